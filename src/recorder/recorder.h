@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Writes events into the arena from inside the traced program. Nothing here exits, allocates from
+ * the heap or changes errno, and a recorded event survives any death of the process.
+ */
+#pragma once
+
+#include "arena/arena.h"
+#include "recorder/clock.h"
+#include "ring/writer.h"
+#include "schema/event_type.h"
+
+/* Depth of signal handlers that may interrupt each other's writes, plus one. */
+#define RECORDER_LEVELS 3
+
+struct recorder_thread {
+    unsigned level; /* writes in progress on this thread */
+    int32_t tid;
+    struct ring_writer writers[RECORDER_LEVELS];
+};
+
+extern __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
+
+struct recorder_options {
+    uint64_t ring_bytes;
+    enum on_full on_full; /* without a launcher, to wait means to overwrite */
+    bool ordered_clock;
+    const char *settings; /* stored with each process; must stay valid */
+};
+
+/*
+ * Joins the launcher's arena, or creates one and says how to recover it. Call it once, before
+ * anything else here. On failure it says why and returns false.
+ */
+bool recorder_start(const struct recorder_options *options);
+
+/* A number that is unique in the run. */
+uint64_t recorder_next(enum arena_counter counter);
+
+/* Records an event that later ones refer to, and that is therefore never overwritten. */
+void record_definition(struct event_type *type, const void *event);
+
+/* The general case of record_parts(). */
+void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
+                   const struct span *spans);
+
+static ALWAYS_INLINE size_t payload_size(size_t fixed_size, const struct span *spans, size_t count)
+{
+    size_t size = sizeof(struct common_fields) + fixed_size + count * sizeof(uint32_t);
+
+    for (size_t i = 0; i < count; i++)
+        size += spans[i].size;
+    return (size + 3) & ~(size_t)3;
+}
+
+/* Most spans hold one number, which is not worth a call of memcpy. */
+static ALWAYS_INLINE void copy_span(uint8_t *to, struct span span)
+{
+    if (span.size == 8)
+        memcpy(to, span.data, 8);
+    else if (span.size == 4)
+        memcpy(to, span.data, 4);
+    else if (span.size)
+        memcpy(to, span.data, span.size);
+}
+
+static ALWAYS_INLINE void fill_payload(uint8_t *payload, size_t size, uint16_t type,
+                                       struct span fixed, const struct span *spans, size_t count)
+{
+    struct common_fields common = {.type = type, .tid = recorder_thread.tid};
+    uint8_t *locations = payload + sizeof common + fixed.size;
+    size_t offset = sizeof common + fixed.size + count * sizeof(uint32_t);
+
+    memset(payload + size - 4, 0, 4);
+    memcpy(payload, &common, sizeof common);
+    copy_span(payload + sizeof common, fixed);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t location = (uint32_t)(spans[i].size << 16 | offset);
+
+        memcpy(locations + i * sizeof location, &location, sizeof location);
+        copy_span(payload + offset, spans[i]);
+        offset += spans[i].size;
+    }
+}
+
+/* The fences keep a signal handler from seeing the level change on the wrong side of a write. */
+static ALWAYS_INLINE void recorder_set_level(unsigned level)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    recorder_thread.level = level;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/*
+ * Records an event in this thread's ring. `fixed` holds the fields of fixed size, and `spans` the
+ * others, `count` of them, of any length.
+ */
+static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, struct span fixed,
+                                       const struct span *spans, size_t count)
+{
+    struct ring_writer *writer = &recorder_thread.writers[0];
+    size_t size = payload_size(fixed.size, spans, count);
+    /* Pairs with the release in register_type(). */
+    uint16_t id = __atomic_load_n(&type->id, __ATOMIC_ACQUIRE);
+
+    if (LIKELY(id && recorder_thread.level == 0 && writer->page && size <= RECORD_PAYLOAD_MAX)) {
+        recorder_set_level(1);
+
+        uint8_t *payload = ring_reserve(writer, time, (uint32_t)size);
+
+        if (LIKELY(payload)) {
+            fill_payload(payload, size, id, fixed, spans, count);
+            ring_commit(writer);
+        }
+        recorder_set_level(0);
+        if (LIKELY(payload))
+            return;
+    }
+    record_slowly(type, time, fixed, spans);
+}
+
+/* Records one of the structs of schema/events.h. */
+void record_event(struct event_type *type, uint64_t time, const void *event);

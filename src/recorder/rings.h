@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+/* How a writer gets a ring from the arena, and what it does when that ring is full. */
+#pragma once
+
+#include "arena/arena.h"
+#include "ring/writer.h"
+
+/*
+ * Gives `writer` a ring of this kind: a new one, or one whose writer has gone. `self` is from
+ * arena_owner_self(). Returns false when the arena has none left.
+ */
+bool rings_claim(struct arena *arena, enum ring_kind kind, uint64_t self,
+                 struct ring_writer *writer);
+
+void rings_give_back(struct ring_writer *writer, uint64_t time);
+
+/* Frees the rings that this process held before it called exec. */
+void rings_give_back_stale(struct arena *arena, uint64_t self);
+
+/* Grows, waits or overwrites until the ring can turn. Returns false if the event must be dropped.
+ */
+bool rings_make_room(struct arena *arena, struct ring_writer *writer);

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The ftrace ring-buffer page, with flyrec's trailer. Stored in arenas and traces: never reorder.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PAGE_BYTES 4096
+#define PAGE_DATA_BYTES 4000
+#define PAGE_MAGIC 0x4547415052594c46ull /* "FLYRPAGE" */
+#define PAGE_VERSION 1
+
+#define COMMIT_LENGTH_MASK ((1u << 27) - 1)
+#define COMMIT_LOSS_COUNTED (1u << 30) /* the count follows the data */
+#define COMMIT_LOSS (1u << 31)
+
+/* A record starts with 32 bits: the type below, the time since the record before it above. */
+#define RECORD_TYPE_BITS 5
+#define RECORD_DELTA_BITS 27
+#define RECORD_SHORT_MAX 112 /* types 1 to 28 give the payload's length in words */
+#define RECORD_PAYLOAD_MAX (PAGE_DATA_BYTES - 8)
+
+enum record_type {
+    RECORD_LONG = 0,
+    RECORD_PADDING = 29,
+    RECORD_TIME_EXTEND = 30,
+    RECORD_TIME_ABSOLUTE = 31,
+};
+
+enum ring_kind {
+    RING_EVENTS,      /* one thread's events; may be dropped or overwritten */
+    RING_DEFINITIONS, /* events that others refer to; never overwritten */
+    RING_FORMATS,     /* the layout of each event type; stays in the arena for good */
+};
+
+/* Who wrote a page. A ring that changes hands starts a new page. */
+struct page_owner {
+    uint32_t process; /* unique in a run, which a pid is not */
+    int32_t pid;
+    int32_t tid;
+    char name[16];
+};
+
+/* Lets a page be recognised, ordered and attributed wherever it is found. */
+struct page_trailer {
+    uint64_t sequence;    /* from 1 in each ring; 0 while the page holds nothing */
+    uint64_t first_event; /* events offered to the ring before this page, kept or not */
+    uint64_t arena;
+    uint32_t ring;
+    uint32_t next; /* pool index of the next page in the ring's circle */
+    struct page_owner owner;
+    uint16_t kind; /* enum ring_kind */
+    uint16_t version;
+    uint64_t magic;
+};
+
+struct page {
+    uint64_t timestamp;
+    uint64_t commit;
+    uint8_t data[PAGE_DATA_BYTES];
+    uint64_t loss_room; /* so that a count fits behind the data of a full page */
+    struct page_trailer trailer;
+};
+
+_Static_assert(sizeof(struct page) == PAGE_BYTES, "page layout");
+_Static_assert(offsetof(struct page, trailer) == 4024, "page layout");
+_Static_assert(offsetof(struct page_trailer, owner) == 32, "trailer layout");
+
+/* Every payload begins with these. */
+struct common_fields {
+    uint16_t type;
+    uint8_t flags;
+    uint8_t preempt_count;
+    int32_t tid;
+};
+
+/* Walks the records of a page that nobody is writing. It trusts nothing in it. */
+struct page_cursor {
+    const struct page *page;
+    uint32_t offset; /* of the next record */
+    uint32_t length;
+    uint64_t time;
+    bool damaged; /* stopped at something that is not a record */
+};
+
+struct record {
+    uint64_t time;
+    const uint8_t *payload;
+    uint32_t size;
+    uint32_t offset; /* of its header in the page's data */
+};
+
+void page_cursor_start(struct page_cursor *cursor, const struct page *page);
+
+/* Returns false at the end of the page, or at damage. */
+bool page_cursor_next(struct page_cursor *cursor, struct record *record);
+
+/* Cuts the data to `length`, clears what follows, and notes that `lost` events came before it. */
+void page_seal(struct page *page, uint32_t length, uint64_t lost);
+
+/* The number that page_seal() noted. */
+uint64_t page_lost(const struct page *page);

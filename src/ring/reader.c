@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+#include "ring/reader.h"
+
+/* More than a ring can be offered in years: such a count has been scribbled on. */
+#define IMPLAUSIBLE_EVENTS (1ull << 56)
+
+static uint64_t sequence_of(const struct ring_reader *reader, uint32_t index)
+{
+    /* Pairs with the release in ring_turn(). */
+    return __atomic_load_n(&pool_page(reader->pool, index)->trailer.sequence, __ATOMIC_ACQUIRE);
+}
+
+static uint32_t successor(const struct ring_reader *reader, uint32_t index)
+{
+    /* Pairs with the release in ring_grow(). */
+    return __atomic_load_n(&pool_page(reader->pool, index)->trailer.next, __ATOMIC_ACQUIRE);
+}
+
+bool ring_is_ready(const struct ring *ring)
+{
+    /* Pairs with the release in ring_create(). */
+    return __atomic_load_n(&ring->pages, __ATOMIC_ACQUIRE) != 0;
+}
+
+void ring_reader_start(struct ring_reader *reader, struct ring *ring, const struct page_pool *pool)
+{
+    *reader = (struct ring_reader){
+        .ring = ring,
+        .pool = pool,
+        .page = __atomic_load_n(&ring->page, __ATOMIC_RELAXED),
+        .position.sequence = 1,
+    };
+}
+
+/* Moves to the oldest page not yet read. Returns false if there is none. */
+static bool seek(struct ring_reader *reader)
+{
+    struct ring_position *position = &reader->position;
+    uint64_t oldest = UINT64_MAX;
+
+    if (sequence_of(reader, reader->page) == position->sequence)
+        return true;
+
+    uint32_t start = __atomic_load_n(&reader->ring->page, __ATOMIC_RELAXED);
+    uint32_t index = start;
+
+    for (uint32_t step = 0; step < reader->pool->count; step++) {
+        uint64_t sequence = sequence_of(reader, index);
+
+        if (sequence >= position->sequence && sequence < oldest) {
+            oldest = sequence;
+            reader->page = index;
+        }
+        index = successor(reader, index);
+        if (index == start)
+            break;
+    }
+    if (oldest == UINT64_MAX)
+        return false;
+    if (oldest != position->sequence)
+        position->offset = 0;
+    position->sequence = oldest;
+    return true;
+}
+
+/* Returns false if the writer took the page back meanwhile. */
+static bool copy_page(const struct ring_reader *reader, struct page *out)
+{
+    const struct page *page = pool_page(reader->pool, reader->page);
+    /* Pairs with the release in ring_commit(). */
+    uint64_t commit = __atomic_load_n(&page->commit, __ATOMIC_ACQUIRE);
+    uint64_t length = commit <= PAGE_DATA_BYTES ? commit : 0;
+
+    out->timestamp = page->timestamp;
+    out->commit = length;
+    if (length > reader->position.offset)
+        __builtin_memcpy(out->data, page->data, length);
+    else
+        out->commit = 0;
+    out->trailer = page->trailer;
+    /* Pairs with the fence in ring_turn(). */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return sequence_of(reader, reader->page) == reader->position.sequence;
+}
+
+/* Reduces a copied page to its sound records that are new. Returns false if none is left. */
+static bool keep_new_records(struct ring_reader *reader, struct page *page)
+{
+    struct ring_position *position = &reader->position;
+    struct page_cursor cursor;
+    struct record record, first = {0};
+    uint64_t kept = 0, lost = 0, last_time = 0;
+    uint32_t end = 0;
+
+    page_cursor_start(&cursor, page);
+    while (page_cursor_next(&cursor, &record)) {
+        if (record.offset < position->offset)
+            continue;
+        if (reader->accept && !reader->accept(reader->context, &record))
+            break;
+        if (kept++ == 0)
+            first = record;
+        end = cursor.offset;
+        last_time = record.time;
+    }
+    if (kept == 0)
+        return false;
+    if (position->offset == 0 && page->trailer.first_event - position->events < IMPLAUSIBLE_EVENTS)
+        lost = page->trailer.first_event - position->events;
+
+    /* The first record takes the page's time, which may not run backwards. */
+    page->timestamp = first.time > position->time ? first.time : position->time;
+    if (first.offset)
+        __builtin_memmove(page->data, page->data + first.offset, end - first.offset);
+    page->data[0] &= (1u << RECORD_TYPE_BITS) - 1;
+    page->data[1] = page->data[2] = page->data[3] = 0;
+    page_seal(page, end - first.offset, lost);
+    page->trailer.first_event = position->events + lost;
+    page->trailer.next = 0;
+    page->trailer.version = PAGE_VERSION;
+    page->trailer.magic = PAGE_MAGIC;
+
+    position->events += lost + kept;
+    position->time = page->timestamp + (last_time - first.time);
+    position->offset = end;
+    return true;
+}
+
+bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *out)
+{
+    /* Bounded, so that neither damage nor a writer that keeps lapping us can hold us here. */
+    for (uint32_t tries = 0; tries < reader->pool->count && seek(reader); tries++) {
+        uint32_t next = successor(reader, reader->page);
+        /* Read before the commit length: only then is that length final. */
+        bool closed = sequence_of(reader, next) > reader->position.sequence;
+
+        if (!closed && reach == RING_CLOSED_PAGES)
+            return false;
+        if (!copy_page(reader, out))
+            continue;
+
+        bool found = keep_new_records(reader, out);
+
+        if (closed) {
+            reader->page = next;
+            reader->position.sequence++;
+            reader->position.offset = 0;
+        }
+        if (found || !closed)
+            return found;
+    }
+    return false;
+}
+
+void ring_release(struct ring_reader *reader)
+{
+    /* Pairs with the acquire in ring_can_turn(). */
+    __atomic_store_n(&reader->ring->consumed, reader->position.sequence - 1, __ATOMIC_RELEASE);
+}
+
+uint64_t ring_lost_at_end(const struct ring_reader *reader)
+{
+    /* Pairs with the release in ring_drop(). */
+    uint64_t offered = __atomic_load_n(&reader->ring->offered, __ATOMIC_ACQUIRE);
+    uint64_t lost = offered - reader->position.events;
+
+    return lost < IMPLAUSIBLE_EVENTS ? lost : 0;
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The writing end of a ring. What to do when the ring is full is the caller's decision. */
+#pragma once
+
+#include "ring/ring.h"
+
+struct ring_writer {
+    struct page *page;
+    uint32_t used; /* bytes of the page's data; PAGE_DATA_BYTES once it takes no more */
+    uint64_t time; /* of the last record */
+    uint64_t offered;
+    uint64_t sequence;
+    struct ring *ring;
+    const struct page_pool *pool;
+};
+
+/* Makes a ring of the pool's pages `first` and `first + 1`; `label` gives arena, ring and kind. */
+void ring_create(struct ring *ring, const struct page_pool *pool, uint32_t first,
+                 const struct page_trailer *label);
+
+/* Takes over a new ring, or one whose writer left or died. The next record needs ring_turn(). */
+void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page_pool *pool);
+
+/* Whether ring_turn() would spare everything that the reader has yet to consume. */
+bool ring_can_turn(const struct ring_writer *writer);
+
+/* Adds the pool's page `index` to the circle, so that ring_can_turn() holds. */
+void ring_grow(struct ring_writer *writer, uint32_t index);
+
+/* Starts the next page, whatever it holds. The next record must carry the same `time`. */
+void ring_turn(struct ring_writer *writer, uint64_t time, const struct page_owner *owner);
+
+/* Counts an event that was not written, and closes the page so that the gap has a place. */
+void ring_drop(struct ring_writer *writer, uint64_t time);
+
+/*
+ * Returns room for `size` bytes, a multiple of 4 up to RECORD_PAYLOAD_MAX, or NULL if the page has
+ * none. A `time` before the last record's is raised to it.
+ */
+static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint32_t size)
+{
+    uint64_t delta = time > writer->time ? time - writer->time : 0;
+    bool extend = delta >> RECORD_DELTA_BITS;
+    bool is_long = size > RECORD_SHORT_MAX;
+    uint32_t end = writer->used + (extend ? 8 : 0) + (is_long ? 8 : 4) + size;
+
+    if (__builtin_expect(end > PAGE_DATA_BYTES, 0))
+        return NULL;
+
+    uint32_t *word = (uint32_t *)(void *)(writer->page->data + writer->used);
+
+    writer->time += delta;
+    writer->used = end;
+    if (__builtin_expect(extend, 0)) {
+        *word++ = RECORD_TIME_EXTEND | (uint32_t)delta << RECORD_TYPE_BITS;
+        *word++ = (uint32_t)(delta >> RECORD_DELTA_BITS);
+        delta = 0;
+    }
+    *word++ = (is_long ? RECORD_LONG : size / 4) | (uint32_t)delta << RECORD_TYPE_BITS;
+    if (is_long)
+        *word++ = size + 4;
+    return word;
+}
+
+/* Publishes the reserved record. From here on it survives the writer's death. */
+static inline void ring_commit(struct ring_writer *writer)
+{
+    writer->offered++;
+    /* Pairs with the acquire of `commit` in copy_page(). */
+    __atomic_store_n(&writer->page->commit, writer->used, __ATOMIC_RELEASE);
+}

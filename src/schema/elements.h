@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+/* The types that values are shown as: scalars, and vectors of them. */
+#pragma once
+
+#include "base/basics.h"
+
+/* Stored: add to the end. */
+enum scalar_type {
+    SCALAR_UNKNOWN,
+    SCALAR_I8,
+    SCALAR_U8,
+    SCALAR_I16,
+    SCALAR_U16,
+    SCALAR_I32,
+    SCALAR_U32,
+    SCALAR_I64,
+    SCALAR_U64,
+    SCALAR_HALF,
+    SCALAR_BF16,
+    SCALAR_FLOAT,
+    SCALAR_DOUBLE,
+    SCALAR_TYPES,
+};
+
+struct element {
+    enum scalar_type scalar;
+    unsigned lanes;  /* shown */
+    unsigned stride; /* in lanes: a vector of three takes the room of four */
+};
+
+#define ELEMENT_NAMES \
+    "char, uchar, short, ushort, int, uint, long, ulong, half, bf16, float, double"
+
+/* Reads names like "float", "uint4" and "unsigned int". Any other gives SCALAR_UNKNOWN. */
+struct element element_named(const char *name, size_t length);
+
+size_t scalar_size(enum scalar_type scalar);
+
+/* Of an unknown type, four bytes count as one value. */
+size_t element_size(struct element element);

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+#include "schema/events.h"
+
+#define OFFSET(event, name) offsetof(struct event##_event, name)
+#define SPANS_BEFORE(event, offset) (((offset)-OFFSET(event, first_span)) / sizeof(struct span))
+
+#define FIELD(event, type, style, name) \
+    {#style, #name, OFFSET(event, name), sizeof(type), 0, (type)-1 < (type)1},
+#define TRIPLE(event, name) {"u64", #name, OFFSET(event, name), 3 * sizeof(uint64_t), 3, false},
+#define SPAN(event, style, name) \
+    {#style, #name, SPANS_BEFORE(event, OFFSET(event, name)), 0, 0, false},
+#define EVENT(event, fixed, spans)                                       \
+    static const struct event_field event##_fields[] = {fixed spans};    \
+    struct event_type event##_schema = {                                 \
+        .system = FLYREC_SYSTEM,                                         \
+        .name = #event,                                                  \
+        .fields = event##_fields,                                        \
+        .field_count = COUNT_OF(event##_fields),                         \
+        .fixed_size = OFFSET(event, end_of_fixed),                       \
+        .span_count = SPANS_BEFORE(event, sizeof(struct event##_event)), \
+        .spans_offset = OFFSET(event, first_span),                       \
+    };
+#include "schema/events.def"
+
+#undef EVENT
+#define EVENT(event, fixed, spans) &event##_schema,
+const struct event_type *const flyrec_schemas[] = {
+#include "schema/events.def"
+    NULL,
+};

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A struct NAME_event and an event type NAME_schema for each row of events.def, and the meanings of
+ * their fields. All of the numbers here are stored: add to them, never change them.
+ */
+#pragma once
+
+#include "schema/event_type.h"
+
+#define FLYREC_SYSTEM "flyrec"
+
+#define OPENCL_SYSTEM "opencl"
+
+/* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
+#define EXIT_SUFFIX "_exit"
+
+/* Objects are numbered from 0, by kind, in each process. An event has its command's number. */
+#define OBJECT_NONE (-1)
+#define OBJECT_UNKNOWN (-2)
+
+enum command_flags {
+    COMMAND_OUT_OF_ORDER = 1 << 0, /* of its queue */
+    COMMAND_PROFILED = 1 << 1,     /* the program asked its queue for times itself */
+    COMMAND_BLOCKING = 1 << 2,
+    COMMAND_UNWATCHED = 1 << 3,  /* no `complete` event will follow */
+    COMMAND_IN_BATCH = 1 << 4,   /* held by the command buffer whose `command` event it follows */
+    COMMAND_NOT_SYNCED = 1 << 5, /* --sync would have had to wait for the program */
+};
+
+enum command_kind {
+    COMMAND_OTHER,
+    COMMAND_MARKER,
+    COMMAND_BARRIER,
+    COMMAND_BATCH,
+    COMMAND_HOST_WAIT, /* for `waits`, or with none, for the whole queue */
+};
+
+enum direction {
+    DIRECTION_WRITE, /* host to device */
+    DIRECTION_READ,
+    DIRECTION_COPY,
+    DIRECTION_FILL,
+    DIRECTION_MAP,
+    DIRECTION_UNMAP,
+    DIRECTION_COUNT,
+};
+
+enum host_memory {
+    HOST_NONE,
+    HOST_PAGEABLE,
+    HOST_MAPPED, /* inside a mapping that the runtime gave out */
+};
+
+enum memory_kind {
+    MEMORY_HOST,
+    MEMORY_BUFFER,
+    MEMORY_IMAGE,
+    MEMORY_SHARED, /* addressed by pointer on both sides */
+    MEMORY_PIPE,
+};
+
+enum moment {
+    MOMENT_BEFORE = 1 << 0,
+    MOMENT_AFTER = 1 << 1,
+};
+
+enum snapshot_result {
+    SNAPSHOT_TAKEN,
+    SNAPSHOT_FAILED,
+    SNAPSHOT_OVER_BUDGET,
+};
+
+enum argument_kind {
+    ARGUMENT_UNSET,
+    ARGUMENT_BYTES,    /* the value itself */
+    ARGUMENT_NULL,     /* nothing follows */
+    ARGUMENT_LOCAL,    /* a uint64_t size */
+    ARGUMENT_POINTER,  /* a uint64_t that points into no known object */
+    ARGUMENT_MEMORY,   /* struct object_argument, and so for the rest */
+    ARGUMENT_RELEASED, /* memory that the program had released before the launch */
+    ARGUMENT_SAMPLER,
+};
+
+/* A launch's `arguments` hold one of these for each parameter, each followed by `size` bytes. */
+struct argument {
+    uint32_t kind; /* enum argument_kind */
+    uint32_t size;
+};
+
+/* An image's or a sampler's description follows, with its NUL. */
+struct object_argument {
+    int64_t object; /* of a sub-buffer, its parent */
+    uint64_t offset;
+    uint64_t bytes;
+    uint8_t kind;    /* enum memory_kind */
+    uint8_t element; /* of an image's channels: enum scalar_type */
+    uint8_t channels;
+    uint8_t is_part; /* a sub-buffer */
+    uint32_t reserved;
+};
+
+#define FIELD(event, type, style, name) type name;
+#define TRIPLE(event, name) uint64_t name[3];
+#define SPAN(event, style, name) struct span name;
+#define EVENT(name, fixed, spans)   \
+    struct name##_event {           \
+        fixed char end_of_fixed[0]; \
+        struct span first_span[0];  \
+        spans                       \
+    };                              \
+    extern struct event_type name##_schema;
+#include "schema/events.def"
+#undef FIELD
+#undef TRIPLE
+#undef SPAN
+#undef EVENT
+
+/* All of those types; it ends with NULL. */
+extern const struct event_type *const flyrec_schemas[];

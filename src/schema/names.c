@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+#include "schema/names.h"
+
+#include <string.h>
+
+const struct named_value opencl_statuses[] = {
+    {0, "CL_SUCCESS"},
+#include "opencl_statuses.inc"
+    {0, NULL},
+};
+
+const struct named_value opencl_constants[] = {
+#include "opencl_constants.inc"
+    {0, NULL},
+};
+
+const char *name_of_value(const struct named_value *table, const char *prefix, int64_t value)
+{
+    const char *any = NULL;
+
+    for (; table->name; table++) {
+        if (table->value != value)
+            continue;
+        if (!prefix || strncmp(table->name, prefix, strlen(prefix)) == 0)
+            return table->name;
+        if (!any)
+            any = table->name;
+    }
+    return any;
+}

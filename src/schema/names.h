@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+/* The names of an API's numbers. */
+#pragma once
+
+#include <stdint.h>
+
+/* Tables end with a NULL name. Of two names for one value, the first is used. */
+struct named_value {
+    int64_t value;
+    const char *name;
+};
+
+/* Prefers a name that starts with `prefix`. NULL if the value has none. */
+const char *name_of_value(const struct named_value *table, const char *prefix, int64_t value);
+
+/* Listed from the installed OpenCL headers when flyrec is built. */
+extern const struct named_value opencl_statuses[];
+extern const struct named_value opencl_constants[];

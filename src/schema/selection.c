@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+#include "schema/selection.h"
+
+#include "schema/functions.h"
+#include "schema/list.h"
+
+#include <fnmatch.h>
+
+#define ANY_LAUNCH 0
+
+static const struct {
+    const char *name;
+    unsigned classes;
+} class_names[] = {
+    {"kernel", CLASS_KERNEL},     {"memory", CLASS_TRANSFER | CLASS_ALLOCATION},
+    {"transfer", CLASS_TRANSFER}, {"allocation", CLASS_ALLOCATION},
+    {"sync", CLASS_SYNC},         {"build", CLASS_BUILD},
+    {"argument", CLASS_ARGUMENT}, {"query", CLASS_QUERY},
+    {"setup", CLASS_SETUP},
+};
+
+static unsigned classes_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(class_names); i++)
+        if (strcmp(name, class_names[i].name) == 0)
+            return class_names[i].classes;
+    return 0;
+}
+
+static bool names_a_function(const char *glob)
+{
+    for (size_t i = 0; i < function_name_count; i++)
+        if (fnmatch(glob, function_names[i].name, 0) == 0)
+            return true;
+    return false;
+}
+
+bool selection_check_events(const char *text, struct error *error)
+{
+    size_t terms = 0;
+
+    for (struct list list = {.rest = text}; list_next(&list, ","); terms++) {
+        const char *term = list.item + (list.item[0] == '!');
+
+        if (strcmp(term, "all") != 0 && strcmp(term, "error") != 0 && !classes_named(term) &&
+            !names_a_function(term))
+            return fail(error,
+                        "'%s' is neither a function nor a class (all, kernel, memory, transfer, "
+                        "allocation, sync, build, argument, query, setup, error)",
+                        term);
+    }
+    return terms || fail(error, "the list is empty");
+}
+
+struct call_selection selection_of_call(const struct settings *settings, const char *function)
+{
+    const char *events = settings->text[SETTING_EVENTS];
+    bool start = !events || events[strspn(events, " ,")] == '!';
+    struct call_selection selection = {start, start, start};
+
+    for (struct list list = {.rest = events}; list_next(&list, ",");) {
+        bool wanted = list.item[0] != '!';
+        const char *term = list.item + !wanted;
+
+        if (strcmp(term, "error") == 0)
+            selection.failed = wanted;
+        else if (strcmp(term, "all") == 0 || fnmatch(term, function, 0) == 0)
+            selection = (struct call_selection){wanted, wanted, wanted};
+        else if (classes_named(term) & function_class_of(function))
+            selection.succeeded = selection.failed = wanted;
+    }
+    return selection;
+}
+
+/* N, N-M or N-. */
+static bool parse_range(const char *text, uint64_t *first, uint64_t *last)
+{
+    if (!take_number(&text, first))
+        return false;
+    *last = *first;
+    if (*text == '-' && *++text == '\0')
+        *last = UINT64_MAX;
+    else if (text[-1] == '-' && !take_number(&text, last))
+        return false;
+    return *text == '\0' && *first >= 1 && *first <= *last;
+}
+
+bool selection_check_launches(const char *text, struct error *error)
+{
+    uint64_t first, last;
+    size_t ranges = 0;
+
+    for (struct list list = {.rest = text}; list_next(&list, ","); ranges++)
+        if (!parse_range(list.item, &first, &last))
+            return fail(error, "'%s' is not N, N-M or N-, with launches counted from 1", list.item);
+    return ranges || fail(error, "the list is empty");
+}
+
+/*
+ * LD_KERNEL_FILTER has two spellings: "name:3,other:1" and "name=3:other=1", which may end in ":*".
+ * Leaves the next name in the list's item. Its number is ANY_LAUNCH for "*", or if there is none.
+ */
+static bool next_filter_rule(struct list *list, const char *whole, uint64_t *number, bool *sound)
+{
+    bool with_equals = strchr(whole, '=') != NULL;
+
+    do {
+        if (!list_next(list, with_equals ? ":," : ","))
+            return false;
+    } while (strcmp(list->item, "*") == 0);
+
+    char *separator = strrchr(list->item, with_equals ? '=' : ':');
+    const char *digits = separator ? separator + 1 : "*";
+
+    *number = ANY_LAUNCH;
+    *sound = strcmp(digits, "*") == 0 || (take_number(&digits, number) && !*digits && *number);
+    if (separator)
+        *separator = '\0';
+    return true;
+}
+
+bool selection_check_kernel_filter(const char *text, struct error *error)
+{
+    uint64_t number;
+    bool sound;
+
+    for (struct list list = {.rest = text}; next_filter_rule(&list, text, &number, &sound);)
+        if (!sound)
+            return fail(error, "'%s' is neither NAME:N,... nor NAME=N:..., with N from 1", text);
+    return true;
+}
+
+static bool passes_filter(const char *filter, const char *kernel, uint64_t launch)
+{
+    uint64_t number;
+    bool sound;
+
+    for (struct list list = {.rest = filter}; next_filter_rule(&list, filter, &number, &sound);)
+        if (strstr(kernel, list.item) &&
+            (number == launch || number == ANY_LAUNCH || launch == ANY_LAUNCH))
+            return true;
+    return false;
+}
+
+static bool matches_glob(const char *globs, const char *kernel)
+{
+    for (struct list list = {.rest = globs}; list_next(&list, ",");)
+        if (fnmatch(list.item, kernel, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool within_ranges(const char *ranges, uint64_t number)
+{
+    uint64_t first, last;
+
+    for (struct list list = {.rest = ranges}; list_next(&list, ",");)
+        if (parse_range(list.item, &first, &last) && number >= first && number <= last)
+            return true;
+    return false;
+}
+
+bool selection_limits_launches(const struct settings *settings)
+{
+    return settings->text[SETTING_KERNEL] || settings->text[SETTING_LAUNCH] ||
+           settings->text[SETTING_KERNEL_FILTER];
+}
+
+bool selection_has_kernel(const struct settings *settings, const char *kernel)
+{
+    return selection_has_launch(settings, kernel, ANY_LAUNCH);
+}
+
+bool selection_has_launch(const struct settings *settings, const char *kernel, uint64_t number)
+{
+    const char *globs = settings->text[SETTING_KERNEL];
+    const char *ranges = settings->text[SETTING_LAUNCH];
+    const char *filter = settings->text[SETTING_KERNEL_FILTER];
+
+    return (!globs || matches_glob(globs, kernel)) &&
+           (!ranges || number == ANY_LAUNCH || within_ranges(ranges, number)) &&
+           (!filter || passes_filter(filter, kernel, number));
+}

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+/* Which calls and launches the user wants: the same answers when recording and when reading. */
+#pragma once
+
+#include "schema/settings.h"
+
+struct call_selection {
+    bool succeeded; /* wanted if it succeeds, or has not returned */
+    bool failed;
+    bool spelled_out; /* selected by name or by `all`, not through a class */
+};
+
+/* Without -e, everything is selected. Of the terms that match a call, the last one decides. */
+struct call_selection selection_of_call(const struct settings *settings, const char *function);
+
+/* Whether --kernel, --launch or LD_KERNEL_FILTER is in force. */
+bool selection_limits_launches(const struct settings *settings);
+
+/* Whether any launch of this kernel can be selected. */
+bool selection_has_kernel(const struct settings *settings, const char *kernel);
+
+bool selection_has_launch(const struct settings *settings, const char *kernel, uint64_t number);
+
+bool selection_check_events(const char *text, struct error *error);
+bool selection_check_launches(const char *text, struct error *error);
+bool selection_check_kernel_filter(const char *text, struct error *error);
