@@ -1,0 +1,22 @@
+# Lists the names of OpenCL's error codes and enumerated constants from the installed headers,
+# as rows for src/schema/names.c.
+function(list_opencl_names include_dir output_dir)
+  set(statuses "")
+  set(constants "")
+  foreach(header cl.h cl_ext.h cl_gl.h cl_egl.h)
+    set(path "${include_dir}/CL/${header}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+    file(STRINGS "${path}" lines REGEX "^#define +CL_")
+    foreach(line IN LISTS lines)
+      if(line MATCHES "^#define +CL_BUILD_(NONE|ERROR|IN_PROGRESS) ")
+        # A cl_build_status, not an error code.
+      elseif(line MATCHES "^#define +(CL_[A-Za-z0-9_]+) +(-[0-9]+) *(/.*)?$")
+        string(APPEND statuses "{${CMAKE_MATCH_2}, \"${CMAKE_MATCH_1}\"},\n")
+      elseif(line MATCHES "^#define +(CL_[A-Za-z0-9_]+) +(0x[0-9A-Fa-f][0-9A-Fa-f][0-9A-Fa-f][0-9A-Fa-f]+) *(/.*)?$")
+        string(APPEND constants "{${CMAKE_MATCH_2}, \"${CMAKE_MATCH_1}\"},\n")
+      endif()
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT "${output_dir}/opencl_statuses.inc" CONTENT "${statuses}")
+  file(CONFIGURE OUTPUT "${output_dir}/opencl_constants.inc" CONTENT "${constants}")
+endfunction()

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Puts a device's times on the trace's clock without asking the device for a common time, which
+ * many runtimes cannot give. Every command bounds the offset between the clocks: it was queued
+ * during its call, and it ended before that was seen. The offset moves only as far as the bounds
+ * force it, so it settles on the tightest of them and still follows drift.
+ */
+#pragma once
+
+#include "base/basics.h"
+
+struct device_clock {
+    int64_t offset; /* the trace's time less the device's; starts at 0, right for a shared clock */
+};
+
+struct command_times {
+    uint64_t call_start, call_end, seen; /* on the trace's clock */
+    uint64_t queued, start, end;         /* on the device's */
+};
+
+/* Converts `start` and `end`, such that call_start <= start <= end <= seen. */
+void device_clock_convert(struct device_clock *clock, struct command_times *times);

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/hook.h"
+
+#include "intercept/opencl/routes.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+
+static dlsym_fn *find_real_dlsym(void)
+{
+    static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};
+    static dlsym_fn *real;
+    /* Relaxed: every thread would store the same address. */
+    dlsym_fn *found = __atomic_load_n(&real, __ATOMIC_RELAXED);
+
+    for (size_t i = 0; !found && i < COUNT_OF(versions); i++) {
+        found = (dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+        __atomic_store_n(&real, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+void *real_dlsym(void *handle, const char *name)
+{
+    return find_real_dlsym()(handle, name);
+}
+
+dlsym_fn *hook_choose(void *handle, const char *name)
+{
+    return handle != RTLD_NEXT && opencl_hooks_symbol(name) ? opencl_dlsym : find_real_dlsym();
+}
+
+bool same_module(const void *a, const void *b)
+{
+    Dl_info first, second;
+
+    return dladdr(a, &first) && dladdr(b, &second) && first.dli_fbase == second.dli_fbase;
+}
+
+bool is_own_code(const void *address)
+{
+    /* The linker defines these. */
+    extern const char __ehdr_start[], __etext[]; // NOLINT(bugprone-reserved-identifier)
+
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+void pin_module(const void *address)
+{
+    Dl_info module;
+
+    if (dladdr(address, &module) && !dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD))
+        dlerror();
+}
+
+struct module_search {
+    size_t skip;
+    char path[PATH_MAX];
+};
+
+static int copy_module_path(struct dl_phdr_info *module, size_t size, void *data)
+{
+    struct module_search *search = data;
+
+    (void)size;
+    if (search->skip-- > 0)
+        return 0;
+    snprintf(search->path, sizeof search->path, "%s", module->dlpi_name);
+    return 1;
+}
+
+/* Python, like any host of plug-ins, loads the library into a scope that RTLD_NEXT cannot see. */
+void *find_next_definition(const char *name)
+{
+    void *found = real_dlsym(RTLD_NEXT, name);
+    struct module_search search;
+
+    /* One walk for each module, since dlopen may not be called from inside the walk. */
+    for (size_t i = 1; !found; i++) {
+        search.skip = i;
+        if (!dl_iterate_phdr(copy_module_path, &search))
+            break;
+
+        void *module = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+
+        if (!module)
+            continue;
+        found = real_dlsym(module, name);
+        dlclose(module);
+        if (is_own_code(found))
+            found = NULL;
+    }
+    dlerror();
+    return found;
+}

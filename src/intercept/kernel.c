@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/kernel.h"
+
+#include "intercept/session.h"
+#include "recorder/recorder.h"
+
+#include <stdlib.h>
+
+static uint64_t *launch_counter(const char *name)
+{
+    static struct table counters;
+
+    return table_add(&counters, hash_string(HASH_START, name), calloc(1, sizeof(uint64_t)));
+}
+
+/* One block: the signature, its parameters, and the strings that they point into. */
+static struct signature *new_signature(const char *name, const char *parameters)
+{
+    size_t count = parameters_count(parameters);
+    uint64_t *launches = launch_counter(name);
+    struct signature *signature = malloc(sizeof *signature + count * sizeof(struct parameter) +
+                                         strlen(name) + strlen(parameters) + 2);
+
+    if (!signature || !launches) {
+        free(signature);
+        return NULL;
+    }
+
+    char *name_copy = (char *)&signature->parameters[count];
+    char *text = stpcpy(name_copy, name) + 1;
+
+    stpcpy(text, parameters);
+    *signature =
+        (struct signature){(uint32_t)recorder_next(COUNTER_DEFINITION), name_copy, launches, count};
+    parameters_parse(text, signature->parameters);
+    for (size_t i = 0; i < count; i++) {
+        struct parameter *parameter = &signature->parameters[i];
+
+        parameter->element =
+            settings_element(&session_settings, name, parameter->name, i, parameter->element);
+    }
+    return signature;
+}
+
+const struct signature *signature_intern(const char *name, const char *parameters,
+                                         uint64_t program_hash)
+{
+    static struct table signatures;
+    uint64_t key = hash_string(hash_string(program_hash, name), parameters);
+    struct signature *signature = table_find(&signatures, key);
+
+    if (signature)
+        return signature;
+    signature = new_signature(name, parameters);
+    if (signature)
+        record_definition(&signature_schema, &(struct signature_event){
+                                                 .program = program_hash,
+                                                 .signature = signature->id,
+                                                 .kernel = string_span(name),
+                                                 .parameters = string_span(parameters),
+                                             });
+    return table_add(&signatures, key, signature);
+}
+
+/* Relaxed, here and below: only the number matters. */
+uint64_t signature_count_launch(const struct signature *signature)
+{
+    return __atomic_add_fetch(signature->launches, 1, __ATOMIC_RELAXED);
+}
+
+void signature_uncount_launch(const struct signature *signature, uint64_t number)
+{
+    __atomic_compare_exchange_n(signature->launches, &number, number - 1, false, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+}
+
+void kernel_reset(struct kernel *kernel, const struct signature *signature)
+{
+    kernel->signature = NULL;
+    if (!signature)
+        return;
+    if (signature->count > kernel->capacity) {
+        struct argument_value *values = realloc(kernel->values, signature->count * sizeof *values);
+
+        if (!values)
+            return;
+        memset(values + kernel->capacity, 0,
+               (signature->count - kernel->capacity) * sizeof *values);
+        kernel->values = values;
+        kernel->capacity = signature->count;
+    }
+    for (size_t i = 0; i < signature->count; i++)
+        argument_set_bytes(&kernel->values[i], ARGUMENT_UNSET, NULL, 0);
+    kernel->signature = signature;
+}
+
+void kernel_copy(struct kernel *to, const struct kernel *from)
+{
+    kernel_reset(to, from->signature);
+    for (size_t i = 0; to->signature && i < to->signature->count; i++) {
+        const struct argument_value *value = &from->values[i];
+
+        argument_set_bytes(&to->values[i], value->kind, value->bytes, value->size);
+        to->values[i].memory = value->memory;
+        to->values[i].number = value->number;
+        to->values[i].offset = value->offset;
+    }
+}
+
+void argument_set_bytes(struct argument_value *value, enum argument_kind kind, const void *bytes,
+                        size_t size)
+{
+    if (UNLIKELY(size > value->capacity)) {
+        void *grown = realloc(value->bytes, size);
+
+        if (grown) {
+            value->bytes = grown;
+            value->capacity = size;
+        }
+        size = value->capacity;
+    }
+    value->kind = kind;
+    value->size = size;
+    copy_span(value->bytes, (struct span){bytes, size});
+}
+
+void argument_set_memory(struct argument_value *value, const struct memory *memory, uint64_t offset)
+{
+    value->kind = ARGUMENT_MEMORY;
+    value->size = 0;
+    value->memory = memory;
+    value->number = memory->object->number;
+    value->offset = offset;
+}
+
+const struct memory *argument_live_memory(const struct argument_value *value)
+{
+    if (value->kind != ARGUMENT_MEMORY || value->memory->object->number != value->number ||
+        object_is_released(value->memory->object))
+        return NULL;
+    return value->memory;
+}
+
+struct encoder {
+    uint8_t *buffer;
+    size_t capacity, size;
+};
+
+static ALWAYS_INLINE void put(struct encoder *encoder, const void *bytes, size_t size)
+{
+    if (encoder->size + size <= encoder->capacity)
+        copy_span(encoder->buffer + encoder->size, (struct span){bytes, size});
+    encoder->size += size;
+}
+
+static void put_object(struct encoder *encoder, enum argument_kind kind,
+                       const struct object_argument *object, struct span description)
+{
+    struct argument header = {kind, (uint32_t)(sizeof *object + description.size)};
+
+    put(encoder, &header, sizeof header);
+    put(encoder, object, sizeof *object);
+    put(encoder, description.data, description.size);
+}
+
+static void put_memory(struct encoder *encoder, const struct argument_value *value)
+{
+    const struct memory *memory = argument_live_memory(value);
+    struct object_argument object = {.object = value->number, .kind = MEMORY_BUFFER};
+
+    if (!memory) {
+        put_object(encoder, ARGUMENT_RELEASED, &object, string_span(NULL));
+    } else if (settings_is_null_buffer(&session_settings, value->number)) {
+        put(encoder, &(struct argument){ARGUMENT_NULL, 0}, sizeof(struct argument));
+    } else {
+        object = (struct object_argument){
+            .object = memory->root,
+            .offset = memory->root_offset + value->offset,
+            .bytes = memory->bytes - value->offset,
+            .kind = (uint8_t)memory->kind,
+            .element = (uint8_t)memory->pixel.scalar,
+            .channels = (uint8_t)memory->pixel.lanes,
+            .is_part = memory->root != value->number,
+        };
+        put_object(encoder, ARGUMENT_MEMORY, &object,
+                   string_span(memory->shape[0] ? memory->shape : NULL));
+    }
+}
+
+size_t kernel_encode_arguments(const struct kernel *kernel, void *buffer, size_t size)
+{
+    struct encoder encoder = {buffer, size, 0};
+
+    for (size_t i = 0; i < kernel->signature->count; i++) {
+        const struct argument_value *value = &kernel->values[i];
+
+        if (value->kind == ARGUMENT_MEMORY) {
+            put_memory(&encoder, value);
+        } else if (value->kind == ARGUMENT_SAMPLER) {
+            put_object(&encoder, value->kind, &(struct object_argument){.object = value->number},
+                       (struct span){value->bytes, value->size});
+        } else {
+            put(&encoder, &(struct argument){value->kind, (uint32_t)value->size},
+                sizeof(struct argument));
+            put(&encoder, value->bytes, value->size);
+        }
+    }
+    return encoder.size;
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+/* Kernels: what their parameters are, what each is set to, and how often each has been launched. */
+#pragma once
+
+#include "intercept/memory.h"
+#include "schema/parameters.h"
+
+/* Interned, and never freed. */
+struct signature {
+    uint32_t id;
+    const char *name;
+    uint64_t *launches; /* shared by all kernels of this name */
+    size_t count;
+    struct parameter parameters[]; /* with --type applied */
+};
+
+struct argument_value {
+    enum argument_kind kind;
+    size_t size; /* of the bytes, or of the description */
+    size_t capacity;
+    void *bytes;
+    const struct memory *memory;
+    int64_t number; /* of that memory when it was set, or of a sampler */
+    uint64_t offset;
+};
+
+struct kernel {
+    const struct signature *signature; /* NULL if it is not known */
+    struct argument_value *values;
+    size_t capacity;
+};
+
+/* Records the signature if it is new. `parameters` as in schema/parameters.h. NULL without memory.
+ */
+const struct signature *signature_intern(const char *name, const char *parameters,
+                                         uint64_t program_hash);
+
+/* The number of the next launch, from 1. */
+uint64_t signature_count_launch(const struct signature *signature);
+
+/* Takes back a launch that was refused, unless another has been counted since. */
+void signature_uncount_launch(const struct signature *signature, uint64_t number);
+
+/* Makes `kernel`, new or left by an earlier one, a kernel with no arguments set. */
+void kernel_reset(struct kernel *kernel, const struct signature *signature);
+
+void kernel_copy(struct kernel *to, const struct kernel *from);
+
+/* NULL if the kernel is unknown or has no such parameter. */
+static ALWAYS_INLINE struct argument_value *kernel_argument(struct kernel *kernel, size_t index)
+{
+    return kernel && kernel->signature && index < kernel->signature->count ? &kernel->values[index]
+                                                                           : NULL;
+}
+
+void argument_set_bytes(struct argument_value *value, enum argument_kind kind, const void *bytes,
+                        size_t size);
+void argument_set_memory(struct argument_value *value, const struct memory *memory,
+                         uint64_t offset);
+
+/* The memory that an argument refers to, if the program still holds it. */
+const struct memory *argument_live_memory(const struct argument_value *value);
+
+/* Writes the `arguments` of a launch event if they fit `size`, and returns their size. */
+size_t kernel_encode_arguments(const struct kernel *kernel, void *buffer, size_t size);

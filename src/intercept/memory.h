@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+/* Device memory: buffers, parts of them, images, and allocations that are used by address. */
+#pragma once
+
+#include "intercept/objects.h"
+#include "schema/elements.h"
+
+#define SHAPE_MAX 96
+
+struct memory {
+    const struct object *object;
+    void *handle; /* for MEMORY_SHARED, the address */
+    enum memory_kind kind;
+    uint64_t bytes;
+    uint64_t flags;
+    int64_t root; /* a sub-buffer's parent, or else its own number */
+    uint64_t root_offset;
+    void *reader;         /* for MEMORY_SHARED, the API's function that copies from it */
+    uint64_t pixel_bytes; /* of an image, like the next three */
+    uint64_t pixels[3];
+    struct element pixel;
+    char shape[SHAPE_MAX];
+};
+
+/* An address range that is, or is a view of, `memory` from `offset` on. */
+struct range {
+    const char *start;
+    uint64_t bytes;
+    struct memory *memory;
+    uint64_t offset;
+    bool writable;
+};
+
+/* Sorted by start; all zero is empty. */
+struct ranges {
+    struct range *list;
+    size_t count, capacity;
+};
+
+extern struct ranges shared_allocations;
+extern struct ranges mappings;
+
+void ranges_add(struct ranges *ranges, struct range range);
+
+/* The range that starts nearest below `address`, if it holds it. */
+bool ranges_find(const struct ranges *ranges, const void *address, struct range *found);
+
+/* Takes out one range that starts exactly there. */
+bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed);
+
+void memory_record_allocation(const struct memory *memory, uint32_t site);
+
+/* The event for the program's last release. Make it before, since the entry may then be reused. */
+struct release_event memory_release_event(const struct memory *memory);

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What flyrec knows of the runtime's objects, by handle. An entry is never freed: it stays as a
+ * record of the release until the runtime gives the same handle to a new object of that kind.
+ */
+#pragma once
+
+#include "intercept/table.h"
+#include "schema/events.h"
+
+enum object_kind {
+    KIND_NONE,
+    KIND_PLATFORM,
+    KIND_DEVICE,
+    KIND_CONTEXT,
+    KIND_QUEUE,
+    KIND_MEMORY,
+    KIND_SAMPLER,
+    KIND_PROGRAM,
+    KIND_KERNEL,
+    KIND_EVENT,
+    KIND_BATCH,
+    KIND_COUNT,
+};
+
+struct object {
+    int64_t number;
+    int32_t references; /* the program's own */
+    void *state;        /* of the kind's module; outlives the object, for the next to reuse */
+};
+
+extern struct table objects;
+
+static ALWAYS_INLINE uint64_t object_key(enum object_kind kind, const void *handle)
+{
+    return (uintptr_t)handle * KIND_COUNT + kind;
+}
+
+static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const void *handle)
+{
+    return table_find(&objects, object_key(kind, handle));
+}
+
+/* What a trace calls the handle. */
+static ALWAYS_INLINE int64_t object_number(enum object_kind kind, const void *handle)
+{
+    const struct object *object = handle ? object_find(kind, handle) : NULL;
+
+    return object ? object->number : handle ? OBJECT_UNKNOWN : OBJECT_NONE;
+}
+
+static ALWAYS_INLINE void *object_state(enum object_kind kind, const void *handle)
+{
+    const struct object *object = object_find(kind, handle);
+
+    return object ? object->state : NULL;
+}
+
+/* Gives a new object the next number of its kind. NULL without memory. */
+struct object *object_create(enum object_kind kind, const void *handle);
+
+struct object *object_create_numbered(enum object_kind kind, const void *handle, int64_t number);
+
+/* The state that the handle's last object left, or else zeroed memory; NULL if `object` is. */
+void *object_claim_state(struct object *object, size_t size);
+
+/* Returns how many references the program then has; -1 if `object` is NULL. */
+int32_t object_add_references(struct object *object, int32_t change);
+
+bool object_is_released(const struct object *object);

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+/* The creation and release of buffers, images, pipes and shared allocations. */
+#include "intercept/opencl/command.h"
+#include "intercept/sites.h"
+#include "schema/names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define HOST_ACCESS_FLAGS (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY)
+
+/* Both kinds of query have the same parameters. 0 if the runtime will not say. */
+static uint64_t ask(clGetMemObjectInfo_real *query, cl_mem handle, cl_uint name, size_t size)
+{
+    uint64_t answer = 0;
+
+    return query(handle, name, size, &answer, NULL) == CL_SUCCESS ? answer : 0;
+}
+
+static enum scalar_type channel_type(cl_channel_type type)
+{
+    switch (type) {
+    case CL_SNORM_INT8:
+    case CL_SIGNED_INT8:
+        return SCALAR_I8;
+    case CL_UNORM_INT8:
+    case CL_UNSIGNED_INT8:
+        return SCALAR_U8;
+    case CL_SNORM_INT16:
+    case CL_SIGNED_INT16:
+        return SCALAR_I16;
+    case CL_UNORM_INT16:
+    case CL_UNSIGNED_INT16:
+        return SCALAR_U16;
+    case CL_SIGNED_INT32:
+        return SCALAR_I32;
+    case CL_UNSIGNED_INT32:
+        return SCALAR_U32;
+    case CL_HALF_FLOAT:
+        return SCALAR_HALF;
+    case CL_FLOAT:
+        return SCALAR_FLOAT;
+    default:
+        return SCALAR_UNKNOWN;
+    }
+}
+
+static const char *constant_name(cl_uint value)
+{
+    const char *name = name_of_value(opencl_constants, NULL, value);
+
+    return name ? name : "?";
+}
+
+static void describe_image(const struct route *route, struct memory *image, cl_mem_object_type type)
+{
+    clGetImageInfo_real *query = REAL(route, clGetImageInfo);
+    uint64_t *pixels = image->pixels;
+    cl_image_format format = {0};
+    int length = 0;
+
+    query(image->handle, CL_IMAGE_FORMAT, sizeof format, &format, NULL);
+    image->pixel_bytes = ask(query, image->handle, CL_IMAGE_ELEMENT_SIZE, sizeof(size_t));
+    pixels[0] = ask(query, image->handle, CL_IMAGE_WIDTH, sizeof(size_t));
+    if (type == CL_MEM_OBJECT_IMAGE1D_ARRAY)
+        pixels[1] = ask(query, image->handle, CL_IMAGE_ARRAY_SIZE, sizeof(size_t));
+    else if (type != CL_MEM_OBJECT_IMAGE1D && type != CL_MEM_OBJECT_IMAGE1D_BUFFER)
+        pixels[1] = ask(query, image->handle, CL_IMAGE_HEIGHT, sizeof(size_t));
+    if (type == CL_MEM_OBJECT_IMAGE2D_ARRAY || type == CL_MEM_OBJECT_IMAGE3D)
+        pixels[2] = ask(query, image->handle,
+                        type == CL_MEM_OBJECT_IMAGE3D ? CL_IMAGE_DEPTH : CL_IMAGE_ARRAY_SIZE,
+                        sizeof(size_t));
+    image->bytes = image->pixel_bytes;
+    for (int axis = 0; axis < 3; axis++) {
+        if (pixels[axis])
+            length += snprintf(image->shape + length, SHAPE_MAX - (size_t)length, "%s%" PRIu64,
+                               axis ? "x" : "", pixels[axis]);
+        pixels[axis] = max_u64(pixels[axis], 1);
+        image->bytes *= pixels[axis];
+    }
+    snprintf(image->shape + length, SHAPE_MAX - (size_t)length, " %s %s",
+             constant_name(format.image_channel_order),
+             constant_name(format.image_channel_data_type));
+    image->pixel.scalar = channel_type(format.image_channel_data_type);
+    image->pixel.lanes =
+        (unsigned)max_u64(image->pixel_bytes / scalar_size(image->pixel.scalar), 1);
+    image->pixel.stride = image->pixel.lanes;
+}
+
+static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
+{
+    const struct memory *parent =
+        object_state(KIND_MEMORY, (void *)ask(query, buffer->handle, CL_MEM_ASSOCIATED_MEMOBJECT,
+                                              sizeof(cl_mem)));
+
+    if (parent) {
+        buffer->root = parent->root;
+        buffer->root_offset = ask(query, buffer->handle, CL_MEM_OFFSET, sizeof(size_t));
+        if (!(buffer->flags & HOST_ACCESS_FLAGS))
+            buffer->flags |= parent->flags & HOST_ACCESS_FLAGS;
+    }
+}
+
+static struct memory *start_memory(struct object *object, void *handle, enum memory_kind kind)
+{
+    struct memory *memory = object_claim_state(object, sizeof *memory);
+
+    if (memory)
+        *memory = (struct memory){
+            .object = object, .handle = handle, .kind = kind, .root = object->number};
+    return memory;
+}
+
+/* Asking the runtime serves all of the fifteen functions that make a memory object. */
+void on_create_memory(struct call *call)
+{
+    clGetMemObjectInfo_real *query = REAL(call->route, clGetMemObjectInfo);
+
+    call_forward(call);
+
+    struct memory *memory = start_memory(call->created, (void *)call->result, MEMORY_BUFFER);
+
+    if (!memory)
+        return;
+
+    cl_mem_object_type type = (cl_uint)ask(query, memory->handle, CL_MEM_TYPE, sizeof type);
+
+    memory->bytes = ask(query, memory->handle, CL_MEM_SIZE, sizeof(size_t));
+    memory->flags = ask(query, memory->handle, CL_MEM_FLAGS, sizeof(cl_mem_flags));
+    if (type == CL_MEM_OBJECT_PIPE) {
+        memory->kind = MEMORY_PIPE;
+    } else if (type != CL_MEM_OBJECT_BUFFER) {
+        memory->kind = MEMORY_IMAGE;
+        describe_image(call->route, memory, type);
+    } else if (call->function == &functions[FN_clCreateSubBuffer]) {
+        describe_part(query, memory);
+    }
+    if (call->recorded)
+        memory_record_allocation(memory, site_of(call->caller));
+}
+
+void on_release_memory(struct call *call)
+{
+    struct object *object = call_subject(call);
+    struct release_event event = {0};
+
+    if (object && object->state)
+        event = memory_release_event(object->state);
+
+    bool last = object_add_references(object, -1) == 0;
+
+    call_forward(call);
+    if (call->status != CL_SUCCESS)
+        object_add_references(object, 1);
+    else if (last && call->recorded)
+        record_event(&release_schema, clock_now(), &event);
+}
+
+static size_t size_argument(const struct call *call)
+{
+    const struct parameter_description *parameter = call->function->parameters;
+
+    while (strcmp(parameter->name, "size") != 0)
+        parameter++;
+    return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
+}
+
+static void *unified_memory_reader(const struct route *route, cl_context context)
+{
+    const struct device *device = device_of_context(route, context);
+
+    return device ? REAL(route, clGetExtensionFunctionAddressForPlatform)(device->platform,
+                                                                          "clEnqueueMemcpyINTEL")
+                  : NULL;
+}
+
+void on_allocate_shared(struct call *call)
+{
+    call_forward(call);
+
+    void *address = (void *)call->result;
+
+    if (!address) {
+        /* clSVMAlloc has no status, but its failure is one to be seen. */
+        call->status = call->status ? call->status : CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        return;
+    }
+
+    struct memory *memory =
+        start_memory(object_create(KIND_MEMORY, address), address, MEMORY_SHARED);
+
+    if (!memory)
+        return;
+    memory->bytes = size_argument(call);
+    if (call->function == &functions[FN_clSVMAlloc]) {
+        memory->flags = ARGS(call, clSVMAlloc)->flags;
+        memory->reader = call->route->real[FN_clEnqueueSVMMemcpy];
+    } else {
+        memory->reader = unified_memory_reader(call->route, *(cl_context *)call->args);
+    }
+    ranges_add(&shared_allocations,
+               (struct range){.start = address, .bytes = memory->bytes, .memory = memory});
+    if (call->recorded)
+        memory_record_allocation(memory, site_of(call->caller));
+}
+
+static void forget_shared(const struct call *call, const void *address)
+{
+    struct range range;
+
+    if (!ranges_remove(&shared_allocations, address, &range))
+        return;
+
+    struct release_event event = memory_release_event(range.memory);
+
+    object_add_references(object_find(KIND_MEMORY, address), -1);
+    if (call->recorded)
+        record_event(&release_schema, clock_now(), &event);
+}
+
+/* All three functions take a context and an address. */
+void on_free_shared(struct call *call)
+{
+    forget_shared(call, ARGS(call, clSVMFree)->svm_pointer);
+    call_forward(call);
+}
+
+void on_enqueue_free_shared(struct call *call)
+{
+    const struct clEnqueueSVMFree_args *args = call->args;
+
+    on_enqueue(call);
+    /* With a function of its own, the program frees them, or not, itself. */
+    for (size_t i = 0;
+         call->status == CL_SUCCESS && !args->pfn_free_func && i < args->num_svm_pointers; i++)
+        forget_shared(call, args->svm_pointers[i]);
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/opencl/call.h"
+
+#include "intercept/hook.h"
+#include "intercept/opencl/encode.h"
+
+#include <errno.h>
+
+#define STATUS_UNTOUCHED INT32_MIN
+
+__thread struct call_context call_context;
+
+static struct function_state states[FUNCTION_COUNT];
+
+static __attribute__((noinline)) void prepare(enum function_index index)
+{
+    static struct event_field fields[FUNCTION_COUNT][ENCODE_MAX_FIELDS];
+    const struct function *function = &functions[index];
+    struct function_state *state = &states[index];
+
+    session_lock();
+    if (!state->ready) {
+        state->selection = selection_of_call(&session_settings, function->name);
+        encode_describe(function, &state->entry, &state->exit, fields[index]);
+        for (size_t i = function->parameter_count; i-- > 0;)
+            state->first_of[function->parameters[i].kind] = &function->parameters[i];
+        /* Pairs with the acquire in call_wrapped(). */
+        __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
+    }
+    session_unlock();
+}
+
+/* A call from inside a call is the program's if it comes from a callback, not from the library. */
+static bool is_internal(const void *caller)
+{
+    return is_own_code(caller) || same_module(caller, call_context.real);
+}
+
+/* Only a weak reference gets here: it would have been NULL without flyrec. */
+static uintptr_t answer_without_library(const struct function *function, void *args)
+{
+    for (size_t i = 0; i < function->parameter_count; i++) {
+        const struct parameter_description *parameter = &function->parameters[i];
+        cl_int **status = (void *)((char *)args + parameter->offset);
+
+        if (parameter->kind == RESULT_STATUS && *status)
+            **status = CL_INVALID_PLATFORM;
+    }
+    return function->result == RETURNS_STATUS ? (uintptr_t)CL_PLATFORM_NOT_FOUND_KHR : 0;
+}
+
+void call_enter(struct call *call)
+{
+    if (call->state->selection.succeeded) {
+        call->start = clock_now();
+        call->recorded = true;
+        encode_entry(call);
+    }
+}
+
+static void call_exit(struct call *call)
+{
+    /* Where only failures are wanted, the entry is written once the call is known to be one. */
+    if (!call->recorded && call->status != CL_SUCCESS && call->state->selection.failed) {
+        call->start = clock_now();
+        call->recorded = true;
+        encode_entry(call);
+    }
+    if (call->recorded)
+        encode_exit(call,
+                    call->function->class == CLASS_ARGUMENT ? clock_now_unordered() : clock_now());
+}
+
+static ALWAYS_INLINE void *real_function(unsigned route, enum function_index index)
+{
+    /* Pairs with the release in route_link(). */
+    if (route == ROUTE_LINKED && !__atomic_load_n(&routes[route].linked, __ATOMIC_ACQUIRE))
+        return NULL;
+    return routes[route].real[index];
+}
+
+uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)
+{
+    struct call_context outer = call_context;
+    struct call call = {
+        .function = &functions[index],
+        .state = &states[index],
+        .route = &routes[route],
+        .real = real_function(route, index),
+        .args = args,
+        .caller = caller,
+        .errno_address = &errno,
+        .saved_errno = errno,
+        .argument = OBJECT_NONE,
+    };
+
+    if (UNLIKELY(!call.real)) {
+        call.real = route_link(index);
+        errno = call.saved_errno;
+        if (!call.real)
+            return answer_without_library(call.function, args);
+    }
+    if (UNLIKELY((outer.real && is_internal(caller)) || !session_is_recording()))
+        return call.function->invoke(call.real, args);
+    /* Pairs with the release in prepare(). */
+    if (UNLIKELY(!__atomic_load_n(&call.state->ready, __ATOMIC_ACQUIRE)))
+        prepare(index);
+
+    call_context.real = call.real;
+    call_context.through_layer = route == ROUTE_LAYER;
+    if (call.function->class != CLASS_KERNEL)
+        call_enter(&call);
+    call.function->handler(&call);
+    call_exit(&call);
+    call_context = outer;
+    errno = call.saved_errno;
+    return call.result;
+}
+
+static void invoke(struct call *call)
+{
+    *call->errno_address = call->saved_errno;
+    call->result = call->function->invoke(call->real, call->args);
+    call->saved_errno = *call->errno_address;
+}
+
+/* The program may not want the status, but the trace does. */
+static void invoke_for_status(struct call *call, cl_int **slot)
+{
+    cl_int *programs = *slot;
+    cl_int status = STATUS_UNTOUCHED;
+
+    *slot = &status;
+    invoke(call);
+    *slot = programs;
+    call->status = status == STATUS_UNTOUCHED ? CL_SUCCESS : status;
+    if (programs && status != STATUS_UNTOUCHED)
+        *programs = status;
+}
+
+/* Likewise the number of results, without which nobody knows how much of the array is filled. */
+static void invoke_for_count(struct call *call, const struct parameter_description *count)
+{
+    void **slot = (void *)((char *)call->args + count->offset);
+    void *programs = *slot;
+    void *results = *(void **)(void *)((char *)call->args + count[-1].offset);
+    uint64_t own = 0;
+
+    if (!programs && results)
+        *slot = &own;
+    invoke(call);
+    if ((cl_int)call->result == CL_SUCCESS && *slot)
+        call->result_count = load_unsigned(*slot, count->element_size);
+    *slot = programs;
+}
+
+/* Platforms and root devices are not created, only mentioned, and as often as the program likes. */
+static void number_results(const struct call *call)
+{
+    const struct parameter_description *results = call->state->first_of[OUT_OBJECTS];
+    void *const *handles = *(void ***)call_argument(call, OUT_OBJECTS);
+    bool mentioned = call->function->class == CLASS_QUERY;
+
+    for (size_t i = 0, count = encode_result_count(call, results); i < count; i++)
+        if (!mentioned || !object_find(results->object, handles[i]))
+            object_create(results->object, handles[i]);
+}
+
+void call_forward(struct call *call)
+{
+    const struct function *function = call->function;
+    const struct parameter_description *count = call->state->first_of[RESULT_COUNT];
+    cl_int **status = call_argument(call, RESULT_STATUS);
+
+    if (status)
+        invoke_for_status(call, status);
+    else if (count)
+        invoke_for_count(call, count);
+    else
+        invoke(call);
+
+    if (function->result == RETURNS_STATUS)
+        call->status = (cl_int)call->result;
+    if (function->result == RETURNS_NEW && call->result && function->result_object != KIND_EVENT)
+        call->created = object_create(function->result_object, (void *)call->result);
+    if (call->state->first_of[OUT_OBJECTS] && call->status == CL_SUCCESS)
+        number_results(call);
+}
+
+struct object *call_subject(const struct call *call)
+{
+    return object_find(call->function->parameters[0].object, *(void **)call->args);
+}
+
+void on_retain(struct call *call)
+{
+    call_forward(call);
+    if (call->status == CL_SUCCESS)
+        object_add_references(call_subject(call), 1);
+}
+
+/* Counted first: once it is released, another thread's new object may have the same handle. */
+void on_release(struct call *call)
+{
+    struct object *object = call_subject(call);
+
+    object_add_references(object, -1);
+    call_forward(call);
+    if (call->status != CL_SUCCESS)
+        object_add_references(object, 1);
+}
+
+cl_int give_answer(struct span answer, size_t capacity, void *value, size_t *size)
+{
+    if (value && capacity < answer.size)
+        return CL_INVALID_VALUE;
+    if (value && answer.size)
+        memcpy(value, answer.data, answer.size);
+    if (size)
+        *size = answer.size;
+    return CL_SUCCESS;
+}
+
+void call_answer(struct call *call, struct span answer)
+{
+    const char *args = call->args;
+    size_t capacity =
+        *(const size_t *)(const void *)(args + call->state->first_of[OUT_RESULTS]->count_offset);
+
+    call->result_count = answer.size;
+    call_refuse(call, give_answer(answer, capacity, *(void **)call_argument(call, OUT_RESULTS),
+                                  *(size_t **)call_argument(call, RESULT_COUNT)));
+}
+
+void call_refuse(struct call *call, cl_int status)
+{
+    call->status = status;
+    call->result = (uintptr_t)status;
+}

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/opencl/command.h"
+
+#include "intercept/opencl/copies.h"
+#include "intercept/opencl/events.h"
+#include "intercept/sites.h"
+
+#include <stdlib.h>
+
+#define CHAINING_PATIENCE_SECONDS 1
+
+static cl_uint *wait_count_of(const struct call *call)
+{
+    return (void *)((char *)call->args + call->state->first_of[IN_WAITS]->count_offset);
+}
+
+static struct wait_list wait_list_of(const struct call *call)
+{
+    const cl_event **events = call_argument(call, IN_WAITS);
+
+    return events ? (struct wait_list){*wait_count_of(call), *events} : (struct wait_list){0, NULL};
+}
+
+static void set_wait_list(struct call *call, struct wait_list list)
+{
+    *wait_count_of(call) = list.count;
+    *(const cl_event **)call_argument(call, IN_WAITS) = list.events;
+}
+
+static void number_waits(struct command *command, struct wait_list list)
+{
+    int64_t *numbers = command->inline_waits;
+    size_t count = list.events ? list.count : 0;
+
+    if (count > COMMAND_INLINE_WAITS)
+        numbers = malloc(count * sizeof *numbers);
+    if (!numbers) {
+        numbers = command->inline_waits;
+        count = COMMAND_INLINE_WAITS;
+    }
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = object_number(KIND_EVENT, list.events[i]);
+    command->waits = (struct span){numbers, count * sizeof *numbers};
+}
+
+static void command_end(struct command *command)
+{
+    if (command->waits.data != command->inline_waits)
+        free((void *)command->waits.data);
+}
+
+/* Without a wait list the event is either absent or, in clEnqueueMarker, the program's business. */
+static bool can_watch(const struct command *command)
+{
+    cl_event **event = call_argument(command->call, OUT_EVENT);
+
+    return command->queue && event && (*event || command->call->state->first_of[IN_WAITS]);
+}
+
+void command_begin(struct command *command, struct call *call, cl_command_queue queue)
+{
+    const struct object *object = object_find(KIND_QUEUE, queue);
+    const cl_bool *blocking = call_argument(call, IN_BLOCKING);
+    struct wait_list waits = wait_list_of(call);
+
+    memset(command, 0, offsetof(struct command, inline_waits));
+    command->call = call;
+    command->handle = queue;
+    command->queue = object ? object->state : NULL;
+    command->id = recorder_next(COUNTER_COMMAND);
+    command->flags = (blocking && *blocking ? COMMAND_BLOCKING : 0) |
+                     (can_watch(command) ? 0 : COMMAND_UNWATCHED);
+    if (command->queue) {
+        command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
+                          (command->queue->profiled ? COMMAND_PROFILED : 0);
+        if (session_settings.sync)
+            command->gate =
+                max_u64(command->queue->gate, gate_of_events(waits.events, waits.count));
+    }
+    if (call->recorded) {
+        command->queue_number = object ? object->number : queue ? OBJECT_UNKNOWN : OBJECT_NONE;
+        command->site = site_of(call->caller);
+        number_waits(command, waits);
+    }
+}
+
+void command_record(const struct command *command, enum command_kind kind)
+{
+    if (command->call->recorded)
+        record_event(&command_schema, command->call->start,
+                     &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
+}
+
+void command_honour_sync(struct command *command)
+{
+    if (!session_settings.sync || !command->queue)
+        return;
+    command->synchronise = !gate_is_closed(command->gate) && !call_context.in_callback;
+    command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
+}
+
+/* Returns the event of the last copy, with a reference for the caller; or NULL. */
+static cl_event take_snapshot(const struct command *command, struct snapshot *snapshot,
+                              struct wait_list after)
+{
+    const struct route *route = command->call->route;
+    cl_event last = snapshot ? copies_enqueue(route, command->handle, snapshot, after) : NULL;
+
+    if (!last) {
+        snapshot_finish(snapshot, false);
+        return NULL;
+    }
+    REAL(route, clRetainEvent)(last);
+    watch_start(&command->queue->watches,
+                &(struct watch_subject){.route = route, .event = last, .snapshot = snapshot});
+    return last;
+}
+
+static void wait_and_record(const struct command *command, cl_event event)
+{
+    REAL(command->call->route, clWaitForEvents)(1, &event);
+    watch_catch_up();
+}
+
+/* Makes the real call behind `first`, if there is one. Returns the command's event, if asked to. */
+static cl_event forward_behind(struct call *call, cl_event first, bool needs_event)
+{
+    cl_event **slot = call_argument(call, OUT_EVENT);
+    cl_event *programs = slot ? *slot : NULL;
+    struct wait_list waits = wait_list_of(call);
+    cl_event own = NULL;
+
+    if (first)
+        set_wait_list(call, (struct wait_list){1, &first});
+    if (slot && !programs && needs_event)
+        *slot = &own;
+    call_forward(call);
+    if (slot)
+        *slot = programs;
+    if (first)
+        set_wait_list(call, waits);
+    if (call->status != CL_SUCCESS)
+        return NULL;
+    return programs ? *programs : own;
+}
+
+static void watch_command(const struct command *command, cl_event event)
+{
+    struct device *device = command->queue->device;
+
+    watch_start(&command->queue->watches, &(struct watch_subject){
+                                              .route = command->call->route,
+                                              .event = event,
+                                              .command = command->id,
+                                              .signature = command->signature,
+                                              .call_start = command->call->start,
+                                              .clock = device ? &device->clock : NULL,
+                                          });
+}
+
+/* Gives the program the last of the two events, or releases them if it wants none. */
+static void hand_over(const struct command *command, cl_event event, cl_event last_copy)
+{
+    cl_event **programs = call_argument(command->call, OUT_EVENT);
+    const struct queue *queue = command->queue;
+
+    if (!*programs) {
+        REAL(command->call->route, clReleaseEvent)(event);
+        if (last_copy)
+            REAL(command->call->route, clReleaseEvent)(last_copy);
+        return;
+    }
+    **programs = last_copy ? last_copy : event;
+    event_created(**programs, &(struct event_origin){
+                                  .command = command->id,
+                                  .gate = command->gate,
+                                  .hides_times = queue && queue->forced &&
+                                                 !(queue->device && queue->device->always_profiles),
+                                  .stands_for = last_copy ? event : NULL,
+                              });
+}
+
+/* Never held while waiting for the device, and given up on rather than risk a deadlock. */
+static bool lock_chaining(const struct command *command)
+{
+    struct timespec deadline;
+
+    if (!session_settings.values || !command->queue || call_context.in_callback ||
+        (command->flags & COMMAND_BLOCKING))
+        return false;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CHAINING_PATIENCE_SECONDS;
+    return pthread_mutex_timedlock(&command->queue->chaining, &deadline) == 0;
+}
+
+void command_run(struct command *command)
+{
+    struct call *call = command->call;
+    const struct route *route = call->route;
+    cl_event **programs = call_argument(call, OUT_EVENT);
+    bool watched = call->recorded && !(command->flags & COMMAND_UNWATCHED);
+    bool locked = lock_chaining(command);
+    cl_event before = take_snapshot(command, command->before, wait_list_of(call));
+
+    /* The inputs are then in the trace even if this is the launch that kills the process. */
+    if (before && command->synchronise)
+        wait_and_record(command, before);
+
+    cl_event event = forward_behind(call, before, watched || command->synchronise);
+    /* Mostly the watch is the only one who wants the event, and can have the one reference. */
+    bool shared = event && (!watched || *programs || command->after || command->synchronise);
+
+    if (before)
+        REAL(route, clReleaseEvent)(before);
+    if (event && watched) {
+        if (shared)
+            REAL(route, clRetainEvent)(event);
+        watch_command(command, event);
+    }
+
+    cl_event after = NULL;
+
+    if (event)
+        after = take_snapshot(command, command->after, (struct wait_list){1, &event});
+    else
+        snapshot_finish(command->after, false);
+    if (locked)
+        pthread_mutex_unlock(&command->queue->chaining);
+
+    if (session_settings.sync && command->queue && call->status == CL_SUCCESS) {
+        command->queue->gate = command->gate;
+        /* A later wait may depend on this command, and the program would have flushed too late. */
+        if (!gate_is_closed(command->gate))
+            REAL(route, clFlush)(command->handle);
+    }
+    if (event && command->synchronise)
+        wait_and_record(command, after ? after : event);
+    else if (command->flags & COMMAND_BLOCKING)
+        watch_catch_up();
+    if (shared)
+        hand_over(command, event, after);
+    command_end(command);
+}
+
+static void enqueue(struct call *call, enum command_kind kind)
+{
+    struct command command;
+
+    command_begin(&command, call, *(cl_command_queue *)call->args);
+    command_record(&command, kind);
+    command_run(&command);
+}
+
+void on_enqueue(struct call *call)
+{
+    enqueue(call, COMMAND_OTHER);
+}
+
+void on_marker(struct call *call)
+{
+    enqueue(call, COMMAND_MARKER);
+}
+
+void on_barrier(struct call *call)
+{
+    enqueue(call, COMMAND_BARRIER);
+}
+
+static void wait_on_host(struct call *call, cl_command_queue queue)
+{
+    struct command command;
+
+    command_begin(&command, call, queue);
+    command.flags |= COMMAND_BLOCKING;
+    command_record(&command, COMMAND_HOST_WAIT);
+    call_forward(call);
+    watch_catch_up();
+    command_end(&command);
+}
+
+void on_finish(struct call *call)
+{
+    wait_on_host(call, ARGS(call, clFinish)->command_queue);
+}
+
+void on_wait(struct call *call)
+{
+    wait_on_host(call, NULL);
+}

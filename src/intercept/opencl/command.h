@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What every call that queues a command has in common. A handler calls command_begin(), adds the
+ * snapshots it wants, records its event if the call is recorded, and ends with command_run().
+ */
+#pragma once
+
+#include "intercept/opencl/call.h"
+#include "intercept/opencl/queue.h"
+
+#define COMMAND_INLINE_WAITS 16
+
+struct command {
+    struct call *call;
+    cl_command_queue handle;
+    struct queue *queue; /* NULL if the handle is not known to be one */
+    uint64_t id;
+    uint64_t gate;
+    uint16_t flags; /* enum command_flags */
+    uint32_t signature;
+    bool synchronise; /* do not return before it has ended */
+    struct snapshot *before, *after;
+    /* Only where the call is recorded: */
+    int64_t queue_number;
+    uint32_t site;
+    struct span waits;
+    int64_t inline_waits[COMMAND_INLINE_WAITS];
+};
+
+void command_begin(struct command *command, struct call *call, cl_command_queue queue);
+
+/* The designated initialisers of the fields that all commands' events have. */
+#define COMMAND_FIELDS_OF(from)                                                 \
+    .command = (from)->id, .queue = (from)->queue_number, .site = (from)->site, \
+    .flags = (from)->flags, .waits = (from)->waits,                             \
+    .snapshots = (uint16_t)(((from)->before ? (from)->before->count : 0) +      \
+                            ((from)->after ? (from)->after->count : 0))
+
+/* Records a command that is neither a launch nor a transfer, if the call is recorded. */
+void command_record(const struct command *command, enum command_kind kind);
+
+/* Under --sync, arranges to wait for the command, or marks it if that could wait for ever. */
+void command_honour_sync(struct command *command);
+
+/* Makes the real call between the snapshots' copies, and has all of them watched. */
+void command_run(struct command *command);

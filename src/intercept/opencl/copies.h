@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+/* Takes a snapshot with commands of flyrec's own, chained into the program's queue. */
+#pragma once
+
+#include "intercept/opencl/routes.h"
+#include "intercept/snapshot.h"
+
+struct wait_list {
+    cl_uint count;
+    const cl_event *events;
+};
+
+/*
+ * Queues the snapshot's copies, each behind the one before and the first behind `after`, and waits
+ * for none. Returns the event of the last, or NULL if none could be queued.
+ */
+cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
+                        struct snapshot *snapshot, struct wait_list after);

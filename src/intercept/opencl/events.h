@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The events that the program holds.
+ *
+ * Where values are copied after a command, the program is given the event of the last copy, so that
+ * whatever waits for the command waits for the copies too. Its queries go to the command's own.
+ */
+#pragma once
+
+#include "intercept/opencl/call.h"
+
+/*
+ * A gate marks what may depend on a user event that has not been set, and so must not be waited
+ * for. All gates open together, when no such event is left. 0 is no gate.
+ */
+bool gate_is_closed(uint64_t gate);
+
+/* The gate of a command that waits for these events; closed for good if one of them is unknown. */
+uint64_t gate_of_events(const cl_event *events, size_t count);
+
+struct event_origin {
+    uint64_t command;
+    uint64_t gate;
+    bool hides_times;
+    cl_event stands_for; /* or NULL; one reference is taken over */
+};
+
+void event_created(cl_event event, const struct event_origin *origin);

@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: MIT
+/* Kernel objects: their signatures, and the arguments that the program sets. Samplers, too. */
+#include "intercept/opencl/call.h"
+#include "intercept/opencl/program.h"
+#include "schema/names.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NAME_MAX_BYTES 512
+
+struct sampler {
+    char description[SHAPE_MAX];
+};
+
+/* What clGetKernelArgInfo says of one parameter. */
+struct declaration {
+    char name[NAME_MAX_BYTES], type[NAME_MAX_BYTES];
+    cl_kernel_arg_address_qualifier address;
+    cl_kernel_arg_access_qualifier access;
+    cl_kernel_arg_type_qualifier qualifiers;
+};
+
+static bool ask_for_declaration(const struct route *route, cl_kernel kernel, cl_uint index,
+                                struct declaration *to)
+{
+    clGetKernelArgInfo_real *ask = REAL(route, clGetKernelArgInfo);
+
+    if (!ask || ask(kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof to->type - 1, to->type, NULL) ||
+        ask(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof to->address, &to->address, NULL))
+        return false;
+    ask(kernel, index, CL_KERNEL_ARG_NAME, sizeof to->name - 1, to->name, NULL);
+    ask(kernel, index, CL_KERNEL_ARG_ACCESS_QUALIFIER, sizeof to->access, &to->access, NULL);
+    ask(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof to->qualifiers, &to->qualifiers, NULL);
+    return true;
+}
+
+static enum parameter_role role_of(const struct declaration *declaration, bool is_pointer)
+{
+    if (declaration->address == CL_KERNEL_ARG_ADDRESS_LOCAL)
+        return ROLE_LOCAL;
+    if (!is_pointer && declaration->address == CL_KERNEL_ARG_ADDRESS_PRIVATE &&
+        strncmp(declaration->type, "image", strlen("image")) != 0)
+        return ROLE_VALUE;
+    if (declaration->address == CL_KERNEL_ARG_ADDRESS_CONSTANT ||
+        (declaration->qualifiers & CL_KERNEL_ARG_TYPE_CONST) ||
+        declaration->access == CL_KERNEL_ARG_ACCESS_READ_ONLY)
+        return ROLE_INPUT;
+    return ROLE_OUTPUT;
+}
+
+/* Cuts "float*" down to "float", and returns whether there was a star. */
+static bool strip_pointer(char *type)
+{
+    size_t length = strcspn(type, "*");
+    bool is_pointer = type[length] == '*';
+
+    while (length && type[length - 1] == ' ')
+        length--;
+    type[length] = '\0';
+    return is_pointer;
+}
+
+static bool append_parameter(char **text, const struct route *route, cl_program program,
+                             cl_kernel kernel, cl_uint index)
+{
+    struct declaration declaration = {0};
+    char type[NAME_MAX_BYTES + 16], element[TYPE_NAME_MAX];
+    bool known = ask_for_declaration(route, kernel, index, &declaration);
+
+    if (!declaration.name[0])
+        snprintf(declaration.name, sizeof declaration.name, "arg%u", index);
+    if (!known)
+        return parameters_append(text, ROLE_UNKNOWN, "", "", declaration.name);
+
+    bool is_pointer = strip_pointer(declaration.type);
+    enum parameter_role role = role_of(&declaration, is_pointer);
+    const char *qualifier = role == ROLE_LOCAL ? "local " : role == ROLE_INPUT ? "const " : "";
+
+    snprintf(type, sizeof type, "%s%s%s", is_pointer ? qualifier : "", declaration.type,
+             is_pointer ? " *" : "");
+    program_resolve_type(route, program, declaration.type, element);
+    return parameters_append(text, role, type, element, declaration.name);
+}
+
+/* On the heap, or NULL. */
+static char *name_of(const struct route *route, cl_kernel kernel)
+{
+    size_t size = 0;
+
+    REAL(route, clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
+
+    char *name = calloc(1, size + 1);
+
+    if (name)
+        REAL(route, clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
+    return name;
+}
+
+static const struct signature *read_signature(const struct route *route, cl_program program,
+                                              cl_kernel kernel, const char *name, uint64_t hash)
+{
+    const struct signature *signature = NULL;
+    char *parameters = NULL;
+    cl_uint count = 0, done = 0;
+
+    REAL(route, clGetKernelInfo)(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
+    while (done < count && append_parameter(&parameters, route, program, kernel, done))
+        done++;
+    if (done == count)
+        signature = signature_intern(name, parameters ? parameters : "", hash);
+    free(parameters);
+    return signature;
+}
+
+/* Many libraries make a new kernel object for every launch, so a program keeps its signatures. */
+static const struct signature *signature_of(const struct route *route, cl_program handle,
+                                            cl_kernel kernel, const char *name)
+{
+    struct program *program = object_state(KIND_PROGRAM, handle);
+    const struct signature *signature = NULL;
+
+    if (!program)
+        return read_signature(route, handle, kernel, name, 0);
+    session_lock();
+    for (size_t i = 0; i < program->signature_count && !signature; i++)
+        if (strcmp(program->signatures[i]->name, name) == 0)
+            signature = program->signatures[i];
+    session_unlock();
+    if (signature)
+        return signature;
+    signature = read_signature(route, handle, kernel, name, program->hash);
+    session_lock();
+
+    const struct signature **list =
+        realloc(program->signatures, (program->signature_count + 1) * sizeof(void *));
+
+    program->signatures = list ? list : program->signatures;
+    if (list && signature)
+        list[program->signature_count++] = signature;
+    session_unlock();
+    return signature;
+}
+
+static void start_kernel(const struct route *route, cl_program program, cl_kernel handle)
+{
+    struct kernel *kernel = object_claim_state(object_find(KIND_KERNEL, handle), sizeof *kernel);
+    char *name = name_of(route, handle);
+
+    if (kernel)
+        kernel_reset(kernel, name ? signature_of(route, program, handle, name) : NULL);
+    free(name);
+}
+
+void on_create_kernel(struct call *call)
+{
+    cl_program program = ARGS(call, clCreateKernel)->program;
+
+    call_forward(call);
+    if (call->created)
+        start_kernel(call->route, program, (cl_kernel)call->result);
+    /* A build in the background fails only after its call has returned. */
+    else if (call->status == CL_INVALID_PROGRAM_EXECUTABLE && call->state->selection.failed)
+        program_record_log(call->route, program);
+}
+
+void on_create_kernels(struct call *call)
+{
+    const struct clCreateKernelsInProgram_args *args = call->args;
+
+    call_forward(call);
+    for (size_t i = 0; args->kernels && i < min_u64(call->result_count, args->num_kernels); i++)
+        start_kernel(call->route, args->program, args->kernels[i]);
+}
+
+void on_clone_kernel(struct call *call)
+{
+    static const struct kernel unknown;
+    const struct kernel *source =
+        object_state(KIND_KERNEL, ARGS(call, clCloneKernel)->source_kernel);
+
+    call_forward(call);
+
+    struct kernel *clone = object_claim_state(call->created, sizeof *clone);
+
+    if (clone)
+        kernel_copy(clone, source ? source : &unknown);
+}
+
+void on_argument_info(struct call *call)
+{
+    const struct clGetKernelArgInfo_args *args = call->args;
+    struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
+    cl_program program = NULL;
+
+    if (kernel_argument(kernel, args->arg_indx) &&
+        REAL(call->route, clGetKernelInfo)(args->kernel, CL_KERNEL_PROGRAM, sizeof(cl_program),
+                                           &program, NULL) == CL_SUCCESS &&
+        program_withholds(call->route, program, kernel->signature->name, args->param_name))
+        call_refuse(call, CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+    else
+        call_forward(call);
+}
+
+static void set_pointer(struct argument_value *value, const void *pointer)
+{
+    argument_set_bytes(value, pointer ? ARGUMENT_POINTER : ARGUMENT_NULL, &pointer,
+                       pointer ? sizeof pointer : 0);
+}
+
+static bool set_sampler(struct argument_value *value, const void *handle)
+{
+    const struct object *object = object_find(KIND_SAMPLER, handle);
+    const struct sampler *sampler = object && !object_is_released(object) ? object->state : NULL;
+
+    if (sampler) {
+        argument_set_bytes(value, ARGUMENT_SAMPLER, sampler->description,
+                           strlen(sampler->description) + 1);
+        value->number = object->number;
+    }
+    return sampler != NULL;
+}
+
+/* Eight bytes can be a number or a handle. Returns false if they are to be taken as they are. */
+static bool set_handle(struct call *call, struct argument_value *value,
+                       const struct parameter *parameter, const void *handle)
+{
+    if (parameter->role == ROLE_VALUE)
+        return parameter->element.scalar == SCALAR_UNKNOWN && set_sampler(value, handle);
+
+    const struct memory *memory = object_state(KIND_MEMORY, handle);
+
+    if (memory) {
+        argument_set_memory(value, memory, 0);
+        call->argument = value->number;
+        return true;
+    }
+    if (parameter->role == ROLE_UNKNOWN)
+        return set_sampler(value, handle);
+    set_pointer(value, handle);
+    return true;
+}
+
+void on_set_argument(struct call *call)
+{
+    const struct clSetKernelArg_args *args = call->args;
+
+    call_forward(call);
+
+    struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
+    struct argument_value *value = kernel_argument(kernel, args->arg_index);
+
+    if (call->status != CL_SUCCESS || !value)
+        return;
+
+    const struct parameter *parameter = &kernel->signature->parameters[args->arg_index];
+    bool may_be_handle = args->arg_size == sizeof(cl_mem);
+
+    if (parameter->role == ROLE_LOCAL ||
+        (parameter->role == ROLE_UNKNOWN && !args->arg_value && !may_be_handle))
+        argument_set_bytes(value, ARGUMENT_LOCAL, &args->arg_size, sizeof args->arg_size);
+    else if (!args->arg_value)
+        set_pointer(value, NULL);
+    else if (!may_be_handle ||
+             !set_handle(call, value, parameter, (void *)load_unsigned(args->arg_value, 8)))
+        argument_set_bytes(value, ARGUMENT_BYTES, args->arg_value, args->arg_size);
+}
+
+/* clSetKernelArgMemPointerINTEL has the same parameters. */
+void on_set_pointer_argument(struct call *call)
+{
+    const struct clSetKernelArgSVMPointer_args *args = call->args;
+    struct argument_value *value =
+        kernel_argument(object_state(KIND_KERNEL, args->kernel), args->arg_index);
+    struct range range;
+
+    call_forward(call);
+    if (call->status != CL_SUCCESS || !value)
+        return;
+    if (ranges_find(&shared_allocations, args->arg_value, &range))
+        argument_set_memory(value, range.memory,
+                            (uint64_t)((const char *)args->arg_value - range.start));
+    else
+        set_pointer(value, args->arg_value);
+}
+
+static const char *sampler_setting(const struct route *route, cl_sampler sampler,
+                                   cl_sampler_info name)
+{
+    cl_uint value = 0;
+
+    REAL(route, clGetSamplerInfo)(sampler, name, sizeof value, &value, NULL);
+    if (name == CL_SAMPLER_NORMALIZED_COORDS)
+        return value ? "normalized" : "unnormalized";
+
+    const char *constant = name_of_value(opencl_constants, NULL, value);
+
+    return constant ? constant : "?";
+}
+
+void on_create_sampler(struct call *call)
+{
+    call_forward(call);
+
+    cl_sampler handle = (cl_sampler)call->result;
+    struct sampler *sampler = object_claim_state(call->created, sizeof *sampler);
+
+    if (sampler)
+        snprintf(sampler->description, sizeof sampler->description, "%s %s %s",
+                 sampler_setting(call->route, handle, CL_SAMPLER_NORMALIZED_COORDS),
+                 sampler_setting(call->route, handle, CL_SAMPLER_ADDRESSING_MODE),
+                 sampler_setting(call->route, handle, CL_SAMPLER_FILTER_MODE));
+}

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+/* Launches: directly, and through command buffers. */
+#include "intercept/opencl/command.h"
+
+#include <stdlib.h>
+
+#define INLINE_ARGUMENT_BYTES 1024
+
+struct geometry {
+    cl_uint dimensions;
+    const size_t *offset, *global, *local;
+};
+
+/* A launch as it was put into a command buffer. */
+struct held_launch {
+    const struct signature *signature;
+    struct launch_event event;
+};
+
+struct batch {
+    cl_command_queue queue;
+    struct held_launch *launches;
+    size_t count;
+};
+
+static void set_geometry(struct launch_event *event, const struct geometry *geometry)
+{
+    event->dimensions = (uint32_t)min_u64(geometry->dimensions, 3);
+    for (size_t i = 0; i < event->dimensions; i++) {
+        event->offset[i] = geometry->offset ? geometry->offset[i] : 0;
+        event->global[i] = geometry->global ? geometry->global[i] : 0;
+        event->local[i] = geometry->local ? geometry->local[i] : 0;
+    }
+}
+
+/* On the heap. */
+static struct span encode_arguments(const struct kernel *kernel)
+{
+    size_t size = kernel_encode_arguments(kernel, NULL, 0);
+    void *buffer = size ? malloc(size) : NULL;
+
+    /* Another thread may have released a buffer meanwhile, which changes the size. */
+    if (!buffer || kernel_encode_arguments(kernel, buffer, size) != size)
+        size = 0;
+    return (struct span){buffer, size};
+}
+
+static void record_launch(const struct command *command, const struct kernel *kernel,
+                          uint64_t number, const struct geometry *geometry)
+{
+    uint8_t arguments[INLINE_ARGUMENT_BYTES];
+    struct launch_event event = {
+        COMMAND_FIELDS_OF(command),
+        .number = number,
+        .signature = kernel->signature->id,
+        .kernel = string_span(kernel->signature->name),
+        .arguments = {arguments, kernel_encode_arguments(kernel, arguments, sizeof arguments)},
+    };
+
+    if (event.arguments.size > sizeof arguments)
+        event.arguments = encode_arguments(kernel);
+    set_geometry(&event, geometry);
+    record_event(&launch_schema, command->call->start, &event);
+    if (event.arguments.data != arguments)
+        free((void *)event.arguments.data);
+}
+
+/* Returns whether all are set. */
+static bool check_arguments(const struct command *command, const struct kernel *kernel)
+{
+    const struct signature *signature = kernel->signature;
+    bool all_set = true;
+
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct argument_value *value = &kernel->values[i];
+
+        all_set &= value->kind != ARGUMENT_UNSET;
+        if (value->kind == ARGUMENT_UNSET)
+            session_warn((int64_t)command->id, "argument %zu (%s) of %s is unset", i,
+                         signature->parameters[i].name, signature->name);
+        else if (value->kind == ARGUMENT_MEMORY && !argument_live_memory(value))
+            session_warn((int64_t)command->id, "argument %zu (%s) of %s has been released", i,
+                         signature->parameters[i].name, signature->name);
+    }
+    return all_set;
+}
+
+static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
+                   const struct geometry *geometry)
+{
+    const struct kernel *kernel = object_state(KIND_KERNEL, handle);
+    const struct signature *signature = kernel ? kernel->signature : NULL;
+    uint64_t number = signature ? signature_count_launch(signature) : 0;
+    struct command command;
+
+    if (!signature || selection_has_launch(&session_settings, signature->name, number))
+        call_enter(call);
+    command_begin(&command, call, queue);
+    command_honour_sync(&command);
+    if (signature && call->recorded) {
+        command.signature = signature->id;
+        if (check_arguments(&command, kernel) && command.queue) {
+            command.before = snapshot_of_launch(kernel, command.id, MOMENT_BEFORE);
+            command.after = snapshot_of_launch(kernel, command.id, MOMENT_AFTER);
+        }
+        record_launch(&command, kernel, number, geometry);
+    } else {
+        command_record(&command, COMMAND_OTHER);
+    }
+    command_run(&command);
+    if (signature && call->status != CL_SUCCESS)
+        signature_uncount_launch(signature, number);
+}
+
+void on_launch(struct call *call)
+{
+    const struct clEnqueueNDRangeKernel_args *args = call->args;
+
+    launch(call, args->command_queue, args->kernel,
+           &(struct geometry){args->work_dim, args->global_work_offset, args->global_work_size,
+                              args->local_work_size});
+}
+
+void on_task(struct call *call)
+{
+    const struct clEnqueueTask_args *args = call->args;
+    static const size_t one = 1;
+
+    launch(call, args->command_queue, args->kernel, &(struct geometry){1, NULL, &one, &one});
+}
+
+void on_native_kernel(struct call *call)
+{
+    if (!selection_limits_launches(&session_settings))
+        call_enter(call);
+    on_enqueue(call);
+}
+
+void on_create_batch(struct call *call)
+{
+    call_forward(call);
+
+    struct batch *batch = object_claim_state(call->created, sizeof *batch);
+
+    if (!batch)
+        return;
+    while (batch->count)
+        free((void *)batch->launches[--batch->count].event.arguments.data);
+    batch->queue = ARGS(call, clCreateCommandBufferKHR)->queues[0];
+}
+
+void on_batch_launch(struct call *call)
+{
+    const struct clCommandNDRangeKernelKHR_args *args = call->args;
+    struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
+    const struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
+
+    call_forward(call);
+    if (call->status != CL_SUCCESS || !batch || !kernel || !kernel->signature)
+        return;
+
+    struct held_launch held = {kernel->signature, {.arguments = encode_arguments(kernel)}};
+
+    set_geometry(&held.event, &(struct geometry){args->work_dim, args->global_work_offset,
+                                                 args->global_work_size, args->local_work_size});
+    session_lock();
+
+    struct held_launch *launches = realloc(batch->launches, (batch->count + 1) * sizeof *launches);
+
+    if (launches) {
+        batch->launches = launches;
+        batch->launches[batch->count++] = held;
+    } else {
+        free((void *)held.event.arguments.data);
+    }
+    session_unlock();
+}
+
+static void record_held_launch(const struct command *command, const struct held_launch *held,
+                               uint64_t number)
+{
+    struct launch_event event = held->event;
+
+    event.command = recorder_next(COUNTER_COMMAND);
+    event.queue = command->queue_number;
+    event.site = command->site;
+    event.flags = command->flags | COMMAND_IN_BATCH;
+    event.number = number;
+    event.signature = held->signature->id;
+    event.kernel = string_span(held->signature->name);
+    record_event(&launch_schema, command->call->start, &event);
+}
+
+void on_enqueue_batch(struct call *call)
+{
+    const struct clEnqueueCommandBufferKHR_args *args = call->args;
+    const struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
+    size_t count = batch ? batch->count : 0;
+    struct command command;
+
+    call_enter(call);
+    command_begin(&command, call,
+                  args->num_queues && args->queues ? args->queues[0]
+                  : batch                          ? batch->queue
+                                                   : NULL);
+    command_honour_sync(&command);
+    command_record(&command, COMMAND_BATCH);
+    for (size_t i = 0; i < count; i++) {
+        const struct signature *signature = batch->launches[i].signature;
+        uint64_t number = signature_count_launch(signature);
+
+        if (call->recorded && selection_has_launch(&session_settings, signature->name, number))
+            record_held_launch(&command, &batch->launches[i], number);
+    }
+    command_run(&command);
+    for (size_t i = count; call->status != CL_SUCCESS && i-- > 0;) {
+        const struct signature *signature = batch->launches[i].signature;
+
+        signature_uncount_launch(signature, __atomic_load_n(signature->launches, __ATOMIC_RELAXED));
+    }
+}

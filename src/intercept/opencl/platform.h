@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/* What flyrec has to know of a device and its platform before it makes calls of its own. */
+#pragma once
+
+#include "intercept/device_clock.h"
+#include "intercept/opencl/routes.h"
+
+struct device {
+    cl_platform_id platform;
+    struct device_clock clock;
+    bool has_argument_info;        /* OpenCL 1.2 or later */
+    bool links_with_argument_info; /* PoCL drops it unless the linker is given the option too */
+    bool always_profiles;          /* Oclgrind gives times whether the queue asks or not */
+};
+
+/* Records the device's identity the first time. `handle` must be valid. NULL without memory. */
+struct device *device_of(const struct route *route, cl_device_id handle);
+
+/* The first device of a context; NULL if the context is not known to be valid. */
+struct device *device_of_context(const struct route *route, cl_context context);
+
+/* The version of cl_khr_command_buffer, or 0. */
+cl_version platform_command_buffer_version(const struct route *route, cl_platform_id platform);

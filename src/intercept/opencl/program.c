@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/opencl/program.h"
+
+#include "intercept/opencl/call.h"
+#include "intercept/opencl/platform.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define OPTION "-cl-kernel-arg-info"
+#define MAX_DEVICES 64
+#define ARGUMENT_QUERIES 5
+
+static void forget_build(struct program *program, const char *options)
+{
+    char *copy = options ? strdup(options) : NULL;
+
+    session_lock();
+    free(program->options);
+    program->options = copy;
+    program->log_recorded = program->scanned = program->probed = false;
+    program->signature_count = program->typedefs.count = 0;
+    session_unlock();
+}
+
+static struct program *start_program(struct call *call, const char *origin, uint64_t hash,
+                                     uint64_t bytes)
+{
+    static struct table defined;
+    struct program *program = object_claim_state(call->created, sizeof *program);
+
+    if (!program)
+        return NULL;
+
+    const struct device *device = device_of_context(call->route, *(cl_context *)call->args);
+
+    forget_build(program, NULL);
+    program->hash = hash;
+    program->takes_option = device && device->has_argument_info;
+    program->option_added = program->linked = false;
+    if (!table_find(&defined, hash) && table_add(&defined, hash, malloc(1)))
+        record_definition(
+            &program_schema,
+            &(struct program_event){.hash = hash, .bytes = bytes, .origin = string_span(origin)});
+    return program;
+}
+
+void on_program_from_source(struct call *call)
+{
+    const struct clCreateProgramWithSource_args *args = call->args;
+    uint64_t hash = HASH_START, bytes = 0;
+
+    call_forward(call);
+    for (size_t i = 0; call->created && i < args->count; i++) {
+        size_t length =
+            args->lengths && args->lengths[i] ? args->lengths[i] : strlen(args->strings[i]);
+
+        hash = hash_bytes(hash, args->strings[i], length);
+        bytes += length;
+    }
+    start_program(call, "source", hash, bytes);
+}
+
+void on_program_from_binary(struct call *call)
+{
+    const struct clCreateProgramWithBinary_args *args = call->args;
+
+    call_forward(call);
+    if (call->created)
+        start_program(call, "binary", hash_bytes(HASH_START, args->binaries[0], args->lengths[0]),
+                      args->lengths[0]);
+}
+
+void on_program_from_il(struct call *call)
+{
+    const struct clCreateProgramWithIL_args *args = call->args;
+
+    call_forward(call);
+    if (call->created)
+        start_program(call, "il", hash_bytes(HASH_START, args->il, args->length), args->length);
+}
+
+void on_program_built_in(struct call *call)
+{
+    const char *names = ARGS(call, clCreateProgramWithBuiltInKernels)->kernel_names;
+
+    call_forward(call);
+
+    struct program *program =
+        call->created ? start_program(call, "built-in", hash_string(HASH_START, names), 0) : NULL;
+
+    if (program)
+        program->takes_option = false;
+}
+
+static size_t devices_of(const struct route *route, cl_program handle,
+                         cl_device_id devices[static MAX_DEVICES])
+{
+    size_t size = 0;
+
+    if (REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_DEVICES,
+                                      MAX_DEVICES * sizeof(cl_device_id), devices,
+                                      &size) != CL_SUCCESS)
+        return 0;
+    return size / sizeof(cl_device_id);
+}
+
+/* On the heap, or NULL. Without a device, it asks about the program rather than its build. */
+static char *ask_for_text(const struct route *route, cl_program handle, cl_device_id device,
+                          cl_uint name)
+{
+    clGetProgramBuildInfo_real *of_build = REAL(route, clGetProgramBuildInfo);
+    clGetProgramInfo_real *of_program = REAL(route, clGetProgramInfo);
+    size_t size = 0;
+
+    if (device ? of_build(handle, device, name, 0, NULL, &size)
+               : of_program(handle, name, 0, NULL, &size))
+        return NULL;
+
+    char *text = calloc(1, size + 1);
+
+    if (text && size &&
+        (device ? of_build(handle, device, name, size, text, NULL)
+                : of_program(handle, name, size, text, NULL))) {
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
+void program_record_log(const struct route *route, cl_program handle)
+{
+    struct program *program = object_state(KIND_PROGRAM, handle);
+    cl_device_id devices[MAX_DEVICES];
+
+    if (!program || program->log_recorded)
+        return;
+    program->log_recorded = true;
+    for (size_t i = 0, count = devices_of(route, handle, devices); i < count; i++) {
+        char *log = ask_for_text(route, handle, devices[i], CL_PROGRAM_BUILD_LOG);
+
+        if (log && *log)
+            record_event(&build_log_schema, clock_now(),
+                         &(struct build_log_event){.program = object_number(KIND_PROGRAM, handle),
+                                                   .device = object_number(KIND_DEVICE, devices[i]),
+                                                   .log = string_span(log)});
+        free(log);
+    }
+}
+
+/* In front, where an unfinished option such as a last "-I" cannot swallow it. NULL if not needed.
+ */
+static char *with_option(const char *options)
+{
+    char *extended = NULL;
+
+    if (options && strstr(options, OPTION))
+        return NULL;
+    if (asprintf(&extended, OPTION "%s%s", options && *options ? " " : "", options ? options : "") <
+        0)
+        return NULL;
+    return extended;
+}
+
+static void forward_with_options(struct call *call, const char **options, char *extended)
+{
+    const char *given = *options;
+
+    *options = extended ? extended : given;
+    call_forward(call);
+    *options = given;
+    free(extended);
+}
+
+static bool failed_to_build(cl_int status)
+{
+    return status == CL_BUILD_PROGRAM_FAILURE || status == CL_COMPILE_PROGRAM_FAILURE ||
+           status == CL_LINK_PROGRAM_FAILURE || status == CL_INVALID_BUILD_OPTIONS ||
+           status == CL_INVALID_COMPILER_OPTIONS || status == CL_INVALID_LINKER_OPTIONS;
+}
+
+/* The state changes before the call, since the program's callback may already use the result. */
+static void build(struct call *call, cl_program handle, const char **options)
+{
+    struct program *program = object_state(KIND_PROGRAM, handle);
+
+    if (!program) {
+        call_forward(call);
+        return;
+    }
+
+    char *extended = program->takes_option ? with_option(*options) : NULL;
+    char *earlier_options = program->options ? strdup(program->options) : NULL;
+    bool added_earlier = program->option_added;
+
+    forget_build(program, *options);
+    program->option_added = extended != NULL;
+    forward_with_options(call, options, extended);
+    if (failed_to_build(call->status)) {
+        if (call->recorded || call->state->selection.failed)
+            program_record_log(call->route, handle);
+    } else if (call->status != CL_SUCCESS) {
+        forget_build(program, earlier_options);
+        program->option_added |= added_earlier;
+    }
+    free(earlier_options);
+}
+
+void on_build(struct call *call)
+{
+    struct clBuildProgram_args *args = call->args;
+
+    build(call, args->program, &args->options);
+}
+
+void on_compile(struct call *call)
+{
+    struct clCompileProgram_args *args = call->args;
+
+    build(call, args->program, &args->options);
+}
+
+/* A linked program has no source, so it takes its typedefs from its parts. */
+static void inherit_typedefs(const struct route *route, struct program *program, cl_program part)
+{
+    struct program *from = object_state(KIND_PROGRAM, part);
+    char ignored[TYPE_NAME_MAX];
+
+    if (!from)
+        return;
+    program_resolve_type(route, part, "?", ignored);
+    session_lock();
+    typedefs_merge(&program->typedefs, &from->typedefs);
+    program->scanned = true;
+    session_unlock();
+}
+
+void on_link(struct call *call)
+{
+    struct clLinkProgram_args *args = call->args;
+    const struct device *device = device_of_context(call->route, args->context);
+    char *extended = device && device->links_with_argument_info && args->options
+                         ? with_option(args->options)
+                         : NULL;
+    bool added = extended != NULL;
+    uint64_t hash = HASH_START;
+
+    forward_with_options(call, &args->options, extended);
+    for (size_t i = 0; call->created && i < args->num_input_programs; i++) {
+        const struct program *part = object_state(KIND_PROGRAM, args->input_programs[i]);
+
+        hash = part ? hash_bytes(hash, &part->hash, sizeof part->hash) : hash;
+    }
+
+    struct program *program = start_program(call, "link", hash, 0);
+
+    if (!program)
+        return;
+    forget_build(program, args->options);
+    program->option_added = added;
+    program->linked = true;
+    for (size_t i = 0; i < args->num_input_programs; i++)
+        inherit_typedefs(call->route, program, args->input_programs[i]);
+    if (failed_to_build(call->status) && (call->recorded || call->state->selection.failed))
+        program_record_log(call->route, (cl_program)call->result);
+}
+
+void on_build_info(struct call *call)
+{
+    const struct clGetProgramBuildInfo_args *args = call->args;
+    const struct program *program = object_state(KIND_PROGRAM, args->program);
+    char *options = NULL;
+
+    if (program && program->option_added && args->param_name == CL_PROGRAM_BUILD_OPTIONS &&
+        args->device)
+        options = ask_for_text(call->route, args->program, args->device, args->param_name);
+
+    char *added = options ? strstr(options, OPTION) : NULL;
+
+    if (added) {
+        const char *rest = added + strlen(OPTION);
+
+        rest += *rest == ' ';
+        memmove(added, rest, strlen(rest) + 1);
+        call_answer(call, string_span(options));
+    } else {
+        call_forward(call);
+    }
+    free(options);
+}
+
+void program_resolve_type(const struct route *route, cl_program handle, const char *name,
+                          char element[static TYPE_NAME_MAX])
+{
+    static const struct typedefs none;
+    struct program *program = object_state(KIND_PROGRAM, handle);
+    const char *built_in = typedefs_resolve(&none, name);
+
+    snprintf(element, TYPE_NAME_MAX, "%s", built_in);
+    if (*built_in || !program)
+        return;
+
+    char *source = program->scanned ? NULL : ask_for_text(route, handle, NULL, CL_PROGRAM_SOURCE);
+
+    session_lock();
+    if (source && !program->scanned)
+        typedefs_scan(&program->typedefs, source, program->options ? program->options : "");
+    program->scanned = true;
+    snprintf(element, TYPE_NAME_MAX, "%s", typedefs_resolve(&program->typedefs, name));
+    session_unlock();
+    free(source);
+}
+
+static cl_program twin_from_binary(const struct route *route, cl_program handle, cl_context context,
+                                   cl_device_id device)
+{
+    size_t sizes[MAX_DEVICES] = {0};
+    unsigned char *binaries[MAX_DEVICES] = {NULL};
+    cl_program twin = NULL;
+    size_t bytes = 0;
+
+    REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &bytes);
+    binaries[0] = sizes[0] ? malloc(sizes[0]) : NULL;
+    if (binaries[0] &&
+        !REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_BINARIES, bytes, binaries, NULL))
+        twin = REAL(route, clCreateProgramWithBinary)(context, 1, &device, sizes,
+                                                      (const unsigned char **)binaries, NULL, NULL);
+    free(binaries[0]);
+    return twin;
+}
+
+/* The same program again, built as the traced program asked. NULL if that fails. */
+static cl_program build_twin(const struct route *route, cl_program handle,
+                             const struct program *program)
+{
+    cl_device_id devices[MAX_DEVICES];
+    cl_context context = NULL;
+    cl_program twin = NULL;
+    char *source = program->linked ? NULL : ask_for_text(route, handle, NULL, CL_PROGRAM_SOURCE);
+
+    REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, NULL);
+    if (devices_of(route, handle, devices))
+        twin = source && *source ? REAL(route, clCreateProgramWithSource)(
+                                       context, 1, (const char **)&source, NULL, NULL)
+                                 : twin_from_binary(route, handle, context, devices[0]);
+    free(source);
+    if (twin && REAL(route, clBuildProgram)(twin, 1, devices, program->options, NULL, NULL)) {
+        REAL(route, clReleaseProgram)(twin);
+        return NULL;
+    }
+    return twin;
+}
+
+/* Runtimes differ in what they tell without the option, and only they can say. */
+static unsigned probe_withheld(const struct route *route, cl_program handle,
+                               const struct program *program, const char *kernel_name)
+{
+    cl_program twin = build_twin(route, handle, program);
+    cl_kernel kernel = twin ? REAL(route, clCreateKernel)(twin, kernel_name, NULL) : NULL;
+    unsigned withheld = 0;
+    size_t size;
+
+    for (unsigned i = 0; kernel && i < ARGUMENT_QUERIES; i++)
+        if (REAL(route, clGetKernelArgInfo)(kernel, 0, CL_KERNEL_ARG_ADDRESS_QUALIFIER + i, 0, NULL,
+                                            &size) == CL_KERNEL_ARG_INFO_NOT_AVAILABLE)
+            withheld |= 1u << i;
+    if (kernel)
+        REAL(route, clReleaseKernel)(kernel);
+    if (twin)
+        REAL(route, clReleaseProgram)(twin);
+    return withheld;
+}
+
+bool program_withholds(const struct route *route, cl_program handle, const char *kernel,
+                       cl_kernel_arg_info query)
+{
+    struct program *program = object_state(KIND_PROGRAM, handle);
+    unsigned bit = query - CL_KERNEL_ARG_ADDRESS_QUALIFIER;
+
+    if (!program || !program->option_added || bit >= ARGUMENT_QUERIES)
+        return false;
+    session_lock();
+
+    bool probed = program->probed;
+    unsigned withheld = program->withheld;
+
+    session_unlock();
+    if (!probed) {
+        withheld = probe_withheld(route, handle, program, kernel);
+        session_lock();
+        program->withheld = withheld;
+        program->probed = true;
+        session_unlock();
+    }
+    return withheld >> bit & 1;
+}

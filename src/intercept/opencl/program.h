@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Programs. To learn the names and types of kernels' parameters, flyrec adds an option to every
+ * build, and keeps that from the program's queries.
+ */
+#pragma once
+
+#include "intercept/kernel.h"
+#include "intercept/opencl/routes.h"
+#include "intercept/source/typedefs.h"
+
+struct program {
+    uint64_t hash;
+    bool takes_option;
+    bool option_added;
+    bool linked;
+    bool log_recorded;
+    char *options; /* the program's own, from its last build; NULL if it gave none */
+    /* Worked out when first needed, under the session lock, and forgotten at the next build: */
+    bool scanned;
+    struct typedefs typedefs;
+    const struct signature **signatures;
+    size_t signature_count;
+    bool probed;
+    unsigned withheld; /* a bit for each query from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */
+};
+
+/* Copies what a type name stands for (see typedefs_resolve()) into `element`. */
+void program_resolve_type(const struct route *route, cl_program handle, const char *name,
+                          char element[static TYPE_NAME_MAX]);
+
+/* Whether the runtime would have refused this clGetKernelArgInfo query without flyrec's option. */
+bool program_withholds(const struct route *route, cl_program handle, const char *kernel,
+                       cl_kernel_arg_info query);
+
+/* Records the log of a build that failed, unless that has been done. */
+void program_record_log(const struct route *route, cl_program handle);

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/opencl/queue.h"
+
+#include "intercept/opencl/call.h"
+
+static struct queue *start_queue(struct call *call, cl_device_id device,
+                                 cl_command_queue_properties wanted, bool forced)
+{
+    struct queue *queue = object_claim_state(call->created, sizeof *queue);
+
+    if (queue) {
+        queue->device = device_of(call->route, device);
+        queue->out_of_order = wanted & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        queue->profiled = wanted & CL_QUEUE_PROFILING_ENABLE;
+        queue->forced = forced;
+        queue->properties_size = 0;
+        queue->gate = 0;
+        queue->watches.in_order = !queue->out_of_order;
+    }
+    return queue;
+}
+
+/* Every device must support profiling, so adding it never changes whether the call succeeds. */
+void on_create_queue(struct call *call)
+{
+    struct clCreateCommandQueue_args *args = call->args;
+    cl_command_queue_properties wanted = args->properties;
+
+    args->properties |= CL_QUEUE_PROFILING_ENABLE;
+    call_forward(call);
+    args->properties = wanted;
+    start_queue(call, args->device, wanted, !(wanted & CL_QUEUE_PROFILING_ENABLE));
+}
+
+void on_create_queue_with_properties(struct call *call)
+{
+    struct clCreateCommandQueueWithProperties_args *args = call->args;
+    const cl_queue_properties *given = args->properties;
+    cl_queue_properties list[QUEUE_MAX_PROPERTIES + 2] = {0};
+    cl_command_queue_properties wanted = 0;
+    size_t count = 0, flags_at = SIZE_MAX;
+
+    for (; given && given[count] && count + 2 < QUEUE_MAX_PROPERTIES; count += 2) {
+        list[count] = given[count];
+        list[count + 1] = given[count + 1];
+        if (given[count] == CL_QUEUE_PROPERTIES) {
+            wanted = given[count + 1];
+            flags_at = count;
+        }
+    }
+
+    bool whole = !given || !given[count];
+    bool forced = whole && !(wanted & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE));
+
+    if (forced) {
+        flags_at = min_u64(flags_at, count);
+        list[flags_at] = CL_QUEUE_PROPERTIES;
+        list[flags_at + 1] = wanted | CL_QUEUE_PROFILING_ENABLE;
+        args->properties = list;
+    }
+    call_forward(call);
+    args->properties = given;
+
+    struct queue *queue = start_queue(call, args->device, wanted, forced);
+
+    if (queue && given && forced) {
+        queue->properties_size = (count + 1) * sizeof *given;
+        memcpy(queue->properties, given, queue->properties_size);
+    }
+}
+
+void on_set_queue_property(struct call *call)
+{
+    const struct clSetCommandQueueProperty_args *args = call->args;
+    struct queue *queue = object_state(KIND_QUEUE, args->command_queue);
+
+    call_forward(call);
+    if (!queue || call->status != CL_SUCCESS)
+        return;
+    if (queue->forced && args->old_properties)
+        *args->old_properties &= ~(cl_command_queue_properties)CL_QUEUE_PROFILING_ENABLE;
+    if (args->properties & CL_QUEUE_PROFILING_ENABLE) {
+        queue->profiled = args->enable;
+        queue->forced = false;
+    }
+    if (args->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+        queue->out_of_order = args->enable;
+        queue->watches.in_order = !args->enable;
+    }
+}
+
+void on_queue_info(struct call *call)
+{
+    const struct clGetCommandQueueInfo_args *args = call->args;
+    const struct queue *queue = object_state(KIND_QUEUE, args->command_queue);
+    bool forced = queue && queue->forced;
+    size_t size;
+
+    if (forced && args->param_name == CL_QUEUE_PROPERTIES_ARRAY &&
+        REAL(call->route, clGetCommandQueueInfo)(args->command_queue, args->param_name, 0, NULL,
+                                                 &size) == CL_SUCCESS) {
+        call_answer(call, (struct span){queue->properties, queue->properties_size});
+        return;
+    }
+    on_reference_query(call);
+    if (forced && args->param_name == CL_QUEUE_PROPERTIES && args->param_value &&
+        call->status == CL_SUCCESS)
+        *(uint8_t *)args->param_value &= (uint8_t)~CL_QUEUE_PROFILING_ENABLE;
+}
+
+/* The events that flyrec holds, until it has seen them end, hold their queue and context. */
+void on_reference_query(struct call *call)
+{
+    /* All of these queries have the same parameters. */
+    cl_uint name = ARGS(call, clGetContextInfo)->param_name;
+
+    if (name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
+        name == CL_MEM_REFERENCE_COUNT)
+        watch_catch_up();
+    call_forward(call);
+}

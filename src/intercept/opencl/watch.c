@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/opencl/watch.h"
+
+#include "intercept/opencl/call.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LOOK_AHEAD 64 /* unfinished commands to look past in a queue without order */
+#define CALLBACK_PATIENCE_NS (100 * NS_PER_MS)
+#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND) /* without progress */
+#define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
+
+/* Reused but never freed, because a late callback may still look at it. */
+struct watch {
+    struct watch_subject subject;
+    uint64_t call_end;
+    cl_event awaited; /* whoever swaps this to NULL records the end */
+    unsigned holders; /* of the event: the recording to come, and a thread that is asking */
+    bool done;        /* recorded and released */
+    struct watch *next;
+};
+
+/* Under the session lock. */
+static struct watch_list *busy_lists;
+static struct watch *spare_watches;
+
+static void record_completion(const struct watch *watch, cl_int status)
+{
+    const struct watch_subject *subject = &watch->subject;
+    clGetEventProfilingInfo_real *ask = REAL(subject->route, clGetEventProfilingInfo);
+    struct command_times times = {.call_start = subject->call_start, .call_end = watch->call_end};
+    struct complete_event event = {.command = subject->command, .signature = subject->signature};
+
+    event.timed = status == CL_COMPLETE && subject->clock &&
+                  !ask(subject->event, CL_PROFILING_COMMAND_END, 8, &times.end, NULL) &&
+                  !ask(subject->event, CL_PROFILING_COMMAND_START, 8, &times.start, NULL) &&
+                  !ask(subject->event, CL_PROFILING_COMMAND_QUEUED, 8, &times.queued, NULL) &&
+                  times.start != 0;
+    times.seen = max_u64(clock_now(), watch->call_end);
+    if (event.timed) {
+        device_clock_convert(subject->clock, &times);
+        event.device_ns = times.end - times.start;
+        event.age_ns = times.seen - times.end;
+    }
+    event.status = (int16_t)status;
+    record_event(&complete_schema, times.seen, &event);
+}
+
+static cl_int status_of(const struct watch *watch)
+{
+    cl_int status = CL_QUEUED;
+
+    REAL(watch->subject.route, clGetEventInfo)
+    (watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return status;
+}
+
+static void let_go(struct watch *watch)
+{
+    /* Pairs with itself: the last holder sees all that the other did. */
+    if (__atomic_sub_fetch(&watch->holders, 1, __ATOMIC_ACQ_REL) != 0)
+        return;
+    REAL(watch->subject.route, clReleaseEvent)(watch->subject.event);
+    /* Pairs with the acquire in is_done(). */
+    __atomic_store_n(&watch->done, true, __ATOMIC_RELEASE);
+}
+
+static bool hold(struct watch *watch)
+{
+    unsigned holders = __atomic_load_n(&watch->holders, __ATOMIC_RELAXED);
+
+    /* Relaxed: the list, which the caller took under the lock, has published the watch. */
+    while (holders && !__atomic_compare_exchange_n(&watch->holders, &holders, holders + 1, true,
+                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+    return holders != 0;
+}
+
+static bool is_done(const struct watch *watch)
+{
+    /* Pairs with the release in let_go(). */
+    return __atomic_load_n(&watch->done, __ATOMIC_ACQUIRE);
+}
+
+/* An event lives until its callback returns, so a reused watch cannot be awaiting the same one. */
+static void on_end(cl_event event, cl_int status, void *data)
+{
+    struct watch *watch = data;
+
+    /* The acquire pairs with the release in watch_start(). */
+    if (!__atomic_compare_exchange_n(&watch->awaited, &event, NULL, false, __ATOMIC_ACQUIRE,
+                                     __ATOMIC_RELAXED))
+        return;
+
+    struct call_context outer = call_own_begin(watch->subject.route);
+    int saved_errno = errno;
+    /* PoCL 7 tells callbacks that a failed command is complete. */
+    cl_int current = status == CL_COMPLETE ? status_of(watch) : status;
+
+    status = current < 0 ? current : CL_COMPLETE;
+    if (watch->subject.snapshot)
+        snapshot_finish(watch->subject.snapshot, status == CL_COMPLETE);
+    else
+        record_completion(watch, status);
+    let_go(watch);
+    errno = saved_errno;
+    call_context = outer;
+}
+
+/* Records the end if it has come. Returns the event's status. */
+static cl_int examine(struct watch *watch)
+{
+    cl_int status = CL_COMPLETE;
+
+    if (hold(watch)) {
+        struct call_context outer = call_own_begin(watch->subject.route);
+
+        status = status_of(watch);
+        if (status <= CL_COMPLETE)
+            on_end(watch->subject.event, status, watch);
+        let_go(watch);
+        call_context = outer;
+    }
+    /* The callback may be recording it on another thread right now. */
+    for (uint64_t since = 0; status <= CL_COMPLETE && !is_done(watch); sched_yield()) {
+        since = since ? since : clock_now();
+        if (clock_now() - since > CALLBACK_PATIENCE_NS)
+            break;
+    }
+    return status;
+}
+
+/* Needs the lock. */
+static void mark_busy(struct watch_list *list)
+{
+    if (list->first && !list->busy) {
+        list->busy = true;
+        list->next_busy = busy_lists;
+        busy_lists = list;
+    }
+}
+
+struct progress {
+    size_t ended;
+    bool running; /* something can end without the program's help */
+};
+
+/* The list is taken out meanwhile, since the runtime may not be called under the lock. */
+static void sweep(struct watch_list *list, struct progress *progress)
+{
+    struct watch *ended = NULL, *last_ended = NULL, *kept = NULL;
+    struct watch *first = list->first, *last = list->last, **link = &first;
+    size_t patience = list->in_order ? 1 : LOOK_AHEAD;
+
+    list->first = list->last = NULL;
+    list->busy = false;
+    session_unlock();
+    while (*link && patience) {
+        struct watch *watch = *link;
+        cl_int status = is_done(watch) ? CL_COMPLETE : examine(watch);
+
+        progress->running |= status == CL_RUNNING || status == CL_SUBMITTED;
+        patience -= status > CL_COMPLETE;
+        if (!is_done(watch)) {
+            kept = watch;
+            link = &watch->next;
+            continue;
+        }
+        *link = watch->next;
+        watch->next = ended;
+        ended = watch;
+        last_ended = last_ended ? last_ended : watch;
+        progress->ended++;
+    }
+    last = *link ? last : kept;
+    session_lock();
+    if (ended) {
+        last_ended->next = spare_watches;
+        spare_watches = ended;
+    }
+    if (first) {
+        last->next = list->first;
+        list->last = list->last ? list->last : last;
+        list->first = first;
+    }
+    mark_busy(list);
+}
+
+static struct progress sweep_all(void)
+{
+    struct progress progress = {0, false};
+
+    session_lock();
+
+    struct watch_list *list = busy_lists;
+
+    busy_lists = NULL;
+    while (list) {
+        struct watch_list *next = list->next_busy;
+
+        sweep(list, &progress);
+        list = next;
+    }
+    session_unlock();
+    return progress;
+}
+
+void watch_catch_up(void)
+{
+    /* A callback may hold any of the runtime's locks. */
+    if (!call_context.in_callback)
+        sweep_all();
+}
+
+/* Commands that are under way get a moment to end, so that they have their times too. */
+static void catch_up_at_exit(void)
+{
+    uint64_t start = clock_now(), last_progress = start, now = start;
+
+    while (now - last_progress < EXIT_PATIENCE_NS && now - start < EXIT_LIMIT_NS &&
+           !call_is_in_progress() && !call_context.in_callback) {
+        struct progress progress = sweep_all();
+
+        if (!progress.running && !progress.ended)
+            return;
+        usleep(200);
+        now = clock_now();
+        last_progress = progress.ended ? now : last_progress;
+    }
+}
+
+/* The runtime's threads are not in the child, so its commands will never end there. */
+static void forget_parents_watches(void)
+{
+    while (busy_lists) {
+        struct watch_list *list = busy_lists;
+
+        busy_lists = list->next_busy;
+        *list = (struct watch_list){.in_order = list->in_order};
+    }
+}
+
+/* By now the runtime has registered its own exit handlers, and so this one runs before them. */
+static void prepare_for_exit(void)
+{
+    atexit(catch_up_at_exit);
+    pthread_atfork(NULL, NULL, forget_parents_watches);
+}
+
+/* Needs the lock. */
+static struct watch *unused_watch(struct watch_list *list)
+{
+    struct watch *watch = list->first;
+
+    if (watch && is_done(watch)) {
+        list->first = watch->next;
+        list->last = list->first ? list->last : NULL;
+        return watch;
+    }
+    watch = spare_watches;
+    if (!watch)
+        return calloc(1, sizeof *watch);
+    spare_watches = watch->next;
+    return watch;
+}
+
+void watch_start(struct watch_list *list, const struct watch_subject *subject)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    clSetEventCallback_real *set_callback = REAL(subject->route, clSetEventCallback);
+    uint64_t call_end = clock_now_unordered();
+
+    pthread_once(&once, prepare_for_exit);
+    session_lock();
+
+    struct watch *watch = unused_watch(list);
+
+    if (watch) {
+        watch->subject = *subject;
+        watch->call_end = call_end;
+        watch->holders = 2;
+        watch->done = false;
+        watch->next = NULL;
+        /* Pairs with the acquire in on_end(). */
+        __atomic_store_n(&watch->awaited, subject->event, __ATOMIC_RELEASE);
+        *(list->last ? &list->last->next : &list->first) = watch;
+        list->last = watch;
+        mark_busy(list);
+    }
+    session_unlock();
+    if (!watch) {
+        /* The snapshot's memory must stay, since the copies are still to come. */
+        REAL(subject->route, clReleaseEvent)(subject->event);
+        return;
+    }
+    if (set_callback)
+        set_callback(subject->event, CL_COMPLETE, on_end, watch);
+    let_go(watch);
+}
+
+bool watch_holds(cl_event event)
+{
+    bool held = false;
+
+    session_lock();
+    for (const struct watch_list *list = busy_lists; list && !held; list = list->next_busy)
+        for (const struct watch *watch = list->first; watch && !held; watch = watch->next)
+            held = watch->subject.event == event && !is_done(watch);
+    session_unlock();
+    return held;
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* The descriptions of the functions, and their wrappers: one for each function and route. */
+#include "intercept/opencl/call.h"
+
+// clang-format off
+
+/* The kind of object that a type is a handle, or an array of handles, of. */
+#define KIND_OF(type) _Generic((type *)0, default: KIND_NONE, \
+    IS_A(cl_platform_id, KIND_PLATFORM), IS_A(cl_device_id, KIND_DEVICE), \
+    IS_A(cl_context, KIND_CONTEXT), IS_A(cl_command_queue, KIND_QUEUE), \
+    IS_A(cl_mem, KIND_MEMORY), IS_A(cl_sampler, KIND_SAMPLER), \
+    IS_A(cl_program, KIND_PROGRAM), IS_A(cl_kernel, KIND_KERNEL), \
+    IS_A(cl_event, KIND_EVENT), IS_A(cl_command_buffer_khr, KIND_BATCH))
+#define IS_A(handle, kind) handle *: kind, handle **: kind, const handle **: kind
+
+#define PLACE(function, name) \
+    offsetof(struct function##_args, name), sizeof(((struct function##_args *)0)->name)
+#define DESCRIBE(function, kind, type, name, style, element_size, count) \
+    {#name, style, kind, KIND_OF(type), PLACE(function, name), PLACE(function, count), element_size},
+#define FROM_ARGS(function, kind, type, name, ...) UNLESS_NONE(kind, args->name, )
+#define PASS(function, kind, type, name, ...) UNLESS_NONE(kind, name, )
+#define INITIALISE(function, kind, type, name, ...) UNLESS_NONE(kind, name, 0)
+
+#define RESULT_KIND(result) RESULT_KIND_ result
+#define RESULT_KIND_(kind, type) kind
+#define IF_NOTHING(result, nothing, usual) IF_NOTHING_(RESULT_KIND(result), nothing, usual)
+#define IF_NOTHING_(kind, nothing, usual) IF_NOTHING__(kind, nothing, usual)
+#define IF_NOTHING__(kind, nothing, usual) SECOND(IS_##kind(nothing), usual, )
+#define IS_RETURNS_NOTHING(nothing) , nothing
+
+#define DESCRIPTION(name, result, ...) \
+    static const struct parameter_description name##_parameters[] = { \
+        FOR_EACH(DESCRIBE, NO_SEPARATOR, name, __VA_ARGS__) \
+    }; \
+    static uintptr_t invoke_##name(void *real, const void *arguments) \
+    { \
+        const struct name##_args *args = arguments; \
+        (void)args; \
+        IF_NOTHING(result, , return (uintptr_t)) \
+            ((name##_real *)real)(FOR_EACH(FROM_ARGS, COMMA, name, __VA_ARGS__)); \
+        IF_NOTHING(result, return 0;, ) \
+    }
+
+#define WRAPPER(wrapper, route, name, result, ...) \
+    RESULT_TYPE(result) wrapper(FOR_EACH(DECLARE, COMMA, name, __VA_ARGS__)) \
+    { \
+        if (route == ROUTE_LAYER && call_passes_layer()) { \
+            IF_NOTHING(result, , return) \
+                REAL(&routes[ROUTE_LAYER], name)(FOR_EACH(PASS, COMMA, name, __VA_ARGS__)); \
+            IF_NOTHING(result, return;, ) \
+        } \
+        struct name##_args packed = {FOR_EACH(INITIALISE, COMMA, name, __VA_ARGS__)}; \
+        IF_NOTHING(result, , return (RESULT_TYPE(result))) \
+            call_wrapped(FN_##name, route, &packed, __builtin_return_address(0)); \
+    }
+
+#define DEFINITIONS(name, result, ...) \
+    DESCRIPTION(name, result, __VA_ARGS__) \
+    static WRAPPER(name##_1, 1, name, result, __VA_ARGS__) \
+    static WRAPPER(name##_2, 2, name, result, __VA_ARGS__) \
+    static WRAPPER(name##_3, 3, name, result, __VA_ARGS__) \
+    static WRAPPER(name##_4, 4, name, result, __VA_ARGS__) \
+    static WRAPPER(name##_5, 5, name, result, __VA_ARGS__) \
+    static WRAPPER(name##_0, 0, name, result, __VA_ARGS__)
+
+_Static_assert(ROUTE_COUNT == 6, "a wrapper for each route");
+
+/* The compiler checks each exported function's row against its declaration in the headers. */
+#define CORE(name, class, result, handler, ...) \
+    DEFINITIONS(name, result, __VA_ARGS__) \
+    name##_real name __attribute__((alias(#name "_0"), visibility("default")));
+#define EXTENSION(name, class, result, handler, ...) DEFINITIONS(name, result, __VA_ARGS__)
+#define REVISED(name, class, result, handler, ...) DEFINITIONS(name##_revised, result, __VA_ARGS__)
+#include "schema/opencl/functions.def"
+
+#define ROW(name, symbol, class, result, handler) \
+    [FN_##symbol] = {#name, #name EXIT_SUFFIX, handler, invoke_##symbol, symbol##_parameters, \
+                     COUNT_OF(symbol##_parameters), class, RESULT_KIND(result), \
+                     KIND_OF(RESULT_TYPE(result))},
+
+const struct function functions[FUNCTION_COUNT] = {
+#define CORE(name, class, result, handler, ...) ROW(name, name, CLASS_##class, result, handler)
+#define EXTENSION(name, class, result, handler, ...) ROW(name, name, CLASS_##class, result, handler)
+#define REVISED(name, class, result, handler, ...) \
+    ROW(name, name##_revised, CLASS_##class, result, handler)
+#include "schema/opencl/functions.def"
+};
+
+#define WRAPPERS(name, ...) [FN_##name] = {name##_0, name##_1, name##_2, name##_3, name##_4, name##_5},
+
+void *const wrappers[FUNCTION_COUNT][ROUTE_COUNT] = {
+#define CORE WRAPPERS
+#define EXTENSION WRAPPERS
+#define REVISED(name, ...) WRAPPERS(name##_revised)
+#include "schema/opencl/functions.def"
+};

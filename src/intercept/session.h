@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+/* The state that the preloaded library sets up at the program's first accelerator call. */
+#pragma once
+
+#include "schema/settings.h"
+
+enum session_state {
+    SESSION_UNSTARTED,
+    SESSION_RECORDING,
+    SESSION_OFF,
+};
+
+extern enum session_state session_state;
+
+/* Valid while recording. */
+extern struct settings session_settings;
+
+bool session_start(void);
+
+/* Whether calls are recorded. If not, they must pass through untouched. */
+static ALWAYS_INLINE bool session_is_recording(void)
+{
+    /* Pairs with the release in start(). */
+    return LIKELY(__atomic_load_n(&session_state, __ATOMIC_ACQUIRE) == SESSION_RECORDING) ||
+           session_start();
+}
+
+/*
+ * Guards flyrec's own lists. Never call the runtime or the recorder while holding it. It is taken
+ * across fork, so a child finds those lists whole.
+ */
+void session_lock(void);
+void session_unlock(void);
+
+/* Records a warning about command number `about`, or about OBJECT_NONE. */
+void session_warn(int64_t about, const char *format, ...) PRINTF_LIKE(2, 3);

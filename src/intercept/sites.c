@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/sites.h"
+
+#include "intercept/table.h"
+#include "recorder/recorder.h"
+#include "schema/events.h"
+
+#include <link.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct span build_id_in(const char *notes, size_t size, size_t alignment)
+{
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + at);
+        size_t name = at + sizeof *note;
+        size_t id = (name + note->n_namesz + alignment - 1) & ~(alignment - 1);
+
+        if (id + note->n_descsz > size)
+            break;
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+            memcmp(notes + name, "GNU", 4) == 0)
+            return (struct span){notes + id, note->n_descsz};
+        at = (id + note->n_descsz + alignment - 1) & ~(alignment - 1);
+    }
+    return (struct span){NULL, 0};
+}
+
+static int describe_if_inside(struct dl_phdr_info *module, size_t size, void *data)
+{
+    struct site_event *site = data;
+    bool inside = false;
+
+    (void)size;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++)
+        inside |= part->p_type == PT_LOAD &&
+                  site->address - (module->dlpi_addr + part->p_vaddr) < part->p_memsz;
+    if (!inside)
+        return 0;
+    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
+         part++)
+        if (part->p_type == PT_NOTE && !site->build_id.size)
+            site->build_id = build_id_in((const char *)(module->dlpi_addr + part->p_vaddr),
+                                         part->p_memsz, part->p_align == 8 ? 8 : 4);
+    site->address -= module->dlpi_addr;
+    site->module = string_span(module->dlpi_name);
+    return 1;
+}
+
+static __attribute__((noinline)) uint32_t define_site(const void *return_address)
+{
+    struct site_event site = {
+        .address = (uintptr_t)return_address,
+        .site = (uint32_t)recorder_next(COUNTER_DEFINITION),
+        .module = string_span(""),
+    };
+    char program[PATH_MAX] = "";
+
+    /* The program itself is the module without a name. */
+    if (dl_iterate_phdr(describe_if_inside, &site) && site.module.size <= 1 &&
+        readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+        site.module = string_span(program);
+    record_definition(&site_schema, &site);
+    return site.site;
+}
+
+uint32_t site_of(const void *return_address)
+{
+    static struct table sites;
+    uint32_t *site = table_find(&sites, (uintptr_t)return_address);
+
+    if (!site) {
+        site = malloc(sizeof *site);
+        if (site)
+            *site = define_site(return_address);
+        site = table_add(&sites, (uintptr_t)return_address, site);
+    }
+    return site ? *site : 0;
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/table.h"
+
+#include "intercept/session.h"
+
+#include <stdlib.h>
+
+#define FIRST_CAPACITY 256
+
+static void put(struct table_slots *slots, uint64_t key, void *value)
+{
+    size_t i = hash_slot(key, slots->mask);
+
+    while (slots->slot[i].value)
+        i = (i + 1) & slots->mask;
+    slots->slot[i].key = key;
+    /* Pairs with the acquire in table_find(). */
+    __atomic_store_n(&slots->slot[i].value, value, __ATOMIC_RELEASE);
+}
+
+static bool make_room(struct table *table)
+{
+    struct table_slots *old = table->slots;
+
+    if (old && table->used < (old->mask + 1) / 2)
+        return true;
+
+    size_t capacity = old ? 2 * (old->mask + 1) : FIRST_CAPACITY;
+    struct table_slots *slots = calloc(1, sizeof *slots + capacity * sizeof slots->slot[0]);
+
+    if (!slots)
+        return false;
+    slots->mask = capacity - 1;
+    slots->outgrown = old;
+    for (size_t i = 0; old && i <= old->mask; i++)
+        if (old->slot[i].value)
+            put(slots, old->slot[i].key, old->slot[i].value);
+    /* Pairs with the acquire in table_find(). */
+    __atomic_store_n(&table->slots, slots, __ATOMIC_RELEASE);
+    return true;
+}
+
+void *table_add(struct table *table, uint64_t key, void *value)
+{
+    session_lock();
+
+    void *stored = table_find(table, key);
+
+    if (!stored && value && make_room(table)) {
+        put(table->slots, key, value);
+        table->used++;
+        stored = value;
+    }
+    session_unlock();
+    if (stored != value)
+        free(value);
+    return stored;
+}

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A map from a number to a pointer, for any thread. Looking up takes no lock, which is possible
+ * because nothing is ever removed or freed.
+ */
+#pragma once
+
+#include "base/basics.h"
+
+struct table_slot {
+    uint64_t key;
+    void *value; /* NULL in an empty slot */
+};
+
+struct table_slots {
+    size_t mask;
+    struct table_slots *outgrown; /* a reader may still be in it */
+    struct table_slot slot[];
+};
+
+/* All zero is an empty table. */
+struct table {
+    struct table_slots *slots;
+    size_t used;
+};
+
+static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
+{
+    /* Both acquires pair with the releases in table.c. */
+    const struct table_slots *slots = __atomic_load_n(&table->slots, __ATOMIC_ACQUIRE);
+
+    if (!slots)
+        return NULL;
+    for (size_t i = hash_slot(key, slots->mask);; i = (i + 1) & slots->mask) {
+        void *value = __atomic_load_n(&slots->slot[i].value, __ATOMIC_ACQUIRE);
+
+        if (!value || slots->slot[i].key == key)
+            return value;
+    }
+}
+
+/*
+ * Stores `value`, which is on the heap, unless another thread has stored one first; in that case,
+ * and without memory, it frees it. Returns what the key now maps to, or NULL.
+ */
+void *table_add(struct table *table, uint64_t key, void *value);
