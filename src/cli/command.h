@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+/* The subcommands, and what the command line asks of them. */
+#pragma once
+
+#include "schema/settings.h"
+
+#define EXIT_BAD_INPUT 2
+#define DEFAULT_TRACE "flyrec.dat"
+
+enum command_bit {
+    FOR_TRACE = 1 << 0,
+    FOR_RECORD = 1 << 1,
+    FOR_REPORT = 1 << 2,
+    FOR_STAT = 1 << 3,
+    FOR_INFO = 1 << 4,
+    FOR_RECOVER = 1 << 5,
+    FOR_ENV = 1 << 6,
+};
+
+#define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD)
+
+struct request {
+    struct settings settings;
+    char *lists[SETTING_COUNT]; /* the texts of options that were given more than once */
+    const char *output;
+    const char *colour;
+    bool json, summary, names_only, times, quiet, no_pager, follow, export, remove, help, version;
+    char **operands; /* ends with NULL */
+    int operand_count;
+};
+
+struct command {
+    const char *name;
+    enum command_bit bit;
+    int (*run)(struct request *request); /* returns the exit status */
+    const char *operands;
+    int min_operands, max_operands;
+    const char *purpose;
+    const char *details;
+    const char *examples;
+};
+
+extern const struct command trace_command, record_command, report_command, stat_command,
+    info_command, recover_command, env_command;
+
+/* Ends with NULL. */
+extern const struct command *const commands[];

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+#include "cli/diagnosis.h"
+
+#include "schema/list.h"
+#include "schema/selection.h"
+#include "util/io.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#define MAX_NAMES_BYTES 3000
+
+void diagnose_emptiness(const struct catalog *catalog, const char *program)
+{
+    if (catalog->events == 0)
+        say("%s made no accelerator calls: no OpenCL call was seen from it or its children (one "
+            "that "
+            "is static or setuid, or is started without LD_PRELOAD, cannot be traced)",
+            program);
+    else if (catalog->found_no_platform)
+        say("%s found no OpenCL platform: install a driver (pocl-opencl-icd runs on the CPU), and "
+            "check OCL_ICD_VENDORS and /etc/OpenCL/vendors",
+            program);
+}
+
+static void say_no_such_kernel(const struct catalog *catalog, const char *option,
+                               const char *pattern)
+{
+    struct text names = {0};
+    size_t listed = 0;
+
+    for (; listed < catalog->kernel_count && names.length < MAX_NAMES_BYTES; listed++)
+        text_printf(&names, "%s%s", listed ? ", " : "", catalog->kernel_names[listed]);
+    if (listed < catalog->kernel_count)
+        text_printf(&names, " and %zu more", catalog->kernel_count - listed);
+    say("no kernel matches %s '%s'; kernels seen: %s", option, pattern,
+        listed ? text_string(&names) : "none");
+    text_free(&names);
+}
+
+static bool any_kernel_matches(const struct catalog *catalog, const char *glob)
+{
+    for (size_t i = 0; i < catalog->kernel_count; i++)
+        if (fnmatch(glob, catalog->kernel_names[i], 0) == 0)
+            return true;
+    return false;
+}
+
+static bool any_kernel_is_selected(const struct catalog *catalog, const struct settings *settings)
+{
+    for (size_t i = 0; i < catalog->kernel_count; i++)
+        if (selection_has_kernel(settings, catalog->kernel_names[i]))
+            return true;
+    return false;
+}
+
+static bool any_argument_matches(const struct catalog *catalog, const char *rule)
+{
+    struct settings only = {.text[SETTING_TYPE] = rule};
+
+    map_for_each (slot, &catalog->signatures) {
+        const struct kernel_signature *signature = slot->value;
+
+        for (size_t i = 0; i < signature->count; i++)
+            if (settings_element(&only, signature->name, signature->parameters[i].name, i,
+                                 element_named("", 0))
+                    .scalar != SCALAR_UNKNOWN)
+                return true;
+    }
+    return false;
+}
+
+bool diagnose_selection(const struct catalog *catalog, const struct settings *settings,
+                        uint64_t launches)
+{
+    const char *filter = settings->text[SETTING_KERNEL_FILTER];
+    bool found = true;
+
+    if (catalog->events == 0 || catalog->found_no_platform)
+        return true;
+    for (struct list list = {.rest = settings->text[SETTING_TYPE]}; list_next(&list, ",");)
+        if (!any_argument_matches(catalog, list.item))
+            say("--type '%s' matches no argument of any kernel", list.item);
+    for (struct list list = {.rest = settings->text[SETTING_KERNEL]}; list_next(&list, ",");) {
+        if (!any_kernel_matches(catalog, list.item)) {
+            say_no_such_kernel(catalog, "--kernel", list.item);
+            found = false;
+        }
+    }
+    if (found && filter && !any_kernel_is_selected(catalog, settings)) {
+        say_no_such_kernel(catalog, "LD_KERNEL_FILTER", filter);
+        found = false;
+    }
+    if (found && !launches && selection_limits_launches(settings))
+        say("no launch was selected; launches are counted for each kernel, from 1");
+    return found;
+}
+
+void diagnose_loss(const struct catalog *catalog)
+{
+    if (catalog->lost)
+        say("%" PRIu64 " event%s lost; %s", catalog->lost, catalog->lost == 1 ? " was" : "s were",
+            catalog->recorded.on_full == ON_FULL_WAIT
+                ? "a larger --buffer-size keeps more"
+                : "a larger --buffer-size keeps more, and --on-full wait keeps all");
+}

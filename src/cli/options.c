@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+#include "cli/options.h"
+
+#include "cli/spelling.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+#define RECORDS (RUNS_A_PROGRAM | FOR_ENV)
+#define SELECTS (RECORDS | FOR_REPORT | FOR_STAT)
+#define SHOWS_VALUES (RECORDS | FOR_REPORT)
+#define LISTS (FOR_TRACE | FOR_REPORT)
+#define READS (FOR_REPORT | FOR_STAT | FOR_INFO)
+#define EVERY 0xffu
+
+enum target {
+    TO_SETTING,
+    TO_FLAG,
+    TO_STRING,
+};
+
+struct option_row {
+    const char *name;
+    char letter;
+    const char *value;   /* how help calls it; NULL if it takes none */
+    const char *implied; /* used if none is attached; then the next word is never taken */
+    unsigned commands;
+    enum target target;
+    size_t where; /* an enum setting, or an offset in struct request */
+    const char *help;
+};
+
+// clang-format off
+#define SETTING(name) TO_SETTING, SETTING_##name
+#define FLAG(member) TO_FLAG, offsetof(struct request, member)
+#define STRING(member) TO_STRING, offsetof(struct request, member)
+
+static const struct option_row rows[] = {
+    {"output", 'o', "FILE", NULL, RUNS_A_PROGRAM | FOR_RECOVER, STRING(output),
+     "write to FILE; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
+    {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
+    {"events", 'e', "LIST", NULL, SELECTS, SETTING(EVENTS),
+     "calls, by name, glob or class: all, kernel, memory, transfer,\n"
+     "allocation, sync, build, argument, query, setup, error; !X leaves out"},
+    {"kernel", 0, "GLOB,...", NULL, SELECTS, SETTING(KERNEL), "only launches of these kernels"},
+    {"launch", 0, "N[-M],...", NULL, SELECTS, SETTING(LAUNCH),
+     "only these launches, counted for each kernel from 1"},
+    {"values", 0, "N|all", "8", SHOWS_VALUES, SETTING(VALUES), "the first N values of each buffer (8)"},
+    {"no-values", 0, NULL, "0", SHOWS_VALUES, SETTING(VALUES), "no contents of buffers"},
+    {"when", 0, "before|after", NULL, SHOWS_VALUES, SETTING(WHEN),
+     "values only before, or only after, a launch"},
+    {"show-const", 0, NULL, "1", SHOWS_VALUES, SETTING(SHOW_CONST),
+     "repeat const buffers after a launch"},
+    {"type", 0, "KERNEL:ARG=TYPE", NULL, SHOWS_VALUES, SETTING(TYPE),
+     "show an argument, by name or index, as TYPE: int, float4, bf16..."},
+    {"transfer-type", 0, "TYPE", NULL, SHOWS_VALUES, SETTING(TRANSFER_TYPE),
+     "show the values of transfers as TYPE"},
+    {"null-buffer", 0, "N,...", NULL, SHOWS_VALUES, SETTING(NULL_BUFFER),
+     "show buffer #N, a dummy, as NULL"},
+    {"names-only", 0, NULL, NULL, LISTS, FLAG(names_only), "launches without their arguments"},
+    {"time", 't', NULL, NULL, LISTS, FLAG(times), "the time of each line, and how long calls took"},
+    {"sync", 0, NULL, "1", RECORDS, SETTING(SYNC), "finish each launch before the program goes on"},
+    {"clock", 0, "ordered|fast", NULL, RECORDS, SETTING(CLOCK),
+     "fast may swap events of two threads by under a microsecond"},
+    {"on-full", 0, "POLICY", NULL, RECORDS, SETTING(ON_FULL),
+     "when a ring is full: wait (the default), drop or overwrite"},
+    {"buffer-size", 0, "SIZE", NULL, RECORDS, SETTING(BUFFER_SIZE),
+     "the most that each thread's ring may hold (2M)"},
+    {"follow", 'f', NULL, NULL, RUNS_A_PROGRAM, FLAG(follow), "follow children, as is always done"},
+    {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
+    {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
+    {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
+    {"quiet", 'q', NULL, NULL, FOR_RECORD | FOR_RECOVER, FLAG(quiet), "do not say what was written"},
+    {"color", 0, "WHEN", "always", FOR_TRACE | READS, STRING(colour), "always, never or auto"},
+    {"no-pager", 0, NULL, NULL, READS, FLAG(no_pager), "do not use a pager on a terminal"},
+    {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
+    {"version", 'V', NULL, NULL, FOR_TRACE, FLAG(version), "show flyrec's version"},
+};
+// clang-format on
+
+static bool unknown_option(const struct command *command, const char *word, size_t length,
+                           struct error *error)
+{
+    struct spelling spelling = {.word = word + strspn(word, "-")};
+
+    spelling.length = strcspn(spelling.word, "=");
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (rows[i].commands & command->bit)
+            spelling_consider(&spelling, rows[i].name);
+    if (spelling.nearest)
+        return fail(error, "unknown option '%.*s'; did you mean --%s?", (int)length, word,
+                    spelling.nearest);
+    return fail(error, "unknown option '%.*s'; see flyrec %s --help", (int)length, word,
+                command->name);
+}
+
+static bool set_setting(struct request *request, const struct option_row *row, const char *value,
+                        struct error *error)
+{
+    enum setting setting = (enum setting)row->where;
+    const char *earlier = setting_is_list(setting) ? request->settings.text[setting] : NULL;
+    char *list = earlier ? xasprintf("%s,%s", earlier, value) : NULL;
+    struct error cause;
+
+    if (!settings_set(&request->settings, setting, list ? list : value, &cause)) {
+        free(list);
+        return row->letter ? fail(error, "-%c: %s", row->letter, cause.message)
+                           : fail(error, "--%s: %s", row->name, cause.message);
+    }
+    free(request->lists[setting]);
+    request->lists[setting] = list;
+    return true;
+}
+
+/* `attached` is the value in the option's own word, or NULL. May take the next word instead. */
+static bool apply(const struct command *command, const struct option_row *row, const char *attached,
+                  char ***words, struct request *request, struct error *error)
+{
+    const char *value = attached ? attached : row->implied;
+
+    if (!(row->commands & command->bit))
+        return fail(error, "--%s does not apply to flyrec %s", row->name, command->name);
+    if (attached && !row->value)
+        return fail(error, "--%s takes no value", row->name);
+    if (row->target == TO_FLAG) {
+        *((bool *)request + row->where) = true;
+        return true;
+    }
+    if (!value && !(*words)[1])
+        return fail(error, "--%s needs a value: %s", row->name, row->value);
+    if (!value)
+        value = *++*words;
+    if (row->target == TO_SETTING)
+        return set_setting(request, row, value, error);
+    memcpy((char *)request + row->where, &value, sizeof value);
+    return true;
+}
+
+/* "--values 16" is meant as "--values=16": no program or trace has such a name. */
+static bool is_count_of_values(const struct option_row *row, const char *next)
+{
+    return row->value && row->target == TO_SETTING && row->where == SETTING_VALUES && next &&
+           *next && (strcmp(next, "all") == 0 || next[strspn(next, "0123456789")] == '\0');
+}
+
+static bool parse_long(const struct command *command, char ***words, struct request *request,
+                       struct error *error)
+{
+    const char *word = **words, *name = word + 2;
+    size_t length = strcspn(name, "=");
+    const char *attached = name[length] ? name + length + 1 : NULL;
+
+    for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (strlen(row->name) != length || strncmp(row->name, name, length) != 0)
+            continue;
+        if (!attached && is_count_of_values(row, (*words)[1]))
+            attached = *++*words;
+        return apply(command, row, attached, words, request, error);
+    }
+    return unknown_option(command, word, length + 2, error);
+}
+
+static bool parse_letters(const struct command *command, char ***words, struct request *request,
+                          struct error *error)
+{
+    const char *word = **words;
+
+    for (const char *letter = word + 1; *letter; letter++) {
+        const struct option_row *row = rows;
+
+        while (row < rows + COUNT_OF(rows) && row->letter != *letter)
+            row++;
+        if (row == rows + COUNT_OF(rows))
+            return unknown_option(command, word, strlen(word), error);
+        if (!apply(command, row, row->value && letter[1] ? letter + 1 : NULL, words, request,
+                   error))
+            return false;
+        if (row->value)
+            break;
+    }
+    return true;
+}
+
+static bool check(const struct command *command, struct request *request, struct error *error)
+{
+    const char *colour = request->colour;
+
+    if (colour && strcmp(colour, "always") != 0 && strcmp(colour, "never") != 0 &&
+        strcmp(colour, "auto") != 0)
+        return fail(error, "--color: '%s' is not one of always, never, auto", colour);
+    if (request->operand_count < command->min_operands)
+        return fail(error, "%s is missing; usage: flyrec %s [OPTIONS] %s",
+                    command->bit & RUNS_A_PROGRAM ? "the program to run" : "an operand",
+                    command->name, command->operands);
+    if (request->operand_count > command->max_operands)
+        return fail(error, "unexpected '%s'; usage: flyrec %s [OPTIONS] %s",
+                    request->operands[command->max_operands], command->name, command->operands);
+    return !(command->bit & SELECTS) || settings_from_environment(&request->settings, error);
+}
+
+bool options_parse(const struct command *command, char **argv, struct request *request,
+                   struct error *error)
+{
+    bool only_operands = false;
+
+    *request = (struct request){.operands = argv};
+    settings_init(&request->settings);
+    for (char **word = argv; *word; word++) {
+        if (only_operands || (*word)[0] != '-' || (*word)[1] == '\0') {
+            argv[request->operand_count++] = *word;
+            /* What follows a program's name is the program's. */
+            only_operands |= (command->bit & RUNS_A_PROGRAM) != 0;
+        } else if (strcmp(*word, "--") == 0) {
+            only_operands = true;
+        } else if (!((*word)[1] == '-' ? parse_long : parse_letters)(command, &word, request,
+                                                                     error)) {
+            return false;
+        }
+    }
+    argv[request->operand_count] = NULL;
+    return request->help || request->version || check(command, request, error);
+}
+
+void options_describe(const struct command *command, struct text *out)
+{
+    const int indent = 30;
+
+    for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        size_t start = out->length;
+
+        if (!(row->commands & command->bit))
+            continue;
+        if (row->letter)
+            text_printf(out, "  -%c, --%s", row->letter, row->name);
+        else
+            text_printf(out, "      --%s", row->name);
+        if (row->value)
+            text_printf(out, row->implied ? "[=%s]" : " %s", row->value);
+        for (const char *line = row->help; *line; line += *line == '\n') {
+            int length = (int)strcspn(line, "\n");
+
+            text_printf(out, "%*s%.*s\n", indent - (int)(out->length - start), "", length, line);
+            line += length;
+            start = out->length;
+        }
+    }
+}
+
+void request_free(struct request *request)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        free(request->lists[setting]);
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+#include "cli/reading.h"
+
+#include "cli/diagnosis.h"
+#include "cli/terminal.h"
+#include "util/io.h"
+
+static bool conclude(const struct trace *trace, const struct view *view,
+                     const struct settings *settings)
+{
+    const struct catalog *catalog = &view->catalog;
+
+    if (trace->problem.message[0]) {
+        say("%s; %s", trace->problem.message,
+            catalog->events ? "the events that are whole were read" : "no event in it is whole");
+        return false;
+    }
+    diagnose_emptiness(catalog, "the recorded program");
+    if (settings->values && catalog->launches && !catalog->recorded.values)
+        say("%s holds no contents of buffers; record it again with --values", trace->path);
+    return diagnose_selection(catalog, settings, view->filter.launches_passed);
+}
+
+int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)
+{
+    struct error error;
+    struct trace *trace =
+        trace_open(request->operand_count ? request->operands[0] : DEFAULT_TRACE, &error);
+    struct screen screen;
+    struct view view;
+
+    if (!trace) {
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
+    screen_open(&screen, request);
+    view_start(&view, kind, &screen.printer, &request->settings,
+               (struct listing_options){false, request->names_only, request->times});
+    view.joiner.source_is_incomplete = trace->truncated;
+    for (const struct event *event; !screen.printer.problem && (event = trace_next(trace));)
+        view_feed(&view, event);
+    view.joiner.source_is_incomplete |= trace->problem.message[0] != '\0';
+    view_finish(&view);
+    if (epilogue)
+        epilogue(&screen.printer, trace, &view.catalog);
+
+    bool sound = screen_close(&screen) &&
+                 (screen.printer.problem || conclude(trace, &view, &request->settings));
+
+    view_free(&view);
+    trace_close(trace);
+    return sound ? 0 : EXIT_BAD_INPUT;
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: MIT
+/* What the commands that read a trace have in common. */
+#pragma once
+
+#include "cli/command.h"
+#include "render/view.h"
+#include "tracedat/reader.h"
+
+typedef void reading_epilogue(struct printer *printer, const struct trace *trace,
+                              const struct catalog *catalog);
+
+/* Shows the request's trace in a view, and then calls `epilogue` if any. Returns the exit status.
+ */
+int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue);

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: MIT
+/* Finds the name that a mistyped word was meant to be. */
+#pragma once
+
+#include "base/basics.h"
+
+/* Start it with `word` and `length`. */
+struct spelling {
+    const char *word;
+    size_t length;
+    const char *nearest; /* NULL while no name has been near enough */
+    size_t distance;
+};
+
+void spelling_consider(struct spelling *spelling, const char *name);

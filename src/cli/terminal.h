@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+/* Colour and the pager, both only on a terminal. */
+#pragma once
+
+#include "cli/command.h"
+#include "render/printer.h"
+
+#include <sys/types.h>
+
+bool terminal_wants_colour(const struct request *request, int fd);
+
+/* Standard output, through a pager where that suits. */
+struct screen {
+    struct printer printer;
+    pid_t pager; /* or 0 */
+};
+
+void screen_open(struct screen *screen, const struct request *request);
+
+/* Waits for the pager. Returns false, having said why, if the output could not be written. */
+bool screen_close(struct screen *screen);

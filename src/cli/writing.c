@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+#include "cli/writing.h"
+
+#include "render/json.h"
+#include "render/provenance.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void observe(void *catalog, const struct event *event)
+{
+    catalog_feed(catalog, event);
+}
+
+bool writing_start(struct writing *writing, const struct request *request, struct arena *arena,
+                   pid_t pid)
+{
+    struct error error;
+
+    *writing = (struct writing){
+        .recording = {.observe = observe, .context = &writing->catalog},
+        .path = output_expand(request->output ? request->output : DEFAULT_TRACE, pid, &error),
+    };
+    catalog_init(&writing->catalog);
+    if (writing->path && recording_start(&writing->recording, arena, writing->path, &error))
+        return true;
+    say("%s", error.message);
+    free(writing->path);
+    return false;
+}
+
+static void report_as_json(const struct writing *writing, struct text *out)
+{
+    json_open(out, NULL, '{');
+    json_string(out, "file", writing->path);
+    json_unsigned(out, "bytes", writing->recording.bytes);
+    json_unsigned(out, "events", writing->catalog.events);
+    json_unsigned(out, "calls", writing->catalog.calls);
+    json_unsigned(out, "lost", writing->catalog.lost);
+    text_add(out, "}\n");
+    write_all(STDERR_FILENO, out->data, out->length);
+}
+
+void writing_report(const struct writing *writing, const struct request *request)
+{
+    const struct catalog *catalog = &writing->catalog;
+    struct text out = {0};
+
+    if (request->json) {
+        report_as_json(writing, &out);
+    } else if (!request->quiet && catalog->events) {
+        text_add_size(&out, writing->recording.bytes);
+        if (facts_find(&writing->facts, "signal", NULL)) {
+            text_add(&out, "; the program ");
+            render_program_end(&out, &writing->facts);
+        }
+        say("wrote %s: %" PRIu64 " call%s in %" PRIu64 " event%s, %s", writing->path,
+            catalog->calls, plural(catalog->calls), catalog->events, plural(catalog->events),
+            text_string(&out));
+    }
+    text_free(&out);
+}
+
+void writing_close(struct writing *writing, bool keep_spool)
+{
+    catalog_free(&writing->catalog);
+    recording_close(&writing->recording, keep_spool);
+    text_free(&writing->facts);
+    free(writing->path);
+}

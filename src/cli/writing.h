@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/* What the commands that write a trace have in common. */
+#pragma once
+
+#include "cli/command.h"
+#include "collect/recording.h"
+#include "model/catalog.h"
+
+struct writing {
+    struct recording recording;
+    struct catalog catalog;
+    struct text facts;
+    char *path;
+};
+
+/* Opens the request's output, with `pid` for %p. Returns false, having said why. */
+bool writing_start(struct writing *writing, const struct request *request, struct arena *arena,
+                   pid_t pid);
+
+/* Says on standard error what was written, unless the request is for quiet. */
+void writing_report(const struct writing *writing, const struct request *request);
+
+void writing_close(struct writing *writing, bool keep_spool);

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+/* The rings of an arena as streams of pages whose every record has been checked. */
+#pragma once
+
+#include "arena/arena.h"
+#include "ring/reader.h"
+#include "tracedat/event.h"
+
+#define NO_RING UINT32_MAX
+
+struct drain_stream {
+    struct drain *drain;
+    uint32_t ring; /* NO_RING for the stream that reports events that found no ring */
+    enum ring_kind kind;
+    struct ring_reader reader;
+    uint64_t released; /* the position's sequence at the last release */
+    bool ended;
+};
+
+struct drain {
+    struct arena *arena;
+    struct formats formats;
+    struct drain_stream **streams; /* in the order found */
+    size_t count;
+    struct drain_stream **by_ring;
+    uint64_t end_time; /* 0 until drain_end() */
+    uint64_t latest;   /* time of any event */
+};
+
+struct drain *drain_create(struct arena *arena);
+void drain_destroy(struct drain *drain);
+
+/* Adds the rings, and learns the formats, that are new. */
+void drain_refresh(struct drain *drain);
+
+/* Whether the ring's writer has asked to be drained since this was last called. */
+bool drain_take_call(struct drain_stream *stream);
+
+/* Like ring_read(). After drain_end(), a stream that ends in a loss gets a last page to say so. */
+bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page *out);
+
+/* Hands the pages that have been read back to the writer, and wakes it. */
+void drain_release(struct drain_stream *stream);
+
+/* Goes on from behind a page that an earlier collector had already taken from this stream. */
+void drain_skip(struct drain_stream *stream, const struct page *taken);
+
+/* Tells the writers not to wait any more. */
+void drain_give_up(struct drain *drain);
+
+/* No more is to come: what writers that are still alive add after `time` may be left behind. */
+void drain_end(struct drain *drain, uint64_t time);

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* Runs the program, follows its children, and passes on signals and its status. */
+#pragma once
+
+#include "arena/arena.h"
+#include "collect/environment.h"
+
+#include <sys/types.h>
+
+struct launch {
+    struct arena arena;
+    char **argv;
+    char *path;
+    pid_t pid;
+    int control;     /* to the child, which waits for our word and reports a failed exec */
+    bool obstructed; /* it cannot be traced, and the user has been told why */
+    bool ended;
+    bool interrupted;
+    int status; /* from wait */
+    uint64_t ended_at;
+    bool said_waiting;
+};
+
+/*
+ * Creates the arena and the process, but does not run the program yet, so that the caller can still
+ * fail. Returns 0, or says why not and returns the status to exit with.
+ */
+int launch_prepare(struct launch *launch, char **argv, const struct settings *settings,
+                   enum on_full on_full);
+
+/* Ends a prepared launch without running anything. */
+void launch_cancel(struct launch *launch);
+
+/* Lets the program run. Returns like launch_prepare(). */
+int launch_go(struct launch *launch);
+
+/*
+ * Sleeps until a writer calls, a process ends, or `timeout_ns` has passed, unless one of these has
+ * happened since the last call. Returns false once nothing is left to follow.
+ */
+bool launch_wait(struct launch *launch, uint64_t timeout_ns);
+
+void launch_close(struct launch *launch, bool keep_arena);
+
+/* The program's exit status; if a signal killed it, the same signal ends this process. */
+int launch_pass_on_status(const struct launch *launch);

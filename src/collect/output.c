@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+#include "collect/output.h"
+
+#include "util/alloc.h"
+#include "util/io.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *output_rank(void)
+{
+    /* The innermost launcher first: torchrun and mpirun both run under Slurm. */
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
+                                            "SLURM_PROCID"};
+
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *rank = getenv(variables[i]);
+
+        if (rank && *rank && rank[strspn(rank, "0123456789")] == '\0')
+            return rank;
+    }
+    return NULL;
+}
+
+/* `*form` is at the letter behind a %, and is left at the form's last character. */
+static bool expand_form(struct text *name, const char **form, pid_t pid, struct error *error)
+{
+    const char *close = strchr(*form, '}');
+    char host[HOST_NAME_MAX + 1] = "";
+
+    if (**form == '%') {
+        text_add_char(name, '%');
+    } else if (**form == 'p') {
+        text_add_signed(name, pid);
+    } else if (**form == 'h') {
+        gethostname(host, sizeof host - 1);
+        text_add(name, host);
+    } else if (**form == 'r') {
+        const char *rank = output_rank();
+
+        text_add(name, rank ? rank : "0");
+    } else if (strncmp(*form, "q{", 2) == 0 && close) {
+        char *variable = xasprintf("%.*s", (int)(close - *form - 2), *form + 2);
+        const char *value = getenv(variable);
+
+        if (value)
+            text_add(name, value);
+        else
+            fail(error, "the output's name uses the variable %s, which is not set", variable);
+        free(variable);
+        *form = close;
+        return value != NULL;
+    } else {
+        return fail(error, "'%%%.1s' in the output's name is none of %%p, %%h, %%r, %%q{VAR}, %%%%",
+                    *form);
+    }
+    return true;
+}
+
+char *output_expand(const char *pattern, pid_t pid, struct error *error)
+{
+    struct text name = {0};
+
+    for (const char *at = pattern; *at; at++) {
+        if (*at != '%') {
+            text_add_char(&name, *at);
+            continue;
+        }
+        at++;
+        if (!expand_form(&name, &at, pid, error)) {
+            text_free(&name);
+            return NULL;
+        }
+    }
+    text_string(&name);
+    return name.data;
+}
+
+static char *absolute_path(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    char *directory = resolved || *path == '/' ? NULL : getcwd(NULL, 0);
+
+    if (!resolved)
+        resolved = directory ? xasprintf("%s/%s", directory, path) : xstrdup(path);
+    free(directory);
+    return resolved;
+}
+
+bool output_prepare(struct output *output, const char *path, struct error *error)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    const char *temporary = getenv("TMPDIR");
+    uint32_t unique =
+        (uint32_t)hash_slot(clock_ns(CLOCK_REALTIME), UINT32_MAX) ^ (uint32_t)getpid();
+
+    *output = (struct output){.device = -1};
+    if (!*path || (!exists && errno != ENOENT) || (exists && access(path, W_OK) != 0))
+        return fail(error, "%s", strerror(*path ? errno : ENOENT));
+    if (exists && !S_ISREG(status.st_mode)) {
+        output->device = open(path, O_WRONLY | O_CLOEXEC);
+        if (output->device < 0)
+            return fail(error, "%s", strerror(errno));
+    }
+    output->path = absolute_path(path);
+    if (output->device >= 0)
+        output->scratch = xasprintf("%s/flyrec.%08x",
+                                    temporary && *temporary == '/' ? temporary : "/tmp", unique);
+    else
+        output->scratch = xasprintf("%s.%08x", output->path, unique);
+    return true;
+}
+
+int output_begin(const struct output *output)
+{
+    char *name = xasprintf("%s.new", output->scratch);
+    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+    free(name);
+    return fd;
+}
+
+static bool copy_to_device(int from, int device)
+{
+    char buffer[1 << 16];
+    ssize_t size;
+
+    while ((size = read(from, buffer, sizeof buffer)) > 0)
+        if (!write_all(device, buffer, (size_t)size))
+            return false;
+    return size == 0;
+}
+
+bool output_end(const struct output *output, int fd, bool whole)
+{
+    char *name = xasprintf("%s.new", output->scratch), *old = xasprintf("%s.old", output->path);
+    int problem = whole ? 0 : errno;
+
+    if (!problem && output->device >= 0 && !copy_to_device(fd, output->device))
+        problem = errno;
+    if (close(fd) != 0 && !problem)
+        problem = errno;
+    if (!problem && output->device < 0 &&
+        ((rename(output->path, old) != 0 && errno != ENOENT) || rename(name, output->path) != 0))
+        problem = errno;
+    unlink(name);
+    free(name);
+    free(old);
+    errno = problem;
+    return whole && !problem;
+}
+
+void output_free(struct output *output)
+{
+    if (output->device >= 0)
+        close(output->device);
+    free(output->path);
+    free(output->scratch);
+}

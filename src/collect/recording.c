@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+#include "collect/recording.h"
+
+#include "util/alloc.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_TASKS 262144 /* in the list that other readers take names from */
+
+bool recording_start(struct recording *recording, struct arena *arena, const char *path,
+                     struct error *error)
+{
+    struct error cause;
+
+    if (!output_prepare(&recording->output, path, &cause))
+        return fail(error, "cannot write %s: %s", path, cause.message);
+
+    char *spool_path = xasprintf("%s.spool", recording->output.scratch);
+    bool created = spool_create(&recording->spool, spool_path, arena->id, &cause);
+
+    free(spool_path);
+    if (!created) {
+        output_free(&recording->output);
+        return fail(error, "cannot write %s: %s", path, cause.message);
+    }
+    recording->drain = drain_create(arena);
+    recording->batch = xzalloc(BATCH_PAGES * sizeof *recording->batch);
+    return true;
+}
+
+static void note_page(struct recording *recording, const struct page *page)
+{
+    struct event event = {.lost = page_lost(page), .owner = page->trailer.owner};
+    char *name = map_get(&recording->tasks, (uint32_t)event.owner.tid);
+    struct page_cursor cursor;
+    struct record record;
+
+    if (!name && event.owner.tid > 0 && recording->tasks.count < MAX_TASKS) {
+        name = xzalloc(sizeof event.owner.name);
+        map_set(&recording->tasks, (uint32_t)event.owner.tid, name);
+    }
+    if (name)
+        memcpy(name, event.owner.name, sizeof event.owner.name - 1);
+    for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record); event.lost = 0) {
+        event.format = record_format(&recording->drain->formats, &record);
+        event.time = record.time;
+        event.payload = record.payload;
+        event.size = record.size;
+        if (event.format && recording->observe)
+            recording->observe(recording->context, &event);
+    }
+}
+
+static bool store(struct recording *recording, const struct drain_stream *stream,
+                  const struct page *pages, size_t count)
+{
+    if (!spool_add(&recording->spool, stream->ring, stream->kind == RING_DEFINITIONS, pages,
+                   count)) {
+        recording->problem = errno;
+        drain_give_up(recording->drain);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++)
+        note_page(recording, &pages[i]);
+    return true;
+}
+
+/* Returns whether the batch was full, so that there may be more. */
+static bool collect_batch(struct recording *recording, struct drain_stream *stream,
+                          enum ring_reach reach)
+{
+    size_t count = 0;
+
+    while (!recording->problem && count < BATCH_PAGES &&
+           drain_read(stream, reach, &recording->batch[count]))
+        count++;
+    if (recording->problem || (count && !store(recording, stream, recording->batch, count)))
+        return false;
+    /* Only now: until its chunk is written, the arena has the only copy of a page. */
+    drain_release(stream);
+    return count == BATCH_PAGES;
+}
+
+void recording_collect(struct recording *recording, bool all)
+{
+    struct drain *drain = recording->drain;
+
+    drain_refresh(drain);
+    for (size_t i = 0; i < drain->count; i++) {
+        struct drain_stream *stream = drain->streams[i];
+
+        /* One batch a call: a writer that has more calls again, and the others get their turn. */
+        if (drain_take_call(stream) || all)
+            collect_batch(recording, stream, RING_CLOSED_PAGES);
+    }
+}
+
+static bool resume_chunk(void *context, uint32_t ring, const struct page *pages, size_t count)
+{
+    struct recording *recording = context;
+    struct drain *drain = recording->drain;
+    struct drain_stream *stream = ring < drain->arena->ring_slots ? drain->by_ring[ring] : NULL;
+
+    if (!stream)
+        return true;
+    drain_skip(stream, &pages[count - 1]);
+    return store(recording, stream, pages, count);
+}
+
+bool recording_resume(struct recording *recording, const char *spool_path)
+{
+    drain_refresh(recording->drain);
+    return spool_replay(spool_path, recording->drain->arena->id, resume_chunk, recording);
+}
+
+static void list_tasks(const struct recording *recording, struct text *list)
+{
+    map_for_each (slot, &recording->tasks) {
+        const char *name = (const char *)slot->value + strspn(slot->value, " ");
+
+        /* An empty name would make other readers lose the lines after it. */
+        text_printf(list, "%" PRIu64 " ", slot->key);
+        text_add_name(list, *name ? name : "?");
+        text_add_char(list, '\n');
+    }
+}
+
+static void write_trace(struct recording *recording, const struct text *facts)
+{
+    struct text tasks = {0};
+    struct trace_head head = {&recording->drain->formats, &tasks, facts};
+    int fd = output_begin(&recording->output);
+    struct stat status = {0};
+
+    list_tasks(recording, &tasks);
+    if (fd < 0 || !output_end(&recording->output, fd,
+                              spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0))
+        recording->problem = errno;
+    recording->bytes = (uint64_t)status.st_size;
+    text_free(&tasks);
+}
+
+bool recording_finish(struct recording *recording, struct text *facts)
+{
+    struct drain *drain = recording->drain;
+    const struct arena_header *header = drain->arena->header;
+
+    for (size_t i = 0; i < drain->count; i++)
+        while (collect_batch(recording, drain->streams[i], RING_EVERYTHING))
+            continue;
+    facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
+    facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
+    facts_add(facts, "start_ns", "%" PRIu64, header->created);
+    facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+    if (!recording->problem)
+        write_trace(recording, facts);
+    return !recording->problem;
+}
+
+void recording_close(struct recording *recording, bool keep_spool)
+{
+    if (!keep_spool)
+        unlink(recording->spool.path);
+    spool_close(&recording->spool);
+    output_free(&recording->output);
+    drain_destroy(recording->drain);
+    map_free(&recording->tasks, free);
+    free(recording->batch);
+}

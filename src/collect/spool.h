@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The spool: compressed chunks of all streams, in the order they came. trace.dat gives each stream
+ * one extent, so they are sorted into a trace only at the end. With its arena, a spool whose
+ * collector died can still become one.
+ */
+#pragma once
+
+#include "ring/page.h"
+#include "tracedat/head.h"
+#include "util/map.h"
+
+struct spool {
+    int fd;
+    char *path;
+    uint64_t bytes;
+    struct map streams; /* by ring */
+    struct text packed;
+    void *compressor;
+};
+
+bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error);
+
+/* These two set errno when they fail. `first` puts the stream ahead of the others in the file. */
+bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
+               size_t count);
+
+/* Writes the whole trace to `fd`. It fills in the head's streams. */
+bool spool_join(struct spool *spool, struct trace_head head, int fd);
+
+void spool_close(struct spool *spool);
+
+bool spool_belongs_to(const char *path, uint64_t arena);
+
+typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
+
+/* Visits the whole chunks of that arena's spool, while it is told to. False if there is no such
+ * spool. */
+bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context);

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+#include "model/catalog.h"
+
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+#define PLATFORM_NOT_FOUND (-1001) /* CL_PLATFORM_NOT_FOUND_KHR */
+
+void catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){.first_time = UINT64_MAX};
+    settings_init(&catalog->recorded);
+}
+
+static void add_signature(struct catalog *catalog, const struct event *event)
+{
+    struct signature_event defined;
+
+    event_decode(event, &defined);
+    if (catalog_signature(catalog, defined.signature))
+        return;
+
+    struct kernel_signature *signature = xzalloc(sizeof *signature);
+    uint64_t name_hash = hash_string(HASH_START, span_string(defined.kernel));
+
+    signature->name = xstrdup(span_string(defined.kernel));
+    signature->text = xstrdup(span_string(defined.parameters));
+    signature->count = parameters_count(signature->text);
+    signature->parameters = xzalloc(signature->count * sizeof *signature->parameters);
+    parameters_parse(signature->text, signature->parameters);
+    map_set(&catalog->signatures, defined.signature, signature);
+    if (!map_get(&catalog->names_met, name_hash)) {
+        map_set(&catalog->names_met, name_hash, signature->name);
+        *APPEND(catalog->kernel_names, catalog->kernel_count) = signature->name;
+    }
+}
+
+/* Several processes may define the same device or program. */
+static void keep_definition(struct catalog *catalog, const struct event *event)
+{
+    size_t common = sizeof(struct common_fields);
+    uint64_t hash = hash_bytes(event->format->id, event->payload + common, event->size - common);
+
+    if (catalog->definition_count == CATALOG_MAX_DEFINITIONS ||
+        map_get(&catalog->definitions_met, hash))
+        return;
+
+    struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
+
+    event_copy(copy, event, copy + 1);
+    map_set(&catalog->definitions_met, hash, copy);
+    *APPEND(catalog->definitions, catalog->definition_count) = copy;
+}
+
+static void add_process(struct catalog *catalog, const struct event *event)
+{
+    struct process_event process;
+
+    if (catalog->processes++ == 0) {
+        event_decode(event, &process);
+        catalog->recorded_text = xstrdup(span_string(process.settings));
+        settings_from_text(&catalog->recorded, catalog->recorded_text);
+    }
+    keep_definition(catalog, event);
+}
+
+void catalog_feed(struct catalog *catalog, const struct event *event)
+{
+    catalog->events++;
+    catalog->lost += event->lost;
+    catalog->first_time = min_u64(catalog->first_time, event->time);
+    catalog->last_time = max_u64(catalog->last_time, event->time);
+    if (event->format->role == FORMAT_CALL_ENTRY)
+        catalog->calls++;
+    else if (event->format->role == FORMAT_CALL_EXIT)
+        catalog->found_no_platform |= event_status(event) == PLATFORM_NOT_FOUND;
+    else if (event_is(event, &launch_schema))
+        catalog->launches++;
+    else if (event_is(event, &signature_schema))
+        add_signature(catalog, event);
+    else if (event_is(event, &process_schema))
+        add_process(catalog, event);
+    else if (event_is(event, &device_schema) || event_is(event, &program_schema))
+        keep_definition(catalog, event);
+}
+
+const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id)
+{
+    return map_get(&catalog->signatures, id);
+}
+
+static void free_signature(void *data)
+{
+    struct kernel_signature *signature = data;
+
+    free(signature->name);
+    free(signature->text);
+    free(signature->parameters);
+    free(signature);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    map_free(&catalog->signatures, free_signature);
+    map_free(&catalog->names_met, NULL);
+    map_free(&catalog->definitions_met, free);
+    free(catalog->kernel_names);
+    free(catalog->definitions);
+    free(catalog->recorded_text);
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+/* What a trace's definitions say, and its totals. Feed it every event; the order does not matter.
+ */
+#pragma once
+
+#include "schema/parameters.h"
+#include "schema/settings.h"
+#include "tracedat/event.h"
+#include "util/map.h"
+
+struct kernel_signature {
+    char *name;
+    char *text; /* what the parameters point into */
+    size_t count;
+    struct parameter *parameters;
+};
+
+/* Start it with catalog_init(). */
+struct catalog {
+    struct map signatures;
+    char **kernel_names; /* each once, in the order met */
+    size_t kernel_count;
+    struct map names_met;
+    struct event **definitions; /* copies of those of processes, devices and programs */
+    size_t definition_count;
+    struct map definitions_met;
+    struct settings recorded; /* the first process's */
+    char *recorded_text;
+
+    uint64_t events, lost, calls, launches, processes;
+    uint64_t first_time, last_time;
+    bool found_no_platform;
+};
+
+#define CATALOG_MAX_DEFINITIONS 4096
+
+void catalog_init(struct catalog *catalog);
+void catalog_feed(struct catalog *catalog, const struct event *event);
+void catalog_free(struct catalog *catalog);
+
+/* NULL if its definition is not in the trace. */
+const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id);

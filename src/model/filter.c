@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include "model/filter.h"
+
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+/* Stands in for the call of a launch whose entry and exit are not at hand. */
+#define ANY_LAUNCH_FUNCTION "clEnqueueNDRangeKernel"
+
+bool filter_is_active(const struct filter *filter)
+{
+    return filter->settings->text[SETTING_EVENTS] || selection_limits_launches(filter->settings);
+}
+
+static struct call_selection selection_of(struct filter *filter, const struct operation *operation)
+{
+    const struct event *call = operation->entry ? operation->entry : operation->exit;
+    uint16_t key = call ? call->format->id : 0;
+    struct call_selection *selection = map_get(&filter->calls, key);
+
+    if (!selection) {
+        selection = xzalloc(sizeof *selection);
+        *selection = selection_of_call(filter->settings,
+                                       call ? call->format->function : ANY_LAUNCH_FUNCTION);
+        map_set(&filter->calls, key, selection);
+    }
+    return *selection;
+}
+
+bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch)
+{
+    return selection_has_launch(filter->settings, span_string(launch->kernel), launch->number);
+}
+
+/* The end of a launch that is not at hand. Its number is unknown, so only its name can pass. */
+static bool passes_lone_end(struct filter *filter, const struct operation *operation)
+{
+    const struct settings *settings = filter->settings;
+    struct complete_event end;
+
+    event_decode(operation->complete, &end);
+
+    const struct kernel_signature *signature = catalog_signature(filter->catalog, end.signature);
+
+    return signature && selection_of(filter, operation).succeeded &&
+           !settings->text[SETTING_LAUNCH] && !settings->text[SETTING_KERNEL_FILTER] &&
+           selection_has_kernel(settings, signature->name);
+}
+
+static bool has_failed(const struct operation *operation)
+{
+    struct complete_event end = {0};
+
+    if (operation->complete)
+        event_decode(operation->complete, &end);
+    return operation->status != 0 || end.status != 0;
+}
+
+bool filter_passes(struct filter *filter, const struct operation *operation)
+{
+    uint64_t launches = 0, passed = 0;
+
+    if (operation->is_gap || !filter_is_active(filter))
+        return true;
+    if (!operation->entry && !operation->exit && !operation->command)
+        return operation->complete ? passes_lone_end(filter, operation)
+                                   : event_is(&operation->parts->event, &warning_schema);
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        struct launch_event launch;
+
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+        event_decode(&part->event, &launch);
+        launches++;
+        passed += filter_passes_launch(filter, &launch);
+    }
+    filter->launches_passed += passed;
+
+    struct call_selection selection = selection_of(filter, operation);
+
+    if (has_failed(operation))
+        return selection.failed;
+    return selection.succeeded && (!launches || passed);
+}
+
+bool filter_spells_out(struct filter *filter, const struct operation *operation)
+{
+    return selection_of(filter, operation).spelled_out;
+}
+
+void filter_free(struct filter *filter)
+{
+    map_free(&filter->calls, free);
+}

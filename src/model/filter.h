@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+/* Applies the user's selection to operations. */
+#pragma once
+
+#include "model/catalog.h"
+#include "model/operation.h"
+#include "schema/selection.h"
+
+/* Start it as {.settings = ..., .catalog = ...}. */
+struct filter {
+    const struct settings *settings;
+    const struct catalog *catalog;
+    struct map calls; /* selections by format */
+    uint64_t launches_passed;
+};
+
+/* Whether the settings leave anything out. */
+bool filter_is_active(const struct filter *filter);
+
+/* Call it once for each operation: it also counts the launches that pass. */
+bool filter_passes(struct filter *filter, const struct operation *operation);
+
+/* For the launches of an operation that has passed: a command buffer may hold others too. */
+bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch);
+
+/* Whether the user asked for the call itself, and not just for the class of what it does. */
+bool filter_spells_out(struct filter *filter, const struct operation *operation);
+
+void filter_free(struct filter *filter);

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: MIT
+#include "model/operation.h"
+
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+static uint64_t thread_of(const struct event *event)
+{
+    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
+}
+
+static void list_append(struct operation_list *list, struct operation *operation)
+{
+    operation->previous = list->last;
+    operation->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = operation;
+    list->last = operation;
+    list->count++;
+}
+
+static void list_remove(struct operation_list *list, const struct operation *operation)
+{
+    *(list->first == operation ? &list->first : &operation->previous->next) = operation->next;
+    *(list->last == operation ? &list->last : &operation->next->previous) = operation->previous;
+    list->count--;
+}
+
+static const struct event *add_part(struct joiner *joiner, struct operation *operation,
+                                    const struct event *event)
+{
+    size_t size = sizeof(struct part) + event_copy_size(event);
+    struct part *part = xrealloc(NULL, size);
+
+    part->next = NULL;
+    part->index = joiner->events;
+    event_copy(&part->event, event, part + 1);
+    *(operation->parts ? &operation->last_part->next : &operation->parts) = part;
+    operation->last_part = part;
+    /* One launch's large values must not make the joiner give up on it. */
+    joiner->bytes += sizeof *part + event->size;
+    return &part->event;
+}
+
+static struct operation *begin(struct joiner *joiner)
+{
+    struct operation *operation = xrealloc(NULL, sizeof *operation);
+
+    *operation = (struct operation){0};
+    joiner->bytes += sizeof *operation;
+    list_append(&joiner->queue, operation);
+    return operation;
+}
+
+static struct operation *begin_call(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = begin(joiner);
+
+    operation->in_call = true;
+    operation->outer = map_get(&joiner->calls, thread_of(event));
+    map_set(&joiner->calls, thread_of(event), operation);
+    return operation;
+}
+
+static void leave_call(struct joiner *joiner, struct operation *operation)
+{
+    uint64_t thread = thread_of(&operation->parts->event);
+    struct operation *inner = map_get(&joiner->calls, thread);
+
+    operation->in_call = false;
+    if (inner == operation) {
+        map_set(&joiner->calls, thread, operation->outer);
+        return;
+    }
+    while (inner->outer != operation)
+        inner = inner->outer;
+    inner->outer = operation->outer;
+}
+
+static bool is_finished(const struct operation *operation)
+{
+    return !operation->in_call && !operation_awaits_end(operation) &&
+           (!operation->values_to_come || operation->status != 0);
+}
+
+static void deliver(struct joiner *joiner, struct operation_list *list, struct operation *operation)
+{
+    operation->doubtful |=
+        joiner->source_is_incomplete || joiner->last_loss > operation->parts->index;
+    if (operation->in_call)
+        leave_call(joiner, operation);
+    if (operation->command && map_get(&joiner->commands, operation->id) == operation)
+        map_set(&joiner->commands, operation->id, NULL);
+    list_remove(list, operation);
+    joiner->deliver(joiner->context, operation);
+    for (struct part *part = operation->parts, *next; part; part = next) {
+        next = part->next;
+        joiner->bytes -= sizeof *part + part->event.size;
+        free(part);
+    }
+    joiner->bytes -= sizeof *operation;
+    free(operation);
+}
+
+static void set_aside(struct joiner *joiner, struct operation *operation)
+{
+    list_remove(&joiner->queue, operation);
+    list_append(&joiner->aside, operation);
+    operation->set_aside = true;
+}
+
+static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
+{
+    for (struct operation *first; (first = joiner->queue.first);) {
+        if (is_finished(first)) {
+            deliver(joiner, &joiner->queue, first);
+        } else if (joiner->queue.count > joiner->window) {
+            set_aside(joiner, first);
+        } else if (first->parts->event.time < overdue_before) {
+            if (joiner->overdue)
+                joiner->overdue(joiner->context, first);
+            set_aside(joiner, first);
+        } else {
+            return;
+        }
+    }
+}
+
+static void settle(struct joiner *joiner, struct operation *operation)
+{
+    if (operation->set_aside && is_finished(operation))
+        deliver(joiner, &joiner->aside, operation);
+}
+
+/* The exits of the calls that were open in that stream may be among the lost. */
+static void note_loss(struct joiner *joiner, const struct event *event)
+{
+    struct operation **open = NULL;
+    size_t count = 0;
+
+    joiner->last_loss = joiner->events;
+    map_for_each (slot, &joiner->calls)
+        for (struct operation *call = slot->value; call; call = call->outer)
+            if (call->parts->event.stream == event->stream)
+                *APPEND(open, count) = call;
+    for (size_t i = 0; i < count; i++) {
+        leave_call(joiner, open[i]);
+        settle(joiner, open[i]);
+    }
+    free(open);
+
+    struct operation *gap = begin(joiner);
+
+    gap->is_gap = true;
+    add_part(joiner, gap, event);
+}
+
+/* The call that an exit ends. Any inside it were left by a longjmp or an exception. */
+static struct operation *call_ended_by(struct joiner *joiner, const struct event *exit)
+{
+    struct operation *call = map_get(&joiner->calls, thread_of(exit));
+
+    while (call && call->entry &&
+           strcmp(call->entry->format->function, exit->format->function) != 0)
+        call = call->outer;
+    for (struct operation *inner;
+         call && (inner = map_get(&joiner->calls, thread_of(exit))) != call;) {
+        leave_call(joiner, inner);
+        settle(joiner, inner);
+    }
+    return call;
+}
+
+static uint64_t number_field(const struct event *event, const char *name)
+{
+    const struct field *field = format_field(event->format, name);
+
+    return field ? event_number(event, field) : 0;
+}
+
+static struct operation *add_exit(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = call_ended_by(joiner, event);
+
+    if (operation)
+        leave_call(joiner, operation);
+    else
+        operation = begin(joiner);
+    operation->exit = add_part(joiner, operation, event);
+    operation->status = event_status(event);
+    return operation;
+}
+
+static struct operation *add_command(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = map_get(&joiner->calls, thread_of(event));
+
+    /* Without its entry, which was lost, it is still followed by its exit. */
+    if (!operation)
+        operation = begin_call(joiner, event);
+
+    const struct event *copy = add_part(joiner, operation, event);
+
+    if (!operation->command) {
+        operation->command = copy;
+        operation->id = number_field(event, "command");
+        operation->flags = (uint16_t)number_field(event, "flags");
+        operation->values_to_come = (unsigned)number_field(event, "snapshots");
+        map_set(&joiner->commands, operation->id, operation);
+    }
+    return operation;
+}
+
+static struct operation *add_outcome(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = map_get(&joiner->commands, number_field(event, "command"));
+
+    if (!operation)
+        operation = begin(joiner);
+
+    const struct event *copy = add_part(joiner, operation, event);
+
+    if (event_is(event, &complete_schema))
+        operation->complete = copy;
+    else if (operation->values_to_come)
+        operation->values_to_come--;
+    return operation;
+}
+
+static struct operation *add_event(struct joiner *joiner, const struct event *event)
+{
+    const struct event_type *schema = event->format->schema;
+    struct operation *operation = NULL;
+
+    if (event->format->role == FORMAT_CALL_ENTRY) {
+        operation = begin_call(joiner, event);
+        operation->entry = add_part(joiner, operation, event);
+        return operation;
+    }
+    if (event->format->role == FORMAT_CALL_EXIT)
+        return add_exit(joiner, event);
+    if (schema == &launch_schema || schema == &transfer_schema || schema == &command_schema)
+        return add_command(joiner, event);
+    if (schema == &complete_schema || schema == &values_schema)
+        return add_outcome(joiner, event);
+    if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
+        schema == &build_log_schema)
+        operation = map_get(&joiner->calls, thread_of(event));
+    if (!operation)
+        operation = begin(joiner);
+    add_part(joiner, operation, event);
+    return operation;
+}
+
+void joiner_feed(struct joiner *joiner, const struct event *event)
+{
+    joiner->events++;
+    if (event->lost)
+        note_loss(joiner, event);
+    settle(joiner, add_event(joiner, event));
+    deliver_ready(joiner, 0);
+    while (joiner->bytes > JOINER_MAX_BYTES) {
+        struct operation_list *list = joiner->aside.first ? &joiner->aside : &joiner->queue;
+
+        list->first->cut_short = true;
+        deliver(joiner, list, list->first);
+        deliver_ready(joiner, 0);
+    }
+}
+
+void joiner_hurry(struct joiner *joiner, uint64_t time)
+{
+    deliver_ready(joiner, time);
+}
+
+void joiner_finish(struct joiner *joiner)
+{
+    while (joiner->aside.first)
+        deliver(joiner, &joiner->aside, joiner->aside.first);
+    while (joiner->queue.first)
+        deliver(joiner, &joiner->queue, joiner->queue.first);
+    map_free(&joiner->calls, NULL);
+    map_free(&joiner->commands, NULL);
+}

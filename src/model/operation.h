@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Joins events into operations, in bounded memory. An operation is a call with all that came of it:
+ * its exit, its command, that command's values and its end, which may come much later and from
+ * another thread. An event that belongs to no call is an operation by itself, and so is a gap.
+ */
+#pragma once
+
+#include "tracedat/event.h"
+#include "util/map.h"
+
+struct part {
+    struct part *next;
+    uint64_t index; /* among all events fed */
+    struct event event;
+};
+
+struct operation {
+    struct part *parts, *last_part; /* in time order */
+    bool is_gap;                    /* then the one part is the event that follows the gap */
+    const struct event *entry, *exit;
+    const struct event *command; /* the first launch, transfer or command event */
+    const struct event *complete;
+    uint16_t flags; /* the command's */
+    int64_t status; /* the call's */
+    bool doubtful;  /* what it lacks may have been lost, rather than never have happened */
+    bool
+        cut_short; /* given up on for want of memory; the rest will come as operations of its own */
+
+    /* The joiner's own: */
+    uint64_t id;
+    unsigned values_to_come;
+    bool in_call, set_aside;
+    struct operation *outer; /* the call that this one was made in */
+    struct operation *previous, *next;
+};
+
+struct operation_list {
+    struct operation *first, *last;
+    size_t count;
+};
+
+struct joiner {
+    /* Set these, and zero the rest. */
+    void (*deliver)(void *context, const struct operation *operation);
+    void (*overdue)(void *context, const struct operation *operation); /* may be NULL */
+    void *context;
+    size_t window; /* operations that may queue behind an unfinished one; then it is set aside */
+    bool source_is_incomplete;
+
+    struct operation_list queue, aside;
+    struct map calls;    /* the innermost, by thread */
+    struct map commands; /* by id */
+    uint64_t events;
+    uint64_t last_loss; /* the index of the event that reported it */
+    size_t bytes;
+};
+
+#define JOINER_MAX_BYTES (32u << 20)
+#define JOINER_KEEP_ORDER SIZE_MAX
+
+/* Operations are delivered in the order they began, except those that were set aside. */
+void joiner_feed(struct joiner *joiner, const struct event *event);
+
+/* Stops waiting, for the sake of order, for operations that began before `time`. */
+void joiner_hurry(struct joiner *joiner, uint64_t time);
+
+/* Delivers what is unfinished, and frees everything. */
+void joiner_finish(struct joiner *joiner);
+
+/* Whether the runtime took the operation's command, or has yet to answer. */
+static inline bool operation_was_queued(const struct operation *operation)
+{
+    return operation->command && operation->status == 0;
+}
+
+static inline bool operation_awaits_end(const struct operation *operation)
+{
+    return operation_was_queued(operation) && !operation->complete &&
+           !(operation->flags & COMMAND_UNWATCHED);
+}

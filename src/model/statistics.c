@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "model/statistics.h"
+
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+static struct kernel_statistics *kernel_named(struct statistics *statistics, const char *name)
+{
+    uint64_t key = hash_string(HASH_START, name);
+    struct kernel_statistics *kernel = map_get(&statistics->kernels, key);
+
+    if (!kernel) {
+        kernel = xzalloc(sizeof *kernel);
+        kernel->name = xstrdup(name);
+        map_set(&statistics->kernels, key, kernel);
+    }
+    return kernel;
+}
+
+static void add_call(struct statistics *statistics, const struct operation *operation)
+{
+    const struct format *format = operation->entry->format;
+    uint64_t key = hash_string(HASH_START, format->function);
+    struct call_statistics *call = map_get(&statistics->calls, key);
+
+    if (!call) {
+        call = xzalloc(sizeof *call);
+        call->name = format->function;
+        map_set(&statistics->calls, key, call);
+    }
+    call->count++;
+    call->errors += operation->status != 0;
+    call->unfinished += !operation->exit && !operation->cut_short;
+    if (operation->exit && operation->exit->time > operation->entry->time)
+        call->host_ns += operation->exit->time - operation->entry->time;
+}
+
+static void add_end(struct kernel_statistics *kernel, const struct complete_event *end,
+                    bool its_own)
+{
+    kernel->finished++;
+    kernel->failed += end->status != 0;
+    if (end->timed && its_own)
+        distribution_add(&kernel->device_ns, end->device_ns);
+}
+
+static void add_transfer(struct statistics *statistics, const struct event *event,
+                         const struct complete_event *end)
+{
+    struct transfer_event transfer;
+
+    event_decode(event, &transfer);
+    if (transfer.direction >= DIRECTION_COUNT)
+        return;
+
+    struct transfer_statistics *totals = &statistics->transfers[transfer.direction];
+
+    totals->count++;
+    totals->bytes += transfer.bytes;
+    totals->timed_bytes += end->timed ? transfer.bytes : 0;
+    totals->device_ns += end->device_ns;
+}
+
+void statistics_add(struct statistics *statistics, const struct filter *filter,
+                    const struct operation *operation)
+{
+    struct complete_event end = {0};
+    struct launch_event launch;
+
+    if (operation->is_gap)
+        return;
+    if (operation->entry)
+        add_call(statistics, operation);
+    if (operation->complete)
+        event_decode(operation->complete, &end);
+    if (!operation->command) {
+        const struct kernel_signature *signature =
+            catalog_signature(filter->catalog, end.signature);
+
+        if (signature)
+            add_end(kernel_named(statistics, signature->name), &end, true);
+    }
+    for (const struct part *part = operation->parts; part && operation_was_queued(operation);
+         part = part->next) {
+        if (event_is(&part->event, &transfer_schema))
+            add_transfer(statistics, &part->event, &end);
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+        event_decode(&part->event, &launch);
+        if (!filter_passes_launch(filter, &launch))
+            continue;
+
+        struct kernel_statistics *kernel = kernel_named(statistics, span_string(launch.kernel));
+
+        kernel->launches++;
+        if (operation->complete)
+            add_end(kernel, &end, !(launch.flags & COMMAND_IN_BATCH));
+    }
+}
+
+static void *sorted_values(const struct map *map, int (*compare)(const void *, const void *))
+{
+    void **values = xzalloc(map->count * sizeof *values);
+    size_t count = 0;
+
+    map_for_each (slot, map)
+        values[count++] = slot->value;
+    qsort(values, count, sizeof *values, compare);
+    return values;
+}
+
+static int most_first(uint64_t a, uint64_t b, const char *a_name, const char *b_name)
+{
+    return a != b ? (a < b) - (a > b) : strcmp(a_name, b_name);
+}
+
+static int compare_kernels(const void *first, const void *second)
+{
+    const struct kernel_statistics *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return most_first(a->device_ns.total, b->device_ns.total, a->name, b->name);
+}
+
+static int compare_calls(const void *first, const void *second)
+{
+    const struct call_statistics *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return most_first(a->host_ns, b->host_ns, a->name, b->name);
+}
+
+struct kernel_statistics **statistics_kernels(const struct statistics *statistics)
+{
+    return sorted_values(&statistics->kernels, compare_kernels);
+}
+
+struct call_statistics **statistics_calls(const struct statistics *statistics)
+{
+    return sorted_values(&statistics->calls, compare_calls);
+}
+
+static void free_kernel(void *data)
+{
+    struct kernel_statistics *kernel = data;
+
+    distribution_free(&kernel->device_ns);
+    free(kernel->name);
+    free(kernel);
+}
+
+void statistics_free(struct statistics *statistics)
+{
+    map_free(&statistics->kernels, free_kernel);
+    map_free(&statistics->calls, free);
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+/* Totals by kernel, by function and by direction of transfer. */
+#pragma once
+
+#include "model/distribution.h"
+#include "model/filter.h"
+
+struct kernel_statistics {
+    char *name;
+    uint64_t launches; /* queued, whether they finished or not */
+    uint64_t finished;
+    uint64_t failed; /* on the device */
+    struct distribution device_ns;
+};
+
+struct call_statistics {
+    const char *name;
+    uint64_t count, errors, unfinished, host_ns;
+};
+
+struct transfer_statistics {
+    uint64_t count, bytes;
+    uint64_t timed_bytes, device_ns;
+};
+
+/* All zero is empty. */
+struct statistics {
+    struct map kernels, calls; /* by the hash of the name, and by format */
+    struct transfer_statistics transfers[DIRECTION_COUNT];
+};
+
+/* For an operation that has passed the filter. */
+void statistics_add(struct statistics *statistics, const struct filter *filter,
+                    const struct operation *operation);
+
+/* Arrays on the heap, as long as the maps, with the most time first. */
+struct kernel_statistics **statistics_kernels(const struct statistics *statistics);
+struct call_statistics **statistics_calls(const struct statistics *statistics);
+
+void statistics_free(struct statistics *statistics);

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+/* A trace as JSON lines: one for each stored event, and one for each gap. */
+#pragma once
+
+#include "model/operation.h"
+#include "render/launch.h"
+#include "render/printer.h"
+
+struct held_line;
+
+/* Set the first two, and zero the rest. */
+struct lines {
+    struct printer *printer;
+    struct display display;
+    struct text scratch;
+    struct held_line *held; /* a heap, by index */
+    size_t held_count, held_capacity;
+};
+
+/* The event, after the gap before it if there is one. */
+void lines_add_event(struct lines *lines, const struct event *event);
+
+/*
+ * The events of an operation. Operations must come in the order they began; their events, which
+ * interleave, are held back until their turn.
+ */
+void lines_add_operation(struct lines *lines, const struct operation *operation);
+
+/* Writes what is held back, and frees everything. */
+void lines_finish(struct lines *lines);

@@ -1,0 +1,468 @@
+// SPDX-License-Identifier: MIT
+#include "render/listing.h"
+
+#include "render/fields.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define INDENT "    "
+#define MAX_BUFFER_TYPES 65536
+
+static struct text *out_of(const struct listing *listing)
+{
+    return &listing->printer->text;
+}
+
+static void add_coloured(struct listing *listing, enum colour colour, const char *string)
+{
+    printer_colour(listing->printer, colour);
+    text_add(out_of(listing), string);
+    printer_colour(listing->printer, COLOUR_NONE);
+}
+
+static void begin_record(struct listing *listing, const struct event *event)
+{
+    if (!listing->options.times)
+        return;
+    printer_colour(listing->printer, COLOUR_QUIET);
+    text_printf(out_of(listing), "%" PRIu64 ".%06" PRIu64 " ",
+                (uint64_t)(event->time / NS_PER_SECOND),
+                (uint64_t)(event->time % NS_PER_SECOND / 1000));
+    printer_colour(listing->printer, COLOUR_NONE);
+}
+
+static void end_record(struct listing *listing, const struct event *event)
+{
+    const struct page_owner *owner = &event->owner, *first = &listing->first_owner;
+
+    if (!first->process)
+        listing->first_owner = *owner;
+    if (owner->process != first->process || owner->tid != first->tid) {
+        printer_colour(listing->printer, COLOUR_QUIET);
+        text_add(out_of(listing), " [");
+        if (owner->process != first->process)
+            text_printf(out_of(listing), "pid %d%s", owner->pid,
+                        owner->tid != owner->pid ? ", " : "");
+        if (owner->process == first->process || owner->tid != owner->pid)
+            text_printf(out_of(listing), "tid %d", owner->tid);
+        text_add_char(out_of(listing), ']');
+        printer_colour(listing->printer, COLOUR_NONE);
+    }
+    text_add_char(out_of(listing), '\n');
+}
+
+static void add_error(struct listing *listing, const char *prefix, int64_t status)
+{
+    printer_colour(listing->printer, COLOUR_ERROR);
+    text_add(out_of(listing), prefix);
+    render_status(out_of(listing), status);
+    printer_colour(listing->printer, COLOUR_NONE);
+}
+
+static void add_unfinished(struct listing *listing, const struct operation *operation)
+{
+    add_coloured(listing, COLOUR_WARNING,
+                 operation->cut_short  ? "still pending"
+                 : operation->doubtful ? "unfinished, or its end was lost"
+                                       : "unfinished");
+}
+
+static void list_call(struct listing *listing, const struct operation *operation)
+{
+    const struct event *entry = operation->entry, *exit = operation->exit;
+    const struct event *first = entry ? entry : exit;
+    struct text *out = out_of(listing);
+
+    begin_record(listing, first);
+    text_add(out, first->format->function);
+    text_add_char(out, '(');
+    if (entry)
+        render_fields(out, entry, 0);
+    text_add(out, entry ? ") = " : "...) = ");
+    if (!exit) {
+        add_unfinished(listing, operation);
+    } else if (operation->status) {
+        add_error(listing, "", operation->status);
+    } else if (exit->format->field_count) {
+        const struct field *result = format_field(exit->format, "result");
+
+        render_field(out, exit, result ? result : &exit->format->fields[0]);
+        render_fields(out, exit, result ? 2 : 1);
+    }
+    if (listing->options.times && entry && exit) {
+        text_add(out, " <");
+        text_add_duration(out, exit->time - entry->time);
+        text_add_char(out, '>');
+    }
+    end_record(listing, first);
+}
+
+static void add_outcome(struct listing *listing, const struct operation *operation, unsigned flags)
+{
+    struct text *out = out_of(listing);
+    struct complete_event end = {0};
+
+    if (operation->complete)
+        event_decode(operation->complete, &end);
+    text_add(out, "; ");
+    if (operation->status)
+        add_error(listing, "refused: ", operation->status);
+    else if (end.status)
+        add_error(listing, "failed on the device: ", end.status);
+    else if (operation_awaits_end(operation))
+        add_unfinished(listing, operation);
+    else if (flags & COMMAND_IN_BATCH)
+        text_add(out, "in a command buffer");
+    else if (end.timed)
+        text_add_duration(out, end.device_ns);
+    else
+        text_add(out, "no device time");
+    if (flags & COMMAND_NOT_SYNCED)
+        text_add(out, " (--sync skipped: it depends on the program)");
+}
+
+/* Of a transfer, any moment's. NULL if they were not recorded or are not wanted. */
+static const struct values_event *find_values(const struct listing *listing,
+                                              const struct operation *operation, size_t argument,
+                                              unsigned moments, struct values_event *values)
+{
+    if (display_limit(&listing->display) == 0 || operation->status)
+        return NULL;
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (!event_is(&part->event, &values_schema))
+            continue;
+        event_decode(&part->event, values);
+        if (values->argument == argument && (values->when & moments))
+            return values;
+    }
+    return NULL;
+}
+
+static uint64_t buffer_key(const struct event *event, int64_t buffer)
+{
+    return (uint64_t)event->owner.process << 40 ^ (uint64_t)buffer;
+}
+
+static void remember_type(struct listing *listing, const struct event *event,
+                          const struct launch_argument *argument)
+{
+    uint64_t key = buffer_key(event, argument->object.object);
+    struct element *element = map_get(&listing->buffer_types, key);
+
+    if (!element && listing->buffer_types.count < MAX_BUFFER_TYPES) {
+        element = xzalloc(sizeof *element);
+        map_set(&listing->buffer_types, key, element);
+    }
+    if (element)
+        *element = argument->parameter.element;
+}
+
+static void add_argument(struct listing *listing, const struct launch_argument *argument,
+                         const struct values_event *values)
+{
+    struct text *out = out_of(listing);
+    const char *type = argument->parameter.type;
+
+    text_add(out, INDENT);
+    text_add_name(out, type);
+    text_add(out, *type && type[strlen(type) - 1] != '*' ? " " : "");
+    text_add_name(out, argument->parameter.name);
+    text_add(out, "=<");
+    render_argument(out, &listing->display, argument, values);
+    text_add(out, ">\n");
+}
+
+static void add_arguments(struct listing *listing, const struct operation *operation,
+                          const struct event *event, const struct launch_event *launch)
+{
+    const struct display *display = &listing->display;
+    unsigned moments = display_settings(display, SETTING_WHEN)->moments;
+    bool show_const = display_settings(display, SETTING_SHOW_CONST)->show_const;
+    const char *divider = INDENT "----\n";
+    struct launch_argument argument = {0};
+    struct values_event room;
+
+    while (launch_next_argument(display, launch, &argument)) {
+        text_add(out_of(listing), argument.index ? "" : "\n");
+        add_argument(
+            listing, &argument,
+            find_values(listing, operation, argument.index, moments & MOMENT_BEFORE, &room));
+        if (argument.kind == ARGUMENT_MEMORY)
+            remember_type(listing, event, &argument);
+    }
+    for (argument = (struct launch_argument){0};
+         launch_next_argument(display, launch, &argument);) {
+        const struct values_event *values =
+            find_values(listing, operation, argument.index, moments & MOMENT_AFTER, &room);
+
+        if (!values || argument.kind != ARGUMENT_MEMORY ||
+            (argument.parameter.role == ROLE_INPUT && !show_const))
+            continue;
+        text_add(out_of(listing), divider);
+        divider = "";
+        add_argument(listing, &argument, values);
+    }
+}
+
+static void list_launch(struct listing *listing, const struct operation *operation,
+                        const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct launch_event launch;
+
+    event_decode(event, &launch);
+    if (!filter_passes_launch(listing->filter, &launch))
+        return;
+    begin_record(listing, event);
+    printer_colour(listing->printer, COLOUR_KERNEL);
+    render_launch_name(out, &launch);
+    printer_colour(listing->printer, COLOUR_NONE);
+    render_launch_geometry(out, &launch);
+    text_add_char(out, '(');
+    if (!listing->options.names_only)
+        add_arguments(listing, operation, event, &launch);
+    text_add_char(out, ')');
+    add_outcome(listing, operation, launch.flags);
+    end_record(listing, event);
+}
+
+static void add_side(struct listing *listing, uint8_t kind, int64_t number, uint64_t offset)
+{
+    if (kind == MEMORY_HOST)
+        text_add(out_of(listing), "host memory");
+    else
+        render_memory(out_of(listing), kind, number, offset, false);
+}
+
+static struct element transfer_element(const struct listing *listing, const struct event *event,
+                                       int64_t buffer)
+{
+    const struct settings *settings = display_settings(&listing->display, SETTING_TRANSFER_TYPE);
+    const struct element *known = map_get(&listing->buffer_types, buffer_key(event, buffer));
+
+    return known && !settings->text[SETTING_TRANSFER_TYPE] ? *known : settings->transfer_type;
+}
+
+static void list_transfer(struct listing *listing, const struct operation *operation,
+                          const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct transfer_event transfer;
+    struct values_event values;
+
+    event_decode(event, &transfer);
+
+    bool reads = transfer.direction == DIRECTION_READ || transfer.direction == DIRECTION_MAP;
+
+    begin_record(listing, event);
+    render_number(out, style_of("direction"), transfer.direction, false);
+    text_add_char(out, ' ');
+    if (reads || transfer.direction == DIRECTION_COPY)
+        add_side(listing, transfer.source_kind, transfer.source, transfer.source_offset);
+    text_add(out, transfer.direction == DIRECTION_COPY ? " to " : "");
+    if (!reads)
+        add_side(listing, transfer.target_kind, transfer.target, transfer.target_offset);
+    text_printf(out, ", %" PRIu64 " byte%s", transfer.bytes, plural(transfer.bytes));
+    if (find_values(listing, operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
+        text_add(out, " <");
+        render_snapshot(out, &listing->display,
+                        transfer_element(listing, event, reads ? transfer.source : transfer.target),
+                        &values);
+        text_add_char(out, '>');
+    }
+    add_outcome(listing, operation, transfer.flags);
+    end_record(listing, event);
+}
+
+static void list_command_buffer(struct listing *listing, const struct operation *operation,
+                                const struct event *event)
+{
+    begin_record(listing, event);
+    text_add(out_of(listing), "run command buffer");
+    add_outcome(listing, operation, operation->flags);
+    end_record(listing, event);
+}
+
+static void list_allocation(struct listing *listing, const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct allocate_event allocation;
+
+    event_decode(event, &allocation);
+    begin_record(listing, event);
+    text_add(out, "create ");
+    render_memory(out, allocation.kind, allocation.memory, 0, false);
+    if (allocation.parent != OBJECT_NONE) {
+        text_add(out, " = ");
+        render_memory(out, allocation.kind, allocation.parent, allocation.offset, true);
+    }
+    text_add(out, allocation.kind == MEMORY_SHARED ? " (SVM)"
+                  : *span_string(allocation.shape) ? " "
+                                                   : "");
+    text_add_name(out, span_string(allocation.shape));
+    text_printf(out, ", %" PRIu64 " byte%s", allocation.bytes, plural(allocation.bytes));
+    if (allocation.flags) {
+        text_add(out, ", ");
+        render_number(out, style_of("cl_mem_flags"), allocation.flags, false);
+    }
+    end_record(listing, event);
+}
+
+static void list_release(struct listing *listing, const struct event *event)
+{
+    struct release_event release;
+
+    event_decode(event, &release);
+
+    uint64_t key = buffer_key(event, release.memory);
+
+    free(map_get(&listing->buffer_types, key));
+    map_set(&listing->buffer_types, key, NULL);
+    begin_record(listing, event);
+    text_add(out_of(listing), "release ");
+    render_memory(out_of(listing), release.kind, release.memory, 0, false);
+    end_record(listing, event);
+}
+
+static void list_warning(struct listing *listing, const struct event *event)
+{
+    struct warning_event warning;
+
+    event_decode(event, &warning);
+    begin_record(listing, event);
+    add_coloured(listing, COLOUR_WARNING, "warning: ");
+    text_add_name(out_of(listing), span_string(warning.message));
+    end_record(listing, event);
+}
+
+static void list_build_log(struct listing *listing, const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct build_log_event build;
+
+    event_decode(event, &build);
+    begin_record(listing, event);
+    text_printf(out, "build log of program #%" PRId64 " on device #%" PRId64 ":", build.program,
+                build.device);
+    end_record(listing, event);
+    for (const char *line = span_string(build.log); *line; line += *line == '\n') {
+        text_add(out, INDENT);
+        for (; *line && *line != '\n'; line += *line == '\t' || *line == '\r') {
+            size_t length = strcspn(line, "\t\r\n");
+
+            text_add_safe(out, line, length);
+            line += length;
+            text_add(out, *line == '\t' ? INDENT : "");
+        }
+        text_add_char(out, '\n');
+    }
+}
+
+static void list_gap(struct listing *listing, const struct event *event)
+{
+    begin_record(listing, event);
+    printer_colour(listing->printer, COLOUR_WARNING);
+    text_printf(out_of(listing), "--- %" PRIu64 " event%s lost here ---", event->lost,
+                plural(event->lost));
+    printer_colour(listing->printer, COLOUR_NONE);
+    text_add_char(out_of(listing), '\n');
+}
+
+/* The launch itself was lost, or was listed as still pending. */
+static void list_lone_end(struct listing *listing, const struct operation *operation)
+{
+    struct complete_event end;
+
+    event_decode(operation->complete, &end);
+
+    const struct kernel_signature *signature =
+        catalog_signature(listing->display.catalog, end.signature);
+
+    if (!signature)
+        return;
+    begin_record(listing, operation->complete);
+    text_add(out_of(listing), "an earlier launch of ");
+    text_add_name(out_of(listing), signature->name);
+    text_add(out_of(listing), " ended");
+    add_outcome(listing, operation, 0);
+    text_add_char(out_of(listing), '\n');
+}
+
+static bool is_command_buffer(const struct event *event)
+{
+    struct command_event command = {.kind = COMMAND_OTHER};
+
+    if (event_is(event, &command_schema))
+        event_decode(event, &command);
+    return command.kind == COMMAND_BATCH;
+}
+
+static bool shows_call(struct listing *listing, const struct operation *operation)
+{
+    const struct event *command = operation->command;
+    bool has_own_form =
+        command && (!event_is(command, &command_schema) || is_command_buffer(command));
+
+    if (!operation->entry && !operation->exit)
+        return false;
+    if (operation->status || (!operation->exit && !operation->doubtful))
+        return true;
+    for (const struct part *part = operation->parts; part; part = part->next)
+        has_own_form |=
+            event_is(&part->event, &allocate_schema) || event_is(&part->event, &release_schema);
+    return !listing->options.brief &&
+           (!has_own_form || filter_spells_out(listing->filter, operation));
+}
+
+void listing_add(struct listing *listing, const struct operation *operation)
+{
+    if (operation->is_gap) {
+        list_gap(listing, &operation->parts->event);
+        return;
+    }
+    if (shows_call(listing, operation))
+        list_call(listing, operation);
+    if (operation->complete && !operation->command)
+        list_lone_end(listing, operation);
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        const struct event *event = &part->event;
+
+        if (event_is(event, &launch_schema))
+            list_launch(listing, operation, event);
+        else if (event_is(event, &transfer_schema) && !operation->status)
+            list_transfer(listing, operation, event);
+        else if (event_is(event, &allocate_schema))
+            list_allocation(listing, event);
+        else if (event_is(event, &release_schema))
+            list_release(listing, event);
+        else if (event_is(event, &warning_schema))
+            list_warning(listing, event);
+        else if (event_is(event, &build_log_schema))
+            list_build_log(listing, event);
+        else if (is_command_buffer(event) && !operation->status)
+            list_command_buffer(listing, operation, event);
+    }
+    printer_pause(listing->printer);
+}
+
+void listing_note_overdue(struct listing *listing, const struct operation *operation)
+{
+    struct launch_event launch;
+
+    if (!operation->command || !event_is(operation->command, &launch_schema))
+        return;
+    event_decode(operation->command, &launch);
+    printer_colour(listing->printer, COLOUR_QUIET);
+    text_add(out_of(listing), "... waiting for ");
+    render_launch_name(out_of(listing), &launch);
+    printer_colour(listing->printer, COLOUR_NONE);
+    end_record(listing, operation->command);
+}
+
+void listing_free(struct listing *listing)
+{
+    map_free(&listing->buffer_types, free);
+}

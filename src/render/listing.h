@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+/* A trace as text for people: calls, launches with their values, transfers and buffers. */
+#pragma once
+
+#include "model/filter.h"
+#include "render/launch.h"
+#include "render/printer.h"
+
+struct listing_options {
+    bool brief;      /* of the calls, only those that failed or never returned */
+    bool names_only; /* launches without their arguments */
+    bool times;      /* each record's time, and each call's duration */
+};
+
+/* Set the first four, and zero the rest. */
+struct listing {
+    struct printer *printer;
+    struct filter *filter;
+    struct display display;
+    struct listing_options options;
+    struct page_owner first_owner; /* its records carry no mark of their thread */
+    struct map buffer_types;       /* the last that a kernel gave each */
+};
+
+/* For an operation that has passed the filter. */
+void listing_add(struct listing *listing, const struct operation *operation);
+
+/* Says that a launch is taking long. It is still listed in full when it ends, or the run does. */
+void listing_note_overdue(struct listing *listing, const struct operation *operation);
+
+void listing_free(struct listing *listing);

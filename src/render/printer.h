@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+/* Buffered output to a descriptor, with colour if it is wanted. */
+#pragma once
+
+#include "util/text.h"
+
+enum colour {
+    COLOUR_KERNEL,
+    COLOUR_ERROR,
+    COLOUR_WARNING,
+    COLOUR_QUIET,
+    COLOUR_HEADING,
+    COLOUR_NONE,
+};
+
+/* Start it as {.fd = ..., .colour = ...}, and write to `text`. */
+struct printer {
+    int fd;
+    bool colour;
+    int problem; /* the errno of a write that failed; what comes after it is discarded */
+    struct text text;
+};
+
+/* Holds until the next call; end with COLOUR_NONE. */
+void printer_colour(struct printer *printer, enum colour colour);
+
+/* Call it between whole records: it writes them out once there are enough. */
+void printer_pause(struct printer *printer);
+
+void printer_flush(struct printer *printer);

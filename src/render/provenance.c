@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: MIT
+#include "render/provenance.h"
+
+#include "render/json.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAX_LISTED 20 /* processes, or programs, in the text */
+
+static const char *fact(const struct trace *trace, const char *key)
+{
+    return facts_find(&trace->facts, key, NULL);
+}
+
+static uint64_t number_fact(const struct trace *trace, const char *key)
+{
+    const char *value = fact(trace, key);
+
+    return value ? strtoull(value, NULL, 10) : 0;
+}
+
+static const struct event *next_definition(const struct catalog *catalog,
+                                           const struct event_type *schema, size_t *index)
+{
+    while (*index < catalog->definition_count)
+        if (event_is(catalog->definitions[(*index)++], schema))
+            return catalog->definitions[*index - 1];
+    return NULL;
+}
+
+/* The launcher's, or else that of the first process that recorded. Each word has its NUL. */
+static void find_command(struct text *words, const struct trace *trace,
+                         const struct catalog *catalog)
+{
+    const struct event *first = next_definition(catalog, &process_schema, &(size_t){0});
+    struct process_event process;
+
+    for (const char *word = NULL; (word = facts_find(&trace->facts, "argument", word));)
+        text_add_bytes(words, word, strlen(word) + 1);
+    if (words->length == 0 && first) {
+        event_decode(first, &process);
+        text_add_bytes(words, process.command.data, process.command.size);
+    }
+}
+
+static void find_date(char date[static 32], const struct trace *trace)
+{
+    time_t seconds = (time_t)(number_fact(trace, "start_realtime_ns") / NS_PER_SECOND);
+    struct tm parts;
+
+    if (!gmtime_r(&seconds, &parts) || !strftime(date, 32, "%Y-%m-%dT%H:%M:%SZ", &parts))
+        date[0] = '\0';
+}
+
+static uint64_t duration_ns(const struct trace *trace, const struct catalog *catalog)
+{
+    uint64_t start = number_fact(trace, "start_ns");
+
+    return max_u64(max_u64(number_fact(trace, "end_ns"), catalog->last_time), start) - start;
+}
+
+void render_program_end(struct text *out, const struct text *facts)
+{
+    const char *status = facts_find(facts, "exit_status", NULL);
+    const char *signal = facts_find(facts, "signal", NULL);
+    const char *name = signal ? sigabbrev_np((int)strtol(signal, NULL, 10)) : NULL;
+
+    if (status)
+        text_printf(out, "exited with status %ld", strtol(status, NULL, 10));
+    else if (name)
+        text_printf(out, "was killed by SIG%s", name);
+    else if (signal)
+        text_printf(out, "was killed by signal %ld", strtol(signal, NULL, 10));
+}
+
+static struct text *begin_row(struct printer *printer, const char *label)
+{
+    text_add(&printer->text, printer->text.length ? "\n" : "");
+    printer_colour(printer, COLOUR_HEADING);
+    text_printf(&printer->text, "%-11s", label);
+    printer_colour(printer, COLOUR_NONE);
+    return &printer->text;
+}
+
+static void print_row(struct printer *printer, const char *label, const char *value)
+{
+    if (value)
+        text_add_name(begin_row(printer, label), value);
+}
+
+static void add_command(struct text *out, struct span words)
+{
+    struct text all = {0}, quoted = {0};
+
+    text_add_bytes(&all, words.data, words.size);
+    text_string(&all);
+    for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1) {
+        text_add(&quoted, at ? " " : "");
+        text_add_shell_word(&quoted, all.data + at);
+    }
+    text_add_name(out, text_string(&quoted));
+    text_free(&all);
+    text_free(&quoted);
+}
+
+static void print_process(struct printer *printer, const struct event *event)
+{
+    struct process_event process;
+
+    event_decode(event, &process);
+    text_printf(begin_row(printer, "process"), "%d: ", event->owner.pid);
+    add_command(&printer->text, process.command);
+}
+
+static void print_device(struct printer *printer, const struct event *event)
+{
+    struct device_event device;
+    struct text line = {0};
+
+    event_decode(event, &device);
+    text_printf(&line, "%s (%s); %s; driver %s; %s", span_string(device.name),
+                span_string(device.vendor), span_string(device.platform),
+                span_string(device.driver), span_string(device.version));
+    print_row(printer, "device", text_string(&line));
+    text_free(&line);
+}
+
+static void print_program(struct printer *printer, const struct event *event)
+{
+    struct program_event program;
+
+    event_decode(event, &program);
+    text_printf(begin_row(printer, "program"), "%016" PRIx64 ", %" PRIu64 " bytes, from ",
+                program.hash, program.bytes);
+    text_add_name(&printer->text, span_string(program.origin));
+}
+
+static void print_definitions(struct printer *printer, const struct catalog *catalog,
+                              const struct event_type *schema,
+                              void (*print)(struct printer *, const struct event *))
+{
+    size_t index = 0, count = 0;
+
+    for (const struct event *event; (event = next_definition(catalog, schema, &index));)
+        if (count++ < MAX_LISTED)
+            print(printer, event);
+    if (count > MAX_LISTED)
+        text_printf(begin_row(printer, ""), "and %zu more; --json lists them", count - MAX_LISTED);
+}
+
+static void print_run(struct printer *printer, const struct trace *trace,
+                      const struct catalog *catalog)
+{
+    struct text words = {0};
+    char date[32];
+
+    find_command(&words, trace, catalog);
+    add_command(begin_row(printer, "command"), (struct span){words.data, words.length});
+    text_free(&words);
+    print_row(printer, "directory", fact(trace, "directory"));
+    print_row(printer, "host", fact(trace, "host"));
+    print_row(printer, "system", fact(trace, "system"));
+    print_row(printer, "rank", fact(trace, "rank"));
+    find_date(date, trace);
+    print_row(printer, "started", date);
+    text_add_duration(begin_row(printer, "duration"), duration_ns(trace, catalog));
+    if (fact(trace, "exit_status") || fact(trace, "signal"))
+        render_program_end(begin_row(printer, "end"), &trace->facts);
+    print_row(printer, "recovered", fact(trace, "recovered_from"));
+    print_row(printer, "flyrec", fact(trace, "flyrec"));
+    print_row(printer, "clock", trace->clock);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        if (!catalog->recorded.text[setting])
+            continue;
+        text_printf(begin_row(printer, "setting"), "%s=", setting_variable(setting));
+        text_add_name(&printer->text, catalog->recorded.text[setting]);
+    }
+}
+
+void provenance_print(struct printer *printer, const struct trace *trace,
+                      const struct catalog *catalog)
+{
+    print_row(printer, "file", trace->path);
+    text_add(&printer->text, ", ");
+    text_add_size(&printer->text, trace->bytes);
+    text_printf(&printer->text, ", trace.dat version 7, flyrec format %u", trace->version);
+    print_run(printer, trace, catalog);
+    print_definitions(printer, catalog, &process_schema, print_process);
+    print_definitions(printer, catalog, &device_schema, print_device);
+    print_definitions(printer, catalog, &program_schema, print_program);
+    text_printf(begin_row(printer, "events"),
+                "%" PRIu64 " in %zu stream%s, with %" PRIu64 " call%s", catalog->events,
+                trace->stream_count, plural(trace->stream_count), catalog->calls,
+                plural(catalog->calls));
+    text_printf(begin_row(printer, "lost"), "%" PRIu64 "\n", catalog->lost);
+}
+
+static void add_definitions(struct text *out, const struct catalog *catalog)
+{
+    const struct event *event;
+    struct process_event process;
+    struct device_event device;
+    struct program_event program;
+
+    json_open(out, "processes", '[');
+    for (size_t i = 0; (event = next_definition(catalog, &process_schema, &i));) {
+        event_decode(event, &process);
+        json_open(out, NULL, '{');
+        json_signed(out, "pid", event->owner.pid);
+        json_signed(out, "parent_pid", process.parent_pid);
+        json_strings(out, "command", process.command);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_open(out, "devices", '[');
+    for (size_t i = 0; (event = next_definition(catalog, &device_schema, &i));) {
+        event_decode(event, &device);
+        json_open(out, NULL, '{');
+        json_string(out, "name", span_string(device.name));
+        json_string(out, "vendor", span_string(device.vendor));
+        json_string(out, "version", span_string(device.version));
+        json_string(out, "driver", span_string(device.driver));
+        json_string(out, "platform", span_string(device.platform));
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_open(out, "programs", '[');
+    for (size_t i = 0; (event = next_definition(catalog, &program_schema, &i));) {
+        event_decode(event, &program);
+        json_open(out, NULL, '{');
+        json_key(out, "hash");
+        text_printf(out, "\"%016" PRIx64 "\"", program.hash);
+        json_unsigned(out, "bytes", program.bytes);
+        json_string(out, "origin", span_string(program.origin));
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+}
+
+void provenance_print_json(struct printer *printer, const struct trace *trace,
+                           const struct catalog *catalog)
+{
+    static const char *const strings[] = {"flyrec", "directory", "host", "system",
+                                          "recovered_from"};
+    static const char *const numbers[] = {"rank",           "exit_status",       "signal",
+                                          "start_ns",       "start_realtime_ns", "end_ns",
+                                          "end_realtime_ns"};
+    struct text *out = &printer->text, words = {0};
+    char date[32];
+
+    json_open(out, NULL, '{');
+    json_string(out, "file", trace->path);
+    json_unsigned(out, "bytes", trace->bytes);
+    json_unsigned(out, "format_version", trace->version);
+    find_command(&words, trace, catalog);
+    json_strings(out, "command", (struct span){words.data, words.length});
+    text_free(&words);
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        json_string(out, strings[i], fact(trace, strings[i]));
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (fact(trace, numbers[i]))
+            json_unsigned(out, numbers[i], number_fact(trace, numbers[i]));
+        else
+            json_string(out, numbers[i], NULL);
+    find_date(date, trace);
+    json_string(out, "started", date);
+    json_unsigned(out, "duration_ns", duration_ns(trace, catalog));
+    json_string(out, "clock", trace->clock);
+    json_open(out, "settings", '{');
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (catalog->recorded.text[setting])
+            json_string(out, setting_variable(setting), catalog->recorded.text[setting]);
+    text_add_char(out, '}');
+    add_definitions(out, catalog);
+    json_unsigned(out, "streams", trace->stream_count);
+    json_unsigned(out, "events", catalog->events);
+    json_unsigned(out, "calls", catalog->calls);
+    json_unsigned(out, "lost", catalog->lost);
+    json_bool(out, "whole", !trace->problem.message[0]);
+    text_add(out, "}\n");
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/* A table whose columns are as wide as their contents: the first to the left, the rest to the
+ * right. */
+#pragma once
+
+#include "render/printer.h"
+
+#define TABLE_MAX_COLUMNS 12
+
+struct table_text {
+    size_t columns;
+    struct text cells; /* each ends with a NUL, the headings first */
+    size_t count;
+};
+
+/* `headings` ends with NULL. */
+void table_start(struct table_text *table, const char *const *headings);
+
+/* Begins the next cell, and returns the text to write it to. */
+struct text *table_cell(struct table_text *table);
+
+/* Prints it with an empty line behind it, unless it has no rows; and frees it. */
+void table_print(struct table_text *table, struct printer *printer);

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+/* From events to one of the outputs. Live and recorded events take the same way through. */
+#pragma once
+
+#include "model/statistics.h"
+#include "render/lines.h"
+#include "render/listing.h"
+
+enum view_kind {
+    VIEW_LISTING,
+    VIEW_LINES,
+    VIEW_SUMMARY,
+    VIEW_SUMMARY_JSON,
+    VIEW_NOTHING, /* only the catalog is wanted */
+};
+
+struct view {
+    enum view_kind kind;
+    struct printer *printer;
+    struct catalog catalog;
+    struct filter filter;
+    struct joiner joiner;
+    struct listing listing;
+    struct lines lines;
+    struct statistics statistics;
+    uint64_t last_note; /* when a launch that was reported as overdue began */
+};
+
+/* The view points into itself, so it must stay where it is. */
+void view_start(struct view *view, enum view_kind kind, struct printer *printer,
+                const struct settings *settings, struct listing_options options);
+
+void view_feed(struct view *view, const struct event *event);
+
+/* For a live view: writes out what is ready, and stops holding it back for what is long overdue. */
+void view_keep_up(struct view *view, uint64_t now);
+
+/* Writes the rest. The events' formats must still be there. */
+void view_finish(struct view *view);
+
+void view_free(struct view *view);

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#include "tracedat/container.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void facts_add(struct text *facts, const char *key, const char *format, ...)
+{
+    char *value;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&value, format, arguments) >= 0) {
+        text_printf(facts, "%s=%s%c", key, value, '\0');
+        free(value);
+    }
+    va_end(arguments);
+}
+
+const char *facts_find(const struct text *facts, const char *key, const char *after)
+{
+    size_t length = strlen(key);
+    size_t at = after ? (size_t)(after - facts->data) + strlen(after) + 1 : 0;
+
+    while (at < facts->length) {
+        const char *fact = span_string((struct span){facts->data + at, facts->length - at});
+
+        if (strncmp(fact, key, length) == 0 && fact[length] == '=')
+            return fact + length + 1;
+        at += strlen(fact) + 1;
+    }
+    return NULL;
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* The numbers of the trace.dat container, version 7 (man trace-cmd.dat.v7), and flyrec's option. */
+#pragma once
+
+#include "util/text.h"
+
+#define TRACEDAT_MAGIC "\x17\x08\x44tracing"
+
+/* A section has the id of the option that points to it. */
+enum tracedat_id {
+    ID_OPTIONS = 0,
+    ID_BUFFER = 3,
+    ID_TRACE_CLOCK = 4,
+    ID_CPU_COUNT = 8,
+    ID_STRINGS = 15,
+    ID_HEADER_INFO = 16,
+    ID_FTRACE_EVENTS = 17,
+    ID_EVENT_FORMATS = 18,
+    ID_KALLSYMS = 19,
+    ID_PRINTK = 20,
+    ID_CMDLINES = 21,
+    ID_FLYREC = 0x7f4c,
+};
+
+#define SECTION_COMPRESSED 1
+
+struct section_header {
+    uint16_t id;
+    uint16_t flags;
+    uint32_t description; /* an offset into the strings */
+    uint64_t size;
+};
+
+/* Ahead of a compressed section's contents, and of each chunk of a stream. */
+struct chunk_header {
+    uint32_t packed;
+    uint32_t raw;
+};
+
+/* flyrec's option: this magic with its NUL, a 32-bit version, then the facts. */
+#define FLYREC_OPTION_MAGIC "FLYREC\0"
+#define FLYREC_TRACE_VERSION 1
+
+/* Facts about a recording are strings "key=value", each with its NUL. A key may repeat. */
+void facts_add(struct text *facts, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The key's first value behind the value `after`, or from the start if that is NULL; else NULL. */
+const char *facts_find(const struct text *facts, const char *key, const char *after);

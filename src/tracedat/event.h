@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* One stored event, and the way to its fields. */
+#pragma once
+
+#include "ring/page.h"
+#include "tracedat/format.h"
+
+struct event {
+    uint64_t time;
+    uint64_t lost; /* events missing just before it in its stream */
+    uint32_t stream;
+    uint32_t size;
+    const uint8_t *payload;
+    const struct format *format;
+    struct page_owner owner;
+    /* NULL, or for each span what came ahead of the event in fragments, if anything did. */
+    const struct span *reassembled;
+};
+
+/* The record's format, if it has one that it satisfies: then its fields are safe to read. */
+const struct format *record_format(const struct formats *formats, const struct record *record);
+
+static inline bool event_is(const struct event *event, const struct event_type *schema)
+{
+    return event->format->schema == schema;
+}
+
+/* Of a field that is neither a span nor an array. A signed one is extended. */
+uint64_t event_number(const struct event *event, const struct field *field);
+
+struct span event_bytes(const struct event *event, const struct field *field);
+
+/* A call's status, from its exit event. */
+int64_t event_status(const struct event *exit);
+
+/*
+ * Fills the struct that schema/events.h has for the event's type. Fields that the trace lacks are
+ * zero, and spans point into the event.
+ */
+void event_decode(const struct event *event, void *decoded);
+
+/* The bytes that event_copy() needs beyond the struct. */
+size_t event_copy_size(const struct event *event);
+
+/* Makes a copy that depends only on the format and on `room`, which is aligned like a pointer. */
+void event_copy(struct event *copy, const struct event *event, void *room);

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/* Event formats: read from ftrace's text, and written as it. */
+#pragma once
+
+#include "schema/events.h"
+#include "schema/styles.h"
+#include "util/text.h"
+
+#define FORMAT_MAX_FIELDS 64
+
+struct field {
+    const char *type;
+    const char *name;
+    const struct style *style;
+    uint16_t offset;
+    uint16_t size;
+    uint16_t count; /* of a fixed array, or 0 */
+    int8_t span;    /* its index among the spans, or -1 */
+    bool is_signed;
+    const struct event_field *known; /* the same field in the format's `schema` */
+};
+
+enum format_role {
+    FORMAT_OTHER,
+    FORMAT_CALL_ENTRY,
+    FORMAT_CALL_EXIT,
+};
+
+struct format {
+    uint16_t id;
+    const char *system;
+    const char *name;
+    enum format_role role;
+    const char *function;            /* of a call's entry or exit */
+    const struct event_type *schema; /* if it is one of schema/events.h */
+    uint32_t min_size;               /* of a payload */
+    size_t span_count;
+    size_t field_count;
+    struct field fields[FORMAT_MAX_FIELDS]; /* without the common ones */
+    char strings[];
+};
+
+/* All zero is empty. */
+struct formats {
+    struct format *by_id[UINT16_MAX + 1];
+    uint16_t highest;
+};
+
+/* Returns false if the text is not a sound format. The first format with an id keeps it. */
+bool formats_add(struct formats *formats, const char *system, struct span text);
+
+/* The same, from the payload of a TYPE_FORMAT record. */
+bool formats_add_described(struct formats *formats, struct span description);
+
+void formats_free(struct formats *formats);
+
+/* The whole text, with a `print fmt` that libtraceevent can follow. */
+void format_write(const struct format *format, struct text *out);
+
+const struct field *format_field(const struct format *format, const char *name);

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "tracedat/merge.h"
+
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+struct merge_stream {
+    struct event event;
+    next_page_fn *next_page;
+    void *source;
+    struct page_cursor cursor;
+    bool has_fragments;
+    struct text pieces[EVENT_MAX_SPANS];
+    struct span reassembled[EVENT_MAX_SPANS];
+};
+
+static void drop_fragments(struct merge_stream *stream)
+{
+    for (size_t i = 0; i < EVENT_MAX_SPANS; i++)
+        text_free(&stream->pieces[i]);
+    stream->has_fragments = false;
+}
+
+/* What follows a lost fragment is left out, so a span is always a true beginning of the whole. */
+static void follow_fragments(struct merge_stream *stream)
+{
+    struct event *event = &stream->event;
+    struct fragment_event fragment;
+
+    if (stream->has_fragments && (event->reassembled || event->lost))
+        drop_fragments(stream);
+    event->reassembled = NULL;
+    if (event_is(event, &fragment_schema)) {
+        event_decode(event, &fragment);
+        if (fragment.span < EVENT_MAX_SPANS &&
+            fragment.offset == stream->pieces[fragment.span].length)
+            text_add_bytes(&stream->pieces[fragment.span], fragment.data.data, fragment.data.size);
+        stream->has_fragments = true;
+    } else if (stream->has_fragments) {
+        for (size_t i = 0; i < EVENT_MAX_SPANS; i++)
+            stream->reassembled[i] =
+                (struct span){stream->pieces[i].data, stream->pieces[i].length};
+        event->reassembled = stream->reassembled;
+    }
+}
+
+static bool advance(struct merge *merge, struct merge_stream *stream)
+{
+    struct event *event = &stream->event;
+    const struct format *format = NULL;
+    struct record record;
+    uint64_t lost = 0;
+
+    while (!format) {
+        if (page_cursor_next(&stream->cursor, &record)) {
+            format = record_format(merge->formats, &record);
+            if (format)
+                break;
+            stream->cursor.damaged = true;
+        }
+        merge->damaged_pages += stream->cursor.damaged;
+        stream->cursor = (struct page_cursor){0};
+
+        const struct page *page = stream->next_page(stream->source);
+
+        if (!page)
+            return false;
+        page_cursor_start(&stream->cursor, page);
+        lost += page_lost(page);
+        event->owner = page->trailer.owner;
+        event->owner.name[sizeof event->owner.name - 1] = '\0';
+    }
+    event->time = record.time;
+    event->lost = lost;
+    event->size = record.size;
+    event->payload = record.payload;
+    event->format = format;
+    follow_fragments(stream);
+    return true;
+}
+
+static bool earlier(const struct merge *merge, size_t a, size_t b)
+{
+    const struct event *first = &merge->streams[a]->event, *second = &merge->streams[b]->event;
+
+    return first->time != second->time ? first->time < second->time
+                                       : first->stream < second->stream;
+}
+
+static void swap(struct merge *merge, size_t a, size_t b)
+{
+    struct merge_stream *stream = merge->streams[a];
+
+    merge->streams[a] = merge->streams[b];
+    merge->streams[b] = stream;
+}
+
+static void sift_down(struct merge *merge, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < merge->ready; at = child) {
+        child += child + 1 < merge->ready && earlier(merge, child + 1, child);
+        if (!earlier(merge, child, at))
+            return;
+        swap(merge, at, child);
+    }
+}
+
+static void replace_delivered(struct merge *merge)
+{
+    if (!merge->top_delivered)
+        return;
+    merge->top_delivered = false;
+    if (!advance(merge, merge->streams[0]))
+        swap(merge, 0, --merge->ready);
+    sift_down(merge, 0);
+}
+
+void merge_add(struct merge *merge, uint32_t id, next_page_fn *next_page, void *source)
+{
+    struct merge_stream *stream = xzalloc(sizeof *stream);
+
+    stream->event.stream = id;
+    stream->next_page = next_page;
+    stream->source = source;
+    *APPEND(merge->streams, merge->count) = stream;
+}
+
+void merge_refill(struct merge *merge)
+{
+    replace_delivered(merge);
+    for (size_t i = merge->ready; i < merge->count; i++)
+        if (advance(merge, merge->streams[i]))
+            swap(merge, i, merge->ready++);
+    for (size_t i = merge->ready / 2; i-- > 0;)
+        sift_down(merge, i);
+}
+
+const struct event *merge_next(struct merge *merge, uint64_t until)
+{
+    replace_delivered(merge);
+    if (merge->ready == 0 || merge->streams[0]->event.time > until)
+        return NULL;
+    merge->top_delivered = true;
+    return &merge->streams[0]->event;
+}
+
+void merge_free(struct merge *merge)
+{
+    for (size_t i = 0; i < merge->count; i++) {
+        drop_fragments(merge->streams[i]);
+        free(merge->streams[i]);
+    }
+    free(merge->streams);
+}

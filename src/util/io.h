@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+/* Whole reads and writes, and flyrec's own messages. */
+#pragma once
+
+#include "base/basics.h"
+
+/* These set errno when they fail; to EIO if a file ends too soon. */
+bool write_all(int fd, const void *data, size_t size);
+bool write_all_at(int fd, const void *data, size_t size, uint64_t offset);
+bool read_all_at(int fd, void *data, size_t size, uint64_t offset);
+
+/* One line on standard error, with nothing in it that could drive a terminal. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* "s" unless `count` is 1. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

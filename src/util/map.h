@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+/* A hash table from 64-bit numbers to pointers, for one thread. All zero is empty. */
+#pragma once
+
+#include "base/basics.h"
+
+struct map_slot {
+    uint64_t key;
+    void *value; /* NULL in an empty slot */
+};
+
+struct map {
+    struct map_slot *slots;
+    size_t capacity, count;
+};
+
+void *map_get(const struct map *map, uint64_t key);
+
+/* A NULL value removes the key. */
+void map_set(struct map *map, uint64_t key, void *value);
+
+/* `destroy` is called for each value, unless it is NULL. */
+void map_free(struct map *map, void (*destroy)(void *));
+
+/* The map must not change meanwhile. */
+#define map_for_each(slot, map) \
+    for (const struct map_slot *slot = map_next((map), NULL); slot; (slot) = map_next((map), slot))
+
+const struct map_slot *map_next(const struct map *map, const struct map_slot *after);

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+/* A growing buffer of text or bytes. All zero is empty. */
+#pragma once
+
+#include "base/basics.h"
+
+struct text {
+    char *data;
+    size_t length, capacity;
+};
+
+void text_grow(struct text *text, size_t more);
+
+/* Returns room for `size` more bytes, which then count as written. */
+static inline char *text_extend(struct text *text, size_t size)
+{
+    if (text->capacity - text->length <= size)
+        text_grow(text, size);
+    text->length += size;
+    return text->data + text->length - size;
+}
+
+static inline void text_add_bytes(struct text *text, const void *bytes, size_t size)
+{
+    if (size)
+        memcpy(text_extend(text, size), bytes, size);
+}
+
+static inline void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+static inline void text_add_char(struct text *text, char c)
+{
+    *text_extend(text, 1) = c;
+}
+
+void text_add_unsigned(struct text *text, uint64_t number);
+void text_add_signed(struct text *text, int64_t number);
+void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Two digits a byte, with `separator` between them. */
+void text_add_hex(struct text *text, struct span bytes, const char *separator);
+
+/* For what a program or a file supplied: control characters and broken UTF-8 become \xNN. */
+void text_add_safe(struct text *text, const char *string, size_t length);
+void text_add_name(struct text *text, const char *string);
+
+/* A JSON string with its quotes. Broken UTF-8 becomes U+FFFD. */
+void text_add_json(struct text *text, const char *string, size_t length);
+
+/* One word for a POSIX shell, quoted if need be. */
+void text_add_shell_word(struct text *text, const char *word);
+
+/* "41.2 us" and "1.5 MB" */
+void text_add_duration(struct text *text, uint64_t ns);
+void text_add_size(struct text *text, uint64_t bytes);
+
+/* The contents as a C string, valid until the next change. */
+const char *text_string(struct text *text);
+
+void text_free(struct text *text);
