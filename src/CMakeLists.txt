@@ -31,7 +31,12 @@ add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)
 add_dependencies(flyrec flyrec-preload)
 
-if(FLYREC_SANITIZE)
+if(NOT FLYREC_SANITIZE)
+  # The work on each event crosses several small files.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT across_files LANGUAGES C)
+  set_target_properties(flyrec-preload flyrec-core flyrec PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+else()
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(flyrec-core PUBLIC ${sanitizers})
   target_link_options(flyrec-core PUBLIC ${sanitizers})

@@ -64,7 +64,7 @@ static bool follow(struct launch *launch, struct writing *writing, bool streamin
         return false;
     drain_end(recording->drain, clock_ns(TRACE_CLOCK));
     add_facts(&writing->facts, launch);
-    if (!recording_finish(recording, &writing->facts))
+    if (!writing_finish(writing))
         say_unwritten(writing, launch);
     return !recording->problem;
 }

@@ -29,7 +29,7 @@ static bool recover(struct writing *writing, struct arena *arena, const char *sp
     /* The arena may be from before a reboot, so the time now says nothing about its events. */
     drain_end(recording->drain, orphans_in_use(arena) ? clock_ns(TRACE_CLOCK) : UINT64_MAX);
     facts_add(&writing->facts, "recovered_from", "%s", arena->path);
-    if (!recording_finish(recording, &writing->facts))
+    if (!writing_finish(writing))
         say("cannot write %s: %s", writing->path, strerror(recording->problem));
     return !recording->problem;
 }

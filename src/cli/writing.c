@@ -20,15 +20,30 @@ bool writing_start(struct writing *writing, const struct request *request, struc
     struct error error;
 
     *writing = (struct writing){
-        .recording = {.observe = observe, .context = &writing->catalog},
+
         .path = output_expand(request->output ? request->output : DEFAULT_TRACE, pid, &error),
     };
     catalog_init(&writing->catalog);
-    if (writing->path && recording_start(&writing->recording, arena, writing->path, &error))
+    if (writing->path && recording_start(&writing->recording, arena, writing->path, &error)) {
+        writing->recording.drain->observe = observe;
+        writing->recording.drain->context = &writing->catalog;
         return true;
+    }
     say("%s", error.message);
     free(writing->path);
     return false;
+}
+
+bool writing_finish(struct writing *writing)
+{
+    const struct drain *drain = writing->recording.drain;
+    bool written = recording_finish(&writing->recording, &writing->facts);
+
+    /* The catalog was not shown the calls. */
+    writing->catalog.events = drain->events;
+    writing->catalog.calls = drain->calls;
+    writing->catalog.lost = drain->lost;
+    return written;
 }
 
 static void report_as_json(const struct writing *writing, struct text *out)

@@ -17,6 +17,9 @@ struct writing {
 bool writing_start(struct writing *writing, const struct request *request, struct arena *arena,
                    pid_t pid);
 
+/* Like recording_finish(). */
+bool writing_finish(struct writing *writing);
+
 /* Says on standard error what was written, unless the request is for quiet. */
 void writing_report(const struct writing *writing, const struct request *request);
 

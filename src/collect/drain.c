@@ -26,12 +26,24 @@ static void read_formats(struct drain *drain)
 static bool accept_record(void *context, const struct record *record)
 {
     struct drain *drain = context;
+    const struct format *format = record_format(&drain->formats, record);
 
-    if (record_format(&drain->formats, record))
-        return true;
-    /* A format is always stored before its first event, but perhaps since we last looked. */
-    drain_refresh(drain);
-    return record_format(&drain->formats, record) != NULL;
+    if (UNLIKELY(!format)) {
+        /* A format is always stored before its first event, but perhaps since we last looked. */
+        drain_refresh(drain);
+        format = record_format(&drain->formats, record);
+        if (!format)
+            return false;
+    }
+    drain->events++;
+    drain->calls += format->role == FORMAT_CALL_ENTRY;
+    if (drain->observe && format->role != FORMAT_CALL_ENTRY &&
+        (format->role != FORMAT_CALL_EXIT || exit_status(format, record->payload) != 0))
+        drain->observe(drain->context, &(struct event){.time = record->time,
+                                                       .size = record->size,
+                                                       .payload = record->payload,
+                                                       .format = format});
+    return true;
 }
 
 static struct drain_stream *add_stream(struct drain *drain, uint32_t ring, enum ring_kind kind)
@@ -130,10 +142,14 @@ bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page 
     if (reader->ring && (!drain->end_time || reader->position.time <= drain->end_time) &&
         ring_read(reader, reach, out)) {
         drain->latest = max_u64(drain->latest, reader->position.time);
-        return true;
+    } else {
+        stream->ended = drain->end_time != 0;
+        if (!stream->ended || !write_gap(stream, out))
+            return false;
+        drain->events++;
     }
-    stream->ended = drain->end_time != 0;
-    return stream->ended && write_gap(stream, out);
+    drain->lost += page_lost(out);
+    return true;
 }
 
 void drain_release(struct drain_stream *stream)
@@ -153,7 +169,8 @@ void drain_skip(struct drain_stream *stream, const struct page *taken)
 
     *position = (struct ring_position){taken->trailer.sequence + 1, taken->trailer.first_event};
     for (page_cursor_start(&cursor, taken); page_cursor_next(&cursor, &record);)
-        position->events++;
+        position->events += accept_record(stream->drain, &record);
+    stream->drain->lost += page_lost(taken);
     position->time = cursor.time;
 }
 

@@ -23,8 +23,12 @@ struct drain {
     struct drain_stream **streams; /* in the order found */
     size_t count;
     struct drain_stream **by_ring;
-    uint64_t end_time; /* 0 until drain_end() */
-    uint64_t latest;   /* time of any event */
+    uint64_t end_time;            /* 0 until drain_end() */
+    uint64_t latest;              /* time of any event */
+    uint64_t events, calls, lost; /* in the pages read so far */
+    /* Optional. Sees all but calls that went well: unordered, and without owner or fragments. */
+    void (*observe)(void *context, const struct event *event);
+    void *context;
 };
 
 struct drain *drain_create(struct arena *arena);
@@ -42,7 +46,8 @@ bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page 
 /* Hands the pages that have been read back to the writer, and wakes it. */
 void drain_release(struct drain_stream *stream);
 
-/* Goes on from behind a page that an earlier collector had already taken from this stream. */
+/* Counts, and goes on from behind, a page that an earlier collector had already taken from this
+ * stream. */
 void drain_skip(struct drain_stream *stream, const struct page *taken);
 
 /* Tells the writers not to wait any more. */

@@ -8,6 +8,7 @@
 #include "util/io.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -126,6 +127,9 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
     /* After the fork, so that the program inherits the dispositions that we did. */
     doorbell = &launch->arena.header->doorbell;
     running_pid = launch->pid;
+    /* The same share of the processor, but a wake-up does not preempt the program's threads. */
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     handle_signals();
     return 0;
 }

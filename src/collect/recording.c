@@ -16,6 +16,7 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
 {
     struct error cause;
 
+    *recording = (struct recording){0};
     if (!output_prepare(&recording->output, path, &cause))
         return fail(error, "cannot write %s: %s", path, cause.message);
 
@@ -32,27 +33,16 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
     return true;
 }
 
-static void note_page(struct recording *recording, const struct page *page)
+static void note_task(struct recording *recording, const struct page_owner *owner)
 {
-    struct event event = {.lost = page_lost(page), .owner = page->trailer.owner};
-    char *name = map_get(&recording->tasks, (uint32_t)event.owner.tid);
-    struct page_cursor cursor;
-    struct record record;
+    char *name = map_get(&recording->tasks, (uint32_t)owner->tid);
 
-    if (!name && event.owner.tid > 0 && recording->tasks.count < MAX_TASKS) {
-        name = xzalloc(sizeof event.owner.name);
-        map_set(&recording->tasks, (uint32_t)event.owner.tid, name);
+    if (!name && owner->tid > 0 && recording->tasks.count < MAX_TASKS) {
+        name = xzalloc(sizeof owner->name);
+        map_set(&recording->tasks, (uint32_t)owner->tid, name);
     }
     if (name)
-        memcpy(name, event.owner.name, sizeof event.owner.name - 1);
-    for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record); event.lost = 0) {
-        event.format = record_format(&recording->drain->formats, &record);
-        event.time = record.time;
-        event.payload = record.payload;
-        event.size = record.size;
-        if (event.format && recording->observe)
-            recording->observe(recording->context, &event);
-    }
+        memcpy(name, owner->name, sizeof owner->name - 1);
 }
 
 static bool store(struct recording *recording, const struct drain_stream *stream,
@@ -65,7 +55,7 @@ static bool store(struct recording *recording, const struct drain_stream *stream
         return false;
     }
     for (size_t i = 0; i < count; i++)
-        note_page(recording, &pages[i]);
+        note_task(recording, &pages[i].trailer.owner);
     return true;
 }
 
@@ -107,7 +97,8 @@ static bool resume_chunk(void *context, uint32_t ring, const struct page *pages,
 
     if (!stream)
         return true;
-    drain_skip(stream, &pages[count - 1]);
+    for (size_t i = 0; i < count; i++)
+        drain_skip(stream, &pages[i]);
     return store(recording, stream, pages, count);
 }
 

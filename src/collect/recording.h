@@ -14,12 +14,8 @@ struct recording {
     struct page *batch;
     int problem;    /* the errno of the first write that failed; nothing is written after it */
     uint64_t bytes; /* of the finished trace */
-    /* Sees every event once, in order within a stream only, and without its fragments. */
-    void (*observe)(void *context, const struct event *event);
-    void *context;
 };
 
-/* Leaves `observe` and `context` as they are. */
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
                      struct error *error);
 

@@ -11,12 +11,16 @@
 
 struct device_clock {
     int64_t offset; /* the trace's time less the device's; starts at 0, right for a shared clock */
+    uint64_t anchored; /* the call_start of the last command whose `queued` was known */
 };
 
 struct command_times {
     uint64_t call_start, call_end, seen; /* on the trace's clock */
     uint64_t queued, start, end;         /* on the device's */
 };
+
+/* Whether a command's `queued` and `call_end` are worth getting; otherwise leave them 0. */
+bool device_clock_wants_queued(const struct device_clock *clock, uint64_t call_start);
 
 /* Converts `start` and `end`, such that call_start <= start <= end <= seen. */
 void device_clock_convert(struct device_clock *clock, struct command_times *times);

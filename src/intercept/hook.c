@@ -27,7 +27,7 @@ void *real_dlsym(void *handle, const char *name)
     return find_real_dlsym()(handle, name);
 }
 
-dlsym_fn *hook_choose(void *handle, const char *name)
+__attribute__((used)) dlsym_fn *hook_choose(void *handle, const char *name)
 {
     return handle != RTLD_NEXT && opencl_hooks_symbol(name) ? opencl_dlsym : find_real_dlsym();
 }

@@ -74,7 +74,8 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
     if (event->format->role == FORMAT_CALL_ENTRY)
         catalog->calls++;
     else if (event->format->role == FORMAT_CALL_EXIT)
-        catalog->found_no_platform |= event_status(event) == PLATFORM_NOT_FOUND;
+        catalog->found_no_platform |=
+            exit_status(event->format, event->payload) == PLATFORM_NOT_FOUND;
     else if (event_is(event, &launch_schema))
         catalog->launches++;
     else if (event_is(event, &signature_schema))

@@ -187,7 +187,7 @@ static struct operation *add_exit(struct joiner *joiner, const struct event *eve
     else
         operation = begin(joiner);
     operation->exit = add_part(joiner, operation, event);
-    operation->status = event_status(event);
+    operation->status = exit_status(event->format, event->payload);
     return operation;
 }
 

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define FRAGMENT_BYTES 3900
+#define NAME_LIFETIME_NS NS_PER_MS
 #define CLAIM_INTERVAL 1024 /* events dropped between a thread's attempts to get a ring */
 
 __thread struct recorder_thread recorder_thread;
@@ -73,7 +74,11 @@ static void *reserve_on_next_page(struct destination to, uint64_t time, uint32_t
         ring_drop(to.writer, time);
         return NULL;
     }
-    prctl(PR_GET_NAME, owner.name);
+    if (time - recorder_thread.named_at > NAME_LIFETIME_NS) {
+        recorder_thread.named_at = time;
+        prctl(PR_GET_NAME, recorder_thread.name);
+    }
+    memcpy(owner.name, recorder_thread.name, sizeof owner.name);
     ring_turn(to.writer, time, &owner);
     return ring_reserve(to.writer, time, size);
 }

@@ -16,6 +16,8 @@
 struct recorder_thread {
     unsigned level; /* writes in progress on this thread */
     int32_t tid;
+    uint64_t named_at; /* when `name` was asked for, which takes a system call */
+    char name[16];
     struct ring_writer writers[RECORDER_LEVELS];
 };
 

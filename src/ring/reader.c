@@ -4,6 +4,9 @@
 /* More than a ring can be offered in years: such a count has been scribbled on. */
 #define IMPLAUSIBLE_EVENTS (1ull << 56)
 
+#define COPY_PIECE 160
+_Static_assert(PAGE_DATA_BYTES % COPY_PIECE == 0, "pieces fill a page");
+
 static uint64_t sequence_of(const struct ring_reader *reader, uint32_t index)
 {
     /* Pairs with the release in ring_turn(). */
@@ -73,10 +76,11 @@ static bool copy_page(const struct ring_reader *reader, struct page *out)
 
     out->timestamp = page->timestamp;
     out->commit = length;
-    if (length > reader->position.offset)
-        __builtin_memcpy(out->data, page->data, length);
-    else
+    if (length <= reader->position.offset)
         out->commit = 0;
+    /* In pieces: for a whole page memcpy uses an instruction that is slow on some processors. */
+    for (uint64_t at = 0; at < out->commit; at += COPY_PIECE)
+        __builtin_memcpy(out->data + at, page->data + at, COPY_PIECE);
     out->trailer = page->trailer;
     /* Pairs with the fence in ring_turn(). */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);

@@ -1,31 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/event.h"
 
-static struct span span_location(const uint8_t *payload, const struct field *field, uint32_t *end)
-{
-    uint32_t location = (uint32_t)load_unsigned(payload + field->offset, sizeof location);
-
-    *end = (location & 0xffff) + (location >> 16);
-    return (struct span){payload + min_u64(location & 0xffff, PAGE_BYTES), location >> 16};
-}
-
-const struct format *record_format(const struct formats *formats, const struct record *record)
-{
-    const struct format *format = formats->by_id[load_unsigned(record->payload, sizeof(uint16_t))];
-
-    if (!format || record->size < format->min_size)
-        return NULL;
-    for (size_t i = 0; format->span_count && i < format->field_count; i++) {
-        uint32_t end = 0;
-
-        if (format->fields[i].span >= 0)
-            span_location(record->payload, &format->fields[i], &end);
-        if (end > record->size)
-            return NULL;
-    }
-    return format;
-}
-
 uint64_t event_number(const struct event *event, const struct field *field)
 {
     const uint8_t *at = event->payload + field->offset;
@@ -36,18 +11,14 @@ uint64_t event_number(const struct event *event, const struct field *field)
 
 struct span event_bytes(const struct event *event, const struct field *field)
 {
-    uint32_t end;
-
     if (field->span < 0)
         return (struct span){event->payload + field->offset, field->size};
     if (event->reassembled && event->reassembled[field->span].size)
         return event->reassembled[field->span];
-    return span_location(event->payload, field, &end);
-}
 
-int64_t event_status(const struct event *exit)
-{
-    return exit->format->field_count ? (int64_t)event_number(exit, &exit->format->fields[0]) : 0;
+    uint64_t location = load_unsigned(event->payload + field->offset, sizeof(uint32_t));
+
+    return (struct span){event->payload + (location & 0xffff), location >> 16};
 }
 
 void event_decode(const struct event *event, void *decoded)

@@ -18,7 +18,22 @@ struct event {
 };
 
 /* The record's format, if it has one that it satisfies: then its fields are safe to read. */
-const struct format *record_format(const struct formats *formats, const struct record *record);
+static inline const struct format *record_format(const struct formats *formats,
+                                                 const struct record *record)
+{
+    const struct format *format = formats->by_id[load_unsigned(record->payload, sizeof(uint16_t))];
+
+    if (!format || record->size < format->min_size)
+        return NULL;
+    for (size_t i = 0; i < format->span_count; i++) {
+        uint64_t location =
+            load_unsigned(record->payload + format->span_offsets[i], sizeof(uint32_t));
+
+        if ((location & 0xffff) + (location >> 16) > record->size)
+            return NULL;
+    }
+    return format;
+}
 
 static inline bool event_is(const struct event *event, const struct event_type *schema)
 {
@@ -31,7 +46,11 @@ uint64_t event_number(const struct event *event, const struct field *field);
 struct span event_bytes(const struct event *event, const struct field *field);
 
 /* A call's status, from its exit event. */
-int64_t event_status(const struct event *exit);
+static inline int64_t exit_status(const struct format *exit, const uint8_t *payload)
+{
+    return exit->field_count ? load_signed(payload + exit->fields[0].offset, exit->fields[0].size)
+                             : 0;
+}
 
 /*
  * Fills the struct that schema/events.h has for the event's type. Fields that the trace lacks are

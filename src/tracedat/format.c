@@ -75,6 +75,8 @@ static bool parse_field(struct format *format, char *line)
         return false;
     format->min_size = (uint32_t)max_u64(format->min_size, (uint32_t)field.offset + field.size);
     format->fields[format->field_count++] = field;
+    if (span_type)
+        format->span_offsets[field.span] = field.offset;
     return true;
 }
 

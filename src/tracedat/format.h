@@ -35,6 +35,7 @@ struct format {
     const struct event_type *schema; /* if it is one of schema/events.h */
     uint32_t min_size;               /* of a payload */
     size_t span_count;
+    uint16_t span_offsets[EVENT_MAX_SPANS]; /* of their locations */
     size_t field_count;
     struct field fields[FORMAT_MAX_FIELDS]; /* without the common ones */
     char strings[];

@@ -2,7 +2,7 @@
 #include "intercept/opencl/call.h"
 
 #include "intercept/hook.h"
-#include "intercept/opencl/encode.h"
+#include "intercept/opencl/wrap.h"
 
 #include <errno.h>
 
@@ -10,21 +10,23 @@
 
 __thread struct call_context call_context;
 
-static struct function_state states[FUNCTION_COUNT];
+struct function_state function_states[FUNCTION_COUNT];
 
-static __attribute__((noinline)) void prepare(enum function_index index)
+static void describe_once(enum function_index index)
 {
     static struct event_field fields[FUNCTION_COUNT][ENCODE_MAX_FIELDS];
     const struct function *function = &functions[index];
-    struct function_state *state = &states[index];
+    struct function_state *state = &function_states[index];
 
+    if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
+        return;
     session_lock();
     if (!state->ready) {
         state->selection = selection_of_call(&session_settings, function->name);
         encode_describe(function, &state->entry, &state->exit, fields[index]);
         for (size_t i = function->parameter_count; i-- > 0;)
             state->first_of[function->parameters[i].kind] = &function->parameters[i];
-        /* Pairs with the acquire in call_wrapped(). */
+        /* Pairs with the acquires here and in call_wrapped_inline(). */
         __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
     }
     session_unlock();
@@ -49,79 +51,40 @@ static uintptr_t answer_without_library(const struct function *function, void *a
     return function->result == RETURNS_STATUS ? (uintptr_t)CL_PLATFORM_NOT_FOUND_KHR : 0;
 }
 
+bool call_prepare(struct call *call, unsigned route)
+{
+    enum function_index index = (enum function_index)(call->function - functions);
+
+    if (!call->real)
+        call->real = route == ROUTE_LINKED ? route_link(index) : NULL;
+
+    bool traced =
+        call->real && !(call_context.real && is_internal(call->caller)) && session_is_recording();
+
+    errno = call->saved_errno;
+    if (traced)
+        describe_once(index);
+    else if (call->real)
+        call->result = call->function->invoke(call->real, call->args);
+    else
+        call->result = answer_without_library(call->function, call->args);
+    return traced;
+}
+
+void call_record_entry(struct call *call)
+{
+    call_record_entry_of(call->function, call);
+}
+
 void call_enter(struct call *call)
 {
-    if (call->state->selection.succeeded) {
-        call->start = clock_now();
-        call->recorded = true;
-        encode_entry(call);
-    }
-}
-
-static void call_exit(struct call *call)
-{
-    /* Where only failures are wanted, the entry is written once the call is known to be one. */
-    if (!call->recorded && call->status != CL_SUCCESS && call->state->selection.failed) {
-        call->start = clock_now();
-        call->recorded = true;
-        encode_entry(call);
-    }
-    if (call->recorded)
-        encode_exit(call,
-                    call->function->class == CLASS_ARGUMENT ? clock_now_unordered() : clock_now());
-}
-
-static ALWAYS_INLINE void *real_function(unsigned route, enum function_index index)
-{
-    /* Pairs with the release in route_link(). */
-    if (route == ROUTE_LINKED && !__atomic_load_n(&routes[route].linked, __ATOMIC_ACQUIRE))
-        return NULL;
-    return routes[route].real[index];
+    if (call->state->selection.succeeded)
+        call_record_entry(call);
 }
 
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)
 {
-    struct call_context outer = call_context;
-    struct call call = {
-        .function = &functions[index],
-        .state = &states[index],
-        .route = &routes[route],
-        .real = real_function(route, index),
-        .args = args,
-        .caller = caller,
-        .errno_address = &errno,
-        .saved_errno = errno,
-        .argument = OBJECT_NONE,
-    };
-
-    if (UNLIKELY(!call.real)) {
-        call.real = route_link(index);
-        errno = call.saved_errno;
-        if (!call.real)
-            return answer_without_library(call.function, args);
-    }
-    if (UNLIKELY((outer.real && is_internal(caller)) || !session_is_recording()))
-        return call.function->invoke(call.real, args);
-    /* Pairs with the release in prepare(). */
-    if (UNLIKELY(!__atomic_load_n(&call.state->ready, __ATOMIC_ACQUIRE)))
-        prepare(index);
-
-    call_context.real = call.real;
-    call_context.through_layer = route == ROUTE_LAYER;
-    if (call.function->class != CLASS_KERNEL)
-        call_enter(&call);
-    call.function->handler(&call);
-    call_exit(&call);
-    call_context = outer;
-    errno = call.saved_errno;
-    return call.result;
-}
-
-static void invoke(struct call *call)
-{
-    *call->errno_address = call->saved_errno;
-    call->result = call->function->invoke(call->real, call->args);
-    call->saved_errno = *call->errno_address;
+    return call_wrapped_inline(index, route, args, caller);
 }
 
 /* The program may not want the status, but the trace does. */
@@ -131,7 +94,7 @@ static void invoke_for_status(struct call *call, cl_int **slot)
     cl_int status = STATUS_UNTOUCHED;
 
     *slot = &status;
-    invoke(call);
+    call_invoke(call);
     *slot = programs;
     call->status = status == STATUS_UNTOUCHED ? CL_SUCCESS : status;
     if (programs && status != STATUS_UNTOUCHED)
@@ -148,7 +111,7 @@ static void invoke_for_count(struct call *call, const struct parameter_descripti
 
     if (!programs && results)
         *slot = &own;
-    invoke(call);
+    call_invoke(call);
     if ((cl_int)call->result == CL_SUCCESS && *slot)
         call->result_count = load_unsigned(*slot, count->element_size);
     *slot = programs;
@@ -177,7 +140,7 @@ void call_forward(struct call *call)
     else if (count)
         invoke_for_count(call, count);
     else
-        invoke(call);
+        call_invoke(call);
 
     if (function->result == RETURNS_STATUS)
         call->status = (cl_int)call->result;

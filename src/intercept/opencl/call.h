@@ -65,7 +65,7 @@ static inline struct call_context call_own_begin(const struct route *route)
     return outer;
 }
 
-/* The body of every wrapper. */
+/* What a wrapper does; see wrap.h. */
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller);
 
 /*
@@ -74,7 +74,16 @@ uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, co
  */
 void call_enter(struct call *call);
 
-/* call_forward(), the plain handler, makes the real call and sets `result` and what follows it. */
+/*
+ * call_forward(), the plain handler, makes the real call and sets `result` and what follows it.
+ * This is just the call, with the program's errno, and sets `result` alone.
+ */
+static ALWAYS_INLINE void call_invoke(struct call *call)
+{
+    *call->errno_address = call->saved_errno;
+    call->result = call->function->invoke(call->real, call->args);
+    call->saved_errno = *call->errno_address;
+}
 
 /* Where the call keeps its first argument of a kind; NULL if it has none. */
 static inline void *call_argument(const struct call *call, enum parameter_kind kind)

@@ -185,7 +185,7 @@ static void answer_status(struct call *call, cl_event command)
 
     if (command)
         REAL(call->route, clGetEventInfo)
-        (args->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof of_copies, &of_copies, NULL);
+    (args->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof of_copies, &of_copies, NULL);
     forward_to(call, command);
     if (call->status != CL_SUCCESS || !args->param_value)
         return;

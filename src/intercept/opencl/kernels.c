@@ -245,7 +245,8 @@ void on_set_argument(struct call *call)
 {
     const struct clSetKernelArg_args *args = call->args;
 
-    call_forward(call);
+    call_invoke(call);
+    call->status = (cl_int)call->result;
 
     struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
     struct argument_value *value = kernel_argument(kernel, args->arg_index);

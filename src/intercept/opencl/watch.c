@@ -28,6 +28,23 @@ struct watch {
 static struct watch_list *busy_lists;
 static struct watch *spare_watches;
 
+static cl_int status_of(const struct watch *watch)
+{
+    cl_int status = CL_QUEUED;
+
+    REAL(watch->subject.route, clGetEventInfo)
+    (watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return status;
+}
+
+/* PoCL 7 tells callbacks that a failed command is complete. */
+static cl_int true_status(const struct watch *watch, cl_int reported)
+{
+    cl_int status = reported == CL_COMPLETE ? status_of(watch) : reported;
+
+    return status < 0 ? status : CL_COMPLETE;
+}
+
 static void record_completion(const struct watch *watch, cl_int status)
 {
     const struct watch_subject *subject = &watch->subject;
@@ -38,25 +55,18 @@ static void record_completion(const struct watch *watch, cl_int status)
     event.timed = status == CL_COMPLETE && subject->clock &&
                   !ask(subject->event, CL_PROFILING_COMMAND_END, 8, &times.end, NULL) &&
                   !ask(subject->event, CL_PROFILING_COMMAND_START, 8, &times.start, NULL) &&
-                  !ask(subject->event, CL_PROFILING_COMMAND_QUEUED, 8, &times.queued, NULL) &&
                   times.start != 0;
     times.seen = max_u64(clock_now(), watch->call_end);
     if (event.timed) {
+        if (device_clock_wants_queued(subject->clock, times.call_start))
+            ask(subject->event, CL_PROFILING_COMMAND_QUEUED, 8, &times.queued, NULL);
         device_clock_convert(subject->clock, &times);
         event.device_ns = times.end - times.start;
         event.age_ns = times.seen - times.end;
     }
-    event.status = (int16_t)status;
+    /* Only a command that has succeeded has times. */
+    event.status = (int16_t)(event.timed ? CL_COMPLETE : true_status(watch, status));
     record_event(&complete_schema, times.seen, &event);
-}
-
-static cl_int status_of(const struct watch *watch)
-{
-    cl_int status = CL_QUEUED;
-
-    REAL(watch->subject.route, clGetEventInfo)
-    (watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-    return status;
 }
 
 static void let_go(struct watch *watch)
@@ -98,12 +108,8 @@ static void on_end(cl_event event, cl_int status, void *data)
 
     struct call_context outer = call_own_begin(watch->subject.route);
     int saved_errno = errno;
-    /* PoCL 7 tells callbacks that a failed command is complete. */
-    cl_int current = status == CL_COMPLETE ? status_of(watch) : status;
-
-    status = current < 0 ? current : CL_COMPLETE;
     if (watch->subject.snapshot)
-        snapshot_finish(watch->subject.snapshot, status == CL_COMPLETE);
+        snapshot_finish(watch->subject.snapshot, true_status(watch, status) == CL_COMPLETE);
     else
         record_completion(watch, status);
     let_go(watch);
@@ -272,7 +278,8 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     clSetEventCallback_real *set_callback = REAL(subject->route, clSetEventCallback);
-    uint64_t call_end = clock_now_unordered();
+    bool anchors = subject->clock && device_clock_wants_queued(subject->clock, subject->call_start);
+    uint64_t call_end = anchors ? clock_now() : 0;
 
     pthread_once(&once, prepare_for_exit);
     session_lock();

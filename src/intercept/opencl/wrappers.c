@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* The descriptions of the functions, and their wrappers: one for each function and route. */
-#include "intercept/opencl/call.h"
+#include "intercept/opencl/wrap.h"
+
+/* Programs make several of these for every launch, so they get code of their own. */
+static uintptr_t set_argument_wrapped(unsigned route, void *args, const void *caller)
+{
+    return call_wrapped_inline(FN_clSetKernelArg, route, args, caller);
+}
+
+static ALWAYS_INLINE uintptr_t wrapped(enum function_index index, unsigned route, void *args,
+                                       const void *caller)
+{
+    return index == FN_clSetKernelArg ? set_argument_wrapped(route, args, caller)
+                                      : call_wrapped(index, route, args, caller);
+}
 
 // clang-format off
 
@@ -51,7 +64,7 @@
         } \
         struct name##_args packed = {FOR_EACH(INITIALISE, COMMA, name, __VA_ARGS__)}; \
         IF_NOTHING(result, , return (RESULT_TYPE(result))) \
-            call_wrapped(FN_##name, route, &packed, __builtin_return_address(0)); \
+            wrapped(FN_##name, route, &packed, __builtin_return_address(0)); \
     }
 
 #define DEFINITIONS(name, result, ...) \
