@@ -17,7 +17,7 @@ sources_in(outside util tracedat collect model render)
 sources_in(cli cli)
 
 add_library(flyrec-preload SHARED ${shared} ${inside})
-target_compile_options(flyrec-preload PRIVATE -ffunction-sections -fdata-sections)
+target_compile_options(flyrec-preload PRIVATE -ffunction-sections -fdata-sections -fno-plt)
 target_link_libraries(flyrec-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(flyrec-preload PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections)
 

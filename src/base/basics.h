@@ -14,6 +14,10 @@
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+/* For a struct that one thread writes often: what other threads read must not share its line. */
+#define CACHE_LINE 64
+#define OWN_CACHE_LINE __attribute__((aligned(CACHE_LINE)))
+
 #define NS_PER_MS 1000000ull
 #define NS_PER_SECOND 1000000000ull
 

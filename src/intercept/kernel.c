@@ -111,6 +111,8 @@ void argument_set_bytes(struct argument_value *value, enum argument_kind kind, c
                         size_t size)
 {
     if (UNLIKELY(size > value->capacity)) {
+        size = min_u64(size, ARGUMENT_MAX_BYTES);
+
         void *grown = realloc(value->bytes, size);
 
         if (grown) {
@@ -153,12 +155,17 @@ static ALWAYS_INLINE void put(struct encoder *encoder, const void *bytes, size_t
     encoder->size += size;
 }
 
+static ALWAYS_INLINE void put_header(struct encoder *encoder, enum argument_kind kind, size_t size)
+{
+    struct argument header = {(uint8_t)kind, size & ARGUMENT_MAX_BYTES};
+
+    put(encoder, &header, sizeof header);
+}
+
 static void put_object(struct encoder *encoder, enum argument_kind kind,
                        const struct object_argument *object, struct span description)
 {
-    struct argument header = {kind, (uint32_t)(sizeof *object + description.size)};
-
-    put(encoder, &header, sizeof header);
+    put_header(encoder, kind, sizeof *object + description.size);
     put(encoder, object, sizeof *object);
     put(encoder, description.data, description.size);
 }
@@ -171,7 +178,7 @@ static void put_memory(struct encoder *encoder, const struct argument_value *val
     if (!memory) {
         put_object(encoder, ARGUMENT_RELEASED, &object, string_span(NULL));
     } else if (settings_is_null_buffer(&session_settings, value->number)) {
-        put(encoder, &(struct argument){ARGUMENT_NULL, 0}, sizeof(struct argument));
+        put_header(encoder, ARGUMENT_NULL, 0);
     } else {
         object = (struct object_argument){
             .object = memory->root,
@@ -200,8 +207,7 @@ size_t kernel_encode_arguments(const struct kernel *kernel, void *buffer, size_t
             put_object(&encoder, value->kind, &(struct object_argument){.object = value->number},
                        (struct span){value->bytes, value->size});
         } else {
-            put(&encoder, &(struct argument){value->kind, (uint32_t)value->size},
-                sizeof(struct argument));
+            put_header(&encoder, value->kind, value->size);
             put(&encoder, value->bytes, value->size);
         }
     }

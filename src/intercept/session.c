@@ -14,16 +14,18 @@
 enum session_state session_state;
 struct settings session_settings;
 
-static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static struct OWN_CACHE_LINE {
+    pthread_mutex_t mutex;
+} lock = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
 void session_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&lock.mutex);
 }
 
 void session_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock.mutex);
 }
 
 static bool start_recording(void)

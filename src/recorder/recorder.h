@@ -123,3 +123,11 @@ static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, s
 
 /* Records one of the structs of schema/events.h. */
 void record_event(struct event_type *type, uint64_t time, const void *event);
+
+/* The same with the layout known at compile time, for the few events that are frequent. */
+#define RECORD_FREQUENT(name, time, event)                                                   \
+    record_parts(&name##_schema, time,                                                       \
+                 (struct span){event, offsetof(struct name##_event, end_of_fixed)},          \
+                 event_spans(&name##_schema, event),                                         \
+                 (sizeof(struct name##_event) - offsetof(struct name##_event, first_span)) / \
+                     sizeof(struct span))

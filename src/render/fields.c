@@ -153,7 +153,7 @@ static void render_image_shape(struct text *out, struct span bytes)
 
 static void render_array(struct text *out, const struct field *field, struct span bytes, bool bare)
 {
-    size_t size = field->count ? field->size / field->count : field->style->element_size;
+    size_t size = field->style->element_size;
 
     text_add(out, bare ? "" : "[");
     for (size_t at = 0; at + size <= bytes.size; at += size) {
@@ -174,7 +174,7 @@ void render_field(struct text *out, const struct event *event, const struct fiel
     enum style_kind kind = field->style->kind;
     struct span bytes = event_bytes(event, field);
 
-    if (field->span < 0 && !field->count) {
+    if (field->span < 0) {
         render_number(out, field->style, event_number(event, field), field->is_signed);
     } else if (bytes.size == 0) {
         text_add(out, event->format->role == FORMAT_OTHER ? "[]" : "NULL");

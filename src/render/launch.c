@@ -96,26 +96,36 @@ static void render_tuple(struct text *out, const char *open, const uint64_t *num
     text_add(out, close);
 }
 
+/* Returns how many there are; the rest become 0. */
+static size_t load_sizes(uint64_t sizes[static 3], struct span span)
+{
+    size_t count = min_u64(span.size / sizeof *sizes, 3);
+
+    for (size_t i = 0; i < 3; i++)
+        sizes[i] = i < count ? load_unsigned((const char *)span.data + i * sizeof *sizes, 8) : 0;
+    return count;
+}
+
 void render_launch_geometry(struct text *out, const struct launch_event *launch)
 {
-    size_t dimensions = min_u64(launch->dimensions, 3);
-    uint64_t groups[3] = {0};
-    bool has_groups = dimensions > 0;
+    uint64_t global[3], local[3], offset[3], groups[3] = {0};
+    size_t dimensions = load_sizes(global, launch->global);
+    bool has_groups = load_sizes(local, launch->local) > 0;
 
+    load_sizes(offset, launch->offset);
     for (size_t i = 0; i < dimensions; i++) {
-        has_groups &= launch->local[i] != 0;
-        if (launch->local[i])
-            groups[i] =
-                launch->global[i] / launch->local[i] + (launch->global[i] % launch->local[i] != 0);
+        has_groups &= local[i] != 0;
+        if (local[i])
+            groups[i] = global[i] / local[i] + (global[i] % local[i] != 0);
     }
     if (has_groups) {
-        render_tuple(out, "<", launch->local, dimensions, ">");
+        render_tuple(out, "<", local, dimensions, ">");
         render_tuple(out, "<", groups, dimensions, ">");
     } else {
-        render_tuple(out, "<auto><", launch->global, dimensions, " items>");
+        render_tuple(out, "<auto><", global, dimensions, " items>");
     }
-    if (launch->offset[0] || launch->offset[1] || launch->offset[2])
-        render_tuple(out, "<from ", launch->offset, dimensions, ">");
+    if (offset[0] || offset[1] || offset[2])
+        render_tuple(out, "<from ", offset, dimensions, ">");
 }
 
 void render_memory(struct text *out, enum memory_kind kind, int64_t number, uint64_t offset,

@@ -14,7 +14,7 @@ struct held_line {
 
 static void add_array(struct text *out, const struct field *field, struct span bytes)
 {
-    size_t size = field->count ? field->size / field->count : field->style->element_size;
+    size_t size = field->style->element_size;
 
     json_open(out, field->name, '[');
     for (size_t at = 0; at + size <= bytes.size; at += size) {
@@ -33,9 +33,9 @@ static void add_field(struct text *out, const struct event *event, const struct 
     enum style_kind kind = field->style->kind;
     struct span bytes = event_bytes(event, field);
 
-    if (field->span < 0 && !field->count && field->is_signed) {
+    if (field->span < 0 && field->is_signed) {
         json_signed(out, field->name, (int64_t)event_number(event, field));
-    } else if (field->span < 0 && !field->count) {
+    } else if (field->span < 0) {
         json_unsigned(out, field->name, event_number(event, field));
     } else if (kind == STYLE_STRING && bytes.size == 0) {
         json_string(out, field->name, NULL);

@@ -4,6 +4,8 @@
 
 #include "ring/ring.h"
 
+#define PREFETCH_DISTANCE 512
+
 struct ring_writer {
     struct page *page;
     uint32_t used; /* bytes of the page's data; PAGE_DATA_BYTES once it takes no more */
@@ -49,6 +51,8 @@ static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint
 
     uint32_t *word = (uint32_t *)(void *)(writer->page->data + writer->used);
 
+    /* The reader had these lines last, and the next atomic operation would wait for them. */
+    __builtin_prefetch((const char *)word + PREFETCH_DISTANCE, 1);
     writer->time += delta;
     writer->used = end;
     if (__builtin_expect(extend, 0)) {

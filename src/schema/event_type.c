@@ -9,18 +9,14 @@ static int describe_field(const struct event_type *type, const struct event_fiel
                           char *buffer, size_t size)
 {
     size_t start = sizeof(struct common_fields);
-    char count[8] = "";
 
     if (field->size == 0)
         return snprintf(
             buffer, size, "\tfield:__data_loc %s[] %s;\toffset:%zu;\tsize:4;\tsigned:%d;\n",
             field->type, field->name, start + type->fixed_size + field->offset * sizeof(uint32_t),
             field->is_signed);
-    if (field->count)
-        snprintf(count, sizeof count, "[%u]", field->count);
-    return snprintf(buffer, size, "\tfield:%s %s%s;\toffset:%zu;\tsize:%u;\tsigned:%d;\n",
-                    field->type, field->name, count, start + field->offset, field->size,
-                    field->is_signed);
+    return snprintf(buffer, size, "\tfield:%s %s;\toffset:%zu;\tsize:%u;\tsigned:%d;\n",
+                    field->type, field->name, start + field->offset, field->size, field->is_signed);
 }
 
 size_t event_type_describe(const struct event_type *type, uint16_t id, char *buffer, size_t size)

@@ -23,7 +23,6 @@ struct event_field {
     const char *name;
     uint16_t offset; /* in the fixed part; for a span, its index among the spans */
     uint16_t size;   /* 0 for a span */
-    uint8_t count;   /* elements of a fixed array, or 0 */
     bool is_signed;
 };
 

@@ -5,10 +5,9 @@
 #define SPANS_BEFORE(event, offset) (((offset)-OFFSET(event, first_span)) / sizeof(struct span))
 
 #define FIELD(event, type, style, name) \
-    {#style, #name, OFFSET(event, name), sizeof(type), 0, (type)-1 < (type)1},
-#define TRIPLE(event, name) {"u64", #name, OFFSET(event, name), 3 * sizeof(uint64_t), 3, false},
+    {#style, #name, OFFSET(event, name), sizeof(type), (type)-1 < (type)1},
 #define SPAN(event, style, name) \
-    {#style, #name, SPANS_BEFORE(event, OFFSET(event, name)), 0, 0, false},
+    {#style, #name, SPANS_BEFORE(event, OFFSET(event, name)), 0, false},
 #define EVENT(event, fixed, spans)                                       \
     static const struct event_field event##_fields[] = {fixed spans};    \
     struct event_type event##_schema = {                                 \

@@ -81,14 +81,16 @@ enum argument_kind {
     ARGUMENT_SAMPLER,
 };
 
+#define ARGUMENT_MAX_BYTES 0xffffffu
+
 /* A launch's `arguments` hold one of these for each parameter, each followed by `size` bytes. */
 struct argument {
-    uint32_t kind; /* enum argument_kind */
-    uint32_t size;
+    uint32_t kind : 8; /* enum argument_kind; the first byte */
+    uint32_t size : 24;
 };
 
 /* An image's or a sampler's description follows, with its NUL. */
-struct object_argument {
+struct __attribute__((packed)) object_argument {
     int64_t object; /* of a sub-buffer, its parent */
     uint64_t offset;
     uint64_t bytes;
@@ -96,11 +98,9 @@ struct object_argument {
     uint8_t element; /* of an image's channels: enum scalar_type */
     uint8_t channels;
     uint8_t is_part; /* a sub-buffer */
-    uint32_t reserved;
 };
 
 #define FIELD(event, type, style, name) type name;
-#define TRIPLE(event, name) uint64_t name[3];
 #define SPAN(event, style, name) struct span name;
 #define EVENT(name, fixed, spans)   \
     struct name##_event {           \
@@ -111,7 +111,6 @@ struct object_argument {
     extern struct event_type name##_schema;
 #include "schema/events.def"
 #undef FIELD
-#undef TRIPLE
 #undef SPAN
 #undef EVENT
 

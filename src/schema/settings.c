@@ -295,6 +295,8 @@ struct element settings_element(const struct settings *settings, const char *ker
 
 bool settings_is_null_buffer(const struct settings *settings, int64_t buffer)
 {
+    if (!settings->text[SETTING_NULL_BUFFER])
+        return false;
     for (struct list list = {.rest = settings->text[SETTING_NULL_BUFFER]}; list_next(&list, ",");)
         if (strtoll(list.item, NULL, 10) == buffer)
             return true;

@@ -36,8 +36,6 @@ void event_decode(const struct event *event, void *decoded)
             continue;
         if (field->span >= 0) {
             spans[known->offset] = event_bytes(event, field);
-        } else if (field->count) {
-            memcpy((char *)decoded + known->offset, event->payload + field->offset, known->size);
         } else {
             uint64_t number = event_number(event, field);
 

@@ -40,7 +40,7 @@ static inline bool event_is(const struct event *event, const struct event_type *
     return event->format->schema == schema;
 }
 
-/* Of a field that is neither a span nor an array. A signed one is extended. */
+/* Of a field that is not a span. A signed one is extended. */
 uint64_t event_number(const struct event *event, const struct field *field);
 
 struct span event_bytes(const struct event *event, const struct field *field);

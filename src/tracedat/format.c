@@ -42,7 +42,7 @@ static bool is_number_size(unsigned size)
     return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* "TYPE NAME;...", "TYPE NAME[COUNT];..." or "__data_loc TYPE[] NAME;..." */
+/* "TYPE NAME;..." or "__data_loc TYPE[] NAME;..." */
 static bool parse_field(struct format *format, char *line)
 {
     char *declaration = strsep(&line, ";");
@@ -57,21 +57,15 @@ static bool parse_field(struct format *format, char *line)
     *name++ = '\0';
     if (after_prefix(name, "common_"))
         return true;
-    number_after(name, "[", &field.count);
-    name[strcspn(name, "[")] = '\0';
     declaration[strcspn(declaration, "[")] = '\0';
     field.name = name;
     field.is_signed = is_signed;
     field.style = style_of(field.type);
     if (span_type)
         field.span = (int8_t)format->span_count++;
-
-    unsigned elements = field.count ? field.count : 1;
-
     if (!is_identifier(name) || !is_identifier(field.type) ||
         format->span_count > EVENT_MAX_SPANS || format->field_count == FORMAT_MAX_FIELDS ||
-        field.size % elements != 0 || !is_number_size(field.size / elements) ||
-        (span_type && (field.size != 4 || field.count)))
+        !is_number_size(field.size) || (span_type && field.size != 4))
         return false;
     format->min_size = (uint32_t)max_u64(format->min_size, (uint32_t)field.offset + field.size);
     format->fields[format->field_count++] = field;
@@ -89,8 +83,7 @@ static void bind_to_schema(struct format *format)
         const struct event_field *known = &format->schema->fields[i];
         struct field *field = (struct field *)format_field(format, known->name);
 
-        if (field && field->count == known->count && (field->span >= 0) == (known->size == 0) &&
-            (!field->count || field->size == known->size))
+        if (field && (field->span >= 0) == (known->size == 0))
             field->known = known;
     }
 }
@@ -200,9 +193,6 @@ static const char *write_argument(const struct field *field, struct text *out)
         text_printf(out,
                     "__print_array(__get_dynamic_array(%s), __get_dynamic_array_len(%s) / %u, %u)",
                     name, name, element, element);
-    } else if (field->count) {
-        text_printf(out, "__print_array(REC->%s, %u, %u)", name, field->count,
-                    field->size / field->count);
     } else if (kind == STYLE_NAMED || kind == STYLE_FLAGS) {
         text_printf(
             out, kind == STYLE_NAMED ? "__print_symbolic(REC->%s" : "__print_flags(REC->%s, \"|\"",
@@ -228,8 +218,6 @@ void format_write(const struct format *format, struct text *out)
          field++) {
         text_printf(out, field->span >= 0 ? "\tfield:" SPAN_MARK "%s[] %s" : "\tfield:%s %s",
                     field->type, field->name);
-        if (field->count)
-            text_printf(out, "[%u]", field->count);
         text_printf(out, ";\toffset:%u;\tsize:%u;\tsigned:%d;\n", field->offset, field->size,
                     field->is_signed);
     }

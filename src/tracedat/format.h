@@ -14,8 +14,7 @@ struct field {
     const struct style *style;
     uint16_t offset;
     uint16_t size;
-    uint16_t count; /* of a fixed array, or 0 */
-    int8_t span;    /* its index among the spans, or -1 */
+    int8_t span; /* its index among the spans, or -1 */
     bool is_signed;
     const struct event_field *known; /* the same field in the format's `schema` */
 };

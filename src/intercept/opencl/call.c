@@ -76,12 +76,6 @@ void call_record_entry(struct call *call)
     call_record_entry_of(call->function, call);
 }
 
-void call_enter(struct call *call)
-{
-    if (call->state->selection.succeeded)
-        call_record_entry(call);
-}
-
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)
 {
     return call_wrapped_inline(index, route, args, caller);

@@ -14,7 +14,7 @@ static void describe_input(struct event_type *entry, struct event_field *fields,
     struct event_field field = {.type = parameter->style, .name = parameter->name};
 
     if (parameter->kind == IN_OBJECT)
-        field.size = sizeof(int64_t);
+        field.size = object_field_size(parameter->object);
     else if (parameter->kind == IN_VALUE || parameter->kind == IN_BLOCKING)
         field.size = parameter->size;
     field.is_signed = parameter->object != KIND_NONE || strcmp(parameter->style, "cl_int") == 0 ||
@@ -51,11 +51,13 @@ void encode_describe(const struct function *function, struct event_type *entry,
     fields += entry->field_count;
     *exit =
         (struct event_type){.system = OPENCL_SYSTEM, .name = function->exit_name, .fields = fields};
-    add_field(exit, fields, (struct event_field){"status", "status", 0, sizeof(cl_int), 0, true});
+    add_field(exit, fields, (struct event_field){"status", "status", 0, sizeof(cl_int), true});
     if (function->result == RETURNS_NEW)
-        add_field(exit, fields, (struct event_field){"object", "result", 0, 8, 0, true});
+        add_field(exit, fields,
+                  (struct event_field){"object", "result", 0,
+                                       object_field_size(function->result_object), true});
     if (function->result == RETURNS_ADDRESS)
-        add_field(exit, fields, (struct event_field){"pointer", "result", 0, 8, 0, false});
+        add_field(exit, fields, (struct event_field){"pointer", "result", 0, 8, false});
     for (size_t i = 0; i < function->parameter_count; i++)
         if (!is_input(parameters[i].kind))
             describe_output(exit, fields, &parameters[i]);

@@ -19,41 +19,44 @@
 void encode_describe(const struct function *function, struct event_type *entry,
                      struct event_type *exit, struct event_field *fields);
 
+/* Only events are made often enough to outrun 32 bits. */
+static ALWAYS_INLINE uint16_t object_field_size(enum object_kind kind)
+{
+    return kind == KIND_EVENT ? sizeof(int64_t) : sizeof(int32_t);
+}
+
 static ALWAYS_INLINE bool is_input(enum parameter_kind kind)
 {
     return kind < OUT_FIXED;
 }
 
-/* An event being put together. */
-struct parts {
+struct parts_room {
     uint8_t fixed[16 * sizeof(uint64_t)];
-    size_t fixed_size;
     struct span spans[EVENT_MAX_SPANS];
-    size_t span_count;
     int64_t numbers[MAX_OBJECT_ARRAYS * ENCODE_MAX_ELEMENTS];
-    size_t number_count;
 };
 
-static ALWAYS_INLINE void start_parts(struct parts *parts)
-{
-    parts->fixed_size = parts->span_count = parts->number_count = 0;
-}
+/* An event being put together. Apart from the room, so that the compiler can fold the counts. */
+struct parts {
+    struct parts_room *room;
+    size_t fixed_size, span_count, number_count;
+};
 
 static ALWAYS_INLINE void put_fixed(struct parts *parts, uint64_t value, size_t size)
 {
-    memcpy(parts->fixed + parts->fixed_size, &value, sizeof value);
+    memcpy(parts->room->fixed + parts->fixed_size, &value, sizeof value);
     parts->fixed_size += size;
 }
 
 static ALWAYS_INLINE void put_span(struct parts *parts, const void *data, size_t size)
 {
-    parts->spans[parts->span_count++] = (struct span){data, data ? size : 0};
+    parts->room->spans[parts->span_count++] = (struct span){data, data ? size : 0};
 }
 
 static ALWAYS_INLINE void put_objects(struct parts *parts, enum object_kind kind,
                                       void *const *handles, size_t count)
 {
-    int64_t *numbers = parts->numbers + parts->number_count;
+    int64_t *numbers = parts->room->numbers + parts->number_count;
 
     count = handles ? min_u64(count, ENCODE_MAX_ELEMENTS) : 0;
     for (size_t i = 0; i < count; i++)
@@ -101,7 +104,8 @@ static ALWAYS_INLINE void put_input(struct parts *parts, const struct call *call
         put_fixed(parts, value, parameter->size);
         break;
     case IN_OBJECT:
-        put_fixed(parts, (uint64_t)object_number(parameter->object, pointer), sizeof(int64_t));
+        put_fixed(parts, (uint64_t)object_number(parameter->object, pointer),
+                  object_field_size(parameter->object));
         break;
     case IN_OBJECTS:
     case IN_WAITS:
@@ -172,15 +176,15 @@ static ALWAYS_INLINE void put_output(struct parts *parts, const struct call *cal
 static ALWAYS_INLINE void put_event(struct event_type *type, uint64_t time,
                                     const struct parts *parts)
 {
-    record_parts(type, time, (struct span){parts->fixed, parts->fixed_size}, parts->spans,
-                 parts->span_count);
+    record_parts(type, time, (struct span){parts->room->fixed, parts->fixed_size},
+                 parts->room->spans, parts->span_count);
 }
 
 static ALWAYS_INLINE void encode_entry(const struct function *function, const struct call *call)
 {
-    struct parts parts;
+    struct parts_room room;
+    struct parts parts = {&room, 0, 0, 0};
 
-    start_parts(&parts);
 #pragma GCC unroll 16
     for (size_t i = 0; i < function->parameter_count; i++)
         put_input(&parts, call, &function->parameters[i]);
@@ -190,13 +194,13 @@ static ALWAYS_INLINE void encode_entry(const struct function *function, const st
 static ALWAYS_INLINE void encode_exit(const struct function *function, const struct call *call,
                                       uint64_t time)
 {
-    struct parts parts;
+    struct parts_room room;
+    struct parts parts = {&room, 0, 0, 0};
 
-    start_parts(&parts);
     put_fixed(&parts, (uint32_t)call->status, sizeof(cl_int));
     if (function->result == RETURNS_NEW)
         put_fixed(&parts, (uint64_t)object_number(function->result_object, (void *)call->result),
-                  8);
+                  object_field_size(function->result_object));
     if (function->result == RETURNS_ADDRESS)
         put_fixed(&parts, call->result, 8);
 #pragma GCC unroll 16

@@ -14,7 +14,9 @@ struct geometry {
 /* A launch as it was put into a command buffer. */
 struct held_launch {
     const struct signature *signature;
-    struct launch_event event;
+    struct span arguments;
+    size_t sizes[3][3];
+    size_t lengths[3]; /* in bytes, of each of those: offset, global, local */
 };
 
 struct batch {
@@ -23,14 +25,9 @@ struct batch {
     size_t count;
 };
 
-static void set_geometry(struct launch_event *event, const struct geometry *geometry)
+static struct span sizes_of(const size_t *sizes, cl_uint dimensions)
 {
-    event->dimensions = (uint32_t)min_u64(geometry->dimensions, 3);
-    for (size_t i = 0; i < event->dimensions; i++) {
-        event->offset[i] = geometry->offset ? geometry->offset[i] : 0;
-        event->global[i] = geometry->global ? geometry->global[i] : 0;
-        event->local[i] = geometry->local ? geometry->local[i] : 0;
-    }
+    return (struct span){sizes, sizes ? min_u64(dimensions, 3) * sizeof *sizes : 0};
 }
 
 /* On the heap. */
@@ -53,14 +50,17 @@ static void record_launch(const struct command *command, const struct kernel *ke
         COMMAND_FIELDS_OF(command),
         .number = number,
         .signature = kernel->signature->id,
+        .global = sizes_of(geometry->global, geometry->dimensions),
+        .local = sizes_of(geometry->local, geometry->dimensions),
+        .offset = sizes_of(geometry->offset, geometry->dimensions),
         .kernel = string_span(kernel->signature->name),
         .arguments = {arguments, kernel_encode_arguments(kernel, arguments, sizeof arguments)},
     };
 
     if (event.arguments.size > sizeof arguments)
         event.arguments = encode_arguments(kernel);
-    set_geometry(&event, geometry);
-    record_event(&launch_schema, command->call->start, &event);
+
+    RECORD_FREQUENT(launch, command->call->start, &event);
     if (event.arguments.data != arguments)
         free((void *)event.arguments.data);
 }
@@ -145,7 +145,7 @@ void on_create_batch(struct call *call)
     if (!batch)
         return;
     while (batch->count)
-        free((void *)batch->launches[--batch->count].event.arguments.data);
+        free((void *)batch->launches[--batch->count].arguments.data);
     batch->queue = ARGS(call, clCreateCommandBufferKHR)->queues[0];
 }
 
@@ -159,10 +159,16 @@ void on_batch_launch(struct call *call)
     if (call->status != CL_SUCCESS || !batch || !kernel || !kernel->signature)
         return;
 
-    struct held_launch held = {kernel->signature, {.arguments = encode_arguments(kernel)}};
+    struct held_launch held = {kernel->signature, encode_arguments(kernel)};
+    const size_t *given[] = {args->global_work_offset, args->global_work_size,
+                             args->local_work_size};
 
-    set_geometry(&held.event, &(struct geometry){args->work_dim, args->global_work_offset,
-                                                 args->global_work_size, args->local_work_size});
+    for (size_t i = 0; i < COUNT_OF(given); i++) {
+        struct span sizes = sizes_of(given[i], args->work_dim);
+
+        copy_span((uint8_t *)held.sizes[i], sizes);
+        held.lengths[i] = sizes.size;
+    }
     session_lock();
 
     struct held_launch *launches = realloc(batch->launches, (batch->count + 1) * sizeof *launches);
@@ -171,7 +177,7 @@ void on_batch_launch(struct call *call)
         batch->launches = launches;
         batch->launches[batch->count++] = held;
     } else {
-        free((void *)held.event.arguments.data);
+        free((void *)held.arguments.data);
     }
     session_unlock();
 }
@@ -179,15 +185,19 @@ void on_batch_launch(struct call *call)
 static void record_held_launch(const struct command *command, const struct held_launch *held,
                                uint64_t number)
 {
-    struct launch_event event = held->event;
-
-    event.command = recorder_next(COUNTER_COMMAND);
-    event.queue = command->queue_number;
-    event.site = command->site;
-    event.flags = command->flags | COMMAND_IN_BATCH;
-    event.number = number;
-    event.signature = held->signature->id;
-    event.kernel = string_span(held->signature->name);
+    struct launch_event event = {
+        .command = recorder_next(COUNTER_COMMAND),
+        .queue = command->queue_number,
+        .site = command->site,
+        .flags = command->flags | COMMAND_IN_BATCH,
+        .number = number,
+        .signature = held->signature->id,
+        .offset = {held->sizes[0], held->lengths[0]},
+        .global = {held->sizes[1], held->lengths[1]},
+        .local = {held->sizes[2], held->lengths[2]},
+        .kernel = string_span(held->signature->name),
+        .arguments = held->arguments,
+    };
     record_event(&launch_schema, command->call->start, &event);
 }
 

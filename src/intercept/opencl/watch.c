@@ -15,18 +15,20 @@
 #define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
 
 /* Reused but never freed, because a late callback may still look at it. */
-struct watch {
-    struct watch_subject subject;
-    uint64_t call_end;
+struct OWN_CACHE_LINE watch {
     cl_event awaited; /* whoever swaps this to NULL records the end */
     unsigned holders; /* of the event: the recording to come, and a thread that is asking */
     bool done;        /* recorded and released */
     struct watch *next;
+    struct watch_subject subject;
+    uint64_t call_end;
 };
 
 /* Under the session lock. */
-static struct watch_list *busy_lists;
-static struct watch *spare_watches;
+static struct OWN_CACHE_LINE {
+    struct watch_list *busy;
+    struct watch *spare;
+} watches;
 
 static cl_int status_of(const struct watch *watch)
 {
@@ -66,7 +68,7 @@ static void record_completion(const struct watch *watch, cl_int status)
     }
     /* Only a command that has succeeded has times. */
     event.status = (int16_t)(event.timed ? CL_COMPLETE : true_status(watch, status));
-    record_event(&complete_schema, times.seen, &event);
+    RECORD_FREQUENT(complete, times.seen, &event);
 }
 
 static void let_go(struct watch *watch)
@@ -145,8 +147,8 @@ static void mark_busy(struct watch_list *list)
 {
     if (list->first && !list->busy) {
         list->busy = true;
-        list->next_busy = busy_lists;
-        busy_lists = list;
+        list->next_busy = watches.busy;
+        watches.busy = list;
     }
 }
 
@@ -185,8 +187,8 @@ static void sweep(struct watch_list *list, struct progress *progress)
     last = *link ? last : kept;
     session_lock();
     if (ended) {
-        last_ended->next = spare_watches;
-        spare_watches = ended;
+        last_ended->next = watches.spare;
+        watches.spare = ended;
     }
     if (first) {
         last->next = list->first;
@@ -202,9 +204,9 @@ static struct progress sweep_all(void)
 
     session_lock();
 
-    struct watch_list *list = busy_lists;
+    struct watch_list *list = watches.busy;
 
-    busy_lists = NULL;
+    watches.busy = NULL;
     while (list) {
         struct watch_list *next = list->next_busy;
 
@@ -242,10 +244,10 @@ static void catch_up_at_exit(void)
 /* The runtime's threads are not in the child, so its commands will never end there. */
 static void forget_parents_watches(void)
 {
-    while (busy_lists) {
-        struct watch_list *list = busy_lists;
+    while (watches.busy) {
+        struct watch_list *list = watches.busy;
 
-        busy_lists = list->next_busy;
+        watches.busy = list->next_busy;
         *list = (struct watch_list){.in_order = list->in_order};
     }
 }
@@ -260,17 +262,19 @@ static void prepare_for_exit(void)
 /* Needs the lock. */
 static struct watch *unused_watch(struct watch_list *list)
 {
-    struct watch *watch = list->first;
+    struct watch *watch = watches.spare;
 
-    if (watch && is_done(watch)) {
-        list->first = watch->next;
-        list->last = list->first ? list->last : NULL;
+    if (watch) {
+        watches.spare = watch->next;
+        /* A thread of the runtime's wrote to it last. */
+        __builtin_prefetch(watches.spare, 1);
         return watch;
     }
-    watch = spare_watches;
-    if (!watch)
-        return calloc(1, sizeof *watch);
-    spare_watches = watch->next;
+    watch = list->first;
+    if (!watch || !is_done(watch))
+        return aligned_alloc(CACHE_LINE, sizeof *watch);
+    list->first = watch->next;
+    list->last = list->first ? list->last : NULL;
     return watch;
 }
 
@@ -314,7 +318,7 @@ bool watch_holds(cl_event event)
     bool held = false;
 
     session_lock();
-    for (const struct watch_list *list = busy_lists; list && !held; list = list->next_busy)
+    for (const struct watch_list *list = watches.busy; list && !held; list = list->next_busy)
         for (const struct watch *watch = list->first; watch && !held; watch = watch->next)
             held = watch->subject.event == event && !is_done(watch);
     session_unlock();

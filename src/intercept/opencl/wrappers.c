@@ -2,7 +2,11 @@
 /* The descriptions of the functions, and their wrappers: one for each function and route. */
 #include "intercept/opencl/wrap.h"
 
-/* Programs make several of these for every launch, so they get code of their own. */
+/* Programs make these two far more often than any other, so they get code of their own. */
+static uintptr_t launch_wrapped(unsigned route, void *args, const void *caller)
+{
+    return call_wrapped_inline(FN_clEnqueueNDRangeKernel, route, args, caller);
+}
 static uintptr_t set_argument_wrapped(unsigned route, void *args, const void *caller)
 {
     return call_wrapped_inline(FN_clSetKernelArg, route, args, caller);
@@ -11,8 +15,21 @@ static uintptr_t set_argument_wrapped(unsigned route, void *args, const void *ca
 static ALWAYS_INLINE uintptr_t wrapped(enum function_index index, unsigned route, void *args,
                                        const void *caller)
 {
-    return index == FN_clSetKernelArg ? set_argument_wrapped(route, args, caller)
-                                      : call_wrapped(index, route, args, caller);
+    if (index == FN_clSetKernelArg)
+        return set_argument_wrapped(route, args, caller);
+    if (index == FN_clEnqueueNDRangeKernel)
+        return launch_wrapped(route, args, caller);
+    return call_wrapped(index, route, args, caller);
+}
+
+void call_enter(struct call *call)
+{
+    const struct function *launch = &functions[FN_clEnqueueNDRangeKernel];
+
+    if (call->state->selection.succeeded && call->function == launch)
+        call_record_entry_of(launch, call);
+    else if (call->state->selection.succeeded)
+        call_record_entry(call);
 }
 
 // clang-format off
