@@ -116,8 +116,9 @@ static bool write_gap(const struct drain_stream *stream, struct page *out)
 
     if (!lost)
         return false;
-    out->timestamp = reader->ring ? max_u64(reader->ring->dropped_at, reader->position.time)
-                                  : max_u64(drain->latest, drain->arena->header->created);
+    out->timestamp = max_u64(reader->ring ? max_u64(reader->ring->dropped_at, reader->position.time)
+                                          : drain->latest,
+                             drain->arena->header->created);
     memcpy(out->data, &record, sizeof record);
     out->trailer = (struct page_trailer){
         .sequence = reader->position.sequence,

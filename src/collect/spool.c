@@ -8,12 +8,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #define SPOOL_MAGIC 0x4c4f4f5053594c46ull /* "FLYSPOOL" */
 #define SPOOL_VERSION 1
 #define COMPRESSION_LEVEL 1
+#define BURST_NS (5 * NS_PER_MS)
+#define PLAIN_BUDGET (256u << 20)
+#define PLAIN_SHARE_OF_DISK 16
+#define PACKED_LATE (UINT32_MAX - 1) /* in place of a ring: a plain chunk again, compressed */
 #define MAX_RAW_BYTES ((size_t)BATCH_PAGES * PAGE_BYTES)
 
 /* Both are stored: never reorder. */
@@ -25,13 +31,25 @@ struct spool_header {
 
 struct spool_entry {
     uint32_t ring;
-    struct chunk_header chunk; /* from here on, as in the trace */
+    struct chunk_header chunk; /* from here on as in the trace; `packed` is 0 if it is plain */
 };
 
 struct spool_stream {
     uint64_t order;
     struct stream_extent extent;
 };
+
+static uint64_t plain_budget(int fd)
+{
+    struct statvfs space;
+    struct rlimit file_size;
+
+    if (fstatvfs(fd, &space) != 0 || getrlimit(RLIMIT_FSIZE, &file_size) != 0)
+        return 0;
+    return min_u64(PLAIN_BUDGET,
+                   min_u64((uint64_t)space.f_bavail * space.f_frsize, file_size.rlim_cur) /
+                       PLAIN_SHARE_OF_DISK);
+}
 
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error)
 {
@@ -40,7 +58,8 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 
     if (fd < 0)
         return fail(error, "%s", strerror(errno));
-    *spool = (struct spool){fd, xstrdup(path), sizeof header, .compressor = ZSTD_createCCtx()};
+    *spool = (struct spool){fd, xstrdup(path), sizeof header, .plain_budget = plain_budget(fd),
+                            .compressor = ZSTD_createCCtx()};
     if (spool->compressor && write_all(fd, &header, sizeof header)) {
         ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
         ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_checksumFlag, 1);
@@ -52,63 +71,111 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
     return false;
 }
 
-bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
-               size_t count)
+static bool append(struct spool *spool, const struct spool_entry *entry, const void *data,
+                   size_t size)
 {
-    struct spool_entry entry = {ring, {0, (uint32_t)(count * PAGE_BYTES)}};
-    size_t bound = ZSTD_compressBound(entry.chunk.raw);
+    if (!write_all_at(spool->fd, entry, sizeof *entry, spool->bytes) ||
+        !write_all_at(spool->fd, data, size, spool->bytes + sizeof *entry))
+        return false;
+    spool->bytes += sizeof *entry + size;
+    return true;
+}
+
+static bool append_packed(struct spool *spool, uint32_t ring, struct span pages,
+                          struct spool_stream *stream)
+{
+    size_t bound = ZSTD_compressBound(pages.size);
 
     spool->packed.length = 0;
 
-    char *buffer = text_extend(&spool->packed, sizeof entry + bound);
-    size_t size =
-        ZSTD_compress2(spool->compressor, buffer + sizeof entry, bound, pages, entry.chunk.raw);
+    size_t size = ZSTD_compress2(spool->compressor, text_extend(&spool->packed, bound), bound,
+                                 pages.data, pages.size);
+    struct spool_entry entry = {ring, {(uint32_t)size, (uint32_t)pages.size}};
 
     errno = ENOMEM;
-    entry.chunk.packed = (uint32_t)size;
-    memcpy(buffer, &entry, sizeof entry);
-    if (ZSTD_isError(size) || !write_all_at(spool->fd, buffer, sizeof entry + size, spool->bytes))
+    if (ZSTD_isError(size) || !append(spool, &entry, spool->packed.data, size))
         return false;
-    spool->bytes += sizeof entry + size;
+    stream->extent.chunks++;
+    stream->extent.bytes += sizeof entry.chunk + size;
+    return true;
+}
 
+bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
+               size_t count)
+{
     struct spool_stream *stream = map_get(&spool->streams, ring);
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - spool->last_chunk;
+    uint32_t size = (uint32_t)(count * PAGE_BYTES);
 
     if (!stream) {
         stream = xzalloc(sizeof *stream);
         stream->order = (uint64_t)!first << 32 | ring;
         map_set(&spool->streams, ring, stream);
     }
-    stream->extent.chunks++;
-    stream->extent.bytes += sizeof entry.chunk + size;
-    return true;
+    spool->last_chunk = now;
+    if (since > BURST_NS || size > spool->plain_budget)
+        return append_packed(spool, ring, (struct span){pages, size}, stream);
+    spool->plain_budget -= size;
+    spool->has_plain = true;
+    return append(spool, &(struct spool_entry){ring, {0, size}}, pages, size);
 }
 
-/* Reads the entry at `offset` and its data into `buffer`, and moves past them. */
-static bool read_entry(int fd, uint64_t *offset, struct spool_entry *entry, struct text *buffer)
+/* Reads the entry at `offset`, and moves past it and its data. */
+static bool read_entry(int fd, uint64_t *offset, struct spool_entry *entry)
 {
     if (!read_all_at(fd, entry, sizeof *entry, *offset))
         return false;
+    *offset += sizeof *entry + (entry->chunk.packed ? entry->chunk.packed : entry->chunk.raw);
     errno = EIO;
-    if (entry->chunk.packed > ZSTD_compressBound(MAX_RAW_BYTES))
-        return false;
-    buffer->length = 0;
-    text_add_bytes(buffer, &entry->chunk, sizeof entry->chunk);
-    *offset += sizeof *entry + entry->chunk.packed;
-    return read_all_at(fd, text_extend(buffer, entry->chunk.packed), entry->chunk.packed,
-                       *offset - entry->chunk.packed);
+    return entry->chunk.raw && entry->chunk.raw <= MAX_RAW_BYTES &&
+           entry->chunk.raw % PAGE_BYTES == 0 &&
+           entry->chunk.packed <= ZSTD_compressBound(MAX_RAW_BYTES);
 }
 
-static bool copy_chunks(struct spool *spool, int fd)
+/* Replaces the contents of `buffer` with the `size` bytes before `end`. */
+static bool read_data(int fd, uint64_t end, size_t size, struct text *buffer)
 {
-    for (uint64_t offset = sizeof(struct spool_header); offset < spool->bytes;) {
+    buffer->length = 0;
+    return read_all_at(fd, text_extend(buffer, size), size, end - size);
+}
+
+/* Appends a compressed copy of each plain chunk, in their order. */
+static bool pack_late(struct spool *spool)
+{
+    struct text pages = {0};
+    struct spool_entry entry;
+    bool packed = true;
+
+    for (uint64_t offset = sizeof(struct spool_header), end = spool->bytes;
+         packed && offset < end;) {
+        packed = read_entry(spool->fd, &offset, &entry);
+        if (packed && !entry.chunk.packed) {
+            struct spool_stream *stream = map_get(&spool->streams, entry.ring);
+
+            packed =
+                stream && read_data(spool->fd, offset, entry.chunk.raw, &pages) &&
+                append_packed(spool, PACKED_LATE, (struct span){pages.data, pages.length}, stream);
+        }
+    }
+    text_free(&pages);
+    return packed;
+}
+
+/* `late` is where pack_late() began. */
+static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
+{
+    for (uint64_t offset = sizeof(struct spool_header), end = late; offset < end;) {
         struct spool_entry entry;
 
-        if (!read_entry(spool->fd, &offset, &entry, &spool->packed))
+        if (!read_entry(spool->fd, &offset, &entry))
             return false;
 
         struct spool_stream *stream = map_get(&spool->streams, entry.ring);
+        bool plain = !entry.chunk.packed;
 
-        if (!stream ||
+        if (!stream || (plain && !read_entry(spool->fd, &late, &entry)) ||
+            !read_data(spool->fd, plain ? late : offset, sizeof entry.chunk + entry.chunk.packed,
+                       &spool->packed) ||
             !write_all_at(fd, spool->packed.data, spool->packed.length, stream->extent.offset))
             return false;
         stream->extent.offset += spool->packed.length;
@@ -125,6 +192,11 @@ static int by_order(const void *a, const void *b)
 
 bool spool_join(struct spool *spool, struct trace_head head, int fd)
 {
+    uint64_t late = spool->bytes;
+
+    if (spool->has_plain && !pack_late(spool))
+        return false;
+
     struct spool_stream **streams = xzalloc(spool->streams.count * sizeof(void *));
     struct text bytes = {0};
     size_t count = 0;
@@ -149,7 +221,7 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
     text_free(&bytes);
     free(head.streams);
     free(streams);
-    return written && copy_chunks(spool, fd);
+    return written && copy_chunks(spool, fd, late);
 }
 
 void spool_close(struct spool *spool)
@@ -191,12 +263,15 @@ bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *
     struct text buffer = {0};
     struct spool_entry entry;
 
-    for (uint64_t offset = sizeof(struct spool_header); read_entry(fd, &offset, &entry, &buffer);) {
-        size_t size = ZSTD_decompress(pages, MAX_RAW_BYTES, buffer.data + sizeof entry.chunk,
-                                      entry.chunk.packed);
+    for (uint64_t offset = sizeof(struct spool_header);
+         read_entry(fd, &offset, &entry) && entry.ring != PACKED_LATE;) {
+        struct chunk_header chunk = entry.chunk;
+        bool whole = chunk.packed ? read_data(fd, offset, chunk.packed, &buffer) &&
+                                        ZSTD_decompress(pages, chunk.raw, buffer.data,
+                                                        chunk.packed) == chunk.raw
+                                  : read_all_at(fd, pages, chunk.raw, offset - chunk.raw);
 
-        if (size != entry.chunk.raw || size == 0 || size % PAGE_BYTES != 0 ||
-            !visit(context, entry.ring, pages, size / PAGE_BYTES))
+        if (!whole || !visit(context, entry.ring, pages, chunk.raw / PAGE_BYTES))
             break;
     }
     close(fd);

@@ -3,6 +3,9 @@
  * The spool: compressed chunks of all streams, in the order they came. trace.dat gives each stream
  * one extent, so they are sorted into a trace only at the end. With its arena, a spool whose
  * collector died can still become one.
+ *
+ * In a burst, compressing would take a processor from the program just when it is busiest. So up to
+ * a budget, chunks that come in quick succession are stored plain, and compressed at the end.
  */
 #pragma once
 
@@ -14,6 +17,9 @@ struct spool {
     int fd;
     char *path;
     uint64_t bytes;
+    uint64_t last_chunk;   /* when it came */
+    uint64_t plain_budget; /* bytes that may still be stored without compression */
+    bool has_plain;
     struct map streams; /* by ring */
     struct text packed;
     void *compressor;

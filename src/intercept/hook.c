@@ -42,9 +42,10 @@ bool same_module(const void *a, const void *b)
 bool is_own_code(const void *address)
 {
     /* The linker defines these. */
-    extern const char __ehdr_start[], __etext[]; // NOLINT(bugprone-reserved-identifier)
+    extern const char start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+    extern const char end[] __asm__("__etext") __attribute__((visibility("hidden")));
 
-    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+    return (uintptr_t)address >= (uintptr_t)start && (uintptr_t)address < (uintptr_t)end;
 }
 
 void pin_module(const void *address)

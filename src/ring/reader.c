@@ -93,20 +93,25 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
     struct ring_position *position = &reader->position;
     struct page_cursor cursor;
     struct record record, first = {0};
-    uint64_t kept = 0, lost = 0, last_time = 0;
+    uint64_t records = 0, kept = 0, lost = 0, last_time = 0;
+    bool refused = false;
     uint32_t end = 0;
 
     page_cursor_start(&cursor, page);
     while (page_cursor_next(&cursor, &record)) {
-        if (record.offset < position->offset)
+        records++;
+        if (refused || record.offset < position->offset)
             continue;
-        if (reader->accept && !reader->accept(reader->context, &record))
-            break;
+        refused = reader->accept && !reader->accept(reader->context, &record);
+        if (refused)
+            continue;
         if (kept++ == 0)
             first = record;
         end = cursor.offset;
         last_time = record.time;
     }
+    if (records || cursor.damaged)
+        reader->events_seen = page->trailer.first_event + records + cursor.damaged;
     if (kept == 0)
         return false;
     if (position->offset == 0 && page->trailer.first_event - position->events < IMPLAUSIBLE_EVENTS)
@@ -166,7 +171,8 @@ uint64_t ring_lost_at_end(const struct ring_reader *reader)
 {
     /* Pairs with the release in ring_drop(). */
     uint64_t offered = __atomic_load_n(&reader->ring->offered, __ATOMIC_ACQUIRE);
-    uint64_t lost = offered - reader->position.events;
+    uint64_t lost =
+        (offered > reader->events_seen ? offered : reader->events_seen) - reader->position.events;
 
     return lost < IMPLAUSIBLE_EVENTS ? lost : 0;
 }

@@ -197,17 +197,20 @@ static void answer_status(struct call *call, cl_event command)
         watch_catch_up();
 }
 
-static void answer_references(struct call *call)
+static void answer_references(struct call *call, cl_event command)
 {
     const struct clGetEventInfo_args *args = call->args;
     cl_uint references;
 
     watch_catch_up();
-    call_forward(call);
+    forward_to(call, command);
     if (call->status != CL_SUCCESS || !args->param_value)
         return;
     memcpy(&references, args->param_value, sizeof references);
-    references -= references > 1 && watch_holds(args->event);
+    references -= references > 1 && watch_holds(command ? command : args->event);
+    /* flyrec's one reference to the command's event stands for all of the program's. */
+    if (command)
+        references += (cl_uint)max_u64(object_add_references(call_subject(call), 0), 1) - 1;
     memcpy(args->param_value, &references, sizeof references);
 }
 
@@ -218,7 +221,7 @@ void on_event_info(struct call *call)
     if (args->param_name == CL_EVENT_COMMAND_EXECUTION_STATUS)
         answer_status(call, command_behind(args->event));
     else if (args->param_name == CL_EVENT_REFERENCE_COUNT)
-        answer_references(call);
+        answer_references(call, command_behind(args->event));
     else
         forward_to(call, command_behind(args->event));
 }
