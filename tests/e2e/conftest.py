@@ -1,0 +1,46 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+import support  # noqa: E402
+
+OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
+POCL = "/etc/OpenCL/vendors/pocl.icd"
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    """Gives the test a working folder, and returns the one for its arenas."""
+    for name in list(os.environ):
+        if name.startswith(("FLYREC_", "LD_KERNEL_")) and not name.startswith("FLYREC_TEST_"):
+            monkeypatch.delenv(name)
+    arenas = Path(tempfile.mkdtemp(dir="/dev/shm", prefix="flyrec-test-"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FLYREC_DIR", str(arenas))
+    monkeypatch.setenv("OCL_ICD_VENDORS", POCL)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(support.BUILD / "cache"))
+    monkeypatch.setenv("PYOPENCL_CTX", "0")
+    yield arenas
+    shutil.rmtree(arenas)
+
+
+@pytest.fixture
+def arenas(own_folders):
+    return own_folders
+
+
+@pytest.fixture(params=["pocl", "oclgrind"] + ["other"] * ("FLYREC_TEST_ICD" in os.environ))
+def runtime(request, tmp_path, monkeypatch):
+    """Runs the test on each runtime. FLYREC_TEST_ICD names the .icd file of one more."""
+    (tmp_path / "oclgrind.icd").write_text(OCLGRIND)
+    monkeypatch.setenv("OCL_ICD_VENDORS", {
+        "pocl": POCL,
+        "oclgrind": str(tmp_path / "oclgrind.icd"),
+        "other": os.environ.get("FLYREC_TEST_ICD"),
+    }[request.param])
+    return request.param

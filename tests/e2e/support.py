@@ -1,0 +1,112 @@
+"""What the end-to-end tests share. They run in a folder of their own (conftest.py)."""
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ.get("FLYREC_BUILD", Path(__file__).parents[2] / "build")).resolve()
+FLYREC = BUILD / "bin/flyrec"
+PRELOAD = BUILD / "lib/libflyrec-preload.so"
+SAXPY = BUILD / "examples/saxpy"
+TIMEOUT = 120
+
+
+def program(name):
+    return BUILD / "tests" / name
+
+
+def run(*words, status=0, env=None, **options):
+    result = subprocess.run(
+        [str(word) for word in words], capture_output=True, text=True, errors="surrogateescape",
+        timeout=TIMEOUT, env={**os.environ, **(env or {})}, **{"input": "", **options})
+    if result.returncode == 77:
+        pytest.skip(result.stdout.strip())
+    assert status is None or result.returncode == status, result.stderr
+    return result
+
+
+def start(*words, **options):
+    pipe = subprocess.PIPE
+    return subprocess.Popen([str(word) for word in words], text=True, start_new_session=True,
+                            **{"stdin": pipe, "stdout": pipe, "stderr": pipe, **options})
+
+
+def flyrec(*words, **options):
+    return run(FLYREC, *words, **options)
+
+
+def record(*words, **options):
+    return flyrec("record", "-q", *words, **options)
+
+
+def without_times(text):
+    return re.sub(r"; \d+\.\d (us|ms|s)\b", "; TIME", text)
+
+
+def live(*words, **options):
+    """Returns what flyrec printed, and what the program did."""
+    result = flyrec("-o", "live.txt", *words, **options)
+    return without_times(Path("live.txt").read_text()), result.stdout
+
+
+def report(*words, **options):
+    return without_times(flyrec("report", *words, **options).stdout)
+
+
+def stat(*words):
+    return json.loads(flyrec("stat", "--json", *words).stdout)
+
+
+def info(*words):
+    return json.loads(flyrec("info", "--json", *words).stdout)
+
+
+def lines(*words):
+    return [json.loads(line) for line in flyrec("report", "--json", *words).stdout.splitlines()]
+
+
+def fields_of(event, *words):
+    return [line["fields"] for line in lines(*words) if line.get("event") == event]
+
+
+def launches(*words):
+    return {kernel["name"]: kernel["launches"] for kernel in stat(*words)["kernels"]}
+
+
+def calls(*words):
+    return {call["name"]: call["count"] for call in stat(*words)["calls"]}
+
+
+def headings(text):
+    return re.findall(r"^(\d+@\w+)<", text, re.M)
+
+
+def only_message(result):
+    messages = result.stderr.splitlines()
+    assert len(messages) == 1 and messages[0].startswith("flyrec: "), result.stderr
+    return messages[0]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def assert_trace_cmd_agrees(path="flyrec.dat"):
+    """trace-cmd exits with 0 whatever it makes of a file, so its lines are counted."""
+    result = run("trace-cmd", "report", "-t", "-i", path)
+    theirs = re.findall(r"^.*?-(\d+) +\[(\d+)\] +(\d+)\.(\d{9}): (\w+):", result.stdout, re.M)
+    ours = lines(path)
+    assert result.stderr == ""
+    assert not re.search("FAILED TO PARSE|UNKNOWN EVENT", result.stdout)
+    assert [(int(tid), int(cpu), int(s + ns), event) for tid, cpu, s, ns, event in theirs] == [
+        (line["tid"], line["cpu"], line["ts"], line["event"]) for line in ours if "event" in line]
+    assert [int(n) for n in re.findall(r"\[(\d+) EVENTS DROPPED\]", result.stdout)] == [
+        line["lost"] for line in ours if "lost" in line]
+    assert theirs

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What the traced test programs share. A program prints, on standard output, the lines that it
+ * expects flyrec to print for it; the test compares the two.
+ */
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXIT_SKIP 77
+
+/* Each program defines these; the list ends with a NULL name. argv[1] chooses one. */
+struct scenario {
+    const char *name;
+    void (*run)(void);
+};
+
+extern const struct scenario scenarios[];
+
+/* argv[2] as a number, or 0. */
+extern long parameter;
+
+extern cl_platform_id platform;
+extern cl_device_id device;
+extern cl_context context;
+extern cl_command_queue queue;
+
+#define CHECK(call) check((call), #call)
+void check(cl_int status, const char *what);
+
+void set_up(void);
+_Noreturn void skip(const char *reason);
+bool device_has(const char *extension);
+bool has_opencl_2(void); /* on Oclgrind, which has not, such calls hang */
+void need_svm(void);
+
+cl_program build(const char *source, const char *options);
+cl_kernel kernel_from(const char *source, const char *name);
+cl_mem buffer_of(cl_mem_flags flags, size_t size, const void *contents);
+cl_mem image_of(size_t width, size_t height, const void *rgba_bytes);
+
+#define SET(kernel, index, value) \
+    CHECK(clSetKernelArg(kernel, index, sizeof(__typeof__(value)), &(value)))
+
+/* One work-group of `items`, behind `wait` if that is not NULL. */
+void launch_on(cl_command_queue on, cl_kernel kernel, size_t items, cl_event wait, cl_event *event);
+void launch(cl_kernel kernel, size_t items);
+
+/* Adds 1 to each element of `counts`. */
+cl_kernel increment_kernel(cl_mem counts);
