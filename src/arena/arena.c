@@ -250,11 +250,11 @@ uint32_t arena_rings_used(const struct arena *arena)
 
 uint64_t arena_owner_self(void)
 {
-    struct stat namespace;
+    struct stat pid_space;
 
-    if (stat("/proc/self/ns/pid", &namespace) != 0)
-    namespace.st_ino = 0;
-    return (uint64_t) namespace.st_ino << 32 | (uint32_t)getpid();
+    if (stat("/proc/self/ns/pid", &pid_space) != 0)
+        pid_space.st_ino = 0;
+    return (uint64_t)pid_space.st_ino << 32 | (uint32_t)getpid();
 }
 
 bool arena_owner_lives(uint64_t owner, uint64_t self)

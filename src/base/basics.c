@@ -4,12 +4,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-bool fail(struct error *error, const char *format, ...)
+void error_set(struct error *error, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
-    return false;
 }

@@ -110,5 +110,11 @@ struct error {
     char message[1024];
 };
 
-/* Always returns false, so that a failing function can end with it. */
-bool fail(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Sets the error and is false, so that a failing function can end with it. */
+#define fail(error, ...)               \
+    ({                                 \
+        error_set(error, __VA_ARGS__); \
+        false;                         \
+    })

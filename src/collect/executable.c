@@ -54,11 +54,11 @@ char *executable_find(const char *name, int *status, struct error *error)
         return path;
     *status = problem == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     if (problem != ENOENT || is_path)
-        fail(error, "cannot run %s: %s", name, strerror(problem));
+        error_set(error, "cannot run %s: %s", name, strerror(problem));
     else if (*name && check(name) == 0)
-        fail(error, "cannot run %s: not found in PATH; did you mean ./%s?", name, name);
+        error_set(error, "cannot run %s: not found in PATH; did you mean ./%s?", name, name);
     else
-        fail(error, "cannot run %s: no such program, not found in PATH", name);
+        error_set(error, "cannot run %s: no such program, not found in PATH", name);
     return NULL;
 }
 

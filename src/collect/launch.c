@@ -97,7 +97,7 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
         be_the_child(launch, ends[1], &environment);
     }
     if (launch->pid < 0) {
-        fail(error, "cannot start a process: %s", strerror(errno));
+        error_set(error, "cannot start a process: %s", strerror(errno));
     } else {
         close(ends[1]);
         launch->control = ends[0];

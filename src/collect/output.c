@@ -52,7 +52,7 @@ static bool expand_form(struct text *name, const char **form, pid_t pid, struct 
         if (value)
             text_add(name, value);
         else
-            fail(error, "the output's name uses the variable %s, which is not set", variable);
+            error_set(error, "the output's name uses the variable %s, which is not set", variable);
         free(variable);
         *form = close;
         return value != NULL;

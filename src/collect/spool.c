@@ -65,7 +65,7 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
         ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_checksumFlag, 1);
         return true;
     }
-    fail(error, "%s", strerror(errno));
+    error_set(error, "%s", strerror(errno));
     unlink(path);
     spool_close(spool);
     return false;

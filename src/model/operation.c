@@ -39,6 +39,7 @@ static const struct event *add_part(struct joiner *joiner, struct operation *ope
     operation->last_part = part;
     /* One launch's large values must not make the joiner give up on it. */
     joiner->bytes += sizeof *part + event->size;
+    joiner->large_bytes += size - sizeof *part - event->size;
     return &part->event;
 }
 
@@ -96,6 +97,7 @@ static void deliver(struct joiner *joiner, struct operation_list *list, struct o
     for (struct part *part = operation->parts, *next; part; part = next) {
         next = part->next;
         joiner->bytes -= sizeof *part + part->event.size;
+        joiner->large_bytes -= event_copy_size(&part->event) - part->event.size;
         free(part);
     }
     joiner->bytes -= sizeof *operation;
@@ -109,12 +111,18 @@ static void set_aside(struct joiner *joiner, struct operation *operation)
     operation->set_aside = true;
 }
 
+static bool is_crowded(const struct joiner *joiner)
+{
+    return joiner->queue.count > joiner->window ||
+           (joiner->window != JOINER_KEEP_ORDER && joiner->large_bytes > JOINER_MAX_BYTES);
+}
+
 static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
 {
     for (struct operation *first; (first = joiner->queue.first);) {
         if (is_finished(first)) {
             deliver(joiner, &joiner->queue, first);
-        } else if (joiner->queue.count > joiner->window) {
+        } else if (is_crowded(joiner)) {
             set_aside(joiner, first);
         } else if (first->parts->event.time < overdue_before) {
             if (joiner->overdue)

@@ -53,7 +53,8 @@ struct joiner {
     struct map commands; /* by id */
     uint64_t events;
     uint64_t last_loss; /* the index of the event that reported it */
-    size_t bytes;
+    size_t bytes;       /* held, not counting what came in fragments */
+    size_t large_bytes; /* what did */
 };
 
 #define JOINER_MAX_BYTES (32u << 20)

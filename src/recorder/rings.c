@@ -33,24 +33,26 @@ static uint32_t take_pages(struct arena *arena, uint32_t count, uint32_t limit)
     return NO_PAGE;
 }
 
-static struct ring *new_ring(struct arena *arena, enum ring_kind kind, uint64_t self)
+static bool claim_new(struct arena *arena, enum ring_kind kind, uint64_t self,
+                      struct ring_writer *writer)
 {
     if (arena_rings_used(arena) == arena->ring_slots)
-        return NULL;
+        return false;
 
     uint32_t first = take_pages(arena, 2, arena->pool.count);
 
     if (first == NO_PAGE)
-        return NULL;
+        return false;
 
     uint32_t index = __atomic_fetch_add(&arena->header->rings_used, 1, __ATOMIC_RELAXED);
     struct page_trailer label = {.arena = arena->id, .ring = index, .kind = (uint16_t)kind};
 
     if (index >= arena->ring_slots)
-        return NULL;
+        return false;
     __atomic_store_n(&arena->rings[index].owner, self, __ATOMIC_RELAXED);
     ring_create(&arena->rings[index], &arena->pool, first, &label);
-    return &arena->rings[index];
+    ring_adopt(writer, &arena->rings[index], &arena->pool);
+    return true;
 }
 
 /* Of the rings whose writers have gone, takes the one that has been still for longest. */
@@ -92,19 +94,18 @@ static struct ring *abandoned_ring(struct arena *arena, enum ring_kind kind, uin
 bool rings_claim(struct arena *arena, enum ring_kind kind, uint64_t self,
                  struct ring_writer *writer)
 {
-    struct ring *ring = NULL;
-
     /* Where nothing is drained, a dead thread's ring is its only history: take it last. */
     if (kind == RING_EVENTS && policy(arena) == ON_FULL_OVERWRITE &&
-        __atomic_load_n(&arena->header->pages_used, __ATOMIC_RELAXED) < arena->pool.count / 4 * 3)
-        ring = new_ring(arena, kind, self);
+        __atomic_load_n(&arena->header->pages_used, __ATOMIC_RELAXED) < arena->pool.count / 4 * 3 &&
+        claim_new(arena, kind, self, writer))
+        return true;
+
+    struct ring *ring = abandoned_ring(arena, kind, self);
+
     if (!ring)
-        ring = abandoned_ring(arena, kind, self);
-    if (!ring)
-        ring = new_ring(arena, kind, self);
-    if (ring)
-        ring_adopt(writer, ring, &arena->pool);
-    return ring != NULL;
+        return claim_new(arena, kind, self, writer);
+    ring_adopt(writer, ring, &arena->pool);
+    return true;
 }
 
 void rings_give_back(struct ring_writer *writer, uint64_t time)

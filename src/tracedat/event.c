@@ -55,14 +55,15 @@ size_t event_copy_size(const struct event *event)
 
 void event_copy(struct event *copy, const struct event *event, void *room)
 {
-    struct span *spans = event->reassembled ? room : NULL;
-    uint8_t *next = spans ? (uint8_t *)(spans + EVENT_MAX_SPANS) : room;
+    struct span *spans = room;
+    size_t count = event->reassembled ? EVENT_MAX_SPANS : 0;
+    uint8_t *next = (uint8_t *)(spans + count);
 
     *copy = *event;
-    copy->reassembled = spans;
+    copy->reassembled = count ? spans : NULL;
     copy->payload = memcpy(next, event->payload, event->size);
     next += event->size;
-    for (size_t i = 0; spans && i < EVENT_MAX_SPANS; i++) {
+    for (size_t i = 0; i < count; i++) {
         spans[i] = (struct span){next, event->reassembled[i].size};
         if (spans[i].size)
             memcpy(next, event->reassembled[i].data, spans[i].size);

@@ -80,9 +80,10 @@ static void end_section(struct builder *builder, enum tracedat_id id, const char
 {
     begin_option(&builder->options, id, 8);
     add_number(&builder->options, builder->out->length, 8);
-    add_compressed(builder->out,
-                   (struct section_header){.id = id, .description = describe(builder, description)},
-                   &builder->body);
+    add_compressed(
+        builder->out,
+        (struct section_header){.id = (uint16_t)id, .description = describe(builder, description)},
+        &builder->body);
     builder->body.length = 0;
 }
 

@@ -353,8 +353,8 @@ const struct event *trace_next(struct trace *trace)
     const struct event *event = merge_next(&trace->merge, UINT64_MAX);
 
     if (!event && trace->merge.damaged_pages && !trace->problem.message[0])
-        fail(&trace->problem, "%s is damaged: %" PRIu64 " page%s could be read only in part",
-             trace->path, trace->merge.damaged_pages, plural(trace->merge.damaged_pages));
+        error_set(&trace->problem, "%s is damaged: %" PRIu64 " page%s could be read only in part",
+                  trace->path, trace->merge.damaged_pages, plural(trace->merge.damaged_pages));
     return event;
 }
 

@@ -11,7 +11,7 @@ PROGRAMS = ROOT / "tests/cl/program"
 
 def all_tests():
     binaries = [[path] for path in sorted(ROOT.glob("bin/cl-*")) if path != TESTER]
-    sources = sorted(path for path in PROGRAMS.rglob("*") if path.suffix in (".cl", ".program_test"))
+    sources = sorted([*PROGRAMS.rglob("*.cl"), *PROGRAMS.rglob("*.program_test")])
     return binaries + [[TESTER, path] for path in sources]
 
 

@@ -49,8 +49,7 @@ def test_json_has_the_promised_shapes():
     written = json.loads(flyrec("record", "--json", SAXPY).stderr.splitlines()[-1])
     after = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
     events = lines()
-    assert all(list(event) == ["ts", "cpu", "pid", "tid", "comm", "system", "event", "fields", "text"]
-               for event in events)
+    assert {" ".join(event) for event in events} == {"ts cpu pid tid comm system event fields text"}
     times = [before] + [event["ts"] for event in events] + [after]
     assert times == sorted(times)
     assert written["events"] == stat()["events"] == info()["events"] == len(events)
@@ -74,7 +73,8 @@ def test_live_json_and_summaries():
 
 
 def test_the_programs_input_output_and_options_are_its_own():
-    result = flyrec("sh", "-c", 'cat; echo "$@"; exit 7', "sh", "-c", "--help", input="in\n", status=7)
+    result = flyrec("sh", "-c", 'cat; echo "$@"; exit 7', "sh", "-c", "--help", input="in\n",
+                    status=7)
     assert result.stdout == "in\n-c --help\n"
 
 
@@ -110,7 +110,8 @@ def test_colour_and_the_pager_are_for_terminals():
     record(SAXPY)
     pager = "sed s/^/paged:/"
     assert b"paged:\033[1;36m1@saxpy" in on_terminal("report", PAGER=pager)
-    assert not re.search(b"\033|paged", on_terminal("report", "--no-pager", PAGER=pager, NO_COLOR="1"))
+    plain = on_terminal("report", "--no-pager", PAGER=pager, NO_COLOR="1")
+    assert not re.search(b"\033|paged", plain)
     assert not re.search("\033|paged", flyrec("report", env={"PAGER": pager}).stdout)
 
 

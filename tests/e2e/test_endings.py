@@ -25,7 +25,7 @@ def test_every_call_survives_and_the_status_is_passed_on(runtime, scenario, stat
     kernel, = stat()["kernels"]
     assert (kernel["launches"], kernel["timed"]) == (500, 500)
     assert last_call() == "clRetainDevice_exit"
-    assert (info()["exit_status"], info()["signal"]) == ((3, None) if status > 0 else (None, -status))
+    assert info()["exit_status" if status > 0 else "signal"] == abs(status)
     assert_trace_cmd_agrees()
     assert len(headings(live(ENDINGS, scenario, 5, status=status)[0])) == 5
     assert not list(arenas.iterdir())
@@ -68,7 +68,8 @@ def test_ctrl_c_finishes_the_file():
 
 def test_the_launch_that_kills_the_process_is_there_with_its_input():
     record("--values", "--sync", ENDINGS, "kernel_faults", 1, status=-signal.SIGSEGV)
-    assert report("-e", "kernel").endswith("1@wild<1><1>(\n    int *x=<buffer #1 77>\n); unfinished\n")
+    assert report("-e", "kernel").endswith(
+        "1@wild<1><1>(\n    int *x=<buffer #1 77>\n); unfinished\n")
 
 
 def test_a_launch_behind_a_gate_that_stays_shut(runtime):

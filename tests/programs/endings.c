@@ -33,7 +33,7 @@ static void segfault(void)
     static int *volatile nowhere;
 
     work(true);
-    *nowhere = 1;
+    *nowhere = 1; // NOLINT(clang-analyzer-core.NullDereference): that is the point
 }
 
 static void never_waits(void)

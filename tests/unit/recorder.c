@@ -52,7 +52,7 @@ static _Noreturn void write_until_killed(void)
     setenv(ARENA_VARIABLE, arena.path, 1);
     if (!recorder_start(&(struct recorder_options){.ordered_clock = true, .settings = ""}))
         _exit(1);
-    signal(SIGALRM, on_timer);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
     for (;;)
         write_next(0);

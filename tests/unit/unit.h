@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-/* flyrec has a function of that name. */
+/* flyrec has a macro of that name. */
 #undef fail
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
