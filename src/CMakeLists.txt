@@ -19,7 +19,8 @@ sources_in(cli cli)
 add_library(flyrec-preload SHARED ${shared} ${inside})
 target_compile_options(flyrec-preload PRIVATE -ffunction-sections -fdata-sections -fno-plt)
 target_link_libraries(flyrec-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(flyrec-preload PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections)
+target_link_options(flyrec-preload PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/exports.map")
 
 # All that can run outside a traced program, for the command and for the unit tests.
 list(FILTER inside EXCLUDE REGEX "/intercept/(opencl/|hook)")

@@ -212,13 +212,13 @@ bool arena_has_collector(const struct arena *arena)
 {
     int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
 
-    if (fd < 0)
-        return kill((pid_t)arena->header->creator, 0) == 0 || errno == EPERM;
+    int problem = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0 ? errno : 0;
 
-    bool held = flock(fd, LOCK_SH | LOCK_NB) != 0;
-
-    close(fd);
-    return held;
+    if (fd >= 0)
+        close(fd);
+    if (problem == 0 || problem == EWOULDBLOCK)
+        return problem != 0;
+    return kill((pid_t)arena->header->creator, 0) == 0 || errno == EPERM;
 }
 
 bool arena_populate(const struct arena *arena, void *start, size_t bytes)

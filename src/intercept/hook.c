@@ -42,8 +42,8 @@ bool same_module(const void *a, const void *b)
 bool is_own_code(const void *address)
 {
     /* The linker defines these. */
-    extern const char start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-    extern const char end[] __asm__("__etext") __attribute__((visibility("hidden")));
+    extern const char start[] __asm__("__ehdr_start");
+    extern const char end[] __asm__("__etext");
 
     return (uintptr_t)address >= (uintptr_t)start && (uintptr_t)address < (uintptr_t)end;
 }

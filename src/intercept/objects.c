@@ -40,6 +40,13 @@ int32_t object_add_references(struct object *object, int32_t change)
     return object ? __atomic_add_fetch(&object->references, change, __ATOMIC_RELAXED) : -1;
 }
 
+void *object_live_state(enum object_kind kind, const void *handle)
+{
+    const struct object *object = object_find(kind, handle);
+
+    return object && !object_is_released(object) ? object->state : NULL;
+}
+
 bool object_is_released(const struct object *object)
 {
     return __atomic_load_n(&object->references, __ATOMIC_RELAXED) <= 0;

@@ -28,6 +28,17 @@ void session_unlock(void)
     pthread_mutex_unlock(&lock.mutex);
 }
 
+bool lock_patiently(pthread_mutex_t *mutex)
+{
+    struct timespec deadline;
+
+    if (pthread_mutex_trylock(mutex) == 0)
+        return true;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    return pthread_mutex_timedlock(mutex, &deadline) == 0;
+}
+
 static bool start_recording(void)
 {
     /* The settings point into these for good; the program may reuse its environment's memory. */

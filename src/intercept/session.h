@@ -4,6 +4,8 @@
 
 #include "schema/settings.h"
 
+#include <pthread.h>
+
 enum session_state {
     SESSION_UNSTARTED,
     SESSION_RECORDING,
@@ -31,6 +33,9 @@ static ALWAYS_INLINE bool session_is_recording(void)
  */
 void session_lock(void);
 void session_unlock(void);
+
+/* For a lock that is held while the runtime is called: it gives up after a second. */
+bool lock_patiently(pthread_mutex_t *mutex);
 
 /* Records a warning about command number `about`, or about OBJECT_NONE. */
 void session_warn(int64_t about, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -46,7 +46,8 @@ def test_the_layer_alone_is_enough():
 
 
 def test_oclgrinds_own_launcher():
-    run("oclgrind", FLYREC, "record", "--values", SAXPY)
+    run("oclgrind", FLYREC, "record", "--values", SAXPY,
+        env={"ASAN_OPTIONS": "verify_asan_link_order=0"})
     assert launches() == {"saxpy": 3}
 
 

@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-#define CHAINING_PATIENCE_SECONDS 1
-
 static cl_uint *wait_count_of(const struct call *call)
 {
     return (void *)((char *)call->args + call->state->first_of[IN_WAITS]->count_offset);
@@ -57,6 +55,21 @@ static bool can_watch(const struct command *command)
     return command->queue && event && (*event || command->call->state->first_of[IN_WAITS]);
 }
 
+/* Before the command is queued, so that no thread gets behind it without seeing its gate. */
+static uint64_t raise_gate(struct queue *queue, uint64_t gate)
+{
+    session_lock();
+    gate = queue->gate = max_u64(queue->gate, gate);
+    session_unlock();
+    return gate;
+}
+
+bool command_may_wait(const struct command *command)
+{
+    return command->queue && !call_context.in_callback &&
+           !gate_is_closed(raise_gate(command->queue, 0));
+}
+
 void command_begin(struct command *command, struct call *call, cl_command_queue queue)
 {
     const struct object *object = object_find(KIND_QUEUE, queue);
@@ -73,9 +86,8 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
-        if (session_settings.sync)
-            command->gate =
-                max_u64(command->queue->gate, gate_of_events(waits.events, waits.count));
+        if (session_settings.sync || session_settings.values)
+            command->gate = raise_gate(command->queue, gate_of_events(waits.events, waits.count));
     }
     if (call->recorded) {
         command->queue_number = object ? object->number : queue ? OBJECT_UNKNOWN : OBJECT_NONE;
@@ -95,7 +107,7 @@ void command_honour_sync(struct command *command)
 {
     if (!session_settings.sync || !command->queue)
         return;
-    command->synchronise = !gate_is_closed(command->gate) && !call_context.in_callback;
+    command->synchronise = command_may_wait(command);
     command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
 }
 
@@ -116,8 +128,11 @@ static cl_event take_snapshot(const struct command *command, struct snapshot *sn
     return last;
 }
 
-static void wait_and_record(const struct command *command, cl_event event)
+/* It asks again, since another thread may have closed the queue's gate meanwhile. */
+static void wait_if_safe(const struct command *command, cl_event event)
 {
+    if (!command_may_wait(command))
+        return;
     REAL(command->call->route, clWaitForEvents)(1, &event);
     watch_catch_up();
 }
@@ -180,17 +195,34 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
                               });
 }
 
-/* Never held while waiting for the device, and given up on rather than risk a deadlock. */
+/* Never held while waiting for the device. */
 static bool lock_chaining(const struct command *command)
 {
-    struct timespec deadline;
+    return session_settings.values && command->queue && !call_context.in_callback &&
+           !(command->flags & COMMAND_BLOCKING) && lock_patiently(&command->queue->chaining);
+}
 
-    if (!session_settings.values || !command->queue || call_context.in_callback ||
-        (command->flags & COMMAND_BLOCKING))
-        return false;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += CHAINING_PATIENCE_SECONDS;
-    return pthread_mutex_timedlock(&command->queue->chaining, &deadline) == 0;
+/* Waits for what has to be over when the call returns. `last` is NULL unless flyrec has an event.
+ */
+static void settle(const struct command *command, cl_event before, cl_event last)
+{
+    const struct route *route = command->call->route;
+    bool refused = command->call->status != CL_SUCCESS;
+
+    /* The program believes that nothing was queued, and may free the memory. */
+    if (refused && before)
+        wait_if_safe(command, before);
+    /* A later wait may depend on this command, and the program would have flushed too late. */
+    if (!refused && session_settings.sync && command_may_wait(command))
+        REAL(route, clFlush)(command->handle);
+    if (last && command->synchronise)
+        wait_if_safe(command, last);
+    if (!(command->flags & COMMAND_BLOCKING))
+        return;
+    /* Likewise it may free it now; and the copy waits for nothing but the command. */
+    if (last && command->after)
+        REAL(route, clWaitForEvents)(1, &last);
+    watch_catch_up();
 }
 
 void command_run(struct command *command)
@@ -204,14 +236,12 @@ void command_run(struct command *command)
 
     /* The inputs are then in the trace even if this is the launch that kills the process. */
     if (before && command->synchronise)
-        wait_and_record(command, before);
+        wait_if_safe(command, before);
 
     cl_event event = forward_behind(call, before, watched || command->synchronise);
     /* Mostly the watch is the only one who wants the event, and can have the one reference. */
     bool shared = event && (!watched || *programs || command->after || command->synchronise);
 
-    if (before)
-        REAL(route, clReleaseEvent)(before);
     if (event && watched) {
         if (shared)
             REAL(route, clRetainEvent)(event);
@@ -227,16 +257,9 @@ void command_run(struct command *command)
     if (locked)
         pthread_mutex_unlock(&command->queue->chaining);
 
-    if (session_settings.sync && command->queue && call->status == CL_SUCCESS) {
-        command->queue->gate = command->gate;
-        /* A later wait may depend on this command, and the program would have flushed too late. */
-        if (!gate_is_closed(command->gate))
-            REAL(route, clFlush)(command->handle);
-    }
-    if (event && command->synchronise)
-        wait_and_record(command, after ? after : event);
-    else if (command->flags & COMMAND_BLOCKING)
-        watch_catch_up();
+    settle(command, before, after ? after : event);
+    if (before)
+        REAL(route, clReleaseEvent)(before);
     if (shared)
         hand_over(command, event, after);
     command_end(command);

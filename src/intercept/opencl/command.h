@@ -39,6 +39,9 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
 /* Records a command that is neither a launch nor a transfer, if the call is recorded. */
 void command_record(const struct command *command, enum command_kind kind);
 
+/* Whether waiting for the command is sure not to wait for the program. */
+bool command_may_wait(const struct command *command);
+
 /* Under --sync, arranges to wait for the command, or marks it if that could wait for ever. */
 void command_honour_sync(struct command *command);
 

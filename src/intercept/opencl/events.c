@@ -33,7 +33,7 @@ uint64_t gate_of_events(const cl_event *events, size_t count)
     uint64_t gate = 0;
 
     for (size_t i = 0; events && i < count; i++) {
-        const struct event *event = object_state(KIND_EVENT, events[i]);
+        const struct event *event = object_live_state(KIND_EVENT, events[i]);
 
         gate = max_u64(gate, event ? event->origin.gate : GATE_FOR_GOOD);
     }
@@ -161,7 +161,7 @@ void on_event_callback(struct call *call)
 
 static cl_event command_behind(cl_event handle)
 {
-    const struct event *event = object_state(KIND_EVENT, handle);
+    const struct event *event = object_live_state(KIND_EVENT, handle);
 
     return event ? event->origin.stands_for : NULL;
 }
@@ -229,7 +229,7 @@ void on_event_info(struct call *call)
 void on_profiling_info(struct call *call)
 {
     const struct event *event =
-        object_state(KIND_EVENT, ARGS(call, clGetEventProfilingInfo)->event);
+        object_live_state(KIND_EVENT, ARGS(call, clGetEventProfilingInfo)->event);
 
     if (event && event->origin.hides_times)
         call_refuse(call, CL_PROFILING_INFO_NOT_AVAILABLE);

@@ -117,7 +117,7 @@ static const struct signature *read_signature(const struct route *route, cl_prog
 static const struct signature *signature_of(const struct route *route, cl_program handle,
                                             cl_kernel kernel, const char *name)
 {
-    struct program *program = object_state(KIND_PROGRAM, handle);
+    struct program *program = object_live_state(KIND_PROGRAM, handle);
     const struct signature *signature = NULL;
 
     if (!program)

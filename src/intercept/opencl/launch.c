@@ -85,6 +85,42 @@ static bool check_arguments(const struct command *command, const struct kernel *
     return all_set;
 }
 
+/* Whether the runtime has any reason in the geometry to refuse the launch. */
+static bool is_doubtful(const struct command *command, cl_kernel kernel,
+                        const struct geometry *geometry)
+{
+    clGetKernelWorkGroupInfo_real *ask = REAL(command->call->route, clGetKernelWorkGroupInfo);
+    const struct device *device = command->queue->device;
+    size_t most = 0, required[3] = {0}, items = 1;
+
+    if (!device || geometry->dimensions < 1 || geometry->dimensions > 3 || !geometry->global ||
+        ask(kernel, device->handle, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL) ||
+        ask(kernel, device->handle, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required,
+            NULL))
+        return true;
+    for (size_t i = 0; i < geometry->dimensions; i++) {
+        size_t global = geometry->global[i], local = geometry->local ? geometry->local[i] : 1;
+
+        if (!global || !local || global % local != 0 || (required[i] && local != required[i]) ||
+            (geometry->offset && geometry->offset[i] > SIZE_MAX - global) ||
+            __builtin_mul_overflow(items, local, &items))
+            return true;
+    }
+    return items > most;
+}
+
+/* A copy cannot be taken back: behind a user event, that of a refused launch would block the queue.
+ */
+static void plan_snapshots(struct command *command, cl_kernel handle, const struct kernel *kernel,
+                           const struct geometry *geometry)
+{
+    if (!session_settings.values || !command->queue)
+        return;
+    if (command_may_wait(command) || !is_doubtful(command, handle, geometry))
+        command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
+    command->after = snapshot_of_launch(kernel, command->id, MOMENT_AFTER);
+}
+
 static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
                    const struct geometry *geometry)
 {
@@ -99,10 +135,8 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
     command_honour_sync(&command);
     if (signature && call->recorded) {
         command.signature = signature->id;
-        if (check_arguments(&command, kernel) && command.queue) {
-            command.before = snapshot_of_launch(kernel, command.id, MOMENT_BEFORE);
-            command.after = snapshot_of_launch(kernel, command.id, MOMENT_AFTER);
-        }
+        if (check_arguments(&command, kernel))
+            plan_snapshots(&command, handle, kernel, geometry);
         record_launch(&command, kernel, number, geometry);
     } else {
         command_record(&command, COMMAND_OTHER);

@@ -35,6 +35,7 @@ static void describe(const struct route *route, cl_device_id handle, int64_t num
                           .driver = device_text(route, handle, CL_DRIVER_VERSION, driver),
                           .platform = string_span(platform_name),
                       });
+    device->handle = handle;
     device->platform = platform;
     device->has_argument_info = strncmp(version, "OpenCL 1.2", strlen("OpenCL 1.2")) >= 0 &&
                                 REAL(route, clGetKernelArgInfo);

@@ -6,6 +6,7 @@
 #include "intercept/opencl/routes.h"
 
 struct device {
+    cl_device_id handle;
     cl_platform_id platform;
     struct device_clock clock;
     bool has_argument_info;        /* OpenCL 1.2 or later */

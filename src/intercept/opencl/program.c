@@ -130,7 +130,7 @@ static char *ask_for_text(const struct route *route, cl_program handle, cl_devic
 
 void program_record_log(const struct route *route, cl_program handle)
 {
-    struct program *program = object_state(KIND_PROGRAM, handle);
+    struct program *program = object_live_state(KIND_PROGRAM, handle);
     cl_device_id devices[MAX_DEVICES];
 
     if (!program || program->log_recorded)
@@ -293,7 +293,7 @@ void program_resolve_type(const struct route *route, cl_program handle, const ch
                           char element[static TYPE_NAME_MAX])
 {
     static const struct typedefs none;
-    struct program *program = object_state(KIND_PROGRAM, handle);
+    struct program *program = object_live_state(KIND_PROGRAM, handle);
     const char *built_in = typedefs_resolve(&none, name);
 
     snprintf(element, TYPE_NAME_MAX, "%s", built_in);

@@ -35,7 +35,7 @@ static void identify(struct side *side)
     struct range range;
 
     if (side->handle) {
-        side->memory = object_state(KIND_MEMORY, side->handle);
+        side->memory = object_live_state(KIND_MEMORY, side->handle);
     } else if (side->address && ranges_find(&shared_allocations, side->address, &range)) {
         side->memory = range.memory;
         side->offset = (uint64_t)((const char *)side->address - range.start);
@@ -113,28 +113,34 @@ static uint8_t kind_of(const struct side *side)
                                     : MEMORY_HOST);
 }
 
-static const void *host_address(const struct transfer *transfer)
+/* NULL if there is none. A copy between two unknown addresses may be on the device. */
+static const struct side *host_side(const struct transfer *transfer)
 {
-    if (!transfer->source.memory && transfer->source.address)
-        return transfer->source.address;
-    return transfer->target.memory ? NULL : transfer->target.address;
+    const struct side *side = transfer->direction == DIRECTION_WRITE  ? &transfer->source
+                              : transfer->direction == DIRECTION_READ ? &transfer->target
+                                                                      : NULL;
+
+    return side && side->address && !side->memory ? side : NULL;
 }
 
 static enum host_memory host_memory_of(const struct transfer *transfer)
 {
-    const void *address = host_address(transfer);
+    const struct side *host = host_side(transfer);
     struct range range;
 
-    if (!address)
+    if (!host)
         return HOST_NONE;
-    return ranges_find(&mappings, address, &range) ? HOST_MAPPED : HOST_PAGEABLE;
+    return ranges_find(&mappings, host->address, &range) ? HOST_MAPPED : HOST_PAGEABLE;
 }
 
 /* The host's memory is safe to read only around a call that blocks; otherwise ask the device. */
 static bool has_values_on_host(const struct command *command, const struct transfer *transfer)
 {
+    /* With two addresses, the one that flyrec does not know could be a device's all the same. */
+    bool by_handle = transfer->source.handle || transfer->target.handle;
+
     return (command->flags & COMMAND_BLOCKING) &&
-           (transfer->direction == DIRECTION_MAP || host_address(transfer));
+           (transfer->direction == DIRECTION_MAP || (by_handle && host_side(transfer)));
 }
 
 static uint64_t first_row_bytes(const struct transfer *transfer)
@@ -187,11 +193,11 @@ static void record_transfer(const struct command *command, const struct transfer
 
 static void record_host_values(const struct command *command, const struct transfer *transfer)
 {
-    const struct side *host = transfer->source.memory ? &transfer->target : &transfer->source;
+    const struct side *host = host_side(transfer);
     const char *data = (const char *)command->call->result;
 
-    if (transfer->direction != DIRECTION_MAP)
-        data = (const char *)host_address(transfer) + host->offset;
+    if (host)
+        data = (const char *)host->address + host->offset;
     else if (!data)
         data = transfer->source.address;
     record_event(&values_schema, clock_now(),

@@ -30,6 +30,9 @@ static struct OWN_CACHE_LINE {
     struct watch *spare;
 } watches;
 
+/* A sweep takes the lists out, so another thread would find nothing to wait for. */
+static pthread_mutex_t sweeping = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+
 static cl_int status_of(const struct watch *watch)
 {
     cl_int status = CL_QUEUED;
@@ -202,6 +205,10 @@ static struct progress sweep_all(void)
 {
     struct progress progress = {0, false};
 
+    /* This fails in a destructor callback that a sweep has set off. */
+    if (!lock_patiently(&sweeping))
+        return progress;
+
     session_lock();
 
     struct watch_list *list = watches.busy;
@@ -214,6 +221,7 @@ static struct progress sweep_all(void)
         list = next;
     }
     session_unlock();
+    pthread_mutex_unlock(&sweeping);
     return progress;
 }
 
@@ -244,6 +252,7 @@ static void catch_up_at_exit(void)
 /* The runtime's threads are not in the child, so its commands will never end there. */
 static void forget_parents_watches(void)
 {
+    sweeping = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     while (watches.busy) {
         struct watch_list *list = watches.busy;
 
@@ -315,12 +324,14 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
 
 bool watch_holds(cl_event event)
 {
-    bool held = false;
+    bool held = false, locked = !call_context.in_callback && lock_patiently(&sweeping);
 
     session_lock();
     for (const struct watch_list *list = watches.busy; list && !held; list = list->next_busy)
         for (const struct watch *watch = list->first; watch && !held; watch = watch->next)
             held = watch->subject.event == event && !is_done(watch);
     session_unlock();
+    if (locked)
+        pthread_mutex_unlock(&sweeping);
     return held;
 }
