@@ -15,7 +15,7 @@ void diagnose_emptiness(const struct catalog *catalog, const char *program)
     if (catalog->events == 0)
         say("%s made no accelerator calls: no OpenCL call was seen from it or its children (one "
             "that "
-            "is static or setuid, or is started without LD_PRELOAD, cannot be traced)",
+            "is static or setuid, or whose LD_PRELOAD was changed, cannot be traced)",
             program);
     else if (catalog->found_no_platform)
         say("%s found no OpenCL platform: install a driver (pocl-opencl-icd runs on the CPU), and "
@@ -94,6 +94,27 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
     if (found && !launches && selection_limits_launches(settings))
         say("no launch was selected; launches are counted for each kernel, from 1");
     return found;
+}
+
+void diagnose_recording(const struct catalog *catalog, const struct settings *settings,
+                        uint64_t calls)
+{
+    const struct settings *recorded = &catalog->recorded;
+    const char *events = recorded->text[SETTING_EVENTS];
+
+    if (settings->text[SETTING_EVENTS] && catalog->events && !calls)
+        say("no call in the trace matches -e '%s'%s%s", settings->text[SETTING_EVENTS],
+            events ? "; it was recorded with -e " : "", events ? events : "");
+    if (!catalog->launches)
+        return;
+    if (settings->values && !recorded->values)
+        say("the trace holds no contents of buffers; record it again with --values");
+    else if (settings->values > recorded->values)
+        say("the trace was recorded with --values=%" PRIu64 ", so it may hold no more",
+            recorded->values);
+    if (settings->show_const && recorded->values && !recorded->show_const)
+        say("the trace holds const buffers only before each launch; record it again with "
+            "--show-const");
 }
 
 void diagnose_loss(const struct catalog *catalog)

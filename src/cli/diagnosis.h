@@ -12,4 +12,8 @@ void diagnose_emptiness(const struct catalog *catalog, const char *program);
 bool diagnose_selection(const struct catalog *catalog, const struct settings *settings,
                         uint64_t launches);
 
+/* For what is asked of a trace but was not recorded. `calls` passed the selection. */
+void diagnose_recording(const struct catalog *catalog, const struct settings *settings,
+                        uint64_t calls);
+
 void diagnose_loss(const struct catalog *catalog);

@@ -6,6 +6,16 @@
 
 #include <stdlib.h>
 
+/* Globs and "!" need no quotes in an assignment, and `env $(flyrec env)` would take them literally.
+ */
+static void add_value(struct text *out, const char *value)
+{
+    if (strpbrk(value, " \t\"'\\$`;&|<>(){}~#"))
+        text_add_shell_word(out, value);
+    else
+        text_add(out, value);
+}
+
 static int run(struct request *request)
 {
     const char *directory = getenv("FLYREC_DIR");
@@ -34,7 +44,7 @@ static int run(struct request *request)
             continue;
         }
         text_printf(out, "%s%s=", request->export ? "export " : "", name);
-        text_add_shell_word(out, value);
+        add_value(out, value);
         text_add_char(out, '\n');
     }
     text_add(out, request->json ? "}\n" : "");

@@ -16,9 +16,10 @@ static bool conclude(const struct trace *trace, const struct view *view,
         return false;
     }
     diagnose_emptiness(catalog, "the recorded program");
-    if (settings->values && catalog->launches && !catalog->recorded.values)
-        say("%s holds no contents of buffers; record it again with --values", trace->path);
-    return diagnose_selection(catalog, settings, view->filter.launches_passed);
+    if (!diagnose_selection(catalog, settings, view->filter.launches_passed))
+        return false;
+    diagnose_recording(catalog, settings, view->filter.calls_passed);
+    return true;
 }
 
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)

@@ -55,6 +55,7 @@ static int run(struct request *request)
     bool written = recover(&writing, &arena, spool);
 
     if (written) {
+        diagnose_selection(&writing.catalog, &writing.catalog.recorded, writing.catalog.launches);
         diagnose_loss(&writing.catalog);
         writing_report(&writing, request);
     }

@@ -89,6 +89,8 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
     if (!environment_build(&environment, settings, error))
         return false;
     environment_add(&environment, ARENA_VARIABLE, launch->arena.path);
+    if (getenv("FLYREC_RECORD"))
+        environment_add(&environment, "FLYREC_RECORD", "1");
     /* Orphans come to us, so that we know when the last process of the run has ended. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     launch->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;

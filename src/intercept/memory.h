@@ -16,6 +16,7 @@ struct memory {
     int64_t root; /* a sub-buffer's parent, or else its own number */
     uint64_t root_offset;
     void *reader;         /* for MEMORY_SHARED, the API's function that copies from it */
+    void *backing;        /* the buffer that a one-dimensional image is a view of, or NULL */
     uint64_t pixel_bytes; /* of an image, like the next three */
     uint64_t pixels[3];
     struct element pixel;

@@ -79,9 +79,11 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
 
     struct call_selection selection = selection_of(filter, operation);
 
-    if (has_failed(operation))
-        return selection.failed;
-    return selection.succeeded && (!launches || passed);
+    bool passes =
+        has_failed(operation) ? selection.failed : selection.succeeded && (!launches || passed);
+
+    filter->calls_passed += passes;
+    return passes;
 }
 
 bool filter_spells_out(struct filter *filter, const struct operation *operation)

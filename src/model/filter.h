@@ -11,13 +11,13 @@ struct filter {
     const struct settings *settings;
     const struct catalog *catalog;
     struct map calls; /* selections by format */
-    uint64_t launches_passed;
+    uint64_t calls_passed, launches_passed;
 };
 
 /* Whether the settings leave anything out. */
 bool filter_is_active(const struct filter *filter);
 
-/* Call it once for each operation: it also counts the launches that pass. */
+/* Call it once for each operation: it also counts what passes. */
 bool filter_passes(struct filter *filter, const struct operation *operation);
 
 /* For the launches of an operation that has passed: a command buffer may hold others too. */

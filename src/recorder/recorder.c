@@ -280,14 +280,14 @@ static void forget_parent(void)
 
 static bool find_arena(const struct recorder_options *options, struct error *error)
 {
-    const char *launchers = secure_getenv(ARENA_VARIABLE);
+
     struct arena_plan plan = {
         .ring_bytes = options->ring_bytes,
         .on_full = options->on_full == ON_FULL_DROP ? ON_FULL_DROP : ON_FULL_OVERWRITE,
     };
 
-    if (launchers && *launchers)
-        return arena_open(&arena, launchers, ARENA_SHARED, error);
+    if (options->arena && *options->arena)
+        return arena_open(&arena, options->arena, ARENA_SHARED, error);
     if (!arena_create(&arena, &plan, error))
         return false;
     notice("recording in %s; for the trace, run: flyrec recover %d", arena.path, getpid());

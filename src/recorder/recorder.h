@@ -24,6 +24,7 @@ struct recorder_thread {
 extern __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
 
 struct recorder_options {
+    const char *arena; /* the launcher's, or NULL */
     uint64_t ring_bytes;
     enum on_full on_full; /* without a launcher, to wait means to overwrite */
     bool ordered_clock;

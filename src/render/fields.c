@@ -3,6 +3,7 @@
 
 #include "schema/opencl/headers.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 static void render_flags(struct text *out, const struct named_value *names, uint64_t value)
@@ -115,7 +116,7 @@ static const struct style *style_of_property(uint64_t name)
         return style_of("cl_bool");
     case CL_SAMPLER_ADDRESSING_MODE:
     case CL_SAMPLER_FILTER_MODE:
-        return style_of("cl_filter_mode");
+        return style_of("constant");
     case CL_CONTEXT_PLATFORM:
         return style_of("pointer");
     default:
@@ -132,7 +133,7 @@ static void render_properties(struct text *out, struct span bytes)
         uint64_t name = load_unsigned(data + at, 8);
 
         text_add(out, at ? ", " : "");
-        render_number(out, style_of("cl_image_format"), name, false);
+        render_number(out, style_of("constant"), name, false);
         text_add_char(out, '=');
         render_number(out, style_of_property(name), load_unsigned(data + at + 8, 8), false);
     }
@@ -199,7 +200,39 @@ void render_field(struct text *out, const struct event *event, const struct fiel
     }
 }
 
-void render_fields(struct text *out, const struct event *event, size_t first)
+/* The style of the answer to a query, where its name says that it is more than a number; or NULL.
+ */
+static const struct style *style_of_answer(const struct event *entry)
+{
+    static const struct {
+        const char *names, *style;
+    } rules[] = {
+        {"CL_DEVICE_TYPE", "cl_device_type"},
+        {"CL_MEM_FLAGS", "cl_mem_flags"},
+        {"CL_*QUEUE*_PROPERTIES", "cl_command_queue_properties"},
+        {"CL_EVENT_COMMAND_EXECUTION_STATUS", "execution_status"},
+        {"CL_EVENT_COMMAND_TYPE", "constant"},
+        {"CL_MEM_TYPE", "constant"},
+        {"CL_KERNEL_ARG_A*_QUALIFIER", "constant"},
+        {"CL_SAMPLER_*_MODE", "constant"},
+        {"CL_*_@(CAPABILITIES|CONFIG)", "hex"},
+        {"CL_*_@(PLATFORM|DEVICE|CONTEXT|PROGRAM|QUEUE|MEMOBJECT|HOST_PTR)", "pointer"},
+        {"CL_@(CONTEXT|PROGRAM)_DEVICES", "pointer"},
+    };
+    const struct field *question = entry ? format_field(entry->format, "param_name") : NULL;
+    const char *name = question && question->span < 0
+                           ? name_of_value(opencl_constants, question->style->prefix,
+                                           (int64_t)event_number(entry, question))
+                           : NULL;
+
+    for (size_t i = 0; name && i < COUNT_OF(rules); i++)
+        if (fnmatch(rules[i].names, name, FNM_EXTMATCH) == 0)
+            return style_of(rules[i].style);
+    return NULL;
+}
+
+void render_fields(struct text *out, const struct event *event, size_t first,
+                   const struct event *entry)
 {
     const struct format *format = event->format;
     const char *separator = first ? ", " : "";
@@ -211,7 +244,16 @@ void render_fields(struct text *out, const struct event *event, size_t first)
         text_add(out, separator);
         text_add(out, field->name);
         text_add_char(out, '=');
-        render_field(out, event, field);
+        struct span bytes = event_bytes(event, field);
+        const struct style *answer =
+            field->style->kind == STYLE_ANSWER && (bytes.size == 4 || bytes.size == 8)
+                ? style_of_answer(entry)
+                : NULL;
+
+        if (answer)
+            render_number(out, answer, (uint64_t)load_signed(bytes.data, bytes.size), true);
+        else
+            render_field(out, event, field);
         separator = ", ";
     }
 }

@@ -125,7 +125,7 @@ static void write_event(struct lines *lines, struct text *out, const struct even
     if (event_is(event, &launch_schema))
         add_launch(lines, out, event);
     else
-        render_fields(&lines->scratch, event, 0);
+        render_fields(&lines->scratch, event, 0, NULL);
     if (event_is(event, &complete_schema))
         add_device_times(out, event);
     text_add_char(out, '}');

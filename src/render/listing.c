@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* PoCL's status for any command that fails. Its name, CL_DEVICE_NOT_FOUND, would mislead. */
+#define UNEXPLAINED_FAILURE (-1)
 #define INDENT "    "
 #define MAX_BUFFER_TYPES 65536
 
@@ -80,7 +82,7 @@ static void list_call(struct listing *listing, const struct operation *operation
     text_add(out, first->format->function);
     text_add_char(out, '(');
     if (entry)
-        render_fields(out, entry, 0);
+        render_fields(out, entry, 0, NULL);
     text_add(out, entry ? ") = " : "...) = ");
     if (!exit) {
         add_unfinished(listing, operation);
@@ -90,7 +92,7 @@ static void list_call(struct listing *listing, const struct operation *operation
         const struct field *result = format_field(exit->format, "result");
 
         render_field(out, exit, result ? result : &exit->format->fields[0]);
-        render_fields(out, exit, result ? 2 : 1);
+        render_fields(out, exit, result ? 2 : 1, entry);
     }
     if (listing->options.times && entry && exit) {
         text_add(out, " <");
@@ -110,6 +112,8 @@ static void add_outcome(struct listing *listing, const struct operation *operati
     text_add(out, "; ");
     if (operation->status)
         add_error(listing, "refused: ", operation->status);
+    else if (end.status == UNEXPLAINED_FAILURE)
+        add_coloured(listing, COLOUR_ERROR, "failed on the device: status -1");
     else if (end.status)
         add_error(listing, "failed on the device: ", end.status);
     else if (operation_awaits_end(operation))

@@ -71,6 +71,7 @@ static const struct style styles[] = {
     {"cl_mem_migration_flags", STYLE_FLAGS, 8, migration_flags},
     {"cl_mem_migration_flags_ext", STYLE_FLAGS, 8, migration_flags},
     {"cl_image_desc", STYLE_IMAGE_SHAPE, 8, opencl_constants},
+    CONSTANT(constant, "CL_"),
     CONSTANT(cl_addressing_mode, "CL_ADDRESS_"),
     CONSTANT(cl_buffer_create_type, "CL_BUFFER_CREATE_"),
     CONSTANT(cl_command_buffer_info_khr, "CL_COMMAND_BUFFER_"),

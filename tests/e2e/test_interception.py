@@ -82,6 +82,17 @@ def test_threads_keep_their_launches_whole():
     assert all(int(after) == int(before) + 1 for _, _, before, after in blocks)
 
 
+def test_another_threads_write_cannot_get_between_a_launch_and_its_values():
+    shown, _ = live("-e", "kernel", WORKERS, "blocking_writer", 3000)
+    values = [int(value) for value in re.findall(r"#0 (\d+)>", shown)]
+    assert [after - before for before, after in zip(values[::2], values[1::2])] == [1] * 3000
+
+
+def test_a_program_that_clears_its_environment():
+    record("-e", "setup", WORKERS, "cleared_environment", env={"FLYREC_RECORD": "0"})
+    assert calls() == {"clCreateContext": 1, "clCreateCommandQueue": 1}
+
+
 def test_threads_with_the_smallest_rings_lose_nothing():
     record("--buffer-size", "8K", WORKERS, "threads", 1000)
     summary = stat()
@@ -137,7 +148,7 @@ def recover_from(stderr):
 
 
 def test_preloaded_alone_with_options_from_the_environment(arenas):
-    variables = flyrec("env", "--values=2", "--launch", "3").stdout.split()
+    variables = flyrec("env", "--values=2", "--launch", "3", "--kernel", "s*").stdout.split()
     recover_from(run("env", *variables, SAXPY).stderr)
     assert headings(report()) == ["3@saxpy"]
     assert "y=<buffer #1 10, 12, ...>" in report()

@@ -24,7 +24,8 @@ def test_the_demo_prints_the_documented_launch(runtime):
 
 
 @pytest.mark.parametrize("scenario", [
-    "scalars", "buffers", "sub_buffer", "images", "svm", "unified_memory", "linked", "typedefs"])
+    "scalars", "buffers", "sub_buffer", "images", "image_over_buffer", "svm", "unified_memory",
+    "linked", "typedefs"])
 def test_arguments_live_and_recorded(runtime, scenario):
     shown, expected = live("-e", "kernel", ARGUMENTS, scenario)
     assert shown == expected

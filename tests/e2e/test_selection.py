@@ -55,6 +55,13 @@ def test_the_live_default_leaves_out_calls_that_succeed():
         "clFlush(command_queue=NULL) = CL_INVALID_COMMAND_QUEUE"]
 
 
+def test_asking_for_what_was_not_recorded():
+    record("-e", "kernel", "--values=2", *KERNELS)
+    assert "recorded with -e kernel" in only_message(flyrec("report", "-e", "sync"))
+    assert "recorded with --values=2" in only_message(flyrec("report", "--values=all"))
+    assert "again with --show-const" in only_message(flyrec("report", "--show-const"))
+
+
 def test_a_mistyped_kernel_lists_those_seen():
     expected = "flyrec: no kernel matches --kernel 'scal'; kernels seen: scale, scale_add, reduce"
     assert only_message(flyrec("-o", "out", "--kernel", "scal", *KERNELS)) == expected

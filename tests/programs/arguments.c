@@ -141,6 +141,30 @@ static void images(void)
          "); TIME");
 }
 
+static void image_over_buffer(void)
+{
+    set_up();
+
+    cl_kernel kernel =
+        kernel_from("kernel void k(read_only image1d_buffer_t in, constant int *n) {}", "k");
+    cl_image_desc shape = {CL_MEM_OBJECT_IMAGE1D_BUFFER, 2,
+                           .buffer = buffer_of(CL_MEM_HOST_NO_ACCESS, 32, digits)};
+    cl_mem image =
+        clCreateImage(context, 0, &(cl_image_format){CL_RGBA, CL_SIGNED_INT32}, &shape, NULL, NULL);
+
+    /* PoCL 3.1 crashes if such an image is a kernel's only memory. */
+    cl_mem other = buffer_of(0, 4, digits);
+
+    SET(kernel, 0, image);
+    SET(kernel, 1, other);
+    launch(kernel, 1);
+    CHECK(clFinish(queue));
+    puts("1@k<1><1>(\n"
+         "    image1d_buffer_t in=<image #1 2 CL_RGBA CL_SIGNED_INT32 (0, 1, 2, 3), (4, 5, 6, 7)>\n"
+         "    const int *n=<buffer #2 0>\n"
+         "); TIME");
+}
+
 static const char increment_source[] = "kernel void k(global int *x) { x[0]++; }";
 
 static void expect_increment(int number, const char *buffer, int before, const char *rest)
@@ -336,6 +360,7 @@ const struct scenario scenarios[] = {
     {"buffers", buffers},
     {"sub_buffer", sub_buffer},
     {"images", images},
+    {"image_over_buffer", image_over_buffer},
     {"svm", svm},
     {"unified_memory", unified_memory},
     {"binary", binary},

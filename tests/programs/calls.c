@@ -20,6 +20,10 @@ static void decoded(void)
         "clGetDeviceInfo(device=#0, param_name=CL_DEVICE_MAX_COMPUTE_UNITS, param_value_size=4) = "
         "CL_SUCCESS, param_value=%u\n",
         count);
+    CHECK(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof text, text, NULL));
+    printf("clGetCommandQueueInfo(command_queue=#0, param_name=CL_QUEUE_CONTEXT, "
+           "param_value_size=64) = CL_SUCCESS, param_value=%p\n",
+           (void *)context);
     CHECK(clGetPlatformInfo(platform, CL_PLATFORM_PROFILE, sizeof text, text, NULL));
     printf("clGetPlatformInfo(platform=#0, param_name=CL_PLATFORM_PROFILE, param_value_size=64) = "
            "CL_SUCCESS, param_value=\"%s\"\n",
@@ -45,6 +49,9 @@ static void decoded(void)
          "CL_SUCCESS, event=#2\n"
          "clSetUserEventStatus(event=#1, execution_status=CL_COMPLETE) = CL_SUCCESS\n"
          "clWaitForEvents(num_events=2, event_list=[#2, #1]) = CL_SUCCESS");
+    CHECK(clGetEventInfo(marker, CL_EVENT_COMMAND_TYPE, sizeof count, &count, NULL));
+    puts("clGetEventInfo(event=#2, param_name=CL_EVENT_COMMAND_TYPE, param_value_size=4) = "
+         "CL_SUCCESS, param_value=CL_COMMAND_MARKER");
     clCreateBuffer(context, CL_MEM_READ_ONLY | 1u << 30, 0, NULL, NULL);
     puts("clCreateBuffer(context=#0, flags=CL_MEM_READ_ONLY|0x40000000, size=0, host_ptr=NULL) = "
          "CL_INVALID_BUFFER_SIZE");

@@ -39,7 +39,11 @@ static void refused(void)
     launch(slow, 1);
     launch_badly_and_free(NULL);
     CHECK(clFinish(queue));
-    launch_badly_and_free(clCreateUserEvent(context, NULL));
+    cl_event never_set = clCreateUserEvent(context, NULL);
+
+    launch_badly_and_free(never_set);
+    CHECK(clEnqueueReadBuffer(queue, counter, CL_FALSE, 0, 4, NULL, 1, &never_set, NULL) !=
+          CL_INVALID_VALUE);
     CHECK(clFinish(queue));
     puts("done");
 }

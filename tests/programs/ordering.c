@@ -26,6 +26,7 @@ static void user_event(void)
     cl_mem counts = buffer_of(0, 4, &(cl_int){1});
     cl_event gate = clCreateUserEvent(context, NULL);
 
+    clCreateUserEvent(context, NULL); /* never set, but nothing waits for it */
     launch_on(queue, increment_kernel(counts), 1, gate, NULL);
     CHECK(clEnqueueWriteBuffer(new_queue(0), counts, CL_TRUE, 0, 4, &(cl_int){50}, 0, NULL, NULL));
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));

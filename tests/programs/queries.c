@@ -117,6 +117,11 @@ static void events(void)
     printf("%d\n",
            clGetEventProfilingInfo(launched, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL));
     CHECK(clReleaseEvent(launched));
+    launch_on(queue, increment_kernel(buffer_of(0, 4, NULL)), 1, NULL, &launched);
+    CHECK(clFinish(queue));
+    usleep(300000);
+    ASK(clGetEventInfo, launched, CL_EVENT_REFERENCE_COUNT);
+    CHECK(clReleaseEvent(launched));
     ASK(clGetCommandQueueInfo, queue, CL_QUEUE_REFERENCE_COUNT);
     ASK(clGetContextInfo, context, CL_CONTEXT_REFERENCE_COUNT);
     ASK(clGetMemObjectInfo, counts, CL_MEM_REFERENCE_COUNT);

@@ -36,6 +36,32 @@ static void threads(void)
         CHECK(pthread_join(ids[i], NULL));
 }
 
+static void *overwrite_often(void *counts)
+{
+    for (cl_int i = 0; i < parameter; i++)
+        CHECK(
+            clEnqueueWriteBuffer(queue, counts, CL_TRUE, 0, 4, &(cl_int){1000 * i}, 0, NULL, NULL));
+    return NULL;
+}
+
+static void blocking_writer(void)
+{
+    pthread_t id;
+
+    set_up();
+
+    cl_mem counts = buffer_of(0, 4, &(cl_int){0});
+    cl_kernel kernel = increment_kernel(counts);
+
+    launch(kernel, 1);
+    CHECK(clFinish(queue) || pthread_create(&id, NULL, overwrite_often, counts));
+    for (long i = 1; i < parameter; i++) {
+        launch(kernel, 1);
+        CHECK(clFinish(queue));
+    }
+    CHECK(pthread_join(id, NULL));
+}
+
 static void *one_call(void *unused)
 {
     CHECK(clRetainDevice(device));
@@ -96,6 +122,15 @@ static void processes(void)
     execute();
 }
 
+static void cleared_environment(void)
+{
+    char *vendors = getenv("OCL_ICD_VENDORS");
+
+    clearenv();
+    CHECK(!vendors || setenv("OCL_ICD_VENDORS", vendors, 1));
+    set_up();
+}
+
 static void orphan(void)
 {
     if (fork() == 0) {
@@ -132,6 +167,8 @@ const struct scenario scenarios[] = {
     {"short_threads", short_threads},
     {"launch_some", launch_some},
     {"processes", processes},
+    {"blocking_writer", blocking_writer},
+    {"cleared_environment", cleared_environment},
     {"orphan", orphan},
     {"three_kernels", three_kernels},
     {NULL},

@@ -49,8 +49,9 @@ static void on_timer(int signal)
 
 static _Noreturn void write_until_killed(void)
 {
-    setenv(ARENA_VARIABLE, arena.path, 1);
-    if (!recorder_start(&(struct recorder_options){.ordered_clock = true, .settings = ""}))
+
+    if (!recorder_start(
+            &(struct recorder_options){.arena = arena.path, .ordered_clock = true, .settings = ""}))
         _exit(1);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);

@@ -55,6 +55,8 @@ TEST(conditions_are_followed)
 
 TEST(what_only_the_compiler_knows_is_left_open)
 {
+    expect("#ifdef FLT_MAX\ntypedef double t;\n#else\ntypedef float t;\n#endif", "", "");
+    expect("#if -1 < 0u\ntypedef int t;\n#else\ntypedef float t;\n#endif", "", "");
     expect("#ifdef cl_khr_fp64\ntypedef double t;\n#else\ntypedef float t;\n#endif", "", "");
     expect("#include \"a.h\"\n#if WIDE\ntypedef double t;\n#else\ntypedef float t;\n#endif", "",
            "");

@@ -70,6 +70,8 @@ static void describe_image(const struct route *route, struct memory *image, cl_m
         pixels[2] = ask(query, image->handle,
                         type == CL_MEM_OBJECT_IMAGE3D ? CL_IMAGE_DEPTH : CL_IMAGE_ARRAY_SIZE,
                         sizeof(size_t));
+    if (type == CL_MEM_OBJECT_IMAGE1D_BUFFER)
+        image->backing = (void *)ask(query, image->handle, CL_IMAGE_BUFFER, sizeof(cl_mem));
     image->bytes = image->pixel_bytes;
     for (int axis = 0; axis < 3; axis++) {
         if (pixels[axis])

@@ -43,6 +43,11 @@ static void number_waits(struct command *command, struct wait_list list)
 
 static void command_end(struct command *command)
 {
+    if (command->has_own_gate) {
+        session_lock();
+        command->queue->gated_calls_ended++;
+        session_unlock();
+    }
     if (command->waits.data != command->inline_waits)
         free((void *)command->waits.data);
 }
@@ -59,6 +64,7 @@ static bool can_watch(const struct command *command)
 static uint64_t raise_gate(struct queue *queue, uint64_t gate)
 {
     session_lock();
+    queue->gated_calls_begun += gate != 0;
     gate = queue->gate = max_u64(queue->gate, gate);
     session_unlock();
     return gate;
@@ -86,8 +92,12 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
-        if (session_settings.sync || session_settings.values)
-            command->gate = raise_gate(command->queue, gate_of_events(waits.events, waits.count));
+        if (session_settings.sync || session_settings.values) {
+            uint64_t gate = gate_of_events(waits.events, waits.count);
+
+            command->has_own_gate = gate != 0;
+            command->gate = raise_gate(command->queue, gate);
+        }
     }
     if (call->recorded) {
         command->queue_number = object ? object->number : queue ? OBJECT_UNKNOWN : OBJECT_NONE;
@@ -195,11 +205,14 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
                               });
 }
 
-/* Never held while waiting for the device. */
+/* A blocking call holds it while it waits, and so takes it only if the program cannot hold that up.
+ */
 static bool lock_chaining(const struct command *command)
 {
-    return session_settings.values && command->queue && !call_context.in_callback &&
-           !(command->flags & COMMAND_BLOCKING) && lock_patiently(&command->queue->chaining);
+    return session_settings.values && command->queue && !command->queue->out_of_order &&
+           !call_context.in_callback &&
+           (!(command->flags & COMMAND_BLOCKING) || command_may_wait(command)) &&
+           lock_patiently(&command->queue->chaining);
 }
 
 /* Waits for what has to be over when the call returns. `last` is NULL unless flyrec has an event.
@@ -303,7 +316,20 @@ static void wait_on_host(struct call *call, cl_command_queue queue)
 
 void on_finish(struct call *call)
 {
-    wait_on_host(call, ARGS(call, clFinish)->command_queue);
+    cl_command_queue handle = ARGS(call, clFinish)->command_queue;
+    struct queue *queue = object_state(KIND_QUEUE, handle);
+
+    session_lock();
+
+    uint64_t gated_calls = queue ? queue->gated_calls_ended : 0;
+
+    session_unlock();
+    wait_on_host(call, handle);
+    session_lock();
+    /* The queue is empty of all that was gated, unless another thread has added to it meanwhile. */
+    if (queue && call->status == CL_SUCCESS && queue->gated_calls_begun == gated_calls)
+        queue->gate = 0;
+    session_unlock();
 }
 
 void on_wait(struct call *call)

@@ -16,7 +16,8 @@ struct command {
     struct queue *queue; /* NULL if the handle is not known to be one */
     uint64_t id;
     uint64_t gate;
-    uint16_t flags; /* enum command_flags */
+    bool has_own_gate; /* from its wait list, not just from its queue */
+    uint16_t flags;    /* enum command_flags */
     uint32_t signature;
     bool synchronise; /* do not return before it has ended */
     struct snapshot *before, *after;

@@ -27,7 +27,10 @@ static cl_int copy_to_stage(const struct copy *copy, cl_mem stage, cl_event *don
     const struct probe *probe = copy->probe;
     void *handle = probe->memory->handle;
 
-    if (probe->memory->kind == MEMORY_IMAGE)
+    /* PoCL 3.1 crashes when such an image is copied as one. */
+    if (probe->memory->backing)
+        handle = probe->memory->backing;
+    else if (probe->memory->kind == MEMORY_IMAGE)
         return REAL(copy->route, clEnqueueCopyImageToBuffer)(
             copy->queue, handle, stage, probe->origin, probe->region, 0, copy->after.count,
             copy->after.events, done);
@@ -80,7 +83,7 @@ static cl_int enqueue_copy(const struct copy *copy, cl_event *done)
 
     if (memory->kind == MEMORY_SHARED)
         return read_by_address(copy, done);
-    if (memory->flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY))
+    if (memory->backing || memory->flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY))
         return read_through_stage(copy, done);
     return read_directly(copy, done);
 }

@@ -87,8 +87,10 @@ void on_set_user_event(struct call *call)
     bool was_unset = event && event->is_unset_user_event && args->execution_status <= CL_COMPLETE;
 
     /* Before the call: its callbacks may release the event. */
-    if (was_unset)
+    if (was_unset) {
         event->is_unset_user_event = false;
+        event->origin.gate = 0;
+    }
     call_forward(call);
     if (was_unset) {
         session_lock();
@@ -197,6 +199,19 @@ static void answer_status(struct call *call, cl_event command)
         watch_catch_up();
 }
 
+/* Once the copy has ended, the runtime may hold its event in the command's place, as a buffer's
+ * last. */
+static cl_uint references_to_stand_in(const struct call *call)
+{
+    cl_event event = ARGS(call, clGetEventInfo)->event;
+    cl_uint references = (cl_uint)object_add_references(call_subject(call), 0);
+
+    if (!watch_holds(event))
+        REAL(call->route, clGetEventInfo)
+    (event, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL);
+    return references;
+}
+
 static void answer_references(struct call *call, cl_event command)
 {
     const struct clGetEventInfo_args *args = call->args;
@@ -208,9 +223,9 @@ static void answer_references(struct call *call, cl_event command)
         return;
     memcpy(&references, args->param_value, sizeof references);
     references -= references > 1 && watch_holds(command ? command : args->event);
-    /* flyrec's one reference to the command's event stands for all of the program's. */
+    /* flyrec's one reference to the command's event stands for those to the program's. */
     if (command)
-        references += (cl_uint)max_u64(object_add_references(call_subject(call), 0), 1) - 1;
+        references += references_to_stand_in(call) - 1;
     memcpy(args->param_value, &references, sizeof references);
 }
 

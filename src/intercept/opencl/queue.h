@@ -16,7 +16,8 @@ struct queue {
     bool forced;                                          /* profiled by flyrec's alone */
     cl_queue_properties properties[QUEUE_MAX_PROPERTIES]; /* the program's list */
     size_t properties_size;
-    uint64_t gate;            /* see events.h; under the session lock */
+    uint64_t gate; /* see events.h; under the session lock, like the next two */
+    uint64_t gated_calls_begun, gated_calls_ended;
     pthread_mutex_t chaining; /* keeps other threads from between a command and its copies */
     struct watch_list watches;
 };

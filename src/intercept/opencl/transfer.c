@@ -165,10 +165,12 @@ static void plan_snapshot(struct command *command, const struct transfer *transf
         memcpy(probe.origin, side->origin, sizeof probe.origin);
         memcpy(probe.region, transfer->region, sizeof probe.region);
     }
-    if (reads)
-        command->before = snapshot_of_transfer(probe, command->id, MOMENT_BEFORE);
-    else
+    /* Mapped memory may not be read, and a copy in front could not be taken back after a refusal.
+     */
+    if (transfer->direction != DIRECTION_MAP)
         command->after = snapshot_of_transfer(probe, command->id, MOMENT_AFTER);
+    else if (command_may_wait(command))
+        command->before = snapshot_of_transfer(probe, command->id, MOMENT_BEFORE);
 }
 
 static void record_transfer(const struct command *command, const struct transfer *transfer)

@@ -66,7 +66,11 @@ const struct macro *macros_find(const struct macros *macros, struct token name)
 
 enum truth macros_defined(const struct macros *macros, struct token name)
 {
-    static const char *const compilers_own[] = {"_", "cl_", "cles_", "CL_", "FP_FAST_", "POCL_"};
+    static const char *const compilers_own[] = {
+        "_",        "cl_",      "cles_",    "CL_",   "CLK_",  "POCL_",  "FP_",
+        "M_",       "FLT_",     "DBL_",     "HALF_", "CHAR_", "SCHAR_", "UCHAR_",
+        "SHRT_",    "USHRT_",   "INT_",     "UINT_", "LONG_", "ULONG_", "ATOMIC_",
+        "MAXFLOAT", "HUGE_VAL", "INFINITY", "NAN",   "NULL",  "true",   "false"};
     const struct macro *macro = macros_find(macros, name);
 
     if (macro)
@@ -239,7 +243,10 @@ static struct value apply(enum binary binary, struct value left, struct value ri
         return (struct value){true, 1};
     if (binary == AND && ((left.known && !a) || (right.known && !b)))
         return (struct value){true, 0};
-    return (struct value){left.known && right.known && (binary < OVER || b > 0), results[binary]};
+    /* What becomes of a negative number depends on whether the other side is unsigned. */
+    bool defined = binary < LESS || (a >= 0 && b >= (binary >= OVER));
+
+    return (struct value){left.known && right.known && defined, results[binary]};
 }
 
 static struct value parse_binary(struct parser *parser, int weakest)
