@@ -100,7 +100,9 @@ static struct outcome run_loop(bool traced, bool sampled, const char *loop, int 
     return run_words((char **)words + (traced ? 0 : 5), sampled);
 }
 
-/* Intel's intercept layer, with these of its controls. It writes to a folder that is then removed.
+/*
+ * Intel's intercept layer, with these of its controls. It writes to a folder that is then
+ * removed.
  */
 static struct outcome run_peer(const char *controls, const char *loop, int count)
 {

@@ -7,7 +7,9 @@
 /* For a run, or a trace, without a single accelerator call or without a platform. */
 void diagnose_emptiness(const struct catalog *catalog, const char *program);
 
-/* `launches` passed the selection. Returns false if the user has named a kernel that is not there.
+/*
+ * `launches` passed the selection. Returns false if the user has named a kernel that is not
+ * there.
  */
 bool diagnose_selection(const struct catalog *catalog, const struct settings *settings,
                         uint64_t launches);

@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 
-/* Globs and "!" need no quotes in an assignment, and `env $(flyrec env)` would take them literally.
+/*
+ * Globs and "!" need no quotes in an assignment, and `env $(flyrec env)` would take them
+ * literally.
  */
 static void add_value(struct text *out, const char *value)
 {

@@ -9,6 +9,8 @@
 typedef void reading_epilogue(struct printer *printer, const struct trace *trace,
                               const struct catalog *catalog);
 
-/* Shows the request's trace in a view, and then calls `epilogue` if any. Returns the exit status.
+/*
+ * Shows the request's trace in a view, and then calls `epilogue` if any. Returns the exit
+ * status.
  */
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue);

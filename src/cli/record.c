@@ -11,7 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Writers call when they have a batch; this is for the pages of those that never get one together.
+/*
+ * Writers call when they have a batch; this is for the pages of those that never get one
+ * together.
  */
 #define HOUSEKEEPING_NS NS_PER_SECOND
 

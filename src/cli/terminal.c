@@ -54,7 +54,9 @@ static void start_pager(struct screen *screen, const char *command)
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
     if (posix_spawn(&screen->pager, "/bin/sh", &actions, NULL, argv, environ) == 0) {
         screen->printer.fd = ends[1];
-        /* Both are the pager's to act on; we must outlast it, or the terminal is left in its mode.
+        /*
+         * Both are the pager's to act on; we must outlast it, or the terminal is left in its
+         * mode.
          */
         signal(SIGPIPE, SIG_IGN);
         signal(SIGINT, SIG_IGN);

@@ -24,7 +24,9 @@ bool output_prepare(struct output *output, const char *path, struct error *error
 /* A new file to write the trace to, or -1 with errno set. */
 int output_begin(const struct output *output);
 
-/* Moves that file into place if it is `whole`, keeping an older one as .old. Closes it either way.
+/*
+ * Moves that file into place if it is `whole`, keeping an older one as .old. Closes it either
+ * way.
  */
 bool output_end(const struct output *output, int fd, bool whole);
 

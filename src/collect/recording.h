@@ -22,7 +22,9 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
 /* Spools the full pages of the rings that have asked for it, or of all. */
 void recording_collect(struct recording *recording, bool all);
 
-/* Takes in what an earlier collector spooled from the same arena. False if that is not to be found.
+/*
+ * Takes in what an earlier collector spooled from the same arena. False if that is not to be
+ * found.
  */
 bool recording_resume(struct recording *recording, const char *spool_path);
 

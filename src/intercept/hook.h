@@ -12,7 +12,9 @@ typedef void *dlsym_fn(void *handle, const char *name);
 /* The C library's dlsym. */
 void *real_dlsym(void *handle, const char *name);
 
-/* Called by hook_entry.S: the function to jump to, with the caller's arguments and return address.
+/*
+ * Called by hook_entry.S: the function to jump to, with the caller's arguments and return
+ * address.
  */
 dlsym_fn *hook_choose(void *handle, const char *name);
 

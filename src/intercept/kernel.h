@@ -30,7 +30,9 @@ struct kernel {
     size_t capacity;
 };
 
-/* Records the signature if it is new. `parameters` as in schema/parameters.h. NULL without memory.
+/*
+ * Records the signature if it is new. `parameters` as in schema/parameters.h. NULL without
+ * memory.
  */
 const struct signature *signature_intern(const char *name, const char *parameters,
                                          uint64_t program_hash);

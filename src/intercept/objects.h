@@ -69,6 +69,8 @@ int32_t object_add_references(struct object *object, int32_t change);
 
 bool object_is_released(const struct object *object);
 
-/* NULL once it is released too: the handle may then be dead, or an untraced function's new object.
+/*
+ * NULL once it is released too: the handle may then be dead, or an untraced function's new
+ * object.
  */
 void *object_live_state(enum object_kind kind, const void *handle);

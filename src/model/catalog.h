@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* What a trace's definitions say, and its totals. Feed it every event; the order does not matter.
+/*
+ * What a trace's definitions say, and its totals. Feed it every event; the order does not
+ * matter.
  */
 #pragma once
 

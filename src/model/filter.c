@@ -33,7 +33,12 @@ bool filter_passes_launch(const struct filter *filter, const struct launch_event
     return selection_has_launch(filter->settings, span_string(launch->kernel), launch->number);
 }
 
-/* The end of a launch that is not at hand. Its number is unknown, so only its name can pass. */
+static bool depends_on_number(const struct settings *settings)
+{
+    return settings->text[SETTING_LAUNCH] || settings->text[SETTING_KERNEL_FILTER];
+}
+
+/* The end of a launch that is not at hand: it has the kernel's name, but not the number. */
 static bool passes_lone_end(struct filter *filter, const struct operation *operation)
 {
     const struct settings *settings = filter->settings;
@@ -43,8 +48,11 @@ static bool passes_lone_end(struct filter *filter, const struct operation *opera
 
     const struct kernel_signature *signature = catalog_signature(filter->catalog, end.signature);
 
-    return signature && selection_of(filter, operation).succeeded &&
-           !settings->text[SETTING_LAUNCH] && !settings->text[SETTING_KERNEL_FILTER] &&
+    if (map_get(&filter->pending, end.command)) {
+        map_set(&filter->pending, end.command, NULL);
+        return true;
+    }
+    return signature && selection_of(filter, operation).succeeded && !depends_on_number(settings) &&
            selection_has_kernel(settings, signature->name);
 }
 
@@ -82,6 +90,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
     bool passes =
         has_failed(operation) ? selection.failed : selection.succeeded && (!launches || passed);
 
+    if (passes && launches && operation->cut_short && depends_on_number(filter->settings))
+        map_set(&filter->pending, operation->id, filter);
     filter->calls_passed += passes;
     return passes;
 }
@@ -94,4 +104,5 @@ bool filter_spells_out(struct filter *filter, const struct operation *operation)
 void filter_free(struct filter *filter)
 {
     map_free(&filter->calls, free);
+    map_free(&filter->pending, NULL);
 }

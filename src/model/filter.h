@@ -10,7 +10,8 @@
 struct filter {
     const struct settings *settings;
     const struct catalog *catalog;
-    struct map calls; /* selections by format */
+    struct map calls;   /* selections by format */
+    struct map pending; /* commands that passed by their launch's number, and were cut short */
     uint64_t calls_passed, launches_passed;
 };
 

@@ -21,14 +21,14 @@ struct operation {
     const struct event *entry, *exit;
     const struct event *command; /* the first launch, transfer or command event */
     const struct event *complete;
-    uint16_t flags; /* the command's */
+    uint64_t id; /* the command's, like the next */
+    uint16_t flags;
     int64_t status; /* the call's */
     bool doubtful;  /* what it lacks may have been lost, rather than never have happened */
     bool
         cut_short; /* given up on for want of memory; the rest will come as operations of its own */
 
     /* The joiner's own: */
-    uint64_t id;
     unsigned values_to_come;
     bool in_call, set_aside;
     struct operation *outer; /* the call that this one was made in */

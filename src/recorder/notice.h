@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The only way in which code inside the traced program speaks: when it has no trace to say it in.
+/*
+ * The only way in which code inside the traced program speaks: when it has no trace to say it
+ * in.
  */
 #pragma once
 

@@ -17,6 +17,8 @@ void rings_give_back(struct ring_writer *writer, uint64_t time);
 /* Frees the rings that this process held before it called exec. */
 void rings_give_back_stale(struct arena *arena, uint64_t self);
 
-/* Grows, waits or overwrites until the ring can turn. Returns false if the event must be dropped.
+/*
+ * Grows, waits or overwrites until the ring can turn. Returns false if the event must be
+ * dropped.
  */
 bool rings_make_room(struct arena *arena, struct ring_writer *writer);

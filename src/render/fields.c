@@ -200,7 +200,9 @@ void render_field(struct text *out, const struct event *event, const struct fiel
     }
 }
 
-/* The style of the answer to a query, where its name says that it is more than a number; or NULL.
+/*
+ * The style of the answer to a query, where its name says that it is more than a number; or
+ * NULL.
  */
 static const struct style *style_of_answer(const struct event *entry)
 {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The ftrace ring-buffer page, with flyrec's trailer. Stored in arenas and traces: never reorder.
+/*
+ * The ftrace ring-buffer page, with flyrec's trailer. Stored in arenas and traces: never
+ * reorder.
  */
 #pragma once
 

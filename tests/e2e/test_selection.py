@@ -2,7 +2,7 @@
 import pytest
 
 from support import (calls, flyrec, headings, launches, lines, live, only_message, program, record,
-                     report)
+                     report, stat)
 
 KERNELS = [program("workers"), "three_kernels"]
 
@@ -53,6 +53,15 @@ def test_the_live_default_leaves_out_calls_that_succeed():
     shown, _ = live(*KERNELS)
     assert [line for line in shown.splitlines() if line.startswith("cl")] == [
         "clFlush(command_queue=NULL) = CL_INVALID_COMMAND_QUEUE"]
+
+
+def test_more_launches_in_flight_than_a_reader_holds_keep_their_times():
+    record(program("ordering"), "deep_queue", 70000)
+    assert report("--launch", 1, "-e", "kernel", "--names-only").startswith(
+        "1@increment<1><1>(); still pending\nan earlier launch of increment ended; TIME")
+    for options, count in ([], 70000), (["--launch", "1-100"], 100):
+        kernel, = stat(*options)["kernels"]
+        assert (kernel["launches"], kernel["timed"], kernel["unfinished"]) == (count, count, 0)
 
 
 def test_asking_for_what_was_not_recorded():

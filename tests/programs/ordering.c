@@ -119,7 +119,22 @@ static void profiled(void)
     }
 }
 
+/* `parameter` launches are all queued before the first can start. */
+static void deep_queue(void)
+{
+    set_up();
+
+    cl_kernel kernel = increment_kernel(buffer_of(0, 4, NULL));
+    cl_event gate = clCreateUserEvent(context, NULL);
+
+    for (long i = 0; i < parameter; i++)
+        launch_on(queue, kernel, 1, i ? NULL : gate, NULL);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clFinish(queue));
+}
+
 const struct scenario scenarios[] = {
+    {"deep_queue", deep_queue},
     {"user_event", user_event},
     {"two_queues", two_queues},
     {"failed_dependency", failed_dependency},

@@ -43,11 +43,8 @@ static void number_waits(struct command *command, struct wait_list list)
 
 static void command_end(struct command *command)
 {
-    if (command->has_own_gate) {
-        session_lock();
-        command->queue->gated_calls_ended++;
-        session_unlock();
-    }
+    if (command->has_own_gate)
+        queue_end_gated_call(command->queue);
     if (command->waits.data != command->inline_waits)
         free((void *)command->waits.data);
 }
@@ -60,20 +57,10 @@ static bool can_watch(const struct command *command)
     return command->queue && event && (*event || command->call->state->first_of[IN_WAITS]);
 }
 
-/* Before the command is queued, so that no thread gets behind it without seeing its gate. */
-static uint64_t raise_gate(struct queue *queue, uint64_t gate)
-{
-    session_lock();
-    queue->gated_calls_begun += gate != 0;
-    gate = queue->gate = max_u64(queue->gate, gate);
-    session_unlock();
-    return gate;
-}
-
 bool command_may_wait(const struct command *command)
 {
     return command->queue && !call_context.in_callback &&
-           !gate_is_closed(raise_gate(command->queue, 0));
+           !gate_is_closed(queue_gate(command->queue));
 }
 
 void command_begin(struct command *command, struct call *call, cl_command_queue queue)
@@ -96,7 +83,7 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
             uint64_t gate = gate_of_events(waits.events, waits.count);
 
             command->has_own_gate = gate != 0;
-            command->gate = raise_gate(command->queue, gate);
+            command->gate = queue_begin_call(command->queue, gate);
         }
     }
     if (call->recorded) {
@@ -205,8 +192,7 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
                               });
 }
 
-/* A blocking call holds it while it waits, and so takes it only if the program cannot hold that up.
- */
+/* A blocking call keeps it while it waits, so it must not be waiting for the program. */
 static bool lock_chaining(const struct command *command)
 {
     return session_settings.values && command->queue && !command->queue->out_of_order &&
@@ -215,8 +201,7 @@ static bool lock_chaining(const struct command *command)
            lock_patiently(&command->queue->chaining);
 }
 
-/* Waits for what has to be over when the call returns. `last` is NULL unless flyrec has an event.
- */
+/* Waits for what has to be over when the call returns. Either event may be NULL. */
 static void settle(const struct command *command, cl_event before, cl_event last)
 {
     const struct route *route = command->call->route;
@@ -318,18 +303,11 @@ void on_finish(struct call *call)
 {
     cl_command_queue handle = ARGS(call, clFinish)->command_queue;
     struct queue *queue = object_state(KIND_QUEUE, handle);
+    uint64_t mark = queue ? queue_mark(queue) : 0;
 
-    session_lock();
-
-    uint64_t gated_calls = queue ? queue->gated_calls_ended : 0;
-
-    session_unlock();
     wait_on_host(call, handle);
-    session_lock();
-    /* The queue is empty of all that was gated, unless another thread has added to it meanwhile. */
-    if (queue && call->status == CL_SUCCESS && queue->gated_calls_begun == gated_calls)
-        queue->gate = 0;
-    session_unlock();
+    if (queue && call->status == CL_SUCCESS)
+        queue_finished(queue, mark);
 }
 
 void on_wait(struct call *call)

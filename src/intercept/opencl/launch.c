@@ -109,7 +109,9 @@ static bool is_doubtful(const struct command *command, cl_kernel kernel,
     return items > most;
 }
 
-/* A copy cannot be taken back: behind a user event, that of a refused launch would block the queue.
+/*
+ * A copy cannot be taken back: behind a user event, that of a refused launch would block the
+ * queue.
  */
 static void plan_snapshots(struct command *command, cl_kernel handle, const struct kernel *kernel,
                            const struct geometry *geometry)

@@ -148,7 +148,9 @@ void program_record_log(const struct route *route, cl_program handle)
     }
 }
 
-/* In front, where an unfinished option such as a last "-I" cannot swallow it. NULL if not needed.
+/*
+ * In front, where an unfinished option such as a last "-I" cannot swallow it. NULL if not
+ * needed.
  */
 static char *with_option(const char *options)
 {

@@ -3,6 +3,50 @@
 
 #include "intercept/opencl/call.h"
 
+static uint64_t read_locked(const uint64_t *number)
+{
+    session_lock();
+
+    uint64_t value = *number;
+
+    session_unlock();
+    return value;
+}
+
+uint64_t queue_gate(const struct queue *queue)
+{
+    return read_locked(&queue->gate);
+}
+
+uint64_t queue_begin_call(struct queue *queue, uint64_t gate)
+{
+    session_lock();
+    queue->gated_calls_begun += gate != 0;
+    gate = queue->gate = max_u64(queue->gate, gate);
+    session_unlock();
+    return gate;
+}
+
+void queue_end_gated_call(struct queue *queue)
+{
+    session_lock();
+    queue->gated_calls_ended++;
+    session_unlock();
+}
+
+uint64_t queue_mark(const struct queue *queue)
+{
+    return read_locked(&queue->gated_calls_ended);
+}
+
+void queue_finished(struct queue *queue, uint64_t mark)
+{
+    session_lock();
+    if (queue->gated_calls_begun == mark)
+        queue->gate = 0;
+    session_unlock();
+}
+
 static struct queue *start_queue(struct call *call, cl_device_id device,
                                  cl_command_queue_properties wanted, bool forced)
 {

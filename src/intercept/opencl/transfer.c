@@ -165,7 +165,9 @@ static void plan_snapshot(struct command *command, const struct transfer *transf
         memcpy(probe.origin, side->origin, sizeof probe.origin);
         memcpy(probe.region, transfer->region, sizeof probe.region);
     }
-    /* Mapped memory may not be read, and a copy in front could not be taken back after a refusal.
+    /*
+     * Mapped memory may not be read, and a copy in front could not be taken back after a
+     * refusal.
      */
     if (transfer->direction != DIRECTION_MAP)
         command->after = snapshot_of_transfer(probe, command->id, MOMENT_AFTER);

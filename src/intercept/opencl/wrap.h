@@ -8,7 +8,9 @@
 
 extern struct function_state function_states[FUNCTION_COUNT];
 
-/* For a first call, or one inside another. If it is not to be traced, makes it and returns false.
+/*
+ * For a first call, or one inside another. If it is not to be traced, makes it and returns
+ * false.
  */
 bool call_prepare(struct call *call, unsigned route);
 
@@ -52,7 +54,9 @@ static ALWAYS_INLINE uintptr_t call_wrapped_inline(enum function_index index, un
     call.created = NULL;
     call.argument = OBJECT_NONE;
 
-    /* The acquire pairs with the release in describe_once(), which only a recording process runs.
+    /*
+     * The acquire pairs with the release in describe_once(), which only a recording process
+     * runs.
      */
     if (UNLIKELY(!call.real || outer.real || !__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE)) &&
         !call_prepare(&call, route))

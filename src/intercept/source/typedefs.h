@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Finds out from a program's source what its typedefs stand for: runtimes report only their names.
+/*
+ * Finds out from a program's source what its typedefs stand for: runtimes report only their
+ * names.
  */
 #pragma once
 
