@@ -36,6 +36,11 @@ def test_a_linked_program(loader):
     assert "y=<buffer #1 10, 12, 14," in report()
 
 
+def test_a_program_built_with_address_sanitizer():
+    record("--clock", "fast", program("sanitized"), env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert launches() == {"saxpy": 3}
+
+
 def test_the_layer_sees_what_binds_past_the_preloaded_library():
     record(LOADING, "deepbind", PLUGIN)
     assert calls() == {"clGetPlatformIDs": 1}

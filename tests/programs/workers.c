@@ -54,7 +54,8 @@ static void blocking_writer(void)
     cl_kernel kernel = increment_kernel(counts);
 
     launch(kernel, 1);
-    CHECK(clFinish(queue) || pthread_create(&id, NULL, overwrite_often, counts));
+    CHECK(clFinish(queue));
+    CHECK(pthread_create(&id, NULL, overwrite_often, counts));
     for (long i = 1; i < parameter; i++) {
         launch(kernel, 1);
         CHECK(clFinish(queue));
