@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -32,6 +33,8 @@ def run(*words, status=0, env=None, **options):
 def start(*words, **options):
     pipe = subprocess.PIPE
     return subprocess.Popen([str(word) for word in words], text=True, start_new_session=True,
+                            # A shell starts its background jobs with Ctrl-C ignored.
+                            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                             **{"stdin": pipe, "stdout": pipe, "stderr": pipe, **options})
 
 

@@ -97,8 +97,8 @@ def flood(*options, calls=20000):
     return process, int(process.stdout.readline())
 
 
-def let_go(process):
-    process.stdin.write("\n")
+def let_go(process, halves=2):
+    process.stdin.write("\n" * halves)
     process.stdin.flush()
 
 
@@ -137,11 +137,12 @@ def test_overwritten_launches_keep_their_names_and_types():
 
 
 def test_the_program_runs_on_when_the_collector_is_killed(arenas):
-    calls = 300000
+    calls = 100000
     process, pid = flood(calls=calls)
-    let_go(process)
+    let_go(process, 1)
     wait_until(lambda: sum(path.stat().st_size for path in Path().glob("*.spool")) > 3000)
     process.kill()
+    let_go(process, 1)
     # Not reaped yet: a zombie must count as dead.
     assert process.stdout.read() == "done\n"
     assert "the collector has died" in process.stderr.read()

@@ -81,7 +81,7 @@ static void gate_stays_shut(void)
               NULL);
 }
 
-/* Waits for a line on standard input, and then makes `parameter` numbered calls. */
+/* Makes `parameter` numbered calls, each half of them after a line on standard input. */
 static void floods(void)
 {
     set_up();
@@ -89,9 +89,11 @@ static void floods(void)
     cl_kernel kernel = kernel_from("kernel void k(int i) {}", "k");
 
     printf("%d\n", getpid());
-    getchar();
-    for (cl_int i = 0; i < parameter; i++)
+    for (cl_int i = 0; i < parameter; i++) {
+        if (i == 0 || i == parameter / 2)
+            getchar();
         SET(kernel, 0, i);
+    }
     puts("done");
 }
 
