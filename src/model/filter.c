@@ -42,10 +42,7 @@ static bool depends_on_number(const struct settings *settings)
 static bool passes_lone_end(struct filter *filter, const struct operation *operation)
 {
     const struct settings *settings = filter->settings;
-    struct complete_event end;
-
-    event_decode(operation->complete, &end);
-
+    struct complete_event end = operation_end(operation);
     const struct kernel_signature *signature = catalog_signature(filter->catalog, end.signature);
 
     if (map_get(&filter->pending, end.command)) {
@@ -58,11 +55,7 @@ static bool passes_lone_end(struct filter *filter, const struct operation *opera
 
 static bool has_failed(const struct operation *operation)
 {
-    struct complete_event end = {0};
-
-    if (operation->complete)
-        event_decode(operation->complete, &end);
-    return operation->status != 0 || end.status != 0;
+    return operation->status != 0 || operation_end(operation).status != 0;
 }
 
 bool filter_passes(struct filter *filter, const struct operation *operation)

@@ -260,6 +260,15 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
     return operation;
 }
 
+struct complete_event operation_end(const struct operation *operation)
+{
+    struct complete_event end = {0};
+
+    if (operation->complete)
+        event_decode(operation->complete, &end);
+    return end;
+}
+
 void joiner_feed(struct joiner *joiner, const struct event *event)
 {
     joiner->events++;

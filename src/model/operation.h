@@ -69,6 +69,9 @@ void joiner_hurry(struct joiner *joiner, uint64_t time);
 /* Delivers what is unfinished, and frees everything. */
 void joiner_finish(struct joiner *joiner);
 
+/* How the command ended; all zero if that has not been seen. */
+struct complete_event operation_end(const struct operation *operation);
+
 /* Whether the runtime took the operation's command, or has yet to answer. */
 static inline bool operation_was_queued(const struct operation *operation)
 {

@@ -65,15 +65,13 @@ static void add_transfer(struct statistics *statistics, const struct event *even
 void statistics_add(struct statistics *statistics, const struct filter *filter,
                     const struct operation *operation)
 {
-    struct complete_event end = {0};
+    struct complete_event end = operation_end(operation);
     struct launch_event launch;
 
     if (operation->is_gap)
         return;
     if (operation->entry)
         add_call(statistics, operation);
-    if (operation->complete)
-        event_decode(operation->complete, &end);
     if (!operation->command) {
         const struct kernel_signature *signature =
             catalog_signature(filter->catalog, end.signature);

@@ -241,12 +241,13 @@ void render_fields(struct text *out, const struct event *event, size_t first,
 
     for (const struct field *field = format->fields + first;
          field < format->fields + format->field_count; field++) {
-        if (format->role == FORMAT_CALL_EXIT && event_bytes(event, field).size == 0)
+        struct span bytes = event_bytes(event, field);
+
+        if (format->role == FORMAT_CALL_EXIT && bytes.size == 0)
             continue;
         text_add(out, separator);
         text_add(out, field->name);
         text_add_char(out, '=');
-        struct span bytes = event_bytes(event, field);
         const struct style *answer =
             field->style->kind == STYLE_ANSWER && (bytes.size == 4 || bytes.size == 8)
                 ? style_of_answer(entry)

@@ -105,10 +105,8 @@ static void list_call(struct listing *listing, const struct operation *operation
 static void add_outcome(struct listing *listing, const struct operation *operation, unsigned flags)
 {
     struct text *out = out_of(listing);
-    struct complete_event end = {0};
+    struct complete_event end = operation_end(operation);
 
-    if (operation->complete)
-        event_decode(operation->complete, &end);
     text_add(out, "; ");
     if (operation->status)
         add_error(listing, "refused: ", operation->status);
@@ -378,12 +376,8 @@ static void list_gap(struct listing *listing, const struct event *event)
 /* The launch itself was lost, or was listed as still pending. */
 static void list_lone_end(struct listing *listing, const struct operation *operation)
 {
-    struct complete_event end;
-
-    event_decode(operation->complete, &end);
-
     const struct kernel_signature *signature =
-        catalog_signature(listing->display.catalog, end.signature);
+        catalog_signature(listing->display.catalog, operation_end(operation).signature);
 
     if (!signature)
         return;

@@ -28,3 +28,10 @@ const char *name_of_value(const struct named_value *table, const char *prefix, i
     }
     return any;
 }
+
+const char *opencl_constant_name(uint32_t value)
+{
+    const char *name = name_of_value(opencl_constants, NULL, value);
+
+    return name ? name : "?";
+}

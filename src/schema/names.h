@@ -16,3 +16,6 @@ const char *name_of_value(const struct named_value *table, const char *prefix, i
 /* Listed from the installed OpenCL headers when flyrec is built. */
 extern const struct named_value opencl_statuses[];
 extern const struct named_value opencl_constants[];
+
+/* "?" if the value has no name. */
+const char *opencl_constant_name(uint32_t value);

@@ -45,13 +45,6 @@ static enum scalar_type channel_type(cl_channel_type type)
     }
 }
 
-static const char *constant_name(cl_uint value)
-{
-    const char *name = name_of_value(opencl_constants, NULL, value);
-
-    return name ? name : "?";
-}
-
 static void describe_image(const struct route *route, struct memory *image, cl_mem_object_type type)
 {
     clGetImageInfo_real *query = REAL(route, clGetImageInfo);
@@ -81,8 +74,8 @@ static void describe_image(const struct route *route, struct memory *image, cl_m
         image->bytes *= pixels[axis];
     }
     snprintf(image->shape + length, SHAPE_MAX - (size_t)length, " %s %s",
-             constant_name(format.image_channel_order),
-             constant_name(format.image_channel_data_type));
+             opencl_constant_name(format.image_channel_order),
+             opencl_constant_name(format.image_channel_data_type));
     image->pixel.scalar = channel_type(format.image_channel_data_type);
     image->pixel.lanes =
         (unsigned)max_u64(image->pixel_bytes / scalar_size(image->pixel.scalar), 1);
@@ -149,12 +142,7 @@ void on_release_memory(struct call *call)
     if (object && object->state)
         event = memory_release_event(object->state);
 
-    bool last = object_add_references(object, -1) == 0;
-
-    call_forward(call);
-    if (call->status != CL_SUCCESS)
-        object_add_references(object, 1);
-    else if (last && call->recorded)
+    if (call_release(call, object) && call->recorded)
         record_event(&release_schema, clock_now(), &event);
 }
 

@@ -157,14 +157,19 @@ void on_retain(struct call *call)
 }
 
 /* Counted first: once it is released, another thread's new object may have the same handle. */
-void on_release(struct call *call)
+bool call_release(struct call *call, struct object *object)
 {
-    struct object *object = call_subject(call);
+    bool last = object_add_references(object, -1) == 0;
 
-    object_add_references(object, -1);
     call_forward(call);
     if (call->status != CL_SUCCESS)
         object_add_references(object, 1);
+    return last && call->status == CL_SUCCESS;
+}
+
+void on_release(struct call *call)
+{
+    call_release(call, call_subject(call));
 }
 
 cl_int give_answer(struct span answer, size_t capacity, void *value, size_t *size)

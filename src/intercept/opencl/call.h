@@ -96,6 +96,10 @@ static inline void *call_argument(const struct call *call, enum parameter_kind k
 /* The object that the call's first parameter names, or NULL. */
 struct object *call_subject(const struct call *call);
 
+/* Makes a call that releases `object`, and returns whether that was the program's last reference.
+ */
+bool call_release(struct call *call, struct object *object);
+
 /* Answers a clGet*Info query. */
 cl_int give_answer(struct span answer, size_t capacity, void *value, size_t *size);
 

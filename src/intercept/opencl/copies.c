@@ -47,8 +47,8 @@ static cl_int read_through_stage(const struct copy *copy, cl_event *done)
     cl_event staged;
     cl_int status;
 
-    REAL(route, clGetCommandQueueInfo)
-    (copy->queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+    (void)REAL(route, clGetCommandQueueInfo)(copy->queue, CL_QUEUE_CONTEXT, sizeof(cl_context),
+                                             &context, NULL);
 
     cl_mem stage = REAL(route, clCreateBuffer)(context, 0, copy->probe->bytes, NULL, &status);
 

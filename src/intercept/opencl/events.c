@@ -40,19 +40,13 @@ uint64_t gate_of_events(const cl_event *events, size_t count)
     return gate;
 }
 
-static struct event *start_event(cl_event handle, const struct event_origin *origin)
+void event_created(cl_event handle, const struct event_origin *origin)
 {
     struct event *event = object_claim_state(
         object_create_numbered(KIND_EVENT, handle, (int64_t)origin->command), sizeof *event);
 
     if (event)
         *event = (struct event){*origin, false};
-    return event;
-}
-
-void event_created(cl_event event, const struct event_origin *origin)
-{
-    start_event(event, origin);
 }
 
 /* An event from a graphics API ends when the program says so, in a way that flyrec cannot see. */
@@ -60,9 +54,9 @@ void on_create_event(struct call *call)
 {
     call_forward(call);
     if (call->result)
-        start_event((cl_event)call->result,
-                    &(struct event_origin){.command = recorder_next(COUNTER_COMMAND),
-                                           .gate = GATE_FOR_GOOD});
+        event_created((cl_event)call->result,
+                      &(struct event_origin){.command = recorder_next(COUNTER_COMMAND),
+                                             .gate = GATE_FOR_GOOD});
 }
 
 void on_create_user_event(struct call *call)
@@ -186,8 +180,8 @@ static void answer_status(struct call *call, cl_event command)
     cl_int of_copies = CL_COMPLETE, status;
 
     if (command)
-        REAL(call->route, clGetEventInfo)
-    (args->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof of_copies, &of_copies, NULL);
+        (void)REAL(call->route, clGetEventInfo)(args->event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                sizeof of_copies, &of_copies, NULL);
     forward_to(call, command);
     if (call->status != CL_SUCCESS || !args->param_value)
         return;
@@ -207,8 +201,8 @@ static cl_uint references_to_stand_in(const struct call *call)
     cl_uint references = (cl_uint)object_add_references(call_subject(call), 0);
 
     if (!watch_holds(event))
-        REAL(call->route, clGetEventInfo)
-    (event, CL_EVENT_REFERENCE_COUNT, sizeof references, &references, NULL);
+        (void)REAL(call->route, clGetEventInfo)(event, CL_EVENT_REFERENCE_COUNT, sizeof references,
+                                                &references, NULL);
     return references;
 }
 

@@ -25,4 +25,4 @@ struct event_origin {
     cl_event stands_for; /* or NULL; one reference is taken over */
 };
 
-void event_created(cl_event event, const struct event_origin *origin);
+void event_created(cl_event handle, const struct event_origin *origin);

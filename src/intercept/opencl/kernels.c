@@ -293,10 +293,7 @@ static const char *sampler_setting(const struct route *route, cl_sampler sampler
     REAL(route, clGetSamplerInfo)(sampler, name, sizeof value, &value, NULL);
     if (name == CL_SAMPLER_NORMALIZED_COORDS)
         return value ? "normalized" : "unnormalized";
-
-    const char *constant = name_of_value(opencl_constants, NULL, value);
-
-    return constant ? constant : "?";
+    return opencl_constant_name(value);
 }
 
 void on_create_sampler(struct call *call)

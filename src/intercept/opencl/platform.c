@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #define TEXT_MAX 256
-#define MAX_DEVICES 64
 
 static struct span device_text(const struct route *route, cl_device_id device, cl_device_info name,
                                char text[static TEXT_MAX])
@@ -23,8 +22,8 @@ static void describe(const struct route *route, cl_device_id handle, int64_t num
     char platform_name[TEXT_MAX] = "";
     cl_platform_id platform = NULL;
 
-    REAL(route, clGetDeviceInfo)
-    (handle, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
+    (void)REAL(route, clGetDeviceInfo)(handle, CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
+                                       &platform, NULL);
     REAL(route, clGetPlatformInfo)(platform, CL_PLATFORM_NAME, TEXT_MAX, platform_name, NULL);
     record_definition(&device_schema,
                       &(struct device_event){

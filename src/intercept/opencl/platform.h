@@ -5,6 +5,8 @@
 #include "intercept/device_clock.h"
 #include "intercept/opencl/routes.h"
 
+#define MAX_DEVICES 64 /* of a platform, a context or a program */
+
 struct device {
     cl_device_id handle;
     cl_platform_id platform;

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #define OPTION "-cl-kernel-arg-info"
-#define MAX_DEVICES 64
 #define ARGUMENT_QUERIES 5
 
 static void forget_build(struct program *program, const char *options)

@@ -224,14 +224,14 @@ EXPORT cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, 
 EXPORT cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
                           cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
 {
-    static const cl_icd_dispatch *first_target;
+    static bool installed;
     static cl_icd_dispatch dispatch;
     size_t bytes = min_u64(num_entries * sizeof(void *), sizeof dispatch);
 
     /* There is one layer route, so a second loader in the process must do without. */
-    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || first_target)
+    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret || installed)
         return CL_INVALID_VALUE;
-    first_target = target_dispatch;
+    installed = true;
     memcpy(&dispatch, target_dispatch, bytes);
     for (enum function_index i = 0; i < FUNCTION_COUNT; i++) {
         if (dispatch_offsets[i] >= bytes)

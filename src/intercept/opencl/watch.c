@@ -37,8 +37,8 @@ static cl_int status_of(const struct watch *watch)
 {
     cl_int status = CL_QUEUED;
 
-    REAL(watch->subject.route, clGetEventInfo)
-    (watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    (void)REAL(watch->subject.route, clGetEventInfo)(
+        watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
     return status;
 }
 
