@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/OpenCLNames.cmake)
 list_opencl_names("${OPENCL_INCLUDE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wconversion> -Wno-sign-conversion)
-include_directories(. "${CMAKE_CURRENT_BINARY_DIR}" SYSTEM "${OPENCL_INCLUDE_DIR}")
+include_directories(. ../include "${CMAKE_CURRENT_BINARY_DIR}" SYSTEM "${OPENCL_INCLUDE_DIR}")
 
 function(sources_in variable)
   list(TRANSFORM ARGN APPEND "/*.[cS]" OUTPUT_VARIABLE patterns)
@@ -12,35 +12,54 @@ endfunction()
 
 # What both sides are made from needs libc alone.
 sources_in(shared base ring arena schema)
-sources_in(inside recorder intercept)
+sources_in(recorder recorder)
+sources_in(intercept intercept)
 sources_in(outside util tracedat collect model render)
 sources_in(cli cli)
 
-add_library(flyrec-preload SHARED ${shared} ${inside})
-target_compile_options(flyrec-preload PRIVATE -ffunction-sections -fdata-sections -fno-plt)
-target_link_libraries(flyrec-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(flyrec-preload PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections
-                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/exports.map")
+# A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.
+function(add_guest_library name folder)
+  add_library(${name} SHARED ${shared} ${${folder}})
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections -fno-plt)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  target_link_options(${name} PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections
+                      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map")
+endfunction()
+
+add_guest_library(flyrec-library recorder)
+set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
+target_include_directories(flyrec-library PUBLIC ../include)
+target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
+
+add_guest_library(flyrec-preload intercept)
+target_link_libraries(flyrec-preload PRIVATE flyrec-library ${CMAKE_DL_LIBS})
+set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
 
 # All that can run outside a traced program, for the command and for the unit tests.
-list(FILTER inside EXCLUDE REGEX "/intercept/(opencl/|hook)")
-add_library(flyrec-core STATIC ${shared} ${inside} ${outside})
-target_include_directories(flyrec-core PUBLIC .)
+list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|hook)")
+add_library(flyrec-core STATIC ${shared} ${recorder} ${intercept} ${outside})
+target_include_directories(flyrec-core PUBLIC . ../include)
 target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} Threads::Threads m)
 
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)
 add_dependencies(flyrec flyrec-preload)
 
+# For a test that has the recorder's atomics checked.
+set(RECORDER_SOURCES ${shared} ${recorder} PARENT_SCOPE)
+
 if(NOT FLYREC_SANITIZE)
   # The work on each event crosses several small files.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
-  set_target_properties(flyrec-preload flyrec-core flyrec PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+  set_target_properties(flyrec-library flyrec-preload flyrec-core flyrec
+                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
 else()
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(flyrec-core PUBLIC ${sanitizers})
   target_link_options(flyrec-core PUBLIC ${sanitizers})
-  # It is loaded into programs that have no sanitizer runtime.
-  target_compile_options(flyrec-preload PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+  # They are loaded into programs that have no sanitizer runtime.
+  foreach(name flyrec-library flyrec-preload)
+    target_compile_options(${name} PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+  endforeach()
 endif()

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "arena/arena.h"
 
+#include "arena/presence.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -19,22 +19,32 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-#define FORMAT_SLOTS 4096
-#define MAX_RING_SLOTS 4096
-#define MIN_ARENA_BYTES (128u << 10)
+#define MIN_FORMAT_SLOTS 1024
+#define MAX_FORMAT_SLOTS (UINT16_MAX - FIRST_INTERNED_TYPE)
+#define BYTES_PER_FORMAT_SLOT 1024
+#define BYTES_PER_CHANNEL_SLOT (16u << 10)
 
-static size_t table_bytes(uint32_t format_slots, uint32_t ring_slots)
+size_t arena_rings_offset(const struct arena_header *header)
 {
-    size_t bytes = sizeof(struct arena_header) + (size_t)format_slots * sizeof(uint64_t) +
-                   (size_t)ring_slots * sizeof(struct ring);
+    return sizeof *header + (size_t)header->format_slots * sizeof(uint64_t);
+}
 
-    return (bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+static uint32_t channel_slots(const struct arena_header *header)
+{
+    return header->version == 1 ? 0 : header->channel_slots;
+}
+
+static size_t pool_offset(const struct arena_header *header)
+{
+    size_t bytes = arena_rings_offset(header) + (size_t)header->ring_slots * sizeof(struct ring) +
+                   (size_t)channel_slots(header) * sizeof(struct arena_channel);
+
+    return ((bytes + PAGE_BYTES - 1) / PAGE_BYTES + (header->version != 1)) * PAGE_BYTES;
 }
 
 static size_t arena_bytes(const struct arena_header *header)
 {
-    return table_bytes(header->format_slots, header->ring_slots) +
-           (size_t)header->page_count * PAGE_BYTES;
+    return pool_offset(header) + (size_t)header->page_count * PAGE_BYTES;
 }
 
 static bool map(struct arena *arena, int fd, const struct arena_header *header, int sharing,
@@ -47,102 +57,95 @@ static bool map(struct arena *arena, int fd, const struct arena_header *header, 
         return fail(error, "cannot map %s: %s", arena->path, strerror(errno));
     arena->header = (void *)base;
     arena->formats = (void *)(arena->header + 1);
-    arena->rings = (void *)(arena->formats + header->format_slots);
-    arena->pool.pages = (void *)(base + table_bytes(header->format_slots, header->ring_slots));
+    arena->rings = (void *)(base + arena_rings_offset(header));
+    arena->channels = (void *)(arena->rings + header->ring_slots);
+    arena->pool.pages = (void *)(base + pool_offset(header));
     arena->pool.count = header->page_count;
     arena->format_slots = header->format_slots;
     arena->ring_slots = header->ring_slots;
+    arena->channel_slots = channel_slots(header);
     arena->id = header->id;
     arena->bytes = bytes;
     arena->lock = -1;
+    arena->presence = NULL;
     return true;
 }
 
-bool arena_directory(char path[static PATH_MAX], struct error *error)
+static uint64_t wanted_bytes(const struct arena_plan *plan)
 {
-    const char *chosen = secure_getenv("FLYREC_DIR");
-    struct stat status;
-
-    if (chosen && *chosen) {
-        /* Absolute, since the program may change its directory. */
-        if ((mkdir(chosen, 0700) != 0 && errno != EEXIST) || !realpath(chosen, path))
-            return fail(error, "cannot use FLYREC_DIR %s: %s", chosen, strerror(errno));
-        return true;
-    }
-    snprintf(path, PATH_MAX, "/dev/shm/flyrec-%u", geteuid());
-    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
-        return fail(error, "cannot make %s in shared memory: %s; set FLYREC_DIR to another folder",
-                    path, strerror(errno));
-    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077))
-        return fail(error, "%s is not a private folder of yours; remove it or set FLYREC_DIR",
-                    path);
-    return true;
+    return plan->bytes ? plan->bytes : max_u64(ARENA_DEFAULT_BYTES, 4 * plan->ring_bytes);
 }
 
 /* Takes at most a quarter of the free space: containers have little, and ranks share it. */
-static bool plan_header(struct arena_header *header, const struct arena_plan *plan,
-                        const char *directory, struct error *error)
+static bool limit_size(uint64_t *bytes, const char *directory, struct error *error)
 {
-    uint64_t bytes = max_u64(ARENA_DEFAULT_BYTES, 4 * plan->ring_bytes);
     struct statvfs space;
     struct rlimit file_size;
 
     /* Going past this limit would kill the traced program with SIGXFSZ. */
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0)
-        bytes = min_u64(bytes, file_size.rlim_cur);
-    if (bytes < MIN_ARENA_BYTES)
+        *bytes = min_u64(*bytes, file_size.rlim_cur);
+    if (*bytes < ARENA_MIN_BYTES)
         return fail(error, "the limit on file size (ulimit -f) is below the %u KiB of an arena",
-                    MIN_ARENA_BYTES >> 10);
-
+                    ARENA_MIN_BYTES >> 10);
     if (statvfs(directory, &space) == 0 && space.f_blocks != 0)
-        bytes = min_u64(bytes, (uint64_t)space.f_bavail * space.f_frsize / 4);
-    if (bytes < MIN_ARENA_BYTES)
-        return fail(error,
-                    "shared memory is full: no space left in %s, where %u KiB must be free; "
-                    "free some or set FLYREC_DIR to another folder",
-                    directory, 4 * MIN_ARENA_BYTES >> 10);
-
-    uint32_t ring_slots = (uint32_t)min_u64(bytes / PAGE_BYTES / 2, MAX_RING_SLOTS);
-
-    *header = (struct arena_header){
-        .magic = ARENA_MAGIC,
-        .version = ARENA_VERSION,
-        .format_slots = FORMAT_SLOTS,
-        .ring_slots = ring_slots,
-        .page_count = (uint32_t)((bytes - table_bytes(FORMAT_SLOTS, ring_slots)) / PAGE_BYTES),
-        .created = clock_ns(TRACE_CLOCK),
-        .created_realtime = clock_ns(CLOCK_REALTIME),
-        .ring_page_limit = (uint32_t)(plan->ring_bytes / PAGE_BYTES),
-        .on_full = plan->on_full,
-        .allocated = plan->collected,
-        .creator = (uint32_t)getpid(),
-        .program = (uint32_t)getpid(),
-    };
-    if (getrandom(&header->id, sizeof header->id, GRND_NONBLOCK) != sizeof header->id)
-        header->id = hash_bytes(HASH_START, header, sizeof *header);
-    gethostname(header->host, sizeof header->host - 1);
-    return true;
+        *bytes = min_u64(*bytes, (uint64_t)space.f_bavail * space.f_frsize / 4);
+    return *bytes >= ARENA_MIN_BYTES ||
+           fail(error,
+                "shared memory is full: no space left in %s, where %u KiB must be free; "
+                "free some or set FLYREC_DIR to another folder",
+                directory, 4 * ARENA_MIN_BYTES >> 10);
 }
 
+/* Static, since the caller may be a signal handler on a small stack. */
+static const struct arena_header *plan_header(const struct arena_plan *plan, uint64_t bytes)
+{
+    static struct arena_header header;
+    uint64_t format_slots = max_u64(bytes / BYTES_PER_FORMAT_SLOT, MIN_FORMAT_SLOTS);
+
+    memset(&header, 0, sizeof header);
+    header.magic = ARENA_MAGIC;
+    header.version = ARENA_VERSION;
+    /* A multiple of 8, so that each ring has a cache line of its own. */
+    header.format_slots = (uint32_t)min_u64(format_slots, MAX_FORMAT_SLOTS) & ~7u;
+    header.ring_slots = (uint32_t)min_u64(bytes / PAGE_BYTES / 2, ARENA_MAX_RINGS);
+    header.channel_slots = (uint32_t)min_u64(bytes / BYTES_PER_CHANNEL_SLOT, ARENA_MAX_CHANNELS);
+    header.page_count = (uint32_t)((bytes - pool_offset(&header)) / PAGE_BYTES);
+    header.created = clock_ns(TRACE_CLOCK);
+    header.created_realtime = clock_ns(CLOCK_REALTIME);
+    header.ring_page_limit = (uint32_t)(plan->ring_bytes / PAGE_BYTES);
+    header.on_full = plan->on_full;
+    header.allocated = plan->collected;
+    header.creator = header.program = (uint32_t)getpid();
+    header.flags = plan->disposable ? ARENA_DISPOSABLE : 0;
+    if (getrandom(&header.id, sizeof header.id, GRND_NONBLOCK) != sizeof header.id)
+        header.id = hash_bytes(HASH_START, &header, sizeof header);
+    gethostname(header.host, sizeof header.host - 1);
+    return &header;
+}
+
+/* Returns an errno. */
 static int allocate(int fd, const struct arena_header *header)
 {
     size_t bytes = arena_bytes(header);
-    size_t now = header->allocated ? bytes : table_bytes(header->format_slots, header->ring_slots);
 
     if (ftruncate(fd, (off_t)bytes) != 0)
         return errno;
-    return posix_fallocate(fd, 0, (off_t)now);
+    return posix_fallocate(fd, 0, (off_t)(header->allocated ? bytes : pool_offset(header)));
 }
 
-bool arena_create(struct arena *arena, const struct arena_plan *plan, struct error *error)
+bool arena_create(struct arena *arena, const char *directory, const struct arena_plan *plan,
+                  struct error *error)
 {
-    char directory[PATH_MAX];
-    struct arena_header header;
+    uint64_t bytes = wanted_bytes(plan);
 
-    if (!arena_directory(directory, error) || !plan_header(&header, plan, directory, error))
+    if (!limit_size(&bytes, directory, error))
         return false;
+
+    const struct arena_header *header = plan_header(plan, bytes);
+
     if (snprintf(arena->path, sizeof arena->path, "%s/%u-%08" PRIx32 ARENA_SUFFIX, directory,
-                 header.creator, (uint32_t)header.id) >= (int)sizeof arena->path)
+                 header->creator, (uint32_t)header->id) >= (int)sizeof arena->path)
         return fail(error, "the name of FLYREC_DIR is too long");
 
     int fd = open(arena->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -150,13 +153,16 @@ bool arena_create(struct arena *arena, const struct arena_plan *plan, struct err
     if (fd < 0)
         return fail(error, "cannot create an arena in %s: %s", directory, strerror(errno));
 
-    int problem = allocate(fd, &header);
+    int problem = allocate(fd, header);
     bool mapped = problem ? fail(error, "cannot allocate shared memory in %s: %s", directory,
                                  strerror(problem))
-                          : map(arena, fd, &header, MAP_SHARED, error);
+                          : map(arena, fd, header, MAP_SHARED, error);
 
+    /* Before the header is written, or another program would take it for one that is dead. */
+    if (mapped && !plan->collected)
+        presence_begin(arena, fd);
     if (mapped)
-        *arena->header = header;
+        *arena->header = *header;
     else
         unlink(arena->path);
     if (mapped && plan->collected && flock(fd, LOCK_EX) == 0)
@@ -166,6 +172,26 @@ bool arena_create(struct arena *arena, const struct arena_plan *plan, struct err
     return mapped;
 }
 
+bool arena_create_anonymous(struct arena *arena, const struct arena_plan *plan)
+{
+    const struct arena_header *header = plan_header(plan, wanted_bytes(plan));
+    struct error ignored;
+
+    arena->path[0] = '\0';
+    if (!map(arena, -1, header, MAP_SHARED | MAP_ANONYMOUS, &ignored))
+        return false;
+    *arena->header = *header;
+    return true;
+}
+
+bool arena_header_is_sound(const struct arena_header *header)
+{
+    return header->magic == ARENA_MAGIC && header->version >= 1 &&
+           header->version <= ARENA_VERSION && header->format_slots != 0 &&
+           header->format_slots <= MAX_FORMAT_SLOTS && header->ring_slots <= ARENA_MAX_RINGS &&
+           channel_slots(header) <= ARENA_MAX_CHANNELS && header->page_count != 0;
+}
+
 static bool read_header(int fd, const char *path, struct arena_header *header, struct error *error)
 {
     struct stat status;
@@ -173,11 +199,10 @@ static bool read_header(int fd, const char *path, struct arena_header *header, s
     if (fstat(fd, &status) != 0 || pread(fd, header, sizeof *header, 0) != sizeof *header ||
         header->magic != ARENA_MAGIC)
         return fail(error, "%s is not a flyrec arena", path);
-    if (header->version != ARENA_VERSION)
-        return fail(error, "%s is an arena of version %u; this flyrec reads version %d", path,
+    if (header->version > ARENA_VERSION)
+        return fail(error, "%s is an arena of version %u; this flyrec reads up to version %d", path,
                     header->version, ARENA_VERSION);
-    if (header->format_slots == 0 || header->format_slots > UINT16_MAX - FIRST_INTERNED_TYPE ||
-        header->page_count == 0 || arena_bytes(header) > (uint64_t)status.st_size)
+    if (!arena_header_is_sound(header) || arena_bytes(header) > (uint64_t)status.st_size)
         return fail(error, "the arena %s is truncated or damaged", path);
     return true;
 }
@@ -185,46 +210,38 @@ static bool read_header(int fd, const char *path, struct arena_header *header, s
 bool arena_open(struct arena *arena, const char *path, enum arena_access access,
                 struct error *error)
 {
-    bool shared = access == ARENA_SHARED;
+    static struct arena_header header; /* as in plan_header() */
+    bool shared = access != ARENA_PRIVATE;
     int fd = open(path, (shared ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NONBLOCK);
-    struct arena_header header;
 
     if (fd < 0)
         return fail(error, "cannot open %s: %s", path, strerror(errno));
     snprintf(arena->path, sizeof arena->path, "%s", path);
 
     bool opened = read_header(fd, path, &header, error) &&
+                  (access != ARENA_WRITER || header.version == ARENA_VERSION ||
+                   fail(error, "%s was made by an older flyrec than this libflyrec", path)) &&
                   map(arena, fd, &header, shared ? MAP_SHARED : MAP_PRIVATE, error);
 
+    if (opened && access == ARENA_WRITER)
+        presence_begin(arena, fd);
     close(fd);
     return opened;
 }
 
 void arena_close(struct arena *arena)
 {
+    presence_end(arena);
     munmap(arena->header, arena->bytes);
     if (arena->lock >= 0)
         close(arena->lock);
 }
 
-/* A lock, unlike a pid, is gone as soon as its holder dies, and means the same in any namespace. */
-bool arena_has_collector(const struct arena *arena)
-{
-    int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
-
-    int problem = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0 ? errno : 0;
-
-    if (fd >= 0)
-        close(fd);
-    if (problem == 0 || problem == EWOULDBLOCK)
-        return problem != 0;
-    return kill((pid_t)arena->header->creator, 0) == 0 || errno == EPERM;
-}
-
 bool arena_populate(const struct arena *arena, void *start, size_t bytes)
 {
     /* This needs no descriptor, and reports a full file system instead of raising SIGBUS. */
-    if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0 || arena->header->allocated)
+    if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0 || arena->header->allocated ||
+        !arena->path[0])
         return true;
     if (errno != EINVAL)
         return false;
@@ -248,20 +265,9 @@ uint32_t arena_rings_used(const struct arena *arena)
                              arena->ring_slots);
 }
 
-uint64_t arena_owner_self(void)
+uint32_t arena_channels_used(const struct arena *arena)
 {
-    struct stat pid_space;
-
-    if (stat("/proc/self/ns/pid", &pid_space) != 0)
-        pid_space.st_ino = 0;
-    return (uint64_t)pid_space.st_ino << 32 | (uint32_t)getpid();
-}
-
-bool arena_owner_lives(uint64_t owner, uint64_t self)
-{
-    pid_t pid = (pid_t)(uint32_t)owner;
-
-    if (owner == self || owner >> 32 != self >> 32)
-        return owner != 0;
-    return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+    /* Relaxed: each channel is published by itself, through its state. */
+    return (uint32_t)min_u64(__atomic_load_n(&arena->header->channels_used, __ATOMIC_RELAXED),
+                             arena->channel_slots);
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The arena: one file in shared memory that holds the rings of a run and outlives its processes.
- * In order: the header, the table of format ids, the table of rings, the pool of pages.
+ * In order: the header, the tables of format ids, of rings and of channels, a spare page, the pool
+ * of pages. Version 1 has neither channels nor the spare page.
  */
 #pragma once
 
@@ -11,14 +12,18 @@
 #include <limits.h>
 
 #define ARENA_MAGIC 0x414e455241594c46ull /* "FLYARENA" */
-#define ARENA_VERSION 1
+#define ARENA_VERSION 2
 #define ARENA_SUFFIX ".arena"
 #define ARENA_VARIABLE "FLYREC_ARENA" /* how a launcher names its arena to the program */
 
 #define ARENA_DEFAULT_BYTES (16u << 20)
+#define ARENA_MIN_BYTES (128u << 10)
+#define ARENA_MAX_RINGS 4096
+#define ARENA_MAX_CHANNELS 1024
 #define RING_DEFAULT_BYTES (2u << 20)
 #define RING_MIN_BYTES (2u * PAGE_BYTES)
 #define RING_MAX_BYTES (1u << 30)
+#define CHANNEL_NAME_BYTES 64
 
 /* A writer calls the collector once this many pages wait, and they are compressed together. */
 #define BATCH_PAGES 32
@@ -27,6 +32,7 @@
 #define FIRST_INTERNED_TYPE 16
 #define TYPE_FORMAT 1 /* in RING_FORMATS: a system's name, a NUL, a format, a NUL */
 #define TYPE_GAP 2    /* written by the collector */
+#define TYPE_POINT 3  /* in RING_FORMATS: a trace point's description (schema/point.h) */
 
 enum on_full {
     ON_FULL_WAIT,
@@ -42,6 +48,11 @@ enum arena_counter {
     COUNTER_SLOTS = 8,
 };
 
+enum arena_flag {
+    ARENA_DISPOSABLE = 1 << 0, /* a library's: it goes at a clean exit, and counts toward the cap */
+    ARENA_STARVED = 1 << 1,    /* its file system is full, and the user has been told */
+};
+
 /* Stored: never reorder. */
 struct arena_header {
     uint64_t magic;
@@ -54,7 +65,7 @@ struct arena_header {
     uint64_t created_realtime; /* the same moment, since 1970 */
     uint32_t ring_page_limit;
     uint32_t on_full;   /* enum on_full; becomes ON_FULL_OVERWRITE when nobody drains any more */
-    uint32_t allocated; /* all pages have memory behind them already */
+    uint32_t allocated; /* a launcher made it, with memory behind all pages */
     uint32_t creator;   /* a pid */
 
     uint32_t rings_used;
@@ -62,7 +73,16 @@ struct arena_header {
     uint32_t doorbell; /* futex: writers call the collector */
     uint32_t program;  /* the pid of the first traced process */
     uint64_t unplaced; /* events dropped for want of a ring */
-    uint64_t spare[5];
+
+    /* From version 2; zero before. */
+    uint32_t channel_slots;
+    uint32_t channels_used;
+    uint32_t pages_committed; /* used, or promised to a channel */
+    uint32_t pages_in_rings;  /* counted once they have a trailer, so a scan should find so many */
+    uint32_t flags;           /* enum arena_flag */
+    uint32_t holds;           /* processes that recorded and have not exited, and frozen channels */
+    uint64_t found_dead;      /* real time, when a later program first saw it without users */
+    uint64_t spare;
 
     uint64_t counters[COUNTER_SLOTS];
     char host[64];
@@ -72,49 +92,81 @@ struct arena_header {
 _Static_assert(sizeof(struct arena_header) == PAGE_BYTES, "arena layout");
 _Static_assert(offsetof(struct arena_header, counters) == 128, "arena layout");
 
+enum channel_state {
+    CHANNEL_UNREADY,
+    CHANNEL_OPEN,
+    CHANNEL_CLOSED,
+    CHANNEL_EXITED, /* its process ended cleanly */
+};
+
+/* One process's channel; a later process may take it over, with its rings. Never reorder. */
+struct arena_channel {
+    uint64_t owner;    /* like a ring's */
+    uint64_t unplaced; /* its share of the header's */
+    uint32_t state;    /* enum channel_state */
+    uint32_t frozen;
+    uint32_t sub_buffer_pages;
+    uint32_t sub_buffer_count;
+    uint32_t promised; /* pages of the pool that only this channel may take */
+    uint32_t rings;
+    uint64_t spare[2];
+    uint32_t limit; /* levels below it are kept */
+    uint32_t reserved;
+    char name[CHANNEL_NAME_BYTES];
+};
+
+_Static_assert(sizeof(struct arena_channel) == 128, "arena layout");
+
 /* One process's view. The sizes are private copies: the header may be scribbled on. */
 struct arena {
     struct arena_header *header;
     uint64_t *formats;
     struct ring *rings;
+    struct arena_channel *channels;
     struct page_pool pool;
     uint32_t format_slots;
     uint32_t ring_slots;
+    uint32_t channel_slots;
     uint64_t id;
     size_t bytes;
-    int lock; /* the collector's descriptor, or -1 */
-    char path[PATH_MAX];
+    int lock;            /* the collector's descriptor, or -1 */
+    void *presence;      /* a writer's; see arena/presence.h */
+    char path[PATH_MAX]; /* empty if it has no file */
 };
 
 struct arena_plan {
     uint64_t ring_bytes;
     enum on_full on_full;
     bool collected; /* the caller will drain it: allocate it all now, and hold its lock */
+    bool disposable;
+    uint64_t bytes; /* of the whole; 0 for the default, or four rings if that is more */
 };
 
 enum arena_access {
-    ARENA_SHARED,
     ARENA_PRIVATE, /* changes stay in this process */
+    ARENA_SHARED,
+    ARENA_WRITER, /* shared, and this process is present in it */
 };
 
-/* The folder of this user's arenas: $FLYREC_DIR or a private one in /dev/shm, made if need be. */
-bool arena_directory(char path[static PATH_MAX], struct error *error);
+/* Creates it in `directory`. Unless it is to be collected, this process is present in it. */
+bool arena_create(struct arena *arena, const char *directory, const struct arena_plan *plan,
+                  struct error *error);
 
-bool arena_create(struct arena *arena, const struct arena_plan *plan, struct error *error);
+/* One without a file, which only a core dump can show. Forked children share it. */
+bool arena_create_anonymous(struct arena *arena, const struct arena_plan *plan);
+
 bool arena_open(struct arena *arena, const char *path, enum arena_access access,
                 struct error *error);
 void arena_close(struct arena *arena);
 
-/* Whether the process that created the arena to drain it is still there. */
-bool arena_has_collector(const struct arena *arena);
+/* Whether this flyrec knows the version, and the sizes are possible. */
+bool arena_header_is_sound(const struct arena_header *header);
+
+/* From the start of the arena. */
+size_t arena_rings_offset(const struct arena_header *header);
 
 /* Puts memory behind a part of the mapping, so that writing there cannot raise SIGBUS. */
 bool arena_populate(const struct arena *arena, void *start, size_t bytes);
 
 uint32_t arena_rings_used(const struct arena *arena);
-
-/* What a ring's `owner` holds: this process's pid, and above it the namespace that pid is in. */
-uint64_t arena_owner_self(void);
-
-/* False only where that is certain; `self` is from arena_owner_self(). */
-bool arena_owner_lives(uint64_t owner, uint64_t self);
+uint32_t arena_channels_used(const struct arena *arena);

@@ -2,6 +2,7 @@
 /* The subcommands, and what the command line asks of them. */
 #pragma once
 
+#include "model/filter.h"
 #include "schema/settings.h"
 
 #define EXIT_BAD_INPUT 2
@@ -15,6 +16,9 @@ enum command_bit {
     FOR_INFO = 1 << 4,
     FOR_RECOVER = 1 << 5,
     FOR_ENV = 1 << 6,
+    FOR_LIST = 1 << 7,
+    FOR_LEVEL = 1 << 8,
+    FOR_SNAPSHOT = 1 << 9,
 };
 
 #define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD)
@@ -22,9 +26,13 @@ enum command_bit {
 struct request {
     struct settings settings;
     char *lists[SETTING_COUNT]; /* the texts of options that were given more than once */
+    char *channel_list;
     const char *output;
     const char *colour;
-    bool json, summary, names_only, times, quiet, no_pager, follow, export, remove, help, version;
+    const char *pid, *duration, *arena;
+    struct message_selection messages;
+    bool json, summary, names_only, times, source, quiet, no_pager, follow, export, remove, help,
+        version;
     char **operands; /* ends with NULL */
     int operand_count;
 };
@@ -41,7 +49,7 @@ struct command {
 };
 
 extern const struct command trace_command, record_command, report_command, stat_command,
-    info_command, recover_command, env_command;
+    info_command, list_command, level_command, snapshot_command, recover_command, env_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -3,6 +3,7 @@
 
 #include "schema/list.h"
 #include "schema/selection.h"
+#include "tracedat/history.h"
 #include "util/io.h"
 
 #include <fnmatch.h>
@@ -117,11 +118,61 @@ void diagnose_recording(const struct catalog *catalog, const struct settings *se
             "--show-const");
 }
 
+static const char *name_channels(struct text *names, const struct text *facts)
+{
+    struct history history;
+
+    for (const char *place = NULL;
+         names->length < MAX_NAMES_BYTES && history_next(facts, &place, &history);) {
+        text_printf(names, "%s%s", names->length ? ", " : "", history.channel);
+        if (history.level != LEVEL_UNKNOWN)
+            text_printf(names, history.level < 0 ? " (off)" : " (level %d)", history.level);
+    }
+    return text_string(names);
+}
+
+void diagnose_silence(const struct catalog *catalog, const struct text *facts)
+{
+    struct text names = {0};
+
+    if (!catalog->messages && !catalog->calls && !catalog->lost &&
+        !facts_number(facts, "damaged_pages") && *name_channels(&names, facts))
+        say("no event was kept in %s; FLYREC_LEVEL=7 or --level 7 keeps those of all levels",
+            names.data);
+    text_free(&names);
+}
+
+void diagnose_messages(const struct filter *filter, const struct text *facts)
+{
+    struct text names = {0};
+
+    if ((filter->messages.channels || filter->messages.levels) && !filter->messages_passed)
+        say("no event of a channel was selected; channels in the trace: %s",
+            *name_channels(&names, facts) ? names.data : "none");
+    text_free(&names);
+}
+
+void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet)
+{
+    uint64_t overwritten = facts_number(facts, "overwritten");
+    uint64_t damaged = facts_number(facts, "damaged_pages"), others = catalog->lost - overwritten;
+
+    if (overwritten && !quiet)
+        say("%" PRIu64 " older event%s overwritten", overwritten,
+            overwritten == 1 ? " was" : "s were");
+    if (damaged)
+        say("%" PRIu64 " page%s damaged or missing; the sound ones were read", damaged,
+            damaged == 1 ? " was" : "s were");
+    if (others)
+        say("%" PRIu64 " event%s lost%s", others, others == 1 ? " was" : "s were",
+            damaged ? ", at least" : " for want of room; a larger FLYREC_ARENA_SIZE keeps more");
+}
+
 void diagnose_loss(const struct catalog *catalog)
 {
     if (catalog->lost)
         say("%" PRIu64 " event%s lost; %s", catalog->lost, catalog->lost == 1 ? " was" : "s were",
             catalog->recorded.on_full == ON_FULL_WAIT
-                ? "a larger --buffer-size keeps more"
+                ? "a larger --buffer-size, or with many threads --arena-size, keeps more"
                 : "a larger --buffer-size keeps more, and --on-full wait keeps all");
 }

@@ -2,7 +2,8 @@
 /* Says why a result is empty or doubtful, and what to try next. */
 #pragma once
 
-#include "model/catalog.h"
+#include "model/filter.h"
+#include "util/text.h"
 
 /* For a run, or a trace, without a single accelerator call or without a platform. */
 void diagnose_emptiness(const struct catalog *catalog, const char *program);
@@ -18,4 +19,13 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
 void diagnose_recording(const struct catalog *catalog, const struct settings *settings,
                         uint64_t calls);
 
+/* For a program that opened channels, and has not one event in them. */
+void diagnose_silence(const struct catalog *catalog, const struct text *facts);
+
+/* For a selection of channels or levels that nothing passed. */
+void diagnose_messages(const struct filter *filter, const struct text *facts);
+
 void diagnose_loss(const struct catalog *catalog);
+
+/* The same for a flight recorder, where to overwrite is normal, and not said if `quiet`. */
+void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet);

@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 const struct command *const commands[] = {
-    &trace_command, &record_command,  &report_command, &stat_command,
-    &info_command,  &recover_command, &env_command,    NULL,
+    &trace_command, &record_command, &report_command,   &stat_command,    &info_command,
+    &list_command,  &level_command,  &snapshot_command, &recover_command, &env_command,
+    NULL,
 };
 
 static const struct command *command_named(const char *name)
@@ -42,7 +43,7 @@ static int print_help(const struct command *command, int fd, int status)
                        "usage: flyrec [trace] [OPTIONS] [--] PROGRAM...\n"
                        "       flyrec COMMAND [OPTIONS] ...\n\nCommands:\n");
         for (const struct command *const *each = commands; *each; each++)
-            text_printf(&out, "  %-9s%s\n", (*each)->name, (*each)->purpose);
+            text_printf(&out, "  %-10s%s\n", (*each)->name, (*each)->purpose);
         text_add(&out, "\nSee flyrec COMMAND --help for each. Those of trace follow.\n");
         command = &trace_command;
     } else {

@@ -2,6 +2,8 @@
 #include "cli/options.h"
 
 #include "cli/spelling.h"
+#include "schema/levels.h"
+#include "schema/list.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -11,7 +13,9 @@
 #define SHOWS_VALUES (RECORDS | FOR_REPORT)
 #define LISTS (FOR_TRACE | FOR_REPORT)
 #define READS (FOR_REPORT | FOR_STAT | FOR_INFO)
-#define EVERY 0xffu
+#define WRITES (FOR_RECORD | FOR_RECOVER | FOR_SNAPSHOT)
+#define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
+#define EVERY (~0u)
 
 enum target {
     TO_SETTING,
@@ -36,12 +40,21 @@ struct option_row {
 #define STRING(member) TO_STRING, offsetof(struct request, member)
 
 static const struct option_row rows[] = {
-    {"output", 'o', "FILE", NULL, RUNS_A_PROGRAM | FOR_RECOVER, STRING(output),
+    {"output", 'o', "FILE", NULL, FOR_TRACE | WRITES, STRING(output),
      "write to FILE; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
+    {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
+    {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
+    {"duration", 0, "TIME", NULL, FOR_RECORD, STRING(duration), "with --pid, stop after 10s, 500ms, 5m..."},
+    {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
     {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
     {"events", 'e', "LIST", NULL, SELECTS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
-     "allocation, sync, build, argument, query, setup, error; !X leaves out"},
+     "allocation, sync, build, argument, query, setup, log, error;\n!X leaves out"},
+    {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
+    {"level", 0, "[NAME=]N,...", NULL, FOR_REPORT | FOR_STAT, STRING(messages.levels),
+     "of channels' events, only those up to this level"},
+    {"channel", 0, "GLOB,...", NULL, LISTS | FOR_STAT, STRING(messages.channels),
+     "of channels' events, only those of these"},
     {"kernel", 0, "GLOB,...", NULL, SELECTS, SETTING(KERNEL), "only launches of these kernels"},
     {"launch", 0, "N[-M],...", NULL, SELECTS, SETTING(LAUNCH),
      "only these launches, counted for each kernel from 1"},
@@ -59,6 +72,7 @@ static const struct option_row rows[] = {
      "show buffer #N, a dummy, as NULL"},
     {"names-only", 0, NULL, NULL, LISTS, FLAG(names_only), "launches without their arguments"},
     {"time", 't', NULL, NULL, LISTS, FLAG(times), "the time of each line, and how long calls took"},
+    {"source", 0, NULL, NULL, LISTS, FLAG(source), "the file and line of each trace point"},
     {"sync", 0, NULL, "1", RECORDS, SETTING(SYNC), "finish each launch before the program goes on"},
     {"clock", 0, "ordered|fast", NULL, RECORDS, SETTING(CLOCK),
      "fast may swap events of two threads by under a microsecond"},
@@ -66,17 +80,27 @@ static const struct option_row rows[] = {
      "when a ring is full: wait (the default), drop or overwrite"},
     {"buffer-size", 0, "SIZE", NULL, RECORDS, SETTING(BUFFER_SIZE),
      "the most that each thread's ring may hold (2M)"},
+    {"arena-size", 0, "SIZE", NULL, RECORDS, SETTING(ARENA_SIZE), "the most that all rings may hold (16M)"},
     {"follow", 'f', NULL, NULL, RUNS_A_PROGRAM, FLAG(follow), "follow children, as is always done"},
     {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
     {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
     {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
-    {"quiet", 'q', NULL, NULL, FOR_RECORD | FOR_RECOVER, FLAG(quiet), "do not say what was written"},
-    {"color", 0, "WHEN", "always", FOR_TRACE | READS, STRING(colour), "always, never or auto"},
-    {"no-pager", 0, NULL, NULL, READS, FLAG(no_pager), "do not use a pager on a terminal"},
+    {"quiet", 'q', NULL, NULL, WRITES, FLAG(quiet), "do not say what was written"},
+    {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST, STRING(colour), "always, never or auto"},
+    {"no-pager", 0, NULL, NULL, READS | FOR_LIST, FLAG(no_pager), "do not use a pager on a terminal"},
     {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
     {"version", 'V', NULL, NULL, FOR_TRACE, FLAG(version), "show flyrec's version"},
 };
 // clang-format on
+
+/* Some options have a row for each of their meanings, one after the other. */
+static const struct option_row *row_for(const struct command *command, const struct option_row *row)
+{
+    return !(row->commands & command->bit) && row + 1 < rows + COUNT_OF(rows) &&
+                   strcmp(row[1].name, row->name) == 0
+               ? row + 1
+               : row;
+}
 
 static bool unknown_option(const struct command *command, const char *word, size_t length,
                            struct error *error)
@@ -112,11 +136,22 @@ static bool set_setting(struct request *request, const struct option_row *row, c
     return true;
 }
 
+/* Returns the longer list, which replaces the one in `own`. */
+static const char *extend(char **own, const char *list, const char *more)
+{
+    char *longer = xasprintf("%s,%s", list, more);
+
+    free(*own);
+    return *own = longer;
+}
+
 /* `attached` is the value in the option's own word, or NULL. May take the next word instead. */
 static bool apply(const struct command *command, const struct option_row *row, const char *attached,
                   char ***words, struct request *request, struct error *error)
 {
     const char *value = attached ? attached : row->implied;
+
+    row = row_for(command, row);
 
     if (!(row->commands & command->bit))
         return fail(error, "--%s does not apply to flyrec %s", row->name, command->name);
@@ -132,6 +167,10 @@ static bool apply(const struct command *command, const struct option_row *row, c
         value = *++*words;
     if (row->target == TO_SETTING)
         return set_setting(request, row, value, error);
+    if (row->where == offsetof(struct request, messages.channels) && request->messages.channels)
+        value = extend(&request->channel_list, request->messages.channels, value);
+    if (row->where == offsetof(struct request, messages.levels) && request->messages.levels)
+        value = extend(&request->lists[SETTING_LEVEL], request->messages.levels, value);
     memcpy((char *)request + row->where, &value, sizeof value);
     return true;
 }
@@ -181,6 +220,23 @@ static bool parse_letters(const struct command *command, char ***words, struct r
     return true;
 }
 
+static bool check_messages(const struct message_selection *messages, struct error *error)
+{
+    struct error cause;
+
+    if (!list_fits(messages->channels, ",") || !list_fits(messages->levels, ","))
+        return fail(error, "an item of a list is longer than %d characters", LIST_ITEM_MAX);
+    return !messages->levels || levels_check(messages->levels, &cause) ||
+           fail(error, "--level: %s", cause.message);
+}
+
+/* The option and its value have left room for one more operand. */
+static void make_pid_an_operand(struct request *request)
+{
+    memmove(request->operands + 1, request->operands, ++request->operand_count * sizeof(char *));
+    request->operands[0] = (char *)request->pid;
+}
+
 static bool check(const struct command *command, struct request *request, struct error *error)
 {
     const char *colour = request->colour;
@@ -188,6 +244,15 @@ static bool check(const struct command *command, struct request *request, struct
     if (colour && strcmp(colour, "always") != 0 && strcmp(colour, "never") != 0 &&
         strcmp(colour, "auto") != 0)
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
+    if (!check_messages(&request->messages, error))
+        return false;
+    /* The program has its own environment; ours says nothing about it. */
+    if (request->pid && command->bit == FOR_RECORD)
+        return !request->operand_count || fail(error, "give either --pid or a program, not both");
+    if (request->duration)
+        return fail(error, "--duration needs --pid");
+    if (request->pid)
+        make_pid_an_operand(request);
     if (request->operand_count < command->min_operands)
         return fail(error, "%s is missing; usage: flyrec %s [OPTIONS] %s",
                     command->bit & RUNS_A_PROGRAM ? "the program to run" : "an operand",
@@ -206,7 +271,8 @@ bool options_parse(const struct command *command, char **argv, struct request *r
     *request = (struct request){.operands = argv};
     settings_init(&request->settings);
     for (char **word = argv; *word; word++) {
-        if (only_operands || (*word)[0] != '-' || (*word)[1] == '\0') {
+        if (only_operands || (*word)[0] != '-' || (*word)[1] == '\0' ||
+            (command->bit == FOR_LEVEL && strcmp(*word, "-1") == 0)) {
             argv[request->operand_count++] = *word;
             /* What follows a program's name is the program's. */
             only_operands |= (command->bit & RUNS_A_PROGRAM) != 0;
@@ -250,4 +316,5 @@ void request_free(struct request *request)
 {
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         free(request->lists[setting]);
+    free(request->channel_list);
 }

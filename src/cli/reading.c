@@ -3,6 +3,7 @@
 
 #include "cli/diagnosis.h"
 #include "cli/terminal.h"
+#include "render/retention.h"
 #include "util/io.h"
 
 static bool conclude(const struct trace *trace, const struct view *view,
@@ -18,7 +19,9 @@ static bool conclude(const struct trace *trace, const struct view *view,
     diagnose_emptiness(catalog, "the recorded program");
     if (!diagnose_selection(catalog, settings, view->filter.launches_passed))
         return false;
-    diagnose_recording(catalog, settings, view->filter.calls_passed);
+    diagnose_recording(catalog, settings, view->filter.calls_passed + view->filter.messages_passed);
+    diagnose_silence(catalog, &trace->facts);
+    diagnose_messages(&view->filter, &trace->facts);
     return true;
 }
 
@@ -35,8 +38,11 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
         return EXIT_BAD_INPUT;
     }
     screen_open(&screen, request);
-    view_start(&view, kind, &screen.printer, &request->settings,
-               (struct listing_options){false, request->names_only, request->times});
+    view_start(
+        &view, kind, &screen.printer, &request->settings, request->messages,
+        (struct listing_options){false, request->names_only, request->times, request->source});
+    if (kind == VIEW_LISTING || kind == VIEW_SUMMARY)
+        retention_print_heading(&screen.printer, &trace->facts);
     view.joiner.source_is_incomplete = trace->truncated;
     for (const struct event *event; !screen.printer.problem && (event = trace_next(trace));)
         view_feed(&view, event);

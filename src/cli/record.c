@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "cli/attach.h"
 #include "cli/diagnosis.h"
 #include "cli/writing.h"
 #include "collect/launch.h"
@@ -10,12 +11,6 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/*
- * Writers call when they have a batch; this is for the pages of those that never get one
- * together.
- */
-#define HOUSEKEEPING_NS NS_PER_SECOND
 
 static void add_facts(struct text *facts, const struct launch *launch)
 {
@@ -49,16 +44,11 @@ static void say_unwritten(const struct writing *writing, const struct launch *la
 static bool follow(struct launch *launch, struct writing *writing, bool streaming)
 {
     struct recording *recording = &writing->recording;
-    uint64_t last_housekeeping = clock_ns(CLOCK_MONOTONIC);
 
     while (launch_wait(launch, HOUSEKEEPING_NS)) {
-        uint64_t now = clock_ns(CLOCK_MONOTONIC);
-        bool due = now - last_housekeeping >= HOUSEKEEPING_NS;
-
         if (!streaming || recording->problem)
             continue;
-        recording_collect(recording, due);
-        last_housekeeping = due ? now : last_housekeeping;
+        recording_collect(recording, false);
         if (recording->problem)
             say_unwritten(writing, launch);
     }
@@ -71,7 +61,7 @@ static bool follow(struct launch *launch, struct writing *writing, bool streamin
     return !recording->problem;
 }
 
-static int run(struct request *request)
+static int record_new_program(const struct request *request)
 {
     const struct settings *settings = &request->settings;
     struct writing writing;
@@ -99,6 +89,7 @@ static int run(struct request *request)
         if (!launch.obstructed)
             diagnose_emptiness(&writing.catalog, launch.argv[0]);
         diagnose_selection(&writing.catalog, settings, writing.catalog.launches);
+        diagnose_silence(&writing.catalog, &writing.facts);
         diagnose_loss(&writing.catalog);
         writing_report(&writing, request);
     }
@@ -107,11 +98,16 @@ static int run(struct request *request)
     return written ? launch_pass_on_status(&launch) : EXIT_FLYREC_FAILED;
 }
 
+static int run(struct request *request)
+{
+    return request->pid ? record_running_program(request) : record_new_program(request);
+}
+
 const struct command record_command = {
     .name = "record",
     .bit = FOR_RECORD,
     .run = run,
-    .operands = "[--] PROGRAM...",
+    .operands = "[--] PROGRAM... | --pid PID",
     .min_operands = 1,
     .max_operands = INT_MAX,
     .purpose = "run a program, and write its trace to a file",
@@ -119,9 +115,13 @@ const struct command record_command = {
         "Stores every call, device times and the arguments of launches; the contents of buffers\n"
         "only with --values. The file, " DEFAULT_TRACE
         " unless -o names another, is a trace.dat that\n"
-        "trace-cmd and KernelShark open too. An older one becomes FILE.old.",
+        "trace-cmd and KernelShark open too. An older one becomes FILE.old.\n"
+        "With --pid, it takes what the rings of a running program hold and what follows, until "
+        "the\n"
+        "program ends or Ctrl-C; levels given with --level hold for that long.",
     .examples = "  flyrec record ./app && flyrec stat\n"
                 "  flyrec record --values=16 -o bad.dat ./app\n"
                 "  flyrec record --on-full overwrite ./server   keep only the last moments\n"
+                "  flyrec record --pid 4242 --level dma=7 --duration 10s\n"
                 "  mpirun -n 4 flyrec record -o rank%r.dat ./app\n",
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diagnosis.h"
 #include "cli/terminal.h"
+#include "collect/histories.h"
 #include "collect/launch.h"
 #include "collect/live.h"
 #include "collect/output.h"
@@ -30,7 +31,7 @@ static int open_output(const char *pattern, pid_t pid)
     return fd;
 }
 
-static void follow(struct launch *launch, struct view *view)
+static void follow(struct launch *launch, struct view *view, struct text *facts)
 {
     struct live live;
     bool running = true;
@@ -45,16 +46,18 @@ static void follow(struct launch *launch, struct view *view)
         if (running)
             view_keep_up(view, live.until);
     }
+    histories_store(facts, live.drain);
     view_finish(view);
     live_close(&live);
 }
 
 static void conclude(const struct launch *launch, const struct view *view,
-                     const struct settings *settings)
+                     const struct settings *settings, const struct text *facts)
 {
     if (!launch->obstructed)
         diagnose_emptiness(&view->catalog, launch->argv[0]);
     diagnose_selection(&view->catalog, settings, view->catalog.launches);
+    diagnose_silence(&view->catalog, facts);
     diagnose_loss(&view->catalog);
 }
 
@@ -62,8 +65,9 @@ static int run(struct request *request)
 {
     struct settings *settings = &request->settings;
     struct listing_options options = {!settings->text[SETTING_EVENTS], request->names_only,
-                                      request->times};
+                                      request->times, request->source};
     struct printer printer = {.fd = STDERR_FILENO};
+    struct text facts = {0};
     struct launch launch;
     struct error error;
     struct view view;
@@ -86,8 +90,8 @@ static int run(struct request *request)
     view_start(&view,
                request->summary ? (request->json ? VIEW_SUMMARY_JSON : VIEW_SUMMARY)
                                 : (request->json ? VIEW_LINES : VIEW_LISTING),
-               &printer, settings, options);
-    follow(&launch, &view);
+               &printer, settings, request->messages, options);
+    follow(&launch, &view, &facts);
 
     bool unwritten = printer.problem && printer.problem != EPIPE;
 
@@ -95,7 +99,8 @@ static int run(struct request *request)
         say("cannot write %s: %s", request->output ? request->output : "the trace",
             strerror(printer.problem));
     else if (!printer.problem)
-        conclude(&launch, &view, settings);
+        conclude(&launch, &view, settings, &facts);
+    text_free(&facts);
     view_free(&view);
     text_free(&printer.text);
     launch_close(&launch, false);
@@ -112,7 +117,7 @@ const struct command trace_command = {
     .purpose = "run a program, and print what it asks of the device",
     .details =
         "Prints to standard error. Without -e it shows launches with their values, transfers,\n"
-        "the creation and release of buffers, and every call that fails.",
+        "the creation and release of buffers, every call that fails, and the events of channels.",
     .examples =
         "  flyrec ./app                               launches, with values before and after\n"
         "  flyrec -e all ./app                        every call too\n"

@@ -39,7 +39,8 @@ bool writing_finish(struct writing *writing)
     const struct drain *drain = writing->recording.drain;
     bool written = recording_finish(&writing->recording, &writing->facts);
 
-    /* The catalog was not shown the calls. */
+    /* The catalog was not shown the calls, nor most messages. */
+    writing->catalog.messages += drain->messages;
     writing->catalog.events = drain->events;
     writing->catalog.calls = drain->calls;
     writing->catalog.lost = drain->lost;
@@ -54,6 +55,8 @@ static void report_as_json(const struct writing *writing, struct text *out)
     json_unsigned(out, "events", writing->catalog.events);
     json_unsigned(out, "calls", writing->catalog.calls);
     json_unsigned(out, "lost", writing->catalog.lost);
+    json_unsigned(out, "overwritten", writing->recording.drain->overwritten);
+    json_unsigned(out, "damaged_pages", writing->recording.drain->damaged_pages);
     text_add(out, "}\n");
     write_all(STDERR_FILENO, out->data, out->length);
 }
@@ -66,14 +69,15 @@ void writing_report(const struct writing *writing, const struct request *request
     if (request->json) {
         report_as_json(writing, &out);
     } else if (!request->quiet && catalog->events) {
+        if (catalog->calls || !facts_find(&writing->facts, "channel", NULL))
+            text_printf(&out, "%" PRIu64 " call%s in ", catalog->calls, plural(catalog->calls));
+        text_printf(&out, "%" PRIu64 " event%s, ", catalog->events, plural(catalog->events));
         text_add_size(&out, writing->recording.bytes);
         if (facts_find(&writing->facts, "signal", NULL)) {
             text_add(&out, "; the program ");
             render_program_end(&out, &writing->facts);
         }
-        say("wrote %s: %" PRIu64 " call%s in %" PRIu64 " event%s, %s", writing->path,
-            catalog->calls, plural(catalog->calls), catalog->events, plural(catalog->events),
-            text_string(&out));
+        say("wrote %s: %s", writing->path, text_string(&out));
     }
     text_free(&out);
 }

@@ -2,9 +2,21 @@
 #include "collect/drain.h"
 
 #include "arena/futex.h"
+#include "tracedat/point_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
+
+static void learn_format(struct formats *formats, const struct record *record)
+{
+    struct span description = {record->payload + sizeof(struct common_fields),
+                               record->size - sizeof(struct common_fields)};
+
+    if (record_type_id(record) == TYPE_POINT)
+        formats_add_point(formats, span_string(description));
+    else
+        formats_add_described(formats, description);
+}
 
 static void read_formats(struct drain *drain)
 {
@@ -17,9 +29,7 @@ static void read_formats(struct drain *drain)
         while (drain->streams[i]->kind == RING_FORMATS &&
                ring_read(&drain->streams[i]->reader, RING_EVERYTHING, &page))
             for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);)
-                formats_add_described(&drain->formats,
-                                      (struct span){record.payload + sizeof(struct common_fields),
-                                                    record.size - sizeof(struct common_fields)});
+                learn_format(&drain->formats, &record);
     }
 }
 
@@ -32,10 +42,15 @@ static bool accept_record(void *context, const struct record *record)
         /* A format is always stored before its first event, but perhaps since we last looked. */
         drain_refresh(drain);
         format = record_format(&drain->formats, record);
+        drain->damaged_pages += !format;
         if (!format)
             return false;
     }
     drain->events++;
+    if (format->role == FORMAT_POINT) {
+        drain->messages++;
+        return true;
+    }
     drain->calls += format->role == FORMAT_CALL_ENTRY;
     if (drain->observe && format->role != FORMAT_CALL_ENTRY &&
         (format->role != FORMAT_CALL_EXIT || exit_status(format, record->payload) != 0))
@@ -114,7 +129,7 @@ static bool write_gap(const struct drain_stream *stream, struct page *out)
     } record = {
         (sizeof record - 4) / 4, {.type = TYPE_GAP}, {(uint32_t)lost, (uint32_t)(lost >> 32)}};
 
-    if (!lost)
+    if (!lost || lost >= IMPLAUSIBLE_EVENTS)
         return false;
     out->timestamp = max_u64(reader->ring ? max_u64(reader->ring->dropped_at, reader->position.time)
                                           : drain->latest,
@@ -133,16 +148,41 @@ static bool write_gap(const struct drain_stream *stream, struct page *out)
     return true;
 }
 
+/* Whole pages are missing before this one. Between sound ones, in an image, that is damage. */
+static void note_overwritten(struct drain_stream *stream, const struct page *page)
+{
+    struct drain *drain = stream->drain;
+    uint64_t lost = page_lost(page);
+    struct page_cursor cursor;
+    struct record record;
+
+    if (!lost || (drain->damaged_pages && page->trailer.first_event != lost))
+        return;
+    drain->overwritten += lost;
+    stream->overwritten += lost;
+    stream->complete_from = page->timestamp;
+    for (page_cursor_start(&cursor, page);
+         !stream->channel && page_cursor_next(&cursor, &record);) {
+        const struct format *format = record_format(&drain->formats, &record);
+
+        if (format && format->role == FORMAT_POINT)
+            stream->channel = format->system;
+    }
+}
+
 bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page *out)
 {
     struct drain *drain = stream->drain;
     struct ring_reader *reader = &stream->reader;
+    uint64_t expected = reader->position.sequence;
 
     if (stream->kind == RING_FORMATS || stream->ended)
         return false;
     if (reader->ring && (!drain->end_time || reader->position.time <= drain->end_time) &&
         ring_read(reader, reach, out)) {
         drain->latest = max_u64(drain->latest, reader->position.time);
+        if (out->trailer.sequence > expected)
+            note_overwritten(stream, out);
     } else {
         stream->ended = drain->end_time != 0;
         if (!stream->ended || !write_gap(stream, out))
@@ -157,6 +197,9 @@ void drain_release(struct drain_stream *stream)
 {
     if (!stream->reader.ring || stream->released == stream->reader.position.sequence)
         return;
+    /* Whoever reads the arena after a visit needs them too. */
+    if (stream->kind == RING_DEFINITIONS && !stream->drain->arena->header->allocated)
+        return;
     stream->released = stream->reader.position.sequence;
     ring_release(&stream->reader);
     futex_signal(&stream->reader.ring->drained);
@@ -168,6 +211,8 @@ void drain_skip(struct drain_stream *stream, const struct page *taken)
     struct page_cursor cursor;
     struct record record;
 
+    if (taken->trailer.sequence > position->sequence)
+        note_overwritten(stream, taken);
     *position = (struct ring_position){taken->trailer.sequence + 1, taken->trailer.first_event};
     for (page_cursor_start(&cursor, taken); page_cursor_next(&cursor, &record);)
         position->events += accept_record(stream->drain, &record);
@@ -183,7 +228,6 @@ void drain_give_up(struct drain *drain)
 
 void drain_end(struct drain *drain, uint64_t time)
 {
-    drain_give_up(drain);
     drain_refresh(drain);
     add_stream(drain, NO_RING, RING_EVENTS);
     drain->end_time = time;

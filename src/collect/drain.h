@@ -15,6 +15,9 @@ struct drain_stream {
     struct ring_reader reader;
     uint64_t released; /* the position's sequence at the last release */
     bool ended;
+    uint64_t overwritten;   /* events */
+    uint64_t complete_from; /* none after this time was */
+    const char *channel;    /* whose they were, if that is known */
 };
 
 struct drain {
@@ -23,10 +26,13 @@ struct drain {
     struct drain_stream **streams; /* in the order found */
     size_t count;
     struct drain_stream **by_ring;
-    uint64_t end_time;            /* 0 until drain_end() */
-    uint64_t latest;              /* time of any event */
-    uint64_t events, calls, lost; /* in the pages read so far */
-    /* Optional. Sees all but calls that went well: unordered, and without owner or fragments. */
+    uint64_t end_time;                      /* 0 until drain_end() */
+    uint64_t latest;                        /* time of any event */
+    uint64_t events, calls, messages, lost; /* in the pages read so far */
+    uint64_t overwritten;                   /* of the lost */
+    uint64_t damaged_pages;
+    /* Optional. Sees all but messages, and calls that went well: unordered, and without owner or
+     * fragments. */
     void (*observe)(void *context, const struct event *event);
     void *context;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collect/environment.h"
 
+#include "arena/folder.h"
 #include "util/alloc.h"
 
 #include <errno.h>
@@ -12,20 +13,24 @@
 
 #define LIBRARY "libflyrec-preload.so"
 
-/* LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. */
+/*
+ * LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. It leads to
+ * the folder, since the library looks for libflyrec beside itself.
+ */
 static bool link_under_plain_name(char library[static PATH_MAX], struct error *error)
 {
     char directory[PATH_MAX];
 
-    if (!arena_directory(directory, error))
+    if (!folder_find(directory, error))
         return false;
 
-    char *link =
-        xasprintf("%s/%016" PRIx64 "-" LIBRARY, directory, hash_string(HASH_START, library));
-    bool linked = !strpbrk(link, " :") && (symlink(library, link) == 0 || errno == EEXIST);
+    char *target = xstrdup(library);
+    char *link = xasprintf("%s/%016" PRIx64 "-lib", directory, hash_string(HASH_START, library));
+    bool linked = !strpbrk(link, " :") && (symlink(dirname(target), link) == 0 || errno == EEXIST);
 
     if (linked)
-        snprintf(library, PATH_MAX, "%s", link);
+        snprintf(library, PATH_MAX, "%s/" LIBRARY, link);
+    free(target);
     free(link);
     return linked || fail(error, "cannot preload %s: its path has a space or a colon", library);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "collect/launch.h"
 
+#include "arena/folder.h"
 #include "arena/futex.h"
+#include "arena/presence.h"
 #include "collect/executable.h"
-#include "collect/orphans.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -111,12 +112,15 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
 int launch_prepare(struct launch *launch, char **argv, const struct settings *settings,
                    enum on_full on_full)
 {
-    struct arena_plan plan = {settings->ring_bytes, on_full, true};
+    struct arena_plan plan = {settings->ring_bytes, on_full, .collected = true,
+                              .bytes = settings->arena_bytes};
+    char folder[PATH_MAX];
     int status = EXIT_FLYREC_FAILED;
     struct error error;
 
     *launch = (struct launch){.argv = argv, .path = executable_find(argv[0], &status, &error)};
-    if (!launch->path || !arena_create(&launch->arena, &plan, &error)) {
+    if (!launch->path || !folder_find(folder, &error) ||
+        !arena_create(&launch->arena, folder, &plan, &error)) {
         say("%s", error.message);
         free(launch->path);
         return status;

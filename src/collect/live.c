@@ -38,10 +38,12 @@ void live_poll(struct live *live, bool last)
     uint64_t now = clock_ns(TRACE_CLOCK);
 
     live->until = last ? UINT64_MAX : now - CLOCK_MARGIN_NS;
-    if (last)
+    if (last) {
+        drain_give_up(drain);
         drain_end(drain, now);
-    else
+    } else {
         drain_refresh(drain);
+    }
     while (live->count < drain->count) {
         struct live_source *source = xzalloc(sizeof *source);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collect/recording.h"
 
+#include "collect/histories.h"
 #include "util/alloc.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define BATCHES_A_TURN 4
 #define MAX_TASKS 262144 /* in the list that other readers take names from */
 
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
@@ -33,16 +35,27 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
     return true;
 }
 
-static void note_task(struct recording *recording, const struct page_owner *owner)
+static void note_task(struct recording *recording, int32_t tid, const struct page_owner *owner)
 {
-    char *name = map_get(&recording->tasks, (uint32_t)owner->tid);
+    char *name = map_get(&recording->tasks, (uint32_t)tid);
 
-    if (!name && owner->tid > 0 && recording->tasks.count < MAX_TASKS) {
+    if (!name && tid > 0 && recording->tasks.count < MAX_TASKS) {
         name = xzalloc(sizeof owner->name);
-        map_set(&recording->tasks, (uint32_t)owner->tid, name);
+        map_set(&recording->tasks, (uint32_t)tid, name);
     }
     if (name)
         memcpy(name, owner->name, sizeof owner->name - 1);
+}
+
+static void note_tasks(struct recording *recording, const struct page *page)
+{
+    const struct page_owner *owner = &page->trailer.owner;
+    struct page_cursor cursor;
+    struct record record;
+
+    note_task(recording, owner->tid, owner);
+    for (page_cursor_start(&cursor, page); !owner->tid && page_cursor_next(&cursor, &record);)
+        note_task(recording, record_tid(&record), owner);
 }
 
 static bool store(struct recording *recording, const struct drain_stream *stream,
@@ -55,7 +68,7 @@ static bool store(struct recording *recording, const struct drain_stream *stream
         return false;
     }
     for (size_t i = 0; i < count; i++)
-        note_task(recording, &pages[i].trailer.owner);
+        note_tasks(recording, &pages[i]);
     return true;
 }
 
@@ -78,14 +91,20 @@ static bool collect_batch(struct recording *recording, struct drain_stream *stre
 void recording_collect(struct recording *recording, bool all)
 {
     struct drain *drain = recording->drain;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
+    if (now - recording->last_housekeeping >= HOUSEKEEPING_NS) {
+        recording->last_housekeeping = now;
+        all = true;
+    }
     drain_refresh(drain);
     for (size_t i = 0; i < drain->count; i++) {
         struct drain_stream *stream = drain->streams[i];
 
-        /* One batch a call: a writer that has more calls again, and the others get their turn. */
-        if (drain_take_call(stream) || all)
-            collect_batch(recording, stream, RING_CLOSED_PAGES);
+        /* A writer that has more calls again, and the others get their turn. */
+        for (size_t batches = drain_take_call(stream) || all ? BATCHES_A_TURN : 0;
+             batches && collect_batch(recording, stream, RING_CLOSED_PAGES); batches--)
+            continue;
     }
 }
 
@@ -143,10 +162,16 @@ bool recording_finish(struct recording *recording, struct text *facts)
     for (size_t i = 0; i < drain->count; i++)
         while (collect_batch(recording, drain->streams[i], RING_EVERYTHING))
             continue;
+    /* Only now, or a writer that is still running would overwrite what is being read. */
+    drain_give_up(drain);
+    histories_store(facts, drain);
     facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
-    facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
-    facts_add(facts, "start_ns", "%" PRIu64, header->created);
-    facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+    /* An image may have been found without its header. */
+    if (header->magic) {
+        facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
+        facts_add(facts, "start_ns", "%" PRIu64, header->created);
+        facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+    }
     if (!recording->problem)
         write_trace(recording, facts);
     return !recording->problem;

@@ -6,12 +6,17 @@
 #include "collect/output.h"
 #include "collect/spool.h"
 
+/* Writers call when they have a batch; this is for the pages of those that never get one together.
+ */
+#define HOUSEKEEPING_NS NS_PER_SECOND
+
 struct recording {
     struct drain *drain;
     struct output output;
     struct spool spool;
     struct map tasks; /* names by tid */
     struct page *batch;
+    uint64_t last_housekeeping;
     int problem;    /* the errno of the first write that failed; nothing is written after it */
     uint64_t bytes; /* of the finished trace */
 };
@@ -19,7 +24,7 @@ struct recording {
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
                      struct error *error);
 
-/* Spools the full pages of the rings that have asked for it, or of all. */
+/* Spools the full pages of the rings that have asked for it; or of all, now and then or if told. */
 void recording_collect(struct recording *recording, bool all);
 
 /*

@@ -197,13 +197,9 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
     if (spool->has_plain && !pack_late(spool))
         return false;
 
-    struct spool_stream **streams = xzalloc(spool->streams.count * sizeof(void *));
+    struct spool_stream **streams = map_sorted_values(&spool->streams, by_order);
     struct text bytes = {0};
-    size_t count = 0;
-
-    map_for_each (slot, &spool->streams)
-        streams[count++] = slot->value;
-    qsort(streams, count, sizeof(void *), by_order);
+    size_t count = spool->streams.count;
     head.streams = xzalloc(count * sizeof *head.streams);
     head.stream_count = count;
     for (size_t i = 0; i < count; i++)

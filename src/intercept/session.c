@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/session.h"
 
-#include "recorder/notice.h"
 #include "recorder/recorder.h"
 #include "schema/events.h"
 
@@ -9,7 +8,6 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum session_state session_state;
 struct settings session_settings;
@@ -39,50 +37,13 @@ bool lock_patiently(pthread_mutex_t *mutex)
     return pthread_mutex_timedlock(mutex, &deadline) == 0;
 }
 
-/* For a program that clears its environment before its first call. */
-static const char *arena_at_load;
-static struct settings settings_at_load;
-
-static __attribute__((constructor)) void note_environment(void)
-{
-    struct error ignored;
-
-    arena_at_load = secure_getenv(ARENA_VARIABLE);
-    settings_init(&settings_at_load);
-    if (arena_at_load)
-        settings_from_environment(&settings_at_load, &ignored);
-}
-
 static bool start_recording(void)
 {
-    /* The settings point into these for good; the program may reuse its environment's memory. */
-    static char *stored, *parsed;
-    const char *wanted = getenv("FLYREC_RECORD"), *arena = secure_getenv(ARENA_VARIABLE);
-    struct settings given;
-    struct error error;
+    const struct settings *settings = recorder_start();
 
-    if (wanted && strcmp(wanted, "0") == 0)
-        return false;
-    settings_init(&given);
-    if (!arena && arena_at_load) {
-        arena = arena_at_load;
-        given = settings_at_load;
-    }
-    if (!settings_from_environment(&given, &error))
-        notice("ignoring %s", error.message);
-    stored = settings_to_text(&given);
-    parsed = settings_to_text(&given);
-    if (!stored || !parsed || pthread_atfork(session_lock, session_unlock, session_unlock) != 0)
-        return false;
-    settings_init(&session_settings);
-    settings_from_text(&session_settings, parsed);
-    return recorder_start(&(struct recorder_options){
-        .arena = arena,
-        .ring_bytes = session_settings.ring_bytes,
-        .on_full = session_settings.on_full,
-        .ordered_clock = session_settings.ordered_clock,
-        .settings = stored,
-    });
+    if (settings)
+        session_settings = *settings;
+    return settings && pthread_atfork(session_lock, session_unlock, session_unlock) == 0;
 }
 
 static void start(void)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/catalog.h"
 
+#include "tracedat/point_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -76,6 +77,8 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
     else if (event->format->role == FORMAT_CALL_EXIT)
         catalog->found_no_platform |=
             exit_status(event->format, event->payload) == PLATFORM_NOT_FOUND;
+    else if (event_is_message(event))
+        catalog->messages++;
     else if (event_is(event, &launch_schema))
         catalog->launches++;
     else if (event_is(event, &signature_schema))

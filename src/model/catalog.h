@@ -29,7 +29,7 @@ struct catalog {
     struct settings recorded; /* the first process's */
     char *recorded_text;
 
-    uint64_t events, lost, calls, launches, processes;
+    uint64_t events, lost, calls, launches, messages, processes;
     uint64_t first_time, last_time;
     bool found_no_platform;
 };

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "model/filter.h"
 
+#include "schema/levels.h"
+#include "schema/list.h"
+#include "tracedat/point_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -10,7 +13,31 @@
 
 bool filter_is_active(const struct filter *filter)
 {
-    return filter->settings->text[SETTING_EVENTS] || selection_limits_launches(filter->settings);
+    return filter->settings->text[SETTING_EVENTS] || selection_limits_launches(filter->settings) ||
+           filter->messages.channels || filter->messages.levels;
+}
+
+static bool wants_channel(const struct filter *filter, const char *channel)
+{
+    for (struct list list = {.rest = filter->messages.channels}; list_next(&list, ",");)
+        if (channel_matches(list.item, channel))
+            return true;
+    return !filter->messages.channels;
+}
+
+/* A gap is shown if anything of its channel is. */
+static bool passes_message(struct filter *filter, const struct message *message, bool is_gap)
+{
+    int level = LEVEL_MAX;
+
+    levels_find(filter->messages.levels, message->point->channel, &level);
+
+    bool passes = (is_gap ? 0 : message->point->level) <= level &&
+                  wants_channel(filter, message->point->channel) &&
+                  selection_has_logs(filter->settings);
+
+    filter->messages_passed += passes && !is_gap;
+    return passes;
 }
 
 static struct call_selection selection_of(struct filter *filter, const struct operation *operation)
@@ -61,8 +88,17 @@ static bool has_failed(const struct operation *operation)
 bool filter_passes(struct filter *filter, const struct operation *operation)
 {
     uint64_t launches = 0, passed = 0;
+    struct message message;
 
-    if (operation->is_gap || !filter_is_active(filter))
+    if (!filter_is_active(filter))
+        return true;
+    if (message_open(&message, &operation->parts->event)) {
+        bool wanted = passes_message(filter, &message, operation->is_gap);
+
+        message_close(&message);
+        return wanted;
+    }
+    if (operation->is_gap)
         return true;
     if (!operation->entry && !operation->exit && !operation->command)
         return operation->complete ? passes_lone_end(filter, operation)

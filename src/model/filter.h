@@ -6,13 +6,20 @@
 #include "model/operation.h"
 #include "schema/selection.h"
 
-/* Start it as {.settings = ..., .catalog = ...}. */
+/* Which events of channels are wanted. Either may be NULL. */
+struct message_selection {
+    const char *channels; /* patterns */
+    const char *levels;   /* as in schema/levels.h */
+};
+
+/* Set the first three, and zero the rest. */
 struct filter {
+    struct message_selection messages;
     const struct settings *settings;
     const struct catalog *catalog;
     struct map calls;   /* selections by format */
     struct map pending; /* commands that passed by their launch's number, and were cut short */
-    uint64_t calls_passed, launches_passed;
+    uint64_t calls_passed, launches_passed, messages_passed;
 };
 
 /* Whether the settings leave anything out. */

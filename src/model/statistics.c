@@ -67,9 +67,15 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
 {
     struct complete_event end = operation_end(operation);
     struct launch_event launch;
+    struct message message;
 
     if (operation->is_gap)
         return;
+    if (message_open(&message, &operation->parts->event)) {
+        message_statistics_add(&statistics->messages, &message);
+        message_close(&message);
+        return;
+    }
     if (operation->entry)
         add_call(statistics, operation);
     if (!operation->command) {
@@ -97,17 +103,6 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
     }
 }
 
-static void *sorted_values(const struct map *map, int (*compare)(const void *, const void *))
-{
-    void **values = xzalloc(map->count * sizeof *values);
-    size_t count = 0;
-
-    map_for_each (slot, map)
-        values[count++] = slot->value;
-    qsort(values, count, sizeof *values, compare);
-    return values;
-}
-
 static int most_first(uint64_t a, uint64_t b, const char *a_name, const char *b_name)
 {
     return a != b ? (a < b) - (a > b) : strcmp(a_name, b_name);
@@ -129,12 +124,12 @@ static int compare_calls(const void *first, const void *second)
 
 struct kernel_statistics **statistics_kernels(const struct statistics *statistics)
 {
-    return sorted_values(&statistics->kernels, compare_kernels);
+    return map_sorted_values(&statistics->kernels, compare_kernels);
 }
 
 struct call_statistics **statistics_calls(const struct statistics *statistics)
 {
-    return sorted_values(&statistics->calls, compare_calls);
+    return map_sorted_values(&statistics->calls, compare_calls);
 }
 
 static void free_kernel(void *data)
@@ -150,4 +145,5 @@ void statistics_free(struct statistics *statistics)
 {
     map_free(&statistics->kernels, free_kernel);
     map_free(&statistics->calls, free);
+    message_statistics_free(&statistics->messages);
 }

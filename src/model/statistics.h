@@ -4,6 +4,7 @@
 
 #include "model/distribution.h"
 #include "model/filter.h"
+#include "model/messages.h"
 
 struct kernel_statistics {
     char *name;
@@ -27,6 +28,7 @@ struct transfer_statistics {
 struct statistics {
     struct map kernels, calls; /* by the hash of the name, and by format */
     struct transfer_statistics transfers[DIRECTION_COUNT];
+    struct message_statistics messages;
 };
 
 /* For an operation that has passed the filter. */

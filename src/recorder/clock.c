@@ -84,25 +84,39 @@ static struct clock_line line_after(const struct clock_line *last)
     return line;
 }
 
+static void copy_line(struct clock_line *to, const struct clock_line *from)
+{
+    /* Relaxed, like LINE_LOAD(). */
+    for (size_t i = 0; i < sizeof *to / sizeof(uint64_t); i++)
+        __atomic_store_n((uint64_t *)to + i,
+                         __atomic_load_n((const uint64_t *)from + i, __ATOMIC_RELAXED),
+                         __ATOMIC_RELAXED);
+}
+
 uint64_t clock_renew(struct clock_line *expired)
 {
-    if (!expired->rate) {
+    struct clock_line last, next;
+
+    copy_line(&last, expired);
+    if (!last.rate) {
         uint64_t now = clock_ns(TRACE_CLOCK);
 
-        if (now - expired->origin_ns < MIN_BASELINE_NS)
-            return max_u64(now, expired->ns);
+        if (now - last.origin_ns < MIN_BASELINE_NS)
+            return max_u64(now, last.ns);
     }
 
     struct clock_line *line =
         &lines[__atomic_add_fetch(&lines_drawn, 1, __ATOMIC_RELAXED) % CLOCK_LINES];
 
-    *line = line_after(expired);
+    next = line_after(&last);
+    copy_line(line, &next);
     /* The release pairs with the acquire in clock_read(). A loser takes the winner's line. */
     if (__atomic_compare_exchange_n(&trace_clock.line, &expired, line, false, __ATOMIC_RELEASE,
                                     __ATOMIC_ACQUIRE))
-        return line->ns;
+        return next.ns;
+    copy_line(&next, expired);
 
-    uint64_t elapsed = min_u64(read_counter(true) - expired->ticks, expired->lifetime);
+    uint64_t elapsed = min_u64(read_counter(true) - next.ticks, next.lifetime);
 
-    return expired->ns + (elapsed * expired->rate >> 32);
+    return next.ns + (elapsed * next.rate >> 32);
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/basics.h"
+#include "recorder/private.h"
 
 #define CLOCK_LINES 256
 
@@ -24,12 +25,15 @@ struct trace_clock {
     bool ordered;
 };
 
-extern struct trace_clock trace_clock;
+extern struct trace_clock trace_clock FOR_TRACER(clock);
 
 /* `ordered`: an event that was caused by another thread's never gets the earlier time. */
 void clock_start(bool ordered);
 
-uint64_t clock_renew(struct clock_line *expired);
+uint64_t clock_renew(struct clock_line *expired) FOR_TRACER(clock_renew);
+
+/* Relaxed: `trace_clock.line` publishes a line, but nothing orders its readers before its reuse. */
+#define LINE_LOAD(line, member) __atomic_load_n(&(line)->member, __ATOMIC_RELAXED)
 
 static ALWAYS_INLINE uint64_t read_counter(bool ordered)
 {
@@ -51,11 +55,11 @@ static ALWAYS_INLINE uint64_t clock_read(bool ordered)
     if (!line)
         return clock_ns(TRACE_CLOCK);
 
-    uint64_t elapsed = read_counter(ordered) - line->ticks;
+    uint64_t elapsed = read_counter(ordered) - LINE_LOAD(line, ticks);
 
-    if (UNLIKELY(elapsed >= line->lifetime))
+    if (UNLIKELY(elapsed >= LINE_LOAD(line, lifetime)))
         return clock_renew(line);
-    return line->ns + (elapsed * line->rate >> 32);
+    return LINE_LOAD(line, ns) + (elapsed * LINE_LOAD(line, rate) >> 32);
 }
 
 static ALWAYS_INLINE uint64_t clock_now(void)

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Gives event types their ids: by content, the same in every process of a run, without a lock. */
+/*
+ * Gives event types their ids: by content, the same in every process of a run, with no lock between
+ * processes. All of this needs the process lock.
+ */
 #pragma once
 
-#include "arena/arena.h"
 #include "schema/event_type.h"
+#include "schema/point.h"
 
-struct interned_format {
-    uint16_t id;
-    bool published;   /* some process has stored the text already */
-    struct span text; /* the payload of a TYPE_FORMAT record */
-};
+/* Sets the type's id, unless it has one. False if the arena has no room for it. */
+bool formats_register_type(struct event_type *type);
 
-/* Describes `type` in `buffer`. Returns false if that does not fit, or no id is left. */
-bool format_intern(struct arena *arena, const struct event_type *type, char *buffer, size_t size,
-                   struct interned_format *format);
+/* Returns the point's id, or 0 if the arena has no room for it. */
+uint16_t formats_register_point(const struct point *point);
 
-/* Tells other processes that the text is stored. Until then, each stores its own copy. */
-void format_publish(struct arena *arena, uint16_t id);
+/* In a forked child. */
+void formats_forget(void);

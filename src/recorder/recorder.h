@@ -1,51 +1,30 @@
 // SPDX-License-Identifier: MIT
 /*
- * Writes events into the arena from inside the traced program. Nothing here exits, allocates from
- * the heap or changes errno, and a recorded event survives any death of the process.
+ * The recorder as the tracer uses it. Nothing here exits, allocates from the heap or changes errno,
+ * and a recorded event survives any death of the process.
  */
 #pragma once
 
-#include "arena/arena.h"
 #include "recorder/clock.h"
-#include "ring/writer.h"
+#include "recorder/thread.h"
 #include "schema/event_type.h"
-
-/* Depth of signal handlers that may interrupt each other's writes, plus one. */
-#define RECORDER_LEVELS 3
-
-struct recorder_thread {
-    unsigned level; /* writes in progress on this thread */
-    int32_t tid;
-    uint64_t named_at; /* when `name` was asked for, which takes a system call */
-    char name[16];
-    struct ring_writer writers[RECORDER_LEVELS];
-};
-
-extern __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
-
-struct recorder_options {
-    const char *arena; /* the launcher's, or NULL */
-    uint64_t ring_bytes;
-    enum on_full on_full; /* without a launcher, to wait means to overwrite */
-    bool ordered_clock;
-    const char *settings; /* stored with each process; must stay valid */
-};
+#include "schema/settings.h"
 
 /*
- * Joins the launcher's arena, or creates one and says how to recover it. Call it once, before
- * anything else here. On failure it says why and returns false.
+ * Joins the launcher's arena, or keeps one of its own and says how to recover it. Call it once,
+ * before anything else here. Returns the settings; or NULL if nothing is to be recorded.
  */
-bool recorder_start(const struct recorder_options *options);
+const struct settings *recorder_start(void) FOR_TRACER(start);
 
 /* A number that is unique in the run. */
-uint64_t recorder_next(enum arena_counter counter);
+uint64_t recorder_next(enum arena_counter counter) FOR_TRACER(next);
 
 /* Records an event that later ones refer to, and that is therefore never overwritten. */
-void record_definition(struct event_type *type, const void *event);
+void record_definition(struct event_type *type, const void *event) FOR_TRACER(record_definition);
 
 /* The general case of record_parts(). */
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
-                   const struct span *spans);
+                   const struct span *spans) FOR_TRACER(record_slowly);
 
 static ALWAYS_INLINE size_t payload_size(size_t fixed_size, const struct span *spans, size_t count)
 {
@@ -86,14 +65,6 @@ static ALWAYS_INLINE void fill_payload(uint8_t *payload, size_t size, uint16_t t
     }
 }
 
-/* The fences keep a signal handler from seeing the level change on the wrong side of a write. */
-static ALWAYS_INLINE void recorder_set_level(unsigned level)
-{
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    recorder_thread.level = level;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-}
-
 /*
  * Records an event in this thread's ring. `fixed` holds the fields of fixed size, and `spans` the
  * others, `count` of them, of any length.
@@ -103,7 +74,7 @@ static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, s
 {
     struct ring_writer *writer = &recorder_thread.writers[0];
     size_t size = payload_size(fixed.size, spans, count);
-    /* Pairs with the release in register_type(). */
+    /* Pairs with the release in formats_register_type(). */
     uint16_t id = __atomic_load_n(&type->id, __ATOMIC_ACQUIRE);
 
     if (LIKELY(id && recorder_thread.level == 0 && writer->page && size <= RECORD_PAYLOAD_MAX)) {
@@ -123,7 +94,8 @@ static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, s
 }
 
 /* Records one of the structs of schema/events.h. */
-void record_event(struct event_type *type, uint64_t time, const void *event);
+void record_event(struct event_type *type, uint64_t time, const void *event)
+    FOR_TRACER(record_event);
 
 /* The same with the layout known at compile time, for the few events that are frequent. */
 #define RECORD_FREQUENT(name, time, event)                                                   \

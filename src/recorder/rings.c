@@ -2,11 +2,15 @@
 #include "recorder/rings.h"
 
 #include "arena/futex.h"
+#include "arena/presence.h"
 #include "recorder/notice.h"
+#include "recorder/pool.h"
+#include "recorder/sanitizer.h"
 #include "ring/reader.h"
 
-#define NO_PAGE UINT32_MAX
 #define COLLECTOR_CHECK_NS (100 * NS_PER_MS)
+#define SMALL_RING_PAGES 16
+#define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
 
 static enum on_full policy(const struct arena *arena)
 {
@@ -14,104 +18,117 @@ static enum on_full policy(const struct arena *arena)
     return __atomic_load_n(&arena->header->on_full, __ATOMIC_RELAXED);
 }
 
-/* Takes `count` pages, as long as no more than `limit` are then in use. */
-static uint32_t take_pages(struct arena *arena, uint32_t count, uint32_t limit)
+static void count_pages_in_rings(struct arena *arena, uint32_t pages)
 {
-    uint32_t *used = &arena->header->pages_used;
-    uint32_t first = __atomic_load_n(used, __ATOMIC_RELAXED);
-
-    /* Relaxed: the pages are published through the ring that they join. */
-    do {
-        if (first > limit || limit - first < count)
-            return NO_PAGE;
-    } while (!__atomic_compare_exchange_n(used, &first, first + count, true, __ATOMIC_RELAXED,
-                                          __ATOMIC_RELAXED));
-    if (arena_populate(arena, &arena->pool.pages[first], (size_t)count * PAGE_BYTES))
-        return first;
-    /* The file system is full: close the pool, so that nobody asks again. */
-    __atomic_store_n(used, arena->pool.count, __ATOMIC_RELAXED);
-    return NO_PAGE;
+    /* Relaxed: it is read from an image of a dead process. */
+    __atomic_fetch_add(&arena->header->pages_in_rings, pages, __ATOMIC_RELAXED);
 }
 
-static bool claim_new(struct arena *arena, enum ring_kind kind, uint64_t self,
+static bool claim_new(struct arena *arena, const struct lane *lane, uint64_t self,
                       struct ring_writer *writer)
 {
     if (arena_rings_used(arena) == arena->ring_slots)
         return false;
 
-    uint32_t first = take_pages(arena, 2, arena->pool.count);
+    uint32_t first =
+        pool_take(arena, lane->channel, 2, lane->kind == RING_FORMATS ? FOR_FORMATS : FOR_NEW_RING);
 
     if (first == NO_PAGE)
         return false;
 
+    /* Relaxed, like the rest: ring_create() publishes the ring. */
     uint32_t index = __atomic_fetch_add(&arena->header->rings_used, 1, __ATOMIC_RELAXED);
-    struct page_trailer label = {.arena = arena->id, .ring = index, .kind = (uint16_t)kind};
+    struct page_trailer label = {.arena = arena->id, .ring = index, .kind = (uint16_t)lane->kind};
 
     if (index >= arena->ring_slots)
         return false;
     __atomic_store_n(&arena->rings[index].owner, self, __ATOMIC_RELAXED);
+    __atomic_store_n(&arena->rings[index].channel, lane->slot, __ATOMIC_RELAXED);
     ring_create(&arena->rings[index], &arena->pool, first, &label);
+    count_pages_in_rings(arena, 2);
+    if (lane->channel)
+        __atomic_fetch_add(&lane->channel->rings, 1, __ATOMIC_RELAXED);
     ring_adopt(writer, &arena->rings[index], &arena->pool);
     return true;
 }
 
-/* Of the rings whose writers have gone, takes the one that has been still for longest. */
-static struct ring *abandoned_ring(struct arena *arena, enum ring_kind kind, uint64_t self)
+/* Relaxed: these loads only guide a choice. */
+static uint64_t still_since(const struct arena *arena, const struct ring *ring, uint64_t owner)
 {
-    for (;;) {
-        struct ring *oldest = NULL;
-        uint64_t oldest_time = UINT64_MAX, oldest_owner = 0, known_alive = self;
+    const struct page *page =
+        pool_page(&arena->pool, __atomic_load_n(&ring->page, __ATOMIC_RELAXED));
 
+    return __atomic_load_n(owner ? &page->timestamp : &ring->released_at, __ATOMIC_RELAXED);
+}
+
+/* Of the rings whose writers have gone, takes the one that has been still for longest. */
+static bool claim_abandoned(struct arena *arena, const struct lane *lane, bool from_any_channel,
+                            uint64_t self, struct ring_writer *writer)
+{
+    struct ring *oldest;
+    uint64_t oldest_owner;
+
+    do {
+        uint64_t oldest_time = UINT64_MAX, known_alive = self;
+
+        oldest = NULL;
         for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
             struct ring *ring = &arena->rings[i];
 
-            if (!ring_is_ready(ring) || ring->kind != kind)
+            if (!ring_is_ready(ring) || ring->kind != lane->kind ||
+                (!from_any_channel &&
+                 __atomic_load_n(&ring->channel, __ATOMIC_RELAXED) != lane->slot))
                 continue;
 
             uint64_t owner = __atomic_load_n(&ring->owner, __ATOMIC_RELAXED);
 
             if (owner == known_alive || arena_owner_lives(owner, self)) {
                 known_alive = owner;
-                continue;
-            }
-
-            uint64_t time = owner ? pool_page(&arena->pool, ring->page)->timestamp
-                                  : __atomic_load_n(&ring->released_at, __ATOMIC_RELAXED);
-
-            if (time < oldest_time) {
+            } else if (still_since(arena, ring, owner) < oldest_time) {
                 oldest = ring;
-                oldest_time = time;
+                oldest_time = still_since(arena, ring, owner);
                 oldest_owner = owner;
             }
         }
+        if (!oldest)
+            return false;
         /* The acquire pairs with the release in rings_give_back(). */
-        if (!oldest || __atomic_compare_exchange_n(&oldest->owner, &oldest_owner, self, false,
-                                                   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
-            return oldest;
-    }
+    } while (!__atomic_compare_exchange_n(&oldest->owner, &oldest_owner, self, false,
+                                          __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
+    show_acquire(oldest);
+    __atomic_store_n(&oldest->channel, lane->slot, __ATOMIC_RELAXED);
+    ring_adopt(writer, oldest, &arena->pool);
+    return true;
 }
 
-bool rings_claim(struct arena *arena, enum ring_kind kind, uint64_t self,
+/* Where nothing is drained, a dead thread's ring is its only history. */
+static bool spares_dead_threads(const struct arena *arena, const struct lane *lane)
+{
+    if (lane->kind != RING_EVENTS || policy(arena) != ON_FULL_OVERWRITE)
+        return false;
+    if (!lane->channel)
+        return pool_is_below(arena, FOR_ASKED_PROMISE);
+    return __atomic_load_n(&lane->channel->rings, __ATOMIC_RELAXED) < SPARED_RINGS &&
+           pool_is_below(arena, FOR_ASKED_PROMISE);
+}
+
+bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
                  struct ring_writer *writer)
 {
-    /* Where nothing is drained, a dead thread's ring is its only history: take it last. */
-    if (kind == RING_EVENTS && policy(arena) == ON_FULL_OVERWRITE &&
-        __atomic_load_n(&arena->header->pages_used, __ATOMIC_RELAXED) < arena->pool.count / 4 * 3 &&
-        claim_new(arena, kind, self, writer))
+    if (spares_dead_threads(arena, lane) && claim_new(arena, lane, self, writer))
         return true;
-
-    struct ring *ring = abandoned_ring(arena, kind, self);
-
-    if (!ring)
-        return claim_new(arena, kind, self, writer);
-    ring_adopt(writer, ring, &arena->pool);
-    return true;
+    /* Another channel's ring is taken only where a launcher drains it first. */
+    return claim_abandoned(arena, lane, false, self, writer) ||
+           claim_new(arena, lane, self, writer) ||
+           (arena->header->allocated && policy(arena) != ON_FULL_OVERWRITE &&
+            claim_abandoned(arena, lane, true, self, writer));
 }
 
 void rings_give_back(struct ring_writer *writer, uint64_t time)
 {
     __atomic_store_n(&writer->ring->released_at, time, __ATOMIC_RELAXED);
-    /* Pairs with the acquire in abandoned_ring(). */
+    show_release(writer->ring);
+    /* Pairs with the acquire in claim_abandoned(). */
     __atomic_store_n(&writer->ring->owner, 0, __ATOMIC_RELEASE);
 }
 
@@ -133,19 +150,25 @@ static void call_collector(struct arena *arena, struct ring *ring)
         futex_signal(&arena->header->doorbell);
 }
 
-/* Events leave half of the pool to later threads and to definitions. */
-static bool grow(struct arena *arena, struct ring_writer *writer)
+static bool grow(struct arena *arena, const struct lane *lane, struct ring_writer *writer)
 {
-    bool events = writer->ring->kind == RING_EVENTS;
+    /* Relaxed: only this writer changes it. */
+    uint32_t pages = __atomic_load_n(&writer->ring->pages, __ATOMIC_RELAXED);
+    enum pool_ceiling ceiling = lane->kind == RING_FORMATS       ? FOR_FORMATS
+                                : lane->kind == RING_DEFINITIONS ? FOR_DEFINITIONS
+                                : pages < SMALL_RING_PAGES       ? FOR_SMALL_RING
+                                                                 : FOR_LARGE_RING;
 
-    if (events && writer->ring->pages >= arena->header->ring_page_limit)
+    if (lane->kind == RING_EVENTS && pages >= lane->page_limit)
         return false;
 
-    uint32_t page = take_pages(arena, 1, events ? arena->pool.count / 2 : arena->pool.count);
+    uint32_t page = pool_take(arena, lane->channel, 1, ceiling);
 
-    if (page != NO_PAGE)
-        ring_grow(writer, page);
-    return page != NO_PAGE;
+    if (page == NO_PAGE)
+        return false;
+    ring_grow(writer, page);
+    count_pages_in_rings(arena, 1);
+    return true;
 }
 
 static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
@@ -168,20 +191,27 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
     }
 }
 
-bool rings_make_room(struct arena *arena, struct ring_writer *writer)
+/* A collector that only visits leaves the definitions for whoever reads the arena next. */
+static bool is_drained(const struct arena *arena, enum ring_kind kind)
+{
+    return policy(arena) != ON_FULL_OVERWRITE &&
+           (kind == RING_EVENTS || (kind == RING_DEFINITIONS && arena->header->allocated));
+}
+
+bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer)
 {
     struct ring *ring = writer->ring;
-    bool drained = ring->kind != RING_FORMATS && policy(arena) != ON_FULL_OVERWRITE;
+    bool drained = is_drained(arena, lane->kind);
     uint64_t backlog = writer->sequence - __atomic_load_n(&ring->consumed, __ATOMIC_RELAXED);
 
-    if (drained && backlog > min_u64(BATCH_PAGES, arena->header->ring_page_limit / 2))
+    if (drained && backlog > lane->batch_pages)
         call_collector(arena, ring);
-    if (ring_can_turn(writer) || grow(arena, writer))
+    if (ring_can_turn(writer) || grow(arena, lane, writer))
         return true;
     if (drained) {
         call_collector(arena, ring);
         wait_for_collector(arena, writer);
     }
     return ring_can_turn(writer) ||
-           (ring->kind == RING_EVENTS && policy(arena) == ON_FULL_OVERWRITE);
+           (lane->kind == RING_EVENTS && policy(arena) == ON_FULL_OVERWRITE);
 }

@@ -5,11 +5,20 @@
 #include "arena/arena.h"
 #include "ring/writer.h"
 
+/* What a set of rings is for: a channel, or one of the tracer's own purposes. */
+struct lane {
+    enum ring_kind kind;
+    uint32_t slot;                 /* as in struct ring */
+    struct arena_channel *channel; /* or NULL */
+    uint32_t page_limit;           /* of each ring of events */
+    uint32_t batch_pages;          /* the collector is called when more than so many wait */
+};
+
 /*
- * Gives `writer` a ring of this kind: a new one, or one whose writer has gone. `self` is from
+ * Gives `writer` a ring of this lane: a new one, or one whose writer has gone. `self` is from
  * arena_owner_self(). Returns false when the arena has none left.
  */
-bool rings_claim(struct arena *arena, enum ring_kind kind, uint64_t self,
+bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
                  struct ring_writer *writer);
 
 void rings_give_back(struct ring_writer *writer, uint64_t time);
@@ -17,8 +26,5 @@ void rings_give_back(struct ring_writer *writer, uint64_t time);
 /* Frees the rings that this process held before it called exec. */
 void rings_give_back_stale(struct arena *arena, uint64_t self);
 
-/*
- * Grows, waits or overwrites until the ring can turn. Returns false if the event must be
- * dropped.
- */
-bool rings_make_room(struct arena *arena, struct ring_writer *writer);
+/* Grows, waits or overwrites until the ring can turn. False if the event must be dropped. */
+bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer);

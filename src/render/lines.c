@@ -3,8 +3,11 @@
 
 #include "render/fields.h"
 #include "render/json.h"
+#include "render/message.h"
+#include "render/values.h"
 #include "util/alloc.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct held_line {
@@ -28,12 +31,34 @@ static void add_array(struct text *out, const struct field *field, struct span b
     text_add_char(out, ']');
 }
 
+/* JSON has no number for an infinity or a NaN, so those are strings. */
+static void add_real(struct text *out, const char *key, double value)
+{
+    json_key(out, key);
+    text_add(out, isfinite(value) ? "" : "\"");
+    render_scalar(out, SCALAR_DOUBLE, &value);
+    text_add(out, isfinite(value) ? "" : "\"");
+}
+
+static void add_wide_string(struct text *out, const char *key, struct span characters)
+{
+    struct text string = {0};
+
+    render_wide_string(&string, characters, SIZE_MAX);
+    json_string(out, key, characters.size ? text_string(&string) : NULL);
+    text_free(&string);
+}
+
 static void add_field(struct text *out, const struct event *event, const struct field *field)
 {
     enum style_kind kind = field->style->kind;
     struct span bytes = event_bytes(event, field);
 
-    if (field->span < 0 && field->is_signed) {
+    if (field->value == VALUE_DOUBLE || field->value == VALUE_LONG_DOUBLE) {
+        add_real(out, field->name, (double)message_real(event, field));
+    } else if (field->value == VALUE_WIDE_STRING) {
+        add_wide_string(out, field->name, bytes);
+    } else if (field->span < 0 && field->is_signed) {
         json_signed(out, field->name, (int64_t)event_number(event, field));
     } else if (field->span < 0) {
         json_unsigned(out, field->name, event_number(event, field));
@@ -108,8 +133,22 @@ static void write_gap(struct text *out, const struct event *event)
     text_add(out, "}\n");
 }
 
-static void write_event(struct lines *lines, struct text *out, const struct event *event)
+static void add_point(struct text *out, const struct point *point)
 {
+    static const char *const kinds[POINT_KINDS] = {"log",   "data", "event",    "counter",
+                                                   "begin", "end",  "assertion"};
+
+    json_string(out, "kind", kinds[point->kind]);
+    json_signed(out, "level", point->level);
+    json_string(out, "file", point->line ? point->file : NULL);
+    json_unsigned(out, "line", point->line);
+}
+
+static void write_event(struct lines *lines, struct text *out, const struct event *stored)
+{
+    struct message message;
+    bool is_message = message_open(&message, stored);
+    const struct event *event = is_message ? &message.event : stored;
     const struct format *format = event->format;
 
     begin_line(out, event);
@@ -122,7 +161,9 @@ static void write_event(struct lines *lines, struct text *out, const struct even
     for (size_t i = 0; i < format->field_count; i++)
         add_field(out, event, &format->fields[i]);
     lines->scratch.length = 0;
-    if (event_is(event, &launch_schema))
+    if (is_message)
+        render_message(&lines->scratch, &message);
+    else if (event_is(event, &launch_schema))
         add_launch(lines, out, event);
     else
         render_fields(&lines->scratch, event, 0, NULL);
@@ -130,6 +171,10 @@ static void write_event(struct lines *lines, struct text *out, const struct even
         add_device_times(out, event);
     text_add_char(out, '}');
     json_chars(out, "text", lines->scratch.data, lines->scratch.length);
+    if (is_message) {
+        add_point(out, message.point);
+        message_close(&message);
+    }
     text_add(out, "}\n");
 }
 

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing.h"
 
+#include "model/messages.h"
 #include "render/fields.h"
+#include "render/message.h"
+#include "schema/levels.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -30,9 +33,8 @@ static void begin_record(struct listing *listing, const struct event *event)
     if (!listing->options.times)
         return;
     printer_colour(listing->printer, COLOUR_QUIET);
-    text_printf(out_of(listing), "%" PRIu64 ".%06" PRIu64 " ",
-                (uint64_t)(event->time / NS_PER_SECOND),
-                (uint64_t)(event->time % NS_PER_SECOND / 1000));
+    text_add_moment(out_of(listing), event->time);
+    text_add_char(out_of(listing), ' ');
     printer_colour(listing->printer, COLOUR_NONE);
 }
 
@@ -340,6 +342,77 @@ static void list_warning(struct listing *listing, const struct event *event)
     end_record(listing, event);
 }
 
+/* Lines after the first are indented, so that none can pass for a record of its own. */
+static void add_lines(struct text *out, const char *text, size_t length)
+{
+    const char *end = text + length;
+
+    while (end > text && (end[-1] == '\n' || end[-1] == '\r'))
+        end--;
+    for (const char *stop; text < end; text = stop + 1) {
+        for (stop = text; stop < end && *stop != '\n' && *stop != '\t';)
+            stop++;
+
+        bool breaks = stop < end && *stop == '\n';
+
+        text_add_safe(out, text,
+                      (size_t)(stop - text) - (breaks && stop > text && stop[-1] == '\r'));
+        text_add(out, stop == end ? "" : breaks ? "\n" INDENT : INDENT);
+    }
+}
+
+static void add_message(struct listing *listing, const struct message *message)
+{
+    const struct point *point = message->point;
+    struct text *out = out_of(listing);
+
+    if (point->kind == POINT_END) {
+        text_add(out, "end ");
+        text_add_safe(out, point->format, point_name_length(point->format));
+        text_add(out, "; ");
+        text_add_duration(out, message_number(message, "duration_ns"));
+        return;
+    }
+    listing->message.length = 0;
+    render_message(&listing->message, message);
+    text_add(out, point->kind == POINT_BEGIN ? "begin " : "");
+    add_lines(out, text_string(&listing->message), listing->message.length);
+}
+
+static void list_opened_message(struct listing *listing, const struct message *message)
+{
+    const struct point *point = message->point;
+    struct text *out = out_of(listing);
+
+    begin_record(listing, &message->event);
+    printer_colour(listing->printer, point->level <= LEVEL_CRIT    ? COLOUR_ERROR
+                                     : point->level < LEVEL_NOTICE ? COLOUR_WARNING
+                                                                   : COLOUR_QUIET);
+    text_add_name(out, point->channel);
+    text_add(out, (char[]){' ', '<', (char)('0' + point->level), '>', ' ', '\0'});
+    printer_colour(listing->printer, COLOUR_NONE);
+    add_message(listing, message);
+    if (point->line && point->kind != POINT_END &&
+        (listing->options.source || point->kind == POINT_ASSERTION)) {
+        printer_colour(listing->printer, COLOUR_QUIET);
+        text_add(out, " (");
+        text_add_name(out, point->file);
+        text_printf(out, ":%u)", point->line);
+        printer_colour(listing->printer, COLOUR_NONE);
+    }
+    end_record(listing, &message->event);
+}
+
+static void list_message(struct listing *listing, const struct event *event)
+{
+    struct message message;
+
+    if (message_open(&message, event)) {
+        list_opened_message(listing, &message);
+        message_close(&message);
+    }
+}
+
 static void list_build_log(struct listing *listing, const struct event *event)
 {
     struct text *out = out_of(listing);
@@ -350,15 +423,9 @@ static void list_build_log(struct listing *listing, const struct event *event)
     text_printf(out, "build log of program #%" PRId64 " on device #%" PRId64 ":", build.program,
                 build.device);
     end_record(listing, event);
-    for (const char *line = span_string(build.log); *line; line += *line == '\n') {
+    if (*span_string(build.log)) {
         text_add(out, INDENT);
-        for (; *line && *line != '\n'; line += *line == '\t' || *line == '\r') {
-            size_t length = strcspn(line, "\t\r\n");
-
-            text_add_safe(out, line, length);
-            line += length;
-            text_add(out, *line == '\t' ? INDENT : "");
-        }
+        add_lines(out, build.log.data, strlen(build.log.data));
         text_add_char(out, '\n');
     }
 }
@@ -367,8 +434,13 @@ static void list_gap(struct listing *listing, const struct event *event)
 {
     begin_record(listing, event);
     printer_colour(listing->printer, COLOUR_WARNING);
-    text_printf(out_of(listing), "--- %" PRIu64 " event%s lost here ---", event->lost,
-                plural(event->lost));
+    text_printf(out_of(listing), "--- %" PRIu64 " event%s ", event->lost, plural(event->lost));
+    if (event->format->role == FORMAT_POINT) {
+        text_add(out_of(listing), "of ");
+        text_add_name(out_of(listing), event->format->system);
+        text_add_char(out_of(listing), ' ');
+    }
+    text_add(out_of(listing), "lost here ---");
     printer_colour(listing->printer, COLOUR_NONE);
     text_add_char(out_of(listing), '\n');
 }
@@ -428,7 +500,9 @@ void listing_add(struct listing *listing, const struct operation *operation)
     for (const struct part *part = operation->parts; part; part = part->next) {
         const struct event *event = &part->event;
 
-        if (event_is(event, &launch_schema))
+        if (event_is_message(event))
+            list_message(listing, event);
+        else if (event_is(event, &launch_schema))
             list_launch(listing, operation, event);
         else if (event_is(event, &transfer_schema) && !operation->status)
             list_transfer(listing, operation, event);
@@ -463,4 +537,5 @@ void listing_note_overdue(struct listing *listing, const struct operation *opera
 void listing_free(struct listing *listing)
 {
     map_free(&listing->buffer_types, free);
+    text_free(&listing->message);
 }

@@ -10,6 +10,7 @@ struct listing_options {
     bool brief;      /* of the calls, only those that failed or never returned */
     bool names_only; /* launches without their arguments */
     bool times;      /* each record's time, and each call's duration */
+    bool source;     /* the file and line of each trace point */
 };
 
 /* Set the first four, and zero the rest. */
@@ -20,6 +21,7 @@ struct listing {
     struct listing_options options;
     struct page_owner first_owner; /* its records carry no mark of their thread */
     struct map buffer_types;       /* the last that a kernel gave each */
+    struct text message;
 };
 
 /* For an operation that has passed the filter. */

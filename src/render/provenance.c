@@ -2,6 +2,7 @@
 #include "render/provenance.h"
 
 #include "render/json.h"
+#include "render/retention.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -16,9 +17,7 @@ static const char *fact(const struct trace *trace, const char *key)
 
 static uint64_t number_fact(const struct trace *trace, const char *key)
 {
-    const char *value = fact(trace, key);
-
-    return value ? strtoull(value, NULL, 10) : 0;
+    return facts_number(&trace->facts, key);
 }
 
 static const struct event *next_definition(const struct catalog *catalog,
@@ -50,13 +49,14 @@ static void find_date(char date[static 32], const struct trace *trace)
     time_t seconds = (time_t)(number_fact(trace, "start_realtime_ns") / NS_PER_SECOND);
     struct tm parts;
 
-    if (!gmtime_r(&seconds, &parts) || !strftime(date, 32, "%Y-%m-%dT%H:%M:%SZ", &parts))
+    if (!seconds || !gmtime_r(&seconds, &parts) ||
+        !strftime(date, 32, "%Y-%m-%dT%H:%M:%SZ", &parts))
         date[0] = '\0';
 }
 
 static uint64_t duration_ns(const struct trace *trace, const struct catalog *catalog)
 {
-    uint64_t start = number_fact(trace, "start_ns");
+    uint64_t start = fact(trace, "start_ns") ? number_fact(trace, "start_ns") : catalog->first_time;
 
     return max_u64(max_u64(number_fact(trace, "end_ns"), catalog->last_time), start) - start;
 }
@@ -164,7 +164,7 @@ static void print_run(struct printer *printer, const struct trace *trace,
     print_row(printer, "system", fact(trace, "system"));
     print_row(printer, "rank", fact(trace, "rank"));
     find_date(date, trace);
-    print_row(printer, "started", date);
+    print_row(printer, "started", *date ? date : NULL);
     text_add_duration(begin_row(printer, "duration"), duration_ns(trace, catalog));
     if (fact(trace, "exit_status") || fact(trace, "signal"))
         render_program_end(begin_row(printer, "end"), &trace->facts);
@@ -177,6 +177,20 @@ static void print_run(struct printer *printer, const struct trace *trace,
         text_printf(begin_row(printer, "setting"), "%s=", setting_variable(setting));
         text_add_name(&printer->text, catalog->recorded.text[setting]);
     }
+}
+
+static void print_retention(struct printer *printer, const struct trace *trace)
+{
+    uint64_t overwritten = number_fact(trace, "overwritten");
+    uint64_t damaged = number_fact(trace, "damaged_pages");
+    struct history history;
+
+    if (overwritten)
+        text_printf(&printer->text, ", of which %" PRIu64 " overwritten", overwritten);
+    if (damaged)
+        text_printf(begin_row(printer, "damaged"), "%" PRIu64 " page%s", damaged, plural(damaged));
+    for (const char *place = NULL; history_next(&trace->facts, &place, &history);)
+        render_history(begin_row(printer, "channel"), &history);
 }
 
 void provenance_print(struct printer *printer, const struct trace *trace,
@@ -194,7 +208,9 @@ void provenance_print(struct printer *printer, const struct trace *trace,
                 "%" PRIu64 " in %zu stream%s, with %" PRIu64 " call%s", catalog->events,
                 trace->stream_count, plural(trace->stream_count), catalog->calls,
                 plural(catalog->calls));
-    text_printf(begin_row(printer, "lost"), "%" PRIu64 "\n", catalog->lost);
+    text_printf(begin_row(printer, "lost"), "%" PRIu64, catalog->lost);
+    print_retention(printer, trace);
+    text_add_char(&printer->text, '\n');
 }
 
 static void add_definitions(struct text *out, const struct catalog *catalog)
@@ -278,6 +294,7 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     json_unsigned(out, "events", catalog->events);
     json_unsigned(out, "calls", catalog->calls);
     json_unsigned(out, "lost", catalog->lost);
+    retention_add_json(out, &trace->facts);
     json_bool(out, "whole", !trace->problem.message[0]);
     text_add(out, "}\n");
 }

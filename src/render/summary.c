@@ -2,6 +2,7 @@
 #include "render/summary.h"
 
 #include "render/json.h"
+#include "render/message_summary.h"
 #include "render/table.h"
 #include "util/io.h"
 
@@ -147,6 +148,7 @@ void summary_print(struct printer *printer, const struct statistics *statistics,
     print_kernels(printer, statistics);
     print_transfers(printer, statistics);
     print_calls(printer, statistics);
+    message_summary_print(printer, &statistics->messages);
     text_printf(&printer->text, "%" PRIu64 " event%s, %" PRIu64 " lost%s\n", catalog->events,
                 plural(catalog->events), catalog->lost,
                 catalog->lost ? ": the figures above cover only those that were kept" : "");
@@ -226,5 +228,6 @@ void summary_print_json(struct printer *printer, const struct statistics *statis
     add_kernels(out, statistics);
     add_calls(out, statistics);
     add_transfers(out, statistics);
+    message_summary_add_json(out, &statistics->messages);
     text_add(out, "}\n");
 }

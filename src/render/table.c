@@ -3,7 +3,7 @@
 
 void table_start(struct table_text *table, const char *const *headings)
 {
-    *table = (struct table_text){0};
+    *table = (struct table_text){.left_columns = 1};
     for (; headings[table->columns]; table->columns++)
         text_add(table_cell(table), headings[table->columns]);
 }
@@ -37,10 +37,12 @@ void table_print(struct table_text *table, struct printer *printer)
          i++, cell += strlen(cell) + 1) {
         size_t column = i % table->columns;
         int padding = (int)(widths[column] - width_of(cell));
+        bool left = column < table->left_columns;
 
         if (i == 0)
             printer_colour(printer, COLOUR_HEADING);
-        text_printf(out, "%*s%s%*s", column ? padding + 2 : 0, "", cell, column ? 0 : padding, "");
+        text_printf(out, "%*s%s%*s", (column ? 2 : 0) + (left ? 0 : padding), "", cell,
+                    left && column + 1 < table->columns ? padding : 0, "");
         if (i + 1 == table->columns)
             printer_colour(printer, COLOUR_NONE);
         text_add(out, i + 1 == table->count ? "\n\n" : column + 1 == table->columns ? "\n" : "");

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A table whose columns are as wide as their contents: the first to the left, the rest to the
- * right. */
+/* A table whose columns are as wide as their contents. */
 #pragma once
 
 #include "render/printer.h"
@@ -9,6 +8,8 @@
 
 struct table_text {
     size_t columns;
+    size_t
+        left_columns;  /* the first so many are flush left, and the rest flush right; 1 at first */
     struct text cells; /* each ends with a NUL, the headings first */
     size_t count;
 };

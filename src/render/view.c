@@ -34,14 +34,15 @@ static void note_overdue(void *context, const struct operation *operation)
 }
 
 void view_start(struct view *view, enum view_kind kind, struct printer *printer,
-                const struct settings *settings, struct listing_options options)
+                const struct settings *settings, struct message_selection messages,
+                struct listing_options options)
 {
     struct display display = {settings, &view->catalog};
 
     *view = (struct view){
         .kind = kind,
         .printer = printer,
-        .filter = {.settings = settings, .catalog = &view->catalog},
+        .filter = {messages, settings, &view->catalog},
         .joiner = {.deliver = deliver, .overdue = note_overdue, .context = view},
         .listing = {printer, &view->filter, display, options},
         .lines = {printer, display},

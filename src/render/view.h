@@ -28,7 +28,8 @@ struct view {
 
 /* The view points into itself, so it must stay where it is. */
 void view_start(struct view *view, enum view_kind kind, struct printer *printer,
-                const struct settings *settings, struct listing_options options);
+                const struct settings *settings, struct message_selection messages,
+                struct listing_options options);
 
 void view_feed(struct view *view, const struct event *event);
 

@@ -37,11 +37,11 @@ enum ring_kind {
     RING_FORMATS,     /* the layout of each event type; stays in the arena for good */
 };
 
-/* Who wrote a page. A ring that changes hands starts a new page. */
+/* Who wrote a page. A ring that goes to another process, or another name, starts a new page. */
 struct page_owner {
     uint32_t process; /* unique in a run, which a pid is not */
     int32_t pid;
-    int32_t tid;
+    int32_t tid; /* 0 if several threads did, one after the other */
     char name[16];
 };
 

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "ring/reader.h"
 
-/* More than a ring can be offered in years: such a count has been scribbled on. */
-#define IMPLAUSIBLE_EVENTS (1ull << 56)
-
 #define COPY_PIECE 160
 _Static_assert(PAGE_DATA_BYTES % COPY_PIECE == 0, "pieces fill a page");
 
@@ -23,6 +20,22 @@ bool ring_is_ready(const struct ring *ring)
 {
     /* Pairs with the release in ring_create(). */
     return __atomic_load_n(&ring->pages, __ATOMIC_ACQUIRE) != 0;
+}
+
+size_t ring_list_pages(const struct ring *ring, const struct page_pool *pool, uint32_t *circle)
+{
+    const struct ring_reader reader = {.pool = pool};
+    /* Relaxed: the sequences decide, since the writer says this only after it has turned. */
+    uint32_t newest = __atomic_load_n(&ring->page, __ATOMIC_RELAXED), index;
+    size_t count = 0;
+
+    if (sequence_of(&reader, successor(&reader, newest)) > sequence_of(&reader, newest))
+        newest = successor(&reader, newest);
+    index = newest;
+    do
+        circle[count++] = index = successor(&reader, index);
+    while (index != newest && count < pool->count);
+    return count;
 }
 
 void ring_reader_start(struct ring_reader *reader, struct ring *ring, const struct page_pool *pool)
@@ -66,17 +79,16 @@ static bool seek(struct ring_reader *reader)
     return true;
 }
 
-/* Returns false if the writer took the page back meanwhile. */
-static bool copy_page(const struct ring_reader *reader, struct page *out)
+/* Skips the data if it ends by `known`. Returns false if the page no longer has that sequence. */
+static bool copy_page(const struct page *page, uint64_t sequence, uint64_t known, struct page *out)
 {
-    const struct page *page = pool_page(reader->pool, reader->page);
     /* Pairs with the release in ring_commit(). */
     uint64_t commit = __atomic_load_n(&page->commit, __ATOMIC_ACQUIRE);
     uint64_t length = commit <= PAGE_DATA_BYTES ? commit : 0;
 
     out->timestamp = page->timestamp;
     out->commit = length;
-    if (length <= reader->position.offset)
+    if (length <= known)
         out->commit = 0;
     /* In pieces: for a whole page memcpy uses an instruction that is slow on some processors. */
     for (uint64_t at = 0; at < out->commit; at += COPY_PIECE)
@@ -84,7 +96,15 @@ static bool copy_page(const struct ring_reader *reader, struct page *out)
     out->trailer = page->trailer;
     /* Pairs with the fence in ring_turn(). */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    return sequence_of(reader, reader->page) == reader->position.sequence;
+    return __atomic_load_n(&page->trailer.sequence, __ATOMIC_RELAXED) == sequence;
+}
+
+bool ring_copy_page(const struct page *page, struct page *out)
+{
+    /* Pairs with the release in ring_turn(). */
+    uint64_t sequence = __atomic_load_n(&page->trailer.sequence, __ATOMIC_ACQUIRE);
+
+    return sequence && copy_page(page, sequence, 0, out);
 }
 
 /* Reduces a copied page to its sound records that are new. Returns false if none is left. */
@@ -145,7 +165,8 @@ bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *o
 
         if (!closed && reach == RING_CLOSED_PAGES)
             return false;
-        if (!copy_page(reader, out))
+        if (!copy_page(pool_page(reader->pool, reader->page), reader->position.sequence,
+                       reader->position.offset, out))
             continue;
 
         bool found = keep_new_records(reader, out);

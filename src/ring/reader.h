@@ -4,6 +4,9 @@
 
 #include "ring/ring.h"
 
+/* More than a ring can be offered in years: such a count has been scribbled on. */
+#define IMPLAUSIBLE_EVENTS (1ull << 56)
+
 /* How far a ring has been read. */
 struct ring_position {
     uint64_t sequence; /* the first page not read to its end */
@@ -29,6 +32,13 @@ enum ring_reach {
 };
 
 bool ring_is_ready(const struct ring *ring);
+
+/* Copies a page as it is at one moment, whatever its writer does. False if it holds nothing. */
+bool ring_copy_page(const struct page *page, struct page *out);
+
+/* Puts the indices of a ring's pages in `circle`, which has room for the pool's; the newest last.
+ */
+size_t ring_list_pages(const struct ring *ring, const struct page_pool *pool, uint32_t *circle);
 
 void ring_reader_start(struct ring_reader *reader, struct ring *ring, const struct page_pool *pool);
 

@@ -19,7 +19,7 @@ struct ring {
     uint32_t kind;        /* enum ring_kind */
     uint32_t urgent;      /* the writer asks to be drained */
     uint32_t drained;     /* futex: the reader counts its answers here */
-    uint32_t reserved;
+    uint32_t channel;     /* its slot in the arena's table, from 1; 0 for the tracer's own rings */
 };
 
 _Static_assert(sizeof(struct ring) == 64, "ring layout");

@@ -23,7 +23,7 @@ void ring_create(struct ring *ring, const struct page_pool *pool, uint32_t first
 {
     label_page(pool_page(pool, first), label, first + 1);
     label_page(pool_page(pool, first + 1), label, first);
-    ring->page = first;
+    __atomic_store_n(&ring->page, first, __ATOMIC_RELAXED);
     ring->kind = label->kind;
     /* Pairs with the acquire in ring_is_ready(). */
     __atomic_store_n(&ring->pages, 2, __ATOMIC_RELEASE);
@@ -53,6 +53,21 @@ void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page
         writer->offered = ring->offered;
 }
 
+void ring_resume(struct ring_writer *writer, const struct page_owner *owner)
+{
+    struct page *page = writer->page;
+    struct page_owner *last = &page->trailer.owner;
+    bool ends_in_drops = writer->ring->offered == writer->offered;
+
+    if (!writer->sequence || ends_in_drops || page->commit > PAGE_DATA_BYTES || page->commit % 4 ||
+        last->process != owner->process ||
+        __builtin_memcmp(last->name, owner->name, sizeof last->name) != 0)
+        return;
+    /* Published by the release in ring_commit(). */
+    last->tid = 0;
+    writer->used = (uint32_t)page->commit;
+}
+
 bool ring_can_turn(const struct ring_writer *writer)
 {
     /* Pairs with the release in ring_release(). */
@@ -80,7 +95,7 @@ void ring_turn(struct ring_writer *writer, uint64_t time, const struct page_owne
     __atomic_store_n(&page->trailer.sequence, 0, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     __atomic_store_n(&page->commit, 0, __ATOMIC_RELAXED);
-    page->timestamp = writer->time;
+    __atomic_store_n(&page->timestamp, writer->time, __ATOMIC_RELAXED);
     page->trailer.first_event = writer->offered;
     page->trailer.owner = *owner;
     /* Pairs with the acquire in sequence_of(). */

@@ -23,6 +23,9 @@ void ring_create(struct ring *ring, const struct page_pool *pool, uint32_t first
 /* Takes over a new ring, or one whose writer left or died. The next record needs ring_turn(). */
 void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page_pool *pool);
 
+/* After ring_adopt(): goes on in the last page, if a thread of that process and name wrote it. */
+void ring_resume(struct ring_writer *writer, const struct page_owner *owner);
+
 /* Whether ring_turn() would spare everything that the reader has yet to consume. */
 bool ring_can_turn(const struct ring_writer *writer);
 

@@ -9,7 +9,7 @@
 
 #include "base/basics.h"
 
-#define EVENT_MAX_SPANS 8
+#define EVENT_MAX_SPANS 32
 
 #define FORMAT_COMMON_FIELDS                                                       \
     "format:\n"                                                                    \

@@ -22,7 +22,7 @@ bool list_next(struct list *list, const char *separators)
 
 bool list_fits(const char *text, const char *separators)
 {
-    while (*text) {
+    while (text && *text) {
         size_t length = strcspn(text, separators);
 
         if (length > LIST_ITEM_MAX)

@@ -16,7 +16,7 @@ static const struct {
     {"transfer", CLASS_TRANSFER}, {"allocation", CLASS_ALLOCATION},
     {"sync", CLASS_SYNC},         {"build", CLASS_BUILD},
     {"argument", CLASS_ARGUMENT}, {"query", CLASS_QUERY},
-    {"setup", CLASS_SETUP},
+    {"setup", CLASS_SETUP},       {"log", CLASS_LOG},
 };
 
 static unsigned classes_named(const char *name)
@@ -46,13 +46,14 @@ bool selection_check_events(const char *text, struct error *error)
             !names_a_function(term))
             return fail(error,
                         "'%s' is neither a function nor a class (all, kernel, memory, transfer, "
-                        "allocation, sync, build, argument, query, setup, error)",
+                        "allocation, sync, build, argument, query, setup, log, error)",
                         term);
     }
     return terms || fail(error, "the list is empty");
 }
 
-struct call_selection selection_of_call(const struct settings *settings, const char *function)
+static struct call_selection selection_of(const struct settings *settings, const char *function,
+                                          enum function_class class)
 {
     const char *events = settings->text[SETTING_EVENTS];
     bool start = !events || events[strspn(events, " ,")] == '!';
@@ -66,10 +67,20 @@ struct call_selection selection_of_call(const struct settings *settings, const c
             selection.failed = wanted;
         else if (strcmp(term, "all") == 0 || fnmatch(term, function, 0) == 0)
             selection = (struct call_selection){wanted, wanted, wanted};
-        else if (classes_named(term) & function_class_of(function))
+        else if (classes_named(term) & class)
             selection.succeeded = selection.failed = wanted;
     }
     return selection;
+}
+
+struct call_selection selection_of_call(const struct settings *settings, const char *function)
+{
+    return selection_of(settings, function, function_class_of(function));
+}
+
+bool selection_has_logs(const struct settings *settings)
+{
+    return selection_of(settings, "", CLASS_LOG).succeeded;
 }
 
 /* N, N-M or N-. */

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "schema/settings.h"
 
+#include "arena/folder.h"
+#include "base/environment.h"
 #include "schema/events.h"
+#include "schema/levels.h"
 #include "schema/list.h"
 #include "schema/selection.h"
 
@@ -116,7 +119,7 @@ static bool parse_on_full(struct settings *settings, const char *text, struct er
     return true;
 }
 
-static bool parse_buffer_size(struct settings *settings, const char *text, struct error *error)
+static bool parse_size(const char *text, uint64_t *bytes, struct error *error)
 {
     static const char *const units[] = {"",  "B",  "B",   "K", "KB", "KiB",
                                         "M", "MB", "MiB", "G", "GB", "GiB"};
@@ -129,9 +132,44 @@ static bool parse_buffer_size(struct settings *settings, const char *text, struc
 
     size_t shift = choice / 3 * 10;
 
-    if (number > RING_MAX_BYTES >> shift || number << shift < RING_MIN_BYTES)
-        return fail(error, "%s is not between 8K and 1G", text);
-    settings->ring_bytes = number << shift;
+    *bytes = number > UINT64_MAX >> shift ? UINT64_MAX : number << shift;
+    return true;
+}
+
+static bool parse_buffer_size(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_size(text, &settings->ring_bytes, error) &&
+           ((settings->ring_bytes >= RING_MIN_BYTES && settings->ring_bytes <= RING_MAX_BYTES) ||
+            fail(error, "%s is not between 8K and 1G", text));
+}
+
+static bool parse_arena_size(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_size(text, &settings->arena_bytes, error) &&
+           ((settings->arena_bytes >= ARENA_MIN_BYTES &&
+             settings->arena_bytes <= 4ull * RING_MAX_BYTES) ||
+            fail(error, "%s is not between 128K and 4G", text));
+}
+
+static bool parse_keep(struct settings *settings, const char *text, struct error *error)
+{
+    const char *end = text;
+    uint64_t count;
+
+    if (!take_number(&end, &count) || *end || count > MAX_KEPT_ARENAS)
+        return fail(error, "'%s' is not a number from 0 to %d", text, MAX_KEPT_ARENAS);
+    settings->kept_arenas = (uint32_t)count;
+    return true;
+}
+
+static bool parse_at_exit(struct settings *settings, const char *text, struct error *error)
+{
+    static const char *const words[] = {"remove", "keep"};
+    size_t choice;
+
+    if (!choose(text, words, COUNT_OF(words), &choice))
+        return fail(error, "'%s' is neither remove nor keep", text);
+    settings->keep_at_exit = choice;
     return true;
 }
 
@@ -189,6 +227,10 @@ static const struct {
     [SETTING_CLOCK] = {"FLYREC_CLOCK", parse_clock, NULL},
     [SETTING_ON_FULL] = {"FLYREC_ON_FULL", parse_on_full, NULL},
     [SETTING_BUFFER_SIZE] = {"FLYREC_BUFFER_SIZE", parse_buffer_size, NULL},
+    [SETTING_LEVEL] = {"FLYREC_LEVEL", NULL, levels_check},
+    [SETTING_ARENA_SIZE] = {"FLYREC_ARENA_SIZE", parse_arena_size, NULL},
+    [SETTING_KEEP] = {"FLYREC_KEEP", parse_keep, NULL},
+    [SETTING_AT_EXIT] = {"FLYREC_AT_EXIT", parse_at_exit, NULL},
 };
 
 const char *setting_variable(enum setting setting)
@@ -209,6 +251,7 @@ void settings_init(struct settings *settings)
         .transfer_type = element_named("", 0),
         .on_full = ON_FULL_WAIT,
         .ring_bytes = RING_DEFAULT_BYTES,
+        .kept_arenas = DEFAULT_KEPT_ARENAS,
     };
 }
 
@@ -234,32 +277,27 @@ bool settings_from_environment(struct settings *settings, struct error *error)
     bool sound = true;
 
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
-        const char *text = getenv(table[setting].variable);
+        const char *text = environment_value(table[setting].variable);
         struct error cause;
 
-        if (text && *text && !settings->text[setting] &&
-            !settings_set(settings, setting, text, &cause))
+        if (text && !settings->text[setting] && !settings_set(settings, setting, text, &cause))
             sound = fail(error, "%s: %s", table[setting].variable, cause.message);
     }
     return sound;
 }
 
-char *settings_to_text(const struct settings *settings)
+size_t settings_to_text(const struct settings *settings, char *text, size_t size)
 {
-    size_t size = 1;
-
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (settings->text[setting])
-            size += strlen(table[setting].variable) + strlen(settings->text[setting]) + 2;
-
-    char *text = calloc(1, size);
     size_t length = 0;
 
-    for (enum setting setting = 0; text && setting < SETTING_COUNT; setting++)
+    if (size)
+        *text = '\0';
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (settings->text[setting])
-            length += (size_t)snprintf(text + length, size - length, "%s%s=%s", length ? "\n" : "",
-                                       table[setting].variable, settings->text[setting]);
-    return text;
+            length += (size_t)snprintf(
+                length < size ? text + length : NULL, length < size ? size - length : 0, "%s%s=%s",
+                length ? "\n" : "", table[setting].variable, settings->text[setting]);
+    return length + 1;
 }
 
 void settings_from_text(struct settings *settings, char *text)

@@ -26,6 +26,10 @@ enum setting {
     SETTING_CLOCK,
     SETTING_ON_FULL,
     SETTING_BUFFER_SIZE,
+    SETTING_LEVEL,
+    SETTING_ARENA_SIZE,
+    SETTING_KEEP,
+    SETTING_AT_EXIT,
     SETTING_COUNT,
 };
 
@@ -39,6 +43,9 @@ struct settings {
     struct element transfer_type;
     enum on_full on_full;
     uint64_t ring_bytes;
+    uint64_t arena_bytes; /* 0 for the default */
+    uint32_t kept_arenas;
+    bool keep_at_exit;
 };
 
 const char *setting_variable(enum setting setting);
@@ -55,8 +62,8 @@ bool settings_set(struct settings *settings, enum setting setting, const char *t
 /* Takes what is not yet set from the environment. A bad variable is skipped, and the error. */
 bool settings_from_environment(struct settings *settings, struct error *error);
 
-/* "VARIABLE=text" for all that is set, a line each, on the heap; NULL without memory. */
-char *settings_to_text(const struct settings *settings);
+/* Writes "VARIABLE=text" for all that is set, a line each. Returns the size that this needs. */
+size_t settings_to_text(const struct settings *settings, char *text, size_t size);
 
 /* Takes what is not yet set from such text, which it cuts up and which must outlive it. */
 void settings_from_text(struct settings *settings, char *text);

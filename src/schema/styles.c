@@ -27,6 +27,8 @@ static const struct style styles[] = {
     {"cl_ulong", STYLE_NUMBER, 8},
     {"hex", STYLE_HEX, 8},
     {"pointer", STYLE_POINTER, 8},
+    {"double", STYLE_REAL, 8},
+    {"long_double", STYLE_REAL, 1},
     {"object", STYLE_OBJECT, 8},
     {"char", STYLE_STRING, 1},
     {"strings", STYLE_STRINGS, 1},

@@ -12,6 +12,7 @@ enum style_kind {
     STYLE_NUMBER,
     STYLE_HEX,
     STYLE_POINTER,
+    STYLE_REAL, /* other readers show its bits */
     STYLE_OBJECT,
     STYLE_NAMED,
     STYLE_FLAGS,

@@ -32,3 +32,10 @@ const char *facts_find(const struct text *facts, const char *key, const char *af
     }
     return NULL;
 }
+
+uint64_t facts_number(const struct text *facts, const char *key)
+{
+    const char *value = facts_find(facts, key, NULL);
+
+    return value ? strtoull(value, NULL, 10) : 0;
+}

@@ -46,3 +46,6 @@ void facts_add(struct text *facts, const char *key, const char *format, ...) PRI
 
 /* The key's first value behind the value `after`, or from the start if that is NULL; else NULL. */
 const char *facts_find(const struct text *facts, const char *key, const char *after);
+
+/* 0 if there is no such fact. */
+uint64_t facts_number(const struct text *facts, const char *key);

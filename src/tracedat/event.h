@@ -17,22 +17,39 @@ struct event {
     const struct span *reassembled;
 };
 
-/* The record's format, if it has one that it satisfies: then its fields are safe to read. */
-static inline const struct format *record_format(const struct formats *formats,
-                                                 const struct record *record)
+/* If it does, its fields are safe to read. */
+static inline bool record_satisfies(const struct record *record, const struct format *format)
 {
-    const struct format *format = formats->by_id[load_unsigned(record->payload, sizeof(uint16_t))];
-
-    if (!format || record->size < format->min_size)
-        return NULL;
+    if (record->size < format->min_size)
+        return false;
     for (size_t i = 0; i < format->span_count; i++) {
         uint64_t location =
             load_unsigned(record->payload + format->span_offsets[i], sizeof(uint32_t));
 
         if ((location & 0xffff) + (location >> 16) > record->size)
-            return NULL;
+            return false;
     }
-    return format;
+    return true;
+}
+
+static inline uint16_t record_type_id(const struct record *record)
+{
+    return (uint16_t)load_unsigned(record->payload, sizeof(uint16_t));
+}
+
+static inline int32_t record_tid(const struct record *record)
+{
+    return (int32_t)load_signed(record->payload + offsetof(struct common_fields, tid),
+                                sizeof(int32_t));
+}
+
+/* The record's format, if it has one that it satisfies. */
+static inline const struct format *record_format(const struct formats *formats,
+                                                 const struct record *record)
+{
+    const struct format *format = formats->by_id[record_type_id(record)];
+
+    return format && record_satisfies(record, format) ? format : NULL;
 }
 
 static inline bool event_is(const struct event *event, const struct event_type *schema)

@@ -3,12 +3,14 @@
 
 #include "ring/page.h"
 #include "schema/list.h"
+#include "tracedat/point_format.h"
 #include "util/alloc.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #define SPAN_MARK "__data_loc "
+#define FIELD_MARK "\tfield:"
 #define MAX_TEXT (1u << 20)
 
 static bool is_identifier(const char *name)
@@ -104,11 +106,27 @@ static bool parse(struct format *format, char *text)
             format->name = value;
         else if (after_prefix(line, "ID: "))
             number_after(line, "ID: ", &format->id);
-        else if ((value = after_prefix(line, "\tfield:")) && !parse_field(format, value))
+        else if ((value = after_prefix(line, FIELD_MARK)) && !parse_field(format, value))
             return false;
     }
     return format->id && format->name && is_identifier(format->name) &&
            is_identifier(format->system);
+}
+
+static size_t count_fields(const char *text, size_t length)
+{
+    size_t count = 0;
+
+    for (const char *at = text;
+         (at = memmem(at, length - (size_t)(at - text), FIELD_MARK, strlen(FIELD_MARK))); at++)
+        count++;
+    return min_u64(count, FORMAT_MAX_FIELDS);
+}
+
+void formats_keep(struct formats *formats, struct format *format)
+{
+    formats->by_id[format->id] = format;
+    formats->highest = (uint16_t)max_u64(formats->highest, format->id);
 }
 
 bool formats_add(struct formats *formats, const char *system, struct span text)
@@ -118,15 +136,18 @@ bool formats_add(struct formats *formats, const char *system, struct span text)
 
     const char *print = memmem(text.data, text.size, "\nprint fmt:", strlen("\nprint fmt:"));
     size_t length = print ? (size_t)(print - (const char *)text.data) : text.size;
+    size_t fields = count_fields(text.data, length);
     /* The strings: the system, the text, and room for the function's name. */
-    struct format *format = xzalloc(sizeof *format + strlen(system) + 2 * length + 3);
-    char *copy = stpcpy(format->strings, system) + 1;
+    struct format *format =
+        xzalloc(sizeof *format + fields * sizeof(struct field) + strlen(system) + 2 * length + 3);
+    char *strings = (char *)&format->fields[fields], *copy = stpcpy(strings, system) + 1;
 
-    format->system = format->strings;
+    format->system = strings;
     format->min_size = sizeof(struct common_fields);
     memcpy(copy, text.data, length);
 
-    bool sound = parse(format, copy);
+    /* A trace point's text is for other readers, and its system may be any name. */
+    bool sound = parse(format, copy) || formats->by_id[format->id];
 
     if (!sound || formats->by_id[format->id]) {
         free(format);
@@ -136,8 +157,7 @@ bool formats_add(struct formats *formats, const char *system, struct span text)
         bind_to_schema(format);
     else if (strcmp(system, OPENCL_SYSTEM) == 0)
         bind_to_function(format, copy + length + 1);
-    formats->by_id[format->id] = format;
-    formats->highest = (uint16_t)max_u64(formats->highest, format->id);
+    formats_keep(formats, format);
     return true;
 }
 
@@ -177,8 +197,7 @@ static void write_names(const struct field *field, struct text *arguments)
     text_add_char(arguments, ')');
 }
 
-/* Writes the field's argument of the `print fmt`, and returns its conversion. */
-static const char *write_argument(const struct field *field, struct text *out)
+const char *format_write_argument(const struct field *field, struct text *out)
 {
     enum style_kind kind = field->style->kind;
     unsigned element = field->style->element_size;
@@ -200,7 +219,7 @@ static const char *write_argument(const struct field *field, struct text *out)
         write_names(field, out);
     } else {
         text_printf(out, "REC->%s", name);
-        if (kind == STYLE_HEX || kind == STYLE_POINTER)
+        if (kind == STYLE_HEX || kind == STYLE_POINTER || kind == STYLE_REAL)
             return "0x%llx";
         if (field->is_signed)
             return field->size == 8 ? "%lld" : field->size == 4 ? "%d" : "%hd";
@@ -222,10 +241,12 @@ void format_write(const struct format *format, struct text *out)
                     field->is_signed);
     }
     text_add(out, "\nprint fmt: \"");
-    for (size_t i = 0; i < format->field_count; i++) {
+    if (format->role == FORMAT_POINT)
+        point_write_print(format, out, &arguments);
+    for (size_t i = 0; format->role != FORMAT_POINT && i < format->field_count; i++) {
         text_add(&arguments, ", ");
         text_printf(out, "%s%s=%s", i ? " " : "", format->fields[i].name,
-                    write_argument(&format->fields[i], &arguments));
+                    format_write_argument(&format->fields[i], &arguments));
     }
     text_printf(out, "\"%s\n", text_string(&arguments));
     text_free(&arguments);

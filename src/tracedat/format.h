@@ -3,6 +3,7 @@
 #pragma once
 
 #include "schema/events.h"
+#include "schema/point.h"
 #include "schema/styles.h"
 #include "util/text.h"
 
@@ -16,6 +17,7 @@ struct field {
     uint16_t size;
     int8_t span; /* its index among the spans, or -1 */
     bool is_signed;
+    uint8_t value;                   /* of a trace point: enum value_kind */
     const struct event_field *known; /* the same field in the format's `schema` */
 };
 
@@ -23,6 +25,7 @@ enum format_role {
     FORMAT_OTHER,
     FORMAT_CALL_ENTRY,
     FORMAT_CALL_EXIT,
+    FORMAT_POINT,
 };
 
 struct format {
@@ -32,12 +35,12 @@ struct format {
     enum format_role role;
     const char *function;            /* of a call's entry or exit */
     const struct event_type *schema; /* if it is one of schema/events.h */
+    struct point point;              /* if its role is FORMAT_POINT */
     uint32_t min_size;               /* of a payload */
     size_t span_count;
     uint16_t span_offsets[EVENT_MAX_SPANS]; /* of their locations */
     size_t field_count;
-    struct field fields[FORMAT_MAX_FIELDS]; /* without the common ones */
-    char strings[];
+    struct field fields[]; /* without the common ones; the format's strings lie behind them */
 };
 
 /* All zero is empty. */
@@ -52,9 +55,15 @@ bool formats_add(struct formats *formats, const char *system, struct span text);
 /* The same, from the payload of a TYPE_FORMAT record. */
 bool formats_add_described(struct formats *formats, struct span description);
 
+/* Takes over a format on the heap, whose id is still free. */
+void formats_keep(struct formats *formats, struct format *format);
+
 void formats_free(struct formats *formats);
 
 /* The whole text, with a `print fmt` that libtraceevent can follow. */
 void format_write(const struct format *format, struct text *out);
+
+/* Writes the field's argument of a `print fmt`, and returns its conversion. */
+const char *format_write_argument(const struct field *field, struct text *out);
 
 const struct field *format_field(const struct format *format, const char *name);

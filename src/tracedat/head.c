@@ -152,19 +152,37 @@ static void add_metadata(struct builder *builder, const struct trace_head *head)
     end_section(builder, ID_CMDLINES, "command lines");
 }
 
+static void describe_points(struct text *facts, const struct formats *formats)
+{
+    char description[PAGE_BYTES];
+
+    for (size_t id = 0; id <= formats->highest; id++) {
+        const struct format *format = formats->by_id[id];
+
+        if (format && format->role == FORMAT_POINT &&
+            point_describe(&format->point, format->id, description, sizeof description))
+            facts_add(facts, "point", "%s", description);
+    }
+}
+
 static void add_plain_options(struct text *options, const struct trace_head *head)
 {
     static const char clock[] = "[" TRACE_CLOCK_NAME "]";
+    struct text facts = {0};
+
+    text_add_bytes(&facts, head->facts->data, head->facts->length);
+    describe_points(&facts, head->formats);
 
     begin_option(options, ID_TRACE_CLOCK, sizeof clock);
     add_string(options, clock);
     /* trace-cmd does without this one, but KernelShark does not. */
     begin_option(options, ID_CPU_COUNT, 4);
     add_number(options, head->stream_count, 4);
-    begin_option(options, ID_FLYREC, sizeof FLYREC_OPTION_MAGIC + 4 + head->facts->length);
+    begin_option(options, ID_FLYREC, sizeof FLYREC_OPTION_MAGIC + 4 + facts.length);
     text_add_bytes(options, FLYREC_OPTION_MAGIC, sizeof FLYREC_OPTION_MAGIC);
     add_number(options, FLYREC_TRACE_VERSION, 4);
-    text_add_bytes(options, head->facts->data, head->facts->length);
+    text_add_bytes(options, facts.data, facts.length);
+    text_free(&facts);
 }
 
 /* The last two options. Returns the size of the data section that follows them. */

@@ -76,9 +76,8 @@ static bool advance(struct merge *merge, struct merge_stream *stream)
     event->size = record.size;
     event->payload = record.payload;
     event->format = format;
-    /* All threads of a process share its pages of definitions. */
-    event->owner.tid =
-        (int32_t)load_signed(record.payload + offsetof(struct common_fields, tid), sizeof(int32_t));
+    /* Several threads may have written one page. */
+    event->owner.tid = record_tid(&record);
     follow_fragments(stream);
     return true;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/reader.h"
 
+#include "tracedat/point_format.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -217,6 +218,9 @@ static bool parse_formats(struct trace *trace, const struct text *body)
 {
     struct cursor cursor = {body->data, body->length, false};
 
+    for (const char *point = NULL; (point = facts_find(&trace->facts, "point", point));)
+        if (!formats_add_point(&trace->formats, point))
+            return false;
     for (uint64_t systems = take_integer(&cursor, 4); systems && !cursor.overran; systems--) {
         const char *system = take_string(&cursor);
 

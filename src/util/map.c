@@ -60,6 +60,17 @@ void map_set(struct map *map, uint64_t key, void *value)
     }
 }
 
+void *map_sorted_values(const struct map *map, int (*compare)(const void *, const void *))
+{
+    void **values = xzalloc(map->count * sizeof *values);
+    size_t count = 0;
+
+    map_for_each (slot, map)
+        values[count++] = slot->value;
+    qsort(values, count, sizeof *values, compare);
+    return values;
+}
+
 void map_free(struct map *map, void (*destroy)(void *))
 {
     map_for_each (slot, map)

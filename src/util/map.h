@@ -22,6 +22,9 @@ void map_set(struct map *map, uint64_t key, void *value);
 /* `destroy` is called for each value, unless it is NULL. */
 void map_free(struct map *map, void (*destroy)(void *));
 
+/* An array on the heap. `compare` is qsort's, so it gets pointers to the values. */
+void *map_sorted_values(const struct map *map, int (*compare)(const void *, const void *));
+
 /* The map must not change meanwhile. */
 #define map_for_each(slot, map) \
     for (const struct map_slot *slot = map_next((map), NULL); slot; (slot) = map_next((map), slot))

@@ -188,6 +188,12 @@ void text_add_size(struct text *text, uint64_t bytes)
         add_scaled(text, bytes, units, COUNT_OF(units));
 }
 
+void text_add_moment(struct text *text, uint64_t ns)
+{
+    text_add_unsigned(text, ns / NS_PER_SECOND);
+    text_printf(text, ".%06u", (unsigned)(ns % NS_PER_SECOND / 1000));
+}
+
 const char *text_string(struct text *text)
 {
     *text_extend(text, 0) = '\0';

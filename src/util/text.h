@@ -57,6 +57,9 @@ void text_add_shell_word(struct text *text, const char *word);
 void text_add_duration(struct text *text, uint64_t ns);
 void text_add_size(struct text *text, uint64_t bytes);
 
+/* A time on the trace's clock, in seconds: "5.000123" */
+void text_add_moment(struct text *text, uint64_t ns);
+
 /* The contents as a C string, valid until the next change. */
 const char *text_string(struct text *text);
 

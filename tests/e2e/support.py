@@ -12,6 +12,7 @@ import pytest
 BUILD = Path(os.environ.get("FLYREC_BUILD", Path(__file__).parents[2] / "build")).resolve()
 FLYREC = BUILD / "bin/flyrec"
 PRELOAD = BUILD / "lib/libflyrec-preload.so"
+LIBRARY = BUILD / "lib/libflyrec.so.1"
 SAXPY = BUILD / "examples/saxpy"
 TIMEOUT = 120
 

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from support import (FLYREC, PRELOAD, SAXPY, TIMEOUT, flyrec, info, launches, lines, only_message,
-                     program, record, run, start, stat)
+from support import (FLYREC, LIBRARY, PRELOAD, SAXPY, TIMEOUT, flyrec, info, launches, lines,
+                     only_message, program, record, run, start, stat)
 
 ENDINGS = program("endings")
-COMMANDS = ["trace", "record", "report", "stat", "info", "recover", "env"]
+COMMANDS = ["trace", "record", "report", "stat", "info", "list", "level", "snapshot", "recover",
+            "env"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -86,7 +87,7 @@ def test_a_closed_pipe_does_not_stop_the_program():
 
 
 def test_it_runs_from_a_folder_with_a_space_in_its_name():
-    for path in FLYREC, PRELOAD:
+    for path in FLYREC, PRELOAD, LIBRARY:
         (Path("a b") / path.parent.name).mkdir(parents=True)
         shutil.copy(path, Path("a b") / path.parent.name)
     assert "3@saxpy" in run("a b/bin/flyrec", SAXPY).stderr

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from support import (FLYREC, PRELOAD, SAXPY, assert_trace_cmd_agrees, calls, fields_of, flyrec,
-                     headings, info, launches, lines, live, program, record, report, run, stat)
+from support import (FLYREC, LIBRARY, PRELOAD, SAXPY, assert_trace_cmd_agrees, calls, fields_of,
+                     flyrec, headings, info, launches, lines, live, program, record, report, run,
+                     stat)
 
 LOADING = program("loading")
 WORKERS = program("workers")
@@ -74,9 +75,10 @@ def test_every_function_of_the_headers_is_exported_and_little_else():
     assert {name for name in exported if not re.match("cl[A-Z]", name)} == {"dlsym"}
 
 
-def test_the_preloaded_library_needs_libc_alone():
-    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", PRELOAD).stdout)
-    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+@pytest.mark.parametrize("library, own", [(PRELOAD, ["libflyrec.so.1"]), (LIBRARY, [])])
+def test_what_is_loaded_into_programs_needs_libc_alone(library, own):
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library).stdout)
+    assert [name for name in needed if not name.startswith("ld-linux")] == own + ["libc.so.6"]
 
 
 def test_threads_keep_their_launches_whole():

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,10 +18,7 @@
 #define FROM_HANDLER 1
 
 /* The writer counts here what it has finished. */
-static uint64_t *finished(const struct arena *arena, uint32_t source)
-{
-    return &arena->header->spare[source];
-}
+static volatile uint64_t *finished;
 
 static struct arena arena;
 static uint8_t pattern[LARGEST + 256];
@@ -33,12 +31,12 @@ static struct span data_of(uint64_t number)
 
 static void write_next(uint32_t source)
 {
-    uint64_t number = *(volatile uint64_t *)finished(&arena, source);
+    uint64_t number = finished[source];
 
     record_event(
         &values_schema, clock_now(),
         &(struct values_event){.command = number, .argument = source, .data = data_of(number)});
-    *(volatile uint64_t *)finished(&arena, source) = number + 1;
+    finished[source] = number + 1;
 }
 
 static void on_timer(int signal)
@@ -50,8 +48,8 @@ static void on_timer(int signal)
 static _Noreturn void write_until_killed(void)
 {
 
-    if (!recorder_start(
-            &(struct recorder_options){.arena = arena.path, .ordered_clock = true, .settings = ""}))
+    setenv(ARENA_VARIABLE, arena.path, 1);
+    if (!recorder_start())
         _exit(1);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
@@ -79,7 +77,7 @@ static void check_trace(const char *path)
         sums[values.argument] += values.command;
     }
     for (uint32_t source = 0; source < 2; source++) {
-        assert_in_range(counts[source], *finished(&arena, source), *finished(&arena, source) + 1);
+        assert_in_range(counts[source], finished[source], finished[source] + 1);
         assert_int_equal(sums[source], counts[source] * (counts[source] - 1) / 2);
     }
     assert_string_equal(trace->problem.message, "");
@@ -93,14 +91,16 @@ static void record_and_kill(const char *path)
     struct error error;
     uint64_t enough = 1 + random_below(20000);
 
-    assert_true(arena_create(&arena, &(struct arena_plan){64 << 10, ON_FULL_WAIT, true}, &error));
+    finished[0] = finished[FROM_HANDLER] = 0;
+    assert_true(arena_create(&arena, getenv("FLYREC_DIR"),
+                             &(struct arena_plan){64 << 10, ON_FULL_WAIT, true}, &error));
     assert_true(recording_start(&recording, &arena, path, &error));
 
     pid_t pid = fork();
 
     if (pid == 0)
         write_until_killed();
-    while (*(volatile uint64_t *)finished(&arena, 0) < enough) {
+    while (finished[0] < enough) {
         assert_int_equal(waitpid(pid, NULL, WNOHANG), 0);
         recording_collect(&recording, true);
     }
@@ -122,6 +122,7 @@ TEST(nothing_finished_is_lost_to_a_kill_or_a_signal_handler)
 
     for (size_t i = 0; i < sizeof pattern; i++)
         pattern[i] = (uint8_t)random_bits();
+    finished = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_non_null(mkdtemp(folder));
     setenv("FLYREC_DIR", folder, 1);
     snprintf(path, sizeof path, "%s/trace", folder);

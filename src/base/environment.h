@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: MIT
+/* flyrec's variables, as code inside someone else's program must read them. */
+#pragma once
+
+/*
+ * Like secure_getenv(), but NULL for an empty value. It also works before the C library has set up
+ * `environ`, and after clearenv().
+ */
+const char *environment_value(const char *name);

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include "cli/attach.h"
+
+#include "cli/diagnosis.h"
+#include "cli/writing.h"
+#include "collect/lookup.h"
+#include "collect/tuning.h"
+#include "collect/visit.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define POLL_NS NS_PER_MS /* writers that never wait do not call either */
+#define MAX_DURATION_NS 1e18
+
+static bool parse_duration(const char *text, uint64_t *ns, struct error *error)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+    char *unit;
+    double number = text ? strtod(text, &unit) : 0;
+
+    *ns = 0;
+    for (size_t i = 0; text && i < COUNT_OF(units); i++)
+        if (strcmp(unit, units[i].name) == 0 && number > 0 &&
+            number * units[i].ns < MAX_DURATION_NS)
+            *ns = (uint64_t)ceil(number * units[i].ns);
+    return !text || *ns ||
+           fail(error, "--duration: '%s' is not a time like 10, 500ms, 2.5s, 5m or 1h", text);
+}
+
+static bool check(const struct request *request, uint64_t *duration_ns, struct error *error)
+{
+    if (!lookup_pid(request->pid))
+        return fail(error, "--pid: '%s' is not a process id", request->pid);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (request->settings.text[setting] && setting != SETTING_LEVEL &&
+            setting != SETTING_ON_FULL)
+            return fail(
+                error,
+                "with --pid, only --level and --on-full reach the program; start it with %s "
+                "for this option",
+                setting_variable(setting));
+    /* A ring would drop for good if this process were killed. */
+    return (request->settings.on_full != ON_FULL_DROP ||
+            fail(error, "with --pid, --on-full is wait or overwrite")) &&
+           parse_duration(request->duration, duration_ns, error);
+}
+
+/* What a collector that was killed had taken is no longer in the rings. */
+static void take_over_spool(struct recording *recording, const struct arena *arena, char **earlier)
+{
+    *earlier = xasprintf("%.*s", (int)sizeof arena->header->spool, arena->header->spool);
+    if (**earlier && recording_resume(recording, *earlier))
+        say("going on with a recording that was cut off");
+    else
+        **earlier = '\0';
+}
+
+static bool follow(struct visit *visit, struct writing *writing, bool writers_call)
+{
+    struct recording *recording = &writing->recording;
+
+    recording_collect(recording, true);
+    while (!recording->problem && visit_wait(visit, writers_call ? HOUSEKEEPING_NS : POLL_NS))
+        recording_collect(recording, !writers_call);
+    drain_end(recording->drain, clock_ns(TRACE_CLOCK));
+    facts_add(&writing->facts, "end_ns", "%" PRIu64, clock_ns(TRACE_CLOCK));
+    facts_add(&writing->facts, "end_realtime_ns", "%" PRIu64, clock_ns(CLOCK_REALTIME));
+    if (!writing_finish(writing))
+        say("cannot write %s: %s; what was recorded can be saved with: flyrec recover %s -o FILE",
+            writing->path, strerror(recording->problem), visit->arena.path);
+    return !recording->problem;
+}
+
+static int record(const struct request *request, struct visit *visit, uint64_t duration_ns)
+{
+    enum on_full on_full = request->settings.on_full;
+    struct writing writing;
+    char *earlier;
+
+    if (!writing_start(&writing, request, &visit->arena, lookup_pid(request->pid)))
+        return EXIT_FLYREC_FAILED;
+    take_over_spool(&writing.recording, &visit->arena, &earlier);
+    if (!writing.recording.problem) {
+        visit_begin(visit, on_full, duration_ns, writing.recording.spool.path);
+        if (*earlier)
+            unlink(earlier);
+    }
+    free(earlier);
+    if (!request->quiet && !request->json && !duration_ns)
+        say("recording process %s until it ends; Ctrl-C stops", request->pid);
+
+    bool written = follow(visit, &writing, on_full == ON_FULL_WAIT);
+
+    if (written) {
+        diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
+        diagnose_silence(&writing.catalog, &writing.facts);
+        writing_report(&writing, request);
+        visit->finished = true;
+    }
+    writing_close(&writing, !written);
+    return written ? 0 : EXIT_FLYREC_FAILED;
+}
+
+int record_running_program(const struct request *request)
+{
+    pid_t pid = lookup_pid(request->pid);
+    int status = EXIT_BAD_INPUT;
+    uint64_t duration_ns;
+    struct tuning tuning;
+    struct visit visit;
+    struct error error;
+
+    if (!check(request, &duration_ns, &error) || !visit_prepare(&visit, pid, &error)) {
+        say("%s", error.message);
+        return status;
+    }
+    tuning_start(&tuning, &visit.arena, pid);
+    if (tuning_apply(&tuning, request->settings.text[SETTING_LEVEL], &error))
+        status = record(request, &visit, duration_ns);
+    else
+        say("--level: %s", error.message);
+    tuning_undo(&tuning);
+    tuning_free(&tuning);
+    visit_end(&visit);
+    return status;
+}

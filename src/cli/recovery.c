@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include "cli/recovery.h"
+
+#include "arena/presence.h"
+#include "cli/diagnosis.h"
+#include "cli/writing.h"
+#include "collect/lookup.h"
+#include "collect/scan.h"
+#include "collect/snapshot.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct source {
+    char path[PATH_MAX];
+    char spool[sizeof((struct arena_header *)0)->spool + 1];
+    struct scan scan;
+    struct arena mapped;
+    struct arena *arena; /* the scan's image, or `mapped` */
+    bool in_use;
+};
+
+/* Opening a pipe would take its writer from the scan. */
+static bool map_if_in_use(struct source *source)
+{
+    struct error ignored;
+    struct stat status;
+
+    if (stat(source->path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !arena_open(&source->mapped, source->path, ARENA_PRIVATE, &ignored))
+        return false;
+    if (arena_has_writers(&source->mapped) || arena_has_collector(&source->mapped))
+        return true;
+    arena_close(&source->mapped);
+    return false;
+}
+
+static bool open_source(struct source *source, const struct request *request, struct error *error)
+{
+    *source = (struct source){.arena = &source->scan.image.arena};
+    if (!lookup_operand(request->operands[0], source->path, error))
+        return false;
+    source->in_use = map_if_in_use(source);
+    if (!source->in_use && !scan_file(&source->scan, source->path, request->arena, error))
+        return false;
+    memcpy(source->spool, (source->in_use ? &source->mapped : source->arena)->header->spool,
+           sizeof source->spool - 1);
+    /* A spool that is still growing would get ahead of a copy, and of the formats in it. */
+    if (source->in_use && *source->spool && arena_has_collector(&source->mapped))
+        source->arena = &source->mapped;
+    else if (source->in_use && !snapshot_take(&source->scan.image, &source->mapped))
+        say("some ring goes round faster than it can be copied, so its part ends a little later "
+            "than the others'; more sub-buffers would help");
+    if (source->scan.problem)
+        say("cannot read all of %s: %s", source->path, strerror(source->scan.problem));
+    if (source->scan.others.length && !request->arena)
+        say("recovering arena %08" PRIx32 "; --arena takes one of the others in %s: %s",
+            (uint32_t)source->arena->id, source->path, text_string(&source->scan.others));
+    return true;
+}
+
+static void close_source(struct source *source)
+{
+    scan_free(&source->scan);
+    if (source->in_use)
+        arena_close(&source->mapped);
+}
+
+static bool write_trace(struct writing *writing, const struct source *source)
+{
+    struct recording *recording = &writing->recording;
+
+    recording->drain->damaged_pages = source->scan.image.damaged_pages;
+    if (*source->spool && !recording_resume(recording, source->spool))
+        say("the spool %s is gone, so only the events that are still in the arena are recovered",
+            source->spool);
+    /* The arena may be from before a reboot, so the time now says nothing about its events. */
+    drain_end(recording->drain,
+              source->arena == &source->mapped ? clock_ns(TRACE_CLOCK) : UINT64_MAX);
+    facts_add(&writing->facts, "recovered_from", "%s", source->path);
+    if (!writing_finish(writing))
+        say("cannot write %s: %s", writing->path, strerror(recording->problem));
+    return !recording->problem;
+}
+
+static void remove_source(const struct source *source)
+{
+    if (source->in_use) {
+        say("%s is still in use, and is kept", source->path);
+    } else if (!source->scan.is_arena_file) {
+        say("%s is not an arena, and is kept", source->path);
+    } else {
+        if (spool_belongs_to(source->spool, source->arena->id))
+            unlink(source->spool);
+        unlink(source->path);
+    }
+}
+
+/* The default name of the output is no reason to push the input aside. */
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static bool recover(const struct request *request, const struct source *source)
+{
+    struct writing writing;
+
+    if (!writing_start(&writing, request, source->arena, (pid_t)source->arena->header->program))
+        return false;
+
+    bool clashes = is_same_file(writing.path, source->path);
+    bool written = !clashes && write_trace(&writing, source);
+
+    if (clashes)
+        say("%s is the input; name another file with -o", writing.path);
+    if (written) {
+        diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
+        diagnose_selection(&writing.catalog, &writing.catalog.recorded, writing.catalog.launches);
+        diagnose_silence(&writing.catalog, &writing.facts);
+        writing_report(&writing, request);
+    }
+    if (written && writing.catalog.events == 0)
+        say("%s holds no events", source->path);
+    writing_close(&writing, false);
+    return written;
+}
+
+int recover_operand(const struct request *request)
+{
+    struct source source;
+    struct error error;
+
+    if (!open_source(&source, request, &error)) {
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
+
+    bool written = recover(request, &source);
+
+    if (written && request->remove)
+        remove_source(&source);
+    close_source(&source);
+    return written ? 0 : EXIT_BAD_INPUT;
+}

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: MIT
+/* Gathers, for the trace's facts, what became of each channel of a drained arena. */
+#pragma once
+
+#include "collect/drain.h"
+#include "util/text.h"
+
+void histories_store(struct text *facts, const struct drain *drain);

@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: MIT
+#include "collect/scan.h"
+
+#include "collect/input.h"
+#include "util/alloc.h"
+#include "util/map.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define TABLE_BYTES (1u << 20) /* more than a header and its tables can take */
+#define WINDOW_BYTES (8u << 20)
+#define MAX_ARENAS 4096
+#define MAX_NAMED_OTHERS 16
+
+/* Both magic numbers begin with "FLY". */
+#define RARE_LETTER 'Y'
+#define RARE_LETTER_AT 2
+
+struct findings {
+    struct map images; /* by id */
+    struct image *at_start;
+    uint32_t newer_version; /* of an arena that this flyrec cannot read */
+};
+
+static struct image *image_of(struct findings *findings, uint64_t id)
+{
+    struct image *image = map_get(&findings->images, id);
+
+    if (!image && findings->images.count < MAX_ARENAS) {
+        image = xzalloc(sizeof *image);
+        image->arena.id = id;
+        map_set(&findings->images, id, image);
+    }
+    return image;
+}
+
+static void take_page(struct findings *findings, const char *start)
+{
+    struct page_trailer trailer;
+
+    memcpy(&trailer, start + offsetof(struct page, trailer), sizeof trailer);
+
+    struct image *image =
+        trailer.version == PAGE_VERSION ? image_of(findings, trailer.arena) : NULL;
+
+    if (image)
+        memcpy(image_add_page(image), start, PAGE_BYTES);
+}
+
+/* A process also holds stale copies of its header; the true one has counted the most pages. */
+static struct image *take_header(struct findings *findings, const char *start, size_t bytes)
+{
+    struct arena_header header;
+
+    memcpy(&header, start, sizeof header);
+    if (header.version > ARENA_VERSION && header.version < UINT8_MAX)
+        findings->newer_version = header.version;
+
+    struct image *image = arena_header_is_sound(&header) ? image_of(findings, header.id) : NULL;
+    const struct arena_header *known = image ? image->arena.header : NULL;
+
+    if (image && (!known || known->pages_used < header.pages_used))
+        image_take_tables(image, start, bytes);
+    return image;
+}
+
+/* Looks at the magic numbers that begin from `from` up to `to`, in a window of `length` bytes. */
+static void search(struct findings *findings, const char *window, size_t from, size_t to,
+                   size_t length)
+{
+    const size_t before_magic = PAGE_BYTES - sizeof(uint64_t);
+
+    for (size_t at = from; at < to; at++) {
+        const char *letter = memchr(window + at + RARE_LETTER_AT, RARE_LETTER, to - at);
+
+        if (!letter)
+            return;
+        at = (size_t)(letter - window) - RARE_LETTER_AT;
+
+        uint64_t magic = load_unsigned(window + at, sizeof magic);
+
+        if (magic == PAGE_MAGIC && at >= before_magic) {
+            take_page(findings, window + at - before_magic);
+        } else if (magic == ARENA_MAGIC && length - at >= PAGE_BYTES) {
+            struct image *image = take_header(findings, window + at, length - at);
+
+            findings->at_start = at == 0 ? image : findings->at_start;
+        }
+    }
+}
+
+static void search_all(struct findings *findings, struct input *input)
+{
+    char *window = xzalloc(WINDOW_BYTES);
+    size_t length = 0, from = 0;
+
+    for (;;) {
+        length += input_read(input, window + length, WINDOW_BYTES - length, TABLE_BYTES);
+        if (length < WINDOW_BYTES)
+            break;
+        search(findings, window, from, length - TABLE_BYTES, length);
+        length = PAGE_BYTES + TABLE_BYTES;
+        from = PAGE_BYTES;
+        memmove(window, window + WINDOW_BYTES - length, length);
+    }
+    if (length >= sizeof(uint64_t))
+        search(findings, window, from, length - sizeof(uint64_t) + 1, length);
+    free(window);
+}
+
+/* One page alone, without a header, is a page of another arena whose id was damaged. */
+static bool is_whole_arena(const struct image *image)
+{
+    return image->count >= (image->arena.header ? 1 : 2);
+}
+
+static int best_first(const void *first, const void *second)
+{
+    const struct image *a = *(void *const *)first, *b = *(void *const *)second;
+
+    if (is_whole_arena(a) != is_whole_arena(b))
+        return is_whole_arena(b) - is_whole_arena(a);
+    if (!a->arena.header != !b->arena.header)
+        return a->arena.header ? -1 : 1;
+
+    uint64_t a_rank = a->arena.header ? a->arena.header->created_realtime : a->count;
+    uint64_t b_rank = b->arena.header ? b->arena.header->created_realtime : b->count;
+
+    return (a_rank < b_rank) - (a_rank > b_rank);
+}
+
+static bool is_named(const struct image *image, const char *wanted)
+{
+    char *end;
+    uint64_t id = strtoull(wanted, &end, 16);
+
+    return end != wanted && !*end && id == (uint32_t)image->arena.id;
+}
+
+static struct image *choose(const struct findings *findings, const char *wanted,
+                            struct text *others)
+{
+    struct image **images = map_sorted_values(&findings->images, best_first), *chosen = NULL;
+    size_t named = 0;
+
+    if (!wanted && findings->at_start && (findings->at_start->count || findings->images.count == 1))
+        chosen = findings->at_start;
+    for (size_t i = 0; i < findings->images.count; i++) {
+        struct image *image = images[i];
+
+        if (!chosen && image->count && (!wanted || is_named(image, wanted)))
+            chosen = image;
+        if (image == chosen || !is_whole_arena(image) || named++ >= MAX_NAMED_OTHERS)
+            continue;
+        text_printf(others, "%s%08" PRIx32, named > 1 ? ", " : "", (uint32_t)image->arena.id);
+        if (image->arena.header)
+            text_printf(others, " (pid %u)", image->arena.header->program);
+    }
+    text_add(others, named > MAX_NAMED_OTHERS ? ", ..." : "");
+    free(images);
+    return chosen;
+}
+
+static const char *advice_for(const struct input *input)
+{
+    static const struct {
+        const char *start, *advice;
+    } kinds[] = {
+        {"\x17\x08\x44tracing", "; it is a trace already, for flyrec report"},
+        {"\x1f\x8b", "; it is packed with gzip: try zcat FILE | flyrec recover -"},
+        {"\xfd\x37zXZ", "; it is packed with xz: try xzcat FILE | flyrec recover -"},
+        {"\x04\x22M\x18", "; it is packed with lz4: try lz4cat FILE | flyrec recover -"},
+        {"\177ELF", "; if it is a core, its program recorded nothing, or ulimit -c cut it short"},
+        {"FLYARENA", "; it begins like one, but is truncated or damaged"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strncmp(input->start, kinds[i].start, strlen(kinds[i].start)) == 0)
+            return kinds[i].advice;
+    return input->offset ? "" : "; it is empty";
+}
+
+static void explain(struct scan *scan, const struct findings *findings, const struct input *input,
+                    const char *wanted, struct error *error)
+{
+    if (input->problem)
+        error_set(error, "cannot read %s: %s", input->path, strerror(input->problem));
+    else if (findings->newer_version)
+        error_set(error, "%s is an arena of version %u; this flyrec reads up to version %d",
+                  input->path, findings->newer_version, ARENA_VERSION);
+    else if (wanted && scan->others.length)
+        error_set(error, "%s holds no arena %s, but: %s", input->path, wanted,
+                  text_string(&scan->others));
+    else
+        error_set(error,
+                  "no rings were found in %s: it is not a flyrec arena, nor a dump with one%s",
+                  input->path, advice_for(input));
+}
+
+static void free_image(void *image)
+{
+    image_free(image);
+    free(image);
+}
+
+bool scan_file(struct scan *scan, const char *path, const char *wanted, struct error *error)
+{
+    struct findings findings = {0};
+    struct input input;
+
+    *scan = (struct scan){0};
+    if (!input_open(&input, path, error))
+        return false;
+    search_all(&findings, &input);
+
+    struct image *chosen = choose(&findings, wanted, &scan->others);
+    bool begins_as_arena = load_unsigned(input.start, sizeof(uint64_t)) == ARENA_MAGIC;
+    bool found = chosen && !(begins_as_arena && findings.newer_version && !findings.at_start);
+
+    if (found) {
+        scan->is_arena_file =
+            begins_as_arena && input.seekable && !scan->others.length && strcmp(path, "-") != 0;
+        scan->problem = input.problem;
+        scan->image = *chosen;
+        *chosen = (struct image){0};
+        image_finish(&scan->image);
+    } else {
+        explain(scan, &findings, &input, wanted, error);
+        text_free(&scan->others);
+    }
+    map_free(&findings.images, free_image);
+    input_close(&input);
+    return found;
+}
+
+void scan_free(struct scan *scan)
+{
+    image_free(&scan->image);
+    text_free(&scan->others);
+}

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "collect/tuning.h"
+
+#include "arena/channel.h"
+#include "arena/presence.h"
+#include "collect/lookup.h"
+#include "schema/levels.h"
+#include "schema/list.h"
+#include "util/alloc.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
+{
+    bool all = !pid || (arena->header->allocated && (arena->header->creator == (uint32_t)pid ||
+                                                     arena->header->program == (uint32_t)pid));
+    uint64_t self = arena_owner_self();
+
+    *tuning = (struct tuning){arena};
+    for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++) {
+        struct arena_channel *slot = &arena->channels[i];
+
+        if (arena_channel_state(slot) != CHANNEL_OPEN || !arena_owner_lives(slot->owner, self))
+            continue;
+        /* In another namespace, the process knows itself by another pid. */
+        if (!all && owner_pid(slot->owner) != pid && slot->owner >> 32 == self >> 32)
+            continue;
+
+        struct tuned_channel *channel = APPEND(tuning->channels, tuning->count);
+
+        *channel = (struct tuned_channel){slot};
+        channel->level = channel->level_before = arena_channel_level(slot);
+        memcpy(channel->name, slot->name, sizeof channel->name - 1);
+    }
+}
+
+static bool covers_any(const struct tuning *tuning, const char *rule)
+{
+    int level;
+
+    for (size_t i = 0; i < tuning->count; i++)
+        if (levels_find(rule, tuning->channels[i].name, &level))
+            return true;
+    return false;
+}
+
+static void name_the_channels(const struct tuning *tuning, const char *rule, struct error *error)
+{
+    struct text names = {0};
+
+    for (size_t i = 0; i < tuning->count; i++)
+        text_printf(&names, "%s%s", i ? ", " : "", tuning->channels[i].name);
+    error_set(error, "no channel matches '%s'; the open ones are: %s", rule,
+              tuning->count ? text_string(&names) : "none");
+    text_free(&names);
+}
+
+bool tuning_apply(struct tuning *tuning, const char *rules, struct error *error)
+{
+    for (struct list list = {.rest = rules}; list_next(&list, ",");) {
+        if (!covers_any(tuning, list.item)) {
+            name_the_channels(tuning, list.item, error);
+            return false;
+        }
+    }
+    for (size_t i = 0; i < tuning->count; i++) {
+        struct tuned_channel *channel = &tuning->channels[i];
+        int level;
+        enum level_rule rule = levels_find(rules, channel->name, &level);
+
+        if (rule == RULE_NONE || (rule == RULE_FOR_ALL && arena_channel_is_frozen(channel->slot)))
+            continue;
+        channel->level = level;
+        arena_channel_set_level(tuning->arena, channel->slot, level);
+    }
+    return true;
+}
+
+void tuning_undo(struct tuning *tuning)
+{
+    for (size_t i = 0; i < tuning->count; i++) {
+        const struct tuned_channel *channel = &tuning->channels[i];
+
+        if (channel->level != channel->level_before &&
+            arena_channel_state(channel->slot) == CHANNEL_OPEN &&
+            !arena_channel_is_frozen(channel->slot) &&
+            arena_channel_level(channel->slot) == channel->level)
+            arena_channel_set_level(tuning->arena, channel->slot, channel->level_before);
+    }
+}
+
+void tuning_free(struct tuning *tuning)
+{
+    free(tuning->channels);
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "collect/visit.h"
+
+#include "arena/folder.h"
+#include "arena/futex.h"
+#include "arena/presence.h"
+#include "collect/lookup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#define CHECK_NS (50 * NS_PER_MS) /* nothing signals the end of a process that is not a child */
+#define LOCK_ATTEMPTS 20
+
+static volatile sig_atomic_t asked_to_stop;
+
+/* Whoever tests for a collector holds the lock for a moment. */
+static bool take_lock(struct arena *arena)
+{
+    arena->lock = open(arena->path, O_RDONLY | O_CLOEXEC);
+    for (int attempt = 0; arena->lock >= 0 && attempt < LOCK_ATTEMPTS; attempt++) {
+        if (flock(arena->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        usleep(1000);
+    }
+    return false;
+}
+
+bool visit_prepare(struct visit *visit, pid_t pid, struct error *error)
+{
+    struct arena *arena = &visit->arena;
+    char path[PATH_MAX];
+
+    *visit = (struct visit){0};
+    if (!lookup_process(pid, path, error) || !arena_open(arena, path, ARENA_SHARED, error))
+        return false;
+
+    bool ready =
+        (arena_has_writers(arena) ||
+         fail(error, "process %d is not running; for its last events, run: flyrec recover %d", pid,
+              pid)) &&
+        (arena->header->version == ARENA_VERSION ||
+         fail(error, "process %d has an older flyrec in it; try flyrec snapshot", pid)) &&
+        (take_lock(arena) ||
+         fail(error, "process %d is being recorded already; flyrec snapshot can copy that", pid));
+
+    if (!ready)
+        arena_close(arena);
+    else
+        visit->policy_before =
+            arena->header->on_full == ON_FULL_DROP ? ON_FULL_DROP : ON_FULL_OVERWRITE;
+    return ready;
+}
+
+static void on_signal(int signal)
+{
+    (void)signal;
+    asked_to_stop = 1;
+}
+
+static void set_policy(struct arena *arena, enum on_full on_full)
+{
+    /* Relaxed, as in policy(). */
+    __atomic_store_n(&arena->header->on_full, on_full, __ATOMIC_RELAXED);
+}
+
+void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns, const char *spool)
+{
+    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+
+    for (size_t i = 0; i < COUNT_OF(stopping); i++)
+        sigaction(stopping[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
+                  NULL);
+    /* Ctrl-Z would stop the program too, as soon as a ring was full. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    visit->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
+    snprintf(visit->arena.header->spool, sizeof visit->arena.header->spool, "%s", spool);
+    set_policy(&visit->arena, on_full);
+}
+
+bool visit_wait(struct visit *visit, uint64_t timeout_ns)
+{
+    uint32_t *doorbell = &visit->arena.header->doorbell;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+    if (now >= visit->deadline || asked_to_stop)
+        return false;
+    if (now >= visit->next_check) {
+        if (!arena_has_writers(&visit->arena))
+            return false;
+        visit->next_check = now + CHECK_NS;
+    }
+    futex_sleep(doorbell, visit->doorbell_seen,
+                min_u64(min_u64(timeout_ns, CHECK_NS), visit->deadline - now));
+    visit->doorbell_seen = futex_read(doorbell);
+    return true;
+}
+
+void visit_end(struct visit *visit)
+{
+    struct arena *arena = &visit->arena;
+    bool overwrites = visit->policy_before == ON_FULL_OVERWRITE;
+
+    set_policy(arena, visit->policy_before);
+    /* So that each grows again before it overwrites. Relaxed: this only holds a writer back. */
+    for (uint32_t i = 0, count = arena_rings_used(arena); overwrites && i < count; i++)
+        __atomic_store_n(&arena->rings[i].consumed, 0, __ATOMIC_RELAXED);
+    if (visit->finished) {
+        memset(arena->header->spool, 0, sizeof arena->header->spool);
+        folder_remove_if_finished(arena);
+    }
+    arena_close(arena);
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+/* Where the recorder meets loading, fork and exit. Nothing has to wait for the constructor. */
+#include "recorder/channel.h"
+#include "recorder/process.h"
+#include "recorder/thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+static void become_child(void)
+{
+    int saved_errno = errno;
+
+    process_forget_parent();
+    channels_detach();
+    errno = saved_errno;
+}
+
+static __attribute__((constructor)) void at_load(void)
+{
+    int saved_errno = errno;
+
+    /* These may allocate, so they are not left to a first event in a signal handler. */
+    threads_prepare();
+    pthread_atfork(channels_note_levels, NULL, become_child);
+    process_note_environment();
+    errno = saved_errno;
+}
+
+static void leave(int status, void *unused)
+{
+    struct suspended suspended;
+
+    (void)status;
+    (void)unused;
+    process_lock(&suspended);
+    channels_leave();
+    process_leave();
+    process_unlock(&suspended);
+}
+
+/* A handler that is registered now runs after all destructors, so a crash in one keeps the arena.
+ */
+static __attribute__((destructor)) void at_unload(void)
+{
+    if (on_exit(leave, NULL) != 0)
+        leave(0, NULL);
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+#include "recorder/thread.h"
+
+#include "recorder/clock.h"
+#include "recorder/rings.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+__thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
+
+static pthread_key_t thread_exit;
+static bool has_key;
+
+static void give_back(struct ring_writer *writer, uint64_t time)
+{
+    if (writer->page)
+        rings_give_back(writer, time);
+}
+
+/* A later destructor that logs starts afresh, and this runs again. */
+static void leave_thread(void *unused)
+{
+    uint64_t now = clock_now();
+    sigset_t all, before;
+
+    (void)unused;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    for (unsigned level = 0; level < RECORDER_LEVELS; level++) {
+        give_back(&recorder_thread.writers[level], now);
+        for (uint32_t i = 0; i < recorder_thread.channel_ends[level]; i++)
+            give_back(&recorder_thread.channels->at[level][i], now);
+    }
+    thread_forget();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void create_key(void)
+{
+    has_key = pthread_key_create(&thread_exit, leave_thread) == 0;
+}
+
+bool threads_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, create_key);
+    return has_key;
+}
+
+void thread_enrol(void)
+{
+    pthread_setspecific(thread_exit, &recorder_thread);
+}
+
+struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel)
+{
+    if (!recorder_thread.channels) {
+        struct channel_writers *none = NULL,
+                               *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE,
+                                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        if (mapped == MAP_FAILED)
+            return NULL;
+        /* The tables of many threads lie side by side, and only a page of each is used. */
+        madvise(mapped, sizeof *mapped, MADV_NOHUGEPAGE);
+        /* Relaxed: the only rival is a signal handler on this thread. */
+        if (!__atomic_compare_exchange_n(&recorder_thread.channels, &none, mapped, false,
+                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            munmap(mapped, sizeof *mapped);
+        thread_enrol();
+    }
+    if (channel >= recorder_thread.channel_ends[level])
+        recorder_thread.channel_ends[level] = channel + 1;
+    return &recorder_thread.channels->at[level][channel];
+}
+
+void thread_forget(void)
+{
+    if (recorder_thread.channels)
+        munmap(recorder_thread.channels, sizeof *recorder_thread.channels);
+    recorder_thread = (struct recorder_thread){0};
+}

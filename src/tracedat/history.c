@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#include "tracedat/history.h"
+
+#include "schema/levels.h"
+#include "schema/list.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* "LEVEL+2 FROZEN OVERWRITTEN COMPLETE_FROM NAME" */
+void history_store(struct text *facts, const struct history *history)
+{
+    facts_add(facts, "channel", "%d %d %" PRIu64 " %" PRIu64 " %s", history->level - LEVEL_UNKNOWN,
+              history->frozen, history->overwritten, history->complete_from, history->channel);
+}
+
+static bool parse(const char *text, struct history *history)
+{
+    uint64_t numbers[4];
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (!take_number(&text, &numbers[i]) || *text++ != ' ')
+            return false;
+    *history = (struct history){(int)min_u64(numbers[0], LEVEL_MAX - LEVEL_UNKNOWN) + LEVEL_UNKNOWN,
+                                numbers[1] != 0, numbers[2], numbers[3]};
+    snprintf(history->channel, sizeof history->channel, "%s", text);
+    return true;
+}
+
+bool history_next(const struct text *facts, const char **place, struct history *history)
+{
+    while ((*place = facts_find(facts, "channel", *place)))
+        if (parse(*place, history))
+            return true;
+    return false;
+}
