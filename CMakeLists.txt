@@ -17,9 +17,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_definitions(_GNU_SOURCE FLYREC_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes
-                    -Wmissing-prototypes -Wpointer-arith -Wno-missing-field-initializers
-                    $<$<BOOL:${FLYREC_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+                    -Wno-missing-field-initializers $<$<BOOL:${FLYREC_WERROR}>:-Werror>)
 
 find_package(Threads REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h REQUIRED)

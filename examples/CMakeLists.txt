@@ -1,4 +1,8 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
 add_executable(saxpy saxpy.c)
-set_target_properties(saxpy PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
 target_include_directories(saxpy SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
 target_link_libraries(saxpy PRIVATE ${OPENCL_LIBRARY})
+
+add_executable(dma_driver dma_driver.c)
+target_link_libraries(dma_driver PRIVATE flyrec-library Threads::Threads)

@@ -16,12 +16,13 @@ foreach(source IN LISTS unit_tests)
 endforeach()
 
 # The programs that the end-to-end tests trace.
-add_library(scenario STATIC programs/scenario.c)
+add_library(scenario STATIC programs/main.c programs/scenario.c)
 target_link_libraries(scenario PUBLIC ${OPENCL_LIBRARY} Threads::Threads)
 foreach(name arguments calls endings lifetimes ordering queries transfers workers)
   add_executable(${name} programs/${name}.c)
   target_link_libraries(${name} PRIVATE scenario)
 endforeach()
+target_link_libraries(workers PRIVATE flyrec-library)
 add_executable(loading programs/loading.c)
 target_link_libraries(loading PRIVATE ${CMAKE_DL_LIBS})
 add_library(plugin MODULE programs/plugin.c)
@@ -33,6 +34,34 @@ target_compile_options(sanitized PRIVATE -fsanitize=address)
 target_link_libraries(sanitized PRIVATE ${OPENCL_LIBRARY} -fsanitize=address)
 add_executable(static_program programs/static_program.c)
 target_link_options(static_program PRIVATE -static)
+
+# Those that use libflyrec.
+foreach(name logging formats hosts)
+  add_executable(${name} programs/main.c programs/${name}.c)
+  target_link_libraries(${name} PRIVATE flyrec-library Threads::Threads m)
+endforeach()
+add_library(logging_module MODULE programs/logging_module.c)
+target_link_libraries(logging_module PRIVATE flyrec-library)
+add_executable(unloading programs/unloading.c)
+target_link_libraries(unloading PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+enable_language(CXX)
+add_executable(lifespan programs/lifespan.cpp)
+target_link_libraries(lifespan PRIVATE flyrec-library)
+
+# ThreadSanitizer as users have it, and with the library's own atomics checked too.
+add_executable(hosts_tsan programs/main.c programs/hosts.c)
+target_link_libraries(hosts_tsan PRIVATE flyrec-library)
+add_executable(hosts_and_library_tsan programs/main.c programs/hosts.c ${RECORDER_SOURCES})
+target_include_directories(hosts_and_library_tsan
+                           PRIVATE $<TARGET_PROPERTY:flyrec-library,INCLUDE_DIRECTORIES>)
+foreach(name hosts_tsan hosts_and_library_tsan)
+  # It does not model the fences, which order a writer against readers in other processes.
+  target_compile_options(${name} PRIVATE -fsanitize=thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+  target_link_libraries(${name} PRIVATE Threads::Threads -fsanitize=thread)
+endforeach()
+
+add_test(NAME full_kills COMMAND unit_kills)
+set_tests_properties(full_kills PROPERTIES ENVIRONMENT FLYREC_TEST_KILLS=1000 LABELS full)
 
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS end_to_end_tests)

@@ -103,6 +103,12 @@ void flyrec_channel_freeze(flyrec_channel *channel);
 
 #define FLYREC_UNKNOWN_ 0xffffffffu /* a limit that only the library can replace */
 
+#ifdef __cplusplus
+#define FLYREC_UNSIGNED_(number) static_cast<uint32_t>(number)
+#else
+#define FLYREC_UNSIGNED_(number) ((uint32_t)(number))
+#endif
+
 /* Whether an event of this level would be kept; for work that only a trace point needs. */
 static inline int flyrec_enabled(flyrec_channel *channel, int level)
 {
@@ -114,7 +120,7 @@ static inline int flyrec_enabled(flyrec_channel *channel, int level)
     /* The acquires pair with the releases in attach_static() and take_slot(). */
     shared = __atomic_load_n(&channel->shared_, __ATOMIC_ACQUIRE);
     limit = __atomic_load_n(__atomic_load_n(&shared->limit_, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
-    if (__builtin_expect((level & FLYREC_UNKNOWN_) >= limit, 1))
+    if (__builtin_expect(FLYREC_UNSIGNED_(level) >= limit, 1))
         return 0;
     return limit != FLYREC_UNKNOWN_ || (level >= 0 && level <= flyrec_channel_level(channel));
 }

@@ -44,3 +44,21 @@ def runtime(request, tmp_path, monkeypatch):
         "other": os.environ.get("FLYREC_TEST_ICD"),
     }[request.param])
     return request.param
+
+
+@pytest.fixture
+def server(own_folders):
+    """A running program with the channels "a" and "b"; see serves() in logging.c."""
+    def say(line):
+        print(line, file=process.stdin, flush=True)
+        assert process.stdout.readline() == "done\n"
+
+    def crash():
+        print("crash", file=process.stdin, flush=True)
+        assert process.wait(support.TIMEOUT) < 0
+
+    with support.start(support.program("logging"), "serves") as process:
+        assert int(process.stdout.readline()) == process.pid
+        process.say, process.crash = say, crash
+        yield process
+        process.kill()

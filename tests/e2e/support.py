@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ.get("FLYREC_BUILD", Path(__file__).parents[2] / "build")).resolve()
+SOURCE = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("FLYREC_BUILD", SOURCE / "build")).resolve()
 FLYREC = BUILD / "bin/flyrec"
 PRELOAD = BUILD / "lib/libflyrec-preload.so"
 LIBRARY = BUILD / "lib/libflyrec.so.1"
@@ -77,6 +78,16 @@ def fields_of(event, *words):
     return [line["fields"] for line in lines(*words) if line.get("event") == event]
 
 
+def messages(channel, *words):
+    return [line["text"] for line in lines(*words) if line.get("system") == channel]
+
+
+def recover_last():
+    """From the only arena there is, which is then removed."""
+    arena, = Path(os.environ["FLYREC_DIR"]).glob("*.arena")
+    return flyrec("recover", "--remove", arena)
+
+
 def launches(*words):
     return {kernel["name"]: kernel["launches"] for kernel in stat(*words)["kernels"]}
 
@@ -95,6 +106,14 @@ def only_message(result):
     return messages[0]
 
 
+def with_own_mounts(script, **options):
+    """Runs a shell script whose mounts nobody else sees."""
+    shell = ["unshare", "-rm", "sh", "-c"]
+    if run(*shell, "mount -t tmpfs none .", status=None).returncode != 0:
+        pytest.skip("there is no privilege to mount a file system")
+    return run(*shell, script, status=None, **options)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + TIMEOUT
     while not condition():
@@ -109,7 +128,8 @@ def assert_trace_cmd_agrees(path="flyrec.dat"):
     ours = lines(path)
     assert result.stderr == ""
     assert not re.search("FAILED TO PARSE|UNKNOWN EVENT", result.stdout)
-    assert [(int(tid), int(cpu), int(s + ns), event) for tid, cpu, s, ns, event in theirs] == [
+    assert [(int(tid), int(cpu), int(s + ns), "log" if event == "unlisted" else event)
+            for tid, cpu, s, ns, event in theirs] == [
         (line["tid"], line["cpu"], line["ts"], line["event"]) for line in ours if "event" in line]
     assert [int(n) for n in re.findall(r"\[(\d+) EVENTS DROPPED\]", result.stdout)] == [
         line["lost"] for line in ours if "lost" in line]

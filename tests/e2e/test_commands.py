@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import (FLYREC, LIBRARY, PRELOAD, SAXPY, TIMEOUT, flyrec, info, launches, lines,
-                     only_message, program, record, run, start, stat)
+                     only_message, program, record, run, start, stat, with_own_mounts)
 
 ENDINGS = program("endings")
 COMMANDS = ["trace", "record", "report", "stat", "info", "list", "level", "snapshot", "recover",
@@ -193,10 +193,7 @@ def test_a_setuid_program():
 def with_small_disk(size, script):
     """Runs a shell script that has a file system of its own in the folder "small"."""
     Path("small").mkdir()
-    mount = ["unshare", "-rm", "sh", "-c"]
-    if run(*mount, "mount -t tmpfs none small", status=None).returncode != 0:
-        pytest.skip("there is no privilege to mount a small file system")
-    return run(*mount, f"mount -t tmpfs -o size={size} none small; {script}", status=None)
+    return with_own_mounts(f"mount -t tmpfs -o size={size} none small; {script}")
 
 
 def test_a_full_disk_loses_nothing_that_the_rings_can_hold():

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "scenario.h"
 
-long parameter;
 cl_platform_id platform;
 cl_device_id device;
 cl_context context;
@@ -112,18 +111,4 @@ cl_kernel increment_kernel(cl_mem counts)
 
     SET(kernel, 0, counts);
     return kernel;
-}
-
-int main(int argc, char **argv)
-{
-    setbuf(stdout, NULL);
-    parameter = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
-    for (const struct scenario *scenario = scenarios; argc > 1 && scenario->name; scenario++) {
-        if (strcmp(scenario->name, argv[1]) == 0) {
-            scenario->run();
-            return 0;
-        }
-    }
-    fputs("no such scenario\n", stderr);
-    return 99;
 }

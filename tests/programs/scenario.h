@@ -1,32 +1,13 @@
 // SPDX-License-Identifier: MIT
-/*
- * What the traced test programs share. A program prints, on standard output, the lines that it
- * expects flyrec to print for it; the test compares the two.
- */
+/* What the test programs that use OpenCL share. */
 #pragma once
+
+#include "main.h"
 
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#define EXIT_SKIP 77
-
-/* Each program defines these; the list ends with a NULL name. argv[1] chooses one. */
-struct scenario {
-    const char *name;
-    void (*run)(void);
-};
-
-extern const struct scenario scenarios[];
-
-/* argv[2] as a number, or 0. */
-extern long parameter;
 
 extern cl_platform_id platform;
 extern cl_device_id device;

@@ -2,6 +2,8 @@
 /* Work from several threads and processes, and on several kernels. */
 #include "scenario.h"
 
+#include <flyrec/flyrec.h>
+
 #include <pthread.h>
 #include <sys/wait.h>
 
@@ -163,7 +165,24 @@ static void three_kernels(void)
     clFlush(NULL);
 }
 
+static void logs_around_launches(void)
+{
+    flyrec_channel *channel = flyrec_channel_open("solver", NULL);
+
+    set_up();
+
+    cl_kernel kernel = increment_kernel(buffer_of(0, sizeof(cl_int), NULL));
+
+    for (long i = 0; i < parameter; i++) {
+        flyrec_event(channel, 1, "before step=%ld", i);
+        launch(kernel, 1);
+        flyrec_event(channel, 1, "after step=%ld", i);
+    }
+    CHECK(clFinish(queue));
+}
+
 const struct scenario scenarios[] = {
+    {"logs_around_launches", logs_around_launches},
     {"threads", threads},
     {"short_threads", short_threads},
     {"launch_some", launch_some},
