@@ -1,7 +1,21 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(bench bench.c)
+add_executable(bench bench.c opencl.c recorder.c run.c)
+target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
+                           BENCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
+                           BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(workload workload.c)
 target_include_directories(workload SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
 target_link_libraries(workload PRIVATE ${OPENCL_LIBRARY})
+
+add_executable(points points.c)
+target_link_libraries(points PRIVATE flyrec-library Threads::Threads)
+
+if(FLYREC_BENCH_LTTNG)
+  add_executable(lttng_points points.c)
+  set_target_properties(lttng_points PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_definitions(lttng_points PRIVATE WITH_LTTNG)
+  target_include_directories(lttng_points PRIVATE .)
+  target_link_libraries(lttng_points PRIVATE lttng-ust Threads::Threads ${CMAKE_DL_LIBS})
+endif()

@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BATCHES_A_TURN 4
 #define MAX_TASKS 262144 /* in the list that other readers take names from */
 
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
@@ -31,7 +30,7 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
         return fail(error, "cannot write %s: %s", path, cause.message);
     }
     recording->drain = drain_create(arena);
-    recording->batch = xzalloc(BATCH_PAGES * sizeof *recording->batch);
+    recording->batch = xzalloc(SPOOL_MAX_PAGES * sizeof *recording->batch);
     return true;
 }
 
@@ -78,14 +77,14 @@ static bool collect_batch(struct recording *recording, struct drain_stream *stre
 {
     size_t count = 0;
 
-    while (!recording->problem && count < BATCH_PAGES &&
+    while (!recording->problem && count < SPOOL_MAX_PAGES &&
            drain_read(stream, reach, &recording->batch[count]))
         count++;
     if (recording->problem || (count && !store(recording, stream, recording->batch, count)))
         return false;
     /* Only now: until its chunk is written, the arena has the only copy of a page. */
     drain_release(stream);
-    return count == BATCH_PAGES;
+    return count == SPOOL_MAX_PAGES;
 }
 
 void recording_collect(struct recording *recording, bool all)
@@ -102,9 +101,8 @@ void recording_collect(struct recording *recording, bool all)
         struct drain_stream *stream = drain->streams[i];
 
         /* A writer that has more calls again, and the others get their turn. */
-        for (size_t batches = drain_take_call(stream) || all ? BATCHES_A_TURN : 0;
-             batches && collect_batch(recording, stream, RING_CLOSED_PAGES); batches--)
-            continue;
+        if (drain_take_call(stream) || all)
+            collect_batch(recording, stream, RING_CLOSED_PAGES);
     }
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "collect/spool.h"
 
-#include "arena/arena.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -15,8 +14,9 @@
 
 #define SPOOL_MAGIC 0x4c4f4f5053594c46ull /* "FLYSPOOL" */
 #define SPOOL_VERSION 1
-#define COMPRESSION_LEVEL 1
 #define BURST_NS (5 * NS_PER_MS)
+#define PACKING_NS_PER_BYTE 1
+#define MAX_PLAIN_LOSS_NS (20 * NS_PER_MS)
 #define PLAIN_BUDGET (256u << 20)
 #define PLAIN_SHARE_OF_DISK 16
 #define PACKED_LATE (UINT32_MAX - 1) /* in place of a ring: a plain chunk again, compressed */
@@ -58,13 +58,9 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 
     if (fd < 0)
         return fail(error, "%s", strerror(errno));
-    *spool = (struct spool){fd, xstrdup(path), sizeof header, .plain_budget = plain_budget(fd),
-                            .compressor = ZSTD_createCCtx()};
-    if (spool->compressor && write_all(fd, &header, sizeof header)) {
-        ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-        ZSTD_CCtx_setParameter(spool->compressor, ZSTD_c_checksumFlag, 1);
+    *spool = (struct spool){fd, xstrdup(path), sizeof header, .plain_budget = plain_budget(fd)};
+    if (write_all(fd, &header, sizeof header))
         return true;
-    }
     error_set(error, "%s", strerror(errno));
     unlink(path);
     spool_close(spool);
@@ -81,43 +77,67 @@ static bool append(struct spool *spool, const struct spool_entry *entry, const v
     return true;
 }
 
-static bool append_packed(struct spool *spool, uint32_t ring, struct span pages,
-                          struct spool_stream *stream)
+/* The packer's first `count` chunks, each of which belongs to one of `streams`. */
+static bool append_packed(struct spool *spool, uint32_t ring, struct spool_stream **streams,
+                          size_t count)
 {
-    size_t bound = ZSTD_compressBound(pages.size);
+    struct packer *packer = &spool->packer;
 
-    spool->packed.length = 0;
-
-    size_t size = ZSTD_compress2(spool->compressor, text_extend(&spool->packed, bound), bound,
-                                 pages.data, pages.size);
-    struct spool_entry entry = {ring, {(uint32_t)size, (uint32_t)pages.size}};
-
-    errno = ENOMEM;
-    if (ZSTD_isError(size) || !append(spool, &entry, spool->packed.data, size))
+    if (!packer_run(packer, count)) {
+        errno = ENOMEM;
         return false;
-    stream->extent.chunks++;
-    stream->extent.bytes += sizeof entry.chunk + size;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct text *packed = &packer->packed[i];
+        struct spool_entry entry = {ring, {(uint32_t)packed->length, (uint32_t)packer->plain[i].size}};
+
+        if (!append(spool, &entry, packed->data, packed->length))
+            return false;
+        streams[i]->extent.chunks++;
+        streams[i]->extent.bytes += sizeof entry.chunk + packed->length;
+    }
+    return true;
+}
+
+/* Gives up the budget where fresh page cache is dear, as it is in many virtual machines. */
+static bool append_plain(struct spool *spool, uint32_t ring, size_t count)
+{
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID), bytes = 0;
+
+    for (const struct span *chunk = spool->packer.plain; count > 0; count--, chunk++) {
+        if (!append(spool, &(struct spool_entry){ring, {0, (uint32_t)chunk->size}}, chunk->data,
+                    chunk->size))
+            return false;
+        spool->has_plain = true;
+        bytes += chunk->size;
+    }
+    spool->plain_loss_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    spool->plain_loss_ns -= min_u64(spool->plain_loss_ns, bytes * PACKING_NS_PER_BYTE);
+    spool->plain_budget -= spool->plain_loss_ns > MAX_PLAIN_LOSS_NS ? spool->plain_budget : bytes;
     return true;
 }
 
 bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
                size_t count)
 {
-    struct spool_stream *stream = map_get(&spool->streams, ring);
+    struct spool_stream *stream = map_get(&spool->streams, ring), *streams[PACKER_CHUNKS];
     uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - spool->last_chunk;
-    uint32_t size = (uint32_t)(count * PAGE_BYTES);
+    size_t chunks = 0;
 
     if (!stream) {
         stream = xzalloc(sizeof *stream);
         stream->order = (uint64_t)!first << 32 | ring;
         map_set(&spool->streams, ring, stream);
     }
+    for (size_t at = 0; at < count; at += BATCH_PAGES) {
+        spool->packer.plain[chunks] =
+            (struct span){pages + at, min_u64(count - at, BATCH_PAGES) * PAGE_BYTES};
+        streams[chunks++] = stream;
+    }
     spool->last_chunk = now;
-    if (since > BURST_NS || size > spool->plain_budget)
-        return append_packed(spool, ring, (struct span){pages, size}, stream);
-    spool->plain_budget -= size;
-    spool->has_plain = true;
-    return append(spool, &(struct spool_entry){ring, {0, size}}, pages, size);
+    if (since > BURST_NS || count * PAGE_BYTES > spool->plain_budget)
+        return append_packed(spool, ring, streams, chunks);
+    return append_plain(spool, ring, chunks);
 }
 
 /* Reads the entry at `offset`, and moves past it and its data. */
@@ -142,28 +162,35 @@ static bool read_data(int fd, uint64_t end, size_t size, struct text *buffer)
 /* Appends a compressed copy of each plain chunk, in their order. */
 static bool pack_late(struct spool *spool)
 {
-    struct text pages = {0};
+    struct text pages[PACKER_CHUNKS] = {0};
+    struct spool_stream *streams[PACKER_CHUNKS];
     struct spool_entry entry;
+    size_t count = 0;
     bool packed = true;
 
     for (uint64_t offset = sizeof(struct spool_header), end = spool->bytes;
          packed && offset < end;) {
         packed = read_entry(spool->fd, &offset, &entry);
         if (packed && !entry.chunk.packed) {
-            struct spool_stream *stream = map_get(&spool->streams, entry.ring);
-
-            packed =
-                stream && read_data(spool->fd, offset, entry.chunk.raw, &pages) &&
-                append_packed(spool, PACKED_LATE, (struct span){pages.data, pages.length}, stream);
+            streams[count] = map_get(&spool->streams, entry.ring);
+            packed = streams[count] && read_data(spool->fd, offset, entry.chunk.raw, &pages[count]);
+            spool->packer.plain[count] = (struct span){pages[count].data, pages[count].length};
+            count++;
+        }
+        if (packed && (count == PACKER_CHUNKS || offset >= end)) {
+            packed = append_packed(spool, PACKED_LATE, streams, count);
+            count = 0;
         }
     }
-    text_free(&pages);
+    for (size_t i = 0; i < PACKER_CHUNKS; i++)
+        text_free(&pages[i]);
     return packed;
 }
 
 /* `late` is where pack_late() began. */
 static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
 {
+    struct text *buffer = &spool->packer.packed[0];
     for (uint64_t offset = sizeof(struct spool_header), end = late; offset < end;) {
         struct spool_entry entry;
 
@@ -175,10 +202,10 @@ static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
 
         if (!stream || (plain && !read_entry(spool->fd, &late, &entry)) ||
             !read_data(spool->fd, plain ? late : offset, sizeof entry.chunk + entry.chunk.packed,
-                       &spool->packed) ||
-            !write_all_at(fd, spool->packed.data, spool->packed.length, stream->extent.offset))
+                       buffer) ||
+            !write_all_at(fd, buffer->data, buffer->length, stream->extent.offset))
             return false;
-        stream->extent.offset += spool->packed.length;
+        stream->extent.offset += buffer->length;
     }
     return true;
 }
@@ -223,9 +250,8 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
 void spool_close(struct spool *spool)
 {
     close(spool->fd);
-    ZSTD_freeCCtx(spool->compressor);
+    packer_free(&spool->packer);
     map_free(&spool->streams, free);
-    text_free(&spool->packed);
     free(spool->path);
 }
 

@@ -9,9 +9,12 @@
  */
 #pragma once
 
-#include "ring/page.h"
+#include "arena/arena.h"
+#include "collect/packer.h"
 #include "tracedat/head.h"
 #include "util/map.h"
+
+#define SPOOL_MAX_PAGES (PACKER_CHUNKS * BATCH_PAGES) /* in one spool_add() */
 
 struct spool {
     int fd;
@@ -19,10 +22,10 @@ struct spool {
     uint64_t bytes;
     uint64_t last_chunk;   /* when it came */
     uint64_t plain_budget; /* bytes that may still be stored without compression */
+    uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
     bool has_plain;
     struct map streams; /* by ring */
-    struct text packed;
-    void *compressor;
+    struct packer packer;
 };
 
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error);

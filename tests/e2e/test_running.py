@@ -54,7 +54,7 @@ def test_level_from_outside(server):
     server.say("first")
     flyrec("level", server.pid, "a=0,1")
     server.say("second")
-    assert flyrec("level", server.pid).stdout.split()[-6:] == "a 0 (emerg) b 1 (alert)".split()
+    assert flyrec("level", server.pid).stdout.split()[-6:] == "a: 0 (emerg) b: 1 (alert)".split()
     flyrec("snapshot", server.pid)
     assert messages("a") == ["first\n"] * 8 + ["second\n"]
     assert messages("b") == ["second\n"] * 2

@@ -9,9 +9,10 @@
 #include <unistd.h>
 
 #define RINGS 3
-#define CHUNKS 200
+#define PAGES 3000
 
 static uint64_t replayed;
+static uint8_t ring_of[PAGES];
 
 /* One event, whose time is the page's number. */
 static struct page numbered_page(uint64_t number)
@@ -27,9 +28,11 @@ static struct page numbered_page(uint64_t number)
 static bool check_replayed(void *context, uint32_t ring, const struct page *pages, size_t count)
 {
     (void)context;
-    assert_int_equal(ring, replayed % RINGS);
-    assert_int_equal(count, 1);
-    assert_int_equal(pages->timestamp, replayed++);
+    assert_in_range(count, 1, BATCH_PAGES);
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(ring, ring_of[replayed]);
+        assert_int_equal(pages[i].timestamp, replayed++);
+    }
     return true;
 }
 
@@ -46,11 +49,15 @@ TEST(plain_and_compressed_chunks_keep_their_order)
     snprintf(spool_path, sizeof spool_path, "%s.spool", path);
     assert_true(formats_add(&formats, "test", string_span("name: tick\nID: 16\n")));
     assert_true(spool_create(&spool, spool_path, 7, &error));
-    for (uint64_t i = 0; i < CHUNKS; i++) {
-        struct page page = numbered_page(i);
+    for (uint64_t first = 0, count, turn = 0; first < PAGES; first += count, turn++) {
+        static struct page pages[SPOOL_MAX_PAGES];
 
+        count = min_u64(1 + random_below(random_below(4) ? 3 : SPOOL_MAX_PAGES), PAGES - first);
+        for (uint64_t i = 0; i < count; i++)
+            pages[i] = numbered_page(first + i);
+        memset(ring_of + first, turn % RINGS, count);
         spool.last_chunk = random_below(2) ? clock_ns(CLOCK_MONOTONIC) : 0;
-        assert_true(spool_add(&spool, i % RINGS, false, &page, 1));
+        assert_true(spool_add(&spool, turn % RINGS, false, pages, count));
     }
     assert_true(spool.has_plain);
     assert_true(spool_join(&spool, (struct trace_head){&formats, &none, &none}, fd));
@@ -60,12 +67,12 @@ TEST(plain_and_compressed_chunks_keep_their_order)
     assert_non_null(trace);
     for (const struct event *event; (event = trace_next(trace)); expected++) {
         assert_int_equal(event->time, expected);
-        assert_int_equal(event->stream, expected % RINGS);
+        assert_int_equal(event->stream, ring_of[expected]);
     }
-    assert_int_equal(expected, CHUNKS);
+    assert_int_equal(expected, PAGES);
     assert_false(spool_replay(spool_path, 8, check_replayed, NULL));
     assert_true(spool_replay(spool_path, 7, check_replayed, NULL));
-    assert_int_equal(replayed, CHUNKS);
+    assert_int_equal(replayed, PAGES);
     trace_close(trace);
     spool_close(&spool);
     formats_free(&formats);

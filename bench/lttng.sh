@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# lttng.sh none|snapshot|stream PROGRAM...: runs the program in such an LTTng session.
+# For a stream it prints the nanoseconds until the trace was whole, its bytes, and its events.
+set -euo pipefail
+
+kind=$1
+shift
+[[ $kind != none ]] || exec "$@"
+
+LTTNG_HOME=$(mktemp -d)
+export LTTNG_HOME LTTNG_UST_ALLOW_BLOCKING=1
+session=flyrec-bench-$$
+daemon=
+
+control() {
+    lttng --no-sessiond "$@" >/dev/null
+}
+
+clean_up() {
+    control destroy "$session" || true
+    [[ -z $daemon ]] || { kill "$daemon" && wait "$daemon"; } || true
+    rm -r "$LTTNG_HOME"
+}
+trap clean_up EXIT
+
+if ! control list 2>/dev/null; then
+    lttng-sessiond --no-kernel --quiet &
+    daemon=$!
+    until control list 2>/dev/null; do
+        kill -0 "$daemon"
+        sleep 0.05
+    done
+fi
+
+if [[ $kind == snapshot ]]; then
+    control create "$session" --snapshot --output "$LTTNG_HOME/trace"
+    control enable-channel --userspace bench
+else
+    control create "$session" --output "$LTTNG_HOME/trace"
+    # With its default buffers it drops events.
+    control enable-channel --userspace --subbuf-size 4M --num-subbuf 8 --blocking-timeout inf bench
+fi
+control enable-event --userspace --channel bench 'bench:*'
+control start
+
+start=$(date +%s%N)
+"$@"
+if [[ $kind == stream ]]; then
+    # Without --no-wait, it sleeps for a fifth of a second between looks at the buffers.
+    control stop --no-wait
+    echo $(($(date +%s%N) - start))
+    control stop 2>/dev/null || true
+    du -sb "$LTTNG_HOME/trace" | cut -f1
+    babeltrace2 "$LTTNG_HOME/trace" -c sink.utils.counter -p step=+0 | awk '/Event messages/ {print $1}'
+fi

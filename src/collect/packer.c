@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+#include "collect/packer.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <zstd.h>
+
+#define COMPRESSION_LEVEL 1
+#define CHUNKS_PER_THREAD 2 /* fewer do not pay for its start */
+
+struct worker {
+    struct packer *packer;
+    void **compressor;
+    size_t count;
+    size_t *next; /* chunk that nobody has taken */
+    pthread_t thread;
+    bool failed;
+};
+
+static ZSTD_CCtx *create_compressor(void)
+{
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+
+    if (compressor) {
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
+    }
+    return compressor;
+}
+
+static bool pack(void **compressor, struct span plain, struct text *packed)
+{
+    size_t bound = ZSTD_compressBound(plain.size);
+
+    *compressor = *compressor ? *compressor : create_compressor();
+    if (!*compressor)
+        return false;
+    packed->length = 0;
+
+    size_t size =
+        ZSTD_compress2(*compressor, text_extend(packed, bound), bound, plain.data, plain.size);
+
+    packed->length = ZSTD_isError(size) ? 0 : size;
+    return packed->length;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct packer *packer = worker->packer;
+
+    /* Relaxed: the start and the join of the thread order the rest. */
+    for (size_t i; (i = __atomic_fetch_add(worker->next, 1, __ATOMIC_RELAXED)) < worker->count;)
+        worker->failed |= !pack(worker->compressor, packer->plain[i], &packer->packed[i]);
+    return NULL;
+}
+
+static size_t threads_for(size_t chunks)
+{
+    size_t wanted = min_u64(chunks / CHUNKS_PER_THREAD, PACKER_THREADS);
+    cpu_set_t allowed;
+
+    if (wanted > 1 && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        wanted = min_u64(wanted, (uint64_t)CPU_COUNT(&allowed));
+    return wanted;
+}
+
+/* Signals are for the main thread, whose sleep they must end. */
+static bool start(struct worker *worker)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    bool started = pthread_create(&worker->thread, NULL, work, worker) == 0;
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+bool packer_run(struct packer *packer, size_t count)
+{
+    struct worker workers[PACKER_THREADS];
+    size_t wanted = threads_for(count), running = 1, next = 0;
+
+    for (size_t i = 0; i < PACKER_THREADS; i++)
+        workers[i] = (struct worker){packer, &packer->compressors[i], count, &next};
+    while (running < wanted && start(&workers[running]))
+        running++;
+    work(&workers[0]);
+    while (--running) {
+        pthread_join(workers[running].thread, NULL);
+        workers[0].failed |= workers[running].failed;
+    }
+    return !workers[0].failed;
+}
+
+void packer_free(struct packer *packer)
+{
+    for (size_t i = 0; i < PACKER_CHUNKS; i++)
+        text_free(&packer->packed[i]);
+    for (size_t i = 0; i < PACKER_THREADS; i++)
+        ZSTD_freeCCtx(packer->compressors[i]);
+}
