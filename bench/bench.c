@@ -11,9 +11,10 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},   {"stream", measure_stream},       {"argument", measure_argument},
-    {"launch", measure_launch}, {"sustained", measure_sustained}, {"memory", measure_memory},
-    {"idle", measure_idle},     {NULL},
+    {"event", measure_event},         {"stream", measure_stream},
+    {"argument", measure_argument},   {"launch", measure_launch},
+    {"sustained", measure_sustained}, {"memory", measure_memory},
+    {"idle", measure_idle},           {NULL},
 };
 
 int main(int argc, char **argv)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
 # lttng.sh none|snapshot|stream PROGRAM...: runs the program in such an LTTng session.
-# For a stream it prints the nanoseconds until the trace was whole, its bytes, and its events.
+# For a stream it prints the nanoseconds until tracing had stopped, the trace's bytes, and its events.
 set -euo pipefail
 
 kind=$1
@@ -47,7 +47,7 @@ control start
 start=$(date +%s%N)
 "$@"
 if [[ $kind == stream ]]; then
-    # Without --no-wait, it sleeps for a fifth of a second between looks at the buffers.
+    # Its last buffers are not timed: to wait for them, it sleeps in steps of 200 ms.
     control stop --no-wait
     echo $(($(date +%s%N) - start))
     control stop 2>/dev/null || true

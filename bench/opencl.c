@@ -61,8 +61,8 @@ void measure_argument(void)
         plain[i] = run_loop(false, false, "argument", ARGUMENT_CALLS).numbers[0];
         added[i] = run_loop(true, false, "argument", ARGUMENT_CALLS).numbers[0] - plain[i];
         if (peer) {
-            logged[i] =
-                run_peer("CLI_CallLogging=1", "argument", ARGUMENT_CALLS / 20).numbers[0] - plain[i];
+            logged[i] = run_peer("CLI_CallLogging=1", "argument", ARGUMENT_CALLS / 20).numbers[0] -
+                        plain[i];
             flushed[i] =
                 run_peer("CLI_CallLogging=1 CLI_FlushFiles=1", "argument", ARGUMENT_CALLS / 20)
                     .numbers[0] -

@@ -3,7 +3,7 @@
  * The measured trace points, of libflyrec or, with WITH_LTTNG, of LTTng-UST.
  *
  * points numbers|mixed THREADS prints the nanoseconds of CPU time that a point, a clock_gettime and
- * a reading of the processor's counter take. points stream COUNT writes so many events.
+ * a reading of the processor's counter take. points stream COUNT prints those of real time.
  */
 #include <pthread.h>
 #include <stdint.h>
@@ -79,16 +79,21 @@ static void read_counter(uint64_t count)
 #endif
 }
 
-static double time_of(loop *run)
+static double time_each(loop *run, uint64_t count, clockid_t clock)
 {
     struct timespec start, end;
 
-    pthread_barrier_wait(&together);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
-    run(SLICE);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
+    clock_gettime(clock, &start);
+    run(count);
+    clock_gettime(clock, &end);
     return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
-           SLICE;
+           (double)count;
+}
+
+static double time_of(loop *run)
+{
+    pthread_barrier_wait(&together);
+    return time_each(run, SLICE, CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* The loops take turns, so that a change in the machine's speed reaches all of them. */
@@ -111,7 +116,7 @@ int main(int argc, char **argv)
 
     OPEN();
     if (count > 0 && strcmp(argv[1], "stream") == 0) {
-        scattered_numbers((uint64_t)count);
+        printf("%.3f\n", time_each(scattered_numbers, (uint64_t)count, CLOCK_MONOTONIC));
         return 0;
     }
     if (count < 1 || count > MAX_THREADS) {

@@ -17,9 +17,9 @@ enum {
     COUNTER_NS,
 };
 
-/* Those of `lttng.sh stream`. */
+/* Those that `lttng.sh stream` adds. */
 enum {
-    LTTNG_NS,
+    LTTNG_NS = POINT_NS + 1,
     LTTNG_BYTES,
     LTTNG_EVENTS,
 };
@@ -74,15 +74,18 @@ static void count_back(void)
 
 void measure_stream(void)
 {
-    const char *ours[] = {flyrec, "record", "-q", "-o", trace, points, "stream", TEXT(STREAMED), NULL};
+    const char *ours[] = {flyrec, "record", "-q",           "-o", trace,
+                          points, "stream", TEXT(STREAMED), NULL};
     const char *theirs[] = {lttng, "stream", lttng_points, "stream", TEXT(STREAMED), NULL};
     double rate[STREAM_ROUNDS], peer_rate[STREAM_ROUNDS], ratio[STREAM_ROUNDS];
-    double bytes[STREAM_ROUNDS], peer_bytes[STREAM_ROUNDS];
+    double bytes[STREAM_ROUNDS], peer_bytes[STREAM_ROUNDS], inside[STREAM_ROUNDS];
     struct stat file;
 
     for (int i = 0; i < STREAM_ROUNDS; i++) {
         unlink(trace);
-        rate[i] = STREAMED / run_words(ours, false).seconds / 1e6;
+        struct outcome own = run_words(ours, false);
+
+        rate[i] = STREAMED / own.seconds / 1e6;
         bytes[i] = stat(trace, &file) == 0 ? (double)file.st_size / STREAMED : -1;
         count_back();
 
@@ -93,9 +96,11 @@ void measure_stream(void)
         peer_rate[i] = STREAMED / peer.numbers[LTTNG_NS] * 1e3;
         peer_bytes[i] = peer.numbers[LTTNG_BYTES] / STREAMED;
         ratio[i] = rate[i] / peer_rate[i];
+        inside[i] = peer.numbers[POINT_NS] / own.numbers[POINT_NS];
     }
-    printf("streaming           %.1f M/s = %.2fx LTTng's %.1f M/s (required 1.2, aim 2)\n",
-           median(rate), median(ratio), median(peer_rate));
+    printf("streaming           %.1f M/s = %.2fx LTTng's %.1f M/s (required 1.2, aim 2); inside "
+           "the program, %.2fx\n",
+           median(rate), median(ratio), median(peer_rate), median(inside));
     printf("on disk             %.2f bytes an event (required 13, aim 6); LTTng %.1f\n",
            median(bytes), median(peer_bytes));
 }

@@ -138,7 +138,7 @@ void flyrec_vlog(flyrec_channel *channel, int level, const char *format, va_list
 
 #define flyrec_log(channel, level, ...)                                       \
     FLYREC_POINT_(FLYREC_LOG_, channel, level, FLYREC_FIRST_(__VA_ARGS__, 0), \
-                  flyrec_write_(&flyrec_site_, flyrec_channel_, flyrec_level_, __VA_ARGS__))
+                  FLYREC_WRITE_(__VA_ARGS__))
 
 /* flyrec_data(channel, level, bytes, size) stores a binary record. */
 void flyrec_data(flyrec_channel *channel, int level, const void *bytes, size_t size);
@@ -153,13 +153,12 @@ void flyrec_data(flyrec_channel *channel, int level, const void *bytes, size_t s
  */
 #define flyrec_event(channel, level, ...)                                       \
     FLYREC_POINT_(FLYREC_EVENT_, channel, level, FLYREC_FIRST_(__VA_ARGS__, 0), \
-                  flyrec_write_(&flyrec_site_, flyrec_channel_, flyrec_level_, __VA_ARGS__))
+                  FLYREC_WRITE_(__VA_ARGS__))
 
 /* Stores the present value of a counter, whose name is one word in a string literal. */
-#define flyrec_counter(channel, level, name, value)                                                \
-    FLYREC_POINT_(FLYREC_COUNTER_, channel, level, "", const long long flyrec_value_ = (value);    \
-                  flyrec_write_(&flyrec_site_, flyrec_channel_, flyrec_level_, name " value=%lld", \
-                                flyrec_value_))
+#define flyrec_counter(channel, level, name, value)                                             \
+    FLYREC_POINT_(FLYREC_COUNTER_, channel, level, "", const long long flyrec_value_ = (value); \
+                  FLYREC_WRITE_(name " value=%lld", flyrec_value_))
 
 /* Work that takes time. It may be copied, and ended by another thread. The members are private. */
 typedef struct flyrec_span {
@@ -209,6 +208,8 @@ enum {
 };
 
 struct flyrec_site {
+    /* flyrec_write_, until the library has chosen a quicker function for the format. */
+    void (*write)(struct flyrec_site *, flyrec_channel *, int, const char *, ...);
     void *point;
     const char *file;
     uint32_t line;
@@ -232,16 +233,22 @@ static inline int flyrec_check_(flyrec_channel *channel, int holds, const char *
     return holds;
 }
 
-#define FLYREC_POINT_(kind, channel, level, format, write)                            \
-    do {                                                                              \
-        flyrec_channel *const flyrec_channel_ = (channel);                            \
-        const int flyrec_level_ = (level);                                            \
-        if (flyrec_enabled(flyrec_channel_, flyrec_level_)) {                         \
-            static struct flyrec_site flyrec_site_ = {NULL, __FILE__, __LINE__, kind, \
-                                                      __builtin_constant_p(format)};  \
-            write;                                                                    \
-        }                                                                             \
+#define FLYREC_POINT_(kind, channel, level, format, write)                                    \
+    do {                                                                                      \
+        flyrec_channel *const flyrec_channel_ = (channel);                                    \
+        const int flyrec_level_ = (level);                                                    \
+        if (flyrec_enabled(flyrec_channel_, flyrec_level_)) {                                 \
+            static struct flyrec_site flyrec_site_ = {                                        \
+                flyrec_write_, NULL, __FILE__, __LINE__, kind, __builtin_constant_p(format)}; \
+            write;                                                                            \
+        }                                                                                     \
     } while (0)
+
+/* The acquire pairs with the release in offer_shortcut(). */
+#define FLYREC_WRITE_(...)                                                                 \
+    void (*flyrec_writer_)(struct flyrec_site *, flyrec_channel *, int, const char *, ...) \
+        FLYREC_PRINTF_(4, 5) = __atomic_load_n(&flyrec_site_.write, __ATOMIC_ACQUIRE);     \
+    flyrec_writer_(&flyrec_site_, flyrec_channel_, flyrec_level_, __VA_ARGS__)
 
 #define FLYREC_SCOPE_(variable, ...)                                    \
     flyrec_span variable __attribute__((__cleanup__(flyrec_span_end))); \

@@ -89,7 +89,8 @@ static bool append_packed(struct spool *spool, uint32_t ring, struct spool_strea
     }
     for (size_t i = 0; i < count; i++) {
         const struct text *packed = &packer->packed[i];
-        struct spool_entry entry = {ring, {(uint32_t)packed->length, (uint32_t)packer->plain[i].size}};
+        struct spool_entry entry = {ring,
+                                    {(uint32_t)packed->length, (uint32_t)packer->plain[i].size}};
 
         if (!append(spool, &entry, packed->data, packed->length))
             return false;

@@ -20,8 +20,8 @@ struct spool {
     int fd;
     char *path;
     uint64_t bytes;
-    uint64_t last_chunk;   /* when it came */
-    uint64_t plain_budget; /* bytes that may still be stored without compression */
+    uint64_t last_chunk;    /* when it came */
+    uint64_t plain_budget;  /* bytes that may still be stored without compression */
     uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
     bool has_plain;
     struct map streams; /* by ring */

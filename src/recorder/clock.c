@@ -110,7 +110,7 @@ uint64_t clock_renew(struct clock_line *expired)
 
     next = line_after(&last);
     copy_line(line, &next);
-    /* The release pairs with the acquire in clock_read(). A loser takes the winner's line. */
+    /* The release pairs with the acquire in clock_line(). A loser takes the winner's line. */
     if (__atomic_compare_exchange_n(&trace_clock.line, &expired, line, false, __ATOMIC_RELEASE,
                                     __ATOMIC_ACQUIRE))
         return next.ns;

@@ -47,19 +47,31 @@ static ALWAYS_INLINE uint64_t read_counter(bool ordered)
 #endif
 }
 
-static ALWAYS_INLINE uint64_t clock_read(bool ordered)
+static ALWAYS_INLINE struct clock_line *clock_line(void)
 {
     /* Pairs with the release in clock_renew(). */
-    struct clock_line *line = __atomic_load_n(&trace_clock.line, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&trace_clock.line, __ATOMIC_ACQUIRE);
+}
 
-    if (!line)
-        return clock_ns(TRACE_CLOCK);
-
+/* False if the line has expired. */
+static ALWAYS_INLINE bool clock_line_read(const struct clock_line *line, bool ordered, uint64_t *ns)
+{
     uint64_t elapsed = read_counter(ordered) - LINE_LOAD(line, ticks);
 
     if (UNLIKELY(elapsed >= LINE_LOAD(line, lifetime)))
-        return clock_renew(line);
-    return LINE_LOAD(line, ns) + (elapsed * LINE_LOAD(line, rate) >> 32);
+        return false;
+    *ns = LINE_LOAD(line, ns) + (elapsed * LINE_LOAD(line, rate) >> 32);
+    return true;
+}
+
+static ALWAYS_INLINE uint64_t clock_read(bool ordered)
+{
+    struct clock_line *line = clock_line();
+    uint64_t ns;
+
+    if (!line)
+        return clock_ns(TRACE_CLOCK);
+    return clock_line_read(line, ordered, &ns) ? ns : clock_renew(line);
 }
 
 static ALWAYS_INLINE uint64_t clock_now(void)

@@ -146,6 +146,60 @@ static ALWAYS_INLINE bool write_plainly(const struct known_point *known,
     return payload;
 }
 
+#define ANY_TWO                                                                       \
+    "%lu %lu" /* for the compiler alone: a site that has its point ignores the format \
+               */
+
+/*
+ * A site calls this as if it were variadic. Linux passes integers alike in both cases, and what a
+ * register holds beyond an int, or in place of a missing argument, is overwritten or not committed.
+ */
+static void write_two(struct flyrec_site *site, flyrec_channel *handle, int level,
+                      __attribute__((unused)) const char *format, uint64_t first, uint64_t second)
+{
+    /* Relaxed: the site's acquire of `write` has ordered it. */
+    const struct known_point *known = __atomic_load_n(&site->point, __ATOMIC_RELAXED);
+    const struct shortcut *shortcut = &known->shortcut;
+    char *writers = (char *)recorder_thread.channels;
+    uint8_t *payload = NULL;
+    uint64_t time;
+
+    if (UNLIKELY(shortcut->key != binding_key(channel_of(handle), level)) || UNLIKELY(!writers) ||
+        UNLIKELY(recorder_thread.level)) {
+        flyrec_write_(site, handle, level, ANY_TWO, first, second);
+        return;
+    }
+
+    struct ring_writer *writer = (void *)(writers + shortcut->writer);
+
+    recorder_set_level(1);
+    if (LIKELY(writer->page) && clock_line_read(clock_line(), trace_clock.ordered, &time))
+        payload = ring_reserve_quickly(writer, time, shortcut->size);
+    if (LIKELY(payload)) {
+        memcpy(payload, &shortcut->id, sizeof shortcut->id);
+        memcpy(payload + offsetof(struct common_fields, tid), &recorder_thread.tid,
+               sizeof(int32_t));
+        memcpy(payload + sizeof(struct common_fields), &first, sizeof first);
+        memcpy(payload + shortcut->second, &second, sizeof second);
+        ring_commit(writer);
+    }
+    recorder_set_level(0);
+    if (UNLIKELY(!payload))
+        flyrec_write_(site, handle, level, ANY_TWO, first, second);
+}
+
+/* After a write, so that the point has its first binding. */
+static void offer_shortcut(struct flyrec_site *site, const struct call *call)
+{
+    void (*write)(void) = (void (*)(void))write_two;
+
+    /* Pairs with the acquire in FLYREC_WRITE_(). */
+    if (site->format_is_constant && call->known && call->known->plain_size && clock_line() &&
+        point_binding(call->known, call->channel, call->point.level) && call->known->shortcut.key &&
+        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != (__typeof__(site->write))write)
+        __atomic_store_n(&site->write, (__typeof__(site->write))write, __ATOMIC_RELEASE);
+}
+
 void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, const char *format,
                    ...)
 {
@@ -155,8 +209,11 @@ void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, 
     va_list arguments;
 
     va_start(arguments, format);
-    if (UNLIKELY(!write_plainly(known, channel, level, &arguments)))
-        write_at(site, channel, level, format, &arguments);
+    if (UNLIKELY(!write_plainly(known, channel, level, &arguments))) {
+        struct call call = write_at(site, channel, level, format, &arguments);
+
+        offer_shortcut(site, &call);
+    }
     va_end(arguments);
 }
 
@@ -234,7 +291,7 @@ void flyrec_end_(flyrec_span *span)
 
 void flyrec_fail_(flyrec_channel *handle, const char *condition, const char *file, int line)
 {
-    struct flyrec_site site = {NULL, file, (uint32_t)line, POINT_ASSERTION, true};
+    struct flyrec_site site = {NULL, NULL, file, (uint32_t)line, POINT_ASSERTION, true};
     struct channel *channel = flyrec_enabled(handle, 0) ? channel_of(handle) : NULL;
 
     /* Frozen first, so that this is the last word. */

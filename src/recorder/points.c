@@ -116,6 +116,23 @@ struct known_point *points_find_end(struct known_point *begin)
     return end;
 }
 
+static struct shortcut shortcut_for(const struct known_point *known, const struct channel *channel,
+                                    const struct binding *binding)
+{
+    const struct point_layout *layout = &known->layout;
+
+    if (!known->plain_size || layout->count > 2 || !binding->id)
+        return (struct shortcut){0};
+    return (struct shortcut){
+        .key = binding->key,
+        .writer = channel->index * sizeof(struct ring_writer),
+        .second = sizeof(struct common_fields) +
+                  (layout->count == 2 ? layout->values[1].offset : sizeof(uint64_t)),
+        .size = known->plain_size,
+        .id = binding->id,
+    };
+}
+
 uint16_t point_id(struct known_point *known, const struct channel *channel, int level)
 {
     const struct binding *binding = point_binding(known, channel, level);
@@ -135,6 +152,8 @@ uint16_t point_id(struct known_point *known, const struct channel *channel, int 
         point.level = level;
         *added = (struct binding){binding_key(channel, level), known->bindings,
                                   formats_register_point(&point)};
+        if (!known->bindings)
+            known->shortcut = shortcut_for(known, channel, added);
         /* Pairs with the acquire in point_binding(). */
         __atomic_store_n(&known->bindings, added, __ATOMIC_RELEASE);
         binding = added;

@@ -5,6 +5,7 @@
 #include "ring/ring.h"
 
 #define PREFETCH_DISTANCE 512
+#define RECORD_SPILL_BYTES 16
 
 struct ring_writer {
     struct page *page;
@@ -67,6 +68,28 @@ static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint
     if (is_long)
         *word++ = size + 4;
     return word;
+}
+
+/*
+ * The usual case of ring_reserve(), for a `size` up to RECORD_SHORT_MAX: NULL also after a long
+ * pause, or near the end of the page. The caller may spill RECORD_SPILL_BYTES past the record.
+ */
+static inline void *ring_reserve_quickly(struct ring_writer *writer, uint64_t time, uint32_t size)
+{
+    uint64_t delta = time - writer->time;
+    uint32_t start = writer->used, end = start + 4 + size;
+
+    if (__builtin_expect(end > PAGE_DATA_BYTES - RECORD_SPILL_BYTES, 0) ||
+        __builtin_expect(delta >= 1u << RECORD_DELTA_BITS, 0))
+        return NULL;
+
+    uint32_t *word = (uint32_t *)(void *)(writer->page->data + start);
+
+    __builtin_prefetch((const char *)word + PREFETCH_DISTANCE, 1);
+    writer->time = time;
+    writer->used = end;
+    *word = size / 4 | (uint32_t)delta << RECORD_TYPE_BITS;
+    return word + 1;
 }
 
 /* Publishes the reserved record. From here on it survives the writer's death. */

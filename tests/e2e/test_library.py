@@ -15,7 +15,7 @@ LIFE = ["preinit", "constructor", "object made", "type bytes=1", "type bytes=8",
         "a temporary in a lambda", "attempt begin_ns", "thrown", "object destroyed", "destructor"]
 
 
-@pytest.mark.parametrize("scenario", ["every_kind", "levels", "bad_options"])
+@pytest.mark.parametrize("scenario", ["every_kind", "levels", "integers", "bad_options"])
 def test_recorded_and_live(scenario):
     expected = record(LOGGING, scenario).stdout
     assert report() == expected

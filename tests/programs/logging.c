@@ -96,6 +96,36 @@ static void levels(void)
     REQUIRE(evaluated == kept);
 }
 
+/* Each site is passed often, since its first event takes another way than the later ones. */
+static void integers(void)
+{
+    flyrec_channel *channels[] = {flyrec_channel_open("a", NULL), flyrec_channel_open("b", NULL)};
+
+#define BOTH(...)                                                       \
+    do {                                                                \
+        flyrec_log(channels[i % 100 == 99], i % 70 == 69, __VA_ARGS__); \
+        printf("%c <%d> ", "ab"[i % 100 == 99], i % 70 == 69);          \
+        printf(__VA_ARGS__);                                            \
+        putchar('\n');                                                  \
+    } while (0)
+
+    for (int i = 0; i < 1000; i++) {
+        long big = -0x123456789l * i;
+
+        BOTH("none");
+        BOTH("%d", -i);
+        BOTH("%ld", big);
+        BOTH("%d %u", -i, ~i);
+        BOTH("%d %ld", -i, big);
+        BOTH("%ld %hhd", big, i);
+        BOTH("%p %lx", (void *)big, ~big);
+        BOTH("%*d|", i % 9, i);
+        BOTH("%d %ld %d %ld %d", i, big, -i, -big, 2 * i);
+        if (i == 500)
+            usleep(150000); /* more than a record's header can hold */
+    }
+}
+
 static void bad_options(void)
 {
     static const char *const names[] = {
@@ -206,6 +236,7 @@ static void relay(void)
 const struct scenario scenarios[] = {
     {"every_kind", every_kind},
     {"levels", levels},
+    {"integers", integers},
     {"bad_options", bad_options},
     {"chatty_and_quiet", chatty_and_quiet},
     {"assertion", assertion},

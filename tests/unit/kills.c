@@ -6,6 +6,7 @@
 #include "collect/recording.h"
 #include "collect/scan.h"
 #include "flyrec/flyrec.h"
+#include "recorder/clock.h"
 #include "render/message.h"
 #include "tracedat/reader.h"
 
@@ -38,7 +39,7 @@ enum writer {
 };
 
 static FLYREC_DEFINE_CHANNEL(in_threads, "threads", 3, 8192, 2);
-static FLYREC_DEFINE_CHANNEL(in_handler, "handler", 3, 8192, 128);
+static FLYREC_DEFINE_CHANNEL(in_handler, "handler", 3, 8192, 16);
 
 static volatile uint64_t *finished; /* by each writer; shared with the child */
 static uint64_t long_text_interval;
@@ -60,6 +61,8 @@ static void write_next(enum writer writer)
     if (text_length(number))
         flyrec_log(channel, 3, "%d %" PRIu64 " %.*s", writer, number, text_length(number),
                    letters + number % 26);
+    else if (writer == MAIN_THREAD && number % 5 != 4)
+        flyrec_log(channel, 3, "0 %" PRIu64 " %" PRIx64, number, ~number);
     else
         flyrec_log(channel, 3, "%d %" PRIu64 " %" PRIx64, writer, number, ~number);
     finished[writer] = number + 1;
@@ -224,6 +227,15 @@ static int share_one_processor(__attribute__((unused)) void **state)
     return sched_setaffinity(0, sizeof one, &one);
 }
 
+/* Stepping is so slow that every event would stop to renew the clock, which few really do. */
+static void prolong_clock(void)
+{
+    while (clock_line() && !clock_line()->rate)
+        clock_now();
+    if (clock_line())
+        clock_line()->lifetime = 1ull << 32;
+}
+
 /* The child stops before the event of this number. */
 static pid_t start_stopped(uint64_t number)
 {
@@ -232,6 +244,8 @@ static pid_t start_stopped(uint64_t number)
 
     if (pid == 0) {
         flyrec_channel_level(in_threads);
+        if (number)
+            prolong_clock();
         while (finished[MAIN_THREAD] < number)
             write_next(MAIN_THREAD);
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
@@ -336,14 +350,16 @@ static void read_at_every_instruction(uint64_t number, uint64_t count)
 
 TEST(every_instruction_of_a_write)
 {
-    if (PATH_IS_SHORT)
+    if (PATH_IS_SHORT) {
+        kill_at_every_instruction(9);
         kill_at_every_instruction(10);
-    read_at_every_instruction(10, 2);
+    }
+    read_at_every_instruction(10, 5);
 }
 
 TEST(every_instruction_of_a_turn_that_overwrites)
 {
-    if (PATH_IS_SHORT && getenv("FLYREC_TEST_KILLS"))
+    if (PATH_IS_SHORT)
         kill_at_every_instruction(first_event_of_page(6));
     read_at_every_instruction(first_event_of_page(6) - 1, 3);
 }
