@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing.h"
 
-#include "model/messages.h"
 #include "render/fields.h"
-#include "render/message.h"
-#include "schema/levels.h"
+#include "render/listing_message.h"
+#include "render/listing_record.h"
+#include "tracedat/point_format.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -13,49 +13,13 @@
 
 /* PoCL's status for any command that fails. Its name, CL_DEVICE_NOT_FOUND, would mislead. */
 #define UNEXPLAINED_FAILURE (-1)
-#define INDENT "    "
 #define MAX_BUFFER_TYPES 65536
-
-static struct text *out_of(const struct listing *listing)
-{
-    return &listing->printer->text;
-}
 
 static void add_coloured(struct listing *listing, enum colour colour, const char *string)
 {
     printer_colour(listing->printer, colour);
     text_add(out_of(listing), string);
     printer_colour(listing->printer, COLOUR_NONE);
-}
-
-static void begin_record(struct listing *listing, const struct event *event)
-{
-    if (!listing->options.times)
-        return;
-    printer_colour(listing->printer, COLOUR_QUIET);
-    text_add_moment(out_of(listing), event->time);
-    text_add_char(out_of(listing), ' ');
-    printer_colour(listing->printer, COLOUR_NONE);
-}
-
-static void end_record(struct listing *listing, const struct event *event)
-{
-    const struct page_owner *owner = &event->owner, *first = &listing->first_owner;
-
-    if (!first->process)
-        listing->first_owner = *owner;
-    if (owner->process != first->process || owner->tid != first->tid) {
-        printer_colour(listing->printer, COLOUR_QUIET);
-        text_add(out_of(listing), " [");
-        if (owner->process != first->process)
-            text_printf(out_of(listing), "pid %d%s", owner->pid,
-                        owner->tid != owner->pid ? ", " : "");
-        if (owner->process == first->process || owner->tid != owner->pid)
-            text_printf(out_of(listing), "tid %d", owner->tid);
-        text_add_char(out_of(listing), ']');
-        printer_colour(listing->printer, COLOUR_NONE);
-    }
-    text_add_char(out_of(listing), '\n');
 }
 
 static void add_error(struct listing *listing, const char *prefix, int64_t status)
@@ -340,77 +304,6 @@ static void list_warning(struct listing *listing, const struct event *event)
     add_coloured(listing, COLOUR_WARNING, "warning: ");
     text_add_name(out_of(listing), span_string(warning.message));
     end_record(listing, event);
-}
-
-/* Lines after the first are indented, so that none can pass for a record of its own. */
-static void add_lines(struct text *out, const char *text, size_t length)
-{
-    const char *end = text + length;
-
-    while (end > text && (end[-1] == '\n' || end[-1] == '\r'))
-        end--;
-    for (const char *stop; text < end; text = stop + 1) {
-        for (stop = text; stop < end && *stop != '\n' && *stop != '\t';)
-            stop++;
-
-        bool breaks = stop < end && *stop == '\n';
-
-        text_add_safe(out, text,
-                      (size_t)(stop - text) - (breaks && stop > text && stop[-1] == '\r'));
-        text_add(out, stop == end ? "" : breaks ? "\n" INDENT : INDENT);
-    }
-}
-
-static void add_message(struct listing *listing, const struct message *message)
-{
-    const struct point *point = message->point;
-    struct text *out = out_of(listing);
-
-    if (point->kind == POINT_END) {
-        text_add(out, "end ");
-        text_add_safe(out, point->format, point_name_length(point->format));
-        text_add(out, "; ");
-        text_add_duration(out, message_number(message, "duration_ns"));
-        return;
-    }
-    listing->message.length = 0;
-    render_message(&listing->message, message);
-    text_add(out, point->kind == POINT_BEGIN ? "begin " : "");
-    add_lines(out, text_string(&listing->message), listing->message.length);
-}
-
-static void list_opened_message(struct listing *listing, const struct message *message)
-{
-    const struct point *point = message->point;
-    struct text *out = out_of(listing);
-
-    begin_record(listing, &message->event);
-    printer_colour(listing->printer, point->level <= LEVEL_CRIT    ? COLOUR_ERROR
-                                     : point->level < LEVEL_NOTICE ? COLOUR_WARNING
-                                                                   : COLOUR_QUIET);
-    text_add_name(out, point->channel);
-    text_add(out, (char[]){' ', '<', (char)('0' + point->level), '>', ' ', '\0'});
-    printer_colour(listing->printer, COLOUR_NONE);
-    add_message(listing, message);
-    if (point->line && point->kind != POINT_END &&
-        (listing->options.source || point->kind == POINT_ASSERTION)) {
-        printer_colour(listing->printer, COLOUR_QUIET);
-        text_add(out, " (");
-        text_add_name(out, point->file);
-        text_printf(out, ":%u)", point->line);
-        printer_colour(listing->printer, COLOUR_NONE);
-    }
-    end_record(listing, &message->event);
-}
-
-static void list_message(struct listing *listing, const struct event *event)
-{
-    struct message message;
-
-    if (message_open(&message, event)) {
-        list_opened_message(listing, &message);
-        message_close(&message);
-    }
 }
 
 static void list_build_log(struct listing *listing, const struct event *event)

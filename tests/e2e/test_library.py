@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (LIBRARY, SOURCE, assert_trace_cmd_agrees, fields_of, flyrec, info, lines, live,
-                     messages, program, record, recover_last, report, run, stat)
+from support import (BUILD, LIBRARY, SOURCE, assert_trace_cmd_agrees, fields_of, flyrec, info,
+                     lines, live, messages, program, record, recover_last, report, run, stat)
 
 LOGGING = program("logging")
 FORMATS = program("formats")
@@ -157,6 +157,19 @@ def test_the_compiler_checks_formats_and_finds_no_other_fault(compiler, standard
              "flyrec_assert(c, c)", 0)
     for macro in "flyrec_log", "flyrec_event", "FLYREC_SCOPE":
         assert "-Werror=format" in compile_(f'{macro}(c, 1, "a b=%s", 1)', 1)
+
+
+def test_the_example_in_the_manual():
+    page = (SOURCE / "docs/library.md").read_text()
+    source, command = re.findall(r"```(?:c|sh)\n(.*?)```", page, re.S)
+    Path("app.c").write_text(source)
+    Path("include").symlink_to(SOURCE / "include")
+    Path("build").symlink_to(BUILD)
+    run("sh", "-c", command)
+    assert "channel dma is frozen" in run("./a.out").stderr
+    recover_last()
+    shown = re.findall(r"^\| `flyrec_.* \| `(.*)` \|$", page, re.M)
+    assert len(shown) == 6 and all(line in report() for line in shown)
 
 
 def test_the_exported_names():
