@@ -33,7 +33,9 @@ target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 add_guest_library(flyrec-preload intercept)
 target_link_libraries(flyrec-preload PRIVATE flyrec-library ${CMAKE_DL_LIBS})
-set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+# The first is for a tree that has been moved, and the second for a link to this one library.
+set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+                      INSTALL_RPATH "$ORIGIN;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
 # All that can run outside a traced program, for the command and for the unit tests.
 list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|hook)")
@@ -44,6 +46,9 @@ target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} Threads::Threads m)
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)
 add_dependencies(flyrec flyrec-preload)
+
+# clang-tidy would check a file once for each target that it is in.
+set_target_properties(flyrec-library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # For a test that has the recorder's atomics checked.
 set(RECORDER_SOURCES ${shared} ${recorder} PARENT_SCOPE)

@@ -36,7 +36,7 @@ add_executable(static_program programs/static_program.c)
 target_link_options(static_program PRIVATE -static)
 
 # Those that use libflyrec.
-foreach(name logging formats hosts)
+foreach(name logging formats hosts forking)
   add_executable(${name} programs/main.c programs/${name}.c)
   target_link_libraries(${name} PRIVATE flyrec-library Threads::Threads m)
 endforeach()
@@ -58,6 +58,7 @@ foreach(name hosts_tsan hosts_and_library_tsan)
   # It does not model the fences, which order a writer against readers in other processes.
   target_compile_options(${name} PRIVATE -fsanitize=thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
   target_link_libraries(${name} PRIVATE Threads::Threads -fsanitize=thread)
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
 
 add_test(NAME full_kills COMMAND unit_kills)

@@ -7,7 +7,7 @@
  *
  * Once a call has returned, its event survives any death of the process; `flyrec recover` reads it.
  * Everything here may be called from any thread, signal handler, constructor or destructor. Nothing
- * exits, calls malloc, keeps a descriptor or changes errno. A NULL channel is one that is off.
+ * exits, keeps a descriptor or changes errno. A NULL channel is one that is off.
  *
  * Names that end in an underscore serve the macros, and are not for direct use.
  */
@@ -191,8 +191,9 @@ static inline void flyrec_span_end(flyrec_span *span)
 #define FLYREC_SCOPE(...) FLYREC_SCOPE_(FLYREC_JOIN_(flyrec_scope_, __LINE__), __VA_ARGS__)
 
 /*
- * If the condition is false, logs it at level 0 and freezes the channel. The program runs on. The
- * condition is always evaluated, and the result is 1 if it holds, else 0.
+ * If the condition is false, logs it at level 0 and freezes the channel. The program runs on, and
+ * a channel that is off stays as it is. The condition is always evaluated, and the result is 1 if
+ * it holds, else 0.
  */
 #define flyrec_assert(channel, condition) \
     flyrec_check_((channel), !!(condition), #condition, __FILE__, __LINE__)
@@ -233,13 +234,17 @@ static inline int flyrec_check_(flyrec_channel *channel, int holds, const char *
     return holds;
 }
 
+/* The enumerator settles its question before inlining could give one site several answers. */
 #define FLYREC_POINT_(kind, channel, level, format, write)                                    \
     do {                                                                                      \
         flyrec_channel *const flyrec_channel_ = (channel);                                    \
         const int flyrec_level_ = (level);                                                    \
         if (flyrec_enabled(flyrec_channel_, flyrec_level_)) {                                 \
-            static struct flyrec_site flyrec_site_ = {                                        \
-                flyrec_write_, NULL, __FILE__, __LINE__, kind, __builtin_constant_p(format)}; \
+            enum {                                                                            \
+                flyrec_constant_ = __builtin_constant_p(format)                               \
+            };                                                                                \
+            static struct flyrec_site flyrec_site_ = {flyrec_write_, NULL, __FILE__,          \
+                                                      __LINE__,      kind, flyrec_constant_}; \
             write;                                                                            \
         }                                                                                     \
     } while (0)

@@ -51,6 +51,8 @@ enum arena_counter {
 enum arena_flag {
     ARENA_DISPOSABLE = 1 << 0, /* a library's: it goes at a clean exit, and counts toward the cap */
     ARENA_STARVED = 1 << 1,    /* its file system is full, and the user has been told */
+    /* Its last writer exited; those that still hold it may only have called _exit. */
+    ARENA_ENDED_CLEANLY = 1 << 2,
 };
 
 /* Stored: never reorder. */
@@ -109,7 +111,8 @@ struct arena_channel {
     uint32_t sub_buffer_count;
     uint32_t promised; /* pages of the pool that only this channel may take */
     uint32_t rings;
-    uint64_t spare[2];
+    uint32_t pages; /* in its rings */
+    uint32_t spare[3];
     uint32_t limit; /* levels below it are kept */
     uint32_t reserved;
     char name[CHANNEL_NAME_BYTES];

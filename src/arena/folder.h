@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The folder that holds a user's arenas, and which of them stay in it. Nothing here allocates. */
+/* The folder that holds a user's arenas. Nothing here allocates. */
 #pragma once
 
-#include "arena/arena.h"
+#include "base/basics.h"
 
-#define DEFAULT_KEPT_ARENAS 8
-#define MAX_KEPT_ARENAS 1000
+#include <limits.h>
 
 /*
  * $FLYREC_DIR or a private folder in /dev/shm, made if need be. One that another user could have
@@ -13,12 +12,5 @@
  */
 bool folder_find(char path[static PATH_MAX], struct error *error);
 
-/*
- * Of the disposable arenas that have no writers, removes those that ended cleanly, and all but the
- * `keep` that died last. Not for two threads at once.
- */
-void folder_prune(const char *path, uint32_t keep);
-
-/* Removes the arena if it is disposable, its writers have all exited cleanly, and none is frozen.
- */
-void folder_remove_if_finished(const struct arena *arena);
+/* For a library, which nobody is watching: it does not follow even the user's own link. */
+bool folder_find_strictly(char path[static PATH_MAX], struct error *error);

@@ -34,7 +34,10 @@ void presence_begin(struct arena *arena, int fd)
     /* Opened afresh, since the lock lasts as long as any mapping of what it was taken on. */
     int own = open(arena->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-    if (own >= 0 && fcntl(own, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = 1}) == 0) {
+    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+
+    /* With no descriptor to spare, the arena's own mapping holds it until the process is gone. */
+    if (fcntl(own >= 0 ? own : fd, F_OFD_SETLK, &lock) == 0 && own >= 0) {
         void *mapping = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, own, 0);
 
         arena->presence = mapping == MAP_FAILED ? NULL : mapping;

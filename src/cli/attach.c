@@ -63,13 +63,14 @@ static void take_over_spool(struct recording *recording, const struct arena *are
         **earlier = '\0';
 }
 
-static bool follow(struct visit *visit, struct writing *writing, bool writers_call)
+static bool follow(struct visit *visit, struct tuning *tuning, struct writing *writing,
+                   bool writers_call)
 {
     struct recording *recording = &writing->recording;
 
-    recording_collect(recording, true);
     while (!recording->problem && visit_wait(visit, writers_call ? HOUSEKEEPING_NS : POLL_NS))
         recording_collect(recording, !writers_call);
+    tuning_undo(tuning);
     drain_end(recording->drain, clock_ns(TRACE_CLOCK));
     facts_add(&writing->facts, "end_ns", "%" PRIu64, clock_ns(TRACE_CLOCK));
     facts_add(&writing->facts, "end_realtime_ns", "%" PRIu64, clock_ns(CLOCK_REALTIME));
@@ -79,7 +80,8 @@ static bool follow(struct visit *visit, struct writing *writing, bool writers_ca
     return !recording->problem;
 }
 
-static int record(const struct request *request, struct visit *visit, uint64_t duration_ns)
+static int record(const struct request *request, struct visit *visit, struct tuning *tuning,
+                  uint64_t duration_ns)
 {
     enum on_full on_full = request->settings.on_full;
     struct writing writing;
@@ -92,12 +94,15 @@ static int record(const struct request *request, struct visit *visit, uint64_t d
         visit_begin(visit, on_full, duration_ns, writing.recording.spool.path);
         if (*earlier)
             unlink(earlier);
+        /* First, or the events of a higher level would overwrite the history. */
+        recording_catch_up(&writing.recording);
+        tuning_apply(tuning, request->settings.text[SETTING_LEVEL]);
     }
     free(earlier);
     if (!request->quiet && !request->json && !duration_ns)
         say("recording process %s until it ends; Ctrl-C stops", request->pid);
 
-    bool written = follow(visit, &writing, on_full == ON_FULL_WAIT);
+    bool written = follow(visit, tuning, &writing, on_full == ON_FULL_WAIT);
 
     if (written) {
         diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
@@ -123,11 +128,10 @@ int record_running_program(const struct request *request)
         return status;
     }
     tuning_start(&tuning, &visit.arena, pid);
-    if (tuning_apply(&tuning, request->settings.text[SETTING_LEVEL], &error))
-        status = record(request, &visit, duration_ns);
+    if (tuning_check(&tuning, request->settings.text[SETTING_LEVEL], &error))
+        status = record(request, &visit, &tuning, duration_ns);
     else
         say("--level: %s", error.message);
-    tuning_undo(&tuning);
     tuning_free(&tuning);
     visit_end(&visit);
     return status;

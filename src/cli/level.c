@@ -97,7 +97,10 @@ static bool tune(struct request *request, struct arena *arena, const char *rules
     bool tuned =
         (arena_has_writers(arena) ||
          fail(&error, "%s is not running, so its levels cannot change", request->operands[0])) &&
-        tuning_apply(&tuning, rules, &error);
+        tuning_check(&tuning, rules, &error);
+
+    if (tuned)
+        tuning_apply(&tuning, rules);
 
     if (!tuned)
         say("%s", error.message);

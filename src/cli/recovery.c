@@ -89,6 +89,8 @@ static void remove_source(const struct source *source)
 {
     if (source->in_use) {
         say("%s is still in use, and is kept", source->path);
+    } else if (source->scan.problem) {
+        say("%s could not be read whole, and is kept", source->path);
     } else if (!source->scan.is_arena_file) {
         say("%s is not an arena, and is kept", source->path);
     } else {

@@ -110,6 +110,17 @@ void drain_refresh(struct drain *drain)
     read_formats(drain);
 }
 
+struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
+{
+    if (ring >= drain->arena->ring_slots)
+        return NULL;
+    if (!drain->by_ring[ring]) {
+        drain->by_ring[ring] = add_stream(drain, ring, RING_EVENTS);
+        drain->by_ring[ring]->ended = true;
+    }
+    return drain->by_ring[ring];
+}
+
 bool drain_take_call(struct drain_stream *stream)
 {
     /* Relaxed: it is set in call_collector(), and published by the doorbell. */
@@ -153,17 +164,25 @@ static void note_overwritten(struct drain_stream *stream, const struct page *pag
 {
     struct drain *drain = stream->drain;
     uint64_t lost = page_lost(page);
-    struct page_cursor cursor;
-    struct record record;
 
     if (!lost || (drain->damaged_pages && page->trailer.first_event != lost))
         return;
     drain->overwritten += lost;
     stream->overwritten += lost;
     stream->complete_from = page->timestamp;
+}
+
+/* A page may hold nothing but fragments, which do not say. */
+static void find_channel(struct drain_stream *stream, const struct page *page)
+{
+    struct page_cursor cursor;
+    struct record record;
+
+    if (!stream->overwritten || !stream->drain->messages)
+        return;
     for (page_cursor_start(&cursor, page);
          !stream->channel && page_cursor_next(&cursor, &record);) {
-        const struct format *format = record_format(&drain->formats, &record);
+        const struct format *format = record_format(&stream->drain->formats, &record);
 
         if (format && format->role == FORMAT_POINT)
             stream->channel = format->system;
@@ -183,6 +202,7 @@ bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page 
         drain->latest = max_u64(drain->latest, reader->position.time);
         if (out->trailer.sequence > expected)
             note_overwritten(stream, out);
+        find_channel(stream, out);
     } else {
         stream->ended = drain->end_time != 0;
         if (!stream->ended || !write_gap(stream, out))
@@ -215,7 +235,8 @@ void drain_skip(struct drain_stream *stream, const struct page *taken)
         note_overwritten(stream, taken);
     *position = (struct ring_position){taken->trailer.sequence + 1, taken->trailer.first_event};
     for (page_cursor_start(&cursor, taken); page_cursor_next(&cursor, &record);)
-        position->events += accept_record(stream->drain, &record);
+        position->events += accept_record(stream->drain, &record) && record_is_event(&record);
+    find_channel(stream, taken);
     stream->drain->lost += page_lost(taken);
     position->time = cursor.time;
 }

@@ -46,6 +46,9 @@ void drain_refresh(struct drain *drain);
 /* Whether the ring's writer has asked to be drained since this was last called. */
 bool drain_take_call(struct drain_stream *stream);
 
+/* For spooled pages, even of a ring that has none left in the arena. NULL for a wild number. */
+struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring);
+
 /* Like ring_read(). After drain_end(), a stream that ends in a loss gets a last page to say so. */
 bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page *out);
 

@@ -11,7 +11,7 @@
 
 struct entry {
     struct page *page;
-    uint32_t records;
+    uint32_t records; /* that are events */
     bool damaged;
 };
 
@@ -77,7 +77,7 @@ static struct entry examine(struct page *page)
     if (!page->trailer.sequence)
         return entry;
     for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record);)
-        entry.records++;
+        entry.records += record_is_event(&record);
     /* What lies before the damage may be touched by it too; but too much depends on a format. */
     entry.damaged = cursor.damaged || page->commit > PAGE_DATA_BYTES;
     if (entry.damaged && page->trailer.kind == RING_FORMATS && entry.records)
@@ -142,11 +142,32 @@ static void check_table_entry(struct ring *ring, const struct entry *entry, cons
         *ring = (struct ring){0};
 }
 
+/* What most of a ring's pages say; or where that is even, its table. */
+static enum ring_kind kind_of(const struct ring *ring, const struct entry *entry,
+                              const struct entry *end)
+{
+    size_t votes[RING_FORMATS + 1] = {0};
+    enum ring_kind kind = ring->pages && ring->kind <= RING_FORMATS ? ring->kind : RING_EVENTS;
+
+    for (; entry < end; entry++)
+        votes[entry->page->trailer.kind]++;
+    for (enum ring_kind other = 0; other <= RING_FORMATS; other++)
+        kind = votes[other] > votes[kind] ? other : kind;
+    return kind;
+}
+
+/* A writer takes the sequence only from its oldest page, so a later one has lost it otherwise. */
+static bool has_lost_its_sequence(const struct page *page, const struct entry *oldest)
+{
+    return page->commit && page->trailer.first_event > oldest->page->trailer.first_event;
+}
+
 /* Links the sound ones of one ring's pages into a circle. */
 static void link_ring(struct image *image, const struct entry *entry, const struct entry *end)
 {
     struct ring *ring = &image->arena.rings[entry->page->trailer.ring];
-    const struct entry *first = NULL, *last = NULL;
+    const struct entry *first = NULL, *last = NULL, *unnumbered = entry;
+    enum ring_kind kind = kind_of(ring, entry, end);
     bool ends_in_damage = false;
 
     check_table_entry(ring, entry, end);
@@ -157,7 +178,8 @@ static void link_ring(struct image *image, const struct entry *entry, const stru
         if (!trailer->sequence)
             continue;
 
-        bool kept = trailer->kind == RING_FORMATS || (!entry->damaged && fits(last, entry, end));
+        bool kept = trailer->kind == kind &&
+                    (kind == RING_FORMATS || (!entry->damaged && fits(last, entry, end)));
 
         image->damaged_pages += entry->damaged || !kept;
         ends_in_damage = !kept;
@@ -173,7 +195,11 @@ static void link_ring(struct image *image, const struct entry *entry, const stru
     if (!last)
         return;
     last->page->trailer.next = (uint32_t)(first->page - image->pages);
-    ring->kind = last->page->trailer.kind;
+    ring->kind = kind;
+    for (; !unnumbered->page->trailer.sequence; unnumbered++) {
+        image->damaged_pages += has_lost_its_sequence(unnumbered->page, first);
+        ends_in_damage |= has_lost_its_sequence(unnumbered->page, last);
+    }
     if (ends_in_damage)
         ring->offered = max_u64(ring->offered, last->page->trailer.first_event + last->records + 1);
 }

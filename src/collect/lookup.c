@@ -9,12 +9,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct search {
     pid_t pid;
+    const char *output; /* or, the absolute name of a recording that was not finished */
     uint64_t newest;
     char *path;
 };
@@ -64,6 +68,31 @@ bool lookup_all(arena_visitor *visit, void *context, struct error *error)
     return true;
 }
 
+static bool has_written_a_page(const struct arena *arena, pid_t pid)
+{
+    uint32_t *circle = xrealloc(NULL, arena->pool.count * sizeof *circle);
+    bool found = false;
+
+    for (uint32_t i = 0, rings = arena_rings_used(arena); i < rings && !found; i++) {
+        const struct ring *ring = &arena->rings[i];
+
+        for (size_t count = ring_is_ready(ring) ? ring_list_pages(ring, &arena->pool, circle) : 0;
+             count > 0; count--)
+            found |= pool_page(&arena->pool, circle[count - 1])->trailer.owner.pid == pid;
+    }
+    free(circle);
+    return found;
+}
+
+static bool has_spool_of(const struct arena *arena, const char *output)
+{
+    const char *spool = arena->header->spool;
+    size_t length = strlen(output);
+
+    return strnlen(spool, sizeof arena->header->spool) == length + strlen(".01234567.spool") &&
+           strncmp(spool, output, length) == 0;
+}
+
 static bool involves(const struct arena *arena, pid_t pid)
 {
     if (arena->header->creator == (uint32_t)pid || arena->header->program == (uint32_t)pid)
@@ -71,19 +100,15 @@ static bool involves(const struct arena *arena, pid_t pid)
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++)
         if (owner_pid(arena->channels[i].owner) == pid)
             return true;
-    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++)
-        if (ring_is_ready(&arena->rings[i]) &&
-            pool_page(&arena->pool, arena->rings[i].page)->trailer.owner.pid == pid)
-            return true;
-    return false;
+    return has_written_a_page(arena, pid);
 }
 
 static void consider(void *context, struct arena *arena, const struct error *problem)
 {
     struct search *search = context;
 
-    if (problem || !involves(arena, search->pid) ||
-        arena->header->created_realtime < search->newest)
+    if (problem || arena->header->created_realtime < search->newest ||
+        !(search->output ? has_spool_of(arena, search->output) : involves(arena, search->pid)))
         return;
     search->newest = max_u64(arena->header->created_realtime, 1);
     snprintf(search->path, PATH_MAX, "%s", arena->path);
@@ -133,24 +158,48 @@ static bool find_mapped(pid_t pid, char path[static PATH_MAX])
 
 bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
 {
-    struct search search = {pid, 0, path};
+    struct search search = {.pid = pid, .path = path};
     char folder[PATH_MAX];
 
     if (find_mapped(pid, path))
         return true;
     if (!folder_find(folder, error) || !lookup_all(consider, &search, error))
         return false;
-    return search.newest || find_by_name(pid, folder, path) ||
-           fail(error,
+    if (search.newest || find_by_name(pid, folder, path))
+        return true;
+    if (kill(pid, 0) == 0)
+        return fail(error,
+                    "process %d has no arena: it has recorded nothing yet; or its rings have no "
+                    "file, and then gcore and flyrec recover core.%d get them",
+                    pid, pid);
+    return fail(error,
                 "process %d has no arena in %s: it recorded nothing, exited cleanly, is another "
-                "user's, or had another FLYREC_DIR; flyrec list shows those that there are",
+                "user's, had another FLYREC_DIR, or FLYREC_KEEP later ones have replaced it; "
+                "flyrec list shows those that there are",
                 pid, folder);
+}
+
+static bool find_by_output(const char *output, char path[static PATH_MAX])
+{
+    char *copy = xstrdup(output), *folder = realpath(dirname(copy), NULL);
+    const char *slash = strrchr(output, '/');
+    char *absolute = xasprintf("%s/%s", folder ? folder : "", slash ? slash + 1 : output);
+    struct search search = {.output = absolute, .path = path};
+    struct error ignored;
+
+    lookup_all(consider, &search, &ignored);
+    free(absolute);
+    free(folder);
+    free(copy);
+    return search.newest;
 }
 
 bool lookup_operand(const char *operand, char path[static PATH_MAX], struct error *error)
 {
     if (lookup_pid(operand))
         return lookup_process(lookup_pid(operand), path, error);
+    if (access(operand, F_OK) != 0 && find_by_output(operand, path))
+        return true;
     return snprintf(path, PATH_MAX, "%s", operand) < PATH_MAX ||
            fail(error, "cannot open %s: %s", operand, strerror(ENAMETOOLONG));
 }

@@ -13,7 +13,7 @@ pid_t lookup_pid(const char *word);
  * in. */
 bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error);
 
-/* For an operand that is a pid or a path. */
+/* For an operand that is a pid, a path, or the output of a recording that was not finished. */
 bool lookup_operand(const char *operand, char path[static PATH_MAX], struct error *error);
 
 /* `arena` is NULL if the file cannot be opened, and then `problem` says why. */

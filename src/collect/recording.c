@@ -106,11 +106,23 @@ void recording_collect(struct recording *recording, bool all)
     }
 }
 
+void recording_catch_up(struct recording *recording)
+{
+    struct drain *drain = recording->drain;
+    uint64_t now = clock_ns(TRACE_CLOCK);
+
+    drain_refresh(drain);
+    for (size_t i = 0; i < drain->count; i++)
+        while (collect_batch(recording, drain->streams[i], RING_CLOSED_PAGES) &&
+               drain->streams[i]->reader.position.time < now)
+            continue;
+}
+
 static bool resume_chunk(void *context, uint32_t ring, const struct page *pages, size_t count)
 {
     struct recording *recording = context;
     struct drain *drain = recording->drain;
-    struct drain_stream *stream = ring < drain->arena->ring_slots ? drain->by_ring[ring] : NULL;
+    struct drain_stream *stream = drain_stream_of(drain, ring);
 
     if (!stream)
         return true;

@@ -27,6 +27,9 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
 /* Spools the full pages of the rings that have asked for it; or of all, now and then or if told. */
 void recording_collect(struct recording *recording, bool all);
 
+/* Spools the full pages that all rings hold now, however many there are. */
+void recording_catch_up(struct recording *recording);
+
 /*
  * Takes in what an earlier collector spooled from the same arena. False if that is not to be
  * found.

@@ -21,7 +21,8 @@
 struct findings {
     struct map images; /* by id */
     struct image *at_start;
-    uint32_t newer_version; /* of an arena that this flyrec cannot read */
+    uint64_t pages, most_pages; /* sound ones do not overlap, so the input's size bounds them */
+    uint32_t newer_version;     /* of an arena that this flyrec cannot read */
 };
 
 static struct image *image_of(struct findings *findings, uint64_t id)
@@ -42,11 +43,14 @@ static void take_page(struct findings *findings, const char *start)
 
     memcpy(&trailer, start + offsetof(struct page, trailer), sizeof trailer);
 
-    struct image *image =
-        trailer.version == PAGE_VERSION ? image_of(findings, trailer.arena) : NULL;
+    struct image *image = trailer.version == PAGE_VERSION && trailer.ring < ARENA_MAX_RINGS &&
+                                  findings->pages < findings->most_pages
+                              ? image_of(findings, trailer.arena)
+                              : NULL;
 
     if (image)
         memcpy(image_add_page(image), start, PAGE_BYTES);
+    findings->pages += image != NULL;
 }
 
 /* A process also holds stale copies of its header; the true one has counted the most pages. */
@@ -72,6 +76,7 @@ static void search(struct findings *findings, const char *window, size_t from, s
 {
     const size_t before_magic = PAGE_BYTES - sizeof(uint64_t);
 
+    findings->most_pages += 2 * ((to - from) / PAGE_BYTES + 1);
     for (size_t at = from; at < to; at++) {
         const char *letter = memchr(window + at + RARE_LETTER_AT, RARE_LETTER, to - at);
 

@@ -9,28 +9,21 @@
 
 #include <stdlib.h>
 
-static struct surveyed_process *find_process(const struct survey *survey, pid_t pid)
+static struct surveyed_process *process_of(struct survey *survey, pid_t pid,
+                                           enum process_state state)
 {
     for (size_t i = 0; i < survey->count; i++)
         if (survey->processes[i].pid == pid)
             return &survey->processes[i];
-    return NULL;
-}
 
-static struct surveyed_process *process_of(struct survey *survey, pid_t pid,
-                                           enum process_state state)
-{
-    struct surveyed_process *process = find_process(survey, pid);
+    struct surveyed_process *process = APPEND(survey->processes, survey->count);
 
-    if (!process) {
-        process = APPEND(survey->processes, survey->count);
-        *process = (struct surveyed_process){pid, state};
-    }
+    *process = (struct surveyed_process){pid, state};
     return process;
 }
 
 static void add_ring(struct surveyed_channel *channel, const struct arena *arena,
-                     const struct ring *ring, uint32_t *circle)
+                     const struct ring *ring, uint32_t *circle, bool *seen)
 {
     uint64_t held = 0, oldest = UINT64_MAX, offered = ring->offered;
     struct page_cursor cursor;
@@ -40,10 +33,16 @@ static void add_ring(struct surveyed_channel *channel, const struct arena *arena
     for (size_t i = 0, count = ring_list_pages(ring, &arena->pool, circle); i < count; i++) {
         uint64_t records = 0;
 
-        if (!ring_copy_page(pool_page(&arena->pool, circle[i]), &page))
+        const struct page *original = pool_page(&arena->pool, circle[i]);
+
+        /* Damage can close a circle early. */
+        if (seen[original - arena->pool.pages])
+            break;
+        seen[original - arena->pool.pages] = true;
+        if (!ring_copy_page(original, &page))
             continue;
         for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);)
-            records++;
+            records += record_is_event(&record);
         held += records;
         oldest = min_u64(oldest, page.trailer.first_event);
         offered = max_u64(offered, page.trailer.first_event + records);
@@ -60,16 +59,18 @@ static void add_ring(struct surveyed_channel *channel, const struct arena *arena
 static void add_rings(struct surveyed_channel *channel, const struct arena *arena, uint32_t slot)
 {
     uint32_t *circle = xrealloc(NULL, arena->pool.count * sizeof *circle);
+    bool *seen = xzalloc(arena->pool.count * sizeof *seen);
 
     for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
         const struct ring *ring = &arena->rings[i];
 
         if (ring_is_ready(ring) && ring->kind == RING_EVENTS && ring->channel == slot)
-            add_ring(channel, arena, ring, circle);
+            add_ring(channel, arena, ring, circle, seen);
     }
     channel->capacity =
         max_u64(channel->rings, 1) * channel->sub_buffer_bytes * channel->sub_buffer_count;
     free(circle);
+    free(seen);
 }
 
 static void add_channel(struct survey *survey, struct arena *arena, uint32_t index,
@@ -121,23 +122,29 @@ static void add_calls(struct survey *survey, const struct arena *arena, bool in_
 static void note_commands(struct survey *survey, const struct formats *formats,
                           const struct page *page)
 {
-    struct surveyed_process *surveyed = find_process(survey, page->trailer.owner.pid);
     struct process_event process;
     struct page_cursor cursor;
     struct record record;
 
-    for (page_cursor_start(&cursor, page); surveyed && page_cursor_next(&cursor, &record);) {
+    for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record);) {
         struct event event = {.payload = record.payload, .format = record_format(formats, &record)};
 
-        if (!event_is(&event, &process_schema))
+        if (!event.format || !event_is(&event, &process_schema))
             continue;
         event_decode(&event, &process);
         /* A command line that took fragments is not worth putting together here. */
         if (process.command.size <= 1)
             process.command =
                 (struct span){page->trailer.owner.name, strnlen(page->trailer.owner.name, 15)};
-        surveyed->command.length = 0;
-        text_add_bytes(&surveyed->command, process.command.data, process.command.size);
+        for (size_t i = 0; i < survey->count; i++) {
+            struct text *command = &survey->processes[i].command;
+
+            /* A child that has no definition of its own runs what its parent does. */
+            if (survey->processes[i].pid != page->trailer.owner.pid && command->length)
+                continue;
+            command->length = 0;
+            text_add_bytes(command, process.command.data, process.command.size);
+        }
     }
 }
 

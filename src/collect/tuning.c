@@ -31,6 +31,7 @@ void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
 
         *channel = (struct tuned_channel){slot};
         channel->level = channel->level_before = arena_channel_level(slot);
+        channel->frozen_before = arena_channel_is_frozen(slot);
         memcpy(channel->name, slot->name, sizeof channel->name - 1);
     }
 }
@@ -56,7 +57,7 @@ static void name_the_channels(const struct tuning *tuning, const char *rule, str
     text_free(&names);
 }
 
-bool tuning_apply(struct tuning *tuning, const char *rules, struct error *error)
+bool tuning_check(const struct tuning *tuning, const char *rules, struct error *error)
 {
     for (struct list list = {.rest = rules}; list_next(&list, ",");) {
         if (!covers_any(tuning, list.item)) {
@@ -64,6 +65,11 @@ bool tuning_apply(struct tuning *tuning, const char *rules, struct error *error)
             return false;
         }
     }
+    return true;
+}
+
+void tuning_apply(struct tuning *tuning, const char *rules)
+{
     for (size_t i = 0; i < tuning->count; i++) {
         struct tuned_channel *channel = &tuning->channels[i];
         int level;
@@ -74,7 +80,6 @@ bool tuning_apply(struct tuning *tuning, const char *rules, struct error *error)
         channel->level = level;
         arena_channel_set_level(tuning->arena, channel->slot, level);
     }
-    return true;
 }
 
 void tuning_undo(struct tuning *tuning)
@@ -82,10 +87,13 @@ void tuning_undo(struct tuning *tuning)
     for (size_t i = 0; i < tuning->count; i++) {
         const struct tuned_channel *channel = &tuning->channels[i];
 
-        if (channel->level != channel->level_before &&
-            arena_channel_state(channel->slot) == CHANNEL_OPEN &&
-            !arena_channel_is_frozen(channel->slot) &&
-            arena_channel_level(channel->slot) == channel->level)
+        if (arena_channel_state(channel->slot) != CHANNEL_OPEN ||
+            arena_channel_is_frozen(channel->slot) ||
+            arena_channel_level(channel->slot) != channel->level)
+            continue;
+        if (channel->frozen_before)
+            arena_channel_freeze(tuning->arena, channel->slot);
+        else if (channel->level != channel->level_before)
             arena_channel_set_level(tuning->arena, channel->slot, channel->level_before);
     }
 }

@@ -10,6 +10,7 @@ struct tuned_channel {
     struct arena_channel *slot;
     char name[CHANNEL_NAME_BYTES];
     int level_before, level;
+    bool frozen_before;
 };
 
 struct tuning {
@@ -21,13 +22,13 @@ struct tuning {
 /* A `pid` of 0, or the launcher's, stands for all processes of the arena. */
 void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid);
 
-/*
- * Applies rules as in schema/levels.h; or none of them, if one names no channel. A frozen channel
- * is thawed only by a rule that names it.
- */
-bool tuning_apply(struct tuning *tuning, const char *rules, struct error *error);
+/* Of rules as in schema/levels.h: whether each names a channel. */
+bool tuning_check(const struct tuning *tuning, const char *rules, struct error *error);
 
-/* Puts back the levels that nobody else has changed since. */
+/* A frozen channel is thawed only by a rule that names it. */
+void tuning_apply(struct tuning *tuning, const char *rules);
+
+/* Puts back, and freezes again, what nobody else has changed since. */
 void tuning_undo(struct tuning *tuning);
 
 void tuning_free(struct tuning *tuning);

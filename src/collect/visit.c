@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "collect/visit.h"
 
-#include "arena/folder.h"
 #include "arena/futex.h"
+#include "arena/keeping.h"
 #include "arena/presence.h"
 #include "collect/lookup.h"
 
@@ -74,10 +74,11 @@ void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns
     for (size_t i = 0; i < COUNT_OF(stopping); i++)
         sigaction(stopping[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
-    /* Ctrl-Z would stop the program too, as soon as a ring was full. */
+    /* Ctrl-Z would hold the program up, as soon as a ring was full. */
     signal(SIGTSTP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    visit->on_full = on_full;
     visit->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
     snprintf(visit->arena.header->spool, sizeof visit->arena.header->spool, "%s", spool);
     set_policy(&visit->arena, on_full);
@@ -95,6 +96,8 @@ bool visit_wait(struct visit *visit, uint64_t timeout_ns)
             return false;
         visit->next_check = now + CHECK_NS;
     }
+    /* A writer that was kept waiting has gone over to overwriting. */
+    set_policy(&visit->arena, visit->on_full);
     futex_sleep(doorbell, visit->doorbell_seen,
                 min_u64(min_u64(timeout_ns, CHECK_NS), visit->deadline - now));
     visit->doorbell_seen = futex_read(doorbell);
@@ -112,7 +115,7 @@ void visit_end(struct visit *visit)
         __atomic_store_n(&arena->rings[i].consumed, 0, __ATOMIC_RELAXED);
     if (visit->finished) {
         memset(arena->header->spool, 0, sizeof arena->header->spool);
-        folder_remove_if_finished(arena);
+        keeping_remove_if_finished(arena);
     }
     arena_close(arena);
 }

@@ -8,7 +8,7 @@
 
 struct visit {
     struct arena arena;
-    enum on_full policy_before;
+    enum on_full policy_before, on_full;
     uint64_t deadline; /* on CLOCK_MONOTONIC */
     uint64_t next_check;
     uint32_t doorbell_seen;

@@ -19,6 +19,7 @@
 #define DEFAULT_SUB_BUFFER_PAGES BATCH_PAGES
 #define DEFAULT_SUB_BUFFER_COUNT 16
 #define DEFAULT_PROMISE_PAGES 16
+#define SPARED_SLOTS 8 /* of a name, whose processes died without exiting */
 
 _Static_assert(FLYREC_OFF == LEVEL_OFF && FLYREC_DEBUG_LEVEL == LEVEL_MAX, "levels");
 
@@ -106,31 +107,49 @@ static uint32_t promise_pages(const struct channel *channel)
     return promised;
 }
 
-/* Takes over the slot, and so the rings, of a process that has gone. */
-static bool inherit_slot(struct arena_channel *slot, const struct arena_channel *wanted)
+/* Whether it suits, and its process has gone. One that seems to be us is from before an exec. */
+static bool is_left(const struct arena_channel *slot, const struct arena_channel *wanted,
+                    uint64_t *owner)
 {
     if (arena_channel_state(slot) == CHANNEL_UNREADY || arena_channel_is_frozen(slot) ||
         strncmp(slot->name, wanted->name, sizeof slot->name) != 0 ||
         ring_pages(slot) != ring_pages(wanted))
         return false;
+    /* Relaxed, like the exchange in inherit_slot(): the old owner is dead. */
+    *owner = __atomic_load_n(&slot->owner, __ATOMIC_RELAXED);
+    return *owner == process_self() || !arena_owner_lives(*owner, process_self());
+}
 
-    /* Relaxed: the old owner is dead. One that seems to be us is from before an exec. */
-    uint64_t owner = __atomic_load_n(&slot->owner, __ATOMIC_RELAXED), self = process_self();
+/* Takes over a slot with its rings, but spares the first few of processes that may have crashed. */
+static uint32_t inherit_slot(struct arena *arena, const struct arena_channel *wanted)
+{
+    uint32_t used = arena_channels_used(arena);
+    uint32_t spared =
+        used < arena->channel_slots && pool_is_below(arena, FOR_DEAD_PROCESSES) ? SPARED_SLOTS : 0;
+    uint64_t owner;
 
-    return (owner == self || !arena_owner_lives(owner, self)) &&
-           __atomic_compare_exchange_n(&slot->owner, &owner, self, false, __ATOMIC_RELAXED,
-                                       __ATOMIC_RELAXED);
+    for (uint32_t i = 0; i < used; i++) {
+        struct arena_channel *slot = &arena->channels[i];
+
+        if (!is_left(slot, wanted, &owner))
+            continue;
+        if (spared && arena_channel_state(slot) != CHANNEL_EXITED && owner != process_self())
+            spared--;
+        else if (__atomic_compare_exchange_n(&slot->owner, &owner, process_self(), false,
+                                             __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return i + 1;
+    }
+    return 0;
 }
 
 /* Returns the slot's number, from 1; or 0 if the table is full. */
 static uint32_t find_slot(const struct channel *channel)
 {
     struct arena *arena = &process_arena;
-    uint32_t used = arena_channels_used(arena);
+    uint32_t inherited = inherit_slot(arena, &channel->unlisted), used = arena_channels_used(arena);
 
-    for (uint32_t i = 0; i < used; i++)
-        if (inherit_slot(&arena->channels[i], &channel->unlisted))
-            return i + 1;
+    if (inherited)
+        return inherited;
     /* Relaxed: set_state() publishes it. */
     if (used < arena->channel_slots)
         used = __atomic_fetch_add(&arena->header->channels_used, 1, __ATOMIC_RELAXED);
@@ -180,7 +199,8 @@ static uint32_t limit_of(const flyrec_channel *shared)
     return __atomic_load_n(__atomic_load_n(&shared->limit_, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
 }
 
-static struct channel *add_channel(const char *name, const struct flyrec_channel_options *options)
+static struct channel *add_channel(const char *name, const struct flyrec_channel_options *options,
+                                   int level)
 {
     struct channel *channel = process_allocate(sizeof *channel);
 
@@ -189,6 +209,8 @@ static struct channel *add_channel(const char *name, const struct flyrec_channel
     channel->handle = (flyrec_channel){&channel->handle, &channel->unlisted.limit, FLYREC_UNKNOWN_};
     channel->index = channel_count;
     channel->has_own_sizes = options->sub_buffer_size || options->sub_buffer_count;
+    /* Already now, since another thread may be forking. */
+    channel->limit_at_fork = channel->unlisted.limit = (uint32_t)(level + 1);
     set_sizes(&channel->unlisted, options);
     memcpy(channel->unlisted.name, name, strlen(name));
     channels[channel_count] = channel;
@@ -210,21 +232,21 @@ static int open_channel(const char *name, const struct flyrec_channel_options *o
     struct channel *channel = NULL;
     int level = options->level;
 
+    levels_find(process_settings.text[SETTING_LEVEL], name, &level);
+    if (!recording || !selection_has_logs(&process_settings))
+        level = LEVEL_OFF;
     for (uint32_t i = 0; i < channel_count && !channel; i++)
         if (strcmp(channels[i]->unlisted.name, name) == 0)
             channel = channels[i];
     if (!channel && channel_count == MAX_CHANNELS)
         return ENOSPC;
-    *opened = channel = channel ? channel : add_channel(name, options);
+    *opened = channel = channel ? channel : add_channel(name, options, level);
     if (!channel)
         return ENOMEM;
     channel->users++;
     if (recording && !channel->lane.channel)
         take_slot(channel, channel->limit_at_fork);
     if (recording && channel->users == 1) {
-        levels_find(process_settings.text[SETTING_LEVEL], name, &level);
-        if (!selection_has_logs(&process_settings))
-            level = LEVEL_OFF;
         if (!arena_channel_is_frozen(channel->lane.channel))
             arena_channel_set_level(&process_arena, channel->lane.channel, level);
         set_state(channel, CHANNEL_OPEN);

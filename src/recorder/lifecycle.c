@@ -8,6 +8,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+static void prepare_fork(void)
+{
+    channels_note_levels();
+    thread_prepare_fork();
+}
+
 static void become_child(void)
 {
     int saved_errno = errno;
@@ -23,7 +29,7 @@ static __attribute__((constructor)) void at_load(void)
 
     /* These may allocate, so they are not left to a first event in a signal handler. */
     threads_prepare();
-    pthread_atfork(channels_note_levels, NULL, become_child);
+    pthread_atfork(prepare_fork, NULL, become_child);
     process_note_environment();
     errno = saved_errno;
 }

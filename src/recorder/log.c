@@ -63,7 +63,7 @@ static void write_call(struct call *call, va_list *arguments)
     int saved_errno = errno;
     struct channel *channel = call->channel;
     uint16_t id = call->known ? point_id(call->known, channel, call->point.level) : 0;
-    unsigned depth = recorder_thread.level;
+    struct nesting nesting;
     struct point_layout layout;
     struct values values;
 
@@ -72,12 +72,9 @@ static void write_call(struct call *call, va_list *arguments)
     values_take(&values, call->known ? &call->known->layout : &layout, arguments, saved_errno);
     values_measure(&values, (size_t)channel->unlisted.sub_buffer_pages * PAGE_BYTES);
 
-    /* A signal handler that interrupts this finds the level raised, and takes the next ring. */
-    recorder_set_level(depth + 1);
+    thread_begin_write(&nesting);
 
-    struct destination to = {depth < RECORDER_LEVELS ? thread_channel_writer(depth, channel->index)
-                                                     : NULL,
-                             &channel->lane};
+    struct destination to = {thread_channel_writer(nesting.level, channel->index), &channel->lane};
 
     /* As the ring will store it, since the end of a span names its beginning by this time. */
     if (!call->time)
@@ -88,7 +85,7 @@ static void write_call(struct call *call, va_list *arguments)
         values_write(&values, to, id, call->time);
     else
         write_unlisted(call, &values, to);
-    recorder_set_level(depth);
+    thread_end_write(&nesting);
     errno = saved_errno;
 }
 
@@ -146,9 +143,8 @@ static ALWAYS_INLINE bool write_plainly(const struct known_point *known,
     return payload;
 }
 
-#define ANY_TWO                                                                       \
-    "%lu %lu" /* for the compiler alone: a site that has its point ignores the format \
-               */
+/* For the compiler alone: a site that has its point ignores the format. */
+#define ANY_TWO "%lu %lu"
 
 /*
  * A site calls this as if it were variadic. Linux passes integers alike in both cases, and what a

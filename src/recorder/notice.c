@@ -2,9 +2,27 @@
 #include "recorder/notice.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+
+/* A pipe that nobody reads must not kill the program. */
+static void write_without_signal(const char *line, size_t length)
+{
+    sigset_t broken_pipe, before, pending;
+    ssize_t written;
+
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    sigpending(&pending);
+    while ((written = write(STDERR_FILENO, line, length)) < 0 && errno == EINTR)
+        continue;
+    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
 
 void notice(const char *format, ...)
 {
@@ -20,7 +38,6 @@ void notice(const char *format, ...)
         if ((unsigned char)line[length] < ' ' || line[length] == 0x7f)
             line[length] = '?';
     line[length++] = '\n';
-    while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
-        continue;
+    write_without_signal(line, length);
     errno = saved_errno;
 }

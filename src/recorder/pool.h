@@ -11,9 +11,12 @@
 
 /* In 128ths of the pool. */
 enum pool_ceiling {
+    FOR_DEAD_PROCESSES = 32,
     FOR_DEFAULT_PROMISE = 32,
     FOR_LARGE_RING = 56,
-    FOR_SMALL_RING = 64,
+    FOR_SMALL_RING = 64, /* and for the tracer's, of any size */
+    FOR_FIRST_RING = 80, /* until a channel's rings together hold as much as one may */
+    FOR_DEAD_THREADS = 96,
     FOR_ASKED_PROMISE = 96,
     FOR_DEFINITIONS = 124,
     FOR_NEW_RING = 127,

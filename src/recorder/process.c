@@ -2,6 +2,7 @@
 #include "recorder/process.h"
 
 #include "arena/folder.h"
+#include "arena/keeping.h"
 #include "arena/presence.h"
 #include "base/environment.h"
 #include "recorder/clock.h"
@@ -18,6 +19,9 @@
 #include <unistd.h>
 
 #define BLOCK_BYTES (64u << 10)
+#define DEFINED_FORKS                                                          \
+    64 /* each costs a library's arena a page for good, and repeats its parent \
+        */
 
 enum hold {
     HOLD_NONE,
@@ -136,8 +140,8 @@ static bool create_arena(enum starter starter, uint64_t ring_bytes)
 
     if (!plan.bytes && 4 * ring_bytes > max_u64(ARENA_DEFAULT_BYTES, 4 * plan.ring_bytes))
         plan.bytes = 4 * ring_bytes;
-    if (folder_find(folder, &error)) {
-        folder_prune(folder, settings->kept_arenas);
+    if ((starter == STARTED_BY_TRACER ? folder_find : folder_find_strictly)(folder, &error)) {
+        keeping_prune(folder, settings->kept_arenas);
         if (arena_create(&process_arena, folder, &plan, &error))
             return true;
     }
@@ -188,7 +192,7 @@ void process_write_definition(struct event_type *type, const void *event)
         records_count_unplaced(&lane);
 }
 
-static void introduce(void)
+static void introduce(enum starter starter)
 {
     static char command[16384];
     int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
@@ -208,7 +212,9 @@ static void introduce(void)
     rings_give_back_stale(&process_arena, process.self);
     /* Pairs with the acquire in process_number(). */
     __atomic_store_n(&process.number, event.process, __ATOMIC_RELEASE);
-    process_write_definition(&process_schema, &event);
+    if (event.process <= DEFINED_FORKS || starter == STARTED_BY_TRACER ||
+        process_arena.header->allocated)
+        process_write_definition(&process_schema, &event);
 }
 
 /* Whoever preloads the tracer wants the trace however the program ends. */
@@ -228,7 +234,7 @@ bool process_start(enum starter starter, uint64_t ring_bytes)
     if (state == UNSTARTED)
         state = begin_recording(starter, ring_bytes) ? RECORDING : OFF;
     if (state == RECORDING && !process.number)
-        introduce();
+        introduce(starter);
     if (state == RECORDING && starter == STARTED_BY_TRACER)
         keep_for_tracer();
     return state == RECORDING;
@@ -249,7 +255,7 @@ void process_hold_arena(void)
 {
     uint32_t none = HOLD_NONE;
 
-    /* Relaxed: see folder_remove_if_finished(). */
+    /* Relaxed: see keeping_remove_if_finished(). */
     if (__atomic_compare_exchange_n(&process.hold, &none, HOLD_TAKEN, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED))
         __atomic_fetch_add(&process_arena.header->holds, 1, __ATOMIC_RELAXED);
@@ -266,10 +272,10 @@ void process_leave(void)
 {
     if (state != RECORDING)
         return;
-    /* Relaxed: see folder_remove_if_finished(). */
+    /* Relaxed: see keeping_remove_if_finished(). */
     if (__atomic_exchange_n(&process.hold, HOLD_ENDED, __ATOMIC_RELAXED) == HOLD_TAKEN &&
         !process_settings.keep_at_exit)
         __atomic_fetch_sub(&process_arena.header->holds, 1, __ATOMIC_RELAXED);
     presence_end(&process_arena);
-    folder_remove_if_finished(&process_arena);
+    keeping_note_exit(&process_arena);
 }

@@ -43,7 +43,6 @@ void *process_allocate(size_t size);
 /* These do not. */
 
 /* 0 unless process_start() has succeeded since the last fork. */
-
 uint32_t process_number(void);
 
 /* As in a ring's `owner`. */

@@ -44,7 +44,6 @@ void record_definition(struct event_type *type, const void *event)
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
                    const struct span *spans)
 {
-    unsigned level = recorder_thread.level;
     int saved_errno = errno;
     /* The acquire pairs with the release in formats_register_type(). */
     bool ready = __atomic_load_n(&type->id, __ATOMIC_ACQUIRE) && process_number();
@@ -56,12 +55,13 @@ void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
         ready = process_start(STARTED_BY_TRACER, 0) && formats_register_type(type);
         process_unlock(&suspended);
     }
-    if (ready && level < RECORDER_LEVELS) {
-        /* A signal handler that interrupts this finds the level raised, and takes the next ring. */
-        recorder_set_level(level + 1);
-        records_write_event((struct destination){&recorder_thread.writers[level], &lane}, type,
-                            time, fixed, spans);
-        recorder_set_level(level);
+    if (ready) {
+        struct nesting nesting;
+
+        thread_begin_write(&nesting);
+        records_write_event((struct destination){&recorder_thread.writers[nesting.level], &lane},
+                            type, time, fixed, spans);
+        thread_end_write(&nesting);
     } else {
         records_count_unplaced(&lane);
     }

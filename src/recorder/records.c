@@ -6,8 +6,6 @@
 #include "schema/events.h"
 
 #include <sys/prctl.h>
-#include <unistd.h>
-
 #define FRAGMENT_BYTES 3900
 #define NAME_LIFETIME_NS NS_PER_MS
 #define CLAIM_INTERVAL 1024 /* events dropped between a thread's attempts to get a ring */
@@ -24,8 +22,6 @@ static struct page_owner owner_at(uint64_t time)
 {
     struct page_owner owner = {process_number(), (int32_t)process_self()};
 
-    if (!recorder_thread.tid)
-        recorder_thread.tid = gettid();
     if (time - recorder_thread.named_at > NAME_LIFETIME_NS) {
         prctl(PR_GET_NAME, recorder_thread.name);
         recorder_thread.named_at = time;
@@ -67,7 +63,7 @@ void *records_reserve(struct destination to, uint64_t time, uint32_t size)
 
     if (payload)
         return payload;
-    if (!rings_make_room(&process_arena, to.lane, to.writer)) {
+    if (!rings_make_room(&process_arena, to.lane, to.writer, process_number())) {
         ring_drop(to.writer, time);
         return NULL;
     }
@@ -91,6 +87,20 @@ bool records_write(struct destination to, uint16_t id, uint64_t time, struct spa
     return true;
 }
 
+static void write_fragment(struct destination to, uint64_t time,
+                           const struct fragment_event *fragment)
+{
+    struct span fixed = event_fixed_part(&fragment_schema, fragment);
+    uint32_t size = (uint32_t)payload_size(fixed.size, &fragment->data, 1);
+    uint8_t *payload = records_reserve(to, time, size);
+
+    if (!payload)
+        return;
+    fill_payload(payload, size, fragment_schema.id, fixed, &fragment->data, 1);
+    payload[offsetof(struct common_fields, flags)] = RECORD_IS_PART;
+    ring_publish(to.writer);
+}
+
 void records_write_fragments(struct destination to, uint64_t time, uint32_t index,
                              struct span bytes, size_t zeros)
 {
@@ -102,8 +112,7 @@ void records_write_fragments(struct destination to, uint64_t time, uint32_t inde
                             ? (struct span){(const char *)bytes.data + fragment.offset,
                                             min_u64(bytes.size - fragment.offset, FRAGMENT_BYTES)}
                             : (struct span){nothing, min_u64(zeros, sizeof nothing)};
-        records_write(to, fragment_schema.id, time, event_fixed_part(&fragment_schema, &fragment),
-                      &fragment.data, 1);
+        write_fragment(to, time, &fragment);
     }
 }
 

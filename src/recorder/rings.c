@@ -9,6 +9,7 @@
 #include "ring/reader.h"
 
 #define COLLECTOR_CHECK_NS (100 * NS_PER_MS)
+#define VISITOR_PATIENCE_NS NS_PER_SECOND
 #define SMALL_RING_PAGES 16
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
 
@@ -18,10 +19,13 @@ static enum on_full policy(const struct arena *arena)
     return __atomic_load_n(&arena->header->on_full, __ATOMIC_RELAXED);
 }
 
-static void count_pages_in_rings(struct arena *arena, uint32_t pages)
+static void count_pages_in_rings(struct arena *arena, const struct lane *lane, uint32_t pages)
 {
-    /* Relaxed: it is read from an image of a dead process. */
+    /* Relaxed: the first is read from an image of a dead process, and the second guides a choice.
+     */
     __atomic_fetch_add(&arena->header->pages_in_rings, pages, __ATOMIC_RELAXED);
+    if (lane->channel)
+        __atomic_fetch_add(&lane->channel->pages, pages, __ATOMIC_RELAXED);
 }
 
 static bool claim_new(struct arena *arena, const struct lane *lane, uint64_t self,
@@ -45,7 +49,7 @@ static bool claim_new(struct arena *arena, const struct lane *lane, uint64_t sel
     __atomic_store_n(&arena->rings[index].owner, self, __ATOMIC_RELAXED);
     __atomic_store_n(&arena->rings[index].channel, lane->slot, __ATOMIC_RELAXED);
     ring_create(&arena->rings[index], &arena->pool, first, &label);
-    count_pages_in_rings(arena, 2);
+    count_pages_in_rings(arena, lane, 2);
     if (lane->channel)
         __atomic_fetch_add(&lane->channel->rings, 1, __ATOMIC_RELAXED);
     ring_adopt(writer, &arena->rings[index], &arena->pool);
@@ -106,10 +110,9 @@ static bool spares_dead_threads(const struct arena *arena, const struct lane *la
 {
     if (lane->kind != RING_EVENTS || policy(arena) != ON_FULL_OVERWRITE)
         return false;
-    if (!lane->channel)
-        return pool_is_below(arena, FOR_ASKED_PROMISE);
-    return __atomic_load_n(&lane->channel->rings, __ATOMIC_RELAXED) < SPARED_RINGS &&
-           pool_is_below(arena, FOR_ASKED_PROMISE);
+    return pool_is_below(arena, FOR_DEAD_THREADS) &&
+           (!lane->channel ||
+            __atomic_load_n(&lane->channel->rings, __ATOMIC_RELAXED) < SPARED_RINGS);
 }
 
 bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
@@ -150,44 +153,74 @@ static void call_collector(struct arena *arena, struct ring *ring)
         futex_signal(&arena->header->doorbell);
 }
 
-static bool grow(struct arena *arena, const struct lane *lane, struct ring_writer *writer)
+static enum pool_ceiling ceiling_for(const struct arena *arena, const struct lane *lane,
+                                     uint32_t pages, bool inherited)
+{
+    if (lane->kind != RING_EVENTS)
+        return lane->kind == RING_FORMATS ? FOR_FORMATS : FOR_DEFINITIONS;
+    if (!lane->channel)
+        return FOR_SMALL_RING;
+    /* Each process starts a page, so short ones would fill the pool with next to nothing. */
+    if (inherited && policy(arena) == ON_FULL_OVERWRITE)
+        return FOR_DEAD_PROCESSES;
+    if (__atomic_load_n(&lane->channel->pages, __ATOMIC_RELAXED) < lane->page_limit)
+        return FOR_FIRST_RING;
+    return pages < SMALL_RING_PAGES ? FOR_SMALL_RING : FOR_LARGE_RING;
+}
+
+static bool grow(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
+                 uint32_t process)
 {
     /* Relaxed: only this writer changes it. */
     uint32_t pages = __atomic_load_n(&writer->ring->pages, __ATOMIC_RELAXED);
-    enum pool_ceiling ceiling = lane->kind == RING_FORMATS       ? FOR_FORMATS
-                                : lane->kind == RING_DEFINITIONS ? FOR_DEFINITIONS
-                                : pages < SMALL_RING_PAGES       ? FOR_SMALL_RING
-                                                                 : FOR_LARGE_RING;
+    bool inherited = writer->page->trailer.owner.process != process;
 
     if (lane->kind == RING_EVENTS && pages >= lane->page_limit)
         return false;
 
-    uint32_t page = pool_take(arena, lane->channel, 1, ceiling);
+    uint32_t page = pool_take(arena, lane->channel, 1, ceiling_for(arena, lane, pages, inherited));
 
     if (page == NO_PAGE)
         return false;
     ring_grow(writer, page);
-    count_pages_in_rings(arena, 1);
+    count_pages_in_rings(arena, lane, 1);
     return true;
 }
 
+/* True for the one writer that made the change. */
+static bool stop_waiting(struct arena *arena)
+{
+    /* Relaxed, as in policy(). */
+    return __atomic_exchange_n(&arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED) ==
+           ON_FULL_WAIT;
+}
+
+/* A program that was not started for recording is not held up for long by one who visits it. */
 static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
 {
     struct ring *ring = writer->ring;
+    uint64_t since = 0;
 
     while (policy(arena) == ON_FULL_WAIT) {
         uint32_t seen = futex_read(&ring->drained);
 
         if (ring_can_turn(writer))
             return;
+        since = since ? since : clock_ns(CLOCK_MONOTONIC);
         call_collector(arena, ring);
         futex_sleep(&ring->drained, seen, COLLECTOR_CHECK_NS);
-        if (futex_read(&ring->drained) == seen && !arena_has_collector(arena) &&
-            __atomic_exchange_n(&arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED) ==
-                ON_FULL_WAIT)
-            notice("the collector has died, so old events will be overwritten; for the trace, run: "
-                   "flyrec recover %s",
-                   arena->path);
+        if (futex_read(&ring->drained) != seen)
+            continue;
+        if (!arena_has_collector(arena)) {
+            if (stop_waiting(arena))
+                notice("the collector has died, so old events will be overwritten; for the trace, "
+                       "run: "
+                       "flyrec recover %s",
+                       arena->path);
+        } else if (!arena->header->allocated &&
+                   clock_ns(CLOCK_MONOTONIC) - since > VISITOR_PATIENCE_NS) {
+            stop_waiting(arena);
+        }
     }
 }
 
@@ -198,7 +231,8 @@ static bool is_drained(const struct arena *arena, enum ring_kind kind)
            (kind == RING_EVENTS || (kind == RING_DEFINITIONS && arena->header->allocated));
 }
 
-bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer)
+bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
+                     uint32_t process)
 {
     struct ring *ring = writer->ring;
     bool drained = is_drained(arena, lane->kind);
@@ -206,7 +240,11 @@ bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_w
 
     if (drained && backlog > lane->batch_pages)
         call_collector(arena, ring);
-    if (ring_can_turn(writer) || grow(arena, lane, writer))
+    /* What a visitor has taken is still the program's history, should it crash later. */
+    bool grows_first = drained && !arena->header->allocated;
+
+    if ((!grows_first && ring_can_turn(writer)) || grow(arena, lane, writer, process) ||
+        ring_can_turn(writer))
         return true;
     if (drained) {
         call_collector(arena, ring);

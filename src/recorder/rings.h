@@ -26,5 +26,9 @@ void rings_give_back(struct ring_writer *writer, uint64_t time);
 /* Frees the rings that this process held before it called exec. */
 void rings_give_back_stale(struct arena *arena, uint64_t self);
 
-/* Grows, waits or overwrites until the ring can turn. False if the event must be dropped. */
-bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer);
+/*
+ * Grows, waits or overwrites until the ring can turn. False if the event must be dropped. `process`
+ * is the writer's number.
+ */
+bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
+                     uint32_t process);

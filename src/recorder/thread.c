@@ -5,8 +5,8 @@
 #include "recorder/rings.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
 
@@ -19,22 +19,51 @@ static void give_back(struct ring_writer *writer, uint64_t time)
         rings_give_back(writer, time);
 }
 
-/* A later destructor that logs starts afresh, and this runs again. */
+static void block_signals(sigset_t *before)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, before);
+}
 static void leave_thread(void *unused)
 {
     uint64_t now = clock_now();
-    sigset_t all, before;
+    sigset_t before;
 
     (void)unused;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    block_signals(&before);
     for (unsigned level = 0; level < RECORDER_LEVELS; level++) {
         give_back(&recorder_thread.writers[level], now);
         for (uint32_t i = 0; i < recorder_thread.channel_ends[level]; i++)
             give_back(&recorder_thread.channels->at[level][i], now);
     }
+    recorder_thread.level = 0;
     thread_forget();
+    recorder_thread.ending = true;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* A level that a handler has left by longjmp stays taken, but the last never can be. */
+void thread_begin_write(struct nesting *nesting)
+{
+    nesting->level = recorder_thread.level;
+    if (UNLIKELY(nesting->level == RECORDER_LEVELS - 1))
+        block_signals(&nesting->signals);
+    else
+        recorder_set_level(nesting->level + 1);
+    if (UNLIKELY(!recorder_thread.tid))
+        recorder_thread.tid = gettid();
+}
+
+void thread_end_write(const struct nesting *nesting)
+{
+    if (UNLIKELY(recorder_thread.ending) && nesting->level == 0)
+        leave_thread(NULL);
+    else if (UNLIKELY(nesting->level == RECORDER_LEVELS - 1))
+        pthread_sigmask(SIG_SETMASK, &nesting->signals, NULL);
+    else
+        recorder_set_level(nesting->level);
 }
 
 static void create_key(void)
@@ -52,7 +81,8 @@ bool threads_prepare(void)
 
 void thread_enrol(void)
 {
-    pthread_setspecific(thread_exit, &recorder_thread);
+    if (!recorder_thread.ending)
+        pthread_setspecific(thread_exit, &recorder_thread);
 }
 
 struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel)
@@ -66,6 +96,8 @@ struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel)
             return NULL;
         /* The tables of many threads lie side by side, and only a page of each is used. */
         madvise(mapped, sizeof *mapped, MADV_NOHUGEPAGE);
+        /* A child that skips the fork handlers then claims rings of its own. */
+        madvise(mapped, sizeof *mapped, MADV_WIPEONFORK);
         /* Relaxed: the only rival is a signal handler on this thread. */
         if (!__atomic_compare_exchange_n(&recorder_thread.channels, &none, mapped, false,
                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED))
@@ -77,9 +109,16 @@ struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel)
     return &recorder_thread.channels->at[level][channel];
 }
 
+/* If the fork is a signal handler's, the child may return into a write that needs the table. */
+void thread_prepare_fork(void)
+{
+    if (recorder_thread.channels && recorder_thread.level)
+        madvise(recorder_thread.channels, sizeof *recorder_thread.channels, MADV_KEEPONFORK);
+}
+
 void thread_forget(void)
 {
-    if (recorder_thread.channels)
+    if (recorder_thread.channels && !recorder_thread.level)
         munmap(recorder_thread.channels, sizeof *recorder_thread.channels);
     recorder_thread = (struct recorder_thread){0};
 }

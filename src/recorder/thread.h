@@ -6,7 +6,9 @@
 #include "recorder/private.h"
 #include "ring/writer.h"
 
-/* Depth of signal handlers that may interrupt each other's writes, plus one. */
+#include <signal.h>
+
+/* A handler that interrupts a write takes the next level's rings. The last blocks signals. */
 #define RECORDER_LEVELS 3
 
 #define MAX_CHANNELS 1024 /* in a process */
@@ -23,6 +25,7 @@ struct recorder_thread {
     uint64_t named_at; /* when `name` was asked for, which takes a system call */
     char name[16];
     struct ring_writer writers[RECORDER_LEVELS]; /* the tracer's */
+    bool ending;                                 /* its destructor has run, and may not run again */
 };
 
 extern __thread struct recorder_thread recorder_thread FOR_TRACER(thread)
@@ -36,14 +39,24 @@ static ALWAYS_INLINE void recorder_set_level(unsigned level)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
+/* A write in progress, on any path but the quick ones. */
+struct nesting {
+    unsigned level; /* whose rings it has to itself */
+    sigset_t signals;
+};
+
+void thread_begin_write(struct nesting *nesting);
+void thread_end_write(const struct nesting *nesting);
+
 /* Once is enough. False if the process has no thread keys left. */
 bool threads_prepare(void);
 
 /* Has this thread's rings given back when it ends. */
 void thread_enrol(void);
 
-/* NULL without memory. Call it with the thread's level raised above `level`. */
+/* NULL without memory. Call it during a write at that level. */
 struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel);
 
-/* In a forked child: the parent goes on writing to the rings. */
+/* Before a fork; and in the child, since the parent goes on writing to the rings. */
+void thread_prepare_fork(void);
 void thread_forget(void);

@@ -78,6 +78,9 @@ struct common_fields {
     int32_t tid;
 };
 
+/* In `flags`: it belongs to a later record, and is not counted among a ring's events. */
+#define RECORD_IS_PART 0x80
+
 /* Walks the records of a page that nobody is writing. It trusts nothing in it. */
 struct page_cursor {
     const struct page *page;
@@ -93,6 +96,11 @@ struct record {
     uint32_t size;
     uint32_t offset; /* of its header in the page's data */
 };
+
+static inline bool record_is_event(const struct record *record)
+{
+    return !(record->payload[offsetof(struct common_fields, flags)] & RECORD_IS_PART);
+}
 
 void page_cursor_start(struct page_cursor *cursor, const struct page *page);
 

@@ -82,7 +82,7 @@ static bool seek(struct ring_reader *reader)
 /* Skips the data if it ends by `known`. Returns false if the page no longer has that sequence. */
 static bool copy_page(const struct page *page, uint64_t sequence, uint64_t known, struct page *out)
 {
-    /* Pairs with the release in ring_commit(). */
+    /* Pairs with the release in ring_publish(). */
     uint64_t commit = __atomic_load_n(&page->commit, __ATOMIC_ACQUIRE);
     uint64_t length = commit <= PAGE_DATA_BYTES ? commit : 0;
 
@@ -119,20 +119,21 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
 
     page_cursor_start(&cursor, page);
     while (page_cursor_next(&cursor, &record)) {
-        records++;
+        records += record_is_event(&record);
         if (refused || record.offset < position->offset)
             continue;
         refused = reader->accept && !reader->accept(reader->context, &record);
         if (refused)
             continue;
-        if (kept++ == 0)
+        if (!end)
             first = record;
+        kept += record_is_event(&record);
         end = cursor.offset;
         last_time = record.time;
     }
-    if (records || cursor.damaged)
+    if (cursor.offset || cursor.damaged)
         reader->events_seen = page->trailer.first_event + records + cursor.damaged;
-    if (kept == 0)
+    if (!end)
         return false;
     if (position->offset == 0 && page->trailer.first_event - position->events < IMPLAUSIBLE_EVENTS)
         lost = page->trailer.first_event - position->events;

@@ -47,7 +47,7 @@ void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page
     writer->offered = writer->page->trailer.first_event;
     page_cursor_start(&cursor, writer->page);
     while (page_cursor_next(&cursor, &record))
-        writer->offered++;
+        writer->offered += record_is_event(&record);
     writer->time = cursor.time;
     if (ring->offered > writer->offered)
         writer->offered = ring->offered;
@@ -63,7 +63,7 @@ void ring_resume(struct ring_writer *writer, const struct page_owner *owner)
         last->process != owner->process ||
         __builtin_memcmp(last->name, owner->name, sizeof last->name) != 0)
         return;
-    /* Published by the release in ring_commit(). */
+    /* Published by the release in ring_publish(). */
     last->tid = 0;
     writer->used = (uint32_t)page->commit;
 }

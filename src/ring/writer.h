@@ -92,10 +92,16 @@ static inline void *ring_reserve_quickly(struct ring_writer *writer, uint64_t ti
     return word + 1;
 }
 
-/* Publishes the reserved record. From here on it survives the writer's death. */
+/* From here on the reserved record survives the writer's death. Alone, for RECORD_IS_PART. */
+static inline void ring_publish(struct ring_writer *writer)
+{
+    /* Pairs with the acquire of `commit` in copy_page(). */
+    __atomic_store_n(&writer->page->commit, writer->used, __ATOMIC_RELEASE);
+}
+
+/* Counts the reserved record as an event, and publishes it. */
 static inline void ring_commit(struct ring_writer *writer)
 {
     writer->offered++;
-    /* Pairs with the acquire of `commit` in copy_page(). */
-    __atomic_store_n(&writer->page->commit, writer->used, __ATOMIC_RELEASE);
+    ring_publish(writer);
 }

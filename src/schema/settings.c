@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "schema/settings.h"
 
-#include "arena/folder.h"
+#include "arena/keeping.h"
 #include "base/environment.h"
 #include "schema/events.h"
 #include "schema/levels.h"

@@ -113,7 +113,8 @@ static void add_system(struct text *body, const struct formats *formats, const c
         add_sized(&events, text.data, text.length);
         count++;
     }
-    add_string(body, system);
+    /* trace-cmd takes that system's events for the kernel's, and crashes on a channel's. */
+    add_string(body, strcmp(system, "ftrace") == 0 ? "ftrace_channel" : system);
     add_number(body, count, 4);
     text_add_bytes(body, events.data, events.length);
     text_free(&events);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """libflyrec in programs that do not make its life easy, and in places that do not."""
+import json
 import os
 import signal
 import stat as modes
@@ -12,8 +13,17 @@ from support import (FLYREC, assert_trace_cmd_agrees, fields_of, flyrec, info, l
                      only_message, program, record, recover_last, run, stat, with_own_mounts)
 
 HOSTS = program("hosts")
+FORKING = program("forking")
 LOGGING = program("logging")
 KEEP = {"FLYREC_AT_EXIT": "keep"}
+
+
+def listed():
+    return json.loads(flyrec("list", "--json").stdout)["programs"]
+
+
+def steps():
+    return Counter(fields["who"] for fields in fields_of("step"))
 
 
 @pytest.fixture(params=["recorded", "alone"])
@@ -39,25 +49,65 @@ def test_signal_handlers(trace_of):
     assert stat()["lost"] == info()["overwritten"]
 
 
+def test_a_handler_that_jumps_out_of_writes(trace_of):
+    trace_of(HOSTS, "jumps")
+    assert messages("host")[-1] == "after the jumps"
+    assert stat()["lost"] == info()["overwritten"]
+
+
+def test_signals_at_the_ends_of_threads_leak_no_rings():
+    run(HOSTS, "signalled_threads", 20000, env=KEEP)
+    assert listed()[0]["channels"][0]["rings"] < 70
+
+
 def test_a_crash_handler_on_a_small_stack():
     flyrec("recover", run(HOSTS, "small_stack", status=3).stdout.strip())
     assert messages("host") == ["signal 11: last words"]
 
 
 def test_forks(trace_of):
-    parent = int(trace_of(HOSTS, "forks", 40).stdout)
-    steps = defaultdict(list)
+    parent = int(trace_of(FORKING, "forks", 40).stdout)
+    numbers = defaultdict(list)
     for line in lines():
         if line["event"] == "step":
             assert line["pid"] == line["tid"]
-            steps[line["pid"], line["fields"]["who"]].append(line["fields"]["number"])
-    assert steps.pop((parent, "before")) == list(range(100))
-    assert steps.pop((parent, "parent")) == list(range(100)) * 40
-    assert list(steps.values()) == [list(range(100))] * 40
+            numbers[line["pid"], line["fields"]["who"]].append(line["fields"]["number"])
+    assert numbers.pop((parent, "before")) == list(range(100))
+    assert numbers.pop((parent, "parent")) == list(range(100)) * 40
+    assert list(numbers.values()) == [list(range(100))] * 40
+
+
+def test_thousands_of_children_leave_room_for_their_parent(trace_of):
+    trace_of(FORKING, "workers", 4500)
+    kept = steps()
+    assert (kept["first"], kept["last"]) == (1, 20000)
+    assert 4500 - kept["worker"] == stat()["lost"] == info()["overwritten"]
+
+
+def test_a_killed_worker_is_found_after_many_others():
+    pid = int(run(FORKING, "one_worker_is_killed", 200).stdout)
+    assert [(entry["pid"], entry["command"][1]) for entry in listed()
+            if entry["state"] == "dead"] == [(pid, "one_worker_is_killed")]
+    flyrec("recover", pid)
+    assert steps()["killed"] == 5
+
+
+def test_a_child_that_skips_the_fork_handlers(trace_of):
+    trace_of(FORKING, "without_handlers")
+    assert steps() == {"first": 1, "parent": 20000, "child": 20000}
+
+
+def test_a_fork_from_a_signal_handler():
+    record(FORKING, "from_a_handler")
+    assert steps()["child"] == 20
+
+
+def test_a_fork_while_another_thread_opens_channels():
+    assert run(FORKING, "while_opening").stderr == ""
 
 
 def test_a_child_that_crashes_after_its_parent_has_exited():
-    flyrec("recover", run(HOSTS, "child_crashes").stdout.strip())
+    flyrec("recover", run(FORKING, "child_crashes").stdout.strip())
     assert [fields["who"] for fields in fields_of("step")] == ["parent", "child"]
 
 
@@ -68,8 +118,7 @@ def test_a_library_that_was_unloaded(trace_of):
 
 def test_a_program_that_closes_all_descriptors(trace_of):
     trace_of(HOSTS, "closes_descriptors", 20000, status=-signal.SIGABRT)
-    assert Counter(fields["who"] for fields in fields_of("step")) == {
-        "before": 1, "after": 20000, "without": 1}
+    assert steps() == {"before": 1, "after": 20000, "without": 1}
     assert messages("late") == ["opened afterwards"]
 
 
@@ -130,6 +179,14 @@ def test_only_the_newest_arenas_are_kept(arenas):
     assert kept() == {*pids[-2:], last}
 
 
+def test_runs_that_end_cleanly_never_replace_a_crash():
+    pid = crash()
+    for _ in range(12):
+        run(FORKING, "workers", 1)
+    flyrec("recover", pid)
+    assert messages("quiet") == ["first", "last"]
+
+
 def in_fresh_shared_memory(prepare, options="size=64m"):
     """Runs a program to its end there, and returns the one thing that flyrec said."""
     result = with_own_mounts(f"""
@@ -142,6 +199,7 @@ def in_fresh_shared_memory(prepare, options="size=64m"):
 @pytest.mark.parametrize("prepare, cause", [
     ("ln -s $PWD/bait /dev/shm/flyrec-0", "it is a link"),
     ("mkdir -m 777 /dev/shm/flyrec-0", "others may enter it"),
+    ("ln -s $PWD/bait /dev/shm/x; export FLYREC_DIR=/dev/shm/x/.", "is a link"),
     ("touch /dev/shm/flyrec-0", "it is a file"),
     ("head -c 64M /dev/zero >/dev/shm/filler", "shared memory is full"),
     ("mount -o remount,ro /dev/shm", "Read-only file system"),
@@ -170,6 +228,10 @@ def test_another_users_folder_is_refused(arenas):
     os.chown(arenas, 65534, 65534)
     assert "a folder of another user" in only_message(run(LOGGING, "every_kind", env=KEEP))
     assert not list(arenas.iterdir())
+    Path("link").symlink_to(".")
+    os.lchown("link", 65534, 65534)
+    assert "a link of another user" in only_message(flyrec("list", env={"FLYREC_DIR": "link/sub"},
+                                                           status=2))
     result = run("unshare", "-m", "sh", "-c", f"""
         mount -t tmpfs none /dev/shm && install -d -m 700 -o 65534 /dev/shm/flyrec-0 || exit 77
         FLYREC_DIR= {LOGGING} every_kind""")

@@ -81,6 +81,11 @@ def test_what_is_loaded_into_programs_needs_libc_alone(library, own):
     assert [name for name in needed if not name.startswith("ld-linux")] == own + ["libc.so.6"]
 
 
+def test_a_link_to_the_preloaded_library():
+    Path("link.so").symlink_to(PRELOAD)
+    assert "flyrec recover" in run(SAXPY, env={"LD_PRELOAD": "./link.so"}).stderr
+
+
 def test_threads_keep_their_launches_whole():
     shown, _ = live("-e", "kernel", WORKERS, "threads", 200)
     blocks = re.findall(r"(\d+)@k<1><1>\(\n    int \*x=<buffer #(\d) (\d+)>\n    int i=<\3>\n"

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
 """libflyrec's trace points, and what is read back from them."""
+import json
+import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,7 +18,8 @@ LIFE = ["preinit", "constructor", "object made", "type bytes=1", "type bytes=8",
         "a temporary in a lambda", "attempt begin_ns", "thrown", "object destroyed", "destructor"]
 
 
-@pytest.mark.parametrize("scenario", ["every_kind", "levels", "integers", "bad_options"])
+@pytest.mark.parametrize("scenario", ["every_kind", "levels", "integers", "bad_options",
+                                      "known_names"])
 def test_recorded_and_live(scenario):
     expected = record(LOGGING, scenario).stdout
     assert report() == expected
@@ -83,6 +87,27 @@ def test_a_chatty_channel_spares_a_quiet_one():
     assert info()["overwritten"] == stat()["lost"] == kept[0]
 
 
+def test_a_quiet_channel_can_still_grow_when_chatty_threads_came_first():
+    run(LOGGING, "quiet_comes_late", 50000, env={"FLYREC_AT_EXIT": "keep"})
+    recover_last()
+    assert len(messages("quiet", "--channel", "quiet")) == 50000
+
+
+def test_a_record_larger_than_a_page_is_overwritten_as_one_event():
+    run(LOGGING, "large_records", 1000, env={"FLYREC_AT_EXIT": "keep"})
+    listed = json.loads(flyrec("list", "--json").stdout)["programs"][0]["channels"][0]
+    recover_last()
+    kept, overwritten = stat()["messages"][0]["count"], info()["channels"][0]["overwritten"]
+    assert 50 < kept == 1000 - overwritten == 1000 - stat()["lost"] == listed["events"]
+
+
+def test_a_notice_into_a_closed_pipe_does_not_kill():
+    reading, writing = os.pipe()
+    os.close(reading)
+    assert subprocess.call([LOGGING, "assertion"], stdout=subprocess.DEVNULL, stderr=writing) == 0
+    os.close(writing)
+
+
 def test_an_assertion_keeps_the_history_through_a_clean_exit():
     result = run(LOGGING, "assertion")
     pid = result.stdout.strip()
@@ -144,7 +169,8 @@ def test_one_timeline_with_the_accelerator_calls():
 
 
 @pytest.mark.parametrize("compiler, standard", [
-    ("gcc", "c99"), ("gcc", "c11"), ("g++", "c++11"), ("g++", "c++20")])
+    ("gcc", "c99"), ("gcc", "c11"), ("g++", "c++11"), ("g++", "c++20"), ("clang", "c99"),
+    ("clang++", "c++11")])
 def test_the_compiler_checks_formats_and_finds_no_other_fault(compiler, standard):
     def compile_(call, status):
         source = f"#include <flyrec/flyrec.h>\nvoid f(flyrec_channel *c) {{ {call}; }}\n"
@@ -156,7 +182,19 @@ def test_the_compiler_checks_formats_and_finds_no_other_fault(compiler, standard
              'flyrec_log(s, 1, "none"); flyrec_data(c, 1, "", 1); flyrec_counter(c, 1, "n", 1);'
              "flyrec_assert(c, c)", 0)
     for macro in "flyrec_log", "flyrec_event", "FLYREC_SCOPE":
-        assert "-Werror=format" in compile_(f'{macro}(c, 1, "a b=%s", 1)', 1)
+        assert re.search("-Werror(=|,-W)format", compile_(f'{macro}(c, 1, "a b=%s", 1)', 1))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "g++", "clang++"])
+def test_one_site_with_several_formats(compiler):
+    Path("a.c").write_text("""#include <flyrec/flyrec.h>
+        static FLYREC_DEFINE_CHANNEL(c, "c", 3, 0, 0);
+        static inline __attribute__((always_inline)) void say(const char *format, int n)
+        { flyrec_log(c, 1, format, n); flyrec_log(c, 1, n % 2 ? "odd %d" : "even %d", n); }
+        int main(void) { say("a %d", 1); say("b %x", 10); say("a %d", 3); return 0; }""")
+    run(compiler, "-O2", "-I", SOURCE / "include", "a.c", LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}")
+    record("./a.out")
+    assert messages("c") == ["a 1", "odd 1", "b a", "even 10", "a 3", "odd 3"]
 
 
 def test_the_example_in_the_manual():

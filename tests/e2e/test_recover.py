@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 """recover, from arenas, core files and images of memory, sound and damaged."""
+import json
 import random
 import re
 import resource
@@ -10,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from support import (BUILD, FLYREC, SOURCE, assert_trace_cmd_agrees, flyrec, info, lines, messages,
-                     only_message, program, report, run, stat)
+                     only_message, program, report, run, start, stat)
 
 LOGGING = program("logging")
 PAGE = 4096
+KIND = 4084  # in a page
 COUNT = 5000  # fits the channel
 
 
@@ -103,19 +105,51 @@ def test_an_image_with_two_arenas(arena, server, arenas):
     assert messages("quiet") == ["first", "last"] and not messages("a")
 
 
-@pytest.mark.parametrize("start, damage", [
-    (0, bytes(PAGE)), (8, b"\xff" * 8), (16, b"\xff" * 200), (PAGE - 8, b"x"), (0, b"\x7f" * 8)],
-    ids=["zeroed", "length", "records", "magic", "time"])
-def test_damaged_pages_are_counted_and_the_rest_is_kept(arena, start, damage):
+@pytest.mark.parametrize("offset, damage", [
+    (0, bytes(PAGE)), (8, b"\xff" * 8), (16, b"\xff" * 200), (PAGE - 8, b"x"), (0, b"\x7f" * 8),
+    (4024, bytes(8)), (KIND, b"\2")],
+    ids=["zeroed", "length", "records", "magic", "time", "sequence", "kind"])
+def test_damaged_pages_are_counted_and_the_rest_is_kept(arena, offset, damage):
     pages = chatty_pages(arena)
     for at in pages[2], pages[5]:
-        arena[at + start:at + start + len(damage)] = damage
+        arena[at + offset:at + offset + len(damage)] = damage
     assert "2 pages" in flyrec("recover", write("damaged", arena)).stderr
     assert info()["damaged_pages"] == 2
     assert "; 2 pages were damaged or missing ---" in report().splitlines()[0]
     whole, kept = messages("chatty", "whole.dat"), messages("chatty")
     assert kept == whole[:400] + whole[600:1000] + whole[1200:]
     assert stat()["lost"] == COUNT - len(kept)
+
+
+@pytest.mark.parametrize("offset, damage", [(4024, bytes(8)), (KIND, b"\2")])
+def test_damage_to_the_newest_trailer_costs_only_that_page(arena, offset, damage):
+    at = chatty_pages(arena)[-1] + offset
+    arena[at:at + len(damage)] = damage
+    flyrec("recover", write("damaged", arena))
+    assert info()["damaged_pages"] == 1
+    assert messages("chatty") == messages("chatty", "whole.dat")[:-200]
+
+
+def test_list_counts_no_page_twice(arena):
+    at = chatty_pages(arena)[1]
+    first_page = next(at for at in range(0, len(arena), PAGE) if arena[at + PAGE - 1] == ord("E"))
+    struct.pack_into("<I", arena, at + 4052, (at - first_page) // PAGE)
+    listed, = json.loads(flyrec("list", "--json", write("looped", arena)).stdout)["programs"]
+    assert 0 < listed["channels"][1]["events"] <= 1600
+
+
+def test_a_spool_is_used_even_for_a_ring_that_has_no_page_left(server, arenas):
+    collector = start(FLYREC, "record", "--pid", server.pid)
+    collector.stderr.readline()
+    server.say("300000")
+    collector.kill()
+    collector.wait()
+    server.crash()
+    path, = arenas.iterdir()
+    path.write_bytes(b"".join(bytes(PAGE) if page[KIND:] == b"\0\0\1\0FLYRPAGE" else page
+                              for page in pages_of(path.read_bytes())))
+    flyrec("recover", path)
+    assert max(kind["count"] for kind in stat()["messages"]) > 190000
 
 
 def test_a_file_that_was_cut_short(arena):

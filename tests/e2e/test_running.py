@@ -123,9 +123,31 @@ def test_the_program_outlives_a_killed_visitor_and_recover_finishes_its_recordin
     collector.wait()
     server.say("1000")
     server.crash()
-    flyrec("recover", server.pid)
+    flyrec("recover", "flyrec.dat")
     assert stat()["lost"] == 0
     assert {"channel": "a", "name": "step", "count": 301000} in stat()["messages"]
+
+
+def test_record_pid_takes_a_frozen_history_before_it_thaws_it():
+    with start(LOGGING, "frozen") as process:
+        try:
+            words = "record", "--pid", int(process.stdout.readline()), "--level", "frozen=7"
+            flyrec(*words, "-o", "no/folder", status=125)
+            flyrec(*words, "--duration", "10ms")
+            assert {"channel": "frozen", "name": "history", "count": 100} in stat()["messages"]
+            assert listed()[0]["channels"][0]["frozen"]
+        finally:
+            process.kill()
+
+
+def test_a_stopped_visitor_does_not_hold_the_program_up(server):
+    collector = attach(server)
+    collector.send_signal(signal.SIGSTOP)
+    server.say("300000")
+    collector.send_signal(signal.SIGCONT)
+    server.stdin.close()
+    assert collector.wait(TIMEOUT) == 0
+    assert 0 < stat()["lost"] == 300008 - sum(kind["count"] for kind in stat()["messages"])
 
 
 def test_a_killed_visitor_does_not_hold_the_program_up(server):

@@ -127,7 +127,7 @@ static void random_formats(void)
         add_conversion(end, "l", "s");
         both(format, STARS, (int)any_integer(), STARS, any_real(), STARS, any_string(), STARS,
              any_integer(), STARS, ' ' + (int)below(95), STARS, any_real() / 3.0L, STARS,
-             (void *)any_integer(), STARS, L"wide text" + below(10));
+             (void *)any_integer(), STARS, &L"wide text"[below(10)]);
     }
 }
 

@@ -4,13 +4,12 @@
 
 #include <flyrec/flyrec.h>
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
 #define SMALL_STACK (256 << 10)
 
@@ -43,8 +42,8 @@ static void signals(void)
     struct itimerval often = {{0, 100}, {0, 100}}, never = {0};
     long count = 0;
 
-    signal(SIGALRM, on_signal);
-    signal(SIGPROF, on_signal);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise(SIGALRM);
     setitimer(ITIMER_REAL, &often, NULL);
     setitimer(ITIMER_PROF, &often, NULL);
@@ -53,6 +52,27 @@ static void signals(void)
     setitimer(ITIMER_REAL, &never, NULL);
     setitimer(ITIMER_PROF, &never, NULL);
     printf("%ld %d %d\n", count, handled[0], handled[1]);
+}
+
+static sigjmp_buf timed_out;
+
+static void jump(int signal)
+{
+    siglongjmp(timed_out, signal);
+}
+
+/* Most of the jumps leave a write unfinished. */
+static void jumps(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = jump}, NULL);
+    for (volatile int round = 0; round < 50; round++) {
+        if (sigsetjmp(timed_out, true))
+            continue;
+        ualarm(200, 0);
+        for (long i = 0;; i++)
+            flyrec_event(host, 0, "main number=%ld", i);
+    }
+    flyrec_log(host, 0, "after %s", "the jumps");
 }
 
 static void on_overflow(int signal)
@@ -77,53 +97,6 @@ static void log_numbers(const char *who, long count)
 {
     for (long i = 0; i < count; i++)
         flyrec_event(host, 0, "step who=%s number=%ld", who, i);
-}
-
-static void *open_and_close(void *stop)
-{
-    /* Relaxed: it guards nothing. */
-    while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED))
-        flyrec_channel_close(flyrec_channel_open("busy", NULL));
-    return NULL;
-}
-
-/* While another thread keeps taking the library's lock. */
-static void forks(void)
-{
-    pthread_t thread;
-    bool stop = false;
-    int status;
-
-    flyrec_channel_set_level(host, 5);
-    log_numbers("before", 100);
-    REQUIRE(pthread_create(&thread, NULL, open_and_close, &stop) == 0);
-    for (long i = 0; i < parameter; i++) {
-        if (fork() == 0) {
-            REQUIRE(flyrec_channel_level(host) == 5);
-            log_numbers("child", 100);
-            exit(0);
-        }
-        log_numbers("parent", 100);
-        REQUIRE(wait(&status) > 0 && status == 0);
-    }
-    __atomic_store_n(&stop, true, __ATOMIC_RELAXED);
-    pthread_join(thread, NULL);
-    printf("%d\n", getpid());
-}
-
-/* The parent exits cleanly, and then the child crashes. */
-static void child_crashes(void)
-{
-    pid_t parent = getpid();
-
-    log_numbers("parent", 1);
-    if (fork() != 0)
-        return;
-    while (getppid() == parent)
-        usleep(1000);
-    log_numbers("child", 1);
-    printf("%d\n", getpid());
-    abort();
 }
 
 static void closes_descriptors(void)
@@ -197,6 +170,29 @@ static void short_threads(void)
     run_threads(live_briefly, 10);
 }
 
+/* The signal goes to the threads, and so to some whose destructors have run. */
+static void *live_with_signals(void *number)
+{
+    sigset_t none;
+
+    live_briefly(number);
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    return NULL;
+}
+
+static void signalled_threads(void)
+{
+    sigset_t alarm;
+
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    ualarm(50, 50);
+    run_threads(live_with_signals, 1);
+}
+
 static void *use_everything(void *number)
 {
     static FLYREC_DEFINE_CHANNEL(small, "small", 3, 4096, 2);
@@ -233,11 +229,11 @@ static void races(void)
 const struct scenario scenarios[] = {
     {"signals", signals},
     {"small_stack", small_stack},
-    {"forks", forks},
-    {"child_crashes", child_crashes},
     {"closes_descriptors", closes_descriptors},
     {"live_threads", live_threads},
     {"short_threads", short_threads},
+    {"signalled_threads", signalled_threads},
+    {"jumps", jumps},
     {"races", races},
     {NULL},
 };

@@ -117,7 +117,7 @@ static void integers(void)
         BOTH("%ld", big);
         BOTH("%d %u", -i, ~i);
         BOTH("%d %ld", -i, big);
-        BOTH("%ld %hhd", big, i);
+        BOTH("%ld %hhd", big, (signed char)i);
         BOTH("%p %lx", (void *)big, ~big);
         BOTH("%*d|", i % 9, i);
         BOTH("%d %ld %d %ld %d", i, big, -i, -big, 2 * i);
@@ -167,6 +167,61 @@ static void chatty_and_quiet(void)
     flyrec_log(quiet, 1, "last");
     printf("%d\n", getpid());
     abort();
+}
+
+static void *chatter(void *channel)
+{
+    for (long i = 0; i < 200000; i++)
+        flyrec_log(channel, 1, "%ld", i);
+    return NULL;
+}
+
+/* With default sizes, and only after many threads have taken what they could. */
+static void quiet_comes_late(void)
+{
+    flyrec_channel *chatty = flyrec_channel_open("chatty", NULL), *quiet;
+    pthread_t thread;
+
+    for (int i = 0; i < 8; i++)
+        REQUIRE(pthread_create(&thread, NULL, chatter, chatty) == 0 && !pthread_join(thread, NULL));
+    quiet = flyrec_channel_open("quiet", NULL);
+    for (long i = 0; i < parameter; i++)
+        flyrec_log(quiet, 1, "%ld", i);
+}
+
+static void large_records(void)
+{
+    flyrec_channel *channel = flyrec_channel_open("large", NULL);
+    static const char bytes[20000];
+
+    for (long i = 0; i < parameter; i++)
+        flyrec_data(channel, 1, bytes, sizeof bytes);
+}
+
+static void known_names(void)
+{
+    static const char *const names[] = {"ftrace", "sched", "flyrec", "opencl", "a b/c"};
+
+    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
+        flyrec_channel *channel = flyrec_channel_open(names[i], NULL);
+
+        flyrec_event(channel, 1, "bprint ip=%d", 1);
+        flyrec_event(channel, 1, "launch kernel=%s", "k");
+        printf("%s <1> bprint ip=1\n%s <1> launch kernel=k\n", names[i], names[i]);
+    }
+}
+
+/* Keeps trying to write to a channel that it has frozen. */
+static void frozen(void)
+{
+    flyrec_channel *channel = open_sized("frozen", 4096, 4);
+
+    for (int i = 0; i < 100; i++)
+        flyrec_event(channel, 1, "history number=%d", i);
+    flyrec_channel_freeze(channel);
+    printf("%d\n", getpid());
+    for (;;)
+        flyrec_log(channel, 7, "noise");
 }
 
 static void assertion(void)
@@ -239,6 +294,10 @@ const struct scenario scenarios[] = {
     {"integers", integers},
     {"bad_options", bad_options},
     {"chatty_and_quiet", chatty_and_quiet},
+    {"quiet_comes_late", quiet_comes_late},
+    {"large_records", large_records},
+    {"known_names", known_names},
+    {"frozen", frozen},
     {"assertion", assertion},
     {"serves", serves},
     {"relay", relay},

@@ -143,8 +143,7 @@ static void check_arena(const char *arena)
     for (enum writer writer = 0; writer < WRITERS; writer++)
         assert_in_range(seen[writer].next, finished[writer], finished[writer] + 1);
     assert_int_equal(seen[HANDLER].count, seen[HANDLER].next);
-    if (long_text_interval == UINT64_MAX)
-        assert_int_equal(lost, seen[0].next - seen[0].count + seen[1].next - seen[1].count);
+    assert_int_equal(lost, seen[0].next - seen[0].count + seen[1].next - seen[1].count);
     assert_string_equal(trace->problem.message, "");
     trace_close(trace);
     unlink(path);
