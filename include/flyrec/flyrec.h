@@ -234,15 +234,22 @@ static inline int flyrec_check_(flyrec_channel *channel, int holds, const char *
     return holds;
 }
 
-/* The enumerator settles its question before inlining could give one site several answers. */
+/* As a constant, so that inlining cannot give one site several answers. */
+#ifdef __cplusplus
+#define FLYREC_CONSTANT_(name, value) constexpr bool name = (value)
+#else
+#define FLYREC_CONSTANT_(name, value) \
+    enum {                            \
+        name = (value)                \
+    }
+#endif
+
 #define FLYREC_POINT_(kind, channel, level, format, write)                                    \
     do {                                                                                      \
         flyrec_channel *const flyrec_channel_ = (channel);                                    \
         const int flyrec_level_ = (level);                                                    \
         if (flyrec_enabled(flyrec_channel_, flyrec_level_)) {                                 \
-            enum {                                                                            \
-                flyrec_constant_ = __builtin_constant_p(format)                               \
-            };                                                                                \
+            FLYREC_CONSTANT_(flyrec_constant_, __builtin_constant_p(format));                 \
             static struct flyrec_site flyrec_site_ = {flyrec_write_, NULL, __FILE__,          \
                                                       __LINE__,      kind, flyrec_constant_}; \
             write;                                                                            \

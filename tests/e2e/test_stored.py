@@ -2,10 +2,24 @@
 import gzip
 from pathlib import Path
 
-from support import assert_trace_cmd_agrees, calls, flyrec, info, report, stat
+from support import assert_trace_cmd_agrees, calls, flyrec, info, messages, report, stat
 
 STORED = Path(__file__).parents[1] / "stored"
 SPOOL_NAME = slice(256, 4096)  # in an arena's header
+EVERY_KIND = """dma <2> queue 3 stalled for 1500 ns: no credits
+dma <3> 5 bytes: de ad 00 01 ff
+dma <0> no arguments, 100%
+dma <3> begin map bytes=4096
+dma <3> submit queue=-7 tag=first load=0.50 at=0x10
+dma <3> end map; TIME
+dma <3> depth value=-1
+dma <3> depth value=0
+dma <3> depth value=1
+dma <1> through a wrapper
+dma <1> the function
+dma <1> 1 byte: 41
+dma <1> open: No such file or directory
+"""
 
 
 def test_trace_version_1():
@@ -36,3 +50,20 @@ def test_arena_and_spool_version_1():
     kernel, = stat()["kernels"]
     assert (kernel["launches"], kernel["timed"], stat()["lost"]) == (300, 300, 0)
     assert calls()["clEnqueueNDRangeKernel"] == 300
+
+
+def test_trace_points_in_version_1():
+    trace = STORED / "points-1.dat"
+    assert report("--channel", "dma", trace) == EVERY_KIND
+    texts = messages("formats", trace)
+    assert texts[:5] == ["twice 6 tw 1.500000", "eeee|eeee|", "größe € €     é|é|", "grüße, 世界",
+                         "[" + "l" * 8000 + "]"]
+    assert texts[12].endswith("h[truncated] then 9") and texts[17] == "h" * 99999
+    assert_trace_cmd_agrees(trace)
+
+
+def test_arena_version_2():
+    Path("arena").write_bytes(gzip.decompress((STORED / "arena-2.gz").read_bytes()))
+    assert flyrec("list", "arena").stdout.splitlines()[1].split()[1:4] == ["logging", "dead", "dma"]
+    flyrec("recover", "arena")
+    assert report() == "--- 0 events were overwritten ---\n" + EVERY_KIND
