@@ -58,7 +58,7 @@ static bool use_argument(struct point_layout *layout, int argument, enum value_k
     bool first = argument >= 0 && layout->values[argument].kind == VALUE_NONE;
 
     if (first)
-        layout->values[argument] = (struct point_value){kind, NO_ARGUMENT, 0, NO_NUMBER};
+        layout->values[argument] = (struct point_value){(uint8_t)kind, NO_ARGUMENT, 0, NO_NUMBER};
     return first;
 }
 
