@@ -88,7 +88,7 @@ def test_a_closed_pipe_does_not_stop_the_program():
 
 def test_it_runs_from_a_folder_with_a_space_in_its_name():
     for path in FLYREC, PRELOAD, LIBRARY:
-        (Path("a b") / path.parent.name).mkdir(parents=True)
+        (Path("a b") / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, Path("a b") / path.parent.name)
     assert "3@saxpy" in run("a b/bin/flyrec", SAXPY).stderr
 
