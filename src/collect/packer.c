@@ -4,14 +4,19 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which a library without it just refuses */
 #include <zstd.h>
 
 #define COMPRESSION_LEVEL 1
+#define SKIMMING_LEVEL (-10) /* looks for matches only at every tenth byte or so */
+#define SKIMMING_MAX_PERCENT 135
+#define TRIAL_INTERVAL 16
 #define CHUNKS_PER_THREAD 2 /* fewer do not pay for its start */
 
 struct worker {
     struct packer *packer;
     void **compressor;
+    int level;
     size_t count;
     size_t *next; /* chunk that nobody has taken */
     pthread_t thread;
@@ -23,19 +28,21 @@ static ZSTD_CCtx *create_compressor(void)
     ZSTD_CCtx *compressor = ZSTD_createCCtx();
 
     if (compressor) {
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        /* A negative level would otherwise do without Huffman codes. */
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, 1);
         ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
     }
     return compressor;
 }
 
-static bool pack(void **compressor, struct span plain, struct text *packed)
+static bool pack(void **compressor, int level, struct span plain, struct text *packed)
 {
     size_t bound = ZSTD_compressBound(plain.size);
 
     *compressor = *compressor ? *compressor : create_compressor();
     if (!*compressor)
         return false;
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, level);
     packed->length = 0;
 
     size_t size =
@@ -52,7 +59,8 @@ static void *work(void *argument)
 
     /* Relaxed: the start and the join of the thread order the rest. */
     for (size_t i; (i = __atomic_fetch_add(worker->next, 1, __ATOMIC_RELAXED)) < worker->count;)
-        worker->failed |= !pack(worker->compressor, packer->plain[i], &packer->packed[i]);
+        worker->failed |=
+            !pack(worker->compressor, worker->level, packer->plain[i], &packer->packed[i]);
     return NULL;
 }
 
@@ -80,13 +88,32 @@ static bool start(struct worker *worker)
     return started;
 }
 
+/*
+ * Events that are mostly changing numbers have many short matches, which take half the time and
+ * save little. So in a backlog a sample is packed both ways now and then, to see if these are such.
+ */
+static int choose_level(struct packer *packer, size_t count)
+{
+    struct text *thorough = &packer->packed[0], *skimmed = &packer->packed[1];
+
+    if (count < PACKER_CHUNKS)
+        return COMPRESSION_LEVEL;
+    if (packer->backlogs++ % TRIAL_INTERVAL == 0)
+        packer->skimming_pays =
+            pack(packer->compressors, COMPRESSION_LEVEL, packer->plain[0], thorough) &&
+            pack(packer->compressors, SKIMMING_LEVEL, packer->plain[0], skimmed) &&
+            skimmed->length * 100 <= thorough->length * SKIMMING_MAX_PERCENT;
+    return packer->skimming_pays ? SKIMMING_LEVEL : COMPRESSION_LEVEL;
+}
+
 bool packer_run(struct packer *packer, size_t count)
 {
     struct worker workers[PACKER_THREADS];
     size_t wanted = threads_for(count), running = 1, next = 0;
+    int level = choose_level(packer, count);
 
     for (size_t i = 0; i < PACKER_THREADS; i++)
-        workers[i] = (struct worker){packer, &packer->compressors[i], count, &next};
+        workers[i] = (struct worker){packer, &packer->compressors[i], level, count, &next};
     while (running < wanted && start(&workers[running]))
         running++;
     work(&workers[0]);

@@ -12,6 +12,8 @@ struct packer {
     struct span plain[PACKER_CHUNKS]; /* set by the caller */
     struct text packed[PACKER_CHUNKS];
     void *compressors[PACKER_THREADS];
+    unsigned backlogs; /* runs with all chunks */
+    bool skimming_pays;
 };
 
 /* Packs the first `count`. No thread outlives the call. False without memory. */
