@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "cli/recovery.h"
 
-static int run(struct request *request)
-{
-    return recover_operand(request);
-}
-
 const struct command recover_command = {
     .name = "recover",
     .bit = FOR_RECOVER,
-    .run = run,
+    .run = recover_operand,
     .operands = "PID|PATH",
     .min_operands = 1,
     .max_operands = 1,

@@ -133,7 +133,7 @@ static bool recover(const struct request *request, const struct source *source)
     return written;
 }
 
-int recover_operand(const struct request *request)
+int recover_operand(struct request *request)
 {
     struct source source;
     struct error error;

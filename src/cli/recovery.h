@@ -5,4 +5,4 @@
 #include "cli/command.h"
 
 /* For the request's operand. Returns the exit status. */
-int recover_operand(const struct request *request);
+int recover_operand(struct request *request);

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "cli/recovery.h"
 
-static int run(struct request *request)
-{
-    return recover_operand(request);
-}
-
 const struct command snapshot_command = {
     .name = "snapshot",
     .bit = FOR_SNAPSHOT,
-    .run = run,
+    .run = recover_operand,
     .operands = "PID|ARENA",
     .min_operands = 1,
     .max_operands = 1,

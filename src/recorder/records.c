@@ -88,7 +88,7 @@ bool records_write(struct destination to, uint16_t id, uint64_t time, struct spa
 }
 
 static void write_fragment(struct destination to, uint64_t time,
-                           const struct fragment_event *fragment)
+                           const struct fragment_event *fragment, uint8_t flags)
 {
     struct span fixed = event_fixed_part(&fragment_schema, fragment);
     uint32_t size = (uint32_t)payload_size(fixed.size, &fragment->data, 1);
@@ -97,12 +97,12 @@ static void write_fragment(struct destination to, uint64_t time,
     if (!payload)
         return;
     fill_payload(payload, size, fragment_schema.id, fixed, &fragment->data, 1);
-    payload[offsetof(struct common_fields, flags)] = RECORD_IS_PART;
+    payload[offsetof(struct common_fields, flags)] = RECORD_IS_PART | flags;
     ring_publish(to.writer);
 }
 
 void records_write_fragments(struct destination to, uint64_t time, uint32_t index,
-                             struct span bytes, size_t zeros)
+                             struct span bytes, size_t zeros, uint8_t *flags)
 {
     static const char nothing[sizeof(uint64_t)];
     struct fragment_event fragment = {.total = bytes.size + zeros, .span = index};
@@ -112,7 +112,9 @@ void records_write_fragments(struct destination to, uint64_t time, uint32_t inde
                             ? (struct span){(const char *)bytes.data + fragment.offset,
                                             min_u64(bytes.size - fragment.offset, FRAGMENT_BYTES)}
                             : (struct span){nothing, min_u64(zeros, sizeof nothing)};
-        write_fragment(to, time, &fragment);
+        write_fragment(to, time, &fragment, flags ? *flags : 0);
+        if (flags)
+            *flags = RECORD_CONTINUES;
     }
 }
 
@@ -131,7 +133,7 @@ void records_write_event(struct destination to, const struct event_type *type, u
         for (uint32_t i = 1; i < count; i++)
             if (kept[i].size > kept[largest].size)
                 largest = i;
-        records_write_fragments(to, time, largest, kept[largest], 0);
+        records_write_fragments(to, time, largest, kept[largest], 0, NULL);
         kept[largest] = string_span("");
     }
     records_write(to, type->id, time, fixed, kept, count);

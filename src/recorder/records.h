@@ -19,9 +19,12 @@ void *records_reserve(struct destination to, uint64_t time, uint32_t size);
 bool records_write(struct destination to, uint16_t id, uint64_t time, struct span fixed,
                    const struct span *spans, size_t count);
 
-/* Sends span number `index` of the next event ahead of it: `bytes`, and then `zeros` zero bytes. */
+/*
+ * Sends span number `index` of the next event ahead of it: `bytes`, and then `zeros` zero bytes.
+ * Unless `flags` is NULL, the first record gets them, and they become RECORD_CONTINUES.
+ */
 void records_write_fragments(struct destination to, uint64_t time, uint32_t index,
-                             struct span bytes, size_t zeros);
+                             struct span bytes, size_t zeros, uint8_t *flags);
 
 /* An event of any size, whose type has been registered. */
 void records_write_event(struct destination to, const struct event_type *type, uint64_t time,

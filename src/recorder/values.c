@@ -136,6 +136,7 @@ static struct piece *largest_piece(struct values *values)
 
 void values_write(struct values *values, struct destination to, uint16_t id, uint64_t time)
 {
+    uint8_t flags = 0;
     size_t size;
 
     while ((size = size_of(values)) > RECORD_PAYLOAD_MAX) {
@@ -143,7 +144,7 @@ void values_write(struct values *values, struct destination to, uint16_t id, uin
 
         records_write_fragments(to, time, (uint32_t)(piece - values->pieces),
                                 (struct span){piece->data, piece->size},
-                                piece->whole ? piece->zeros : 0);
+                                piece->whole ? piece->zeros : 0, &flags);
         *piece = (struct piece){piece->data, LEAST_PIECE, piece->zeros};
     }
 
@@ -151,6 +152,7 @@ void values_write(struct values *values, struct destination to, uint16_t id, uin
 
     if (payload) {
         fill(payload, size, id, values);
+        payload[offsetof(struct common_fields, flags)] = flags;
         ring_commit(to.writer);
     }
 }

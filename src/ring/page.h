@@ -80,6 +80,8 @@ struct common_fields {
 
 /* In `flags`: it belongs to a later record, and is not counted among a ring's events. */
 #define RECORD_IS_PART 0x80
+/* It is not whole without the record before it, and is lost with that. */
+#define RECORD_CONTINUES 0x40
 
 /* Walks the records of a page that nobody is writing. It trusts nothing in it. */
 struct page_cursor {
@@ -97,9 +99,14 @@ struct record {
     uint32_t offset; /* of its header in the page's data */
 };
 
+static inline uint8_t record_flags(const struct record *record)
+{
+    return record->payload[offsetof(struct common_fields, flags)];
+}
+
 static inline bool record_is_event(const struct record *record)
 {
-    return !(record->payload[offsetof(struct common_fields, flags)] & RECORD_IS_PART);
+    return !(record_flags(record) & RECORD_IS_PART);
 }
 
 void page_cursor_start(struct page_cursor *cursor, const struct page *page);

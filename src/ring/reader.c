@@ -73,8 +73,10 @@ static bool seek(struct ring_reader *reader)
     }
     if (oldest == UINT64_MAX)
         return false;
-    if (oldest != position->sequence)
+    if (oldest != position->sequence) {
         position->offset = 0;
+        reader->after_gap = true;
+    }
     position->sequence = oldest;
     return true;
 }
@@ -113,7 +115,7 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
     struct ring_position *position = &reader->position;
     struct page_cursor cursor;
     struct record record, first = {0};
-    uint64_t records = 0, kept = 0, lost = 0, last_time = 0;
+    uint64_t records = 0, orphans = 0, kept = 0, lost = 0, last_time = 0;
     bool refused = false;
     uint32_t end = 0;
 
@@ -122,6 +124,11 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
         records += record_is_event(&record);
         if (refused || record.offset < position->offset)
             continue;
+        if (reader->after_gap && (record_flags(&record) & RECORD_CONTINUES)) {
+            orphans += record_is_event(&record);
+            continue;
+        }
+        reader->after_gap = false;
         refused = reader->accept && !reader->accept(reader->context, &record);
         if (refused)
             continue;
@@ -136,7 +143,7 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
     if (!end)
         return false;
     if (position->offset == 0 && page->trailer.first_event - position->events < IMPLAUSIBLE_EVENTS)
-        lost = page->trailer.first_event - position->events;
+        lost = page->trailer.first_event + orphans - position->events;
 
     /* The first record takes the page's time, which may not run backwards. */
     page->timestamp = first.time > position->time ? first.time : position->time;

@@ -21,6 +21,7 @@ struct ring_reader {
     uint32_t page; /* where position.sequence is expected */
     struct ring_position position;
     uint64_t events_seen; /* up to the end of the last page looked at, sound or not */
+    bool after_gap;       /* pages were missed, and no record has been taken since */
     /* Optional. A record that it refuses is counted as lost, with the rest of its page. */
     bool (*accept)(void *context, const struct record *record);
     void *context;

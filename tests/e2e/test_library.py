@@ -98,7 +98,9 @@ def test_a_record_larger_than_a_page_is_overwritten_as_one_event():
     listed = json.loads(flyrec("list", "--json").stdout)["programs"][0]["channels"][0]
     recover_last()
     kept, overwritten = stat()["messages"][0]["count"], info()["channels"][0]["overwritten"]
-    assert 50 < kept == 1000 - overwritten == 1000 - stat()["lost"] == listed["events"]
+    assert 50 < kept == 1000 - overwritten == 1000 - stat()["lost"]
+    assert listed["events"] in (kept, kept + 1)
+    assert not any("truncated" in text for text in messages("large"))
 
 
 def test_a_notice_into_a_closed_pipe_does_not_kill():

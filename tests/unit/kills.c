@@ -83,13 +83,7 @@ static void check_message(const char *text, struct seen seen[static WRITERS])
     else
         snprintf(expected, sizeof expected, "%" PRIx64, ~number);
 
-    const char *cut = strstr(rest, "[truncated]");
-
-    /* Only a ring's oldest event can have lost the fragments that went ahead of it. */
-    if (cut && !seen[writer].count && text_length(number) == LONGEST)
-        assert_memory_equal(rest + 1, expected, (size_t)(cut - rest - 1));
-    else
-        assert_string_equal(rest + 1, expected);
+    assert_string_equal(rest + 1, expected);
     /* A handler has two rings: it takes the second when it interrupts a write. */
     if (seen[writer].count++ && writer != HANDLER)
         assert_int_equal(number, seen[writer].next);
