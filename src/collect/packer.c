@@ -16,10 +16,10 @@
 struct worker {
     struct packer *packer;
     void **compressor;
-    int level;
     size_t count;
     size_t *next; /* chunk that nobody has taken */
     pthread_t thread;
+    int level;
     bool failed;
 };
 
@@ -113,7 +113,7 @@ bool packer_run(struct packer *packer, size_t count)
     int level = choose_level(packer, count);
 
     for (size_t i = 0; i < PACKER_THREADS; i++)
-        workers[i] = (struct worker){packer, &packer->compressors[i], level, count, &next};
+        workers[i] = (struct worker){packer, &packer->compressors[i], count, &next, .level = level};
     while (running < wanted && start(&workers[running]))
         running++;
     work(&workers[0]);
