@@ -2,6 +2,7 @@
 #include "collect/lookup.h"
 
 #include "arena/folder.h"
+#include "collect/output.h"
 #include "ring/reader.h"
 #include "schema/list.h"
 #include "util/alloc.h"
@@ -9,7 +10,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -181,16 +181,12 @@ bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
 
 static bool find_by_output(const char *output, char path[static PATH_MAX])
 {
-    char *copy = xstrdup(output), *folder = realpath(dirname(copy), NULL);
-    const char *slash = strrchr(output, '/');
-    char *absolute = xasprintf("%s/%s", folder ? folder : "", slash ? slash + 1 : output);
+    char *absolute = output_absolute_path(output);
     struct search search = {.output = absolute, .path = path};
     struct error ignored;
 
     lookup_all(consider, &search, &ignored);
     free(absolute);
-    free(folder);
-    free(copy);
     return search.newest;
 }
 

@@ -82,14 +82,19 @@ char *output_expand(const char *pattern, pid_t pid, struct error *error)
     return name.data;
 }
 
-static char *absolute_path(const char *path)
+char *output_absolute_path(const char *path)
 {
     char *resolved = realpath(path, NULL);
-    char *directory = resolved || *path == '/' ? NULL : getcwd(NULL, 0);
 
-    if (!resolved)
-        resolved = directory ? xasprintf("%s/%s", directory, path) : xstrdup(path);
-    free(directory);
+    if (resolved)
+        return resolved;
+
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *given = xasprintf("%.*s.", (int)(name - path), path), *folder = realpath(given, NULL);
+
+    resolved = folder ? xasprintf("%s/%s", folder[1] ? folder : "", name) : xstrdup(path);
+    free(folder);
+    free(given);
     return resolved;
 }
 
@@ -109,7 +114,7 @@ bool output_prepare(struct output *output, const char *path, struct error *error
         if (output->device < 0)
             return fail(error, "%s", strerror(errno));
     }
-    output->path = absolute_path(path);
+    output->path = output_absolute_path(path);
     if (output->device >= 0)
         output->scratch = xasprintf("%s/flyrec.%08x",
                                     temporary && *temporary == '/' ? temporary : "/tmp", unique);

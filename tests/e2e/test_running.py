@@ -116,8 +116,9 @@ def test_record_pid_leaves_the_program_as_it_was(server):
     assert info()["overwritten"] > 0
 
 
-def test_the_program_outlives_a_killed_visitor_and_recover_finishes_its_recording(server):
-    collector = attach(server)
+@pytest.mark.parametrize("output", ["flyrec.dat", "./flyrec.dat"])
+def test_the_program_outlives_a_killed_visitor_and_recover_finishes_its_recording(server, output):
+    collector = attach(server, "-o", output)
     server.say("300000")
     collector.kill()
     collector.wait()
