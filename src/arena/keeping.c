@@ -19,7 +19,7 @@ struct dead_arena {
 static bool is_disposable(const struct arena_header *header)
 {
     return arena_header_is_sound(header) && header->version != 1 && !header->spool[0] &&
-           /* Relaxed: the other bits are set by pool_take(), and guard nothing. */
+           /* Relaxed: the flags guard no data. */
            (__atomic_load_n(&header->flags, __ATOMIC_RELAXED) & ARENA_DISPOSABLE);
 }
 
@@ -112,12 +112,22 @@ void keeping_prune(const char *path, uint32_t keep)
     close(folder);
 }
 
-void keeping_remove_if_finished(const struct arena *arena)
+static bool is_abandoned(const struct arena *arena)
+{
+    return arena->path[0] && is_disposable(arena->header) && !arena_has_writers(arena);
+}
+
+static void remove_unless_held(const struct arena *arena)
 {
     /* Relaxed: a writer changes `holds` before it gives up its lock, which is a system call. */
-    if (arena->path[0] && is_disposable(arena->header) && !arena_has_writers(arena) &&
-        __atomic_load_n(&arena->header->holds, __ATOMIC_RELAXED) == 0)
+    if (__atomic_load_n(&arena->header->holds, __ATOMIC_RELAXED) == 0)
         unlink(arena->path);
+}
+
+void keeping_remove_if_finished(const struct arena *arena)
+{
+    if (is_abandoned(arena))
+        remove_unless_held(arena);
 }
 
 void keeping_note_exit(const struct arena *arena)
@@ -125,8 +135,9 @@ void keeping_note_exit(const struct arena *arena)
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++)
         if (arena_channel_is_frozen(&arena->channels[i]))
             return;
+    if (!is_abandoned(arena))
+        return;
     /* Relaxed: it is read from the file, once this process has gone. */
-    if (arena->path[0] && is_disposable(arena->header) && !arena_has_writers(arena))
-        __atomic_fetch_or(&arena->header->flags, ARENA_ENDED_CLEANLY, __ATOMIC_RELAXED);
-    keeping_remove_if_finished(arena);
+    __atomic_fetch_or(&arena->header->flags, ARENA_ENDED_CLEANLY, __ATOMIC_RELAXED);
+    remove_unless_held(arena);
 }

@@ -101,8 +101,7 @@ static bool tune(struct request *request, struct arena *arena, const char *rules
 
     if (tuned)
         tuning_apply(&tuning, rules);
-
-    if (!tuned)
+    else
         say("%s", error.message);
     tuned = tuned && show(request, &tuning, shown);
     tuning_free(&tuning);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "collect/packer.h"
 
+#include "base/signals.h"
+
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for one parameter, which a library without it just refuses */
 #include <zstd.h>
 
@@ -77,14 +78,13 @@ static size_t threads_for(size_t chunks)
 /* Signals are for the main thread, whose sleep they must end. */
 static bool start(struct worker *worker)
 {
-    sigset_t all, before;
+    sigset_t before;
 
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    signals_block(&before);
 
     bool started = pthread_create(&worker->thread, NULL, work, worker) == 0;
 
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    signals_restore(&before);
     return started;
 }
 

@@ -15,7 +15,8 @@ uint64_t message_number(const struct message *message, const char *name)
     return field && field->span < 0 ? event_number(&message->event, field) : 0;
 }
 
-size_t message_name_length(const struct message *message)
+/* Without the "_begin" or "_end" of a span's event. */
+static size_t message_name_length(const struct message *message)
 {
     const char *name = message->event.format->name;
     bool of_span = message->point->kind == POINT_BEGIN || message->point->kind == POINT_END;

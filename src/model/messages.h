@@ -30,6 +30,3 @@ void message_statistics_free(struct message_statistics *statistics);
 
 /* The value of a field with that name, or 0. */
 uint64_t message_number(const struct message *message, const char *name);
-
-/* Without the "_begin" or "_end" of a span's event. */
-size_t message_name_length(const struct message *message);

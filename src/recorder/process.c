@@ -5,6 +5,7 @@
 #include "arena/keeping.h"
 #include "arena/presence.h"
 #include "base/environment.h"
+#include "base/signals.h"
 #include "recorder/clock.h"
 #include "recorder/formats.h"
 #include "recorder/notice.h"
@@ -41,8 +42,7 @@ static char *settings_text; /* stored with each process */
 static const char *arena_at_load;
 static struct settings settings_at_load;
 
-/* Static, like the other buffers here, since the caller may be a signal handler on a small stack.
- */
+/* Static, like the other buffers here: the caller may be a signal handler on a small stack. */
 static struct error error;
 
 /* What a forked child must not inherit. */
@@ -58,11 +58,8 @@ static struct process {
 
 void process_lock(struct suspended *suspended)
 {
-    sigset_t all;
-
     suspended->saved_errno = errno;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &suspended->signals);
+    signals_block(&suspended->signals);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &suspended->cancel_state);
     pthread_mutex_lock(&process.lock);
     if (!recorder_thread.tid)
@@ -73,7 +70,7 @@ void process_unlock(const struct suspended *suspended)
 {
     pthread_mutex_unlock(&process.lock);
     pthread_setcancelstate(suspended->cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &suspended->signals, NULL);
+    signals_restore(&suspended->signals);
     errno = suspended->saved_errno;
 }
 
@@ -255,7 +252,7 @@ void process_hold_arena(void)
 {
     uint32_t none = HOLD_NONE;
 
-    /* Relaxed: see keeping_remove_if_finished(). */
+    /* Relaxed: see remove_unless_held(). */
     if (__atomic_compare_exchange_n(&process.hold, &none, HOLD_TAKEN, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED))
         __atomic_fetch_add(&process_arena.header->holds, 1, __ATOMIC_RELAXED);
@@ -272,7 +269,7 @@ void process_leave(void)
 {
     if (state != RECORDING)
         return;
-    /* Relaxed: see keeping_remove_if_finished(). */
+    /* Relaxed: see remove_unless_held(). */
     if (__atomic_exchange_n(&process.hold, HOLD_ENDED, __ATOMIC_RELAXED) == HOLD_TAKEN &&
         !process_settings.keep_at_exit)
         __atomic_fetch_sub(&process_arena.header->holds, 1, __ATOMIC_RELAXED);

@@ -6,6 +6,7 @@
 #include "schema/events.h"
 
 #include <sys/prctl.h>
+
 #define FRAGMENT_BYTES 3900
 #define NAME_LIFETIME_NS NS_PER_MS
 #define CLAIM_INTERVAL 1024 /* events dropped between a thread's attempts to get a ring */

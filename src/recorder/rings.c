@@ -21,8 +21,7 @@ static enum on_full policy(const struct arena *arena)
 
 static void count_pages_in_rings(struct arena *arena, const struct lane *lane, uint32_t pages)
 {
-    /* Relaxed: the first is read from an image of a dead process, and the second guides a choice.
-     */
+    /* Relaxed: the first is read once the process is dead, and the second only guides a choice. */
     __atomic_fetch_add(&arena->header->pages_in_rings, pages, __ATOMIC_RELAXED);
     if (lane->channel)
         __atomic_fetch_add(&lane->channel->pages, pages, __ATOMIC_RELAXED);
@@ -214,8 +213,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
         if (!arena_has_collector(arena)) {
             if (stop_waiting(arena))
                 notice("the collector has died, so old events will be overwritten; for the trace, "
-                       "run: "
-                       "flyrec recover %s",
+                       "run: flyrec recover %s",
                        arena->path);
         } else if (!arena->header->allocated &&
                    clock_ns(CLOCK_MONOTONIC) - since > VISITOR_PATIENCE_NS) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "recorder/thread.h"
 
+#include "base/signals.h"
 #include "recorder/clock.h"
 #include "recorder/rings.h"
 
@@ -19,20 +20,13 @@ static void give_back(struct ring_writer *writer, uint64_t time)
         rings_give_back(writer, time);
 }
 
-static void block_signals(sigset_t *before)
-{
-    sigset_t all;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, before);
-}
 static void leave_thread(void *unused)
 {
     uint64_t now = clock_now();
     sigset_t before;
 
     (void)unused;
-    block_signals(&before);
+    signals_block(&before);
     for (unsigned level = 0; level < RECORDER_LEVELS; level++) {
         give_back(&recorder_thread.writers[level], now);
         for (uint32_t i = 0; i < recorder_thread.channel_ends[level]; i++)
@@ -41,7 +35,7 @@ static void leave_thread(void *unused)
     recorder_thread.level = 0;
     thread_forget();
     recorder_thread.ending = true;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    signals_restore(&before);
 }
 
 /* A level that a handler has left by longjmp stays taken, but the last never can be. */
@@ -49,7 +43,7 @@ void thread_begin_write(struct nesting *nesting)
 {
     nesting->level = recorder_thread.level;
     if (UNLIKELY(nesting->level == RECORDER_LEVELS - 1))
-        block_signals(&nesting->signals);
+        signals_block(&nesting->signals);
     else
         recorder_set_level(nesting->level + 1);
     if (UNLIKELY(!recorder_thread.tid))
@@ -61,7 +55,7 @@ void thread_end_write(const struct nesting *nesting)
     if (UNLIKELY(recorder_thread.ending) && nesting->level == 0)
         leave_thread(NULL);
     else if (UNLIKELY(nesting->level == RECORDER_LEVELS - 1))
-        pthread_sigmask(SIG_SETMASK, &nesting->signals, NULL);
+        signals_restore(&nesting->signals);
     else
         recorder_set_level(nesting->level);
 }
