@@ -25,7 +25,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-ar
 find_package(Threads REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h REQUIRED)
 find_library(OPENCL_LIBRARY OpenCL)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
+find_library(JSON_LIBRARY json-c REQUIRED)
+find_library(NETTLE_LIBRARY nettle REQUIRED)
+find_library(DW_LIBRARY dw REQUIRED)
 
 add_subdirectory(src)
 

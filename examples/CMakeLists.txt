@@ -1,8 +1,10 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(saxpy saxpy.c)
-target_include_directories(saxpy SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
-target_link_libraries(saxpy PRIVATE ${OPENCL_LIBRARY})
+foreach(name saxpy pipeline)
+  add_executable(${name} ${name}.c)
+  target_include_directories(${name} SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
+  target_link_libraries(${name} PRIVATE ${OPENCL_LIBRARY})
+endforeach()
 
 add_executable(dma_driver dma_driver.c)
 target_link_libraries(dma_driver PRIVATE flyrec-library Threads::Threads)

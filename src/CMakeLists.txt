@@ -13,8 +13,8 @@ endfunction()
 # What both sides are made from needs libc alone.
 sources_in(shared base ring arena schema)
 sources_in(recorder recorder)
-sources_in(intercept intercept)
-sources_in(outside util tracedat collect model render)
+sources_in(intercept intercept source)
+sources_in(outside util tracedat collect model render capture replay)
 sources_in(cli cli)
 
 # A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.
@@ -41,7 +41,12 @@ set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON
 list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|hook)")
 add_library(flyrec-core STATIC ${shared} ${recorder} ${intercept} ${outside})
 target_include_directories(flyrec-core PUBLIC . ../include)
-target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} Threads::Threads m)
+target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
+                      ${DW_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+set(prelude "${CMAKE_CURRENT_SOURCE_DIR}/replay/opencl/prelude.h")
+set_source_files_properties(replay/opencl/prelude_text.S PROPERTIES OBJECT_DEPENDS "${prelude}"
+                            COMPILE_DEFINITIONS "PRELUDE=\"${prelude}\"")
 
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)

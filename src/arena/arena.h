@@ -53,6 +53,8 @@ enum arena_flag {
     ARENA_STARVED = 1 << 1,    /* its file system is full, and the user has been told */
     /* Its last writer exited; those that still hold it may only have called _exit. */
     ARENA_ENDED_CLEANLY = 1 << 2,
+    ARENA_CAPTURES = 1 << 3,       /* its collector wants programs, and buffers whole */
+    ARENA_HOLDS_LAUNCHES = 1 << 4, /* and a launch's inputs before it runs */
 };
 
 /* Stored: never reorder. */

@@ -2,6 +2,7 @@
 #include "cli/attach.h"
 
 #include "cli/diagnosis.h"
+#include "cli/numbers.h"
 #include "cli/writing.h"
 #include "collect/lookup.h"
 #include "collect/tuning.h"
@@ -15,26 +16,6 @@
 #include <unistd.h>
 
 #define POLL_NS NS_PER_MS /* writers that never wait do not call either */
-#define MAX_DURATION_NS 1e18
-
-static bool parse_duration(const char *text, uint64_t *ns, struct error *error)
-{
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-    char *unit;
-    double number = text ? strtod(text, &unit) : 0;
-
-    *ns = 0;
-    for (size_t i = 0; text && i < COUNT_OF(units); i++)
-        if (strcmp(unit, units[i].name) == 0 && number > 0 &&
-            number * units[i].ns < MAX_DURATION_NS)
-            *ns = (uint64_t)ceil(number * units[i].ns);
-    return !text || *ns ||
-           fail(error, "--duration: '%s' is not a time like 10, 500ms, 2.5s, 5m or 1h", text);
-}
-
 static bool check(const struct request *request, uint64_t *duration_ns, struct error *error)
 {
     if (!lookup_pid(request->pid))
@@ -50,7 +31,7 @@ static bool check(const struct request *request, uint64_t *duration_ns, struct e
     /* A ring would drop for good if this process were killed. */
     return (request->settings.on_full != ON_FULL_DROP ||
             fail(error, "with --pid, --on-full is wait or overwrite")) &&
-           parse_duration(request->duration, duration_ns, error);
+           parse_duration("--duration", request->duration, duration_ns, error);
 }
 
 /* What a collector that was killed had taken is no longer in the rings. */
@@ -118,7 +99,7 @@ int record_running_program(const struct request *request)
 {
     pid_t pid = lookup_pid(request->pid);
     int status = EXIT_BAD_INPUT;
-    uint64_t duration_ns;
+    uint64_t duration_ns = 0;
     struct tuning tuning;
     struct visit visit;
     struct error error;

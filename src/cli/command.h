@@ -5,6 +5,7 @@
 #include "model/filter.h"
 #include "schema/settings.h"
 
+#define EXIT_FINDING 1
 #define EXIT_BAD_INPUT 2
 #define DEFAULT_TRACE "flyrec.dat"
 
@@ -19,9 +20,13 @@ enum command_bit {
     FOR_LIST = 1 << 7,
     FOR_LEVEL = 1 << 8,
     FOR_SNAPSHOT = 1 << 9,
+    FOR_CAPTURE = 1 << 10,
+    FOR_REPLAY = 1 << 11,
+    FOR_DIFF = 1 << 12,
+    FOR_LEAKS = 1 << 13,
 };
 
-#define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD)
+#define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
 
 struct request {
     struct settings settings;
@@ -30,9 +35,12 @@ struct request {
     const char *output;
     const char *colour;
     const char *pid, *duration, *arena;
+    const char *dataset, *last, *max_size;
+    const char *rtol, *atol, *ulp;
+    const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
     struct message_selection messages;
-    bool json, summary, names_only, times, source, quiet, no_pager, follow, export, remove, help,
-        version;
+    bool json, summary, names_only, times, source, quiet, no_pager, nan_only, follow, export,
+        remove, help, version;
     char **operands; /* ends with NULL */
     int operand_count;
 };
@@ -49,7 +57,8 @@ struct command {
 };
 
 extern const struct command trace_command, record_command, report_command, stat_command,
-    info_command, list_command, level_command, snapshot_command, recover_command, env_command;
+    info_command, list_command, level_command, snapshot_command, recover_command, env_command,
+    capture_command, replay_command, diff_command, leaks_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

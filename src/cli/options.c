@@ -8,11 +8,14 @@
 
 #include <stdlib.h>
 
-#define RECORDS (RUNS_A_PROGRAM | FOR_ENV)
-#define SELECTS (RECORDS | FOR_REPORT | FOR_STAT)
+#define RECORDS (FOR_TRACE | FOR_RECORD | FOR_ENV)
+#define INSTRUMENTS (RECORDS | FOR_CAPTURE)
+#define SELECTS_CALLS (RECORDS | FOR_REPORT | FOR_STAT)
+#define COMPARES (FOR_REPLAY | FOR_DIFF)
+#define SELECTS (SELECTS_CALLS | FOR_CAPTURE | COMPARES)
 #define SHOWS_VALUES (RECORDS | FOR_REPORT)
 #define LISTS (FOR_TRACE | FOR_REPORT)
-#define READS (FOR_REPORT | FOR_STAT | FOR_INFO)
+#define READS (FOR_REPORT | FOR_STAT | FOR_INFO | FOR_LEAKS | FOR_DIFF)
 #define WRITES (FOR_RECORD | FOR_RECOVER | FOR_SNAPSHOT)
 #define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
 #define EVERY (~0u)
@@ -42,12 +45,33 @@ struct option_row {
 static const struct option_row rows[] = {
     {"output", 'o', "FILE", NULL, FOR_TRACE | WRITES, STRING(output),
      "write to FILE; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
+    {"output", 'o', "DIR", NULL, FOR_CAPTURE, STRING(output),
+     "the folder; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
+    {"dataset", 0, "NAME", NULL, FOR_CAPTURE, STRING(dataset),
+     "the name of this set of cases; or LD_KERNEL_SUBDIR_PREFIX"},
+    {"dataset", 0, "NAME", NULL, COMPARES, STRING(dataset), "only this set of cases"},
+    {"last", 0, "N", NULL, FOR_CAPTURE, STRING(last),
+     "keep the newest N launches, and save the inputs of each\nbefore it runs"},
+    {"max-size", 0, "SIZE", NULL, FOR_CAPTURE, STRING(max_size), "the size budget: the most that it may write (4G)"},
+    {"rtol", 0, "X", NULL, COMPARES, STRING(rtol), "floating-point values may differ by X times the expected one,"},
+    {"atol", 0, "X", NULL, COMPARES, STRING(atol), "plus X,"},
+    {"ulp", 0, "N", NULL, COMPARES, STRING(ulp), "or by N units in the last place"},
+    {"build-options", 0, "TEXT", NULL, FOR_REPLAY, STRING(build_options),
+     "in place of the captured ones, of which -D, -I and -cl-std stay"},
+    {"device", 0, "N|NAME", NULL, FOR_REPLAY, STRING(device),
+     "by number from 0, or by a part of its or its platform's name"},
+    {"repeat", 0, "N", NULL, FOR_REPLAY, STRING(repeat), "run each N times: time it, and flag results that vary"},
+    {"timeout", 0, "TIME", NULL, FOR_REPLAY, STRING(timeout), "for a build, or for one run (60s)"},
+    {"junit", 0, "FILE", NULL, FOR_REPLAY, STRING(junit), "write the results as JUnit's XML too"},
+    {"emit", 0, "DIR", NULL, FOR_REPLAY, STRING(emit),
+     "do not run, but write each case as a C program with .npy files"},
+    {"layout", 0, "c|gputrace", NULL, FOR_REPLAY, STRING(layout), "with --emit, gputrace writes kernel_test_data instead"},
     {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
     {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
     {"duration", 0, "TIME", NULL, FOR_RECORD, STRING(duration), "with --pid, stop after 10s, 500ms, 5m..."},
     {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
     {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
-    {"events", 'e', "LIST", NULL, SELECTS, SETTING(EVENTS),
+    {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
      "allocation, sync, build, argument, query, setup, log, error;\n!X leaves out"},
     {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
@@ -64,8 +88,11 @@ static const struct option_row rows[] = {
      "values only before, or only after, a launch"},
     {"show-const", 0, NULL, "1", SHOWS_VALUES, SETTING(SHOW_CONST),
      "repeat const buffers after a launch"},
-    {"type", 0, "KERNEL:ARG=TYPE", NULL, SHOWS_VALUES, SETTING(TYPE),
-     "show an argument, by name or index, as TYPE: int, float4, bf16..."},
+    {"hash", 0, NULL, "1", INSTRUMENTS, SETTING(HASH), "a digest of each buffer before and after each launch, for diff"},
+    {"nan", 0, NULL, "1", INSTRUMENTS, SETTING(NAN), "find the first launch that writes a NaN or an infinity"},
+    {"nan", 0, NULL, NULL, FOR_REPORT, FLAG(nan_only), "only what --nan found when it was recorded"},
+    {"type", 0, "KERNEL:ARG=TYPE", NULL, SHOWS_VALUES | FOR_CAPTURE | COMPARES, SETTING(TYPE),
+     "take an argument, by name or index, as TYPE: int, float4, bf16..."},
     {"transfer-type", 0, "TYPE", NULL, SHOWS_VALUES, SETTING(TRANSFER_TYPE),
      "show the values of transfers as TYPE"},
     {"null-buffer", 0, "N,...", NULL, SHOWS_VALUES, SETTING(NULL_BUFFER),
@@ -73,20 +100,21 @@ static const struct option_row rows[] = {
     {"names-only", 0, NULL, NULL, LISTS, FLAG(names_only), "launches without their arguments"},
     {"time", 't', NULL, NULL, LISTS, FLAG(times), "the time of each line, and how long calls took"},
     {"source", 0, NULL, NULL, LISTS, FLAG(source), "the file and line of each trace point"},
-    {"sync", 0, NULL, "1", RECORDS, SETTING(SYNC), "finish each launch before the program goes on"},
+    {"source", 0, "FILE", NULL, FOR_REPLAY, STRING(source_file), "test this source in place of the captured program"},
+    {"sync", 0, NULL, "1", INSTRUMENTS, SETTING(SYNC), "finish each launch before the program goes on"},
     {"clock", 0, "ordered|fast", NULL, RECORDS, SETTING(CLOCK),
      "fast may swap events of two threads by under a microsecond"},
     {"on-full", 0, "POLICY", NULL, RECORDS, SETTING(ON_FULL),
      "when a ring is full: wait (the default), drop or overwrite"},
-    {"buffer-size", 0, "SIZE", NULL, RECORDS, SETTING(BUFFER_SIZE),
+    {"buffer-size", 0, "SIZE", NULL, INSTRUMENTS, SETTING(BUFFER_SIZE),
      "the most that each thread's ring may hold (2M)"},
-    {"arena-size", 0, "SIZE", NULL, RECORDS, SETTING(ARENA_SIZE), "the most that all rings may hold (16M)"},
+    {"arena-size", 0, "SIZE", NULL, INSTRUMENTS, SETTING(ARENA_SIZE), "the most that all rings may hold (16M)"},
     {"follow", 'f', NULL, NULL, RUNS_A_PROGRAM, FLAG(follow), "follow children, as is always done"},
     {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
     {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
     {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
-    {"quiet", 'q', NULL, NULL, WRITES, FLAG(quiet), "do not say what was written"},
-    {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST, STRING(colour), "always, never or auto"},
+    {"quiet", 'q', NULL, NULL, WRITES | FOR_CAPTURE, FLAG(quiet), "do not say what was written"},
+    {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST | FOR_REPLAY, STRING(colour), "always, never or auto"},
     {"no-pager", 0, NULL, NULL, READS | FOR_LIST, FLAG(no_pager), "do not use a pager on a terminal"},
     {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
     {"version", 'V', NULL, NULL, FOR_TRACE, FLAG(version), "show flyrec's version"},
@@ -149,9 +177,9 @@ static const char *extend(char **own, const char *list, const char *more)
 static bool apply(const struct command *command, const struct option_row *row, const char *attached,
                   char ***words, struct request *request, struct error *error)
 {
-    const char *value = attached ? attached : row->implied;
-
     row = row_for(command, row);
+
+    const char *value = attached ? attached : row->implied;
 
     if (!(row->commands & command->bit))
         return fail(error, "--%s does not apply to flyrec %s", row->name, command->name);

@@ -6,6 +6,9 @@
 #include "render/retention.h"
 #include "util/io.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 static bool conclude(const struct trace *trace, const struct view *view,
                      const struct settings *settings)
 {
@@ -16,6 +19,10 @@ static bool conclude(const struct trace *trace, const struct view *view,
             catalog->events ? "the events that are whole were read" : "no event in it is whole");
         return false;
     }
+    if ((view->kind == VIEW_NAN || view->kind == VIEW_NAN_JSON) && !catalog->recorded.nan) {
+        say("%s was recorded without --nan, so nothing was checked", trace->path);
+        return false;
+    }
     diagnose_emptiness(catalog, "the recorded program");
     if (!diagnose_selection(catalog, settings, view->filter.launches_passed))
         return false;
@@ -23,6 +30,30 @@ static bool conclude(const struct trace *trace, const struct view *view,
     diagnose_silence(catalog, &trace->facts);
     diagnose_messages(&view->filter, &trace->facts);
     return true;
+}
+
+void say_nan_verdict(const struct request *request, const char *path)
+{
+    struct printer printer = {.fd = STDERR_FILENO,
+                              .colour = terminal_wants_colour(request, STDERR_FILENO)};
+    struct stat status;
+    struct error error;
+    struct trace *trace =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? trace_open(path, &error) : NULL;
+    struct view view;
+
+    if (!trace) {
+        say("for what --nan has found, run flyrec report --nan on the trace");
+        return;
+    }
+    view_start(&view, request->json ? VIEW_NAN_JSON : VIEW_NAN, &printer, &request->settings,
+               request->messages, (struct listing_options){0});
+    for (const struct event *event; (event = trace_next(trace));)
+        view_feed(&view, event);
+    view_finish(&view);
+    view_free(&view);
+    text_free(&printer.text);
+    trace_close(trace);
 }
 
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)

@@ -14,3 +14,6 @@ typedef void reading_epilogue(struct printer *printer, const struct trace *trace
  * status.
  */
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue);
+
+/* On standard error, for a trace that has just been written. */
+void say_nan_verdict(const struct request *request, const char *path);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/attach.h"
 #include "cli/diagnosis.h"
+#include "cli/reading.h"
 #include "cli/writing.h"
 #include "collect/launch.h"
 #include "util/alloc.h"
@@ -91,6 +92,8 @@ static int record_new_program(const struct request *request)
         diagnose_selection(&writing.catalog, settings, writing.catalog.launches);
         diagnose_silence(&writing.catalog, &writing.facts);
         diagnose_loss(&writing.catalog);
+        if (settings->nan && writing.catalog.events)
+            say_nan_verdict(request, writing.path);
         writing_report(&writing, request);
     }
     writing_close(&writing, !written);

@@ -3,6 +3,8 @@
 
 static int run(struct request *request)
 {
+    if (request->nan_only)
+        return read_trace(request, request->json ? VIEW_NAN_JSON : VIEW_NAN, NULL);
     return read_trace(request, request->json ? VIEW_LINES : VIEW_LISTING, NULL);
 }
 

@@ -68,6 +68,7 @@ static int run(struct request *request)
                                       request->times, request->source};
     struct printer printer = {.fd = STDERR_FILENO};
     struct text facts = {0};
+    struct ledger ledger = {0};
     struct launch launch;
     struct error error;
     struct view view;
@@ -91,6 +92,7 @@ static int run(struct request *request)
                request->summary ? (request->json ? VIEW_SUMMARY_JSON : VIEW_SUMMARY)
                                 : (request->json ? VIEW_LINES : VIEW_LISTING),
                &printer, settings, request->messages, options);
+    view.ledger = view.kind == VIEW_LINES ? NULL : &ledger;
     follow(&launch, &view, &facts);
 
     bool unwritten = printer.problem && printer.problem != EPIPE;
@@ -101,6 +103,7 @@ static int run(struct request *request)
     else if (!printer.problem)
         conclude(&launch, &view, settings, &facts);
     text_free(&facts);
+    ledger_free(&ledger);
     view_free(&view);
     text_free(&printer.text);
     launch_close(&launch, false);

@@ -77,6 +77,9 @@ void signature_uncount_launch(const struct signature *signature, uint64_t number
 void kernel_reset(struct kernel *kernel, const struct signature *signature)
 {
     kernel->signature = NULL;
+    kernel->build = 0;
+    kernel->reached.size = 0;
+    kernel->reaches_host = false;
     if (!signature)
         return;
     if (signature->count > kernel->capacity) {
@@ -97,6 +100,9 @@ void kernel_reset(struct kernel *kernel, const struct signature *signature)
 void kernel_copy(struct kernel *to, const struct kernel *from)
 {
     kernel_reset(to, from->signature);
+    to->build = from->build;
+    to->reaches_host = from->reaches_host;
+    argument_set_bytes(&to->reached, ARGUMENT_BYTES, from->reached.bytes, from->reached.size);
     for (size_t i = 0; to->signature && i < to->signature->count; i++) {
         const struct argument_value *value = &from->values[i];
 

@@ -28,6 +28,10 @@ struct kernel {
     const struct signature *signature; /* NULL if it is not known */
     struct argument_value *values;
     size_t capacity;
+    uint32_t build; /* of its program, under capture */
+    /* Where the session inspects: what the program has said the kernel reaches through pointers. */
+    struct argument_value reached;
+    bool reaches_host;
 };
 
 /*

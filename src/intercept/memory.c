@@ -44,16 +44,38 @@ void ranges_add(struct ranges *ranges, struct range range)
     session_unlock();
 }
 
+const struct range *ranges_holding(const struct ranges *ranges, const void *address)
+{
+    size_t below = rank(ranges, address);
+    const struct range *range = below ? &ranges->list[below - 1] : NULL;
+
+    return range && (uintptr_t)address - (uintptr_t)range->start < range->bytes ? range : NULL;
+}
+
 bool ranges_find(const struct ranges *ranges, const void *address, struct range *found)
 {
     session_lock();
 
-    size_t below = rank(ranges, address);
+    const struct range *range = ranges_holding(ranges, address);
 
-    if (below)
-        *found = ranges->list[below - 1];
+    if (range)
+        *found = *range;
     session_unlock();
-    return below && (uintptr_t)address - (uintptr_t)found->start < found->bytes;
+    return range != NULL;
+}
+
+struct ranges ranges_copy(const struct ranges *ranges)
+{
+    struct ranges copy = {0};
+
+    session_lock();
+    copy.list = ranges->count ? malloc(ranges->count * sizeof *copy.list) : NULL;
+    if (copy.list) {
+        copy.count = copy.capacity = ranges->count;
+        memcpy(copy.list, ranges->list, copy.count * sizeof *copy.list);
+    }
+    session_unlock();
+    return copy;
 }
 
 bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed)
@@ -70,6 +92,51 @@ bool ranges_remove(struct ranges *ranges, const void *start, struct range *remov
     }
     session_unlock();
     return found;
+}
+
+static struct extent extent_in_root(const struct memory *memory, uint64_t offset, uint64_t bytes)
+{
+    return (struct extent){memory->root_offset + offset, memory->root_offset + offset + bytes};
+}
+
+void memory_set_written(const struct memory *memory, uint64_t offset, uint64_t bytes, bool written)
+{
+    session_lock();
+    extents_set(&memory->whole->written, extent_in_root(memory, offset, bytes), written);
+    session_unlock();
+}
+
+bool memory_is_written(const struct memory *memory, uint64_t offset, uint64_t bytes)
+{
+    session_lock();
+
+    bool written = extents_cover(&memory->whole->written, extent_in_root(memory, offset, bytes));
+
+    session_unlock();
+    return written;
+}
+
+void memory_assume_written(const struct memory *memory)
+{
+    struct extent all = extent_in_root(memory, 0, memory->bytes);
+
+    session_lock();
+    if (!extents_cover(&memory->whole->written, all)) {
+        extents_set(&memory->whole->written, all, true);
+        memory->whole->guessed = true;
+    }
+    session_unlock();
+}
+
+bool memory_written(const struct memory *memory, struct extents *written)
+{
+    session_lock();
+    *written = extents_within(&memory->whole->written, extent_in_root(memory, 0, memory->bytes));
+
+    bool guessed = memory->whole->guessed;
+
+    session_unlock();
+    return guessed;
 }
 
 void memory_record_allocation(const struct memory *memory, uint32_t site)
@@ -89,8 +156,10 @@ void memory_record_allocation(const struct memory *memory, uint32_t site)
     record_event(&allocate_schema, clock_now(), &event);
 }
 
-struct release_event memory_release_event(const struct memory *memory)
+struct release_event memory_release_event(const struct memory *memory, uint32_t site)
 {
-    return (struct release_event){
-        .memory = memory->object->number, .bytes = memory->bytes, .kind = memory->kind};
+    return (struct release_event){.memory = memory->object->number,
+                                  .bytes = memory->bytes,
+                                  .kind = memory->kind,
+                                  .site = site};
 }

@@ -4,6 +4,7 @@
 
 #include "intercept/objects.h"
 #include "schema/elements.h"
+#include "schema/extents.h"
 
 #define SHAPE_MAX 96
 
@@ -20,7 +21,14 @@ struct memory {
     uint64_t pixel_bytes; /* of an image, like the next three */
     uint64_t pixels[3];
     struct element pixel;
+    uint32_t layout, order, channel; /* of an image, in the API's numbers */
     char shape[SHAPE_MAX];
+
+    /* Kept only where the session inspects; in the root, and under the session lock. */
+    struct memory *whole; /* the root, which lives as long as its parts do */
+    struct extents written;
+    bool guessed; /* something may write it unseen */
+    bool in_host_memory;
 };
 
 /* An address range that is, or is a view of, `memory` from `offset` on. */
@@ -49,7 +57,23 @@ bool ranges_find(const struct ranges *ranges, const void *address, struct range 
 /* Takes out one range that starts exactly there. */
 bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed);
 
+/* A copy of the list, on the heap; empty without memory. */
+struct ranges ranges_copy(const struct ranges *ranges);
+
+/* Like ranges_find(), in such a copy. NULL if there is none. */
+const struct range *ranges_holding(const struct ranges *ranges, const void *address);
+
+/* Notes that bytes of `memory` now have defined contents, or no longer have. */
+void memory_set_written(const struct memory *memory, uint64_t offset, uint64_t bytes, bool written);
+bool memory_is_written(const struct memory *memory, uint64_t offset, uint64_t bytes);
+
+/* For a write whose extent flyrec does not see. */
+void memory_assume_written(const struct memory *memory);
+
+/* The extents with defined contents, from the memory's own start. Returns whether it is a guess. */
+bool memory_written(const struct memory *memory, struct extents *written);
+
 void memory_record_allocation(const struct memory *memory, uint32_t site);
 
 /* The event for the program's last release. Make it before, since the entry may then be reused. */
-struct release_event memory_release_event(const struct memory *memory);
+struct release_event memory_release_event(const struct memory *memory, uint32_t site);

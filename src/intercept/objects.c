@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/objects.h"
 
+#include "intercept/sites.h"
+#include "recorder/recorder.h"
+
 #include <stdlib.h>
 
 struct table objects;
@@ -15,6 +18,7 @@ struct object *object_create_numbered(enum object_kind kind, const void *handle,
         object = table_add(&objects, object_key(kind, handle), calloc(1, sizeof *object));
     if (object) {
         object->number = number;
+        __atomic_store_n(&object->lent, false, __ATOMIC_RELAXED);
         __atomic_store_n(&object->references, 1, __ATOMIC_RELAXED);
     }
     return object;
@@ -47,7 +51,26 @@ void *object_live_state(enum object_kind kind, const void *handle)
     return object && !object_is_released(object) ? object->state : NULL;
 }
 
-bool object_is_released(const struct object *object)
+void object_lend(const void *handle)
 {
-    return __atomic_load_n(&object->references, __ATOMIC_RELAXED) <= 0;
+    for (enum object_kind kind = KIND_CONTEXT; kind <= KIND_PROGRAM; kind++) {
+        struct object *object = object_find(kind, handle);
+
+        if (object)
+            __atomic_store_n(&object->lent, true, __ATOMIC_RELAXED);
+    }
+}
+
+void object_record_creation(enum object_kind kind, int64_t number, const void *caller)
+{
+    struct create_event event = {.object = number, .site = site_of(caller), .kind = kind};
+
+    record_event(&create_schema, clock_now(), &event);
+}
+
+void object_record_stale_use(enum object_kind kind, int64_t number, const void *caller)
+{
+    struct stale_event event = {.object = number, .site = site_of(caller), .kind = kind};
+
+    record_event(&stale_schema, clock_now(), &event);
 }

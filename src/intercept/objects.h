@@ -8,24 +8,10 @@
 #include "intercept/table.h"
 #include "schema/events.h"
 
-enum object_kind {
-    KIND_NONE,
-    KIND_PLATFORM,
-    KIND_DEVICE,
-    KIND_CONTEXT,
-    KIND_QUEUE,
-    KIND_MEMORY,
-    KIND_SAMPLER,
-    KIND_PROGRAM,
-    KIND_KERNEL,
-    KIND_EVENT,
-    KIND_BATCH,
-    KIND_COUNT,
-};
-
 struct object {
     int64_t number;
     int32_t references; /* the program's own */
+    bool lent;          /* a query has named it, so the program may use it without a reference */
     void *state;        /* of the kind's module; outlives the object, for the next to reuse */
 };
 
@@ -49,6 +35,25 @@ static ALWAYS_INLINE int64_t object_number(enum object_kind kind, const void *ha
     return object ? object->number : handle ? OBJECT_UNKNOWN : OBJECT_NONE;
 }
 
+/* The atomics here are relaxed, as in objects.c. */
+static ALWAYS_INLINE bool object_is_released(const struct object *object)
+{
+    return __atomic_load_n(&object->references, __ATOMIC_RELAXED) <= 0;
+}
+
+/* Whether to use it now is to use it after its release. */
+static ALWAYS_INLINE bool object_is_stale(const struct object *object)
+{
+    return object_is_released(object) && !__atomic_load_n(&object->lent, __ATOMIC_RELAXED);
+}
+
+/* The runtime has given this handle to the program, in answer to a query. */
+void object_lend(const void *handle);
+
+/* Records that the call which returns to `caller` has made the object, or was given a stale one. */
+void object_record_creation(enum object_kind kind, int64_t number, const void *caller);
+void object_record_stale_use(enum object_kind kind, int64_t number, const void *caller);
+
 static ALWAYS_INLINE void *object_state(enum object_kind kind, const void *handle)
 {
     const struct object *object = object_find(kind, handle);
@@ -66,8 +71,6 @@ void *object_claim_state(struct object *object, size_t size);
 
 /* Returns how many references the program then has; -1 if `object` is NULL. */
 int32_t object_add_references(struct object *object, int32_t change);
-
-bool object_is_released(const struct object *object);
 
 /*
  * NULL once it is released too: the handle may then be dead, or an untraced function's new

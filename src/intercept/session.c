@@ -11,6 +11,7 @@
 
 enum session_state session_state;
 struct settings session_settings;
+bool session_captures, session_inspects, session_copies;
 
 static struct OWN_CACHE_LINE {
     pthread_mutex_t mutex;
@@ -41,9 +42,13 @@ static bool start_recording(void)
 {
     const struct settings *settings = recorder_start();
 
-    if (settings)
-        session_settings = *settings;
-    return settings && pthread_atfork(session_lock, session_unlock, session_unlock) == 0;
+    if (!settings)
+        return false;
+    session_settings = *settings;
+    session_captures = recorder_wishes() & ARENA_CAPTURES;
+    session_inspects = session_captures || settings->hash || settings->nan;
+    session_copies = session_inspects || settings->values;
+    return pthread_atfork(session_lock, session_unlock, session_unlock) == 0;
 }
 
 static void start(void)

@@ -17,6 +17,10 @@ extern enum session_state session_state;
 /* Valid while recording. */
 extern struct settings session_settings;
 
+extern bool session_captures; /* it began under flyrec capture */
+extern bool session_inspects; /* it reads buffers whole: for that, --hash or --nan */
+extern bool session_copies;   /* it puts reads of its own into queues: for those, or for values */
+
 bool session_start(void);
 
 /* Whether calls are recorded. If not, they must pass through untouched. */

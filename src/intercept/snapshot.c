@@ -32,7 +32,7 @@ static void cut_region(struct probe *probe)
     }
 }
 
-static struct snapshot *new_snapshot(uint64_t command, enum moment when, size_t capacity)
+struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity)
 {
     struct snapshot *snapshot = malloc(sizeof *snapshot + capacity * sizeof snapshot->probes[0]);
 
@@ -65,7 +65,7 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
         if (!memory)
             continue;
         if (!snapshot)
-            snapshot = new_snapshot(command, when, kernel->signature->count - i);
+            snapshot = snapshot_new(command, when, kernel->signature->count - i);
         if (!snapshot)
             return NULL;
 
@@ -93,7 +93,7 @@ uint64_t snapshot_transfer_bytes(uint64_t available)
 
 struct snapshot *snapshot_of_transfer(struct probe probe, uint64_t command, enum moment when)
 {
-    struct snapshot *snapshot = new_snapshot(command, when, 1);
+    struct snapshot *snapshot = snapshot_new(command, when, 1);
 
     if (!snapshot)
         return NULL;
@@ -106,19 +106,36 @@ struct snapshot *snapshot_of_transfer(struct probe probe, uint64_t command, enum
 }
 
 /* Relaxed, here and below: the total guards no data. */
+bool staging_reserve(uint64_t bytes)
+{
+    if (bytes > STAGING_BUDGET)
+        return false;
+    if (__atomic_add_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED) <= STAGING_BUDGET)
+        return true;
+    staging_return(bytes);
+    return false;
+}
+
+void staging_return(uint64_t bytes)
+{
+    __atomic_sub_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED);
+}
+
 bool probe_stage(struct probe *probe)
 {
-    if (__atomic_add_fetch(&staged_bytes, probe->bytes, __ATOMIC_RELAXED) <= STAGING_BUDGET)
-        probe->data = malloc(probe->bytes);
-    if (!probe->data) {
-        __atomic_sub_fetch(&staged_bytes, probe->bytes, __ATOMIC_RELAXED);
+    if (!probe->data && staging_reserve(probe->bytes) && !(probe->data = malloc(probe->bytes)))
+        staging_return(probe->bytes);
+    if (!probe->data)
         probe->result = SNAPSHOT_OVER_BUDGET;
-    }
     return probe->data != NULL;
 }
 
 void snapshot_finish(struct snapshot *snapshot, bool copied)
 {
+    if (snapshot && snapshot->finish) {
+        snapshot->finish(snapshot, copied);
+        return;
+    }
     for (size_t i = 0; snapshot && i < snapshot->count; i++) {
         struct probe *probe = &snapshot->probes[i];
 
@@ -134,7 +151,7 @@ void snapshot_finish(struct snapshot *snapshot, bool copied)
                          .data = {probe->data, probe->result == SNAPSHOT_TAKEN ? probe->bytes : 0},
                      });
         if (probe->data)
-            __atomic_sub_fetch(&staged_bytes, probe->bytes, __ATOMIC_RELAXED);
+            staging_return(probe->bytes);
         free(probe->data);
     }
     free(snapshot);

@@ -22,8 +22,18 @@ struct snapshot {
     uint64_t command;
     enum moment when;
     size_t count;
+    /* If there is one, it takes the place of snapshot_finish(), and the probes come with `data`. */
+    void (*finish)(struct snapshot *snapshot, bool copied);
+    void *owner;
     struct probe probes[];
 };
+
+/* Without probes, and with room for so many. NULL without memory. */
+struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity);
+
+/* Takes so much of STAGING_BUDGET, if that much is left. */
+bool staging_reserve(uint64_t bytes);
+void staging_return(uint64_t bytes);
 
 /* The arguments whose values are wanted at that moment. NULL if there are none. */
 struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t command,

@@ -12,7 +12,8 @@
 
 struct kernel_signature {
     char *name;
-    char *text; /* what the parameters point into */
+    uint64_t program; /* its hash */
+    char *text;       /* what the parameters point into */
     size_t count;
     struct parameter *parameters;
 };

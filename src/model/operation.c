@@ -249,10 +249,10 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
         return add_exit(joiner, event);
     if (schema == &launch_schema || schema == &transfer_schema || schema == &command_schema)
         return add_command(joiner, event);
-    if (schema == &complete_schema || schema == &values_schema)
+    if (schema == &complete_schema || schema == &values_schema || schema == &digest_schema)
         return add_outcome(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
-        schema == &build_log_schema)
+        schema == &build_log_schema || schema == &create_schema || schema == &stale_schema)
         operation = map_get(&joiner->calls, thread_of(event));
     if (!operation)
         operation = begin(joiner);
@@ -267,6 +267,19 @@ struct complete_event operation_end(const struct operation *operation)
     if (operation->complete)
         event_decode(operation->complete, &end);
     return end;
+}
+
+bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
+                      unsigned when, struct digest_event *digest)
+{
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (!event_is(&part->event, &digest_schema))
+            continue;
+        event_decode(&part->event, digest);
+        if (digest->launch == launch && digest->argument == argument && digest->when == when)
+            return true;
+    }
+    return false;
 }
 
 void joiner_feed(struct joiner *joiner, const struct event *event)

@@ -72,6 +72,10 @@ void joiner_finish(struct joiner *joiner);
 /* How the command ended; all zero if that has not been seen. */
 struct complete_event operation_end(const struct operation *operation);
 
+/* Finds what was made of one argument of one of the operation's launches at that moment. */
+bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
+                      unsigned when, struct digest_event *digest);
+
 /* Whether the runtime took the operation's command, or has yet to answer. */
 static inline bool operation_was_queued(const struct operation *operation)
 {

@@ -31,6 +31,17 @@ uint64_t recorder_next(enum arena_counter counter)
     return __atomic_add_fetch(&process_arena.header->counters[counter], 1, __ATOMIC_RELAXED);
 }
 
+uint32_t recorder_wishes(void)
+{
+    const struct arena_header *header = process_arena.header;
+
+    /* Relaxed: a change that is seen late costs one more launch's copies. */
+    if (__atomic_load_n(&header->on_full, __ATOMIC_RELAXED) != ON_FULL_WAIT)
+        return 0;
+    return __atomic_load_n(&header->flags, __ATOMIC_RELAXED) &
+           (ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES);
+}
+
 void record_definition(struct event_type *type, const void *event)
 {
     struct suspended suspended;

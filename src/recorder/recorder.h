@@ -19,6 +19,9 @@ const struct settings *recorder_start(void) FOR_TRACER(start);
 /* A number that is unique in the run. */
 uint64_t recorder_next(enum arena_counter counter) FOR_TRACER(next);
 
+/* ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES, for as long as the collector is there and asks. */
+uint32_t recorder_wishes(void) FOR_TRACER(wishes);
+
 /* Records an event that later ones refer to, and that is therefore never overwritten. */
 void record_definition(struct event_type *type, const void *event) FOR_TRACER(record_definition);
 

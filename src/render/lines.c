@@ -85,8 +85,10 @@ static void add_launch(struct lines *lines, struct text *out, const struct event
     struct launch_event launch;
 
     event_decode(event, &launch);
+    struct grid grid = launch_grid(&launch);
+
     render_launch_name(line, &launch);
-    render_launch_geometry(line, &launch);
+    render_grid(line, &grid);
     text_add_char(line, '(');
     json_open(out, "args", '[');
     while (launch_next_argument(&lines->display, &launch, &argument)) {

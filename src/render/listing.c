@@ -128,8 +128,19 @@ static void remember_type(struct listing *listing, const struct event *event,
         *element = argument->parameter.element;
 }
 
+/* NULL unless there is one to show. */
+static const struct digest_event *find_digest(const struct operation *operation,
+                                              const struct launch_event *launch, size_t argument,
+                                              unsigned when, struct digest_event *digest)
+{
+    return operation_digest(operation, launch->command, argument, when, digest) &&
+                   (digest->flags & DIGEST_HASHED) && !operation->status
+               ? digest
+               : NULL;
+}
+
 static void add_argument(struct listing *listing, const struct launch_argument *argument,
-                         const struct values_event *values)
+                         const struct values_event *values, const struct digest_event *digest)
 {
     struct text *out = out_of(listing);
     const char *type = argument->parameter.type;
@@ -140,7 +151,10 @@ static void add_argument(struct listing *listing, const struct launch_argument *
     text_add_name(out, argument->parameter.name);
     text_add(out, "=<");
     render_argument(out, &listing->display, argument, values);
-    text_add(out, ">\n");
+    text_add_char(out, '>');
+    if (digest)
+        text_printf(out, " hash %016" PRIx64, digest->digest);
+    text_add_char(out, '\n');
 }
 
 static void add_arguments(struct listing *listing, const struct operation *operation,
@@ -151,13 +165,15 @@ static void add_arguments(struct listing *listing, const struct operation *opera
     bool show_const = display_settings(display, SETTING_SHOW_CONST)->show_const;
     const char *divider = INDENT "----\n";
     struct launch_argument argument = {0};
+    struct digest_event digest_room;
     struct values_event room;
 
     while (launch_next_argument(display, launch, &argument)) {
         text_add(out_of(listing), argument.index ? "" : "\n");
         add_argument(
             listing, &argument,
-            find_values(listing, operation, argument.index, moments & MOMENT_BEFORE, &room));
+            find_values(listing, operation, argument.index, moments & MOMENT_BEFORE, &room),
+            find_digest(operation, launch, argument.index, moments & MOMENT_BEFORE, &digest_room));
         if (argument.kind == ARGUMENT_MEMORY)
             remember_type(listing, event, &argument);
     }
@@ -165,13 +181,15 @@ static void add_arguments(struct listing *listing, const struct operation *opera
          launch_next_argument(display, launch, &argument);) {
         const struct values_event *values =
             find_values(listing, operation, argument.index, moments & MOMENT_AFTER, &room);
+        const struct digest_event *digest =
+            find_digest(operation, launch, argument.index, moments & MOMENT_AFTER, &digest_room);
 
-        if (!values || argument.kind != ARGUMENT_MEMORY ||
+        if ((!values && !digest) || argument.kind != ARGUMENT_MEMORY ||
             (argument.parameter.role == ROLE_INPUT && !show_const))
             continue;
         text_add(out_of(listing), divider);
         divider = "";
-        add_argument(listing, &argument, values);
+        add_argument(listing, &argument, values, digest);
     }
 }
 
@@ -188,7 +206,9 @@ static void list_launch(struct listing *listing, const struct operation *operati
     printer_colour(listing->printer, COLOUR_KERNEL);
     render_launch_name(out, &launch);
     printer_colour(listing->printer, COLOUR_NONE);
-    render_launch_geometry(out, &launch);
+    struct grid grid = launch_grid(&launch);
+
+    render_grid(out, &grid);
     text_add_char(out, '(');
     if (!listing->options.names_only)
         add_arguments(listing, operation, event, &launch);

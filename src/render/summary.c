@@ -217,17 +217,13 @@ static void add_transfers(struct text *out, const struct statistics *statistics)
     text_add_char(out, ']');
 }
 
-void summary_print_json(struct printer *printer, const struct statistics *statistics,
-                        const struct catalog *catalog)
+void summary_add_json(struct text *out, const struct statistics *statistics,
+                      const struct catalog *catalog)
 {
-    struct text *out = &printer->text;
-
-    json_open(out, NULL, '{');
     json_unsigned(out, "events", catalog->events);
     json_unsigned(out, "lost", catalog->lost);
     add_kernels(out, statistics);
     add_calls(out, statistics);
     add_transfers(out, statistics);
     message_summary_add_json(out, &statistics->messages);
-    text_add(out, "}\n");
 }

@@ -8,5 +8,6 @@
 void summary_print(struct printer *printer, const struct statistics *statistics,
                    const struct catalog *catalog);
 
-void summary_print_json(struct printer *printer, const struct statistics *statistics,
-                        const struct catalog *catalog);
+/* Members of a JSON object. */
+void summary_add_json(struct text *out, const struct statistics *statistics,
+                      const struct catalog *catalog);

@@ -1,33 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "render/values.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define DOUBLE_DIGITS 17
-
-static double half_value(unsigned bits)
-{
-    int exponent = bits >> 10 & 31;
-    unsigned fraction = bits & 1023;
-    double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                       : exponent == 0 ? ldexp(fraction, -24)
-                                       : ldexp(fraction + 1024, exponent - 25);
-
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
-static double real_value(enum scalar_type type, uint64_t bits)
-{
-    uint32_t single_bits = (uint32_t)(type == SCALAR_BF16 ? bits << 16 : bits);
-    double wide;
-    float single;
-
-    memcpy(&wide, &bits, sizeof wide);
-    memcpy(&single, &single_bits, sizeof single);
-    return type == SCALAR_HALF ? half_value((unsigned)bits) : type == SCALAR_DOUBLE ? wide : single;
-}
 
 static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
 {
@@ -111,4 +90,40 @@ void render_elements(struct text *out, struct element element, struct span data,
         render_element(out, element, (const uint8_t *)data.data + i * size);
     }
     text_add(out, count * size < total ? ", ..." : "");
+}
+
+void render_place(struct text *out, const char *name, struct element element, int64_t index)
+{
+    int64_t stride = element.stride, lane = (index % stride + stride) % stride;
+
+    text_add_name(out, name);
+    text_printf(out, element.scalar == SCALAR_UNKNOWN ? " at byte %" PRId64 : "[%" PRId64 "]",
+                (index - lane) / stride);
+    if (stride > 1)
+        text_printf(out, ".s%" PRIx64, lane);
+}
+
+void render_mismatch(struct text *out, const char *name, const struct mismatch *mismatch,
+                     const char *expected, const char *actual)
+{
+    bool typed = mismatch->element.scalar != SCALAR_UNKNOWN;
+    enum scalar_type scalar = typed ? mismatch->element.scalar : SCALAR_U8;
+
+    render_place(out, name, mismatch->element, mismatch->first);
+    text_printf(out, ": %s ", expected);
+    render_scalar(out, scalar, &mismatch->expected);
+    text_printf(out, ", %s ", actual);
+    render_scalar(out, scalar, &mismatch->actual);
+    text_printf(out, "; %" PRIu64 " of %" PRIu64 " %s differ%s", mismatch->count, mismatch->total,
+                typed ? "values" : "bytes", mismatch->count == 1 ? "s" : "");
+    if (!typed) {
+        text_add(out, "; --type would compare them as numbers");
+        return;
+    }
+    text_printf(out, "; worst error %.6g", mismatch->worst_error);
+    if (scalar_is_real(scalar) && isfinite(mismatch->worst_error))
+        text_printf(out, " (relative %.3g, %" PRIu64 " ulp)", mismatch->worst_relative,
+                    mismatch->worst_ulp);
+    text_add(out, " at ");
+    render_place(out, name, mismatch->element, mismatch->worst);
 }

@@ -2,6 +2,8 @@
 /* From events to one of the outputs. Live and recorded events take the same way through. */
 #pragma once
 
+#include "model/ledger.h"
+#include "model/nan_watch.h"
 #include "model/statistics.h"
 #include "render/lines.h"
 #include "render/listing.h"
@@ -11,6 +13,8 @@ enum view_kind {
     VIEW_LINES,
     VIEW_SUMMARY,
     VIEW_SUMMARY_JSON,
+    VIEW_NAN, /* only the verdict of --nan, with which the listing and the summaries end too */
+    VIEW_NAN_JSON,
     VIEW_NOTHING, /* only the catalog is wanted */
 };
 
@@ -23,7 +27,9 @@ struct view {
     struct listing listing;
     struct lines lines;
     struct statistics statistics;
-    uint64_t last_note; /* when a launch that was reported as overdue began */
+    struct nan_watch nan;
+    struct ledger *ledger; /* optional: fed too, and summed up at the end */
+    uint64_t last_note;    /* when a launch that was reported as overdue began */
 };
 
 /* The view points into itself, so it must stay where it is. */

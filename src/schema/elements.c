@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "schema/elements.h"
 
+#include <stdio.h>
+
 static const struct {
     const char *name;
     enum scalar_type scalar;
@@ -63,6 +65,31 @@ struct element element_named(const char *name, size_t length)
             return (struct element){scalar_names[i].scalar, lanes, lanes == 3 ? 4 : lanes};
     }
     return (struct element){SCALAR_UNKNOWN, 1, 1};
+}
+
+const char *element_name(struct element element, char name[static ELEMENT_NAME_BYTES])
+{
+    name[0] = '\0';
+    for (size_t i = 0; i < COUNT_OF(scalar_names) && !name[0]; i++)
+        if (scalar_names[i].scalar == element.scalar)
+            snprintf(name, ELEMENT_NAME_BYTES, "%.8s%.0u", scalar_names[i].name,
+                     element.lanes > 1 ? element.lanes % 100 : 0);
+    return name;
+}
+
+uint64_t scalar_exponent(enum scalar_type scalar)
+{
+    return scalar == SCALAR_HALF    ? 0x7c00
+           : scalar == SCALAR_BF16  ? 0x7f80
+           : scalar == SCALAR_FLOAT ? 0x7f800000
+                                    : 0x7ff0000000000000;
+}
+
+const char *nonfinite_name(enum scalar_type scalar, uint64_t bits)
+{
+    uint64_t exponent = scalar_exponent(scalar);
+
+    return bits == exponent ? "inf" : bits & ((exponent & -exponent) - 1) ? "nan" : "-inf";
 }
 
 size_t scalar_size(enum scalar_type scalar)

@@ -34,6 +34,22 @@ struct element {
 /* Reads names like "float", "uint4" and "unsigned int". Any other gives SCALAR_UNKNOWN. */
 struct element element_named(const char *name, size_t length);
 
+#define ELEMENT_NAME_BYTES 16
+
+/* The reverse; "" for an unknown type. Returns `name`. */
+const char *element_name(struct element element, char name[static ELEMENT_NAME_BYTES]);
+
+static inline bool scalar_is_real(enum scalar_type scalar)
+{
+    return scalar >= SCALAR_HALF && scalar <= SCALAR_DOUBLE;
+}
+
+/* The bits of a floating-point type's exponent: all are set in a NaN and in an infinity. */
+uint64_t scalar_exponent(enum scalar_type scalar);
+
+/* "nan", "inf" or "-inf", for bits that are one of those. */
+const char *nonfinite_name(enum scalar_type scalar, uint64_t bits);
+
 size_t scalar_size(enum scalar_type scalar);
 
 /* Of an unknown type, four bytes count as one value. */

@@ -18,6 +18,21 @@
 #define OBJECT_NONE (-1)
 #define OBJECT_UNKNOWN (-2)
 
+enum object_kind {
+    KIND_NONE,
+    KIND_PLATFORM,
+    KIND_DEVICE,
+    KIND_CONTEXT,
+    KIND_QUEUE,
+    KIND_MEMORY,
+    KIND_SAMPLER,
+    KIND_PROGRAM,
+    KIND_KERNEL,
+    KIND_EVENT,
+    KIND_BATCH,
+    KIND_COUNT,
+};
+
 enum command_flags {
     COMMAND_OUT_OF_ORDER = 1 << 0, /* of its queue */
     COMMAND_PROFILED = 1 << 1,     /* the program asked its queue for times itself */
@@ -68,6 +83,24 @@ enum snapshot_result {
     SNAPSHOT_TAKEN,
     SNAPSHOT_FAILED,
     SNAPSHOT_OVER_BUDGET,
+    SNAPSHOT_SKIPPED, /* the copy could have blocked the program */
+};
+
+enum digest_flags {
+    DIGEST_HASHED = 1 << 0,
+    DIGEST_MASKED = 1 << 1,  /* `masked` is there too */
+    DIGEST_SCANNED = 1 << 2, /* for NaNs and infinities */
+    DIGEST_GUESSED = 1 << 3, /* all counts as written, since it can be written unseen */
+};
+
+enum code_kind {
+    CODE_SOURCE,
+    CODE_BINARY,
+    CODE_IL,
+    CODE_BUILT_IN,
+    CODE_INCLUDE,
+    CODE_CONSTANT,     /* `from` is its id */
+    CODE_OTHER_BINARY, /* `of` the first device's binary, and for the device in `from` */
 };
 
 enum argument_kind {

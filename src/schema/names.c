@@ -29,6 +29,14 @@ const char *name_of_value(const struct named_value *table, const char *prefix, i
     return any;
 }
 
+bool value_of_name(const struct named_value *table, const char *name, int64_t *value)
+{
+    while (table->name && strcmp(table->name, name) != 0)
+        table++;
+    *value = table->value;
+    return table->name != NULL;
+}
+
 const char *opencl_constant_name(uint32_t value)
 {
     const char *name = name_of_value(opencl_constants, NULL, value);

@@ -2,6 +2,7 @@
 /* The names of an API's numbers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Tables end with a NULL name. Of two names for one value, the first is used. */
@@ -12,6 +13,9 @@ struct named_value {
 
 /* Prefers a name that starts with `prefix`. NULL if the value has none. */
 const char *name_of_value(const struct named_value *table, const char *prefix, int64_t value);
+
+/* False if the table has no such name. */
+bool value_of_name(const struct named_value *table, const char *name, int64_t *value);
 
 /* Listed from the installed OpenCL headers when flyrec is built. */
 extern const struct named_value opencl_statuses[];

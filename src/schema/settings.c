@@ -89,6 +89,16 @@ static bool parse_sync(struct settings *settings, const char *text, struct error
     return parse_switch(text, &settings->sync, error);
 }
 
+static bool parse_hash(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_switch(text, &settings->hash, error);
+}
+
+static bool parse_nan(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_switch(text, &settings->nan, error);
+}
+
 static bool parse_transfer_type(struct settings *settings, const char *text, struct error *error)
 {
     settings->transfer_type = element_named(text, strlen(text));
@@ -119,7 +129,7 @@ static bool parse_on_full(struct settings *settings, const char *text, struct er
     return true;
 }
 
-static bool parse_size(const char *text, uint64_t *bytes, struct error *error)
+bool parse_size(const char *text, uint64_t *bytes, struct error *error)
 {
     static const char *const units[] = {"",  "B",  "B",   "K", "KB", "KiB",
                                         "M", "MB", "MiB", "G", "GB", "GiB"};
@@ -231,6 +241,8 @@ static const struct {
     [SETTING_ARENA_SIZE] = {"FLYREC_ARENA_SIZE", parse_arena_size, NULL},
     [SETTING_KEEP] = {"FLYREC_KEEP", parse_keep, NULL},
     [SETTING_AT_EXIT] = {"FLYREC_AT_EXIT", parse_at_exit, NULL},
+    [SETTING_HASH] = {"FLYREC_HASH", parse_hash, NULL},
+    [SETTING_NAN] = {"FLYREC_NAN", parse_nan, NULL},
 };
 
 const char *setting_variable(enum setting setting)

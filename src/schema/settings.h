@@ -30,6 +30,8 @@ enum setting {
     SETTING_ARENA_SIZE,
     SETTING_KEEP,
     SETTING_AT_EXIT,
+    SETTING_HASH,
+    SETTING_NAN,
     SETTING_COUNT,
 };
 
@@ -39,6 +41,7 @@ struct settings {
     unsigned moments;                /* enum moment */
     bool show_const;
     bool sync;
+    bool hash, nan;
     bool ordered_clock;
     struct element transfer_type;
     enum on_full on_full;
@@ -47,6 +50,9 @@ struct settings {
     uint32_t kept_arenas;
     bool keep_at_exit;
 };
+
+/* Reads sizes like 64K and 8M. */
+bool parse_size(const char *text, uint64_t *bytes, struct error *error);
 
 const char *setting_variable(enum setting setting);
 

@@ -54,7 +54,15 @@ static const struct style styles[] = {
     {"moment", STYLE_NAMED, 2, TABLE({MOMENT_BEFORE, "before"}, {MOMENT_AFTER, "after"})},
     {"snapshot_result", STYLE_NAMED, 2, TABLE(
         {SNAPSHOT_TAKEN, "taken"}, {SNAPSHOT_FAILED, "failed"},
-        {SNAPSHOT_OVER_BUDGET, "over-budget"})},
+        {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"})},
+    {"digest_flags", STYLE_FLAGS, 4, TABLE(
+        {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
+        {DIGEST_GUESSED, "guessed"})},
+    {"object_kind", STYLE_NAMED, 4, TABLE(
+        {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
+        {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},
+        {KIND_PROGRAM, "program"}, {KIND_KERNEL, "kernel"}, {KIND_EVENT, "event"},
+        {KIND_BATCH, "command-buffer"})},
 
     {"status", STYLE_NAMED, 4, opencl_statuses},
     {"cl_bool", STYLE_NAMED, 4, TABLE(NAMED(CL_FALSE), NAMED(CL_TRUE))},

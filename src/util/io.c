@@ -4,9 +4,12 @@
 #include "util/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool write_all(int fd, const void *data, size_t size)
@@ -49,6 +52,60 @@ bool read_all_at(int fd, void *data, size_t size, uint64_t offset)
         done += got > 0 ? (size_t)got : 0;
     }
     return true;
+}
+
+bool read_file(const char *path, uint64_t limit, struct text *out)
+{
+    const size_t step = 65536;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = -1;
+
+    while (fd >= 0 && got != 0 && out->length <= limit) {
+        got = read(fd, text_extend(out, step), step);
+        out->length -= step - (got > 0 ? (size_t)got : 0);
+        if (got < 0 && errno != EINTR)
+            break;
+    }
+
+    int problem = out->length > limit ? EFBIG : got ? errno : 0;
+
+    if (fd >= 0)
+        close(fd);
+    errno = problem;
+    return !problem;
+}
+
+bool write_file(const char *path, struct span head, struct span body)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int problem =
+        fd >= 0 && write_all(fd, head.data, head.size) && write_all(fd, body.data, body.size)
+            ? 0
+            : errno;
+
+    if (fd >= 0 && close(fd) != 0 && !problem)
+        return false;
+    errno = problem;
+    return !problem;
+}
+
+bool make_folder(const char *path)
+{
+    char part[PATH_MAX];
+    struct stat status;
+
+    for (size_t end = 1; end < sizeof part && path[end - 1]; end++) {
+        if (path[end] && path[end] != '/')
+            continue;
+        memcpy(part, path, end);
+        part[end] = '\0';
+        if (stat(part, &status) != 0 && mkdir(part, 0777) != 0 && errno != EEXIST)
+            return false;
+    }
+    if (stat(path, &status) != 0)
+        return false;
+    errno = ENOTDIR;
+    return S_ISDIR(status.st_mode);
 }
 
 void say(const char *format, ...)

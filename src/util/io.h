@@ -9,6 +9,17 @@ bool write_all(int fd, const void *data, size_t size);
 bool write_all_at(int fd, const void *data, size_t size, uint64_t offset);
 bool read_all_at(int fd, void *data, size_t size, uint64_t offset);
 
+struct text;
+
+/* Appends a whole file or pipe to `out`. Past `limit` bytes it fails with EFBIG. */
+bool read_file(const char *path, uint64_t limit, struct text *out);
+
+/* Creates or replaces a file with `head` and `body`. It does not follow a link. */
+bool write_file(const char *path, struct span head, struct span body);
+
+/* With the folders above it; one that is there will do. */
+bool make_folder(const char *path);
+
 /* One line on standard error, with nothing in it that could drive a terminal. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 

@@ -8,9 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 import support  # noqa: E402
-
-OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
-POCL = "/etc/OpenCL/vendors/pocl.icd"
+from support import OCLGRIND, POCL  # noqa: E402
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,9 @@ FLYREC = BUILD / "bin/flyrec"
 PRELOAD = BUILD / "lib/libflyrec-preload.so"
 LIBRARY = BUILD / "lib/libflyrec.so.1"
 SAXPY = BUILD / "examples/saxpy"
+PIPELINE = BUILD / "examples/pipeline"
+OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
+POCL = "/etc/OpenCL/vendors/pocl.icd"
 TIMEOUT = 120
 
 
@@ -52,10 +55,15 @@ def without_times(text):
     return re.sub(r"; \d+\.\d (us|ms|s)\b", "; TIME", text)
 
 
+def without_summary(text):
+    return re.sub(r"^(leaks|use after release|peak device memory): .*\n(    .*\n)*", "", text,
+                  flags=re.M)
+
+
 def live(*words, **options):
     """Returns what flyrec printed, and what the program did."""
     result = flyrec("-o", "live.txt", *words, **options)
-    return without_times(Path("live.txt").read_text()), result.stdout
+    return without_summary(without_times(Path("live.txt").read_text())), result.stdout
 
 
 def report(*words, **options):

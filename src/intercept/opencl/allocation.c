@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define HOST_ACCESS_FLAGS (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY)
 
@@ -76,6 +77,9 @@ static void describe_image(const struct route *route, struct memory *image, cl_m
     snprintf(image->shape + length, SHAPE_MAX - (size_t)length, " %s %s",
              opencl_constant_name(format.image_channel_order),
              opencl_constant_name(format.image_channel_data_type));
+    image->layout = type;
+    image->order = format.image_channel_order;
+    image->channel = format.image_channel_data_type;
     image->pixel.scalar = channel_type(format.image_channel_data_type);
     image->pixel.lanes =
         (unsigned)max_u64(image->pixel_bytes / scalar_size(image->pixel.scalar), 1);
@@ -90,6 +94,7 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
 
     if (parent) {
         buffer->root = parent->root;
+        buffer->whole = parent->whole;
         buffer->root_offset = ask(query, buffer->handle, CL_MEM_OFFSET, sizeof(size_t));
         if (!(buffer->flags & HOST_ACCESS_FLAGS))
             buffer->flags |= parent->flags & HOST_ACCESS_FLAGS;
@@ -100,10 +105,25 @@ static struct memory *start_memory(struct object *object, void *handle, enum mem
 {
     struct memory *memory = object_claim_state(object, sizeof *memory);
 
-    if (memory)
-        *memory = (struct memory){
-            .object = object, .handle = handle, .kind = kind, .root = object->number};
+    if (!memory)
+        return NULL;
+    free(memory->written.list);
+    *memory = (struct memory){
+        .object = object, .handle = handle, .kind = kind, .root = object->number, .whole = memory};
     return memory;
+}
+
+static void note_first_contents(const struct call *call, struct memory *memory)
+{
+    bool of_buffer =
+        memory->kind == MEMORY_IMAGE && ask(REAL(call->route, clGetMemObjectInfo), memory->handle,
+                                            CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem));
+
+    memory->in_host_memory = memory->flags & CL_MEM_USE_HOST_PTR;
+    if (of_buffer || memory->backing || strstr(call->function->name, "From"))
+        memory_assume_written(memory);
+    else if (memory->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))
+        memory_set_written(memory, 0, memory->bytes, true);
 }
 
 /* Asking the runtime serves all of the fifteen functions that make a memory object. */
@@ -130,6 +150,8 @@ void on_create_memory(struct call *call)
     } else if (call->function == &functions[FN_clCreateSubBuffer]) {
         describe_part(query, memory);
     }
+    if (session_inspects && memory->whole == memory)
+        note_first_contents(call, memory);
     if (call->recorded)
         memory_record_allocation(memory, site_of(call->caller));
 }
@@ -139,8 +161,8 @@ void on_release_memory(struct call *call)
     struct object *object = call_subject(call);
     struct release_event event = {0};
 
-    if (object && object->state)
-        event = memory_release_event(object->state);
+    if (object && object->state && call->recorded)
+        event = memory_release_event(object->state, site_of(call->caller));
 
     if (call_release(call, object) && call->recorded)
         record_event(&release_schema, clock_now(), &event);
@@ -188,6 +210,12 @@ void on_allocate_shared(struct call *call)
     } else {
         memory->reader = unified_memory_reader(call->route, *(cl_context *)call->args);
     }
+    /* Only a coarse-grained allocation has to be mapped before the host writes it. */
+    memory->in_host_memory = call->function == &functions[FN_clSVMAlloc]
+                                 ? (memory->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER) != 0
+                                 : call->function != &functions[FN_clDeviceMemAllocINTEL];
+    if (session_inspects && memory->in_host_memory)
+        memory_assume_written(memory);
     ranges_add(&shared_allocations,
                (struct range){.start = address, .bytes = memory->bytes, .memory = memory});
     if (call->recorded)
@@ -198,10 +226,16 @@ static void forget_shared(const struct call *call, const void *address)
 {
     struct range range;
 
-    if (!ranges_remove(&shared_allocations, address, &range))
-        return;
+    if (!ranges_remove(&shared_allocations, address, &range)) {
+        const struct object *freed = object_find(KIND_MEMORY, address);
 
-    struct release_event event = memory_release_event(range.memory);
+        if (freed && object_is_stale(freed) && call->recorded)
+            object_record_stale_use(KIND_MEMORY, freed->number, call->caller);
+        return;
+    }
+
+    struct release_event event =
+        memory_release_event(range.memory, call->recorded ? site_of(call->caller) : 0);
 
     object_add_references(object_find(KIND_MEMORY, address), -1);
     if (call->recorded)

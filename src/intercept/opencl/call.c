@@ -108,7 +108,18 @@ static void invoke_for_count(struct call *call, const struct parameter_descripti
     call_invoke(call);
     if ((cl_int)call->result == CL_SUCCESS && *slot)
         call->result_count = load_unsigned(*slot, count->element_size);
+    if (call->result_count == sizeof(void *) && results && count[-1].element_size == 1)
+        object_lend((const void *)load_unsigned(results, sizeof(void *)));
     *slot = programs;
+}
+
+static struct object *create(const struct call *call, enum object_kind kind, const void *handle)
+{
+    struct object *object = object_create(kind, handle);
+
+    if (object && call->recorded && kind != KIND_MEMORY && call->function->class != CLASS_QUERY)
+        object_record_creation(kind, object->number, call->caller);
+    return object;
 }
 
 /* Platforms and root devices are not created, only mentioned, and as often as the program likes. */
@@ -120,7 +131,7 @@ static void number_results(const struct call *call)
 
     for (size_t i = 0, count = encode_result_count(call, results); i < count; i++)
         if (!mentioned || !object_find(results->object, handles[i]))
-            object_create(results->object, handles[i]);
+            create(call, results->object, handles[i]);
 }
 
 void call_forward(struct call *call)
@@ -139,7 +150,7 @@ void call_forward(struct call *call)
     if (function->result == RETURNS_STATUS)
         call->status = (cl_int)call->result;
     if (function->result == RETURNS_NEW && call->result && function->result_object != KIND_EVENT)
-        call->created = object_create(function->result_object, (void *)call->result);
+        call->created = create(call, function->result_object, (void *)call->result);
     if (call->state->first_of[OUT_OBJECTS] && call->status == CL_SUCCESS)
         number_results(call);
 }

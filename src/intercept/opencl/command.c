@@ -3,6 +3,7 @@
 
 #include "intercept/opencl/copies.h"
 #include "intercept/opencl/events.h"
+#include "intercept/opencl/streaming.h"
 #include "intercept/sites.h"
 
 #include <stdlib.h>
@@ -79,7 +80,7 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
-        if (session_settings.sync || session_settings.values) {
+        if (session_settings.sync || session_copies) {
             uint64_t gate = gate_of_events(waits.events, waits.count);
 
             command->has_own_gate = gate != 0;
@@ -121,7 +122,48 @@ static cl_event take_snapshot(const struct command *command, struct snapshot *sn
     }
     REAL(route, clRetainEvent)(last);
     watch_start(&command->queue->watches,
-                &(struct watch_subject){.route = route, .event = last, .snapshot = snapshot});
+                &(struct watch_subject){.route = route,
+                                        .event = last,
+                                        .snapshot = snapshot,
+                                        .inspects = snapshot->finish != NULL});
+    return last;
+}
+
+/* Takes over `last`, the event of the copies so far or NULL, and returns the one that is last now.
+ */
+static cl_event inspect_at(const struct command *command, struct inspection *inspection,
+                           enum moment when, struct wait_list after, cl_event last)
+{
+    const struct route *route = command->call->route;
+
+    if (last)
+        after = (struct wait_list){1, &last};
+    if (inspection->streamed) {
+        /* Another thread may have closed the queue's gate since the plan was made. */
+        if (command_may_wait(command))
+            streaming_inspect(route, command->handle, inspection, when, after);
+        return last;
+    }
+
+    cl_event next = take_snapshot(command, inspection_snapshot(inspection, when), after);
+
+    if (next && last)
+        REAL(route, clReleaseEvent)(last);
+    return next ? next : last;
+}
+
+/* A command buffer has kept both moments of its launches, and they are read after it. */
+static cl_event take_all(const struct command *command, enum moment when, struct wait_list after)
+{
+    cl_event last =
+        take_snapshot(command, when == MOMENT_BEFORE ? command->before : command->after, after);
+
+    for (struct inspection *each = command->inspections; each; each = each->next) {
+        if (when == (each->staged ? MOMENT_AFTER : MOMENT_BEFORE))
+            last = inspect_at(command, each, MOMENT_BEFORE, after, last);
+        if (when == MOMENT_AFTER)
+            last = inspect_at(command, each, MOMENT_AFTER, after, last);
+    }
     return last;
 }
 
@@ -195,7 +237,7 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
 /* A blocking call keeps it while it waits, so it must not be waiting for the program. */
 static bool lock_chaining(const struct command *command)
 {
-    return session_settings.values && command->queue && !command->queue->out_of_order &&
+    return session_copies && command->queue && !command->queue->out_of_order &&
            !call_context.in_callback &&
            (!(command->flags & COMMAND_BLOCKING) || command_may_wait(command)) &&
            lock_patiently(&command->queue->chaining);
@@ -230,15 +272,16 @@ void command_run(struct command *command)
     cl_event **programs = call_argument(call, OUT_EVENT);
     bool watched = call->recorded && !(command->flags & COMMAND_UNWATCHED);
     bool locked = lock_chaining(command);
-    cl_event before = take_snapshot(command, command->before, wait_list_of(call));
+    bool copies = command->before || command->after || command->inspections;
+    cl_event before = copies ? take_all(command, MOMENT_BEFORE, wait_list_of(call)) : NULL;
 
     /* The inputs are then in the trace even if this is the launch that kills the process. */
-    if (before && command->synchronise)
+    if (before && (command->synchronise || (recorder_wishes() & ARENA_HOLDS_LAUNCHES)))
         wait_if_safe(command, before);
 
     cl_event event = forward_behind(call, before, watched || command->synchronise);
     /* Mostly the watch is the only one who wants the event, and can have the one reference. */
-    bool shared = event && (!watched || *programs || command->after || command->synchronise);
+    bool shared = event && (!watched || *programs || copies || command->synchronise);
 
     if (event && watched) {
         if (shared)
@@ -248,10 +291,12 @@ void command_run(struct command *command)
 
     cl_event after = NULL;
 
-    if (event)
-        after = take_snapshot(command, command->after, (struct wait_list){1, &event});
-    else
+    if (!event)
         snapshot_finish(command->after, false);
+    else if (copies)
+        after = take_all(command, MOMENT_AFTER, (struct wait_list){1, &event});
+    while (command->inspections)
+        command->inspections = inspection_leave(command->inspections);
     if (locked)
         pthread_mutex_unlock(&command->queue->chaining);
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "intercept/inspection.h"
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/queue.h"
 
@@ -21,6 +22,8 @@ struct command {
     uint32_t signature;
     bool synchronise; /* do not return before it has ended */
     struct snapshot *before, *after;
+    struct inspection *inspections; /* one for each launch; command_run() takes them over */
+    size_t digests;                 /* events that those will record */
     /* Only where the call is recorded: */
     int64_t queue_number;
     uint32_t site;
@@ -35,7 +38,7 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     .command = (from)->id, .queue = (from)->queue_number, .site = (from)->site, \
     .flags = (from)->flags, .waits = (from)->waits,                             \
     .snapshots = (uint16_t)(((from)->before ? (from)->before->count : 0) +      \
-                            ((from)->after ? (from)->after->count : 0))
+                            ((from)->after ? (from)->after->count : 0) + (from)->digests)
 
 /* Records a command that is neither a launch nor a transfer, if the call is recorded. */
 void command_record(const struct command *command, enum command_kind kind);

@@ -88,6 +88,15 @@ static cl_int enqueue_copy(const struct copy *copy, cl_event *done)
     return read_directly(copy, done);
 }
 
+cl_event copies_enqueue_one(const struct route *route, cl_command_queue queue,
+                            const struct probe *probe, struct wait_list after)
+{
+    cl_event done = NULL;
+
+    return enqueue_copy(&(struct copy){route, queue, probe, after}, &done) == CL_SUCCESS ? done
+                                                                                         : NULL;
+}
+
 cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after)
 {
@@ -95,12 +104,14 @@ cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
 
     for (size_t i = 0; i < snapshot->count; i++) {
         struct probe *probe = &snapshot->probes[i];
-        struct copy copy = {route, queue, probe, last ? (struct wait_list){1, &last} : after};
-        cl_event done = NULL;
 
-        if (!probe_stage(probe))
+        if (probe->result != SNAPSHOT_TAKEN || !probe_stage(probe))
             continue;
-        if (enqueue_copy(&copy, &done) != CL_SUCCESS) {
+
+        cl_event done =
+            copies_enqueue_one(route, queue, probe, last ? (struct wait_list){1, &last} : after);
+
+        if (!done) {
             probe->result = SNAPSHOT_FAILED;
             continue;
         }

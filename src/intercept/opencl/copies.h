@@ -16,3 +16,7 @@ struct wait_list {
  */
 cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after);
+
+/* The same for one probe that has its `data`. */
+cl_event copies_enqueue_one(const struct route *route, cl_command_queue queue,
+                            const struct probe *probe, struct wait_list after);

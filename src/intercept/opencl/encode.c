@@ -38,6 +38,25 @@ static void describe_output(struct event_type *exit, struct event_field *fields,
                   (struct event_field){.type = "object", .name = "memory", .is_signed = true});
 }
 
+void encode_stale_uses(const struct call *call)
+{
+    for (size_t i = 0; i < call->function->parameter_count; i++) {
+        const struct parameter_description *parameter = &call->function->parameters[i];
+        const void *value = (const void *)value_of(call, parameter);
+        bool is_list = parameter->kind == IN_OBJECTS || parameter->kind == IN_WAITS;
+        const void *const *handles = is_list ? value : &value;
+        size_t count = is_list && value ? min_u64(count_of(call, parameter), ENCODE_MAX_ELEMENTS)
+                                        : parameter->kind == IN_OBJECT;
+
+        for (size_t j = 0; j < count; j++) {
+            const struct object *object = object_find(parameter->object, handles[j]);
+
+            if (object && object_is_stale(object))
+                object_record_stale_use(parameter->object, object->number, call->caller);
+        }
+    }
+}
+
 void encode_describe(const struct function *function, struct event_type *entry,
                      struct event_type *exit, struct event_field *fields)
 {

@@ -40,6 +40,7 @@ struct parts_room {
 struct parts {
     struct parts_room *room;
     size_t fixed_size, span_count, number_count;
+    bool has_stale; /* object */
 };
 
 static ALWAYS_INLINE void put_fixed(struct parts *parts, uint64_t value, size_t size)
@@ -53,6 +54,17 @@ static ALWAYS_INLINE void put_span(struct parts *parts, const void *data, size_t
     parts->room->spans[parts->span_count++] = (struct span){data, data ? size : 0};
 }
 
+static ALWAYS_INLINE int64_t number_for(struct parts *parts, enum object_kind kind,
+                                        const void *handle)
+{
+    const struct object *object = handle ? object_find(kind, handle) : NULL;
+
+    if (!object)
+        return handle ? OBJECT_UNKNOWN : OBJECT_NONE;
+    parts->has_stale |= object_is_released(object);
+    return object->number;
+}
+
 static ALWAYS_INLINE void put_objects(struct parts *parts, enum object_kind kind,
                                       void *const *handles, size_t count)
 {
@@ -60,7 +72,7 @@ static ALWAYS_INLINE void put_objects(struct parts *parts, enum object_kind kind
 
     count = handles ? min_u64(count, ENCODE_MAX_ELEMENTS) : 0;
     for (size_t i = 0; i < count; i++)
-        numbers[i] = object_number(kind, handles[i]);
+        numbers[i] = number_for(parts, kind, handles[i]);
     parts->number_count += count;
     put_span(parts, numbers, count * sizeof *numbers);
 }
@@ -104,7 +116,7 @@ static ALWAYS_INLINE void put_input(struct parts *parts, const struct call *call
         put_fixed(parts, value, parameter->size);
         break;
     case IN_OBJECT:
-        put_fixed(parts, (uint64_t)object_number(parameter->object, pointer),
+        put_fixed(parts, (uint64_t)number_for(parts, parameter->object, pointer),
                   object_field_size(parameter->object));
         break;
     case IN_OBJECTS:
@@ -180,6 +192,9 @@ static ALWAYS_INLINE void put_event(struct event_type *type, uint64_t time,
                  parts->room->spans, parts->span_count);
 }
 
+/* Records each of the call's objects that the program has released. */
+void encode_stale_uses(const struct call *call);
+
 static ALWAYS_INLINE void encode_entry(const struct function *function, const struct call *call)
 {
     struct parts_room room;
@@ -189,6 +204,8 @@ static ALWAYS_INLINE void encode_entry(const struct function *function, const st
     for (size_t i = 0; i < function->parameter_count; i++)
         put_input(&parts, call, &function->parameters[i]);
     put_event(&call->state->entry, call->start, &parts);
+    if (UNLIKELY(parts.has_stale))
+        encode_stale_uses(call);
 }
 
 static ALWAYS_INLINE void encode_exit(const struct function *function, const struct call *call,

@@ -53,10 +53,14 @@ void event_created(cl_event handle, const struct event_origin *origin)
 void on_create_event(struct call *call)
 {
     call_forward(call);
-    if (call->result)
-        event_created((cl_event)call->result,
-                      &(struct event_origin){.command = recorder_next(COUNTER_COMMAND),
-                                             .gate = GATE_FOR_GOOD});
+    if (!call->result)
+        return;
+
+    struct event_origin origin = {.command = recorder_next(COUNTER_COMMAND), .gate = GATE_FOR_GOOD};
+
+    event_created((cl_event)call->result, &origin);
+    if (call->recorded)
+        object_record_creation(KIND_EVENT, (int64_t)origin.command, call->caller);
 }
 
 void on_create_user_event(struct call *call)

@@ -145,10 +145,13 @@ static const struct signature *signature_of(const struct route *route, cl_progra
 static void start_kernel(const struct route *route, cl_program program, cl_kernel handle)
 {
     struct kernel *kernel = object_claim_state(object_find(KIND_KERNEL, handle), sizeof *kernel);
+    const struct program *of = object_state(KIND_PROGRAM, program);
     char *name = name_of(route, handle);
 
-    if (kernel)
+    if (kernel) {
         kernel_reset(kernel, name ? signature_of(route, program, handle, name) : NULL);
+        kernel->build = of ? of->build : 0;
+    }
     free(name);
 }
 
@@ -241,21 +244,32 @@ static bool set_handle(struct call *call, struct argument_value *value,
     return true;
 }
 
+static ALWAYS_INLINE void check_not_stale(const struct call *call, const void *handle)
+{
+    const struct object *object = object_find(KIND_MEMORY, handle);
+
+    if (UNLIKELY(object && object_is_stale(object)))
+        object_record_stale_use(KIND_MEMORY, object->number, call->caller);
+}
+
 void on_set_argument(struct call *call)
 {
     const struct clSetKernelArg_args *args = call->args;
 
-    call_invoke(call);
-    call->status = (cl_int)call->result;
-
     struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
     struct argument_value *value = kernel_argument(kernel, args->arg_index);
+    const struct parameter *parameter =
+        value ? &kernel->signature->parameters[args->arg_index] : NULL;
+    bool may_be_handle = args->arg_size == sizeof(cl_mem);
 
+    /* Before the call, which may not survive it. */
+    if (value && may_be_handle && args->arg_value && call->recorded &&
+        (parameter->role == ROLE_INPUT || parameter->role == ROLE_OUTPUT))
+        check_not_stale(call, (void *)load_unsigned(args->arg_value, 8));
+    call_invoke(call);
+    call->status = (cl_int)call->result;
     if (call->status != CL_SUCCESS || !value)
         return;
-
-    const struct parameter *parameter = &kernel->signature->parameters[args->arg_index];
-    bool may_be_handle = args->arg_size == sizeof(cl_mem);
 
     if (parameter->role == ROLE_LOCAL ||
         (parameter->role == ROLE_UNKNOWN && !args->arg_value && !may_be_handle))
@@ -283,6 +297,24 @@ void on_set_pointer_argument(struct call *call)
                             (uint64_t)((const char *)args->arg_value - range.start));
     else
         set_pointer(value, args->arg_value);
+    if (call->recorded && value->kind == ARGUMENT_POINTER)
+        check_not_stale(call, args->arg_value);
+}
+
+void on_set_execution_info(struct call *call)
+{
+    const struct clSetKernelExecInfo_args *args = call->args;
+    struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
+
+    call_forward(call);
+    if (call->status != CL_SUCCESS || !kernel || !session_inspects || !args->param_value)
+        return;
+    if (args->param_name == CL_KERNEL_EXEC_INFO_SVM_PTRS ||
+        args->param_name == CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL)
+        argument_set_bytes(&kernel->reached, ARGUMENT_BYTES, args->param_value,
+                           args->param_value_size);
+    if (args->param_name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM)
+        kernel->reaches_host = load_unsigned(args->param_value, args->param_value_size) != 0;
 }
 
 static const char *sampler_setting(const struct route *route, cl_sampler sampler,

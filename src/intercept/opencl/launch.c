@@ -1,37 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* Launches: directly, and through command buffers. */
-#include "intercept/opencl/command.h"
+#include "intercept/opencl/launch.h"
 
 #include <stdlib.h>
 
 #define INLINE_ARGUMENT_BYTES 1024
 
-struct geometry {
-    cl_uint dimensions;
-    const size_t *offset, *global, *local;
-};
-
-/* A launch as it was put into a command buffer. */
-struct held_launch {
-    const struct signature *signature;
-    struct span arguments;
-    size_t sizes[3][3];
-    size_t lengths[3]; /* in bytes, of each of those: offset, global, local */
-};
-
-struct batch {
-    cl_command_queue queue;
-    struct held_launch *launches;
-    size_t count;
-};
-
-static struct span sizes_of(const size_t *sizes, cl_uint dimensions)
+struct span sizes_of(const size_t *sizes, cl_uint dimensions)
 {
     return (struct span){sizes, sizes ? min_u64(dimensions, 3) * sizeof *sizes : 0};
 }
 
-/* On the heap. */
-static struct span encode_arguments(const struct kernel *kernel)
+struct span encode_arguments(const struct kernel *kernel)
 {
     size_t size = kernel_encode_arguments(kernel, NULL, 0);
     void *buffer = size ? malloc(size) : NULL;
@@ -78,9 +57,11 @@ static bool check_arguments(const struct command *command, const struct kernel *
         if (value->kind == ARGUMENT_UNSET)
             session_warn((int64_t)command->id, "argument %zu (%s) of %s is unset", i,
                          signature->parameters[i].name, signature->name);
-        else if (value->kind == ARGUMENT_MEMORY && !argument_live_memory(value))
-            session_warn((int64_t)command->id, "argument %zu (%s) of %s has been released", i,
-                         signature->parameters[i].name, signature->name);
+        if (value->kind != ARGUMENT_MEMORY || argument_live_memory(value))
+            continue;
+        session_warn((int64_t)command->id, "argument %zu (%s) of %s has been released", i,
+                     signature->parameters[i].name, signature->name);
+        object_record_stale_use(KIND_MEMORY, value->number, command->call->caller);
     }
     return all_set;
 }
@@ -109,18 +90,35 @@ static bool is_doubtful(const struct command *command, cl_kernel kernel,
     return items > most;
 }
 
-/*
- * A copy cannot be taken back: behind a user event, that of a refused launch would block the
- * queue.
- */
-static void plan_snapshots(struct command *command, cl_kernel handle, const struct kernel *kernel,
-                           const struct geometry *geometry)
+struct inspection_plan launch_plan(const struct command *command)
 {
-    if (!session_settings.values || !command->queue)
-        return;
-    if (command_may_wait(command) || !is_doubtful(command, handle, geometry))
+    const struct device *device = command->queue->device;
+
+    return (struct inspection_plan){
+        .command = command->id,
+        .launch = command->id,
+        .device = device ? object_number(KIND_DEVICE, device->handle) : OBJECT_UNKNOWN,
+        .may_wait = command_may_wait(command),
+    };
+}
+
+/* A copy cannot be taken back: behind a user event, that of a refused launch would block the queue.
+ */
+static void plan_copies(struct command *command, cl_kernel handle, const struct kernel *kernel,
+                        uint64_t number, const struct geometry *geometry)
+{
+    struct inspection_plan plan = launch_plan(command);
+
+    plan.number = number;
+    plan.unsafe = !plan.may_wait && is_doubtful(command, handle, geometry);
+    if (!plan.unsafe)
         command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
     command->after = snapshot_of_launch(kernel, command->id, MOMENT_AFTER);
+
+    struct reach *reach = session_inspects ? reach_of(kernel) : NULL;
+
+    command->inspections = reach ? inspection_start(reach, &plan, &command->digests) : NULL;
+    free(reach);
 }
 
 static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
@@ -137,11 +135,13 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
     command_honour_sync(&command);
     if (signature && call->recorded) {
         command.signature = signature->id;
-        if (check_arguments(&command, kernel))
-            plan_snapshots(&command, handle, kernel, geometry);
+        if (check_arguments(&command, kernel) && session_copies && command.queue)
+            plan_copies(&command, handle, kernel, number, geometry);
         record_launch(&command, kernel, number, geometry);
     } else {
         command_record(&command, COMMAND_OTHER);
+        if (signature && session_inspects)
+            kernel_assume_written(kernel);
     }
     command_run(&command);
     if (signature && call->status != CL_SUCCESS)
@@ -170,98 +170,4 @@ void on_native_kernel(struct call *call)
     if (!selection_limits_launches(&session_settings))
         call_enter(call);
     on_enqueue(call);
-}
-
-void on_create_batch(struct call *call)
-{
-    call_forward(call);
-
-    struct batch *batch = object_claim_state(call->created, sizeof *batch);
-
-    if (!batch)
-        return;
-    while (batch->count)
-        free((void *)batch->launches[--batch->count].arguments.data);
-    batch->queue = ARGS(call, clCreateCommandBufferKHR)->queues[0];
-}
-
-void on_batch_launch(struct call *call)
-{
-    const struct clCommandNDRangeKernelKHR_args *args = call->args;
-    struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
-    const struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
-
-    call_forward(call);
-    if (call->status != CL_SUCCESS || !batch || !kernel || !kernel->signature)
-        return;
-
-    struct held_launch held = {kernel->signature, encode_arguments(kernel)};
-    const size_t *given[] = {args->global_work_offset, args->global_work_size,
-                             args->local_work_size};
-
-    for (size_t i = 0; i < COUNT_OF(given); i++) {
-        struct span sizes = sizes_of(given[i], args->work_dim);
-
-        copy_span((uint8_t *)held.sizes[i], sizes);
-        held.lengths[i] = sizes.size;
-    }
-    session_lock();
-
-    struct held_launch *launches = realloc(batch->launches, (batch->count + 1) * sizeof *launches);
-
-    if (launches) {
-        batch->launches = launches;
-        batch->launches[batch->count++] = held;
-    } else {
-        free((void *)held.arguments.data);
-    }
-    session_unlock();
-}
-
-static void record_held_launch(const struct command *command, const struct held_launch *held,
-                               uint64_t number)
-{
-    struct launch_event event = {
-        .command = recorder_next(COUNTER_COMMAND),
-        .queue = command->queue_number,
-        .site = command->site,
-        .flags = command->flags | COMMAND_IN_BATCH,
-        .number = number,
-        .signature = held->signature->id,
-        .offset = {held->sizes[0], held->lengths[0]},
-        .global = {held->sizes[1], held->lengths[1]},
-        .local = {held->sizes[2], held->lengths[2]},
-        .kernel = string_span(held->signature->name),
-        .arguments = held->arguments,
-    };
-    record_event(&launch_schema, command->call->start, &event);
-}
-
-void on_enqueue_batch(struct call *call)
-{
-    const struct clEnqueueCommandBufferKHR_args *args = call->args;
-    const struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
-    size_t count = batch ? batch->count : 0;
-    struct command command;
-
-    call_enter(call);
-    command_begin(&command, call,
-                  args->num_queues && args->queues ? args->queues[0]
-                  : batch                          ? batch->queue
-                                                   : NULL);
-    command_honour_sync(&command);
-    command_record(&command, COMMAND_BATCH);
-    for (size_t i = 0; i < count; i++) {
-        const struct signature *signature = batch->launches[i].signature;
-        uint64_t number = signature_count_launch(signature);
-
-        if (call->recorded && selection_has_launch(&session_settings, signature->name, number))
-            record_held_launch(&command, &batch->launches[i], number);
-    }
-    command_run(&command);
-    for (size_t i = count; call->status != CL_SUCCESS && i-- > 0;) {
-        const struct signature *signature = batch->launches[i].signature;
-
-        signature_uncount_launch(signature, __atomic_load_n(signature->launches, __ATOMIC_RELAXED));
-    }
 }

@@ -3,6 +3,7 @@
 
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/platform.h"
+#include "intercept/opencl/recipe.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,6 +36,8 @@ static struct program *start_program(struct call *call, const char *origin, uint
 
     forget_build(program, NULL);
     program->hash = hash;
+    program->code = session_captures ? recipe_record_code(call) : 0;
+    program->build = 0;
     program->takes_option = device && device->has_argument_info;
     program->option_added = program->linked = false;
     if (!table_find(&defined, hash) && table_add(&defined, hash, malloc(1)))
@@ -88,8 +91,11 @@ void on_program_built_in(struct call *call)
     struct program *program =
         call->created ? start_program(call, "built-in", hash_string(HASH_START, names), 0) : NULL;
 
-    if (program)
-        program->takes_option = false;
+    if (!program)
+        return;
+    program->takes_option = false;
+    if (program->code)
+        program->build = recipe_record_build(call, (cl_program)call->result, program->code, NULL);
 }
 
 static size_t devices_of(const struct route *route, cl_program handle,
@@ -125,6 +131,11 @@ static char *ask_for_text(const struct route *route, cl_program handle, cl_devic
         return NULL;
     }
     return text;
+}
+
+char *program_source(const struct route *route, cl_program handle)
+{
+    return ask_for_text(route, handle, NULL, CL_PROGRAM_SOURCE);
 }
 
 void program_record_log(const struct route *route, cl_program handle)
@@ -193,9 +204,13 @@ static void build(struct call *call, cl_program handle, const char **options)
     char *extended = program->takes_option ? with_option(*options) : NULL;
     char *earlier_options = program->options ? strdup(program->options) : NULL;
     bool added_earlier = program->option_added;
+    uint32_t earlier_build = program->build;
 
     forget_build(program, *options);
     program->option_added = extended != NULL;
+    /* Building a linked program once more leaves it what it was. */
+    if (program->code)
+        program->build = recipe_record_build(call, handle, program->code, *options);
     forward_with_options(call, options, extended);
     if (failed_to_build(call->status)) {
         if (call->recorded || call->state->selection.failed)
@@ -203,6 +218,7 @@ static void build(struct call *call, cl_program handle, const char **options)
     } else if (call->status != CL_SUCCESS) {
         forget_build(program, earlier_options);
         program->option_added |= added_earlier;
+        program->build = earlier_build;
     }
     free(earlier_options);
 }
@@ -260,6 +276,7 @@ void on_link(struct call *call)
     forget_build(program, args->options);
     program->option_added = added;
     program->linked = true;
+    program->build = session_captures ? recipe_record_link(args) : 0;
     for (size_t i = 0; i < args->num_input_programs; i++)
         inherit_typedefs(call->route, program, args->input_programs[i]);
     if (failed_to_build(call->status) && (call->recorded || call->state->selection.failed))
@@ -301,7 +318,7 @@ void program_resolve_type(const struct route *route, cl_program handle, const ch
     if (*built_in || !program)
         return;
 
-    char *source = program->scanned ? NULL : ask_for_text(route, handle, NULL, CL_PROGRAM_SOURCE);
+    char *source = program->scanned ? NULL : program_source(route, handle);
 
     session_lock();
     if (source && !program->scanned)
@@ -337,7 +354,7 @@ static cl_program build_twin(const struct route *route, cl_program handle,
     cl_device_id devices[MAX_DEVICES];
     cl_context context = NULL;
     cl_program twin = NULL;
-    char *source = program->linked ? NULL : ask_for_text(route, handle, NULL, CL_PROGRAM_SOURCE);
+    char *source = program->linked ? NULL : program_source(route, handle);
 
     REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, NULL);
     if (devices_of(route, handle, devices))

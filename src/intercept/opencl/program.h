@@ -7,10 +7,11 @@
 
 #include "intercept/kernel.h"
 #include "intercept/opencl/routes.h"
-#include "intercept/source/typedefs.h"
+#include "source/typedefs.h"
 
 struct program {
     uint64_t hash;
+    uint32_t code, build; /* under capture, the numbers of their events */
     bool takes_option;
     bool option_added;
     bool linked;
@@ -24,6 +25,9 @@ struct program {
     bool probed;
     unsigned withheld; /* a bit for each query from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */
 };
+
+/* On the heap, or NULL. */
+char *program_source(const struct route *route, cl_program handle);
 
 /* Copies what a type name stands for (see typedefs_resolve()) into `element`. */
 void program_resolve_type(const struct route *route, cl_program handle, const char *name,

@@ -160,9 +160,8 @@ void *opencl_dlsym(void *handle, const char *name)
     return found;
 }
 
-/* Which form of a function the platform has; FUNCTION_COUNT if flyrec knows none that fits. */
-static enum function_index choose_form(const struct route *route, cl_platform_id platform,
-                                       const char *name)
+enum function_index route_choose_form(const struct route *route, cl_platform_id platform,
+                                      const char *name)
 {
     enum function_index first = function_named(name, 0);
 
@@ -185,7 +184,7 @@ static void wrap_extension(struct call *call, cl_platform_id platform, const cha
     if (!real || !name || is_own_code(real))
         return;
 
-    enum function_index function = choose_form(call->route, platform, name);
+    enum function_index function = route_choose_form(call->route, platform, name);
 
     if (function == FUNCTION_COUNT)
         return;

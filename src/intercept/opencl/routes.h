@@ -29,6 +29,10 @@ extern void *const wrappers[FUNCTION_COUNT][ROUTE_COUNT];
 /* Finds the real functions behind the exported symbols. Returns the one asked for, or NULL. */
 void *route_link(enum function_index function);
 
+/* Which form of an extension's function the platform has; FUNCTION_COUNT if none is known. */
+enum function_index route_choose_form(const struct route *route, cl_platform_id platform,
+                                      const char *name);
+
 /* The dlsym hook's part for OpenCL. */
 bool opencl_hooks_symbol(const char *name);
 void *opencl_dlsym(void *handle, const char *name);

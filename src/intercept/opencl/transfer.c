@@ -60,6 +60,8 @@ static void locate(struct side *side, const struct transfer *transfer)
             row = unit * side->memory->pixels[0];
             slice = row * side->memory->pixels[1];
         }
+        side->row_pitch = row;
+        side->slice_pitch = slice;
         side->offset = origin[0] * unit + origin[1] * row + origin[2] * slice;
         side->extent = region[0] * unit + (region[1] - 1) * row + (region[2] - 1) * slice;
     }
@@ -213,6 +215,30 @@ static void record_host_values(const struct command *command, const struct trans
                  });
 }
 
+static void note_written(const struct transfer *transfer)
+{
+    const struct side *source = &transfer->source, *target = &transfer->target;
+    const struct memory *memory = target->memory;
+    const size_t *region = transfer->region;
+
+    if (!memory || (transfer->direction == DIRECTION_UNMAP && transfer->without_values))
+        return;
+
+    /* A copy of memory that nobody wrote is no better than that. */
+    bool defined =
+        !source->memory || memory_is_written(source->memory, source->offset, source->extent);
+
+    if (!region || target->extent == transfer->bytes) {
+        memory_set_written(memory, target->offset, transfer->bytes, defined);
+        return;
+    }
+    for (uint64_t row = 0; row < region[1] * region[2]; row++)
+        memory_set_written(memory,
+                           target->offset + row % region[1] * target->row_pitch +
+                               row / region[1] * target->slice_pitch,
+                           first_row_bytes(transfer), defined);
+}
+
 static void run(struct call *call, struct transfer *transfer)
 {
     struct command command;
@@ -236,6 +262,8 @@ static void run(struct call *call, struct transfer *transfer)
         warn_if_out_of_range(&command, &transfer->target);
     }
     command_run(&command);
+    if (session_inspects && call->status == CL_SUCCESS)
+        note_written(transfer);
     if (wants_values && on_host && call->status == CL_SUCCESS)
         record_host_values(&command, transfer);
 }

@@ -11,7 +11,8 @@
 
 #define LOOK_AHEAD 64 /* unfinished commands to look past in a queue without order */
 #define CALLBACK_PATIENCE_NS (100 * NS_PER_MS)
-#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND) /* without progress */
+#define INSPECTION_PATIENCE_NS (10 * NS_PER_SECOND) /* its callback may wait for the collector */
+#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND)        /* without progress */
 #define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
 
 /* Reused but never freed, because a late callback may still look at it. */
@@ -139,7 +140,8 @@ static cl_int examine(struct watch *watch)
     /* The callback may be recording it on another thread right now. */
     for (uint64_t since = 0; status <= CL_COMPLETE && !is_done(watch); sched_yield()) {
         since = since ? since : clock_now();
-        if (clock_now() - since > CALLBACK_PATIENCE_NS)
+        if (clock_now() - since >
+            (watch->subject.inspects ? INSPECTION_PATIENCE_NS : CALLBACK_PATIENCE_NS))
             break;
     }
     return status;

@@ -29,6 +29,7 @@ struct watch_subject {
     struct snapshot *snapshot; /* it takes this over too; if NULL, the rest describe a command */
     uint64_t command;
     uint32_t signature;
+    bool inspects; /* the snapshot is of whole buffers */
     uint64_t call_start;
     struct device_clock *clock;
 };

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "intercept/source/tokens.h"
+#include "source/tokens.h"
 
 enum truth {
     NO,
@@ -28,6 +28,11 @@ struct macros {
 };
 
 void macros_add(struct macros *macros, struct macro macro);
+
+#define OPTION_SPACES " \t\r\n"
+
+/* The end of a build option, which may hold spaces inside quotes. */
+const char *option_end(const char *option);
 
 /* Takes the -D options of a build. They must outlive the macros. */
 void macros_add_options(struct macros *macros, const char *options);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "intercept/source/macros.h"
+#include "source/macros.h"
 
 #include <stdlib.h>
 
@@ -22,24 +22,23 @@ void macros_add(struct macros *macros, struct macro macro)
     macros->list[macros->count++] = macro;
 }
 
-/* The end of an option, which may hold spaces inside quotes. */
-static const char *end_of_word(const char *at)
+const char *option_end(const char *at)
 {
-    for (bool quoted = false; *at && (quoted || (unsigned char)*at > ' '); at++)
+    for (bool quoted = false; *at && (quoted || !strchr(OPTION_SPACES, *at)); at++)
         quoted ^= *at == '"';
     return at;
 }
 
 void macros_add_options(struct macros *macros, const char *options)
 {
-    static const char spaces[] = " \t\r\n";
+    static const char spaces[] = OPTION_SPACES;
 
     for (const char *at = options + strspn(options, spaces); *at; at += strspn(at, spaces)) {
         bool defines = strncmp(at, "-D", 2) == 0;
         const char *start = defines ? at + 2 + strspn(at + 2, spaces) : at;
 
         macros->incomplete |= strncmp(at, "-include", 8) == 0;
-        at = end_of_word(start);
+        at = option_end(start);
         if (!defines)
             continue;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "intercept/source/tokens.h"
+#include "source/tokens.h"
 
 static bool is_digit(char c)
 {

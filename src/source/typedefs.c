@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "intercept/source/typedefs.h"
+#include "source/typedefs.h"
 
-#include "intercept/source/macros.h"
 #include "schema/elements.h"
+#include "source/macros.h"
 
 #include <stdio.h>
 #include <stdlib.h>

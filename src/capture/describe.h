@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* Makes a case's description from the events of its launch. */
+#pragma once
+#include "capture/case.h"
+
+/* Takes a `region` event. They come before the launch's own. */
+void describe_region(struct test_case *test, const struct region_event *region, uint32_t **indices);
+
+/*
+ * Takes the `launch` event, and puts the regions in their places among the arguments. `indices`,
+ * which is on the heap, then gives each argument's number in the events.
+ */
+void describe_launch(struct test_case *test, const struct catalog *catalog,
+                     const struct launch_event *launch, uint32_t **indices);
+
+/* Unless it is so already. */
+void mark_unsupported(struct test_case *test, const char *name, const char *reason);

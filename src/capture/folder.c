@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: MIT
+#include "capture/folder.h"
+
+#include "capture/gputrace.h"
+#include "schema/selection.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <nettle/sha2.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool has_suffix(const char *name, const char *suffix)
+{
+    return strlen(name) >= strlen(suffix) &&
+           strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
+}
+
+char **list_folder(const char *path)
+{
+    struct dirent **entries = NULL;
+    int found = scandir(path, &entries, NULL, versionsort);
+    char **names = NULL;
+    size_t count = 0;
+
+    for (int i = 0; i < found; i++) {
+        if (entries[i]->d_name[0] != '.')
+            *APPEND(names, count) = xstrdup(entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    *APPEND(names, count) = NULL;
+    return names;
+}
+
+void free_names(char **names)
+{
+    for (char **name = names; *name; name++)
+        free(*name);
+    free(names);
+}
+
+char *folder_resolve(const struct case_folder *folder, const char *relative, struct error *error)
+{
+    char *joined = xasprintf("%s/%s", folder->root, relative), *path = realpath(joined, NULL);
+    size_t length = strlen(folder->root);
+    struct stat status;
+    bool sound = false;
+
+    if (!path || stat(path, &status) != 0)
+        error_set(error, "%s %s%s", relative, errno == ENOENT ? "is missing" : "cannot be read: ",
+                  errno == ENOENT ? "" : strerror(errno));
+    else if (length > 1 && (strncmp(path, folder->root, length) != 0 || path[length] != '/'))
+        error_set(error, "%s is a link that leaves the folder", relative);
+    else
+        sound = S_ISREG(status.st_mode) || fail(error, "%s is not a regular file", relative);
+    free(joined);
+    if (!sound)
+        free(path);
+    return sound ? path : NULL;
+}
+
+/* `out` has room for one byte too many, by which a longer blob shows. */
+static bool unpack(int fd, ZSTD_outBuffer *out)
+{
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    static char packed[1 << 17];
+    size_t more = 1;
+
+    for (ssize_t got; !ZSTD_isError(more) && out->pos < out->size &&
+                      (got = read(fd, packed, sizeof packed)) > 0;)
+        for (ZSTD_inBuffer in = {packed, (size_t)got, 0};
+             in.pos < in.size && !ZSTD_isError(more) && out->pos < out->size;)
+            more = ZSTD_decompressStream(context, out, &in);
+    ZSTD_freeDCtx(context);
+    return more == 0 && out->pos == out->size - 1;
+}
+
+static bool has_digest(const uint8_t *data, const struct content *content)
+{
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    struct sha256_ctx context;
+    struct text hex = {0};
+
+    sha256_init(&context);
+    sha256_update(&context, content->bytes, data);
+    sha256_digest(&context, sizeof digest, digest);
+    text_add_hex(&hex, (struct span){digest, sizeof digest}, "");
+
+    bool same = strcmp(text_string(&hex), content->sha256) == 0;
+
+    text_free(&hex);
+    return same;
+}
+
+static bool read_content(const char *path, const char *name, const struct content *content,
+                         uint8_t *data, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool whole;
+
+    if (fd < 0 || content->file)
+        whole = (fd >= 0 && read_all_at(fd, data, content->bytes, 0)) ||
+                fail(error, "%s cannot be read: %s", name, strerror(errno));
+    else if (!unpack(fd, &(ZSTD_outBuffer){data, content->bytes + 1, 0}))
+        whole = fail(error,
+                     "%s is damaged or altered: it does not unpack to the %" PRIu64
+                     " bytes that the manifest says",
+                     name, content->bytes);
+    else
+        whole = has_digest(data, content) ||
+                fail(error, "%s is altered: its SHA-256 is not its name", name);
+    if (fd >= 0)
+        close(fd);
+    return whole;
+}
+
+uint8_t *folder_load(const struct case_folder *folder, const struct content *content,
+                     struct error *error)
+{
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    char *name = content->file ? xstrdup(content->file)
+                               : xasprintf(BLOBS_FOLDER "/%s" BLOB_SUFFIX, content->sha256);
+    char *path = folder_resolve(folder, name, error);
+    uint8_t *data = path && content->bytes < memory ? malloc(content->bytes + 1) : NULL;
+
+    if (path && !data)
+        error_set(error,
+                  "%s is to have %" PRIu64 " bytes, a size too large for this machine's memory",
+                  name, content->bytes);
+    if (data && !read_content(path, name, content, data, error)) {
+        free(data);
+        data = NULL;
+    }
+    if (data)
+        data[content->bytes] = '\0';
+    free(name);
+    free(path);
+    return data;
+}
+
+static void add_manifest(struct case_folder *folder, const char *dataset, const char *name)
+{
+    struct folder_case *added = APPEND(folder->cases, folder->count);
+    struct text text = {0};
+    struct error error;
+
+    *added = (struct folder_case){xasprintf(CASES_FOLDER "/%s/%s", dataset, name), xstrdup(dataset),
+                                  MANIFEST_BAD};
+
+    char *path = folder_resolve(folder, added->path, &error);
+
+    if (path && read_file(path, MANIFEST_MAX_BYTES, &text))
+        added->status = manifest_read((struct span){text.data, text.length}, &added->test, &error);
+    else if (path)
+        error_set(&error, "it cannot be read: %s", strerror(errno));
+    if (added->status != MANIFEST_SOUND) {
+        const char *kernel = name + strcspn(name, "@") + (strchr(name, '@') != NULL);
+
+        case_free(&added->test);
+        added->problem = xstrdup(error.message);
+        added->test.kernel = xasprintf("%.*s", (int)strcspn(kernel, "."), *kernel ? kernel : name);
+        added->test.launch = strtoull(name, NULL, 10);
+    }
+    free(path);
+    text_free(&text);
+}
+
+static int by_launch(const void *first, const void *second)
+{
+    const struct folder_case *a = first, *b = second;
+
+    return a->test.command != b->test.command ? (a->test.command < b->test.command ? -1 : 1)
+                                              : strverscmp(a->path, b->path);
+}
+
+static void add_dataset(struct case_folder *folder, const char *dataset)
+{
+    char *path = xasprintf("%s/" CASES_FOLDER "/%s", folder->root, dataset);
+    char **names = list_folder(path);
+    size_t first = folder->count;
+
+    for (char **name = names; *name; name++)
+        if (has_suffix(*name, MANIFEST_SUFFIX))
+            add_manifest(folder, dataset, *name);
+    if (folder->count > first)
+        qsort(folder->cases + first, folder->count - first, sizeof *folder->cases, by_launch);
+    free_names(names);
+    free(path);
+}
+
+static void add_datasets(struct case_folder *folder)
+{
+    char *path = xasprintf("%s/" CASES_FOLDER, folder->root);
+    char **names = list_folder(path);
+
+    for (char **name = names; *name; name++)
+        if (!has_suffix(*name, OLD_SUFFIX))
+            add_dataset(folder, *name);
+    free_names(names);
+    free(path);
+}
+
+/* Cuts the last name off an absolute path, and returns it. */
+static const char *cut_name(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    if (slash)
+        *slash = '\0';
+    return slash ? slash + 1 : "";
+}
+
+/* Takes the path for the root, then for each of the three levels below it. */
+static void find_cases(struct case_folder *folder, const char *whole)
+{
+    const char *names[3] = {0};
+
+    folder->root = xstrdup(whole);
+    add_datasets(folder);
+    for (size_t level = 0; level < 3 && !folder->count; level++) {
+        names[level] = cut_name(folder->root);
+        if (strcmp(names[level], CASES_FOLDER) != 0)
+            continue;
+        if (level == 0)
+            add_datasets(folder);
+        else if (level == 1)
+            add_dataset(folder, names[0]);
+        else if (!is_folder(whole))
+            add_manifest(folder, names[1], names[0]);
+    }
+}
+
+bool folder_open(struct case_folder *folder, const char *path, struct error *error)
+{
+    char *whole = realpath(path, NULL);
+
+    *folder = (struct case_folder){0};
+    if (!whole || access(whole, R_OK) != 0) {
+        error_set(error, "cannot read %s: %s", path, strerror(errno));
+        free(whole);
+        return false;
+    }
+    find_cases(folder, whole);
+    free(folder->count ? whole : folder->root);
+    if (!folder->count) {
+        folder->root = whole;
+        gputrace_find_cases(folder);
+    }
+    return folder->count || fail(error,
+                                 "%s holds no cases: it is neither what flyrec capture -o writes, "
+                                 "nor gpuTrace's kernel_test_data",
+                                 path);
+}
+
+static void free_case(struct folder_case *entry)
+{
+    free(entry->path);
+    free(entry->dataset);
+    free(entry->problem);
+    case_free(&entry->test);
+}
+
+void folder_select(struct case_folder *folder, const struct settings *settings, const char *dataset)
+{
+    struct text wanted = {0};
+    size_t kept = 0;
+
+    add_safe_name(&wanted, dataset ? dataset : "");
+    for (size_t i = 0; i < folder->count; i++) {
+        struct folder_case *entry = &folder->cases[i];
+
+        case_set_types(&entry->test, settings);
+        if ((!dataset || strcmp(entry->dataset, text_string(&wanted)) == 0 ||
+             strcmp(entry->dataset, dataset) == 0) &&
+            selection_has_launch(settings, entry->test.kernel, entry->test.launch))
+            folder->cases[kept++] = *entry;
+        else
+            free_case(entry);
+    }
+    folder->count = kept;
+    text_free(&wanted);
+}
+
+void folder_close(struct case_folder *folder)
+{
+    for (size_t i = 0; i < folder->count; i++)
+        free_case(&folder->cases[i]);
+    free(folder->cases);
+    free(folder->root);
+}

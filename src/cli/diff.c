@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+#include "capture/captured_run.h"
+#include "cli/numbers.h"
+#include "cli/terminal.h"
+#include "model/traced_run.h"
+#include "render/difference.h"
+#include "tracedat/reader.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* `doubtful`: a run is known to lack launches. */
+static int show(const struct request *request, struct run runs[static 2], const struct judge *judge,
+                bool doubtful)
+{
+    struct difference difference = runs_compare(runs, judge);
+    struct screen screen;
+
+    difference.incomplete = doubtful;
+    screen_open(&screen, request);
+    (request->json ? difference_print_json : difference_print)(&screen.printer, &difference,
+                                                               request->operands);
+    tally_free(&difference.doubts);
+    return !screen_close(&screen)           ? EXIT_BAD_INPUT
+           : difference.kind == DIFFERS_NOT ? 0
+                                            : EXIT_FINDING;
+}
+
+static bool read_run(const char *path, struct traced_run *traced, bool *doubtful,
+                     struct error *error)
+{
+    struct trace *trace = trace_open(path, error);
+
+    if (!trace)
+        return false;
+    for (const struct event *event; (event = trace_next(trace));)
+        traced_run_feed(traced, event);
+    traced_run_finish(traced);
+    if (trace->problem.message[0])
+        say("%s; the launches that are whole were compared", trace->problem.message);
+    else if (traced->catalog.lost)
+        say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", path,
+            traced->catalog.lost, plural(traced->catalog.lost));
+    *doubtful |= trace->problem.message[0] || traced->catalog.lost;
+    trace_close(trace);
+    return true;
+}
+
+static int compare_traces(const struct request *request, struct error *error)
+{
+    struct traced_run traced[2];
+    bool doubtful = false;
+    int status = EXIT_BAD_INPUT;
+
+    if (request->rtol || request->atol || request->ulp || request->dataset) {
+        error_set(error, "a trace has only digests; --rtol, --atol, --ulp and --dataset need two "
+                         "folders of flyrec capture");
+        return status;
+    }
+    traced_run_start(&traced[0], &request->settings);
+    traced_run_start(&traced[1], &request->settings);
+    if (read_run(request->operands[0], &traced[0], &doubtful, error) &&
+        read_run(request->operands[1], &traced[1], &doubtful, error)) {
+        struct run runs[] = {traced[0].run, traced[1].run};
+        const char *unhashed = !traced[0].catalog.recorded.hash   ? request->operands[0]
+                               : !traced[1].catalog.recorded.hash ? request->operands[1]
+                                                                  : NULL;
+
+        if (!runs[0].count && !runs[1].count)
+            error_set(error, "neither trace has a launch to compare");
+        else
+            status = show(request, runs, &(struct judge){compare_digests}, doubtful);
+        if (unhashed && status != EXIT_BAD_INPUT)
+            error_set(
+                error,
+                "%s was recorded without --hash, so the contents of buffers were not compared",
+                unhashed);
+        if (status == 0 && (unhashed || doubtful))
+            status = EXIT_BAD_INPUT;
+    }
+    traced_run_free(&traced[0]);
+    traced_run_free(&traced[1]);
+    return status;
+}
+
+static bool open_folder(const struct request *request, const char *path, struct case_folder *folder,
+                        bool *doubtful, struct error *error)
+{
+    if (!folder_open(folder, path, error))
+        return false;
+    if (folder->is_gputrace)
+        return fail(error,
+                    "%s has gpuTrace's layout, which has neither types nor an order to compare by",
+                    path);
+    folder_select(folder, &request->settings, request->dataset);
+    if (!folder->count)
+        return fail(error, "no case of %s was selected", path);
+    if (strcmp(folder->cases[0].dataset, folder->cases[folder->count - 1].dataset) != 0)
+        return fail(
+            error, "%s has several datasets; name one with --dataset, or as %s/" CASES_FOLDER "/%s",
+            path, path, folder->cases[0].dataset);
+    for (size_t i = 0; i < folder->count; i++) {
+        if (folder->cases[i].problem)
+            say("%s/%s is left out: %s", folder->root, folder->cases[i].path,
+                folder->cases[i].problem);
+        *doubtful |= folder->cases[i].problem != NULL;
+    }
+    return true;
+}
+
+static int compare_folders(const struct request *request, struct error *error)
+{
+    struct case_folder folders[2] = {0};
+    struct value_judge values = {{&folders[0], &folders[1]}};
+    struct run runs[2] = {0};
+    bool doubtful = false;
+    int status = EXIT_BAD_INPUT;
+
+    if (parse_tolerance(request, &values.tolerance, error) &&
+        open_folder(request, request->operands[0], &folders[0], &doubtful, error) &&
+        open_folder(request, request->operands[1], &folders[1], &doubtful, error)) {
+        captured_run_of(&folders[0], &runs[0]);
+        captured_run_of(&folders[1], &runs[1]);
+        status = show(request, runs, &(struct judge){compare_captured, &values, values.tolerance},
+                      doubtful);
+        *error = values.problem;
+        if (status == 0 && (doubtful || error->message[0]))
+            status = EXIT_BAD_INPUT;
+    }
+    for (size_t i = 0; i < 2; i++) {
+        run_free(&runs[i]);
+        folder_close(&folders[i]);
+    }
+    return status;
+}
+
+static bool is_capture(const char *path)
+{
+    return is_folder(path) || has_suffix(path, MANIFEST_SUFFIX);
+}
+
+static int run(struct request *request)
+{
+    char *const *paths = request->operands;
+    struct error error = {""};
+    int status = EXIT_BAD_INPUT;
+
+    if (is_capture(paths[0]) == is_capture(paths[1]))
+        status = (is_capture(paths[0]) ? compare_folders : compare_traces)(request, &error);
+    else
+        error_set(&error, "%s is a capture folder and %s is not; give two folders, or two traces",
+                  paths[!is_capture(paths[0])], paths[is_capture(paths[0])]);
+    if (error.message[0])
+        say("%s", error.message);
+    return status;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .bit = FOR_DIFF,
+    .run = run,
+    .operands = "GOOD BAD",
+    .min_operands = 2,
+    .max_operands = 2,
+    .purpose = "find the first launch at which two runs differ",
+    .details =
+        "Takes two traces that were recorded with --hash, or two folders of flyrec capture, whose\n"
+        "values it compares within a tolerance. Says whether that kernel is at fault or was fed\n"
+        "other data. Exits with 1 if there is a difference.",
+    .examples =
+        "  flyrec record --hash -o good.dat ./app; flyrec record --hash -o bad.dat ./new-app\n"
+        "  flyrec diff good.dat bad.dat\n"
+        "  flyrec diff --rtol 1e-4 cpu-cases gpu-cases\n",
+};

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/reach.h"
+
+#include "intercept/session.h"
+
+#include <stdlib.h>
+
+static const struct memory *memory_of(const struct kernel *kernel, size_t index)
+{
+    const struct memory *memory = argument_live_memory(&kernel->values[index]);
+
+    return memory && memory->kind != MEMORY_PIPE &&
+                   !settings_is_null_buffer(&session_settings, memory->object->number)
+               ? memory
+               : NULL;
+}
+
+static void add_reached(struct reach *reach, const void *pointer, size_t index)
+{
+    struct range range;
+
+    if (!ranges_find(&shared_allocations, pointer, &range)) {
+        reach->reaches_host |= pointer != NULL;
+        return;
+    }
+    for (size_t i = 0; i < reach->count; i++)
+        if (reach->regions[i].memory.whole == range.memory)
+            return;
+    reach->regions[reach->count++] = (struct region){
+        *range.memory, 0, (uint32_t)(reach->signature->count + index), true, element_named("", 0)};
+}
+
+struct reach *reach_of(const struct kernel *kernel)
+{
+    const struct signature *signature = kernel->signature;
+    size_t pointers = kernel->reached.size / sizeof(void *);
+    struct reach *reach =
+        malloc(sizeof *reach + (signature->count + pointers) * sizeof(struct region));
+
+    if (!reach)
+        return NULL;
+    *reach = (struct reach){signature, kernel->build, kernel->reaches_host, 0};
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        const struct memory *memory = memory_of(kernel, i);
+
+        if (memory)
+            reach->regions[reach->count++] = (struct region){
+                *memory, kernel->values[i].offset, (uint32_t)i, parameter->role != ROLE_INPUT,
+                memory->kind == MEMORY_IMAGE ? settings_element(&session_settings, signature->name,
+                                                                parameter->name, i, memory->pixel)
+                                             : parameter->element};
+    }
+    for (size_t i = 0; i < pointers; i++)
+        add_reached(reach, ((const void *const *)kernel->reached.bytes)[i], i);
+    return reach;
+}
+
+void kernel_assume_written(const struct kernel *kernel)
+{
+    for (size_t i = 0; i < kernel->signature->count; i++) {
+        const struct memory *memory = memory_of(kernel, i);
+
+        if (memory && kernel->signature->parameters[i].role != ROLE_INPUT)
+            memory_assume_written(memory);
+    }
+}
+
+void reach_assume_written(const struct reach *reach)
+{
+    for (size_t i = 0; i < reach->count; i++)
+        if (reach->regions[i].writable)
+            memory_assume_written(&reach->regions[i].memory);
+}

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: MIT
+#include "model/ledger.h"
+
+#include "schema/lifetimes.h"
+#include "schema/selection.h"
+#include "util/alloc.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#define MAX_NESTING 16 /* of calls, through callbacks */
+
+/* What a function does to references. */
+struct role {
+    enum object_kind makes, retains, releases;
+    const struct field *result, *event; /* of its exit */
+};
+
+struct open_call {
+    const char *function;
+    int64_t subject; /* its first argument */
+    uint32_t site;   /* of its command */
+};
+
+struct thread {
+    size_t depth;
+    struct open_call calls[MAX_NESTING];
+};
+
+static uint64_t key_of(const struct event *event, enum object_kind kind, int64_t id)
+{
+    return ((uint64_t)event->owner.process << 40 ^ (uint64_t)id) * KIND_COUNT + kind;
+}
+
+static uint64_t thread_key(const struct event *event)
+{
+    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
+}
+
+static void *zeroed_entry(struct map *map, uint64_t key, size_t size)
+{
+    if (!map_get(map, key))
+        map_set(map, key, xzalloc(size));
+    return map_get(map, key);
+}
+
+static struct open_call *current_call(const struct ledger *ledger, const struct event *event)
+{
+    struct thread *thread = map_get(&ledger->threads, thread_key(event));
+
+    return thread && thread->depth ? &thread->calls[thread->depth - 1] : NULL;
+}
+
+static const char *current_function(const struct ledger *ledger, const struct event *event)
+{
+    const struct open_call *call = current_call(ledger, event);
+
+    return call ? call->function : "?";
+}
+
+static bool begins_with(const char *name, const char *start)
+{
+    return start && strncmp(name, start, strlen(start)) == 0;
+}
+
+static const struct role *role_of(struct ledger *ledger, const struct format *exit)
+{
+    struct role *role = map_get(&ledger->roles, exit->id);
+
+    if (role)
+        return role;
+    role = zeroed_entry(&ledger->roles, exit->id, sizeof *role);
+    role->result = format_field(exit, "result");
+    role->event = format_field(exit, "event");
+    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (role->result && role->result->span < 0 && lifetimes[kind].makers &&
+            fnmatch(lifetimes[kind].makers, exit->function, 0) == 0 && !role->makes)
+            role->makes = kind;
+        if (begins_with(exit->function, lifetimes[kind].retain))
+            role->retains = kind;
+        if (begins_with(exit->function, lifetimes[kind].release))
+            role->releases = kind;
+    }
+    return role;
+}
+
+static struct ledger_object *add_object(struct ledger *ledger, const struct event *event,
+                                        enum object_kind kind, int64_t id, uint32_t site)
+{
+    uint64_t key = key_of(event, kind, id);
+    struct ledger_object *object = zeroed_entry(&ledger->objects, key, sizeof *object);
+
+    if (!object->created_by)
+        *object = (struct ledger_object){
+            key,         ledger->created++,       kind,
+            .id = id,    .pid = event->owner.pid, .created_by = current_function(ledger, event),
+            .site = site};
+    return object;
+}
+
+static bool is_held(const struct ledger_object *object)
+{
+    return object->releases <= object->retains;
+}
+
+static void forget(struct ledger *ledger, struct ledger_object *object)
+{
+    map_set(&ledger->objects, object->key, NULL);
+    free(object);
+}
+
+/* It takes the place of the one that was released longest ago. */
+static void remember(struct ledger *ledger, struct ledger_object *object)
+{
+    if (is_held(object) || object->holds || object->remembered)
+        return;
+    if (!ledger->released)
+        ledger->released = xzalloc(LEDGER_REMEMBERED * sizeof *ledger->released);
+
+    uint64_t *place = &ledger->released[ledger->release_count++ % LEDGER_REMEMBERED];
+    struct ledger_object *oldest = *place ? map_get(&ledger->objects, *place) : NULL;
+
+    if (oldest)
+        oldest->remembered = false;
+    if (oldest && !is_held(oldest) && !oldest->holds)
+        forget(ledger, oldest);
+    *place = object->key;
+    object->remembered = true;
+}
+
+static void add_allocation(struct ledger *ledger, const struct event *event)
+{
+    uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
+    struct allocate_event allocation;
+
+    event_decode(event, &allocation);
+
+    struct ledger_object *object =
+        add_object(ledger, event, KIND_MEMORY, allocation.memory, allocation.site);
+    struct ledger_object *parent =
+        map_get(&ledger->objects, key_of(event, KIND_MEMORY, allocation.parent));
+
+    object->memory_kind = allocation.kind;
+    object->bytes = allocation.bytes;
+    object->is_part = allocation.parent != OBJECT_NONE;
+    object->counted = true;
+    object->holds = 1;
+    if (object->is_part && parent && parent->holds && !parent->is_part) {
+        object->parent = parent->key;
+        parent->holds++;
+    }
+    *held += object->is_part ? 0 : object->bytes;
+    if (*held > ledger->peak_bytes) {
+        ledger->peak_bytes = *held;
+        ledger->peak_site = allocation.site;
+    }
+}
+
+static void drop_hold(struct ledger *ledger, const struct event *event,
+                      struct ledger_object *object)
+{
+    uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
+
+    if (object && object->holds && --object->holds == 0 && !object->is_part)
+        *held -= object->bytes;
+    if (object)
+        remember(ledger, object);
+}
+
+static void add_release(struct ledger *ledger, const struct event *event)
+{
+    struct release_event release;
+
+    event_decode(event, &release);
+
+    struct ledger_object *object =
+        map_get(&ledger->objects, key_of(event, KIND_MEMORY, release.memory));
+
+    if (!object || !object->counted)
+        return;
+
+    uint64_t parent = object->parent;
+
+    object->counted = false;
+    object->release_site = release.site;
+    /* Memory with an address is freed, and has no references to count. */
+    object->releases += object->memory_kind == MEMORY_SHARED;
+    drop_hold(ledger, event, object);
+    if (parent)
+        drop_hold(ledger, event, map_get(&ledger->objects, parent));
+}
+
+static void add_misuse(struct ledger *ledger, const struct event *event)
+{
+    struct stale_event stale;
+
+    event_decode(event, &stale);
+
+    uint64_t key = key_of(event, stale.kind % KIND_COUNT, stale.object);
+    const struct ledger_object *object = map_get(&ledger->objects, key);
+    uint64_t misuse_key =
+        hash_bytes(hash_bytes(HASH_START, &key, sizeof key), &stale.site, sizeof stale.site);
+    struct misuse *misuse = map_get(&ledger->misuses_met, misuse_key);
+
+    if (!misuse && ledger->misuse_count < LEDGER_MAX_MISUSES) {
+        misuse = zeroed_entry(&ledger->misuses_met, misuse_key, sizeof *misuse);
+        *misuse = (struct misuse){
+            {.kind = stale.kind % KIND_COUNT, .id = stale.object, .pid = event->owner.pid},
+            current_function(ledger, event),
+            stale.site};
+        misuse->object = object ? *object : misuse->object;
+        *APPEND(ledger->misuses, ledger->misuse_count) = misuse;
+    }
+    if (misuse)
+        misuse->count++;
+}
+
+static void enter_call(struct ledger *ledger, const struct event *event)
+{
+    struct thread *thread = zeroed_entry(&ledger->threads, thread_key(event), sizeof *thread);
+    const struct format *format = event->format;
+
+    /* Calls that were left by a longjmp or an exception. */
+    thread->depth %= MAX_NESTING;
+    thread->calls[thread->depth++] =
+        (struct open_call){format->function, format->field_count && format->fields[0].span < 0
+                                                 ? (int64_t)event_number(event, &format->fields[0])
+                                                 : OBJECT_NONE};
+}
+
+static void count_references(struct ledger *ledger, const struct event *exit,
+                             const struct open_call *call)
+{
+    const struct role *role = role_of(ledger, exit->format);
+    enum object_kind kind = role->retains ? role->retains : role->releases;
+    bool succeeded = exit_status(exit->format, exit->payload) == 0;
+    struct ledger_object *object =
+        kind && succeeded ? map_get(&ledger->objects, key_of(exit, kind, call->subject)) : NULL;
+    struct span event =
+        role->event && role->event->span >= 0 ? event_bytes(exit, role->event) : string_span(NULL);
+
+    if (object) {
+        object->retains += role->retains != KIND_NONE;
+        object->releases += role->releases != KIND_NONE;
+        remember(ledger, object);
+    }
+    /* For traces without `create` events. */
+    if (role->makes && (int64_t)event_number(exit, role->result) >= 0)
+        add_object(ledger, exit, role->makes, (int64_t)event_number(exit, role->result), 0);
+    if (event.size == sizeof(int64_t) && load_signed(event.data, event.size) >= 0)
+        add_object(ledger, exit, KIND_EVENT, load_signed(event.data, event.size), call->site);
+}
+
+static void leave_call(struct ledger *ledger, const struct event *event)
+{
+    struct thread *thread = map_get(&ledger->threads, thread_key(event));
+    size_t depth = thread ? thread->depth : 0;
+
+    while (depth && strcmp(thread->calls[depth - 1].function, event->format->function) != 0)
+        depth--;
+    if (!depth)
+        return;
+    thread->depth = depth;
+    count_references(ledger, event, &thread->calls[depth - 1]);
+    thread->depth--;
+}
+
+void ledger_feed(struct ledger *ledger, const struct event *event)
+{
+    const struct event_type *schema = event->format->schema;
+    struct create_event created;
+
+    if (event->format->role == FORMAT_CALL_ENTRY) {
+        enter_call(ledger, event);
+    } else if (event->format->role == FORMAT_CALL_EXIT) {
+        leave_call(ledger, event);
+    } else if (schema == &launch_schema || schema == &transfer_schema ||
+               schema == &command_schema) {
+        const struct field *site = format_field(event->format, "site");
+        struct open_call *call = current_call(ledger, event);
+
+        if (call && site)
+            call->site = (uint32_t)event_number(event, site);
+    } else if (schema == &create_schema) {
+        event_decode(event, &created);
+        add_object(ledger, event, created.kind % KIND_COUNT, created.object, created.site);
+    } else if (schema == &allocate_schema) {
+        add_allocation(ledger, event);
+    } else if (schema == &release_schema) {
+        add_release(ledger, event);
+    } else if (schema == &stale_schema) {
+        add_misuse(ledger, event);
+    } else if (schema == &site_schema) {
+        sites_add(&ledger->sites, event);
+    }
+}
+
+bool ledger_follows(const struct catalog *catalog, enum object_kind kind)
+{
+    return lifetimes[kind].release &&
+           selection_of_call(&catalog->recorded, lifetimes[kind].release).succeeded;
+}
+
+static int by_order(const void *first, const void *second)
+{
+    const struct ledger_object *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
+                                    size_t *count)
+{
+    struct ledger_object **objects = map_sorted_values(&ledger->objects, by_order);
+    bool followed[KIND_COUNT];
+
+    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
+        followed[kind] = ledger_follows(catalog, kind);
+    *count = 0;
+    for (size_t i = 0; i < ledger->objects.count; i++)
+        if (is_held(objects[i]) && followed[objects[i]->kind])
+            objects[(*count)++] = objects[i];
+    return objects;
+}
+
+const char *ledger_kind_name(const struct ledger_object *object)
+{
+    const char *name = name_of_value(style_of("object_kind")->names, NULL, object->kind);
+
+    return object->memory_kind == MEMORY_IMAGE    ? "image"
+           : object->memory_kind == MEMORY_PIPE   ? "pipe"
+           : object->memory_kind == MEMORY_SHARED ? "svm"
+           : name                                 ? name
+                                                  : "object";
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    struct map *maps[] = {&ledger->objects, &ledger->threads, &ledger->roles, &ledger->held_bytes,
+                          &ledger->misuses_met};
+
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        map_free(maps[i], free);
+    sites_free(&ledger->sites);
+    free(ledger->misuses);
+    free(ledger->released);
+}

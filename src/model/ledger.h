@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Follows the program's references to its objects: what it never released, what it used after
+ * releasing it, and how much memory it held. Feed it every event, in order.
+ */
+#pragma once
+#include "model/catalog.h"
+#include "model/sites.h"
+
+#define LEDGER_REMEMBERED 65536  /* released objects, so that a later use can name their sites */
+#define LEDGER_MAX_MISUSES 10000 /* that differ in object or site */
+
+struct ledger_object {
+    uint64_t key, order;
+    enum object_kind kind;
+    enum memory_kind memory_kind;
+    int64_t id;
+    int32_t pid;
+    uint64_t bytes;
+    const char *created_by;
+    uint32_t site, release_site;
+    uint64_t retains, releases;
+
+    bool is_part;    /* a sub-buffer, whose bytes are its parent's */
+    uint64_t parent; /* its key */
+    uint64_t holds;  /* on the memory: the program's own, and those of its parts */
+    bool counted;    /* among those */
+    bool remembered;
+};
+
+struct misuse {
+    struct ledger_object object; /* of one that is no longer remembered, only kind, id and pid */
+    const char *function;
+    uint32_t site;
+    uint64_t count;
+};
+
+/* All zero is empty. The names of functions are the formats', which must outlive it. */
+struct ledger {
+    struct sites sites;
+    struct misuse **misuses;
+    size_t misuse_count;
+    uint64_t created;
+    uint64_t peak_bytes; /* of any one process */
+    uint32_t peak_site;  /* of the allocation that reached it */
+
+    struct map objects, threads, roles, held_bytes, misuses_met;
+    uint64_t *released;
+    size_t release_count;
+};
+
+void ledger_feed(struct ledger *ledger, const struct event *event);
+
+/* Whether the recording has the calls that release this kind. If not, none of it is a leak. */
+bool ledger_follows(const struct catalog *catalog, enum object_kind kind);
+
+/* An array on the heap, in the order of creation. */
+struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
+                                    size_t *count);
+
+/* "buffer", "image", "event" and so on. */
+const char *ledger_kind_name(const struct ledger_object *object);
+
+void ledger_free(struct ledger *ledger);

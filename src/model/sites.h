@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+/* Turns the call sites of a trace into functions and lines, from the files that are there now. */
+#pragma once
+#include "tracedat/event.h"
+#include "util/map.h"
+
+struct site {
+    char *module;
+    uint64_t address;
+    struct text build_id;
+
+    /* From sites_resolve(). What is not known is NULL or 0. */
+    char *text; /* "main (app.c:42)", or as much of that as is known, or "app+0x1234" */
+    char *function, *file;
+    int line;
+    const char *problem; /* why the module could not be read */
+};
+
+/* All zero is empty. */
+struct sites {
+    struct map by_id, modules;
+};
+
+/* Takes a `site` event. */
+void sites_add(struct sites *sites, const struct event *event);
+
+/* NULL if the trace does not define it. */
+const struct site *sites_resolve(struct sites *sites, uint32_t id);
+
+void sites_free(struct sites *sites);

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: MIT
+#include "render/leaks.h"
+
+#include "render/json.h"
+#include "render/table.h"
+#include "schema/selection.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SUMMARY_LINES 5
+
+/* Leaks of one kind, from one call. */
+struct group {
+    const struct ledger_object *first;
+    uint64_t count, bytes;
+};
+
+static void add_site(struct text *out, struct ledger *ledger, const char *before, uint32_t id)
+{
+    const struct site *site = sites_resolve(&ledger->sites, id);
+
+    if (site) {
+        text_add(out, before);
+        text_add_name(out, site->text);
+    }
+}
+
+static void add_object(struct text *out, const struct ledger_object *object,
+                       const struct catalog *catalog)
+{
+    text_printf(out, "%s #%" PRId64, ledger_kind_name(object), object->id);
+    if (catalog->processes > 1)
+        text_printf(out, " [pid %d]", object->pid);
+}
+
+static void print_misuses(struct printer *printer, struct ledger *ledger,
+                          const struct catalog *catalog, size_t limit)
+{
+    struct text *out = &printer->text;
+
+    for (size_t i = 0; i < min_u64(ledger->misuse_count, limit); i++) {
+        const struct misuse *misuse = ledger->misuses[i];
+
+        printer_colour(printer, COLOUR_ERROR);
+        text_add(out, "use after release: ");
+        printer_colour(printer, COLOUR_NONE);
+        add_object(out, &misuse->object, catalog);
+        text_add(out, " in ");
+        text_add_name(out, misuse->function);
+        add_site(out, ledger, " at ", misuse->site);
+        if (misuse->count > 1)
+            text_printf(out, ", %" PRIu64 " times", misuse->count);
+        add_site(out, ledger, "\n    created at ", misuse->object.site);
+        add_site(out, ledger, "\n    released at ", misuse->object.release_site);
+        text_add_char(out, '\n');
+    }
+    if (ledger->misuse_count > limit)
+        text_printf(out, "    and %zu more\n", ledger->misuse_count - limit);
+}
+
+static void print_total(struct printer *printer, struct ledger_object *const *leaks, size_t count,
+                        const struct catalog *catalog)
+{
+    struct text *out = &printer->text;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bytes += leaks[i]->is_part ? 0 : leaks[i]->bytes;
+    if (!count) {
+        text_add(out, "leaks: none");
+    } else {
+        printer_colour(printer, COLOUR_WARNING);
+        text_add(out, "leaks: ");
+        printer_colour(printer, COLOUR_NONE);
+        text_printf(out, "%zu object%s never released", count, plural(count));
+    }
+    if (bytes) {
+        text_add(out, ", with ");
+        text_add_size(out, bytes);
+        text_add(out, " of device memory");
+    }
+    text_add(out, catalog->lost ? " (uncertain: events were lost)\n"
+                  : catalog->recorded.text[SETTING_EVENTS] ||
+                          selection_limits_launches(&catalog->recorded)
+                      ? " (among the calls that were selected)\n"
+                      : "\n");
+}
+
+static void print_peak(struct text *out, struct ledger *ledger, const struct catalog *catalog)
+{
+    if (!ledger_follows(catalog, KIND_MEMORY))
+        return;
+    text_add(out, "peak device memory: ");
+    text_add_size(out, ledger->peak_bytes);
+    text_add(out, catalog->processes > 1 ? " in one process" : "");
+    add_site(out, ledger, ", reached at ", ledger->peak_site);
+    text_add_char(out, '\n');
+}
+
+void leaks_print(struct printer *printer, struct ledger *ledger, const struct catalog *catalog)
+{
+    size_t count;
+    struct ledger_object **leaks = ledger_leaks(ledger, catalog, &count);
+    struct table_text table;
+
+    table_start(&table, (const char *[]){"object", "created by", "at", "bytes", "retains",
+                                         "releases", NULL});
+    table.left_columns = 3;
+    for (size_t i = 0; i < count; i++) {
+        add_object(table_cell(&table), leaks[i], catalog);
+        text_add_name(table_cell(&table), leaks[i]->created_by);
+        add_site(table_cell(&table), ledger, "", leaks[i]->site);
+        if (leaks[i]->kind == KIND_MEMORY)
+            text_add_unsigned(table_cell(&table), leaks[i]->bytes);
+        else
+            text_add(table_cell(&table), "-");
+        text_add_unsigned(table_cell(&table), leaks[i]->retains);
+        text_add_unsigned(table_cell(&table), leaks[i]->releases);
+    }
+    table_print(&table, printer);
+    print_total(printer, leaks, count, catalog);
+    print_misuses(printer, ledger, catalog, SIZE_MAX);
+    print_peak(&printer->text, ledger, catalog);
+    free(leaks);
+}
+
+static int largest_first(const void *first, const void *second)
+{
+    const struct group *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1)
+           : a->count != b->count
+               ? (a->count < b->count ? 1 : -1)
+               : (a->first->order > b->first->order) - (a->first->order < b->first->order);
+}
+
+static void print_groups(struct text *out, struct ledger *ledger,
+                         struct ledger_object *const *leaks, size_t count)
+{
+    struct map by_site = {0};
+    uint64_t listed = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = hash_string(hash_string(leaks[i]->site, leaks[i]->created_by),
+                                   ledger_kind_name(leaks[i]));
+        struct group *group = map_get(&by_site, key);
+
+        if (!group) {
+            map_set(&by_site, key, group = xzalloc(sizeof *group));
+            group->first = leaks[i];
+        }
+        group->count++;
+        group->bytes += leaks[i]->bytes;
+    }
+
+    struct group **groups = map_sorted_values(&by_site, largest_first);
+
+    for (size_t i = 0; i < min_u64(by_site.count, SUMMARY_LINES); listed += groups[i++]->count) {
+        text_printf(out, "    %" PRIu64 " %s%s", groups[i]->count,
+                    ledger_kind_name(groups[i]->first), plural(groups[i]->count));
+        if (groups[i]->bytes) {
+            text_add(out, " of ");
+            text_add_size(out, groups[i]->bytes);
+        }
+        text_add(out, " from ");
+        text_add_name(out, groups[i]->first->created_by);
+        add_site(out, ledger, " at ", groups[i]->first->site);
+        text_add_char(out, '\n');
+    }
+    if (listed < count)
+        text_printf(out,
+                    "    and %" PRIu64 " more, which flyrec record and flyrec leaks would list\n",
+                    count - listed);
+    free(groups);
+    map_free(&by_site, free);
+}
+
+void leaks_print_summary(struct printer *printer, struct ledger *ledger,
+                         const struct catalog *catalog)
+{
+    size_t count;
+    struct ledger_object **leaks = ledger_leaks(ledger, catalog, &count);
+
+    if (count || (ledger->created && ledger_follows(catalog, KIND_MEMORY))) {
+        print_total(printer, leaks, count, catalog);
+        print_groups(&printer->text, ledger, leaks, count);
+    }
+    print_misuses(printer, ledger, catalog, SUMMARY_LINES);
+    if (ledger->created)
+        print_peak(&printer->text, ledger, catalog);
+    free(leaks);
+}
+
+static void add_site_json(struct text *out, const char *key, struct ledger *ledger, uint32_t id)
+{
+    const struct site *site = sites_resolve(&ledger->sites, id);
+
+    json_string(out, key, site ? site->text : NULL);
+}
+
+static void add_site_parts(struct text *out, struct ledger *ledger, uint32_t id)
+{
+    const struct site *site = sites_resolve(&ledger->sites, id);
+    struct text build_id = {0};
+
+    add_site_json(out, "site", ledger, id);
+    if (!site)
+        return;
+    text_add_hex(&build_id, (struct span){site->build_id.data, site->build_id.length}, "");
+    json_string(out, "function", site->function);
+    json_string(out, "file", site->file);
+    json_signed(out, "line", site->line);
+    json_string(out, "module", site->module);
+    json_unsigned(out, "address", site->address);
+    json_string(out, "build_id", text_string(&build_id));
+    text_free(&build_id);
+}
+
+static void open_object(struct text *out, const struct ledger_object *object)
+{
+    json_open(out, NULL, '{');
+    json_string(out, "kind", ledger_kind_name(object));
+    json_signed(out, "id", object->id);
+    json_signed(out, "pid", object->pid);
+    json_unsigned(out, "bytes", object->bytes);
+    json_string(out, "created_by", object->created_by);
+}
+
+void leaks_add_json(struct text *out, struct ledger *ledger, const struct catalog *catalog)
+{
+    size_t count;
+    struct ledger_object **leaks = ledger_leaks(ledger, catalog, &count);
+
+    json_open(out, "leaks", '[');
+    for (size_t i = 0; i < count; i++) {
+        open_object(out, leaks[i]);
+        json_unsigned(out, "retains", leaks[i]->retains);
+        json_unsigned(out, "releases", leaks[i]->releases);
+        add_site_parts(out, ledger, leaks[i]->site);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_open(out, "used_after_release", '[');
+    for (size_t i = 0; i < ledger->misuse_count; i++) {
+        const struct misuse *misuse = ledger->misuses[i];
+
+        open_object(out, &misuse->object);
+        json_string(out, "used_by", misuse->function);
+        json_unsigned(out, "count", misuse->count);
+        add_site_json(out, "created_at", ledger, misuse->object.site);
+        add_site_json(out, "released_at", ledger, misuse->object.release_site);
+        add_site_parts(out, ledger, misuse->site);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_unsigned(out, "peak_bytes", ledger->peak_bytes);
+    free(leaks);
+}

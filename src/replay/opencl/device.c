@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* Chooses the device. */
+#include "replay/opencl/session.h"
+#include "schema/list.h"
+#include "util/alloc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_HANDLES 64
+#define NAME_BYTES 256
+
+struct candidate {
+    cl_device_id handle;
+    char name[NAME_BYTES], platform[NAME_BYTES];
+};
+
+static size_t find_devices(struct candidate **found)
+{
+    cl_platform_id platforms[MAX_HANDLES];
+    cl_uint platform_count = 0;
+    size_t count = 0;
+
+    if (!opencl_load() ||
+        cl.clGetPlatformIDs(MAX_HANDLES, platforms, &platform_count) != CL_SUCCESS)
+        return 0;
+    for (size_t i = 0; i < min_u64(platform_count, MAX_HANDLES); i++) {
+        cl_device_id devices[MAX_HANDLES];
+        cl_uint device_count = 0;
+
+        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_HANDLES, devices, &device_count);
+        for (size_t j = 0; j < min_u64(device_count, MAX_HANDLES); j++) {
+            struct candidate *added = APPEND(*found, count);
+
+            *added = (struct candidate){devices[j]};
+            cl.clGetDeviceInfo(devices[j], CL_DEVICE_NAME, NAME_BYTES - 1, added->name, NULL);
+            cl.clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, NAME_BYTES - 1, added->platform,
+                                 NULL);
+        }
+    }
+    return count;
+}
+
+static bool is_named(const struct candidate *candidate, size_t index, const char *wanted)
+{
+    const char *end = wanted;
+    uint64_t number;
+
+    if (take_number(&end, &number) && !*end)
+        return number == index;
+    return strcasestr(candidate->name, wanted) || strcasestr(candidate->platform, wanted) ||
+           (strcasecmp(wanted, "pocl") == 0 &&
+            strcmp(candidate->platform, "Portable Computing Language") == 0);
+}
+
+static bool same(const char *captured, const char *name)
+{
+    return captured && strcmp(captured, name) == 0;
+}
+
+/* Without --device: the one of the capture, or else one of its platform, or else the first. */
+static const struct candidate *choose(const struct session *session, const struct candidate *list,
+                                      size_t count)
+{
+    const char *wanted = session->options->device;
+    const struct candidate *best = NULL;
+    int best_score = -1;
+
+    for (size_t i = 0; i < count; i++) {
+        int score = same(session->test->platform, list[i].platform) +
+                    2 * same(session->test->device, list[i].name);
+
+        if ((!wanted || is_named(&list[i], i, wanted)) && score > best_score) {
+            best = &list[i];
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+void session_open_device(struct session *session)
+{
+    struct candidate *list = NULL;
+    size_t count = find_devices(&list);
+    const struct candidate *chosen = choose(session, list, count);
+    struct text names = {0};
+    char version[NAME_BYTES] = "";
+    cl_int status;
+
+    if (!count)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE,
+                         "there is no OpenCL device: install a loader and a driver "
+                         "(pocl-opencl-icd runs on the CPU), and check OCL_ICD_VENDORS");
+    for (size_t i = 0; !chosen && i < count; i++)
+        text_printf(&names, "%s%zu: %s (%s)", i ? "; " : "", i, list[i].name, list[i].platform);
+    if (!chosen)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE,
+                         "no device matches --device '%s'; there are: %s", session->options->device,
+                         text_string(&names));
+    snprintf(session->verdict->device, sizeof session->verdict->device, "%s", chosen->name);
+    session->device = chosen->handle;
+    session->is_other_platform =
+        session->test->platform && !same(session->test->platform, chosen->platform);
+    session->is_other_device =
+        session->is_other_platform ||
+        (session->test->device && !same(session->test->device, chosen->name));
+    free(list);
+    cl.clGetDeviceInfo(session->device, CL_DEVICE_VERSION, sizeof version - 1, version, NULL);
+    session->version =
+        (unsigned)(10 * (version[7] - '0') + version[9] - '0'); /* "OpenCL 1.2 ..." */
+    session->context = cl.clCreateContext(NULL, 1, &session->device, NULL, NULL, &status);
+    session_check(session, status, "create a context", "");
+    session->queue = cl.clCreateCommandQueue(session->context, session->device,
+                                             CL_QUEUE_PROFILING_ENABLE, &status);
+    session_check(session, status, "create a queue", "");
+}

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+/* The OpenCL loader, opened at run time so that flyrec's other commands need none. */
+#pragma once
+#include "schema/opencl/headers.h"
+
+#include <stdbool.h>
+
+// clang-format off
+#define REPLAY_FUNCTIONS(X) \
+    X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
+    X(clCreateContext) X(clCreateCommandQueue) X(clCreateProgramWithSource) \
+    X(clCreateProgramWithBinary) X(clCreateProgramWithIL) X(clCreateProgramWithBuiltInKernels) \
+    X(clSetProgramSpecializationConstant) X(clBuildProgram) X(clCompileProgram) X(clLinkProgram) \
+    X(clGetProgramBuildInfo) X(clCreateKernel) X(clGetKernelInfo) X(clGetKernelArgInfo) \
+    X(clCreateBuffer) X(clCreateSubBuffer) X(clCreateImage) X(clGetImageInfo) X(clCreateSampler) \
+    X(clSVMAlloc) X(clSetKernelArg) X(clSetKernelArgSVMPointer) X(clSetKernelExecInfo) \
+    X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueWriteImage) X(clEnqueueReadImage) \
+    X(clEnqueueSVMMemcpy) X(clEnqueueNDRangeKernel) X(clFinish) X(clGetEventInfo) \
+    X(clGetEventProfilingInfo) X(clReleaseEvent)
+// clang-format on
+
+/* Those of OpenCL 2.0 and later may be NULL. */
+extern struct opencl {
+#define MEMBER(name) __typeof__(name) *name;
+    REPLAY_FUNCTIONS(MEMBER)
+#undef MEMBER
+} cl;
+
+/* False if there is no loader of version 1.2 or later. */
+bool opencl_load(void);

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The program that a case is to be built from, with the user's changes. Each source has its
+ * includes put into it, so that no name from a capture ever becomes a path.
+ */
+#pragma once
+#include "capture/folder.h"
+#include "replay/verdict.h"
+
+#define PROGRAM_MAX_BYTES (64u << 20)
+
+struct program_unit {
+    const struct case_unit *captured; /* has no constants or includes if there was none */
+    enum code_kind origin;
+    struct text code;
+    struct text options;
+};
+
+struct program_text {
+    struct program_unit *units;
+    size_t count;
+    bool linked;
+    const char *link_options;
+};
+
+/* Free it whatever the result. */
+bool program_text_of(struct program_text *program, const struct case_folder *folder,
+                     const struct test_case *test, const struct replay_options *options,
+                     struct error *error);
+void program_text_free(struct program_text *program);
+
+/* Reads a file as editors save them, and gives UTF-8 without a mark. */
+bool read_source(const char *path, struct text *source, struct error *error);

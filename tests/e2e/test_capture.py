@@ -1,0 +1,238 @@
+"""flyrec capture: what is saved, and that it replays."""
+import json
+import os
+import random
+import re
+import signal
+import struct
+import time
+from pathlib import Path
+
+import pytest
+
+from captures import (blob, capture, disk_bytes, manifest, names, on_oclgrind, replay, results,
+                      scenario)
+from support import (FLYREC, PIPELINE, SAXPY, flyrec, only_message, program, run, start,
+                     wait_until, with_own_mounts)
+
+
+def ints(name, argument, when):
+    data = blob(manifest(name)["arguments"][argument][when])
+    return list(struct.unpack(f"{len(data) // 4}i", data))
+
+
+def needed_blobs():
+    return {digest for path in Path("cases/cases").rglob("*.json")
+            for digest in re.findall("[0-9a-f]{64}", path.read_text())}
+
+
+def stored_blobs():
+    return {path.stem for path in Path("cases/blobs").iterdir()}
+
+
+def test_a_manifest_describes_the_launch(runtime):
+    assert "wrote 3 cases to cases" in only_message(capture(SAXPY))
+    case = manifest("3@saxpy")
+    n, a, x, y = case["arguments"]
+    assert (case["version"], case["kernel"], case["launch"]) == (1, "saxpy", 3)
+    assert (case["global"], case["local"], n["shown"], a["value"]) == ([1024], [64], "1024",
+                                                                       "00000040")
+    assert blob(x["before"]) == struct.pack("1024f", *range(1024))
+    assert blob(y["after"]) == struct.pack("1024f", *(10 + 2 * i for i in range(1024)))
+    assert b"y[i] += a * x[i]" in blob(case["units"][0]["code"])
+    # The source, x, and the three states of y.
+    assert len(stored_blobs()) == 5
+    assert results() == ["pass"] * 3
+
+
+@pytest.mark.parametrize("name, count", [
+    ("from_binary", 1), ("from_il", 1), ("aliases", 3), ("sampled", 1), ("images", 1),
+    ("assorted", 1), ("linked_list", 1), ("includes", 1), ("linked", 1), ("refused", 1)])
+def test_it_replays_and_its_reproducer_passes(runtime, name, count):
+    run(*scenario(name))
+    capture(*scenario(name))
+    Path("elsewhere").mkdir()
+    assert results(folder="../cases", cwd="elsewhere") == ["pass"] * count
+    flyrec("replay", "cases", "--emit", "out")
+    sources = list(Path("out").glob("*/repro.c"))
+    assert len(sources) == count
+    for source in sources:
+        run("cc", "-std=c99", "-Wall", "-Wextra", "-Werror", source, "-o", "repro", "-lOpenCL")
+        assert run("./repro").stdout.endswith("\npass\n")
+
+
+def test_behind_a_user_event(runtime):
+    capture(program("ordering"), "user_event")
+    assert (ints("1@increment", 0, "before"), ints("1@increment", 0, "after")) == ([50], [51])
+    capture("--last", 5, program("ordering"), "user_event")
+    assert results() == ["pass"] * 2
+
+
+def test_behind_another_queue(runtime):
+    capture(program("ordering"), "two_queues")
+    for n in 1, 37, 100:
+        assert ints(f"{n}@increment", 0, "before") + ints(f"{n}@increment", 0, "after") == [
+            10 * n, 10 * n + 1]
+
+
+def test_a_failed_dependency_leaves_no_false_case():
+    untraced = run(program("ordering"), "failed_dependency").stdout
+    assert capture(program("ordering"), "failed_dependency").stdout == untraced
+    assert all("unsupported" in manifest(name) for name in names())
+
+
+def test_inside_a_command_buffer(runtime):
+    capture(program("arguments"), "command_buffer", int(runtime == "other"))
+    assert [ints(f"{n}@increment", 0, when) for n in (1, 2) for when in ("before", "after")] == [
+        [0, 1], [1, 2], [1, 2], [2, 3]]
+    assert results() == ["pass"] * 2
+
+
+def test_the_program_cannot_tell(runtime):
+    for name in "queues", "builds", "process_state":
+        untraced = run(program("queries"), name)
+        assert capture("--hash", "--nan", program("queries"), name).stdout == untraced.stdout
+
+
+def test_pointers_into_memory_that_was_not_declared():
+    capture(*scenario("linked_list", 1))
+    case, = replay()
+    assert case["result"] == "unsupported" and "clSetKernelExecInfo" in case["detail"]
+
+
+def test_what_another_device_lacks_is_unsupported():
+    for name, reason in ("linked_list", "SVM"), ("from_binary", "--source"):
+        capture(*scenario(name))
+        case, = replay(env=on_oclgrind())
+        assert case["result"] == "unsupported" and reason in case["detail"]
+    Path("twice.cl").write_text("kernel void twice(global int *x) { x[get_global_id(0)] <<= 1; }")
+    assert results("--source", "twice.cl", env=on_oclgrind()) == ["pass"]
+
+
+def test_large_buffers_and_images():
+    capture(*scenario("large", 40))
+    assert results() == ["pass"] * 2
+    assert manifest("1@ends")["arguments"][0]["after"] == manifest("2@ends")["arguments"][0][
+        "before"]
+    capture(*scenario("images", 1))
+    assert blob(manifest("1@corners")["arguments"][3]["before"]) == struct.pack(
+        "2800000f", *range(2800000))
+    assert results() == ["pass"]
+
+
+def test_too_large_to_keep_behind_a_user_event():
+    assert "1 cannot be replayed" in capture(*scenario("large", 200)).stderr
+    first, second = replay()
+    assert first["result"] == "pass"
+    assert second["result"] == "unsupported" and "too large" in second["detail"]
+
+
+def test_selection_and_datasets():
+    capture("--kernel", "sc*", "--launch", "2-3", PIPELINE)
+    capture("--dataset", "../two words", "--launch", 1, PIPELINE)
+    capture(SAXPY, env={"LD_KERNEL_SUBDIR_PREFIX": "old", "LD_KERNEL_FILTER": "saxpy:2"})
+    assert names() == ["2@scale", "3@scale"]
+    assert names(dataset="%2E.%2Ftwo%20words") == ["1@blur", "1@scale"]
+    assert names(dataset="old") == ["2@saxpy"]
+    assert len(replay()) == 5
+    assert [case["kernel"] for case in replay("--dataset", "../two words")] == ["blur", "scale"]
+    assert len(replay(folder="cases/cases/old")) == 1
+    assert len(replay(folder="cases/cases/default/3@scale.json")) == 1
+    assert "kernels seen: blur, scale" in capture("--kernel", "nope", PIPELINE).stderr
+    assert names() == ["2@scale", "3@scale"]
+
+
+def test_an_earlier_capture_is_kept_once():
+    capture(SAXPY)
+    assert "default.old" in capture("--launch", 1, PIPELINE).stderr
+    assert results(folder="cases/cases/default.old") == ["pass"] * 3
+    capture(*scenario("many", 1))
+    assert (names(), names(dataset="default.old")) == (["1@increment"], ["1@blur", "1@scale"])
+    assert stored_blobs() == needed_blobs()
+
+
+def test_each_process_has_its_own_cases():
+    capture(*scenario("two_processes"))
+    assert sorted(ints(name, 0, "after") for name in names()) == [[2], [3]]
+
+
+def test_last_keeps_the_newest():
+    capture("--last", 3, *scenario("many", 50))
+    assert names() == ["48@increment", "49@increment", "50@increment"]
+    assert stored_blobs() == needed_blobs()
+    assert results() == ["pass"] * 3
+
+
+def test_last_has_the_launch_that_crashes(runtime):
+    if runtime == "oclgrind":
+        pytest.skip("Oclgrind reports a wild read and goes on")
+    assert "1 did not finish" in capture("--last", 2, PIPELINE, "crash",
+                                         status=-signal.SIGSEGV).stderr
+    before, crashing = replay(status=1)
+    assert (before["kernel"], before["launch"], before["result"]) == ("scale", 3, "pass")
+    assert (crashing["launch"], crashing["result"]) == (4, "fail")
+    assert crashing["detail"].startswith("crashed with SIGSEGV while running the kernel")
+
+
+def test_last_has_the_launch_that_hangs():
+    with start(FLYREC, "capture", "-o", "cases", "--last", 1, *scenario("hangs")) as process:
+        try:
+            wait_until(lambda: names() == ["6@spin"])
+            assert "in use" in only_message(capture(SAXPY, status=125))
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert ints("6@spin", 0, "before") == [6]
+    case, = replay("--timeout", "3s", status=1)
+    assert case["detail"].startswith("timed out after 3.0 s while")
+
+
+def test_a_case_is_whole_or_absent_after_a_kill():
+    generator = random.Random(4)
+    for turn in range(12):
+        folder = Path(f"killed{turn}")
+        last = ["--last", 4] * (turn % 2)
+        with start(FLYREC, "capture", "-o", folder, *last, *scenario("many")) as process:
+            try:
+                wait_until(lambda: len(names(folder)) > 1)
+                time.sleep(generator.random() * 0.02)
+            finally:
+                os.killpg(process.pid, signal.SIGKILL)
+        newest = sorted(names(folder), key=lambda name: int(name.split("@")[0]))[-3:]
+        for name in newest:
+            case = manifest(name, folder)
+            assert len(blob(case["arguments"][0]["before"], folder)) == 16384
+            assert case["outcome"] == "unfinished" or blob(case["arguments"][0]["after"], folder)
+        assert results("--launch", newest[-1].split("@")[0], folder=folder) == ["pass"]
+
+
+def test_the_budget_says_when_it_is_reached():
+    result = capture("--max-size", "400K", *scenario("many", 500))
+    assert "the size budget of 409.6 kB is reached" in result.stderr
+    assert 3 < len(names()) < 20 and disk_bytes() <= 409600
+    assert stored_blobs() == needed_blobs()
+    assert set(results()) == {"pass"}
+    summary = json.loads(capture("--json", "--max-size", "200K", "--last", 99,
+                                 *scenario("many", 30), folder="newest").stderr)
+    assert "30@increment" in names("newest") and summary["cases"] == len(names("newest")) < 6
+    assert "budget" in capture("--max-size", "8K", "--last", 1, *scenario("many", 2),
+                               folder="none").stderr
+
+
+def test_a_full_disk():
+    Path("small").mkdir()
+    result = with_own_mounts(f"mount -t tmpfs -o size=300k none small;"
+                             f"{FLYREC} capture -o small {program('cases')} many 100; echo $?;"
+                             f"{FLYREC} replay small | tail -1")
+    assert "No space left on device; the cases so far are whole" in result.stderr
+    assert re.match(r"125\n[1-9] passed, 0 failed", result.stdout)
+
+
+@pytest.mark.parametrize("words, status, message", [
+    ([SAXPY], 2, "-o is missing"),
+    (["-o", "/proc/none", SAXPY], 125, "cannot write /proc/none"),
+    (["-o", "x", "--last", "0", SAXPY], 2, "--last: '0' is not a whole number from 1"),
+    (["-o", "x", "--max-size", "lots", SAXPY], 2, "--max-size: 'lots' is not a size"),
+])
+def test_bad_usage(words, status, message):
+    result = flyrec("capture", *words, status=status)
+    assert message in only_message(result) and result.stdout == ""
