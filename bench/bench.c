@@ -11,10 +11,9 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},         {"stream", measure_stream},
-    {"argument", measure_argument},   {"launch", measure_launch},
-    {"sustained", measure_sustained}, {"memory", measure_memory},
-    {"idle", measure_idle},           {NULL},
+    {"event", measure_event},   {"stream", measure_stream},       {"argument", measure_argument},
+    {"launch", measure_launch}, {"sustained", measure_sustained}, {"memory", measure_memory},
+    {"idle", measure_idle},     {"capture", measure_capture},     {NULL},
 };
 
 int main(int argc, char **argv)
@@ -24,7 +23,8 @@ int main(int argc, char **argv)
     while (argc > 1 && chosen->name && strcmp(argv[1], chosen->name) != 0)
         chosen++;
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
-        fputs("usage: bench [event|stream|argument|launch|sustained|memory|idle]\n", stderr);
+        fputs("usage: bench [event|stream|argument|launch|sustained|memory|idle|capture]\n",
+              stderr);
         return 2;
     }
     setlinebuf(stdout);

@@ -15,6 +15,7 @@ extern char trace[]; /* a file's name, for any part's use */
 struct outcome {
     double numbers[MAX_NUMBERS]; /* that it printed, one a line */
     double seconds, cpu_seconds;
+    double ended;         /* on CLOCK_MONOTONIC, in seconds */
     double own_megabytes; /* the peak of the process itself, without its children */
 };
 
@@ -32,6 +33,8 @@ void measure_launch(void);
 void measure_sustained(void);
 void measure_memory(void);
 void measure_idle(void);
+
+void measure_capture(void);
 
 void measure_event(void);
 void measure_stream(void);

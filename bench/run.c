@@ -55,7 +55,8 @@ struct outcome run_words(const char **words, bool sampled)
         fprintf(stderr, "bench: %s %s failed\n", words[0], words[1]);
         exit(1);
     }
-    outcome.seconds += seconds_now();
+    outcome.ended = seconds_now();
+    outcome.seconds += outcome.ended;
     rewind(output);
     for (size_t i = 0; !sampled && i < MAX_NUMBERS && fgets(line, sizeof line, output); i++)
         outcome.numbers[i] = strtod(line, NULL);

@@ -2,14 +2,23 @@
 /*
  * The measured loops: workload clock|argument|launch|profiled|idle COUNT prints the nanoseconds
  * that one pass took. It knows nothing of flyrec.
+ *
+ * workload noise|ramp MEBIBYTES [read] prints the seconds of one launch on such a buffer, when that
+ * began, the seconds of digesting it twice with XXH3 and with SHA-256, and the peak of memory in
+ * MB.
  */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#define XXH_INLINE_ALL
+#include <nettle/sha2.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define LAUNCHES_PER_FINISH 100
 #define WARM_UP 1000
@@ -104,6 +113,70 @@ static void idle(int count)
     usleep((useconds_t)count);
 }
 
+/* The seconds that XXH3 and SHA-256 take. */
+static void time_digests(const void *data, size_t bytes, double seconds[static 2])
+{
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    struct sha256_ctx context;
+    double start = now();
+    volatile uint64_t hash = XXH3_64bits(data, bytes);
+
+    seconds[0] = (now() - start) / 1e9;
+    start = now();
+    sha256_init(&context);
+    sha256_update(&context, bytes, data);
+    sha256_digest(&context, sizeof digest, digest);
+    seconds[1] = (now() - start) / 1e9;
+    (void)hash;
+}
+
+static double peak_megabytes(void)
+{
+    struct rusage usage;
+
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss * 1024 / 1e6;
+}
+
+/* One launch that changes a buffer of `megabytes`; with `reads`, it is read before and after. */
+static void change_buffer(size_t megabytes, bool noisy, bool reads)
+{
+    const size_t bytes = megabytes << 20, one = 1;
+    float *host = malloc(bytes);
+    uint64_t state = 1;
+    cl_context context;
+    const cl_int seven = 7;
+
+    for (size_t i = 0; host && i < bytes / sizeof *host; i++) {
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        host[i] = noisy ? (float)(state >> 40) / 0x1p24f : (float)(i % 1000);
+    }
+    clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+    enqueue(0, NULL);
+    clFinish(queue);
+    buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, NULL, NULL);
+    if (!host || clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, bytes, host, 0, NULL, NULL))
+        exit(1);
+    clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffer);
+    clSetKernelArg(kernel, 1, sizeof seven, &seven);
+
+    double start = now(), digests[2];
+
+    if (reads)
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, host, 0, NULL, NULL);
+    clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, NULL, 0, NULL, NULL);
+    if (reads)
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, host, 0, NULL, NULL);
+    clFinish(queue);
+
+    double end = now();
+
+    time_digests(host, reads ? bytes : 0, digests);
+    printf("%f\n%f\n%f\n%f\n%f\n", (end - start) / 1e9, start / 1e9, 2 * digests[0], 2 * digests[1],
+           peak_megabytes());
+    exit(0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -115,6 +188,10 @@ int main(int argc, char **argv)
                  {"profiled", launch_profiled},
                  {"idle", idle}};
 
+    if (argc >= 3 && (strcmp(argv[1], "noise") == 0 || strcmp(argv[1], "ramp") == 0)) {
+        set_up(0);
+        change_buffer(strtoul(argv[2], NULL, 10), strcmp(argv[1], "noise") == 0, argc > 3);
+    }
     for (size_t i = 0; argc == 3 && i < sizeof loops / sizeof loops[0]; i++) {
         if (strcmp(argv[1], loops[i].name) != 0)
             continue;

@@ -289,6 +289,8 @@ static void end_contents(struct capture *capture, const struct event *event)
 
     if (!argument || !saved->to_come[after])
         return;
+    saved->writer.argument = hash_string(HASH_START + argument->element.scalar, argument->name);
+    saved->writer.is_input = !after;
     argument->guessed |= (digest.flags & DIGEST_GUESSED) != 0;
     if (saved->dropped) {
         /* It is only counted. */

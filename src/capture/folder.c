@@ -8,13 +8,9 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <nettle/sha2.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
 bool is_folder(const char *path)
 {
@@ -71,85 +67,6 @@ char *folder_resolve(const struct case_folder *folder, const char *relative, str
     if (!sound)
         free(path);
     return sound ? path : NULL;
-}
-
-/* `out` has room for one byte too many, by which a longer blob shows. */
-static bool unpack(int fd, ZSTD_outBuffer *out)
-{
-    ZSTD_DCtx *context = ZSTD_createDCtx();
-    static char packed[1 << 17];
-    size_t more = 1;
-
-    for (ssize_t got; !ZSTD_isError(more) && out->pos < out->size &&
-                      (got = read(fd, packed, sizeof packed)) > 0;)
-        for (ZSTD_inBuffer in = {packed, (size_t)got, 0};
-             in.pos < in.size && !ZSTD_isError(more) && out->pos < out->size;)
-            more = ZSTD_decompressStream(context, out, &in);
-    ZSTD_freeDCtx(context);
-    return more == 0 && out->pos == out->size - 1;
-}
-
-static bool has_digest(const uint8_t *data, const struct content *content)
-{
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    struct sha256_ctx context;
-    struct text hex = {0};
-
-    sha256_init(&context);
-    sha256_update(&context, content->bytes, data);
-    sha256_digest(&context, sizeof digest, digest);
-    text_add_hex(&hex, (struct span){digest, sizeof digest}, "");
-
-    bool same = strcmp(text_string(&hex), content->sha256) == 0;
-
-    text_free(&hex);
-    return same;
-}
-
-static bool read_content(const char *path, const char *name, const struct content *content,
-                         uint8_t *data, struct error *error)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool whole;
-
-    if (fd < 0 || content->file)
-        whole = (fd >= 0 && read_all_at(fd, data, content->bytes, 0)) ||
-                fail(error, "%s cannot be read: %s", name, strerror(errno));
-    else if (!unpack(fd, &(ZSTD_outBuffer){data, content->bytes + 1, 0}))
-        whole = fail(error,
-                     "%s is damaged or altered: it does not unpack to the %" PRIu64
-                     " bytes that the manifest says",
-                     name, content->bytes);
-    else
-        whole = has_digest(data, content) ||
-                fail(error, "%s is altered: its SHA-256 is not its name", name);
-    if (fd >= 0)
-        close(fd);
-    return whole;
-}
-
-uint8_t *folder_load(const struct case_folder *folder, const struct content *content,
-                     struct error *error)
-{
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    char *name = content->file ? xstrdup(content->file)
-                               : xasprintf(BLOBS_FOLDER "/%s" BLOB_SUFFIX, content->sha256);
-    char *path = folder_resolve(folder, name, error);
-    uint8_t *data = path && content->bytes < memory ? malloc(content->bytes + 1) : NULL;
-
-    if (path && !data)
-        error_set(error,
-                  "%s is to have %" PRIu64 " bytes, a size too large for this machine's memory",
-                  name, content->bytes);
-    if (data && !read_content(path, name, content, data, error)) {
-        free(data);
-        data = NULL;
-    }
-    if (data)
-        data[content->bytes] = '\0';
-    free(name);
-    free(path);
-    return data;
 }
 
 static void add_manifest(struct case_folder *folder, const char *dataset, const char *name)

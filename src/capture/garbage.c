@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/garbage.h"
 
+#include "capture/blob.h"
 #include "capture/folder.h"
 #include "util/alloc.h"
 #include "util/io.h"
@@ -46,8 +47,24 @@ bool garbage_remove_dataset(const char *path)
     return found;
 }
 
+static void note_blob(const char *root, const char *sha256, struct map *needed)
+{
+    uint64_t key = hash_bytes(HASH_START, sha256, SHA256_DIGITS);
+    struct patch_header header;
+
+    for (; !map_get(needed, key); key = hash_bytes(HASH_START, sha256, SHA256_DIGITS)) {
+        char *path = blob_path(root, sha256);
+
+        map_set(needed, key, needed);
+        sha256 = blob_patch_header(path, &header) ? header.base : NULL;
+        free(path);
+        if (!sha256)
+            return;
+    }
+}
+
 /* False if something could not be read, since that may need any blob. */
-static bool note_digests(const char *path, struct map *needed, unsigned depth)
+static bool note_digests(const char *root, const char *path, struct map *needed, unsigned depth)
 {
     char **names = list_folder(path);
     struct text text = {0};
@@ -57,13 +74,13 @@ static bool note_digests(const char *path, struct map *needed, unsigned depth)
     for (char **name = names; whole && *name; name++) {
         char *inner = xasprintf("%s/%s", path, *name);
 
-        whole = note_digests(inner, needed, depth + 1);
+        whole = note_digests(root, inner, needed, depth + 1);
         free(inner);
     }
     for (const char *at = text_string(&text); *(at += strcspn(at, HEX_DIGITS));
          at += strspn(at, HEX_DIGITS))
         if (strspn(at, HEX_DIGITS) == SHA256_DIGITS)
-            map_set(needed, hash_bytes(HASH_START, at, SHA256_DIGITS), needed);
+            note_blob(root, at, needed);
     text_free(&text);
     free_names(names);
     return whole;
@@ -73,7 +90,7 @@ void garbage_remove_blobs(const char *root)
 {
     char *cases = xasprintf("%s/" CASES_FOLDER, root), *blobs = xasprintf("%s/" BLOBS_FOLDER, root);
     struct map needed = {0};
-    bool known = note_digests(cases, &needed, 0);
+    bool known = note_digests(root, cases, &needed, 0);
     char **names = list_folder(blobs);
 
     for (char **name = names; known && *name; name++)

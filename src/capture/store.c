@@ -16,10 +16,9 @@
 #include <zstd.h>
 
 #define HELD_BYTES (32u << 20)
-#define QUICK_FROM_BYTES (1u << 20)
+#define SMALL_BYTES (1u << 20)
 #define SMALL_LEVEL 3
-#define QUICK_LEVEL 1
-#define STREAM_STEP_BYTES (256u << 10)
+#define MEDIUM_LEVEL 1
 #define DISK_BLOCK_BYTES 4096
 
 struct counted_blob {
@@ -50,21 +49,24 @@ static bool note_problem(struct store *store)
     return false;
 }
 
-static char *blob_path(const struct store *store, const char *sha256)
-{
-    return xasprintf("%s/" BLOBS_FOLDER "/%s" BLOB_SUFFIX, store->root, sha256);
-}
-
 static char *partial_path(struct store *store)
 {
     return xasprintf("%s/" PARTIAL_PREFIX "%" PRIx64 "-%d-%" PRIu64, store->root,
                      clock_ns(CLOCK_REALTIME), getpid(), store->partials++);
 }
 
-static bool put_file(struct store *store, const char *path, struct span data)
+/* A blob is never replaced: with another capture's patches, the two could come to need each other.
+ */
+static int place_blob(const char *partial, const char *path)
+{
+    return link(partial, path) == 0 || errno == EEXIST ? unlink(partial) : rename(partial, path);
+}
+
+static bool put_file(struct store *store, const char *path, struct span data,
+                     int (*place)(const char *, const char *))
 {
     char *partial = partial_path(store);
-    bool put = (write_file(partial, string_span(NULL), data) && rename(partial, path) == 0) ||
+    bool put = (write_file(partial, string_span(NULL), data) && place(partial, path) == 0) ||
                note_problem(store);
 
     if (!put)
@@ -111,6 +113,7 @@ void store_close(struct store *store)
         garbage_remove_blobs(store->root);
     close(store->lock);
     map_free(&store->counted, free);
+    patches_free(&store->patches);
     ZSTD_freeCCtx(store->compressor);
     text_free(&store->packed);
     text_free(&store->spare);
@@ -126,10 +129,10 @@ static uint64_t key_of(const struct content *content)
 bool blob_retain(struct store *store, const struct content *content)
 {
     struct counted_blob *counted = map_get(&store->counted, key_of(content));
-    char *path = blob_path(store, content->sha256);
+    char *path = blob_path(store->root, content->sha256);
     struct stat status;
     /* A machine that went down may have left the name and not the contents. */
-    bool exists = stat(path, &status) == 0 && status.st_size > 0;
+    bool exists = stat(path, &status) == 0 && (status.st_size > 0 || unlink(path) != 0);
 
     if (exists && counted)
         counted->references++;
@@ -145,7 +148,7 @@ void blob_release(struct store *store, const struct content *content)
     if (!counted || --counted->references)
         return;
 
-    char *path = blob_path(store, counted->sha256);
+    char *path = blob_path(store->root, counted->sha256);
 
     unlink(path);
     free(path);
@@ -154,97 +157,103 @@ void blob_release(struct store *store, const struct content *content)
     free(counted);
 }
 
-static void stream(struct store *store, struct blob_writer *writer, ZSTD_EndDirective directive)
+static void charge_stream(struct store *store, struct blob_writer *writer, uint64_t written)
 {
-    ZSTD_inBuffer in = {writer->held.data, writer->held.length, 0};
-
-    store->packed.length = 0;
-    text_extend(&store->packed, 4 * STREAM_STEP_BYTES);
-    for (size_t left = 1; !writer->failed && (directive == ZSTD_e_end ? left : in.pos < in.size);) {
-        ZSTD_outBuffer out = {store->packed.data, store->packed.length, 0};
-
-        left = ZSTD_compressStream2(writer->compressor, &out, &in, directive);
-        errno = ENOMEM;
-        writer->failed = ZSTD_isError(left) ? !note_problem(store) : !charge(store, out.pos);
-        writer->packed += writer->failed ? 0 : out.pos;
-        if (!writer->failed && !write_all(writer->fd, out.dst, out.pos))
-            writer->failed = !note_problem(store);
+    if (written > writer->charged && !writer->failed) {
+        writer->failed = !charge(store, written - writer->charged);
+        writer->charged = writer->failed ? writer->charged : written;
     }
-    writer->held.length = 0;
 }
 
-/* A thread of zstd's compresses, while this one digests and writes. */
 static void start_stream(struct store *store, struct blob_writer *writer)
 {
     writer->partial = partial_path(store);
-    writer->fd = open(writer->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    writer->failed = writer->fd < 0 && !note_problem(store);
-    writer->compressor = ZSTD_createCCtx();
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, QUICK_LEVEL);
-    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_nbWorkers, 2);
+
+    int fd = open(writer->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+    writer->stream = fd >= 0 ? stream_start(fd) : NULL;
+    if (writer->stream)
+        stream_add(writer->stream, (struct span){writer->held.data, writer->held.length});
+    else
+        writer->failed = !note_problem(store);
 }
 
 void blob_add(struct store *store, struct blob_writer *writer, struct span data)
 {
-    if (!writer->started) {
-        sha256_init(&writer->digest);
-        writer->started = true;
+    if (writer->failed)
+        return;
+    if (!writer->held.capacity) {
         writer->held = store->spare;
         store->spare = (struct text){0};
     }
-    if (writer->failed || !data.size)
-        return;
-    sha256_update(&writer->digest, data.size, data.data);
     writer->bytes += data.size;
-    text_add_bytes(&writer->held, data.data, data.size);
-    if (!writer->partial && writer->held.length > HELD_BYTES)
+    if (!writer->stream && writer->bytes > HELD_BYTES)
         start_stream(store, writer);
-    if (writer->partial && writer->held.length >= STREAM_STEP_BYTES)
-        stream(store, writer, ZSTD_e_continue);
+    if (writer->stream)
+        charge_stream(store, writer, stream_add(writer->stream, data));
+    else
+        text_add_bytes(&writer->held, data.data, data.size);
+}
+
+static void finish_digest(struct store *store, struct blob_writer *writer, struct content *content)
+{
+    struct sha256_ctx digest;
+    uint64_t packed;
+
+    if (!writer->stream) {
+        sha256_init(&digest);
+        sha256_update(&digest, writer->held.length, (const uint8_t *)text_string(&writer->held));
+        finish_sha256(&digest, content->sha256);
+        return;
+    }
+    errno = stream_end(writer->stream, content->sha256, &packed);
+    writer->stream = NULL;
+    if (errno)
+        writer->failed = !note_problem(store);
+    charge_stream(store, writer, on_disk(packed));
 }
 
 /* Returns what it takes on the disk; 0 on failure. */
 static uint64_t put_blob(struct store *store, struct blob_writer *writer, const char *path)
 {
     if (writer->partial) {
-        uint64_t bytes;
+        uint64_t bytes =
+            place_blob(writer->partial, path) == 0 ? writer->charged : note_problem(store);
 
-        stream(store, writer, ZSTD_e_end);
-        if (writer->failed || (rename(writer->partial, path) != 0 && !note_problem(store)))
-            return 0;
-        bytes = writer->packed;
-        writer->packed = 0;
+        writer->charged -= bytes;
         return bytes;
     }
 
+    int level = writer->bytes < SMALL_BYTES        ? SMALL_LEVEL
+                : writer->bytes <= PATCH_MAX_BYTES ? MEDIUM_LEVEL
+                                                   : QUICK_LEVEL;
     size_t room = ZSTD_compressBound(writer->held.length);
 
     store->packed.length = 0;
 
     size_t size = ZSTD_compressCCtx(store->compressor, text_extend(&store->packed, room), room,
-                                    writer->held.data, writer->held.length,
-                                    writer->bytes < QUICK_FROM_BYTES ? SMALL_LEVEL : QUICK_LEVEL);
+                                    writer->held.data, writer->held.length, level);
 
     errno = ENOMEM;
     if (ZSTD_isError(size))
         return note_problem(store);
+    store->packed.length = size;
+    patches_improve(&store->patches, store->compressor, store->root, writer->argument,
+                    (struct span){writer->held.data, writer->held.length}, &store->packed);
+    size = store->packed.length;
     return charge(store, on_disk(size)) &&
-                   put_file(store, path, (struct span){store->packed.data, size})
+                   put_file(store, path, (struct span){store->packed.data, size}, place_blob)
                ? on_disk(size)
                : 0;
 }
 
 bool blob_end(struct store *store, struct blob_writer *writer, struct content *content)
 {
-    uint8_t digest[SHA256_DIGEST_SIZE];
     struct content made = {.bytes = writer->bytes};
 
-    blob_add(store, writer, string_span(NULL));
-    sha256_digest(&writer->digest, sizeof digest, digest);
-    for (size_t i = 0; i < sizeof digest; i++)
-        snprintf(made.sha256 + 2 * i, 3, "%02x", digest[i]);
+    finish_digest(store, writer, &made);
 
-    char *path = blob_path(store, made.sha256);
+    char *path = blob_path(store->root, made.sha256);
     bool exists = !writer->failed && blob_retain(store, &made);
     uint64_t bytes = exists || writer->failed ? 0 : put_blob(store, writer, path);
 
@@ -257,6 +266,9 @@ bool blob_end(struct store *store, struct blob_writer *writer, struct content *c
     }
     if (exists || bytes)
         *content = made;
+    if ((exists || bytes) && writer->is_input && !writer->partial && !store->removes)
+        patches_keep(&store->patches, writer->argument, &made,
+                     (struct span){writer->held.data, writer->held.length});
     blob_abandon(store, writer);
     free(path);
     return exists || bytes;
@@ -264,11 +276,13 @@ bool blob_end(struct store *store, struct blob_writer *writer, struct content *c
 
 void blob_abandon(struct store *store, struct blob_writer *writer)
 {
-    if (writer->partial) {
-        close(writer->fd);
+    char ignored[SHA256_DIGITS + 1];
+    uint64_t packed;
+
+    if (writer->stream)
+        stream_end(writer->stream, ignored, &packed);
+    if (writer->partial)
         unlink(writer->partial);
-        ZSTD_freeCCtx(writer->compressor);
-    }
     /* Its pages are there already, for the next. */
     if (writer->held.capacity > store->spare.capacity) {
         text_free(&store->spare);
@@ -276,7 +290,7 @@ void blob_abandon(struct store *store, struct blob_writer *writer)
     } else {
         text_free(&writer->held);
     }
-    store->bytes -= writer->packed;
+    store->bytes -= writer->charged;
     free(writer->partial);
     *writer = (struct blob_writer){0};
 }
@@ -306,7 +320,7 @@ bool store_put_case(struct store *store, const char *name, const struct test_cas
 
     uint64_t size = max_u64(on_disk(manifest.length), *bytes);
     bool put = charge(store, size - *bytes) && (store->begun || begin_dataset(store)) &&
-               put_file(store, path, (struct span){manifest.data, manifest.length});
+               put_file(store, path, (struct span){manifest.data, manifest.length}, rename);
 
     *bytes = put ? size : *bytes;
     text_free(&manifest);

@@ -5,8 +5,8 @@
  */
 #pragma once
 #include "capture/folder.h"
-
-#include <nettle/sha2.h>
+#include "capture/patches.h"
+#include "capture/stream.h"
 
 struct store {
     /* Set these, and zero the rest. */
@@ -25,21 +25,23 @@ struct store {
     bool replaced;    /* an earlier one has become .old */
     bool has_garbage; /* blobs that no case needs */
     uint64_t partials;
-    struct map counted; /* the blobs that it may remove */
+    struct map counted;     /* the blobs that it may remove */
+    struct patches patches; /* only where none is removed */
     void *compressor;
     struct text packed, spare;
 };
 
 /* All zero is empty. */
 struct blob_writer {
-    bool started, failed;
-    struct sha256_ctx digest;
+    uint64_t argument; /* may be set: a key for what the blob is the contents of, or 0 */
+    bool is_input;
+
+    bool failed;
     uint64_t bytes;
-    struct text held; /* not yet compressed: a small blob may turn out to be there already */
-    void *compressor;
+    struct text held; /* while it is small: it may turn out to be there already */
+    struct blob_stream *stream;
     char *partial;
-    int fd;
-    uint64_t packed;
+    uint64_t charged; /* of the budget, for the stream */
 };
 
 bool store_open(struct store *store, const char *root, const char *dataset, struct error *error);

@@ -18,8 +18,9 @@
 #include <unistd.h>
 
 #define POLL_NS (50 * NS_PER_MS)
-#define SAVE_OPEN_AFTER_NS (50 * NS_PER_MS) /* a quicker launch is written once, with its results \
-                                             */
+#define SAVE_OPEN_AFTER_NS                                                 \
+    (50 * NS_PER_MS) /* a quicker launch is written once, with its results \
+                      */
 
 static bool check(struct request *request, struct capture *capture, struct error *error)
 {

@@ -37,7 +37,7 @@ static bool say_what_lacks(const struct trace *trace, const struct catalog *cata
             trace->problem.message);
     else if (catalog->lost)
         say("%" PRIu64 " event%s lost or overwritten, so leaks may be missing or false; record "
-                       "with --on-full wait",
+            "with --on-full wait",
             catalog->lost, catalog->lost == 1 ? " was" : "s were");
     for (enum object_kind kind = KIND_CONTEXT; kind < KIND_COUNT; kind++)
         if (!ledger_follows(catalog, kind))

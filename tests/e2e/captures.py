@@ -55,8 +55,18 @@ def zstd(data, *options):
                           check=True).stdout
 
 
+def base_of(content, folder="cases"):
+    """The content that a blob is a patch of, or None."""
+    head = blob_path(content, folder).read_bytes()[:80]
+    if head[:4] == bytes.fromhex("5f2a4d18"):
+        return {"sha256": head[8:72].decode(), "bytes": int.from_bytes(head[72:76], "little")}
+
+
 def blob(content, folder="cases"):
-    data = zstd(blob_path(content, folder).read_bytes(), "-d")
+    packed, base = blob_path(content, folder).read_bytes(), base_of(content, folder)
+    if base:
+        Path("base").write_bytes(blob(base, folder))
+    data = zstd(packed[80:], "-d", "--patch-from=base") if base else zstd(packed, "-d")
     assert (hashlib.sha256(data).hexdigest(), len(data)) == (content["sha256"], content["bytes"])
     return data
 

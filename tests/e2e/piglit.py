@@ -2,6 +2,7 @@
 import re
 from pathlib import Path
 
+from captures import replay
 from support import FLYREC, run
 
 ROOT = next(Path("/usr/lib").glob("*/piglit"))
@@ -29,3 +30,12 @@ def assert_same_result(test):
     untraced = outcome(*test)
     assert outcome(FLYREC, "record", *test) == untraced
     assert outcome(FLYREC, "-e", "all", "-o", "live.txt", *test) == untraced
+
+
+def assert_it_replays(test):
+    """Returns whether it launched anything."""
+    assert outcome(FLYREC, "capture", "-o", "cases", "--hash", "--nan", "--launch", 1,
+                   *test) == outcome(*test)
+    launched = any(Path("cases/cases").iterdir())
+    assert not launched or {case["result"] for case in replay()} == {"pass"}
+    return launched

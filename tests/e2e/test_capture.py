@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from captures import (blob, capture, disk_bytes, manifest, names, on_oclgrind, replay, results,
-                      scenario)
+from captures import (base_of, blob, blob_path, capture, disk_bytes, edit, manifest, names,
+                      on_oclgrind, replay, results, scenario)
 from support import (FLYREC, PIPELINE, SAXPY, flyrec, only_message, program, run, start,
                      wait_until, with_own_mounts)
 
@@ -149,6 +149,26 @@ def test_an_earlier_capture_is_kept_once():
     capture(*scenario("many", 1))
     assert (names(), names(dataset="default.old")) == (["1@increment"], ["1@blur", "1@scale"])
     assert stored_blobs() == needed_blobs()
+
+
+def test_a_small_change_is_stored_as_a_patch():
+    capture(*scenario("many", 2))
+    counts, = manifest("2@increment")["arguments"]
+    assert base_of(counts["after"]) == counts["before"]
+    assert blob_path(counts["after"]).stat().st_size < 200
+    assert ints("2@increment", 0, "after")[4:] == ints("2@increment", 0, "before")[4:]
+    assert results() == ["pass"] * 2
+
+    # The base stays for as long as its patch is needed.
+    edit("2@increment", lambda case: case["arguments"][0].update(before=counts["after"]))
+    for _ in range(3):
+        capture("--dataset", "other", SAXPY)
+    assert blob(counts["after"])
+
+    looped = bytearray(blob_path(counts["after"]).read_bytes())
+    looped[8:72] = counts["after"]["sha256"].encode()
+    blob_path(counts["after"]).write_bytes(looped)
+    assert "is damaged" in replay("--dataset", "default", status=1)[1]["detail"]
 
 
 def test_each_process_has_its_own_cases():

@@ -37,3 +37,4 @@ def test_kernelshark_opens_a_trace():
 @pytest.mark.parametrize("test", piglit.all_tests(), ids=piglit.name_of)
 def test_piglit(runtime, test):
     piglit.assert_same_result(test)
+    piglit.assert_it_replays(test)

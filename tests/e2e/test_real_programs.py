@@ -1,8 +1,12 @@
 """Programs that know nothing of flyrec, with launch counts that other tracers agree on."""
+import json
+
 import pytest
 
 import piglit
-from support import assert_trace_cmd_agrees, calls, headings, launches, live, record, run, stat
+from captures import capture, disk_bytes, manifest, names, on_oclgrind, replay, results
+from support import (assert_trace_cmd_agrees, calls, flyrec, headings, launches, live, record, run,
+                     stat)
 
 DEMO = ["/usr/bin/python3", "/usr/share/doc/python-pyopencl-doc/examples/demo.py"]
 ARITHMETIC = [piglit.TESTER, piglit.PROGRAMS / "execute/scalar-arithmetic-int.cl"]
@@ -44,6 +48,41 @@ def test_pyopencl(runtime):
     assert runtime != "pocl" or sum(calls().values()) == 78
     assert_all_timed()
     assert "    ----\n    float *res_g=<buffer #2 " in live(*DEMO)[0]
+
+
+@pytest.mark.parametrize("command, kernels", [
+    (["clpeak", "--kernel-latency"], 1), (["clblast_test_xaxpy"], 3), (ARITHMETIC, 18), (DEMO, 1)],
+    ids=["clpeak", "clblast", "piglit", "pyopencl"])
+def test_first_launches_replay(command, kernels):
+    capture("--launch", 1, *command)
+    assert results() == ["pass"] * kernels
+    origins = [manifest(f"1@{case['kernel']}")["units"][0]["origin"] for case in replay()]
+    assert results(env=on_oclgrind()) == [
+        "pass" if origin == "source" else "unsupported" for origin in origins]
+
+
+def test_clblast_is_captured_whole_and_runs_alike():
+    capture("clblast_test_xaxpy")
+    assert len(names()) == 144 and disk_bytes() < 5e6
+    for name in "good", "bad":
+        record("--hash", "-o", name, "clblast_test_xaxpy")
+    assert flyrec("diff", "good", "bad").stdout == "no difference in 144 launches\n"
+
+
+def test_piglit_leaks_an_event_at_each_launch():
+    record(*ARITHMETIC)
+    found = json.loads(flyrec("leaks", "--json", status=1).stdout)
+    assert [leak["created_by"] for leak in found["leaks"] if leak["kind"] == "event"] == [
+        "clEnqueueNDRangeKernel"] * 46
+    assert found["used_after_release"] == []
+
+
+@pytest.mark.parametrize("name", ["image-read-2d.cl", "sampler.cl", "local-memory.cl",
+                                  "global-offset.cl", "vector-arithmetic-float4.program_test",
+                                  "pyrit-wpa-psk.cl"])
+def test_piglit_replays(name):
+    assert piglit.assert_it_replays([piglit.TESTER, piglit.PROGRAMS / "execute" / name])
+    assert set(results("--ulp", 4, env=on_oclgrind())) == {"pass"}
 
 
 SAMPLE = [test for index, test in enumerate(piglit.all_tests())

@@ -2,7 +2,9 @@
 import gzip
 from pathlib import Path
 
-from support import assert_trace_cmd_agrees, calls, flyrec, info, messages, report, stat
+from captures import results
+from support import (PIPELINE, assert_trace_cmd_agrees, calls, flyrec, info, messages, record,
+                     report, run, stat)
 
 STORED = Path(__file__).parents[1] / "stored"
 SPOOL_NAME = slice(256, 4096)  # in an arena's header
@@ -36,6 +38,24 @@ def test_trace_version_1():
     facts = info(trace)
     assert (facts["events"], facts["calls"], facts["command"]) == (80, 25, ["./saxpy"])
     assert_trace_cmd_agrees(trace)
+
+
+def test_leaks_of_a_trace_without_events_for_creation():
+    assert flyrec("leaks", STORED / "trace-1.dat").stdout.startswith(
+        "leaks: none\npeak device memory: 8.2 kB")
+
+
+def test_digests_are_those_of_version_1():
+    trace = STORED / "digests-1.dat"
+    assert "3@scale wrote nan into x[0]" in report("--nan", trace)
+    record("--hash", "--kernel", "blur", "--launch", 1, PIPELINE)
+    assert flyrec("diff", "--kernel", "blur", "--launch", 1, trace, "flyrec.dat").stdout == (
+        "no difference in 1 launch\n")
+
+
+def test_capture_version_1():
+    run("tar", "xzf", STORED / "cases-1.tar.gz")
+    assert results("--ulp", 4, folder="cases-1") == ["pass"] * 9
 
 
 def test_arena_and_spool_version_1():

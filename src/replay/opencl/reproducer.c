@@ -125,7 +125,7 @@ static void add_storage(struct text *out, const struct case_argument *argument, 
     else
         text_printf(out,
                     "new_image(%" PRIu64 ", (cl_image_format){%s, %s},\n        "
-                                         "(cl_image_desc){.image_type = %s, .image_width = %zu,\n"
+                    "(cl_image_desc){.image_type = %s, .image_width = %zu,\n"
                     "                        .image_height = %zu, .image_depth = %zu, "
                     ".image_array_size = %zu});\n",
                     argument->bytes, opencl_constant_name(argument->constants[IMAGE_ORDER]),

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/* Capture and --hash, beside reading a buffer back, and beside record. */
+#include "bench.h"
+
+#define ROUNDS 5
+#define PAIRS 21
+#define MEBIBYTES "1024"
+#define SHELL(script, ...) \
+    run_words((const char *[]){"/bin/sh", "-c", script, __VA_ARGS__, NULL}, false)
+
+enum {
+    SECONDS,
+    BEGAN,
+    XXH3_SECONDS,
+    SHA256_SECONDS,
+    PEAK_MB
+};
+
+static const char workload[] = BENCH_FOLDER "/workload";
+static char folder[64];
+
+static void remove_folder(void)
+{
+    SHELL("rm -rf \"$0\"", folder);
+}
+
+static void measure_unselected(void)
+{
+    double ratio[PAIRS], again[PAIRS];
+
+    for (int i = 0; i < PAIRS; i++) {
+        const char *record[] = {flyrec,   "record", "-q",    "-o", trace,
+                                workload, "launch", "50000", NULL};
+
+        unlink(trace);
+        remove_folder();
+
+        double recorded = run_words(record, false).numbers[0];
+
+        ratio[i] = run_words((const char *[]){flyrec, "capture", "-q", "-o", folder, "--launch",
+                                              "1", workload, "launch", "50000", NULL},
+                             false)
+                       .numbers[0] /
+                   recorded;
+        unlink(trace);
+        again[i] = run_words(record, false).numbers[0] / recorded;
+    }
+    printf("not selected     a launch under capture takes %.2fx of one under record (required 1); "
+           "record again %.2fx\n",
+           median(ratio), median(again));
+}
+
+static void measure_size(void)
+{
+    const char *peer = getenv("FLYREC_BENCH_PEER");
+
+    remove_folder();
+
+    struct outcome ours = SHELL("\"$0\" capture -q -o \"$1\" clblast_test_xaxpy >/dev/null && du "
+                                "-sB1 \"$1\" && find \"$1\" -type f | wc -l",
+                                flyrec, folder);
+
+    printf("xaxpy's launches %.2f MB of disk in %.0f files (required 5), in %.1f s\n",
+           ours.numbers[0] / 1e6, ours.numbers[1], ours.seconds);
+    remove_folder();
+    if (!peer)
+        return;
+
+    struct outcome theirs = SHELL("CLI_DumpDir=\"$1\" CLI_LogToFile=1 CLI_CaptureReplay=1 "
+                                  "LD_PRELOAD=\"$0\" clblast_test_xaxpy >/dev/null 2>&1;"
+                                  "du -sB1 \"$1\" && find \"$1\" -type f | wc -l",
+                                  peer, folder);
+
+    printf("  the peer       %.1f MB in %.0f files, in %.1f s\n", theirs.numbers[0] / 1e6,
+           theirs.numbers[1], theirs.seconds);
+}
+
+/* The floor reads the buffer twice, as flyrec must, and digests it twice. */
+static void measure_large(const char *contents)
+{
+    double read[ROUNDS], xxh3[ROUNDS], sha256[ROUNDS], hash[ROUNDS], capture[ROUNDS], extra[ROUNDS];
+    double hash_speed[ROUNDS], capture_speed[ROUNDS];
+
+    for (int i = 0; i < ROUNDS; i++) {
+        unlink(trace);
+        remove_folder();
+
+        struct outcome floor =
+            run_words((const char *[]){workload, contents, MEBIBYTES, "read", NULL}, false);
+        struct outcome hashed =
+            run_words((const char *[]){flyrec, "record", "-q", "--hash", "-o", trace, workload,
+                                       contents, MEBIBYTES, NULL},
+                      false);
+        struct outcome captured = run_words((const char *[]){flyrec, "capture", "-q", "-o", folder,
+                                                             workload, contents, MEBIBYTES, NULL},
+                                            false);
+
+        read[i] = floor.numbers[SECONDS];
+        xxh3[i] = floor.numbers[XXH3_SECONDS];
+        sha256[i] = floor.numbers[SHA256_SECONDS];
+        hash[i] = hashed.numbers[SECONDS];
+        /* Until flyrec has ended, less what the program's own exit takes. */
+        capture[i] = captured.ended - captured.numbers[BEGAN] -
+                     (hashed.ended - hashed.numbers[BEGAN] - hash[i]);
+        extra[i] = captured.numbers[PEAK_MB] - floor.numbers[PEAK_MB];
+        hash_speed[i] = (read[i] + xxh3[i]) / hash[i];
+        capture_speed[i] = (read[i] + sha256[i]) / capture[i];
+    }
+    printf(
+        "1 GiB of %-7s read back twice %.2f s; XXH3 %.2f s; SHA-256 %.2f s\n"
+        "  --hash         %.2f s: %.2f of the speed of reading and digesting (required 0.5)\n"
+        "  capture        %.2f s: %.2f of that speed (required 0.5); %.0f MB more in the program\n",
+        contents, median(read), median(xxh3), median(sha256), median(hash), median(hash_speed),
+        median(capture), median(capture_speed), median(extra));
+}
+
+static void measure_collector(void)
+{
+    const char *const loops[][2] = {{"noise", MEBIBYTES}, {"launch", "1000"}, {"launch", "30000"}};
+    struct outcome outcomes[3];
+
+    for (int i = 0; i < 3; i++) {
+        remove_folder();
+        outcomes[i] = run_words((const char *[]){flyrec, "capture", "-q", "-o", folder, workload,
+                                                 loops[i][0], loops[i][1], NULL},
+                                true);
+    }
+    printf("the collector    peak %.0f MB for 1 GiB; %.1f MB for 2,000 small launches, %.1f MB for "
+           "31,000, at %.0f us each\n",
+           outcomes[0].own_megabytes, outcomes[1].own_megabytes, outcomes[2].own_megabytes,
+           outcomes[2].seconds * 1e6 / 31000);
+}
+
+void measure_capture(void)
+{
+    snprintf(folder, sizeof folder, "%s-cases", trace);
+    measure_unselected();
+    measure_size();
+    measure_large("noise");
+    measure_large("ramp");
+    measure_collector();
+    remove_folder();
+}
