@@ -5,9 +5,7 @@
 #define ROUNDS 5
 #define PAIRS 21
 #define MEBIBYTES "1024"
-#define SHELL(script, ...) \
-    run_words((const char *[]){"/bin/sh", "-c", script, __VA_ARGS__, NULL}, false)
-
+#define COUNT_FILES "du -sB1 \"$1\" && find \"$1\" -type f | wc -l"
 enum {
     SECONDS,
     BEGAN,
@@ -19,9 +17,15 @@ enum {
 static const char workload[] = BENCH_FOLDER "/workload";
 static char folder[64];
 
+/* The script has `word` as $0, and the folder as $1. */
+static struct outcome shell(const char *script, const char *word)
+{
+    return run_words((const char *[]){"/bin/sh", "-c", script, word, folder, NULL}, false);
+}
+
 static void remove_folder(void)
 {
-    SHELL("rm -rf \"$0\"", folder);
+    shell("rm -rf \"$1\"", "sh");
 }
 
 static void measure_unselected(void)
@@ -56,9 +60,8 @@ static void measure_size(void)
 
     remove_folder();
 
-    struct outcome ours = SHELL("\"$0\" capture -q -o \"$1\" clblast_test_xaxpy >/dev/null && du "
-                                "-sB1 \"$1\" && find \"$1\" -type f | wc -l",
-                                flyrec, folder);
+    struct outcome ours =
+        shell("\"$0\" capture -q -o \"$1\" clblast_test_xaxpy >/dev/null && " COUNT_FILES, flyrec);
 
     printf("xaxpy's launches %.2f MB of disk in %.0f files (required 5), in %.1f s\n",
            ours.numbers[0] / 1e6, ours.numbers[1], ours.seconds);
@@ -66,10 +69,10 @@ static void measure_size(void)
     if (!peer)
         return;
 
-    struct outcome theirs = SHELL("CLI_DumpDir=\"$1\" CLI_LogToFile=1 CLI_CaptureReplay=1 "
-                                  "LD_PRELOAD=\"$0\" clblast_test_xaxpy >/dev/null 2>&1;"
-                                  "du -sB1 \"$1\" && find \"$1\" -type f | wc -l",
-                                  peer, folder);
+    struct outcome theirs =
+        shell("CLI_DumpDir=\"$1\" CLI_LogToFile=1 CLI_CaptureReplay=1 LD_PRELOAD=\"$0\" "
+              "clblast_test_xaxpy >/dev/null 2>&1; " COUNT_FILES,
+              peer);
 
     printf("  the peer       %.1f MB in %.0f files, in %.1f s\n", theirs.numbers[0] / 1e6,
            theirs.numbers[1], theirs.seconds);

@@ -91,6 +91,13 @@ static inline uint64_t hash_string(uint64_t hash, const char *string)
     return hash_bytes(hash, string, strlen(string) + 1);
 }
 
+static inline uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+    for (unsigned shift = 0; shift < 64; shift += 8)
+        hash = (hash ^ (number >> shift & 0xff)) * 0x100000001b3ull;
+    return hash;
+}
+
 /* Spreads addresses and counters over the slots of a table. */
 static inline size_t hash_slot(uint64_t key, size_t mask)
 {

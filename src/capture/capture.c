@@ -4,30 +4,20 @@
 #include "capture/describe.h"
 #include "model/nan_watch.h"
 #include "schema/functions.h"
+#include "schema/selection.h"
 #include "util/alloc.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-/* A launch from its `capture` event on. Under --last it stays for as long as its manifest does. */
-struct saved_case {
-    struct test_case test;
+/* A launch from its `capture` event until its call has returned and its last region has come. */
+struct open_launch {
+    struct shelved_case *item;
     uint32_t *indices; /* see describe.h */
-    uint64_t id, began, thread;
-    uint32_t build;
-    int64_t device;
-    struct blob_writer writer;
+    uint64_t id, began;
+    bool described, returned;
     size_t to_come[2]; /* regions, before and after */
-    bool described, returned, has_units;
-    bool dropped; /* its events are only waited for */
-    bool open;
-    struct saved_case *next_in_call;
-
-    /* While it has a manifest: */
-    char *name;
-    uint64_t manifest_bytes;
-    enum case_outcome saved_as;
-    struct saved_case *older, *newer;
+    struct blob_writer writer;
+    struct open_launch *next_in_call;
 };
 
 static uint64_t key_in_process(const struct event *event, uint64_t number)
@@ -35,229 +25,157 @@ static uint64_t key_in_process(const struct event *event, uint64_t number)
     return (uint64_t)event->owner.process << 32 ^ number;
 }
 
-static void release_content(void *store, const struct content *content)
+static uint64_t thread_key(const struct event *event)
 {
-    blob_release(store, content);
+    return key_in_process(event, (uint32_t)event->owner.tid);
 }
 
-static void free_saved(struct saved_case *saved)
+/* The store could not take something. Under --last, the next launch may fit again. */
+static void give_up(struct capture *capture, struct open_launch *launch)
 {
-    case_free(&saved->test);
-    free(saved->indices);
-    free(saved->name);
-    free(saved);
+    struct store *store = &capture->shelf.store;
+
+    capture->too_large += !store->problem;
+    if (store->problem || !capture->shelf.last)
+        capture->stopped = true;
+    shelf_drop(&capture->shelf, launch->item);
 }
 
-static void count_case(struct capture *capture, const struct saved_case *saved, int change)
+static void save(struct capture *capture, struct open_launch *launch)
 {
-    capture->cases += (uint64_t)change;
-    capture->unsupported += saved->test.unsupported ? (uint64_t)change : 0;
-    capture->unfinished +=
-        saved->saved_as != OUTCOME_FINISHED && !saved->test.unsupported ? (uint64_t)change : 0;
+    enum case_outcome outcome =
+        launch->to_come[1] ? OUTCOME_UNFINISHED : launch->item->test.outcome;
+
+    if (!launch->item->dropped && !shelf_save(&capture->shelf, launch->item, outcome))
+        give_up(capture, launch);
 }
 
-/* Takes it off the disk. One that is still open is freed when its last event has come. */
-static void drop(struct capture *capture, struct saved_case *saved)
+static void close_launch(struct capture *capture, struct open_launch *launch)
 {
-    if (saved->dropped)
+    blob_abandon(&capture->shelf.store, &launch->writer);
+    shelf_take(&capture->shelf, launch->item);
+    free(launch->indices);
+    free(launch);
+}
+
+static void close_if_done(struct capture *capture, struct open_launch *launch)
+{
+    if (!launch->returned || launch->to_come[0] || launch->to_come[1])
         return;
-    if (saved->manifest_bytes) {
-        store_remove_case(&capture->store, saved->name, saved->manifest_bytes);
-        count_case(capture, saved, -1);
-    }
-    if (saved->manifest_bytes && capture->last) {
-        *(saved->older ? &saved->older->newer : &capture->oldest) = saved->newer;
-        *(saved->newer ? &saved->newer->older : &capture->newest) = saved->older;
-    }
-    saved->manifest_bytes = 0;
-    blob_abandon(&capture->store, &saved->writer);
-    case_each_content(&saved->test, release_content, &capture->store);
-    saved->dropped = true;
-    if (!saved->open)
-        free_saved(saved);
+    save(capture, launch);
+    map_set(&capture->open, launch->id, NULL);
+    close_launch(capture, launch);
 }
 
-/* An open one may be the very case that needs the room. */
-static bool make_room(void *context)
+/* On the heap; NULL if all launches are captured. */
+static char *selection_text(const struct settings *recorded)
 {
-    struct capture *capture = context;
-    struct saved_case *oldest = capture->oldest;
+    static const enum setting selecting[] = {SETTING_KERNEL, SETTING_LAUNCH, SETTING_KERNEL_FILTER};
+    struct settings selection = {0};
 
-    if (!oldest || oldest->open)
-        return false;
-    drop(capture, oldest);
-    return true;
+    if (!selection_limits_launches(recorded))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(selecting); i++)
+        selection.text[selecting[i]] = recorded->text[selecting[i]];
+
+    size_t size = settings_to_text(&selection, NULL, 0);
+    char *text = xzalloc(size);
+
+    settings_to_text(&selection, text, size);
+    return text;
 }
 
-/* The store could not take a part of it. One that is on the disk with its inputs stays there. */
-static void give_up(struct capture *capture, struct saved_case *saved)
+static void describe_place(struct capture *capture, const struct event *event,
+                           int64_t device_number, struct test_case *test)
 {
-    capture->too_large += capture->store.full;
-    capture->stopped |= capture->store.problem || !capture->last;
-    capture->store.full &= !capture->last;
-    if (!capture->last || saved->to_come[0] || capture->store.problem)
-        drop(capture, saved);
-    else
-        saved->test.outcome = OUTCOME_UNFINISHED;
-}
-
-static void keep_in_order(struct capture *capture, struct saved_case *saved)
-{
-    struct saved_case *older = capture->newest;
-
-    while (older && older->id > saved->id)
-        older = older->older;
-    saved->older = older;
-    saved->newer = older ? older->newer : capture->oldest;
-    *(older ? &older->newer : &capture->oldest) = saved;
-    *(saved->newer ? &saved->newer->older : &capture->newest) = saved;
-    if (capture->cases <= capture->last)
-        return;
-
-    /* One that hangs stays, however many other queues go on. */
-    struct saved_case *spare = capture->oldest;
-
-    while (spare && spare->open && spare->saved_as == OUTCOME_UNFINISHED)
-        spare = spare->newer;
-    drop(capture, spare ? spare : capture->newest);
-}
-
-static char *file_name(const struct test_case *test)
-{
-    struct text name = {0};
-
-    text_printf(&name, "%" PRIu64 "@", test->launch);
-    add_safe_name(&name, test->kernel);
-    if (test->process > 1)
-        text_printf(&name, ".p%" PRIu64, test->process);
-    text_add(&name, MANIFEST_SUFFIX);
-    return (char *)text_string(&name);
-}
-
-/* It is open, and has all its inputs. What it has from after counts only if it has finished. */
-static void save(struct capture *capture, struct saved_case *saved, enum case_outcome outcome)
-{
-    bool is_new = !saved->manifest_bytes;
-    bool stored = saved->has_units || programs_give(&capture->programs, &capture->store,
-                                                    saved->build, saved->device, &saved->test);
-    struct test_case shown = saved->test;
-
-    saved->has_units = true;
-    saved->name = saved->name ? saved->name : file_name(&shown);
-    shown.outcome = outcome;
-    shown.ended = outcome == OUTCOME_UNFINISHED ? 0 : ++capture->ends;
-    shown.arguments = xzalloc((shown.count + 1) * sizeof *shown.arguments);
-    for (size_t i = 0; i < shown.count; i++) {
-        shown.arguments[i] = saved->test.arguments[i];
-        if (outcome != OUTCOME_FINISHED)
-            shown.arguments[i].at[1] = (struct content){0};
-    }
-    stored = stored && store_put_case(&capture->store, saved->name, &shown, &saved->manifest_bytes);
-    free(shown.arguments);
-    if (!stored) {
-        give_up(capture, saved);
-        drop(capture, saved);
-        return;
-    }
-    if (!is_new)
-        count_case(capture, saved, -1);
-    saved->saved_as = outcome;
-    count_case(capture, saved, 1);
-    if (is_new && capture->last)
-        keep_in_order(capture, saved);
-}
-
-static void close_case(struct capture *capture, struct saved_case *saved)
-{
-    map_set(&capture->open, saved->id, NULL);
-    blob_abandon(&capture->store, &saved->writer);
-    saved->open = false;
-    if (saved->dropped || !capture->last)
-        free_saved(saved);
-}
-
-static void close_if_done(struct capture *capture, struct saved_case *saved)
-{
-    if (!saved->returned || saved->to_come[0] || saved->to_come[1])
-        return;
-    if (!saved->dropped)
-        save(capture, saved, saved->test.outcome);
-    close_case(capture, saved);
-}
-
-static void begin_case(struct capture *capture, const struct event *event)
-{
-    struct capture_event begun;
+    const struct event *definition =
+        map_get(&capture->devices, key_in_process(event, (uint64_t)device_number));
     struct device_event device;
 
-    event_decode(event, &begun);
-    capture->too_large += capture->stopped && !capture->store.problem;
-    if (capture->stopped || map_get(&capture->open, begun.launch))
-        return;
-
-    const struct event *definition =
-        map_get(&capture->devices, key_in_process(event, (uint64_t)begun.device));
-    struct saved_case *saved = xzalloc(sizeof *saved);
-    struct test_case *test = &saved->test;
-
-    *saved = (struct saved_case){.id = begun.launch,
-                                 .began = event->time,
-                                 .thread = key_in_process(event, (uint32_t)event->owner.tid),
-                                 .build = begun.build,
-                                 .device = begun.device,
-                                 .open = true};
     if (!map_get(&capture->processes, event->owner.process))
         map_set(&capture->processes, event->owner.process, (void *)(capture->processes.count + 1));
     test->process = (uintptr_t)map_get(&capture->processes, event->owner.process);
-    test->thread = (uint64_t)(event->owner.tid - event->owner.pid) & UINT32_MAX;
-    test->doubt =
-        begun.reaches_host
-            ? xstrdup("it may follow pointers into the host's memory, which is not captured")
-            : NULL;
-    if (definition) {
-        event_decode(definition, &device);
-        test->device = xstrdup(span_string(device.name));
-        test->platform = xstrdup(span_string(device.platform));
-        test->driver = xstrdup(span_string(device.driver));
-    }
-    saved->next_in_call = map_get(&capture->calls, saved->thread);
-    map_set(&capture->calls, saved->thread, saved);
-    map_set(&capture->open, saved->id, saved);
+    test->thread = (uint32_t)(event->owner.tid - event->owner.pid);
+    test->selection = selection_text(&capture->catalog->recorded);
+    test->among_last = capture->shelf.last != 0;
+    if (!definition)
+        return;
+    event_decode(definition, &device);
+    test->device = xstrdup(span_string(device.name));
+    test->platform = xstrdup(span_string(device.platform));
+    test->driver = xstrdup(span_string(device.driver));
 }
 
-static bool has_allocation(const struct test_case *test, uint64_t address)
+static void begin_launch(struct capture *capture, const struct event *event)
 {
+    struct capture_event begun;
+
+    event_decode(event, &begun);
+    if (capture->stopped || map_get(&capture->open, begun.launch))
+        return;
+
+    struct shelved_case *item = xzalloc(sizeof *item);
+    struct open_launch *launch = xzalloc(sizeof *launch);
+
+    *item = (struct shelved_case){.build = begun.build, .device = begun.device, .open = true};
+    describe_place(capture, event, begun.device, &item->test);
+    if (begun.reaches_host)
+        item->test.doubt =
+            xstrdup("it may follow pointers into the host's memory, which is not captured");
+    *launch = (struct open_launch){.item = item,
+                                   .id = begun.launch,
+                                   .began = event->time,
+                                   .next_in_call = map_get(&capture->calls, thread_key(event))};
+    map_set(&capture->calls, thread_key(event), launch);
+    map_set(&capture->open, launch->id, launch);
+}
+
+static void add_region(struct capture *capture, const struct event *event)
+{
+    struct region_event region;
+
+    event_decode(event, &region);
+
+    struct open_launch *launch = map_get(&capture->open, region.launch);
+
+    if (launch && !launch->described)
+        describe_region(&launch->item->test, &region, &launch->indices);
+}
+
+static void add_launch(struct capture *capture, const struct event *event)
+{
+    struct launch_event queued;
+
+    event_decode(event, &queued);
+
+    struct open_launch *launch = map_get(&capture->open, queued.command);
+
+    if (!launch || launch->described)
+        return;
+
+    struct test_case *test = &launch->item->test;
+
+    launch->to_come[0] = launch->to_come[1] = test->count;
+    launch->described = true;
+    describe_launch(test, capture->catalog, &queued, &launch->indices);
     for (size_t i = 0; i < test->count; i++)
-        if (test->arguments[i].address == address)
-            return true;
-    return false;
-}
-
-/* It may be no pointer at all, so the replay decides. */
-static void look_for_strays(const struct capture *capture, const struct event *event,
-                            struct test_case *test, const char *name, struct span data)
-{
-    const struct addresses *addresses = address_book_of(&capture->addresses, event->owner.process);
-
-    for (size_t at = 0; addresses->count && !test->doubt && at + sizeof(uint64_t) <= data.size;
-         at += sizeof(uint64_t)) {
-        const struct allocation *target = addresses_find(
-            addresses, load_unsigned((const char *)data.data + at, sizeof(uint64_t)));
-
-        if (target && !has_allocation(test, target->address))
-            test->doubt = xasprintf("%s seems to point into SVM that is neither an argument nor "
-                                    "declared with clSetKernelExecInfo, and so was not captured",
-                                    name);
-    }
+        describe_strays(
+            test, address_book_of(&capture->addresses, event->owner.process),
+            test->arguments[i].name,
+            (struct span){test->arguments[i].value.data, test->arguments[i].value.length});
 }
 
 /* NULL unless the launch is open and described. */
-static struct case_argument *argument_of(const struct saved_case *saved, uint32_t index)
+static struct case_argument *argument_of(const struct open_launch *launch, uint32_t index)
 {
-    for (size_t i = saved && index < saved->test.argument_count ? index : 0;
-         saved && saved->described && i < saved->test.count; i++)
-        if (saved->indices[i] == index)
-            return &saved->test.arguments[i];
+    if (!launch || !launch->described)
+        return NULL;
+
+    const struct test_case *test = &launch->item->test;
+
+    for (size_t i = min_u64(index, test->argument_count); i < test->count; i++)
+        if (launch->indices[i] == index)
+            return &test->arguments[i];
     return NULL;
 }
 
@@ -267,14 +185,37 @@ static void add_contents(struct capture *capture, const struct event *event)
 
     event_decode(event, &piece);
 
-    struct saved_case *saved = map_get(&capture->open, piece.launch);
-    const struct case_argument *argument = argument_of(saved, piece.argument);
+    struct open_launch *launch = map_get(&capture->open, piece.launch);
+    const struct case_argument *argument = argument_of(launch, piece.argument);
 
-    if (!argument || saved->dropped)
+    if (!argument || launch->item->dropped)
         return;
     if (piece.when == MOMENT_BEFORE)
-        look_for_strays(capture, event, &saved->test, argument->name, piece.data);
-    blob_add(&capture->store, &saved->writer, piece.data);
+        describe_strays(&launch->item->test,
+                        address_book_of(&capture->addresses, event->owner.process), argument->name,
+                        piece.data);
+    blob_add(&capture->shelf.store, &launch->writer, piece.data);
+}
+
+static void store_contents(struct capture *capture, struct open_launch *launch,
+                           struct case_argument *argument, const struct digest_event *digest)
+{
+    struct test_case *test = &launch->item->test;
+    bool after = digest->when == MOMENT_AFTER;
+
+    argument->guessed |= (digest->flags & DIGEST_GUESSED) != 0;
+    launch->writer.argument = hash_string(HASH_START + argument->element.scalar, argument->name);
+    launch->writer.is_input = !after;
+    if (digest->result == SNAPSHOT_FAILED && after) {
+        test->outcome = OUTCOME_FAILED;
+    } else if (digest->result != SNAPSHOT_TAKEN) {
+        mark_unsupported(test, argument->name, unread_reason(digest->result));
+    } else if (!launch->writer.failed && launch->writer.bytes != argument->bytes) {
+        capture->incomplete++;
+        shelf_drop(&capture->shelf, launch->item);
+    } else if (!blob_end(&capture->shelf.store, &launch->writer, &argument->at[after])) {
+        give_up(capture, launch);
+    }
 }
 
 static void end_contents(struct capture *capture, const struct event *event)
@@ -283,75 +224,38 @@ static void end_contents(struct capture *capture, const struct event *event)
 
     event_decode(event, &digest);
 
-    struct saved_case *saved = map_get(&capture->open, digest.launch);
-    struct case_argument *argument = argument_of(saved, digest.argument);
-    bool after = digest.when == MOMENT_AFTER;
+    struct open_launch *launch = map_get(&capture->open, digest.launch);
+    struct case_argument *argument = argument_of(launch, digest.argument);
+    size_t moment = digest.when == MOMENT_AFTER;
 
-    if (!argument || !saved->to_come[after])
+    if (!argument || !launch->to_come[moment])
         return;
-    saved->writer.argument = hash_string(HASH_START + argument->element.scalar, argument->name);
-    saved->writer.is_input = !after;
-    argument->guessed |= (digest.flags & DIGEST_GUESSED) != 0;
-    if (saved->dropped) {
-        /* It is only counted. */
-    } else if (digest.result != SNAPSHOT_TAKEN && after) {
-        saved->test.outcome = OUTCOME_FAILED;
-    } else if (digest.result != SNAPSHOT_TAKEN) {
-        mark_unsupported(&saved->test, argument->name, unread_reason(digest.result));
-    } else if (!saved->writer.failed && saved->writer.bytes != argument->bytes) {
-        capture->incomplete++;
-        drop(capture, saved);
-    } else if (!blob_end(&capture->store, &saved->writer, &argument->at[after])) {
-        give_up(capture, saved);
-    }
-    blob_abandon(&capture->store, &saved->writer);
-    saved->to_come[after]--;
-    close_if_done(capture, saved);
+    if (!launch->item->dropped)
+        store_contents(capture, launch, argument, &digest);
+    blob_abandon(&capture->shelf.store, &launch->writer);
+    launch->to_come[moment]--;
+    close_if_done(capture, launch);
 }
 
-static void add_description(struct capture *capture, const struct event *event)
-{
-    struct region_event region;
-    struct launch_event launch;
-    bool is_launch = event_is(event, &launch_schema);
-
-    event_decode(event, is_launch ? (void *)&launch : &region);
-
-    struct saved_case *saved = map_get(&capture->open, is_launch ? launch.command : region.launch);
-
-    if (!saved || saved->described)
-        return;
-    if (!is_launch) {
-        describe_region(&saved->test, &region, &saved->indices);
-        return;
-    }
-    saved->to_come[0] = saved->to_come[1] = saved->test.count;
-    saved->described = true;
-    describe_launch(&saved->test, capture->catalog, &launch, &saved->indices);
-    for (size_t i = 0; i < saved->test.count; i++) {
-        const struct case_argument *argument = &saved->test.arguments[i];
-
-        look_for_strays(capture, event, &saved->test, argument->name,
-                        (struct span){argument->value.data, argument->value.length});
-    }
-}
-
-/* The launches of a command buffer are chained from the last to the first. */
 static void end_call(struct capture *capture, const struct event *exit)
 {
-    uint64_t thread = key_in_process(exit, (uint32_t)exit->owner.tid);
-    struct saved_case *saved = map_get(&capture->calls, thread);
+    struct open_launch *launch = map_get(&capture->calls, thread_key(exit)), *in_order = NULL;
 
-    if (!saved || function_class_of(exit->format->function) != CLASS_KERNEL)
+    if (!launch || function_class_of(exit->format->function) != CLASS_KERNEL)
         return;
-    map_set(&capture->calls, thread, NULL);
-    for (struct saved_case *next; saved; saved = next) {
-        next = saved->next_in_call;
-        saved->returned = true;
-        capture->incomplete += !saved->described;
-        if (!saved->described || exit_status(exit->format, exit->payload) != 0)
-            drop(capture, saved);
-        close_if_done(capture, saved);
+    map_set(&capture->calls, thread_key(exit), NULL);
+    /* The launches of a command buffer are chained from the last to the first. */
+    for (struct open_launch *next; launch; in_order = launch, launch = next) {
+        next = launch->next_in_call;
+        launch->next_in_call = in_order;
+    }
+    while ((launch = in_order)) {
+        in_order = launch->next_in_call;
+        launch->returned = true;
+        capture->incomplete += !launch->described;
+        if (!launch->described || exit_status(exit->format, exit->payload) != 0)
+            shelf_drop(&capture->shelf, launch->item);
+        close_if_done(capture, launch);
     }
 }
 
@@ -375,67 +279,52 @@ void capture_feed(struct capture *capture, const struct event *event)
     else if (schema == &digest_schema)
         end_contents(capture, event);
     else if (schema == &capture_schema)
-        begin_case(capture, event);
-    else if (schema == &region_schema || schema == &launch_schema)
-        add_description(capture, event);
+        begin_launch(capture, event);
+    else if (schema == &region_schema)
+        add_region(capture, event);
+    else if (schema == &launch_schema)
+        add_launch(capture, event);
     else if (schema == &device_schema)
         add_device(capture, event);
     else if (event->format->role == FORMAT_CALL_EXIT)
         end_call(capture, event);
-    programs_feed(&capture->programs, event);
+    programs_feed(&capture->shelf.programs, event);
     address_book_feed(&capture->addresses, event);
+}
+
+static bool has_inputs(const struct open_launch *launch)
+{
+    return launch->described && !launch->to_come[0];
 }
 
 void capture_save_open(struct capture *capture, uint64_t time)
 {
     map_for_each (slot, &capture->open) {
-        struct saved_case *saved = slot->value;
+        struct open_launch *launch = slot->value;
 
-        if (saved->described && !saved->dropped && !saved->to_come[0] && !saved->manifest_bytes &&
-            saved->began < time)
-            save(capture, saved, saved->to_come[1] ? OUTCOME_UNFINISHED : saved->test.outcome);
+        if (has_inputs(launch) && !launch->item->on_disk && launch->began < time)
+            save(capture, launch);
     }
-}
-
-bool capture_open(struct capture *capture, const char *root, const char *dataset,
-                  struct error *error)
-{
-    capture->store.removes = capture->last != 0;
-    capture->store.make_room = make_room;
-    capture->store.context = capture;
-    return store_open(&capture->store, root, dataset, error);
 }
 
 void capture_finish(struct capture *capture)
 {
-    capture_save_open(capture, UINT64_MAX);
     map_for_each (slot, &capture->open) {
-        struct saved_case *saved = slot->value;
+        struct open_launch *launch = slot->value;
 
-        if (!saved->dropped && !saved->manifest_bytes) {
-            capture->incomplete += saved->returned;
-            drop(capture, saved);
-        } else if (!saved->dropped && !saved->to_come[1]) {
-            save(capture, saved, saved->test.outcome);
+        if (has_inputs(launch)) {
+            save(capture, launch);
+        } else {
+            capture->incomplete += launch->returned && !launch->item->dropped;
+            shelf_drop(&capture->shelf, launch->item);
         }
-        blob_abandon(&capture->store, &saved->writer);
+        close_launch(capture, launch);
     }
-}
-
-void capture_close(struct capture *capture)
-{
-    map_for_each (slot, &capture->open)
-        if (((struct saved_case *)slot->value)->dropped || !capture->last)
-            free_saved(slot->value);
-    for (struct saved_case *saved = capture->oldest, *newer; saved; saved = newer) {
-        newer = saved->newer;
-        free_saved(saved);
-    }
+    shelf_finish(&capture->shelf,
+                 !capture->too_large && !capture->stopped && !capture->catalog->lost);
     map_free(&capture->open, NULL);
     map_free(&capture->calls, NULL);
     map_free(&capture->processes, NULL);
     map_free(&capture->devices, free);
-    programs_free(&capture->programs);
     address_book_free(&capture->addresses);
-    store_close(&capture->store);
 }

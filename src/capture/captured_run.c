@@ -45,7 +45,7 @@ static struct span describe(const struct test_case *test, const struct case_argu
     return string_span(NULL);
 }
 
-/* Its `origin` is the entry in the folder, and its `buffer` its place there. */
+/* Its `origin` is the entry in the folder. */
 static struct run_argument argument_from(const struct folder_case *entry, size_t index)
 {
     static const enum argument_kind kinds[] = {
@@ -54,15 +54,19 @@ static struct run_argument argument_from(const struct folder_case *entry, size_t
         [CASE_OTHER] = ARGUMENT_POINTER, [CASE_BUFFER] = ARGUMENT_MEMORY,
         [CASE_IMAGE] = ARGUMENT_MEMORY,  [CASE_SHARED] = ARGUMENT_MEMORY};
     const struct case_argument *argument = &entry->test.arguments[index];
-    struct run_argument to = {argument->name,
-                              kinds[argument->kind],
-                              argument->element,
-                              argument->writable,
-                              describe(&entry->test, argument),
-                              argument->bytes,
-                              case_start(argument),
-                              index,
-                              .origin = entry};
+    struct run_argument to = {
+        .name = argument->name,
+        .index = index,
+        .kind = kinds[argument->kind],
+        .element = argument->element,
+        .writable = argument->writable,
+        .value = describe(&entry->test, argument),
+        .bytes = argument->bytes,
+        .offset = case_start(argument),
+        .memory = argument->memory,
+        .place = argument->kind == CASE_BUFFER ? argument->offset : 0,
+        .origin = entry,
+    };
 
     for (size_t when = 0; when < 2; when++) {
         to.at[when].present = true;
@@ -92,10 +96,12 @@ void captured_run_of(const struct case_folder *folder, struct run *run)
     for (const struct folder_case *entry = folder->cases; entry < folder->cases + folder->count;
          entry++) {
         const struct test_case *test = &entry->test;
-        uint64_t lane[] = {test->process, test->queue, test->thread};
-
         if (entry->status != MANIFEST_SOUND)
             continue;
+
+        if (!run->count && test->selection)
+            settings_from_text(&run->selection, test->selection);
+        run->lacks_start |= test->among_last;
 
         struct run_launch *launch = APPEND(run->launches, run->count);
 
@@ -104,7 +110,7 @@ void captured_run_of(const struct case_folder *folder, struct run *run)
             .number = test->launch,
             .order = test->command,
             .end = test->ended ? test->ended : UINT64_MAX,
-            .lane = hash_bytes(HASH_START, lane, sizeof lane),
+            .lane = run_lane(test->process, test->queue, test->thread),
             .program = hash_of_code(test),
             .out_of_order = test->out_of_order,
             .finished = test->outcome == OUTCOME_FINISHED || test->unsupported,
@@ -158,7 +164,7 @@ enum likeness compare_captured(void *context, const struct run_argument *a,
     struct value_judge *judge = context;
     const struct folder_case *entries[] = {a->origin, b->origin};
     struct pair pair = {
-        {&entries[0]->test.arguments[a->buffer], &entries[1]->test.arguments[b->buffer]}};
+        {&entries[0]->test.arguments[a->index], &entries[1]->test.arguments[b->index]}};
     const struct content *contents[] = {&pair.arguments[0]->at[when == MOMENT_AFTER],
                                         &pair.arguments[1]->at[when == MOMENT_AFTER]};
     bool loaded = true;
@@ -188,5 +194,8 @@ enum likeness compare_captured(void *context, const struct run_argument *a,
         return LIKE_UNREAD;
     if (!mismatch->count)
         return mismatch->excused ? LIKE_IF_WRITTEN : LIKE_SAME;
-    return pair.arguments[0]->guessed || pair.arguments[1]->guessed ? UNLIKE_PERHAPS : UNLIKE;
+    return (when == MOMENT_AFTER && mismatch->excused) || pair.arguments[0]->guessed ||
+                   pair.arguments[1]->guessed
+               ? UNLIKE_PERHAPS
+               : UNLIKE;
 }

@@ -4,7 +4,7 @@
 #include "capture/folder.h"
 #include "model/difference.h"
 
-/* The run points into the folder, and has only its sound cases. */
+/* The run points into the folder, and has only its sound cases. Once for each folder. */
 void captured_run_of(const struct case_folder *folder, struct run *run);
 
 struct value_judge {

@@ -97,8 +97,8 @@ static void free_unit(struct case_unit *unit)
 
 void case_free(struct test_case *test)
 {
-    char *strings[] = {test->kernel,   test->unsupported, test->doubt,       test->device,
-                       test->platform, test->driver,      test->link_options};
+    char *strings[] = {test->kernel,   test->unsupported, test->doubt,        test->device,
+                       test->platform, test->driver,      test->link_options, test->selection};
 
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(strings[i]);

@@ -102,6 +102,8 @@ struct test_case {
     char *device, *platform, *driver;
     uint64_t command, ended, process, queue, thread; /* its place in its run */
     bool out_of_order;
+    char *selection; /* of its capture, as by settings_to_text(); or NULL */
+    bool among_last; /* its capture kept only the newest */
     struct grid grid;
     bool linked;
     char *link_options;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "capture/describe.h"
 
-#include "model/addresses.h"
 #include "util/alloc.h"
 
 #include <stdio.h>
@@ -11,6 +10,30 @@ void mark_unsupported(struct test_case *test, const char *name, const char *reas
 {
     if (!test->unsupported)
         test->unsupported = xasprintf("%s: %s", name, reason);
+}
+
+static bool has_allocation(const struct test_case *test, uint64_t address)
+{
+    for (size_t i = 0; i < test->count; i++)
+        if (test->arguments[i].address == address)
+            return true;
+    return false;
+}
+
+/* It may be no pointer at all, so the replay decides. */
+void describe_strays(struct test_case *test, const struct addresses *live, const char *name,
+                     struct span input)
+{
+    for (size_t at = 0; live->count && !test->doubt && at + sizeof(uint64_t) <= input.size;
+         at += sizeof(uint64_t)) {
+        const struct allocation *target =
+            addresses_find(live, load_unsigned((const char *)input.data + at, sizeof(uint64_t)));
+
+        if (target && !has_allocation(test, target->address))
+            test->doubt = xasprintf("%s seems to point into SVM that is neither an argument nor "
+                                    "declared with clSetKernelExecInfo, and so was not captured",
+                                    name);
+    }
 }
 
 void describe_region(struct test_case *test, const struct region_event *region, uint32_t **indices)
@@ -124,6 +147,8 @@ void describe_launch(struct test_case *test, const struct catalog *catalog,
     *indices = xzalloc((test->count + region_count + 1) * sizeof **indices);
     for (uint32_t i = 0; i < test->count; i++)
         (*indices)[i] = i;
+    if (region_count - next > MANIFEST_MAX_ARGUMENTS)
+        mark_unsupported(test, INDIRECT_NAME, "it declares more than 4,096 allocations");
     for (; next < region_count; next++) {
         (*indices)[test->count] = of_regions[next];
         regions[next].name = xstrdup(INDIRECT_NAME);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Makes a case's description from the events of its launch. */
 #pragma once
-#include "capture/case.h"
+#include "capture/manifest.h"
+#include "model/addresses.h"
 
 /* Takes a `region` event. They come before the launch's own. */
 void describe_region(struct test_case *test, const struct region_event *region, uint32_t **indices);
@@ -12,6 +13,10 @@ void describe_region(struct test_case *test, const struct region_event *region, 
  */
 void describe_launch(struct test_case *test, const struct catalog *catalog,
                      const struct launch_event *launch, uint32_t **indices);
+
+/* Gives it a doubt if an input seems to point into an allocation that it does not have. */
+void describe_strays(struct test_case *test, const struct addresses *live, const char *name,
+                     struct span input);
 
 /* Unless it is so already. */
 void mark_unsupported(struct test_case *test, const char *name, const char *reason);

@@ -2,6 +2,7 @@
 #include "capture/folder.h"
 
 #include "capture/gputrace.h"
+#include "schema/list.h"
 #include "schema/selection.h"
 #include "util/alloc.h"
 #include "util/io.h"
@@ -17,6 +18,13 @@ bool is_folder(const char *path)
     struct stat status;
 
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_link(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
 bool has_suffix(const char *name, const char *suffix)
@@ -191,11 +199,28 @@ static void free_case(struct folder_case *entry)
     case_free(&entry->test);
 }
 
+static bool has_argument_for(const struct case_folder *folder, const char *rule)
+{
+    struct settings only = {.text[SETTING_TYPE] = rule};
+
+    for (const struct folder_case *entry = folder->cases; entry < folder->cases + folder->count;
+         entry++)
+        for (size_t i = 0; i < entry->test.count; i++)
+            if (settings_element(&only, entry->test.kernel, entry->test.arguments[i].name, i,
+                                 element_named("", 0))
+                    .scalar)
+                return true;
+    return false;
+}
+
 void folder_select(struct case_folder *folder, const struct settings *settings, const char *dataset)
 {
     struct text wanted = {0};
     size_t kept = 0;
 
+    for (struct list rules = {.rest = settings->text[SETTING_TYPE]}; list_next(&rules, ",");)
+        if (!has_argument_for(folder, rules.item))
+            say("--type '%s' matches no argument of any kernel", rules.item);
     add_safe_name(&wanted, dataset ? dataset : "");
     for (size_t i = 0; i < folder->count; i++) {
         struct folder_case *entry = &folder->cases[i];

@@ -14,6 +14,7 @@
 #define MANIFEST_SUFFIX ".json"
 #define OLD_SUFFIX ".old" /* of a dataset that has been replaced */
 #define DEFAULT_DATASET "default"
+#define INCOMPLETE_FILE "INCOMPLETE" /* in a dataset that may lack launches */
 
 struct folder_case {
     char *path;    /* from the root */
@@ -37,7 +38,8 @@ struct case_folder {
 bool folder_open(struct case_folder *folder, const char *path, struct error *error);
 void folder_close(struct case_folder *folder);
 
-/* Leaves only the cases that the settings select, of `dataset` unless that is NULL. */
+/* Leaves only the cases that the settings select, of `dataset` unless that is NULL; applies --type.
+ */
 void folder_select(struct case_folder *folder, const struct settings *settings,
                    const char *dataset);
 
@@ -53,4 +55,5 @@ char **list_folder(const char *path);
 void free_names(char **names);
 
 bool is_folder(const char *path);
+bool is_link(const char *path);
 bool has_suffix(const char *name, const char *suffix);

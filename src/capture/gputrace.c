@@ -162,7 +162,9 @@ static void search(struct case_folder *folder, const char *relative, unsigned de
     char **names = list_folder(whole);
     size_t length = strlen(whole);
 
-    if (whole[length - 1] >= '0' && whole[length - 1] <= '9' && looks_like_case(names)) {
+    if (is_link(whole)) {
+        depth = MAX_DEPTH;
+    } else if (whole[length - 1] >= '0' && whole[length - 1] <= '9' && looks_like_case(names)) {
         add_case(folder, relative, whole);
         depth = MAX_DEPTH;
     }
@@ -275,7 +277,7 @@ char *gputrace_write(const struct case_folder *folder, const struct folder_case 
                    fail(error, "cannot write %s: %s", path.data, strerror(errno));
 
     for (size_t i = 0; written && i < test->count; i++)
-        written = write_argument(folder, &test->arguments[i], path.data, error);
+        written = write_argument(folder, &test->arguments[i], text_string(&path), error);
     written = written &&
               write_part(path.data, SIZES_FILE, "", (struct span){sizes.data, sizes.length}, error);
     text_free(&sizes);

@@ -280,6 +280,8 @@ static void read_provenance(struct reader *reader, json_object *root, struct tes
     test->queue = number(reader, place, "queue", UINT64_MAX, OPTIONAL);
     test->thread = number(reader, place, "thread", UINT64_MAX, OPTIONAL);
     test->out_of_order = truth(reader, place, "out_of_order");
+    test->selection = string(reader, place, "selection", OPTIONAL);
+    test->among_last = truth(reader, place, "last");
 }
 
 static void read_case(struct reader *reader, json_object *root, struct test_case *test)
@@ -300,8 +302,9 @@ static void read_case(struct reader *reader, json_object *root, struct test_case
          i < count; i++)
         read_argument(reader, json_object_array_get_idx(items, i), test);
     test->argument_count = test->count;
-    for (size_t i = 0,
-                count = list(reader, root, "indirect", MANIFEST_MAX_ARGUMENTS, OPTIONAL, &items);
+    for (size_t i = 0, count = test->unsupported ? 0
+                                                 : list(reader, root, "indirect",
+                                                        MANIFEST_MAX_ARGUMENTS, OPTIONAL, &items);
          i < count; i++) {
         read_argument(reader, json_object_array_get_idx(items, i), test);
         if (test->arguments[test->count - 1].kind != CASE_SHARED)

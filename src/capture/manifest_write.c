@@ -170,6 +170,9 @@ static void put_provenance(json_object *root, const struct test_case *test)
     put_number(place, "queue", test->queue);
     put_number(place, "thread", test->thread);
     put(place, "out_of_order", json_object_new_boolean(test->out_of_order));
+    put_string(place, "selection", test->selection);
+    if (test->among_last)
+        put(place, "last", json_object_new_boolean(true));
 }
 
 void manifest_write(const struct test_case *test, struct text *out)

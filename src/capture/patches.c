@@ -72,7 +72,10 @@ void patches_improve(struct patches *patches, void *compressor, const char *root
     struct patch_header header;
 
     if (!base || packed->length < LEAST_BYTES || data.size > PATCH_MAX_BYTES ||
-        !describe(base, root, &header) || (base->misses++ >= TRIES && base->misses % RETRY))
+        !describe(base, root, &header))
+        return;
+    base->misses++;
+    if (base->misses > TRIES && base->misses % RETRY)
         return;
 
     /* With no more room than would be worth it, zstd gives up early. */

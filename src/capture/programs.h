@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a run's programs were built from. It waits in a nameless file until a case needs it. */
 #pragma once
-#include "capture/store.h"
+#include "capture/blob_writer.h"
 
 #include <stdio.h>
 

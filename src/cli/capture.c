@@ -18,9 +18,8 @@
 #include <unistd.h>
 
 #define POLL_NS (50 * NS_PER_MS)
-#define SAVE_OPEN_AFTER_NS                                                 \
-    (50 * NS_PER_MS) /* a quicker launch is written once, with its results \
-                      */
+/* A quicker launch is written once, with its results. */
+#define SAVE_OPEN_AFTER_NS (50 * NS_PER_MS)
 
 static bool check(struct request *request, struct capture *capture, struct error *error)
 {
@@ -31,10 +30,10 @@ static bool check(struct request *request, struct capture *capture, struct error
         return fail(error, "-o is missing; usage: flyrec capture -o DIR [OPTIONS] [--] PROGRAM...");
     if (request->dataset && !*request->dataset)
         return fail(error, "--dataset: the name is empty");
-    if (request->max_size && !parse_size(request->max_size, &capture->store.budget, &cause))
+    if (request->max_size && !parse_size(request->max_size, &capture->shelf.store.budget, &cause))
         return fail(error, "--max-size: %.900s", cause.message);
     /* Whatever the environment says, a case needs these events, and all of them. */
-    return parse_count("--last", request->last, 1, &capture->last, error) &&
+    return parse_count("--last", request->last, 1, &capture->shelf.last, error) &&
            settings_set(settings, SETTING_EVENTS, "kernel,allocation", error) &&
            settings_set(settings, SETTING_ON_FULL, "wait", error) &&
            settings_set(settings, SETTING_VALUES, "0", error) &&
@@ -51,7 +50,7 @@ static bool open_folder(const struct request *request, pid_t pid, struct capture
     char *root = output_expand(request->output, pid, error);
     char *dataset = !request->dataset && prefix && *prefix ? xstrdup(prefix)
                                                            : output_expand(pattern, pid, error);
-    bool opened = root && dataset && capture_open(capture, root, dataset, error);
+    bool opened = root && dataset && shelf_open(&capture->shelf, root, dataset, error);
 
     free(root);
     free(dataset);
@@ -62,10 +61,10 @@ static void say_stopped(const struct capture *capture)
 {
     struct text budget = {0};
 
-    text_add_size(&budget, capture->store.budget);
-    if (capture->store.problem)
+    text_add_size(&budget, capture->shelf.store.budget);
+    if (capture->shelf.store.problem)
         say("cannot write %s: %s; the cases so far are whole, and no more are captured",
-            capture->store.root, strerror(capture->store.problem));
+            capture->shelf.store.root, strerror(capture->shelf.store.problem));
     else
         say("the size budget of %s is reached, and no more launches are captured; raise "
             "--max-size, or select with --kernel, --launch or --last",
@@ -116,13 +115,13 @@ static void report_as_json(const struct capture *capture)
     struct text out = {0};
 
     json_open(&out, NULL, '{');
-    json_string(&out, "folder", capture->store.root);
-    json_string(&out, "dataset", strrchr(capture->store.dataset, '/') + 1);
-    json_unsigned(&out, "cases", capture->cases);
-    json_unsigned(&out, "unfinished", capture->unfinished);
-    json_unsigned(&out, "unsupported", capture->unsupported);
+    json_string(&out, "folder", capture->shelf.store.root);
+    json_string(&out, "dataset", strrchr(capture->shelf.store.dataset, '/') + 1);
+    json_unsigned(&out, "cases", capture->shelf.cases);
+    json_unsigned(&out, "unfinished", capture->shelf.unfinished);
+    json_unsigned(&out, "unsupported", capture->shelf.unsupported);
     json_unsigned(&out, "incomplete", capture->incomplete);
-    json_unsigned(&out, "bytes", capture->store.bytes);
+    json_unsigned(&out, "bytes", capture->shelf.store.bytes);
     json_bool(&out, "budget_reached", capture->too_large);
     text_add(&out, "}\n");
     write_all(STDERR_FILENO, out.data, out.length);
@@ -133,37 +132,38 @@ static void report(const struct request *request, const struct capture *capture)
 {
     struct text out = {0};
 
-    if (capture->store.replaced)
+    if (capture->shelf.store.replaced)
         say("the earlier cases are now in %s" OLD_SUFFIX "; --dataset keeps sets side by side",
-            capture->store.dataset);
-    if (capture->last && capture->too_large)
+            capture->shelf.store.dataset);
+    if (capture->shelf.last && capture->too_large)
         say("the size budget was reached: %" PRIu64
             " launch%s did not fit it whole; raise --max-size",
             capture->too_large, capture->too_large == 1 ? "" : "es");
     if (capture->incomplete)
         say("%" PRIu64 " queued launch%s left out: the program ended before the inputs were read%s",
             capture->incomplete, capture->incomplete == 1 ? " is" : "es are",
-            capture->last ? "; a launch in a command buffer or behind a user event cannot be held"
-                          : "; --last N holds each launch until they are");
-    text_add_size(&out, capture->store.bytes);
-    if (capture->unfinished)
-        text_printf(&out, "; %" PRIu64 " did not finish, and %s no results", capture->unfinished,
-                    capture->unfinished == 1 ? "has" : "have");
-    if (capture->unsupported)
+            capture->shelf.last
+                ? "; a launch in a command buffer or behind a user event cannot be held"
+                : "; --last N holds each launch until they are");
+    text_add_size(&out, capture->shelf.store.bytes);
+    if (capture->shelf.unfinished)
+        text_printf(&out, "; %" PRIu64 " did not finish, and %s no results",
+                    capture->shelf.unfinished, capture->shelf.unfinished == 1 ? "has" : "have");
+    if (capture->shelf.unsupported)
         text_printf(&out, "; %" PRIu64 " cannot be replayed, and flyrec replay says why",
-                    capture->unsupported);
+                    capture->shelf.unsupported);
     if (request->json)
         report_as_json(capture);
     else if (!request->quiet)
-        say("wrote %" PRIu64 " case%s to %s: %s", capture->cases, plural(capture->cases),
-            capture->store.root, text_string(&out));
+        say("wrote %" PRIu64 " case%s to %s: %s", capture->shelf.cases,
+            plural(capture->shelf.cases), capture->shelf.store.root, text_string(&out));
     text_free(&out);
 }
 
 static int run(struct request *request)
 {
     struct settings *settings = &request->settings;
-    struct capture capture = {.store.budget = CAPTURE_DEFAULT_BUDGET};
+    struct capture capture = {.shelf.store.budget = CAPTURE_DEFAULT_BUDGET};
     struct printer printer = {.fd = STDERR_FILENO,
                               .colour = terminal_wants_colour(request, STDERR_FILENO)};
     struct launch launch;
@@ -185,9 +185,10 @@ static int run(struct request *request)
         return EXIT_FLYREC_FAILED;
     }
     __atomic_fetch_or(&launch.arena.header->flags,
-                      ARENA_CAPTURES | (capture.last ? ARENA_HOLDS_LAUNCHES : 0), __ATOMIC_RELAXED);
+                      ARENA_CAPTURES | (capture.shelf.last ? ARENA_HOLDS_LAUNCHES : 0),
+                      __ATOMIC_RELAXED);
     if ((status = launch_go(&launch))) {
-        capture_close(&capture);
+        shelf_close(&capture.shelf);
         launch_cancel(&launch);
         return status;
     }
@@ -203,8 +204,8 @@ static int run(struct request *request)
     diagnose_selection(&view.catalog, settings, view.catalog.launches);
     diagnose_loss(&view.catalog);
     report(request, &capture);
-    status = capture.store.problem;
-    capture_close(&capture);
+    status = capture.shelf.store.problem;
+    shelf_close(&capture.shelf);
     view_free(&view);
     text_free(&printer.text);
     launch_close(&launch, false);

@@ -39,8 +39,8 @@ struct request {
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
     struct message_selection messages;
-    bool json, summary, names_only, times, source, quiet, no_pager, nan_only, follow, export,
-        remove, help, version;
+    bool json, summary, names_only, times, source, quiet, no_pager, nan_only, strict, follow,
+        export, remove, help, version;
     char **operands; /* ends with NULL */
     int operand_count;
 };

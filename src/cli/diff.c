@@ -2,22 +2,35 @@
 #include "capture/captured_run.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
+#include "model/overlap.h"
 #include "model/traced_run.h"
 #include "render/difference.h"
 #include "tracedat/reader.h"
+#include "util/alloc.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-/* `doubtful`: a run is known to lack launches. */
-static int show(const struct request *request, struct run runs[static 2], const struct judge *judge,
-                bool doubtful)
+static int show(const struct request *request, struct run runs[static 2], const struct judge *judge)
 {
+    size_t removed[2];
+
+    runs_keep_overlap(runs, removed);
+    for (size_t i = 0; i < 2; i++)
+        if (removed[i])
+            say("%zu launch%s of %s not compared, since %s did not keep %s", removed[i],
+                removed[i] == 1 ? "" : "es", request->operands[i], request->operands[!i],
+                removed[i] == 1 ? "it" : "them");
+    if (!runs[0].count && !runs[1].count) {
+        say("the two runs have no launch in common to compare");
+        return EXIT_BAD_INPUT;
+    }
+
     struct difference difference = runs_compare(runs, judge);
     struct screen screen;
 
-    difference.incomplete = doubtful;
     screen_open(&screen, request);
     (request->json ? difference_print_json : difference_print)(&screen.printer, &difference,
                                                                request->operands);
@@ -67,10 +80,9 @@ static int compare_traces(const struct request *request, struct error *error)
                                : !traced[1].catalog.recorded.hash ? request->operands[1]
                                                                   : NULL;
 
-        if (!runs[0].count && !runs[1].count)
-            error_set(error, "neither trace has a launch to compare");
-        else
-            status = show(request, runs, &(struct judge){compare_digests}, doubtful);
+        status = show(request, runs, &(struct judge){compare_digests, .incomplete = doubtful});
+        traced[0].run = runs[0];
+        traced[1].run = runs[1];
         if (unhashed && status != EXIT_BAD_INPUT)
             error_set(
                 error,
@@ -106,6 +118,15 @@ static bool open_folder(const struct request *request, const char *path, struct 
                 folder->cases[i].problem);
         *doubtful |= folder->cases[i].problem != NULL;
     }
+
+    char *note = xasprintf("%s/" CASES_FOLDER "/%s/" INCOMPLETE_FILE, folder->root,
+                           folder->cases[0].dataset);
+
+    if (access(note, F_OK) == 0) {
+        say("%s may lack launches: its capture was killed, or reached its budget", path);
+        *doubtful = true;
+    }
+    free(note);
     return true;
 }
 
@@ -122,8 +143,8 @@ static int compare_folders(const struct request *request, struct error *error)
         open_folder(request, request->operands[1], &folders[1], &doubtful, error)) {
         captured_run_of(&folders[0], &runs[0]);
         captured_run_of(&folders[1], &runs[1]);
-        status = show(request, runs, &(struct judge){compare_captured, &values, values.tolerance},
-                      doubtful);
+        status = show(request, runs,
+                      &(struct judge){compare_captured, &values, values.tolerance, doubtful});
         *error = values.problem;
         if (status == 0 && (doubtful || error->message[0]))
             status = EXIT_BAD_INPUT;

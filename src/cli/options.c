@@ -62,6 +62,7 @@ static const struct option_row rows[] = {
      "by number from 0, or by a part of its or its platform's name"},
     {"repeat", 0, "N", NULL, FOR_REPLAY, STRING(repeat), "run each N times: time it, and flag results that vary"},
     {"timeout", 0, "TIME", NULL, FOR_REPLAY, STRING(timeout), "for a build, or for one run (60s)"},
+    {"strict", 0, NULL, NULL, FOR_REPLAY, FLAG(strict), "exit with 1 if a case is unsupported, too"},
     {"junit", 0, "FILE", NULL, FOR_REPLAY, STRING(junit), "write the results as JUnit's XML too"},
     {"emit", 0, "DIR", NULL, FOR_REPLAY, STRING(emit),
      "do not run, but write each case as a C program with .npy files"},

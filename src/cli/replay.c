@@ -148,10 +148,10 @@ static bool write_junit(int fd, const char *path, const struct replay_report *re
 static int conclude(const struct request *request, const struct replay_report *report,
                     bool has_unread)
 {
-    if (report->counts[RESULT_FAIL])
+    if (report->counts[RESULT_FAIL] || (request->strict && report->counts[RESULT_UNSUPPORTED]))
         return EXIT_FINDING;
     if (!report->counts[RESULT_PASS])
-        say("no case could be run, so nothing was tested");
+        say("no case could be run, so nothing was tested; with --strict, that is a failure");
     /* An edited kernel that met no case is most likely the wrong file. */
     return has_unread || (request->source_file && !report->counts[RESULT_PASS]) ? EXIT_BAD_INPUT
                                                                                 : 0;

@@ -2,6 +2,7 @@
 #include "intercept/inspection.h"
 
 #include "intercept/digest.h"
+#include "intercept/hazards.h"
 #include "intercept/session.h"
 #include "recorder/recorder.h"
 
@@ -22,11 +23,20 @@ static bool scans(const struct region *region)
     return session_settings.nan && scalar_is_real(region->element.scalar);
 }
 
-static bool wants(const struct inspection *inspection, const struct region *region,
+static bool reads(const struct inspection *inspection, const struct region *region,
                   enum moment when)
 {
     return inspection->captures || session_settings.hash ||
            (scans(region) && (when == MOMENT_BEFORE || region->writable));
+}
+
+/* --nan has an event for memory that only pointers lead to, so that it can say it has not looked.
+ */
+static bool has_event(const struct inspection *inspection, const struct region *region,
+                      enum moment when)
+{
+    return reads(inspection, region, when) ||
+           (when == MOMENT_AFTER && region->argument >= inspection->signature->count);
 }
 
 /* What is read in the region's place. Its handle is NULL if a stage could not be had. */
@@ -99,6 +109,8 @@ static void note_findings(const struct inspection *inspection, struct inspected 
         event->flags |= DIGEST_MASKED;
     if (digest->subject.scans && (knows_earlier || !item->had_rubbish_nan || !event->nonfinite))
         event->flags |= DIGEST_SCANNED;
+    if (digest->has_rubbish_nan)
+        event->flags |= DIGEST_STRAY_NAN;
     if (event->when == MOMENT_BEFORE) {
         item->had_rubbish = digest->has_rubbish;
         item->had_rubbish_nan = digest->has_rubbish_nan;
@@ -127,7 +139,7 @@ static void end_pass(const struct digest *digest, const struct inspection *inspe
 static bool is_due(const struct inspection *inspection, const struct inspected *item,
                    enum moment when)
 {
-    return wants(inspection, &item->region, when) && !item->recorded[slot(when)];
+    return has_event(inspection, &item->region, when) && !item->recorded[slot(when)];
 }
 
 static void give_up(struct inspection *inspection, enum moment when)
@@ -136,6 +148,12 @@ static void give_up(struct inspection *inspection, enum moment when)
         if (is_due(inspection, &inspection->items[i], when))
             end_pass(NULL, inspection, &inspection->items[i], when,
                      inspection->verdict == SNAPSHOT_TAKEN ? SNAPSHOT_FAILED : inspection->verdict);
+}
+
+void inspection_skip(struct inspection *inspection, enum moment when)
+{
+    inspection->verdict = SNAPSHOT_SKIPPED;
+    give_up(inspection, when);
 }
 
 void inspection_stream(struct inspection *inspection, enum moment when, struct piece_reader reader)
@@ -147,7 +165,7 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
         struct digest digest;
         uint64_t offset = 0;
 
-        if (!is_due(inspection, item, when) || !source.handle)
+        if (!reads(inspection, &item->region, when) || !source.handle)
             continue;
         /* Its pages cost nothing where the buffer is zeros. */
         if (when == MOMENT_BEFORE && (session_settings.hash || scans(&item->region)) &&
@@ -243,7 +261,7 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
         struct memory *source = &sources[i];
 
         *source = source_of(inspection, &inspection->items[i].region, when);
-        if (!source->handle || !wants(inspection, &inspection->items[i].region, when))
+        if (!source->handle || !reads(inspection, &inspection->items[i].region, when))
             continue;
         snapshot->probes[snapshot->count] = (struct probe){
             .argument = (uint32_t)i,
@@ -258,25 +276,20 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
     return true;
 }
 
-static void choose_way(struct inspection *inspection, uint64_t bytes)
+static void choose_way(struct inspection *inspection, uint64_t bytes, bool shares_with_host)
 {
-    bool host_may_steer = false;
-
-    /* A kernel can spin until the host writes to memory that they share. */
-    for (size_t i = 0; i < inspection->count; i++)
-        host_may_steer |= inspection->items[i].region.memory.in_host_memory;
-
+    const struct inspection_plan *plan = &inspection->plan;
     bool prefers_streaming =
-        inspection->plan.may_wait && bytes > STREAM_FROM_BYTES && !host_may_steer;
+        plan->may_wait && bytes > STREAM_FROM_BYTES && !shares_with_host && !hazards_pending();
 
-    if (inspection->plan.unsafe) {
+    if (plan->unsafe) {
         inspection->verdict = SNAPSHOT_SKIPPED;
     } else if (!prefers_streaming && staging_reserve(bytes)) {
         inspection->reserved = bytes;
         if (!prepare_snapshot(inspection, MOMENT_BEFORE) ||
             !prepare_snapshot(inspection, MOMENT_AFTER))
             inspection->verdict = SNAPSHOT_OVER_BUDGET;
-    } else if (inspection->plan.may_wait) {
+    } else if (plan->may_wait && plan->outlast_hazards(plan->context)) {
         inspection->streamed = true;
     } else {
         inspection->verdict = SNAPSHOT_OVER_BUDGET;
@@ -334,15 +347,19 @@ struct inspection *inspection_start(const struct reach *reach, const struct insp
         inspection->allocations = ranges_copy(&shared_allocations);
     for (size_t i = 0; i < reach->count; i++) {
         struct inspected *item = &inspection->items[i];
-        size_t passes = wants(inspection, &reach->regions[i], MOMENT_BEFORE) +
-                        wants(inspection, &reach->regions[i], MOMENT_AFTER);
 
         *item = (struct inspected){reach->regions[i]};
         item->guessed = memory_written(&item->region.memory, &item->written);
-        bytes += passes * item->region.memory.bytes + BOOKKEEPING_BYTES;
-        *events += passes;
+        bytes += BOOKKEEPING_BYTES;
+        for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++) {
+            bytes += reads(inspection, &item->region, when) ? item->region.memory.bytes : 0;
+            *events += has_event(inspection, &item->region, when);
+        }
+        if (item->region.writable)
+            memory_note_launch(&item->region.memory);
     }
-    choose_way(inspection, bytes + inspection->allocations.count * sizeof(struct range));
+    choose_way(inspection, bytes + inspection->allocations.count * sizeof(struct range),
+               reach->shares_with_host);
     if (captures)
         record_capture(inspection, reach);
     /* Under --last this case may be gone by the time that a later one is compared. */

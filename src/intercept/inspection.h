@@ -17,7 +17,9 @@ struct inspection_plan {
     uint64_t command, launch, number;
     int64_t device;
     bool may_wait;
-    bool unsafe; /* to queue copies at all */
+    bool (*outlast_hazards)(const void *context); /* see hazards_outlast() */
+    const void *context;                          /* valid during the call */
+    bool unsafe;                                  /* to queue copies at all */
     bool staged; /* the regions' stages are to be read, and not the regions */
 };
 
@@ -64,6 +66,9 @@ struct piece_reader {
 };
 
 void inspection_stream(struct inspection *inspection, enum moment when, struct piece_reader reader);
+
+/* In place of that, if to wait has become unsafe. */
+void inspection_skip(struct inspection *inspection, enum moment when);
 
 /* The call is done with it: a moment that has not been asked for has failed. Returns `next`. */
 struct inspection *inspection_leave(struct inspection *inspection);

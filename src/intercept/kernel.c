@@ -43,10 +43,10 @@ static struct signature *new_signature(const char *name, const char *parameters)
 }
 
 const struct signature *signature_intern(const char *name, const char *parameters,
-                                         uint64_t program_hash)
+                                         uint64_t program_hash, const char *options)
 {
     static struct table signatures;
-    uint64_t key = hash_string(hash_string(program_hash, name), parameters);
+    uint64_t key = hash_string(hash_string(hash_string(program_hash, options), name), parameters);
     struct signature *signature = table_find(&signatures, key);
 
     if (signature)
@@ -55,6 +55,7 @@ const struct signature *signature_intern(const char *name, const char *parameter
     if (signature)
         record_definition(&signature_schema, &(struct signature_event){
                                                  .program = program_hash,
+                                                 .options = hash_string(HASH_START, options),
                                                  .signature = signature->id,
                                                  .kernel = string_span(name),
                                                  .parameters = string_span(parameters),

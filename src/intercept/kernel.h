@@ -39,7 +39,7 @@ struct kernel {
  * memory.
  */
 const struct signature *signature_intern(const char *name, const char *parameters,
-                                         uint64_t program_hash);
+                                         uint64_t program_hash, const char *options);
 
 /* The number of the next launch, from 1. */
 uint64_t signature_count_launch(const struct signature *signature);

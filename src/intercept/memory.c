@@ -99,33 +99,53 @@ static struct extent extent_in_root(const struct memory *memory, uint64_t offset
     return (struct extent){memory->root_offset + offset, memory->root_offset + offset + bytes};
 }
 
-void memory_set_written(const struct memory *memory, uint64_t offset, uint64_t bytes, bool written)
+void memory_set_writing(const struct memory *memory, uint64_t offset, uint64_t bytes,
+                        enum writing writing)
 {
+    struct extent range = extent_in_root(memory, offset, bytes);
+    struct memory *whole = memory->whole;
+
     session_lock();
-    extents_set(&memory->whole->written, extent_in_root(memory, offset, bytes), written);
+    if (bytes == whole->bytes)
+        whole->guessed = whole->launched = false;
+    if (!extents_set(&whole->written, range, writing != UNWRITTEN)) {
+        extents_set(&whole->written, (struct extent){0, whole->bytes}, true);
+        writing = PERHAPS_WRITTEN;
+    }
+    whole->guessed |= writing == PERHAPS_WRITTEN;
     session_unlock();
 }
 
-bool memory_is_written(const struct memory *memory, uint64_t offset, uint64_t bytes)
+enum writing memory_writing(const struct memory *memory, uint64_t offset, uint64_t bytes)
 {
+    const struct memory *whole = memory->whole;
+    struct extent range = extent_in_root(memory, offset, bytes);
+    uint64_t end;
+
     session_lock();
 
-    bool written = extents_cover(&memory->whole->written, extent_in_root(memory, offset, bytes));
+    bool starts_written = extents_at(&whole->written, range.start, &end),
+         is_uniform = end >= range.end;
+    enum writing writing = starts_written && is_uniform
+                               ? (whole->guessed ? PERHAPS_WRITTEN : WRITTEN)
+                           : whole->launched || starts_written || !is_uniform ? PERHAPS_WRITTEN
+                                                                              : UNWRITTEN;
 
     session_unlock();
-    return written;
+    return writing;
+}
+
+void memory_note_launch(const struct memory *memory)
+{
+    session_lock();
+    memory->whole->launched = true;
+    session_unlock();
 }
 
 void memory_assume_written(const struct memory *memory)
 {
-    struct extent all = extent_in_root(memory, 0, memory->bytes);
-
-    session_lock();
-    if (!extents_cover(&memory->whole->written, all)) {
-        extents_set(&memory->whole->written, all, true);
-        memory->whole->guessed = true;
-    }
-    session_unlock();
+    if (memory_writing(memory, 0, memory->bytes) != WRITTEN)
+        memory_set_writing(memory, 0, memory->bytes, PERHAPS_WRITTEN);
 }
 
 bool memory_written(const struct memory *memory, struct extents *written)

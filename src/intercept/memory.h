@@ -27,7 +27,8 @@ struct memory {
     /* Kept only where the session inspects; in the root, and under the session lock. */
     struct memory *whole; /* the root, which lives as long as its parts do */
     struct extents written;
-    bool guessed; /* something may write it unseen */
+    bool guessed;  /* something may write it unseen */
+    bool launched; /* on, by a kernel that may have written any part of it */
     bool in_host_memory;
 };
 
@@ -63,9 +64,19 @@ struct ranges ranges_copy(const struct ranges *ranges);
 /* Like ranges_find(), in such a copy. NULL if there is none. */
 const struct range *ranges_holding(const struct ranges *ranges, const void *address);
 
-/* Notes that bytes of `memory` now have defined contents, or no longer have. */
-void memory_set_written(const struct memory *memory, uint64_t offset, uint64_t bytes, bool written);
-bool memory_is_written(const struct memory *memory, uint64_t offset, uint64_t bytes);
+enum writing {
+    UNWRITTEN,
+    PERHAPS_WRITTEN,
+    WRITTEN,
+};
+
+/* Whether bytes of `memory` have defined contents. */
+void memory_set_writing(const struct memory *memory, uint64_t offset, uint64_t bytes,
+                        enum writing writing);
+enum writing memory_writing(const struct memory *memory, uint64_t offset, uint64_t bytes);
+
+/* For a launch that is inspected, and so is known to write only when the trace is read. */
+void memory_note_launch(const struct memory *memory);
 
 /* For a write whose extent flyrec does not see. */
 void memory_assume_written(const struct memory *memory);

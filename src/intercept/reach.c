@@ -39,7 +39,8 @@ struct reach *reach_of(const struct kernel *kernel)
 
     if (!reach)
         return NULL;
-    *reach = (struct reach){signature, kernel->build, kernel->reaches_host, 0};
+    *reach = (struct reach){signature, kernel->build, kernel->reaches_host,
+                            kernel_shares_with_host(kernel), 0};
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         const struct memory *memory = memory_of(kernel, i);
@@ -54,6 +55,19 @@ struct reach *reach_of(const struct kernel *kernel)
     for (size_t i = 0; i < pointers; i++)
         add_reached(reach, ((const void *const *)kernel->reached.bytes)[i], i);
     return reach;
+}
+
+bool kernel_shares_with_host(const struct kernel *kernel)
+{
+    bool shares = kernel->reaches_host || kernel->reached.size;
+
+    for (size_t i = 0; i < kernel->signature->count && !shares; i++) {
+        const struct memory *memory = argument_live_memory(&kernel->values[i]);
+
+        shares =
+            memory ? memory->whole->in_host_memory : kernel->values[i].kind == ARGUMENT_POINTER;
+    }
+    return shares;
 }
 
 void kernel_assume_written(const struct kernel *kernel)

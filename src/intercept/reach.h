@@ -15,13 +15,16 @@ struct region {
 struct reach {
     const struct signature *signature;
     uint32_t build;
-    bool reaches_host;
+    bool reaches_host, shares_with_host;
     size_t count;
     struct region regions[];
 };
 
 /* One block on the heap; NULL without memory. */
 struct reach *reach_of(const struct kernel *kernel);
+
+/* Whether the host can write to any of it while the launch runs; see intercept/hazards.h. */
+bool kernel_shares_with_host(const struct kernel *kernel);
 
 /* For a launch that is not inspected: it may have written anywhere. */
 void kernel_assume_written(const struct kernel *kernel);

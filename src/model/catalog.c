@@ -26,7 +26,7 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     uint64_t name_hash = hash_string(HASH_START, span_string(defined.kernel));
 
     signature->name = xstrdup(span_string(defined.kernel));
-    signature->program = defined.program;
+    signature->program = hash_number(defined.program, defined.options);
     signature->text = xstrdup(span_string(defined.parameters));
     signature->count = parameters_count(signature->text);
     signature->parameters = xzalloc(signature->count * sizeof *signature->parameters);

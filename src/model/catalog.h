@@ -12,7 +12,7 @@
 
 struct kernel_signature {
     char *name;
-    uint64_t program; /* its hash */
+    uint64_t program; /* a hash of it and of its build's options */
     char *text;       /* what the parameters point into */
     size_t count;
     struct parameter *parameters;

@@ -57,10 +57,10 @@ static bool reals_agree(const struct comparison *comparison, uint64_t expected, 
     if (!isfinite(want) || !isfinite(have))
         return isnan(want) && isnan(have);
     deviation->absolute = fabs(have - want);
-    deviation->relative = deviation->absolute ? deviation->absolute / fabs(want) : 0;
+    deviation->relative = deviation->absolute != 0 ? deviation->absolute / fabs(want) : 0;
     deviation->ulp =
         distance(rank_of(expected, scalar_size(scalar)), rank_of(actual, scalar_size(scalar)));
-    if (!tolerance->relative && !tolerance->absolute && !tolerance->ulp)
+    if (tolerance->relative == 0 && tolerance->absolute == 0 && !tolerance->ulp)
         return false;
     return deviation->ulp <= tolerance->ulp ||
            deviation->absolute <= tolerance->absolute + tolerance->relative * fabs(want);

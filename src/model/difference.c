@@ -44,6 +44,31 @@ static bool values_differ(const struct judge *judge, const struct run_argument *
     return found->mismatch.count;
 }
 
+static bool overlap(const struct run_argument *a, const struct run_argument *b)
+{
+    return a->kind == ARGUMENT_MEMORY && b->kind == ARGUMENT_MEMORY &&
+           (a->writable || b->writable) && a->memory == b->memory &&
+           a->place < b->place + b->bytes && b->place < a->place + a->bytes;
+}
+
+/* With which earlier arguments it shares memory is a part of what an argument is. */
+static bool sharing_differs(struct difference *found)
+{
+    const struct run_argument *a = found->launches[0]->arguments,
+                              *b = found->launches[1]->arguments;
+
+    for (size_t i = found->argument, j = 0; j < i; j++) {
+        bool in_a = overlap(&a[i], &a[j]), in_b = overlap(&b[i], &b[j]);
+
+        if (in_a != in_b || (in_a && a[i].place - a[j].place != b[i].place - b[j].place)) {
+            found->shares_with[0] = in_a ? j : WHOLE_LAUNCH;
+            found->shares_with[1] = in_b ? j : WHOLE_LAUNCH;
+            return true;
+        }
+    }
+    return false;
+}
+
 static const char *doubt_about(const struct run_argument *a, const struct run_argument *b,
                                enum moment when, enum likeness likeness)
 {
@@ -61,6 +86,11 @@ static const char *doubt_about(const struct run_argument *a, const struct run_ar
                                        : NULL;
 }
 
+static bool is_unchanged(const struct run_argument *argument)
+{
+    return argument->at[0].digest == argument->at[1].digest;
+}
+
 /* Each doubt goes to `doubts`, unless that is NULL. */
 static bool contents_differ(const struct judge *judge, enum moment when, struct difference *found,
                             struct tally *doubts)
@@ -71,7 +101,9 @@ static bool contents_differ(const struct judge *judge, enum moment when, struct 
     for (size_t i = 0; i < a->count; i++) {
         const struct run_argument *first = &a->arguments[i], *second = &b->arguments[i];
 
-        if (first->kind != ARGUMENT_MEMORY)
+        /* A const buffer that differed before will differ after. */
+        if (first->kind != ARGUMENT_MEMORY || (when == MOMENT_AFTER && !first->writable &&
+                                               is_unchanged(first) && is_unchanged(second)))
             continue;
         found->mismatch = (struct mismatch){0};
         found->argument = i;
@@ -109,20 +141,35 @@ static enum difference_kind first_unlike(const struct judge *judge, struct diffe
         return DIFFERS_IN_ARGUMENT;
     for (found->argument = 0; found->argument < a->count; found->argument++)
         if (values_differ(judge, &a->arguments[found->argument], &b->arguments[found->argument],
-                          found))
+                          found) ||
+            sharing_differs(found))
             return DIFFERS_IN_ARGUMENT;
-    if (contents_differ(judge, MOMENT_BEFORE, found, doubts))
+    bool fed_otherwise = contents_differ(judge, MOMENT_BEFORE, found, doubts);
+    struct difference input = *found;
+
+    if (fed_otherwise && !input.uncertain)
         return DIFFERS_IN_INPUT;
-    if (a->finished != b->finished)
-        return DIFFERS_IN_END;
-    return a->finished && contents_differ(judge, MOMENT_AFTER, found, doubts) ? DIFFERS_IN_OUTPUT
-                                                                              : DIFFERS_NOT;
+
+    enum difference_kind kind = a->finished != b->finished ? DIFFERS_IN_END
+                                : a->finished && contents_differ(judge, MOMENT_AFTER, found, doubts)
+                                    ? DIFFERS_IN_OUTPUT
+                                    : DIFFERS_NOT;
+
+    if (kind == DIFFERS_NOT && fed_otherwise && doubts)
+        tally_add(doubts, b->kernel, b->number, b->arguments[input.argument].name,
+                  "it differs before the launch, perhaps only where it was never written; the "
+                  "results do not");
+    if (kind == DIFFERS_NOT || !fed_otherwise)
+        return kind;
+    *found = input;
+    return DIFFERS_IN_INPUT;
 }
 
 static struct difference compare_launches(const struct judge *judge, const struct node *a,
                                           const struct node *b, struct tally *doubts)
 {
     struct difference found = {.launches = {a->launch, b->launch},
+                               .shares_with = {WHOLE_LAUNCH, WHOLE_LAUNCH},
                                .argument = WHOLE_LAUNCH,
                                .doubtful_input = WHOLE_LAUNCH};
 
@@ -151,7 +198,7 @@ static void prepare_side(struct side *side, struct run *run)
         uintptr_t turn = launch->out_of_order
                              ? (uintptr_t)map_get(&dealt, launch->lane) % OUT_OF_ORDER_REACH + 1
                              : 0;
-        uint64_t lane = hash_bytes(launch->lane, &turn, sizeof turn);
+        uint64_t lane = hash_number(launch->lane, turn);
         struct node *node = &side->nodes[i], *before = map_get(&last, lane);
 
         *node = (struct node){launch, hash_bytes(hash_string(HASH_START, launch->kernel),
@@ -273,6 +320,9 @@ struct difference runs_compare(struct run runs[static 2], const struct judge *ju
     if (sides[0].ready || sides[1].ready)
         result =
             nearest(&matcher, earliest(&sides[sides[1].ready != NULL]), sides[1].ready != NULL);
+    if (result.kind == DIFFERS_IN_PRESENCE && judge->incomplete)
+        result.kind = DIFFERS_NOT;
+    result.incomplete = judge->incomplete;
     result.matched = matched;
     result.doubts = doubts;
     free(sides[0].nodes);
@@ -281,12 +331,16 @@ struct difference runs_compare(struct run runs[static 2], const struct judge *ju
     return result;
 }
 
+void run_launch_free(struct run_launch *launch)
+{
+    for (size_t i = 0; i < launch->count; i++)
+        free((void *)launch->arguments[i].value.data);
+    free(launch->arguments);
+}
+
 void run_free(struct run *run)
 {
-    for (size_t i = 0; i < run->count; i++) {
-        for (size_t j = 0; j < run->launches[i].count; j++)
-            free((void *)run->launches[i].arguments[j].value.data);
-        free(run->launches[i].arguments);
-    }
+    for (size_t i = 0; i < run->count; i++)
+        run_launch_free(&run->launches[i]);
     free(run->launches);
 }

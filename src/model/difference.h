@@ -23,12 +23,14 @@ struct run_contents {
 
 struct run_argument {
     const char *name;
+    size_t index; /* past the kernel's last for memory that is reached through pointers */
     enum argument_kind kind;
     struct element element;
     bool writable;
     struct span value; /* on the heap: its bytes without addresses, or an object's description */
     uint64_t bytes, offset; /* of memory; the offset is a pointer's, in its allocation */
-    uint64_t buffer;        /* tells one view of memory from the others in its run */
+    uint64_t buffer;        /* in a trace, tells one view of memory from the others */
+    uint64_t memory, place; /* the memory that it is a view of, and where in that */
     struct run_contents at[2];
     const void *origin; /* for the judge */
 };
@@ -45,10 +47,17 @@ struct run_launch {
     struct run_argument *arguments;
 };
 
+static inline uint64_t run_lane(uint64_t process, uint64_t queue, uint64_t thread)
+{
+    return hash_number(hash_number(hash_number(HASH_START, process), queue), thread);
+}
+
 /* All zero is empty. */
 struct run {
     struct run_launch *launches;
     size_t count;
+    struct settings selection; /* under which it was recorded */
+    bool lacks_start;          /* only its newest launches were kept */
 };
 
 enum likeness {
@@ -66,6 +75,7 @@ struct judge {
                              struct mismatch *mismatch);
     void *context;
     struct tolerance tolerance; /* for arguments that are passed by value */
+    bool incomplete;            /* then a launch that only one run has is no difference */
 };
 
 /* In the order in which they are looked for. */
@@ -88,9 +98,10 @@ struct difference {
     size_t argument;
     bool uncertain;
     struct mismatch mismatch;
+    size_t shares_with[2]; /* if the argument overlaps another in a run, that one */
     size_t doubtful_input; /* one that may have differed too */
 
-    bool incomplete; /* for the caller to set: a run is known to lack launches */
+    bool incomplete; /* a run is known to lack launches */
     uint64_t matched;
     struct tally doubts; /* about those */
 };
@@ -98,4 +109,5 @@ struct difference {
 /* Sorts both runs. Free the result's `doubts`. */
 struct difference runs_compare(struct run runs[static 2], const struct judge *judge);
 
+void run_launch_free(struct run_launch *launch);
 void run_free(struct run *run);

@@ -91,10 +91,13 @@ static struct ledger_object *add_object(struct ledger *ledger, const struct even
     struct ledger_object *object = zeroed_entry(&ledger->objects, key, sizeof *object);
 
     if (!object->created_by)
-        *object = (struct ledger_object){
-            key,         ledger->created++,       kind,
-            .id = id,    .pid = event->owner.pid, .created_by = current_function(ledger, event),
-            .site = site};
+        *object = (struct ledger_object){.key = key,
+                                         .order = ledger->created++,
+                                         .kind = kind,
+                                         .id = id,
+                                         .pid = event->owner.pid,
+                                         .created_by = current_function(ledger, event),
+                                         .site = site};
     return object;
 }
 
@@ -198,8 +201,7 @@ static void add_misuse(struct ledger *ledger, const struct event *event)
 
     uint64_t key = key_of(event, stale.kind % KIND_COUNT, stale.object);
     const struct ledger_object *object = map_get(&ledger->objects, key);
-    uint64_t misuse_key =
-        hash_bytes(hash_bytes(HASH_START, &key, sizeof key), &stale.site, sizeof stale.site);
+    uint64_t misuse_key = hash_number(hash_number(HASH_START, key), stale.site);
     struct misuse *misuse = map_get(&ledger->misuses_met, misuse_key);
 
     if (!misuse && ledger->misuse_count < LEDGER_MAX_MISUSES) {

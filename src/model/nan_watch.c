@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/nan_watch.h"
 
+#include "model/addresses.h"
 #include "model/arguments.h"
 
 const char *unread_reason(enum snapshot_result result)
@@ -51,7 +52,24 @@ static const char *check(const struct operation *operation, uint64_t launch, boo
     struct nan_sighting wrote = sighting_in(place, &after);
 
     keep_earlier(&found[1], &wrote);
-    return NULL;
+    return !wrote.kernel && (after.flags & DIGEST_STRAY_NAN)
+               ? "it holds a NaN or an infinity that the launch did not change, and that no "
+                 "transfer wrote; if the kernel reads it, clear the buffer first"
+               : NULL;
+}
+
+static bool reaches_further(const struct operation *operation, uint64_t launch, size_t arguments)
+{
+    struct digest_event digest;
+
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (!event_is(&part->event, &digest_schema))
+            continue;
+        event_decode(&part->event, &digest);
+        if (digest.launch == launch && digest.argument >= arguments)
+            return true;
+    }
+    return false;
 }
 
 static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
@@ -70,9 +88,11 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
         bool writable = parameter->role != ROLE_INPUT;
         const char *reason = NULL;
 
-        if (argument.kind != ARGUMENT_MEMORY)
+        if (argument.kind != ARGUMENT_MEMORY && argument.kind != ARGUMENT_POINTER)
             continue;
-        if (scalar_is_real(parameter->element.scalar)) {
+        if (argument.kind == ARGUMENT_POINTER) {
+            reason = "it points to memory that OpenCL did not allocate";
+        } else if (scalar_is_real(parameter->element.scalar)) {
             reason = check(operation, launch->command, writable,
                            (struct nan_sighting){
                                signature->name, parameter->name, argument.index, launch->number,
@@ -89,6 +109,9 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
         if (reason && writable)
             tally_add(&watch->unchecked, signature->name, launch->number, parameter->name, reason);
     }
+    if (signature && reaches_further(operation, launch->command, signature->count))
+        tally_add(&watch->unchecked, signature->name, launch->number, INDIRECT_NAME,
+                  "memory that pointers lead to has no type");
     keep_earlier(&watch->existing, &found[0]);
     if (found[1].kernel && (!watch->first.kernel || found[1].time < watch->first.time)) {
         watch->first = found[1];

@@ -2,6 +2,7 @@
 #include "model/sites.h"
 
 #include "util/alloc.h"
+#include "util/demangle.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -142,7 +143,8 @@ static void describe_from_dwarf(struct site *site, Dwarf_Die *unit, uint64_t add
 static void resolve(struct sites *sites, struct site *site)
 {
     Dwfl_Module *module = *site->module ? module_at(sites, site->module) : NULL;
-    const char *slash = strrchr(site->module, '/'), *symbol = NULL;
+    const char *slash = strrchr(site->module, '/');
+    char *symbol = NULL;
     uint64_t call = site->address - 1; /* the return address may be on the next line */
     struct text out = {0};
     Dwarf_Addr bias;
@@ -150,7 +152,8 @@ static void resolve(struct sites *sites, struct site *site)
     if (module && is_same_build(module, &site->build_id)) {
         Dwarf_Die *unit = unit_at(module, call, &bias);
 
-        symbol = dwfl_module_addrname(module, call);
+        if (dwfl_module_addrname(module, call))
+            symbol = demangle(dwfl_module_addrname(module, call));
         if (unit)
             describe_from_dwarf(site, unit, call - bias, symbol, &out);
     } else if (*site->module) {
@@ -163,6 +166,7 @@ static void resolve(struct sites *sites, struct site *site)
     }
     site->text = xstrdup(text_string(&out));
     text_free(&out);
+    free(symbol);
 }
 
 const struct site *sites_resolve(struct sites *sites, uint32_t id)

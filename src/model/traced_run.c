@@ -10,16 +10,20 @@ static struct run_argument argument_from(const struct traced_run *traced, const 
                                          const struct launch_argument *argument)
 {
     const struct object_argument *object = &argument->object;
-    uint64_t view[] = {event->owner.process, (uint64_t)object->object,
-                       object->kind == MEMORY_SHARED ? 0 : object->offset};
+    uint64_t view = object->kind == MEMORY_SHARED ? 0 : object->offset;
     struct run_argument to = {
         .name = argument->parameter.name,
+        .index = argument->index,
+        .memory = (uint64_t)object->object,
+        .place = view,
         .kind = argument->kind,
         .element = argument->parameter.element,
         .writable = argument->parameter.role != ROLE_INPUT,
         .bytes = object->bytes,
         .offset = object->kind == MEMORY_SHARED ? object->offset : 0,
-        .buffer = hash_bytes(HASH_START, view, sizeof view),
+        .buffer = hash_number(
+            hash_number(hash_number(HASH_START, event->owner.process), (uint64_t)object->object),
+            view),
     };
 
     if (argument->kind == ARGUMENT_LOCAL) {
@@ -54,8 +58,6 @@ static void add_launch(struct traced_run *traced, const struct operation *operat
 
     const struct kernel_signature *signature =
         catalog_signature(&traced->catalog, launch.signature);
-    uint64_t lane[] = {event->owner.process, (uint64_t)launch.queue, (uint64_t)event->owner.tid};
-
     if (!signature || !selection_has_launch(traced->asked, signature->name, launch.number))
         return;
 
@@ -66,7 +68,7 @@ static void add_launch(struct traced_run *traced, const struct operation *operat
         .number = launch.number,
         .order = launch.command,
         .end = UINT64_MAX,
-        .lane = hash_bytes(HASH_START, lane, sizeof lane),
+        .lane = run_lane(event->owner.process, (uint64_t)launch.queue, (uint64_t)event->owner.tid),
         .program = signature->program,
         .out_of_order = launch.flags & COMMAND_OUT_OF_ORDER,
         .grid = launch_grid(&launch),
@@ -90,16 +92,17 @@ static struct run_launch *launch_with_id(const struct traced_run *traced, uint64
 /* Memory that is reached only through pointers comes behind the arguments. */
 static struct run_argument *argument_for(struct run_launch *launch, uint32_t index)
 {
-    if (index < launch->count && launch->arguments[index].origin == NULL)
-        return &launch->arguments[index];
-    for (size_t i = 0; i < launch->count; i++)
-        if (launch->arguments[i].origin && launch->arguments[i].buffer == index)
+    for (size_t i = index < launch->count && launch->arguments[index].index == index ? index : 0;
+         i < launch->count; i++)
+        if (launch->arguments[i].index == index)
             return &launch->arguments[i];
     launch->arguments =
         xrealloc(launch->arguments, (launch->count + 1) * sizeof *launch->arguments);
-    launch->arguments[launch->count] =
-        (struct run_argument){INDIRECT_NAME, ARGUMENT_MEMORY, element_named("", 0),
-                              true,          .buffer = index, .origin = INDIRECT_NAME};
+    launch->arguments[launch->count] = (struct run_argument){.name = INDIRECT_NAME,
+                                                             .index = index,
+                                                             .kind = ARGUMENT_MEMORY,
+                                                             .element = element_named("", 0),
+                                                             .writable = true};
     return &launch->arguments[launch->count++];
 }
 
@@ -161,6 +164,9 @@ void traced_run_finish(struct traced_run *traced)
     struct map left = {0};
 
     joiner_finish(&traced->joiner);
+    traced->run.selection = traced->catalog.recorded;
+    traced->run.lacks_start =
+        traced->catalog.lost && traced->catalog.recorded.on_full == ON_FULL_OVERWRITE;
     for (size_t i = 0; i < traced->run.count; i++) {
         for (size_t j = 0; j < traced->run.launches[i].count; j++) {
             struct run_argument *argument = &traced->run.launches[i].arguments[j];
@@ -170,7 +176,7 @@ void traced_run_finish(struct traced_run *traced)
             before->clean |=
                 earlier && (before->flags & DIGEST_HASHED) && earlier->digest == before->digest;
             after->clean |= before->clean && (after->flags & DIGEST_HASHED);
-            if (after->clean)
+            if (after->clean && argument->buffer)
                 map_set(&left, argument->buffer, after);
         }
     }

@@ -41,6 +41,14 @@ static bool is_after(const struct difference *difference)
     return difference->kind >= DIFFERS_IN_END;
 }
 
+/* What a kernel is given only to overwrite is nearly always unwritten, and is no reason for doubt.
+ */
+static bool has_doubtful_input(const struct difference *difference)
+{
+    return is_after(difference) && difference->doubtful_input != WHOLE_LAUNCH &&
+           !subject_of(difference)->arguments[difference->doubtful_input].writable;
+}
+
 static void add_value(struct text *out, const struct run_argument *argument)
 {
     if (argument->kind == ARGUMENT_BYTES) {
@@ -59,9 +67,9 @@ static void add_value(struct text *out, const struct run_argument *argument)
         text_printf(out, " from offset %" PRIu64, argument->offset);
 }
 
-static void add_side(struct text *out, const struct difference *difference,
-                     const struct run_launch *launch)
+static void add_side(struct text *out, const struct difference *difference, size_t side)
 {
+    const struct run_launch *launch = difference->launches[side];
     if (!launch) {
         text_add(out, "no more launches");
         return;
@@ -84,7 +92,14 @@ static void add_side(struct text *out, const struct difference *difference,
         text_add(out, "=<");
         add_value(out, argument);
         text_add_char(out, '>');
-    } else {
+        if (difference->shares_with[side] != WHOLE_LAUNCH) {
+            const struct run_argument *other = &launch->arguments[difference->shares_with[side]];
+
+            text_add(out, " shares memory with ");
+            text_add_name(out, other->name);
+            text_printf(out, ", %+" PRId64 " bytes", (int64_t)(argument->place - other->place));
+        }
+    } else if (!difference->mismatch.count) {
         text_printf(out, " has hash %016" PRIx64, argument->at[is_after(difference)].digest);
     }
 }
@@ -104,7 +119,7 @@ static void add_detail(struct text *out, const struct difference *difference,
         text_add(out, "    ");
         text_add_name(out, names[i]);
         text_add(out, ": ");
-        add_side(out, difference, launches[i]);
+        add_side(out, difference, i);
         text_add_char(out, '\n');
     }
     if (difference->kind >= DIFFERS_IN_INPUT && difference->mismatch.count) {
@@ -113,7 +128,9 @@ static void add_detail(struct text *out, const struct difference *difference,
                         "first run", "second run");
         text_add_char(out, '\n');
     }
-    add_line(out, verdicts[difference->kind]);
+    add_line(out, has_doubtful_input(difference)
+                      ? "Either this kernel is at fault, or it was fed other data."
+                      : verdicts[difference->kind]);
     if (is_after(difference) && launches[0]->program != launches[1]->program)
         add_line(out, "The two runs built it from different code.");
     if (is_after(difference) && input) {
@@ -169,7 +186,9 @@ void difference_print_json(struct printer *printer, const struct difference *dif
         json_string(out, "argument", argument_name(difference, difference->argument));
         json_string(out, "when", is_after(difference) ? "after" : "before");
         json_string(out, "what", kind_names[difference->kind]);
-        json_bool(out, "certain", !difference->uncertain && !difference->incomplete);
+        json_bool(out, "certain",
+                  !difference->uncertain && !difference->incomplete &&
+                      !has_doubtful_input(difference));
         json_string(out, "detail", text_string(&detail));
         text_add_char(out, '}');
     }

@@ -139,6 +139,9 @@ void replay_case(const struct case_folder *folder, struct folder_case *entry,
     if (verdict->result == RESULT_FAIL && test->doubt &&
         (verdict->mismatch.count || strcmp(verdict->stage, "running the kernel") == 0)) {
         text_printf(&detail, "%s\n%s", test->doubt, verdict->detail);
-        set_verdict(verdict, RESULT_UNSUPPORTED, &detail);
+        /* What the user has changed is the likelier cause. */
+        set_verdict(verdict,
+                    options->source || options->build_options ? RESULT_FAIL : RESULT_UNSUPPORTED,
+                    &detail);
     }
 }

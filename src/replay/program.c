@@ -124,13 +124,19 @@ static bool put_include(struct expansion *expansion, const struct file *from,
     char *path = users_file(from, include);
     const struct case_include *captured =
         path ? NULL : captured_include(expansion->unit, from, include->spelling);
-    struct file file = {from, NULL, path, 0, path, path ? hash_string(HASH_START, path) : 0};
+    struct file file = {.includer = from,
+                        .name = path,
+                        .path = path,
+                        .identity = path ? hash_string(HASH_START, path) : 0};
     struct text own = {0};
     uint8_t *loaded = NULL;
     bool sound = true;
 
     if (captured)
-        file = (struct file){from, NULL, captured->name, captured->file, NULL, captured->file};
+        file = (struct file){.includer = from,
+                             .name = captured->name,
+                             .number = captured->file,
+                             .identity = captured->file};
     if (!path && !captured) {
         text_add_bytes(expansion->out, include->start, (size_t)(include->end - include->start));
     } else if (!is_open(from, file.identity)) {

@@ -18,6 +18,10 @@ struct trial {
         uint8_t *at[2];
         uint8_t *first_run; /* kept only where it is not what was expected */
     } * memory;
+    struct relocation {
+        struct addresses from;
+        struct map to;
+    } there, back; /* from the captured addresses of SVM to the present ones, and the reverse */
     uint8_t *actual;
     struct text detail;
     bool failed;
@@ -45,30 +49,23 @@ static void load_contents(struct trial *trial)
     trial->actual = xrealloc(NULL, largest + 1);
 }
 
-/* Pointers into SVM are aligned words whose values lie in it. `back` undoes it. */
-static void relocate(const struct trial *trial, uint8_t *data, size_t size, bool back)
+static void add_move(struct relocation *relocation, uint64_t from, uint64_t to, uint64_t bytes)
 {
-    const struct test_case *test = trial->session.test;
-    struct addresses from = {0};
-    struct map to = {0};
+    addresses_add(&relocation->from, (struct allocation){from, bytes});
+    map_set(&relocation->to, from, (void *)to);
+}
 
-    for (size_t i = 0; i < test->count; i++) {
-        uint64_t captured = test->arguments[i].address, now = (uintptr_t)trial->session.memory[i];
-
-        if (test->arguments[i].kind != CASE_SHARED || !captured)
-            continue;
-        addresses_add(&from, (struct allocation){back ? now : captured, test->arguments[i].bytes});
-        map_set(&to, back ? now : captured, (void *)(back ? captured : now));
-    }
-    for (size_t at = 0; from.count && at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+/* Pointers into SVM are aligned words whose values lie in it. */
+static void relocate(const struct relocation *relocation, uint8_t *data, size_t size)
+{
+    for (size_t at = 0; relocation->from.count && at + sizeof(uint64_t) <= size;
+         at += sizeof(uint64_t)) {
         uint64_t word = load_unsigned(data + at, sizeof word);
-        const struct allocation *target = addresses_find(&from, word);
+        const struct allocation *target = addresses_find(&relocation->from, word);
 
-        word += target ? (uintptr_t)map_get(&to, target->address) - target->address : 0;
+        word += target ? (uintptr_t)map_get(&relocation->to, target->address) - target->address : 0;
         memcpy(data + at, &word, sizeof word);
     }
-    free(from.list);
-    map_free(&to, NULL);
 }
 
 static void set_arguments(struct trial *trial)
@@ -77,11 +74,22 @@ static void set_arguments(struct trial *trial)
 
     for (size_t i = 0; i < test->count; i++) {
         const struct case_argument *argument = &test->arguments[i];
+
+        if (argument->kind == CASE_SHARED && argument->address) {
+            add_move(&trial->there, argument->address, (uintptr_t)trial->session.memory[i],
+                     argument->bytes);
+            add_move(&trial->back, (uintptr_t)trial->session.memory[i], argument->address,
+                     argument->bytes);
+        }
+    }
+
+    for (size_t i = 0; i < test->count; i++) {
+        const struct case_argument *argument = &test->arguments[i];
         bool is_own = argument->kind == CASE_VALUE && !test->by_name;
         uint8_t *data = is_own ? (uint8_t *)argument->value.data : trial->memory[i].at[0];
         size_t size = is_own ? argument->value.length : argument->at[0].bytes;
 
-        relocate(trial, data, size, false);
+        relocate(&trial->there, data, size);
         if (i < test->argument_count)
             session_set_argument(&trial->session, i, (struct span){data, size});
     }
@@ -112,7 +120,7 @@ static bool check_argument(struct trial *trial, size_t index)
                                     trial->actual,     argument->bytes,    case_start(argument)};
 
     session_read(&trial->session, index, trial->actual);
-    relocate(trial, trial->actual, argument->bytes, true);
+    relocate(&trial->back, trial->actual, argument->bytes);
     if (memory->at[1] && !trial->failed) {
         struct mismatch mismatch = compare_values(&comparison);
 
@@ -169,6 +177,8 @@ static _Noreturn void conclude(struct trial *trial)
     struct verdict *verdict = trial->session.verdict;
     struct text *detail = &trial->detail;
 
+    if (test->by_name && !has_results(test))
+        verdict_conclude(verdict, RESULT_UNSUPPORTED, "it has no .out file to compare with");
     if (verdict->varying_runs)
         text_printf(detail,
                     "%sits results vary: %" PRIu64 " of %" PRIu64

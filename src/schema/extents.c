@@ -29,13 +29,13 @@ static bool grow(struct extents *extents)
     return list != NULL;
 }
 
-void extents_set(struct extents *extents, struct extent range, bool included)
+bool extents_set(struct extents *extents, struct extent range, bool included)
 {
     size_t first = rank(extents, range.start), last = first, count = 0;
     struct extent hull = range, pieces[2];
 
     if (range.start >= range.end)
-        return;
+        return true;
     for (; last < extents->count && extents->list[last].start <= range.end; last++) {
         hull.start = min_u64(hull.start, extents->list[last].start);
         hull.end = max_u64(hull.end, extents->list[last].end);
@@ -46,14 +46,16 @@ void extents_set(struct extents *extents, struct extent range, bool included)
         pieces[count++] = (struct extent){hull.start, range.start};
     if (!included && hull.end > range.end)
         pieces[count++] = (struct extent){range.end, hull.end};
-    if (count > last - first && !grow(extents))
-        count--;
+    bool fits = count <= last - first || grow(extents);
+
+    count -= !fits;
     if (!extents->list)
-        return;
+        return fits;
     memmove(extents->list + first + count, extents->list + last,
             (extents->count - last) * sizeof range);
     memcpy(extents->list + first, pieces, count * sizeof range);
     extents->count += count - (last - first);
+    return fits;
 }
 
 bool extents_at(const struct extents *extents, uint64_t offset, uint64_t *end)

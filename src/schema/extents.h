@@ -15,9 +15,8 @@ struct extents {
     size_t count;
 };
 
-/* Adds the range or takes it out. Past EXTENTS_MAX, or without memory, the set comes out smaller.
- */
-void extents_set(struct extents *extents, struct extent range, bool included);
+/* Adds the range or takes it out. False past EXTENTS_MAX: the set then comes out smaller. */
+bool extents_set(struct extents *extents, struct extent range, bool included);
 
 bool extents_cover(const struct extents *extents, struct extent range);
 

@@ -57,7 +57,7 @@ static const struct style styles[] = {
         {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"})},
     {"digest_flags", STYLE_FLAGS, 4, TABLE(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
-        {DIGEST_GUESSED, "guessed"})},
+        {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"})},
     {"object_kind", STYLE_NAMED, 4, TABLE(
         {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},

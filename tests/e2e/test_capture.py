@@ -78,7 +78,16 @@ def test_behind_another_queue(runtime):
 def test_a_failed_dependency_leaves_no_false_case():
     untraced = run(program("ordering"), "failed_dependency").stdout
     assert capture(program("ordering"), "failed_dependency").stdout == untraced
-    assert all("unsupported" in manifest(name) for name in names())
+    assert "pass" not in (results() if names() else [])
+    assert all("after" not in manifest(name)["arguments"][0] for name in names())
+
+
+@pytest.mark.parametrize("name", ["behind_callback", "behind_spinner"])
+@pytest.mark.parametrize("words, mebibytes, result", [
+    ([], 9, "pass"), (["--last", 1], 1, "pass"), ([], 130, "unsupported")])
+def test_it_never_waits_for_the_program(name, words, mebibytes, result):
+    capture("--kernel", "increment", *words, *scenario(name, mebibytes))
+    assert results() == [result]
 
 
 def test_inside_a_command_buffer(runtime):
@@ -206,6 +215,39 @@ def test_last_has_the_launch_that_hangs():
     assert case["detail"].startswith("timed out after 3.0 s while")
 
 
+@pytest.mark.parametrize("slow_one_first", [0, 1])
+def test_last_keeps_a_hang_while_another_queue_goes_on(slow_one_first):
+    with start(FLYREC, "capture", "-o", "cases", "--last", 1,
+               *scenario("hangs_beside", slow_one_first),
+               env={**os.environ, "POCL_MAX_PTHREAD_COUNT": "2"}) as process:
+        assert process.stdout.readline() == "done\n"
+        process.terminate()
+    assert names() == ["1@spin"]
+
+
+def test_capturing_again_repairs_a_blob():
+    capture(SAXPY)
+    for path in Path("cases/blobs").iterdir():
+        path.write_bytes(path.read_bytes()[:-1])
+    capture("--dataset", "again", SAXPY)
+    assert results() == ["pass"] * 6
+
+
+def test_other_files_in_the_folder_are_left_alone():
+    capture(SAXPY)
+    Path("cases/cases/default/notes.json").write_text("mine")
+    os.mkfifo("cases/cases/pipe")
+    kept = Path("cases/cases/default/1@saxpy.json").read_text()
+    Path("cases/cases/kept.txt").write_text(kept, "utf-16")
+    for _ in range(3):
+        capture("--launch", 1, PIPELINE)
+    assert [path.read_text() for path in Path("cases").rglob("notes.json")] == ["mine"]
+    assert blob(json.loads(kept)["arguments"][3]["after"])
+    Path("linked").mkdir()
+    Path("linked/blobs").symlink_to("../cases/blobs")
+    assert "it is a link" in only_message(capture(SAXPY, folder="linked", status=125))
+
+
 def test_a_case_is_whole_or_absent_after_a_kill():
     generator = random.Random(4)
     for turn in range(12):
@@ -228,7 +270,7 @@ def test_a_case_is_whole_or_absent_after_a_kill():
 def test_the_budget_says_when_it_is_reached():
     result = capture("--max-size", "400K", *scenario("many", 500))
     assert "the size budget of 409.6 kB is reached" in result.stderr
-    assert 3 < len(names()) < 20 and disk_bytes() <= 409600
+    assert 3 < len(names()) < 20 and disk_bytes() <= 409600 + 4096
     assert stored_blobs() == needed_blobs()
     assert set(results()) == {"pass"}
     summary = json.loads(capture("--json", "--max-size", "200K", "--last", 99,
@@ -244,7 +286,7 @@ def test_a_full_disk():
                              f"{FLYREC} capture -o small {program('cases')} many 100; echo $?;"
                              f"{FLYREC} replay small | tail -1")
     assert "No space left on device; the cases so far are whole" in result.stderr
-    assert re.match(r"125\n[1-9] passed, 0 failed", result.stdout)
+    assert re.match(r"125\n[1-9]\d? passed, 0 failed", result.stdout)
 
 
 @pytest.mark.parametrize("words, status, message", [

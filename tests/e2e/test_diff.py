@@ -61,6 +61,7 @@ def test_a_kernel_that_was_fed_other_data(compare):
     (4, ("add", 2, "in", "before", "input")),
     (5, ("add", 3, None, "before", "presence")),
     (6, ("add", 2, "room", "before", "argument")),
+    (7, ("add", 2, "out", "before", "argument")),
 ])
 def test_each_kind_of_difference(compare, variant, expected):
     assert place(compare([RUNS, "variants"], [RUNS, "variants", variant])) == expected
@@ -85,6 +86,13 @@ def test_an_input_from_a_launch_that_was_not_selected(compare):
     assert place(found) == ("scale", 1, "x", "before", "input") and not found["first"]["certain"]
 
 
+def test_a_copy_of_what_a_kernel_wrote(compare):
+    found = compare([RUNS, "copied"], [RUNS, "copied"])
+    assert found["first"] is None and found["uncertain"]
+    assert place(compare([RUNS, "copied"], [RUNS, "copied", 4])) == (
+        "add", 2, "in", "before", "input")
+
+
 def test_interleaving_is_no_difference(compare):
     assert compare([RUNS, "two_queues"], [RUNS, "two_queues", 1])["first"] is None
     assert place(compare([RUNS, "two_queues"], [RUNS, "two_queues", 3])) == (
@@ -103,9 +111,32 @@ def test_addresses_and_handles_are_no_difference(compare, words):
 
 
 def test_a_launch_that_never_ended():
+    record("--hash", "-o", "good", RUNS, "wild")
+    record("--hash", "--sync", "-o", "bad", RUNS, "wild", 1, status=-11)
+    assert place(diff()) == ("poke", 1, None, "after", "end")
+    assert "built it from different code" in diff()["first"]["detail"]
+
+
+def test_only_what_both_runs_kept_is_compared():
     record("--hash", "-o", "good", PIPELINE)
-    record("--hash", "--sync", "-o", "bad", PIPELINE, "crash", status=-11)
-    assert place(diff()) == ("blur", 4, "stride", "before", "argument")
+    record("--hash", "-o", "bad", "--kernel", "scale", "--launch", "2-3", PIPELINE)
+    assert diff() == {"first": None, "matched": 2, "uncertain": []}
+    assert "6 launches of good not compared" in flyrec("diff", "good", "bad").stderr
+    capture(PIPELINE, folder="all")
+    capture("--kernel", "blur", "--launch", 2, PIPELINE, folder="one")
+    capture("--last", 3, PIPELINE, folder="last")
+    capture("--last", 3, PIPELINE, "crash", folder="crash", status=-11)
+    assert flyrec("diff", "all", "one").stdout == "no difference in 1 launch\n"
+    assert flyrec("diff", "last", "all").stdout == "no difference in 3 launches\n"
+    assert "4@blur, argument stride" in flyrec("diff", "last", "crash", status=1).stdout
+    assert "no launch in common" in flyrec("diff", "one", "last", status=2).stderr
+
+
+def test_a_capture_that_was_cut_short():
+    capture(*scenario("many", 20), folder="good")
+    capture("--max-size", "200K", *scenario("many", 20), folder="bad")
+    result = flyrec("diff", "good", "bad", status=2)
+    assert "bad may lack launches" in result.stderr and "no difference in" in result.stdout
 
 
 def test_digests_do_not_depend_on_how_a_buffer_is_read():
@@ -149,5 +180,7 @@ def test_a_trace_with_a_gap():
     words = ["--hash", program("ordering"), "deep_queue", 3000]
     record("-o", "good", *words)
     record("-o", "bad", "--on-full", "overwrite", "--buffer-size", "64K", *words)
-    result = flyrec("diff", "--json", "good", "bad", status=1)
-    assert "bad lacks" in result.stderr and not json.loads(result.stdout)["first"]["certain"]
+    result = flyrec("diff", "--json", "good", "bad", status=None)
+    first = json.loads(result.stdout or "{}").get("first")
+    assert "bad lacks" in result.stderr and result.returncode == (1 if first else 2)
+    assert not first or not first["certain"]

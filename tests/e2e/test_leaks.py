@@ -62,10 +62,14 @@ def test_a_live_run_ends_with_a_summary():
     (["gcc", "-g", "-no-pie"], r"process \(pipeline.c:\d+\)"),
     (["clang", "-g", "-O2"], r"process \(pipeline.c:\d+\), inlined in main \(pipeline.c:\d+\)"),
     (["gcc"], r"process \(app\+0x[0-9a-f]+\)"),
+    (["g++", "-include", "CL/cl.h"], r"leak\(\) \(app\+0x[0-9a-f]+\)"),
     (["gcc", "-s"], r"app\+0x[0-9a-f]+"),
 ])
 def test_sites_with_and_without_debug_information(command, site):
-    run(*command, SOURCE / "examples/pipeline.c", "-o", "app", "-lOpenCL")
+    Path("leak.cpp").write_text("void leak() { clCreateContextFromType(0, 2, 0, 0, 0); }"
+                                "int main() { leak(); }")
+    source = "leak.cpp" if command[0] == "g++" else SOURCE / "examples/pipeline.c"
+    run(*command, source, "-o", "app", "-lOpenCL")
     record("./app", "leak")
     assert re.fullmatch(site, leaks()["leaks"][0]["site"])
 

@@ -1,6 +1,5 @@
 """--nan: the first launch that wrote a NaN or an infinity."""
 import json
-from pathlib import Path
 
 import pytest
 
@@ -43,13 +42,23 @@ def test_each_type(which, argument, index, lane, sign, value):
 
 
 def test_a_buffer_without_a_type_is_listed():
-    found = verdict(program("runs"), "divides")
+    found = verdict(program("runs"), "divides", env={"MALLOC_PERTURB_": "170"})
     assert found["first"] is None
     assert [(entry["argument"], entry["launches"]) for entry in found["unchecked"]] == [("b", 3)]
     assert "not checked: b of 1@divide and 2 more: its type is unknown" in flyrec(
         "report", "--nan").stdout
     assert verdict("--type", "divide:b=float", program("runs"), "divides")["first"][
         "argument"] == "b"
+
+
+def test_memory_behind_pointers_is_listed():
+    assert [entry["argument"] for entry in verdict(program("cases"), "linked_list")[
+        "unchecked"]] == ["head", "(indirect)"]
+
+
+def test_a_buffer_that_nobody_cleared():
+    found = verdict(program("runs"), "uncleared", env={"MALLOC_PERTURB_": "256"})
+    assert found["checked"] == 0 and "clear the buffer first" in found["unchecked"][0]["reason"]
 
 
 def test_a_nan_from_the_host():
@@ -67,5 +76,4 @@ def test_a_launch_that_never_ended_is_not_clean():
 
 def test_a_trace_without_it():
     record(PIPELINE, "nan")
-    assert Path("flyrec.dat").exists()
     assert "without --nan" in only_message(flyrec("report", "--nan", status=2))

@@ -154,6 +154,9 @@ def build_reproducer(folder):
 def test_a_reproducer_stands_alone(saxpy):
     set_expected({5: 20.001})
     flyrec("replay", "cases", "--launch", 3, "--emit", "exact")
+    Path("exact/3@saxpy/kernel.cl").write_text("edited")
+    flyrec("replay", "cases", "--launch", 3, "--emit", "exact")
+    assert [path.read_text() for path in Path("exact").rglob("*.old")] == ["edited"]
     flyrec("replay", "cases", "--launch", 3, "--emit", "loose", "--rtol", "1e-3")
     shutil.rmtree("cases")
     assert numpy.array_equal(numpy.load("exact/3@saxpy/x.before.npy"),
@@ -220,6 +223,8 @@ def test_a_folder_that_gputrace_wrote(runtime):
     case, = replay("--source", "k.cl", folder=".", status=1)
     assert case["launch"] == 7 and case["detail"].startswith("x[3]: expected 4.001, got 4;")
     assert results("--source", "k.cl", "--atol", 0.01, folder=folder) == ["pass"]
+    (folder / "x.out").unlink()
+    assert results("--source", "k.cl", "--strict", folder=".", status=1) == ["unsupported"]
     (folder / "by.in").unlink()
     assert "no file by.in" in replay("--source", "k.cl", folder=".", status=1)[0]["detail"]
     (folder / "problem_size").write_text("<1,2><2>")

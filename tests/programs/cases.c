@@ -2,8 +2,7 @@
 /* Launches that are hard to capture. Each scenario checks its own results. */
 #include "scenario.h"
 
-#include <fcntl.h>
-#include <signal.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -161,7 +160,7 @@ static void images(void)
         {CL_MEM_OBJECT_IMAGE1D_ARRAY, width, .image_array_size = 2},
         {CL_MEM_OBJECT_IMAGE2D_ARRAY, width, height, .image_array_size = 2},
         {CL_MEM_OBJECT_IMAGE3D, width, height, 2}};
-    float *values = malloc(2 * height * width * sizeof(cl_float4));
+    float *values = malloc(8 * height * width * sizeof *values);
     cl_int4 at = {{(int)width - 1, (int)height - 1, 1}};
     cl_mem x = buffer_of(0, 4, NULL);
 
@@ -338,6 +337,85 @@ static void hangs(void)
     clFinish(queue);
 }
 
+/* A launch that hangs, on its own queue; `parameter` says if the other's is before it, and slow. */
+static void hangs_beside(void)
+{
+    set_up();
+
+    cl_kernel spin =
+        kernel_from("kernel void spin(volatile global int *x) { while (*x) {} }", "spin");
+    cl_kernel slow = kernel_from(
+        "kernel void slow(volatile global int *x) { while (++*x < 500000000) {} }", "slow");
+    cl_mem x = buffer_of(0, 4, digits), y = buffer_of(0, 4, digits);
+    cl_kernel quick = increment_kernel(y);
+
+    SET(spin, 0, x);
+    SET(slow, 0, y);
+    if (parameter)
+        launch(slow, 1);
+    launch_on(clCreateCommandQueue(context, device, 0, NULL), spin, 1, NULL, NULL);
+    for (int i = 0; i < 20 && !parameter; i++)
+        launch(quick, 1);
+    CHECK(clFinish(queue));
+    puts("done");
+    fflush(stdout);
+    pause();
+}
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_mutex(cl_event event, cl_int status, void *data)
+{
+    (void)event;
+    (void)status;
+    (void)data;
+    pthread_mutex_lock(&mutex);
+    pthread_mutex_unlock(&mutex);
+}
+
+/* A launch of `parameter` MiB is queued while a callback waits for the program. */
+static void behind_callback(void)
+{
+    cl_event marked;
+
+    set_up();
+
+    cl_mem counts = buffer_of(0, (size_t)parameter << 20, NULL);
+    cl_kernel kernel = increment_kernel(counts);
+    cl_event gate = clCreateUserEvent(context, NULL);
+
+    pthread_mutex_lock(&mutex);
+    CHECK(clEnqueueFillBuffer(queue, counts, digits, 4, 0, (size_t)parameter << 20, 1, &gate,
+                              &marked));
+    CHECK(clSetEventCallback(marked, CL_COMPLETE, take_mutex, NULL));
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    launch(kernel, 1);
+    pthread_mutex_unlock(&mutex);
+    REQUIRE(int_at(counts, 0) == 2);
+}
+
+/* The same behind a kernel that spins until the host lets it go. */
+static void behind_spinner(void)
+{
+    set_up();
+    need_svm();
+
+    volatile cl_int *flag =
+        clSVMAlloc(context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_READ_WRITE, 4, 0);
+    cl_kernel spin =
+        kernel_from("kernel void spin(volatile global int *x) { while (*x) {} }", "spin");
+    cl_mem counts = buffer_of(0, (size_t)parameter << 20, NULL);
+    cl_kernel kernel = increment_kernel(counts);
+
+    *flag = 1;
+    CHECK(clEnqueueFillBuffer(queue, counts, digits, 4, 0, (size_t)parameter << 20, 0, NULL, NULL));
+    CHECK(clSetKernelArgSVMPointer(spin, 0, (void *)flag));
+    launch(spin, 1);
+    launch(kernel, 1);
+    *flag = 0;
+    REQUIRE(int_at(counts, 0) == 2);
+}
+
 /* `parameter` launches, each with other contents; 0 goes on for ever. */
 static void many(void)
 {
@@ -417,6 +495,9 @@ const struct scenario scenarios[] = {
     {"linked", linked},
     {"refused", refused},
     {"hangs", hangs},
+    {"hangs_beside", hangs_beside},
+    {"behind_callback", behind_callback},
+    {"behind_spinner", behind_spinner},
     {"many", many},
     {"large", large},
     {"varies", varies},

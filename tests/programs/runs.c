@@ -31,7 +31,7 @@ static void variants(void)
         if (change == 4)
             CHECK(clEnqueueWriteBuffer(queue, in, CL_TRUE, 40, 4, digits, 0, NULL, NULL));
         SET(kernel, 0, in);
-        SET(kernel, 1, out);
+        CHECK(clSetKernelArg(kernel, 1, sizeof(cl_mem), change == 7 ? &in : &out));
         SET(kernel, 2, k);
         CHECK(clSetKernelArg(kernel, 3, change == 6 ? 8 : 4, NULL));
         launch(kernel, change == 2 ? N / 2 : N);
@@ -63,6 +63,46 @@ static void partial(void)
         SET(kernel, 1, buffers[i + 1]);
         launch(kernel, 4);
     }
+    CHECK(clFinish(queue));
+}
+
+/* A kernel fills half of a fresh buffer, which is copied from `parameter` on for a second to read.
+ */
+static void copied(void)
+{
+    set_up();
+
+    cl_kernel kernel = kernel_from("kernel void add(global const int *in, global int *out)"
+                                   "{ int i = get_global_id(0); out[i] = in[i] + i; }",
+                                   "add");
+    cl_mem buffers[] = {buffer_of(0, sizeof digits, digits), buffer_of(0, 2 * sizeof digits, NULL),
+                        buffer_of(0, sizeof digits, digits), buffer_of(0, sizeof digits, digits)};
+
+    for (int i = 0; i < 4; i += 2) {
+        SET(kernel, 0, buffers[i]);
+        SET(kernel, 1, buffers[i + 1]);
+        launch(kernel, N / 2);
+        if (i == 0)
+            CHECK(clEnqueueCopyBuffer(queue, buffers[1], buffers[2], (size_t)parameter, 0,
+                                      sizeof digits, 0, NULL, NULL));
+    }
+    CHECK(clFinish(queue));
+}
+
+/* The kernel depends on `parameter`, and crashes if that is not 0. */
+static void wild(void)
+{
+    char options[32];
+
+    set_up();
+    snprintf(options, sizeof options, "-DAT=%ldL", parameter << 40);
+
+    cl_kernel kernel = clCreateKernel(
+        build("kernel void poke(global int *x) { x[AT] = 1; }", options), "poke", NULL);
+    cl_mem x = buffer_of(0, sizeof digits, digits);
+
+    SET(kernel, 0, x);
+    launch(kernel, 1);
     CHECK(clFinish(queue));
 }
 
@@ -145,6 +185,20 @@ static void divides(void)
     CHECK(clFinish(queue));
 }
 
+/* It adds to a buffer that nobody has cleared. */
+static void uncleared(void)
+{
+    set_up();
+
+    cl_kernel kernel =
+        kernel_from("kernel void sum(global float *x) { x[get_global_id(0)] += 1; }", "sum");
+    cl_mem x = buffer_of(0, 8192, NULL);
+
+    SET(kernel, 0, x);
+    launch(kernel, 4);
+    CHECK(clFinish(queue));
+}
+
 /* The host's own NaN is in place for the first launch, and is copied by the second. */
 static void given_nan(void)
 {
@@ -166,11 +220,9 @@ static void given_nan(void)
 }
 
 const struct scenario scenarios[] = {
-    {"variants", variants},
-    {"partial", partial},
-    {"two_queues", two_queues},
-    {"threads", threads},
-    {"divides", divides},
-    {"given_nan", given_nan},
-    {NULL},
+    {"variants", variants},     {"partial", partial},
+    {"copied", copied},         {"wild", wild},
+    {"two_queues", two_queues}, {"threads", threads},
+    {"divides", divides},       {"given_nan", given_nan},
+    {"uncleared", uncleared},   {NULL},
 };

@@ -41,7 +41,11 @@ static uint64_t interleave(const struct plan *plan, bool with_fault, struct run 
                                 queue ^ salt, .finished = true,
                                 .count = 1,   .arguments = xzalloc(sizeof *launch->arguments)};
         launch->arguments[0] = (struct run_argument){
-            "x", ARGUMENT_MEMORY, element_named("int", 3), true,
+            "x",
+            0,
+            ARGUMENT_MEMORY,
+            element_named("int", 3),
+            true,
             .at = {contents(queue, step, affected && step > plan->faulty_step),
                    contents(queue, step + 1, affected && step >= plan->faulty_step)}};
         faulty = affected && step == plan->faulty_step ? launch->number : faulty;

@@ -123,7 +123,7 @@ static void note_first_contents(const struct call *call, struct memory *memory)
     if (of_buffer || memory->backing || strstr(call->function->name, "From"))
         memory_assume_written(memory);
     else if (memory->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))
-        memory_set_written(memory, 0, memory->bytes, true);
+        memory_set_writing(memory, 0, memory->bytes, WRITTEN);
 }
 
 /* Asking the runtime serves all of the fifteen functions that make a memory object. */

@@ -131,6 +131,7 @@ static struct run_launch plan_launch(struct command *command, const struct held_
     if (command->call->recorded &&
         selection_has_launch(&session_settings, held->signature->name, run.number))
         run.id = recorder_next(COUNTER_COMMAND);
+    command->is_hazard |= held->reach && held->reach->shares_with_host;
     if (held->reach && run.id && command->queue) {
         struct inspection_plan plan = launch_plan(command);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/command.h"
 
+#include "intercept/hazards.h"
 #include "intercept/opencl/copies.h"
 #include "intercept/opencl/events.h"
 #include "intercept/opencl/streaming.h"
@@ -64,6 +65,28 @@ bool command_may_wait(const struct command *command)
            !gate_is_closed(queue_gate(command->queue));
 }
 
+bool command_outlasts_hazards(const struct command *command)
+{
+    if (!command_may_wait(command))
+        return false;
+    if (hazards_pending())
+        REAL(command->call->route, clFlush)(command->handle);
+    return hazards_outlast();
+}
+
+/* The program has until it waits itself to flush them, but flyrec may wait sooner. */
+static void flush_other_queues(const struct command *command, struct wait_list waits)
+{
+    for (size_t i = 0; waits.events && i < waits.count; i++) {
+        cl_command_queue handle = event_queue(waits.events[i]);
+        const struct queue *queue =
+            handle == command->handle ? NULL : object_live_state(KIND_QUEUE, handle);
+
+        if (queue && !gate_is_closed(queue_gate(queue)))
+            REAL(command->call->route, clFlush)(handle);
+    }
+}
+
 void command_begin(struct command *command, struct call *call, cl_command_queue queue)
 {
     const struct object *object = object_find(KIND_QUEUE, queue);
@@ -86,6 +109,8 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
             command->has_own_gate = gate != 0;
             command->gate = queue_begin_call(command->queue, gate);
         }
+        if (session_inspects && !call_context.in_callback)
+            flush_other_queues(command, waits);
     }
     if (call->recorded) {
         command->queue_number = object ? object->number : queue ? OBJECT_UNKNOWN : OBJECT_NONE;
@@ -129,8 +154,7 @@ static cl_event take_snapshot(const struct command *command, struct snapshot *sn
     return last;
 }
 
-/* Takes over `last`, the event of the copies so far or NULL, and returns the one that is last now.
- */
+/* Takes over `last`, the event of the copies so far or NULL. Returns the one that is last now. */
 static cl_event inspect_at(const struct command *command, struct inspection *inspection,
                            enum moment when, struct wait_list after, cl_event last)
 {
@@ -139,9 +163,10 @@ static cl_event inspect_at(const struct command *command, struct inspection *ins
     if (last)
         after = (struct wait_list){1, &last};
     if (inspection->streamed) {
-        /* Another thread may have closed the queue's gate since the plan was made. */
-        if (command_may_wait(command))
+        if (command_outlasts_hazards(command))
             streaming_inspect(route, command->handle, inspection, when, after);
+        else
+            inspection_skip(inspection, when);
         return last;
     }
 
@@ -227,6 +252,7 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
     **programs = last_copy ? last_copy : event;
     event_created(**programs, &(struct event_origin){
                                   .command = command->id,
+                                  .queue = command->handle,
                                   .gate = command->gate,
                                   .hides_times = queue && queue->forced &&
                                                  !(queue->device && queue->device->always_profiles),
@@ -265,6 +291,23 @@ static void settle(const struct command *command, cl_event before, cl_event last
     watch_catch_up();
 }
 
+static void on_hazard_end(cl_event event, cl_int status, void *data)
+{
+    (void)event;
+    (void)status;
+    (void)data;
+    hazard_end();
+}
+
+static void count_hazard(const struct route *route, cl_event event)
+{
+    clSetEventCallback_real *set_callback = REAL(route, clSetEventCallback);
+
+    hazard_begin();
+    if (!set_callback || set_callback(event, CL_COMPLETE, on_hazard_end, NULL) != CL_SUCCESS)
+        hazard_end();
+}
+
 void command_run(struct command *command)
 {
     struct call *call = command->call;
@@ -276,10 +319,15 @@ void command_run(struct command *command)
     cl_event before = copies ? take_all(command, MOMENT_BEFORE, wait_list_of(call)) : NULL;
 
     /* The inputs are then in the trace even if this is the launch that kills the process. */
-    if (before && (command->synchronise || (recorder_wishes() & ARENA_HOLDS_LAUNCHES)))
+    if (before && (command->synchronise || ((recorder_wishes() & ARENA_HOLDS_LAUNCHES) &&
+                                            command_outlasts_hazards(command))))
         wait_if_safe(command, before);
 
-    cl_event event = forward_behind(call, before, watched || command->synchronise);
+    cl_event event =
+        forward_behind(call, before, watched || command->synchronise || command->is_hazard);
+
+    if (event && command->is_hazard)
+        count_hazard(route, event);
     /* Mostly the watch is the only one who wants the event, and can have the one reference. */
     bool shared = event && (!watched || *programs || copies || command->synchronise);
 

@@ -21,6 +21,7 @@ struct command {
     uint16_t flags;    /* enum command_flags */
     uint32_t signature;
     bool synchronise; /* do not return before it has ended */
+    bool is_hazard;   /* see intercept/hazards.h */
     struct snapshot *before, *after;
     struct inspection *inspections; /* one for each launch; command_run() takes them over */
     size_t digests;                 /* events that those will record */
@@ -45,6 +46,9 @@ void command_record(const struct command *command, enum command_kind kind);
 
 /* Whether waiting for the command is sure not to wait for the program. */
 bool command_may_wait(const struct command *command);
+
+/* The same for a wait that the user has not asked for. It may take seconds to tell. */
+bool command_outlasts_hazards(const struct command *command);
 
 /* Under --sync, arranges to wait for the command, or marks it if that could wait for ever. */
 void command_honour_sync(struct command *command);

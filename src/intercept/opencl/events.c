@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/events.h"
 
+#include "intercept/hazards.h"
 #include "intercept/opencl/watch.h"
 
 #include <stdlib.h>
@@ -38,6 +39,13 @@ uint64_t gate_of_events(const cl_event *events, size_t count)
         gate = max_u64(gate, event ? event->origin.gate : GATE_FOR_GOOD);
     }
     return gate;
+}
+
+cl_command_queue event_queue(cl_event handle)
+{
+    const struct event *event = object_live_state(KIND_EVENT, handle);
+
+    return event ? event->origin.queue : NULL;
 }
 
 void event_created(cl_event handle, const struct event_origin *origin)
@@ -131,6 +139,8 @@ static void run_callback(cl_event event, cl_int status, void *data)
     free(data);
     call_context = (struct call_context){.in_callback = true};
     callback.function(event, status, callback.data);
+    if (session_inspects)
+        hazard_end();
     call_own_begin(callback.route);
     drop_reference(callback.route, callback.object);
     call_context = outer;
@@ -148,12 +158,16 @@ void on_event_callback(struct call *call)
     }
     *callback = programs;
     object_add_references(programs.object, 1);
+    if (session_inspects)
+        hazard_begin();
     args->pfn_notify = run_callback;
     args->user_data = callback;
     call_forward(call);
     args->pfn_notify = programs.function;
     args->user_data = programs.data;
     if (call->status != CL_SUCCESS) {
+        if (session_inspects)
+            hazard_end();
         object_add_references(programs.object, -1);
         free(callback);
     }

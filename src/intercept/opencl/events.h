@@ -20,9 +20,13 @@ uint64_t gate_of_events(const cl_event *events, size_t count);
 
 struct event_origin {
     uint64_t command;
+    cl_command_queue queue; /* or NULL */
     uint64_t gate;
     bool hides_times;
     cl_event stands_for; /* or NULL; one reference is taken over */
 };
+
+/* NULL if it has none, or is not known. */
+cl_command_queue event_queue(cl_event handle);
 
 void event_created(cl_event handle, const struct event_origin *origin);

@@ -98,7 +98,8 @@ static char *name_of(const struct route *route, cl_kernel kernel)
 }
 
 static const struct signature *read_signature(const struct route *route, cl_program program,
-                                              cl_kernel kernel, const char *name, uint64_t hash)
+                                              cl_kernel kernel, const char *name, uint64_t hash,
+                                              const char *options)
 {
     const struct signature *signature = NULL;
     char *parameters = NULL;
@@ -108,7 +109,7 @@ static const struct signature *read_signature(const struct route *route, cl_prog
     while (done < count && append_parameter(&parameters, route, program, kernel, done))
         done++;
     if (done == count)
-        signature = signature_intern(name, parameters ? parameters : "", hash);
+        signature = signature_intern(name, parameters ? parameters : "", hash, options);
     free(parameters);
     return signature;
 }
@@ -121,7 +122,7 @@ static const struct signature *signature_of(const struct route *route, cl_progra
     const struct signature *signature = NULL;
 
     if (!program)
-        return read_signature(route, handle, kernel, name, 0);
+        return read_signature(route, handle, kernel, name, 0, "");
     session_lock();
     for (size_t i = 0; i < program->signature_count && !signature; i++)
         if (strcmp(program->signatures[i]->name, name) == 0)
@@ -129,7 +130,8 @@ static const struct signature *signature_of(const struct route *route, cl_progra
     session_unlock();
     if (signature)
         return signature;
-    signature = read_signature(route, handle, kernel, name, program->hash);
+    signature = read_signature(route, handle, kernel, name, program->hash,
+                               program->options ? program->options : "");
     session_lock();
 
     const struct signature **list =

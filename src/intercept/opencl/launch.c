@@ -90,6 +90,11 @@ static bool is_doubtful(const struct command *command, cl_kernel kernel,
     return items > most;
 }
 
+static bool outlast_hazards(const void *command)
+{
+    return command_outlasts_hazards(command);
+}
+
 struct inspection_plan launch_plan(const struct command *command)
 {
     const struct device *device = command->queue->device;
@@ -99,6 +104,8 @@ struct inspection_plan launch_plan(const struct command *command)
         .launch = command->id,
         .device = device ? object_number(KIND_DEVICE, device->handle) : OBJECT_UNKNOWN,
         .may_wait = command_may_wait(command),
+        .outlast_hazards = outlast_hazards,
+        .context = command,
     };
 }
 
@@ -133,6 +140,7 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
         call_enter(call);
     command_begin(&command, call, queue);
     command_honour_sync(&command);
+    command.is_hazard = session_inspects && signature && kernel_shares_with_host(kernel);
     if (signature && call->recorded) {
         command.signature = signature->id;
         if (check_arguments(&command, kernel) && session_copies && command.queue)
@@ -167,7 +175,12 @@ void on_task(struct call *call)
 
 void on_native_kernel(struct call *call)
 {
+    struct command command;
+
     if (!selection_limits_launches(&session_settings))
         call_enter(call);
-    on_enqueue(call);
+    command_begin(&command, call, ARGS(call, clEnqueueNativeKernel)->command_queue);
+    command.is_hazard = session_inspects;
+    command_record(&command, COMMAND_OTHER);
+    command_run(&command);
 }

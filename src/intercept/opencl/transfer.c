@@ -225,18 +225,18 @@ static void note_written(const struct transfer *transfer)
         return;
 
     /* A copy of memory that nobody wrote is no better than that. */
-    bool defined =
-        !source->memory || memory_is_written(source->memory, source->offset, source->extent);
+    enum writing writing =
+        source->memory ? memory_writing(source->memory, source->offset, source->extent) : WRITTEN;
 
     if (!region || target->extent == transfer->bytes) {
-        memory_set_written(memory, target->offset, transfer->bytes, defined);
+        memory_set_writing(memory, target->offset, transfer->bytes, writing);
         return;
     }
     for (uint64_t row = 0; row < region[1] * region[2]; row++)
-        memory_set_written(memory,
+        memory_set_writing(memory,
                            target->offset + row % region[1] * target->row_pitch +
                                row / region[1] * target->slice_pitch,
-                           first_row_bytes(transfer), defined);
+                           first_row_bytes(transfer), writing);
 }
 
 static void run(struct call *call, struct transfer *transfer)

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The text of prelude.h, from prelude_text.S. */
@@ -44,10 +45,27 @@ static void add_bytes(struct text *out, const struct text *bytes)
     text_add(out, bytes->length ? "}" : "0}");
 }
 
+/* The user may have edited it. */
+static void keep_if_different(const char *path, struct span text)
+{
+    char *old = xasprintf("%s" OLD_SUFFIX, path);
+    struct text earlier = {0};
+
+    if (read_file(path, PROGRAM_MAX_BYTES, &earlier) &&
+        (earlier.length != text.size || memcmp(earlier.data, text.data, text.size) != 0))
+        rename(path, old);
+    text_free(&earlier);
+    free(old);
+}
+
+/* Only an array has a `head`. */
 static bool put_file(const struct reproducer *to, const char *name, struct span head,
                      struct span body)
 {
     char *path = xasprintf("%s/%s", to->path, name);
+
+    if (!head.size)
+        keep_if_different(path, body);
     bool written = write_file(path, head, body) ||
                    fail(to->error, "cannot write %s: %s", path, strerror(errno));
 
