@@ -32,9 +32,9 @@ static void leave_thread(void *unused)
         for (uint32_t i = 0; i < recorder_thread.channel_ends[level]; i++)
             give_back(&recorder_thread.channels->at[level][i], now);
     }
-    recorder_thread.level = 0;
-    thread_forget();
-    recorder_thread.ending = true;
+    if (recorder_thread.channels)
+        munmap(recorder_thread.channels, sizeof *recorder_thread.channels);
+    recorder_thread = (struct recorder_thread){.ending = true};
     signals_restore(&before);
 }
 
@@ -110,9 +110,10 @@ void thread_prepare_fork(void)
         madvise(recorder_thread.channels, sizeof *recorder_thread.channels, MADV_KEEPONFORK);
 }
 
+/* The table stays mapped: a write that has yet to take its level may have found its writer. */
 void thread_forget(void)
 {
     if (recorder_thread.channels && !recorder_thread.level)
-        munmap(recorder_thread.channels, sizeof *recorder_thread.channels);
+        madvise(recorder_thread.channels, sizeof *recorder_thread.channels, MADV_DONTNEED);
     recorder_thread = (struct recorder_thread){0};
 }

@@ -98,7 +98,8 @@ def test_a_child_that_skips_the_fork_handlers(trace_of):
 
 
 def test_a_fork_from_a_signal_handler():
-    record(FORKING, "from_a_handler")
+    for _ in range(20):  # the signal has to meet each instruction of a write
+        record(FORKING, "from_a_handler")
     assert steps()["child"] == 20
 
 
