@@ -96,22 +96,21 @@ enum case_outcome {
 struct test_case {
     char *kernel;
     uint64_t launch;
-    enum case_outcome outcome;
     char *unsupported; /* why it cannot be replayed, or NULL */
     char *doubt;       /* why a replay that goes wrong would prove nothing, or NULL */
     char *device, *platform, *driver;
     uint64_t command, ended, process, queue, thread; /* its place in its run */
-    bool out_of_order;
     char *selection; /* of its capture, as by settings_to_text(); or NULL */
-    bool among_last; /* its capture kept only the newest */
     struct grid grid;
-    bool linked;
     char *link_options;
     struct case_unit *units;
     size_t unit_count;
     struct case_argument *arguments; /* and behind them, what it reaches through pointers */
     size_t argument_count, count;
-    bool by_name; /* the arguments have only names and contents, until the kernel is built */
+    enum case_outcome outcome;
+    bool linked, out_of_order;
+    bool among_last; /* its capture kept only the newest */
+    bool by_name;    /* the arguments have only names and contents, until the kernel is built */
 };
 
 static inline bool case_is_memory(const struct case_argument *argument)

@@ -232,8 +232,9 @@ static bool write_argument(const struct case_folder *folder, const struct case_a
     if (!case_is_memory(argument))
         return write_part(path, argument->name, suffixes[0],
                           (struct span){argument->value.data, argument->value.length}, error);
-    for (size_t when = 0;
-         written && when <= (argument->writable && content_exists(&argument->at[1])); when++) {
+    size_t moments = argument->writable && content_exists(&argument->at[1]) ? 2 : 1;
+
+    for (size_t when = 0; written && when < moments; when++) {
         uint8_t *data = folder_load(folder, &argument->at[when], error);
 
         written = data && write_part(path, argument->name, suffixes[when],

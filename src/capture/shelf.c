@@ -43,10 +43,15 @@ void shelf_drop(struct shelf *shelf, struct shelved_case *item)
         count_in(item, NULL);
         shelf->cases--;
     }
-    if (item->on_disk && shelf->last) {
-        *(shelf->oldest == item ? &shelf->oldest : &item->older->newer) = item->newer;
-        *(shelf->newest == item ? &shelf->newest : &item->newer->older) = item->older;
-    }
+    if (shelf->oldest == item)
+        shelf->oldest = item->newer;
+    if (shelf->newest == item)
+        shelf->newest = item->older;
+    if (item->older)
+        item->older->newer = item->newer;
+    if (item->newer)
+        item->newer->older = item->older;
+    item->older = item->newer = NULL;
     if (!item->dropped)
         case_each_content(&item->test, release_content, &shelf->store);
     item->on_disk = false;

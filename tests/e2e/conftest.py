@@ -21,7 +21,7 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FLYREC_DIR", str(arenas))
     monkeypatch.setenv("OCL_ICD_VENDORS", POCL)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(support.BUILD / "cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(support.SOURCE / "build/cache"))
     monkeypatch.setenv("PYOPENCL_CTX", "0")
     yield arenas
     shutil.rmtree(arenas)

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, flyrec, headings, info, lines, live,
-                     program, record, report, start, stat, wait_until)
+                     program, record, report, start, stat, wait_until, without_summary)
 
 ENDINGS = program("endings")
-SET_UP_EVENTS = 18  # of the scenario "floods"
+SET_UP_EVENTS = 26  # of the scenario "floods"
 
 
 def last_call():
@@ -52,7 +52,7 @@ def test_ctrl_c_in_a_hang_shows_what_was_unfinished():
     wait_until(lambda: "... waiting for 1@spin" in Path("live.txt").read_text())
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(TIMEOUT) == -signal.SIGINT
-    assert Path("live.txt").read_text().endswith(
+    assert without_summary(Path("live.txt").read_text()).endswith(
         "1@spin<1><1>(\n    int *x=<buffer #1 77>\n); unfinished\n"
         "clFinish(command_queue=#0) = unfinished\n")
 

@@ -8,6 +8,8 @@ from support import PIPELINE, flyrec, live, only_message, program, record, stat
 
 FOUND = "first NaN or infinity: 3@scale wrote nan into x[0] (argument 0); 256 values"
 
+FRESH_NANS = {"LD_PRELOAD": str(program("libfresh_nans.so"))}
+
 
 def verdict(*words, **options):
     record("--nan", *words, **options)
@@ -25,8 +27,7 @@ def test_every_command_that_runs_a_program_says_it(runtime):
 
 
 def test_a_clean_run_says_what_was_checked():
-    # Fresh memory then has the bits of NaNs.
-    assert record("--nan", PIPELINE, env={"MALLOC_PERTURB_": "256"}).stderr == (
+    assert record("--nan", PIPELINE, env=FRESH_NANS).stderr == (
         "no launch wrote a NaN or an infinity into the 8 floating-point buffers checked in 8 "
         "launches\n")
 
@@ -35,8 +36,7 @@ def test_a_clean_run_says_what_was_checked():
                                                           (4, "d", 33, 0)])
 @pytest.mark.parametrize("sign, value", [(1, "-inf"), (-1, "nan")])
 def test_each_type(which, argument, index, lane, sign, value):
-    first = verdict(program("runs"), "divides", sign * which,
-                    env={"MALLOC_PERTURB_": "256"})["first"]
+    first = verdict(program("runs"), "divides", sign * which, env=FRESH_NANS)["first"]
     assert [first[key] for key in ("kernel", "launch", "argument", "index", "lane", "value",
                                    "count")] == ["divide", 2, argument, index, lane, value, 1]
 
@@ -57,7 +57,7 @@ def test_memory_behind_pointers_is_listed():
 
 
 def test_a_buffer_that_nobody_cleared():
-    found = verdict(program("runs"), "uncleared", env={"MALLOC_PERTURB_": "256"})
+    found = verdict(program("runs"), "uncleared", env=FRESH_NANS)
     assert found["checked"] == 0 and "clear the buffer first" in found["unchecked"][0]["reason"]
 
 

@@ -82,7 +82,8 @@ def test_piglit_leaks_an_event_at_each_launch():
                                   "pyrit-wpa-psk.cl"])
 def test_piglit_replays(name):
     assert piglit.assert_it_replays([piglit.TESTER, piglit.PROGRAMS / "execute" / name])
-    assert set(results("--ulp", 4, env=on_oclgrind())) == {"pass"}
+    # Oclgrind fails that test by itself, since it does not filter linearly.
+    assert name == "sampler.cl" or set(results("--ulp", 4, env=on_oclgrind())) == {"pass"}
 
 
 SAMPLE = [test for index, test in enumerate(piglit.all_tests())
