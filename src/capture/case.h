@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* A captured launch: all that it takes to run it again, and what came of it. Strings are its own.
+/*
+ * A captured launch: all that it takes to run it again, and what came of it. Strings are its own.
  */
 #pragma once
 #include "model/arguments.h"

@@ -38,7 +38,8 @@ struct case_folder {
 bool folder_open(struct case_folder *folder, const char *path, struct error *error);
 void folder_close(struct case_folder *folder);
 
-/* Leaves only the cases that the settings select, of `dataset` unless that is NULL; applies --type.
+/*
+ * Leaves only the cases that the settings select, of `dataset` unless that is NULL; applies --type.
  */
 void folder_select(struct case_folder *folder, const struct settings *settings,
                    const char *dataset);

@@ -13,6 +13,7 @@ bool garbage_remove_dataset(const char *path);
 /* Files that a killed capture was writing. Returns whether there were any. */
 bool garbage_remove_partials(const char *root);
 
-/* The blobs that no file under the cases names, whatever its version; none if one cannot be read.
+/*
+ * The blobs that no file under the cases names, whatever its version; none if one cannot be read.
  */
 void garbage_remove_blobs(const char *root);

@@ -31,8 +31,10 @@ struct drain {
     uint64_t events, calls, messages, lost; /* in the pages read so far */
     uint64_t overwritten;                   /* of the lost */
     uint64_t damaged_pages;
-    /* Optional. Sees all but messages, and calls that went well: unordered, and without owner or
-     * fragments. */
+    /*
+     * Optional. Sees all but messages, and calls that went well: unordered, and without owner or
+     * fragments.
+     */
     void (*observe)(void *context, const struct event *event);
     void *context;
 };
@@ -55,8 +57,10 @@ bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page 
 /* Hands the pages that have been read back to the writer, and wakes it. */
 void drain_release(struct drain_stream *stream);
 
-/* Counts, and goes on from behind, a page that an earlier collector had already taken from this
- * stream. */
+/*
+ * Counts, and goes on from behind, a page that an earlier collector had already taken from this
+ * stream.
+ */
 void drain_skip(struct drain_stream *stream, const struct page *taken);
 
 /* Tells the writers not to wait any more. */

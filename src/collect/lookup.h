@@ -9,8 +9,10 @@
 /* The pid that a word spells, or 0. */
 pid_t lookup_pid(const char *word);
 
-/* The arena that the process has mapped; else the newest in this user's folder that it had a part
- * in. */
+/*
+ * The arena that the process has mapped; else the newest in this user's folder that it had a part
+ * in.
+ */
 bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error);
 
 /* For an operand that is a pid, a path, or the output of a recording that was not finished. */

@@ -6,7 +6,8 @@
 #include "collect/output.h"
 #include "collect/spool.h"
 
-/* Writers call when they have a batch; this is for the pages of those that never get one together.
+/*
+ * Writers call when they have a batch; this is for the pages of those that never get one together.
  */
 #define HOUSEKEEPING_NS NS_PER_SECOND
 
@@ -36,8 +37,10 @@ void recording_catch_up(struct recording *recording);
  */
 bool recording_resume(struct recording *recording, const char *spool_path);
 
-/* Takes the rest, and writes the trace with these facts and the arena's. False if it has a
- * `problem`. */
+/*
+ * Takes the rest, and writes the trace with these facts and the arena's. False if it has a
+ * `problem`.
+ */
 bool recording_finish(struct recording *recording, struct text *facts);
 
 void recording_close(struct recording *recording, bool keep_spool);

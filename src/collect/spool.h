@@ -43,6 +43,8 @@ bool spool_belongs_to(const char *path, uint64_t arena);
 
 typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
 
-/* Visits the whole chunks of that arena's spool, while it is told to. False if there is no such
- * spool. */
+/*
+ * Visits the whole chunks of that arena's spool, while it is told to. False if there is no such
+ * spool.
+ */
 bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context);

@@ -18,7 +18,8 @@ struct visit {
 /* Becomes the arena's one collector. Until visit_begin(), the program notices nothing. */
 bool visit_prepare(struct visit *visit, pid_t pid, struct error *error);
 
-/* `duration_ns` is 0 for no limit. `spool` is noted in the arena, in case this process is killed.
+/*
+ * `duration_ns` is 0 for no limit. `spool` is noted in the arena, in case this process is killed.
  */
 void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns,
                  const char *spool);
@@ -26,6 +27,8 @@ void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns
 /* Like launch_wait(). It also ends with the duration, and at SIGINT, SIGTERM or SIGHUP. */
 bool visit_wait(struct visit *visit, uint64_t timeout_ns);
 
-/* Leaves the arena as the program would have had it. Unless it is `finished`, that still names the
- * spool. */
+/*
+ * Leaves the arena as the program would have had it. Unless it is `finished`, that still names the
+ * spool.
+ */
 void visit_end(struct visit *visit);

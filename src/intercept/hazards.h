@@ -13,6 +13,7 @@ void hazard_end(void);
 
 bool hazards_pending(void);
 
-/* Gives them three seconds to end, unless that has been in vain since none was left. Flush first.
+/*
+ * Gives them three seconds to end, unless that has been in vain since none was left. Flush first.
  */
 bool hazards_outlast(void);

@@ -30,7 +30,8 @@ static bool reads(const struct inspection *inspection, const struct region *regi
            (scans(region) && (when == MOMENT_BEFORE || region->writable));
 }
 
-/* --nan has an event for memory that only pointers lead to, so that it can say it has not looked.
+/*
+ * --nan has an event for memory that only pointers lead to, so that it can say it has not looked.
  */
 static bool has_event(const struct inspection *inspection, const struct region *region,
                       enum moment when)

@@ -12,7 +12,8 @@
 
 typedef size_t describe_fn(const void *what, uint16_t id, char *buffer, size_t size);
 
-/* The second has a copy of each point: one damaged page would otherwise make them all unreadable.
+/*
+ * The second has a copy of each point: one damaged page would otherwise make them all unreadable.
  */
 static struct ring_writer writers[2];
 

@@ -11,7 +11,8 @@ struct destination {
     const struct lane *lane;
 };
 
-/* Room for a payload, to be followed by ring_commit(). NULL if the event was dropped and counted.
+/*
+ * Room for a payload, to be followed by ring_commit(). NULL if the event was dropped and counted.
  */
 void *records_reserve(struct destination to, uint64_t time, uint32_t size);
 

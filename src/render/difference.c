@@ -41,7 +41,8 @@ static bool is_after(const struct difference *difference)
     return difference->kind >= DIFFERS_IN_END;
 }
 
-/* What a kernel is given only to overwrite is nearly always unwritten, and is no reason for doubt.
+/*
+ * What a kernel is given only to overwrite is nearly always unwritten, and is no reason for doubt.
  */
 static bool has_doubtful_input(const struct difference *difference)
 {

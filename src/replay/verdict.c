@@ -12,7 +12,8 @@ void verdict_enter(struct verdict *verdict, const char *stage)
     __atomic_fetch_add(&verdict->progress, 1, __ATOMIC_RELAXED);
 }
 
-/* It leaves everything as it is: a runtime that has just failed may not survive its own clean-up.
+/*
+ * It leaves everything as it is: a runtime that has just failed may not survive its own clean-up.
  */
 void verdict_conclude(struct verdict *verdict, enum result result, const char *format, ...)
 {

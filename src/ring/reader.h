@@ -37,7 +37,8 @@ bool ring_is_ready(const struct ring *ring);
 /* Copies a page as it is at one moment, whatever its writer does. False if it holds nothing. */
 bool ring_copy_page(const struct page *page, struct page *out);
 
-/* Puts the indices of a ring's pages in `circle`, which has room for the pool's; the newest last.
+/*
+ * Puts the indices of a ring's pages in `circle`, which has room for the pool's; the newest last.
  */
 size_t ring_list_pages(const struct ring *ring, const struct page_pool *pool, uint32_t *circle);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The syntax of printf formats, as glibc has it. The writer and the readers share this one parser.
+/*
+ * The syntax of printf formats, as glibc has it. The writer and the readers share this one parser.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* libtraceevent's printf has no floats, few flags, one star, and stops at a byte that is not ASCII.
+/*
+ * libtraceevent's printf has no floats, few flags, one star, and stops at a byte that is not ASCII.
  */
 #include "tracedat/point_format.h"
 

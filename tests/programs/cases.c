@@ -180,8 +180,10 @@ static void images(void)
     REQUIRE(int_at(x, 0) != 0);
 }
 
-/* Local memory, NULL, a struct, vectors of three, a buffer that the host may not read, and an
- * offset. */
+/*
+ * Local memory, NULL, a struct, vectors of three, a buffer that the host may not read, and an
+ * offset.
+ */
 static void assorted(void)
 {
     set_up();

@@ -83,7 +83,8 @@ static void tidy(void)
     tear_down();
 }
 
-/* Other objects keep these alive, so the runtime takes the calls. With `parameter`, it then dies.
+/*
+ * Other objects keep these alive, so the runtime takes the calls. With `parameter`, it then dies.
  */
 static void too_late(void)
 {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Runs that differ with `parameter`: in ways that count for diff and --nan, and in ways that do
- * not. */
+/*
+ * Runs that differ with `parameter`: in ways that count for diff and --nan, and in ways that do
+ * not.
+ */
 #include "scenario.h"
 
 #include <math.h>
@@ -39,7 +41,8 @@ static void variants(void)
     CHECK(clFinish(queue));
 }
 
-/* The host writes part of one fresh buffer and a kernel part of another, which a second one reads.
+/*
+ * The host writes part of one fresh buffer and a kernel part of another, which a second one reads.
  */
 static void partial(void)
 {
@@ -66,7 +69,8 @@ static void partial(void)
     CHECK(clFinish(queue));
 }
 
-/* A kernel fills half of a fresh buffer, which is copied from `parameter` on for a second to read.
+/*
+ * A kernel fills half of a fresh buffer, which is copied from `parameter` on for a second to read.
  */
 static void copied(void)
 {

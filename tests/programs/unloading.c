@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* unloading MODULE TIMES: knows nothing of flyrec. A thread that the module logged on outlives it.
+/*
+ * unloading MODULE TIMES: knows nothing of flyrec. A thread that the module logged on outlives it.
  */
 #include <dlfcn.h>
 #include <pthread.h>

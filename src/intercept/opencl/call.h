@@ -96,7 +96,8 @@ static inline void *call_argument(const struct call *call, enum parameter_kind k
 /* The object that the call's first parameter names, or NULL. */
 struct object *call_subject(const struct call *call);
 
-/* Makes a call that releases `object`, and returns whether that was the program's last reference.
+/*
+ * Makes a call that releases `object`, and returns whether that was the program's last reference.
  */
 bool call_release(struct call *call, struct object *object);
 

@@ -105,8 +105,10 @@ void on_set_user_event(struct call *call)
     }
 }
 
-/* Gives up one of the program's references in flyrec's books, and the command's event with the
- * last. */
+/*
+ * Gives up one of the program's references in flyrec's books, and the command's event with the
+ * last.
+ */
 static void drop_reference(const struct route *route, struct object *object)
 {
     struct event *event = object ? object->state : NULL;
@@ -211,8 +213,10 @@ static void answer_status(struct call *call, cl_event command)
         watch_catch_up();
 }
 
-/* Once the copy has ended, the runtime may hold its event in the command's place, as a buffer's
- * last. */
+/*
+ * Once the copy has ended, the runtime may hold its event in the command's place, as a buffer's
+ * last.
+ */
 static cl_uint references_to_stand_in(const struct call *call)
 {
     cl_event event = ARGS(call, clGetEventInfo)->event;

@@ -109,7 +109,8 @@ struct inspection_plan launch_plan(const struct command *command)
     };
 }
 
-/* A copy cannot be taken back: behind a user event, that of a refused launch would block the queue.
+/*
+ * A copy cannot be taken back: behind a user event, that of a refused launch would block the queue.
  */
 static void plan_copies(struct command *command, cl_kernel handle, const struct kernel *kernel,
                         uint64_t number, const struct geometry *geometry)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Writes a case as a C program that needs only OpenCL, with its kernel and its buffers beside it.
+/*
+ * Writes a case as a C program that needs only OpenCL, with its kernel and its buffers beside it.
  */
 #pragma once
 #include "capture/folder.h"

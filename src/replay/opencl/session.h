@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* One case on an OpenCL device. It lives in the child, and whatever goes wrong concludes the
- * verdict. */
+/*
+ * One case on an OpenCL device. It lives in the child, and whatever goes wrong concludes the
+ * verdict.
+ */
 #pragma once
 #include "replay/opencl/library.h"
 #include "replay/program.h"
@@ -35,7 +37,9 @@ void session_read(struct session *session, size_t index, void *data);
 /* Returns the device's time, or 0. */
 uint64_t session_launch(struct session *session);
 
-/* Concludes unless `status` is a success: as unsupported if it says that the device lacks
- * something. */
+/*
+ * Concludes unless `status` is a success: as unsupported if it says that the device lacks
+ * something.
+ */
 void session_check(const struct session *session, cl_int status, const char *action,
                    const char *name);
