@@ -13,7 +13,7 @@ endfunction()
 # What both sides are made from needs libc alone.
 sources_in(shared base ring arena schema)
 sources_in(recorder recorder)
-sources_in(intercept intercept source)
+sources_in(intercept intercept image source)
 sources_in(outside util tracedat collect model render capture replay)
 sources_in(cli cli)
 
@@ -32,21 +32,21 @@ target_include_directories(flyrec-library PUBLIC ../include)
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 add_guest_library(flyrec-preload intercept)
-target_link_libraries(flyrec-preload PRIVATE flyrec-library ${CMAKE_DL_LIBS})
+target_link_libraries(flyrec-preload PRIVATE flyrec-library supc++ ${CMAKE_DL_LIBS})
 # The first is for a tree that has been moved, and the second for a link to this one library.
 set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "$ORIGIN;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
 # All that can run outside a traced program, for the command and for the unit tests.
-list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|hook)")
+list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|cuda/|call/|hook)")
 add_library(flyrec-core STATIC ${shared} ${recorder} ${intercept} ${outside})
 target_include_directories(flyrec-core PUBLIC . ../include)
 target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
-                      ${DW_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+                      ${DW_LIBRARY} supc++ Threads::Threads ${CMAKE_DL_LIBS} m)
 
-set(prelude "${CMAKE_CURRENT_SOURCE_DIR}/replay/opencl/prelude.h")
-set_source_files_properties(replay/opencl/prelude_text.S PROPERTIES OBJECT_DEPENDS "${prelude}"
-                            COMPILE_DEFINITIONS "PRELUDE=\"${prelude}\"")
+file(GLOB_RECURSE preludes replay/prelude.h)
+set_source_files_properties(replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"
+                            COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)

@@ -122,6 +122,10 @@ static void begin_launch(struct capture *capture, const struct event *event)
     if (begun.reaches_host)
         item->test.doubt =
             xstrdup("it may follow pointers into the host's memory, which is not captured");
+    else if (begun.doubt.size)
+        item->test.doubt = xstrdup(span_string(begun.doubt));
+    if (begun.unsupported.size)
+        item->test.unsupported = xstrdup(span_string(begun.unsupported));
     *launch = (struct open_launch){.item = item,
                                    .id = begun.launch,
                                    .began = event->time,

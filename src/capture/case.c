@@ -97,8 +97,9 @@ static void free_unit(struct case_unit *unit)
 
 void case_free(struct test_case *test)
 {
-    char *strings[] = {test->kernel,   test->unsupported, test->doubt,        test->device,
-                       test->platform, test->driver,      test->link_options, test->selection};
+    char *strings[] = {test->symbol, test->kernel,       test->unsupported,
+                       test->doubt,  test->device,       test->platform,
+                       test->driver, test->link_options, test->selection};
 
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(strings[i]);
@@ -109,6 +110,7 @@ void case_free(struct test_case *test)
 
         free(argument->name);
         free(argument->type);
+        free(argument->variable);
         free(argument->at[0].file);
         free(argument->at[1].file);
         free(argument->written.list);

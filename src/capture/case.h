@@ -67,6 +67,7 @@ struct case_argument {
     uint64_t address;      /* of that allocation */
     uint64_t pixels[3];    /* the layers of an array count as its last dimension */
     uint32_t constants[3]; /* an image's type, order and channel; a sampler's are below */
+    char *variable;        /* of CASE_SHARED: its name in the kernel's module, or NULL */
     struct content at[2];  /* before and after */
     struct extents written;
     bool guessed;
@@ -97,6 +98,7 @@ enum case_outcome {
 struct test_case {
     char *kernel;
     uint64_t launch;
+    char *symbol;      /* of a case for CUDA; NULL for OpenCL */
     char *unsupported; /* why it cannot be replayed, or NULL */
     char *doubt;       /* why a replay that goes wrong would prove nothing, or NULL */
     char *device, *platform, *driver;

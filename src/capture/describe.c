@@ -30,9 +30,11 @@ void describe_strays(struct test_case *test, const struct addresses *live, const
             addresses_find(live, load_unsigned((const char *)input.data + at, sizeof(uint64_t)));
 
         if (target && !has_allocation(test, target->address))
-            test->doubt = xasprintf("%s seems to point into SVM that is neither an argument nor "
-                                    "declared with clSetKernelExecInfo, and so was not captured",
-                                    name);
+            test->doubt = xasprintf(
+                "%s seems to point into %s, and so was not captured", name,
+                test->symbol
+                    ? "an allocation that no argument points to"
+                    : "SVM that is neither an argument nor declared with clSetKernelExecInfo");
     }
 }
 
@@ -47,6 +49,7 @@ void describe_region(struct test_case *test, const struct region_event *region, 
         .kind = region->address ? CASE_SHARED
                 : region->shape ? CASE_IMAGE
                                 : CASE_BUFFER,
+        .variable = region->variable.size ? xstrdup(span_string(region->variable)) : NULL,
         .element = element_named("", 0),
         .writable = true,
         .bytes = region->bytes,
@@ -79,7 +82,8 @@ static bool describe_sampler(struct case_argument *to, const char *description)
 }
 
 /* Returns why it cannot be replayed, or NULL. `to` has its region, if there is one. */
-static const char *describe_kind(struct case_argument *to, const struct launch_argument *argument)
+static const char *describe_kind(struct case_argument *to, const struct launch_event *launch,
+                                 const struct launch_argument *argument)
 {
     switch (argument->kind) {
     case ARGUMENT_BYTES:
@@ -103,7 +107,7 @@ static const char *describe_kind(struct case_argument *to, const struct launch_a
             return "its format is not known";
         return case_is_memory(to) ? NULL : "a pipe cannot be captured";
     case ARGUMENT_POINTER:
-        return "it points to memory that OpenCL did not allocate";
+        return stray_pointer_reason(launch);
     default:
         return "it was unset, or had been released";
     }
@@ -113,11 +117,14 @@ void describe_launch(struct test_case *test, const struct catalog *catalog,
                      const struct launch_event *launch, uint32_t **indices)
 {
     struct display as_recorded = {&catalog->recorded, catalog};
+    const struct kernel_signature *signature = catalog_signature(catalog, launch->signature);
     struct case_argument *regions = test->arguments;
     size_t region_count = test->count, next = 0;
     uint32_t *of_regions = *indices;
 
     test->kernel = xstrdup(span_string(launch->kernel));
+    if (launch->flags & COMMAND_OF_CUDA)
+        test->symbol = xstrdup(signature && signature->symbol ? signature->symbol : test->kernel);
     test->launch = launch->number;
     test->command = launch->command;
     test->queue = (uint64_t)launch->queue;
@@ -136,7 +143,7 @@ void describe_launch(struct test_case *test, const struct catalog *catalog,
         to->element = argument.parameter.element;
         to->writable = argument.parameter.role != ROLE_INPUT;
 
-        const char *obstacle = describe_kind(to, &argument);
+        const char *obstacle = describe_kind(to, launch, &argument);
 
         if (obstacle) {
             to->kind = CASE_OTHER;
@@ -151,7 +158,8 @@ void describe_launch(struct test_case *test, const struct catalog *catalog,
         mark_unsupported(test, INDIRECT_NAME, "it declares more than 4,096 allocations");
     for (; next < region_count; next++) {
         (*indices)[test->count] = of_regions[next];
-        regions[next].name = xstrdup(INDIRECT_NAME);
+        regions[next].name =
+            xstrdup(regions[next].variable ? regions[next].variable : INDIRECT_NAME);
         *APPEND(test->arguments, test->count) = regions[next];
     }
     free(regions);

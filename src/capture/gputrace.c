@@ -187,6 +187,8 @@ const char *gputrace_obstacle(const struct test_case *test)
 {
     const struct grid *grid = &test->grid;
 
+    if (test->symbol)
+        return "gpuTrace's layout is for OpenCL";
     for (size_t i = 0; i < grid->dimensions; i++)
         if (grid->offset[i] || !grid->global[i] ||
             (grid->local[i] && grid->global[i] % grid->local[i]))

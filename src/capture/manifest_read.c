@@ -219,6 +219,7 @@ static void read_memory(struct reader *reader, json_object *object, const struct
                                     number_in(reader, json_object_array_get_idx(written, i + 1),
                                               "written", argument->bytes)},
                     true);
+    argument->variable = string(reader, object, "variable", OPTIONAL);
     if (argument->kind == CASE_SHARED)
         argument->address = strtoull(view(reader, object, "address", REQUIRED), NULL, 16);
     if (argument->kind == CASE_IMAGE)
@@ -261,6 +262,9 @@ static void read_grid(struct reader *reader, json_object *root, struct grid *gri
     grid->dimensions = sizes(reader, root, "global", REQUIRED, MAX_WORK_ITEMS, grid->global);
     sizes(reader, root, "local", OPTIONAL, UINT32_MAX, grid->local);
     sizes(reader, root, "offset", OPTIONAL, UINT64_MAX, grid->offset);
+    sizes(reader, root, "cluster", OPTIONAL, UINT32_MAX, grid->cluster);
+    grid->shared_bytes = number(reader, root, "shared_bytes", INT32_MAX, OPTIONAL);
+    grid->cooperative = truth(reader, root, "cooperative");
     for (size_t i = 0; i < grid->dimensions; i++)
         if (__builtin_mul_overflow(items, grid->global[i], &items) || items > MAX_WORK_ITEMS)
             reject(reader, "global", "is absurdly large");
@@ -319,6 +323,28 @@ static void read_case(struct reader *reader, json_object *root, struct test_case
         reject(reader, "units", "must have one entry, unless there is a \"link\"");
 }
 
+static void read_cuda_part(struct reader *reader, json_object *root, struct test_case *test)
+{
+    const struct grid *grid = &test->grid;
+
+    test->symbol = string(reader, root, "symbol", REQUIRED);
+    if (test->linked || (test->unit_count && test->units[0].origin != CODE_BINARY))
+        reject(reader, "units", "must be one binary");
+    for (size_t i = 0; i < grid->dimensions; i++)
+        if (!grid->local[i] || grid->global[i] % grid->local[i] ||
+            grid->global[i] / grid->local[i] > UINT32_MAX)
+            reject(reader, "global", "is not a whole number of blocks of \"local\"");
+    for (size_t i = 0; i < test->count; i++) {
+        const struct case_argument *argument = &test->arguments[i];
+
+        if (argument->kind != CASE_VALUE && argument->kind != CASE_NULL &&
+            argument->kind != CASE_OTHER && argument->kind != CASE_SHARED)
+            reject(reader, "kind", "is not one of CUDA's");
+        if (argument->address > INT64_MAX)
+            reject(reader, "address", "is absurdly large");
+    }
+}
+
 static json_object *parse(struct span text, struct error *error)
 {
     const char *start = text.data;
@@ -358,15 +384,18 @@ enum manifest_status manifest_read(struct span text, struct test_case *test, str
 
     uint64_t version = number(&reader, root, "version", UINT64_MAX, REQUIRED);
 
+    const char *api = version > MANIFEST_VERSION ? "" : view(&reader, root, "api", REQUIRED);
+
     if (version > MANIFEST_VERSION) {
         error_set(error,
                   "it is of version %" PRIu64 ", from a newer flyrec; this one reads version %d",
                   version, MANIFEST_VERSION);
-    } else if (!reader.bad && strcmp(view(&reader, root, "api", REQUIRED), OPENCL_SYSTEM) != 0 &&
-               !reader.bad) {
+    } else if (!reader.bad && strcmp(api, OPENCL_SYSTEM) != 0 && strcmp(api, CUDA_SYSTEM) != 0) {
         error_set(error, "it is for an API that this flyrec cannot replay");
     } else {
         read_case(&reader, root, test);
+        if (strcmp(api, CUDA_SYSTEM) == 0)
+            read_cuda_part(&reader, root, test);
         status = reader.bad ? MANIFEST_BAD : MANIFEST_SOUND;
     }
     json_object_put(root);

@@ -6,10 +6,14 @@
 #include <json-c/json.h>
 #include <stdio.h>
 
+#define ALLOCATION_KIND "allocation" /* CUDA's word for CASE_SHARED */
+
 const struct named_value manifest_kinds[] = {
-    {CASE_VALUE, "value"},     {CASE_NULL, "null"},   {CASE_LOCAL, "local"},
-    {CASE_SAMPLER, "sampler"}, {CASE_OTHER, "other"}, {CASE_BUFFER, "buffer"},
-    {CASE_IMAGE, "image"},     {CASE_SHARED, "svm"},  {0, NULL},
+    {CASE_VALUE, "value"},          {CASE_NULL, "null"},
+    {CASE_LOCAL, "local"},          {CASE_SAMPLER, "sampler"},
+    {CASE_OTHER, "other"},          {CASE_BUFFER, "buffer"},
+    {CASE_IMAGE, "image"},          {CASE_SHARED, "svm"},
+    {CASE_SHARED, ALLOCATION_KIND}, {0, NULL},
 };
 const struct named_value manifest_origins[] = {
     {CODE_SOURCE, "source"},
@@ -111,6 +115,7 @@ static void put_memory(json_object *object, const struct case_argument *argument
     put_number(object, "offset", argument->offset);
     put_number(object, "bytes", argument->bytes);
     snprintf(address, sizeof address, "%016" PRIx64, argument->address);
+    put_string(object, "variable", argument->variable);
     put_string(object, "address", argument->kind == CASE_SHARED ? address : NULL);
     if (argument->kind == CASE_IMAGE) {
         put_string(object, "image", opencl_constant_name(argument->constants[IMAGE_TYPE]));
@@ -127,7 +132,7 @@ static void put_memory(json_object *object, const struct case_argument *argument
     put_content(object, "after", &argument->at[1]);
 }
 
-static void put_argument(json_object *object, const struct case_argument *argument)
+static void put_argument(json_object *object, const struct case_argument *argument, bool is_cuda)
 {
     char element[ELEMENT_NAME_BYTES];
     struct text shown = {0};
@@ -135,7 +140,8 @@ static void put_argument(json_object *object, const struct case_argument *argume
     put_string(object, "name", argument->name);
     put_string(object, "type", argument->type);
     put_string(object, "element", *element_name(argument->element, element) ? element : NULL);
-    put_string(object, "kind", name_of_value(manifest_kinds, NULL, argument->kind));
+    put_string(object, "kind",
+               name_of_value(manifest_kinds, is_cuda ? ALLOCATION_KIND : NULL, argument->kind));
     if (case_is_memory(argument)) {
         put_memory(object, argument);
     } else if (argument->kind == CASE_LOCAL) {
@@ -182,8 +188,9 @@ void manifest_write(const struct test_case *test, struct text *out)
 
     put_string(root, "format", MANIFEST_FORMAT);
     put_number(root, "version", MANIFEST_VERSION);
-    put_string(root, "api", OPENCL_SYSTEM);
+    put_string(root, "api", test->symbol ? CUDA_SYSTEM : OPENCL_SYSTEM);
     put_string(root, "kernel", test->kernel);
+    put_string(root, "symbol", test->symbol);
     put_number(root, "launch", test->launch);
     put_string(root, "outcome", name_of_value(manifest_outcomes, NULL, test->outcome));
     put_string(root, "unsupported", test->unsupported);
@@ -193,10 +200,17 @@ void manifest_write(const struct test_case *test, struct text *out)
         put_numbers(root, "local", grid->local, grid->dimensions);
     if (grid->offset[0] || grid->offset[1] || grid->offset[2])
         put_numbers(root, "offset", grid->offset, grid->dimensions);
+    if (grid->cluster[0])
+        put_numbers(root, "cluster", grid->cluster, 3);
+    if (grid->shared_bytes)
+        put_number(root, "shared_bytes", grid->shared_bytes);
+    if (grid->cooperative)
+        put(root, "cooperative", json_object_new_boolean(true));
     list = put(root, "arguments", json_object_new_array());
     for (size_t i = 0; i < test->count; i++) {
         list = i == test->argument_count ? put(root, "indirect", json_object_new_array()) : list;
-        put_argument(put(list, NULL, json_object_new_object()), &test->arguments[i]);
+        put_argument(put(list, NULL, json_object_new_object()), &test->arguments[i],
+                     test->symbol != NULL);
     }
     list = put(root, "units", json_object_new_array());
     for (size_t i = 0; i < test->unit_count; i++)

@@ -202,6 +202,7 @@ static int run(struct request *request)
     if (!launch.obstructed)
         diagnose_emptiness(&view.catalog, launch.argv[0]);
     diagnose_selection(&view.catalog, settings, view.catalog.launches);
+    diagnose_fault(&view.catalog);
     diagnose_loss(&view.catalog);
     report(request, &capture);
     status = capture.shelf.store.problem;

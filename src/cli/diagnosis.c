@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diagnosis.h"
 
+#include "render/launch.h"
+
 #include "schema/list.h"
 #include "schema/selection.h"
 #include "tracedat/history.h"
@@ -14,10 +16,14 @@
 void diagnose_emptiness(const struct catalog *catalog, const char *program)
 {
     if (catalog->events == 0)
-        say("%s made no accelerator calls: no OpenCL call was seen from it or its children (one "
-            "that "
-            "is static or setuid, or whose LD_PRELOAD was changed, cannot be traced)",
+        say("%s made no accelerator calls: no OpenCL or CUDA call was seen from it or its children "
+            "(one "
+            "that is static or setuid, or whose LD_PRELOAD was changed, cannot be traced; nor can "
+            "CUDA without its driver, libcuda.so.1)",
             program);
+    else if (catalog->cuda_refusal && !catalog->launches)
+        say("%s could not start CUDA: %s; nvidia-smi shows whether there is a driver and a device",
+            program, all_status_name(catalog->cuda_refusal));
     else if (catalog->found_no_platform)
         say("%s found no OpenCL platform: install a driver (pocl-opencl-icd runs on the CPU), and "
             "check OCL_ICD_VENDORS and /etc/OpenCL/vendors",
@@ -42,7 +48,7 @@ static void say_no_such_kernel(const struct catalog *catalog, const char *option
 static bool any_kernel_matches(const struct catalog *catalog, const char *glob)
 {
     for (size_t i = 0; i < catalog->kernel_count; i++)
-        if (fnmatch(glob, catalog->kernel_names[i], 0) == 0)
+        if (kernel_matches(glob, catalog->kernel_names[i]))
             return true;
     return false;
 }
@@ -166,6 +172,17 @@ void diagnose_retention(const struct catalog *catalog, const struct text *facts,
     if (others)
         say("%" PRIu64 " event%s lost%s", others, others == 1 ? " was" : "s were",
             damaged ? ", at least" : " for want of room; a larger FLYREC_ARENA_SIZE keeps more");
+}
+
+void diagnose_fault(const struct catalog *catalog)
+{
+    struct text words = {0};
+
+    if (!catalog->fault)
+        return;
+    render_fault(&words, catalog->fault);
+    say("the device faulted: %s", text_string(&words));
+    text_free(&words);
 }
 
 void diagnose_loss(const struct catalog *catalog)

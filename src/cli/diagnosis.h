@@ -27,5 +27,8 @@ void diagnose_messages(const struct filter *filter, const struct text *facts);
 
 void diagnose_loss(const struct catalog *catalog);
 
+/* For the commands that do not list it. */
+void diagnose_fault(const struct catalog *catalog);
+
 /* The same for a flight recorder, where to overwrite is normal, and not said if `quiet`. */
 void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet);

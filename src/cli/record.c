@@ -91,6 +91,7 @@ static int record_new_program(const struct request *request)
             diagnose_emptiness(&writing.catalog, launch.argv[0]);
         diagnose_selection(&writing.catalog, settings, writing.catalog.launches);
         diagnose_silence(&writing.catalog, &writing.facts);
+        diagnose_fault(&writing.catalog);
         diagnose_loss(&writing.catalog);
         if (settings->nan && writing.catalog.events)
             say_nan_verdict(request, writing.path);

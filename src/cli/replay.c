@@ -3,10 +3,11 @@
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "render/json.h"
+#include "replay/cuda/source.h"
 #include "replay/isolate.h"
-#include "replay/opencl/reproducer.h"
 #include "replay/program.h"
 #include "replay/report.h"
+#include "replay/reproducer.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -23,7 +24,7 @@ static bool is_gputrace_layout(const struct request *request)
 }
 
 static bool read_options(const struct request *request, struct replay_options *options,
-                         struct text *source, struct error *error)
+                         struct error *error)
 {
     *options = (struct replay_options){.settings = &request->settings,
                                        .source_path = request->source_file,
@@ -40,9 +41,7 @@ static bool read_options(const struct request *request, struct replay_options *o
                     "--emit runs nothing, so --junit, --repeat and --device do not go with it");
     if (request->emit && !*request->emit)
         return fail(error, "--emit: the name is empty");
-    if (request->source_file && !read_source(request->source_file, source, error))
-        return false;
-    options->source = request->source_file ? text_string(source) : NULL;
+
     return parse_tolerance(request, &options->tolerance, error) &&
            parse_count("--repeat", request->repeat, 1, &options->repeat, error) &&
            parse_duration("--timeout", request->timeout, &options->timeout_ns, error);
@@ -75,6 +74,29 @@ static bool open_cases(const struct request *request, struct case_folder *folder
     return folder->count;
 }
 
+/* Where the cases are for both APIs, the file's name says which it is for. */
+static bool load_source(const struct case_folder *folder, struct replay_options *options,
+                        struct text *source, struct error *error)
+{
+    bool any_cuda = false, any_opencl = false;
+
+    if (!options->source_path)
+        return true;
+    for (size_t i = 0; i < folder->count; i++) {
+        any_cuda |= folder->cases[i].test.symbol != NULL;
+        any_opencl |= !folder->cases[i].test.symbol && folder->cases[i].status == MANIFEST_SOUND;
+    }
+
+    bool is_cuda = any_cuda && !(any_opencl && has_suffix(options->source_path, ".cl"));
+
+    if (is_cuda ? !cuda_image_from(options->source_path, options->build_options, source, error)
+                : !read_source(options->source_path, source, error))
+        return false;
+    options->source = is_cuda ? NULL : text_string(source);
+    options->image = (struct span){source->data, is_cuda ? source->length : 0};
+    return !is_cuda || source->length || fail(error, "%s is empty", options->source_path);
+}
+
 /* Returns its folder, on the heap; or NULL, and then `*status` says whether that is an error. */
 static char *emit_case(const struct request *request, const struct case_folder *folder,
                        struct folder_case *entry, const struct replay_options *options,
@@ -84,6 +106,7 @@ static char *emit_case(const struct request *request, const struct case_folder *
     char *path = NULL;
 
     case_share_storage(&entry->test);
+    obstacle = obstacle ? obstacle : program_obstacle(&entry->test, options);
     if (!obstacle && is_gputrace_layout(request))
         obstacle = gputrace_obstacle(&entry->test);
     if (obstacle)
@@ -207,7 +230,8 @@ static int run(struct request *request)
     struct error error;
     int status = EXIT_BAD_INPUT;
 
-    if (read_options(request, &options, &source, &error) && open_cases(request, &folder, &error)) {
+    if (read_options(request, &options, &error) && open_cases(request, &folder, &error) &&
+        load_source(&folder, &options, &source, &error)) {
         request->no_pager = true;
         screen_open(&screen, request);
         status = (request->emit ? emit : replay)(request, &folder, &options, &screen.printer);

@@ -58,6 +58,8 @@ static void conclude(const struct launch *launch, const struct view *view,
         diagnose_emptiness(&view->catalog, launch->argv[0]);
     diagnose_selection(&view->catalog, settings, view->catalog.launches);
     diagnose_silence(&view->catalog, facts);
+    if (view->kind != VIEW_LISTING)
+        diagnose_fault(&view->catalog);
     diagnose_loss(&view->catalog);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/code.h"
 
+#include "intercept/table.h"
 #include "recorder/recorder.h"
 #include "source/includes.h"
 
@@ -28,6 +29,16 @@ struct search {
     size_t count;
     char name[PATH_MAX], folder[PATH_MAX];
 };
+
+void code_define(uint64_t hash, uint64_t bytes, const char *origin)
+{
+    static struct table defined;
+
+    if (!table_find(&defined, hash) && table_add(&defined, hash, malloc(1)))
+        record_definition(
+            &program_schema,
+            &(struct program_event){.hash = hash, .bytes = bytes, .origin = string_span(origin)});
+}
 
 uint32_t code_record(struct code_event event)
 {

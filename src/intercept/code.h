@@ -3,6 +3,9 @@
 #pragma once
 #include "schema/events.h"
 
+/* Also without capture: records that there is such a program, once. */
+void code_define(uint64_t hash, uint64_t bytes, const char *origin);
+
 /* `event` lacks only its number and size. Returns the number. */
 uint32_t code_record(struct code_event event);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/hook.h"
 
+#include "intercept/cuda/hook.h"
 #include "intercept/opencl/routes.h"
 
 #include <dlfcn.h>
@@ -29,7 +30,11 @@ void *real_dlsym(void *handle, const char *name)
 
 __attribute__((used)) dlsym_fn *hook_choose(void *handle, const char *name)
 {
-    return handle != RTLD_NEXT && opencl_hooks_symbol(name) ? opencl_dlsym : find_real_dlsym();
+    if (handle == RTLD_NEXT)
+        return find_real_dlsym();
+    return opencl_hooks_symbol(name) ? opencl_dlsym
+           : cuda_hooks_symbol(name) ? cuda_dlsym
+                                     : find_real_dlsym();
 }
 
 bool same_module(const void *a, const void *b)

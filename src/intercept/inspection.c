@@ -283,8 +283,8 @@ static void choose_way(struct inspection *inspection, uint64_t bytes, bool share
     bool prefers_streaming =
         plan->may_wait && bytes > STREAM_FROM_BYTES && !shares_with_host && !hazards_pending();
 
-    if (plan->unsafe) {
-        inspection->verdict = SNAPSHOT_SKIPPED;
+    if (plan->unsafe || plan->in_graph) {
+        inspection->verdict = plan->unsafe ? SNAPSHOT_SKIPPED : SNAPSHOT_IN_GRAPH;
     } else if (!prefers_streaming && staging_reserve(bytes)) {
         inspection->reserved = bytes;
         if (!prepare_snapshot(inspection, MOMENT_BEFORE) ||
@@ -303,7 +303,11 @@ static void record_capture(const struct inspection *inspection, const struct rea
                  &(struct capture_event){.launch = inspection->plan.launch,
                                          .device = inspection->plan.device,
                                          .build = reach->build,
-                                         .reaches_host = reach->reaches_host});
+                                         .reaches_host = reach->reaches_host,
+                                         .unsupported = string_span(inspection->plan.in_graph
+                                                                        ? "it ran inside a graph"
+                                                                        : reach->unsupported),
+                                         .doubt = string_span(reach->doubt)});
     for (size_t i = 0; i < inspection->count; i++) {
         const struct inspected *item = &inspection->items[i];
         const struct memory *memory = &item->region.memory;
@@ -314,13 +318,14 @@ static void record_capture(const struct inspection *inspection, const struct rea
                 .launch = inspection->plan.launch,
                 .memory = memory->root,
                 .bytes = memory->bytes,
-                .address = memory->kind == MEMORY_SHARED ? (uintptr_t)memory->handle : 0,
+                .address = memory_has_address(memory->kind) ? (uintptr_t)memory->handle : 0,
                 .argument = item->region.argument,
                 .shape = memory->layout,
                 .order = memory->order,
                 .channel = memory->channel,
                 .pixels = {memory->pixels, sizeof memory->pixels},
                 .written = {item->written.list, item->written.count * sizeof(struct extent)},
+                .variable = string_span(memory->variable),
             });
     }
 }

@@ -20,6 +20,7 @@ struct inspection_plan {
     bool (*outlast_hazards)(const void *context); /* see hazards_outlast() */
     const void *context;                          /* valid during the call */
     bool unsafe;                                  /* to queue copies at all */
+    bool in_graph;                                /* where there is no place for them */
     bool staged; /* the regions' stages are to be read, and not the regions */
 };
 

@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define INLINE_ARGUMENT_BYTES 1024
+
 static uint64_t *launch_counter(const char *name)
 {
     static struct table counters;
@@ -42,11 +44,13 @@ static struct signature *new_signature(const char *name, const char *parameters)
     return signature;
 }
 
-const struct signature *signature_intern(const char *name, const char *parameters,
-                                         uint64_t program_hash, const char *options)
+const struct signature *signature_intern(const char *name, const char *symbol,
+                                         const char *parameters, uint64_t program_hash,
+                                         const char *options)
 {
     static struct table signatures;
-    uint64_t key = hash_string(hash_string(hash_string(program_hash, options), name), parameters);
+    uint64_t key = hash_string(
+        hash_string(hash_string(program_hash, options), *symbol ? symbol : name), parameters);
     struct signature *signature = table_find(&signatures, key);
 
     if (signature)
@@ -59,6 +63,7 @@ const struct signature *signature_intern(const char *name, const char *parameter
                                                  .signature = signature->id,
                                                  .kernel = string_span(name),
                                                  .parameters = string_span(parameters),
+                                                 .symbol = string_span(*symbol ? symbol : NULL),
                                              });
     return table_add(&signatures, key, signature);
 }
@@ -197,11 +202,12 @@ static void put_memory(struct encoder *encoder, const struct argument_value *val
             .is_part = memory->root != value->number,
         };
         put_object(encoder, ARGUMENT_MEMORY, &object,
-                   string_span(memory->shape[0] ? memory->shape : NULL));
+                   string_span(memory->kind == MEMORY_IMAGE ? memory->shape : NULL));
     }
 }
 
-size_t kernel_encode_arguments(const struct kernel *kernel, void *buffer, size_t size)
+/* Writes them if they fit `size`, and returns their size. */
+static size_t encode_into(const struct kernel *kernel, void *buffer, size_t size)
 {
     struct encoder encoder = {buffer, size, 0};
 
@@ -219,4 +225,51 @@ size_t kernel_encode_arguments(const struct kernel *kernel, void *buffer, size_t
         }
     }
     return encoder.size;
+}
+
+struct span kernel_encode_arguments(const struct kernel *kernel)
+{
+    size_t size = encode_into(kernel, NULL, 0);
+    void *buffer = size ? malloc(size) : NULL;
+
+    /* Another thread may have released a buffer meanwhile, which changes the size. */
+    if (!buffer || encode_into(kernel, buffer, size) != size)
+        size = 0;
+    return (struct span){buffer, size};
+}
+
+void kernel_record_launch(const struct kernel *kernel, uint64_t time, struct launch_event *event)
+{
+    uint8_t arguments[INLINE_ARGUMENT_BYTES];
+
+    event->signature = kernel->signature->id;
+    event->kernel = string_span(kernel->signature->name);
+    event->arguments = (struct span){arguments, encode_into(kernel, arguments, sizeof arguments)};
+    if (event->arguments.size > sizeof arguments)
+        event->arguments = kernel_encode_arguments(kernel);
+    RECORD_FREQUENT(launch, time, event);
+    if (event->arguments.data != arguments)
+        free((void *)event->arguments.data);
+    event->arguments = string_span(NULL);
+}
+
+bool kernel_check_arguments(const struct kernel *kernel, uint64_t command, const void *caller)
+{
+    const struct signature *signature = kernel->signature;
+    bool all_set = true;
+
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct argument_value *value = &kernel->values[i];
+
+        all_set &= value->kind != ARGUMENT_UNSET;
+        if (value->kind == ARGUMENT_UNSET)
+            session_warn((int64_t)command, "argument %zu (%s) of %s is unset", i,
+                         signature->parameters[i].name, signature->name);
+        if (value->kind != ARGUMENT_MEMORY || argument_live_memory(value))
+            continue;
+        session_warn((int64_t)command, "argument %zu (%s) of %s has been released", i,
+                     signature->parameters[i].name, signature->name);
+        object_record_stale_use(KIND_MEMORY, value->number, caller);
+    }
+    return all_set;
 }

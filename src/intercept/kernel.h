@@ -35,11 +35,12 @@ struct kernel {
 };
 
 /*
- * Records the signature if it is new. `parameters` as in schema/parameters.h. NULL without
- * memory.
+ * Records the signature if it is new. `parameters` as in schema/parameters.h; `symbol` is CUDA's,
+ * or "". NULL without memory.
  */
-const struct signature *signature_intern(const char *name, const char *parameters,
-                                         uint64_t program_hash, const char *options);
+const struct signature *signature_intern(const char *name, const char *symbol,
+                                         const char *parameters, uint64_t program_hash,
+                                         const char *options);
 
 /* The number of the next launch, from 1. */
 uint64_t signature_count_launch(const struct signature *signature);
@@ -67,5 +68,11 @@ void argument_set_memory(struct argument_value *value, const struct memory *memo
 /* The memory that an argument refers to, if the program still holds it. */
 const struct memory *argument_live_memory(const struct argument_value *value);
 
-/* Writes the `arguments` of a launch event if they fit `size`, and returns their size. */
-size_t kernel_encode_arguments(const struct kernel *kernel, void *buffer, size_t size);
+/* Records a warning for each argument that is unset or released. Returns whether all are set. */
+bool kernel_check_arguments(const struct kernel *kernel, uint64_t command, const void *caller);
+
+/* The `arguments` of a launch event, on the heap. */
+struct span kernel_encode_arguments(const struct kernel *kernel);
+
+/* `event` lacks only what is the kernel's. */
+void kernel_record_launch(const struct kernel *kernel, uint64_t time, struct launch_event *event);

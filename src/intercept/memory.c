@@ -78,20 +78,48 @@ struct ranges ranges_copy(const struct ranges *ranges)
     return copy;
 }
 
-bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed)
+/*
+ * Takes out the last range that starts at or below `last`, if it starts at `first` or, unless
+ * `exact`, reaches that.
+ */
+static bool take_out(struct ranges *ranges, const char *first, const char *last, bool exact,
+                     struct range *removed)
 {
     session_lock();
 
-    size_t below = rank(ranges, start);
-    bool found = below && ranges->list[below - 1].start == start;
+    size_t below = rank(ranges, last);
+    struct range *range = below ? &ranges->list[below - 1] : NULL;
+    bool found = range && (exact ? range->start == first : range->start + range->bytes > first);
 
     if (found) {
-        *removed = ranges->list[below - 1];
-        memmove(&ranges->list[below - 1], &ranges->list[below],
-                (ranges->count-- - below) * sizeof *removed);
+        *removed = *range;
+        memmove(range, range + 1, (ranges->count-- - below) * sizeof *removed);
     }
     session_unlock();
     return found;
+}
+
+bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed)
+{
+    return take_out(ranges, start, start, true, removed);
+}
+
+bool ranges_remove_overlap(struct ranges *ranges, const void *start, uint64_t bytes,
+                           struct range *removed)
+{
+    return bytes && take_out(ranges, start, (const char *)start + bytes - 1, false, removed);
+}
+
+struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind)
+{
+    struct memory *memory = object_claim_state(object, sizeof *memory);
+
+    if (!memory)
+        return NULL;
+    free(memory->written.list);
+    *memory = (struct memory){
+        .object = object, .handle = handle, .kind = kind, .root = object->number, .whole = memory};
+    return memory;
 }
 
 static struct extent extent_in_root(const struct memory *memory, uint64_t offset, uint64_t bytes)

@@ -10,7 +10,7 @@
 
 struct memory {
     const struct object *object;
-    void *handle; /* for MEMORY_SHARED, the address */
+    void *handle; /* or the address, if it has one */
     enum memory_kind kind;
     uint64_t bytes;
     uint64_t flags;
@@ -18,6 +18,8 @@ struct memory {
     uint64_t root_offset;
     void *reader;         /* for MEMORY_SHARED, the API's function that copies from it */
     void *backing;        /* the buffer that a one-dimensional image is a view of, or NULL */
+    const void *owner;    /* the CUDA context or module that it ends with, or NULL */
+    const char *variable; /* its name in that module, or NULL */
     uint64_t pixel_bytes; /* of an image, like the next three */
     uint64_t pixels[3];
     struct element pixel;
@@ -30,7 +32,11 @@ struct memory {
     bool guessed;  /* something may write it unseen */
     bool launched; /* on, by a kernel that may have written any part of it */
     bool in_host_memory;
+    bool runs_on; /* into the mapping that begins at its end, if there is one */
 };
+
+/* Makes the object's state a memory with nothing known of it. NULL if `object` is. */
+struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind);
 
 /* An address range that is, or is a view of, `memory` from `offset` on. */
 struct range {
@@ -57,6 +63,10 @@ bool ranges_find(const struct ranges *ranges, const void *address, struct range 
 
 /* Takes out one range that starts exactly there. */
 bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed);
+
+/* The same for the last one that has any of those bytes. */
+bool ranges_remove_overlap(struct ranges *ranges, const void *start, uint64_t bytes,
+                           struct range *removed);
 
 /* A copy of the list, on the heap; empty without memory. */
 struct ranges ranges_copy(const struct ranges *ranges);

@@ -13,6 +13,7 @@ struct object {
     int32_t references; /* the program's own */
     bool lent;          /* a query has named it, so the program may use it without a reference */
     void *state;        /* of the kind's module; outlives the object, for the next to reuse */
+    void *cuda_state; /* apart from that, since a handle of one API may come back as the other's */
 };
 
 extern struct table objects;

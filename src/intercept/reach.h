@@ -17,6 +17,7 @@ struct reach {
     uint32_t build;
     bool reaches_host, shares_with_host;
     size_t count;
+    const char *unsupported, *doubt; /* see capture/case.h */
     struct region regions[];
 };
 

@@ -91,5 +91,8 @@ struct grid launch_grid(const struct launch_event *launch)
     grid.dimensions = load_sizes(grid.global, launch->global);
     load_sizes(grid.local, launch->local);
     load_sizes(grid.offset, launch->offset);
+    load_sizes(grid.cluster, launch->cluster);
+    grid.shared_bytes = launch->shared_bytes;
+    grid.cooperative = (launch->flags & COMMAND_COOPERATIVE) != 0;
     return grid;
 }

@@ -30,10 +30,18 @@ struct launch_argument {
 bool launch_next_argument(const struct display *display, const struct launch_event *launch,
                           struct launch_argument *argument);
 
+/* For an ARGUMENT_POINTER. */
+static inline const char *stray_pointer_reason(const struct launch_event *launch)
+{
+    return launch->flags & COMMAND_OF_CUDA ? "it points to memory that CUDA did not allocate"
+                                           : "it points to memory that OpenCL did not allocate";
+}
+
 /* All that the program did not give is 0. */
 struct grid {
     size_t dimensions;
     uint64_t global[3], local[3], offset[3];
+    uint64_t cluster[3], shared_bytes, cooperative; /* CUDA's */
 };
 
 struct grid launch_grid(const struct launch_event *launch);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/catalog.h"
 
+#include "schema/cuda/driver.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
@@ -26,6 +27,7 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     uint64_t name_hash = hash_string(HASH_START, span_string(defined.kernel));
 
     signature->name = xstrdup(span_string(defined.kernel));
+    signature->symbol = defined.symbol.size ? xstrdup(span_string(defined.symbol)) : NULL;
     signature->program = hash_number(defined.program, defined.options);
     signature->text = xstrdup(span_string(defined.parameters));
     signature->count = parameters_count(signature->text);
@@ -38,6 +40,14 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     }
 }
 
+static struct event *copy_of(const struct event *event)
+{
+    struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
+
+    event_copy(copy, event, copy + 1);
+    return copy;
+}
+
 /* Several processes may define the same device or program. */
 static void keep_definition(struct catalog *catalog, const struct event *event)
 {
@@ -48,9 +58,7 @@ static void keep_definition(struct catalog *catalog, const struct event *event)
         map_get(&catalog->definitions_met, hash))
         return;
 
-    struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
-
-    event_copy(copy, event, copy + 1);
+    struct event *copy = copy_of(event);
     map_set(&catalog->definitions_met, hash, copy);
     *APPEND(catalog->definitions, catalog->definition_count) = copy;
 }
@@ -67,6 +75,19 @@ static void add_process(struct catalog *catalog, const struct event *event)
     keep_definition(catalog, event);
 }
 
+static void add_exit(struct catalog *catalog, const struct event *event)
+{
+    int64_t status = exit_status(event->format, event->payload);
+    bool is_cuda = event->format->system[0] == CUDA_SYSTEM[0];
+
+    catalog->uses_cuda |= is_cuda;
+    catalog->uses_opencl |= !is_cuda;
+    catalog->found_no_platform |= status == PLATFORM_NOT_FOUND;
+    if (status &&
+        (status == CUDA_ERROR_STUB_LIBRARY || strcmp(event->format->function, "cuInit") == 0))
+        catalog->cuda_refusal = status;
+}
+
 void catalog_feed(struct catalog *catalog, const struct event *event)
 {
     catalog->events++;
@@ -76,14 +97,15 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
     if (event->format->role == FORMAT_CALL_ENTRY)
         catalog->calls++;
     else if (event->format->role == FORMAT_CALL_EXIT)
-        catalog->found_no_platform |=
-            exit_status(event->format, event->payload) == PLATFORM_NOT_FOUND;
+        add_exit(catalog, event);
     else if (event_is_message(event))
         catalog->messages++;
     else if (event_is(event, &launch_schema))
         catalog->launches++;
     else if (event_is(event, &signature_schema))
         add_signature(catalog, event);
+    else if (event_is(event, &fault_schema) && !catalog->fault)
+        catalog->fault = copy_of(event);
     else if (event_is(event, &process_schema))
         add_process(catalog, event);
     else if (event_is(event, &device_schema) || event_is(event, &program_schema))
@@ -100,6 +122,7 @@ static void free_signature(void *data)
     struct kernel_signature *signature = data;
 
     free(signature->name);
+    free(signature->symbol);
     free(signature->text);
     free(signature->parameters);
     free(signature);
@@ -110,6 +133,7 @@ void catalog_free(struct catalog *catalog)
     map_free(&catalog->signatures, free_signature);
     map_free(&catalog->names_met, NULL);
     map_free(&catalog->definitions_met, free);
+    free(catalog->fault);
     free(catalog->kernel_names);
     free(catalog->definitions);
     free(catalog->recorded_text);

@@ -12,6 +12,7 @@
 
 struct kernel_signature {
     char *name;
+    char *symbol;     /* CUDA's, or NULL */
     uint64_t program; /* a hash of it and of its build's options */
     char *text;       /* what the parameters point into */
     size_t count;
@@ -33,6 +34,9 @@ struct catalog {
     uint64_t events, lost, calls, launches, messages, processes;
     uint64_t first_time, last_time;
     bool found_no_platform;
+    bool uses_opencl, uses_cuda;
+    int64_t cuda_refusal; /* why CUDA did not start, or 0 */
+    struct event *fault;  /* a copy of the first, or NULL */
 };
 
 #define CATALOG_MAX_DEFINITIONS 4096

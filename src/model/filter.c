@@ -102,7 +102,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
         return true;
     if (!operation->entry && !operation->exit && !operation->command)
         return operation->complete ? passes_lone_end(filter, operation)
-                                   : event_is(&operation->parts->event, &warning_schema);
+                                   : event_is(&operation->parts->event, &warning_schema) ||
+                                         event_is(&operation->parts->event, &fault_schema);
     for (const struct part *part = operation->parts; part; part = part->next) {
         struct launch_event launch;
 

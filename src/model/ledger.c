@@ -72,14 +72,14 @@ static const struct role *role_of(struct ledger *ledger, const struct format *ex
     role = zeroed_entry(&ledger->roles, exit->id, sizeof *role);
     role->result = format_field(exit, "result");
     role->event = format_field(exit, "event");
-    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (role->result && role->result->span < 0 && lifetimes[kind].makers &&
-            fnmatch(lifetimes[kind].makers, exit->function, 0) == 0 && !role->makes)
-            role->makes = kind;
-        if (begins_with(exit->function, lifetimes[kind].retain))
-            role->retains = kind;
-        if (begins_with(exit->function, lifetimes[kind].release))
-            role->releases = kind;
+    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++) {
+        if (role->result && role->result->span < 0 && lifetime->makers &&
+            fnmatch(lifetime->makers, exit->function, 0) == 0 && !role->makes)
+            role->makes = lifetime->kind;
+        if (begins_with(exit->function, lifetime->retain))
+            role->retains = lifetime->kind;
+        if (begins_with(exit->function, lifetime->release))
+            role->releases = lifetime->kind;
     }
     return role;
 }
@@ -131,12 +131,19 @@ static void remember(struct ledger *ledger, struct ledger_object *object)
     object->remembered = true;
 }
 
+static uint64_t device_bytes(const struct ledger_object *object)
+{
+    return object->is_part || object->memory_kind == MEMORY_PINNED ? 0 : object->bytes;
+}
+
 static void add_allocation(struct ledger *ledger, const struct event *event)
 {
     uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
     struct allocate_event allocation;
 
     event_decode(event, &allocation);
+    if (allocation.kind == MEMORY_BORROWED)
+        return;
 
     struct ledger_object *object =
         add_object(ledger, event, KIND_MEMORY, allocation.memory, allocation.site);
@@ -152,7 +159,7 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
         object->parent = parent->key;
         parent->holds++;
     }
-    *held += object->is_part ? 0 : object->bytes;
+    *held += device_bytes(object);
     if (*held > ledger->peak_bytes) {
         ledger->peak_bytes = *held;
         ledger->peak_site = allocation.site;
@@ -164,8 +171,8 @@ static void drop_hold(struct ledger *ledger, const struct event *event,
 {
     uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
 
-    if (object && object->holds && --object->holds == 0 && !object->is_part)
-        *held -= object->bytes;
+    if (object && object->holds && --object->holds == 0)
+        *held -= device_bytes(object);
     if (object)
         remember(ledger, object);
 }
@@ -187,7 +194,7 @@ static void add_release(struct ledger *ledger, const struct event *event)
     object->counted = false;
     object->release_site = release.site;
     /* Memory with an address is freed, and has no references to count. */
-    object->releases += object->memory_kind == MEMORY_SHARED;
+    object->releases += memory_has_address(object->memory_kind);
     drop_hold(ledger, event, object);
     if (parent)
         drop_hold(ledger, event, map_get(&ledger->objects, parent));
@@ -225,7 +232,8 @@ static void enter_call(struct ledger *ledger, const struct event *event)
     /* Calls that were left by a longjmp or an exception. */
     thread->depth %= MAX_NESTING;
     thread->calls[thread->depth++] =
-        (struct open_call){format->function, format->field_count && format->fields[0].span < 0
+        (struct open_call){format->function, format->field_count && format->fields[0].span < 0 &&
+                                                     format->fields[0].style->kind == STYLE_OBJECT
                                                  ? (int64_t)event_number(event, &format->fields[0])
                                                  : OBJECT_NONE};
 }
@@ -299,8 +307,15 @@ void ledger_feed(struct ledger *ledger, const struct event *event)
 
 bool ledger_follows(const struct catalog *catalog, enum object_kind kind)
 {
-    return lifetimes[kind].release &&
-           selection_of_call(&catalog->recorded, lifetimes[kind].release).succeeded;
+    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++) {
+        bool is_cuda = same_api(lifetime->release, "cu");
+        bool is_used = is_cuda ? catalog->uses_cuda : catalog->uses_opencl || !catalog->uses_cuda;
+
+        if (lifetime->kind == kind && is_used &&
+            !selection_of_call(&catalog->recorded, lifetime->release).succeeded)
+            return false;
+    }
+    return true;
 }
 
 static int by_order(const void *first, const void *second)
@@ -329,7 +344,12 @@ const char *ledger_kind_name(const struct ledger_object *object)
 {
     const char *name = name_of_value(style_of("object_kind")->names, NULL, object->kind);
 
-    return object->memory_kind == MEMORY_IMAGE    ? "image"
+    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++)
+        if (lifetime->kind == object->kind && lifetime->noun && object->created_by &&
+            same_api(lifetime->release, object->created_by))
+            return lifetime->noun;
+    return object->memory_kind == MEMORY_PINNED   ? "pinned"
+           : object->memory_kind == MEMORY_IMAGE  ? "image"
            : object->memory_kind == MEMORY_PIPE   ? "pipe"
            : object->memory_kind == MEMORY_SHARED ? "svm"
            : name                                 ? name

@@ -8,8 +8,9 @@ const char *unread_reason(enum snapshot_result result)
 {
     return result == SNAPSHOT_OVER_BUDGET
                ? "it is too large to keep while the launch waits for the program"
-           : result == SNAPSHOT_SKIPPED ? "reading it could have blocked the program"
-                                        : "it could not be read";
+           : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
+           : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
+                                         : "it could not be read";
 }
 
 static void keep_earlier(struct nan_sighting *kept, const struct nan_sighting *other)
@@ -91,7 +92,7 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
         if (argument.kind != ARGUMENT_MEMORY && argument.kind != ARGUMENT_POINTER)
             continue;
         if (argument.kind == ARGUMENT_POINTER) {
-            reason = "it points to memory that OpenCL did not allocate";
+            reason = stray_pointer_reason(launch);
         } else if (scalar_is_real(parameter->element.scalar)) {
             reason = check(operation, launch->command, writable,
                            (struct nan_sighting){

@@ -79,7 +79,7 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
 /* Whether the runtime took the operation's command, or has yet to answer. */
 static inline bool operation_was_queued(const struct operation *operation)
 {
-    return operation->command && operation->status == 0;
+    return operation->command && operation->status == 0 && !(operation->flags & COMMAND_INTO_GRAPH);
 }
 
 static inline bool operation_awaits_end(const struct operation *operation)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "model/sites.h"
 
+#include "base/demangle.h"
 #include "util/alloc.h"
-#include "util/demangle.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
@@ -151,9 +151,10 @@ static void resolve(struct sites *sites, struct site *site)
 
     if (module && is_same_build(module, &site->build_id)) {
         Dwarf_Die *unit = unit_at(module, call, &bias);
+        const char *name = dwfl_module_addrname(module, call);
 
-        if (dwfl_module_addrname(module, call))
-            symbol = demangle(dwfl_module_addrname(module, call));
+        if (name && !(symbol = demangled(name)))
+            symbol = xstrdup(name);
         if (unit)
             describe_from_dwarf(site, unit, call - bias, symbol, &out);
     } else if (*site->module) {

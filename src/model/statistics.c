@@ -58,6 +58,8 @@ static void add_transfer(struct statistics *statistics, const struct event *even
 
     totals->count++;
     totals->bytes += transfer.bytes;
+    if (transfer.flags & COMMAND_IN_BATCH)
+        return;
     totals->timed_bytes += end->timed ? transfer.bytes : 0;
     totals->device_ns += end->device_ns;
 }

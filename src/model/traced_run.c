@@ -10,7 +10,7 @@ static struct run_argument argument_from(const struct traced_run *traced, const 
                                          const struct launch_argument *argument)
 {
     const struct object_argument *object = &argument->object;
-    uint64_t view = object->kind == MEMORY_SHARED ? 0 : object->offset;
+    uint64_t view = memory_has_address(object->kind) ? 0 : object->offset;
     struct run_argument to = {
         .name = argument->parameter.name,
         .index = argument->index,
@@ -20,7 +20,7 @@ static struct run_argument argument_from(const struct traced_run *traced, const 
         .element = argument->parameter.element,
         .writable = argument->parameter.role != ROLE_INPUT,
         .bytes = object->bytes,
-        .offset = object->kind == MEMORY_SHARED ? object->offset : 0,
+        .offset = memory_has_address(object->kind) ? object->offset : 0,
         .buffer = hash_number(
             hash_number(hash_number(HASH_START, event->owner.process), (uint64_t)object->object),
             view),
@@ -58,7 +58,8 @@ static void add_launch(struct traced_run *traced, const struct operation *operat
 
     const struct kernel_signature *signature =
         catalog_signature(&traced->catalog, launch.signature);
-    if (!signature || !selection_has_launch(traced->asked, signature->name, launch.number))
+    if (!signature || (launch.flags & COMMAND_INTO_GRAPH) ||
+        !selection_has_launch(traced->asked, signature->name, launch.number))
         return;
 
     struct run_launch *added = APPEND(traced->run.launches, traced->run.count);

@@ -38,7 +38,9 @@ void render_number(struct text *out, const struct style *style, uint64_t value, 
                (style->kind == STYLE_OBJECT && (int64_t)value == OBJECT_NONE)) {
         text_add(out, "NULL");
     } else if (style->kind == STYLE_OBJECT && (int64_t)value < 0) {
-        text_add(out, "unknown");
+        text_add(out, (int64_t)value == OBJECT_LEGACY_STREAM       ? "CU_STREAM_LEGACY"
+                      : (int64_t)value == OBJECT_PER_THREAD_STREAM ? "CU_STREAM_PER_THREAD"
+                                                                   : "unknown");
     } else if (style->kind == STYLE_POINTER || style->kind == STYLE_HEX || style->prefix) {
         text_printf(out, "0x%" PRIx64, value);
     } else {
@@ -52,7 +54,7 @@ void render_number(struct text *out, const struct style *style, uint64_t value, 
 
 void render_status(struct text *out, int64_t status)
 {
-    render_number(out, style_of("status"), (uint64_t)status, true);
+    render_number(out, style_of("end_status"), (uint64_t)status, true);
 }
 
 static void render_string(struct text *out, struct span bytes)

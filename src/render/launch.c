@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "render/launch.h"
 
+#include "render/fields.h"
 #include "render/values.h"
 
 #include <inttypes.h>
 
 void render_launch_name(struct text *out, const struct launch_event *launch)
 {
-    text_add_unsigned(out, launch->number);
-    text_add_char(out, '@');
+    if (!(launch->flags & COMMAND_INTO_GRAPH)) {
+        text_add_unsigned(out, launch->number);
+        text_add_char(out, '@');
+    }
     text_add_name(out, span_string(launch->kernel));
 }
 
@@ -43,6 +46,53 @@ void render_grid(struct text *out, const struct grid *grid)
     }
     if (offset[0] || offset[1] || offset[2])
         render_tuple(out, "<from ", offset, dimensions, ">");
+    if (grid->cluster[0])
+        render_tuple(out, "<cluster ", grid->cluster, dimensions, ">");
+    if (grid->shared_bytes)
+        render_tuple(out, "<shared ", &grid->shared_bytes, 1, ">");
+    text_add(out, grid->cooperative ? "<cooperative>" : "");
+}
+
+void render_launch_heading(struct text *out, const struct launch_event *launch)
+{
+    struct grid grid = launch_grid(launch);
+
+    render_grid(out, &grid);
+    if (launch->flags & (COMMAND_CREATED_STREAM | COMMAND_PER_THREAD_STREAM)) {
+        text_add(out, launch->flags & COMMAND_CREATED_STREAM ? "<stream " : "<per-thread stream ");
+        render_number(out, style_of("object"), (uint64_t)launch->queue, true);
+        text_add_char(out, '>');
+    }
+}
+
+void render_inner_pointers(struct text *out, const struct launch_event *launch, size_t argument)
+{
+    struct inner_pointer pointer;
+
+    for (size_t at = 0; at + sizeof pointer <= launch->pointers.size; at += sizeof pointer) {
+        memcpy(&pointer, (const char *)launch->pointers.data + at, sizeof pointer);
+        if (pointer.argument != argument)
+            continue;
+        text_printf(out, "; at %" PRIu64 ": ", pointer.at);
+        render_memory(out, MEMORY_DEVICE, pointer.object, pointer.offset, false);
+    }
+}
+
+void render_fault(struct text *out, const struct event *event)
+{
+    struct fault_event fault;
+
+    event_decode(event, &fault);
+    render_status(out, fault.status);
+    text_add(out, !fault.suspects ? ", with no launch known to be in flight"
+                  : fault.suspects == 1 && !fault.unwatched ? " in "
+                                                            : "; in flight: ");
+    text_add_name(out, span_string(fault.launches));
+    if (fault.suspects > FAULT_MAX_NAMED)
+        text_printf(out, " and %u more", fault.suspects - FAULT_MAX_NAMED);
+    text_add(out, fault.unwatched ? "; launches that were not selected may have been" : "");
+    text_add(out,
+             fault.suspects > 1 || fault.unwatched ? "; --sync finds the one that caused it" : "");
 }
 
 void render_memory(struct text *out, enum memory_kind kind, int64_t number, uint64_t offset,
@@ -66,6 +116,10 @@ void render_snapshot(struct text *out, const struct display *display, struct ele
 {
     if (values->result == SNAPSHOT_OVER_BUDGET)
         text_add(out, "(values skipped: too many copies in flight)");
+    else if (values->result == SNAPSHOT_SKIPPED)
+        text_add(out, "(values skipped: the stream may be waiting for the program)");
+    else if (values->total == 0)
+        text_add(out, "(its end)");
     else if (values->result != SNAPSHOT_TAKEN)
         text_add(out, "(values could not be read)");
     else

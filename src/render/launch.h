@@ -8,6 +8,15 @@
 void render_launch_name(struct text *out, const struct launch_event *launch);
 void render_grid(struct text *out, const struct grid *grid);
 
+/* What follows the name: that, and the stream unless it is the default one. */
+void render_launch_heading(struct text *out, const struct launch_event *launch);
+
+/* What follows an argument's value: "; at 8: buffer #1+64" for each pointer inside it. */
+void render_inner_pointers(struct text *out, const struct launch_event *launch, size_t argument);
+
+/* A `fault` event: the error, and who may have caused it. */
+void render_fault(struct text *out, const struct event *event);
+
 /* "buffer #0+64"; a `part` has its offset shown even if that is 0. */
 void render_memory(struct text *out, enum memory_kind kind, int64_t number, uint64_t offset,
                    bool part);

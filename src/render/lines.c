@@ -85,10 +85,8 @@ static void add_launch(struct lines *lines, struct text *out, const struct event
     struct launch_event launch;
 
     event_decode(event, &launch);
-    struct grid grid = launch_grid(&launch);
-
     render_launch_name(line, &launch);
-    render_grid(line, &grid);
+    render_launch_heading(line, &launch);
     text_add_char(line, '(');
     json_open(out, "args", '[');
     while (launch_next_argument(&lines->display, &launch, &argument)) {
@@ -99,6 +97,7 @@ static void add_launch(struct lines *lines, struct text *out, const struct event
         size_t start = line->length;
 
         render_argument(line, &lines->display, &argument, NULL);
+        render_inner_pointers(line, &launch, argument.index);
         json_open(out, NULL, '{');
         json_string(out, "name", argument.parameter.name);
         json_string(out, "type", argument.parameter.type);

@@ -68,6 +68,13 @@ static void list_call(struct listing *listing, const struct operation *operation
     end_record(listing, first);
 }
 
+static bool is_graph(const struct operation *operation)
+{
+    const struct event *call = operation->entry ? operation->entry : operation->exit;
+
+    return !call || strcmp(call->format->function, "cuGraphLaunch") == 0;
+}
+
 static void add_outcome(struct listing *listing, const struct operation *operation, unsigned flags)
 {
     struct text *out = out_of(listing);
@@ -79,11 +86,15 @@ static void add_outcome(struct listing *listing, const struct operation *operati
     else if (end.status == UNEXPLAINED_FAILURE)
         add_coloured(listing, COLOUR_ERROR, "failed on the device: status -1");
     else if (end.status)
-        add_error(listing, "failed on the device: ", end.status);
+        add_error(listing, end.bystander ? "in flight at " : "failed on the device: ", end.status);
+    else if (flags & COMMAND_INTO_GRAPH)
+        text_add(out, "captured into a graph");
     else if (operation_awaits_end(operation))
         add_unfinished(listing, operation);
     else if (flags & COMMAND_IN_BATCH)
-        text_add(out, "in a command buffer");
+        text_add(out, !(flags & COMMAND_OF_CUDA) ? "in a command buffer"
+                      : is_graph(operation)      ? "in a graph"
+                                                 : "one of several");
     else if (end.timed)
         text_add_duration(out, end.device_ns);
     else
@@ -139,8 +150,9 @@ static const struct digest_event *find_digest(const struct operation *operation,
                : NULL;
 }
 
-static void add_argument(struct listing *listing, const struct launch_argument *argument,
-                         const struct values_event *values, const struct digest_event *digest)
+static void add_argument(struct listing *listing, const struct launch_event *launch,
+                         const struct launch_argument *argument, const struct values_event *values,
+                         const struct digest_event *digest)
 {
     struct text *out = out_of(listing);
     const char *type = argument->parameter.type;
@@ -151,6 +163,7 @@ static void add_argument(struct listing *listing, const struct launch_argument *
     text_add_name(out, argument->parameter.name);
     text_add(out, "=<");
     render_argument(out, &listing->display, argument, values);
+    render_inner_pointers(out, launch, argument->index);
     text_add_char(out, '>');
     if (digest)
         text_printf(out, " hash %016" PRIx64, digest->digest);
@@ -171,7 +184,7 @@ static void add_arguments(struct listing *listing, const struct operation *opera
     while (launch_next_argument(display, launch, &argument)) {
         text_add(out_of(listing), argument.index ? "" : "\n");
         add_argument(
-            listing, &argument,
+            listing, launch, &argument,
             find_values(listing, operation, argument.index, moments & MOMENT_BEFORE, &room),
             find_digest(operation, launch, argument.index, moments & MOMENT_BEFORE, &digest_room));
         if (argument.kind == ARGUMENT_MEMORY)
@@ -189,7 +202,7 @@ static void add_arguments(struct listing *listing, const struct operation *opera
             continue;
         text_add(out_of(listing), divider);
         divider = "";
-        add_argument(listing, &argument, values, digest);
+        add_argument(listing, launch, &argument, values, digest);
     }
 }
 
@@ -206,9 +219,7 @@ static void list_launch(struct listing *listing, const struct operation *operati
     printer_colour(listing->printer, COLOUR_KERNEL);
     render_launch_name(out, &launch);
     printer_colour(listing->printer, COLOUR_NONE);
-    struct grid grid = launch_grid(&launch);
-
-    render_grid(out, &grid);
+    render_launch_heading(out, &launch);
     text_add_char(out, '(');
     if (!listing->options.names_only)
         add_arguments(listing, operation, event, &launch);
@@ -269,7 +280,9 @@ static void list_command_buffer(struct listing *listing, const struct operation 
                                 const struct event *event)
 {
     begin_record(listing, event);
-    text_add(out_of(listing), "run command buffer");
+    text_add(out_of(listing), !(operation->flags & COMMAND_OF_CUDA) ? "run command buffer"
+                              : is_graph(operation)                 ? "run graph"
+                                                                    : "run on several devices");
     add_outcome(listing, operation, operation->flags);
     end_record(listing, event);
 }
@@ -287,10 +300,12 @@ static void list_allocation(struct listing *listing, const struct event *event)
         text_add(out, " = ");
         render_memory(out, allocation.kind, allocation.parent, allocation.offset, true);
     }
-    text_add(out, allocation.kind == MEMORY_SHARED ? " (SVM)"
-                  : *span_string(allocation.shape) ? " "
-                                                   : "");
-    text_add_name(out, span_string(allocation.shape));
+    const char *shape = allocation.kind == MEMORY_SHARED ? "SVM" : span_string(allocation.shape);
+    bool is_remark = *shape && allocation.kind != MEMORY_IMAGE;
+
+    text_add(out, is_remark ? " (" : *shape ? " " : "");
+    text_add_name(out, shape);
+    text_add(out, is_remark ? ")" : "");
     text_printf(out, ", %" PRIu64 " byte%s", allocation.bytes, plural(allocation.bytes));
     if (allocation.flags) {
         text_add(out, ", ");
@@ -323,6 +338,14 @@ static void list_warning(struct listing *listing, const struct event *event)
     begin_record(listing, event);
     add_coloured(listing, COLOUR_WARNING, "warning: ");
     text_add_name(out_of(listing), span_string(warning.message));
+    end_record(listing, event);
+}
+
+static void list_fault(struct listing *listing, const struct event *event)
+{
+    begin_record(listing, event);
+    add_coloured(listing, COLOUR_ERROR, "fault: ");
+    render_fault(out_of(listing), event);
     end_record(listing, event);
 }
 
@@ -425,6 +448,8 @@ void listing_add(struct listing *listing, const struct operation *operation)
             list_release(listing, event);
         else if (event_is(event, &warning_schema))
             list_warning(listing, event);
+        else if (event_is(event, &fault_schema))
+            list_fault(listing, event);
         else if (event_is(event, &build_log_schema))
             list_build_log(listing, event);
         else if (is_command_buffer(event) && !operation->status)

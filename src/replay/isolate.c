@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/isolate.h"
 
+#include "replay/program.h"
 #include "replay/trial.h"
 
 #include <errno.h>
@@ -129,8 +130,8 @@ void replay_case(const struct case_folder *folder, struct folder_case *entry,
                     &detail);
         return;
     }
-    if (test->unsupported) {
-        text_add(&detail, test->unsupported);
+    if (test->unsupported || program_obstacle(test, options)) {
+        text_add(&detail, test->unsupported ? test->unsupported : program_obstacle(test, options));
         set_verdict(verdict, RESULT_UNSUPPORTED, &detail);
         return;
     }
@@ -141,7 +142,8 @@ void replay_case(const struct case_folder *folder, struct folder_case *entry,
         text_printf(&detail, "%s\n%s", test->doubt, verdict->detail);
         /* What the user has changed is the likelier cause. */
         set_verdict(verdict,
-                    options->source || options->build_options ? RESULT_FAIL : RESULT_UNSUPPORTED,
+                    options->source_path || options->build_options ? RESULT_FAIL
+                                                                   : RESULT_UNSUPPORTED,
                     &detail);
     }
 }

@@ -259,6 +259,15 @@ static bool load_unit(struct program_unit *unit, const struct case_folder *folde
     return sound;
 }
 
+const char *program_obstacle(const struct test_case *test, const struct replay_options *options)
+{
+    if (test->symbol ? options->source != NULL : options->image.size != 0)
+        return "--source is for the other API";
+    return test->symbol && options->build_options && !options->source_path
+               ? "CUDA's code is captured compiled, so --build-options needs --source"
+               : NULL;
+}
+
 bool program_text_of(struct program_text *program, const struct case_folder *folder,
                      const struct test_case *test, const struct replay_options *options,
                      struct error *error)
@@ -279,6 +288,10 @@ bool program_text_of(struct program_text *program, const struct case_folder *fol
         else
             text_add(&unit->options, captured);
         text_string(&unit->options);
+        if (options->image.size) {
+            text_add_bytes(&unit->code, options->image.data, options->image.size);
+            return text_string(&unit->code);
+        }
         if ((!options->source || test->linked) && !load_unit(unit, folder, NULL, error))
             return false;
         if (edited == SIZE_MAX && unit->origin == CODE_SOURCE &&

@@ -23,6 +23,9 @@ struct program_text {
     const char *link_options;
 };
 
+/* Why the user's changes cannot apply to the case, or NULL. */
+const char *program_obstacle(const struct test_case *test, const struct replay_options *options);
+
 /* Free it whatever the result. */
 bool program_text_of(struct program_text *program, const struct case_folder *folder,
                      const struct test_case *test, const struct replay_options *options,

@@ -4,7 +4,7 @@
 #include "model/addresses.h"
 #include "model/distribution.h"
 #include "render/values.h"
-#include "replay/opencl/session.h"
+#include "replay/backend.h"
 #include "util/alloc.h"
 
 #include <inttypes.h>
@@ -13,7 +13,11 @@
 
 struct trial {
     const struct case_folder *folder;
-    struct session session;
+    const struct test_case *test;
+    const struct replay_options *options;
+    struct verdict *verdict;
+    const struct backend *backend;
+    void *session;
     struct trial_memory {
         uint8_t *at[2];
         uint8_t *first_run; /* kept only where it is not what was expected */
@@ -21,7 +25,7 @@ struct trial {
     struct relocation {
         struct addresses from;
         struct map to;
-    } there, back; /* from the captured addresses of SVM to the present ones, and the reverse */
+    } there, back; /* from the captured addresses to the present ones, and the reverse */
     uint8_t *actual;
     struct text detail;
     bool failed;
@@ -29,7 +33,7 @@ struct trial {
 
 static void load_contents(struct trial *trial)
 {
-    const struct test_case *test = trial->session.test;
+    const struct test_case *test = trial->test;
     uint64_t largest = 0;
     struct error error;
 
@@ -38,11 +42,11 @@ static void load_contents(struct trial *trial)
         for (size_t when = 0; when < 2; when++) {
             const struct content *content = &test->arguments[i].at[when];
 
-            verdict_enter(trial->session.verdict, "reading the case");
+            verdict_enter(trial->verdict, "reading the case");
             if (content_exists(content) &&
                 !(trial->memory[i].at[when] = folder_load(trial->folder, content, &error)))
-                verdict_conclude(trial->session.verdict, RESULT_FAIL, "%s: %s",
-                                 test->arguments[i].name, error.message);
+                verdict_conclude(trial->verdict, RESULT_FAIL, "%s: %s", test->arguments[i].name,
+                                 error.message);
             largest = max_u64(largest, content->bytes);
         }
     }
@@ -55,9 +59,11 @@ static void add_move(struct relocation *relocation, uint64_t from, uint64_t to, 
     map_set(&relocation->to, from, (void *)to);
 }
 
-/* Pointers into SVM are aligned words whose values lie in it. */
-static void relocate(const struct relocation *relocation, uint8_t *data, size_t size)
+/* Pointers are aligned words whose values lie in an allocation. Returns whether there were any. */
+static bool relocate(const struct relocation *relocation, uint8_t *data, size_t size)
 {
+    bool any = false;
+
     for (size_t at = 0; relocation->from.count && at + sizeof(uint64_t) <= size;
          at += sizeof(uint64_t)) {
         uint64_t word = load_unsigned(data + at, sizeof word);
@@ -65,21 +71,41 @@ static void relocate(const struct relocation *relocation, uint8_t *data, size_t 
 
         word += target ? (uintptr_t)map_get(&relocation->to, target->address) - target->address : 0;
         memcpy(data + at, &word, sizeof word);
+        any |= target != NULL;
     }
+    return any;
+}
+
+static void refuse_to_guess(const struct trial *trial, size_t index, bool holds_pointers)
+{
+    const struct case_argument *argument = &trial->test->arguments[index];
+    bool is_typed =
+        (argument->type && *argument->type) || argument->element.scalar != SCALAR_UNKNOWN;
+
+    if (holds_pointers)
+        verdict_conclude(trial->verdict, RESULT_UNSUPPORTED,
+                         "the captured addresses could not be had again, and %s seems to hold one",
+                         argument->name);
+    if (index < trial->test->argument_count && !is_typed &&
+        map_get(&trial->there.to, argument->address))
+        verdict_conclude(trial->verdict, RESULT_UNSUPPORTED,
+                         "the captured addresses could not be had again, and %s only seems to be a "
+                         "pointer; --type can say that it is",
+                         argument->name);
 }
 
 static void set_arguments(struct trial *trial)
 {
-    const struct test_case *test = trial->session.test;
+    const struct test_case *test = trial->test;
 
     for (size_t i = 0; i < test->count; i++) {
         const struct case_argument *argument = &test->arguments[i];
+        uint64_t now =
+            argument->kind == CASE_SHARED ? trial->backend->address(trial->session, i) : 0;
 
-        if (argument->kind == CASE_SHARED && argument->address) {
-            add_move(&trial->there, argument->address, (uintptr_t)trial->session.memory[i],
-                     argument->bytes);
-            add_move(&trial->back, (uintptr_t)trial->session.memory[i], argument->address,
-                     argument->bytes);
+        if (now && argument->address && now != argument->address) {
+            add_move(&trial->there, argument->address, now, argument->bytes);
+            add_move(&trial->back, now, argument->address, argument->bytes);
         }
     }
 
@@ -88,17 +114,19 @@ static void set_arguments(struct trial *trial)
         bool is_own = argument->kind == CASE_VALUE && !test->by_name;
         uint8_t *data = is_own ? (uint8_t *)argument->value.data : trial->memory[i].at[0];
         size_t size = is_own ? argument->value.length : argument->at[0].bytes;
+        bool holds_pointers = relocate(&trial->there, data, size);
 
-        relocate(&trial->there, data, size);
+        if (trial->backend->moves_only_typed_pointers)
+            refuse_to_guess(trial, i, holds_pointers);
         if (i < test->argument_count)
-            session_set_argument(&trial->session, i, (struct span){data, size});
+            trial->backend->set_argument(trial->session, i, (struct span){data, size});
     }
 }
 
 static void report_mismatch(struct trial *trial, const struct case_argument *argument,
                             const struct mismatch *mismatch)
 {
-    struct verdict *verdict = trial->session.verdict;
+    struct verdict *verdict = trial->verdict;
 
     if (!trial->detail.length) {
         verdict->mismatch = *mismatch;
@@ -113,13 +141,13 @@ static void report_mismatch(struct trial *trial, const struct case_argument *arg
 /* Returns whether it differs from what the first run gave. */
 static bool check_argument(struct trial *trial, size_t index)
 {
-    const struct case_argument *argument = &trial->session.test->arguments[index];
-    const struct replay_options *options = trial->session.options;
+    const struct case_argument *argument = &trial->test->arguments[index];
+    const struct replay_options *options = trial->options;
     struct trial_memory *memory = &trial->memory[index];
     struct comparison comparison = {argument->element, options->tolerance, memory->at[1],
                                     trial->actual,     argument->bytes,    case_start(argument)};
 
-    session_read(&trial->session, index, trial->actual);
+    trial->backend->read(trial->session, index, trial->actual);
     relocate(&trial->back, trial->actual, argument->bytes);
     if (memory->at[1] && !trial->failed) {
         struct mismatch mismatch = compare_values(&comparison);
@@ -127,7 +155,7 @@ static bool check_argument(struct trial *trial, size_t index)
         if (mismatch.count)
             report_mismatch(trial, argument, &mismatch);
     }
-    if (trial->session.verdict->runs == 0) {
+    if (trial->verdict->runs == 0) {
         if (options->repeat > 1 &&
             (!memory->at[1] || memcmp(memory->at[1], trial->actual, argument->bytes) != 0))
             memory->first_run =
@@ -141,25 +169,24 @@ static bool check_argument(struct trial *trial, size_t index)
 
 static uint64_t run_once(struct trial *trial)
 {
-    struct session *session = &trial->session;
-    const struct test_case *test = session->test;
+    const struct test_case *test = trial->test;
     bool varies = false;
 
-    verdict_enter(session->verdict, "writing the inputs");
+    verdict_enter(trial->verdict, "writing the inputs");
     for (size_t i = 0; i < test->count; i++)
         if (case_is_memory(&test->arguments[i]))
-            session_write(session, i, trial->memory[i].at[0]);
-    verdict_enter(session->verdict, "running the kernel");
+            trial->backend->write(trial->session, i, trial->memory[i].at[0]);
+    verdict_enter(trial->verdict, "running the kernel");
 
-    uint64_t ns = session_launch(session);
+    uint64_t ns = trial->backend->launch(trial->session);
 
-    verdict_enter(session->verdict, "comparing the results");
+    verdict_enter(trial->verdict, "comparing the results");
     for (size_t i = 0; i < test->count; i++)
         if (case_is_memory(&test->arguments[i]))
             varies |= check_argument(trial, i);
     trial->failed = trial->detail.length != 0;
-    session->verdict->varying_runs += varies;
-    session->verdict->runs++;
+    trial->verdict->varying_runs += varies;
+    trial->verdict->runs++;
     return ns;
 }
 
@@ -173,8 +200,8 @@ static bool has_results(const struct test_case *test)
 
 static _Noreturn void conclude(struct trial *trial)
 {
-    const struct test_case *test = trial->session.test;
-    struct verdict *verdict = trial->session.verdict;
+    const struct test_case *test = trial->test;
+    struct verdict *verdict = trial->verdict;
     struct text *detail = &trial->detail;
 
     if (test->by_name && !has_results(test))
@@ -199,7 +226,7 @@ static _Noreturn void conclude(struct trial *trial)
 void trial_run(const struct case_folder *folder, struct test_case *test,
                const struct replay_options *options, struct verdict *verdict)
 {
-    struct trial trial = {folder, {test, options, verdict}};
+    struct trial trial = {folder, test, options, verdict, backend_of(test)};
     struct distribution times = {0};
     struct program_text program;
     struct error error;
@@ -211,14 +238,14 @@ void trial_run(const struct case_folder *folder, struct test_case *test,
     if (!test->by_name)
         load_contents(&trial);
     verdict_enter(verdict, "opening the device");
-    session_open_device(&trial.session);
+    trial.session = trial.backend->open(test, options, verdict);
     verdict_enter(verdict, "building the program");
-    session_build(&trial.session, &program);
+    trial.backend->build(trial.session, &program);
     if (!trial.memory)
         load_contents(&trial);
     verdict_enter(verdict, "setting the arguments");
     case_share_storage(test);
-    session_allocate(&trial.session);
+    trial.backend->allocate(trial.session);
     set_arguments(&trial);
     while (verdict->runs < options->repeat)
         distribution_add(&times, run_once(&trial));

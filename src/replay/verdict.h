@@ -9,7 +9,8 @@ struct replay_options {
     struct tolerance tolerance;
     const struct settings *settings; /* for --type */
     const char *source_path;         /* or NULL */
-    const char *source;              /* that file's text */
+    const char *source;              /* that file's text, if it is for OpenCL */
+    struct span image;               /* or else what CUDA can load */
     const char *build_options;       /* or NULL */
     const char *device;              /* a number or a part of a name, or NULL */
     uint64_t repeat, timeout_ns;

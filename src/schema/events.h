@@ -10,13 +10,24 @@
 #define FLYREC_SYSTEM "flyrec"
 
 #define OPENCL_SYSTEM "opencl"
+#define CUDA_SYSTEM "cuda"
 
 /* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
 #define EXIT_SUFFIX "_exit"
 
+/* OpenCL's errors are negative and CUDA's are positive. This one of CUDA's answers a question. */
+#define STATUS_NOT_READY 600
+
+static inline bool status_is_failure(int64_t status)
+{
+    return status != 0 && status != STATUS_NOT_READY;
+}
+
 /* Objects are numbered from 0, by kind, in each process. An event has its command's number. */
 #define OBJECT_NONE (-1)
 #define OBJECT_UNKNOWN (-2)
+#define OBJECT_LEGACY_STREAM (-3)
+#define OBJECT_PER_THREAD_STREAM (-4)
 
 enum object_kind {
     KIND_NONE,
@@ -29,7 +40,9 @@ enum object_kind {
     KIND_PROGRAM,
     KIND_KERNEL,
     KIND_EVENT,
-    KIND_BATCH,
+    KIND_BATCH, /* a command buffer, or an executable graph */
+    KIND_GRAPH,
+    KIND_MARK, /* CUDA's event, which is no one command's */
     KIND_COUNT,
 };
 
@@ -40,6 +53,14 @@ enum command_flags {
     COMMAND_UNWATCHED = 1 << 3,  /* no `complete` event will follow */
     COMMAND_IN_BATCH = 1 << 4,   /* held by the command buffer whose `command` event it follows */
     COMMAND_NOT_SYNCED = 1 << 5, /* --sync would have had to wait for the program */
+    /* CUDA's queue is one of these three. */
+    COMMAND_LEGACY_STREAM = 1 << 6,
+    COMMAND_PER_THREAD_STREAM = 1 << 7,
+    COMMAND_CREATED_STREAM = 1 << 8,
+    COMMAND_NON_BLOCKING_STREAM = 1 << 9, /* it has no order with the legacy stream */
+    COMMAND_INTO_GRAPH = 1 << 10,         /* its stream is capturing, so it does not run */
+    COMMAND_COOPERATIVE = 1 << 11,
+    COMMAND_OF_CUDA = COMMAND_LEGACY_STREAM | COMMAND_PER_THREAD_STREAM | COMMAND_CREATED_STREAM,
 };
 
 enum command_kind {
@@ -64,6 +85,7 @@ enum host_memory {
     HOST_NONE,
     HOST_PAGEABLE,
     HOST_MAPPED, /* inside a mapping that the runtime gave out */
+    HOST_PINNED,
 };
 
 enum memory_kind {
@@ -72,7 +94,17 @@ enum memory_kind {
     MEMORY_IMAGE,
     MEMORY_SHARED, /* addressed by pointer on both sides */
     MEMORY_PIPE,
+    /* CUDA's, which all have addresses: */
+    MEMORY_DEVICE,
+    MEMORY_MANAGED,
+    MEMORY_PINNED,   /* the host's */
+    MEMORY_BORROWED, /* a module's, a graph's or another process's, and so never a leak */
 };
+
+static inline bool memory_has_address(enum memory_kind kind)
+{
+    return kind == MEMORY_SHARED || kind >= MEMORY_DEVICE;
+}
 
 enum moment {
     MOMENT_BEFORE = 1 << 0,
@@ -84,6 +116,7 @@ enum snapshot_result {
     SNAPSHOT_FAILED,
     SNAPSHOT_OVER_BUDGET,
     SNAPSHOT_SKIPPED, /* the copy could have blocked the program */
+    SNAPSHOT_IN_GRAPH,
 };
 
 enum digest_flags {
@@ -116,6 +149,8 @@ enum argument_kind {
     ARGUMENT_SAMPLER,
 };
 
+#define FAULT_MAX_NAMED 8 /* launches */
+
 #define ARGUMENT_MAX_BYTES 0xffffffu
 
 /* A launch's `arguments` hold one of these for each parameter, each followed by `size` bytes. */
@@ -133,6 +168,13 @@ struct __attribute__((packed)) object_argument {
     uint8_t element; /* of an image's channels: enum scalar_type */
     uint8_t channels;
     uint8_t is_part; /* a sub-buffer */
+};
+
+/* An aligned word of a value, at byte `at`, that points into an allocation. */
+struct inner_pointer {
+    uint64_t argument, at;
+    int64_t object;
+    uint64_t offset;
 };
 
 #define FIELD(event, type, style, name) type name;

@@ -6,6 +6,8 @@ const struct function_name function_names[] = {
 #define EXTENSION(name, class, ...) {#name, CLASS_##class},
 #define REVISED(name, class, ...) {#name, CLASS_##class},
 #include "schema/opencl/functions.def"
+#define CUDA(name, suffix, since, twin, class, ...) {#name, CLASS_##class},
+#include "schema/cuda/functions.def"
 };
 
 const size_t function_name_count = COUNT_OF(function_names);

@@ -21,7 +21,7 @@ struct function_name {
     enum function_class class;
 };
 
-/* A name stands twice where an extension has changed the function's parameters. */
+/* A name stands once for each version of the function. */
 extern const struct function_name function_names[];
 extern const size_t function_name_count;
 

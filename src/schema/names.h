@@ -21,5 +21,9 @@ bool value_of_name(const struct named_value *table, const char *name, int64_t *v
 extern const struct named_value opencl_statuses[];
 extern const struct named_value opencl_constants[];
 
+extern const struct named_value cuda_statuses[];
+extern const struct named_value all_statuses[]; /* of both APIs */
+
 /* "?" if the value has no name. */
+const char *all_status_name(int64_t status);
 const char *opencl_constant_name(uint32_t value);

@@ -153,10 +153,26 @@ static bool passes_filter(const char *filter, const char *kernel, uint64_t launc
     return false;
 }
 
+bool kernel_matches(const char *glob, const char *kernel)
+{
+    char stem[LIST_ITEM_MAX + 1];
+    size_t length = strcspn(kernel, "<");
+
+    if (fnmatch(glob, kernel, 0) == 0)
+        return true;
+    if (length > LIST_ITEM_MAX || !strpbrk(kernel, "<:"))
+        return false;
+    *(char *)mempcpy(stem, kernel, length) = '\0';
+
+    const char *colon = strrchr(stem, ':');
+
+    return fnmatch(glob, stem, 0) == 0 || (colon && fnmatch(glob, colon + 1, 0) == 0);
+}
+
 static bool matches_glob(const char *globs, const char *kernel)
 {
     for (struct list list = {.rest = globs}; list_next(&list, ",");)
-        if (fnmatch(list.item, kernel, 0) == 0)
+        if (kernel_matches(list.item, kernel))
             return true;
     return false;
 }

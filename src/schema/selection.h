@@ -16,6 +16,9 @@ struct call_selection selection_of_call(const struct settings *settings, const c
 /* The same for the events of libflyrec's channels. */
 bool selection_has_logs(const struct settings *settings);
 
+/* A C++ name also matches without its template's arguments, and then without its namespaces. */
+bool kernel_matches(const char *glob, const char *kernel);
+
 /* Whether --kernel, --launch or LD_KERNEL_FILTER is in force. */
 bool selection_limits_launches(const struct settings *settings);
 

@@ -330,7 +330,7 @@ struct element settings_element(const struct settings *settings, const char *ker
     struct type_rule rule;
 
     for (struct list list = {.rest = settings->text[SETTING_TYPE]}; list_next(&list, ",");) {
-        if (!split_type_rule(list.item, &rule) || fnmatch(rule.kernel, kernel, 0) != 0)
+        if (!split_type_rule(list.item, &rule) || !kernel_matches(rule.kernel, kernel))
             continue;
 
         const char *end = rule.argument;

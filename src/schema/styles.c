@@ -39,7 +39,10 @@ static const struct style styles[] = {
     {"command_flags", STYLE_FLAGS, 2, TABLE(
         {COMMAND_OUT_OF_ORDER, "out-of-order"}, {COMMAND_PROFILED, "profiled"},
         {COMMAND_BLOCKING, "blocking"}, {COMMAND_UNWATCHED, "unwatched"},
-        {COMMAND_IN_BATCH, "in-command-buffer"}, {COMMAND_NOT_SYNCED, "not-synced"})},
+        {COMMAND_IN_BATCH, "in-command-buffer"}, {COMMAND_NOT_SYNCED, "not-synced"},
+        {COMMAND_LEGACY_STREAM, "legacy-stream"}, {COMMAND_PER_THREAD_STREAM, "per-thread-stream"},
+        {COMMAND_CREATED_STREAM, "created-stream"}, {COMMAND_NON_BLOCKING_STREAM, "non-blocking"},
+        {COMMAND_INTO_GRAPH, "into-graph"}, {COMMAND_COOPERATIVE, "cooperative"})},
     {"command_kind", STYLE_NAMED, 4, TABLE(
         {COMMAND_OTHER, "other"}, {COMMAND_MARKER, "marker"}, {COMMAND_BARRIER, "barrier"},
         {COMMAND_BATCH, "command-buffer"}, {COMMAND_HOST_WAIT, "host-wait"})},
@@ -47,14 +50,17 @@ static const struct style styles[] = {
         {DIRECTION_WRITE, "write"}, {DIRECTION_READ, "read"}, {DIRECTION_COPY, "copy"},
         {DIRECTION_FILL, "fill"}, {DIRECTION_MAP, "map"}, {DIRECTION_UNMAP, "unmap"})},
     {"host_memory", STYLE_NAMED, 1, TABLE(
-        {HOST_NONE, "none"}, {HOST_PAGEABLE, "pageable"}, {HOST_MAPPED, "mapped"})},
+        {HOST_NONE, "none"}, {HOST_PAGEABLE, "pageable"}, {HOST_MAPPED, "mapped"},
+        {HOST_PINNED, "pinned"})},
     {"memory_kind", STYLE_NAMED, 1, TABLE(
         {MEMORY_HOST, "host"}, {MEMORY_BUFFER, "buffer"}, {MEMORY_IMAGE, "image"},
-        {MEMORY_SHARED, "shared"}, {MEMORY_PIPE, "pipe"})},
+        {MEMORY_SHARED, "shared"}, {MEMORY_PIPE, "pipe"}, {MEMORY_DEVICE, "device"},
+        {MEMORY_MANAGED, "managed"}, {MEMORY_PINNED, "pinned"}, {MEMORY_BORROWED, "borrowed"})},
     {"moment", STYLE_NAMED, 2, TABLE({MOMENT_BEFORE, "before"}, {MOMENT_AFTER, "after"})},
     {"snapshot_result", STYLE_NAMED, 2, TABLE(
         {SNAPSHOT_TAKEN, "taken"}, {SNAPSHOT_FAILED, "failed"},
-        {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"})},
+        {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"},
+        {SNAPSHOT_IN_GRAPH, "in-graph"})},
     {"digest_flags", STYLE_FLAGS, 4, TABLE(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
         {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"})},
@@ -62,7 +68,9 @@ static const struct style styles[] = {
         {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},
         {KIND_PROGRAM, "program"}, {KIND_KERNEL, "kernel"}, {KIND_EVENT, "event"},
-        {KIND_BATCH, "command-buffer"})},
+        {KIND_BATCH, "command-buffer"}, {KIND_GRAPH, "graph"}, {KIND_MARK, "event"})},
+    {"CUresult", STYLE_NAMED, 4, cuda_statuses},
+    {"end_status", STYLE_NAMED, 4, all_statuses},
 
     {"status", STYLE_NAMED, 4, opencl_statuses},
     {"cl_bool", STYLE_NAMED, 4, TABLE(NAMED(CL_FALSE), NAMED(CL_TRUE))},

@@ -62,11 +62,13 @@ uint64_t event_number(const struct event *event, const struct field *field);
 
 struct span event_bytes(const struct event *event, const struct field *field);
 
-/* A call's status, from its exit event. */
+/* A call's status, from its exit event; 0 unless it has failed. */
 static inline int64_t exit_status(const struct format *exit, const uint8_t *payload)
 {
-    return exit->field_count ? load_signed(payload + exit->fields[0].offset, exit->fields[0].size)
-                             : 0;
+    int64_t status =
+        exit->field_count ? load_signed(payload + exit->fields[0].offset, exit->fields[0].size) : 0;
+
+    return status_is_failure(status) ? status : 0;
 }
 
 /*

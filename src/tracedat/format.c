@@ -155,7 +155,7 @@ bool formats_add(struct formats *formats, const char *system, struct span text)
     }
     if (strcmp(system, FLYREC_SYSTEM) == 0)
         bind_to_schema(format);
-    else if (strcmp(system, OPENCL_SYSTEM) == 0)
+    else if (strcmp(system, OPENCL_SYSTEM) == 0 || strcmp(system, CUDA_SYSTEM) == 0)
         bind_to_function(format, copy + length + 1);
     formats_keep(formats, format);
     return true;

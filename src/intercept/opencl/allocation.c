@@ -101,18 +101,6 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
     }
 }
 
-static struct memory *start_memory(struct object *object, void *handle, enum memory_kind kind)
-{
-    struct memory *memory = object_claim_state(object, sizeof *memory);
-
-    if (!memory)
-        return NULL;
-    free(memory->written.list);
-    *memory = (struct memory){
-        .object = object, .handle = handle, .kind = kind, .root = object->number, .whole = memory};
-    return memory;
-}
-
 static void note_first_contents(const struct call *call, struct memory *memory)
 {
     bool of_buffer =
@@ -133,7 +121,7 @@ void on_create_memory(struct call *call)
 
     call_forward(call);
 
-    struct memory *memory = start_memory(call->created, (void *)call->result, MEMORY_BUFFER);
+    struct memory *memory = memory_start(call->created, (void *)call->result, MEMORY_BUFFER);
 
     if (!memory)
         return;
@@ -199,7 +187,7 @@ void on_allocate_shared(struct call *call)
     }
 
     struct memory *memory =
-        start_memory(object_create(KIND_MEMORY, address), address, MEMORY_SHARED);
+        memory_start(object_create(KIND_MEMORY, address), address, MEMORY_SHARED);
 
     if (!memory)
         return;

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "base/for_each.h"
-#include "intercept/objects.h"
-#include "schema/functions.h"
+#include "intercept/call/description.h"
 #include "schema/opencl/headers.h"
 
 typedef void (*context_notify_fn)(const char *, const void *, size_t, void *);
@@ -18,63 +16,6 @@ typedef void (*event_callback_fn)(cl_event, cl_int, void *);
 typedef void (*svm_free_callback_fn)(cl_command_queue, cl_uint, void **, void *);
 typedef void (*native_kernel_fn)(void *);
 
-enum parameter_kind {
-    /* Recorded when the call begins. */
-    IN_VALUE,
-    IN_BLOCKING,
-    IN_OBJECT,
-    IN_OBJECTS,
-    IN_WAITS,
-    IN_STRING,
-    IN_ARRAY,
-    IN_FIXED, /* a pointer to `element_size` bytes */
-    IN_SIZES, /* one for each of up to three dimensions */
-    IN_PROPERTIES,
-    IN_ZERO_ENDED,
-    /* Recorded when it has succeeded. */
-    OUT_FIXED,
-    OUT_RESULTS, /* an array, between its capacity and a pointer for the count */
-    OUT_OBJECTS, /* likewise */
-    OUT_EVENT,
-    OUT_ARGUMENT, /* an input, but one that only the runtime can tell is safe to read */
-    /* Not recorded by themselves. */
-    RESULT_COUNT,
-    RESULT_STATUS,
-    NO_PARAMETER,
-    PARAMETER_KINDS,
-};
-
-struct parameter_description {
-    const char *name;
-    const char *style;
-    enum parameter_kind kind;
-    enum object_kind object;
-    uint8_t offset, size; /* in the struct of arguments */
-    uint8_t count_offset, count_size;
-    uint8_t element_size;
-};
-
-enum result_kind {
-    RETURNS_STATUS,
-    RETURNS_NEW,
-    RETURNS_ADDRESS,
-    RETURNS_NOTHING,
-};
-
-struct call;
-
-struct function {
-    const char *name;
-    const char *exit_name;
-    void (*handler)(struct call *call);
-    uintptr_t (*invoke)(void *real, const void *args);
-    const struct parameter_description *parameters;
-    uint8_t parameter_count;
-    enum function_class class;
-    enum result_kind result;
-    enum object_kind result_object;
-};
-
 // clang-format off
 
 /* Results: (kind, C type) */
@@ -83,15 +24,9 @@ struct function {
 #define ADDRESS   (RETURNS_ADDRESS, void *)
 #define NOTHING   (RETURNS_NOTHING, void)
 
-/* Parameters: (kind, C type, name, style, size of an element, the parameter that counts them) */
-#define VAL(type, name)          (IN_VALUE, type, name, #type, 0, name)
-#define PTR(type, name)          (IN_VALUE, type, name, "pointer", 0, name)
 #define BLOCKING(name)           (IN_BLOCKING, cl_bool, name, "cl_bool", 0, name)
 #define EXECUTION_STATUS(name)   (IN_VALUE, cl_int, name, "execution_status", 0, name)
-#define OBJ(type, name)          (IN_OBJECT, type, name, "object", 0, name)
 #define OBJS(type, name, count)  (IN_OBJECTS, type, name, "object", 0, count)
-#define STR(name)                (IN_STRING, const char *, name, "char", 1, name)
-#define ARRAY(type, name, count) (IN_ARRAY, const type *, name, #type, sizeof(type), count)
 #define BYTES(name, count)       (IN_ARRAY, const void *, name, "u8", 1, count)
 #define REF(type, name)          (IN_FIXED, const type *, name, #type, sizeof(type), name)
 #define REGION(name)             (IN_FIXED, const void *, name, "size_t", sizeof(cl_buffer_region), name)
@@ -99,11 +34,9 @@ struct function {
 #define SIZES(name)              (IN_SIZES, const size_t *, name, "size_t", sizeof(size_t), work_dim)
 #define PROPERTIES(type, name)   (IN_PROPERTIES, const type *, name, "properties", sizeof(type), name)
 #define ZERO_ENDED(type, name)   (IN_ZERO_ENDED, const type *, name, "properties", sizeof(type), name)
-#define OUT(type, name)          (OUT_FIXED, type *, name, #type, sizeof(type), name)
 #define ARGUMENT(name, count)    (OUT_ARGUMENT, const void *, name, "answer", 1, count)
 #define NEW_EVENT                (OUT_EVENT, cl_event *, event, "object", 0, event)
 #define ERRCODE                  (RESULT_STATUS, cl_int *, errcode_ret, "", 0, errcode_ret)
-#define NO_PARAMETERS            (NO_PARAMETER, int, unused, "", 0, unused)
 
 #define WAITS(count, name) VAL(cl_uint, count), (IN_WAITS, const cl_event *, name, "object", 0, count)
 #define WAIT_LIST WAITS(num_events_in_wait_list, event_wait_list), NEW_EVENT
@@ -120,14 +53,6 @@ struct function {
 #define ANSWER \
     VAL(size_t, param_value_size), (OUT_RESULTS, void *, param_value, "answer", 1, param_value_size), \
     (RESULT_COUNT, size_t *, param_value_size_ret, "size_t", sizeof(size_t), param_value_size_ret)
-
-/* The pieces of a declaration, a call and a struct. A lone NO_PARAMETERS must come out as (void). */
-#define RESULT_TYPE(result) RESULT_TYPE_ result
-#define RESULT_TYPE_(kind, type) type
-#define MEMBER(function, kind, type, name, ...) type name;
-#define DECLARE(function, kind, type, name, ...) UNLESS_NONE(kind, type name, void)
-#define UNLESS_NONE(kind, usual, none) SECOND(IS_NONE_##kind(none), usual, )
-#define IS_NONE_NO_PARAMETER(none) , none
 
 enum function_index {
 #define CORE(name, ...) FN_##name,

@@ -83,7 +83,7 @@ void on_batch_launch(struct call *call)
         return;
     }
 
-    struct held_launch held = {kernel->signature, encode_arguments(kernel),
+    struct held_launch held = {kernel->signature, kernel_encode_arguments(kernel),
                                session_inspects ? reach_of(kernel) : NULL};
     const size_t *given[] = {args->global_work_offset, args->global_work_size,
                              args->local_work_size};

@@ -1,42 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/call.h"
 
-#include "intercept/hook.h"
 #include "intercept/opencl/wrap.h"
 
 #include <errno.h>
 
 #define STATUS_UNTOUCHED INT32_MIN
 
-__thread struct call_context call_context;
-
 struct function_state function_states[FUNCTION_COUNT];
-
-static void describe_once(enum function_index index)
-{
-    static struct event_field fields[FUNCTION_COUNT][ENCODE_MAX_FIELDS];
-    const struct function *function = &functions[index];
-    struct function_state *state = &function_states[index];
-
-    if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
-        return;
-    session_lock();
-    if (!state->ready) {
-        state->selection = selection_of_call(&session_settings, function->name);
-        encode_describe(function, &state->entry, &state->exit, fields[index]);
-        for (size_t i = function->parameter_count; i-- > 0;)
-            state->first_of[function->parameters[i].kind] = &function->parameters[i];
-        /* Pairs with the acquires here and in call_wrapped_inline(). */
-        __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
-    }
-    session_unlock();
-}
-
-/* A call from inside a call is the program's if it comes from a callback, not from the library. */
-static bool is_internal(const void *caller)
-{
-    return is_own_code(caller) || same_module(caller, call_context.real);
-}
 
 /* Only a weak reference gets here: it would have been NULL without flyrec. */
 static uintptr_t answer_without_library(const struct function *function, void *args)
@@ -58,22 +29,10 @@ bool call_prepare(struct call *call, unsigned route)
     if (!call->real)
         call->real = route == ROUTE_LINKED ? route_link(index) : NULL;
 
-    bool traced =
-        call->real && !(call_context.real && is_internal(call->caller)) && session_is_recording();
-
     errno = call->saved_errno;
-    if (traced)
-        describe_once(index);
-    else if (call->real)
-        call->result = call->function->invoke(call->real, call->args);
-    else
+    if (!call->real)
         call->result = answer_without_library(call->function, call->args);
-    return traced;
-}
-
-void call_record_entry(struct call *call)
-{
-    call_record_entry_of(call->function, call);
+    return call->real && call_admit(call, (struct api_names){OPENCL_SYSTEM, "status"});
 }
 
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)
@@ -153,11 +112,6 @@ void call_forward(struct call *call)
         call->created = create(call, function->result_object, (void *)call->result);
     if (call->state->first_of[OUT_OBJECTS] && call->status == CL_SUCCESS)
         number_results(call);
-}
-
-struct object *call_subject(const struct call *call)
-{
-    return object_find(call->function->parameters[0].object, *(void **)call->args);
 }
 
 void on_retain(struct call *call)

@@ -34,13 +34,6 @@ struct command {
 
 void command_begin(struct command *command, struct call *call, cl_command_queue queue);
 
-/* The designated initialisers of the fields that all commands' events have. */
-#define COMMAND_FIELDS_OF(from)                                                 \
-    .command = (from)->id, .queue = (from)->queue_number, .site = (from)->site, \
-    .flags = (from)->flags, .waits = (from)->waits,                             \
-    .snapshots = (uint16_t)(((from)->before ? (from)->before->count : 0) +      \
-                            ((from)->after ? (from)->after->count : 0) + (from)->digests)
-
 /* Records a command that is neither a launch nor a transfer, if the call is recorded. */
 void command_record(const struct command *command, enum command_kind kind);
 

@@ -109,7 +109,7 @@ static const struct signature *read_signature(const struct route *route, cl_prog
     while (done < count && append_parameter(&parameters, route, program, kernel, done))
         done++;
     if (done == count)
-        signature = signature_intern(name, parameters ? parameters : "", hash, options);
+        signature = signature_intern(name, "", parameters ? parameters : "", hash, options);
     free(parameters);
     return signature;
 }

@@ -3,67 +3,22 @@
 
 #include <stdlib.h>
 
-#define INLINE_ARGUMENT_BYTES 1024
-
 struct span sizes_of(const size_t *sizes, cl_uint dimensions)
 {
     return (struct span){sizes, sizes ? min_u64(dimensions, 3) * sizeof *sizes : 0};
 }
 
-struct span encode_arguments(const struct kernel *kernel)
-{
-    size_t size = kernel_encode_arguments(kernel, NULL, 0);
-    void *buffer = size ? malloc(size) : NULL;
-
-    /* Another thread may have released a buffer meanwhile, which changes the size. */
-    if (!buffer || kernel_encode_arguments(kernel, buffer, size) != size)
-        size = 0;
-    return (struct span){buffer, size};
-}
-
 static void record_launch(const struct command *command, const struct kernel *kernel,
                           uint64_t number, const struct geometry *geometry)
 {
-    uint8_t arguments[INLINE_ARGUMENT_BYTES];
-    struct launch_event event = {
-        COMMAND_FIELDS_OF(command),
-        .number = number,
-        .signature = kernel->signature->id,
-        .global = sizes_of(geometry->global, geometry->dimensions),
-        .local = sizes_of(geometry->local, geometry->dimensions),
-        .offset = sizes_of(geometry->offset, geometry->dimensions),
-        .kernel = string_span(kernel->signature->name),
-        .arguments = {arguments, kernel_encode_arguments(kernel, arguments, sizeof arguments)},
-    };
-
-    if (event.arguments.size > sizeof arguments)
-        event.arguments = encode_arguments(kernel);
-
-    RECORD_FREQUENT(launch, command->call->start, &event);
-    if (event.arguments.data != arguments)
-        free((void *)event.arguments.data);
-}
-
-/* Returns whether all are set. */
-static bool check_arguments(const struct command *command, const struct kernel *kernel)
-{
-    const struct signature *signature = kernel->signature;
-    bool all_set = true;
-
-    for (size_t i = 0; i < signature->count; i++) {
-        const struct argument_value *value = &kernel->values[i];
-
-        all_set &= value->kind != ARGUMENT_UNSET;
-        if (value->kind == ARGUMENT_UNSET)
-            session_warn((int64_t)command->id, "argument %zu (%s) of %s is unset", i,
-                         signature->parameters[i].name, signature->name);
-        if (value->kind != ARGUMENT_MEMORY || argument_live_memory(value))
-            continue;
-        session_warn((int64_t)command->id, "argument %zu (%s) of %s has been released", i,
-                     signature->parameters[i].name, signature->name);
-        object_record_stale_use(KIND_MEMORY, value->number, command->call->caller);
-    }
-    return all_set;
+    kernel_record_launch(kernel, command->call->start,
+                         &(struct launch_event){
+                             COMMAND_FIELDS_OF(command),
+                             .number = number,
+                             .global = sizes_of(geometry->global, geometry->dimensions),
+                             .local = sizes_of(geometry->local, geometry->dimensions),
+                             .offset = sizes_of(geometry->offset, geometry->dimensions),
+                         });
 }
 
 /* Whether the runtime has any reason in the geometry to refuse the launch. */
@@ -144,7 +99,8 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
     command.is_hazard = session_inspects && signature && kernel_shares_with_host(kernel);
     if (signature && call->recorded) {
         command.signature = signature->id;
-        if (check_arguments(&command, kernel) && session_copies && command.queue)
+        if (kernel_check_arguments(kernel, command.id, call->caller) && session_copies &&
+            command.queue)
             plan_copies(&command, handle, kernel, number, geometry);
         record_launch(&command, kernel, number, geometry);
     } else {

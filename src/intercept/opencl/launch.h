@@ -11,8 +11,5 @@ struct geometry {
 /* One of those three, as a launch's event has it. */
 struct span sizes_of(const size_t *sizes, cl_uint dimensions);
 
-/* Likewise the arguments, on the heap. */
-struct span encode_arguments(const struct kernel *kernel);
-
 /* The part of the plan that the command decides. Its queue must be known. */
 struct inspection_plan launch_plan(const struct command *command);

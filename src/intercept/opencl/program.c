@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/program.h"
 
+#include "intercept/code.h"
+
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/platform.h"
 #include "intercept/opencl/recipe.h"
@@ -26,7 +28,7 @@ static void forget_build(struct program *program, const char *options)
 static struct program *start_program(struct call *call, const char *origin, uint64_t hash,
                                      uint64_t bytes)
 {
-    static struct table defined;
+
     struct program *program = object_claim_state(call->created, sizeof *program);
 
     if (!program)
@@ -40,10 +42,7 @@ static struct program *start_program(struct call *call, const char *origin, uint
     program->build = 0;
     program->takes_option = device && device->has_argument_info;
     program->option_added = program->linked = false;
-    if (!table_find(&defined, hash) && table_add(&defined, hash, malloc(1)))
-        record_definition(
-            &program_schema,
-            &(struct program_event){.hash = hash, .bytes = bytes, .origin = string_span(origin)});
+    code_define(hash, bytes, origin);
     return program;
 }
 

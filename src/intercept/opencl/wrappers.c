@@ -43,14 +43,6 @@ void call_enter(struct call *call)
     IS_A(cl_event, KIND_EVENT), IS_A(cl_command_buffer_khr, KIND_BATCH))
 #define IS_A(handle, kind) handle *: kind, handle **: kind, const handle **: kind
 
-#define PLACE(function, name) \
-    offsetof(struct function##_args, name), sizeof(((struct function##_args *)0)->name)
-#define DESCRIBE(function, kind, type, name, style, element_size, count) \
-    {#name, style, kind, KIND_OF(type), PLACE(function, name), PLACE(function, count), element_size},
-#define FROM_ARGS(function, kind, type, name, ...) UNLESS_NONE(kind, args->name, )
-#define PASS(function, kind, type, name, ...) UNLESS_NONE(kind, name, )
-#define INITIALISE(function, kind, type, name, ...) UNLESS_NONE(kind, name, 0)
-
 #define RESULT_KIND(result) RESULT_KIND_ result
 #define RESULT_KIND_(kind, type) kind
 #define IF_NOTHING(result, nothing, usual) IF_NOTHING_(RESULT_KIND(result), nothing, usual)

@@ -184,8 +184,9 @@ static void bind_by_name(struct session *session, const struct program_unit *uni
     case_set_types(test, session->options->settings);
 }
 
-void session_build(struct session *session, const struct program_text *text)
+void session_build(void *state, const struct program_text *text)
 {
+    struct session *session = state;
     struct test_case *test = session->test;
     cl_uint count = 0;
     cl_int status;

@@ -106,8 +106,9 @@ static void *new_allocation(const struct session *session, const struct case_arg
     return address;
 }
 
-void session_allocate(struct session *session)
+static void session_allocate(void *state)
 {
+    struct session *session = state;
     const struct test_case *test = session->test;
     void **storage = xzalloc((test->count + 1) * sizeof *storage);
 
@@ -134,8 +135,9 @@ void session_allocate(struct session *session)
                       "declare the memory that it reaches through pointers", "");
 }
 
-void session_set_argument(struct session *session, size_t index, struct span value)
+static void session_set_argument(void *state, size_t index, struct span value)
 {
+    struct session *session = state;
     const struct case_argument *argument = &session->test->arguments[index];
     const uint32_t *constants = argument->constants;
     void *handle = session->memory[index];
@@ -159,8 +161,9 @@ void session_set_argument(struct session *session, size_t index, struct span val
 
 static const size_t origin[3];
 
-void session_write(struct session *session, size_t index, const void *data)
+static void session_write(void *state, size_t index, const void *data)
 {
+    struct session *session = state;
     const struct case_argument *argument = &session->test->arguments[index];
     void *memory = session->backing[index] ? session->backing[index] : session->memory[index];
     cl_int status;
@@ -177,8 +180,9 @@ void session_write(struct session *session, size_t index, const void *data)
     session_check(session, status, "write", argument->name);
 }
 
-void session_read(struct session *session, size_t index, void *data)
+static void session_read(void *state, size_t index, void *data)
 {
+    struct session *session = state;
     const struct case_argument *argument = &session->test->arguments[index];
     void *memory = session->backing[index] ? session->backing[index] : session->memory[index];
     cl_int status;
@@ -195,8 +199,9 @@ void session_read(struct session *session, size_t index, void *data)
     session_check(session, status, "read", argument->name);
 }
 
-uint64_t session_launch(struct session *session)
+static uint64_t session_launch(void *state)
 {
+    struct session *session = state;
     const struct grid *grid = &session->test->grid;
     cl_ulong start = 0, end = 0;
     cl_int outcome = CL_COMPLETE;
@@ -217,3 +222,30 @@ uint64_t session_launch(struct session *session)
     cl.clReleaseEvent(event);
     return start && end > start ? end - start : 0;
 }
+
+static void *session_open(struct test_case *test, const struct replay_options *options,
+                          struct verdict *verdict)
+{
+    struct session *session = xzalloc(sizeof *session);
+
+    *session = (struct session){test, options, verdict};
+    session_open_device(session);
+    return session;
+}
+
+static uint64_t session_address(void *state, size_t index)
+{
+    return (uintptr_t)((struct session *)state)->memory[index];
+}
+
+const struct backend opencl_backend = {
+    .open = session_open,
+    .build = session_build,
+    .allocate = session_allocate,
+    .address = session_address,
+    .set_argument = session_set_argument,
+    .write = session_write,
+    .read = session_read,
+    .launch = session_launch,
+    .reproduce = opencl_reproduce,
+};

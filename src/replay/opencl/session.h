@@ -4,8 +4,8 @@
  * verdict.
  */
 #pragma once
+#include "replay/backend.h"
 #include "replay/opencl/library.h"
-#include "replay/program.h"
 
 struct session {
     struct test_case *test;
@@ -22,24 +22,15 @@ struct session {
     cl_mem *backing; /* of an image that is a view of a buffer */
 };
 
-/* In this order. */
-void session_open_device(struct session *session);
-void session_build(struct session *session, const struct program_text *program);
-void session_allocate(struct session *session);
-
-/* `value` is for CASE_VALUE. */
-void session_set_argument(struct session *session, size_t index, struct span value);
-
-/* All of an argument's memory. */
-void session_write(struct session *session, size_t index, const void *data);
-void session_read(struct session *session, size_t index, void *data);
-
-/* Returns the device's time, or 0. */
-uint64_t session_launch(struct session *session);
-
 /*
  * Concludes unless `status` is a success: as unsupported if it says that the device lacks
  * something.
  */
 void session_check(const struct session *session, cl_int status, const char *action,
                    const char *name);
+
+void session_open_device(struct session *session);
+
+/* See struct backend. */
+void session_build(void *state, const struct program_text *text);
+bool opencl_reproduce(struct reproducer *to, const struct program_text *program);

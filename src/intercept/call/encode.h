@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "intercept/opencl/call.h"
+#include "intercept/call/call.h"
 
-#define ENCODE_MAX_FIELDS 20
 #define MAX_OBJECT_ARRAYS 2
 
 /* Of arrays, strings and answers, only the start is kept. */
@@ -15,9 +14,14 @@
 #define ENCODE_MAX_STRING 16384
 #define ENCODE_MAX_ANSWER 256
 
-/* `fields` has room for ENCODE_MAX_FIELDS, and must outlive both types. */
-void encode_describe(const struct function *function, struct event_type *entry,
-                     struct event_type *exit, struct event_field *fields);
+/* What an API is called in a trace, and the style of its statuses. */
+struct api_names {
+    const char *system, *status;
+};
+
+/* Sets the state's `entry` and `exit`. */
+void encode_describe(const struct function *function, struct api_names api,
+                     struct function_state *state);
 
 /* Only events are made often enough to outrun 32 bits. */
 static ALWAYS_INLINE uint16_t object_field_size(enum object_kind kind)
@@ -155,8 +159,7 @@ static ALWAYS_INLINE size_t encode_result_count(const struct call *call,
 static ALWAYS_INLINE void put_output(struct parts *parts, const struct call *call,
                                      const struct parameter_description *parameter)
 {
-    const void *pointer =
-        call->status == CL_SUCCESS ? (const void *)value_of(call, parameter) : NULL;
+    const void *pointer = call->status == 0 ? (const void *)value_of(call, parameter) : NULL;
     bool is_memory = call->argument != OBJECT_NONE;
 
     switch (parameter->kind) {
@@ -173,7 +176,8 @@ static ALWAYS_INLINE void put_output(struct parts *parts, const struct call *cal
         put_objects(parts, parameter->object, pointer, encode_result_count(call, parameter));
         break;
     case OUT_EVENT:
-        put_objects(parts, KIND_EVENT, pointer, 1);
+    case OUT_OBJECT:
+        put_objects(parts, parameter->object, pointer, 1);
         break;
     case OUT_ARGUMENT:
         put_span(parts, is_memory ? NULL : pointer,
@@ -214,7 +218,7 @@ static ALWAYS_INLINE void encode_exit(const struct function *function, const str
     struct parts_room room;
     struct parts parts = {&room, 0, 0, 0};
 
-    put_fixed(&parts, (uint32_t)call->status, sizeof(cl_int));
+    put_fixed(&parts, (uint32_t)call->status, sizeof call->status);
     if (function->result == RETURNS_NEW)
         put_fixed(&parts, (uint64_t)object_number(function->result_object, (void *)call->result),
                   object_field_size(function->result_object));

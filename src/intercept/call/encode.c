@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "intercept/opencl/encode.h"
+#include "intercept/call/encode.h"
 
 static void add_field(struct event_type *type, struct event_field *fields, struct event_field field)
 {
@@ -17,7 +17,8 @@ static void describe_input(struct event_type *entry, struct event_field *fields,
         field.size = object_field_size(parameter->object);
     else if (parameter->kind == IN_VALUE || parameter->kind == IN_BLOCKING)
         field.size = parameter->size;
-    field.is_signed = parameter->object != KIND_NONE || strcmp(parameter->style, "cl_int") == 0 ||
+    field.is_signed = parameter->object != KIND_NONE || strcmp(parameter->style, "int") == 0 ||
+                      strcmp(parameter->style, "cl_int") == 0 ||
                       strcmp(parameter->style, "cl_GLint") == 0 ||
                       strcmp(parameter->style, "execution_status") == 0;
     add_field(entry, fields, field);
@@ -57,20 +58,22 @@ void encode_stale_uses(const struct call *call)
     }
 }
 
-void encode_describe(const struct function *function, struct event_type *entry,
-                     struct event_type *exit, struct event_field *fields)
+void encode_describe(const struct function *function, struct api_names api,
+                     struct function_state *state)
 {
+    struct event_type *entry = &state->entry, *exit = &state->exit;
+    struct event_field *fields = state->fields;
     const struct parameter_description *parameters = function->parameters;
 
-    *entry = (struct event_type){.system = OPENCL_SYSTEM, .name = function->name, .fields = fields};
+    *entry = (struct event_type){.system = api.system, .name = function->name, .fields = fields};
     for (size_t i = 0; i < function->parameter_count; i++)
         if (is_input(parameters[i].kind))
             describe_input(entry, fields, &parameters[i]);
 
     fields += entry->field_count;
     *exit =
-        (struct event_type){.system = OPENCL_SYSTEM, .name = function->exit_name, .fields = fields};
-    add_field(exit, fields, (struct event_field){"status", "status", 0, sizeof(cl_int), true});
+        (struct event_type){.system = api.system, .name = function->exit_name, .fields = fields};
+    add_field(exit, fields, (struct event_field){api.status, "status", 0, sizeof(int32_t), true});
     if (function->result == RETURNS_NEW)
         add_field(exit, fields,
                   (struct event_field){"object", "result", 0,

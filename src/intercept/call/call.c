@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/call/call.h"
+
+#include "intercept/call/wrap.h"
+#include "intercept/hook.h"
+
+__thread struct call_context call_context;
+
+static void describe_once(const struct function *function, struct function_state *state,
+                          struct api_names api)
+{
+    if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
+        return;
+    session_lock();
+    if (!state->ready) {
+        state->selection = selection_of_call(&session_settings, function->name);
+        encode_describe(function, api, state);
+        for (size_t i = function->parameter_count; i-- > 0;) {
+            const struct parameter_description *parameter = &function->parameters[i];
+
+            state->first_of[parameter->kind] = parameter;
+            if (parameter->kind == IN_OBJECT && parameter->object == KIND_QUEUE)
+                state->queue = parameter;
+        }
+        /* Pairs with the acquires here and in call_is_usual(). */
+        __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
+    }
+    session_unlock();
+}
+
+/* A call from inside a call is the program's if it comes from a callback, not from the library. */
+static bool is_internal(const void *caller)
+{
+    return call_context.real && (is_own_code(caller) || same_module(caller, call_context.real));
+}
+
+bool call_admit(struct call *call, struct api_names api)
+{
+    bool traced = !is_internal(call->caller) && session_is_recording();
+
+    errno = call->saved_errno;
+    if (traced)
+        describe_once(call->function, call->state, api);
+    else
+        call->result = call->function->invoke(call->real, call->args);
+    return traced;
+}
+
+void call_record_entry(struct call *call)
+{
+    call_record_entry_of(call->function, call);
+}
+
+struct object *call_subject(const struct call *call)
+{
+    return object_find(call->function->parameters[0].object, *(void **)call->args);
+}

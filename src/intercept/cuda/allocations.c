@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/cuda/allocations.h"
+
+#include "intercept/cuda/command.h"
+#include "intercept/cuda/own.h"
+#include "intercept/sites.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FREED_REMEMBERED 256
+#define ALIGNMENT 256 /* of every allocation on the device */
+
+/* Under the session lock. */
+static struct freed {
+    struct range range;
+    int64_t number;
+    bool in_stream; /* then the driver may know it for a while yet */
+} freed[FREED_REMEMBERED];
+static size_t freed_count;
+
+static bool has_textures;
+
+static void drop(struct range range)
+{
+    struct object *object = object_find(KIND_MEMORY, range.start);
+
+    object_add_references(object, -1);
+    POKE(object->lent, true);
+}
+
+/* What it overlaps has gone unseen, as borrowed memory does. */
+static struct memory *add(CUdeviceptr address, uint64_t bytes, enum memory_kind kind,
+                          const char *shape, const void *owner)
+{
+    struct range range = {(const char *)address, bytes}, old;
+
+    while (ranges_remove_overlap(&shared_allocations, range.start, bytes, &old))
+        drop(old);
+    range.memory =
+        bytes ? memory_start(object_create(KIND_MEMORY, range.start), (void *)address, kind) : NULL;
+    if (!range.memory)
+        return NULL;
+    range.memory->bytes = bytes;
+    range.memory->owner = owner;
+    range.memory->in_host_memory = kind == MEMORY_PINNED || kind == MEMORY_MANAGED;
+    snprintf(range.memory->shape, sizeof range.memory->shape, "%s", shape);
+    if (session_inspects && kind != MEMORY_DEVICE)
+        memory_assume_written(range.memory);
+    ranges_add(&shared_allocations, range);
+    return range.memory;
+}
+
+struct memory *allocation_borrow(CUdeviceptr address, uint64_t bytes, const char *shape,
+                                 const void *owner)
+{
+    struct range known;
+
+    if (ranges_find(&shared_allocations, (void *)address, &known) &&
+        known.start == (void *)address && known.bytes == bytes &&
+        known.memory->kind == MEMORY_BORROWED && known.memory->owner == owner)
+        return known.memory;
+
+    struct memory *memory = add(address, bytes, MEMORY_BORROWED, shape, owner);
+
+    if (memory)
+        memory_record_allocation(memory, 0);
+    return memory;
+}
+
+void allocations_forget_those_of(const void *owner)
+{
+    struct ranges all = ranges_copy(&shared_allocations);
+    struct range removed;
+
+    for (size_t i = all.count; i-- > 0;)
+        if (all.list[i].memory->owner == owner &&
+            ranges_remove(&shared_allocations, all.list[i].start, &removed))
+            drop(removed);
+    free(all.list);
+}
+
+static bool find_freed(uint64_t address, bool anywhere_inside, struct freed *found)
+{
+    bool is_found = false;
+
+    session_lock();
+    for (size_t age = 1; age <= min_u64(freed_count, FREED_REMEMBERED) && !is_found; age++) {
+        *found = freed[(freed_count - age) % FREED_REMEMBERED];
+        is_found =
+            address - (uintptr_t)found->range.start < (anywhere_inside ? found->range.bytes : 1);
+    }
+    session_unlock();
+    return is_found;
+}
+
+static bool ask_driver(CUdeviceptr address, CUdeviceptr *start, size_t *bytes)
+{
+    struct own_calls calls = own_calls_begin(NULL);
+    bool known = cu.cuMemGetAddressRange(start, bytes, address) == CUDA_SUCCESS;
+
+    own_calls_end(&calls);
+    return known;
+}
+
+void allocation_look_further(struct argument_value *value, uint64_t address, bool is_pointer)
+{
+    struct memory *memory;
+    struct freed old;
+    struct range range;
+    CUdeviceptr start;
+    size_t bytes;
+
+    if (!is_pointer && (address <= UINT32_MAX || address % ALIGNMENT))
+        return;
+
+    bool was_freed = find_freed(address, is_pointer, &old);
+
+    if ((was_freed ? !old.in_stream : is_pointer) && ask_driver(address, &start, &bytes)) {
+        if ((memory = allocation_borrow(start, bytes, "known to the driver", NULL))) {
+            memory->in_host_memory = true; /* for all that is known */
+            argument_set_memory(value, memory, address - start);
+        }
+    } else if (was_freed) {
+        *value = (struct argument_value){ARGUMENT_MEMORY, .memory = old.range.memory,
+                                         .number = old.number};
+    } else if (is_pointer && ranges_find(&shared_allocations, (void *)(address - 1), &range)) {
+        argument_set_memory(value, range.memory, range.bytes);
+    }
+}
+
+static CUcontext current_context(void)
+{
+    CUcontext context = NULL;
+
+    cu.cuCtxGetCurrent(&context);
+    return context;
+}
+
+static struct memory *note(const struct call *call, CUdeviceptr address, uint64_t bytes,
+                           enum memory_kind kind, const char *shape, const void *owner)
+{
+    struct memory *memory = add(address, bytes, kind, shape, owner);
+
+    if (memory && call->recorded)
+        memory_record_allocation(memory, site_of(call->caller));
+    return memory;
+}
+
+/* All these begin with the parameters of cuMemAlloc. */
+static void allocate(struct call *call, enum memory_kind kind, const char *shape, const void *owner)
+{
+    const struct cuMemAlloc_v2_args *args = call->args;
+
+    if (cuda_forward(call) && args->dptr)
+        note(call, *args->dptr, args->bytesize, kind, shape, owner);
+}
+
+void cuda_on_allocate(struct call *call)
+{
+    allocate(call, MEMORY_DEVICE, "", current_context());
+}
+
+void cuda_on_allocate_managed(struct call *call)
+{
+    allocate(call, MEMORY_MANAGED, "managed", current_context());
+}
+
+void cuda_on_allocate_pinned(struct call *call)
+{
+    allocate(call, MEMORY_PINNED, "pinned host memory", current_context());
+}
+
+static bool goes_into_graph(const struct call *call)
+{
+    struct stream *stream = call->state->queue ? stream_of(call, stream_given(call)) : NULL;
+
+    return stream && stream_is_capturing(stream);
+}
+
+void cuda_on_allocate_in_stream(struct call *call)
+{
+    if (goes_into_graph(call))
+        allocate(call, MEMORY_BORROWED, "of a graph", NULL);
+    else
+        allocate(call, MEMORY_DEVICE, "", NULL);
+}
+
+void cuda_on_allocate_pitched(struct call *call)
+{
+    const struct cuMemAllocPitch_v2_args *args = call->args;
+
+    if (cuda_forward(call))
+        note(call, *args->dptr, *args->pPitch * args->Height, MEMORY_DEVICE, "", current_context());
+}
+
+void cuda_on_pin(struct call *call)
+{
+    const struct cuMemHostRegister_args *args = call->args;
+
+    if (cuda_forward(call))
+        note(call, (uintptr_t)args->p, args->bytesize, MEMORY_PINNED, "pinned host memory",
+             current_context());
+}
+
+void cuda_on_map(struct call *call)
+{
+    const struct cuMemMap_args *args = call->args;
+    struct memory *memory = cuda_forward(call)
+                                ? note(call, args->ptr, args->size, MEMORY_DEVICE, "mapped", NULL)
+                                : NULL;
+
+    if (memory)
+        memory->runs_on = true;
+    /* It may be mapped elsewhere too. */
+    if (memory && session_inspects)
+        memory_assume_written(memory);
+}
+
+void cuda_on_import(struct call *call)
+{
+    CUdeviceptr *const *address = call->args, start;
+    size_t bytes;
+
+    if (cuda_forward(call) && ask_driver(**address, &start, &bytes))
+        note(call, start, bytes, MEMORY_BORROWED, "imported", NULL);
+}
+
+/* Another process may write it from now on. */
+void cuda_on_share(struct call *call)
+{
+    struct range range;
+
+    if (cuda_forward(call) && session_inspects &&
+        ranges_find(&shared_allocations, (void *)ARGS(call, cuIpcGetMemHandle)->dptr, &range))
+        memory_assume_written(range.memory);
+}
+
+/* Before the call, after which another thread may be given the same address. */
+static struct release_event begin_release(const struct call *call, struct range range)
+{
+    struct release_event event =
+        memory_release_event(range.memory, call->recorded ? site_of(call->caller) : 0);
+
+    object_add_references(object_find(KIND_MEMORY, range.start), -1);
+    return event;
+}
+
+static void end_release(const struct call *call, struct range range,
+                        const struct release_event *event)
+{
+    if (call->status != CUDA_SUCCESS) {
+        object_add_references(object_find(KIND_MEMORY, range.start), 1);
+        ranges_add(&shared_allocations, range);
+        return;
+    }
+    session_lock();
+    if (event->kind != MEMORY_BORROWED)
+        freed[freed_count++ % FREED_REMEMBERED] =
+            (struct freed){range, event->memory, call->state->queue != NULL};
+    session_unlock();
+    if (call->recorded)
+        record_event(&release_schema, clock_now(), event);
+}
+
+void cuda_on_free(struct call *call)
+{
+    const void *address = *(void **)call->args;
+    const struct object *object = object_find(KIND_MEMORY, address);
+    struct range range;
+
+    if (goes_into_graph(call)) {
+        cuda_forward(call);
+    } else if (ranges_remove(&shared_allocations, address, &range)) {
+        struct release_event event = begin_release(call, range);
+
+        cuda_forward(call);
+        end_release(call, range, &event);
+    } else if (!cuda_forward(call) && object && object_is_stale(object) && call->recorded) {
+        object_record_stale_use(KIND_MEMORY, object->number, call->caller);
+    }
+    /* Without a stream, it has mostly waited for the device. */
+    if (!call->state->queue)
+        watches_sweep_all();
+}
+
+/* The range stays reserved, so nobody else can be given it meanwhile. */
+void cuda_on_unmap(struct call *call)
+{
+    const struct cuMemUnmap_args *args = call->args;
+    struct range range;
+
+    cuda_forward(call);
+    while (call->status == CUDA_SUCCESS &&
+           ranges_remove_overlap(&shared_allocations, (void *)args->ptr, args->size, &range)) {
+        struct release_event event = begin_release(call, range);
+
+        end_release(call, range, &event);
+    }
+}
+
+void cuda_on_create_texture(struct call *call)
+{
+    if (cuda_forward(call))
+        POKE(has_textures, true);
+}
+
+bool textures_exist(void)
+{
+    return PEEK(has_textures);
+}

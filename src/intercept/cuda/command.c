@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/cuda/command.h"
+
+#include "intercept/cuda/copies.h"
+#include "intercept/cuda/own.h"
+#include "intercept/sites.h"
+
+#define SWEEP_EVERY_NS (NS_PER_MS / 2)
+
+CUstream stream_given(const struct call *call)
+{
+    const struct parameter_description *stream = call->state->queue;
+
+    return stream ? *(CUstream *)(void *)((char *)call->args + stream->offset) : NULL;
+}
+
+/* The legacy stream may not be used either while a stream that has an order with it captures. */
+bool stream_is_capturing(struct stream *stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    bool captures =
+        cu.cuStreamIsCapturing(stream->handle, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+        status != CU_STREAM_CAPTURE_STATUS_NONE;
+
+    if (captures != PEEK(stream->captures))
+        POKE(stream->captures, captures);
+    return captures;
+}
+
+static void arrange_watch(struct stream_command *command)
+{
+    struct stream *stream = command->stream;
+    bool launches = command->manner & LAUNCHING, recorded = command->call->recorded;
+
+    if (launches && session_settings.sync) {
+        watches_sweep(stream);
+        command->synchronise = stream_may_wait(stream);
+        command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
+    }
+    if ((recorded && (command->manner & WATCHED)) || command->synchronise ||
+        (command->manner & GATING))
+        command->watch = watch_take(stream);
+    if (command->watch) {
+        command->watch->subject.command = command->id;
+        command->watch->subject.call_start = command->call->start;
+        command->watch->subject.recorded = recorded;
+        command->watch->subject.launches = launches;
+        wait_at_exit();
+    } else if (launches) {
+        POKE(stream->context->has_unwatched_launches, true);
+    }
+}
+
+void stream_command_find(struct stream_command *command, struct call *call, CUstream handle)
+{
+    struct stream *stream = stream_of(call, handle);
+
+    *command = (struct stream_command){call, stream};
+    command->queue_number = stream ? stream->number : object_number(KIND_QUEUE, handle);
+    command->flags = stream   ? stream->flags
+                     : handle ? COMMAND_CREATED_STREAM
+                              : COMMAND_LEGACY_STREAM;
+    if (stream && stream_is_capturing(stream)) {
+        command->flags |= COMMAND_INTO_GRAPH;
+        command->stream = NULL;
+    }
+}
+
+void stream_command_arrange(struct stream_command *command, unsigned manner)
+{
+    command->manner = manner;
+    if (command->stream && (manner == UNWATCHED || !lock_patiently(&command->stream->lock)))
+        command->stream = NULL;
+    /* Under the lock, so that the ids in one stream are in order. */
+    command->id = recorder_next(COUNTER_COMMAND);
+    if (command->stream)
+        arrange_watch(command);
+    command->flags |= command->watch ? 0 : COMMAND_UNWATCHED;
+    if (command->call->recorded)
+        command->site = site_of(command->call->caller);
+}
+
+void stream_command_begin(struct stream_command *command, struct call *call, CUstream stream,
+                          unsigned manner)
+{
+    stream_command_find(command, call, stream);
+    stream_command_arrange(command, manner);
+}
+
+void stream_command_record(const struct stream_command *command, enum command_kind kind)
+{
+    if (command->call->recorded)
+        record_event(&command_schema, command->call->start,
+                     &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
+}
+
+static void copy_at(const struct stream_command *command, enum moment when)
+{
+    copies_take(command->stream, when == MOMENT_BEFORE ? command->before : command->after,
+                command->id, session_settings.sync || session_inspects ? FOR_LONG : FOR_A_MOMENT);
+    if (command->inspection)
+        copies_inspect(command->stream, command->inspection, when);
+}
+
+static void lead_in(struct stream_command *command)
+{
+    struct stream *stream = command->stream;
+
+    if (command->before || command->inspection) {
+        copy_at(command, MOMENT_BEFORE);
+        /* The inputs are then in the trace even if this is the launch that faults. */
+        if (command->synchronise || (recorder_wishes() & ARENA_HOLDS_LAUNCHES))
+            stream_drain(stream, FOR_LONG);
+    }
+    if (command->watch)
+        command->watch->subject.timed =
+            cu.cuEventRecord(command->watch->start, stream->handle) == CUDA_SUCCESS;
+}
+
+static void lead_out(struct stream_command *command)
+{
+    struct stream *stream = command->stream;
+
+    if (command->watch)
+        watch_queue(stream, command->watch);
+    if (command->manner & GATING)
+        stream->overdue = stream->begun;
+    if (command->after || command->inspection)
+        copy_at(command, MOMENT_AFTER);
+    command->watch = NULL;
+    command->after = NULL;
+    if (command->synchronise && !stream_drain(stream, FOR_LONG))
+        session_warn(
+            (int64_t)command->id,
+            "--sync has stopped waiting for this launch, which may be waiting for the program");
+}
+
+static void sweep_now_and_then(struct context *context, uint64_t now)
+{
+    if (now < PEEK(context->swept) + SWEEP_EVERY_NS)
+        return;
+    POKE(context->swept, now);
+    watches_sweep_all();
+}
+
+static void end_command(struct stream_command *command)
+{
+    struct stream *stream = command->stream;
+
+    if (command->after)
+        snapshot_finish(command->after, false);
+    while (command->inspection)
+        command->inspection = inspection_leave(command->inspection);
+    if (!stream)
+        return;
+    if (command->watch)
+        watch_give_back(stream, command->watch);
+    pthread_mutex_unlock(&stream->lock);
+    if (command->flags & COMMAND_BLOCKING)
+        watches_sweep_all();
+    else
+        sweep_now_and_then(stream->context,
+                           command->call->recorded ? command->call->start : clock_now());
+}
+
+bool stream_command_run(struct stream_command *command)
+{
+    /* Another thread may have to use the stream before such a call can return. */
+    bool unlocks = command->stream && (command->manner & MAY_BLOCK);
+
+    if (command->stream)
+        lead_in(command);
+    if (unlocks)
+        pthread_mutex_unlock(&command->stream->lock);
+
+    bool succeeded = cuda_forward(command->call);
+
+    if (unlocks && !lock_patiently(&command->stream->lock))
+        command->stream = NULL;
+    if (command->stream && succeeded)
+        lead_out(command);
+    end_command(command);
+    return succeeded;
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+/* Contexts and their streams, as far as flyrec has queued work in them. Neither is ever freed. */
+#pragma once
+
+#include "intercept/cuda/api.h"
+#include "intercept/device_clock.h"
+
+#include <pthread.h>
+
+struct cuda_watch;
+
+/*
+ * Its lock is recursive, and keeps flyrec's events and copies next to their command. It may be held
+ * while the driver blocks, so take it with lock_patiently().
+ */
+struct stream {
+    struct stream *next;
+    struct context *context;
+    pthread_mutex_t lock;
+    CUstream handle;
+    pthread_t thread; /* whose default stream it is */
+    int64_t number;
+    uint16_t flags; /* enum command_flags */
+    bool retired;   /* once its watches have ended, a new stream may have it and its events */
+    bool captures;  /* as last seen */
+    /* For intercept/cuda/watch.c: */
+    struct cuda_watch *first, *last, *spare;
+    uint64_t begun, ended; /* watches */
+    uint64_t overdue;      /* until so many have ended, it may be waiting for the program */
+};
+
+struct context {
+    struct context *next;
+    CUcontext handle;
+    struct stream *streams;
+    pthread_mutex_t lock; /* for the clock and the stage; taken after a stream's */
+    bool alive;
+    bool has_faulted, has_unwatched_launches;
+    int64_t device;
+    uint64_t swept; /* when its watches were last looked at */
+    /* A device's time is known only as that since another event. */
+    CUevent anchor;
+    uint64_t anchor_ns;
+    struct device_clock clock;
+    /* Pinned memory for copies: see intercept/cuda/copies.h. */
+    char *stage;
+    uint64_t stage_bytes, stage_used, stage_users;
+};
+
+/* Both lists only grow, at the front. The acquires pair with the releases in context.c. */
+#define contexts_for_each(context) \
+    for (struct context *context = contexts_first(); context; (context) = (context)->next)
+#define streams_for_each(stream, context)                                                        \
+    for (struct stream *stream = __atomic_load_n(&(context)->streams, __ATOMIC_ACQUIRE); stream; \
+         (stream) = (stream)->next)
+
+struct context *contexts_first(void);
+
+/* These are NULL if there is none, or if flyrec has queued nothing in it. */
+struct context *context_find(CUcontext handle);
+struct context *context_current(void);
+
+/*
+ * The driver has destroyed it, with flyrec's events and memory. Its watches must have been ended.
+ */
+void context_forget(struct context *context);
+
+/* The stream that the call means by `handle`; NULL if there is none, or it has been destroyed. */
+struct stream *stream_of(const struct call *call, CUstream handle);
+
+/* The program is about to destroy it. */
+void stream_retire(CUstream handle);
+
+/* The captures that have been begun and not ended, in all contexts. */
+void captures_count(int change);
+bool captures_are_open(void);
+
+/* For the fields that are read without a lock, where an old value only costs time or detail. */
+#define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
+#define POKE(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELAXED)

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/cuda/functions.h"
+
+#include "image/prototype.h"
+#include "intercept/cuda/context.h"
+#include "intercept/cuda/own.h"
+
+#include <stdlib.h>
+
+#define MAX_PARAMETERS 32768 /* a byte each */
+
+static bool is_loaded(const struct device_function *function)
+{
+    const struct module *module = function->module;
+
+    return module && !object_is_released(module->object) &&
+           module->object->number == function->module_number;
+}
+
+/* Needs the lock. `module` and `symbol` may be NULL. */
+static struct device_function *start_function(const void *handle, struct module *module,
+                                              const char *symbol, bool is_kernel)
+{
+    struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+
+    /* Some programs ask again for each launch. */
+    if (function && function->module == module && is_loaded(function))
+        return function;
+    function = cuda_claim_state(object_create(KIND_KERNEL, handle), sizeof *function);
+    if (function) {
+        free(function->symbol);
+        free(function->preparation);
+        *function = (struct device_function){NULL, module, module ? module->object->number : 0,
+                                             symbol ? strdup(symbol) : NULL, is_kernel};
+    }
+    return function;
+}
+
+void cuda_on_find_function(struct call *call)
+{
+    const struct cuModuleGetFunction_args *args = call->args;
+
+    if (!cuda_forward(call) || !cuda_result(call))
+        return;
+    modules_lock();
+    start_function(cuda_result(call), module_find(args->hmod), args->name,
+                   call_is(call, CU_cuLibraryGetKernel));
+    modules_unlock();
+}
+
+void cuda_on_function_of_kernel(struct call *call)
+{
+    const struct device_function *kernel =
+        cuda_live_state(KIND_KERNEL, ARGS(call, cuKernelGetFunction)->kernel);
+
+    if (!cuda_forward(call) || !cuda_result(call))
+        return;
+    modules_lock();
+    if (kernel && is_loaded(kernel))
+        start_function(cuda_result(call), kernel->module, kernel->symbol, false);
+    modules_unlock();
+}
+
+/* The array may be longer than the list. */
+void cuda_on_list_functions(struct call *call)
+{
+    const struct cuModuleEnumerateFunctions_args *args = call->args;
+    bool are_kernels = call_is(call, CU_cuLibraryEnumerateKernels);
+    unsigned count = 0;
+
+    if (!cuda_forward(call) || !args->functions)
+        return;
+    if (are_kernels)
+        cu.cuLibraryGetKernelCount(&count, (CUlibrary)args->mod);
+    else
+        cu.cuModuleGetFunctionCount(&count, args->mod);
+    modules_lock();
+    for (size_t i = 0; i < min_u64(count, args->numFunctions); i++)
+        start_function(args->functions[i], module_find(args->mod), NULL, are_kernels);
+    modules_unlock();
+}
+
+/* `*is_kernel` says which to try first, and then which it is. NULL if it is neither. */
+static const char *ask_for_symbol(CUfunction handle, bool *is_kernel)
+{
+    const char *symbol = NULL;
+
+    for (int tries = 0; tries < 2; tries++, *is_kernel = !*is_kernel)
+        if ((*is_kernel ? cu.cuKernelGetName(&symbol, (CUkernel)handle)
+                        : cu.cuFuncGetName(&symbol, handle)) == CUDA_SUCCESS)
+            return symbol;
+    return NULL;
+}
+
+/* There is no call for their number: the first index that is too high is an invalid value. */
+static struct layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *count)
+{
+    struct layout *layout = calloc(1, sizeof *layout);
+    size_t offset, size;
+
+    for (*count = 0; layout && *count < MAX_PARAMETERS; ++*count) {
+        CUresult status = is_kernel
+                              ? cu.cuKernelGetParamInfo((CUkernel)handle, *count, &offset, &size)
+                              : cu.cuFuncGetParamInfo(handle, *count, &offset, &size);
+
+        if (status != CUDA_SUCCESS && status != CUDA_ERROR_INVALID_VALUE) {
+            layout->unsupported =
+                "the driver does not say what its parameters are; that needs CUDA 12.4";
+            *count = 0;
+        }
+        if (status != CUDA_SUCCESS)
+            break;
+
+        struct layout *grown = realloc(layout, sizeof *layout + (*count + 1) * sizeof(struct slot));
+
+        if (!grown) {
+            free(layout);
+            return NULL;
+        }
+        layout = grown;
+        layout->slots[*count] = (struct slot){(uint32_t)offset, (uint32_t)size};
+        layout->bytes = max_u64(layout->bytes, offset + size);
+    }
+    return layout;
+}
+
+static void explain_missing_arguments(const char *name, const char *reason)
+{
+    static bool explained; /* under the lock */
+
+    if (!explained)
+        session_warn(OBJECT_NONE, "%s is shown without arguments: %s", name, reason);
+    explained = true;
+}
+
+static const struct layout *read_layout(CUfunction handle, const struct device_function *function)
+{
+    static const struct module unknown;
+    static struct table layouts;
+    const struct module *module = function->module ? function->module : &unknown;
+    size_t count;
+    struct layout *layout = ask_for_slots(handle, function->is_kernel, &count);
+    char *name = prototype_name(function->symbol);
+    char *parameters =
+        layout ? prototype_parameters(function->symbol, module->declarations, count) : NULL;
+    const struct signature *signature =
+        name && parameters ? signature_intern(name, function->symbol, parameters, module->hash, "")
+                           : NULL;
+
+    if (signature && layout->unsupported)
+        explain_missing_arguments(name, layout->unsupported);
+    else if (signature && strstr(parameters, "CUtensorMap"))
+        layout->unsupported = "a tensor map holds addresses in a form that is not documented";
+    free(name);
+    free(parameters);
+    if (!signature) {
+        free(layout);
+        return NULL;
+    }
+    layout->signature = signature;
+
+    layout->build = module->build;
+    return table_add(&layouts,
+                     hash_bytes(hash_number(signature->id, module->build), layout->slots,
+                                count * sizeof(struct slot)),
+                     layout);
+}
+
+/* Needs the lock. */
+static struct device_function *identify(CUfunction handle)
+{
+    struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+    bool is_kernel = function && function->is_kernel, loaded = function && is_loaded(function);
+
+    if (loaded && function->symbol)
+        return function;
+
+    /* Without its module, nothing else shows that the handle has become another's. */
+    const char *symbol = handle ? ask_for_symbol(handle, &is_kernel) : NULL;
+
+    if (!symbol)
+        return NULL;
+    if (loaded)
+        function->symbol = strdup(symbol);
+    else if (!function || function->module || !function->symbol ||
+             strcmp(function->symbol, symbol) != 0)
+        function = start_function(handle, NULL, symbol, is_kernel);
+    return function && function->symbol ? function : NULL;
+}
+
+static __attribute__((noinline)) const struct layout *find_layout(CUfunction handle,
+                                                                  const struct module **module)
+{
+    struct own_calls calls = own_calls_begin(NULL);
+
+    modules_lock();
+
+    struct device_function *function = identify(handle);
+
+    if (function && function->module)
+        module_describe(function->module);
+    /* Pairs with the acquire in layout_of(). */
+    if (function && !function->layout)
+        __atomic_store_n(&function->layout, read_layout(handle, function), __ATOMIC_RELEASE);
+
+    const struct layout *layout = function ? function->layout : NULL;
+
+    *module = function ? function->module : NULL;
+    modules_unlock();
+    own_calls_end(&calls);
+    return layout;
+}
+
+const struct layout *layout_of(CUfunction handle, const struct module **module)
+{
+    const struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+    /* Pairs with the release in find_layout(). */
+    const struct layout *layout =
+        function ? __atomic_load_n(&function->layout, __ATOMIC_ACQUIRE) : NULL;
+
+    if (UNLIKELY(!layout || !is_loaded(function)))
+        return find_layout(handle, module);
+    *module = function->module;
+    return layout;
+}
+
+struct preparation *preparation_of(CUfunction handle)
+{
+    modules_lock();
+
+    struct device_function *function = identify(handle);
+
+    if (function && !function->preparation)
+        function->preparation = calloc(1, sizeof *function->preparation);
+    modules_unlock();
+    return function ? function->preparation : NULL;
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+/* What is known of a kernel from its handle, which may be a CUfunction or a CUkernel. */
+#pragma once
+
+#include "intercept/cuda/modules.h"
+#include "intercept/kernel.h"
+
+/* Interned, and never freed. */
+struct layout {
+    const struct signature *signature;
+    uint32_t build;
+    const char *unsupported; /* why it cannot be replayed, or NULL */
+    size_t bytes;            /* of all its parameters */
+    struct slot {
+        uint32_t offset, size;
+    } slots[]; /* one for each parameter */
+};
+
+/* What the launches of CUDA 3 are given beforehand. */
+struct preparation {
+    unsigned block[3], shared_bytes;
+    uint8_t parameters[4096];
+};
+
+struct device_function {
+    const struct layout *layout; /* NULL until its first launch */
+    struct module *module;       /* NULL unless the program has been seen to get it from one */
+    int64_t module_number;
+    char *symbol;
+    bool is_kernel;
+    struct preparation *preparation; /* or NULL */
+};
+
+/* Both are NULL if the driver does not know the handle either. `*module` may be set to NULL. */
+const struct layout *layout_of(CUfunction handle, const struct module **module);
+struct preparation *preparation_of(CUfunction handle);

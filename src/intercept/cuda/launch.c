@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/cuda/launch.h"
+
+#include "intercept/cuda/command.h"
+#include "intercept/cuda/waiting.h"
+
+#include <stdlib.h>
+
+static bool outlast_hazards(const void *stream)
+{
+    return stream_drain((struct stream *)stream, FOR_LONG);
+}
+
+static struct inspection_plan plan_for(const struct stream_command *command, uint64_t launch,
+                                       uint64_t number)
+{
+    return (struct inspection_plan){.command = command->id,
+                                    .launch = launch,
+                                    .number = number,
+                                    .device = command->stream->context->device,
+                                    .may_wait = stream_may_wait(command->stream),
+                                    .outlast_hazards = outlast_hazards,
+                                    .context = command->stream};
+}
+
+/* Without a plan, it only notes what the launch may write. */
+static void inspect(struct stream_command *command, struct bound_kernel *bound,
+                    const struct module *module, const struct inspection_plan *plan)
+{
+    struct reach *reach = bound_kernel_reach(bound, module);
+    struct inspection *inspection =
+        reach && plan ? inspection_start(reach, plan, &command->digests) : NULL;
+
+    if (reach && (!plan || plan->in_graph))
+        reach_assume_written(reach);
+    if (inspection) {
+        inspection->next = command->inspection;
+        command->inspection = inspection;
+    }
+    free(reach);
+}
+
+static void plan_copies(struct stream_command *command, struct bound_kernel *bound,
+                        const struct module *module, uint64_t number)
+{
+    struct inspection_plan plan = plan_for(command, command->id, number);
+
+    command->before = snapshot_of_launch(&bound->kernel, command->id, MOMENT_BEFORE);
+    command->after = snapshot_of_launch(&bound->kernel, command->id, MOMENT_AFTER);
+    if (session_inspects)
+        inspect(command, bound, module, &plan);
+}
+
+/* One that goes into a graph has no number: it gets one each time that the graph is launched. */
+static void launch(struct call *call, CUfunction function, CUstream stream,
+                   const struct launch_shape *shape, struct given_arguments given)
+{
+    const struct module *module;
+    const struct layout *layout = layout_of(function, &module);
+    const struct signature *signature = layout ? layout->signature : NULL;
+    struct stream_command command;
+    struct bound_kernel bound;
+
+    stream_command_find(&command, call, stream);
+
+    uint64_t number =
+        signature && !(command.flags & COMMAND_INTO_GRAPH) ? signature_count_launch(signature) : 0;
+
+    if (!signature || (selection_has_launch(&session_settings, signature->name, number) &&
+                       (number || !session_settings.text[SETTING_LAUNCH])))
+        cuda_enter(call);
+    stream_command_arrange(&command, WATCHED | LAUNCHING);
+    if (command.watch) {
+        command.watch->subject.signature = signature;
+        command.watch->subject.number = number;
+    }
+    if (layout && (call->recorded || (session_inspects && number)) &&
+        bound_kernel_init(&bound, layout, &given)) {
+        if (call->recorded && kernel_check_arguments(&bound.kernel, command.id, call->caller) &&
+            session_copies && command.stream)
+            plan_copies(&command, &bound, module, number);
+        else if (session_inspects && number)
+            inspect(&command, &bound, module, NULL);
+        if (call->recorded)
+            bound_kernel_record(
+                &bound, shape, call->start,
+                &(struct launch_event){COMMAND_FIELDS_OF(&command), .number = number});
+        bound_kernel_free(&bound);
+    } else {
+        stream_command_record(&command, COMMAND_OTHER);
+    }
+    if (!stream_command_run(&command) && number)
+        signature_uncount_launch(signature, number);
+}
+
+void cuda_on_launch(struct call *call)
+{
+    const struct cuLaunchKernel_args *args = call->args;
+
+    launch(call, args->f, args->hStream, &SHAPE_OF(args),
+           arguments_given(args->kernelParams, args->extra));
+}
+
+void cuda_on_launch_cooperative(struct call *call)
+{
+    const struct cuLaunchCooperativeKernel_args *args = call->args;
+    struct launch_shape shape = SHAPE_OF(args);
+
+    shape.cooperative = true;
+    launch(call, args->f, args->hStream, &shape, arguments_given(args->kernelParams, NULL));
+}
+
+void cuda_on_launch_configured(struct call *call)
+{
+    static const CUlaunchConfig none;
+    const struct cuLaunchKernelEx_args *args = call->args;
+    const CUlaunchConfig *config = args->config ? args->config : &none;
+    struct launch_shape shape = SHAPE_OF(config);
+
+    for (size_t i = 0; config->attrs && i < config->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+            shape.cooperative = attribute->value.cooperative;
+        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+            shape.cluster[0] = attribute->value.clusterDim.x;
+            shape.cluster[1] = attribute->value.clusterDim.y;
+            shape.cluster[2] = attribute->value.clusterDim.z;
+        }
+    }
+    launch(call, args->f, config->hStream, &shape,
+           arguments_given(args->kernelParams, args->extra));
+}
+
+void cuda_on_launch_prepared(struct call *call)
+{
+    static const struct preparation none;
+    const struct cuLaunchGrid_args *args = call->args;
+    const struct preparation *found = preparation_of(*(CUfunction *)call->args),
+                             *prepared = found ? found : &none;
+    bool has_grid = !call_is(call, CU_cuLaunch);
+    struct launch_shape shape = {
+        {has_grid ? (unsigned)args->grid_width : 1, has_grid ? (unsigned)args->grid_height : 1, 1},
+        {prepared->block[0], prepared->block[1], prepared->block[2]},
+        .shared_bytes = prepared->shared_bytes};
+
+    launch(call, *(CUfunction *)call->args, stream_given(call), &shape,
+           (struct given_arguments){.packed = {prepared->parameters, sizeof prepared->parameters}});
+}
+
+/* What one call makes of a held kernel. */
+struct turn {
+    uint64_t id, number; /* the id is 0 unless it is selected */
+};
+
+static struct turn plan_turn(struct stream_command *command, const struct held_kernel *held)
+{
+    struct turn turn = {0, signature_count_launch(held->layout->signature)};
+    struct bound_kernel bound;
+
+    if (command->call->recorded &&
+        selection_has_launch(&session_settings, held->layout->signature->name, turn.number))
+        turn.id = recorder_next(COUNTER_COMMAND);
+    if (session_inspects && command->stream &&
+        bound_kernel_init(&bound, held->layout, &held->arguments)) {
+        struct inspection_plan plan = plan_for(command, turn.id, turn.number);
+
+        plan.in_graph = true;
+        inspect(command, &bound, NULL, turn.id ? &plan : NULL);
+        bound_kernel_free(&bound);
+    }
+    return turn;
+}
+
+static void record_turn(const struct stream_command *command, const struct held_kernel *held,
+                        struct turn turn)
+{
+    struct launch_event event = {.command = turn.id,
+                                 .queue = command->queue_number,
+                                 .site = command->site,
+                                 .flags = command->flags | COMMAND_IN_BATCH,
+                                 .number = turn.number};
+    struct bound_kernel bound;
+
+    if (!bound_kernel_init(&bound, held->layout, &held->arguments))
+        return;
+    kernel_check_arguments(&bound.kernel, turn.id, command->call->caller);
+    bound_kernel_record(&bound, &held->shape, command->call->start, &event);
+    bound_kernel_free(&bound);
+}
+
+void launch_together(struct call *call, CUstream stream, const struct held_kernel *kernels,
+                     size_t count)
+{
+    struct turn *turns = calloc(count + 1, sizeof *turns);
+    struct stream_command command;
+
+    cuda_enter(call);
+    stream_command_begin(&command, call, stream, WATCHED | LAUNCHING);
+    count = turns && !(command.flags & COMMAND_INTO_GRAPH) ? count : 0;
+    if (command.watch)
+        command.watch->subject.is_graph = true;
+    for (size_t i = 0; i < count; i++)
+        if (kernels[i].layout && !kernels[i].disabled)
+            turns[i] = plan_turn(&command, &kernels[i]);
+    stream_command_record(&command, COMMAND_BATCH);
+    for (size_t i = 0; i < count; i++)
+        if (turns[i].id)
+            record_turn(&command, &kernels[i], turns[i]);
+    if (!stream_command_run(&command))
+        for (size_t i = count; i-- > 0;)
+            if (turns[i].number)
+                signature_uncount_launch(kernels[i].layout->signature, turns[i].number);
+    free(turns);
+}
+
+void cuda_on_launch_on_devices(struct call *call)
+{
+    const struct cuLaunchCooperativeKernelMultiDevice_args *args = call->args;
+    const CUDA_LAUNCH_PARAMS *list = args->launchParamsList;
+    struct held_kernel *kernels = list ? calloc(args->numDevices + 1ul, sizeof *kernels) : NULL;
+    size_t count = kernels ? args->numDevices : 0;
+    const struct module *module;
+
+    for (size_t i = 0; i < count; i++) {
+        kernels[i] = (struct held_kernel){
+            layout_of(list[i].function, &module), SHAPE_OF(&list[i]), {list[i].kernelParams}};
+        kernels[i].shape.cooperative = true;
+    }
+    launch_together(call, count ? list[0].hStream : NULL, kernels, count);
+    free(kernels);
+}

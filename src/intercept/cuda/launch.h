@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* Launches that one call makes together, as a graph's are. */
+#pragma once
+
+#include "intercept/cuda/arguments.h"
+
+struct held_kernel {
+    const struct layout *layout;
+    struct launch_shape shape;
+    struct given_arguments arguments;
+    CUgraphNode node; /* in a graph: its own, or that of the child graph which it is in */
+    bool disabled;
+};
+
+/* Makes the call. They have one end and one time, that of `stream`, and no values. */
+void launch_together(struct call *call, CUstream stream, const struct held_kernel *kernels,
+                     size_t count);

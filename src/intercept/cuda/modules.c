@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/cuda/modules.h"
+
+#include "image/image.h"
+#include "intercept/code.h"
+#include "intercept/cuda/allocations.h"
+#include "intercept/digest.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void modules_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void modules_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+struct module *module_find(const void *handle)
+{
+    const struct module *module = cuda_live_state(KIND_PROGRAM, handle);
+
+    return module && module->library && !object_is_released(module->library->object)
+               ? module->library
+               : NULL;
+}
+
+static void describe_image(struct module *module, struct span image)
+{
+    module->hash = XXH3_64bits(image.data, image.size);
+    module->declarations = image_declarations(image);
+    code_define(module->hash, image.size, image_is_binary(image) ? "binary" : "PTX");
+    if (recorder_wishes() & ARENA_CAPTURES)
+        module->build = code_record_build(&(struct compilation){
+            code_record((struct code_event){.kind = CODE_BINARY, .data = image})});
+}
+
+void module_describe(struct module *module)
+{
+    if (module->undescribed)
+        describe_image(module, image_extent(module->undescribed));
+    module->undescribed = NULL;
+}
+
+/* Takes the lock, unless it returns NULL. */
+static struct module *start_module(struct object *object)
+{
+    struct module *module = cuda_claim_state(object, sizeof *module);
+
+    if (module) {
+        modules_lock();
+        free(module->declarations);
+        free(module->variables);
+        *module = (struct module){object, module};
+    }
+    return module;
+}
+
+/*
+ * A library may have hundreds of images of which it uses few, so a kept one is read at its first
+ * launch.
+ */
+static void load(struct call *call, bool is_kept)
+{
+    struct module *module = start_module(cuda_create(call));
+
+    if (!module)
+        return;
+    module->undescribed = ARGS(call, cuModuleLoadData)->image;
+    if (!is_kept)
+        module_describe(module);
+    modules_unlock();
+}
+
+void cuda_on_load_image(struct call *call)
+{
+    load(call, false);
+}
+
+void cuda_on_load_library(struct call *call)
+{
+    const struct cuLibraryLoadData_args *args = call->args;
+    bool is_kept = false;
+
+    for (size_t i = 0;
+         args->libraryOptions && args->libraryOptionValues && i < args->numLibraryOptions; i++)
+        is_kept |= args->libraryOptions[i] == CU_LIBRARY_BINARY_IS_PRESERVED &&
+                   args->libraryOptionValues[i];
+    load(call, is_kept);
+}
+
+void cuda_on_load_file(struct call *call)
+{
+    struct module *module = start_module(cuda_create(call));
+    int fd = module ? open(ARGS(call, cuModuleLoad)->fname, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    struct stat status;
+    size_t size = fd >= 0 && fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    void *image = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+
+    if (image != MAP_FAILED) {
+        describe_image(module, (struct span){image, size});
+        munmap(image, size);
+    }
+    if (fd >= 0)
+        close(fd);
+    if (module)
+        modules_unlock();
+}
+
+void cuda_on_module_of_library(struct call *call)
+{
+    struct module *library = module_find(ARGS(call, cuLibraryGetModule)->library);
+
+    if (!cuda_forward(call) || !cuda_result(call) ||
+        (library && module_find(cuda_result(call)) == library))
+        return;
+
+    struct module *view = start_module(object_create(KIND_PROGRAM, cuda_result(call)));
+
+    if (view) {
+        view->library = library;
+        modules_unlock();
+    }
+}
+
+void cuda_on_unload(struct call *call)
+{
+    const struct module *module = module_find(*(void **)call->args);
+
+    if (module && module->variable_count)
+        allocations_forget_those_of(module);
+    cuda_destroy(call);
+}
+
+/* Never freed, since a copy of the memory's description may outlive the module. */
+static const char *interned_name(const char *name)
+{
+    static struct table names;
+
+    return table_add(&names, hash_string(HASH_START, name), strdup(name));
+}
+
+static void add_variable(struct module *module, const char *name, CUdeviceptr address, size_t bytes)
+{
+    char shape[SHAPE_MAX];
+
+    snprintf(shape, sizeof shape, "variable %s", name);
+
+    struct memory *memory = allocation_borrow(address, bytes, shape, module);
+
+    if (!memory || memory->variable || !module)
+        return;
+    memory->variable = interned_name(name);
+    if (session_inspects)
+        memory_set_writing(memory, 0, bytes, WRITTEN);
+    session_lock();
+
+    CUdeviceptr *variables =
+        realloc(module->variables, (module->variable_count + 1) * sizeof *variables);
+
+    if (variables) {
+        variables[module->variable_count++] = address;
+        module->variables = variables;
+    }
+    session_unlock();
+}
+
+/* The program may want only one of the two answers. */
+void cuda_on_find_variable(struct call *call)
+{
+    struct cuModuleGetGlobal_v2_args *args = call->args, given = *args;
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+
+    if (given.dptr || given.bytes) {
+        args->dptr = given.dptr ? given.dptr : &address;
+        args->bytes = given.bytes ? given.bytes : &bytes;
+    }
+    if (cuda_forward(call) && args->dptr && args->bytes)
+        add_variable(module_find(args->hmod), args->name, *args->dptr, *args->bytes);
+    *args = given;
+}

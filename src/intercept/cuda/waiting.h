@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: MIT
+/* Waits for the device: those that the program makes, and those that flyrec makes of itself. */
+#pragma once
+
+#include "intercept/cuda/context.h"
+
+/*
+ * Ahead of a call that is sure to wait for the commands before `limit`, in one stream or else in
+ * the whole context: records their ends one by one. If the call then hangs, the trace shows at
+ * which.
+ */
+void wait_along(struct context *context, struct stream *stream, uint64_t limit);
+
+enum patience {
+    FOR_A_MOMENT, /* for what the user has not asked for */
+    FOR_LONG,
+};
+
+/* False where the stream may be waiting for the program. Needs its lock, like the next. */
+static inline bool stream_may_wait(const struct stream *stream)
+{
+    return stream->ended >= stream->overdue;
+}
+
+/*
+ * Waits until all that is in the stream has ended, well or not. A kernel may be waiting for the
+ * program, and nothing shows that, so it gives up after a time.
+ */
+bool stream_drain(struct stream *stream, enum patience patience);
+
+/* Gives what is under way a moment to end, so that it has its time too. */
+void wait_a_little(void);
+
+/* Has that done at exit. */
+void wait_at_exit(void);

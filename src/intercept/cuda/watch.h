@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Sees commands and copies end, by events that are recorded behind them and then used again. flyrec
+ * has no thread of its own to ask with, so it asks during the program's later calls, and at exit.
+ */
+#pragma once
+
+#include "intercept/cuda/context.h"
+#include "intercept/snapshot.h"
+
+#define WATCH_MAX_PENDING 65536 /* in one stream; further commands have no end and no time */
+
+struct cuda_watch {
+    struct cuda_watch *next;
+    CUevent start, end;
+    unsigned waiters; /* threads that block on `end`, so that it must not be recorded again */
+    /* Zeroed by watch_take(): */
+    struct watch_subject_of_cuda {
+        uint64_t command;
+        bool recorded; /* its end is to be */
+        bool timed;    /* both events are in the stream */
+        bool launches; /* a kernel or a graph, and so a suspect in a fault */
+        bool is_graph;
+        bool bystander; /* see the `complete` event */
+        uint64_t call_start;
+        const struct signature *signature; /* of a kernel, like the next */
+        uint64_t number;
+        struct snapshot *snapshot;
+        char *staged; /* where its probes arrive, one behind the other */
+    } subject;
+};
+
+/* These four need the stream's lock. NULL if there are no events to be had. */
+struct cuda_watch *watch_take(struct stream *stream);
+void watch_give_back(struct stream *stream, struct cuda_watch *watch);
+
+/* Records its `end`, and takes it over. Returns the driver's status for that. */
+CUresult watch_queue(struct stream *stream, struct cuda_watch *watch);
+
+/* Ends all of them, as failed with `status`; if that is 0, their ends are not recorded. */
+void watches_abandon(struct stream *stream, CUresult status);
+
+/* Records the ends that have come, and returns how many. It does not wait. */
+uint64_t watches_sweep(struct stream *stream);
+uint64_t watches_sweep_all(void);
+
+/* Drops all watches and their events, which the driver has destroyed with the context. */
+void watches_forget(struct context *context);
