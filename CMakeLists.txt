@@ -33,6 +33,20 @@ find_library(DW_LIBRARY dw REQUIRED)
 
 add_subdirectory(src)
 
+# flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
+find_program(NVCC nvcc HINTS /usr/local/cuda/bin)
+if(NVCC AND (BUILD_TESTING OR FLYREC_BENCH_LTTNG))
+  get_filename_component(toolkit "${NVCC}" REALPATH)
+  get_filename_component(toolkit "${toolkit}" DIRECTORY)
+  find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS "${toolkit}/../include")
+endif()
+if(CUDA_INCLUDE_DIR)
+  file(STRINGS "${CUDA_INCLUDE_DIR}/cuda.h" is_recent REGEX "^#define CUDA_VERSION (1[3-9]|[2-9][0-9])[0-9][0-9][0-9]")
+  if(is_recent)
+    add_subdirectory(tests/cuda)
+  endif()
+endif()
+
 # The programs that get traced need a loader to link against; flyrec itself does not.
 if(OPENCL_LIBRARY)
   add_subdirectory(examples)

@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(bench bench.c capture.c opencl.c recorder.c run.c)
+add_executable(bench bench.c capture.c cuda.c opencl.c recorder.c run.c)
 target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
                            BENCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
                            BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -36,5 +36,7 @@ void measure_idle(void);
 
 void measure_capture(void);
 
+void measure_cuda(void);
+
 void measure_event(void);
 void measure_stream(void);

@@ -72,7 +72,7 @@ foreach(source IN LISTS end_to_end_tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600)
 endforeach()
 # These feed flyrec damaged files, so CI runs them under the sanitizers too.
-set_tests_properties(commands diff recover replay stored PROPERTIES LABELS parses)
+set_tests_properties(commands cuda cuda_questions diff recover replay stored PROPERTIES LABELS parses)
 set_tests_properties(capture hosts PROPERTIES COST 50)
 set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)

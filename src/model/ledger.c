@@ -131,11 +131,6 @@ static void remember(struct ledger *ledger, struct ledger_object *object)
     object->remembered = true;
 }
 
-static uint64_t device_bytes(const struct ledger_object *object)
-{
-    return object->is_part || object->memory_kind == MEMORY_PINNED ? 0 : object->bytes;
-}
-
 static void add_allocation(struct ledger *ledger, const struct event *event)
 {
     uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
@@ -159,7 +154,7 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
         object->parent = parent->key;
         parent->holds++;
     }
-    *held += device_bytes(object);
+    *held += ledger_device_bytes(object);
     if (*held > ledger->peak_bytes) {
         ledger->peak_bytes = *held;
         ledger->peak_site = allocation.site;
@@ -172,7 +167,7 @@ static void drop_hold(struct ledger *ledger, const struct event *event,
     uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
 
     if (object && object->holds && --object->holds == 0)
-        *held -= device_bytes(object);
+        *held -= ledger_device_bytes(object);
     if (object)
         remember(ledger, object);
 }
@@ -348,7 +343,7 @@ const char *ledger_kind_name(const struct ledger_object *object)
         if (lifetime->kind == object->kind && lifetime->noun && object->created_by &&
             same_api(lifetime->release, object->created_by))
             return lifetime->noun;
-    return object->memory_kind == MEMORY_PINNED   ? "pinned"
+    return object->memory_kind == MEMORY_PINNED   ? "pinned-buffer"
            : object->memory_kind == MEMORY_IMAGE  ? "image"
            : object->memory_kind == MEMORY_PIPE   ? "pipe"
            : object->memory_kind == MEMORY_SHARED ? "svm"

@@ -58,6 +58,11 @@ bool ledger_follows(const struct catalog *catalog, enum object_kind kind);
 struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
                                     size_t *count);
 
+static inline uint64_t ledger_device_bytes(const struct ledger_object *object)
+{
+    return object->is_part || object->memory_kind == MEMORY_PINNED ? 0 : object->bytes;
+}
+
 /* "buffer", "image", "event" and so on. */
 const char *ledger_kind_name(const struct ledger_object *object);
 

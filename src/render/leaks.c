@@ -68,7 +68,7 @@ static void print_total(struct printer *printer, struct ledger_object *const *le
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++)
-        bytes += leaks[i]->is_part ? 0 : leaks[i]->bytes;
+        bytes += ledger_device_bytes(leaks[i]);
     if (!count) {
         text_add(out, "leaks: none");
     } else {

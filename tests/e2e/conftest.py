@@ -45,6 +45,15 @@ def runtime(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def double(monkeypatch):
+    """Programs, and replays, find the test double as CUDA's driver."""
+    if not support.CUDA.is_dir():
+        pytest.skip("there is no CUDA toolkit of version 13 to build the test double with")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(support.DOUBLE.parent))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+@pytest.fixture
 def server(own_folders):
     """A running program with the channels "a" and "b"; see serves() in logging.c."""
     def say(line):

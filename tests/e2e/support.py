@@ -16,6 +16,8 @@ PRELOAD = BUILD / "lib/libflyrec-preload.so"
 LIBRARY = BUILD / "lib/libflyrec.so.1"
 SAXPY = BUILD / "examples/saxpy"
 PIPELINE = BUILD / "examples/pipeline"
+CUDA = BUILD / "tests/cuda"
+DOUBLE = CUDA / "cuda_double/libcuda.so.1"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 POCL = "/etc/OpenCL/vendors/pocl.icd"
 TIMEOUT = 120
@@ -23,6 +25,16 @@ TIMEOUT = 120
 
 def program(name):
     return BUILD / "tests" / name
+
+
+def toolkit():
+    """The folder of the CUDA toolkit that the build has found."""
+    return Path(re.search(r"^CUDA_INCLUDE_DIR:PATH=(.*)", (BUILD / "CMakeCache.txt").read_text(),
+                          re.M)[1]).parent
+
+
+def nvcc(*words):
+    return run(toolkit() / "bin/nvcc", *words)
 
 
 def run(*words, status=0, env=None, **options):

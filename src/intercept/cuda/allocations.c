@@ -3,6 +3,7 @@
 
 #include "intercept/cuda/command.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/waiting.h"
 #include "intercept/sites.h"
 
 #include <stdio.h>
@@ -269,6 +270,9 @@ void cuda_on_free(struct call *call)
     const struct object *object = object_find(KIND_MEMORY, address);
     struct range range;
 
+    /* It mostly waits for the device, and so is where some programs hang. */
+    if (address && call_is(call, CU_cuMemFree_v2))
+        wait_a_little(FOR_A_MOMENT);
     if (goes_into_graph(call)) {
         cuda_forward(call);
     } else if (ranges_remove(&shared_allocations, address, &range)) {
@@ -279,7 +283,7 @@ void cuda_on_free(struct call *call)
     } else if (!cuda_forward(call) && object && object_is_stale(object) && call->recorded) {
         object_record_stale_use(KIND_MEMORY, object->number, call->caller);
     }
-    /* Without a stream, it has mostly waited for the device. */
+
     if (!call->state->queue)
         watches_sweep_all();
 }

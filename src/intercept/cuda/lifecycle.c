@@ -81,7 +81,7 @@ void cuda_on_release_primary(struct call *call)
 static void end_context(struct call *call, CUcontext handle, bool (*make_call)(struct call *))
 {
     if (context_find(handle))
-        wait_a_little();
+        wait_a_little(FOR_LONG);
     if (make_call(call))
         forget(handle);
 }

@@ -122,11 +122,12 @@ static bool any_can_end(void)
     return false;
 }
 
-void wait_a_little(void)
+void wait_a_little(enum patience patience)
 {
+    uint64_t limit = patience == FOR_LONG ? EXIT_PATIENCE_NS : RIVALRY_NS;
     uint64_t start = clock_now(), progress = start, now = start;
 
-    while (now - progress < EXIT_PATIENCE_NS && now - start < EXIT_LIMIT_NS) {
+    while (now - progress < limit && now - start < EXIT_LIMIT_NS) {
         uint64_t ended = watches_sweep_all();
 
         if (!any_can_end())
@@ -143,7 +144,7 @@ static void catch_up_at_exit(void)
     if (call_is_in_progress())
         return;
     call_context.real = (const void *)cu.cuEventQuery;
-    wait_a_little();
+    wait_a_little(FOR_LONG);
     call_context.real = NULL;
 }
 

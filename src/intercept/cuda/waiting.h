@@ -28,8 +28,8 @@ static inline bool stream_may_wait(const struct stream *stream)
  */
 bool stream_drain(struct stream *stream, enum patience patience);
 
-/* Gives what is under way a moment to end, so that it has its time too. */
-void wait_a_little(void);
+/* Gives what is under way a while to end, so that it has its time too. */
+void wait_a_little(enum patience patience);
 
 /* Has that done at exit. */
 void wait_at_exit(void);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A reproducer's helpers for CUDA. */
-#pragma once
 #include <cuda.h>
 
 #define MAX_RANGES 8192

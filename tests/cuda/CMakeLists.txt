@@ -1,0 +1,55 @@
+# The test double of CUDA's driver, and the programs for it. They need the toolkit, and no GPU.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+include_directories(SYSTEM "${CUDA_INCLUDE_DIR}")
+enable_language(CXX)
+
+# What cuGetProcAddress knows comes from NVIDIA's list, and not from flyrec's.
+file(STRINGS "${CUDA_INCLUDE_DIR}/cudaTypedefs.h" lines REGEX "typedef CUresult.*PFN_")
+set(rows "")
+foreach(line IN LISTS lines)
+  if(line MATCHES "PFN_(cu[A-Za-z0-9]+)_v([0-9]+)(_pt[a-z]+)?\\)")
+    string(APPEND rows "{\"${CMAKE_MATCH_1}\", ${CMAKE_MATCH_2}, \"${CMAKE_MATCH_3}\"},\n")
+  endif()
+endforeach()
+file(CONFIGURE OUTPUT typedefs.inc CONTENT "${rows}")
+
+file(GLOB double_sources CONFIGURE_DEPENDS double/*.c double/*.cpp)
+add_library(cuda_double SHARED ${double_sources})
+target_include_directories(cuda_double PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(cuda_double PRIVATE -Wno-unused-parameter -Wno-deprecated-declarations
+                       $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
+target_link_libraries(cuda_double PRIVATE ${ZSTD_LIBRARY} :liblz4.so.1 Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(cuda_double PRIVATE LINKER:-Bsymbolic)
+add_library(thin_driver SHARED programs/thin_driver.c)
+foreach(name cuda_double thin_driver)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_LANGUAGE C
+                        LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+endforeach()
+
+set(made "")
+function(with_nvcc output source)
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} kernels.cu
+                     COMMAND "${NVCC}" ${ARGN} -o ${output} "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
+  set(made ${made} ${output} PARENT_SCOPE)
+endfunction()
+with_nvcc(kernels.fatbin kernels.cu -fatbin)
+with_nvcc(debug.fatbin kernels.cu -fatbin -G)
+add_custom_target(cuda_images ALL DEPENDS ${made})
+
+# They find the driver through LD_LIBRARY_PATH, so that they can meet a real one too.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+function(add_cuda_program name source)
+  add_executable(${name} programs/${source}.c programs/cuda_scenario.c ../programs/main.c)
+  target_link_libraries(${name} PRIVATE cuda_double Threads::Threads)
+  target_compile_options(${name} PRIVATE -Wno-deprecated-declarations)
+endfunction()
+add_cuda_program(cuda_launches cuda_launches)
+add_cuda_program(cuda_streams cuda_streams)
+add_cuda_program(cuda_loop cuda_loop)
+add_cuda_program(cuda_per_thread cuda_launches)
+target_compile_definitions(cuda_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+set_target_properties(cuda_per_thread PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_executable(cuda_lookups programs/cuda_lookups.c ../programs/main.c)
+target_link_libraries(cuda_lookups PRIVATE ${CMAKE_DL_LIBS})
+add_library(cuda_interposer MODULE programs/cuda_interposer.c)

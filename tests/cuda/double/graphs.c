@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+/* Graphs. An executable one is a copy, and a node depends on one other at most. */
+#include "double.h"
+
+CUgraphNode add_node(CUgraph graph, CUgraphNode after, CUgraphNodeType type,
+                     const struct work *work)
+{
+    return graph->nodes = NEW(struct CUgraphNode_st, graph->nodes, after, type, *work);
+}
+
+static CUgraphNode copy_nodes(CUgraphNode node)
+{
+    if (!node)
+        return NULL;
+
+    CUgraphNode copy = memcpy(must_allocate(sizeof *node), node, sizeof *node);
+
+    copy->next = copy_nodes(node->next);
+    copy->original = node;
+    for (CUgraphNode older = copy->next; older; older = older->next)
+        copy->after = older->original == node->after ? older : copy->after;
+    return copy;
+}
+
+CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
+{
+    *phGraph = NEW(struct CUgraph_st, NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph hGraph)
+{
+    hGraph->nodes = NULL;
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_kernel(struct work *work, const CUDA_KERNEL_NODE_PARAMS *given)
+{
+    *work = (struct work){.launch = {given->func ? given->func : (CUfunction)given->kern,
+                                     {given->gridDimX, given->gridDimY, given->gridDimZ},
+                                     {given->blockDimX, given->blockDimY, given->blockDimZ},
+                                     given->sharedMemBytes}};
+    return prepare_launch(&work->launch, given->kernelParams, given->extra);
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                 const CUgraphNode *dependencies, size_t numDependencies,
+                                 const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+    struct work work;
+
+    TRY(set_kernel(&work, nodeParams));
+    *phGraphNode =
+        add_node(hGraph, numDependencies ? *dependencies : NULL, CU_GRAPH_NODE_TYPE_KERNEL, &work);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
+                                  const CUgraphNode *dependencies, size_t numDependencies,
+                                  CUgraph childGraph)
+{
+    *phGraphNode = add_node(hGraph, numDependencies ? *dependencies : NULL,
+                            CU_GRAPH_NODE_TYPE_GRAPH, &(struct work){0});
+    (*phGraphNode)->child = NEW(struct CUgraph_st, copy_nodes(childGraph->nodes));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)
+{
+    size_t count = 0;
+
+    for (CUgraphNode node = hGraph->nodes; node && (!nodes || count < *numNodes);
+         node = node->next, count++)
+        if (nodes)
+            nodes[count] = node;
+    *numNodes = count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
+                            CUgraphEdgeData *edgeData, size_t *numEdges)
+{
+    size_t count = 0;
+
+    for (CUgraphNode node = hGraph->nodes; node && (!from || count < *numEdges);
+         count += node->after != NULL, node = node->next) {
+        if (from && node->after) {
+            from[count] = node->after;
+            to[count] = node;
+            edgeData[count] = (CUgraphEdgeData){0};
+        }
+    }
+    *numEdges = count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)
+{
+    *type = hNode->type;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)
+{
+    *phGraph = hNode->child;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+    struct launch *launch = &hNode->work.launch;
+    CUfunction function = launch->function;
+
+    for (size_t i = 0; i < function->count; i++)
+        hNode->pointers[i] = launch->packed + function->offsets[i];
+    *nodeParams =
+        (CUDA_KERNEL_NODE_PARAMS){function->is_kernel ? NULL : function,
+                                  launch->grid[0],
+                                  launch->grid[1],
+                                  launch->grid[2],
+                                  launch->block[0],
+                                  launch->block[1],
+                                  launch->block[2],
+                                  launch->shared_bytes,
+                                  hNode->pointers,
+                                  .kern = function->is_kernel ? (CUkernel)function : NULL};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
+                                     unsigned long long flags)
+{
+    *phGraphExec = (CUgraphExec)NEW(struct CUgraph_st, copy_nodes(hGraph->nodes));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
+{
+    return cuGraphDestroy((CUgraph)hGraphExec);
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
+                              CUgraphExecUpdateResultInfo *resultInfo)
+{
+    for (CUgraphNode old = ((CUgraph)hGraphExec)->nodes, newer = hGraph->nodes; old && newer;
+         old = old->next, newer = newer->next)
+        old->work = newer->work;
+    return CUDA_SUCCESS;
+}
+
+static CUgraphNode copy_of(CUgraphExec instance, CUgraphNode original)
+{
+    CUgraphNode node = ((CUgraph)instance)->nodes;
+
+    while (node->original != original)
+        node = node->next;
+    return node;
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                           const CUDA_KERNEL_NODE_PARAMS *nodeParams)
+{
+    return set_kernel(&copy_of(hGraphExec, hNode)->work, nodeParams);
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned isEnabled)
+{
+    copy_of(hGraphExec, hNode)->disabled = !isEnabled;
+    return CUDA_SUCCESS;
+}
+
+static CUresult submit_nodes(CUstream stream, CUgraphNode node)
+{
+    if (!node)
+        return CUDA_SUCCESS;
+    TRY(submit_nodes(stream, node->next));
+    return node->child      ? submit_nodes(stream, node->child->nodes)
+           : node->disabled ? CUDA_SUCCESS
+                            : submit(stream, &node->work);
+}
+
+CUresult cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)
+{
+    ENTER();
+    TRY(find_stream(&hStream));
+    return submit_nodes(hStream, ((CUgraph)hGraph)->nodes);
+}

@@ -1,0 +1,170 @@
+"""check.py FLYREC [PART...]: what only a real GPU can settle. It needs cc, nvcc and PyTorch.
+
+It goes on after a failure, prints a line for each finding, and exits with 1 if any part failed.
+"""
+import collections
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+FLYREC = Path(sys.argv[1]).resolve()
+TORCH = [sys.executable, TESTS / "gpu/torch_work.py"]
+DEADLINE = time.monotonic() + 450
+OVERHEAD_AIM = 1.03
+
+
+def run(*words, status=0, env=None):
+    result = subprocess.run([str(word) for word in words], capture_output=True, text=True,
+                            errors="replace", env={**os.environ, **(env or {})},
+                            timeout=max(min(DEADLINE - time.monotonic(), 120), 1))
+    assert status is None or result.returncode == status, (words, result.stderr[-3000:])
+    return result
+
+
+def flyrec(*words, **options):
+    return run(FLYREC, *words, **options)
+
+
+def record(*words, **options):
+    return flyrec("record", "-q", *words, **options)
+
+
+def stat():
+    return json.loads(flyrec("stat", "--json").stdout)
+
+
+def launches():
+    return {kernel["name"]: kernel["launches"] for kernel in stat()["kernels"]}
+
+
+def events():
+    return [json.loads(line) for line in flyrec("report", "--json").stdout.splitlines()]
+
+
+def replayed(*words, **options):
+    shutil.rmtree("cases", ignore_errors=True)
+    flyrec("capture", "-o", "cases", *words, **options)
+    return json.loads(flyrec("replay", "--json", "cases", status=None).stdout)["cases"]
+
+
+def say(text):
+    print("    " + text, flush=True)
+
+
+def build_for_driver(name):
+    toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+    programs = TESTS / "cuda/programs"
+    if not Path("kernels.fatbin").exists():
+        run("nvcc", "-fatbin", "-o", "kernels.fatbin", TESTS / "cuda/kernels.cu")
+    run("cc", "-O2", "-D_GNU_SOURCE", "-w", "-pthread", "-I", toolkit / "include", "-o", name, programs / f"{name}.c",
+        programs / "cuda_scenario.c", TESTS / "programs/main.c", "-L", toolkit / "lib64/stubs", "-lcuda")
+    return f"./{name}"
+
+
+def driver():
+    """The programs of the test double, to see whether it is like a real driver."""
+    one, other = build_for_driver("cuda_launches"), build_for_driver("cuda_streams")
+    scenarios = [(one, "simple", 2), (one, "handles", 5), (one, "arguments", 3), (one, "variable", 2), (one, "memories", 6),
+                 (one, "transfers", 0), (one, "forms", 5), (other, "captured", 5), (other, "built", 5),
+                 (other, "beside_a_capture", 7), (other, "gated", 2), (other, "contexts", 2)]
+    wrong = []
+    for program, name, count in scenarios:
+        untraced = run(program, name, status=None)
+        if untraced.returncode != 0:
+            say(f"{name} does not run on this driver even untraced: {untraced.stderr.strip()}")
+            continue
+        traced = record("--values", "--hash", program, name, status=None)
+        if (traced.returncode, traced.stdout, sum(launches().values())) != (0, untraced.stdout, count):
+            wrong.append((name, traced.stderr, launches()))
+    assert not wrong, wrong
+    assert "CUDA_ERROR_ILLEGAL_ADDRESS in 1@store" in record("--sync", other, "faults").stderr
+    say("without --sync: " + record(other, "faults").stderr.strip())
+    assert {case["result"] for case in replayed(one, "memories") + replayed(one, "variable")} == {"pass"}
+    say("address hints in a fresh process: " + (replayed(one, "table")[0]["detail"] or "honoured"))
+
+
+def timing():
+    """What events cost and resolve, on a kernel that does nothing."""
+    loop = build_for_driver("cuda_loop")
+    plain, floor, traced = (float(result.stdout) for result in (
+        run(loop, "plain", 20000), run(loop, "timed", 20000), record(loop, "plain", 20000)))
+    say(f"a launch takes {plain:.0f} ns, {floor:.0f} ns with events, and {traced:.0f} ns recorded")
+    lines = events()
+    queued = {line["fields"]["command"]: line["ts"] for line in lines if line["event"] == "launch"}
+    ends = [line["fields"] for line in lines if line["event"] == "complete" and line["fields"]["command"] in queued]
+    assert len(ends) == len(queued) == 21000 and all(end["timed"] for end in ends)
+    times = statistics.quantiles([end["device_ns"] for end in ends], n=100)
+    say(f"its device time: {times[0]:.0f} ns at 1%, {times[49]:.0f} ns at the median, {times[98]:.0f} ns at 99%")
+    say(f"the least time from its end until that was seen, which bounds the clock's error: {min(end['age_ns'] for end in ends)} ns")
+
+
+def runtime():
+    """<<<>>> with the static and the shared runtime, a graph, cuBLAS, and replay."""
+    for options in ["-G"], ["-default-stream", "per-thread", "-cudart", "shared"]:
+        libraries = Path(shutil.which("nvcc")).resolve().parents[1] / "lib64"
+        run("nvcc", *options, "-Xlinker", f"-rpath={libraries}", "-o", "runtime", TESTS / "cuda/runtime.cu")
+        assert record("--values", "./runtime", 3).stdout == run("./runtime", 3).stdout
+        assert launches() == {"saxpy": 1, "amplify": 1, "plain": 3}, launches()
+        shown = flyrec("report", "-e", "kernel").stdout
+        assert f"----\n    float *{'y' if '-G' in options else 'arg3'}=<buffer #1 0, 2, 4, 6" in shown, shown
+        say("loaded with " + ", ".join(call["name"] for call in stat()["calls"] if call["name"].startswith(("cuLibrary", "cuModule", "cuKernel"))))
+        say(flyrec("leaks", status=None).stdout.strip().replace("\n", "\n    "))
+        cases = replayed("./runtime")
+        assert [case["result"] for case in cases] == ["pass"] * 2, cases
+
+
+def pytorch():
+    """Launches against torch.profiler, which counts through CUPTI and runs in the same process."""
+    wrong = []
+    for work in "cublas", "cudnn", "training", "triton", "graph", "nccl":
+        traced = record(*TORCH, work, status=None)
+        if traced.returncode != 0:
+            wrong.append((work, traced.stderr[-2000:]))
+            continue
+        theirs, ours = json.loads(traced.stdout.splitlines()[-1]), launches()
+        say(f"{work}: flyrec has {sum(ours.values())} launches, and the profiler {sum(theirs['kernels'].values())}")
+        if sum(ours.values()) != sum(theirs["kernels"].values()) or not theirs["correct"]:
+            wrong.append((work, theirs, ours))
+    assert not wrong, wrong
+
+
+def pytorch_replay():
+    """Whether each kernel that is launched has an image, and replays."""
+    cases = replayed("--launch", 1, *TORCH, "small", env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
+    for (result, detail), count in collections.Counter((case["result"], case["detail"][:150]) for case in cases).items():
+        say(f"{count} {result} {detail}")
+    assert "pass" in {case["result"] for case in cases} <= {"pass", "unsupported"}
+
+
+def overhead():
+    """A training step."""
+    pairs = [[float(how(*TORCH, "steps").stdout) for how in (run, record)] for _ in range(3)]
+    ratio = statistics.median(traced / untraced for untraced, traced in pairs)
+    say(f"a step takes {pairs[0][0] * 1e3:.1f} ms, and {ratio:.3f} times that recorded; the aim is {OVERHEAD_AIM}")
+
+
+def main():
+    parts = [runtime, pytorch, driver, pytorch_replay, overhead, timing]
+    failed = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
+            print(f"{part.__name__}: {part.__doc__}", flush=True)
+            try:
+                part()
+            except Exception:
+                say(traceback.format_exc()[-5000:])
+                failed.append(part.__name__)
+    print(f"failed: {', '.join(failed)}" if failed else "all passed")
+    return bool(failed)
+
+
+sys.exit(main())
