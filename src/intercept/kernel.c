@@ -32,8 +32,8 @@ static struct signature *new_signature(const char *name, const char *parameters)
     char *text = stpcpy(name_copy, name) + 1;
 
     stpcpy(text, parameters);
-    *signature =
-        (struct signature){(uint32_t)recorder_next(COUNTER_DEFINITION), name_copy, launches, count};
+    *signature = (struct signature){(uint32_t)recorder_next(COUNTER_DEFINITION), name_copy,
+                                    strlen(name) + 1, launches, count};
     parameters_parse(text, signature->parameters);
     for (size_t i = 0; i < count; i++) {
         struct parameter *parameter = &signature->parameters[i];
@@ -243,7 +243,7 @@ void kernel_record_launch(const struct kernel *kernel, uint64_t time, struct lau
     uint8_t arguments[INLINE_ARGUMENT_BYTES];
 
     event->signature = kernel->signature->id;
-    event->kernel = string_span(kernel->signature->name);
+    event->kernel = (struct span){kernel->signature->name, kernel->signature->name_size};
     event->arguments = (struct span){arguments, encode_into(kernel, arguments, sizeof arguments)};
     if (event->arguments.size > sizeof arguments)
         event->arguments = kernel_encode_arguments(kernel);

@@ -9,6 +9,7 @@
 struct signature {
     uint32_t id;
     const char *name;
+    size_t name_size;   /* with its NUL */
     uint64_t *launches; /* shared by all kernels of this name */
     size_t count;
     struct parameter parameters[]; /* with --type applied */

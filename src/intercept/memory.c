@@ -25,6 +25,13 @@ static size_t rank(const struct ranges *ranges, const void *address)
     return low;
 }
 
+/* Needs the lock. */
+static void count_change(struct ranges *ranges)
+{
+    /* Relaxed: see ranges_changes(). */
+    __atomic_store_n(&ranges->changes, ranges->changes + 1, __ATOMIC_RELAXED);
+}
+
 void ranges_add(struct ranges *ranges, struct range range)
 {
     session_lock();
@@ -32,14 +39,15 @@ void ranges_add(struct ranges *ranges, struct range range)
         size_t capacity = max_u64(16, 2 * ranges->capacity);
         struct range *list = realloc(ranges->list, capacity * sizeof *list);
 
-        if (list)
-            *ranges = (struct ranges){list, ranges->count, capacity};
+        ranges->list = list ? list : ranges->list;
+        ranges->capacity = list ? capacity : ranges->capacity;
     }
     if (ranges->count < ranges->capacity) {
         size_t at = rank(ranges, range.start);
 
         memmove(&ranges->list[at + 1], &ranges->list[at], (ranges->count++ - at) * sizeof range);
         ranges->list[at] = range;
+        count_change(ranges);
     }
     session_unlock();
 }
@@ -94,6 +102,7 @@ static bool take_out(struct ranges *ranges, const char *first, const char *last,
     if (found) {
         *removed = *range;
         memmove(range, range + 1, (ranges->count-- - below) * sizeof *removed);
+        count_change(ranges);
     }
     session_unlock();
     return found;

@@ -51,7 +51,16 @@ struct range {
 struct ranges {
     struct range *list;
     size_t count, capacity;
+    uint64_t changes; /* so that a look-up can be kept; see ranges_changes() */
 };
+
+static inline uint64_t ranges_changes(const struct ranges *ranges)
+{
+    /*
+     * Relaxed, like the stores: the program orders an allocation or a release before its launches.
+     */
+    return __atomic_load_n(&ranges->changes, __ATOMIC_RELAXED);
+}
 
 extern struct ranges shared_allocations;
 extern struct ranges mappings;

@@ -33,6 +33,7 @@ static ALWAYS_INLINE size_t payload_size(size_t fixed_size, const struct span *s
 {
     size_t size = sizeof(struct common_fields) + fixed_size + count * sizeof(uint32_t);
 
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++)
         size += spans[i].size;
     return (size + 3) & ~(size_t)3;
@@ -59,6 +60,7 @@ static ALWAYS_INLINE void fill_payload(uint8_t *payload, size_t size, uint16_t t
     memset(payload + size - 4, 0, 4);
     memcpy(payload, &common, sizeof common);
     copy_span(payload + sizeof common, fixed);
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++) {
         uint32_t location = (uint32_t)(spans[i].size << 16 | offset);
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support import (CUDA, DOUBLE, FLYREC, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls, fields_of,
-                     flyrec, info, launches, lines, live, nvcc, only_message, record, report, run,
-                     start, stat, wait_until)
+from support import (CUDA, DOUBLE, FLYREC, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls,
+                     fields_of, flyrec, info, launches, lines, live, nvcc, only_message, record,
+                     report, run, start, stat, wait_until)
 
 pytestmark = pytest.mark.usefixtures("double")
 
@@ -18,8 +18,9 @@ LOOKUPS = CUDA / "cuda_lookups"
 NAMED = {"IMAGE": "debug.fatbin"}
 NEVER_BY_ITSELF = {"DOUBLE_LATENCY_US": "100000000"}
 SCENARIOS = [[LAUNCHES, name] for name in (
-    "simple forms on_devices handles arguments variable table memories transfers leaky".split())] + [
-    [STREAMS, name] for name in "captured built beside_a_capture faults gated contexts".split()]
+    "simple forms on_devices handles arguments variable table memories transfers leaky".split())
+             ] + [[STREAMS, name]
+                  for name in "captured built beside_a_capture faults gated contexts".split()]
 
 
 def brief(*words, **options):
@@ -58,21 +59,21 @@ def test_the_program_cannot_tell(scenario):
         assert record(*options, *scenario).stdout == expected
     assert_trace_cmd_agrees()
     assert run(FLYREC, "capture", "-o", "cases", "--last", 2, *scenario).stdout == expected
-    assert run(*scenario, env={"LD_PRELOAD": str(CUDA.parents[1] / "lib/libflyrec-preload.so"),
-                               "FLYREC_RECORD": "0"}).stdout == expected
+    assert run(
+        *scenario, env={
+            "LD_PRELOAD": str(CUDA.parents[1] / "lib/libflyrec-preload.so"),
+            "FLYREC_RECORD": "0"}).stdout == expected
 
 
 def test_each_form_of_launch():
     assert [line for line in kernels(LAUNCHES, "forms") if "@" in line] == [
-        "1@saxpy<4,2><2,1>(); TIME",
-        "2@saxpy<4><4><cluster 2><shared 60000><stream #1>(); TIME",
-        "3@saxpy<8><2><cooperative>(); TIME",
-        "4@saxpy<16><1><per-thread stream #2>(); TIME",
-        "5@saxpy<2048><1>(); refused: CUDA_ERROR_INVALID_VALUE",
-        "5@saxpy<8,1><1,2>(); TIME"]
+        "1@saxpy<4,2><2,1>(); TIME", "2@saxpy<4><4><cluster 2><shared 60000><stream #1>(); TIME",
+        "3@saxpy<8><2><cooperative>(); TIME", "4@saxpy<16><1><per-thread stream #2>(); TIME",
+        "5@saxpy<2048><1>(); refused: CUDA_ERROR_INVALID_VALUE", "5@saxpy<8,1><1,2>(); TIME"]
     record(LAUNCHES, "forms")
-    assert {tuple(argument["value"] for argument in launch["args"])
-            for launch in fields_of("launch")} == {("16", "2", "buffer #0", "buffer #1")}
+    assert {
+        tuple(argument["value"] for argument in launch["args"])
+        for launch in fields_of("launch")} == {("16", "2", "buffer #0", "buffer #1")}
     assert kernels(LAUNCHES, "on_devices") == [
         "run on several devices; TIME", "1@saxpy<16><1><cooperative><stream #1>(); one of several"]
 
@@ -121,13 +122,15 @@ def test_names_come_from_debug_information(form):
     nvcc("-G", *form, "-o", "image", SOURCE / "tests/cuda/kernels.cu")
     record(LAUNCHES, "arguments", env={"IMAGE": os.path.relpath("image", CUDA)})
     assert [[(argument["type"], argument["name"]) for argument in launch["args"]]
-            for launch in fields_of("launch")][:2] == [
-        [("char", "tag"), ("Pair", "pair"), ("double", "factor")], [("float *", "x"), ("int", "step")]]
+            for launch in fields_of("launch")][:2] == [[("char", "tag"), ("Pair", "pair"),
+                                                        ("double", "factor")],
+                                                       [("float *", "x"), ("int", "step")]]
 
 
 @pytest.mark.parametrize("pattern", ["demo::scale<double>", "demo::scale", "scale", "*::s*"])
 def test_a_cxx_kernel_is_selected_by_any_of_its_names(pattern):
-    assert kernels("--kernel", pattern, LAUNCHES, "arguments") == ["1@demo::scale<double><2><1>(); TIME"]
+    assert kernels("--kernel", pattern, LAUNCHES,
+                   "arguments") == ["1@demo::scale<double><2><1>(); TIME"]
 
 
 def test_a_driver_that_does_not_give_the_layout():
@@ -141,22 +144,21 @@ def test_each_kind_of_memory():
     shown, _ = live("--values=2", LAUNCHES, "memories")
     assert re.findall("^create (.*)", shown, re.M)[2:] == [
         "buffer #2 (managed), 64 bytes", "buffer #3 (pinned host memory), 64 bytes",
-        "buffer #4 (pinned host memory), 4096 bytes", "buffer #5, 64 bytes", "buffer #6, 1024 bytes",
-        "buffer #7 (mapped), 2097152 bytes", "buffer #8 (mapped), 2097152 bytes"]
-    assert re.findall(r"----\n    float \*arg0=<buffer (#\S+) 0, 2", shown) == [
-        "#2", "#3", "#4", "#5", "#6", "#7+2097144"]
+        "buffer #4 (pinned host memory), 4096 bytes", "buffer #5, 64 bytes",
+        "buffer #6, 1024 bytes", "buffer #7 (mapped), 2097152 bytes",
+        "buffer #8 (mapped), 2097152 bytes"]
+    assert re.findall(r"----\n    float \*arg0=<buffer (#\S+) 0, 2",
+                      shown) == ["#2", "#3", "#4", "#5", "#6", "#7+2097144"]
     assert sorted(re.findall(r"^release buffer #(\d)", shown, re.M)) == list("012345678")
 
 
 def test_each_kind_of_transfer():
-    shown, _ = live("-e", "transfer", "--values=2", "--transfer-type", "float", LAUNCHES, "transfers")
+    shown, _ = live("-e", "transfer", "--values=2", "--transfer-type", "float", LAUNCHES,
+                    "transfers")
     assert [line for line in shown.splitlines()[2:] if not line.startswith("cuMemcpy")] == [
-        "write buffer #1+8, 8 bytes <7, 8>; TIME",
-        "read buffer #1+4, 8 bytes <10, 7>; TIME",
-        "copy buffer #0+16 to buffer #1, 8 bytes <4, 5>; TIME",
-        "read buffer #0, 4 bytes <0>; TIME",
-        "fill buffer #0, 8 bytes <1, 1>; TIME",
-        "fill buffer #0, 12 bytes <0, ...>; TIME",
+        "write buffer #1+8, 8 bytes <7, 8>; TIME", "read buffer #1+4, 8 bytes <10, 7>; TIME",
+        "copy buffer #0+16 to buffer #1, 8 bytes <4, 5>; TIME", "read buffer #0, 4 bytes <0>; TIME",
+        "fill buffer #0, 8 bytes <1, 1>; TIME", "fill buffer #0, 12 bytes <0, ...>; TIME",
         "write buffer #1+20, 16 bytes <0, 8, ...>; TIME",
         "copy buffer #0 to image #3+16, 32 bytes; TIME",
         "copy buffer #0 to buffer #1, 4 bytes; one of several",
@@ -169,26 +171,25 @@ def test_each_kind_of_transfer():
 
 def test_a_graph_is_shown_with_its_kernels():
     assert kernels(STREAMS, "captured") == [
-        "1@saxpy<16><1><stream #1>(); TIME",
+        "1@saxpy<16><1><stream #1>(); TIME", "saxpy<16><1><stream #1>(); captured into a graph",
+        "amplify<16><1><stream #2>(); captured into a graph", "run graph; TIME",
+        "2@saxpy<16><1><stream #1>(); in a graph", "1@amplify<16><1><stream #1>(); in a graph",
         "saxpy<16><1><stream #1>(); captured into a graph",
-        "amplify<16><1><stream #2>(); captured into a graph",
-        "run graph; TIME",
-        "2@saxpy<16><1><stream #1>(); in a graph",
-        "1@amplify<16><1><stream #1>(); in a graph",
-        "saxpy<16><1><stream #1>(); captured into a graph",
-        "amplify<16><1><stream #3>(); captured into a graph",
-        "run graph; TIME",
-        "3@saxpy<16><1>(); in a graph",
-        "2@amplify<16><1>(); in a graph"]
+        "amplify<16><1><stream #3>(); captured into a graph", "run graph; TIME",
+        "3@saxpy<16><1>(); in a graph", "2@amplify<16><1>(); in a graph"]
 
 
-@pytest.mark.parametrize("scenario, factors, counts", [
-    ("captured", [1, 2, 3], {"saxpy": 3, "amplify": 2}), ("built", [2, 3, 4], {"saxpy": 3, "amplify": 2})])
+@pytest.mark.parametrize("scenario, factors, counts", [("captured", [1, 2, 3], {
+    "saxpy": 3,
+    "amplify": 2}), ("built", [2, 3, 4], {
+        "saxpy": 3,
+        "amplify": 2})])
 def test_a_graph_that_is_changed(scenario, factors, counts):
     record(STREAMS, scenario)
     assert launches() == counts
-    assert [int(launch["args"][1]["value"]) for launch in fields_of("launch")
-            if launch["kernel"] == "saxpy" and launch["number"]] == factors
+    assert [
+        int(launch["args"][1]["value"]) for launch in fields_of("launch")
+        if launch["kernel"] == "saxpy" and launch["number"]] == factors
 
 
 def test_the_memory_of_a_graph_is_not_freed_by_its_capture():
@@ -200,20 +201,18 @@ def test_the_memory_of_a_graph_is_not_freed_by_its_capture():
 def test_a_fault_names_the_launches_in_flight():
     shown = brief("-e", "kernel,error", STREAMS, "faults", 1, env=NEVER_BY_ITSELF)
     assert shown == [
-        "1@saxpy<16><1>(); TIME",
-        "1@store<1><1>(); in flight at CUDA_ERROR_ILLEGAL_ADDRESS",
+        "1@saxpy<16><1>(); TIME", "1@store<1><1>(); in flight at CUDA_ERROR_ILLEGAL_ADDRESS",
         "1@amplify<16><1>(); in flight at CUDA_ERROR_ILLEGAL_ADDRESS",
         "fault: CUDA_ERROR_ILLEGAL_ADDRESS; in flight: 1@store, 1@amplify; --sync finds the one that "
-        "caused it",
-        "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS",
-        "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS",
-        "2@saxpy<16><1>(); TIME"]
+        "caused it", "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS",
+        "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS", "2@saxpy<16><1>(); TIME"]
 
 
 @pytest.mark.parametrize("selection", [[], ["--kernel", "saxpy"]])
 def test_sync_names_the_launch_that_faulted(selection):
-    assert only_message(record("--sync", *selection, STREAMS, "faults")) == (
-        "flyrec: the device faulted: CUDA_ERROR_ILLEGAL_ADDRESS in 1@store")
+    assert only_message(
+        record("--sync", *selection, STREAMS,
+               "faults")) == ("flyrec: the device faulted: CUDA_ERROR_ILLEGAL_ADDRESS in 1@store")
     assert selection or "); failed on the device: CUDA_ERROR_ILLEGAL_ADDRESS" in report()
 
 
@@ -227,13 +226,14 @@ def test_a_hang_shows_which_launch_it_is():
     wait_until(lambda: Path("live.txt").exists() and "1@amplify" in Path("live.txt").read_text())
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(TIMEOUT) == -signal.SIGINT
-    assert re.findall("^(.*?)[<(].* unfinished$", Path("live.txt").read_text(), re.M) == [
-        "1@spin", "2@saxpy", "cuCtxSynchronize"]
+    assert re.findall("^(.*?)[<(].* unfinished$",
+                      Path("live.txt").read_text(),
+                      re.M) == ["1@spin", "2@saxpy", "cuCtxSynchronize"]
 
 
 def test_it_never_waits_for_the_program():
-    assert [line.split("; ")[1] for line in kernels("--sync", STREAMS, "gated")] == [
-        "TIME (--sync skipped: it depends on the program)"] * 2
+    assert [line.split("; ")[1] for line in kernels("--sync", STREAMS, "gated")
+            ] == ["TIME (--sync skipped: it depends on the program)"] * 2
     shown, result = live(STREAMS, "gated", 1)
     assert result == "85\n" and "(values skipped: the stream may be waiting for the program)" in shown
     assert "NOT_READY" not in shown
@@ -261,7 +261,9 @@ def test_device_times_are_on_the_traces_clock():
     """Each launch is behind a host function that takes 30 ms."""
     record(STREAMS, "timed")
     events = lines()
-    ends = {line["fields"]["command"]: line["fields"] for line in events if line["event"] == "complete"}
+    ends = {
+        line["fields"]["command"]: line["fields"]
+        for line in events if line["event"] == "complete"}
     queued = [line for line in events if line["event"] == "launch"]
     waits = [line["ts"] for line in events if line["event"] == "cuStreamSynchronize_exit"]
     assert len(queued) == len(waits) == 4
@@ -279,8 +281,8 @@ def test_contexts_that_come_and_go():
 
 def test_each_way_to_look_a_function_up():
     record(LOOKUPS, "launches", env={"IMAGE": str(CUDA / "kernels.fatbin")})
-    assert ["per-thread" in line for line in report("-e", "kernel", "--names-only").splitlines()] == [
-        False, True, False, False, True]
+    assert ["per-thread" in line for line in report("-e", "kernel", "--names-only").splitlines()
+            ] == [False, True, False, False, True]
     assert (calls()["cuCtxGetDevice"], calls()["cuCtxSynchronize"]) == (2, 3)
     assert "cuCtxSynchronize(ctx=#0) = CUDA_SUCCESS\ncuGetProcAddress" in report()
     assert not fields_of("warning")
@@ -301,8 +303,10 @@ def test_what_is_not_there_is_not_found():
 
 
 def test_another_preloaded_library_keeps_working():
-    result = record(LAUNCHES, "simple", env={"LD_PRELOAD": str(CUDA / "libcuda_interposer.so"),
-                                             "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    result = record(
+        LAUNCHES, "simple", env={
+            "LD_PRELOAD": str(CUDA / "libcuda_interposer.so"),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"})
     assert result.stdout == "interposed\n85\n" and calls()["cuInit"] == 1
 
 
@@ -310,10 +314,12 @@ def test_the_drivers_own_look_ups_are_left_alone():
     Path("main.c").write_text("int cuInit(unsigned); int main(void) { return cuInit(0); }")
     run("cc", "main.c", CUDA / "thin_driver/libcuda.so.1")
     Path("libreal.so").write_bytes(DOUBLE.read_bytes())
-    record("./a.out", env={"LD_LIBRARY_PATH": str(CUDA / "thin_driver"), "REAL_DRIVER": "./libreal.so"})
+    record("./a.out", env={
+        "LD_LIBRARY_PATH": str(CUDA / "thin_driver"),
+        "REAL_DRIVER": "./libreal.so"})
     assert calls() == {"cuInit": 1}
 
 
 def test_no_device_is_explained():
-    assert "could not start CUDA: CUDA_ERROR_NO_DEVICE" in record(
-        LAUNCHES, "simple", env={"CUDA_VISIBLE_DEVICES": ""}, status=99).stderr
+    assert "could not start CUDA: CUDA_ERROR_NO_DEVICE" in record(LAUNCHES, "simple", env={
+        "CUDA_VISIBLE_DEVICES": ""}, status=99).stderr

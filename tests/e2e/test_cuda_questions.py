@@ -29,12 +29,13 @@ def test_diff_finds_the_launch(kind, bug, argument):
     save(kind, "good", LAUNCHES, "simple")
     save(kind, "bad", LAUNCHES, "simple", bug)
     first = json.loads(flyrec("diff", "--json", "good", "bad", status=1).stdout)["first"]
-    assert [first[key] for key in ("kernel", "launch", "argument", "when")] == [
-        "saxpy", 2, argument, "before"]
+    assert [first[key] for key in ("kernel", "launch", "argument", "when")
+            ] == ["saxpy", 2, argument, "before"]
 
 
 @pytest.mark.parametrize("kind", ["traces", "folders"])
-@pytest.mark.parametrize("scenario", [["arguments"], ["table"], ["memories"], ["large", 20]], ids=str)
+@pytest.mark.parametrize("scenario", [["arguments"], ["table"], ["memories"], ["large", 20]],
+                         ids=str)
 def test_addresses_and_fresh_memory_are_no_difference(kind, scenario):
     for name in "good", "bad":
         save(kind, name, LAUNCHES, *scenario)
@@ -44,24 +45,28 @@ def test_addresses_and_fresh_memory_are_no_difference(kind, scenario):
 def test_nan():
     record("--nan", LAUNCHES, "simple", 2, env=NAMED)
     first = stat()["nan"]["first"]
-    assert [first[key] for key in ("kernel", "launch", "argument", "index", "value")] == [
-        "saxpy", 2, "y", 0, "nan"]
+    assert [first[key] for key in ("kernel", "launch", "argument", "index", "value")
+            ] == ["saxpy", 2, "y", 0, "nan"]
 
 
 def test_nan_says_what_it_could_not_check():
     record("--nan", STREAMS, "captured")
     assert {entry["reason"] for entry in stat()["nan"]["unchecked"]} == {"it ran inside a graph"}
     record("--nan", LAUNCHES, "arguments")
-    assert [entry["kernel"] for entry in stat()["nan"]["unchecked"]] == ["demo::scale<double>", "plain"]
+    assert [entry["kernel"]
+            for entry in stat()["nan"]["unchecked"]] == ["demo::scale<double>", "plain"]
 
 
 def test_leaks():
     record(LAUNCHES, "leaky")
     found = json.loads(flyrec("leaks", "--json", status=1).stdout)
-    assert [(leak["kind"], leak["bytes"], leak["created_by"]) for leak in found["leaks"]] == [
-        ("module", 0, "cuModuleLoadData"), ("buffer", 64, "cuMemAlloc"), ("stream", 0, "cuStreamCreate"),
-        ("event", 0, "cuEventCreate"), ("graph", 0, "cuGraphCreate"),
-        ("pinned-buffer", 4096, "cuMemHostAlloc")]
+    assert [(leak["kind"], leak["bytes"], leak["created_by"])
+            for leak in found["leaks"]] == [("module", 0, "cuModuleLoadData"),
+                                            ("buffer", 64, "cuMemAlloc"),
+                                            ("stream", 0, "cuStreamCreate"),
+                                            ("event", 0, "cuEventCreate"),
+                                            ("graph", 0, "cuGraphCreate"),
+                                            ("pinned-buffer", 4096, "cuMemHostAlloc")]
     assert "cuda_scenario.c" in found["leaks"][1]["site"] and found["peak_bytes"] == 256
     assert [(use["id"], use["used_by"]) for use in found["used_after_release"]] == [
         (3, "cuLaunchKernel"), (3, "cuMemFree")]
@@ -75,9 +80,9 @@ def test_leaks_are_not_made_up_from_calls_that_were_left_out():
     assert json.loads(result.stdout)["leaks"] == [] and "were not checked: buffer" in result.stderr
 
 
-@pytest.mark.parametrize("scenario, count", [
-    (["simple"], 2), (["forms"], 5), (["handles"], 5), (["arguments"], 3), (["variable"], 2), (["table"], 1),
-    (["memories"], 6), (["large", 20], 1)], ids=str)
+@pytest.mark.parametrize("scenario, count", [(["simple"], 2), (["forms"], 5), (["handles"], 5),
+                                             (["arguments"], 3), (["variable"], 2), (["table"], 1),
+                                             (["memories"], 6), (["large", 20], 1)], ids=str)
 def test_it_replays(scenario, count):
     capture(LAUNCHES, *scenario)
     assert results() == ["pass"] * count
@@ -86,8 +91,8 @@ def test_it_replays(scenario, count):
 def test_a_case_has_the_image_and_the_launchs_attributes():
     capture("--launch", 2, LAUNCHES, "forms")
     case = manifest("2@saxpy")
-    assert [case[key] for key in ("api", "symbol", "global", "local", "cluster", "shared_bytes")] == [
-        "cuda", "_Z5saxpyjfPKfPf", [16], [4], [2, 1, 1], 60000]
+    assert [case[key] for key in ("api", "symbol", "global", "local", "cluster", "shared_bytes")
+            ] == ["cuda", "_Z5saxpyjfPKfPf", [16], [4], [2, 1, 1], 60000]
     assert case["units"][0]["code"]["bytes"] == (CUDA / "kernels.fatbin").stat().st_size
 
 
@@ -101,8 +106,10 @@ def test_one_changed_byte_fails():
 def test_where_the_addresses_cannot_be_had_only_typed_pointers_are_moved():
     capture(LAUNCHES, "arguments")
     scale, plain, nothing = replay(env=MOVED)
-    assert (scale["result"], plain["result"], nothing["result"]) == ("unsupported", "unsupported", "pass")
-    assert scale["detail"] == "the captured addresses could not be had again, and arg1 seems to hold one"
+    assert (scale["result"], plain["result"], nothing["result"]) == ("unsupported", "unsupported",
+                                                                     "pass")
+    assert scale[
+        "detail"] == "the captured addresses could not be had again, and arg1 seems to hold one"
     assert "arg0 only seems to be a pointer; --type" in plain["detail"]
     assert results("--kernel", "plain", "--type", "plain:0=float", env=MOVED) == ["pass"]
     capture(LAUNCHES, "table")
@@ -134,20 +141,23 @@ def test_last_has_the_launch_that_faults():
 def test_a_replay_that_faults():
     capture(LAUNCHES, "table")
     change_contents("1@gather", 0, "before", lambda data: data.__setitem__(slice(0, 8), bytes(8)))
-    assert replay(status=1)[0]["detail"] == "the launch failed on the device: CUDA_ERROR_ILLEGAL_ADDRESS (700)"
+    assert replay(
+        status=1
+    )[0]["detail"] == "the launch failed on the device: CUDA_ERROR_ILLEGAL_ADDRESS (700)"
 
 
 def test_an_edited_source():
     """The double takes the constant's first value from the cubin."""
     capture("--launch", 1, LAUNCHES, "variable")
     assert results("--source", KERNELS) == ["pass"]
-    assert replay("--source", KERNELS, "--build-options", "-DGAIN=3", status=1)[0]["detail"].startswith(
-        "arg0[0]: expected 20, got 30")
+    assert replay("--source", KERNELS, "--build-options", "-DGAIN=3",
+                  status=1)[0]["detail"].startswith("arg0[0]: expected 20, got 30")
     nvcc("-cubin", "-DGAIN=4", "-o", "four.cubin", KERNELS)
     assert "got 40" in replay("--source", "four.cubin", status=1)[0]["detail"]
     assert "needs --source" in replay("--build-options", "-G")[0]["detail"]
     Path("broken.cu").write_text("__global__ void")
-    assert "nvcc could not compile broken.cu" in flyrec("replay", "cases", "--source", "broken.cu", status=2).stderr
+    assert "nvcc could not compile broken.cu" in flyrec("replay", "cases", "--source", "broken.cu",
+                                                        status=2).stderr
 
 
 @pytest.mark.parametrize("scenario, name", [("forms", "2@saxpy"), ("variable", "2@amplify"),
@@ -156,7 +166,8 @@ def test_a_reproducer(scenario, name):
     capture(LAUNCHES, scenario)
     flyrec("replay", "cases", "--emit", "out")
     folder = Path("out", name)
-    run("cc", "-Wall", "-Wextra", "-Werror", "-isystem", toolkit() / "include", folder / "repro.c", DOUBLE)
+    run("cc", "-Wall", "-Wextra", "-Werror", "-isystem",
+        toolkit() / "include", folder / "repro.c", DOUBLE)
     assert run("./a.out").stdout.endswith("\npass\n")
     after = sorted(folder.glob("*.after.npy"))[-1]
     after.write_bytes(after.read_bytes()[:-1] + b"\x01")
@@ -167,11 +178,13 @@ def test_a_reproducer(scenario, name):
     (lambda case: case.pop("local"), "is not a whole number of blocks"),
     (lambda case: case.pop("symbol"), '"symbol" is missing'),
     (lambda case: case.update(symbol="other"), "cannot find the kernel other"),
-    (lambda case: case["arguments"][0].update(value="10"), "takes 4 bytes for arg0, and the case has 1"),
+    (lambda case: case["arguments"][0].update(value="10"),
+     "takes 4 bytes for arg0, and the case has 1"),
     (lambda case: case["arguments"].pop(), "has 4 parameters, and the case 3"),
     (lambda case: case["arguments"][2].update(kind="buffer"), "is not one of CUDA's"),
     (lambda case: case["arguments"][2].update(address="f" * 16), "absurdly large"),
-    (lambda case: case["arguments"][2].update(variable="gain"), "no variable gain of the captured size")])
+    (lambda case: case["arguments"][2].update(variable="gain"),
+     "no variable gain of the captured size")])
 def test_a_damaged_case_does_not_stop_the_others(change, words):
     capture(LAUNCHES, "simple")
     edit("1@saxpy", change)
@@ -183,7 +196,8 @@ def test_without_a_device():
     capture(LAUNCHES, "simple")
     assert "there is no CUDA device: CUDA_ERROR_NO_DEVICE" in only_message(
         flyrec("replay", "cases", env={"CUDA_VISIBLE_DEVICES": ""}, status=2))
-    assert "there are: 0: test double (CUDA)" in only_message(flyrec("replay", "cases", "--device", 1, status=2))
+    assert "there are: 0: test double (CUDA)" in only_message(
+        flyrec("replay", "cases", "--device", 1, status=2))
     assert results("--device", "double", "--repeat", 3) == ["pass"] * 2
 
 

@@ -11,22 +11,25 @@ from support import DOUBLE, FLYREC, PRELOAD, SOURCE, calls, fields_of, nvcc, rec
 pytestmark = pytest.mark.usefixtures("double")
 
 RUNTIME = SOURCE / "tests/cuda/runtime.cu"
-ROWS = re.findall(r"^CUDA\((\w+), (\w*), (\d+), (\w*),", (SOURCE / "src/schema/cuda/functions.def").read_text(), re.M)
+ROWS = re.findall(r"^CUDA\((\w+), (\w*), (\d+), (\w*),",
+                  (SOURCE / "src/schema/cuda/functions.def").read_text(), re.M)
 NVIDIAS = "#define __CUDA_API_VERSION_INTERNAL\n#define CUDA_ENABLE_DEPRECATED\n#include <cudaTypedefs.h>\n"
 
 
 def compile_and_run(text, *options):
     Path("check.c").write_text(text)
-    run("cc", "-D_GNU_SOURCE", "-Wno-deprecated-declarations", "-I", SOURCE / "src", "-isystem", toolkit() / "include",
-        *options, "check.c")
+    run("cc", "-D_GNU_SOURCE", "-Wno-deprecated-declarations", "-I", SOURCE / "src", "-isystem",
+        toolkit() / "include", *options, "check.c")
     return run("./a.out").stdout
 
 
 def test_each_function_has_nvidias_parameters():
     """Both as the exported symbol, and as what cuGetProcAddress gives."""
-    checks = [f"SAME({name}{suffix}_real *, PFN_{name}_v{since}); SAME({name}{suffix}_real, __typeof__({name}{suffix}));"
-              for name, suffix, since, _ in ROWS]
-    compile_and_run(NVIDIAS + """
+    checks = [
+        f"SAME({name}{suffix}_real *, PFN_{name}_v{since}); SAME({name}{suffix}_real, __typeof__({name}{suffix}));"
+        for name, suffix, since, _ in ROWS]
+    compile_and_run(
+        NVIDIAS + """
         #include "intercept/cuda/api.h"
         #define SAME(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #b)
         #define CALL(name, suffix, ...) SAME(CUresult(__VA_ARGS__), __typeof__(name##suffix));
@@ -36,13 +39,20 @@ def test_each_function_has_nvidias_parameters():
 
 
 def test_no_version_or_twin_is_missing():
-    typedefs = set(re.findall(r"PFN_(cu[^_]+)_v(\d+)(_pt..|)\)", (toolkit() / "include/cudaTypedefs.h").read_text()))
-    known = int(re.search(r"CUDA_KNOWN_VERSION (\d+)", (SOURCE / "src/schema/cuda/driver.h").read_text())[1])
+    typedefs = set(
+        re.findall(r"PFN_(cu[^_]+)_v(\d+)(_pt..|)\)",
+                   (toolkit() / "include/cudaTypedefs.h").read_text()))
+    known = int(
+        re.search(r"CUDA_KNOWN_VERSION (\d+)",
+                  (SOURCE / "src/schema/cuda/driver.h").read_text())[1])
     for name in {row[0] for row in ROWS}:
         ours = [(int(since), twin) for row_name, _, since, twin in ROWS if row_name == name]
-        theirs = sorted(int(version) for other, version, twin in typedefs if other == name and not twin and ours[0][0] <= int(version) <= known)
+        theirs = sorted(
+            int(version) for other, version, twin in typedefs
+            if other == name and not twin and ours[0][0] <= int(version) <= known)
         assert ours == [(version, "".join(twin for other, since, twin in typedefs
-                                          if other == name and int(since) == max(version, 7000))) for version in theirs], name
+                                          if other == name and int(since) == max(version, 7000)))
+                        for version in theirs], name
 
 
 def exported(library):
@@ -58,25 +68,35 @@ def test_each_exported_name_is_the_drivers():
 def test_each_struct_and_number_is_nvidias():
     header = (SOURCE / "src/schema/cuda/driver.h").read_text()
     facts = set(re.findall(r"\bCU_[A-Z_0-9]+", header))
-    facts |= {"CUDA_ERROR_" + name for name in re.findall(r"^CUDA_ERROR\((\w+)", (SOURCE / "src/schema/cuda/errors.def").read_text(), re.M)}
+    facts |= {
+        "CUDA_ERROR_" + name
+        for name in re.findall(r"^CUDA_ERROR\((\w+)", (
+            SOURCE / "src/schema/cuda/errors.def").read_text(), re.M)}
     for body, types in re.findall(r"^typedef struct \{(.*?)\} (CU[\w, ]+);$", header, re.M | re.S):
-        members = [name for name in re.findall(r"(\w+)(?:\[\d+\])?[,;]", body) if not name.startswith("unused")]
+        members = [
+            name for name in re.findall(r"(\w+)(?:\[\d+\])?[,;]", body)
+            if not name.startswith("unused")]
         if "clusterDim" in members:
-            members = ["id", "value.cooperative", "value.clusterDim.x", "value.clusterDim.y", "value.clusterDim.z"]
+            members = [
+                "id", "value.cooperative", "value.clusterDim.x", "value.clusterDim.y",
+                "value.clusterDim.z"]
         for name in types.split(", "):
             facts |= {f"sizeof({name})"} | {f"offsetof({name}, {member})" for member in members}
-    for enumerations in re.findall(r"^typedef (?:unsigned|int|unsigned long long) (CU[^;]+);", header, re.M):
+    for enumerations in re.findall(r"^typedef (?:unsigned|int|unsigned long long) (CU[^;]+);",
+                                   header, re.M):
         facts |= {f"sizeof({name})" for name in re.findall(r"\w+", enumerations)}
     main = '#include <stddef.h>\n#include <stdio.h>\nint main(void) {\n%s}' % "".join(
         f'printf("%s %ld\\n", "{fact}", (long)({fact}));\n' for fact in sorted(facts))
     assert len(facts) > 250
-    assert compile_and_run('#include "schema/cuda/driver.h"\n' + main) == compile_and_run("#include <cuda.h>\n" + main)
+    assert compile_and_run('#include "schema/cuda/driver.h"\n' +
+                           main) == compile_and_run("#include <cuda.h>\n" + main)
 
 
 def test_the_script_for_a_gpu_as_far_as_the_double_can_run_it():
-    result = run(sys.executable, SOURCE / "tests/gpu/check.py", FLYREC, "driver", "timing", status=None,
-                 env={"PATH": f"{toolkit()}/bin:{os.environ['PATH']}"})
-    assert result.stdout.endswith("all passed\n") and "even untraced" not in result.stdout, result.stdout
+    result = run(sys.executable, SOURCE / "tests/gpu/check.py", FLYREC, "driver", "timing",
+                 status=None, env={"PATH": f"{toolkit()}/bin:{os.environ['PATH']}"})
+    assert result.stdout.endswith(
+        "all passed\n") and "even untraced" not in result.stdout, result.stdout
 
 
 def assert_each_look_up_is_caught(*program):
@@ -84,19 +104,23 @@ def assert_each_look_up_is_caught(*program):
     assert record(*program, env={"DOUBLE_LOG": "traced.log"}).stdout == untraced.stdout
     received = Path("untraced.log").read_text().splitlines()
     assert Path("traced.log").read_text().splitlines() == received
-    assert [f"{call['symbol']} {call['cudaVersion']} {call['flags']}" for call in fields_of("cuGetProcAddress")] == received
+    assert [
+        f"{call['symbol']} {call['cudaVersion']} {call['flags']}"
+        for call in fields_of("cuGetProcAddress")] == received
     assert calls()["cuInit"] and not fields_of("warning")
     return len(received)
 
 
-@pytest.mark.parametrize("options", [[], ["-default-stream", "per-thread", "-cudart", "shared"]], ids=["static", "shared"])
+@pytest.mark.parametrize("options", [[], ["-default-stream", "per-thread", "-cudart", "shared"]],
+                         ids=["static", "shared"])
 def test_the_runtimes_look_ups(options):
     nvcc(*options, "-Xlinker", f"-rpath={toolkit()}/lib64", RUNTIME)
     count = assert_each_look_up_is_caught("./a.out")
     assert count == 440 if "release 13.0" in nvcc("--version").stdout else count > 440
     # The double has one answer for all that it lacks, and flyrec has a wrapper for each of its rows.
-    answers = {entry["symbol"]: end["pfn"][0]
-               for entry, end in zip(fields_of("cuGetProcAddress"), fields_of("cuGetProcAddress_exit"))}
+    answers = {
+        entry["symbol"]: end["pfn"][0]
+        for entry, end in zip(fields_of("cuGetProcAddress"), fields_of("cuGetProcAddress_exit"))}
     wrapped = {row[0] for row in ROWS} & set(answers)
     assert len({answers[name] for name in wrapped}) == len(wrapped) > 100
     if options:
@@ -105,7 +129,8 @@ def test_the_runtimes_look_ups(options):
     Path("libcuda.so.1").symlink_to(toolkit() / "lib64/stubs/libcuda.so")
     stub = {"LD_LIBRARY_PATH": "."}
     result = record("./a.out", env=stub)
-    assert result.stdout == run("./a.out", env=stub).stdout and "cudaMalloc(&x, sizeof host): 34" in result.stdout
+    assert result.stdout == run(
+        "./a.out", env=stub).stdout and "cudaMalloc(&x, sizeof host): 34" in result.stdout
     assert "could not start CUDA: CUDA_ERROR_STUB_LIBRARY" in result.stderr
     assert set(calls()) - {"cuGetProcAddress"}
 
@@ -128,7 +153,8 @@ def test_dlsym_gives_a_wrapper_for_each_traced_name_and_no_other():
     assert set(record("./a.out", stub, *exported(stub)).stdout.split()) == exported(PRELOAD)
 
 
-@pytest.mark.parametrize("library, function", [("cublas", "cublasCreate_v2"), ("cusparse", "cusparseCreate"),
+@pytest.mark.parametrize("library, function", [("cublas", "cublasCreate_v2"),
+                                               ("cusparse", "cusparseCreate"),
                                                ("cudnn", "cudnnCreate"), ("cufft", "cufftCreate")])
 def test_a_librarys_look_ups(library, function, monkeypatch):
     path = toolkit() / f"lib64/lib{library}.so"

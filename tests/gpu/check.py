@@ -23,8 +23,10 @@ OVERHEAD_AIM = 1.03
 
 def run(*words, status=0, env=None):
     result = subprocess.run([str(word) for word in words], capture_output=True, text=True,
-                            errors="replace", env={**os.environ, **(env or {})},
-                            timeout=max(min(DEADLINE - time.monotonic(), 120), 1))
+                            errors="replace", env={
+                                **os.environ,
+                                **(env or {})}, timeout=max(min(DEADLINE - time.monotonic(), 120),
+                                                            1))
     assert status is None or result.returncode == status, (words, result.stderr[-3000:])
     return result
 
@@ -64,17 +66,20 @@ def build_for_driver(name):
     programs = TESTS / "cuda/programs"
     if not Path("kernels.fatbin").exists():
         run("nvcc", "-fatbin", "-o", "kernels.fatbin", TESTS / "cuda/kernels.cu")
-    run("cc", "-O2", "-D_GNU_SOURCE", "-w", "-pthread", "-I", toolkit / "include", "-o", name, programs / f"{name}.c",
-        programs / "cuda_scenario.c", TESTS / "programs/main.c", "-L", toolkit / "lib64/stubs", "-lcuda")
+    run("cc", "-O2", "-D_GNU_SOURCE", "-w", "-pthread", "-I", toolkit / "include", "-o", name,
+        programs / f"{name}.c", programs / "cuda_scenario.c", TESTS / "programs/main.c", "-L",
+        toolkit / "lib64/stubs", "-lcuda")
     return f"./{name}"
 
 
 def driver():
     """The programs of the test double, to see whether it is like a real driver."""
     one, other = build_for_driver("cuda_launches"), build_for_driver("cuda_streams")
-    scenarios = [(one, "simple", 2), (one, "handles", 5), (one, "arguments", 3), (one, "variable", 2), (one, "memories", 6),
-                 (one, "transfers", 0), (one, "forms", 5), (other, "captured", 5), (other, "built", 5),
-                 (other, "beside_a_capture", 7), (other, "gated", 2), (other, "contexts", 2)]
+    scenarios = [(one, "simple", 2), (one, "handles", 5),
+                 (one, "arguments", 3), (one, "variable", 2), (one, "memories", 6),
+                 (one, "transfers", 0), (one, "forms", 5), (other, "captured", 5),
+                 (other, "built", 5), (other, "beside_a_capture", 7), (other, "gated", 2),
+                 (other, "contexts", 2)]
     wrong = []
     for program, name, count in scenarios:
         untraced = run(program, name, status=None)
@@ -82,40 +87,50 @@ def driver():
             say(f"{name} does not run on this driver even untraced: {untraced.stderr.strip()}")
             continue
         traced = record("--values", "--hash", program, name, status=None)
-        if (traced.returncode, traced.stdout, sum(launches().values())) != (0, untraced.stdout, count):
+        if (traced.returncode, traced.stdout, sum(
+                launches().values())) != (0, untraced.stdout, count):
             wrong.append((name, traced.stderr, launches()))
     assert not wrong, wrong
     assert "CUDA_ERROR_ILLEGAL_ADDRESS in 1@store" in record("--sync", other, "faults").stderr
     say("without --sync: " + record(other, "faults").stderr.strip())
-    assert {case["result"] for case in replayed(one, "memories") + replayed(one, "variable")} == {"pass"}
+    assert {case["result"]
+            for case in replayed(one, "memories") + replayed(one, "variable")} == {"pass"}
     say("address hints in a fresh process: " + (replayed(one, "table")[0]["detail"] or "honoured"))
 
 
 def timing():
     """What events cost and resolve, on a kernel that does nothing."""
     loop = build_for_driver("cuda_loop")
-    plain, floor, traced = (float(result.stdout) for result in (
-        run(loop, "plain", 20000), run(loop, "timed", 20000), record(loop, "plain", 20000)))
+    plain, floor, traced = (float(result.stdout)
+                            for result in (run(loop, "plain", 20000), run(loop, "timed", 20000),
+                                           record(loop, "plain", 20000)))
     say(f"a launch takes {plain:.0f} ns, {floor:.0f} ns with events, and {traced:.0f} ns recorded")
     lines = events()
     queued = {line["fields"]["command"]: line["ts"] for line in lines if line["event"] == "launch"}
-    ends = [line["fields"] for line in lines if line["event"] == "complete" and line["fields"]["command"] in queued]
+    ends = [
+        line["fields"] for line in lines
+        if line["event"] == "complete" and line["fields"]["command"] in queued]
     assert len(ends) == len(queued) == 21000 and all(end["timed"] for end in ends)
     times = statistics.quantiles([end["device_ns"] for end in ends], n=100)
-    say(f"its device time: {times[0]:.0f} ns at 1%, {times[49]:.0f} ns at the median, {times[98]:.0f} ns at 99%")
-    say(f"the least time from its end until that was seen, which bounds the clock's error: {min(end['age_ns'] for end in ends)} ns")
+    say(f"its device time: {times[0]:.0f} ns at 1%, {times[49]:.0f} ns at the median, {times[98]:.0f} ns at 99%"
+        )
+    say(f"the least time from its end until that was seen, which bounds the clock's error: {min(end['age_ns'] for end in ends)} ns"
+        )
 
 
 def runtime():
     """<<<>>> with the static and the shared runtime, a graph, cuBLAS, and replay."""
     for options in ["-G"], ["-default-stream", "per-thread", "-cudart", "shared"]:
         libraries = Path(shutil.which("nvcc")).resolve().parents[1] / "lib64"
-        run("nvcc", *options, "-Xlinker", f"-rpath={libraries}", "-o", "runtime", TESTS / "cuda/runtime.cu")
+        run("nvcc", *options, "-Xlinker", f"-rpath={libraries}", "-o", "runtime",
+            TESTS / "cuda/runtime.cu")
         assert record("--values", "./runtime", 3).stdout == run("./runtime", 3).stdout
         assert launches() == {"saxpy": 1, "amplify": 1, "plain": 3}, launches()
         shown = flyrec("report", "-e", "kernel").stdout
         assert f"----\n    float *{'y' if '-G' in options else 'arg3'}=<buffer #1 0, 2, 4, 6" in shown, shown
-        say("loaded with " + ", ".join(call["name"] for call in stat()["calls"] if call["name"].startswith(("cuLibrary", "cuModule", "cuKernel"))))
+        say("loaded with " +
+            ", ".join(call["name"] for call in stat()["calls"]
+                      if call["name"].startswith(("cuLibrary", "cuModule", "cuKernel"))))
         say(flyrec("leaks", status=None).stdout.strip().replace("\n", "\n    "))
         cases = replayed("./runtime")
         assert [case["result"] for case in cases] == ["pass"] * 2, cases
@@ -130,7 +145,8 @@ def pytorch():
             wrong.append((work, traced.stderr[-2000:]))
             continue
         theirs, ours = json.loads(traced.stdout.splitlines()[-1]), launches()
-        say(f"{work}: flyrec has {sum(ours.values())} launches, and the profiler {sum(theirs['kernels'].values())}")
+        say(f"{work}: flyrec has {sum(ours.values())} launches, and the profiler {sum(theirs['kernels'].values())}"
+            )
         if sum(ours.values()) != sum(theirs["kernels"].values()) or not theirs["correct"]:
             wrong.append((work, theirs, ours))
     assert not wrong, wrong
@@ -139,7 +155,8 @@ def pytorch():
 def pytorch_replay():
     """Whether each kernel that is launched has an image, and replays."""
     cases = replayed("--launch", 1, *TORCH, "small", env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
-    for (result, detail), count in collections.Counter((case["result"], case["detail"][:150]) for case in cases).items():
+    for (result, detail), count in collections.Counter(
+        (case["result"], case["detail"][:150]) for case in cases).items():
         say(f"{count} {result} {detail}")
     assert "pass" in {case["result"] for case in cases} <= {"pass", "unsupported"}
 
@@ -148,7 +165,8 @@ def overhead():
     """A training step."""
     pairs = [[float(how(*TORCH, "steps").stdout) for how in (run, record)] for _ in range(3)]
     ratio = statistics.median(traced / untraced for untraced, traced in pairs)
-    say(f"a step takes {pairs[0][0] * 1e3:.1f} ms, and {ratio:.3f} times that recorded; the aim is {OVERHEAD_AIM}")
+    say(f"a step takes {pairs[0][0] * 1e3:.1f} ms, and {ratio:.3f} times that recorded; the aim is {OVERHEAD_AIM}"
+        )
 
 
 def main():

@@ -16,7 +16,9 @@ def agrees(on_device, on_host):
 
 def cublas():
     a = torch.randn(256, 256)
-    return all(agrees((a.to("cuda", kind) @ a.to("cuda", kind)).float(), a @ a) for kind in (torch.float32, torch.float16))
+    return all(
+        agrees((a.to("cuda", kind) @ a.to("cuda", kind)).float(), a @ a)
+        for kind in (torch.float32, torch.float16))
 
 
 def cudnn():
@@ -59,11 +61,12 @@ def graph():
         x.mul_(2).add_(1)
     for _ in range(3):
         captured.replay()
-    return agrees(x, torch.full((1024,), 15.0))
+    return agrees(x, torch.full((1024, ), 15.0))
 
 
 def nccl():
-    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0,
+                                         world_size=1)
     x = torch.ones(1024, device="cuda")
     torch.distributed.all_reduce(x, torch.distributed.ReduceOp.AVG)
     correct = agrees(x, torch.ones(1024))
@@ -77,8 +80,13 @@ def profile(work):
         torch.cuda.synchronize()
     profiler.export_chrome_trace("profile.json")
     with open("profile.json") as file:
-        kernels = [event["name"] for event in json.load(file)["traceEvents"] if event.get("cat") == "kernel"]
-    print(json.dumps({"correct": correct, "kernels": collections.Counter(name[:80] for name in kernels)}))
+        kernels = [
+            event["name"] for event in json.load(file)["traceEvents"]
+            if event.get("cat") == "kernel"]
+    print(
+        json.dumps({
+            "correct": correct,
+            "kernels": collections.Counter(name[:80] for name in kernels)}))
 
 
 def time_steps():
@@ -95,6 +103,7 @@ torch.manual_seed(1)
 if sys.argv[1] == "steps":
     time_steps()
 elif sys.argv[1] == "small":
-    assert cublas() and triton() and agrees(torch.arange(100.0).cuda().softmax(0).sum(), torch.tensor(1.0))
+    assert cublas() and triton() and agrees(
+        torch.arange(100.0).cuda().softmax(0).sum(), torch.tensor(1.0))
 else:
     profile(globals()[sys.argv[1]])

@@ -10,5 +10,5 @@ def add_one(x, BLOCK: tl.constexpr):
 
 
 def add(x):
-    add_one[(x.numel() // 256,)](x, BLOCK=256)
+    add_one[(x.numel() // 256, )](x, BLOCK=256)
     return x

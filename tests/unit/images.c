@@ -95,8 +95,10 @@ static const uint8_t info[] = {
 };
 // clang-format on
 
-/* Each copy is on the heap and no longer than it need be, so that the sanitizer sees any read past
- * it. */
+/*
+ * Each copy is on the heap and no longer than it need be, so that the sanitizer sees any read past
+ * it.
+ */
 TEST(damaged_debug_information_is_survived)
 {
     char *text = dwarf_declarations((struct span){info, sizeof info},

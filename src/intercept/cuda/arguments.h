@@ -9,9 +9,8 @@
 #define INNER_POINTERS_SHOWN 32
 
 struct launch_shape {
-    uint64_t grid[3], block[3];
-    uint64_t cluster[3]; /* 0 without one */
-    uint32_t shared_bytes;
+    uint32_t grid[3], block[3], shared_bytes;
+    uint32_t cluster[3]; /* 0 without one */
     bool cooperative;
 };
 
@@ -30,18 +29,40 @@ struct given_arguments {
     struct span packed;
 };
 
-struct given_arguments arguments_given(void **each, void **extra);
+struct span arguments_in_extra(void **extra);
+
+static inline struct given_arguments arguments_given(void **each, void **extra)
+{
+    return (struct given_arguments){each, each ? string_span(NULL) : arguments_in_extra(extra)};
+}
 
 /* The bytes of one argument; NULL if the program has not given them. */
-const void *argument_bytes(const struct given_arguments *given, const struct layout *layout,
-                           size_t index);
+static inline const void *argument_bytes(const struct given_arguments *given,
+                                         const struct layout *layout, size_t index)
+{
+    struct slot slot = layout->slots[index];
+
+    if (LIKELY(given->each))
+        return given->each[index];
+    return given->packed.data && (size_t)slot.offset + slot.size <= given->packed.size
+               ? (const char *)given->packed.data + slot.offset
+               : NULL;
+}
+
+/* The first few; the rest are not shown. */
+struct inner_pointers {
+    size_t count;
+    struct inner_pointer list[INNER_POINTERS_SHOWN];
+};
+
+/* Adds those in the value of one argument. */
+void inner_pointers_find(struct inner_pointers *pointers, size_t index, struct span value);
 
 /* It points into the program's memory, and is valid during the call. */
 struct bound_kernel {
     struct kernel kernel;
     const struct layout *layout;
-    size_t pointer_count;
-    struct inner_pointer pointers[INNER_POINTERS_SHOWN];
+    struct inner_pointers pointers;
     struct argument_value inline_values[INLINE_ARGUMENTS];
 };
 
@@ -52,7 +73,3 @@ void bound_kernel_free(struct bound_kernel *bound);
 
 /* With what pointers inside values lead to, and the variables of `module`, which may be NULL. */
 struct reach *bound_kernel_reach(struct bound_kernel *bound, const struct module *module);
-
-/* `event` has the fields of its command, and its number. */
-void bound_kernel_record(const struct bound_kernel *bound, const struct launch_shape *shape,
-                         uint64_t time, struct launch_event *event);

@@ -14,13 +14,17 @@ CUstream stream_given(const struct call *call)
     return stream ? *(CUstream *)(void *)((char *)call->args + stream->offset) : NULL;
 }
 
-/* The legacy stream may not be used either while a stream that has an order with it captures. */
+/*
+ * The legacy stream may not be used either while a stream that has an order with it captures. A
+ * plain recording saves the question unless a capture is known to be open.
+ */
 bool stream_is_capturing(struct stream *stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     bool captures =
-        cu.cuStreamIsCapturing(stream->handle, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-        status != CU_STREAM_CAPTURE_STATUS_NONE;
+        (session_copies || session_settings.sync || captures_are_open()) &&
+        (cu.cuStreamIsCapturing(stream->handle, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE);
 
     if (captures != PEEK(stream->captures))
         POKE(stream->captures, captures);
@@ -45,7 +49,7 @@ static void arrange_watch(struct stream_command *command)
         command->watch->subject.call_start = command->call->start;
         command->watch->subject.recorded = recorded;
         command->watch->subject.launches = launches;
-        wait_at_exit();
+
     } else if (launches) {
         POKE(stream->context->has_unwatched_launches, true);
     }
@@ -55,7 +59,15 @@ void stream_command_find(struct stream_command *command, struct call *call, CUst
 {
     struct stream *stream = stream_of(call, handle);
 
-    *command = (struct stream_command){call, stream};
+    /* Member by member: an initialiser would clear the whole struct first. */
+    command->call = call;
+    command->stream = stream;
+    command->watch = NULL;
+    command->synchronise = false;
+    command->before = command->after = NULL;
+    command->inspection = NULL;
+    command->digests = 0;
+    command->waits = string_span(NULL);
     command->queue_number = stream ? stream->number : object_number(KIND_QUEUE, handle);
     command->flags = stream   ? stream->flags
                      : handle ? COMMAND_CREATED_STREAM

@@ -7,6 +7,8 @@
 
 #include <pthread.h>
 
+#define KNOWN_POINTERS 32
+
 struct cuda_watch;
 
 /*
@@ -27,6 +29,12 @@ struct stream {
     struct cuda_watch *first, *last, *spare;
     uint64_t begun, ended; /* watches */
     uint64_t overdue;      /* until so many have ended, it may be waiting for the program */
+    /* For intercept/cuda/launch_event.c: where recent arguments pointed. */
+    struct known_pointer {
+        const void *pointer;
+        uint64_t changes; /* of `shared_allocations` at that time */
+        struct object_argument object;
+    } known[KNOWN_POINTERS];
 };
 
 struct context {

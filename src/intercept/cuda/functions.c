@@ -120,6 +120,8 @@ static struct layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *c
         layout = grown;
         layout->slots[*count] = (struct slot){(uint32_t)offset, (uint32_t)size};
         layout->bytes = max_u64(layout->bytes, offset + size);
+        layout->most_encoded +=
+            sizeof(struct argument) + max_u64(size, sizeof(struct object_argument));
     }
     return layout;
 }
@@ -131,6 +133,14 @@ static void explain_missing_arguments(const char *name, const char *reason)
     if (!explained)
         session_warn(OBJECT_NONE, "%s is shown without arguments: %s", name, reason);
     explained = true;
+}
+
+static enum slot_use use_of(const struct parameter *parameter, size_t size)
+{
+    if (size == sizeof(CUdeviceptr) && parameter->role != ROLE_VALUE)
+        return parameter->role == ROLE_UNKNOWN ? SLOT_UNTYPED_WORD : SLOT_POINTER;
+    return size < sizeof(CUdeviceptr) || scalar_is_real(parameter->element.scalar) ? SLOT_NUMBER
+                                                                                   : SLOT_STRUCT;
 }
 
 static const struct layout *read_layout(CUfunction handle, const struct device_function *function)
@@ -160,6 +170,8 @@ static const struct layout *read_layout(CUfunction handle, const struct device_f
     layout->signature = signature;
 
     layout->build = module->build;
+    for (size_t i = 0; i < count; i++)
+        layout->slots[i].use = use_of(&signature->parameters[i], layout->slots[i].size);
     return table_add(&layouts,
                      hash_bytes(hash_number(signature->id, module->build), layout->slots,
                                 count * sizeof(struct slot)),

@@ -11,8 +11,15 @@ struct layout {
     uint32_t build;
     const char *unsupported; /* why it cannot be replayed, or NULL */
     size_t bytes;            /* of all its parameters */
+    size_t most_encoded;     /* that they can take in a `launch` event */
     struct slot {
         uint32_t offset, size;
+        enum slot_use {
+            SLOT_NUMBER,
+            SLOT_POINTER,
+            SLOT_UNTYPED_WORD, /* a pointer if it can be one */
+            SLOT_STRUCT,       /* or anything else that may have pointers in it */
+        } use;
     } slots[]; /* one for each parameter */
 };
 

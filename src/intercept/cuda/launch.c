@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/cuda/launch.h"
 
-#include "intercept/cuda/command.h"
+#include "intercept/cuda/launch_event.h"
 #include "intercept/cuda/waiting.h"
 
 #include <stdlib.h>
@@ -51,44 +51,63 @@ static void plan_copies(struct stream_command *command, struct bound_kernel *bou
         inspect(command, bound, module, &plan);
 }
 
-/* One that goes into a graph has no number: it gets one each time that the graph is launched. */
-static void launch(struct call *call, CUfunction function, CUstream stream,
-                   const struct launch_shape *shape, struct given_arguments given)
+/* For a launch whose memory is wanted, or that has something to explain. */
+static __attribute__((noinline)) void bind(struct stream_command *command,
+                                           const struct held_kernel *kernel,
+                                           const struct module *module, uint64_t number)
 {
-    const struct module *module;
-    const struct layout *layout = layout_of(function, &module);
-    const struct signature *signature = layout ? layout->signature : NULL;
-    struct stream_command command;
+    const struct call *call = command->call;
     struct bound_kernel bound;
 
+    if (!bound_kernel_init(&bound, kernel->layout, &kernel->arguments)) {
+        stream_command_record(command, COMMAND_OTHER);
+        return;
+    }
+    if (call->recorded && kernel_check_arguments(&bound.kernel, command->id, call->caller) &&
+        session_copies && command->stream)
+        plan_copies(command, &bound, module, number);
+    else if (session_inspects && number)
+        inspect(command, &bound, module, NULL);
+    if (call->recorded)
+        launch_event_record(command, &bound, &kernel->shape, (struct turn){command->id, number});
+    bound_kernel_free(&bound);
+}
+
+static bool is_selected(const struct signature *signature, uint64_t number)
+{
+    return !signature || !selection_limits_launches(&session_settings) ||
+           (selection_has_launch(&session_settings, signature->name, number) &&
+            (number || !session_settings.text[SETTING_LAUNCH]));
+}
+
+/* One that goes into a graph has no number: it gets one each time that the graph is launched. */
+static void launch(struct call *call, CUfunction function, CUstream stream,
+                   struct held_kernel *kernel)
+{
+    const struct module *module;
+    struct stream_command command;
+
+    kernel->layout = layout_of(function, &module);
     stream_command_find(&command, call, stream);
 
+    const struct signature *signature = kernel->layout ? kernel->layout->signature : NULL;
     uint64_t number =
         signature && !(command.flags & COMMAND_INTO_GRAPH) ? signature_count_launch(signature) : 0;
 
-    if (!signature || (selection_has_launch(&session_settings, signature->name, number) &&
-                       (number || !session_settings.text[SETTING_LAUNCH])))
+    if (is_selected(signature, number))
         cuda_enter(call);
     stream_command_arrange(&command, WATCHED | LAUNCHING);
     if (command.watch) {
         command.watch->subject.signature = signature;
         command.watch->subject.number = number;
     }
-    if (layout && (call->recorded || (session_inspects && number)) &&
-        bound_kernel_init(&bound, layout, &given)) {
-        if (call->recorded && kernel_check_arguments(&bound.kernel, command.id, call->caller) &&
-            session_copies && command.stream)
-            plan_copies(&command, &bound, module, number);
-        else if (session_inspects && number)
-            inspect(&command, &bound, module, NULL);
-        if (call->recorded)
-            bound_kernel_record(
-                &bound, shape, call->start,
-                &(struct launch_event){COMMAND_FIELDS_OF(&command), .number = number});
-        bound_kernel_free(&bound);
-    } else {
+    if (!signature)
         stream_command_record(&command, COMMAND_OTHER);
-    }
+    else if (call->recorded ? session_copies ||
+                                  !launch_event_record_directly(&command, kernel,
+                                                                (struct turn){command.id, number})
+                            : session_inspects)
+        bind(&command, kernel, module, number);
     if (!stream_command_run(&command) && number)
         signature_uncount_launch(signature, number);
 }
@@ -97,8 +116,11 @@ void cuda_on_launch(struct call *call)
 {
     const struct cuLaunchKernel_args *args = call->args;
 
-    launch(call, args->f, args->hStream, &SHAPE_OF(args),
-           arguments_given(args->kernelParams, args->extra));
+    struct held_kernel kernel;
+
+    kernel.shape = SHAPE_OF(args);
+    kernel.arguments = arguments_given(args->kernelParams, args->extra);
+    launch(call, args->f, args->hStream, &kernel);
 }
 
 void cuda_on_launch_cooperative(struct call *call)
@@ -107,7 +129,8 @@ void cuda_on_launch_cooperative(struct call *call)
     struct launch_shape shape = SHAPE_OF(args);
 
     shape.cooperative = true;
-    launch(call, args->f, args->hStream, &shape, arguments_given(args->kernelParams, NULL));
+    launch(call, args->f, args->hStream,
+           &(struct held_kernel){.shape = shape, {args->kernelParams}});
 }
 
 void cuda_on_launch_configured(struct call *call)
@@ -128,8 +151,8 @@ void cuda_on_launch_configured(struct call *call)
             shape.cluster[2] = attribute->value.clusterDim.z;
         }
     }
-    launch(call, args->f, config->hStream, &shape,
-           arguments_given(args->kernelParams, args->extra));
+    launch(call, args->f, config->hStream,
+           &(struct held_kernel){.shape = shape, arguments_given(args->kernelParams, args->extra)});
 }
 
 void cuda_on_launch_prepared(struct call *call)
@@ -144,18 +167,15 @@ void cuda_on_launch_prepared(struct call *call)
         {prepared->block[0], prepared->block[1], prepared->block[2]},
         .shared_bytes = prepared->shared_bytes};
 
-    launch(call, *(CUfunction *)call->args, stream_given(call), &shape,
-           (struct given_arguments){.packed = {prepared->parameters, sizeof prepared->parameters}});
+    launch(call, *(CUfunction *)call->args, stream_given(call),
+           &(struct held_kernel){.shape = shape,
+                                 {.packed = {prepared->parameters, sizeof prepared->parameters}}});
 }
-
-/* What one call makes of a held kernel. */
-struct turn {
-    uint64_t id, number; /* the id is 0 unless it is selected */
-};
 
 static struct turn plan_turn(struct stream_command *command, const struct held_kernel *held)
 {
-    struct turn turn = {0, signature_count_launch(held->layout->signature)};
+    struct turn turn = {
+        0, signature_count_launch(held->layout->signature)}; /* no id unless it is selected */
     struct bound_kernel bound;
 
     if (command->call->recorded &&
@@ -175,17 +195,13 @@ static struct turn plan_turn(struct stream_command *command, const struct held_k
 static void record_turn(const struct stream_command *command, const struct held_kernel *held,
                         struct turn turn)
 {
-    struct launch_event event = {.command = turn.id,
-                                 .queue = command->queue_number,
-                                 .site = command->site,
-                                 .flags = command->flags | COMMAND_IN_BATCH,
-                                 .number = turn.number};
     struct bound_kernel bound;
 
-    if (!bound_kernel_init(&bound, held->layout, &held->arguments))
+    if (launch_event_record_directly(command, held, turn) ||
+        !bound_kernel_init(&bound, held->layout, &held->arguments))
         return;
     kernel_check_arguments(&bound.kernel, turn.id, command->call->caller);
-    bound_kernel_record(&bound, &held->shape, command->call->start, &event);
+    launch_event_record(command, &bound, &held->shape, turn);
     bound_kernel_free(&bound);
 }
 

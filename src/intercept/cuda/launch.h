@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Launches that one call makes together, as a graph's are. */
+/* A kernel with all that it is launched with, and launches that one call makes together. */
 #pragma once
 
 #include "intercept/cuda/arguments.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/cuda/routes.h"
 
+#include "intercept/cuda/context.h"
 #include "intercept/cuda/hook.h"
 #include "intercept/hook.h"
 
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 #define FIRST_WITH_TWINS 7000
+#define BEGINS_CAPTURE "cuStreamBeginCapture" /* where it is not traced, one may always be open */
 #define DRIVER_NAME "libcuda.so"
 
 void *cuda_real[CUDA_FUNCTION_COUNT][CUDA_ROUTE_COUNT];
@@ -47,6 +49,8 @@ static void report_untraced(const char *name, int version, const char *reason)
     if (table_find(&reported, key) || !table_add(&reported, key, malloc(1)) ||
         !session_is_recording())
         return;
+    if (strncmp(name, BEGINS_CAPTURE, strlen(BEGINS_CAPTURE)) == 0)
+        captures_count(1);
     if (version)
         session_warn(OBJECT_NONE, "%s of CUDA %d.%d is not traced: %s", name, version / 1000,
                      version % 1000 / 10, reason);

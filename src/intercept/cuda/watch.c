@@ -21,6 +21,7 @@ static struct cuda_watch *new_watch(const struct stream *stream)
         watch = NULL;
     }
     own_calls_end(&calls);
+    wait_at_exit();
     return watch;
 }
 

@@ -6,7 +6,8 @@
  * Work is deferred: it runs when someone waits for it, or asks once it is old enough. Device memory
  * is out of the host's reach. These variables change how it behaves:
  *
- *   DOUBLE_LATENCY_US     how old work must be before a query runs it; 200
+ *   DOUBLE_LATENCY_US     how old work must be before a query runs it; 200. With 0, a lone stream
+ *                         runs its kernels at once, for the benchmark.
  *   DOUBLE_VERSION        the driver's; 13000
  *   DOUBLE_IGNORES_HINTS  cuMemAddressReserve never gives the address that is asked for
  *   DOUBLE_LOG            a file for a line about each look-up

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Modules, libraries and launches. The layouts of parameters are read from the cubin that nvcc
- * made. */
+/*
+ * Modules, libraries and launches. The layouts of parameters are read from the cubin that nvcc
+ * made.
+ */
 #include "double.h"
 
 #include <elf.h>

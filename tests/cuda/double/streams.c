@@ -84,6 +84,18 @@ static void drop_first(CUstream stream)
     free(work);
 }
 
+static void perform(const struct work *work)
+{
+    if (work->kind == RECORD) {
+        work->event->reached = work->recording;
+        work->event->ns = device_ns();
+    } else if (work->kind == CALL) {
+        work->function(work->to);
+    } else if (work->kind <= FILL) {
+        run_on_device(work);
+    }
+}
+
 /* Runs the oldest work that can run and was queued by then. */
 static bool step(uint64_t queued_by)
 {
@@ -96,16 +108,7 @@ static bool step(uint64_t queued_by)
     if (!oldest)
         return false;
 
-    const struct work *work = oldest->first;
-
-    if (work->kind == RECORD) {
-        work->event->reached = work->recording;
-        work->event->ns = device_ns();
-    } else if (work->kind == CALL) {
-        work->function(work->to);
-    } else if (work->kind <= FILL) {
-        run_on_device(work);
-    }
+    perform(oldest->first);
     drop_first(oldest);
     return true;
 }
@@ -115,12 +118,17 @@ static bool step(uint64_t queued_by)
         if (!step(UINT64_MAX))     \
     rest()
 
+static uint64_t latency_ns(void)
+{
+    static long us = -1;
+
+    us = us < 0 ? setting("DOUBLE_LATENCY_US", 200) : us;
+    return 1000 * (uint64_t)us;
+}
+
 static void run_old_work(void)
 {
-    static long latency_us = -1;
-
-    latency_us = latency_us < 0 ? setting("DOUBLE_LATENCY_US", 200) : latency_us;
-    for (uint64_t queued_by = device_ns() - 1000 * (uint64_t)latency_us; step(queued_by);)
+    for (uint64_t queued_by = device_ns() - latency_ns(); step(queued_by);)
         continue;
 }
 
@@ -181,6 +189,11 @@ CUresult submit(CUstream stream, const struct work *work)
     if (stream->capture) {
         DEMAND(!stream->capture->spoilt, STREAM_CAPTURE_INVALIDATED);
         stream->last_node = add_node(stream->capture, stream->last_node, types[work->kind], work);
+        return CUDA_SUCCESS;
+    }
+    if (!latency_ns() && !stream->first && !streams->next &&
+        (work->kind == RECORD || work->kind == KERNEL)) {
+        perform(work);
         return CUDA_SUCCESS;
     }
     WAIT_UNTIL(stream->count < QUEUE_DEPTH);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Finds the driver's functions at run time, as NVIDIA's runtime and libraries do. It is not linked
- * with one. */
+/*
+ * Finds the driver's functions at run time, as NVIDIA's runtime and libraries do. It is not linked
+ * with one.
+ */
 #include "cuda_scenario.h"
 
 #include <cudaTypedefs.h>
@@ -78,7 +80,8 @@ static void future(void)
     printf("%d\n", count);
 }
 
-/* What the driver lacks must not be found, and a name that only begins like its names is not its.
+/*
+ * What the driver lacks must not be found, and a name that only begins like its names is not its.
  */
 static void absent(void)
 {

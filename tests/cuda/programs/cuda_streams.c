@@ -157,7 +157,8 @@ static void hangs(void)
     cuCtxSynchronize();
 }
 
-/* Two streams wait for the program, the second through an event. With the parameter, a kernel does.
+/*
+ * Two streams wait for the program, the second through an event. With the parameter, a kernel does.
  */
 static void gated(void)
 {

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+/* Records the `launch` event of a kernel. */
+#pragma once
+
+#include "intercept/cuda/command.h"
+#include "intercept/cuda/launch.h"
+
+/* What one call makes of a kernel. The id is the command's own, unless that launches several. */
+struct turn {
+    uint64_t id, number;
+};
+
+void launch_event_record(const struct stream_command *command, const struct bound_kernel *bound,
+                         const struct launch_shape *shape, struct turn turn);
+
+/*
+ * The same in one pass over the program's arguments. False, with nothing done, if any is out of the
+ * ordinary.
+ */
+bool launch_event_record_directly(const struct stream_command *command,
+                                  const struct held_kernel *kernel, struct turn turn);
