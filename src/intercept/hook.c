@@ -28,13 +28,31 @@ void *real_dlsym(void *handle, const char *name)
     return find_real_dlsym()(handle, name);
 }
 
+static dlsym_fn *find_next_dlsym(void)
+{
+    static dlsym_fn *next;
+    /* Relaxed, as above. */
+    dlsym_fn *found = __atomic_load_n(&next, __ATOMIC_RELAXED);
+
+    if (!found) {
+        found = (dlsym_fn *)real_dlsym(RTLD_NEXT, "dlsym");
+        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+void *next_dlsym(void *handle, const char *name)
+{
+    return find_next_dlsym()(handle, name);
+}
+
 __attribute__((used)) dlsym_fn *hook_choose(void *handle, const char *name)
 {
     if (handle == RTLD_NEXT)
-        return find_real_dlsym();
+        return find_next_dlsym();
     return opencl_hooks_symbol(name) ? opencl_dlsym
            : cuda_hooks_symbol(name) ? cuda_dlsym
-                                     : find_real_dlsym();
+                                     : find_next_dlsym();
 }
 
 bool same_module(const void *a, const void *b)

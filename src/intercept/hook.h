@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The dlsym hook, for programs that load their accelerator library at run time. dlsym's answer
- * depends on who calls it, so any look-up that is not flyrec's business jumps on to the real one.
+ * depends on who calls it, so any look-up that is not flyrec's business jumps on to the next one.
  */
 #pragma once
 
@@ -11,6 +11,9 @@ typedef void *dlsym_fn(void *handle, const char *name);
 
 /* The C library's dlsym. */
 void *real_dlsym(void *handle, const char *name);
+
+/* The one that the program would have called without flyrec, which may be another hook. */
+void *next_dlsym(void *handle, const char *name);
 
 /*
  * Called by hook_entry.S: the function to jump to, with the caller's arguments and return

@@ -52,4 +52,5 @@ target_compile_definitions(cuda_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_S
 set_target_properties(cuda_per_thread PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(cuda_lookups programs/cuda_lookups.c ../programs/main.c)
 target_link_libraries(cuda_lookups PRIVATE ${CMAKE_DL_LIBS})
+add_library(cuda_hook MODULE programs/cuda_hook.c)
 add_library(cuda_interposer MODULE programs/cuda_interposer.c)

@@ -203,8 +203,8 @@ def test_a_fault_names_the_launches_in_flight():
     assert shown == [
         "1@saxpy<16><1>(); TIME", "1@store<1><1>(); in flight at CUDA_ERROR_ILLEGAL_ADDRESS",
         "1@amplify<16><1>(); in flight at CUDA_ERROR_ILLEGAL_ADDRESS",
-        "fault: CUDA_ERROR_ILLEGAL_ADDRESS; in flight: 1@store, 1@amplify; --sync finds the one that "
-        "caused it", "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS",
+        "fault: CUDA_ERROR_ILLEGAL_ADDRESS; in flight: 1@store, 1@amplify; --sync finds the "
+        "one that caused it", "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS",
         "cuCtxSynchronize() = CUDA_ERROR_ILLEGAL_ADDRESS", "2@saxpy<16><1>(); TIME"]
 
 
@@ -235,7 +235,8 @@ def test_it_never_waits_for_the_program():
     assert [line.split("; ")[1] for line in kernels("--sync", STREAMS, "gated")
             ] == ["TIME (--sync skipped: it depends on the program)"] * 2
     shown, result = live(STREAMS, "gated", 1)
-    assert result == "85\n" and "(values skipped: the stream may be waiting for the program)" in shown
+    assert result == "85\n"
+    assert "(values skipped: the stream may be waiting for the program)" in shown
     assert "NOT_READY" not in shown
     record(STREAMS, "gated")
     assert [call["errors"] for call in stat()["calls"] if call["name"] == "cuEventQuery"] == [0]
@@ -308,6 +309,12 @@ def test_another_preloaded_library_keeps_working():
             "LD_PRELOAD": str(CUDA / "libcuda_interposer.so"),
             "ASAN_OPTIONS": "verify_asan_link_order=0"})
     assert result.stdout == "interposed\n85\n" and calls()["cuInit"] == 1
+
+
+def test_another_hook_of_dlsym():
+    """It is behind flyrec's, as a profiler's would be, and gives out a wrapper of its own."""
+    result = record(LOOKUPS, "by_name", env={"LD_PRELOAD": str(CUDA / "libcuda_hook.so")})
+    assert result.stdout == "hooked\n" and calls() == {"cuInit": 1}
 
 
 def test_the_drivers_own_look_ups_are_left_alone():

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from captures import capture, change_contents, edit, manifest, names, replay, results
-from support import CUDA, DOUBLE, SAXPY, SOURCE, flyrec, nvcc, only_message, record, run, stat, toolkit
+from support import (CUDA, DOUBLE, SAXPY, SOURCE, flyrec, nvcc, only_message, record, run, stat,
+                     toolkit)
 
 pytestmark = pytest.mark.usefixtures("double")
 

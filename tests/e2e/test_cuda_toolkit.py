@@ -13,7 +13,11 @@ pytestmark = pytest.mark.usefixtures("double")
 RUNTIME = SOURCE / "tests/cuda/runtime.cu"
 ROWS = re.findall(r"^CUDA\((\w+), (\w*), (\d+), (\w*),",
                   (SOURCE / "src/schema/cuda/functions.def").read_text(), re.M)
-NVIDIAS = "#define __CUDA_API_VERSION_INTERNAL\n#define CUDA_ENABLE_DEPRECATED\n#include <cudaTypedefs.h>\n"
+NVIDIAS = """
+#define __CUDA_API_VERSION_INTERNAL
+#define CUDA_ENABLE_DEPRECATED
+#include <cudaTypedefs.h>
+"""
 
 
 def compile_and_run(text, *options):
@@ -26,7 +30,8 @@ def compile_and_run(text, *options):
 def test_each_function_has_nvidias_parameters():
     """Both as the exported symbol, and as what cuGetProcAddress gives."""
     checks = [
-        f"SAME({name}{suffix}_real *, PFN_{name}_v{since}); SAME({name}{suffix}_real, __typeof__({name}{suffix}));"
+        f"SAME({name}{suffix}_real *, PFN_{name}_v{since});"
+        f"SAME({name}{suffix}_real, __typeof__({name}{suffix}));"
         for name, suffix, since, _ in ROWS]
     compile_and_run(
         NVIDIAS + """
@@ -117,7 +122,7 @@ def test_the_runtimes_look_ups(options):
     nvcc(*options, "-Xlinker", f"-rpath={toolkit()}/lib64", RUNTIME)
     count = assert_each_look_up_is_caught("./a.out")
     assert count == 440 if "release 13.0" in nvcc("--version").stdout else count > 440
-    # The double has one answer for all that it lacks, and flyrec has a wrapper for each of its rows.
+    # The double has one answer for all that it lacks, and flyrec has a wrapper for each row.
     answers = {
         entry["symbol"]: end["pfn"][0]
         for entry, end in zip(fields_of("cuGetProcAddress"), fields_of("cuGetProcAddress_exit"))}

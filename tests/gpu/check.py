@@ -112,10 +112,10 @@ def timing():
         if line["event"] == "complete" and line["fields"]["command"] in queued]
     assert len(ends) == len(queued) == 21000 and all(end["timed"] for end in ends)
     times = statistics.quantiles([end["device_ns"] for end in ends], n=100)
-    say(f"its device time: {times[0]:.0f} ns at 1%, {times[49]:.0f} ns at the median, {times[98]:.0f} ns at 99%"
-        )
-    say(f"the least time from its end until that was seen, which bounds the clock's error: {min(end['age_ns'] for end in ends)} ns"
-        )
+    say(f"its device time: {times[0]:.0f} ns at 1%, {times[49]:.0f} ns at the median, "
+        f"{times[98]:.0f} ns at 99%")
+    say("the least time from its end until that was seen, which bounds the clock's error: "
+        f"{min(end['age_ns'] for end in ends)} ns")
 
 
 def runtime():
@@ -127,7 +127,8 @@ def runtime():
         assert record("--values", "./runtime", 3).stdout == run("./runtime", 3).stdout
         assert launches() == {"saxpy": 1, "amplify": 1, "plain": 3}, launches()
         shown = flyrec("report", "-e", "kernel").stdout
-        assert f"----\n    float *{'y' if '-G' in options else 'arg3'}=<buffer #1 0, 2, 4, 6" in shown, shown
+        name = "y" if "-G" in options else "arg3"
+        assert f"----\n    float *{name}=<buffer #1 0, 2, 4, 6" in shown, shown
         say("loaded with " +
             ", ".join(call["name"] for call in stat()["calls"]
                       if call["name"].startswith(("cuLibrary", "cuModule", "cuKernel"))))
@@ -145,9 +146,9 @@ def pytorch():
             wrong.append((work, traced.stderr[-2000:]))
             continue
         theirs, ours = json.loads(traced.stdout.splitlines()[-1]), launches()
-        say(f"{work}: flyrec has {sum(ours.values())} launches, and the profiler {sum(theirs['kernels'].values())}"
-            )
-        if sum(ours.values()) != sum(theirs["kernels"].values()) or not theirs["correct"]:
+        counts = sum(ours.values()), sum(theirs["kernels"].values())
+        say(f"{work}: flyrec has {counts[0]} launches, and the profiler {counts[1]}")
+        if counts[0] != counts[1] or not theirs["correct"]:
             wrong.append((work, theirs, ours))
     assert not wrong, wrong
 
@@ -155,8 +156,8 @@ def pytorch():
 def pytorch_replay():
     """Whether each kernel that is launched has an image, and replays."""
     cases = replayed("--launch", 1, *TORCH, "small", env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
-    for (result, detail), count in collections.Counter(
-        (case["result"], case["detail"][:150]) for case in cases).items():
+    outcomes = collections.Counter((case["result"], case["detail"][:150]) for case in cases)
+    for (result, detail), count in outcomes.items():
         say(f"{count} {result} {detail}")
     assert "pass" in {case["result"] for case in cases} <= {"pass", "unsupported"}
 
@@ -165,8 +166,8 @@ def overhead():
     """A training step."""
     pairs = [[float(how(*TORCH, "steps").stdout) for how in (run, record)] for _ in range(3)]
     ratio = statistics.median(traced / untraced for untraced, traced in pairs)
-    say(f"a step takes {pairs[0][0] * 1e3:.1f} ms, and {ratio:.3f} times that recorded; the aim is {OVERHEAD_AIM}"
-        )
+    say(f"a step takes {pairs[0][0] * 1e3:.1f} ms, and {ratio:.3f} times that recorded; "
+        f"the aim is {OVERHEAD_AIM}")
 
 
 def main():

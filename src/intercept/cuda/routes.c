@@ -114,7 +114,7 @@ static bool is_in_driver(const void *address)
 void *cuda_dlsym(void *handle, const char *name)
 {
     struct choice choice = choose_by_symbol(name);
-    void *found = real_dlsym(handle, name);
+    void *found = next_dlsym(handle, name);
     int saved_errno = errno;
 
     if (!found)

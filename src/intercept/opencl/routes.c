@@ -148,7 +148,7 @@ static void *wrap_symbol(void *handle, enum function_index function, void *real)
 void *opencl_dlsym(void *handle, const char *name)
 {
     enum function_index function = function_named(name, 0);
-    void *found = real_dlsym(handle, name);
+    void *found = next_dlsym(handle, name);
     int saved_errno = errno;
 
     /* Without an OpenCL library, the exported wrappers must not be found either. */

@@ -93,5 +93,12 @@ static void absent(void)
             dlerror());
 }
 
+static void by_name(void)
+{
+    PFN_cuInit_v2000 initialise = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit");
+
+    REQUIRE(initialise && initialise(0) == CUDA_SUCCESS);
+}
+
 const struct scenario scenarios[] = {
-    {"launches", launches}, {"future", future}, {"absent", absent}, {NULL}};
+    {"by_name", by_name}, {"launches", launches}, {"future", future}, {"absent", absent}, {NULL}};
