@@ -10,20 +10,13 @@
 
 static const char loop[] = CUDA_FOLDER "/cuda_loop";
 
+static const char driver[] = "LD_LIBRARY_PATH=" CUDA_FOLDER "/cuda_double";
+
 static double run_loop(bool traced, const char *name)
 {
-    const char *words[] = {flyrec,
-                           "record",
-                           "-q",
-                           "-o",
-                           trace,
-                           "/usr/bin/env",
-                           "LD_LIBRARY_PATH=" CUDA_FOLDER "/cuda_double",
-                           "DOUBLE_LATENCY_US=0",
-                           loop,
-                           name,
-                           LAUNCHES,
-                           NULL};
+    const char *words[] = {flyrec, "record",       "-q",     "-o",
+                           trace,  "/usr/bin/env", driver,   "DOUBLE_LATENCY_US=0",
+                           loop,   name,           LAUNCHES, NULL};
 
     if (traced)
         unlink(trace);

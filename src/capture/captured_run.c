@@ -114,12 +114,21 @@ void captured_run_of(const struct case_folder *folder, struct run *run)
             .program = hash_of_code(test),
             .out_of_order = test->out_of_order,
             .finished = test->outcome == OUTCOME_FINISHED || test->unsupported,
+            .may_reach_further = test->doubt != NULL,
             .grid = test->grid,
             .count = test->count,
             .arguments = xzalloc((test->count + 1) * sizeof *launch->arguments),
         };
         for (size_t i = 0; i < test->count; i++)
             launch->arguments[i] = argument_from(entry, i);
+        if (test->symbol && test->unsupported && !test->count)
+            launch->arguments[launch->count++] =
+                (struct run_argument){.name = INDIRECT_NAME,
+                                      .kind = ARGUMENT_MEMORY,
+                                      .writable = true,
+                                      .element = element_named("", 0),
+                                      .at = {{.result = SNAPSHOT_NO_LAYOUT, .present = true},
+                                             {.result = SNAPSHOT_NO_LAYOUT, .present = true}}};
     }
 }
 
@@ -161,6 +170,9 @@ enum likeness compare_captured(void *context, const struct run_argument *a,
                                const struct run_argument *b, enum moment when,
                                struct mismatch *mismatch)
 {
+    if (!a->origin || !b->origin)
+        return LIKE_UNREAD;
+
     struct value_judge *judge = context;
     const struct folder_case *entries[] = {a->origin, b->origin};
     struct pair pair = {
@@ -194,6 +206,9 @@ enum likeness compare_captured(void *context, const struct run_argument *a,
         return LIKE_UNREAD;
     if (!mismatch->count)
         return mismatch->excused ? LIKE_IF_WRITTEN : LIKE_SAME;
+    /* A pointer to what was not captured cannot be turned into an offset. */
+    if (entries[0]->test.doubt && entries[1]->test.doubt && (when == MOMENT_BEFORE || !a->writable))
+        return LIKE_BUT_POINTERS;
     return (when == MOMENT_AFTER && mismatch->excused) || pair.arguments[0]->guessed ||
                    pair.arguments[1]->guessed
                ? UNLIKE_PERHAPS

@@ -67,10 +67,10 @@ struct case_argument {
     uint64_t address;      /* of that allocation */
     uint64_t pixels[3];    /* the layers of an array count as its last dimension */
     uint32_t constants[3]; /* an image's type, order and channel; a sampler's are below */
-    char *variable;        /* of CASE_SHARED: its name in the kernel's module, or NULL */
-    struct content at[2];  /* before and after */
-    struct extents written;
     bool guessed;
+    struct content at[2]; /* before and after */
+    struct extents written;
+    char *variable; /* of CASE_SHARED: its name in the kernel's module, or NULL */
 
     /* From case_share_storage(): */
     size_t owner;            /* the first argument that it shares its storage with */

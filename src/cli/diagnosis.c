@@ -68,9 +68,11 @@ static bool any_argument_matches(const struct catalog *catalog, const char *rule
     map_for_each (slot, &catalog->signatures) {
         const struct kernel_signature *signature = slot->value;
 
-        for (size_t i = 0; i < signature->count; i++)
-            if (settings_element(&only, signature->name, signature->parameters[i].name, i,
-                                 element_named("", 0))
+        for (size_t i = 0; i <= signature->count; i++)
+            if (settings_element(&only, signature->name,
+                                 i < signature->count ? signature->parameters[i].name
+                                                      : INDIRECT_NAME,
+                                 i < signature->count ? i : SIZE_MAX, element_named("", 0))
                     .scalar != SCALAR_UNKNOWN)
                 return true;
     }

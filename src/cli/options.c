@@ -102,6 +102,8 @@ static const struct option_row rows[] = {
     {"time", 't', NULL, NULL, LISTS, FLAG(times), "the time of each line, and how long calls took"},
     {"source", 0, NULL, NULL, LISTS, FLAG(source), "the file and line of each trace point"},
     {"source", 0, "FILE", NULL, FOR_REPLAY, STRING(source_file), "test this source in place of the captured program"},
+    {"no-device-times", 0, NULL, "0", INSTRUMENTS, SETTING(DEVICE_TIMES),
+     "do not watch commands end: cheaper, but a hang has no suspect"},
     {"sync", 0, NULL, "1", INSTRUMENTS, SETTING(SYNC), "finish each launch before the program goes on"},
     {"clock", 0, "ordered|fast", NULL, RECORDS, SETTING(CLOCK),
      "fast may swap events of two threads by under a microsecond"},

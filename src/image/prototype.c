@@ -12,7 +12,7 @@
 #define TYPE_BYTES 96 /* a longer type is shown without its template's arguments */
 #define NAME_BYTES 128
 
-/* NULL if there is none. It may be inside a template's arguments if those hold an operator. */
+/* NULL if there is none. */
 static const char *start_of_parameters(const char *prototype)
 {
     const char *at = prototype + strlen(prototype);
@@ -44,6 +44,24 @@ static char *abridge(const char *symbol)
                : whole;
 }
 
+/*
+ * The length up to the first of `ends` that is outside all brackets. The operator < follows a
+ * parenthesis.
+ */
+static size_t length_until(const char *text, const char *ends)
+{
+    size_t round = 0, angled = 0;
+    const char *at = text;
+
+    for (; *at && (round || angled || !strchr(ends, *at)); at++) {
+        bool is_operator = at > text && (at[-1] == ')' || (at[-1] == '<' && *at == '<'));
+
+        round += strchr("([{", *at) ? 1 : round && strchr(")]}", *at) ? -1 : 0;
+        angled += round ? 0 : *at == '<' && !is_operator ? 1 : angled && *at == '>' ? -1 : 0;
+    }
+    return (size_t)(at - text);
+}
+
 char *prototype_name(const char *symbol)
 {
     char *prototype = demangled(symbol);
@@ -51,9 +69,15 @@ char *prototype_name(const char *symbol)
     if (!prototype)
         return strncmp(symbol, "_Z", 2) == 0 ? abridge(symbol) : strdup(symbol);
 
-    const char *name = prototype + (strncmp(prototype, "void ", 5) == 0 ? 5 : 0);
-    const char *end = start_of_parameters(name);
-    char *copy = strndup(name, end ? (size_t)(end - name) : SIZE_MAX);
+    const char *name = prototype, *open = start_of_parameters(prototype);
+
+    if (open)
+        prototype[open - prototype] = '\0';
+    /* A template's symbol has its result, which may be any spelling of void. */
+    while (name[length_until(name, " ")])
+        name += length_until(name, " ") + 1;
+
+    char *copy = strdup(name);
 
     free(prototype);
     return copy;
@@ -62,11 +86,7 @@ char *prototype_name(const char *symbol)
 /* The length of the first type in a list that a parenthesis ends. */
 static size_t type_length(const char *list)
 {
-    const char *at = list;
-
-    for (size_t depth = 0; *at && (depth || (*at != ',' && *at != ')')); at++)
-        depth += strchr("(<[{", *at) ? 1 : depth && strchr(")>]}", *at) ? -1 : 0;
-    return (size_t)(at - list);
+    return length_until(list, ",)");
 }
 
 static const char *next_type(const char *list)
@@ -152,7 +172,13 @@ static const char *element_of(const char *type)
                                             {"long3", "long"},
                                             {"ulong3", "ulong"},
                                             {"float3", "float"},
-                                            {"double3", "double"}};
+                                            {"double3", "double"},
+                                            {"double4_16a", "double4"},
+                                            {"double4_32a", "double4"},
+                                            {"long4_16a", "long4"},
+                                            {"long4_32a", "long4"},
+                                            {"ulong4_16a", "ulong4"},
+                                            {"ulong4_32a", "ulong4"}};
 
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (strcmp(type, others[i][0]) == 0)
@@ -167,7 +193,14 @@ static bool append_typed(char **text, struct span type, const char *name)
 
     cut_qualifiers(&type);
 
-    bool is_pointer = cut_suffix(&type, "*") || cut_suffix(&type, "&");
+    const char *to_array = ((const char *)type.data)[type.size - 1] == ']'
+                               ? memmem(type.data, type.size, " (*) [", 6)
+                               : NULL;
+
+    /* It is shown as a pointer to the array's elements. */
+    type.size = to_array ? (size_t)(to_array - (const char *)type.data) : type.size;
+
+    bool is_pointer = to_array || cut_suffix(&type, "*") || cut_suffix(&type, "&");
     bool is_const = is_pointer && cut_qualifiers(&type);
     int length =
         (int)min_u64(type.size > TYPE_BYTES ? strcspn(type.data, "<") : type.size, TYPE_BYTES);
@@ -176,7 +209,10 @@ static bool append_typed(char **text, struct span type, const char *name)
     snprintf(base, sizeof base, "%.*s%s", length, (const char *)type.data,
              type.size > TYPE_BYTES ? "<...>" : "");
     snprintf(shown, sizeof shown, "%s%s%s%s", is_const && !is_double ? "const " : "", base,
-             is_const && is_double ? " const" : "", is_pointer ? " *" : "");
+             is_const && is_double ? " const" : "",
+             !is_pointer              ? ""
+             : is_double && !is_const ? "*"
+                                      : " *");
     return parameters_append(text,
                              !is_pointer ? ROLE_VALUE
                              : is_const  ? ROLE_INPUT

@@ -12,8 +12,9 @@ void digest_start(struct digest *digest, const struct digest_subject *subject)
     XXH3_64bits_reset(&digest->whole);
 }
 
-static void remove_addresses(const struct ranges *allocations, uint8_t *data, size_t size)
+static void remove_addresses(struct digest *digest, uint8_t *data, size_t size)
 {
+    const struct ranges *allocations = digest->subject.allocations;
     const struct range *last = &allocations->list[allocations->count - 1];
     uint64_t lowest = (uintptr_t)allocations->list[0].start;
     uint64_t spread = (uintptr_t)last->start + last->bytes - lowest;
@@ -27,6 +28,7 @@ static void remove_addresses(const struct ranges *allocations, uint8_t *data, si
         if (!range && word - lowest <= spread)
             range = ranges_holding(allocations, (void *)(word - 1));
         if (range) {
+            digest->has_pointers = true;
             word = ~(word - (uintptr_t)range->start);
             memcpy(data + at, &word, sizeof word);
         }
@@ -126,7 +128,7 @@ void digest_add(struct digest *digest, uint8_t *data, size_t size)
     uint8_t room[BLOCK_BYTES];
 
     if (subject->hashes && subject->allocations && subject->allocations->count)
-        remove_addresses(subject->allocations, data, size);
+        remove_addresses(digest, data, size);
     if (subject->element.lanes < subject->element.stride)
         remove_padding(digest, data, size);
     for (size_t step; size; data += step, size -= step, digest->offset += step) {

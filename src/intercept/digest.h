@@ -29,7 +29,8 @@ struct digest {
     } subject;
 
     uint64_t offset;
-    bool forked;          /* `masked` differs from `whole` */
+    bool forked; /* `masked` differs from `whole` */
+    bool has_pointers;
     bool has_rubbish;     /* unwritten memory that is not zero */
     bool has_rubbish_nan; /* or an infinity */
     uint64_t nonfinite, first, first_bits;

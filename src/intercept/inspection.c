@@ -94,7 +94,9 @@ static void warn_of_nan(const struct inspection *inspection, const struct region
                      "%" PRIu64 "@%s wrote %s into %s[%" PRIu64 "], which had no NaN or infinity",
                      inspection->plan.number, inspection->signature->name,
                      nonfinite_name(region->element.scalar, event->first_bits),
-                     inspection->signature->parameters[region->argument].name,
+                     region->argument < inspection->signature->count
+                         ? inspection->signature->parameters[region->argument].name
+                         : INDIRECT_NAME,
                      event->first / region->element.stride);
 }
 
@@ -110,6 +112,8 @@ static void note_findings(const struct inspection *inspection, struct inspected 
         event->flags |= DIGEST_MASKED;
     if (digest->subject.scans && (knows_earlier || !item->had_rubbish_nan || !event->nonfinite))
         event->flags |= DIGEST_SCANNED;
+    if (digest->has_pointers)
+        event->flags |= DIGEST_POINTERS;
     if (digest->has_rubbish_nan)
         event->flags |= DIGEST_STRAY_NAN;
     if (event->when == MOMENT_BEFORE) {
@@ -283,8 +287,8 @@ static void choose_way(struct inspection *inspection, uint64_t bytes, bool share
     bool prefers_streaming =
         plan->may_wait && bytes > STREAM_FROM_BYTES && !shares_with_host && !hazards_pending();
 
-    if (plan->unsafe || plan->in_graph) {
-        inspection->verdict = plan->unsafe ? SNAPSHOT_SKIPPED : SNAPSHOT_IN_GRAPH;
+    if (plan->refusal != SNAPSHOT_TAKEN) {
+        inspection->verdict = plan->refusal;
     } else if (!prefers_streaming && staging_reserve(bytes)) {
         inspection->reserved = bytes;
         if (!prepare_snapshot(inspection, MOMENT_BEFORE) ||
@@ -300,14 +304,15 @@ static void choose_way(struct inspection *inspection, uint64_t bytes, bool share
 static void record_capture(const struct inspection *inspection, const struct reach *reach)
 {
     record_event(&capture_schema, clock_now(),
-                 &(struct capture_event){.launch = inspection->plan.launch,
-                                         .device = inspection->plan.device,
-                                         .build = reach->build,
-                                         .reaches_host = reach->reaches_host,
-                                         .unsupported = string_span(inspection->plan.in_graph
-                                                                        ? "it ran inside a graph"
-                                                                        : reach->unsupported),
-                                         .doubt = string_span(reach->doubt)});
+                 &(struct capture_event){
+                     .launch = inspection->plan.launch,
+                     .device = inspection->plan.device,
+                     .build = reach->build,
+                     .reaches_host = reach->reaches_host,
+                     .unsupported = string_span(inspection->plan.refusal == SNAPSHOT_IN_GRAPH
+                                                    ? "it ran inside a graph"
+                                                    : reach->unsupported),
+                     .doubt = string_span(reach->doubt)});
     for (size_t i = 0; i < inspection->count; i++) {
         const struct inspected *item = &inspection->items[i];
         const struct memory *memory = &item->region.memory;

@@ -19,8 +19,8 @@ struct inspection_plan {
     bool may_wait;
     bool (*outlast_hazards)(const void *context); /* see hazards_outlast() */
     const void *context;                          /* valid during the call */
-    bool unsafe;                                  /* to queue copies at all */
-    bool in_graph;                                /* where there is no place for them */
+    enum snapshot_result
+        refusal; /* why no copy may be queued at all, unless it is SNAPSHOT_TAKEN */
     bool staged; /* the regions' stages are to be read, and not the regions */
 };
 

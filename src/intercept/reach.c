@@ -26,8 +26,10 @@ static void add_reached(struct reach *reach, const void *pointer, size_t index)
     for (size_t i = 0; i < reach->count; i++)
         if (reach->regions[i].memory.whole == range.memory)
             return;
-    reach->regions[reach->count++] = (struct region){
-        *range.memory, 0, (uint32_t)(reach->signature->count + index), true, element_named("", 0)};
+    reach->regions[reach->count++] =
+        (struct region){*range.memory, 0, (uint32_t)(reach->signature->count + index), true,
+                        settings_element(&session_settings, reach->signature->name, INDIRECT_NAME,
+                                         SIZE_MAX, element_named("", 0))};
 }
 
 struct reach *reach_of(const struct kernel *kernel)
@@ -35,7 +37,7 @@ struct reach *reach_of(const struct kernel *kernel)
     const struct signature *signature = kernel->signature;
     size_t pointers = kernel->reached.size / sizeof(void *);
     struct reach *reach =
-        malloc(sizeof *reach + (signature->count + pointers) * sizeof(struct region));
+        malloc(sizeof *reach + (signature->count + pointers + 1) * sizeof(struct region));
 
     if (!reach)
         return NULL;

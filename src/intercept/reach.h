@@ -21,7 +21,7 @@ struct reach {
     struct region regions[];
 };
 
-/* One block on the heap; NULL without memory. */
+/* One block on the heap, with room for one more region; NULL without memory. */
 struct reach *reach_of(const struct kernel *kernel);
 
 /* Whether the host can write to any of it while the launch runs; see intercept/hazards.h. */

@@ -4,9 +4,6 @@
 #include "tracedat/event.h"
 #include "util/map.h"
 
-/* For memory that a kernel reaches only through pointers. */
-#define INDIRECT_NAME "(indirect)"
-
 struct allocation {
     uint64_t address, bytes;
 };

@@ -79,6 +79,8 @@ static const char *doubt_about(const struct run_argument *a, const struct run_ar
         return unread_reason(first->result != SNAPSHOT_TAKEN ? first->result : second->result);
     if (likeness == LIKE_UNREAD)
         return first->present || second->present ? "one run has no record of its contents" : NULL;
+    if (likeness == LIKE_BUT_POINTERS)
+        return "it differs, perhaps only in pointers to memory that was not captured";
     /* What a kernel is about to overwrite is of no interest. */
     if (when == MOMENT_BEFORE && a->writable)
         return NULL;

@@ -42,6 +42,7 @@ struct run_launch {
     uint64_t lane;       /* process, queue and thread */
     uint64_t program;    /* a hash of its code */
     bool out_of_order, finished;
+    bool may_reach_further; /* than the memory that is compared */
     struct grid grid;
     size_t count;
     struct run_argument *arguments;
@@ -64,7 +65,8 @@ enum likeness {
     LIKE_SAME,
     LIKE_IF_WRITTEN, /* but for memory that is not known to have been written */
     LIKE_UNREAD,
-    UNLIKE_PERHAPS, /* it may be only in such memory */
+    LIKE_BUT_POINTERS, /* perhaps; nothing tells those from its other values */
+    UNLIKE_PERHAPS,    /* it may be only in such memory */
     UNLIKE,
 };
 

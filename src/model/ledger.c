@@ -189,7 +189,7 @@ static void add_release(struct ledger *ledger, const struct event *event)
     object->counted = false;
     object->release_site = release.site;
     /* Memory with an address is freed, and has no references to count. */
-    object->releases += memory_has_address(object->memory_kind);
+    object->releases += memory_has_address(object->memory_kind) && !release.with_context;
     drop_hold(ledger, event, object);
     if (parent)
         drop_hold(ledger, event, map_get(&ledger->objects, parent));

@@ -8,6 +8,8 @@ const char *unread_reason(enum snapshot_result result)
 {
     return result == SNAPSHOT_OVER_BUDGET
                ? "it is too large to keep while the launch waits for the program"
+           : result == SNAPSHOT_NO_LAYOUT
+               ? "the driver does not say what the kernel's parameters are"
            : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
            : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
                                          : "it could not be read";
@@ -59,18 +61,35 @@ static const char *check(const struct operation *operation, uint64_t launch, boo
                : NULL;
 }
 
-static bool reaches_further(const struct operation *operation, uint64_t launch, size_t arguments)
+/* The memory that only pointers lead to. `place` has no index yet. */
+static void check_indirect(struct nan_watch *watch, const struct operation *operation,
+                           const struct launch_event *launch, size_t arguments,
+                           struct nan_sighting place, struct nan_sighting found[static 2])
 {
+    const char *reason = NULL;
     struct digest_event digest;
 
     for (const struct part *part = operation->parts; part; part = part->next) {
         if (!event_is(&part->event, &digest_schema))
             continue;
         event_decode(&part->event, &digest);
-        if (digest.launch == launch && digest.argument >= arguments)
-            return true;
+        if (digest.launch != launch->command || digest.argument < arguments ||
+            digest.when != MOMENT_AFTER)
+            continue;
+        place.index = digest.argument;
+
+        const char *doubt = digest.result >= SNAPSHOT_IN_GRAPH ? unread_reason(digest.result)
+                            : scalar_is_real(place.element.scalar)
+                                ? check(operation, launch->command, true, place, found)
+                            : place.element.scalar == SCALAR_UNKNOWN
+                                ? "memory that pointers lead to has no type; --type can name it"
+                                : NULL;
+
+        watch->checked += !doubt && scalar_is_real(place.element.scalar);
+        reason = reason ? reason : doubt;
     }
-    return false;
+    if (reason)
+        tally_add(&watch->unchecked, place.kernel, launch->number, INDIRECT_NAME, reason);
 }
 
 static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
@@ -80,6 +99,15 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
     const struct kernel_signature *signature = catalog_signature(catalog, launch->signature);
     struct display as_recorded = {&catalog->recorded, catalog};
     struct nan_sighting found[2] = {0}; /* before and after */
+
+    struct nan_sighting place = {signature ? signature->name : NULL,
+                                 INDIRECT_NAME,
+                                 0,
+                                 launch->number,
+                                 operation->complete
+                                     ? operation->complete->time - operation_end(operation).age_ns
+                                     : UINT64_MAX,
+                                 event->owner.pid};
 
     watch->launches++;
     for (struct launch_argument argument = {0};
@@ -94,14 +122,12 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
         if (argument.kind == ARGUMENT_POINTER) {
             reason = stray_pointer_reason(launch);
         } else if (scalar_is_real(parameter->element.scalar)) {
-            reason = check(operation, launch->command, writable,
-                           (struct nan_sighting){
-                               signature->name, parameter->name, argument.index, launch->number,
-                               operation->complete
-                                   ? operation->complete->time - operation_end(operation).age_ns
-                                   : UINT64_MAX,
-                               event->owner.pid, parameter->element},
-                           found);
+            struct nan_sighting own = place;
+
+            own.argument = parameter->name;
+            own.index = argument.index;
+            own.element = parameter->element;
+            reason = check(operation, launch->command, writable, own, found);
             watch->checked += writable && !reason;
         } else if (parameter->element.scalar == SCALAR_UNKNOWN &&
                    argument.object.kind != MEMORY_IMAGE) {
@@ -110,9 +136,11 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
         if (reason && writable)
             tally_add(&watch->unchecked, signature->name, launch->number, parameter->name, reason);
     }
-    if (signature && reaches_further(operation, launch->command, signature->count))
-        tally_add(&watch->unchecked, signature->name, launch->number, INDIRECT_NAME,
-                  "memory that pointers lead to has no type");
+    if (signature) {
+        place.element = settings_element(&catalog->recorded, signature->name, INDIRECT_NAME,
+                                         SIZE_MAX, element_named("", 0));
+        check_indirect(watch, operation, launch, signature->count, place, found);
+    }
     keep_earlier(&watch->existing, &found[0]);
     if (found[1].kernel && (!watch->first.kernel || found[1].time < watch->first.time)) {
         watch->first = found[1];

@@ -100,6 +100,8 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
         struct kernel_statistics *kernel = kernel_named(statistics, span_string(launch.kernel));
 
         kernel->launches++;
+        /* Nobody has looked for its end. */
+        kernel->finished += (launch.flags & COMMAND_UNWATCHED) != 0;
         if (operation->complete)
             add_end(kernel, &end, !(launch.flags & COMMAND_IN_BATCH));
     }

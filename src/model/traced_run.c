@@ -115,6 +115,8 @@ static void add_digest(const struct traced_run *traced, const struct event *even
 
     struct run_launch *launch = launch_with_id(traced, digest.launch);
 
+    if (launch && digest.when == MOMENT_BEFORE)
+        launch->may_reach_further |= (digest.flags & DIGEST_POINTERS) != 0;
     if (launch && ((digest.flags & DIGEST_HASHED) || digest.result != SNAPSHOT_TAKEN))
         argument_for(launch, digest.argument)->at[digest.when == MOMENT_AFTER] =
             (struct run_contents){digest.digest,

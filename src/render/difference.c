@@ -132,6 +132,10 @@ static void add_detail(struct text *out, const struct difference *difference,
     add_line(out, has_doubtful_input(difference)
                       ? "Either this kernel is at fault, or it was fed other data."
                       : verdicts[difference->kind]);
+    if (is_after(difference) && subject_of(difference)->may_reach_further)
+        add_line(
+            out,
+            "An input holds pointers, though, and what they lead to may not have been compared.");
     if (is_after(difference) && launches[0]->program != launches[1]->program)
         add_line(out, "The two runs built it from different code.");
     if (is_after(difference) && input) {

@@ -327,6 +327,7 @@ static void list_release(struct listing *listing, const struct event *event)
     begin_record(listing, event);
     text_add(out_of(listing), "release ");
     render_memory(out_of(listing), release.kind, release.memory, 0, false);
+    text_add(out_of(listing), release.with_context ? " with its context" : "");
     end_record(listing, event);
 }
 

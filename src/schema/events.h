@@ -117,6 +117,7 @@ enum snapshot_result {
     SNAPSHOT_OVER_BUDGET,
     SNAPSHOT_SKIPPED, /* the copy could have blocked the program */
     SNAPSHOT_IN_GRAPH,
+    SNAPSHOT_NO_LAYOUT, /* it stands for all of a launch's arguments, which are not known */
 };
 
 enum digest_flags {
@@ -126,6 +127,7 @@ enum digest_flags {
     DIGEST_GUESSED = 1 << 3, /* all counts as written, since it can be written unseen */
     DIGEST_STRAY_NAN =
         1 << 4, /* what is not known to be written has the bits of a NaN or an infinity */
+    DIGEST_POINTERS = 1 << 5, /* it holds addresses in allocations, which count as offsets */
 };
 
 enum code_kind {

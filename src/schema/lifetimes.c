@@ -12,6 +12,7 @@ const struct lifetime lifetimes[] = {
     {KIND_EVENT, "clCreate*Event*", "clRetainEvent", "clReleaseEvent"},
     {KIND_BATCH, "clCreateCommandBuffer*", "clRetainCommandBufferKHR", "clReleaseCommandBufferKHR"},
     {KIND_CONTEXT, .release = "cuCtxDestroy"},
+    {KIND_CONTEXT, .release = "cuCtxDetach"},
     {KIND_QUEUE, .release = "cuStreamDestroy", "stream"},
     {KIND_MEMORY, .release = "cuMemFree"},
     {KIND_MEMORY, .release = "cuArrayDestroy"},

@@ -7,6 +7,9 @@
 
 #include "schema/elements.h"
 
+/* Stands for the memory that a kernel reaches only through pointers. */
+#define INDIRECT_NAME "(indirect)"
+
 enum parameter_role {
     ROLE_UNKNOWN = '?', /* the runtime would not say */
     ROLE_VALUE = 'v',

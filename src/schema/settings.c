@@ -89,6 +89,11 @@ static bool parse_sync(struct settings *settings, const char *text, struct error
     return parse_switch(text, &settings->sync, error);
 }
 
+static bool parse_device_times(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_switch(text, &settings->device_times, error);
+}
+
 static bool parse_hash(struct settings *settings, const char *text, struct error *error)
 {
     return parse_switch(text, &settings->hash, error);
@@ -241,6 +246,7 @@ static const struct {
     [SETTING_ARENA_SIZE] = {"FLYREC_ARENA_SIZE", parse_arena_size, NULL},
     [SETTING_KEEP] = {"FLYREC_KEEP", parse_keep, NULL},
     [SETTING_AT_EXIT] = {"FLYREC_AT_EXIT", parse_at_exit, NULL},
+    [SETTING_DEVICE_TIMES] = {"FLYREC_DEVICE_TIMES", parse_device_times, NULL},
     [SETTING_HASH] = {"FLYREC_HASH", parse_hash, NULL},
     [SETTING_NAN] = {"FLYREC_NAN", parse_nan, NULL},
 };
@@ -260,6 +266,7 @@ void settings_init(struct settings *settings)
     *settings = (struct settings){
         .moments = MOMENT_BEFORE | MOMENT_AFTER,
         .ordered_clock = true,
+        .device_times = true,
         .transfer_type = element_named("", 0),
         .on_full = ON_FULL_WAIT,
         .ring_bytes = RING_DEFAULT_BYTES,

@@ -32,6 +32,7 @@ enum setting {
     SETTING_AT_EXIT,
     SETTING_HASH,
     SETTING_NAN,
+    SETTING_DEVICE_TIMES,
     SETTING_COUNT,
 };
 
@@ -42,6 +43,7 @@ struct settings {
     bool show_const;
     bool sync;
     bool hash, nan;
+    bool device_times;
     bool ordered_clock;
     struct element transfer_type;
     enum on_full on_full;

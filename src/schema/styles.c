@@ -60,10 +60,10 @@ static const struct style styles[] = {
     {"snapshot_result", STYLE_NAMED, 2, TABLE(
         {SNAPSHOT_TAKEN, "taken"}, {SNAPSHOT_FAILED, "failed"},
         {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"},
-        {SNAPSHOT_IN_GRAPH, "in-graph"})},
+        {SNAPSHOT_IN_GRAPH, "in-graph"}, {SNAPSHOT_NO_LAYOUT, "no-layout"})},
     {"digest_flags", STYLE_FLAGS, 4, TABLE(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
-        {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"})},
+        {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"})},
     {"object_kind", STYLE_NAMED, 4, TABLE(
         {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},

@@ -43,6 +43,16 @@ TEST(symbols_give_names_and_types)
         "v|int|int|arg0;v|at::native::FillFunctor<float>||arg1;v|std::array<char*, 1ul>||arg2;");
 }
 
+TEST(results_operators_and_arrays)
+{
+    assert_prototype("_ZN8internal6kernelIfLb0EEENSt9enable_ifIXntT0_EvE4typeEPPT_", NULL, 1,
+                     "internal::kernel<float, false>", "w|float**||arg0;");
+    assert_prototype("_Z2shILi3EEvPf1IIXltT_Li2EEES0_", NULL, 3, "sh<3>",
+                     "w|float *|float|arg0;v|I<(3)<(2)>||arg1;w|float *|float|arg2;");
+    assert_prototype("_Z1kPA4_KfP11double4_32a", NULL, 2, "k",
+                     "r|const float *|float|arg0;w|double4_32a *|double4|arg1;");
+}
+
 TEST(the_driver_has_the_last_word_on_the_count)
 {
     static const char declarations[] = "\fkk\nint\tno\n\fk\nfloat const*\tx\nint\t\n";
@@ -157,7 +167,7 @@ TEST(placement_covers_each_allocation_once)
     }
 }
 
-RUN(cmocka_unit_test(symbols_give_names_and_types),
+RUN(cmocka_unit_test(symbols_give_names_and_types), cmocka_unit_test(results_operators_and_arrays),
     cmocka_unit_test(the_driver_has_the_last_word_on_the_count),
     cmocka_unit_test(a_symbol_that_is_too_long_keeps_its_start),
     cmocka_unit_test(text_is_measured_by_its_end), cmocka_unit_test(lz4_repeats_what_overlaps),

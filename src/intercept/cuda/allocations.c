@@ -20,6 +20,7 @@ static struct freed {
 } freed[FREED_REMEMBERED];
 static size_t freed_count;
 
+static struct table physical_on_host; /* by the handles of cuMemCreate */
 static bool has_textures;
 
 static void drop(struct range range)
@@ -69,15 +70,23 @@ struct memory *allocation_borrow(CUdeviceptr address, uint64_t bytes, const char
     return memory;
 }
 
-void allocations_forget_those_of(const void *owner)
+void allocations_forget_those_of(const void *owner, const struct call *call)
 {
     struct ranges all = ranges_copy(&shared_allocations);
     struct range removed;
 
-    for (size_t i = all.count; i-- > 0;)
-        if (all.list[i].memory->owner == owner &&
-            ranges_remove(&shared_allocations, all.list[i].start, &removed))
-            drop(removed);
+    for (size_t i = all.count; i-- > 0;) {
+        if (all.list[i].memory->owner != owner ||
+            !ranges_remove(&shared_allocations, all.list[i].start, &removed))
+            continue;
+
+        struct release_event event = memory_release_event(removed.memory, 0);
+
+        drop(removed);
+        event.with_context = true;
+        if (call->recorded && event.kind != MEMORY_BORROWED)
+            record_event(&release_schema, clock_now(), &event);
+    }
     free(all.list);
 }
 
@@ -104,7 +113,18 @@ static bool ask_driver(CUdeviceptr address, CUdeviceptr *start, size_t *bytes)
     return known;
 }
 
-void allocation_look_further(struct argument_value *value, uint64_t address, bool is_pointer)
+/* The end of one allocation may be the start of another, which has been freed. */
+static bool is_given_earlier(const struct kernel *kernel, const struct argument_value *value,
+                             const struct memory *memory)
+{
+    while (value-- > kernel->values)
+        if (argument_live_memory(value) == memory)
+            return true;
+    return false;
+}
+
+void allocation_look_further(const struct kernel *kernel, struct argument_value *value,
+                             uint64_t address, bool is_pointer)
 {
     struct memory *memory;
     struct freed old;
@@ -115,7 +135,9 @@ void allocation_look_further(struct argument_value *value, uint64_t address, boo
     if (!is_pointer && (address <= UINT32_MAX || address % ALIGNMENT))
         return;
 
-    bool was_freed = find_freed(address, is_pointer, &old);
+    bool is_end = ranges_find(&shared_allocations, (void *)(address - 1), &range);
+    bool was_freed = !(is_end && is_given_earlier(kernel, value, range.memory)) &&
+                     find_freed(address, is_pointer, &old);
 
     if ((was_freed ? !old.in_stream : is_pointer) && ask_driver(address, &start, &bytes)) {
         if ((memory = allocation_borrow(start, bytes, "known to the driver", NULL))) {
@@ -125,7 +147,7 @@ void allocation_look_further(struct argument_value *value, uint64_t address, boo
     } else if (was_freed) {
         *value = (struct argument_value){ARGUMENT_MEMORY, .memory = old.range.memory,
                                          .number = old.number};
-    } else if (is_pointer && ranges_find(&shared_allocations, (void *)(address - 1), &range)) {
+    } else if (is_pointer && is_end) {
         argument_set_memory(value, range.memory, range.bytes);
     }
 }
@@ -204,6 +226,17 @@ void cuda_on_pin(struct call *call)
              current_context());
 }
 
+void cuda_on_create_physical(struct call *call)
+{
+    const struct cuMemCreate_args *args = call->args;
+    bool *on_host = cuda_forward(call)
+                        ? table_add(&physical_on_host, *args->handle, calloc(1, sizeof(bool)))
+                        : NULL;
+
+    if (on_host)
+        POKE(*on_host, args->prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE);
+}
+
 void cuda_on_map(struct call *call)
 {
     const struct cuMemMap_args *args = call->args;
@@ -211,8 +244,12 @@ void cuda_on_map(struct call *call)
                                 ? note(call, args->ptr, args->size, MEMORY_DEVICE, "mapped", NULL)
                                 : NULL;
 
-    if (memory)
+    const bool *on_host = table_find(&physical_on_host, args->handle);
+
+    if (memory) {
         memory->runs_on = true;
+        memory->in_host_memory = !on_host || PEEK(*on_host); /* an imported one may be anywhere */
+    }
     /* It may be mapped elsewhere too. */
     if (memory && session_inspects)
         memory_assume_written(memory);
@@ -271,8 +308,10 @@ void cuda_on_free(struct call *call)
     struct range range;
 
     /* It mostly waits for the device, and so is where some programs hang. */
-    if (address && call_is(call, CU_cuMemFree_v2))
-        wait_a_little(FOR_A_MOMENT);
+    struct context *context = address && call_is(call, CU_cuMemFree_v2) ? context_current() : NULL;
+
+    if (context)
+        wait_a_little(context, FOR_A_MOMENT);
     if (goes_into_graph(call)) {
         cuda_forward(call);
     } else if (ranges_remove(&shared_allocations, address, &range)) {

@@ -29,6 +29,13 @@
 #define LINK_INPUT PTR(CUlinkState, state), VAL(CUjitInputType, type)
 #define VARIABLE(type, module) OUT_ADDRESS(CUdeviceptr, dptr), OUT(size_t, bytes), OBJ(type, module), STR(name)
 
+#define TENSOR \
+    PTR(CUtensorMap *, tensorMap), VAL(CUtensorMapDataType, tensorDataType), UINT(tensorRank), \
+    PTR(void *, globalAddress), PTR(const uint64_t *, globalDim), PTR(const uint64_t *, globalStrides)
+#define TENSOR_STRIDES PTR(const uint32_t *, elementStrides), VAL(CUtensorMapInterleave, interleave)
+#define TENSOR_ACCESS \
+    VAL(CUtensorMapSwizzle, swizzle), VAL(CUtensorMapL2promotion, l2Promotion), VAL(CUtensorMapFloatOOBfill, oobFill)
+
 #define FROM_HOST PTR(const void *, srcHost)
 #define TO_HOST PTR(void *, dstHost)
 #define FROM_ARRAY OBJ(CUarray, srcArray), SIZE(srcOffset)

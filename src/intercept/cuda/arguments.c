@@ -38,7 +38,7 @@ void inner_pointers_find(struct inner_pointers *pointers, size_t index, struct s
     session_unlock();
 }
 
-static void bind_pointer(struct argument_value *value, bool is_typed)
+static void bind_pointer(const struct kernel *kernel, struct argument_value *value, bool is_typed)
 {
     const char *pointer = (const char *)load_unsigned(value->bytes, WORD);
     struct range range;
@@ -51,7 +51,7 @@ static void bind_pointer(struct argument_value *value, bool is_typed)
         *value = pointer ? (struct argument_value){ARGUMENT_POINTER, WORD, .bytes = value->bytes}
                          : (struct argument_value){ARGUMENT_NULL};
     if (pointer)
-        allocation_look_further(value, (uintptr_t)pointer, is_typed);
+        allocation_look_further(kernel, value, (uintptr_t)pointer, is_typed);
 }
 
 bool bound_kernel_init(struct bound_kernel *bound, const struct layout *layout,
@@ -76,7 +76,7 @@ bool bound_kernel_init(struct bound_kernel *bound, const struct layout *layout,
         if (bytes && slot->use == SLOT_STRUCT)
             inner_pointers_find(&bound->pointers, i, (struct span){bytes, slot->size});
         else if (bytes && slot->use != SLOT_NUMBER)
-            bind_pointer(&values[i], slot->use == SLOT_POINTER);
+            bind_pointer(&bound->kernel, &values[i], slot->use == SLOT_POINTER);
     }
     return true;
 }
@@ -143,11 +143,17 @@ struct reach *bound_kernel_reach(struct bound_kernel *bound, const struct module
     /* Every wait has a time-out here, so sharing with the host is no reason to avoid one. */
     reach->shares_with_host = false;
     reach->unsupported = bound->layout->unsupported;
-    reach->doubt = may_have_handle && textures_exist()
-                       ? "it may use a texture or a surface, and those are not captured"
-                       : NULL;
+    reach->doubt =
+        may_have_handle && textures_exist()
+            ? "it may use a texture, a surface or a tensor map, and those are not captured"
+            : NULL;
     for (size_t i = 0; i < reach->count; i++)
         if (reach->regions[i].memory.owner != module)
             reach->regions[i].memory.variable = NULL;
+    if (bound->layout->is_unknown) {
+        static struct memory nothing = {.whole = &nothing};
+
+        reach->regions[reach->count++] = (struct region){nothing, .element = element_named("", 0)};
+    }
     return reach;
 }

@@ -17,7 +17,7 @@ bool cuda_forward(struct call *call)
     call_invoke(call);
     call->status = (int32_t)call->result;
     if (UNLIKELY(call->status != CUDA_SUCCESS) && status_is_fault(call->status))
-        fault_record(context_current(), call->status);
+        fault_attribute(call->status);
     return call->status == CUDA_SUCCESS;
 }
 

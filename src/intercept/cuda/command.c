@@ -41,8 +41,8 @@ static void arrange_watch(struct stream_command *command)
         command->synchronise = stream_may_wait(stream);
         command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
     }
-    if ((recorded && (command->manner & WATCHED)) || command->synchronise ||
-        (command->manner & GATING))
+    if ((recorded && (command->manner & WATCHED) && session_settings.device_times) ||
+        command->synchronise || (command->manner & GATING))
         command->watch = watch_take(stream);
     if (command->watch) {
         command->watch->subject.command = command->id;
@@ -136,11 +136,16 @@ static void lead_out(struct stream_command *command)
     if (command->watch)
         watch_queue(stream, command->watch);
     if (command->manner & GATING)
-        stream->overdue = stream->begun;
+        stream_note_gate(stream);
     if (command->after || command->inspection)
         copy_at(command, MOMENT_AFTER);
     command->watch = NULL;
     command->after = NULL;
+    /*
+     * The program may ask next whether the stream is idle, as it would be without flyrec's event.
+     */
+    if ((command->flags & COMMAND_BLOCKING) && stream->first)
+        stream_drain(stream, FOR_A_MOMENT);
     if (command->synchronise && !stream_drain(stream, FOR_LONG))
         session_warn(
             (int64_t)command->id,
@@ -187,8 +192,13 @@ bool stream_command_run(struct stream_command *command)
 
     bool succeeded = cuda_forward(command->call);
 
-    if (unlocks && !lock_patiently(&command->stream->lock))
+    if (unlocks && !lock_patiently(&command->stream->lock)) {
         command->stream = NULL;
+        /* Its end will not be seen, and it must not look like a hang. */
+        if (command->watch && command->call->recorded)
+            record_event(&complete_schema, clock_now(),
+                         &(struct complete_event){.command = command->id});
+    }
     if (command->stream && succeeded)
         lead_out(command);
     end_command(command);

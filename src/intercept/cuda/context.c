@@ -79,8 +79,11 @@ static void furnish(struct context *context)
     size_t bytes = session_inspects || session_settings.values > FEW_VALUES ? LARGE_STAGE_BYTES
                                                                             : SMALL_STAGE_BYTES;
     CUdevice device = 0;
+    unsigned flags = 0;
     void *stage = NULL;
 
+    cu.cuCtxGetFlags(&flags);
+    context->sleeps = flags & CU_CTX_SCHED_BLOCKING_SYNC;
     cu.cuCtxGetDevice(&device);
     context->device = describe_device(device);
     if (session_copies && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
@@ -117,6 +120,19 @@ static struct context *start_context(CUcontext handle)
         __atomic_store_n(&context->alive, true, __ATOMIC_RELEASE);
     }
     return context;
+}
+
+/* Relaxed, like the PEEKs: a sweep has a stream's lock, so it has ended or will see this. */
+void context_begin_closing(struct context *context)
+{
+    __atomic_add_fetch(&context->closers, 1, __ATOMIC_RELAXED);
+    streams_for_each(stream, context) if (lock_patiently(&stream->lock))
+        pthread_mutex_unlock(&stream->lock);
+}
+
+void context_end_closing(struct context *context)
+{
+    __atomic_sub_fetch(&context->closers, 1, __ATOMIC_RELAXED);
 }
 
 void context_forget(struct context *context)

@@ -29,6 +29,7 @@ struct stream {
     struct cuda_watch *first, *last, *spare;
     uint64_t begun, ended; /* watches */
     uint64_t overdue;      /* until so many have ended, it may be waiting for the program */
+    uint64_t gated_from;   /* those before this many can end all the same */
     /* For intercept/cuda/launch_event.c: where recent arguments pointed. */
     struct known_pointer {
         const void *pointer;
@@ -43,6 +44,8 @@ struct context {
     struct stream *streams;
     pthread_mutex_t lock; /* for the clock and the stage; taken after a stream's */
     bool alive;
+    bool sleeps; /* in its waits, and does not spin */
+    int closers; /* calls under way that may destroy it; its events are left alone meanwhile */
     bool has_faulted, has_unwatched_launches;
     int64_t device;
     uint64_t swept; /* when its watches were last looked at */
@@ -68,9 +71,11 @@ struct context *contexts_first(void);
 struct context *context_find(CUcontext handle);
 struct context *context_current(void);
 
-/*
- * The driver has destroyed it, with flyrec's events and memory. Its watches must have been ended.
- */
+/* Around a call that may destroy it. */
+void context_begin_closing(struct context *context);
+void context_end_closing(struct context *context);
+
+/* The driver has destroyed it, with flyrec's events and memory. End its watches first. */
 void context_forget(struct context *context);
 
 /* The stream that the call means by `handle`; NULL if there is none, or it has been destroyed. */

@@ -46,6 +46,24 @@ static void name_suspects(const struct stream *stream, FILE *names, uint32_t *co
     }
 }
 
+void fault_attribute(CUresult status)
+{
+    struct context *only = NULL;
+    size_t alive = 0;
+
+    watches_sweep_all();
+    contexts_for_each(context)
+    {
+        if (!PEEK(context->alive))
+            continue;
+        if (PEEK(context->has_faulted))
+            return;
+        only = context;
+        alive++;
+    }
+    fault_record(alive == 1 ? only : context_current(), status);
+}
+
 void fault_record(struct context *context, CUresult status)
 {
     /* Relaxed: the streams' locks guard the rest. */

@@ -8,5 +8,8 @@
 
 bool status_is_fault(int32_t status);
 
+/* For a call that has returned one, and that may have been about any context. */
+void fault_attribute(CUresult status);
+
 /* The first time for a context, which may be NULL: names what was in flight, and ends all that. */
 void fault_record(struct context *context, CUresult status);

@@ -23,8 +23,9 @@ static struct device_function *start_function(const void *handle, struct module 
 {
     struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
 
-    /* Some programs ask again for each launch. */
-    if (function && function->module == module && is_loaded(function))
+    /* Some programs ask again for each launch. A library outlives its functions' handles. */
+    if (function && function->module == module && is_loaded(function) && symbol &&
+        function->symbol && strcmp(function->symbol, symbol) == 0)
         return function;
     function = cuda_claim_state(object_create(KIND_KERNEL, handle), sizeof *function);
     if (function) {
@@ -104,8 +105,12 @@ static struct layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *c
                               : cu.cuFuncGetParamInfo(handle, *count, &offset, &size);
 
         if (status != CUDA_SUCCESS && status != CUDA_ERROR_INVALID_VALUE) {
+            layout->is_unknown = true;
+            layout->may_change = status != CUDA_ERROR_NOT_SUPPORTED;
             layout->unsupported =
-                "the driver does not say what its parameters are; that needs CUDA 12.4";
+                layout->may_change
+                    ? "the driver did not say what its parameters are"
+                    : "the driver does not say what its parameters are; that needs CUDA 12.4";
             *count = 0;
         }
         if (status != CUDA_SUCCESS)
@@ -143,6 +148,20 @@ static enum slot_use use_of(const struct parameter *parameter, size_t size)
                                                                                    : SLOT_STRUCT;
 }
 
+/* By the declared types, which --type does not change. It cuts the text up. */
+static void find_uses(struct layout *layout, char *text, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *next = strchr(text, ';') + 1, first = *next;
+        struct parameter declared;
+
+        *next = '\0';
+        parameters_parse(text, &declared);
+        *(text = next) = first;
+        layout->slots[i].use = use_of(&declared, layout->slots[i].size);
+    }
+}
+
 static const struct layout *read_layout(CUfunction handle, const struct device_function *function)
 {
     static const struct module unknown;
@@ -157,10 +176,12 @@ static const struct layout *read_layout(CUfunction handle, const struct device_f
         name && parameters ? signature_intern(name, function->symbol, parameters, module->hash, "")
                            : NULL;
 
-    if (signature && layout->unsupported)
+    if (signature && layout->is_unknown)
         explain_missing_arguments(name, layout->unsupported);
     else if (signature && strstr(parameters, "CUtensorMap"))
         layout->unsupported = "a tensor map holds addresses in a form that is not documented";
+    if (signature)
+        find_uses(layout, parameters, count);
     free(name);
     free(parameters);
     if (!signature) {
@@ -170,12 +191,12 @@ static const struct layout *read_layout(CUfunction handle, const struct device_f
     layout->signature = signature;
 
     layout->build = module->build;
-    for (size_t i = 0; i < count; i++)
-        layout->slots[i].use = use_of(&signature->parameters[i], layout->slots[i].size);
-    return table_add(&layouts,
-                     hash_bytes(hash_number(signature->id, module->build), layout->slots,
-                                count * sizeof(struct slot)),
-                     layout);
+
+    return table_add(
+        &layouts,
+        hash_bytes(hash_number(signature->id + ((uint64_t)layout->is_unknown << 32), module->build),
+                   layout->slots, count * sizeof(struct slot)),
+        layout);
 }
 
 /* Needs the lock. */
@@ -200,25 +221,36 @@ static struct device_function *identify(CUfunction handle)
     return function && function->symbol ? function : NULL;
 }
 
+/* The launch would load it, and that would count as its time on the device. */
+static void load_now(CUfunction handle, bool is_kernel)
+{
+    if (!is_kernel || cu.cuKernelGetFunction(&handle, (CUkernel)handle) == CUDA_SUCCESS)
+        cu.cuFuncLoad(handle);
+}
+
 static __attribute__((noinline)) const struct layout *find_layout(CUfunction handle,
                                                                   const struct module **module)
 {
+    const struct device_function *known = cuda_live_state(KIND_KERNEL, handle);
     struct own_calls calls = own_calls_begin(NULL);
 
+    if (known && is_loaded(known))
+        module_describe(known->module);
     modules_lock();
 
     struct device_function *function = identify(handle);
+    bool is_first = function && !function->layout, is_kernel = function && function->is_kernel;
+    const struct layout *layout = is_first   ? read_layout(handle, function)
+                                  : function ? function->layout
+                                             : NULL;
 
-    if (function && function->module)
-        module_describe(function->module);
     /* Pairs with the acquire in layout_of(). */
-    if (function && !function->layout)
-        __atomic_store_n(&function->layout, read_layout(handle, function), __ATOMIC_RELEASE);
-
-    const struct layout *layout = function ? function->layout : NULL;
-
+    if (is_first && layout && !layout->may_change)
+        __atomic_store_n(&function->layout, layout, __ATOMIC_RELEASE);
     *module = function ? function->module : NULL;
     modules_unlock();
+    if (is_first)
+        load_now(handle, is_kernel);
     own_calls_end(&calls);
     return layout;
 }

@@ -9,6 +9,8 @@
 struct layout {
     const struct signature *signature;
     uint32_t build;
+    bool is_unknown;         /* then it seems to have no parameters */
+    bool may_change;         /* the driver may say more next time */
     const char *unsupported; /* why it cannot be replayed, or NULL */
     size_t bytes;            /* of all its parameters */
     size_t most_encoded;     /* that they can take in a `launch` event */

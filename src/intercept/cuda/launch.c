@@ -31,7 +31,7 @@ static void inspect(struct stream_command *command, struct bound_kernel *bound,
     struct inspection *inspection =
         reach && plan ? inspection_start(reach, plan, &command->digests) : NULL;
 
-    if (reach && (!plan || plan->in_graph))
+    if (reach && (!plan || plan->refusal))
         reach_assume_written(reach);
     if (inspection) {
         inspection->next = command->inspection;
@@ -45,6 +45,7 @@ static void plan_copies(struct stream_command *command, struct bound_kernel *bou
 {
     struct inspection_plan plan = plan_for(command, command->id, number);
 
+    plan.refusal = bound->layout->is_unknown ? SNAPSHOT_NO_LAYOUT : SNAPSHOT_TAKEN;
     command->before = snapshot_of_launch(&bound->kernel, command->id, MOMENT_BEFORE);
     command->after = snapshot_of_launch(&bound->kernel, command->id, MOMENT_AFTER);
     if (session_inspects)
@@ -185,7 +186,7 @@ static struct turn plan_turn(struct stream_command *command, const struct held_k
         bound_kernel_init(&bound, held->layout, &held->arguments)) {
         struct inspection_plan plan = plan_for(command, turn.id, turn.number);
 
-        plan.in_graph = true;
+        plan.refusal = SNAPSHOT_IN_GRAPH;
         inspect(command, &bound, NULL, turn.id ? &plan : NULL);
         bound_kernel_free(&bound);
     }

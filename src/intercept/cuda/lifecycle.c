@@ -25,16 +25,27 @@ static CUcontext alias_of(uint64_t key)
     return alias ? PEEK(*alias) : NULL;
 }
 
-static void forget(CUcontext handle)
+/* `make_call` returns whether the context has gone. */
+static void end_context(struct call *call, CUcontext handle, enum patience patience,
+                        bool (*make_call)(struct call *))
 {
     struct context *context = context_find(handle);
 
     if (context) {
+        wait_a_little(context, patience);
+        context_begin_closing(context);
+    }
+
+    bool has_gone = make_call(call);
+
+    if (context && has_gone) {
         watches_forget(context);
         context_forget(context);
     }
-    if (handle)
-        allocations_forget_those_of(handle);
+    if (context)
+        context_end_closing(context);
+    if (handle && has_gone)
+        allocations_forget_those_of(handle, call);
 }
 
 void cuda_on_retain_primary(struct call *call)
@@ -62,43 +73,47 @@ static CUcontext primary_of(CUdevice device)
     return known;
 }
 
-/* Only the driver knows whether this is the last reference, so nothing may be waited for. */
-void cuda_on_release_primary(struct call *call)
+/* Only the driver knows whether it is the last reference. */
+static bool release_primary(struct call *call)
 {
-    CUdevice device = ARGS(call, cuDevicePrimaryCtxRelease)->dev;
-    CUcontext handle = primary_of(device);
     unsigned flags;
     int active = 0;
 
-    watches_sweep_all();
     if (!cuda_forward(call))
-        return;
-    cu.cuDevicePrimaryCtxGetState(device, &flags, &active);
-    if (!active)
-        forget(handle);
+        return false;
+    cu.cuDevicePrimaryCtxGetState(ARGS(call, cuDevicePrimaryCtxRelease)->dev, &flags, &active);
+    return !active;
 }
 
-static void end_context(struct call *call, CUcontext handle, bool (*make_call)(struct call *))
+void cuda_on_release_primary(struct call *call)
 {
-    if (context_find(handle))
-        wait_a_little(FOR_LONG);
-    if (make_call(call))
-        forget(handle);
+    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxRelease)->dev), FOR_A_MOMENT,
+                release_primary);
 }
 
 void cuda_on_reset_primary(struct call *call)
 {
-    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxReset)->dev), cuda_forward);
+    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxReset)->dev), FOR_LONG, cuda_forward);
+}
+
+void cuda_on_attach(struct call *call)
+{
+    if (cuda_forward(call))
+        object_add_references(cuda_mention(KIND_CONTEXT, cuda_result(call)), 1);
 }
 
 void cuda_on_destroy_context(struct call *call)
 {
-    end_context(call, ARGS(call, cuCtxDestroy)->ctx, cuda_destroy);
+    if (call_is(call, CU_cuCtxDetach) && object_add_references(call_subject(call), 0) > 1)
+        cuda_destroy(call);
+    else
+        end_context(call, ARGS(call, cuCtxDestroy)->ctx, FOR_LONG, cuda_destroy);
 }
 
 void cuda_on_destroy_green_context(struct call *call)
 {
-    end_context(call, alias_of((uintptr_t)ARGS(call, cuGreenCtxDestroy)->hCtx), cuda_forward);
+    end_context(call, alias_of((uintptr_t)ARGS(call, cuGreenCtxDestroy)->hCtx), FOR_LONG,
+                cuda_forward);
 }
 
 void cuda_on_destroy_stream(struct call *call)

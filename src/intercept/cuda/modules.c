@@ -34,25 +34,44 @@ struct module *module_find(const void *handle)
                : NULL;
 }
 
+/*
+ * Mostly without the lock, since it may load a library. Of two threads that do it, the first
+ * counts.
+ */
 static void describe_image(struct module *module, struct span image)
 {
-    module->hash = XXH3_64bits(image.data, image.size);
-    module->declarations = image_declarations(image);
-    code_define(module->hash, image.size, image_is_binary(image) ? "binary" : "PTX");
+    uint64_t hash = XXH3_64bits(image.data, image.size);
+    char *declarations = image_declarations(image);
+    uint32_t build = 0;
+
+    code_define(hash, image.size, image_is_binary(image) ? "binary" : "PTX");
     if (recorder_wishes() & ARENA_CAPTURES)
-        module->build = code_record_build(&(struct compilation){
+        build = code_record_build(&(struct compilation){
             code_record((struct code_event){.kind = CODE_BINARY, .data = image})});
+    modules_lock();
+    if (module->hash) {
+        free(declarations);
+    } else {
+        module->hash = hash;
+        module->build = build;
+        module->declarations = declarations;
+    }
+    module->undescribed = NULL;
+    modules_unlock();
 }
 
 void module_describe(struct module *module)
 {
-    if (module->undescribed)
-        describe_image(module, image_extent(module->undescribed));
-    module->undescribed = NULL;
+    modules_lock();
+
+    const void *image = module->undescribed;
+
+    modules_unlock();
+    if (image)
+        describe_image(module, image_extent(image));
 }
 
-/* Takes the lock, unless it returns NULL. */
-static struct module *start_module(struct object *object)
+static struct module *start_module(struct object *object, const void *image)
 {
     struct module *module = cuda_claim_state(object, sizeof *module);
 
@@ -60,7 +79,8 @@ static struct module *start_module(struct object *object)
         modules_lock();
         free(module->declarations);
         free(module->variables);
-        *module = (struct module){object, module};
+        *module = (struct module){object, module, image};
+        modules_unlock();
     }
     return module;
 }
@@ -71,14 +91,10 @@ static struct module *start_module(struct object *object)
  */
 static void load(struct call *call, bool is_kept)
 {
-    struct module *module = start_module(cuda_create(call));
+    struct module *module = start_module(cuda_create(call), ARGS(call, cuModuleLoadData)->image);
 
-    if (!module)
-        return;
-    module->undescribed = ARGS(call, cuModuleLoadData)->image;
-    if (!is_kept)
+    if (module && !is_kept)
         module_describe(module);
-    modules_unlock();
 }
 
 void cuda_on_load_image(struct call *call)
@@ -100,7 +116,7 @@ void cuda_on_load_library(struct call *call)
 
 void cuda_on_load_file(struct call *call)
 {
-    struct module *module = start_module(cuda_create(call));
+    struct module *module = start_module(cuda_create(call), NULL);
     int fd = module ? open(ARGS(call, cuModuleLoad)->fname, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     struct stat status;
     size_t size = fd >= 0 && fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
@@ -112,8 +128,6 @@ void cuda_on_load_file(struct call *call)
     }
     if (fd >= 0)
         close(fd);
-    if (module)
-        modules_unlock();
 }
 
 void cuda_on_module_of_library(struct call *call)
@@ -124,12 +138,10 @@ void cuda_on_module_of_library(struct call *call)
         (library && module_find(cuda_result(call)) == library))
         return;
 
-    struct module *view = start_module(object_create(KIND_PROGRAM, cuda_result(call)));
+    struct module *view = start_module(object_create(KIND_PROGRAM, cuda_result(call)), NULL);
 
-    if (view) {
+    if (view)
         view->library = library;
-        modules_unlock();
-    }
 }
 
 void cuda_on_unload(struct call *call)
@@ -137,7 +149,7 @@ void cuda_on_unload(struct call *call)
     const struct module *module = module_find(*(void **)call->args);
 
     if (module && module->variable_count)
-        allocations_forget_those_of(module);
+        allocations_forget_those_of(module, call);
     cuda_destroy(call);
 }
 

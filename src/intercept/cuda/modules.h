@@ -23,5 +23,5 @@ void modules_unlock(void);
 /* The library, if it is a view of one. NULL unless it is loaded. */
 struct module *module_find(const void *handle);
 
-/* Sets `hash`, `build` and `declarations`, if that is still to do. Needs the lock. */
+/* Sets `hash`, `build` and `declarations`, if that is still to do. It takes the lock. */
 void module_describe(struct module *module);

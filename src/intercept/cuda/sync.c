@@ -8,6 +8,7 @@
 struct mark {
     struct stream *stream; /* or NULL */
     int64_t command;
+    bool sleeps; /* a wait for it does, where one for flyrec's events would spin */
 };
 
 static void enqueue(struct call *call, unsigned manner)
@@ -34,14 +35,16 @@ void cuda_on_create_event(struct call *call)
     struct mark *mark = cuda_claim_state(cuda_create(call), sizeof *mark);
 
     if (mark)
-        *mark = (struct mark){NULL, OBJECT_NONE};
+        *mark = (struct mark){NULL, OBJECT_NONE,
+                              call_is(call, CU_cuEventCreate) &&
+                                  (ARGS(call, cuEventCreate)->Flags & CU_EVENT_BLOCKING_SYNC)};
 }
 
 static struct mark mark_of(CUevent event)
 {
     struct mark *mark = cuda_live_state(KIND_MARK, event);
 
-    return mark ? (struct mark){PEEK(mark->stream), PEEK(mark->command)}
+    return mark ? (struct mark){PEEK(mark->stream), PEEK(mark->command), mark->sleeps}
                 : (struct mark){NULL, OBJECT_UNKNOWN};
 }
 
@@ -111,7 +114,7 @@ void cuda_on_wait_for_event(struct call *call)
     struct mark mark = mark_of(ARGS(call, cuEventSynchronize)->hEvent);
 
     record_wait(call, NULL, &mark);
-    if (mark.stream)
+    if (mark.stream && (!mark.sleeps || mark.stream->context->sleeps))
         wait_along(mark.stream->context, mark.stream, (uint64_t)mark.command);
     cuda_on_ask_for_end(call);
 }

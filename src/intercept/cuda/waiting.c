@@ -2,7 +2,6 @@
 #include "intercept/cuda/waiting.h"
 
 #include "intercept/cuda/own.h"
-#include "intercept/cuda/watch.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -42,7 +41,7 @@ static struct oldest find_oldest(struct context *context, const struct stream *o
 
     streams_for_each(stream, context)
     {
-        if (!PEEK(stream->first) || (PEEK(stream->captures) && captures_are_open()))
+        if (!PEEK(stream->first) || !stream_can_be_asked(stream))
             continue;
         oldest.busy_streams++;
         if ((only && stream != only) || !lock_patiently(&stream->lock))
@@ -106,7 +105,7 @@ bool stream_drain(struct stream *stream, enum patience patience)
     for (uint64_t waited = 0; watches_sweep_all(), stream->first; pause_after(waited)) {
         waited = clock_now() - start;
         if (waited > limit) {
-            stream->overdue = stream->begun;
+            stream_note_gate(stream);
             if (patience == FOR_LONG)
                 POKE(long_ns, max_u64(limit / 4, MOMENT_NS));
             return false;
@@ -115,22 +114,22 @@ bool stream_drain(struct stream *stream, enum patience patience)
     return true;
 }
 
-static bool any_can_end(void)
+static bool any_can_end(const struct context *only)
 {
-    contexts_for_each(context)
-        streams_for_each(stream, context) if (PEEK(stream->first)) return true;
+    contexts_for_each(context) streams_for_each(
+        stream, context) if ((!only || context == only) && PEEK(stream->first)) return true;
     return false;
 }
 
-void wait_a_little(enum patience patience)
+void wait_a_little(struct context *context, enum patience patience)
 {
-    uint64_t limit = patience == FOR_LONG ? EXIT_PATIENCE_NS : RIVALRY_NS;
+    uint64_t limit = patience == FOR_LONG ? EXIT_LIMIT_NS : RIVALRY_NS;
     uint64_t start = clock_now(), progress = start, now = start;
 
-    while (now - progress < limit && now - start < EXIT_LIMIT_NS) {
+    while (now - progress < EXIT_PATIENCE_NS && now - start < limit) {
         uint64_t ended = watches_sweep_all();
 
-        if (!any_can_end())
+        if (!any_can_end(context))
             return;
         pause_after(now - progress);
         now = clock_now();
@@ -144,7 +143,7 @@ static void catch_up_at_exit(void)
     if (call_is_in_progress())
         return;
     call_context.real = (const void *)cu.cuEventQuery;
-    wait_a_little(FOR_LONG);
+    wait_a_little(NULL, FOR_LONG);
     call_context.real = NULL;
 }
 

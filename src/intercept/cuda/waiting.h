@@ -2,7 +2,7 @@
 /* Waits for the device: those that the program makes, and those that flyrec makes of itself. */
 #pragma once
 
-#include "intercept/cuda/context.h"
+#include "intercept/cuda/watch.h"
 
 /*
  * Ahead of a call that is sure to wait for the commands before `limit`, in one stream or else in
@@ -16,20 +16,14 @@ enum patience {
     FOR_LONG,
 };
 
-/* False where the stream may be waiting for the program. Needs its lock, like the next. */
-static inline bool stream_may_wait(const struct stream *stream)
-{
-    return stream->ended >= stream->overdue;
-}
-
 /*
  * Waits until all that is in the stream has ended, well or not. A kernel may be waiting for the
- * program, and nothing shows that, so it gives up after a time.
+ * program, and nothing shows that, so it gives up after a time. Needs the stream's lock.
  */
 bool stream_drain(struct stream *stream, enum patience patience);
 
-/* Gives what is under way a while to end, so that it has its time too. */
-void wait_a_little(enum patience patience);
+/* Gives what is under way in a context, or with NULL in any, a while to end. */
+void wait_a_little(struct context *context, enum patience patience);
 
-/* Has that done at exit. */
+/* Has that done at exit, so that the last commands have their times too. */
 void wait_at_exit(void);

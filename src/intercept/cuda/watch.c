@@ -10,13 +10,26 @@
 /* The driver gives milliseconds as a float, which resolves 0.06 us at one second. */
 #define ANCHOR_LIFETIME_NS 1000000000
 
+void stream_note_gate(struct stream *stream)
+{
+    if (stream_may_wait(stream))
+        stream->gated_from = stream->begun;
+    POKE(stream->overdue, stream->begun);
+}
+
+bool stream_can_be_asked(const struct stream *stream)
+{
+    return !(PEEK(stream->captures) && captures_are_open()) && !PEEK(stream->context->closers);
+}
+
 static struct cuda_watch *new_watch(const struct stream *stream)
 {
     struct cuda_watch *watch = calloc(1, sizeof *watch);
     struct own_calls calls = own_calls_begin(stream->context->handle);
 
     if (watch && (cu.cuEventCreate(&watch->start, 0) != CUDA_SUCCESS ||
-                  cu.cuEventCreate(&watch->end, 0) != CUDA_SUCCESS)) {
+                  cu.cuEventCreate(&watch->end, stream->context->sleeps ? CU_EVENT_BLOCKING_SYNC
+                                                                        : 0) != CUDA_SUCCESS)) {
         free(watch);
         watch = NULL;
     }
@@ -29,7 +42,8 @@ struct cuda_watch *watch_take(struct stream *stream)
 {
     struct cuda_watch *watch = stream->spare;
 
-    if (stream->begun - stream->ended >= WATCH_MAX_PENDING)
+    if (stream->begun - stream->ended >= WATCH_MAX_PENDING ||
+        (!stream_may_wait(stream) && stream->begun - stream->gated_from >= WATCH_MAX_GATED))
         return NULL;
     if (!watch || PEEK(watch->waiters))
         return new_watch(stream);
@@ -124,7 +138,7 @@ static struct cuda_watch *take_first(struct stream *stream)
     struct cuda_watch *watch = stream->first;
 
     POKE(stream->first, watch->next);
-    stream->ended++;
+    POKE(stream->ended, stream->ended + 1);
     watch_give_back(stream, watch);
     return watch;
 }
@@ -169,7 +183,7 @@ static uint64_t count_ended(const struct stream *stream, CUresult *status)
     if (*status == CUDA_SUCCESS)
         return stream->begun - stream->ended;
     for (const struct cuda_watch *watch = stream->first;
-         watch->next && cu.cuEventQuery(watch->end) == CUDA_SUCCESS; watch = watch->next)
+         watch && watch->next && cu.cuEventQuery(watch->end) == CUDA_SUCCESS; watch = watch->next)
         count++;
     return count;
 }
@@ -181,7 +195,7 @@ uint64_t watches_sweep(struct stream *stream)
 
     if (!PEEK(stream->first) || pthread_mutex_trylock(&stream->lock) != 0)
         return 0;
-    if (stream->first && !(PEEK(stream->captures) && captures_are_open())) {
+    if (stream->first && stream_can_be_asked(stream)) {
         struct own_calls calls = own_calls_begin(stream->context->handle);
 
         count = count_ended(stream, &status);

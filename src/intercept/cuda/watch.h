@@ -10,6 +10,12 @@
 
 #define WATCH_MAX_PENDING 65536 /* in one stream; further commands have no end and no time */
 
+/*
+ * Behind a gate, since the program may have to queue more before it opens that, and the driver's
+ * queue is short.
+ */
+#define WATCH_MAX_GATED 48
+
 struct cuda_watch {
     struct cuda_watch *next;
     CUevent start, end;
@@ -29,6 +35,18 @@ struct cuda_watch {
         char *staged; /* where its probes arrive, one behind the other */
     } subject;
 };
+
+/* False where the stream may be waiting for the program. Needs its lock, like the next. */
+static inline bool stream_may_wait(const struct stream *stream)
+{
+    return stream->ended >= stream->overdue;
+}
+
+/* From now on it may be, until all that it has so far has ended. */
+void stream_note_gate(struct stream *stream);
+
+/* Whether its events may be asked about now. */
+bool stream_can_be_asked(const struct stream *stream);
 
 /* These four need the stream's lock. NULL if there are no events to be had. */
 struct cuda_watch *watch_take(struct stream *stream);

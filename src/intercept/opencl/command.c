@@ -99,7 +99,7 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     command->queue = object ? object->state : NULL;
     command->id = recorder_next(COUNTER_COMMAND);
     command->flags = (blocking && *blocking ? COMMAND_BLOCKING : 0) |
-                     (can_watch(command) ? 0 : COMMAND_UNWATCHED);
+                     (can_watch(command) && session_settings.device_times ? 0 : COMMAND_UNWATCHED);
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);

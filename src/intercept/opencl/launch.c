@@ -73,8 +73,9 @@ static void plan_copies(struct command *command, cl_kernel handle, const struct 
     struct inspection_plan plan = launch_plan(command);
 
     plan.number = number;
-    plan.unsafe = !plan.may_wait && is_doubtful(command, handle, geometry);
-    if (!plan.unsafe)
+    if (!plan.may_wait && is_doubtful(command, handle, geometry))
+        plan.refusal = SNAPSHOT_SKIPPED;
+    else
         command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
     command->after = snapshot_of_launch(kernel, command->id, MOMENT_AFTER);
 

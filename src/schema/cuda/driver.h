@@ -50,14 +50,15 @@ typedef void (*CUstreamCallback)(CUstream, CUresult, void *);
 typedef unsigned CUarray_format, CUdevice_attribute, CUdriverProcAddressQueryResult,
     CUfunction_attribute, CUgraphExecUpdateResult, CUgraphNodeType, CUjitInputType, CUjit_option,
     CUlibraryOption, CUlimit, CUmemAllocationGranularity_flags, CUmemorytype, CUpointer_attribute,
-    CUstreamCaptureMode, CUstreamCaptureStatus;
+    CUstreamCaptureMode, CUstreamCaptureStatus, CUtensorMapDataType, CUtensorMapFloatOOBfill,
+    CUtensorMapIm2ColWideMode, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle;
 
 /* Only passed on */
 typedef struct opaque CUDA_EXTERNAL_MEMORY_BUFFER_DESC, CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
     CUDA_GRAPH_INSTANTIATE_PARAMS, CUDA_MEMCPY3D_BATCH_OP, CUDA_RESOURCE_DESC,
     CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUctxCreateParams, CUexecAffinityParam,
     CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUmemPoolPtrExportData, CUmemcpyAttributes,
-    CUstreamBatchMemOpParams;
+    CUstreamBatchMemOpParams, CUtensorMap;
 
 #define CU_STREAM_LEGACY ((CUstream)1)
 #define CU_STREAM_PER_THREAD ((CUstream)2)
@@ -71,8 +72,10 @@ enum {
     CU_AD_FORMAT_SIGNED_INT32 = 10,
     CU_AD_FORMAT_HALF = 16,
     CU_AD_FORMAT_FLOAT = 32,
+    CU_CTX_SCHED_BLOCKING_SYNC = 4,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+    CU_EVENT_BLOCKING_SYNC = 1,
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14,
     CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2,

@@ -95,7 +95,7 @@ static void *look_up(const char *name, int version, cuuint64_t flags)
 
     void *found = count ? dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), symbol) : NULL;
 
-    return found || !count ? found : not_implemented;
+    return found || !count ? found : (void *)not_implemented;
 }
 
 CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion, cuuint64_t flags,
@@ -205,7 +205,10 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned flags,
                         CUdevice dev)
 {
-    *pctx = NEW(struct CUctx_st, 0);
+    static struct CUctx_st created; /* each has the handle of the last */
+
+    created.legacy = NULL;
+    *pctx = &created;
     return cuCtxPushCurrent_v2(*pctx);
 }
 
@@ -215,6 +218,11 @@ CUresult cuCtxDestroy_v2(CUcontext ctx)
     finish_all();
     ctx->generation++;
     return ctx == current ? cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
+}
+
+CUresult cuCtxDetach(CUcontext ctx)
+{
+    return cuCtxDestroy_v2(ctx);
 }
 
 CUresult cuCtxSetCurrent(CUcontext ctx)
