@@ -29,6 +29,7 @@ int main(int argc, char **argv)
     SHOW(cudaMemcpyToSymbol(gain, &host[3], sizeof(float)));
     saxpy<<<16, 64>>>(count, 2, x, y);
     amplify<<<16, 64>>>(y);
+    SHOW(cudaDeviceSynchronize());
     SHOW(cudaStreamCreate(&stream));
     if (argc > 1) {
         SHOW(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
@@ -37,6 +38,7 @@ int main(int argc, char **argv)
         SHOW(cudaGraphInstantiate(&instance, graph));
         for (int i = 0; i < std::atoi(argv[1]); i++)
             SHOW(cudaGraphLaunch(instance, stream));
+        SHOW(cudaDeviceSynchronize());
     }
 #ifdef WITH_CUBLAS
     cublasHandle_t blas = nullptr;
@@ -50,5 +52,6 @@ int main(int argc, char **argv)
     SHOW(cudaStreamDestroy(stream));
     SHOW(cudaFree(x));
     SHOW(cudaFree(y));
+    SHOW(cudaDeviceReset());
     std::printf("%g\n", host[count - 1]);
 }

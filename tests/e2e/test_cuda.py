@@ -15,12 +15,14 @@ pytestmark = pytest.mark.usefixtures("double")
 LAUNCHES = CUDA / "cuda_launches"
 STREAMS = CUDA / "cuda_streams"
 LOOKUPS = CUDA / "cuda_lookups"
+EDGES = CUDA / "cuda_edges"
 NAMED = {"IMAGE": "debug.fatbin"}
 NEVER_BY_ITSELF = {"DOUBLE_LATENCY_US": "100000000"}
 SCENARIOS = [[LAUNCHES, name] for name in (
     "simple forms on_devices handles arguments variable table memories transfers leaky".split())
              ] + [[STREAMS, name]
                   for name in "captured built beside_a_capture faults gated contexts".split()]
+SCENARIOS += [[EDGES, name] for name in "deep_queue detached reset idle_after_a_read".split()]
 
 
 def brief(*words, **options):
@@ -219,6 +221,32 @@ def test_sync_names_the_launch_that_faulted(selection):
 def test_a_fault_is_not_blamed_on_the_only_launch_that_was_selected():
     assert "in flight: 1@amplify; launches that were not selected may have been" in only_message(
         record("--kernel", "amplify", STREAMS, "faults", env=NEVER_BY_ITSELF))
+
+
+def test_a_fault_that_is_seen_by_a_thread_without_a_context():
+    assert "ADDRESS in 1@store" in only_message(record(EDGES, "watchdog"))
+
+
+def test_a_pointer_to_the_end_is_no_use_of_the_freed_neighbour():
+    shown, _ = live(EDGES, "end_pointer")
+    assert "(its end)" in shown and "released" not in shown
+
+
+def test_a_stream_is_idle_after_a_blocking_read():
+    assert record(EDGES, "idle_after_a_read", env={"DOUBLE_LATENCY_US": "5000"}).stdout == "0\n"
+
+
+def test_a_context_with_the_handle_of_a_detached_one():
+    record(EDGES, "detached")
+    kernel, = stat()["kernels"]
+    assert (kernel["launches"], kernel["timed"]) == (2, 2)
+
+
+def test_without_device_times():
+    record("--no-device-times", LAUNCHES, "simple")
+    kernel, = stat()["kernels"]
+    assert (kernel["launches"], kernel["timed"], kernel["unfinished"]) == (2, 0, 0)
+    assert not fields_of("complete") and "unfinished" not in report()
 
 
 def test_a_hang_shows_which_launch_it_is():

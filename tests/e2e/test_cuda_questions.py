@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("double")
 
 LAUNCHES = CUDA / "cuda_launches"
 STREAMS = CUDA / "cuda_streams"
+EDGES = CUDA / "cuda_edges"
 KERNELS = SOURCE / "tests/cuda/kernels.cu"
 NAMED = {"IMAGE": "debug.fatbin"}
 MOVED = {"DOUBLE_IGNORES_HINTS": "1"}
@@ -56,6 +57,30 @@ def test_nan_says_what_it_could_not_check():
     record("--nan", LAUNCHES, "arguments")
     assert [entry["kernel"]
             for entry in stat()["nan"]["unchecked"]] == ["demo::scale<double>", "plain"]
+
+
+def test_nan_behind_a_pointer_in_a_struct():
+    record("--nan", "--type", "scale:(indirect)=double", EDGES, "indirect_nan")
+    first = stat()["nan"]["first"]
+    assert [first[key] for key in ("argument", "index", "value")] == ["(indirect)", 0, "nan"]
+
+
+def test_a_driver_without_layouts_does_not_read_as_clean():
+    for name in "good", "bad":
+        record("--hash", "--nan", "-o", name, LAUNCHES, "simple", env={"DOUBLE_VERSION": "12020"})
+    assert [entry["kernel"] for entry in stat("bad")["nan"]["unchecked"]] == ["saxpy"]
+    assert "uncertain: (indirect) of 1@saxpy" in flyrec("diff", "good", "bad").stdout
+
+
+def test_diff_says_that_pointers_in_memory_were_not_compared():
+    save("traces", "good", LAUNCHES, "table", 1)
+    save("traces", "bad", LAUNCHES, "table", 2)
+    assert "An input holds pointers" in flyrec("diff", "good", "bad", status=1).stdout
+
+
+def test_memory_goes_with_its_context():
+    record(EDGES, "reset")
+    assert json.loads(flyrec("leaks", "--json", status=1).stdout)["peak_bytes"] == 128
 
 
 def test_leaks():

@@ -152,6 +152,12 @@ def test_flyrecs_reads_never_outlive_the_programs_memory(scenario):
     assert record("--values=all", program("lifetimes"), scenario).stdout == "done\n"
 
 
+def test_without_device_times():
+    record("--no-device-times", SAXPY)
+    assert [(kernel["launches"] > 0, kernel["timed"], kernel["unfinished"])
+            for kernel in stat()["kernels"]] == [(True, 0, 0)]
+
+
 def test_sync_with_a_queue_that_threads_share():
     assert live("--sync", "--names-only", program("lifetimes"), "shared_gate")[1] == "done\n"
 

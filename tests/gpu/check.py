@@ -1,11 +1,13 @@
 """check.py FLYREC [PART...]: what only a real GPU can settle. It needs cc, nvcc and PyTorch.
 
 It goes on after a failure, prints a line for each finding, and exits with 1 if any part failed.
+Each part's traces stay in a folder of their own, under $OUT or else a temporary one.
 """
 import collections
 import json
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -22,11 +24,17 @@ OVERHEAD_AIM = 1.03
 
 
 def run(*words, status=0, env=None):
-    result = subprocess.run([str(word) for word in words], capture_output=True, text=True,
-                            errors="replace", env={
-                                **os.environ,
-                                **(env or {})}, timeout=max(min(DEADLINE - time.monotonic(), 120),
-                                                            1))
+    """One that hangs is killed with its children, and has the status of that."""
+    process = subprocess.Popen([str(word) for word in words], stdout=subprocess.PIPE,
+                               stderr=subprocess.PIPE, text=True, errors="replace",
+                               env=dict(os.environ, **(env or {})), start_new_session=True)
+    try:
+        output, errors = process.communicate(timeout=max(min(DEADLINE - time.monotonic(), 60), 1))
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        output, errors = process.communicate()
+        errors += "\nit was killed for taking too long"
+    result = subprocess.CompletedProcess(words, process.returncode, output, errors)
     assert status is None or result.returncode == status, (words, result.stderr[-3000:])
     return result
 
@@ -65,7 +73,7 @@ def build_for_driver(name):
     toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
     programs = TESTS / "cuda/programs"
     if not Path("kernels.fatbin").exists():
-        run("nvcc", "-fatbin", "-o", "kernels.fatbin", TESTS / "cuda/kernels.cu")
+        run("nvcc", "-arch=native", "-fatbin", "-o", "kernels.fatbin", TESTS / "cuda/kernels.cu")
     run("cc", "-O2", "-D_GNU_SOURCE", "-w", "-pthread", "-I", toolkit / "include", "-o", name,
         programs / f"{name}.c", programs / "cuda_scenario.c", TESTS / "programs/main.c", "-L",
         toolkit / "lib64/stubs", "-lcuda")
@@ -75,27 +83,29 @@ def build_for_driver(name):
 def driver():
     """The programs of the test double, to see whether it is like a real driver."""
     one, other = build_for_driver("cuda_launches"), build_for_driver("cuda_streams")
-    scenarios = [(one, "simple", 2), (one, "handles", 5),
-                 (one, "arguments", 3), (one, "variable", 2), (one, "memories", 6),
-                 (one, "transfers", 0), (one, "forms", 5), (other, "captured", 5),
-                 (other, "built", 5), (other, "beside_a_capture", 7), (other, "gated", 2),
-                 (other, "contexts", 2)]
+    edges = build_for_driver("cuda_edges")
+    scenarios = [(one, "simple", 2), (one, "handles", 5), (one, "arguments", 3),
+                 (one, "variable", 2), (one, "memories", 6), (one, "transfers", 0),
+                 (one, "forms", 5), (other, "captured", 5), (other, "built", 5),
+                 (other, "beside_a_capture", 7), (other, "gated", 2), (other, "contexts", 2),
+                 (edges, "deep_queue", 401), (edges, "reset", 3), (edges, "idle_after_a_read", 0)]
     wrong = []
     for program, name, count in scenarios:
         untraced = run(program, name, status=None)
         if untraced.returncode != 0:
-            say(f"{name} does not run on this driver even untraced: {untraced.stderr.strip()}")
+            wrong.append((name, "it fails even untraced", untraced.stderr))
             continue
         traced = record("--values", "--hash", program, name, status=None)
         if (traced.returncode, traced.stdout, sum(
                 launches().values())) != (0, untraced.stdout, count):
             wrong.append((name, traced.stderr, launches()))
-    assert not wrong, wrong
+    assert record(other, "gated", 1).stdout == "85\n"
     assert "CUDA_ERROR_ILLEGAL_ADDRESS in 1@store" in record("--sync", other, "faults").stderr
     say("without --sync: " + record(other, "faults").stderr.strip())
     assert {case["result"]
             for case in replayed(one, "memories") + replayed(one, "variable")} == {"pass"}
     say("address hints in a fresh process: " + (replayed(one, "table")[0]["detail"] or "honoured"))
+    assert not wrong, wrong
 
 
 def timing():
@@ -119,10 +129,10 @@ def timing():
 
 
 def runtime():
-    """<<<>>> with the static and the shared runtime, a graph, cuBLAS, and replay."""
+    """<<<>>> with the static and the shared runtime, a graph, and replay."""
     for options in ["-G"], ["-default-stream", "per-thread", "-cudart", "shared"]:
         libraries = Path(shutil.which("nvcc")).resolve().parents[1] / "lib64"
-        run("nvcc", *options, "-Xlinker", f"-rpath={libraries}", "-o", "runtime",
+        run("nvcc", "-arch=native", *options, "-Xlinker", f"-rpath={libraries}", "-o", "runtime",
             TESTS / "cuda/runtime.cu")
         assert record("--values", "./runtime", 3).stdout == run("./runtime", 3).stdout
         assert launches() == {"saxpy": 1, "amplify": 1, "plain": 3}, launches()
@@ -153,6 +163,14 @@ def pytorch():
     assert not wrong, wrong
 
 
+def pytorch_live():
+    """The default command, which reads values, with no profiler in the process."""
+    flyrec("-o", "live.txt", *TORCH, "small")
+    shown = Path("live.txt").read_text()
+    say(f"{shown.count('@')} launches; {shown.count('values skipped')} buffers without values")
+    assert "1@add_one<" in shown and "unfinished" not in shown
+
+
 def pytorch_replay():
     """Whether each kernel that is launched has an image, and replays."""
     cases = replayed("--launch", 1, *TORCH, "small", env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
@@ -171,17 +189,19 @@ def overhead():
 
 
 def main():
-    parts = [runtime, pytorch, driver, pytorch_replay, overhead, timing]
+    parts = [runtime, pytorch, driver, pytorch_live, pytorch_replay, overhead, timing]
+    folder = Path(os.environ.get("OUT") or tempfile.mkdtemp(prefix="flyrec-gpu-")).resolve()
     failed = []
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
-            print(f"{part.__name__}: {part.__doc__}", flush=True)
-            try:
-                part()
-            except Exception:
-                say(traceback.format_exc()[-5000:])
-                failed.append(part.__name__)
+    for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
+        print(f"{part.__name__}: {part.__doc__}", flush=True)
+        (folder / part.__name__).mkdir(exist_ok=True)
+        os.chdir(folder / part.__name__)
+        try:
+            part()
+        except Exception:
+            say(traceback.format_exc()[-5000:])
+            failed.append(part.__name__)
+    print(f"the traces are in {folder}")
     print(f"failed: {', '.join(failed)}" if failed else "all passed")
     return bool(failed)
 

@@ -138,7 +138,7 @@ static void variable(void)
     print_result();
 }
 
-/* With the parameter, the table leads to memory that is no argument. */
+/* With the parameter, the table leads to memory that is no argument; with 2, that is cleared. */
 static void table(void)
 {
     CUdeviceptr pointers;
@@ -146,6 +146,8 @@ static void table(void)
     set_up();
     CHECK(cuMemAlloc(&pointers, sizeof y));
     CHECK(cuMemcpyHtoD(pointers, &(CUdeviceptr){(parameter ? x : y) + 12}, sizeof y));
+    if (parameter == 2)
+        CHECK(cuMemsetD32(x, 0, COUNT));
     y += (COUNT - 1) * sizeof(float);
     launch(GATHER, 1, NULL, ARGUMENTS(&pointers, &y));
     y -= (COUNT - 1) * sizeof(float);
@@ -237,9 +239,11 @@ static void transfers(void)
                                       .WidthInBytes = 16,
                                       .Height = 2}));
     CHECK(cuArrayDestroy(array));
+#if CUDA_VERSION >= 13000
     CHECK(cuMemcpyBatchAsync(
         (CUdeviceptr[]){y, y + 60}, (CUdeviceptr[]){x, x + 56}, (size_t[]){4, 4}, 2,
         &(CUmemcpyAttributes){CU_MEMCPY_SRC_ACCESS_ORDER_STREAM}, &(size_t){0}, 1, stream));
+#endif
     REQUIRE(cuMemcpyHtoD(y + 60, host, 8) == CUDA_ERROR_INVALID_VALUE);
     print_result();
 }

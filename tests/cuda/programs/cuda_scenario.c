@@ -85,6 +85,18 @@ CUfunction function_named(const char *symbol)
     return function;
 }
 
+CUcontext new_context(void)
+{
+    CUcontext made;
+
+#if CUDA_VERSION >= 13000
+    CHECK(cuCtxCreate(&made, NULL, 0, 0));
+#else
+    CHECK(cuCtxCreate(&made, 0, 0));
+#endif
+    return made;
+}
+
 CUstream new_stream(unsigned flags)
 {
     CUstream stream;

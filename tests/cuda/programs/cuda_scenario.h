@@ -36,6 +36,7 @@ void tear_down(void);
 
 CUfunction function_named(const char *symbol);
 CUdeviceptr floats(size_t count, float first, float step);
+CUcontext new_context(void);
 CUstream new_stream(unsigned flags);
 
 /* With one block. */

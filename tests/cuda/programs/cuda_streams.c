@@ -243,7 +243,7 @@ static void contexts(void)
     CUstream stream = new_stream(0);
 
     saxpy(1, NULL);
-    CHECK(cuCtxCreate(&second, NULL, 0, 0));
+    second = new_context();
     CHECK(cuLaunchHostFunc(stream, nap, NULL));
     CHECK(cuLaunchHostFunc(NULL, nap, NULL));
     CHECK(cuCtxDestroy(second));
