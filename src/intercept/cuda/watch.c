@@ -150,7 +150,7 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
     uint64_t seen = clock_now();
 
     pthread_mutex_lock(&context->lock);
-    while (count--) {
+    while (count-- && stream->first) {
         struct cuda_watch *watch = take_first(stream);
 
         if (watch->subject.recorded)
