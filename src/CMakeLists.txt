@@ -11,10 +11,10 @@ function(sources_in variable)
 endfunction()
 
 # What both sides are made from needs libc alone.
-sources_in(shared base ring arena schema)
+sources_in(shared base ring region arena schema)
 sources_in(recorder recorder)
 sources_in(intercept intercept image source)
-sources_in(outside util tracedat collect model render capture replay)
+sources_in(outside util config tracedat collect model render capture replay redact doctor)
 sources_in(cli cli)
 
 # A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.
@@ -47,6 +47,9 @@ target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} ${JSON_LIBRARY} ${NETTL
 file(GLOB_RECURSE preludes replay/prelude.h)
 set_source_files_properties(replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
+
+# Kernels are given it from beside the libraries.
+configure_file(../include/flyrec/device.h ../include/flyrec/device.h COPYONLY)
 
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)

@@ -6,8 +6,8 @@
  *     flyrec_log(dma, FLYREC_CRIT_LEVEL, "queue %d stalled for %lu ns: %s", queue, ns, why);
  *
  * Once a call has returned, its event survives any death of the process; `flyrec recover` reads it.
- * Everything here may be called from any thread, signal handler, constructor or destructor. Nothing
- * exits, keeps a descriptor or changes errno. A NULL channel is one that is off.
+ * All that has a channel may be called from any thread, signal handler, constructor or destructor.
+ * Nothing exits, keeps a descriptor or changes errno. A NULL channel is one that is off.
  *
  * Names that end in an underscore serve the macros, and are not for direct use.
  */
@@ -197,6 +197,26 @@ static inline void flyrec_span_end(flyrec_span *span)
  */
 #define flyrec_assert(channel, condition) \
     flyrec_check_((channel), !!(condition), #condition, __FILE__, __LINE__)
+
+/* Devices that run freestanding C with <flyrec/device.h>, and write to memory that the host sees */
+
+typedef struct flyrec_region flyrec_region;
+
+#define FLYREC_REGION_MIN_SIZE 2048
+
+/*
+ * Lays a region out in `memory`, which is aligned to 8 bytes, and starts a thread that reads it
+ * every millisecond. Give the device the same memory afterwards. `image_path` is the ELF file of
+ * the device's code: its SHA-256 is recorded, and `flyrec report --elf-file` takes the formats from
+ * it. `clock_hz` is the rate of the device's FLYREC_CLOCK(); 0 means nanoseconds.
+ *
+ * Returns NULL with errno set: EINVAL for a bad argument, ENOMEM, or why the image cannot be read.
+ */
+flyrec_region *flyrec_region_attach(void *memory, size_t size, const char *image_path,
+                                    uint64_t clock_hz);
+
+/* Takes the last records. The memory is then the caller's again. NULL is ignored. */
+void flyrec_region_detach(flyrec_region *region);
 
 /* What the macros are made of. Programs have all of it compiled in, so it never changes. */
 

@@ -66,6 +66,7 @@ static bool map(struct arena *arena, int fd, const struct arena_header *header, 
     arena->channel_slots = channel_slots(header);
     arena->id = header->id;
     arena->bytes = bytes;
+    arena->is_shared = sharing != MAP_PRIVATE;
     arena->lock = -1;
     arena->presence = NULL;
     return true;

@@ -2,7 +2,7 @@
 /*
  * The arena: one file in shared memory that holds the rings of a run and outlives its processes.
  * In order: the header, the tables of format ids, of rings and of channels, a spare page, the pool
- * of pages. Version 1 has neither channels nor the spare page.
+ * of pages. Version 1 has neither channels nor the spare page. Outlets (arena/outlet.h) may follow.
  */
 #pragma once
 
@@ -34,6 +34,10 @@
 #define TYPE_GAP 2    /* written by the collector */
 #define TYPE_POINT 3  /* in RING_FORMATS: a trace point's description (schema/point.h) */
 
+#define TYPE_DEVICE_RECORD 4 /* this and the next two are written by the collector */
+#define TYPE_DEVICE_END 5
+#define TYPE_DEVICE_GAP 6
+
 enum on_full {
     ON_FULL_WAIT,
     ON_FULL_DROP,
@@ -45,6 +49,8 @@ enum arena_counter {
     COUNTER_PROCESS,
     COUNTER_COMMAND,
     COUNTER_DEFINITION,
+    COUNTER_OUTLET,
+    COUNTER_OUTLET_BYTES,
     COUNTER_SLOTS = 8,
 };
 
@@ -134,6 +140,7 @@ struct arena {
     uint32_t channel_slots;
     uint64_t id;
     size_t bytes;
+    bool is_shared;      /* changes reach the file */
     int lock;            /* the collector's descriptor, or -1 */
     void *presence;      /* a writer's; see arena/presence.h */
     char path[PATH_MAX]; /* empty if it has no file */

@@ -67,7 +67,7 @@ struct case_argument {
     uint64_t address;      /* of that allocation */
     uint64_t pixels[3];    /* the layers of an array count as its last dimension */
     uint32_t constants[3]; /* an image's type, order and channel; a sampler's are below */
-    struct content at[2]; /* before and after */
+    struct content at[2];  /* before and after */
     struct extents written;
     char *variable; /* of CASE_SHARED: its name in the kernel's module, or NULL */
 

@@ -2,7 +2,7 @@
 #include "cli/attach.h"
 
 #include "cli/diagnosis.h"
-#include "cli/numbers.h"
+
 #include "cli/writing.h"
 #include "collect/lookup.h"
 #include "collect/tuning.h"
@@ -16,22 +16,24 @@
 #include <unistd.h>
 
 #define POLL_NS NS_PER_MS /* writers that never wait do not call either */
-static bool check(const struct request *request, uint64_t *duration_ns, struct error *error)
+static bool check(const struct request *request, struct error *error)
 {
     if (!lookup_pid(request->pid))
         return fail(error, "--pid: '%s' is not a process id", request->pid);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (request->settings.text[setting] && setting != SETTING_LEVEL &&
-            setting != SETTING_ON_FULL)
+            setting != SETTING_ON_FULL && setting != SETTING_DURATION)
             return fail(
                 error,
                 "with --pid, only --level and --on-full reach the program; start it with %s "
                 "for this option",
                 setting_variable(setting));
+    if (request->config_file || request->log_file || request->elf_file)
+        return fail(error,
+                    "--config-file, --log-file and --elf-file need a program to run, not --pid");
     /* A ring would drop for good if this process were killed. */
-    return (request->settings.on_full != ON_FULL_DROP ||
-            fail(error, "with --pid, --on-full is wait or overwrite")) &&
-           parse_duration("--duration", request->duration, duration_ns, error);
+    return request->settings.on_full != ON_FULL_DROP ||
+           fail(error, "with --pid, --on-full is wait or overwrite");
 }
 
 /* What a collector that was killed had taken is no longer in the rings. */
@@ -49,7 +51,10 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
 {
     struct recording *recording = &writing->recording;
 
-    while (!recording->problem && visit_wait(visit, writers_call ? HOUSEKEEPING_NS : POLL_NS))
+    while (!recording->problem &&
+           visit_wait(visit, writers_call && !drain_has_busy_outlet(recording->drain)
+                                 ? HOUSEKEEPING_NS
+                                 : POLL_NS))
         recording_collect(recording, !writers_call);
     tuning_undo(tuning);
     drain_end(recording->drain, clock_ns(TRACE_CLOCK));
@@ -99,12 +104,12 @@ int record_running_program(const struct request *request)
 {
     pid_t pid = lookup_pid(request->pid);
     int status = EXIT_BAD_INPUT;
-    uint64_t duration_ns = 0;
+    uint64_t duration_ns = request->settings.duration_ns;
     struct tuning tuning;
     struct visit visit;
     struct error error;
 
-    if (!check(request, &duration_ns, &error) || !visit_prepare(&visit, pid, &error)) {
+    if (!check(request, &error) || !visit_prepare(&visit, pid, &error)) {
         say("%s", error.message);
         return status;
     }

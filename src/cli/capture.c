@@ -199,11 +199,11 @@ static int run(struct request *request)
                &printer, settings, request->messages, (struct listing_options){0});
     capture.catalog = &view.catalog;
     follow(&launch, &capture, &view);
-    if (!launch.obstructed)
+    if (!launch.obstacle)
         diagnose_emptiness(&view.catalog, launch.argv[0]);
     diagnose_selection(&view.catalog, settings, view.catalog.launches);
     diagnose_fault(&view.catalog);
-    diagnose_loss(&view.catalog);
+    diagnose_loss(&view.catalog, NULL);
     report(request, &capture);
     status = capture.shelf.store.problem;
     shelf_close(&capture.shelf);

@@ -24,6 +24,8 @@ enum command_bit {
     FOR_REPLAY = 1 << 11,
     FOR_DIFF = 1 << 12,
     FOR_LEAKS = 1 << 13,
+    FOR_DOCTOR = 1 << 14,
+    FOR_REDACT = 1 << 15,
 };
 
 #define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
@@ -34,7 +36,8 @@ struct request {
     char *channel_list;
     const char *output;
     const char *colour;
-    const char *pid, *duration, *arena;
+    const char *pid, *arena;
+    const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
     const char *dataset, *last, *max_size;
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
@@ -58,7 +61,7 @@ struct command {
 
 extern const struct command trace_command, record_command, report_command, stat_command,
     info_command, list_command, level_command, snapshot_command, recover_command, env_command,
-    capture_command, replay_command, diff_command, leaks_command;
+    capture_command, replay_command, diff_command, leaks_command, doctor_command, redact_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

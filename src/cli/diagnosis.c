@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diagnosis.h"
 
+#include "doctor/of_trace.h"
 #include "render/launch.h"
 
 #include "schema/list.h"
@@ -100,7 +101,8 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
         say_no_such_kernel(catalog, "LD_KERNEL_FILTER", filter);
         found = false;
     }
-    if (found && !launches && selection_limits_launches(settings))
+    if (found && !launches && !catalog->recorded.critical_only &&
+        selection_limits_launches(settings))
         say("no launch was selected; launches are counted for each kernel, from 1");
     return found;
 }
@@ -143,8 +145,9 @@ void diagnose_silence(const struct catalog *catalog, const struct text *facts)
 {
     struct text names = {0};
 
-    if (!catalog->messages && !catalog->calls && !catalog->lost &&
-        !facts_number(facts, "damaged_pages") && *name_channels(&names, facts))
+    if (!catalog->messages && !catalog->calls && !catalog->lost && !catalog->device_points &&
+        !settings_have_window(&catalog->recorded) && !facts_number(facts, "damaged_pages") &&
+        *name_channels(&names, facts))
         say("no event was kept in %s; FLYREC_LEVEL=7 or --level 7 keeps those of all levels",
             names.data);
     text_free(&names);
@@ -187,10 +190,65 @@ void diagnose_fault(const struct catalog *catalog)
     text_free(&words);
 }
 
-void diagnose_loss(const struct catalog *catalog)
+static bool has_outcome(const struct catalog *catalog, unsigned outcomes)
 {
-    if (catalog->lost)
-        say("%" PRIu64 " event%s lost; %s", catalog->lost, catalog->lost == 1 ? " was" : "s were",
+    struct instrumentation_event event;
+    size_t index = 0;
+
+    for (const struct event *each;
+         (each = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
+        event_decode(each, &event);
+        if (event.outcome < 32 && (outcomes >> event.outcome & 1))
+            return true;
+    }
+    return false;
+}
+
+bool diagnose_refusal(const struct catalog *catalog)
+{
+    return has_outcome(catalog, 1u << INSTRUMENTATION_REFUSED);
+}
+
+bool diagnose_capture(const struct catalog *catalog, const struct text *facts)
+{
+    const struct settings *recorded = &catalog->recorded;
+    struct findings findings = {0};
+
+    examine_run(&findings, catalog, facts);
+
+    enum layer layer = findings_first_fault(&findings);
+    bool is_unwanted =
+        layer == LAYER_WINDOW && !catalog->launches && !settings_have_window(recorded);
+    /* A program that caches its binaries may never have had trace points. */
+    bool is_said = has_outcome(catalog, ~(1u << INSTRUMENTED)) || layer == LAYER_DEVICE_BINDING ||
+                   (layer == LAYER_INSTRUMENTATION && settings_ask_for_points(recorded)) ||
+                   (layer == LAYER_WINDOW && !is_unwanted && !catalog->device_points &&
+                    !facts_find(facts, "past_cap", NULL) &&
+                    (catalog_is_empty(catalog) || !facts_find(facts, "stopped", NULL)));
+
+    if (is_said && layer < LAYERS)
+        say("%s: %s; %s", layer_name(layer), findings.layers[layer].detail.data,
+            findings.layers[layer].remedy);
+    findings_free(&findings);
+    return !is_said;
+}
+
+void diagnose_loss(const struct catalog *catalog, const struct text *facts)
+{
+    uint64_t evicted = facts ? facts_number(facts, "evicted") : 0,
+             past_cap = facts ? facts_number(facts, "past_cap") : 0;
+    uint64_t lost =
+        catalog->lost - min_u64(catalog->lost, catalog->device_lost + evicted + past_cap);
+
+    if (evicted || past_cap)
+        say("%" PRIu64 " %s event%s left out, for the size cap", evicted + past_cap,
+            evicted ? "older" : "later", evicted + past_cap == 1 ? " was" : "s were");
+    if (catalog->device_lost)
+        say("%" PRIu64
+            " trace point%s dropped on the device; --items or a larger --device-buffer keeps more",
+            catalog->device_lost, catalog->device_lost == 1 ? " was" : "s were");
+    if (lost)
+        say("%" PRIu64 " event%s lost; %s", lost, lost == 1 ? " was" : "s were",
             catalog->recorded.on_full == ON_FULL_WAIT
                 ? "a larger --buffer-size, or with many threads --arena-size, keeps more"
                 : "a larger --buffer-size keeps more, and --on-full wait keeps all");

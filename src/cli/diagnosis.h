@@ -25,7 +25,17 @@ void diagnose_silence(const struct catalog *catalog, const struct text *facts);
 /* For a selection of channels or levels that nothing passed. */
 void diagnose_messages(const struct filter *filter, const struct text *facts);
 
-void diagnose_loss(const struct catalog *catalog);
+/*
+ * For a capture that is empty, or lacks the trace points that it should have: what the doctor would
+ * say. Returns false if that has explained a lack of launches.
+ */
+bool diagnose_capture(const struct catalog *catalog, const struct text *facts);
+
+/* Whether a device could not do what --sub-mode asked. */
+bool diagnose_refusal(const struct catalog *catalog);
+
+/* `facts` may be NULL. */
+void diagnose_loss(const struct catalog *catalog, const struct text *facts);
 
 /* For the commands that do not list it. */
 void diagnose_fault(const struct catalog *catalog);

@@ -47,15 +47,22 @@ static bool read_run(const char *path, struct traced_run *traced, bool *doubtful
 
     if (!trace)
         return false;
+    if (facts_find(&trace->facts, "redacted", NULL)) {
+        trace_close(trace);
+        return fail(error, "%s is redacted, so it has no values to compare", path);
+    }
     for (const struct event *event; (event = trace_next(trace));)
         traced_run_feed(traced, event);
     traced_run_finish(traced);
     if (trace->problem.message[0])
         say("%s; the launches that are whole were compared", trace->problem.message);
-    else if (traced->catalog.lost)
+    else if (settings_have_window(&traced->catalog.recorded))
+        say("%s has only a window of its run, so a difference may be only what lies outside that",
+            path);
+    else if (catalog_lacks_history(&traced->catalog))
         say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", path,
             traced->catalog.lost, plural(traced->catalog.lost));
-    *doubtful |= trace->problem.message[0] || traced->catalog.lost;
+    *doubtful |= trace->problem.message[0] || catalog_lacks_history(&traced->catalog);
     trace_close(trace);
     return true;
 }

@@ -29,13 +29,16 @@ static void say_unresolved(const struct sites *sites)
 static bool say_what_lacks(const struct trace *trace, const struct catalog *catalog)
 {
     struct text words = {0};
-    bool whole = !trace->problem.message[0] && !catalog->lost;
+    bool whole = !trace->problem.message[0] && !catalog_lacks_history(catalog) &&
+                 !facts_find(&trace->facts, "stopped", NULL);
 
     diagnose_emptiness(catalog, "the recorded program");
     if (trace->problem.message[0])
         say("%s; an object may have been released in the part that is missing",
             trace->problem.message);
-    else if (catalog->lost)
+    else if (settings_have_window(&catalog->recorded) || facts_find(&trace->facts, "stopped", NULL))
+        say("the trace has only a part of the run, so leaks may be missing or false");
+    else if (catalog_lacks_history(catalog))
         say("%" PRIu64 " event%s lost or overwritten, so leaks may be missing or false; record "
             "with --on-full wait",
             catalog->lost, catalog->lost == 1 ? " was" : "s were");
@@ -43,7 +46,10 @@ static bool say_what_lacks(const struct trace *trace, const struct catalog *cata
         if (!ledger_follows(catalog, kind))
             text_printf(&words, "%s%s", words.length ? ", " : "",
                         ledger_kind_name(&(struct ledger_object){.kind = kind}));
-    if (words.length)
+    if (words.length && catalog->recorded.critical_only)
+        say("--mode CRIT left out the calls that release these, so they were not checked: %s",
+            text_string(&words));
+    else if (words.length)
         say("-e '%s' left out the calls that release these, so they were not checked: %s",
             catalog->recorded.text[SETTING_EVENTS], text_string(&words));
     whole &= !words.length;

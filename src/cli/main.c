@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/options.h"
-#include "cli/spelling.h"
 #include "collect/executable.h"
 #include "util/io.h"
+#include "util/spelling.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,23 @@
 #include <unistd.h>
 
 const struct command *const commands[] = {
-    &trace_command, &record_command,   &report_command,  &stat_command,   &info_command,
-    &leaks_command, &diff_command,     &capture_command, &replay_command, &list_command,
-    &level_command, &snapshot_command, &recover_command, &env_command,    NULL,
+    &trace_command,
+    &record_command,
+    &report_command,
+    &stat_command,
+    &info_command,
+    &leaks_command,
+    &diff_command,
+    &capture_command,
+    &replay_command,
+    &list_command,
+    &level_command,
+    &snapshot_command,
+    &recover_command,
+    &env_command,
+    &redact_command,
+    &doctor_command,
+    NULL,
 };
 
 static const struct command *command_named(const char *name)

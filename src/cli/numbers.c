@@ -7,26 +7,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define MAX_DURATION_NS 1e18
-
 bool parse_duration(const char *option, const char *text, uint64_t *ns, struct error *error)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-    char *unit;
-    double number = text ? strtod(text, &unit) : 0;
+    struct error cause;
 
-    for (size_t i = 0; text && i < COUNT_OF(units); i++) {
-        if (strcmp(unit, units[i].name) == 0 && number > 0 &&
-            number * units[i].ns < MAX_DURATION_NS) {
-            *ns = (uint64_t)ceil(number * units[i].ns);
-            return true;
-        }
-    }
-    return !text ||
-           fail(error, "%s: '%s' is not a time like 10, 500ms, 2.5s, 5m or 1h", option, text);
+    return !text || parse_time(text, false, ns, &cause) ||
+           fail(error, "%s: %s", option, cause.message);
 }
 
 bool parse_count(const char *option, const char *text, uint64_t least, uint64_t *count,

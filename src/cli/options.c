@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "cli/options.h"
 
-#include "cli/spelling.h"
 #include "schema/levels.h"
 #include "schema/list.h"
 #include "util/alloc.h"
+#include "util/spelling.h"
 
 #include <stdlib.h>
 
@@ -18,6 +18,8 @@
 #define READS (FOR_REPORT | FOR_STAT | FOR_INFO | FOR_LEAKS | FOR_DIFF)
 #define WRITES (FOR_RECORD | FOR_RECOVER | FOR_SNAPSHOT)
 #define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
+#define STARTS (FOR_TRACE | FOR_RECORD)
+#define DECODES (FOR_TRACE | FOR_REPORT | FOR_STAT)
 #define EVERY (~0u)
 
 enum target {
@@ -47,6 +49,14 @@ static const struct option_row rows[] = {
      "write to FILE; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
     {"output", 'o', "DIR", NULL, FOR_CAPTURE, STRING(output),
      "the folder; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
+    {"output", 'o', "OUT", NULL, FOR_REDACT, STRING(output), "write the copy to OUT"},
+    {"output-file", 0, "FILE", NULL, STARTS, STRING(output_file), "write a trace to FILE, as record -o does"},
+    {"log-file", 0, "FILE", NULL, STARTS | FOR_REDACT, STRING(log_file), "write the text of flyrec report to FILE as well"},
+    {"config-file", 0, "FILE", NULL, STARTS, STRING(config_file), "JSON with size caps, and threads' priorities and cores"},
+    {"input-file", 0, "FILE", NULL, DECODES | FOR_INFO | FOR_DOCTOR | FOR_REDACT, STRING(input_file), "read this trace"},
+    {"parse-file", 0, "FILE", NULL, DECODES, STRING(parse_file), "write the text of a trace that is read to FILE"},
+    {"elf-file", 0, "FILE", NULL, DECODES | FOR_RECORD | FOR_DOCTOR, STRING(elf_file),
+     "take formats from the image that a freestanding device ran"},
     {"dataset", 0, "NAME", NULL, FOR_CAPTURE, STRING(dataset),
      "the name of this set of cases; or LD_KERNEL_SUBDIR_PREFIX"},
     {"dataset", 0, "NAME", NULL, COMPARES, STRING(dataset), "only this set of cases"},
@@ -60,6 +70,8 @@ static const struct option_row rows[] = {
      "in place of the captured ones, of which -D, -I and -cl-std stay"},
     {"device", 0, "N|NAME", NULL, FOR_REPLAY, STRING(device),
      "by number from 0, or by a part of its or its platform's name"},
+    {"device", 0, "N|NAME|PCI", NULL, RECORDS | FOR_DOCTOR, SETTING(DEVICE),
+     "only this device's launches and transfers: its number from 0,\na part of its name, or its PCI address"},
     {"repeat", 0, "N", NULL, FOR_REPLAY, STRING(repeat), "run each N times: time it, and flag results that vary"},
     {"timeout", 0, "TIME", NULL, FOR_REPLAY, STRING(timeout), "for a build, or for one run (60s)"},
     {"strict", 0, NULL, NULL, FOR_REPLAY, FLAG(strict), "exit with 1 if a case is unsupported, too"},
@@ -69,12 +81,21 @@ static const struct option_row rows[] = {
     {"layout", 0, "c|gputrace", NULL, FOR_REPLAY, STRING(layout), "with --emit, gputrace writes kernel_test_data instead"},
     {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
     {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
-    {"duration", 0, "TIME", NULL, FOR_RECORD, STRING(duration), "with --pid, stop after 10s, 500ms, 5m..."},
+    {"delay", 0, "TIME", NULL, RECORDS, SETTING(DELAY), "begin after 10s, 500ms, 5m..."},
+    {"duration", 0, "TIME", NULL, RECORDS, SETTING(DURATION), "stop after that long; the program runs on"},
+    {"hang", 0, "TIME", NULL, STARTS, SETTING(HANG),
+     "if a launch takes that long, end the program, and show each\nwork-item's last trace point"},
+    {"mode", 0, "TRACE|CRIT", NULL, SELECTS_CALLS, SETTING(MODE),
+     "everything; or only errors, faults and lifecycle changes"},
+    {"sub-mode", 0, "DBUF|COMCH", NULL, RECORDS, SETTING(SUB_MODE),
+     "trace points go to device memory, read after each launch; or\nto host memory, read live (the default, where that works)"},
+    {"items", 0, "N[-M][xN...]", NULL, SELECTS_CALLS, SETTING(ITEMS), "only the trace points of these work-items"},
+    {"device-buffer", 0, "SIZE", NULL, RECORDS, SETTING(DEVICE_BUFFER), "the room for a device's trace points (25M)"},
     {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
     {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
     {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
-     "allocation, sync, build, argument, query, setup, log, error;\n!X leaves out"},
+     "allocation, sync, build, argument, query, setup, log, device,\nerror; !X leaves out"},
     {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
     {"level", 0, "[NAME=]N,...", NULL, FOR_REPORT | FOR_STAT, STRING(messages.levels),
      "of channels' events, only those up to this level"},
@@ -116,8 +137,8 @@ static const struct option_row rows[] = {
     {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
     {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
     {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
-    {"quiet", 'q', NULL, NULL, WRITES | FOR_CAPTURE, FLAG(quiet), "do not say what was written"},
-    {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST | FOR_REPLAY, STRING(colour), "always, never or auto"},
+    {"quiet", 'q', NULL, NULL, WRITES | FOR_TRACE | FOR_CAPTURE | FOR_REDACT, FLAG(quiet), "do not say what was written"},
+    {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST | FOR_REPLAY | FOR_DOCTOR, STRING(colour), "always, never or auto"},
     {"no-pager", 0, NULL, NULL, READS | FOR_LIST, FLAG(no_pager), "do not use a pager on a terminal"},
     {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
     {"version", 'V', NULL, NULL, FOR_TRACE, FLAG(version), "show flyrec's version"},
@@ -127,10 +148,11 @@ static const struct option_row rows[] = {
 /* Some options have a row for each of their meanings, one after the other. */
 static const struct option_row *row_for(const struct command *command, const struct option_row *row)
 {
-    return !(row->commands & command->bit) && row + 1 < rows + COUNT_OF(rows) &&
-                   strcmp(row[1].name, row->name) == 0
-               ? row + 1
-               : row;
+    for (const struct option_row *each = row;
+         each < rows + COUNT_OF(rows) && strcmp(each->name, row->name) == 0; each++)
+        if (each->commands & command->bit)
+            return each;
+    return row;
 }
 
 static bool unknown_option(const struct command *command, const char *word, size_t length,
@@ -262,10 +284,19 @@ static bool check_messages(const struct message_selection *messages, struct erro
 }
 
 /* The option and its value have left room for one more operand. */
-static void make_pid_an_operand(struct request *request)
+static void make_an_operand(struct request *request, const char *value)
 {
     memmove(request->operands + 1, request->operands, ++request->operand_count * sizeof(char *));
-    request->operands[0] = (char *)request->pid;
+    request->operands[0] = (char *)value;
+}
+
+static bool check_settings(const struct settings *settings, struct error *error)
+{
+    if (settings->critical_only && settings->text[SETTING_SUB_MODE])
+        return fail(error, "--sub-mode is for --mode TRACE; CRIT always takes the quickest way "
+                           "that the device has");
+    return !settings->hang_ns || settings->device_times ||
+           fail(error, "--hang needs the ends of launches, which --no-device-times leaves out");
 }
 
 static bool check(const struct command *command, struct request *request, struct error *error)
@@ -280,10 +311,18 @@ static bool check(const struct command *command, struct request *request, struct
     /* The program has its own environment; ours says nothing about it. */
     if (request->pid && command->bit == FOR_RECORD)
         return !request->operand_count || fail(error, "give either --pid or a program, not both");
-    if (request->duration)
-        return fail(error, "--duration needs --pid");
-    if (request->pid)
-        make_pid_an_operand(request);
+    if (request->input_file && request->operand_count)
+        return fail(error, "give either --input-file or %s, not both",
+                    command->bit == FOR_TRACE ? "a program" : "FILE");
+    if (request->parse_file && command->bit == FOR_TRACE && !request->input_file)
+        return fail(
+            error,
+            "--parse-file needs --input-file; while a program runs, --log-file takes the text");
+    if (request->input_file && command->bit == FOR_TRACE &&
+        (request->output_file || request->log_file))
+        return fail(error, "with --input-file, --parse-file names the output");
+    if (request->pid || request->input_file)
+        make_an_operand(request, request->pid ? request->pid : request->input_file);
     if (request->operand_count < command->min_operands)
         return fail(error, "%s is missing; usage: flyrec %s [OPTIONS] %s",
                     command->bit & RUNS_A_PROGRAM ? "the program to run" : "an operand",
@@ -291,7 +330,8 @@ static bool check(const struct command *command, struct request *request, struct
     if (request->operand_count > command->max_operands)
         return fail(error, "unexpected '%s'; usage: flyrec %s [OPTIONS] %s",
                     request->operands[command->max_operands], command->name, command->operands);
-    return !(command->bit & SELECTS) || settings_from_environment(&request->settings, error);
+    return !(command->bit & SELECTS) || (settings_from_environment(&request->settings, error) &&
+                                         check_settings(&request->settings, error));
 }
 
 bool options_parse(const struct command *command, char **argv, struct request *request,

@@ -3,9 +3,14 @@
 
 #include "cli/diagnosis.h"
 #include "cli/terminal.h"
+#include "collect/output.h"
+#include "doctor/of_trace.h"
 #include "render/retention.h"
 #include "util/io.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +29,13 @@ static bool conclude(const struct trace *trace, const struct view *view,
         return false;
     }
     diagnose_emptiness(catalog, "the recorded program");
+    if (catalog_is_empty(catalog))
+        diagnose_capture(catalog, &trace->facts);
+    if (view->decoder.unknown && view->kind != VIEW_NOTHING)
+        say("the formats of %" PRIu64 " trace point%s are not in the trace; %s",
+            view->decoder.unknown, plural(view->decoder.unknown),
+            catalog->has_image ? "give --elf-file the image that flyrec info names"
+                               : "flyrec doctor says more");
     if (!diagnose_selection(catalog, settings, view->filter.launches_passed))
         return false;
     diagnose_recording(catalog, settings, view->filter.calls_passed + view->filter.messages_passed);
@@ -32,7 +44,20 @@ static bool conclude(const struct trace *trace, const struct view *view,
     return true;
 }
 
-void say_nan_verdict(const struct request *request, const char *path)
+static void start_view(struct view *view, enum view_kind kind, struct printer *printer,
+                       const struct request *request, const struct trace *trace)
+{
+    view_start(
+        view, kind, printer, &request->settings, request->messages,
+        (struct listing_options){false, request->names_only, request->times, request->source});
+    view->decoder.stored = &trace->formats;
+    device_decoder_add_facts(&view->decoder, &trace->facts);
+    view->joiner.source_is_incomplete =
+        trace->truncated || facts_find(&trace->facts, "stopped", NULL);
+}
+
+/* False if the trace cannot be read again, as a pipe cannot. */
+static bool say_view(const struct request *request, const char *path, enum view_kind kind)
 {
     struct printer printer = {.fd = STDERR_FILENO,
                               .colour = terminal_wants_colour(request, STDERR_FILENO)};
@@ -42,39 +67,91 @@ void say_nan_verdict(const struct request *request, const char *path)
         stat(path, &status) == 0 && S_ISREG(status.st_mode) ? trace_open(path, &error) : NULL;
     struct view view;
 
-    if (!trace) {
-        say("for what --nan has found, run flyrec report --nan on the trace");
-        return;
-    }
-    view_start(&view, request->json ? VIEW_NAN_JSON : VIEW_NAN, &printer, &request->settings,
-               request->messages, (struct listing_options){0});
+    if (!trace)
+        return false;
+    start_view(&view, kind, &printer, request, trace);
     for (const struct event *event; (event = trace_next(trace));)
         view_feed(&view, event);
     view_finish(&view);
     view_free(&view);
     text_free(&printer.text);
     trace_close(trace);
+    return true;
+}
+
+void say_nan_verdict(const struct request *request, const char *path)
+{
+    if (!say_view(request, path, request->json ? VIEW_NAN_JSON : VIEW_NAN))
+        say("for what --nan has found, run flyrec report --nan on the trace");
+}
+
+void say_last_points(const struct request *request, const char *path)
+{
+    if (!request->json && !say_view(request, path, VIEW_LAST_POINTS))
+        say("for the last trace point of each work-item, run flyrec report on the trace");
+}
+
+/* Nothing may be written before that is known, so it takes a reading of its own. */
+static bool check_image(const struct elf_formats *image, const char *path, struct error *error)
+{
+    struct trace *trace = trace_open(path, error);
+    struct catalog catalog;
+    bool found = false;
+
+    if (!trace)
+        return false;
+    catalog_init(&catalog);
+    for (const struct event *event; !found && (event = trace_next(trace));) {
+        catalog_feed(&catalog, event);
+        found = elf_formats_match(image, event);
+    }
+    found = found || elf_formats_check(image, &catalog, error);
+    catalog_free(&catalog);
+    trace_close(trace);
+    return found;
+}
+
+static bool open_screen(struct screen *screen, const struct request *request, const char *input,
+                        struct error *error)
+{
+    const char *path = request->parse_file;
+
+    if (!path) {
+        screen_open(screen, request);
+        return true;
+    }
+    if (output_is_same_file(path, input) ||
+        (request->elf_file && output_is_same_file(path, request->elf_file)))
+        return fail(error, "%s is an input; --parse-file names the text to write", path);
+    *screen = (struct screen){{open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)}};
+    return screen->printer.fd >= 0 || fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)
 {
+    const char *path = request->operand_count ? request->operands[0] : DEFAULT_TRACE;
+    struct elf_formats image = {0};
     struct error error;
     struct trace *trace =
-        trace_open(request->operand_count ? request->operands[0] : DEFAULT_TRACE, &error);
+        !request->elf_file || (elf_formats_load(&image, request->elf_file, &error) &&
+                               check_image(&image, path, &error))
+            ? trace_open(path, &error)
+            : NULL;
     struct screen screen;
     struct view view;
 
-    if (!trace) {
+    if (!trace || !open_screen(&screen, request, path, &error)) {
         say("%s", error.message);
+        if (trace)
+            trace_close(trace);
+        text_free(&image.facts);
         return EXIT_BAD_INPUT;
     }
-    screen_open(&screen, request);
-    view_start(
-        &view, kind, &screen.printer, &request->settings, request->messages,
-        (struct listing_options){false, request->names_only, request->times, request->source});
+    start_view(&view, kind, &screen.printer, request, trace);
+    device_decoder_add_facts(&view.decoder, &image.facts);
+    text_free(&image.facts);
     if (kind == VIEW_LISTING || kind == VIEW_SUMMARY)
         retention_print_heading(&screen.printer, &trace->facts);
-    view.joiner.source_is_incomplete = trace->truncated;
     for (const struct event *event; !screen.printer.problem && (event = trace_next(trace));)
         view_feed(&view, event);
     view.joiner.source_is_incomplete |= trace->problem.message[0] != '\0';

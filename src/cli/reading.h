@@ -17,3 +17,4 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
 
 /* On standard error, for a trace that has just been written. */
 void say_nan_verdict(const struct request *request, const char *path);
+void say_last_points(const struct request *request, const char *path);

@@ -19,7 +19,7 @@ struct source {
     struct scan scan;
     struct arena mapped;
     struct arena *arena; /* the scan's image, or `mapped` */
-    bool in_use;
+    bool in_use, is_mapped;
 };
 
 /* Opening a pipe would take its writer from the scan. */
@@ -53,6 +53,10 @@ static bool open_source(struct source *source, const struct request *request, st
     else if (source->in_use && !snapshot_take(&source->scan.image, &source->mapped))
         say("some ring goes round faster than it can be copied, so its part ends a little later "
             "than the others'; more sub-buffers would help");
+    /* Outlets are not made of pages, so they are read from the file itself. */
+    source->is_mapped = source->in_use || (source->scan.is_arena_file &&
+                                           arena_open(&source->mapped, source->path, ARENA_PRIVATE,
+                                                      &(struct error){0}));
     if (source->scan.problem)
         say("cannot read all of %s: %s", source->path, strerror(source->scan.problem));
     if (source->scan.others.length && !request->arena)
@@ -64,7 +68,7 @@ static bool open_source(struct source *source, const struct request *request, st
 static void close_source(struct source *source)
 {
     scan_free(&source->scan);
-    if (source->in_use)
+    if (source->is_mapped)
         arena_close(&source->mapped);
 }
 
@@ -73,6 +77,8 @@ static bool write_trace(struct writing *writing, const struct source *source)
     struct recording *recording = &writing->recording;
 
     recording->drain->damaged_pages = source->scan.image.damaged_pages;
+    if (source->is_mapped)
+        recording->drain->outlets.arena = &source->mapped;
     if (*source->spool && !recording_resume(recording, source->spool))
         say("the spool %s is gone, so only the events that are still in the arena are recovered",
             source->spool);
@@ -100,15 +106,6 @@ static void remove_source(const struct source *source)
     }
 }
 
-/* The default name of the output is no reason to push the input aside. */
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool recover(const struct request *request, const struct source *source)
 {
     struct writing writing;
@@ -116,7 +113,8 @@ static bool recover(const struct request *request, const struct source *source)
     if (!writing_start(&writing, request, source->arena, (pid_t)source->arena->header->program))
         return false;
 
-    bool clashes = is_same_file(writing.path, source->path);
+    /* The default name of the output is no reason to push the input aside. */
+    bool clashes = output_is_same_file(writing.path, source->path);
     bool written = !clashes && write_trace(&writing, source);
 
     if (clashes)

@@ -37,14 +37,24 @@ bool writing_start(struct writing *writing, const struct request *request, struc
 bool writing_finish(struct writing *writing)
 {
     const struct drain *drain = writing->recording.drain;
+    const struct cap *cap = &writing->recording.cap;
     bool written = recording_finish(&writing->recording, &writing->facts);
 
     /* The catalog was not shown the calls, nor most messages. */
     writing->catalog.messages += drain->messages;
-    writing->catalog.events = drain->events;
+    writing->catalog.events = drain->events + cap->marks - min_u64(cap->removed, drain->events);
     writing->catalog.calls = drain->calls;
-    writing->catalog.lost = drain->lost;
+    writing->catalog.lost = drain->lost + cap->removed;
+    writing->catalog.device_points += drain->outlets.points;
+    writing->catalog.device_lost = drain->device_lost;
     return written;
+}
+
+void writing_say_unwritten(const struct writing *writing, const char *arena_path)
+{
+    say("cannot write %s: %s; once the program has ended, what was recorded can be saved with: "
+        "flyrec recover %s -o FILE",
+        writing->path, strerror(writing->recording.problem), arena_path);
 }
 
 static void report_as_json(const struct writing *writing, struct text *out)
@@ -69,7 +79,8 @@ void writing_report(const struct writing *writing, const struct request *request
     if (request->json) {
         report_as_json(writing, &out);
     } else if (!request->quiet && catalog->events) {
-        if (catalog->calls || !facts_find(&writing->facts, "channel", NULL))
+        if (!writing->recording.cap.removed &&
+            (catalog->calls || !facts_find(&writing->facts, "channel", NULL)))
             text_printf(&out, "%" PRIu64 " call%s in ", catalog->calls, plural(catalog->calls));
         text_printf(&out, "%" PRIu64 " event%s, ", catalog->events, plural(catalog->events));
         text_add_size(&out, writing->recording.bytes);

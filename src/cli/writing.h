@@ -20,6 +20,9 @@ bool writing_start(struct writing *writing, const struct request *request, struc
 /* Like recording_finish(). */
 bool writing_finish(struct writing *writing);
 
+/* Says why it cannot be written, and how to get at the events all the same. */
+void writing_say_unwritten(const struct writing *writing, const char *arena_path);
+
 /* Says on standard error what was written, unless the request is for quiet. */
 void writing_report(const struct writing *writing, const struct request *request);
 

@@ -2,20 +2,36 @@
 #include "collect/drain.h"
 
 #include "arena/futex.h"
+#include "collect/page_builder.h"
+#include "schema/list.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
-static void learn_format(struct formats *formats, const struct record *record)
+#define OWNER_CHECK_NS NS_PER_SECOND
+
+static void learn_point(struct drain *drain, const char *description)
+{
+    const char *digits = description;
+    uint64_t id;
+
+    if (take_number(&digits, &id) && id <= UINT16_MAX && !drain->formats.by_id[id] &&
+        formats_add_point(&drain->formats, description))
+        device_formats_add(&drain->outlets.formats, drain->formats.by_id[id]);
+}
+
+static void learn_format(struct drain *drain, const struct record *record)
 {
     struct span description = {record->payload + sizeof(struct common_fields),
                                record->size - sizeof(struct common_fields)};
 
     if (record_type_id(record) == TYPE_POINT)
-        formats_add_point(formats, span_string(description));
+        learn_point(drain, span_string(description));
     else
-        formats_add_described(formats, description);
+        formats_add_described(&drain->formats, description);
 }
 
 static void read_formats(struct drain *drain)
@@ -29,8 +45,15 @@ static void read_formats(struct drain *drain)
         while (drain->streams[i]->kind == RING_FORMATS &&
                ring_read(&drain->streams[i]->reader, RING_EVERYTHING, &page))
             for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);)
-                learn_format(&drain->formats, &record);
+                learn_format(drain, &record);
     }
+}
+
+static bool is_outside_window(const struct drain *drain, const struct record *record)
+{
+    return drain->window_end &&
+           drain->formats.by_id[record_type_id(record)]->role == FORMAT_POINT &&
+           (record->time < drain->window_start || record->time >= drain->window_end);
 }
 
 static bool accept_record(void *context, const struct record *record)
@@ -46,6 +69,8 @@ static bool accept_record(void *context, const struct record *record)
         if (!format)
             return false;
     }
+    if (UNLIKELY(is_outside_window(drain, record)))
+        return true;
     drain->events++;
     if (format->role == FORMAT_POINT) {
         drain->messages++;
@@ -70,23 +95,120 @@ static struct drain_stream *add_stream(struct drain *drain, uint32_t ring, enum 
     return stream;
 }
 
+static void refresh_formats(void *drain)
+{
+    drain_refresh(drain);
+}
+
+static void add_own_format(struct drain *drain, const struct event_type *type, uint16_t id)
+{
+    char text[2048];
+
+    formats_add_described(&drain->formats,
+                          (struct span){text, event_type_describe(type, id, text, sizeof text)});
+}
+
 struct drain *drain_create(struct arena *arena)
 {
     struct drain *drain = xzalloc(sizeof *drain);
-    char text[1024];
 
     drain->arena = arena;
+    /* An image has no file, and so no outlets. */
+    drain->outlets.arena = arena->bytes ? arena : NULL;
+    drain->outlets.refresh = refresh_formats;
+    drain->outlets.owner = drain;
     drain->by_ring = xzalloc(arena->ring_slots * sizeof(struct drain_stream *));
-    formats_add_described(
-        &drain->formats,
-        (struct span){text, event_type_describe(&gap_schema, TYPE_GAP, text, sizeof text)});
+    add_own_format(drain, &gap_schema, TYPE_GAP);
     return drain;
+}
+
+static struct drain_stream *stream_of_outlet(struct drain *drain, uint32_t ring)
+{
+    struct drain_stream *stream = map_get(&drain->outlet_streams, ring);
+
+    if (!drain->outlet_streams.count) {
+        add_own_format(drain, &device_record_schema, TYPE_DEVICE_RECORD);
+        add_own_format(drain, &device_end_schema, TYPE_DEVICE_END);
+        add_own_format(drain, &device_gap_schema, TYPE_DEVICE_GAP);
+    }
+    if (!stream)
+        map_set(&drain->outlet_streams, ring, stream = add_stream(drain, ring, RING_EVENTS));
+    return stream;
+}
+
+/* A process may have died between taking its place in the file and marking it. */
+static void find_outlets(struct drain *drain)
+{
+    const struct arena *arena = drain->outlets.arena;
+    uint64_t made = arena ? outlets_made(arena) : 0;
+    int fd = made != drain->outlets_found
+                 ? open(arena->path, O_CLOEXEC | (arena->is_shared ? O_RDWR : O_RDONLY))
+                 : -1;
+    struct stat status;
+
+    if (fd < 0)
+        return;
+    drain->outlets_found = made;
+
+    uint64_t end =
+        fstat(fd, &status) == 0 ? min_u64(outlets_end(arena), (uint64_t)status.st_size) : 0;
+
+    for (uint64_t at = outlets_start(arena); at < end;) {
+        uint32_t ring = FIRST_OUTLET_RING + (uint32_t)(at / OUTLET_GRANULE);
+        const struct drain_stream *known = map_get(&drain->outlet_streams, ring);
+        struct outlet_stream *outlet = known && known->outlet
+                                           ? known->outlet
+                                           : outlet_stream_open(&drain->outlets, fd, at, ring);
+
+        if (outlet)
+            stream_of_outlet(drain, ring)->outlet = outlet;
+        at += outlet ? outlet_stream_bytes(outlet) : OUTLET_GRANULE;
+    }
+    close(fd);
+}
+
+static void check_owners(struct drain *drain)
+{
+    uint64_t now = drain->outlet_streams.count ? clock_ns(TRACE_CLOCK) : 0;
+
+    if (now - drain->owners_checked < OWNER_CHECK_NS)
+        return;
+    drain->owners_checked = now;
+    map_for_each (slot, &drain->outlet_streams)
+        if (((struct drain_stream *)slot->value)->outlet)
+            outlet_stream_check_owner(((struct drain_stream *)slot->value)->outlet);
+}
+
+bool drain_has_open_launch(const struct drain *drain)
+{
+    map_for_each (slot, &drain->outlet_streams) {
+        const struct drain_stream *stream = slot->value;
+
+        if (stream->outlet && outlet_stream_has_open_launch(stream->outlet))
+            return true;
+    }
+    return false;
+}
+
+bool drain_has_busy_outlet(const struct drain *drain)
+{
+    map_for_each (slot, &drain->outlet_streams) {
+        const struct drain_stream *stream = slot->value;
+
+        if (stream->outlet && outlet_stream_is_busy(stream->outlet))
+            return true;
+    }
+    return false;
 }
 
 void drain_destroy(struct drain *drain)
 {
-    for (size_t i = 0; i < drain->count; i++)
+    for (size_t i = 0; i < drain->count; i++) {
+        outlet_stream_close(drain->streams[i]->outlet);
         free(drain->streams[i]);
+    }
+    map_free(&drain->outlet_streams, NULL);
+    device_formats_free(&drain->outlets.formats);
     formats_free(&drain->formats);
     free(drain->streams);
     free(drain->by_ring);
@@ -108,10 +230,14 @@ void drain_refresh(struct drain *drain)
         stream->reader.context = drain;
     }
     read_formats(drain);
+    find_outlets(drain);
+    check_owners(drain);
 }
 
 struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
 {
+    if (ring >= FIRST_OUTLET_RING && ring != NO_RING)
+        return stream_of_outlet(drain, ring);
     if (ring >= drain->arena->ring_slots)
         return NULL;
     if (!drain->by_ring[ring]) {
@@ -123,6 +249,8 @@ struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
 
 bool drain_take_call(struct drain_stream *stream)
 {
+    if (stream->outlet)
+        return outlet_stream_is_busy(stream->outlet);
     /* Relaxed: it is set in call_collector(), and published by the doorbell. */
     return stream->reader.ring && __atomic_load_n(&stream->reader.ring->urgent, __ATOMIC_RELAXED) &&
            __atomic_exchange_n(&stream->reader.ring->urgent, 0, __ATOMIC_RELAXED);
@@ -133,19 +261,12 @@ static bool write_gap(const struct drain_stream *stream, struct page *out)
     const struct drain *drain = stream->drain;
     const struct ring_reader *reader = &stream->reader;
     uint64_t lost = reader->ring ? ring_lost_at_end(reader) : drain->arena->header->unplaced;
-    struct {
-        uint32_t header;
-        struct common_fields common;
-        uint32_t events[2];
-    } record = {
-        (sizeof record - 4) / 4, {.type = TYPE_GAP}, {(uint32_t)lost, (uint32_t)(lost >> 32)}};
+    uint64_t time =
+        reader->ring ? max_u64(reader->ring->dropped_at, reader->position.time) : drain->latest;
 
     if (!lost || lost >= IMPLAUSIBLE_EVENTS)
         return false;
-    out->timestamp = max_u64(reader->ring ? max_u64(reader->ring->dropped_at, reader->position.time)
-                                          : drain->latest,
-                             drain->arena->header->created);
-    memcpy(out->data, &record, sizeof record);
+    page_builder_start_gap(out, max_u64(time, drain->arena->header->created), TYPE_GAP, 0, lost);
     out->trailer = (struct page_trailer){
         .sequence = reader->position.sequence,
         .first_event = reader->position.events + lost,
@@ -155,7 +276,6 @@ static bool write_gap(const struct drain_stream *stream, struct page *out)
         .version = PAGE_VERSION,
         .magic = PAGE_MAGIC,
     };
-    page_seal(out, sizeof record, lost);
     return true;
 }
 
@@ -189,7 +309,50 @@ static void find_channel(struct drain_stream *stream, const struct page *page)
     }
 }
 
-bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page *out)
+static bool read_outlet(struct drain_stream *stream, struct page *out)
+{
+    struct drain *drain = stream->drain;
+    uint64_t events = drain->outlets.events;
+    uint64_t time = !drain->end_time ? clock_ns(TRACE_CLOCK)
+                    : drain->end_time == UINT64_MAX
+                        ? max_u64(drain->latest, drain->arena->header->created)
+                        : drain->end_time;
+
+    if (!stream->outlet ||
+        !outlet_stream_read(stream->outlet, max_u64(time, stream->reader.position.time),
+                            drain->end_time != 0, out))
+        return false;
+    stream->reader.position.time = out->timestamp;
+    drain->events += drain->outlets.events - events;
+    drain->lost += page_lost(out);
+    drain->device_lost += page_lost(out);
+    return true;
+}
+
+/* Returns whether anything is left. */
+static bool cut_to_window(const struct drain *drain, struct page *page)
+{
+    const struct page whole = *page;
+    struct page_builder builder = {0};
+    struct page_cursor cursor;
+    struct record record;
+
+    for (page_cursor_start(&cursor, &whole); page_cursor_next(&cursor, &record);) {
+        if (is_outside_window(drain, &record))
+            continue;
+        if (!builder.page)
+            builder = page_builder_start(page, record.time);
+
+        uint8_t *payload = page_builder_add(&builder, record.time, record.size);
+
+        if (payload)
+            memcpy(payload, record.payload, record.size);
+    }
+    page_seal(page, builder.length, page_lost(&whole));
+    return builder.length != 0;
+}
+
+static bool read_ring(struct drain_stream *stream, enum ring_reach reach, struct page *out)
 {
     struct drain *drain = stream->drain;
     struct ring_reader *reader = &stream->reader;
@@ -209,12 +372,28 @@ bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page 
             return false;
         drain->events++;
     }
-    drain->lost += page_lost(out);
     return true;
+}
+
+bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page *out)
+{
+    struct drain *drain = stream->drain;
+
+    if (stream->ring >= FIRST_OUTLET_RING && stream->ring != NO_RING)
+        return read_outlet(stream, out);
+    while (read_ring(stream, reach, out)) {
+        if (!drain->window_end || cut_to_window(drain, out)) {
+            drain->lost += page_lost(out);
+            return true;
+        }
+    }
+    return false;
 }
 
 void drain_release(struct drain_stream *stream)
 {
+    if (stream->outlet)
+        outlet_stream_release(stream->outlet);
     if (!stream->reader.ring || stream->released == stream->reader.position.sequence)
         return;
     /* Whoever reads the arena after a visit needs them too. */
@@ -231,9 +410,10 @@ void drain_skip(struct drain_stream *stream, const struct page *taken)
     struct page_cursor cursor;
     struct record record;
 
-    if (taken->trailer.sequence > position->sequence)
+    if (taken->trailer.sequence > position->sequence && stream->ring < FIRST_OUTLET_RING)
         note_overwritten(stream, taken);
-    *position = (struct ring_position){taken->trailer.sequence + 1, taken->trailer.first_event};
+    *position = (struct ring_position){taken->trailer.sequence + !taken->trailer.next,
+                                       taken->trailer.first_event, .offset = taken->trailer.next};
     for (page_cursor_start(&cursor, taken); page_cursor_next(&cursor, &record);)
         position->events += accept_record(stream->drain, &record) && record_is_event(&record);
     find_channel(stream, taken);

@@ -3,17 +3,20 @@
 #pragma once
 
 #include "arena/arena.h"
+#include "collect/outlet_stream.h"
 #include "ring/reader.h"
 #include "tracedat/event.h"
 
 #define NO_RING UINT32_MAX
+#define FIRST_OUTLET_RING 0x80000000u /* plus the granule that it begins at */
 
 struct drain_stream {
     struct drain *drain;
     uint32_t ring; /* NO_RING for the stream that reports events that found no ring */
     enum ring_kind kind;
     struct ring_reader reader;
-    uint64_t released; /* the position's sequence at the last release */
+    struct outlet_stream *outlet; /* in place of that, for a device's */
+    uint64_t released;            /* the position's sequence at the last release */
     bool ended;
     uint64_t overwritten;   /* events */
     uint64_t complete_from; /* none after this time was */
@@ -31,6 +34,12 @@ struct drain {
     uint64_t events, calls, messages, lost; /* in the pages read so far */
     uint64_t overwritten;                   /* of the lost */
     uint64_t damaged_pages;
+    struct outlet_context outlets; /* its `arena` may be set to the file that an image is of */
+    uint64_t outlets_found, device_lost;
+    uint64_t owners_checked;   /* when */
+    struct map outlet_streams; /* by ring */
+    uint64_t window_start,
+        window_end; /* if the second is set, channels' events outside are left out */
     /*
      * Optional. Sees all but messages, and calls that went well: unordered, and without owner or
      * fragments.
@@ -47,6 +56,12 @@ void drain_refresh(struct drain *drain);
 
 /* Whether the ring's writer has asked to be drained since this was last called. */
 bool drain_take_call(struct drain_stream *stream);
+
+/* Whether a device may be writing. It cannot call, so it has to be looked after. */
+bool drain_has_busy_outlet(const struct drain *drain);
+
+/* Whether a launch with trace points had not ended when its outlet was last looked at. */
+bool drain_has_open_launch(const struct drain *drain);
 
 /* For spooled pages, even of a ring that has none left in the arena. NULL for a wild number. */
 struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring);

@@ -35,7 +35,7 @@ static bool link_under_plain_name(char library[static PATH_MAX], struct error *e
     return linked || fail(error, "cannot preload %s: its path has a space or a colon", library);
 }
 
-static bool find_library(char library[static PATH_MAX], struct error *error)
+bool environment_find_library(char library[static PATH_MAX], struct error *error)
 {
     char self[PATH_MAX] = "";
 
@@ -72,7 +72,7 @@ bool environment_build(struct environment *environment, const struct settings *s
     char library[PATH_MAX];
 
     *environment = (struct environment){0};
-    if (!find_library(library, error))
+    if (!environment_find_library(library, error))
         return false;
     add_to_list(environment, "LD_PRELOAD", library, true);
     /* Last, because ocl-icd leaves only the first layer to the program's children. */

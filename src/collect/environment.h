@@ -14,4 +14,7 @@ bool environment_build(struct environment *environment, const struct settings *s
                        struct error *error);
 
 void environment_add(struct environment *environment, const char *name, const char *value);
+/* The library that is preloaded. */
+bool environment_find_library(char library[static PATH_MAX], struct error *error);
+
 void environment_free(struct environment *environment);

@@ -7,6 +7,7 @@
 #include "collect/executable.h"
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -19,6 +20,7 @@
 
 /* How long a process that outlives the program has to make its first accelerator call. */
 #define ORPHAN_GRACE_NS (2 * NS_PER_SECOND)
+#define MAX_GENERATIONS 64
 #define ORPHAN_POLL_NS (50 * NS_PER_MS)
 
 static const int passed_signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
@@ -156,7 +158,7 @@ int launch_go(struct launch *launch)
     if (obstacle)
         say("%s %s, so flyrec's library cannot be loaded into it; it runs untraced",
             launch->argv[0], obstacle);
-    launch->obstructed = obstacle != NULL;
+    launch->obstacle = obstacle;
     launch->arena.header->program = (uint32_t)launch->pid;
     if (!write_all(launch->control, "!", 1) ||
         read(launch->control, &problem, sizeof problem) <= 0) {
@@ -181,7 +183,7 @@ static bool reap(struct launch *launch)
         launch->ended = true;
         launch->ended_at = clock_ns(CLOCK_MONOTONIC);
         launch->status = status;
-        launch->interrupted = asked_to_stop;
+        launch->interrupted = asked_to_stop || launch->was_ended;
         asked_to_stop = 0;
     }
     return pid == 0;
@@ -209,6 +211,34 @@ bool launch_wait(struct launch *launch, uint64_t timeout_ns)
                 launch->ended ? min_u64(timeout_ns, ORPHAN_POLL_NS) : timeout_ns);
     doorbell_seen = futex_read(doorbell);
     return reap(launch) && (!launch->ended || follows_orphans(launch));
+}
+
+/* The pid is from shared memory, or from another namespace, so it may be anybody's. */
+static bool is_descendant(pid_t pid)
+{
+    struct text status = {0};
+
+    for (size_t steps = 0; pid > 1 && pid != getpid() && steps < MAX_GENERATIONS; steps++) {
+        char *path = xasprintf("/proc/%d/status", pid);
+        const char *parent;
+
+        status.length = 0;
+        parent =
+            read_file(path, 1u << 16, &status) ? strstr(text_string(&status), "\nPPid:") : NULL;
+        pid = parent ? (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
+        free(path);
+    }
+    text_free(&status);
+    return pid == getpid();
+}
+
+void launch_end(struct launch *launch, pid_t culprit, int signal)
+{
+    if (culprit != launch->pid && culprit != getpid() && is_descendant(culprit))
+        kill(culprit, signal);
+    if (!launch->ended)
+        kill(launch->pid, signal);
+    launch->was_ended = true;
 }
 
 void launch_close(struct launch *launch, bool keep_arena)

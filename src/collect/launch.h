@@ -12,10 +12,10 @@ struct launch {
     char **argv;
     char *path;
     pid_t pid;
-    int control;     /* to the child, which waits for our word and reports a failed exec */
-    bool obstructed; /* it cannot be traced, and the user has been told why */
+    int control;          /* to the child, which waits for our word and reports a failed exec */
+    const char *obstacle; /* why it cannot be traced, as the user has been told; or NULL */
     bool ended;
-    bool interrupted;
+    bool interrupted, was_ended;
     int status; /* from wait */
     uint64_t ended_at;
     bool said_waiting;
@@ -39,6 +39,9 @@ int launch_go(struct launch *launch);
  * happened since the last call. Returns false once nothing is left to follow.
  */
 bool launch_wait(struct launch *launch, uint64_t timeout_ns);
+
+/* Signals the program, and `culprit` too if that is one of its descendants. */
+void launch_end(struct launch *launch, pid_t culprit, int signal);
 
 void launch_close(struct launch *launch, bool keep_arena);
 

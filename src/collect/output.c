@@ -98,6 +98,22 @@ char *output_absolute_path(const char *path)
     return resolved;
 }
 
+bool output_is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    if (stat(a, &first) == 0 && stat(b, &second) == 0)
+        return S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+               first.st_ino == second.st_ino;
+
+    char *paths[] = {output_absolute_path(a), output_absolute_path(b)};
+    bool same = strcmp(paths[0], paths[1]) == 0;
+
+    free(paths[0]);
+    free(paths[1]);
+    return same;
+}
+
 bool output_prepare(struct output *output, const char *path, struct error *error)
 {
     struct stat status;

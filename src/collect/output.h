@@ -15,6 +15,9 @@ const char *output_rank(void);
 /* On the heap, with links resolved as far as the path exists. */
 char *output_absolute_path(const char *path);
 
+/* Whether two paths, which need not exist, name one file. Devices and pipes never count. */
+bool output_is_same_file(const char *a, const char *b);
+
 struct output {
     char *path;    /* with links resolved */
     char *scratch; /* the start of the names of the files that are used on the way */

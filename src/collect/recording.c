@@ -57,12 +57,37 @@ static void note_tasks(struct recording *recording, const struct page *page)
         note_task(recording, record_tid(&record), owner);
 }
 
-static bool store(struct recording *recording, const struct drain_stream *stream,
-                  const struct page *pages, size_t count)
+struct batch {
+    struct recording *recording;
+    const struct drain_stream *stream;
+    const struct page *pages;
+    size_t count;
+};
+
+static void write_batch(void *context)
 {
-    if (!spool_add(&recording->spool, stream->ring, stream->kind == RING_DEFINITIONS, pages,
-                   count)) {
+    const struct batch *batch = context;
+    struct recording *recording = batch->recording;
+    uint32_t ring = batch->stream->ring;
+    bool is_definition = batch->stream->kind == RING_DEFINITIONS;
+
+    if (!(recording->cap.bytes
+              ? cap_add(&recording->cap, &recording->spool, ring, is_definition, batch->pages,
+                        batch->count)
+              : spool_add(&recording->spool, ring, is_definition, batch->pages, batch->count)))
         recording->problem = errno;
+}
+
+bool recording_store(struct recording *recording, const struct drain_stream *stream,
+                     const struct page *pages, size_t count)
+{
+    struct batch batch = {recording, stream, pages, count};
+
+    if (count && !recording->problem) {
+        worker_give(recording->writer, write_batch, &batch);
+        worker_wait(recording->writer);
+    }
+    if (recording->problem) {
         drain_give_up(recording->drain);
         return false;
     }
@@ -80,15 +105,16 @@ static bool collect_batch(struct recording *recording, struct drain_stream *stre
     while (!recording->problem && count < SPOOL_MAX_PAGES &&
            drain_read(stream, reach, &recording->batch[count]))
         count++;
-    if (recording->problem || (count && !store(recording, stream, recording->batch, count)))
+    if (!recording_store(recording, stream, recording->batch, count))
         return false;
     /* Only now: until its chunk is written, the arena has the only copy of a page. */
     drain_release(stream);
     return count == SPOOL_MAX_PAGES;
 }
 
-void recording_collect(struct recording *recording, bool all)
+bool recording_collect(struct recording *recording, bool all)
 {
+    bool has_more = false;
     struct drain *drain = recording->drain;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
@@ -102,8 +128,9 @@ void recording_collect(struct recording *recording, bool all)
 
         /* A writer that has more calls again, and the others get their turn. */
         if (drain_take_call(stream) || all)
-            collect_batch(recording, stream, RING_CLOSED_PAGES);
+            has_more |= collect_batch(recording, stream, RING_CLOSED_PAGES);
     }
+    return has_more;
 }
 
 void recording_catch_up(struct recording *recording)
@@ -128,7 +155,7 @@ static bool resume_chunk(void *context, uint32_t ring, const struct page *pages,
         return true;
     for (size_t i = 0; i < count; i++)
         drain_skip(stream, &pages[i]);
-    return store(recording, stream, pages, count);
+    return recording_store(recording, stream, pages, count);
 }
 
 bool recording_resume(struct recording *recording, const char *spool_path)
@@ -149,14 +176,34 @@ static void list_tasks(const struct recording *recording, struct text *list)
     }
 }
 
-static void write_trace(struct recording *recording, const struct text *facts)
+static bool fit_to_cap(struct recording *recording, const struct trace_head *head,
+                       struct text *facts)
+{
+    const size_t room_for_the_fact = 32;
+    struct cap *cap = &recording->cap;
+    struct text bytes = {0};
+
+    head_write(head, &bytes);
+
+    bool fitted = cap_finish(cap, &recording->spool, bytes.length + room_for_the_fact);
+
+    if (cap->removed)
+        facts_add(facts, cap->evicts ? "evicted" : "past_cap", "%" PRIu64, cap->removed);
+    text_free(&bytes);
+    return fitted;
+}
+
+static void write_trace(struct recording *recording, struct text *facts)
 {
     struct text tasks = {0};
     struct trace_head head = {&recording->drain->formats, &tasks, facts};
-    int fd = output_begin(&recording->output);
     struct stat status = {0};
 
     list_tasks(recording, &tasks);
+
+    int fd = !recording->cap.bytes || fit_to_cap(recording, &head, facts)
+                 ? output_begin(&recording->output)
+                 : -1;
     if (fd < 0 || !output_end(&recording->output, fd,
                               spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0))
         recording->problem = errno;
@@ -164,16 +211,23 @@ static void write_trace(struct recording *recording, const struct text *facts)
     text_free(&tasks);
 }
 
-bool recording_finish(struct recording *recording, struct text *facts)
+void recording_take_the_rest(struct recording *recording)
 {
     struct drain *drain = recording->drain;
-    const struct arena_header *header = drain->arena->header;
 
     for (size_t i = 0; i < drain->count; i++)
         while (collect_batch(recording, drain->streams[i], RING_EVERYTHING))
             continue;
     /* Only now, or a writer that is still running would overwrite what is being read. */
     drain_give_up(drain);
+}
+
+bool recording_finish(struct recording *recording, struct text *facts)
+{
+    struct drain *drain = recording->drain;
+    const struct arena_header *header = drain->arena->header;
+
+    recording_take_the_rest(recording);
     histories_store(facts, drain);
     facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
     /* An image may have been found without its header. */
@@ -192,6 +246,7 @@ void recording_close(struct recording *recording, bool keep_spool)
     if (!keep_spool)
         unlink(recording->spool.path);
     spool_close(&recording->spool);
+    cap_free(&recording->cap);
     output_free(&recording->output);
     drain_destroy(recording->drain);
     map_free(&recording->tasks, free);

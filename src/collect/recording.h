@@ -2,9 +2,10 @@
 /* From an arena's rings, through a spool, to a finished trace. */
 #pragma once
 
+#include "collect/cap.h"
 #include "collect/drain.h"
 #include "collect/output.h"
-#include "collect/spool.h"
+#include "util/worker.h"
 
 /*
  * Writers call when they have a batch; this is for the pages of those that never get one together.
@@ -15,6 +16,8 @@ struct recording {
     struct drain *drain;
     struct output output;
     struct spool spool;
+    struct cap cap; /* these two may be set after recording_start() */
+    struct worker *writer;
     struct map tasks; /* names by tid */
     struct page *batch;
     uint64_t last_housekeeping;
@@ -25,8 +28,13 @@ struct recording {
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
                      struct error *error);
 
-/* Spools the full pages of the rings that have asked for it; or of all, now and then or if told. */
-void recording_collect(struct recording *recording, bool all);
+/* For pages that the caller has read from the drain. False once there is a `problem`. */
+bool recording_store(struct recording *recording, const struct drain_stream *stream,
+                     const struct page *pages, size_t count);
+
+/* Spools the full pages of the rings that have asked for it; or of all, now and then or if told.
+ * Returns whether there is more already. */
+bool recording_collect(struct recording *recording, bool all);
 
 /* Spools the full pages that all rings hold now, however many there are. */
 void recording_catch_up(struct recording *recording);
@@ -36,6 +44,9 @@ void recording_catch_up(struct recording *recording);
  * found.
  */
 bool recording_resume(struct recording *recording, const char *spool_path);
+
+/* After drain_end(), for a caller whose facts depend on the last events. */
+void recording_take_the_rest(struct recording *recording);
 
 /*
  * Takes the rest, and writes the trace with these facts and the arena's. False if it has a

@@ -58,7 +58,8 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 
     if (fd < 0)
         return fail(error, "%s", strerror(errno));
-    *spool = (struct spool){fd, xstrdup(path), sizeof header, .plain_budget = plain_budget(fd)};
+    *spool =
+        (struct spool){fd, xstrdup(path), sizeof header, arena, .plain_budget = plain_budget(fd)};
     if (write_all(fd, &header, sizeof header))
         return true;
     error_set(error, "%s", strerror(errno));
@@ -118,18 +119,25 @@ static bool append_plain(struct spool *spool, uint32_t ring, size_t count)
     return true;
 }
 
-bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
-               size_t count)
+static struct spool_stream *stream_of(struct spool *spool, uint32_t ring, bool first)
 {
-    struct spool_stream *stream = map_get(&spool->streams, ring), *streams[PACKER_CHUNKS];
-    uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - spool->last_chunk;
-    size_t chunks = 0;
+    struct spool_stream *stream = map_get(&spool->streams, ring);
 
     if (!stream) {
         stream = xzalloc(sizeof *stream);
         stream->order = (uint64_t)!first << 32 | ring;
         map_set(&spool->streams, ring, stream);
     }
+    return stream;
+}
+
+bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
+               size_t count)
+{
+    struct spool_stream *stream = stream_of(spool, ring, first), *streams[PACKER_CHUNKS];
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), since = now - spool->last_chunk;
+    size_t chunks = 0;
+
     for (size_t at = 0; at < count; at += BATCH_PAGES) {
         spool->packer.plain[chunks] =
             (struct span){pages + at, min_u64(count - at, BATCH_PAGES) * PAGE_BYTES};
@@ -158,6 +166,23 @@ static bool read_data(int fd, uint64_t end, size_t size, struct text *buffer)
 {
     buffer->length = 0;
     return read_all_at(fd, text_extend(buffer, size), size, end - size);
+}
+
+bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t offset, bool first)
+{
+    struct text *buffer = &spool->packer.packed[0];
+    struct spool_entry entry;
+
+    if (!read_entry(from->fd, &offset, &entry) ||
+        !read_data(from->fd, offset, entry.chunk.packed, buffer) ||
+        !append(spool, &entry, buffer->data, buffer->length))
+        return false;
+
+    struct stream_extent *extent = &stream_of(spool, entry.ring, first)->extent;
+
+    extent->chunks++;
+    extent->bytes += sizeof entry.chunk + entry.chunk.packed;
+    return true;
 }
 
 /* Appends a compressed copy of each plain chunk, in their order. */

@@ -16,10 +16,13 @@
 
 #define SPOOL_MAX_PAGES (PACKER_CHUNKS * BATCH_PAGES) /* in one spool_add() */
 
+#define SPOOL_BYTES_OF_ITS_OWN 4 /* of each chunk, which the trace does not have */
+
 struct spool {
     int fd;
     char *path;
     uint64_t bytes;
+    uint64_t arena;
     uint64_t last_chunk;    /* when it came */
     uint64_t plain_budget;  /* bytes that may still be stored without compression */
     uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
@@ -33,6 +36,9 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 /* These two set errno when they fail. `first` puts the stream ahead of the others in the file. */
 bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
                size_t count);
+
+/* Adds the compressed chunk that begins at that offset of another spool. */
+bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t offset, bool first);
 
 /* Writes the whole trace to `fd`. It fills in the head's streams. */
 bool spool_join(struct spool *spool, struct trace_head head, int fd);

@@ -10,6 +10,7 @@
 
 #define WRAPPER_MAGIC 0x466243b1
 #define FATBIN_MAGIC 0xba55ed50
+#define MEMBER_PTX 1
 #define MEMBER_CUBIN 2
 #define MEMBER_DEBUG 0x2
 #define MEMBER_LZ4 0x2000
@@ -137,47 +138,80 @@ static struct span section_named(struct span cubin, const char *name)
     return string_span(NULL);
 }
 
-static char *cubin_declarations(struct span cubin)
+static void take_declarations(void *result, struct span cubin)
 {
     struct span info = section_named(cubin, ".debug_info");
 
-    return info.size ? dwarf_declarations(info, section_named(cubin, ".debug_abbrev")) : NULL;
+    if (info.size)
+        *(char **)result = dwarf_declarations(info, section_named(cubin, ".debug_abbrev"));
 }
 
-static char *member_declarations(const struct member *member, struct span body)
+static void visit_member(const struct member *member, struct span body, image_visitor *visit,
+                         void *context)
 {
-    if (!(member->flags & (MEMBER_LZ4 | MEMBER_ZSTD)))
-        return cubin_declarations(body);
-
     size_t size = member->unpacked_bytes;
-    uint8_t *cubin = size && size <= MAX_UNPACKED_BYTES ? malloc(size) : NULL;
-    char *declarations = NULL;
+    bool is_packed = member->flags & (MEMBER_LZ4 | MEMBER_ZSTD);
+    uint8_t *code = is_packed && size && size <= MAX_UNPACKED_BYTES ? malloc(size) : NULL;
 
-    if (cubin && (member->flags & MEMBER_LZ4 ? unpack_lz4 : unpack_zstd)(
-                     part_of(body, 0, member->packed_bytes), cubin, size))
-        declarations = cubin_declarations((struct span){cubin, size});
-    free(cubin);
-    return declarations;
+    if (!is_packed)
+        visit(context, body);
+    else if (code && (member->flags & MEMBER_LZ4 ? unpack_lz4 : unpack_zstd)(
+                         part_of(body, 0, member->packed_bytes), code, size))
+        visit(context, (struct span){code, size});
+    free(code);
 }
 
-/* The cubins for different devices declare the same, so the first will do. */
-char *image_declarations(struct span image)
+/* The members for different devices say the same, so the first with these flags will do. */
+static void visit_first(struct span image, uint16_t kind, uint64_t flags, image_visitor *visit,
+                        void *context)
 {
     struct fatbin fatbin;
     struct member member;
 
-    if (is_cubin(image))
-        return cubin_declarations(image);
     if (!begins_with(image, FATBIN_MAGIC) || !load(image, 0, &fatbin, sizeof fatbin))
-        return NULL;
+        return;
     for (uint64_t at = fatbin.header_bytes; load(image, at, &member, sizeof member);
          at += member.header_bytes + member.bytes) {
         struct span body = part_of(image, at + member.header_bytes, member.bytes);
 
         if (!body.size)
-            break;
-        if (member.kind == MEMBER_CUBIN && (member.flags & MEMBER_DEBUG))
-            return member_declarations(&member, body);
+            return;
+        if (member.kind == kind && (member.flags & flags) == flags) {
+            visit_member(&member, body, visit, context);
+            return;
+        }
     }
-    return NULL;
+}
+
+void image_visit_code(struct span image, image_visitor *visit, void *context)
+{
+    if (!begins_with(image, FATBIN_MAGIC))
+        visit(context, image);
+    visit_first(image, MEMBER_CUBIN, 0, visit, context);
+    visit_first(image, MEMBER_PTX, 0, visit, context);
+}
+
+char *image_declarations(struct span image)
+{
+    char *declarations = NULL;
+
+    if (is_cubin(image))
+        take_declarations(&declarations, image);
+    visit_first(image, MEMBER_CUBIN, MEMBER_DEBUG, take_declarations, &declarations);
+    return declarations;
+}
+
+const char *image_compiler(struct span image, char text[static IMAGE_COMPILER_MAX])
+{
+    static const char mark[] = "Cuda compilation tools, ";
+    const char *at = image.size ? memmem(image.data, image.size, mark, strlen(mark)) : NULL;
+    size_t length = 0;
+
+    if (!at)
+        return NULL;
+    for (at += strlen(mark); at < (const char *)image.data + image.size && *at >= ' ' &&
+                             length + 1 < IMAGE_COMPILER_MAX;)
+        text[length++] = *at++;
+    text[length] = '\0';
+    return text;
 }

@@ -29,7 +29,8 @@ struct kernel {
     const struct signature *signature; /* NULL if it is not known */
     struct argument_value *values;
     size_t capacity;
-    uint32_t build; /* of its program, under capture */
+    uint32_t build;           /* of its program, under capture */
+    struct twin_kernel *twin; /* OpenCL's, or NULL; the functions here leave it alone */
     /* Where the session inspects: what the program has said the kernel reaches through pointers. */
     struct argument_value reached;
     bool reaches_host;

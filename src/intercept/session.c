@@ -27,6 +27,11 @@ void session_unlock(void)
     pthread_mutex_unlock(&lock.mutex);
 }
 
+bool session_window_is_open(void)
+{
+    return !settings_have_window(&session_settings) || recorder_window_is_open();
+}
+
 bool lock_patiently(pthread_mutex_t *mutex)
 {
     struct timespec deadline;

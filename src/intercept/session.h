@@ -31,6 +31,9 @@ static ALWAYS_INLINE bool session_is_recording(void)
            session_start();
 }
 
+/* Whether the time is within --delay and --duration. */
+bool session_window_is_open(void);
+
 /*
  * Guards flyrec's own lists. Never call the runtime or the recorder while holding it. It is taken
  * across fork, so a child finds those lists whole.

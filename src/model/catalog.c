@@ -2,6 +2,7 @@
 #include "model/catalog.h"
 
 #include "schema/cuda/driver.h"
+#include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
@@ -75,6 +76,24 @@ static void add_process(struct catalog *catalog, const struct event *event)
     keep_definition(catalog, event);
 }
 
+static void add_program(struct catalog *catalog, const struct event *event)
+{
+    struct program_event program;
+
+    event_decode(event, &program);
+    catalog->has_image |= strcmp(span_string(program.origin), ORIGIN_IMAGE) == 0;
+    keep_definition(catalog, event);
+}
+
+static void add_device(struct catalog *catalog, const struct event *event)
+{
+    struct device_event device;
+
+    event_decode(event, &device);
+    catalog->has_cuda_device |= strcmp(span_string(device.platform), "CUDA") == 0;
+    keep_definition(catalog, event);
+}
+
 static void add_exit(struct catalog *catalog, const struct event *event)
 {
     int64_t status = exit_status(event->format, event->payload);
@@ -92,12 +111,16 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
 {
     catalog->events++;
     catalog->lost += event->lost;
+    if (event->lost && event_is_from_device(event))
+        catalog->device_lost += event->lost;
     catalog->first_time = min_u64(catalog->first_time, event->time);
     catalog->last_time = max_u64(catalog->last_time, event->time);
     if (event->format->role == FORMAT_CALL_ENTRY)
         catalog->calls++;
     else if (event->format->role == FORMAT_CALL_EXIT)
         add_exit(catalog, event);
+    else if (format_is_device_point(event->format) || event_is(event, &device_record_schema))
+        catalog->device_points++;
     else if (event_is_message(event))
         catalog->messages++;
     else if (event_is(event, &launch_schema))
@@ -108,8 +131,21 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
         catalog->fault = copy_of(event);
     else if (event_is(event, &process_schema))
         add_process(catalog, event);
-    else if (event_is(event, &device_schema) || event_is(event, &program_schema))
+    else if (event_is(event, &program_schema))
+        add_program(catalog, event);
+    else if (event_is(event, &device_schema))
+        add_device(catalog, event);
+    else if (event_is(event, &instrumentation_schema))
         keep_definition(catalog, event);
+}
+
+const struct event *catalog_next_definition(const struct catalog *catalog,
+                                            const struct event_type *schema, size_t *index)
+{
+    while (*index < catalog->definition_count)
+        if (event_is(catalog->definitions[(*index)++], schema))
+            return catalog->definitions[*index - 1];
+    return NULL;
 }
 
 const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id)

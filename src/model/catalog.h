@@ -25,16 +25,20 @@ struct catalog {
     char **kernel_names; /* each once, in the order met */
     size_t kernel_count;
     struct map names_met;
-    struct event **definitions; /* copies of those of processes, devices and programs */
+    struct event *
+        *definitions; /* copies of those of processes, devices, programs and their trace points */
     size_t definition_count;
     struct map definitions_met;
     struct settings recorded; /* the first process's */
     char *recorded_text;
 
     uint64_t events, lost, calls, launches, messages, processes;
+    uint64_t device_points, device_lost; /* the second is a part of `lost` */
     uint64_t first_time, last_time;
     bool found_no_platform;
-    bool uses_opencl, uses_cuda;
+    bool has_image;              /* of a freestanding device */
+    bool uses_opencl, uses_cuda; /* by its calls */
+    bool has_cuda_device;
     int64_t cuda_refusal; /* why CUDA did not start, or 0 */
     struct event *fault;  /* a copy of the first, or NULL */
 };
@@ -44,6 +48,16 @@ struct catalog {
 void catalog_init(struct catalog *catalog);
 void catalog_feed(struct catalog *catalog, const struct event *event);
 void catalog_free(struct catalog *catalog);
+
+/* Whether calls or commands are missing, and not just the records of devices. */
+static inline bool catalog_lacks_history(const struct catalog *catalog)
+{
+    return catalog->lost > catalog->device_lost || settings_have_window(&catalog->recorded);
+}
+
+/* The next of `definitions` of that type, from `*index`, which is moved past it; or NULL. */
+const struct event *catalog_next_definition(const struct catalog *catalog,
+                                            const struct event_type *schema, size_t *index);
 
 /* NULL if its definition is not in the trace. */
 const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id);

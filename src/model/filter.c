@@ -3,6 +3,7 @@
 
 #include "schema/levels.h"
 #include "schema/list.h"
+#include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
@@ -14,6 +15,7 @@
 bool filter_is_active(const struct filter *filter)
 {
     return filter->settings->text[SETTING_EVENTS] || selection_limits_launches(filter->settings) ||
+           filter->settings->text[SETTING_ITEMS] || filter->settings->critical_only ||
            filter->messages.channels || filter->messages.levels;
 }
 
@@ -37,6 +39,30 @@ static bool passes_message(struct filter *filter, const struct message *message,
                   selection_has_logs(filter->settings);
 
     filter->messages_passed += passes && !is_gap;
+    return passes;
+}
+
+bool filter_passes_device_point(struct filter *filter, const struct event *event)
+{
+    if (!filter_is_active(filter))
+        return true;
+
+    struct device_origin origin = event_origin(event);
+    const struct kernel_signature *signature = catalog_signature(filter->catalog, origin.signature);
+    int level = LEVEL_MAX;
+
+    if (!filter->device_kinds)
+        filter->device_kinds =
+            1 + (wants_channel(filter, DEVICE_CHANNEL) ? device_kinds_wanted(filter->settings) : 0);
+    levels_find(filter->messages.levels, DEVICE_CHANNEL, &level);
+
+    bool passes =
+        event_device_kind(event) + 1 < filter->device_kinds &&
+        event->format->point.level <= level &&
+        device_item_is_wanted(filter->settings, origin.item) &&
+        (!signature || selection_has_launch(filter->settings, signature->name, origin.launch));
+
+    filter->messages_passed += passes;
     return passes;
 }
 
@@ -92,6 +118,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
 
     if (!filter_is_active(filter))
         return true;
+    if (format_is_device_point(operation->parts->event.format))
+        return operation->is_gap || filter_passes_device_point(filter, &operation->parts->event);
     if (message_open(&message, &operation->parts->event)) {
         bool wanted = passes_message(filter, &message, operation->is_gap);
 
@@ -124,6 +152,11 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
         map_set(&filter->pending, operation->id, filter);
     filter->calls_passed += passes;
     return passes;
+}
+
+bool filter_lists_launches(struct filter *filter, const struct operation *operation)
+{
+    return !filter_is_active(filter) || selection_of(filter, operation).succeeded;
 }
 
 bool filter_spells_out(struct filter *filter, const struct operation *operation)

@@ -17,8 +17,9 @@ struct filter {
     struct message_selection messages;
     const struct settings *settings;
     const struct catalog *catalog;
-    struct map calls;   /* selections by format */
-    struct map pending; /* commands that passed by their launch's number, and were cut short */
+    struct map calls;      /* selections by format */
+    struct map pending;    /* commands that passed by their launch's number, and were cut short */
+    unsigned device_kinds; /* one more than are wanted; 0 until that is known */
     uint64_t calls_passed, launches_passed, messages_passed;
 };
 
@@ -30,6 +31,12 @@ bool filter_passes(struct filter *filter, const struct operation *operation);
 
 /* For the launches of an operation that has passed: a command buffer may hold others too. */
 bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch);
+
+/* For a device's point, whether it is listed under its launch or by itself. */
+bool filter_passes_device_point(struct filter *filter, const struct event *event);
+
+/* Whether an operation that has launches would pass if it went well, and they were selected. */
+bool filter_lists_launches(struct filter *filter, const struct operation *operation);
 
 /* Whether the user asked for the call itself, and not just for the class of what it does. */
 bool filter_spells_out(struct filter *filter, const struct operation *operation);

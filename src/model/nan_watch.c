@@ -10,6 +10,7 @@ const char *unread_reason(enum snapshot_result result)
                ? "it is too large to keep while the launch waits for the program"
            : result == SNAPSHOT_NO_LAYOUT
                ? "the driver does not say what the kernel's parameters are"
+           : result == SNAPSHOT_REDACTED ? "the trace is redacted"
            : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
            : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
                                          : "it could not be read";

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/operation.h"
 
+#include "tracedat/device_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -146,7 +147,9 @@ static void note_loss(struct joiner *joiner, const struct event *event)
     struct operation **open = NULL;
     size_t count = 0;
 
-    joiner->last_loss = joiner->events;
+    /* What a device drops says nothing about the ends of calls and commands. */
+    if (!event_is_from_device(event))
+        joiner->last_loss = joiner->events;
     map_for_each (slot, &joiner->calls)
         for (struct operation *call = slot->value; call; call = call->outer)
             if (call->parts->event.stream == event->stream)
@@ -249,7 +252,8 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
         return add_exit(joiner, event);
     if (schema == &launch_schema || schema == &transfer_schema || schema == &command_schema)
         return add_command(joiner, event);
-    if (schema == &complete_schema || schema == &values_schema || schema == &digest_schema)
+    if (schema == &complete_schema || schema == &values_schema || schema == &digest_schema ||
+        (schema == &device_end_schema && number_field(event, "awaited")))
         return add_outcome(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
         schema == &build_log_schema || schema == &create_schema || schema == &stale_schema)

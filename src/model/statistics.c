@@ -149,5 +149,6 @@ void statistics_free(struct statistics *statistics)
 {
     map_free(&statistics->kernels, free_kernel);
     map_free(&statistics->calls, free);
+    device_statistics_free(&statistics->devices);
     message_statistics_free(&statistics->messages);
 }

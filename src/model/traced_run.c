@@ -168,8 +168,8 @@ void traced_run_finish(struct traced_run *traced)
 
     joiner_finish(&traced->joiner);
     traced->run.selection = traced->catalog.recorded;
-    traced->run.lacks_start =
-        traced->catalog.lost && traced->catalog.recorded.on_full == ON_FULL_OVERWRITE;
+    traced->run.lacks_start = catalog_lacks_history(&traced->catalog) &&
+                              traced->catalog.recorded.on_full == ON_FULL_OVERWRITE;
     for (size_t i = 0; i < traced->run.count; i++) {
         for (size_t j = 0; j < traced->run.launches[i].count; j++) {
             struct run_argument *argument = &traced->run.launches[i].arguments[j];

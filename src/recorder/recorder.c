@@ -42,6 +42,14 @@ uint32_t recorder_wishes(void)
            (ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES);
 }
 
+bool recorder_window_is_open(void)
+{
+    uint64_t now = clock_now();
+
+    return settings_window_has(&process_settings,
+                               now - min_u64(now, process_arena.header->created));
+}
+
 void record_definition(struct event_type *type, const void *event)
 {
     struct suspended suspended;

@@ -22,6 +22,9 @@ uint64_t recorder_next(enum arena_counter counter) FOR_TRACER(next);
 /* ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES, for as long as the collector is there and asks. */
 uint32_t recorder_wishes(void) FOR_TRACER(wishes);
 
+/* Whether the time is within --delay and --duration, which count from the making of the arena. */
+bool recorder_window_is_open(void) FOR_TRACER(window_is_open);
+
 /* Records an event that later ones refer to, and that is therefore never overwritten. */
 void record_definition(struct event_type *type, const void *event) FOR_TRACER(record_definition);
 

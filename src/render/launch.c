@@ -118,6 +118,8 @@ void render_snapshot(struct text *out, const struct display *display, struct ele
         text_add(out, "(values skipped: too many copies in flight)");
     else if (values->result == SNAPSHOT_SKIPPED)
         text_add(out, "(values skipped: the stream may be waiting for the program)");
+    else if (values->result == SNAPSHOT_REDACTED)
+        text_add(out, "(redacted)");
     else if (values->total == 0)
         text_add(out, "(its end)");
     else if (values->result != SNAPSHOT_TAKEN)
@@ -159,6 +161,9 @@ void render_argument(struct text *out, const struct display *display,
         if (argument->data.size % element_size(element) != 0)
             element = element_named("", 0);
         render_elements(out, element, argument->data, argument->data.size, UINT64_MAX);
+        break;
+    case ARGUMENT_REDACTED:
+        text_add(out, "redacted");
         break;
     case ARGUMENT_NULL:
         text_add(out, "NULL");

@@ -5,6 +5,7 @@
 #include "render/json.h"
 #include "render/message.h"
 #include "render/values.h"
+#include "tracedat/device_format.h"
 #include "util/alloc.h"
 
 #include <math.h>
@@ -136,13 +137,24 @@ static void write_gap(struct text *out, const struct event *event)
 
 static void add_point(struct text *out, const struct point *point)
 {
-    static const char *const kinds[POINT_KINDS] = {"log",   "data", "event",    "counter",
-                                                   "begin", "end",  "assertion"};
+    static const char *const kinds[POINT_DEVICE] = {"log",   "data", "event",    "counter",
+                                                    "begin", "end",  "assertion"};
 
-    json_string(out, "kind", kinds[point->kind]);
+    json_string(out, "kind", point->kind >= POINT_DEVICE ? DEVICE_CHANNEL : kinds[point->kind]);
     json_signed(out, "level", point->level);
     json_string(out, "file", point->line ? point->file : NULL);
     json_unsigned(out, "line", point->line);
+}
+
+static void add_device_origin(struct lines *lines, struct text *out, const struct event *event)
+{
+    struct device_origin origin = event_origin(event);
+    const struct kernel_signature *signature =
+        catalog_signature(lines->display.catalog, origin.signature);
+
+    json_string(out, "kernel", signature ? signature->name : NULL);
+    if (origin.clock_ns)
+        json_unsigned(out, "device_ts", event_device_time(event));
 }
 
 static void write_event(struct lines *lines, struct text *out, const struct event *stored)
@@ -172,6 +184,8 @@ static void write_event(struct lines *lines, struct text *out, const struct even
         add_device_times(out, event);
     text_add_char(out, '}');
     json_chars(out, "text", lines->scratch.data, lines->scratch.length);
+    if (format_is_device_point(format))
+        add_device_origin(lines, out, event);
     if (is_message) {
         add_point(out, message.point);
         message_close(&message);

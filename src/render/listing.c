@@ -2,6 +2,7 @@
 #include "render/listing.h"
 
 #include "render/fields.h"
+#include "render/listing_device.h"
 #include "render/listing_message.h"
 #include "render/listing_record.h"
 #include "tracedat/point_format.h"
@@ -372,7 +373,9 @@ static void list_gap(struct listing *listing, const struct event *event)
     begin_record(listing, event);
     printer_colour(listing->printer, COLOUR_WARNING);
     text_printf(out_of(listing), "--- %" PRIu64 " event%s ", event->lost, plural(event->lost));
-    if (event->format->role == FORMAT_POINT) {
+    if (event_is_from_device(event)) {
+        text_add(out_of(listing), "of a device ");
+    } else if (event->format->role == FORMAT_POINT) {
         text_add(out_of(listing), "of ");
         text_add_name(out_of(listing), event->format->system);
         text_add_char(out_of(listing), ' ');
@@ -437,7 +440,9 @@ void listing_add(struct listing *listing, const struct operation *operation)
     for (const struct part *part = operation->parts; part; part = part->next) {
         const struct event *event = &part->event;
 
-        if (event_is_message(event))
+        if (format_is_device_point(event->format))
+            list_device_point(listing, event);
+        else if (event_is_message(event))
             list_message(listing, event);
         else if (event_is(event, &launch_schema))
             list_launch(listing, operation, event);
@@ -477,4 +482,6 @@ void listing_free(struct listing *listing)
 {
     map_free(&listing->buffer_types, free);
     text_free(&listing->message);
+    text_free(&listing->held_line.text);
+    backlogs_free(&listing->backlogs);
 }

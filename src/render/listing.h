@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/filter.h"
+#include "render/backlog.h"
 #include "render/launch.h"
 #include "render/printer.h"
 
@@ -22,6 +23,8 @@ struct listing {
     struct page_owner first_owner; /* its records carry no mark of their thread */
     struct map buffer_types;       /* the last that a kernel gave each */
     struct text message;
+    struct backlogs backlogs;
+    struct printer held_line; /* is never written out */
 };
 
 /* For an operation that has passed the filter. */

@@ -60,7 +60,7 @@ void nan_verdict_print(struct printer *printer, const struct nan_watch *watch,
         text_add(out, ", from the host or from a launch that was not checked\n");
     }
     render_tally(out, "not checked", &watch->unchecked);
-    if (catalog->lost)
+    if (catalog->lost > catalog->device_lost)
         text_printf(out, "not checked: the launches among %" PRIu64 " lost event%s\n",
                     catalog->lost, plural(catalog->lost));
 }

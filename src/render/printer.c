@@ -27,7 +27,11 @@ void printer_pause(struct printer *printer)
 
 void printer_flush(struct printer *printer)
 {
-    if (!printer->problem && !write_all(printer->fd, printer->text.data, printer->text.length))
+    bool writes = !printer->problem && !printer->is_closed;
+
+    if (writes && !write_all(printer->fd, printer->text.data, printer->text.length))
         printer->problem = errno;
+    else if (writes && printer->on_write)
+        printer->on_write(printer->context, printer->text.length);
     printer->text.length = 0;
 }

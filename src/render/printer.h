@@ -19,6 +19,9 @@ struct printer {
     bool colour;
     int problem; /* the errno of a write that failed; what comes after it is discarded */
     struct text text;
+    bool is_closed;                                  /* likewise, though nothing has failed */
+    void (*on_write)(void *context, uint64_t bytes); /* optional */
+    void *context;
 };
 
 /* Holds until the next call; end with COLOUR_NONE. */

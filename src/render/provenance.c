@@ -20,20 +20,11 @@ static uint64_t number_fact(const struct trace *trace, const char *key)
     return facts_number(&trace->facts, key);
 }
 
-static const struct event *next_definition(const struct catalog *catalog,
-                                           const struct event_type *schema, size_t *index)
-{
-    while (*index < catalog->definition_count)
-        if (event_is(catalog->definitions[(*index)++], schema))
-            return catalog->definitions[*index - 1];
-    return NULL;
-}
-
 /* The launcher's, or else that of the first process that recorded. Each word has its NUL. */
 static void find_command(struct text *words, const struct trace *trace,
                          const struct catalog *catalog)
 {
-    const struct event *first = next_definition(catalog, &process_schema, &(size_t){0});
+    const struct event *first = catalog_next_definition(catalog, &process_schema, &(size_t){0});
     struct process_event process;
 
     for (const char *word = NULL; (word = facts_find(&trace->facts, "argument", word));)
@@ -44,9 +35,9 @@ static void find_command(struct text *words, const struct trace *trace,
     }
 }
 
-static void find_date(char date[static 32], const struct trace *trace)
+static void format_date(char date[static 32], uint64_t realtime_ns)
 {
-    time_t seconds = (time_t)(number_fact(trace, "start_realtime_ns") / NS_PER_SECOND);
+    time_t seconds = (time_t)(realtime_ns / NS_PER_SECOND);
     struct tm parts;
 
     if (!seconds || !gmtime_r(&seconds, &parts) ||
@@ -123,6 +114,20 @@ static void print_device(struct printer *printer, const struct event *event)
     text_printf(&line, "%s (%s); %s; driver %s; %s", span_string(device.name),
                 span_string(device.vendor), span_string(device.platform),
                 span_string(device.driver), span_string(device.version));
+    const struct {
+        const char *label;
+        struct span text;
+    } more[] = {{"runtime", device.runtime},
+                {"compiler", device.compiler},
+                {"firmware", device.firmware},
+                {"PCI", device.pci}};
+
+    for (size_t i = 0; i < COUNT_OF(more); i++)
+        if (*span_string(more[i].text))
+            text_printf(&line, "; %s %s", more[i].label, span_string(more[i].text));
+    text_add(&line, device.uuid.size ? "; UUID " : "");
+    text_add_hex(&line, device.uuid, "");
+    text_add(&line, device.ignored ? "; left out by --device" : "");
     print_row(printer, "device", text_string(&line));
     text_free(&line);
 }
@@ -135,6 +140,70 @@ static void print_program(struct printer *printer, const struct event *event)
     text_printf(begin_row(printer, "program"), "%016" PRIx64 ", %" PRIu64 " bytes, from ",
                 program.hash, program.bytes);
     text_add_name(&printer->text, span_string(program.origin));
+    text_add(&printer->text, *span_string(program.path) ? " " : "");
+    text_add_name(&printer->text, span_string(program.path));
+    text_add(&printer->text, *span_string(program.compiler) ? "; compiler " : "");
+    text_add_name(&printer->text, span_string(program.compiler));
+    text_add(&printer->text, program.sha256.size ? "; SHA-256 " : "");
+    text_add_hex(&printer->text, program.sha256, "");
+}
+
+static const char *mode_of(const struct catalog *catalog)
+{
+    return catalog->recorded.critical_only ? "CRIT" : "TRACE";
+}
+
+/* The one that was used, not the one that was asked for. NULL if no launch had trace points. */
+static const char *sub_mode_of(const struct catalog *catalog)
+{
+    struct instrumentation_event outcome;
+    unsigned used = 0;
+    size_t index = 0;
+
+    for (const struct event *event;
+         (event = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
+        event_decode(event, &outcome);
+        used |= outcome.outcome == INSTRUMENTED ? outcome.transport : 0;
+    }
+    return used == TRANSPORT_DBUF    ? "DBUF"
+           : used == TRANSPORT_COMCH ? "COMCH"
+           : used                    ? "DBUF and COMCH"
+                                     : NULL;
+}
+
+/* In real time, and within the run. */
+static void find_window(uint64_t window[static 2], const struct trace *trace,
+                        const struct catalog *catalog)
+{
+    uint64_t start = number_fact(trace, "start_realtime_ns"), lasted = duration_ns(trace, catalog);
+    const struct settings *settings = &catalog->recorded;
+
+    window[0] = start + min_u64(settings->delay_ns, lasted);
+    window[1] =
+        start + min_u64(settings->duration_ns ? settings->delay_ns + settings->duration_ns : lasted,
+                        lasted);
+}
+
+static void print_window(struct printer *printer, const struct trace *trace,
+                         const struct catalog *catalog)
+{
+    uint64_t window[2];
+    char date[32];
+
+    find_window(window, trace, catalog);
+    for (size_t i = 0; i < 2 && fact(trace, "start_realtime_ns"); i++) {
+        format_date(date, window[i]);
+        text_printf(i ? &printer->text : begin_row(printer, "window"), "%s%.*s.%03uZ",
+                    i ? " to " : "", (int)strcspn(date, "Z"), date,
+                    (unsigned)(window[i] % NS_PER_SECOND / NS_PER_MS));
+    }
+}
+
+static void print_rows(struct printer *printer, const char *label, const struct trace *trace,
+                       const char *key)
+{
+    for (const char *value = NULL; (value = facts_find(&trace->facts, key, value));)
+        print_row(printer, label, value);
 }
 
 static void print_definitions(struct printer *printer, const struct catalog *catalog,
@@ -143,7 +212,7 @@ static void print_definitions(struct printer *printer, const struct catalog *cat
 {
     size_t index = 0, count = 0;
 
-    for (const struct event *event; (event = next_definition(catalog, schema, &index));)
+    for (const struct event *event; (event = catalog_next_definition(catalog, schema, &index));)
         if (count++ < MAX_LISTED)
             print(printer, event);
     if (count > MAX_LISTED)
@@ -163,14 +232,23 @@ static void print_run(struct printer *printer, const struct trace *trace,
     print_row(printer, "host", fact(trace, "host"));
     print_row(printer, "system", fact(trace, "system"));
     print_row(printer, "rank", fact(trace, "rank"));
-    find_date(date, trace);
+    format_date(date, number_fact(trace, "start_realtime_ns"));
     print_row(printer, "started", *date ? date : NULL);
+    print_window(printer, trace, catalog);
     text_add_duration(begin_row(printer, "duration"), duration_ns(trace, catalog));
     if (fact(trace, "exit_status") || fact(trace, "signal"))
         render_program_end(begin_row(printer, "end"), &trace->facts);
+    print_row(printer, "stopped at", fact(trace, "stopped"));
+    print_row(printer, "hang", fact(trace, "hung_ns") ? "a launch outlasted --hang" : NULL);
+    print_row(printer, "redacted", fact(trace, "redacted") ? "yes" : NULL);
     print_row(printer, "recovered", fact(trace, "recovered_from"));
     print_row(printer, "flyrec", fact(trace, "flyrec"));
     print_row(printer, "clock", trace->clock);
+    print_row(printer, "mode", mode_of(catalog));
+    print_row(printer, "sub-mode", sub_mode_of(catalog));
+    print_rows(printer, "config", trace, "config_file");
+    print_rows(printer, "config", trace, "config");
+    print_rows(printer, "variable", trace, "environment");
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         if (!catalog->recorded.text[setting])
             continue;
@@ -187,6 +265,12 @@ static void print_retention(struct printer *printer, const struct trace *trace)
 
     if (overwritten)
         text_printf(&printer->text, ", of which %" PRIu64 " overwritten", overwritten);
+    if (number_fact(trace, "evicted"))
+        text_printf(&printer->text, ", of which %" PRIu64 " evicted",
+                    number_fact(trace, "evicted"));
+    if (number_fact(trace, "past_cap"))
+        text_printf(&printer->text, ", of which %" PRIu64 " past the size cap",
+                    number_fact(trace, "past_cap"));
     if (damaged)
         text_printf(begin_row(printer, "damaged"), "%" PRIu64 " page%s", damaged, plural(damaged));
     for (const char *place = NULL; history_next(&trace->facts, &place, &history);)
@@ -213,6 +297,56 @@ void provenance_print(struct printer *printer, const struct trace *trace,
     text_add_char(&printer->text, '\n');
 }
 
+static void add_text(struct text *out, const char *key, struct span text)
+{
+    json_string(out, key, *span_string(text) ? text.data : NULL);
+}
+
+static void add_hex(struct text *out, const char *key, struct span bytes)
+{
+    struct text digits = {0};
+
+    text_add_hex(&digits, bytes, "");
+    json_string(out, key, bytes.size ? text_string(&digits) : NULL);
+    text_free(&digits);
+}
+
+/* An object, from the facts "KEY=NAME=VALUE". */
+static void add_pairs(struct text *out, const struct trace *trace, const char *key,
+                      bool are_numbers)
+{
+    json_open(out, key, '{');
+    for (const char *pair = NULL; (pair = facts_find(&trace->facts, key, pair));) {
+        size_t length = strcspn(pair, "=");
+        const char *value = pair + length + (pair[length] != '\0');
+
+        text_add(out, out->data[out->length - 1] == '{' ? "" : ",");
+        text_add_json(out, pair, length);
+        text_add_char(out, ':');
+        if (are_numbers)
+            text_add_signed(out, strtoll(value, NULL, 10));
+        else
+            text_add_json(out, value, strlen(value));
+    }
+    text_add_char(out, '}');
+}
+
+static void add_capture(struct text *out, const struct trace *trace, const struct catalog *catalog)
+{
+    uint64_t window[2];
+
+    find_window(window, trace, catalog);
+    json_unsigned(out, "window_start_realtime_ns", window[0]);
+    json_unsigned(out, "window_end_realtime_ns", window[1]);
+    json_string(out, "mode", mode_of(catalog));
+    json_string(out, "sub_mode", sub_mode_of(catalog));
+    add_pairs(out, trace, "config", true);
+    add_pairs(out, trace, "environment", false);
+    json_unsigned(out, "evicted", number_fact(trace, "evicted"));
+    json_unsigned(out, "past_cap", number_fact(trace, "past_cap"));
+    json_bool(out, "redacted", fact(trace, "redacted"));
+}
+
 static void add_definitions(struct text *out, const struct catalog *catalog)
 {
     const struct event *event;
@@ -221,7 +355,7 @@ static void add_definitions(struct text *out, const struct catalog *catalog)
     struct program_event program;
 
     json_open(out, "processes", '[');
-    for (size_t i = 0; (event = next_definition(catalog, &process_schema, &i));) {
+    for (size_t i = 0; (event = catalog_next_definition(catalog, &process_schema, &i));) {
         event_decode(event, &process);
         json_open(out, NULL, '{');
         json_signed(out, "pid", event->owner.pid);
@@ -231,7 +365,7 @@ static void add_definitions(struct text *out, const struct catalog *catalog)
     }
     text_add_char(out, ']');
     json_open(out, "devices", '[');
-    for (size_t i = 0; (event = next_definition(catalog, &device_schema, &i));) {
+    for (size_t i = 0; (event = catalog_next_definition(catalog, &device_schema, &i));) {
         event_decode(event, &device);
         json_open(out, NULL, '{');
         json_string(out, "name", span_string(device.name));
@@ -239,17 +373,26 @@ static void add_definitions(struct text *out, const struct catalog *catalog)
         json_string(out, "version", span_string(device.version));
         json_string(out, "driver", span_string(device.driver));
         json_string(out, "platform", span_string(device.platform));
+        add_text(out, "runtime", device.runtime);
+        add_text(out, "compiler", device.compiler);
+        add_text(out, "firmware", device.firmware);
+        add_text(out, "pci", device.pci);
+        add_hex(out, "uuid", device.uuid);
+        json_bool(out, "ignored", device.ignored);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
     json_open(out, "programs", '[');
-    for (size_t i = 0; (event = next_definition(catalog, &program_schema, &i));) {
+    for (size_t i = 0; (event = catalog_next_definition(catalog, &program_schema, &i));) {
         event_decode(event, &program);
         json_open(out, NULL, '{');
         json_key(out, "hash");
         text_printf(out, "\"%016" PRIx64 "\"", program.hash);
         json_unsigned(out, "bytes", program.bytes);
         json_string(out, "origin", span_string(program.origin));
+        add_text(out, "path", program.path);
+        add_text(out, "compiler", program.compiler);
+        add_hex(out, "sha256", program.sha256);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -258,11 +401,11 @@ static void add_definitions(struct text *out, const struct catalog *catalog)
 void provenance_print_json(struct printer *printer, const struct trace *trace,
                            const struct catalog *catalog)
 {
-    static const char *const strings[] = {"flyrec", "directory", "host", "system",
-                                          "recovered_from"};
-    static const char *const numbers[] = {"rank",           "exit_status",       "signal",
-                                          "start_ns",       "start_realtime_ns", "end_ns",
-                                          "end_realtime_ns"};
+    static const char *const strings[] = {"flyrec",         "directory",   "host",   "system",
+                                          "recovered_from", "config_file", "stopped"};
+    static const char *const numbers[] = {
+        "rank",   "exit_status",     "signal", "start_ns", "start_realtime_ns",
+        "end_ns", "end_realtime_ns", "hung_ns"};
     struct text *out = &printer->text, words = {0};
     char date[32];
 
@@ -280,7 +423,7 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
             json_unsigned(out, numbers[i], number_fact(trace, numbers[i]));
         else
             json_string(out, numbers[i], NULL);
-    find_date(date, trace);
+    format_date(date, number_fact(trace, "start_realtime_ns"));
     json_string(out, "started", date);
     json_unsigned(out, "duration_ns", duration_ns(trace, catalog));
     json_string(out, "clock", trace->clock);
@@ -289,6 +432,7 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
         if (catalog->recorded.text[setting])
             json_string(out, setting_variable(setting), catalog->recorded.text[setting]);
     text_add_char(out, '}');
+    add_capture(out, trace, catalog);
     add_definitions(out, catalog);
     json_unsigned(out, "streams", trace->stream_count);
     json_unsigned(out, "events", catalog->events);

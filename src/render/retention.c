@@ -43,6 +43,25 @@ static void print_channels(struct text *out, const struct text *facts)
                     count - MAX_HEADING_CHANNELS);
 }
 
+static void print_bounds(struct printer *printer, const struct text *facts)
+{
+    const char *stopped = facts_find(facts, "stopped", NULL);
+    uint64_t evicted = facts_number(facts, "evicted");
+    struct text *out = &printer->text;
+
+    if (facts_find(facts, "redacted", NULL))
+        text_add(out,
+                 "--- redacted: values, pointers and text are gone, and show as 0 or NULL ---\n");
+    if (evicted)
+        text_printf(out, "--- %" PRIu64 " older event%s evicted, for the size cap ---\n", evicted,
+                    evicted == 1 ? " was" : "s were");
+    if (!stopped && !facts_number(facts, "past_cap"))
+        return;
+    text_add(out, "--- the recording stopped at ");
+    text_add_name(out, stopped ? stopped : STOPPED_AT_CAP);
+    text_add(out, " ---\n");
+}
+
 void retention_print_heading(struct printer *printer, const struct text *facts)
 {
     uint64_t overwritten = facts_number(facts, "overwritten");
@@ -51,6 +70,7 @@ void retention_print_heading(struct printer *printer, const struct text *facts)
         facts_find(facts, "channel", NULL) && facts_find(facts, "recovered_from", NULL);
     struct text *out = &printer->text;
 
+    print_bounds(printer, facts);
     if (!overwritten && !damaged && !from_flight_recorder)
         return;
     printer_colour(printer, overwritten || damaged ? COLOUR_WARNING : COLOUR_QUIET);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "render/summary.h"
 
+#include "render/device_summary.h"
 #include "render/json.h"
 #include "render/message_summary.h"
 #include "render/table.h"
@@ -146,6 +147,7 @@ void summary_print(struct printer *printer, const struct statistics *statistics,
                    const struct catalog *catalog)
 {
     print_kernels(printer, statistics);
+    device_summary_print(printer, &statistics->devices);
     print_transfers(printer, statistics);
     print_calls(printer, statistics);
     message_summary_print(printer, &statistics->messages);
@@ -225,5 +227,6 @@ void summary_add_json(struct text *out, const struct statistics *statistics,
     add_kernels(out, statistics);
     add_calls(out, statistics);
     add_transfers(out, statistics);
+    device_summary_add_json(out, &statistics->devices, catalog);
     message_summary_add_json(out, &statistics->messages);
 }

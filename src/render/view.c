@@ -1,12 +1,37 @@
 // SPDX-License-Identifier: MIT
 #include "render/view.h"
 
+#include "render/device_summary.h"
 #include "render/leaks.h"
+#include "render/listing_device.h"
 #include "render/nan_verdict.h"
 #include "render/summary.h"
 
 #define LISTING_WINDOW 16384
 #define OVERDUE_NS (2 * NS_PER_SECOND)
+#define OVERDUE_WITH_POINTS_NS (NS_PER_SECOND / 2)
+
+static bool is_summary(const struct view *view)
+{
+    return view->kind == VIEW_SUMMARY || view->kind == VIEW_SUMMARY_JSON;
+}
+
+static bool shows_last_points(const struct view *view)
+{
+    return view->kind == VIEW_LISTING || view->kind == VIEW_SUMMARY ||
+           view->kind == VIEW_LAST_POINTS;
+}
+
+static void list(struct view *view, const struct operation *operation, bool passes)
+{
+    bool has_points =
+        operation->command && map_get(&view->listing.backlogs.by_command, operation->id);
+
+    if (passes)
+        listing_add(&view->listing, operation);
+    if (has_points)
+        backlogs_release(&view->listing.backlogs, operation->id, view->printer, true);
+}
 
 static void deliver(void *context, const struct operation *operation)
 {
@@ -14,13 +39,13 @@ static void deliver(void *context, const struct operation *operation)
 
     if (view->catalog.recorded.nan)
         nan_watch_add(&view->nan, &view->filter, operation);
-    if (!filter_passes(&view->filter, operation))
-        return;
+    bool passes = filter_passes(&view->filter, operation);
+
     if (view->kind == VIEW_LISTING)
-        listing_add(&view->listing, operation);
-    else if (view->kind == VIEW_LINES)
+        list(view, operation, passes);
+    else if (passes && view->kind == VIEW_LINES)
         lines_add_operation(&view->lines, operation);
-    else if (view->kind == VIEW_SUMMARY || view->kind == VIEW_SUMMARY_JSON)
+    else if (passes && is_summary(view))
         statistics_add(&view->statistics, &view->filter, operation);
 }
 
@@ -30,11 +55,15 @@ static void note_overdue(void *context, const struct operation *operation)
     struct view *view = context;
     const struct event *command = operation->command;
 
-    if (!command || !event_is(command, &launch_schema) ||
-        command->time - view->last_note < OVERDUE_NS)
+    if (!command)
         return;
-    view->last_note = command->time;
-    listing_note_overdue(&view->listing, operation);
+    if (event_is(command, &launch_schema) &&
+        (command->time - view->last_note >= OVERDUE_NS ||
+         map_get(&view->listing.backlogs.by_command, operation->id))) {
+        view->last_note = command->time;
+        listing_note_overdue(&view->listing, operation);
+    }
+    backlogs_release(&view->listing.backlogs, operation->id, view->printer, false);
 }
 
 void view_start(struct view *view, enum view_kind kind, struct printer *printer,
@@ -57,21 +86,50 @@ void view_start(struct view *view, enum view_kind kind, struct printer *printer,
     catalog_init(&view->catalog);
 }
 
+static bool is_listed_later(struct view *view, const struct event *event)
+{
+    const struct operation *launch = map_get(&view->joiner.commands, event_origin(event).command);
+
+    return launch && !event->lost && filter_lists_launches(&view->filter, launch);
+}
+
+/* There may be millions, so where it can be helped they do not go through the joiner. */
+static bool take_device_point(struct view *view, const struct event *event)
+{
+    if (view->kind == VIEW_LINES || (view->kind == VIEW_LISTING && !is_listed_later(view, event)))
+        return false;
+    if ((view->kind != VIEW_LISTING && !is_summary(view)) ||
+        !filter_passes_device_point(&view->filter, event))
+        return true;
+    if (view->kind == VIEW_LISTING)
+        return listing_hold_device_point(&view->listing, event);
+    device_statistics_add(&view->statistics.devices, &view->catalog, event);
+    return true;
+}
+
 void view_feed(struct view *view, const struct event *event)
 {
+    event = device_decoder_resolve(&view->decoder, event);
     catalog_feed(&view->catalog, event);
     if (view->ledger)
         ledger_feed(view->ledger, event);
+    if (UNLIKELY(event_is_from_device(event))) {
+        if (shows_last_points(view))
+            last_points_feed(&view->last_points, event);
+        if (format_is_device_point(event->format) && take_device_point(view, event))
+            return;
+    }
     if (view->kind == VIEW_LINES && !filter_is_active(&view->filter))
         lines_add_event(&view->lines, event);
-    else if (view->kind != VIEW_NOTHING)
+    else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS)
         joiner_feed(&view->joiner, event);
 }
 
 void view_keep_up(struct view *view, uint64_t now)
 {
     if (view->kind == VIEW_LISTING && now > OVERDUE_NS)
-        joiner_hurry(&view->joiner, now - OVERDUE_NS);
+        joiner_hurry(&view->joiner,
+                     now - (view->listing.backlogs.bytes ? OVERDUE_WITH_POINTS_NS : OVERDUE_NS));
     printer_flush(view->printer);
 }
 
@@ -95,10 +153,12 @@ void view_finish(struct view *view)
     lines_finish(&view->lines);
     if (view->kind == VIEW_SUMMARY)
         summary_print(view->printer, &view->statistics, &view->catalog);
+    last_points_print(view->printer, &view->last_points, &view->catalog);
     if (view->kind == VIEW_SUMMARY_JSON ||
         (view->kind == VIEW_NAN_JSON && view->catalog.recorded.nan)) {
         print_json_summary(view);
-    } else if (view->kind != VIEW_LINES && view->kind != VIEW_NOTHING) {
+    } else if (view->kind != VIEW_LINES && view->kind != VIEW_NOTHING &&
+               view->kind != VIEW_LAST_POINTS) {
         if (view->ledger)
             leaks_print_summary(view->printer, view->ledger, &view->catalog);
         if (view->catalog.recorded.nan)
@@ -110,6 +170,8 @@ void view_finish(struct view *view)
 void view_free(struct view *view)
 {
     nan_watch_free(&view->nan);
+    last_points_free(&view->last_points);
+    device_decoder_free(&view->decoder);
     statistics_free(&view->statistics);
     listing_free(&view->listing);
     filter_free(&view->filter);

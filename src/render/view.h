@@ -2,6 +2,8 @@
 /* From events to one of the outputs. Live and recorded events take the same way through. */
 #pragma once
 
+#include "model/device_decoder.h"
+#include "model/last_points.h"
 #include "model/ledger.h"
 #include "model/nan_watch.h"
 #include "model/statistics.h"
@@ -15,7 +17,8 @@ enum view_kind {
     VIEW_SUMMARY_JSON,
     VIEW_NAN, /* only the verdict of --nan, with which the listing and the summaries end too */
     VIEW_NAN_JSON,
-    VIEW_NOTHING, /* only the catalog is wanted */
+    VIEW_LAST_POINTS, /* only those of launches that have not ended, likewise */
+    VIEW_NOTHING,     /* only the catalog is wanted */
 };
 
 struct view {
@@ -28,6 +31,8 @@ struct view {
     struct lines lines;
     struct statistics statistics;
     struct nan_watch nan;
+    struct device_decoder decoder;
+    struct last_points last_points;
     struct ledger *ledger; /* optional: fed too, and summed up at the end */
     uint64_t last_note;    /* when a launch that was reported as overdue began */
 };

@@ -153,7 +153,7 @@ static bool keep_new_records(struct ring_reader *reader, struct page *page)
     page->data[1] = page->data[2] = page->data[3] = 0;
     page_seal(page, end - first.offset, lost);
     page->trailer.first_event = position->events + lost;
-    page->trailer.next = 0;
+
     page->trailer.version = PAGE_VERSION;
     page->trailer.magic = PAGE_MAGIC;
 
@@ -184,6 +184,7 @@ bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *o
             reader->position.sequence++;
             reader->position.offset = 0;
         }
+        out->trailer.next = (uint32_t)reader->position.offset;
         if (found || !closed)
             return found;
     }

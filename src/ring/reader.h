@@ -46,7 +46,8 @@ void ring_reader_start(struct ring_reader *reader, struct ring *ring, const stru
 
 /*
  * Fills `out` with the next records, as a sealed page that says how many events were lost before
- * them. Returns false if there are none for now.
+ * them. If more may follow in the ring's page, its `next` is where. Returns false if there are none
+ * for now.
  */
 bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *out);
 

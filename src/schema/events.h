@@ -118,6 +118,7 @@ enum snapshot_result {
     SNAPSHOT_SKIPPED, /* the copy could have blocked the program */
     SNAPSHOT_IN_GRAPH,
     SNAPSHOT_NO_LAYOUT, /* it stands for all of a launch's arguments, which are not known */
+    SNAPSHOT_REDACTED,
 };
 
 enum digest_flags {
@@ -129,6 +130,15 @@ enum digest_flags {
         1 << 4, /* what is not known to be written has the bits of a NaN or an infinity */
     DIGEST_POINTERS = 1 << 5, /* it holds addresses in allocations, which count as offsets */
 };
+
+enum instrumentation_outcome {
+    INSTRUMENTED,
+    INSTRUMENTATION_FAILED, /* it does not build with its trace points, or has no memory for them */
+    INSTRUMENTATION_REFUSED, /* the device cannot do what --sub-mode asks */
+    INSTRUMENTATION_FOREIGN, /* it was built with another version of the header */
+};
+
+#define ORIGIN_IMAGE "image" /* of a `program` that was named to flyrec_region_attach() */
 
 enum code_kind {
     CODE_SOURCE,
@@ -149,6 +159,7 @@ enum argument_kind {
     ARGUMENT_MEMORY,   /* struct object_argument, and so for the rest */
     ARGUMENT_RELEASED, /* memory that the program had released before the launch */
     ARGUMENT_SAMPLER,
+    ARGUMENT_REDACTED, /* nothing follows */
 };
 
 #define FAULT_MAX_NAMED 8 /* launches */

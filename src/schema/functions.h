@@ -13,7 +13,8 @@ enum function_class {
     CLASS_ARGUMENT = 1 << 5,
     CLASS_QUERY = 1 << 6,
     CLASS_SETUP = 1 << 7,
-    CLASS_LOG = 1 << 8, /* no function's: the events of libflyrec's channels */
+    CLASS_LOG = 1 << 8,    /* no function's: the events of libflyrec's channels */
+    CLASS_DEVICE = 1 << 9, /* likewise: trace points in device code */
 };
 
 struct function_name {

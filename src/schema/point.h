@@ -24,7 +24,8 @@ enum point_kind {
     POINT_BEGIN,
     POINT_END,
     POINT_ASSERTION,
-    POINT_KINDS,
+    POINT_DEVICE, /* plus one of FLYREC_KIND_...; a struct device_origin comes before its values */
+    POINT_KINDS = POINT_DEVICE + 12,
 };
 
 #define POINT_DATA_FORMAT "size=%zu" /* the bytes follow as one more span */

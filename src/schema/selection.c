@@ -5,6 +5,7 @@
 #include "schema/list.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 #define ANY_LAUNCH 0
 
@@ -17,6 +18,7 @@ static const struct {
     {"sync", CLASS_SYNC},         {"build", CLASS_BUILD},
     {"argument", CLASS_ARGUMENT}, {"query", CLASS_QUERY},
     {"setup", CLASS_SETUP},       {"log", CLASS_LOG},
+    {"device", CLASS_DEVICE},
 };
 
 static unsigned classes_named(const char *name)
@@ -46,7 +48,7 @@ bool selection_check_events(const char *text, struct error *error)
             !names_a_function(term))
             return fail(error,
                         "'%s' is neither a function nor a class (all, kernel, memory, transfer, "
-                        "allocation, sync, build, argument, query, setup, log, error)",
+                        "allocation, sync, build, argument, query, setup, log, device, error)",
                         term);
     }
     return terms || fail(error, "the list is empty");
@@ -73,9 +75,61 @@ static struct call_selection selection_of(const struct settings *settings, const
     return selection;
 }
 
+static bool has_any(const char *function, const char *words)
+{
+    for (struct list list = {.rest = words}; list_next(&list, " ");)
+        if (strstr(function, list.item))
+            return true;
+    return false;
+}
+
+/* Whether it makes or ends a context, a queue or a program. */
+static bool is_lifecycle(const char *function, enum function_class class)
+{
+    return (class & (CLASS_SETUP | CLASS_BUILD)) &&
+           has_any(function, "Create Release Destroy Reset Build Compile Link Load Unload Init "
+                             "PrimaryCtxRetain") &&
+           has_any(function, "Context Ctx Queue Stream Program Module Library Init") &&
+           !has_any(function, "Kernel Graph");
+}
+
 struct call_selection selection_of_call(const struct settings *settings, const char *function)
 {
-    return selection_of(settings, function, function_class_of(function));
+    enum function_class class = function_class_of(function);
+    struct call_selection selection = selection_of(settings, function, class);
+
+    /* --hang goes by the launches, and by the waits for them. */
+    selection.succeeded &= !settings->critical_only || is_lifecycle(function, class) ||
+                           ((class & (CLASS_KERNEL | CLASS_SYNC)) && settings->hang_ns);
+    return selection;
+}
+
+struct call_selection selection_of_device_points(const struct settings *settings)
+{
+    struct call_selection selection = selection_of(settings, "", CLASS_KERNEL | CLASS_DEVICE);
+
+    selection.succeeded &= !settings->critical_only;
+    return selection;
+}
+
+bool selection_has_device(const struct settings *settings, const struct device_identity *device)
+{
+    const char *wanted = settings->text[SETTING_DEVICE], *end = wanted;
+    uint64_t index;
+
+    if (!wanted)
+        return true;
+    if (take_number(&end, &index) && !*end)
+        return device->index >= 0 && index == (uint64_t)device->index;
+
+    const char *bus = strchr(device->pci, ':'), *last = strrchr(wanted, ':');
+
+    /* nvidia-smi gives the domain eight digits, and lspci none. */
+    if (bus && last && last != strchr(wanted, ':'))
+        return strtoul(wanted, NULL, 16) == strtoul(device->pci, NULL, 16) &&
+               strcasecmp(strchr(wanted, ':'), bus) == 0;
+    return (bus && strcasecmp(wanted, bus + 1) == 0) || strcasestr(device->name, wanted) ||
+           strcasestr(device->platform, wanted);
 }
 
 bool selection_has_logs(const struct settings *settings)

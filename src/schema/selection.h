@@ -16,6 +16,17 @@ struct call_selection selection_of_call(const struct settings *settings, const c
 /* The same for the events of libflyrec's channels. */
 bool selection_has_logs(const struct settings *settings);
 
+/* The same for trace points in device code, of which FLYREC_CRIT counts as having failed. */
+struct call_selection selection_of_device_points(const struct settings *settings);
+
+/* What --device may name. `index` is -1, and `pci` is "", if it is not known. */
+struct device_identity {
+    int index;
+    const char *name, *platform, *pci;
+};
+
+bool selection_has_device(const struct settings *settings, const struct device_identity *device);
+
 /* A C++ name also matches without its template's arguments, and then without its namespaces. */
 bool kernel_matches(const char *glob, const char *kernel);
 

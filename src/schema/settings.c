@@ -3,6 +3,7 @@
 
 #include "arena/keeping.h"
 #include "base/environment.h"
+#include "region/region.h"
 #include "schema/events.h"
 #include "schema/levels.h"
 #include "schema/list.h"
@@ -37,20 +38,12 @@ static bool split_type_rule(char *item, struct type_rule *rule)
     return *item && *argument;
 }
 
-static bool choose(const char *text, const char *const *choices, size_t count, size_t *choice)
-{
-    for (*choice = 0; *choice < count; ++*choice)
-        if (strcasecmp(text, choices[*choice]) == 0)
-            return true;
-    return false;
-}
-
 static bool parse_switch(const char *text, bool *on, struct error *error)
 {
     static const char *const words[] = {"0", "1", "no", "yes", "off", "on", "false", "true"};
     size_t choice;
 
-    if (!choose(text, words, COUNT_OF(words), &choice))
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
         return fail(error, "'%s' is neither 0 nor 1", text);
     *on = choice % 2;
     return true;
@@ -73,7 +66,7 @@ static bool parse_when(struct settings *settings, const char *text, struct error
     static const unsigned moments[] = {MOMENT_BEFORE, MOMENT_AFTER, MOMENT_BEFORE | MOMENT_AFTER};
     size_t choice;
 
-    if (!choose(text, words, COUNT_OF(words), &choice))
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
         return fail(error, "'%s' is not one of before, after, both", text);
     settings->moments = moments[choice];
     return true;
@@ -116,7 +109,7 @@ static bool parse_clock(struct settings *settings, const char *text, struct erro
     static const char *const words[] = {"fast", "ordered"};
     size_t choice;
 
-    if (!choose(text, words, COUNT_OF(words), &choice))
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
         return fail(error, "'%s' is neither ordered nor fast", text);
     settings->ordered_clock = choice;
     return true;
@@ -128,27 +121,65 @@ static bool parse_on_full(struct settings *settings, const char *text, struct er
         [ON_FULL_WAIT] = "wait", [ON_FULL_DROP] = "drop", [ON_FULL_OVERWRITE] = "overwrite"};
     size_t choice;
 
-    if (!choose(text, words, COUNT_OF(words), &choice))
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
         return fail(error, "'%s' is not one of wait, drop, overwrite", text);
     settings->on_full = (enum on_full)choice;
     return true;
 }
 
-bool parse_size(const char *text, uint64_t *bytes, struct error *error)
+static bool parse_mode(struct settings *settings, const char *text, struct error *error)
 {
-    static const char *const units[] = {"",  "B",  "B",   "K", "KB", "KiB",
-                                        "M", "MB", "MiB", "G", "GB", "GiB"};
-    const char *unit = text;
-    uint64_t number;
+    static const char *const words[] = {"TRACE", "CRIT"};
     size_t choice;
 
-    if (!take_number(&unit, &number) || !choose(unit, units, COUNT_OF(units), &choice))
-        return fail(error, "'%s' is not a size like 64K or 8M", text);
-
-    size_t shift = choice / 3 * 10;
-
-    *bytes = number > UINT64_MAX >> shift ? UINT64_MAX : number << shift;
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
+        return fail(error, "'%s' is neither TRACE nor CRIT", text);
+    settings->critical_only = choice;
     return true;
+}
+
+static bool parse_sub_mode(struct settings *settings, const char *text, struct error *error)
+{
+    static const char *const words[] = {"DBUF", "COMCH"};
+    size_t choice;
+
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
+        return fail(error, "'%s' is neither DBUF nor COMCH", text);
+    settings->transport = choice ? TRANSPORT_COMCH : TRANSPORT_DBUF;
+    return true;
+}
+
+static bool parse_work_items(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_items(text, settings->first_item, settings->last_item, error);
+}
+
+static bool parse_device(struct settings *settings, const char *text, struct error *error)
+{
+    (void)settings;
+    return *text || fail(error, "the device's name is empty");
+}
+
+static bool parse_device_buffer(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_size(text, &settings->region_bytes, error) &&
+           ((settings->region_bytes >= PAGE_BYTES && settings->region_bytes <= REGION_MAX_BYTES) ||
+            fail(error, "%s is not between 4K and 1G", text));
+}
+
+static bool parse_delay(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_time(text, true, &settings->delay_ns, error);
+}
+
+static bool parse_window(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_time(text, false, &settings->duration_ns, error);
+}
+
+static bool parse_hang(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_time(text, false, &settings->hang_ns, error);
 }
 
 static bool parse_buffer_size(struct settings *settings, const char *text, struct error *error)
@@ -182,7 +213,7 @@ static bool parse_at_exit(struct settings *settings, const char *text, struct er
     static const char *const words[] = {"remove", "keep"};
     size_t choice;
 
-    if (!choose(text, words, COUNT_OF(words), &choice))
+    if (!choose_word(text, words, COUNT_OF(words), &choice))
         return fail(error, "'%s' is neither remove nor keep", text);
     settings->keep_at_exit = choice;
     return true;
@@ -249,6 +280,14 @@ static const struct {
     [SETTING_DEVICE_TIMES] = {"FLYREC_DEVICE_TIMES", parse_device_times, NULL},
     [SETTING_HASH] = {"FLYREC_HASH", parse_hash, NULL},
     [SETTING_NAN] = {"FLYREC_NAN", parse_nan, NULL},
+    [SETTING_MODE] = {"FLYREC_MODE", parse_mode, NULL},
+    [SETTING_SUB_MODE] = {"FLYREC_SUB_MODE", parse_sub_mode, NULL},
+    [SETTING_ITEMS] = {"FLYREC_ITEMS", parse_work_items, NULL},
+    [SETTING_DEVICE] = {"FLYREC_DEVICE", parse_device, NULL},
+    [SETTING_DEVICE_BUFFER] = {"FLYREC_DEVICE_BUFFER", parse_device_buffer, NULL},
+    [SETTING_DELAY] = {"FLYREC_DELAY", parse_delay, NULL},
+    [SETTING_DURATION] = {"FLYREC_DURATION", parse_window, NULL},
+    [SETTING_HANG] = {"FLYREC_HANG", parse_hang, NULL},
 };
 
 const char *setting_variable(enum setting setting)
@@ -271,6 +310,8 @@ void settings_init(struct settings *settings)
         .on_full = ON_FULL_WAIT,
         .ring_bytes = RING_DEFAULT_BYTES,
         .kept_arenas = DEFAULT_KEPT_ARENAS,
+        .last_item = {UINT32_MAX, UINT32_MAX, UINT32_MAX},
+        .region_bytes = REGION_DEFAULT_BYTES,
     };
 }
 

@@ -7,6 +7,7 @@
 
 #include "arena/arena.h"
 #include "schema/elements.h"
+#include "schema/quantities.h"
 
 #define DEFAULT_VALUES 8
 #define ALL_VALUES UINT64_MAX
@@ -33,7 +34,22 @@ enum setting {
     SETTING_HASH,
     SETTING_NAN,
     SETTING_DEVICE_TIMES,
+    SETTING_MODE,
+    SETTING_SUB_MODE,
+    SETTING_ITEMS,
+    SETTING_DEVICE,
+    SETTING_DEVICE_BUFFER,
+    SETTING_DELAY,
+    SETTING_DURATION,
+    SETTING_HANG,
     SETTING_COUNT,
+};
+
+/* How the records of trace points leave a device. Stored. */
+enum transport {
+    TRANSPORT_ANY,
+    TRANSPORT_DBUF,  /* device memory, read after each launch */
+    TRANSPORT_COMCH, /* memory that the host sees while the launch runs */
 };
 
 struct settings {
@@ -51,10 +67,32 @@ struct settings {
     uint64_t arena_bytes; /* 0 for the default */
     uint32_t kept_arenas;
     bool keep_at_exit;
+    bool critical_only; /* --mode CRIT */
+    enum transport transport;
+    uint32_t first_item[3], last_item[3];
+    uint64_t region_bytes;
+    uint64_t delay_ns, duration_ns, hang_ns; /* 0 for none */
 };
 
-/* Reads sizes like 64K and 8M. */
-bool parse_size(const char *text, uint64_t *bytes, struct error *error);
+/* Whether that long after the start of the run is within --delay and --duration. */
+static inline bool settings_window_has(const struct settings *settings, uint64_t elapsed_ns)
+{
+    return elapsed_ns >= settings->delay_ns &&
+           (!settings->duration_ns || elapsed_ns - settings->delay_ns < settings->duration_ns);
+}
+
+/* Whether the user has shown that trace points in device code are expected. */
+static inline bool settings_ask_for_points(const struct settings *settings)
+{
+    return (settings->text[SETTING_MODE] && !settings->critical_only) ||
+           settings->text[SETTING_SUB_MODE] || settings->text[SETTING_ITEMS] ||
+           settings->text[SETTING_DEVICE_BUFFER];
+}
+
+static inline bool settings_have_window(const struct settings *settings)
+{
+    return settings->delay_ns || settings->duration_ns;
+}
 
 const char *setting_variable(enum setting setting);
 

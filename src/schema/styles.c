@@ -3,6 +3,7 @@
 
 #include "schema/events.h"
 #include "schema/opencl/headers.h"
+#include "schema/settings.h"
 
 // clang-format off
 #define NAMED(constant) {constant, #constant}
@@ -60,7 +61,8 @@ static const struct style styles[] = {
     {"snapshot_result", STYLE_NAMED, 2, TABLE(
         {SNAPSHOT_TAKEN, "taken"}, {SNAPSHOT_FAILED, "failed"},
         {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"},
-        {SNAPSHOT_IN_GRAPH, "in-graph"}, {SNAPSHOT_NO_LAYOUT, "no-layout"})},
+        {SNAPSHOT_IN_GRAPH, "in-graph"}, {SNAPSHOT_NO_LAYOUT, "no-layout"},
+        {SNAPSHOT_REDACTED, "redacted"})},
     {"digest_flags", STYLE_FLAGS, 4, TABLE(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
         {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"})},
@@ -69,6 +71,11 @@ static const struct style styles[] = {
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},
         {KIND_PROGRAM, "program"}, {KIND_KERNEL, "kernel"}, {KIND_EVENT, "event"},
         {KIND_BATCH, "command-buffer"}, {KIND_GRAPH, "graph"}, {KIND_MARK, "event"})},
+    {"instrumented", STYLE_NAMED, 4, TABLE(
+        {INSTRUMENTED, "instrumented"}, {INSTRUMENTATION_FAILED, "failed"},
+        {INSTRUMENTATION_REFUSED, "refused"}, {INSTRUMENTATION_FOREIGN, "other-version"})},
+    {"transport", STYLE_NAMED, 4, TABLE(
+        {TRANSPORT_ANY, "none"}, {TRANSPORT_DBUF, "DBUF"}, {TRANSPORT_COMCH, "COMCH"})},
     {"CUresult", STYLE_NAMED, 4, cuda_statuses},
     {"end_status", STYLE_NAMED, 4, all_statuses},
 

@@ -7,6 +7,18 @@
 
 #define LEVEL_UNKNOWN (-2)
 
+/* Values of the fact "stopped": the trace ends before the program did. */
+#define STOPPED_AT_CAP "the size cap"
+#define STOPPED_AT_WINDOW "the end of --duration"
+
+/* Of the events that a trace has `lost`, those that nobody has asked to be left out. */
+static inline uint64_t dropped_events(const struct text *facts, uint64_t lost)
+{
+    return lost -
+           min_u64(lost, facts_number(facts, "overwritten") + facts_number(facts, "evicted") +
+                             facts_number(facts, "past_cap"));
+}
+
 struct history {
     int level; /* when the trace was written */
     bool frozen;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/point_format.h"
 
+#include "schema/device.h"
 #include "schema/levels.h"
 #include "util/alloc.h"
 
@@ -36,7 +37,9 @@ static void name_event(name_room name, const struct point *point)
     size_t length = suffix ? min_u64(point_name_length(point->format), MAX_NAME) : 0;
     char *next = name;
 
-    if (!length)
+    if (point->kind >= POINT_DEVICE)
+        next = stpcpy(next, device_kind_name(point->kind - POINT_DEVICE));
+    else if (!length)
         next = stpcpy(next, rules[point->kind].fallback);
     else if (isdigit((unsigned char)point->format[0]))
         *next++ = '_';
@@ -109,7 +112,8 @@ static void lay_out_fields(struct format *format, const struct point_layout *lay
         [VALUE_WIDE_STRING] = "u32", [VALUE_LONG_DOUBLE] = "long_double",
         [VALUE_BYTES] = "u8",
     };
-    size_t fixed = sizeof(struct common_fields), locations = fixed + layout->fixed_size;
+    size_t origin = format->point.kind >= POINT_DEVICE ? sizeof(struct device_origin) : 0;
+    size_t fixed = sizeof(struct common_fields) + origin, locations = fixed + layout->fixed_size;
 
     format->field_count = layout->count;
     format->span_count = layout->span_count;
@@ -129,6 +133,24 @@ static void lay_out_fields(struct format *format, const struct point_layout *lay
         };
         if (is_span)
             format->span_offsets[value->offset] = format->fields[i].offset;
+    }
+}
+
+/* They are those of a `device_record`. In the list they come last, so that the values keep their
+ * indices. */
+static void add_origin_fields(struct format *format)
+{
+    for (size_t i = 0; i < DEVICE_ORIGIN_FIELDS; i++) {
+        const struct event_field *known = &device_record_schema.fields[i];
+
+        for (size_t value = 0; value < format->field_count - i; value++)
+            if (strcmp(format->fields[value].name, known->name) == 0)
+                memcpy(strchr(format->fields[value].name, 0), "_", 2);
+        format->fields[format->field_count++] = (struct field){
+            known->type,           known->name,
+            style_of(known->type), (uint16_t)(sizeof(struct common_fields) + known->offset),
+            known->size,           -1,
+            known->is_signed};
     }
 }
 
@@ -160,17 +182,18 @@ static const char *keep_string(char **room, const char *string)
     return copy;
 }
 
-static struct format *format_of_point(const struct point *point, uint16_t id)
+struct format *format_of_point(const struct point *point, uint16_t id)
 {
     struct point_layout layout;
 
     point_lay_out(point->kind, point->format, &layout);
 
+    size_t fields = layout.count + (point->kind >= POINT_DEVICE ? DEVICE_ORIGIN_FIELDS : 0);
     /* Behind the fields: their names, the event's, and the point's strings. */
     struct format *format =
-        xzalloc(sizeof *format + layout.count * (sizeof(struct field) + NAME_BYTES) + NAME_BYTES +
+        xzalloc(sizeof *format + fields * sizeof(struct field) + (layout.count + 1) * NAME_BYTES +
                 strlen(point->channel) + strlen(point->file) + strlen(point->format) + 3);
-    name_room *names = (name_room *)&format->fields[layout.count];
+    name_room *names = (name_room *)&format->fields[fields];
     char *room = (char *)&names[layout.count + 1];
 
     format->id = id;
@@ -183,6 +206,8 @@ static struct format *format_of_point(const struct point *point, uint16_t id)
     format->name = names[layout.count];
     lay_out_fields(format, &layout);
     name_fields(format, names);
+    if (point->kind >= POINT_DEVICE)
+        add_origin_fields(format);
     return format;
 }
 
@@ -213,7 +238,7 @@ static bool unwrap(struct message *message, const struct event *event)
     struct unlisted_event unlisted;
 
     event_decode(event, &unlisted);
-    if (unlisted.kind >= POINT_KINDS || unlisted.level > LEVEL_MAX)
+    if (unlisted.kind >= POINT_DEVICE || unlisted.level > LEVEL_MAX)
         return false;
 
     /* Where its fragments were overwritten, the format is not known any more. */

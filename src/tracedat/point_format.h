@@ -7,6 +7,9 @@
 /* From the text of a description. Returns false if that is not sound. */
 bool formats_add_point(struct formats *formats, const char *description);
 
+/* On the heap, in one piece. */
+struct format *format_of_point(const struct point *point, uint16_t id);
+
 /* An event of a trace point, whose fields are the point's values in their order. */
 struct message {
     struct event event;

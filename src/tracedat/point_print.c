@@ -71,6 +71,10 @@ void point_write_print(const struct format *format, struct text *out, struct tex
     text_add_char(out, '[');
     add_literal(out, format->system, strchr(format->system, 0));
     text_add(out, "] ");
+    if (format->point.kind >= POINT_DEVICE) {
+        text_add(out, "command %llu item %u,%u,%u: ");
+        text_add(arguments, ", REC->command, REC->item_x, REC->item_y, REC->item_z");
+    }
     for (; conversions_next(&conversions, &conversion); text = conversion.end) {
         const struct field *field = point_field(format, conversion.argument, conversion.kind);
 

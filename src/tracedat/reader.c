@@ -248,7 +248,7 @@ static bool read_metadata(struct trace *trace, struct text *body, struct layout 
     if (trace->version == 0)
         return not_ours(trace, error);
     if (trace->version > FLYREC_TRACE_VERSION)
-        return fail(error, "%s is a flyrec trace of version %u; this flyrec reads up to version %d",
+        return fail(error, "%s " NEWER_TRACE_WORDS " %u; this flyrec reads up to version %d",
                     trace->path, trace->version, FLYREC_TRACE_VERSION);
     return read_section(trace, layout->formats, ID_EVENT_FORMATS, body, error) &&
            (parse_formats(trace, body) || damaged(trace, layout->formats, error));

@@ -22,6 +22,10 @@ static void describe_once(const struct function *function, struct function_state
             if (parameter->kind == IN_OBJECT && parameter->object == KIND_QUEUE)
                 state->queue = parameter;
         }
+        if (session_settings.text[SETTING_DEVICE] &&
+            (function->class & (CLASS_KERNEL | CLASS_TRANSFER)))
+            state->is_for_wanted_device = api.is_for_wanted_device;
+        state->is_gated = state->is_for_wanted_device || settings_have_window(&session_settings);
         /* Pairs with the acquires here and in call_is_usual(). */
         __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
     }
@@ -44,6 +48,12 @@ bool call_admit(struct call *call, struct api_names api)
     else
         call->result = call->function->invoke(call->real, call->args);
     return traced;
+}
+
+bool call_passes_gate(const struct call *call)
+{
+    return session_window_is_open() &&
+           (!call->state->is_for_wanted_device || call->state->is_for_wanted_device(call));
 }
 
 void call_record_entry(struct call *call)

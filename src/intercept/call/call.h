@@ -12,6 +12,8 @@
 /* What is worked out about a function at its first call. */
 struct function_state {
     bool ready;
+    bool is_gated;                                         /* by the window, or by --device */
+    bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */
     struct call_selection selection;
     struct event_type entry, exit;
     const struct parameter_description *first_of[PARAMETER_KINDS];
@@ -72,6 +74,15 @@ static inline void *call_argument(const struct call *call, enum parameter_kind k
 
 /* The object that the call's first parameter names, or NULL. */
 struct object *call_subject(const struct call *call);
+
+bool call_passes_gate(const struct call *call);
+
+/* Whether it is to be recorded if it succeeds. */
+static ALWAYS_INLINE bool call_is_selected(const struct call *call)
+{
+    return call->state->selection.succeeded &&
+           (LIKELY(!call->state->is_gated) || call_passes_gate(call));
+}
 
 /* For a handler that has put off its entry. */
 void call_record_entry(struct call *call);

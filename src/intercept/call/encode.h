@@ -17,6 +17,7 @@
 /* What an API is called in a trace, and the style of its statuses. */
 struct api_names {
     const char *system, *status;
+    bool (*is_for_wanted_device)(const struct call *call); /* of a launch or a transfer */
 };
 
 /* Sets the state's `entry` and `exit`. */

@@ -50,11 +50,12 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
 
     call_context.real = call->real;
     call_context.through_layer = through_layer;
-    if (function->class != CLASS_KERNEL && state->selection.succeeded)
+    if (function->class != CLASS_KERNEL && call_is_selected(call))
         call_record_entry_of(function, call);
     function->handler(call);
     /* Where only failures are wanted, the entry is written once the call is known to be one. */
-    if (UNLIKELY(!call->recorded && status_is_failure(call->status) && state->selection.failed))
+    if (UNLIKELY(!call->recorded && status_is_failure(call->status) && state->selection.failed) &&
+        call_passes_gate(call))
         call_record_entry(call);
     /* Setting an argument waits for nothing, so no other thread can have caused its return. */
     if (call->recorded)

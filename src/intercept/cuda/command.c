@@ -42,12 +42,13 @@ static void arrange_watch(struct stream_command *command)
         command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
     }
     if ((recorded && (command->manner & WATCHED) && session_settings.device_times) ||
-        command->synchronise || (command->manner & GATING))
+        command->synchronise || (command->manner & (GATING | POINTED)))
         command->watch = watch_take(stream);
     if (command->watch) {
         command->watch->subject.command = command->id;
         command->watch->subject.call_start = command->call->start;
-        command->watch->subject.recorded = recorded;
+        command->watch->subject.recorded =
+            recorded && (session_settings.device_times || !(command->manner & POINTED));
         command->watch->subject.launches = launches;
 
     } else if (launches) {
@@ -87,7 +88,9 @@ void stream_command_arrange(struct stream_command *command, unsigned manner)
     command->id = recorder_next(COUNTER_COMMAND);
     if (command->stream)
         arrange_watch(command);
-    command->flags |= command->watch ? 0 : COMMAND_UNWATCHED;
+    command->flags |= command->watch && (session_settings.device_times || !(manner & POINTED))
+                          ? 0
+                          : COMMAND_UNWATCHED;
     if (command->call->recorded)
         command->site = site_of(command->call->caller);
 }

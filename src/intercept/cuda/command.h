@@ -15,6 +15,7 @@ enum command_manner {
     LAUNCHING = 1 << 1, /* a kernel or a graph */
     MAY_BLOCK = 1 << 2, /* the call may wait for the device */
     GATING = 1 << 3,    /* what follows it may be waiting for the program */
+    POINTED = 1 << 4,   /* it has trace points, so its end is needed */
 };
 
 struct stream_command {
@@ -27,7 +28,7 @@ struct stream_command {
     bool synchronise;
     struct snapshot *before, *after;
     struct inspection *inspection; /* of a graph, a list, of which nothing is read */
-    size_t digests;                /* events that this will record */
+    size_t digests; /* events that this will record, and the end of its trace points */
     /* Only where the call is recorded: */
     int64_t queue_number;
     uint32_t site;

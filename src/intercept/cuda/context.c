@@ -2,6 +2,7 @@
 #include "intercept/cuda/context.h"
 
 #include "intercept/cuda/own.h"
+#include "intercept/identity.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,28 +49,46 @@ struct context *context_current(void)
     return cu.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? context_find(handle) : NULL;
 }
 
-static int64_t describe_device(CUdevice device)
+static bool record_identity(CUdevice device, int64_t number)
 {
-    const void *handle = (const void *)((uintptr_t)device + 1);
-    char name[256] = "", capability[64], driver[32];
+    char name[IDENTITY_TEXT_MAX] = "", capability[64], driver[32], pci[32] = "";
     int major = 0, minor = 0, version = 0;
+    CUuuid uuid;
 
-    if (object_find(KIND_DEVICE, handle) || !object_create(KIND_DEVICE, handle))
-        return object_number(KIND_DEVICE, handle);
     cu.cuDeviceGetName(name, sizeof name - 1, device);
+    cu.cuDeviceGetPCIBusId(pci, sizeof pci - 1, device);
     cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     cu.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     cu.cuDriverGetVersion(&version);
     snprintf(capability, sizeof capability, "compute capability %d.%d", major, minor);
     snprintf(driver, sizeof driver, "CUDA %d.%d", version / 1000, version % 1000 / 10);
-    record_definition(&device_schema,
-                      &(struct device_event){.device = object_number(KIND_DEVICE, handle),
-                                             .name = string_span(name),
-                                             .vendor = string_span("NVIDIA"),
-                                             .version = string_span(capability),
-                                             .driver = string_span(driver),
-                                             .platform = string_span("CUDA")});
-    return object_number(KIND_DEVICE, handle);
+    /* As the kernel spells it. */
+    for (char *digit = pci; *digit; digit++)
+        *digit |= *digit >= 'A' ? 0x20 : 0;
+    return identity_record((struct device_event){
+        .device = number,
+        .ordinal = (uint32_t)device + 1,
+        .name = string_span(name),
+        .vendor = string_span("NVIDIA"),
+        .version = string_span(capability),
+        .driver = string_span(driver),
+        .platform = string_span("CUDA"),
+        .pci = string_span(*pci ? pci : NULL),
+        .uuid = {&uuid, cu.cuDeviceGetUuid(&uuid, device) == CUDA_SUCCESS ? sizeof uuid : 0}});
+}
+
+/* Needs `adding`. */
+static void find_device(struct context *context, CUdevice device)
+{
+    const void *handle = (const void *)((uintptr_t)device + 1);
+    struct object *object = object_find(KIND_DEVICE, handle);
+    bool is_new = !object && (object = object_create(KIND_DEVICE, handle));
+    bool *is_wanted = cuda_claim_state(object, sizeof *is_wanted);
+
+    context->device = object_number(KIND_DEVICE, handle);
+    if (is_new && is_wanted)
+        *is_wanted = record_identity(device, context->device);
+    context->is_wanted = !is_wanted || *is_wanted;
 }
 
 /* To pin memory may wait for the whole device, so it is done before the context's first command. */
@@ -85,7 +104,7 @@ static void furnish(struct context *context)
     cu.cuCtxGetFlags(&flags);
     context->sleeps = flags & CU_CTX_SCHED_BLOCKING_SYNC;
     cu.cuCtxGetDevice(&device);
-    context->device = describe_device(device);
+    find_device(context, device);
     if (session_copies && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
         stage = NULL;
     context->stage = stage;
@@ -144,7 +163,12 @@ void context_forget(struct context *context)
     context->anchor = NULL;
     context->clock = (struct device_clock){0};
     context->stage_used = context->stage_users = 0;
-    streams_for_each(stream, context) POKE(stream->retired, true);
+    POKE(context->outlet_address, 0);
+    streams_for_each(stream, context)
+    {
+        POKE(stream->retired, true);
+        stream->points_buffer = 0;
+    }
     pthread_mutex_unlock(&adding);
 }
 

@@ -27,9 +27,10 @@ struct stream {
     bool captures;  /* as last seen */
     /* For intercept/cuda/watch.c: */
     struct cuda_watch *first, *last, *spare;
-    uint64_t begun, ended; /* watches */
-    uint64_t overdue;      /* until so many have ended, it may be waiting for the program */
-    uint64_t gated_from;   /* those before this many can end all the same */
+    uint64_t begun, ended;     /* watches */
+    uint64_t overdue;          /* until so many have ended, it may be waiting for the program */
+    uint64_t gated_from;       /* those before this many can end all the same */
+    CUdeviceptr points_buffer; /* for intercept/cuda/points.c, or 0 */
     /* For intercept/cuda/launch_event.c: where recent arguments pointed. */
     struct known_pointer {
         const void *pointer;
@@ -47,8 +48,10 @@ struct context {
     bool sleeps; /* in its waits, and does not spin */
     int closers; /* calls under way that may destroy it; its events are left alone meanwhile */
     bool has_faulted, has_unwatched_launches;
+    bool is_wanted; /* by --device */
     int64_t device;
-    uint64_t swept; /* when its watches were last looked at */
+    CUdeviceptr outlet_address; /* for intercept/cuda/points.c, or 0 */
+    uint64_t swept;             /* when its watches were last looked at */
     /* A device's time is known only as that since another event. */
     CUevent anchor;
     uint64_t anchor_ns;

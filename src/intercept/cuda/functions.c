@@ -4,6 +4,8 @@
 #include "image/prototype.h"
 #include "intercept/cuda/context.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/points.h"
+#include "intercept/points.h"
 
 #include <stdlib.h>
 
@@ -189,8 +191,9 @@ static const struct layout *read_layout(CUfunction handle, const struct device_f
         return NULL;
     }
     layout->signature = signature;
-
+    layout->program = module->hash;
     layout->build = module->build;
+    layout->has_points = points_are_wanted() && cuda_has_points(handle, function->is_kernel);
 
     return table_add(
         &layouts,
@@ -249,6 +252,8 @@ static __attribute__((noinline)) const struct layout *find_layout(CUfunction han
         __atomic_store_n(&function->layout, layout, __ATOMIC_RELEASE);
     *module = function ? function->module : NULL;
     modules_unlock();
+    if (is_first && layout && layout->has_points && function->module)
+        module_define_points(function->module);
     if (is_first)
         load_now(handle, is_kernel);
     own_calls_end(&calls);

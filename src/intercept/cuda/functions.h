@@ -8,7 +8,9 @@
 /* Interned, and never freed. */
 struct layout {
     const struct signature *signature;
+    uint64_t program; /* its module's hash */
     uint32_t build;
+    bool has_points;         /* its module has trace points, and they may be wanted */
     bool is_unknown;         /* then it seems to have no parameters */
     bool may_change;         /* the driver may say more next time */
     const char *unsupported; /* why it cannot be replayed, or NULL */

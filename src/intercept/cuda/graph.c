@@ -20,8 +20,8 @@ static void set_kernel(struct held_kernel *held, const CUDA_KERNEL_NODE_PARAMS *
     struct given_arguments given = arguments_given(parameters->kernelParams, parameters->extra);
     const struct module *module;
     /* The first version of the struct has no `kern`, but always has `func`. */
-    const struct layout *layout =
-        layout_of(parameters->func ? parameters->func : (CUfunction)parameters->kern, &module);
+    CUfunction function = parameters->func ? parameters->func : (CUfunction)parameters->kern;
+    const struct layout *layout = layout_of(function, &module);
     char *packed = layout ? calloc(1, layout->bytes + 1) : NULL;
 
     for (size_t i = 0; packed && i < layout->signature->count; i++)
@@ -30,6 +30,7 @@ static void set_kernel(struct held_kernel *held, const CUDA_KERNEL_NODE_PARAMS *
                    layout->slots[i].size);
     free((void *)held->arguments.packed.data);
     held->layout = packed ? layout : NULL;
+    held->function = function;
     held->shape = SHAPE_OF(parameters);
     held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};
 }

@@ -2,6 +2,7 @@
 #include "intercept/cuda/launch.h"
 
 #include "intercept/cuda/launch_event.h"
+#include "intercept/cuda/points.h"
 #include "intercept/cuda/waiting.h"
 
 #include <stdlib.h>
@@ -95,9 +96,15 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
     uint64_t number =
         signature && !(command.flags & COMMAND_INTO_GRAPH) ? signature_count_launch(signature) : 0;
 
+    bool has_points = UNLIKELY(signature && kernel->layout->has_points);
+
+    kernel->function = function;
     if (is_selected(signature, number))
         cuda_enter(call);
-    stream_command_arrange(&command, WATCHED | LAUNCHING);
+    stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? POINTED : 0));
+
+    struct pointed_launch *pointed =
+        has_points ? cuda_points_prepare(&command, kernel, 1, number) : NULL;
     if (command.watch) {
         command.watch->subject.signature = signature;
         command.watch->subject.number = number;
@@ -109,7 +116,7 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
                                                                 (struct turn){command.id, number})
                             : session_inspects)
         bind(&command, kernel, module, number);
-    if (!stream_command_run(&command) && number)
+    if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)) && number)
         signature_uncount_launch(signature, number);
 }
 
@@ -210,21 +217,27 @@ void launch_together(struct call *call, CUstream stream, const struct held_kerne
                      size_t count)
 {
     struct turn *turns = calloc(count + 1, sizeof *turns);
+    unsigned manner = WATCHED | LAUNCHING;
     struct stream_command command;
 
+    for (size_t i = 0; i < count; i++)
+        manner |= kernels[i].layout && kernels[i].layout->has_points ? POINTED : 0;
     cuda_enter(call);
-    stream_command_begin(&command, call, stream, WATCHED | LAUNCHING);
+    stream_command_begin(&command, call, stream, manner);
     count = turns && !(command.flags & COMMAND_INTO_GRAPH) ? count : 0;
     if (command.watch)
         command.watch->subject.is_graph = true;
     for (size_t i = 0; i < count; i++)
         if (kernels[i].layout && !kernels[i].disabled)
             turns[i] = plan_turn(&command, &kernels[i]);
+    struct pointed_launch *pointed =
+        manner & POINTED ? cuda_points_prepare(&command, kernels, count, 0) : NULL;
+
     stream_command_record(&command, COMMAND_BATCH);
     for (size_t i = 0; i < count; i++)
         if (turns[i].id)
             record_turn(&command, &kernels[i], turns[i]);
-    if (!stream_command_run(&command))
+    if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)))
         for (size_t i = count; i-- > 0;)
             if (turns[i].number)
                 signature_uncount_launch(kernels[i].layout->signature, turns[i].number);
@@ -243,6 +256,7 @@ void cuda_on_launch_on_devices(struct call *call)
         kernels[i] = (struct held_kernel){
             layout_of(list[i].function, &module), SHAPE_OF(&list[i]), {list[i].kernelParams}};
         kernels[i].shape.cooperative = true;
+        kernels[i].function = list[i].function;
     }
     launch_together(call, count ? list[0].hStream : NULL, kernels, count);
     free(kernels);

@@ -8,6 +8,7 @@ struct held_kernel {
     const struct layout *layout;
     struct launch_shape shape;
     struct given_arguments arguments;
+    CUfunction function;
     CUgraphNode node; /* in a graph: its own, or that of the child graph which it is in */
     bool disabled;
 };

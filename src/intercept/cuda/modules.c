@@ -5,7 +5,9 @@
 #include "intercept/code.h"
 #include "intercept/cuda/allocations.h"
 #include "intercept/digest.h"
+#include "intercept/points.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,20 +36,40 @@ struct module *module_find(const void *handle)
                : NULL;
 }
 
+static void define_points_in(void *unused, struct span code)
+{
+    device_points_in(code, outlets_define, unused);
+}
+
+static void define_image(uint64_t hash, struct span image, const char *path)
+{
+    char *absolute = path ? realpath(path, NULL) : NULL, compiler[IMAGE_COMPILER_MAX];
+
+    code_define(
+        (struct program_event){hash,
+                               .origin = string_span(image_is_binary(image) ? "binary" : "PTX"),
+                               .path = string_span(absolute),
+                               .compiler = string_span(image_compiler(image, compiler))},
+        image);
+    free(absolute);
+}
+
 /*
  * Mostly without the lock, since it may load a library. Of two threads that do it, the first
  * counts.
  */
-static void describe_image(struct module *module, struct span image)
+static void describe_image(struct module *module, struct span image, const char *path)
 {
     uint64_t hash = XXH3_64bits(image.data, image.size);
     char *declarations = image_declarations(image);
     uint32_t build = 0;
 
-    code_define(hash, image.size, image_is_binary(image) ? "binary" : "PTX");
+    define_image(hash, image, path);
+    if (!module->unsearched && points_are_wanted())
+        image_visit_code(image, define_points_in, NULL);
     if (recorder_wishes() & ARENA_CAPTURES)
-        build = code_record_build(&(struct compilation){
-            code_record((struct code_event){.kind = CODE_BINARY, .data = image})});
+        build = code_record_build(
+            code_record((struct code_event){.kind = CODE_BINARY, .data = image}), NULL);
     modules_lock();
     if (module->hash) {
         free(declarations);
@@ -67,8 +89,24 @@ void module_describe(struct module *module)
     const void *image = module->undescribed;
 
     modules_unlock();
+    Dl_info file;
+
     if (image)
-        describe_image(module, image_extent(image));
+        describe_image(module, image_extent(image), dladdr(image, &file) ? file.dli_fname : NULL);
+}
+
+void module_define_points(struct module *module)
+{
+    modules_lock();
+
+    const void *image = module->unsearched;
+
+    modules_unlock();
+    if (image)
+        image_visit_code(image_extent(image), define_points_in, NULL);
+    modules_lock();
+    module->unsearched = NULL;
+    modules_unlock();
 }
 
 static struct module *start_module(struct object *object, const void *image)
@@ -93,7 +131,9 @@ static void load(struct call *call, bool is_kept)
 {
     struct module *module = start_module(cuda_create(call), ARGS(call, cuModuleLoadData)->image);
 
-    if (module && !is_kept)
+    if (module && is_kept)
+        module->unsearched = module->undescribed;
+    else if (module)
         module_describe(module);
 }
 
@@ -123,7 +163,7 @@ void cuda_on_load_file(struct call *call)
     void *image = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
 
     if (image != MAP_FAILED) {
-        describe_image(module, (struct span){image, size});
+        describe_image(module, (struct span){image, size}, ARGS(call, cuModuleLoad)->fname);
         munmap(image, size);
     }
     if (fd >= 0)

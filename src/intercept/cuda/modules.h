@@ -8,6 +8,7 @@ struct module {
     const struct object *object;
     struct module *library;  /* that it is a view of, or else itself */
     const void *undescribed; /* an image that the program has promised to keep */
+    const void *unsearched;  /* the same, until its trace points are known */
     uint64_t hash;
     uint32_t build;     /* under capture; 0 if the image is not known */
     char *declarations; /* see image/image.h; or NULL */
@@ -25,3 +26,6 @@ struct module *module_find(const void *handle);
 
 /* Sets `hash`, `build` and `declarations`, if that is still to do. It takes the lock. */
 void module_describe(struct module *module);
+
+/* Stores the formats of its trace points, if that is still to do. It takes the lock. */
+void module_define_points(struct module *module);

@@ -155,6 +155,8 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
 
         if (watch->subject.recorded)
             record_completion(context, watch, status, seen);
+        if (UNLIKELY(watch->subject.errand))
+            watch->subject.errand->at_end(watch->subject.errand);
         if (!watch->subject.snapshot)
             continue;
         pthread_mutex_unlock(&context->lock);

@@ -16,6 +16,11 @@
  */
 #define WATCH_MAX_GATED 48
 
+/* Something to do when a command has ended, well or not. */
+struct watch_errand {
+    void (*at_end)(struct watch_errand *errand);
+};
+
 struct cuda_watch {
     struct cuda_watch *next;
     CUevent start, end;
@@ -31,6 +36,7 @@ struct cuda_watch {
         uint64_t call_start;
         const struct signature *signature; /* of a kernel, like the next */
         uint64_t number;
+        struct watch_errand *errand;
         struct snapshot *snapshot;
         char *staged; /* where its probes arrive, one behind the other */
     } subject;

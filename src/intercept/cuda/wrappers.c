@@ -1,10 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* The descriptions of the functions, and their wrappers: one for each function and route. */
 #include "intercept/call/wrap.h"
+#include "intercept/cuda/command.h"
 #include "intercept/cuda/own.h"
 #include "intercept/cuda/routes.h"
 
 static struct function_state states[CUDA_FUNCTION_COUNT];
+
+static bool stream_is_on_wanted_device(const struct call *call)
+{
+    const struct stream *stream = stream_of(call, stream_given(call));
+
+    return !stream || stream->context->is_wanted;
+}
 
 static bool prepare(struct call *call, enum cuda_index index, unsigned route)
 {
@@ -15,7 +23,8 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
     if (call->real && session_is_recording())
         own_calls_find(call->real);
     errno = call->saved_errno;
-    return call->real && call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult"});
+    return call->real && call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult",
+                                                             stream_is_on_wanted_device});
 }
 
 static ALWAYS_INLINE CUresult wrapped(enum cuda_index index, unsigned route, void *args,
@@ -47,9 +56,11 @@ static __attribute__((noinline)) CUresult launch_wrapped(unsigned route, void *a
 
 void cuda_enter(struct call *call)
 {
-    if (call->state->selection.succeeded && call_is(call, CU_cuLaunchKernel))
+    if (!call_is_selected(call))
+        return;
+    if (call_is(call, CU_cuLaunchKernel))
         call_record_entry_of(&cuda_functions[CU_cuLaunchKernel], call);
-    else if (call->state->selection.succeeded)
+    else
         call_record_entry(call);
 }
 

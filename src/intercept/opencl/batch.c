@@ -2,6 +2,8 @@
 /* Command buffers, and the launches that they hold. */
 #include "intercept/opencl/launch.h"
 #include "intercept/opencl/stages.h"
+#include "intercept/opencl/twin.h"
+#include "intercept/points.h"
 
 #include <stdlib.h>
 
@@ -82,6 +84,10 @@ void on_batch_launch(struct call *call)
         call_forward(call);
         return;
     }
+
+    if (kernel->twin && kernel->twin->has_points)
+        points_note_off(kernel->twin->twin->hash, INSTRUMENTATION_FAILED,
+                        "%s runs without them in a command buffer", kernel->signature->name);
 
     struct held_launch held = {kernel->signature, kernel_encode_arguments(kernel),
                                session_inspects ? reach_of(kernel) : NULL};

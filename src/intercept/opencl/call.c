@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/call.h"
 
+#include "intercept/opencl/queue.h"
 #include "intercept/opencl/wrap.h"
 
 #include <errno.h>
@@ -22,6 +23,16 @@ static uintptr_t answer_without_library(const struct function *function, void *a
     return function->result == RETURNS_STATUS ? (uintptr_t)CL_PLATFORM_NOT_FOUND_KHR : 0;
 }
 
+static bool is_for_wanted_device(const struct call *call)
+{
+    const struct parameter_description *given = call->state->queue;
+    const struct queue *queue =
+        given ? object_state(KIND_QUEUE, *(void **)(void *)((char *)call->args + given->offset))
+              : NULL;
+
+    return !queue || !queue->device || queue->device->is_wanted;
+}
+
 bool call_prepare(struct call *call, unsigned route)
 {
     enum function_index index = (enum function_index)(call->function - functions);
@@ -32,7 +43,8 @@ bool call_prepare(struct call *call, unsigned route)
     errno = call->saved_errno;
     if (!call->real)
         call->result = answer_without_library(call->function, call->args);
-    return call->real && call_admit(call, (struct api_names){OPENCL_SYSTEM, "status"});
+    return call->real &&
+           call_admit(call, (struct api_names){OPENCL_SYSTEM, "status", is_for_wanted_device});
 }
 
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)

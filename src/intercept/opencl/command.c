@@ -5,6 +5,7 @@
 #include "intercept/opencl/copies.h"
 #include "intercept/opencl/events.h"
 #include "intercept/opencl/streaming.h"
+#include "intercept/points.h"
 #include "intercept/sites.h"
 
 #include <stdlib.h>
@@ -103,7 +104,7 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
-        if (session_settings.sync || session_copies) {
+        if (session_settings.sync || session_copies || points_have_been_met()) {
             uint64_t gate = gate_of_events(waits.events, waits.count);
 
             command->has_own_gate = gate != 0;
@@ -223,6 +224,32 @@ static cl_event forward_behind(struct call *call, cl_event first, bool needs_eve
     return programs ? *programs : own;
 }
 
+static __attribute__((noinline)) cl_event forward_substitute(const struct command *command,
+                                                             cl_event first)
+{
+    struct substitute *substitute = command->substitute;
+    struct call *call = command->call;
+
+    substitute->put_in(substitute);
+
+    cl_event event = forward_behind(call, first, true);
+    cl_int status = call->status;
+
+    if (substitute->put_back(substitute, status) && (event = forward_behind(call, first, true)))
+        substitute->was_passed_over(substitute, status);
+    if (!event) {
+        substitute->errand.at_end(&substitute->errand);
+        substitute->errand.afterwards(&substitute->errand);
+        return NULL;
+    }
+    REAL(call->route, clRetainEvent)(event);
+    watch_start(&command->queue->watches, &(struct watch_subject){.route = call->route,
+                                                                  .event = event,
+                                                                  .errand = &substitute->errand,
+                                                                  .inspects = true});
+    return event;
+}
+
 static void watch_command(const struct command *command, cl_event event)
 {
     struct device *device = command->queue->device;
@@ -324,7 +351,9 @@ void command_run(struct command *command)
         wait_if_safe(command, before);
 
     cl_event event =
-        forward_behind(call, before, watched || command->synchronise || command->is_hazard);
+        UNLIKELY(command->substitute)
+            ? forward_substitute(command, before)
+            : forward_behind(call, before, watched || command->synchronise || command->is_hazard);
 
     if (event && command->is_hazard)
         count_hazard(route, event);

@@ -11,6 +11,15 @@
 
 #define COMMAND_INLINE_WAITS 16
 
+/* Stands in for the command's kernel. Its errand is run even if the command is refused. */
+struct substitute {
+    struct errand errand;
+    void (*put_in)(struct substitute *substitute);
+    /* Returns whether to try again with the original; and if that then works, the last is told. */
+    bool (*put_back)(struct substitute *substitute, cl_int status);
+    void (*was_passed_over)(struct substitute *substitute, cl_int status);
+};
+
 struct command {
     struct call *call;
     cl_command_queue handle;
@@ -24,7 +33,8 @@ struct command {
     bool is_hazard;   /* see intercept/hazards.h */
     struct snapshot *before, *after;
     struct inspection *inspections; /* one for each launch; command_run() takes them over */
-    size_t digests;                 /* events that those will record */
+    size_t digests; /* events that those will record, and the end of its trace points */
+    struct substitute *substitute; /* or NULL */
     /* Only where the call is recorded: */
     int64_t queue_number;
     uint32_t site;

@@ -2,6 +2,7 @@
 /* Kernel objects: their signatures, and the arguments that the program sets. Samplers, too. */
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/program.h"
+#include "intercept/opencl/twin.h"
 #include "schema/names.h"
 
 #include <stdio.h>
@@ -153,6 +154,9 @@ static void start_kernel(const struct route *route, cl_program program, cl_kerne
     if (kernel) {
         kernel_reset(kernel, name ? signature_of(route, program, handle, name) : NULL);
         kernel->build = of ? of->build : 0;
+        kernel->twin = of && of->twin && kernel->signature
+                           ? twin_kernel_create(of->twin, name, kernel->signature->count)
+                           : NULL;
     }
     free(name);
 }
@@ -188,8 +192,23 @@ void on_clone_kernel(struct call *call)
 
     struct kernel *clone = object_claim_state(call->created, sizeof *clone);
 
-    if (clone)
-        kernel_copy(clone, source ? source : &unknown);
+    if (!clone)
+        return;
+    kernel_copy(clone, source ? source : &unknown);
+    clone->twin = source && source->twin ? twin_kernel_clone(source->twin) : NULL;
+}
+
+void on_release_kernel(struct call *call)
+{
+    struct object *object = call_subject(call);
+    struct kernel *kernel = object ? object->state : NULL;
+    /* Taken first, since the handle may be another's as soon as it is released. */
+    struct twin_kernel *twin = kernel && kernel->twin && object_add_references(object, 0) == 1
+                                   ? __atomic_exchange_n(&kernel->twin, NULL, __ATOMIC_RELAXED)
+                                   : NULL;
+
+    call_release(call, object);
+    twin_kernel_free(twin);
 }
 
 void on_argument_info(struct call *call)
@@ -273,6 +292,8 @@ void on_set_argument(struct call *call)
     if (call->status != CL_SUCCESS || !value)
         return;
 
+    if (UNLIKELY(kernel->twin))
+        twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArg)->arg_index);
     if (parameter->role == ROLE_LOCAL ||
         (parameter->role == ROLE_UNKNOWN && !args->arg_value && !may_be_handle))
         argument_set_bytes(value, ARGUMENT_LOCAL, &args->arg_size, sizeof args->arg_size);
@@ -287,13 +308,15 @@ void on_set_argument(struct call *call)
 void on_set_pointer_argument(struct call *call)
 {
     const struct clSetKernelArgSVMPointer_args *args = call->args;
-    struct argument_value *value =
-        kernel_argument(object_state(KIND_KERNEL, args->kernel), args->arg_index);
+    struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
+    struct argument_value *value = kernel_argument(kernel, args->arg_index);
     struct range range;
 
     call_forward(call);
     if (call->status != CL_SUCCESS || !value)
         return;
+    if (kernel->twin)
+        twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArgSVMPointer)->arg_index);
     if (ranges_find(&shared_allocations, args->arg_value, &range))
         argument_set_memory(value, range.memory,
                             (uint64_t)((const char *)args->arg_value - range.start));
@@ -309,6 +332,8 @@ void on_set_execution_info(struct call *call)
     struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
 
     call_forward(call);
+    if (call->status == CL_SUCCESS && kernel && kernel->twin)
+        twin_kernel_repeat(kernel->twin, call, NULL);
     if (call->status != CL_SUCCESS || !kernel || !session_inspects || !args->param_value)
         return;
     if (args->param_name == CL_KERNEL_EXEC_INFO_SVM_PTRS ||

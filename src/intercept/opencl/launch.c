@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/launch.h"
 
+#include "intercept/opencl/twin_launch.h"
+
 #include <stdlib.h>
 
 struct span sizes_of(const size_t *sizes, cl_uint dimensions)
@@ -85,9 +87,10 @@ static void plan_copies(struct command *command, cl_kernel handle, const struct 
     free(reach);
 }
 
-static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
+static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
                    const struct geometry *geometry)
 {
+    cl_kernel handle = *slot;
     const struct kernel *kernel = object_state(KIND_KERNEL, handle);
     const struct signature *signature = kernel ? kernel->signature : NULL;
     uint64_t number = signature ? signature_count_launch(signature) : 0;
@@ -98,6 +101,8 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
     command_begin(&command, call, queue);
     command_honour_sync(&command);
     command.is_hazard = session_inspects && signature && kernel_shares_with_host(kernel);
+    if (UNLIKELY(signature && kernel->twin))
+        twin_launch_prepare(&command, kernel->twin, slot, signature, number);
     if (signature && call->recorded) {
         command.signature = signature->id;
         if (kernel_check_arguments(kernel, command.id, call->caller) && session_copies &&
@@ -116,19 +121,19 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel handle,
 
 void on_launch(struct call *call)
 {
-    const struct clEnqueueNDRangeKernel_args *args = call->args;
+    struct clEnqueueNDRangeKernel_args *args = call->args;
 
-    launch(call, args->command_queue, args->kernel,
+    launch(call, args->command_queue, &args->kernel,
            &(struct geometry){args->work_dim, args->global_work_offset, args->global_work_size,
                               args->local_work_size});
 }
 
 void on_task(struct call *call)
 {
-    const struct clEnqueueTask_args *args = call->args;
+    struct clEnqueueTask_args *args = call->args;
     static const size_t one = 1;
 
-    launch(call, args->command_queue, args->kernel, &(struct geometry){1, NULL, &one, &one});
+    launch(call, args->command_queue, &args->kernel, &(struct geometry){1, NULL, &one, &one});
 }
 
 void on_native_kernel(struct call *call)

@@ -11,6 +11,9 @@ struct device {
     cl_device_id handle;
     cl_platform_id platform;
     struct device_clock clock;
+    cl_device_svm_capabilities svm;
+    bool is_cpu;
+    bool is_wanted;                /* by --device */
     bool has_argument_info;        /* OpenCL 1.2 or later */
     bool links_with_argument_info; /* PoCL drops it unless the linker is given the option too */
     bool always_profiles;          /* Oclgrind gives times whether the queue asks or not */

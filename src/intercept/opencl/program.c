@@ -6,6 +6,7 @@
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/platform.h"
 #include "intercept/opencl/recipe.h"
+#include "intercept/opencl/twin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,7 @@ static void forget_build(struct program *program, const char *options)
 }
 
 static struct program *start_program(struct call *call, const char *origin, uint64_t hash,
-                                     uint64_t bytes)
+                                     struct span code)
 {
 
     struct program *program = object_claim_state(call->created, sizeof *program);
@@ -42,24 +43,32 @@ static struct program *start_program(struct call *call, const char *origin, uint
     program->build = 0;
     program->takes_option = device && device->has_argument_info;
     program->option_added = program->linked = false;
-    code_define(hash, bytes, origin);
+    program->twin = NULL;
+    free(program->added_folder);
+    program->added_folder = NULL;
+    code_define((struct program_event){hash, .origin = string_span(origin)}, code);
     return program;
 }
 
 void on_program_from_source(struct call *call)
 {
     const struct clCreateProgramWithSource_args *args = call->args;
-    uint64_t hash = HASH_START, bytes = 0;
+    size_t bytes = 0;
+    char *joined = NULL;
 
     call_forward(call);
-    for (size_t i = 0; call->created && i < args->count; i++) {
-        size_t length =
-            args->lengths && args->lengths[i] ? args->lengths[i] : strlen(args->strings[i]);
 
-        hash = hash_bytes(hash, args->strings[i], length);
-        bytes += length;
-    }
-    start_program(call, "source", hash, bytes);
+    FILE *stream = call->created ? open_memstream(&joined, &bytes) : NULL;
+
+    for (size_t i = 0; stream && i < args->count; i++)
+        fwrite(args->strings[i], 1,
+               args->lengths && args->lengths[i] ? args->lengths[i] : strlen(args->strings[i]),
+               stream);
+    if (stream && fclose(stream) != 0)
+        bytes = 0;
+    start_program(call, "source", hash_bytes(HASH_START, joined, bytes),
+                  (struct span){joined, bytes});
+    free(joined);
 }
 
 void on_program_from_binary(struct call *call)
@@ -69,7 +78,7 @@ void on_program_from_binary(struct call *call)
     call_forward(call);
     if (call->created)
         start_program(call, "binary", hash_bytes(HASH_START, args->binaries[0], args->lengths[0]),
-                      args->lengths[0]);
+                      (struct span){args->binaries[0], args->lengths[0]});
 }
 
 void on_program_from_il(struct call *call)
@@ -78,7 +87,8 @@ void on_program_from_il(struct call *call)
 
     call_forward(call);
     if (call->created)
-        start_program(call, "il", hash_bytes(HASH_START, args->il, args->length), args->length);
+        start_program(call, "il", hash_bytes(HASH_START, args->il, args->length),
+                      (struct span){args->il, args->length});
 }
 
 void on_program_built_in(struct call *call)
@@ -88,13 +98,15 @@ void on_program_built_in(struct call *call)
     call_forward(call);
 
     struct program *program =
-        call->created ? start_program(call, "built-in", hash_string(HASH_START, names), 0) : NULL;
+        call->created
+            ? start_program(call, "built-in", hash_string(HASH_START, names), string_span(NULL))
+            : NULL;
 
     if (!program)
         return;
     program->takes_option = false;
     if (program->code)
-        program->build = recipe_record_build(call, (cl_program)call->result, program->code, NULL);
+        program->build = code_record_build(program->code, NULL);
 }
 
 static size_t devices_of(const struct route *route, cl_program handle,
@@ -137,6 +149,15 @@ char *program_source(const struct route *route, cl_program handle)
     return ask_for_text(route, handle, NULL, CL_PROGRAM_SOURCE);
 }
 
+char *program_first_log(const struct route *route, cl_program handle)
+{
+    cl_device_id devices[MAX_DEVICES];
+
+    return devices_of(route, handle, devices)
+               ? ask_for_text(route, handle, devices[0], CL_PROGRAM_BUILD_LOG)
+               : NULL;
+}
+
 void program_record_log(const struct route *route, cl_program handle)
 {
     struct program *program = object_live_state(KIND_PROGRAM, handle);
@@ -173,6 +194,18 @@ static char *with_option(const char *options)
     return extended;
 }
 
+/* It takes over `extended`, which stands for `options` unless it is NULL. */
+static char *with_folder(const char *folder, char *extended, const char *options)
+{
+    const char *rest = extended ? extended : options ? options : "";
+    char *both = NULL;
+
+    if (!folder || asprintf(&both, "%s%s%s", folder, *rest ? " " : "", rest) < 0)
+        return extended;
+    free(extended);
+    return both;
+}
+
 static void forward_with_options(struct call *call, const char **options, char *extended)
 {
     const char *given = *options;
@@ -190,27 +223,62 @@ static bool failed_to_build(cl_int status)
            status == CL_INVALID_COMPILER_OPTIONS || status == CL_INVALID_LINKER_OPTIONS;
 }
 
+/* Whether the runtime has any reason in the lists to refuse the call, or to crash. */
+static bool has_doubtful_lists(const struct call *call)
+{
+    const struct clCompileProgram_args *args = call->args;
+
+    return !args->num_devices != !args->device_list ||
+           (call->function->handler == on_compile && args->num_input_headers &&
+            (!args->input_headers || !args->header_include_names));
+}
+
+/* Records the build for capture, and builds the twin. Returns the options, like with_option(). */
+static char *prepare_build(const struct call *call, cl_program handle, struct program *program,
+                           const char *options)
+{
+    char *extended = program->takes_option ? with_option(options) : NULL;
+    struct compilation compilation = recipe_compilation(call, handle, options);
+    struct twin_plan plan = twin_plan_for(&compilation, program->hash);
+
+    program->option_added = extended != NULL;
+    free(program->added_folder);
+    program->added_folder = plan.folder_option;
+    extended = with_folder(plan.folder_option, extended, options);
+    compilation.options = extended ? extended : options;
+    if (plan.is_needed && !has_doubtful_lists(call))
+        program->twin = twin_build(call, handle, program->hash, &compilation);
+    /* Building a linked program once more leaves it what it was. */
+    if (program->code) {
+        char *recorded = with_folder(plan.folder_option, NULL, options);
+
+        compilation.options = recorded ? recorded : options;
+        program->build = code_record_build(program->code, &compilation);
+        free(recorded);
+    }
+    recipe_free_compilation(&compilation);
+    return extended;
+}
+
 /* The state changes before the call, since the program's callback may already use the result. */
 static void build(struct call *call, cl_program handle, const char **options)
 {
-    struct program *program = object_state(KIND_PROGRAM, handle);
+    struct program *program = object_live_state(KIND_PROGRAM, handle);
 
     if (!program) {
         call_forward(call);
         return;
     }
 
-    char *extended = program->takes_option ? with_option(*options) : NULL;
+    struct twin *earlier_twin = program->linked ? NULL : program->twin;
     char *earlier_options = program->options ? strdup(program->options) : NULL;
     bool added_earlier = program->option_added;
     uint32_t earlier_build = program->build;
 
     forget_build(program, *options);
-    program->option_added = extended != NULL;
-    /* Building a linked program once more leaves it what it was. */
-    if (program->code)
-        program->build = recipe_record_build(call, handle, program->code, *options);
-    forward_with_options(call, options, extended);
+    if (!program->linked)
+        program->twin = NULL;
+    forward_with_options(call, options, prepare_build(call, handle, program, *options));
     if (failed_to_build(call->status)) {
         if (call->recorded || call->state->selection.failed)
             program_record_log(call->route, handle);
@@ -218,7 +286,12 @@ static void build(struct call *call, cl_program handle, const char **options)
         forget_build(program, earlier_options);
         program->option_added |= added_earlier;
         program->build = earlier_build;
+        if (!program->linked) {
+            twin_release(program->twin);
+            program->twin = twin_hold(earlier_twin);
+        }
     }
+    twin_release(earlier_twin);
     free(earlier_options);
 }
 
@@ -251,6 +324,37 @@ static void inherit_typedefs(const struct route *route, struct program *program,
     session_unlock();
 }
 
+void on_release_program(struct call *call)
+{
+    struct object *object = call_subject(call);
+    struct program *program = object ? object->state : NULL;
+    /* Taken first, since the handle may be another's as soon as it is released. */
+    struct twin *twin = program && object_add_references(object, 0) == 1
+                            ? __atomic_exchange_n(&program->twin, NULL, __ATOMIC_RELAXED)
+                            : NULL;
+
+    call_release(call, object);
+    twin_release(twin);
+}
+
+static struct twin *link_twins(const struct call *call, uint64_t hash)
+{
+    const struct clLinkProgram_args *args = call->args;
+    struct twin **twins = calloc(args->num_input_programs, sizeof(struct twin *)), *linked = NULL;
+    bool any = false;
+
+    for (size_t i = 0; twins && i < args->num_input_programs; i++) {
+        const struct program *part = object_state(KIND_PROGRAM, args->input_programs[i]);
+
+        twins[i] = part ? part->twin : NULL;
+        any |= twins[i] != NULL;
+    }
+    if (any)
+        linked = twin_link(call, twins, hash);
+    free(twins);
+    return linked;
+}
+
 void on_link(struct call *call)
 {
     struct clLinkProgram_args *args = call->args;
@@ -268,18 +372,29 @@ void on_link(struct call *call)
         hash = part ? hash_bytes(hash, &part->hash, sizeof part->hash) : hash;
     }
 
-    struct program *program = start_program(call, "link", hash, 0);
+    struct program *program = start_program(call, "link", hash, string_span(NULL));
 
     if (!program)
         return;
     forget_build(program, args->options);
     program->option_added = added;
     program->linked = true;
+    program->twin = call->status == CL_SUCCESS ? link_twins(call, hash) : NULL;
     program->build = session_captures ? recipe_record_link(args) : 0;
     for (size_t i = 0; i < args->num_input_programs; i++)
         inherit_typedefs(call->route, program, args->input_programs[i]);
     if (failed_to_build(call->status) && (call->recorded || call->state->selection.failed))
         program_record_log(call->route, (cl_program)call->result);
+}
+
+static void cut_out(char *options, const char *option)
+{
+    char *added = option ? strstr(options, option) : NULL;
+    const char *rest = added ? added + strlen(option) : "";
+
+    rest += *rest == ' ';
+    if (added)
+        memmove(added, rest, strlen(rest) + 1);
 }
 
 void on_build_info(struct call *call)
@@ -288,17 +403,13 @@ void on_build_info(struct call *call)
     const struct program *program = object_state(KIND_PROGRAM, args->program);
     char *options = NULL;
 
-    if (program && program->option_added && args->param_name == CL_PROGRAM_BUILD_OPTIONS &&
-        args->device)
+    if (program && (program->option_added || program->added_folder) &&
+        args->param_name == CL_PROGRAM_BUILD_OPTIONS && args->device)
         options = ask_for_text(call->route, args->program, args->device, args->param_name);
 
-    char *added = options ? strstr(options, OPTION) : NULL;
-
-    if (added) {
-        const char *rest = added + strlen(OPTION);
-
-        rest += *rest == ' ';
-        memmove(added, rest, strlen(rest) + 1);
+    if (options) {
+        cut_out(options, program->added_folder);
+        cut_out(options, program->option_added ? OPTION : NULL);
         call_answer(call, string_span(options));
     } else {
         call_forward(call);

@@ -16,7 +16,9 @@ struct program {
     bool option_added;
     bool linked;
     bool log_recorded;
-    char *options; /* the program's own, from its last build; NULL if it gave none */
+    struct twin *twin;  /* or NULL */
+    char *added_folder; /* the option that names flyrec's own headers, if it was added */
+    char *options;      /* the program's own, from its last build; NULL if it gave none */
     /* Worked out when first needed, under the session lock, and forgotten at the next build: */
     bool scanned;
     struct typedefs typedefs;
@@ -28,6 +30,9 @@ struct program {
 
 /* On the heap, or NULL. */
 char *program_source(const struct route *route, cl_program handle);
+
+/* The same for the log of its build for its first device. */
+char *program_first_log(const struct route *route, cl_program handle);
 
 /* Copies what a type name stands for (see typedefs_resolve()) into `element`. */
 void program_resolve_type(const struct route *route, cl_program handle, const char *name,

@@ -48,16 +48,14 @@ uint32_t recipe_record_code(const struct call *call)
     return code;
 }
 
-uint32_t recipe_record_build(const struct call *call, cl_program program, uint32_t code,
-                             const char *options)
+struct compilation recipe_compilation(const struct call *call, cl_program program,
+                                      const char *options)
 {
     const struct clCompileProgram_args *args =
         call->function->handler == on_compile ? call->args : NULL;
     size_t count =
         args && args->input_headers && args->header_include_names ? args->num_input_headers : 0;
     struct given_header *headers = calloc(count + 1, sizeof *headers);
-    char *source = program_source(call->route, program);
-
     count = headers ? count : 0;
     for (size_t i = 0; i < count; i++)
         if (args->header_include_names[i] &&
@@ -65,14 +63,15 @@ uint32_t recipe_record_build(const struct call *call, cl_program program, uint32
             headers[i] = (struct given_header){args->header_include_names[i],
                                                program_source(call->route, args->input_headers[i])};
 
-    uint32_t build =
-        code_record_build(&(struct compilation){code, source, options, headers, count});
+    return (struct compilation){program_source(call->route, program), options, headers, count};
+}
 
-    for (size_t i = 0; i < count; i++)
-        free(headers[i].text);
-    free(headers);
-    free(source);
-    return build;
+void recipe_free_compilation(const struct compilation *compilation)
+{
+    for (size_t i = 0; i < compilation->header_count; i++)
+        free(compilation->headers[i].text);
+    free((void *)compilation->headers);
+    free((void *)compilation->source);
 }
 
 uint32_t recipe_record_link(const struct clLinkProgram_args *args)
@@ -84,8 +83,7 @@ uint32_t recipe_record_link(const struct clLinkProgram_args *args)
 
         /* A compiled object or a library can come as a binary, and is then linked unbuilt. */
         if (part)
-            parts[i] =
-                part->build ? part->build : code_record_build(&(struct compilation){part->code});
+            parts[i] = part->build ? part->build : code_record_build(part->code, NULL);
     }
 
     uint32_t build = parts ? code_record_link(args->options, parts, args->num_input_programs) : 0;

@@ -2,12 +2,15 @@
 /* Under capture: hands the calls that make and build programs to intercept/code.h. */
 #pragma once
 #include "intercept/opencl/call.h"
+#include "source/files.h"
 
 /* Each returns the number of its event. This one follows a call that has made a program. */
 uint32_t recipe_record_code(const struct call *call);
 
-/* Before a call that builds or compiles. */
-uint32_t recipe_record_build(const struct call *call, cl_program program, uint32_t code,
-                             const char *options);
+/* What a call that builds or compiles `program` is about to work on. It is not for capture alone.
+ */
+struct compilation recipe_compilation(const struct call *call, cl_program program,
+                                      const char *options);
+void recipe_free_compilation(const struct compilation *compilation);
 
 uint32_t recipe_record_link(const struct clLinkProgram_args *args);

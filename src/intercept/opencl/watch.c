@@ -29,6 +29,7 @@ struct OWN_CACHE_LINE watch {
 static struct OWN_CACHE_LINE {
     struct watch_list *busy;
     struct watch *spare;
+    struct errand *errands; /* whose command has ended, the newest first */
 } watches;
 
 /* A sweep takes the lists out, so another thread would find nothing to wait for. */
@@ -75,6 +76,32 @@ static void record_completion(const struct watch *watch, cl_int status)
     RECORD_FREQUENT(complete, times.seen, &event);
 }
 
+static void begin_errand(struct errand *errand)
+{
+    errand->at_end(errand);
+    session_lock();
+    errand->next = watches.errands;
+    __atomic_store_n(&watches.errands, errand, __ATOMIC_RELAXED);
+    session_unlock();
+}
+
+void watch_run_errands(void)
+{
+    struct errand *oldest = NULL;
+
+    /* Relaxed, like the stores: the lock orders the list. */
+    if (!__atomic_load_n(&watches.errands, __ATOMIC_RELAXED) || call_context.in_callback)
+        return;
+    session_lock();
+    for (struct errand *errand; (errand = watches.errands); oldest = errand) {
+        __atomic_store_n(&watches.errands, errand->next, __ATOMIC_RELAXED);
+        errand->next = oldest;
+    }
+    session_unlock();
+    for (struct errand *errand; (errand = oldest); errand->afterwards(errand))
+        oldest = errand->next;
+}
+
 static void let_go(struct watch *watch)
 {
     /* Pairs with itself: the last holder sees all that the other did. */
@@ -116,6 +143,8 @@ static void on_end(cl_event event, cl_int status, void *data)
     int saved_errno = errno;
     if (watch->subject.snapshot)
         snapshot_finish(watch->subject.snapshot, true_status(watch, status) == CL_COMPLETE);
+    else if (watch->subject.errand)
+        begin_errand(watch->subject.errand);
     else
         record_completion(watch, status);
     let_go(watch);
@@ -224,6 +253,7 @@ static struct progress sweep_all(void)
     }
     session_unlock();
     pthread_mutex_unlock(&sweeping);
+    watch_run_errands();
     return progress;
 }
 
@@ -255,6 +285,7 @@ static void catch_up_at_exit(void)
 static void forget_parents_watches(void)
 {
     sweeping = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    watches.errands = NULL;
     while (watches.busy) {
         struct watch_list *list = watches.busy;
 

@@ -23,13 +23,21 @@ struct watch_list {
     bool in_order;
 };
 
+/* Something to do when a command has ended, well or not. */
+struct errand {
+    void (*at_end)(struct errand *errand);     /* may be in a callback */
+    void (*afterwards)(struct errand *errand); /* never is */
+    struct errand *next;
+};
+
 struct watch_subject {
     const struct route *route;
     cl_event event;            /* the watch takes over one reference */
-    struct snapshot *snapshot; /* it takes this over too; if NULL, the rest describe a command */
+    struct snapshot *snapshot; /* it takes this over too, or else the next */
+    struct errand *errand;     /* if both are NULL, the rest describe a command */
     uint64_t command;
     uint32_t signature;
-    bool inspects; /* the snapshot is of whole buffers */
+    bool inspects; /* its end may wait for the collector, as that of whole buffers does */
     uint64_t call_start;
     struct device_clock *clock;
 };
@@ -38,6 +46,9 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject);
 
 /* Returns when all that has ended is recorded, and flyrec's references to it are gone. */
 void watch_catch_up(void);
+
+/* The part of that which needs no question to the runtime. */
+void watch_run_errands(void);
 
 /* Whether a watch has a reference to the event. */
 bool watch_holds(cl_event event);

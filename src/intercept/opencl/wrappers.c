@@ -26,9 +26,11 @@ void call_enter(struct call *call)
 {
     const struct function *launch = &functions[FN_clEnqueueNDRangeKernel];
 
-    if (call->state->selection.succeeded && call->function == launch)
+    if (!call_is_selected(call))
+        return;
+    if (call->function == launch)
         call_record_entry_of(launch, call);
-    else if (call->state->selection.succeeded)
+    else
         call_record_entry(call);
 }
 

@@ -12,4 +12,7 @@ struct spelling {
     size_t distance;
 };
 
+/* How many characters must be inserted, removed or replaced. Only the word's first 63 count. */
+size_t spelling_distance(const char *word, size_t length, const char *name);
+
 void spelling_consider(struct spelling *spelling, const char *name);

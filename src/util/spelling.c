@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "cli/spelling.h"
+#include "util/spelling.h"
 
 #define MAX_LENGTH 63
 
-/* How many characters must be inserted, removed or replaced. */
-static size_t edit_distance(const char *word, size_t length, const char *name)
+size_t spelling_distance(const char *word, size_t length, const char *name)
 {
     size_t row[MAX_LENGTH + 1];
+
+    length = min_u64(length, MAX_LENGTH);
 
     for (size_t i = 0; i <= length; i++)
         row[i] = i;
@@ -29,7 +30,7 @@ void spelling_consider(struct spelling *spelling, const char *name)
         return;
 
     bool abbreviates = strncmp(spelling->word, name, spelling->length) == 0;
-    size_t distance = abbreviates ? 1 : edit_distance(spelling->word, spelling->length, name);
+    size_t distance = abbreviates ? 1 : spelling_distance(spelling->word, spelling->length, name);
 
     if (distance <= 2 && (!spelling->nearest || distance < spelling->distance)) {
         spelling->nearest = name;

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: MIT
+#include "cli/run.h"
+
+#include "cli/diagnosis.h"
+#include "cli/reading.h"
+#include "cli/run_facts.h"
+#include "cli/session.h"
+#include "cli/terminal.h"
+#include "collect/histories.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct run {
+    const struct request *request;
+    struct config config;
+    struct elf_formats image;
+    struct launch launch;
+    struct writing writing;
+    struct sink screen, log;
+    struct worker *workers[THREAD_ROLES];
+    struct session session;
+    bool keeps_arena;
+};
+
+/* Returns -1, having said why. */
+static int open_text(const struct run *run, const char *pattern, int access)
+{
+    struct error error;
+    char *path = output_expand(pattern, run->launch.pid, &error);
+    bool clashes = path && run->session.writing && output_is_same_file(path, run->writing.path);
+    int fd = path && !clashes ? open(path, access | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+
+    if (!path)
+        say("%s", error.message);
+    else if (clashes)
+        say("%s is named for both the trace and the text", path);
+    else if (fd < 0)
+        say("cannot write %s: %s", path, strerror(errno));
+    free(path);
+    return fd;
+}
+
+static bool open_outputs(struct run *run, bool screen, const char *trace_name)
+{
+    const struct request *request = run->request;
+    const struct elf_formats *image = request->elf_file ? &run->image : NULL;
+    struct recording *recording = &run->writing.recording;
+    struct request for_trace = *request;
+
+    for_trace.output = trace_name;
+    if (trace_name &&
+        !writing_start(&run->writing, &for_trace, &run->launch.arena, run->launch.pid))
+        return false;
+    if (trace_name) {
+        run->session.writing = &run->writing;
+        recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
+        snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
+                 recording->spool.path);
+    }
+    run->screen = (struct sink){
+        request->output ? request->output : "the trace", {STDERR_FILENO}, .image = image};
+    run->log = (struct sink){request->log_file, .image = image, run->config.log_cap,
+                             run->config.policy == POLICY_EVICT};
+    if (screen && request->output)
+        run->screen.printer.fd = open_text(run, request->output, O_WRONLY);
+    if (request->log_file)
+        run->log.printer.fd =
+            open_text(run, request->log_file, run->config.log_cap ? O_RDWR : O_WRONLY);
+    return run->screen.printer.fd >= 0 && run->log.printer.fd >= 0;
+}
+
+/* They come after the fork, so the program inherits nothing from them. */
+static void start_workers(struct run *run)
+{
+    static const char *const names[THREAD_ROLES] = {"receiver", "binary-writer", "file-writer",
+                                                    "printer"};
+
+    for (size_t i = 0; i < THREAD_ROLES && (run->request->config_file || run->request->log_file);
+         i++)
+        run->workers[i] = worker_start(names[i], run->config.threads[i]);
+    run->writing.recording.writer = run->workers[THREAD_BINARY_WRITER];
+    run->log.worker = run->workers[THREAD_FILE_WRITER];
+    run->screen.worker = run->workers[THREAD_PRINTER];
+}
+
+static void start_sinks(struct run *run, bool screen)
+{
+    const struct request *request = run->request;
+    const struct settings *settings = &request->settings;
+    enum view_kind listing = request->json ? VIEW_LINES : VIEW_LISTING;
+
+    run->session.screen = screen ? &run->screen : NULL;
+    run->session.log = request->log_file ? &run->log : NULL;
+
+    const struct formats *formats = session_start(&run->session);
+
+    run->screen.printer.colour = terminal_wants_colour(request, run->screen.printer.fd);
+    if (screen)
+        sink_start(&run->screen, request, formats,
+                   !request->summary ? listing
+                   : request->json   ? VIEW_SUMMARY_JSON
+                                     : VIEW_SUMMARY,
+                   !settings->text[SETTING_EVENTS] && !settings->critical_only);
+    if (request->log_file)
+        sink_start(&run->log, request, formats, listing, false);
+    run->log.view.ledger = NULL;
+}
+
+static void follow(void *session)
+{
+    session_follow(session);
+}
+
+/* The live view has said, or will say, what it is told not to. Returns whether all went well. */
+static bool conclude(struct run *run, const struct catalog *catalog, const struct text *facts)
+{
+    const struct request *request = run->request;
+    const struct session *session = &run->session;
+    struct error error;
+
+    if (!run->launch.obstacle)
+        diagnose_emptiness(catalog, run->launch.argv[0]);
+    if (diagnose_capture(catalog, facts))
+        diagnose_selection(catalog, &request->settings, catalog->launches);
+    diagnose_silence(catalog, facts);
+    if (!session->screen || run->screen.view.kind != VIEW_LISTING)
+        diagnose_fault(catalog);
+    if (session->writing && !session->screen && request->settings.nan && catalog->events)
+        say_nan_verdict(request, run->writing.path);
+    if (session->writing && !session->screen && catalog->device_points && !session->stopped &&
+        drain_has_open_launch(run->writing.recording.drain))
+        say_last_points(request, run->writing.path);
+    diagnose_loss(catalog, facts);
+    if (request->elf_file && !elf_formats_check(&run->image, catalog, &error)) {
+        say("%s", error.message);
+        return false;
+    }
+    return !diagnose_refusal(catalog);
+}
+
+static bool finish_trace(struct run *run)
+{
+    struct writing *writing = &run->writing;
+    struct error ignored;
+
+    if (run->request->elf_file && elf_formats_check(&run->image, &writing->catalog, &ignored))
+        text_add_bytes(&writing->facts, run->image.facts.data, run->image.facts.length);
+    run->keeps_arena = writing->recording.problem || !writing_finish(writing);
+    if (run->keeps_arena && !run->session.has_said_unwritten)
+        writing_say_unwritten(writing, run->launch.arena.path);
+    if (!run->keeps_arena && run->config.trace_cap &&
+        writing->recording.bytes > run->config.trace_cap)
+        say("warning: %s is over its cap, since its formats and definitions alone need more",
+            writing->path);
+    return !run->keeps_arena;
+}
+
+/* Returns whether flyrec has done all that was asked of it. */
+static bool finish(struct run *run)
+{
+    const struct request *request = run->request;
+    struct session *session = &run->session;
+    struct sink *sinks[] = {session->screen, session->log};
+    struct text *facts = &run->writing.facts;
+    bool written = true;
+
+    for (size_t i = 0; i < COUNT_OF(sinks); i++) {
+        if (sinks[i])
+            sinks[i]->view.joiner.source_is_incomplete = session->stopped != NULL;
+        written &= !sinks[i] || sink_finish(sinks[i]);
+    }
+    run_facts_add(facts, &run->launch, request->config_file ? &run->config : NULL,
+                  request->config_file);
+    if (session->stopped)
+        facts_add(facts, "stopped", "%s", session->stopped);
+    if (session->hung_at)
+        facts_add(facts, "hung_ns", "%" PRIu64, session->hung_at);
+    if (!session->writing) {
+        histories_store(facts, session_drain(session));
+        return written &&
+               (run->screen.printer.problem || conclude(run, &run->screen.view.catalog, facts));
+    }
+    if (!finish_trace(run))
+        return false;
+    written &= conclude(run, &run->writing.catalog, facts);
+    writing_report(&run->writing, request);
+    return written;
+}
+
+static bool trace_until_the_end(struct run *run, bool screen)
+{
+    start_sinks(run, screen);
+    worker_give(run->workers[THREAD_RECEIVER], follow, &run->session);
+    worker_wait(run->workers[THREAD_RECEIVER]);
+
+    bool done = finish(run);
+
+    if (run->session.stopped && !run->request->quiet && !run->request->json && !run->launch.ended)
+        say("stopped at %s; %s runs on", run->session.stopped, run->launch.argv[0]);
+    if (screen)
+        sink_free(&run->screen);
+    if (run->request->log_file)
+        sink_free(&run->log);
+    session_free(&run->session);
+    return done;
+}
+
+static int launch_and_trace(struct run *run, bool screen, const char *trace_name)
+{
+    const struct request *request = run->request;
+    int status = launch_prepare(&run->launch, request->operands, &request->settings,
+                                request->settings.on_full);
+
+    if (status)
+        return status;
+    status = open_outputs(run, screen, trace_name) ? 0 : EXIT_FLYREC_FAILED;
+    if (!status && request->config_file && !request->quiet && !request->json)
+        run_facts_echo(&run->config, &request->settings);
+    if (!status) {
+        start_workers(run);
+        status = launch_go(&run->launch);
+    }
+
+    bool done = !status && trace_until_the_end(run, screen);
+
+    for (size_t i = 0; i < THREAD_ROLES; i++)
+        worker_stop(run->workers[i]);
+    if (run->session.writing)
+        writing_close(&run->writing, run->keeps_arena);
+    else
+        text_free(&run->writing.facts);
+    if (status) {
+        launch_cancel(&run->launch);
+        return status;
+    }
+    while (!run->launch.ended && launch_wait(&run->launch, HOUSEKEEPING_NS))
+        continue;
+    launch_close(&run->launch, run->keeps_arena);
+    return done ? launch_pass_on_status(&run->launch) : EXIT_FLYREC_FAILED;
+}
+
+int run_program(const struct request *request, bool screen, const char *trace_name)
+{
+    struct run *run = xzalloc(sizeof *run);
+    int status = EXIT_BAD_INPUT;
+    struct error error;
+
+    run->request = request;
+    run->session = (struct session){request, &run->launch};
+    config_init(&run->config);
+    if ((!request->config_file || config_load(&run->config, request->config_file, &error)) &&
+        (!request->elf_file || elf_formats_load(&run->image, request->elf_file, &error)))
+        status = launch_and_trace(run, screen, trace_name);
+    else
+        say("%s", error.message);
+    text_free(&run->image.facts);
+    free(run);
+    return status;
+}

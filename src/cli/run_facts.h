@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT
+/* What a trace says of the run that it is of. */
+#pragma once
+#include "collect/launch.h"
+#include "config/config.h"
+
+/* `config` is NULL without --config-file, whose name is `path`. */
+void run_facts_add(struct text *facts, const struct launch *launch, const struct config *config,
+                   const char *path);
+
+/* On standard error. */
+void run_facts_echo(const struct config *config, const struct settings *settings);

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "intercept/points.h"
+
+#include "intercept/session.h"
+#include "intercept/table.h"
+#include "recorder/recorder.h"
+#include "schema/selection.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool points_met;
+
+bool points_are_wanted(void)
+{
+    return !session_captures && device_kinds_wanted(&session_settings);
+}
+
+bool points_are_wanted_of(const struct signature *signature, uint64_t number)
+{
+    return points_are_wanted() && session_window_is_open() &&
+           (!signature || selection_has_launch(&session_settings, signature->name, number));
+}
+
+struct outlet *points_outlet(int64_t device, struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct table outlets;
+    uint64_t key = (uint64_t)getpid() << 32 | (uint32_t)device;
+    struct outlet *outlet = table_find(&outlets, key);
+
+    if (outlet)
+        return outlet;
+    if (!lock_patiently(&lock)) {
+        error_set(error, "another thread has been setting them up for too long");
+        return NULL;
+    }
+    outlet = table_find(&outlets, key);
+    if (!outlet && (outlet = outlets_open(session_settings.region_bytes, 0, error)) &&
+        !(outlet = table_add(&outlets, key, outlet)))
+        error_set(error, "there is no memory for them");
+    pthread_mutex_unlock(&lock);
+    return outlet;
+}
+
+void points_scope_init(uint32_t scope[static FLYREC_SCOPE_WORDS],
+                       const struct device_region *region, uint64_t command,
+                       const struct signature *signature, uint64_t number)
+{
+    device_scope_init(scope, &session_settings, region);
+    scope[FLYREC_SCOPE_COMMAND] = (uint32_t)command;
+    scope[FLYREC_SCOPE_SIGNATURE] = signature ? signature->id : 0;
+    scope[FLYREC_SCOPE_LAUNCH] = (uint32_t)number;
+}
+
+static bool note(const struct instrumentation_event *event)
+{
+    static struct table noted;
+    uint64_t key = hash_number(hash_string(event->program, span_string(event->detail)),
+                               event->outcome << 8 | event->transport);
+
+    if (table_find(&noted, key) || !table_add(&noted, key, malloc(1)))
+        return false;
+    record_definition(&instrumentation_schema, event);
+    return true;
+}
+
+void points_note_on(uint64_t program, enum transport transport)
+{
+    /* Relaxed: see points_have_been_met(). */
+    __atomic_store_n(&points_met, true, __ATOMIC_RELAXED);
+    note(&(struct instrumentation_event){program, INSTRUMENTED, transport});
+}
+
+void points_note_off(uint64_t program, enum instrumentation_outcome outcome, const char *format,
+                     ...)
+{
+    char detail[480];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    if (note(&(struct instrumentation_event){program, outcome, session_settings.transport,
+                                             .detail = string_span(detail)}))
+        session_warn(OBJECT_NONE, "trace points are off: %s", detail);
+}
+
+bool points_drain(struct outlet *outlet, const struct device_region *mirror, mirror_copy *copy,
+                  void *context)
+{
+    struct region_progress progress = {0};
+    size_t head = region_head_bytes(mirror);
+
+    if (!copy(context, 0, head, mirror->words, false))
+        return false;
+    for (uint32_t shard = 0; shard < mirror->shards; shard++) {
+        size_t first = region_slot_offset(mirror, shard, 0);
+        size_t count = min_u64(region_counter(mirror, shard, FLYREC_SHARD_HEAD), mirror->slots);
+
+        if (count && !copy(context, first * sizeof(uint32_t), count * sizeof(struct slot_record),
+                           mirror->words + first, false))
+            return false;
+    }
+    outlet_forward(outlet, mirror, &progress, FORWARD_AND_CLOSE);
+    memset(mirror->words, 0, head);
+    return copy(context, 0, head, mirror->words, true);
+}

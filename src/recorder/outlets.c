@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "recorder/outlets.h"
+
+#include "arena/futex.h"
+#include "arena/presence.h"
+#include "recorder/clock.h"
+#include "recorder/formats.h"
+#include "recorder/process.h"
+
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#define WAIT_US 200
+#define WAITS_BETWEEN_CHECKS 500
+
+struct outlet *outlets_open(uint64_t bytes, uint64_t clock_hz, struct error *error)
+{
+    struct outlet *outlet = malloc(sizeof *outlet);
+    struct outlet_header header = {.clock_hz = clock_hz ? clock_hz : NS_PER_SECOND};
+    struct suspended suspended;
+
+    process_lock(&suspended);
+    process_start(STARTED_BY_CHANNEL, 0);
+    process_unlock(&suspended);
+    header.owner = process_self();
+    header.writer = (struct page_owner){process_number(), getpid(), gettid()};
+    prctl(PR_GET_NAME, header.writer.name);
+    header.host_ticks = read_counter(true);
+    header.host_ns = clock_ns(TRACE_CLOCK);
+    if (outlet ? outlet_create(outlet, &process_arena, bytes, header, error)
+               : fail(error, "there is no memory for them"))
+        return outlet;
+    free(outlet);
+    return NULL;
+}
+
+void outlets_define(void *unused, const struct point *point)
+{
+    struct suspended suspended;
+
+    (void)unused;
+    process_lock(&suspended);
+    if (process_start(STARTED_BY_CHANNEL, 0))
+        formats_register_point(point);
+    process_unlock(&suspended);
+}
+
+static enum on_full policy(void)
+{
+    /* Relaxed, as in drain_give_up(). */
+    return __atomic_load_n(&process_arena.header->on_full, __ATOMIC_RELAXED);
+}
+
+/* A device cannot overwrite, so where the newest are wanted, the host frees the older half. */
+static void make_room(const struct device_region *region)
+{
+    for (uint32_t shard = 0; policy() == ON_FULL_OVERWRITE && shard < region->shards; shard++)
+        region_release(region, shard,
+                       region_counter(region, shard, FLYREC_SHARD_HEAD) - region->slots / 2);
+}
+
+void outlet_begin(struct outlet *outlet)
+{
+    make_room(&outlet->records);
+    /* Relaxed: the doorbell publishes it. */
+    if (__atomic_fetch_add(&outlet->header->busy, 1, __ATOMIC_RELAXED) == 0)
+        futex_signal(&process_arena.header->doorbell);
+}
+
+void outlet_end(struct outlet *outlet)
+{
+    /* Pairs with the acquire in outlet_stream_is_busy(). */
+    __atomic_fetch_sub(&outlet->header->busy, 1, __ATOMIC_RELEASE);
+}
+
+/* `waits` counts over one whole forwarding. */
+static bool put_patiently(const struct device_region *region, uint32_t shard,
+                          const struct slot_record *record, unsigned *waits)
+{
+    while (!region_put(region, shard, record)) {
+        if (policy() == ON_FULL_OVERWRITE) {
+            make_room(region);
+            return region_put(region, shard, record);
+        }
+        if (policy() == ON_FULL_DROP ||
+            (*waits % WAITS_BETWEEN_CHECKS == 0 && !arena_has_collector(&process_arena)))
+            return false;
+        ++*waits;
+        futex_signal(&process_arena.header->doorbell);
+        usleep(WAIT_US);
+    }
+    return true;
+}
+
+void outlet_end_launch(struct outlet *outlet, const uint32_t scope[static FLYREC_SCOPE_WORDS],
+                       bool is_awaited)
+{
+    struct slot_record end = {.format = is_awaited ? END_IS_AWAITED : 0,
+                              .command = scope[FLYREC_SCOPE_COMMAND],
+                              .signature = scope[FLYREC_SCOPE_SIGNATURE],
+                              .launch = scope[FLYREC_SCOPE_LAUNCH]};
+
+    put_patiently(&outlet->ends, 0, &end, &(unsigned){0});
+    outlet_end(outlet);
+}
+
+static bool forward_shard(const struct device_region *to, const struct device_region *from,
+                          uint32_t shard, struct region_progress *progress, enum forwarding how)
+{
+    uint32_t *done = &progress->records[shard], start = *done, target = shard & (to->shards - 1);
+    uint32_t dropped = region_counter(from, shard, FLYREC_SHARD_DROPPED);
+    uint32_t count =
+        (uint32_t)min_u64(region_counter(from, shard, FLYREC_SHARD_HEAD) - start, from->slots);
+    uint32_t lost = dropped - progress->dropped[shard];
+    struct slot_record record;
+    unsigned waits = 0;
+
+    for (; *done - start < count; ++*done) {
+        bool is_whole = region_read(from, shard, *done, &record);
+
+        if (!is_whole && how != FORWARD_AND_CLOSE)
+            break;
+        if (how == FORWARD_WHAT_FITS && !region_put(to, target, &record))
+            break;
+        if (how == FORWARD_ALL || how == FORWARD_AND_CLOSE)
+            lost += !is_whole || !put_patiently(to, target, &record, &waits);
+    }
+    region_release(from, shard, *done);
+    progress->dropped[shard] = dropped;
+    if (lost && how != FORWARD_NOTHING)
+        region_count_dropped(to, target, lost);
+    return *done != start;
+}
+
+bool outlet_forward(struct outlet *outlet, const struct device_region *from,
+                    struct region_progress *progress, enum forwarding how)
+{
+    bool moved = false;
+
+    make_room(&outlet->records);
+    for (uint32_t shard = 0; shard < from->shards; shard++)
+        moved |= forward_shard(&outlet->records, from, shard, progress, how);
+    return moved;
+}

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+/* The recorder's part in trace points on devices. Unlike the rest of it, this uses the heap. */
+#pragma once
+#include "arena/outlet.h"
+#include "recorder/private.h"
+#include "schema/device.h"
+
+/* It is never closed. NULL on failure. */
+struct outlet *outlets_open(uint64_t bytes, uint64_t clock_hz, struct error *error)
+    FOR_TRACER(outlets_open);
+
+/* Stores a point's format, so that the collector can give its records a type. */
+void outlets_define(void *unused, const struct point *point) FOR_TRACER(outlets_define);
+
+/* Something may write from now on; or does no longer. */
+void outlet_begin(struct outlet *outlet) FOR_TRACER(outlet_begin);
+void outlet_end(struct outlet *outlet);
+
+/* The same for the launch of that scope, all of whose records are in the outlet. */
+void outlet_end_launch(struct outlet *outlet, const uint32_t scope[static FLYREC_SCOPE_WORDS],
+                       bool is_awaited) FOR_TRACER(outlet_end_launch);
+
+enum forwarding {
+    FORWARD_WHAT_FITS, /* the rest stays where it is */
+    FORWARD_ALL,       /* waits for the collector as --on-full says, or else counts the rest */
+    FORWARD_AND_CLOSE, /* likewise, and a record that is not whole counts as dropped */
+    FORWARD_NOTHING,   /* throws it away */
+};
+
+/* Moves records into the outlet from a region that only this process sees. True if any were. */
+bool outlet_forward(struct outlet *outlet, const struct device_region *from,
+                    struct region_progress *progress, enum forwarding how)
+    FOR_TRACER(outlet_forward);

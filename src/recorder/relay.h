@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A thread that keeps moving records into an outlet, from memory that the collector cannot map. It
+ * is the only kind of thread that flyrec starts in a program, and it takes no signal.
+ */
+#pragma once
+#include "recorder/outlets.h"
+
+struct relay;
+
+/* `windowed`: what comes outside --delay and --duration is thrown away. NULL on failure. */
+struct relay *relay_start(struct outlet *outlet, struct device_region from, bool windowed)
+    FOR_TRACER(relay_start);
+
+/* Returns when all that is whole by now is in the outlet. */
+void relay_flush(struct relay *relay) FOR_TRACER(relay_flush);
+
+/* Takes the rest, and frees it. The region is not touched afterwards. */
+void relay_stop(struct relay *relay) FOR_TRACER(relay_stop);

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+/* From a device's record, which names its format by a hash, to an event of that format. */
+#pragma once
+#include "schema/device.h"
+#include "tracedat/event.h"
+#include "util/map.h"
+
+#define DEVICE_PAYLOAD_MAX 128
+
+/* All zero is empty. It does not own the formats. */
+struct device_formats {
+    struct map by_id;   /* lists of candidates */
+    struct map answers; /* by the record's format, line and info */
+};
+
+static inline bool format_is_device_point(const struct format *format)
+{
+    return format->role == FORMAT_POINT && format->point.kind >= POINT_DEVICE;
+}
+
+static inline bool event_is_from_device(const struct event *event)
+{
+    return format_is_device_point(event->format) || event_is(event, &device_record_schema) ||
+           event_is(event, &device_end_schema) || event_is(event, &device_gap_schema);
+}
+
+/* Of a device's point, or of a `device_record` that the format has been found for. */
+static inline struct device_origin event_origin(const struct event *event)
+{
+    struct device_origin origin;
+
+    memcpy(&origin, event->payload + sizeof(struct common_fields), sizeof origin);
+    return origin;
+}
+
+static inline unsigned event_device_kind(const struct event *event)
+{
+    return event->format->point.kind - POINT_DEVICE;
+}
+
+/* When it happened, as well as that is known. */
+static inline uint64_t event_device_time(const struct event *event)
+{
+    struct device_origin origin = event_origin(event);
+
+    return origin.clock_ns ? origin.clock_ns + (uint64_t)origin.offset_ns : event->time;
+}
+
+/* Any but a device's point is ignored. */
+void device_formats_add(struct device_formats *formats, const struct format *format);
+
+/* The point with the record's hash and kind that is nearest to its line; or NULL. */
+const struct format *device_formats_named(const struct device_formats *formats,
+                                          const struct slot_record *record);
+
+/* The same if its conversions show the record's values truly; NULL if not. */
+const struct format *device_formats_suiting(struct device_formats *formats,
+                                            const struct slot_record *record);
+
+void device_formats_free(struct device_formats *formats);
+
+/* Writes the format's `min_size` bytes, except the common fields. The format suits the record. */
+void device_payload_fill(uint8_t *payload, const struct format *format,
+                         const struct device_origin *origin, const struct slot_record *record);
