@@ -11,11 +11,17 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},         {"stream", measure_stream},
-    {"argument", measure_argument},   {"launch", measure_launch},
-    {"sustained", measure_sustained}, {"memory", measure_memory},
-    {"idle", measure_idle},           {"capture", measure_capture},
-    {"cuda", measure_cuda},           {NULL},
+    {"event", measure_event},
+    {"stream", measure_stream},
+    {"argument", measure_argument},
+    {"launch", measure_launch},
+    {"sustained", measure_sustained},
+    {"memory", measure_memory},
+    {"idle", measure_idle},
+    {"capture", measure_capture},
+    {"cuda", measure_cuda},
+    {"device", measure_device},
+    {NULL},
 };
 
 int main(int argc, char **argv)
@@ -25,7 +31,8 @@ int main(int argc, char **argv)
     while (argc > 1 && chosen->name && strcmp(argv[1], chosen->name) != 0)
         chosen++;
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
-        fputs("usage: bench [event|stream|argument|launch|sustained|memory|idle|capture|cuda]\n",
+        fputs("usage: bench "
+              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device]\n",
               stderr);
         return 2;
     }

@@ -38,5 +38,7 @@ void measure_capture(void);
 
 void measure_cuda(void);
 
+void measure_device(void);
+
 void measure_event(void);
 void measure_stream(void);

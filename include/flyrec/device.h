@@ -56,8 +56,9 @@ typedef struct {
 #endif
 
 /*
- * The region that trace points write to, in 32-bit words: a header, the counters of each shard, and
- * the slots of each shard. docs/device.md describes it. None of these numbers changes.
+ * The region that trace points write to, in 32-bit words: a header, the counters of each shard, the
+ * slots of each shard, and their annexes. docs/device.md describes it. None of these numbers
+ * changes.
  */
 #define FLYREC_REGION_MAGIC 0x52594c46 /* "FLYR" */
 #define FLYREC_REGION_VERSION 1
@@ -79,7 +80,8 @@ enum {
     FLYREC_SCOPE_FURTHER = 7, /* how many more are, on each */
     FLYREC_SCOPE_SHARDS = 10, /* a power of two, like the next */
     FLYREC_SCOPE_SLOTS,
-    FLYREC_SCOPE_REGION, /* its address, for CUDA */
+    FLYREC_SCOPE_REGION,       /* its address, for CUDA */
+    FLYREC_SCOPE_WRITERS = 14, /* the most that can write at once; 0 if that is not known */
     FLYREC_SCOPE_WORDS = 16
 };
 
@@ -102,7 +104,8 @@ enum {
     FLYREC_SLOT_ITEM,
     FLYREC_SLOT_CLOCK = 10,
     FLYREC_SLOT_VALUES = 12,
-    FLYREC_SLOT_WORDS = 24
+    FLYREC_SLOT_WORDS = 16, /* one cache line, with two values */
+    FLYREC_ANNEX_WORDS = 8  /* the other four, whose words count on from there */
 };
 
 #define FLYREC_KIND_CRIT 0
@@ -188,6 +191,10 @@ typedef ulong flyrec_u64_;
 #define FLYREC_CONTEXT_PARAM_ FLYREC_PARAM
 #define FLYREC_CONTEXT_ARG_ FLYREC_ARG
 
+#ifdef __x86_64__
+/* Each atomic addition waits for the stores of the record before. */
+#define FLYREC_PREFETCH_(words) __builtin_prefetch((void *)(size_t)(words), 1)
+#endif
 #if defined(FLYREC_HOST_CLOCK_) && defined(__x86_64__)
 /* It costs more than the rest of a record, so FLYREC_TRACE goes without. */
 #define FLYREC_CLOCK_OF_(kind) ((kind) == FLYREC_KIND_TRACE ? FLYREC_CLOCK_NONE : FLYREC_CLOCK_HOST)
@@ -282,6 +289,9 @@ __attribute__((weak)) void *flyrec_device_region;
 #define FLYREC_QUOTE_(words) FLYREC_QUOTED_(words)
 #define FLYREC_QUOTED_(words) #words
 
+#ifndef FLYREC_PREFETCH_
+#define FLYREC_PREFETCH_(words) (void)0
+#endif
 #ifndef FLYREC_CONTEXT_PARAM_
 #define FLYREC_CONTEXT_PARAM_
 #define FLYREC_CONTEXT_ARG_
@@ -394,7 +404,8 @@ FLYREC_FUNCTION_ int flyrec_wants_(flyrec_u32_ kind_ FLYREC_CONTEXT_PARAM_)
 #define FLYREC_STORE_(word, value_) \
     do { \
         const flyrec_u32_ stored_ = (flyrec_u32_)(value_); \
-        slot_[word] = stored_; \
+        *((word) < FLYREC_SLOT_WORDS ? slot_ + (word) : annex_ + (word) % FLYREC_SLOT_WORDS) = \
+            stored_; \
         seal_ += stored_ * FLYREC_WEIGHT((flyrec_u32_)(word)); \
     } while (0)
 
@@ -405,8 +416,9 @@ FLYREC_FUNCTION_ int flyrec_wants_(flyrec_u32_ kind_ FLYREC_CONTEXT_PARAM_)
     }
 
 /*
- * A group keeps to one shard, so that processors seldom share a counter; a few groups spread their
- * work-items instead. Room is reserved before a slot is taken, so that no slot is taken in vain.
+ * A run of groups keeps to one shard, so that processors seldom share a counter; a few groups spread
+ * their work-items instead. Room is reserved before a slot is taken, so that no slot is taken in
+ * vain; where the writers are known to be few, a slot for each is left free instead.
  * There is no fence, since the seal tells the reader when all of the record has arrived.
  */
 FLYREC_FUNCTION_ void flyrec_put_(flyrec_u32_ kind_, flyrec_u32_ format_, flyrec_u32_ line_,
@@ -416,30 +428,37 @@ FLYREC_FUNCTION_ void flyrec_put_(flyrec_u32_ kind_, flyrec_u32_ format_, flyrec
 {
     const flyrec_u32_ shards_ = FLYREC_SCOPE_AT_(FLYREC_SCOPE_SHARDS);
     const flyrec_u32_ slots_ = FLYREC_SCOPE_AT_(FLYREC_SCOPE_SLOTS);
+    const flyrec_u32_ writers_ = FLYREC_SCOPE_AT_(FLYREC_SCOPE_WRITERS);
     const flyrec_u32_ room_ = kind_ == FLYREC_KIND_CRIT ? slots_ : slots_ - slots_ / 16;
+    const flyrec_u32_ run_ = FLYREC_GROUPS_(0) >= 1024 ? 6 : FLYREC_GROUPS_(0) >= 256 ? 4 : 0;
     const flyrec_u32_ shard_ = (shards_ - 1) &
-        (FLYREC_GROUPS_(0) >= shards_ || FLYREC_GROUPS_(1) >= shards_ || FLYREC_GROUPS_(2) >= shards_
-         ? FLYREC_GROUP_(0) + FLYREC_GROUP_(1) + FLYREC_GROUP_(2)
-         : FLYREC_ITEM_(0) + FLYREC_ITEM_(1) + FLYREC_ITEM_(2));
+        (FLYREC_GROUPS_(0) >= shards_ || FLYREC_GROUPS_(1) >= shards_ ||
+         FLYREC_GROUPS_(2) >= shards_
+             ? (FLYREC_GROUP_(0) >> run_) + FLYREC_GROUP_(1) + FLYREC_GROUP_(2)
+             : FLYREC_ITEM_(0) + FLYREC_ITEM_(1) + FLYREC_ITEM_(2));
     FLYREC_SHARED_ flyrec_u32_ *const all_ = FLYREC_REGION_ + FLYREC_HEADER_WORDS;
     FLYREC_SHARED_ flyrec_u32_ *const counters_ = all_ + shard_ * FLYREC_SHARD_WORDS;
-    FLYREC_SHARED_ flyrec_u32_ *slot_;
+    FLYREC_SHARED_ flyrec_u32_ *slot_, *annex_;
     const flyrec_u32_ tail_ = counters_[FLYREC_SHARD_TAIL];
-    flyrec_u32_ seal_;
+    flyrec_u32_ seal_, index_;
     flyrec_u64_ now_;
 
-    if ((int)(counters_[FLYREC_SHARD_RESERVED] - tail_) >= (int)room_) {
+    if ((int)(counters_[FLYREC_SHARD_HEAD] - tail_) >= (int)(room_ - writers_)) {
         FLYREC_ATOMIC_ADD(counters_ + FLYREC_SHARD_DROPPED, 1u);
         return;
     }
-    if ((int)(FLYREC_ATOMIC_ADD(counters_ + FLYREC_SHARD_RESERVED, 1u) - tail_) >= (int)room_) {
+    if (!writers_ &&
+        (int)(FLYREC_ATOMIC_ADD(counters_ + FLYREC_SHARD_RESERVED, 1u) - tail_) >= (int)room_) {
         FLYREC_ATOMIC_ADD(counters_ + FLYREC_SHARD_RESERVED, 0xffffffffu);
         FLYREC_ATOMIC_ADD(counters_ + FLYREC_SHARD_DROPPED, 1u);
         return;
     }
     seal_ = FLYREC_ATOMIC_ADD(counters_ + FLYREC_SHARD_HEAD, 1u);
-    slot_ = all_ + shards_ * FLYREC_SHARD_WORDS +
-           (shard_ * slots_ + (seal_++ & (slots_ - 1))) * FLYREC_SLOT_WORDS;
+    index_ = shard_ * slots_ + (seal_++ & (slots_ - 1));
+    slot_ = all_ + shards_ * FLYREC_SHARD_WORDS + index_ * FLYREC_SLOT_WORDS;
+    annex_ = all_ + shards_ * (FLYREC_SHARD_WORDS + slots_ * FLYREC_SLOT_WORDS) +
+             index_ * FLYREC_ANNEX_WORDS;
+    FLYREC_PREFETCH_(slot_ + 8 * FLYREC_SLOT_WORDS);
     now_ = FLYREC_CLOCK_OF_(kind_) != FLYREC_CLOCK_NONE ? (flyrec_u64_)(FLYREC_CLOCK()) : 0;
     FLYREC_STORE_(FLYREC_SLOT_FORMAT, format_);
     FLYREC_STORE_(FLYREC_SLOT_INFO, kind_ | FLYREC_CLOCK_OF_(kind_) << 4 | a_.type_ << 6 |

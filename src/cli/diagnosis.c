@@ -217,14 +217,14 @@ bool diagnose_capture(const struct catalog *catalog, const struct text *facts)
     examine_run(&findings, catalog, facts);
 
     enum layer layer = findings_first_fault(&findings);
-    bool is_unwanted =
-        layer == LAYER_WINDOW && !catalog->launches && !settings_have_window(recorded);
+    bool is_stopped = facts_find(facts, "stopped", NULL) || facts_find(facts, "past_cap", NULL);
+    /* A cap, and a selection that nothing passed, have messages of their own. */
+    bool is_missed = is_stopped ? catalog_is_empty(catalog)
+                                : catalog->launches || settings_have_window(recorded);
     /* A program that caches its binaries may never have had trace points. */
     bool is_said = has_outcome(catalog, ~(1u << INSTRUMENTED)) || layer == LAYER_DEVICE_BINDING ||
                    (layer == LAYER_INSTRUMENTATION && settings_ask_for_points(recorded)) ||
-                   (layer == LAYER_WINDOW && !is_unwanted && !catalog->device_points &&
-                    !facts_find(facts, "past_cap", NULL) &&
-                    (catalog_is_empty(catalog) || !facts_find(facts, "stopped", NULL)));
+                   (layer == LAYER_WINDOW && is_missed);
 
     if (is_said && layer < LAYERS)
         say("%s: %s; %s", layer_name(layer), findings.layers[layer].detail.data,

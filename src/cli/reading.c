@@ -28,7 +28,8 @@ static bool conclude(const struct trace *trace, const struct view *view,
         say("%s was recorded without --nan, so nothing was checked", trace->path);
         return false;
     }
-    diagnose_emptiness(catalog, "the recorded program");
+    if (catalog->events || !facts_find(&trace->facts, "stopped", NULL))
+        diagnose_emptiness(catalog, "the recorded program");
     if (catalog_is_empty(catalog))
         diagnose_capture(catalog, &trace->facts);
     if (view->decoder.unknown && view->kind != VIEW_NOTHING)

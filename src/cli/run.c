@@ -118,14 +118,14 @@ static void follow(void *session)
     session_follow(session);
 }
 
-/* The live view has said, or will say, what it is told not to. Returns whether all went well. */
+/* Returns whether all went well. */
 static bool conclude(struct run *run, const struct catalog *catalog, const struct text *facts)
 {
     const struct request *request = run->request;
     const struct session *session = &run->session;
     struct error error;
 
-    if (!run->launch.obstacle)
+    if (!run->launch.obstacle && (catalog->events || !session->stopped))
         diagnose_emptiness(catalog, run->launch.argv[0]);
     if (diagnose_capture(catalog, facts))
         diagnose_selection(catalog, &request->settings, catalog->launches);

@@ -394,7 +394,8 @@ void drain_release(struct drain_stream *stream)
 {
     if (stream->outlet)
         outlet_stream_release(stream->outlet);
-    if (!stream->reader.ring || stream->released == stream->reader.position.sequence)
+    if (!stream->reader.ring || stream->kind == RING_FORMATS ||
+        stream->released == stream->reader.position.sequence)
         return;
     /* Whoever reads the arena after a visit needs them too. */
     if (stream->kind == RING_DEFINITIONS && !stream->drain->arena->header->allocated)

@@ -167,8 +167,7 @@ static bool add_unformatted(struct outlet_stream *stream, struct page_builder *b
     const size_t start = sizeof(struct common_fields) + fixed + sizeof(uint32_t);
     size_t bytes = info_value_count(record->info) * sizeof *record->values;
     uint8_t *payload = add_event(stream, builder, TYPE_DEVICE_RECORD, start + bytes);
-    struct device_record_event event = {
-        .format = record->format, .info = record->info, .line = record->line};
+    struct device_record_event event = {.format = record->format, .info = record->info};
 
     if (!payload)
         return false;
@@ -186,7 +185,7 @@ static bool add_record(struct outlet_stream *stream, struct page_builder *builde
     struct device_origin origin = {.command = command_of(stream, record),
                                    .signature = record->signature,
                                    .launch = record->launch,
-                                   .sequence = record->sequence,
+                                   .line = record->line,
                                    .item = {record->item[0], record->item[1], record->item[2]}};
 
     if (info_clock(record->info))

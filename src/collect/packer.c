@@ -10,6 +10,7 @@
 
 #define COMPRESSION_LEVEL 1
 #define SKIMMING_LEVEL (-10) /* looks for matches only at every tenth byte or so */
+#define HURRIED_LEVEL (-1)   /* and without Huffman codes */
 #define SKIMMING_MAX_PERCENT 135
 #define TRIAL_INTERVAL 16
 #define CHUNKS_PER_THREAD 2 /* fewer do not pay for its start */
@@ -28,11 +29,8 @@ static ZSTD_CCtx *create_compressor(void)
 {
     ZSTD_CCtx *compressor = ZSTD_createCCtx();
 
-    if (compressor) {
-        /* A negative level would otherwise do without Huffman codes. */
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, 1);
+    if (compressor)
         ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
-    }
     return compressor;
 }
 
@@ -44,6 +42,8 @@ static bool pack(void **compressor, int level, struct span plain, struct text *p
     if (!*compressor)
         return false;
     ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, level);
+    /* A negative level would otherwise do without Huffman codes. */
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_literalCompressionMode, level != HURRIED_LEVEL);
     packed->length = 0;
 
     size_t size =
@@ -98,6 +98,8 @@ static int choose_level(struct packer *packer, size_t count)
 
     if (count < PACKER_CHUNKS)
         return COMPRESSION_LEVEL;
+    if (packer->must_keep_up)
+        return HURRIED_LEVEL;
     if (packer->backlogs++ % TRIAL_INTERVAL == 0)
         packer->skimming_pays =
             pack(packer->compressors, COMPRESSION_LEVEL, packer->plain[0], thorough) &&

@@ -14,6 +14,8 @@ struct packer {
     void *compressors[PACKER_THREADS];
     unsigned backlogs; /* runs with all chunks */
     bool skimming_pays;
+    bool must_keep_up; /* set by the caller: the writer of these chunks drops what it cannot be rid
+                          of */
 };
 
 /* Packs the first `count`. No thread outlives the call. False without memory. */

@@ -71,6 +71,7 @@ static void write_batch(void *context)
     uint32_t ring = batch->stream->ring;
     bool is_definition = batch->stream->kind == RING_DEFINITIONS;
 
+    recording->spool.packer.must_keep_up = batch->stream->outlet != NULL;
     if (!(recording->cap.bytes
               ? cap_add(&recording->cap, &recording->spool, ring, is_definition, batch->pages,
                         batch->count)

@@ -26,6 +26,9 @@ static void examine_install(struct findings *findings, const struct catalog *cat
         findings_blame(findings, LAYER_INSTALL,
                        "trace a dynamically linked program that is not setuid",
                        "the program %s, so flyrec's library was not loaded into it", obstacle);
+    else if (!catalog->events && facts_find(facts, "stopped", NULL))
+        findings_blame(findings, LAYER_WINDOW, "give a longer --duration, or a --delay",
+                       "the window closed before the program's first accelerator call");
     else if (!catalog->events)
         findings_blame(findings, LAYER_INSTALL,
                        "make sure that the program reaches its OpenCL or CUDA calls, and that no "

@@ -97,11 +97,14 @@ bool points_drain(struct outlet *outlet, const struct device_region *mirror, mir
     if (!copy(context, 0, head, mirror->words, false))
         return false;
     for (uint32_t shard = 0; shard < mirror->shards; shard++) {
-        size_t first = region_slot_offset(mirror, shard, 0);
+        size_t first = region_slot_offset(mirror, shard, 0),
+               annex = region_annex_offset(mirror, shard, 0);
         size_t count = min_u64(region_counter(mirror, shard, FLYREC_SHARD_HEAD), mirror->slots);
 
-        if (count && !copy(context, first * sizeof(uint32_t), count * sizeof(struct slot_record),
-                           mirror->words + first, false))
+        if (count && (!copy(context, first * sizeof(uint32_t), count * SLOT_BYTES,
+                            mirror->words + first, false) ||
+                      !copy(context, annex * sizeof(uint32_t), count * ANNEX_BYTES,
+                            mirror->words + annex, false)))
             return false;
     }
     outlet_forward(outlet, mirror, &progress, FORWARD_AND_CLOSE);

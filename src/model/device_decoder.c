@@ -95,8 +95,7 @@ const struct event *device_decoder_resolve(struct device_decoder *decoder,
     event_decode(event, &stored);
     memcpy(&origin, &stored, sizeof origin);
 
-    struct slot_record record = {
-        .format = stored.format, .info = stored.info, .line = (uint32_t)stored.line};
+    struct slot_record record = {.format = stored.format, .info = stored.info, .line = stored.line};
 
     if (info_kind(record.info) >= FLYREC_KINDS)
         return event;

@@ -67,6 +67,17 @@ size_t region_slot_offset(const struct device_region *region, uint32_t shard, ui
            ((size_t)shard * region->slots + (before & (region->slots - 1))) * FLYREC_SLOT_WORDS;
 }
 
+size_t region_annex_offset(const struct device_region *region, uint32_t shard, uint32_t before)
+{
+    return region_slot_offset(region, region->shards, 0) +
+           ((size_t)shard * region->slots + (before & (region->slots - 1))) * FLYREC_ANNEX_WORDS;
+}
+
+static bool has_annex(const struct slot_record *record)
+{
+    return record->info >> (6 + 3 * VALUES_IN_SLOT) != 0;
+}
+
 static uint32_t weigh_wide(uint64_t value, uint32_t word)
 {
     return (uint32_t)value * FLYREC_WEIGHT(word) +
@@ -81,8 +92,7 @@ static uint32_t weigh(const struct slot_record *record)
 #pragma GCC unroll 9
     for (uint32_t word = FLYREC_SLOT_FORMAT; word < FLYREC_SLOT_CLOCK; word++)
         sum += (uint32_t)load_unsigned((const char *)record + 4 * word, 4) * FLYREC_WEIGHT(word);
-#pragma GCC unroll 6
-    for (uint32_t i = 0; i < REGION_MAX_VALUES; i++)
+    for (uint32_t i = 0; i < REGION_MAX_VALUES && record->info >> (6 + 3 * i); i++)
         if (info_type(record->info, i))
             sum += weigh_wide(record->values[i], FLYREC_SLOT_VALUES + 2 * i);
     return sum;
@@ -91,9 +101,17 @@ static uint32_t weigh(const struct slot_record *record)
 bool region_read(const struct device_region *region, uint32_t shard, uint32_t before,
                  struct slot_record *record)
 {
-    memcpy(record, region->words + region_slot_offset(region, shard, before), sizeof *record);
+    const uint32_t *slot = region->words + region_slot_offset(region, shard, before);
+
+    __builtin_prefetch(slot + 32 * FLYREC_SLOT_WORDS);
+    memcpy(record, slot, SLOT_BYTES);
     /* Or the compiler could check the slot, and use what is in it a moment later. */
     __asm__ volatile("" : : "r"(record) : "memory");
+    if (has_annex(record)) {
+        memcpy(record->values + VALUES_IN_SLOT,
+               region->words + region_annex_offset(region, shard, before), ANNEX_BYTES);
+        __asm__ volatile("" : : "r"(record) : "memory");
+    }
     record->sequence -= weigh(record);
     return record->sequence == before + 1 && record->info >> 24 == 0 &&
            info_kind(record->info) < FLYREC_KINDS;
@@ -118,6 +136,9 @@ bool region_put(const struct device_region *region, uint32_t shard,
     uint32_t tail = region_counter(region, shard, FLYREC_SHARD_TAIL);
     struct slot_record sealed = *record;
 
+    if ((int32_t)(region_counter(region, shard, FLYREC_SHARD_HEAD) - tail) >=
+        (int32_t)region->slots)
+        return false;
     /* Relaxed: the reader goes by the seal. */
     if ((int32_t)(__atomic_fetch_add(&counters[FLYREC_SHARD_RESERVED], 1, __ATOMIC_RELAXED) -
                   tail) >= (int32_t)region->slots) {
@@ -129,7 +150,10 @@ bool region_put(const struct device_region *region, uint32_t shard,
     uint32_t before = __atomic_fetch_add(&counters[FLYREC_SHARD_HEAD], 1, __ATOMIC_RELEASE);
 
     sealed.sequence = before + 1 + weigh(record);
-    memcpy(region->words + region_slot_offset(region, shard, before), &sealed, sizeof sealed);
+    if (has_annex(record))
+        memcpy(region->words + region_annex_offset(region, shard, before),
+               record->values + VALUES_IN_SLOT, ANNEX_BYTES);
+    memcpy(region->words + region_slot_offset(region, shard, before), &sealed, SLOT_BYTES);
     return true;
 }
 

@@ -23,7 +23,11 @@ struct slot_record {
     uint64_t values[REGION_MAX_VALUES];
 };
 
-_Static_assert(sizeof(struct slot_record) == FLYREC_SLOT_WORDS * 4, "slot layout");
+#define SLOT_BYTES (FLYREC_SLOT_WORDS * sizeof(uint32_t))
+#define ANNEX_BYTES (FLYREC_ANNEX_WORDS * sizeof(uint32_t))
+#define VALUES_IN_SLOT 2
+
+_Static_assert(sizeof(struct slot_record) == SLOT_BYTES + ANNEX_BYTES, "slot layout");
 _Static_assert(offsetof(struct slot_record, clock) == FLYREC_SLOT_CLOCK * 4, "slot layout");
 
 static inline unsigned info_kind(uint32_t info)
@@ -73,8 +77,9 @@ uint32_t region_counter(const struct device_region *region, uint32_t shard, unsi
 
 /* Where the record with this many before it in its shard lies, in words from the start. */
 size_t region_slot_offset(const struct device_region *region, uint32_t shard, uint32_t before);
+size_t region_annex_offset(const struct device_region *region, uint32_t shard, uint32_t before);
 
-/* Copies that record. False unless all of it has arrived. */
+/* Copies that record, but only the values that it has. False unless all of it has arrived. */
 bool region_read(const struct device_region *region, uint32_t shard, uint32_t before,
                  struct slot_record *record);
 

@@ -15,7 +15,7 @@ struct device_origin {
     uint64_t clock_ns; /* 0 if the device has no clock */
     int64_t offset_ns; /* from there to the trace's clock */
     uint32_t signature, launch;
-    uint32_t sequence;
+    uint32_t line; /* as the compiler gave it */
     uint32_t item[3];
 };
 

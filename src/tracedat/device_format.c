@@ -12,7 +12,7 @@ struct candidate {
     struct candidate *next;
 };
 
-struct answer {
+struct device_answer {
     uint32_t id, line, info;
     const struct format *format; /* NULL if none has such conversions */
 };
@@ -36,6 +36,7 @@ void device_formats_add(struct device_formats *formats, const struct format *for
     map_set(&formats->by_id, key, candidate);
     map_free(&formats->answers, free);
     formats->answers = (struct map){0};
+    formats->last_answer = NULL;
 }
 
 /* A compiler may give a call that spans lines any of them, and a scan of the source the first. */
@@ -80,12 +81,13 @@ static bool has_these_types(const struct format *format, uint32_t info)
     return !conversions.problem && value_count(format) == info_value_count(info);
 }
 
-static const struct format *find_answer(struct device_formats *formats,
-                                        const struct slot_record *record)
+static __attribute__((noinline)) const struct format *find_answer(struct device_formats *formats,
+                                                                  const struct slot_record *record)
 {
     uint64_t key = key_of(record->format + record->info * 0x9e3779b1u, record->line);
-    struct answer *answer = map_get(&formats->answers, key);
+    struct device_answer *answer = map_get(&formats->answers, key);
 
+    formats->last_answer = answer;
     if (LIKELY(answer && answer->id == record->format && answer->info == record->info))
         return answer->format;
 
@@ -95,14 +97,18 @@ static const struct format *find_answer(struct device_formats *formats,
     if (!answer && formats->answers.count < MAX_ANSWERS)
         map_set(&formats->answers, key, answer = xzalloc(sizeof *answer));
     if (answer)
-        *answer = (struct answer){record->format, record->line, record->info, format};
+        *answer = (struct device_answer){record->format, record->line, record->info, format};
     return format;
 }
 
 const struct format *device_formats_suiting(struct device_formats *formats,
                                             const struct slot_record *record)
 {
-    const struct format *format = find_answer(formats, record);
+    const struct device_answer *last = formats->last_answer;
+    const struct format *format = last && last->id == record->format &&
+                                          last->line == record->line && last->info == record->info
+                                      ? last->format
+                                      : find_answer(formats, record);
 
     /* A size_t is often given to %u, and is shown so for as long as it fits. */
     for (size_t i = 0; format && i < value_count(format); i++)

@@ -11,6 +11,7 @@
 struct device_formats {
     struct map by_id;   /* lists of candidates */
     struct map answers; /* by the record's format, line and info */
+    const struct device_answer *last_answer;
 };
 
 static inline bool format_is_device_point(const struct format *format)

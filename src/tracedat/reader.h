@@ -25,8 +25,9 @@ struct trace {
     void *decompressor;
 };
 
-#define NEWER_TRACE_WORDS "is a flyrec trace of version" /* in the error for one that is too new \
-                                                          */
+#define NEWER_TRACE_WORDS                                                  \
+    "is a flyrec trace of version" /* in the error for one that is too new \
+                                    */
 
 /* NULL on failure. `path` must outlive the trace. */
 struct trace *trace_open(const char *path, struct error *error);

@@ -16,7 +16,7 @@ file(CONFIGURE OUTPUT typedefs.inc CONTENT "${rows}")
 
 file(GLOB double_sources CONFIGURE_DEPENDS double/*.c double/*.cpp)
 add_library(cuda_double SHARED ${double_sources})
-target_include_directories(cuda_double PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(cuda_double PRIVATE "${CMAKE_CURRENT_BINARY_DIR}" ../../include)
 target_compile_options(cuda_double PRIVATE -Wno-unused-parameter -Wno-deprecated-declarations
                        $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
 target_link_libraries(cuda_double PRIVATE ${ZSTD_LIBRARY} :liblz4.so.1 Threads::Threads ${CMAKE_DL_LIBS})
@@ -29,12 +29,13 @@ endforeach()
 
 set(made "")
 function(with_nvcc output source)
-  add_custom_command(OUTPUT ${output} DEPENDS ${source} kernels.cu
+  add_custom_command(OUTPUT ${output} DEPENDS ${source} "${PROJECT_SOURCE_DIR}/include/flyrec/device.h"
                      COMMAND "${NVCC}" ${ARGN} -o ${output} "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
   set(made ${made} ${output} PARENT_SCOPE)
 endfunction()
 with_nvcc(kernels.fatbin kernels.cu -fatbin)
 with_nvcc(debug.fatbin kernels.cu -fatbin -G)
+with_nvcc(pointed.fatbin pointed.cu -fatbin -DFLYREC_DEVICE_TRACE -I "${PROJECT_SOURCE_DIR}/include")
 add_custom_target(cuda_images ALL DEPENDS ${made})
 
 # They find the driver through LD_LIBRARY_PATH, so that they can meet a real one too.
@@ -47,6 +48,7 @@ endfunction()
 add_cuda_program(cuda_launches cuda_launches)
 add_cuda_program(cuda_streams cuda_streams)
 add_cuda_program(cuda_edges cuda_edges)
+add_cuda_program(cuda_pointed cuda_pointed)
 add_cuda_program(cuda_loop cuda_loop)
 add_cuda_program(cuda_per_thread cuda_launches)
 target_compile_definitions(cuda_per_thread PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)

@@ -215,7 +215,7 @@ def test_full_shared_memory_is_found_before_the_program_runs():
 
 def test_a_preloaded_program_runs_on_when_shared_memory_fills():
     result = with_small_disk("1m", f"""
-        export FLYREC_DIR=small
+        export FLYREC_DIR=small PRIMED=1
         {{ while [ ! -s pid ]; do sleep 0.1; done; cat /dev/zero >small/rest; echo; }} |
             LD_PRELOAD={PRELOAD} {ENDINGS} floods 50000 >pid && {FLYREC} recover $(head -1 pid)""")
     assert result.returncode == 0, result.stderr

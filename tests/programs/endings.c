@@ -88,6 +88,9 @@ static void floods(void)
 
     cl_kernel kernel = kernel_from("kernel void k(int i) {}", "k");
 
+    /* So that its format is stored before a test fills the shared memory. */
+    if (getenv("PRIMED"))
+        SET(kernel, 0, (cl_int){0});
     printf("%d\n", getpid());
     for (cl_int i = 0; i < parameter; i++) {
         if (i == 0 || i == parameter / 2)

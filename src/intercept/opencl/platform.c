@@ -108,6 +108,7 @@ static void describe(const struct route *route, cl_device_id handle, struct text
     (platform, CL_PLATFORM_VERSION, IDENTITY_TEXT_MAX, texts->runtime, NULL);
     if (strncmp(version, "OpenCL 2", strlen("OpenCL 2")) >= 0 && REAL(route, clSVMAlloc))
         ask(handle, CL_DEVICE_SVM_CAPABILITIES, sizeof device->svm, &device->svm, NULL);
+    ask(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device->compute_units, NULL);
     device->is_cpu = type & CL_DEVICE_TYPE_CPU;
     device->is_wanted = record_identity(route, handle, texts);
     device->handle = handle;

@@ -12,6 +12,7 @@ struct device {
     cl_platform_id platform;
     struct device_clock clock;
     cl_device_svm_capabilities svm;
+    cl_uint compute_units;
     bool is_cpu;
     bool is_wanted;                /* by --device */
     bool has_argument_info;        /* OpenCL 1.2 or later */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define MAX_LANES 16
 #define PATIENCE_NS (10 * NS_PER_SECOND)
 
 struct twin_launch {
@@ -92,11 +93,9 @@ static void set_added_arguments(const struct twin_launch *launch)
 
     if (launch->port && launch->port->relay)
         REAL(route, clSetKernelArgSVMPointer)
-        (kernel->handle, kernel->first_added, launch->port->svm);
-    else
-        REAL(route, clSetKernelArg)
-        (kernel->handle, kernel->first_added, sizeof(cl_mem),
-         launch->port ? &launch->buffer->handle : NULL);
+    (kernel->handle, kernel->first_added, launch->port->svm);
+    else REAL(route, clSetKernelArg)(kernel->handle, kernel->first_added, sizeof(cl_mem),
+                                     launch->port ? &launch->buffer->handle : NULL);
     REAL(route, clSetKernelArg)
     (kernel->handle, kernel->first_added + 1, sizeof launch->scope, launch->scope);
 }
@@ -109,6 +108,15 @@ static void put_in(struct substitute *substitute)
     if (launch->kernel->has_points)
         set_added_arguments(launch);
     *launch->slot = launch->kernel->handle;
+}
+
+/* A processor runs one vector of work-items at a time on each of its threads. */
+static uint32_t most_writers(const struct port *port)
+{
+    uint64_t writers = (uint64_t)port->device->compute_units * MAX_LANES;
+
+    return port->device->is_cpu && writers <= port->outlet->records.slots / 16 ? (uint32_t)writers
+                                                                               : 0;
 }
 
 /* The twin runs even where nothing is wanted of it, since it has the program's global variables. */
@@ -137,6 +145,7 @@ void twin_launch_prepare(struct command *command, struct twin_kernel *twin, cl_k
         launch->port = port;
         launch->is_awaited = command->call->recorded;
         points_scope_init(launch->scope, &port->outlet->records, command->id, signature, number);
+        launch->scope[FLYREC_SCOPE_WRITERS] = most_writers(port);
         outlet_begin(port->outlet);
         command->digests += launch->is_awaited;
     }

@@ -12,8 +12,12 @@ static struct {
 #define __global__ __attribute__((visibility("default")))
 #define __device__
 #define __constant__
+#define __CUDACC__ // NOLINT(bugprone-reserved-identifier)
+#define FLYREC_DEVICE_TRACE
+#define atomicAdd(word, amount) __atomic_fetch_add(word, amount, __ATOMIC_RELAXED)
 #pragma GCC visibility push(default)
 #include "../kernels.cu"
+#include "../pointed.cu"
 #pragma GCC visibility pop
 
 struct host_kernel {
@@ -50,6 +54,7 @@ static const host_kernel kernels[] = {
     KERNEL(plain),  KERNEL(amplify),
     KERNEL(gather), KERNEL(store),
     KERNEL(spin),   KERNEL(nothing),
+    KERNEL(chatty), KERNEL(stuck),
 };
 
 /* Both compilers mangle alike. */
@@ -67,6 +72,11 @@ const host_kernel *host_kernel_named(const char *symbol)
 void *host_variable_named(const char *symbol)
 {
     return std::strcmp(symbol, "gain") == 0 ? &gain : nullptr;
+}
+
+unsigned *host_scope(void)
+{
+    return flyrec_scope_1;
 }
 
 void host_kernel_run(const host_kernel *kernel, const unsigned grid[3], const unsigned block[3],

@@ -188,6 +188,14 @@ CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned Flags)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned Flags)
+{
+    ENTER();
+    DEMAND(block_at(p, false) && !getenv("DOUBLE_MAPS_NOTHING"), INVALID_VALUE);
+    *pdptr = (CUdeviceptr)p;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemFreeHost(void *p)
 {
     ENTER();
@@ -382,12 +390,11 @@ CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
     return CUDA_SUCCESS;
 }
 
-static CUresult fill(CUdeviceptr to, unsigned value, size_t unit, size_t count)
+static CUresult fill(CUdeviceptr to, unsigned value, size_t unit, size_t count, CUstream stream)
 {
-    CUstream stream = NULL;
-
     ENTER();
     TRY(find_stream(&stream));
+
     TRY(check_range((char *)to, unit * count));
     return submit(
         stream,
@@ -397,13 +404,18 @@ static CUresult fill(CUdeviceptr to, unsigned value, size_t unit, size_t count)
 
 CUresult cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned ui, size_t N)
 {
-    return fill(dstDevice, ui, sizeof ui, N);
+    return fill(dstDevice, ui, sizeof ui, N, NULL);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream hStream)
+{
+    return fill(dstDevice, ui, sizeof ui, N, hStream);
 }
 
 CUresult cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width,
                           size_t Height)
 {
     for (size_t y = 0; y < Height; y++)
-        TRY(fill(dstDevice + y * dstPitch, us, sizeof us, Width));
+        TRY(fill(dstDevice + y * dstPitch, us, sizeof us, Width, NULL));
     return CUDA_SUCCESS;
 }

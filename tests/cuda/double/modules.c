@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <zstd.h>
 
+#define SCOPE "flyrec_scope_1"
 #define MAX_FUNCTIONS 16
 #define PARAMETER_INFO 0x17
 #define DEFAULT_SHARED_LIMIT (48 << 10)
@@ -19,6 +20,7 @@ int LZ4_decompress_safe(const char *source, char *target, int bytes, int capacit
 struct CUmod_st {
     struct CUfunc_st functions[MAX_FUNCTIONS];
     unsigned count;
+    bool has_scope;
     CUmodule view; /* of a library */
 };
 
@@ -64,13 +66,15 @@ static void read_function(CUfunction function, const char *info, size_t size)
     }
 }
 
-static void initialise_variables(const char *cubin, const Elf64_Shdr *sections,
+static void initialise_variables(CUmodule module, const char *cubin, const Elf64_Shdr *sections,
                                  const Elf64_Shdr *table)
 {
     for (size_t at = 0; at < table->sh_size; at += sizeof(Elf64_Sym)) {
         const Elf64_Sym *symbol = &AT(Elf64_Sym, cubin, table->sh_offset + at);
-        void *variable =
-            host_variable_named(cubin + sections[table->sh_link].sh_offset + symbol->st_name);
+        const char *name = cubin + sections[table->sh_link].sh_offset + symbol->st_name;
+        void *variable = host_variable_named(name);
+
+        module->has_scope |= strcmp(name, SCOPE) == 0;
 
         if (variable)
             memcpy(variable, cubin + sections[symbol->st_shndx].sh_offset + symbol->st_value,
@@ -96,7 +100,7 @@ static CUresult load(CUmodule *loaded, const void *image, bool is_library)
         const char *name = cubin + sections[header->e_shstrndx].sh_offset + section->sh_name;
 
         if (section->sh_type == SHT_SYMTAB)
-            initialise_variables(cubin, sections, section);
+            initialise_variables(module, cubin, sections, section);
         if (strncmp(name, ".nv.info.", 9) != 0 || !host_kernel_named(name + 9))
             continue;
         module->functions[module->count] = (struct CUfunc_st){
@@ -200,11 +204,20 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned numFunctions
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
 {
-    DEMAND(host_variable_named(name), NOT_FOUND);
+    bool is_scope = hmod->has_scope && strcmp(name, SCOPE) == 0;
+
+    DEMAND(is_scope || host_variable_named(name), NOT_FOUND);
     if (dptr)
-        *dptr = (CUdeviceptr)host_variable_named(name);
+        *dptr = (CUdeviceptr)(is_scope ? host_scope() : host_variable_named(name));
     if (bytes)
-        *bytes = sizeof(float);
+        *bytes = is_scope ? HOST_SCOPE_BYTES : sizeof(float);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
+{
+    DEMAND(hfunc && !hfunc->is_kernel, INVALID_HANDLE);
+    *hmod = hfunc->module;
     return CUDA_SUCCESS;
 }
 
