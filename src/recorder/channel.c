@@ -44,6 +44,11 @@ static uint64_t pages_for(uint64_t bytes)
     return bytes / PAGE_BYTES + (bytes % PAGE_BYTES != 0);
 }
 
+static int within_mode(int level)
+{
+    return process_settings.critical_only && level > FLYREC_ERR_LEVEL ? FLYREC_ERR_LEVEL : level;
+}
+
 static bool is_sound_level(int level)
 {
     return level >= LEVEL_OFF && level <= LEVEL_MAX;
@@ -233,6 +238,7 @@ static int open_channel(const char *name, const struct flyrec_channel_options *o
     int level = options->level;
 
     levels_find(process_settings.text[SETTING_LEVEL], name, &level);
+    level = within_mode(level);
     if (!recording || !selection_has_logs(&process_settings))
         level = LEVEL_OFF;
     for (uint32_t i = 0; i < channel_count && !channel; i++)
@@ -334,7 +340,7 @@ int flyrec_channel_set_level(flyrec_channel *handle, int level)
     struct channel *channel = channel_attach(handle);
 
     if (channel)
-        arena_channel_set_level(&process_arena, channel->lane.channel, level);
+        arena_channel_set_level(&process_arena, channel->lane.channel, within_mode(level));
     return 0;
 }
 

@@ -10,7 +10,7 @@ import pytest
 from captures import capture, results
 from kernels import (COUNTING, FIRMWARE, OFFLOAD, POINTED, SPINNING, WITH_HEADER, kernel, points,
                      texts)
-from support import (FLYREC, PRELOAD, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls, fields_of,
+from support import (BUILD, FLYREC, PRELOAD, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls, fields_of,
                      flyrec, info, lines, live, program, record, recover_last, report, run, start,
                      stat, wait_until)
 
@@ -143,6 +143,14 @@ def test_crit_keeps_only_errors_and_lifecycles():
         "clCreateContext", "clCreateCommandQueue", "clCreateProgramWithSource", "clBuildProgram",
         "clGetKernelArgInfo", "clSetKernelArg", "1@k item 1: CRIT: one"]
     assert "--sub-mode is for --mode TRACE" in flyrec("--mode", "CRIT", "--sub-mode", "DBUF", "true", status=2).stderr
+
+
+def test_the_example_in_the_manual():
+    page = (SOURCE / "docs/device.md").read_text()
+    shown = re.search(r"^\$ flyrec --hang 1 build/examples/handoff 0\n([^`]*)", page, re.M)[1]
+    result = flyrec("--hang", 1, BUILD / "examples/handoff", 0, status=-signal.SIGTERM)
+    assert set(shown.splitlines()) - set(result.stderr.splitlines()) == {"..."}
+    assert run(BUILD / "examples/handoff").stdout == "the sum is 26\n"
 
 
 def test_asking_for_what_the_device_cannot_do():

@@ -68,6 +68,11 @@ def test_levels_from_the_environment(rule, a, b):
     assert (len(messages("a")), len(messages("b"))) == (a, b)
 
 
+def test_crit_keeps_channels_to_their_errors():
+    record("--mode", "CRIT", "--level", "a=7,b=1", LOGGING, "serves", input="line\n")
+    assert (len(messages("a")), len(messages("b"))) == (4, 2)
+
+
 def test_a_bad_level_in_the_environment_is_named_and_ignored():
     result = run(LOGGING, "serves", input="crash\n", env={"FLYREC_LEVEL": "a=9"}, status=None)
     assert re.fullmatch("flyrec: ignoring FLYREC_LEVEL.*9.*\n", result.stderr)

@@ -108,6 +108,25 @@ def driver():
     assert not wrong, wrong
 
 
+def points():
+    """Trace points in a kernel: live, after the launch, in a hang, and in a flood."""
+    pointed = build_for_driver("cuda_pointed")
+    run("nvcc", "-arch=native", "-fatbin", "-DFLYREC_DEVICE_TRACE", "-I", TESTS.parent / "include",
+        "-o", "pointed.fatbin", TESTS / "cuda/pointed.cu")
+    image = {"IMAGE": "pointed.fatbin"}
+    for mode in "COMCH", "DBUF":
+        record("--sub-mode", mode, pointed, "chats", env=image)
+        texts = [line["text"] for line in events() if line.get("system") == "device"]
+        assert (len(texts), texts.count("item 1 is odd")) == (14, 2), texts
+        record("--sub-mode", mode, pointed, "floods", 4096, env=image)
+        totals = stat()
+        assert totals["device"]["points"] + totals["lost"] == 3 * 4096 * 256 + 1, totals
+        say(f"{mode}: {totals['device']['points']} of a flood kept, in a kernel of "
+            f"{totals['kernels'][0]['device_ns'] / 1e6:.1f} ms")
+    hung = record("--hang", 1, pointed, "hangs", env=image, status=-signal.SIGTERM)
+    assert "item 0: waiting for 7" in hung.stderr, hung.stderr
+
+
 def timing():
     """What events cost and resolve, on a kernel that does nothing."""
     loop = build_for_driver("cuda_loop")
@@ -189,7 +208,7 @@ def overhead():
 
 
 def main():
-    parts = [runtime, pytorch, driver, pytorch_live, pytorch_replay, overhead, timing]
+    parts = [runtime, pytorch, driver, points, pytorch_live, pytorch_replay, overhead, timing]
     folder = Path(os.environ.get("OUT") or tempfile.mkdtemp(prefix="flyrec-gpu-")).resolve()
     failed = []
     for part in [part for part in parts if part.__name__ in sys.argv[2:]] or parts:
