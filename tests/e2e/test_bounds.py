@@ -29,11 +29,21 @@ NOISY = 'FLYREC_TRACE("%u", (uint)atomic_inc(x) * 2654435761u);'
 
 
 def configure(policy=None, trace=0, log=0, **threads):
-    Path("c.json").write_text(json.dumps({
-        "limits_config": {"bin_file_max_size_in_bytes": trace, "log_file_max_size_in_bytes": log,
-                          "file_size_limit_policy": policy},
-        "threads_config": {f"{name}_thread": {"thread_priority": priority, "thread_core": core}
-                           for name, (priority, core) in threads.items()}}))
+    Path("c.json").write_text(
+        json.dumps({
+            "limits_config": {
+                "bin_file_max_size_in_bytes": trace,
+                "log_file_max_size_in_bytes": log,
+                "file_size_limit_policy": policy
+            },
+            "threads_config": {
+                f"{name}_thread": {
+                    "thread_priority": priority,
+                    "thread_core": core
+                }
+                for name, (priority, core) in threads.items()
+            }
+        }))
     return ["--config-file", "c.json"]
 
 
@@ -46,14 +56,22 @@ def effective(data):
 
 
 @pytest.mark.parametrize("data", [
-    CLEAN.encode("utf-8-sig"), CLEAN.replace("\n", "\r\n").encode(), CLEAN.replace("\n", "\r").encode(),
-    CLEAN.encode("utf-16"), CLEAN.encode("utf-16-be"), CLEAN.encode("utf-16-le"), ("\ufeff" + CLEAN).encode("utf-16-be"),
-    re.sub(r": (-?\d+)", r': " \1"', CLEAN).encode(), CLEAN.replace("104857600", '"100M"').encode(),
+    CLEAN.encode("utf-8-sig"),
+    CLEAN.replace("\n", "\r\n").encode(),
+    CLEAN.replace("\n", "\r").encode(),
+    CLEAN.encode("utf-16"),
+    CLEAN.encode("utf-16-be"),
+    CLEAN.encode("utf-16-le"), ("\ufeff" + CLEAN).encode("utf-16-be"),
+    re.sub(r": (-?\d+)", r': " \1"', CLEAN).encode(),
+    CLEAN.replace("104857600", '"100M"').encode(),
     CLEAN.replace("104857600", '"100 MiB"').replace("1048576", "1.048576e6").encode(),
     CLEAN.replace(",\n", ", // why, \"}\n").replace("{\n", "{ /* a\nb */ # c\n").encode(),
-    CLEAN.replace("}", ",}").replace(",\n,}", "}").encode(), CLEAN.upper().encode(), CLEAN.replace('"', "'").encode(),
+    CLEAN.replace("}", ",}").replace(",\n,}", "}").encode(),
+    CLEAN.upper().encode(),
+    CLEAN.replace('"', "'").encode(),
     CLEAN.replace('"', "").replace("    ", "\u00a0").encode(),
-    CLEAN.replace("{\n", '{"_comment": ["a", {"b": 1}],\n').encode()], ids=lambda data: hashlib.md5(data).hexdigest()[:6])
+    CLEAN.replace("{\n", '{"_comment": ["a", {"b": 1}],\n').encode()
+], ids=lambda data: hashlib.md5(data).hexdigest()[:6])
 def test_a_file_as_people_save_it(data):
     clean = effective(CLEAN.encode())
     assert clean["limits_config.bin_file_max_size_in_bytes"] == 100 << 20
@@ -62,20 +80,32 @@ def test_a_file_as_people_save_it(data):
 
 
 @pytest.mark.parametrize("old, new, words", [
-    ("bin_file_max", "bin_fil_max", 'line 4: unknown key "bin_fil_max_size_in_bytes"; the nearest known one is "bin_file_max_size_in_bytes"'),
+    ("bin_file_max", "bin_fil_max",
+     'line 4: unknown key "bin_fil_max_size_in_bytes"; '
+     'the nearest known one is "bin_file_max_size_in_bytes"'),
     ("thread_core", "core", 'line 8: unknown key "core"; the nearest known one is "thread_core"'),
-    ('"threads_config": {', '"file_size_limit_policy": 0, "threads_config": {', 'line 7: unknown key "file_size_limit_policy" here; the nearest known one is "file_size_limit_policy", in limits_config'),
-    ('"file_size_limit_policy": 1', "", "line 3: log_file_max_size_in_bytes needs a file_size_limit_policy"),
+    ('"threads_config": {', '"file_size_limit_policy": 0, "threads_config": {',
+     'line 7: unknown key "file_size_limit_policy" here; '
+     'the nearest known one is "file_size_limit_policy", in limits_config'),
+    ('"file_size_limit_policy": 1', "",
+     "line 3: log_file_max_size_in_bytes needs a file_size_limit_policy"),
     ('policy": 1', 'policy": 2', 'line 5: file_size_limit_policy: "2" is neither 0'),
-    ("104857600", '"100 parsecs"', 'line 4: bin_file_max_size_in_bytes: "100 parsecs" is not a size'),
-    ("104857600", "-5", "line 4: bin_file_max_size_in_bytes"), ("104857600", "100", "is less than the 16384 bytes"),
-    ("104857600", "104,857,600", "line 4: "), ("104857600", "1e400", "is not a size"),
-    ("1048576,", "1048576", "line 4: there is '\"bin_file_max_size_in_by' where a comma or } should be"),
+    ("104857600", '"100 parsecs"',
+     'line 4: bin_file_max_size_in_bytes: "100 parsecs" is not a size'),
+    ("104857600", "-5", "line 4: bin_file_max_size_in_bytes"),
+    ("104857600", "100", "is less than the 16384 bytes"), ("104857600", "104,857,600", "line 4: "),
+    ("104857600", "1e400", "is not a size"),
+    ("1048576,", "1048576",
+     "line 4: there is '\"bin_file_max_size_in_by' where a comma or } should be"),
     ('"log_file', '"bin_file', 'line 4: "bin_file_max_size_in_bytes" is there already, on line 3'),
     ('"thread_core"', "\u201cthread_core\u201d", "line 8: there is a curly quotation mark"),
-    ('priority": -1', 'priority": 100', "line 8: thread_priority"), ('core": 0', 'core": [0]', "line 8: thread_core must be a number"),
-    ("    }\n}\n", "", "line 9: the file ends where"), (CLEAN, "", "line 1: the file ends where { should be"),
-    (CLEAN, '{"_": ' + "[" * 100000, "nested more than 8 deep"), (CLEAN, " " * 2000000, "at most 1 MiB")], ids=lambda text: text[:12])
+    ('priority": -1', 'priority": 100', "line 8: thread_priority"),
+    ('core": 0', 'core": [0]', "line 8: thread_core must be a number"),
+    ("    }\n}\n", "", "line 9: the file ends where"),
+    (CLEAN, "", "line 1: the file ends where { should be"),
+    (CLEAN, '{"_": ' + "[" * 100000, "nested more than 8 deep"),
+    (CLEAN, " " * 2000000, "at most 1 MiB")
+], ids=lambda text: text[:12])
 def test_a_bad_file_gets_its_line_and_cause(old, new, words):
     Path("c.json").write_text(CLEAN.replace(old, new, 1))
     assert words in only_message(record("--config-file", "c.json", "touch", "ran", status=2))
@@ -84,12 +114,22 @@ def test_a_bad_file_gets_its_line_and_cause(old, new, words):
 
 def test_the_threads_are_real():
     core = max(os.sched_getaffinity(0))
-    options = configure(receiver=(-1, core), binary_writer=(0, core), file_writer=(-1, core), printer=(-1, -1))
-    process = start(FLYREC, *options, "--output-file", "flyrec.dat", "--log-file", "log.txt", "sh", "-c", f"{SAXPY}; read _")
+    options = configure(receiver=(-1, core), binary_writer=(0, core), file_writer=(-1, core),
+                        printer=(-1, -1))
+    process = start(FLYREC, *options, "--output-file", "flyrec.dat", "--log-file", "log.txt", "sh",
+                    "-c", f"{SAXPY}; read _")
     process.stdout.readline()
-    threads = {(task / "comm").read_text().strip(): task for task in Path(f"/proc/{process.pid}/task").iterdir()}
-    assert {name: os.sched_getaffinity(int(threads[name].name)) for name in ("receiver", "binary-writer", "file-writer", "printer")} == {
-        "receiver": {core}, "binary-writer": {core}, "file-writer": {core}, "printer": os.sched_getaffinity(0)}
+    threads = {(task / "comm").read_text().strip(): task
+               for task in Path(f"/proc/{process.pid}/task").iterdir()}
+    assert {
+        name: os.sched_getaffinity(int(threads[name].name))
+        for name in ("receiver", "binary-writer", "file-writer", "printer")
+    } == {
+        "receiver": {core},
+        "binary-writer": {core},
+        "file-writer": {core},
+        "printer": os.sched_getaffinity(0)
+    }
     assert os.sched_getscheduler(int(threads["binary-writer"].name)) == os.SCHED_OTHER
     assert "3@saxpy" in process.communicate("\n", TIMEOUT)[1]
     assert Path("log.txt").read_text() == flyrec("report").stdout
@@ -97,7 +137,8 @@ def test_the_threads_are_real():
 
 def test_what_cannot_be_granted_warns_and_goes_on():
     unprivileged = ["setpriv", "--bounding-set", "-sys_nice"] * (os.geteuid() == 0)
-    result = run("prlimit", "--rtprio=0", *unprivileged, FLYREC, "record", *configure(receiver=(50, 1000)), SAXPY)
+    result = run("prlimit", "--rtprio=0", *unprivileged, FLYREC, "record",
+                 *configure(receiver=(50, 1000)), SAXPY)
     assert "the receiver thread cannot have priority 50" in result.stderr
     assert "cannot have core 1000" in result.stderr and launches() == {"saxpy": 3}
 
@@ -115,9 +156,12 @@ def test_the_cap_bounds_the_file_which_uses_most_of_it(policy, cap):
     result = record_noise(*configure(policy, cap), "--sync")
     assert 0.85 * cap < Path("flyrec.dat").stat().st_size <= cap
     numbers = [launch["number"] for launch in fields_of("launch")]
-    assert numbers == [*range(1, len(numbers) + 1)] if policy == STOP else numbers == [*range(3001 - len(numbers), 3001)]
+    assert numbers == [*range(1,
+                              len(numbers) + 1)
+                       ] if policy == STOP else numbers == [*range(3001 - len(numbers), 3001)]
     listing, facts = report(), info()
-    assert "int *x=<buffer #0>" in listing and "); unfinished\n" not in listing and "size cap" in listing and "size cap" in result.stderr
+    assert "int *x=<buffer #0>" in listing and "); unfinished\n" not in listing
+    assert "size cap" in listing and "size cap" in result.stderr
     assert {line["kernel"] for line in points()} == {"k"} and len(numbers) < 3000
     assert facts["lost"] == facts["evicted" if policy == EVICT else "past_cap"] > 0
     assert sorted(os.listdir()) == ["c.json", "flyrec.dat", "k.cl"]
@@ -128,13 +172,17 @@ def test_nothing_is_evicted_unseen():
     record_noise("--sync", count=300)
     whole = stat()["events"]
     record_noise(*configure(EVICT, 32 << 10), "--sync", count=300)
-    assert stat()["events"] - len(fields_of("gap") + fields_of("device_gap")) + stat()["lost"] == whole
+    assert stat()["events"] - len(fields_of("gap") +
+                                  fields_of("device_gap")) + stat()["lost"] == whole
 
 
 def test_disk_use_on_the_way_and_recovery_after_eviction():
     cap, most = 64 << 10, 0
     kernel(NOISY)
-    process = start(FLYREC, "record", *configure(EVICT, cap), "--sync", POINTED, "plain", 10**8, env={**os.environ, "ITEMS": "32"})
+    process = start(FLYREC, "record", *configure(EVICT, cap), "--sync", POINTED, "plain", 10**8,
+                    env={
+                        **os.environ, "ITEMS": "32"
+                    })
     spools = set()
 
     def has_trimmed_often():
@@ -159,21 +207,26 @@ def test_disk_use_on_the_way_and_recovery_after_eviction():
 def test_the_cap_of_the_log(policy):
     record_noise(*configure(policy, 1 << 30, 100000), "--log-file", "log.txt", "--sync", count=1000)
     log = Path("log.txt").read_text()
-    assert 90000 < len(log) <= 100000 and ("\n1@k<" in log, "\n1000@k<" in log) == (policy == STOP, policy == EVICT)
-    assert log.endswith("\n--- stopped at the size cap ---\n") if policy == STOP else re.match(r"--- older.*\n\S", log)
+    assert 90000 < len(log) <= 100000 and ("\n1@k<" in log, "\n1000@k<"
+                                           in log) == (policy == STOP, policy == EVICT)
+    assert log.endswith("\n--- stopped at the size cap ---\n") if policy == STOP else re.match(
+        r"--- older.*\n\S", log)
     assert info()["stopped"] == ("the size cap" if policy == STOP else None)
 
 
 def test_the_window():
     kernel(COUNTING)
     record(POINTED, "plain")  # compiles it
-    process = start(FLYREC, "record", "-q", "--delay", 1, "--duration", "500ms", "sh", "-c", f"{POINTED} steady 100; read _; exit 3")
+    process = start(FLYREC, "record", "-q", "--delay", 1, "--duration", "500ms", "sh", "-c",
+                    f"{POINTED} steady 100; read _; exit 3")
     wait_until(Path("flyrec.dat.old").exists)
     assert process.communicate("\n", TIMEOUT) == ("100\n", "") and process.returncode == 3
     facts, kernels = info(), stat()["kernels"]
     times = [line["ts"] - facts["start_ns"] for line in points()]
-    assert 1e9 <= min(times) and max(times) < 1.7e9 and 5 < kernels[0]["launches"] == len(times) <= 25
-    assert kernels[0]["unfinished"] == 0 and "clBuildProgram" not in calls() and "int *x=<buffer #0>" in report()
+    assert 1e9 <= min(times) and max(times) < 1.7e9 and 5 < kernels[0]["launches"] == len(
+        times) <= 25
+    assert kernels[0]["unfinished"] == 0 and "clBuildProgram" not in calls(
+    ) and "int *x=<buffer #0>" in report()
     assert facts["window_end_realtime_ns"] - facts["window_start_realtime_ns"] == 5e8
     assert "only a part of the run" in flyrec("leaks", status=None).stderr
 
@@ -188,21 +241,31 @@ def test_the_window_holds_for_channels():
 
 def test_decoding_by_that_tools_flags():
     kernel(COUNTING)
-    flyrec("--device", 0, "--mode", "TRACE", "--sub-mode", "DBUF", "--output-file", "t.dat", POINTED, "plain")
+    flyrec("--device", 0, "--mode", "TRACE", "--sub-mode", "DBUF", "--output-file", "t.dat",
+           POINTED, "plain")
     flyrec("--device", 0, "--input-file", "t.dat", "--parse-file", "t.txt")
-    assert Path("t.txt").read_text() == flyrec("report", "t.dat").stdout and texts("t.dat") == ["item 0"]
-    assert "t.dat is an input" in only_message(flyrec("--input-file", "t.dat", "--parse-file", "./t.dat", status=2))
-    assert "for both" in only_message(record("-o", "t.dat", "--log-file", "t.dat", "true", status=125))
+    assert Path("t.txt").read_text() == flyrec("report",
+                                               "t.dat").stdout and texts("t.dat") == ["item 0"]
+    assert "t.dat is an input" in only_message(
+        flyrec("--input-file", "t.dat", "--parse-file", "./t.dat", status=2))
+    assert "for both" in only_message(
+        record("-o", "t.dat", "--log-file", "t.dat", "true", status=125))
     assert info("t.dat")["whole"]
 
 
 def test_provenance():
     kernel(COUNTING)
-    record(POINTED, "plain", env={"POCL_DEBUG": "0", "POCL_API_TOKEN": "hidden", "MY_OWN": "hidden"})
+    record(POINTED, "plain", env={
+        "POCL_DEBUG": "0",
+        "POCL_API_TOKEN": "hidden",
+        "MY_OWN": "hidden"
+    })
     facts, text = info(), flyrec("info").stdout
     digest = hashlib.sha256(Path("k.cl").read_bytes()).hexdigest()
     device, = facts["devices"]
     assert facts["programs"][0]["sha256"] == digest and facts["mode"] == "TRACE"
     assert device["runtime"].startswith("OpenCL ") and device["compiler"].startswith("OpenCL C ")
-    assert facts["environment"]["POCL_DEBUG"] == "0" and "hidden" not in json.dumps(facts) and "PATH" not in facts["environment"]
-    assert all(words in text for words in (digest, device["compiler"], "POCL_DEBUG=0", "\nwindow ", "\nmode "))
+    assert facts["environment"]["POCL_DEBUG"] == "0" and "hidden" not in json.dumps(
+        facts) and "PATH" not in facts["environment"]
+    assert all(words in text
+               for words in (digest, device["compiler"], "POCL_DEBUG=0", "\nwindow ", "\nmode "))

@@ -22,7 +22,8 @@ def image(monkeypatch):
 
 @pytest.mark.parametrize("mode", ["COMCH", "DBUF"])
 def test_they_appear_under_their_launch(mode):
-    shown, result = live("--sub-mode", mode, "--names-only", "-e", "kernel", "--items", 1, POINTED, "chats")
+    shown, result = live("--sub-mode", mode, "--names-only", "-e", "kernel", "--items", 1, POINTED,
+                         "chats")
     assert result == run(POINTED, "chats").stdout
     assert shown == "".join(f"""{heading}(); TIME
     item 1: begin kernel
@@ -32,7 +33,8 @@ def test_they_appear_under_their_launch(mode):
 """ for heading, value in [("1@chatty<2><1>", "1.0"), ("2@chatty<2><1><stream #1>", "10.0")])
 
 
-@pytest.mark.parametrize("options, expected", [(["--mode", "CRIT"], [1, 2]), (["--launch", 1], [1] * 7),
+@pytest.mark.parametrize("options, expected", [(["--mode", "CRIT"], [1, 2]),
+                                               (["--launch", 1], [1] * 7),
                                                (["--no-device-times"], [1] * 7 + [2] * 7)], ids=str)
 def test_selection(options, expected):
     record(*options, POINTED, "chats")
@@ -55,16 +57,20 @@ def test_memory_that_cannot_be_mapped():
     refusing = {"DOUBLE_MAPS_NOTHING": "1"}
     record(POINTED, "chats", env=refusing)
     assert (info()["sub_mode"], len(texts())) == ("DBUF", 14)
-    assert "use DBUF" in record("--sub-mode", "COMCH", POINTED, "chats", env=refusing, status=125).stderr
+    assert "use DBUF" in record("--sub-mode", "COMCH", POINTED, "chats", env=refusing,
+                                status=125).stderr
 
 
 def test_a_hang_and_what_only_looks_like_one():
-    assert record("--hang", "500ms", POINTED, "hangs", status=-signal.SIGTERM).stderr.endswith(
-        f"    item 0: waiting for 7 ({KERNELS}:23)\n")
+    assert record(
+        "--hang", "500ms", POINTED, "hangs",
+        status=-signal.SIGTERM).stderr.endswith(f"    item 0: waiting for 7 ({KERNELS}:23)\n")
     assert record("--hang", "500ms", POINTED, "dawdles").stderr == ""
 
 
-@pytest.mark.parametrize("form", [["-cubin"], ["-fatbin", "-G"], ["-fatbin", "--compress-mode=size"]], ids=" ".join)
+@pytest.mark.parametrize("form",
+                         [["-cubin"], ["-fatbin", "-G"], ["-fatbin", "--compress-mode=size"]],
+                         ids=" ".join)
 def test_formats_are_found_in_each_form_of_image(form):
     nvcc(*WITH_POINTS, *form, "-Werror", "all-warnings", "-o", "image", KERNELS)
     record(POINTED, "chats", env={"IMAGE": os.path.relpath("image", CUDA)})
@@ -72,17 +78,22 @@ def test_formats_are_found_in_each_form_of_image(form):
 
 
 def test_the_header_in_programs_of_several_files():
-    Path("main.cu").write_text('#include <flyrec/device.h>\n__global__ void k() { FLYREC_CRIT("k"); }\nint main() { k<<<1, 1>>>(); }')
+    Path("main.cu").write_text("""#include <flyrec/device.h>
+        __global__ void k() { FLYREC_CRIT("k"); }
+        int main() { k<<<1, 1>>>(); }""")
     nvcc(*WITH_POINTS, "main.cu", KERNELS)
     nvcc(*WITH_POINTS, "-rdc=true", "main.cu", KERNELS)
     nvcc("-I", SOURCE / "include", "-Werror", "all-warnings", "-cubin", "-o", "plain", KERNELS)
     assert b"flyrec_scope" not in Path("plain").read_bytes()
-    assert "compile with -DFLYREC_DEVICE_TRACE" in record("--mode", "TRACE", POINTED, "chats", env={
-        "IMAGE": os.path.relpath("plain", CUDA)}).stderr
+    assert "compile with -DFLYREC_DEVICE_TRACE" in record(
+        "--mode", "TRACE", POINTED, "chats", env={
+            "IMAGE": os.path.relpath("plain", CUDA)
+        }).stderr
 
 
-@pytest.mark.parametrize("name, is_meant", [("0", True), ("Double", True), ("00000000:3B:00.0", True),
-                                            ("3b:00.0", True), ("1", False), ("0000:3c:00.0", False)])
+@pytest.mark.parametrize("name, is_meant", [("0", True), ("Double", True),
+                                            ("00000000:3B:00.0", True), ("3b:00.0", True),
+                                            ("1", False), ("0000:3c:00.0", False)])
 def test_device_by_number_name_or_address(name, is_meant):
     result = record("--device", name, POINTED, "chats")
     assert (len(texts()), len(stat()["kernels"])) == ((14, 1) if is_meant else (0, 0))

@@ -10,12 +10,14 @@ import pytest
 from captures import capture, results
 from kernels import (COUNTING, FIRMWARE, OFFLOAD, POINTED, SPINNING, WITH_HEADER, kernel, points,
                      texts)
-from support import (BUILD, FLYREC, PRELOAD, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls, fields_of,
-                     flyrec, info, lines, live, program, record, recover_last, report, run, start,
-                     stat, wait_until)
+from support import (BUILD, FLYREC, PRELOAD, SOURCE, TIMEOUT, assert_trace_cmd_agrees, calls,
+                     fields_of, flyrec, info, lines, live, program, record, recover_last, report,
+                     run, start, stat, wait_until)
 
-DISTANT = {"LD_PRELOAD": str(program("libdistant_device.so")),
-           "ASAN_OPTIONS": "verify_asan_link_order=0"}
+DISTANT = {
+    "LD_PRELOAD": str(program("libdistant_device.so")),
+    "ASAN_OPTIONS": "verify_asan_link_order=0"
+}
 WITHOUT_SVM = {**DISTANT, "DISTANT_NO_SVM": "1"}
 BOTH = ["item 0", "item 1", "one"]
 HUNG = """1@k has not ended; the last trace point of each work-item:
@@ -60,7 +62,8 @@ def test_values_keep_their_types():
     assert [line["text"] for line in points()] == [
         "-1 4000000000 -5000000000 ffffffffffffffff A -3", "1.25 0.10000000000000001  -inf% 1",
         "%d is a float; %s [1.5, 2]", "%u is too narrow [1099511627776]", "%d and %d, of one [1]",
-        "0x10 \033[2J"]
+        "0x10 \033[2J"
+    ]
     assert "\033" not in report()
 
 
@@ -74,8 +77,9 @@ void greet(FLYREC_ONLY_PARAM) { FLYREC_TRACE("hello"); }""")
            '#define PREFIX "> "\n#include "help.h"')
     options = {"OPTIONS": "-I headers -Werror -Dreal=float -Dline=3 -cl-opt-disable", "ITEMS": "1"}
     assert record(POINTED, "plain", env=options).stdout == "8\n"
-    assert [(line["text"], Path(line["file"]).name, line["line"]) for line in points()] == [
-        ("hello", "help.h", 4), ("> n + 1=5", "help.h", 3), ("> x[0]=8", "source", 6)]
+    assert [(line["text"], Path(line["file"]).name, line["line"])
+            for line in points()] == [("hello", "help.h", 4), ("> n + 1=5", "help.h", 3),
+                                      ("> x[0]=8", "source", 6)]
 
 
 def test_in_programs_that_are_linked_or_built_again():
@@ -84,8 +88,10 @@ def test_in_programs_that_are_linked_or_built_again():
     kernel("help(i FLYREC_ARG);", "void help(int n FLYREC_PARAM);")
     record(POINTED, "linked")
     assert texts() == ["helped 0", "helped 1"]
-    kernel('\n#ifdef SECOND\nFLYREC_TRACE("second %d", n);\n#else\nFLYREC_TRACE("first %d", n);\n#endif',
-           parameters="global int *x FLYREC_PARAM, int n")
+    kernel(
+        '\n#ifdef SECOND\nFLYREC_TRACE("second %d", n);\n'
+        '#else\nFLYREC_TRACE("first %d", n);\n#endif',
+        parameters="global int *x FLYREC_PARAM, int n")
     record(POINTED, "rebuilt", env={"ITEMS": "1"})
     assert texts() == ["first 7", "second 7"]
 
@@ -134,15 +140,21 @@ def test_filters_work_when_recording_and_when_reading():
                             (["--items", "3-", "-e", "device"], ["item 3"] * 9)]:
         assert record(*words, POINTED, "plain", 3, env=geometry).stdout == "36\n"
         assert texts() == texts(*words, "all.dat") == expected
-    assert report("-e", "device", "--items", "0x2", "--launch", 3, "all.dat") == "3@k item 0,2: item 0\n"
+    assert report("-e", "device", "--items", "0x2", "--launch", 3,
+                  "all.dat") == "3@k item 0,2: item 0\n"
 
 
 def test_crit_keeps_only_errors_and_lifecycles():
     kernel(COUNTING)
-    assert [re.sub(r"\(.*", "", line) for line in live("--mode", "CRIT", POINTED, "asks")[0].splitlines()] == [
+    assert [
+        re.sub(r"\(.*", "", line)
+        for line in live("--mode", "CRIT", POINTED, "asks")[0].splitlines()
+    ] == [
         "clCreateContext", "clCreateCommandQueue", "clCreateProgramWithSource", "clBuildProgram",
-        "clGetKernelArgInfo", "clSetKernelArg", "1@k item 1: CRIT: one"]
-    assert "--sub-mode is for --mode TRACE" in flyrec("--mode", "CRIT", "--sub-mode", "DBUF", "true", status=2).stderr
+        "clGetKernelArgInfo", "clSetKernelArg", "1@k item 1: CRIT: one"
+    ]
+    assert "--sub-mode is for --mode TRACE" in flyrec("--mode", "CRIT", "--sub-mode", "DBUF",
+                                                      "true", status=2).stderr
 
 
 def test_the_example_in_the_manual():
@@ -163,7 +175,8 @@ def test_dbuf_never_waits_for_the_program():
     kernel(COUNTING)
     assert record("--sub-mode", "DBUF", POINTED, "gated", 6).stdout == "12\n"
     assert texts() == sorted(BOTH * 4)
-    assert ["no buffer free" in warning["message"] for warning in fields_of("warning")] == [True] * 2
+    assert ["no buffer free" in warning["message"]
+            for warning in fields_of("warning")] == [True] * 2
 
 
 @pytest.mark.parametrize("mode", ["COMCH", "DBUF"])
@@ -181,7 +194,8 @@ def test_a_million_work_items(options, device):
     figures, kept = stat(), [line["fields"] for line in points()]
     assert len(kept) == figures["device"]["points"] == 1000000 - figures["lost"] > 10000
     assert len({each["item_x"] for each in kept}) == len(kept)
-    assert all((each["arg1"], ~each["arg2"], each["arg3"] / 0x100000001) == (each["item_x"], ) * 3 for each in kept)
+    assert all((each["arg1"], ~each["arg2"], each["arg3"] / 0x100000001) == (each["item_x"], ) * 3
+               for each in kept)
     listing = report("--names-only")
     assert listing.count("\n    item ") == len(kept) and "unfinished" not in listing
     assert not flyrec("leaks", status=1).stderr
@@ -191,7 +205,8 @@ def test_more_lines_than_memory_holds_stay_under_their_launch():
     kernel('FLYREC_TRACE("%200d", i);')
     record("--sub-mode", "DBUF", POINTED, "plain", env={"ITEMS": "131072", "GROUP": "64"})
     heading, *rest = report("--names-only", "-e", "kernel").splitlines()
-    assert heading.startswith("1@k<") and sorted(int(line.split()[2]) for line in rest) == [*range(131072)]
+    assert heading.startswith("1@k<") and sorted(int(line.split()[2])
+                                                 for line in rest) == [*range(131072)]
 
 
 def test_stat_times_each_class():
@@ -206,10 +221,13 @@ def test_stat_times_each_class():
     record(POINTED, "plain", env={"GROUP": "1"})
     figures = stat()
     classes = {row["class"]: row for row in figures["device"]["classes"]}
-    assert {name: (row["count"], row["timed"], row["unfinished"]) for name, row in classes.items()} == {
-        **dict.fromkeys(["kernel", "sync", "comm", "submit"], (2, 2, 0)),
-        **dict.fromkeys(["drain", "submit_to_drain"], (1, 1, 1))}
-    assert 1e6 < classes["comm"]["total_ns"] < classes["kernel"]["total_ns"] < 2.02 * figures["kernels"][0]["device_ns"]
+    assert {name: (row["count"], row["timed"], row["unfinished"])
+            for name, row in classes.items()} == {
+                **dict.fromkeys(["kernel", "sync", "comm", "submit"], (2, 2, 0)),
+                **dict.fromkeys(["drain", "submit_to_drain"], (1, 1, 1))
+            }
+    assert 1e6 < classes["comm"]["total_ns"] < classes["kernel"][
+        "total_ns"] < 2.02 * figures["kernels"][0]["device_ns"]
     assert classes["submit_to_drain"]["total_ns"] > 5e5
     end = next(end for end in fields_of("complete") if end["signature"])
     assert all(end["start_ns"] - 1e5 < line["device_ts"] < end["end_ns"] + 1e5 for line in points())
@@ -217,7 +235,11 @@ def test_stat_times_each_class():
 
 def spinning(*words, env=None):
     kernel(SPINNING)
-    return start(FLYREC, *words, POINTED, "plain", env={**os.environ, "ITEMS": "4", "GROUP": "4", **(env or {})})
+    return start(FLYREC, *words, POINTED, "plain", env={
+        **os.environ, "ITEMS": "4",
+        "GROUP": "4",
+        **(env or {})
+    })
 
 
 def wait_for(path, text):
@@ -259,9 +281,10 @@ def test_hang_ends_the_program(options):
     kernel(SPINNING)
     geometry = {"ITEMS": "4", "GROUP": "4"}
     run(FLYREC, "record", "--hang", 3, POINTED, "plain", env=geometry, status=None)  # compiles it
-    result = record("--hang", "500ms", *options, "sh", "-c", f"{POINTED} plain; sleep 200", env=geometry,
-                    status=-signal.SIGTERM)
-    assert result.stderr == "flyrec: 1@k has not ended within --hang 500ms; ending the program\n" + HUNG
+    result = record("--hang", "500ms", *options, "sh", "-c", f"{POINTED} plain; sleep 200",
+                    env=geometry, status=-signal.SIGTERM)
+    assert result.stderr == (
+        "flyrec: 1@k has not ended within --hang 500ms; ending the program\n" + HUNG)
     assert info()["hung_ns"] and stat()["kernels"][0]["unfinished"] == 1
 
 
@@ -274,7 +297,9 @@ def test_a_long_queue_is_no_hang():
 
 def test_the_last_words_of_a_kernel_that_crashes():
     kernel('FLYREC_CRIT("about to store"); *(volatile global int *)(size_t)(x[1] + 8) = 1;')
-    assert "item 0: CRIT: about to store" in record(POINTED, "plain", env={"ITEMS": "1"}, status=None).stderr
+    assert "item 0: CRIT: about to store" in record(POINTED, "plain", env={
+        "ITEMS": "1"
+    }, status=None).stderr
 
 
 def test_without_the_launcher_the_newest_are_kept():
@@ -291,19 +316,23 @@ def test_each_of_many_processes():
     assert texts() == sorted(BOTH * 3) and len({line["pid"] for line in points()}) == 3
 
 
-FIRMWARE_SAYS = sorted(["up, with 1 requests and 3.3 V", 'link "a" is down', ""] + ["request 0"] * 3)
+FIRMWARE_SAYS = sorted(["up, with 1 requests and 3.3 V", 'link "a" is down', ""] +
+                       ["request 0"] * 3)
 
 
 def test_freestanding_formats_come_from_the_image():
     record(OFFLOAD, "runs", 1)
     image, = info()["programs"]
-    assert (image["path"], image["sha256"]) == (str(FIRMWARE), hashlib.sha256(FIRMWARE.read_bytes()).hexdigest())
+    assert (image["path"], image["sha256"]) == (str(FIRMWARE),
+                                                hashlib.sha256(FIRMWARE.read_bytes()).hexdigest())
     result = flyrec("report")
-    assert re.search(r"unknown format \w{8} \[1, 3.29999995\]", result.stdout) and "--elf-file" in result.stderr
+    assert re.search(r"unknown format \w{8} \[1, 3.29999995\]",
+                     result.stdout) and "--elf-file" in result.stderr
     assert texts("--elf-file", FIRMWARE) == FIRMWARE_SAYS
     assert b"requests and" not in b"".join(
         FIRMWARE.read_bytes()[int(start, 16):int(start, 16) + int(size, 16)]
-        for start, size in re.findall(r"LOAD +(\S+) \S+ \S+ (\S+)", run("readelf", "-lW", FIRMWARE).stdout))
+        for start, size in re.findall(r"LOAD +(\S+) \S+ \S+ (\S+)",
+                                      run("readelf", "-lW", FIRMWARE).stdout))
     record("--elf-file", FIRMWARE, OFFLOAD, "runs", 1)
     assert texts() == FIRMWARE_SAYS
     assert "device item 1: CRIT: link" in live("--elf-file", FIRMWARE, OFFLOAD, "runs", 1)[0]
@@ -313,16 +342,20 @@ def test_another_image_is_refused():
     record(OFFLOAD, "runs", 1)
     before, other = Path("flyrec.dat").read_bytes(), FIRMWARE.read_bytes() + b"\0"
     Path("other.elf").write_bytes(other)
-    result = flyrec("--input-file", "flyrec.dat", "--parse-file", "out.txt", "--elf-file", "other.elf", status=2)
+    result = flyrec("--input-file", "flyrec.dat", "--parse-file", "out.txt", "--elf-file",
+                    "other.elf", status=2)
     assert all(hashlib.sha256(image).hexdigest() in result.stderr for image in (other, other[:-1]))
     assert Path("flyrec.dat").read_bytes() == before and not Path("out.txt").exists()
-    assert "is not the image that ran" in record("--elf-file", "other.elf", OFFLOAD, "runs", 1, status=125).stderr
+    assert "is not the image that ran" in record("--elf-file", "other.elf", OFFLOAD, "runs", 1,
+                                                 status=125).stderr
 
 
 def test_a_freestanding_clock_and_requests_between_cores():
     record(OFFLOAD, "runs", 100)
-    assert [(row["class"], row["count"], row["total_ns"]) for row in stat("--elf-file", FIRMWARE)["device"]["classes"]] == [
-        ("submit", 100, 500000), ("drain", 100, 500000), ("submit_to_drain", 100, 1000000)]
+    assert [(row["class"], row["count"], row["total_ns"])
+            for row in stat("--elf-file", FIRMWARE)["device"]["classes"]] == [
+                ("submit", 100, 500000), ("drain", 100, 500000), ("submit_to_drain", 100, 1000000)
+            ]
     assert all(line["device_ts"] <= line["ts"] for line in points())
 
 
@@ -334,12 +367,18 @@ def test_an_attached_region_without_the_launcher():
     assert texts("--elf-file", FIRMWARE) == FIRMWARE_SAYS and lines()[0]["event"] == "process"
 
 
-@pytest.mark.parametrize("compiler", ["gcc -O0", "gcc -std=c11 -pedantic -O2", "g++ -xc++", "clang -O2 --target=riscv32"])
+@pytest.mark.parametrize(
+    "compiler",
+    ["gcc -O0", "gcc -std=c11 -pedantic -O2", "g++ -xc++", "clang -O2 --target=riscv32"])
 def test_the_header_compiles_freestanding(compiler):
-    words = [*compiler.split(), "-ffreestanding", "-nostdinc", "-Wall", "-Wextra", "-Werror", "-I", SOURCE / "include", "-c"]
+    words = [
+        *compiler.split(), "-ffreestanding", "-nostdinc", "-Wall", "-Wextra", "-Werror", "-I",
+        SOURCE / "include", "-c"
+    ]
     for define in [], ["-DFLYREC_DEVICE_TRACE"]:
         run(*words, *define, "-Wno-unused-variable", "-Wno-unused-but-set-variable",
             SOURCE / "tests/programs/firmware.c")
         assert (b"requests and" in Path("firmware.o").read_bytes()) == bool(define)
-    Path("seven.c").write_text('#include <flyrec/device.h>\nvoid f(void) { FLYREC_TRACE("", 1, 2, 3, 4, 5, 6, 7); }')
+    Path("seven.c").write_text(
+        '#include <flyrec/device.h>\nvoid f(void) { FLYREC_TRACE("", 1, 2, 3, 4, 5, 6, 7); }')
     run(*words, "-DFLYREC_DEVICE_TRACE", "seven.c", status=1)

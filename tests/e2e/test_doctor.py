@@ -43,7 +43,8 @@ def test_install(copy):
 def test_device_binding():
     said = record("--device", "mlx5_0", SAXPY).stderr
     assert said == f"flyrec: {diagnosis('flyrec.dat')}\n"
-    assert "device binding: --device 'mlx5_0' is none of the devices that the program used: 0: " in said
+    assert ("device binding: --device 'mlx5_0' is none of the devices that the program used: 0: "
+            in said)
     record("--device", 0, SAXPY)
     assert diagnosis("--device", 9).startswith("device binding: --device '9' is none of: 0: ")
 
@@ -58,8 +59,10 @@ def test_image_not_instrumented():
     assert "no program has trace points" in record("--sub-mode", "DBUF", SAXPY).stderr
 
 
-@pytest.mark.parametrize("options, words", [(["--delay", 100], "give a shorter --delay"), (["--items", 5], "widen --items"),
-                                            (["--duration", "1ms"], "no work inside the window")], ids=str)
+@pytest.mark.parametrize("options, words", [(["--delay", 100], "give a shorter --delay"),
+                                            (["--items", 5], "widen --items"),
+                                            (["--duration", "1ms"], "no work inside the window")],
+                         ids=str)
 def test_capture_window(options, words):
     kernel(COUNTING)
     said = record(*options, "sh", "-c", f"sleep 0.05; exec {POINTED} plain").stderr
@@ -68,7 +71,8 @@ def test_capture_window(options, words):
 
 def test_a_window_that_ends_before_the_first_call():
     said = record("--duration", "10ms", "sh", "-c", f"sleep 1; {SAXPY}").stderr
-    assert said == f"flyrec: {diagnosis('flyrec.dat')}\n" and "capture window: " in said
+    assert said == f"flyrec: {diagnosis('flyrec.dat')}\n"
+    assert "capture window: " in said
 
 
 def test_decode():
@@ -83,29 +87,38 @@ def test_decode():
 def test_overhead():
     """That buffer has 32 slots, of which two are for FLYREC_CRIT."""
     kernel('FLYREC_TRACE("here");')
-    record("--device-buffer", "4K", "--sub-mode", "DBUF", POINTED, "plain", env={"ITEMS": "100", "GROUP": "100"})
+    record("--device-buffer", "4K", "--sub-mode", "DBUF", POINTED, "plain", env={
+        "ITEMS": "100",
+        "GROUP": "100"
+    })
     found = diagnosis("flyrec.dat")
     assert found.startswith("overhead: 70 events were dropped; flyrec's own process took ")
 
 
 def test_version(copy):
     record(SAXPY)
-    Path("newer.dat").write_bytes(Path("flyrec.dat").read_bytes().replace(b"FLYREC\0\0\x01", b"FLYREC\0\0\x63"))
+    Path("newer.dat").write_bytes(
+        Path("flyrec.dat").read_bytes().replace(b"FLYREC\0\0\x01", b"FLYREC\0\0\x63"))
     assert diagnosis("newer.dat").startswith("version: newer.dat is a flyrec trace of version 99")
     Path("old.map").write_text("FLYREC_PRIVATE_1 { local: *; };")
-    run("cc", "-shared", "-xc", "/dev/null", "-Wl,--version-script=old.map", "-o", "copy/lib/libflyrec.so.1")
-    assert "FLYREC_PRIVATE" in diagnosis(command=copy) and diagnosis(command=copy).startswith("version: ")
+    run("cc", "-shared", "-xc", "/dev/null", "-Wl,--version-script=old.map", "-o",
+        "copy/lib/libflyrec.so.1")
+    assert "FLYREC_PRIVATE" in diagnosis(command=copy) and diagnosis(
+        command=copy).startswith("version: ")
 
 
 def test_below_the_runtime():
     Path("none").mkdir()
     no_driver = {"OCL_ICD_VENDORS": "none", "CUDA_VISIBLE_DEVICES": ""}
-    assert diagnosis(env=no_driver).startswith("below the runtime: there is no OpenCL or CUDA device")
+    assert diagnosis(
+        env=no_driver).startswith("below the runtime: there is no OpenCL or CUDA device")
     assert "found no OpenCL platform" in record(SAXPY, env=no_driver, status=1).stderr
-    assert diagnosis("flyrec.dat").startswith("below the runtime: the program found no OpenCL platform")
+    assert diagnosis("flyrec.dat").startswith(
+        "below the runtime: the program found no OpenCL platform")
 
 
 def test_shared_memory_that_is_full():
     Path("small").mkdir()
-    result = with_own_mounts(f"mount -t tmpfs -o size=64k none small && FLYREC_DIR=small {FLYREC} doctor")
+    result = with_own_mounts(
+        f"mount -t tmpfs -o size=64k none small && FLYREC_DIR=small {FLYREC} doctor")
     assert "FAULT below the runtime: shared memory is full" in result.stdout

@@ -17,7 +17,8 @@ import ctypes, numpy, pyopencl as cl
 library = ctypes.CDLL("libflyrec.so.1")
 library.flyrec_channel_open.restype = ctypes.c_void_p
 channel = ctypes.c_void_p(library.flyrec_channel_open(b"dma", None))
-library.flyrec_log(channel, 1, b"SECRET-format %s %llx", b"SECRET-logged" * 500, ctypes.c_uint64({NUMBER}))
+library.flyrec_log(channel, 1, b"SECRET-format %s %llx", b"SECRET-logged" * 500,
+                   ctypes.c_uint64({NUMBER}))
 library.flyrec_log(channel, 1, b"SECRET-long" * 500)
 library.flyrec_data(channel, 1, b"SECRET-data", ctypes.c_size_t(11))
 ctypes.CDLL(None).prctl(15, b"SECRET-thread")
@@ -30,9 +31,11 @@ try:
 except cl.Error:
     pass
 program = cl.Program(context, '''#include <flyrec/device.h>
-kernel void k(global char *x, ulong n, char16 text FLYREC_PARAM) {{ FLYREC_TRACE("SECRET-point %lx", n); FLYREC_CRIT("%s", n); }}
+kernel void k(global char *x, ulong n, char16 text FLYREC_PARAM)
+{{ FLYREC_TRACE("SECRET-point %lx", n); FLYREC_CRIT("%s", n); }}
 ''').build("-DSECRET_OPTION")
-program.k(queue, (2,), None, buffer, numpy.uint64({NUMBER}), numpy.frombuffer(b"SECRET-argument!", numpy.int8))
+program.k(queue, (2,), None, buffer, numpy.uint64({NUMBER}),
+          numpy.frombuffer(b"SECRET-argument!", numpy.int8))
 cl.enqueue_fill_buffer(queue, buffer, numpy.uint64({NUMBER}), 0, 8)
 cl.enqueue_copy(queue, buffer, host[:64].copy(), device_offset=64)
 cl.enqueue_copy(queue, host, buffer)
@@ -61,30 +64,44 @@ def test_no_secret_is_left(monkeypatch):
     monkeypatch.chdir("SECRET-folder")
     Path("SECRET-config.json").write_text("{}")
     Path("SECRET-script.py").write_text(PLANTER)
-    addresses = record("--values=all", "--hash", "--config-file", "SECRET-config.json", "--kernel", "k,SECRET-glob", "--type", "SECRET-k:a=int",
-                       "/usr/bin/python3", "SECRET-script.py", "SECRET-word", env={"POCL_NOTE": "SECRET-variable", "PYOPENCL_NO_CACHE": "1"}).stdout
-    numbers = [NUMBER, *map(int, addresses.split()), *{digest["digest"] for digest in fields_of("digest")}]
-    planted = [f"SECRET{kind}".encode() for kind in "-format -logged -long -data -thread -contents -source -point _OPTION -argument -folder "
-               "-config -script -word -variable -glob -k".split()] + [struct.pack("<Q", number) for number in numbers]
+    addresses = record("--values=all", "--hash", "--config-file", "SECRET-config.json", "--kernel",
+                       "k,SECRET-glob", "--type", "SECRET-k:a=int", "/usr/bin/python3",
+                       "SECRET-script.py", "SECRET-word", env={
+                           "POCL_NOTE": "SECRET-variable",
+                           "PYOPENCL_NO_CACHE": "1"
+                       }).stdout
+    numbers = [
+        NUMBER, *map(int, addresses.split()), *{digest["digest"]
+                                                for digest in fields_of("digest")}
+    ]
+    planted = [
+        f"SECRET{kind}".encode() for kind in
+        "-format -logged -long -data -thread -contents -source -point _OPTION -argument -folder "
+        "-config -script -word -variable -glob -k".split()
+    ] + [struct.pack("<Q", number) for number in numbers]
     planted += [b"host=" + socket.gethostname().encode(), os.getcwd().encode(), b"/usr/lib"]
     before = unpacked("flyrec.dat")
     assert [secret for secret in planted if secret not in before] == []
     flyrec("redact", "-o", "safe.dat", "--log-file", "safe.txt")
     after, text = unpacked("safe.dat"), Path("safe.txt").read_text()
     assert [secret for secret in [b"SECRET", *planted] if secret in after] == []
-    assert text == flyrec("report", "safe.dat").stdout and not re.search(r"SECRET|5ec2e711|0x[0-9a-f]{8}", text)
+    assert text == flyrec(
+        "report", "safe.dat").stdout and not re.search(r"SECRET|5ec2e711|0x[0-9a-f]{8}", text)
     assert "    ulong n=<redacted>\n" in text and "    item 1: CRIT: (redacted)\n" in text
     assert structure("safe.dat") == structure() and stat("safe.dat")["kernels"] == stat()["kernels"]
     assert info("safe.dat")["redacted"] and info("safe.dat")["host"] is None
 
 
-@pytest.mark.parametrize("words", [[SAXPY], [program("logging"), "every_kind"], [program("formats"), "rare"],
-                                   ["--on-full", "overwrite", "--buffer-size", "8K", program("endings"), "floods", 2000]], ids=str)
+@pytest.mark.parametrize(
+    "words", [[SAXPY], [program("logging"), "every_kind"], [program("formats"), "rare"],
+              ["--on-full", "overwrite", "--buffer-size", "8K",
+               program("endings"), "floods", 2000]], ids=str)
 def test_structure_and_timing_stay(words):
     record(*words, status=None)
     flyrec("redact", "-o", "safe.dat")
     assert structure("safe.dat") == structure() != []
-    assert all(stat("safe.dat")[key] == stat()[key] for key in ("kernels", "calls", "transfers", "lost"))
+    assert all(
+        stat("safe.dat")[key] == stat()[key] for key in ("kernels", "calls", "transfers", "lost"))
     assert_trace_cmd_agrees("safe.dat")
 
 
@@ -95,7 +112,9 @@ def test_the_classes_are_still_timed():
     kernel('FLYREC_END(SUBMIT, "%p", x); FLYREC_END(DRAIN, "%p", x);')
     record(POINTED, "plain")
     flyrec("redact", "-o", "safe.dat")
-    assert stat("safe.dat")["device"] == stat()["device"] and [line["text"] for line in points("safe.dat")] == ["(redacted) request=1"] * 2
+    assert stat("safe.dat")["device"] == stat()["device"] and [
+        line["text"] for line in points("safe.dat")
+    ] == ["(redacted) request=1"] * 2
 
 
 @pytest.mark.parametrize("scenario", ["transfers", "arguments", "forms"])
@@ -104,14 +123,18 @@ def test_cuda(double, scenario):
     addresses = {allocation["handle"] for allocation in fields_of("allocate")}
     flyrec("redact", "-o", "safe.dat")
     after = unpacked("safe.dat")
-    assert addresses and not [address for address in addresses if struct.pack("<Q", address)[1:] in after]
-    assert struct.pack("<I", 0x3f800000) not in after and not re.search("0x[0-9a-f]{8}", report("-e", "all", "safe.dat"))
+    assert addresses and not [
+        address for address in addresses if struct.pack("<Q", address)[1:] in after
+    ]
+    assert struct.pack("<I", 0x3f800000) not in after and not re.search(
+        "0x[0-9a-f]{8}", report("-e", "all", "safe.dat"))
     assert stat("safe.dat")["calls"] == stat()["calls"]
 
 
 def test_a_stored_trace():
     flyrec("redact", "-o", "safe.dat", SOURCE / "tests/stored/points-1.dat")
-    assert structure("safe.dat") == structure(SOURCE / "tests/stored/points-1.dat") and b"credits" not in unpacked("safe.dat")
+    assert structure("safe.dat") == structure(
+        SOURCE / "tests/stored/points-1.dat") and b"credits" not in unpacked("safe.dat")
 
 
 def test_it_never_overwrites_its_input():
@@ -120,8 +143,9 @@ def test_it_never_overwrites_its_input():
     os.link("flyrec.dat", "hard.dat")
     os.symlink("flyrec.dat", "soft.dat")
     before = Path("flyrec.dat").read_bytes(), Path("flyrec.dat.old").read_bytes()
-    for words in [["-o", name] for name in ("./flyrec.dat", "hard.dat", "soft.dat")] + [
-            ["-o", "safe.dat", "--log-file", "soft.dat"], ["-o", "flyrec.dat", "flyrec.dat.old"]]:
+    for words in [["-o", name] for name in ("./flyrec.dat", "hard.dat", "soft.dat")] + [[
+            "-o", "safe.dat", "--log-file", "soft.dat"
+    ], ["-o", "flyrec.dat", "flyrec.dat.old"]]:
         assert "is the input" in only_message(flyrec("redact", *words, status=2))
     assert "-o is missing" in only_message(flyrec("redact", status=2))
     assert before == (Path("flyrec.dat").read_bytes(), Path("flyrec.dat.old").read_bytes())
