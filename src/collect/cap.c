@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LEAST_CHUNKS 32  /* in a full file, so that it can use nearly all of its size */
+#define LEAST_CHUNKS 32 /* in a full file, so that it can use nearly all of its size */
+#define HOST_SHARE 4 /* a quarter: device events are stamped late, and would evict their launches \
+                      */
 #define STREAM_BYTES 200 /* in the head, and for a mark of loss */
 
 struct cap_stream {
@@ -71,23 +73,49 @@ static int compare_chunks(const void *first, const void *second, void *context)
     uint64_t a_time = evicts ? a->last_time : a->first_time,
              b_time = evicts ? b->last_time : b->first_time;
 
-    if (a->is_definition != b->is_definition)
-        return a->is_definition ? -1 : 1;
     return (a_time != b_time ? a_time < b_time : a < b) != evicts ? -1 : 1;
 }
 
-static void choose_kept(struct cap *cap, uint64_t budget)
+static bool is_outlet(const struct cap_stream *stream)
 {
-    struct cap_chunk **order = xzalloc((cap->count + 1) * sizeof(struct cap_chunk *));
+    return stream->ring >= FIRST_OUTLET_RING && stream->ring != NO_RING;
+}
+
+static uint64_t bytes_in_file(const struct cap_chunk *chunk)
+{
+    return chunk->bytes - SPOOL_BYTES_OF_ITS_OWN;
+}
+
+/* Keeps more chunks, in order, until one does not fit. Returns the bytes that they take. */
+static uint64_t keep_more(struct cap_chunk **order, size_t count, uint64_t room, bool only_of_host)
+{
     uint64_t bytes = 0;
 
-    for (size_t i = 0; i < cap->count; i++)
-        order[i] = &cap->chunks[i];
-    qsort_r(order, cap->count, sizeof(struct cap_chunk *), compare_chunks, cap);
-    for (size_t i = 0; i < cap->count; i++) {
-        bytes += order[i]->bytes - SPOOL_BYTES_OF_ITS_OWN;
-        order[i]->is_kept = order[i]->is_definition || bytes <= budget;
+    for (size_t i = 0; i < count; i++) {
+        if (order[i]->is_kept || (only_of_host && is_outlet(order[i]->stream)))
+            continue;
+        if (bytes + bytes_in_file(order[i]) > room)
+            break;
+        bytes += bytes_in_file(order[i]);
+        order[i]->is_kept = true;
     }
+    return bytes;
+}
+
+static void choose_kept(struct cap *cap, uint64_t room)
+{
+    struct cap_chunk **order = xzalloc((cap->count + 1) * sizeof(struct cap_chunk *));
+
+    for (size_t i = 0; i < cap->count; i++) {
+        order[i] = &cap->chunks[i];
+        order[i]->is_kept = order[i]->is_definition;
+        if (order[i]->is_kept)
+            room -= min_u64(bytes_in_file(order[i]), room);
+    }
+    qsort_r(order, cap->count, sizeof(struct cap_chunk *), compare_chunks, cap);
+    if (cap->evicts)
+        room -= keep_more(order, cap->count, room / HOST_SHARE, true);
+    keep_more(order, cap->count, room, false);
     free(order);
     for (size_t i = 0; i < cap->count; i++)
         if (!cap->chunks[i].is_kept)
@@ -101,11 +129,10 @@ static bool add_marks(struct cap *cap, struct spool *spool)
     cap->marks = 0;
     map_for_each (slot, &cap->streams) {
         const struct cap_stream *stream = slot->value;
-        bool is_outlet = stream->ring >= FIRST_OUTLET_RING && stream->ring != NO_RING;
 
         if (!stream->lost)
             continue;
-        page_builder_start_gap(&page, stream->time, is_outlet ? TYPE_DEVICE_GAP : TYPE_GAP,
+        page_builder_start_gap(&page, stream->time, is_outlet(stream) ? TYPE_DEVICE_GAP : TYPE_GAP,
                                stream->trailer.owner.tid, stream->lost);
         page.trailer = stream->trailer;
         page.trailer.first_event = stream->lost;

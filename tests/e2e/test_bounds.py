@@ -156,9 +156,8 @@ def test_the_cap_bounds_the_file_which_uses_most_of_it(policy, cap):
     result = record_noise(*configure(policy, cap), "--sync")
     assert 0.85 * cap < Path("flyrec.dat").stat().st_size <= cap
     numbers = [launch["number"] for launch in fields_of("launch")]
-    assert numbers == [*range(1,
-                              len(numbers) + 1)
-                       ] if policy == STOP else numbers == [*range(3001 - len(numbers), 3001)]
+    first = 1 if policy == STOP else 3001 - len(numbers)
+    assert numbers == [*range(first, first + len(numbers))]
     listing, facts = report(), info()
     assert "int *x=<buffer #0>" in listing and "); unfinished\n" not in listing
     assert "size cap" in listing and "size cap" in result.stderr

@@ -98,8 +98,8 @@ def test_each_struct_and_number_is_nvidias():
 
 
 def test_the_script_for_a_gpu_as_far_as_the_double_can_run_it():
-    result = run(sys.executable, SOURCE / "tests/gpu/check.py", FLYREC, "driver", "timing", "points",
-                 status=None, env={"PATH": f"{toolkit()}/bin:{os.environ['PATH']}"})
+    result = run(sys.executable, SOURCE / "tests/gpu/check.py", FLYREC, "driver", "timing",
+                 "points", status=None, env={"PATH": f"{toolkit()}/bin:{os.environ['PATH']}"})
     assert result.stdout.endswith(
         "all passed\n") and "even untraced" not in result.stdout, result.stdout
 

@@ -52,7 +52,8 @@ def test_they_appear_under_their_launch(runtime, mode):
 
 
 def test_values_keep_their_types():
-    kernel("""FLYREC_TRACE("%d %u %ld %lx %c %hhd", -1, 4000000000u, -5000000000L, ~0UL, 'A', (char)-3);
+    kernel("""FLYREC_TRACE("%d %u %ld %lx %c %hhd", -1, 4000000000u, -5000000000L, ~0UL, 'A', \
+        (char)-3);
     FLYREC_TRACE("%.2f %.17g %5.1e%% %u", 1.25f, 0.1, -INFINITY, get_global_size(0));
     FLYREC_TRACE("%d is a float; %s\\n", 1.5f, 2);
     FLYREC_TRACE("%u is too narrow", 1UL << 40);

@@ -66,7 +66,8 @@ def test_image_not_instrumented():
 def test_capture_window(options, words):
     kernel(COUNTING)
     said = record(*options, "sh", "-c", f"sleep 0.05; exec {POINTED} plain").stderr
-    assert said == f"flyrec: {diagnosis('flyrec.dat')}\n" and "capture window: " in said and words in said
+    assert said == f"flyrec: {diagnosis('flyrec.dat')}\n"
+    assert "capture window: " in said and words in said
 
 
 def test_a_window_that_ends_before_the_first_call():

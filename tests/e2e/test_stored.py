@@ -22,6 +22,20 @@ dma <1> the function
 dma <1> 1 byte: 41
 dma <1> open: No such file or directory
 """
+HUNG = """1@k<auto><2 items>(
+    int *x=<buffer #0>
+); unfinished
+    item 0: begin sync: barrier
+    item 0: end sync: barrier
+    item 0: 0 4000000000 -5000000000 ffffffffffffffff 1.25 0.1
+    item 1: begin sync: barrier
+    item 1: end sync: barrier
+    item 1: -1 4000000000 -5000000000 ffffffffffffffff 1.25 0.1
+    item 1: CRIT: item 1 waits
+1@k has not ended; the last trace point of each work-item:
+    item 0: 0 4000000000 -5000000000 ffffffffffffffff 1.25 0.1 (source:8)
+    item 1: CRIT: item 1 waits (source:10)
+"""
 
 
 def test_trace_version_1():
@@ -87,3 +101,15 @@ def test_arena_version_2():
     assert flyrec("list", "arena").stdout.splitlines()[1].split()[1:4] == ["logging", "dead", "dma"]
     flyrec("recover", "arena")
     assert report() == "--- 0 events were overwritten ---\n" + EVERY_KIND
+
+
+def test_device_events_in_version_1():
+    assert report("-e", "kernel", STORED / "device-1.dat") == HUNG
+    assert_trace_cmd_agrees(STORED / "device-1.dat")
+
+
+def test_outlet_version_1():
+    """An arena whose device events no collector has read."""
+    Path("arena").write_bytes(gzip.decompress((STORED / "outlet-1.gz").read_bytes()))
+    flyrec("recover", "arena")
+    assert report("-e", "kernel") == HUNG
