@@ -4,6 +4,7 @@ project(flyrec VERSION 0.1.0 LANGUAGES C ASM)
 option(FLYREC_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(BUILD_TESTING "Build the tests" OFF)
 option(FLYREC_BENCH_LTTNG "Build the benchmark's program for LTTng-UST" OFF)
+option(FLYREC_LTO "Optimise across files; without it, rebuilding is quicker" ON)
 option(FLYREC_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

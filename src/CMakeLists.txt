@@ -61,13 +61,13 @@ set_target_properties(flyrec-library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # For a test that has the recorder's atomics checked.
 set(RECORDER_SOURCES ${shared} ${recorder} PARENT_SCOPE)
 
-if(NOT FLYREC_SANITIZE)
+if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   # The work on each event crosses several small files.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
   set_target_properties(flyrec-library flyrec-preload flyrec-core flyrec
                         PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
-else()
+elseif(FLYREC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(flyrec-core PUBLIC ${sanitizers})
   target_link_options(flyrec-core PUBLIC ${sanitizers})

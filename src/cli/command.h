@@ -43,7 +43,7 @@ struct request {
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
     struct message_selection messages;
     bool json, summary, names_only, times, source, quiet, no_pager, nan_only, strict, follow,
-        export, remove, help, version;
+        export, remove, commands, histogram, help, version;
     char **operands; /* ends with NULL */
     int operand_count;
 };

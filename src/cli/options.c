@@ -93,6 +93,8 @@ static const struct option_row rows[] = {
     {"device-buffer", 0, "SIZE", NULL, RECORDS, SETTING(DEVICE_BUFFER), "the room for a device's trace points (25M)"},
     {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
     {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
+    {"commands", 0, NULL, NULL, FOR_STAT, FLAG(commands), "a row for each command, with its counters and its latency"},
+    {"histogram", 0, NULL, NULL, FOR_STAT, FLAG(histogram), "--commands, and a histogram of each one's latencies"},
     {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
      "allocation, sync, build, argument, query, setup, log, device,\nerror; !X leaves out"},
