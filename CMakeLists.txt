@@ -34,6 +34,7 @@ find_library(NETTLE_LIBRARY nettle REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
 
 add_subdirectory(src)
+add_subdirectory(probes)
 
 # flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
 find_program(NVCC nvcc HINTS /usr/local/cuda/bin)

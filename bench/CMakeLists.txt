@@ -1,7 +1,8 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(bench bench.c capture.c cuda.c device.c opencl.c recorder.c run.c)
+add_executable(bench bench.c capture.c cuda.c device.c opencl.c probes.c recorder.c run.c)
 target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
+                           FLYREC_PRELOAD="$<TARGET_FILE:flyrec-preload>"
                            BENCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
                            BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")
 
@@ -13,6 +14,9 @@ add_executable(kernel kernel.c run.c)
 target_compile_definitions(kernel PRIVATE BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(kernel SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
 target_link_libraries(kernel PRIVATE ${OPENCL_LIBRARY})
+
+add_executable(unattached unattached.c)
+target_include_directories(unattached PRIVATE ../include)
 
 add_executable(points points.c)
 target_link_libraries(points PRIVATE flyrec-library Threads::Threads)

@@ -11,17 +11,10 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},
-    {"stream", measure_stream},
-    {"argument", measure_argument},
-    {"launch", measure_launch},
-    {"sustained", measure_sustained},
-    {"memory", measure_memory},
-    {"idle", measure_idle},
-    {"capture", measure_capture},
-    {"cuda", measure_cuda},
-    {"device", measure_device},
-    {NULL},
+    {"event", measure_event},   {"stream", measure_stream},       {"argument", measure_argument},
+    {"launch", measure_launch}, {"sustained", measure_sustained}, {"memory", measure_memory},
+    {"idle", measure_idle},     {"capture", measure_capture},     {"cuda", measure_cuda},
+    {"device", measure_device}, {"probes", measure_probes},       {NULL},
 };
 
 int main(int argc, char **argv)
@@ -32,7 +25,7 @@ int main(int argc, char **argv)
         chosen++;
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
         fputs("usage: bench "
-              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device]\n",
+              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|probes]\n",
               stderr);
         return 2;
     }

@@ -40,5 +40,7 @@ void measure_cuda(void);
 
 void measure_device(void);
 
+void measure_probes(void);
+
 void measure_event(void);
 void measure_stream(void);

@@ -8,7 +8,7 @@
 #define ROUNDS 5
 #define ITEMS 131072
 #define LAUNCHES 21
-#define WORK_PASSES "100"
+#define WORK_PASSES "20"
 #define STREAMED_LAUNCHES 3000
 #define BUFFERED_LAUNCHES 100
 #define TEXT(number) QUOTED(number)
@@ -38,8 +38,27 @@ static double count_kept(double written)
     return written - run_words(words, false).numbers[0];
 }
 
-static void measure_cost(const char *passes)
+/* What a point adds is less than such a kernel's noise, so these are ratios. */
+static void measure_working_kernel(void)
 {
+    double bare[ROUNDS], off[ROUNDS], crit[ROUNDS], on[ROUNDS], printed[ROUNDS];
+
+    for (int i = 0; i < ROUNDS; i++) {
+        bare[i] = time_kernel(NULL, "bare", WORK_PASSES);
+        off[i] = time_kernel(NULL, "point", WORK_PASSES) / bare[i];
+        printed[i] = time_kernel(NULL, "printf", WORK_PASSES) / bare[i];
+        crit[i] = time_kernel("CRIT", "point", WORK_PASSES) / bare[i];
+        on[i] = time_kernel("TRACE", "point", WORK_PASSES) / bare[i];
+    }
+    printf(
+        "working kernel   a work-item takes %.1f ns; compiled out %.2fx, CRIT %.2fx, TRACE %.2fx, "
+        "printf %.2fx\n",
+        median(bare), median(off), median(crit), median(on), median(printed));
+}
+
+static void measure_empty_kernel(void)
+{
+    const char *passes = "0";
     double bare[ROUNDS], off[ROUNDS], crit[ROUNDS], on[ROUNDS], printed[ROUNDS], cheaper[ROUNDS],
         kept[ROUNDS];
 
@@ -88,8 +107,8 @@ static void measure_flood(const char *sub_mode, const char *launches)
 
 void measure_device(void)
 {
-    measure_cost("0");
-    measure_cost(WORK_PASSES);
+    measure_empty_kernel();
+    measure_working_kernel();
     measure_flood("COMCH", TEXT(STREAMED_LAUNCHES));
     measure_flood("DBUF", TEXT(BUFFERED_LAUNCHES));
 }

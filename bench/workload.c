@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The measured loops: workload clock|argument|launch|profiled|idle COUNT prints the nanoseconds
- * that one pass took. It knows nothing of flyrec.
+ * The measured loops: workload clock|argument|query|refused|launch|profiled|idle COUNT prints the
+ * nanoseconds that one pass took. It knows nothing of flyrec.
  *
  * workload noise|ramp MEBIBYTES [read] prints the seconds of one launch on such a buffer, when that
  * began, the seconds of digesting it twice with XXH3 and with SHA-256, and the peak of memory in
@@ -67,6 +67,21 @@ static void set_argument(int count)
 {
     for (cl_int i = 0; i < count; i++)
         clSetKernelArg(kernel, 1, sizeof i, &i);
+}
+
+static void query(int count)
+{
+    size_t size;
+
+    for (int i = 0; i < count; i++)
+        clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL);
+}
+
+/* A launch that the runtime takes varies by more than a wrapper costs. */
+static void launch_refused(int count)
+{
+    for (int i = 0; i < count; i++)
+        clEnqueueNDRangeKernel(queue, NULL, 1, NULL, NULL, NULL, 0, NULL, NULL);
 }
 
 static void enqueue(cl_int i, cl_event *event)
@@ -182,10 +197,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int count);
-    } loops[] = {{"clock", read_clock},
-                 {"argument", set_argument},
-                 {"launch", launch},
-                 {"profiled", launch_profiled},
+    } loops[] = {{"clock", read_clock}, {"argument", set_argument},
+                 {"query", query},      {"refused", launch_refused},
+                 {"launch", launch},    {"profiled", launch_profiled},
                  {"idle", idle}};
 
     if (argc >= 3 && (strcmp(argv[1], "noise") == 0 || strcmp(argv[1], "ramp") == 0)) {
@@ -207,6 +221,6 @@ int main(int argc, char **argv)
         printf("%.2f\n", (now() - start) / count);
         return 0;
     }
-    fputs("usage: workload clock|argument|launch|profiled|idle COUNT\n", stderr);
+    fputs("usage: workload clock|argument|query|refused|launch|profiled|idle COUNT\n", stderr);
     return 2;
 }

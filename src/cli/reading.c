@@ -51,6 +51,9 @@ static void start_view(struct view *view, enum view_kind kind, struct printer *p
     view_start(
         view, kind, printer, &request->settings, request->messages,
         (struct listing_options){false, request->names_only, request->times, request->source});
+    view->commands = request->histogram  ? COMMANDS_WITH_HISTOGRAMS
+                     : request->commands ? COMMANDS_ALL
+                                         : COMMANDS_OF_LIBRARIES;
     view->decoder.stored = &trace->formats;
     device_decoder_add_facts(&view->decoder, &trace->facts);
     view->joiner.source_is_incomplete =

@@ -19,5 +19,7 @@ const struct command stat_command = {
     .examples =
         "  flyrec stat\n"
         "  flyrec stat --launch 11- run.dat           without each kernel's first ten launches\n"
+        "  flyrec stat --commands --histogram         counters and latencies, as the probes give "
+        "them\n"
         "  flyrec stat --json | jq '.kernels[0]'\n",
 };

@@ -14,7 +14,8 @@
 
 bool catalog_is_empty(const struct catalog *catalog)
 {
-    return !catalog->calls && !catalog->messages && !catalog->device_points && !catalog->launches;
+    return !catalog->calls && !catalog->messages && !catalog->device_points && !catalog->launches &&
+           !catalog->offloads;
 }
 
 static void examine_install(struct findings *findings, const struct catalog *catalog,

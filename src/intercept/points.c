@@ -15,7 +15,7 @@ bool points_met;
 
 bool points_are_wanted(void)
 {
-    return !session_captures && device_kinds_wanted(&session_settings);
+    return session_is_recording() && !session_captures && device_kinds_wanted(&session_settings);
 }
 
 bool points_are_wanted_of(const struct signature *signature, uint64_t number)

@@ -11,6 +11,7 @@
 
 enum session_state session_state;
 struct settings session_settings;
+struct call_selection session_offloads;
 bool session_captures, session_inspects, session_copies;
 
 static struct OWN_CACHE_LINE {
@@ -50,6 +51,7 @@ static bool start_recording(void)
     if (!settings)
         return false;
     session_settings = *settings;
+    session_offloads = selection_of_offloads(settings);
     session_captures = recorder_wishes() & ARENA_CAPTURES;
     session_inspects = session_captures || settings->hash || settings->nan;
     session_copies = session_inspects || settings->values;

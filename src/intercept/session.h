@@ -2,7 +2,7 @@
 /* The state that the preloaded library sets up at the program's first accelerator call. */
 #pragma once
 
-#include "schema/settings.h"
+#include "schema/selection.h"
 
 #include <pthread.h>
 
@@ -14,8 +14,9 @@ enum session_state {
 
 extern enum session_state session_state;
 
-/* Valid while recording. */
+/* All zero unless it is recording. */
 extern struct settings session_settings;
+extern struct call_selection session_offloads;
 
 extern bool session_captures; /* it began under flyrec capture */
 extern bool session_inspects; /* it reads buffers whole: for that, --hash or --nan */
@@ -23,7 +24,7 @@ extern bool session_copies;   /* it puts reads of its own into queues: for those
 
 bool session_start(void);
 
-/* Whether calls are recorded. If not, they must pass through untouched. */
+/* Whether calls are recorded. If not, only the probes may want them. */
 static ALWAYS_INLINE bool session_is_recording(void)
 {
     /* Pairs with the release in start(). */

@@ -125,6 +125,8 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
         catalog->messages++;
     else if (event_is(event, &launch_schema))
         catalog->launches++;
+    else if (event_is_offload(event))
+        catalog->offloads++;
     else if (event_is(event, &signature_schema))
         add_signature(catalog, event);
     else if (event_is(event, &fault_schema) && !catalog->fault)

@@ -32,7 +32,7 @@ struct catalog {
     struct settings recorded; /* the first process's */
     char *recorded_text;
 
-    uint64_t events, lost, calls, launches, messages, processes;
+    uint64_t events, lost, calls, launches, messages, offloads, processes;
     uint64_t device_points, device_lost; /* the second is a part of `lost` */
     uint64_t first_time, last_time;
     bool found_no_platform;
@@ -44,6 +44,11 @@ struct catalog {
 };
 
 #define CATALOG_MAX_DEFINITIONS 4096
+
+static inline bool event_is_offload(const struct event *event)
+{
+    return event_is(event, &offload_post_schema) || event_is(event, &offload_end_schema);
+}
 
 void catalog_init(struct catalog *catalog);
 void catalog_feed(struct catalog *catalog, const struct event *event);

@@ -106,6 +106,20 @@ static bool passes_lone_end(struct filter *filter, const struct operation *opera
            selection_has_kernel(settings, signature->name);
 }
 
+static bool passes_offload(struct filter *filter, const struct event *event)
+{
+    struct call_selection selection = selection_of_offloads(filter->settings);
+    struct offload_end_event end = {0};
+
+    if (event_is(event, &offload_end_schema))
+        event_decode(event, &end);
+
+    bool passes = end.status ? selection.failed : selection.succeeded;
+
+    filter->calls_passed += passes;
+    return passes;
+}
+
 static bool has_failed(const struct operation *operation)
 {
     return operation->status != 0 || operation_end(operation).status != 0;
@@ -128,6 +142,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
     }
     if (operation->is_gap)
         return true;
+    if (event_is_offload(&operation->parts->event))
+        return passes_offload(filter, &operation->parts->event);
     if (!operation->entry && !operation->exit && !operation->command)
         return operation->complete ? passes_lone_end(filter, operation)
                                    : event_is(&operation->parts->event, &warning_schema) ||

@@ -71,7 +71,7 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
     struct launch_event launch;
     struct message message;
 
-    if (operation->is_gap)
+    if (operation->is_gap || command_statistics_add_offload(&statistics->commands, operation))
         return;
     if (message_open(&message, &operation->parts->event)) {
         message_statistics_add(&statistics->messages, &message);
@@ -150,5 +150,6 @@ void statistics_free(struct statistics *statistics)
     map_free(&statistics->kernels, free_kernel);
     map_free(&statistics->calls, free);
     device_statistics_free(&statistics->devices);
+    command_statistics_free(&statistics->commands);
     message_statistics_free(&statistics->messages);
 }

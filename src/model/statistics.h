@@ -2,6 +2,7 @@
 /* Totals by kernel, by function and by direction of transfer. */
 #pragma once
 
+#include "model/command_statistics.h"
 #include "model/device_statistics.h"
 #include "model/filter.h"
 #include "model/messages.h"
@@ -29,7 +30,10 @@ struct statistics {
     struct map kernels, calls; /* by the hash of the name, and by format */
     struct transfer_statistics transfers[DIRECTION_COUNT];
     struct message_statistics messages;
-    struct device_statistics devices; /* is fed by itself, without the joiner */
+    struct device_statistics devices;
+    struct command_statistics commands;
+    /* statistics_add() gives it only those of libraries */ /* is fed by itself, without the
+                                                               joiner */
 };
 
 /* For an operation that has passed the filter. */

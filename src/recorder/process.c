@@ -20,9 +20,8 @@
 #include <unistd.h>
 
 #define BLOCK_BYTES (64u << 10)
-#define DEFINED_FORKS                                                          \
-    64 /* each costs a library's arena a page for good, and repeats its parent \
-        */
+/* Each costs a library's arena a page for good, and repeats its parent. */
+#define DEFINED_FORKS 64
 
 enum hold {
     HOLD_NONE,

@@ -8,6 +8,7 @@
 #include <errno.h>
 
 static struct lane lane = {RING_EVENTS};
+static bool is_off; /* set once, before any other call */
 
 const struct settings *recorder_start(void)
 {
@@ -21,14 +22,18 @@ const struct settings *recorder_start(void)
         lane.page_limit = process_arena.header->ring_page_limit;
         lane.batch_pages = (uint32_t)min_u64(BATCH_PAGES, lane.page_limit / 2);
     }
+    is_off = !recording;
     process_unlock(&suspended);
     return recording ? &process_settings : NULL;
 }
 
 uint64_t recorder_next(enum arena_counter counter)
 {
+    static uint64_t without_arena;
+
     /* Relaxed: only the number matters. */
-    return __atomic_add_fetch(&process_arena.header->counters[counter], 1, __ATOMIC_RELAXED);
+    return __atomic_add_fetch(is_off ? &without_arena : &process_arena.header->counters[counter], 1,
+                              __ATOMIC_RELAXED);
 }
 
 uint32_t recorder_wishes(void)
@@ -36,7 +41,7 @@ uint32_t recorder_wishes(void)
     const struct arena_header *header = process_arena.header;
 
     /* Relaxed: a change that is seen late costs one more launch's copies. */
-    if (__atomic_load_n(&header->on_full, __ATOMIC_RELAXED) != ON_FULL_WAIT)
+    if (is_off || __atomic_load_n(&header->on_full, __ATOMIC_RELAXED) != ON_FULL_WAIT)
         return 0;
     return __atomic_load_n(&header->flags, __ATOMIC_RELAXED) &
            (ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES);
@@ -54,6 +59,8 @@ void record_definition(struct event_type *type, const void *event)
 {
     struct suspended suspended;
 
+    if (is_off)
+        return;
     process_lock(&suspended);
     process_start(STARTED_BY_TRACER, 0);
     process_write_definition(type, event);
@@ -63,6 +70,9 @@ void record_definition(struct event_type *type, const void *event)
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
                    const struct span *spans)
 {
+    if (is_off)
+        return;
+
     int saved_errno = errno;
     /* The acquire pairs with the release in formats_register_type(). */
     bool ready = __atomic_load_n(&type->id, __ATOMIC_ACQUIRE) && process_number();

@@ -12,7 +12,8 @@
 
 /*
  * Joins the launcher's arena, or keeps one of its own and says how to recover it. Call it once,
- * before anything else here. Returns the settings; or NULL if nothing is to be recorded.
+ * before anything else here. Returns the settings; or NULL if nothing is to be recorded, and then
+ * events are ignored.
  */
 const struct settings *recorder_start(void) FOR_TRACER(start);
 

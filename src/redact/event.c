@@ -20,10 +20,11 @@
     "signature.kernel "                                                                      \
     "signature.parameters signature.symbol launch.global launch.local launch.offset "        \
     "launch.kernel "                                                                         \
-    "launch.cluster launch.pointers *.waits fault.launches allocate.shape unlisted.channel"
+    "launch.cluster launch.pointers *.waits fault.launches allocate.shape unlisted.channel " \
+    "offload_*.provider offload_end.name"
 #define CLEARED_NUMBERS                                                                          \
     "signature.options site.address allocate.handle region.address digest.digest digest.masked " \
-    "digest.first_bits"
+    "digest.first_bits offload_post.context offload_post.queue offload_end.count"
 
 /* Of calls, the plain numbers that are sizes, counts or places, and not values. */
 #define KEPT_CALL_NUMBERS                                                                         \
@@ -261,6 +262,11 @@ static void take_particulars(struct redactor *redactor, const struct event *even
         take_settings(redactor, event);
     } else if (event_is(event, &transfer_schema)) {
         take_transfer(redactor, event);
+    } else if (event_is(event, &offload_post_schema) || event_is(event, &offload_end_schema)) {
+        const struct field *udata = format_field(format, "udata");
+
+        set_number(redactor, format, "udata",
+                   udata ? renumber(redactor, event_number(event, udata)) : 0);
     } else if (event_is(event, &device_record_schema)) {
         take_record(redactor, event);
     } else if (event_is(event, &values_schema) || event_is(event, &digest_schema)) {

@@ -4,6 +4,7 @@
 #include "render/fields.h"
 #include "render/listing_device.h"
 #include "render/listing_message.h"
+#include "render/listing_offload.h"
 #include "render/listing_record.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
@@ -458,6 +459,10 @@ void listing_add(struct listing *listing, const struct operation *operation)
             list_fault(listing, event);
         else if (event_is(event, &build_log_schema))
             list_build_log(listing, event);
+        else if (event_is(event, &offload_post_schema))
+            list_offload_post(listing, event);
+        else if (event_is(event, &offload_end_schema))
+            list_offload_end(listing, event);
         else if (is_command_buffer(event) && !operation->status)
             list_command_buffer(listing, operation, event);
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "render/summary.h"
 
+#include "render/command_summary.h"
 #include "render/device_summary.h"
 #include "render/json.h"
 #include "render/message_summary.h"
@@ -143,6 +144,23 @@ static void print_calls(struct printer *printer, const struct statistics *statis
     free(calls);
 }
 
+static void print_totals(struct text *out, const struct catalog *catalog)
+{
+    text_printf(out, "%" PRIu64 " event%s, %" PRIu64 " lost%s\n", catalog->events,
+                plural(catalog->events), catalog->lost,
+                catalog->lost ? ": the figures above cover only those that were kept" : "");
+}
+
+void summary_print_commands(struct printer *printer, const struct statistics *statistics,
+                            const struct catalog *catalog, bool with_histograms)
+{
+    command_summary_print(printer, &statistics->commands, with_histograms);
+    if (!statistics->commands.rows.count)
+        text_add(&printer->text, "no commands: no launch, transfer or marker of OpenCL or CUDA, "
+                                 "and none that a library reports\n");
+    print_totals(&printer->text, catalog);
+}
+
 void summary_print(struct printer *printer, const struct statistics *statistics,
                    const struct catalog *catalog)
 {
@@ -150,10 +168,9 @@ void summary_print(struct printer *printer, const struct statistics *statistics,
     device_summary_print(printer, &statistics->devices);
     print_transfers(printer, statistics);
     print_calls(printer, statistics);
+    command_summary_print(printer, &statistics->commands, false);
     message_summary_print(printer, &statistics->messages);
-    text_printf(&printer->text, "%" PRIu64 " event%s, %" PRIu64 " lost%s\n", catalog->events,
-                plural(catalog->events), catalog->lost,
-                catalog->lost ? ": the figures above cover only those that were kept" : "");
+    print_totals(&printer->text, catalog);
 }
 
 static void add_kernels(struct text *out, const struct statistics *statistics)
@@ -220,7 +237,7 @@ static void add_transfers(struct text *out, const struct statistics *statistics)
 }
 
 void summary_add_json(struct text *out, const struct statistics *statistics,
-                      const struct catalog *catalog)
+                      const struct catalog *catalog, bool with_commands)
 {
     json_unsigned(out, "events", catalog->events);
     json_unsigned(out, "lost", catalog->lost);
@@ -229,4 +246,6 @@ void summary_add_json(struct text *out, const struct statistics *statistics,
     add_transfers(out, statistics);
     device_summary_add_json(out, &statistics->devices, catalog);
     message_summary_add_json(out, &statistics->messages);
+    if (with_commands || statistics->commands.rows.count)
+        command_summary_add_json(out, &statistics->commands);
 }

@@ -8,6 +8,10 @@
 void summary_print(struct printer *printer, const struct statistics *statistics,
                    const struct catalog *catalog);
 
-/* Members of a JSON object. */
+/* Only the commands. */
+void summary_print_commands(struct printer *printer, const struct statistics *statistics,
+                            const struct catalog *catalog, bool with_histograms);
+
+/* Members of a JSON object. Those for commands are there if any are, or `with_commands`. */
 void summary_add_json(struct text *out, const struct statistics *statistics,
-                      const struct catalog *catalog);
+                      const struct catalog *catalog, bool with_commands);

@@ -4,7 +4,7 @@
 
 #include "render/printer.h"
 
-#define TABLE_MAX_COLUMNS 12
+#define TABLE_MAX_COLUMNS 16
 
 struct table_text {
     size_t columns;

@@ -47,6 +47,8 @@ static void deliver(void *context, const struct operation *operation)
         lines_add_operation(&view->lines, operation);
     else if (passes && is_summary(view))
         statistics_add(&view->statistics, &view->filter, operation);
+    if (passes && view->commands)
+        command_statistics_add_call(&view->statistics.commands, operation);
 }
 
 /* Of many launches that wait one behind the other, only the first is worth a line. */
@@ -139,7 +141,7 @@ static void print_json_summary(struct view *view)
 
     text_add_char(out, '{');
     if (view->kind == VIEW_SUMMARY_JSON)
-        summary_add_json(out, &view->statistics, &view->catalog);
+        summary_add_json(out, &view->statistics, &view->catalog, view->commands);
     if (view->catalog.recorded.nan)
         nan_verdict_add_json(out, &view->nan);
     if (view->ledger)
@@ -151,7 +153,10 @@ void view_finish(struct view *view)
 {
     joiner_finish(&view->joiner);
     lines_finish(&view->lines);
-    if (view->kind == VIEW_SUMMARY)
+    if (view->kind == VIEW_SUMMARY && view->commands)
+        summary_print_commands(view->printer, &view->statistics, &view->catalog,
+                               view->commands == COMMANDS_WITH_HISTOGRAMS);
+    else if (view->kind == VIEW_SUMMARY)
         summary_print(view->printer, &view->statistics, &view->catalog);
     last_points_print(view->printer, &view->last_points, &view->catalog);
     if (view->kind == VIEW_SUMMARY_JSON ||

@@ -33,6 +33,11 @@ struct view {
     struct nan_watch nan;
     struct device_decoder decoder;
     struct last_points last_points;
+    enum {
+        COMMANDS_OF_LIBRARIES,
+        COMMANDS_ALL, /* and in a summary as text, nothing else */
+        COMMANDS_WITH_HISTOGRAMS,
+    } commands;
     struct ledger *ledger; /* optional: fed too, and summed up at the end */
     uint64_t last_note;    /* when a launch that was reported as overdue began */
 };

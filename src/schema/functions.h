@@ -13,8 +13,9 @@ enum function_class {
     CLASS_ARGUMENT = 1 << 5,
     CLASS_QUERY = 1 << 6,
     CLASS_SETUP = 1 << 7,
-    CLASS_LOG = 1 << 8,    /* no function's: the events of libflyrec's channels */
-    CLASS_DEVICE = 1 << 9, /* likewise: trace points in device code */
+    CLASS_LOG = 1 << 8,      /* no function's: the events of libflyrec's channels */
+    CLASS_DEVICE = 1 << 9,   /* likewise: trace points in device code */
+    CLASS_OFFLOAD = 1 << 10, /* likewise: commands reported through <flyrec/command.h> */
 };
 
 struct function_name {

@@ -18,7 +18,7 @@ static const struct {
     {"sync", CLASS_SYNC},         {"build", CLASS_BUILD},
     {"argument", CLASS_ARGUMENT}, {"query", CLASS_QUERY},
     {"setup", CLASS_SETUP},       {"log", CLASS_LOG},
-    {"device", CLASS_DEVICE},
+    {"device", CLASS_DEVICE},     {"offload", CLASS_OFFLOAD},
 };
 
 static unsigned classes_named(const char *name)
@@ -48,7 +48,8 @@ bool selection_check_events(const char *text, struct error *error)
             !names_a_function(term))
             return fail(error,
                         "'%s' is neither a function nor a class (all, kernel, memory, transfer, "
-                        "allocation, sync, build, argument, query, setup, log, device, error)",
+                        "allocation, sync, build, argument, query, setup, log, device, offload, "
+                        "error)",
                         term);
     }
     return terms || fail(error, "the list is empty");
@@ -130,6 +131,14 @@ bool selection_has_device(const struct settings *settings, const struct device_i
                strcasecmp(strchr(wanted, ':'), bus) == 0;
     return (bus && strcasecmp(wanted, bus + 1) == 0) || strcasestr(device->name, wanted) ||
            strcasestr(device->platform, wanted);
+}
+
+struct call_selection selection_of_offloads(const struct settings *settings)
+{
+    struct call_selection selection = selection_of(settings, "", CLASS_OFFLOAD);
+
+    selection.succeeded &= !settings->critical_only;
+    return selection;
 }
 
 bool selection_has_logs(const struct settings *settings)

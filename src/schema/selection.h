@@ -19,6 +19,9 @@ bool selection_has_logs(const struct settings *settings);
 /* The same for trace points in device code, of which FLYREC_CRIT counts as having failed. */
 struct call_selection selection_of_device_points(const struct settings *settings);
 
+/* The same for the commands that libraries report through <flyrec/command.h>. */
+struct call_selection selection_of_offloads(const struct settings *settings);
+
 /* What --device may name. `index` is -1, and `pci` is "", if it is not known. */
 struct device_identity {
     int index;

@@ -11,9 +11,14 @@ static void describe_once(const struct function *function, struct function_state
 {
     if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
         return;
+    bool is_recording = session_is_recording();
+
     session_lock();
     if (!state->ready) {
-        state->selection = selection_of_call(&session_settings, function->name);
+        if (is_recording)
+            state->selection = selection_of_call(&session_settings, function->name);
+        else
+            __atomic_store_n(&state->duty, api.duty_of(function), __ATOMIC_RELAXED);
         encode_describe(function, api, state);
         for (size_t i = function->parameter_count; i-- > 0;) {
             const struct parameter_description *parameter = &function->parameters[i];
@@ -40,12 +45,13 @@ static bool is_internal(const void *caller)
 
 bool call_admit(struct call *call, struct api_names api)
 {
-    bool traced = !is_internal(call->caller) && session_is_recording();
+    bool traced = !is_internal(call->caller);
 
-    errno = call->saved_errno;
     if (traced)
         describe_once(call->function, call->state, api);
-    else
+    traced = traced && !call_is_idle(call->state);
+    errno = call->saved_errno;
+    if (!traced)
         call->result = call->function->invoke(call->real, call->args);
     return traced;
 }

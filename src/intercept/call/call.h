@@ -9,9 +9,18 @@
 
 #define CALL_MAX_FIELDS 20
 
+/* When a function's handler has to run. */
+enum duty {
+    DUTY_ALWAYS, /* as for all functions while there is a recording */
+    DUTY_PROBES, /* while a tool is attached */
+    DUTY_NOTES,  /* never, but its API keeps a note of the call for a tool that may come */
+    DUTY_NONE,
+};
+
 /* What is worked out about a function at its first call. */
 struct function_state {
     bool ready;
+    uint8_t duty;
     bool is_gated;                                         /* by the window, or by --device */
     bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */
     struct call_selection selection;

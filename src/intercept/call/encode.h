@@ -18,6 +18,7 @@
 struct api_names {
     const char *system, *status;
     bool (*is_for_wanted_device)(const struct call *call); /* of a launch or a transfer */
+    enum duty (*duty_of)(const struct function *function); /* where nothing is recorded */
 };
 
 /* Sets the state's `entry` and `exit`. */

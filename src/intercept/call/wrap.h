@@ -3,8 +3,18 @@
 #pragma once
 
 #include "intercept/call/encode.h"
+#include "intercept/probes.h"
 
 #include <errno.h>
+
+/* Whether the call is just to be passed on. */
+static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
+{
+    /* Relaxed, like the store in describe_once(): until that is seen, call_admit() decides. */
+    enum duty duty = __atomic_load_n(&state->duty, __ATOMIC_RELAXED);
+
+    return duty != DUTY_ALWAYS && (duty != DUTY_PROBES || !probes_are_attached());
+}
 
 /* Member by member: an initialiser would clear the whole struct first. */
 static ALWAYS_INLINE void call_init(struct call *call, const struct function *function,
@@ -26,7 +36,7 @@ static ALWAYS_INLINE void call_init(struct call *call, const struct function *fu
 /* Whether it can do without call_admit(): it is neither a first call nor one inside another. */
 static ALWAYS_INLINE bool call_is_usual(const struct call *call)
 {
-    /* Pairs with the release in describe_once(), which only a recording process runs. */
+    /* Pairs with the release in describe_once(). */
     return call->real && !call_context.real &&
            __atomic_load_n(&call->state->ready, __ATOMIC_ACQUIRE);
 }

@@ -3,7 +3,10 @@
 
 #include "intercept/cuda/copies.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/probing.h"
 #include "intercept/sites.h"
+
+#include <stdlib.h>
 
 #define SWEEP_EVERY_NS (NS_PER_MS / 2)
 
@@ -42,7 +45,7 @@ static void arrange_watch(struct stream_command *command)
         command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
     }
     if ((recorded && (command->manner & WATCHED) && session_settings.device_times) ||
-        command->synchronise || (command->manner & (GATING | POINTED)))
+        command->synchronise || (command->manner & (GATING | POINTED)) || command->probed)
         command->watch = watch_take(stream);
     if (command->watch) {
         command->watch->subject.command = command->id;
@@ -50,7 +53,6 @@ static void arrange_watch(struct stream_command *command)
         command->watch->subject.recorded =
             recorded && (session_settings.device_times || !(command->manner & POINTED));
         command->watch->subject.launches = launches;
-
     } else if (launches) {
         POKE(stream->context->has_unwatched_launches, true);
     }
@@ -82,7 +84,11 @@ void stream_command_find(struct stream_command *command, struct call *call, CUst
 void stream_command_arrange(struct stream_command *command, unsigned manner)
 {
     command->manner = manner;
-    if (command->stream && (manner == UNWATCHED || !lock_patiently(&command->stream->lock)))
+    command->probed = probes_are_attached() && !(command->flags & COMMAND_INTO_GRAPH)
+                          ? cuda_probing_begin(command->call, command->stream)
+                          : NULL;
+    if (command->stream &&
+        ((manner == UNWATCHED && !command->probed) || !lock_patiently(&command->stream->lock)))
         command->stream = NULL;
     /* Under the lock, so that the ids in one stream are in order. */
     command->id = recorder_next(COUNTER_COMMAND);
@@ -104,6 +110,8 @@ void stream_command_begin(struct stream_command *command, struct call *call, CUs
 
 void stream_command_record(const struct stream_command *command, enum command_kind kind)
 {
+    if (command->probed && kind != COMMAND_OTHER)
+        command->probed->request.kind = kind_of_command(kind);
     if (command->call->recorded)
         record_event(&command_schema, command->call->start,
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
@@ -183,6 +191,19 @@ static void end_command(struct stream_command *command)
                            command->call->recorded ? command->call->start : clock_now());
 }
 
+static void announce(struct stream_command *command, bool succeeded)
+{
+    if (!succeeded) {
+        free(command->probed);
+        return;
+    }
+    probed_accept(command->probed, command->id, command->flags & COMMAND_BLOCKING);
+    if (command->stream && command->watch)
+        command->watch->subject.probed = command->probed;
+    else
+        probed_end(command->probed, NULL, 0);
+}
+
 bool stream_command_run(struct stream_command *command)
 {
     /* Another thread may have to use the stream before such a call can return. */
@@ -202,6 +223,8 @@ bool stream_command_run(struct stream_command *command)
             record_event(&complete_schema, clock_now(),
                          &(struct complete_event){.command = command->id});
     }
+    if (UNLIKELY(command->probed))
+        announce(command, succeeded);
     if (command->stream && succeeded)
         lead_out(command);
     end_command(command);

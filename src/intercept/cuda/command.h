@@ -28,7 +28,8 @@ struct stream_command {
     bool synchronise;
     struct snapshot *before, *after;
     struct inspection *inspection; /* of a graph, a list, of which nothing is read */
-    size_t digests; /* events that this will record, and the end of its trace points */
+    size_t digests;        /* events that this will record, and the end of its trace points */
+    struct probed *probed; /* or NULL; stream_command_run() takes it over */
     /* Only where the call is recorded: */
     int64_t queue_number;
     uint32_t site;

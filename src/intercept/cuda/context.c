@@ -105,6 +105,8 @@ static void furnish(struct context *context)
     context->sleeps = flags & CU_CTX_SCHED_BLOCKING_SYNC;
     cu.cuCtxGetDevice(&device);
     find_device(context, device);
+    context->ordinal = device;
+    context->megahertz = 0;
     if (session_copies && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
         stage = NULL;
     context->stage = stage;

@@ -50,6 +50,8 @@ struct context {
     bool has_faulted, has_unwatched_launches;
     bool is_wanted; /* by --device */
     int64_t device;
+    CUdevice ordinal;
+    uint64_t megahertz;         /* for intercept/cuda/probing.c, or 0 */
     CUdeviceptr outlet_address; /* for intercept/cuda/points.c, or 0 */
     uint64_t swept;             /* when its watches were last looked at */
     /* A device's time is known only as that since another event. */

@@ -3,6 +3,7 @@
 
 #include "intercept/cuda/launch_event.h"
 #include "intercept/cuda/points.h"
+#include "intercept/cuda/probing.h"
 #include "intercept/cuda/waiting.h"
 
 #include <stdlib.h>
@@ -102,6 +103,8 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
     if (is_selected(signature, number))
         cuda_enter(call);
     stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? POINTED : 0));
+    if (UNLIKELY(command.probed))
+        cuda_probing_describe_launch(command.probed, kernel);
 
     struct pointed_launch *pointed =
         has_points ? cuda_points_prepare(&command, kernel, 1, number) : NULL;

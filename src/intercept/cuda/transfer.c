@@ -3,6 +3,7 @@
 #include "intercept/transfer.h"
 
 #include "intercept/cuda/command.h"
+#include "intercept/cuda/probing.h"
 #include "intercept/cuda/waiting.h"
 
 static bool has_array(const struct transfer *transfer)
@@ -49,11 +50,15 @@ static void run(struct call *call, struct transfer *transfer)
         transfer->direction == DIRECTION_READ || transfer->direction == DIRECTION_WRITE;
     struct stream_command command;
 
+    if (!session_is_recording())
+        cuda_probing_locate(transfer);
     transfer_measure(transfer);
     wait_ahead(call, transfer);
     stream_command_begin(&command, call, stream_given(call), WATCHED | MAY_BLOCK);
     if (!call->state->queue && transfer_host_side(transfer))
         command.flags |= COMMAND_BLOCKING;
+    if (UNLIKELY(command.probed))
+        probed_describe_transfer(command.probed, transfer);
 
     bool wants_values = call->recorded && command.stream && transfer_wants_values(transfer);
     bool on_host = names_host && (command.flags & COMMAND_BLOCKING) && transfer_host_side(transfer);

@@ -4,6 +4,7 @@
 #include "intercept/cuda/copies.h"
 #include "intercept/cuda/fault.h"
 #include "intercept/cuda/own.h"
+#include "intercept/probes.h"
 
 #include <stdlib.h>
 
@@ -130,7 +131,10 @@ static void record_completion(struct context *context, struct cuda_watch *watch,
         event.device_ns = times.end - times.start;
         event.age_ns = times.seen - min_u64(times.end, times.seen);
     }
-    RECORD_FREQUENT(complete, times.seen, &event);
+    if (LIKELY(subject->recorded))
+        RECORD_FREQUENT(complete, times.seen, &event);
+    if (UNLIKELY(subject->probed))
+        probed_end(subject->probed, &event, times.seen);
 }
 
 static struct cuda_watch *take_first(struct stream *stream)
@@ -153,7 +157,7 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
     while (count-- && stream->first) {
         struct cuda_watch *watch = take_first(stream);
 
-        if (watch->subject.recorded)
+        if (watch->subject.recorded || watch->subject.probed)
             record_completion(context, watch, status, seen);
         if (UNLIKELY(watch->subject.errand))
             watch->subject.errand->at_end(watch->subject.errand);

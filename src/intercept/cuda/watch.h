@@ -36,6 +36,7 @@ struct cuda_watch {
         uint64_t call_start;
         const struct signature *signature; /* of a kernel, like the next */
         uint64_t number;
+        struct probed *probed;
         struct watch_errand *errand;
         struct snapshot *snapshot;
         char *staged; /* where its probes arrive, one behind the other */

@@ -3,6 +3,7 @@
 #include "intercept/call/wrap.h"
 #include "intercept/cuda/command.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/probing.h"
 #include "intercept/cuda/routes.h"
 
 static struct function_state states[CUDA_FUNCTION_COUNT];
@@ -20,22 +21,26 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
         call->real = cuda_route_link(index, route);
     /* Only a weak reference gets here without one: it would have been NULL without flyrec. */
     call->result = CUDA_ERROR_NO_DEVICE;
-    if (call->real && session_is_recording())
+    if (call->real)
         own_calls_find(call->real);
     errno = call->saved_errno;
-    return call->real && call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult",
-                                                             stream_is_on_wanted_device});
+    return call->real &&
+           call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,
+                                               cuda_probing_duty_of});
 }
 
 static ALWAYS_INLINE CUresult wrapped(enum cuda_index index, unsigned route, void *args,
                                       const void *caller)
 {
+    /* Relaxed: see wrap() and cuda_route_link(). */
+    void *real = __atomic_load_n(&cuda_real[index][route], __ATOMIC_RELAXED);
     struct call call;
 
+    if (call_is_idle(&states[index]) && real)
+        return (CUresult)cuda_functions[index].invoke(real, args);
     call_init(&call, &cuda_functions[index], &states[index], args, caller);
     call.per_thread = route % 2;
-    /* Relaxed: see wrap() and cuda_route_link(). */
-    call.real = __atomic_load_n(&cuda_real[index][route], __ATOMIC_RELAXED);
+    call.real = real;
     if (UNLIKELY(!call_is_usual(&call)) && !prepare(&call, index, route))
         return (CUresult)call.result;
     return (CUresult)call_trace(&cuda_functions[index], &call, false);

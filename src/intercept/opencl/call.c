@@ -41,10 +41,16 @@ bool call_prepare(struct call *call, unsigned route)
         call->real = route == ROUTE_LINKED ? route_link(index) : NULL;
 
     errno = call->saved_errno;
-    if (!call->real)
+    if (!call->real) {
         call->result = answer_without_library(call->function, call->args);
-    return call->real &&
-           call_admit(call, (struct api_names){OPENCL_SYSTEM, "status", is_for_wanted_device});
+        return false;
+    }
+    if (call_admit(call, (struct api_names){OPENCL_SYSTEM, "status", is_for_wanted_device,
+                                            probing_duty_of}))
+        return true;
+    if (call->state->duty == DUTY_NOTES)
+        probing_note(call->function, call->args, call->result);
+    return false;
 }
 
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller)

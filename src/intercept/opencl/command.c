@@ -57,7 +57,8 @@ static bool can_watch(const struct command *command)
 {
     cl_event **event = call_argument(command->call, OUT_EVENT);
 
-    return command->queue && event && (*event || command->call->state->first_of[IN_WAITS]);
+    return (command->queue || command->probed) && event &&
+           (*event || command->call->state->first_of[IN_WAITS]);
 }
 
 bool command_may_wait(const struct command *command)
@@ -88,7 +89,8 @@ static void flush_other_queues(const struct command *command, struct wait_list w
     }
 }
 
-void command_begin(struct command *command, struct call *call, cl_command_queue queue)
+static void begin(struct command *command, struct call *call, cl_command_queue queue,
+                  bool is_probed)
 {
     const struct object *object = object_find(KIND_QUEUE, queue);
     const cl_bool *blocking = call_argument(call, IN_BLOCKING);
@@ -99,8 +101,10 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     command->handle = queue;
     command->queue = object ? object->state : NULL;
     command->id = recorder_next(COUNTER_COMMAND);
-    command->flags = (blocking && *blocking ? COMMAND_BLOCKING : 0) |
-                     (can_watch(command) && session_settings.device_times ? 0 : COMMAND_UNWATCHED);
+    command->probed = is_probed ? probing_begin(call, queue) : NULL;
+    command->flags = blocking && *blocking ? COMMAND_BLOCKING : 0;
+    if (!can_watch(command) || !(session_settings.device_times || command->probed))
+        command->flags |= COMMAND_UNWATCHED;
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
@@ -120,8 +124,15 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
     }
 }
 
+void command_begin(struct command *command, struct call *call, cl_command_queue queue)
+{
+    begin(command, call, queue, probes_are_attached());
+}
+
 void command_record(const struct command *command, enum command_kind kind)
 {
+    if (command->probed && kind != COMMAND_OTHER)
+        command->probed->request.kind = kind_of_command(kind);
     if (command->call->recorded)
         record_event(&command_schema, command->call->start,
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
@@ -252,16 +263,33 @@ static __attribute__((noinline)) cl_event forward_substitute(const struct comman
 
 static void watch_command(const struct command *command, cl_event event)
 {
-    struct device *device = command->queue->device;
+    static struct watch_list of_unknown_queues;
+    struct queue *queue = command->queue;
+    struct device_clock *clock = queue && queue->device ? &queue->device->clock
+                                 : command->probed      ? &command->probed->clock
+                                                        : NULL;
 
-    watch_start(&command->queue->watches, &(struct watch_subject){
-                                              .route = command->call->route,
-                                              .event = event,
-                                              .command = command->id,
-                                              .signature = command->signature,
-                                              .call_start = command->call->start,
-                                              .clock = device ? &device->clock : NULL,
-                                          });
+    watch_start(queue ? &queue->watches : &of_unknown_queues,
+                &(struct watch_subject){.route = command->call->route,
+                                        .event = event,
+                                        .command = command->id,
+                                        .signature = command->signature,
+                                        .recorded = command->call->recorded,
+                                        .call_start = command->call->start,
+                                        .clock = clock,
+                                        .probed = command->probed});
+}
+
+/* Unless a watch is to have it, it ends here. */
+static void announce(const struct command *command, bool is_watched)
+{
+    if (command->call->status != CL_SUCCESS) {
+        free(command->probed);
+        return;
+    }
+    probed_accept(command->probed, command->id, command->flags & COMMAND_BLOCKING);
+    if (!is_watched)
+        probed_end(command->probed, NULL, 0);
 }
 
 /* Gives the program the last of the two events, or releases them if it wants none. */
@@ -340,7 +368,7 @@ void command_run(struct command *command)
     struct call *call = command->call;
     const struct route *route = call->route;
     cl_event **programs = call_argument(call, OUT_EVENT);
-    bool watched = call->recorded && !(command->flags & COMMAND_UNWATCHED);
+    bool watched = (call->recorded || command->probed) && !(command->flags & COMMAND_UNWATCHED);
     bool locked = lock_chaining(command);
     bool copies = command->before || command->after || command->inspections;
     cl_event before = copies ? take_all(command, MOMENT_BEFORE, wait_list_of(call)) : NULL;
@@ -355,6 +383,8 @@ void command_run(struct command *command)
             ? forward_substitute(command, before)
             : forward_behind(call, before, watched || command->synchronise || command->is_hazard);
 
+    if (UNLIKELY(command->probed))
+        announce(command, event && watched);
     if (event && command->is_hazard)
         count_hazard(route, event);
     /* Mostly the watch is the only one who wants the event, and can have the one reference. */
@@ -413,7 +443,7 @@ static void wait_on_host(struct call *call, cl_command_queue queue)
 {
     struct command command;
 
-    command_begin(&command, call, queue);
+    begin(&command, call, queue, false);
     command.flags |= COMMAND_BLOCKING;
     command_record(&command, COMMAND_HOST_WAIT);
     call_forward(call);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "intercept/inspection.h"
-#include "intercept/opencl/call.h"
+#include "intercept/opencl/probing.h"
 #include "intercept/opencl/queue.h"
 
 #define COMMAND_INLINE_WAITS 16
@@ -35,6 +35,7 @@ struct command {
     struct inspection *inspections; /* one for each launch; command_run() takes them over */
     size_t digests; /* events that those will record, and the end of its trace points */
     struct substitute *substitute; /* or NULL */
+    struct probed *probed;         /* likewise; command_run() takes it over */
     /* Only where the call is recorded: */
     int64_t queue_number;
     uint32_t site;

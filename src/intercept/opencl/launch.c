@@ -100,6 +100,9 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
         call_enter(call);
     command_begin(&command, call, queue);
     command_honour_sync(&command);
+    if (UNLIKELY(command.probed))
+        probing_describe_launch(command.probed, call->route, handle,
+                                sizes_of(geometry->global, geometry->dimensions));
     command.is_hazard = session_inspects && signature && kernel_shares_with_host(kernel);
     if (UNLIKELY(signature && kernel->twin))
         twin_launch_prepare(&command, kernel->twin, slot, signature, number);

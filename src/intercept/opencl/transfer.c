@@ -30,6 +30,8 @@ static void run(struct call *call, struct transfer *transfer)
 
     transfer_measure(transfer);
     command_begin(&command, call, *(cl_command_queue *)call->args);
+    if (UNLIKELY(command.probed))
+        probing_describe_transfer(command.probed, call->route, transfer);
 
     bool wants_values = call->recorded && command.queue && transfer_wants_values(transfer);
     bool on_host = has_values_on_host(&command, transfer);

@@ -2,6 +2,7 @@
 #include "intercept/opencl/watch.h"
 
 #include "intercept/opencl/call.h"
+#include "intercept/probes.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -73,7 +74,10 @@ static void record_completion(const struct watch *watch, cl_int status)
     }
     /* Only a command that has succeeded has times. */
     event.status = (int16_t)(event.timed ? CL_COMPLETE : true_status(watch, status));
-    RECORD_FREQUENT(complete, times.seen, &event);
+    if (LIKELY(subject->recorded))
+        RECORD_FREQUENT(complete, times.seen, &event);
+    if (UNLIKELY(subject->probed))
+        probed_end(subject->probed, &event, times.seen);
 }
 
 static void begin_errand(struct errand *errand)
@@ -348,6 +352,8 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
     if (!watch) {
         /* The snapshot's memory must stay, since the copies are still to come. */
         REAL(subject->route, clReleaseEvent)(subject->event);
+        if (subject->probed)
+            probed_end(subject->probed, NULL, 0);
         return;
     }
     if (set_callback)

@@ -13,6 +13,7 @@
 #include "intercept/opencl/routes.h"
 #include "intercept/snapshot.h"
 
+struct probed;
 struct watch;
 
 /* One queue's watches, oldest first. All zero is empty. */
@@ -38,8 +39,10 @@ struct watch_subject {
     uint64_t command;
     uint32_t signature;
     bool inspects; /* its end may wait for the collector, as that of whole buffers does */
+    bool recorded; /* its end is to be */
     uint64_t call_start;
     struct device_clock *clock;
+    struct probed *probed; /* taken over; or NULL */
 };
 
 void watch_start(struct watch_list *list, const struct watch_subject *subject);

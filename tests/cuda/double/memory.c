@@ -207,6 +207,17 @@ CUresult cuMemHostUnregister(void *p)
     return cuMemFreeHost(p);
 }
 
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    ENTER();
+
+    const struct block *block = block_at((const void *)ptr, false);
+
+    DEMAND(block && attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, INVALID_VALUE);
+    *(CUmemorytype *)data = block->place == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     ENTER();

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Provider `flyrec`: USDT probes for the commands of any API, with or without a recording.
+ *
+ * A command that begins while a tool is attached gets a `struct probed`. Its handler describes it,
+ * calls probed_accept() once the runtime has taken it, and probed_end() when it has ended.
+ */
+#pragma once
+
+#include "intercept/device_clock.h"
+#include "schema/commands.h"
+
+struct call;
+struct transfer;
+
+/* Raised by the tools. <sys/sdt.h> chooses the names. */
+extern volatile unsigned short flyrec_post_semaphore, flyrec_execute_semaphore,
+    flyrec_poll_semaphore;
+
+static ALWAYS_INLINE bool probes_are_attached(void)
+{
+    return UNLIKELY(flyrec_post_semaphore | flyrec_execute_semaphore | flyrec_poll_semaphore);
+}
+
+struct probed {
+    struct flyrec_request request;
+    uint64_t frequency;
+    uint64_t start;
+    bool is_synchronous;
+    struct device_clock clock; /* for a device that has none of flyrec's */
+};
+
+/* Of kind FLYREC_COMMAND_OTHER, with all else absent. It sets `call->start`. NULL without memory.
+ */
+struct probed *probed_new(struct call *call, enum flyrec_api api);
+
+/* Its buffers are still to be added. */
+void probed_describe_launch(struct probed *probed, const char *kernel, uint64_t work_items);
+
+/* It must have been measured. */
+void probed_describe_transfer(struct probed *probed, const struct transfer *transfer);
+
+/* NULL is no buffer. */
+void probed_add_buffer(struct probed *probed, const void *handle);
+
+/* Fires `post`, unless the command is synchronous. */
+void probed_accept(struct probed *probed, uint64_t id, bool is_synchronous);
+
+/*
+ * Fires `execute` or `poll`, and frees it. `end` is NULL for a command whose end cannot be seen;
+ * otherwise it was `seen` at that time.
+ */
+void probed_end(struct probed *probed, const struct complete_event *end, uint64_t seen);

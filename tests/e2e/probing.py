@@ -1,0 +1,79 @@
+"""Attaches bpftrace and gdb to processes that a test has started."""
+import contextlib
+import functools
+import os
+import re
+import signal
+import sys
+
+import pytest
+
+from support import BUILD, TIMEOUT, run, start, wait_until
+
+SCRIPTS = BUILD / "share/flyrec/probes"
+COUNTERS = "cycles cross split unzip copy retry nomap emulate".split()
+
+
+@functools.cache
+def why_bpftrace_fails():
+    result = run("bpftrace", "-e", f"uprobe:{os.path.realpath(sys.executable)}:Py_Initialize "
+                 "/pid == cpid/ {} BEGIN { exit(); }", "-c", "/bin/true", status=None)
+    return result.stderr.strip() if result.returncode else None
+
+
+def semaphores(pid, module):
+    """The values of the semaphores of a module that the process has loaded."""
+    base = min(int(line.split("-")[0], 16) for line in open(f"/proc/{pid}/maps")
+               if line.rstrip().endswith(str(module.resolve())))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return [int.from_bytes(os.pread(memory.fileno(), 2, base + int(address, 16)), "little")
+                for address in re.findall(r"Semaphore: (\w+)", run("readelf", "-n", module).stdout)]
+
+
+@contextlib.contextmanager
+def attached(pid, module, probes, tool, *words):
+    """Runs the body once so many probes are attached. The tool's output is then in the result."""
+    if why_bpftrace_fails():
+        pytest.skip(f"bpftrace cannot attach here: {why_bpftrace_fails()}")
+    before = sum(semaphores(pid, module))
+    with start(tool, "-p", pid, *words) as process:
+        try:
+            wait_until(lambda: process.poll() is not None
+                       or sum(semaphores(pid, module)) >= before + probes)
+            assert process.poll() is None, process.stderr.read()
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT)
+            process.output, errors = process.communicate(timeout=TIMEOUT)
+    assert process.returncode == 0, errors
+
+
+def table_of(text):
+    """{command: {column: number or None}} from what probes/table prints."""
+    heading, *rows = text.splitlines()
+    columns = heading.split()[1:]
+    return {" ".join(row.split()[:-len(columns)]):
+            {column: None if cell == "-" else int(cell)
+             for column, cell in zip(columns, row.split()[-len(columns):])} for row in rows}
+
+
+def table_of_stat(summary, columns):
+    return {" ".join(filter(None, [row["command"], row["kernel"]])):
+            {column: row[column] for column in columns} for row in summary["commands"]}
+
+
+def only(columns, table):
+    return {name: {column: row[column] for column in columns} for name, row in table.items()}
+
+
+def under_gdb(commands, *words, **options):
+    """The lines that the commands print behind "= "."""
+    with open("commands.gdb", "w") as script:
+        script.write("set breakpoint pending on\nset debuginfod enabled off\n" + commands)
+    result = run("gdb", "-nx", "-batch", "-readnever", "-x", "commands.gdb", *words, status=None,
+                 **options)
+    if "ptrace" in result.stderr:
+        pytest.skip(f"gdb cannot trace here: {result.stderr.strip()}")
+    assert result.returncode == 0, result.stderr
+    return [line[2:].split(" ") for line in result.stdout.splitlines() if line.startswith("= ")]
