@@ -10,3 +10,5 @@ target_compile_definitions(handoff PRIVATE FLYREC_INCLUDE="${PROJECT_BINARY_DIR}
 
 add_executable(dma_driver dma_driver.c)
 target_link_libraries(dma_driver PRIVATE flyrec-library Threads::Threads)
+
+add_subdirectory(dax)
