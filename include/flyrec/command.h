@@ -119,7 +119,8 @@ struct flyrec_performance {
 
 /*
  * FLYREC_POLL(provider, udata, filter, request, result, performance): a queued command has ended.
- * The udata of its post goes into the recording; scripts need it in the request.
+ * The udata of its post goes into the recording; scripts need it in the request. Nothing here
+ * relies on its being unique.
  */
 #define FLYREC_POLL(provider, ...) FLYREC_FIRE_(flyrec_##provider##_poll, __VA_ARGS__)
 

@@ -37,7 +37,6 @@ static const struct style styles[] = {
     {"answer", STYLE_ANSWER, 1},
     {"properties", STYLE_PROPERTIES, 8, opencl_constants},
 
-    {"measure", STYLE_NAMED, 8, TABLE({-1, "absent"})},
     {"command_flags", STYLE_FLAGS, 2, TABLE(
         {COMMAND_OUT_OF_ORDER, "out-of-order"}, {COMMAND_PROFILED, "profiled"},
         {COMMAND_BLOCKING, "blocking"}, {COMMAND_UNWATCHED, "unwatched"},

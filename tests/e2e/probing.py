@@ -4,11 +4,10 @@ import functools
 import os
 import re
 import signal
-import sys
 
 import pytest
 
-from support import BUILD, TIMEOUT, run, start, wait_until
+from support import BUILD, FLYREC, TIMEOUT, program, run, start, stat, wait_until
 
 SCRIPTS = BUILD / "share/flyrec/probes"
 COUNTERS = "cycles cross split unzip copy retry nomap emulate".split()
@@ -16,9 +15,14 @@ COUNTERS = "cycles cross split unzip copy retry nomap emulate".split()
 
 @functools.cache
 def why_bpftrace_fails():
-    result = run("bpftrace", "-e", f"uprobe:{os.path.realpath(sys.executable)}:Py_Initialize "
-                 "/pid == cpid/ {} BEGIN { exit(); }", "-c", "/bin/true", status=None)
+    result = run("bpftrace", "-e", f"uprobe:{FLYREC}:main /pid == cpid/ {{}}",
+                 "-c", f"{FLYREC} --version", status=None)
     return result.stderr.strip() if result.returncode else None
+
+
+def need_bpftrace():
+    if why_bpftrace_fails():
+        pytest.skip(f"bpftrace cannot attach here: {why_bpftrace_fails()}")
 
 
 def semaphores(pid, module):
@@ -33,13 +37,11 @@ def semaphores(pid, module):
 @contextlib.contextmanager
 def attached(pid, module, probes, tool, *words):
     """Runs the body once so many probes are attached. The tool's output is then in the result."""
-    if why_bpftrace_fails():
-        pytest.skip(f"bpftrace cannot attach here: {why_bpftrace_fails()}")
-    before = sum(semaphores(pid, module))
+    need_bpftrace()
     with start(tool, "-p", pid, *words) as process:
         try:
             wait_until(lambda: process.poll() is not None
-                       or sum(semaphores(pid, module)) >= before + probes)
+                       or sum(semaphores(pid, module)) == probes)
             assert process.poll() is None, process.stderr.read()
             yield process
         finally:
@@ -65,6 +67,28 @@ def table_of_stat(summary, columns):
 
 def only(columns, table):
     return {name: {column: row[column] for column in columns} for name, row in table.items()}
+
+
+def count_both_ways(module, script, *words, input=""):
+    """Records a program, with bpftrace there from its start. Returns the table that both give."""
+    need_bpftrace()
+    os.mkfifo("gate")
+    gated = f'LD_PRELOAD="$LD_PRELOAD {program("libgate.so")}" exec "$@"'
+    with start(FLYREC, "record", "-q", "sh", "-c", gated, "sh", *words) as process:
+        try:
+            with attached(int(process.stdout.readline()), module, 2, SCRIPTS / "table",
+                          SCRIPTS / script) as tool:
+                open("gate", "w").close()
+                errors = process.communicate(input, TIMEOUT)[1]
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == 0, errors
+    columns = ["count", "elements", *COUNTERS]
+    columns += ["device_ns", "latency_ns"] if "flyrec" in script else []
+    table = only(columns, table_of(tool.output))
+    assert table == table_of_stat(stat("--commands"), columns)
+    return table
 
 
 def under_gdb(commands, *words, **options):

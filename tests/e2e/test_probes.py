@@ -6,9 +6,9 @@ from collections import namedtuple
 
 import pytest
 
-from probing import (COUNTERS, SCRIPTS, attached, only, semaphores, table_of, table_of_stat,
-                     under_gdb)
-from support import CUDA, FLYREC, PRELOAD, TIMEOUT, flyrec, program, record, run, start, stat
+from probing import (COUNTERS, SCRIPTS, attached, count_both_ways, only, semaphores, table_of,
+                     table_of_stat, under_gdb)
+from support import CUDA, PRELOAD, TIMEOUT, flyrec, program, record, run, start, stat
 
 IDLE = ["env", "FLYREC_RECORD=0", f"LD_PRELOAD={PRELOAD}"]
 ABSENT = 2 ** 64 - 1
@@ -89,39 +89,25 @@ def test_bpftrace_comes_and_goes_while_nothing_is_recorded(arenas):
     assert os.listdir(arenas) == []
 
 
-def assert_tables_agree(words, one_round):
-    """The tool is attached before the program's first command."""
-    os.mkfifo("gate")
-    with start(FLYREC, "record", "-q", *words) as process:
-        pid = int(process.stdout.readline())
-        with counting(pid) as tool:
-            open("gate", "w").close()
-            errors = process.communicate("go\ngo\n", TIMEOUT)[1]
-    assert process.returncode == 0, errors
-    table = table_of(tool.output)
-    assert table == table_of_stat(stat("--commands"), next(iter(table.values())))
-    assert all(table[name]["count"] >= 3 * count for name, (count, _) in one_round.items())
-    return table
-
-
-def gated(*words):
-    """Runs the program with a library whose constructor prints the pid and waits for "gate"."""
-    return ["sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {program("libgate.so")}" exec "$@"', "sh", *words]
+def count(*words):
+    return count_both_ways(PRELOAD, "commands-flyrec.bt", *words, input="go\ngo\n")
 
 
 def test_bpftrace_and_stat_agree_to_the_nanosecond():
-    table = assert_tables_agree(gated(program("probed"), "rounds"), OPENCL_ROUND)
+    table = count(program("probed"), "rounds")
     assert only(["count", "elements"], table) == rounds_of(OPENCL_ROUND, 3)
     assert table["launch add"]["device_ns"] > 0
 
 
 def test_bpftrace_and_stat_agree_on_a_real_program():
-    table = assert_tables_agree(gated("clblast_test_xaxpy"), {})
+    table = count("clblast_test_xaxpy")
     assert sum(row["count"] for name, row in table.items() if name.startswith("launch")) == 144
 
 
 def test_bpftrace_and_stat_agree_on_cuda(double):
-    assert_tables_agree(gated(CUDA / "cuda_probed", "rounds"), CUDA_ROUND)
+    table = count(CUDA / "cuda_probed", "rounds")
+    assert {name: row["count"] for name, row in table.items()} == {
+        **dict.fromkeys(CUDA_ROUND, 3), "write": 3 + 2}
 
 
 def test_bpftrace_comes_late_to_cuda_and_survives_a_reset(double):
@@ -138,11 +124,12 @@ def test_bpftrace_comes_late_to_cuda_and_survives_a_reset(double):
 def test_scripts_for_latency_and_slow_commands():
     with running(*IDLE, program("probed"), "rounds") as process:
         def script(name, *words):
-            return attached(process.pid, PRELOAD, 2, "bpftrace", SCRIPTS / name, "flyrec", *words)
+            with attached(process.pid, PRELOAD, 2, "bpftrace", SCRIPTS / name, "flyrec",
+                          *words) as tool:
+                process.step()
+            return tool
 
-        with script("latency.bt") as latency, script("slow.bt", 0) as every, \
-                script("slow.bt", 10 ** 9) as none:
-            process.step()
+        latency, every, none = script("latency.bt"), script("slow.bt", 0), script("slow.bt", 10**9)
     launches = re.search(r"@microseconds\[0\]: \n((?:\[.*\n)+)", latency.output)[1]
     assert sum(map(int, re.findall(r"(\d+) \|", launches))) == 3
     assert re.findall(r"^ +0 +0 +(\d+) .* clEnqueueNDRangeKernel add$", every.output, re.M) == [

@@ -332,6 +332,11 @@ CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
     return copy(dst, src, ByteCount, NULL, true);
 }
 
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    return copy(dst, src, ByteCount, hStream, false);
+}
+
 CUresult cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
 {
     return copy(dstDevice, (CUdeviceptr)srcHost, ByteCount, NULL, true);
