@@ -178,7 +178,11 @@ enum {
 
 typedef uint flyrec_u32_;
 typedef ulong flyrec_u64_;
+#if defined(__OPENCL_C_VERSION__) && __OPENCL_C_VERSION__ >= 120
 #define FLYREC_FUNCTION_ static inline __attribute__((__always_inline__, __unused__))
+#else
+#define FLYREC_FUNCTION_ inline __attribute__((__always_inline__, __unused__))
+#endif
 #define FLYREC_SHARED_ volatile __global
 #define FLYREC_ATOMIC_ADD(word, amount) atomic_add(word, amount)
 #define FLYREC_SCOPE_AT_(i) flyrec_scope_1.word_[i]

@@ -220,7 +220,8 @@ bool diagnose_capture(const struct catalog *catalog, const struct text *facts)
     bool is_stopped = facts_find(facts, "stopped", NULL) || facts_find(facts, "past_cap", NULL);
     /* A cap, and a selection that nothing passed, have messages of their own. */
     bool is_missed = is_stopped ? catalog_is_empty(catalog)
-                                : catalog->launches || settings_have_window(recorded);
+                                : catalog->launches || settings_have_window(recorded) ||
+                                      !selection_limits_launches(recorded);
     /* A program that caches its binaries may never have had trace points. */
     bool is_said = has_outcome(catalog, ~(1u << INSTRUMENTED)) || layer == LAYER_DEVICE_BINDING ||
                    (layer == LAYER_INSTRUMENTATION && settings_ask_for_points(recorded)) ||
@@ -243,6 +244,8 @@ void diagnose_loss(const struct catalog *catalog, const struct text *facts)
     if (evicted || past_cap)
         say("%" PRIu64 " %s event%s left out, for the size cap", evicted + past_cap,
             evicted ? "older" : "later", evicted + past_cap == 1 ? " was" : "s were");
+    if (facts && facts_find(facts, "undetached", NULL))
+        say(UNDETACHED_WORDS);
     if (catalog->device_lost)
         say("%" PRIu64
             " trace point%s dropped on the device; --items or a larger --device-buffer keeps more",

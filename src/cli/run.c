@@ -29,6 +29,26 @@ struct run {
     bool keeps_arena;
 };
 
+static bool is_an_input(const struct request *request, const char *path)
+{
+    return (request->config_file && output_is_same_file(path, request->config_file)) ||
+           (request->elf_file && output_is_same_file(path, request->elf_file));
+}
+
+/* Says so if one is. */
+static bool has_input_as_output(const struct request *request, const char *trace_name)
+{
+    const char *outputs[] = {request->output, request->log_file, trace_name};
+
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        if (outputs[i] && is_an_input(request, outputs[i])) {
+            say("%s is an input, and would be overwritten", outputs[i]);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns -1, having said why. */
 static int open_text(const struct run *run, const char *pattern, int access)
 {
@@ -162,6 +182,11 @@ static bool finish_trace(struct run *run)
     return !run->keeps_arena;
 }
 
+static const struct catalog *catalog_of(const struct run *run)
+{
+    return run->session.writing ? &run->writing.catalog : &run->screen.view.catalog;
+}
+
 /* Returns whether flyrec has done all that was asked of it. */
 static bool finish(struct run *run)
 {
@@ -180,6 +205,8 @@ static bool finish(struct run *run)
                   request->config_file);
     if (session->stopped)
         facts_add(facts, "stopped", "%s", session->stopped);
+    if (catalog_of(run)->has_image && drain_has_open_launch(session_drain(session)))
+        facts_add(facts, "undetached", "1");
     if (session->hung_at)
         facts_add(facts, "hung_ns", "%" PRIu64, session->hung_at);
     if (!session->writing) {
@@ -203,7 +230,8 @@ static bool trace_until_the_end(struct run *run, bool screen)
     bool done = finish(run);
 
     if (run->session.stopped && !run->request->quiet && !run->request->json && !run->launch.ended)
-        say("stopped at %s; %s runs on", run->session.stopped, run->launch.argv[0]);
+        say("stopped at %s; %s runs on%s", run->session.stopped, run->launch.argv[0],
+            run->request->settings.hang_ns ? ", and --hang no longer watches it" : "");
     if (screen)
         sink_free(&run->screen);
     if (run->request->log_file)
@@ -248,6 +276,9 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
 
 int run_program(const struct request *request, bool screen, const char *trace_name)
 {
+    if (has_input_as_output(request, trace_name))
+        return EXIT_BAD_INPUT;
+
     struct run *run = xzalloc(sizeof *run);
     int status = EXIT_BAD_INPUT;
     struct error error;

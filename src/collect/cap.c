@@ -10,11 +10,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LEAST_CHUNKS 32 /* in a full file, so that it can use nearly all of its size */
-#define HOST_SHARE                                                                 \
-    4 /* a quarter: device events are stamped late, and would evict their launches \
-       */
+#define LEAST_CHUNKS 32  /* in a full file, so that it can use nearly all of its size */
 #define STREAM_BYTES 200 /* in the head, and for a mark of loss */
+
+/* A quarter: device events are stamped late, and would evict their launches. */
+#define HOST_SHARE 4
 
 struct cap_stream {
     uint32_t ring;

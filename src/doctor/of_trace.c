@@ -138,7 +138,7 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
                        "(PYOPENCL_NO_CACHE=1 for PyOpenCL)",
                        "%zu program%s loaded from a binary, and so ran without trace points",
                        binaries, binaries == 1 ? " was" : "s were");
-    else if (has_none && catalog->launches && settings_ask_for_points(&catalog->recorded))
+    else if (has_none && catalog->kernel_count && settings_ask_for_points(&catalog->recorded))
         findings_blame(findings, LAYER_INSTRUMENTATION,
                        catalog->has_cuda_device
                            ? "include <flyrec/device.h>, and compile with -DFLYREC_DEVICE_TRACE"
@@ -186,6 +186,15 @@ static void examine_window(struct findings *findings, const struct catalog *cata
                        "check --kernel, --launch and LD_KERNEL_FILTER; launches are counted for "
                        "each kernel, from 1",
                        "no launch was selected");
+    else if (lacks_points && settings->transport == TRANSPORT_DBUF &&
+             facts_find(facts, "hung_ns", NULL))
+        findings_blame(findings, LAYER_WINDOW, "leave --sub-mode out, or give COMCH",
+                       "DBUF is read after a launch, and this one did not end");
+    else if (catalog->events && catalog_is_empty(catalog) && settings->text[SETTING_EVENTS] &&
+             !settings->critical_only && !strstr(settings->text[SETTING_EVENTS], "error"))
+        findings_blame(findings, LAYER_WINDOW, "select more with -e, or leave it out",
+                       "the program did nothing that -e '%s' selects",
+                       settings->text[SETTING_EVENTS]);
     else if (lacks_points && items && catalog->launches)
         findings_blame(findings, LAYER_WINDOW, "widen --items, which goes by global ids",
                        "no work-item in --items %s reached a trace point", items);
@@ -196,6 +205,8 @@ static void examine_window(struct findings *findings, const struct catalog *cata
                        "the recording stopped at its size cap");
     else if (facts_find(facts, "end_ns", NULL))
         findings_note(findings, LAYER_WINDOW, "the recording lasted %s", text_string(&time));
+    if (facts_find(facts, "undetached", NULL))
+        findings_note(findings, LAYER_WINDOW, UNDETACHED_WORDS);
     if (facts_number(facts, "evicted"))
         findings_note(findings, LAYER_WINDOW, "%" PRIu64 " older events were evicted",
                       facts_number(facts, "evicted"));
@@ -208,7 +219,8 @@ static void examine_overhead(struct findings *findings, const struct catalog *ca
 {
     uint64_t own = facts_number(facts, "collector_cpu_ns"),
              programs = facts_number(facts, "program_cpu_ns");
-    uint64_t dropped = dropped_events(facts, catalog->lost),
+    uint64_t made_way = catalog->recorded.on_full == ON_FULL_OVERWRITE ? catalog->device_lost : 0;
+    uint64_t dropped = dropped_events(facts, catalog->lost - made_way),
              percent = 100 * own / max_u64(own + programs, 1);
     struct text share = {0};
 

@@ -139,8 +139,10 @@ void command_statistics_add_call(struct command_statistics *statistics,
         sample.measures[i] = FLYREC_ABSENT;
     if (!operation_was_queued(operation) || !describe(&sample, operation->command))
         return;
+    /* A stream cannot be backdated, so the command's own event may be later than its call. */
     if (operation->complete)
-        performance_set_times(&times, operation->command->time, &end, operation->complete->time);
+        performance_set_times(&times, operation->parts->event.time, &end,
+                              operation->complete->time);
     sample.name = command_kind_name(sample.number);
     sample.measures[MEASURE_DEVICE_NS] = times.device_ns;
     sample.measures[MEASURE_QUEUE_NS] = times.queue_ns;

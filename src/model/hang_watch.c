@@ -2,12 +2,49 @@
 #include "model/hang_watch.h"
 
 #include "tracedat/device_format.h"
+#include "util/alloc.h"
 
-static uint64_t queue_key(const struct event *command)
+#include <stdlib.h>
+
+struct head {
+    const struct operation *operation; /* valid during hang_watch_find(), or NULL */
+    uint64_t id;
+    uint64_t since;
+};
+
+static uint64_t number_in(const struct event *event, const char *name)
 {
-    const struct field *queue = format_field(command->format, "queue");
+    const struct field *field = format_field(event->format, name);
 
-    return (uint64_t)command->owner.process << 40 ^ (queue ? event_number(command, queue) : 0);
+    return field && field->span < 0 ? event_number(event, field) : 0;
+}
+
+/* CUDA's streams also wait for each other in ways that no command shows, so they count as one. */
+static uint64_t queue_key(const struct operation *operation)
+{
+    return (uint64_t)operation->command->owner.process << 40 ^
+           (operation->flags & COMMAND_OF_CUDA ? UINT32_MAX
+                                               : number_in(operation->command, "queue"));
+}
+
+static bool is_call_of(const struct event *event, const char *function)
+{
+    return event && event->format->role == FORMAT_CALL_ENTRY &&
+           strcmp(event->format->function, function) == 0;
+}
+
+static void note_user_event(struct hang_watch *watch, const struct event *event)
+{
+    if (is_call_of(event, "clSetUserEventStatus"))
+        map_set(&watch->unset_user_events, number_in(event, "event"), NULL);
+    if (!event_is(event, &create_schema))
+        return;
+    map_for_each (slot, &watch->joiner.calls) {
+        const struct event *entry = ((const struct operation *)slot->value)->entry;
+
+        if (is_call_of(entry, "clCreateUserEvent") && entry->owner.tid == event->owner.tid)
+            map_set(&watch->unset_user_events, number_in(event, "object"), watch);
+    }
 }
 
 static void ignore(void *context, const struct operation *operation)
@@ -16,21 +53,12 @@ static void ignore(void *context, const struct operation *operation)
     (void)operation;
 }
 
-/* The times are kept in place of pointers. */
 void hang_watch_feed(struct hang_watch *watch, const struct event *event)
 {
-    struct complete_event end;
-
-    if (event_is(event, &complete_schema)) {
-        event_decode(event, &end);
-
-        const struct operation *ended = map_get(&watch->joiner.commands, end.command);
-
-        if (ended)
-            map_set(&watch->queues, queue_key(ended->command), (void *)(uintptr_t)event->time);
-    } else if (event->format->role == FORMAT_CALL_EXIT) {
+    /* The time is kept in place of a pointer. */
+    if (event->format->role == FORMAT_CALL_EXIT)
         map_set(&watch->processes, event->owner.process, (void *)(uintptr_t)event->time);
-    }
+    note_user_event(watch, event);
     watch->joiner.deliver = ignore;
     if (!format_is_device_point(event->format))
         joiner_feed(&watch->joiner, event);
@@ -44,6 +72,21 @@ static bool holds_a_launch(const struct operation *operation)
     return false;
 }
 
+static bool is_waiting(const struct hang_watch *watch, const struct event *command)
+{
+    const struct field *field = format_field(command->format, "waits");
+    struct span waits = field ? event_bytes(command, field) : (struct span){0};
+
+    for (size_t at = 0; at + sizeof(uint64_t) <= waits.size; at += sizeof(uint64_t)) {
+        uint64_t id = load_unsigned((const char *)waits.data + at, sizeof id);
+        const struct operation *awaited = map_get(&watch->joiner.commands, id);
+
+        if (map_get(&watch->unset_user_events, id) || (awaited && operation_awaits_end(awaited)))
+            return true;
+    }
+    return false;
+}
+
 /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
 static bool would_have_been_seen(const struct hang_watch *watch, uint32_t process, uint64_t after)
 {
@@ -53,25 +96,45 @@ static bool would_have_been_seen(const struct hang_watch *watch, uint32_t proces
     return (uintptr_t)map_get(&watch->processes, process) > after;
 }
 
-const struct event *hang_watch_find(const struct hang_watch *watch, uint64_t now, uint64_t limit_ns)
+static void find_heads(struct hang_watch *watch)
+{
+    map_for_each (slot, &watch->heads)
+        ((struct head *)slot->value)->operation = NULL;
+    map_for_each (slot, &watch->joiner.commands) {
+        const struct operation *operation = slot->value;
+
+        if (!operation_awaits_end(operation) || watch->joiner.last_loss > operation->parts->index)
+            continue;
+
+        struct head *head = map_get(&watch->heads, queue_key(operation));
+
+        if (!head)
+            map_set(&watch->heads, queue_key(operation), head = xzalloc(sizeof *head));
+        if (!head->operation || operation->id < head->operation->id)
+            head->operation = operation;
+    }
+}
+
+const struct event *hang_watch_find(struct hang_watch *watch, uint64_t now, uint64_t limit_ns)
 {
     const struct event *oldest = NULL;
 
-    map_for_each (slot, &watch->joiner.commands) {
-        const struct operation *operation = slot->value;
-        const struct event *command = operation->command;
+    find_heads(watch);
+    map_for_each (slot, &watch->heads) {
+        struct head *head = slot->value;
+        const struct operation *operation = head->operation;
 
-        if (!operation_awaits_end(operation) || command->time + limit_ns > now ||
-            watch->joiner.last_loss > operation->parts->index || !holds_a_launch(operation))
+        if (!operation)
             continue;
 
-        uint64_t due =
-            max_u64(command->time, (uintptr_t)map_get(&watch->queues, queue_key(command))) +
-            limit_ns;
+        const struct event *command = operation->command;
 
-        if (due <= now && (!oldest || command->time < oldest->time) &&
+        if (head->id != operation->id || is_waiting(watch, command))
+            *head = (struct head){operation, operation->id, now};
+        if (head->since + limit_ns <= now && holds_a_launch(operation) &&
+            (!oldest || command->time < oldest->time) &&
             (!(operation->flags & COMMAND_OF_CUDA) ||
-             would_have_been_seen(watch, command->owner.process, due)))
+             would_have_been_seen(watch, command->owner.process, head->since + limit_ns)))
             oldest = command;
     }
     return oldest;
@@ -81,6 +144,7 @@ void hang_watch_free(struct hang_watch *watch)
 {
     watch->joiner.deliver = ignore;
     joiner_finish(&watch->joiner);
-    map_free(&watch->queues, NULL);
+    map_free(&watch->heads, free);
+    map_free(&watch->unset_user_events, NULL);
     map_free(&watch->processes, NULL);
 }

@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: MIT
-/* Tells, from live events, when a launch has been first in its queue for too long. */
+/* Tells, from live events, when a launch has had nothing to wait for, and has not ended, for long.
+ */
 #pragma once
+
 #include "model/operation.h"
 
 /* All zero is empty. */
 struct hang_watch {
     struct joiner joiner;
-    struct map queues;    /* when a command of each last ended */
-    struct map processes; /* when each last made a call */
+    struct map heads;             /* the oldest command of each queue */
+    struct map unset_user_events; /* by number */
+    struct map processes;         /* when each last made a call */
 };
 
 void hang_watch_feed(struct hang_watch *watch, const struct event *event);
 
-/* The command of the oldest such launch or batch, or NULL. All events up to `now` have been fed. */
-const struct event *hang_watch_find(const struct hang_watch *watch, uint64_t now,
-                                    uint64_t limit_ns);
+/*
+ * The command of the oldest such launch or batch, or NULL. All events up to `now` have been fed.
+ * A launch's time counts from the call that first finds it free to run, so call it often.
+ */
+const struct event *hang_watch_find(struct hang_watch *watch, uint64_t now, uint64_t limit_ns);
 
 void hang_watch_free(struct hang_watch *watch);

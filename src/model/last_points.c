@@ -57,7 +57,7 @@ static void add_point(struct last_points *points, const struct event *event)
 void last_points_feed(struct last_points *points, const struct event *event)
 {
     points->dropped += event->lost;
-    if (format_is_device_point(event->format))
+    if (format_is_device_point(event->format) && !points->lacks_ends)
         add_point(points, event);
     else if (event_is(event, &device_end_schema))
         end_launch(points, event);

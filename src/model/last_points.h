@@ -22,6 +22,7 @@ struct last_points {
     struct map launches; /* by command */
     size_t items;
     uint64_t dropped;
+    bool lacks_ends; /* a cap has cut the trace short, so no launch is known to be open */
 };
 
 /* For any event from a device. */

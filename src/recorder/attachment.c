@@ -126,6 +126,12 @@ flyrec_region *flyrec_region_attach(void *memory, size_t size, const char *image
     return attached;
 }
 
+static __attribute__((destructor)) void detach_at_exit(void)
+{
+    for (struct flyrec_region *region = regions; region; region = region->next)
+        flyrec_region_detach(region);
+}
+
 void flyrec_region_detach(flyrec_region *region)
 {
     int saved_errno = errno;

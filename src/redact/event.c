@@ -36,7 +36,7 @@
     "flyrec system rank start_ns start_realtime_ns end_ns end_realtime_ns exit_status signal " \
     "obstacle "                                                                                \
     "overwritten damaged_pages channel evicted past_cap stopped hung_ns program_cpu_ns "       \
-    "collector_cpu_ns config"
+    "collector_cpu_ns config undetached"
 
 static bool is_listed(const char *globs, const char *name)
 {

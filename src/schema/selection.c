@@ -99,9 +99,18 @@ struct call_selection selection_of_call(const struct settings *settings, const c
     enum function_class class = function_class_of(function);
     struct call_selection selection = selection_of(settings, function, class);
 
-    /* --hang goes by the launches, and by the waits for them. */
+    /* --hang shows the launches, and the waits for them. */
     selection.succeeded &= !settings->critical_only || is_lifecycle(function, class) ||
                            ((class & (CLASS_KERNEL | CLASS_SYNC)) && settings->hang_ns);
+    return selection;
+}
+
+struct call_selection selection_to_record(const struct settings *settings, const char *function)
+{
+    struct call_selection selection = selection_of_call(settings, function);
+
+    selection.succeeded |= settings->hang_ns && (function_class_of(function) &
+                                                 (CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER));
     return selection;
 }
 

@@ -13,6 +13,9 @@ struct call_selection {
 /* Without -e, everything is selected. Of the terms that match a call, the last one decides. */
 struct call_selection selection_of_call(const struct settings *settings, const char *function);
 
+/* Those, and all that --hang has to know of: commands, and waits. */
+struct call_selection selection_to_record(const struct settings *settings, const char *function);
+
 /* The same for the events of libflyrec's channels. */
 bool selection_has_logs(const struct settings *settings);
 

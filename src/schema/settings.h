@@ -86,7 +86,9 @@ static inline bool settings_ask_for_points(const struct settings *settings)
 {
     return (settings->text[SETTING_MODE] && !settings->critical_only) ||
            settings->text[SETTING_SUB_MODE] || settings->text[SETTING_ITEMS] ||
-           settings->text[SETTING_DEVICE_BUFFER];
+           settings->text[SETTING_DEVICE_BUFFER] ||
+           (settings->text[SETTING_EVENTS] &&
+            strcmp(settings->text[SETTING_EVENTS], "device") == 0);
 }
 
 static inline bool settings_have_window(const struct settings *settings)

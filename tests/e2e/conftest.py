@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "probing")
 
 import support  # noqa: E402
 from support import OCLGRIND, POCL  # noqa: E402

@@ -163,6 +163,7 @@ def test_the_cap_bounds_the_file_which_uses_most_of_it(policy, cap):
     assert "size cap" in listing and "size cap" in result.stderr
     assert {line["kernel"] for line in points()} == {"k"} and len(numbers) < 3000
     assert facts["lost"] == facts["evicted" if policy == EVICT else "past_cap"] > 0
+    assert policy == EVICT or "has not ended" not in flyrec("stat").stdout
     assert sorted(os.listdir()) == ["c.json", "flyrec.dat", "k.cl"]
     assert_trace_cmd_agrees()
 

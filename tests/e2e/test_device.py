@@ -97,6 +97,27 @@ def test_in_programs_that_are_linked_or_built_again():
     assert texts() == ["first 7", "second 7"]
 
 
+def test_parts_that_may_disagree_run_without_them():
+    Path("other.cl").write_text('#include <flyrec/device.h>\n'
+                                'void help(int n FLYREC_PARAM) { FLYREC_TRACE("%d", n); }')
+    Path("k.cl").write_text("void help(int n); kernel void k(global int *x) { help(*x = 5); }")
+    result = record(POINTED, "linked")
+    assert result.stdout == "5\n" and texts() == []
+    assert "does not include <flyrec/device.h>" in result.stderr
+
+
+def test_an_ordinary_error_is_not_blamed_on_them():
+    kernel("FLYREC_TRACE(\"%d\", i); typo;")
+    assert "trace points" not in record(POINTED, "plain", status=None).stderr
+    assert "typo" in fields_of("build_log")[0]["log"]
+
+
+def test_in_opencl_c_1_1():
+    kernel(COUNTING)
+    record(POINTED, "plain", env={"OPTIONS": "-cl-std=CL1.1"})
+    assert texts() == BOTH
+
+
 def test_the_program_cannot_tell(runtime):
     kernel(COUNTING)
     untraced = run(POINTED, "asks", env=WITH_HEADER).stdout
@@ -277,7 +298,7 @@ def test_ctrl_c_shows_where_each_work_item_is():
     assert process.communicate(timeout=TIMEOUT)[1] == HUNG and info()["whole"]
 
 
-@pytest.mark.parametrize("options", [[], ["--on-full", "overwrite"]], ids=str)
+@pytest.mark.parametrize("options", [[], ["--on-full", "overwrite"], ["-e", "device"]], ids=str)
 def test_hang_ends_the_program(options):
     kernel(SPINNING)
     geometry = {"ITEMS": "4", "GROUP": "4"}
@@ -287,6 +308,13 @@ def test_hang_ends_the_program(options):
     assert result.stderr == (
         "flyrec: 1@k has not ended within --hang 500ms; ending the program\n" + HUNG)
     assert info()["hung_ns"] and stat()["kernels"][0]["unfinished"] == 1
+
+
+def test_a_launch_that_waits_for_the_program_is_no_hang():
+    kernel(COUNTING)
+    record(POINTED, "gated", 2)  # compiles it
+    assert record("--hang", "700ms", POINTED, "gated", 2, env={"PAUSE": "1"}).stderr == ""
+    assert "--delay" in record("--hang", 1, "--delay", 1, POINTED, status=2).stderr
 
 
 def test_a_long_queue_is_no_hang():
@@ -358,6 +386,21 @@ def test_a_freestanding_clock_and_requests_between_cores():
                 ("submit", 100, 500000), ("drain", 100, 500000), ("submit_to_drain", 100, 1000000)
             ]
     assert all(line["device_ts"] <= line["ts"] for line in points())
+
+
+def test_a_region_that_is_never_detached():
+    assert record("--elf-file", FIRMWARE, OFFLOAD, "exits", 1).stderr == ""
+    assert texts() == FIRMWARE_SAYS
+    assert "may be missing" in record(OFFLOAD, "is_killed", 1, status=-signal.SIGKILL).stderr
+    assert "may be missing" in flyrec("doctor", "flyrec.dat", status=None).stdout
+
+
+@pytest.mark.parametrize("option", ["--log-file", "-o"])
+def test_an_input_is_not_overwritten(option):
+    Path("image").write_bytes(FIRMWARE.read_bytes())
+    assert "is an input" in record("--elf-file", "image", option, "./image", OFFLOAD, "runs",
+                                   status=2).stderr
+    assert Path("image").read_bytes() == FIRMWARE.read_bytes()
 
 
 def test_an_attached_region_without_the_launcher():

@@ -123,3 +123,10 @@ def test_shared_memory_that_is_full():
     result = with_own_mounts(
         f"mount -t tmpfs -o size=64k none small && FLYREC_DIR=small {FLYREC} doctor")
     assert "FAULT below the runtime: shared memory is full" in result.stdout
+
+
+def test_a_selection_that_keeps_nothing_says_so():
+    assert "no program has trace points" in record("-e", "device", SAXPY).stderr
+    assert "nothing that -e 'log' selects" in record("-e", "log", SAXPY).stderr
+    assert diagnosis("flyrec.dat").startswith("capture window: ")
+    assert record("-e", "error", SAXPY).stderr == ""

@@ -19,13 +19,13 @@ ROUND = {name: 4 if name == "and" else 2 for name in COMMANDS}
 
 @pytest.mark.parametrize("compiler", ["gcc -std=c99 -D_POSIX_C_SOURCE=199309L -pedantic",
                                       "gcc -fno-pie -no-pie -flto", "g++ -xc++ -pedantic",
-                                      "clang -fno-pie -no-pie"])
+                                      "clang"])
 def test_it_needs_no_library_and_builds_no_struct_for_nobody(compiler, arenas):
     run(*compiler.split(), "-O2", "-Wall", "-Wextra", "-Werror", "-I", SOURCE / "include",
         SOURCE / "tests/programs/provider.c", "-o", "zip")
     notes = run("readelf", "-n", "zip").stdout
-    assert sorted(re.findall(r"Provider: zip\n +Name: (\w+)\n.*Semaphore: 0x0*[1-9a-f]", notes)) == [
-        "execute", "poll", "post"]
+    probes = re.findall(r"Provider: zip\n +Name: (\w+)\n.*Semaphore: 0x0*[1-9a-f]", notes)
+    assert sorted(probes) == ["execute", "poll", "post"]
     assert run("./zip").stdout == "0 0 1\n"
     assert run("./zip", env={"LD_PRELOAD": str(PRELOAD), "FLYREC_RECORD": "0"}).stdout == "0 0 1\n"
     assert os.listdir(arenas) == []

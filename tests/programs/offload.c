@@ -36,6 +36,11 @@ static void is_killed(void)
     raise(SIGKILL);
 }
 
+static void exits(void)
+{
+    start();
+}
+
 static void refuses(void)
 {
     const char *image = getenv("FIRMWARE");
@@ -53,4 +58,4 @@ static void refuses(void)
 }
 
 const struct scenario scenarios[] = {
-    {"runs", runs}, {"is_killed", is_killed}, {"refuses", refuses}, {NULL}};
+    {"runs", runs}, {"is_killed", is_killed}, {"exits", exits}, {"refuses", refuses}, {NULL}};

@@ -213,6 +213,8 @@ static void gated(void)
 
     for (long i = 0; i < parameter; i++)
         enqueue(queue, kernel, gate);
+    if (getenv("PAUSE"))
+        sleep(1);
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     print_first();
 }

@@ -16,7 +16,7 @@ static void describe_once(const struct function *function, struct function_state
     session_lock();
     if (!state->ready) {
         if (is_recording)
-            state->selection = selection_of_call(&session_settings, function->name);
+            state->selection = selection_to_record(&session_settings, function->name);
         else
             __atomic_store_n(&state->duty, api.duty_of(function), __ATOMIC_RELAXED);
         encode_describe(function, api, state);

@@ -7,6 +7,7 @@
 #include "intercept/opencl/platform.h"
 #include "intercept/opencl/recipe.h"
 #include "intercept/opencl/twin.h"
+#include "intercept/points.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -233,9 +234,24 @@ static bool has_doubtful_lists(const struct call *call)
             (!args->input_headers || !args->header_include_names));
 }
 
-/* Records the build for capture, and builds the twin. Returns the options, like with_option(). */
+static bool has_callback(const struct call *call)
+{
+    return call->function->handler == on_compile ? ARGS(call, clCompileProgram)->pfn_notify
+                                                 : ARGS(call, clBuildProgram)->pfn_notify;
+}
+
+static void add_twin(const struct call *call, cl_program handle, struct program *program,
+                       const char *options)
+{
+    struct compilation compilation = recipe_compilation(call, handle, options);
+
+    program->twin = twin_build(call, handle, program->hash, &compilation);
+    recipe_free_compilation(&compilation);
+}
+
+/* Records the build for capture. Returns the options, like with_option(). */
 static char *prepare_build(const struct call *call, cl_program handle, struct program *program,
-                           const char *options)
+                           const char *options, bool *needs_twin)
 {
     char *extended = program->takes_option ? with_option(options) : NULL;
     struct compilation compilation = recipe_compilation(call, handle, options);
@@ -245,9 +261,7 @@ static char *prepare_build(const struct call *call, cl_program handle, struct pr
     free(program->added_folder);
     program->added_folder = plan.folder_option;
     extended = with_folder(plan.folder_option, extended, options);
-    compilation.options = extended ? extended : options;
-    if (plan.is_needed && !has_doubtful_lists(call))
-        program->twin = twin_build(call, handle, program->hash, &compilation);
+    *needs_twin = plan.is_needed && !has_doubtful_lists(call);
     /* Building a linked program once more leaves it what it was. */
     if (program->code) {
         char *recorded = with_folder(plan.folder_option, NULL, options);
@@ -258,6 +272,22 @@ static char *prepare_build(const struct call *call, cl_program handle, struct pr
     }
     recipe_free_compilation(&compilation);
     return extended;
+}
+
+/* The twin comes second where it can, so that an ordinary error is not blamed on trace points. */
+static void build_both(struct call *call, cl_program handle, struct program *program,
+                       const char **options)
+{
+    bool needs_twin, is_first = has_callback(call);
+    char *extended = prepare_build(call, handle, program, *options, &needs_twin);
+    char *for_twin = needs_twin ? strdup(extended ? extended : *options ? *options : "") : NULL;
+
+    if (for_twin && is_first)
+        add_twin(call, handle, program, for_twin);
+    forward_with_options(call, options, extended);
+    if (for_twin && !is_first && call->status == CL_SUCCESS)
+        add_twin(call, handle, program, for_twin);
+    free(for_twin);
 }
 
 /* The state changes before the call, since the program's callback may already use the result. */
@@ -278,7 +308,7 @@ static void build(struct call *call, cl_program handle, const char **options)
     forget_build(program, *options);
     if (!program->linked)
         program->twin = NULL;
-    forward_with_options(call, options, prepare_build(call, handle, program, *options));
+    build_both(call, handle, program, options);
     if (failed_to_build(call->status)) {
         if (call->recorded || call->state->selection.failed)
             program_record_log(call->route, handle);
@@ -341,16 +371,22 @@ static struct twin *link_twins(const struct call *call, uint64_t hash)
 {
     const struct clLinkProgram_args *args = call->args;
     struct twin **twins = calloc(args->num_input_programs, sizeof(struct twin *)), *linked = NULL;
-    bool any = false;
+    size_t found = 0;
 
     for (size_t i = 0; twins && i < args->num_input_programs; i++) {
         const struct program *part = object_state(KIND_PROGRAM, args->input_programs[i]);
 
         twins[i] = part ? part->twin : NULL;
-        any |= twins[i] != NULL;
+        found += twins[i] != NULL;
     }
-    if (any)
+    /* A linker does not check that a call has its function's parameters. */
+    if (found == args->num_input_programs)
         linked = twin_link(call, twins, hash);
+    else if (found)
+        points_note_off(
+            hash, INSTRUMENTATION_FAILED,
+            "a part of a linked program is a binary, or does not include <" DEVICE_HEADER
+            ">, and so may disagree with the others about FLYREC_PARAM");
     free(twins);
     return linked;
 }

@@ -156,7 +156,7 @@ struct twin *twin_link(const struct call *call, struct twin *const *twins, uint6
     cl_int status = CL_OUT_OF_HOST_MEMORY;
 
     for (size_t i = 0; parts && i < args->num_input_programs; i++)
-        parts[i] = twins[i] ? twins[i]->handle : args->input_programs[i];
+        parts[i] = twins[i]->handle;
     if (parts)
         handle = REAL(call->route, clLinkProgram)(
             args->context, args->num_devices, args->device_list, args->options,

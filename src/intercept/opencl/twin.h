@@ -40,11 +40,11 @@ struct twin_plan {
 /* Stores the formats, too. */
 struct twin_plan twin_plan_for(const struct compilation *compilation, uint64_t hash);
 
-/* Does to a twin what the call, which builds or compiles, will do to `program`. May be NULL. */
+/* Does to a twin what the call, which builds or compiles, does to `program`. May be NULL. */
 struct twin *twin_build(const struct call *call, cl_program program, uint64_t hash,
                         const struct compilation *compilation);
 
-/* The same for a link. `twins` has one, or NULL, for each of its parts. */
+/* The same for a link. `twins` has one for each of its parts. */
 struct twin *twin_link(const struct call *call, struct twin *const *twins, uint64_t hash);
 
 /* These three take NULL. */
