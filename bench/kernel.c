@@ -58,8 +58,10 @@ static double time_launch(cl_command_queue queue, cl_kernel kernel, size_t items
     clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
     clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
     clReleaseEvent(event);
-    if (getenv("PAUSE_US"))
-        usleep((useconds_t)strtoul(getenv("PAUSE_US"), NULL, 10));
+    const char *pause_us = getenv("PAUSE_US");
+
+    if (pause_us)
+        usleep((useconds_t)strtoul(pause_us, NULL, 10));
     return (double)(end - start);
 }
 

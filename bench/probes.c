@@ -3,6 +3,7 @@
 #include "bench.h"
 
 #define ROUNDS 21
+#define CUDA_FOLDER BENCH_FOLDER "/../tests/cuda"
 
 static const char workload[] = BENCH_FOLDER "/workload";
 
@@ -50,10 +51,40 @@ static void measure_call(const char *loop, const char *function)
     putchar('\n');
 }
 
+static double time_cuda(const char *preload)
+{
+    const char *words[] = {"/usr/bin/env",
+                           preload,
+                           "FLYREC_RECORD=0",
+                           "LD_LIBRARY_PATH=" CUDA_FOLDER "/cuda_double",
+                           CUDA_FOLDER "/cuda_loop",
+                           "refused",
+                           "10000000",
+                           NULL};
+
+    return run_words(words, false).numbers[0];
+}
+
+static void measure_cuda_call(void)
+{
+    double bare[ROUNDS], added[ROUNDS];
+
+    if (access(CUDA_FOLDER "/cuda_loop", X_OK) != 0)
+        return;
+    for (int i = 0; i < ROUNDS; i++) {
+        bare[i] = time_cuda("LD_PRELOAD=");
+        added[i] = time_cuda("LD_PRELOAD=" FLYREC_PRELOAD) - bare[i];
+    }
+    printf("idle call        a refused cuLaunchKernel takes %.1f ns on the test double; preloaded, "
+           "%.1f ns more (required 5)\n",
+           median(bare), median(added));
+}
+
 void measure_probes(void)
 {
     measure_unattached();
     measure_call("argument", "clSetKernelArg");
     measure_call("query", "clGetMemObjectInfo");
     measure_call("refused", "a refused clEnqueueNDRangeKernel");
+    measure_cuda_call();
 }

@@ -81,7 +81,7 @@ static void query(int count)
 static void launch_refused(int count)
 {
     for (int i = 0; i < count; i++)
-        clEnqueueNDRangeKernel(queue, NULL, 1, NULL, NULL, NULL, 0, NULL, NULL);
+        clEnqueueNDRangeKernel(queue, kernel, 0, NULL, NULL, NULL, 0, NULL, NULL);
 }
 
 static void enqueue(cl_int i, cl_event *event)

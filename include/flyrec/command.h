@@ -186,6 +186,7 @@ struct flyrec_request {
     uint64_t buffers[FLYREC_REQUEST_BUFFERS];
     char function[48]; /* of the API */
     char kernel[256];  /* empty unless it is a launch; a longer name is cut */
+    uint64_t caller;   /* where that call returns to */
 };
 
 /* What the macros are made of. Programs have all of it compiled in, so it never changes. */
@@ -263,7 +264,7 @@ static inline int flyrec_is_recorded_(struct flyrec_provider *provider)
     FLYREC_COLD_ void flyrec_##provider##_poll_(const void *, uint64_t, const void *, \
                                                 const void *, const struct flyrec_performance *); \
     FLYREC_C_END_ \
-    struct flyrec_provider
+    typedef int flyrec_##provider##_takes_a_semicolon_
 
 #define FLYREC_DEFINE_PROVIDER_(provider, post_name, execute_name, poll_name, ...) \
     FLYREC_SEMAPHORE_ volatile unsigned short provider##_##post_name##_semaphore; \

@@ -181,7 +181,7 @@ typedef ulong flyrec_u64_;
 #if defined(__OPENCL_C_VERSION__) && __OPENCL_C_VERSION__ >= 120
 #define FLYREC_FUNCTION_ static inline __attribute__((__always_inline__, __unused__))
 #else
-#define FLYREC_FUNCTION_ inline __attribute__((__always_inline__, __unused__))
+#define FLYREC_FUNCTION_ __inline__ __attribute__((__always_inline__, __unused__))
 #endif
 #define FLYREC_SHARED_ volatile __global
 #define FLYREC_ATOMIC_ADD(word, amount) atomic_add(word, amount)
@@ -317,6 +317,7 @@ typedef struct {
 } flyrec_none_;
 
 #define FLYREC_NONE_ flyrec_nothing_()
+#define FLYREC_PROMOTED_(value) (1 ? (value) : (value)) /* NOLINT(bugprone-branch-clone) */
 
 FLYREC_FUNCTION_ flyrec_none_ flyrec_nothing_(void)
 {
@@ -336,7 +337,7 @@ FLYREC_FUNCTION_ flyrec_u64_ flyrec_float_bits_(float real_)
 #define FLYREC_VALUE_(value_) flyrec_value_of_(value_)
 #define FLYREC_NAMED_(name) FLYREC_OVERLOAD_ flyrec_value_of_
 #else
-#define FLYREC_VALUE_(value_) _Generic(1 ? (value_) : (value_), flyrec_none_: flyrec_of_none_, \
+#define FLYREC_VALUE_(value_) _Generic(FLYREC_PROMOTED_(value_), flyrec_none_: flyrec_of_none_, \
     int: flyrec_of_long_long_, long: flyrec_of_long_long_, long long: flyrec_of_long_long_, \
     unsigned: flyrec_of_ulong_long_, unsigned long: flyrec_of_ulong_long_, \
     unsigned long long: flyrec_of_ulong_long_, float: flyrec_of_float_, double: flyrec_of_double_, \
@@ -394,7 +395,7 @@ FLYREC_TAKES_(double, double, DOUBLE - (sizeof(double) == 4), sizeof(double) == 
                         FLYREC_VALUE_(b), FLYREC_VALUE_(c), FLYREC_VALUE_(d), FLYREC_VALUE_(e), \
                         FLYREC_VALUE_(f) FLYREC_CONTEXT_ARG_); \
     } while (0)
-#define FLYREC_IS_NONE_(value) (sizeof(1 ? (value) : (value)) == sizeof(flyrec_none_))
+#define FLYREC_IS_NONE_(value) (sizeof(FLYREC_PROMOTED_(value)) == sizeof(flyrec_none_))
 
 #define FLYREC_WANTS_AXIS_(axis) (FLYREC_ITEM_(axis) - FLYREC_SCOPE_AT_(FLYREC_SCOPE_FIRST + axis) \
                                   <= FLYREC_SCOPE_AT_(FLYREC_SCOPE_FURTHER + axis))
@@ -436,7 +437,7 @@ FLYREC_FUNCTION_ void flyrec_put_(flyrec_u32_ kind_, flyrec_u32_ format_, flyrec
     const flyrec_u32_ room_ = kind_ == FLYREC_KIND_CRIT ? slots_ : slots_ - slots_ / 16;
     const flyrec_u32_ run_ = FLYREC_GROUPS_(0) >= 1024 ? 6 : FLYREC_GROUPS_(0) >= 256 ? 4 : 0;
     const flyrec_u32_ shard_ = (shards_ - 1) &
-        (FLYREC_GROUPS_(0) >= shards_ || FLYREC_GROUPS_(1) >= shards_ ||
+        (FLYREC_GROUPS_(0) >= shards_ || FLYREC_GROUPS_(1) >= shards_ || /* NOLINT: constant on some */
          FLYREC_GROUPS_(2) >= shards_
              ? (FLYREC_GROUP_(0) >> run_) + FLYREC_GROUP_(1) + FLYREC_GROUP_(2)
              : FLYREC_ITEM_(0) + FLYREC_ITEM_(1) + FLYREC_ITEM_(2));
@@ -463,6 +464,7 @@ FLYREC_FUNCTION_ void flyrec_put_(flyrec_u32_ kind_, flyrec_u32_ format_, flyrec
     annex_ = all_ + shards_ * (FLYREC_SHARD_WORDS + slots_ * FLYREC_SLOT_WORDS) +
              index_ * FLYREC_ANNEX_WORDS;
     FLYREC_PREFETCH_(slot_ + 8 * FLYREC_SLOT_WORDS);
+    /* NOLINTNEXTLINE: where there is no clock, it is constant and unused */
     now_ = FLYREC_CLOCK_OF_(kind_) != FLYREC_CLOCK_NONE ? (flyrec_u64_)(FLYREC_CLOCK()) : 0;
     FLYREC_STORE_(FLYREC_SLOT_FORMAT, format_);
     FLYREC_STORE_(FLYREC_SLOT_INFO, kind_ | FLYREC_CLOCK_OF_(kind_) << 4 | a_.type_ << 6 |

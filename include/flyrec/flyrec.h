@@ -206,7 +206,8 @@ typedef struct flyrec_region flyrec_region;
 
 /*
  * Lays a region out in `memory`, which is aligned to 8 bytes, and starts a thread that reads it
- * every millisecond. Give the device the same memory afterwards. `image_path` is the ELF file of
+ * every millisecond. Give the device the same memory afterwards, and keep it until the region is
+ * detached, or else through exit(). `image_path` is the ELF file of
  * the device's code: its SHA-256 is recorded, and `flyrec report --elf-file` takes the formats from
  * it. `clock_hz` is the rate of the device's FLYREC_CLOCK(); 0 means nanoseconds.
  *

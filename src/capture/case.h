@@ -59,7 +59,6 @@ struct case_argument {
     char *name, *type;
     enum case_kind kind;
     struct element element;
-    bool writable, guessed;
     struct text value;
     uint64_t bytes;        /* of local memory too; of CASE_SHARED, the whole allocation */
     uint64_t memory;       /* arguments with the same number are parts of the same memory */
@@ -67,7 +66,8 @@ struct case_argument {
     uint64_t address;      /* of that allocation */
     uint64_t pixels[3];    /* the layers of an array count as its last dimension */
     uint32_t constants[3]; /* an image's type, order and channel; a sampler's are below */
-    struct content at[2];  /* before and after */
+    bool writable, guessed;
+    struct content at[2]; /* before and after */
     struct extents written;
     char *variable; /* of CASE_SHARED: its name in the kernel's module, or NULL */
 

@@ -141,7 +141,7 @@ static void find_outlets(struct drain *drain)
 {
     const struct arena *arena = drain->outlets.arena;
     uint64_t made = arena ? outlets_made(arena) : 0;
-    int fd = made != drain->outlets_found
+    int fd = arena && made != drain->outlets_found
                  ? open(arena->path, O_CLOEXEC | (arena->is_shared ? O_RDWR : O_RDONLY))
                  : -1;
     struct stat status;

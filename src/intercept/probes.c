@@ -10,12 +10,21 @@ FLYREC_SEMAPHORE_ volatile unsigned short flyrec_post_semaphore;
 FLYREC_SEMAPHORE_ volatile unsigned short flyrec_execute_semaphore;
 FLYREC_SEMAPHORE_ volatile unsigned short flyrec_poll_semaphore;
 
+unsigned probes_pending;
+
+void probed_drop(struct probed *probed)
+{
+    __atomic_sub_fetch(&probes_pending, 1, __ATOMIC_RELAXED);
+    free(probed);
+}
+
 struct probed *probed_new(struct call *call, enum flyrec_api api)
 {
     struct probed *probed = calloc(1, sizeof *probed);
 
     if (!probed)
         return NULL;
+    __atomic_add_fetch(&probes_pending, 1, __ATOMIC_RELAXED);
     probed->request = (struct flyrec_request){.major = FLYREC_REQUEST_MAJOR,
                                               .minor = FLYREC_REQUEST_MINOR,
                                               .kind = FLYREC_COMMAND_OTHER,
@@ -23,7 +32,8 @@ struct probed *probed_new(struct call *call, enum flyrec_api api)
                                               .elements = FLYREC_ABSENT,
                                               .bytes = FLYREC_ABSENT,
                                               .api = api,
-                                              .buffer_count = FLYREC_ABSENT_32};
+                                              .buffer_count = FLYREC_ABSENT_32,
+                                              .caller = (uintptr_t)call->caller};
     strncat(probed->request.function, call->function->name, sizeof probed->request.function - 1);
     if (!call->start)
         call->start = clock_now();
@@ -48,7 +58,7 @@ static void add_side(struct probed *probed, const struct side *side)
 
 void probed_describe_transfer(struct probed *probed, const struct transfer *transfer)
 {
-    probed->request.kind = kind_of_transfer(transfer->direction);
+    probed->request.kind = (uint16_t)kind_of_transfer(transfer->direction);
     probed->request.elements = probed->request.bytes =
         bytes_of_transfer(transfer->direction, transfer->bytes);
     probed->request.buffer_count = 0;
@@ -94,5 +104,5 @@ __attribute__((noinline)) void probed_end(struct probed *probed, const struct co
     } else {
         FLYREC_PROBE_END_(flyrec, poll);
     }
-    free(probed);
+    probed_drop(probed);
 }

@@ -22,6 +22,16 @@ static ALWAYS_INLINE bool probes_are_attached(void)
     return UNLIKELY(flyrec_post_semaphore | flyrec_execute_semaphore | flyrec_poll_semaphore);
 }
 
+extern unsigned probes_pending; /* commands that have a `struct probed` */
+
+/* Those that a tool has left behind must be seen to end, or they would fire into the next one. */
+static ALWAYS_INLINE bool probes_are_busy(void)
+{
+    /* Relaxed, like the changes: only the count matters. */
+    return UNLIKELY(probes_are_attached() |
+                    (__atomic_load_n(&probes_pending, __ATOMIC_RELAXED) != 0));
+}
+
 struct probed {
     struct flyrec_request request;
     uint64_t frequency;
@@ -42,6 +52,9 @@ void probed_describe_transfer(struct probed *probed, const struct transfer *tran
 
 /* NULL is no buffer. */
 void probed_add_buffer(struct probed *probed, const void *handle);
+
+/* For a command that the runtime has refused. */
+void probed_drop(struct probed *probed);
 
 /* Fires `post`, unless the command is synchronous. */
 void probed_accept(struct probed *probed, uint64_t id, bool is_synchronous);

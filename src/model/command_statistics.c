@@ -49,6 +49,8 @@ static void add(struct command_statistics *statistics, const struct sample *samp
     row->unfinished += sample->is_unfinished;
     row->split_and_copied +=
         has_counted(sample, MEASURE_SPLIT) && has_counted(sample, MEASURE_COPY);
+    row->copied_uncut += has_counted(sample, MEASURE_COPY) && !has_counted(sample, MEASURE_SPLIT) &&
+                         !has_counted(sample, MEASURE_CROSS);
     for (size_t i = 0; i < MEASURE_COUNT; i++) {
         if (sample->measures[i] != FLYREC_ABSENT) {
             row->totals[i].sum += sample->measures[i];

@@ -33,7 +33,7 @@ struct command_row {
         uint64_t sum;
         uint64_t count; /* of the commands that had it measured */
     } totals[MEASURE_COUNT];
-    uint64_t split_and_copied; /* commands */
+    uint64_t split_and_copied, copied_uncut; /* commands */
     struct distribution latency_ns;
     uint64_t latency_buckets[LATENCY_BUCKETS];
 };

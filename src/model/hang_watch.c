@@ -96,6 +96,15 @@ static bool would_have_been_seen(const struct hang_watch *watch, uint32_t proces
     return (uintptr_t)map_get(&watch->processes, process) > after;
 }
 
+/* In a queue without order, the others overtake it. */
+static bool stands_aside(const struct hang_watch *watch, const struct operation *operation)
+{
+    const struct event *command = operation->command;
+
+    return (operation->flags & COMMAND_OUT_OF_ORDER) && is_waiting(watch, command) &&
+           !(event_is(command, &command_schema) && number_in(command, "kind") == COMMAND_BARRIER);
+}
+
 static void find_heads(struct hang_watch *watch)
 {
     map_for_each (slot, &watch->heads)
@@ -103,7 +112,8 @@ static void find_heads(struct hang_watch *watch)
     map_for_each (slot, &watch->joiner.commands) {
         const struct operation *operation = slot->value;
 
-        if (!operation_awaits_end(operation) || watch->joiner.last_loss > operation->parts->index)
+        if (!operation_awaits_end(operation) || watch->joiner.last_loss > operation->parts->index ||
+            stands_aside(watch, operation))
             continue;
 
         struct head *head = map_get(&watch->heads, queue_key(operation));

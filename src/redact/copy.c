@@ -76,13 +76,13 @@ static size_t size_with(size_t fixed, const struct span *spans, size_t count)
 }
 
 static void fill(uint8_t *payload, const struct format *format, const void *fixed,
-                 const struct span *spans)
+                 const struct span *spans, size_t count)
 {
     size_t offset = format->min_size;
 
-    memset(payload, 0, size_with(offset, spans, format->span_count));
+    memset(payload, 0, size_with(offset, spans, count));
     memcpy(payload, fixed, offset);
-    for (size_t i = 0; i < format->span_count; offset += spans[i++].size) {
+    for (size_t i = 0; i < count; offset += spans[i++].size) {
         memcpy(payload + format->span_offsets[i],
                &(uint32_t){(uint32_t)(spans[i].size << 16 | offset)}, sizeof(uint32_t));
         if (spans[i].size)
@@ -105,7 +105,7 @@ static void add_fragments(struct copy *copy, struct stream *stream, const struct
                              min_u64(whole.size - *at, FRAGMENT_BYTES)};
 
         fill(reserve(copy, stream, event, *lost, size_with(copy->fragment->min_size, &piece, 1)),
-             copy->fragment, &fixed, &piece);
+             copy->fragment, &fixed, &piece, 1);
     }
 }
 
@@ -126,7 +126,7 @@ static void add_event(struct copy *copy, struct stream *stream, const struct eve
         spans[largest].size = 0;
     }
     fill(reserve(copy, stream, event, lost, size_with(format->min_size, spans, format->span_count)),
-         format, copy->redactor.fixed.data, spans);
+         format, copy->redactor.fixed.data, spans, format->span_count);
     stream->trailer.first_event++;
     if (event->owner.tid > 0)
         map_set(&copy->tasks, (uint32_t)event->owner.tid, copy);
@@ -149,7 +149,8 @@ static void take(struct copy *copy, const struct event *event)
     if (!event_is(event, &fragment_schema)) {
         add_event(copy, stream, event, stream->lost_in_fragments);
         stream->lost_in_fragments = 0;
-    } else if (event->format->min_size == sizeof(struct common_fields) +
+    } else if (event->format->span_count == 1 &&
+               event->format->min_size == sizeof(struct common_fields) +
                                               offsetof(struct fragment_event, end_of_fixed) +
                                               sizeof(uint32_t)) {
         copy->fragment = event->format;

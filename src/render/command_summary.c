@@ -41,7 +41,7 @@ static const struct remedy {
      "put the data on larger pages"},
     {MEASURE_SPLIT, "commands that were split and needed a copy",
      "use shorter vectors, so that none is split"},
-    {MEASURE_COPY, "commands that went through an intermediate buffer without being split",
+    {MEASURE_COPY, "commands that went through an intermediate buffer without being cut",
      "align their data"},
     {MEASURE_UNZIP, "commands that were decompressed into an intermediate buffer",
      "use a format that the device reads itself"},
@@ -51,14 +51,12 @@ static const struct remedy {
      "use a form of them that the device supports"},
 };
 
-/* A split alone costs little. */
+/* A split alone costs little, and a copy may be the result of any cut. */
 static uint64_t evidence_in(const struct command_row *row, const struct remedy *remedy)
 {
-    uint64_t sum = row->totals[remedy->measure].sum;
-
     return remedy->measure == MEASURE_SPLIT  ? row->split_and_copied
-           : remedy->measure == MEASURE_COPY ? sum - min_u64(row->split_and_copied, sum)
-                                             : sum;
+           : remedy->measure == MEASURE_COPY ? row->copied_uncut
+                                             : row->totals[remedy->measure].sum;
 }
 
 static uint64_t evidence_for(struct rows rows, const struct remedy *remedy)

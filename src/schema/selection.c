@@ -109,8 +109,10 @@ struct call_selection selection_to_record(const struct settings *settings, const
 {
     struct call_selection selection = selection_of_call(settings, function);
 
-    selection.succeeded |= settings->hang_ns && (function_class_of(function) &
-                                                 (CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER));
+    selection.succeeded |=
+        settings->hang_ns &&
+        ((function_class_of(function) & (CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER)) ||
+         has_any(function, "Enqueue"));
     return selection;
 }
 

@@ -33,14 +33,14 @@ static void name_event(name_room name, const struct point *point)
         [POINT_BEGIN] = {"span", "_begin"},
         [POINT_END] = {"span", "_end"},
     };
-    const char *suffix = rules[point->kind].suffix;
+    const char *suffix = rules[point->kind].suffix, *fallback = rules[point->kind].fallback;
     size_t length = suffix ? min_u64(point_name_length(point->format), MAX_NAME) : 0;
     char *next = name;
 
     if (point->kind >= POINT_DEVICE)
         next = stpcpy(next, device_kind_name(point->kind - POINT_DEVICE));
     else if (!length)
-        next = stpcpy(next, rules[point->kind].fallback);
+        next = stpcpy(next, fallback ? fallback : "log");
     else if (isdigit((unsigned char)point->format[0]))
         *next++ = '_';
     for (size_t i = 0; i < length; i++)

@@ -317,6 +317,12 @@ def test_a_launch_that_waits_for_the_program_is_no_hang():
     assert "--delay" in record("--hang", 1, "--delay", 1, POINTED, status=2).stderr
 
 
+def test_a_hang_beside_a_launch_that_waits():
+    kernel("while (((volatile global int *)x)[15] == 0);")
+    assert "2@k has not ended" in record("--hang", "500ms", POINTED, "overtakes",
+                                         status=-signal.SIGTERM).stderr
+
+
 def test_a_long_queue_is_no_hang():
     kernel("for (int n = 0; n < 3000000; n++) atomic_inc(x);")
     record(POINTED, "plain", env={"ITEMS": "1"})

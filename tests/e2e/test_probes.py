@@ -121,6 +121,17 @@ def test_bpftrace_comes_late_to_cuda_and_survives_a_reset(double):
             process.step(line)
 
 
+def test_what_one_tool_has_left_does_not_reach_the_next(double):
+    with running(*IDLE, CUDA / "cuda_probed", "rounds") as process:
+        with counting(process.pid):
+            process.step()
+            process.step("launch")
+        process.step()
+        with counting(process.pid) as tool:
+            process.step()
+        assert table_of(tool.output)["launch saxpy"]["count"] == 1
+
+
 def test_scripts_for_latency_and_slow_commands():
     with running(*IDLE, program("probed"), "rounds") as process:
         def script(name, *words):
@@ -217,5 +228,10 @@ def test_gdb_reads_the_probes_of_cuda(double):
 
 
 @pytest.mark.parametrize("name, scenario", [("transfers", "linear"), ("transfers", "rectangles")])
-def test_a_program_cannot_tell_that_it_is_idly_preloaded(runtime, name, scenario):
-    assert run(*IDLE, program(name), scenario).stdout == run(program(name), scenario).stdout
+def test_a_program_cannot_tell(runtime, name, scenario):
+    untraced = run(program(name), scenario).stdout
+    assert run(*IDLE, program(name), scenario).stdout == untraced
+    stops = under_gdb(f"set exec-wrapper {' '.join(IDLE)}\nbreak -probe-stap flyrec:post\n"
+                      f'commands\nsilent\nprintf "= post\\n"\ncontinue\nend\nrun {scenario} >output\n',
+                      program(name))
+    assert stops and open("output").read() == untraced

@@ -43,7 +43,7 @@ def test_the_structs_are_laid_out_as_documented():
                                       strict=True):
                 checks.append(f"offsetof({name}, {member}) == {offset} && "
                               f"sizeof((({name} *)0)->{member}) == {width}")
-    assert len(checks) == 3 + 3 + 15 + 14
+    assert len(checks) == 3 + 3 + 15 + 15
     run("gcc", "-fsyntax-only", "-I", SOURCE / "include", "-xc", "-",
         input="#include <flyrec/command.h>\n" + "".join(
             f'_Static_assert({check}, "{check}");\n' for check in checks))
@@ -102,10 +102,11 @@ def test_the_remedies_work():
     def advice(*options):
         record(QUERY, *options)
         assert all(row["cycles"] is None for row in stat("--commands")["commands"])
-        return re.findall(r"^    .*(larger pages|shorter vectors)",
+        return re.findall(r"^    .*(larger pages|shorter vectors|align)",
                           flyrec("stat", "--commands").stdout, re.M)
 
     assert advice() == ["larger pages", "shorter vectors"]
+    assert advice("--vector", 32768) == ["larger pages"]
     assert advice("--page-size", 4 << 20) == ["shorter vectors"]
     assert advice("--page-size", 4 << 20, "--vector", 32768) == []
 

@@ -185,6 +185,19 @@ static void linked(void)
     run_program(program);
 }
 
+/* On a queue without order, one launch waits for good, and the next overtakes it. */
+static void overtakes(void)
+{
+    set_up();
+    queue = clCreateCommandQueue(context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+
+    cl_program program = built(from_source("k.cl"));
+
+    enqueue(queue, kernel_of(program), clCreateUserEvent(context, NULL));
+    enqueue(queue, kernel_of(program), NULL);
+    CHECK(clFinish(queue));
+}
+
 /* The second time with -DSECOND. The kernel's second parameter is 7. */
 static void rebuilt(void)
 {
@@ -264,9 +277,7 @@ static void tidy(void)
 }
 
 const struct scenario scenarios[] = {
-    {"plain", plain},   {"steady", steady},
-    {"asks", asks},     {"cached", cached},
-    {"linked", linked}, {"rebuilt", rebuilt},
-    {"gated", gated},   {"threads", threads},
-    {"tidy", tidy},     {NULL},
+    {"plain", plain},   {"steady", steady},       {"asks", asks},   {"cached", cached},
+    {"linked", linked}, {"rebuilt", rebuilt},     {"gated", gated}, {"threads", threads},
+    {"tidy", tidy},     {"overtakes", overtakes}, {NULL},
 };

@@ -5,8 +5,16 @@
 #include <errno.h>
 #include <stdio.h>
 
+#ifdef __cplusplus
+namespace codec
+{
+#endif
 FLYREC_DECLARE_PROVIDER(zip, );
 FLYREC_DEFINE_PROVIDER(zip, , "deflate", "<in\033flate>");
+#ifdef __cplusplus
+}
+using namespace codec;
+#endif
 
 static struct flyrec_performance events = FLYREC_PERFORMANCE_INIT;
 static int built;

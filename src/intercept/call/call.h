@@ -21,9 +21,9 @@ enum duty {
 struct function_state {
     bool ready;
     uint8_t duty;
-    bool is_gated;                                         /* by the window, or by --device */
-    bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */
+    bool is_gated; /* by the window, or by --device */
     struct call_selection selection;
+    bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */
     struct event_type entry, exit;
     const struct parameter_description *first_of[PARAMETER_KINDS];
     const struct parameter_description *queue; /* the first that it is given */

@@ -6,8 +6,6 @@
 #include "intercept/cuda/probing.h"
 #include "intercept/sites.h"
 
-#include <stdlib.h>
-
 #define SWEEP_EVERY_NS (NS_PER_MS / 2)
 
 CUstream stream_given(const struct call *call)
@@ -111,7 +109,7 @@ void stream_command_begin(struct stream_command *command, struct call *call, CUs
 void stream_command_record(const struct stream_command *command, enum command_kind kind)
 {
     if (command->probed && kind != COMMAND_OTHER)
-        command->probed->request.kind = kind_of_command(kind);
+        command->probed->request.kind = (uint16_t)kind_of_command(kind);
     if (command->call->recorded)
         record_event(&command_schema, command->call->start,
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
@@ -194,7 +192,7 @@ static void end_command(struct stream_command *command)
 static void announce(struct stream_command *command, bool succeeded)
 {
     if (!succeeded) {
-        free(command->probed);
+        probed_drop(command->probed);
         return;
     }
     probed_accept(command->probed, command->id, command->flags & COMMAND_BLOCKING);

@@ -29,18 +29,19 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
                                                cuda_probing_duty_of});
 }
 
+static ALWAYS_INLINE void *real_function(enum cuda_index index, unsigned route)
+{
+    /* Relaxed: see wrap() and cuda_route_link(). */
+    return __atomic_load_n(&cuda_real[index][route], __ATOMIC_RELAXED);
+}
+
 static ALWAYS_INLINE CUresult wrapped(enum cuda_index index, unsigned route, void *args,
                                       const void *caller)
 {
-    /* Relaxed: see wrap() and cuda_route_link(). */
-    void *real = __atomic_load_n(&cuda_real[index][route], __ATOMIC_RELAXED);
     struct call call;
-
-    if (call_is_idle(&states[index]) && real)
-        return (CUresult)cuda_functions[index].invoke(real, args);
     call_init(&call, &cuda_functions[index], &states[index], args, caller);
     call.per_thread = route % 2;
-    call.real = real;
+    call.real = real_function(index, route);
     if (UNLIKELY(!call_is_usual(&call)) && !prepare(&call, index, route))
         return (CUresult)call.result;
     return (CUresult)call_trace(&cuda_functions[index], &call, false);
@@ -82,6 +83,10 @@ void cuda_enter(struct call *call)
 #define WRAPPER(symbol, route, ...) \
     static CUresult symbol##_##route(FOR_EACH(DECLARE, COMMA, symbol, __VA_ARGS__)) \
     { \
+        symbol##_real *real = \
+            call_is_idle(&states[CU_##symbol]) ? real_function(CU_##symbol, route) : NULL; \
+        if (real) \
+            return real(FOR_EACH(PASS, COMMA, symbol, __VA_ARGS__)); \
         return symbol##_wrapped(route, __builtin_return_address(0), \
             &(struct symbol##_args){FOR_EACH(INITIALISE, COMMA, symbol, __VA_ARGS__)}); \
     }

@@ -48,7 +48,7 @@ bool call_prepare(struct call *call, unsigned route)
     if (call_admit(call, (struct api_names){OPENCL_SYSTEM, "status", is_for_wanted_device,
                                             probing_duty_of}))
         return true;
-    if (call->state->duty == DUTY_NOTES)
+    if (duty_in(call->state) == DUTY_NOTES)
         probing_note(call->function, call->args, call->result);
     return false;
 }

@@ -132,7 +132,7 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
 void command_record(const struct command *command, enum command_kind kind)
 {
     if (command->probed && kind != COMMAND_OTHER)
-        command->probed->request.kind = kind_of_command(kind);
+        command->probed->request.kind = (uint16_t)kind_of_command(kind);
     if (command->call->recorded)
         record_event(&command_schema, command->call->start,
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
@@ -261,15 +261,25 @@ static __attribute__((noinline)) cl_event forward_substitute(const struct comman
     return event;
 }
 
+/* For a queue that flyrec does not know. A list of its own keeps it from holding up others. */
+static struct watch_list *watches_of_handle(cl_command_queue handle)
+{
+    static struct table lists;
+    static struct watch_list without_memory;
+    struct watch_list *list = table_find(&lists, (uintptr_t)handle);
+
+    list = list ? list : table_add(&lists, (uintptr_t)handle, calloc(1, sizeof *list));
+    return list ? list : &without_memory;
+}
+
 static void watch_command(const struct command *command, cl_event event)
 {
-    static struct watch_list of_unknown_queues;
     struct queue *queue = command->queue;
     struct device_clock *clock = queue && queue->device ? &queue->device->clock
                                  : command->probed      ? &command->probed->clock
                                                         : NULL;
 
-    watch_start(queue ? &queue->watches : &of_unknown_queues,
+    watch_start(queue ? &queue->watches : watches_of_handle(command->handle),
                 &(struct watch_subject){.route = command->call->route,
                                         .event = event,
                                         .command = command->id,
@@ -284,7 +294,7 @@ static void watch_command(const struct command *command, cl_event event)
 static void announce(const struct command *command, bool is_watched)
 {
     if (command->call->status != CL_SUCCESS) {
-        free(command->probed);
+        probed_drop(command->probed);
         return;
     }
     probed_accept(command->probed, command->id, command->flags & COMMAND_BLOCKING);

@@ -103,6 +103,9 @@ void on_set_user_event(struct call *call)
         current_gate += --unset_user_events == 0;
         session_unlock();
     }
+    /* Some runtimes call back for none of the commands that this has cancelled. */
+    if (args->execution_status < 0)
+        watch_catch_up();
 }
 
 /*

@@ -110,6 +110,14 @@ void probing_describe_transfer(struct probed *probed, const struct route *route,
         transfer->bytes *= max_u64(ask_for_pixel_bytes(route, &transfer->source),
                                    ask_for_pixel_bytes(route, &transfer->target));
     probed_describe_transfer(probed, transfer);
+    if (probed->request.buffer_count)
+        return;
+    /* Shared memory that flyrec does not know: in a copy, either side may be the host's. */
+    if (transfer->direction == DIRECTION_COPY)
+        probed->request.buffer_count = FLYREC_ABSENT_32;
+    else
+        probed_add_buffer(probed, transfer->source.address ? transfer->source.address
+                                                           : transfer->target.address);
 }
 
 enum duty probing_duty_of(const struct function *function)

@@ -241,7 +241,7 @@ static bool has_callback(const struct call *call)
 }
 
 static void add_twin(const struct call *call, cl_program handle, struct program *program,
-                       const char *options)
+                     const char *options)
 {
     struct compilation compilation = recipe_compilation(call, handle, options);
 

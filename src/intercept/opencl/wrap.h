@@ -18,29 +18,19 @@ static ALWAYS_INLINE void *real_function(unsigned route, enum function_index ind
     return routes[route].real[index];
 }
 
-static ALWAYS_INLINE uintptr_t call_idly(enum function_index index, void *real, const void *args)
+/* The real function, if the wrapper has nothing to do but to call it; otherwise NULL. */
+static ALWAYS_INLINE void *real_if_idle(unsigned route, enum function_index index)
 {
-    const struct function *function = &functions[index];
-    uintptr_t result = function->invoke(real, args);
-
-    if (index == FN_clSetKernelArg && LIKELY((cl_int)result == CL_SUCCESS))
-        probing_note_argument(args);
-    else if (function_states[index].duty == DUTY_NOTES)
-        probing_note(function, args, result);
-    return result;
+    return call_is_idle(&function_states[index]) ? real_function(route, index) : NULL;
 }
 
 static ALWAYS_INLINE uintptr_t call_wrapped_inline(enum function_index index, unsigned route,
                                                    void *args, const void *caller)
 {
-    void *real = real_function(route, index);
     struct call call;
-
-    if (call_is_idle(&function_states[index]) && real)
-        return call_idly(index, real, args);
     call_init(&call, &functions[index], &function_states[index], args, caller);
     call.route = &routes[route];
-    call.real = real;
+    call.real = real_function(route, index);
     if (UNLIKELY(!call_is_usual(&call)) && !call_prepare(&call, route))
         return call.result;
     return call_trace(&functions[index], &call, route == ROUTE_LAYER);

@@ -7,16 +7,34 @@ static uintptr_t launch_wrapped(unsigned route, void *args, const void *caller)
 {
     return call_wrapped_inline(FN_clEnqueueNDRangeKernel, route, args, caller);
 }
-static uintptr_t set_argument_wrapped(unsigned route, void *args, const void *caller)
+static __attribute__((noinline)) uintptr_t set_argument_wrapped(unsigned route, void *args,
+                                                                const void *caller)
 {
     return call_wrapped_inline(FN_clSetKernelArg, route, args, caller);
+}
+
+static ALWAYS_INLINE uintptr_t set_argument(unsigned route, struct clSetKernelArg_args *args,
+                                            const void *caller)
+{
+    clSetKernelArg_real *real = duty_in(&function_states[FN_clSetKernelArg]) == DUTY_NOTES
+                                    ? real_function(route, FN_clSetKernelArg)
+                                    : NULL;
+
+    if (!real)
+        return set_argument_wrapped(route, args, caller);
+
+    cl_int status = real(args->kernel, args->arg_index, args->arg_size, args->arg_value);
+
+    if (LIKELY(status == CL_SUCCESS))
+        probing_note_argument(args);
+    return (uintptr_t)status;
 }
 
 static ALWAYS_INLINE uintptr_t wrapped(enum function_index index, unsigned route, void *args,
                                        const void *caller)
 {
     if (index == FN_clSetKernelArg)
-        return set_argument_wrapped(route, args, caller);
+        return set_argument(route, args, caller);
     if (index == FN_clEnqueueNDRangeKernel)
         return launch_wrapped(route, args, caller);
     return call_wrapped(index, route, args, caller);
@@ -68,9 +86,10 @@ void call_enter(struct call *call)
 #define WRAPPER(wrapper, route, name, result, ...) \
     RESULT_TYPE(result) wrapper(FOR_EACH(DECLARE, COMMA, name, __VA_ARGS__)) \
     { \
-        if (route == ROUTE_LAYER && call_passes_layer()) { \
-            IF_NOTHING(result, , return) \
-                REAL(&routes[ROUTE_LAYER], name)(FOR_EACH(PASS, COMMA, name, __VA_ARGS__)); \
+        name##_real *real = route == ROUTE_LAYER && call_passes_layer() \
+            ? routes[ROUTE_LAYER].real[FN_##name] : real_if_idle(route, FN_##name); \
+        if (real) { \
+            IF_NOTHING(result, , return) real(FOR_EACH(PASS, COMMA, name, __VA_ARGS__)); \
             IF_NOTHING(result, return;, ) \
         } \
         struct name##_args packed = {FOR_EACH(INITIALISE, COMMA, name, __VA_ARGS__)}; \

@@ -41,6 +41,12 @@ static void launch_with_events(void)
     }
 }
 
+static void launch_nothing(void)
+{
+    for (int i = 0; i < LAUNCHES_PER_WAIT; i++)
+        cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+}
+
 static void read_clock(void)
 {
     for (int i = 0; i < LAUNCHES_PER_WAIT; i++)
@@ -73,10 +79,15 @@ static void timed(void)
     measure(launch_with_events);
 }
 
+static void refused(void)
+{
+    measure(launch_nothing);
+}
+
 static void clocked(void)
 {
     measure(read_clock);
 }
 
 const struct scenario scenarios[] = {
-    {"plain", plain}, {"timed", timed}, {"clock", clocked}, {NULL}};
+    {"plain", plain}, {"timed", timed}, {"refused", refused}, {"clock", clocked}, {NULL}};

@@ -44,7 +44,10 @@ static void rounds(void)
             CHECK(cuDevicePrimaryCtxReset(0));
             set_up();
         }
-        one_round();
+        if (line[0] == 'l')
+            saxpy(1, NULL);
+        else
+            one_round();
         puts("done");
     }
 }
