@@ -232,6 +232,6 @@ def test_a_program_cannot_tell(runtime, name, scenario):
     untraced = run(program(name), scenario).stdout
     assert run(*IDLE, program(name), scenario).stdout == untraced
     stops = under_gdb(f"set exec-wrapper {' '.join(IDLE)}\nbreak -probe-stap flyrec:post\n"
-                      f'commands\nsilent\nprintf "= post\\n"\ncontinue\nend\nrun {scenario} >output\n',
-                      program(name))
+                      f'commands\nsilent\nprintf "= post\\n"\ncontinue\nend\n'
+                      f"run {scenario} >output\n", program(name))
     assert stops and open("output").read() == untraced
