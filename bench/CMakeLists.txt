@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(bench bench.c capture.c cuda.c device.c opencl.c recorder.c run.c)
+add_executable(bench bench.c capture.c cuda.c device.c opencl.c recorder.c run.c tracedat.c)
 target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
                            BENCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
                            BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")
@@ -16,6 +16,11 @@ target_link_libraries(kernel PRIVATE ${OPENCL_LIBRARY})
 
 add_executable(points points.c)
 target_link_libraries(points PRIVATE flyrec-library Threads::Threads)
+
+add_executable(dat_maker dat_maker.c)
+target_link_libraries(dat_maker PRIVATE flyrec-tracedat)
+add_executable(dat_repeater dat_repeater.c)
+target_link_libraries(dat_repeater PRIVATE flyrec-core)
 
 if(FLYREC_BENCH_LTTNG)
   add_executable(lttng_points points.c)

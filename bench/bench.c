@@ -21,6 +21,8 @@ static const struct part {
     {"capture", measure_capture},
     {"cuda", measure_cuda},
     {"device", measure_device},
+    {"report", measure_report},
+    {"tracedat", measure_tracedat},
     {NULL},
 };
 
@@ -32,7 +34,8 @@ int main(int argc, char **argv)
         chosen++;
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
         fputs("usage: bench "
-              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device]\n",
+              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|report|"
+              "tracedat]\n",
               stderr);
         return 2;
     }

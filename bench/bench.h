@@ -42,3 +42,6 @@ void measure_device(void);
 
 void measure_event(void);
 void measure_stream(void);
+
+void measure_report(void);
+void measure_tracedat(void);

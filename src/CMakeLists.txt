@@ -4,6 +4,9 @@ list_opencl_names("${OPENCL_INCLUDE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wconversion> -Wno-sign-conversion)
 include_directories(. ../include "${CMAKE_CURRENT_BINARY_DIR}" SYSTEM "${OPENCL_INCLUDE_DIR}")
 
+find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
+find_library(ZLIB_LIBRARY z REQUIRED)
+
 function(sources_in variable)
   list(TRANSFORM ARGN APPEND "/*.[cS]" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${patterns})
@@ -14,7 +17,8 @@ endfunction()
 sources_in(shared base ring region arena schema)
 sources_in(recorder recorder)
 sources_in(intercept intercept image source)
-sources_in(outside util config tracedat collect model render capture replay redact doctor)
+sources_in(files util tracedat)
+sources_in(outside config collect model render capture replay redact doctor import combine)
 sources_in(cli cli)
 
 # A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.
@@ -37,11 +41,22 @@ target_link_libraries(flyrec-preload PRIVATE flyrec-library supc++ ${CMAKE_DL_LI
 set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "$ORIGIN;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
+# Reading and writing trace.dat, for the command and as a library.
+set(file_libraries ${ZSTD_LIBRARY} ${ZLIB_LIBRARY} ${TRACEEVENT_LIBRARY})
+add_library(flyrec-files OBJECT ${shared} ${files})
+target_compile_options(flyrec-files PRIVATE -ffunction-sections -fdata-sections)
+add_library(flyrec-tracedat SHARED $<TARGET_OBJECTS:flyrec-files>)
+set_target_properties(flyrec-tracedat PROPERTIES SOVERSION 1)
+target_include_directories(flyrec-tracedat PUBLIC ../include)
+target_link_libraries(flyrec-tracedat PRIVATE ${file_libraries} Threads::Threads m)
+target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections
+                    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tracedat/exports.map")
+
 # All that can run outside a traced program, for the command and for the unit tests.
 list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|cuda/|call/|hook)")
-add_library(flyrec-core STATIC ${shared} ${recorder} ${intercept} ${outside})
+add_library(flyrec-core STATIC ${recorder} ${intercept} ${outside} $<TARGET_OBJECTS:flyrec-files>)
 target_include_directories(flyrec-core PUBLIC . ../include)
-target_link_libraries(flyrec-core PUBLIC ${ZSTD_LIBRARY} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
+target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
                       ${DW_LIBRARY} supc++ Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE preludes replay/prelude.h)
@@ -65,14 +80,19 @@ if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   # The work on each event crosses several small files.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
-  set_target_properties(flyrec-library flyrec-preload flyrec-core flyrec
+  set_target_properties(flyrec-library flyrec-preload flyrec-files flyrec-tracedat flyrec-core flyrec
                         PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
 elseif(FLYREC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_compile_options(flyrec-core PUBLIC ${sanitizers})
-  target_link_options(flyrec-core PUBLIC ${sanitizers})
+  foreach(name flyrec-files flyrec-tracedat flyrec-core)
+    target_compile_options(${name} PUBLIC ${sanitizers})
+    target_link_options(${name} PUBLIC ${sanitizers})
+  endforeach()
   # They are loaded into programs that have no sanitizer runtime.
   foreach(name flyrec-library flyrec-preload)
     target_compile_options(${name} PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)
   endforeach()
 endif()
+
+# They need no OpenCL, as the other examples do.
+add_subdirectory(../examples/tracedat ../examples/tracedat)

@@ -26,6 +26,8 @@ enum command_bit {
     FOR_LEAKS = 1 << 13,
     FOR_DOCTOR = 1 << 14,
     FOR_REDACT = 1 << 15,
+    FOR_IMPORT = 1 << 16,
+    FOR_MERGE = 1 << 17,
 };
 
 #define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
@@ -41,6 +43,12 @@ struct request {
     const char *dataset, *last, *max_size;
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
+    const char *from, *to, *pids, *cpus;
+    const char *encoding, *decimal, *time_unit, *date_order, *trace_clock;
+    const char **offsets; /* each that was given */
+    size_t offset_count;
+    char *pid_list, *cpu_list;
+    bool walks_layout, checks, uncompressed;
     struct message_selection messages;
     bool json, summary, names_only, times, source, quiet, no_pager, nan_only, strict, follow,
         export, remove, commands, histogram, help, version;
@@ -61,7 +69,8 @@ struct command {
 
 extern const struct command trace_command, record_command, report_command, stat_command,
     info_command, list_command, level_command, snapshot_command, recover_command, env_command,
-    capture_command, replay_command, diff_command, leaks_command, doctor_command, redact_command;
+    capture_command, replay_command, diff_command, leaks_command, doctor_command, redact_command,
+    import_command, merge_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -128,6 +128,17 @@ void diagnose_recording(const struct catalog *catalog, const struct settings *se
             "--show-const");
 }
 
+bool diagnose_mixture(const char *path, const struct filter *filter)
+{
+    const char *events = filter->settings->text[SETTING_EVENTS];
+
+    if (!filter->catalog->events)
+        say("%s has no events", path);
+    else if (events && !filter->calls_passed && !filter->messages_passed)
+        say("no event in the trace matches -e '%s'; flyrec stat lists those that occur", events);
+    return diagnose_selection(filter->catalog, filter->settings, filter->launches_passed);
+}
+
 static const char *name_channels(struct text *names, const struct text *facts)
 {
     struct history history;

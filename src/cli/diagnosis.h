@@ -19,6 +19,9 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
 void diagnose_recording(const struct catalog *catalog, const struct settings *settings,
                         uint64_t calls);
 
+/* For a trace that is not one run's recording. Returns what diagnose_selection() does. */
+bool diagnose_mixture(const char *path, const struct filter *filter);
+
 /* For a program that opened channels, and has not one event in them. */
 void diagnose_silence(const struct catalog *catalog, const struct text *facts);
 

@@ -24,6 +24,8 @@ const struct command *const commands[] = {
     &snapshot_command,
     &recover_command,
     &env_command,
+    &import_command,
+    &merge_command,
     &redact_command,
     &doctor_command,
     NULL,

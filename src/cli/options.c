@@ -20,6 +20,8 @@
 #define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
 #define STARTS (FOR_TRACE | FOR_RECORD)
 #define DECODES (FOR_TRACE | FOR_REPORT | FOR_STAT)
+#define CUTS (FOR_REPORT | FOR_STAT)
+#define COMPOSES (FOR_IMPORT | FOR_MERGE)
 #define EVERY (~0u)
 
 enum target {
@@ -50,6 +52,7 @@ static const struct option_row rows[] = {
     {"output", 'o', "DIR", NULL, FOR_CAPTURE, STRING(output),
      "the folder; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
     {"output", 'o', "OUT", NULL, FOR_REDACT, STRING(output), "write the copy to OUT"},
+    {"output", 'o', "OUT", NULL, COMPOSES, STRING(output), "write the trace to OUT; an older one becomes OUT.old"},
     {"output-file", 0, "FILE", NULL, STARTS, STRING(output_file), "write a trace to FILE, as record -o does"},
     {"log-file", 0, "FILE", NULL, STARTS | FOR_REDACT, STRING(log_file), "write the text of flyrec report to FILE as well"},
     {"config-file", 0, "FILE", NULL, STARTS, STRING(config_file), "JSON with size caps, and threads' priorities and cores"},
@@ -79,6 +82,19 @@ static const struct option_row rows[] = {
     {"emit", 0, "DIR", NULL, FOR_REPLAY, STRING(emit),
      "do not run, but write each case as a C program with .npy files"},
     {"layout", 0, "c|gputrace", NULL, FOR_REPLAY, STRING(layout), "with --emit, gputrace writes kernel_test_data instead"},
+    {"layout", 0, NULL, NULL, FOR_INFO, FLAG(walks_layout), "list its sections, pages and records, with their offsets"},
+    {"check", 0, NULL, NULL, FOR_INFO, FLAG(checks), "name the first thing that is wrong with it"},
+    {"offset", 0, "[FILE=]TIME", NULL, FOR_MERGE, STRING(offsets),
+     "add TIME to FILE's times to get the first file's: -1.5s, 20us"},
+    {"encoding", 0, "NAME", NULL, FOR_IMPORT, STRING(encoding), "of a file without a byte-order mark (UTF-8): CP1252..."},
+    {"decimal", 0, "point|comma", NULL, FOR_IMPORT, STRING(decimal), "the decimal mark, where 1,234 leaves it open"},
+    {"time-unit", 0, "ns|us|ms|s", NULL, FOR_IMPORT, STRING(time_unit), "of the times that have none"},
+    {"date-order", 0, "dmy|mdy", NULL, FOR_IMPORT, STRING(date_order), "what 01/02/2024 means"},
+    {"uncompressed", 0, NULL, NULL, COMPOSES, FLAG(uncompressed), "do not compress the trace"},
+    {"from", 0, "TIME", NULL, CUTS, STRING(from), "only from this time: 12.5 (seconds), 12500ms, or +2s from\nthe first event; a whole number is nanoseconds"},
+    {"to", 0, "TIME", NULL, CUTS, STRING(to), "only up to this time"},
+    {"cpu", 0, "N[-M],...", NULL, CUTS, STRING(cpus), "only these CPUs; in a recording, these streams"},
+    {"pid", 'p', "N[-M],...", NULL, CUTS, STRING(pids), "only these processes or threads"},
     {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
     {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
     {"delay", 0, "TIME", NULL, RECORDS, SETTING(DELAY), "begin after 10s, 500ms, 5m..."},
@@ -97,7 +113,7 @@ static const struct option_row rows[] = {
     {"histogram", 0, NULL, NULL, FOR_STAT, FLAG(histogram), "--commands, and a histogram of each one's latencies"},
     {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
-     "allocation, sync, build, argument, query, setup, log, device,\nerror; !X leaves out"},
+     "allocation, sync, build, argument, query, setup, log, device,\nerror; !X leaves out. Other traces' events: NAME or SYSTEM[:NAME]"},
     {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
     {"level", 0, "[NAME=]N,...", NULL, FOR_REPORT | FOR_STAT, STRING(messages.levels),
      "of channels' events, only those up to this level"},
@@ -130,6 +146,7 @@ static const struct option_row rows[] = {
     {"sync", 0, NULL, "1", INSTRUMENTS, SETTING(SYNC), "finish each launch before the program goes on"},
     {"clock", 0, "ordered|fast", NULL, RECORDS, SETTING(CLOCK),
      "fast may swap events of two threads by under a microsecond"},
+    {"clock", 0, "NAME", NULL, FOR_IMPORT, STRING(trace_clock), "what the times count, for merge: mono_raw, realtime..."},
     {"on-full", 0, "POLICY", NULL, RECORDS, SETTING(ON_FULL),
      "when a ring is full: wait (the default), drop or overwrite"},
     {"buffer-size", 0, "SIZE", NULL, INSTRUMENTS, SETTING(BUFFER_SIZE),
@@ -139,7 +156,7 @@ static const struct option_row rows[] = {
     {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
     {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
     {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
-    {"quiet", 'q', NULL, NULL, WRITES | FOR_TRACE | FOR_CAPTURE | FOR_REDACT, FLAG(quiet), "do not say what was written"},
+    {"quiet", 'q', NULL, NULL, WRITES | COMPOSES | FOR_TRACE | FOR_CAPTURE | FOR_REDACT, FLAG(quiet), "do not say what was written"},
     {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST | FOR_REPLAY | FOR_DOCTOR, STRING(colour), "always, never or auto"},
     {"no-pager", 0, NULL, NULL, READS | FOR_LIST, FLAG(no_pager), "do not use a pager on a terminal"},
     {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
@@ -200,6 +217,17 @@ static const char *extend(char **own, const char *list, const char *more)
     return *own = longer;
 }
 
+/* Its terms may name the trace's own events, so they are checked once that is open. */
+static bool take_events(struct request *request, const char *value, struct error *error)
+{
+    const char **events = &request->settings.text[SETTING_EVENTS];
+
+    if (!list_fits(value, ","))
+        return fail(error, "-e: an item is longer than %d characters", LIST_ITEM_MAX);
+    *events = *events ? extend(&request->lists[SETTING_EVENTS], *events, value) : value;
+    return value[strspn(value, " ,")] || fail(error, "-e: the list is empty");
+}
+
 /* `attached` is the value in the option's own word, or NULL. May take the next word instead. */
 static bool apply(const struct command *command, const struct option_row *row, const char *attached,
                   char ***words, struct request *request, struct error *error)
@@ -220,8 +248,18 @@ static bool apply(const struct command *command, const struct option_row *row, c
         return fail(error, "--%s needs a value: %s", row->name, row->value);
     if (!value)
         value = *++*words;
+    if (row->target == TO_SETTING && row->where == SETTING_EVENTS && (command->bit & CUTS))
+        return take_events(request, value, error);
     if (row->target == TO_SETTING)
         return set_setting(request, row, value, error);
+    if (row->where == offsetof(struct request, offsets)) {
+        *APPEND(request->offsets, request->offset_count) = value;
+        return true;
+    }
+    if (row->where == offsetof(struct request, pids) && request->pids)
+        value = extend(&request->pid_list, request->pids, value);
+    if (row->where == offsetof(struct request, cpus) && request->cpus)
+        value = extend(&request->cpu_list, request->cpus, value);
     if (row->where == offsetof(struct request, messages.channels) && request->messages.channels)
         value = extend(&request->channel_list, request->messages.channels, value);
     if (row->where == offsetof(struct request, messages.levels) && request->messages.levels)
@@ -390,4 +428,7 @@ void request_free(struct request *request)
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         free(request->lists[setting]);
     free(request->channel_list);
+    free(request->pid_list);
+    free(request->cpu_list);
+    free(request->offsets);
 }

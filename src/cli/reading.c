@@ -2,6 +2,7 @@
 #include "cli/reading.h"
 
 #include "cli/diagnosis.h"
+#include "cli/place_options.h"
 #include "cli/terminal.h"
 #include "collect/output.h"
 #include "doctor/of_trace.h"
@@ -14,9 +15,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool conclude(const struct trace *trace, const struct view *view,
-                     const struct settings *settings)
+static bool conclude(struct trace *trace, const struct view *view, const struct request *request)
 {
+    const struct settings *settings = &request->settings;
     const struct catalog *catalog = &view->catalog;
 
     if (trace->problem.message[0]) {
@@ -24,13 +25,19 @@ static bool conclude(const struct trace *trace, const struct view *view,
             catalog->events ? "the events that are whole were read" : "no event in it is whole");
         return false;
     }
+    if (view->place)
+        diagnose_place(view->place, request, trace, catalog->events);
+    if (view->place && !catalog->events)
+        return true;
     if ((view->kind == VIEW_NAN || view->kind == VIEW_NAN_JSON) && !catalog->recorded.nan) {
         say("%s was recorded without --nan, so nothing was checked", trace->path);
         return false;
     }
+    if (!trace_is_recording(trace))
+        return diagnose_mixture(trace->path, &view->filter);
     if (catalog->events || !facts_find(&trace->facts, "stopped", NULL))
         diagnose_emptiness(catalog, "the recorded program");
-    if (catalog_is_empty(catalog))
+    if (catalog_is_empty(catalog) && !view->place)
         diagnose_capture(catalog, &trace->facts);
     if (view->decoder.unknown && view->kind != VIEW_NOTHING)
         say("the formats of %" PRIu64 " trace point%s are not in the trace; %s",
@@ -40,7 +47,8 @@ static bool conclude(const struct trace *trace, const struct view *view,
     if (!diagnose_selection(catalog, settings, view->filter.launches_passed))
         return false;
     diagnose_recording(catalog, settings, view->filter.calls_passed + view->filter.messages_passed);
-    diagnose_silence(catalog, &trace->facts);
+    if (!view->place)
+        diagnose_silence(catalog, &trace->facts);
     diagnose_messages(&view->filter, &trace->facts);
     return true;
 }
@@ -48,9 +56,11 @@ static bool conclude(const struct trace *trace, const struct view *view,
 static void start_view(struct view *view, enum view_kind kind, struct printer *printer,
                        const struct request *request, const struct trace *trace)
 {
-    view_start(
-        view, kind, printer, &request->settings, request->messages,
-        (struct listing_options){false, request->names_only, request->times, request->source});
+    /* Beside foreign events, which always have their times, flyrec's own need theirs. */
+    bool times = request->times || !trace_is_recording(trace);
+
+    view_start(view, kind, printer, &request->settings, request->messages,
+               (struct listing_options){false, request->names_only, times, request->source});
     view->decoder.stored = &trace->formats;
     device_decoder_add_facts(&view->decoder, &trace->facts);
     view->joiner.source_is_incomplete =
@@ -136,12 +146,15 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
     struct trace *trace =
         !request->elf_file || (elf_formats_load(&image, request->elf_file, &error) &&
                                check_image(&image, path, &error))
-            ? trace_open(path, &error)
+            ? trace_open_any(path, &error)
             : NULL;
     struct screen screen;
+    struct place place;
     struct view view;
 
-    if (!trace || !open_screen(&screen, request, path, &error)) {
+    if (!trace || !check_events_against(&request->settings, trace, &error) ||
+        !place_from_request(&place, request, trace, &error) ||
+        !open_screen(&screen, request, path, &error)) {
         say("%s", error.message);
         if (trace)
             trace_close(trace);
@@ -149,19 +162,22 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
         return EXIT_BAD_INPUT;
     }
     start_view(&view, kind, &screen.printer, request, trace);
+    view.place = request_has_place(request) ? &place : NULL;
     device_decoder_add_facts(&view.decoder, &image.facts);
     text_free(&image.facts);
     if (kind == VIEW_LISTING || kind == VIEW_SUMMARY)
         retention_print_heading(&screen.printer, &trace->facts);
-    for (const struct event *event; !screen.printer.problem && (event = trace_next(trace));)
+    for (const struct event *event; !screen.printer.problem && (event = trace_next(trace)) &&
+                                    !view_is_past(&view, event->time);)
         view_feed(&view, event);
+    trace_settle(trace);
     view.joiner.source_is_incomplete |= trace->problem.message[0] != '\0';
     view_finish(&view);
     if (epilogue)
         epilogue(&screen.printer, trace, &view.catalog);
 
-    bool sound = screen_close(&screen) &&
-                 (screen.printer.problem || conclude(trace, &view, &request->settings));
+    bool sound =
+        screen_close(&screen) && (screen.printer.problem || conclude(trace, &view, request));
 
     view_free(&view);
     trace_close(trace);

@@ -66,7 +66,11 @@ static int run(struct request *request)
     const char *input = request->operand_count ? request->operands[0] : DEFAULT_TRACE;
     struct error error;
     struct trace *trace = check_names(request, input, &error) ? trace_open(input, &error) : NULL;
-    bool written = trace && write_copy(trace, request->output, &error);
+    bool written =
+        trace &&
+        (trace_is_recording(trace) ||
+         fail(&error, "%s is merged; redact each recording, and merge the copies", input)) &&
+        write_copy(trace, request->output, &error);
     struct request of_copy = {.operands = (char *[]){(char *)request->output, NULL},
                               .operand_count = 1,
                               .parse_file = request->log_file};

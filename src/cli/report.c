@@ -17,9 +17,11 @@ const struct command report_command = {
     .purpose = "print a trace",
     .details = "Shows every call of FILE (" DEFAULT_TRACE
                "), with its launch, transfer or buffer below it.\n"
-               "With --json, prints a line for each stored event.",
+               "With --json, prints a line for each stored event. FILE may be any trace.dat, such "
+               "as a kernel's.",
     .examples = "  flyrec report -e kernel,error              launches, and the calls that failed\n"
                 "  flyrec report --kernel saxpy --launch 3 -e kernel\n"
                 "  flyrec report --type 'gemm:a=bf16' bad.dat\n"
+                "  flyrec report -e 'sched_*' --cpu 2 --from 12.5 --to 12.6 trace.dat\n"
                 "  flyrec report --json | jq 'select(.event == \"launch\").text'\n",
 };

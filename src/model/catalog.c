@@ -107,6 +107,20 @@ static void add_exit(struct catalog *catalog, const struct event *event)
         catalog->cuda_refusal = status;
 }
 
+void catalog_define(struct catalog *catalog, const struct event *event)
+{
+    if (event_is(event, &signature_schema))
+        add_signature(catalog, event);
+    else if (event_is(event, &process_schema))
+        add_process(catalog, event);
+    else if (event_is(event, &program_schema))
+        add_program(catalog, event);
+    else if (event_is(event, &device_schema))
+        add_device(catalog, event);
+    else if (event_is(event, &instrumentation_schema))
+        keep_definition(catalog, event);
+}
+
 void catalog_feed(struct catalog *catalog, const struct event *event)
 {
     catalog->events++;
@@ -125,18 +139,12 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
         catalog->messages++;
     else if (event_is(event, &launch_schema))
         catalog->launches++;
-    else if (event_is(event, &signature_schema))
-        add_signature(catalog, event);
+    else if (event_is_foreign(event))
+        catalog->foreign_events++;
     else if (event_is(event, &fault_schema) && !catalog->fault)
         catalog->fault = copy_of(event);
-    else if (event_is(event, &process_schema))
-        add_process(catalog, event);
-    else if (event_is(event, &program_schema))
-        add_program(catalog, event);
-    else if (event_is(event, &device_schema))
-        add_device(catalog, event);
-    else if (event_is(event, &instrumentation_schema))
-        keep_definition(catalog, event);
+    else
+        catalog_define(catalog, event);
 }
 
 const struct event *catalog_next_definition(const struct catalog *catalog,

@@ -33,6 +33,7 @@ struct catalog {
     char *recorded_text;
 
     uint64_t events, lost, calls, launches, messages, processes;
+    uint64_t foreign_events;
     uint64_t device_points, device_lost; /* the second is a part of `lost` */
     uint64_t first_time, last_time;
     bool found_no_platform;
@@ -47,6 +48,10 @@ struct catalog {
 
 void catalog_init(struct catalog *catalog);
 void catalog_feed(struct catalog *catalog, const struct event *event);
+
+/* For an event that is not to be counted, but that others may refer to. */
+void catalog_define(struct catalog *catalog, const struct event *event);
+
 void catalog_free(struct catalog *catalog);
 
 /* Whether calls or commands are missing, and not just the records of devices. */

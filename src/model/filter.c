@@ -7,6 +7,7 @@
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 /* Stands in for the call of a launch whose entry and exit are not at hand. */
@@ -66,10 +67,37 @@ bool filter_passes_device_point(struct filter *filter, const struct event *event
     return passes;
 }
 
+bool term_names_event(const char *term, const struct format *format)
+{
+    char system[LIST_ITEM_MAX + 1];
+    size_t length = min_u64(strcspn(term, ":/"), LIST_ITEM_MAX);
+
+    *(char *)mempcpy(system, term, length) = '\0';
+    return strcmp(term, "all") == 0 || fnmatch(term, format->name, 0) == 0 ||
+           fnmatch(term, format->system, 0) == 0 ||
+           (term[length] && fnmatch(system, format->system, 0) == 0 &&
+            fnmatch(term + length + 1, format->name, 0) == 0);
+}
+
+bool filter_passes_foreign(struct filter *filter, const struct format *format)
+{
+    const char *events = filter->settings->text[SETTING_EVENTS];
+    struct call_selection *selection = events ? map_get(&filter->calls, format->id + 1u) : NULL;
+
+    if (events && !selection) {
+        map_set(&filter->calls, format->id + 1u, selection = xzalloc(sizeof *selection));
+        selection->succeeded = events[strspn(events, " ,")] == '!';
+        for (struct list list = {.rest = events}; list_next(&list, ",");)
+            if (term_names_event(list.item + (list.item[0] == '!'), format))
+                selection->succeeded = list.item[0] != '!';
+    }
+    return !events || selection->succeeded;
+}
+
 static struct call_selection selection_of(struct filter *filter, const struct operation *operation)
 {
     const struct event *call = operation->entry ? operation->entry : operation->exit;
-    uint16_t key = call ? call->format->id : 0;
+    uint64_t key = call ? call->format->id + 1u : 0;
     struct call_selection *selection = map_get(&filter->calls, key);
 
     if (!selection) {
@@ -118,6 +146,12 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
 
     if (!filter_is_active(filter))
         return true;
+    if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
+        bool wanted = filter_passes_foreign(filter, operation->parts->event.format);
+
+        filter->calls_passed += wanted;
+        return wanted;
+    }
     if (format_is_device_point(operation->parts->event.format))
         return operation->is_gap || filter_passes_device_point(filter, &operation->parts->event);
     if (message_open(&message, &operation->parts->event)) {

@@ -23,6 +23,9 @@ struct filter {
     uint64_t calls_passed, launches_passed, messages_passed;
 };
 
+/* Whether a term of -e is a glob for a foreign event's name or system, or for SYSTEM:NAME. */
+bool term_names_event(const char *term, const struct format *format);
+
 /* Whether the settings leave anything out. */
 bool filter_is_active(const struct filter *filter);
 
@@ -31,6 +34,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation);
 
 /* For the launches of an operation that has passed: a command buffer may hold others too. */
 bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch);
+
+bool filter_passes_foreign(struct filter *filter, const struct format *format);
 
 /* For a device's point, whether it is listed under its launch or by itself. */
 bool filter_passes_device_point(struct filter *filter, const struct event *event);

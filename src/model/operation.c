@@ -147,8 +147,8 @@ static void note_loss(struct joiner *joiner, const struct event *event)
     struct operation **open = NULL;
     size_t count = 0;
 
-    /* What a device drops says nothing about the ends of calls and commands. */
-    if (!event_is_from_device(event))
+    /* What a device or a kernel drops says nothing about the ends of calls and commands. */
+    if (!event_is_from_device(event) && !event_is_foreign(event))
         joiner->last_loss = joiner->events;
     map_for_each (slot, &joiner->calls)
         for (struct operation *call = slot->value; call; call = call->outer)
@@ -286,9 +286,26 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
     return false;
 }
 
+/* An event that is an operation by itself, with none ahead of it, need not be kept. */
+static bool deliver_at_once(struct joiner *joiner, const struct event *event)
+{
+    if (joiner->queue.first || event->lost ||
+        (event->format->role != FORMAT_POINT && !event_is_foreign(event)))
+        return false;
+
+    struct part part = {NULL, joiner->events, *event};
+
+    joiner->lone.parts = joiner->lone.last_part = &part;
+    joiner->deliver(joiner->context, &joiner->lone);
+    joiner->lone.parts = joiner->lone.last_part = NULL;
+    return true;
+}
+
 void joiner_feed(struct joiner *joiner, const struct event *event)
 {
     joiner->events++;
+    if (deliver_at_once(joiner, event))
+        return;
     if (event->lost)
         note_loss(joiner, event);
     settle(joiner, add_event(joiner, event));
@@ -300,6 +317,14 @@ void joiner_feed(struct joiner *joiner, const struct event *event)
         deliver(joiner, list, list->first);
         deliver_ready(joiner, 0);
     }
+}
+
+bool joiner_has_begun(const struct joiner *joiner, uint64_t time)
+{
+    const struct operation *oldest =
+        joiner->aside.first ? joiner->aside.first : joiner->queue.first;
+
+    return oldest && oldest->parts->event.time <= time;
 }
 
 void joiner_hurry(struct joiner *joiner, uint64_t time)

@@ -49,8 +49,9 @@ struct joiner {
     bool source_is_incomplete;
 
     struct operation_list queue, aside;
-    struct map calls;    /* the innermost, by thread */
-    struct map commands; /* by id */
+    struct operation lone; /* for one that is delivered as it comes */
+    struct map calls;      /* the innermost, by thread */
+    struct map commands;   /* by id */
     uint64_t events;
     uint64_t last_loss; /* the index of the event that reported it */
     size_t bytes;       /* held, not counting what came in fragments */
@@ -62,6 +63,9 @@ struct joiner {
 
 /* Operations are delivered in the order they began, except those that were set aside. */
 void joiner_feed(struct joiner *joiner, const struct event *event);
+
+/* Whether it still holds an operation that began no later than `time`. */
+bool joiner_has_begun(const struct joiner *joiner, uint64_t time);
 
 /* Stops waiting, for the sake of order, for operations that began before `time`. */
 void joiner_hurry(struct joiner *joiner, uint64_t time);

@@ -73,6 +73,10 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
 
     if (operation->is_gap)
         return;
+    if (event_is_foreign(&operation->parts->event)) {
+        foreign_statistics_add(&statistics->foreign, &operation->parts->event);
+        return;
+    }
     if (message_open(&message, &operation->parts->event)) {
         message_statistics_add(&statistics->messages, &message);
         message_close(&message);
@@ -151,4 +155,5 @@ void statistics_free(struct statistics *statistics)
     map_free(&statistics->calls, free);
     device_statistics_free(&statistics->devices);
     message_statistics_free(&statistics->messages);
+    foreign_statistics_free(&statistics->foreign);
 }

@@ -4,6 +4,7 @@
 
 #include "model/device_statistics.h"
 #include "model/filter.h"
+#include "model/foreign_statistics.h"
 #include "model/messages.h"
 
 struct kernel_statistics {
@@ -29,6 +30,7 @@ struct statistics {
     struct map kernels, calls; /* by the hash of the name, and by format */
     struct transfer_statistics transfers[DIRECTION_COUNT];
     struct message_statistics messages;
+    struct foreign_statistics foreign;
     struct device_statistics devices; /* is fed by itself, without the joiner */
 };
 

@@ -2,10 +2,12 @@
 #include "render/lines.h"
 
 #include "render/fields.h"
+#include "render/foreign_json.h"
 #include "render/json.h"
 #include "render/message.h"
 #include "render/values.h"
 #include "tracedat/device_format.h"
+#include "tracedat/foreign_text.h"
 #include "util/alloc.h"
 
 #include <math.h>
@@ -125,13 +127,19 @@ static void begin_line(struct text *out, const struct event *event)
 {
     json_open(out, NULL, '{');
     json_unsigned(out, "ts", event->time);
-    json_unsigned(out, "cpu", event->stream);
+    json_unsigned(out, "cpu", event_cpu(event));
+    if (*event_instance_name(event))
+        json_string(out, "instance", event->instance->name);
 }
 
-static void write_gap(struct text *out, const struct event *event)
+void lines_add_gap(struct lines *lines, const struct event *event)
 {
+    struct text *out = &lines->printer->text;
+
     begin_line(out, event);
     json_unsigned(out, "lost", event->lost);
+    if (event->lost_uncounted)
+        json_bool(out, "or_more", true);
     text_add(out, "}\n");
 }
 
@@ -167,23 +175,29 @@ static void write_event(struct lines *lines, struct text *out, const struct even
     begin_line(out, event);
     json_signed(out, "pid", event->owner.pid);
     json_signed(out, "tid", event->owner.tid);
-    json_string(out, "comm", event->owner.name);
+    json_string(out, "comm", event_comm(event));
     json_string(out, "system", format->system);
     json_string(out, "event", format->name);
     json_open(out, "fields", '{');
     for (size_t i = 0; i < format->field_count; i++)
         add_field(out, event, &format->fields[i]);
     lines->scratch.length = 0;
-    if (is_message)
-        render_message(&lines->scratch, &message);
-    else if (event_is(event, &launch_schema))
+    if (event_is_foreign(event)) {
+        foreign_add_json_fields(out, event);
+        foreign_write_text(&lines->scratch, event);
+    } else if (is_message) {
+        render_planned_message(&lines->scratch, &lines->plans, &message);
+    } else if (event_is(event, &launch_schema)) {
         add_launch(lines, out, event);
-    else
+    } else {
         render_fields(&lines->scratch, event, 0, NULL);
+    }
     if (event_is(event, &complete_schema))
         add_device_times(out, event);
     text_add_char(out, '}');
     json_chars(out, "text", lines->scratch.data, lines->scratch.length);
+    if (event_is_foreign(event))
+        foreign_add_json_keys(out, event);
     if (format_is_device_point(format))
         add_device_origin(lines, out, event);
     if (is_message) {
@@ -195,8 +209,6 @@ static void write_event(struct lines *lines, struct text *out, const struct even
 
 void lines_add_event(struct lines *lines, const struct event *event)
 {
-    if (event->lost)
-        write_gap(&lines->printer->text, event);
     write_event(lines, &lines->printer->text, event);
     printer_pause(lines->printer);
 }
@@ -238,7 +250,7 @@ void lines_add_operation(struct lines *lines, const struct operation *operation)
 {
     write_held_up_to(lines, operation->parts->index - 1);
     if (operation->is_gap) {
-        write_gap(&lines->printer->text, &operation->parts->event);
+        lines_add_gap(lines, &operation->parts->event);
         return;
     }
     for (const struct part *part = operation->parts; part; part = part->next) {
@@ -253,5 +265,6 @@ void lines_finish(struct lines *lines)
 {
     write_held_up_to(lines, UINT64_MAX);
     text_free(&lines->scratch);
+    message_plans_free(&lines->plans);
     free(lines->held);
 }

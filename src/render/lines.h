@@ -4,6 +4,7 @@
 
 #include "model/operation.h"
 #include "render/launch.h"
+#include "render/message_plan.h"
 #include "render/printer.h"
 
 struct held_line;
@@ -13,11 +14,13 @@ struct lines {
     struct printer *printer;
     struct display display;
     struct text scratch;
+    struct message_plans plans;
     struct held_line *held; /* a heap, by index */
     size_t held_count, held_capacity;
 };
 
-/* The event, after the gap before it if there is one. */
+/* The gap before the event, which has one; and the event. */
+void lines_add_gap(struct lines *lines, const struct event *event);
 void lines_add_event(struct lines *lines, const struct event *event);
 
 /*

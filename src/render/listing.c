@@ -3,6 +3,7 @@
 
 #include "render/fields.h"
 #include "render/listing_device.h"
+#include "render/listing_foreign.h"
 #include "render/listing_message.h"
 #include "render/listing_record.h"
 #include "tracedat/point_format.h"
@@ -372,8 +373,12 @@ static void list_gap(struct listing *listing, const struct event *event)
 {
     begin_record(listing, event);
     printer_colour(listing->printer, COLOUR_WARNING);
-    text_printf(out_of(listing), "--- %" PRIu64 " event%s ", event->lost, plural(event->lost));
-    if (event_is_from_device(event)) {
+    text_printf(out_of(listing), "--- %" PRIu64 "%s event%s ", event->lost,
+                event->lost_uncounted ? " or more" : "",
+                plural(event->lost + event->lost_uncounted));
+    if (event_is_foreign(event)) {
+        text_printf(out_of(listing), "of CPU %u ", event_cpu(event));
+    } else if (event_is_from_device(event)) {
         text_add(out_of(listing), "of a device ");
     } else if (event->format->role == FORMAT_POINT) {
         text_add(out_of(listing), "of ");
@@ -429,6 +434,13 @@ static bool shows_call(struct listing *listing, const struct operation *operatio
 
 void listing_add(struct listing *listing, const struct operation *operation)
 {
+    if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
+        list_foreign(listing, &operation->parts->event);
+        printer_pause(listing->printer);
+        return;
+    }
+    if (listing->held_entry.format)
+        list_held_entry(listing);
     if (operation->is_gap) {
         list_gap(listing, &operation->parts->event);
         return;
@@ -484,4 +496,6 @@ void listing_free(struct listing *listing)
     text_free(&listing->message);
     text_free(&listing->held_line.text);
     backlogs_free(&listing->backlogs);
+    message_plans_free(&listing->plans);
+    list_foreign_free(listing);
 }

@@ -5,6 +5,7 @@
 #include "model/filter.h"
 #include "render/backlog.h"
 #include "render/launch.h"
+#include "render/message_plan.h"
 #include "render/printer.h"
 
 struct listing_options {
@@ -25,6 +26,12 @@ struct listing {
     struct text message;
     struct backlogs backlogs;
     struct printer held_line; /* is never written out */
+    struct message_plans plans;
+    /* For foreign events: */
+    struct heading *headings;
+    struct map labels;
+    struct event held_entry; /* has no format while none is held */
+    struct text held_payload;
 };
 
 /* For an operation that has passed the filter. */

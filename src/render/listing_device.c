@@ -10,6 +10,8 @@ static void add_line(struct listing *listing, struct printer *printer, const str
     struct device_origin origin = event_origin(event);
     struct text *out = &printer->text;
 
+    if (!is_under_its_launch)
+        add_instance(out, event);
     printer_colour(printer, COLOUR_QUIET);
     if (listing->options.times) {
         text_add_moment(out, event_device_time(event));

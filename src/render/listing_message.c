@@ -3,7 +3,6 @@
 
 #include "model/messages.h"
 #include "render/listing_record.h"
-#include "render/message.h"
 #include "schema/levels.h"
 
 static void add_message(struct listing *listing, const struct message *message)
@@ -18,10 +17,13 @@ static void add_message(struct listing *listing, const struct message *message)
         text_add_duration(out, message_number(message, "duration_ns"));
         return;
     }
-    listing->message.length = 0;
-    render_message(&listing->message, message);
-    text_add(out, point->kind == POINT_BEGIN ? "begin " : "");
-    add_lines(out, text_string(&listing->message), listing->message.length);
+    if (point->kind == POINT_BEGIN)
+        text_add(out, "begin ");
+
+    size_t start = out->length;
+
+    render_planned_message(out, &listing->plans, message);
+    make_lines(listing, start);
 }
 
 static void list_opened_message(struct listing *listing, const struct message *message)
@@ -34,7 +36,7 @@ static void list_opened_message(struct listing *listing, const struct message *m
                                      : point->level < LEVEL_NOTICE ? COLOUR_WARNING
                                                                    : COLOUR_QUIET);
     text_add_name(out, point->channel);
-    text_add(out, (char[]){' ', '<', (char)('0' + point->level), '>', ' ', '\0'});
+    text_add_bytes(out, (char[]){' ', '<', (char)('0' + point->level), '>', ' '}, 5);
     printer_colour(listing->printer, COLOUR_NONE);
     add_message(listing, message);
     if (point->line && point->kind != POINT_END &&

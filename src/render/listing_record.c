@@ -1,8 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing_record.h"
 
+void add_instance(struct text *out, const struct event *event)
+{
+    if (LIKELY(!*event_instance_name(event)))
+        return;
+    text_add_name(out, event->instance->name);
+    text_add(out, ": ");
+}
+
 void begin_record(struct listing *listing, const struct event *event)
 {
+    add_instance(out_of(listing), event);
     if (!listing->options.times)
         return;
     printer_colour(listing->printer, COLOUR_QUIET);
@@ -20,11 +29,15 @@ void end_record(struct listing *listing, const struct event *event)
     if (owner->process != first->process || owner->tid != first->tid) {
         printer_colour(listing->printer, COLOUR_QUIET);
         text_add(out_of(listing), " [");
-        if (owner->process != first->process)
-            text_printf(out_of(listing), "pid %d%s", owner->pid,
-                        owner->tid != owner->pid ? ", " : "");
-        if (owner->process == first->process || owner->tid != owner->pid)
-            text_printf(out_of(listing), "tid %d", owner->tid);
+        if (owner->process != first->process) {
+            text_add(out_of(listing), "pid ");
+            text_add_signed(out_of(listing), owner->pid);
+            text_add(out_of(listing), owner->tid != owner->pid ? ", " : "");
+        }
+        if (owner->process == first->process || owner->tid != owner->pid) {
+            text_add(out_of(listing), "tid ");
+            text_add_signed(out_of(listing), owner->tid);
+        }
         text_add_char(out_of(listing), ']');
         printer_colour(listing->printer, COLOUR_NONE);
     }
@@ -47,4 +60,16 @@ void add_lines(struct text *out, const char *text, size_t length)
                       (size_t)(stop - text) - (breaks && stop > text && stop[-1] == '\r'));
         text_add(out, stop == end ? "" : breaks ? "\n" INDENT : INDENT);
     }
+}
+
+void make_lines(struct listing *listing, size_t start)
+{
+    struct text *out = out_of(listing), *raw = &listing->message;
+
+    if (is_plain_text(out->data + start, out->length - start))
+        return;
+    raw->length = 0;
+    text_add_bytes(raw, out->data + start, out->length - start);
+    out->length = start;
+    add_lines(out, raw->data, raw->length);
 }

@@ -201,6 +201,21 @@ static void add_data(struct text *out, const struct event *event)
         text_add(out, bytes.size ? " " TRUNCATED : " (null)");
 }
 
+void render_conversion(struct text *out, const struct event *event,
+                       const struct conversion *conversion)
+{
+    const struct field *field = point_field(event->format, conversion->argument, conversion->kind);
+
+    if (conversion->letter == '%')
+        text_add_char(out, '%');
+    else if (conversion->letter == 'n')
+        text_add(out, "[%n ignored]");
+    else if (field)
+        add_value(out, event, field, conversion);
+    else
+        text_add(out, "[no such argument]");
+}
+
 void render_message(struct text *out, const struct message *message)
 {
     const struct event *event = &message->event;
@@ -213,18 +228,8 @@ void render_message(struct text *out, const struct message *message)
         return;
     }
     for (; conversions_next(&conversions, &conversion); text = conversion.end) {
-        const struct field *field =
-            point_field(event->format, conversion.argument, conversion.kind);
-
         text_add_bytes(out, text, (size_t)(conversion.start - text));
-        if (conversion.letter == '%')
-            text_add_char(out, '%');
-        else if (conversion.letter == 'n')
-            text_add(out, "[%n ignored]");
-        else if (field)
-            add_value(out, event, field, &conversion);
-        else
-            text_add(out, "[no such argument]");
+        render_conversion(out, event, &conversion);
     }
     text_add(out, text);
     if (conversions.problem)

@@ -12,6 +12,10 @@
  */
 void render_message(struct text *out, const struct message *message);
 
+/* One conversion of the event's format. */
+void render_conversion(struct text *out, const struct event *event,
+                       const struct conversion *conversion);
+
 /* Of a field that holds a double or a long double. */
 long double message_real(const struct event *event, const struct field *field);
 

@@ -7,7 +7,7 @@
 
 #define BUFFER_BYTES (64u << 10)
 
-void printer_colour(struct printer *printer, enum colour colour)
+void printer_add_colour(struct printer *printer, enum colour colour)
 {
     static const char *const codes[] = {
         [COLOUR_KERNEL] = "\033[1;36m", [COLOUR_ERROR] = "\033[1;31m",
@@ -15,8 +15,7 @@ void printer_colour(struct printer *printer, enum colour colour)
         [COLOUR_HEADING] = "\033[1m",   [COLOUR_NONE] = "\033[0m",
     };
 
-    if (printer->colour)
-        text_add(&printer->text, codes[colour]);
+    text_add(&printer->text, codes[colour]);
 }
 
 void printer_pause(struct printer *printer)

@@ -24,8 +24,14 @@ struct printer {
     void *context;
 };
 
+void printer_add_colour(struct printer *printer, enum colour colour);
+
 /* Holds until the next call; end with COLOUR_NONE. */
-void printer_colour(struct printer *printer, enum colour colour);
+static inline void printer_colour(struct printer *printer, enum colour colour)
+{
+    if (printer->colour)
+        printer_add_colour(printer, colour);
+}
 
 /* Call it between whole records: it writes them out once there are enough. */
 void printer_pause(struct printer *printer);

@@ -2,6 +2,8 @@
 #include "render/provenance.h"
 
 #include "render/json.h"
+#include "render/listing_record.h"
+#include "render/merged_input.h"
 #include "render/retention.h"
 #include "util/io.h"
 
@@ -101,7 +103,8 @@ static void print_process(struct printer *printer, const struct event *event)
     struct process_event process;
 
     event_decode(event, &process);
-    text_printf(begin_row(printer, "process"), "%d: ", event->owner.pid);
+    add_instance(begin_row(printer, "process"), event);
+    text_printf(&printer->text, "%d: ", event->owner.pid);
     add_command(&printer->text, process.command);
 }
 
@@ -243,7 +246,7 @@ static void print_run(struct printer *printer, const struct trace *trace,
     print_row(printer, "redacted", fact(trace, "redacted") ? "yes" : NULL);
     print_row(printer, "recovered", fact(trace, "recovered_from"));
     print_row(printer, "flyrec", fact(trace, "flyrec"));
-    print_row(printer, "clock", trace->clock);
+    print_row(printer, "clock", trace_clock(trace));
     print_row(printer, "mode", mode_of(catalog));
     print_row(printer, "sub-mode", sub_mode_of(catalog));
     print_rows(printer, "config", trace, "config_file");
@@ -254,6 +257,42 @@ static void print_run(struct printer *printer, const struct trace *trace,
             continue;
         text_printf(begin_row(printer, "setting"), "%s=", setting_variable(setting));
         text_add_name(&printer->text, catalog->recorded.text[setting]);
+    }
+}
+
+static void print_container(struct printer *printer, const struct trace *trace,
+                            const struct catalog *catalog)
+{
+    const struct dat_file *file = &trace->file;
+    struct merged_input input;
+
+    text_printf(begin_row(printer, "layout"),
+                "%s-endian, longs of %u bytes, pages of %u, compression %s",
+                file->big_endian ? "big" : "little", file->long_size, file->page_size,
+                compression_names[file->compression]);
+    print_row(printer, "system", file->uname);
+    print_row(printer, "trace-cmd", file->writer);
+    print_row(printer, "flyrec", fact(trace, "flyrec"));
+    print_row(printer, "imported", fact(trace, "imported_from"));
+    print_row(printer, "clock", trace_clock(trace));
+    text_add(&printer->text, file->timing.has_date ? ", shifted to real time" : "");
+    if (catalog->events && clock_counts_ticks(trace_clock(trace)) && !file->timing.multiplier) {
+        text_printf(begin_row(printer, "ticks"), "%" PRIu64 " to %" PRIu64, catalog->first_time,
+                    catalog->last_time);
+    } else if (catalog->events) {
+        text_add_exact_moment(begin_row(printer, "time"), catalog->first_time);
+        text_add(&printer->text, " to ");
+        text_add_exact_moment(&printer->text, catalog->last_time);
+        text_add_duration(begin_row(printer, "duration"), catalog->last_time - catalog->first_time);
+    }
+    for (const char *place = NULL; merged_input_next(&trace->facts, &place, &input);)
+        render_merged_input(begin_row(printer, "input"), &input);
+    for (const struct instance *instance = file->instances + 1;
+         instance < file->instances + file->instance_count; instance++) {
+        print_row(printer, "instance", instance->name);
+        text_printf(&printer->text, ": %zu CPU%s, clock ", instance->extent_count,
+                    plural(instance->extent_count));
+        text_add_name(&printer->text, instance->clock);
     }
 }
 
@@ -282,18 +321,27 @@ void provenance_print(struct printer *printer, const struct trace *trace,
 {
     print_row(printer, "file", trace->path);
     text_add(&printer->text, ", ");
-    text_add_size(&printer->text, trace->bytes);
-    text_printf(&printer->text, ", trace.dat version 7, flyrec format %u", trace->version);
-    print_run(printer, trace, catalog);
+    text_add_size(&printer->text, trace->file.bytes);
+    text_printf(&printer->text, ", trace.dat version %u", trace->file.version);
+    if (trace->file.flyrec_version)
+        text_printf(&printer->text, ", flyrec format %u", trace->file.flyrec_version);
+    if (trace_is_recording(trace))
+        print_run(printer, trace, catalog);
+    else
+        print_container(printer, trace, catalog);
     print_definitions(printer, catalog, &process_schema, print_process);
     print_definitions(printer, catalog, &device_schema, print_device);
     print_definitions(printer, catalog, &program_schema, print_program);
-    text_printf(begin_row(printer, "events"),
-                "%" PRIu64 " in %zu stream%s, with %" PRIu64 " call%s", catalog->events,
-                trace->stream_count, plural(trace->stream_count), catalog->calls,
-                plural(catalog->calls));
+    text_printf(begin_row(printer, "events"), "%" PRIu64 " in %zu stream%s", catalog->events,
+                trace->stream_count, plural(trace->stream_count));
+    if (trace->has_recording)
+        text_printf(&printer->text, ", with %" PRIu64 " call%s", catalog->calls,
+                    plural(catalog->calls));
     text_printf(begin_row(printer, "lost"), "%" PRIu64, catalog->lost);
     print_retention(printer, trace);
+    if (trace->file.overrun)
+        text_printf(begin_row(printer, "overrun"), "%" PRIu64 ", by the kernel's statistics",
+                    trace->file.overrun);
     text_add_char(&printer->text, '\n');
 }
 
@@ -359,6 +407,8 @@ static void add_definitions(struct text *out, const struct catalog *catalog)
         event_decode(event, &process);
         json_open(out, NULL, '{');
         json_signed(out, "pid", event->owner.pid);
+        if (*event_instance_name(event))
+            json_string(out, "instance", event->instance->name);
         json_signed(out, "parent_pid", process.parent_pid);
         json_strings(out, "command", process.command);
         text_add_char(out, '}');
@@ -398,6 +448,33 @@ static void add_definitions(struct text *out, const struct catalog *catalog)
     text_add_char(out, ']');
 }
 
+static void add_container(struct text *out, const struct trace *trace,
+                          const struct catalog *catalog)
+{
+    const struct dat_file *file = &trace->file;
+
+    json_unsigned(out, "tracedat_version", file->version);
+    json_string(out, "byte_order", file->big_endian ? "big" : "little");
+    json_unsigned(out, "long_size", file->long_size);
+    json_string(out, "compression", compression_names[file->compression]);
+    json_string(out, "uname", file->uname);
+    json_unsigned(out, "first_ns", catalog->events ? catalog->first_time : 0);
+    json_unsigned(out, "last_ns", catalog->last_time);
+    json_unsigned(out, "overrun", file->overrun);
+    json_open(out, "instances", '[');
+    for (const struct instance *instance = file->instances;
+         instance < file->instances + file->instance_count; instance++) {
+        json_open(out, NULL, '{');
+        json_string(out, "name", instance->name);
+        json_string(out, "clock", instance->clock);
+        json_unsigned(out, "page_size", instance->page_size);
+        json_unsigned(out, "cpus", instance->extent_count);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    merged_inputs_add_json(out, &trace->facts);
+}
+
 void provenance_print_json(struct printer *printer, const struct trace *trace,
                            const struct catalog *catalog)
 {
@@ -411,8 +488,8 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
 
     json_open(out, NULL, '{');
     json_string(out, "file", trace->path);
-    json_unsigned(out, "bytes", trace->bytes);
-    json_unsigned(out, "format_version", trace->version);
+    json_unsigned(out, "bytes", trace->file.bytes);
+    json_unsigned(out, "format_version", trace->file.flyrec_version);
     find_command(&words, trace, catalog);
     json_strings(out, "command", (struct span){words.data, words.length});
     text_free(&words);
@@ -426,7 +503,8 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     format_date(date, number_fact(trace, "start_realtime_ns"));
     json_string(out, "started", date);
     json_unsigned(out, "duration_ns", duration_ns(trace, catalog));
-    json_string(out, "clock", trace->clock);
+    json_string(out, "clock", trace_clock(trace));
+    add_container(out, trace, catalog);
     json_open(out, "settings", '{');
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (catalog->recorded.text[setting])

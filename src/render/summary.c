@@ -2,6 +2,7 @@
 #include "render/summary.h"
 
 #include "render/device_summary.h"
+#include "render/foreign_summary.h"
 #include "render/json.h"
 #include "render/message_summary.h"
 #include "render/table.h"
@@ -151,6 +152,7 @@ void summary_print(struct printer *printer, const struct statistics *statistics,
     print_transfers(printer, statistics);
     print_calls(printer, statistics);
     message_summary_print(printer, &statistics->messages);
+    foreign_summary_print(printer, &statistics->foreign);
     text_printf(&printer->text, "%" PRIu64 " event%s, %" PRIu64 " lost%s\n", catalog->events,
                 plural(catalog->events), catalog->lost,
                 catalog->lost ? ": the figures above cover only those that were kept" : "");
@@ -229,4 +231,5 @@ void summary_add_json(struct text *out, const struct statistics *statistics,
     add_transfers(out, statistics);
     device_summary_add_json(out, &statistics->devices, catalog);
     message_summary_add_json(out, &statistics->messages);
+    foreign_summary_add_json(out, &statistics->foreign);
 }

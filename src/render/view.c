@@ -4,6 +4,7 @@
 #include "render/device_summary.h"
 #include "render/leaks.h"
 #include "render/listing_device.h"
+#include "render/listing_foreign.h"
 #include "render/nan_verdict.h"
 #include "render/summary.h"
 
@@ -37,6 +38,12 @@ static void deliver(void *context, const struct operation *operation)
 {
     struct view *view = context;
 
+    if (view->place &&
+        !(operation->is_gap ? place_has_gap : place_has)(view->place, &operation->parts->event)) {
+        if (view->kind == VIEW_LISTING)
+            list(view, operation, false);
+        return;
+    }
     if (view->catalog.recorded.nan)
         nan_watch_add(&view->nan, &view->filter, operation);
     bool passes = filter_passes(&view->filter, operation);
@@ -107,9 +114,30 @@ static bool take_device_point(struct view *view, const struct event *event)
     return true;
 }
 
+/* It may still be a definition, end an operation that is wanted, or follow a gap that is. */
+static void take_outsider(struct view *view, const struct event *event)
+{
+    bool shows_gap = event->lost && place_has_gap(view->place, event);
+
+    catalog_define(&view->catalog, event);
+    view->catalog.lost += shows_gap ? event->lost : 0;
+    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter)) {
+        if (shows_gap)
+            lines_add_gap(&view->lines, event);
+    } else if (event->lost || (event->format->role != FORMAT_POINT && !event_is_foreign(event))) {
+        if (event_is_from_device(event) && !format_is_device_point(event->format))
+            last_points_feed(&view->last_points, event);
+        joiner_feed(&view->joiner, event);
+    }
+}
+
 void view_feed(struct view *view, const struct event *event)
 {
     event = device_decoder_resolve(&view->decoder, event);
+    if (view->place && !place_has(view->place, event)) {
+        take_outsider(view, event);
+        return;
+    }
     catalog_feed(&view->catalog, event);
     if (view->ledger)
         ledger_feed(view->ledger, event);
@@ -119,10 +147,13 @@ void view_feed(struct view *view, const struct event *event)
         if (format_is_device_point(event->format) && take_device_point(view, event))
             return;
     }
-    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter))
+    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter)) {
+        if (event->lost)
+            lines_add_gap(&view->lines, event);
         lines_add_event(&view->lines, event);
-    else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS)
+    } else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS) {
         joiner_feed(&view->joiner, event);
+    }
 }
 
 void view_keep_up(struct view *view, uint64_t now)
@@ -150,6 +181,7 @@ static void print_json_summary(struct view *view)
 void view_finish(struct view *view)
 {
     joiner_finish(&view->joiner);
+    list_held_entry(&view->listing);
     lines_finish(&view->lines);
     if (view->kind == VIEW_SUMMARY)
         summary_print(view->printer, &view->statistics, &view->catalog);

@@ -6,6 +6,7 @@
 #include "model/last_points.h"
 #include "model/ledger.h"
 #include "model/nan_watch.h"
+#include "model/place.h"
 #include "model/statistics.h"
 #include "render/lines.h"
 #include "render/listing.h"
@@ -33,8 +34,9 @@ struct view {
     struct nan_watch nan;
     struct device_decoder decoder;
     struct last_points last_points;
-    struct ledger *ledger; /* optional: fed too, and summed up at the end */
-    uint64_t last_note;    /* when a launch that was reported as overdue began */
+    struct ledger *ledger;     /* optional: fed too, and summed up at the end */
+    const struct place *place; /* optional: only the operations that begin there are wanted */
+    uint64_t last_note;        /* when a launch that was reported as overdue began */
 };
 
 /* The view points into itself, so it must stay where it is. */
@@ -43,6 +45,13 @@ void view_start(struct view *view, enum view_kind kind, struct printer *printer,
                 struct listing_options options);
 
 void view_feed(struct view *view, const struct event *event);
+
+/* Whether nothing that is wanted can come at that time or later. */
+static inline bool view_is_past(const struct view *view, uint64_t time)
+{
+    return view->place && time > view->place->to &&
+           !joiner_has_begun(&view->joiner, view->place->to);
+}
 
 /* For a live view: writes out what is ready, and stops holding it back for what is long overdue. */
 void view_keep_up(struct view *view, uint64_t now);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The numbers of the trace.dat container, version 7 (man trace-cmd.dat.v7), and flyrec's option. */
+/* The numbers of the trace.dat container (man trace-cmd.dat.v7 and .v6), and flyrec's option. */
 #pragma once
 
 #include "util/text.h"
@@ -9,9 +9,17 @@
 /* A section has the id of the option that points to it. */
 enum tracedat_id {
     ID_OPTIONS = 0,
+    ID_DATE = 1,
+    ID_CPU_STATISTICS = 2,
     ID_BUFFER = 3,
     ID_TRACE_CLOCK = 4,
+    ID_UNAME = 5,
+    ID_OFFSET = 7,
     ID_CPU_COUNT = 8,
+    ID_WRITER_VERSION = 9,
+    ID_TRACE_ID = 11,
+    ID_TIME_SHIFT = 12,
+    ID_TSC_TO_NS = 14,
     ID_STRINGS = 15,
     ID_HEADER_INFO = 16,
     ID_FTRACE_EVENTS = 17,
@@ -19,10 +27,18 @@ enum tracedat_id {
     ID_KALLSYMS = 19,
     ID_PRINTK = 20,
     ID_CMDLINES = 21,
+    ID_BUFFER_TEXT = 22,
     ID_FLYREC = 0x7f4c,
 };
 
 #define SECTION_COMPRESSED 1
+
+/* What is read, and so the most that is written. */
+#define MAX_SECTION_BYTES (64u << 20)
+#define MAX_STREAMS 65536
+#define MAX_INSTANCES 4096
+#define CPU_BITS 20
+#define MAX_CPUS (1u << CPU_BITS)
 
 struct section_header {
     uint16_t id;
@@ -39,7 +55,8 @@ struct chunk_header {
 
 /* flyrec's option: this magic with its NUL, a 32-bit version, then the facts. */
 #define FLYREC_OPTION_MAGIC "FLYREC\0"
-#define FLYREC_TRACE_VERSION 1
+#define FLYREC_TRACE_VERSION 1    /* a recording: all pages and formats are flyrec's own */
+#define FLYREC_COMPOSED_VERSION 2 /* written, imported or merged: the facts say which are */
 
 /* Facts about a recording are strings "key=value", each with its NUL. A key may repeat. */
 void facts_add(struct text *facts, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);

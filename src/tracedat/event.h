@@ -4,18 +4,43 @@
 
 #include "ring/page.h"
 #include "tracedat/format.h"
+#include "tracedat/instance.h"
 
 struct event {
     uint64_t time;
-    uint64_t lost; /* events missing just before it in its stream */
-    uint32_t stream;
+    uint64_t lost;   /* events missing just before it in its stream */
+    uint32_t stream; /* in a file, the instance's index above CPU_BITS of the CPU's number */
     uint32_t size;
     const uint8_t *payload;
     const struct format *format;
     struct page_owner owner;
+    bool lost_uncounted; /* there may be more than `lost` */
+    const char *comm;    /* if not NULL, in place of the owner's name, which has little room */
+    const struct instance *instance; /* NULL if it comes live from a ring */
     /* NULL, or for each span what came ahead of the event in fragments, if anything did. */
     const struct span *reassembled;
 };
+
+static inline uint32_t event_cpu(const struct event *event)
+{
+    return event->instance ? event->stream % MAX_CPUS : event->stream;
+}
+
+static inline const char *event_comm(const struct event *event)
+{
+    return event->comm ? event->comm : event->owner.name;
+}
+
+/* "" for the top one. */
+static inline const char *event_instance_name(const struct event *event)
+{
+    return event->instance ? event->instance->name : "";
+}
+
+static inline bool event_is_foreign(const struct event *event)
+{
+    return event->format->role == FORMAT_FOREIGN;
+}
 
 /* If it does, its fields are safe to read. */
 static inline bool record_satisfies(const struct record *record, const struct format *format)

@@ -123,6 +123,18 @@ static size_t count_fields(const char *text, size_t length)
     return min_u64(count, FORMAT_MAX_FIELDS);
 }
 
+int format_text_id(struct span text)
+{
+    const char *line = memmem(text.data, text.size, "\nID:", strlen("\nID:"));
+    char digits[16] = "";
+    uint16_t id;
+
+    if (!line)
+        return -1;
+    memcpy(digits, line, min_u64(text.size - (size_t)(line - (const char *)text.data), 15));
+    return number_after(digits, "ID: ", &id) ? id : -1;
+}
+
 void formats_keep(struct formats *formats, struct format *format)
 {
     formats->by_id[format->id] = format;

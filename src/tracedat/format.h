@@ -26,7 +26,10 @@ enum format_role {
     FORMAT_CALL_ENTRY,
     FORMAT_CALL_EXIT,
     FORMAT_POINT,
+    FORMAT_FOREIGN, /* not of flyrec's recorder; its fields are in `foreign` alone */
 };
+
+struct foreign_format;
 
 struct format {
     uint16_t id;
@@ -36,6 +39,7 @@ struct format {
     const char *function;            /* of a call's entry or exit */
     const struct event_type *schema; /* if it is one of schema/events.h */
     struct point point;              /* if its role is FORMAT_POINT */
+    struct foreign_format *foreign;  /* if its role is FORMAT_FOREIGN */
     uint32_t min_size;               /* of a payload */
     size_t span_count;
     uint16_t span_offsets[EVENT_MAX_SPANS]; /* of their locations */
@@ -54,6 +58,9 @@ bool formats_add(struct formats *formats, const char *system, struct span text);
 
 /* The same, from the payload of a TYPE_FORMAT record. */
 bool formats_add_described(struct formats *formats, struct span description);
+
+/* The id that a format's text gives, or -1. */
+int format_text_id(struct span text);
 
 /* Takes over a format on the heap, whose id is still free. */
 void formats_keep(struct formats *formats, struct format *format);

@@ -2,15 +2,18 @@
 #include "tracedat/head.h"
 
 #include "ring/page.h"
+#include "util/alloc.h"
 
+#include <stdlib.h>
 #include <zstd.h>
 
 #define METADATA_LEVEL 9
 
-static const char page_layout[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-                                  "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
-                                  "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                                  "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n";
+#define PAGE_LAYOUT                                             \
+    "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"  \
+    "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n" \
+    "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"  \
+    "\tfield: char data;\toffset:16;\tsize:%zu;\tsigned:1;\n"
 
 static const char record_layout[] = "# compressed entry header\n"
                                     "\ttype_len    :    5 bits\n"
@@ -21,7 +24,14 @@ static const char record_layout[] = "# compressed entry header\n"
                                     "\ttime_stamp : type == 31\n"
                                     "\tdata max type_len  == 28\n";
 
+struct system_texts {
+    char *name;
+    uint32_t count;
+    struct text texts; /* each behind its length */
+};
+
 struct builder {
+    const struct any_head *head;
     struct text *out;
     struct text body; /* of the section being written */
     struct text options;
@@ -38,10 +48,10 @@ static void add_string(struct text *text, const char *string)
     text_add_bytes(text, string, strlen(string) + 1);
 }
 
-static void add_sized(struct text *text, const char *data, size_t size)
+static void add_sized(struct text *text, struct span bytes, size_t size_of_length)
 {
-    add_number(text, size, 8);
-    text_add_bytes(text, data, size);
+    add_number(text, bytes.size, size_of_length);
+    text_add_bytes(text, bytes.data, bytes.size);
 }
 
 static void begin_option(struct text *options, enum tracedat_id id, size_t size)
@@ -58,12 +68,15 @@ static uint32_t describe(struct builder *builder, const char *description)
     return (uint32_t)offset;
 }
 
-static void add_compressed(struct text *out, struct section_header header, const struct text *body)
+static void add_section(const struct builder *builder, struct section_header header,
+                        const struct text *body)
 {
-    struct text packed = {0};
+    struct text packed = {0}, *out = builder->out;
     size_t bound = ZSTD_compressBound(body->length);
-    size_t size =
-        ZSTD_compress(text_extend(&packed, bound), bound, body->data, body->length, METADATA_LEVEL);
+    size_t size = builder->head->compressed
+                      ? ZSTD_compress(text_extend(&packed, bound), bound, body->data, body->length,
+                                      METADATA_LEVEL)
+                      : body->length;
     struct chunk_header chunk = {(uint32_t)size, (uint32_t)body->length};
     bool compressed = !ZSTD_isError(size) && sizeof chunk + size < body->length;
 
@@ -80,153 +93,188 @@ static void end_section(struct builder *builder, enum tracedat_id id, const char
 {
     begin_option(&builder->options, id, 8);
     add_number(&builder->options, builder->out->length, 8);
-    add_compressed(
-        builder->out,
+    add_section(
+        builder,
         (struct section_header){.id = (uint16_t)id, .description = describe(builder, description)},
         &builder->body);
     builder->body.length = 0;
 }
 
-static bool is_of_system(const struct format *format, const char *system)
+void format_texts_add(struct format_texts *texts, const char *system, struct span text)
 {
-    return format && strcmp(format->system, system) == 0;
-}
+    uint64_t key = hash_string(HASH_START, system);
+    struct system_texts *of_system = map_get(&texts->by_name, key);
 
-static bool is_first_of_system(const struct formats *formats, size_t id)
-{
-    for (size_t earlier = 0; formats->by_id[id] && earlier < id; earlier++)
-        if (is_of_system(formats->by_id[earlier], formats->by_id[id]->system))
-            return false;
-    return formats->by_id[id] != NULL;
-}
-
-static void add_system(struct text *body, const struct formats *formats, const char *system)
-{
-    struct text events = {0}, text = {0};
-    size_t count = 0;
-
-    for (size_t id = 0; id <= formats->highest; id++) {
-        if (!is_of_system(formats->by_id[id], system))
-            continue;
-        text.length = 0;
-        format_write(formats->by_id[id], &text);
-        add_sized(&events, text.data, text.length);
-        count++;
+    if (!of_system) {
+        of_system = xzalloc(sizeof *of_system);
+        of_system->name = xstrdup(system);
+        map_set(&texts->by_name, key, of_system);
+        *APPEND(texts->systems, texts->count) = of_system;
+        texts->bytes += strlen(system) + 1 + sizeof of_system->count;
     }
+    add_sized(&of_system->texts, text, 8);
+    of_system->count++;
+    texts->bytes += 8 + text.size;
+}
+
+const char *stored_system_of(const struct format *format)
+{
     /* trace-cmd takes that system's events for the kernel's, and crashes on a channel's. */
-    add_string(body, strcmp(system, "ftrace") == 0 ? "ftrace_channel" : system);
-    add_number(body, count, 4);
-    text_add_bytes(body, events.data, events.length);
-    text_free(&events);
+    return strcmp(format->system, "ftrace") == 0 ? "ftrace_channel" : format->system;
+}
+
+static void add_own_format(struct format_texts *texts, const struct format *format)
+{
+    struct text text = {0};
+
+    format_write(format, &text);
+    format_texts_add(texts, stored_system_of(format), (struct span){text.data, text.length});
     text_free(&text);
 }
 
-static void add_metadata(struct builder *builder, const struct trace_head *head)
+void format_texts_free(struct format_texts *texts)
 {
+    for (size_t i = 0; i < texts->count; i++) {
+        free(texts->systems[i]->name);
+        text_free(&texts->systems[i]->texts);
+    }
+    map_free(&texts->by_name, free);
+    free(texts->systems);
+}
+
+static void add_formats(struct builder *builder, const struct format_texts *formats)
+{
+    const struct system_texts *ftrace =
+        map_get(&formats->by_name, hash_string(HASH_START, "ftrace"));
     struct text *body = &builder->body;
-    uint32_t systems = 0;
 
-    add_string(body, "header_page");
-    add_sized(body, page_layout, strlen(page_layout));
-    add_string(body, "header_event");
-    add_sized(body, record_layout, strlen(record_layout));
-    end_section(builder, ID_HEADER_INFO, "headers");
-
-    add_number(body, 0, 4);
+    add_number(body, ftrace ? ftrace->count : 0, 4);
+    if (ftrace)
+        text_add_bytes(body, ftrace->texts.data, ftrace->texts.length);
     end_section(builder, ID_FTRACE_EVENTS, "ftrace events");
 
-    add_number(body, systems, sizeof systems);
-    for (size_t id = 0; id <= head->formats->highest; id++) {
-        if (is_first_of_system(head->formats, id)) {
-            add_system(body, head->formats, head->formats->by_id[id]->system);
-            systems++;
-        }
-    }
-    memcpy(body->data, &systems, sizeof systems);
-    end_section(builder, ID_EVENT_FORMATS, "events format");
+    add_number(body, formats->count - (ftrace != NULL), 4);
+    for (size_t i = 0; i < formats->count; i++) {
+        const struct system_texts *system = formats->systems[i];
 
-    add_number(body, 0, 4);
+        if (system == ftrace)
+            continue;
+        add_string(body, system->name);
+        add_number(body, system->count, 4);
+        text_add_bytes(body, system->texts.data, system->texts.length);
+    }
+    end_section(builder, ID_EVENT_FORMATS, "events format");
+}
+
+static void add_metadata(struct builder *builder, const struct any_head *head)
+{
+    struct text *body = &builder->body;
+    char *page_layout =
+        xasprintf(PAGE_LAYOUT, head->instances[0].page_size - offsetof(struct page, data));
+
+    add_string(body, "header_page");
+    add_sized(body, (struct span){page_layout, strlen(page_layout)}, 8);
+    add_string(body, "header_event");
+    add_sized(body, (struct span){record_layout, strlen(record_layout)}, 8);
+    end_section(builder, ID_HEADER_INFO, "headers");
+    free(page_layout);
+
+    add_formats(builder, head->formats);
+    add_sized(body, head->symbols, 4);
     end_section(builder, ID_KALLSYMS, "kallsyms");
-    add_number(body, 0, 4);
+    add_sized(body, head->strings, 4);
     end_section(builder, ID_PRINTK, "printk");
-    add_sized(body, head->tasks->data, head->tasks->length);
+    add_sized(body, head->tasks, 8);
     end_section(builder, ID_CMDLINES, "command lines");
 }
 
-static void describe_points(struct text *facts, const struct formats *formats)
+static void add_plain_options(struct text *options, const struct any_head *head)
 {
-    char description[PAGE_BYTES];
+    const char *clock = head->instances[0].clock;
+    uint64_t cpus = 0;
 
-    for (size_t id = 0; id <= formats->highest; id++) {
-        const struct format *format = formats->by_id[id];
+    for (size_t i = 0; i < head->instance_count; i++)
+        for (size_t k = 0; k < head->instances[i].stream_count; k++)
+            cpus = max_u64(cpus, head->instances[i].streams[k].cpu + 1);
 
-        if (format && format->role == FORMAT_POINT &&
-            point_describe(&format->point, format->id, description, sizeof description))
-            facts_add(facts, "point", "%s", description);
-    }
-}
-
-static void add_plain_options(struct text *options, const struct trace_head *head)
-{
-    static const char clock[] = "[" TRACE_CLOCK_NAME "]";
-    struct text facts = {0};
-
-    text_add_bytes(&facts, head->facts->data, head->facts->length);
-    describe_points(&facts, head->formats);
-
-    begin_option(options, ID_TRACE_CLOCK, sizeof clock);
-    add_string(options, clock);
+    begin_option(options, ID_TRACE_CLOCK, strlen(clock) + sizeof "[]");
+    text_printf(options, "[%s]%c", clock, '\0');
     /* trace-cmd does without this one, but KernelShark does not. */
     begin_option(options, ID_CPU_COUNT, 4);
-    add_number(options, head->stream_count, 4);
-    begin_option(options, ID_FLYREC, sizeof FLYREC_OPTION_MAGIC + 4 + facts.length);
+    add_number(options, cpus, 4);
+    begin_option(options, ID_FLYREC, sizeof FLYREC_OPTION_MAGIC + 4 + head->facts.size);
     text_add_bytes(options, FLYREC_OPTION_MAGIC, sizeof FLYREC_OPTION_MAGIC);
-    add_number(options, FLYREC_TRACE_VERSION, 4);
-    text_add_bytes(options, facts.data, facts.length);
-    text_free(&facts);
+    add_number(options, head->version, 4);
+    text_add_bytes(options, head->facts.data, head->facts.size);
 }
 
-/* The last two options. Returns the size of the data section that follows them. */
-static uint64_t add_buffer_option(struct text *options, const struct trace_head *head,
-                                  uint64_t options_offset)
+static size_t buffer_option_size(const struct head_instance *instance)
 {
-    const size_t option_header = 6, stream_entry = 20;
-    size_t size =
-        8 + sizeof "" + sizeof TRACE_CLOCK_NAME + 4 + 4 + head->stream_count * stream_entry;
-    uint64_t section = options_offset + sizeof(struct section_header) + options->length +
-                       option_header + size + option_header + 8;
-    uint64_t start = section + sizeof(struct section_header), offset = start;
+    const size_t stream_entry = 20;
 
-    begin_option(options, ID_BUFFER, size);
-    add_number(options, section, 8);
-    add_string(options, "");
-    add_string(options, TRACE_CLOCK_NAME);
-    add_number(options, PAGE_BYTES, 4);
-    add_number(options, head->stream_count, 4);
-    for (size_t i = 0; i < head->stream_count; i++) {
-        head->streams[i].offset = offset;
-        add_number(options, i, 4);
-        add_number(options, offset, 8);
+    return 8 + strlen(instance->name) + 1 + strlen(instance->clock) + 1 + 4 + 4 +
+           instance->stream_count * stream_entry;
+}
+
+/* Its section begins at `offset`. Returns where that ends. */
+static uint64_t add_buffer_option(struct text *options, struct head_instance *instance,
+                                  bool compressed, uint64_t offset)
+{
+    uint64_t start = offset + sizeof instance->header;
+
+    instance->offset = offset;
+    begin_option(options, ID_BUFFER, buffer_option_size(instance));
+    add_number(options, offset, 8);
+    add_string(options, instance->name);
+    add_string(options, instance->clock);
+    add_number(options, instance->page_size, 4);
+    add_number(options, instance->stream_count, 4);
+    offset = start;
+    for (struct stream_extent *stream = instance->streams;
+         stream < instance->streams + instance->stream_count; stream++) {
+        /* Other readers map plain pages, and lose those that are not aligned. */
+        stream->offset = offset + (compressed ? 0 : -offset % instance->page_size);
+        add_number(options, stream->cpu, 4);
+        add_number(options, stream->offset, 8);
         /* As trace-cmd writes it, the size leaves out the count of chunks. */
-        add_number(options, head->streams[i].bytes, 8);
-        offset += sizeof head->streams[i].chunks + head->streams[i].bytes;
+        add_number(options, stream->bytes, 8);
+        offset = stream->offset + (compressed ? sizeof stream->chunks : 0) + stream->bytes;
     }
-    begin_option(options, ID_OPTIONS, 8);
-    add_number(options, 0, 8);
-    return offset - start;
+    instance->header.size = offset - start;
+    return offset;
 }
 
-void head_write(const struct trace_head *head, struct text *out)
+/* The last options. Returns where the sections end that follow them. */
+static uint64_t add_buffer_options(struct builder *builder, struct section_header data)
 {
-    struct builder builder = {.out = out};
+    const struct any_head *head = builder->head;
+    const size_t option_header = 6;
+    uint64_t offset =
+        builder->out->length + sizeof data + builder->options.length + option_header + 8;
+
+    for (size_t i = 0; i < head->instance_count; i++)
+        offset += option_header + buffer_option_size(&head->instances[i]);
+    for (size_t i = 0; i < head->instance_count; i++) {
+        head->instances[i].header = data;
+        offset =
+            add_buffer_option(&builder->options, &head->instances[i], head->compressed, offset);
+    }
+    begin_option(&builder->options, ID_OPTIONS, 8);
+    add_number(&builder->options, 0, 8);
+    return offset;
+}
+
+uint64_t any_head_write(const struct any_head *head, struct text *out)
+{
+    struct builder builder = {head, out};
 
     text_add(out, TRACEDAT_MAGIC);
     add_string(out, "7");
     add_number(out, 0, 1); /* little-endian */
     add_number(out, sizeof(uint64_t), 1);
-    add_number(out, PAGE_BYTES, 4);
-    add_string(out, "zstd");
-    add_string(out, ZSTD_versionString());
+    add_number(out, head->instances[0].page_size, 4);
+    add_string(out, head->compressed ? "zstd" : "none");
+    add_string(out, head->compressed ? ZSTD_versionString() : "");
 
     size_t pointer = out->length;
 
@@ -234,22 +282,56 @@ void head_write(const struct trace_head *head, struct text *out)
     add_metadata(&builder, head);
 
     struct section_header options = {ID_OPTIONS, 0, describe(&builder, "options"), 0};
-    struct section_header data = {ID_BUFFER, SECTION_COMPRESSED, describe(&builder, "flyrecord"),
-                                  0};
+    struct section_header data = {ID_BUFFER, head->compressed ? SECTION_COMPRESSED : 0,
+                                  describe(&builder, "flyrecord"), 0};
     struct section_header strings = {ID_STRINGS, 0, describe(&builder, "strings"), 0};
 
-    add_compressed(out, strings, &builder.strings);
-
-    uint64_t options_offset = out->length;
-
-    memcpy(out->data + pointer, &options_offset, sizeof options_offset);
+    add_section(&builder, strings, &builder.strings);
+    memcpy(out->data + pointer, &(uint64_t){out->length}, sizeof(uint64_t));
     add_plain_options(&builder.options, head);
-    data.size = add_buffer_option(&builder.options, head, options_offset);
+
+    uint64_t end = add_buffer_options(&builder, data);
+
     options.size = builder.options.length;
     text_add_bytes(out, &options, sizeof options);
     text_add_bytes(out, builder.options.data, builder.options.length);
-    text_add_bytes(out, &data, sizeof data);
+    text_add_bytes(out, &head->instances[0].header, sizeof data);
     text_free(&builder.body);
     text_free(&builder.options);
     text_free(&builder.strings);
+    return end;
+}
+
+void head_describe_point(struct text *facts, const struct format *format)
+{
+    char description[PAGE_BYTES];
+
+    if (format->role == FORMAT_POINT &&
+        point_describe(&format->point, format->id, description, sizeof description))
+        facts_add(facts, "point", "%s", description);
+}
+
+void head_write(const struct trace_head *head, struct text *out)
+{
+    struct head_instance top = {"", TRACE_CLOCK_NAME, PAGE_BYTES, head->streams,
+                                head->stream_count};
+    struct format_texts formats = {0};
+    struct text facts = {0};
+
+    text_add_bytes(&facts, head->facts->data, head->facts->length);
+    for (size_t id = 0; id <= head->formats->highest; id++) {
+        if (head->formats->by_id[id]) {
+            add_own_format(&formats, head->formats->by_id[id]);
+            head_describe_point(&facts, head->formats->by_id[id]);
+        }
+    }
+    for (uint32_t i = 0; i < head->stream_count; i++)
+        head->streams[i].cpu = i;
+    any_head_write(&(struct any_head){true, FLYREC_TRACE_VERSION, &formats,
+                                      .tasks = {head->tasks->data, head->tasks->length},
+                                      .facts = {facts.data, facts.length}, .instances = &top,
+                                      .instance_count = 1},
+                   out);
+    format_texts_free(&formats);
+    text_free(&facts);
 }

@@ -7,14 +7,17 @@
 
 #include "tracedat/container.h"
 #include "tracedat/format.h"
+#include "util/map.h"
 
 struct stream_extent {
     uint32_t chunks;
     uint64_t bytes; /* of the chunks with their headers */
     uint64_t
-        offset; /* set by head_write(): where the 32-bit count goes, and the chunks behind it */
+        offset;   /* set by head_write(): where the 32-bit count goes, and the chunks behind it */
+    uint32_t cpu; /* head_write() numbers them in order */
 };
 
+/* That of a recording. */
 struct trace_head {
     const struct formats *formats;
     const struct text *tasks; /* lines of "tid name" */
@@ -24,3 +27,45 @@ struct trace_head {
 };
 
 void head_write(const struct trace_head *head, struct text *out);
+
+/* The texts of formats, by system. All zero is empty. */
+struct format_texts {
+    struct map by_name;
+    struct system_texts **systems;
+    size_t count;
+    size_t bytes;
+};
+
+/* Those of the system "ftrace" go into a section of their own, as the kernel's do. */
+void format_texts_add(struct format_texts *texts, const char *system, struct span text);
+void format_texts_free(struct format_texts *texts);
+
+struct head_instance {
+    const char *name, *clock;
+    uint32_t page_size;
+    struct stream_extent *streams;
+    size_t stream_count;
+    /* Set by any_head_write(). The first instance's header ends the head; the caller writes the
+     * rest. */
+    uint64_t offset;
+    struct section_header header;
+};
+
+/* That of any file. Without compression, streams have neither a count nor chunks. */
+struct any_head {
+    bool compressed;
+    uint32_t version; /* of flyrec's option */
+    const struct format_texts *formats;
+    struct span symbols, strings, tasks, facts;
+    struct head_instance *instances;
+    size_t instance_count;
+};
+
+/* Returns the size of the whole file. */
+uint64_t any_head_write(const struct any_head *head, struct text *out);
+
+/* The system that a recorded format is stored under. */
+const char *stored_system_of(const struct format *format);
+
+/* Adds the fact `point`, if the format is a trace point's. */
+void head_describe_point(struct text *facts, const struct format *format);

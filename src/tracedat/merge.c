@@ -8,11 +8,19 @@
 struct merge_stream {
     struct event event;
     next_page_fn *next_page;
+    next_event_fn *next_event;
     void *source;
     struct page_cursor cursor;
     bool has_fragments;
     struct text pieces[EVENT_MAX_SPANS];
     struct span reassembled[EVENT_MAX_SPANS];
+};
+
+/* It repeats its stream's place in the order, so that sifting stays within the heap's memory. */
+struct merge_entry {
+    uint64_t time;
+    uint32_t id;
+    struct merge_stream *stream;
 };
 
 static void drop_fragments(struct merge_stream *stream)
@@ -45,7 +53,7 @@ static void follow_fragments(struct merge_stream *stream)
     }
 }
 
-static bool advance(struct merge *merge, struct merge_stream *stream)
+static bool read_event(struct merge *merge, struct merge_stream *stream)
 {
     struct event *event = &stream->event;
     const struct format *format = NULL;
@@ -58,8 +66,10 @@ static bool advance(struct merge *merge, struct merge_stream *stream)
             if (format)
                 break;
             stream->cursor.damaged = true;
+            stream->cursor.offset = record.offset;
         }
-        merge->damaged_pages += stream->cursor.damaged;
+        if (stream->cursor.damaged && merge->on_damage)
+            merge->on_damage(stream->source, offsetof(struct page, data) + stream->cursor.offset);
         stream->cursor = (struct page_cursor){0};
 
         const struct page *page = stream->next_page(stream->source);
@@ -82,27 +92,38 @@ static bool advance(struct merge *merge, struct merge_stream *stream)
     return true;
 }
 
-static bool earlier(const struct merge *merge, size_t a, size_t b)
+static bool advance(struct merge *merge, struct merge_entry *entry)
 {
-    const struct event *first = &merge->streams[a]->event, *second = &merge->streams[b]->event;
+    struct merge_stream *stream = entry->stream;
+    bool has_event = stream->next_event ? stream->next_event(stream->source, &stream->event)
+                                        : read_event(merge, stream);
 
-    return first->time != second->time ? first->time < second->time
-                                       : first->stream < second->stream;
+    entry->time = stream->event.time;
+    return has_event;
+}
+
+static bool earlier(const struct merge_entry *a, const struct merge_entry *b)
+{
+    /* Without branches, which no processor could predict. */
+    return (a->time < b->time) | ((a->time == b->time) & (a->id < b->id));
 }
 
 static void swap(struct merge *merge, size_t a, size_t b)
 {
-    struct merge_stream *stream = merge->streams[a];
+    struct merge_entry entry = merge->entries[a];
 
-    merge->streams[a] = merge->streams[b];
-    merge->streams[b] = stream;
+    merge->entries[a] = merge->entries[b];
+    merge->entries[b] = entry;
 }
 
 static void sift_down(struct merge *merge, size_t at)
 {
+    struct merge_entry *entries = merge->entries;
+
     for (size_t child; (child = 2 * at + 1) < merge->ready; at = child) {
-        child += child + 1 < merge->ready && earlier(merge, child + 1, child);
-        if (!earlier(merge, child, at))
+        if (child + 1 < merge->ready)
+            child += earlier(&entries[child + 1], &entries[child]);
+        if (!earlier(&entries[child], &entries[at]))
             return;
         swap(merge, at, child);
     }
@@ -113,26 +134,41 @@ static void replace_delivered(struct merge *merge)
     if (!merge->top_delivered)
         return;
     merge->top_delivered = false;
-    if (!advance(merge, merge->streams[0]))
+    if (!advance(merge, &merge->entries[0]))
         swap(merge, 0, --merge->ready);
     sift_down(merge, 0);
 }
 
-void merge_add(struct merge *merge, uint32_t id, next_page_fn *next_page, void *source)
+static struct merge_stream *add_stream(struct merge *merge, uint32_t id, void *source)
 {
     struct merge_stream *stream = xzalloc(sizeof *stream);
 
     stream->event.stream = id;
-    stream->next_page = next_page;
     stream->source = source;
-    *APPEND(merge->streams, merge->count) = stream;
+    *APPEND(merge->entries, merge->count) = (struct merge_entry){0, id, stream};
+    return stream;
+}
+
+void merge_add(struct merge *merge, uint32_t id, next_page_fn *next_page, void *source)
+{
+    add_stream(merge, id, source)->next_page = next_page;
+}
+
+void merge_add_stored(struct merge *merge, const struct instance *instance, uint32_t cpu,
+                      next_page_fn *next_page, next_event_fn *next_event, void *source)
+{
+    struct merge_stream *stream = add_stream(merge, instance->index << CPU_BITS | cpu, source);
+
+    stream->event.instance = instance;
+    stream->next_page = next_page;
+    stream->next_event = next_event;
 }
 
 void merge_refill(struct merge *merge)
 {
     replace_delivered(merge);
     for (size_t i = merge->ready; i < merge->count; i++)
-        if (advance(merge, merge->streams[i]))
+        if (advance(merge, &merge->entries[i]))
             swap(merge, i, merge->ready++);
     for (size_t i = merge->ready / 2; i-- > 0;)
         sift_down(merge, i);
@@ -141,17 +177,22 @@ void merge_refill(struct merge *merge)
 const struct event *merge_next(struct merge *merge, uint64_t until)
 {
     replace_delivered(merge);
-    if (merge->ready == 0 || merge->streams[0]->event.time > until)
+    if (merge->ready == 0 || merge->entries[0].time > until)
         return NULL;
     merge->top_delivered = true;
-    return &merge->streams[0]->event;
+    return &merge->entries[0].stream->event;
+}
+
+void *merge_last_source(const struct merge *merge)
+{
+    return merge->entries[0].stream->source;
 }
 
 void merge_free(struct merge *merge)
 {
     for (size_t i = 0; i < merge->count; i++) {
-        drop_fragments(merge->streams[i]);
-        free(merge->streams[i]);
+        drop_fragments(merge->entries[i].stream);
+        free(merge->entries[i].stream);
     }
-    free(merge->streams);
+    free(merge->entries);
 }

@@ -7,23 +7,36 @@
 /* The stream's next page, valid until the next call; NULL if it has none for now. */
 typedef const struct page *next_page_fn(void *source);
 
+/* For a stream of other pages than flyrec's. Fills in all of `event` but `stream`; false at the
+ * end. */
+typedef bool next_event_fn(void *source, struct event *event);
+
 struct merge_stream;
+struct merge_entry;
 
 /* Start it as {.formats = ...}. */
 struct merge {
     const struct formats *formats;
-    struct merge_stream **streams; /* a heap of `ready` streams, then those that have run dry */
+    /* Optional: is told of a page that can be read only up to that offset. */
+    void (*on_damage)(void *source, uint32_t offset);
+    struct merge_entry *entries; /* a heap of `ready` streams, then those that have run dry */
     size_t count, ready;
     bool top_delivered;
-    uint64_t damaged_pages; /* read only in part */
 };
 
 void merge_add(struct merge *merge, uint32_t id, next_page_fn *next_page, void *source);
+
+/* A stream of a file, with one of the two functions. */
+void merge_add_stored(struct merge *merge, const struct instance *instance, uint32_t cpu,
+                      next_page_fn *next_page, next_event_fn *next_event, void *source);
 
 /* Asks the streams that are new, or ran dry, for pages. */
 void merge_refill(struct merge *merge);
 
 /* The next event if it is no later than `until`, or NULL. It is valid until the next call. */
 const struct event *merge_next(struct merge *merge, uint64_t until);
+
+/* That of the event that merge_next() has just returned. */
+void *merge_last_source(const struct merge *merge);
 
 void merge_free(struct merge *merge);

@@ -1,378 +1,371 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/reader.h"
 
+#include "tracedat/kernel_text.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
-#include "util/io.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zstd.h>
 
-#define MAX_SECTION_BYTES (64u << 20)
-#define MAX_CHUNK_BYTES (1u << 20)
-#define MAX_STREAMS 8192
-#define MAX_OPTION_SECTIONS 64
+#define IDLE_TASK_NAME "<idle>"
 
 struct trace_stream {
+    struct page_stream pages;
     struct trace *trace;
-    uint32_t id;
-    uint64_t offset; /* of what comes next in the file */
-    uint64_t left;   /* chunks, or where they are not compressed, pages */
-    struct text pages;
-    size_t delivered; /* bytes of `pages` */
+    struct walk walk;
+    bool has_definitions;
 };
 
-/* Reads from bytes in memory. Past their end it yields zeros, and remembers. */
-struct cursor {
-    const char *at;
-    size_t left;
-    bool overran;
+/* What the facts of a composed file say of its formats, by id. */
+struct ownership {
+    struct map own, types;
 };
 
-static struct span take_bytes(struct cursor *cursor, uint64_t size)
+static void read_ownership(const struct trace *trace, struct ownership *ownership)
 {
-    struct span bytes = {cursor->at, size};
+    char *rest;
 
-    if (size > cursor->left) {
-        *cursor = (struct cursor){"", 0, true};
-        return (struct span){"", 0};
+    for (const char *id = NULL; (id = facts_find(&trace->facts, "own", id));)
+        map_set(&ownership->own, strtoull(id, NULL, 10), ownership);
+    for (const char *fact = NULL; (fact = facts_find(&trace->facts, "type", fact));) {
+        uint64_t id = strtoull(fact, &rest, 10);
+
+        if (*rest == ' ')
+            map_set(&ownership->types, id, rest + 1);
     }
-    cursor->at += size;
-    cursor->left -= size;
-    return bytes;
 }
 
-static uint64_t take_integer(struct cursor *cursor, size_t size)
+static bool add_format(struct trace *trace, const struct ownership *ownership, const char *system,
+                       struct span text)
 {
-    struct span bytes = take_bytes(cursor, size);
+    int id = format_text_id(text);
 
-    return load_unsigned(bytes.data, bytes.size);
-}
+    if (trace_is_recording(trace) || (id >= 0 && map_get(&ownership->own, (uint64_t)id)))
+        return formats_add(&trace->formats, system, text);
+    /* If a record has its id, that is said then. */
+    if (id < 0 || trace->formats.by_id[id] || strlen(system) > NAME_MAX)
+        return true;
 
-static const char *take_string(struct cursor *cursor)
-{
-    return span_string(take_bytes(cursor, strnlen(cursor->at, cursor->left) + 1));
-}
+    struct format *format = foreign_format_parse(&trace->foreign, system, text,
+                                                 map_get(&ownership->types, (uint64_t)id));
 
-static bool is_in_file(const struct trace *trace, uint64_t offset, uint64_t size)
-{
-    return offset <= trace->bytes && size <= trace->bytes - offset;
-}
-
-static bool damaged(const struct trace *trace, uint64_t offset, struct error *error)
-{
-    return fail(error, "%s is damaged at offset %" PRIu64, trace->path, offset);
-}
-
-static bool read_at(const struct trace *trace, uint64_t offset, void *data, size_t size,
-                    struct error *error)
-{
-    if (!is_in_file(trace, offset, size))
-        return fail(error, "%s is truncated: it ends after %" PRIu64 " bytes", trace->path,
-                    trace->bytes);
-    return read_all_at(trace->fd, data, size, offset) ||
-           fail(error, "cannot read %s: %s", trace->path, strerror(errno));
-}
-
-/* Replaces the contents of `out`, and moves `offset` past the chunk. */
-static bool read_chunk(struct trace *trace, uint64_t *offset, size_t limit, struct text *out,
-                       struct error *error)
-{
-    struct chunk_header chunk = {0};
-
-    out->length = trace->packed.length = 0;
-    if (!read_at(trace, *offset, &chunk, sizeof chunk, error))
-        return false;
-    if (chunk.raw > limit || chunk.packed > ZSTD_compressBound(limit))
-        return damaged(trace, *offset, error);
-    if (!read_at(trace, *offset + sizeof chunk, text_extend(&trace->packed, chunk.packed),
-                 chunk.packed, error))
-        return false;
-
-    size_t size = ZSTD_decompressDCtx(trace->decompressor, text_extend(out, chunk.raw), chunk.raw,
-                                      trace->packed.data, chunk.packed);
-
-    if (size != chunk.raw) {
-        out->length = 0;
-        return damaged(trace, *offset, error);
-    }
-    *offset += sizeof chunk + chunk.packed;
+    if (format)
+        formats_keep(&trace->formats, format);
     return true;
 }
 
-static bool read_section(struct trace *trace, uint64_t offset, enum tracedat_id id,
-                         struct text *body, struct error *error)
+static bool add_system(struct trace *trace, const struct ownership *ownership, const char *system,
+                       struct cursor *cursor)
 {
-    struct section_header header = {0};
-    uint64_t start = offset + sizeof header;
-
-    body->length = 0;
-    if (!read_at(trace, offset, &header, sizeof header, error))
-        return false;
-    if (header.id != id || header.size > MAX_SECTION_BYTES)
-        return damaged(trace, offset, error);
-    if (header.flags & SECTION_COMPRESSED)
-        return read_chunk(trace, &start, MAX_SECTION_BYTES, body, error);
-    return read_at(trace, start, text_extend(body, header.size), header.size, error);
-}
-
-static bool not_ours(const struct trace *trace, struct error *error)
-{
-    return fail(error, "%s is a trace.dat file that flyrec did not record; try trace-cmd report",
-                trace->path);
-}
-
-static bool read_file_header(struct trace *trace, uint64_t *options, struct error *error)
-{
-    char bytes[128];
-    size_t size = min_u64(sizeof bytes, trace->bytes);
-    struct cursor cursor = {bytes, size, false};
-
-    if (!read_at(trace, 0, bytes, size, error))
-        return false;
-    if (size == 0)
-        return fail(error, "%s is empty", trace->path);
-    if (memcmp(bytes, TRACEDAT_MAGIC, min_u64(size, strlen(TRACEDAT_MAGIC))) != 0)
-        return fail(error, "%s is not a trace.dat file%s", trace->path,
-                    size >= 8 && memcmp(bytes, "FLYARENA", 8) == 0 ? "; try flyrec recover" : "");
-    take_bytes(&cursor, strlen(TRACEDAT_MAGIC));
-
-    bool usual = strcmp(take_string(&cursor), "7") == 0;
-
-    usual &= take_integer(&cursor, 1) == 0;
-    usual &= take_integer(&cursor, 1) == sizeof(uint64_t);
-    usual &= take_integer(&cursor, 4) == PAGE_BYTES;
-
-    const char *compression = take_string(&cursor);
-
-    take_string(&cursor);
-    *options = take_integer(&cursor, 8);
-    if (cursor.overran && size < sizeof bytes)
-        return read_at(trace, trace->bytes, bytes, 1, error);
-    return (usual && (strcmp(compression, "zstd") == 0 || strcmp(compression, "none") == 0)) ||
-           not_ours(trace, error);
-}
-
-/* Where the options point to. */
-struct layout {
-    uint64_t next_options, formats, data;
-};
-
-static bool parse_buffer(struct trace *trace, struct cursor option, struct layout *layout)
-{
-    uint64_t section = take_integer(&option, 8);
-
-    if (*take_string(&option) || trace->streams)
-        return true;
-    layout->data = section;
-    snprintf(trace->clock, sizeof trace->clock, "%s", take_string(&option));
-
-    uint64_t page_bytes = take_integer(&option, 4), count = take_integer(&option, 4);
-
-    if (page_bytes != PAGE_BYTES || count > MAX_STREAMS)
-        return false;
-    trace->streams = xzalloc(count * sizeof *trace->streams);
-    trace->stream_count = count;
-    for (struct trace_stream *stream = trace->streams; count--; stream++) {
-        stream->trace = trace;
-        stream->id = (uint32_t)take_integer(&option, 4);
-        stream->offset = take_integer(&option, 8);
-        stream->left = take_integer(&option, 8);
-    }
-    return !option.overran;
-}
-
-static bool parse_options(struct trace *trace, const struct text *body, struct layout *layout)
-{
-    struct cursor cursor = {body->data, body->length, false};
-
-    for (;;) {
-        uint64_t id = take_integer(&cursor, 2);
-        struct span bytes = take_bytes(&cursor, take_integer(&cursor, 4));
-        struct cursor option = {bytes.data, bytes.size, false};
-
-        if (id == ID_OPTIONS || cursor.overran) {
-            layout->next_options = take_integer(&option, 8);
-            return !cursor.overran;
-        }
-        if (id == ID_EVENT_FORMATS)
-            layout->formats = take_integer(&option, 8);
-        if (id == ID_BUFFER && !parse_buffer(trace, option, layout))
+    for (uint64_t events = take_integer(cursor, 4); events && !cursor->overran; events--)
+        if (!add_format(trace, ownership, system, take_sized(cursor, 8)))
             return false;
-        if (id == ID_FLYREC && bytes.size >= sizeof FLYREC_OPTION_MAGIC &&
-            memcmp(bytes.data, FLYREC_OPTION_MAGIC, sizeof FLYREC_OPTION_MAGIC) == 0) {
-            take_bytes(&option, sizeof FLYREC_OPTION_MAGIC);
-            trace->version = (uint32_t)take_integer(&option, 4);
-            text_add_bytes(&trace->facts, option.at, option.left);
-        }
-    }
+    return !cursor->overran;
 }
 
-static bool parse_formats(struct trace *trace, const struct text *body)
+static bool read_formats(struct trace *trace, const struct ownership *ownership,
+                         enum tracedat_id id, struct text *body, struct error *error)
 {
-    struct cursor cursor = {body->data, body->length, false};
+    if (!file_read_metadata(&trace->file, id, body, error))
+        return false;
 
+    struct cursor cursor = file_cursor(&trace->file, body);
+    bool is_ftrace = id == ID_FTRACE_EVENTS, sound = true;
+
+    for (uint64_t systems = !body->length ? 0
+                            : is_ftrace   ? 1
+                                          : take_integer(&cursor, 4);
+         systems && sound; systems--)
+        sound = add_system(trace, ownership, is_ftrace ? "ftrace" : take_string(&cursor), &cursor);
+    return sound || file_damaged(&trace->file, trace->file.metadata[id].offset, error,
+                                 "the formats of its events are not sound");
+}
+
+static bool read_points(struct trace *trace, struct error *error)
+{
     for (const char *point = NULL; (point = facts_find(&trace->facts, "point", point));)
         if (!formats_add_point(&trace->formats, point))
-            return false;
-    for (uint64_t systems = take_integer(&cursor, 4); systems && !cursor.overran; systems--) {
-        const char *system = take_string(&cursor);
-
-        for (uint64_t events = take_integer(&cursor, 4); events; events--)
-            if (!formats_add(&trace->formats, system,
-                             take_bytes(&cursor, take_integer(&cursor, 8))))
-                return false;
-    }
-    return !cursor.overran;
+            return file_damaged(&trace->file, trace->file.metadata[ID_EVENT_FORMATS].offset, error,
+                                "the description of a trace point is not sound");
+    return true;
 }
 
-static bool read_metadata(struct trace *trace, struct text *body, struct layout *layout,
-                          struct error *error)
+/* The events are worth having without their threads' names. */
+static void read_tasks(struct trace *trace, struct text *body)
 {
-    if (!read_file_header(trace, &layout->next_options, error))
-        return false;
-    for (int sections = 0; layout->next_options; sections++) {
-        uint64_t offset = layout->next_options;
+    struct error error;
 
-        if (!read_section(trace, offset, ID_OPTIONS, body, error))
-            return false;
-        if (sections == MAX_OPTION_SECTIONS || !parse_options(trace, body, layout))
-            return damaged(trace, offset, error);
+    if (!file_read_metadata(&trace->file, ID_CMDLINES, body, &error)) {
+        file_note(&trace->file, &error);
+        body->length = 0;
     }
-    if (trace->version == 0)
-        return not_ours(trace, error);
-    if (trace->version > FLYREC_TRACE_VERSION)
+
+    struct cursor cursor = file_cursor(&trace->file, body);
+
+    tasks_read(&trace->tasks, take_sized(&cursor, 8), &trace->facts);
+}
+
+static bool mark_recorded(struct trace *trace, uint64_t index, struct error *error)
+{
+    const struct dat_file *file = &trace->file;
+    struct instance *instance = index < file->instance_count ? &file->instances[index] : NULL;
+
+    if (!instance || file->big_endian || file->long_size != 8 || instance->page_size != PAGE_BYTES)
+        return file_damaged(file, instance ? instance->offset : 0, error,
+                            "what should be flyrec's pages are of another kind");
+    return trace->has_recording = instance->recorded = true;
+}
+
+static bool read_metadata(struct trace *trace, struct error *error)
+{
+    struct ownership ownership = {0};
+    struct text body = {0};
+
+    if (trace->file.flyrec_version > FLYREC_COMPOSED_VERSION)
         return fail(error, "%s " NEWER_TRACE_WORDS " %u; this flyrec reads up to version %d",
-                    trace->path, trace->version, FLYREC_TRACE_VERSION);
-    return read_section(trace, layout->formats, ID_EVENT_FORMATS, body, error) &&
-           (parse_formats(trace, body) || damaged(trace, layout->formats, error));
+                    trace->path, trace->file.flyrec_version, FLYREC_COMPOSED_VERSION);
+    if (trace_is_recording(trace) && !mark_recorded(trace, 0, error))
+        return false;
+    for (const char *index = NULL; (index = facts_find(&trace->facts, "recorded", index));)
+        if (!mark_recorded(trace, strtoull(index, NULL, 10), error))
+            return false;
+    read_ownership(trace, &ownership);
+
+    bool sound = read_points(trace, error) &&
+                 read_formats(trace, &ownership, ID_FTRACE_EVENTS, &body, error) &&
+                 read_formats(trace, &ownership, ID_EVENT_FORMATS, &body, error);
+
+    if (sound && !trace_is_recording(trace))
+        read_tasks(trace, &body);
+    map_free(&ownership.own, NULL);
+    map_free(&ownership.types, NULL);
+    text_free(&body);
+    return sound;
 }
 
-static void note_problem(struct trace *trace, const struct error *error)
+struct trace *trace_open_any(const char *path, struct error *error)
 {
-    if (!trace->problem.message[0])
-        trace->problem = *error;
+    struct trace *trace = xzalloc(sizeof *trace);
+    const struct dat_file *file = &trace->file;
+    bool opened = file_open(&trace->file, path, error);
+
+    trace->path = path;
+    trace->facts = file->facts;
+    trace->stream_count = file->stream_count;
+    trace->truncated = file->truncated;
+    trace->foreign = (struct foreign_context){file->big_endian, file->long_size,
+                                              kernel_texts_create(&trace->file)};
+    if (opened && read_metadata(trace, error))
+        return trace;
+    trace_close(trace);
+    return NULL;
 }
 
-static bool load_pages(struct trace_stream *stream, struct error *error)
+struct trace *trace_open(const char *path, struct error *error)
 {
-    struct trace *trace = stream->trace;
-    uint64_t start = stream->offset;
+    struct trace *trace = trace_open_any(path, error);
 
-    if (trace->compressed)
-        return read_chunk(trace, &stream->offset, MAX_CHUNK_BYTES, &stream->pages, error) &&
-               ((stream->pages.length && stream->pages.length % PAGE_BYTES == 0) ||
-                damaged(trace, start, error));
-    stream->pages.length = 0;
-    stream->offset += PAGE_BYTES;
-    return read_at(trace, start, text_extend(&stream->pages, PAGE_BYTES), PAGE_BYTES, error);
+    if (!trace || trace->has_recording)
+        return trace;
+    error_set(error, "%s is a trace.dat file that flyrec did not record; flyrec report reads it",
+              path);
+    trace_close(trace);
+    return NULL;
+}
+
+const char *trace_clock(const struct trace *trace)
+{
+    const struct instance *instance = trace->file.instances;
+    const char *named = facts_find(&trace->facts, "clock", NULL);
+
+    while (!instance->extent_count && instance->index + 1 < trace->file.instance_count)
+        instance++;
+    return named ? named : instance->clock;
 }
 
 static const struct page *next_page(void *source)
 {
     struct trace_stream *stream = source;
+    const struct page *page = (const struct page *)stream_next_page(&stream->pages);
 
-    if (stream->delivered == stream->pages.length) {
-        struct error error = {""};
-
-        stream->delivered = 0;
-        if (!stream->left || !load_pages(stream, &error)) {
-            note_problem(stream->trace, &error);
-            text_free(&stream->pages);
-            stream->left = 0;
-            return NULL;
-        }
-        stream->left--;
-    }
-    stream->delivered += PAGE_BYTES;
-    return (const void *)(stream->pages.data + stream->delivered - PAGE_BYTES);
+    stream->has_definitions = page && page->trailer.kind == RING_DEFINITIONS;
+    return page;
 }
 
-static void start_streams(struct trace *trace, uint64_t section)
+static void note_damage(void *source, uint32_t offset)
 {
-    struct section_header header = {.flags = SECTION_COMPRESSED};
-    struct error error = {""};
+    stream_blame(&((struct trace_stream *)source)->pages, offset,
+                 "a page can be read only up to here");
+}
 
-    read_at(trace, section, &header, sizeof header, &error);
-    trace->compressed = header.flags & SECTION_COMPRESSED;
-    trace->merge.formats = &trace->formats;
-    for (size_t i = 0; i < trace->stream_count; i++) {
-        struct trace_stream *stream = &trace->streams[i];
-        uint32_t chunks = 0;
+static const struct format *make_up_format(struct trace *trace, const struct page_stream *stream,
+                                           uint32_t offset, uint16_t id)
+{
+    char cause[64];
 
-        if (trace->compressed && stream->left) {
-            read_at(trace, stream->offset, &chunks, sizeof chunks, &error);
-            stream->offset += sizeof chunks;
-        }
-        trace->truncated |= !is_in_file(trace, stream->offset, stream->left);
-        stream->left = trace->compressed ? chunks : stream->left / PAGE_BYTES;
-        merge_add(&trace->merge, stream->id, next_page, stream);
+    snprintf(cause, sizeof cause, "there is no format for event id %u", id);
+    stream_blame(stream, offset, cause);
+    if (trace->formats.by_id[id] || stream->instance->recorded)
+        return NULL;
+    formats_keep(&trace->formats, foreign_format_make_up(&trace->foreign, id));
+    return trace->formats.by_id[id];
+}
+
+const struct format *trace_record_format(struct trace *trace, const struct page_stream *stream,
+                                         const struct walk_record *record)
+{
+    uint16_t id = (uint16_t)load_ordered(record->payload, sizeof id, trace->file.big_endian);
+    const struct format *format = trace->formats.by_id[id];
+
+    if (UNLIKELY(!format || stream->instance->recorded == (format->role == FORMAT_FOREIGN)))
+        return make_up_format(trace, stream, record->offset, id);
+    if (format->foreign
+            ? !format->foreign->has_locations ||
+                  foreign_record_is_sound(format->foreign, record->payload, record->size)
+            : record_satisfies(&(struct record){0, record->payload, record->size}, format))
+        return format;
+    stream_blame(stream, record->offset, "a field of an event lies outside its record");
+    return NULL;
+}
+
+static bool turn_page(struct trace_stream *stream, struct event *event)
+{
+    if (stream->walk.damage)
+        stream_blame(&stream->pages, stream->walk.offset, stream->walk.damage);
+
+    const uint8_t *page = stream_next_page(&stream->pages);
+
+    stream->walk = page ? stream_walk(&stream->pages, page) : (struct walk){0};
+    if (stream->walk.has_loss) {
+        event->lost += max_u64(stream->walk.lost, 1);
+        event->lost_uncounted |= !stream->walk.lost;
     }
-    note_problem(trace, &error);
+    return page;
+}
+
+static bool next_foreign_event(void *source, struct event *event)
+{
+    struct trace_stream *stream = source;
+    const struct format *format = NULL;
+    struct walk_record record;
+
+    event->lost = event->lost_uncounted = 0;
+    while (!format) {
+        if (!stream->walk.page || !walk_next(&stream->walk, &record)) {
+            if (!turn_page(stream, event))
+                return false;
+        } else if (record.payload) {
+            format = trace_record_format(stream->trace, &stream->pages, &record);
+        }
+    }
+
+    int at = format->foreign->tid_offset;
+
+    event->time = stream_time(&stream->pages, stream->walk.time);
+    event->payload = record.payload;
+    event->size = record.size;
+    event->format = format;
+    event->owner.tid = at < 0 || (uint32_t)at + 4 > record.size
+                           ? -1
+                           : (int32_t)load_ordered(record.payload + at, 4, stream->walk.big_endian);
+    return true;
+}
+
+static void stop_streams(struct trace *trace)
+{
+    for (size_t i = 0; i < trace->merge.count; i++)
+        stream_close(&trace->streams[i].pages);
+    merge_free(&trace->merge);
+    trace->merge = (struct merge){&trace->formats, note_damage};
+    free(trace->streams);
+    trace->streams = NULL;
+}
+
+void trace_seek(struct trace *trace, uint64_t time)
+{
+    struct dat_file *file = &trace->file;
+
+    stop_streams(trace);
+    trace->from = time;
+    trace->streams = xzalloc(file->stream_count * sizeof *trace->streams);
+    for (const struct instance *instance = file->instances;
+         instance < file->instances + file->instance_count; instance++) {
+        for (size_t i = 0; i < instance->extent_count; i++) {
+            struct trace_stream *stream = &trace->streams[trace->merge.count];
+
+            stream->trace = trace;
+            stream_open(&stream->pages, file, instance, instance->extents[i]);
+            if (time)
+                stream_seek(&stream->pages, time);
+            merge_add_stored(&trace->merge, instance, instance->extents[i].cpu, next_page,
+                             instance->recorded ? NULL : next_foreign_event, stream);
+        }
+    }
     merge_refill(&trace->merge);
 }
 
-static bool open_file(struct trace *trace, struct error *error)
+static void learn_names(struct trace *trace, const struct event *event)
 {
-    struct stat status;
+    const struct foreign_format *format = event->format->foreign;
 
-    trace->fd = open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (trace->fd < 0 || fstat(trace->fd, &status) != 0)
-        return fail(error, "cannot open %s: %s", trace->path, strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        return fail(error, "cannot read %s: it is %s", trace->path,
-                    S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
-    trace->bytes = (uint64_t)status.st_size;
-    trace->decompressor = ZSTD_createDCtx();
-    return trace->decompressor || fail(error, "out of memory");
+    for (size_t i = 0; i < COUNT_OF(format->named) && format->named[i].name; i++) {
+        int32_t tid = (int32_t)foreign_value(event, format->named[i].tid).number;
+
+        if (!tid || tasks_find(&trace->tasks, ANY_INSTANCE, tid, 0))
+            continue;
+
+        struct span bytes = foreign_value(event, format->named[i].name).bytes;
+        char name[64];
+
+        snprintf(name, sizeof name, "%.*s", (int)bytes.size, (const char *)bytes.data);
+        tasks_name(&trace->tasks, ANY_INSTANCE, tid, tid, 0, name);
+    }
 }
 
-struct trace *trace_open(const char *path, struct error *error)
+static void name_task(struct trace *trace, struct event *event)
 {
-    struct trace *trace = xzalloc(sizeof *trace);
-    struct layout layout = {0};
-    struct text body = {0};
+    int32_t tid = event->owner.tid;
+    const struct task *task =
+        tasks_find(&trace->tasks, event->instance->index + 1, tid, event->time);
 
-    trace->path = path;
+    event->owner.pid = task ? task->pid : tid;
+    event->comm = !tid && (!task || !trace->file.flyrec_version) ? IDLE_TASK_NAME
+                  : task                                         ? task->name
+                                                                 : UNKNOWN_TASK_NAME;
+    if (event->format->foreign->named[0].name)
+        learn_names(trace, event);
+}
 
-    bool opened = open_file(trace, error) && read_metadata(trace, &body, &layout, error);
-
-    text_free(&body);
-    if (!opened) {
-        trace_close(trace);
-        return NULL;
-    }
-    start_streams(trace, layout.data);
-    return trace;
+void trace_settle(struct trace *trace)
+{
+    trace->problem = trace->file.problem;
 }
 
 const struct event *trace_next(struct trace *trace)
 {
-    const struct event *event = merge_next(&trace->merge, UINT64_MAX);
+    const struct event *event;
 
-    if (!event && trace->merge.damaged_pages && !trace->problem.message[0])
-        error_set(&trace->problem, "%s is damaged: %" PRIu64 " page%s could be read only in part",
-                  trace->path, trace->merge.damaged_pages, plural(trace->merge.damaged_pages));
+    if (UNLIKELY(!trace->streams))
+        trace_seek(trace, 0);
+    do
+        event = merge_next(&trace->merge, UINT64_MAX);
+    while (event && UNLIKELY(event->time < trace->from) &&
+           !((struct trace_stream *)merge_last_source(&trace->merge))->has_definitions);
+    if (!event)
+        trace_settle(trace);
+    else if (event_is_foreign(event))
+        name_task(trace, (struct event *)event);
     return event;
 }
 
 void trace_close(struct trace *trace)
 {
-    for (size_t i = 0; i < trace->stream_count; i++)
-        text_free(&trace->streams[i].pages);
-    if (trace->fd >= 0)
-        close(trace->fd);
-    merge_free(&trace->merge);
+    stop_streams(trace);
+    kernel_texts_destroy(trace->foreign.texts);
     formats_free(&trace->formats);
-    text_free(&trace->facts);
-    text_free(&trace->packed);
-    ZSTD_freeDCtx(trace->decompressor);
-    free(trace->streams);
+    tasks_free(&trace->tasks);
+    file_close(&trace->file);
     free(trace);
 }

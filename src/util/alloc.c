@@ -5,8 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+__thread jmp_buf *out_of_memory;
+
 static void *or_exit(void *memory)
 {
+    if (!memory && out_of_memory)
+        longjmp(*out_of_memory, 1);
     if (!memory) {
         fputs("flyrec: out of memory\n", stderr);
         exit(EXIT_FLYREC_FAILED);

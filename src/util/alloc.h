@@ -4,7 +4,12 @@
 
 #include "base/basics.h"
 
+#include <setjmp.h>
+
 #define EXIT_FLYREC_FAILED 125
+
+/* For a library, which must not exit: while a thread has this set, they jump there instead. */
+extern __thread jmp_buf *out_of_memory;
 
 void *xzalloc(size_t size);
 void *xrealloc(void *memory, size_t size);

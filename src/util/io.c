@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -87,6 +88,20 @@ bool write_file(const char *path, struct span head, struct span body)
         return false;
     errno = problem;
     return !problem;
+}
+
+int open_scratch_beside(const char *path)
+{
+    char name[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+
+    snprintf(name, sizeof name, "%.*s.flyrec.XXXXXX", slash ? (int)(slash - path + 1) : 0, path);
+
+    int fd = mkostemp(name, O_CLOEXEC);
+
+    if (fd >= 0)
+        unlink(name);
+    return fd;
 }
 
 bool make_folder(const char *path)

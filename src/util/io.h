@@ -17,6 +17,9 @@ bool read_file(const char *path, uint64_t limit, struct text *out);
 /* Creates or replaces a file with `head` and `body`. It does not follow a link. */
 bool write_file(const char *path, struct span head, struct span body);
 
+/* A file without a name, in the folder of `path`, which need not exist; or -1. */
+int open_scratch_beside(const char *path);
+
 /* With the folders above it; one that is there will do. */
 bool make_folder(const char *path);
 

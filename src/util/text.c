@@ -3,9 +3,13 @@
 
 #include "util/alloc.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define EACH_BYTE 0x0101010101010101ull
+#define EIGHT_DIGITS 100000000
 
 void text_grow(struct text *text, size_t more)
 {
@@ -13,15 +17,108 @@ void text_grow(struct text *text, size_t more)
     text->data = xrealloc(text->data, text->capacity);
 }
 
+/* Eight digits in one word, the first in its lowest byte, each from 0 to 9. */
+static inline uint64_t spread_digits(uint32_t number)
+{
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t high = (fours * 10486 >> 20) & 0x7f0000007f, twos = high | (fours - 100 * high) << 16;
+
+    high = (twos * 103 >> 10) & 0x000f000f000f000f;
+    return high | (twos - 10 * high) << 8;
+}
+
+/* It stores a whole word, of which only `count` bytes stay. */
+static inline void add_word(struct text *text, uint64_t characters, size_t count)
+{
+    memcpy(text_extend(text, sizeof characters), &characters, sizeof characters);
+    text->length -= sizeof characters - count;
+}
+
+static inline void add_last_digits(struct text *text, uint64_t digits, size_t count)
+{
+    add_word(text, (digits | EACH_BYTE * '0') >> 8 * (8 - count), count);
+}
+
 void text_add_unsigned(struct text *text, uint64_t number)
 {
-    char digits[20];
-    size_t start = sizeof digits;
+    if (number >= EIGHT_DIGITS) {
+        text_add_unsigned(text, number / EIGHT_DIGITS);
+        add_last_digits(text, spread_digits((uint32_t)(number % EIGHT_DIGITS)), 8);
+        return;
+    }
 
-    do
-        digits[--start] = (char)('0' + number % 10);
-    while (number /= 10);
-    text_add_bytes(text, digits + start, sizeof digits - start);
+    uint64_t digits = spread_digits((uint32_t)number);
+
+    add_last_digits(text, digits, 8 - (size_t)__builtin_ctzll(digits | 1ull << 56) / 8);
+}
+
+void text_add_digits(struct text *text, uint32_t number, size_t count)
+{
+    if (count > 8)
+        text_add_char(text, (char)('0' + number / EIGHT_DIGITS % 10));
+    add_last_digits(text, spread_digits(number % EIGHT_DIGITS), min_u64(count, 8));
+}
+
+static inline void add_last_nibbles(struct text *text, uint32_t number, size_t count)
+{
+    uint64_t nibbles = (number | (uint64_t)number << 16) & 0x0000ffff0000ffff;
+
+    nibbles = (nibbles | nibbles << 8) & 0x00ff00ff00ff00ff;
+    nibbles = __builtin_bswap64((nibbles | nibbles << 4) & EACH_BYTE * 15);
+
+    uint64_t letters = (nibbles + EACH_BYTE * 6) >> 4 & EACH_BYTE;
+
+    add_word(text, (nibbles + EACH_BYTE * '0' + letters * ('a' - '9' - 1)) >> 8 * (8 - count),
+             count);
+}
+
+void text_add_hex_number(struct text *text, uint64_t number)
+{
+    size_t count = 16 - (size_t)__builtin_clzll(number | 1) / 4;
+
+    if (count > 8)
+        add_last_nibbles(text, (uint32_t)(number >> 32), count - 8);
+    add_last_nibbles(text, (uint32_t)number, min_u64(count, 8));
+}
+
+/* Most that people write are a whole number over a power of ten, and need no printf. */
+static bool add_short_real(struct text *text, double number)
+{
+    double size = fabs(number);
+    uint64_t scale = 1;
+
+    for (size_t places = 0; places <= 9 && size * (double)scale < 1e15; places++, scale *= 10) {
+        uint64_t whole = (uint64_t)(size * (double)scale + 0.5);
+
+        if ((double)whole / (double)scale != size)
+            continue;
+        text_add(text, signbit(number) ? "-" : "");
+        text_add_unsigned(text, whole / scale);
+        text_add_char(text, '.');
+        text_add_digits(text, (uint32_t)(whole % scale), max_u64(places, 1));
+        return true;
+    }
+    return false;
+}
+
+void text_add_real(struct text *text, double number)
+{
+    char digits[40];
+
+    if (add_short_real(text, number))
+        return;
+    for (int precision = 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, number);
+        if (strtod(digits, NULL) == number)
+            break;
+    }
+
+    char *comma = strchr(digits, ',');
+
+    if (comma)
+        *comma = '.';
+    text_add(text, digits);
+    text_add(text, digits[strspn(digits, "-0123456789")] ? "" : ".0");
 }
 
 void text_add_signed(struct text *text, int64_t number)
@@ -87,7 +184,25 @@ static bool is_control(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-/* Copies the printable ASCII that `string` starts with, up to a byte from `special`. */
+static inline bool is_plain_word(const char *string)
+{
+    uint64_t word = load_unsigned(string, sizeof word);
+
+    return !(((word - EACH_BYTE * ' ') | (word + EACH_BYTE) | word) & EACH_BYTE * 0x80);
+}
+
+bool is_plain_text(const char *string, size_t length)
+{
+    bool is_plain = length < 8 || is_plain_word(string + length - 8);
+
+    for (size_t at = 0; at + 8 < length; at += 8)
+        is_plain &= is_plain_word(string + at);
+    for (size_t at = 0; length < 8 && at < length; at++)
+        is_plain &= string[at] >= ' ' && string[at] <= '~';
+    return is_plain;
+}
+
+/* Copies the printable ASCII that `string` starts with; if `quoted`, up to what needs escaping. */
 static size_t add_plain(struct text *text, const char *string, size_t length, bool quoted)
 {
     size_t plain = 0;
@@ -191,7 +306,15 @@ void text_add_size(struct text *text, uint64_t bytes)
 void text_add_moment(struct text *text, uint64_t ns)
 {
     text_add_unsigned(text, ns / NS_PER_SECOND);
-    text_printf(text, ".%06u", (unsigned)(ns % NS_PER_SECOND / 1000));
+    text_add_char(text, '.');
+    text_add_digits(text, (uint32_t)(ns % NS_PER_SECOND / 1000), 6);
+}
+
+void text_add_exact_moment(struct text *text, uint64_t ns)
+{
+    text_add_unsigned(text, ns / NS_PER_SECOND);
+    text_add_char(text, '.');
+    text_add_digits(text, (uint32_t)(ns % NS_PER_SECOND), 9);
 }
 
 const char *text_string(struct text *text)

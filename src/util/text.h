@@ -36,12 +36,29 @@ static inline void text_add_char(struct text *text, char c)
     *text_extend(text, 1) = c;
 }
 
+static inline void text_add_spaces(struct text *text, size_t count)
+{
+    memset(text_extend(text, count), ' ', count);
+}
+
 void text_add_unsigned(struct text *text, uint64_t number);
 void text_add_signed(struct text *text, int64_t number);
 void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Exactly `count` digits, at most 9, with zeros in front. */
+void text_add_digits(struct text *text, uint32_t number, size_t count);
+
+/* In lower case, without a prefix. */
+void text_add_hex_number(struct text *text, uint64_t number);
+
+/* In few digits that read back as the same number, with a point whatever the locale. */
+void text_add_real(struct text *text, double number);
+
 /* Two digits a byte, with `separator` between them. */
 void text_add_hex(struct text *text, struct span bytes, const char *separator);
+
+/* Whether all of it is printable ASCII, and so safe as it stands. */
+bool is_plain_text(const char *string, size_t length);
 
 /* For what a program or a file supplied: control characters and broken UTF-8 become \xNN. */
 void text_add_safe(struct text *text, const char *string, size_t length);
@@ -59,6 +76,9 @@ void text_add_size(struct text *text, uint64_t bytes);
 
 /* A time on the trace's clock, in seconds: "5.000123" */
 void text_add_moment(struct text *text, uint64_t ns);
+
+/* The same to the nanosecond: "5.000123456" */
+void text_add_exact_moment(struct text *text, uint64_t ns);
 
 /* The contents as a C string, valid until the next change. */
 const char *text_string(struct text *text);

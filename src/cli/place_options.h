@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+/* The selections that only a trace can give a meaning: -e with its events' names, and its place. */
+#pragma once
+
+#include "cli/command.h"
+#include "model/place.h"
+#include "tracedat/reader.h"
+
+static inline bool request_has_place(const struct request *request)
+{
+    return request->from || request->to || request->pids || request->cpus;
+}
+
+/* Fills in `place`, and moves the trace to its start. */
+bool place_from_request(struct place *place, const struct request *request, struct trace *trace,
+                        struct error *error);
+
+/* Each term of -e must be a class, a function, or an event of the trace. */
+bool check_events_against(const struct settings *settings, const struct trace *trace,
+                          struct error *error);
+
+/* Says so if the place has no event, or if a time is likely not what was meant. */
+void diagnose_place(const struct place *place, const struct request *request, struct trace *trace,
+                    uint64_t events);

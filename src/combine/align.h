@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+/* Puts files on one clock, that of the first. It goes by evidence, and never guesses. */
+#pragma once
+
+#include "combine/appraisal.h"
+
+/*
+ * Fills in each input's alignment, offset and uncertainty. If a time would be negative, all are
+ * moved later. The error says which clocks cannot be related, and why.
+ */
+bool align_clocks(struct appraisal *files, size_t count, struct error *error);

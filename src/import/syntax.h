@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: MIT
+/* From decoded text, which ends with a NUL, to rows. */
+#pragma once
+
+#include "import/rows.h"
+
+bool is_json(const char *text);
+
+/* Objects, each on a line or not, by themselves or in an array. */
+bool read_json(struct rows *rows, struct span text, struct error *error);
+
+/* CSV, with commas, semicolons, tabs or bars. Whatever is above the headings is passed over. */
+bool read_table(struct rows *rows, const char *text, struct error *error);

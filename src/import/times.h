@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: MIT
+/* The column of times. Each is looked at, and then, when the columns are settled, read. */
+#pragma once
+
+#include "import/columns.h"
+#include "import/date.h"
+
+/* Set the first three, and zero the rest. */
+struct times {
+    struct column *numbers; /* those that are no dates */
+    uint64_t unit;          /* of those that have none; or 0 */
+    enum date_order order;  /* the user's */
+
+    unsigned implied_orders;
+    uint64_t dates, zoned_dates;
+    /* Among the times without a unit: */
+    struct bare_times {
+        uint64_t least, most; /* in nanoseconds, leaving out 0 */
+        uint64_t line;
+        const char *text; /* of the least */
+    } whole, decimal;
+};
+
+void times_look_at(struct times *times, const struct row *row);
+
+/* Fills in the row's time. */
+bool times_read(struct times *times, const struct rows *rows, const struct row *row,
+                struct error *error);
+
+/*
+ * A spreadsheet saves 2.0 as 2, which would be nanoseconds among seconds. Fails if that is likely,
+ * and fills in `remark` if it is possible.
+ */
+bool times_check_units(const struct times *times, const struct rows *rows, struct error *remark,
+                       struct error *error);

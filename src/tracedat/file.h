@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The container of any trace.dat file: where its metadata and its streams lie, and what its options
+ * say. It trusts nothing in the file. Errors name the file, the offset and the cause.
+ */
+#pragma once
+
+#include "tracedat/instance.h"
+#include "tracedat/timing.h"
+
+#define MIN_PAGE_SIZE 32
+#define MAX_PAGE_SIZE (8u << 20)
+
+enum compression {
+    COMPRESSION_NONE,
+    COMPRESSION_ZSTD,
+    COMPRESSION_ZLIB,
+};
+
+extern const char *const compression_names[COMPRESSION_ZLIB + 1];
+
+enum part_kind {
+    PART_HEADER,
+    PART_SECTION, /* in version 6, the bytes that would be that section's contents */
+    PART_OPTION,  /* in a compressed section, it has that section's offset */
+};
+
+struct file_part {
+    enum part_kind kind;
+    uint16_t id;
+    bool compressed;
+    uint64_t offset, size; /* with its header */
+};
+
+struct dat_file {
+    const char *path;
+    int fd;
+    uint64_t bytes;
+
+    unsigned version;
+    bool big_endian;
+    unsigned long_size; /* the kernel's, which a page's `commit` has */
+    uint32_t page_size;
+    enum compression compression;
+
+    struct cpu_extent metadata[ID_CMDLINES + 1]; /* by id; the offset is 0 if there is none */
+    struct instance *instances;
+    size_t instance_count, stream_count;
+    struct file_part *parts; /* as they were met */
+    size_t part_count;
+
+    uint32_t cpu_count; /* 0 if the file does not say */
+    bool has_clock_option;
+    struct timing timing;
+    uint64_t trace_id;
+    uint64_t overrun;        /* events that the kernel's statistics call overwritten or dropped */
+    char *uname, *writer;    /* or NULL */
+    uint32_t flyrec_version; /* of its option; 0 without one */
+    struct text facts;
+
+    struct error problem; /* the first that did not stop the reading; "" if none */
+    bool truncated;
+    uint64_t held_bytes; /* by all streams */
+    struct text packed;
+    void *decompressor;
+};
+
+/* `path` must outlive the file. Close it after a failure too. */
+bool file_open(struct dat_file *file, const char *path, struct error *error);
+void file_close(struct dat_file *file);
+
+/* The contents of a section from ID_HEADER_INFO to ID_CMDLINES; empty if the file has none. */
+bool file_read_metadata(struct dat_file *file, enum tracedat_id id, struct text *body,
+                        struct error *error);
+
+static inline struct cursor file_cursor(const struct dat_file *file, const struct text *body)
+{
+    return (struct cursor){body->data, body->length, file->big_endian};
+}
+
+static inline bool file_has(const struct dat_file *file, uint64_t offset, uint64_t size)
+{
+    return offset <= file->bytes && size <= file->bytes - offset;
+}
+
+bool file_read(const struct dat_file *file, uint64_t offset, void *data, size_t size,
+               struct error *error);
+
+bool file_read_chunk_header(const struct dat_file *file, uint64_t offset,
+                            struct chunk_header *chunk, struct error *error);
+
+/* Replaces the contents of `out` with those of the chunk, which may be up to `limit` bytes. */
+bool file_unpack(struct dat_file *file, uint64_t offset, struct chunk_header chunk, size_t limit,
+                 struct text *out, struct error *error);
+
+void file_blame(const struct dat_file *file, uint64_t offset, struct error *error,
+                const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Sets the error and is false, like fail(). */
+#define file_damaged(...) (file_blame(__VA_ARGS__), false)
+
+/* Keeps it as the file's `problem`, unless there is one. */
+void file_note(struct dat_file *file, const struct error *error);
+
+/* A name for the id of a section or an option; NULL if it has none. */
+const char *tracedat_id_name(unsigned id);

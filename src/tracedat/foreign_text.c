@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+#include "tracedat/foreign_text.h"
+
+#include "tracedat/kernel_text.h"
+
+#define MAX_GRAPH_DEPTH 512
+#define DURATION_WIDTH 7
+
+static void write_number(struct text *out, const struct foreign_field *field, uint64_t number)
+{
+    if (field->is_hex) {
+        text_add(out, "0x");
+        text_add_hex_number(out, number);
+    } else if (field->is_signed) {
+        text_add_signed(out, (int64_t)number);
+    } else {
+        text_add_unsigned(out, number);
+    }
+}
+
+static void write_value(struct text *out, const struct event *event,
+                        const struct foreign_field *field)
+{
+    struct datum datum = foreign_value(event, field);
+
+    if (datum.kind == DATUM_NUMBER) {
+        write_number(out, field, datum.number);
+    } else if (datum.kind == DATUM_REAL) {
+        text_add_real(out, datum_real(datum));
+    } else if (datum.kind == DATUM_BYTES) {
+        text_add_hex(out, datum.bytes, "");
+    } else if (datum.kind == DATUM_ARRAY) {
+        text_add_char(out, '[');
+        for (size_t i = 0; i < datum_count(field, datum); i++) {
+            text_add(out, i ? ", " : "");
+            write_number(out, field, datum_element(event, field, datum, i));
+        }
+        text_add_char(out, ']');
+    } else {
+        text_add_bytes(out, datum.bytes.data, datum.bytes.size);
+    }
+}
+
+static void write_fields(struct text *out, const struct event *event)
+{
+    const struct foreign_format *format = event->format->foreign;
+
+    for (const struct foreign_field *field = format->fields; field < format->fields + format->count;
+         field++) {
+        if (field > format->fields)
+            text_add_char(out, ' ');
+        text_add_bytes(out, field->name, field->name_length);
+        text_add_char(out, '=');
+        write_value(out, event, field);
+    }
+}
+
+static uint64_t number_of(const struct event *event, const char *name)
+{
+    const struct foreign_field *field = foreign_field(event->format->foreign, name);
+
+    return field ? foreign_value(event, field).number : 0;
+}
+
+static bool is_of_graph(const struct event *event, const char *name)
+{
+    const struct format *format = event->format;
+
+    return !format->foreign->type_fact && format->name[0] == 'f' && !strcmp(format->name, name) &&
+           !strcmp(format->system, "ftrace");
+}
+
+bool graph_is_entry(const struct event *event)
+{
+    return is_of_graph(event, "funcgraph_entry");
+}
+
+bool graph_is_leaf(const struct event *entry, const struct event *next)
+{
+    return is_of_graph(next, "funcgraph_exit") && entry->stream == next->stream &&
+           entry->owner.tid == next->owner.tid &&
+           number_of(entry, "func") == number_of(next, "func");
+}
+
+/* The columns are trace-cmd's, so that its users' scripts and eyes find their way. */
+static void write_duration(struct text *out, const struct event *exit)
+{
+    uint64_t ns = number_of(exit, "rettime") - number_of(exit, "calltime");
+
+    text_add(out, ns > NS_PER_SECOND ? "$ "
+                  : ns > NS_PER_MS   ? "# "
+                  : ns > 100000      ? "! "
+                  : ns > 10000       ? "+ "
+                                     : "  ");
+
+    size_t start = out->length;
+
+    text_add_unsigned(out, ns / 1000);
+    if (out->length - start < DURATION_WIDTH) {
+        text_add_char(out, '.');
+        text_add_digits(out, (uint32_t)(ns % 1000), 3);
+    }
+
+    size_t length = out->length - start;
+
+    text_add(out, " us ");
+    text_add_spaces(out, DURATION_WIDTH - min_u64(length, DURATION_WIDTH));
+}
+
+static void write_graph(struct text *out, const struct event *entry, const struct event *exit)
+{
+    if (exit)
+        write_duration(out, exit);
+    else
+        text_add_spaces(out, strlen("   us ") + DURATION_WIDTH);
+    text_add_char(out, '|');
+    text_add_spaces(out,
+                    2 + 2 * min_u64(number_of(entry ? entry : exit, "depth"), MAX_GRAPH_DEPTH));
+    if (!entry) {
+        text_add_char(out, '}');
+        return;
+    }
+
+    uint64_t address = number_of(entry, "func");
+    const char *function = kernel_texts_symbol(entry->format->foreign->texts, address);
+
+    if (function)
+        text_add(out, function);
+    else
+        text_add_hex_number(out, address);
+    text_add(out, exit ? "();" : "() {");
+}
+
+void graph_write_leaf(struct text *out, const struct event *entry, const struct event *exit)
+{
+    write_graph(out, entry, exit);
+}
+
+void foreign_write_text(struct text *out, const struct event *event)
+{
+    const struct foreign_format *format = event->format->foreign;
+
+    if (format->text_field)
+        write_value(out, event, format->text_field);
+    else if (graph_is_entry(event))
+        write_graph(out, event, NULL);
+    else if (is_of_graph(event, "funcgraph_exit"))
+        write_graph(out, NULL, event);
+    else if (format->type_fact || !kernel_texts_write(format->texts, out, event))
+        write_fields(out, event);
+}

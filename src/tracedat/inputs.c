@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#include "tracedat/inputs.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static int line_length(const char *text)
+{
+    return (int)strcspn(text, "\n");
+}
+
+/* "ALIGNMENT OFFSET UNCERTAINTY\nLABEL\nCLOCK\nHOST\nRANK\nPATH" */
+void merged_input_store(struct text *facts, const struct merged_input *input)
+{
+    facts_add(facts, "input", "%u %" PRId64 " %" PRIu64 "\n%.*s\n%.*s\n%.*s\n%.*s\n%s",
+              input->alignment, input->offset_ns, input->uncertainty_ns, line_length(input->label),
+              input->label, line_length(input->clock), input->clock, line_length(input->host),
+              input->host, line_length(input->rank), input->rank, input->path);
+}
+
+static void take_line(char **at, char *line, size_t size)
+{
+    *at += **at == '\n';
+    snprintf(line, size, "%.*s", line_length(*at), *at);
+    *at += line_length(*at);
+}
+
+bool merged_input_next(const struct text *facts, const char **place, struct merged_input *input)
+{
+    char *at = (char *)(*place = facts_find(facts, "input", *place));
+
+    if (!at)
+        return false;
+    input->alignment = (enum alignment)(strtoul(at, &at, 10) % ALIGNMENTS);
+    input->offset_ns = strtoll(at, &at, 10);
+    input->uncertainty_ns = strtoull(at, &at, 10);
+    take_line(&at, input->label, sizeof input->label);
+    take_line(&at, input->clock, sizeof input->clock);
+    take_line(&at, input->host, sizeof input->host);
+    take_line(&at, input->rank, sizeof input->rank);
+    input->path = at + (*at == '\n');
+    return true;
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Events as libtraceevent and its plugins print them. Nothing is given to it before it is needed: a
+ * kernel has thousands of formats and symbols, and a trace uses a few.
+ */
+#pragma once
+
+#include "tracedat/file.h"
+#include "tracedat/foreign.h"
+
+/* The file must outlive it. */
+struct kernel_texts *kernel_texts_create(struct dat_file *file);
+void kernel_texts_destroy(struct kernel_texts *texts);
+
+/* For a foreign event. False if libtraceevent cannot follow its `print fmt`, or is not safe with
+ * it. */
+bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event);
+
+/* The kernel's function that has the address, or NULL. */
+const char *kernel_texts_symbol(struct kernel_texts *texts, uint64_t address);
+
+/* Whether its text may depend on the kernel's symbols or on its table of strings. */
+bool kernel_text_needs_tables(const struct format *format);

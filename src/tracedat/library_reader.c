@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/* The reading half of <flyrec/tracedat.h>. */
+#include "tracedat/foreign_text.h"
+#include "tracedat/library.h"
+#include "tracedat/reader.h"
+#include "tracedat/typed_values.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct flyrec_dat_reader {
+    char *path;
+    struct trace *trace;
+    bool is_broken; /* memory has run out */
+    const struct event *event;
+    struct flyrec_dat_event shown;
+    struct typed_values typed;
+    struct text text;
+    struct map described; /* by id: a recorded format, as libtraceevent is to see it */
+};
+
+static int give_up(flyrec_dat_reader *reader)
+{
+    reader->is_broken = true;
+    return library_fail(ENOMEM, "out of memory");
+}
+
+/* A call of the interface, on a reader that may be NULL or broken. */
+#define guarded(reader, expression)          \
+    (!(reader)             ? -1              \
+     : (reader)->is_broken ? give_up(reader) \
+                           : unless_out_of_memory(expression, give_up(reader)))
+
+static KEEP_FRAME int start(flyrec_dat_reader *reader, const char *path)
+{
+    reader->path = xstrdup(path ? path : "");
+    reader->trace = trace_open_any(reader->path, &library_error);
+    if (!reader->trace && access(reader->path, R_OK) == 0)
+        errno = EBADMSG;
+    return reader->trace ? 0 : -1;
+}
+
+flyrec_dat_reader *flyrec_dat_open(const char *path)
+{
+    flyrec_dat_reader *volatile reader = calloc(1, sizeof *reader);
+
+    if (!reader)
+        (void)library_fail(ENOMEM, "out of memory");
+    if (!reader || guarded(reader, start(reader, path)) == 0)
+        return reader;
+    free(reader->path);
+    free(reader);
+    return NULL;
+}
+
+static KEEP_FRAME int advance(flyrec_dat_reader *reader)
+{
+    const struct event *event;
+
+    do
+        event = reader->event = trace_next(reader->trace);
+    while (event && event->time < reader->trace->from);
+    if (!event)
+        return -1;
+    typed_values_take(&reader->typed, event);
+    reader->shown = (struct flyrec_dat_event){
+        event->time,           event->lost,         event_instance_name(event),
+        event->format->system, event->format->name, event_comm(event),
+        event_cpu(event),      event->owner.tid,    reader->typed.count,
+        reader->typed.fields,  reader->typed.values};
+    return 0;
+}
+
+const struct flyrec_dat_event *flyrec_dat_next(flyrec_dat_reader *reader)
+{
+    return guarded(reader, advance(reader)) < 0 ? NULL : &reader->shown;
+}
+
+static const struct format *describe(flyrec_dat_reader *reader, const struct format *recorded)
+{
+    struct format *format = map_get(&reader->described, recorded->id);
+    struct text text = {0};
+
+    if (format)
+        return format;
+    format_write(recorded, &text);
+    format = foreign_format_parse(&reader->trace->foreign, FLYREC_SYSTEM,
+                                  (struct span){text.data, text.length}, NULL);
+    map_set(&reader->described, recorded->id, format);
+    text_free(&text);
+    return format;
+}
+
+static KEEP_FRAME int write_text(flyrec_dat_reader *reader)
+{
+    if (!reader->event)
+        return library_fail(EINVAL, "flyrec_dat_next() has not given an event");
+
+    struct event event = *reader->event;
+
+    if (!event_is_foreign(&event))
+        event.format = describe(reader, event.format);
+    reader->text.length = 0;
+    foreign_write_text(&reader->text, &event);
+    text_string(&reader->text);
+    return 0;
+}
+
+const char *flyrec_dat_text(flyrec_dat_reader *reader)
+{
+    return guarded(reader, write_text(reader)) < 0 ? NULL : reader->text.data;
+}
+
+static KEEP_FRAME int seek(flyrec_dat_reader *reader, uint64_t time)
+{
+    reader->event = NULL;
+    trace_seek(reader->trace, time);
+    return 0;
+}
+
+int flyrec_dat_seek(flyrec_dat_reader *reader, uint64_t time)
+{
+    return guarded(reader, seek(reader, time));
+}
+
+int flyrec_dat_release(flyrec_dat_reader *reader)
+{
+    if (!reader)
+        return -1;
+
+    const char *problem = reader->trace->file.problem.message;
+    int result = reader->is_broken ? give_up(reader)
+                 : *problem        ? library_fail(EBADMSG, "%s", problem)
+                                   : 0;
+    int number = errno;
+
+    if (reader->is_broken) {
+        close(reader->trace->file.fd);
+    } else {
+        trace_close(reader->trace);
+        typed_values_free(&reader->typed);
+        text_free(&reader->text);
+        map_free(&reader->described, free);
+    }
+    free(reader->path);
+    free(reader);
+    errno = number;
+    return result;
+}

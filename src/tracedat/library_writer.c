@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: MIT
+/* The writing half of <flyrec/tracedat.h>. */
+#include "tracedat/library.h"
+#include "tracedat/timing.h"
+#include "tracedat/written_type.h"
+#include "util/io.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+__thread struct error library_error;
+
+struct flyrec_dat_writer {
+    struct writer writer;
+    struct written_type **types;
+    size_t type_count;
+    bool is_broken; /* memory has run out */
+    int first_errno;
+    struct error first_error;
+    int fd; /* of the new file, or -1 */
+    char path[PATH_MAX], new_path[PATH_MAX + 32];
+};
+
+const char *flyrec_dat_error(void)
+{
+    return library_error.message;
+}
+
+/* Keeps the thread's error for flyrec_dat_close(), if `result` is a failure. */
+static int remember(flyrec_dat_writer *own, int result)
+{
+    if (result < 0 && !own->first_errno) {
+        own->first_errno = errno;
+        own->first_error = library_error;
+    }
+    return result;
+}
+
+static int give_up(flyrec_dat_writer *own)
+{
+    own->is_broken = true;
+    own->first_errno = 0;
+    return library_fail(ENOMEM, "cannot write %s: out of memory", own->path);
+}
+
+/* A call of the interface, on a writer that may be NULL or broken. */
+#define guarded(own, expression)                            \
+    (!(own) ? -1                                            \
+            : remember(own, (own)->is_broken ? give_up(own) \
+                                             : unless_out_of_memory(expression, give_up(own))))
+
+static int cannot_write(const char *path, int number)
+{
+    return library_fail(number, "cannot write %s: %s", path, strerror(number));
+}
+
+static int take_options(struct flyrec_dat_options *own, const struct flyrec_dat_options *given)
+{
+    if (given && given->size < sizeof *own)
+        return library_fail(EINVAL, "the options do not begin with their size");
+    for (size_t i = sizeof *own; given && i < given->size; i++)
+        if (((const char *)given)[i])
+            return library_fail(EINVAL, "the options ask for something of a later version");
+    if (given)
+        *own = *given;
+    own->clock = own->clock ? own->clock : "local";
+    own->page_size = own->page_size ? own->page_size : PAGE_BYTES;
+    if (own->page_size < PAGE_BYTES || own->page_size > WRITER_MAX_PAGE ||
+        own->page_size & (own->page_size - 1))
+        return library_fail(EINVAL, "a page of %u bytes is not a power of two from 4 KiB to 1 MiB",
+                            own->page_size);
+    if (!*own->clock || strlen(own->clock) >= CLOCK_NAME_BYTES)
+        return library_fail(EINVAL, "the name of a clock must have 1 to %d bytes",
+                            CLOCK_NAME_BYTES - 1);
+    return own->compression <= FLYREC_DAT_UNCOMPRESSED
+               ? 0
+               : library_fail(EINVAL, "there is no compression %d", own->compression);
+}
+
+/* So that a link is followed, and a change of folder does no harm. */
+static int resolve(char resolved[static PATH_MAX], const char *path)
+{
+    char folder[PATH_MAX] = "";
+    struct stat status;
+
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return library_fail(EINVAL, "cannot write %s: it is not a regular file", path);
+    if (realpath(path, resolved))
+        return access(resolved, W_OK) == 0 ? 0 : cannot_write(path, errno);
+    if (!*path || errno != ENOENT || (*path != '/' && !getcwd(folder, sizeof folder)))
+        return cannot_write(path, errno);
+    return snprintf(resolved, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", path) < PATH_MAX
+               ? 0
+               : cannot_write(path, ENAMETOOLONG);
+}
+
+static KEEP_FRAME int start(flyrec_dat_writer *own, const char *path,
+                            const struct flyrec_dat_options *given)
+{
+    struct flyrec_dat_options options = {0};
+
+    own->fd = own->writer.scratch = -1;
+    if (take_options(&options, given) < 0 || resolve(own->path, path ? path : "") < 0)
+        return -1;
+
+    int scratch = open_scratch_beside(own->path);
+
+    if (scratch < 0)
+        return cannot_write(path, errno);
+    writer_start(&own->writer, scratch, options.compression == FLYREC_DAT_ZSTD, options.page_size,
+                 options.clock);
+    return 0;
+}
+
+static void discard(flyrec_dat_writer *own)
+{
+    int number = errno;
+
+    if (own->fd >= 0) {
+        close(own->fd);
+        unlink(own->new_path);
+    }
+    if (own->is_broken) {
+        close(own->writer.scratch);
+    } else {
+        writer_free(&own->writer);
+        for (size_t i = 0; i < own->type_count; i++)
+            free(own->types[i]);
+        free(own->types);
+    }
+    free(own);
+    errno = number;
+}
+
+flyrec_dat_writer *flyrec_dat_create(const char *path, const struct flyrec_dat_options *options)
+{
+    flyrec_dat_writer *volatile own = calloc(1, sizeof *own);
+
+    if (!own)
+        (void)library_fail(ENOMEM, "out of memory");
+    if (!own || guarded(own, start(own, path, options)) == 0)
+        return own;
+    discard(own);
+    return NULL;
+}
+
+static KEEP_FRAME int define(flyrec_dat_writer *own, const char *system, const char *name,
+                             const struct flyrec_dat_field *fields, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!fields || fields[i].type > FLYREC_DAT_S64_ARRAY)
+            return library_fail(EINVAL, "field %zu of an event has no type", i + 1);
+
+    struct written_type *type =
+        written_type_define(&own->writer, system, name, fields, count, &library_error);
+
+    if (!type)
+        return -1;
+    *APPEND(own->types, own->type_count) = type;
+    return (int)own->type_count - 1;
+}
+
+int flyrec_dat_define(flyrec_dat_writer *writer, const char *system, const char *name,
+                      const struct flyrec_dat_field *fields, size_t field_count)
+{
+    return guarded(writer, define(writer, system, name, fields, field_count));
+}
+
+static KEEP_FRAME int find_stream(struct writer *writer, const char *name, unsigned cpu)
+{
+    int instance = cpu < MAX_STREAMS ? writer_instance(writer, name ? name : "") : -1;
+    struct writer_stream *stream =
+        instance < 0 ? NULL : writer_stream(writer, (uint32_t)instance, cpu);
+
+    return stream
+               ? (int)stream->index
+               : library_fail(ENOSPC,
+                              "there is no room for CPU %u: a file has up to %d streams, on CPUs "
+                              "below that, in %d instances with names of up to %d bytes",
+                              cpu, MAX_STREAMS, MAX_INSTANCES, NAME_MAX);
+}
+
+int flyrec_dat_stream(flyrec_dat_writer *writer, const char *instance, unsigned cpu)
+{
+    return guarded(writer, find_stream(&writer->writer, instance, cpu));
+}
+
+static KEEP_FRAME int name_task(struct writer *writer, int32_t pid, const char *name)
+{
+    bool is_renamed = tasks_find(&writer->tasks, ANY_INSTANCE, pid, 0);
+    uint64_t from = 0;
+
+    if (!name)
+        return library_fail(EINVAL, "the name of task %d is NULL", pid);
+    for (size_t i = 0; is_renamed && i < writer->stream_count; i++)
+        from = max_u64(from, writer->streams[i]->time + 1);
+    return tasks_name(&writer->tasks, ANY_INSTANCE, pid, pid, from, name)
+               ? 0
+               : library_fail(ENOSPC, "a file has room for %u names of tasks, or 8 MiB of them",
+                              MAX_TASK_NAMES);
+}
+
+int flyrec_dat_name_task(flyrec_dat_writer *writer, int32_t pid, const char *name)
+{
+    return guarded(writer, name_task(&writer->writer, pid, name));
+}
+
+static bool has_stream(const flyrec_dat_writer *own, int stream)
+{
+    return (size_t)stream < own->writer.stream_count ||
+           !library_fail(EINVAL, "%d is no number from flyrec_dat_stream()", stream);
+}
+
+static KEEP_FRAME int append(flyrec_dat_writer *own, int number, uint64_t time, int32_t pid,
+                             int type, const struct flyrec_dat_value *values)
+{
+    if (!has_stream(own, number))
+        return -1;
+    if ((size_t)type >= own->type_count)
+        return library_fail(EINVAL, "%d is no number from flyrec_dat_define()", type);
+
+    struct writer_stream *stream = own->writer.streams[number];
+
+    if (time < stream->time)
+        return library_fail(EINVAL,
+                            "an event at %" PRIu64 " ns follows one at %" PRIu64
+                            " on CPU %u; a stream must be in time order",
+                            time, stream->time, stream->extent.cpu);
+    if (!written_type_append(own->types[type], &own->writer, stream, time, pid, values,
+                             &library_error))
+        return -1;
+    return own->writer.problem ? cannot_write(own->path, own->writer.problem) : 0;
+}
+
+int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, int32_t pid,
+                      int type, const struct flyrec_dat_value *values)
+{
+    return guarded(writer, append(writer, stream, time_ns, pid, type, values));
+}
+
+int flyrec_dat_lose(flyrec_dat_writer *writer, int stream, uint64_t count)
+{
+    if (!writer ||
+        remember(writer, writer->is_broken ? give_up(writer) : has_stream(writer, stream) - 1) < 0)
+        return -1;
+    writer_lose(writer->writer.streams[stream], 0, count);
+    return 0;
+}
+
+static KEEP_FRAME int finish(flyrec_dat_writer *own)
+{
+    snprintf(own->new_path, sizeof own->new_path, "%s.%08x.new", own->path,
+             (uint32_t)hash_slot(clock_ns(CLOCK_REALTIME), UINT32_MAX) ^ (uint32_t)gettid());
+    own->fd = open(own->new_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+    bool written = own->fd >= 0 && writer_finish(&own->writer, own->fd);
+
+    if (written) {
+        written = close(own->fd) == 0 && rename(own->new_path, own->path) == 0;
+        own->fd = -1;
+    }
+    if (written)
+        return 0;
+    /* That there is no file matters more than a refused event. */
+    own->first_errno = 0;
+    cannot_write(own->path, errno);
+
+    int number = errno;
+
+    unlink(own->new_path);
+    errno = number;
+    return -1;
+}
+
+int flyrec_dat_close(flyrec_dat_writer *writer)
+{
+    if (!writer)
+        return -1;
+    (void)guarded(writer, finish(writer));
+
+    int number = writer->first_errno;
+
+    if (number) {
+        library_error = writer->first_error;
+        errno = number;
+    }
+    discard(writer);
+    return number ? -1 : 0;
+}

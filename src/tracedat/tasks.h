@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The names and the processes of threads. trace.dat has one name for each id. What that cannot say,
+ * such as a change of name or one id on two hosts, is stored as the fact `task`.
+ */
+#pragma once
+
+#include "tracedat/container.h"
+#include "util/map.h"
+
+#define ANY_INSTANCE 0 /* as a scope; any other is an instance's index plus 1 */
+#define UNKNOWN_TASK_NAME "<...>"
+#define MAX_TASK_NAMES (1u << 20)
+
+struct task {
+    uint64_t from; /* the time from which it holds; a thread's first holds before that too */
+    int32_t pid;
+    char *name;
+};
+
+/* All zero is empty. */
+struct tasks {
+    struct map threads; /* by scope and id */
+    size_t count, name_bytes;
+    bool has_scopes;
+};
+
+/* No earlier than the thread's last. False past the limits. */
+bool tasks_name(struct tasks *tasks, uint32_t scope, int32_t tid, int32_t pid, uint64_t from,
+                const char *name);
+
+/* NULL if it has no name. The task lasts until the next is named, and its name for good. */
+const struct task *tasks_find(const struct tasks *tasks, uint32_t scope, int32_t tid,
+                              uint64_t time);
+
+/* From the lines of a `cmdlines` section, and from facts, which win. */
+void tasks_read(struct tasks *tasks, struct span lines, const struct text *facts);
+void tasks_write(const struct tasks *tasks, struct text *lines, struct text *facts);
+
+void tasks_free(struct tasks *tasks);

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Composes a trace.dat file from records that come in any order of streams. trace.dat gives each
+ * stream one extent, so their pages wait in a scratch file until the end.
+ */
+#pragma once
+
+#include "ring/page.h"
+#include "tracedat/head.h"
+#include "tracedat/instance.h"
+#include "tracedat/tasks.h"
+
+/* Below it are the kernel's own events, one of which trace-cmd makes up without looking. */
+#define FIRST_WRITTEN_ID 256
+
+#define WRITER_MAX_PAGE (1u << 20)
+#define PAGE_OVERHEAD 32 /* its header, a long record's, and a count of lost events */
+#define REALTIME_CLOCK "realtime"
+
+struct writer_instance {
+    char *name;
+    uint32_t page_size;
+};
+
+struct writer_stream {
+    uint8_t *at, *end; /* the room in the open page; none while a loss waits */
+    uint64_t time;     /* of the last record */
+    uint8_t *page;     /* the open one, or NULL */
+    struct text pages; /* room for a scratch entry, the full ones, and that one */
+    struct loss {
+        bool is_marked;
+        uint64_t count;
+    } before_page, waiting;
+    uint32_t index, instance;
+    struct stream_extent extent;
+};
+
+struct writer {
+    bool compressed;
+    uint32_t page_size;           /* that an instance starts with */
+    char clock[CLOCK_NAME_BYTES]; /* as other readers are to know it */
+    int problem; /* the errno of the first write that failed; nothing is written after it */
+
+    /* The caller may add to these. */
+    struct text facts, symbols, strings;
+    struct tasks tasks;
+
+    struct writer_instance *instances; /* the first is the top one */
+    size_t instance_count;
+    struct writer_stream **streams;
+    size_t stream_count;
+    struct map instances_by_name, streams_by_cpu, ids_by_format, taken_ids;
+    struct format_texts formats;
+    uint32_t next_id;
+    int scratch;
+    uint64_t scratch_bytes;
+    void *compressor;
+    struct text packed;
+    struct text reals; /* for written_type_append() */
+};
+
+/* It takes over `scratch`, an empty file. */
+void writer_start(struct writer *writer, int scratch, bool compressed, uint32_t page_size,
+                  const char *clock);
+
+/* Finds or adds one; -1 past the limits. */
+int writer_instance(struct writer *writer, const char *name);
+
+/* Likewise; NULL past the limits. */
+struct writer_stream *writer_stream(struct writer *writer, uint32_t instance, uint32_t cpu);
+
+/* What a format is besides its text: the fact KEY is stored as "ID VALUE". */
+struct format_fact {
+    const char *key, *value;
+};
+
+/*
+ * Stores the text with an id of the writer's in place of its own, or finds an equal one. `wish` is
+ * an id below FIRST_WRITTEN_ID to keep if it is free, or 0. Returns the id, or -1 past the limits.
+ */
+int writer_add_format(struct writer *writer, const char *system, struct span text,
+                      struct format_fact fact, unsigned wish);
+
+uint8_t *writer_reserve_slowly(struct writer *writer, struct writer_stream *stream, uint64_t time,
+                               uint32_t size);
+
+/*
+ * Room for a payload of `size`, a multiple of 4 that is at most WRITER_MAX_PAGE - PAGE_OVERHEAD. A
+ * time that goes back is kept, though readers do not sort.
+ */
+static ALWAYS_INLINE uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream,
+                                             uint64_t time, uint32_t size)
+{
+    uint64_t delta = time - stream->time;
+    uint8_t *at = stream->at;
+
+    if (UNLIKELY(delta >> RECORD_DELTA_BITS || time < stream->time || size > RECORD_SHORT_MAX ||
+                 (uintptr_t)stream->end - (uintptr_t)at < 4 + size))
+        return writer_reserve_slowly(writer, stream, time, size);
+    memcpy(at, &(uint32_t){(uint32_t)delta << RECORD_TYPE_BITS | size / 4}, 4);
+    stream->time = time;
+    stream->at = at + 4 + size;
+    return at + 4;
+}
+
+/* `count` is 0 if it is not known. If no record follows, one is added at `time` or the last's. */
+void writer_lose(struct writer_stream *stream, uint64_t time, uint64_t count);
+
+/* Room for a whole page, in a stream that gets nothing else. */
+void *writer_add_page(struct writer *writer, struct writer_stream *stream);
+
+/* For a stream that gets nothing more for now: gives its memory back. */
+void writer_rest(struct writer *writer, struct writer_stream *stream);
+
+/* Writes the whole file to `fd`, which is empty. Sets errno if it fails. */
+bool writer_finish(struct writer *writer, int fd);
+
+void writer_free(struct writer *writer);
