@@ -11,10 +11,13 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},   {"stream", measure_stream},       {"argument", measure_argument},
-    {"launch", measure_launch}, {"sustained", measure_sustained}, {"memory", measure_memory},
-    {"idle", measure_idle},     {"capture", measure_capture},     {"cuda", measure_cuda},
-    {"device", measure_device}, {"probes", measure_probes},       {NULL},
+    {"event", measure_event},         {"stream", measure_stream},
+    {"argument", measure_argument},   {"launch", measure_launch},
+    {"sustained", measure_sustained}, {"memory", measure_memory},
+    {"idle", measure_idle},           {"capture", measure_capture},
+    {"cuda", measure_cuda},           {"device", measure_device},
+    {"probes", measure_probes},       {"report", measure_report},
+    {"tracedat", measure_tracedat},   {NULL},
 };
 
 int main(int argc, char **argv)
@@ -25,7 +28,8 @@ int main(int argc, char **argv)
         chosen++;
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
         fputs("usage: bench "
-              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|probes]\n",
+              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|report|"
+              "probes|tracedat]\n",
               stderr);
         return 2;
     }

@@ -44,3 +44,6 @@ void measure_probes(void);
 
 void measure_event(void);
 void measure_stream(void);
+
+void measure_report(void);
+void measure_tracedat(void);

@@ -3,6 +3,7 @@
 
 #include "render/command_summary.h"
 #include "render/device_summary.h"
+#include "render/foreign_summary.h"
 #include "render/json.h"
 #include "render/message_summary.h"
 #include "render/table.h"
@@ -170,6 +171,7 @@ void summary_print(struct printer *printer, const struct statistics *statistics,
     print_calls(printer, statistics);
     command_summary_print(printer, &statistics->commands, false);
     message_summary_print(printer, &statistics->messages);
+    foreign_summary_print(printer, &statistics->foreign);
     print_totals(&printer->text, catalog);
 }
 
