@@ -18,7 +18,7 @@ sources_in(shared base ring region arena schema)
 sources_in(recorder recorder)
 sources_in(intercept intercept image source)
 sources_in(files util tracedat)
-sources_in(outside config collect model render capture replay redact doctor import combine)
+sources_in(outside config collect model render capture replay redact doctor import combine export)
 sources_in(cli cli)
 
 # A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.
@@ -65,6 +65,8 @@ set_source_files_properties(replay/preludes.S PROPERTIES OBJECT_DEPENDS "${prelu
 
 # Kernels are given it from beside the libraries.
 configure_file(../include/flyrec/device.h ../include/flyrec/device.h COPYONLY)
+
+include(export/page.cmake OPTIONAL)
 
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)

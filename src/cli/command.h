@@ -28,6 +28,7 @@ enum command_bit {
     FOR_REDACT = 1 << 15,
     FOR_IMPORT = 1 << 16,
     FOR_MERGE = 1 << 17,
+    FOR_EXPORT = 1 << 18,
 };
 
 #define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
@@ -41,6 +42,8 @@ struct request {
     const char *pid, *arena;
     const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
     const char *dataset, *last, *max_size;
+    const char *format, *ranks;
+    bool gzip;
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
     const char *from, *to, *pids, *cpus;
@@ -70,7 +73,7 @@ struct command {
 extern const struct command trace_command, record_command, report_command, stat_command,
     info_command, list_command, level_command, snapshot_command, recover_command, env_command,
     capture_command, replay_command, diff_command, leaks_command, doctor_command, redact_command,
-    import_command, merge_command;
+    export_command, import_command, merge_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

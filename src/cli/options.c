@@ -3,6 +3,7 @@
 
 #include "schema/levels.h"
 #include "schema/list.h"
+#include "schema/ranks.h"
 #include "util/alloc.h"
 #include "util/spelling.h"
 
@@ -10,7 +11,7 @@
 
 #define RECORDS (FOR_TRACE | FOR_RECORD | FOR_ENV)
 #define INSTRUMENTS (RECORDS | FOR_CAPTURE)
-#define SELECTS_CALLS (RECORDS | FOR_REPORT | FOR_STAT)
+#define SELECTS_CALLS (RECORDS | FOR_REPORT | FOR_STAT | FOR_EXPORT)
 #define COMPARES (FOR_REPLAY | FOR_DIFF)
 #define SELECTS (SELECTS_CALLS | FOR_CAPTURE | COMPARES)
 #define SHOWS_VALUES (RECORDS | FOR_REPORT)
@@ -20,7 +21,7 @@
 #define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
 #define STARTS (FOR_TRACE | FOR_RECORD)
 #define DECODES (FOR_TRACE | FOR_REPORT | FOR_STAT)
-#define CUTS (FOR_REPORT | FOR_STAT)
+#define CUTS (FOR_REPORT | FOR_STAT | FOR_EXPORT)
 #define COMPOSES (FOR_IMPORT | FOR_MERGE)
 #define EVERY (~0u)
 
@@ -53,6 +54,10 @@ static const struct option_row rows[] = {
      "the folder; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
     {"output", 'o', "OUT", NULL, FOR_REDACT, STRING(output), "write the copy to OUT"},
     {"output", 'o', "OUT", NULL, COMPOSES, STRING(output), "write the trace to OUT; an older one becomes OUT.old"},
+    {"output", 'o', "OUT", NULL, FOR_EXPORT, STRING(output), "the file to write; for csv, or one for each rank, a folder"},
+    {"format", 0, "F", NULL, FOR_EXPORT, STRING(format), "html, perfetto, chrome, sqlite or csv"},
+    {"gzip", 0, NULL, NULL, FOR_EXPORT, FLAG(gzip), "compress it"},
+    {"rank", 0, "N[-M],...", NULL, RUNS_A_PROGRAM | FOR_STAT | FOR_EXPORT, STRING(ranks), "only these ranks of a job"},
     {"output-file", 0, "FILE", NULL, STARTS, STRING(output_file), "write a trace to FILE, as record -o does"},
     {"log-file", 0, "FILE", NULL, STARTS | FOR_REDACT, STRING(log_file), "write the text of flyrec report to FILE as well"},
     {"config-file", 0, "FILE", NULL, STARTS, STRING(config_file), "JSON with size caps, and threads' priorities and cores"},
@@ -156,7 +161,7 @@ static const struct option_row rows[] = {
     {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
     {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
     {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
-    {"quiet", 'q', NULL, NULL, WRITES | COMPOSES | FOR_TRACE | FOR_CAPTURE | FOR_REDACT, FLAG(quiet), "do not say what was written"},
+    {"quiet", 'q', NULL, NULL, FOR_EXPORT | WRITES | COMPOSES | FOR_TRACE | FOR_CAPTURE | FOR_REDACT, FLAG(quiet), "do not say what was written"},
     {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST | FOR_REPLAY | FOR_DOCTOR, STRING(colour), "always, never or auto"},
     {"no-pager", 0, NULL, NULL, READS | FOR_LIST, FLAG(no_pager), "do not use a pager on a terminal"},
     {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
@@ -348,7 +353,8 @@ static bool check(const struct command *command, struct request *request, struct
     if (colour && strcmp(colour, "always") != 0 && strcmp(colour, "never") != 0 &&
         strcmp(colour, "auto") != 0)
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
-    if (!check_messages(&request->messages, error))
+    if (!check_messages(&request->messages, error) ||
+        (request->ranks && !ranks_check(request->ranks, error)))
         return false;
     /* The program has its own environment; ours says nothing about it. */
     if (request->pid && command->bit == FOR_RECORD)

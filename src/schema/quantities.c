@@ -67,6 +67,18 @@ static bool take_range(const char **text, uint64_t *first, uint64_t *last)
     return *first <= *last && *last <= UINT32_MAX;
 }
 
+bool parse_range(const char *text, uint64_t *first, uint64_t *last)
+{
+    if (!take_number(&text, first))
+        return false;
+    *last = *first;
+    if (*text == '-' && *++text == '\0')
+        *last = UINT64_MAX;
+    else if (text[-1] == '-' && !take_number(&text, last))
+        return false;
+    return *text == '\0' && *first <= *last;
+}
+
 bool parse_items(const char *text, uint32_t first[static 3], uint32_t last[static 3],
                  struct error *error)
 {

@@ -3,6 +3,7 @@
 
 #include "schema/functions.h"
 #include "schema/list.h"
+#include "schema/quantities.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -157,26 +158,13 @@ bool selection_has_logs(const struct settings *settings)
     return selection_of(settings, "", CLASS_LOG).succeeded;
 }
 
-/* N, N-M or N-. */
-static bool parse_range(const char *text, uint64_t *first, uint64_t *last)
-{
-    if (!take_number(&text, first))
-        return false;
-    *last = *first;
-    if (*text == '-' && *++text == '\0')
-        *last = UINT64_MAX;
-    else if (text[-1] == '-' && !take_number(&text, last))
-        return false;
-    return *text == '\0' && *first >= 1 && *first <= *last;
-}
-
 bool selection_check_launches(const char *text, struct error *error)
 {
     uint64_t first, last;
     size_t ranges = 0;
 
     for (struct list list = {.rest = text}; list_next(&list, ","); ranges++)
-        if (!parse_range(list.item, &first, &last))
+        if (!parse_range(list.item, &first, &last) || !first)
             return fail(error, "'%s' is not N, N-M or N-, with launches counted from 1", list.item);
     return ranges || fail(error, "the list is empty");
 }

@@ -23,13 +23,13 @@ struct trace {
     struct foreign_context foreign;
     struct tasks tasks;
     uint64_t from;
+    uint64_t events_read;
     struct trace_stream *streams; /* NULL until the first event is asked for */
     struct merge merge;
 };
 
-#define NEWER_TRACE_WORDS                                                  \
-    "is a flyrec trace of version" /* in the error for one that is too new \
-                                    */
+/* In the error for one that is too new. */
+#define NEWER_TRACE_WORDS "is a flyrec trace of version"
 
 /* NULL on failure. `path` must outlive the trace. */
 struct trace *trace_open_any(const char *path, struct error *error);
@@ -46,7 +46,9 @@ static inline bool trace_is_recording(const struct trace *trace)
 /* The clock of its first instance that has streams. "realtime" counts from 1970. */
 const char *trace_clock(const struct trace *trace);
 
-/* The events in time order, each valid until the next. After the last, look at `problem`. */
+/* The events in time order, each valid until the next. After the last, look at `problem`. It
+ * reports to util/progress.h.
+ */
 const struct event *trace_next(struct trace *trace);
 
 /*

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "util/io.h"
 
+#include "util/progress.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -135,6 +136,7 @@ void say(const char *format, ...)
     text_add(&line, "flyrec: ");
     text_add_name(&line, message);
     text_add_char(&line, '\n');
+    progress_clear();
     write_all(STDERR_FILENO, line.data, line.length);
     text_free(&line);
 }

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#include "schema/ranks.h"
+
+#include "schema/list.h"
+#include "schema/quantities.h"
+
+bool ranks_check(const char *list, struct error *error)
+{
+    uint64_t first, last;
+    size_t ranges = 0;
+
+    for (struct list items = {.rest = list}; list_next(&items, ","); ranges++)
+        if (!parse_range(items.item, &first, &last))
+            return fail(error, "--rank: '%s' is not N, N-M or N-", items.item);
+    return ranges || fail(error, "--rank: the list is empty");
+}
+
+bool ranks_have(const char *list, const char *rank)
+{
+    uint64_t number = 0, first, last;
+
+    if (rank)
+        take_number(&rank, &number);
+    for (struct list items = {.rest = list}; list_next(&items, ",");)
+        if (parse_range(items.item, &first, &last) && number >= first && number <= last)
+            return true;
+    return !list;
+}

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A bar on standard error, if that is a terminal, for work that has taken over a second. There is
+ * one at a time, for one thread. say() clears it.
+ */
+#pragma once
+
+#include "base/basics.h"
+
+/* `label` must last until progress_end(). */
+void progress_begin(const char *label);
+
+/*
+ * Of the work between progress_begin() and progress_end(), the reports to come cover part `index`
+ * of `count` equal ones. At first that is 0 of 1.
+ */
+void progress_enter_part(size_t index, size_t count);
+
+/* Cheap enough for each page or block, and does nothing outside those two. */
+void progress_report(uint64_t done, uint64_t total);
+
+/* Takes the bar off the screen until the next report. */
+void progress_clear(void);
+
+void progress_end(void);
