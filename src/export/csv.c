@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+/* The tables as RFC 4180 files in a folder; for a job, in a partition for each rank. */
+#include "export/formats.h"
+
+#include "export/spout.h"
+#include "export/tables.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+/* A merged file may have thousands of ranks, which then take turns with descriptors and memory. */
+#define MAX_OPEN_ORIGINS 8
+#define SHARED_BUFFER_BYTES (16u << 20)
+
+struct csv {
+    struct table_sink tables;
+    struct staging *staging;
+    const char *folder;
+    struct spout (*spouts)[TABLE_COUNT]; /* by origin */
+    size_t origin_count;
+    size_t rest_at; /* bytes in a buffer, if they take turns */
+    struct error error;
+};
+
+static void add_text(struct text *out, const char *text)
+{
+    /* A spreadsheet would take it for a formula, even in quotes. */
+    bool is_formula = strchr("=+-@\t\n", *text) != NULL;
+    size_t length = strcspn(text, ",\"\n");
+
+    if (!is_formula && !text[length]) {
+        text_add_bytes(out, text, length);
+        return;
+    }
+    text_add(out, is_formula ? "\"'" : "\"");
+    for (const char *quote; *(quote = strchrnul(text, '"')); text = quote + 1) {
+        text_add_bytes(out, text, (size_t)(quote + 1 - text));
+        text_add_char(out, '"');
+    }
+    text_add(out, text);
+    text_add_char(out, '"');
+}
+
+static void add_row(struct table_sink *sink, size_t index, const struct origin *origin,
+                    const struct cell *cells)
+{
+    struct csv *csv = (struct csv *)sink;
+    const struct table *table = &tables[index];
+    struct spout *spout = &csv->spouts[origin->index][index];
+    struct text *out = &spout->text;
+
+    if (sink->sink.has_failed)
+        return;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!cells[i].is_null && cells[i].text)
+            add_text(out, cells[i].text);
+        else if (!cells[i].is_null)
+            text_add_signed(out, cells[i].number);
+        text_add_char(out, i + 1 < table->column_count ? ',' : '\n');
+    }
+    if (csv->rest_at && out->length >= csv->rest_at)
+        spout_rest(spout);
+    sink->sink.has_failed = !spout_pause(spout);
+}
+
+static bool start_table(struct csv *csv, struct spout *spout, const struct table *table,
+                        const struct origin *origin, bool is_partitioned)
+{
+    char *folder = xasprintf("%s/%s", csv->folder, table->name);
+
+    spout->gzip = csv->staging->gzip;
+    spout->path =
+        is_partitioned
+            ? staging_add_part(csv->staging, folder, origin->rank, "csv", &csv->error)
+            : staging_add_member(csv->staging, csv->folder, table->name, "csv", &csv->error);
+    free(folder);
+    for (size_t i = 0; spout->path && i < table->column_count; i++) {
+        text_add(&spout->text, table->columns[i].name);
+        text_add_char(&spout->text, i + 1 < table->column_count ? ',' : '\n');
+    }
+    return spout->path;
+}
+
+static void begin(struct sink *sink, const struct source *source)
+{
+    struct csv *csv = (struct csv *)sink;
+    const struct origins *origins = source->origins;
+    bool is_partitioned = source->is_one_of_many || origins->count > 1 || origins->all->has_rank;
+
+    csv->origin_count = origins->count;
+    csv->spouts = xzalloc(origins->count * sizeof *csv->spouts);
+    csv->rest_at = origins->wanted > MAX_OPEN_ORIGINS
+                       ? min_u64(SPOUT_BYTES, SHARED_BUFFER_BYTES / origins->wanted)
+                       : 0;
+    for (size_t i = 0; i < origins->count; i++)
+        for (size_t table = 0; origins->all[i].is_wanted && table < TABLE_COUNT; table++)
+            sink->has_failed =
+                sink->has_failed || !start_table(csv, &csv->spouts[i][table], &tables[table],
+                                                 &origins->all[i], is_partitioned);
+}
+
+static void end(struct sink *sink, const struct source *source)
+{
+    struct csv *csv = (struct csv *)sink;
+
+    tables_add_traces(sink, source);
+    for (size_t i = 0; i < csv->origin_count; i++)
+        for (size_t table = 0; table < TABLE_COUNT; table++)
+            sink->has_failed |= !spout_close(&csv->spouts[i][table], &csv->error);
+    free(csv->spouts);
+}
+
+static bool close_csv(struct sink *sink, struct error *error)
+{
+    struct csv *csv = (struct csv *)sink;
+    bool is_whole = !sink->has_failed || fail(error, "%s", csv->error.message);
+
+    tables_free(&csv->tables);
+    free(csv);
+    return is_whole;
+}
+
+struct sink *csv_open(struct staging *staging, const char *folder)
+{
+    static const struct sink_methods methods = {
+        begin, tables_add_call, tables_add_work, tables_add_note, tables_add_object, NULL,
+        end,   close_csv};
+    struct csv *csv = xzalloc(sizeof *csv);
+
+    *csv = (struct csv){{{&methods}, add_row}, staging, folder};
+    return &csv->tables.sink;
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+// What all the scripts use: elements, numbers as text, and searching a sorted list.
+"use strict";
+
+/** @param {string} id */
+function byId(id) {
+    return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * Strings among the children become text, never markup.
+ * @param {string} tag @param {string} className @param {...(Node|string)} children
+ */
+function element(tag, className, ...children) {
+    const made = document.createElement(tag);
+
+    made.className = className;
+    made.append(...children);
+    return made;
+}
+
+/** @param {string} className @param {() => void} action @param {...(Node|string)} children */
+function link(className, action, ...children) {
+    const button = element("button", `link ${className}`, ...children);
+
+    button.addEventListener("click", action);
+    return button;
+}
+
+/** @param {number} number */
+function countText(number) {
+    return number.toLocaleString("en-US");
+}
+
+/** @param {number} number @param {string} one @param {string} many */
+function counted(number, one, many = `${one}s`) {
+    return `${countText(number)} ${number === 1 ? one : many}`;
+}
+
+/** @param {number} number @param {string[]} units each a thousand times the last */
+function scaledText(number, units) {
+    let unit = 0;
+
+    for (; unit + 1 < units.length && Math.abs(number) >= 999.5; unit++)
+        number /= 1000;
+    return `${number.toFixed(!unit || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2)} ` +
+        units[unit];
+}
+
+/** @param {number} ns */
+function durationText(ns) {
+    return scaledText(ns, ["ns", "µs", "ms", "s"]);
+}
+
+/** @param {number} bytes */
+function sizeText(bytes) {
+    return scaledText(bytes, ["B", "kB", "MB", "GB", "TB"]);
+}
+
+/** @param {number} share */
+function percentText(share) {
+    return share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`;
+}
+
+/**
+ * With the digits that tell times `step` apart, in the unit that suits `largest`.
+ * @param {number} ns @param {number} step @param {number} largest
+ */
+function momentText(ns, step, largest = ns) {
+    const power = largest >= 1e9 ? 9 : largest >= 1e6 ? 6 : 3;
+    const digits = Math.min(power, Math.max(0, power - Math.floor(Math.log10(step))));
+
+    return `${(ns / 10 ** power).toFixed(digits)} ${["µs", "ms", "s"][power / 3 - 1]}`;
+}
+
+/**
+ * The first index from `low` on whose element is past; `isPast` is false, and then true.
+ * @template T @param {ArrayLike<T>} list @param {(each: T) => boolean} isPast
+ */
+function firstPast(list, isPast, low = 0) {
+    for (let high = list.length; low < high;) {
+        const middle = (low + high) >>> 1;
+
+        if (isPast(list[middle]))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/** A kernel has one colour everywhere. Red and amber are left to what went wrong.
+ * @param {string} name */
+function kernelHue(name) {
+    let hash = 0;
+
+    for (let i = 0; i < name.length; i++)
+        hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 8;
+    return [215, 100, 285, 195, 325, 135, 250, 70][hash % 8];
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+// The items of the timeline, as columns. packed_items.h describes how they are stored.
+
+// These follow timeline.h and records.h.
+const Kind = {call: 0, launch: 1, transfer: 2, command: 3, note: 4, value: 5};
+const Outcome = {finished: 0, failed: 1, unfinished: 2, unknown: 3};
+const Flow = {none: 0, out: 1, in: 2};
+const LaneKind = {thread: 0, spans: 1, queue: 2, device: 3, cpu: 4, memory: 5, counter: 6};
+const HAS_DURATION = 0x80;
+
+/** @param {string} base64 */
+async function inflate(base64) {
+    const binary = atob(base64), packed = new Uint8Array(binary.length);
+
+    for (let i = 0; i < binary.length; i++)
+        packed[i] = binary.charCodeAt(i);
+
+    const whole = /** @type {ReadableStream} */ (new Response(packed).body);
+    const plain = whole.pipeThrough(new DecompressionStream("deflate"));
+
+    return new Uint8Array(await new Response(plain).arrayBuffer());
+}
+
+class Items {
+    /** @param {Uint8Array} bytes @param {number} count */
+    constructor(bytes, count) {
+        this.bytes = bytes;
+        this.count = count;
+        this.at = 0;
+        this.decoder = new TextDecoder();
+        this.names = [""];
+        this.flags = new Uint8Array(count);
+        this.lane = new Uint32Array(count);
+        this.start = new Float64Array(count);
+        this.amount = new Float64Array(count); // a duration, or a value
+        this.name = new Uint32Array(count);
+        this.correlation = new Float64Array(count); // plus 1, or 0
+        this.textStart = new Uint32Array(count);
+        this.textEnd = new Uint32Array(count);
+        this.partner = new Int32Array(count).fill(-1); // at the other end of its arrow
+        this.depth = new Uint8Array(count); // its row in the lane
+        for (let i = 0; i < count; i++)
+            this.read(i);
+        this.pair();
+    }
+
+    number() {
+        let number = 0;
+
+        for (let scale = 1, byte = 0x80; byte & 0x80; scale *= 128) {
+            byte = this.bytes[this.at++];
+            number += (byte & 0x7f) * scale;
+        }
+        return number;
+    }
+
+    signed() {
+        const isNegative = this.bytes[this.at] & 1, number = this.number();
+
+        return isNegative ? -(number + 1) / 2 : number / 2;
+    }
+
+    /** @param {number} i */
+    read(i) {
+        this.flags[i] = this.bytes[this.at++];
+        this.lane[i] = this.number();
+        this.start[i] = (i ? this.start[i - 1] : 0) + this.signed();
+        if (this.kind(i) === Kind.value) {
+            this.amount[i] = this.signed();
+            return;
+        }
+        this.amount[i] = this.isSlice(i) ? this.number() : 0;
+        this.name[i] = this.number();
+        if (!this.name[i]) {
+            const length = this.number();
+
+            this.name[i] = this.names.length;
+            this.names.push(this.decoder.decode(this.bytes.subarray(this.at, this.at += length)));
+        }
+        this.correlation[i] = this.number();
+
+        const text = this.number(), same = i - (text >>> 1);
+
+        this.textStart[i] = text & 1 ? this.textStart[same] : this.at;
+        this.textEnd[i] = text & 1 ? this.textEnd[same] : this.at += text >>> 1;
+    }
+
+    // A command comes right after its call.
+    pair() {
+        for (let i = 1; i < this.count; i++) {
+            if (this.flow(i) === Flow.in && this.correlation[i - 1] === this.correlation[i]) {
+                this.partner[i] = i - 1;
+                this.partner[i - 1] = i;
+            }
+        }
+    }
+
+    /** @param {number} i */
+    kind(i) {
+        return this.flags[i] & 7;
+    }
+
+    /** @param {number} i */
+    outcome(i) {
+        return this.flags[i] >> 3 & 3;
+    }
+
+    /** @param {number} i */
+    flow(i) {
+        return this.flags[i] >> 5 & 3;
+    }
+
+    /** @param {number} i */
+    isSlice(i) {
+        return this.flags[i] >= HAS_DURATION;
+    }
+
+    /** @param {number} i */
+    end(i) {
+        return this.start[i] + (this.isSlice(i) ? this.amount[i] : 0);
+    }
+
+    /** @param {number} i */
+    nameOf(i) {
+        return this.names[this.name[i]];
+    }
+
+    /** @param {number} i */
+    details(i) {
+        const text = this.decoder.decode(this.bytes.subarray(this.textStart[i], this.textEnd[i]));
+
+        return text.split("\x1e").slice(0, -1).map(detail => {
+            const [name, value] = detail.slice(1).split("\x1f");
+
+            return {section: Number(detail[0]), name, value};
+        });
+    }
+
+    /** What an event said, or else its name.
+     * @param {number} i */
+    caption(i) {
+        const said = this.kind(i) === Kind.note && this.details(i).find(d => d.name === "text");
+
+        return said ? said.value : this.nameOf(i);
+    }
+}
