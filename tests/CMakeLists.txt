@@ -18,7 +18,7 @@ endforeach()
 # The programs that the end-to-end tests trace.
 add_library(scenario STATIC programs/main.c programs/scenario.c)
 target_link_libraries(scenario PUBLIC ${OPENCL_LIBRARY} Threads::Threads)
-foreach(name arguments calls cases endings leaky lifetimes ordering pointed probed queries runs transfers workers)
+foreach(name arguments calls cases endings leaky lifetimes ordering pointed probed queries ranked runs transfers workers)
   add_executable(${name} programs/${name}.c)
   target_link_libraries(${name} PRIVATE scenario)
 endforeach()

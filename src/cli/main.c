@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include "cli/job.h"
 #include "cli/options.h"
 #include "collect/executable.h"
 #include "util/io.h"
+#include "util/progress.h"
 #include "util/spelling.h"
 
 #include <errno.h>
@@ -97,6 +99,18 @@ static void occupy_closed_descriptors(void)
         close(fd);
 }
 
+static int run(const struct command *command, struct request *request)
+{
+    bool starts_program = (command->bit & RUNS_A_PROGRAM) && !request->pid && !request->input_file;
+    int status = starts_program ? job_step_aside(request) : 0;
+
+    if (command->bit & (FOR_IMPORT | FOR_MERGE | FOR_RECOVER))
+        progress_begin(command->name);
+    status = status ? status : command->run(request);
+    progress_end();
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     occupy_closed_descriptors();
@@ -120,7 +134,7 @@ int main(int argc, char **argv)
     else if (request.version)
         status = print_version();
     else
-        status = command->run(&request);
+        status = run(command, &request);
     request_free(&request);
     return status;
 }

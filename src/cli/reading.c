@@ -7,6 +7,7 @@
 #include "collect/output.h"
 #include "doctor/of_trace.h"
 #include "render/retention.h"
+#include "schema/ranks.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -105,6 +106,33 @@ void say_last_points(const struct request *request, const char *path)
 {
     if (!request->json && !say_view(request, path, VIEW_LAST_POINTS))
         say("for the last trace point of each work-item, run flyrec report on the trace");
+}
+
+bool gather_statistics(const struct request *request, const char *path, statistics_visitor *visit,
+                       void *context)
+{
+    struct error error;
+    struct trace *trace = trace_open(path, &error);
+    struct place place;
+    struct view view;
+    bool sound = trace && check_events_against(&request->settings, trace, &error) &&
+                 place_from_request(&place, request, trace, &error);
+
+    if (!sound) {
+        say("%s", error.message);
+    } else if (ranks_have(request->ranks, facts_find(&trace->facts, "rank", NULL))) {
+        start_view(&view, VIEW_SUMMARY, NULL, request, trace);
+        view.place = request_has_place(request) ? &place : NULL;
+        for (const struct event *event; (event = trace_next(trace));)
+            view_feed(&view, event);
+        joiner_finish(&view.joiner);
+        visit(context, trace, &view);
+        sound = !trace->problem.message[0] || conclude(trace, &view, request);
+        view_free(&view);
+    }
+    if (trace)
+        trace_close(trace);
+    return sound;
 }
 
 /* Nothing may be written before that is known, so it takes a reading of its own. */

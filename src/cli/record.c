@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/attach.h"
+#include "cli/job.h"
 #include "cli/run.h"
 
 static int run(struct request *request)
@@ -7,7 +8,7 @@ static int run(struct request *request)
     request->output = request->output_file ? request->output_file : request->output;
     if (request->pid)
         return record_running_program(request);
-    return run_program(request, false, request->output ? request->output : DEFAULT_TRACE);
+    return run_program(request, false, job_trace_name(request));
 }
 
 const struct command record_command = {
@@ -30,5 +31,5 @@ const struct command record_command = {
                 "  flyrec record --values=16 -o bad.dat ./app\n"
                 "  flyrec record --on-full overwrite ./server   keep only the last moments\n"
                 "  flyrec record --pid 4242 --level dma=7 --duration 10s\n"
-                "  mpirun -n 4 flyrec record -o rank%r.dat ./app\n",
+                "  mpirun -n 4 flyrec record ./app              writes " JOB_TRACES "\n",
 };

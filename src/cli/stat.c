@@ -1,8 +1,74 @@
 // SPDX-License-Identifier: MIT
+#include "cli/job.h"
 #include "cli/reading.h"
+#include "cli/terminal.h"
+#include "render/job_summary.h"
+#include "util/io.h"
+#include "util/progress.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+static void add_rank(void *job, const struct trace *trace, const struct view *view)
+{
+    job_add(job, trace->path, &trace->facts, &view->catalog, &view->statistics);
+}
+
+static bool print_job(const struct request *request, const struct job *job)
+{
+    struct screen screen;
+
+    screen_open(&screen, request);
+    if (request->json) {
+        text_add_char(&screen.printer.text, '{');
+        job_summary_add_json(&screen.printer.text, job);
+        text_add(&screen.printer.text, "}\n");
+    } else {
+        job_summary_print(&screen.printer, job);
+    }
+    printer_flush(&screen.printer);
+    return screen_close(&screen);
+}
+
+/* A rank that cannot be read is said so, and does not hide the others. */
+static int sum_up_job(const struct request *request, char *const *paths, size_t count)
+{
+    struct job job = {0};
+    bool sound = true;
+
+    if (request->commands || request->histogram || request->parse_file || request->elf_file) {
+        say("--commands, --parse-file and --elf-file take one trace; flyrec merge makes one");
+        return EXIT_BAD_INPUT;
+    }
+    progress_begin("reading");
+    for (size_t i = 0; i < count; i++) {
+        progress_enter_part(i, count);
+        progress_report(0, 1);
+        sound &= gather_statistics(request, paths[i], add_rank, &job);
+    }
+    progress_end();
+    if (!job.rank_count && sound)
+        say("none of the traces is of --rank %s", request->ranks);
+    sound &= job.rank_count && print_job(request, &job);
+    job_free(&job);
+    return sound ? 0 : EXIT_BAD_INPUT;
+}
 
 static int run(struct request *request)
 {
+    char *only[] = {DEFAULT_TRACE};
+    glob_t found;
+
+    if (!request->operand_count && access(DEFAULT_TRACE, F_OK) != 0 &&
+        glob(JOB_TRACES, 0, NULL, &found) == 0) {
+        int status = sum_up_job(request, found.gl_pathv, found.gl_pathc);
+
+        globfree(&found);
+        return status;
+    }
+    if (request->operand_count > 1 || request->ranks)
+        return sum_up_job(request, request->operand_count ? request->operands : only,
+                          max_u64((size_t)request->operand_count, 1));
     return read_trace(request, request->json ? VIEW_SUMMARY_JSON : VIEW_SUMMARY, NULL);
 }
 
@@ -10,16 +76,18 @@ const struct command stat_command = {
     .name = "stat",
     .bit = FOR_STAT,
     .run = run,
-    .operands = "[FILE]",
-    .max_operands = 1,
+    .operands = "[FILE...]",
+    .max_operands = INT_MAX,
     .purpose = "sum up a trace by kernel, transfer and call",
-    .details = "The times of kernels and transfers in FILE (" DEFAULT_TRACE
-               ") are the device's; those of\n"
-               "calls are the host's.",
+    .details =
+        "The times of kernels and transfers in FILE (" DEFAULT_TRACE
+        ") are the device's; those of\n"
+        "calls are the host's. Several files are the ranks of a job: it then shows how each\n"
+        "kernel's time spreads across them, and names the straggler.",
     .examples =
         "  flyrec stat\n"
         "  flyrec stat --launch 11- run.dat           without each kernel's first ten launches\n"
-        "  flyrec stat --commands --histogram         counters and latencies, as the probes give "
-        "them\n"
+        "  flyrec stat --histogram                    each command's counters and latencies\n"
+        "  flyrec stat " JOB_TRACES "               which rank is slow?\n"
         "  flyrec stat --json | jq '.kernels[0]'\n",
 };

@@ -12,6 +12,9 @@ char *output_expand(const char *pattern, pid_t pid, struct error *error);
 /* The rank that a job's launcher gave this process, or NULL. */
 const char *output_rank(void);
 
+/* Whether it has a rank, and there are others. */
+bool output_is_one_of_many(void);
+
 /* On the heap, with links resolved as far as the path exists. */
 char *output_absolute_path(const char *path);
 

@@ -18,17 +18,23 @@ static struct kernel_statistics *kernel_named(struct statistics *statistics, con
     return kernel;
 }
 
-static void add_call(struct statistics *statistics, const struct operation *operation)
+static struct call_statistics *call_named(struct statistics *statistics, const char *name)
 {
-    const struct format *format = operation->entry->format;
-    uint64_t key = hash_string(HASH_START, format->function);
+    uint64_t key = hash_string(HASH_START, name);
     struct call_statistics *call = map_get(&statistics->calls, key);
 
     if (!call) {
-        call = xzalloc(sizeof *call);
-        call->name = format->function;
+        call = xzalloc(sizeof *call + strlen(name) + 1);
+        call->name = memcpy(call + 1, name, strlen(name));
         map_set(&statistics->calls, key, call);
     }
+    return call;
+}
+
+static void add_call(struct statistics *statistics, const struct operation *operation)
+{
+    struct call_statistics *call = call_named(statistics, operation->entry->format->function);
+
     call->count++;
     call->errors += operation->status != 0;
     call->unfinished += !operation->exit && !operation->cut_short;
@@ -104,10 +110,30 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
         struct kernel_statistics *kernel = kernel_named(statistics, span_string(launch.kernel));
 
         kernel->launches++;
+        statistics->launch_times += part->event.time;
         /* Nobody has looked for its end. */
         kernel->finished += (launch.flags & COMMAND_UNWATCHED) != 0;
         if (operation->complete)
             add_end(kernel, &end, !(launch.flags & COMMAND_IN_BATCH));
+    }
+}
+
+void statistics_add_calls_and_transfers(struct statistics *to, const struct statistics *from)
+{
+    map_for_each (slot, &from->calls) {
+        const struct call_statistics *more = slot->value;
+        struct call_statistics *call = call_named(to, more->name);
+
+        call->count += more->count;
+        call->errors += more->errors;
+        call->unfinished += more->unfinished;
+        call->host_ns += more->host_ns;
+    }
+    for (size_t i = 0; i < DIRECTION_COUNT; i++) {
+        to->transfers[i].count += from->transfers[i].count;
+        to->transfers[i].bytes += from->transfers[i].bytes;
+        to->transfers[i].timed_bytes += from->transfers[i].timed_bytes;
+        to->transfers[i].device_ns += from->transfers[i].device_ns;
     }
 }
 

@@ -17,7 +17,7 @@ struct kernel_statistics {
 };
 
 struct call_statistics {
-    const char *name;
+    char *name;
     uint64_t count, errors, unfinished, host_ns;
 };
 
@@ -30,6 +30,7 @@ struct transfer_statistics {
 struct statistics {
     struct map kernels, calls; /* by the hash of the name, and by format */
     struct transfer_statistics transfers[DIRECTION_COUNT];
+    unsigned __int128 launch_times; /* their sum */
     struct message_statistics messages;
     struct foreign_statistics foreign;
     struct command_statistics commands; /* statistics_add() gives it only those of libraries */
@@ -39,6 +40,8 @@ struct statistics {
 /* For an operation that has passed the filter. */
 void statistics_add(struct statistics *statistics, const struct filter *filter,
                     const struct operation *operation);
+
+void statistics_add_calls_and_transfers(struct statistics *to, const struct statistics *from);
 
 /* Arrays on the heap, as long as the maps, with the most time first. */
 struct kernel_statistics **statistics_kernels(const struct statistics *statistics);

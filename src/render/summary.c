@@ -145,11 +145,16 @@ static void print_calls(struct printer *printer, const struct statistics *statis
     free(calls);
 }
 
-static void print_totals(struct text *out, const struct catalog *catalog)
+void summary_print_host(struct printer *printer, const struct statistics *statistics)
 {
-    text_printf(out, "%" PRIu64 " event%s, %" PRIu64 " lost%s\n", catalog->events,
-                plural(catalog->events), catalog->lost,
-                catalog->lost ? ": the figures above cover only those that were kept" : "");
+    print_transfers(printer, statistics);
+    print_calls(printer, statistics);
+}
+
+void summary_print_totals(struct text *out, uint64_t events, uint64_t lost)
+{
+    text_printf(out, "%" PRIu64 " event%s, %" PRIu64 " lost%s\n", events, plural(events), lost,
+                lost ? ": the figures above cover only those that were kept" : "");
 }
 
 void summary_print_commands(struct printer *printer, const struct statistics *statistics,
@@ -159,7 +164,7 @@ void summary_print_commands(struct printer *printer, const struct statistics *st
     if (!statistics->commands.rows.count)
         text_add(&printer->text, "no commands: no launch, transfer or marker of OpenCL or CUDA, "
                                  "and none that a library reports\n");
-    print_totals(&printer->text, catalog);
+    summary_print_totals(&printer->text, catalog->events, catalog->lost);
 }
 
 void summary_print(struct printer *printer, const struct statistics *statistics,
@@ -167,12 +172,11 @@ void summary_print(struct printer *printer, const struct statistics *statistics,
 {
     print_kernels(printer, statistics);
     device_summary_print(printer, &statistics->devices);
-    print_transfers(printer, statistics);
-    print_calls(printer, statistics);
+    summary_print_host(printer, statistics);
     command_summary_print(printer, &statistics->commands, false);
     message_summary_print(printer, &statistics->messages);
     foreign_summary_print(printer, &statistics->foreign);
-    print_totals(&printer->text, catalog);
+    summary_print_totals(&printer->text, catalog->events, catalog->lost);
 }
 
 static void add_kernels(struct text *out, const struct statistics *statistics)
@@ -238,14 +242,19 @@ static void add_transfers(struct text *out, const struct statistics *statistics)
     text_add_char(out, ']');
 }
 
+void summary_add_host_json(struct text *out, const struct statistics *statistics)
+{
+    add_calls(out, statistics);
+    add_transfers(out, statistics);
+}
+
 void summary_add_json(struct text *out, const struct statistics *statistics,
                       const struct catalog *catalog, bool with_commands)
 {
     json_unsigned(out, "events", catalog->events);
     json_unsigned(out, "lost", catalog->lost);
     add_kernels(out, statistics);
-    add_calls(out, statistics);
-    add_transfers(out, statistics);
+    summary_add_host_json(out, statistics);
     device_summary_add_json(out, &statistics->devices, catalog);
     message_summary_add_json(out, &statistics->messages);
     if (with_commands || statistics->commands.rows.count)

@@ -8,6 +8,11 @@
 void summary_print(struct printer *printer, const struct statistics *statistics,
                    const struct catalog *catalog);
 
+/* Its parts: the transfers and the calls; and the last line. */
+void summary_print_host(struct printer *printer, const struct statistics *statistics);
+void summary_add_host_json(struct text *out, const struct statistics *statistics);
+void summary_print_totals(struct text *out, uint64_t events, uint64_t lost);
+
 /* Only the commands. */
 void summary_print_commands(struct printer *printer, const struct statistics *statistics,
                             const struct catalog *catalog, bool with_histograms);

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* What changes when flyrec is one of the ranks of a job. */
+#pragma once
+
+#include "cli/command.h"
+
+#define JOB_TRACE "flyrec.rank%r.dat"
+#define JOB_TRACES "flyrec.rank*.dat"
+
+/* The name of the trace that `record` writes. It warns of one that the other ranks share. */
+const char *job_trace_name(const struct request *request);
+
+/*
+ * If --rank leaves this rank out, becomes the program, and returns only the exit status of a
+ * failure to. Otherwise it returns 0.
+ */
+int job_step_aside(const struct request *request);

@@ -1,0 +1,101 @@
+"""Jobs of many ranks, and the bar of long commands."""
+import json
+import os
+import pty
+import re
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from support import FLYREC, SAXPY, flyrec, headings, info, program, record, run, stat
+
+RANKED = program("ranked")
+FILES = [f"flyrec.rank{rank}.dat" for rank in range(4)]
+
+
+def mpirun(*words):
+    return run("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", 4,
+               FLYREC, *words)
+
+
+def test_the_slow_rank_of_a_real_job_is_named():
+    record("-o", "/dev/null", RANKED, "works", 9)  # compiles it
+    assert mpirun("record", "-q", RANKED, "works", 2).stdout == "done\n" * 4
+    assert sorted(map(str, Path().glob("*.dat"))) == FILES
+    job, each = stat(*FILES), [stat(path) for path in FILES]
+    times = sorted(rank["kernels"][0]["device_ns"] for rank in each)
+    kernel, = job["kernels"]
+    assert (kernel["launches"], kernel["device_ns"], kernel["slowest"]["rank"]) == (20, sum(times), 2)
+    assert [kernel[f"{key}_rank_ns"] for key in ("least", "median", "most")] == [
+        times[0], times[1], times[3]]
+    assert job["events"] == sum(rank["events"] for rank in each)
+    assert {call["name"]: call["count"] for call in job["calls"]} == {
+        call["name"]: 4 * call["count"] for call in each[0]["calls"]}
+    assert job["straggler"]["rank"] == 2 and stat() == job
+    assert f"straggler: rank 2 on {socket.gethostname()}: " in flyrec("stat").stdout
+    assert [rank["rank"] for rank in stat("--rank", "0,3-")["ranks"]] == [0, 3]
+
+    merged = json.loads(flyrec("merge", "--json", "-o", "job.dat", *FILES).stdout)
+    assert len(merged["inputs"]) == 4 and stat("job.dat")["kernels"][0]["launches"] == 20
+
+
+def test_a_rank_whose_host_is_slow():
+    record("-o", "/dev/null", RANKED, "dawdles", 9)
+    mpirun("record", "-q", RANKED, "dawdles", 1)
+    straggler = stat()["straggler"]
+    assert (straggler["rank"], straggler["by"]) == (1, "launch_time")
+
+
+def test_only_one_rank_is_traced():
+    result = mpirun("--rank", 0, RANKED, "works", 9)
+    assert result.stdout == "done\n" * 4 and len(headings(result.stderr)) == 5
+    mpirun("record", "--rank", 3, RANKED, "works", 9)
+    assert list(map(str, Path().glob("*.dat"))) == FILES[3:]
+    flyrec("--rank", 0, "sh", "-c", 'test -z "$LD_PRELOAD$FLYREC_ARENA" && exit 7', env={"RANK": "1"},
+           status=7)
+    flyrec("--rank", 0, "./missing", env={"RANK": "1"}, status=127)
+    assert "is not N" in flyrec("--rank", "first", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("variables, rank, name", [
+    ("PMI_RANK=3", 3, FILES[3]), ("PMI_RANK=0 PMI_SIZE=2", 0, FILES[0]),
+    ("RANK=0 WORLD_SIZE=2 SLURM_PROCID=5", 0, FILES[0]),
+    ("SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4", 0, FILES[0]),
+    ("SLURM_PROCID=0 SLURM_NTASKS=4", 0, "flyrec.dat"),  # a batch script, outside srun
+    ("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1", 0, "flyrec.dat")])
+def test_each_launchers_variables(variables, rank, name):
+    record("true", env=dict(pair.split("=") for pair in variables.split()))
+    assert os.listdir() == [name] and info(name)["rank"] == rank
+
+
+def test_a_name_that_is_given_is_kept():
+    assert "put %r into the name" in record("-o", "a.dat", SAXPY, env={"RANK": "1"}).stderr
+    shutil.copy("a.dat", "b.dat")
+    assert stat("a.dat", "b.dat")["straggler"] is None
+    result = flyrec("stat", "--json", "a.dat", "missing.dat", "b.dat", status=2)
+    assert "missing.dat" in result.stderr and len(json.loads(result.stdout)["ranks"]) == 2
+    assert "none of the traces" in flyrec("stat", "--rank", 5, "a.dat", status=2).stderr
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_a_bar_for_what_takes_long(on_terminal):
+    """The second trace arrives late, through a pipe."""
+    def supply():
+        with open("late.dat", "wb") as pipe:
+            time.sleep(1.3)
+            pipe.write(Path("flyrec.dat").read_bytes())
+
+    record(SAXPY)
+    os.mkfifo("late.dat")
+    reader, writer = pty.openpty() if on_terminal else os.pipe()
+    threading.Thread(target=supply, daemon=True).start()
+    subprocess.run([FLYREC, "stat", "flyrec.dat", "late.dat", "flyrec.dat", "missing.dat"],
+                   stdout=subprocess.DEVNULL, stderr=writer, env={**os.environ, "TERM": "xterm"})
+    said = os.read(reader, 4096).decode()
+    bar = r"\rflyrec: reading \[#{15} {15}\] 50%\x1b\[K\r\x1b\[K" if on_terminal else ""
+    assert re.match(bar + "flyrec: cannot read missing.dat", said)
