@@ -28,8 +28,7 @@ extern unsigned probes_pending; /* commands that have a `struct probed` */
 static ALWAYS_INLINE bool probes_are_busy(void)
 {
     /* Relaxed, like the changes: only the count matters. */
-    return UNLIKELY(probes_are_attached() |
-                    (__atomic_load_n(&probes_pending, __ATOMIC_RELAXED) != 0));
+    return probes_are_attached() || UNLIKELY(__atomic_load_n(&probes_pending, __ATOMIC_RELAXED));
 }
 
 struct probed {
