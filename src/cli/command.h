@@ -38,6 +38,7 @@ struct request {
     const char *colour;
     const char *pid, *arena;
     const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
+    const char *kernel_trace;
     const char *dataset, *last, *max_size;
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;

@@ -81,6 +81,8 @@ static const struct option_row rows[] = {
     {"layout", 0, "c|gputrace", NULL, FOR_REPLAY, STRING(layout), "with --emit, gputrace writes kernel_test_data instead"},
     {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
     {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
+    {"kernel-trace", 0, "NAME,...", NULL, FOR_RECORD | FOR_SNAPSHOT | FOR_LEVEL, STRING(kernel_trace),
+     "these traces of kernel drivers, from flyrec.ko"},
     {"delay", 0, "TIME", NULL, RECORDS, SETTING(DELAY), "begin after 10s, 500ms, 5m..."},
     {"duration", 0, "TIME", NULL, RECORDS, SETTING(DURATION), "stop after that long; the program runs on"},
     {"hang", 0, "TIME", NULL, STARTS, SETTING(HANG),
