@@ -5,9 +5,14 @@
  */
 #pragma once
 
+#ifdef __KERNEL__
+#include <linux/stddef.h>
+#include <linux/types.h>
+#else
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#endif
 
 #define PAGE_BYTES 4096
 #define PAGE_DATA_BYTES 4000

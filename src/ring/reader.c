@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "ring/reader.h"
 
+#define NO_SEQUENCE (~0ull)
 #define COPY_PIECE 160
 _Static_assert(PAGE_DATA_BYTES % COPY_PIECE == 0, "pieces fill a page");
 
@@ -18,7 +19,7 @@ static uint32_t successor(const struct ring_reader *reader, uint32_t index)
 
 bool ring_is_ready(const struct ring *ring)
 {
-    /* Pairs with the release in ring_create(). */
+    /* Pairs with the release in make_ready(). */
     return __atomic_load_n(&ring->pages, __ATOMIC_ACQUIRE) != 0;
 }
 
@@ -52,7 +53,7 @@ void ring_reader_start(struct ring_reader *reader, struct ring *ring, const stru
 static bool seek(struct ring_reader *reader)
 {
     struct ring_position *position = &reader->position;
-    uint64_t oldest = UINT64_MAX;
+    uint64_t oldest = NO_SEQUENCE;
 
     if (sequence_of(reader, reader->page) == position->sequence)
         return true;
@@ -71,7 +72,7 @@ static bool seek(struct ring_reader *reader)
         if (index == start)
             break;
     }
-    if (oldest == UINT64_MAX)
+    if (oldest == NO_SEQUENCE)
         return false;
     if (oldest != position->sequence) {
         position->offset = 0;

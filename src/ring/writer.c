@@ -18,15 +18,30 @@ static void label_page(struct page *page, const struct page_trailer *label, uint
     };
 }
 
+static void make_ready(struct ring *ring, uint32_t first, uint32_t pages, enum ring_kind kind)
+{
+    __atomic_store_n(&ring->page, first, __ATOMIC_RELAXED);
+    ring->kind = kind;
+    /* Pairs with the acquire in ring_is_ready(). */
+    __atomic_store_n(&ring->pages, pages, __ATOMIC_RELEASE);
+}
+
 void ring_create(struct ring *ring, const struct page_pool *pool, uint32_t first,
                  const struct page_trailer *label)
 {
     label_page(pool_page(pool, first), label, first + 1);
     label_page(pool_page(pool, first + 1), label, first);
-    __atomic_store_n(&ring->page, first, __ATOMIC_RELAXED);
-    ring->kind = label->kind;
-    /* Pairs with the acquire in ring_is_ready(). */
-    __atomic_store_n(&ring->pages, 2, __ATOMIC_RELEASE);
+    make_ready(ring, first, 2, label->kind);
+}
+
+void ring_create_whole(struct ring *ring, const struct page_pool *pool,
+                       const struct page_trailer *label)
+{
+    for (uint32_t index = 0; index < pool->count; index++) {
+        pool->pages[index].trailer = *label;
+        pool->pages[index].trailer.next = (index + 1) % pool->count;
+    }
+    make_ready(ring, 0, pool->count, label->kind);
 }
 
 void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page_pool *pool)

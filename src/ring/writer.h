@@ -21,6 +21,13 @@ struct ring_writer {
 void ring_create(struct ring *ring, const struct page_pool *pool, uint32_t first,
                  const struct page_trailer *label);
 
+/*
+ * Makes a ring of all the pool's pages, each with `label` as its trailer. Unless it grows, the page
+ * with sequence N has the index N modulo their count.
+ */
+void ring_create_whole(struct ring *ring, const struct page_pool *pool,
+                       const struct page_trailer *label);
+
 /* Takes over a new ring, or one whose writer left or died. The next record needs ring_turn(). */
 void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page_pool *pool);
 

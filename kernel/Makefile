@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT OR GPL-2.0-only
+# make [KDIR=HEADERS] builds flyrec.ko; make example builds the example driver too.
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+modules:
+	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+example: modules
+	$(MAKE) -C $(KDIR) M=$(CURDIR)/example FLYREC=$(CURDIR) modules
+
+clean:
+	$(MAKE) -C $(KDIR) M=$(CURDIR) clean
+
+.PHONY: modules example clean

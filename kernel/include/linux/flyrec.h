@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * flyrec: a flight recorder for drivers, which can be read from a crash dump.
+ *
+ *	static DEFINE_FLYREC_TRACE(dma, "dma", SZ_16K, 4, FLYREC_INFO);
+ *
+ *	flyrec_log(dma, FLYREC_WARNING, "queue %d stalled: %s", queue, why);
+ *
+ * flyrec_register() and flyrec_unregister() may sleep. All the rest takes no lock, allocates
+ * nothing, and may be called in any context, NMI included. Everything accepts NULL or an error
+ * pointer for a trace and does nothing then, so a driver may ignore a failed registration.
+ */
+#ifndef _LINUX_FLYREC_H
+#define _LINUX_FLYREC_H
+
+#include <linux/compiler.h>
+#include <linux/err.h>
+#include <linux/moduleparam.h>
+#include <linux/sizes.h>
+#include <linux/types.h>
+
+/* An event is kept when its level is at most the trace's. */
+enum {
+	FLYREC_OFF = -1,
+	FLYREC_EMERG,
+	FLYREC_ALERT,
+	FLYREC_CRIT,
+	FLYREC_ERR,
+	FLYREC_WARNING,
+	FLYREC_NOTICE,
+	FLYREC_INFO,
+	FLYREC_DEBUG,
+};
+
+/* The most bytes in a binary record, and about the most in the strings of one message. */
+#define FLYREC_MAX_DATA 3960
+
+/* The members of these three are private. */
+struct flyrec_trace {
+	unsigned int limit;	/* levels below it are kept */
+	struct flyrec_state *state;
+	/* Of a static trace: */
+	const char *name;
+	size_t sub_buffer_size;
+	unsigned int sub_buffer_count;
+	int level;
+	unsigned int frozen_early;
+	unsigned long early_events;
+};
+
+struct flyrec_site {
+	u64 plan;
+	const char *format;	/* NULL unless it is a constant */
+	const char *file;
+	unsigned int line;
+};
+
+struct flyrec_reservation {
+	struct flyrec_cpu *cpu;
+	struct flyrec_ring *ring;
+	unsigned long irq_flags;
+};
+
+/**
+ * flyrec_register() - make a trace, and its folder in debugfs
+ * @name: 1 to 63 letters, digits and "_-.:+@", not beginning with a dot or a dash; it is copied
+ * @sub_buffer_size: a multiple of 4096
+ * @sub_buffer_count: at least 2; each CPU gets that many, of at most 1 GiB together
+ * @level: FLYREC_OFF to FLYREC_DEBUG
+ *
+ * Return: the trace, or an error pointer: -EINVAL, with the cause in the kernel's log; -EEXIST;
+ * -ENOMEM, also if the rings would take over half of the memory; -EAGAIN before early initcalls.
+ */
+struct flyrec_trace *flyrec_register(const char *name, size_t sub_buffer_size,
+				     unsigned int sub_buffer_count, int level);
+
+/**
+ * flyrec_unregister() - remove a trace, and erase its history
+ * @trace: from flyrec_register(); nothing may use it any more. A static one is left alone.
+ */
+void flyrec_unregister(struct flyrec_trace *trace);
+
+/**
+ * DEFINE_FLYREC_TRACE() - define a trace that needs no call to set it up or to remove it
+ * @variable: what to pass for the trace; `static` may come first
+ * @_name: the next four are those of flyrec_register()
+ * @_size: of a sub-buffer
+ * @_count: of sub-buffers
+ * @_level: the parameter VARIABLE_level overrides it
+ *
+ * In a module it works from before the init function until after the exit function, and a bad
+ * argument fails the load. Built in, with CONFIG_FLYREC_EARLY, it works from start_kernel() on.
+ * flyrec finds it through that parameter, which is the one list that any module can add to.
+ */
+#define DEFINE_FLYREC_TRACE(variable, _name, _size, _count, _level)			\
+	struct flyrec_trace variable[1] = {{						\
+		.limit = (_level) + 1, .name = (_name), .sub_buffer_size = (_size),	\
+		.sub_buffer_count = (_count), .level = (_level),			\
+	}};										\
+	module_param_cb(variable##_level, &flyrec_level_ops, variable, 0)
+
+#define DECLARE_FLYREC_TRACE(variable) extern struct flyrec_trace variable[1]
+
+/**
+ * flyrec_set_level() - set the level, and thaw the trace if it is frozen
+ * @trace: the trace
+ * @level: FLYREC_OFF to FLYREC_DEBUG
+ *
+ * Return: 0, or -EINVAL.
+ */
+int flyrec_set_level(struct flyrec_trace *trace, int level);
+
+/* Keeps the history as it is, until the level is set. An oops or a panic freezes all traces. */
+void flyrec_freeze(struct flyrec_trace *trace);
+
+/* Whether an event of this level would be kept. */
+static __always_inline bool flyrec_enabled(const struct flyrec_trace *trace, int level)
+{
+	return !IS_ERR_OR_NULL(trace) && (unsigned int)level < READ_ONCE(trace->limit);
+}
+
+/*
+ * The next four evaluate their later arguments only if the event is kept. The first two yield
+ * whether it was.
+ */
+
+/**
+ * flyrec_log() - record a message, which is formatted when it is read
+ * @trace: the trace
+ * @level: the event's
+ * @fmt: as for printk(), without a KERN_ prefix
+ * @...: what lies behind %s is copied, and each form of %p is formatted, at once
+ */
+#define flyrec_log(trace, level, fmt, ...)						\
+	__flyrec_point(trace, level, __builtin_constant_p(fmt) ? (fmt) : NULL, false,	\
+		       __flyrec_log, fmt, ##__VA_ARGS__)
+
+/* Records a copy of @size bytes. Past FLYREC_MAX_DATA they are cut off, and marked so. */
+#define flyrec_data(trace, level, bytes, size) \
+	__flyrec_point(trace, level, NULL, false, __flyrec_data, bytes, size)
+
+/**
+ * flyrec_reserve() - begin a binary record, to be filled in place
+ * @trace: the trace
+ * @level: the event's
+ * @size: at most FLYREC_MAX_DATA; of a larger one only the size is recorded
+ * @reservation: for flyrec_commit()
+ *
+ * Interrupts are off until flyrec_commit(), and no reader sees the record before that.
+ *
+ * Return: @size zeroed bytes, aligned to 4; or NULL, and then there is nothing to commit.
+ */
+#define flyrec_reserve(trace, level, size, reservation) \
+	__flyrec_point(trace, level, NULL, NULL, __flyrec_reserve, size, reservation)
+
+void flyrec_commit(struct flyrec_reservation *reservation);
+
+/**
+ * flyrec_assert() - if a condition is false, record that and freeze the trace
+ * @trace: one that is off or frozen stays as it is
+ * @condition: always evaluated
+ *
+ * Return: whether it holds. The kernel runs on either way.
+ */
+#define flyrec_assert(trace, condition) ({						\
+	bool __holds = likely(condition);						\
+											\
+	if (!__holds)									\
+		__flyrec_point(trace, FLYREC_EMERG, "assertion failed: %s", false,	\
+			       __flyrec_fail, #condition);				\
+	__holds;									\
+})
+
+#ifdef CONFIG_FLYREC_EARLY
+/* The trace "boot", for whatever has none of its own. */
+DECLARE_FLYREC_TRACE(flyrec_boot);
+
+/* The first statement of start_kernel(). Its event has the time 0. */
+void flyrec_start_kernel(void);
+#else
+static inline void flyrec_start_kernel(void) {}
+#endif
+
+/* What the macros are made of. */
+
+#define __flyrec_point(_trace, _level, _format, otherwise, write, ...) ({		\
+	static struct flyrec_site __site = {						\
+		.format = _format, .file = __FILE__, .line = __LINE__,			\
+	};										\
+	struct flyrec_trace *__trace = (_trace);					\
+	int __level = (_level);								\
+											\
+	flyrec_enabled(__trace, __level) ?						\
+		write(&__site, __trace, __level, __VA_ARGS__) : (otherwise);		\
+})
+
+extern const struct kernel_param_ops flyrec_level_ops;
+
+__printf(4, 5)
+bool __flyrec_log(struct flyrec_site *site, struct flyrec_trace *trace, int level,
+		  const char *fmt, ...);
+bool __flyrec_data(struct flyrec_site *site, struct flyrec_trace *trace, int level,
+		   const void *bytes, size_t size);
+void *__flyrec_reserve(struct flyrec_site *site, struct flyrec_trace *trace, int level,
+		       size_t size, struct flyrec_reservation *reservation);
+bool __flyrec_fail(struct flyrec_site *site, struct flyrec_trace *trace, int level,
+		   const char *condition);
+
+#endif /* _LINUX_FLYREC_H */

@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the parts of flyrec.ko share. Include it after the kernel's headers. */
+#ifndef FLYREC_INTERNAL_H
+#define FLYREC_INTERNAL_H
+
+#include <linux/flyrec.h>
+#include <linux/fs.h>
+#include <linux/kref.h>
+#include <linux/list.h>
+#include <linux/mutex.h>
+#include <linux/timekeeping.h>
+#include <asm/local.h>
+
+#include "rings.h"
+
+struct flyrec_ring {
+	struct ring_writer writer;
+	struct ring shared;
+	struct page_pool pool;
+	struct page_owner owner;
+	/* A message with strings is put together here, since its size is not known before. */
+	u8 scratch[RECORD_PAYLOAD_MAX] __aligned(8);
+
+	/* What dataN has given out; under the state's read_lock. */
+	u64 unread;		/* the sequence of the next page */
+	u64 events_read;
+};
+
+struct flyrec_cpu {
+	unsigned int depth;	/* of the writes in progress */
+	local_t drops;		/* that the first ring has yet to count */
+	struct kernel_trace_label *label;
+	struct flyrec_ring rings[KERNEL_RINGS_PER_CPU];
+};
+
+/* A registered trace. Open files keep it, and its pages, after it has been unregistered. */
+struct flyrec_state {
+	struct flyrec_cpu **cpus;	/* NULL for one that has not been online */
+	struct flyrec_trace *handle;
+	struct page *label_page;
+	struct kernel_trace_label *label;
+	u32 number;
+	struct kref references;
+	struct list_head link;
+	struct hlist_node hotplug;
+	struct dentry *folder;
+	struct mutex read_lock;		/* for the readers of dataN */
+};
+
+/* load.c: the page that describes this load of the module */
+
+extern struct page flyrec_load_page;
+#define flyrec_load ((struct kernel_load_label *)flyrec_load_page.data)
+
+void flyrec_load_start(u64 id);
+void flyrec_load_refresh(void);
+void flyrec_load_erase(void);
+
+/* @name is the trace's, and @trace its number; or "" and 0. */
+struct page_trailer flyrec_trailer(enum kernel_page_kind kind, u32 ring, u32 trace,
+				   const char *name);
+
+/* early.c: logging before there is memory to allocate, or a clock */
+
+#ifdef CONFIG_FLYREC_EARLY
+u64 flyrec_clock(void);
+u64 flyrec_early_cycles(void);
+
+/* Where a static trace's events go until it has rings, with its address behind each; or NULL. */
+struct flyrec_state *flyrec_early_state(void);
+void flyrec_early_start_clock(void);
+
+/* With interrupts off: copies the events that the state's handle has had so far. */
+void flyrec_early_replay(struct flyrec_state *state);
+void flyrec_early_end(void);
+#else
+/* User space has this clock too, and it is safe in an NMI. */
+#define flyrec_clock() ktime_get_raw_fast_ns()
+
+static inline u64 flyrec_early_cycles(void) { return 0; }
+static inline struct flyrec_state *flyrec_early_state(void) { return NULL; }
+static inline void flyrec_early_start_clock(void) {}
+static inline void flyrec_early_replay(struct flyrec_state *state) {}
+static inline void flyrec_early_end(void) {}
+#endif
+
+/* format.c: the syntax of printk's formats */
+
+enum flyrec_value {
+	FLYREC_NO_VALUE,	/* %% */
+	FLYREC_INT,
+	FLYREC_LONG,
+	FLYREC_STRING,
+	FLYREC_POINTER,		/* formatted at once, and stored as a string */
+	FLYREC_UNKNOWN,
+};
+
+#define FLYREC_MAX_CONVERSION 31
+
+struct flyrec_conversion {
+	const char *start, *end;
+	enum flyrec_value value;
+	unsigned int stars;	/* ints that come before the value */
+	bool precision_is_star;
+	int precision;		/* otherwise; negative for none */
+};
+
+/* Finds the next conversion from @text on. */
+bool flyrec_next_conversion(const char *text, struct flyrec_conversion *conversion);
+
+/* snprintf() of one conversion. */
+int flyrec_convert(char *out, size_t size, const struct flyrec_conversion *conversion,
+		   const int *stars, u64 value);
+
+/* points.c: the formats, in pages of their own */
+
+/* How a site's events are laid out. A site holds it in one word, so it needs no barrier. */
+union flyrec_plan {
+	struct {
+		u16 point;
+		u8 fixed_size;	/* of the numbers */
+		u8 strings;
+		/* From the lowest up, whether each number has 64 bits; then a 1. */
+		u32 widths;
+	};
+	u64 word;
+};
+
+#define FLYREC_MAX_ARGUMENTS 30
+#define FLYREC_FORMAT_AT_ONCE 0	/* for widths: the point's format is "%s" */
+
+void flyrec_points_start(void);
+void flyrec_points_erase(void);
+
+/* Stores the site's point if that is new. Without room for it, a general one stands in. */
+union flyrec_plan flyrec_make_plan(struct flyrec_site *site, enum kernel_point_kind kind);
+
+/* @id must be from an event. */
+const struct kernel_point *flyrec_point(u16 id);
+
+/* It grows whenever a point is stored; and after reading it, those points can be seen. */
+unsigned int flyrec_points_generation(void);
+
+/* NULL past the last that is in use. */
+const struct page *flyrec_points_page(unsigned int index);
+
+/* trace.c: registration, levels and freezing */
+
+/* @pages are zeroed: kernel_cpu_pages() of the sub-buffers' pages. */
+void flyrec_cpu_init(struct flyrec_cpu *cpu, unsigned int number, struct flyrec_state *state,
+		     struct page *pages);
+void flyrec_state_describe(struct flyrec_state *state, const struct flyrec_trace *wish);
+
+int flyrec_traces_start(void);
+void flyrec_traces_stop(void);
+void flyrec_traces_show(void);
+
+/* For a handle with its name, sizes and level filled in. */
+int flyrec_attach(struct flyrec_trace *trace);
+void flyrec_detach(struct flyrec_trace *trace);
+void flyrec_state_put(struct flyrec_state *state);
+
+/* Returns false if it was frozen already. */
+bool flyrec_freeze_for(struct flyrec_trace *trace, enum kernel_trace_state cause);
+void flyrec_freeze_all(enum kernel_trace_state cause);
+
+int flyrec_parse_level(const char *text, int *level);
+
+/* A CPU's rings, for a reader. */
+static inline struct flyrec_ring *flyrec_ring_of(const struct flyrec_state *state,
+						 unsigned int number)
+{
+	/* Pairs with the release in add_cpu(). */
+	struct flyrec_cpu *cpu = smp_load_acquire(&state->cpus[number / KERNEL_RINGS_PER_CPU]);
+
+	return cpu ? &cpu->rings[number % KERNEL_RINGS_PER_CPU] : NULL;
+}
+
+#define flyrec_ring_count() (nr_cpu_ids * KERNEL_RINGS_PER_CPU)
+
+/* write.c */
+
+/* Room for a record, whatever that overwrites. */
+static __always_inline void *flyrec_ring_reserve(struct flyrec_ring *ring, u64 time, u32 size)
+{
+	void *payload = ring_reserve(&ring->writer, time, size);
+
+	if (likely(payload))
+		return payload;
+	ring_turn(&ring->writer, time, &ring->owner);
+	return ring_reserve(&ring->writer, time, size);
+}
+
+/* files.c, export.c and merged.c: debugfs */
+
+void flyrec_files_start(void);
+void flyrec_files_stop(void);
+
+/* Does nothing before flyrec_files_start(). */
+void flyrec_files_add(struct flyrec_state *state);
+
+/* Of a file that is being opened. The caller gets a reference. */
+struct flyrec_state *flyrec_state_get(struct inode *inode);
+
+struct flyrec_counts {
+	u64 written, read, unread, lost;
+};
+
+/* Adds those of one ring. The caller holds the state's read_lock, and lends a page. */
+void flyrec_count(struct flyrec_ring *ring, struct flyrec_counts *counts, struct page *copy);
+
+extern const struct file_operations flyrec_data_operations, flyrec_pages_operations,
+	flyrec_formats_operations, flyrec_merged_operations;
+
+#endif
