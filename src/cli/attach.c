@@ -2,11 +2,12 @@
 #include "cli/attach.h"
 
 #include "cli/diagnosis.h"
-
-#include "cli/writing.h"
+#include "cli/kernel_recovery.h"
+#include "cli/kernel_tap.h"
 #include "collect/lookup.h"
 #include "collect/tuning.h"
 #include "collect/visit.h"
+#include "schema/list.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -53,7 +54,7 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
 
     while (!recording->problem &&
            visit_wait(visit, writers_call && !drain_has_busy_outlet(recording->drain)
-                                 ? HOUSEKEEPING_NS
+                                 ? drain_patience(recording->drain, HOUSEKEEPING_NS)
                                  : POLL_NS))
         recording_collect(recording, !writers_call);
     tuning_undo(tuning);
@@ -67,7 +68,7 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
 }
 
 static int record(const struct request *request, struct visit *visit, struct tuning *tuning,
-                  uint64_t duration_ns)
+                  struct kernel_tap *tap, uint64_t duration_ns)
 {
     enum on_full on_full = request->settings.on_full;
     struct writing writing;
@@ -76,6 +77,8 @@ static int record(const struct request *request, struct visit *visit, struct tun
     if (!writing_start(&writing, request, &visit->arena, lookup_pid(request->pid)))
         return EXIT_FLYREC_FAILED;
     take_over_spool(&writing.recording, &visit->arena, &earlier);
+    /* A recording that goes on has the history already. */
+    kernel_tap_join(tap, &writing, writing.recording.drain->kernel_point_count != 0);
     if (!writing.recording.problem) {
         visit_begin(visit, on_full, duration_ns, writing.recording.spool.path);
         if (*earlier)
@@ -83,6 +86,7 @@ static int record(const struct request *request, struct visit *visit, struct tun
         /* First, or the events of a higher level would overwrite the history. */
         recording_catch_up(&writing.recording);
         tuning_apply(tuning, request->settings.text[SETTING_LEVEL]);
+        kernel_tap_set_levels(tap, request->settings.text[SETTING_LEVEL]);
     }
     free(earlier);
     if (!request->quiet && !request->json && !duration_ns)
@@ -91,6 +95,7 @@ static int record(const struct request *request, struct visit *visit, struct tun
     bool written = follow(visit, tuning, &writing, on_full == ON_FULL_WAIT);
 
     if (written) {
+        diagnose_kernel(writing.recording.drain, request->quiet || request->json);
         diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
         diagnose_silence(&writing.catalog, &writing.facts);
         writing_report(&writing, request);
@@ -100,24 +105,37 @@ static int record(const struct request *request, struct visit *visit, struct tun
     return written ? 0 : EXIT_FLYREC_FAILED;
 }
 
+static bool check_levels(const struct tuning *tuning, const struct kernel_tap *tap,
+                         const char *rules, struct error *error)
+{
+    for (struct list list = {.rest = rules}; list_next(&list, ",");)
+        if (!kernel_tap_is_covered(tap, list.item) && !tuning_check(tuning, list.item, error))
+            return false;
+    return true;
+}
+
 int record_running_program(const struct request *request)
 {
     pid_t pid = lookup_pid(request->pid);
     int status = EXIT_BAD_INPUT;
     uint64_t duration_ns = request->settings.duration_ns;
+    struct kernel_tap tap = {0};
     struct tuning tuning;
     struct visit visit;
     struct error error;
 
-    if (!check(request, &error) || !visit_prepare(&visit, pid, &error)) {
+    if (!check(request, &error) || !kernel_tap_open(&tap, request, &error) ||
+        !visit_prepare(&visit, pid, &error)) {
         say("%s", error.message);
+        kernel_tap_close(&tap);
         return status;
     }
     tuning_start(&tuning, &visit.arena, pid);
-    if (tuning_check(&tuning, request->settings.text[SETTING_LEVEL], &error))
-        status = record(request, &visit, &tuning, duration_ns);
+    if (check_levels(&tuning, &tap, request->settings.text[SETTING_LEVEL], &error))
+        status = record(request, &visit, &tuning, &tap, duration_ns);
     else
         say("--level: %s", error.message);
+    kernel_tap_close(&tap);
     tuning_free(&tuning);
     visit_end(&visit);
     return status;

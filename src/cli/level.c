@@ -2,12 +2,16 @@
 #include "arena/channel.h"
 #include "arena/presence.h"
 #include "cli/terminal.h"
+#include "collect/kernel/folder.h"
 #include "collect/lookup.h"
 #include "collect/tuning.h"
 #include "render/json.h"
 #include "schema/levels.h"
 #include "schema/list.h"
+#include "util/alloc.h"
 #include "util/io.h"
+
+#include <stdlib.h>
 
 /* "dma 6", "dma=6" and "6" are rules; a name by itself asks for that channel alone. */
 static bool read_rules(char **words, struct text *rules, const char **shown, struct error *error)
@@ -65,7 +69,8 @@ static void add_object(struct text *out, const struct tuned_channel *channel)
     text_add_char(out, '}');
 }
 
-static bool show(struct request *request, const struct tuning *tuning, const char *pattern)
+static bool show(struct request *request, const char *owner, const struct tuning *tuning,
+                 const char *pattern)
 {
     struct screen screen;
     size_t count = 0;
@@ -73,7 +78,7 @@ static bool show(struct request *request, const struct tuning *tuning, const cha
     for (size_t i = 0; i < tuning->count; i++)
         count += channel_matches(pattern, tuning->channels[i].name);
     if (!count) {
-        say("%s has no open channel%s%s; flyrec list shows what there is", request->operands[0],
+        say("%s has no open channel%s%s; flyrec list shows what there is", owner,
             tuning->count ? " named " : "", tuning->count ? pattern : "");
         return false;
     }
@@ -103,28 +108,94 @@ static bool tune(struct request *request, struct arena *arena, const char *rules
         tuning_apply(&tuning, rules);
     else
         say("%s", error.message);
-    tuned = tuned && show(request, &tuning, shown);
+    tuned = tuned && show(request, request->operands[0], &tuning, shown);
     tuning_free(&tuning);
+    return tuned;
+}
+
+static bool tune_program(struct request *request, const char *rules, const char *shown)
+{
+    char path[PATH_MAX];
+    struct arena arena;
+    struct error error;
+
+    if (!lookup_operand(request->operands[0], path, &error) ||
+        !arena_open(&arena, path, ARENA_SHARED, &error)) {
+        say("%s", error.message);
+        return false;
+    }
+
+    bool tuned = tune(request, &arena, rules, shown);
+
+    arena_close(&arena);
+    return tuned;
+}
+
+/* The option has named these traces, so any rule thaws them. */
+static bool set_kernel_levels(const struct kernel_folder *folder, struct tuning *tuning,
+                              const char *rules, struct error *error)
+{
+    struct tuned_channel *channel = tuning->channels;
+
+    for (size_t i = 0; i < folder->count; i++) {
+        if (!kernel_file_is_labelled(&folder->files[i]))
+            continue;
+        if (levels_find(rules, channel->name, &channel->level)) {
+            if (!kernel_file_set_level(&folder->files[i], channel->level, error))
+                return false;
+            channel->slot->frozen = false;
+        }
+        channel++;
+    }
+    return true;
+}
+
+static bool tune_kernel(struct request *request, const char *rules, const char *shown)
+{
+    struct kernel_folder folder;
+    struct tuning tuning = {0};
+    struct error error;
+
+    if (!kernel_folder_open(&folder, NULL, request->kernel_trace, KERNEL_LABELS, &error)) {
+        say("%s", error.message);
+        return false;
+    }
+
+    struct arena_channel *slots = xzalloc((folder.count + 1) * sizeof *slots);
+
+    for (size_t i = 0; i < folder.count; i++) {
+        if (!kernel_file_is_labelled(&folder.files[i]))
+            continue;
+        slots[i] = kernel_trace_as_channel(folder.files[i].trace);
+        tuning_add(&tuning, &slots[i]);
+    }
+
+    bool tuned =
+        tuning_check(&tuning, rules, &error) && set_kernel_levels(&folder, &tuning, rules, &error);
+
+    if (!tuned)
+        say("%s", error.message);
+    tuned = tuned && show(request, "the kernel", &tuning, shown);
+    tuning_free(&tuning);
+    free(slots);
+    kernel_folder_close(&folder);
     return tuned;
 }
 
 static int run(struct request *request)
 {
+    bool of_kernel = request->kernel_trace;
     const char *shown = "*";
     struct text rules = {0};
-    char path[PATH_MAX];
-    struct arena arena;
     struct error error;
     bool tuned = false;
 
-    if (read_rules(request->operands + 1, &rules, &shown, &error) &&
-        lookup_operand(request->operands[0], path, &error) &&
-        arena_open(&arena, path, ARENA_SHARED, &error)) {
-        tuned = tune(request, &arena, text_string(&rules), shown);
-        arena_close(&arena);
-    } else {
+    if (!of_kernel && !request->operand_count)
+        say("an operand is missing; usage: flyrec level [OPTIONS] %s", level_command.operands);
+    else if (!read_rules(request->operands + !of_kernel, &rules, &shown, &error))
         say("%s", error.message);
-    }
+    else
+        tuned = (of_kernel ? tune_kernel : tune_program)(request, text_string(&rules), shown);
     text_free(&rules);
     return tuned ? 0 : EXIT_BAD_INPUT;
 }
@@ -133,10 +204,9 @@ const struct command level_command = {
     .name = "level",
     .bit = FOR_LEVEL,
     .run = run,
-    .operands = "PID|ARENA [[CHANNEL] LEVEL]",
-    .min_operands = 1,
+    .operands = "PID|ARENA [[CHANNEL] LEVEL] | --kernel-trace NAME [LEVEL]",
     .max_operands = INT_MAX,
-    .purpose = "show or set the levels of a running program's channels",
+    .purpose = "show or set the levels of a running program's channels, or a driver's",
     .details =
         "An event is kept when its level is at most the channel's. A level is 0 to 7, off, or one\n"
         "of emerg, alert, crit, err, warning, notice, info, debug. A channel's name may have * "
@@ -144,5 +214,6 @@ const struct command level_command = {
         "? in it. FLYREC_LEVEL sets levels from the start, in the form of the last example.",
     .examples = "  flyrec level 4242                          show them\n"
                 "  flyrec level 4242 dma debug\n"
-                "  flyrec level 4242 'dma=7,irq*=off,3'       3 for all others\n",
+                "  flyrec level 4242 'dma=7,irq*=off,3'       3 for all others\n"
+                "  flyrec level --kernel-trace dma debug      a kernel driver's\n",
 };

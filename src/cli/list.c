@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "arena/channel.h"
+#include "capture/folder.h"
 #include "cli/terminal.h"
+#include "collect/kernel/folder.h"
 #include "collect/lookup.h"
 #include "collect/survey.h"
 #include "render/json.h"
@@ -9,6 +11,7 @@
 #include "util/io.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define MAX_PROGRAM_NAME 40
 
@@ -17,6 +20,7 @@ static const char *const state_names[] = {
 
 struct listed {
     struct text *json; /* or NULL */
+    struct text kernel_json;
     struct table_text table;
     size_t count;
 };
@@ -40,6 +44,18 @@ static void add_level(struct text *out, const struct arena_channel *slot)
         text_add_signed(out, arena_channel_level(slot));
 }
 
+static void add_cells(struct table_text *table, const struct surveyed_channel *channel)
+{
+    text_add_name(table_cell(table), channel->name);
+    add_level(table_cell(table), channel->slot);
+    text_add_unsigned(table_cell(table), channel->rings);
+    text_add_size(table_cell(table), channel->capacity);
+    text_printf(table_cell(table), "%.0f%%", 100 * fill_of(channel));
+    text_add_unsigned(table_cell(table), channel->events);
+    text_add_unsigned(table_cell(table), channel->overwritten);
+    text_add_unsigned(table_cell(table), channel->dropped);
+}
+
 static void add_row(struct table_text *table, struct surveyed_process *process,
                     const struct surveyed_channel *channel)
 {
@@ -49,14 +65,7 @@ static void add_row(struct table_text *table, struct surveyed_process *process,
     text_add_safe(table_cell(table), *program ? program : "?",
                   max_u64(strnlen(program, MAX_PROGRAM_NAME), 1));
     text_add(table_cell(table), state_names[process->state]);
-    text_add_name(table_cell(table), channel->name);
-    add_level(table_cell(table), channel->slot);
-    text_add_unsigned(table_cell(table), channel->rings);
-    text_add_size(table_cell(table), channel->capacity);
-    text_printf(table_cell(table), "%.0f%%", 100 * fill_of(channel));
-    text_add_unsigned(table_cell(table), channel->events);
-    text_add_unsigned(table_cell(table), channel->overwritten);
-    text_add_unsigned(table_cell(table), channel->dropped);
+    add_cells(table, channel);
 }
 
 static void add_channel(struct text *out, const struct surveyed_channel *channel)
@@ -122,11 +131,41 @@ static void list_arena(void *context, struct arena *arena, const struct error *p
     survey_free(&survey);
 }
 
+/* `path` is as for kernel_folder_open(). */
+static bool list_kernel(struct listed *listed, const char *path, struct error *error)
+{
+    struct kernel_folder folder;
+    struct surveyed_channel channel;
+    struct arena_channel slot;
+
+    if (!kernel_folder_open(&folder, path, NULL, KERNEL_EVENTS, error))
+        return false;
+
+    struct kernel_trace **traces = kernel_load_traces(&folder.load);
+
+    for (size_t i = 0; i < folder.load.traces.count; i++, listed->count++) {
+        survey_kernel_trace(&channel, &slot, traces[i]);
+        if (listed->json) {
+            add_channel(&listed->kernel_json, &channel);
+            continue;
+        }
+        text_add(table_cell(&listed->table), "-");
+        text_add(table_cell(&listed->table), "(kernel)");
+        text_add(table_cell(&listed->table), folder.is_live ? "running" : "copied");
+        add_cells(&listed->table, &channel);
+    }
+    free(traces);
+    kernel_folder_close(&folder);
+    return true;
+}
+
 static bool list_operand(struct listed *listed, const char *operand, struct error *error)
 {
     char path[PATH_MAX];
     struct arena arena;
 
+    if (!lookup_pid(operand) && is_folder(operand))
+        return list_kernel(listed, operand, error);
     if (!lookup_operand(operand, path, error) || !arena_open(&arena, path, ARENA_PRIVATE, error))
         return false;
     list_arena(listed, &arena, NULL);
@@ -149,9 +188,15 @@ static int run(struct request *request)
     bool found = request->operand_count ? list_operand(&listed, request->operands[0], &error)
                                         : lookup_all(list_arena, &listed, &error);
 
+    /* Most machines have no flyrec.ko, and most users may not look. */
+    if (found && !request->operand_count)
+        list_kernel(&listed, NULL, &error);
     screen_open(&screen, request);
     if (found && request->json)
-        text_printf(&screen.printer.text, "{\"programs\": [%s]}\n", text_string(&programs));
+        text_printf(&screen.printer.text, "{\"programs\": [%s]%s%s%s}\n", text_string(&programs),
+                    listed.kernel_json.length ? ", \"kernel_traces\": [" : "",
+                    text_string(&listed.kernel_json), listed.kernel_json.length ? "]" : "");
+    text_free(&listed.kernel_json);
     table_print(&listed.table, &screen.printer);
     screen.printer.text.length -= !request->json && listed.count;
     text_free(&programs);
@@ -167,13 +212,15 @@ const struct command list_command = {
     .name = "list",
     .bit = FOR_LIST,
     .run = run,
-    .operands = "[PID|ARENA]",
+    .operands = "[PID|ARENA|FOLDER]",
     .max_operands = 1,
     .purpose = "show the programs that have rings, running or dead",
-    .details = "A line for each channel of your programs, with its level and how full it is. A "
-               "channel has\n"
-               "a ring for each thread that uses it; " CALLS_CHANNEL
-               " are the rings of accelerator calls.",
+    .details =
+        "A line for each channel of your programs, with its level and how full it is. A "
+        "channel has\n"
+        "a ring for each thread that uses it; " CALLS_CHANNEL
+        " are the rings of accelerator calls.\n"
+        "Root also sees the traces of kernel drivers; FOLDER is a copy of theirs in debugfs.",
     .examples = "  flyrec list\n"
                 "  flyrec list --json | jq '.programs[] | select(.state == \"dead\").pid'\n",
 };

@@ -30,5 +30,6 @@ const struct command record_command = {
                 "  flyrec record --values=16 -o bad.dat ./app\n"
                 "  flyrec record --on-full overwrite ./server   keep only the last moments\n"
                 "  flyrec record --pid 4242 --level dma=7 --duration 10s\n"
+                "  flyrec record --kernel-trace dma ./app       with a kernel driver's events\n"
                 "  mpirun -n 4 flyrec record -o rank%r.dat ./app\n",
 };

@@ -2,8 +2,10 @@
 #include "cli/recovery.h"
 
 #include "arena/presence.h"
+#include "capture/folder.h"
 #include "cli/diagnosis.h"
-#include "cli/writing.h"
+#include "cli/kernel_recovery.h"
+#include "cli/kernel_tap.h"
 #include "collect/lookup.h"
 #include "collect/scan.h"
 #include "collect/snapshot.h"
@@ -19,6 +21,7 @@ struct source {
     struct scan scan;
     struct arena mapped;
     struct arena *arena; /* the scan's image, or `mapped` */
+    struct kernel_tap tap;
     bool in_use, is_mapped;
 };
 
@@ -37,6 +40,21 @@ static bool map_if_in_use(struct source *source)
     return false;
 }
 
+static void say_scanned(const struct source *source, const struct request *request)
+{
+    const struct scan *scan = &source->scan;
+
+    if (scan->problem)
+        say("cannot read all of %s: %s", source->path, strerror(scan->problem));
+    else if (scan->is_truncated)
+        say("%s is truncated or damaged; what is sound in it is recovered", source->path);
+    if (scan->others.length && !request->arena)
+        say("recovering %s %08" PRIx32 "; --arena takes one of the others in %s: %s",
+            scan->kernel.pages ? "the kernel's traces," : "arena",
+            (uint32_t)(scan->kernel.pages ? scan->kernel.id : source->arena->id), source->path,
+            scan->others.data);
+}
+
 static bool open_source(struct source *source, const struct request *request, struct error *error)
 {
     *source = (struct source){.arena = &source->scan.image.arena};
@@ -45,6 +63,9 @@ static bool open_source(struct source *source, const struct request *request, st
     source->in_use = map_if_in_use(source);
     if (!source->in_use && !scan_file(&source->scan, source->path, request->arena, error))
         return false;
+    text_string(&source->scan.others);
+    if (source->scan.kernel.pages)
+        return true;
     memcpy(source->spool, (source->in_use ? &source->mapped : source->arena)->header->spool,
            sizeof source->spool - 1);
     /* A spool that is still growing would get ahead of a copy, and of the formats in it. */
@@ -57,22 +78,18 @@ static bool open_source(struct source *source, const struct request *request, st
     source->is_mapped = source->in_use || (source->scan.is_arena_file &&
                                            arena_open(&source->mapped, source->path, ARENA_PRIVATE,
                                                       &(struct error){0}));
-    if (source->scan.problem)
-        say("cannot read all of %s: %s", source->path, strerror(source->scan.problem));
-    if (source->scan.others.length && !request->arena)
-        say("recovering arena %08" PRIx32 "; --arena takes one of the others in %s: %s",
-            (uint32_t)source->arena->id, source->path, text_string(&source->scan.others));
     return true;
 }
 
 static void close_source(struct source *source)
 {
     scan_free(&source->scan);
+    kernel_tap_close(&source->tap);
     if (source->is_mapped)
         arena_close(&source->mapped);
 }
 
-static bool write_trace(struct writing *writing, const struct source *source)
+static bool write_trace(struct writing *writing, struct source *source)
 {
     struct recording *recording = &writing->recording;
 
@@ -82,6 +99,7 @@ static bool write_trace(struct writing *writing, const struct source *source)
     if (*source->spool && !recording_resume(recording, source->spool))
         say("the spool %s is gone, so only the events that are still in the arena are recovered",
             source->spool);
+    kernel_tap_join(&source->tap, writing, false);
     /* The arena may be from before a reboot, so the time now says nothing about its events. */
     drain_end(recording->drain,
               source->arena == &source->mapped ? clock_ns(TRACE_CLOCK) : UINT64_MAX);
@@ -106,20 +124,19 @@ static void remove_source(const struct source *source)
     }
 }
 
-static bool recover(const struct request *request, const struct source *source)
+static bool recover(const struct request *request, struct source *source)
 {
     struct writing writing;
 
+    if (source->scan.kernel.pages)
+        return recover_kernel(request, source->path, &source->scan.kernel, NULL);
     if (!writing_start(&writing, request, source->arena, (pid_t)source->arena->header->program))
         return false;
 
-    /* The default name of the output is no reason to push the input aside. */
-    bool clashes = output_is_same_file(writing.path, source->path);
-    bool written = !clashes && write_trace(&writing, source);
+    bool written = writing_spares(&writing, source->path) && write_trace(&writing, source);
 
-    if (clashes)
-        say("%s is the input; name another file with -o", writing.path);
     if (written) {
+        diagnose_kernel(writing.recording.drain, request->quiet || request->json);
         diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
         diagnose_selection(&writing.catalog, &writing.catalog.recorded, writing.catalog.launches);
         diagnose_silence(&writing.catalog, &writing.facts);
@@ -133,16 +150,23 @@ static bool recover(const struct request *request, const struct source *source)
 
 int recover_operand(struct request *request)
 {
+    const char *operand = request->operands[0];
     struct source source;
     struct error error;
 
+    if (!operand || (!lookup_pid(operand) && is_folder(operand)))
+        return recover_kernel_folder(request, operand) ? 0 : EXIT_BAD_INPUT;
     if (!open_source(&source, request, &error)) {
         say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
+    say_scanned(&source, request);
 
-    bool written = recover(request, &source);
+    bool is_tapped = kernel_tap_open(&source.tap, request, &error);
+    bool written = is_tapped && recover(request, &source);
 
+    if (!is_tapped)
+        say("%s", error.message);
     if (written && request->remove)
         remove_source(&source);
     close_source(&source);

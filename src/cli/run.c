@@ -2,6 +2,8 @@
 #include "cli/run.h"
 
 #include "cli/diagnosis.h"
+#include "cli/kernel_recovery.h"
+#include "cli/kernel_tap.h"
 #include "cli/reading.h"
 #include "cli/run_facts.h"
 #include "cli/session.h"
@@ -23,6 +25,7 @@ struct run {
     struct elf_formats image;
     struct launch launch;
     struct writing writing;
+    struct kernel_tap tap;
     struct sink screen, log;
     struct worker *workers[THREAD_ROLES];
     struct session session;
@@ -63,6 +66,7 @@ static bool open_outputs(struct run *run, bool screen, const char *trace_name)
         recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
         snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
                  recording->spool.path);
+        kernel_tap_join(&run->tap, &run->writing, true);
     }
     run->screen = (struct sink){
         request->output ? request->output : "the trace", {STDERR_FILENO}, .image = image};
@@ -118,6 +122,17 @@ static void follow(void *session)
     session_follow(session);
 }
 
+/* No option of flyrec's helps against the kernel's losses, so those have a message of their own. */
+static void say_losses(const struct run *run, const struct catalog *catalog,
+                       const struct text *facts)
+{
+    struct catalog of_program = *catalog;
+
+    of_program.lost -= min_u64(of_program.lost, run->tap.streams.lost);
+    diagnose_loss(&of_program, facts);
+    diagnose_kernel(session_drain(&run->session), run->request->quiet || run->request->json);
+}
+
 /* Returns whether all went well. */
 static bool conclude(struct run *run, const struct catalog *catalog, const struct text *facts)
 {
@@ -137,7 +152,7 @@ static bool conclude(struct run *run, const struct catalog *catalog, const struc
     if (session->writing && !session->screen && catalog->device_points && !session->stopped &&
         drain_has_open_launch(run->writing.recording.drain))
         say_last_points(request, run->writing.path);
-    diagnose_loss(catalog, facts);
+    say_losses(run, catalog, facts);
     if (request->elf_file && !elf_formats_check(&run->image, catalog, &error)) {
         say("%s", error.message);
         return false;
@@ -225,11 +240,13 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
         run_facts_echo(&run->config, &request->settings);
     if (!status) {
         start_workers(run);
+        kernel_tap_set_levels(&run->tap, request->settings.text[SETTING_LEVEL]);
         status = launch_go(&run->launch);
     }
 
     bool done = !status && trace_until_the_end(run, screen);
 
+    kernel_tap_close(&run->tap);
     for (size_t i = 0; i < THREAD_ROLES; i++)
         worker_stop(run->workers[i]);
     if (run->session.writing)
@@ -256,10 +273,12 @@ int run_program(const struct request *request, bool screen, const char *trace_na
     run->session = (struct session){request, &run->launch};
     config_init(&run->config);
     if ((!request->config_file || config_load(&run->config, request->config_file, &error)) &&
-        (!request->elf_file || elf_formats_load(&run->image, request->elf_file, &error)))
+        (!request->elf_file || elf_formats_load(&run->image, request->elf_file, &error)) &&
+        kernel_tap_open(&run->tap, request, &error))
         status = launch_and_trace(run, screen, trace_name);
     else
         say("%s", error.message);
+    kernel_tap_close(&run->tap);
     text_free(&run->image.facts);
     free(run);
     return status;

@@ -147,7 +147,11 @@ static uint64_t patience(const struct session *session)
 
     if (reads && drain_has_busy_outlet(drain))
         return DEVICE_POLL_NS;
-    return min_u64(session->receiver.drain ? LIVE_POLL_NS : HOUSEKEEPING_NS, time_left(session));
+
+    uint64_t longest =
+        min_u64(session->receiver.drain ? LIVE_POLL_NS : HOUSEKEEPING_NS, time_left(session));
+
+    return reads ? drain_patience(drain, longest) : longest;
 }
 
 static void take_the_rest(struct session *session)

@@ -34,6 +34,16 @@ bool writing_start(struct writing *writing, const struct request *request, struc
     return false;
 }
 
+/* The default name of the output is no reason to push the input aside. */
+bool writing_spares(const struct writing *writing, const char *input)
+{
+    bool clashes = output_is_same_file(writing->path, input);
+
+    if (clashes)
+        say("%s is the input; name another file with -o", writing->path);
+    return !clashes;
+}
+
 bool writing_finish(struct writing *writing)
 {
     const struct drain *drain = writing->recording.drain;

@@ -17,6 +17,9 @@ struct writing {
 bool writing_start(struct writing *writing, const struct request *request, struct arena *arena,
                    pid_t pid);
 
+/* False, having said so, if the output is that input. */
+bool writing_spares(const struct writing *writing, const char *input);
+
 /* Like recording_finish(). */
 bool writing_finish(struct writing *writing);
 

@@ -12,15 +12,22 @@
 #include <sys/stat.h>
 
 #define OWNER_CHECK_NS NS_PER_SECOND
+#define BUSY_KERNEL_POLL_NS NS_PER_MS
+#define IDLE_KERNEL_POLL_NS (5 * NS_PER_MS)
+#define TAKEN_SLOT 2 /* in the arena's table of formats: no hash of a real one, in all likelihood \
+                      */
 
-static void learn_point(struct drain *drain, const char *description)
+/* Returns its id if it is sound and new, or else 0. */
+static uint16_t learn_point(struct drain *drain, const char *description)
 {
     const char *digits = description;
     uint64_t id;
 
-    if (take_number(&digits, &id) && id <= UINT16_MAX && !drain->formats.by_id[id] &&
-        formats_add_point(&drain->formats, description))
-        device_formats_add(&drain->outlets.formats, drain->formats.by_id[id]);
+    if (!take_number(&digits, &id) || id > UINT16_MAX || drain->formats.by_id[id] ||
+        !formats_add_point(&drain->formats, description))
+        return 0;
+    device_formats_add(&drain->outlets.formats, drain->formats.by_id[id]);
+    return (uint16_t)id;
 }
 
 static void learn_format(struct drain *drain, const struct record *record)
@@ -201,6 +208,80 @@ bool drain_has_busy_outlet(const struct drain *drain)
     return false;
 }
 
+/* From the top down, since only the largest arenas have a table that reaches there. */
+static const struct format *add_kernel_point(void *owner, const struct point *point)
+{
+    struct drain *drain = owner;
+    const struct arena *arena = drain->arena;
+    uint32_t id = drain->kernel_point_count
+                      ? drain->kernel_points[drain->kernel_point_count - 1] - 1u
+                      : UINT16_MAX - 1;
+
+    /* Relaxed: the program only has to find the slot taken, in find_slot(). */
+    for (; id >= FIRST_INTERNED_TYPE; id--)
+        if (!drain->formats.by_id[id] &&
+            (!arena->formats || id - FIRST_INTERNED_TYPE >= arena->format_slots ||
+             __atomic_compare_exchange_n(&arena->formats[id - FIRST_INTERNED_TYPE], &(uint64_t){0},
+                                         TAKEN_SLOT, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)))
+            break;
+    if (id < FIRST_INTERNED_TYPE)
+        return NULL;
+    formats_keep(&drain->formats, format_of_point(point, (uint16_t)id));
+    *APPEND(drain->kernel_points, drain->kernel_point_count) = (uint16_t)id;
+    return drain->formats.by_id[id];
+}
+
+void drain_learn_kernel_point(struct drain *drain, const char *description)
+{
+    uint16_t id = learn_point(drain, description);
+
+    if (id)
+        *APPEND(drain->kernel_points, drain->kernel_point_count) = id;
+}
+
+void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel)
+{
+    drain->kernel = kernel;
+    kernel->add_point = add_kernel_point;
+    kernel->owner = drain;
+}
+
+static struct drain_stream *stream_of_cpu(struct drain *drain, uint32_t ring)
+{
+    struct drain_stream *stream = map_get(&drain->kernel_cpus, ring);
+
+    if (!stream)
+        map_set(&drain->kernel_cpus, ring, stream = add_stream(drain, ring, RING_EVENTS));
+    return stream;
+}
+
+static void count_kernel_losses(struct drain *drain)
+{
+    struct lanes *lanes = &drain->kernel->lanes;
+
+    drain->overwritten += lanes->overwritten - drain->kernel_counted.overwritten;
+    drain->damaged_pages += lanes->damaged_pages - drain->kernel_counted.damaged_pages;
+    drain->kernel_counted.overwritten = lanes->overwritten;
+    drain->kernel_counted.damaged_pages = lanes->damaged_pages;
+}
+
+static void refresh_kernel(struct drain *drain)
+{
+    if (!drain->kernel || drain->end_time)
+        return;
+    kernel_streams_refresh(drain->kernel);
+    for (uint32_t cpu = 0; cpu < drain->kernel->cpu_count; cpu++)
+        stream_of_cpu(drain, FIRST_KERNEL_RING + cpu);
+    count_kernel_losses(drain);
+}
+
+uint64_t drain_patience(const struct drain *drain, uint64_t at_most)
+{
+    if (!drain->kernel)
+        return at_most;
+    return min_u64(at_most, drain->kernel->is_busy ? BUSY_KERNEL_POLL_NS : IDLE_KERNEL_POLL_NS);
+}
+
 void drain_destroy(struct drain *drain)
 {
     for (size_t i = 0; i < drain->count; i++) {
@@ -208,6 +289,8 @@ void drain_destroy(struct drain *drain)
         free(drain->streams[i]);
     }
     map_free(&drain->outlet_streams, NULL);
+    map_free(&drain->kernel_cpus, NULL);
+    free(drain->kernel_points);
     device_formats_free(&drain->outlets.formats);
     formats_free(&drain->formats);
     free(drain->streams);
@@ -232,12 +315,15 @@ void drain_refresh(struct drain *drain)
     read_formats(drain);
     find_outlets(drain);
     check_owners(drain);
+    refresh_kernel(drain);
 }
 
 struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
 {
     if (ring >= FIRST_OUTLET_RING && ring != NO_RING)
         return stream_of_outlet(drain, ring);
+    if (ring - FIRST_KERNEL_RING < KERNEL_MAX_CPUS)
+        return stream_of_cpu(drain, ring);
     if (ring >= drain->arena->ring_slots)
         return NULL;
     if (!drain->by_ring[ring]) {
@@ -251,6 +337,8 @@ bool drain_take_call(struct drain_stream *stream)
 {
     if (stream->outlet)
         return outlet_stream_is_busy(stream->outlet);
+    if (drain_stream_is_kernels(stream))
+        return true;
     /* Relaxed: it is set in call_collector(), and published by the doorbell. */
     return stream->reader.ring && __atomic_load_n(&stream->reader.ring->urgent, __ATOMIC_RELAXED) &&
            __atomic_exchange_n(&stream->reader.ring->urgent, 0, __ATOMIC_RELAXED);
@@ -375,13 +463,36 @@ static bool read_ring(struct drain_stream *stream, enum ring_reach reach, struct
     return true;
 }
 
+static bool read_kernel(struct drain_stream *stream, enum ring_reach reach, struct page *out)
+{
+    struct drain *drain = stream->drain;
+    size_t cpu = stream->ring - FIRST_KERNEL_RING;
+    struct page_cursor cursor;
+    struct record record;
+
+    if (!drain->kernel || cpu >= drain->kernel->cpu_count)
+        return false;
+
+    bool found = kernel_streams_read(drain->kernel, cpu, reach, drain->end_time != 0, out);
+
+    count_kernel_losses(drain);
+    if (!found)
+        return false;
+    drain->kernel->lost += page_lost(out);
+    out->trailer.arena = drain->arena->id;
+    out->trailer.ring = stream->ring;
+    for (page_cursor_start(&cursor, out); page_cursor_next(&cursor, &record);)
+        accept_record(drain, &record);
+    return true;
+}
+
 bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page *out)
 {
     struct drain *drain = stream->drain;
 
     if (stream->ring >= FIRST_OUTLET_RING && stream->ring != NO_RING)
         return read_outlet(stream, out);
-    while (read_ring(stream, reach, out)) {
+    while ((drain_stream_is_kernels(stream) ? read_kernel : read_ring)(stream, reach, out)) {
         if (!drain->window_end || cut_to_window(drain, out)) {
             drain->lost += page_lost(out);
             return true;

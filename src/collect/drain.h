@@ -3,11 +3,13 @@
 #pragma once
 
 #include "arena/arena.h"
+#include "collect/kernel/streams.h"
 #include "collect/outlet_stream.h"
 #include "ring/reader.h"
 #include "tracedat/event.h"
 
 #define NO_RING UINT32_MAX
+#define FIRST_KERNEL_RING 0x40000000u /* plus its CPU */
 #define FIRST_OUTLET_RING 0x80000000u /* plus the granule that it begins at */
 
 struct drain_stream {
@@ -36,8 +38,15 @@ struct drain {
     uint64_t damaged_pages;
     struct outlet_context outlets; /* its `arena` may be set to the file that an image is of */
     uint64_t outlets_found, device_lost;
-    uint64_t owners_checked;   /* when */
-    struct map outlet_streams; /* by ring */
+    uint64_t owners_checked;       /* when */
+    struct map outlet_streams;     /* by ring */
+    struct kernel_streams *kernel; /* or NULL */
+    struct map kernel_cpus;        /* their streams, by ring */
+    uint16_t *kernel_points;       /* the ids of their formats, which are not in the arena */
+    size_t kernel_point_count;
+    struct {
+        uint64_t overwritten, damaged_pages;
+    } kernel_counted; /* in the figures above */
     uint64_t window_start,
         window_end; /* if the second is set, channels' events outside are left out */
     /*
@@ -51,6 +60,17 @@ struct drain {
 struct drain *drain_create(struct arena *arena);
 void drain_destroy(struct drain *drain);
 
+/* Reads the kernel's events too. They must outlive the drain's last read. */
+void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel);
+
+/* For the description of one of `kernel_points`, from an earlier collector. */
+void drain_learn_kernel_point(struct drain *drain, const char *description);
+
+static inline bool drain_stream_is_kernels(const struct drain_stream *stream)
+{
+    return stream->ring - FIRST_KERNEL_RING < KERNEL_MAX_CPUS;
+}
+
 /* Adds the rings, and learns the formats, that are new. */
 void drain_refresh(struct drain *drain);
 
@@ -59,6 +79,9 @@ bool drain_take_call(struct drain_stream *stream);
 
 /* Whether a device may be writing. It cannot call, so it has to be looked after. */
 bool drain_has_busy_outlet(const struct drain *drain);
+
+/* How long the kernel's rings may be left alone, since they cannot call; or else `at_most`. */
+uint64_t drain_patience(const struct drain *drain, uint64_t at_most);
 
 /* Whether a launch with trace points had not ended when its outlet was last looked at. */
 bool drain_has_open_launch(const struct drain *drain);

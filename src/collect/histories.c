@@ -38,6 +38,26 @@ static bool is_sound(const struct arena_channel *slot)
            !slot->name[CHANNEL_NAME_BYTES - 1];
 }
 
+static void add_kernel(struct histories *histories, struct text *facts,
+                       const struct kernel_streams *kernel)
+{
+    struct kernel_trace **traces = kernel_load_traces(kernel->load);
+
+    for (size_t i = 0; i < kernel->load->traces.count; i++) {
+        const struct kernel_trace *trace = traces[i];
+        struct history *history = history_of(histories, trace->label.name);
+
+        history->level = trace->is_labelled ? trace->label.level : LEVEL_UNKNOWN;
+        history->frozen = kernel_trace_is_frozen(trace);
+        history->overwritten += trace->overwritten;
+        history->complete_from =
+            max_u64(history->complete_from, kernel_streams_time(kernel, trace->complete_from));
+        facts_add(facts, "kernel_trace", "%s %s", trace->label.name,
+                  trace->is_labelled ? kernel_state_name(trace->label.state) : "unknown");
+    }
+    free(traces);
+}
+
 void histories_store(struct text *facts, const struct drain *drain)
 {
     const struct arena *arena = drain->arena;
@@ -62,6 +82,8 @@ void histories_store(struct text *facts, const struct drain *drain)
             history->complete_from = max_u64(history->complete_from, stream->complete_from);
         }
     }
+    if (drain->kernel)
+        add_kernel(&histories, facts, drain->kernel);
     facts_add(facts, "overwritten", "%" PRIu64, drain->overwritten);
     facts_add(facts, "damaged_pages", "%" PRIu64, drain->damaged_pages);
     for (size_t i = 0; i < histories.count; i++)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The bytes of a file or a pipe, without the holes of a sparse one, and unpacked if it is zstd. */
+/*
+ * The bytes of a file or a pipe, without the holes of a sparse one, and unpacked if it is zstd. Of
+ * a compressed kdump file, the pages of memory that it holds.
+ */
 #pragma once
 
 #include "util/text.h"
@@ -10,6 +13,12 @@ struct input {
     bool seekable;
     uint64_t offset;
     char start[16]; /* the file's first bytes, as they are stored */
+    char ahead[16]; /* the first that it yields, which have been looked at */
+    size_t ahead_bytes;
+    struct kdump *kdump;
+    uint64_t promised; /* the size that its ELF headers give it */
+    uint64_t yielded;
+    bool is_cut;
     void *decompressor;
     struct text packed;
     size_t packed_used;
@@ -21,5 +30,8 @@ bool input_open(struct input *input, const char *path, struct error *error);
 
 /* Fills `buffer`, unless the input ends or has a `problem`. A hole is shortened to `max_hole`. */
 size_t input_read(struct input *input, char *buffer, size_t size, size_t max_hole);
+
+/* Once it has ended: whether its headers promised more than could be read. */
+bool input_is_truncated(const struct input *input);
 
 void input_close(struct input *input);

@@ -2,6 +2,7 @@
 #include "collect/recording.h"
 
 #include "collect/histories.h"
+#include "collect/page_builder.h"
 #include "util/alloc.h"
 
 #include <errno.h>
@@ -64,6 +65,34 @@ struct batch {
     size_t count;
 };
 
+/* The formats of the kernel's events are not in the arena, where a recovery looks for formats. */
+static bool note_kernel_points(struct recording *recording)
+{
+    const struct drain *drain = recording->drain;
+    struct spool *spool = &recording->spool;
+    char text[RECORD_PAYLOAD_MAX] = {0};
+
+    while (spool->notes < drain->kernel_point_count) {
+        struct page page = {0};
+        struct page_builder builder = page_builder_start(&page, 0);
+
+        for (; spool->notes < drain->kernel_point_count; spool->notes++) {
+            const struct format *format = drain->formats.by_id[drain->kernel_points[spool->notes]];
+            size_t length = point_describe(&format->point, format->id, text, sizeof text);
+            uint32_t size = (uint32_t)max_u64((length + 3) & ~3ul, sizeof(struct common_fields));
+            uint8_t *payload = page_builder_add(&builder, 0, size);
+
+            if (!payload)
+                break;
+            memcpy(payload, text, length);
+        }
+        page_seal(&page, builder.length, 0);
+        if (!spool_add_note(spool, &page))
+            return false;
+    }
+    return true;
+}
+
 static void write_batch(void *context)
 {
     const struct batch *batch = context;
@@ -72,10 +101,13 @@ static void write_batch(void *context)
     bool is_definition = batch->stream->kind == RING_DEFINITIONS;
 
     recording->spool.packer.must_keep_up = batch->stream->outlet != NULL;
-    if (!(recording->cap.bytes
+    /* The notes go first; and again, if the cap has had the spool written anew. */
+    if (!note_kernel_points(recording) ||
+        !(recording->cap.bytes
               ? cap_add(&recording->cap, &recording->spool, ring, is_definition, batch->pages,
                         batch->count)
-              : spool_add(&recording->spool, ring, is_definition, batch->pages, batch->count)))
+              : spool_add(&recording->spool, ring, is_definition, batch->pages, batch->count)) ||
+        !note_kernel_points(recording))
         recording->problem = errno;
 }
 
@@ -92,7 +124,7 @@ bool recording_store(struct recording *recording, const struct drain_stream *str
         drain_give_up(recording->drain);
         return false;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && !drain_stream_is_kernels(stream); i++)
         note_tasks(recording, &pages[i]);
     return true;
 }
@@ -151,7 +183,12 @@ static bool resume_chunk(void *context, uint32_t ring, const struct page *pages,
     struct recording *recording = context;
     struct drain *drain = recording->drain;
     struct drain_stream *stream = drain_stream_of(drain, ring);
+    struct page_cursor cursor;
+    struct record record;
 
+    for (page_cursor_start(&cursor, pages);
+         ring == SPOOL_NOTE && page_cursor_next(&cursor, &record);)
+        drain_learn_kernel_point(drain, span_string((struct span){record.payload, record.size}));
     if (!stream)
         return true;
     for (size_t i = 0; i < count; i++)
@@ -219,6 +256,11 @@ void recording_take_the_rest(struct recording *recording)
     for (size_t i = 0; i < drain->count; i++)
         while (collect_batch(recording, drain->streams[i], RING_EVERYTHING))
             continue;
+    /* An idle CPU gets a stream too, so that the others keep their numbers. */
+    map_for_each (slot, &drain->kernel_cpus)
+        if (!recording->problem &&
+            !spool_add(&recording->spool, (uint32_t)slot->key, false, NULL, 0))
+            recording->problem = errno;
     /* Only now, or a writer that is still running would overwrite what is being read. */
     drain_give_up(drain);
 }

@@ -14,15 +14,17 @@
 #define MAX_ARENAS 4096
 #define MAX_NAMED_OTHERS 16
 
-/* Both magic numbers begin with "FLY". */
+/* All the magic numbers begin with "FLY". */
 #define RARE_LETTER 'Y'
 #define RARE_LETTER_AT 2
 
 struct findings {
     struct map images; /* by id */
+    struct map loads;  /* by id */
     struct image *at_start;
     uint64_t pages, most_pages; /* sound ones do not overlap, so the input's size bounds them */
     uint32_t newer_version;     /* of an arena that this flyrec cannot read */
+    uint32_t newer_kernel_version;
 };
 
 static struct image *image_of(struct findings *findings, uint64_t id)
@@ -51,6 +53,30 @@ static void take_page(struct findings *findings, const char *start)
     if (image)
         memcpy(image_add_page(image), start, PAGE_BYTES);
     findings->pages += image != NULL;
+}
+
+static void take_kernel_page(struct findings *findings, const char *start)
+{
+    struct page page;
+
+    memcpy(&page.trailer, start + offsetof(struct page, trailer), sizeof page.trailer);
+    if (!kernel_page_is_marked(&page.trailer, KERNEL_PAGE_MAGIC))
+        return;
+    if (page.trailer.version > KERNEL_PAGE_VERSION)
+        findings->newer_kernel_version = page.trailer.version;
+
+    struct kernel_load *load = map_get(&findings->loads, page.trailer.arena);
+
+    if (page.trailer.version != KERNEL_PAGE_VERSION || findings->pages >= findings->most_pages ||
+        (!load && findings->loads.count == MAX_ARENAS))
+        return;
+    if (!load) {
+        load = xzalloc(sizeof *load);
+        *load = (struct kernel_load){.id = page.trailer.arena, .is_whole_memory = true};
+        map_set(&findings->loads, load->id, load);
+    }
+    kernel_load_add(load, memcpy(&page, start, sizeof page));
+    findings->pages++;
 }
 
 /* A process also holds stale copies of its header; the true one has counted the most pages. */
@@ -88,6 +114,8 @@ static void search(struct findings *findings, const char *window, size_t from, s
 
         if (magic == PAGE_MAGIC && at >= before_magic) {
             take_page(findings, window + at - before_magic);
+        } else if (magic == KERNEL_PAGE_MAGIC && at >= before_magic) {
+            take_kernel_page(findings, window + at - before_magic);
         } else if (magic == ARENA_MAGIC && length - at >= PAGE_BYTES) {
             struct image *image = take_header(findings, window + at, length - at);
 
@@ -136,15 +164,46 @@ static int best_first(const void *first, const void *second)
     return (a_rank < b_rank) - (a_rank > b_rank);
 }
 
-static bool is_named(const struct image *image, const char *wanted)
+static bool is_named(uint64_t whole_id, const char *wanted)
 {
     char *end;
     uint64_t id = strtoull(wanted, &end, 16);
 
-    return end != wanted && !*end && id == (uint32_t)image->arena.id;
+    return end != wanted && !*end && id == (uint32_t)whole_id;
 }
 
-static struct image *choose(const struct findings *findings, const char *wanted,
+/* Memory keeps the pages of an earlier boot. One that died before it knew the time came last. */
+static int newest_first(const void *first, const void *second)
+{
+    const struct kernel_load *a = *(void *const *)first, *b = *(void *const *)second;
+    uint64_t a_rank = a->is_labelled ? kernel_load_realtime(a) - 1 : a->pages;
+    uint64_t b_rank = b->is_labelled ? kernel_load_realtime(b) - 1 : b->pages;
+
+    if (a->is_labelled != b->is_labelled)
+        return b->is_labelled - a->is_labelled;
+    return (a_rank < b_rank) - (a_rank > b_rank);
+}
+
+static struct kernel_load *choose_load(const struct findings *findings, const char *wanted,
+                                       struct text *others)
+{
+    struct kernel_load **loads = map_sorted_values(&findings->loads, newest_first), *chosen = NULL;
+
+    for (size_t i = 0, named = 0; i < findings->loads.count; i++) {
+        if (!loads[i]->traces.count)
+            continue;
+        if (wanted ? is_named(loads[i]->id, wanted) : i == 0 && !findings->at_start)
+            chosen = loads[i];
+        else if (named++ < MAX_NAMED_OTHERS)
+            text_printf(others, "%s%08" PRIx32 " (%s)", others->length ? ", " : "",
+                        (uint32_t)loads[i]->id, i ? "a stale load of flyrec.ko" : "the kernel");
+    }
+    free(loads);
+    return chosen;
+}
+
+/* Unless it `may_choose`, it only names them. */
+static struct image *choose(const struct findings *findings, const char *wanted, bool may_choose,
                             struct text *others)
 {
     struct image **images = map_sorted_values(&findings->images, best_first), *chosen = NULL;
@@ -155,11 +214,11 @@ static struct image *choose(const struct findings *findings, const char *wanted,
     for (size_t i = 0; i < findings->images.count; i++) {
         struct image *image = images[i];
 
-        if (!chosen && image->count && (!wanted || is_named(image, wanted)))
+        if (may_choose && !chosen && image->count && (!wanted || is_named(image->arena.id, wanted)))
             chosen = image;
         if (image == chosen || !is_whole_arena(image) || named++ >= MAX_NAMED_OTHERS)
             continue;
-        text_printf(others, "%s%08" PRIx32, named > 1 ? ", " : "", (uint32_t)image->arena.id);
+        text_printf(others, "%s%08" PRIx32, others->length ? ", " : "", (uint32_t)image->arena.id);
         if (image->arena.header)
             text_printf(others, " (pid %u)", image->arena.header->program);
     }
@@ -177,7 +236,9 @@ static const char *advice_for(const struct input *input)
         {"\x1f\x8b", "; it is packed with gzip: try zcat FILE | flyrec recover -"},
         {"\xfd\x37zXZ", "; it is packed with xz: try xzcat FILE | flyrec recover -"},
         {"\x04\x22M\x18", "; it is packed with lz4: try lz4cat FILE | flyrec recover -"},
-        {"\177ELF", "; if it is a core, its program recorded nothing, or ulimit -c cut it short"},
+        {"\177ELF", "; if it is a core, its program recorded nothing, or ulimit -c cut it short; "
+                    "if it is a kernel's, flyrec.ko was not loaded"},
+        {"KDUMP   ", "; flyrec.ko was not loaded in that kernel"},
         {"FLYARENA", "; it begins like one, but is truncated or damaged"},
     };
 
@@ -195,9 +256,21 @@ static void explain(struct scan *scan, const struct findings *findings, const st
     else if (findings->newer_version)
         error_set(error, "%s is an arena of version %u; this flyrec reads up to version %d",
                   input->path, findings->newer_version, ARENA_VERSION);
+    else if (findings->newer_kernel_version)
+        error_set(error, "%s has kernel pages of version %u; this flyrec reads up to version %d",
+                  input->path, findings->newer_kernel_version, KERNEL_PAGE_VERSION);
     else if (wanted && scan->others.length)
         error_set(error, "%s holds no arena %s, but: %s", input->path, wanted,
                   text_string(&scan->others));
+    else if (input_is_truncated(input))
+        error_set(error, "no rings were found in %s: it is truncated or damaged%s", input->path,
+                  input->kdump ? "" : "; if it is a core, ulimit -c may have cut it short");
+    else if (findings->loads.count)
+        error_set(
+            error,
+            "no rings were found in %s: flyrec.ko was loaded, but no trace was registered%s%s",
+            input->path, scan->others.length ? "; --arena takes one of: " : "",
+            text_string(&scan->others));
     else
         error_set(error,
                   "no rings were found in %s: it is not a flyrec arena, nor a dump with one%s",
@@ -210,6 +283,12 @@ static void free_image(void *image)
     free(image);
 }
 
+static void free_load(void *load)
+{
+    kernel_load_free(load);
+    free(load);
+}
+
 bool scan_file(struct scan *scan, const char *path, const char *wanted, struct error *error)
 {
     struct findings findings = {0};
@@ -220,14 +299,19 @@ bool scan_file(struct scan *scan, const char *path, const char *wanted, struct e
         return false;
     search_all(&findings, &input);
 
-    struct image *chosen = choose(&findings, wanted, &scan->others);
+    struct kernel_load *load = choose_load(&findings, wanted, &scan->others);
+    struct image *chosen = choose(&findings, wanted, !load, &scan->others);
     bool begins_as_arena = load_unsigned(input.start, sizeof(uint64_t)) == ARENA_MAGIC;
     bool found = chosen && !(begins_as_arena && findings.newer_version && !findings.at_start);
 
-    if (found) {
+    scan->problem = input.problem;
+    scan->is_truncated = input_is_truncated(&input);
+    if (load) {
+        scan->kernel = *load;
+        *load = (struct kernel_load){0};
+    } else if (found) {
         scan->is_arena_file =
             begins_as_arena && input.seekable && !scan->others.length && strcmp(path, "-") != 0;
-        scan->problem = input.problem;
         scan->image = *chosen;
         *chosen = (struct image){0};
         image_finish(&scan->image);
@@ -236,12 +320,14 @@ bool scan_file(struct scan *scan, const char *path, const char *wanted, struct e
         text_free(&scan->others);
     }
     map_free(&findings.images, free_image);
+    map_free(&findings.loads, free_load);
     input_close(&input);
-    return found;
+    return load || found;
 }
 
 void scan_free(struct scan *scan)
 {
     image_free(&scan->image);
+    kernel_load_free(&scan->kernel);
     text_free(&scan->others);
 }

@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Finds arenas in any file, at any offset, by the trailers of their pages. */
+/* Finds arenas and the kernel's traces in any file, at any offset, by their pages' trailers. */
 #pragma once
 
-#include "collect/image.h"
+#include "collect/kernel/load.h"
 #include "util/text.h"
 
 struct scan {
     struct image image;
+    struct kernel_load kernel; /* in place of that, if it has pages */
+    bool is_truncated;
     bool is_arena_file;
-    struct text others; /* "ID (pid N), ..." of the arenas that were passed over */
+    struct text others; /* "ID (pid N), ..." of what was passed over */
     int problem;        /* the errno that ended the reading early, or 0 */
 };
 
 /*
- * Makes the image of the arena whose id is `wanted`, in hexadecimal; or if that is NULL, of the
- * newest. Unless it fails, free the scan.
+ * Takes the arena, or the load of flyrec.ko, whose id is `wanted` in hexadecimal. If that is NULL,
+ * it takes the newest load; or if that has no traces, the newest arena. Unless it fails, free it.
  */
 bool scan_file(struct scan *scan, const char *path, const char *wanted, struct error *error);
 

@@ -149,6 +149,11 @@ bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page
     return append_plain(spool, ring, chunks);
 }
 
+bool spool_add_note(struct spool *spool, const struct page *page)
+{
+    return append(spool, &(struct spool_entry){SPOOL_NOTE, {0, PAGE_BYTES}}, page, PAGE_BYTES);
+}
+
 /* Reads the entry at `offset`, and moves past it and its data. */
 static bool read_entry(int fd, uint64_t *offset, struct spool_entry *entry)
 {
@@ -197,7 +202,7 @@ static bool pack_late(struct spool *spool)
     for (uint64_t offset = sizeof(struct spool_header), end = spool->bytes;
          packed && offset < end;) {
         packed = read_entry(spool->fd, &offset, &entry);
-        if (packed && !entry.chunk.packed) {
+        if (packed && !entry.chunk.packed && entry.ring != SPOOL_NOTE) {
             streams[count] = map_get(&spool->streams, entry.ring);
             packed = streams[count] && read_data(spool->fd, offset, entry.chunk.raw, &pages[count]);
             spool->packer.plain[count] = (struct span){pages[count].data, pages[count].length};
@@ -222,6 +227,8 @@ static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
 
         if (!read_entry(spool->fd, &offset, &entry))
             return false;
+        if (entry.ring == SPOOL_NOTE)
+            continue;
 
         struct spool_stream *stream = map_get(&spool->streams, entry.ring);
         bool plain = !entry.chunk.packed;
@@ -301,12 +308,8 @@ bool spool_belongs_to(const char *path, uint64_t arena)
     return fd >= 0 && close(fd) == 0;
 }
 
-bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context)
+static void replay(int fd, bool of_notes, spool_visitor *visit, void *context)
 {
-    int fd = open_spool(path, arena);
-
-    if (fd < 0)
-        return false;
     struct page *pages = xzalloc(MAX_RAW_BYTES);
     struct text buffer = {0};
     struct spool_entry entry;
@@ -314,6 +317,10 @@ bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *
     for (uint64_t offset = sizeof(struct spool_header);
          read_entry(fd, &offset, &entry) && entry.ring != PACKED_LATE;) {
         struct chunk_header chunk = entry.chunk;
+
+        if ((entry.ring == SPOOL_NOTE) != of_notes)
+            continue;
+
         bool whole = chunk.packed ? read_data(fd, offset, chunk.packed, &buffer) &&
                                         ZSTD_decompress(pages, chunk.raw, buffer.data,
                                                         chunk.packed) == chunk.raw
@@ -322,8 +329,18 @@ bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *
         if (!whole || !visit(context, entry.ring, pages, chunk.raw / PAGE_BYTES))
             break;
     }
-    close(fd);
     text_free(&buffer);
     free(pages);
+}
+
+bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context)
+{
+    int fd = open_spool(path, arena);
+
+    if (fd < 0)
+        return false;
+    replay(fd, true, visit, context);
+    replay(fd, false, visit, context);
+    close(fd);
     return true;
 }

@@ -16,6 +16,8 @@
 
 #define SPOOL_MAX_PAGES (PACKER_CHUNKS * BATCH_PAGES) /* in one spool_add() */
 
+#define SPOOL_NOTE 0x7fffffffu /* in place of a ring; older readers pass it over */
+
 #define SPOOL_BYTES_OF_ITS_OWN 4 /* of each chunk, which the trace does not have */
 
 struct spool {
@@ -27,6 +29,7 @@ struct spool {
     uint64_t plain_budget;  /* bytes that may still be stored without compression */
     uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
     bool has_plain;
+    size_t notes;       /* for the caller to count; a spool that is written anew has none */
     struct map streams; /* by ring */
     struct packer packer;
 };
@@ -36,6 +39,9 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 /* These two set errno when they fail. `first` puts the stream ahead of the others in the file. */
 bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
                size_t count);
+
+/* One page that is not for the trace, but for whoever has to finish it. */
+bool spool_add_note(struct spool *spool, const struct page *page);
 
 /* Adds the compressed chunk that begins at that offset of another spool. */
 bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t offset, bool first);
@@ -50,7 +56,7 @@ bool spool_belongs_to(const char *path, uint64_t arena);
 typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
 
 /*
- * Visits the whole chunks of that arena's spool, while it is told to. False if there is no such
- * spool.
+ * Visits the whole chunks of that arena's spool, while it is told to: first the notes, whose ring
+ * is SPOOL_NOTE, and then the rest. False if there is no such spool.
  */
 bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context);

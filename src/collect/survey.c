@@ -172,6 +172,28 @@ void survey_take(struct survey *survey, struct arena *arena)
     find_commands(survey, arena);
 }
 
+void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel *slot,
+                         struct kernel_trace *trace)
+{
+    const struct kernel_trace_label *label = &trace->label;
+
+    *slot = kernel_trace_as_channel(trace);
+    *channel = (struct surveyed_channel){
+        .slot = slot,
+        .sub_buffer_bytes = (uint64_t)label->sub_buffer_pages * PAGE_BYTES,
+        .sub_buffer_count = label->sub_buffer_count,
+        .dropped = label->dropped,
+    };
+    memcpy(channel->name, label->name, sizeof channel->name);
+    image_finish(&trace->incoming);
+    add_rings(channel, &trace->incoming.arena, 0);
+    channel->overwritten -= min_u64(channel->overwritten, label->dropped);
+    /* A CPU's small second ring is not counted. */
+    channel->capacity = channel->sub_buffer_bytes * channel->sub_buffer_count;
+    channel->rings = label->pages / kernel_cpu_pages(channel->capacity / PAGE_BYTES);
+    channel->capacity *= channel->rings;
+}
+
 void survey_free(struct survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++) {

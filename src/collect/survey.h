@@ -2,7 +2,7 @@
 /* The processes of an arena, with their channels and how full those are. It disturbs nothing. */
 #pragma once
 
-#include "arena/arena.h"
+#include "collect/kernel/load.h"
 #include "util/text.h"
 
 #include <sys/types.h>
@@ -39,4 +39,9 @@ struct survey {
 };
 
 void survey_take(struct survey *survey, struct arena *arena);
+
+/* `slot` becomes the channel's. The trace takes no more pages afterwards. */
+void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel *slot,
+                         struct kernel_trace *trace);
+
 void survey_free(struct survey *survey);

@@ -11,6 +11,16 @@
 
 #include <stdlib.h>
 
+void tuning_add(struct tuning *tuning, struct arena_channel *slot)
+{
+    struct tuned_channel *channel = APPEND(tuning->channels, tuning->count);
+
+    *channel = (struct tuned_channel){slot};
+    channel->level = channel->level_before = arena_channel_level(slot);
+    channel->frozen_before = arena_channel_is_frozen(slot);
+    memcpy(channel->name, slot->name, sizeof channel->name - 1);
+}
+
 void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
 {
     bool all = !pid || (arena->header->allocated && (arena->header->creator == (uint32_t)pid ||
@@ -26,13 +36,7 @@ void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
         /* In another namespace, the process knows itself by another pid. */
         if (!all && owner_pid(slot->owner) != pid && slot->owner >> 32 == self >> 32)
             continue;
-
-        struct tuned_channel *channel = APPEND(tuning->channels, tuning->count);
-
-        *channel = (struct tuned_channel){slot};
-        channel->level = channel->level_before = arena_channel_level(slot);
-        channel->frozen_before = arena_channel_is_frozen(slot);
-        memcpy(channel->name, slot->name, sizeof channel->name - 1);
+        tuning_add(tuning, slot);
     }
 }
 

@@ -22,6 +22,9 @@ struct tuning {
 /* A `pid` of 0, or the launcher's, stands for all processes of the arena. */
 void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid);
 
+/* For one that is in no arena; such a tuning starts as all zeros, and can only be checked. */
+void tuning_add(struct tuning *tuning, struct arena_channel *slot);
+
 /* Of rules as in schema/levels.h: whether each names a channel. */
 bool tuning_check(const struct tuning *tuning, const char *rules, struct error *error);
 

@@ -1,0 +1,189 @@
+"""A QEMU guest with two CPUs, a shell on its second serial port, and flyrec's modules in /."""
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, FLYREC, LIBRARY, PRELOAD, SOURCE, TIMEOUT, run, wait_until
+
+HERE = Path(__file__).parent
+KERNELS = SOURCE / "build/kernel"
+TRACES = "/sys/kernel/debug/flyrec"
+COMPLAINT = re.compile(r"WARNING:|BUG|Oops|Call Trace|NMI received|INFO: |stall|in use")
+INIT = f"""#!/bin/busybox sh
+/bin/busybox mkdir -p /proc /sys /dev /tmp
+/bin/busybox mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t devtmpfs none /dev
+mount -t debugfs none /sys/kernel/debug
+hostname guest
+export PATH=/bin FLYREC_DIR=/tmp/arenas LD_LIBRARY_PATH=/lib T={TRACES}
+cd /tmp
+exec 3<>/dev/ttyS1
+stty -F /dev/ttyS1 raw -echo 115200
+printf '\\2' >&3
+cat <&3 | sh | cat >&3
+"""
+
+
+def fetch(what):
+    """The folder of what ./fetch unpacks. Skips where no package offers it."""
+    result = subprocess.run([HERE / "fetch", KERNELS, what], stdout=subprocess.PIPE, text=True)
+    if result.returncode == 77:
+        pytest.skip(result.stdout.strip())
+    assert result.returncode == 0
+    return KERNELS / what
+
+
+def make(*words):
+    """Warnings are errors."""
+    result = subprocess.run(["make", "-s", f"-j{os.cpu_count()}", *map(str, words)], text=True,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert result.returncode == 0 and not re.search("warning:", result.stdout, re.I), result.stdout
+
+
+def build_module(headers, folder):
+    run(SOURCE / "kernel/install", "copy", folder)
+    make("-C", folder, f"KDIR={headers}", "example")
+    return [folder / "flyrec.ko", folder / "example/copy_engine.ko"]
+
+
+def build_drivers(headers, folder, *variables):
+    shutil.copytree(HERE / "drivers", folder, dirs_exist_ok=True)
+    make("-C", headers, f"M={folder}", *variables, "modules")
+    return list(folder.glob("*.ko"))
+
+
+def debian_kernel(*variables):
+    """Its image, and the modules for it. FLYREC_TEST_KERNEL=current takes the newest on offer."""
+    home = fetch("current-guest" if os.environ.get("FLYREC_TEST_KERNEL") == "current" else "guest")
+    headers, module = home / "headers", home / "flyrec"
+    modules = build_module(headers, module) + list(home.glob("**/qemu_fw_cfg.ko*"))
+    return next(home.glob("boot/vmlinuz-*")), modules + build_drivers(
+        headers, home / "drivers", f"FLYREC={module}",
+        f"KBUILD_EXTRA_SYMBOLS={module}/Module.symvers", *variables)
+
+
+def write_initramfs(path, modules):
+    files = {f"/{module.name}": module for module in modules}
+    files.update({"/bin/busybox": shutil.which("busybox"), "/bin/flyrec": FLYREC,
+                  "/bin/submit": BUILD / "tests/kernel/submit",
+                  "/lib/" + PRELOAD.name: PRELOAD, "/lib/" + LIBRARY.name: LIBRARY})
+    for library in re.findall(r"(/\S+) \(0x", run("ldd", FLYREC, PRELOAD).stdout):
+        files[library if library.startswith("/lib64/") else "/lib/" + Path(library).name] = library
+    entries = [(name, 0o40755, b"") for name in ("/bin", "/lib", "/lib64")]
+    entries += [(name, 0o100755, Path(file).read_bytes()) for name, file in files.items()]
+    entries += [("/init", 0o100755, INIT.encode()), ("/TRAILER!!!", 0, b"")]
+    with open(path, "wb") as out:
+        for number, (name, mode, data) in enumerate(entries):
+            fields = [number, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0]
+            for part in (f"070701{''.join(f'{n:08x}' for n in fields)}{name[1:]}\0".encode(), data):
+                out.write(part + bytes(-len(part) % 4))
+
+
+class Guest:
+    """Use it in a with statement. What it is made of goes when it ends."""
+
+    def __init__(self, kernel, modules, parameters="", megabytes=192, options=()):
+        self.folder = Path(tempfile.mkdtemp(prefix="flyrec-guest-"))
+        self.megabytes, self.unread = megabytes, b""
+        write_initramfs(self.folder / "initramfs", modules)
+        with open(self.folder / "disk", "wb") as disk:
+            disk.truncate(256 << 20)
+        self.shell, shell = socket.socketpair()
+        monitor, control = socket.socketpair()
+        self.process = subprocess.Popen(
+            ["qemu-system-x86_64", "-nodefaults", "-accel", "tcg", "-smp", "2", "-m", str(megabytes),
+             "-display", "none", "-no-shutdown", "-device", "vmcoreinfo", "-kernel", kernel,
+             "-initrd", "initramfs", "-append", f"console=ttyS0 quiet panic=0 {parameters}",
+             "-drive", "file=disk,if=none,id=disk,format=raw,cache=unsafe",
+             "-device", "nvme,drive=disk,serial=1", "-serial", "file:console",
+             "-chardev", f"socket,id=shell,fd={shell.fileno()}", "-serial", "chardev:shell",
+             "-chardev", f"socket,id=control,fd={control.fileno()}", "-mon", "control,mode=control",
+             *options],
+            cwd=self.folder, stdin=subprocess.DEVNULL, pass_fds=[shell.fileno(), control.fileno()])
+        for end in (shell, control):
+            end.close()
+        for end in (self.shell, monitor):
+            end.settimeout(TIMEOUT)
+        self.monitor = monitor.makefile("rw")
+        monitor.close()
+        self.command("qmp_capabilities")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self.shell.close()
+        self.monitor.close()
+        shutil.rmtree(self.folder)
+
+    def command(self, name, **arguments):
+        print(json.dumps({"execute": name, "arguments": arguments}), file=self.monitor, flush=True)
+        while True:
+            answer = json.loads(self.monitor.readline())
+            assert "error" not in answer, answer
+            if "return" in answer:
+                return answer["return"]
+
+    def console(self):
+        return (self.folder / "console").read_text(errors="replace")
+
+    def read_answer(self):
+        while b"\2" not in self.unread:
+            try:
+                more = self.shell.recv(1 << 16)
+            except TimeoutError:
+                more = None
+            assert more, f"the guest does not answer:\n{self.console()}"
+            self.unread += more
+        answer, self.unread = self.unread.split(b"\2", 1)
+        return answer.decode(errors="replace")
+
+    def wait_for_shell(self):
+        self.read_answer()
+        return self
+
+    def start(self, script):
+        self.shell.sendall(f"(set -e\n{script}\n) </dev/null 2>/tmp/errors; "
+                           "printf '\\1%d\\1' $?; cat /tmp/errors; printf '\\2'\n".encode())
+
+    def run(self, script, status=0):
+        """It ends at the first command that fails. $T is flyrec's folder in debugfs."""
+        self.start(script)
+        out, code, errors = self.read_answer().rsplit("\1", 2)
+        assert status is None or int(code) == status, f"{script}\n{errors}\n{self.console()}"
+        return subprocess.CompletedProcess(script, int(code), out, errors)
+
+    def read(self, path):
+        return self.run(f"cat {path}").stdout
+
+    def take(self, names):
+        """Copies these from its working folder to ours."""
+        self.run(f"tar -c {names} | dd of=/dev/nvme0n1 bs=1M conv=fsync")
+        with tarfile.open(self.folder / "disk") as archive:
+            archive.extractall()
+
+    def assert_log_is_clean(self):
+        log = self.run("dmesg -c").stdout
+        assert not COMPLAINT.search(log), log
+
+    def wait_for_panic(self):
+        wait_until(lambda: "end Kernel panic" in self.console())
+
+    def dump(self, path, form):
+        """`form` is raw, elf or kdump-zlib."""
+        if form == "raw":
+            self.command("pmemsave", val=0, size=self.megabytes << 20, filename=str(path))
+        else:
+            self.command("dump-guest-memory", paging=False, protocol=f"file:{path}", format=form)
+        return path
