@@ -60,7 +60,12 @@ if(OPENCL_LIBRARY)
     add_subdirectory(tests)
   endif()
 endif()
-if(BUILD_TESTING OR FLYREC_BENCH_LTTNG)
+
+# The program of the example driver. Modules are built by kernel/Makefile.
+add_executable(submit kernel/example/submit.c)
+target_link_libraries(submit PRIVATE flyrec-library)
+set_target_properties(submit PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests/kernel)
 endif()

@@ -15,6 +15,7 @@ struct page_trailer flyrec_trailer(enum kernel_page_kind kind, u32 ring, u32 tra
 		.arena = load_id,
 		.ring = ring,
 		.owner.process = trace,
+		.owner.pid = ktime_get_real_seconds(),
 		.kind = kind,
 		.version = KERNEL_PAGE_VERSION,
 		.magic = KERNEL_PAGE_MAGIC,

@@ -11,8 +11,9 @@
 #include <unistd.h>
 
 #define LEAST_CHUNKS 32 /* in a full file, so that it can use nearly all of its size */
-#define HOST_SHARE 4 /* a quarter: device events are stamped late, and would evict their launches \
-                      */
+#define HOST_SHARE                                                                 \
+    4 /* a quarter: device events are stamped late, and would evict their launches \
+       */
 #define STREAM_BYTES 200 /* in the head, and for a mark of loss */
 
 struct cap_stream {

@@ -14,8 +14,9 @@
 #define OWNER_CHECK_NS NS_PER_SECOND
 #define BUSY_KERNEL_POLL_NS NS_PER_MS
 #define IDLE_KERNEL_POLL_NS (5 * NS_PER_MS)
-#define TAKEN_SLOT 2 /* in the arena's table of formats: no hash of a real one, in all likelihood \
-                      */
+#define TAKEN_SLOT                                                                 \
+    2 /* in the arena's table of formats: no hash of a real one, in all likelihood \
+       */
 
 /* Returns its id if it is sound and new, or else 0. */
 static uint16_t learn_point(struct drain *drain, const char *description)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collect/input.h"
 
+#include "collect/flattened.h"
 #include "collect/kdump.h"
 
 #include <elf.h>
@@ -101,7 +102,7 @@ static void begin(struct input *input)
 /* Goes on with a plain file that holds the same dump. */
 static bool make_file(struct input *input, struct error *error)
 {
-    int fd = kdump_make_file(read_every_byte, input, &input->is_cut, error);
+    int fd = make_plain_file(read_every_byte, input, &input->is_cut, error);
     struct input plain = {input->path, fd, true, .problem = input->problem,
                           .is_cut = input->is_cut};
 
@@ -119,7 +120,7 @@ static bool open_if_kdump(struct input *input, struct error *error)
 {
     bool can_seek = input->seekable && !input->decompressor;
 
-    if ((kdump_is_flattened(input->ahead) || (kdump_is_compressed(input->ahead) && !can_seek)) &&
+    if ((is_flattened(input->ahead) || (kdump_is_compressed(input->ahead) && !can_seek)) &&
         !make_file(input, error))
         return false;
     return !kdump_is_compressed(input->ahead) || (input->kdump = kdump_open(input->fd, error));

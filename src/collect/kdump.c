@@ -4,28 +4,46 @@
 #include "util/alloc.h"
 #include "util/io.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libkdumpfile/kdumpfile.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define FLAT_HEADER_BYTES 4096
-#define COPY_BYTES (1u << 20)
-#define MAX_PAGE_BYTES (256u << 10)
-#define MAX_FILE_BYTES (1ull << 46)
-#define DESCRIPTOR_BYTES 24 /* that each page has in the file, at the least */
+#define BATCH_BYTES (256u << 10) /* a multiple of any size of page */
+#define LAYOUT_OFFSET 424
+#define STATUS_INCOMPLETE 8 /* makedumpfile ran out of room */
+#define BAD_HEADERS "it is a kdump file whose headers are truncated or damaged"
 
+/* The child sends a struct error, empty if all is well, and then the pages. */
 struct kdump {
-    kdump_ctx_t *library;
-    kdump_bmp_t *present;
-    kdump_addr_t frame; /* the next to look at */
-    uint64_t pages_left;
-    char *page;
-    size_t page_bytes, unread;
+    pid_t child; /* 0 once it has ended */
+    int pipe;
     bool is_damaged;
+};
+
+/* These two are in the file: the first in a 64-bit machine's header, and one of the second for
+ * each page behind the bitmaps. */
+struct layout {
+    uint32_t status, block_bytes, sub_header_blocks, bitmap_blocks;
+};
+
+struct descriptor {
+    uint64_t offset;
+    uint32_t size, flags;
+    uint64_t page_flags;
+};
+
+struct library {
+    int fd;
+    uint64_t file_bytes;
+    kdump_ctx_t *context;
+    kdump_attr_t present;
+    kdump_num_t page_bytes;
 };
 
 bool kdump_is_compressed(const char *start)
@@ -33,129 +51,134 @@ bool kdump_is_compressed(const char *start)
     return memcmp(start, "KDUMP   ", 8) == 0;
 }
 
-bool kdump_is_flattened(const char *start)
+static bool open_library(struct library *library, int fd, struct error *error)
 {
-    return memcmp(start, "makedumpfile", sizeof "makedumpfile") == 0;
+    kdump_ctx_t *context = library->context = kdump_new();
+    struct stat status;
+
+    if (!context || fstat(fd, &status) != 0)
+        return fail(error, "%s", strerror(errno));
+    library->fd = fd;
+    library->file_bytes = (uint64_t)status.st_size;
+    /* A mapping would raise SIGBUS where the file was cut short. */
+    if (kdump_set_number_attr(context, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
+        kdump_open_fd(context, fd) ||
+        kdump_get_number_attr(context, KDUMP_ATTR_PAGE_SIZE, &library->page_bytes) ||
+        kdump_get_attr(context, KDUMP_ATTR_FILE_PAGEMAP, &library->present))
+        return fail(error, BAD_HEADERS ": %s", kdump_get_err(context));
+    return (library->page_bytes && BATCH_BYTES % library->page_bytes == 0) ||
+           fail(error, BAD_HEADERS);
 }
 
-struct copier {
-    kdump_source *source;
-    void *context;
-    char *buffer;
-    int fd;
-    bool has_failed; /* to write */
-};
-
-/* Returns whether there were so many bytes. */
-static bool copy(struct copier *copier, uint64_t offset, uint64_t size)
+static bool is_blank(const char *page, size_t size)
 {
-    for (size_t got; size && !copier->has_failed; offset += got, size -= got) {
-        got = copier->source(copier->context, copier->buffer, min_u64(size, COPY_BYTES));
-        if (!got)
-            break;
-        copier->has_failed = !write_all_at(copier->fd, copier->buffer, got, offset);
-    }
-    return !size && !copier->has_failed;
+    return !page[0] && memcmp(page, page + 1, size - 1) == 0;
 }
 
-/* Each piece has its offset and size ahead of it. Returns whether the mark of the end came. */
-static bool unflatten(struct copier *copier)
+/* The library reads zeros past the end of the file, and does not say so. */
+static bool is_whole(const struct library *library, uint64_t pages)
 {
-    uint64_t piece[2];
+    static struct descriptor descriptors[4096];
+    struct layout layout;
 
-    while (copier->source(copier->context, (char *)piece, sizeof piece) == sizeof piece) {
-        uint64_t offset = be64toh(piece[0]), size = be64toh(piece[1]);
+    if (!read_all_at(library->fd, &layout, sizeof layout, LAYOUT_OFFSET))
+        return false;
 
-        if (offset > MAX_FILE_BYTES || size > MAX_FILE_BYTES || !copy(copier, offset, size))
-            return offset == UINT64_MAX;
+    uint64_t offset = (1ull + layout.sub_header_blocks + layout.bitmap_blocks) * layout.block_bytes;
+
+    if (offset > library->file_bytes || (layout.status & STATUS_INCOMPLETE))
+        return false;
+    for (size_t count; pages; pages -= count, offset += sizeof descriptors) {
+        count = min_u64(pages, COUNT_OF(descriptors));
+        if (!read_all_at(library->fd, descriptors, count * sizeof *descriptors, offset))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            if (descriptors[i].offset + descriptors[i].size > library->file_bytes)
+                return false;
     }
-    return false;
+    return true;
 }
 
-int kdump_make_file(kdump_source *source, void *context, bool *is_cut, struct error *error)
+/* Returns whether all could be read. */
+static bool send_pages(const struct library *library, int pipe)
 {
-    const char *given = getenv("TMPDIR"), *folder = given && *given ? given : "/var/tmp";
-    char *path = xasprintf("%s/flyrec-XXXXXX", folder);
-    struct copier copier = {source, context, xzalloc(COPY_BYTES), mkostemp(path, O_CLOEXEC)};
-    size_t head = source(context, copier.buffer, FLAT_HEADER_BYTES);
+    static char batch[BATCH_BYTES];
+    uint64_t most = library->file_bytes / sizeof(struct descriptor), pages = 0, unread = 0;
+    size_t held = 0;
 
-    copier.has_failed = copier.fd < 0 || unlink(path) != 0;
-    if (!copier.has_failed && kdump_is_flattened(copier.buffer)) {
-        *is_cut = !unflatten(&copier);
-    } else if (!copier.has_failed) {
-        copier.has_failed = !write_all_at(copier.fd, copier.buffer, head, 0);
-        copy(&copier, head, UINT64_MAX);
+    for (kdump_addr_t frame = 0;
+         pages < most && kdump_bmp_find_set(library->present.val.bitmap, &frame) == KDUMP_OK;
+         frame++, pages++) {
+        size_t size = library->page_bytes;
+
+        if (kdump_read(library->context, KDUMP_MACHPHYSADDR, frame * size, batch + held, &size))
+            unread++;
+        else if (!is_blank(batch + held, size))
+            held += size;
+        if (held == BATCH_BYTES && !write_all(pipe, batch, held))
+            return false;
+        held %= BATCH_BYTES;
     }
-    if (copier.has_failed) {
-        error_set(error, "it must be copied to %s first, which failed: %s; set TMPDIR to another",
-                  folder, strerror(errno));
-        if (copier.fd >= 0)
-            close(copier.fd);
-    }
-    free(copier.buffer);
-    free(path);
-    return copier.has_failed ? -1 : copier.fd;
+    return write_all(pipe, batch, held) && !unread && is_whole(library, pages);
+}
+
+static _Noreturn void be_the_child(int fd, int pipe)
+{
+    struct library library = {0};
+    struct error error = {0};
+
+    prctl(PR_SET_DUMPABLE, 0);
+
+    bool is_open = open_library(&library, fd, &error);
+
+    _exit(!(write_all(pipe, &error, sizeof error) && is_open && send_pages(&library, pipe)));
 }
 
 struct kdump *kdump_open(int fd, struct error *error)
 {
     struct kdump *dump = xzalloc(sizeof *dump);
-    kdump_attr_t present = {.type = KDUMP_BITMAP};
-    kdump_num_t page_bytes = 0;
-    struct stat status = {0};
+    int ends[2] = {-1, -1};
 
-    dump->library = kdump_new();
-    /* A mapping would raise SIGBUS where the file was cut short. */
-    if (!dump->library || fstat(fd, &status) != 0 ||
-        kdump_set_number_attr(dump->library, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
-        kdump_open_fd(dump->library, fd) ||
-        kdump_get_number_attr(dump->library, KDUMP_ATTR_PAGE_SIZE, &page_bytes) ||
-        kdump_get_attr(dump->library, KDUMP_ATTR_FILE_PAGEMAP, &present) ||
-        present.type != KDUMP_BITMAP || !page_bytes || page_bytes > MAX_PAGE_BYTES) {
-        const char *cause = dump->library ? kdump_get_err(dump->library) : NULL;
-
-        error_set(error, "it is a kdump file whose headers are truncated or damaged%s%s",
-                  cause ? ": " : "", cause ? cause : "");
-        kdump_close(dump);
-        return NULL;
+    /* Whoever started flyrec may have left it ignored, and the child's status would be lost. */
+    signal(SIGCHLD, SIG_DFL);
+    dump->child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    if (dump->child == 0) {
+        close(ends[0]);
+        be_the_child(fd, ends[1]);
     }
-    dump->present = present.val.bitmap;
-    dump->page_bytes = page_bytes;
-    dump->page = xzalloc(page_bytes);
-    dump->pages_left = (uint64_t)status.st_size / DESCRIPTOR_BYTES;
-    return dump;
+    if (dump->child < 0)
+        error_set(error, "cannot start a process: %s", strerror(errno));
+    close(ends[1]);
+    dump->pipe = ends[0];
+    if (dump->child > 0 && kdump_read_pages(dump, error->message, sizeof *error) != sizeof *error)
+        error_set(error, BAD_HEADERS);
+    if (!error->message[0])
+        return dump;
+    kdump_close(dump);
+    return NULL;
 }
 
-static bool read_page(struct kdump *dump)
+static void reap(struct kdump *dump)
 {
-    while (kdump_bmp_find_set(dump->present, &dump->frame) == KDUMP_OK) {
-        size_t size = dump->page_bytes;
+    int status = 0;
 
-        if (!dump->pages_left) {
-            dump->is_damaged = true;
-            return false;
-        }
-        dump->pages_left--;
-        if (kdump_read(dump->library, KDUMP_MACHPHYSADDR, dump->frame++ * dump->page_bytes,
-                       dump->page, &size) == KDUMP_OK) {
-            dump->unread = size;
-            return true;
-        }
-        dump->is_damaged = true;
-    }
-    return false;
+    while (waitpid(dump->child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    dump->child = 0;
+    dump->is_damaged = status != 0;
 }
 
 size_t kdump_read_pages(struct kdump *dump, char *buffer, size_t size)
 {
     size_t done = 0;
 
-    while (done < size && (dump->unread || read_page(dump))) {
-        size_t part = min_u64(dump->unread, size - done);
+    while (done < size && dump->child) {
+        ssize_t count = read(dump->pipe, buffer + done, size - done);
 
-        memcpy(buffer + done, dump->page + dump->page_bytes - dump->unread, part);
-        dump->unread -= part;
-        done += part;
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            reap(dump);
     }
     return done;
 }
@@ -169,8 +192,8 @@ void kdump_close(struct kdump *dump)
 {
     if (!dump)
         return;
-    if (dump->library)
-        kdump_free(dump->library);
-    free(dump->page);
+    close(dump->pipe);
+    if (dump->child > 0)
+        reap(dump);
     free(dump);
 }

@@ -62,7 +62,7 @@ static void take_kernel_page(struct findings *findings, const char *start)
     memcpy(&page.trailer, start + offsetof(struct page, trailer), sizeof page.trailer);
     if (!kernel_page_is_marked(&page.trailer, KERNEL_PAGE_MAGIC))
         return;
-    if (page.trailer.version > KERNEL_PAGE_VERSION)
+    if (page.trailer.version > KERNEL_PAGE_VERSION && page.trailer.version < UINT8_MAX)
         findings->newer_kernel_version = page.trailer.version;
 
     struct kernel_load *load = map_get(&findings->loads, page.trailer.arena);
@@ -172,16 +172,20 @@ static bool is_named(uint64_t whole_id, const char *wanted)
     return end != wanted && !*end && id == (uint32_t)whole_id;
 }
 
-/* Memory keeps the pages of an earlier boot. One that died before it knew the time came last. */
+/* A boot that ended before it knew the time is taken for the last. */
+static uint64_t age_rank(const struct kernel_load *load)
+{
+    uint64_t time = max_u64(kernel_load_realtime(load), load->latest_second * NS_PER_SECOND);
+
+    return load->label.times_are_cycles ? UINT64_MAX : time;
+}
+
+/* Memory may keep the pages of an earlier boot. */
 static int newest_first(const void *first, const void *second)
 {
-    const struct kernel_load *a = *(void *const *)first, *b = *(void *const *)second;
-    uint64_t a_rank = a->is_labelled ? kernel_load_realtime(a) - 1 : a->pages;
-    uint64_t b_rank = b->is_labelled ? kernel_load_realtime(b) - 1 : b->pages;
+    uint64_t a = age_rank(*(void *const *)first), b = age_rank(*(void *const *)second);
 
-    if (a->is_labelled != b->is_labelled)
-        return b->is_labelled - a->is_labelled;
-    return (a_rank < b_rank) - (a_rank > b_rank);
+    return (a < b) - (a > b);
 }
 
 static struct kernel_load *choose_load(const struct findings *findings, const char *wanted,
@@ -300,7 +304,9 @@ bool scan_file(struct scan *scan, const char *path, const char *wanted, struct e
     search_all(&findings, &input);
 
     struct kernel_load *load = choose_load(&findings, wanted, &scan->others);
-    struct image *chosen = choose(&findings, wanted, !load, &scan->others);
+    /* In a kernel's dump, an arena may be what is left of any program that has ever run. */
+    bool may_be_arena = !load && (wanted || findings.at_start || !findings.loads.count);
+    struct image *chosen = choose(&findings, wanted, may_be_arena, &scan->others);
     bool begins_as_arena = load_unsigned(input.start, sizeof(uint64_t)) == ARENA_MAGIC;
     bool found = chosen && !(begins_as_arena && findings.newer_version && !findings.at_start);
 

@@ -5,7 +5,7 @@
  *
  * In the trailer, `arena` is the id of one load of the module, and `kind` an enum kernel_page_kind.
  * The owner's `process` is the number of the trace, its `name` the beginning of the trace's name,
- * and its `tid` is kernel_page_check().
+ * its `pid` the second since 1970 in which the page was made, and its `tid` kernel_page_check().
  */
 #pragma once
 
@@ -126,7 +126,8 @@ static inline uint32_t kernel_hash(const void *bytes, size_t size)
 
 static inline int32_t kernel_page_check(const struct page_trailer *trailer)
 {
-    const uint64_t words[] = {trailer->arena, trailer->ring, trailer->kind, trailer->owner.process};
+    const uint64_t words[] = {trailer->arena, trailer->ring, trailer->kind, trailer->owner.process,
+                              (uint32_t)trailer->owner.pid};
 
     return (int32_t)kernel_hash(words, sizeof words);
 }

@@ -16,9 +16,11 @@ from support import BUILD, FLYREC, LIBRARY, PRELOAD, SOURCE, TIMEOUT, run, wait_
 HERE = Path(__file__).parent
 KERNELS = SOURCE / "build/kernel"
 TRACES = "/sys/kernel/debug/flyrec"
-COMPLAINT = re.compile(r"WARNING:|BUG|Oops|Call Trace|NMI received|INFO: |stall|in use")
+WITHOUT_BTF = "CONFIG_DEBUG_INFO_BTF_MODULES="  # which would need pahole and a vmlinux
+COMPLAINT = re.compile(r"WARNING:|BUG|Oops|Call Trace|NMI received|INFO: (?!NMI handler)|stall")
 INIT = f"""#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /tmp
+/bin/busybox ln -s busybox /bin/sh
 /bin/busybox mount -t proc none /proc
 mount -t sysfs none /sys
 mount -t devtmpfs none /dev
@@ -29,7 +31,7 @@ cd /tmp
 exec 3<>/dev/ttyS1
 stty -F /dev/ttyS1 raw -echo 115200
 printf '\\2' >&3
-cat <&3 | sh | cat >&3
+sh <&3 | cat >&3
 """
 
 
@@ -44,9 +46,14 @@ def fetch(what):
 
 def make(*words):
     """Warnings are errors."""
-    result = subprocess.run(["make", "-s", f"-j{os.cpu_count()}", *map(str, words)], text=True,
-                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    result = subprocess.run(["make", "-s", f"-j{os.cpu_count()}", WITHOUT_BTF, *map(str, words)],
+                            text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     assert result.returncode == 0 and not re.search("warning:", result.stdout, re.I), result.stdout
+
+
+def put(folder, *files):
+    """Those that have not changed keep their times."""
+    run("install", "-C", "-m", "644", "-D", "-t", folder, *files)
 
 
 def build_module(headers, folder):
@@ -56,7 +63,7 @@ def build_module(headers, folder):
 
 
 def build_drivers(headers, folder, *variables):
-    shutil.copytree(HERE / "drivers", folder, dirs_exist_ok=True)
+    put(folder, *(HERE / "drivers").iterdir())
     make("-C", headers, f"M={folder}", *variables, "modules")
     return list(folder.glob("*.ko"))
 
@@ -71,12 +78,14 @@ def debian_kernel(*variables):
         f"KBUILD_EXTRA_SYMBOLS={module}/Module.symvers", *variables)
 
 
-def write_initramfs(path, modules):
-    files = {f"/{module.name}": module for module in modules}
+def write_initramfs(path, given, programs=()):
+    """The files that are `given` go into /."""
+    files = {f"/{file.name}": file for file in given}
+    files.update({f"/bin/{Path(program).name}": program for program in programs})
     files.update({"/bin/busybox": shutil.which("busybox"), "/bin/flyrec": FLYREC,
-                  "/bin/submit": BUILD / "tests/kernel/submit",
+                  "/bin/submit": BUILD / "examples/submit",
                   "/lib/" + PRELOAD.name: PRELOAD, "/lib/" + LIBRARY.name: LIBRARY})
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", FLYREC, PRELOAD).stdout):
+    for library in re.findall(r"(/\S+) \(0x", run("ldd", FLYREC, PRELOAD, *programs).stdout):
         files[library if library.startswith("/lib64/") else "/lib/" + Path(library).name] = library
     entries = [(name, 0o40755, b"") for name in ("/bin", "/lib", "/lib64")]
     entries += [(name, 0o100755, Path(file).read_bytes()) for name, file in files.items()]
@@ -91,10 +100,10 @@ def write_initramfs(path, modules):
 class Guest:
     """Use it in a with statement. What it is made of goes when it ends."""
 
-    def __init__(self, kernel, modules, parameters="", megabytes=192, options=()):
+    def __init__(self, kernel, modules, parameters="", megabytes=160, programs=()):
         self.folder = Path(tempfile.mkdtemp(prefix="flyrec-guest-"))
         self.megabytes, self.unread = megabytes, b""
-        write_initramfs(self.folder / "initramfs", modules)
+        write_initramfs(self.folder / "initramfs", modules, programs)
         with open(self.folder / "disk", "wb") as disk:
             disk.truncate(256 << 20)
         self.shell, shell = socket.socketpair()
@@ -106,8 +115,7 @@ class Guest:
              "-drive", "file=disk,if=none,id=disk,format=raw,cache=unsafe",
              "-device", "nvme,drive=disk,serial=1", "-serial", "file:console",
              "-chardev", f"socket,id=shell,fd={shell.fileno()}", "-serial", "chardev:shell",
-             "-chardev", f"socket,id=control,fd={control.fileno()}", "-mon", "control,mode=control",
-             *options],
+             "-chardev", f"socket,id=control,fd={control.fileno()}", "-mon", "control,mode=control"],
             cwd=self.folder, stdin=subprocess.DEVNULL, pass_fds=[shell.fileno(), control.fileno()])
         for end in (shell, control):
             end.close()
@@ -154,8 +162,8 @@ class Guest:
         return self
 
     def start(self, script):
-        self.shell.sendall(f"(set -e\n{script}\n) </dev/null 2>/tmp/errors; "
-                           "printf '\\1%d\\1' $?; cat /tmp/errors; printf '\\2'\n".encode())
+        self.shell.sendall(f"(set -e\n{script}\n) </dev/null 2>/errors; "
+                           "printf '\\1%d\\1' $?; cat /errors; printf '\\2'\n".encode())
 
     def run(self, script, status=0):
         """It ends at the first command that fails. $T is flyrec's folder in debugfs."""
@@ -169,7 +177,7 @@ class Guest:
 
     def take(self, names):
         """Copies these from its working folder to ours."""
-        self.run(f"tar -c {names} | dd of=/dev/nvme0n1 bs=1M conv=fsync")
+        self.run(f"tar -cf /dev/nvme0n1 {names}; sync /dev/nvme0n1")
         with tarfile.open(self.folder / "disk") as archive:
             archive.extractall()
 

@@ -86,16 +86,19 @@ void flyrec_unregister(struct flyrec_trace *trace);
  * @_name: the next four are those of flyrec_register()
  * @_size: of a sub-buffer
  * @_count: of sub-buffers
- * @_level: the parameter VARIABLE_level overrides it
+ * @_first_level: the parameter VARIABLE_level overrides it
  *
  * In a module it works from before the init function until after the exit function, and a bad
  * argument fails the load. Built in, with CONFIG_FLYREC_EARLY, it works from start_kernel() on.
  * flyrec finds it through that parameter, which is the one list that any module can add to.
  */
-#define DEFINE_FLYREC_TRACE(variable, _name, _size, _count, _level)			\
+#define DEFINE_FLYREC_TRACE(variable, _name, _size, _count, _first_level)		\
 	struct flyrec_trace variable[1] = {{						\
-		.limit = (_level) + 1, .name = (_name), .sub_buffer_size = (_size),	\
-		.sub_buffer_count = (_count), .level = (_level),			\
+		.limit = (_first_level) + 1,						\
+		.name = (_name),							\
+		.sub_buffer_size = (_size),						\
+		.sub_buffer_count = (_count),						\
+		.level = (_first_level),						\
 	}};										\
 	module_param_cb(variable##_level, &flyrec_level_ops, variable, 0)
 

@@ -98,14 +98,15 @@ size_t lanes_take_pages(struct lanes *lanes, struct kernel_load *load)
     return pages;
 }
 
-/* A loss within a run of pages is a drop; and one between pages is damage, if there is any. */
+/* After the first page, a loss may also be a drop, or damage, if there has been any of those. */
 static void note_loss(struct lanes *lanes, struct lane *lane, bool skipped_pages)
 {
     const struct page *page = &lane->page;
     uint64_t lost = page_lost(page);
+    bool may_be_drop = !skipped_pages && lane->trace->label.dropped;
 
     lane->lost += lost;
-    if (!lost || (page->trailer.first_event != lost && (!skipped_pages || lanes->damaged_pages)))
+    if (!lost || (page->trailer.first_event != lost && (may_be_drop || lanes->damaged_pages)))
         return;
     lanes->overwritten += lost;
     lane->trace->overwritten += lost;
@@ -118,6 +119,8 @@ static bool read_page(struct lanes *lanes, struct lane *lane)
     struct page page;
 
     lane->is_dry = !lane->reader.ring || !ring_read(&lane->reader, RING_EVERYTHING, &page);
+    /* In a dump of this machine, it must not pass for a page of an arena. */
+    explicit_bzero(&page.trailer.magic, sizeof page.trailer.magic);
     if (lane->is_dry)
         return false;
     lane->page = page;

@@ -83,6 +83,7 @@ struct kernel_trace *kernel_load_add(struct kernel_load *load, const struct page
     struct kernel_trace *trace = NULL;
 
     load->pages++;
+    load->latest_second = (uint32_t)max_u64(load->latest_second, (uint32_t)trailer->owner.pid);
     if (trailer->kind == KERNEL_PAGE_EVENTS) {
         trace = trace_of(load, &trailer->owner);
         *image_add_page(&trace->incoming) = *page;

@@ -23,7 +23,8 @@ struct kernel_load {
     struct map traces; /* by number */
     struct map points; /* sound struct kernel_points, by id */
     uint64_t pages;
-    bool is_whole_memory; /* so each page of each ring should be there, used or not */
+    uint32_t latest_second; /* in which one of them was made */
+    bool is_whole_memory;   /* so each page of each ring should be there, used or not */
 };
 
 /* Whether it is one of flyrec.ko's, of whatever version. `magic` tells live pages from copies. */

@@ -1,0 +1,334 @@
+"""flyrec.ko in Debian's kernel, under QEMU."""
+import errno
+import json
+import os
+import re
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from exerciser import WRITTEN, assert_is_the_crash, check_storm, do, lead_up_to_a_crash, on_cpu
+from guest import Guest, build_module, debian_kernel, fetch
+from support import (FLYREC, assert_trace_cmd_agrees, flyrec, info, lines, messages, only_message,
+                     report, run)
+
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    return debian_kernel()
+
+
+@pytest.fixture(scope="module")
+def booted(kernel):
+    with Guest(*kernel) as guest:
+        yield guest.wait_for_shell()
+
+
+@pytest.fixture
+def guest(booted):
+    """Each test gets a fresh load of the modules, and must leave the kernel's log clean."""
+    booted.run("dmesg -c; rm -rf /tmp/*; insmod /flyrec.ko; insmod /exerciser.ko")
+    yield booted
+    booted.run("for name in copy_engine exerciser flyrec; do\n"
+               "[ ! -d /sys/module/$name ] || rmmod $name; done; [ ! -e $T ]")
+    booted.assert_log_is_clean()
+
+
+def merged(guest, trace):
+    return re.findall(r"^\[ *\d+\.\d{6}\] cpu \d \w+ \d+ <\d> (.*)$",
+                      guest.read(f"$T/{trace}/merged"), re.M)
+
+
+def counts(guest, trace):
+    heading, *rows = (row.split() for row in guest.read(f"$T/{trace}/stats").splitlines())
+    return {name: sum(int(row[i]) for row in rows) for i, name in enumerate(heading) if i}
+
+
+def guest_json(guest, command):
+    return json.loads(guest.run(f"flyrec {command} --json").stdout)
+
+
+def test_a_dump_from_after_the_traces_have_gone_has_no_rings(guest):
+    """The first in this guest, whose memory will later hold what is left of arenas."""
+    def complaint():
+        dump = guest.dump(Path("dump").absolute(), "elf")
+        said = only_message(flyrec("recover", dump, status=2))
+        dump.unlink()
+        return said
+
+    guest.run(do("count 999 x") + "; cp -r $T copy; flyrec snapshot --kernel-trace fixed\n"
+              "rmmod exerciser")
+    assert "flyrec.ko was loaded, but no trace was registered" in complaint()
+    guest.run("rmmod flyrec")
+    assert "flyrec.ko was not loaded" in complaint()
+
+
+def test_concurrent_and_nested_writers_lose_nothing_while_there_is_room(guest):
+    guest.run(do("register 65536 16 6 t", "storm 4000") + "; cp -r $T/t t")
+    guest.take("t")
+    numbers = check_storm("t", int(guest.read(WRITTEN)))
+    assert set(numbers) == {(cpu, context) for cpu in range(2) for context in range(4)}
+    assert all(each == list(range(1, len(each) + 1)) for each in numbers.values())
+    pages = Path("t/pages").read_bytes()
+    rings = {pages[at + 4048] for at in range(0, len(pages), 4096) if pages[at + 4084] == 0}
+    assert rings == {0, 1, 2, 3}, "some NMI of each CPU came in the middle of a write"
+
+
+def test_written_is_read_plus_lost_while_a_reader_consumes(guest):
+    guest.run(do("register 8192 4 6 t") + f"""
+        mkdir t; ({do("storm 15000")}; touch ended) &
+        while [ ! -e ended ]; do for n in 0 1; do cat $T/t/data$n >>t/data$n; done; done
+        for n in 0 1; do cat $T/t/data$n >>t/data$n; done; cp $T/t/formats t
+        cp -r t all; cp $T/t/pages all""")
+    written, counted = int(guest.read(WRITTEN)), counts(guest, "t")
+    guest.take("t all")
+    assert counted["written"] == written == counted["read"] + counted["unread"] + counted["lost"]
+    assert counted["lost"] == int(guest.read("$T/t/lost")) > 0
+    assert len(messages("t", "t")) == counted["read"] > 0
+    assert sum(map(len, check_storm("all", written).values())) == written - counted["lost"]
+
+
+def test_only_full_sub_buffers_are_consumed_and_the_oldest_is_overwritten(guest):
+    def take():
+        return int(guest.run("cat $T/t/data0 | wc -c").stdout)
+
+    guest.run(do("register 16384 2 6 t") + "\n" + on_cpu(0, "count 300 a"))
+    assert take() == 0
+    guest.run(on_cpu(0, "count 300 a"))
+    assert (take(), take()) == (16384, 0)
+    guest.run(on_cpu(0, "count 5000 b"))
+    text = merged(guest, "t")
+    assert text == [f"b cpu=0 number={n}" for n in range(5001 - len(text), 5001)]
+    assert f"--- cpu 0: {5600 - len(text)} events were lost ---" in guest.read("$T/t/merged")
+    assert guest.read("$T/t/sub_buffer_size $T/t/sub_buffer_count") == "16384\n2\n"
+
+
+def test_messages_read_as_the_kernel_would_have_printed_them(guest):
+    guest.run(do("register 4096 8 6 t") + "\n" + on_cpu(0, "formats") + "; cp -r $T/t t")
+    guest.take("t")
+    events = lines("t")
+    expected = [bytes.fromhex(line["fields"]["data"]).decode() for line in events[1::2]]
+    assert len(expected) == 11 and "do_formats [exerciser] -ENOENT" in expected[6]
+    assert [line["text"] for line in events[::2]] == expected == merged(guest, "t")[::2]
+    assert list(events[2]["fields"].values())[:3] == [-1, 2**32 - 1, -5], "stored as numbers"
+    assert all(line["file"].endswith("exerciser.c") and line["line"] for line in events)
+
+
+def test_what_does_not_fit_is_marked_or_counted(guest):
+    guest.run(do("register 4096 8 6 t") + "\n" + on_cpu(1, "large", "nest") + "; cp -r $T/t t")
+    guest.take("t")
+    for texts in messages("t", "t"), merged(guest, "t"):
+        assert re.fullmatch(r"a{3900,}\[truncated\]\|short\|7", texts[0])
+        assert texts[1].startswith("3960 bytes:") and texts[1].count(" 61") == 3960
+        assert texts[2].startswith("8192 bytes:") and texts[2].endswith("61 [truncated]")
+        assert texts[3:] == ["3961 bytes: (null)", "1 byte: 01", "1 byte: 02"]
+    assert guest.read("$T/t/dropped $T/t/lost") == "1\n1\n"
+    assert "t has dropped 1 event" in flyrec("recover", "t").stderr
+    assert [(line["cpu"], line["lost"]) for line in lines() if "lost" in line] == [(1, 1)]
+    assert_trace_cmd_agrees()
+
+
+def test_levels_filter(guest):
+    guest.run(f"""{do("levels")}; echo 1 >$T/fixed/level; {do("levels")}
+        echo off >$T/fixed/level; {do("levels")}; echo debug >$T/fixed/level; {do("levels")}""")
+    assert merged(guest, "fixed") == ["loaded"] + [
+        f"level {n}, evaluated {n + 1}" for most in (6, 1, -1, 7) for n in range(most + 1)]
+    for bad in "8", "-2", "loud", "3 4", "0" * 20:
+        assert "Invalid argument" in guest.run(f"echo '{bad}' >$T/fixed/level", 1).stderr
+    assert guest.read("$T/fixed/level") == "7\n"
+    guest.run("rmmod exerciser; insmod /exerciser.ko fixed_level=err")
+    assert guest.read("$T/fixed/level $T/fixed/merged") == "3\n"
+
+
+def test_an_assertion_or_the_driver_freezes_until_the_level_is_set(guest):
+    guest.run(do("assert", "count 1 frozen", "assert"))
+    assert guest.read("$T/fixed/state") == "frozen by an assertion\n"
+    assert guest_json(guest, "level --kernel-trace fixed")["channels"][0]["frozen"]
+    guest.run("flyrec level --kernel-trace fixed 6\n" + on_cpu(0, "count 1 thawed", "freeze",
+                                                               "count 1 frozen"))
+    _, failure, thawed = merged(guest, "fixed")
+    assert re.fullmatch(r"assertion failed: credits >= 0 \(.*exerciser.c:\d+\)", failure)
+    assert thawed == "thawed cpu=0 number=1"
+    assert guest.read("$T/fixed/state") == "frozen by its driver\n"
+
+
+def test_the_names_of_dti(guest):
+    guest.run(do("dti"))
+    assert merged(guest, "dti")[:3] == ["printk 1", "2 bytes: 01 02", "2 bytes: 03 04"]
+    assert guest.read("$T/dti/state $T/dti/sub_buffer_size") == "frozen by an assertion\n4096\n"
+
+
+def test_bad_sizes_names_and_levels_are_refused(guest):
+    refusals = [(words, errno.EINVAL, why) for words, why in [
+        ("0 2 3 t", "multiple of 4096"), ("5000 2 3 t", "multiple of 4096"),
+        ("4096 1 3 t", "at least 2"), ("4096 0 3 t", "at least 2"),
+        (f"{1 << 63} 2 3 t", "at most 1 GiB"), ("4096 4294967295 3 t", "at most 1 GiB"),
+        ("4096 2 8 t", "level is"), ("4096 2 -2 t", "level is"),
+        *((f"4096 2 3 {name}", "a name is") for name in ("", "a/b", "..", "a,b", "-a", "n" * 64))]]
+    refusals += [("4096 2 3 fixed", errno.EEXIST, "another trace"),
+                 (f"{1 << 28} 2 3 t", errno.ENOMEM, "half of the memory")]
+    for words, number, why in refusals:
+        result = guest.run(f"! {do(f'register {words}')}; dmesg -c")
+        assert os.strerror(number) in result.stderr and why in result.stdout, words
+    guest.run(do(f"register 4096 2 -1 {'n' * 63}"))
+    assert "Invalid argument" in guest.run(do("level 8"), 1).stderr
+    assert guest.run("insmod /refused.ko", None).returncode != 0
+    assert guest.run("ls $T").stdout.split() == ["dti", "fixed", "n" * 63]
+
+
+def test_only_root_may_look(guest):
+    assert set(guest.run("stat -c '%a %u' $T/fixed/*").stdout.splitlines()) == {"400 0", "600 0"}
+
+
+def test_reading_while_a_trace_goes_and_its_driver_is_unloaded(guest):
+    result = guest.run(f"""exec 4<$T/fixed/pages 5<$T/fixed/level
+        (while [ ! -e ended ]; do cat $T/t/* >/dev/null 2>&1 || true; done) &
+        for round in $(seq 12); do {do("register 4096 4 6 t", "count 900 x", "unregister")}; done
+        touch ended; wait
+        rmmod exerciser; [ ! -e $T/fixed ]; cat <&5 || rmmod flyrec || echo refused
+        mkdir fixed; cat <&4 >fixed/pages; flyrec report fixed""")
+    assert result.stdout.startswith("refused\n")
+    assert "fixed <5> unloaded from exerciser_exit [exerciser]" in result.stdout
+
+
+def test_loading_a_driver_again_takes_no_more_room_for_formats(guest):
+    log = do("register 4096 8 6 t", "formats") + "; strings $T/t/formats | grep -c exerciser.c"
+    points = int(guest.run(log).stdout)
+    assert int(guest.run(f"rmmod exerciser; insmod /exerciser.ko; {log}").stdout) == points + 1 > 20
+    assert merged(guest, "fixed") == ["loaded"]
+
+
+def test_cpus_come_and_go(guest):
+    online = "/sys/devices/system/cpu/cpu1/online"
+    guest.run(f"""echo 0 >{online}; {do("register 4096 2 6 t")}; cat $T/t/* >/dev/null
+        echo 1 >{online}; {on_cpu(1, "count 1 first")}
+        echo 0 >{online}; {do("count 1 between")}
+        echo 1 >{online}; {on_cpu(1, "count 1 again")}""")
+    assert merged(guest, "t") == [
+        "first cpu=1 number=1", "between cpu=0 number=1", "again cpu=1 number=1"]
+
+
+def test_list_level_and_snapshot(guest):
+    guest.run(on_cpu(1, "count 3000 x"))
+    listed, = (trace for trace in guest_json(guest, "list")["kernel_traces"]
+               if trace["name"] == "fixed")
+    assert listed["events"] + listed["overwritten"] == 3001 and listed["overwritten"] > 0
+    assert (listed["level"], listed["rings"], listed["capacity"]) == (6, 2, 2 * 4 * 8192)
+    assert re.search(r"^- +\(kernel\) +running +fixed +6 ", guest.run("flyrec list").stdout, re.M)
+    assert guest.run("flyrec level --kernel-trace '*' dti=off").stdout == (
+        "dti: off, was 3 (err)\nfixed: 6 (info)\n")
+    assert guest.read("$T/dti/level") == "-1\n"
+    assert "registered: dti, fixed" in guest.run("flyrec snapshot --kernel-trace nil", 2).stderr
+    guest.run("flyrec snapshot --kernel-trace fixed")
+    guest.take("flyrec.dat")
+    assert messages("fixed") == merged(guest, "fixed") and counts(guest, "fixed")["read"] == 0
+    assert (info()["host"], info()["overwritten"]) == ("guest", listed["overwritten"])
+    assert_trace_cmd_agrees()
+    guest.run("rmmod exerciser; rmmod flyrec")
+    assert "flyrec.ko is not loaded" in guest.run("flyrec level --kernel-trace a", 2).stderr
+
+
+def test_a_recording_has_the_drivers_events_among_the_programs(guest):
+    guest.run("""insmod /copy_engine.ko; submit 3
+        flyrec record --kernel-trace 'copy.*' --level copy.io=7 submit 200""")
+    guest.take("flyrec.dat")
+    assert [line["text"][:8] if line["event"] == "data" else line["text"]
+            for line in lines() if "level" in line] == [
+        text for n in range(1, 201) for text in (
+            f"asking for id={n}", f"submit id={n} bytes=4096 from=submit", "12 bytes",
+            f"interrupt for id={n}", f"end id={n} status=0", f"got id={n}")]
+    assert re.search(r"^copy.io <6> interrupt for id=1 \[cpu \d, irq\]$", report(), re.M)
+    assert guest.read("$T/copy.io/level") == "6\n"
+    assert_trace_cmd_agrees()
+
+
+def test_a_recording_keeps_up_with_a_storm_or_counts_the_loss(guest):
+    result = guest.run(do("register 16384 8 6 t") + f"""
+        flyrec record --kernel-trace t sh -c "{do("storm 10000", "unregister")}" """)
+    guest.take("flyrec.dat")
+    check_storm("flyrec.dat", int(guest.read(WRITTEN)))
+    assert "t was unregistered" in result.stderr and "--buffer-size" not in result.stderr
+
+
+def test_a_recording_whose_collector_is_killed_keeps_the_kernels_events(guest):
+    guest.run(f"""! flyrec record --kernel-trace fixed sh -c "{do("count 600 x")}
+        until [ \\$(cat *.spool | wc -c) -gt 4200 ]; do sleep 0.1; done; kill -9 \\$PPID"
+        flyrec recover arenas/*.arena""")
+    guest.take("flyrec.dat")
+    texts = [re.sub(r"cpu=\d ", "", text) for text in messages("fixed")]
+    assert texts and texts[0] == "x number=1" and info()["damaged_pages"] == 0
+
+
+def test_an_oops_freezes_every_trace(booted):
+    """The last in this guest, since the driver cannot be unloaded afterwards."""
+    booted.run(f"""insmod /flyrec.ko; insmod /exerciser.ko; insmod /copy_engine.ko
+        ! sh -c "{do("oops")}"; submit 1""")
+    assert booted.read("$T/copy.io/state $T/copy.io/merged") == "frozen by an oops\n"
+
+
+def test_it_compiles_for_a_current_kernel():
+    home = fetch("current")
+    module, _ = build_module(home / "headers", home / "flyrec")
+    release = re.search(rb"vermagic=(\d+)\.(\d+)", module.read_bytes())
+    assert tuple(map(int, release.groups())) > (6, 1)
+
+
+@pytest.fixture(scope="module")
+def dumps(kernel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dumps")
+    with Guest(*kernel) as guest:
+        guest.wait_for_shell().run("insmod /qemu_fw_cfg.ko*")
+        lead_up_to_a_crash(guest)
+        guest.start("submit 3 stall")
+        guest.wait_for_panic()
+        assert "Kernel Offset: 0x" in guest.console(), "KASLR is on"
+        for form in "elf", "raw", "kdump-zlib":
+            guest.dump(folder / form, form)
+    put_program_headers_first(folder / "elf")
+    yield folder
+    shutil.rmtree(folder)
+
+
+def put_program_headers_first(path):
+    """As /proc/vmcore has them; makedumpfile looks nowhere else. QEMU puts sections there."""
+    with open(path, "r+b") as file:
+        head = bytearray(file.read(4096))
+        start, count = struct.unpack_from("<Q", head, 32)[0], head[56]
+        head[64:64 + 56 * count] = head[start:start + 56 * count]
+        head[32:48], head[60:64] = struct.pack("<QQ", 64, 0), bytes(4)
+        file.seek(0)
+        file.write(head)
+
+
+def test_a_dump_yields_each_cpus_last_events_and_nothing_stale(dumps):
+    said = flyrec("recover", dumps / "elf").stderr
+    assert re.search(r"copy.io.* were frozen by an oops", said)
+    assert_is_the_crash()
+    assert_trace_cmd_agrees()
+    assert re.search(r"timed out.* \[cpu \d, softirq\]", report())
+
+
+@pytest.mark.parametrize("command", [
+    "cat $D/raw", "cat $D/kdump-zlib", "makedumpfile -F -E -d 31 $D/elf",
+    "makedumpfile -l -d 31 $D/elf made >&2; exec <made; rm made"])
+def test_each_form_of_dump_yields_the_same(dumps, command):
+    flyrec("recover", dumps / "elf", "-o", "elf.dat")
+    run("sh", "-ec", f"{command}{';' if 'exec' in command else '|'} {FLYREC} recover -",
+        env={"D": str(dumps), "PATH": os.environ["PATH"] + ":/usr/sbin"})
+    assert report("-t") == report("-t", "elf.dat")
+
+
+def test_a_truncated_dump_yields_what_is_sound(dumps):
+    flyrec("recover", dumps / "elf", "-o", "elf.dat")
+    whole = (dumps / "elf").read_bytes()
+    pages = [match.end() for match in re.finditer(b"t\0{17}\1\0FLYKPAGE", whole)]
+    Path("cut").write_bytes(whole[:pages[len(pages) * 3 // 4]])
+    said = flyrec("recover", "cut").stderr
+    Path("cut").unlink()
+    assert "cut is truncated" in said
+    kept, all = ({(line["ts"], line["tid"]) for line in lines(name) if line.get("system") == "t"}
+                 for name in ("flyrec.dat", "elf.dat"))
+    assert set() < kept < all
