@@ -139,6 +139,8 @@ void flyrec_early_replay(struct flyrec_state *state)
 		to->writer.offered -= replay(&boot_cpu.rings[depth], trace, NULL);
 	for (depth = 0; depth < KERNEL_RINGS_PER_CPU; depth++)
 		replay(&boot_cpu.rings[depth], trace, &to[depth]);
+	if (to->writer.offered && !to->writer.sequence)
+		flyrec_ring_mark_loss(to);
 }
 
 void __init flyrec_early_end(void)

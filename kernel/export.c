@@ -13,6 +13,13 @@ struct place {
 	u32 length;	/* of that page, when it was last given out */
 };
 
+enum {
+	STEP_LOAD,
+	STEP_TRACE,
+	STEP_TASKS,
+	STEP_FORMATS = STEP_TASKS + FLYREC_TASK_PAGES,
+};
+
 struct exporter {
 	struct flyrec_state *state;
 	bool (*next_page)(struct exporter *exporter);
@@ -21,10 +28,10 @@ struct exporter {
 	unsigned int left;		/* of its bytes, to be read */
 	unsigned int cpu;		/* of dataN */
 
-	/* A sweep goes through the rings, and then in steps through the labels and formats. */
+	/* A sweep goes through the rings, and then in steps through what describes them. */
 	unsigned int ring, step;
 	u64 last_sequence;		/* of that ring in this sweep; 0 before it is entered */
-	unsigned int generation;	/* of the formats that were given out */
+	unsigned int tasks, formats;	/* the generations that were given out */
 	bool owes_end;
 	struct place places[];
 };
@@ -146,26 +153,34 @@ static bool next_of_events(struct exporter *exporter)
 	return false;
 }
 
-/* Returns NULL at the end of the sweep. The formats are left out unless there are new ones. */
+static bool is_new(unsigned int *known, unsigned int generation)
+{
+	bool differs = *known != generation;
+
+	*known = generation;
+	return differs;
+}
+
+/* NULL at the end of the sweep. Tasks and formats are left out unless there are new ones. */
 static const struct page *next_description(struct exporter *exporter)
 {
-	unsigned int step = exporter->step++, generation;
+	unsigned int step = exporter->step++;
 
-	switch (step) {
-	case 0:
+	if (step == STEP_LOAD) {
 		flyrec_load_refresh();
 		return &flyrec_load_page;
-	case 1:
-		return exporter->state->label_page;
-	case 2:
-		generation = flyrec_points_generation();
-		if (generation == exporter->generation)
-			return NULL;
-		exporter->generation = generation;
-		fallthrough;
-	default:
-		return flyrec_points_page(step - 2);
 	}
+	if (step == STEP_TRACE)
+		return exporter->state->label_page;
+	if (step == STEP_TASKS && !is_new(&exporter->tasks, flyrec_tasks_generation())) {
+		step = STEP_FORMATS;
+		exporter->step = step + 1;
+	}
+	if (step < STEP_FORMATS)
+		return &flyrec_task_pages[step - STEP_TASKS];
+	if (step == STEP_FORMATS && !is_new(&exporter->formats, flyrec_points_generation()))
+		return NULL;
+	return flyrec_points_page(step - STEP_FORMATS);
 }
 
 static bool next_of_formats(struct exporter *exporter)

@@ -8,6 +8,7 @@
 #include <linux/kref.h>
 #include <linux/list.h>
 #include <linux/mutex.h>
+#include <linux/sched.h>
 #include <linux/timekeeping.h>
 #include <asm/local.h>
 
@@ -144,6 +145,30 @@ unsigned int flyrec_points_generation(void);
 /* NULL past the last that is in use. */
 const struct page *flyrec_points_page(unsigned int index);
 
+/* tasks.c: the names of tasks */
+
+#define FLYREC_TASK_PAGES 8
+
+extern struct page flyrec_task_pages[FLYREC_TASK_PAGES];
+
+void flyrec_tasks_start(void);
+void flyrec_tasks_store(struct kernel_task *slot);
+
+/* Like flyrec_points_generation(). */
+unsigned int flyrec_tasks_generation(void);
+
+static __always_inline void flyrec_note_task(void)
+{
+	unsigned int tid = current->pid;
+	struct page *names = &flyrec_task_pages[tid / KERNEL_TASKS_PER_PAGE % FLYREC_TASK_PAGES];
+	struct kernel_task *slot = (struct kernel_task *)names->data + tid % KERNEL_TASKS_PER_PAGE;
+	u64 name[2];
+
+	__builtin_memcpy(name, current->comm, sizeof(name));
+	if (tid && (slot->tid != tid || slot->name[0] != name[0] || slot->name[1] != name[1]))
+		flyrec_tasks_store(slot);
+}
+
 /* trace.c: registration, levels and freezing */
 
 /* @pages are zeroed: kernel_cpu_pages() of the sub-buffers' pages. */
@@ -190,6 +215,9 @@ static __always_inline void *flyrec_ring_reserve(struct flyrec_ring *ring, u64 t
 	ring_turn(&ring->writer, time, &ring->owner);
 	return ring_reserve(&ring->writer, time, size);
 }
+
+/* Adds a record that is no event. Without one, no page would show a loss at the end of a ring. */
+void flyrec_ring_mark_loss(struct flyrec_ring *ring);
 
 /* files.c, export.c and merged.c: debugfs */
 

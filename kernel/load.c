@@ -32,6 +32,7 @@ void flyrec_load_start(u64 id)
 	strscpy_pad(flyrec_load->release, init_utsname()->release, sizeof(flyrec_load->release));
 	flyrec_load_page.trailer = flyrec_trailer(KERNEL_PAGE_LOAD, 0, 0, "");
 	flyrec_points_start();
+	flyrec_tasks_start();
 }
 
 /* Both are usually set after the module is loaded. No lock is taken, since an oops calls this. */
@@ -44,5 +45,6 @@ void flyrec_load_refresh(void)
 void flyrec_load_erase(void)
 {
 	flyrec_points_erase();
+	memzero_explicit(flyrec_task_pages, sizeof(flyrec_task_pages));
 	memzero_explicit(&flyrec_load_page, sizeof(flyrec_load_page));
 }

@@ -35,20 +35,23 @@ struct write {
 	int level;
 };
 
-/* The record that follows the drops is no event, but without it no page would show them. */
+void flyrec_ring_mark_loss(struct flyrec_ring *ring)
+{
+	struct common_fields *mark = flyrec_ring_reserve(ring, ring->writer.time, sizeof(*mark));
+
+	*mark = (struct common_fields){ .flags = RECORD_IS_PART };
+	ring_publish(&ring->writer);
+}
+
 static noinline void count_drops(struct flyrec_cpu *cpu)
 {
 	struct flyrec_ring *ring = &cpu->rings[0];
 	long drops = local_xchg(&cpu->drops, 0);
-	struct common_fields *mark;
-	u64 time = ring->writer.time;
 
 	atomic64_add(drops, (atomic64_t *)&cpu->label->dropped);
 	while (drops--)
-		ring_drop(&ring->writer, time);
-	mark = flyrec_ring_reserve(ring, time, sizeof(*mark));
-	*mark = (struct common_fields){ .flags = RECORD_IS_PART };
-	ring_publish(&ring->writer);
+		ring_drop(&ring->writer, ring->writer.time);
+	flyrec_ring_mark_loss(ring);
 }
 
 static __always_inline union flyrec_plan plan_of(struct flyrec_site *site,
@@ -93,6 +96,7 @@ static __always_inline bool begin(struct write *write, struct flyrec_site *site,
 	write->held.ring = &cpu->rings[depth];
 	write->plan = plan_of(site, kind);
 	write->level = level;
+	flyrec_note_task();
 	return true;
 
 refuse:

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define TASK_NAME_BYTES sizeof((struct page_owner *)0)->name
 #define MAX_TASKS 262144 /* in the list that other readers take names from */
 
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
@@ -35,16 +36,17 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
     return true;
 }
 
-static void note_task(struct recording *recording, int32_t tid, const struct page_owner *owner)
+static void note_task(struct recording *recording, int32_t tid,
+                      const char given[static TASK_NAME_BYTES])
 {
     char *name = map_get(&recording->tasks, (uint32_t)tid);
 
     if (!name && tid > 0 && recording->tasks.count < MAX_TASKS) {
-        name = xzalloc(sizeof owner->name);
+        name = xzalloc(TASK_NAME_BYTES);
         map_set(&recording->tasks, (uint32_t)tid, name);
     }
     if (name)
-        memcpy(name, owner->name, sizeof owner->name - 1);
+        memcpy(name, given, TASK_NAME_BYTES - 1);
 }
 
 static void note_tasks(struct recording *recording, const struct page *page)
@@ -53,9 +55,9 @@ static void note_tasks(struct recording *recording, const struct page *page)
     struct page_cursor cursor;
     struct record record;
 
-    note_task(recording, owner->tid, owner);
+    note_task(recording, owner->tid, owner->name);
     for (page_cursor_start(&cursor, page); !owner->tid && page_cursor_next(&cursor, &record);)
-        note_task(recording, record_tid(&record), owner);
+        note_task(recording, record_tid(&record), owner->name);
 }
 
 struct batch {
@@ -202,6 +204,17 @@ bool recording_resume(struct recording *recording, const char *spool_path)
     return spool_replay(spool_path, recording->drain->arena->id, resume_chunk, recording);
 }
 
+static void note_kernel_tasks(struct recording *recording)
+{
+    const struct kernel_streams *kernel = recording->drain->kernel;
+
+    if (!kernel)
+        return;
+    map_for_each (slot, &kernel->load->tasks)
+        if (!map_get(&recording->tasks, slot->key))
+            note_task(recording, (int32_t)slot->key, slot->value);
+}
+
 static void list_tasks(const struct recording *recording, struct text *list)
 {
     map_for_each (slot, &recording->tasks) {
@@ -237,6 +250,7 @@ static void write_trace(struct recording *recording, struct text *facts)
     struct trace_head head = {&recording->drain->formats, &tasks, facts};
     struct stat status = {0};
 
+    note_kernel_tasks(recording);
     list_tasks(recording, &tasks);
 
     int fd = !recording->cap.bytes || fit_to_cap(recording, &head, facts)

@@ -31,6 +31,7 @@ enum kernel_page_kind {
     KERNEL_PAGE_LOAD,    /* the data is a struct kernel_load_label */
     KERNEL_PAGE_TRACE,   /* a struct kernel_trace_label */
     KERNEL_PAGE_FORMATS, /* struct kernel_points; `ring` counts these pages from 0 */
+    KERNEL_PAGE_TASKS,   /* KERNEL_TASKS_PER_PAGE struct kernel_tasks; likewise */
 };
 
 struct kernel_load_label {
@@ -84,6 +85,14 @@ enum kernel_point_kind {
     KERNEL_POINT_DATA,
     KERNEL_POINT_ASSERTION,
 };
+
+/* Its place follows from its tid, so a later task may take it. */
+struct kernel_task {
+    uint64_t name[2]; /* a string */
+    int64_t tid;      /* 0 for none */
+};
+
+#define KERNEL_TASKS_PER_PAGE 128
 
 /*
  * In an event's common fields, `type` is its point, `preempt_count` its level, and `flags` one of

@@ -100,10 +100,10 @@ def write_initramfs(path, given, programs=()):
 class Guest:
     """Use it in a with statement. What it is made of goes when it ends."""
 
-    def __init__(self, kernel, modules, parameters="", megabytes=160, programs=()):
+    def __init__(self, kernel, modules, parameters="", megabytes=160):
         self.folder = Path(tempfile.mkdtemp(prefix="flyrec-guest-"))
         self.megabytes, self.unread = megabytes, b""
-        write_initramfs(self.folder / "initramfs", modules, programs)
+        write_initramfs(self.folder / "initramfs", modules)
         with open(self.folder / "disk", "wb") as disk:
             disk.truncate(256 << 20)
         self.shell, shell = socket.socketpair()

@@ -56,14 +56,14 @@ def test_pages_of_version_1(pages):
     said = recover(pages).stderr
     assert "fixed was frozen by an assertion" in said and "copy.io were frozen by an oops" in said
     assert report("--channel", "copy.*").splitlines()[-4:] == [
-        "copy.io <6> submit id=2 bytes=4096 from=submit [cpu 0, tid 109]",
+        "copy.io <6> submit id=2 bytes=4096 from=submit [cpu 0, tid 106]",
         "copy.control <3> id=2 timed out after 1000 ms; giving it up [cpu 0, softirq]",
-        "copy.io <6> end id=2 status=-110 [cpu 0, tid 109]",
+        "copy.io <6> end id=2 status=-110 [cpu 0, tid 106]",
         "copy.io <6> interrupt for id=2 [cpu 0, irq]"]
     assert "192.0.2.7 c0:00:02:07:fe:ff c0 00 02|192.0.2.7         |9" in messages(LONG)
     facts = info()
     assert (facts["events"], facts["lost"], facts["overwritten"]) == (892, 143, 142)
-    assert (facts["host"], facts["started"]) == ("guest", "2026-12-26T09:28:57Z")
+    assert (facts["host"], facts["started"]) == ("guest", "2026-12-26T09:36:53Z")
     assert_trace_cmd_agrees()
 
 

@@ -96,7 +96,7 @@ def test_a_panic_before_there_are_rings_leaves_the_static_buffer(kernel):
     assert [text.split()[0] for text in messages("early")] == ["start_kernel"] + EARLY
 
 
-def test_a_recording_is_on_the_programs_clock(kernel):
+def test_its_events_go_on_a_programs_clock(kernel):
     image, _ = kernel
     folder = image.parents[4] / "example"
     put(folder, *(SOURCE / "kernel/example" / name
@@ -104,7 +104,8 @@ def test_a_recording_is_on_the_programs_clock(kernel):
     make("-C", image.parents[3], f"M={folder}", "FLYREC=.", "KBUILD_EXTRA_SYMBOLS=", "modules")
     with Guest(image, [folder / "copy_engine.ko"]) as guest:
         text = guest.wait_for_shell().run("""insmod /copy_engine.ko
-            flyrec record --kernel-trace copy.io submit 20; flyrec report""").stdout
+            FLYREC_AT_EXIT=keep submit 20
+            flyrec snapshot --kernel-trace copy.io arenas/*; flyrec report""").stdout
     assert re.findall(r"<6> (\w+)", text) == ["asking", "submit", "interrupt", "end", "got"] * 20
 
 

@@ -4,17 +4,18 @@ import shutil
 from pathlib import Path
 
 from exerciser import LOAD, assert_is_the_crash, fill, lead_up_to_a_crash
-from guest import WITHOUT_BTF, Guest, debian_kernel, fetch, write_initramfs
+from guest import HERE, WITHOUT_BTF, Guest, debian_kernel, fetch, write_initramfs
 from support import SOURCE, assert_trace_cmd_agrees, flyrec, messages, run
 
 
 def test_a_dump_that_kdump_has_saved():
     image, modules = debian_kernel()
     write_initramfs("capture", [], [shutil.which("makedumpfile", path="/usr/bin:/usr/sbin")])
-    with Guest(image, modules + [image, Path("capture")], "crashkernel=192M", megabytes=512,
-               programs=[fetch("kexec") / "sbin/kexec"]) as guest:
-        guest.wait_for_shell().run(f"""kexec -p /{image.name} --initrd=/capture \\
-            --append='console=ttyS0 quiet nr_cpus=1 irqpoll reset_devices'""")
+    run("cc", "-o", "arm_kdump", HERE / "arm_kdump.c")
+    with Guest(image, modules + [image, Path("capture"), Path("arm_kdump")], "crashkernel=192M",
+               megabytes=512) as guest:
+        guest.wait_for_shell().run(
+            f"/arm_kdump /{image.name} /capture 'console=ttyS0 quiet nr_cpus=1 reset_devices'")
         lead_up_to_a_crash(guest)
         guest.start("submit 3 stall")
         while guest.read_answer():

@@ -309,6 +309,7 @@ def test_a_dump_yields_each_cpus_last_events_and_nothing_stale(dumps):
     assert_is_the_crash()
     assert_trace_cmd_agrees()
     assert re.search(r"timed out.* \[cpu \d, softirq\]", report())
+    assert re.search(r"submit-\d+ .* end id=3", run("trace-cmd", "report", "flyrec.dat").stdout)
 
 
 @pytest.mark.parametrize("command", [

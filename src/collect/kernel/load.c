@@ -7,6 +7,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#define MAX_TASKS 65536
+
 _Static_assert(KERNEL_MAX_CPUS *KERNEL_RINGS_PER_CPU <= ARENA_MAX_RINGS, "an image holds them");
 _Static_assert(KERNEL_NAME_BYTES == CHANNEL_NAME_BYTES, "a trace passes for a channel");
 
@@ -77,6 +79,21 @@ static void take_points(struct kernel_load *load, const struct page *page)
     }
 }
 
+static void take_tasks(struct kernel_load *load, const struct page *page)
+{
+    const struct kernel_task *task = (const void *)page->data;
+
+    for (const struct kernel_task *end = task + KERNEL_TASKS_PER_PAGE; task < end; task++) {
+        char *name = map_get(&load->tasks, (uint64_t)task->tid);
+
+        if (task->tid <= 0 || task->tid > INT32_MAX || (!name && load->tasks.count == MAX_TASKS))
+            continue;
+        if (!name)
+            map_set(&load->tasks, (uint64_t)task->tid, name = xzalloc(sizeof task->name));
+        memcpy(name, task->name, sizeof task->name - 1);
+    }
+}
+
 struct kernel_trace *kernel_load_add(struct kernel_load *load, const struct page *page)
 {
     const struct page_trailer *trailer = &page->trailer;
@@ -92,6 +109,8 @@ struct kernel_trace *kernel_load_add(struct kernel_load *load, const struct page
         take_trace_label(trace, page);
     } else if (trailer->kind == KERNEL_PAGE_FORMATS) {
         take_points(load, page);
+    } else if (trailer->kind == KERNEL_PAGE_TASKS) {
+        take_tasks(load, page);
     } else if (trailer->kind == KERNEL_PAGE_LOAD) {
         memcpy(&load->label, page->data, sizeof load->label);
         load->label.host[KERNEL_NAME_BYTES - 1] = load->label.release[KERNEL_NAME_BYTES - 1] = '\0';
@@ -127,6 +146,7 @@ void kernel_load_free(struct kernel_load *load)
 {
     map_free(&load->traces, free_trace);
     map_free(&load->points, free);
+    map_free(&load->tasks, free);
 }
 
 struct arena_channel kernel_trace_as_channel(const struct kernel_trace *trace)

@@ -22,6 +22,7 @@ struct kernel_load {
     struct kernel_load_label label;
     struct map traces; /* by number */
     struct map points; /* sound struct kernel_points, by id */
+    struct map tasks;  /* names, by tid */
     uint64_t pages;
     uint32_t latest_second; /* in which one of them was made */
     bool is_whole_memory;   /* so each page of each ring should be there, used or not */

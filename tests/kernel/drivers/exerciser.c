@@ -15,7 +15,8 @@
 #define CONTEXTS 4
 
 static DEFINE_FLYREC_TRACE(fixed, "fixed", SZ_8K, 4, FLYREC_INFO);
-static DEFINE_DTI_HANDLE(handle, "dti", 4 * SZ_4K, DTI_LEVEL_DEFAULT);
+static char early_room[64];
+static DEFINE_DTI_EARLY_HANDLE(handle, "dti", 4 * SZ_4K, DTI_LEVEL_DEFAULT, early_room, 64);
 static struct flyrec_trace *trace;
 
 static int do_register(const char *words)
@@ -320,7 +321,7 @@ static int obey(const char *line, const struct kernel_param *parameter)
 		{ "formats", do_formats }, { "large", do_large }, { "nest", do_nest },
 		{ "dti", do_dti }, { "storm", do_storm },
 	};
-	size_t length = strcspn(line, " \n"), i;
+	size_t length = strcspn(line, "\n "), i;
 
 	for (i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strlen(commands[i].word) == length && !strncmp(line, commands[i].word, length))
