@@ -36,6 +36,7 @@ find_library(KDUMPFILE_LIBRARY kdumpfile REQUIRED)
 
 add_subdirectory(src)
 target_link_libraries(flyrec-core PUBLIC ${KDUMPFILE_LIBRARY})
+add_subdirectory(probes)
 
 # flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
 find_program(NVCC nvcc HINTS /usr/local/cuda/bin)

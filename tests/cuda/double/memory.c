@@ -207,6 +207,17 @@ CUresult cuMemHostUnregister(void *p)
     return cuMemFreeHost(p);
 }
 
+CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
+{
+    ENTER();
+
+    const struct block *block = block_at((const void *)ptr, false);
+
+    DEMAND(block && attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, INVALID_VALUE);
+    *(CUmemorytype *)data = block->place == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
 {
     ENTER();
@@ -319,6 +330,11 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream st
 CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)
 {
     return copy(dst, src, ByteCount, NULL, true);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)
+{
+    return copy(dst, src, ByteCount, hStream, false);
 }
 
 CUresult cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)
