@@ -42,6 +42,8 @@ void measure_device(void);
 
 void measure_probes(void);
 
+void measure_job(void);
+
 void measure_event(void);
 void measure_stream(void);
 

@@ -2,6 +2,7 @@
 #include "cli/composing.h"
 
 #include "util/alloc.h"
+#include "util/progress.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -36,5 +37,6 @@ bool composing_finish(struct writer *writer, const struct output *output,
                    fail(error, "cannot write %s: %s", request->output, strerror(errno));
 
     writer_free(writer);
+    progress_end();
     return written;
 }

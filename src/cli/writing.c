@@ -4,6 +4,7 @@
 #include "render/json.h"
 #include "render/provenance.h"
 #include "util/io.h"
+#include "util/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,6 +51,7 @@ bool writing_finish(struct writing *writing)
     const struct cap *cap = &writing->recording.cap;
     bool written = recording_finish(&writing->recording, &writing->facts);
 
+    progress_end();
     /* The catalog was not shown the calls, nor most messages. */
     writing->catalog.messages += drain->messages;
     writing->catalog.events = drain->events + cap->marks - min_u64(cap->removed, drain->events);

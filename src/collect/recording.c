@@ -4,6 +4,7 @@
 #include "collect/histories.h"
 #include "collect/page_builder.h"
 #include "util/alloc.h"
+#include "util/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -267,9 +268,12 @@ void recording_take_the_rest(struct recording *recording)
 {
     struct drain *drain = recording->drain;
 
+    uint64_t pages = 0;
+
+    progress_enter_part(1, 2);
     for (size_t i = 0; i < drain->count; i++)
         while (collect_batch(recording, drain->streams[i], RING_EVERYTHING))
-            continue;
+            progress_report(pages += BATCH_PAGES, drain->arena->pool.count);
     /* An idle CPU gets a stream too, so that the others keep their numbers. */
     map_for_each (slot, &drain->kernel_cpus)
         if (!recording->problem &&

@@ -4,10 +4,12 @@
 #include "collect/input.h"
 #include "util/alloc.h"
 #include "util/map.h"
+#include "util/progress.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define TABLE_BYTES (1u << 20) /* more than a header and its tables can take */
 #define WINDOW_BYTES (8u << 20)
@@ -128,8 +130,13 @@ static void search_all(struct findings *findings, struct input *input)
 {
     char *window = xzalloc(WINDOW_BYTES);
     size_t length = 0, from = 0;
+    struct stat file = {0};
 
-    for (;;) {
+    /* The second part is the writing. */
+    progress_enter_part(0, 2);
+    fstat(input->fd, &file);
+    for (uint64_t searched = 0;; searched += WINDOW_BYTES) {
+        progress_report(searched, (uint64_t)file.st_size);
         length += input_read(input, window + length, WINDOW_BYTES - length, TABLE_BYTES);
         if (length < WINDOW_BYTES)
             break;

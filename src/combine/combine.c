@@ -4,6 +4,7 @@
 #include "combine/align.h"
 #include "combine/transfer.h"
 #include "schema/list.h"
+#include "util/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -41,6 +42,7 @@ static bool appraise_all(struct appraisal *files, size_t count, struct error *er
         count < MAX_INSTANCES || fail(error, "up to %d files can be merged", MAX_INSTANCES - 1);
 
     for (struct appraisal *file = files; sound && file < files + count; file++) {
+        progress_enter_part((size_t)(file - files), 2 * count);
         give_label(file, &labels);
         sound = appraisal_read(file, error);
         for (enum series series = 0; series < SERIES_COUNT; series++)
@@ -102,6 +104,8 @@ static bool transfer_all(struct writer *writer, struct appraisal *files, size_t 
 
         if (!trace)
             return false;
+
+        progress_enter_part(count + (size_t)(file - files), 2 * count);
 
         bool sound = transfer_trace(writer, trace, &file->input, &base, error);
 

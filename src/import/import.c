@@ -7,9 +7,18 @@
 #include "import/times.h"
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/progress.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+enum pass {
+    PASS_PARSE,
+    PASS_TYPES,
+    PASS_TIMES,
+    PASS_WRITE,
+    PASSES,
+};
 
 enum remark {
     REMARK_UNITS,
@@ -33,6 +42,7 @@ static bool read_rows(struct import *import, int fd, struct error *error)
     struct scratch text;
 
     scratch_start(&text, import->options->beside);
+    progress_enter_part(PASS_PARSE, PASSES);
 
     bool sound =
         decode_text(&text, fd, rows->name, import->options->encoding, error) &&
@@ -50,6 +60,7 @@ static bool look_at_rows(struct import *import, struct error *error)
     static const enum role numbers[] = {ROLE_CPU, ROLE_PID, ROLE_TID, ROLE_LOST};
     struct row *row = &import->row;
 
+    progress_enter_part(PASS_TYPES, PASSES);
     import->times =
         (struct times){column_of(&import->columns, 0, ROLE_TS),
                        import->options->time_unit ? import->options->time_unit : import->rows.unit,
@@ -61,6 +72,7 @@ static bool look_at_rows(struct import *import, struct error *error)
             (!row->roles[ROLE_EVENT].text && !row->roles[ROLE_LOST].text))
             return fail_at(&import->rows, row->line, error, "it has no %s",
                            row->roles[ROLE_TS].text ? "event" : "ts");
+        progress_report(offset, import->rows.store.size);
         times_look_at(&import->times, row);
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             if (row->roles[numbers[i]].text)
@@ -78,10 +90,12 @@ static bool read_times(struct import *import, struct error *error)
     struct import_result *result = import->result;
     uint64_t first = UINT64_MAX, last = 0;
 
+    progress_enter_part(PASS_TIMES, PASSES);
     import->is_sorted = true;
     for (size_t offset = 0; rows_next(&import->rows, &offset, &import->row);) {
         if (!times_read(&import->times, &import->rows, &import->row, error))
             return false;
+        progress_report(offset, import->rows.store.size);
         import->is_sorted &= *import->row.time >= last;
         first = min_u64(first, *import->row.time);
         last = max_u64(last, *import->row.time);
@@ -124,7 +138,9 @@ static bool emit_rows(struct import *import, struct writer *writer, struct error
     struct import_result *result = import->result;
     bool sound = true;
 
+    progress_enter_part(PASS_WRITE, PASSES);
     for (size_t i = 0, offset = 0; sound && i < import->rows.count && !writer->problem; i++) {
+        progress_report(i, import->rows.count);
         offset = turns ? turns[i].offset : offset;
         sound = rows_next(&import->rows, &offset, &import->row) &&
                 emit_row(&emitter, &import->row, error);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
+#include "util/progress.h"
 
 #include "schema/list.h"
 
@@ -227,6 +228,7 @@ bool read_json(struct rows *rows, struct span text, struct error *error)
     bool sound = tokener || fail(error, "out of memory"), in_array = false;
 
     while (sound && (move(&source, past_comments(source.at)), *source.at)) {
+        progress_report((size_t)(source.at - (const char *)text.data), text.size);
         if (*source.at == ',' || *source.at == (in_array ? ']' : '['))
             in_array ^= *source.at++ != ',';
         else

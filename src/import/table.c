@@ -2,6 +2,7 @@
 #include "import/syntax.h"
 
 #include "util/alloc.h"
+#include "util/progress.h"
 
 #include <stdlib.h>
 
@@ -214,7 +215,8 @@ bool read_table(struct rows *rows, const char *text, struct error *error)
     sound = sound && take_headings(rows, &table, keys, error);
     rows->delimiter = table.delimiter;
     text_add_bytes(&headings, table.cells.data, table.cells.length);
-    while (sound && read_record(&table)) {
+    for (size_t size = strlen(text); sound && read_record(&table);) {
+        progress_report((size_t)(table.at - text), size);
         /* Files that were joined repeat them. */
         bool are_headings = table.cells.length == headings.length &&
                             memcmp(table.cells.data, text_string(&headings), headings.length) == 0;

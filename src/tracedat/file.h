@@ -60,7 +60,8 @@ struct dat_file {
 
     struct error problem; /* the first that did not stop the reading; "" if none */
     bool truncated;
-    uint64_t held_bytes; /* by all streams */
+    uint64_t held_bytes;   /* by all streams */
+    uint64_t loaded_bytes; /* likewise, and ever; as they are stored */
     struct text packed;
     void *decompressor;
 };

@@ -4,15 +4,12 @@
 #include "tracedat/kernel_text.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
-#include "util/progress.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define IDLE_TASK_NAME "<idle>"
-
-#define EVENTS_PER_REPORT 32768
 
 struct trace_stream {
     struct page_stream pages;
@@ -346,27 +343,13 @@ void trace_settle(struct trace *trace)
     trace->problem = trace->file.problem;
 }
 
-static void report_progress(const struct trace *trace)
-{
-    uint64_t done = 0, total = 0;
-
-    for (size_t i = 0; i < trace->stream_count; i++) {
-        const struct page_stream *pages = &trace->streams[i].pages;
-
-        done += pages->offset - min_u64(pages->extent.offset, pages->offset);
-        total += pages->extent.size;
-    }
-    progress_report(done, total);
-}
-
 const struct event *trace_next(struct trace *trace)
 {
     const struct event *event;
 
     if (UNLIKELY(!trace->streams))
         trace_seek(trace, 0);
-    if (UNLIKELY(++trace->events_read % EVENTS_PER_REPORT == 0))
-        report_progress(trace);
+
     do
         event = merge_next(&trace->merge, UINT64_MAX);
     while (event && UNLIKELY(event->time < trace->from) &&

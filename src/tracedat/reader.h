@@ -23,7 +23,6 @@ struct trace {
     struct foreign_context foreign;
     struct tasks tasks;
     uint64_t from;
-    uint64_t events_read;
     struct trace_stream *streams; /* NULL until the first event is asked for */
     struct merge merge;
 };

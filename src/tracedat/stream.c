@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/stream.h"
 
+#include "util/progress.h"
+
 #include "util/alloc.h"
 
 #include <inttypes.h>
@@ -95,6 +97,7 @@ static bool load(struct page_stream *stream, struct error *error)
     bool loaded = (stream->instance->compressed ? load_chunk : load_plain)(stream, error);
 
     file->held_bytes += stream->pages.length;
+    progress_report(file->loaded_bytes += stream->offset - stream->loaded_from, file->bytes);
     return loaded;
 }
 

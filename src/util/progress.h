@@ -16,7 +16,7 @@ void progress_begin(const char *label);
  */
 void progress_enter_part(size_t index, size_t count);
 
-/* Cheap enough for each page or block, and does nothing outside those two. */
+/* Cheap enough for each row or page, and does nothing outside those two. */
 void progress_report(uint64_t done, uint64_t total);
 
 /* Takes the bar off the screen until the next report. */

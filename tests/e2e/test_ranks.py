@@ -1,4 +1,5 @@
 """Jobs of many ranks, and the bar of long commands."""
+import contextlib
 import json
 import os
 import pty
@@ -6,13 +7,11 @@ import re
 import shutil
 import socket
 import subprocess
-import threading
-import time
 from pathlib import Path
 
 import pytest
 
-from support import FLYREC, SAXPY, flyrec, headings, info, program, record, run, stat
+from support import FLYREC, PRELOAD, SAXPY, flyrec, headings, info, program, record, run, stat
 
 RANKED = program("ranked")
 FILES = [f"flyrec.rank{rank}.dat" for rank in range(4)]
@@ -30,7 +29,8 @@ def test_the_slow_rank_of_a_real_job_is_named():
     job, each = stat(*FILES), [stat(path) for path in FILES]
     times = sorted(rank["kernels"][0]["device_ns"] for rank in each)
     kernel, = job["kernels"]
-    assert (kernel["launches"], kernel["device_ns"], kernel["slowest"]["rank"]) == (20, sum(times), 2)
+    assert (kernel["launches"], kernel["device_ns"]) == (20, sum(times))
+    assert kernel["slowest"]["rank"] == 2
     assert [kernel[f"{key}_rank_ns"] for key in ("least", "median", "most")] == [
         times[0], times[1], times[3]]
     assert job["events"] == sum(rank["events"] for rank in each)
@@ -56,8 +56,8 @@ def test_only_one_rank_is_traced():
     assert result.stdout == "done\n" * 4 and len(headings(result.stderr)) == 5
     mpirun("record", "--rank", 3, RANKED, "works", 9)
     assert list(map(str, Path().glob("*.dat"))) == FILES[3:]
-    flyrec("--rank", 0, "sh", "-c", 'test -z "$LD_PRELOAD$FLYREC_ARENA" && exit 7', env={"RANK": "1"},
-           status=7)
+    flyrec("--rank", 0, "sh", "-c", 'test -z "$LD_PRELOAD$FLYREC_ARENA" && exit 7',
+           env={"RANK": "1"}, status=7)
     flyrec("--rank", 0, "./missing", env={"RANK": "1"}, status=127)
     assert "is not N" in flyrec("--rank", "first", "true", status=2).stderr
 
@@ -82,20 +82,28 @@ def test_a_name_that_is_given_is_kept():
     assert "none of the traces" in flyrec("stat", "--rank", 5, "a.dat", status=2).stderr
 
 
-@pytest.mark.parametrize("on_terminal", [True, False])
-def test_a_bar_for_what_takes_long(on_terminal):
-    """The second trace arrives late, through a pipe."""
-    def supply():
-        with open("late.dat", "wb") as pipe:
-            time.sleep(1.3)
-            pipe.write(Path("flyrec.dat").read_bytes())
+@pytest.mark.parametrize("words", ["merge -o out.dat flyrec.dat", "import -o out.dat lines.json",
+                                   "recover -o out.dat arena"])
+def test_a_bar_on_a_terminal_for_what_takes_long(words, arenas):
+    def said(pair, preload):
+        reader, writer = pair
+        subprocess.run([FLYREC, *words.split()], stderr=writer, check=True, env={
+            **os.environ, "TERM": "xterm", "LD_PRELOAD": str(preload),
+            "ASAN_OPTIONS": "verify_asan_link_order=0"})
+        os.close(writer)
+        text = b""
+        with contextlib.suppress(OSError):
+            while more := os.read(reader, 4096):
+                text += more
+        return text.decode()
 
-    record(SAXPY)
-    os.mkfifo("late.dat")
-    reader, writer = pty.openpty() if on_terminal else os.pipe()
-    threading.Thread(target=supply, daemon=True).start()
-    subprocess.run([FLYREC, "stat", "flyrec.dat", "late.dat", "flyrec.dat", "missing.dat"],
-                   stdout=subprocess.DEVNULL, stderr=writer, env={**os.environ, "TERM": "xterm"})
-    said = os.read(reader, 4096).decode()
-    bar = r"\rflyrec: reading \[#{15} {15}\] 50%\x1b\[K\r\x1b\[K" if on_terminal else ""
-    assert re.match(bar + "flyrec: cannot read missing.dat", said)
+    run(SAXPY, env={"LD_PRELOAD": str(PRELOAD)})
+    shutil.copy(next(arenas.glob("*.arena")), "arena")
+    flyrec("recover", "arena")
+    Path("lines.json").write_text('{"ts": 1, "event": "a"}\n{"ts": 2, "event": "b"}\n')
+    hasty = program("libhasty_clock.so")
+    text = said(pty.openpty(), hasty)
+    shares = list(map(int, re.findall(rf"\rflyrec: {words.split()[0]} \[#* *\] +(\d+)%", text)))
+    assert shares and shares == sorted(shares) and shares[-1] <= 100
+    assert "\r\x1b[Kflyrec: " in text and text.endswith("\n")
+    assert "%" not in said(os.pipe(), hasty) + said(pty.openpty(), "")

@@ -13,9 +13,9 @@ static void step(cl_int passes, useconds_t pause)
 {
     set_up();
 
-    cl_kernel kernel = kernel_from("kernel void step(global int *x, int n)\n"
+    cl_kernel kernel = kernel_from("kernel void count(global int *x, int n)\n"
                                    "{ for (int i = 0; i < n; i++) atomic_inc(x); }",
-                                   "step");
+                                   "count");
     cl_mem count = buffer_of(CL_MEM_READ_WRITE, sizeof(cl_int), &(cl_int){0});
 
     SET(kernel, 0, count);
