@@ -37,6 +37,7 @@ target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 add_guest_library(flyrec-preload intercept)
 target_link_libraries(flyrec-preload PRIVATE flyrec-library supc++ ${CMAKE_DL_LIBS})
+target_link_options(flyrec-preload PRIVATE -static-libgcc) # for its unwinder
 # The first is for a tree that has been moved, and the second for a link to this one library.
 set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                       INSTALL_RPATH "$ORIGIN;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")

@@ -219,6 +219,21 @@ flyrec_region *flyrec_region_attach(void *memory, size_t size, const char *image
 /* Takes the last records. The memory is then the caller's again. NULL is ignored. */
 void flyrec_region_detach(flyrec_region *region);
 
+/* Allocators that hand out parts of a large buffer. Unless the program is traced, these do nothing.
+ */
+
+/*
+ * Declares a block, whose contents count as unwritten. `buffer` is a cl_mem, or an address in SVM
+ * or CUDA's memory. `type` is that of its elements, such as "float", "half" or "int4"; it and the
+ * name may be NULL, and are copied. Older blocks that it overlaps are released. Not for signal
+ * handlers.
+ */
+void flyrec_block_declare(const void *buffer, size_t offset, size_t bytes, const char *name,
+                          const char *type);
+
+/* For the block that begins there. Call it before the buffer itself is released. */
+void flyrec_block_release(const void *buffer, size_t offset);
+
 /* What the macros are made of. Programs have all of it compiled in, so it never changes. */
 
 enum {

@@ -2,6 +2,7 @@
 #include "capture/capture.h"
 
 #include "cli/diagnosis.h"
+#include "cli/incidents.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "collect/launch.h"
@@ -21,6 +22,17 @@
 /* A quicker launch is written once, with its results. */
 #define SAVE_OPEN_AFTER_NS (50 * NS_PER_MS)
 
+/* Under a trigger, unless --last says: the next launches may have begun when it fires. */
+#define CASES_AROUND_A_TRIGGER 4
+
+/* What a trigger needs. */
+struct watch {
+    struct triggers triggers;
+    struct incidents incidents;
+    struct launch *launch;
+    struct capture *capture;
+};
+
 static bool check(struct request *request, struct capture *capture, struct error *error)
 {
     struct settings *settings = &request->settings;
@@ -32,6 +44,7 @@ static bool check(struct request *request, struct capture *capture, struct error
         return fail(error, "--dataset: the name is empty");
     if (request->max_size && !parse_size(request->max_size, &capture->shelf.store.budget, &cause))
         return fail(error, "--max-size: %.900s", cause.message);
+    capture->shelf.last = settings->triggers ? CASES_AROUND_A_TRIGGER : 0;
     /* Whatever the environment says, a case needs these events, and all of them. */
     return parse_count("--last", request->last, 1, &capture->shelf.last, error) &&
            settings_set(settings, SETTING_EVENTS, "kernel,allocation", error) &&
@@ -72,14 +85,31 @@ static void say_stopped(const struct capture *capture)
     text_free(&budget);
 }
 
-/* Relaxed, here and below, as in recorder_wishes(). */
+/* Returns whether it was still capturing. Relaxed, here and below, as in recorder_wishes(). */
+static bool tell_to_stop(struct launch *launch)
+{
+    return __atomic_fetch_and(&launch->arena.header->flags,
+                              ~(uint32_t)(ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES),
+                              __ATOMIC_RELAXED) &
+           ARENA_CAPTURES;
+}
+
 static void heed_stop(struct launch *launch, const struct capture *capture)
 {
-    if (capture->stopped &&
-        (__atomic_fetch_and(&launch->arena.header->flags,
-                            ~(uint32_t)(ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES), __ATOMIC_RELAXED) &
-         ARENA_CAPTURES))
+    if (capture->stopped && tell_to_stop(launch))
         say_stopped(capture);
+}
+
+/* The cases that are there stay, and no more are added. */
+static void on_firing(void *context, const struct firing *firing)
+{
+    struct watch *watch = context;
+
+    tell_to_stop(watch->launch);
+    watch->capture->stopped = true;
+    watch->capture->shelf.last = UINT64_MAX;
+    capture_save_open(watch->capture, UINT64_MAX);
+    incidents_save(&watch->incidents, &watch->triggers, firing);
 }
 
 static bool is_bulk(const struct event *event)
@@ -88,26 +118,39 @@ static bool is_bulk(const struct event *event)
            event_is(event, &fragment_schema);
 }
 
-static void follow(struct launch *launch, struct capture *capture, struct view *view)
+static void follow(struct live *live, struct launch *launch, struct capture *capture,
+                   struct view *view)
 {
-    struct live live;
+    const struct settings *settings = view->filter.settings;
+    const char *root = capture->shelf.store.root;
+    struct watch watch = {.incidents = {launch, live->drain, NULL, root}, launch, capture};
 
-    live_start(&live, &launch->arena);
+    triggers_start(&watch.triggers, settings, on_firing, &watch);
+    live->tail = settings->triggers ? &watch.incidents.tail : NULL;
     for (bool running = true; running;) {
         running = launch_wait(launch, POLL_NS);
-        live_poll(&live, !running);
-        for (const struct event *event; (event = live_next(&live));) {
-            if (!is_bulk(event) || event->lost)
+        live_poll(live, !running);
+        for (const struct event *event; (event = live_next(live));) {
+            bool is_viewed = !is_bulk(event) || event->lost;
+
+            if (is_viewed)
                 view_feed(view, event);
             capture_feed(capture, event);
+            if (is_viewed && settings->triggers)
+                triggers_feed(&watch.triggers, event);
         }
-        capture_save_open(capture, live.until - SAVE_OPEN_AFTER_NS);
+        capture_save_open(capture, live->until - SAVE_OPEN_AFTER_NS);
+        if (running)
+            triggers_look_for_hang(&watch.triggers, live->until);
         heed_stop(launch, capture);
     }
+    triggers_finish(&watch.triggers);
+    triggers_free(&watch.triggers);
+    tail_free(&watch.incidents.tail);
+    live->tail = NULL;
     capture_finish(capture);
     heed_stop(launch, capture);
     view_finish(view);
-    live_close(&live);
 }
 
 static void report_as_json(const struct capture *capture)
@@ -169,6 +212,7 @@ static int run(struct request *request)
     struct launch launch;
     struct error error;
     struct view view;
+    struct live live;
 
     if (!check(request, &capture, &error)) {
         say("%s", error.message);
@@ -198,7 +242,8 @@ static int run(struct request *request)
                                : VIEW_NAN,
                &printer, settings, request->messages, (struct listing_options){0});
     capture.catalog = &view.catalog;
-    follow(&launch, &capture, &view);
+    live_start(&live, &launch.arena);
+    follow(&live, &launch, &capture, &view);
     if (!launch.obstacle)
         diagnose_emptiness(&view.catalog, launch.argv[0]);
     diagnose_selection(&view.catalog, settings, view.catalog.launches);
@@ -208,6 +253,7 @@ static int run(struct request *request)
     status = capture.shelf.store.problem;
     shelf_close(&capture.shelf);
     view_free(&view);
+    live_close(&live);
     text_free(&printer.text);
     launch_close(&launch, false);
     return status ? EXIT_FLYREC_FAILED : launch_pass_on_status(&launch);

@@ -43,7 +43,7 @@ struct request {
     const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
     const char *kernel_trace;
     const char *dataset, *last, *max_size;
-    const char *format, *ranks;
+    const char *format, *ranks, *by;
     bool gzip;
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;

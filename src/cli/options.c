@@ -117,6 +117,9 @@ static const struct option_row rows[] = {
     {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
     {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
     {"commands", 0, NULL, NULL, FOR_STAT, FLAG(commands), "a row for each command, with its counters and its latency"},
+    {"by", 0, "site|range", NULL, FOR_STAT, STRING(by), "launches by their call site, or by the ranges that they are in"},
+    {"stacks", 0, NULL, "1", RECORDS, SETTING(STACKS), "the native stack of each command and allocation"},
+    {"on", 0, "TRIGGER,...", NULL, RUNS_A_PROGRAM, SETTING(ON), "save an incident at nan, error, oom or hang=TIME"},
     {"histogram", 0, NULL, NULL, FOR_STAT, FLAG(histogram), "--commands, and a histogram of each one's latencies"},
     {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
@@ -355,6 +358,8 @@ static bool check(const struct command *command, struct request *request, struct
     if (colour && strcmp(colour, "always") != 0 && strcmp(colour, "never") != 0 &&
         strcmp(colour, "auto") != 0)
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
+    if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
+        return fail(error, "--by: '%s' is neither site nor range", request->by);
     if (!check_messages(&request->messages, error) ||
         (request->ranks && !ranks_check(request->ranks, error)))
         return false;

@@ -66,6 +66,9 @@ static void start_view(struct view *view, enum view_kind kind, struct printer *p
     view->commands = request->histogram  ? COMMANDS_WITH_HISTOGRAMS
                      : request->commands ? COMMANDS_ALL
                                          : COMMANDS_OF_LIBRARIES;
+    view->groups.by = !request->by                       ? BY_NOTHING
+                      : strcmp(request->by, "site") == 0 ? BY_SITE
+                                                         : BY_RANGE;
     view->last_points.lacks_ends = facts_find(&trace->facts, "past_cap", NULL);
     view->decoder.stored = &trace->formats;
     device_decoder_add_facts(&view->decoder, &trace->facts);

@@ -33,33 +33,6 @@ static void set_window(struct drain *drain, const struct settings *settings)
         settings->duration_ns ? drain->window_start + settings->duration_ns : UINT64_MAX;
 }
 
-const struct formats *session_start(struct session *session)
-{
-    struct receiver *receiver = &session->receiver;
-    struct recording *recording = recording_of(session);
-
-    if (session->screen)
-        receiver->feeds[receiver->feed_count++] = &session->screen->feed;
-    if (session->log)
-        receiver->feeds[receiver->feed_count++] = &session->log->feed;
-    if (session->request->settings.hang_ns)
-        receiver->feeds[receiver->feed_count++] = &session->hang_feed;
-    set_window(recording ? recording->drain : NULL, &session->request->settings);
-    if (!receiver->feed_count)
-        return NULL;
-    receiver->recording = streams(session) ? recording : NULL;
-    receiver->only_looks = recording && !streams(session);
-    receiver->drain =
-        receiver->recording ? recording->drain : drain_create(&session->launch->arena);
-    set_window(receiver->drain, &session->request->settings);
-    return session->hang_feed.merge.formats = &receiver->drain->formats;
-}
-
-const struct drain *session_drain(const struct session *session)
-{
-    return session->writing ? session->writing->recording.drain : session->receiver.drain;
-}
-
 static void say_hung(const struct event *command, const char *limit)
 {
     struct launch_event launch;
@@ -74,28 +47,66 @@ static void say_hung(const struct event *command, const char *limit)
     text_free(&name);
 }
 
-static void watch_for_hang(struct session *session)
+static void on_firing(void *context, const struct firing *firing)
+{
+    struct session *session = context;
+    const struct settings *settings = &session->request->settings;
+
+    if (settings->triggers & firing->trigger)
+        incidents_save(&session->incidents, &session->triggers, firing);
+    if (firing->trigger != TRIGGER_HANG || !settings->text[SETTING_HANG] || session->hung_at)
+        return;
+    say_hung(firing->operation->command, settings->text[SETTING_HANG]);
+    session->hung_at = session->receiver.until;
+    session->hung_process = firing->operation->command->owner.pid;
+    launch_end(session->launch, session->hung_process, SIGTERM);
+}
+
+const struct formats *session_start(struct session *session)
 {
     const struct settings *settings = &session->request->settings;
+    struct receiver *receiver = &session->receiver;
+    struct recording *recording = recording_of(session);
+
+    if (session->screen)
+        receiver->feeds[receiver->feed_count++] = &session->screen->feed;
+    if (session->log)
+        receiver->feeds[receiver->feed_count++] = &session->log->feed;
+    if (settings->hang_ns || settings->triggers) {
+        receiver->feeds[receiver->feed_count++] = &session->trigger_feed;
+        receiver->tail = settings->triggers ? &session->incidents.tail : NULL;
+        triggers_start(&session->triggers, settings, on_firing, session);
+    }
+    set_window(recording ? recording->drain : NULL, &session->request->settings);
+    if (!receiver->feed_count)
+        return NULL;
+    receiver->recording = streams(session) ? recording : NULL;
+    receiver->only_looks = recording && !streams(session);
+    receiver->drain =
+        receiver->recording ? recording->drain : drain_create(&session->launch->arena);
+    set_window(receiver->drain, &session->request->settings);
+    session->incidents = (struct incidents){session->launch, receiver->drain,
+                                            session->writing ? session->writing->path : NULL};
+    return session->trigger_feed.merge.formats = &receiver->drain->formats;
+}
+
+const struct drain *session_drain(const struct session *session)
+{
+    return session->writing ? session->writing->recording.drain : session->receiver.drain;
+}
+
+static void watch(struct session *session)
+{
     uint64_t until = session->receiver.until;
 
-    for (const struct event *event; (event = feed_next(&session->hang_feed, until));)
-        hang_watch_feed(&session->hang, event);
+    for (const struct event *event; (event = feed_next(&session->trigger_feed, until));)
+        triggers_feed(&session->triggers, event);
     if (until == UINT64_MAX || until < session->next_hang_check)
         return;
     session->next_hang_check = until + LIVE_POLL_NS;
-
-    const struct event *hung =
-        session->hung_at ? NULL : hang_watch_find(&session->hang, until, settings->hang_ns);
-
-    if (hung) {
-        say_hung(hung, settings->text[SETTING_HANG]);
-        session->hung_at = until;
-        session->hung_process = hung->owner.pid;
-        launch_end(session->launch, session->hung_process, SIGTERM);
-    } else if (session->hung_at && until - session->hung_at > KILL_GRACE_NS) {
+    triggers_look_for_hang(&session->triggers, until);
+    if (session->hung_at && until - session->hung_at > KILL_GRACE_NS)
         launch_end(session->launch, session->hung_process, SIGKILL);
-    }
 }
 
 /* Returns whether there is more already. */
@@ -111,8 +122,8 @@ static bool receive(struct session *session)
     for (size_t i = 0; i < COUNT_OF(sinks); i++)
         if (sinks[i])
             sink_write(sinks[i], session->receiver.until);
-    if (session->request->settings.hang_ns)
-        watch_for_hang(session);
+    if (session->triggers.armed)
+        watch(session);
     for (size_t i = 0; i < COUNT_OF(sinks); i++)
         if (sinks[i])
             worker_wait(sinks[i]->worker);
@@ -166,6 +177,7 @@ static void take_the_rest(struct session *session)
         drain_end(own, now);
     while (session->receiver.drain && receive(session))
         continue;
+    triggers_finish(&session->triggers);
     if (recording)
         recording_take_the_rest(recording);
     else
@@ -190,8 +202,9 @@ void session_follow(struct session *session)
 
 void session_free(struct session *session)
 {
-    hang_watch_free(&session->hang);
-    feed_free(&session->hang_feed);
+    triggers_free(&session->triggers);
+    tail_free(&session->incidents.tail);
+    feed_free(&session->trigger_feed);
     receiver_free(&session->receiver);
     if (session->receiver.drain && !session->receiver.recording)
         drain_destroy(session->receiver.drain);

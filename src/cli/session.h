@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Takes a running program's events to all that want them: a trace, the live view, a log, --hang. */
+/* Takes a running program's events to all that want them: a trace, the live view, a log, triggers.
+ */
 #pragma once
+#include "cli/incidents.h"
 #include "cli/sink.h"
 #include "cli/writing.h"
 #include "collect/launch.h"
 #include "collect/receiver.h"
-
-#include "model/hang_watch.h"
 
 /* Set all before `receiver`, and zero the rest. */
 struct session {
@@ -17,8 +17,9 @@ struct session {
     struct sink *screen, *log;
 
     struct receiver receiver; /* has a drain if there is more than a trace to write */
-    struct feed hang_feed;
-    struct hang_watch hang;
+    struct feed trigger_feed;
+    struct triggers triggers; /* is started only if any is armed */
+    struct incidents incidents;
     uint64_t hung_at; /* 0 unless the program has been told to end */
     uint64_t next_hang_check;
     pid_t hung_process;

@@ -36,8 +36,9 @@ static int sum_up_job(const struct request *request, char *const *paths, size_t 
     struct job job = {0};
     bool sound = true;
 
-    if (request->commands || request->histogram || request->parse_file || request->elf_file) {
-        say("--commands, --parse-file and --elf-file take one trace; flyrec merge makes one");
+    if (request->commands || request->histogram || request->by || request->parse_file ||
+        request->elf_file) {
+        say("--commands, --by, --parse-file and --elf-file take one trace; flyrec merge makes one");
         return EXIT_BAD_INPUT;
     }
     progress_begin("reading");

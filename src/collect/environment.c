@@ -77,6 +77,9 @@ bool environment_build(struct environment *environment, const struct settings *s
     add_to_list(environment, "LD_PRELOAD", library, true);
     /* Last, because ocl-icd leaves only the first layer to the program's children. */
     add_to_list(environment, "OPENCL_LAYERS", library, false);
+    /* NVTX has room for one tool, and another may have asked first. */
+    if (!getenv("NVTX_INJECTION64_PATH"))
+        environment_add(environment, "NVTX_INJECTION64_PATH", library);
     /* A program built with AddressSanitizer refuses to start behind a preloaded library. */
     add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)

@@ -10,6 +10,7 @@
 
 struct live_source {
     struct drain_stream *stream;
+    struct tail *tail;
     struct page page;
 };
 
@@ -19,6 +20,8 @@ static const struct page *next_page(void *data)
     bool found = drain_read(source->stream, RING_EVERYTHING, &source->page);
 
     drain_release(source->stream);
+    if (found && source->tail)
+        tail_add(source->tail, source->stream, &source->page, 1);
     return found ? &source->page : NULL;
 }
 
@@ -48,6 +51,7 @@ void live_poll(struct live *live, bool last)
         struct live_source *source = xzalloc(sizeof *source);
 
         source->stream = drain->streams[live->count];
+        source->tail = live->tail;
         merge_add(&live->merge, (uint32_t)live->count, next_page, source);
         *APPEND(live->sources, live->count) = source;
     }

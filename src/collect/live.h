@@ -2,13 +2,14 @@
 /* Reads an arena's rings while they are written, as one sequence of events in time order. */
 #pragma once
 
-#include "collect/drain.h"
+#include "collect/tail.h"
 #include "tracedat/merge.h"
 
 struct live_source;
 
 struct live {
     struct drain *drain;
+    struct tail *tail; /* optional */
     struct merge merge;
     struct live_source **sources;
     size_t count;

@@ -31,6 +31,8 @@ bool receiver_poll(struct receiver *receiver)
             count++;
         for (size_t k = 0; count && k < receiver->feed_count; k++)
             feed_add(receiver->feeds[k], i, receiver->batch, count);
+        if (receiver->tail)
+            tail_add(receiver->tail, stream, receiver->batch, count);
         if (count == SPOOL_MAX_PAGES) {
             receiver->until = min_u64(receiver->until, receiver->batch[count - 1].timestamp);
             has_more = true;

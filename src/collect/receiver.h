@@ -3,6 +3,7 @@
 #pragma once
 #include "collect/feed.h"
 #include "collect/recording.h"
+#include "collect/tail.h"
 
 #define RECEIVER_MAX_FEEDS 3
 
@@ -13,7 +14,8 @@ struct receiver {
     bool only_looks;             /* another drain will read the same events */
     struct feed *feeds[RECEIVER_MAX_FEEDS];
     size_t feed_count;
-    uint64_t until; /* the feeds have all events up to here */
+    struct tail *tail; /* optional */
+    uint64_t until;    /* the feeds have all events up to here */
     struct page *batch;
 };
 

@@ -33,7 +33,7 @@ static int series_in_schema(const struct format *format, const struct field *fie
         (is_named(field, "object") &&
          (format->schema == &create_schema || format->schema == &stale_schema)))
         return SERIES_COMMAND;
-    if (is_named(field, "signature") || is_named(field, "site"))
+    if (is_named(field, "signature") || is_named(field, "site") || is_named(field, "caller"))
         return SERIES_DEFINITION;
     return is_named(field, "process")     ? SERIES_PROCESS
            : is_named(field, "offset_ns") ? SERIES_TIME

@@ -201,8 +201,11 @@ static void put_memory(struct encoder *encoder, const struct argument_value *val
             .channels = (uint8_t)memory->pixel.lanes,
             .is_part = memory->root != value->number,
         };
-        put_object(encoder, ARGUMENT_MEMORY, &object,
-                   string_span(memory->kind == MEMORY_IMAGE ? memory->shape : NULL));
+        put_object(
+            encoder, ARGUMENT_MEMORY, &object,
+            string_span(memory->kind == MEMORY_IMAGE || (memory->is_labelled && *memory->shape)
+                            ? memory->shape
+                            : NULL));
     }
 }
 

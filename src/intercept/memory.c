@@ -207,6 +207,7 @@ void memory_record_allocation(const struct memory *memory, uint32_t site)
         .flags = memory->flags,
         .site = site,
         .kind = memory->kind,
+        .block = memory->is_block,
         .shape = string_span(memory->shape),
     };
 

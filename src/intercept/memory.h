@@ -25,6 +25,8 @@ struct memory {
     struct element pixel;
     uint32_t layout, order, channel; /* of an image, in the API's numbers */
     char shape[SHAPE_MAX];
+    bool is_block;
+    bool is_labelled; /* `shape` and `pixel` are the name and the type of a block */
 
     /* Kept only where the session inspects; in the root, and under the session lock. */
     struct memory *whole; /* the root, which lives as long as its parts do */

@@ -24,12 +24,16 @@ struct object *object_create_numbered(enum object_kind kind, const void *handle,
     return object;
 }
 
-struct object *object_create(enum object_kind kind, const void *handle)
+int64_t object_next_number(enum object_kind kind)
 {
     static int64_t created[KIND_COUNT];
 
-    return object_create_numbered(kind, handle,
-                                  __atomic_fetch_add(&created[kind], 1, __ATOMIC_RELAXED));
+    return __atomic_fetch_add(&created[kind], 1, __ATOMIC_RELAXED);
+}
+
+struct object *object_create(enum object_kind kind, const void *handle)
+{
+    return object_create_numbered(kind, handle, object_next_number(kind));
 }
 
 void *object_claim_state(struct object *object, size_t size)

@@ -62,6 +62,8 @@ static ALWAYS_INLINE void *object_state(enum object_kind kind, const void *handl
     return object ? object->state : NULL;
 }
 
+int64_t object_next_number(enum object_kind kind);
+
 /* Gives a new object the next number of its kind. NULL without memory. */
 struct object *object_create(enum object_kind kind, const void *handle);
 

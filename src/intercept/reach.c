@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/reach.h"
 
+#include "intercept/blocks.h"
 #include "intercept/session.h"
 
 #include <stdlib.h>
@@ -52,7 +53,7 @@ struct reach *reach_of(const struct kernel *kernel)
                 *memory, kernel->values[i].offset, (uint32_t)i, parameter->role != ROLE_INPUT,
                 memory->kind == MEMORY_IMAGE ? settings_element(&session_settings, signature->name,
                                                                 parameter->name, i, memory->pixel)
-                                             : parameter->element};
+                                             : element_in(memory, parameter->element)};
     }
     for (size_t i = 0; i < pointers; i++)
         add_reached(reach, ((const void *const *)kernel->reached.bytes)[i], i);

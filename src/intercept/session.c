@@ -12,7 +12,7 @@
 enum session_state session_state;
 struct settings session_settings;
 struct call_selection session_offloads;
-bool session_captures, session_inspects, session_copies;
+bool session_records_blocks, session_captures, session_inspects, session_copies;
 
 static struct OWN_CACHE_LINE {
     pthread_mutex_t mutex;
@@ -52,6 +52,7 @@ static bool start_recording(void)
         return false;
     session_settings = *settings;
     session_offloads = selection_of_offloads(settings);
+    session_records_blocks = selection_to_record(settings, "clCreateSubBuffer").succeeded;
     session_captures = recorder_wishes() & ARENA_CAPTURES;
     session_inspects = session_captures || settings->hash || settings->nan;
     session_copies = session_inspects || settings->values;

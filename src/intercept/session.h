@@ -18,6 +18,7 @@ extern enum session_state session_state;
 extern struct settings session_settings;
 extern struct call_selection session_offloads;
 
+extern bool session_records_blocks;
 extern bool session_captures; /* it began under flyrec capture */
 extern bool session_inspects; /* it reads buffers whole: for that, --hash or --nan */
 extern bool session_copies;   /* it puts reads of its own into queues: for those, or for values */

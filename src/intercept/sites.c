@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/sites.h"
 
+#include "intercept/session.h"
+#include "intercept/stacks.h"
 #include "intercept/table.h"
 #include "recorder/recorder.h"
 #include "schema/events.h"
@@ -8,6 +10,9 @@
 #include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define MAX_FRAMES \
+    16384 /* that differ; definitions are never overwritten, and would fill the arena */
 
 static struct span build_id_in(const char *notes, size_t size, size_t alignment)
 {
@@ -48,11 +53,12 @@ static int describe_if_inside(struct dl_phdr_info *module, size_t size, void *da
     return 1;
 }
 
-static __attribute__((noinline)) uint32_t define_site(const void *return_address)
+static __attribute__((noinline)) uint32_t define_site(const void *return_address, uint32_t caller)
 {
     struct site_event site = {
         .address = (uintptr_t)return_address,
         .site = (uint32_t)recorder_next(COUNTER_DEFINITION),
+        .caller = caller,
         .module = string_span(""),
     };
     char program[PATH_MAX] = "";
@@ -65,16 +71,28 @@ static __attribute__((noinline)) uint32_t define_site(const void *return_address
     return site.site;
 }
 
-uint32_t site_of(const void *return_address)
+static uint32_t site_below(const void *return_address, uint32_t caller)
 {
     static struct table sites;
-    uint32_t *site = table_find(&sites, (uintptr_t)return_address);
+    uint64_t key =
+        caller ? hash_number((uintptr_t)return_address, caller) : (uintptr_t)return_address;
+    uint32_t *site = table_find(&sites, key);
 
+    /* Relaxed: the limit need not be exact. */
+    if (!site && caller && __atomic_load_n(&sites.used, __ATOMIC_RELAXED) >= MAX_FRAMES)
+        return site_below(return_address, 0);
     if (!site) {
         site = malloc(sizeof *site);
         if (site)
-            *site = define_site(return_address);
-        site = table_add(&sites, (uintptr_t)return_address, site);
+            *site = define_site(return_address, caller);
+        site = table_add(&sites, key, site);
     }
     return site ? *site : 0;
+}
+
+uint32_t site_of(const void *return_address)
+{
+    uint32_t site = UNLIKELY(session_settings.stacks) ? stack_site(return_address, site_below) : 0;
+
+    return site ? site : site_below(return_address, 0);
 }

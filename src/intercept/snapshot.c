@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/snapshot.h"
 
+#include "intercept/blocks.h"
 #include "intercept/session.h"
 #include "recorder/recorder.h"
 
@@ -81,7 +82,8 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
         if (memory->kind == MEMORY_IMAGE)
             cut_region(probe);
         else
-            probe->bytes = wanted_bytes(kernel->signature->parameters[i].element, probe->total);
+            probe->bytes = wanted_bytes(
+                element_in(memory, kernel->signature->parameters[i].element), probe->total);
     }
     return snapshot;
 }

@@ -36,9 +36,14 @@ static void find_parameter(const struct display *display, const struct launch_ev
 
     const struct object_argument *object = &argument->object;
 
-    if (object->kind == MEMORY_IMAGE && object->element < SCALAR_TYPES && object->channels >= 1 &&
-        object->channels <= MAX_LANES)
-        parameter->element = (struct element){object->element, object->channels, object->channels};
+    if (object->element < SCALAR_TYPES && object->channels >= 1 && object->channels <= MAX_LANES) {
+        struct element own = {object->element, object->channels, object->channels};
+
+        /* A block's vector of three takes the room of four, and a pixel does not. */
+        own.stride += object->kind != MEMORY_IMAGE && own.lanes == 3;
+        parameter->element =
+            object->kind == MEMORY_IMAGE ? own : element_of_block(own, parameter->element);
+    }
     for (size_t i = 0; i < COUNT_OF(layers); i++)
         parameter->element = settings_element(layers[i], span_string(launch->kernel),
                                               parameter->name, argument->index, parameter->element);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "model/hang_watch.h"
 
-#include "tracedat/device_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -39,18 +38,12 @@ static void note_user_event(struct hang_watch *watch, const struct event *event)
         map_set(&watch->unset_user_events, number_in(event, "event"), NULL);
     if (!event_is(event, &create_schema))
         return;
-    map_for_each (slot, &watch->joiner.calls) {
+    map_for_each (slot, &watch->joiner->calls) {
         const struct event *entry = ((const struct operation *)slot->value)->entry;
 
         if (is_call_of(entry, "clCreateUserEvent") && entry->owner.tid == event->owner.tid)
             map_set(&watch->unset_user_events, number_in(event, "object"), watch);
     }
-}
-
-static void ignore(void *context, const struct operation *operation)
-{
-    (void)context;
-    (void)operation;
 }
 
 void hang_watch_feed(struct hang_watch *watch, const struct event *event)
@@ -59,9 +52,6 @@ void hang_watch_feed(struct hang_watch *watch, const struct event *event)
     if (event->format->role == FORMAT_CALL_EXIT)
         map_set(&watch->processes, event->owner.process, (void *)(uintptr_t)event->time);
     note_user_event(watch, event);
-    watch->joiner.deliver = ignore;
-    if (!format_is_device_point(event->format))
-        joiner_feed(&watch->joiner, event);
 }
 
 static bool holds_a_launch(const struct operation *operation)
@@ -79,7 +69,7 @@ static bool is_waiting(const struct hang_watch *watch, const struct event *comma
 
     for (size_t at = 0; at + sizeof(uint64_t) <= waits.size; at += sizeof(uint64_t)) {
         uint64_t id = load_unsigned((const char *)waits.data + at, sizeof id);
-        const struct operation *awaited = map_get(&watch->joiner.commands, id);
+        const struct operation *awaited = map_get(&watch->joiner->commands, id);
 
         if (map_get(&watch->unset_user_events, id) || (awaited && operation_awaits_end(awaited)))
             return true;
@@ -90,7 +80,7 @@ static bool is_waiting(const struct hang_watch *watch, const struct event *comma
 /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
 static bool would_have_been_seen(const struct hang_watch *watch, uint32_t process, uint64_t after)
 {
-    map_for_each (slot, &watch->joiner.calls)
+    map_for_each (slot, &watch->joiner->calls)
         if (slot->key >> 32 == process)
             return true;
     return (uintptr_t)map_get(&watch->processes, process) > after;
@@ -109,11 +99,11 @@ static void find_heads(struct hang_watch *watch)
 {
     map_for_each (slot, &watch->heads)
         ((struct head *)slot->value)->operation = NULL;
-    map_for_each (slot, &watch->joiner.commands) {
+    map_for_each (slot, &watch->joiner->commands) {
         const struct operation *operation = slot->value;
 
-        if (!operation_awaits_end(operation) || watch->joiner.last_loss > operation->parts->index ||
-            stands_aside(watch, operation))
+        if (!operation_awaits_end(operation) ||
+            watch->joiner->last_loss > operation->parts->index || stands_aside(watch, operation))
             continue;
 
         struct head *head = map_get(&watch->heads, queue_key(operation));
@@ -125,9 +115,9 @@ static void find_heads(struct hang_watch *watch)
     }
 }
 
-const struct event *hang_watch_find(struct hang_watch *watch, uint64_t now, uint64_t limit_ns)
+const struct operation *hang_watch_find(struct hang_watch *watch, uint64_t now, uint64_t limit_ns)
 {
-    const struct event *oldest = NULL;
+    const struct operation *oldest = NULL;
 
     find_heads(watch);
     map_for_each (slot, &watch->heads) {
@@ -142,18 +132,17 @@ const struct event *hang_watch_find(struct hang_watch *watch, uint64_t now, uint
         if (head->id != operation->id || is_waiting(watch, command))
             *head = (struct head){operation, operation->id, now};
         if (head->since + limit_ns <= now && holds_a_launch(operation) &&
-            (!oldest || command->time < oldest->time) &&
+            (!oldest || command->time < oldest->command->time) &&
             (!(operation->flags & COMMAND_OF_CUDA) ||
              would_have_been_seen(watch, command->owner.process, head->since + limit_ns)))
-            oldest = command;
+            oldest = operation;
     }
     return oldest;
 }
 
 void hang_watch_free(struct hang_watch *watch)
 {
-    watch->joiner.deliver = ignore;
-    joiner_finish(&watch->joiner);
+
     map_free(&watch->heads, free);
     map_free(&watch->unset_user_events, NULL);
     map_free(&watch->processes, NULL);

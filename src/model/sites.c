@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#define MAX_DEPTH 128
+#define MAX_STACK_BYTES 16384
+
 struct module {
     Dwfl *session;
     Dwfl_Module *file; /* NULL if it cannot be read */
@@ -27,6 +30,8 @@ void sites_add(struct sites *sites, const struct event *event)
 
     site->module = xstrdup(span_string(defined.module));
     site->address = defined.address;
+    /* A frame is defined before those inside it, so no chain is a loop. */
+    site->caller = defined.caller < defined.site ? defined.caller : 0;
     text_add_bytes(&site->build_id, defined.build_id.data, defined.build_id.size);
     map_set(&sites->by_id, defined.site, site);
 }
@@ -140,7 +145,10 @@ static void describe_from_dwarf(struct site *site, Dwarf_Die *unit, uint64_t add
     free(scopes);
 }
 
-static void resolve(struct sites *sites, struct site *site)
+static void add_callers(struct sites *sites, const struct site *site, struct text *out,
+                        unsigned depth);
+
+static void resolve(struct sites *sites, struct site *site, unsigned depth)
 {
     Dwfl_Module *module = *site->module ? module_at(sites, site->module) : NULL;
     const char *slash = strrchr(site->module, '/');
@@ -165,9 +173,24 @@ static void resolve(struct sites *sites, struct site *site)
         text_printf(&out, "%s%s%s+0x%" PRIx64 "%s", symbol ? symbol : "", symbol ? " (" : "",
                     slash ? slash + 1 : site->module, site->address, symbol ? ")" : "");
     }
+    add_callers(sites, site, &out, depth);
     site->text = xstrdup(text_string(&out));
     text_free(&out);
     free(symbol);
+}
+
+static void add_callers(struct sites *sites, const struct site *site, struct text *out,
+                        unsigned depth)
+{
+    struct site *caller = map_get(&sites->by_id, site->caller);
+
+    if (!site->caller || !caller || depth == MAX_DEPTH ||
+        strstr(text_string(out), "inlined in main (") ||
+        (site->function && strcmp(site->function, "main") == 0))
+        return;
+    if (!caller->text)
+        resolve(sites, caller, depth + 1);
+    text_printf(out, " < %.*s", MAX_STACK_BYTES, caller->text);
 }
 
 const struct site *sites_resolve(struct sites *sites, uint32_t id)
@@ -175,7 +198,7 @@ const struct site *sites_resolve(struct sites *sites, uint32_t id)
     struct site *site = map_get(&sites->by_id, id);
 
     if (site && !site->text)
-        resolve(sites, site);
+        resolve(sites, site, 0);
     return site;
 }
 

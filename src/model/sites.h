@@ -7,10 +7,12 @@
 struct site {
     char *module;
     uint64_t address;
+    uint32_t caller; /* under --stacks, or 0 */
     struct text build_id;
 
     /* From sites_resolve(). What is not known is NULL or 0. */
     char *text; /* "main (app.c:42)", or as much of that as is known, or "app+0x1234" */
+    /* Behind that, each caller up to main follows a " < ". */
     char *function, *file;
     int line;
     const char *problem; /* why the module could not be read */

@@ -228,7 +228,21 @@ static void list_launch(struct listing *listing, const struct operation *operati
         add_arguments(listing, operation, event, &launch);
     text_add_char(out, ')');
     add_outcome(listing, operation, launch.flags);
+    if (listing->range) {
+        text_add(out, " in ");
+        text_add_name(out, listing->range);
+    }
     end_record(listing, event);
+
+    const struct site *site = listing->display.catalog->recorded.stacks
+                                  ? sites_resolve(listing->sites, launch.site)
+                                  : NULL;
+
+    if (site) {
+        text_add(out, INDENT "at ");
+        text_add_name(out, site->text);
+        text_add_char(out, '\n');
+    }
 }
 
 static void add_side(struct listing *listing, uint8_t kind, int64_t number, uint64_t offset)
@@ -303,7 +317,9 @@ static void list_allocation(struct listing *listing, const struct event *event)
         text_add(out, " = ");
         render_memory(out, allocation.kind, allocation.parent, allocation.offset, true);
     }
-    const char *shape = allocation.kind == MEMORY_SHARED ? "SVM" : span_string(allocation.shape);
+    const char *shape = allocation.kind == MEMORY_SHARED && !allocation.block
+                            ? "SVM"
+                            : span_string(allocation.shape);
     bool is_remark = *shape && allocation.kind != MEMORY_IMAGE;
 
     text_add(out, is_remark ? " (" : *shape ? " " : "");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/filter.h"
+#include "model/sites.h"
 #include "render/backlog.h"
 #include "render/launch.h"
 #include "render/message_plan.h"
@@ -21,6 +22,8 @@ struct listing {
     struct filter *filter;
     struct display display;
     struct listing_options options;
+    struct sites *sites;
+    const char *range;             /* that the next operation's launches are in, or NULL */
     struct page_owner first_owner; /* its records carry no mark of their thread */
     struct map buffer_types;       /* the last that a kernel gave each */
     struct text message;

@@ -37,7 +37,8 @@ void table_print(struct table_text *table, struct printer *printer)
          i++, cell += strlen(cell) + 1) {
         size_t column = i % table->columns;
         int padding = (int)(widths[column] - width_of(cell));
-        bool left = column < table->left_columns;
+        bool left = column < table->left_columns ||
+                    (table->ends_flush_left && column + 1 == table->columns);
 
         if (i == 0)
             printer_colour(printer, COLOUR_HEADING);

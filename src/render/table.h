@@ -9,8 +9,9 @@
 struct table_text {
     size_t columns;
     size_t
-        left_columns;  /* the first so many are flush left, and the rest flush right; 1 at first */
-    struct text cells; /* each ends with a NUL, the headings first */
+        left_columns; /* the first so many are flush left, and the rest flush right; 1 at first */
+    bool ends_flush_left; /* the last column is too */
+    struct text cells;    /* each ends with a NUL, the headings first */
     size_t count;
 };
 

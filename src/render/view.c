@@ -2,6 +2,7 @@
 #include "render/view.h"
 
 #include "render/device_summary.h"
+#include "render/groups.h"
 #include "render/leaks.h"
 #include "render/listing_device.h"
 #include "render/listing_foreign.h"
@@ -38,6 +39,7 @@ static void deliver(void *context, const struct operation *operation)
 {
     struct view *view = context;
 
+    view->listing.range = ranges_take_label(&view->ranges, operation);
     if (view->place &&
         !(operation->is_gap ? place_has_gap : place_has)(view->place, &operation->parts->event)) {
         if (view->kind == VIEW_LISTING)
@@ -54,6 +56,8 @@ static void deliver(void *context, const struct operation *operation)
         lines_add_operation(&view->lines, operation);
     else if (passes && is_summary(view))
         statistics_add(&view->statistics, &view->filter, operation);
+    if (passes && view->groups.by)
+        groups_add(&view->groups, &view->filter, operation, view->listing.range);
     if (passes && view->commands)
         command_statistics_add_call(&view->statistics.commands, operation);
 }
@@ -92,6 +96,7 @@ void view_start(struct view *view, enum view_kind kind, struct printer *printer,
     view->joiner.window = kind == VIEW_LISTING ? LISTING_WINDOW
                           : kind == VIEW_LINES ? JOINER_KEEP_ORDER
                                                : 0;
+    view->listing.sites = &view->sites;
     catalog_init(&view->catalog);
 }
 
@@ -136,6 +141,10 @@ static void take_outsider(struct view *view, const struct event *event)
 void view_feed(struct view *view, const struct event *event)
 {
     event = device_decoder_resolve(&view->decoder, event);
+    if (UNLIKELY(event_is(event, &site_schema)))
+        sites_add(&view->sites, event);
+    else if (view->kind == VIEW_LISTING || view->groups.by == BY_RANGE)
+        ranges_feed(&view->ranges, event);
     if (view->place && !place_has(view->place, event)) {
         take_outsider(view, event);
         return;
@@ -173,6 +182,8 @@ static void print_json_summary(struct view *view)
     text_add_char(out, '{');
     if (view->kind == VIEW_SUMMARY_JSON)
         summary_add_json(out, &view->statistics, &view->catalog, view->commands);
+    if (view->groups.by)
+        groups_add_json(out, &view->groups, &view->sites);
     if (view->catalog.recorded.nan)
         nan_verdict_add_json(out, &view->nan);
     if (view->ledger)
@@ -185,7 +196,10 @@ void view_finish(struct view *view)
     joiner_finish(&view->joiner);
     list_held_entry(&view->listing);
     lines_finish(&view->lines);
-    if (view->kind == VIEW_SUMMARY && view->commands)
+    if (view->kind == VIEW_SUMMARY && view->groups.by) {
+        groups_print(view->printer, &view->groups, &view->sites);
+        summary_print_totals(&view->printer->text, view->catalog.events, view->catalog.lost);
+    } else if (view->kind == VIEW_SUMMARY && view->commands)
         summary_print_commands(view->printer, &view->statistics, &view->catalog,
                                view->commands == COMMANDS_WITH_HISTOGRAMS);
     else if (view->kind == VIEW_SUMMARY)
@@ -207,6 +221,9 @@ void view_finish(struct view *view)
 void view_free(struct view *view)
 {
     nan_watch_free(&view->nan);
+    ranges_free(&view->ranges);
+    sites_free(&view->sites);
+    groups_free(&view->groups);
     last_points_free(&view->last_points);
     device_decoder_free(&view->decoder);
     statistics_free(&view->statistics);

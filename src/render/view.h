@@ -3,10 +3,12 @@
 #pragma once
 
 #include "model/device_decoder.h"
+#include "model/groups.h"
 #include "model/last_points.h"
 #include "model/ledger.h"
 #include "model/nan_watch.h"
 #include "model/place.h"
+#include "model/ranges.h"
 #include "model/statistics.h"
 #include "render/lines.h"
 #include "render/listing.h"
@@ -34,6 +36,9 @@ struct view {
     struct nan_watch nan;
     struct device_decoder decoder;
     struct last_points last_points;
+    struct ranges_of_threads ranges;
+    struct sites sites;
+    struct groups groups; /* if they are by anything, a summary as text has nothing else */
     enum {
         COMMANDS_OF_LIBRARIES,
         COMMANDS_ALL, /* and in a summary as text, nothing else */

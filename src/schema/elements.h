@@ -44,6 +44,12 @@ static inline bool scalar_is_real(enum scalar_type scalar)
     return scalar >= SCALAR_HALF && scalar <= SCALAR_DOUBLE;
 }
 
+/* A block's type counts where a kernel's parameter has none, or points to bytes. */
+static inline struct element element_of_block(struct element block, struct element declared)
+{
+    return block.scalar != SCALAR_UNKNOWN && declared.scalar <= SCALAR_U8 ? block : declared;
+}
+
 /* The bits of a floating-point type's exponent: all are set in a NaN and in an infinity. */
 uint64_t scalar_exponent(enum scalar_type scalar);
 

@@ -11,6 +11,7 @@
 
 #define OPENCL_SYSTEM "opencl"
 #define CUDA_SYSTEM "cuda"
+#define NVTX_CHANNEL "nvtx"
 
 /* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
 #define EXIT_SUFFIX "_exit"

@@ -102,7 +102,7 @@ struct call_selection selection_of_call(const struct settings *settings, const c
 
     /* --hang shows the launches, and the waits for them. */
     selection.succeeded &= !settings->critical_only || is_lifecycle(function, class) ||
-                           ((class & (CLASS_KERNEL | CLASS_SYNC)) && settings->hang_ns);
+                           ((class & (CLASS_KERNEL | CLASS_SYNC)) && settings->text[SETTING_HANG]);
     return selection;
 }
 
@@ -110,10 +110,13 @@ struct call_selection selection_to_record(const struct settings *settings, const
 {
     struct call_selection selection = selection_of_call(settings, function);
 
+    unsigned watched =
+        CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER | (settings->triggers ? CLASS_ALLOCATION : 0);
+
     selection.succeeded |=
-        settings->hang_ns &&
-        ((function_class_of(function) & (CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER)) ||
-         has_any(function, "Enqueue"));
+        (settings->hang_ns || settings->triggers) &&
+        ((function_class_of(function) & watched) || has_any(function, "Enqueue"));
+    selection.failed |= settings->triggers != 0;
     return selection;
 }
 

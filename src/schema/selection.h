@@ -13,7 +13,7 @@ struct call_selection {
 /* Without -e, everything is selected. Of the terms that match a call, the last one decides. */
 struct call_selection selection_of_call(const struct settings *settings, const char *function);
 
-/* Those, and all that --hang has to know of: commands, and waits. */
+/* Those, and all that a trigger has to know of: commands, waits, allocations and failures. */
 struct call_selection selection_to_record(const struct settings *settings, const char *function);
 
 /* The same for the events of libflyrec's channels. */

@@ -182,6 +182,30 @@ static bool parse_hang(struct settings *settings, const char *text, struct error
     return parse_time(text, false, &settings->hang_ns, error);
 }
 
+static bool parse_stacks(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_switch(text, &settings->stacks, error);
+}
+
+static bool parse_triggers(struct settings *settings, const char *text, struct error *error)
+{
+    static const char *const words[] = {"nan", "error", "oom"};
+    size_t choice;
+
+    for (struct list list = {.rest = text}; list_next(&list, ",");) {
+        if (choose_word(list.item, words, COUNT_OF(words), &choice))
+            settings->triggers |= 1u << choice;
+        else if (strncasecmp(list.item, "hang=", strlen("hang=")) != 0)
+            return fail(error, "'%s' is not one of nan, error, oom, hang=TIME", list.item);
+        else if (parse_hang(settings, list.item + strlen("hang="), error))
+            settings->triggers |= TRIGGER_HANG;
+        else
+            return false;
+    }
+    settings->nan |= settings->triggers & TRIGGER_NAN;
+    return settings->triggers || fail(error, "the list is empty");
+}
+
 static bool parse_buffer_size(struct settings *settings, const char *text, struct error *error)
 {
     return parse_size(text, &settings->ring_bytes, error) &&
@@ -288,6 +312,8 @@ static const struct {
     [SETTING_DELAY] = {"FLYREC_DELAY", parse_delay, NULL},
     [SETTING_DURATION] = {"FLYREC_DURATION", parse_window, NULL},
     [SETTING_HANG] = {"FLYREC_HANG", parse_hang, NULL},
+    [SETTING_STACKS] = {"FLYREC_STACKS", parse_stacks, NULL},
+    [SETTING_ON] = {"FLYREC_ON", parse_triggers, NULL},
 };
 
 const char *setting_variable(enum setting setting)
@@ -297,7 +323,7 @@ const char *setting_variable(enum setting setting)
 
 bool setting_is_list(enum setting setting)
 {
-    return table[setting].check_list != NULL;
+    return table[setting].check_list || setting == SETTING_ON;
 }
 
 void settings_init(struct settings *settings)
@@ -324,8 +350,8 @@ bool settings_set(struct settings *settings, enum setting setting, const char *t
         return fail(error, "the value holds a line break");
     if (setting_is_list(setting) && !list_fits(text, ","))
         return fail(error, "an item is longer than %d characters", LIST_ITEM_MAX);
-    if (setting_is_list(setting) ? !table[setting].check_list(text, error)
-                                 : !table[setting].parse(&changed, text, error))
+    if (table[setting].check_list ? !table[setting].check_list(text, error)
+                                  : !table[setting].parse(&changed, text, error))
         return false;
     changed.text[setting] = text;
     *settings = changed;

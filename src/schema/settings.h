@@ -42,7 +42,16 @@ enum setting {
     SETTING_DELAY,
     SETTING_DURATION,
     SETTING_HANG,
+    SETTING_STACKS,
+    SETTING_ON,
     SETTING_COUNT,
+};
+
+enum trigger {
+    TRIGGER_NAN = 1 << 0,
+    TRIGGER_ERROR = 1 << 1,
+    TRIGGER_OOM = 1 << 2,
+    TRIGGER_HANG = 1 << 3,
 };
 
 /* How the records of trace points leave a device. Stored. */
@@ -59,6 +68,8 @@ struct settings {
     bool show_const;
     bool sync;
     bool hash, nan;
+    bool stacks;
+    unsigned triggers; /* enum trigger: those that save an incident */
     bool device_times;
     bool ordered_clock;
     struct element transfer_type;

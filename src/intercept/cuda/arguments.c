@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/cuda/arguments.h"
 
+#include "intercept/blocks.h"
 #include "intercept/cuda/allocations.h"
 
 #include <stdlib.h>
@@ -43,7 +44,7 @@ static void bind_pointer(const struct kernel *kernel, struct argument_value *val
     const char *pointer = (const char *)load_unsigned(value->bytes, WORD);
     struct range range;
 
-    if (ranges_find(&shared_allocations, pointer, &range)) {
+    if (find_pointee(pointer, &range)) {
         argument_set_memory(value, range.memory, (uint64_t)(pointer - range.start));
         return;
     }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/cuda/launch_event.h"
 
+#include "intercept/blocks.h"
+
 #define DIRECT_BYTES 2048
 
 struct sizes {
@@ -105,7 +107,7 @@ bool launch_event_record_directly(const struct stream_command *command,
     struct sizes sizes;
 
     if (!command->stream || layout->most_encoded > sizeof arguments ||
-        session_settings.text[SETTING_NULL_BUFFER])
+        session_settings.text[SETTING_NULL_BUFFER] || blocks_are_in_use())
         return false;
     pointers.count = 0;
     for (size_t i = 0; at && i < signature->count; i++) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Kernel objects: their signatures, and the arguments that the program sets. Samplers, too. */
+#include "intercept/blocks.h"
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/program.h"
 #include "intercept/opencl/twin.h"
@@ -252,9 +253,10 @@ static bool set_handle(struct call *call, struct argument_value *value,
     if (parameter->role == ROLE_VALUE)
         return parameter->element.scalar == SCALAR_UNKNOWN && set_sampler(value, handle);
 
-    const struct memory *memory = object_state(KIND_MEMORY, handle);
+    struct memory *memory = object_state(KIND_MEMORY, handle);
 
     if (memory) {
+        blocks_label(memory);
         argument_set_memory(value, memory, 0);
         call->argument = value->number;
         return true;
@@ -317,7 +319,7 @@ void on_set_pointer_argument(struct call *call)
         return;
     if (kernel->twin)
         twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArgSVMPointer)->arg_index);
-    if (ranges_find(&shared_allocations, args->arg_value, &range))
+    if (find_pointee(args->arg_value, &range))
         argument_set_memory(value, range.memory,
                             (uint64_t)((const char *)args->arg_value - range.start));
     else

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+#include "cli/incidents.h"
+
+#include "cli/run_facts.h"
+#include "collect/kernel_log.h"
+#include "render/incident.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *const file_names[] = {"incident.txt", "incident.json", "trace.dat"};
+
+/* It closes the file, and keeps errno. */
+static bool sync_and_close(int fd, bool written)
+{
+    written = fd >= 0 && written && fsync(fd) == 0;
+
+    int problem = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = problem;
+    return written;
+}
+
+static int open_folder(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool write_trace(const struct incidents *incidents, const char *folder, int fd)
+{
+    char *scratch = xasprintf("%s/spool", folder);
+    struct text facts = {0};
+
+    run_facts_add(&facts, incidents->launch, NULL, NULL);
+    facts_add(&facts, "stopped", "an incident");
+
+    bool written = tail_write(&incidents->tail, incidents->drain, &facts, scratch, fd);
+
+    text_free(&facts);
+    free(scratch);
+    return written;
+}
+
+static bool write_files(const struct incidents *incidents, const struct incident *incident,
+                        const char *folder, int at)
+{
+    struct text texts[2] = {0};
+    bool written = true;
+
+    incident_add_text(&texts[0], incident);
+    incident_add_json(&texts[1], incident);
+    for (size_t i = 0; written && i < COUNT_OF(file_names); i++) {
+        int fd = openat(at, file_names[i], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+
+        written = sync_and_close(fd, fd >= 0 && (i < COUNT_OF(texts)
+                                                     ? write_all(fd, texts[i].data, texts[i].length)
+                                                     : write_trace(incidents, folder, fd)));
+    }
+    text_free(&texts[0]);
+    text_free(&texts[1]);
+    return written;
+}
+
+/* A case is many files, in several folders. */
+static bool sync_cases(const char *folder)
+{
+    int fd = folder ? open_folder(folder) : -1;
+
+    return !folder || sync_and_close(fd, fd >= 0 && syncfs(fd) == 0);
+}
+
+/* Returns 0 or an errno. */
+static int write_folder(const struct incidents *incidents, const struct incident *incident,
+                        const char *parent, const char *path)
+{
+    char *partial = xasprintf("%s.partial", path);
+    int at = mkdir(partial, 0777) == 0 ? open_folder(partial) : -1;
+    bool written = at >= 0 && write_files(incidents, incident, partial, at) && fsync(at) == 0 &&
+                   sync_cases(incidents->cases) && rename(partial, path) == 0 &&
+                   sync_and_close(open_folder(parent), true);
+    int problem = written ? 0 : errno;
+
+    if (at >= 0 && problem && access(partial, F_OK) == 0) {
+        for (size_t i = 0; i < COUNT_OF(file_names); i++)
+            unlinkat(at, file_names[i], 0);
+        rmdir(partial);
+    }
+    if (at >= 0)
+        close(at);
+    free(partial);
+    return problem;
+}
+
+void incidents_save(struct incidents *incidents, struct triggers *triggers,
+                    const struct firing *firing)
+{
+    const char *beside =
+        incidents->beside && strncmp(incidents->beside, "/dev/", 5) != 0 ? incidents->beside : "";
+    const char *slash = strrchr(beside, '/');
+    char *parent = xasprintf("%.*s", slash ? (int)(slash - beside) + 1 : 0, beside), *path = NULL;
+    struct incident incident = {triggers, firing, .cases = incidents->cases};
+    struct text cause = {0};
+
+    /* Another run may have had the same pid. */
+    while (!path || access(path, F_OK) == 0) {
+        free(path);
+        path = xasprintf("%sflyrec.incident.%d.%u", parent, incidents->launch->pid,
+                         ++incidents->count);
+    }
+    incident.kernel_log_problem = kernel_log_read(KERNEL_LOG, &incident.kernel_log);
+    incident_add_cause(&cause, triggers, firing);
+
+    int problem = write_folder(incidents, &incident, *parent ? parent : ".", path);
+
+    if (problem)
+        say("%s: %s; cannot save %s: %s", trigger_name(firing->trigger), text_string(&cause), path,
+            strerror(problem));
+    else
+        say("%s: %s; saved in %s", trigger_name(firing->trigger), text_string(&cause), path);
+    text_free(&incident.kernel_log);
+    text_free(&cause);
+    free(parent);
+    free(path);
+}

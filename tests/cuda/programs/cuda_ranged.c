@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+/* Launches inside NVTX's ranges, with NVIDIA's own header; and on a pool's blocks. */
+#include "cuda_scenario.h"
+
+#include <flyrec/flyrec.h>
+#include <nvtx3/nvToolsExt.h>
+
+static void ranges(void)
+{
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("net");
+    nvtxEventAttributes_t layer = {
+        NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+        .message.registered = nvtxDomainRegisterStringA(domain, "layer")};
+
+    set_up();
+    printf("%d\n", nvtxRangePushA("step"));
+    saxpy(1, NULL);
+    nvtxDomainRangePushEx(domain, &layer);
+    saxpy(1, NULL);
+    nvtxRangePop();
+    saxpy(1, NULL);
+    nvtxDomainRangePop(domain);
+    nvtxMarkA("half");
+
+    nvtxRangeId_t id = nvtxRangeStartW(L"\u00e9t\u00e9 \u20ac\033");
+
+    saxpy(1, NULL);
+    nvtxRangeEnd(id);
+    printf("%d\n", nvtxRangePop());
+    saxpy(1, NULL);
+    print_result();
+}
+
+static void pools(void)
+{
+    set_up();
+
+    CUdeviceptr block = y + 32;
+    unsigned count = 2;
+    float a = 2;
+
+    flyrec_block_declare((void *)block, 0, 8, "output", "float");
+    launch(SAXPY, count, NULL, ARGUMENTS(&count, &a, &x, &block));
+    print_result();
+}
+
+const struct scenario scenarios[] = {{"ranges", ranges}, {"pools", pools}, {NULL}};
