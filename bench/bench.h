@@ -44,6 +44,8 @@ void measure_probes(void);
 
 void measure_job(void);
 
+void measure_incidents(void);
+
 void measure_event(void);
 void measure_stream(void);
 

@@ -55,12 +55,13 @@ def test_an_incident_late_in_a_long_run_is_small_and_knows_the_beginning():
 
 def test_each_error_fires_once_and_a_query_never():
     record("--on", "error", TROUBLED, "runs_out", 1)
-    assert [incident["cause"].split("(")[0] for incident in incidents()] == [
+    assert [re.match(r"\w+", incident["cause"])[0] for incident in incidents()] == [
         "clCreateBuffer", "clSetKernelArg"]
 
 
 def test_nothing_is_saved_without_a_cause():
-    assert record("--on", "nan,error", "--on", "oom,hang=60", TROUBLED, "trains").stderr == ""
+    said = record("--on", "nan,error", "--on", "oom,hang=60", TROUBLED, "trains").stderr
+    assert said.startswith("no launch wrote a NaN")
     assert incidents() == []
     assert "is not one of" in record("--on", "hang", "true", status=2).stderr
 
