@@ -23,10 +23,10 @@ def functions(site):
     return [frame.split()[0] for frame in site.split(" < ")]
 
 
-@pytest.mark.parametrize("command", [["record", "-q", "-o", "out/a.dat", "-e", "build"],
-                                     ["record", "-q", "-o", "out/a.dat", "--on-full", "overwrite"],
-                                     ["--no-values", "-o", "/dev/null", "--output-file", "out/a.dat"]],
-                         ids=str)
+@pytest.mark.parametrize("command", [
+    ["record", "-q", "-o", "out/a.dat", "-e", "build"],
+    ["record", "-q", "-o", "out/a.dat", "--on-full", "overwrite"],
+    ["--no-values", "-o", "/dev/null", "--output-file", "out/a.dat"]], ids=str)
 def test_who_holds_the_memory_when_it_runs_out(command):
     Path("out").mkdir()
     result = flyrec(*command, "--on", "oom", TROUBLED, "runs_out", 5)
@@ -110,19 +110,22 @@ def test_stacks_tell_callers_apart():
     assert "< give_ones" in flyrec("leaks", status=1).stdout
     shutil.copy("flyrec.dat", "other.dat")
     flyrec("merge", "-o", "both.dat", "flyrec.dat", "other.dat")
-    assert all(group["site"].count(" < ") >= 2 for group in stat("--by", "site", "both.dat")["groups"])
+    merged = stat("--by", "site", "both.dat")["groups"]
+    assert sorted(group["site"].count(" < ") for group in merged) == [2, 2, 3, 3, 3, 3]
 
 
 def test_spans_label_the_launches_inside_them():
     record(TROUBLED, "trains")
     assert groups("range") == [("", 1), ("model:epoch", 3), ("model:epoch > model:gradient", 2)]
-    assert "3@divide<auto><4 items>(); TIME in model:epoch > model:gradient\n" in report("--names-only")
+    listed = report("--names-only")
+    assert "3@divide<auto><4 items>(); TIME in model:epoch > model:gradient\n" in listed
     assert re.search(r"^divide +2 .*%  model:epoch > model:gradient$",
                      flyrec("stat", "--by", "range").stdout, re.M)
 
 
 def test_nvtx(double):
-    assert record(CUDA / "cuda_ranged", "ranges").stdout == run(CUDA / "cuda_ranged", "ranges").stdout
+    untraced = run(CUDA / "cuda_ranged", "ranges").stdout
+    assert record(CUDA / "cuda_ranged", "ranges").stdout == untraced
     assert groups("range") == [("", 1), ("net:layer", 1), ("step", 1), ("step > net:layer", 1),
                                ("été €\033", 1)]
     assert "mark name=half domain=" in messages("nvtx") and "\033" not in report()
