@@ -149,6 +149,15 @@ static bool is_whole_arena(const struct image *image)
     return image->count >= (image->arena.header ? 1 : 2);
 }
 
+/* A blank page with a trailer may be in any memory in which flyrec has run. */
+static bool has_contents(const struct image *image)
+{
+    for (size_t i = 0; i < image->count; i++)
+        if (image->arena.header || image->pages[i].trailer.sequence)
+            return true;
+    return false;
+}
+
 static int best_first(const void *first, const void *second)
 {
     const struct image *a = *(void *const *)first, *b = *(void *const *)second;
@@ -218,7 +227,8 @@ static struct image *choose(const struct findings *findings, const char *wanted,
     for (size_t i = 0; i < findings->images.count; i++) {
         struct image *image = images[i];
 
-        if (may_choose && !chosen && image->count && (!wanted || is_named(image->arena.id, wanted)))
+        if (may_choose && !chosen && has_contents(image) &&
+            (!wanted || is_named(image->arena.id, wanted)))
             chosen = image;
         if (image == chosen || !is_whole_arena(image) || named++ >= MAX_NAMED_OTHERS)
             continue;

@@ -16,6 +16,7 @@ MEGABYTES = 1024
 RING_BYTES = 4 << 20
 KINDS = {"none": "no arguments", "numbers": "two numbers", "string": "two numbers and a string",
          "pointer": "a number and %pI4"}
+DUMPS = {"elf": "ELF", "noise": "ELF, free memory random", "kdump-zlib": "kdump, zlib"}
 
 
 def measure_events(kernel, parameters):
@@ -31,7 +32,7 @@ def measure_events(kernel, parameters):
         return statistics.median(each[name] for each in rounds)
 
     print(f"an event in the emulated guest, whose clock is {source.strip()}; medians of {ROUNDS}")
-    print(f"  floors: the clock {median('clock'):.0f} ns; over the level {median('filtered'):.1f} ns")
+    print(f"  the clock alone {median('clock'):.0f} ns; not kept {median('filtered'):.1f} ns")
     for kind, words in KINDS.items():
         ratio = statistics.median(each[f"{kind}.flyrec"] / each[f"{kind}.trace_printk"]
                                   for each in rounds)
@@ -67,9 +68,9 @@ def measure_dumps(kernel, folder):
         for form in "elf", "kdump-zlib":
             guest.dump(folder / form, form)
     fill_free_memory(folder / "elf", folder / "noise")
-    print(f"recover, from the dump of {MEGABYTES} MiB with {2 * RING_BYTES >> 20} MiB of full rings,"
+    print(f"recover, from a dump of {MEGABYTES} MiB with {2 * RING_BYTES >> 20} MiB of full rings,"
           " in the page cache; best of 3")
-    for name, words in ("elf", "ELF"), ("noise", "ELF, free memory random"), ("kdump-zlib", "kdump"):
+    for name, words in DUMPS.items():
         seconds, megabytes = measure(FLYREC, "recover", "-q", folder / name, "-o", folder / "out")
         line = f"  {words:26}{(MEGABYTES << 20) / seconds / 1e9:5.2f} GB/s, {megabytes:.0f} MB"
         if name != "kdump-zlib":

@@ -4,13 +4,14 @@ from string import ascii_lowercase
 
 from support import info, lines
 
-WRITTEN = "/sys/module/exerciser/parameters/written"
+PARAMETERS = "/sys/module/exerciser/parameters"
+WRITTEN = f"{PARAMETERS}/written"
 LOAD = "insmod /flyrec.ko; insmod /exerciser.ko\n"
 FILLING = 5000
 
 
 def do(*commands):
-    return "\n".join(f"echo '{command}' >/sys/module/exerciser/parameters/do" for command in commands)
+    return "\n".join(f"echo '{command}' >{PARAMETERS}/do" for command in commands)
 
 
 def on_cpu(cpu, *commands):

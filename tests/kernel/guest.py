@@ -109,13 +109,13 @@ class Guest:
         self.shell, shell = socket.socketpair()
         monitor, control = socket.socketpair()
         self.process = subprocess.Popen(
-            ["qemu-system-x86_64", "-nodefaults", "-accel", "tcg", "-smp", "2", "-m", str(megabytes),
-             "-display", "none", "-no-shutdown", "-device", "vmcoreinfo", "-kernel", kernel,
+            ["qemu-system-x86_64", "-nodefaults", "-accel", "tcg", "-smp", "2", "-display", "none",
+             "-m", str(megabytes), "-no-shutdown", "-device", "vmcoreinfo", "-kernel", kernel,
              "-initrd", "initramfs", "-append", f"console=ttyS0 quiet panic=0 {parameters}",
              "-drive", "file=disk,if=none,id=disk,format=raw,cache=unsafe",
              "-device", "nvme,drive=disk,serial=1", "-serial", "file:console",
              "-chardev", f"socket,id=shell,fd={shell.fileno()}", "-serial", "chardev:shell",
-             "-chardev", f"socket,id=control,fd={control.fileno()}", "-mon", "control,mode=control"],
+             "-chardev", f"socket,id=qmp,fd={control.fileno()}", "-mon", "qmp,mode=control"],
             cwd=self.folder, stdin=subprocess.DEVNULL, pass_fds=[shell.fileno(), control.fileno()])
         for end in (shell, control):
             end.close()
@@ -186,7 +186,10 @@ class Guest:
         assert not COMPLAINT.search(log), log
 
     def wait_for_panic(self):
-        wait_until(lambda: "end Kernel panic" in self.console())
+        try:
+            wait_until(lambda: "end Kernel panic" in self.console())
+        except AssertionError:
+            pytest.fail(f"the guest has not panicked:\n{self.console()}")
 
     def dump(self, path, form):
         """`form` is raw, elf or kdump-zlib."""

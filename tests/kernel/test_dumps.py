@@ -25,7 +25,7 @@ def trailer(page):
 
 def relabel(page, **changes):
     fields, check = {**trailer(page), **changes}, 0x811c9dc5
-    for byte in struct.pack("<5Q", *(fields[n] for n in ("load", "ring", "kind", "trace", "second"))):
+    for byte in struct.pack("<5Q", *map(fields.get, ("load", "ring", "kind", "trace", "second"))):
         check = (check ^ byte) * 0x01000193 % 2**32
     return page[:-TRAILER.size] + TRAILER.pack(*{**fields, "check": check}.values())
 
@@ -165,8 +165,8 @@ def test_damage_never_does_harm(pages):
 def flattened(pages):
     """QEMU's compressed dump of a machine that has not started, with the pages in its memory."""
     Path("pages").write_bytes(b"".join(pages))
-    run("qemu-system-x86_64", "-nodefaults", "-display", "none", "-S", "-m", "8", "-monitor", "stdio",
-        "-device", "loader,file=pages,addr=0x200000,force-raw=on",
+    run("qemu-system-x86_64", "-nodefaults", "-display", "none", "-S", "-m", "8",
+        "-monitor", "stdio", "-device", "loader,file=pages,addr=0x200000,force-raw=on",
         input="dump-guest-memory -z flat\nquit\n")
     flyrec("recover", "pages", "-o", "whole.dat")
     return Path("flat")

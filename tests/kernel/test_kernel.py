@@ -15,7 +15,6 @@ from support import (FLYREC, assert_trace_cmd_agrees, flyrec, info, lines, messa
                      report, run)
 
 
-
 @pytest.fixture(scope="module")
 def kernel():
     return debian_kernel()
