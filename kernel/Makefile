@@ -10,5 +10,6 @@ example: modules
 
 clean:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) clean
+	$(RM) example/Module.symvers
 
 .PHONY: modules example clean

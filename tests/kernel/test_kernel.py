@@ -11,8 +11,8 @@ import pytest
 
 from exerciser import WRITTEN, assert_is_the_crash, check_storm, do, lead_up_to_a_crash, on_cpu
 from guest import Guest, build_module, debian_kernel, fetch
-from support import (FLYREC, assert_trace_cmd_agrees, flyrec, info, lines, messages, only_message,
-                     report, run)
+from support import (FLYREC, SOURCE, assert_trace_cmd_agrees, flyrec, info, lines, messages,
+                     only_message, report, run)
 
 
 @pytest.fixture(scope="module")
@@ -200,6 +200,17 @@ def test_loading_a_driver_again_takes_no_more_room_for_formats(guest):
     assert merged(guest, "fixed") == ["loaded"]
 
 
+def test_messages_stay_whole_when_there_is_no_more_room_for_formats(guest):
+    guest.run(do("register 65536 4 6 t") + "\n" + on_cpu(0, "points 8200", "large") +
+              "; mkdir t; cp $T/t/pages t")
+    guest.take("t")
+    *events, _, data, _, _ = lines("t")
+    assert [line["text"] for line in events] == [
+        f"a point of its own, number={n}" for n in range(1, 8201)]
+    assert events[5000]["line"] == 5001 and events[-1]["fields"] == {"arg1": events[-1]["text"]}
+    assert data["fields"]["size"] == 3960
+
+
 def test_cpus_come_and_go(guest):
     online = "/sys/devices/system/cpu/cpu1/online"
     guest.run(f"""echo 0 >{online}; {do("register 4096 2 6 t")}; cat $T/t/* >/dev/null
@@ -242,6 +253,17 @@ def test_a_recording_has_the_drivers_events_among_the_programs(guest):
     assert re.search(r"^copy.io <6> interrupt for id=1 \[cpu \d, irq\]$", report(), re.M)
     assert guest.read("$T/copy.io/level") == "6\n"
     assert_trace_cmd_agrees()
+
+
+def test_a_running_program_is_recorded_with_the_driver_and_a_log_has_both(guest):
+    guest.run("""insmod /copy_engine.ko; submit 100000000 & until [ -d arenas ]; do sleep 0.1; done
+        until flyrec record --pid $! --kernel-trace copy.io --level copy.io=7 --duration 200ms
+        do sleep 0.1; done; kill $!
+        flyrec record --kernel-trace copy.io -o other.dat --log-file log submit 1""")
+    guest.take("flyrec.dat log")
+    assert messages("app") and [text for text in messages("copy.io") if text.startswith("12 bytes")]
+    assert re.findall(r"<6> (\w+)", Path("log").read_text()) == [
+        "asking", "submit", "interrupt", "end", "got"]
 
 
 def test_a_recording_keeps_up_with_a_storm_or_counts_the_loss(guest):
@@ -309,6 +331,16 @@ def test_a_dump_yields_each_cpus_last_events_and_nothing_stale(dumps):
     assert_trace_cmd_agrees()
     assert re.search(r"timed out.* \[cpu \d, softirq\]", report())
     assert re.search(r"submit-\d+ .* end id=3", run("trace-cmd", "report", "flyrec.dat").stdout)
+
+
+def test_the_page_about_a_panic_shows_what_is_printed(dumps):
+    def shapes(text):
+        return set(re.sub(r"\d[\d.]*", "0", text).splitlines())
+
+    shown = re.search(r"^\$ flyrec report -t \| tail -4\n([^`]*)",
+                      (SOURCE / "docs/panic.md").read_text(), re.M)[1]
+    flyrec("recover", dumps / "elf")
+    assert len(shapes(shown)) == 4 and shapes(shown) <= shapes(report("-t"))
 
 
 @pytest.mark.parametrize("command", [

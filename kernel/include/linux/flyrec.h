@@ -178,7 +178,7 @@ void flyrec_commit(struct flyrec_reservation *reservation);
 /* The trace "boot", for whatever has none of its own. */
 DECLARE_FLYREC_TRACE(flyrec_boot);
 
-/* The first statement of start_kernel(). Its event has the time 0. */
+/* The first statement of start_kernel(). The events are timed from there. */
 void flyrec_start_kernel(void);
 #else
 static inline void flyrec_start_kernel(void) {}

@@ -150,6 +150,20 @@ static int do_large(const char *words)
 	return flyrec_reserve(trace, FLYREC_INFO, FLYREC_MAX_DATA + 1, &reservation) ? -EIO : 0;
 }
 
+/* points N: an event from each of so many sites. */
+static int do_points(const char *words)
+{
+	struct flyrec_site site = { .format = "a point of its own, number=%u", .file = __FILE__ };
+	unsigned int count;
+	int error = kstrtouint(words, 10, &count);
+
+	for (site.line = 1; !error && site.line <= count; site.line++) {
+		site.plan = 0;
+		__flyrec_log(&site, trace, FLYREC_INFO, site.format, site.line);
+	}
+	return error;
+}
+
 /* A CPU has two rings, so the third write has no room. */
 static int do_nest(const char *words)
 {
@@ -319,7 +333,7 @@ static int obey(const char *line, const struct kernel_param *parameter)
 		{ "level", do_level }, { "levels", do_levels }, { "count", do_count },
 		{ "assert", do_assert }, { "freeze", do_freeze }, { "oops", do_oops },
 		{ "formats", do_formats }, { "large", do_large }, { "nest", do_nest },
-		{ "dti", do_dti }, { "storm", do_storm },
+		{ "dti", do_dti }, { "storm", do_storm }, { "points", do_points },
 	};
 	size_t length = strcspn(line, "\n "), i;
 
