@@ -154,13 +154,17 @@ static __always_inline u8 *put_number(u8 *next, bool is_long, va_list *arguments
 
 static size_t put_string(char *out, size_t room, const char *string, int precision)
 {
-	size_t length, most = precision < 0 ? room : min_t(size_t, precision, room);
+	size_t length, most = min_t(size_t, precision, room);
 
 	/* As printk() has them. */
 	if (!string)
 		string = "(null)";
 	else if ((unsigned long)string < PAGE_SIZE || IS_ERR(string))
 		string = "(efault)";
+	/* That gives a negative error for one that does not fit. */
+	if (precision < 0)
+		return min_t(size_t, strscpy(out, string, room), room);
+	/* This one need not end in a NUL, so nothing past the precision may be read. */
 	for (length = 0; length < most && string[length]; length++)
 		out[length] = string[length];
 	out[min(length, room - 1)] = '\0';

@@ -149,12 +149,19 @@ static bool is_whole_arena(const struct image *image)
     return image->count >= (image->arena.header ? 1 : 2);
 }
 
-/* A blank page with a trailer may be in any memory in which flyrec has run. */
+/* Any memory in which flyrec has run may have the end of a trailer, behind something else. */
 static bool has_contents(const struct image *image)
 {
-    for (size_t i = 0; i < image->count; i++)
-        if (image->arena.header || image->pages[i].trailer.sequence)
+    struct page_cursor cursor;
+    struct record record;
+
+    for (size_t i = 0; i < image->count; i++) {
+        const struct page *page = &image->pages[i];
+
+        page_cursor_start(&cursor, page);
+        if (image->arena.header || (page->trailer.sequence && page_cursor_next(&cursor, &record)))
             return true;
+    }
     return false;
 }
 

@@ -11,11 +11,12 @@ from exerciser import LOAD, do, on_cpu
 from guest import Guest, debian_kernel
 from support import FLYREC
 
-ROUNDS = 15
+ROUNDS = 21
 MEGABYTES = 1024
 RING_BYTES = 4 << 20
 KINDS = {"none": "no arguments", "numbers": "two numbers", "string": "two numbers and a string",
-         "pointer": "a number and %pI4"}
+         "long": "a string of 200 bytes", "address": "a number and %p",
+         "pointer": "a number and %pI4", "symbol": "a number and %pS"}
 DUMPS = {"elf": "ELF", "noise": "ELF, free memory random", "kdump-zlib": "kdump, zlib"}
 
 

@@ -82,8 +82,8 @@ def write_initramfs(path, given, programs=()):
     """The files that are `given` go into /."""
     files = {f"/{file.name}": file for file in given}
     files.update({f"/bin/{Path(program).name}": program for program in programs})
-    files.update({"/bin/busybox": shutil.which("busybox"), "/bin/flyrec": FLYREC,
-                  "/bin/submit": BUILD / "examples/submit",
+    files.update({"/bin/busybox": next(fetch("busybox").glob("**/bin/busybox")),
+                  "/bin/flyrec": FLYREC, "/bin/submit": BUILD / "examples/submit",
                   "/lib/" + PRELOAD.name: PRELOAD, "/lib/" + LIBRARY.name: LIBRARY})
     for library in re.findall(r"(/\S+) \(0x", run("ldd", FLYREC, PRELOAD, *programs).stdout):
         files[library if library.startswith("/lib64/") else "/lib/" + Path(library).name] = library

@@ -143,6 +143,11 @@ def test_what_is_missing_is_said(pages):
     assert (info()["events"] + info()["lost"], info()["overwritten"]) == (892 + 143, 142)
 
 
+def test_the_remains_of_a_trailer_are_no_rings():
+    remains = TRAILER.pack(1 << 32, 1, 1 << 33, 2, 0, 0, 0, 0, b"", 0, 1, b"FLYRPAGE")
+    assert "no rings were found" in only_message(recover([bytes(8192), remains], status=2))
+
+
 def test_a_later_version_is_refused(pages):
     assert "kernel pages of version 2" in only_message(
         recover([relabel(page, version=2) for page in pages], status=2))

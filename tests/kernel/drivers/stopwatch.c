@@ -6,7 +6,7 @@
 #include <linux/module.h>
 #include <linux/sched.h>
 
-#define EVENTS 20000
+#define EVENTS 5000
 
 static DEFINE_FLYREC_TRACE(trace, "stopwatch", SZ_64K, 16, FLYREC_INFO);
 
@@ -29,13 +29,18 @@ static DEFINE_FLYREC_TRACE(trace, "stopwatch", SZ_64K, 16, FLYREC_INFO);
 static int run_round(char *out, const struct kernel_param *parameter)
 {
 	static const u8 address[] = { 192, 0, 2, 7 };
+	static char long_text[201];
 	int length = 0;
 
+	memset(long_text, 'a', sizeof(long_text) - 1);
 	TIME("clock", ktime_get_raw_fast_ns());
 	TIME("filtered", flyrec_log(trace, FLYREC_DEBUG, "queue %d\n", i));
 	PAIR("none", "queue stalled\n");
 	PAIR("numbers", "queue %d stalled for %lu ns\n", i, 1500UL);
 	PAIR("string", "queue %d stalled for %lu ns: %s\n", i, 1500UL, "no credits");
+	PAIR("long", "%s\n", long_text);
+	PAIR("address", "queue %d is at %p\n", i, out);
+	PAIR("symbol", "queue %d was stopped by %pS\n", i, schedule);
 	PAIR("pointer", "queue %d sent to %pI4\n", i, address);
 	return length;
 }
