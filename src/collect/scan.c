@@ -156,6 +156,22 @@ static bool is_whole_arena(const struct image *image)
     return image->count >= (image->arena.header ? 1 : 2);
 }
 
+/* Any memory in which flyrec has run may have the end of a trailer, behind something else. */
+static bool has_contents(const struct image *image)
+{
+    struct page_cursor cursor;
+    struct record record;
+
+    for (size_t i = 0; i < image->count; i++) {
+        const struct page *page = &image->pages[i];
+
+        page_cursor_start(&cursor, page);
+        if (image->arena.header || (page->trailer.sequence && page_cursor_next(&cursor, &record)))
+            return true;
+    }
+    return false;
+}
+
 static int best_first(const void *first, const void *second)
 {
     const struct image *a = *(void *const *)first, *b = *(void *const *)second;
@@ -225,7 +241,8 @@ static struct image *choose(const struct findings *findings, const char *wanted,
     for (size_t i = 0; i < findings->images.count; i++) {
         struct image *image = images[i];
 
-        if (may_choose && !chosen && image->count && (!wanted || is_named(image->arena.id, wanted)))
+        if (may_choose && !chosen && has_contents(image) &&
+            (!wanted || is_named(image->arena.id, wanted)))
             chosen = image;
         if (image == chosen || !is_whole_arena(image) || named++ >= MAX_NAMED_OTHERS)
             continue;

@@ -82,8 +82,8 @@ def write_initramfs(path, given, programs=()):
     """The files that are `given` go into /."""
     files = {f"/{file.name}": file for file in given}
     files.update({f"/bin/{Path(program).name}": program for program in programs})
-    files.update({"/bin/busybox": shutil.which("busybox"), "/bin/flyrec": FLYREC,
-                  "/bin/submit": BUILD / "examples/submit",
+    files.update({"/bin/busybox": next(fetch("busybox").glob("**/bin/busybox")),
+                  "/bin/flyrec": FLYREC, "/bin/submit": BUILD / "examples/submit",
                   "/lib/" + PRELOAD.name: PRELOAD, "/lib/" + LIBRARY.name: LIBRARY})
     for library in re.findall(r"(/\S+) \(0x", run("ldd", FLYREC, PRELOAD, *programs).stdout):
         files[library if library.startswith("/lib64/") else "/lib/" + Path(library).name] = library
@@ -109,13 +109,13 @@ class Guest:
         self.shell, shell = socket.socketpair()
         monitor, control = socket.socketpair()
         self.process = subprocess.Popen(
-            ["qemu-system-x86_64", "-nodefaults", "-accel", "tcg", "-smp", "2", "-m", str(megabytes),
-             "-display", "none", "-no-shutdown", "-device", "vmcoreinfo", "-kernel", kernel,
+            ["qemu-system-x86_64", "-nodefaults", "-accel", "tcg", "-smp", "2", "-display", "none",
+             "-m", str(megabytes), "-no-shutdown", "-device", "vmcoreinfo", "-kernel", kernel,
              "-initrd", "initramfs", "-append", f"console=ttyS0 quiet panic=0 {parameters}",
              "-drive", "file=disk,if=none,id=disk,format=raw,cache=unsafe",
              "-device", "nvme,drive=disk,serial=1", "-serial", "file:console",
              "-chardev", f"socket,id=shell,fd={shell.fileno()}", "-serial", "chardev:shell",
-             "-chardev", f"socket,id=control,fd={control.fileno()}", "-mon", "control,mode=control"],
+             "-chardev", f"socket,id=qmp,fd={control.fileno()}", "-mon", "qmp,mode=control"],
             cwd=self.folder, stdin=subprocess.DEVNULL, pass_fds=[shell.fileno(), control.fileno()])
         for end in (shell, control):
             end.close()
@@ -186,7 +186,10 @@ class Guest:
         assert not COMPLAINT.search(log), log
 
     def wait_for_panic(self):
-        wait_until(lambda: "end Kernel panic" in self.console())
+        try:
+            wait_until(lambda: "end Kernel panic" in self.console())
+        except AssertionError:
+            pytest.fail(f"the guest has not panicked:\n{self.console()}")
 
     def dump(self, path, form):
         """`form` is raw, elf or kdump-zlib."""

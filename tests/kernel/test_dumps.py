@@ -25,7 +25,7 @@ def trailer(page):
 
 def relabel(page, **changes):
     fields, check = {**trailer(page), **changes}, 0x811c9dc5
-    for byte in struct.pack("<5Q", *(fields[n] for n in ("load", "ring", "kind", "trace", "second"))):
+    for byte in struct.pack("<5Q", *map(fields.get, ("load", "ring", "kind", "trace", "second"))):
         check = (check ^ byte) * 0x01000193 % 2**32
     return page[:-TRAILER.size] + TRAILER.pack(*{**fields, "check": check}.values())
 
@@ -143,6 +143,11 @@ def test_what_is_missing_is_said(pages):
     assert (info()["events"] + info()["lost"], info()["overwritten"]) == (892 + 143, 142)
 
 
+def test_the_remains_of_a_trailer_are_no_rings():
+    remains = TRAILER.pack(1 << 32, 1, 1 << 33, 2, 0, 0, 0, 0, b"", 0, 1, b"FLYRPAGE")
+    assert "no rings were found" in only_message(recover([bytes(8192), remains], status=2))
+
+
 def test_a_later_version_is_refused(pages):
     assert "kernel pages of version 2" in only_message(
         recover([relabel(page, version=2) for page in pages], status=2))
@@ -165,8 +170,8 @@ def test_damage_never_does_harm(pages):
 def flattened(pages):
     """QEMU's compressed dump of a machine that has not started, with the pages in its memory."""
     Path("pages").write_bytes(b"".join(pages))
-    run("qemu-system-x86_64", "-nodefaults", "-display", "none", "-S", "-m", "8", "-monitor", "stdio",
-        "-device", "loader,file=pages,addr=0x200000,force-raw=on",
+    run("qemu-system-x86_64", "-nodefaults", "-display", "none", "-S", "-m", "8",
+        "-monitor", "stdio", "-device", "loader,file=pages,addr=0x200000,force-raw=on",
         input="dump-guest-memory -z flat\nquit\n")
     flyrec("recover", "pages", "-o", "whole.dat")
     return Path("flat")
