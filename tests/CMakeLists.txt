@@ -15,6 +15,12 @@ foreach(source IN LISTS unit_tests)
   set_tests_properties(unit_${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()
 
+find_library(TRACECMD_LIBRARY tracecmd REQUIRED)
+find_path(TRACEEVENT_INCLUDE_DIR event-parse.h PATH_SUFFIXES traceevent REQUIRED)
+find_path(TRACEFS_INCLUDE_DIR tracefs.h PATH_SUFFIXES tracefs REQUIRED)
+target_include_directories(unit_tracedat SYSTEM PRIVATE ${TRACEEVENT_INCLUDE_DIR} ${TRACEFS_INCLUDE_DIR})
+target_link_libraries(unit_tracedat PRIVATE ${TRACECMD_LIBRARY})
+
 # The programs that the end-to-end tests trace.
 add_library(scenario STATIC programs/main.c programs/scenario.c)
 target_link_libraries(scenario PUBLIC ${OPENCL_LIBRARY} Threads::Threads)
@@ -80,6 +86,7 @@ foreach(source IN LISTS end_to_end_tests)
 endforeach()
 # These feed flyrec damaged files, so CI runs them under the sanitizers too.
 set_tests_properties(commands cuda cuda_questions diff recover replay stored PROPERTIES LABELS parses)
+set_tests_properties(import tracedat PROPERTIES LABELS parses)
 set_tests_properties(capture hosts PROPERTIES COST 50)
 set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)

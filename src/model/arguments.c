@@ -40,8 +40,10 @@ static void find_parameter(const struct display *display, const struct launch_ev
         object->channels <= MAX_LANES)
         parameter->element = (struct element){object->element, object->channels, object->channels};
     for (size_t i = 0; i < COUNT_OF(layers); i++)
-        parameter->element = settings_element(layers[i], span_string(launch->kernel),
-                                              parameter->name, argument->index, parameter->element);
+        if (layers[i]->text[SETTING_TYPE])
+            parameter->element =
+                settings_element(layers[i], span_string(launch->kernel), parameter->name,
+                                 argument->index, parameter->element);
 }
 
 bool launch_next_argument(const struct display *display, const struct launch_event *launch,

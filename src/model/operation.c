@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define BLOCK_BYTES 168
+
 static uint64_t thread_of(const struct event *event)
 {
     return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
@@ -27,11 +29,28 @@ static void list_remove(struct operation_list *list, const struct operation *ope
     list->count--;
 }
 
+/* Most parts and operations are small and brief, so a few blocks of one size serve again and again.
+ */
+static void *take_block(struct joiner *joiner, size_t size)
+{
+    if (size > BLOCK_BYTES || !joiner->spare_count)
+        return xrealloc(NULL, max_u64(size, BLOCK_BYTES));
+    return joiner->spare[--joiner->spare_count];
+}
+
+static void give_block(struct joiner *joiner, void *block, size_t size)
+{
+    if (size > BLOCK_BYTES || joiner->spare_count == COUNT_OF(joiner->spare))
+        free(block);
+    else
+        joiner->spare[joiner->spare_count++] = block;
+}
+
 static const struct event *add_part(struct joiner *joiner, struct operation *operation,
                                     const struct event *event)
 {
     size_t size = sizeof(struct part) + event_copy_size(event);
-    struct part *part = xrealloc(NULL, size);
+    struct part *part = take_block(joiner, size);
 
     part->next = NULL;
     part->index = joiner->events;
@@ -46,7 +65,7 @@ static const struct event *add_part(struct joiner *joiner, struct operation *ope
 
 static struct operation *begin(struct joiner *joiner)
 {
-    struct operation *operation = xrealloc(NULL, sizeof *operation);
+    struct operation *operation = take_block(joiner, sizeof *operation);
 
     *operation = (struct operation){0};
     joiner->bytes += sizeof *operation;
@@ -99,10 +118,10 @@ static void deliver(struct joiner *joiner, struct operation_list *list, struct o
         next = part->next;
         joiner->bytes -= sizeof *part + part->event.size;
         joiner->large_bytes -= event_copy_size(&part->event) - part->event.size;
-        free(part);
+        give_block(joiner, part, sizeof *part + event_copy_size(&part->event));
     }
     joiner->bytes -= sizeof *operation;
-    free(operation);
+    give_block(joiner, operation, sizeof *operation);
 }
 
 static void set_aside(struct joiner *joiner, struct operation *operation)
@@ -171,8 +190,7 @@ static struct operation *call_ended_by(struct joiner *joiner, const struct event
 {
     struct operation *call = map_get(&joiner->calls, thread_of(exit));
 
-    while (call && call->entry &&
-           strcmp(call->entry->format->function, exit->format->function) != 0)
+    while (call && call->entry && call->entry->format->function_hash != exit->format->function_hash)
         call = call->outer;
     for (struct operation *inner;
          call && (inner = map_get(&joiner->calls, thread_of(exit))) != call;) {
@@ -286,26 +304,10 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
     return false;
 }
 
-/* An event that is an operation by itself, with none ahead of it, need not be kept. */
-static bool deliver_at_once(struct joiner *joiner, const struct event *event)
-{
-    if (joiner->queue.first || event->lost ||
-        (event->format->role != FORMAT_POINT && !event_is_foreign(event)))
-        return false;
-
-    struct part part = {NULL, joiner->events, *event};
-
-    joiner->lone.parts = joiner->lone.last_part = &part;
-    joiner->deliver(joiner->context, &joiner->lone);
-    joiner->lone.parts = joiner->lone.last_part = NULL;
-    return true;
-}
-
 void joiner_feed(struct joiner *joiner, const struct event *event)
 {
     joiner->events++;
-    if (deliver_at_once(joiner, event))
-        return;
+
     if (event->lost)
         note_loss(joiner, event);
     settle(joiner, add_event(joiner, event));
@@ -338,6 +340,8 @@ void joiner_finish(struct joiner *joiner)
         deliver(joiner, &joiner->aside, joiner->aside.first);
     while (joiner->queue.first)
         deliver(joiner, &joiner->queue, joiner->queue.first);
+    while (joiner->spare_count)
+        free(joiner->spare[--joiner->spare_count]);
     map_free(&joiner->calls, NULL);
     map_free(&joiner->commands, NULL);
 }

@@ -49,9 +49,10 @@ struct joiner {
     bool source_is_incomplete;
 
     struct operation_list queue, aside;
-    struct operation lone; /* for one that is delivered as it comes */
-    struct map calls;      /* the innermost, by thread */
-    struct map commands;   /* by id */
+    void *spare[64];
+    size_t spare_count;
+    struct map calls;    /* the innermost, by thread */
+    struct map commands; /* by id */
     uint64_t events;
     uint64_t last_loss; /* the index of the event that reported it */
     size_t bytes;       /* held, not counting what came in fragments */

@@ -21,7 +21,7 @@ static struct kernel_statistics *kernel_named(struct statistics *statistics, con
 static void add_call(struct statistics *statistics, const struct operation *operation)
 {
     const struct format *format = operation->entry->format;
-    uint64_t key = hash_string(HASH_START, format->function);
+    uint64_t key = format->function_hash;
     struct call_statistics *call = map_get(&statistics->calls, key);
 
     if (!call) {

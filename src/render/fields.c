@@ -42,9 +42,11 @@ void render_number(struct text *out, const struct style *style, uint64_t value, 
                       : (int64_t)value == OBJECT_PER_THREAD_STREAM ? "CU_STREAM_PER_THREAD"
                                                                    : "unknown");
     } else if (style->kind == STYLE_POINTER || style->kind == STYLE_HEX || style->prefix) {
-        text_printf(out, "0x%" PRIx64, value);
+        text_add(out, "0x");
+        text_add_hex_number(out, value);
     } else {
-        text_add(out, style->kind == STYLE_OBJECT ? "#" : "");
+        if (style->kind == STYLE_OBJECT)
+            text_add_char(out, '#');
         if (is_signed)
             text_add_signed(out, (int64_t)value);
         else
@@ -96,8 +98,8 @@ static void render_answer(struct text *out, const struct event *event, struct sp
     bool is_number = bytes.size == 4 || bytes.size == 8;
 
     if (is_argument && (is_number || bytes.size <= 2)) {
-        text_printf(out, "0x%0*" PRIx64, (int)(2 * bytes.size),
-                    load_unsigned(bytes.data, bytes.size));
+        text_add(out, "0x");
+        text_add_hex_digits(out, load_unsigned(bytes.data, bytes.size), 2 * bytes.size);
     } else if (!is_argument && looks_like_string(bytes)) {
         render_string(out, bytes);
     } else if (is_number) {
@@ -175,7 +177,7 @@ static void render_array(struct text *out, const struct field *field, struct spa
 void render_field(struct text *out, const struct event *event, const struct field *field)
 {
     enum style_kind kind = field->style->kind;
-    struct span bytes = event_bytes(event, field);
+    struct span bytes = field->span < 0 ? (struct span){0} : event_bytes(event, field);
 
     if (field->span < 0) {
         render_number(out, field->style, event_number(event, field), field->is_signed);
@@ -239,7 +241,7 @@ void render_fields(struct text *out, const struct event *event, size_t first,
                    const struct event *entry)
 {
     const struct format *format = event->format;
-    const char *separator = first ? ", " : "";
+    bool follows = first;
 
     for (const struct field *field = format->fields + first;
          field < format->fields + format->field_count; field++) {
@@ -247,8 +249,9 @@ void render_fields(struct text *out, const struct event *event, size_t first,
 
         if (format->role == FORMAT_CALL_EXIT && bytes.size == 0)
             continue;
-        text_add(out, separator);
-        text_add(out, field->name);
+        if (follows)
+            text_add(out, ", ");
+        text_add_bytes(out, field->name, field->name_length);
         text_add_char(out, '=');
         const struct style *answer =
             field->style->kind == STYLE_ANSWER && (bytes.size == 4 || bytes.size == 8)
@@ -259,6 +262,6 @@ void render_fields(struct text *out, const struct event *event, size_t first,
             render_number(out, answer, (uint64_t)load_signed(bytes.data, bytes.size), true);
         else
             render_field(out, event, field);
-        separator = ", ";
+        follows = true;
     }
 }

@@ -186,7 +186,9 @@ static void write_event(struct lines *lines, struct text *out, const struct even
         foreign_add_json_fields(out, event);
         foreign_write_text(&lines->scratch, event);
     } else if (is_message) {
-        render_planned_message(&lines->scratch, &lines->plans, &message);
+        render_planned_message(&lines->scratch,
+                               message.own_format ? NULL : message_plan_for(&lines->plans, format),
+                               event);
     } else if (event_is(event, &launch_schema)) {
         add_launch(lines, out, event);
     } else {

@@ -230,6 +230,14 @@ static void list_launch(struct listing *listing, const struct operation *operati
     end_record(listing, event);
 }
 
+static void add_bytes(struct text *out, uint64_t bytes)
+{
+    text_add(out, ", ");
+    text_add_unsigned(out, bytes);
+    text_add(out, " byte");
+    text_add(out, plural(bytes));
+}
+
 static void add_side(struct listing *listing, uint8_t kind, int64_t number, uint64_t offset)
 {
     if (kind == MEMORY_HOST)
@@ -266,7 +274,7 @@ static void list_transfer(struct listing *listing, const struct operation *opera
     text_add(out, transfer.direction == DIRECTION_COPY ? " to " : "");
     if (!reads)
         add_side(listing, transfer.target_kind, transfer.target, transfer.target_offset);
-    text_printf(out, ", %" PRIu64 " byte%s", transfer.bytes, plural(transfer.bytes));
+    add_bytes(out, transfer.bytes);
     if (find_values(listing, operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
         text_add(out, " <");
         render_snapshot(out, &listing->display,
@@ -308,7 +316,7 @@ static void list_allocation(struct listing *listing, const struct event *event)
     text_add(out, is_remark ? " (" : *shape ? " " : "");
     text_add_name(out, shape);
     text_add(out, is_remark ? ")" : "");
-    text_printf(out, ", %" PRIu64 " byte%s", allocation.bytes, plural(allocation.bytes));
+    add_bytes(out, allocation.bytes);
     if (allocation.flags) {
         text_add(out, ", ");
         render_number(out, style_of("cl_mem_flags"), allocation.flags, false);
@@ -432,15 +440,24 @@ static bool shows_call(struct listing *listing, const struct operation *operatio
            (!has_own_form || filter_spells_out(listing->filter, operation));
 }
 
+void listing_add_lone(struct listing *listing, const struct event *event)
+{
+    if (event_is_foreign(event)) {
+        list_foreign(listing, event);
+    } else {
+        list_held_entry(listing);
+        list_message(listing, event);
+    }
+    printer_pause(listing->printer);
+}
+
 void listing_add(struct listing *listing, const struct operation *operation)
 {
     if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
-        list_foreign(listing, &operation->parts->event);
-        printer_pause(listing->printer);
+        listing_add_lone(listing, &operation->parts->event);
         return;
     }
-    if (listing->held_entry.format)
-        list_held_entry(listing);
+    list_held_entry(listing);
     if (operation->is_gap) {
         list_gap(listing, &operation->parts->event);
         return;

@@ -37,6 +37,9 @@ struct listing {
 /* For an operation that has passed the filter. */
 void listing_add(struct listing *listing, const struct operation *operation);
 
+/* For a foreign event, or that of a trace point on the host, which is an operation by itself. */
+void listing_add_lone(struct listing *listing, const struct event *event);
+
 /* Says that a launch is taking long. It is still listed in full when it ends, or the run does. */
 void listing_note_overdue(struct listing *listing, const struct operation *operation);
 

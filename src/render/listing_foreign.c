@@ -111,7 +111,8 @@ static void add_line(struct listing *listing, const struct event *event, const s
         graph_write_leaf(out, event, exit);
     else
         foreign_write_text(out, event);
-    make_lines(listing, start);
+    if (!event->format->foreign->is_plain)
+        make_lines(listing, start);
     text_add_char(out, '\n');
 }
 
@@ -130,7 +131,7 @@ void list_foreign(struct listing *listing, const struct event *event)
         return;
     }
     list_held_entry(listing);
-    if (graph_is_entry(event)) {
+    if (event->format->foreign->graph == GRAPH_ENTRY) {
         listing->held_payload.length = 0;
         event_copy(&listing->held_entry, event, text_extend(&listing->held_payload, event->size));
     } else {

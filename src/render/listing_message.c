@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing_message.h"
 
-#include "model/messages.h"
 #include "render/listing_record.h"
 #include "schema/levels.h"
 
-static void add_message(struct listing *listing, const struct message *message)
+static void add_message(struct listing *listing, const struct message_plan *plan,
+                        const struct event *event)
 {
-    const struct point *point = message->point;
+    const struct point *point = &event->format->point;
     struct text *out = out_of(listing);
 
     if (point->kind == POINT_END) {
+        const struct field *duration = format_field(event->format, "duration_ns");
+
         text_add(out, "end ");
         text_add_safe(out, point->format, point_name_length(point->format));
         text_add(out, "; ");
-        text_add_duration(out, message_number(message, "duration_ns"));
+        text_add_duration(out, duration && duration->span < 0 ? event_number(event, duration) : 0);
         return;
     }
     if (point->kind == POINT_BEGIN)
@@ -22,23 +24,27 @@ static void add_message(struct listing *listing, const struct message *message)
 
     size_t start = out->length;
 
-    render_planned_message(out, &listing->plans, message);
-    make_lines(listing, start);
+    render_planned_message(out, plan, event);
+    if (!plan || !plan->is_plain)
+        make_lines(listing, start);
 }
 
-static void list_opened_message(struct listing *listing, const struct message *message)
+static void list_point(struct listing *listing, const struct message_plan *plan,
+                       const struct event *event)
 {
-    const struct point *point = message->point;
+    const struct point *point = &event->format->point;
     struct text *out = out_of(listing);
 
-    begin_record(listing, &message->event);
+    begin_record(listing, event);
     printer_colour(listing->printer, point->level <= LEVEL_CRIT    ? COLOUR_ERROR
                                      : point->level < LEVEL_NOTICE ? COLOUR_WARNING
                                                                    : COLOUR_QUIET);
-    text_add_name(out, point->channel);
-    text_add_bytes(out, (char[]){' ', '<', (char)('0' + point->level), '>', ' '}, 5);
+    if (plan)
+        text_add_bytes(out, plan->heading.data, plan->heading.length);
+    else
+        render_message_heading(out, point);
     printer_colour(listing->printer, COLOUR_NONE);
-    add_message(listing, message);
+    add_message(listing, plan, event);
     if (point->line && point->kind != POINT_END &&
         (listing->options.source || point->kind == POINT_ASSERTION)) {
         printer_colour(listing->printer, COLOUR_QUIET);
@@ -47,15 +53,17 @@ static void list_opened_message(struct listing *listing, const struct message *m
         text_printf(out, ":%u)", point->line);
         printer_colour(listing->printer, COLOUR_NONE);
     }
-    end_record(listing, &message->event);
+    end_record(listing, event);
 }
 
 void list_message(struct listing *listing, const struct event *event)
 {
     struct message message;
 
-    if (message_open(&message, event)) {
-        list_opened_message(listing, &message);
+    if (event->format->role == FORMAT_POINT) {
+        list_point(listing, message_plan_for(&listing->plans, event->format), event);
+    } else if (message_open(&message, event)) {
+        list_point(listing, NULL, &message.event);
         message_close(&message);
     }
 }

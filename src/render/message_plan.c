@@ -28,13 +28,6 @@ struct step {
     struct conversion conversion;
 };
 
-struct plan {
-    bool is_general; /* all of it */
-    struct span end;
-    struct step *steps;
-    size_t count;
-};
-
 static enum action action_for(const struct conversion *conversion)
 {
     const char *flags = conversion->flags;
@@ -61,10 +54,16 @@ static enum action action_for(const struct conversion *conversion)
                                                : ACTION_GENERAL;
 }
 
-static struct plan *make_plan(const struct format *format)
+void render_message_heading(struct text *out, const struct point *point)
+{
+    text_add_name(out, point->channel);
+    text_add(out, (char[]){' ', '<', (char)('0' + point->level), '>', ' ', '\0'});
+}
+
+static struct message_plan *make_plan(const struct format *format)
 {
     struct conversions conversions = {.rest = format->point.format};
-    struct plan *plan = xzalloc(sizeof *plan);
+    struct message_plan *plan = xzalloc(sizeof *plan);
     struct conversion conversion;
     const char *text = conversions.rest;
 
@@ -81,7 +80,23 @@ static struct plan *make_plan(const struct format *format)
     }
     plan->end = (struct span){text, strlen(text)};
     plan->is_general = conversions.problem || format->point.kind == POINT_DATA;
+    plan->is_plain =
+        !plan->is_general && is_plain_text(format->point.format, strlen(format->point.format));
+    for (size_t i = 0; i < plan->count; i++)
+        plan->is_plain &=
+            plan->steps[i].action != ACTION_GENERAL && plan->steps[i].action != ACTION_STRING;
+    render_message_heading(&plan->heading, &format->point);
     return plan;
+}
+
+const struct message_plan *message_plan_for(struct message_plans *plans,
+                                            const struct format *format)
+{
+    while (UNLIKELY(plans->count <= format->id))
+        *APPEND(plans->by_id, plans->count) = NULL;
+    if (UNLIKELY(!plans->by_id[format->id]) && format->id)
+        plans->by_id[format->id] = make_plan(format);
+    return plans->by_id[format->id];
 }
 
 /* Rounds the exact value to the nearest, and a tie to the even, as printf does. */
@@ -159,16 +174,11 @@ static bool take_step(struct text *out, const struct step *step, const struct ev
     return true;
 }
 
-void render_planned_message(struct text *out, struct message_plans *plans,
-                            const struct message *message)
+void render_planned_message(struct text *out, const struct message_plan *plan,
+                            const struct event *event)
 {
-    const struct event *event = &message->event;
-    struct plan *plan = map_get(&plans->by_format, (uintptr_t)event->format);
-
-    if (!plan && !message->own_format)
-        map_set(&plans->by_format, (uintptr_t)event->format, plan = make_plan(event->format));
     if (!plan || plan->is_general) {
-        render_message(out, message);
+        render_message(out, &(struct message){*event, &event->format->point});
         return;
     }
     for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
@@ -179,13 +189,14 @@ void render_planned_message(struct text *out, struct message_plans *plans,
     text_add_bytes(out, plan->end.data, plan->end.size);
 }
 
-static void free_plan(void *plan)
-{
-    free(((struct plan *)plan)->steps);
-    free(plan);
-}
-
 void message_plans_free(struct message_plans *plans)
 {
-    map_free(&plans->by_format, free_plan);
+    for (size_t id = 0; id < plans->count; id++) {
+        if (plans->by_id[id]) {
+            text_free(&plans->by_id[id]->heading);
+            free(plans->by_id[id]->steps);
+        }
+        free(plans->by_id[id]);
+    }
+    free(plans->by_id);
 }

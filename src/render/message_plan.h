@@ -3,14 +3,31 @@
 #pragma once
 
 #include "tracedat/point_format.h"
-#include "util/map.h"
+
+struct message_plan {
+    struct text heading; /* what render_message_heading() writes */
+    bool is_plain;       /* whatever the values, the message is printable ASCII */
+    bool is_general;     /* it is left to render_message() */
+    struct step *steps;
+    size_t count;
+    struct span end;
+};
 
 /* All zero is empty. The formats must outlive it. */
 struct message_plans {
-    struct map by_format;
+    struct message_plan **by_id;
+    size_t count;
 };
 
-void render_planned_message(struct text *out, struct message_plans *plans,
-                            const struct message *message);
+/* "CHANNEL <LEVEL> " */
+void render_message_heading(struct text *out, const struct point *point);
+
+/* For a stored format whose role is FORMAT_POINT. NULL if it has no id. */
+const struct message_plan *message_plan_for(struct message_plans *plans,
+                                            const struct format *format);
+
+/* For an event of a trace point, which has been opened if it was `unlisted`. `plan` may be NULL. */
+void render_planned_message(struct text *out, const struct message_plan *plan,
+                            const struct event *event);
 
 void message_plans_free(struct message_plans *plans);

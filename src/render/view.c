@@ -90,6 +90,7 @@ void view_start(struct view *view, enum view_kind kind, struct printer *printer,
     view->joiner.window = kind == VIEW_LISTING ? LISTING_WINDOW
                           : kind == VIEW_LINES ? JOINER_KEEP_ORDER
                                                : 0;
+    view->is_filtered = filter_is_active(&view->filter);
     catalog_init(&view->catalog);
 }
 
@@ -114,6 +115,26 @@ static bool take_device_point(struct view *view, const struct event *event)
     return true;
 }
 
+/* Likewise for an event that is an operation by itself, if none waits ahead of it. */
+static bool take_lone(struct view *view, const struct event *event)
+{
+    bool is_foreign = event_is_foreign(event);
+
+    if (event->lost || (!is_foreign && event->format->role != FORMAT_POINT))
+        return false;
+    if (is_foreign && !filter_passes_foreign(&view->filter, event->format))
+        return true;
+    if (is_foreign && is_summary(view))
+        foreign_statistics_add(&view->statistics.foreign, event);
+    else if (view->kind == VIEW_LISTING && !view->joiner.queue.first &&
+             (is_foreign || (!view->is_filtered && !format_is_device_point(event->format))))
+        listing_add_lone(&view->listing, event);
+    else
+        return false;
+    view->filter.calls_passed += is_foreign;
+    return true;
+}
+
 /* It may still be a definition, end an operation that is wanted, or follow a gap that is. */
 static void take_outsider(struct view *view, const struct event *event)
 {
@@ -121,7 +142,7 @@ static void take_outsider(struct view *view, const struct event *event)
 
     catalog_define(&view->catalog, event);
     view->catalog.lost += shows_gap ? event->lost : 0;
-    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter)) {
+    if (view->kind == VIEW_LINES && !view->is_filtered) {
         if (shows_gap)
             lines_add_gap(&view->lines, event);
     } else if (event->lost || (event->format->role != FORMAT_POINT && !event_is_foreign(event))) {
@@ -147,11 +168,12 @@ void view_feed(struct view *view, const struct event *event)
         if (format_is_device_point(event->format) && take_device_point(view, event))
             return;
     }
-    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter)) {
+    if (view->kind == VIEW_LINES && !view->is_filtered) {
         if (event->lost)
             lines_add_gap(&view->lines, event);
         lines_add_event(&view->lines, event);
-    } else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS) {
+    } else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS &&
+               !take_lone(view, event)) {
         joiner_feed(&view->joiner, event);
     }
 }

@@ -27,6 +27,7 @@ struct view {
     struct printer *printer;
     struct catalog catalog;
     struct filter filter;
+    bool is_filtered;
     struct joiner joiner;
     struct listing listing;
     struct lines lines;

@@ -175,6 +175,10 @@ static void know_the_kernel(struct format *format)
     struct foreign_field *callers = (struct foreign_field *)foreign_field(foreign, "caller");
     bool of_scheduler = strcmp(format->system, "sched") == 0;
 
+    if (strcmp(format->system, "ftrace") == 0)
+        foreign->graph = !strcmp(format->name, "funcgraph_entry")  ? GRAPH_ENTRY
+                         : !strcmp(format->name, "funcgraph_exit") ? GRAPH_EXIT
+                                                                   : GRAPH_NONE;
     /* It is declared with eight, and has as many as there were. */
     if (callers && callers->kind == DATUM_ARRAY && callers->place == PLACE_FIXED &&
         strcmp(format->name, "kernel_stack") == 0)
@@ -238,6 +242,11 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
         take_type_fact(format, keep(&room, type_fact, fact_length));
     else
         know_the_kernel(format);
+    foreign->is_plain = type_fact && !foreign->text_field;
+    for (const struct foreign_field *field = foreign->fields;
+         field < foreign->fields + foreign->count; field++)
+        foreign->is_plain &= field->kind != DATUM_STRING && field->kind != DATUM_JSON &&
+                             is_plain_text(field->name, field->name_length);
     return format;
 }
 

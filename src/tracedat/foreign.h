@@ -35,6 +35,12 @@ enum field_letter {
     LETTER_MORE = 'm', /* no field, but a JSON object with more keys for the event's line */
 };
 
+enum graph_role {
+    GRAPH_NONE,
+    GRAPH_ENTRY, /* of a function in the kernel's graph */
+    GRAPH_EXIT,
+};
+
 struct foreign_field {
     const char *name;
     uint32_t name_length;
@@ -51,6 +57,8 @@ struct foreign_format {
     const char *type_fact; /* NULL unless the writer made it: what follows the id there */
     bool big_endian;
     bool has_locations;
+    bool is_plain; /* its text is printable ASCII, whatever its values */
+    enum graph_role graph;
     int tid_offset; /* or -1 */
     uint32_t fixed_size;
     const struct foreign_field *text_field, *more_field; /* or NULL */

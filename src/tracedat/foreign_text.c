@@ -62,22 +62,9 @@ static uint64_t number_of(const struct event *event, const char *name)
     return field ? foreign_value(event, field).number : 0;
 }
 
-static bool is_of_graph(const struct event *event, const char *name)
-{
-    const struct format *format = event->format;
-
-    return !format->foreign->type_fact && format->name[0] == 'f' && !strcmp(format->name, name) &&
-           !strcmp(format->system, "ftrace");
-}
-
-bool graph_is_entry(const struct event *event)
-{
-    return is_of_graph(event, "funcgraph_entry");
-}
-
 bool graph_is_leaf(const struct event *entry, const struct event *next)
 {
-    return is_of_graph(next, "funcgraph_exit") && entry->stream == next->stream &&
+    return next->format->foreign->graph == GRAPH_EXIT && entry->stream == next->stream &&
            entry->owner.tid == next->owner.tid &&
            number_of(entry, "func") == number_of(next, "func");
 }
@@ -142,9 +129,9 @@ void foreign_write_text(struct text *out, const struct event *event)
 
     if (format->text_field)
         write_value(out, event, format->text_field);
-    else if (graph_is_entry(event))
+    else if (format->graph == GRAPH_ENTRY)
         write_graph(out, event, NULL);
-    else if (is_of_graph(event, "funcgraph_exit"))
+    else if (format->graph == GRAPH_EXIT)
         write_graph(out, NULL, event);
     else if (format->type_fact || !kernel_texts_write(format->texts, out, event))
         write_fields(out, event);

@@ -7,8 +7,7 @@
 
 void foreign_write_text(struct text *out, const struct event *event);
 
-/* Whether it is the entry of a function in the kernel's graph; and the exit of that very call. */
-bool graph_is_entry(const struct event *event);
+/* Whether the next event is the exit of that very entry into a function. */
 bool graph_is_leaf(const struct event *entry, const struct event *next);
 
 /* One line for both. */

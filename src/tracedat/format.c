@@ -61,6 +61,7 @@ static bool parse_field(struct format *format, char *line)
         return true;
     declaration[strcspn(declaration, "[")] = '\0';
     field.name = name;
+    field.name_length = (uint8_t)strlen(name);
     field.is_signed = is_signed;
     field.style = style_of(field.type);
     if (span_type)
@@ -97,6 +98,7 @@ static void bind_to_function(struct format *format, char *room)
 
     format->role = is_exit ? FORMAT_CALL_EXIT : FORMAT_CALL_ENTRY;
     format->function = memcpy(room, format->name, is_exit ? length - suffix : length);
+    format->function_hash = hash_string(HASH_START, format->function);
 }
 
 static bool parse(struct format *format, char *text)
@@ -191,7 +193,7 @@ void formats_free(struct formats *formats)
 const struct field *format_field(const struct format *format, const char *name)
 {
     for (size_t i = 0; i < format->field_count; i++)
-        if (strcmp(format->fields[i].name, name) == 0)
+        if (format->fields[i].name[0] == name[0] && strcmp(format->fields[i].name, name) == 0)
             return &format->fields[i];
     return NULL;
 }

@@ -19,6 +19,7 @@ struct field {
     bool is_signed;
     uint8_t value;                   /* of a trace point: enum value_kind */
     const struct event_field *known; /* the same field in the format's `schema` */
+    uint8_t name_length;             /* unless it is a trace point's */
 };
 
 enum format_role {
@@ -36,7 +37,8 @@ struct format {
     const char *system;
     const char *name;
     enum format_role role;
-    const char *function;            /* of a call's entry or exit */
+    const char *function; /* of a call's entry or exit */
+    uint64_t function_hash;
     const struct event_type *schema; /* if it is one of schema/events.h */
     struct point point;              /* if its role is FORMAT_POINT */
     struct foreign_format *foreign;  /* if its role is FORMAT_FOREIGN */

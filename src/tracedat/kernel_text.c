@@ -171,11 +171,10 @@ static struct tep_event *parse(struct kernel_texts *texts, const struct format *
         return NULL;
     if (kernel_text_needs_tables(format))
         load_tables(texts);
-    /* A plugin may print what has failed to parse. */
+    /* What fails to parse is still printed, by a plugin or as its fields. */
     tep_parse_format(texts->tep, &event, foreign->text.data, foreign->text.size,
                      foreign->stored_system);
-    if (!event || event->id != format->id || tep_find_event(texts->tep, event->id) != event ||
-        ((event->flags & TEP_EVENT_FL_FAILED) && !event->handler))
+    if (!event || event->id != format->id || tep_find_event(texts->tep, event->id) != event)
         return NULL;
     for (const struct tep_print_arg *argument = event->print_fmt.args; argument;
          argument = argument->next)

@@ -237,10 +237,21 @@ static KEEP_FRAME int append(flyrec_dat_writer *own, int number, uint64_t time, 
     return own->writer.problem ? cannot_write(own->path, own->writer.problem) : 0;
 }
 
+static KEEP_FRAME int append_guarded(flyrec_dat_writer *own, int stream, uint64_t time, int32_t pid,
+                                     int type, const struct flyrec_dat_value *values)
+{
+    return guarded(own, append(own, stream, time, pid, type, values));
+}
+
 int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, int32_t pid,
                       int type, const struct flyrec_dat_value *values)
 {
-    return guarded(writer, append(writer, stream, time_ns, pid, type, values));
+    if (writer && !writer->is_broken && !writer->writer.problem &&
+        (size_t)stream < writer->writer.stream_count && (size_t)type < writer->type_count &&
+        written_type_append_quickly(writer->types[type], writer->writer.streams[stream], time_ns,
+                                    pid, values))
+        return 0;
+    return append_guarded(writer, stream, time_ns, pid, type, values);
 }
 
 int flyrec_dat_lose(flyrec_dat_writer *writer, int stream, uint64_t count)

@@ -331,9 +331,14 @@ static void grow_pages(struct writer *writer, uint32_t instance, uint32_t size)
     free(before);
 }
 
-uint8_t *writer_reserve_slowly(struct writer *writer, struct writer_stream *stream, uint64_t time,
-                               uint32_t size)
+uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream, uint64_t time,
+                        uint32_t size)
 {
+    if (writer_has_room(stream, time, size))
+        return writer_take_room(stream, time, size);
+    /* libtracecmd aligns every instance's unpacked data to the top one's pages. */
+    if (size + PAGE_OVERHEAD > writer->instances[0].page_size)
+        grow_pages(writer, 0, size);
     if (size + PAGE_OVERHEAD > page_size_of(writer, stream))
         grow_pages(writer, stream->instance, size);
     return add_record(writer, stream, time, size);

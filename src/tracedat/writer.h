@@ -81,27 +81,29 @@ struct format_fact {
 int writer_add_format(struct writer *writer, const char *system, struct span text,
                       struct format_fact fact, unsigned wish);
 
-uint8_t *writer_reserve_slowly(struct writer *writer, struct writer_stream *stream, uint64_t time,
-                               uint32_t size);
+/* Whether a short record fits the open page. It may be filled in before it is taken. */
+static inline bool writer_has_room(const struct writer_stream *stream, uint64_t time, uint32_t size)
+{
+    return time >= stream->time && !((time - stream->time) >> RECORD_DELTA_BITS) &&
+           size <= RECORD_SHORT_MAX && (uintptr_t)stream->end - (uintptr_t)stream->at >= 4 + size;
+}
+
+static inline uint8_t *writer_take_room(struct writer_stream *stream, uint64_t time, uint32_t size)
+{
+    uint32_t header = (uint32_t)(time - stream->time) << RECORD_TYPE_BITS | size / 4;
+    uint8_t *at = stream->at;
+
+    stream->time = time;
+    stream->at = at + sizeof header + size;
+    return mempcpy(at, &header, sizeof header);
+}
 
 /*
  * Room for a payload of `size`, a multiple of 4 that is at most WRITER_MAX_PAGE - PAGE_OVERHEAD. A
  * time that goes back is kept, though readers do not sort.
  */
-static ALWAYS_INLINE uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream,
-                                             uint64_t time, uint32_t size)
-{
-    uint64_t delta = time - stream->time;
-    uint8_t *at = stream->at;
-
-    if (UNLIKELY(delta >> RECORD_DELTA_BITS || time < stream->time || size > RECORD_SHORT_MAX ||
-                 (uintptr_t)stream->end - (uintptr_t)at < 4 + size))
-        return writer_reserve_slowly(writer, stream, time, size);
-    memcpy(at, &(uint32_t){(uint32_t)delta << RECORD_TYPE_BITS | size / 4}, 4);
-    stream->time = time;
-    stream->at = at + 4 + size;
-    return at + 4;
-}
+uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream, uint64_t time,
+                        uint32_t size);
 
 /* `count` is 0 if it is not known. If no record follows, one is added at `time` or the last's. */
 void writer_lose(struct writer_stream *stream, uint64_t time, uint64_t count);

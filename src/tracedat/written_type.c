@@ -463,12 +463,29 @@ struct common_fields *written_type_append(const struct written_type *type, struc
     for (size_t i = 0; i < count; i++)
         if (UNLIKELY(!fits(&type->fields[i], &values[i])))
             return refuse_value(type, i, &values[i], error);
-    if (!type->is_numbers)
-        return (void *)append_any(type, writer, stream, time, tid, values, error);
+    return (void *)append_any(type, writer, stream, time, tid, values, error);
+}
 
-    uint8_t *payload = begin(type, writer, stream, time, tid, type->fixed_size);
+bool written_type_append_quickly(const struct written_type *type, struct writer_stream *stream,
+                                 uint64_t time, int32_t tid, const struct flyrec_dat_value *values)
+{
+    const struct written_field *fields = type->fields;
+    uint32_t size = (type->fixed_size + 3) & ~3u;
+    size_t count = type->count;
+    bool fit = true;
 
-    for (size_t i = 0; i < count; i++)
-        store_number(payload + type->fields[i].offset, values[i].u, type->fields[i].size);
-    return (void *)payload;
+    if (!type->is_numbers || !writer_has_room(stream, time, size))
+        return false;
+
+    /* Each is stored as 8 bytes; the page has that much room behind its records. */
+    uint8_t *payload = stream->at + sizeof(uint32_t);
+
+    store_number(payload, (uint64_t)(uint32_t)tid << 32 | type->id, sizeof(struct common_fields));
+    for (size_t i = 0; i < count; i++) {
+        fit &= values[i].u + fields[i].bias <= fields[i].most;
+        store_number(payload + fields[i].offset, values[i].u & fields[i].most, sizeof(uint64_t));
+    }
+    if (fit)
+        writer_take_room(stream, time, size);
+    return fit;
 }

@@ -30,6 +30,10 @@ struct common_fields *written_type_append(const struct written_type *type, struc
                                           const struct flyrec_dat_value *values,
                                           struct error *error);
 
+/* The same for the usual case, without allocating. False, having changed nothing, for any other. */
+bool written_type_append_quickly(const struct written_type *type, struct writer_stream *stream,
+                                 uint64_t time, int32_t tid, const struct flyrec_dat_value *values);
+
 /* Shortens the longest values, into `room`, until a record has room for all. Returns whether it had
  * to. */
 bool written_type_cut(const struct written_type *type, struct flyrec_dat_value *values,

@@ -10,6 +10,7 @@
 
 #define EACH_BYTE 0x0101010101010101ull
 #define EIGHT_DIGITS 100000000
+#define NUMBER_ROOM 32
 
 void text_grow(struct text *text, size_t more)
 {
@@ -27,39 +28,28 @@ static inline uint64_t spread_digits(uint32_t number)
     return high | (twos - 10 * high) << 8;
 }
 
-/* It stores a whole word, of which only `count` bytes stay. */
-static inline void add_word(struct text *text, uint64_t characters, size_t count)
+/* These store a whole word at `at`, and return the end of the `count` bytes that stay. */
+static ALWAYS_INLINE char *put_word(char *at, uint64_t characters, size_t count)
 {
-    memcpy(text_extend(text, sizeof characters), &characters, sizeof characters);
-    text->length -= sizeof characters - count;
+    characters >>= 8 * (8 - count);
+    memcpy(at, &characters, sizeof characters);
+    return at + count;
 }
 
-static inline void add_last_digits(struct text *text, uint64_t digits, size_t count)
+static ALWAYS_INLINE char *put_digits(char *at, uint32_t number, size_t count)
 {
-    add_word(text, (digits | EACH_BYTE * '0') >> 8 * (8 - count), count);
+    return put_word(at, spread_digits(number) | EACH_BYTE * '0', count);
 }
 
-void text_add_unsigned(struct text *text, uint64_t number)
+static ALWAYS_INLINE char *put_first_digits(char *at, uint32_t number)
 {
-    if (number >= EIGHT_DIGITS) {
-        text_add_unsigned(text, number / EIGHT_DIGITS);
-        add_last_digits(text, spread_digits((uint32_t)(number % EIGHT_DIGITS)), 8);
-        return;
-    }
+    uint64_t digits = spread_digits(number);
 
-    uint64_t digits = spread_digits((uint32_t)number);
-
-    add_last_digits(text, digits, 8 - (size_t)__builtin_ctzll(digits | 1ull << 56) / 8);
+    return put_word(at, digits | EACH_BYTE * '0',
+                    8 - (size_t)__builtin_ctzll(digits | 1ull << 56) / 8);
 }
 
-void text_add_digits(struct text *text, uint32_t number, size_t count)
-{
-    if (count > 8)
-        text_add_char(text, (char)('0' + number / EIGHT_DIGITS % 10));
-    add_last_digits(text, spread_digits(number % EIGHT_DIGITS), min_u64(count, 8));
-}
-
-static inline void add_last_nibbles(struct text *text, uint32_t number, size_t count)
+static ALWAYS_INLINE char *put_nibbles(char *at, uint32_t number, size_t count)
 {
     uint64_t nibbles = (number | (uint64_t)number << 16) & 0x0000ffff0000ffff;
 
@@ -68,17 +58,63 @@ static inline void add_last_nibbles(struct text *text, uint32_t number, size_t c
 
     uint64_t letters = (nibbles + EACH_BYTE * 6) >> 4 & EACH_BYTE;
 
-    add_word(text, (nibbles + EACH_BYTE * '0' + letters * ('a' - '9' - 1)) >> 8 * (8 - count),
-             count);
+    return put_word(at, nibbles + EACH_BYTE * '0' + letters * ('a' - '9' - 1), count);
+}
+
+/* Room for any number. What is used of it is claimed by end_number(). */
+static ALWAYS_INLINE char *begin_number(struct text *text)
+{
+    if (UNLIKELY(text->capacity - text->length <= NUMBER_ROOM))
+        text_grow(text, NUMBER_ROOM);
+    return text->data + text->length;
+}
+
+static ALWAYS_INLINE void end_number(struct text *text, const char *end)
+{
+    text->length = (size_t)(end - text->data);
+}
+
+void text_add_unsigned(struct text *text, uint64_t number)
+{
+    uint64_t high = number / EIGHT_DIGITS;
+    char *at = begin_number(text);
+
+    if (number < 10) {
+        *at++ = (char)('0' + number);
+    } else if (!high) {
+        at = put_first_digits(at, (uint32_t)number);
+    } else {
+        if (high >= EIGHT_DIGITS)
+            at = put_digits(put_first_digits(at, (uint32_t)(high / EIGHT_DIGITS)),
+                            (uint32_t)(high % EIGHT_DIGITS), 8);
+        else
+            at = put_first_digits(at, (uint32_t)high);
+        at = put_digits(at, (uint32_t)(number % EIGHT_DIGITS), 8);
+    }
+    end_number(text, at);
+}
+
+void text_add_digits(struct text *text, uint32_t number, size_t count)
+{
+    char *at = begin_number(text);
+
+    if (count > 8)
+        *at++ = (char)('0' + number / EIGHT_DIGITS % 10);
+    end_number(text, put_digits(at, number % EIGHT_DIGITS, min_u64(count, 8)));
+}
+
+void text_add_hex_digits(struct text *text, uint64_t number, size_t count)
+{
+    char *at = begin_number(text);
+
+    if (count > 8)
+        at = put_nibbles(at, (uint32_t)(number >> 32), count - 8);
+    end_number(text, put_nibbles(at, (uint32_t)number, min_u64(count, 8)));
 }
 
 void text_add_hex_number(struct text *text, uint64_t number)
 {
-    size_t count = 16 - (size_t)__builtin_clzll(number | 1) / 4;
-
-    if (count > 8)
-        add_last_nibbles(text, (uint32_t)(number >> 32), count - 8);
-    add_last_nibbles(text, (uint32_t)number, min_u64(count, 8));
+    text_add_hex_digits(text, number, 16 - (size_t)__builtin_clzll(number | 1) / 4);
 }
 
 /* Most that people write are a whole number over a power of ten, and need no printf. */
@@ -151,7 +187,8 @@ void text_add_hex(struct text *text, struct span bytes, const char *separator)
     for (size_t i = 0; i < bytes.size; i++) {
         uint8_t byte = ((const uint8_t *)bytes.data)[i];
 
-        text_add(text, i ? separator : "");
+        if (i && *separator)
+            text_add(text, separator);
         text_add_char(text, "0123456789abcdef"[byte >> 4]);
         text_add_char(text, "0123456789abcdef"[byte & 15]);
     }

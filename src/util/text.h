@@ -9,29 +9,29 @@ struct text {
     size_t length, capacity;
 };
 
-void text_grow(struct text *text, size_t more);
+__attribute__((cold)) void text_grow(struct text *text, size_t more);
 
 /* Returns room for `size` more bytes, which then count as written. */
-static inline char *text_extend(struct text *text, size_t size)
+static ALWAYS_INLINE char *text_extend(struct text *text, size_t size)
 {
-    if (text->capacity - text->length <= size)
+    if (UNLIKELY(text->capacity - text->length <= size))
         text_grow(text, size);
     text->length += size;
     return text->data + text->length - size;
 }
 
-static inline void text_add_bytes(struct text *text, const void *bytes, size_t size)
+static ALWAYS_INLINE void text_add_bytes(struct text *text, const void *bytes, size_t size)
 {
     if (size)
         memcpy(text_extend(text, size), bytes, size);
 }
 
-static inline void text_add(struct text *text, const char *string)
+static ALWAYS_INLINE void text_add(struct text *text, const char *string)
 {
     text_add_bytes(text, string, strlen(string));
 }
 
-static inline void text_add_char(struct text *text, char c)
+static ALWAYS_INLINE void text_add_char(struct text *text, char c)
 {
     *text_extend(text, 1) = c;
 }
@@ -48,8 +48,9 @@ void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Exactly `count` digits, at most 9, with zeros in front. */
 void text_add_digits(struct text *text, uint32_t number, size_t count);
 
-/* In lower case, without a prefix. */
+/* In lower case, without a prefix; the second with exactly `count` digits, from 1 to 16. */
 void text_add_hex_number(struct text *text, uint64_t number);
+void text_add_hex_digits(struct text *text, uint64_t number, size_t count);
 
 /* In few digits that read back as the same number, with a point whatever the locale. */
 void text_add_real(struct text *text, double number);
