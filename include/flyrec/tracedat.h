@@ -154,7 +154,8 @@ const struct flyrec_dat_event *flyrec_dat_next(flyrec_dat_reader *reader);
 
 /*
  * The text of that event, as trace-cmd report shows it behind the name. It is the file's, and may
- * have control characters. libtraceevent makes it, so only one thread may ask at a time.
+ * have control characters. libtraceevent makes it: only one thread may ask at a time, and a format
+ * that is damaged can make that library fault, which no other function here risks.
  */
 const char *flyrec_dat_text(flyrec_dat_reader *reader);
 

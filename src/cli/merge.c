@@ -3,6 +3,7 @@
 #include "combine/combine.h"
 #include "render/json.h"
 #include "render/merged_input.h"
+#include "tracedat/kernel_text.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/moment.h"
@@ -93,6 +94,7 @@ static int run(struct request *request)
     struct appraisal *files = xzalloc(count * sizeof *files);
     struct error error;
 
+    kernel_texts_survive_faults();
     for (size_t i = 0; i < count; i++)
         files[i].input.path = request->operands[i];
 

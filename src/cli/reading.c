@@ -7,6 +7,7 @@
 #include "collect/output.h"
 #include "doctor/of_trace.h"
 #include "render/retention.h"
+#include "tracedat/kernel_text.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -161,6 +162,8 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
         text_free(&image.facts);
         return EXIT_BAD_INPUT;
     }
+    if (!trace_is_recording(trace))
+        kernel_texts_survive_faults();
     start_view(&view, kind, &screen.printer, request, trace);
     view.place = request_has_place(request) ? &place : NULL;
     device_decoder_add_facts(&view.decoder, &image.facts);

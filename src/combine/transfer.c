@@ -45,7 +45,7 @@ static bool add_instances(struct transfer *transfer)
             continue;
 
         size_t before = writer->instance_count;
-        char *name = xasprintf("%s%s%.150s", transfer->input->label, instance->index ? "/" : "",
+        char *name = xasprintf("%s%s%.150s", transfer->input->label, instance->index ? ":" : "",
                                instance->name);
         int index = writer_instance(writer, name);
 

@@ -12,6 +12,7 @@ struct column *column_of(struct columns *columns, uint64_t event, uint32_t key)
     if (!column) {
         map_set(&columns->by_key, event ^ key, column = xzalloc(sizeof *column));
         column->is_role = key < ROLES;
+        column->key = key;
     }
     return column;
 }
@@ -44,17 +45,23 @@ void column_add(struct column *column, const struct cell *cell, uint64_t line)
         column->example = cell->text;
         column->example_line = line;
     }
-    for (enum mark mark = MARK_POINT; mark <= MARK_COMMA; mark++) {
-        __typeof__(&column->read_with[0]) reading = &column->read_with[mark];
+    bool is_number = false;
 
-        if (reading->kinds & NUMBER_NOT)
-            continue;
-        if (!numeral_read(&numeral, cell->text, mark))
-            reading->kinds |= NUMBER_NOT;
-        else if (!column->is_role)
-            reading->kinds |= number_kind_of(numeral.text);
+    for (enum mark mark = MARK_POINT; mark <= MARK_COMMA; mark++) {
+        struct reading *reading = &column->read_with[mark];
+        unsigned kinds = !numeral_read(&numeral, cell->text, mark) ? NUMBER_NOT
+                         : column->is_role                         ? 0
+                                                                   : number_kind_of(numeral.text);
+
+        reading->kinds |= kinds;
         reading->has_mark |= numeral.has_mark;
         reading->has_other_mark |= numeral.has_other_mark;
+        is_number |= !(kinds & NUMBER_NOT);
+    }
+    column->has_number |= is_number;
+    if (!is_number && !column->stranger) {
+        column->stranger = cell->text;
+        column->stranger_line = line;
     }
 }
 
@@ -153,6 +160,32 @@ bool columns_settle(struct columns *columns, const struct rows *rows, enum mark 
                             "'%s' may have a decimal mark or a thousands separator; give --decimal "
                             "point or --decimal comma",
                             open->example);
+}
+
+void columns_remark_on_text(const struct columns *columns, const struct rows *rows,
+                            struct error *remark)
+{
+    const struct column *first = NULL;
+    struct map with_numbers = {0};
+
+    map_for_each (slot, &columns->by_key) {
+        struct column *column = slot->value;
+
+        if (column->has_number && !column->is_role)
+            map_set(&with_numbers, column->key, column);
+    }
+    map_for_each (slot, &columns->by_key) {
+        const struct column *column = slot->value;
+
+        if (column->stranger && map_get(&with_numbers, column->key) &&
+            (!first || column->stranger_line < first->stranger_line))
+            first = column;
+    }
+    if (first)
+        remark_at(rows, first->stranger_line, remark,
+                  "'%.60s' is no number, so that event's %s is text", first->stranger,
+                  rows->names[first->key - ROLES]);
+    map_free(&with_numbers, NULL);
 }
 
 void columns_free(struct columns *columns)

@@ -66,9 +66,9 @@ static struct writer_stream *stream_of(struct emitter *emitter, const struct row
         instance < 0 ? NULL : writer_stream(emitter->writer, (uint32_t)instance, (uint32_t)cpu);
 
     if (!stream)
-        (void)fail_at(emitter->rows, row->line, error,
-                      "a trace has up to %d CPUs, in %d instances with names of up to %d bytes",
-                      MAX_STREAMS, MAX_INSTANCES, NAME_MAX);
+        remark_at(emitter->rows, row->line, error,
+                  "a trace has up to %d CPUs, in %d instances with names of up to %d bytes",
+                  MAX_STREAMS, MAX_INSTANCES, NAME_MAX);
     return stream;
 }
 

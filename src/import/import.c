@@ -14,6 +14,7 @@
 enum remark {
     REMARK_UNITS,
     REMARK_ZONE,
+    REMARK_TEXT,
     REMARK_CUT,
 };
 
@@ -59,8 +60,10 @@ static bool look_at_rows(struct import *import, struct error *error)
 
         if (!row->roles[ROLE_TS].text ||
             (!row->roles[ROLE_EVENT].text && !row->roles[ROLE_LOST].text))
-            return fail_at(&import->rows, row->line, error, "it has no %s",
-                           row->roles[ROLE_TS].text ? "event" : "ts");
+            return fail_at(&import->rows, row->line, error, "it has no %s%s",
+                           row->roles[ROLE_TS].text ? "event" : "ts",
+                           import->rows.delimiter ? "; each row below the headings must be an event"
+                                                  : "");
         times_look_at(&import->times, row);
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             if (row->roles[numbers[i]].text)
@@ -70,6 +73,7 @@ static bool look_at_rows(struct import *import, struct error *error)
             column_add(column_of(&import->columns, event, row->fields[i].key), &row->fields[i],
                        row->line);
     }
+    columns_remark_on_text(&import->columns, &import->rows, &import->result->remarks[REMARK_TEXT]);
     return columns_settle(&import->columns, &import->rows, import->options->mark, error);
 }
 
@@ -132,11 +136,10 @@ static bool emit_rows(struct import *import, struct writer *writer, struct error
     result->events = emitter.events;
     result->lost = emitter.lost;
     if (emitter.cut_events)
-        (void)fail_at(
-            &import->rows, emitter.first_cut_line, &result->remarks[REMARK_CUT],
-            "an event has room for %d bytes, so its longest values were cut short; %" PRIu64
-            " event%s in all",
-            WRITTEN_MAX_BYTES, emitter.cut_events, plural(emitter.cut_events));
+        remark_at(&import->rows, emitter.first_cut_line, &result->remarks[REMARK_CUT],
+                  "an event has room for %d bytes, so its longest values were cut short; %" PRIu64
+                  " event%s in all",
+                  WRITTEN_MAX_BYTES, emitter.cut_events, plural(emitter.cut_events));
     emitter_free(&emitter);
     free(turns);
     return sound;

@@ -68,8 +68,8 @@ static enum form form_of(json_object *value)
 static void add_value(struct rows *rows, uint32_t key, json_object *value)
 {
     enum form form = key == ROLE_TEXT ? FORM_STRING : form_of(value);
-    const char *text = form == FORM_STRING ? json_object_get_string(value)
-                                           : json_object_to_json_string_ext(value, PLAIN);
+    const char *text = form == FORM_STRING && value ? json_object_get_string(value)
+                                                    : json_object_to_json_string_ext(value, PLAIN);
 
     if (key >= ROLES || (value && (*text || key == ROLE_TEXT || key == ROLE_COMM)))
         rows_add(rows, key, form, (struct span){text, strlen(text)});
@@ -121,7 +121,8 @@ static enum role role_of(const struct outline *outline, const char *name, json_o
 
     if ((role == ROLE_TS && *unit && outline->has_plain_time) ||
         (role == ROLE_LOST && outline->has_event) ||
-        (role == ROLE_TEXT && !(outline->fields && json_object_is_type(value, json_type_string))))
+        (role == ROLE_TEXT &&
+         !(outline->fields && (!value || json_object_is_type(value, json_type_string)))))
         return ROLES;
     return role;
 }

@@ -62,7 +62,8 @@ struct rows {
     size_t start, field_count; /* of the row that is being added */
 };
 
-/* Sets the error to "NAME:LINE: ...", and is false. */
+/* Sets the message to "NAME:LINE: ..."; the second is false, like fail(). */
+#define remark_at(...) (void)fail_at(__VA_ARGS__)
 #define fail_at(rows, line, error, format, ...) \
     fail(error, "%s:%" PRIu64 ": " format, (rows)->name, (uint64_t)(line), ##__VA_ARGS__)
 

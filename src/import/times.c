@@ -4,6 +4,11 @@
 #include "util/moment.h"
 
 #define NEARBY 100 /* times */
+#define MANY_SECONDS 1000
+
+/* The years 2009 to 2050, as a spreadsheet counts days. */
+#define FIRST_SERIAL_DAY 40000
+#define LAST_SERIAL_DAY 55000
 
 void times_look_at(struct times *times, const struct row *row)
 {
@@ -76,9 +81,34 @@ bool times_read(struct times *times, const struct rows *rows, const struct row *
         return fail_at(rows, row->line, error, "ts '%.60s' is negative; a trace begins at 0",
                        cell->text);
     *row->time = amount.ns;
+    times->has_fractions |=
+        is_bare && (amount.has_fraction || amount.has_exponent) && amount.ns % NS_PER_SECOND;
     if (is_bare)
         note_bare(amount.has_fraction || amount.has_exponent ? &times->decimal : &times->whole,
                   row);
+    return true;
+}
+
+static bool check_seconds(const struct times *times, const struct rows *rows, struct error *remark,
+                          struct error *error)
+{
+    const struct bare_times *decimal = &times->decimal;
+    uint64_t least = decimal->least / NS_PER_SECOND, most = decimal->most / NS_PER_SECOND;
+
+    if (!times->has_fractions && most >= MANY_SECONDS)
+        return fail_at(
+            rows, decimal->line, error,
+            "ts '%s' would be seconds, but no ts has a fraction, so they may be nanoseconds; "
+            "give --time-unit",
+            decimal->text);
+    if (!times->has_fractions)
+        remark_at(rows, decimal->line, remark,
+                  "ts '%s' was taken for seconds, since it has a point", decimal->text);
+    else if (rows->delimiter && least >= FIRST_SERIAL_DAY && most <= LAST_SERIAL_DAY)
+        remark_at(rows, decimal->line, remark,
+                  "ts '%s' was taken for seconds; if it is a spreadsheet's date, save it formatted "
+                  "as one",
+                  decimal->text);
     return true;
 }
 
@@ -88,15 +118,15 @@ bool times_check_units(const struct times *times, const struct rows *rows, struc
     const struct bare_times *whole = &times->whole, *decimal = &times->decimal;
 
     if (!whole->text || !decimal->text)
-        return true;
+        return !decimal->text || check_seconds(times, rows, remark, error);
     if (whole->least / NEARBY <= decimal->most / NS_PER_SECOND)
         return fail_at(rows, whole->line, error,
                        "ts '%s' would be nanoseconds, but '%s' on line %" PRIu64
                        " seconds; give --time-unit s if all are seconds",
                        whole->text, decimal->text, decimal->line);
-    (void)fail_at(rows, whole->line, remark,
-                  "ts '%s' was taken for nanoseconds, and '%s' on line %" PRIu64
-                  " for seconds; --time-unit gives both one unit",
-                  whole->text, decimal->text, decimal->line);
+    remark_at(rows, whole->line, remark,
+              "ts '%s' was taken for nanoseconds, and '%s' on line %" PRIu64
+              " for seconds; --time-unit gives both one unit",
+              whole->text, decimal->text, decimal->line);
     return true;
 }

@@ -19,6 +19,7 @@ struct times {
         uint64_t line;
         const char *text; /* of the least */
     } whole, decimal;
+    bool has_fractions; /* other than .0 */
 };
 
 void times_look_at(struct times *times, const struct row *row);
@@ -28,8 +29,8 @@ bool times_read(struct times *times, const struct rows *rows, const struct row *
                 struct error *error);
 
 /*
- * A spreadsheet saves 2.0 as 2, which would be nanoseconds among seconds. Fails if that is likely,
- * and fills in `remark` if it is possible.
+ * A decimal point makes seconds of nanoseconds, and programs add and drop it freely: 2.0 is saved
+ * as 2, and 1000 as 1000.0. Fails if that is likely, and fills in `remark` if it is possible.
  */
 bool times_check_units(const struct times *times, const struct rows *rows, struct error *remark,
                        struct error *error);

@@ -5,9 +5,14 @@
 
 #define MAX_LANES 16
 
+static const struct settings *recorded_settings(const struct display *display)
+{
+    return display->recorded ? display->recorded : &display->catalog->recorded;
+}
+
 const struct settings *display_settings(const struct display *display, enum setting setting)
 {
-    return display->asked->text[setting] ? display->asked : &display->catalog->recorded;
+    return display->asked->text[setting] ? display->asked : recorded_settings(display);
 }
 
 uint64_t display_limit(const struct display *display)
@@ -22,7 +27,7 @@ static void find_parameter(const struct display *display, const struct launch_ev
 {
     const struct kernel_signature *signature =
         catalog_signature(display->catalog, launch->signature);
-    const struct settings *layers[] = {&display->catalog->recorded, display->asked};
+    const struct settings *layers[] = {recorded_settings(display), display->asked};
     struct parameter *parameter = &argument->parameter;
 
     if (signature && argument->index < signature->count) {

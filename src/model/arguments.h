@@ -8,6 +8,7 @@
 struct display {
     const struct settings *asked;
     const struct catalog *catalog;
+    const struct settings *recorded; /* in a merged trace, those of the file at hand; else NULL */
 };
 
 const struct settings *display_settings(const struct display *display, enum setting setting);

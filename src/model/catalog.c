@@ -64,12 +64,33 @@ static void keep_definition(struct catalog *catalog, const struct event *event)
     *APPEND(catalog->definitions, catalog->definition_count) = copy;
 }
 
+struct file_settings {
+    struct settings settings;
+    char text[]; /* what they point into */
+};
+
+const struct settings *catalog_settings_of(const struct catalog *catalog, const struct event *event)
+{
+    return event->instance ? map_get(&catalog->settings_by_instance, event->instance->index) : NULL;
+}
+
+static void add_file_settings(struct catalog *catalog, uint32_t instance, const char *text)
+{
+    struct file_settings *file = xzalloc(sizeof *file + strlen(text) + 1);
+
+    settings_init(&file->settings);
+    settings_from_text(&file->settings, memcpy(file->text, text, strlen(text)));
+    map_set(&catalog->settings_by_instance, instance, file);
+}
+
 static void add_process(struct catalog *catalog, const struct event *event)
 {
     struct process_event process;
 
+    event_decode(event, &process);
+    if (*event_instance_name(event) && !catalog_settings_of(catalog, event))
+        add_file_settings(catalog, event->instance->index, span_string(process.settings));
     if (catalog->processes++ == 0) {
-        event_decode(event, &process);
         catalog->recorded_text = xstrdup(span_string(process.settings));
         settings_from_text(&catalog->recorded, catalog->recorded_text);
     }
@@ -176,6 +197,7 @@ void catalog_free(struct catalog *catalog)
 {
     map_free(&catalog->signatures, free_signature);
     map_free(&catalog->names_met, NULL);
+    map_free(&catalog->settings_by_instance, free);
     map_free(&catalog->definitions_met, free);
     free(catalog->fault);
     free(catalog->kernel_names);

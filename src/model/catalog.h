@@ -31,6 +31,7 @@ struct catalog {
     struct map definitions_met;
     struct settings recorded; /* the first process's */
     char *recorded_text;
+    struct map settings_by_instance; /* in a merged trace, each file's first process's */
 
     uint64_t events, lost, calls, launches, messages, processes;
     uint64_t foreign_events;
@@ -63,6 +64,10 @@ static inline bool catalog_lacks_history(const struct catalog *catalog)
 /* The next of `definitions` of that type, from `*index`, which is moved past it; or NULL. */
 const struct event *catalog_next_definition(const struct catalog *catalog,
                                             const struct event_type *schema, size_t *index);
+
+/* What the event's file was recorded with, if the trace is merged; else NULL. */
+const struct settings *catalog_settings_of(const struct catalog *catalog,
+                                           const struct event *event);
 
 /* NULL if its definition is not in the trace. */
 const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id);

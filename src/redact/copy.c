@@ -132,6 +132,13 @@ static void add_event(struct copy *copy, struct stream *stream, const struct eve
         map_set(&copy->tasks, (uint32_t)event->owner.tid, copy);
 }
 
+static bool is_definition(const struct event *event)
+{
+    return event_is(event, &process_schema) || event_is(event, &device_schema) ||
+           event_is(event, &program_schema) || event_is(event, &signature_schema) ||
+           event_is(event, &site_schema) || event_is(event, &instrumentation_schema);
+}
+
 static void take(struct copy *copy, const struct event *event)
 {
     struct stream *stream = map_get(&copy->streams, event->stream);
@@ -142,6 +149,9 @@ static void take(struct copy *copy, const struct event *event)
             event->stream, xzalloc(copy->batch_pages * sizeof(struct page)),
             .trailer = {.ring = event->stream, .version = PAGE_VERSION, .magic = PAGE_MAGIC}};
     }
+    /* A reader that starts in the middle must know not to skip them. */
+    if (is_definition(event))
+        stream->trailer.kind = stream->pages[stream->count].trailer.kind = RING_DEFINITIONS;
     stream->lost_in_fragments += event->lost;
     /* Only a forged format is larger than a page. */
     if (event->format->min_size > RECORD_PAYLOAD_MAX)

@@ -87,6 +87,7 @@ static void add_launch(struct lines *lines, struct text *out, const struct event
     struct launch_argument argument = {0};
     struct launch_event launch;
 
+    lines->display.recorded = catalog_settings_of(lines->display.catalog, event);
     event_decode(event, &launch);
     render_launch_name(line, &launch);
     render_launch_heading(line, &launch);

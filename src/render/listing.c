@@ -462,6 +462,9 @@ void listing_add(struct listing *listing, const struct operation *operation)
         list_gap(listing, &operation->parts->event);
         return;
     }
+    if (operation->command)
+        listing->display.recorded =
+            catalog_settings_of(listing->display.catalog, operation->command);
     if (shows_call(listing, operation))
         list_call(listing, operation);
     if (operation->complete && !operation->command)

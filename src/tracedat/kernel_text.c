@@ -3,10 +3,12 @@
 
 #include "util/alloc.h"
 
+#include <setjmp.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <traceevent/event-parse.h>
 
-/* libtraceevent recurses over a `print fmt`. The largest of Linux 6.1 has 9 KB, and nests 25 deep.
+/* libtraceevent recurses over a `print fmt`.
  */
 #define MAX_FORMAT_BYTES (64u << 10)
 #define MAX_NESTING 200
@@ -127,91 +129,104 @@ static bool is_modest(const struct foreign_format *format)
     return depth <= MAX_NESTING && format->text.size <= MAX_FORMAT_BYTES;
 }
 
-static bool is_constant_but_zero(const struct tep_print_arg *argument)
+/* While it is set, the thread is inside libtraceevent. */
+static __thread sigjmp_buf *escape;
+
+static void on_fault(int number)
 {
-    if (!argument)
-        return false;
-    if (argument->type == TEP_PRINT_TYPE)
-        return is_constant_but_zero(argument->typecast.item);
-    if (argument->type == TEP_PRINT_OP)
-        return (!strcmp(argument->op.op, "*") || !strcmp(argument->op.op, "<<")) &&
-               is_constant_but_zero(argument->op.left) && is_constant_but_zero(argument->op.right);
-    return argument->type == TEP_PRINT_ATOM && strtoull(argument->atom.atom, NULL, 0);
+    if (escape)
+        siglongjmp(*escape, number);
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
-/* libtraceevent divides without looking. */
-static bool may_divide_by_zero(const struct tep_print_arg *argument)
+void kernel_texts_survive_faults(void)
 {
-    switch (argument ? argument->type : TEP_PRINT_NULL) {
-    case TEP_PRINT_OP:
-        return (strpbrk(argument->op.op, "/%") && !is_constant_but_zero(argument->op.right)) ||
-               may_divide_by_zero(argument->op.left) || may_divide_by_zero(argument->op.right);
-    case TEP_PRINT_TYPE:
-        return may_divide_by_zero(argument->typecast.item);
-    case TEP_PRINT_FLAGS:
-        return may_divide_by_zero(argument->flags.field);
-    case TEP_PRINT_SYMBOL:
-        return may_divide_by_zero(argument->symbol.field);
-    case TEP_PRINT_INT_ARRAY:
-        return may_divide_by_zero(argument->int_array.count);
-    case TEP_PRINT_HEX:
-    case TEP_PRINT_HEX_STR:
-        return may_divide_by_zero(argument->hex.size);
-    default:
-        return false;
-    }
+    const struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
+
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGFPE, &action, NULL);
 }
 
+/* NULL if libtraceevent cannot have it. What fails to parse is still printed, as its fields. */
 static struct tep_event *parse(struct kernel_texts *texts, const struct format *format)
 {
     const struct foreign_format *foreign = format->foreign;
     struct tep_event *event = NULL;
 
-    if (!is_modest(foreign) || !start(texts))
-        return NULL;
-    if (kernel_text_needs_tables(format))
-        load_tables(texts);
-    /* What fails to parse is still printed, by a plugin or as its fields. */
     tep_parse_format(texts->tep, &event, foreign->text.data, foreign->text.size,
                      foreign->stored_system);
-    if (!event || event->id != format->id || tep_find_event(texts->tep, event->id) != event)
-        return NULL;
-    for (const struct tep_print_arg *argument = event->print_fmt.args; argument;
-         argument = argument->next)
-        if (may_divide_by_zero(argument))
-            return NULL;
-    return event;
+    return event && event->id == format->id && tep_find_event(texts->tep, event->id) == event
+               ? event
+               : NULL;
 }
 
-bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event)
+/* Leaves the text in `sequence`, unless the format turns out to be of no use. Returns a signal, or
+ * 0. */
+static __attribute__((noinline)) int print(struct kernel_texts *texts, const struct event *event,
+                                           bool is_first)
 {
-    struct foreign_format *format = event->format->foreign;
-    struct trace_seq *sequence = &texts->sequence;
-
-    if (!format->prepared) {
-        format->prepared = xzalloc(sizeof *format->prepared);
-        format->prepared->next = texts->prepared;
-        texts->prepared = format->prepared;
-        format->prepared->event = parse(texts, event->format);
-    }
-    if (!format->prepared->event)
-        return false;
-    if (event->size > texts->room) {
-        free(texts->record);
-        texts->record = NULL;
-        texts->room = 0;
-        texts->record = xzalloc(2 * (size_t)event->size + SLACK_BYTES);
-        texts->room = 2 * (size_t)event->size;
-    }
-
+    struct kernel_text *prepared = event->format->foreign->prepared;
     struct tep_record record = {.ts = event->time,
                                 .size = (int)event->size,
                                 .data = memcpy(texts->record, event->payload, event->size),
                                 .cpu = (int)(event_cpu(event) % MAX_STREAMS)};
+    sigjmp_buf here;
+    int fault = sigsetjmp(here, 0);
 
-    trace_seq_reset(sequence);
-    tep_print_event(texts->tep, sequence, &record, "%s", TEP_PRINT_INFO);
+    if (!fault) {
+        escape = &here;
+        if (is_first)
+            prepared->event = parse(texts, event->format);
+        trace_seq_reset(&texts->sequence);
+        if (prepared->event)
+            tep_print_event(texts->tep, &texts->sequence, &record, "%s", TEP_PRINT_INFO);
+    }
+    escape = NULL;
     memset(texts->record, 0, event->size);
+    return fault;
+}
+
+/* Returns whether libtraceevent may be given the format. */
+static bool prepare(struct kernel_texts *texts, const struct format *format)
+{
+    struct kernel_text *prepared = format->foreign->prepared = xzalloc(sizeof *prepared);
+
+    prepared->next = texts->prepared;
+    texts->prepared = prepared;
+    if (!is_modest(format->foreign) || !start(texts))
+        return false;
+    if (kernel_text_needs_tables(format))
+        load_tables(texts);
+    return true;
+}
+
+bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event)
+{
+    const struct foreign_format *format = event->format->foreign;
+    const struct trace_seq *sequence = &texts->sequence;
+    bool is_first = !format->prepared;
+    struct error error;
+
+    if (is_first ? !prepare(texts, event->format) : !format->prepared->event)
+        return false;
+    if (event->size > texts->room) {
+        free(texts->record);
+        texts->record = xzalloc((texts->room = 2 * (size_t)event->size) + SLACK_BYTES);
+    }
+
+    int fault = print(texts, event, is_first);
+
+    /* A sound format may divide by a field that is 0. */
+    if (fault == SIGSEGV) {
+        format->prepared->event = NULL;
+        file_blame(texts->file, texts->file->metadata[ID_EVENT_FORMATS].offset, &error,
+                   "libtraceevent cannot follow the format of %.100s, so its fields are shown",
+                   event->format->name);
+        file_note(texts->file, &error);
+    }
+    if (fault || !format->prepared->event)
+        return false;
     text_add_bytes(out, sequence->buffer,
                    sequence->len - (sequence->len && sequence->buffer[sequence->len - 1] == '\n'));
     return true;

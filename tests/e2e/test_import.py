@@ -107,6 +107,7 @@ def test_a_heading_may_name_the_unit():
     ('ts,event\n"1,234",a\n', "in:2: '1,234' may have a decimal mark or a thousands separator"),
     ("ts;event;n\n1;a;1.234\n", "in:2: '1.234' may have"),
     ("ts,event\n1.5,a\n2,a\n", "in:3: ts '2' would be nanoseconds, but '1.5' on line 2 seconds"),
+    ("ts,event\n1000.0,a\n2500.0,a\n", "in:2: ts '1000.0' would be seconds, but no ts has a fraction"),
     ("ts,event\n1.70929E+18,a\n", "a spreadsheet has rounded"),
     ("ts,event\n01/02/2024,a\n", "in:2: '01/02/2024' may have the day or the month first"),
     ("ts,event\n2023-02-29,a\n", "is no day"),
@@ -132,6 +133,8 @@ def test_what_is_assumed_or_cut_is_said():
     assert info()["clock"] == "local"
     assert attempt("ts,event\n2024-03-01T00:00Z,a\n").stderr == "" and info()["clock"] == "realtime"
     assert "taken for nanoseconds" in only_message(attempt("ts,event\n1000,a\n0.5,a\n"))
+    assert "spreadsheet's date" in only_message(attempt("ts,event\n45352.5,a\n"))
+    assert "in:3: '(12)' is no number" in only_message(attempt("ts,event,n\n1,a,5\n2,b,(12)\n"))
     assert "in:2: an event has room" in only_message(attempt(f"ts,event,a,b\n1,e,{'é' * 50000},ok\n"))
     assert lines()[0]["fields"] == {"a": "é" * 32490, "b": "ok"}
     assert "is an input" in only_message(flyrec("import", "in", "-o", "in", status=2))

@@ -27,7 +27,7 @@ def part(label):
     """Its lines, as they would be by themselves."""
     found = []
     for line in lines("all.dat"):
-        outer, _, inner = line.pop("instance").partition("/")
+        outer, _, inner = line.pop("instance").partition(":")
         found += [{**line, **({"instance": inner} if inner else {})}] * (outer == label)
     return found
 
@@ -52,8 +52,8 @@ def on_another_host(source, target, later_start, later_end):
 
 def test_ranks_that_ran_at_one_time_stay_apart():
     """Both count their processes, commands and kernels from 1, and here their events interleave."""
-    record("--values", "-o", "a.dat", SAXPY, env={"RANK": "0"})
-    record("--values", "-o", "b.dat", PIPELINE, env={"RANK": "1"})
+    record("--values=2", "--type", "*:*=int", "-o", "a.dat", SAXPY, env={"RANK": "0"})
+    record("--values=5", "-o", "b.dat", PIPELINE, env={"RANK": "1"})
     assert [(each["rank"], each["aligned_by"], each["offset_ns"], each["uncertainty_ns"])
             for each in merge("a.dat", "b.dat")] == [("0", "reference", 0, 0), ("1", "clock", 0, 0)]
     first = [next(e["ts"] for e in lines(path) if e["event"] == "launch") for path in ("a.dat", "b.dat")]
@@ -154,7 +154,7 @@ def test_kernels_of_all_kinds_keep_their_events():
     before = squeezed(report("all.dat"))
     Path("all.dat").rename("first.dat")
     merge("first.dat", "--uncompressed")
-    assert [line.removeprefix("first/") for line in squeezed(report("all.dat"))] == before
+    assert [line.removeprefix("first:") for line in squeezed(report("all.dat"))] == before
 
 
 def test_one_id_may_be_two_tasks():

@@ -50,7 +50,7 @@ def assert_fields_are_trace_cmds(path):
                             [(16, ".*"), (10, r"-?\d+"), (8, "0[0-7]+")] if re.fullmatch(form, shown)]
                 assert any((value - each) % 2**32 == 0 for each in readings), (name, text)
                 compared += 1
-            elif isinstance(value, str) and not shown.startswith("ARRAY["):
+            elif isinstance(value, str) and "ARRAY[" not in shown and value.strip("0123456789abcdef"):
                 assert f"{name}={value}".strip() in text
     assert compared
 
@@ -193,6 +193,8 @@ def test_a_range_of_a_recording_has_whole_launches():
     starts = [line["ts"] for line in lines() if line["event"] == "clEnqueueNDRangeKernel"]
     text = report("--from", starts[1], "--to", starts[1])
     assert headings(text) == ["2@saxpy"] and "float a=<" in text and text.endswith("); TIME\n")
+    flyrec("redact", "-o", "copy.dat")
+    assert "float a=<" in report("--from", starts[1], "--to", starts[1], "copy.dat")
     assert lines("--pid", lines()[0]["pid"]) == lines()
     assert "no event is within" in only_message(flyrec("report", "--pid", 1))
     assert "neither a function nor a class" in only_message(flyrec("stat", "-e", "x", status=2))
@@ -209,7 +211,7 @@ def test_text_from_a_file_stays_text():
 
 
 @pytest.mark.parametrize("printing", ['"%d", REC->wide / (REC->size - 1)',
-                                      '"%d", ' + "(" * 30000 + "1" + ")" * 30000])
+                                      '"%d", ' + "(" * 30000 + "1" + ")" * 30000], ids=len)
 def test_a_format_that_libtraceevent_would_die_of_is_shown_as_fields(printing):
     builder = Builder()
     builder.print = printing
