@@ -52,6 +52,9 @@ void measure_report(void)
     compare_reports("trace points", "request", COMPARED, target);
     record(BENCH_FOLDER "/workload", "argument", "1000000");
     compare_reports("OpenCL calls", "clSetKernelArg", "1000000", target);
+    /* A launch, with its three arguments set, is ten events. */
+    record(BENCH_FOLDER "/workload", "launch", "200000");
+    compare_reports("OpenCL launches", "add\\|cl[A-Z]\\|complete", "800000", target);
     RUN(false, maker, "zstd", trace, COMPARED, "2");
     compare_reports("the writer's events", "request", COMPARED, target);
     RUN(false, BENCH_FOLDER "/dat_repeater", BENCH_SOURCE "/../tests/stored/kernel-7.dat", trace,

@@ -28,7 +28,7 @@ static void take_clocks(struct appraisal *file, const struct trace *trace)
     const struct dat_file *stored = &trace->file;
     const char *first = NULL;
 
-    snprintf(file->input.clock, sizeof file->input.clock, "%s", trace_clock(trace));
+    snprintf(file->input.clock, sizeof file->input.clock, "%s", trace_clock_name(trace));
     for (const struct instance *instance = stored->instances;
          instance < stored->instances + stored->instance_count; instance++) {
         bool has_data = false;
@@ -46,7 +46,7 @@ static void take_clocks(struct appraisal *file, const struct trace *trace)
     file->host_trace = stored->timing.host_trace;
     /* Its times are no longer those of the clock that it names. */
     if (stored->timing.guest_cpu_count ||
-        (stored->timing.multiplier && clock_counts_ticks(trace_clock(trace))))
+        (stored->timing.multiplier && clock_counts_ticks(trace_clock_name(trace))))
         snprintf(file->input.clock, sizeof file->input.clock, "%s",
                  stored->timing.guest_cpu_count ? "guest" : "tsc2nsec");
 }

@@ -246,7 +246,7 @@ static void print_run(struct printer *printer, const struct trace *trace,
     print_row(printer, "redacted", fact(trace, "redacted") ? "yes" : NULL);
     print_row(printer, "recovered", fact(trace, "recovered_from"));
     print_row(printer, "flyrec", fact(trace, "flyrec"));
-    print_row(printer, "clock", trace_clock(trace));
+    print_row(printer, "clock", trace_clock_name(trace));
     print_row(printer, "mode", mode_of(catalog));
     print_row(printer, "sub-mode", sub_mode_of(catalog));
     print_rows(printer, "config", trace, "config_file");
@@ -274,9 +274,10 @@ static void print_container(struct printer *printer, const struct trace *trace,
     print_row(printer, "trace-cmd", file->writer);
     print_row(printer, "flyrec", fact(trace, "flyrec"));
     print_row(printer, "imported", fact(trace, "imported_from"));
-    print_row(printer, "clock", trace_clock(trace));
+    print_row(printer, "clock", trace_clock_name(trace));
     text_add(&printer->text, file->timing.has_date ? ", shifted to real time" : "");
-    if (catalog->events && clock_counts_ticks(trace_clock(trace)) && !file->timing.multiplier) {
+    if (catalog->events && clock_counts_ticks(trace_clock_name(trace)) &&
+        !file->timing.multiplier) {
         text_printf(begin_row(printer, "ticks"), "%" PRIu64 " to %" PRIu64, catalog->first_time,
                     catalog->last_time);
     } else if (catalog->events) {
@@ -503,7 +504,7 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     format_date(date, number_fact(trace, "start_realtime_ns"));
     json_string(out, "started", date);
     json_unsigned(out, "duration_ns", duration_ns(trace, catalog));
-    json_string(out, "clock", trace_clock(trace));
+    json_string(out, "clock", trace_clock_name(trace));
     add_container(out, trace, catalog);
     json_open(out, "settings", '{');
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)

@@ -117,7 +117,7 @@ static ALWAYS_INLINE uint64_t foreign_number(const struct foreign_format *format
                                              const struct foreign_field *field, const void *at)
 {
     uint64_t number = load_ordered(at, field->element, format->big_endian);
-    unsigned spare = field->is_signed ? 64 - 8u * field->element : 0;
+    unsigned spare = field->is_signed ? (64 - 8u * field->element) % 64 : 0;
 
     return (uint64_t)((int64_t)(number << spare) >> spare);
 }

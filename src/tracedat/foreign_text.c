@@ -94,22 +94,22 @@ static void write_duration(struct text *out, const struct event *exit)
     text_add_spaces(out, DURATION_WIDTH - min_u64(length, DURATION_WIDTH));
 }
 
-static void write_graph(struct text *out, const struct event *entry, const struct event *exit)
+/* `exit` is the event itself, that of a leaf, or NULL. */
+static void write_graph(struct text *out, const struct event *event, const struct event *exit)
 {
     if (exit)
         write_duration(out, exit);
     else
         text_add_spaces(out, strlen("   us ") + DURATION_WIDTH);
     text_add_char(out, '|');
-    text_add_spaces(out,
-                    2 + 2 * min_u64(number_of(entry ? entry : exit, "depth"), MAX_GRAPH_DEPTH));
-    if (!entry) {
+    text_add_spaces(out, 2 + 2 * min_u64(number_of(event, "depth"), MAX_GRAPH_DEPTH));
+    if (event == exit) {
         text_add_char(out, '}');
         return;
     }
 
-    uint64_t address = number_of(entry, "func");
-    const char *function = kernel_texts_symbol(entry->format->foreign->texts, address);
+    uint64_t address = number_of(event, "func");
+    const char *function = kernel_texts_symbol(event->format->foreign->texts, address);
 
     if (function)
         text_add(out, function);
@@ -132,7 +132,7 @@ void foreign_write_text(struct text *out, const struct event *event)
     else if (format->graph == GRAPH_ENTRY)
         write_graph(out, event, NULL);
     else if (format->graph == GRAPH_EXIT)
-        write_graph(out, NULL, event);
+        write_graph(out, event, event);
     else if (format->type_fact || !kernel_texts_write(format->texts, out, event))
         write_fields(out, event);
 }

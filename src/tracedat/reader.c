@@ -175,7 +175,7 @@ struct trace *trace_open(const char *path, struct error *error)
     return NULL;
 }
 
-const char *trace_clock(const struct trace *trace)
+const char *trace_clock_name(const struct trace *trace)
 {
     const struct instance *instance = trace->file.instances;
     const char *named = facts_find(&trace->facts, "clock", NULL);

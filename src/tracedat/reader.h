@@ -44,7 +44,7 @@ static inline bool trace_is_recording(const struct trace *trace)
 }
 
 /* The clock of its first instance that has streams. "realtime" counts from 1970. */
-const char *trace_clock(const struct trace *trace);
+const char *trace_clock_name(const struct trace *trace);
 
 /* The events in time order, each valid until the next. After the last, look at `problem`. */
 const struct event *trace_next(struct trace *trace);

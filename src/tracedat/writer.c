@@ -381,7 +381,6 @@ static bool write_frame(struct writer *writer, struct any_head *head, int fd)
 
         for (; k < writer->stream_count && sorted[k]->instance == i; k++)
             instance.streams[instance.stream_count++] = sorted[k]->extent;
-        /* An empty top instance would be the one that KernelShark opens. */
         if (i || instance.stream_count || writer->instance_count == 1)
             head->instances[head->instance_count++] = instance;
     }

@@ -7,13 +7,15 @@ import zlib
 
 from support import flyrec, run
 
-DATE, BUFFER, TRACE_CLOCK, UNAME, OFFSET, CPU_COUNT, TRACE_ID, TIME_SHIFT, TSC_TO_NS = (
-    1, 3, 4, 5, 7, 8, 11, 12, 14)
+DATE, BUFFER, TRACE_CLOCK, UNAME, OFFSET, CPU_COUNT, TRACE_ID, TIME_SHIFT, TSC_TO_NS = (1, 3, 4, 5,
+                                                                                        7, 8, 11,
+                                                                                        12, 14)
 SYMBOL, STRING = 0xc0001000, 0xc0800000
 SAMPLE, BPRINT = 300, 6
 
 
 class Builder:
+
     def __init__(self, version=7, order="<", long=8, page=4096, compression="none", clock="mono"):
         self.__dict__.update(locals())
         self.options, self.instances = [], {}
@@ -25,7 +27,8 @@ class Builder:
 
     def pack(self, layout, *values):
         """L is the kernel's long."""
-        return struct.pack(self.order + layout.replace("L", "Q" if self.long == 8 else "I"), *values)
+        return struct.pack(self.order + layout.replace("L", "Q" if self.long == 8 else "I"),
+                           *values)
 
     def sized(self, layout, data):
         data = data.encode() if isinstance(data, str) else data
@@ -46,13 +49,22 @@ class Builder:
         """Returns a payload, and the fields that it holds."""
         fixed, note = 48 + 2 * self.long, b"note\0"
         stored = path.encode() + b"\0"
-        fields = {"small": -number, "wide": 2**63 + number, "size": number, "caller": SYMBOL + 4,
-                  "tag": "tag", "path": path, "note": "note", "pair": "0102",
-                  "shorts": [-1, number % 1000, 3]}
+        fields = {
+            "small": -number,
+            "wide": 2**63 + number,
+            "size": number,
+            "caller": SYMBOL + 4,
+            "tag": "tag",
+            "path": path,
+            "note": "note",
+            "pair": "0102",
+            "shorts": [-1, number % 1000, 3]
+        }
         return self.pack("HBBiiQLL8sII2B3h4x", SAMPLE, 0, 0, pid, -number, fields["wide"], number,
-                         SYMBOL + 4, b"tag", len(stored) << 16 | fixed,
-                         len(note) << 16 | 12 + len(stored), 1, 2,
-                         *fields["shorts"]) + stored + note, fields
+                         SYMBOL + 4, b"tag",
+                         len(stored) << 16 | fixed,
+                         len(note) << 16 | 12 + len(stored), 1, 2, *
+                         fields["shorts"]) + stored + note, fields
 
     def bprint(self, number):
         return self.pack("HBBiLLiL4s", BPRINT, 0, 0, 8, SYMBOL + 4, STRING, number, 255, b"abc")
@@ -62,10 +74,12 @@ class Builder:
 
     def record(self, delta, payload):
         payload += bytes(-len(payload) % 4)
-        extend = self.header(30, delta % 2**27) + self.pack("I", delta >> 27) if delta >> 27 else b""
+        extend = self.header(30, delta %
+                             2**27) + self.pack("I", delta >> 27) if delta >> 27 else b""
         delta = 0 if extend else delta
         return extend + (self.header(len(payload) // 4, delta) if len(payload) <= 112 else
-                         self.header(0, delta) + self.pack("I", len(payload) + 4)) + payload
+                         self.header(0, delta) + self.pack("I",
+                                                           len(payload) + 4)) + payload
 
     def padding(self, delta, size):
         return self.header(29, delta) + self.pack("I", size - 4) + bytes(size - 8)
@@ -103,21 +117,24 @@ class Builder:
 
     def metadata(self):
         long = self.long
-        page = ("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
-                f"\tfield: local_t commit;\toffset:8;\tsize:{long};\tsigned:1;\n"
-                "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
-                f"\tfield: char data;\toffset:{8 + long};\tsize:{self.page - 8 - long};\tsigned:1;\n")
+        page = (
+            "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+            f"\tfield: local_t commit;\toffset:8;\tsize:{long};\tsigned:1;\n"
+            "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+            f"\tfield: char data;\toffset:{8 + long};\tsize:{self.page - 8 - long};\tsigned:1;\n")
         return [
             b"header_page\0" + self.sized("Q", page) + b"header_event\0" + self.sized("Q", "#\n"),
-            self.pack("I", 1) + self.format("bprint", BPRINT, [
-                ("unsigned long ip", long, 0), ("const char * fmt", long, 0), ("u32 buf", 0, 0)
-            ], '"%ps: %s", (void *)REC->ip, REC->fmt'),
-            self.pack("I", 1) + b"driver\0" + self.pack("I", 1) + self.format("sample", SAMPLE, [
-                ("int small", 4, 1), ("u64 wide", 8, 0), ("long size", long, 1),
-                ("unsigned long caller", long, 0), ("char tag[8]", 8, 0),
-                ("__data_loc char[] path", 4, 0), ("__rel_loc char[] note", 4, 0),
-                ("u8 pair[2]", 2, 0), ("short shorts[2 + 1]", 6, 1)
-            ], self.print),
+            self.pack("I", 1) + self.format("bprint", BPRINT, [("unsigned long ip", long, 0),
+                                                               ("const char * fmt", long, 0),
+                                                               ("u32 buf", 0, 0)],
+                                            '"%ps: %s", (void *)REC->ip, REC->fmt'),
+            self.pack("I", 1) + b"driver\0" + self.pack("I", 1) +
+            self.format("sample", SAMPLE, [("int small", 4, 1), ("u64 wide", 8, 0),
+                                           ("long size", long, 1),
+                                           ("unsigned long caller", long, 0), ("char tag[8]", 8, 0),
+                                           ("__data_loc char[] path", 4, 0),
+                                           ("__rel_loc char[] note", 4, 0), ("u8 pair[2]", 2, 0),
+                                           ("short shorts[2 + 1]", 6, 1)], self.print),
             self.sized("I", self.symbols),
             self.sized("I", f'0x{STRING:x} : "number %d, long %lx, string %s\\n"\n'),
             self.sized("Q", self.tasks),
@@ -131,7 +148,8 @@ class Builder:
     def section(self, id, body, compressible=True):
         compressed = compressible and self.compression != "none"
         return self.pack("HHI", id, compressed, 0) + self.sized(
-            "Q", self.chunk(body) if compressed else body)
+            "Q",
+            self.chunk(body) if compressed else body)
 
     def option_list(self, options):
         return b"".join(self.pack("H", id) + self.sized("I", data) for id, data in options)
@@ -201,10 +219,14 @@ def assert_prints_like_trace_cmd(path):
     """Line for line, but for spaces and for the words of a loss. Returns the lines."""
     theirs = run("trace-cmd", "report", "-t", "-i", path).stdout
     theirs = re.sub(r"^(cpus=\d+|CPU \d+ is empty|version = \d+)\n", "", theirs, flags=re.M)
-    theirs = re.sub(r"^(.*)CPU:(\d+) \[(\d+ )?EVENTS DROPPED\]\n", r"lost \2 \3\n\1", theirs,
+    theirs = re.sub(r"^(.*)CPU:(\d+) \[(\d+ )?EVENTS DROPPED\]\n",
+                    r"lost \2 \3\n\1",
+                    theirs,
                     flags=re.M)
-    ours = re.sub(r"^.* --- (?:1 or more|(\d+)) events? of CPU (\d+) lost here ---$", r"lost \2 \1",
-                  flyrec("report", path).stdout, flags=re.M)
+    ours = re.sub(r"^.* --- (?:1 or more|(\d+)) events? of CPU (\d+) lost here ---$",
+                  r"lost \2 \1",
+                  flyrec("report", path).stdout,
+                  flags=re.M)
     for pair in itertools.zip_longest(squeezed(ours), squeezed(theirs)):
         assert pair[0] == pair[1], pair
     assert ours

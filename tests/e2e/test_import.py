@@ -13,13 +13,31 @@ from support import SAXPY, SOURCE, flyrec, info, lines, only_message, program, r
 CLEAN = (SOURCE / "examples/tracedat/jobs.csv").read_text()
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
 EXPECTED = [
-    (500_000_000, 0, 42, "worker", "submit", {"job": 7, "bytes": 4096}),
-    (500_200_000, 1, 43, "démon", "start", {"job": 7, "load": 0.25}),
-    (600_000_000, 0, 42, "worker", "submit", {"job": 8, "bytes": 1048576}),
-    (750_000_000, 1, 43, "démon", "finish", {"job": 7, "load": 0.5}),
+    (500_000_000, 0, 42, "worker", "submit", {
+        "job": 7,
+        "bytes": 4096
+    }),
+    (500_200_000, 1, 43, "démon", "start", {
+        "job": 7,
+        "load": 0.25
+    }),
+    (600_000_000, 0, 42, "worker", "submit", {
+        "job": 8,
+        "bytes": 1048576
+    }),
+    (750_000_000, 1, 43, "démon", "finish", {
+        "job": 7,
+        "load": 0.5
+    }),
 ]
-OBJECTS = [{"ts": ts, "cpu": cpu, "pid": pid, "comm": comm, "event": event, **fields}
-           for ts, cpu, pid, comm, event, fields in reversed(EXPECTED)]
+OBJECTS = [{
+    "ts": ts,
+    "cpu": cpu,
+    "pid": pid,
+    "comm": comm,
+    "event": event,
+    **fields
+} for ts, cpu, pid, comm, event, fields in reversed(EXPECTED)]
 JSON_LINES = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in OBJECTS)
 
 
@@ -41,26 +59,46 @@ def table(rows=ROWS, **dialect):
 
 GERMAN = table([[cell.replace(".", ",") for cell in row] for row in ROWS], delimiter=";")
 SAVED = {
-    "clean": CLEAN,
-    "semicolons and CRLF": table(delimiter=";"),
-    "tabs in UTF-16": table(delimiter="\t").encode("utf-16"),
+    "clean":
+    CLEAN,
+    "semicolons and CRLF":
+    table(delimiter=";"),
+    "tabs in UTF-16":
+    table(delimiter="\t").encode("utf-16"),
     "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "a byte-order mark, and all in quotes": table(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
-    "carriage returns alone": table(lineterminator="\r").rstrip(),
-    "decimal commas and groups": "sep=;\n" + GERMAN.replace("1048576", "1.048.576").replace("4096", "4.096"),
-    "decimal commas in quotes": table([[cell.replace(".", ",") for cell in row] for row in ROWS]),
-    "groups in quotes": CLEAN.replace("1048576", '"1,048,576"').replace("4096", "4\u202f096"),
-    "a title": 'Jobs of "Monday",,\nevent log; ts in seconds\n\n' + CLEAN,
-    "empty rows and cells": CLEAN.replace("\n", ",,\n,,,,,\n\n"),
-    "spaces": CLEAN.replace(",", " ,\u00a0"),
-    "other letter case": table([[name.upper() for name in ROWS[0]], *ROWS[1:]]),
-    "other order": table([row[4::-1] + row[5:] for row in ROWS]),
-    "joined": "\ufeff" + table(ROWS[:3]) + "\ufeff" + table(ROWS[:1] + ROWS[3:]),
-    "pandas": CLEAN.replace(",42,", ",42.0,"),
-    "JSON lines": JSON_LINES,
-    "JSON in UTF-16 with CRLF": JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
-    "a JSON array": "// jobs\n" + json.dumps(OBJECTS, indent=2),
-    "JSON in other case": json.dumps([{k.title(): v for k, v in each.items()} for each in OBJECTS]),
+    "a byte-order mark, and all in quotes":
+    table(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "carriage returns alone":
+    table(lineterminator="\r").rstrip(),
+    "decimal commas and groups":
+    "sep=;\n" + GERMAN.replace("1048576", "1.048.576").replace("4096", "4.096"),
+    "decimal commas in quotes":
+    table([[cell.replace(".", ",") for cell in row] for row in ROWS]),
+    "groups in quotes":
+    CLEAN.replace("1048576", '"1,048,576"').replace("4096", "4\u202f096"),
+    "a title":
+    'Jobs of "Monday",,\nevent log; ts in seconds\n\n' + CLEAN,
+    "empty rows and cells":
+    CLEAN.replace("\n", ",,\n,,,,,\n\n"),
+    "spaces":
+    CLEAN.replace(",", " ,\u00a0"),
+    "other letter case":
+    table([[name.upper() for name in ROWS[0]], *ROWS[1:]]),
+    "other order":
+    table([row[4::-1] + row[5:] for row in ROWS]),
+    "joined":
+    "\ufeff" + table(ROWS[:3]) + "\ufeff" + table(ROWS[:1] + ROWS[3:]),
+    "pandas":
+    CLEAN.replace(",42,", ",42.0,"),
+    "JSON lines":
+    JSON_LINES,
+    "JSON in UTF-16 with CRLF":
+    JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "a JSON array":
+    "// jobs\n" + json.dumps(OBJECTS, indent=2),
+    "JSON in other case":
+    json.dumps([{k.title(): v
+                 for k, v in each.items()} for each in OBJECTS]),
 }
 
 
@@ -70,27 +108,29 @@ def test_however_it_was_saved(way):
             for e in imported(SAVED[way])] == EXPECTED
 
 
-@pytest.mark.parametrize("times, words, expected", [
-    (["0", "1500", "18446744073709551615"], [], [0, 1500, 2**64 - 1]),
-    (["1e-9", "3ns", "2 µs", "1.5ms", "0.25", "2s", "1 min"], [],
-     [1, 3, 2000, 1_500_000, 250_000_000, 2 * 10**9, 60 * 10**9]),
-    (["1709294400.123456789", "2024-03-01T13:00:01.5+01:00", "2024-03-01 12:00:02Z"], [],
-     [1709294400123456789, 1709294401500000000, 1709294402000000000]),
-    (["01.03.2024 12:00", "Mar 1, 2024 12:01 PM", "1-Mar-2024 12:02:00", "2024/03/02"], [],
-     [1709294400 * 10**9, 1709294460 * 10**9, 1709294520 * 10**9, 1709337600 * 10**9]),
-    (["3/1/2024", "3/13/2024 1:00:00 AM"], [], [1709251200 * 10**9, 1710291600 * 10**9]),
-    (["3/1/2024"], ["--date-order", "dmy"], [1704240000 * 10**9]),
-    (["00:00:01.5", "25:00:00"], [], [1_500_000_000, 90000 * 10**9]),
-    (["1.5", "2", "1E+3"], ["--time-unit", "ms"], [1_500_000, 2_000_000, 10**9]),
-    (["1,234"], ["--decimal", "point"], [1234]),
-    (["1,234"], ["--decimal", "comma"], [1_234_000_000])])
+@pytest.mark.parametrize(
+    "times, words, expected",
+    [(["0", "1500", "18446744073709551615"], [], [0, 1500, 2**64 - 1]),
+     (["1e-9", "3ns", "2 µs", "1.5ms", "0.25", "2s", "1 min"
+       ], [], [1, 3, 2000, 1_500_000, 250_000_000, 2 * 10**9, 60 * 10**9]),
+     (["1709294400.123456789", "2024-03-01T13:00:01.5+01:00", "2024-03-01 12:00:02Z"
+       ], [], [1709294400123456789, 1709294401500000000, 1709294402000000000]),
+     (["01.03.2024 12:00", "Mar 1, 2024 12:01 PM", "1-Mar-2024 12:02:00", "2024/03/02"
+       ], [], [1709294400 * 10**9, 1709294460 * 10**9, 1709294520 * 10**9, 1709337600 * 10**9]),
+     (["3/1/2024", "3/13/2024 1:00:00 AM"], [], [1709251200 * 10**9, 1710291600 * 10**9]),
+     (["3/1/2024"], ["--date-order", "dmy"], [1704240000 * 10**9]),
+     (["00:00:01.5", "25:00:00"], [], [1_500_000_000, 90000 * 10**9]),
+     (["1.5", "2", "1E+3"], ["--time-unit", "ms"], [1_500_000, 2_000_000, 10**9]),
+     (["1,234"], ["--decimal", "point"], [1234]),
+     (["1,234"], ["--decimal", "comma"], [1_234_000_000])])
 def test_times(times, words, expected):
     found = imported(table([["ts", "event"], *([time, "e"] for time in times)]), *words)
     assert [line["ts"] for line in found] == expected
 
 
 def test_a_heading_may_name_the_unit():
-    assert imported("ts (us),event\n2,e\n")[0]["ts"] == imported('{"ts_us": 2, "event": "e"}')[0]["ts"] == 2000
+    assert imported("ts (us),event\n2,e\n")[0]["ts"] == imported(
+        '{"ts_us": 2, "event": "e"}')[0]["ts"] == 2000
 
 
 @pytest.mark.parametrize("data, words", [
@@ -107,11 +147,13 @@ def test_a_heading_may_name_the_unit():
     ('ts,event\n"1,234",a\n', "in:2: '1,234' may have a decimal mark or a thousands separator"),
     ("ts;event;n\n1;a;1.234\n", "in:2: '1.234' may have"),
     ("ts,event\n1.5,a\n2,a\n", "in:3: ts '2' would be nanoseconds, but '1.5' on line 2 seconds"),
-    ("ts,event\n1000.0,a\n2500.0,a\n", "in:2: ts '1000.0' would be seconds, but no ts has a fraction"),
+    ("ts,event\n1000.0,a\n2500.0,a\n",
+     "in:2: ts '1000.0' would be seconds, but no ts has a fraction"),
     ("ts,event\n1.70929E+18,a\n", "a spreadsheet has rounded"),
     ("ts,event\n01/02/2024,a\n", "in:2: '01/02/2024' may have the day or the month first"),
     ("ts,event\n2023-02-29,a\n", "is no day"),
-    ("ts,cpu,event\n1,1000000000,a\n", "in:2: cpu '1000000000' is not a whole number from 0 to 65535"),
+    ("ts,cpu,event\n1,1000000000,a\n",
+     "in:2: cpu '1000000000' is not a whole number from 0 to 65535"),
     ("ts,event\n1,a\n2,é\n".encode("cp1252"), "in:3: byte 0xe9 is not text in UTF-8"),
     ("ts,event\n1,a\n".encode("utf-16-le"), "--encoding UTF-16LE"),
     (b"PK\3\4", "save it as CSV"),
@@ -119,8 +161,14 @@ def test_a_heading_may_name_the_unit():
     ('[{"ts": 1, "event": "a"},\n', "the array does not end"),
     ('{"ts": 1, "event": "a", "n": 18446744073709551616}', "does not fit 64 bits"),
     ('{"ts": 1, "event": "a", "n": ' + "[" * 1000, "nesting too deep"),
-    (json.dumps({"ts": 1, "event": "a", **{f"f{n}": n for n in range(300)}}), "the limit is 256"),
-], ids=lambda value: repr(value)[:30])
+    (json.dumps({
+        "ts": 1,
+        "event": "a",
+        **{f"f{n}": n
+           for n in range(300)}
+    }), "the limit is 256"),
+],
+                         ids=lambda value: repr(value)[:30])
 def test_what_is_wrong_or_ambiguous_is_named(data, words):
     Path("flyrec.dat").write_text("older")
     assert words in only_message(attempt(data, status=2))
@@ -135,19 +183,29 @@ def test_what_is_assumed_or_cut_is_said():
     assert "taken for nanoseconds" in only_message(attempt("ts,event\n1000,a\n0.5,a\n"))
     assert "spreadsheet's date" in only_message(attempt("ts,event\n45352.5,a\n"))
     assert "in:3: '(12)' is no number" in only_message(attempt("ts,event,n\n1,a,5\n2,b,(12)\n"))
-    assert "in:2: an event has room" in only_message(attempt(f"ts,event,a,b\n1,e,{'é' * 50000},ok\n"))
+    assert "in:2: an event has room" in only_message(
+        attempt(f"ts,event,a,b\n1,e,{'é' * 50000},ok\n"))
     assert lines()[0]["fields"] == {"a": "é" * 32490, "b": "ok"}
     assert "is an input" in only_message(flyrec("import", "in", "-o", "in", status=2))
     assert imported(CLEAN.encode("cp1252"), "--encoding", "CP1252")[1]["comm"] == "démon"
 
 
 def test_types_are_inferred_without_loss():
-    columns = {"whole": [-1, 2], "large": [2**64 - 1, 0], "real": [1.0, 2.5e-7], "zip": ["007", "12"],
-               "mixed": ["1", "n/a"], "past": [str(2**64), "1"], "inexact": [str(2**53 + 1), "0.5"],
-               "address": ["192.168.100.200", "192.168.100.201"], "text": ['a "b",\nc', " d "]}
-    found = imported(table([["ts", "event", "mask", *columns]] + [
-        [n, "e", "0xff", *(values[n] for values in columns.values())] for n in (0, 1)],
-        quoting=csv.QUOTE_ALL))
+    columns = {
+        "whole": [-1, 2],
+        "large": [2**64 - 1, 0],
+        "real": [1.0, 2.5e-7],
+        "zip": ["007", "12"],
+        "mixed": ["1", "n/a"],
+        "past": [str(2**64), "1"],
+        "inexact": [str(2**53 + 1), "0.5"],
+        "address": ["192.168.100.200", "192.168.100.201"],
+        "text": ['a "b",\nc', " d "]
+    }
+    found = imported(
+        table([["ts", "event", "mask", *columns]] +
+              [[n, "e", "0xff", *(values[n] for values in columns.values())] for n in (0, 1)],
+              quoting=csv.QUOTE_ALL))
     assert {name: [line["fields"][name] for line in found] for name in columns} == columns
     assert found[0]["text"].startswith("mask=0xff whole=-1 large=18446744073709551615 real=1.0 ")
     assert_prints_like_trace_cmd("flyrec.dat")
@@ -157,38 +215,54 @@ def test_names_that_other_readers_reject():
     found = imported('{"ts": 1, "system": "ftrace", "event": "bprint", "comm": "", "pid": 5}\n'
                      '{"ts": 2, "event": "gpu:job.größe", "pid": 6, "comm": "b", "common_pid": 1,'
                      ' "a-b": 2, "a_b": 3, "1%": 4}')
-    assert [(e["system"], e["event"], e["comm"], list(e["fields"])) for e in found] == [
-        ("ftrace", "bprint", "", []), ("import", "gpu:job.größe", "b", ["common_pid", "a-b", "a_b", "1%"])]
+    assert [(e["system"], e["event"], e["comm"], list(e["fields"]))
+            for e in found] == [("ftrace", "bprint", "", []),
+                                ("import", "gpu:job.größe", "b", ["common_pid", "a-b", "a_b",
+                                                                  "1%"])]
     assert squeezed(run("trace-cmd", "report", "-t", "flyrec.dat").stdout)[1:] == [
         "?-5 [000] 0.000000001: bprint:",
-        "b-6 [000] 0.000000002: gpu_job_gr__e: _common_pid=1 a_b=2 a_b_2=3 _1_=4"]
+        "b-6 [000] 0.000000002: gpu_job_gr__e: _common_pid=1 a_b=2 a_b_2=3 _1_=4"
+    ]
 
 
 def test_random_rows_come_back_sorted():
     chance = random.Random(4)
-    values = [lambda: chance.randrange(-2**63, 2**63), chance.random, lambda: chance.choice([None, "x"]),
-              lambda: "".join(chance.choices('ab"\\\n\té', k=chance.choice([0, 5, 5000]))),
-              lambda: [chance.randrange(2**64) for _ in range(chance.randrange(3))],
-              lambda: chance.choice([True, "s", 1.5, {"a": [None, "\0"]}])]
-    objects = [{"ts": chance.randrange(2**chance.choice([4, 30, 62])), "cpu": 3, "pid": 9,
-                "tid": chance.randrange(9, 12), "event": chance.choice("abc"),
-                "fields": {f"f{n}": value() for n, value in enumerate(values) if chance.random() < 0.7}}
-               for _ in range(600)]
+    values = [
+        lambda: chance.randrange(-2**63, 2**63), chance.random, lambda: chance.choice([None, "x"]),
+        lambda: "".join(chance.choices('ab"\\\n\té', k=chance.choice([0, 5, 5000]))),
+        lambda: [chance.randrange(2**64) for _ in range(chance.randrange(3))],
+        lambda: chance.choice([True, "s", 1.5, {
+            "a": [None, "\0"]
+        }])
+    ]
+    objects = [{
+        "ts": chance.randrange(2**chance.choice([4, 30, 62])),
+        "cpu": 3,
+        "pid": 9,
+        "tid": chance.randrange(9, 12),
+        "event": chance.choice("abc"),
+        "fields": {f"f{n}": value()
+                   for n, value in enumerate(values) if chance.random() < 0.7}
+    } for _ in range(600)]
     found = imported("\n".join(map(json.dumps, objects)))
-    assert [{key: line[key] for key in objects[0]} for line in found] == sorted(
-        objects, key=lambda each: each["ts"])
+    assert [{key: line[key]
+             for key in objects[0]} for line in found] == sorted(objects,
+                                                                 key=lambda each: each["ts"])
 
 
-@pytest.mark.parametrize("source", ["saxpy", "lossy", "kernel-7.dat", "points-1.dat", "device-1.dat"])
+@pytest.mark.parametrize("source",
+                         ["saxpy", "lossy", "kernel-7.dat", "points-1.dat", "device-1.dat"])
 def test_a_report_comes_back_whole(source):
     if source == "saxpy":
         record("--values", SAXPY)
     elif source == "lossy":
         record("--on-full", "overwrite", "--buffer-size", "8K", program("endings"), "floods", 2000)
-    text = flyrec("report", "--json", SOURCE / "tests/stored" / source if "." in source else "flyrec.dat").stdout
+    text = flyrec("report", "--json",
+                  SOURCE / "tests/stored" / source if "." in source else "flyrec.dat").stdout
     said = flyrec("import", "-q", "-", "-o", "again.dat", input=text).stderr
     before, after = [json.loads(line) for line in text.splitlines()], lines("again.dat")
-    assert len(before) == len(after) and (source != "lossy" or any("lost" in line for line in after))
+    assert len(before) == len(after) and (source != "lossy" or any("lost" in line
+                                                                   for line in after))
     for line, again in zip(before, after):
         assert line == again or (len(json.dumps(line)) > 65000 and "were cut short" in said)
     assert flyrec("info", "--check", "again.dat")

@@ -7,8 +7,8 @@ import pytest
 
 import datfile
 from datfile import Builder, assert_prints_like_trace_cmd, squeezed
-from support import (PIPELINE, SAXPY, SOURCE, assert_trace_cmd_agrees, flyrec, info, launches, lines,
-                     only_message, record, report, stat)
+from support import (PIPELINE, SAXPY, SOURCE, assert_trace_cmd_agrees, flyrec, info, launches,
+                     lines, only_message, record, report, stat)
 
 STORED = SOURCE / "tests/stored"
 
@@ -37,9 +37,10 @@ def moved(path, offset):
 
 
 def listing(label):
-    return "".join(re.sub(r" \[pid \d+(, tid \d+)?\]$| \[tid \d+\]$", "", text, flags=re.M) for owner, text in
-                   re.findall(r"^(?:(\S+): )?[\d.]+ (.*\n(?:[ )].*\n)*)", report(*label[1:]), re.M)
-                   if owner == label[0])
+    return "".join(
+        re.sub(r" \[pid \d+(, tid \d+)?\]$| \[tid \d+\]$", "", text, flags=re.M)
+        for owner, text in re.findall(r"^(?:(\S+): )?[\d.]+ (.*\n(?:[ )].*\n)*)", report(
+            *label[1:]), re.M) if owner == label[0])
 
 
 def on_another_host(source, target, later_start, later_end):
@@ -56,19 +57,26 @@ def test_ranks_that_ran_at_one_time_stay_apart():
     record("--values=5", "-o", "b.dat", PIPELINE, env={"RANK": "1"})
     assert [(each["rank"], each["aligned_by"], each["offset_ns"], each["uncertainty_ns"])
             for each in merge("a.dat", "b.dat")] == [("0", "reference", 0, 0), ("1", "clock", 0, 0)]
-    first = [next(e["ts"] for e in lines(path) if e["event"] == "launch") for path in ("a.dat", "b.dat")]
+    first = [
+        next(e["ts"] for e in lines(path) if e["event"] == "launch") for path in ("a.dat", "b.dat")
+    ]
     merge("a.dat", "b.dat", "--offset", f"{first[0] - first[1]}ns")
     for label in "ab":
         alone = listing(["", "-t", f"{label}.dat"])
         assert listing([label, "all.dat"]) == alone and "); TIME" in alone
     assert launches("all.dat") == {**launches("a.dat"), **launches("b.dat")}
-    assert {kernel["name"]: kernel["device_ns"] for kernel in stat("all.dat")["kernels"]} == {
-        kernel["name"]: kernel["device_ns"] for path in ("a.dat", "b.dat") for kernel in stat(path)["kernels"]}
+    assert {kernel["name"]: kernel["device_ns"]
+            for kernel in stat("all.dat")["kernels"]} == {
+                kernel["name"]: kernel["device_ns"]
+                for path in ("a.dat", "b.dat") for kernel in stat(path)["kernels"]
+            }
     for event, field in ("launch", "command"), ("signature", "signature"), ("process", "process"):
         a, b = ({e["fields"][field] for e in part(label) if e["event"] == event} for label in "ab")
         assert a and b and not a & b
-    assert [process["instance"] for process in sorted(
-        info("all.dat")["processes"], key=lambda process: process["instance"])] == ["a", "b"]
+    assert [
+        process["instance"]
+        for process in sorted(info("all.dat")["processes"], key=lambda process: process["instance"])
+    ] == ["a", "b"]
     assert_trace_cmd_agrees("all.dat")
     assert "merge the copies" in only_message(flyrec("redact", "-o", "x.dat", "all.dat", status=2))
 
@@ -78,12 +86,16 @@ def test_hosts_are_aligned_by_real_time():
     on_another_host("a.dat", "b.dat", 5_000_000_000, 5_000_400_000)
     on_another_host("a.dat", "c.dat", 5_000_100_000, 5_000_500_000)
     _, b, c = merge("a.dat", "b.dat", "c.dat")
-    assert (b["aligned_by"], c["aligned_by"], c["offset_ns"]) == ("realtime", "clock", b["offset_ns"])
-    assert abs(b["offset_ns"] - 5_000_200_000) <= 1 and 200_000 <= b["uncertainty_ns"] == c["uncertainty_ns"]
+    assert (b["aligned_by"], c["aligned_by"], c["offset_ns"]) == ("realtime", "clock",
+                                                                  b["offset_ns"])
+    assert abs(b["offset_ns"] -
+               5_000_200_000) <= 1 and 200_000 <= b["uncertainty_ns"] == c["uncertainty_ns"]
     assert [e["ts"] for e in part("b")] == [e["ts"] for e in moved("a.dat", b["offset_ns"])]
     assert launches("all.dat") == {"saxpy": 3 * launches("a.dat")["saxpy"]}
-    assert re.search(r"^input +b: b.dat, host ~+, clock mono_raw; moved by \+5.000\d+ s, by real time; "
-                     r"uncertain by [\d.]+ .s, plus", flyrec("info", "all.dat").stdout, re.M)
+    assert re.search(
+        r"^input +b: b.dat, host ~+, clock mono_raw; moved by \+5.000\d+ s, by real time; "
+        r"uncertain by [\d.]+ .s, plus",
+        flyrec("info", "all.dat").stdout, re.M)
     assert info("all.dat")["inputs"][1] == b
 
 
@@ -93,10 +105,10 @@ def test_times_inside_events_move_too(name):
     Path("copy.dat").write_bytes(source.read_bytes())
     merge(source, "copy.dat", "--offset", "7s")
     assert part(label) == lines(source)
-    assert [e.get("device_ts") for e in part("copy")] == [
-        e["device_ts"] + 7 * 10**9 if "device_ts" in e else None for e in lines(source)]
-    assert [(span["count"], span["unfinished"]) for span in stat("all.dat")["spans"]] == [
-        (2 * span["count"], 2 * span["unfinished"]) for span in stat(source)["spans"]]
+    assert [e.get("device_ts") for e in part("copy")
+            ] == [e["device_ts"] + 7 * 10**9 if "device_ts" in e else None for e in lines(source)]
+    assert [(span["count"], span["unfinished"]) for span in stat("all.dat")["spans"]
+            ] == [(2 * span["count"], 2 * span["unfinished"]) for span in stat(source)["spans"]]
     assert stat("all.dat")["device"]["points"] == 2 * stat(source)["device"]["points"]
 
 
@@ -105,8 +117,11 @@ def kernel_trace(path, times, host=None, **form):
     builder.symbols = builder.symbols.replace("first", Path(path).stem)
     if host:
         builder.option(datfile.UNAME, f"Linux {host}")
-    builder.add(3, builder.pages([(times[0], builder.bprint(1))]) +
-                builder.page_of(times[1], builder.record(0, builder.sample(2)[0]), lost=9))
+    builder.add(
+        3,
+        builder.pages([(times[0], builder.bprint(1))]) +
+        builder.page_of(times[1], builder.record(0,
+                                                 builder.sample(2)[0]), lost=9))
     builder.write(path)
     return builder
 
@@ -149,7 +164,8 @@ def test_kernels_of_all_kinds_keep_their_events():
     for path, offset in zip(paths, [0, 1_500_000_000, 2 * 10**9, 100]):
         assert part(Path(path).stem) == moved(path, offset)
     printed = assert_prints_like_trace_cmd("all.dat")
-    assert all(any(f"by {name}_function" in line for line in printed) for name in ("one", "two", "old"))
+    assert all(
+        any(f"by {name}_function" in line for line in printed) for name in ("one", "two", "old"))
 
     before = squeezed(report("all.dat"))
     Path("all.dat").rename("first.dat")
@@ -163,14 +179,14 @@ def test_one_id_may_be_two_tasks():
         builder.tasks = f"7 {name}\n"
         builder.write(f"{name}.dat")
     merge("left.dat", "right.dat", "--offset", 0)
-    assert [(e["instance"], e["comm"]) for e in lines("--pid", 7, "all.dat") if "comm" in e] == [
-        ("left", "left"), ("right", "right")]
+    assert [(e["instance"], e["comm"]) for e in lines("--pid", 7, "all.dat")
+            if "comm" in e] == [("left", "left"), ("right", "right")]
 
 
 def test_no_time_becomes_negative():
     kernel_trace("a.dat", [10, 20])
-    assert [(each["label"], each["offset_ns"]) for each in merge("a.dat", "a.dat", "--offset", "-1us")] == [
-        ("a", 990), ("a~2", -10)]
+    assert [(each["label"], each["offset_ns"])
+            for each in merge("a.dat", "a.dat", "--offset", "-1us")] == [("a", 990), ("a~2", -10)]
 
 
 def test_bad_requests_and_damaged_inputs():
@@ -190,5 +206,11 @@ def test_composed_trace_version_2():
     Path("all.dat").symlink_to(STORED / "composed-2.dat")
     assert [each["label"] for each in info("all.dat")["inputs"]] == ["trace-1", "jobs"]
     assert part("trace-1") == lines(STORED / "trace-1.dat")
-    assert [(e["comm"], e["event"], e["fields"]) for e in part("jobs")][:2] == [
-        ("worker", "submit", {"job": 7, "bytes": 4096}), ("démon", "start", {"job": 7, "load": 0.25})]
+    assert [(e["comm"], e["event"], e["fields"])
+            for e in part("jobs")][:2] == [("worker", "submit", {
+                "job": 7,
+                "bytes": 4096
+            }), ("démon", "start", {
+                "job": 7,
+                "load": 0.25
+            })]

@@ -34,23 +34,28 @@ def unpacked(path):
 
 
 def assert_fields_are_trace_cmds(path):
-    """Its raw form follows the `print fmt` where it can, so numbers that became words are skipped."""
+    """Its raw form follows the `print fmt` where it can, so some numbers have become words."""
     theirs = re.split(r"^.*?-(-?\d+) +\[(\d+)\](?:-0x\w+)? +(\d+)\.(\d{9}): (\w+): ",
-                      run("trace-cmd", "report", "-R", "-t", "-i", path).stdout, flags=re.M)[1:]
+                      run("trace-cmd", "report", "-R", "-t", "-i", path).stdout,
+                      flags=re.M)[1:]
     ours = [line for line in lines(path) if "event" in line]
     assert [(line["tid"], line["cpu"], line["ts"], line["event"]) for line in ours] == [
         (int(theirs[at]), int(theirs[at + 1]), int(theirs[at + 2] + theirs[at + 3]), theirs[at + 4])
-        for at in range(0, len(theirs), 6)]
+        for at in range(0, len(theirs), 6)
+    ]
     compared = 0
     for line, text in zip(ours, theirs[5::6]):
         for name, value in line["fields"].items():
             shown = re.search(rf"(?:^| ){name}=\s*(\S*)", text)[1]
             if isinstance(value, int) and re.fullmatch(r"-?(0x)?[0-9a-f]+", shown):
-                readings = [int(shown, base) for base, form in
-                            [(16, ".*"), (10, r"-?\d+"), (8, "0[0-7]+")] if re.fullmatch(form, shown)]
+                readings = [
+                    int(shown, base) for base, form in [(16, ".*"), (10, r"-?\d+"), (8, "0[0-7]+")]
+                    if re.fullmatch(form, shown)
+                ]
                 assert any((value - each) % 2**32 == 0 for each in readings), (name, text)
                 compared += 1
-            elif isinstance(value, str) and "ARRAY[" not in shown and value.strip("0123456789abcdef"):
+            elif isinstance(value,
+                            str) and "ARRAY[" not in shown and value.strip("0123456789abcdef"):
                 assert f"{name}={value}".strip() in text
     assert compared
 
@@ -90,21 +95,22 @@ def varied(builder):
 @pytest.mark.parametrize("version, order, long, page, compression", [
     *((6, order, long, 4096, "none") for order, long in itertools.product("<>", [4, 8])),
     (6, "<", 8, 65536, "none"), (7, ">", 4, 8192, "none"), (7, ">", 8, 16384, "zstd"),
-    (7, "<", 4, 1 << 20, "none"), (7, "<", 8, 256, "zlib"), (7, ">", 4, 12288, "zlib")])
+    (7, "<", 4, 1 << 20, "none"), (7, "<", 8, 256, "zlib"), (7, ">", 4, 12288, "zlib")
+])
 def test_every_kind_of_container(version, order, long, page, compression):
     builder = Builder(version, order, long, page, compression)
     expected = varied(builder)
     found = lines(builder.write("a.dat"))
     assert [(line["ts"], line["fields"]) for line in found
             if line["event"] == "sample" and "instance" not in line] == expected
-    assert [line["text"] for line in found if line["event"] == "bprint" and line["cpu"] == 2] == [
-        f"first_function: number {number}, long ff, string abc" for number in range(40)]
-    assert {(line.get("instance"), line["comm"]) for line in found} == {
-        (None, "worker"), (None, "two words"), ("second", "<...>")}
+    assert [line["text"] for line in found if line["event"] == "bprint" and line["cpu"] == 2
+            ] == [f"first_function: number {number}, long ff, string abc" for number in range(40)]
+    assert {(line.get("instance"), line["comm"])
+            for line in found} == {(None, "worker"), (None, "two words"), ("second", "<...>")}
     assert re.search(r" note=note pair=\S+ ?\S+ by first_function$", found[0]["text"])
     facts = info("a.dat")
-    assert (facts["tracedat_version"], facts["long_size"], facts["clock"], facts["events"]) == (
-        version, long, "mono", 161)
+    assert (facts["tracedat_version"], facts["long_size"], facts["clock"],
+            facts["events"]) == (version, long, "mono", 161)
     # Debian's trace-cmd has no zlib.
     if compression != "zlib":
         assert_prints_like_trace_cmd("a.dat")
@@ -114,12 +120,18 @@ def test_every_kind_of_container(version, order, long, page, compression):
 def test_padding_stamps_and_losses(order, long):
     b = Builder(6, order, long)
     event = b.sample(1)[0]
-    b.add(0, b.page_of(1000, b.record(1, event) + b.padding(10, 24) + b.record(100, event) +
-                       b.stamp(2**40) + b.record(5, event)) + bytes(4096) +
-          b.page_of(2**41, b.record(0, event), lost=77) + b.page_of(2**42, b.record(0, event), lost=0))
-    assert [(line["ts"], line.get("lost"), "or_more" in line) for line in lines(b.write("a.dat"))] == [
-        (1001, None, False), (1111, None, False), (2**40 + 5, None, False), (2**41, 77, False),
-        (2**41, None, False), (2**42, 1, True), (2**42, None, False)]
+    b.add(
+        0,
+        b.page_of(
+            1000,
+            b.record(1, event) + b.padding(10, 24) + b.record(100, event) + b.stamp(2**40) +
+            b.record(5, event)) + bytes(4096) + b.page_of(2**41, b.record(0, event), lost=77) +
+        b.page_of(2**42, b.record(0, event), lost=0))
+    assert [(line["ts"], line.get("lost"), "or_more" in line)
+            for line in lines(b.write("a.dat"))] == [(1001, None, False), (1111, None, False),
+                                                     (2**40 + 5, None, False), (2**41, 77, False),
+                                                     (2**41, None, False), (2**42, 1, True),
+                                                     (2**42, None, False)]
     assert_prints_like_trace_cmd("a.dat")
     assert stat("a.dat")["lost"] == stat("--pid", 1, "a.dat")["lost"] == 78
 
@@ -129,12 +141,13 @@ def guest(samples):
         struct.pack("<q", sample[column]) for column in range(4) for sample in samples)
 
 
-@pytest.mark.parametrize("clock, options, times", [
-    ("mono", [(datfile.OFFSET, "-500"), (datfile.DATE, "0x10")], [16_500, 3_015_500]),
-    ("x86-tsc", [(datfile.TSC_TO_NS, struct.pack("<IIQ", 3, 1, 77))], [1500, 4_500_000]),
-    ("counter", [], [1000, 3_000_000]),
-    ("mono", [(datfile.TIME_SHIFT, guest([(0, 10, 1, 0), (2000, 20, 1, 0), (4_002_000, 420, 1, 0)]))],
-     [1015, 3_000_320])])
+@pytest.mark.parametrize(
+    "clock, options, times",
+    [("mono", [(datfile.OFFSET, "-500"), (datfile.DATE, "0x10")], [16_500, 3_015_500]),
+     ("x86-tsc", [(datfile.TSC_TO_NS, struct.pack("<IIQ", 3, 1, 77))], [1500, 4_500_000]),
+     ("counter", [], [1000, 3_000_000]),
+     ("mono", [(datfile.TIME_SHIFT, guest([(0, 10, 1, 0), (2000, 20, 1, 0),
+                                           (4_002_000, 420, 1, 0)]))], [1015, 3_000_320])])
 def test_clock_options(clock, options, times):
     builder = Builder(clock=clock)
     builder.options = options
@@ -159,8 +172,8 @@ def test_selecting():
         (["-e", "!sched,sched_wak*"], lambda e: e["system"] != "sched" or "_wak" in e["event"]),
         (["--cpu", 1], lambda e: e["cpu"] == 1),
         (["--pid", f"0,{pid}"], lambda e: e["pid"] in (0, pid)),
-        (["--from", middle, "--to", f"{late // 10**9}.{late % 10**9:09}"],
-         lambda e: middle <= e["ts"] <= late),
+        (["--from", middle, "--to",
+          f"{late // 10**9}.{late % 10**9:09}"], lambda e: middle <= e["ts"] <= late),
         (["--from", "+2ms", "--cpu", "0-1", "-e", "sched"],
          lambda e: e["ts"] >= everything[0]["ts"] + 2_000_000 and e["system"] == "sched"),
     ]:
@@ -184,8 +197,8 @@ def test_a_time_range_does_not_decode_what_is_outside_it(compression):
         pages[256 * page + 8:256 * page + 10] = b"\xff\xff"
     builder.add(0, bytes(pages)).write("a.dat")
     flyrec("report", "a.dat", status=2)
-    assert [line["fields"]["size"] for line in lines("--from", "0.9ms", "--to", "950us", "a.dat")
-            ] == list(range(900, 951))
+    assert [line["fields"]["size"]
+            for line in lines("--from", "0.9ms", "--to", "950us", "a.dat")] == list(range(900, 951))
 
 
 def test_a_range_of_a_recording_has_whole_launches():
@@ -207,21 +220,26 @@ def test_text_from_a_file_stays_text():
     builder.write("a.dat")
     for words in ["report"], ["report", "--json"], ["stat"], ["info"], ["info", "--layout"]:
         assert not re.search("[\x1b\x07]", flyrec(*words, "a.dat").stdout)
-    assert re.match(r"in\\x1b\[1m: +\\x1b\[2Jtask-7 .* path=a\\x1b]0;b\\x07\n    c ", report("a.dat"))
+    assert re.match(r"in\\x1b\[1m: +\\x1b\[2Jtask-7 .* path=a\\x1b]0;b\\x07\n    c ",
+                    report("a.dat"))
 
 
-@pytest.mark.parametrize("printing", ['"%d", REC->wide / (REC->size - 1)',
-                                      '"%d", ' + "(" * 30000 + "1" + ")" * 30000], ids=len)
-def test_a_format_that_libtraceevent_would_die_of_is_shown_as_fields(printing):
+@pytest.mark.parametrize("printing, status", [('"%d", REC->wide / REC->small', 0),
+                                              ('"%d", ' + "(" * 30000 + "1" + ")" * 30000, 0),
+                                              ('"%s", __print_hex(REC->tag, 2000000000)', 2)],
+                         ids=["division", "nesting", "length"])
+def test_a_format_that_libtraceevent_would_die_of_is_shown_as_fields(printing, status):
     builder = Builder()
     builder.print = printing
-    builder.add(0, builder.pages([(5, builder.sample(1)[0])]))
-    assert " small=-1 wide=9223372036854775809 size=1 " in report(builder.write("a.dat"))
+    builder.add(0, builder.pages([(5, builder.sample(0)[0])]))
+    assert " small=0 wide=9223372036854775808 " in report(builder.write("a.dat"), status=status)
 
 
 def layout(path, **options):
-    return [json.loads(line) for line in
-            flyrec("info", "--layout", "--json", path, **options).stdout.splitlines()]
+    return [
+        json.loads(line)
+        for line in flyrec("info", "--layout", "--json", path, **options).stdout.splitlines()
+    ]
 
 
 def read_damaged(data):
@@ -238,7 +256,8 @@ def test_a_truncated_file_gives_what_is_sound(name):
     whole, data = lines(path), path.read_bytes()
     first, second = [part for part in layout(path) if part["kind"] == "stream"][:2]
     counts = []
-    for size in 12, 40, 3000, second["offset"], second["offset"] + second["bytes"] // 2, len(data) - 9:
+    for size in 12, 40, 3000, second["offset"], second["offset"] + second["bytes"] // 2, len(
+            data) - 9:
         events, said = read_damaged(data[:size])
         assert "is truncated" in said and all(event in whole for event in events)
         counts.append(len(events))
@@ -278,42 +297,50 @@ def test_random_damage_never_crashes_a_reader():
 
 
 def test_what_is_past_the_limits_is_refused_in_little_memory():
+
     def refusal(data):
         Path("bad.dat").write_bytes(data)
         # The sanitizer needs terabytes of addresses.
         limit = resource.RLIM_INFINITY if b"__asan_init" in FLYREC.read_bytes() else 100 << 20
-        return only_message(flyrec(
-            "report", "bad.dat", status=2,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit))))
+        return only_message(
+            flyrec("report",
+                   "bad.dat",
+                   status=2,
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit))))
 
     def built(builder, pages=bytes(4096)):
         return Path(builder.add(0, pages).write("a.dat")).read_bytes()
 
     billion, one = struct.pack("<I", 10**9), struct.pack("<I", 1)
-    assert "1000000000 CPUs" in refusal(built(Builder(6)).replace(one + b"options", billion + b"options"))
+    assert "1000000000 CPUs" in refusal(
+        built(Builder(6)).replace(one + b"options", billion + b"options"))
     assert "1000000000 CPUs" in refusal(built(Builder().option(datfile.CPU_COUNT, billion)))
-    assert "1000000000 CPUs" in refusal(built(Builder()).replace(b"mono\0\0\x10\0\0" + one,
-                                                                 b"mono\0\0\x10\0\0" + billion))
-    assert "pages of 1000000000" in refusal(built(Builder()).replace(b"mono\0\0\x10\0\0", b"mono\0" + billion))
+    assert "1000000000 CPUs" in refusal(
+        built(Builder()).replace(b"mono\0\0\x10\0\0" + one, b"mono\0\0\x10\0\0" + billion))
+    assert "pages of 1000000000" in refusal(
+        built(Builder()).replace(b"mono\0\0\x10\0\0", b"mono\0" + billion))
     looping = built(Builder())
     assert "has no end" in refusal(looping[:-8] + looping[24:32])
 
-    bomb = subprocess.run("head -c 200000000 /dev/zero | zstd -q -1", shell=True, capture_output=True).stdout
+    bomb = subprocess.run("head -c 200000000 /dev/zero | zstd -q -1",
+                          shell=True,
+                          capture_output=True).stdout
     for claimed, words in (200_000_000, "would unpack to 200000000"), (4096, "does not unpack"):
         for target in b"pages", b"7 worker":
             builder = Builder(compression="zstd")
-            builder.chunk = lambda data, plain=builder.chunk: (
-                struct.pack("<II", len(bomb), claimed) + bomb if target in data else plain(data))
+            builder.chunk = lambda data, plain=builder.chunk: (struct.pack(
+                "<II", len(bomb), claimed) + bomb if target in data else plain(data))
             assert words in refusal(built(builder, b"pages".rjust(4096, b"\0")))
 
 
-@pytest.mark.parametrize("words, change", [
-    ("no power of two", lambda b: setattr(b, "page", 12288)),
-    ("has no name", lambda b: setattr(b, "tasks", "6 \n7 worker\n")),
-    ("not aligned", lambda b: setattr(b, "align", lambda out: out.extend(bytes(-len(out) % 4)))),
-    ("time goes back", lambda b: b.add(1, b"".join(b.pages([(t, b.bprint(1))]) for t in (9, 8)))),
-    ("hides the loss", lambda b: b.add(1, b.page_of(1, b.record(2**30, b.bprint(1)), lost=4))),
-    ("shorter than its format", lambda b: b.add(1, b.pages([(1, b.bprint(1)[:12])])))])
+@pytest.mark.parametrize(
+    "words, change",
+    [("no power of two", lambda b: setattr(b, "page", 12288)),
+     ("has no name", lambda b: setattr(b, "tasks", "6 \n7 worker\n")),
+     ("not aligned", lambda b: setattr(b, "align", lambda out: out.extend(bytes(-len(out) % 4)))),
+     ("time goes back", lambda b: b.add(1, b"".join(b.pages([(t, b.bprint(1))]) for t in (9, 8)))),
+     ("hides the loss", lambda b: b.add(1, b.page_of(1, b.record(2**30, b.bprint(1)), lost=4))),
+     ("shorter than its format", lambda b: b.add(1, b.pages([(1, b.bprint(1)[:12])])))])
 def test_check_names_what_other_readers_get_wrong(words, change):
     builder = Builder()
     change(builder)
@@ -327,22 +354,24 @@ def test_the_layout_points_at_the_bytes():
     builder = Builder(order=">")
     varied(builder)
     data, parts = Path(builder.write("a.dat")).read_bytes(), layout("a.dat")
-    assert {part["kind"] for part in parts} == {
-        "header", "section", "option", "stream", "page", "event", "time_extend"}
+    assert {part["kind"]
+            for part in parts
+            } == {"header", "section", "option", "stream", "page", "event", "time_extend"}
     for part in parts:
         at = part["offset"]
         if part["kind"] == "page":
             assert struct.unpack_from(">QQ", data, at) == (part["time"], part["data"])
         elif "id" in part:
             at += 0 if part["kind"] != "event" else 4 if part["bytes"] <= 116 else 8
-            assert struct.unpack_from(">H", data, at) == (part["id"],)
+            assert struct.unpack_from(">H", data, at) == (part["id"], )
     assert sum(part["kind"] == "event" for part in parts) == 161
 
 
 def test_the_examples_and_the_manuals_bytes():
     run(EXAMPLES / "write_jobs")
     assert assert_prints_like_trace_cmd("jobs.dat") == [
-        f"worker-42 [000] 0.{id}00000000: job: id={id} queue=copy" for id in (1, 2, 3)]
+        f"worker-42 [000] 0.{id}00000000: job: id={id} queue=copy" for id in (1, 2, 3)
+    ]
     assert run(EXAMPLES / "longest_pause", "jobs.dat").stdout == "100000000 ns, up to 200000000\n"
     assert "not a trace.dat" in run(EXAMPLES / "longest_pause", SAXPY, status=1).stderr
     manual = (SOURCE / "docs/format.md").read_text()
@@ -358,8 +387,12 @@ def test_the_examples_and_the_manuals_bytes():
 
 def test_the_library_exports_its_header_and_nothing_else():
     library = BUILD / "lib/libflyrec-tracedat.so.1"
-    declared = re.findall(r"^\w.*\b(flyrec_dat_\w+)\(", (SOURCE / "include/flyrec/tracedat.h").read_text(), re.M)
-    assert sorted(re.findall(r" T (\S+)", run("nm", "-D", library).stdout)) == sorted(
-        f"{name}@@FLYREC_TRACEDAT_1" for name in declared)
+    declared = re.findall(r"^\w.*\b(flyrec_dat_\w+)\(",
+                          (SOURCE / "include/flyrec/tracedat.h").read_text(), re.M)
+    assert sorted(re.findall(r" T (\S+)",
+                             run("nm", "-D",
+                                 library).stdout)) == sorted(f"{name}@@FLYREC_TRACEDAT_1"
+                                                             for name in declared)
     assert "[libflyrec-tracedat.so.1]" in run("readelf", "-d", library).stdout
-    run("c++", "-fsyntax-only", "-Wall", "-Wpedantic", "-Werror", "-xc++", SOURCE / "include/flyrec/tracedat.h")
+    run("c++", "-fsyntax-only", "-Wall", "-Wpedantic", "-Werror", "-xc++",
+        SOURCE / "include/flyrec/tracedat.h")
