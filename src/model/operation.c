@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define BLOCK_BYTES 168
+#define MAX_SPARE_BLOCKS 4096
 
 static uint64_t thread_of(const struct event *event)
 {
@@ -29,21 +30,29 @@ static void list_remove(struct operation_list *list, const struct operation *ope
     list->count--;
 }
 
-/* Most parts and operations are small and brief, so a few blocks of one size serve again and again.
+/* Most parts and operations are small and brief, so blocks of one size serve again and again.
  */
 static void *take_block(struct joiner *joiner, size_t size)
 {
     if (size > BLOCK_BYTES || !joiner->spare_count)
         return xrealloc(NULL, max_u64(size, BLOCK_BYTES));
-    return joiner->spare[--joiner->spare_count];
+
+    void *block = joiner->spare;
+
+    joiner->spare = *(void **)block;
+    joiner->spare_count--;
+    return block;
 }
 
 static void give_block(struct joiner *joiner, void *block, size_t size)
 {
-    if (size > BLOCK_BYTES || joiner->spare_count == COUNT_OF(joiner->spare))
+    if (size > BLOCK_BYTES || joiner->spare_count == MAX_SPARE_BLOCKS) {
         free(block);
-    else
-        joiner->spare[joiner->spare_count++] = block;
+        return;
+    }
+    *(void **)block = joiner->spare;
+    joiner->spare = block;
+    joiner->spare_count++;
 }
 
 static const struct event *add_part(struct joiner *joiner, struct operation *operation,
@@ -341,7 +350,7 @@ void joiner_finish(struct joiner *joiner)
     while (joiner->queue.first)
         deliver(joiner, &joiner->queue, joiner->queue.first);
     while (joiner->spare_count)
-        free(joiner->spare[--joiner->spare_count]);
+        free(take_block(joiner, BLOCK_BYTES));
     map_free(&joiner->calls, NULL);
     map_free(&joiner->commands, NULL);
 }

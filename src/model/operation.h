@@ -49,7 +49,7 @@ struct joiner {
     bool source_is_incomplete;
 
     struct operation_list queue, aside;
-    void *spare[64];
+    void *spare; /* blocks, each of which points to the next */
     size_t spare_count;
     struct map calls;    /* the innermost, by thread */
     struct map commands; /* by id */

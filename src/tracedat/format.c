@@ -61,7 +61,7 @@ static bool parse_field(struct format *format, char *line)
         return true;
     declaration[strcspn(declaration, "[")] = '\0';
     field.name = name;
-    field.name_length = (uint8_t)strlen(name);
+    field.name_length = strlen(name);
     field.is_signed = is_signed;
     field.style = style_of(field.type);
     if (span_type)

@@ -19,7 +19,7 @@ struct field {
     bool is_signed;
     uint8_t value;                   /* of a trace point: enum value_kind */
     const struct event_field *known; /* the same field in the format's `schema` */
-    uint8_t name_length;             /* unless it is a trace point's */
+    size_t name_length;              /* unless it is a trace point's */
 };
 
 enum format_role {

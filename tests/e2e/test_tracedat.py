@@ -24,6 +24,8 @@ STORED = SOURCE / "tests/stored"
 KERNEL = STORED / "kernel-7.dat"
 EXAMPLES = BUILD / "examples/tracedat"
 OUTSIDE = os.environ.get("FLYREC_TEST_TRACES")
+# libtraceevent leaks over a damaged format.
+LEAKY = {"LSAN_OPTIONS": "detect_leaks=0"}
 
 
 def unpacked(path):
@@ -232,7 +234,7 @@ def test_a_format_that_libtraceevent_would_die_of_is_shown_as_fields(printing, s
     builder = Builder()
     builder.print = printing
     builder.add(0, builder.pages([(5, builder.sample(0)[0])]))
-    assert " small=0 wide=9223372036854775808 " in report(builder.write("a.dat"), status=status)
+    assert " small=0 wide=9223372036854775808 " in report(builder.write("a.dat"), status=status, env=LEAKY)
 
 
 def layout(path, **options):
@@ -291,7 +293,7 @@ def test_random_damage_never_crashes_a_reader():
             data[chance.randrange(chance.choice([2000, len(data)]))] = chance.randrange(256)
         Path("bad.dat").write_bytes(data)
         for words in ["report", "--json"], ["info", "--layout", "--check"]:
-            result = flyrec(*words, "bad.dat", status=None)
+            result = flyrec(*words, "bad.dat", status=None, env=LEAKY)
             assert result.returncode in (0, 1, 2) and "Sanitizer" not in result.stderr, round
             assert "runtime error" not in result.stderr, round
 
