@@ -48,10 +48,10 @@ static enum action action_for(const struct conversion *conversion)
         return conversion->letter == 'u' ? ACTION_UNSIGNED : ACTION_HEX;
     if (is_integer && strchr("di", conversion->letter) && !*flags)
         return ACTION_SIGNED;
-    return !is_bare                            ? ACTION_GENERAL
-           : conversion->kind == VALUE_POINTER ? ACTION_POINTER
-           : conversion->kind == VALUE_STRING  ? ACTION_STRING
-                                               : ACTION_GENERAL;
+    return !is_bare                           ? ACTION_GENERAL
+           : conversion->letter == 'p'        ? ACTION_POINTER
+           : conversion->kind == VALUE_STRING ? ACTION_STRING
+                                              : ACTION_GENERAL;
 }
 
 void render_message_heading(struct text *out, const struct point *point)

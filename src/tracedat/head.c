@@ -166,11 +166,20 @@ static void add_formats(struct builder *builder, const struct format_texts *form
     end_section(builder, ID_EVENT_FORMATS, "events format");
 }
 
+/* libtracecmd aligns all unpacked data to the file's own size of page. */
+static uint32_t largest_page(const struct any_head *head)
+{
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < head->instance_count; i++)
+        size = max_u64(size, head->instances[i].page_size);
+    return (uint32_t)size;
+}
+
 static void add_metadata(struct builder *builder, const struct any_head *head)
 {
     struct text *body = &builder->body;
-    char *page_layout =
-        xasprintf(PAGE_LAYOUT, head->instances[0].page_size - offsetof(struct page, data));
+    char *page_layout = xasprintf(PAGE_LAYOUT, largest_page(head) - offsetof(struct page, data));
 
     add_string(body, "header_page");
     add_sized(body, (struct span){page_layout, strlen(page_layout)}, 8);
@@ -272,7 +281,7 @@ uint64_t any_head_write(const struct any_head *head, struct text *out)
     add_string(out, "7");
     add_number(out, 0, 1); /* little-endian */
     add_number(out, sizeof(uint64_t), 1);
-    add_number(out, head->instances[0].page_size, 4);
+    add_number(out, largest_page(head), 4);
     add_string(out, head->compressed ? "zstd" : "none");
     add_string(out, head->compressed ? ZSTD_versionString() : "");
 

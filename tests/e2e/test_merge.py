@@ -183,6 +183,14 @@ def test_one_id_may_be_two_tasks():
             if "comm" in e] == [("left", "left"), ("right", "right")]
 
 
+@pytest.mark.parametrize("words", [[], ["--uncompressed"]])
+def test_instances_with_pages_of_different_sizes(words):
+    flyrec("import", "-o", "long.dat", input="ts,event,text\n" + f"1,e,{'x' * 9000}\n" * 4)
+    merge(STORED / "trace-1.dat", "long.dat", "--offset", 0, *words)
+    assert [each["page_size"] for each in info("all.dat")["instances"][1:]] == [4096, 16384]
+    assert_trace_cmd_agrees("all.dat")
+
+
 def test_no_time_becomes_negative():
     kernel_trace("a.dat", [10, 20])
     assert [(each["label"], each["offset_ns"])
