@@ -3,6 +3,7 @@
 #include "bench.h"
 
 #define ROUNDS 5
+#define MOST_PEER_STREAMS 256
 #define COMPARED "2000000" /* events in the files that trace-cmd reads too */
 #define COMPARED_MILLIONS 2.0
 
@@ -112,10 +113,13 @@ static void measure_streams(void)
             megabytes = outcome.own_megabytes;
         }
         first = i ? first : median(own);
-        printf("%4s streams        report %.2f s = %.1fx that of 2, in %.0f MB; trace-cmd %.2f s; "
-               "writer %.2f s\n",
-               counts[i], median(own), median(own) / first, megabytes,
-               RUN(true, "/usr/bin/env", "trace-cmd", "report", trace).seconds, median(writing));
+        printf("%4s streams        report %.2f s = %.1fx that of 2, in %.0f MB; writer %.2f s",
+               counts[i], median(own), median(own) / first, megabytes, median(writing));
+        /* It looks at every stream for each event, and would take minutes. */
+        if (strtol(counts[i], NULL, 10) <= MOST_PEER_STREAMS)
+            printf("; trace-cmd %.2f s",
+                   RUN(true, "/usr/bin/env", "trace-cmd", "report", trace).seconds);
+        putchar('\n');
     }
 }
 

@@ -113,7 +113,7 @@ static const struct option_row rows[] = {
     {"histogram", 0, NULL, NULL, FOR_STAT, FLAG(histogram), "--commands, and a histogram of each one's latencies"},
     {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
-     "allocation, sync, build, argument, query, setup, log, device,\nerror; !X leaves out. Other traces' events: NAME or SYSTEM[:NAME]"},
+     "allocation, sync, build, argument, query, setup, log, device,\noffload, error; !X leaves out; of other traces, NAME or SYSTEM"},
     {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
     {"level", 0, "[NAME=]N,...", NULL, FOR_REPORT | FOR_STAT, STRING(messages.levels),
      "of channels' events, only those up to this level"},
@@ -335,6 +335,8 @@ static bool check_settings(const struct settings *settings, struct error *error)
     if (settings->critical_only && settings->text[SETTING_SUB_MODE])
         return fail(error, "--sub-mode is for --mode TRACE; CRIT always takes the quickest way "
                            "that the device has");
+    if (settings->hang_ns && settings_have_window(settings))
+        return fail(error, "--hang cannot see a launch that begins outside --delay and --duration");
     return !settings->hang_ns || settings->device_times ||
            fail(error, "--hang needs the ends of launches, which --no-device-times leaves out");
 }

@@ -2,6 +2,7 @@
 /* Totals by kernel, by function and by direction of transfer. */
 #pragma once
 
+#include "model/command_statistics.h"
 #include "model/device_statistics.h"
 #include "model/filter.h"
 #include "model/foreign_statistics.h"
@@ -31,7 +32,8 @@ struct statistics {
     struct transfer_statistics transfers[DIRECTION_COUNT];
     struct message_statistics messages;
     struct foreign_statistics foreign;
-    struct device_statistics devices; /* is fed by itself, without the joiner */
+    struct device_statistics devices;   /* is fed by itself, without the joiner */
+    struct command_statistics commands; /* statistics_add() gives it only those of libraries */
 };
 
 /* For an operation that has passed the filter. */

@@ -12,7 +12,7 @@
 #define SECONDS_WIDTH 5
 #define TICKS_WIDTH 12
 #define NAME_WIDTH 20
-#define HEADING_SLOTS 256
+#define HEADING_SLOTS 16384
 
 /* What begins the lines of one thread on one CPU. */
 struct heading {

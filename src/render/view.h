@@ -38,6 +38,11 @@ struct view {
     struct ledger *ledger;     /* optional: fed too, and summed up at the end */
     const struct place *place; /* optional: only the operations that begin there are wanted */
     uint64_t last_note;        /* when a launch that was reported as overdue began */
+    enum {
+        COMMANDS_OF_LIBRARIES,
+        COMMANDS_ALL, /* and in a summary as text, nothing else */
+        COMMANDS_WITH_HISTOGRAMS,
+    } commands;
 };
 
 /* The view points into itself, so it must stay where it is. */

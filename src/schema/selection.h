@@ -13,11 +13,17 @@ struct call_selection {
 /* Without -e, everything is selected. Of the terms that match a call, the last one decides. */
 struct call_selection selection_of_call(const struct settings *settings, const char *function);
 
+/* Those, and all that --hang has to know of: commands, and waits. */
+struct call_selection selection_to_record(const struct settings *settings, const char *function);
+
 /* The same for the events of libflyrec's channels. */
 bool selection_has_logs(const struct settings *settings);
 
 /* The same for trace points in device code, of which FLYREC_CRIT counts as having failed. */
 struct call_selection selection_of_device_points(const struct settings *settings);
+
+/* The same for the commands that libraries report through <flyrec/command.h>. */
+struct call_selection selection_of_offloads(const struct settings *settings);
 
 /* What --device may name. `index` is -1, and `pci` is "", if it is not known. */
 struct device_identity {

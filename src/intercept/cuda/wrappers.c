@@ -3,6 +3,7 @@
 #include "intercept/call/wrap.h"
 #include "intercept/cuda/command.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/probing.h"
 #include "intercept/cuda/routes.h"
 
 static struct function_state states[CUDA_FUNCTION_COUNT];
@@ -20,22 +21,27 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
         call->real = cuda_route_link(index, route);
     /* Only a weak reference gets here without one: it would have been NULL without flyrec. */
     call->result = CUDA_ERROR_NO_DEVICE;
-    if (call->real && session_is_recording())
+    if (call->real)
         own_calls_find(call->real);
     errno = call->saved_errno;
-    return call->real && call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult",
-                                                             stream_is_on_wanted_device});
+    return call->real &&
+           call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,
+                                               cuda_probing_duty_of});
+}
+
+static ALWAYS_INLINE void *real_function(enum cuda_index index, unsigned route)
+{
+    /* Relaxed: see wrap() and cuda_route_link(). */
+    return __atomic_load_n(&cuda_real[index][route], __ATOMIC_RELAXED);
 }
 
 static ALWAYS_INLINE CUresult wrapped(enum cuda_index index, unsigned route, void *args,
                                       const void *caller)
 {
     struct call call;
-
     call_init(&call, &cuda_functions[index], &states[index], args, caller);
     call.per_thread = route % 2;
-    /* Relaxed: see wrap() and cuda_route_link(). */
-    call.real = __atomic_load_n(&cuda_real[index][route], __ATOMIC_RELAXED);
+    call.real = real_function(index, route);
     if (UNLIKELY(!call_is_usual(&call)) && !prepare(&call, index, route))
         return (CUresult)call.result;
     return (CUresult)call_trace(&cuda_functions[index], &call, false);
@@ -77,6 +83,10 @@ void cuda_enter(struct call *call)
 #define WRAPPER(symbol, route, ...) \
     static CUresult symbol##_##route(FOR_EACH(DECLARE, COMMA, symbol, __VA_ARGS__)) \
     { \
+        symbol##_real *real = \
+            call_is_idle(&states[CU_##symbol]) ? real_function(CU_##symbol, route) : NULL; \
+        if (real) \
+            return real(FOR_EACH(PASS, COMMA, symbol, __VA_ARGS__)); \
         return symbol##_wrapped(route, __builtin_return_address(0), \
             &(struct symbol##_args){FOR_EACH(INITIALISE, COMMA, symbol, __VA_ARGS__)}); \
     }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "intercept/call/wrap.h"
-#include "intercept/opencl/call.h"
+#include "intercept/opencl/probing.h"
 
 extern struct function_state function_states[FUNCTION_COUNT];
 
@@ -18,11 +18,16 @@ static ALWAYS_INLINE void *real_function(unsigned route, enum function_index ind
     return routes[route].real[index];
 }
 
+/* The real function, if the wrapper has nothing to do but to call it; otherwise NULL. */
+static ALWAYS_INLINE void *real_if_idle(unsigned route, enum function_index index)
+{
+    return call_is_idle(&function_states[index]) ? real_function(route, index) : NULL;
+}
+
 static ALWAYS_INLINE uintptr_t call_wrapped_inline(enum function_index index, unsigned route,
                                                    void *args, const void *caller)
 {
     struct call call;
-
     call_init(&call, &functions[index], &function_states[index], args, caller);
     call.route = &routes[route];
     call.real = real_function(route, index);
