@@ -19,6 +19,7 @@ find_library(TRACECMD_LIBRARY tracecmd REQUIRED)
 find_path(TRACEEVENT_INCLUDE_DIR event-parse.h PATH_SUFFIXES traceevent REQUIRED)
 find_path(TRACEFS_INCLUDE_DIR tracefs.h PATH_SUFFIXES tracefs REQUIRED)
 target_include_directories(unit_tracedat SYSTEM PRIVATE ${TRACEEVENT_INCLUDE_DIR} ${TRACEFS_INCLUDE_DIR})
+target_compile_definitions(unit_tracedat PRIVATE STORED_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 target_link_libraries(unit_tracedat PRIVATE ${TRACECMD_LIBRARY})
 
 # The programs that the end-to-end tests trace.
@@ -90,6 +91,10 @@ endforeach()
 # These feed flyrec damaged files, so CI runs them under the sanitizers too.
 set_tests_properties(commands cuda cuda_questions diff recover replay stored PROPERTIES LABELS parses)
 set_tests_properties(import tracedat PROPERTIES LABELS parses)
+add_test(NAME full_damage COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_tracedat.py -k random_damage)
+set_tests_properties(full_damage PROPERTIES LABELS full
+                     ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_DAMAGES=3000")
 set_tests_properties(capture hosts PROPERTIES COST 50)
 set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)

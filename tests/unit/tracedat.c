@@ -384,6 +384,47 @@ TEST(a_file_that_is_cut_gives_its_whole_records_and_then_fails)
     assert_fails(flyrec_dat_release(reader), EBADMSG, "truncated");
 }
 
+static const struct flyrec_dat_event *first_named(flyrec_dat_reader *reader, const char *name)
+{
+    const struct flyrec_dat_event *event;
+
+    while ((event = flyrec_dat_next(reader)) && strcmp(event->name, name) != 0)
+        continue;
+    assert_non_null(event);
+    return event;
+}
+
+static const struct flyrec_dat_value *value_named(const struct flyrec_dat_event *event,
+                                                  const char *name, enum flyrec_dat_type type)
+{
+    size_t i = 0;
+
+    while (i + 1 < event->field_count && strcmp(event->fields[i].name, name) != 0)
+        i++;
+    assert_string_equal(event->fields[i].name, name);
+    assert_int_equal(event->fields[i].type, type);
+    return &event->values[i];
+}
+
+TEST(a_recording_and_a_kernels_trace_are_read_alike)
+{
+    flyrec_dat_reader *reader = flyrec_dat_open(STORED_FOLDER "/trace-1.dat");
+    const struct flyrec_dat_event *event = first_named(reader, "launch");
+    const struct flyrec_dat_value *sizes = value_named(event, "global", FLYREC_DAT_U64_ARRAY);
+
+    assert_string_equal(event->task, "saxpy");
+    assert_string_equal(value_named(event, "kernel", FLYREC_DAT_STRING)->s, "saxpy");
+    assert_true(sizes->count == 1 && *(const uint64_t *)sizes->data == 1024);
+    assert_non_null(strstr(flyrec_dat_text(reader), " kernel=saxpy "));
+    assert_int_equal(flyrec_dat_release(reader), 0);
+
+    reader = flyrec_dat_open(STORED_FOLDER "/kernel-7.dat");
+    event = first_named(reader, "softirq_raise");
+    assert_int_equal(value_named(event, "vec", FLYREC_DAT_U32)->u, 9);
+    assert_string_equal(flyrec_dat_text(reader), "vec=9 [action=RCU]");
+    assert_int_equal(flyrec_dat_release(reader), 0);
+}
+
 /* libtracecmd keeps some memory for good. */
 const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
 __attribute__((visibility("default"))) const char *
@@ -399,6 +440,7 @@ int main(void)
         cmocka_unit_test(what_is_refused_is_named_and_the_rest_is_kept),
         cmocka_unit_test(a_failure_to_begin_shows_at_the_end),
         cmocka_unit_test(a_full_disk_leaves_the_older_file),
+        cmocka_unit_test(a_recording_and_a_kernels_trace_are_read_alike),
         cmocka_unit_test(a_file_that_is_cut_gives_its_whole_records_and_then_fails),
     };
 
