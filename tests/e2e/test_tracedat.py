@@ -234,7 +234,9 @@ def test_a_format_that_libtraceevent_would_die_of_is_shown_as_fields(printing, s
     builder = Builder()
     builder.print = printing
     builder.add(0, builder.pages([(5, builder.sample(0)[0])]))
-    assert " small=0 wide=9223372036854775808 " in report(builder.write("a.dat"), status=status, env=LEAKY)
+    assert " small=0 wide=9223372036854775808 " in report(builder.write("a.dat"),
+                                                          status=status,
+                                                          env=LEAKY)
 
 
 def layout(path, **options):
