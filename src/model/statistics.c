@@ -18,9 +18,9 @@ static struct kernel_statistics *kernel_named(struct statistics *statistics, con
     return kernel;
 }
 
-static struct call_statistics *call_named(struct statistics *statistics, const char *name)
+static struct call_statistics *call_named(struct statistics *statistics, const char *name,
+                                          uint64_t key)
 {
-    uint64_t key = hash_string(HASH_START, name);
     struct call_statistics *call = map_get(&statistics->calls, key);
 
     if (!call) {
@@ -33,7 +33,8 @@ static struct call_statistics *call_named(struct statistics *statistics, const c
 
 static void add_call(struct statistics *statistics, const struct operation *operation)
 {
-    struct call_statistics *call = call_named(statistics, operation->entry->format->function);
+    const struct format *format = operation->entry->format;
+    struct call_statistics *call = call_named(statistics, format->function, format->function_hash);
 
     call->count++;
     call->errors += operation->status != 0;
@@ -122,7 +123,7 @@ void statistics_add_calls_and_transfers(struct statistics *to, const struct stat
 {
     map_for_each (slot, &from->calls) {
         const struct call_statistics *more = slot->value;
-        struct call_statistics *call = call_named(to, more->name);
+        struct call_statistics *call = call_named(to, more->name, slot->key);
 
         call->count += more->count;
         call->errors += more->errors;

@@ -33,8 +33,8 @@ struct statistics {
     unsigned __int128 launch_times; /* their sum */
     struct message_statistics messages;
     struct foreign_statistics foreign;
-    struct command_statistics commands; /* statistics_add() gives it only those of libraries */
     struct device_statistics devices;   /* is fed by itself, without the joiner */
+    struct command_statistics commands; /* statistics_add() gives it only those of libraries */
 };
 
 /* For an operation that has passed the filter. */

@@ -87,6 +87,7 @@ static void add_launch(struct lines *lines, struct text *out, const struct event
     struct launch_argument argument = {0};
     struct launch_event launch;
 
+    lines->display.recorded = catalog_settings_of(lines->display.catalog, event);
     event_decode(event, &launch);
     render_launch_name(line, &launch);
     render_launch_heading(line, &launch);
@@ -186,7 +187,9 @@ static void write_event(struct lines *lines, struct text *out, const struct even
         foreign_add_json_fields(out, event);
         foreign_write_text(&lines->scratch, event);
     } else if (is_message) {
-        render_planned_message(&lines->scratch, &lines->plans, &message);
+        render_planned_message(&lines->scratch,
+                               message.own_format ? NULL : message_plan_for(&lines->plans, format),
+                               event);
     } else if (event_is(event, &launch_schema)) {
         add_launch(lines, out, event);
     } else {

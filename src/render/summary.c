@@ -257,6 +257,7 @@ void summary_add_json(struct text *out, const struct statistics *statistics,
     summary_add_host_json(out, statistics);
     device_summary_add_json(out, &statistics->devices, catalog);
     message_summary_add_json(out, &statistics->messages);
+    foreign_summary_add_json(out, &statistics->foreign);
     if (with_commands || statistics->commands.rows.count)
         command_summary_add_json(out, &statistics->commands);
 }

@@ -43,7 +43,7 @@ static inline bool trace_is_recording(const struct trace *trace)
 }
 
 /* The clock of its first instance that has streams. "realtime" counts from 1970. */
-const char *trace_clock(const struct trace *trace);
+const char *trace_clock_name(const struct trace *trace);
 
 /* The events in time order, each valid until the next. After the last, look at `problem`. It
  * reports to util/progress.h.
