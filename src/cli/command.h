@@ -36,7 +36,7 @@ enum command_bit {
 struct request {
     struct settings settings;
     char *lists[SETTING_COUNT]; /* the texts of options that were given more than once */
-    char *channel_list;
+    char *channel_list, *kernel_trace_list;
     const char *output;
     const char *colour;
     const char *pid, *arena;

@@ -199,7 +199,7 @@ struct trace *open_trace_or_folder(const char *path, struct error *error)
     struct trace *trace = NULL;
 
     if (!is_folder(path))
-        return trace_open(path, error);
+        return trace_open_any(path, error);
     if (!kernel_folder_open(&folder, path, NULL, KERNEL_EVENTS, error))
         return NULL;
 

@@ -14,7 +14,7 @@ bool recover_kernel(const struct request *request, const char *source, struct ke
 /* The same from a folder as for kernel_folder_open(), with the request's --kernel-trace. */
 bool recover_kernel_folder(const struct request *request, const char *path);
 
-/* Like trace_open(), but it also takes such a folder. `path` must outlive the trace. */
+/* Like trace_open_any(), but it also takes such a folder. `path` must outlive the trace. */
 struct trace *open_trace_or_folder(const char *path, struct error *error);
 
 /* On standard error: what became of the drain's kernel traces, if there is anything to say. */

@@ -274,6 +274,8 @@ static bool apply(const struct command *command, const struct option_row *row, c
         value = extend(&request->channel_list, request->messages.channels, value);
     if (row->where == offsetof(struct request, messages.levels) && request->messages.levels)
         value = extend(&request->lists[SETTING_LEVEL], request->messages.levels, value);
+    if (row->where == offsetof(struct request, kernel_trace) && request->kernel_trace)
+        value = extend(&request->kernel_trace_list, request->kernel_trace, value);
     memcpy((char *)request + row->where, &value, sizeof value);
     return true;
 }
@@ -440,6 +442,7 @@ void options_describe(const struct command *command, struct text *out)
 
 void request_free(struct request *request)
 {
+    free(request->kernel_trace_list);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         free(request->lists[setting]);
     free(request->channel_list);

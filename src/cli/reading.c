@@ -2,6 +2,7 @@
 #include "cli/reading.h"
 
 #include "cli/diagnosis.h"
+#include "cli/kernel_recovery.h"
 #include "cli/place_options.h"
 #include "cli/terminal.h"
 #include "collect/output.h"
@@ -183,7 +184,7 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
     struct trace *trace =
         !request->elf_file || (elf_formats_load(&image, request->elf_file, &error) &&
                                check_image(&image, path, &error))
-            ? trace_open_any(path, &error)
+            ? open_trace_or_folder(path, &error)
             : NULL;
     struct screen screen;
     struct place place;

@@ -4,6 +4,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 #define MIN_BASELINE_NS 200000    /* before this, the rate is too rough to use */
 #define MAX_LIFETIME (1ull << 27) /* ticks; times the rate, this must fit 64 bits */
 #define MAX_DRIFT_DIVISOR 1000    /* a rate that changes by more than 0.1% means a suspend */
@@ -17,6 +21,13 @@ static unsigned lines_drawn;
 static bool counter_is_trusted(void)
 {
 #ifdef __x86_64__
+    const unsigned has_rdtscp = 1u << 27;
+    unsigned unused, features;
+
+    /* QEMU's default processor lacks it. */
+    if (!__get_cpuid(0x80000001, &unused, &unused, &unused, &features) || !(features & has_rdtscp))
+        return false;
+
     char source[8] = "";
     int fd = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                   O_RDONLY | O_CLOEXEC);

@@ -9,6 +9,8 @@ void add_instance(struct text *out, const struct event *event)
     text_add(out, ": ");
 }
 
+#include "ring/kernel_pages.h"
+
 void begin_record(struct listing *listing, const struct event *event)
 {
     add_instance(out_of(listing), event);
@@ -20,10 +22,31 @@ void begin_record(struct listing *listing, const struct event *event)
     printer_colour(listing->printer, COLOUR_NONE);
 }
 
+/* In an interrupt, the task is only the one that happened to be running. */
+static void end_kernel_record(struct listing *listing, const struct event *event)
+{
+    enum kernel_context context =
+        kernel_context_of(event->payload[offsetof(struct common_fields, flags)]);
+
+    printer_colour(listing->printer, COLOUR_QUIET);
+    text_add(out_of(listing), " [");
+    text_add_name(out_of(listing), event->owner.name);
+    if (context == KERNEL_IN_TASK)
+        text_printf(out_of(listing), ", tid %d]", event->owner.tid);
+    else
+        text_printf(out_of(listing), ", %s]", kernel_context_name(context));
+    printer_colour(listing->printer, COLOUR_NONE);
+    text_add_char(out_of(listing), '\n');
+}
+
 void end_record(struct listing *listing, const struct event *event)
 {
     const struct page_owner *owner = &event->owner, *first = &listing->first_owner;
 
+    if (owner->process == KERNEL_PROCESS) {
+        end_kernel_record(listing, event);
+        return;
+    }
     if (!first->process)
         listing->first_owner = *owner;
     if (owner->process != first->process || owner->tid != first->tid) {

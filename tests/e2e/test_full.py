@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import piglit
-from support import BUILD, record, run
+from support import BUILD, SOURCE, flyrec, record, run
 
 VIEWER = """
 kernelshark flyrec.dat >log 2>&1 &
@@ -19,11 +19,17 @@ kill $!
 """
 
 
-def test_kernelshark_opens_a_trace():
+@pytest.mark.parametrize("composed", [True, False])
+def test_kernelshark_opens_a_trace(composed):
     """Leaves build/kernelshark.png to look at."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         record("-o", folder / "flyrec.dat", "clblast_test_xaxpy")
+        if composed:
+            (folder / "flyrec.dat").rename("run.dat")
+            flyrec("import", SOURCE / "examples/tracedat/jobs.csv", "-o", "jobs.dat")
+            flyrec("merge", "-o", folder / "flyrec.dat", SOURCE / "tests/stored/kernel-7.dat",
+                   "run.dat", "jobs.dat", "--offset", "run.dat=0", "--offset", "jobs.dat=8s")
         folder.chmod(0o777)
         # As root, KernelShark stops at a warning.
         user = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
