@@ -32,8 +32,10 @@ find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(JSON_LIBRARY json-c REQUIRED)
 find_library(NETTLE_LIBRARY nettle REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
+find_library(KDUMPFILE_LIBRARY kdumpfile REQUIRED)
 
 add_subdirectory(src)
+target_link_libraries(flyrec-core PUBLIC ${KDUMPFILE_LIBRARY})
 add_subdirectory(probes)
 
 # flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
@@ -58,4 +60,13 @@ if(OPENCL_LIBRARY)
     enable_testing()
     add_subdirectory(tests)
   endif()
+endif()
+
+# The program of the example driver. Modules are built by kernel/Makefile.
+add_executable(submit kernel/example/submit.c)
+target_link_libraries(submit PRIVATE flyrec-library)
+set_target_properties(submit PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests/kernel)
 endif()

@@ -3,6 +3,7 @@
 #include "bench.h"
 
 #define ROUNDS 5
+#define MOST_PEER_STREAMS 256
 #define COMPARED "2000000" /* events in the files that trace-cmd reads too */
 #define COMPARED_MILLIONS 2.0
 
@@ -52,6 +53,9 @@ void measure_report(void)
     compare_reports("trace points", "request", COMPARED, target);
     record(BENCH_FOLDER "/workload", "argument", "1000000");
     compare_reports("OpenCL calls", "clSetKernelArg", "1000000", target);
+    /* A launch, with its three arguments set, is ten events. */
+    record(BENCH_FOLDER "/workload", "launch", "200000");
+    compare_reports("OpenCL launches", "add\\|cl[A-Z]\\|complete", "800000", target);
     RUN(false, maker, "zstd", trace, COMPARED, "2");
     compare_reports("the writer's events", "request", COMPARED, target);
     RUN(false, BENCH_FOLDER "/dat_repeater", BENCH_SOURCE "/../tests/stored/kernel-7.dat", trace,
@@ -109,10 +113,13 @@ static void measure_streams(void)
             megabytes = outcome.own_megabytes;
         }
         first = i ? first : median(own);
-        printf("%4s streams        report %.2f s = %.1fx that of 2, in %.0f MB; trace-cmd %.2f s; "
-               "writer %.2f s\n",
-               counts[i], median(own), median(own) / first, megabytes,
-               RUN(true, "/usr/bin/env", "trace-cmd", "report", trace).seconds, median(writing));
+        printf("%4s streams        report %.2f s = %.1fx that of 2, in %.0f MB; writer %.2f s",
+               counts[i], median(own), median(own) / first, megabytes, median(writing));
+        /* It looks at every stream for each event, and would take minutes. */
+        if (strtol(counts[i], NULL, 10) <= MOST_PEER_STREAMS)
+            printf("; trace-cmd %.2f s",
+                   RUN(true, "/usr/bin/env", "trace-cmd", "report", trace).seconds);
+        putchar('\n');
     }
 }
 

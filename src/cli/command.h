@@ -36,13 +36,14 @@ enum command_bit {
 struct request {
     struct settings settings;
     char *lists[SETTING_COUNT]; /* the texts of options that were given more than once */
-    char *channel_list;
+    char *channel_list, *kernel_trace_list;
     const char *output;
     const char *colour;
     const char *pid, *arena;
     const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
+    const char *kernel_trace;
     const char *dataset, *last, *max_size;
-    const char *format, *ranks;
+    const char *format, *ranks, *by;
     bool gzip;
     const char *rtol, *atol, *ulp;
     const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;

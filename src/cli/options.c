@@ -102,6 +102,8 @@ static const struct option_row rows[] = {
     {"pid", 'p', "N[-M],...", NULL, CUTS, STRING(pids), "only these processes or threads"},
     {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
     {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
+    {"kernel-trace", 0, "NAME,...", NULL, FOR_RECORD | FOR_SNAPSHOT | FOR_LEVEL, STRING(kernel_trace),
+     "these traces of kernel drivers, from flyrec.ko"},
     {"delay", 0, "TIME", NULL, RECORDS, SETTING(DELAY), "begin after 10s, 500ms, 5m..."},
     {"duration", 0, "TIME", NULL, RECORDS, SETTING(DURATION), "stop after that long; the program runs on"},
     {"hang", 0, "TIME", NULL, STARTS, SETTING(HANG),
@@ -115,10 +117,13 @@ static const struct option_row rows[] = {
     {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
     {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
     {"commands", 0, NULL, NULL, FOR_STAT, FLAG(commands), "a row for each command, with its counters and its latency"},
+    {"by", 0, "site|range", NULL, FOR_STAT, STRING(by), "launches by their call site, or by the ranges that they are in"},
+    {"stacks", 0, NULL, "1", RECORDS, SETTING(STACKS), "the native stack of each command and allocation"},
+    {"on", 0, "TRIGGER,...", NULL, RUNS_A_PROGRAM, SETTING(ON), "save an incident at nan, error, oom or hang=TIME"},
     {"histogram", 0, NULL, NULL, FOR_STAT, FLAG(histogram), "--commands, and a histogram of each one's latencies"},
     {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
      "calls, by name, glob or class: all, kernel, memory, transfer,\n"
-     "allocation, sync, build, argument, query, setup, log, device,\noffload, error; !X leaves out.\nOther traces' events: NAME or SYSTEM[:NAME]"},
+     "allocation, sync, build, argument, query, setup, log, device,\noffload, error; !X leaves out; of other traces, NAME or SYSTEM"},
     {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
     {"level", 0, "[NAME=]N,...", NULL, FOR_REPORT | FOR_STAT, STRING(messages.levels),
      "of channels' events, only those up to this level"},
@@ -269,6 +274,8 @@ static bool apply(const struct command *command, const struct option_row *row, c
         value = extend(&request->channel_list, request->messages.channels, value);
     if (row->where == offsetof(struct request, messages.levels) && request->messages.levels)
         value = extend(&request->lists[SETTING_LEVEL], request->messages.levels, value);
+    if (row->where == offsetof(struct request, kernel_trace) && request->kernel_trace)
+        value = extend(&request->kernel_trace_list, request->kernel_trace, value);
     memcpy((char *)request + row->where, &value, sizeof value);
     return true;
 }
@@ -353,6 +360,8 @@ static bool check(const struct command *command, struct request *request, struct
     if (colour && strcmp(colour, "always") != 0 && strcmp(colour, "never") != 0 &&
         strcmp(colour, "auto") != 0)
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
+    if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
+        return fail(error, "--by: '%s' is neither site nor range", request->by);
     if (!check_messages(&request->messages, error) ||
         (request->ranks && !ranks_check(request->ranks, error)))
         return false;
@@ -433,6 +442,7 @@ void options_describe(const struct command *command, struct text *out)
 
 void request_free(struct request *request)
 {
+    free(request->kernel_trace_list);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         free(request->lists[setting]);
     free(request->channel_list);

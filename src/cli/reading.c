@@ -2,11 +2,14 @@
 #include "cli/reading.h"
 
 #include "cli/diagnosis.h"
+#include "cli/kernel_recovery.h"
 #include "cli/place_options.h"
 #include "cli/terminal.h"
 #include "collect/output.h"
 #include "doctor/of_trace.h"
 #include "render/retention.h"
+#include "schema/ranks.h"
+#include "tracedat/kernel_text.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -65,6 +68,9 @@ static void start_view(struct view *view, enum view_kind kind, struct printer *p
     view->commands = request->histogram  ? COMMANDS_WITH_HISTOGRAMS
                      : request->commands ? COMMANDS_ALL
                                          : COMMANDS_OF_LIBRARIES;
+    view->groups.by = !request->by                       ? BY_NOTHING
+                      : strcmp(request->by, "site") == 0 ? BY_SITE
+                                                         : BY_RANGE;
     view->last_points.lacks_ends = facts_find(&trace->facts, "past_cap", NULL);
     view->decoder.stored = &trace->formats;
     device_decoder_add_facts(&view->decoder, &trace->facts);
@@ -105,6 +111,33 @@ void say_last_points(const struct request *request, const char *path)
 {
     if (!request->json && !say_view(request, path, VIEW_LAST_POINTS))
         say("for the last trace point of each work-item, run flyrec report on the trace");
+}
+
+bool gather_statistics(const struct request *request, const char *path, statistics_visitor *visit,
+                       void *context)
+{
+    struct error error;
+    struct trace *trace = trace_open(path, &error);
+    struct place place;
+    struct view view;
+    bool sound = trace && check_events_against(&request->settings, trace, &error) &&
+                 place_from_request(&place, request, trace, &error);
+
+    if (!sound) {
+        say("%s", error.message);
+    } else if (ranks_have(request->ranks, facts_find(&trace->facts, "rank", NULL))) {
+        start_view(&view, VIEW_SUMMARY, NULL, request, trace);
+        view.place = request_has_place(request) ? &place : NULL;
+        for (const struct event *event; (event = trace_next(trace));)
+            view_feed(&view, event);
+        joiner_finish(&view.joiner);
+        visit(context, trace, &view);
+        sound = !trace->problem.message[0] || conclude(trace, &view, request);
+        view_free(&view);
+    }
+    if (trace)
+        trace_close(trace);
+    return sound;
 }
 
 /* Nothing may be written before that is known, so it takes a reading of its own. */
@@ -151,7 +184,7 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
     struct trace *trace =
         !request->elf_file || (elf_formats_load(&image, request->elf_file, &error) &&
                                check_image(&image, path, &error))
-            ? trace_open_any(path, &error)
+            ? open_trace_or_folder(path, &error)
             : NULL;
     struct screen screen;
     struct place place;
@@ -166,6 +199,8 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
         text_free(&image.facts);
         return EXIT_BAD_INPUT;
     }
+    if (!trace_is_recording(trace))
+        kernel_texts_survive_faults();
     start_view(&view, kind, &screen.printer, request, trace);
     view.place = request_has_place(request) ? &place : NULL;
     device_decoder_add_facts(&view.decoder, &image.facts);

@@ -4,6 +4,7 @@
 #include "render/json.h"
 #include "render/provenance.h"
 #include "util/io.h"
+#include "util/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -34,12 +35,23 @@ bool writing_start(struct writing *writing, const struct request *request, struc
     return false;
 }
 
+/* The default name of the output is no reason to push the input aside. */
+bool writing_spares(const struct writing *writing, const char *input)
+{
+    bool clashes = output_is_same_file(writing->path, input);
+
+    if (clashes)
+        say("%s is the input; name another file with -o", writing->path);
+    return !clashes;
+}
+
 bool writing_finish(struct writing *writing)
 {
     const struct drain *drain = writing->recording.drain;
     const struct cap *cap = &writing->recording.cap;
     bool written = recording_finish(&writing->recording, &writing->facts);
 
+    progress_end();
     /* The catalog was not shown the calls, nor most messages. */
     writing->catalog.messages += drain->messages;
     writing->catalog.events = drain->events + cap->marks - min_u64(cap->removed, drain->events);

@@ -7,13 +7,23 @@
 #include "import/times.h"
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/progress.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
+enum pass {
+    PASS_PARSE,
+    PASS_TYPES,
+    PASS_TIMES,
+    PASS_WRITE,
+    PASSES,
+};
+
 enum remark {
     REMARK_UNITS,
     REMARK_ZONE,
+    REMARK_TEXT,
     REMARK_CUT,
 };
 
@@ -33,6 +43,7 @@ static bool read_rows(struct import *import, int fd, struct error *error)
     struct scratch text;
 
     scratch_start(&text, import->options->beside);
+    progress_enter_part(PASS_PARSE, PASSES);
 
     bool sound =
         decode_text(&text, fd, rows->name, import->options->encoding, error) &&
@@ -50,6 +61,7 @@ static bool look_at_rows(struct import *import, struct error *error)
     static const enum role numbers[] = {ROLE_CPU, ROLE_PID, ROLE_TID, ROLE_LOST};
     struct row *row = &import->row;
 
+    progress_enter_part(PASS_TYPES, PASSES);
     import->times =
         (struct times){column_of(&import->columns, 0, ROLE_TS),
                        import->options->time_unit ? import->options->time_unit : import->rows.unit,
@@ -59,8 +71,11 @@ static bool look_at_rows(struct import *import, struct error *error)
 
         if (!row->roles[ROLE_TS].text ||
             (!row->roles[ROLE_EVENT].text && !row->roles[ROLE_LOST].text))
-            return fail_at(&import->rows, row->line, error, "it has no %s",
-                           row->roles[ROLE_TS].text ? "event" : "ts");
+            return fail_at(&import->rows, row->line, error, "it has no %s%s",
+                           row->roles[ROLE_TS].text ? "event" : "ts",
+                           import->rows.delimiter ? "; each row below the headings must be an event"
+                                                  : "");
+        progress_report(offset, import->rows.store.size);
         times_look_at(&import->times, row);
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             if (row->roles[numbers[i]].text)
@@ -70,6 +85,7 @@ static bool look_at_rows(struct import *import, struct error *error)
             column_add(column_of(&import->columns, event, row->fields[i].key), &row->fields[i],
                        row->line);
     }
+    columns_remark_on_text(&import->columns, &import->rows, &import->result->remarks[REMARK_TEXT]);
     return columns_settle(&import->columns, &import->rows, import->options->mark, error);
 }
 
@@ -78,10 +94,12 @@ static bool read_times(struct import *import, struct error *error)
     struct import_result *result = import->result;
     uint64_t first = UINT64_MAX, last = 0;
 
+    progress_enter_part(PASS_TIMES, PASSES);
     import->is_sorted = true;
     for (size_t offset = 0; rows_next(&import->rows, &offset, &import->row);) {
         if (!times_read(&import->times, &import->rows, &import->row, error))
             return false;
+        progress_report(offset, import->rows.store.size);
         import->is_sorted &= *import->row.time >= last;
         first = min_u64(first, *import->row.time);
         last = max_u64(last, *import->row.time);
@@ -124,7 +142,9 @@ static bool emit_rows(struct import *import, struct writer *writer, struct error
     struct import_result *result = import->result;
     bool sound = true;
 
+    progress_enter_part(PASS_WRITE, PASSES);
     for (size_t i = 0, offset = 0; sound && i < import->rows.count && !writer->problem; i++) {
+        progress_report(i, import->rows.count);
         offset = turns ? turns[i].offset : offset;
         sound = rows_next(&import->rows, &offset, &import->row) &&
                 emit_row(&emitter, &import->row, error);
@@ -132,11 +152,10 @@ static bool emit_rows(struct import *import, struct writer *writer, struct error
     result->events = emitter.events;
     result->lost = emitter.lost;
     if (emitter.cut_events)
-        (void)fail_at(
-            &import->rows, emitter.first_cut_line, &result->remarks[REMARK_CUT],
-            "an event has room for %d bytes, so its longest values were cut short; %" PRIu64
-            " event%s in all",
-            WRITTEN_MAX_BYTES, emitter.cut_events, plural(emitter.cut_events));
+        remark_at(&import->rows, emitter.first_cut_line, &result->remarks[REMARK_CUT],
+                  "an event has room for %d bytes, so its longest values were cut short; %" PRIu64
+                  " event%s in all",
+                  WRITTEN_MAX_BYTES, emitter.cut_events, plural(emitter.cut_events));
     emitter_free(&emitter);
     free(turns);
     return sound;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
+#include "util/progress.h"
 
 #include "schema/list.h"
 
@@ -68,8 +69,8 @@ static enum form form_of(json_object *value)
 static void add_value(struct rows *rows, uint32_t key, json_object *value)
 {
     enum form form = key == ROLE_TEXT ? FORM_STRING : form_of(value);
-    const char *text = form == FORM_STRING ? json_object_get_string(value)
-                                           : json_object_to_json_string_ext(value, PLAIN);
+    const char *text = form == FORM_STRING && value ? json_object_get_string(value)
+                                                    : json_object_to_json_string_ext(value, PLAIN);
 
     if (key >= ROLES || (value && (*text || key == ROLE_TEXT || key == ROLE_COMM)))
         rows_add(rows, key, form, (struct span){text, strlen(text)});
@@ -121,7 +122,8 @@ static enum role role_of(const struct outline *outline, const char *name, json_o
 
     if ((role == ROLE_TS && *unit && outline->has_plain_time) ||
         (role == ROLE_LOST && outline->has_event) ||
-        (role == ROLE_TEXT && !(outline->fields && json_object_is_type(value, json_type_string))))
+        (role == ROLE_TEXT &&
+         !(outline->fields && (!value || json_object_is_type(value, json_type_string)))))
         return ROLES;
     return role;
 }
@@ -227,6 +229,7 @@ bool read_json(struct rows *rows, struct span text, struct error *error)
     bool sound = tokener || fail(error, "out of memory"), in_array = false;
 
     while (sound && (move(&source, past_comments(source.at)), *source.at)) {
+        progress_report((size_t)(source.at - (const char *)text.data), text.size);
         if (*source.at == ',' || *source.at == (in_array ? ']' : '['))
             in_array ^= *source.at++ != ',';
         else

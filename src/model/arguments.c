@@ -5,9 +5,14 @@
 
 #define MAX_LANES 16
 
+static const struct settings *recorded_settings(const struct display *display)
+{
+    return display->recorded ? display->recorded : &display->catalog->recorded;
+}
+
 const struct settings *display_settings(const struct display *display, enum setting setting)
 {
-    return display->asked->text[setting] ? display->asked : &display->catalog->recorded;
+    return display->asked->text[setting] ? display->asked : recorded_settings(display);
 }
 
 uint64_t display_limit(const struct display *display)
@@ -22,7 +27,7 @@ static void find_parameter(const struct display *display, const struct launch_ev
 {
     const struct kernel_signature *signature =
         catalog_signature(display->catalog, launch->signature);
-    const struct settings *layers[] = {&display->catalog->recorded, display->asked};
+    const struct settings *layers[] = {recorded_settings(display), display->asked};
     struct parameter *parameter = &argument->parameter;
 
     if (signature && argument->index < signature->count) {
@@ -36,12 +41,19 @@ static void find_parameter(const struct display *display, const struct launch_ev
 
     const struct object_argument *object = &argument->object;
 
-    if (object->kind == MEMORY_IMAGE && object->element < SCALAR_TYPES && object->channels >= 1 &&
-        object->channels <= MAX_LANES)
-        parameter->element = (struct element){object->element, object->channels, object->channels};
+    if (object->element < SCALAR_TYPES && object->channels >= 1 && object->channels <= MAX_LANES) {
+        struct element own = {object->element, object->channels, object->channels};
+
+        /* A block's vector of three takes the room of four, and a pixel does not. */
+        own.stride += object->kind != MEMORY_IMAGE && own.lanes == 3;
+        parameter->element =
+            object->kind == MEMORY_IMAGE ? own : element_of_block(own, parameter->element);
+    }
     for (size_t i = 0; i < COUNT_OF(layers); i++)
-        parameter->element = settings_element(layers[i], span_string(launch->kernel),
-                                              parameter->name, argument->index, parameter->element);
+        if (layers[i]->text[SETTING_TYPE])
+            parameter->element =
+                settings_element(layers[i], span_string(launch->kernel), parameter->name,
+                                 argument->index, parameter->element);
 }
 
 bool launch_next_argument(const struct display *display, const struct launch_event *launch,

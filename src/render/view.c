@@ -2,6 +2,7 @@
 #include "render/view.h"
 
 #include "render/device_summary.h"
+#include "render/groups.h"
 #include "render/leaks.h"
 #include "render/listing_device.h"
 #include "render/listing_foreign.h"
@@ -38,6 +39,7 @@ static void deliver(void *context, const struct operation *operation)
 {
     struct view *view = context;
 
+    view->listing.range = ranges_take_label(&view->ranges, operation);
     if (view->place &&
         !(operation->is_gap ? place_has_gap : place_has)(view->place, &operation->parts->event)) {
         if (view->kind == VIEW_LISTING)
@@ -54,6 +56,8 @@ static void deliver(void *context, const struct operation *operation)
         lines_add_operation(&view->lines, operation);
     else if (passes && is_summary(view))
         statistics_add(&view->statistics, &view->filter, operation);
+    if (passes && view->groups.by)
+        groups_add(&view->groups, &view->filter, operation, view->listing.range);
     if (passes && view->commands)
         command_statistics_add_call(&view->statistics.commands, operation);
 }
@@ -92,6 +96,8 @@ void view_start(struct view *view, enum view_kind kind, struct printer *printer,
     view->joiner.window = kind == VIEW_LISTING ? LISTING_WINDOW
                           : kind == VIEW_LINES ? JOINER_KEEP_ORDER
                                                : 0;
+    view->listing.sites = &view->sites;
+    view->is_filtered = filter_is_active(&view->filter);
     catalog_init(&view->catalog);
 }
 
@@ -116,6 +122,26 @@ static bool take_device_point(struct view *view, const struct event *event)
     return true;
 }
 
+/* Likewise for an event that is an operation by itself, if none waits ahead of it. */
+static bool take_lone(struct view *view, const struct event *event)
+{
+    bool is_foreign = event_is_foreign(event);
+
+    if (event->lost || (!is_foreign && event->format->role != FORMAT_POINT))
+        return false;
+    if (is_foreign && !filter_passes_foreign(&view->filter, event->format))
+        return true;
+    if (is_foreign && is_summary(view))
+        foreign_statistics_add(&view->statistics.foreign, event);
+    else if (view->kind == VIEW_LISTING && !view->joiner.queue.first &&
+             (is_foreign || (!view->is_filtered && !format_is_device_point(event->format))))
+        listing_add_lone(&view->listing, event);
+    else
+        return false;
+    view->filter.calls_passed += is_foreign;
+    return true;
+}
+
 /* It may still be a definition, end an operation that is wanted, or follow a gap that is. */
 static void take_outsider(struct view *view, const struct event *event)
 {
@@ -123,7 +149,7 @@ static void take_outsider(struct view *view, const struct event *event)
 
     catalog_define(&view->catalog, event);
     view->catalog.lost += shows_gap ? event->lost : 0;
-    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter)) {
+    if (view->kind == VIEW_LINES && !view->is_filtered) {
         if (shows_gap)
             lines_add_gap(&view->lines, event);
     } else if (event->lost || (event->format->role != FORMAT_POINT && !event_is_foreign(event))) {
@@ -136,6 +162,10 @@ static void take_outsider(struct view *view, const struct event *event)
 void view_feed(struct view *view, const struct event *event)
 {
     event = device_decoder_resolve(&view->decoder, event);
+    if (UNLIKELY(event_is(event, &site_schema)))
+        sites_add(&view->sites, event);
+    else if (view->kind == VIEW_LISTING || view->groups.by == BY_RANGE)
+        ranges_feed(&view->ranges, event);
     if (view->place && !place_has(view->place, event)) {
         take_outsider(view, event);
         return;
@@ -149,11 +179,12 @@ void view_feed(struct view *view, const struct event *event)
         if (format_is_device_point(event->format) && take_device_point(view, event))
             return;
     }
-    if (view->kind == VIEW_LINES && !filter_is_active(&view->filter)) {
+    if (view->kind == VIEW_LINES && !view->is_filtered) {
         if (event->lost)
             lines_add_gap(&view->lines, event);
         lines_add_event(&view->lines, event);
-    } else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS) {
+    } else if (view->kind != VIEW_NOTHING && view->kind != VIEW_LAST_POINTS &&
+               !take_lone(view, event)) {
         joiner_feed(&view->joiner, event);
     }
 }
@@ -173,6 +204,8 @@ static void print_json_summary(struct view *view)
     text_add_char(out, '{');
     if (view->kind == VIEW_SUMMARY_JSON)
         summary_add_json(out, &view->statistics, &view->catalog, view->commands);
+    if (view->groups.by)
+        groups_add_json(out, &view->groups, &view->sites);
     if (view->catalog.recorded.nan)
         nan_verdict_add_json(out, &view->nan);
     if (view->ledger)
@@ -185,7 +218,10 @@ void view_finish(struct view *view)
     joiner_finish(&view->joiner);
     list_held_entry(&view->listing);
     lines_finish(&view->lines);
-    if (view->kind == VIEW_SUMMARY && view->commands)
+    if (view->kind == VIEW_SUMMARY && view->groups.by) {
+        groups_print(view->printer, &view->groups, &view->sites);
+        summary_print_totals(&view->printer->text, view->catalog.events, view->catalog.lost);
+    } else if (view->kind == VIEW_SUMMARY && view->commands)
         summary_print_commands(view->printer, &view->statistics, &view->catalog,
                                view->commands == COMMANDS_WITH_HISTOGRAMS);
     else if (view->kind == VIEW_SUMMARY)
@@ -207,6 +243,9 @@ void view_finish(struct view *view)
 void view_free(struct view *view)
 {
     nan_watch_free(&view->nan);
+    ranges_free(&view->ranges);
+    sites_free(&view->sites);
+    groups_free(&view->groups);
     last_points_free(&view->last_points);
     device_decoder_free(&view->decoder);
     statistics_free(&view->statistics);

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "model/device_decoder.h"
+#include "model/groups.h"
 #include "model/last_points.h"
 #include "model/ledger.h"
 #include "model/nan_watch.h"
 #include "model/place.h"
+#include "model/ranges.h"
 #include "model/statistics.h"
 #include "render/lines.h"
 #include "render/listing.h"
@@ -27,6 +29,7 @@ struct view {
     struct printer *printer;
     struct catalog catalog;
     struct filter filter;
+    bool is_filtered;
     struct joiner joiner;
     struct listing listing;
     struct lines lines;
@@ -34,14 +37,17 @@ struct view {
     struct nan_watch nan;
     struct device_decoder decoder;
     struct last_points last_points;
+    struct ranges_of_threads ranges;
+    struct sites sites;
+    struct groups groups;      /* if they are by anything, a summary as text has nothing else */
+    struct ledger *ledger;     /* optional: fed too, and summed up at the end */
+    const struct place *place; /* optional: only the operations that begin there are wanted */
+    uint64_t last_note;        /* when a launch that was reported as overdue began */
     enum {
         COMMANDS_OF_LIBRARIES,
         COMMANDS_ALL, /* and in a summary as text, nothing else */
         COMMANDS_WITH_HISTOGRAMS,
     } commands;
-    struct ledger *ledger;     /* optional: fed too, and summed up at the end */
-    const struct place *place; /* optional: only the operations that begin there are wanted */
-    uint64_t last_note;        /* when a launch that was reported as overdue began */
 };
 
 /* The view points into itself, so it must stay where it is. */

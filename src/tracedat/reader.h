@@ -23,7 +23,6 @@ struct trace {
     struct foreign_context foreign;
     struct tasks tasks;
     uint64_t from;
-    uint64_t events_read;
     struct trace_stream *streams; /* NULL until the first event is asked for */
     struct merge merge;
 };
@@ -44,7 +43,7 @@ static inline bool trace_is_recording(const struct trace *trace)
 }
 
 /* The clock of its first instance that has streams. "realtime" counts from 1970. */
-const char *trace_clock(const struct trace *trace);
+const char *trace_clock_name(const struct trace *trace);
 
 /* The events in time order, each valid until the next. After the last, look at `problem`. It
  * reports to util/progress.h.

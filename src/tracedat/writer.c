@@ -331,9 +331,15 @@ static void grow_pages(struct writer *writer, uint32_t instance, uint32_t size)
     free(before);
 }
 
-uint8_t *writer_reserve_slowly(struct writer *writer, struct writer_stream *stream, uint64_t time,
-                               uint32_t size)
+uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream, uint64_t time,
+                        uint32_t size)
 {
+    if (writer_has_room(stream, time, size))
+        return writer_take_room(stream, time, size);
+    /* libtracecmd takes the top instance's size of page for the file's, which must be the largest.
+     */
+    if (size + PAGE_OVERHEAD > writer->instances[0].page_size)
+        grow_pages(writer, 0, size);
     if (size + PAGE_OVERHEAD > page_size_of(writer, stream))
         grow_pages(writer, stream->instance, size);
     return add_record(writer, stream, time, size);
@@ -376,7 +382,6 @@ static bool write_frame(struct writer *writer, struct any_head *head, int fd)
 
         for (; k < writer->stream_count && sorted[k]->instance == i; k++)
             instance.streams[instance.stream_count++] = sorted[k]->extent;
-        /* An empty top instance would be the one that KernelShark opens. */
         if (i || instance.stream_count || writer->instance_count == 1)
             head->instances[head->instance_count++] = instance;
     }
