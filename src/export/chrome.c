@@ -158,7 +158,7 @@ static void begin(struct sink *sink, const struct source *source)
     json_string(out, "displayTimeUnit", "ns");
     json_open(out, "otherData", '{');
     json_unsigned(out, "flyrec_export", EXPORT_VERSION);
-    json_string(out, "clock", trace_clock(source->trace));
+    json_string(out, "clock", trace_clock_name(source->trace));
     text_add_char(out, '}');
     /* As PyTorch's profiler has it. */
     if (source->origins->count == 1 && origin->has_rank) {

@@ -11,6 +11,7 @@
 #include "render/message_plan.h"
 
 #define FLATTENER_ROOMS 5
+#define REMEMBERED_TYPES 1024
 
 struct flattener {
     struct sink *sink;
@@ -23,6 +24,10 @@ struct flattener {
     struct ledger ledger;
     struct device_decoder decoder;
     struct message_plans plans;
+    struct {
+        uint64_t key;
+        struct element element;
+    } buffer_types[REMEMBERED_TYPES]; /* as launches last had them, for the contents of transfers */
     struct map open_spans;
     struct map early_memory; /* by process: the last memory record from before the place */
 

@@ -151,6 +151,27 @@ static const char *take_word(const char **words)
     return word;
 }
 
+static uint64_t buffer_key(const struct operation *operation, int64_t buffer)
+{
+    return ~((uint64_t)operation->command->owner.process << 40 ^ (uint64_t)buffer);
+}
+
+static void remember_type(struct flattener *flattener, uint64_t key, struct element element)
+{
+    flattener->buffer_types[hash_slot(key, REMEMBERED_TYPES - 1)].key = key;
+    flattener->buffer_types[hash_slot(key, REMEMBERED_TYPES - 1)].element = element;
+}
+
+static struct element type_of_buffer(const struct flattener *flattener, uint64_t key)
+{
+    const struct settings *settings = display_settings(&flattener->display, SETTING_TRANSFER_TYPE);
+    size_t slot = hash_slot(key, REMEMBERED_TYPES - 1);
+
+    return flattener->buffer_types[slot].key == key && !settings->text[SETTING_TRANSFER_TYPE]
+               ? flattener->buffer_types[slot].element
+               : settings->transfer_type;
+}
+
 /* Four strings for each argument go into one room, which may move until the last is there. */
 static void add_arguments(struct flattener *flattener, const struct operation *operation,
                           const struct launch_event *launch, struct work_record *work)
@@ -161,6 +182,9 @@ static void add_arguments(struct flattener *flattener, const struct operation *o
     struct values_event values;
 
     for (; launch_next_argument(display, launch, &argument); work->argument_count++) {
+        if (argument.kind == ARGUMENT_MEMORY)
+            remember_type(flattener, buffer_key(operation, argument.object.object),
+                          argument.parameter.element);
         add_word(out, argument.parameter.type);
         add_word(out, argument.parameter.name);
         render_argument(out, display, &argument,
@@ -273,10 +297,10 @@ static void give_transfer(struct flattener *flattener, const struct operation *o
                             transfer.target, transfer.target_offset);
     if (find_values(operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
         struct text *text = flattener_room(flattener, ROOM_THIRD);
+        int64_t buffer = transfer.target_kind == MEMORY_HOST ? transfer.source : transfer.target;
 
         render_snapshot(text, &flattener->display,
-                        display_settings(&flattener->display, SETTING_TRANSFER_TYPE)->transfer_type,
-                        &values);
+                        type_of_buffer(flattener, buffer_key(operation, buffer)), &values);
         work.values = text_string(text);
     }
     give_work(flattener, &work);
@@ -319,6 +343,8 @@ void flatten_commands(struct flattener *flattener, const struct operation *opera
 {
     bool has_work = operation_was_queued(operation) && !is_host_wait(operation->command);
 
+    if (operation->command)
+        flattener->display.recorded = catalog_settings_of(&flattener->catalog, operation->command);
     if (operation->entry)
         give_call(flattener, operation, has_work);
     if (operation->complete && !operation->command)

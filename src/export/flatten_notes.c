@@ -82,6 +82,24 @@ static void set_name(struct flattener *flattener, struct note_record *note, cons
     note->name = text_string(room);
 }
 
+static const char *string_field(const struct event *event, const char *name)
+{
+    const struct field *field = format_field(event->format, name);
+
+    return field && field->span >= 0 ? span_string(event_bytes(event, field)) : "";
+}
+
+/* NVTX's ranges and marks share a few trace points, and have their names in a field. */
+static void name_like_nvtx(struct flattener *flattener, const struct message *message,
+                           struct note_record *note)
+{
+    bool is_nvtx = strcmp(message->point->channel, NVTX_CHANNEL) == 0;
+    const char *name = is_nvtx ? string_field(&message->event, "name") : "";
+
+    if (*name)
+        set_name(flattener, note, name, strlen(name));
+}
+
 static void keep_span(struct flattener *flattener, uint64_t key, const struct note_record *note)
 {
     struct open_span *span = xzalloc(sizeof *span);
@@ -122,16 +140,16 @@ static void take_span(struct flattener *flattener, const struct message *message
         hash_string(hash_number(message->event.owner.process, note->time_ns), note->name);
     struct open_span *span = map_get(&flattener->open_spans, key);
 
+    name_like_nvtx(flattener, message, note);
     if (!ends) {
         if (!span && flattener->open_spans.count < MAX_OPEN_SPANS)
             keep_span(flattener, key, note);
         return;
     }
     if (span) {
-        flattener->raw.length = 0;
-        text_printf(&flattener->raw, "%s; %s", span->note.text, note->text);
         note->actor = span->note.actor;
-        note->text = text_string(&flattener->raw);
+        note->name = span->note.name;
+        note->text = span->note.text;
     }
     flattener_give_note(flattener, note);
     if (span) {
@@ -171,11 +189,16 @@ static void give_message(struct flattener *flattener, const struct message *mess
     note.level = (uint64_t)message->point->level;
     note.has_value = kind == POINT_COUNTER;
     note.value = note.has_value ? (int64_t)message_number(message, "value") : 0;
-    render_planned_message(&flattener->raw, &flattener->plans, message);
-    if (note.kind == NOTE_SPAN)
+    render_planned_message(
+        &flattener->raw,
+        message->own_format ? NULL : message_plan_for(&flattener->plans, message->event.format),
+        &message->event);
+    if (note.kind == NOTE_SPAN) {
         take_span(flattener, message, &note);
-    else
+    } else {
+        name_like_nvtx(flattener, message, &note);
         end_note(flattener, &note);
+    }
 }
 
 static void give_device_point(struct flattener *flattener, const struct event *event)
@@ -192,8 +215,7 @@ static void give_device_point(struct flattener *flattener, const struct event *e
     text_add(out, " [");
     render_item(out, origin.item);
     text_add(out, "] ");
-    render_planned_message(out, &flattener->plans,
-                           &(struct message){*event, &event->format->point});
+    render_planned_message(out, message_plan_for(&flattener->plans, event->format), event);
     end_note(flattener, &note);
 }
 
@@ -227,13 +249,6 @@ static void give_offload(struct flattener *flattener, const struct event *event)
     end_note(flattener, &note);
 }
 
-static void add_span_field(struct text *out, const struct event *event, const char *name)
-{
-    const struct field *field = format_field(event->format, name);
-
-    text_add(out, field ? span_string(event_bytes(event, field)) : "");
-}
-
 static void write_misuse(struct text *out, const struct operation *operation,
                          const struct event *event)
 {
@@ -258,7 +273,7 @@ static void give_remark(struct flattener *flattener, const struct operation *ope
     else if (kind == NOTE_RETURN)
         render_fields(&flattener->raw, event, 0, NULL);
     else
-        add_span_field(&flattener->raw, event, kind == NOTE_WARNING ? "message" : "log");
+        text_add(&flattener->raw, string_field(event, kind == NOTE_WARNING ? "message" : "log"));
     if (kind == NOTE_RETURN && operation->status)
         note.outcome = OUTCOME_FAILED;
     if (operation && operation->command)

@@ -30,5 +30,5 @@ bool source_real_time(const struct source *source, int64_t *offset_ns)
     *offset_ns =
         (int64_t)(facts_number(facts, "start_realtime_ns") - facts_number(facts, "start_ns"));
     return facts_find(facts, "start_realtime_ns", NULL) ||
-           strcmp(trace_clock(source->trace), "realtime") == 0;
+           strcmp(trace_clock_name(source->trace), "realtime") == 0;
 }

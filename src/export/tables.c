@@ -185,7 +185,7 @@ void tables_add_traces(struct sink *sink, const struct source *source)
 {
     const struct origins *origins = source->origins;
     const char *clock =
-        clean_string(&((struct table_sink *)sink)->before, trace_clock(source->trace));
+        clean_string(&((struct table_sink *)sink)->before, trace_clock_name(source->trace));
     int64_t offset_ns;
     bool has_real_time = source_real_time(source, &offset_ns);
 

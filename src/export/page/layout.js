@@ -3,6 +3,7 @@
 
 const ROW_HEIGHT = 20;
 const LANE_PADDING = 4;
+const ARROW_ROOM = 22; // above the queues
 const COUNTER_HEIGHT = 44;
 const HEADING_HEIGHT = 24;
 const AXIS_HEIGHT = 24;
@@ -82,7 +83,7 @@ class Layout {
         this.height = AXIS_HEIGHT;
         this.shown.forEach((lane, index) => {
             lane.top = this.height + (this.beginsGroup(index) ? HEADING_HEIGHT : 0);
-            lane.height = 2 * LANE_PADDING +
+            lane.height = 2 * LANE_PADDING + (this.precedesQueues(index) ? ARROW_ROOM : 0) +
                 (isCounter(lane) ? COUNTER_HEIGHT : lane.rows.length * ROW_HEIGHT);
             this.height = lane.top + lane.height;
         });
@@ -91,6 +92,13 @@ class Layout {
     /** @param {number} index among `shown` */
     beginsGroup(index) {
         return !index || this.shown[index - 1].group !== this.shown[index].group;
+    }
+
+    /** @param {number} index among `shown` */
+    precedesQueues(index) {
+        const [lane, next] = this.shown.slice(index, index + 2);
+
+        return next && lane.kind < LaneKind.queue && next.kind === LaneKind.queue;
     }
 
     /** The index in `shown` of the first lane that ends below `y`.

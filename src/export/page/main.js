@@ -32,10 +32,13 @@ function connectControls(shown, box) {
     byId("next").addEventListener("click", () => shown.revealMatch(1));
     box.addEventListener("input", () => shown.find(box.value));
     box.addEventListener("keydown", event => {
-        if (event.key === "Enter")
+        if (event.key === "Enter") {
             shown.revealMatch(event.shiftKey ? -1 : 1);
-        else if (event.key === "Escape")
+        } else if (event.key === "Escape") {
+            event.preventDefault();
+            shown.find(box.value = "");
             shown.canvas.focus();
+        }
     });
     document.addEventListener("keydown", event => {
         if (event.target === box || event.ctrlKey || event.metaKey || event.altKey)
@@ -54,12 +57,18 @@ async function start() {
     const box = /** @type {HTMLInputElement} */ (byId("search"));
     /** @type {Actions} */
     const actions = {
-        reveal: item => timeline && timeline.reveal(item),
+        reveal: item => {
+            if (!timeline)
+                return;
+            timeline.reveal(item);
+            timeline.canvas.focus();
+        },
         find: name => {
             if (!timeline)
                 return;
             timeline.find(box.value = `"${name}"`);
             timeline.revealMatch(1);
+            timeline.canvas.focus();
         },
     };
 

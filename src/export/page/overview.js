@@ -22,6 +22,7 @@ function showHeading(overview) {
         ...new Set(overview.devices),
         durationText(overview.last_ns - overview.first_ns),
         counted(overview.events, "event"),
+        overview.peak_bytes && `${sizeText(overview.peak_bytes)} of device memory at most`,
         ending,
     ];
 
@@ -94,10 +95,10 @@ function showTiles(overview) {
                 `in ${counted(transfers.count, "transfer")}`));
     }
     byId("tiles").append(
-        trouble("Errors", errors, "error", `in ${counted(overview.calls.count, "call")}`),
+        trouble("Errors", errors, "error", "on host and device"),
         trouble("Unfinished", unfinished, "warning", "launches and calls"),
         trouble("Leaks", leaks, "warning",
-            `${sizeText(leaks.bytes)}; peak ${sizeText(overview.peak_bytes)}`),
+            `${sizeText(leaks.bytes)} of memory`),
         trouble("Lost events", losses, "warning", `${countText(overview.events)} were kept`));
 }
 
