@@ -51,18 +51,17 @@ static void measure_rates(const char *title, const double *shorter)
     printf("export, of %.1f million events of %s; stat reads %.1f M/s\n", millions, title,
            millions / median(floor));
     for (size_t format = 0; format < FORMATS; format++) {
-        double seconds[ROUNDS], cpu_seconds[ROUNDS], megabytes = 0;
+        double seconds[ROUNDS], megabytes = 0;
 
         for (int i = 0; i < ROUNDS; i++) {
             struct outcome outcome = export_as(formats[format].name);
 
             seconds[i] = outcome.seconds;
-            cpu_seconds[i] = outcome.cpu_seconds;
             megabytes = outcome.own_megabytes;
         }
-        printf("%-9s %5.2f M/s (%s) = %.1fx the time of stat; %.2f M a second of CPU; %.1f MB",
-               formats[format].name, millions / median(seconds), formats[format].target,
-               median(seconds) / median(floor), millions / median(cpu_seconds), megabytes);
+        printf("%-9s %5.2f M/s (%s) = %.1fx the time of stat; %.1f MB", formats[format].name,
+               millions / median(seconds), formats[format].target, median(seconds) / median(floor),
+               megabytes);
         if (shorter)
             printf(", and %.1f MB for a tenth (required flat)", shorter[format]);
         putchar('\n');

@@ -90,7 +90,7 @@ static void begin(struct sink *sink, const struct source *source)
     csv->origin_count = origins->count;
     csv->spouts = xzalloc(origins->count * sizeof *csv->spouts);
     csv->rest_at = origins->wanted > MAX_OPEN_ORIGINS
-                       ? min_u64(SPOUT_BYTES, SHARED_BUFFER_BYTES / origins->wanted)
+                       ? min_u64(SPOUT_BYTES / 2, SHARED_BUFFER_BYTES / origins->wanted)
                        : 0;
     for (size_t i = 0; i < origins->count; i++)
         for (size_t table = 0; origins->all[i].is_wanted && table < TABLE_COUNT; table++)

@@ -137,6 +137,8 @@ void flattener_start(struct flattener *flattener, struct sink *sink, struct sour
     const struct trace *trace = source.trace;
 
     source.catalog = &flattener->catalog;
+    if (!facts_find(&trace->facts, "recovered_from", NULL))
+        source.watched_until = min_u64(facts_number(&trace->facts, "end_ns"), place->to);
     *flattener = (struct flattener){
         .sink = sink,
         .source = source,

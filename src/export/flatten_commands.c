@@ -109,7 +109,7 @@ static struct work_record begin_work(struct flattener *flattener, const struct o
     if (end.status)
         work.error =
             end.status == UNEXPLAINED_FAILURE ? "status -1" : status_text(flattener, end.status);
-    if (end.timed) {
+    if (operation->complete && end.timed) {
         uint64_t seen = operation->complete->time;
 
         work.start_ns = seen - min_u64(seen, end.age_ns + end.device_ns);

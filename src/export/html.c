@@ -78,12 +78,12 @@ static void add_work(struct sink *sink, const struct work_record *work)
 {
     struct html *html = (struct html *)sink;
     const struct group *group = timeline_group(&html->timeline, &work->actor);
-    struct busy *busy = zeroed_entry(&html->busy, group->index, sizeof *busy);
 
     timeline_add_work(sink, work);
     overview_add_work(&html->overview, work, html->last_item);
     if (work->kind != WORK_OTHER && work->device_ns != ABSENT)
-        busy_add(busy, work->start_ns, work->device_ns);
+        busy_add(zeroed_entry(&html->busy, group->index, sizeof(struct busy)), work->start_ns,
+                 work->device_ns);
 }
 
 static void add_note(struct sink *sink, const struct note_record *note)

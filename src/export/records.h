@@ -129,6 +129,7 @@ struct source {
     const struct origins *origins;
     const struct catalog *catalog;
     bool is_one_of_many;
+    uint64_t watched_until; /* may be long after the last event, if the program hung; or 0 */
 };
 
 /* Takes the records of one trace or, for tables, of several in turn. */

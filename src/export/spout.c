@@ -1,35 +1,76 @@
 // SPDX-License-Identifier: MIT
 #include "export/spout.h"
 
+#include "util/worker.h"
+
 #include <errno.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
-static void note_problem(struct spout *spout)
+static void note_problem(int *problem)
 {
+    if (!*problem)
+        *problem = errno ? errno : EIO;
+}
+
+static void write_outgoing(void *context)
+{
+    struct spout *spout = context;
+    const struct text *text = &spout->outgoing;
+
+    errno = 0;
+    if (gzfwrite(text->data, 1, text->length, spout->file) != text->length)
+        note_problem(&spout->outgoing_problem);
+}
+
+static void wait_for_outgoing(struct spout *spout)
+{
+    worker_wait(spout->worker);
     if (!spout->problem)
-        spout->problem = errno ? errno : EIO;
+        spout->problem = spout->outgoing_problem;
+}
+
+/* A write to a pipe may block, and a signal must then be able to interrupt it. */
+static bool deserves_worker(const struct spout *spout)
+{
+    struct stat status;
+
+    return spout->text.length >= SPOUT_BYTES && stat(spout->path, &status) == 0 &&
+           S_ISREG(status.st_mode);
 }
 
 void spout_flush(struct spout *spout)
 {
-    struct text *text = &spout->text;
-
-    errno = 0;
-    /* The quickest level; T is for no compression. */
-    if (text->length && !spout->file && !spout->problem)
+    wait_for_outgoing(spout);
+    if (spout->text.length && !spout->file && !spout->problem) {
+        errno = 0;
+        /* The quickest level; T is for no compression. */
         spout->file = gzopen(spout->path, spout->gzip ? "ae1" : "aeT");
-    if (text->length && !spout->problem &&
-        (!spout->file || gzfwrite(text->data, 1, text->length, spout->file) != text->length))
-        note_problem(spout);
-    text->length = 0;
+        if (!spout->file)
+            note_problem(&spout->problem);
+        else if (deserves_worker(spout))
+            spout->worker = worker_start("export", (struct worker_plan){0, WORKER_DEFAULT});
+    }
+    if (spout->text.length && !spout->problem) {
+        struct text written = spout->outgoing;
+
+        spout->outgoing = spout->text;
+        spout->text = written;
+        worker_give(spout->worker, write_outgoing, spout);
+    }
+    spout->text.length = 0;
 }
 
 void spout_rest(struct spout *spout)
 {
     spout_flush(spout);
+    wait_for_outgoing(spout);
+    worker_stop(spout->worker);
     if (spout->file && gzclose(spout->file) != Z_OK)
-        note_problem(spout);
+        note_problem(&spout->problem);
+    spout->worker = NULL;
     spout->file = NULL;
+    text_free(&spout->outgoing);
 }
 
 bool spout_close(struct spout *spout, struct error *error)

@@ -12,7 +12,11 @@ struct spout {
     bool gzip;
     struct text text;
     int problem; /* the errno of a write that failed; what comes after it is discarded */
+
     struct gzFile_s *file;
+    struct worker *worker; /* compresses and writes `outgoing` meanwhile */
+    struct text outgoing;
+    int outgoing_problem;
 };
 
 void spout_flush(struct spout *spout);

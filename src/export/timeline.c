@@ -160,7 +160,9 @@ static void add_outcome(struct timeline *timeline, enum outcome outcome, const c
 
 static uint64_t until_the_end(const struct timeline *timeline, uint64_t start)
 {
-    return max_u64(timeline->source->catalog->last_time, start) - start;
+    const struct source *source = timeline->source;
+
+    return max_u64(max_u64(source->catalog->last_time, source->watched_until), start) - start;
 }
 
 static void place_item(struct timeline *timeline, struct lane *lane, struct item *item)

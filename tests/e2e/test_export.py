@@ -2,6 +2,7 @@
 import gzip
 import json
 import os
+import random
 import re
 import resource
 import shutil
@@ -15,8 +16,9 @@ from exports import (ODD_KERNELS, ODD_MESSAGES, TABLES, TOTALS, as_exported,
                      assert_all_formats_agree, assert_totals_equal_stat, chrome_events, column,
                      csv_rows, export, perfetto_items, query, record_odd_text)
 from kernels import COUNTING, POINTED, WITH_HEADER, kernel
-from support import (BUILD, CUDA, FLYREC, PIPELINE, PRELOAD, SAXPY, SOURCE, TIMEOUT, flyrec, lines,
-                     only_message, program, record, recover_last, run, start, stat, wait_until)
+from support import (BUILD, CUDA, FLYREC, PIPELINE, PRELOAD, SAXPY, SOURCE, TIMEOUT, flyrec, info,
+                     lines, only_message, program, record, recover_last, run, start, stat,
+                     wait_until)
 
 STORED = SOURCE / "tests/stored"
 MANUAL = (SOURCE / "docs/export.md").read_text()
@@ -105,7 +107,7 @@ def test_a_launch_that_never_ends():
     record(program("endings"), "gate_stays_shut")
     stuck, = [item for item in assert_all_formats_agree() if item.category == "kernel"]
     assert (stuck.args["outcome"], stuck.start + stuck.duration) == (
-        "unfinished", lines()[-1]["ts"])
+        "unfinished", int(info()["end_ns"]))
     assert query("SELECT outcome, device_ns FROM launches") == [
         {"outcome": "unfinished", "device_ns": None}]
 
@@ -120,11 +122,12 @@ def test_channels():
         "system": "dma", "level": 2, "text": "queue 3 stalled for 1500 ns: no credits"}
 
 
-def test_nvtx_ranges_have_their_own_names():
-    record(program("troubled"), "trains", 2)
+def test_nvtx_ranges_have_their_own_names(double):
+    record(CUDA / "cuda_ranged", "ranges")
     assert_all_formats_agree()
-    names = {line["fields"].get("name") for line in lines() if line["system"] == "nvtx"} - {None}
-    assert set(column("SELECT name FROM events WHERE system = 'nvtx'")) == names != set()
+    names = {as_exported(line["fields"]["name"].encode()) for line in lines()
+             if line["system"] == "nvtx" and line["fields"].get("name")}
+    assert set(column("SELECT name FROM events WHERE system = 'nvtx'")) >= names != set()
 
 
 def test_device_points_name_their_launch():
@@ -321,6 +324,16 @@ def test_an_interrupted_export_leaves_nothing():
     assert process.returncode == -signal.SIGINT and os.listdir() == ["traces.csv"]
 
 
+def test_a_long_export_is_the_same_through_gzip_and_fails_when_the_disk_is_full():
+    record(program("endings"), "floods", 20000)
+    assert gzip.decompress(export("a.json.gz").read_bytes()) == export("a.json").read_bytes()
+    assert sum(event["name"] == "clSetKernelArg" for event in chrome_events("a.json")) == 20000
+    assert "File too large" in only_message(flyrec(
+        "export", "-o", "b.json", status=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))))
+    assert files_in() == ["a.json", "a.json.gz", "flyrec.dat"]
+
+
 def test_a_truncated_trace_gives_what_is_whole():
     record(program("endings"), "floods", 20000)
     data = Path("flyrec.dat").read_bytes()
@@ -329,3 +342,17 @@ def test_a_truncated_trace_gives_what_is_whole():
         result = flyrec("export", "-q", "--format", name, "cut.dat", status=2)
         assert "is truncated" in only_message(result)
     assert 0 < column("SELECT count(*) FROM calls", "flyrec.sqlite")[0] < 20000
+
+
+def test_damage_never_crashes_it():
+    flyrec("merge", "--uncompressed", "-o", "open.dat",
+           *[STORED / f"{name}-1.dat" for name in ("trace", "device", "points")])
+    data, chance = Path("open.dat").read_bytes(), random.Random(1)
+    places = [at for at in range(len(data) // 2, len(data)) if data[at]]
+    for name in FORMATS * int(os.environ.get("FLYREC_TEST_DAMAGES", 4)):
+        damaged = bytearray(data)
+        for at in chance.sample(places, 30):
+            damaged[at] = chance.choice([0, 255, chance.randrange(256)])
+        Path("flyrec.dat").write_bytes(damaged)
+        result = flyrec("export", "--format", name, status=None)
+        assert result.returncode in (0, 2), result.stderr

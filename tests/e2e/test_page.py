@@ -127,7 +127,7 @@ def test_device_events_are_under_their_launch(page):
 def test_text_stays_text_and_what_is_unfinished_is_found(page):
     record_odd_text()
     page.open(export("page.html"))
-    assert tiles(page)["Unfinished"] == "3"
+    assert tiles(page).items() >= {"Unfinished": "3", "Device busy": "unknown"}.items()
     assert page.evaluate("document.querySelectorAll('img').length") == 0
     assert set(map(as_exported, ODD_KERNELS)) <= set(page.evaluate(
         "[...document.querySelectorAll('#findings .name')].map(name => name.textContent)"))

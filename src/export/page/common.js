@@ -89,12 +89,12 @@ function firstPast(list, isPast, low = 0) {
     return low;
 }
 
-/** A kernel has one colour everywhere. Red and amber are left to what went wrong.
- * @param {string} name */
-function kernelHue(name) {
-    let hash = 0;
+const KERNEL_HUES = [215, 285, 100, 325, 190, 250, 135, 65]; // red and amber mean trouble
 
-    for (let i = 0; i < name.length; i++)
-        hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 8;
-    return [215, 100, 285, 195, 325, 135, 250, 70][hash % 8];
+/** A kernel has one colour everywhere, and the top ones differ.
+ * @param {Overview} overview @param {string} name */
+function kernelHue(overview, name) {
+    const place = overview.kernels.rows.findIndex(total => total.name === name);
+
+    return KERNEL_HUES[(place < 0 ? name.length : place) % KERNEL_HUES.length];
 }

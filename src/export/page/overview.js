@@ -44,6 +44,9 @@ function showNotices(overview) {
         showNotice(`${overview.damage}. This page has the events that are whole.`);
     if (overview.stopped)
         showNotice(`The recording stopped before the program did, at ${overview.stopped}.`);
+    if (overview.losses.count)
+        showNotice("Events were lost, so the totals are too low, and leaks and device memory " +
+            "may be wrong.");
     if (overview.by_real_time)
         showNotice(`The traces are aligned to within ${durationText(overview.uncertainty_ns)}, ` +
             "plus what the real times of their hosts differ by.");
@@ -77,6 +80,7 @@ function showTiles(overview) {
     const users = overview.groups.filter(group => group.busy_ns >= 0);
     const busy = users.reduce((sum, group) => sum + group.busy_ns, 0) / (users.length || 1);
     const whole = Math.max(overview.last_ns - overview.first_ns, busy, 1);
+    const isCut = leaks.count && (overview.signal || overview.stopped || overview.damage);
     const trouble = (/** @type {string} */ title, /** @type {Topic} */ topic, tone = "",
         why = "") => tile(title, countText(topic.count), topic.count ? tone : "good", why);
 
@@ -86,6 +90,8 @@ function showTiles(overview) {
                 `${percentText(busy / whole)} of the time`, meter(busy / whole)),
             tile(users.length > 1 ? "Device idle, mean" : "Device idle", durationText(whole - busy),
                 "", `${percentText(1 - busy / whole)} of the time`, meter(1 - busy / whole)));
+    } else if (kernels.count || transfers.count) {
+        byId("tiles").append(tile("Device busy", "unknown", "quiet", "no command has a time"));
     }
     if (overview.calls.count || users.length) {
         byId("tiles").append(
@@ -98,7 +104,7 @@ function showTiles(overview) {
         trouble("Errors", errors, "error", "on host and device"),
         trouble("Unfinished", unfinished, "warning", "launches and calls"),
         trouble("Leaks", leaks, "warning",
-            `${sizeText(leaks.bytes)} of memory`),
+            isCut ? "held where the trace ends" : `${sizeText(leaks.bytes)} of memory`),
         trouble("Lost events", losses, "warning", `${countText(overview.events)} were kept`));
 }
 
@@ -168,8 +174,8 @@ function showTotals(overview, actions) {
     const whole = Math.max(overview.last_ns - overview.first_ns, 1);
 
     add(["Top kernels", "launches", "mean", "device time"], kernels.rows.map(total => [
-        named(total, `hsl(${kernelHue(total.name)} var(--kernel-tone))`), countText(total.count),
-        mean(total), time(total, kernels)]), kernels.kinds);
+        named(total, `hsl(${kernelHue(overview, total.name)} var(--kernel-tone))`),
+        countText(total.count), mean(total), time(total, kernels)]), kernels.kinds);
     add(["Transfers", "count", "bytes", "rate", "device time"], transfers.rows.map(total => [
         named(total, "var(--transfer)"), countText(total.count), sizeText(total.bytes),
         total.ns && !total.name.endsWith("map") ?

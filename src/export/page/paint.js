@@ -29,7 +29,7 @@ class Painter {
             "transfer", "command", "note", "unfinished", "failed", "kernel-tone", "on-slice"])
             this.colours[name] = style.getPropertyValue(`--${name}`).trim();
         this.kernelColours = this.items.names.map(
-            name => `hsl(${kernelHue(name)} ${this.colours["kernel-tone"]})`);
+            name => `hsl(${kernelHue(this.overview, name)} ${this.colours["kernel-tone"]})`);
     }
 
     /** @param {number} width @param {number} height */
@@ -105,7 +105,7 @@ class Painter {
         while (at < row.length && items.start[row[at]] <= view.to) {
             const i = row[at], isSlice = items.isSlice(i);
             const [left, right] = this.edgesOf(i, isSlice ? least : 3), width = right - left;
-            const covered = this.timeAt(right + 1);
+            const covered = this.timeAt(right);
 
             this.box(this.colourOf(i), left, y + 1, width - (width > 3 ? 1 : 0), ROW_HEIGHT - 2);
             at = firstPast(row, next => items.end(next) >= covered, at + 1);
@@ -248,7 +248,7 @@ class Painter {
     }
 
     ticks() {
-        const {view, layout} = this, least = Math.max(120 * this.nsPerPixel(), 1), ticks = [];
+        const {view, layout} = this, least = Math.max(100 * this.nsPerPixel(), 1), ticks = [];
         const power = 10 ** Math.floor(Math.log10(least));
         const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
 
@@ -310,7 +310,7 @@ class Painter {
         this.box(colours.line, 0, AXIS_HEIGHT - 1, width, 1);
         for (const tick of ticks) {
             this.box(colours.line, tick.x, 4, 1, AXIS_HEIGHT - 4);
-            this.label(colours.quiet, tick.text, tick.x + 5, 12, 115);
+            this.label(colours.quiet, tick.text, tick.x + 5, 12, 95);
         }
     }
 }
