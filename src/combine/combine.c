@@ -78,7 +78,8 @@ static void add_real_time(struct text *facts, const struct appraisal *files, siz
 
     facts_add(facts, "start_ns", "%" PRIu64, start);
     facts_add(facts, "start_realtime_ns", "%" PRIu64, real);
-    if (*files->input.host)
+    /* Once it has been moved, its clock is no host's. */
+    if (*files->input.host && !files->input.offset_ns)
         facts_add(facts, "host", "%s", files->input.host);
 }
 
