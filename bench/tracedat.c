@@ -8,6 +8,8 @@
 #define COMPARED_MILLIONS 2.0
 
 static const char maker[] = BENCH_FOLDER "/dat_maker";
+static const char repeater[] = BENCH_FOLDER "/dat_repeater";
+static const char kernel_trace[] = BENCH_SOURCE "/../tests/stored/kernel-7.dat";
 
 #define RUN(sampled, ...) run_words((const char *[]){__VA_ARGS__, NULL}, sampled)
 
@@ -58,8 +60,7 @@ void measure_report(void)
     compare_reports("OpenCL launches", "add\\|cl[A-Z]\\|complete", "800000", target);
     RUN(false, maker, "zstd", trace, COMPARED, "2");
     compare_reports("the writer's events", "request", COMPARED, target);
-    RUN(false, BENCH_FOLDER "/dat_repeater", BENCH_SOURCE "/../tests/stored/kernel-7.dat", trace,
-        COMPARED);
+    RUN(false, repeater, kernel_trace, trace, COMPARED);
     compare_reports("a kernel's events", "\\[00[01]\\]", COMPARED, "required 1");
 }
 
@@ -96,6 +97,19 @@ static void measure_length(const char *events)
         whole.seconds / median(last));
 }
 
+static void measure_kernel_memory(void)
+{
+    double megabytes[2];
+
+    for (int i = 0; i < 2; i++) {
+        RUN(false, repeater, kernel_trace, trace, i ? "10000000" : "1000000");
+        megabytes[i] = RUN(true, flyrec, "report", trace).own_megabytes;
+    }
+    printf("a kernel's events   report %.1f MB for 1 million, %.1f MB for 10 million (required "
+           "flat)\n",
+           megabytes[0], megabytes[1]);
+}
+
 static void measure_streams(void)
 {
     static const char *const counts[] = {"2", "16", "256", "4096"};
@@ -129,5 +143,6 @@ void measure_tracedat(void)
     measure_writer("zstd", "no target");
     measure_length("1000000");
     measure_length("100000000");
+    measure_kernel_memory();
     measure_streams();
 }

@@ -51,6 +51,9 @@ static bool start(struct kernel_texts *texts)
     tep_set_file_bigendian(texts->tep, file->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
     tep_set_long_size(texts->tep, (int)file->long_size);
     tep_set_page_size(texts->tep, (int)file->page_size);
+    /* Until a name has been looked up, it keeps each one that a plugin tells it, however often. */
+    tep_register_comm(texts->tep, "init", 1);
+    tep_data_comm_from_pid(texts->tep, 1);
     texts->plugins = tep_load_plugins(texts->tep);
     trace_seq_init(&texts->sequence);
     return true;

@@ -37,7 +37,7 @@ def unpacked(path):
 
 def assert_fields_are_trace_cmds(path):
     """Its raw form follows the `print fmt` where it can, so some numbers have become words."""
-    theirs = re.split(r"^.*?-(-?\d+) +\[(\d+)\](?:-0x\w+)? +(\d+)\.(\d{9}): (\w+): ",
+    theirs = re.split(r"^.*?-(-?\d+) +\[(\d+)\](?:-0x\w+)? +(\d+)\.?((?:\d{9})?): (\w+): ",
                       run("trace-cmd", "report", "-R", "-t", "-i", path).stdout,
                       flags=re.M)[1:]
     ours = [line for line in lines(path) if "event" in line]
