@@ -152,7 +152,8 @@ def guest(samples):
                                            (4_002_000, 420, 1, 0)]))], [1015, 3_000_320])])
 def test_clock_options(clock, options, times):
     builder = Builder(clock=clock)
-    builder.options = options
+    for option in options:
+        builder.option(*option)
     builder.add(0, builder.pages([(time, builder.sample(1)[0]) for time in (1000, 3_000_000)]))
     assert [line["ts"] for line in lines(builder.write("a.dat"))] == times
     assert_prints_like_trace_cmd("a.dat")
