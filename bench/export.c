@@ -97,7 +97,7 @@ void measure_export(void)
         shorter[format] = export_as(formats[format].name).own_megabytes;
     record(BENCH_FOLDER "/workload", "launch", "350000");
     measure_rates("launches", shorter);
-    record(BENCH_FOLDER "/points", "stream", "1900000");
+    record(BENCH_FOLDER "/points", "stream", "1800000");
     measure_rates("trace points", NULL);
     remove_output();
     measure_page();

@@ -318,5 +318,5 @@ const struct command export_command = {
     .examples = "  flyrec export                              one page, to open in a browser\n"
                 "  flyrec export -o run.pftrace --from +2s    for ui.perfetto.dev\n"
                 "  flyrec export -o run.sqlite run.dat\n"
-                "  flyrec export --format csv -o job rank*.dat    for DuckDB and Spark\n",
+                "  flyrec export --format csv -o job *.dat    for DuckDB and Spark\n",
 };
