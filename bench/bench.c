@@ -24,6 +24,7 @@ static const struct part {
     {"probes", measure_probes},
     {"incidents", measure_incidents},
     {"job", measure_job},
+    {"export", measure_export},
     {"report", measure_report},
     {"tracedat", measure_tracedat},
     {NULL},
@@ -38,7 +39,7 @@ int main(int argc, char **argv)
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
         fputs("usage: bench "
               "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|report|"
-              "incidents|job|probes|tracedat]\n",
+              "incidents|job|export|probes|tracedat]\n",
               stderr);
         return 2;
     }

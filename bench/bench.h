@@ -43,6 +43,7 @@ void measure_device(void);
 void measure_probes(void);
 
 void measure_job(void);
+void measure_export(void);
 
 void measure_incidents(void);
 

@@ -96,6 +96,8 @@ static struct ledger_object *add_object(struct ledger *ledger, const struct even
                                          .kind = kind,
                                          .id = id,
                                          .pid = event->owner.pid,
+                                         .instance = event->instance,
+                                         .created_ns = event->time,
                                          .created_by = current_function(ledger, event),
                                          .site = site};
     return object;
@@ -113,10 +115,13 @@ static void forget(struct ledger *ledger, struct ledger_object *object)
 }
 
 /* It takes the place of the one that was released longest ago. */
-static void remember(struct ledger *ledger, struct ledger_object *object)
+static void remember(struct ledger *ledger, struct ledger_object *object, uint64_t time)
 {
     if (is_held(object) || object->holds || object->remembered)
         return;
+    if (ledger->on_gone && !object->is_gone)
+        ledger->on_gone(ledger->context, object, time);
+    object->is_gone = true;
     if (!ledger->released)
         ledger->released = xzalloc(LEDGER_REMEMBERED * sizeof *ledger->released);
 
@@ -169,7 +174,7 @@ static void drop_hold(struct ledger *ledger, const struct event *event,
     if (object && object->holds && --object->holds == 0)
         *held -= ledger_device_bytes(object);
     if (object)
-        remember(ledger, object);
+        remember(ledger, object, event->time);
 }
 
 static void add_release(struct ledger *ledger, const struct event *event)
@@ -247,7 +252,7 @@ static void count_references(struct ledger *ledger, const struct event *exit,
     if (object) {
         object->retains += role->retains != KIND_NONE;
         object->releases += role->releases != KIND_NONE;
-        remember(ledger, object);
+        remember(ledger, object, exit->time);
     }
     /* For traces without `create` events. */
     if (role->makes && (int64_t)event_number(exit, role->result) >= 0)
@@ -333,6 +338,24 @@ struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct ca
         if (is_held(objects[i]) && followed[objects[i]->kind])
             objects[(*count)++] = objects[i];
     return objects;
+}
+
+struct ledger_object **ledger_remaining(const struct ledger *ledger, size_t *count)
+{
+    struct ledger_object **objects = map_sorted_values(&ledger->objects, by_order);
+
+    *count = 0;
+    for (size_t i = 0; i < ledger->objects.count; i++)
+        if (!objects[i]->is_gone)
+            objects[(*count)++] = objects[i];
+    return objects;
+}
+
+uint64_t ledger_held_bytes(const struct ledger *ledger, const struct event *event)
+{
+    const uint64_t *held = map_get(&ledger->held_bytes, event->owner.process);
+
+    return held ? *held : 0;
 }
 
 const char *ledger_kind_name(const struct ledger_object *object)

@@ -16,7 +16,8 @@ struct ledger_object {
     enum memory_kind memory_kind;
     int64_t id;
     int32_t pid;
-    uint64_t bytes;
+    const struct instance *instance;
+    uint64_t created_ns, bytes;
     const char *created_by;
     uint32_t site, release_site;
     uint64_t retains, releases;
@@ -25,7 +26,7 @@ struct ledger_object {
     uint64_t parent; /* its key */
     uint64_t holds;  /* on the memory: the program's own, and those of its parts */
     bool counted;    /* among those */
-    bool remembered;
+    bool remembered, is_gone;
 };
 
 struct misuse {
@@ -37,6 +38,10 @@ struct misuse {
 
 /* All zero is empty. The names of functions are the formats', which must outlive it. */
 struct ledger {
+    /* Optional: called once for each object that is gone, with the time. */
+    void (*on_gone)(void *context, const struct ledger_object *object, uint64_t time);
+    void *context;
+
     struct sites sites;
     struct misuse **misuses;
     size_t misuse_count;
@@ -57,6 +62,12 @@ bool ledger_follows(const struct catalog *catalog, enum object_kind kind);
 /* An array on the heap, in the order of creation. */
 struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
                                     size_t *count);
+
+/* The same for all that are not gone, whether they are leaks or not. */
+struct ledger_object **ledger_remaining(const struct ledger *ledger, size_t *count);
+
+/* The device memory that the event's process holds now. */
+uint64_t ledger_held_bytes(const struct ledger *ledger, const struct event *event);
 
 static inline uint64_t ledger_device_bytes(const struct ledger_object *object)
 {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support", "probing")
+pytest.register_assert_rewrite("support", "probing", "exports", "browser")
 
 import support  # noqa: E402
 from support import OCLGRIND, POCL  # noqa: E402
