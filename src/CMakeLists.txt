@@ -18,7 +18,7 @@ sources_in(shared base ring region arena schema)
 sources_in(recorder recorder)
 sources_in(intercept intercept image source)
 sources_in(files util tracedat)
-sources_in(outside config collect model render capture replay redact doctor import combine export)
+sources_in(outside config collect model render capture replay redact doctor import combine export check)
 sources_in(cli cli)
 
 # A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.

@@ -29,6 +29,7 @@ enum command_bit {
     FOR_IMPORT = 1 << 16,
     FOR_MERGE = 1 << 17,
     FOR_EXPORT = 1 << 18,
+    FOR_CHECK = 1 << 19,
 };
 
 #define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
@@ -41,7 +42,7 @@ struct request {
     const char *colour;
     const char *pid, *arena;
     const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
-    const char *dataset, *last, *max_size;
+    const char *at, *dataset, *last, *max_size;
     const char *format, *ranks;
     bool gzip;
     const char *rtol, *atol, *ulp;
@@ -73,7 +74,7 @@ struct command {
 extern const struct command trace_command, record_command, report_command, stat_command,
     info_command, list_command, level_command, snapshot_command, recover_command, env_command,
     capture_command, replay_command, diff_command, leaks_command, doctor_command, redact_command,
-    export_command, import_command, merge_command;
+    check_command, export_command, import_command, merge_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -16,7 +16,7 @@
 #define SELECTS (SELECTS_CALLS | FOR_CAPTURE | COMPARES)
 #define SHOWS_VALUES (RECORDS | FOR_REPORT)
 #define LISTS (FOR_TRACE | FOR_REPORT)
-#define READS (FOR_REPORT | FOR_STAT | FOR_INFO | FOR_LEAKS | FOR_DIFF)
+#define READS (FOR_REPORT | FOR_STAT | FOR_INFO | FOR_LEAKS | FOR_DIFF | FOR_CHECK)
 #define WRITES (FOR_RECORD | FOR_RECOVER | FOR_SNAPSHOT)
 #define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
 #define STARTS (FOR_TRACE | FOR_RECORD)
@@ -71,6 +71,7 @@ static const struct option_row rows[] = {
     {"last", 0, "N", NULL, FOR_CAPTURE, STRING(last),
      "keep the newest N launches, and save the inputs of each\nbefore it runs"},
     {"max-size", 0, "SIZE", NULL, FOR_CAPTURE, STRING(max_size), "the size budget: the most that it may write (4G)"},
+    {"at", 0, "TIME|peak", NULL, FOR_LEAKS, STRING(at), "what was live at that time, or when most was"},
     {"rtol", 0, "X", NULL, COMPARES, STRING(rtol), "floating-point values may differ by X times the expected one,"},
     {"atol", 0, "X", NULL, COMPARES, STRING(atol), "plus X,"},
     {"ulp", 0, "N", NULL, COMPARES, STRING(ulp), "or by N units in the last place"},
