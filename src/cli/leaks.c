@@ -3,30 +3,17 @@
 
 #include "cli/diagnosis.h"
 #include "cli/terminal.h"
+#include "cli/unresolved.h"
 #include "render/json.h"
 #include "render/provenance.h"
 #include "util/io.h"
+#include "util/moment.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void say_unresolved(const struct sites *sites)
-{
-    struct map said = {0};
-
-    map_for_each (slot, &sites->by_id) {
-        const struct site *site = slot->value;
-
-        if (site->problem && !map_get(&said, hash_string(HASH_START, site->module))) {
-            map_set(&said, hash_string(HASH_START, site->module), slot->value);
-            say("%s %s, so its call sites are shown as addresses", site->module, site->problem);
-        }
-    }
-    map_free(&said, NULL);
-}
-
 /* Returns whether the trace has the whole history. */
-static bool say_what_lacks(const struct trace *trace, const struct catalog *catalog)
+static bool say_what_lacks(const struct trace *trace, const struct catalog *catalog, bool at_end)
 {
     struct text words = {0};
     bool whole = !trace->problem.message[0] && !catalog_lacks_history(catalog) &&
@@ -54,12 +41,82 @@ static bool say_what_lacks(const struct trace *trace, const struct catalog *cata
             catalog->recorded.text[SETTING_EVENTS], text_string(&words));
     whole &= !words.length;
     words.length = 0;
-    if (facts_find(&trace->facts, "signal", NULL)) {
+    if (at_end && facts_find(&trace->facts, "signal", NULL)) {
         render_program_end(&words, &trace->facts);
         say("the program %s, so these are the objects that it held then", text_string(&words));
     }
     text_free(&words);
     return whole;
+}
+
+/* Where the reading stops. */
+struct stop {
+    struct live_moment moment;
+    uint64_t objects; /* made by then */
+};
+
+/* It takes a reading of its own. */
+static bool find_peak(struct trace *trace, struct stop *stop, struct error *error)
+{
+    struct ledger ledger = {0};
+
+    for (const struct event *event; (event = trace_next(trace));) {
+        uint64_t before = ledger.peak_bytes;
+
+        ledger_feed(&ledger, event);
+        if (ledger.peak_bytes != before)
+            *stop = (struct stop){{event->time, true}, ledger.peak_order + 1};
+    }
+    ledger_free(&ledger);
+    trace_seek(trace, 0);
+    return stop->moment.is_peak ||
+           fail(error, "%s has no allocation of device memory, and so no peak", trace->path);
+}
+
+static bool find_stop(const char *at, struct trace *trace, struct stop *stop, struct error *error)
+{
+    struct amount_of_time amount;
+
+    *stop = (struct stop){{UINT64_MAX}, UINT64_MAX};
+    if (!at || strcmp(at, "peak") == 0)
+        return !at || find_peak(trace, stop, error);
+    if (!parse_amount_of_time(at, 0, &amount) || amount.is_negative)
+        return fail(error,
+                    "--at: '%s' is neither peak nor a time like 12.5 or, from the first event, +2s",
+                    at);
+
+    const struct event *first = trace_next(trace);
+    uint64_t start = first ? first->time : 0;
+    struct text words = {0};
+
+    trace_seek(trace, 0);
+    if (__builtin_add_overflow(amount.ns, *at == '+' ? start : 0, &stop->moment.time))
+        stop->moment.time = UINT64_MAX;
+    if (stop->moment.time >= start)
+        return true;
+    text_add_exact_moment(&words, start);
+    error_set(error, "--at %s is before the trace, which begins at %s; +%s counts from there", at,
+              text_string(&words), at);
+    text_free(&words);
+    return false;
+}
+
+static void print(struct printer *printer, const struct request *request, struct ledger *ledger,
+                  const struct catalog *catalog, struct live_moment moment)
+{
+    if (request->json) {
+        text_add_char(&printer->text, '{');
+        if (request->at)
+            leaks_add_live_json(&printer->text, ledger, catalog, moment);
+        else
+            leaks_add_json(&printer->text, ledger, catalog);
+        json_unsigned(&printer->text, "lost", catalog->lost);
+        text_add(&printer->text, "}\n");
+    } else if (request->at) {
+        leaks_print_live(printer, ledger, catalog, moment);
+    } else {
+        leaks_print(printer, ledger, catalog);
+    }
 }
 
 static int run(struct request *request)
@@ -70,33 +127,36 @@ static int run(struct request *request)
     struct ledger ledger = {0};
     struct catalog catalog;
     struct screen screen;
+    struct stop stop;
     size_t count;
 
-    if (!trace) {
+    if (!trace || !find_stop(request->at, trace, &stop, &error)) {
         say("%s", error.message);
+        if (trace)
+            trace_close(trace);
         return EXIT_BAD_INPUT;
     }
     catalog_init(&catalog);
+    /* To the end all the same, since a loss is marked only where it ends. */
     for (const struct event *event; (event = trace_next(trace));) {
         catalog_feed(&catalog, event);
-        ledger_feed(&ledger, event);
+        if ((event->time <= stop.moment.time && ledger.created < stop.objects) ||
+            event_is(event, &site_schema))
+            ledger_feed(&ledger, event);
+    }
+    if (request->at && stop.moment.time > catalog.last_time) {
+        say("--at %s is after the last event, so this is what was live at the end", request->at);
+        stop.moment.time = catalog.last_time;
     }
     screen_open(&screen, request);
-    if (request->json) {
-        text_add_char(&screen.printer.text, '{');
-        leaks_add_json(&screen.printer.text, &ledger, &catalog);
-        json_unsigned(&screen.printer.text, "lost", catalog.lost);
-        text_add(&screen.printer.text, "}\n");
-    } else {
-        leaks_print(&screen.printer, &ledger, &catalog);
-    }
+    print(&screen.printer, request, &ledger, &catalog, stop.moment);
     free(ledger_leaks(&ledger, &catalog, &count));
 
-    bool shown = screen_close(&screen), whole = say_what_lacks(trace, &catalog);
-    int status = !shown                         ? EXIT_BAD_INPUT
-                 : count || ledger.misuse_count ? EXIT_FINDING
-                 : whole                        ? 0
-                                                : EXIT_BAD_INPUT;
+    bool shown = screen_close(&screen), whole = say_what_lacks(trace, &catalog, !request->at);
+    int status = !shown                                           ? EXIT_BAD_INPUT
+                 : !request->at && (count || ledger.misuse_count) ? EXIT_FINDING
+                 : whole                                          ? 0
+                                                                  : EXIT_BAD_INPUT;
 
     say_unresolved(&ledger.sites);
     ledger_free(&ledger);
@@ -115,7 +175,9 @@ const struct command leaks_command = {
     .details = "Gives each object of FILE (" DEFAULT_TRACE
                ") with the call and the line that made it; each use\n"
                "after a release; and the peak of device memory. Lines need the program's debug\n"
-               "information (-g). Exits with 1 if it finds anything.",
+               "information (-g). Exits with 1 if it finds anything. With --at, it gives instead\n"
+               "what was live at a moment, by call site.",
     .examples = "  flyrec record ./app && flyrec leaks\n"
+                "  flyrec leaks --at peak\n"
                 "  flyrec leaks --json | jq '.leaks[] | select(.kind == \"buffer\").site'\n",
 };

@@ -148,9 +148,12 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
     object->memory_kind = allocation.kind;
     object->bytes = allocation.bytes;
     object->is_part = allocation.parent != OBJECT_NONE;
+    object->is_block = object->is_part && strcmp(object->created_by, "clCreateSubBuffer") != 0;
+    if (object->is_block)
+        object->created_by = "pool";
     object->counted = true;
     object->holds = 1;
-    if (object->is_part && parent && parent->holds && !parent->is_part) {
+    if (object->is_part && !object->is_block && parent && parent->holds && !parent->is_part) {
         object->parent = parent->key;
         parent->holds++;
     }
@@ -158,6 +161,8 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
     if (*held > ledger->peak_bytes) {
         ledger->peak_bytes = *held;
         ledger->peak_site = allocation.site;
+        ledger->peak_order = object->order;
+        ledger->peak_pid = object->pid;
     }
 }
 
@@ -188,8 +193,9 @@ static void add_release(struct ledger *ledger, const struct event *event)
 
     object->counted = false;
     object->release_site = release.site;
-    /* Memory with an address is freed, and has no references to count. */
-    object->releases += memory_has_address(object->memory_kind) && !release.with_context;
+    /* A block, or memory with an address, is freed, and has no references to count. */
+    object->releases +=
+        (object->is_block || memory_has_address(object->memory_kind)) && !release.with_context;
     drop_hold(ledger, event, object);
     if (parent)
         drop_hold(ledger, event, map_get(&ledger->objects, parent));
@@ -320,8 +326,14 @@ static int by_order(const void *first, const void *second)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
-                                    size_t *count)
+static bool is_live(const struct ledger_object *object)
+{
+    return object->kind == KIND_MEMORY ? object->holds != 0 : is_held(object);
+}
+
+static struct ledger_object **objects_that(bool (*is_wanted)(const struct ledger_object *),
+                                           const struct ledger *ledger,
+                                           const struct catalog *catalog, size_t *count)
 {
     struct ledger_object **objects = map_sorted_values(&ledger->objects, by_order);
     bool followed[KIND_COUNT];
@@ -330,9 +342,21 @@ struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct ca
         followed[kind] = ledger_follows(catalog, kind);
     *count = 0;
     for (size_t i = 0; i < ledger->objects.count; i++)
-        if (is_held(objects[i]) && followed[objects[i]->kind])
+        if (is_wanted(objects[i]) && followed[objects[i]->kind])
             objects[(*count)++] = objects[i];
     return objects;
+}
+
+struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
+                                    size_t *count)
+{
+    return objects_that(is_held, ledger, catalog, count);
+}
+
+struct ledger_object **ledger_live(const struct ledger *ledger, const struct catalog *catalog,
+                                   size_t *count)
+{
+    return objects_that(is_live, ledger, catalog, count);
 }
 
 const char *ledger_kind_name(const struct ledger_object *object)
@@ -343,7 +367,8 @@ const char *ledger_kind_name(const struct ledger_object *object)
         if (lifetime->kind == object->kind && lifetime->noun && object->created_by &&
             same_api(lifetime->release, object->created_by))
             return lifetime->noun;
-    return object->memory_kind == MEMORY_PINNED   ? "pinned-buffer"
+    return object->is_block                       ? "block"
+           : object->memory_kind == MEMORY_PINNED ? "pinned-buffer"
            : object->memory_kind == MEMORY_IMAGE  ? "image"
            : object->memory_kind == MEMORY_PIPE   ? "pipe"
            : object->memory_kind == MEMORY_SHARED ? "svm"

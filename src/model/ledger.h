@@ -21,7 +21,8 @@ struct ledger_object {
     uint32_t site, release_site;
     uint64_t retains, releases;
 
-    bool is_part;    /* a sub-buffer, whose bytes are its parent's */
+    bool is_part;    /* a sub-buffer or a block, whose bytes are its parent's */
+    bool is_block;   /* of a pooling allocator's */
     uint64_t parent; /* its key */
     uint64_t holds;  /* on the memory: the program's own, and those of its parts */
     bool counted;    /* among those */
@@ -42,7 +43,9 @@ struct ledger {
     size_t misuse_count;
     uint64_t created;
     uint64_t peak_bytes; /* of any one process */
-    uint32_t peak_site;  /* of the allocation that reached it */
+    uint32_t peak_site;  /* of the allocation that reached it, like the next two */
+    uint64_t peak_order;
+    int32_t peak_pid;
 
     struct map objects, threads, roles, held_bytes, misuses_met;
     uint64_t *released;
@@ -57,6 +60,10 @@ bool ledger_follows(const struct catalog *catalog, enum object_kind kind);
 /* An array on the heap, in the order of creation. */
 struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
                                     size_t *count);
+
+/* The same for what is there now: with what only its parts keep, and not what a context took. */
+struct ledger_object **ledger_live(const struct ledger *ledger, const struct catalog *catalog,
+                                   size_t *count);
 
 static inline uint64_t ledger_device_bytes(const struct ledger_object *object)
 {

@@ -139,26 +139,31 @@ static int largest_first(const void *first, const void *second)
                : (a->first->order > b->first->order) - (a->first->order < b->first->order);
 }
 
+/* An array on the heap, of the groups that it puts into `by_site`. */
+static struct group **group_by_site(struct map *by_site, struct ledger_object *const *objects,
+                                    size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = hash_string(hash_string(objects[i]->site, objects[i]->created_by),
+                                   ledger_kind_name(objects[i]));
+        struct group *group = map_get(by_site, key);
+
+        if (!group) {
+            map_set(by_site, key, group = xzalloc(sizeof *group));
+            group->first = objects[i];
+        }
+        group->count++;
+        group->bytes += objects[i]->bytes;
+    }
+    return map_sorted_values(by_site, largest_first);
+}
+
 static void print_groups(struct text *out, struct ledger *ledger,
                          struct ledger_object *const *leaks, size_t count)
 {
     struct map by_site = {0};
+    struct group **groups = group_by_site(&by_site, leaks, count);
     uint64_t listed = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        uint64_t key = hash_string(hash_string(leaks[i]->site, leaks[i]->created_by),
-                                   ledger_kind_name(leaks[i]));
-        struct group *group = map_get(&by_site, key);
-
-        if (!group) {
-            map_set(&by_site, key, group = xzalloc(sizeof *group));
-            group->first = leaks[i];
-        }
-        group->count++;
-        group->bytes += leaks[i]->bytes;
-    }
-
-    struct group **groups = map_sorted_values(&by_site, largest_first);
 
     for (size_t i = 0; i < min_u64(by_site.count, SUMMARY_LINES); listed += groups[i++]->count) {
         text_printf(out, "    %" PRIu64 " %s%s", groups[i]->count,
@@ -231,20 +236,26 @@ static void open_object(struct text *out, const struct ledger_object *object)
     json_string(out, "created_by", object->created_by);
 }
 
+static void add_objects_json(struct text *out, struct ledger *ledger,
+                             struct ledger_object *const *objects, size_t count)
+{
+    json_open(out, "leaks", '[');
+    for (size_t i = 0; i < count; i++) {
+        open_object(out, objects[i]);
+        json_unsigned(out, "retains", objects[i]->retains);
+        json_unsigned(out, "releases", objects[i]->releases);
+        add_site_parts(out, ledger, objects[i]->site);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+}
+
 void leaks_add_json(struct text *out, struct ledger *ledger, const struct catalog *catalog)
 {
     size_t count;
     struct ledger_object **leaks = ledger_leaks(ledger, catalog, &count);
 
-    json_open(out, "leaks", '[');
-    for (size_t i = 0; i < count; i++) {
-        open_object(out, leaks[i]);
-        json_unsigned(out, "retains", leaks[i]->retains);
-        json_unsigned(out, "releases", leaks[i]->releases);
-        add_site_parts(out, ledger, leaks[i]->site);
-        text_add_char(out, '}');
-    }
-    text_add_char(out, ']');
+    add_objects_json(out, ledger, leaks, count);
     json_open(out, "used_after_release", '[');
     for (size_t i = 0; i < ledger->misuse_count; i++) {
         const struct misuse *misuse = ledger->misuses[i];
@@ -260,4 +271,94 @@ void leaks_add_json(struct text *out, struct ledger *ledger, const struct catalo
     text_add_char(out, ']');
     json_unsigned(out, "peak_bytes", ledger->peak_bytes);
     free(leaks);
+}
+
+/* What is live at a moment. */
+struct holdings {
+    struct ledger_object **objects;
+    size_t count;
+    uint64_t bytes;
+    struct map by_site;
+    struct group **groups;
+};
+
+static struct holdings holdings_at(const struct ledger *ledger, const struct catalog *catalog,
+                                   struct live_moment moment)
+{
+    size_t count;
+    struct holdings held = {ledger_live(ledger, catalog, &count)};
+
+    for (size_t i = 0; i < count; i++) {
+        if (moment.is_peak && held.objects[i]->pid != ledger->peak_pid)
+            continue;
+        held.bytes += ledger_device_bytes(held.objects[i]);
+        held.objects[held.count++] = held.objects[i];
+    }
+    held.groups = group_by_site(&held.by_site, held.objects, held.count);
+    return held;
+}
+
+static void holdings_free(struct holdings *held)
+{
+    free(held->objects);
+    free(held->groups);
+    map_free(&held->by_site, free);
+}
+
+void leaks_print_live(struct printer *printer, struct ledger *ledger, const struct catalog *catalog,
+                      struct live_moment moment)
+{
+    struct holdings held = holdings_at(ledger, catalog, moment);
+    struct text *out = &printer->text;
+    struct table_text table;
+
+    table_start(&table, (const char *[]){"object", "created by", "at", "count", "bytes", NULL});
+    table.left_columns = 3;
+    for (size_t i = 0; i < held.by_site.count; i++) {
+        const struct group *group = held.groups[i];
+        struct text *cell = table_cell(&table);
+
+        text_add(cell, ledger_kind_name(group->first));
+        if (catalog->processes > 1)
+            text_printf(cell, " [pid %d]", group->first->pid);
+        text_add_name(table_cell(&table), group->first->created_by);
+        add_site(table_cell(&table), ledger, "", group->first->site);
+        text_add_unsigned(table_cell(&table), group->count);
+        if (group->first->kind == KIND_MEMORY)
+            text_add_unsigned(table_cell(&table), group->bytes);
+        else
+            text_add(table_cell(&table), "-");
+    }
+    table_print(&table, printer);
+    text_add(out, moment.is_peak ? "live at the peak, " : "live at ");
+    text_add_moment(out, moment.time);
+    text_printf(out, ": %zu object%s, with ", held.count, plural(held.count));
+    text_add_size(out, held.bytes);
+    text_add(out, " of device memory\n");
+    holdings_free(&held);
+}
+
+void leaks_add_live_json(struct text *out, struct ledger *ledger, const struct catalog *catalog,
+                         struct live_moment moment)
+{
+    struct holdings held = holdings_at(ledger, catalog, moment);
+
+    add_objects_json(out, ledger, held.objects, held.count);
+    json_open(out, "sites", '[');
+    for (size_t i = 0; i < held.by_site.count; i++) {
+        const struct group *group = held.groups[i];
+
+        json_open(out, NULL, '{');
+        json_string(out, "kind", ledger_kind_name(group->first));
+        json_signed(out, "pid", group->first->pid);
+        json_string(out, "created_by", group->first->created_by);
+        json_unsigned(out, "count", group->count);
+        json_unsigned(out, "bytes", group->bytes);
+        add_site_parts(out, ledger, group->first->site);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_unsigned(out, "at_ns", moment.time);
+    json_unsigned(out, "live_bytes", held.bytes);
+    holdings_free(&held);
 }

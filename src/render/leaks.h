@@ -13,3 +13,15 @@ void leaks_print_summary(struct printer *printer, struct ledger *ledger,
 
 /* Members of a JSON object. */
 void leaks_add_json(struct text *out, struct ledger *ledger, const struct catalog *catalog);
+
+/* The ledger has been fed up to it. */
+struct live_moment {
+    uint64_t time;
+    bool is_peak; /* then only the process that reached it is shown */
+};
+
+/* What is live then, by site: as a table, and as members of a JSON object. */
+void leaks_print_live(struct printer *printer, struct ledger *ledger, const struct catalog *catalog,
+                      struct live_moment moment);
+void leaks_add_live_json(struct text *out, struct ledger *ledger, const struct catalog *catalog,
+                         struct live_moment moment);

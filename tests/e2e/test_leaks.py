@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PIPELINE, SAXPY, SOURCE, flyrec, program, record, run
+from support import PIPELINE, SAXPY, SOURCE, flyrec, lines, only_message, program, record, run
 
 LEAKY = program("leaky")
 
@@ -89,3 +89,29 @@ def test_without_the_whole_history():
     assert "were not checked: buffer" in flyrec("leaks", status=2).stderr
     record("--on-full", "overwrite", "--buffer-size", "8K", program("ordering"), "deep_queue", 500)
     assert "leaks may be missing or false" in flyrec("leaks", status=None).stderr
+
+
+def test_what_is_live_at_the_peak():
+    record(PIPELINE, "leak")
+    peak = leaks("--at", "peak", status=0)
+    assert peak["live_bytes"] == leaks()["peak_bytes"] == 5120
+    assert (peak["sites"][0]["count"], peak["sites"][0]["bytes"]) == (4, 4096)
+    assert sum(site["count"] for site in peak["sites"]) == len(peak["leaks"])
+    assert re.search(r"^buffer +clCreateBuffer +process \(pipeline.c:\d+\) +4 +4096\n(.*\n)+"
+                     r"live at the peak, [\d.]+: \d+ objects, with 5.1 kB of device memory\n$",
+                     flyrec("leaks", "--at", "peak").stdout, re.M)
+
+
+def test_what_is_live_at_a_time():
+    record(LEAKY, "tidy")
+    times = [line["ts"] for line in lines() if line["event"] in ("allocate", "release")]
+    # The first buffer is kept by its sub-buffer.
+    assert [leaks("--at", time, status=0)["live_bytes"] for time in [times[0] - 1, *times]] == [
+        0, 4000, 4000, 4000, 7000, 4000, 0, 6000, 0]
+    assert leaks("--at", "peak", status=0)["at_ns"] == times[3]
+    assert leaks("--at", f"+{times[3] - lines()[0]['ts']}ns", status=0)["live_bytes"] == 7000
+    assert "after the last event" in only_message(flyrec("leaks", "--at", "+1h"))
+    assert "before the trace" in only_message(flyrec("leaks", "--at", "1ms", status=2))
+    assert "neither peak nor" in only_message(flyrec("leaks", "--at", "top", status=2))
+    record("true")
+    assert "no peak" in only_message(flyrec("leaks", "--at", "peak", status=2))
