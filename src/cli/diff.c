@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "capture/captured_run.h"
+#include "cli/diff_ranks.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "model/overlap.h"
@@ -10,6 +11,7 @@
 #include "util/io.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -174,7 +176,9 @@ static int run(struct request *request)
     struct error error = {""};
     int status = EXIT_BAD_INPUT;
 
-    if (is_capture(paths[0]) == is_capture(paths[1]))
+    if (request->operand_count != 2 || are_two_ranks(paths))
+        status = compare_ranks(request, &error);
+    else if (is_capture(paths[0]) == is_capture(paths[1]))
         status = (is_capture(paths[0]) ? compare_folders : compare_traces)(request, &error);
     else
         error_set(&error, "%s is a capture folder and %s is not; give two folders, or two traces",
@@ -188,16 +192,18 @@ const struct command diff_command = {
     .name = "diff",
     .bit = FOR_DIFF,
     .run = run,
-    .operands = "GOOD BAD",
-    .min_operands = 2,
-    .max_operands = 2,
-    .purpose = "find the first launch at which two runs differ",
+    .operands = "FILE...",
+    .min_operands = 1,
+    .max_operands = INT_MAX,
+    .purpose = "find the first launch at which runs, or ranks, differ",
     .details =
         "Takes two traces that were recorded with --hash, or two folders of flyrec capture, whose\n"
         "values it compares within a tolerance. Says whether that kernel is at fault or was fed\n"
-        "other data. Exits with 1 if there is a difference.",
+        "other data. Of the ranks of one job, it compares the sequences of launches and ranges,\n"
+        "and names the odd one. Exits with 1 if there is a difference.",
     .examples =
         "  flyrec record --hash -o good.dat ./app; flyrec record --hash -o bad.dat ./new-app\n"
         "  flyrec diff good.dat bad.dat\n"
-        "  flyrec diff --rtol 1e-4 cpu-cases gpu-cases\n",
+        "  flyrec diff --rtol 1e-4 cpu-cases gpu-cases\n"
+        "  mpirun flyrec record -o rank%r.dat ./app; flyrec diff rank*.dat\n",
 };
