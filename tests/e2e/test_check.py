@@ -1,0 +1,143 @@
+"""flyrec check. Random graphs of commands are in unit/order.c."""
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from support import (BUILD, CUDA, PIPELINE, SAXPY, fields_of, flyrec, only_message, program,
+                     record)
+
+HAZARDS = program("hazards")
+CUDA_HAZARDS = CUDA / "cuda_hazards"
+OVERLAP = BUILD / "examples/overlap"
+FAULTS = ("race", "uninitialized")
+
+
+def check(*words):
+    result = flyrec("check", "--json", *words, status=None)
+    found = json.loads(result.stdout)["findings"]
+    assert result.returncode == any(finding["kind"] in FAULTS for finding in found), result.stderr
+    return found
+
+
+def verdicts(*words, waits=False):
+    """Whether a call has waited depends on the load too, so most tests leave that out."""
+    return [(finding["kind"], finding["certain"]) for finding in check(*words)
+            if waits or finding["kind"] != "hidden-wait"]
+
+
+def assert_only_the_planted_one_is_found(path, scenario, kind, certain):
+    options = ["--hash"] * (scenario == "resending")
+    record(*options, path, scenario)
+    assert set(verdicts(waits=kind == "hidden-wait")) == {(kind, certain)}
+    assert len(check()[0]["commands"]) == 2
+    record(*options, path, scenario, 1)
+    assert verdicts(waits=kind == "hidden-wait") == []
+
+
+@pytest.mark.parametrize("scenario, kind, certain", [
+    *[(name, "race", True) for name in "wait_list barrier finish polling callback user_event "
+      "sub_buffers rectangles host_memory unmapping".split()],
+    ("kernels", "race", False), ("unwritten", "uninitialized", True),
+    ("unwritten_input", "uninitialized", False), ("unwritten_mapping", "uninitialized", False),
+    ("unwritten_behind_image", "uninitialized", True), ("idle", "hidden-wait", True),
+    ("rebuilding", "redundant", True), ("resending", "redundant", True)])
+def test_planted_and_corrected(scenario, kind, certain):
+    assert_only_the_planted_one_is_found(HAZARDS, scenario, kind, certain)
+
+
+@pytest.mark.parametrize("scenario, kind, certain", [
+    *[(name, "race", True) for name in ("events", "legacy", "per_thread", "host_waits")],
+    ("slices", "race", False), ("behind_a_gate", "race", False),
+    ("unwritten", "uninitialized", True), ("unwritten_after_a_launch", "uninitialized", False),
+    ("pageable", "hidden-wait", True), ("freeing", "hidden-wait", True),
+    ("reloading", "redundant", True), ("resending", "redundant", True)])
+def test_planted_and_corrected_in_cuda(double, scenario, kind, certain):
+    assert_only_the_planted_one_is_found(CUDA_HAZARDS, scenario, kind, certain)
+
+
+@pytest.mark.parametrize("scenario, functions, place", [
+    ("wait_list", ["clEnqueueWriteBuffer", "clEnqueueReadBuffer"], (64, 64)),
+    ("unwritten", ["clCreateBuffer", "clEnqueueReadBuffer"], (100, 156))])
+def test_a_finding_names_its_calls_and_bytes(runtime, scenario, functions, place):
+    lines = [int(line) for line in record(HAZARDS, scenario).stdout.split()]
+    finding = check()[0]
+    assert [(command["function"], command["line"]) for command in finding["commands"]] == list(
+        zip(functions, lines))
+    assert (finding["offset"], finding["bytes"]) == place
+    assert finding["commands"][1]["command"] == fields_of("transfer")[-1]["command"]
+    assert f"bytes {place[0]}-{sum(place) - 1} of buffer #0" in finding["detail"]
+
+
+def test_the_example():
+    record(OVERLAP, "hasty")
+    assert re.match(
+        r"possible race: nothing orders 1@add and clEnqueueWriteBuffer on bytes 0-4095 of buffer #0"
+        r" \(4 times\)\n    1@add may read frame in queue #1 at main \(overlap.c:\d+\)\n"
+        r"    clEnqueueWriteBuffer writes in queue #0 at main \(overlap.c:\d+\)\n"
+        r"    not certain: .*\n    remedy: .* wait list", flyrec("check", status=1).stdout)
+    for sound in OVERLAP, SAXPY, PIPELINE:
+        record(sound)
+        assert verdicts() == []
+
+
+def test_waits_are_ranked_by_time_lost():
+    record(HAZARDS, "idle")
+    found = check()
+    lost = {finding["commands"][0]["function"]: (finding["count"], finding["lost_ns"])
+            for finding in found}
+    assert lost["clEnqueueReadBuffer"][0] == 5 and lost["clEnqueueReadBuffer"][1] > 5 * 19e6
+    assert lost["clFinish"][0] == 6 and lost["clFinish"][1] > 6 * 0.8e6
+    assert [finding["lost_ns"] for finding in found] == sorted(
+        (finding["lost_ns"] for finding in found), reverse=True)
+    record("--no-device-times", HAZARDS, "idle")
+    assert "no device times" in only_message(flyrec("check"))
+
+
+def test_bytes_are_hashed_only_on_request():
+    record(HAZARDS, "resending")
+    assert verdicts() == []
+    record("--hash", HAZARDS, "resending")
+    assert [finding["count"] for finding in check() if finding["kind"] == "redundant"] == [2]
+    flyrec("redact", "-o", "safe.dat")
+    assert {fields["hash"] for fields in fields_of("fingerprint", "safe.dat")} == {0}
+    assert verdicts("safe.dat") == []
+
+
+def test_only_what_precedes_a_gap_is_certain():
+    record("--on-full", "drop", "--buffer-size", "64K", HAZARDS, "around_a_gap")
+    races = [finding for finding in check() if finding["kind"] == "race"]
+    assert [(race["commands"][0]["function"], race["certain"]) for race in races] == [
+        ("clEnqueueWriteBuffer", True), ("clEnqueueFillBuffer", False)]
+    assert "events were lost" in only_message(flyrec("check", status=1))
+
+
+@pytest.mark.parametrize("options, scenario, why", [
+    (["--on-full", "overwrite", "--buffer-size", "64K"], ["around_a_gap"], "certain"),
+    (["-e", "!clFinish"], ["finish", 1], "selected"),
+    (["--kernel", "other"], ["unwritten_input", 1], "selected")])
+def test_nothing_is_certain_in_a_part_of_a_run(options, scenario, why):
+    record(*options, HAZARDS, *scenario, status=None)
+    assert {certain for _, certain in verdicts()} == {False}
+    assert why in only_message(flyrec("check", status=1))
+
+
+def test_processes_are_checked_apart():
+    record("-o", "a.dat", "sh", "-c", f"{HAZARDS} rebuilding 1; {HAZARDS} rebuilding 1")
+    record("-o", "b.dat", HAZARDS, "user_event", 1)
+    record("-o", "c.dat", HAZARDS, "wait_list", 1)
+    record("-o", "d.dat", HAZARDS, "barrier")
+    flyrec("merge", "-o", "flyrec.dat", "a.dat", "b.dat", "c.dat", "d.dat")
+    assert verdicts() == [("race", True)]
+
+
+def test_bad_input():
+    assert "absent" in only_message(flyrec("check", "absent", status=2))
+    record(HAZARDS, "wait_list")
+    Path("cut.dat").write_bytes(Path("flyrec.dat").read_bytes()[:-300])
+    result = flyrec("check", "--json", "cut.dat", status=2)
+    assert "cut.dat" in result.stderr and '"certain":true' not in result.stdout.replace(" ", "")
+    record("true")
+    result = flyrec("check")
+    assert result.stdout == "no findings in 0 commands\n" and only_message(result)
