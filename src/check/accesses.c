@@ -229,6 +229,14 @@ static void add_argument(struct accesses *accesses, const struct operation *oper
                 signature && argument->index < signature->count ? argument->parameter.name : NULL,
             .writes = writes,
             .keeps_contents = writes && is_unchanged(operation, launch->command, argument->index)});
+
+    /* Programs do write buffers that they have declared read-only, and runtimes let them. */
+    struct access anyway = access_to(buffer, offset, object->bytes);
+
+    anyway.writes = anyway.only_fills = true;
+    anyway.keeps_contents = is_unchanged(operation, launch->command, argument->index);
+    if (!writes && argument->parameter.role != ROLE_INPUT)
+        add(accesses, &anyway);
 }
 
 /* Returns whether its arguments are known. */

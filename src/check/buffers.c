@@ -256,6 +256,11 @@ static void apply(struct buffers *buffers, const struct work *work, const struct
     history_add(access->writes ? &root->writes : &root->reads, buffers->order, &past);
 }
 
+static bool is_kernels_write(const struct work *work, const struct access *access)
+{
+    return work->is_launch && access->writes && !access->only_fills;
+}
+
 void buffers_apply(void *context, const void *given, struct stamp stamp, bool gated)
 {
     struct buffers *buffers = context;
@@ -263,11 +268,11 @@ void buffers_apply(void *context, const void *given, struct stamp stamp, bool ga
 
     buffers->blind_spots += work->is_opaque;
     /* A kernel may read through one argument what it has written through another. */
-    for (size_t i = 0; work->is_launch && i < work->count; i++)
-        if (work->accesses[i].writes)
+    for (size_t i = 0; i < work->count; i++)
+        if (is_kernels_write(work, &work->accesses[i]))
             apply(buffers, work, &work->accesses[i], stamp, gated);
     for (size_t i = 0; i < work->count; i++)
-        if (!work->is_launch || !work->accesses[i].writes)
+        if (!is_kernels_write(work, &work->accesses[i]))
             apply(buffers, work, &work->accesses[i], stamp, gated);
     buffers->launches += work->is_launch;
 }

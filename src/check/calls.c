@@ -23,6 +23,7 @@ static const char *const functions_that[] = {
     [MEANS_OPAQUE] = "cuMemcpy3D* cuMemcpy2D* cuLaunch* clEnqueueMemset* clEnqueueNDRangeKernel "
                      "clEnqueueTask",
     [MEANS_DRAINS] = "cuMemFree cuMemFreeHost cuMemHostUnregister cuArrayDestroy",
+    [MEANS_ENDS_CONTEXT] = "cuCtxDestroy cuCtxDetach cuDevicePrimaryCtxRe[ls]*",
     [MEANS_SHARES] = "cuIpcGetMemHandle",
     [MEANS_MAKES_CONTEXT] = "cuCtxCreate cuDevicePrimaryCtxRetain cuCtxFromGreenCtx",
     [MEANS_BUILDS] = "clBuildProgram clCompileProgram",

@@ -22,6 +22,7 @@ enum meaning {
     MEANS_WRITING_SIGNAL, /* and that may write any memory */
     MEANS_OPAQUE,         /* one that only does that */
     MEANS_DRAINS,         /* it frees memory, and waits for the device first */
+    MEANS_ENDS_CONTEXT,   /* likewise, if any memory goes with it */
     MEANS_ALLOCATES,      /* or frees */
     MEANS_SHARES,
     MEANS_MAKES_CONTEXT,

@@ -202,7 +202,7 @@ static void keep_clock(struct order *order, struct order_node *node)
             node->clock[node->width++] = stamp;
     }
     node->horizon = order->horizon;
-    if (node->width > ORDER_MAX_WIDTH) {
+    if (node->queue && node->width > ORDER_MAX_WIDTH) {
         qsort(node->clock, node->width, sizeof *node->clock, newest_first);
         node->width = ORDER_MAX_WIDTH / 2;
         node->horizon = node->clock[node->width].position;

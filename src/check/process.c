@@ -204,7 +204,7 @@ static void follow_events(struct checked_process *process, const struct operatio
     struct order *order = &process->order;
     const struct event *entry = operation->entry;
     /* Not ready is no failure, so it is not the operation's status. */
-    bool is_ready = meaning < MEANS_PROVES_MARKS || call_number(operation->exit, "status") == 0;
+    bool is_ready = call_number(operation->exit, "status") == 0;
 
     if (meaning == MEANS_RETAINS_EVENT || meaning == MEANS_RELEASES_EVENT)
         order_count_references(order, call_number(entry, "event"),
@@ -237,13 +237,14 @@ void checked_process_feed(struct checked_process *process, const struct operatio
         add_command(process, operation, meaning);
     } else if (meaning == MEANS_DRAINS || meaning == MEANS_ALLOCATES) {
         waits_feed_allocation(&process->waits, operation, meaning == MEANS_DRAINS);
-        if (meaning == MEANS_DRAINS && call_part(operation, &release_schema))
-            wait_for_stream(process, operation, OBJECT_NONE);
     } else if (meaning == MEANS_SHARES) {
         buffers_share(&process->buffers, (uint64_t)call_number(operation->entry, "dptr"));
     } else if (meaning != MEANS_NOTHING) {
         follow_events(process, operation, meaning);
     }
+    if ((meaning == MEANS_DRAINS || meaning == MEANS_ENDS_CONTEXT) &&
+        call_part(operation, &release_schema))
+        wait_for_stream(process, operation, OBJECT_NONE);
     add_objects(process, operation);
     if (meaning == MEANS_BUILDS || meaning == MEANS_LOADS)
         waits_feed_build(&process->waits);

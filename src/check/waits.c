@@ -131,7 +131,8 @@ void waits_feed_build(struct waits *waits)
 bool waits_matter(const struct flaw *group)
 {
     bool is_long = group->longest_ns >= WAIT_MIN_ALONE_NS;
-    bool is_repeated = group->count >= WAIT_MIN_REPEATS && group->lost_ns >= WAIT_MIN_NS;
+    bool is_repeated = group->count >= WAIT_MIN_REPEATS && group->lost_ns >= WAIT_MIN_NS &&
+                       group->lost_ns >= (group->last_time - group->commands[1].time) / 100;
 
     switch (group->cause) {
     case CAUSE_BLOCKED_COMMAND:

@@ -8,7 +8,7 @@
 #define WAIT_MIN_STAGING_NS (NS_PER_MS / 10) /* of a copy that CUDA says may block */
 #define WAIT_MIN_NS NS_PER_MS                /* of any other call, or of a loop's idle times */
 #define WAIT_MIN_ALONE_NS (10 * NS_PER_MS)   /* of both a single wait and the idle time after it */
-#define WAIT_MIN_REPEATS 4
+#define WAIT_MIN_REPEATS 4 /* of shorter ones, which must cost a hundredth of their time too */
 
 /* Set the first two, and zero the rest. */
 struct waits {

@@ -41,6 +41,7 @@ def assert_only_the_planted_one_is_found(path, scenario, kind, certain):
       "sub_buffers rectangles host_memory unmapping".split()],
     ("kernels", "race", False), ("unwritten", "uninitialized", True),
     ("unwritten_input", "uninitialized", False), ("unwritten_mapping", "uninitialized", False),
+    ("unwritten_read_only", "uninitialized", False),
     ("unwritten_behind_image", "uninitialized", True), ("idle", "hidden-wait", True),
     ("rebuilding", "redundant", True), ("resending", "redundant", True)])
 def test_planted_and_corrected(scenario, kind, certain):

@@ -228,6 +228,18 @@ static void unwritten_input(void)
     read_back(out);
 }
 
+static void unwritten_read_only(void)
+{
+    begin(0);
+
+    cl_mem read_only = buffer_of(CL_MEM_READ_ONLY, BYTES, NULL);
+
+    if (CORRECTED)
+        fill(queue, read_only, 0, BYTES, NULL);
+    launch(increment_kernel(read_only), ITEMS);
+    read_back(read_only);
+}
+
 static void unwritten_mapping(void)
 {
     begin(0);
@@ -328,6 +340,7 @@ const struct scenario scenarios[] = {
     {"kernels", kernels},
     {"unwritten", unwritten},
     {"unwritten_input", unwritten_input},
+    {"unwritten_read_only", unwritten_read_only},
     {"unwritten_mapping", unwritten_mapping},
     {"unwritten_behind_image", unwritten_behind_image},
     {"idle", idle},
