@@ -53,7 +53,7 @@ static bool is_empty(struct extent range)
 
 static void forget_sent(struct buffer *root, struct extent bytes)
 {
-    for (size_t i = root->sent_count; i-- > 0;)
+    for (size_t i = root->sent ? root->sent_count : 0; i-- > 0;)
         if (!is_empty(common_part(root->sent[i].bytes, bytes)))
             root->sent[i] = root->sent[--root->sent_count];
 }

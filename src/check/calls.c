@@ -20,8 +20,7 @@ static const char *const functions_that[] = {
     [MEANS_GATE] = "cuStreamWaitValue* cuStreamBatchMemOp cuWaitExternal* clEnqueueWaitSemaphores*",
     [MEANS_SIGNAL] = "cuLaunchHostFunc cuStreamAddCallback clEnqueueSignalSemaphores*",
     [MEANS_WRITING_SIGNAL] = "cuStreamWriteValue* clEnqueueNativeKernel",
-    [MEANS_OPAQUE] = "cuMemcpy3D* cuMemcpy2D* cuLaunch* clEnqueueMemset* clEnqueueNDRangeKernel "
-                     "clEnqueueTask",
+    [MEANS_OPAQUE] = "cuMemcpy[23]D* cuLaunch* clEnqueueMemset* clEnqueueNDRange* clEnqueueTask",
     [MEANS_DRAINS] = "cuMemFree cuMemFreeHost cuMemHostUnregister cuArrayDestroy",
     [MEANS_ENDS_CONTEXT] = "cuCtxDestroy cuCtxDetach cuDevicePrimaryCtxRe[ls]*",
     [MEANS_SHARES] = "cuIpcGetMemHandle",

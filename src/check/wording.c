@@ -11,8 +11,7 @@ static const char *const kind_names[FLAW_KINDS] = {"race", "uninitialized", "hid
 
 static const char *const doubts[] = {
     [DOUBT_EXTENT] = "a kernel does not say which bytes it touches",
-    [DOUBT_DIRECTION] = "a kernel does not say which bytes it touches, or whether it writes "
-                        "through a pointer that is not const",
+    [DOUBT_DIRECTION] = "a kernel does not say which bytes it touches, or whether it writes them",
     [DOUBT_ROWS] = "the trace does not have the rows of that rectangle",
     [DOUBT_MAPPING] = "the host may not have read that part of the mapping",
     [DOUBT_POINTERS] = "a kernel may have written it through a pointer that it found in memory",

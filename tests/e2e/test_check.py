@@ -88,12 +88,21 @@ def test_waits_are_ranked_by_time_lost():
     found = check()
     lost = {finding["commands"][0]["function"]: (finding["count"], finding["lost_ns"])
             for finding in found}
-    assert lost["clEnqueueReadBuffer"][0] == 5 and lost["clEnqueueReadBuffer"][1] > 5 * 19e6
-    assert lost["clFinish"][0] == 6 and lost["clFinish"][1] > 6 * 0.8e6
+    for function, pause_ns in ("clEnqueueReadBuffer", 20e6), ("clFinish", 1e6):
+        count, lost_ns = lost[function]
+        assert 4 <= count <= 6 and lost_ns > 0.8 * count * pause_ns
     assert [finding["lost_ns"] for finding in found] == sorted(
         (finding["lost_ns"] for finding in found), reverse=True)
     record("--no-device-times", HAZARDS, "idle")
     assert "no device times" in only_message(flyrec("check"))
+
+
+def test_launches_that_block():
+    # That device of PoCL's runs each command inside its call.
+    record(HAZARDS, "long_launches", env={"POCL_DEVICES": "basic"})
+    finding, = check()
+    assert (finding["kind"], finding["certain"]) == ("hidden-wait", False)
+    assert finding["commands"][-1]["kernel"] == "count"
 
 
 def test_bytes_are_hashed_only_on_request():

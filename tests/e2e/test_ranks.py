@@ -29,7 +29,8 @@ def test_the_odd_rank_is_named():
     found = diff(*paths)
     assert (found["first"]["kernel"], found["first"]["launch"]) == ("reduce", 3)
     assert [rank["rank"] for rank in found["ranks"] if rank["odd"]] == [2]
-    assert flyrec("diff", *paths[:2], paths[3]).stdout == "no difference among 3 ranks in 15 steps\n"
+    assert flyrec("diff", *paths[:2], paths[3]).stdout == (
+        "no difference among 3 ranks in 15 steps\n")
     assert diff(*paths[:2], status=0)["first"] is None
     assert diff(*paths[1:3])["odd"] == []
     assert "No side has a majority. rank 2 skipped" in diff(*paths[1:3])["first"]["detail"]
@@ -39,11 +40,21 @@ def test_the_odd_rank_is_named():
 
 
 @pytest.mark.parametrize("scenario, step, verdict", [
-    ("adds", 10, "added 4@reduce"), ("stops", 9, "stopped there"), ("strays", 7, "took another way")])
+    ("adds", 10, "added 4@reduce"), ("stops", 9, "stopped there"),
+    ("strays", 7, "took another way")])
 def test_other_ways_to_part(scenario, step, verdict):
     found = diff(*job(scenario, "sound", "sound"))
     assert (found["odd"], found["first"]["step"]) == (["rank 0"], step)
     assert verdict in found["first"]["detail"] and "\033" not in found["first"]["detail"]
+
+
+def test_threads_are_matched_by_what_they_do():
+    paths = job("threads", "threads", "threads", steps=3)
+    assert diff(*paths, status=0)["matched"] == 5
+    record("-o", paths[1], RANKED, "threads", 2, env={"RANK": "1"})
+    found = diff(*paths)
+    assert (found["odd"], found["first"]["range"], found["first"]["step"]) == (
+        ["rank 1"], "load", 3)
 
 
 def test_the_processes_of_one_trace():

@@ -289,6 +289,20 @@ static void idle(void)
     end();
 }
 
+static void long_launches(void)
+{
+    begin(0);
+
+    cl_kernel kernel = kernel_from("kernel void count(global volatile int *counter)"
+                                   "{ for (int i = 0; i < 20000000; i++) *counter += 1; }",
+                                   "count");
+
+    SET(kernel, 0, memory);
+    for (int i = 0; i < 5; i++)
+        launch(kernel, 1);
+    end();
+}
+
 static void rebuilding(void)
 {
     set_up();
@@ -344,6 +358,7 @@ const struct scenario scenarios[] = {
     {"unwritten_mapping", unwritten_mapping},
     {"unwritten_behind_image", unwritten_behind_image},
     {"idle", idle},
+    {"long_launches", long_launches},
     {"rebuilding", rebuilding},
     {"resending", resending},
     {"around_a_gap", around_a_gap},

@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <flyrec/flyrec.h>
+#include <pthread.h>
 
 enum mistake {
     NONE,
@@ -12,12 +13,18 @@ enum mistake {
     STRAYS,
 };
 
+static int own_rank(void)
+{
+    const char *given = getenv("RANK");
+
+    return given ? (int)strtol(given, NULL, 10) : 0;
+}
+
 /* It is made three steps from the end. Ranks have different shares, and names for their ranges. */
 static void train(enum mistake mistake)
 {
     flyrec_channel *channel = flyrec_channel_open("nvtx", NULL);
-    const char *given = getenv("RANK");
-    int rank = given ? (int)strtol(given, NULL, 10) : 0;
+    int rank = own_rank();
 
     set_up();
 
@@ -67,7 +74,34 @@ static void strays(void)
     train(STRAYS);
 }
 
+static void *load(void *channel)
+{
+    for (long i = 0; i < parameter; i++) {
+        FLYREC_SCOPE(channel, 1, "load shard=%d", own_rank());
+    }
+    return NULL;
+}
+
+static void *save(void *channel)
+{
+    FLYREC_SCOPE(channel, 1, "save");
+    return NULL;
+}
+
+/* Every other rank starts them in the other order. */
+static void threads(void)
+{
+    flyrec_channel *channel = flyrec_channel_open("job", NULL);
+    pthread_t thread;
+
+    FLYREC_SCOPE(channel, 1, "run");
+    for (int i = own_rank(); i < own_rank() + 2; i++) {
+        REQUIRE(pthread_create(&thread, NULL, i % 2 ? load : save, channel) == 0);
+        REQUIRE(pthread_join(thread, NULL) == 0);
+    }
+}
+
 const struct scenario scenarios[] = {
-    {"sound", sound}, {"skips", skips},   {"adds", adds},
-    {"stops", stops}, {"strays", strays}, {NULL},
+    {"sound", sound},   {"skips", skips},     {"adds", adds}, {"stops", stops},
+    {"strays", strays}, {"threads", threads}, {NULL},
 };
