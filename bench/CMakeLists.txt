@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-add_executable(bench bench.c capture.c cuda.c device.c opencl.c probes.c recorder.c run.c
+add_executable(bench bench.c capture.c check.c cuda.c device.c opencl.c probes.c recorder.c run.c
                tracedat.c)
 target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
                            FLYREC_PRELOAD="$<TARGET_FILE:flyrec-preload>"
@@ -10,6 +10,10 @@ target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
 add_executable(workload workload.c)
 target_include_directories(workload SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
 target_link_libraries(workload PRIVATE ${OPENCL_LIBRARY} ${NETTLE_LIBRARY})
+
+add_executable(queues queues.c)
+target_include_directories(queues SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
+target_link_libraries(queues PRIVATE ${OPENCL_LIBRARY})
 
 add_executable(kernel kernel.c run.c)
 target_compile_definitions(kernel PRIVATE BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -11,13 +11,21 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},         {"stream", measure_stream},
-    {"argument", measure_argument},   {"launch", measure_launch},
-    {"sustained", measure_sustained}, {"memory", measure_memory},
-    {"idle", measure_idle},           {"capture", measure_capture},
-    {"cuda", measure_cuda},           {"device", measure_device},
-    {"probes", measure_probes},       {"report", measure_report},
-    {"tracedat", measure_tracedat},   {NULL},
+    {"event", measure_event},
+    {"stream", measure_stream},
+    {"argument", measure_argument},
+    {"launch", measure_launch},
+    {"sustained", measure_sustained},
+    {"memory", measure_memory},
+    {"idle", measure_idle},
+    {"capture", measure_capture},
+    {"cuda", measure_cuda},
+    {"device", measure_device},
+    {"probes", measure_probes},
+    {"report", measure_report},
+    {"tracedat", measure_tracedat},
+    {"check", measure_check},
+    {NULL},
 };
 
 int main(int argc, char **argv)
@@ -29,7 +37,7 @@ int main(int argc, char **argv)
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
         fputs("usage: bench "
               "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|report|"
-              "probes|tracedat]\n",
+              "probes|tracedat|check]\n",
               stderr);
         return 2;
     }

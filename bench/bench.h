@@ -36,6 +36,8 @@ void measure_idle(void);
 
 void measure_capture(void);
 
+void measure_check(void);
+
 void measure_cuda(void);
 
 void measure_device(void);

@@ -1,6 +1,6 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-foreach(name saxpy pipeline handoff)
+foreach(name saxpy pipeline overlap handoff)
   add_executable(${name} ${name}.c)
   target_include_directories(${name} SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
   target_link_libraries(${name} PRIVATE ${OPENCL_LIBRARY})

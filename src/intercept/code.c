@@ -22,6 +22,11 @@ void code_define(struct program_event event, struct span code)
     record_definition(&program_schema, &event);
 }
 
+void code_record_fingerprint(int64_t program, uint64_t hash)
+{
+    record_event(&fingerprint_schema, clock_now(), &(struct fingerprint_event){hash, program});
+}
+
 uint32_t code_record(struct code_event event)
 {
     event.code = event.code ? event.code : (uint32_t)recorder_next(COUNTER_DEFINITION);

@@ -15,3 +15,6 @@ uint32_t code_record_build(uint32_t code, const struct compilation *compilation)
 
 /* The same for a link of earlier builds. */
 uint32_t code_record_link(const char *options, const uint32_t *parts, size_t count);
+
+/* Inside the call that has made that program, if the call is recorded. */
+void code_record_fingerprint(int64_t program, uint64_t hash);

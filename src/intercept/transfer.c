@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/transfer.h"
 
+#include "intercept/digest.h"
 #include "intercept/session.h"
 #include "recorder/recorder.h"
 
@@ -147,6 +148,20 @@ void transfer_record(const struct transfer *transfer, uint64_t time, struct tran
     event.source_kind = kind_of(&transfer->source);
     event.target_kind = kind_of(&transfer->target);
     record_event(&transfer_schema, time, &event);
+}
+
+void transfer_record_fingerprint(const struct transfer *transfer, uint16_t command_flags)
+{
+    const struct side *host = transfer_host_side(transfer), *target = &transfer->target;
+
+    /* A mapping may not be there yet, and a stream that captures sends nothing now. */
+    if (!session_settings.hash || host != &transfer->source || transfer->region ||
+        !target->memory || target->out_of_range || (command_flags & COMMAND_INTO_GRAPH) ||
+        host_memory_of(transfer) == HOST_MAPPED)
+        return;
+    record_event(
+        &fingerprint_schema, clock_now(),
+        &(struct fingerprint_event){XXH3_64bits(host->address, transfer->bytes), OBJECT_NONE});
 }
 
 void transfer_warn_of_range(const struct transfer *transfer, uint64_t command, const char *function)

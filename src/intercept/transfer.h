@@ -38,6 +38,9 @@ void transfer_record(const struct transfer *transfer, uint64_t time, struct tran
 void transfer_warn_of_range(const struct transfer *transfer, uint64_t command,
                             const char *function);
 
+/* Under --hash, of a write whose source is sure to be the host's; after transfer_record(). */
+void transfer_record_fingerprint(const struct transfer *transfer, uint16_t command_flags);
+
 bool transfer_wants_values(const struct transfer *transfer);
 
 /* Of the device's side. May be NULL. */

@@ -256,7 +256,8 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
         (schema == &device_end_schema && number_field(event, "awaited")))
         return add_outcome(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
-        schema == &build_log_schema || schema == &create_schema || schema == &stale_schema)
+        schema == &build_log_schema || schema == &create_schema || schema == &stale_schema ||
+        schema == &fingerprint_schema)
         operation = map_get(&joiner->calls, thread_of(event));
     if (!operation)
         operation = begin(joiner);

@@ -24,7 +24,7 @@
     "offload_*.provider offload_end.name"
 #define CLEARED_NUMBERS                                                                          \
     "signature.options site.address allocate.handle region.address digest.digest digest.masked " \
-    "digest.first_bits offload_post.context offload_post.queue offload_end.count"
+    "digest.first_bits offload_post.context offload_post.queue offload_end.count fingerprint.hash"
 
 /* Of calls, the plain numbers that are sizes, counts or places, and not values. */
 #define KEPT_CALL_NUMBERS                                                                         \

@@ -16,6 +16,9 @@ def assert_all_timed():
     assert all(kernel["timed"] == kernel["launches"] for kernel in stat()["kernels"])
     assert stat()["lost"] == 0
     assert_trace_cmd_agrees()
+    # clpeak's kernel does read a buffer that nothing wrote, which is a possible finding.
+    assert not [finding for finding in json.loads(flyrec("check", "--json", status=None).stdout)[
+        "findings"] if finding["certain"] and finding["kind"] != "hidden-wait"]
 
 
 def test_clpeak():

@@ -123,6 +123,12 @@ static struct module *start_module(struct object *object, const void *image)
     return module;
 }
 
+static void record_fingerprint(const struct call *call, const struct module *module)
+{
+    if (call->recorded && module && module->hash)
+        code_record_fingerprint(module->object->number, module->hash);
+}
+
 /*
  * A library may have hundreds of images of which it uses few, so a kept one is read at its first
  * launch.
@@ -135,6 +141,7 @@ static void load(struct call *call, bool is_kept)
         module->unsearched = module->undescribed;
     else if (module)
         module_describe(module);
+    record_fingerprint(call, module);
 }
 
 void cuda_on_load_image(struct call *call)
@@ -168,6 +175,7 @@ void cuda_on_load_file(struct call *call)
     }
     if (fd >= 0)
         close(fd);
+    record_fingerprint(call, module);
 }
 
 void cuda_on_module_of_library(struct call *call)

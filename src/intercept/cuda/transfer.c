@@ -68,6 +68,8 @@ static void run(struct call *call, struct transfer *transfer)
     if (call->recorded)
         transfer_record(transfer, call->start,
                         (struct transfer_event){COMMAND_FIELDS_OF(&command)});
+    if (call->recorded && names_host)
+        transfer_record_fingerprint(transfer, command.flags);
     if (stream_command_run(&command) && wants_values && on_host)
         transfer_record_host_values(transfer, command.id, NULL);
     conclude(call, transfer, command.id, command.flags);

@@ -48,6 +48,8 @@ static struct program *start_program(struct call *call, const char *origin, uint
     free(program->added_folder);
     program->added_folder = NULL;
     code_define((struct program_event){hash, .origin = string_span(origin)}, code);
+    if (call->recorded && code.size)
+        code_record_fingerprint(call->created->number, hash);
     return program;
 }
 

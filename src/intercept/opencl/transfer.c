@@ -41,6 +41,8 @@ static void run(struct call *call, struct transfer *transfer)
             plan_snapshot(&command, transfer);
         transfer_record(transfer, call->start,
                         (struct transfer_event){COMMAND_FIELDS_OF(&command)});
+        if (transfer->target.handle && command.queue)
+            transfer_record_fingerprint(transfer, command.flags);
         transfer_warn_of_range(transfer, command.id, call->function->name);
     }
     command_run(&command);
