@@ -215,10 +215,15 @@ static void add_argument(struct accesses *accesses, const struct operation *oper
         catalog_signature(accesses->catalog, launch->signature);
     bool writes = argument->parameter.role != ROLE_INPUT && !(buffer->flags & CL_MEM_READ_ONLY);
     struct grid grid = launch_grid(launch);
-    /* What is left of a block says where in it the argument points. */
-    uint64_t offset = buffer->root != buffer && object->bytes <= buffer->bytes
-                          ? buffer->bytes - object->bytes
-                          : object->offset;
+    const struct buffer *block = object->is_part ? buffers_block(accesses->buffers, object->object,
+                                                                 object->offset + object->bytes)
+                                                 : NULL;
+    uint64_t offset = object->offset;
+
+    if (block && block->offset <= offset) {
+        buffer = block;
+        offset -= block->offset;
+    }
 
     add_reach(
         accesses, buffer, offset, object->bytes, likely_bytes(&grid, argument->parameter.element),

@@ -27,6 +27,16 @@ struct buffer *buffers_get(struct buffers *buffers, int64_t number)
     return buffer;
 }
 
+static uint64_t key_of_end(int64_t root, uint64_t end)
+{
+    return hash_number(hash_number(HASH_START, (uint64_t)root), end);
+}
+
+const struct buffer *buffers_block(const struct buffers *buffers, int64_t root, uint64_t end)
+{
+    return map_get(&buffers->blocks_by_end, key_of_end(root, end));
+}
+
 static void forget_contents(struct buffer *root)
 {
     root->unwritten.count = 0;
@@ -87,6 +97,8 @@ void buffers_add(struct buffers *buffers, const struct allocate_event *event, en
     struct buffer *root = up_to_date(buffers, buffer->root);
     struct extent bytes = {buffer->offset, buffer->offset + buffer->bytes};
 
+    if (event->block)
+        map_set(&buffers->blocks_by_end, key_of_end(root->number, bytes.end), buffer);
     if (origin == ORIGIN_FRESH && !root->has_unseen_writer && !is_empty(bytes)) {
         extents_set(&root->unwritten, bytes, true);
         forget_sent(root, bytes);
@@ -106,6 +118,10 @@ static void free_buffer(void *memory)
 
 static void remove_buffer(struct buffers *buffers, struct buffer *buffer)
 {
+    uint64_t end = key_of_end(buffer->root->number, buffer->offset + buffer->bytes);
+
+    if (map_get(&buffers->blocks_by_end, end) == buffer)
+        map_set(&buffers->blocks_by_end, end, NULL);
     map_set(&buffers->by_number, (uint64_t)buffer->number, NULL);
     free_buffer(buffer);
 }
@@ -280,4 +296,5 @@ void buffers_apply(void *context, const void *given, struct stamp stamp, bool ga
 void buffers_free(struct buffers *buffers)
 {
     map_free(&buffers->by_number, free_buffer);
+    map_free(&buffers->blocks_by_end, NULL);
 }

@@ -65,7 +65,7 @@ struct buffers {
     struct flaws *flaws;
     bool search_gave_up;
 
-    struct map by_number;
+    struct map by_number, blocks_by_end;
     uint64_t blind_spots, launches;
 };
 
@@ -86,6 +86,9 @@ void buffers_share(struct buffers *buffers, uint64_t handle);
 
 /* One whose allocation is not in the trace is made up, and counts as written. */
 struct buffer *buffers_get(struct buffers *buffers, int64_t number);
+
+/* The block that ends at that byte of the root, or NULL. A launch names no more of it. */
+const struct buffer *buffers_block(const struct buffers *buffers, int64_t root, uint64_t end);
 
 /* An order's on_ready(), for a `struct work`: reports what is wrong with it, and remembers it. */
 void buffers_apply(void *buffers, const void *work, struct stamp stamp, bool gated);

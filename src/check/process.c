@@ -153,8 +153,8 @@ static void add_allocation(struct checked_process *process, const struct operati
 
     event_decode(event, &allocation);
     by.site = allocation.site;
-    if (!operation->entry && allocation.parent != OBJECT_NONE)
-        by.function = "pool";
+    if (allocation.block)
+        by.function = "flyrec_block_declare";
     if (operation->entry && strcmp(operation->entry->format->system, CUDA_SYSTEM) == 0)
         by.flags = COMMAND_OF_CUDA;
     if (backing_of(operation))

@@ -2,7 +2,7 @@
 #include "cli/diff_ranks.h"
 
 #include "capture/folder.h"
-#include "cli/job_reading.h"
+#include "cli/rank_reading.h"
 #include "cli/terminal.h"
 #include "render/parting.h"
 #include "tracedat/reader.h"
@@ -43,7 +43,7 @@ static int by_number(const void *first, const void *second)
                                   : strverscmp(a->label, b->label);
 }
 
-static bool read_job(const struct request *request, struct job *job, struct error *error)
+static bool read_job(const struct request *request, struct ranks *job, struct error *error)
 {
     if (request->rtol || request->atol || request->ulp || request->dataset)
         return fail(error, "ranks are compared by the names of their launches and ranges; --rtol, "
@@ -52,7 +52,7 @@ static bool read_job(const struct request *request, struct job *job, struct erro
         if (is_folder(*path))
             return fail(error, "%s is a folder; give two folders, or the traces of a job's ranks",
                         *path);
-        if (!job_read(job, *path, &request->settings, request->operand_count == 1, error))
+        if (!ranks_read(job, *path, &request->settings, request->operand_count == 1, error))
             return false;
     }
     if (job->count < 2)
@@ -67,8 +67,8 @@ static bool read_job(const struct request *request, struct job *job, struct erro
     return true;
 }
 
-static int show(const struct request *request, const struct job *job, const struct parting *parting,
-                struct error *error)
+static int show(const struct request *request, const struct ranks *job,
+                const struct parting *parting, struct error *error)
 {
     struct screen screen;
 
@@ -89,15 +89,15 @@ static int show(const struct request *request, const struct job *job, const stru
 
 int compare_ranks(const struct request *request, struct error *error)
 {
-    struct job job = {0};
+    struct ranks job = {0};
     int status = EXIT_BAD_INPUT;
 
     if (read_job(request, &job, error)) {
-        struct parting parting = job_find_parting(&job);
+        struct parting parting = ranks_find_parting(&job);
 
         status = show(request, &job, &parting, error);
         free(parting.turns);
     }
-    job_free(&job);
+    ranks_free(&job);
     return status;
 }

@@ -136,6 +136,16 @@ static void remember(struct ledger *ledger, struct ledger_object *object, uint64
     object->remembered = true;
 }
 
+/* A pool's blocks come and go, and their names recur. */
+static const char *kept_name(struct ledger *ledger, const char *name)
+{
+    uint64_t key = hash_string(HASH_START, name);
+
+    if (!map_get(&ledger->block_names, key))
+        map_set(&ledger->block_names, key, xstrdup(name));
+    return map_get(&ledger->block_names, key);
+}
+
 static void add_allocation(struct ledger *ledger, const struct event *event)
 {
     uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
@@ -153,9 +163,11 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
     object->memory_kind = allocation.kind;
     object->bytes = allocation.bytes;
     object->is_part = allocation.parent != OBJECT_NONE;
-    object->is_block = object->is_part && strcmp(object->created_by, "clCreateSubBuffer") != 0;
-    if (object->is_block)
-        object->created_by = "pool";
+    object->is_block = allocation.block;
+    if (object->is_block) {
+        object->created_by = "flyrec_block_declare";
+        object->name = kept_name(ledger, span_string(allocation.shape));
+    }
     object->counted = true;
     object->holds = 1;
     if (object->is_part && !object->is_block && parent && parent->holds && !parent->is_part) {
@@ -401,8 +413,8 @@ const char *ledger_kind_name(const struct ledger_object *object)
 
 void ledger_free(struct ledger *ledger)
 {
-    struct map *maps[] = {&ledger->objects, &ledger->threads, &ledger->roles, &ledger->held_bytes,
-                          &ledger->misuses_met};
+    struct map *maps[] = {&ledger->objects,    &ledger->threads,     &ledger->roles,
+                          &ledger->held_bytes, &ledger->misuses_met, &ledger->block_names};
 
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], free);

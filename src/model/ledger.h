@@ -19,6 +19,7 @@ struct ledger_object {
     const struct instance *instance;
     uint64_t created_ns, bytes;
     const char *created_by;
+    const char *name; /* of a block */
     uint32_t site, release_site;
     uint64_t retains, releases;
 
@@ -52,7 +53,7 @@ struct ledger {
     uint64_t peak_order;
     int32_t peak_pid;
 
-    struct map objects, threads, roles, held_bytes, misuses_met;
+    struct map objects, threads, roles, held_bytes, misuses_met, block_names;
     uint64_t *released;
     size_t release_count;
 };

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-struct rank *job_add_rank(struct job *job)
+struct rank *ranks_add(struct ranks *job)
 {
     struct rank *rank = *APPEND(job->ranks, job->count) = xzalloc(sizeof *rank);
 
@@ -14,7 +14,7 @@ struct rank *job_add_rank(struct job *job)
 }
 
 /* Where no rank has a second thread, it does not matter which thread that is. */
-static void match_threads(const struct job *job)
+static void match_threads(const struct ranks *job)
 {
     bool has_threads = false;
 
@@ -169,7 +169,7 @@ static bool is_earlier(struct sequence *const *sequences, size_t count, size_t i
     return false;
 }
 
-static void compare_thread(const struct job *job, struct sequence **sequences, bool lacks_start,
+static void compare_thread(const struct ranks *job, struct sequence **sequences, bool lacks_start,
                            struct parting *parting)
 {
     if (lacks_start && !align(sequences, job->count)) {
@@ -193,7 +193,7 @@ static void compare_thread(const struct job *job, struct sequence **sequences, b
             (struct turn){job->ranks[i], sequences[i], step_at(sequences[i], index)};
 }
 
-struct parting job_find_parting(struct job *job)
+struct parting ranks_find_parting(struct ranks *job)
 {
     struct sequence **sequences = xzalloc(job->count * sizeof *sequences);
     struct parting parting = {0};
@@ -224,7 +224,7 @@ struct parting job_find_parting(struct job *job)
     return parting;
 }
 
-void job_free(struct job *job)
+void ranks_free(struct ranks *job)
 {
     for (size_t i = 0; i < job->count; i++) {
         struct rank *rank = job->ranks[i];

@@ -36,13 +36,13 @@ struct rank {
 };
 
 /* All zero is empty. */
-struct job {
+struct ranks {
     struct rank **ranks;
     size_t count;
     struct map names;
 };
 
-struct rank *job_add_rank(struct job *job);
+struct rank *ranks_add(struct ranks *job);
 
 /* What one rank does where they part. */
 struct turn {
@@ -65,6 +65,6 @@ struct parting {
     uint64_t matched;  /* steps of each rank */
 };
 
-struct parting job_find_parting(struct job *job);
+struct parting ranks_find_parting(struct ranks *job);
 
-void job_free(struct job *job);
+void ranks_free(struct ranks *job);

@@ -32,6 +32,10 @@ static void add_object(struct text *out, const struct ledger_object *object,
                        const struct catalog *catalog)
 {
     text_printf(out, "%s #%" PRId64, ledger_kind_name(object), object->id);
+    if (object->name && *object->name) {
+        text_add_char(out, ' ');
+        text_add_name(out, object->name);
+    }
     if (catalog->processes > 1)
         text_printf(out, " [pid %d]", object->pid);
 }
@@ -231,6 +235,8 @@ static void open_object(struct text *out, const struct ledger_object *object)
     json_open(out, NULL, '{');
     json_string(out, "kind", ledger_kind_name(object));
     json_signed(out, "id", object->id);
+    if (object->name)
+        json_string(out, "name", object->name);
     json_signed(out, "pid", object->pid);
     json_unsigned(out, "bytes", object->bytes);
     json_string(out, "created_by", object->created_by);

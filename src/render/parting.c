@@ -17,7 +17,7 @@ static void add_step(struct text *out, const struct step *step)
     text_add_name(out, step->name);
 }
 
-static void add_party(struct text *out, const struct job *job, const struct parting *parting,
+static void add_party(struct text *out, const struct ranks *job, const struct parting *parting,
                       const struct turn *member)
 {
     size_t named = 0;
@@ -32,7 +32,7 @@ static void add_party(struct text *out, const struct job *job, const struct part
         text_printf(out, " and %zu more", member->party_size - named);
 }
 
-static void add_verdict(struct text *out, const struct job *job, const struct parting *parting)
+static void add_verdict(struct text *out, const struct ranks *job, const struct parting *parting)
 {
     const struct turn *odd = parting->odd;
     size_t steps = parting->skipped + parting->added;
@@ -55,7 +55,7 @@ static void add_verdict(struct text *out, const struct job *job, const struct pa
         text_add(out, "This is uncertain: a part of a rank's run is missing.\n");
 }
 
-static void add_detail(struct text *out, const struct job *job, const struct parting *parting)
+static void add_detail(struct text *out, const struct ranks *job, const struct parting *parting)
 {
     for (const struct turn *turn = parting->turns; turn < parting->turns + job->count; turn++) {
         if (turn != &parting->turns[turn->party])
@@ -70,7 +70,7 @@ static void add_detail(struct text *out, const struct job *job, const struct par
     add_verdict(out, job, parting);
 }
 
-void parting_print(struct printer *printer, const struct job *job, const struct parting *parting)
+void parting_print(struct printer *printer, const struct ranks *job, const struct parting *parting)
 {
     struct text *out = &printer->text;
 
@@ -107,7 +107,7 @@ static bool is_odd(const struct parting *parting, size_t rank)
            parting->turns[rank].party != parting->usual->party;
 }
 
-static void add_first_json(struct text *out, const struct job *job, const struct parting *parting)
+static void add_first_json(struct text *out, const struct ranks *job, const struct parting *parting)
 {
     struct text detail = {0};
 
@@ -127,7 +127,7 @@ static void add_first_json(struct text *out, const struct job *job, const struct
     text_free(&detail);
 }
 
-void parting_print_json(struct printer *printer, const struct job *job,
+void parting_print_json(struct printer *printer, const struct ranks *job,
                         const struct parting *parting)
 {
     struct text *out = &printer->text;

@@ -5,6 +5,6 @@
 #include "model/ranks.h"
 #include "render/printer.h"
 
-void parting_print(struct printer *printer, const struct job *job, const struct parting *parting);
-void parting_print_json(struct printer *printer, const struct job *job,
+void parting_print(struct printer *printer, const struct ranks *job, const struct parting *parting);
+void parting_print_json(struct printer *printer, const struct ranks *job,
                         const struct parting *parting);

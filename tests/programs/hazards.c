@@ -2,6 +2,7 @@
 /* What flyrec check is to find. With the parameter 1, each scenario is its own corrected twin. */
 #include "scenario.h"
 
+#include <flyrec/flyrec.h>
 #include <semaphore.h>
 #include <signal.h>
 
@@ -206,6 +207,39 @@ static void kernels(void)
     end();
 }
 
+/* Two tenants of one pool. The kernel is given the first, and only the fill comes near it. */
+static void blocks(void)
+{
+    begin(0);
+    need_svm();
+
+    char *pool = clSVMAlloc(context, CL_MEM_READ_WRITE, 2 * BYTES, 0);
+    cl_kernel kernel = kernel_from("kernel void last(global int *x) { x[63] = 1; }", "last");
+
+    flyrec_block_declare(pool, 0, BYTES, "first", "int");
+    flyrec_block_declare(pool, BYTES, BYTES, "second", "int");
+    CHECK(clSetKernelArgSVMPointer(kernel, 0, pool));
+    launch(kernel, 1);
+    CHECK(clEnqueueSVMMemFill(other, pool + BYTES - (CORRECTED ? 0 : 4), "", 1, 4, 0, NULL, NULL));
+    end();
+}
+
+/* A kernel that writes one block has not filled its neighbour. */
+static void unwritten_block(void)
+{
+    set_up();
+    need_svm();
+
+    char *pool = clSVMAlloc(context, CL_MEM_READ_WRITE, 2 * BYTES, 0);
+    cl_kernel kernel = kernel_from("kernel void one(global int *x) { *x = 1; }", "one");
+
+    flyrec_block_declare(pool, 0, 4, "first", "int");
+    flyrec_block_declare(pool, BYTES, 4, "second", "int");
+    CHECK(clSetKernelArgSVMPointer(kernel, 0, pool + (CORRECTED ? BYTES : 0)));
+    launch(kernel, 1);
+    CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, host[0], pool + BYTES, 4, 0, NULL, NULL));
+}
+
 static void unwritten(void)
 {
     cl_int status;
@@ -352,6 +386,8 @@ const struct scenario scenarios[] = {
     {"host_memory", host_memory},
     {"unmapping", unmapping},
     {"kernels", kernels},
+    {"blocks", blocks},
+    {"unwritten_block", unwritten_block},
     {"unwritten", unwritten},
     {"unwritten_input", unwritten_input},
     {"unwritten_read_only", unwritten_read_only},

@@ -9,5 +9,5 @@
  * Adds the trace as one rank. With `split`, each file that was merged into it is one, or else each
  * of its processes that has a launch or a range. Says so if a part of it is missing.
  */
-bool job_read(struct job *job, const char *path, const struct settings *asked, bool split,
-              struct error *error);
+bool ranks_read(struct ranks *job, const char *path, const struct settings *asked, bool split,
+                struct error *error);

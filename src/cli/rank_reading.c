@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cli/job_reading.h"
+#include "cli/rank_reading.h"
 
 #include "model/catalog.h"
 #include "render/message.h"
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 struct reader {
-    struct job *job;
+    struct ranks *job;
     const struct settings *asked;
     struct trace *trace;
     bool split;
@@ -61,7 +61,7 @@ static struct rank *rank_of(struct reader *reader, const struct event *event)
     if (!rank) {
         char *process = xasprintf("pid %d", event->owner.pid);
 
-        map_set(&reader->ranks, key, rank = job_add_rank(reader->job));
+        map_set(&reader->ranks, key, rank = ranks_add(reader->job));
         name_rank(rank, is_merged ? input.rank : NULL, is_merged ? input.label : process);
         free(process);
     }
@@ -182,8 +182,8 @@ static void note_what_lacks(const struct reader *reader, size_t first_rank)
     }
 }
 
-bool job_read(struct job *job, const char *path, const struct settings *asked, bool split,
-              struct error *error)
+bool ranks_read(struct ranks *job, const char *path, const struct settings *asked, bool split,
+                struct error *error)
 {
     struct reader reader = {job, asked, trace_open(path, error), split};
     size_t first_rank = job->count;
@@ -192,7 +192,7 @@ bool job_read(struct job *job, const char *path, const struct settings *asked, b
         return false;
     catalog_init(&reader.catalog);
     if (!split) {
-        map_set(&reader.ranks, 0, job_add_rank(job));
+        map_set(&reader.ranks, 0, ranks_add(job));
         name_rank(job->ranks[first_rank], facts_find(&reader.trace->facts, "rank", NULL), path);
     }
     for (const struct event *event; (event = trace_next(reader.trace));)
