@@ -33,10 +33,13 @@ find_library(JSON_LIBRARY json-c REQUIRED)
 find_library(NETTLE_LIBRARY nettle REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(KDUMPFILE_LIBRARY kdumpfile REQUIRED)
+find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
+find_library(ZLIB_LIBRARY z REQUIRED)
+find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
 
 add_subdirectory(src)
-target_link_libraries(flyrec-core PUBLIC ${KDUMPFILE_LIBRARY})
 add_subdirectory(probes)
+add_subdirectory(packaging)
 
 # flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
 find_program(NVCC nvcc HINTS /usr/local/cuda/bin)

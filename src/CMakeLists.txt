@@ -4,8 +4,7 @@ list_opencl_names("${OPENCL_INCLUDE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wconversion> -Wno-sign-conversion)
 include_directories(. ../include "${CMAKE_CURRENT_BINARY_DIR}" SYSTEM "${OPENCL_INCLUDE_DIR}")
 
-find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
-find_library(ZLIB_LIBRARY z REQUIRED)
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 function(sources_in variable)
   list(TRANSFORM ARGN APPEND "/*.[cS]" OUTPUT_VARIABLE patterns)
@@ -32,15 +31,14 @@ endfunction()
 
 add_guest_library(flyrec-library recorder)
 set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
-target_include_directories(flyrec-library PUBLIC ../include)
+target_include_directories(flyrec-library PUBLIC ${public_headers})
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 add_guest_library(flyrec-preload intercept)
 target_link_libraries(flyrec-preload PRIVATE flyrec-library supc++ ${CMAKE_DL_LIBS})
 target_link_options(flyrec-preload PRIVATE -static-libgcc) # for its unwinder
 # The first is for a tree that has been moved, and the second for a link to this one library.
-set_target_properties(flyrec-preload PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-                      INSTALL_RPATH "$ORIGIN;${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+set_target_properties(flyrec-preload PROPERTIES BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
 
 # Reading and writing trace.dat, for the command and as a library.
 set(file_libraries ${ZSTD_LIBRARY} ${ZLIB_LIBRARY} ${TRACEEVENT_LIBRARY})
@@ -48,7 +46,7 @@ add_library(flyrec-files OBJECT ${shared} ${files})
 target_compile_options(flyrec-files PRIVATE -ffunction-sections -fdata-sections)
 add_library(flyrec-tracedat SHARED $<TARGET_OBJECTS:flyrec-files>)
 set_target_properties(flyrec-tracedat PROPERTIES SOVERSION 1)
-target_include_directories(flyrec-tracedat PUBLIC ../include)
+target_include_directories(flyrec-tracedat PUBLIC ${public_headers})
 target_link_libraries(flyrec-tracedat PRIVATE ${file_libraries} Threads::Threads m)
 target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tracedat/exports.map")
@@ -58,7 +56,8 @@ list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|cuda/|call/|hook)")
 add_library(flyrec-core STATIC ${recorder} ${intercept} ${outside} $<TARGET_OBJECTS:flyrec-files>)
 target_include_directories(flyrec-core PUBLIC . ../include)
 target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
-                      ${DW_LIBRARY} supc++ Threads::Threads ${CMAKE_DL_LIBS} m)
+                      ${DW_LIBRARY} ${KDUMPFILE_LIBRARY} ${SQLITE_LIBRARY} supc++ Threads::Threads
+                      ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE preludes replay/prelude.h)
 set_source_files_properties(replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"
@@ -67,7 +66,9 @@ set_source_files_properties(replay/preludes.S PROPERTIES OBJECT_DEPENDS "${prelu
 # Kernels are given it from beside the libraries.
 configure_file(../include/flyrec/device.h ../include/flyrec/device.h COPYONLY)
 
-include(export/page.cmake OPTIONAL)
+file(GLOB page_files CONFIGURE_DEPENDS export/page/*.html export/page/*.css export/page/*.js)
+set_source_files_properties(export/page.S PROPERTIES OBJECT_DEPENDS "${page_files}"
+                            COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
 
 add_executable(flyrec ${cli})
 target_link_libraries(flyrec PRIVATE flyrec-core)

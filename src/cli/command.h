@@ -79,3 +79,6 @@ extern const struct command trace_command, record_command, report_command, stat_
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
+
+/* NULL if there is none, or if `name` is. */
+const struct command *command_named(const char *name);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "cli/help.h"
 #include "cli/job.h"
 #include "cli/options.h"
 #include "collect/executable.h"
@@ -11,24 +12,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct command *const commands[] = {
-    &trace_command,    &record_command,  &report_command,
-    &stat_command,     &info_command,    &leaks_command,
-    &diff_command,     &check_command,   &capture_command,
-    &replay_command,   &list_command,    &level_command,
-    &snapshot_command, &recover_command, &env_command,
-    &export_command,   &import_command,  &merge_command,
-    &redact_command,   &doctor_command,  NULL,
-};
-
-static const struct command *command_named(const char *name)
-{
-    for (const struct command *const *command = commands; name && *command; command++)
-        if (strcmp((*command)->name, name) == 0)
-            return *command;
-    return NULL;
-}
-
 static int print(struct text *text, int fd, int status)
 {
     if (!write_all(fd, text->data, text->length)) {
@@ -39,27 +22,26 @@ static int print(struct text *text, int fd, int status)
     return status;
 }
 
-/* Without a command, the help is an overview, and then that of the default one. */
 static int print_help(const struct command *command, int fd, int status)
 {
     struct text out = {0};
 
-    if (!command) {
-        text_add(&out, "flyrec: strace and a flight recorder for accelerator programs\n\n"
-                       "usage: flyrec [trace] [OPTIONS] [--] PROGRAM...\n"
-                       "       flyrec COMMAND [OPTIONS] ...\n\nCommands:\n");
-        for (const struct command *const *each = commands; *each; each++)
-            text_printf(&out, "  %-10s%s\n", (*each)->name, (*each)->purpose);
-        text_add(&out, "\nSee flyrec COMMAND --help for each. Those of trace follow.\n");
-        command = &trace_command;
-    } else {
-        text_printf(&out, "flyrec %s: %s\n\nusage: flyrec %s [OPTIONS] %s\n\n%s\n", command->name,
-                    command->purpose, command->name, command->operands, command->details);
-    }
-    text_add(&out, "\nOptions:\n");
-    options_describe(command, &out);
-    text_printf(&out, "\nExamples:\n%s", command->examples);
+    help_describe(command, &out);
     return print(&out, fd, status);
+}
+
+/* flyrec help [--man] [COMMAND], or flyrec help --complete WORD... */
+static int run_help(char **words)
+{
+    struct text out = {0};
+
+    if (*words && strcmp(*words, "--complete") == 0)
+        help_complete(words + 1, &out);
+    else if (*words && strcmp(*words, "--man") == 0)
+        help_write_manual(command_named(words[1]), &out);
+    else
+        help_describe(command_named(*words), &out);
+    return print(&out, STDOUT_FILENO, 0);
 }
 
 static int print_version(void)
@@ -120,7 +102,7 @@ int main(int argc, char **argv)
     if (argc < 2)
         return print_help(NULL, STDERR_FILENO, EXIT_BAD_INPUT);
     if (strcmp(argv[1], "help") == 0)
-        return print_help(command_named(argv[2]), STDOUT_FILENO, 0);
+        return run_help(argv + 2);
 
     const struct command *named = command_named(argv[1]);
     const struct command *command = named ? named : &trace_command;

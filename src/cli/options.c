@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/options.h"
 
+#include "cli/option_table.h"
 #include "schema/levels.h"
 #include "schema/list.h"
 #include "schema/ranks.h"
@@ -9,177 +10,11 @@
 
 #include <stdlib.h>
 
-#define RECORDS (FOR_TRACE | FOR_RECORD | FOR_ENV)
-#define INSTRUMENTS (RECORDS | FOR_CAPTURE)
-#define SELECTS_CALLS (RECORDS | FOR_REPORT | FOR_STAT | FOR_EXPORT)
-#define COMPARES (FOR_REPLAY | FOR_DIFF)
-#define SELECTS (SELECTS_CALLS | FOR_CAPTURE | COMPARES)
-#define SHOWS_VALUES (RECORDS | FOR_REPORT)
-#define LISTS (FOR_TRACE | FOR_REPORT)
-#define READS (FOR_REPORT | FOR_STAT | FOR_INFO | FOR_LEAKS | FOR_DIFF | FOR_CHECK)
-#define WRITES (FOR_RECORD | FOR_RECOVER | FOR_SNAPSHOT)
-#define TAKES_A_PID (FOR_RECOVER | FOR_SNAPSHOT | FOR_LEVEL | FOR_LIST)
-#define STARTS (FOR_TRACE | FOR_RECORD)
-#define DECODES (FOR_TRACE | FOR_REPORT | FOR_STAT)
-#define CUTS (FOR_REPORT | FOR_STAT | FOR_EXPORT)
-#define COMPOSES (FOR_IMPORT | FOR_MERGE)
-#define EVERY (~0u)
-
-enum target {
-    TO_SETTING,
-    TO_FLAG,
-    TO_STRING,
-};
-
-struct option_row {
-    const char *name;
-    char letter;
-    const char *value;   /* how help calls it; NULL if it takes none */
-    const char *implied; /* used if none is attached; then the next word is never taken */
-    unsigned commands;
-    enum target target;
-    size_t where; /* an enum setting, or an offset in struct request */
-    const char *help;
-};
-
-// clang-format off
-#define SETTING(name) TO_SETTING, SETTING_##name
-#define FLAG(member) TO_FLAG, offsetof(struct request, member)
-#define STRING(member) TO_STRING, offsetof(struct request, member)
-
-static const struct option_row rows[] = {
-    {"output", 'o', "FILE", NULL, FOR_TRACE | WRITES, STRING(output),
-     "write to FILE; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
-    {"output", 'o', "DIR", NULL, FOR_CAPTURE, STRING(output),
-     "the folder; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
-    {"output", 'o', "OUT", NULL, FOR_REDACT, STRING(output), "write the copy to OUT"},
-    {"output", 'o', "OUT", NULL, COMPOSES, STRING(output), "write the trace to OUT; an older one becomes OUT.old"},
-    {"output", 'o', "OUT", NULL, FOR_EXPORT, STRING(output), "the file to write; for csv, or one for each rank, a folder"},
-    {"format", 0, "F", NULL, FOR_EXPORT, STRING(format), "html, perfetto, chrome, sqlite or csv"},
-    {"gzip", 0, NULL, NULL, FOR_EXPORT, FLAG(gzip), "compress it"},
-    {"rank", 0, "N[-M],...", NULL, RUNS_A_PROGRAM | FOR_STAT | FOR_EXPORT, STRING(ranks), "only these ranks of a job"},
-    {"output-file", 0, "FILE", NULL, STARTS, STRING(output_file), "write a trace to FILE, as record -o does"},
-    {"log-file", 0, "FILE", NULL, STARTS | FOR_REDACT, STRING(log_file), "write the text of flyrec report to FILE as well"},
-    {"config-file", 0, "FILE", NULL, STARTS, STRING(config_file), "JSON with size caps, and threads' priorities and cores"},
-    {"input-file", 0, "FILE", NULL, DECODES | FOR_INFO | FOR_DOCTOR | FOR_REDACT, STRING(input_file), "read this trace"},
-    {"parse-file", 0, "FILE", NULL, DECODES, STRING(parse_file), "write the text of a trace that is read to FILE"},
-    {"elf-file", 0, "FILE", NULL, DECODES | FOR_RECORD | FOR_DOCTOR, STRING(elf_file),
-     "take formats from the image that a freestanding device ran"},
-    {"dataset", 0, "NAME", NULL, FOR_CAPTURE, STRING(dataset),
-     "the name of this set of cases; or LD_KERNEL_SUBDIR_PREFIX"},
-    {"dataset", 0, "NAME", NULL, COMPARES, STRING(dataset), "only this set of cases"},
-    {"last", 0, "N", NULL, FOR_CAPTURE, STRING(last),
-     "keep the newest N launches, and save the inputs of each\nbefore it runs"},
-    {"max-size", 0, "SIZE", NULL, FOR_CAPTURE, STRING(max_size), "the size budget: the most that it may write (4G)"},
-    {"at", 0, "TIME|peak", NULL, FOR_LEAKS, STRING(at), "what was live at that time, or when most was"},
-    {"rtol", 0, "X", NULL, COMPARES, STRING(rtol), "floating-point values may differ by X times the expected one,"},
-    {"atol", 0, "X", NULL, COMPARES, STRING(atol), "plus X,"},
-    {"ulp", 0, "N", NULL, COMPARES, STRING(ulp), "or by N units in the last place"},
-    {"build-options", 0, "TEXT", NULL, FOR_REPLAY, STRING(build_options),
-     "in place of the captured ones, of which -D, -I and -cl-std stay"},
-    {"device", 0, "N|NAME", NULL, FOR_REPLAY, STRING(device),
-     "by number from 0, or by a part of its or its platform's name"},
-    {"device", 0, "N|NAME|PCI", NULL, RECORDS | FOR_DOCTOR, SETTING(DEVICE),
-     "only this device's launches and transfers: its number from 0,\na part of its name, or its PCI address"},
-    {"repeat", 0, "N", NULL, FOR_REPLAY, STRING(repeat), "run each N times: time it, and flag results that vary"},
-    {"timeout", 0, "TIME", NULL, FOR_REPLAY, STRING(timeout), "for a build, or for one run (60s)"},
-    {"strict", 0, NULL, NULL, FOR_REPLAY, FLAG(strict), "exit with 1 if a case is unsupported, too"},
-    {"junit", 0, "FILE", NULL, FOR_REPLAY, STRING(junit), "write the results as JUnit's XML too"},
-    {"emit", 0, "DIR", NULL, FOR_REPLAY, STRING(emit),
-     "do not run, but write each case as a C program with .npy files"},
-    {"layout", 0, "c|gputrace", NULL, FOR_REPLAY, STRING(layout), "with --emit, gputrace writes kernel_test_data instead"},
-    {"layout", 0, NULL, NULL, FOR_INFO, FLAG(walks_layout), "list its sections, pages and records, with their offsets"},
-    {"check", 0, NULL, NULL, FOR_INFO, FLAG(checks), "name the first thing that is wrong with it"},
-    {"offset", 0, "[FILE=]TIME", NULL, FOR_MERGE, STRING(offsets),
-     "add TIME to FILE's times to get the first file's: -1.5s, 20us"},
-    {"encoding", 0, "NAME", NULL, FOR_IMPORT, STRING(encoding), "of a file without a byte-order mark (UTF-8): CP1252..."},
-    {"decimal", 0, "point|comma", NULL, FOR_IMPORT, STRING(decimal), "the decimal mark, where 1,234 leaves it open"},
-    {"time-unit", 0, "ns|us|ms|s", NULL, FOR_IMPORT, STRING(time_unit), "of the times that have none"},
-    {"date-order", 0, "dmy|mdy", NULL, FOR_IMPORT, STRING(date_order), "what 01/02/2024 means"},
-    {"uncompressed", 0, NULL, NULL, COMPOSES, FLAG(uncompressed), "do not compress the trace"},
-    {"from", 0, "TIME", NULL, CUTS, STRING(from), "only from this time: 12.5 (seconds), 12500ms, or +2s from\nthe first event; a whole number is nanoseconds"},
-    {"to", 0, "TIME", NULL, CUTS, STRING(to), "only up to this time"},
-    {"cpu", 0, "N[-M],...", NULL, CUTS, STRING(cpus), "only these CPUs; in a recording, these streams"},
-    {"pid", 'p', "N[-M],...", NULL, CUTS, STRING(pids), "only these processes or threads"},
-    {"pid", 'p', "PID", NULL, FOR_RECORD, STRING(pid), "record a running program that has an arena"},
-    {"pid", 'p', "PID", NULL, TAKES_A_PID, STRING(pid), "the same as the operand PID"},
-    {"kernel-trace", 0, "NAME,...", NULL, FOR_RECORD | FOR_SNAPSHOT | FOR_LEVEL, STRING(kernel_trace),
-     "these traces of kernel drivers, from flyrec.ko"},
-    {"delay", 0, "TIME", NULL, RECORDS, SETTING(DELAY), "begin after 10s, 500ms, 5m..."},
-    {"duration", 0, "TIME", NULL, RECORDS, SETTING(DURATION), "stop after that long; the program runs on"},
-    {"hang", 0, "TIME", NULL, STARTS, SETTING(HANG),
-     "if a launch takes that long, end the program, and show each\nwork-item's last trace point"},
-    {"mode", 0, "TRACE|CRIT", NULL, SELECTS_CALLS, SETTING(MODE),
-     "everything; or only errors, faults and lifecycle changes"},
-    {"sub-mode", 0, "DBUF|COMCH", NULL, RECORDS, SETTING(SUB_MODE),
-     "trace points go to device memory, read after each launch; or\nto host memory, read live (the default, where that works)"},
-    {"items", 0, "N[-M][xN...]", NULL, SELECTS_CALLS, SETTING(ITEMS), "only the trace points of these work-items"},
-    {"device-buffer", 0, "SIZE", NULL, RECORDS, SETTING(DEVICE_BUFFER), "the room for a device's trace points (25M)"},
-    {"arena", 0, "ID", NULL, FOR_RECOVER, STRING(arena), "this one of several in a dump, not the newest"},
-    {"summary", 'c', NULL, NULL, FOR_TRACE, FLAG(summary), "print only the summary, at the end"},
-    {"commands", 0, NULL, NULL, FOR_STAT, FLAG(commands), "a row for each command, with its counters and its latency"},
-    {"by", 0, "site|range", NULL, FOR_STAT, STRING(by), "launches by their call site, or by the ranges that they are in"},
-    {"stacks", 0, NULL, "1", RECORDS, SETTING(STACKS), "the native stack of each command and allocation"},
-    {"on", 0, "TRIGGER,...", NULL, RUNS_A_PROGRAM, SETTING(ON), "save an incident at nan, error, oom or hang=TIME"},
-    {"histogram", 0, NULL, NULL, FOR_STAT, FLAG(histogram), "--commands, and a histogram of each one's latencies"},
-    {"events", 'e', "LIST", NULL, SELECTS_CALLS, SETTING(EVENTS),
-     "calls, by name, glob or class: all, kernel, memory, transfer,\n"
-     "allocation, sync, build, argument, query, setup, log, device,\noffload, error; !X leaves out; of other traces, NAME or SYSTEM"},
-    {"level", 0, "[NAME=]N,...", NULL, RECORDS, SETTING(LEVEL), "set the levels of channels: 0 to 7, or off"},
-    {"level", 0, "[NAME=]N,...", NULL, FOR_REPORT | FOR_STAT, STRING(messages.levels),
-     "of channels' events, only those up to this level"},
-    {"channel", 0, "GLOB,...", NULL, LISTS | FOR_STAT, STRING(messages.channels),
-     "of channels' events, only those of these"},
-    {"kernel", 0, "GLOB,...", NULL, SELECTS, SETTING(KERNEL), "only launches of these kernels"},
-    {"launch", 0, "N[-M],...", NULL, SELECTS, SETTING(LAUNCH),
-     "only these launches, counted for each kernel from 1"},
-    {"values", 0, "N|all", "8", SHOWS_VALUES, SETTING(VALUES), "the first N values of each buffer (8)"},
-    {"no-values", 0, NULL, "0", SHOWS_VALUES, SETTING(VALUES), "no contents of buffers"},
-    {"when", 0, "before|after", NULL, SHOWS_VALUES, SETTING(WHEN),
-     "values only before, or only after, a launch"},
-    {"show-const", 0, NULL, "1", SHOWS_VALUES, SETTING(SHOW_CONST),
-     "repeat const buffers after a launch"},
-    {"hash", 0, NULL, "1", INSTRUMENTS, SETTING(HASH), "a digest of each buffer before and after each launch, for diff"},
-    {"nan", 0, NULL, "1", INSTRUMENTS, SETTING(NAN), "find the first launch that writes a NaN or an infinity"},
-    {"nan", 0, NULL, NULL, FOR_REPORT, FLAG(nan_only), "only what --nan found when it was recorded"},
-    {"type", 0, "KERNEL:ARG=TYPE", NULL, SHOWS_VALUES | FOR_CAPTURE | COMPARES, SETTING(TYPE),
-     "take an argument, by name or index, as TYPE: int, float4, bf16..."},
-    {"transfer-type", 0, "TYPE", NULL, SHOWS_VALUES, SETTING(TRANSFER_TYPE),
-     "show the values of transfers as TYPE"},
-    {"null-buffer", 0, "N,...", NULL, SHOWS_VALUES, SETTING(NULL_BUFFER),
-     "show buffer #N, a dummy, as NULL"},
-    {"names-only", 0, NULL, NULL, LISTS, FLAG(names_only), "launches without their arguments"},
-    {"time", 't', NULL, NULL, LISTS, FLAG(times), "the time of each line, and how long calls took"},
-    {"source", 0, NULL, NULL, LISTS, FLAG(source), "the file and line of each trace point"},
-    {"source", 0, "FILE", NULL, FOR_REPLAY, STRING(source_file), "test this source in place of the captured program"},
-    {"no-device-times", 0, NULL, "0", INSTRUMENTS, SETTING(DEVICE_TIMES),
-     "do not watch commands end: cheaper, but a hang has no suspect"},
-    {"sync", 0, NULL, "1", INSTRUMENTS, SETTING(SYNC), "finish each launch before the program goes on"},
-    {"clock", 0, "ordered|fast", NULL, RECORDS, SETTING(CLOCK),
-     "fast may swap events of two threads by under a microsecond"},
-    {"clock", 0, "NAME", NULL, FOR_IMPORT, STRING(trace_clock), "what the times count, for merge: mono_raw, realtime..."},
-    {"on-full", 0, "POLICY", NULL, RECORDS, SETTING(ON_FULL),
-     "when a ring is full: wait (the default), drop or overwrite"},
-    {"buffer-size", 0, "SIZE", NULL, INSTRUMENTS, SETTING(BUFFER_SIZE),
-     "the most that each thread's ring may hold (2M)"},
-    {"arena-size", 0, "SIZE", NULL, INSTRUMENTS, SETTING(ARENA_SIZE), "the most that all rings may hold (16M)"},
-    {"follow", 'f', NULL, NULL, RUNS_A_PROGRAM, FLAG(follow), "follow children, as is always done"},
-    {"export", 0, NULL, NULL, FOR_ENV, FLAG(export), "begin each line with export, for eval"},
-    {"remove", 0, NULL, NULL, FOR_RECOVER, FLAG(remove), "remove the arena once the trace is written"},
-    {"json", 0, NULL, NULL, EVERY, FLAG(json), "print JSON"},
-    {"quiet", 'q', NULL, NULL, FOR_EXPORT | WRITES | COMPOSES | FOR_TRACE | FOR_CAPTURE | FOR_REDACT, FLAG(quiet), "do not say what was written"},
-    {"color", 0, "WHEN", "always", FOR_TRACE | READS | FOR_LIST | FOR_REPLAY | FOR_DOCTOR, STRING(colour), "always, never or auto"},
-    {"no-pager", 0, NULL, NULL, READS | FOR_LIST, FLAG(no_pager), "do not use a pager on a terminal"},
-    {"help", 'h', NULL, NULL, EVERY, FLAG(help), "show this help"},
-    {"version", 'V', NULL, NULL, FOR_TRACE, FLAG(version), "show flyrec's version"},
-};
-// clang-format on
-
 /* Some options have a row for each of their meanings, one after the other. */
 static const struct option_row *row_for(const struct command *command, const struct option_row *row)
 {
-    for (const struct option_row *each = row;
-         each < rows + COUNT_OF(rows) && strcmp(each->name, row->name) == 0; each++)
+    for (const struct option_row *each = row; each && strcmp(each->name, row->name) == 0;
+         each = option_after(NULL, each))
         if (each->commands & command->bit)
             return each;
     return row;
@@ -191,9 +26,8 @@ static bool unknown_option(const struct command *command, const char *word, size
     struct spelling spelling = {.word = word + strspn(word, "-")};
 
     spelling.length = strcspn(spelling.word, "=");
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (rows[i].commands & command->bit)
-            spelling_consider(&spelling, rows[i].name);
+    for (const struct option_row *row = NULL; (row = option_after(command, row));)
+        spelling_consider(&spelling, row->name);
     if (spelling.nearest)
         return fail(error, "unknown option '%.*s'; did you mean --%s?", (int)length, word,
                     spelling.nearest);
@@ -295,7 +129,7 @@ static bool parse_long(const struct command *command, char ***words, struct requ
     size_t length = strcspn(name, "=");
     const char *attached = name[length] ? name + length + 1 : NULL;
 
-    for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+    for (const struct option_row *row = NULL; (row = option_after(NULL, row));) {
         if (strlen(row->name) != length || strncmp(row->name, name, length) != 0)
             continue;
         if (!attached && is_count_of_values(row, (*words)[1]))
@@ -311,11 +145,11 @@ static bool parse_letters(const struct command *command, char ***words, struct r
     const char *word = **words;
 
     for (const char *letter = word + 1; *letter; letter++) {
-        const struct option_row *row = rows;
+        const struct option_row *row = option_after(NULL, NULL);
 
-        while (row < rows + COUNT_OF(rows) && row->letter != *letter)
-            row++;
-        if (row == rows + COUNT_OF(rows))
+        while (row && row->letter != *letter)
+            row = option_after(NULL, row);
+        if (!row)
             return unknown_option(command, word, strlen(word), error);
         if (!apply(command, row, row->value && letter[1] ? letter + 1 : NULL, words, request,
                    error))
@@ -414,31 +248,6 @@ bool options_parse(const struct command *command, char **argv, struct request *r
     }
     argv[request->operand_count] = NULL;
     return request->help || request->version || check(command, request, error);
-}
-
-void options_describe(const struct command *command, struct text *out)
-{
-    const int indent = 30;
-
-    for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        size_t start = out->length;
-
-        if (!(row->commands & command->bit))
-            continue;
-        if (row->letter)
-            text_printf(out, "  -%c, --%s", row->letter, row->name);
-        else
-            text_printf(out, "      --%s", row->name);
-        if (row->value)
-            text_printf(out, row->implied ? "[=%s]" : " %s", row->value);
-        for (const char *line = row->help; *line; line += *line == '\n') {
-            int length = (int)strcspn(line, "\n");
-
-            text_printf(out, "%*s%.*s\n", indent - (int)(out->length - start), "", length, line);
-            line += length;
-            start = out->length;
-        }
-    }
 }
 
 void request_free(struct request *request)

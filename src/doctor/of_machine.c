@@ -36,7 +36,7 @@ void examine_installation(struct findings *findings)
     }
     if (!probe_in_child(load_library, library, &problem, &error))
         text_add(&problem, error.message);
-    if (strstr(text_string(&problem), "FLYREC_PRIVATE"))
+    if (strstr(text_string(&problem), "version `FLYREC_"))
         findings_blame(
             findings, LAYER_VERSION,
             "put the libflyrec.so.1 of the same release beside it, and check LD_LIBRARY_PATH", "%s",

@@ -104,8 +104,8 @@ def test_version(copy):
     Path("old.map").write_text("FLYREC_PRIVATE_1 { local: *; };")
     run("cc", "-shared", "-xc", "/dev/null", "-Wl,--version-script=old.map", "-o",
         "copy/lib/libflyrec.so.1")
-    assert "FLYREC_PRIVATE" in diagnosis(command=copy) and diagnosis(
-        command=copy).startswith("version: ")
+    found = diagnosis(command=copy)
+    assert found.startswith("version: ") and "version `FLYREC_" in found
 
 
 def test_below_the_runtime():

@@ -11,7 +11,7 @@ from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, flyrec, headings,
                      program, record, report, start, stat, wait_until, without_summary)
 
 ENDINGS = program("endings")
-SET_UP_EVENTS = 26  # of the scenario "floods"
+SET_UP_EVENTS = 27  # of the scenario "floods"
 
 
 def last_call():

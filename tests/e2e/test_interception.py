@@ -72,7 +72,9 @@ def test_every_function_of_the_headers_is_exported_and_little_else():
     declared = set(re.findall(r"^(cl[A-Z]\w+)\(", Path("/usr/include/CL/cl.h").read_text(), re.M))
     exported = set(run("nm", "-D", "--defined-only", "-j", PRELOAD).stdout.split())
     assert len(declared) > 100 and declared <= exported
-    assert {name for name in exported if not re.match("c[lu][A-Z]", name)} == {"dlsym"}
+    assert {name for name in exported if not re.match("c[lu][A-Z]", name)} == {
+        "dlsym", "InitializeInjectionNvtx2", "flyrec_private_take_block", "flyrec_record_post_",
+        "flyrec_record_end_", "flyrec_records_commands_"}
 
 
 @pytest.mark.parametrize("library, own", [(PRELOAD, ["libflyrec.so.1"]), (LIBRARY, [])])

@@ -1,0 +1,63 @@
+# The layout is always bin, include, lib and share: the command finds the libraries, and those find
+# the device's header, by their place beside it. So an installed tree can be moved.
+include(CMakePackageConfigHelpers)
+
+set_target_properties(flyrec-library PROPERTIES EXPORT_NAME flyrec)
+set_target_properties(flyrec-tracedat PROPERTIES EXPORT_NAME tracedat)
+install(TARGETS flyrec flyrec-preload RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS flyrec-library flyrec-tracedat EXPORT flyrec LIBRARY DESTINATION lib
+        INCLUDES DESTINATION include)
+install(DIRECTORY ../include/flyrec DESTINATION include)
+
+install(EXPORT flyrec NAMESPACE flyrec:: FILE flyrecConfig.cmake DESTINATION lib/cmake/flyrec)
+write_basic_package_version_file(flyrecConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/flyrecConfigVersion.cmake" DESTINATION lib/cmake/flyrec)
+
+function(describe_to_pkg_config name description)
+  configure_file(library.pc.in ${name}.pc @ONLY)
+  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${name}.pc" DESTINATION lib/pkgconfig)
+endfunction()
+describe_to_pkg_config(flyrec "A flight recorder for libraries and drivers")
+describe_to_pkg_config(flyrec-tracedat "Writes and reads trace.dat files")
+
+install(FILES flyrec.bash RENAME flyrec DESTINATION share/bash-completion/completions)
+# Debian's zsh looks in one folder under /usr, and in the other under any other prefix.
+install(CODE "
+  set(folder site-functions)
+  if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
+    set(folder vendor-completions)
+  endif()
+  file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/flyrec.zsh\" RENAME _flyrec
+       DESTINATION \"\${CMAKE_INSTALL_PREFIX}/share/zsh/\${folder}\")")
+
+install(FILES ../README.md DESTINATION share/doc/flyrec)
+install(FILES ../LICENSE RENAME copyright DESTINATION share/doc/flyrec)
+install(DIRECTORY ../docs DESTINATION share/doc/flyrec)
+
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+  set(pages "${PROJECT_BINARY_DIR}/share/man/man1")
+  add_custom_command(
+    OUTPUT "${pages}/flyrec.1" DEPENDS flyrec write_manual.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} "-DFLYREC=${CMAKE_CROSSCOMPILING_EMULATOR};$<TARGET_FILE:flyrec>"
+            "-DFOLDER=${pages}" -P "${CMAKE_CURRENT_SOURCE_DIR}/write_manual.cmake")
+  add_custom_target(manual ALL DEPENDS "${pages}/flyrec.1")
+  install(DIRECTORY "${pages}" DESTINATION share/man)
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The flyrec developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "strace and a flight recorder for accelerator programs")
+set(CPACK_PACKAGE_DESCRIPTION
+    "flyrec shows each launch of an OpenCL or CUDA program with its values, keeps
+every event through a crash, replays one launch as a test, and writes trace.dat
+files. The package also has its libraries and their headers.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# Replay and doctor open the loader at run time.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bpftrace, kernelshark, pocl-opencl-icd, trace-cmd")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)

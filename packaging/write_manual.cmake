@@ -1,0 +1,17 @@
+# Has the command in FLYREC write its manual pages into FOLDER.
+function(ask variable)
+  execute_process(COMMAND ${FLYREC} help ${ARGN} OUTPUT_VARIABLE answer RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "flyrec help ${ARGN}: ${status}")
+  endif()
+  set(${variable} "${answer}" PARENT_SCOPE)
+endfunction()
+
+ask(overview --man)
+string(REGEX MATCHALL "TP\n.BR flyrec.-[a-z]+" commands "${overview}")
+list(TRANSFORM commands REPLACE ".*-" "")
+foreach(command IN LISTS commands)
+  ask(page --man ${command})
+  file(WRITE "${FOLDER}/flyrec-${command}.1" "${page}")
+endforeach()
+file(WRITE "${FOLDER}/flyrec.1" "${overview}")
