@@ -43,7 +43,7 @@ add_subdirectory(packaging)
 
 # flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
 find_program(NVCC nvcc HINTS /usr/local/cuda/bin)
-if(NVCC AND (BUILD_TESTING OR FLYREC_BENCH_LTTNG))
+if(NVCC AND NOT CMAKE_CROSSCOMPILING AND (BUILD_TESTING OR FLYREC_BENCH_LTTNG))
   get_filename_component(toolkit "${NVCC}" REALPATH)
   get_filename_component(toolkit "${toolkit}" DIRECTORY)
   find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS "${toolkit}/../include")

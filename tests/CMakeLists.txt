@@ -101,5 +101,7 @@ set_tests_properties(full_damage PROPERTIES LABELS full
 set_tests_properties(capture hosts PROPERTIES COST 50)
 set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)
+set_tests_properties(install PROPERTIES LABELS real)
+set_property(TEST import interception library recover stored tracedat APPEND PROPERTY LABELS emulated)
 
 add_subdirectory(dax)

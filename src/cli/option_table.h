@@ -28,5 +28,6 @@ struct option_row {
     const char *choices; /* for completion, between bars; or NULL */
 };
 
-/* The command's first option if `row` is NULL, and NULL after its last. With no command, all rows. */
+/* The command's first option if `row` is NULL, and NULL after its last. With no command, all rows.
+ */
 const struct option_row *option_after(const struct command *command, const struct option_row *row);

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +35,13 @@ def semaphores(pid, module):
                 for address in re.findall(r"Semaphore: (\w+)", run("readelf", "-n", module).stdout)]
 
 
+def polls(pid):
+    """Whether it, or a child, waits for events. A semaphore is raised before its probe works."""
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/wchan").read_text().endswith(("epoll_wait", "ep_poll")) or any(
+            map(polls, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 @contextlib.contextmanager
 def attached(pid, module, probes, tool, *words):
     """Runs the body once so many probes are attached. The tool's output is then in the result."""
@@ -41,7 +49,7 @@ def attached(pid, module, probes, tool, *words):
     with start(tool, "-p", pid, *words) as process:
         try:
             wait_until(lambda: process.poll() is not None
-                       or sum(semaphores(pid, module)) == probes)
+                       or sum(semaphores(pid, module)) == probes and polls(process.pid))
             assert process.poll() is None, process.stderr.read()
             yield process
         finally:

@@ -19,7 +19,7 @@ PIPELINE = BUILD / "examples/pipeline"
 CUDA = BUILD / "tests/cuda"
 DOUBLE = CUDA / "cuda_double/libcuda.so.1"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
-POCL = "/etc/OpenCL/vendors/pocl.icd"
+POCL = os.environ.get("FLYREC_TEST_DEFAULT_ICD", "/etc/OpenCL/vendors/pocl.icd")
 TIMEOUT = 120
 
 

@@ -1,0 +1,101 @@
+"""What the README and the manual say is run, and compared with the tree. Pages whose examples need
+more than this have tests beside their subjects."""
+import re
+from pathlib import Path
+
+import pytest
+
+from support import BUILD, FLYREC, SAXPY, SOURCE, flyrec, run
+
+PAGES = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
+COMMANDS = re.findall(r"^  ([a-z]+)  ", flyrec("--help").stdout, re.M)
+# These need a GPU, a kernel, a display, root, a cluster or a certain process.
+ELSEWHERE = re.compile(r"\./dev |kernelshark|trace-cmd record|both\.dat|bpftrace|4242|31337|vmcore|"
+                       r"firmware|-n 512|\./table|trace\.dat|dma|tail -4|flyrec list|--sync|"
+                       r"FLYREC_RECORD=0|share/flyrec|cmake --install|apt install|pkg-config")
+
+
+def blocks(page, language=r"\w*"):
+    return [text for name, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+            if re.fullmatch(language, name)]
+
+
+def commands_of(page):
+    """In their order: each line of a shell block, and each prompt of a transcript."""
+    for block in blocks(page):
+        if block not in blocks(page, "sh"):
+            yield from re.findall(r"^\$ (.*)", block, re.M)
+        elif "$PID" not in block:
+            yield from filter(None, block.splitlines())
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(
+    not ELSEWHERE.search(line) for line in commands_of(page)) and page.name != "library.md"],
+    ids=lambda page: page.name)
+def test_the_commands_run(page):
+    for name, target in {"build": BUILD, "examples": SOURCE / "examples", "app": SAXPY,
+                         "include": SOURCE / "include", "service": SAXPY, "train": SAXPY,
+                         **{path.name: path for path in BUILD.glob("examples/*")}}.items():
+        Path(name).symlink_to(target)
+    Path("train.py").write_text("import subprocess; subprocess.run('./app')")
+    Path("faster.cl").write_text(
+        "kernel void blur(global const float *in, global float *out, int n) {}")
+    flyrec("record", "./app")
+    for name in "run.dat", "flyrec.rank0.dat":
+        Path(name).write_bytes(Path("flyrec.dat").read_bytes())
+    for line in commands_of(page):
+        if ELSEWHERE.search(line):
+            continue
+        result = run("bash", "-c", f"PATH={FLYREC.parent}:$PATH; {line}", status=None, env={
+            "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMPI_MCA_rmaps_base_oversubscribe": "1"})
+        has_finding = re.search("flyrec (check|diff|leaks|replay)|repro", line)
+        assert result.returncode in (0, 1 if has_finding else 0) or (
+            re.search("crash|--hang", line) and result.returncode not in (2, 125, 126, 127)), (
+            line, result.stderr)
+
+
+def test_every_option_that_is_shown_exists():
+    shown = {(words[0] if words[0] in COMMANDS else "trace", word.split("=")[0])
+             for page in PAGES
+             for line in re.findall(r"(?:^|`|\$ )flyrec ([^`|;&#\n']+)", page.read_text(), re.M)
+             if (words := line.split(" ./")[0].split()) and words[0] != "help"
+             for word in words if re.fullmatch(r"--?[a-z][\w=-]*", word)}
+    helps = {command: flyrec(command, "--help").stdout for command in COMMANDS}
+    assert len(shown) > 40
+    assert {(command, option) for command, option in shown
+            if not re.search(rf" {option}\b", helps[command])} == set()
+
+
+def test_the_first_screen_shows_real_output():
+    def shape(text):
+        return [re.sub(r"[\d.]+ [um]s$", "TIME", line) for line in text.splitlines()]
+
+    shown = shape(blocks(SOURCE / "README.md")[0])[1:]
+    assert len(shown) > 8 and set(shown) - set(shape(flyrec(SAXPY).stderr)) == {"..."}
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+    links = [(page, name, anchor) for page in PAGES
+             for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text())]
+    assert [(page.name, name, anchor) for page, name, anchor in links
+            if not (target := page.parent / (name or page.name)).exists()
+            or anchor and anchor not in anchors(target)] == []
+    assert {f"docs/{page.name}" for page in SOURCE.glob("docs/*.md")} <= {
+        name for page, name, _ in links if page.name == "README.md"}
+
+
+def test_dependencies_point_down_the_table_of_folders():
+    rows = re.findall(r"^\| `(\w+)/` .* \| (yes|no) \|$",
+                      (SOURCE / "docs/architecture.md").read_text(), re.M)
+    order = [name for name, _ in rows]
+    assert sorted(order) == sorted(path.name for path in SOURCE.glob("src/*") if path.is_dir())
+    for place, (name, is_inside) in enumerate(rows):
+        used = {folder for path in SOURCE.glob(f"src/{name}/**/*.[ch]")
+                for folder in re.findall(r'^#include "(?!flyrec/)(\w+)/', path.read_text(), re.M)}
+        assert used <= set(order[place:]), name
+        assert is_inside == "yes" or not used & {"intercept", "recorder"}, name
