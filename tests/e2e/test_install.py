@@ -88,8 +88,9 @@ def test_the_package_depends_on_all_that_it_links(prefix):
 def test_sonames_and_versions_of_symbols():
     exported = set()
     for name in "libflyrec.so.1", "libflyrec-tracedat.so.1":
-        assert f"soname: [{name}]" in run("readelf", "-d", BUILD / "lib" / name).stdout
-        exported |= set(run("nm", "-D", "--defined-only", "-j", BUILD / "lib" / name).stdout.split())
+        library = BUILD / "lib" / name
+        assert f"soname: [{name}]" in run("readelf", "-d", library).stdout
+        exported |= set(run("nm", "-D", "--defined-only", "-j", library).stdout.split())
     assert {name for name in exported if "PRIVATE" not in name and name.startswith("fly")} == set(
         (SOURCE / "tests/stored/exported-names.txt").read_text().split())
     assert all(name.lower().startswith("flyrec_") for name in exported)

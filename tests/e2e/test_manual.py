@@ -16,8 +16,8 @@ ELSEWHERE = re.compile(r"\./dev |kernelshark|trace-cmd record|both\.dat|bpftrace
 
 
 def blocks(page, language=r"\w*"):
-    return [text for name, text in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
-            if re.fullmatch(language, name)]
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)
+    return [text for name, text in fenced if re.fullmatch(language, name)]
 
 
 def commands_of(page):
@@ -80,8 +80,8 @@ def test_links_lead_somewhere():
         return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
                 for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
 
-    links = [(page, name, anchor) for page in PAGES
-             for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text())]
+    links = [(page, name, anchor) for page in PAGES for name, anchor in
+             re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text())]
     assert [(page.name, name, anchor) for page, name, anchor in links
             if not (target := page.parent / (name or page.name)).exists()
             or anchor and anchor not in anchors(target)] == []
