@@ -32,7 +32,7 @@ static int64_t real_time(const struct appraisal *file, uint64_t time)
 /* The real time at which its clock was 0. */
 static int64_t boot_time(const struct appraisal *file)
 {
-    return real_time(file, (uint64_t)file->date_ns);
+    return real_time(file, (uint64_t)file->lead_ns);
 }
 
 /* Why the two may not be on the very same clock; NULL if they are. */
@@ -58,8 +58,8 @@ static const char *doubt_about_clock(const struct appraisal *a, const struct app
 
     /* Two boots of one machine look alike. A recording that falls into a kernel's trace does not.
      */
-    bool overlap = a->first_ns - (uint64_t)a->date_ns <= b->last_ns - (uint64_t)b->date_ns &&
-                   b->first_ns - (uint64_t)b->date_ns <= a->last_ns - (uint64_t)a->date_ns;
+    bool overlap = a->first_ns - (uint64_t)a->lead_ns <= b->last_ns - (uint64_t)b->lead_ns &&
+                   b->first_ns - (uint64_t)b->lead_ns <= a->last_ns - (uint64_t)a->lead_ns;
 
     if (a->has_recording != b->has_recording && overlap && (on_one_host || share_a_thread(a, b)))
         return NULL;
@@ -77,7 +77,7 @@ static bool relate(const struct appraisal *aligned, const struct appraisal *to_a
         *relation = (struct relation){ALIGNED_AS_GUEST};
     else if (!doubt_about_clock(a, b))
         *relation =
-            (struct relation){ALIGNED_BY_CLOCK, (uint64_t)a->date_ns - (uint64_t)b->date_ns};
+            (struct relation){ALIGNED_BY_CLOCK, (uint64_t)a->lead_ns - (uint64_t)b->lead_ns};
     else if (a->has_real_time && b->has_real_time)
         *relation = (struct relation){ALIGNED_BY_REAL_TIME,
                                       (uint64_t)b->to_real_ns - (uint64_t)a->to_real_ns,

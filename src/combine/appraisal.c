@@ -61,6 +61,7 @@ static void take_real_time(struct appraisal *file, const struct trace *trace)
     const struct text *facts = &trace->facts;
     uint64_t start = facts_number(facts, "start_ns");
 
+    file->lead_ns = (int64_t)facts_number(facts, "clock_lead_ns");
     if (facts_find(facts, "start_realtime_ns", NULL)) {
         bool has_end = facts_find(facts, "end_realtime_ns", NULL);
         uint64_t first = pairing(facts, "start_realtime_ns", "start_ns");
@@ -73,7 +74,8 @@ static void take_real_time(struct appraisal *file, const struct trace *trace)
                                                : most_drift(max_u64(file->last_ns, start) - start));
     } else if (trace->file.timing.has_date) {
         file->has_real_time = true;
-        file->date_ns = trace->file.timing.date;
+        file->lead_ns = trace->file.timing.date;
+        file->is_dated = file->lead_ns != 0;
         file->drift_ns = PAIRING_NS + most_drift(file->last_ns - file->first_ns);
     } else {
         file->has_real_time = strcmp(file->input.clock, REALTIME_CLOCK) == 0;

@@ -23,7 +23,8 @@ struct appraisal {
     bool has_real_time;
     int64_t to_real_ns;
     uint64_t drift_ns;
-    int64_t date_ns; /* what trace-cmd's --date has added to its clock */
+    int64_t lead_ns; /* of its times over its clock: after early logging, or if `is_dated` */
+    bool is_dated;   /* by trace-cmd's --date */
 
     struct error problem; /* damage; "" if there is none */
 };

@@ -60,7 +60,7 @@ static bool appraise_all(struct appraisal *files, size_t count, struct error *er
 /* The reference's, if the merged file's times are still that clock's. */
 static const char *clock_of(const struct appraisal *reference)
 {
-    if (reference->in_ticks || (!reference->input.offset_ns && !reference->date_ns))
+    if (reference->in_ticks || (!reference->input.offset_ns && !reference->is_dated))
         return reference->input.clock;
     return reference->input.offset_ns ? "local" : REALTIME_CLOCK;
 }
@@ -72,7 +72,8 @@ static void add_real_time(struct text *facts, const struct appraisal *files, siz
 
     while (file < files + count && !file->has_real_time)
         file++;
-    if (file == files + count)
+    /* A pair would make a clock that is real time itself seem to drift against it. */
+    if (file == files + count || (file == files && !file->drift_ns && !file->input.offset_ns))
         return;
 
     uint64_t start = file->first_ns + (uint64_t)file->input.offset_ns;
@@ -135,6 +136,8 @@ bool combine_traces(struct writer *writer, int scratch, bool compressed, struct 
     }
     writer_start(writer, scratch, compressed, PAGE_BYTES, clock_of(files));
     add_real_time(&writer->facts, files, count);
+    if (files->lead_ns && !files->is_dated && !files->input.offset_ns)
+        facts_add(&writer->facts, "clock_lead_ns", "%" PRIu64, (uint64_t)files->lead_ns);
     if (transfer_all(writer, files, count, error))
         return true;
     writer_free(writer);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "combine/renumber.h"
 
+#include "ring/kernel_pages.h"
 #include "schema/device.h"
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
@@ -122,7 +123,8 @@ static const struct plan *plan_for(struct renumberer *renumberer, const struct f
 void renumberer_measure(struct renumberer *renumberer, const struct event *event,
                         struct numbers *highest)
 {
-    highest->of[SERIES_PROCESS] = max_u64(highest->of[SERIES_PROCESS], event->owner.process);
+    if (event->owner.process != KERNEL_PROCESS)
+        highest->of[SERIES_PROCESS] = max_u64(highest->of[SERIES_PROCESS], event->owner.process);
     visit(plan_for(renumberer, event->format), event, highest, NULL, 0);
 }
 

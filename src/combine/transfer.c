@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "combine/transfer.h"
 
+#include "ring/kernel_pages.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/kernel_text.h"
 #include "tracedat/typed_values.h"
@@ -182,7 +183,8 @@ static bool transfer_page(struct transfer *transfer, const struct page *source,
     }
     page_seal(page, length, page_lost(source));
     page->timestamp += (uint64_t)transfer->input->offset_ns;
-    page->trailer.owner.process += (uint32_t)transfer->base->of[SERIES_PROCESS];
+    if (page->trailer.owner.process != KERNEL_PROCESS)
+        page->trailer.owner.process += (uint32_t)transfer->base->of[SERIES_PROCESS];
     return true;
 }
 

@@ -153,6 +153,15 @@ def test_a_kernel_trace_joins_a_recording_only_on_evidence():
     assert abs(part("k")[0]["ts"] - facts["start_ns"] - 4500) <= dated["uncertainty_ns"] + 1000
 
 
+def test_real_time_itself_does_not_drift_in_a_merged_file():
+    rows = "ts,event\n2024-03-01T00:00Z,a\n2024-03-09T00:00Z,a\n"
+    flyrec("import", "-", "-o", "days.dat", input=rows)
+    merge("days.dat")
+    Path("all.dat").rename("first.dat")
+    again = merge("first.dat", "days.dat")[1]
+    assert (again["aligned_by"], again["offset_ns"], again["uncertainty_ns"]) == ("realtime", 0, 1)
+
+
 def test_kernels_of_all_kinds_keep_their_events():
     """Their ids, symbols and strings collide, and two have another long or byte order."""
     kernel_trace("one.dat", [10, 20])

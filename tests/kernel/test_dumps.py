@@ -67,6 +67,34 @@ def test_pages_of_version_1(pages):
     assert_trace_cmd_agrees()
 
 
+def merge(*words):
+    return json.loads(flyrec("merge", "--json", *words).stdout)["inputs"]
+
+
+def test_a_drivers_trace_can_be_merged(pages):
+    recover(pages)
+    flyrec("merge", "-o", "all.dat", STORED / "points-1.dat", "flyrec.dat")
+    assert [(line.get("cpu"), line.get("text"), line.get("lost")) for line in lines()] == [
+        (line.get("cpu"), line.get("text"), line.get("lost"))
+        for line in lines("all.dat") if line["instance"] == "flyrec"]
+    assert "copy.io <6> interrupt for id=2 [cpu 0, irq]\n" in report("all.dat")
+    assert_trace_cmd_agrees("all.dat")
+
+
+def test_merge_takes_away_the_lead_of_early_logging(pages):
+    def ahead(page, lead):
+        loaded_at, offset, to_real = struct.unpack_from("<3Q", page, 16)
+        return page[:16] + struct.pack("<3Q", loaded_at, offset + lead, to_real - lead) + page[40:]
+
+    recover(pages, "-o", "plain.dat")
+    recover([ahead(page, 10**9) if trailer(page)["kind"] == LOAD else page for page in pages],
+            "-o", "early.dat")
+    merge("-o", "again.dat", "early.dat")
+    for name in "early.dat", "again.dat":
+        _, early = merge("-o", "all.dat", "plain.dat", name)
+        assert (early["aligned_by"], early["offset_ns"]) == ("clock", -10**9)
+
+
 def test_a_folder_of_version_1(pages, folder):
     recover(pages)
     assert messages(LONG, folder) == messages(LONG, folder / LONG) == messages(LONG)
