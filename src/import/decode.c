@@ -46,7 +46,8 @@ static const char *other_kind_of(struct span start)
     return starts_with(start, TRACEDAT_MAGIC, strlen(TRACEDAT_MAGIC)) ? "a trace.dat file already"
            : starts_with(start, "PK\3\4", 4) || starts_with(start, "\xd0\xcf\x11\xe0", 4)
                ? "a workbook or an archive; save it as CSV"
-           : starts_with(start, "\x1f\x8b", 2) || starts_with(start, "\x28\xb5\x2f\xfd", 4)
+           : starts_with(start, "\x1f\x8b", 2) || starts_with(start, "\x28\xb5\x2f\xfd", 4) ||
+                   starts_with(start, "\3757zXZ", 5) || starts_with(start, "BZh91AY&SY", 10)
                ? "compressed; unpack it into a pipe, and give - for the file"
                : NULL;
 }

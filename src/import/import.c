@@ -21,7 +21,9 @@ enum pass {
 };
 
 enum remark {
+    REMARK_WIDTH,
     REMARK_UNITS,
+    REMARK_ORIGIN,
     REMARK_ZONE,
     REMARK_TEXT,
     REMARK_CUT,
@@ -48,8 +50,9 @@ static bool read_rows(struct import *import, int fd, struct error *error)
     bool sound =
         decode_text(&text, fd, rows->name, import->options->encoding, error) &&
         (text.data[strspn(text.data, " \t\n")] || fail(error, "%s is empty", rows->name)) &&
-        (is_json(text.data) ? read_json(rows, (struct span){text.data, text.size}, error)
-                            : read_table(rows, text.data, error));
+        (is_json(text.data)
+             ? read_json(rows, (struct span){text.data, text.size}, error)
+             : read_table(rows, text.data, &import->result->remarks[REMARK_WIDTH], error));
 
     scratch_free(&text);
     return sound && (rows->count || fail(error, "%s has no events", rows->name)) &&
@@ -107,6 +110,7 @@ static bool read_times(struct import *import, struct error *error)
     result->duration_ns = last - first;
     if (import->times.dates > import->times.zoned_dates)
         error_set(&result->remarks[REMARK_ZONE], "dates without a time zone were taken as UTC");
+    times_remark_on_origin(&import->times, &import->rows, &result->remarks[REMARK_ORIGIN]);
     return times_check_units(&import->times, &import->rows, &result->remarks[REMARK_UNITS], error);
 }
 

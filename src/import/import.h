@@ -19,7 +19,7 @@ struct import_options {
 
 struct import_result {
     uint64_t events, lost, duration_ns;
-    struct error remarks[4]; /* on what was assumed or cut; "" for none */
+    struct error remarks[6]; /* on what was assumed or cut; "" for none */
 };
 
 /* `name` is for messages. Starts the writer and fills it; free that only after a success. */

@@ -4,10 +4,13 @@
 
 #include "schema/list.h"
 
+#include <errno.h>
 #include <json-c/json.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #define MAX_OBJECT_BYTES (256u << 20)
+#define DIGITS_THAT_MAY_OVERFLOW 19
 #define PLAIN (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
 /* What flyrec report puts beside `fields`. It stays there. */
@@ -160,31 +163,46 @@ static bool add_members(struct source *source, json_object *object, json_object 
     return true;
 }
 
-/* json-c turns a whole number that is out of range into the nearest that is not. */
-static bool has_excess(json_object *value, struct span text)
+/* Where the string that begins at `at` ends. json-c takes either kind of quote. */
+static const char *past_string(const char *at, const char *end)
 {
-    bool found = false;
+    char quote = *at++;
 
-    if (json_object_is_type(value, json_type_object))
-        for (struct lh_entry *at = first_member(value); at; at = lh_entry_next(at))
-            found |= has_excess(lh_entry_v(at), text);
-    for (size_t i = 0;
-         json_object_is_type(value, json_type_array) && i < json_object_array_length(value); i++)
-        found |= has_excess(json_object_array_get_idx(value, i), text);
-    if (!json_object_is_type(value, json_type_int) ||
-        (json_object_get_uint64(value) != UINT64_MAX && json_object_get_int64(value) != INT64_MIN))
-        return found;
+    while (at < end && *at != quote)
+        at += 1 + (*at == '\\');
+    return at + 1;
+}
 
-    const char *digits = json_object_get_string(value);
-    const char *at = memmem(text.data, text.size, digits, strlen(digits));
+/* json-c turns a whole number that is out of range into the nearest that is not. */
+static bool has_excess(struct span text)
+{
+    const char *end = (const char *)text.data + text.size;
 
-    return !at || (at[strlen(digits)] >= '0' && at[strlen(digits)] <= '9');
+    for (const char *at = text.data; at < end;) {
+        size_t sign = *at == '-', digits = strspn(at + sign, "0123456789");
+
+        if (!digits) {
+            at = *at == '"' || *at == '\''               ? past_string(at, end)
+                 : *at == '/' && past_comments(at) != at ? past_comments(at)
+                                                         : at + 1;
+            continue;
+        }
+
+        size_t fraction = strspn(at + sign + digits, "0123456789.eE+-");
+
+        errno = 0;
+        if (!fraction && digits >= DIGITS_THAT_MAY_OVERFLOW &&
+            ((strtoull(at + sign, NULL, 10) > 1ull << 63 && sign) || errno))
+            return true;
+        at += sign + digits + fraction;
+    }
+    return false;
 }
 
 static bool add_object(struct source *source, json_object *object, struct span text,
                        struct error *error)
 {
-    if (has_excess(object, text))
+    if (has_excess(text))
         return fail_at(source->rows, source->line, error,
                        "a whole number does not fit 64 bits; write it as a string");
     rows_begin(source->rows, source->line);

@@ -204,9 +204,46 @@ static bool add_row(struct rows *rows, const struct table *table, const uint32_t
     return rows_end(rows, error);
 }
 
-bool read_table(struct rows *rows, const char *text, struct error *error)
+/* The rows with the fewest and the most cells so far. */
+struct widths {
+    struct width {
+        size_t cells;
+        uint64_t line;
+    } least, most;
+};
+
+/*
+ * Some programs end each row with a delimiter, and people leave empty cells off its end. But where
+ * the last column is empty, only the other rows show that a delimiter in a value has moved the
+ * rest.
+ */
+static void note_width(struct widths *widths, const struct rows *rows, const struct table *table,
+                       size_t columns, struct error *remark)
+{
+    struct width width = {table->count, table->record_line};
+    bool others_are_full = widths->least.cells >= columns;
+
+    widths->least =
+        widths->least.cells && widths->least.cells <= width.cells ? widths->least : width;
+    widths->most = widths->most.cells >= width.cells ? widths->most : width;
+    if (remark->message[0])
+        return;
+    if (width.cells < columns && others_are_full && table->at[-1] != '\n')
+        remark_at(rows, width.line, remark,
+                  "the last row has %zu of %zu cells, and no line end; is the file cut short?",
+                  width.cells, columns);
+    else if (widths->most.cells > columns && widths->most.cells > widths->least.cells)
+        remark_at(rows, widths->most.line, remark,
+                  "it has %zu cells under %zu headings, and line %" PRIu64
+                  " has %zu; if a value has '%c' in it, that needs quotes",
+                  widths->most.cells, columns, widths->least.line, widths->least.cells,
+                  table->delimiter);
+}
+
+bool read_table(struct rows *rows, const char *text, struct error *remark, struct error *error)
 {
     struct table table = {text};
+    struct widths widths = {0};
     bool sound = find_headings(&table, rows, error);
     size_t columns = table.count;
     uint32_t *keys = xzalloc(columns * sizeof *keys);
@@ -221,7 +258,10 @@ bool read_table(struct rows *rows, const char *text, struct error *error)
         bool are_headings = table.cells.length == headings.length &&
                             memcmp(table.cells.data, text_string(&headings), headings.length) == 0;
 
-        sound = table.is_empty || are_headings || add_row(rows, &table, keys, columns, error);
+        if (table.is_empty || are_headings)
+            continue;
+        note_width(&widths, rows, &table, columns, remark);
+        sound = add_row(rows, &table, keys, columns, error);
     }
     if (sound && table.problem)
         sound = fail_at(rows, table.record_line, error, "%s", table.problem);

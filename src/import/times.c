@@ -10,6 +10,13 @@
 #define FIRST_SERIAL_DAY 40000
 #define LAST_SERIAL_DAY 55000
 
+/* The years 2017 to 2039, in seconds since 1970. */
+#define FIRST_UNIX_TIME 1500000000
+#define LAST_UNIX_TIME 2200000000
+
+#define SECONDS_PER_DAY 86400
+#define NS_PER_DAY (SECONDS_PER_DAY * (uint64_t)NS_PER_SECOND)
+
 void times_look_at(struct times *times, const struct row *row)
 {
     const struct cell *cell = &row->roles[ROLE_TS];
@@ -19,6 +26,28 @@ void times_look_at(struct times *times, const struct row *row)
         times->implied_orders |= 1u << date_implied_order(&date);
     else
         column_add(times->numbers, cell, row->line);
+}
+
+static void note_origin(struct times *times, const struct row *row, bool has_date)
+{
+    struct sample_time *first = has_date ? &times->dated : &times->undated;
+
+    if (!first->text && (has_date || *row->time < 365 * NS_PER_DAY))
+        *first = (struct sample_time){*row->time, row->line, row->roles[ROLE_TS].text};
+}
+
+static void note_time_of_day(struct times *times, const struct rows *rows, const struct row *row)
+{
+    const struct sample_time *above = &times->time_of_day;
+    const char *text = row->roles[ROLE_TS].text;
+
+    if (!times->past_midnight.message[0] && above->ns < NS_PER_DAY &&
+        above->ns > *row->time + NS_PER_DAY / 2)
+        remark_at(rows, row->line, &times->past_midnight,
+                  "ts '%.60s' was taken to be before '%.60s' on line %" PRIu64
+                  "; if midnight lies between them, write their dates too",
+                  text, above->text, above->line);
+    times->time_of_day = (struct sample_time){*row->time, row->line, text};
 }
 
 static bool read_date(struct times *times, const struct rows *rows, const struct row *row,
@@ -37,8 +66,12 @@ static bool read_date(struct times *times, const struct rows *rows, const struct
         return fail_at(rows, row->line, error,
                        "'%s' may have the day or the month first; give --date-order dmy or mdy",
                        text);
-    return date_to_ns(date, order, row->time) ||
-           fail_at(rows, row->line, error, "'%s' is no day from 1970 to 2553", text);
+    if (!date_to_ns(date, order, row->time))
+        return fail_at(rows, row->line, error, "'%s' is no day from 1970 to 2553", text);
+    note_origin(times, row, date->year != 0);
+    if (!date->year)
+        note_time_of_day(times, rows, row);
+    return true;
 }
 
 static void note_bare(struct bare_times *bare, const struct row *row)
@@ -81,6 +114,7 @@ bool times_read(struct times *times, const struct rows *rows, const struct row *
         return fail_at(rows, row->line, error, "ts '%.60s' is negative; a trace begins at 0",
                        cell->text);
     *row->time = amount.ns;
+    note_origin(times, row, false);
     times->has_fractions |=
         is_bare && (amount.has_fraction || amount.has_exponent) && amount.ns % NS_PER_SECOND;
     if (is_bare)
@@ -129,4 +163,36 @@ bool times_check_units(const struct times *times, const struct rows *rows, struc
               " for seconds; --time-unit gives both one unit",
               whole->text, decimal->text, decimal->line);
     return true;
+}
+
+/* The unit in which all would be one day of these years, counted from 1970; or NULL. */
+static const char *unit_of_unix_times(const struct bare_times *whole)
+{
+    static const char *const units[] = {"s", "ms", "us"};
+    uint64_t per_second = 1;
+
+    for (size_t i = 0; i < COUNT_OF(units); i++, per_second *= 1000)
+        if (whole->least / per_second >= FIRST_UNIX_TIME &&
+            whole->most / per_second <= LAST_UNIX_TIME &&
+            (whole->most - whole->least) / per_second <= SECONDS_PER_DAY)
+            return units[i];
+    return NULL;
+}
+
+void times_remark_on_origin(const struct times *times, const struct rows *rows,
+                            struct error *remark)
+{
+    const char *unit = unit_of_unix_times(&times->whole);
+
+    if (times->dated.text && times->undated.text)
+        remark_at(rows, times->undated.line, remark,
+                  "ts '%.60s' was taken to be in 1970, since '%.60s' on line %" PRIu64
+                  " has a date and it has none",
+                  times->undated.text, times->dated.text, times->dated.line);
+    else if (unit)
+        remark_at(rows, times->whole.line, remark,
+                  "ts '%.60s' was taken for nanoseconds; if it is Unix time, give --time-unit %s",
+                  times->whole.text, unit);
+    else
+        *remark = times->past_midnight;
 }

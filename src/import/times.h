@@ -20,6 +20,12 @@ struct times {
         const char *text; /* of the least */
     } whole, decimal;
     bool has_fractions; /* other than .0 */
+    /* The first date, the first time that is too small to be one, and the latest time of day: */
+    struct sample_time {
+        uint64_t ns, line;
+        const char *text;
+    } dated, undated, time_of_day;
+    struct error past_midnight;
 };
 
 void times_look_at(struct times *times, const struct row *row);
@@ -34,3 +40,7 @@ bool times_read(struct times *times, const struct rows *rows, const struct row *
  */
 bool times_check_units(const struct times *times, const struct rows *rows, struct error *remark,
                        struct error *error);
+
+/* Fills in `remark` if the times may count from another moment than they were taken to. */
+void times_remark_on_origin(const struct times *times, const struct rows *rows,
+                            struct error *remark);

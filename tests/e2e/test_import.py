@@ -1,7 +1,9 @@
 """flyrec import: files as people save them give the clean file's trace, or a message."""
+import bz2
 import csv
 import io
 import json
+import lzma
 import random
 from pathlib import Path
 
@@ -160,6 +162,10 @@ def test_a_heading_may_name_the_unit():
     ('{"ts": 1, "event": "a"}\n{"ts": 2, "eve', "in:2: the object that begins here is not JSON"),
     ('[{"ts": 1, "event": "a"},\n', "the array does not end"),
     ('{"ts": 1, "event": "a", "n": 18446744073709551616}', "does not fit 64 bits"),
+    (json.dumps({"ts": 1, "event": "a", "most": 2**64 - 1, "n": [10**20]}), "does not fit 64 bits"),
+    (json.dumps({"ts": 1, "event": str(-2**63), "n": -2**63 - 1}), "does not fit 64 bits"),
+    (lzma.compress(CLEAN.encode()), "in is compressed"),
+    (bz2.compress(CLEAN.encode()), "in is compressed"),
     ('{"ts": 1, "event": "a", "n": ' + "[" * 1000, "nesting too deep"),
     (json.dumps({
         "ts": 1,
@@ -188,6 +194,36 @@ def test_what_is_assumed_or_cut_is_said():
     assert lines()[0]["fields"] == {"a": "é" * 32490, "b": "ok"}
     assert "is an input" in only_message(flyrec("import", "in", "-o", "in", status=2))
     assert imported(CLEAN.encode("cp1252"), "--encoding", "CP1252")[1]["comm"] == "démon"
+
+
+@pytest.mark.parametrize("rows, words", [
+    ("1,a,x,\n2,a,y, z,\n", "in:3: it has 5 cells under 4 headings, and line 2 has 4"),
+    ("1,a,y, z,\n2,a,x,\n", "in:2: it has 5 cells under 4 headings, and line 3 has 4"),
+    ("1,a,100,2\n2,a,10", "in:3: the last row has 3 of 4 cells"),
+    ("23:59:59,a\n00:00:01,a\n", "in:3: ts '00:00:01' was taken to be before '23:59:59' on line 2"),
+    ("2024-03-01T12:00Z,a\n12:00:01,a\n", "in:3: ts '12:00:01' was taken to be in 1970"),
+    ("5,a\n2024-03-01T12:00Z,a\n", "in:2: ts '5' was taken to be in 1970"),
+    ("1709294400,a\n1709294460,a\n", "if it is Unix time, give --time-unit s"),
+    ("1709294400123,a\n1709294460123,a\n", "--time-unit ms"),
+    ("1709294400123456,a\n", "--time-unit us"),
+])
+def test_what_may_be_misread_is_said(rows, words):
+    assert words in only_message(attempt("ts,event,x,y\n" + rows))
+
+
+@pytest.mark.parametrize("rows", [
+    "1,a,x,y,\n2,a,,,\n", "1,a,x,y\n2,a\n", "1,a\n2,a,x", "12:00:05,a\n12:00:01,a\n",
+    "1709294400,a\n1809294400,a\n", "1709294400123456789,a\n2024-03-01T12:00Z,a\n"
+])
+def test_what_is_plain_needs_no_remark(rows):
+    assert attempt("ts,event,x,y\n" + rows).stderr == ""
+
+
+def test_only_a_whole_number_can_have_too_many_digits():
+    many = "9" * 30
+    line, = imported(f'{{"ts": 1, "event": "a", /* {many} */ "text": "\\"{many}", "real": {many}.5,'
+                     f' "small": 0.{many}, "least": {-2**63}, "most": {2**64 - 1}}}')
+    assert list(line["fields"].values()) == ['"' + many, 1e30, 1.0, -2**63, 2**64 - 1]
 
 
 def test_types_are_inferred_without_loss():
