@@ -180,17 +180,36 @@ static void draft_field(struct drafting *drafting, const struct written_field *f
             kind->size == 1 ? "hex_str" : "array", name, name, kind->size == 1 ? "" : " / 8, 8");
 }
 
-/* KernelShark draws the scheduler's events, but only from names in arrays. */
-static bool would_mislead_plugins(const char *system, const struct flyrec_dat_field *fields,
-                                  size_t count)
+static bool has_field(const struct written_type *type, const char *name)
+{
+    for (size_t i = 0; i < type->count; i++)
+        if (strcmp(type->fields[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static bool lacks_the_schedulers_pids(const struct written_type *type)
+{
+    if (strcmp(type->name, "sched_switch") == 0)
+        return !has_field(type, "prev_pid") || !has_field(type, "next_pid");
+    return strncmp(type->name, "sched_wakeup", strlen("sched_wakeup")) == 0 &&
+           !has_field(type, "pid");
+}
+
+/* KernelShark draws the scheduler's events, but only from the kernel's pids, and names in arrays.
+ */
+static bool would_mislead_plugins(const char *system, const struct written_type *type,
+                                  const struct flyrec_dat_field *fields)
 {
     for (struct list list = {.rest = KERNEL_SYSTEMS}; list_next(&list, " ");)
         if (strcmp(system, list.item) == 0)
             return true;
-    for (size_t i = 0; i < count && strcmp(system, "sched") == 0; i++)
+    if (strcmp(system, "sched") != 0)
+        return false;
+    for (size_t i = 0; i < type->count; i++)
         if (strstr(fields[i].name, "comm") && !fields[i].length)
             return true;
-    return false;
+    return lacks_the_schedulers_pids(type);
 }
 
 static int add_format(const struct written_type *type, struct writer *writer, const char *system,
@@ -212,7 +231,7 @@ static int add_format(const struct written_type *type, struct writer *writer, co
                 text_string(&drafting.twins), text_string(&drafting.print),
                 text_string(&drafting.arguments));
     make_identifier(&drafting.name, system);
-    if (would_mislead_plugins(text_string(&drafting.name), fields, type->count))
+    if (would_mislead_plugins(text_string(&drafting.name), type, fields))
         text_add_char(&drafting.name, '_');
 
     int id = writer_add_format(writer, text_string(&drafting.name),
@@ -460,6 +479,11 @@ struct common_fields *written_type_append(const struct written_type *type, struc
 {
     size_t count = type->count;
 
+    if (!values && count) {
+        error_set(error, "event %s has fields, but its values are NULL", type->name);
+        errno = EINVAL;
+        return NULL;
+    }
     for (size_t i = 0; i < count; i++)
         if (UNLIKELY(!fits(&type->fields[i], &values[i])))
             return refuse_value(type, i, &values[i], error);
@@ -474,7 +498,7 @@ bool written_type_append_quickly(const struct written_type *type, struct writer_
     size_t count = type->count;
     bool fit = true;
 
-    if (!type->is_numbers || !writer_has_room(stream, time, size))
+    if (!type->is_numbers || (!values && count) || !writer_has_room(stream, time, size))
         return false;
 
     /* Each is stored as 8 bytes; the page has that much room behind its records. */

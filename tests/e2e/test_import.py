@@ -261,6 +261,17 @@ def test_names_that_other_readers_reject():
     ]
 
 
+@pytest.mark.parametrize("event, fields, text", [
+    ("sched_switch", {"job": 1}, "job=1"),
+    ("sched_wakeup", {"job": 1}, "job=1"),
+    ("sched_wakeup", {"comm": "app", "pid": 7, "prio": 120, "target_cpu": 1},
+     "app:7 [120] CPU:001"),
+])
+def test_the_schedulers_plugin_gets_only_what_it_can_print(event, fields, text):
+    attempt(json.dumps({"ts": 1, "system": "sched", "event": event, "fields": fields}))
+    assert squeezed(run("trace-cmd", "report", "flyrec.dat").stdout)[1].endswith(f"{event}: {text}")
+
+
 def test_random_rows_come_back_sorted():
     chance = random.Random(4)
     values = [

@@ -291,6 +291,7 @@ TEST(what_is_refused_is_named_and_the_rest_is_kept)
     assert_fails(flyrec_dat_append(writer, cpu, 11, 1, number, value), ERANGE, "128 does not fit");
     *value = (struct flyrec_dat_value){.data = noise, .count = 70000};
     assert_fails(flyrec_dat_append(writer, cpu, 11, 1, bytes, value), E2BIG, "65000");
+    assert_fails(flyrec_dat_append(writer, cpu, 11, 1, number, NULL), EINVAL, "values are NULL");
     assert_fails(flyrec_dat_append(writer, cpu, 11, 1, 7, value), EINVAL, "flyrec_dat_define");
     assert_fails(flyrec_dat_append(writer, -1, 11, 1, bytes, value), EINVAL, "flyrec_dat_stream");
     assert_fails(flyrec_dat_define(writer, "test", "twice", fields, 2), EINVAL,
