@@ -2,9 +2,18 @@
 /* Follows a format as format_decode() in lib/vsprintf.c does. */
 #include <linux/ctype.h>
 #include <linux/kernel.h>
+#include <linux/printk.h>
 #include <linux/string.h>
 
 #include "internal.h"
+
+/* A format that was printk()'s may still begin with KERN_ERR or the like. */
+const char *flyrec_skip_level(const char *format)
+{
+	while (format && printk_get_level(format))
+		format += 2;
+	return format;
+}
 
 /* Returns a negative number for a star. */
 static int take_amount(const char **at, struct flyrec_conversion *conversion)

@@ -106,6 +106,8 @@ struct flyrec_conversion {
 	int precision;		/* otherwise; negative for none */
 };
 
+const char *flyrec_skip_level(const char *format);
+
 /* Finds the next conversion from @text on. */
 bool flyrec_next_conversion(const char *text, struct flyrec_conversion *conversion);
 

@@ -182,7 +182,7 @@ union flyrec_plan flyrec_make_plan(struct flyrec_site *site, enum kernel_point_k
 		.kind = kind,
 		.line = site->line,
 		.file = site->file + file_length - min_t(size_t, file_length, MAX_FILE),
-		.format = kind == KERNEL_POINT_DATA ? "" : site->format,
+		.format = kind == KERNEL_POINT_DATA ? "" : flyrec_skip_level(site->format),
 	};
 	union flyrec_plan plan = {};
 

@@ -224,8 +224,9 @@ static void add_argument(struct message *message, const struct flyrec_conversion
 		memcpy(message->next_number, &stars[i], sizeof(int));
 		message->next_number += sizeof(int);
 	}
+	/* Unlike the C library, printk() takes a negative precision for 0. */
 	if (conversion->precision_is_star)
-		precision = stars[i - 1];
+		precision = max(stars[i - 1], 0);
 
 	if (conversion->value == FLYREC_STRING)
 		end_string(message, put_string(out, room_for_string(message),
@@ -247,7 +248,7 @@ size_t gather(const struct write *write, const char *format, va_list *arguments)
 
 	if (write->plan.widths == FLYREC_FORMAT_AT_ONCE)
 		end_string(&message, vsnprintf(message.next_string, room_for_string(&message),
-					       format ?: "(null)", *arguments));
+					       flyrec_skip_level(format) ?: "(null)", *arguments));
 	else
 		for (; flyrec_next_conversion(format, &conversion); format = conversion.end)
 			add_argument(&message, &conversion, arguments);

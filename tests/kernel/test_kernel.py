@@ -110,7 +110,7 @@ def test_messages_read_as_the_kernel_would_have_printed_them(guest):
     guest.take("t")
     events = lines("t")
     expected = [bytes.fromhex(line["fields"]["data"]).decode() for line in events[1::2]]
-    assert len(expected) == 11 and "do_formats [exerciser] -ENOENT" in expected[6]
+    assert len(expected) == 14 and "do_formats [exerciser] -ENOENT" in expected[6]
     assert [line["text"] for line in events[::2]] == expected == merged(guest, "t")[::2]
     assert list(events[2]["fields"].values())[:3] == [-1, 2**32 - 1, -5], "stored as numbers"
     assert all(line["file"].endswith("exerciser.c") and line["line"] for line in events)

@@ -131,7 +131,7 @@ static __always_inline bool flyrec_enabled(const struct flyrec_trace *trace, int
  * flyrec_log() - record a message, which is formatted when it is read
  * @trace: the trace
  * @level: the event's
- * @fmt: as for printk(), without a KERN_ prefix
+ * @fmt: as for printk(); a KERN_ prefix is ignored
  * @...: what lies behind %s is copied, and each form of %p is formatted, at once
  */
 #define flyrec_log(trace, level, fmt, ...)						\

@@ -112,7 +112,7 @@ static int do_formats(const char *words)
 	static const u8 bytes[] = { 192, 0, 2, 7, 0xfe, 0xff };
 	char *text = kmalloc(SZ_4K, GFP_KERNEL), *made = kstrdup("made %d %s", GFP_KERNEL);
 	char changing[] = "before", unended[] = { 'a', 'b', 'c' };
-	const char *nothing = NULL;
+	const char *nothing = NULL, *prefixed = KERN_ERR "was printk %d";
 
 	OPTIMIZER_HIDE_VAR(nothing);
 	if (text && made) {
@@ -129,6 +129,12 @@ static int do_formats(const char *words)
 		     "too many");
 		BOTH(made, 1, "at run time");
 		log_through(text, "%s %d", "nested", 3);
+		BOTH("%.*s|", -1, changing);
+		flyrec_log(trace, FLYREC_INFO, KERN_ERR "was printk %d", 1);
+		flyrec_data(trace, FLYREC_INFO, "was printk 1", 12);
+		OPTIMIZER_HIDE_VAR(prefixed);
+		flyrec_log(trace, FLYREC_INFO, prefixed, 2);
+		flyrec_data(trace, FLYREC_INFO, "was printk 2", 12);
 	}
 	kfree(text);
 	kfree(made);
