@@ -159,8 +159,9 @@ void diagnose_silence(const struct catalog *catalog, const struct text *facts)
     if (!catalog->messages && !catalog->calls && !catalog->lost && !catalog->device_points &&
         !settings_have_window(&catalog->recorded) && !facts_number(facts, "damaged_pages") &&
         *name_channels(&names, facts))
-        say("no event was kept in %s; FLYREC_LEVEL=7 or --level 7 keeps those of all levels",
-            names.data);
+        say("no event was kept in %s; %s keeps those of all levels", names.data,
+            facts_find(facts, "kernel_trace", NULL) ? "flyrec level --kernel-trace NAME 7"
+                                                    : "FLYREC_LEVEL=7 or --level 7");
     text_free(&names);
 }
 

@@ -197,6 +197,9 @@ static bool check(const struct command *command, struct request *request, struct
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
     if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
         return fail(error, "--by: '%s' is neither site nor range", request->by);
+    if ((command->bit & (FOR_IMPORT | FOR_MERGE)) && request->output &&
+        strcmp(request->output, "-") == 0)
+        return fail(error, "-o -: write /dev/stdout for a pipe, or ./- for a file of that name");
     if (!check_messages(&request->messages, error) ||
         (request->ranks && !ranks_check(request->ranks, error)))
         return false;

@@ -38,7 +38,8 @@ static bool conclude(struct trace *trace, const struct view *view, const struct 
     }
     if (!trace_is_recording(trace))
         return diagnose_mixture(trace->path, &view->filter);
-    if (catalog->events || !facts_find(&trace->facts, "stopped", NULL))
+    if (catalog->events || !(facts_find(&trace->facts, "stopped", NULL) ||
+                             facts_find(&trace->facts, "kernel_trace", NULL)))
         diagnose_emptiness(catalog, "the recorded program");
     if (catalog_is_empty(catalog) && !view->place)
         diagnose_capture(catalog, &trace->facts);
