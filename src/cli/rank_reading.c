@@ -2,6 +2,7 @@
 #include "cli/rank_reading.h"
 
 #include "model/catalog.h"
+#include "model/ranges.h"
 #include "render/message.h"
 #include "schema/selection.h"
 #include "tracedat/inputs.h"
@@ -120,9 +121,9 @@ static void add_range(struct reader *reader, const struct event *event)
         const char *format = message.point->format;
 
         reader->name.length = 0;
-        if (strcmp(message.point->channel, "nvtx") == 0 || *format == '%')
+        if (*format == '%')
             render_message(&reader->name, &message);
-        else
+        else if (!ranges_add_nvtx_name(&reader->name, &message))
             text_add_bytes(&reader->name, format, point_name_length(format));
         text_add_char(&reader->name, '\0');
         drop_rank_numbers(reader->name.data);

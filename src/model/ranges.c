@@ -35,15 +35,28 @@ static const char *string_in(const struct message *message, const char *name)
     return field && field->span >= 0 ? span_string(event_bytes(&message->event, field)) : "";
 }
 
+bool ranges_add_nvtx_name(struct text *out, const struct message *message)
+{
+    if (strcmp(message->point->channel, NVTX_CHANNEL) != 0 ||
+        !format_field(message->event.format, "name"))
+        return false;
+
+    const char *domain = string_in(message, "domain");
+
+    text_printf(out, "%s%s%s", domain, *domain ? ":" : "", string_in(message, "name"));
+    return true;
+}
+
 static char *name_of(const struct message *message)
 {
     const struct point *point = message->point;
-    const char *domain = string_in(message, "domain");
+    struct text name = {0};
 
-    if (strcmp(point->channel, NVTX_CHANNEL) == 0)
-        return xasprintf("%s%s%s", domain, *domain ? ":" : "", string_in(message, "name"));
-    return xasprintf("%s:%.*s", point->channel, (int)point_name_length(point->format),
-                     point->format);
+    if (!ranges_add_nvtx_name(&name, message))
+        text_printf(&name, "%s:%.*s", point->channel, (int)point_name_length(point->format),
+                    point->format);
+    text_string(&name);
+    return name.data;
 }
 
 static void begin(struct ranges_of_threads *ranges, const struct message *message)

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support import flyrec, only_message, program, record
+from support import CUDA, flyrec, only_message, program, record
 
 JOB = program("training")
 
@@ -24,7 +24,7 @@ def test_the_odd_rank_is_named():
     assert flyrec("diff", *reversed(paths), status=1).stdout == (
         "first difference: step 9, after 3@forward\n"
         "    rank 0, rank 1, rank 3: 3@reduce\n"
-        "    rank 2: range name=train rank N\n"
+        "    rank 2: range train rank N\n"
         "The odd one out: rank 2. It skipped 3@reduce.\n")
     found = diff(*paths)
     assert (found["first"]["kernel"], found["first"]["launch"]) == ("reduce", 3)
@@ -46,6 +46,12 @@ def test_other_ways_to_part(scenario, step, verdict):
     found = diff(*job(scenario, "sound", "sound"))
     assert (found["odd"], found["first"]["step"]) == (["rank 0"], step)
     assert verdict in found["first"]["detail"] and "\033" not in found["first"]["detail"]
+
+
+def test_nvtx_ranges_are_named_as_in_stat(double):
+    for rank, scenario in enumerate(["ranges", "pools", "pools"]):
+        record("-o", f"{rank}.dat", CUDA / "cuda_ranged", scenario, env={"RANK": str(rank)})
+    assert "    rank 0: range step\n" in flyrec("diff", "0.dat", "1.dat", "2.dat", status=1).stdout
 
 
 def test_threads_are_matched_by_what_they_do():

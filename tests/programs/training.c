@@ -34,8 +34,10 @@ static void train(enum mistake mistake)
 
     for (long left = parameter; left > 0; left--) {
         enum mistake now = left == 3 ? mistake : NONE;
+        char name[32];
 
-        FLYREC_SCOPE(channel, 1, "name=%s rank %d", now == STRAYS ? "\033[2Jeval" : "train", rank);
+        snprintf(name, sizeof name, "%s rank %d", now == STRAYS ? "\033[2Jeval" : "train", rank);
+        FLYREC_SCOPE(channel, 1, "range name=%s domain=%s", name, "");
         if (rank % 2)
             REQUIRE(clEnqueueNDRangeKernel(queue, reduce, 0, NULL, NULL, NULL, 0, NULL, NULL) != 0);
         CHECK(clEnqueueNDRangeKernel(queue, forward, 1, NULL, &(size_t){1 + (size_t)rank},
