@@ -61,10 +61,10 @@ static bool find_peak(struct trace *trace, struct stop *stop, struct error *erro
     struct ledger ledger = {0};
 
     for (const struct event *event; (event = trace_next(trace));) {
-        uint64_t before = ledger.peak_bytes;
+        uint64_t bytes = ledger.peak_bytes, order = ledger.peak_order;
 
         ledger_feed(&ledger, event);
-        if (ledger.peak_bytes != before)
+        if (ledger.peak_bytes != bytes || (bytes && ledger.peak_order != order))
             *stop = (struct stop){{event->time, true}, ledger.peak_order + 1};
     }
     ledger_free(&ledger);

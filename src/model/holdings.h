@@ -10,6 +10,7 @@ struct holding {
     uint32_t site;
     bool are_blocks; /* of a pool, whose own bytes are counted too */
     uint64_t count, bytes;
+    char name[]; /* of blocks, which an allocator declares all at one site; otherwise empty */
 };
 
 /* All zero is empty. */

@@ -146,6 +146,11 @@ static const char *kept_name(struct ledger *ledger, const char *name)
     return map_get(&ledger->block_names, key);
 }
 
+static uint64_t *block_bytes_of(struct ledger *ledger, const struct event *event)
+{
+    return zeroed_entry(&ledger->block_bytes, event->owner.process, sizeof(uint64_t));
+}
+
 static void add_allocation(struct ledger *ledger, const struct event *event)
 {
     uint64_t *held = zeroed_entry(&ledger->held_bytes, event->owner.process, sizeof *held);
@@ -174,12 +179,21 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
         object->parent = parent->key;
         parent->holds++;
     }
-    *held += ledger_device_bytes(object);
-    if (*held > ledger->peak_bytes) {
+
+    uint64_t *in_blocks = block_bytes_of(ledger, event);
+    bool is_higher = (*held += ledger_device_bytes(object)) > ledger->peak_bytes;
+
+    *in_blocks += object->is_block ? object->bytes : 0;
+    if (is_higher) {
         ledger->peak_bytes = *held;
         ledger->peak_site = allocation.site;
-        ledger->peak_order = object->order;
         ledger->peak_pid = object->pid;
+    }
+    /* A pool is still empty when its own allocation reaches the peak. */
+    if (is_higher || (*held == ledger->peak_bytes && object->pid == ledger->peak_pid &&
+                      *in_blocks > ledger->peak_block_bytes)) {
+        ledger->peak_block_bytes = *in_blocks;
+        ledger->peak_order = object->order;
     }
 }
 
@@ -208,6 +222,8 @@ static void add_release(struct ledger *ledger, const struct event *event)
 
     uint64_t parent = object->parent;
 
+    if (object->is_block)
+        *block_bytes_of(ledger, event) -= object->bytes;
     object->counted = false;
     object->release_site = release.site;
     /* A block, or memory with an address, is freed, and has no references to count. */
@@ -414,7 +430,8 @@ const char *ledger_kind_name(const struct ledger_object *object)
 void ledger_free(struct ledger *ledger)
 {
     struct map *maps[] = {&ledger->objects,    &ledger->threads,     &ledger->roles,
-                          &ledger->held_bytes, &ledger->misuses_met, &ledger->block_names};
+                          &ledger->held_bytes, &ledger->misuses_met, &ledger->block_names,
+                          &ledger->block_bytes};
 
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], free);

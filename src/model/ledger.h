@@ -49,11 +49,12 @@ struct ledger {
     size_t misuse_count;
     uint64_t created;
     uint64_t peak_bytes; /* of any one process */
-    uint32_t peak_site;  /* of the allocation that reached it, like the next two */
-    uint64_t peak_order;
+    uint32_t peak_site;  /* of the allocation that reached it, like the next */
     int32_t peak_pid;
+    uint64_t peak_block_bytes; /* the most that pools had handed out while the peak lasted */
+    uint64_t peak_order;       /* of the allocation or the block that reached both */
 
-    struct map objects, threads, roles, held_bytes, misuses_met, block_names;
+    struct map objects, threads, roles, held_bytes, block_bytes, misuses_met, block_names;
     uint64_t *released;
     size_t release_count;
 };

@@ -124,8 +124,10 @@ static void add_holdings(struct text *out, const struct incident *incident)
     for (size_t i = 0; i < min_u64(holdings->by_site.count, MAX_LISTED); i++) {
         text_add(out, "    ");
         text_add_size(out, sorted[i]->bytes);
-        text_printf(out, " in %" PRIu64 " %s%s from ", sorted[i]->count,
+        text_printf(out, " in %" PRIu64 " %s%s ", sorted[i]->count,
                     sorted[i]->are_blocks ? "block" : "allocation", plural(sorted[i]->count));
+        text_add_name(out, sorted[i]->name);
+        text_add(out, *sorted[i]->name ? " from " : "from ");
         text_add_name(out, site_text(incident, sorted[i]->site));
         text_add_char(out, '\n');
     }
@@ -193,6 +195,7 @@ static void add_json_commands(struct text *out, const struct incident *incident)
 void incident_add_json(struct text *out, const struct incident *incident)
 {
     const struct triggers *triggers = incident->triggers;
+    const struct operation *culprit = incident->firing->operation;
     struct holding **sorted = holdings_sorted(&triggers->holdings);
     struct text cause = {0};
 
@@ -201,7 +204,8 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_unsigned(out, "version", INCIDENT_VERSION);
     json_string(out, "trigger", trigger_name(incident->firing->trigger));
     json_string(out, "cause", text_string(&cause));
-    json_unsigned(out, "ts", incident->firing->operation->parts->event.time);
+    json_string(out, "site", culprit->command ? site_of_command(incident, culprit) : NULL);
+    json_unsigned(out, "ts", culprit->parts->event.time);
     json_unsigned(out, "lost", triggers->catalog.lost - triggers->catalog.device_lost);
     add_json_commands(out, incident);
     json_open(out, "allocations", '[');
@@ -211,6 +215,7 @@ void incident_add_json(struct text *out, const struct incident *incident)
         json_unsigned(out, "count", sorted[i]->count);
         json_unsigned(out, "bytes", sorted[i]->bytes);
         json_bool(out, "blocks", sorted[i]->are_blocks);
+        json_string(out, "name", *sorted[i]->name ? sorted[i]->name : NULL);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');

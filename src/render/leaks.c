@@ -12,7 +12,7 @@
 
 #define SUMMARY_LINES 5
 
-/* Leaks of one kind, from one call. */
+/* Objects of one kind, from one call. An allocator declares all blocks there, so names count. */
 struct group {
     const struct ledger_object *first;
     uint64_t count, bytes;
@@ -28,14 +28,19 @@ static void add_site(struct text *out, struct ledger *ledger, const char *before
     }
 }
 
-static void add_object(struct text *out, const struct ledger_object *object,
-                       const struct catalog *catalog)
+static void add_block_name(struct text *out, const struct ledger_object *object)
 {
-    text_printf(out, "%s #%" PRId64, ledger_kind_name(object), object->id);
     if (object->name && *object->name) {
         text_add_char(out, ' ');
         text_add_name(out, object->name);
     }
+}
+
+static void add_object(struct text *out, const struct ledger_object *object,
+                       const struct catalog *catalog)
+{
+    text_printf(out, "%s #%" PRId64, ledger_kind_name(object), object->id);
+    add_block_name(out, object);
     if (catalog->processes > 1)
         text_printf(out, " [pid %d]", object->pid);
 }
@@ -150,6 +155,9 @@ static struct group **group_by_site(struct map *by_site, struct ledger_object *c
     for (size_t i = 0; i < count; i++) {
         uint64_t key = hash_string(hash_string(objects[i]->site, objects[i]->created_by),
                                    ledger_kind_name(objects[i]));
+
+        key = objects[i]->name ? hash_string(key, objects[i]->name) : key;
+
         struct group *group = map_get(by_site, key);
 
         if (!group) {
@@ -172,6 +180,7 @@ static void print_groups(struct text *out, struct ledger *ledger,
     for (size_t i = 0; i < min_u64(by_site.count, SUMMARY_LINES); listed += groups[i++]->count) {
         text_printf(out, "    %" PRIu64 " %s%s", groups[i]->count,
                     ledger_kind_name(groups[i]->first), plural(groups[i]->count));
+        add_block_name(out, groups[i]->first);
         if (groups[i]->bytes) {
             text_add(out, " of ");
             text_add_size(out, groups[i]->bytes);
@@ -325,6 +334,7 @@ void leaks_print_live(struct printer *printer, struct ledger *ledger, const stru
         struct text *cell = table_cell(&table);
 
         text_add(cell, ledger_kind_name(group->first));
+        add_block_name(cell, group->first);
         if (catalog->processes > 1)
             text_printf(cell, " [pid %d]", group->first->pid);
         text_add_name(table_cell(&table), group->first->created_by);
@@ -356,6 +366,8 @@ void leaks_add_live_json(struct text *out, struct ledger *ledger, const struct c
 
         json_open(out, NULL, '{');
         json_string(out, "kind", ledger_kind_name(group->first));
+        if (group->first->name)
+            json_string(out, "name", group->first->name);
         json_signed(out, "pid", group->first->pid);
         json_string(out, "created_by", group->first->created_by);
         json_unsigned(out, "count", group->count);

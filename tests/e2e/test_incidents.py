@@ -70,6 +70,7 @@ def test_a_nan_under_capture_keeps_its_launch():
     flyrec("capture", "-o", "cases", "--on", "nan", TROUBLED, "overflows")
     incident, = incidents()
     assert incident["cause"] == "12@divide wrote inf into x[0]"
+    assert functions(incident["site"]) == ["divide_by"]
     cases = json.loads(flyrec("replay", "--json", incident["cases"]).stdout)["cases"]
     assert len(cases) <= 6 and {case["launch"]: case["result"] for case in cases}[12] == "pass"
 
@@ -155,6 +156,18 @@ def test_a_block_leaks():
     assert [(leak["name"], leak["bytes"], leak["created_by"], functions(leak["site"]))
             for leak in leaks if leak["kind"] == "block"] == [
         ("weights", 8, "flyrec_block_declare", ["pools"])]
+
+
+def test_blocks_of_one_site_are_told_apart_by_name():
+    record("--on", "oom", TROUBLED, "fills_a_pool")
+    incident, = incidents()
+    live_sites = json.loads(flyrec("leaks", "--json", "--at", "peak").stdout)["sites"]
+    for groups_of_memory in incident["allocations"], live_sites[:3]:
+        assert [(held.get("name"), held["count"], held["bytes"]) for held in groups_of_memory] == [
+            (None, 1, 4096), ("gradients", 2, 2000), ("weights", 1, 1000)]
+    assert "2.0 kB in 2 blocks gradients from fills_a_pool" in (
+        incident["path"] / "incident.txt").read_text()
+    assert re.search(r"\nblock gradients .* 2 +2000\n", flyrec("leaks", "--at", "peak").stdout)
 
 
 def test_a_block_of_cudas(double):

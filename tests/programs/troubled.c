@@ -149,5 +149,20 @@ static void pools(void)
     flyrec_block_release(arena, 1024);
 }
 
+/* Like any allocator, it declares all its blocks at one site. */
+static void fills_a_pool(void)
+{
+    set_up();
+
+    cl_mem pool = hoard(4096);
+
+    for (volatile size_t i = 0; i < 3; i++)
+        flyrec_block_declare(pool, 1024 * i, 1000, i ? "gradients" : "weights", "float");
+    REQUIRE(!hoard(1ull << 50));
+    flyrec_block_release(pool, 0);
+    flyrec_block_declare(pool, 0, 500, "less", "float");
+}
+
 const struct scenario scenarios[] = {
-    {"runs_out", runs_out}, {"overflows", overflows}, {"trains", trains}, {"pools", pools}, {NULL}};
+    {"runs_out", runs_out}, {"overflows", overflows},       {"trains", trains},
+    {"pools", pools},       {"fills_a_pool", fills_a_pool}, {NULL}};
