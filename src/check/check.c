@@ -19,7 +19,8 @@ static void deliver(void *context, const struct operation *operation)
         map_set(&check->processes, first->owner.process, process);
     }
     check->flaws.now = first->time;
-    checked_process_feed(process, operation, call_meaning(&check->meanings, operation));
+    checked_process_feed(process, operation, call_meaning(&check->meanings, operation),
+                         ranges_take_label(&check->ranges, operation));
 }
 
 void check_start(struct check *check)
@@ -40,6 +41,7 @@ void check_feed(struct check *check, const struct event *event)
         check->gap_from =
             min_u64(check->gap_from, (uintptr_t)map_get(&check->last_times, event->stream));
     map_set(&check->last_times, event->stream, (void *)(uintptr_t)event->time);
+    ranges_feed(&check->ranges, event);
     if (event_is(event, &site_schema))
         sites_add(&check->sites, event);
     else if (event->lost || event->format->role != FORMAT_POINT)
@@ -68,6 +70,7 @@ void check_free(struct check *check)
     map_free(&check->meanings, NULL);
     map_free(&check->last_times, NULL);
     flaws_free(&check->flaws);
+    ranges_free(&check->ranges);
     sites_free(&check->sites);
     catalog_free(&check->catalog);
 }

@@ -5,6 +5,7 @@
 #include "check/flaws.h"
 #include "model/catalog.h"
 #include "model/operation.h"
+#include "model/ranges.h"
 #include "model/sites.h"
 
 struct check {
@@ -19,6 +20,7 @@ struct check {
 
     uint64_t gap_from; /* the earliest time at which an event may be missing, or UINT64_MAX */
     struct joiner joiner;
+    struct ranges_of_threads ranges;
     struct map processes, meanings;
     struct map last_times; /* by stream */
 };

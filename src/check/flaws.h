@@ -43,10 +43,11 @@ enum doubt {
     DOUBT_GAP,
 };
 
-/* A command, or another call. Its strings are the formats' and the catalog's. */
+/* A command, or another call. Its strings last as long as the check. */
 struct mention {
     const char *function;          /* NULL if there is none to mention */
     const char *kernel, *argument; /* or NULL */
+    const char *ranges;            /* that a launch was inside, or NULL */
     uint64_t id;                   /* 0 if it is no command */
     uint64_t number;               /* of a launch */
     uint64_t time;

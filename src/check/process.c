@@ -82,9 +82,12 @@ static bool has_event(const struct operation *operation, const struct order_step
 }
 
 static void add_command(struct checked_process *process, const struct operation *operation,
-                        enum meaning meaning)
+                        enum meaning meaning, const char *ranges)
 {
     struct mention by = call_mention(operation);
+
+    by.ranges = ranges;
+
     struct order_step step = step_of(operation->command, &by);
     struct complete_event end = operation_end(operation);
     bool is_plain = event_is(operation->command, &command_schema);
@@ -226,7 +229,7 @@ static void follow_events(struct checked_process *process, const struct operatio
 }
 
 void checked_process_feed(struct checked_process *process, const struct operation *operation,
-                          enum meaning meaning)
+                          enum meaning meaning, const char *ranges)
 {
     order_advance(&process->order, operation->parts->event.time);
     /* A wait that reports a command's failure has waited all the same. */
@@ -234,7 +237,7 @@ void checked_process_feed(struct checked_process *process, const struct operatio
         return;
     if (operation->command && !(operation->flags & COMMAND_INTO_GRAPH) &&
         (!operation->status || (operation->flags & COMMAND_BLOCKING))) {
-        add_command(process, operation, meaning);
+        add_command(process, operation, meaning, ranges);
     } else if (meaning == MEANS_DRAINS || meaning == MEANS_ALLOCATES) {
         waits_feed_allocation(&process->waits, operation, meaning == MEANS_DRAINS);
     } else if (meaning == MEANS_SHARES) {

@@ -19,7 +19,8 @@ struct checked_process {
 /* On the heap. */
 struct checked_process *checked_process_new(const struct catalog *catalog, struct flaws *flaws);
 
+/* `ranges` may be NULL. */
 void checked_process_feed(struct checked_process *process, const struct operation *operation,
-                          enum meaning meaning);
+                          enum meaning meaning, const char *ranges);
 
 void checked_process_free(void *process);

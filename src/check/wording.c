@@ -135,6 +135,10 @@ static void add_command(struct text *out, struct check *check, const struct flaw
         text_add(out, " at ");
         text_add_name(out, site->text);
     }
+    if (mention->ranges) {
+        text_add(out, ", inside ");
+        text_add_name(out, mention->ranges);
+    }
     if (check->catalog.processes > 1)
         text_printf(out, " [pid %d]", mention->pid);
     text_add_char(out, '\n');
@@ -191,6 +195,7 @@ static void add_command_json(struct text *out, struct check *check, const struct
     json_unsigned(out, "ts", mention->time);
     json_signed(out, "pid", mention->pid);
     json_string(out, "site", site ? site->text : NULL);
+    json_string(out, "ranges", mention->ranges);
     json_string(out, "file", site ? site->file : NULL);
     json_signed(out, "line", site ? site->line : 0);
     text_add_char(out, '}');

@@ -84,6 +84,14 @@ def test_the_example():
         assert verdicts() == []
 
 
+def test_a_launch_has_its_stack_and_its_ranges():
+    record("--stacks", HAZARDS, "blocks")
+    launch, fill = check()[0]["commands"]
+    assert (launch["ranges"], fill["ranges"]) == ("model:step", None)
+    assert re.search(r"1@last may write x .* < main \(.*\), inside model:step\n",
+                     flyrec("check", status=1).stdout)
+
+
 def test_waits_are_ranked_by_time_lost():
     record(HAZARDS, "idle")
     found = check()

@@ -219,6 +219,7 @@ static void blocks(void)
     flyrec_block_declare(pool, 0, BYTES, "first", "int");
     flyrec_block_declare(pool, BYTES, BYTES, "second", "int");
     CHECK(clSetKernelArgSVMPointer(kernel, 0, pool));
+    FLYREC_SCOPE(flyrec_channel_open("model", NULL), 3, "step");
     launch(kernel, 1);
     CHECK(clEnqueueSVMMemFill(other, pool + BYTES - (CORRECTED ? 0 : 4), "", 1, 4, 0, NULL, NULL));
     end();
