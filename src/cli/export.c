@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diagnosis.h"
+#include "cli/job.h"
 #include "cli/place_options.h"
 #include "collect/output.h"
 #include "export/flatten.h"
@@ -9,6 +10,7 @@
 #include "util/io.h"
 #include "util/progress.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
@@ -228,7 +230,7 @@ static bool export_all(struct job *job, struct error *error)
         is_sound = staging_protect(&job->staging, job->inputs[i]) ||
                    fail(error, "%s is given twice, and would be counted twice", job->inputs[i]);
     catch_endings();
-    progress_begin("exporting");
+    progress_begin("export");
     for (size_t i = 0; is_sound && !ending_signal && i < job->input_count; i++) {
         progress_enter_part(i, job->input_count);
         is_sound = export_trace(job, job->inputs[i], error);
@@ -283,6 +285,14 @@ static int run(struct request *request)
         .inputs = request->operand_count ? (const char *const *)request->operands : usual,
         .input_count = max_u64((size_t)request->operand_count, 1),
     };
+    glob_t ranks = {0};
+
+    if (!request->operand_count && access(DEFAULT_TRACE, F_OK) != 0 &&
+        glob(JOB_TRACES, 0, NULL, &ranks) == 0) {
+        job.inputs = (const char *const *)ranks.gl_pathv;
+        job.input_count = ranks.gl_pathc;
+    }
+
     struct error error;
     bool is_written =
         choose_format(&job, &error) && name_output(&job, &error) && export_all(&job, &error);
@@ -295,6 +305,7 @@ static int run(struct request *request)
         say("%s", error.message);
     staging_free(&job.staging);
     free(job.output);
+    globfree(&ranks);
     if (ending_signal) {
         signal(ending_signal, SIG_DFL);
         raise(ending_signal);

@@ -21,11 +21,22 @@ struct actor flattener_actor(struct flattener *flattener, const struct event *ev
                           clean_string(&flattener->thread_name, event_comm(event))};
 }
 
+const char *flattener_site(struct flattener *flattener, uint32_t id)
+{
+    char *known = map_get(&flattener->clean_sites, id);
+    const struct site *site = known ? NULL : sites_resolve(&flattener->ledger.sites, id);
+
+    if (site)
+        map_set(&flattener->clean_sites, id, known = clean_copy(site->text));
+    return known;
+}
+
 static void deliver(void *context, const struct operation *operation)
 {
     struct flattener *flattener = context;
     const struct event *first = &operation->parts->event;
 
+    flattener->range = ranges_take_label(&flattener->ranges, operation);
     if (!(operation->is_gap ? place_has_gap : place_has)(&flattener->place, first) ||
         !filter_passes(&flattener->filter, operation))
         return;
@@ -57,8 +68,6 @@ static void give_object(struct flattener *flattener, const struct ledger_object 
         !has_process(flattener, object->pid))
         return;
 
-    const struct site *site =
-        is_leak ? sites_resolve(&flattener->ledger.sites, object->site) : NULL;
     struct object_record record = {
         .origin = origin_of(flattener->source.origins, object->instance),
         .pid = object->pid,
@@ -71,7 +80,8 @@ static void give_object(struct flattener *flattener, const struct ledger_object 
         .device_bytes = ledger_device_bytes(object),
         .correlation = object->kind == KIND_EVENT ? (uint64_t)object->id : ABSENT,
         .is_leak = is_leak,
-        .site = site ? clean_string(flattener_room(flattener, 1), site->text) : NULL,
+        .site = flattener_site(flattener, object->site),
+        .name = object->name ? clean_string(flattener_room(flattener, 1), object->name) : "",
     };
 
     flattener->sink->methods->object(flattener->sink, &record);
@@ -166,7 +176,7 @@ static void follow_objects(struct flattener *flattener, const struct event *even
     if (UNLIKELY(flattener->early_memory.count) && event->time >= flattener->place.from &&
         event->time <= flattener->place.to)
         give_early_memory(flattener, event->time);
-    if (methods->object || is_memory)
+    if (methods->object || is_memory || event_is(event, &site_schema))
         ledger_feed(&flattener->ledger, event);
     if (is_memory && methods->memory)
         note_memory(flattener, event);
@@ -179,6 +189,9 @@ static void take_outsider(struct flattener *flattener, struct origin *origin,
     const struct place *place = &flattener->place;
     uint64_t lost = place_has_gap(place, event) ? event->lost : 0;
 
+    /* A range may have begun before the place. A launch's label would never be taken. */
+    if (event->format->role == FORMAT_POINT)
+        ranges_feed(&flattener->ranges, event);
     catalog_define(&flattener->catalog, event);
     flattener->catalog.lost += lost;
     origin->lost += lost;
@@ -200,6 +213,7 @@ void flattener_feed(struct flattener *flattener, const struct event *event)
         return;
     }
     catalog_feed(&flattener->catalog, event);
+    ranges_feed(&flattener->ranges, event);
     origin->events++;
     origin->lost += event->lost;
     /* There may be millions, which would crowd their own launch out of the joiner. */
@@ -230,6 +244,8 @@ void flattener_free(struct flattener *flattener)
     text_free(&flattener->raw);
     free(flattener->arguments);
     map_free(&flattener->early_memory, free);
+    map_free(&flattener->clean_sites, free);
+    ranges_free(&flattener->ranges);
     message_plans_free(&flattener->plans);
     device_decoder_free(&flattener->decoder);
     ledger_free(&flattener->ledger);

@@ -7,10 +7,11 @@
 #include "model/filter.h"
 #include "model/ledger.h"
 #include "model/place.h"
+#include "model/ranges.h"
 #include "render/launch.h"
 #include "render/message_plan.h"
 
-#define FLATTENER_ROOMS 5
+#define FLATTENER_ROOMS 6
 #define REMEMBERED_TYPES 1024
 
 struct flattener {
@@ -22,6 +23,9 @@ struct flattener {
     struct display display;
     struct joiner joiner;
     struct ledger ledger;
+    struct ranges_of_threads ranges;
+    const char *range;      /* of the operation that is being flattened, or NULL */
+    struct map clean_sites; /* by number */
     struct device_decoder decoder;
     struct message_plans plans;
     struct {
@@ -59,6 +63,9 @@ static inline struct text *flattener_room(struct flattener *flattener, size_t in
 }
 
 struct actor flattener_actor(struct flattener *flattener, const struct event *event);
+
+/* NULL if it is not known. */
+const char *flattener_site(struct flattener *flattener, uint32_t id);
 
 /* The call of an operation and its commands. */
 void flatten_commands(struct flattener *flattener, const struct operation *operation);

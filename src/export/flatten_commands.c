@@ -15,7 +15,8 @@ enum room {
     ROOM_ERROR,
     ROOM_FIRST,
     ROOM_SECOND,
-    ROOM_THIRD
+    ROOM_THIRD,
+    ROOM_RANGE
 };
 
 static enum outcome without_end(const struct operation *operation)
@@ -251,6 +252,9 @@ static void give_launch(struct flattener *flattener, const struct operation *ope
     work.kind = WORK_LAUNCH;
     work.name = clean_string(flattener_room(flattener, ROOM_NAME), span_string(launch.kernel));
     work.queue = launch.queue;
+    work.site = flattener_site(flattener, launch.site);
+    if (flattener->range)
+        work.range = clean_string(flattener_room(flattener, ROOM_RANGE), flattener->range);
     work.number = launch.number;
     work.work_items = work_items_of(launch.global);
     work.grid = text_string(text);
@@ -289,6 +293,7 @@ static void give_transfer(struct flattener *flattener, const struct operation *o
     work.kind = WORK_TRANSFER;
     work.name = name_in("direction", transfer.direction);
     work.queue = transfer.queue;
+    work.site = flattener_site(flattener, transfer.site);
     work.bytes = transfer.bytes;
     work.host_memory = name_in("host_memory", transfer.host_memory);
     work.source = side_text(flattener_room(flattener, ROOM_FIRST), transfer.source_kind,
@@ -320,6 +325,7 @@ static void give_other(struct flattener *flattener, const struct operation *oper
                     ? "graph"
                     : name_in("command_kind", command.kind);
     work.queue = command.queue;
+    work.site = flattener_site(flattener, command.site);
     give_work(flattener, &work);
 }
 

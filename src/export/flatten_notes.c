@@ -89,15 +89,14 @@ static const char *string_field(const struct event *event, const char *name)
     return field && field->span >= 0 ? span_string(event_bytes(event, field)) : "";
 }
 
-/* NVTX's ranges and marks share a few trace points, and have their names in a field. */
 static void name_like_nvtx(struct flattener *flattener, const struct message *message,
                            struct note_record *note)
 {
-    bool is_nvtx = strcmp(message->point->channel, NVTX_CHANNEL) == 0;
-    const char *name = is_nvtx ? string_field(&message->event, "name") : "";
+    struct text name = {0};
 
-    if (*name)
-        set_name(flattener, note, name, strlen(name));
+    if (ranges_add_nvtx_name(&name, message) && name.length)
+        set_name(flattener, note, name.data, name.length);
+    text_free(&name);
 }
 
 static void keep_span(struct flattener *flattener, uint64_t key, const struct note_record *note)

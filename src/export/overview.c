@@ -109,10 +109,12 @@ void overview_add_object(struct overview *overview, const struct object_record *
 
     char *cause = xasprintf("from %s%s%s", object->created_by, object->site ? " at " : "",
                             object->site ? object->site : "");
-    struct total *total = total_of(overview, TOPIC_LEAKS, object->kind, cause, cause, ABSENT);
+    char *what = xasprintf("%s%s%s", object->kind, *object->name ? " " : "", object->name);
+    struct total *total = total_of(overview, TOPIC_LEAKS, what, cause, cause, ABSENT);
 
     total->count++;
     total->bytes += object->device_bytes;
+    free(what);
     free(cause);
 }
 

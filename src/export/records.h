@@ -60,8 +60,10 @@ struct work_record {
     bool has_call;  /* it follows a call record that `has_work` */
     enum outcome outcome;
     const char *error; /* NULL unless it failed */
+    const char *site;  /* may be NULL */
 
     /* A launch's */
+    const char *range;           /* "outer > inner", or NULL */
     uint64_t number, work_items; /* may be ABSENT */
     const char *grid;
     const struct argument_record *arguments;
@@ -82,7 +84,8 @@ struct object_record {
     uint64_t device_bytes;
     uint64_t correlation; /* of an OpenCL event, its command's id; or ABSENT */
     bool is_leak;
-    const char *site; /* NULL except for a leak whose site is known */
+    const char *site; /* may be NULL */
+    const char *name; /* of a pool's block */
 };
 
 enum note_kind {

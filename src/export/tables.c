@@ -27,15 +27,16 @@ static const struct column call_columns[] = {
 
 static const struct column launch_columns[] = {
     WORK_COLUMNS, TEXT(name), INTEGER(launch), INTEGER(work_items), TEXT(grid), TEXT(arguments),
-    TEXT(results)};
+    TEXT(results), TEXT(site), TEXT(ranges)};
 
 static const struct column transfer_columns[] = {
     WORK_COLUMNS, TEXT(direction), INTEGER(bytes), TEXT(source), TEXT(target), TEXT(host_memory),
-    TEXT(contents)};
+    TEXT(contents), TEXT(site)};
 
 static const struct column object_columns[] = {
     ORIGIN_COLUMNS, INTEGER(pid), INTEGER(correlation_id), TEXT(kind), INTEGER(id), INTEGER(bytes),
-    INTEGER(created_ns), INTEGER(released_ns), TEXT(created_by), INTEGER(leaked), TEXT(site)};
+    INTEGER(created_ns), INTEGER(released_ns), TEXT(created_by), INTEGER(leaked), TEXT(site),
+    TEXT(name)};
 
 static const struct column event_columns[] = {
     ACTOR_COLUMNS, INTEGER(start_ns), INTEGER(duration_ns), TEXT(kind), TEXT(system), TEXT(name),
@@ -158,11 +159,12 @@ void tables_add_work(struct sink *sink, const struct work_record *work)
         ADD_ROW(LAUNCHES, launch_columns, work->actor.origin, WORK_CELLS(work), text(work->name),
                 number(work->number), number(work->work_items), text(work->grid),
                 text(arguments_json(&rooms->before, work, false)),
-                text(arguments_json(&rooms->after, work, true)));
+                text(arguments_json(&rooms->after, work, true)), text(work->site),
+                text(work->range));
     else if (work->kind == WORK_TRANSFER)
         ADD_ROW(TRANSFERS, transfer_columns, work->actor.origin, WORK_CELLS(work), text(work->name),
                 number(work->bytes), text(work->source), text(work->target),
-                text(work->host_memory), text(work->values));
+                text(work->host_memory), text(work->values), text(work->site));
     else
         add_other_command(sink, work);
 }
@@ -178,7 +180,7 @@ void tables_add_object(struct sink *sink, const struct object_record *object)
             number_if(true, object->pid), number(object->correlation), text(object->kind),
             number_if(true, object->id), number(object->bytes), number(object->created_ns),
             number(object->released_ns), text(object->created_by), number(object->is_leak),
-            text(object->site));
+            text(object->site), text(object->name));
 }
 
 void tables_add_traces(struct sink *sink, const struct source *source)

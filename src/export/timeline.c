@@ -238,6 +238,8 @@ static void describe_work(struct timeline *timeline, const struct work_record *w
              !(work->flags & COMMAND_IN_BATCH) ? NULL
              : work->flags & COMMAND_OF_CUDA   ? "graph"
                                                : "command buffer");
+    add_text(timeline, "site", work->site);
+    add_text(timeline, "ranges", work->range);
     if (work->kind == WORK_TRANSFER) {
         add_number(timeline, "bytes", work->bytes);
         add_text(timeline, "source", work->source);

@@ -197,6 +197,8 @@ const struct site *sites_resolve(struct sites *sites, uint32_t id)
 {
     struct site *site = map_get(&sites->by_id, id);
 
+    if (site && !*site->module && !site->address)
+        return NULL;
     if (site && !site->text)
         resolve(sites, site, 0);
     return site;

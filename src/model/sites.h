@@ -26,7 +26,7 @@ struct sites {
 /* Takes a `site` event. */
 void sites_add(struct sites *sites, const struct event *event);
 
-/* NULL if the trace does not define it. */
+/* NULL if the trace does not define it, or is redacted. */
 const struct site *sites_resolve(struct sites *sites, uint32_t id);
 
 void sites_free(struct sites *sites);

@@ -125,9 +125,42 @@ def test_channels():
 def test_nvtx_ranges_have_their_own_names(double):
     record(CUDA / "cuda_ranged", "ranges")
     assert_all_formats_agree()
-    names = {as_exported(line["fields"]["name"].encode()) for line in lines()
-             if line["system"] == "nvtx" and line["fields"].get("name")}
-    assert set(column("SELECT name FROM events WHERE system = 'nvtx'")) >= names != set()
+    odd = as_exported("été €\033".encode())
+    assert column("SELECT name FROM events WHERE system = 'nvtx' ORDER BY start_ns") == [
+        "step", "net:layer", "half", odd]
+    assert column("SELECT ranges FROM launches") == [
+        "step", "step > net:layer", "net:layer", odd, None]
+
+
+def test_launches_have_the_sites_and_ranges_of_stat():
+    record("--stacks", program("troubled"), "trains")
+    kernels = [item for item in assert_all_formats_agree() if item.category == "kernel"]
+    for by, name in ("site", "site"), ("range", "ranges"):
+        expected = {group[by]: group["launches"] for group in stat("--by", by)["groups"]}
+        assert Counter(column(f"SELECT {name} FROM launches")) == expected
+        assert Counter(item.args.get(name) for item in kernels) == expected
+    third = column("SELECT queued_ns FROM launches")[2]
+    assert column("SELECT ranges FROM launches WHERE launch = 3", export(
+        "late.sqlite", "--from", third)) == ["model:epoch > model:gradient"]
+
+
+def test_a_redacted_trace_has_no_sites():
+    record("--stacks", program("troubled"), "trains")
+    flyrec("redact", "-o", "safe.dat")
+    export("out.sqlite", "safe.dat")
+    assert column("SELECT site FROM launches UNION SELECT site FROM objects") == [None]
+    assert "0x0" not in flyrec("leaks", "safe.dat", status=1).stdout
+
+
+def test_blocks_have_their_names():
+    record(program("troubled"), "pools")
+    items = assert_all_formats_agree()
+    assert [tuple(row.values()) for row in query(
+        "SELECT name, bytes, leaked, site LIKE 'pools %' FROM objects WHERE kind = 'block'"
+        " ORDER BY id")] == [("weights", 8, 1, 1), ("activations", 16, 0, 1), ("bias", 4, 0, 1)]
+    assert column("SELECT site LIKE 'pools %' FROM transfers") == [1, 1]
+    assert max(item.value for item in items if item.lane == "device memory") == [8192]
+    assert '"block weights"' in export("out.html").read_text(encoding="utf-8")
 
 
 def test_device_points_name_their_launch():
@@ -216,6 +249,12 @@ def test_ranks_are_partitions():
         "rank=1/part-0.json", "rank=2/part-0.json"]
 
 
+def test_a_jobs_traces_are_found():
+    for rank, trace in enumerate(record_ranks(2)):
+        os.rename(trace, f"flyrec.rank{rank}.dat")
+    assert column("SELECT rank FROM traces", export("out.sqlite")) == [0, 1]
+
+
 def test_a_rank_that_is_exported_again_is_not_counted_twice():
     first, second = record_ranks(2)
     export("job", "--format", "csv", first, shutil.copy(first, "copy.dat"), second)
@@ -246,20 +285,34 @@ def export_job():
     export("job", "--format", "csv", *traces, "idle.dat")
 
 
-def test_duckdb():
-    def ask(sql):
-        return json.loads(run(duckdb, "-json", "job.duckdb", sql).stdout or "[]")
+def ask_duckdb(sql):
+    return json.loads(run(optional("duckdb"), "-json", "job.duckdb", sql).stdout or "[]")
 
-    duckdb = optional("duckdb")
+
+def test_duckdb():
     export_job()
     views, stragglers, to_parquet = blocks("sql")[1:]
-    ask(views)
-    assert_totals_equal_stat(ask)
-    assert {row["name"]: row["slowest_rank"] for row in ask(stragglers)} == {
+    ask_duckdb(views)
+    assert_totals_equal_stat(ask_duckdb)
+    assert {row["name"]: row["slowest_rank"] for row in ask_duckdb(stragglers)} == {
         "saxpy": 0, "blur": 1, "scale": 1}
-    ask(to_parquet)
-    assert_totals_equal_stat(lambda sql: ask(sql.replace(
+    ask_duckdb(to_parquet)
+    assert_totals_equal_stat(lambda sql: ask_duckdb(sql.replace(
         "FROM launches", "FROM 'launches.parquet/*/*.parquet'")))
+
+
+def test_duckdb_with_empty_columns_and_odd_text():
+    record_odd_text()
+    export("job", "--format", "csv")
+    export("out.sqlite")
+    ask_duckdb(blocks("sql")[1])
+    assert ask_duckdb("SELECT sum(device_ns) AS ns FROM launches") == [{"ns": None}]
+    assert sorted(row["name"].removeprefix("'") for row in ask_duckdb("FROM launches")) == sorted(
+        map(as_exported, ODD_KERNELS))
+    for table in TABLES:
+        assert {row["column_name"]: row["column_type"] == "BIGINT"
+                for row in ask_duckdb(f"FROM (DESCRIBE FROM part('{table}'))")} == {
+            row["name"]: row["type"] == "INTEGER" for row in query(f"PRAGMA table_info({table})")}
 
 
 def test_spark():

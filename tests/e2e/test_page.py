@@ -110,6 +110,7 @@ def test_findings_values_and_the_keyboard(page):
     page.press("Enter", "Escape")
     assert re.search(r"1@blur.*AFTER THE LAUNCH\s+float \*out\s+buffer #1 0.33333334, 1, 2",
                      page.text("#details"), re.S)
+    assert re.search(r"CALLED FROM\s+#0\s+\w+ \(pipeline.c:\d+\)", page.text("#details"))
     for key, heading in [("ArrowRight", "1@scale"), ("Enter", "clEnqueueNDRangeKernel"),
                          ("ArrowLeft", "clSetKernelArg"), ("ArrowDown ArrowDown", "device memory")]:
         page.press(*key.split())

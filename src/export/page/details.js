@@ -84,7 +84,9 @@ class Details {
         const isLaunch = items.kind(i) === Kind.launch, general = new Map(of(0));
         const number = isLaunch && general.has("launch") ? `${general.get("launch")}@` : "";
         const grid = isLaunch && general.get("grid") || "";
+        const frames = general.get("site")?.split(" < ") || [];
 
+        general.delete("site");
         if (isLaunch)
             ["launch", "grid"].forEach(name => general.delete(name));
         panel.replaceChildren(
@@ -95,7 +97,8 @@ class Details {
             ...this.section("Arguments", of(1)),
             ...this.section("After the launch", of(2)),
             ...this.links("Device events", points, items.start[i]),
-            ...this.links("Of the same command", others, items.start[i]));
+            ...this.links("Of the same command", others, items.start[i]),
+            ...this.section("Called from", frames.map((frame, depth) => [`#${depth}`, frame])));
         if (hadFocus)
             panel.focus();
     }
