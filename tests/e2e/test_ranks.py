@@ -83,7 +83,8 @@ def test_a_name_that_is_given_is_kept():
 
 
 @pytest.mark.parametrize("words", ["merge -o out.dat flyrec.dat", "import -o out.dat lines.json",
-                                   "recover -o out.dat arena"])
+                                   "recover -o out.dat arena", "export -o out.html",
+                                   "export -o out.sqlite", "export -o out.csv flyrec.dat b.dat"])
 def test_a_bar_on_a_terminal_for_what_takes_long(words, arenas):
     def said(pair, preload):
         reader, writer = pair
@@ -100,6 +101,7 @@ def test_a_bar_on_a_terminal_for_what_takes_long(words, arenas):
     run(SAXPY, env={"LD_PRELOAD": str(PRELOAD)})
     shutil.copy(next(arenas.glob("*.arena")), "arena")
     flyrec("recover", "arena")
+    shutil.copy("flyrec.dat", "b.dat")
     Path("lines.json").write_text('{"ts": 1, "event": "a"}\n{"ts": 2, "event": "b"}\n')
     hasty = program("libhasty_clock.so")
     text = said(pty.openpty(), hasty)
