@@ -19,6 +19,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_definitions(_GNU_SOURCE FLYREC_VERSION="${PROJECT_VERSION}")
+# So that a trace reads the same on arm64.
+add_compile_options(-fsigned-char)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
                     -Wno-missing-field-initializers $<$<BOOL:${FLYREC_WERROR}>:-Werror>)
