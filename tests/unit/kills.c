@@ -242,7 +242,7 @@ static pid_t start_stopped(uint64_t number)
         while (finished[MAIN_THREAD] < number)
             write_next(MAIN_THREAD);
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
-            _exit(0);
+            exit(0); /* cleanly, which removes its arena */
         kill(getpid(), SIGSTOP);
         write_for_ever((void *)MAIN_THREAD);
     }
