@@ -61,6 +61,7 @@ enum arena_flag {
     ARENA_ENDED_CLEANLY = 1 << 2,
     ARENA_CAPTURES = 1 << 3,       /* its collector wants programs, and buffers whole */
     ARENA_HOLDS_LAUNCHES = 1 << 4, /* and a launch's inputs before it runs */
+    ARENA_SCRIBBLED = 1 << 5,      /* a stray write has hit its header, or jammed a ring */
 };
 
 /* Stored: never reorder. */
@@ -92,7 +93,8 @@ struct arena_header {
     uint32_t flags;           /* enum arena_flag */
     uint32_t holds;           /* processes that recorded and have not exited, and frozen channels */
     uint64_t found_dead;      /* real time, when a later program first saw it without users */
-    uint64_t spare;
+    uint32_t rounds;          /* of a launcher, which serves every waiting writer in each */
+    uint32_t spare;
 
     uint64_t counters[COUNTER_SLOTS];
     char host[64];

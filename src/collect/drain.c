@@ -2,12 +2,15 @@
 #include "collect/drain.h"
 
 #include "arena/futex.h"
+#include "collect/damage.h"
 #include "collect/page_builder.h"
 #include "schema/list.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
+#include "util/io.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -534,6 +537,16 @@ void drain_skip(struct drain_stream *stream, const struct page *taken)
     position->time = cursor.time;
 }
 
+void drain_say_damage(const struct drain *drain)
+{
+    uint64_t pages = drain->damaged_pages - drain->kernel_counted.damaged_pages;
+
+    if (pages)
+        say("%" PRIu64 " page%s of the arena %s damaged, probably by the program's stray writes; "
+            "events may be missing or wrong",
+            pages, plural(pages), pages == 1 ? "was" : "were");
+}
+
 void drain_give_up(struct drain *drain)
 {
     /* Relaxed, as in policy(): a waiting writer looks again within its time-out. */
@@ -542,6 +555,7 @@ void drain_give_up(struct drain *drain)
 
 void drain_end(struct drain *drain, uint64_t time)
 {
+    drain->damaged_pages += damage_count_pages(drain->arena);
     drain_refresh(drain);
     add_stream(drain, NO_RING, RING_EVENTS);
     drain->end_time = time;

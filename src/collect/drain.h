@@ -101,6 +101,9 @@ void drain_release(struct drain_stream *stream);
  */
 void drain_skip(struct drain_stream *stream, const struct page *taken);
 
+/* After drain_end(): tells the user if stray writes have cost pages of the arena. */
+void drain_say_damage(const struct drain *drain);
+
 /* Tells the writers not to wait any more. */
 void drain_give_up(struct drain *drain);
 

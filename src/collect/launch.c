@@ -4,6 +4,7 @@
 #include "arena/folder.h"
 #include "arena/futex.h"
 #include "arena/presence.h"
+#include "collect/damage.h"
 #include "collect/executable.h"
 #include "util/alloc.h"
 #include "util/io.h"
@@ -160,6 +161,7 @@ int launch_go(struct launch *launch)
             launch->argv[0], obstacle);
     launch->obstacle = obstacle;
     launch->arena.header->program = (uint32_t)launch->pid;
+    launch->as_launched = *launch->arena.header;
     if (!write_all(launch->control, "!", 1) ||
         read(launch->control, &problem, sizeof problem) <= 0) {
         close(launch->control);
@@ -207,10 +209,16 @@ static bool follows_orphans(struct launch *launch)
 
 bool launch_wait(struct launch *launch, uint64_t timeout_ns)
 {
+    /* Pairs with the acquire in futex_read(): a writer that sees this sees the round's answers. */
+    __atomic_fetch_add(&launch->arena.header->rounds, 1, __ATOMIC_RELEASE);
     futex_sleep(doorbell, doorbell_seen,
                 launch->ended ? min_u64(timeout_ns, ORPHAN_POLL_NS) : timeout_ns);
     doorbell_seen = futex_read(doorbell);
-    return reap(launch) && (!launch->ended || follows_orphans(launch));
+
+    bool has_children = reap(launch);
+
+    damage_mend_header(launch->arena.header, &launch->as_launched);
+    return has_children && (!launch->ended || follows_orphans(launch));
 }
 
 /* The pid is from shared memory, or from another namespace, so it may be anybody's. */

@@ -9,6 +9,7 @@
 
 struct launch {
     struct arena arena;
+    struct arena_header as_launched;
     char **argv;
     char *path;
     pid_t pid;
@@ -36,7 +37,8 @@ int launch_go(struct launch *launch);
 
 /*
  * Sleeps until a writer calls, a process ends, or `timeout_ns` has passed, unless one of these has
- * happened since the last call. Returns false once nothing is left to follow.
+ * happened since the last call. Returns false once nothing is left to follow. Between two calls,
+ * every writer that waits must be served, or it takes its ring for damaged.
  */
 bool launch_wait(struct launch *launch, uint64_t timeout_ns);
 

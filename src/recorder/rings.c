@@ -10,6 +10,7 @@
 
 #define COLLECTOR_CHECK_NS (100 * NS_PER_MS)
 #define VISITOR_PATIENCE_NS NS_PER_SECOND
+#define UNANSWERED_ROUNDS 5 /* two would do: one may have begun before the call */
 #define SMALL_RING_PAGES 16
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
 
@@ -21,8 +22,8 @@ static enum on_full policy(const struct arena *arena)
 
 static void count_pages_in_rings(struct arena *arena, const struct lane *lane, uint32_t pages)
 {
-    /* Relaxed: the first is read once the process is dead, and the second only guides a choice. */
-    __atomic_fetch_add(&arena->header->pages_in_rings, pages, __ATOMIC_RELAXED);
+    /* Pairs with the acquire in damage_count_pages(). The second count only guides a choice. */
+    __atomic_fetch_add(&arena->header->pages_in_rings, pages, __ATOMIC_RELEASE);
     if (lane->channel)
         __atomic_fetch_add(&lane->channel->pages, pages, __ATOMIC_RELAXED);
 }
@@ -194,27 +195,50 @@ static bool stop_waiting(struct arena *arena)
            ON_FULL_WAIT;
 }
 
+/*
+ * A collector that goes its rounds and never answers cannot make sense of the ring. One that is
+ * only slow, or stopped, finishes no round.
+ */
+static void stop_waiting_in_vain(struct arena *arena)
+{
+    /* Relaxed: it guards no data. */
+    __atomic_fetch_or(&arena->header->flags, ARENA_SCRIBBLED, __ATOMIC_RELAXED);
+    if (stop_waiting(arena))
+        notice("a stray write has damaged %s, so old events will be overwritten", arena->path);
+}
+
 /* A program that was not started for recording is not held up for long by one who visits it. */
 static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
 {
     struct ring *ring = writer->ring;
     uint64_t since = 0;
+    unsigned unanswered = 0;
+    bool timed_out = false;
 
     while (policy(arena) == ON_FULL_WAIT) {
-        uint32_t seen = futex_read(&ring->drained);
+        uint32_t seen = futex_read(&ring->drained), round = futex_read(&arena->header->rounds);
 
         if (ring_can_turn(writer))
             return;
         since = since ? since : clock_ns(CLOCK_MONOTONIC);
         call_collector(arena, ring);
+        /* A call that was never taken still stands, and rings no bell. */
+        if (timed_out)
+            futex_signal(&arena->header->doorbell);
         futex_sleep(&ring->drained, seen, COLLECTOR_CHECK_NS);
-        if (futex_read(&ring->drained) != seen)
+        unanswered += futex_read(&arena->header->rounds) != round;
+        timed_out = futex_read(&ring->drained) == seen;
+        if (!timed_out) {
+            unanswered = 0;
             continue;
+        }
         if (!arena_has_collector(arena)) {
             if (stop_waiting(arena))
                 notice("the collector has died, so old events will be overwritten; for the trace, "
                        "run: flyrec recover %s",
                        arena->path);
+        } else if (unanswered >= UNANSWERED_ROUNDS) {
+            stop_waiting_in_vain(arena);
         } else if (!arena->header->allocated &&
                    clock_ns(CLOCK_MONOTONIC) - since > VISITOR_PATIENCE_NS) {
             stop_waiting(arena);
