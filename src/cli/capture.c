@@ -249,6 +249,7 @@ static int run(struct request *request)
     diagnose_selection(&view.catalog, settings, view.catalog.launches);
     diagnose_fault(&view.catalog);
     diagnose_loss(&view.catalog, NULL);
+    drain_say_damage(live.drain);
     report(request, &capture);
     status = capture.shelf.store.problem;
     shelf_close(&capture.shelf);

@@ -150,6 +150,7 @@ static void say_losses(const struct run *run, const struct catalog *catalog,
 
     of_program.lost -= min_u64(of_program.lost, run->tap.streams.lost);
     diagnose_loss(&of_program, facts);
+    drain_say_damage(session_drain(&run->session));
     diagnose_kernel(session_drain(&run->session), run->request->quiet || run->request->json);
 }
 
