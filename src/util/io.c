@@ -60,16 +60,19 @@ bool read_file(const char *path, uint64_t limit, struct text *out)
 {
     const size_t step = 65536;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    bool is_too_large = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                        (uint64_t)status.st_size > limit;
     ssize_t got = -1;
 
-    while (fd >= 0 && got != 0 && out->length <= limit) {
+    while (fd >= 0 && got != 0 && !is_too_large && out->length <= limit) {
         got = read(fd, text_extend(out, step), step);
         out->length -= step - (got > 0 ? (size_t)got : 0);
         if (got < 0 && errno != EINTR)
             break;
     }
 
-    int problem = out->length > limit ? EFBIG : got ? errno : 0;
+    int problem = is_too_large || out->length > limit ? EFBIG : got ? errno : 0;
 
     if (fd >= 0)
         close(fd);
