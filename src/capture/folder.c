@@ -91,7 +91,8 @@ static void add_manifest(struct case_folder *folder, const char *dataset, const 
     if (path && read_file(path, MANIFEST_MAX_BYTES, &text))
         added->status = manifest_read((struct span){text.data, text.length}, &added->test, &error);
     else if (path)
-        error_set(&error, "it cannot be read: %s", strerror(errno));
+        error_set(&error, "it cannot be read: %s",
+                  errno == EFBIG ? "a manifest has at most 16 MiB" : strerror(errno));
     if (added->status != MANIFEST_SOUND) {
         const char *kernel = name + strcspn(name, "@") + (strchr(name, '@') != NULL);
 

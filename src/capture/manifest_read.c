@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/manifest.h"
 #include "util/alloc.h"
+#include "util/json_size.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -347,6 +348,11 @@ static void read_cuda_part(struct reader *reader, json_object *root, struct test
 
 static json_object *parse(struct span text, struct error *error)
 {
+    if (json_has_too_many_values(text)) {
+        error_set(error, JSON_TOO_MANY_VALUES);
+        return NULL;
+    }
+
     const char *start = text.data;
     size_t mark = text.size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, line = 1;
     json_tokener *tokener = json_tokener_new();
