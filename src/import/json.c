@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
+#include "util/json_size.h"
 #include "util/progress.h"
 
 #include "schema/list.h"
@@ -204,10 +205,15 @@ static bool read_object(struct source *source, json_tokener *tokener, const char
     if (*source->at != '{')
         return fail_at(source->rows, source->line, error, "'%.*s' is not a JSON object",
                        (int)min_u64(strcspn(source->at, "\n"), 40), source->at);
+
+    struct span rest = {source->at, min_u64((size_t)(end - source->at), MAX_OBJECT_BYTES)};
+
+    if (json_has_too_many_values(rest))
+        return fail_at(source->rows, source->line, error,
+                       "the object that begins here is too large: " JSON_TOO_MANY_VALUES);
     json_tokener_reset(tokener);
 
-    json_object *object = json_tokener_parse_ex(
-        tokener, source->at, (int)min_u64((size_t)(end - source->at), MAX_OBJECT_BYTES));
+    json_object *object = json_tokener_parse_ex(tokener, source->at, (int)rest.size);
     enum json_tokener_error problem = json_tokener_get_error(tokener);
     struct span text = {source->at, json_tokener_get_parse_end(tokener)};
     bool sound =
