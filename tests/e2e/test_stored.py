@@ -1,10 +1,11 @@
 """Files of every released format version. Never record them again: add new ones beside them."""
 import gzip
+import json
 from pathlib import Path
 
 from captures import results
-from support import (PIPELINE, assert_trace_cmd_agrees, calls, flyrec, info, messages, record,
-                     report, run, stat)
+from support import (PIPELINE, assert_trace_cmd_agrees, calls, flyrec, info, lines, messages,
+                     program, record, report, run, stat)
 
 STORED = Path(__file__).parents[1] / "stored"
 SPOOL_NAME = slice(256, 4096)  # in an arena's header
@@ -113,3 +114,41 @@ def test_outlet_version_1():
     Path("arena").write_bytes(gzip.decompress((STORED / "outlet-1.gz").read_bytes()))
     flyrec("recover", "arena")
     assert report("-e", "kernel") == HUNG
+
+
+def test_incident_version_1():
+    """Only others read incident.json, so a new one must have all that this one has."""
+    def shape(value):
+        if isinstance(value, dict):
+            return {f"{key}.{part}" for key in value for part in shape(value[key])}
+        return shape(value[0]) if isinstance(value, list) else {type(value).__name__}
+
+    def shape_in(folder):
+        facts = json.loads((folder / "incident.json").read_text())
+        del facts["kernel_log"]  # null or a list, by the user's privileges
+        return shape(facts)
+
+    run("tar", "xzf", STORED / "incident-1.tar.gz")
+    old = Path("incident-1")
+    assert json.loads((old / "incident.json").read_text())["cause"] in report(old / "trace.dat")
+    assert_trace_cmd_agrees(old / "trace.dat")
+    record("--on", "oom", program("troubled"), "runs_out", 2)
+    new, = Path().glob("flyrec.incident.*")
+    assert all((new / path.name).exists() for path in old.iterdir())
+    assert shape_in(old) <= shape_in(new)
+
+
+def test_redacted_trace_version_1():
+    trace = STORED / "redacted-1.dat"
+    text = report("-e", "kernel", "--launch", 3, trace)
+    assert text.startswith("--- redacted:") and "3@saxpy<64><16>(\n    uint n=<redacted>\n" in text
+    assert (info(trace)["events"], info(trace)["calls"]) == (91, 25)
+
+
+def test_imported_trace_version_1():
+    trace = STORED / "imported-1.dat"
+    assert [(line["ts"], line["cpu"], line["comm"], line["event"], line["fields"])
+            for line in lines(trace)] == [
+        (1000, 0, "worker", "start", {"system": "jobs", "id": -1, "load": 0.5, "queue": "copy"}),
+        (2500, 1, "helper", "start", {"system": "jobs", "id": 2, "load": 1.25, "queue": "größe"}),
+        (4000, 0, "worker", "end", {"system": "jobs", "id": -1})]
