@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 
 #define OWNER_CHECK_NS NS_PER_SECOND
+#define CLOCK_ERROR_NS (10 * NS_PER_MS) /* far more than a writer's clock can be ahead of ours */
 #define BUSY_KERNEL_POLL_NS NS_PER_MS
 #define IDLE_KERNEL_POLL_NS (5 * NS_PER_MS)
 #define TAKEN_SLOT                                                                 \
@@ -444,6 +445,21 @@ static bool cut_to_window(const struct drain *drain, struct page *page)
     return builder.length != 0;
 }
 
+/* A writer that is still alive must not hold up the end. */
+static bool is_past_the_end(struct drain_stream *stream)
+{
+    struct drain *drain = stream->drain;
+    const struct ring_position *position = &stream->reader.position;
+
+    if (!drain->end_time || position->time <= drain->end_time)
+        return false;
+    if (!stream->last_sequence && position->time > clock_ns(TRACE_CLOCK) + CLOCK_ERROR_NS) {
+        drain->damaged_pages++;
+        stream->last_sequence = position->sequence + drain->arena->pool.count;
+    }
+    return position->sequence > stream->last_sequence;
+}
+
 static bool read_ring(struct drain_stream *stream, enum ring_reach reach, struct page *out)
 {
     struct drain *drain = stream->drain;
@@ -452,8 +468,7 @@ static bool read_ring(struct drain_stream *stream, enum ring_reach reach, struct
 
     if (stream->kind == RING_FORMATS || stream->ended)
         return false;
-    if (reader->ring && (!drain->end_time || reader->position.time <= drain->end_time) &&
-        ring_read(reader, reach, out)) {
+    if (reader->ring && !is_past_the_end(stream) && ring_read(reader, reach, out)) {
         drain->latest = max_u64(drain->latest, reader->position.time);
         if (out->trailer.sequence > expected)
             note_overwritten(stream, out);

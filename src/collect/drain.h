@@ -19,6 +19,7 @@ struct drain_stream {
     struct ring_reader reader;
     struct outlet_stream *outlet; /* in place of that, for a device's */
     uint64_t released;            /* the position's sequence at the last release */
+    uint64_t last_sequence;       /* to be read, if damage has put its times in the future */
     bool ended;
     uint64_t overwritten;   /* events */
     uint64_t complete_from; /* none after this time was */

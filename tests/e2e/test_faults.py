@@ -168,12 +168,14 @@ def parts_of(arena):
             "rings": [(first_ring, 64 * rings_used)],
             "pages": [(pool, PAGE * pages_used)],
             "sequences": [(pool + PAGE * page + TRAILER, 8) for page in range(pages_used)],
+            "times": [(pool + PAGE * page, 8) for page in range(pages_used)],
             "all": [(0, pool + PAGE * pages_used)]}
 
 
 @pytest.mark.parametrize("part, fill, words", [
     *((part, fill, "record") for part in ("header", "rings", "pages", "sequences", "all")
       for fill in ("zeros", "noise")),
+    ("times", "noise", "record"),
     ("policy", "zeros", "record --on-full overwrite"),
     ("all", "noise", "record --log-file text"),
     ("sequences", "noise", "-o text"),
