@@ -322,7 +322,7 @@ void joiner_feed(struct joiner *joiner, const struct event *event)
         note_loss(joiner, event);
     settle(joiner, add_event(joiner, event));
     deliver_ready(joiner, 0);
-    while (joiner->bytes > JOINER_MAX_BYTES) {
+    while (joiner->bytes > JOINER_MAX_BYTES && (joiner->aside.first || joiner->queue.first)) {
         struct operation_list *list = joiner->aside.first ? &joiner->aside : &joiner->queue;
 
         list->first->cut_short = true;
