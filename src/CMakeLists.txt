@@ -69,8 +69,13 @@ configure_file(../include/flyrec/device.h ../include/flyrec/device.h COPYONLY)
 
 include(export/page.cmake OPTIONAL)
 
-add_executable(flyrec ${cli})
-target_link_libraries(flyrec PRIVATE flyrec-core)
+# The fuzz targets run the commands too.
+list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
+add_library(flyrec-commands OBJECT ${cli})
+target_link_libraries(flyrec-commands PRIVATE flyrec-core)
+
+add_executable(flyrec cli/main.c)
+target_link_libraries(flyrec PRIVATE flyrec-commands flyrec-core)
 add_dependencies(flyrec flyrec-preload)
 
 # clang-tidy would check a file once for each target that it is in.
@@ -84,7 +89,7 @@ if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
   set_target_properties(flyrec-library flyrec-preload flyrec-files flyrec-tracedat flyrec-core flyrec
-                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+                        flyrec-commands PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
 elseif(FLYREC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   foreach(name flyrec-files flyrec-tracedat flyrec-core)

@@ -102,3 +102,4 @@ set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)
 
 add_subdirectory(dax)
+add_subdirectory(fuzz)
