@@ -24,8 +24,10 @@ static const struct part {
     {"probes", measure_probes},
     {"incidents", measure_incidents},
     {"job", measure_job},
+    {"export", measure_export},
     {"report", measure_report},
     {"tracedat", measure_tracedat},
+    {"check", measure_check},
     {NULL},
 };
 
@@ -38,7 +40,7 @@ int main(int argc, char **argv)
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
         fputs("usage: bench "
               "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|report|"
-              "incidents|job|probes|tracedat]\n",
+              "incidents|job|export|probes|tracedat|check]\n",
               stderr);
         return 2;
     }

@@ -36,6 +36,8 @@ void measure_idle(void);
 
 void measure_capture(void);
 
+void measure_check(void);
+
 void measure_cuda(void);
 
 void measure_device(void);
@@ -43,6 +45,7 @@ void measure_device(void);
 void measure_probes(void);
 
 void measure_job(void);
+void measure_export(void);
 
 void measure_incidents(void);
 

@@ -96,6 +96,8 @@ static struct ledger_object *add_object(struct ledger *ledger, const struct even
                                          .kind = kind,
                                          .id = id,
                                          .pid = event->owner.pid,
+                                         .instance = event->instance,
+                                         .created_ns = event->time,
                                          .created_by = current_function(ledger, event),
                                          .site = site};
     return object;
@@ -113,10 +115,13 @@ static void forget(struct ledger *ledger, struct ledger_object *object)
 }
 
 /* It takes the place of the one that was released longest ago. */
-static void remember(struct ledger *ledger, struct ledger_object *object)
+static void remember(struct ledger *ledger, struct ledger_object *object, uint64_t time)
 {
     if (is_held(object) || object->holds || object->remembered)
         return;
+    if (ledger->on_gone && !object->is_gone)
+        ledger->on_gone(ledger->context, object, time);
+    object->is_gone = true;
     if (!ledger->released)
         ledger->released = xzalloc(LEDGER_REMEMBERED * sizeof *ledger->released);
 
@@ -129,6 +134,16 @@ static void remember(struct ledger *ledger, struct ledger_object *object)
         forget(ledger, oldest);
     *place = object->key;
     object->remembered = true;
+}
+
+/* A pool's blocks come and go, and their names recur. */
+static const char *kept_name(struct ledger *ledger, const char *name)
+{
+    uint64_t key = hash_string(HASH_START, name);
+
+    if (!map_get(&ledger->block_names, key))
+        map_set(&ledger->block_names, key, xstrdup(name));
+    return map_get(&ledger->block_names, key);
 }
 
 static void add_allocation(struct ledger *ledger, const struct event *event)
@@ -148,9 +163,14 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
     object->memory_kind = allocation.kind;
     object->bytes = allocation.bytes;
     object->is_part = allocation.parent != OBJECT_NONE;
+    object->is_block = allocation.block;
+    if (object->is_block) {
+        object->created_by = "flyrec_block_declare";
+        object->name = kept_name(ledger, span_string(allocation.shape));
+    }
     object->counted = true;
     object->holds = 1;
-    if (object->is_part && parent && parent->holds && !parent->is_part) {
+    if (object->is_part && !object->is_block && parent && parent->holds && !parent->is_part) {
         object->parent = parent->key;
         parent->holds++;
     }
@@ -158,6 +178,8 @@ static void add_allocation(struct ledger *ledger, const struct event *event)
     if (*held > ledger->peak_bytes) {
         ledger->peak_bytes = *held;
         ledger->peak_site = allocation.site;
+        ledger->peak_order = object->order;
+        ledger->peak_pid = object->pid;
     }
 }
 
@@ -169,7 +191,7 @@ static void drop_hold(struct ledger *ledger, const struct event *event,
     if (object && object->holds && --object->holds == 0)
         *held -= ledger_device_bytes(object);
     if (object)
-        remember(ledger, object);
+        remember(ledger, object, event->time);
 }
 
 static void add_release(struct ledger *ledger, const struct event *event)
@@ -188,8 +210,9 @@ static void add_release(struct ledger *ledger, const struct event *event)
 
     object->counted = false;
     object->release_site = release.site;
-    /* Memory with an address is freed, and has no references to count. */
-    object->releases += memory_has_address(object->memory_kind) && !release.with_context;
+    /* A block, or memory with an address, is freed, and has no references to count. */
+    object->releases +=
+        (object->is_block || memory_has_address(object->memory_kind)) && !release.with_context;
     drop_hold(ledger, event, object);
     if (parent)
         drop_hold(ledger, event, map_get(&ledger->objects, parent));
@@ -247,7 +270,7 @@ static void count_references(struct ledger *ledger, const struct event *exit,
     if (object) {
         object->retains += role->retains != KIND_NONE;
         object->releases += role->releases != KIND_NONE;
-        remember(ledger, object);
+        remember(ledger, object, exit->time);
     }
     /* For traces without `create` events. */
     if (role->makes && (int64_t)event_number(exit, role->result) >= 0)
@@ -320,8 +343,14 @@ static int by_order(const void *first, const void *second)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
-                                    size_t *count)
+static bool is_live(const struct ledger_object *object)
+{
+    return object->kind == KIND_MEMORY ? object->holds != 0 : is_held(object);
+}
+
+static struct ledger_object **objects_that(bool (*is_wanted)(const struct ledger_object *),
+                                           const struct ledger *ledger,
+                                           const struct catalog *catalog, size_t *count)
 {
     struct ledger_object **objects = map_sorted_values(&ledger->objects, by_order);
     bool followed[KIND_COUNT];
@@ -330,9 +359,39 @@ struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct ca
         followed[kind] = ledger_follows(catalog, kind);
     *count = 0;
     for (size_t i = 0; i < ledger->objects.count; i++)
-        if (is_held(objects[i]) && followed[objects[i]->kind])
+        if (is_wanted(objects[i]) && followed[objects[i]->kind])
             objects[(*count)++] = objects[i];
     return objects;
+}
+
+struct ledger_object **ledger_remaining(const struct ledger *ledger, size_t *count)
+{
+    struct ledger_object **objects = map_sorted_values(&ledger->objects, by_order);
+
+    *count = 0;
+    for (size_t i = 0; i < ledger->objects.count; i++)
+        if (!objects[i]->is_gone)
+            objects[(*count)++] = objects[i];
+    return objects;
+}
+
+uint64_t ledger_held_bytes(const struct ledger *ledger, const struct event *event)
+{
+    const uint64_t *held = map_get(&ledger->held_bytes, event->owner.process);
+
+    return held ? *held : 0;
+}
+
+struct ledger_object **ledger_leaks(const struct ledger *ledger, const struct catalog *catalog,
+                                    size_t *count)
+{
+    return objects_that(is_held, ledger, catalog, count);
+}
+
+struct ledger_object **ledger_live(const struct ledger *ledger, const struct catalog *catalog,
+                                   size_t *count)
+{
+    return objects_that(is_live, ledger, catalog, count);
 }
 
 const char *ledger_kind_name(const struct ledger_object *object)
@@ -343,7 +402,8 @@ const char *ledger_kind_name(const struct ledger_object *object)
         if (lifetime->kind == object->kind && lifetime->noun && object->created_by &&
             same_api(lifetime->release, object->created_by))
             return lifetime->noun;
-    return object->memory_kind == MEMORY_PINNED   ? "pinned-buffer"
+    return object->is_block                       ? "block"
+           : object->memory_kind == MEMORY_PINNED ? "pinned-buffer"
            : object->memory_kind == MEMORY_IMAGE  ? "image"
            : object->memory_kind == MEMORY_PIPE   ? "pipe"
            : object->memory_kind == MEMORY_SHARED ? "svm"
@@ -353,8 +413,8 @@ const char *ledger_kind_name(const struct ledger_object *object)
 
 void ledger_free(struct ledger *ledger)
 {
-    struct map *maps[] = {&ledger->objects, &ledger->threads, &ledger->roles, &ledger->held_bytes,
-                          &ledger->misuses_met};
+    struct map *maps[] = {&ledger->objects,    &ledger->threads,     &ledger->roles,
+                          &ledger->held_bytes, &ledger->misuses_met, &ledger->block_names};
 
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], free);
