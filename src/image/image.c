@@ -151,12 +151,14 @@ static void visit_member(const struct member *member, struct span body, image_vi
 {
     size_t size = member->unpacked_bytes;
     bool is_packed = member->flags & (MEMBER_LZ4 | MEMBER_ZSTD);
-    uint8_t *code = is_packed && size && size <= MAX_UNPACKED_BYTES ? malloc(size) : NULL;
+    struct span packed = part_of(body, 0, member->packed_bytes);
+    uint64_t ratio = member->flags & MEMBER_LZ4 ? LZ4_MAX_RATIO : ZSTD_MAX_RATIO;
+    bool is_possible = size && size <= min_u64(MAX_UNPACKED_BYTES, packed.size * ratio);
+    uint8_t *code = is_packed && is_possible ? malloc(size) : NULL;
 
     if (!is_packed)
         visit(context, body);
-    else if (code && (member->flags & MEMBER_LZ4 ? unpack_lz4 : unpack_zstd)(
-                         part_of(body, 0, member->packed_bytes), code, size))
+    else if (code && (member->flags & MEMBER_LZ4 ? unpack_lz4 : unpack_zstd)(packed, code, size))
         visit(context, (struct span){code, size});
     free(code);
 }
