@@ -19,7 +19,10 @@ endforeach()
 
 if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
   target_sources(fuzz PRIVATE with_libfuzzer.c)
-  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer LINKER:--wrap=__ubsan_handle_pointer_overflow)
+  # with_libfuzzer.c decides which of these are faults.
+  target_compile_options(flyrec-files PUBLIC -fsanitize-recover=pointer-overflow)
+  target_compile_options(flyrec-core PUBLIC -fsanitize-recover=pointer-overflow)
 else()
   target_sources(fuzz PRIVATE with_mutations.c)
   add_test(NAME fuzz COMMAND ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py replay $<TARGET_FILE:fuzz>)

@@ -3,15 +3,14 @@
  * The linker puts these in place of flyrec's calls that would hand an input to another project's
  * parser, or open a path that an input names.
  */
+#include "fuzz.h"
+
 #include "collect/kdump.h"
 #include "collect/spool.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define IN_PLACE_OF(name) __asm__("__wrap_" #name)
-#define ORIGINAL(name) __asm__("__real_" #name)
 
 void *no_libtraceevent(void) IN_PLACE_OF(tep_alloc);
 void *no_elfutils(const void *callbacks) IN_PLACE_OF(dwfl_begin);

@@ -5,6 +5,7 @@
 #include "util/alloc.h"
 #include "util/io.h"
 
+#include <ftw.h>
 #include <sanitizer/common_interface_defs.h>
 #include <signal.h>
 #include <stdio.h>
@@ -73,6 +74,17 @@ size_t choose_busy_offset(struct span input, unsigned *seed)
 void put_file(const char *path, struct span contents)
 {
     REQUIRE(write_file(path, string_span(NULL), contents));
+}
+
+static int remove_entry(const char *path, __attribute__((unused)) const struct stat *status,
+                        __attribute__((unused)) int kind, __attribute__((unused)) struct FTW *walk)
+{
+    return remove(path);
+}
+
+void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 char *take_string(struct span *input, char separator)

@@ -4,6 +4,10 @@
 
 #include "cli/command.h"
 
+/* For the linker's --wrap. */
+#define IN_PLACE_OF(name) __asm__("__wrap_" #name)
+#define ORIGINAL(name) __asm__("__real_" #name)
+
 struct fuzz_target {
     const char *name;
     void (*run)(struct span input);
@@ -26,6 +30,7 @@ size_t choose_busy_offset(struct span input, unsigned *seed);
 _Noreturn void requirement_failed(const char *condition, const char *file);
 
 void put_file(const char *path, struct span contents);
+void remove_tree(const char *path);
 
 /* The bytes up to the next `separator`, as a string on the heap. Moves past it. */
 char *take_string(struct span *input, char separator);

@@ -18,7 +18,8 @@ RECORDINGS = [
     "--stacks tests/leaky every_kind", "tests/transfers rectangles", "tests/offload runs 3",
     "tests/troubled pools", "tests/endings never_waits", "--hash tests/cuda/cuda_streams captured",
     "tests/cuda/cuda_launches memories", "tests/cuda/cuda_ranged ranges",
-    "tests/cuda/cuda_streams faults"]
+    "tests/cuda/cuda_streams faults", "tests/hazards rectangles 0", "tests/hazards user_event 0",
+    "tests/hazards sub_buffers 0", "tests/hazards blocks 0", "tests/hazards resending 0"]
 CAPTURES = ["tests/arguments images", "tests/arguments svm", "tests/arguments linked",
             "tests/arguments sub_buffer", "tests/cuda/cuda_launches table"]
 
@@ -59,8 +60,8 @@ def trace(build):
     if not build:
         return
     Path("version-7").write_bytes(stored("kernel-7.dat"))
-    subprocess.run(["trace-cmd", "convert", "--file-version", "6", "-i", "version-7", "-o", "plain"],
-                   check=True, capture_output=True)
+    subprocess.run(["trace-cmd", "convert", "--file-version", "6", "-i", "version-7",
+                    "-o", "plain"], check=True, capture_output=True)
     yield Path("plain").read_bytes()
     for line in RECORDINGS:
         if under_flyrec(build, ["record", "--values", "-o", "recorded"], line):
@@ -113,7 +114,8 @@ def config(_):
     text = (SOURCE / "docs/bounds.md").read_text().split("```json")[1].split("```")[0]
     yield text.encode()
     yield text.encode("utf-16")
-    yield b"/* a */ {limits_config: {'file_size_limit_policy': 0,}, // b\n x: [1, {\"\\u00e9\": 2}]}"
+    yield (b"/* a */ {limits_config: {'file_size_limit_policy': 0,}, // b\n"
+           b' x: [1, {"\\u00e9": 2}]}')
 
 
 def filters(_):
@@ -121,7 +123,8 @@ def filters(_):
     yield b"--type=saxpy:x=float4,k:1=bf16\n--transfer-type=int\n--null-buffer=1,2\n--mode=CRIT"
     yield b"--from=+2ms\n--to=12.5\n--cpu=0-3\n--pid=1-\n--level=dma=7,irq*=off,3\n--channel=d?a*"
     yield b"--items=0-3x*x2-\n--events=device,sched:*"
-    yield (b"FLYREC_EVENTS=all,!sync\nFLYREC_KERNEL=fill,*at*\nFLYREC_LAUNCH=3\nFLYREC_DEVICE=3b:00\n"
+    yield (b"FLYREC_EVENTS=all,!sync\nFLYREC_KERNEL=fill,*at*\nFLYREC_LAUNCH=3\n"
+           b"FLYREC_DEVICE=3b:00\n"
            b"LD_KERNEL_FILTER=fill:1,3;k\nFLYREC_LEVEL=dma*=debug\nFLYREC_TYPE=fill:x=half8\n")
     yield (b"FLYREC_BUFFER_SIZE=64K\nFLYREC_DELAY=2.5s\nFLYREC_ON=nan,hang=500ms\nFLYREC_KEEP=3\n"
            b"FLYREC_ON_FULL=drop\nFLYREC_WHEN=after\nFLYREC_SUB_MODE=DBUF\nFLYREC_ITEMS=1x2\n")
@@ -164,13 +167,16 @@ kernel void k(global real *x) { SAY(at, "%d" "\\x41\\n", 1); /* a */ FLYREC_CRIT
 #include TEXT(a.h)
 typedef unsigned int count;
 """
-    yield b'\n#ifdef A\n#define F "a"\n#else\n#define F "b"\n#endif\nFLYREC_SYNC_BEGIN(F, __LINE__);'
+    yield (b'\n#ifdef A\n#define F "a"\n#else\n#define F "b"\n#endif\n'
+           b"FLYREC_SYNC_BEGIN(F, __LINE__);")
 
 
 def cubin():
     names = b"\0.debug_info\0.debug_abbrev\0"
-    info = bytes.fromhex("1d000000 0200 00000000 08 04696e7400 030b000000 016b00 02700010000000 0000")
-    shapes = bytes.fromhex("012e01874008 0000 0205000308 4913 0000 030f004913 0000 0424000308 000000")
+    info = bytes.fromhex("1d000000 0200 00000000 08 04696e7400"
+                         "030b000000 016b00 02700010000000 0000")
+    shapes = bytes.fromhex("012e01874008 0000 0205000308 4913 0000"
+                           "030f004913 0000 0424000308 000000")
     body, sections = b"", b""
     for name, contents in (0, names), (1, info), (13, shapes):
         sections += struct.pack("<II4Q24x", name, 1, 0, 0, 64 + len(body), len(contents))

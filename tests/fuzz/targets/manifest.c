@@ -4,22 +4,13 @@
 
 #include "capture/manifest.h"
 
-#include <ftw.h>
-#include <stdio.h>
-
-static int remove_entry(const char *path, __attribute__((unused)) const struct stat *status,
-                        __attribute__((unused)) int kind, __attribute__((unused)) struct FTW *walk)
-{
-    return remove(path);
-}
-
 static void emit(struct span manifest)
 {
     put_file("capture/cases/default/1@k.json", manifest);
     FLYREC(replay, "capture", "--emit", "emitted");
     FLYREC(replay, "capture", "--emit", "emitted", "--layout", "gputrace");
     FLYREC(diff, "capture", "capture");
-    nftw("emitted", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree("emitted");
 }
 
 static void run(struct span input)

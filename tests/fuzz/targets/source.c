@@ -19,8 +19,8 @@ static void run(struct span input)
 {
     char *options = take_string(&input, '\n'), *source = take_string(&input, '\0');
     const struct given_header header = {"a.h", take_string(&input, '\0')};
-    struct source_files *files =
-        source_files_read(&(struct compilation){source, options, &header, 1}, 0, pass_include, NULL);
+    struct source_files *files = source_files_read(
+        &(struct compilation){source, options, &header, 1}, 0, pass_include, NULL);
     struct typedefs typedefs = {0}, more = {0};
 
     source_points(files, describe_point, NULL);

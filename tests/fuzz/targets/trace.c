@@ -10,6 +10,7 @@
 
 static void run(struct span input)
 {
+    static char *const exports[] = {"out.html", "out.pftrace", "out.json", "out.sqlite", "out.csv"};
     struct findings findings = {0};
 
     put_file(TRACE, input);
@@ -20,7 +21,14 @@ static void run(struct span input)
     FLYREC(report, "--nan", TRACE);
     FLYREC(stat, "--histogram", TRACE);
     FLYREC(stat, "--json", "--by", "range", TRACE);
+    FLYREC(stat, "--commands", TRACE);
     FLYREC(leaks, TRACE);
+    FLYREC(check, TRACE);
+    FLYREC(check, "--json", TRACE);
+    for (size_t i = 0; i < COUNT_OF(exports); i++) {
+        FLYREC(export, "-o", exports[i], TRACE);
+        remove_tree(exports[i]);
+    }
     FLYREC(diff, "digests-1.dat", TRACE);
     FLYREC(redact, "-o", "copy.dat", TRACE);
     unlink("copy.dat");
