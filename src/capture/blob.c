@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/blob.h"
 
+#include "base/packing.h"
 #include "capture/folder.h"
 #include "util/alloc.h"
 #include "util/io.h"
@@ -10,6 +11,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -71,6 +73,21 @@ static bool has_digest(const uint8_t *data, const struct content *content)
     return strcmp(hex, content->sha256) == 0;
 }
 
+static bool refuse_size(const char *name, const struct content *content, struct error *error)
+{
+    return fail(error,
+                "%s is damaged or altered: it does not unpack to the %" PRIu64
+                " bytes that the manifest says",
+                name, content->bytes);
+}
+
+static bool is_too_short(const char *path, const struct content *content)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && content->bytes / ZSTD_MAX_RATIO > (uint64_t)status.st_size;
+}
+
 static bool read_content(const char *path, const char *name, const struct content *content,
                          struct span base, uint8_t *data, struct error *error)
 {
@@ -81,10 +98,7 @@ static bool read_content(const char *path, const char *name, const struct conten
         whole = (fd >= 0 && read_all_at(fd, data, content->bytes, 0)) ||
                 fail(error, "%s cannot be read: %s", name, strerror(errno));
     else if (!unpack(fd, base, &(ZSTD_outBuffer){data, content->bytes + 1, 0}))
-        whole = fail(error,
-                     "%s is damaged or altered: it does not unpack to the %" PRIu64
-                     " bytes that the manifest says",
-                     name, content->bytes);
+        whole = refuse_size(name, content, error);
     else
         whole = has_digest(data, content) ||
                 fail(error, "%s is altered: its SHA-256 is not its name", name);
@@ -99,12 +113,14 @@ static uint8_t *load(const struct case_folder *folder, const struct content *con
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     char *name = content->file ? xstrdup(content->file) : blob_path("", content->sha256);
     char *path = folder_resolve(folder, name, error);
-    uint8_t *data = path && content->bytes < memory ? malloc(content->bytes + 1) : NULL,
-            *base = NULL;
+    bool fits = path && content->bytes < memory, is_short = fits && is_too_short(path, content);
+    uint8_t *data = fits && !is_short ? malloc(content->bytes + 1) : NULL, *base = NULL;
     bool whole = data != NULL;
     struct patch_header patch = {0};
 
-    if (path && !data)
+    if (is_short)
+        refuse_size(name, content, error);
+    else if (path && !data)
         error_set(error,
                   "%s is to have %" PRIu64 " bytes, a size too large for this machine's memory",
                   name, content->bytes);

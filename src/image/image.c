@@ -2,6 +2,7 @@
 /* NVIDIA does not document the fatbin, so one that is not as expected just has no declarations. */
 #include "image/image.h"
 
+#include "base/packing.h"
 #include "image/dwarf.h"
 #include "image/unpack.h"
 

@@ -7,10 +7,6 @@
 
 #include "base/basics.h"
 
-/* No input grows by more, so a size beyond these is damage. */
-#define LZ4_MAX_RATIO 255
-#define ZSTD_MAX_RATIO 32768
-
 /* One block, without a frame. */
 bool unpack_lz4(struct span packed, uint8_t *to, size_t size);
 

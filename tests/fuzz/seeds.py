@@ -15,7 +15,7 @@ BLOCK = 256
 RECORDINGS = [
     "tests/arguments scalars", "tests/arguments images", "tests/arguments svm",
     "tests/arguments command_buffer", "tests/calls mistakes", "tests/calls decoded",
-    "--stacks tests/leaky every_kind", "tests/transfers rectangles", "tests/offload runs 3",
+    "--stacks tests/leaky every_kind", "tests/transfers rectangles", "tests/provider",
     "tests/troubled pools", "tests/endings never_waits", "--hash tests/cuda/cuda_streams captured",
     "tests/cuda/cuda_launches memories", "tests/cuda/cuda_ranged ranges",
     "tests/cuda/cuda_streams faults", "tests/hazards rectangles 0", "tests/hazards user_event 0",
