@@ -19,6 +19,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 add_compile_definitions(_GNU_SOURCE FLYREC_VERSION="${PROJECT_VERSION}")
+# So that a trace reads the same on arm64.
+add_compile_options(-fsigned-char)
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wpointer-arith
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
                     -Wno-missing-field-initializers $<$<BOOL:${FLYREC_WERROR}>:-Werror>)
@@ -33,14 +35,17 @@ find_library(JSON_LIBRARY json-c REQUIRED)
 find_library(NETTLE_LIBRARY nettle REQUIRED)
 find_library(DW_LIBRARY dw REQUIRED)
 find_library(KDUMPFILE_LIBRARY kdumpfile REQUIRED)
+find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
+find_library(ZLIB_LIBRARY z REQUIRED)
+find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
 
 add_subdirectory(src)
-target_link_libraries(flyrec-core PUBLIC ${KDUMPFILE_LIBRARY})
 add_subdirectory(probes)
+add_subdirectory(packaging)
 
 # flyrec itself needs no CUDA toolkit. The test double is built against that of version 13 or later.
 find_program(NVCC nvcc HINTS /usr/local/cuda/bin)
-if(NVCC AND (BUILD_TESTING OR FLYREC_BENCH_LTTNG))
+if(NVCC AND NOT CMAKE_CROSSCOMPILING AND (BUILD_TESTING OR FLYREC_BENCH_LTTNG))
   get_filename_component(toolkit "${NVCC}" REALPATH)
   get_filename_component(toolkit "${toolkit}" DIRECTORY)
   find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS "${toolkit}/../include")
