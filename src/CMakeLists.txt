@@ -70,8 +70,13 @@ file(GLOB page_files CONFIGURE_DEPENDS export/page/*.html export/page/*.css expo
 set_source_files_properties(export/page.S PROPERTIES OBJECT_DEPENDS "${page_files}"
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
 
-add_executable(flyrec ${cli})
-target_link_libraries(flyrec PRIVATE flyrec-core)
+# The fuzz targets run the commands too.
+list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
+add_library(flyrec-commands OBJECT ${cli})
+target_link_libraries(flyrec-commands PRIVATE flyrec-core)
+
+add_executable(flyrec cli/main.c)
+target_link_libraries(flyrec PRIVATE flyrec-commands flyrec-core)
 add_dependencies(flyrec flyrec-preload)
 
 # clang-tidy would check a file once for each target that it is in.
@@ -85,13 +90,15 @@ if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
   set_target_properties(flyrec-library flyrec-preload flyrec-files flyrec-tracedat flyrec-core flyrec
-                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+                        flyrec-commands PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
 elseif(FLYREC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   foreach(name flyrec-files flyrec-tracedat flyrec-core)
     target_compile_options(${name} PUBLIC ${sanitizers})
     target_link_options(${name} PUBLIC ${sanitizers})
   endforeach()
+  # At -Og, gcc cannot inline what xxHash says that it must.
+  set_source_files_properties(intercept/digest.c PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1)
   # They are loaded into programs that have no sanitizer runtime.
   foreach(name flyrec-library flyrec-preload)
     target_compile_options(${name} PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)

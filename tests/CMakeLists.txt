@@ -105,3 +105,4 @@ set_tests_properties(install PROPERTIES LABELS real)
 set_property(TEST import interception library recover stored tracedat APPEND PROPERTY LABELS emulated)
 
 add_subdirectory(dax)
+add_subdirectory(fuzz)
