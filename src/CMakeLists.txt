@@ -91,6 +91,9 @@ if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   check_ipo_supported(RESULT across_files LANGUAGES C)
   set_target_properties(flyrec-library flyrec-preload flyrec-files flyrec-tracedat flyrec-core flyrec
                         flyrec-commands PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+  if(across_files AND CMAKE_C_COMPILER_ID STREQUAL Clang)
+    target_link_options(flyrec-core INTERFACE -flto=thin) # GCC's linker needs no telling
+  endif()
 elseif(FLYREC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   foreach(name flyrec-files flyrec-tracedat flyrec-core)
