@@ -121,7 +121,7 @@ static void add_transfer(struct accesses *accesses, const struct operation *oper
                          const struct event *event)
 {
     struct fingerprint_event fingerprint = {0};
-    const struct event *hashed = call_part(operation, &fingerprint_schema);
+    const struct event *hashed = operation_part(operation, &fingerprint_schema);
     struct transfer_event transfer;
 
     event_decode(event, &transfer);

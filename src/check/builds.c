@@ -35,7 +35,7 @@ static void note_build(struct builds *builds, const struct operation *operation,
 void builds_add_program(struct builds *builds, const struct operation *operation,
                         const struct fingerprint_event *fingerprint)
 {
-    const struct event *created = call_part(operation, &create_schema);
+    const struct event *created = operation_part(operation, &create_schema);
     struct made_program *program = map_get(&builds->programs, (uint64_t)fingerprint->program);
 
     if (!program)
@@ -66,7 +66,7 @@ static void add_build(struct builds *builds, const struct operation *operation)
 
 void builds_feed(struct builds *builds, const struct operation *operation, enum meaning meaning)
 {
-    const struct event *created = call_part(operation, &create_schema);
+    const struct event *created = operation_part(operation, &create_schema);
     const struct made_program *loaded =
         created ? map_get(&builds->programs, (uint64_t)call_number(created, "object")) : NULL;
 

@@ -74,11 +74,3 @@ struct mention call_mention(const struct operation *operation)
                             .queue = OBJECT_NONE,
                             .pid = first->owner.pid};
 }
-
-const struct event *call_part(const struct operation *operation, const struct event_type *schema)
-{
-    for (const struct part *part = operation->parts; part; part = part->next)
-        if (event_is(&part->event, schema))
-            return &part->event;
-    return NULL;
-}

@@ -47,6 +47,3 @@ static inline uint64_t call_end(const struct operation *operation)
 {
     return operation->exit ? operation->exit->time : operation->parts->event.time;
 }
-
-/* The first of its events of that type, or NULL. */
-const struct event *call_part(const struct operation *operation, const struct event_type *schema);

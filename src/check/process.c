@@ -246,7 +246,7 @@ void checked_process_feed(struct checked_process *process, const struct operatio
         follow_events(process, operation, meaning);
     }
     if ((meaning == MEANS_DRAINS || meaning == MEANS_ENDS_CONTEXT) &&
-        call_part(operation, &release_schema))
+        operation_part(operation, &release_schema))
         wait_for_stream(process, operation, OBJECT_NONE);
     add_objects(process, operation);
     if (meaning == MEANS_BUILDS || meaning == MEANS_LOADS)

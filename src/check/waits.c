@@ -107,8 +107,8 @@ void waits_feed_allocation(struct waits *waits, const struct operation *operatio
     if (!spans_the_work(operation, waits->busy_until))
         return;
 
-    const struct event *made = call_part(operation, &allocate_schema);
-    const struct event *subject = made ? made : call_part(operation, &release_schema);
+    const struct event *made = operation_part(operation, &allocate_schema);
+    const struct event *subject = made ? made : operation_part(operation, &release_schema);
     struct mention by = call_mention(operation);
 
     by.site = subject ? (uint32_t)call_number(subject, "site") : 0;

@@ -125,19 +125,6 @@ static void give_work(struct flattener *flattener, const struct work_record *wor
     flattener->sink->methods->work(flattener->sink, work);
 }
 
-static const struct values_event *find_values(const struct operation *operation, size_t argument,
-                                              unsigned moments, struct values_event *values)
-{
-    for (const struct part *part = operation->parts; part; part = part->next) {
-        if (!event_is(&part->event, &values_schema))
-            continue;
-        event_decode(&part->event, values);
-        if (values->argument == argument && (values->when & moments))
-            return values;
-    }
-    return NULL;
-}
-
 static void add_word(struct text *out, const char *word)
 {
     text_add_clean(out, word, strlen(word));
@@ -189,11 +176,11 @@ static void add_arguments(struct flattener *flattener, const struct operation *o
         add_word(out, argument.parameter.type);
         add_word(out, argument.parameter.name);
         render_argument(out, display, &argument,
-                        find_values(operation, argument.index, MOMENT_BEFORE, &values));
+                        operation_values(operation, argument.index, MOMENT_BEFORE, &values));
         render_inner_pointers(out, launch, argument.index);
         text_add_char(out, '\0');
         if (argument.kind == ARGUMENT_MEMORY &&
-            find_values(operation, argument.index, MOMENT_AFTER, &values))
+            operation_values(operation, argument.index, MOMENT_AFTER, &values))
             render_argument(out, display, &argument, &values);
         text_add_char(out, '\0');
     }
@@ -300,7 +287,7 @@ static void give_transfer(struct flattener *flattener, const struct operation *o
                             transfer.source, transfer.source_offset);
     work.target = side_text(flattener_room(flattener, ROOM_SECOND), transfer.target_kind,
                             transfer.target, transfer.target_offset);
-    if (find_values(operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
+    if (operation_values(operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
         struct text *text = flattener_room(flattener, ROOM_THIRD);
         int64_t buffer = transfer.target_kind == MEMORY_HOST ? transfer.source : transfer.target;
 

@@ -114,6 +114,23 @@ bool filter_passes_launch(const struct filter *filter, const struct launch_event
     return selection_has_launch(filter->settings, span_string(launch->kernel), launch->number);
 }
 
+const struct part *filter_next_launch(const struct filter *filter,
+                                      const struct operation *operation, const struct part *after,
+                                      struct launch_event *launch)
+{
+    if (!operation_was_queued(operation))
+        return NULL;
+    for (const struct part *part = after ? after->next : operation->parts; part;
+         part = part->next) {
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+        event_decode(&part->event, launch);
+        if (filter_passes_launch(filter, launch))
+            return part;
+    }
+    return NULL;
+}
+
 static bool depends_on_number(const struct settings *settings)
 {
     return settings->text[SETTING_LAUNCH] || settings->text[SETTING_KERNEL_FILTER];

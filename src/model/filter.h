@@ -35,6 +35,11 @@ bool filter_passes(struct filter *filter, const struct operation *operation);
 /* For the launches of an operation that has passed: a command buffer may hold others too. */
 bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch);
 
+/* The next launch that was queued and passes, after the part `after` or else the first; or NULL. */
+const struct part *filter_next_launch(const struct filter *filter,
+                                      const struct operation *operation, const struct part *after,
+                                      struct launch_event *launch);
+
 bool filter_passes_foreign(struct filter *filter, const struct format *format);
 
 /* For a device's point, whether it is listed under its launch or by itself. */

@@ -24,14 +24,8 @@ void groups_add(struct groups *groups, const struct filter *filter,
 {
     struct launch_event launch;
 
-    for (const struct part *part = operation->parts; part && operation_was_queued(operation);
-         part = part->next) {
-        if (!event_is(&part->event, &launch_schema))
-            continue;
-        event_decode(&part->event, &launch);
-        if (!filter_passes_launch(filter, &launch))
-            continue;
-
+    for (const struct part *part = NULL;
+         (part = filter_next_launch(filter, operation, part, &launch));) {
         struct group *group = group_of(groups, &launch, range);
 
         group->launches++;

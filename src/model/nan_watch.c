@@ -154,14 +154,9 @@ void nan_watch_add(struct nan_watch *watch, const struct filter *filter,
 {
     struct launch_event launch;
 
-    for (const struct part *part = operation->parts; part && operation_was_queued(operation);
-         part = part->next) {
-        if (!event_is(&part->event, &launch_schema))
-            continue;
-        event_decode(&part->event, &launch);
-        if (filter_passes_launch(filter, &launch))
-            add_launch(watch, filter->catalog, operation, &part->event, &launch);
-    }
+    for (const struct part *part = NULL;
+         (part = filter_next_launch(filter, operation, part, &launch));)
+        add_launch(watch, filter->catalog, operation, &part->event, &launch);
 }
 
 void nan_watch_free(struct nan_watch *watch)

@@ -314,6 +314,28 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
     return false;
 }
 
+const struct values_event *operation_values(const struct operation *operation, size_t argument,
+                                            unsigned moments, struct values_event *values)
+{
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (!event_is(&part->event, &values_schema))
+            continue;
+        event_decode(&part->event, values);
+        if (values->argument == argument && (values->when & moments))
+            return values;
+    }
+    return NULL;
+}
+
+const struct event *operation_part(const struct operation *operation,
+                                   const struct event_type *schema)
+{
+    for (const struct part *part = operation->parts; part; part = part->next)
+        if (event_is(&part->event, schema))
+            return &part->event;
+    return NULL;
+}
+
 void joiner_feed(struct joiner *joiner, const struct event *event)
 {
     joiner->events++;

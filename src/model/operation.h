@@ -81,6 +81,15 @@ struct complete_event operation_end(const struct operation *operation);
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
                       unsigned when, struct digest_event *digest);
 
+/* The same for the values of an argument or a transfer, at one of `moments`. NULL if it has none.
+ */
+const struct values_event *operation_values(const struct operation *operation, size_t argument,
+                                            unsigned moments, struct values_event *values);
+
+/* Its first event of that type, or NULL. */
+const struct event *operation_part(const struct operation *operation,
+                                   const struct event_type *schema);
+
 /* Whether the runtime took the operation's command, or has yet to answer. */
 static inline bool operation_was_queued(const struct operation *operation)
 {

@@ -107,20 +107,13 @@ static void add_outcome(struct listing *listing, const struct operation *operati
 }
 
 /* Of a transfer, any moment's. NULL if they were not recorded or are not wanted. */
-static const struct values_event *find_values(const struct listing *listing,
-                                              const struct operation *operation, size_t argument,
-                                              unsigned moments, struct values_event *values)
+static const struct values_event *values_to_show(const struct listing *listing,
+                                                 const struct operation *operation, size_t argument,
+                                                 unsigned moments, struct values_event *values)
 {
     if (display_limit(&listing->display) == 0 || operation->status)
         return NULL;
-    for (const struct part *part = operation->parts; part; part = part->next) {
-        if (!event_is(&part->event, &values_schema))
-            continue;
-        event_decode(&part->event, values);
-        if (values->argument == argument && (values->when & moments))
-            return values;
-    }
-    return NULL;
+    return operation_values(operation, argument, moments, values);
 }
 
 static uint64_t buffer_key(const struct event *event, int64_t buffer)
@@ -188,7 +181,7 @@ static void add_arguments(struct listing *listing, const struct operation *opera
         text_add(out_of(listing), argument.index ? "" : "\n");
         add_argument(
             listing, launch, &argument,
-            find_values(listing, operation, argument.index, moments & MOMENT_BEFORE, &room),
+            values_to_show(listing, operation, argument.index, moments & MOMENT_BEFORE, &room),
             find_digest(operation, launch, argument.index, moments & MOMENT_BEFORE, &digest_room));
         if (argument.kind == ARGUMENT_MEMORY)
             remember_type(listing, event, &argument);
@@ -196,7 +189,7 @@ static void add_arguments(struct listing *listing, const struct operation *opera
     for (argument = (struct launch_argument){0};
          launch_next_argument(display, launch, &argument);) {
         const struct values_event *values =
-            find_values(listing, operation, argument.index, moments & MOMENT_AFTER, &room);
+            values_to_show(listing, operation, argument.index, moments & MOMENT_AFTER, &room);
         const struct digest_event *digest =
             find_digest(operation, launch, argument.index, moments & MOMENT_AFTER, &digest_room);
 
@@ -290,7 +283,7 @@ static void list_transfer(struct listing *listing, const struct operation *opera
     if (!reads)
         add_side(listing, transfer.target_kind, transfer.target, transfer.target_offset);
     add_bytes(out, transfer.bytes);
-    if (find_values(listing, operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
+    if (values_to_show(listing, operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
         text_add(out, " <");
         render_snapshot(out, &listing->display,
                         transfer_element(listing, event, reads ? transfer.source : transfer.target),
