@@ -14,6 +14,9 @@
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+/* For a definition whose declaration lacks it: with LTO, callers in other files inline it too. */
+#define INLINE_ACROSS_FILES ALWAYS_INLINE
+
 /* For a struct that one thread writes often: what other threads read must not share its line. */
 #define CACHE_LINE 64
 #define OWN_CACHE_LINE __attribute__((aligned(CACHE_LINE)))

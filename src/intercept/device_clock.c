@@ -11,7 +11,8 @@ bool device_clock_wants_queued(const struct device_clock *clock, uint64_t call_s
     return call_start > __atomic_load_n(&clock->anchored, __ATOMIC_RELAXED) + ANCHOR_LIFETIME_NS;
 }
 
-void device_clock_convert(struct device_clock *clock, struct command_times *times)
+INLINE_ACROSS_FILES void device_clock_convert(struct device_clock *clock,
+                                              struct command_times *times)
 {
     bool knows_queued = times->queued != 0 && times->queued <= times->start;
     uint64_t end = max_u64(times->end, times->start);

@@ -14,6 +14,8 @@
 #define MAX_FRAMES \
     16384 /* that differ; definitions are never overwritten, and would fill the arena */
 
+static struct table sites; /* by return address, hashed with the caller's site if it has one */
+
 static struct span build_id_in(const char *notes, size_t size, size_t alignment)
 {
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
@@ -73,7 +75,6 @@ static __attribute__((noinline)) uint32_t define_site(const void *return_address
 
 static uint32_t site_below(const void *return_address, uint32_t caller)
 {
-    static struct table sites;
     uint64_t key =
         caller ? hash_number((uintptr_t)return_address, caller) : (uintptr_t)return_address;
     uint32_t *site = table_find(&sites, key);
@@ -90,9 +91,17 @@ static uint32_t site_below(const void *return_address, uint32_t caller)
     return site ? *site : 0;
 }
 
-uint32_t site_of(const void *return_address)
+static __attribute__((noinline)) uint32_t find_site(const void *return_address)
 {
-    uint32_t site = UNLIKELY(session_settings.stacks) ? stack_site(return_address, site_below) : 0;
+    uint32_t site = session_settings.stacks ? stack_site(return_address, site_below) : 0;
 
     return site ? site : site_below(return_address, 0);
+}
+
+INLINE_ACROSS_FILES uint32_t site_of(const void *return_address)
+{
+    const uint32_t *known =
+        UNLIKELY(session_settings.stacks) ? NULL : table_find(&sites, (uintptr_t)return_address);
+
+    return LIKELY(known) ? *known : find_site(return_address);
 }

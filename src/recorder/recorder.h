@@ -89,7 +89,9 @@ static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, s
     if (LIKELY(id && recorder_thread.level == 0 && writer->page && size <= RECORD_PAYLOAD_MAX)) {
         recorder_set_level(1);
 
-        uint8_t *payload = ring_reserve(writer, time, (uint32_t)size);
+        uint8_t *payload = size <= RECORD_SHORT_MAX
+                               ? ring_reserve_quickly(writer, time, (uint32_t)size)
+                               : ring_reserve(writer, time, (uint32_t)size);
 
         if (LIKELY(payload)) {
             fill_payload(payload, size, id, fixed, spans, count);
@@ -107,9 +109,9 @@ void record_event(struct event_type *type, uint64_t time, const void *event)
     FOR_TRACER(record_event);
 
 /* The same with the layout known at compile time, for the few events that are frequent. */
-#define RECORD_FREQUENT(name, time, event)                                                   \
-    record_parts(&name##_schema, time,                                                       \
-                 (struct span){event, offsetof(struct name##_event, end_of_fixed)},          \
-                 event_spans(&name##_schema, event),                                         \
-                 (sizeof(struct name##_event) - offsetof(struct name##_event, first_span)) / \
-                     sizeof(struct span))
+#define RECORD_FREQUENT(name, time, event)                                                       \
+    record_parts(                                                                                \
+        &name##_schema, time, (struct span){event, offsetof(struct name##_event, end_of_fixed)}, \
+        (const void *)((const char *)(event) + offsetof(struct name##_event, first_span)),       \
+        (sizeof(struct name##_event) - offsetof(struct name##_event, first_span)) /              \
+            sizeof(struct span))

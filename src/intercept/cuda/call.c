@@ -12,7 +12,7 @@ void *cuda_claim_state(struct object *object, size_t size)
     return object ? object->cuda_state : NULL;
 }
 
-bool cuda_forward(struct call *call)
+INLINE_ACROSS_FILES bool cuda_forward(struct call *call)
 {
     call_invoke(call);
     call->status = (int32_t)call->result;

@@ -19,7 +19,7 @@ CUstream stream_given(const struct call *call)
  * The legacy stream may not be used either while a stream that has an order with it captures. A
  * plain recording saves the question unless a capture is known to be open.
  */
-bool stream_is_capturing(struct stream *stream)
+INLINE_ACROSS_FILES bool stream_is_capturing(struct stream *stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     bool captures =
@@ -32,7 +32,7 @@ bool stream_is_capturing(struct stream *stream)
     return captures;
 }
 
-static void arrange_watch(struct stream_command *command)
+static ALWAYS_INLINE void arrange_watch(struct stream_command *command)
 {
     struct stream *stream = command->stream;
     bool launches = command->manner & LAUNCHING, recorded = command->call->recorded;
@@ -56,7 +56,8 @@ static void arrange_watch(struct stream_command *command)
     }
 }
 
-void stream_command_find(struct stream_command *command, struct call *call, CUstream handle)
+INLINE_ACROSS_FILES void stream_command_find(struct stream_command *command, struct call *call,
+                                             CUstream handle)
 {
     struct stream *stream = stream_of(call, handle);
 
@@ -79,7 +80,7 @@ void stream_command_find(struct stream_command *command, struct call *call, CUst
     }
 }
 
-void stream_command_arrange(struct stream_command *command, unsigned manner)
+INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, unsigned manner)
 {
     command->manner = manner;
     command->probed = probes_are_attached() && !(command->flags & COMMAND_INTO_GRAPH)
@@ -115,7 +116,8 @@ void stream_command_record(const struct stream_command *command, enum command_ki
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
 }
 
-static void copy_at(const struct stream_command *command, enum moment when)
+static __attribute__((noinline)) void copy_at(const struct stream_command *command,
+                                              enum moment when)
 {
     copies_take(command->stream, when == MOMENT_BEFORE ? command->before : command->after,
                 command->id, session_settings.sync || session_inspects ? FOR_LONG : FOR_A_MOMENT);
@@ -123,7 +125,7 @@ static void copy_at(const struct stream_command *command, enum moment when)
         copies_inspect(command->stream, command->inspection, when);
 }
 
-static void lead_in(struct stream_command *command)
+static ALWAYS_INLINE void lead_in(struct stream_command *command)
 {
     struct stream *stream = command->stream;
 
@@ -138,7 +140,7 @@ static void lead_in(struct stream_command *command)
             cu.cuEventRecord(command->watch->start, stream->handle) == CUDA_SUCCESS;
 }
 
-static void lead_out(struct stream_command *command)
+static ALWAYS_INLINE void lead_out(struct stream_command *command)
 {
     struct stream *stream = command->stream;
 
@@ -161,7 +163,7 @@ static void lead_out(struct stream_command *command)
             "--sync has stopped waiting for this launch, which may be waiting for the program");
 }
 
-static void sweep_now_and_then(struct context *context, uint64_t now)
+static ALWAYS_INLINE void sweep_now_and_then(struct context *context, uint64_t now)
 {
     if (now < PEEK(context->swept) + SWEEP_EVERY_NS)
         return;
@@ -169,7 +171,7 @@ static void sweep_now_and_then(struct context *context, uint64_t now)
     watches_sweep_all();
 }
 
-static void end_command(struct stream_command *command)
+static ALWAYS_INLINE void end_command(struct stream_command *command)
 {
     struct stream *stream = command->stream;
 
@@ -189,7 +191,7 @@ static void end_command(struct stream_command *command)
                            command->call->recorded ? command->call->start : clock_now());
 }
 
-static void announce(struct stream_command *command, bool succeeded)
+static __attribute__((noinline)) void announce(struct stream_command *command, bool succeeded)
 {
     if (!succeeded) {
         probed_drop(command->probed);
@@ -202,7 +204,7 @@ static void announce(struct stream_command *command, bool succeeded)
         probed_end(command->probed, NULL, 0);
 }
 
-bool stream_command_run(struct stream_command *command)
+INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
 {
     /* Another thread may have to use the stream before such a call can return. */
     bool unlocks = command->stream && (command->manner & MAY_BLOCK);

@@ -203,7 +203,7 @@ static struct stream *start_stream(struct context *context, CUstream handle, uin
     return stream;
 }
 
-static bool is_named(const struct stream *stream, CUstream handle)
+static ALWAYS_INLINE bool is_named(const struct stream *stream, CUstream handle)
 {
     /* Pairs with the release in start_stream(). */
     return !__atomic_load_n(&stream->retired, __ATOMIC_ACQUIRE) && PEEK(stream->handle) == handle &&
@@ -216,7 +216,8 @@ static struct stream *find_stream(const struct context *context, CUstream handle
     return NULL;
 }
 
-static struct stream *add_stream(CUcontext of, CUstream handle, uint16_t flags)
+static __attribute__((noinline)) struct stream *add_stream(CUcontext of, CUstream handle,
+                                                           uint16_t flags)
 {
     pthread_mutex_lock(&adding);
 
@@ -229,7 +230,7 @@ static struct stream *add_stream(CUcontext of, CUstream handle, uint16_t flags)
     return stream;
 }
 
-static struct stream *default_stream(CUstream handle)
+static ALWAYS_INLINE struct stream *default_stream(CUstream handle)
 {
     static __thread struct stream *recent __attribute__((tls_model("initial-exec")));
     CUcontext current = NULL;
@@ -248,7 +249,7 @@ static struct stream *default_stream(CUstream handle)
     return recent;
 }
 
-static struct stream *first_use(CUstream handle)
+static __attribute__((noinline)) struct stream *first_use(CUstream handle)
 {
     CUcontext context = NULL;
     unsigned flags = 0;
@@ -265,7 +266,7 @@ static struct stream *first_use(CUstream handle)
                           (flags & CU_STREAM_NON_BLOCKING ? COMMAND_NON_BLOCKING_STREAM : 0));
 }
 
-struct stream *stream_of(const struct call *call, CUstream handle)
+INLINE_ACROSS_FILES struct stream *stream_of(const struct call *call, CUstream handle)
 {
     if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
         return default_stream(handle             ? handle

@@ -260,7 +260,7 @@ static __attribute__((noinline)) const struct layout *find_layout(CUfunction han
     return layout;
 }
 
-const struct layout *layout_of(CUfunction handle, const struct module **module)
+INLINE_ACROSS_FILES const struct layout *layout_of(CUfunction handle, const struct module **module)
 {
     const struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
     /* Pairs with the release in find_layout(). */

@@ -19,6 +19,7 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
 
     uint64_t *global = sizes->global;
 
+#pragma GCC unroll 3
     for (size_t axis = 0; axis < 3; axis++) {
         sizes->local[axis] = shape->block[axis];
         sizes->cluster[axis] = shape->cluster[axis];

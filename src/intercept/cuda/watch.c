@@ -23,7 +23,7 @@ bool stream_can_be_asked(const struct stream *stream)
     return !(PEEK(stream->captures) && captures_are_open()) && !PEEK(stream->context->closers);
 }
 
-static struct cuda_watch *new_watch(const struct stream *stream)
+static __attribute__((noinline)) struct cuda_watch *new_watch(const struct stream *stream)
 {
     struct cuda_watch *watch = calloc(1, sizeof *watch);
     struct own_calls calls = own_calls_begin(stream->context->handle);
@@ -39,7 +39,7 @@ static struct cuda_watch *new_watch(const struct stream *stream)
     return watch;
 }
 
-struct cuda_watch *watch_take(struct stream *stream)
+INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct stream *stream)
 {
     struct cuda_watch *watch = stream->spare;
 
@@ -59,7 +59,7 @@ void watch_give_back(struct stream *stream, struct cuda_watch *watch)
     stream->spare = watch;
 }
 
-CUresult watch_queue(struct stream *stream, struct cuda_watch *watch)
+INLINE_ACROSS_FILES CUresult watch_queue(struct stream *stream, struct cuda_watch *watch)
 {
     CUresult status = cu.cuEventRecord(watch->end, stream->handle);
 
