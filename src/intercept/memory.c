@@ -221,3 +221,9 @@ struct release_event memory_release_event(const struct memory *memory, uint32_t 
                                   .kind = memory->kind,
                                   .site = site};
 }
+
+void memory_record_refusal(const void *caller)
+{
+    if (session_settings.triggers)
+        object_record_creation(KIND_MEMORY, OBJECT_NONE, caller);
+}

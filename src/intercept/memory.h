@@ -107,5 +107,8 @@ bool memory_written(const struct memory *memory, struct extents *written);
 
 void memory_record_allocation(const struct memory *memory, uint32_t site);
 
+/* Records the site of an allocation that has failed, if there can be an incident to name it. */
+void memory_record_refusal(const void *caller);
+
 /* The event for the program's last release. Make it before, since the entry may then be reused. */
 struct release_event memory_release_event(const struct memory *memory, uint32_t site);

@@ -327,7 +327,8 @@ void ledger_feed(struct ledger *ledger, const struct event *event)
             call->site = (uint32_t)event_number(event, site);
     } else if (schema == &create_schema) {
         event_decode(event, &created);
-        add_object(ledger, event, created.kind % KIND_COUNT, created.object, created.site);
+        if (created.object != OBJECT_NONE)
+            add_object(ledger, event, created.kind % KIND_COUNT, created.object, created.site);
     } else if (schema == &allocate_schema) {
         add_allocation(ledger, event);
     } else if (schema == &release_schema) {

@@ -84,12 +84,21 @@ static const char *site_text(const struct incident *incident, uint32_t id)
     return site ? site->text : "an unknown site";
 }
 
-static const char *site_of_command(const struct incident *incident,
-                                   const struct operation *operation)
+static const char *site_of_event(const struct incident *incident, const struct event *event)
 {
-    const struct field *site = format_field(operation->command->format, "site");
+    const struct field *site = format_field(event->format, "site");
 
-    return site_text(incident, site ? (uint32_t)event_number(operation->command, site) : 0);
+    return site_text(incident, site ? (uint32_t)event_number(event, site) : 0);
+}
+
+/* NULL unless the cause is a command or an allocation. */
+static const char *site_of_cause(const struct incident *incident)
+{
+    const struct operation *cause = incident->firing->operation;
+    const struct event *event =
+        cause->command ? cause->command : operation_part(cause, &create_schema);
+
+    return event ? site_of_event(incident, event) : NULL;
 }
 
 static void add_commands(struct text *out, const struct incident *incident)
@@ -104,7 +113,7 @@ static void add_commands(struct text *out, const struct incident *incident)
         text_add(out, ", queued at ");
         text_add_moment(out, commands[i]->command->time);
         text_printf(out, " by pid %" PRId32 " from ", commands[i]->command->owner.pid);
-        text_add_name(out, site_of_command(incident, commands[i]));
+        text_add_name(out, site_of_event(incident, commands[i]->command));
         text_add_char(out, '\n');
     }
     free(commands);
@@ -137,13 +146,14 @@ static void add_holdings(struct text *out, const struct incident *incident)
 void incident_add_text(struct text *out, const struct incident *incident)
 {
     const struct text *log = &incident->kernel_log;
+    const char *site = site_of_cause(incident);
     uint64_t lost = incident->triggers->catalog.lost - incident->triggers->catalog.device_lost;
 
     text_printf(out, "%s: ", trigger_name(incident->firing->trigger));
     incident_add_cause(out, incident->triggers, incident->firing);
-    if (incident->firing->operation->command) {
+    if (site) {
         text_add(out, "\n    at ");
-        text_add_name(out, site_of_command(incident, incident->firing->operation));
+        text_add_name(out, site);
     }
     text_add_char(out, '\n');
     if (lost)
@@ -184,7 +194,7 @@ static void add_json_commands(struct text *out, const struct incident *incident)
         json_unsigned(out, "command", commands[i]->id);
         json_unsigned(out, "ts", commands[i]->command->time);
         json_signed(out, "pid", commands[i]->command->owner.pid);
-        json_string(out, "site", site_of_command(incident, commands[i]));
+        json_string(out, "site", site_of_event(incident, commands[i]->command));
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -204,7 +214,7 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_unsigned(out, "version", INCIDENT_VERSION);
     json_string(out, "trigger", trigger_name(incident->firing->trigger));
     json_string(out, "cause", text_string(&cause));
-    json_string(out, "site", culprit->command ? site_of_command(incident, culprit) : NULL);
+    json_string(out, "site", site_of_cause(incident));
     json_unsigned(out, "ts", culprit->parts->event.time);
     json_unsigned(out, "lost", triggers->catalog.lost - triggers->catalog.device_lost);
     add_json_commands(out, incident);

@@ -38,6 +38,8 @@ def test_who_holds_the_memory_when_it_runs_out(command):
     assert [(functions(held["site"]), held["count"], held["bytes"])
             for held in incident["allocations"]] == [(["hoard"], 3, 3000), (["buffer_of"], 1, 16)]
     assert [command["name"] for command in incident["in_flight"]] == ["6@divide"]
+    assert functions(incident["site"]) == ["hoard"]
+    assert "\n    at hoard (" in (incident["path"] / "incident.txt").read_text()
     assert "3.0 kB in 3 allocations from hoard" in (incident["path"] / "incident.txt").read_text()
     assert "= CL_INVALID_BUFFER_SIZE" in report(incident["path"] / "trace.dat")
 
@@ -93,6 +95,21 @@ def test_a_hang_is_saved_while_the_program_runs_on(command):
 def test_a_fault_of_cudas(double):
     record("--on", "error", CUDA / "cuda_streams", "faults", status=None)
     assert "CUDA_ERROR_ILLEGAL_ADDRESS" in incidents()[0]["cause"] and len(incidents()) <= 2
+
+
+def test_where_cuda_runs_out(double):
+    record("--on", "oom", CUDA / "cuda_ranged", "runs_out")
+    incident, = incidents()
+    assert incident["cause"].endswith("= CUDA_ERROR_OUT_OF_MEMORY")
+    assert functions(incident["site"]) == ["runs_out"]
+
+
+def test_a_failed_allocation_is_no_leak():
+    def leaks(*options):
+        record(*options, TROUBLED, "runs_out", 1)
+        return flyrec("leaks", status=None).stdout
+
+    assert leaks("--on", "oom") == leaks()
 
 
 def groups(by):

@@ -170,12 +170,22 @@ static struct memory *note(const struct call *call, CUdeviceptr address, uint64_
     return memory;
 }
 
+/* cuda_forward(), for a call that may find no memory. */
+static bool forward_allocation(struct call *call)
+{
+    bool succeeded = cuda_forward(call);
+
+    if (!succeeded && call->recorded)
+        memory_record_refusal(call->caller);
+    return succeeded;
+}
+
 /* All these begin with the parameters of cuMemAlloc. */
 static void allocate(struct call *call, enum memory_kind kind, const char *shape, const void *owner)
 {
     const struct cuMemAlloc_v2_args *args = call->args;
 
-    if (cuda_forward(call) && args->dptr)
+    if (forward_allocation(call) && args->dptr)
         note(call, *args->dptr, args->bytesize, kind, shape, owner);
 }
 
@@ -213,7 +223,7 @@ void cuda_on_allocate_pitched(struct call *call)
 {
     const struct cuMemAllocPitch_v2_args *args = call->args;
 
-    if (cuda_forward(call))
+    if (forward_allocation(call))
         note(call, *args->dptr, *args->pPitch * args->Height, MEMORY_DEVICE, "", current_context());
 }
 
@@ -221,7 +231,7 @@ void cuda_on_pin(struct call *call)
 {
     const struct cuMemHostRegister_args *args = call->args;
 
-    if (cuda_forward(call))
+    if (forward_allocation(call))
         note(call, (uintptr_t)args->p, args->bytesize, MEMORY_PINNED, "pinned host memory",
              current_context());
 }
@@ -229,7 +239,7 @@ void cuda_on_pin(struct call *call)
 void cuda_on_create_physical(struct call *call)
 {
     const struct cuMemCreate_args *args = call->args;
-    bool *on_host = cuda_forward(call)
+    bool *on_host = forward_allocation(call)
                         ? table_add(&physical_on_host, *args->handle, calloc(1, sizeof(bool)))
                         : NULL;
 
@@ -240,7 +250,7 @@ void cuda_on_create_physical(struct call *call)
 void cuda_on_map(struct call *call)
 {
     const struct cuMemMap_args *args = call->args;
-    struct memory *memory = cuda_forward(call)
+    struct memory *memory = forward_allocation(call)
                                 ? note(call, args->ptr, args->size, MEMORY_DEVICE, "mapped", NULL)
                                 : NULL;
 

@@ -39,10 +39,19 @@ static void describe(const struct call *call, struct object *object,
         memory_record_allocation(image, site_of(call->caller));
 }
 
+static struct object *create(struct call *call)
+{
+    struct object *object = cuda_create(call);
+
+    if (call->status != CUDA_SUCCESS && call->recorded)
+        memory_record_refusal(call->caller);
+    return object;
+}
+
 void cuda_on_create_array(struct call *call)
 {
     const CUDA_ARRAY_DESCRIPTOR *array = ARGS(call, cuArrayCreate_v2)->pAllocateArray;
-    struct object *object = cuda_create(call);
+    struct object *object = create(call);
 
     if (object)
         describe(call, object,
@@ -52,7 +61,7 @@ void cuda_on_create_array(struct call *call)
 
 void cuda_on_create_array_3d(struct call *call)
 {
-    struct object *object = cuda_create(call);
+    struct object *object = create(call);
 
     if (object)
         describe(call, object, ARGS(call, cuArray3DCreate_v2)->pAllocateArray);

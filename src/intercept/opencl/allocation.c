@@ -120,6 +120,8 @@ void on_create_memory(struct call *call)
     clGetMemObjectInfo_real *query = REAL(call->route, clGetMemObjectInfo);
 
     call_forward(call);
+    if (!call->result && call->recorded)
+        memory_record_refusal(call->caller);
 
     struct memory *memory = memory_start(call->created, (void *)call->result, MEMORY_BUFFER);
 
@@ -183,6 +185,8 @@ void on_allocate_shared(struct call *call)
     if (!address) {
         /* clSVMAlloc has no status, but its failure is one to be seen. */
         call->status = call->status ? call->status : CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        if (call->recorded)
+            memory_record_refusal(call->caller);
         return;
     }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Launches inside NVTX's ranges, with NVIDIA's own header; and on a pool's blocks. */
+/* Launches inside NVTX's ranges, with NVIDIA's own header; a pool's blocks; a lack of memory. */
 #include "cuda_scenario.h"
 
 #include <flyrec/flyrec.h>
@@ -44,4 +44,13 @@ static void pools(void)
     print_result();
 }
 
-const struct scenario scenarios[] = {{"ranges", ranges}, {"pools", pools}, {NULL}};
+static void runs_out(void)
+{
+    CUdeviceptr memory;
+
+    set_up();
+    printf("%d\n", cuMemAlloc(&memory, 1ull << 50));
+}
+
+const struct scenario scenarios[] = {
+    {"ranges", ranges}, {"pools", pools}, {"runs_out", runs_out}, {NULL}};
