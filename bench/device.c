@@ -72,8 +72,8 @@ static void measure_empty_kernel(void)
         cheaper[i] = printed[i] / on[i];
     }
     printf("kernel           a work-item takes %.2f ns; compiled out %.2fx; added by CRIT %.2f ns, "
-           "by TRACE %.1f ns "
-           "(%.0f%% kept),\n                 by printf %.0f ns = %.1f times that (required 10)\n",
+           "by TRACE %.1f ns (%.0f%% kept),\n                 by printf %.0f ns = %.1f times that "
+           "(required 10)\n",
            median(bare), median(off), median(crit), median(on), 100 * median(kept), median(printed),
            median(cheaper));
 }

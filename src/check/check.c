@@ -27,6 +27,7 @@ void check_start(struct check *check)
 {
     *check = (struct check){
         .gap_from = UINT64_MAX,
+        .flaws.sites = &check->sites,
         .joiner = {.deliver = deliver, .context = check, .window = JOINER_KEEP_ORDER}};
     catalog_init(&check->catalog);
 }

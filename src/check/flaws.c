@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "check/flaws.h"
 
+#include "model/sites.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -20,9 +21,9 @@ enum flaw_kind flaw_kind_of(const struct flaw *flaw)
     }
 }
 
-static uint64_t hash_of(const struct mention *mention)
+static uint64_t hash_of(const struct flaws *flaws, const struct mention *mention)
 {
-    uint64_t hash = hash_number(HASH_START, mention->site);
+    uint64_t hash = hash_number(sites_key(flaws->sites, mention->site), (uint64_t)mention->pid);
 
     hash = hash_string(hash, mention->function ? mention->function : "");
     hash = hash_string(hash, mention->kernel ? mention->kernel : "");
@@ -30,9 +31,10 @@ static uint64_t hash_of(const struct mention *mention)
 }
 
 /* A race is the same whichever came first; a wait is the same whatever it met. */
-static uint64_t key_of(const struct flaw *flaw)
+static uint64_t key_of(const struct flaws *flaws, const struct flaw *flaw)
 {
-    uint64_t first = hash_of(&flaw->commands[0]), second = hash_of(&flaw->commands[1]);
+    uint64_t first = hash_of(flaws, &flaw->commands[0]),
+             second = hash_of(flaws, &flaw->commands[1]);
     uint64_t key = hash_number(HASH_START, (uint64_t)flaw->cause << 8 | flaw->doubt);
 
     if (flaw_kind_of(flaw) == FLAW_HIDDEN_WAIT)
@@ -42,7 +44,7 @@ static uint64_t key_of(const struct flaw *flaw)
 
 struct flaw *flaws_add(struct flaws *flaws, const struct flaw *flaw)
 {
-    uint64_t key = key_of(flaw), time = flaw->commands[1].time;
+    uint64_t key = key_of(flaws, flaw), time = flaw->commands[1].time;
     struct flaw *group = map_get(&flaws->groups, key);
     size_t *of_kind = &flaws->of_kind[flaw_kind_of(flaw)];
 

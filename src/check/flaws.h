@@ -73,8 +73,9 @@ struct flaw {
     uint64_t last_time, order;
 };
 
-/* All zero is empty. */
+/* Set `sites`, and zero the rest. */
 struct flaws {
+    struct sites *sites;
     uint64_t now;       /* the time of the call that is being looked at */
     struct flaw **list; /* from flaws_finish(): by kind, and the most important first */
     size_t count;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "check/waits.h"
 
+#include "model/sites.h"
+
 #define CLOCK_SLACK_NS (NS_PER_MS / 5) /* of a device's times against the host's */
 
 static struct flaw *report(struct waits *waits, struct flaw flaw)
@@ -43,7 +45,7 @@ static bool is_pageable_copy(const struct operation *operation)
 static void judge_asynchronous(struct waits *waits, const struct operation *operation,
                                const struct mention *by, uint64_t end)
 {
-    uint64_t key = hash_slot((uintptr_t)by->kernel, UINT32_MAX) << 32 ^ by->site;
+    uint64_t key = hash_number(sites_key(waits->flaws->sites, by->site), (uintptr_t)by->kernel);
     uintptr_t calls = (uintptr_t)map_get(&waits->calls, key) + 1;
     uint64_t lost_ns = call_end(operation) - by->time;
 

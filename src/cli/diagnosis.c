@@ -18,8 +18,8 @@ void diagnose_emptiness(const struct catalog *catalog, const char *program)
 {
     if (catalog->events == 0)
         say("%s made no accelerator calls: no OpenCL or CUDA call was seen from it or its children "
-            "(one "
-            "that is static or setuid, or whose LD_PRELOAD was changed, cannot be traced; nor can "
+            "(one that is static or setuid, or whose LD_PRELOAD was changed, cannot be traced; nor "
+            "can "
             "CUDA without its driver, libcuda.so.1)",
             program);
     else if (catalog->cuda_refusal && !catalog->launches)

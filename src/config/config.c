@@ -225,8 +225,7 @@ bool config_parse(struct config *config, struct span file, struct error *error)
             load_unsigned((char *)config + keys[i].offset, sizeof(uint64_t)))
             return fail(error,
                         "line %u: %s needs a file_size_limit_policy beside it: 0 to stop at the "
-                        "cap, or 1 to "
-                        "evict the oldest",
+                        "cap, or 1 to evict the oldest",
                         reading.lines[i], keys[i].name);
     return true;
 }

@@ -8,7 +8,8 @@
 static struct group *group_of(struct groups *groups, const struct launch_event *launch,
                               const char *range)
 {
-    uint64_t place = groups->by == BY_SITE ? launch->site : (uintptr_t)range;
+    uint64_t place =
+        groups->by == BY_SITE ? sites_key(groups->sites, launch->site) : (uintptr_t)range;
     uint64_t key = hash_string(hash_number(HASH_START, place), span_string(launch->kernel));
     struct group *group = map_get(&groups->rows, key);
 

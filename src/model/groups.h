@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/filter.h"
+#include "model/sites.h"
 
 enum grouping {
     BY_NOTHING,
@@ -17,9 +18,10 @@ struct group {
     uint64_t launches, device_ns;
 };
 
-/* Set `by`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct groups {
     enum grouping by;
+    struct sites *sites;
     struct map rows;
 };
 

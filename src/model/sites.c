@@ -204,6 +204,17 @@ const struct site *sites_resolve(struct sites *sites, uint32_t id)
     return site;
 }
 
+uint64_t sites_key(struct sites *sites, uint32_t id)
+{
+    struct site *site = map_get(&sites->by_id, id);
+
+    if (site && !site->key)
+        site->key = sites_resolve(sites, id) && site->file
+                        ? hash_string(hash_string(HASH_START, site->file), site->text)
+                        : id;
+    return site ? site->key : id;
+}
+
 static void free_site(void *data)
 {
     struct site *site = data;

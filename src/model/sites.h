@@ -16,6 +16,7 @@ struct site {
     char *function, *file;
     int line;
     const char *problem; /* why the module could not be read */
+    uint64_t key;        /* from sites_key() */
 };
 
 /* All zero is empty. */
@@ -28,5 +29,8 @@ void sites_add(struct sites *sites, const struct event *event);
 
 /* NULL if the trace does not define it, or is redacted. */
 const struct site *sites_resolve(struct sites *sites, uint32_t id);
+
+/* The same for sites that read the same: a compiler makes many calls of one in an unrolled loop. */
+uint64_t sites_key(struct sites *sites, uint32_t id);
 
 void sites_free(struct sites *sites);

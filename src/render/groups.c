@@ -12,15 +12,15 @@ static const char *key_of(const struct groups *groups)
 }
 
 /* NULL if it has none. */
-static const char *place_of(const struct groups *groups, const struct group *group,
-                            struct sites *sites)
+static const char *place_of(const struct groups *groups, const struct group *group)
 {
-    const struct site *site = groups->by == BY_SITE ? sites_resolve(sites, group->site) : NULL;
+    const struct site *site =
+        groups->by == BY_SITE ? sites_resolve(groups->sites, group->site) : NULL;
 
     return groups->by == BY_RANGE ? group->range : site ? site->text : NULL;
 }
 
-void groups_print(struct printer *printer, const struct groups *groups, struct sites *sites)
+void groups_print(struct printer *printer, const struct groups *groups)
 {
     struct group **rows = groups_sorted(groups);
     uint64_t all_ns = 0;
@@ -33,7 +33,7 @@ void groups_print(struct printer *printer, const struct groups *groups, struct s
                 (const char *[]){"kernel", "launches", "total", "share", key_of(groups), NULL});
     table.ends_flush_left = true;
     for (size_t i = 0; i < groups->rows.count; i++) {
-        const char *place = place_of(groups, rows[i], sites);
+        const char *place = place_of(groups, rows[i]);
 
         text_add_name(table_cell(&table), rows[i]->kernel);
         text_add_unsigned(table_cell(&table), rows[i]->launches);
@@ -51,14 +51,14 @@ void groups_print(struct printer *printer, const struct groups *groups, struct s
     free(rows);
 }
 
-void groups_add_json(struct text *out, const struct groups *groups, struct sites *sites)
+void groups_add_json(struct text *out, const struct groups *groups)
 {
     struct group **rows = groups_sorted(groups);
 
     json_open(out, "groups", '[');
     for (size_t i = 0; i < groups->rows.count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, key_of(groups), place_of(groups, rows[i], sites));
+        json_string(out, key_of(groups), place_of(groups, rows[i]));
         json_string(out, "kernel", rows[i]->kernel);
         json_unsigned(out, "launches", rows[i]->launches);
         json_unsigned(out, "device_ns", rows[i]->device_ns);

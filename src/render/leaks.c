@@ -149,13 +149,13 @@ static int largest_first(const void *first, const void *second)
 }
 
 /* An array on the heap, of the groups that it puts into `by_site`. */
-static struct group **group_by_site(struct map *by_site, struct ledger_object *const *objects,
-                                    size_t count)
+static struct group **group_by_site(struct map *by_site, struct sites *sites,
+                                    struct ledger_object *const *objects, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        uint64_t key = hash_string(hash_string(objects[i]->site, objects[i]->created_by),
-                                   ledger_kind_name(objects[i]));
+        uint64_t key = hash_number(sites_key(sites, objects[i]->site), (uint64_t)objects[i]->pid);
 
+        key = hash_string(hash_string(key, objects[i]->created_by), ledger_kind_name(objects[i]));
         key = objects[i]->name ? hash_string(key, objects[i]->name) : key;
 
         struct group *group = map_get(by_site, key);
@@ -174,7 +174,7 @@ static void print_groups(struct text *out, struct ledger *ledger,
                          struct ledger_object *const *leaks, size_t count)
 {
     struct map by_site = {0};
-    struct group **groups = group_by_site(&by_site, leaks, count);
+    struct group **groups = group_by_site(&by_site, &ledger->sites, leaks, count);
     uint64_t listed = 0;
 
     for (size_t i = 0; i < min_u64(by_site.count, SUMMARY_LINES); listed += groups[i++]->count) {
@@ -297,7 +297,7 @@ struct holdings {
     struct group **groups;
 };
 
-static struct holdings holdings_at(const struct ledger *ledger, const struct catalog *catalog,
+static struct holdings holdings_at(struct ledger *ledger, const struct catalog *catalog,
                                    struct live_moment moment)
 {
     size_t count;
@@ -309,7 +309,7 @@ static struct holdings holdings_at(const struct ledger *ledger, const struct cat
         held.bytes += ledger_device_bytes(held.objects[i]);
         held.objects[held.count++] = held.objects[i];
     }
-    held.groups = group_by_site(&held.by_site, held.objects, held.count);
+    held.groups = group_by_site(&held.by_site, &ledger->sites, held.objects, held.count);
     return held;
 }
 

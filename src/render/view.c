@@ -96,7 +96,7 @@ void view_start(struct view *view, enum view_kind kind, struct printer *printer,
     view->joiner.window = kind == VIEW_LISTING ? LISTING_WINDOW
                           : kind == VIEW_LINES ? JOINER_KEEP_ORDER
                                                : 0;
-    view->listing.sites = &view->sites;
+    view->listing.sites = view->groups.sites = &view->sites;
     view->is_filtered = filter_is_active(&view->filter);
     catalog_init(&view->catalog);
 }
@@ -205,7 +205,7 @@ static void print_json_summary(struct view *view)
     if (view->kind == VIEW_SUMMARY_JSON)
         summary_add_json(out, &view->statistics, &view->catalog, view->commands);
     if (view->groups.by)
-        groups_add_json(out, &view->groups, &view->sites);
+        groups_add_json(out, &view->groups);
     if (view->catalog.recorded.nan)
         nan_verdict_add_json(out, &view->nan);
     if (view->ledger)
@@ -219,7 +219,7 @@ void view_finish(struct view *view)
     list_held_entry(&view->listing);
     lines_finish(&view->lines);
     if (view->kind == VIEW_SUMMARY && view->groups.by) {
-        groups_print(view->printer, &view->groups, &view->sites);
+        groups_print(view->printer, &view->groups);
         summary_print_totals(&view->printer->text, view->catalog.events, view->catalog.lost);
     } else if (view->kind == VIEW_SUMMARY && view->commands)
         summary_print_commands(view->printer, &view->statistics, &view->catalog,

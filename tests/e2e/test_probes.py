@@ -3,12 +3,13 @@ import contextlib
 import os
 import re
 from collections import namedtuple
+from pathlib import Path
 
 import pytest
 
 from probing import (COUNTERS, SCRIPTS, attached, count_both_ways, only, semaphores, table_of,
                      table_of_stat, under_gdb)
-from support import CUDA, PRELOAD, TIMEOUT, flyrec, program, record, run, start, stat
+from support import CUDA, PRELOAD, TIMEOUT, flyrec, program, record, run, start, stat, wait_until
 
 IDLE = ["env", "FLYREC_RECORD=0", f"LD_PRELOAD={PRELOAD}"]
 ABSENT = 2 ** 64 - 1
@@ -134,18 +135,21 @@ def test_what_one_tool_has_left_does_not_reach_the_next(double):
 
 def test_scripts_for_latency_and_slow_commands():
     with running(*IDLE, program("probed"), "rounds") as process:
-        def script(name, *words):
-            with attached(process.pid, PRELOAD, 2, "bpftrace", SCRIPTS / name, "flyrec",
-                          *words) as tool:
+        def script(name, *words, awaited=""):
+            with attached(process.pid, PRELOAD, 2, "bpftrace", "-o", "said", SCRIPTS / name,
+                          "flyrec", *words):
                 process.step()
-            return tool
+                # At a signal, bpftrace drops the lines that it has yet to print.
+                wait_until(lambda: re.search(awaited, Path("said").read_text(), re.S))
+            return Path("said").read_text()
 
-        latency, every, none = script("latency.bt"), script("slow.bt", 0), script("slow.bt", 10**9)
-    launches = re.search(r"@microseconds\[0\]: \n((?:\[.*\n)+)", latency.output)[1]
+        latency, none = script("latency.bt"), script("slow.bt", 10**9)
+        every = script("slow.bt", 0, awaited="Kernel add\n.*Kernel add\n")
+    launches = re.search(r"@microseconds\[0\]: \n((?:\[.*\n)+)", latency)[1]
     assert sum(map(int, re.findall(r"(\d+) \|", launches))) == 3
-    assert re.findall(r"^ +0 +0 +(\d+) .* clEnqueueNDRangeKernel add$", every.output, re.M) == [
-        "64", "16"]
-    assert "clEnqueue" not in none.output
+    assert sorted(re.findall(r"^ +0 +0 +(\d+) .* clEnqueueNDRangeKernel add$", every, re.M)) == [
+        "16", "64"]
+    assert "clEnqueue" not in none
 
 
 def stops_in(*words):

@@ -312,6 +312,7 @@ static void idle(void)
     cl_kernel kernel = increment_kernel(memory);
 
     for (int pause_us = 1000; pause_us <= 20000; pause_us *= 20) {
+#pragma GCC unroll 6 /* the copies of a call are one site */
         for (int i = 0; i < 6; i++) {
             launch(kernel, ITEMS);
             if (!CORRECTED && pause_us == 1000)

@@ -150,9 +150,9 @@ static void asks(void)
                            NULL));
     CHECK(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_OPTIONS, sizeof options, options,
                                 NULL));
-    printf("%u %zu %u '%s' %d %d\n", count, source_bytes, references, options,
-           clSetKernelArg(kernel, 1, sizeof numbers, &numbers),
-           clGetKernelArgInfo(kernel, 1, CL_KERNEL_ARG_NAME, 0, NULL, &source_bytes));
+    printf("%u %zu %u '%s' ", count, source_bytes, references, options);
+    printf("%d ", clGetKernelArgInfo(kernel, 1, CL_KERNEL_ARG_NAME, 0, NULL, &source_bytes));
+    printf("%d\n", clSetKernelArg(kernel, 1, sizeof numbers, &numbers));
     run_kernel(kernel);
     print_binary(program);
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Random graphs of commands: the order and the races, against a search of the graph's edges. */
 #include "check/buffers.h"
+#include "model/sites.h"
 #include "unit.h"
+
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -33,6 +35,7 @@ static struct graph {
     struct order order;
     struct buffers buffers;
     struct flaws flaws;
+    struct sites sites;
 } graph;
 
 static void mark_ancestors(size_t node, bool reached[static NODES])
@@ -160,6 +163,7 @@ static void make_graph(bool is_cuda)
 
     memset(&graph, 0, sizeof graph);
     graph.order = (struct order){on_ready, &graph.buffers};
+    graph.flaws.sites = &graph.sites;
     graph.buffers = (struct buffers){&graph.order, &graph.flaws};
     buffers_get(&graph.buffers, 0);
     for (size_t i = 0; i < QUEUES; i++)
@@ -257,6 +261,7 @@ TEST(a_clock_that_is_too_wide_invents_no_race)
 {
     memset(&graph, 0, sizeof graph);
     graph.order = (struct order){buffers_apply, &graph.buffers};
+    graph.flaws.sites = &graph.sites;
     graph.buffers = (struct buffers){&graph.order, &graph.flaws};
     buffers_get(&graph.buffers, 0);
     for (int64_t i = 0; i < 4 * ORDER_MAX_WIDTH; i++) {
