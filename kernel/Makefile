@@ -5,7 +5,9 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 modules:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
 
+# Kbuild does not notice by itself that the versions of flyrec's symbols have changed.
 example: modules
+	[ example/Module.symvers -nt Module.symvers ] || $(RM) example/Module.symvers
 	$(MAKE) -C $(KDIR) M=$(CURDIR)/example FLYREC=$(CURDIR) modules
 
 clean:

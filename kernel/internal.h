@@ -14,6 +14,17 @@
 
 #include "rings.h"
 
+#define FLYREC_SYMBOL_BITS 5
+
+/* What %p and the letter made of an address. */
+struct flyrec_symbol {
+	unsigned long address;
+	unsigned int modules_gone;	/* by then */
+	char letter;
+	u8 length;
+	char name[82];
+};
+
 struct flyrec_ring {
 	struct ring_writer writer;
 	struct ring shared;
@@ -21,6 +32,7 @@ struct flyrec_ring {
 	struct page_owner owner;
 	/* A message with strings is put together here, since its size is not known before. */
 	u8 scratch[RECORD_PAYLOAD_MAX] __aligned(8);
+	struct flyrec_symbol symbols[1 << FLYREC_SYMBOL_BITS];
 
 	/* What dataN has given out; under the state's read_lock. */
 	u64 unread;		/* the sequence of the next page */
@@ -146,6 +158,17 @@ unsigned int flyrec_points_generation(void);
 
 /* NULL past the last that is in use. */
 const struct page *flyrec_points_page(unsigned int index);
+
+/* symbols.c: names that have been looked up */
+
+/* snprintf() of %pS or %ps, for the writer that holds the ring with the @cache. */
+int flyrec_convert_symbol(char *out, size_t size, struct flyrec_symbol *cache, char letter,
+			  unsigned long address);
+
+void flyrec_symbols_add(const struct module *module);
+
+/* NULL stands for all. */
+void flyrec_symbols_remove(const struct module *module);
 
 /* tasks.c: the names of tasks */
 

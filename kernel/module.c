@@ -41,6 +41,10 @@ static int on_module(struct notifier_block *block, unsigned long event, void *da
 
 	if (event == MODULE_STATE_COMING)
 		error = attach_static_traces(module->kp, module->num_kp);
+	else if (event == MODULE_STATE_LIVE)
+		flyrec_symbols_add(module);
+	else if (event == MODULE_STATE_GOING)
+		flyrec_symbols_remove(module);
 	/* The notifier that refuses a module is not told that it goes. */
 	for (i = 0; (event == MODULE_STATE_GOING || error) && i < module->num_kp; i++)
 		if (module->kp[i].ops == &flyrec_level_ops)
@@ -106,6 +110,7 @@ static void __exit flyrec_exit(void)
 	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_notifier);
 	unregister_die_notifier(&die_notifier);
 	unregister_module_notifier(&module_notifier);
+	flyrec_symbols_remove(NULL);
 	flyrec_traces_stop();
 	flyrec_load_erase();
 }

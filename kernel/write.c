@@ -176,6 +176,7 @@ struct message {
 	u8 *start, *next_number;
 	u32 *next_location;
 	char *next_string, *end;
+	struct flyrec_symbol *symbols;
 };
 
 static struct message start_message(const struct write *write)
@@ -190,6 +191,7 @@ static struct message start_message(const struct write *write)
 		.next_string = (char *)(locations + write->plan.strings),
 		.end = start + MAX_PAYLOAD - sizeof(struct common_fields) -
 		       write->plan.strings * LEAST_STRING,
+		.symbols = write->held.ring->symbols,
 	};
 }
 
@@ -208,6 +210,19 @@ static void end_string(struct message *message, size_t length)
 	size -= size <= length;
 	*message->next_location++ = size << 16 | offset;
 	message->next_string += size;
+}
+
+static void add_pointer(struct message *message, const struct flyrec_conversion *conversion,
+			const int *stars, unsigned long address)
+{
+	size_t room = room_for_string(message);
+	char *out = message->next_string, letter = conversion->end[-1];
+
+	if (conversion->end - conversion->start == strlen("%pS") && (letter == 'S' || letter == 's'))
+		end_string(message,
+			   flyrec_convert_symbol(out, room, message->symbols, letter, address));
+	else
+		end_string(message, flyrec_convert(out, room, conversion, stars, address));
 }
 
 static void add_argument(struct message *message, const struct flyrec_conversion *conversion,
@@ -232,8 +247,7 @@ static void add_argument(struct message *message, const struct flyrec_conversion
 		end_string(message, put_string(out, room_for_string(message),
 					       va_arg(*arguments, const char *), precision));
 	else if (conversion->value == FLYREC_POINTER)
-		end_string(message, flyrec_convert(out, room_for_string(message), conversion, stars,
-						   (unsigned long)va_arg(*arguments, void *)));
+		add_pointer(message, conversion, stars, (unsigned long)va_arg(*arguments, void *));
 	else if (conversion->value != FLYREC_NO_VALUE)
 		message->next_number = put_number(message->next_number,
 						  conversion->value == FLYREC_LONG, arguments);

@@ -116,6 +116,32 @@ def test_messages_read_as_the_kernel_would_have_printed_them(guest):
     assert all(line["file"].endswith("exerciser.c") and line["line"] for line in events)
 
 
+def test_a_remembered_symbol_is_never_stale(guest):
+    def name_of(address):
+        guest.run(on_cpu(0, f"symbol {address}"))
+        names = merged(guest, "fixed")[-1].split("|")
+        assert names == [names[2]] * 3
+        return names[0]
+
+    def address_of(pattern):
+        return guest.run(f"grep -m1 ' [tT] {pattern}' /proc/kallsyms").stdout.split()[0]
+
+    guest.run("rmmod exerciser; taskset 1 insmod /exerciser.ko 'do=\"symbol init\"'")
+    assert "[exerciser]" in merged(guest, "fixed")[0]
+    assert name_of("init").startswith("0x")
+    assert name_of(address_of("schedule$")).startswith("schedule+0x0/")
+    for _ in range(2):
+        guest.run("insmod /copy_engine.ko")
+        address = address_of(r".*\[copy_engine\]")
+        assert "[copy_engine]" in name_of(address)
+        guest.run("rmmod copy_engine")
+        assert name_of(address).startswith("0x")
+    # More names than there are slots.
+    guest.run("for at in $(grep -m80 ' T vfs_' /proc/kallsyms | cut -c-16); do\n" +
+              on_cpu(0, "symbol $at") + "; done")
+    assert all(len(set(line.split("|"))) == 1 for line in merged(guest, "fixed"))
+
+
 def test_what_does_not_fit_is_marked_or_counted(guest):
     guest.run(do("register 4096 8 6 t") + "\n" + on_cpu(1, "large", "nest") + "; cp -r $T/t t")
     guest.take("t")

@@ -141,6 +141,21 @@ static int do_formats(const char *words)
 	return 0;
 }
 
+/* symbol ADDRESS, or "init": its names twice, and what the kernel itself makes of them. */
+static int do_symbol(const char *words)
+{
+	unsigned long address = (unsigned long)THIS_MODULE->init;
+	char text[256];
+	void *at;
+
+	if (!str_has_prefix(words, "init") && kstrtoul(words, 16, &address))
+		return -EINVAL;
+	at = (void *)address;
+	snprintf(text, sizeof(text), "%pS %ps", at, at);
+	flyrec_log(fixed, FLYREC_INFO, "%pS %ps|%pS %ps|%s", at, at, at, at, text);
+	return 0;
+}
+
 static int do_large(const char *words)
 {
 	char *text = kzalloc(SZ_8K, GFP_KERNEL);
@@ -340,6 +355,7 @@ static int obey(const char *line, const struct kernel_param *parameter)
 		{ "assert", do_assert }, { "freeze", do_freeze }, { "oops", do_oops },
 		{ "formats", do_formats }, { "large", do_large }, { "nest", do_nest },
 		{ "dti", do_dti }, { "storm", do_storm }, { "points", do_points },
+		{ "symbol", do_symbol },
 	};
 	size_t length = strcspn(line, "\n "), i;
 
