@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/kernel_text.h"
 
+#include "tracedat/kernel_plan.h"
+#include "tracedat/text_cache.h"
 #include "util/alloc.h"
 
 #include <setjmp.h>
@@ -16,7 +18,9 @@
 #define SLACK_BYTES (256u << 10)
 
 struct kernel_text {
-    struct tep_event *event; /* NULL if it is not to be used */
+    struct tep_event *event;  /* NULL if it is not to be used */
+    struct kernel_plan *plan; /* or NULL */
+    bool is_cached;
     struct kernel_text *next;
 };
 
@@ -27,6 +31,7 @@ struct kernel_texts {
     bool has_tables;
     struct trace_seq sequence;
     struct kernel_text *prepared;
+    struct text_cache cache;
     uint8_t *record;
     size_t room; /* there, without the slack */
 };
@@ -179,8 +184,8 @@ static __attribute__((noinline)) int print(struct kernel_texts *texts, const str
 
     if (!fault) {
         escape = &here;
-        if (is_first)
-            prepared->event = parse(texts, event->format);
+        if (is_first && (prepared->event = parse(texts, event->format)))
+            prepared->plan = kernel_plan_make(prepared->event);
         trace_seq_reset(&texts->sequence);
         if (prepared->event)
             tep_print_event(texts->tep, &texts->sequence, &record, "%s", TEP_PRINT_INFO);
@@ -190,11 +195,20 @@ static __attribute__((noinline)) int print(struct kernel_texts *texts, const str
     return fault;
 }
 
+/* The same threads wake and follow each other, from the same stacks. The plugins that print these
+ * go by the record alone, which is not so of all. */
+static bool tends_to_recur(const struct format *format)
+{
+    return format->foreign->named[0].name ||
+           (strcmp(format->system, "ftrace") == 0 && strcmp(format->name, "kernel_stack") == 0);
+}
+
 /* Returns whether libtraceevent may be given the format. */
 static bool prepare(struct kernel_texts *texts, const struct format *format)
 {
     struct kernel_text *prepared = format->foreign->prepared = xzalloc(sizeof *prepared);
 
+    prepared->is_cached = tends_to_recur(format);
     prepared->next = texts->prepared;
     texts->prepared = prepared;
     if (!is_modest(format->foreign) || !start(texts))
@@ -204,7 +218,8 @@ static bool prepare(struct kernel_texts *texts, const struct format *format)
     return true;
 }
 
-bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event)
+static bool write_by_library(struct kernel_texts *texts, struct text *out,
+                             const struct event *event)
 {
     const struct foreign_format *format = event->format->foreign;
     const struct trace_seq *sequence = &texts->sequence;
@@ -230,20 +245,46 @@ bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const stru
     }
     if (fault || !format->prepared->event)
         return false;
-    text_add_bytes(out, sequence->buffer,
-                   sequence->len - (sequence->len && sequence->buffer[sequence->len - 1] == '\n'));
+    if (format->prepared->is_cached)
+        text_cache_keep(&texts->cache, (struct span){event->payload, event->size},
+                        (struct span){sequence->buffer, sequence->len});
+    text_add_bytes(out, sequence->buffer, sequence->len);
+    return true;
+}
+
+static bool write_quickly(struct kernel_texts *texts, struct text *out, const struct event *event)
+{
+    const struct kernel_text *prepared = event->format->foreign->prepared;
+    struct span record = {event->payload, event->size};
+
+    if (!prepared || !prepared->event)
+        return false;
+    if (prepared->plan)
+        return kernel_plan_write(prepared->plan, out, record);
+    return prepared->is_cached && text_cache_write(&texts->cache, out, record);
+}
+
+bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event)
+{
+    size_t start = out->length;
+
+    if (!write_quickly(texts, out, event) && !write_by_library(texts, out, event))
+        return false;
+    out->length -= out->length > start && out->data[out->length - 1] == '\n';
     return true;
 }
 
 void kernel_texts_destroy(struct kernel_texts *texts)
 {
     if (texts && texts->tep) {
+        text_cache_free(&texts->cache);
         trace_seq_destroy(&texts->sequence);
         tep_unload_plugins(texts->plugins, texts->tep);
         tep_free(texts->tep);
     }
     for (struct kernel_text *each = texts ? texts->prepared : NULL, *next; each; each = next) {
         next = each->next;
+        kernel_plan_free(each->plan);
         free(each);
     }
     free(texts ? texts->record : NULL);
