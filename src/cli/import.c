@@ -108,11 +108,10 @@ const struct command import_command = {
     .operands = "IN -o OUT",
     .max_operands = 1,
     .purpose = "make a trace from JSON lines or CSV",
-    .details = "IN, or - for standard input, needs the columns ts and event, and may have cpu, pid "
-               "and comm;\n"
-               "any others become fields. A ts is nanoseconds; seconds if it has a decimal point; "
-               "or has a\n"
-               "unit, as in 1.5ms; or is a date. The rows may be in any order.",
+    .details =
+        "IN, or - for standard input, needs the columns ts and event, and may have cpu, pid and\n"
+        "comm; any others become fields. A ts is nanoseconds; seconds if it has a decimal\n"
+        "point; or has a unit, as in 1.5ms; or is a date. The rows may be in any order.",
     .examples = "  flyrec import jobs.csv -o jobs.dat && kernelshark jobs.dat\n"
                 "  flyrec report --json -e kernel | flyrec import - -o launches.dat\n",
 };

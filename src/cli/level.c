@@ -208,10 +208,10 @@ const struct command level_command = {
     .max_operands = INT_MAX,
     .purpose = "show or set the levels of a running program's channels, or a driver's",
     .details =
-        "An event is kept when its level is at most the channel's. A level is 0 to 7, off, or one\n"
-        "of emerg, alert, crit, err, warning, notice, info, debug. A channel's name may have * "
-        "and\n"
-        "? in it. FLYREC_LEVEL sets levels from the start, in the form of the last example.",
+        "An event is kept when its level is at most the channel's. A level is 0 to 7, off, or\n"
+        "one of emerg, alert, crit, err, warning, notice, info, debug. A channel's name may\n"
+        "have * and ? in it. FLYREC_LEVEL sets levels from the start, in the form of the last\n"
+        "example.",
     .examples = "  flyrec level 4242                          show them\n"
                 "  flyrec level 4242 dma debug\n"
                 "  flyrec level 4242 'dma=7,irq*=off,3'       3 for all others\n"

@@ -124,10 +124,9 @@ const struct command merge_command = {
     .max_operands = INT_MAX,
     .purpose = "put ranks, hosts and kernel traces on one timeline",
     .details =
-        "Each FILE becomes an instance of OUT, on the first one's clock. Recordings are aligned by "
-        "their\n"
-        "real time. A kernel's trace needs trace-cmd record -C mono_raw, or --date; where nothing\n"
-        "relates two clocks, --offset must.",
+        "Each FILE becomes an instance of OUT, on the first one's clock. Recordings are aligned\n"
+        "by their real time. A kernel's trace needs trace-cmd record -C mono_raw, or --date;\n"
+        "where nothing relates two clocks, --offset must.",
     .examples = "  flyrec merge -o job.dat rank*.dat\n"
                 "  flyrec merge -o both.dat flyrec.dat trace.dat\n"
                 "  flyrec merge -o both.dat --offset trace.dat=-1.25s flyrec.dat trace.dat\n",

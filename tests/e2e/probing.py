@@ -43,10 +43,10 @@ def polls(pid):
 
 
 @contextlib.contextmanager
-def attached(pid, module, probes, tool, *words):
+def attached(pid, module, probes, tool, *words, **options):
     """Runs the body once so many probes are attached. The tool's output is then in the result."""
     need_bpftrace()
-    with start(tool, "-p", pid, *words) as process:
+    with start(tool, "-p", pid, *words, **options) as process:
         try:
             wait_until(lambda: process.poll() is not None
                        or sum(semaphores(pid, module)) == probes and polls(process.pid))

@@ -129,7 +129,8 @@ def test_stacks_tell_callers_apart():
     shutil.copy("flyrec.dat", "other.dat")
     flyrec("merge", "-o", "both.dat", "flyrec.dat", "other.dat")
     merged = stat("--by", "site", "both.dat")["groups"]
-    assert sorted(group["site"].count(" < ") for group in merged) == [2, 2, 3, 3, 3, 3]
+    assert {group["site"]: group["launches"] for group in merged} == {
+        site: 2 * count for site, count in groups("site")}
 
 
 def test_spans_label_the_launches_inside_them():

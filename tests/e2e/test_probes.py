@@ -136,8 +136,9 @@ def test_what_one_tool_has_left_does_not_reach_the_next(double):
 def test_scripts_for_latency_and_slow_commands():
     with running(*IDLE, program("probed"), "rounds") as process:
         def script(name, *words, awaited=""):
-            with attached(process.pid, PRELOAD, 2, "bpftrace", "-o", "said", SCRIPTS / name,
-                          "flyrec", *words):
+            with open("said", "w") as said, attached(
+                    process.pid, PRELOAD, 2, "bpftrace", "-B", "line", SCRIPTS / name, "flyrec",
+                    *words, stdout=said):
                 process.step()
                 # At a signal, bpftrace drops the lines that it has yet to print.
                 wait_until(lambda: re.search(awaited, Path("said").read_text(), re.S))
