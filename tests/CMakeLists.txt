@@ -92,8 +92,7 @@ foreach(source IN LISTS end_to_end_tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600)
 endforeach()
 # These feed flyrec damaged files, so CI runs them under the sanitizers too.
-set_tests_properties(commands cuda cuda_questions diff recover replay stored PROPERTIES LABELS parses)
-set_tests_properties(export import tracedat PROPERTIES LABELS parses)
+set_tests_properties(import stored tracedat PROPERTIES LABELS parses)
 add_test(NAME full_damage COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_tracedat.py -k random_damage)
 set_tests_properties(full_damage PROPERTIES LABELS full

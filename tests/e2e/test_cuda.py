@@ -341,8 +341,8 @@ def test_another_preloaded_library_keeps_working():
 
 def test_another_hook_of_dlsym():
     """It is behind flyrec's, as a profiler's would be, and gives out a wrapper of its own."""
-    result = record(LOOKUPS, "by_name", env={"LD_PRELOAD": str(CUDA / "libcuda_hook.so"),
-                                             "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    result = record("sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {CUDA}/libcuda_hook.so" exec "$@"', "sh",
+                    LOOKUPS, "by_name")
     assert result.stdout == "hooked\n" and calls() == {"cuInit": 1}
 
 
