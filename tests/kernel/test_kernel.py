@@ -283,7 +283,7 @@ def test_a_recording_has_the_drivers_events_among_the_programs(guest):
 
 def test_a_running_program_is_recorded_with_the_driver_and_a_log_has_both(guest):
     guest.run("""insmod /copy_engine.ko; submit 100000000 & until [ -d arenas ]; do sleep 0.1; done
-        until flyrec record --pid $! --kernel-trace copy.io --level copy.io=7 --duration 200ms
+        until flyrec record --pid $! --kernel-trace copy.io --level copy.io=7 --duration 2s
         do sleep 0.1; done; kill $!
         flyrec record --kernel-trace copy.io -o other.dat --log-file log submit 1""")
     guest.take("flyrec.dat log")
