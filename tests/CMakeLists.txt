@@ -97,7 +97,11 @@ add_test(NAME full_damage COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_tracedat.py -k random_damage)
 set_tests_properties(full_damage PROPERTIES LABELS full
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_DAMAGES=3000")
-set_tests_properties(capture hosts PROPERTIES COST 50)
+add_test(NAME full_threads COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_hosts.py -k many_short_threads)
+set_tests_properties(full_threads PROPERTIES LABELS full
+                     ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_THREADS=100000")
+set_tests_properties(capture device hosts launches replay PROPERTIES COST 50)
 set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)
 set_tests_properties(install PROPERTIES LABELS real)

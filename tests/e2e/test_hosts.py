@@ -139,13 +139,14 @@ def test_more_live_threads_than_the_arena_has_rings_for():
     assert len(fields_of("thread")) + stat()["lost"] == 2000
 
 
-def test_a_hundred_thousand_short_threads(trace_of):
+def test_many_short_threads(trace_of):
+    count = int(os.environ.get("FLYREC_TEST_THREADS", 20000))
     _, few_size, _ = trace_of(HOSTS, "short_threads", 1000).stdout.split()
-    _, many_size, _ = trace_of(HOSTS, "short_threads", 100000).stdout.split()
+    _, many_size, _ = trace_of(HOSTS, "short_threads", count).stdout.split()
     assert int(many_size) < int(few_size) + 4096
     events = fields_of("thread")
-    assert len(events) + stat()["lost"] == 200000
-    assert {"number": 99999, "step": 1} in events[-20:]
+    assert len(events) + stat()["lost"] == 2 * count
+    assert {"number": count - 1, "step": 1} in events[-20:]
 
 
 @pytest.mark.parametrize("name", ["hosts_tsan", "hosts_and_library_tsan"])

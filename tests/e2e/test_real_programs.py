@@ -89,8 +89,9 @@ def test_piglit_replays(name):
     assert name == "sampler.cl" or set(results("--ulp", 4, env=on_oclgrind())) == {"pass"}
 
 
+# test_full.py has them all.
 SAMPLE = [test for index, test in enumerate(piglit.all_tests())
-          if test[0].name.startswith(("cl-api", "cl-custom")) or index % 40 == 0]
+          if index % (3 if test[0].name.startswith(("cl-api", "cl-custom")) else 80) == 0]
 
 
 @pytest.mark.parametrize("test", SAMPLE, ids=piglit.name_of)
