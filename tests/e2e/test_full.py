@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import piglit
+from captures import capture, disk_bytes, names, on_oclgrind, results
 from support import BUILD, SOURCE, flyrec, record, run
 
 VIEWER = """
@@ -38,6 +39,23 @@ def test_kernelshark_opens_a_trace(composed):
         assert "Kernel Shark (" in (folder / "windows").read_text()
         assert "ERROR" not in (folder / "log").read_text()
         shutil.copy(folder / "screenshot.png", BUILD / "kernelshark.png")
+
+
+def test_clblast_is_captured_whole_and_runs_alike():
+    capture("clblast_test_xaxpy")
+    assert len(names()) == 144 and disk_bytes() < 5e6
+    for name in "good", "bad":
+        record("--hash", "-o", name, "clblast_test_xaxpy")
+    assert flyrec("diff", "good", "bad").stdout == "no difference in 144 launches\n"
+
+
+@pytest.mark.parametrize("name", ["image-read-2d.cl", "sampler.cl", "local-memory.cl",
+                                  "global-offset.cl", "vector-arithmetic-float4.program_test",
+                                  "pyrit-wpa-psk.cl"])
+def test_piglit_replays(name):
+    assert piglit.assert_it_replays([piglit.TESTER, piglit.PROGRAMS / "execute" / name])
+    # Oclgrind fails that test by itself, since it does not filter linearly.
+    assert name == "sampler.cl" or set(results("--ulp", 4, env=on_oclgrind())) == {"pass"}
 
 
 @pytest.mark.parametrize("test", piglit.all_tests(), ids=piglit.name_of)

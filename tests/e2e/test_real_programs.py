@@ -4,7 +4,7 @@ import json
 import pytest
 
 import piglit
-from captures import capture, disk_bytes, manifest, names, on_oclgrind, replay, results
+from captures import capture, manifest, on_oclgrind, replay, results
 from support import (assert_trace_cmd_agrees, calls, flyrec, headings, launches, live, record, run,
                      stat)
 
@@ -64,29 +64,12 @@ def test_first_launches_replay(command, kernels):
         "pass" if origin == "source" else "unsupported" for origin in origins]
 
 
-def test_clblast_is_captured_whole_and_runs_alike():
-    capture("clblast_test_xaxpy")
-    assert len(names()) == 144 and disk_bytes() < 5e6
-    for name in "good", "bad":
-        record("--hash", "-o", name, "clblast_test_xaxpy")
-    assert flyrec("diff", "good", "bad").stdout == "no difference in 144 launches\n"
-
-
 def test_piglit_leaks_an_event_at_each_launch():
     record(*ARITHMETIC)
     found = json.loads(flyrec("leaks", "--json", status=1).stdout)
     assert [leak["created_by"] for leak in found["leaks"] if leak["kind"] == "event"] == [
         "clEnqueueNDRangeKernel"] * 46
     assert found["used_after_release"] == []
-
-
-@pytest.mark.parametrize("name", ["image-read-2d.cl", "sampler.cl", "local-memory.cl",
-                                  "global-offset.cl", "vector-arithmetic-float4.program_test",
-                                  "pyrit-wpa-psk.cl"])
-def test_piglit_replays(name):
-    assert piglit.assert_it_replays([piglit.TESTER, piglit.PROGRAMS / "execute" / name])
-    # Oclgrind fails that test by itself, since it does not filter linearly.
-    assert name == "sampler.cl" or set(results("--ulp", 4, env=on_oclgrind())) == {"pass"}
 
 
 # test_full.py has them all.
