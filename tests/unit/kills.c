@@ -242,12 +242,17 @@ static pid_t start_stopped(uint64_t number)
         while (finished[MAIN_THREAD] < number)
             write_next(MAIN_THREAD);
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0)
-            exit(0); /* cleanly, which removes its arena */
+            _exit(0);
         kill(getpid(), SIGSTOP);
         write_for_ever((void *)MAIN_THREAD);
     }
     assert_int_equal(waitpid(pid, &status, 0), pid);
     if (WIFEXITED(status)) {
+        char arena[PATH_MAX];
+        struct error error;
+
+        if (lookup_process(pid, arena, &error))
+            unlink(arena);
         print_message("there is no privilege to single-step a child\n");
         skip();
     }
