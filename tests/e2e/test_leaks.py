@@ -9,6 +9,7 @@ import pytest
 from support import PIPELINE, SAXPY, SOURCE, flyrec, lines, only_message, program, record, run
 
 LEAKY = program("leaky")
+IN_PROCESS = r"process \(pipeline.c:\d+\)(, inlined in main \(pipeline.c:\d+\))?"
 
 
 def leaks(*words, status=1):
@@ -51,7 +52,7 @@ def test_after_a_crash():
 
 def test_a_live_run_ends_with_a_summary():
     assert re.search(r"\nleaks: 5 objects never released, with 4.1 kB of device memory\n"
-                     r"    4 buffers of 4.1 kB from clCreateBuffer at process \(pipeline.c:\d+\)\n"
+                     rf"    4 buffers of 4.1 kB from clCreateBuffer at {IN_PROCESS}\n"
                      r".*\nuse after release: buffer #0 in clGetMemObjectInfo at main .*\n.*\n.*\n"
                      r"peak device memory: 5.1 kB, .*\n$", flyrec(PIPELINE, "leak").stderr)
     assert "\nleaks: none\npeak device memory: 8.2 kB" in flyrec("-c", SAXPY).stderr
@@ -97,7 +98,7 @@ def test_what_is_live_at_the_peak():
     assert peak["live_bytes"] == leaks()["peak_bytes"] == 5120
     assert (peak["sites"][0]["count"], peak["sites"][0]["bytes"]) == (4, 4096)
     assert sum(site["count"] for site in peak["sites"]) == len(peak["leaks"])
-    assert re.search(r"^buffer +clCreateBuffer +process \(pipeline.c:\d+\) +4 +4096\n(.*\n)+"
+    assert re.search(rf"^buffer +clCreateBuffer +{IN_PROCESS} +4 +4096\n(.*\n)+"
                      r"live at the peak, [\d.]+: \d+ objects, with 5.1 kB of device memory\n$",
                      flyrec("leaks", "--at", "peak").stdout, re.M)
 
