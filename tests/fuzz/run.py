@@ -3,6 +3,7 @@ usage: run.py replay PROGRAM                          seeds, kept findings and a
        run.py explore PROGRAM BUILD TARGET|all SECONDS   libFuzzer, for that much CPU time each
 """
 import contextlib
+import functools
 import gzip
 import os
 import signal
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import seeds
@@ -61,7 +63,7 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def explore(program, build, target, seconds):
+def explore(program, build, seconds, target):
     folder = program.parent / target
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     with prepared(target, build) as inputs, open(folder / "log", "w") as log:
@@ -84,9 +86,11 @@ def main(mode, program, build=None, wanted="all", seconds=None):
     program, build = Path(program).resolve(), build and Path(build).resolve()
     if wanted not in ("all", *seeds.OF_TARGET):
         sys.exit(f"no target is named {wanted}; there are: all, {', '.join(seeds.OF_TARGET)}")
-    results = [replay(program, target) if mode == "replay"
-               else explore(program, build, target, float(seconds))
-               for target in seeds.OF_TARGET if wanted in ("all", target)]
+    run = (functools.partial(replay, program) if mode == "replay"
+           else functools.partial(explore, program, build, float(seconds)))
+    targets = [target for target in seeds.OF_TARGET if wanted in ("all", target)]
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(run, targets))
     sys.exit(not all(results))
 
 
