@@ -174,15 +174,25 @@ static const char *past_string(const char *at, const char *end)
     return at + 1;
 }
 
-/* json-c turns a whole number that is out of range into the nearest that is not. */
-static bool has_excess(struct span text)
+/*
+ * What json-c passes over in silence: it turns a whole number that is out of range into the nearest
+ * that is not, and keeps only the last value of a key.
+ */
+struct survey {
+    bool has_excess;
+    size_t members; /* at all depths */
+};
+
+static struct survey survey_of(struct span text)
 {
     const char *end = (const char *)text.data + text.size;
+    struct survey survey = {0};
 
     for (const char *at = text.data; at < end;) {
         size_t sign = *at == '-', digits = strspn(at + sign, "0123456789");
 
         if (!digits) {
+            survey.members += *at == ':';
             at = *at == '"' || *at == '\''               ? past_string(at, end)
                  : *at == '/' && past_comments(at) != at ? past_comments(at)
                                                          : at + 1;
@@ -192,20 +202,38 @@ static bool has_excess(struct span text)
         size_t fraction = strspn(at + sign + digits, "0123456789.eE+-");
 
         errno = 0;
-        if (!fraction && digits >= DIGITS_THAT_MAY_OVERFLOW &&
-            ((strtoull(at + sign, NULL, 10) > 1ull << 63 && sign) || errno))
-            return true;
+        survey.has_excess |= !fraction && digits >= DIGITS_THAT_MAY_OVERFLOW &&
+                             ((strtoull(at + sign, NULL, 10) > 1ull << 63 && sign) || errno);
         at += sign + digits + fraction;
     }
-    return false;
+    return survey;
+}
+
+/* At all depths, of which json-c allows 32. */
+static size_t count_members(json_object *value)
+{
+    size_t count = 0;
+
+    if (json_object_is_type(value, json_type_object))
+        for (struct lh_entry *at = first_member(value); at; at = lh_entry_next(at))
+            count += 1 + count_members(lh_entry_v(at));
+    else if (json_object_is_type(value, json_type_array))
+        for (size_t i = 0; i < json_object_array_length(value); i++)
+            count += count_members(json_object_array_get_idx(value, i));
+    return count;
 }
 
 static bool add_object(struct source *source, json_object *object, struct span text,
                        struct error *error)
 {
-    if (has_excess(text))
+    struct survey survey = survey_of(text);
+
+    if (survey.has_excess)
         return fail_at(source->rows, source->line, error,
                        "a whole number does not fit 64 bits; write it as a string");
+    if (survey.members > count_members(object))
+        return fail_at(source->rows, source->line, error,
+                       "the object that begins here has a key twice; rename or remove one");
     rows_begin(source->rows, source->line);
 
     json_object *more = json_object_new_object();
