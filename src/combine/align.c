@@ -35,7 +35,7 @@ static int64_t boot_time(const struct appraisal *file)
     return real_time(file, (uint64_t)file->lead_ns);
 }
 
-/* Why the two may not be on the very same clock; NULL if they are. */
+/* NULL if the two are on the very same clock. Else why not; or "" if real time relates them. */
 static const char *doubt_about_clock(const struct appraisal *a, const struct appraisal *b)
 {
     bool on_one_host = *a->input.host && strcmp(a->input.host, b->input.host) == 0;
@@ -56,8 +56,7 @@ static const char *doubt_about_clock(const struct appraisal *a, const struct app
                    ? NULL
                    : "";
 
-    /* Two boots of one machine look alike. A recording that falls into a kernel's trace does not.
-     */
+    /* Two boots of one machine look alike, unless a recording falls into a kernel's trace. */
     bool overlap = a->first_ns - (uint64_t)a->lead_ns <= b->last_ns - (uint64_t)b->lead_ns &&
                    b->first_ns - (uint64_t)b->lead_ns <= a->last_ns - (uint64_t)a->lead_ns;
 
@@ -114,23 +113,30 @@ static bool align_some(struct appraisal *files, size_t count, bool exactly)
     return found;
 }
 
-static bool check_units(const struct appraisal *files, size_t count, struct error *error)
+const struct appraisal *reference_among(const struct appraisal *files, size_t count)
 {
-    for (const struct appraisal *file = files; file < files + count; file++) {
-        const struct appraisal *in_ticks = file->in_ticks ? file : files;
+    for (const struct appraisal *file = files; file < files + count; file++)
+        if (file->events)
+            return file;
+    return files;
+}
 
-        if (*file->other_clock && !file->has_offset && file != files)
-            return fail(error,
-                        "the instances of %s are on the clocks %s and %s, which cannot be related; "
-                        "with --offset %s=TIME, they are moved together",
-                        file->input.path, file->input.clock, file->other_clock, file->input.path);
-        if (in_ticks->in_ticks && strcmp(file->input.clock, files->input.clock) != 0)
-            return fail(error,
-                        "the clock of %s, %s, counts ticks of an unknown length, so no offset "
-                        "relates it to %s; record with trace-cmd record -C mono_raw",
-                        in_ticks->input.path, in_ticks->input.clock,
-                        (in_ticks == file ? files : file)->input.path);
-    }
+static bool check_units(const struct appraisal *file, const struct appraisal *reference,
+                        struct error *error)
+{
+    const struct appraisal *in_ticks = file->in_ticks ? file : reference;
+
+    if (*file->other_clock && !file->has_offset)
+        return fail(error,
+                    "the instances of %s are on the clocks %s and %s, which cannot be related; "
+                    "with --offset %s=TIME, they are moved together",
+                    file->input.path, file->input.clock, file->other_clock, file->input.path);
+    if (in_ticks->in_ticks && strcmp(file->input.clock, reference->input.clock) != 0)
+        return fail(error,
+                    "the clock of %s, %s, counts ticks of an unknown length, so no offset "
+                    "relates it to %s; record with trace-cmd record -C mono_raw",
+                    in_ticks->input.path, in_ticks->input.clock,
+                    (in_ticks == file ? reference : file)->input.path);
     return true;
 }
 
@@ -153,25 +159,27 @@ static bool keep_in_range(struct appraisal *files, size_t count, struct error *e
 
 bool align_clocks(struct appraisal *files, size_t count, struct error *error)
 {
-    if (!check_units(files, count, error))
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        files[i].is_aligned = i == 0 || files[i].has_offset;
-        files[i].input.alignment = files[i].has_offset ? ALIGNED_BY_OFFSET : ALIGNED_AS_REFERENCE;
+    const struct appraisal *reference = reference_among(files, count);
+
+    for (struct appraisal *file = files; file < files + count; file++) {
+        if (file != reference && file->events && !check_units(file, reference, error))
+            return false;
+        file->is_aligned = file == reference || file->has_offset;
+        file->input.alignment = file->has_offset ? ALIGNED_BY_OFFSET : ALIGNED_AS_REFERENCE;
     }
     while (align_some(files, count, true) || align_some(files, count, false))
         continue;
     for (const struct appraisal *file = files; file < files + count; file++) {
         const char *doubt =
-            file->is_aligned || !file->events ? NULL : doubt_about_clock(files, file);
+            file->is_aligned || !file->events ? NULL : doubt_about_clock(reference, file);
 
         if (doubt)
             return fail(
                 error,
                 "the clock of %s (%s) cannot be related to that of %s (%s): %s, and %s has no "
                 "real time; give --offset %s=TIME, which is 0 if they are one clock",
-                file->input.path, file->input.clock, files->input.path, files->input.clock, doubt,
-                (file->has_real_time ? files : file)->input.path, file->input.path);
+                file->input.path, file->input.clock, reference->input.path, reference->input.clock,
+                doubt, (file->has_real_time ? reference : file)->input.path, file->input.path);
     }
     return keep_in_range(files, count, error);
 }

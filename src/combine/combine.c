@@ -3,7 +3,6 @@
 
 #include "combine/align.h"
 #include "combine/transfer.h"
-#include "schema/list.h"
 #include "util/progress.h"
 
 #include <inttypes.h>
@@ -13,8 +12,8 @@
 #define MAX_LABEL 64
 #define MAX_PROCESSES (1u << 20) /* views put the number in the high bits of their keys */
 
-#define SUMMED_FACTS "overwritten damaged_pages evicted past_cap"
-#define KEPT_FACTS "device_format stopped redacted"
+static const char *const summed_facts[] = {"overwritten", "damaged_pages", "evicted", "past_cap"};
+static const char *const kept_facts[] = {"device_format", "stopped", "redacted"};
 
 /* The file's name without its folder and `.dat`, and with a number if another has that too. */
 static void give_label(struct appraisal *file, struct map *taken)
@@ -68,12 +67,13 @@ static const char *clock_of(const struct appraisal *reference)
 /* So that the merged file can be merged again. */
 static void add_real_time(struct text *facts, const struct appraisal *files, size_t count)
 {
-    const struct appraisal *file = files;
+    const struct appraisal *reference = reference_among(files, count), *file = reference;
 
-    while (file < files + count && !file->has_real_time)
+    /* Another file without events may not have been aligned. */
+    while (file < files + count && !(file->has_real_time && (file->events || file == reference)))
         file++;
     /* A pair would make a clock that is real time itself seem to drift against it. */
-    if (file == files + count || (file == files && !file->drift_ns && !file->input.offset_ns))
+    if (file == files + count || (file == reference && !file->drift_ns && !file->input.offset_ns))
         return;
 
     uint64_t start = file->first_ns + (uint64_t)file->input.offset_ns;
@@ -82,23 +82,23 @@ static void add_real_time(struct text *facts, const struct appraisal *files, siz
     facts_add(facts, "start_ns", "%" PRIu64, start);
     facts_add(facts, "start_realtime_ns", "%" PRIu64, real);
     /* Once it has been moved, its clock is no host's. */
-    if (*files->input.host && !files->input.offset_ns)
-        facts_add(facts, "host", "%s", files->input.host);
+    if (*reference->input.host && !reference->input.offset_ns)
+        facts_add(facts, "host", "%s", reference->input.host);
 }
 
 static void take_facts(struct text *facts, uint64_t *sums, const struct text *from)
 {
-    for (struct list keys = {.rest = SUMMED_FACTS}; list_next(&keys, " ");)
-        *sums++ += facts_number(from, keys.item);
-    for (struct list keys = {.rest = KEPT_FACTS}; list_next(&keys, " ");)
-        for (const char *value = NULL; (value = facts_find(from, keys.item, value));)
-            facts_add(facts, keys.item, "%s", value);
+    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
+        sums[i] += facts_number(from, summed_facts[i]);
+    for (size_t i = 0; i < COUNT_OF(kept_facts); i++)
+        for (const char *value = NULL; (value = facts_find(from, kept_facts[i], value));)
+            facts_add(facts, kept_facts[i], "%s", value);
 }
 
 static bool transfer_all(struct writer *writer, struct appraisal *files, size_t count,
                          struct error *error)
 {
-    uint64_t sums[4] = {0}, *sum = sums;
+    uint64_t sums[COUNT_OF(summed_facts)] = {0};
     struct numbers base = {0};
 
     for (struct appraisal *file = files; file < files + count; file++) {
@@ -121,9 +121,9 @@ static bool transfer_all(struct writer *writer, struct appraisal *files, size_t 
         for (enum series series = 0; series < SERIES_COUNT; series++)
             base.of[series] += file->highest.of[series];
     }
-    for (struct list keys = {.rest = SUMMED_FACTS}; list_next(&keys, " "); sum++)
-        if (*sum)
-            facts_add(&writer->facts, keys.item, "%" PRIu64, *sum);
+    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
+        if (sums[i])
+            facts_add(&writer->facts, summed_facts[i], "%" PRIu64, sums[i]);
     return true;
 }
 
@@ -134,10 +134,13 @@ bool combine_traces(struct writer *writer, int scratch, bool compressed, struct 
         close(scratch);
         return false;
     }
-    writer_start(writer, scratch, compressed, PAGE_BYTES, clock_of(files));
+
+    const struct appraisal *reference = reference_among(files, count);
+
+    writer_start(writer, scratch, compressed, PAGE_BYTES, clock_of(reference));
     add_real_time(&writer->facts, files, count);
-    if (files->lead_ns && !files->is_dated && !files->input.offset_ns)
-        facts_add(&writer->facts, "clock_lead_ns", "%" PRIu64, (uint64_t)files->lead_ns);
+    if (reference->lead_ns && !reference->is_dated && !reference->input.offset_ns)
+        facts_add(&writer->facts, "clock_lead_ns", "%" PRIu64, (uint64_t)reference->lead_ns);
     if (transfer_all(writer, files, count, error))
         return true;
     writer_free(writer);

@@ -200,6 +200,19 @@ def test_instances_with_pages_of_different_sizes(words):
     assert_trace_cmd_agrees("all.dat")
 
 
+def test_a_file_without_events_has_no_say():
+    empty = Builder(clock="local")
+    empty.add(0, b"")
+    empty.write("none.dat")
+    record("-o", "idle.dat", "true")
+    for clock in "mono", "x86-tsc":
+        kernel_trace("k.dat", [10, 20], clock=clock)
+        for paths in ["none.dat", "k.dat"], ["idle.dat", "k.dat"], ["k.dat", "idle.dat"]:
+            merge(*paths)
+            assert part("k") == lines("k.dat")
+            assert (info("all.dat")["clock"], info("all.dat")["started"]) == (clock, "")
+
+
 def test_no_time_becomes_negative():
     kernel_trace("a.dat", [10, 20])
     assert [(each["label"], each["offset_ns"])
