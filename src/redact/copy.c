@@ -4,6 +4,7 @@
 #include "collect/page_builder.h"
 #include "collect/spool.h"
 #include "redact/event.h"
+#include "ring/kernel_pages.h"
 #include "util/alloc.h"
 
 #include <errno.h>
@@ -46,6 +47,16 @@ static void close_page(struct copy *copy, struct stream *stream, bool is_last)
     stream->count = 0;
 }
 
+/* A kernel driver's pages are named for their CPU, and not for a thread. */
+static struct page_owner owner_of(const struct event *event)
+{
+    struct page_owner owner = {event->owner.process, event->owner.pid, 0, THREAD_NAME};
+
+    if (owner.process == KERNEL_PROCESS)
+        memcpy(owner.name, event->owner.name, sizeof owner.name - 1);
+    return owner;
+}
+
 static uint8_t *reserve(struct copy *copy, struct stream *stream, const struct event *event,
                         uint64_t lost, size_t size)
 {
@@ -61,8 +72,7 @@ static uint8_t *reserve(struct copy *copy, struct stream *stream, const struct e
     stream->lost = lost;
     stream->trailer.sequence++;
     stream->trailer.first_event += lost;
-    stream->trailer.owner =
-        (struct page_owner){event->owner.process, event->owner.pid, 0, THREAD_NAME};
+    stream->trailer.owner = owner_of(event);
     stream->pages[stream->count].trailer = stream->trailer;
     stream->builder = page_builder_start(&stream->pages[stream->count], time);
     return page_builder_add(&stream->builder, time, (uint32_t)size);

@@ -14,29 +14,27 @@
 #define WITH_REQUEST REDACTED " request=%llu"
 
 /* Of flyrec's own events, as EVENT.FIELD: the spans that stay, and the numbers that do not. */
-#define KEPT_SPANS                                                                           \
+// clang-format off
+#define KEPT_SPANS \
     "device.name device.vendor device.version device.driver device.platform device.runtime " \
-    "device.compiler device.firmware program.origin program.sha256 program.compiler "        \
-    "signature.kernel "                                                                      \
-    "signature.parameters signature.symbol launch.global launch.local launch.offset "        \
-    "launch.kernel "                                                                         \
-    "launch.cluster launch.pointers *.waits fault.launches allocate.shape unlisted.channel " \
-    "offload_*.provider offload_end.name"
-#define CLEARED_NUMBERS                                                                          \
+    "device.compiler device.firmware program.origin program.sha256 program.compiler " \
+    "signature.kernel signature.parameters signature.symbol launch.global launch.local " \
+    "launch.offset launch.kernel launch.cluster launch.pointers *.waits fault.launches " \
+    "allocate.shape unlisted.channel offload_*.provider offload_end.name"
+#define CLEARED_NUMBERS \
     "signature.options site.address allocate.handle region.address digest.digest digest.masked " \
     "digest.first_bits offload_post.context offload_post.queue offload_end.count fingerprint.hash"
 
 /* Of calls, the plain numbers that are sizes, counts or places, and not values. */
-#define KEPT_CALL_NUMBERS                                                                         \
+#define KEPT_CALL_NUMBERS \
     "status num* *count* *size* *bytes* *dim* *index *indx *offset* *pitch* width* height depth " \
-    "*flags "                                                                                     \
-    "dev device ordinal alignment n cb"
+    "*flags dev device ordinal alignment n cb"
 
-#define KEPT_FACTS                                                                             \
-    "flyrec system rank start_ns start_realtime_ns end_ns end_realtime_ns exit_status signal " \
-    "obstacle "                                                                                \
-    "overwritten damaged_pages channel evicted past_cap stopped hung_ns program_cpu_ns "       \
-    "collector_cpu_ns config undetached"
+#define KEPT_FACTS \
+    "flyrec system rank start_ns start_realtime_ns end_ns end_realtime_ns clock_lead_ns " \
+    "exit_status signal obstacle overwritten damaged_pages channel evicted past_cap stopped " \
+    "hung_ns program_cpu_ns collector_cpu_ns config undetached"
+// clang-format on
 
 static bool is_listed(const char *globs, const char *name)
 {
@@ -187,6 +185,22 @@ static void take_record(struct redactor *redactor, const struct event *event)
     set_rewritten(redactor, event->format, "values");
 }
 
+/* An image's description stays. Behind other memory, it is the name of a pool's block. */
+static void take_memory_argument(struct text *out, const char *argument, size_t size)
+{
+    struct {
+        struct argument header;
+        struct object_argument object;
+    } __attribute__((packed)) bare = {0};
+
+    memcpy(&bare, argument, min_u64(size, sizeof bare));
+    bare.header.size = sizeof bare.object;
+    if (size > sizeof bare && bare.object.kind != MEMORY_IMAGE)
+        text_add_bytes(out, &bare, sizeof bare);
+    else
+        text_add_bytes(out, argument, size);
+}
+
 static void take_arguments(struct redactor *redactor, const struct event *event)
 {
     struct launch_event launch;
@@ -202,6 +216,8 @@ static void take_arguments(struct redactor *redactor, const struct event *event)
             header.kind > ARGUMENT_SAMPLER)
             text_add_bytes(&redactor->rewritten, &(struct argument){ARGUMENT_REDACTED},
                            sizeof header);
+        else if (header.kind == ARGUMENT_MEMORY)
+            take_memory_argument(&redactor->rewritten, argument, size);
         else
             text_add_bytes(&redactor->rewritten, argument, size);
     }
@@ -248,6 +264,16 @@ static void take_transfer(struct redactor *redactor, const struct event *event)
         set_number(redactor, event->format, "target_offset", 0);
 }
 
+static void take_allocation(struct redactor *redactor, const struct event *event)
+{
+    struct allocate_event allocation;
+
+    /* A block's shape is its name, which the program chose as it ran. */
+    event_decode(event, &allocation);
+    if (allocation.block)
+        set_span(redactor, event->format, "shape", string_span(""));
+}
+
 static void take_particulars(struct redactor *redactor, const struct event *event)
 {
     static const char *const messages[] = {"message", "log", "detail", "format"};
@@ -262,6 +288,8 @@ static void take_particulars(struct redactor *redactor, const struct event *even
         take_settings(redactor, event);
     } else if (event_is(event, &transfer_schema)) {
         take_transfer(redactor, event);
+    } else if (event_is(event, &allocate_schema)) {
+        take_allocation(redactor, event);
     } else if (event_is(event, &offload_post_schema) || event_is(event, &offload_end_schema)) {
         const struct field *udata = format_field(format, "udata");
 

@@ -1,4 +1,5 @@
 """flyrec redact: secrets are planted in each kind of field, and looked for in the bytes."""
+import gzip
 import os
 import re
 import socket
@@ -129,6 +130,25 @@ def test_cuda(double, scenario):
     assert struct.pack("<I", 0x3f800000) not in after and not re.search(
         "0x[0-9a-f]{8}", report("-e", "all", "safe.dat"))
     assert stat("safe.dat")["calls"] == stat()["calls"]
+
+
+def test_blocks_lose_their_names():
+    record("--values", program("troubled"), "pools")
+    flyrec("redact", "-o", "safe.dat")
+    for name in b"weights", b"activations", b"bias":
+        assert name in unpacked("flyrec.dat") and name not in unpacked("safe.dat")
+    assert "void *p=<buffer #0+256" in report("safe.dat")
+    assert "block" in flyrec("leaks", "safe.dat", status=1).stdout
+
+
+def test_a_drivers_events_keep_their_cpus():
+    pages = SOURCE / "tests/stored/kernel-pages-1.gz"
+    Path("dump").write_bytes(gzip.decompress(pages.read_bytes()))
+    flyrec("recover", "dump")
+    flyrec("redact", "-o", "safe.dat")
+    before, after = (re.findall(r" \[cpu \d+, .*\]$", report(path), re.M)
+                     for path in ("flyrec.dat", "safe.dat"))
+    assert before == after != []
 
 
 def test_a_stored_trace():
