@@ -236,6 +236,44 @@ static bool mentions(const char *source, const char *name)
     return false;
 }
 
+/* It sees only a declaration that spells out its address space. */
+static bool has_global_variable(const char *source)
+{
+    struct lexer lexer = lexer_over(source, strlen(source));
+    bool is_global = false, is_typedef = false;
+    int depth = 0;
+
+    for (struct token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
+        if (token.starts_line && token_is(token, "#")) {
+            lexer_take_line(&lexer);
+        } else if (token_is(token, "(") || token_is(token, "{")) {
+            is_global = false;
+            depth++;
+        } else if (token_is(token, ")") || token_is(token, "}")) {
+            depth--;
+        } else if (!depth) {
+            if (is_global && !is_typedef && (token_is(token, ";") || token_is(token, "=")))
+                return true;
+            is_global = (is_global || token_is(token, "global") || token_is(token, "__global")) &&
+                        !token_is(token, ";");
+            is_typedef = (is_typedef || token_is(token, "typedef")) && !token_is(token, ";");
+        }
+    }
+    return false;
+}
+
+const char *program_uncaptured_state(const struct program_text *program)
+{
+    for (const struct program_unit *unit = program->units; unit < program->units + program->count;
+         unit++) {
+        if (unit->origin == CODE_SOURCE && has_global_variable(unit->code.data))
+            return "the program has variables at program scope, whose values are not captured";
+        if (unit->origin == CODE_SOURCE && mentions(unit->code.data, "cl_khr_mipmap_image"))
+            return "the program uses mipmaps, of which only the first level is captured";
+    }
+    return NULL;
+}
+
 static bool load_unit(struct program_unit *unit, const struct case_folder *folder,
                       const struct replay_options *edited, struct error *error)
 {

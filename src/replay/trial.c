@@ -198,12 +198,15 @@ static bool has_results(const struct test_case *test)
     return false;
 }
 
-static _Noreturn void conclude(struct trial *trial)
+static _Noreturn void conclude(struct trial *trial, const struct program_text *program)
 {
     const struct test_case *test = trial->test;
     struct verdict *verdict = trial->verdict;
     struct text *detail = &trial->detail;
+    const char *hint = trial->failed ? program_uncaptured_state(program) : NULL;
 
+    if (hint)
+        text_printf(detail, "\n%s", hint);
     if (test->by_name && !has_results(test))
         verdict_conclude(verdict, RESULT_UNSUPPORTED, "it has no .out file to compare with");
     if (verdict->varying_runs)
@@ -252,5 +255,5 @@ void trial_run(const struct case_folder *folder, struct test_case *test,
     verdict->least_ns = distribution_percentile(&times, 0);
     verdict->median_ns = distribution_percentile(&times, 50);
     verdict->most_ns = distribution_percentile(&times, 100);
-    conclude(&trial);
+    conclude(&trial, &program);
 }

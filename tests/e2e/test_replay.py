@@ -89,6 +89,17 @@ def test_a_source_as_editors_save_it(saxpy, encoding, newline):
     assert results("--source", "src/k.cl", "--launch", 1) == ["pass"]
 
 
+@pytest.mark.parametrize("opening, hint", [
+    ("global int counts[2] = {1, 2};", "variables at program scope"),
+    ("#ifdef cl_khr_mipmap_image\n#endif", "only the first level"),
+    ("#define G global\nconstant int c = 1; typedef global int *p;"
+     "global int *f(global int *x); struct s { global int *x; };", "values differ")])
+def test_a_mismatch_hints_at_what_no_case_holds(saxpy, opening, hint):
+    Path("k.cl").write_text(opening + "\n" + saxpy.replace("+=", "-="))
+    case, = replay("--source", "k.cl", "--build-options=-cl-std=CL2.0", "--launch", 1, status=1)
+    assert hint in case["detail"].splitlines()[-1]
+
+
 def test_an_edited_source_has_the_captured_includes():
     capture(*scenario("includes"))
     Path("k.cl").write_text('#include "a.h"\nkernel void sum(global int *x) { *x = a() + 34; }')
