@@ -10,11 +10,11 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 30
-#define MAX_HANDLES 64
 #define NAME_BYTES 256
 
 bool probe_in_child(probe_fn *probe, const void *context, struct text *out, struct error *error)
@@ -40,40 +40,30 @@ bool probe_in_child(probe_fn *probe, const void *context, struct text *out, stru
     return status == 0 || fail(error, "has crashed");
 }
 
-static void add_opencl_device(struct text *out, unsigned index, cl_platform_id platform,
-                              cl_device_id device)
+static void add_pci_address(struct text *out, cl_device_id device)
 {
-    char name[NAME_BYTES] = "", platform_name[NAME_BYTES] = "", extensions[16384] = "";
+    char extensions[16384] = "";
     cl_device_pci_bus_info_khr bus;
 
-    cl.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
     cl.clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions - 1, extensions, NULL);
-    cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL);
-    text_printf(out, "%u\t%s\t%s\t", index, name, platform_name);
     if (strstr(extensions, "cl_khr_pci_bus_info") &&
         cl.clGetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof bus, &bus, NULL) ==
             CL_SUCCESS)
         text_printf(out, "%04x:%02x:%02x.%x", bus.pci_domain, bus.pci_bus, bus.pci_device,
                     bus.pci_function);
-    text_add_char(out, '\n');
 }
 
 static void add_opencl_devices(struct text *out)
 {
-    cl_platform_id platforms[MAX_HANDLES];
-    cl_device_id devices[MAX_HANDLES];
-    cl_uint platform_count = 0, index = 0;
+    struct opencl_device *devices;
+    size_t count = opencl_find_devices(&devices);
 
-    if (!opencl_load() ||
-        cl.clGetPlatformIDs(MAX_HANDLES, platforms, &platform_count) != CL_SUCCESS)
-        return;
-    for (size_t i = 0; i < min_u64(platform_count, MAX_HANDLES); i++) {
-        cl_uint count = 0;
-
-        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_HANDLES, devices, &count);
-        for (size_t k = 0; k < min_u64(count, MAX_HANDLES); k++)
-            add_opencl_device(out, index++, platforms[i], devices[k]);
+    for (size_t i = 0; i < count; i++) {
+        text_printf(out, "%zu\t%s\t%s\t", i, devices[i].name, devices[i].platform);
+        add_pci_address(out, devices[i].handle);
+        text_add_char(out, '\n');
     }
+    free(devices);
 }
 
 static void *find_symbol(void *library, const char *symbol)

@@ -2,46 +2,11 @@
 /* Chooses the device. */
 #include "replay/opencl/session.h"
 #include "schema/list.h"
-#include "util/alloc.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_HANDLES 64
-#define NAME_BYTES 256
-
-struct candidate {
-    cl_device_id handle;
-    char name[NAME_BYTES], platform[NAME_BYTES];
-};
-
-static size_t find_devices(struct candidate **found)
-{
-    cl_platform_id platforms[MAX_HANDLES];
-    cl_uint platform_count = 0;
-    size_t count = 0;
-
-    if (!opencl_load() ||
-        cl.clGetPlatformIDs(MAX_HANDLES, platforms, &platform_count) != CL_SUCCESS)
-        return 0;
-    for (size_t i = 0; i < min_u64(platform_count, MAX_HANDLES); i++) {
-        cl_device_id devices[MAX_HANDLES];
-        cl_uint device_count = 0;
-
-        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_HANDLES, devices, &device_count);
-        for (size_t j = 0; j < min_u64(device_count, MAX_HANDLES); j++) {
-            struct candidate *added = APPEND(*found, count);
-
-            *added = (struct candidate){devices[j]};
-            cl.clGetDeviceInfo(devices[j], CL_DEVICE_NAME, NAME_BYTES - 1, added->name, NULL);
-            cl.clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, NAME_BYTES - 1, added->platform,
-                                 NULL);
-        }
-    }
-    return count;
-}
-
-static bool is_named(const struct candidate *candidate, size_t index, const char *wanted)
+static bool is_named(const struct opencl_device *candidate, size_t index, const char *wanted)
 {
     const char *end = wanted;
     uint64_t number;
@@ -59,11 +24,11 @@ static bool same(const char *captured, const char *name)
 }
 
 /* Without --device: the one of the capture, or else one of its platform, or else the first. */
-static const struct candidate *choose(const struct session *session, const struct candidate *list,
-                                      size_t count)
+static const struct opencl_device *choose(const struct session *session,
+                                          const struct opencl_device *list, size_t count)
 {
     const char *wanted = session->options->device;
-    const struct candidate *best = NULL;
+    const struct opencl_device *best = NULL;
     int best_score = -1;
 
     for (size_t i = 0; i < count; i++) {
@@ -80,11 +45,11 @@ static const struct candidate *choose(const struct session *session, const struc
 
 void session_open_device(struct session *session)
 {
-    struct candidate *list = NULL;
-    size_t count = find_devices(&list);
-    const struct candidate *chosen = choose(session, list, count);
+    struct opencl_device *list;
+    size_t count = opencl_find_devices(&list);
+    const struct opencl_device *chosen = choose(session, list, count);
     struct text names = {0};
-    char version[NAME_BYTES] = "";
+    char version[OPENCL_NAME_BYTES] = "";
     cl_int status;
 
     if (!count)

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "replay/opencl/library.h"
 
+#include "util/alloc.h"
+
 #include <dlfcn.h>
+
+#define MAX_HANDLES 64
 
 struct opencl cl;
 
-bool opencl_load(void)
+static bool load(void)
 {
     /* A runtime that is preloaded, as under `oclgrind flyrec replay`, comes first. */
     void *library =
@@ -14,4 +18,31 @@ bool opencl_load(void)
 #define FIND(name) cl.name = (__typeof__(name) *)dlsym(library, #name);
     REPLAY_FUNCTIONS(FIND)
     return cl.clGetPlatformIDs && cl.clCreateImage;
+}
+
+size_t opencl_find_devices(struct opencl_device **found)
+{
+    cl_platform_id platforms[MAX_HANDLES];
+    cl_uint platform_count = 0;
+    size_t count = 0;
+
+    *found = NULL;
+    if (!load() || cl.clGetPlatformIDs(MAX_HANDLES, platforms, &platform_count) != CL_SUCCESS)
+        return 0;
+    for (size_t i = 0; i < min_u64(platform_count, MAX_HANDLES); i++) {
+        cl_device_id devices[MAX_HANDLES];
+        cl_uint device_count = 0;
+
+        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_HANDLES, devices, &device_count);
+        for (size_t j = 0; j < min_u64(device_count, MAX_HANDLES); j++) {
+            struct opencl_device *added = APPEND(*found, count);
+
+            *added = (struct opencl_device){devices[j]};
+            cl.clGetDeviceInfo(devices[j], CL_DEVICE_NAME, OPENCL_NAME_BYTES - 1, added->name,
+                               NULL);
+            cl.clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, OPENCL_NAME_BYTES - 1,
+                                 added->platform, NULL);
+        }
+    }
+    return count;
 }

@@ -3,7 +3,9 @@
 #pragma once
 #include "schema/opencl/headers.h"
 
-#include <stdbool.h>
+#include <stddef.h>
+
+#define OPENCL_NAME_BYTES 256
 
 // clang-format off
 #define REPLAY_FUNCTIONS(X) \
@@ -26,5 +28,13 @@ extern struct opencl {
 #undef MEMBER
 } cl;
 
-/* False if there is no loader of version 1.2 or later. */
-bool opencl_load(void);
+struct opencl_device {
+    cl_device_id handle;
+    char name[OPENCL_NAME_BYTES], platform[OPENCL_NAME_BYTES];
+};
+
+/*
+ * Fills in `cl`, and lists the devices on the heap, in the order of their numbers for --device.
+ * Returns how many: none without a loader of version 1.2 or later.
+ */
+size_t opencl_find_devices(struct opencl_device **found);
