@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/garbage.h"
 
+#include "base/prefix.h"
 #include "capture/blob.h"
 #include "capture/folder.h"
 #include "util/alloc.h"
@@ -24,7 +25,7 @@ bool garbage_remove_partials(const char *root)
     bool found = false;
 
     for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, PARTIAL_PREFIX, strlen(PARTIAL_PREFIX)) == 0)
+        if (starts_with(entry->d_name, PARTIAL_PREFIX))
             found |= unlinkat(dirfd(folder), entry->d_name, 0) == 0;
     if (folder)
         closedir(folder);

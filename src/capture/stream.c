@@ -17,7 +17,7 @@
 #define WRITE_BYTES (2u << 20)
 #define DIRECT_ALIGNMENT 4096
 
-struct worker {
+struct consumer {
     struct blob_stream *stream;
     void (*work)(struct blob_stream *stream, struct span piece);
     pthread_t thread;
@@ -31,7 +31,7 @@ struct blob_stream {
     bool ended;
     uint64_t written;
     pthread_cond_t changed;
-    struct worker workers[2];
+    struct consumer consumers[2];
     struct text slots[SLOTS];
 
     struct sha256_ctx digest;
@@ -80,24 +80,24 @@ static void pack_piece(struct blob_stream *stream, struct span piece)
     pack(stream, piece, ZSTD_e_continue);
 }
 
-static void *run_worker(void *data)
+static void *run_consumer(void *data)
 {
-    struct worker *worker = data;
-    struct blob_stream *stream = worker->stream;
+    struct consumer *consumer = data;
+    struct blob_stream *stream = consumer->stream;
 
     pthread_mutex_lock(&stream->lock);
-    while (worker->done < stream->filled || !stream->ended) {
-        if (worker->done == stream->filled) {
+    while (consumer->done < stream->filled || !stream->ended) {
+        if (consumer->done == stream->filled) {
             pthread_cond_wait(&stream->changed, &stream->lock);
             continue;
         }
 
-        const struct text *slot = &stream->slots[worker->done % SLOTS];
+        const struct text *slot = &stream->slots[consumer->done % SLOTS];
 
         pthread_mutex_unlock(&stream->lock);
-        worker->work(stream, (struct span){slot->data, slot->length});
+        consumer->work(stream, (struct span){slot->data, slot->length});
         pthread_mutex_lock(&stream->lock);
-        worker->done++;
+        consumer->done++;
         pthread_cond_broadcast(&stream->changed);
     }
     pthread_mutex_unlock(&stream->lock);
@@ -114,7 +114,7 @@ struct blob_stream *stream_start(int fd)
     *stream = (struct blob_stream){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .workers = {{stream, digest_piece}, {stream, pack_piece}},
+        .consumers = {{stream, digest_piece}, {stream, pack_piece}},
         .compressor = ZSTD_createCCtx(),
         .out = {aligned_alloc(DIRECT_ALIGNMENT, WRITE_BYTES), WRITE_BYTES, 0},
         .fd = fd,
@@ -125,9 +125,10 @@ struct blob_stream *stream_start(int fd)
     int problem = stream->compressor && stream->out.dst ? 0 : ENOMEM;
 
     signals_block(&signals);
-    for (size_t i = 0; i < COUNT_OF(stream->workers) && !problem; i++) {
-        problem = pthread_create(&stream->workers[i].thread, NULL, run_worker, &stream->workers[i]);
-        stream->workers[i].started = !problem;
+    for (size_t i = 0; i < COUNT_OF(stream->consumers) && !problem; i++) {
+        problem =
+            pthread_create(&stream->consumers[i].thread, NULL, run_consumer, &stream->consumers[i]);
+        stream->consumers[i].started = !problem;
     }
     signals_restore(&signals);
     if (!problem) {
@@ -154,7 +155,8 @@ uint64_t stream_add(struct blob_stream *stream, struct span data)
         pthread_mutex_lock(&stream->lock);
         stream->filled++;
         pthread_cond_broadcast(&stream->changed);
-        while (stream->filled - min_u64(stream->workers[0].done, stream->workers[1].done) == SLOTS)
+        while (stream->filled - min_u64(stream->consumers[0].done, stream->consumers[1].done) ==
+               SLOTS)
             pthread_cond_wait(&stream->changed, &stream->lock);
         written = stream->written;
         pthread_mutex_unlock(&stream->lock);
@@ -170,9 +172,9 @@ int stream_end(struct blob_stream *stream, char sha256[static SHA256_DIGITS + 1]
     stream->ended = true;
     pthread_cond_broadcast(&stream->changed);
     pthread_mutex_unlock(&stream->lock);
-    for (size_t i = 0; i < COUNT_OF(stream->workers); i++)
-        if (stream->workers[i].started)
-            pthread_join(stream->workers[i].thread, NULL);
+    for (size_t i = 0; i < COUNT_OF(stream->consumers); i++)
+        if (stream->consumers[i].started)
+            pthread_join(stream->consumers[i].thread, NULL);
     finish_sha256(&stream->digest, sha256);
     pack(stream, string_span(NULL), ZSTD_e_end);
     write_out(stream);

@@ -28,8 +28,7 @@ struct renumberer {
 void renumberer_measure(struct renumberer *renumberer, const struct event *event,
                         struct numbers *highest);
 
-/* In the event's own payload, adds `base` to its numbers and `offset_ns` to the times that it
- * holds. */
+/* In the event's own payload, adds `base` to the numbers and `offset_ns` to the times. */
 void renumberer_move(struct renumberer *renumberer, const struct event *event,
                      const struct numbers *base, int64_t offset_ns);
 

@@ -268,8 +268,7 @@ static bool transfer_foreign(struct transfer *transfer, const struct event *even
     return true;
 }
 
-/* trace-cmd prints a graph's entries only if it knows its exits, and expects these ids to be the
- * kernel's. */
+/* trace-cmd prints a graph's entries only if it knows its exits, and by the kernel's ids. */
 static bool add_ftrace_formats(struct transfer *transfer)
 {
     const struct formats *formats = &transfer->trace->formats;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "config/lenient_json.h"
 
+#include "base/prefix.h"
+
 #include <ctype.h>
 
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -42,7 +44,7 @@ static void decode(struct span file, struct text *out)
 
 static bool accept(struct parser *parser, const char *text)
 {
-    bool found = strncmp(parser->at, text, strlen(text)) == 0;
+    bool found = starts_with(parser->at, text);
 
     parser->at += found ? strlen(text) : 0;
     return found;
@@ -78,7 +80,7 @@ static bool expected(struct parser *parser, const char *what)
 {
     if (parser->at == parser->end)
         return fail(&parser->cause, "the file ends where %s should be", what);
-    if (strncmp(parser->at, "\xe2\x80", 2) == 0 && ((uint8_t)parser->at[2] & 0xf8) == 0x98)
+    if (starts_with(parser->at, "\xe2\x80") && ((uint8_t)parser->at[2] & 0xf8) == 0x98)
         return fail(&parser->cause, "there is a curly quotation mark; use \"");
     if (!isprint((unsigned char)*parser->at))
         return fail(&parser->cause, "there is a byte 0x%02x where %s should be",

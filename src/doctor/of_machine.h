@@ -7,6 +7,5 @@
 /* flyrec's own files. */
 void examine_installation(struct findings *findings);
 
-/* Drivers, devices and shared memory. The drivers are started in a child, which may hang or crash.
- */
+/* Drivers, devices and shared memory. Drivers may hang or crash, so they start in a child. */
 void examine_machine(struct findings *findings, const struct settings *settings);

@@ -157,8 +157,8 @@ bool columns_settle(struct columns *columns, const struct rows *rows, enum mark 
             open = column;
     }
     return !open || fail_at(rows, open->example_line, error,
-                            "'%s' may have a decimal mark or a thousands separator; give --decimal "
-                            "point or --decimal comma",
+                            "'%s' may have a decimal mark or a thousands separator; "
+                            "give --decimal point or --decimal comma",
                             open->example);
 }
 

@@ -24,6 +24,5 @@ bool date_parse(struct date *date, const char *text);
 /* The order that its numbers leave as the only one, if any. */
 enum date_order date_implied_order(const struct date *date);
 
-/* Since 1970, and in UTC without a zone. False if there is no such day, or 64 bits do not reach it.
- */
+/* Since 1970, and in UTC without a zone. False if there is no such day, or it is past 64 bits. */
 bool date_to_ns(const struct date *date, enum date_order order, uint64_t *ns);

@@ -21,35 +21,39 @@ struct decoding {
 /* Fills the block, unless the file ends. */
 static bool read_block(int fd, char *block, size_t *size)
 {
-    for (ssize_t got = 1; got && *size<BLOCK_BYTES; *size += got> 0 ? (size_t)got : 0)
-        if ((got = read(fd, block + *size, BLOCK_BYTES - *size)) < 0 && errno != EINTR)
+    for (ssize_t got = 1; got && *size < BLOCK_BYTES;) {
+        got = read(fd, block + *size, BLOCK_BYTES - *size);
+        if (got < 0 && errno != EINTR)
             return false;
+        *size += got > 0 ? (size_t)got : 0;
+    }
     return true;
 }
 
-static bool starts_with(struct span bytes, const char *start, size_t size)
+static bool has_magic(struct span bytes, const char *start, size_t size)
 {
     return bytes.size >= size && memcmp(bytes.data, start, size) == 0;
 }
 
 static const char *encoding_of(struct span start, const char *otherwise)
 {
-    if (starts_with(start, "\xff\xfe\0\0", 4) || starts_with(start, "\0\0\xfe\xff", 4))
+    if (has_magic(start, "\xff\xfe\0\0", 4) || has_magic(start, "\0\0\xfe\xff", 4))
         return "UTF-32";
-    if (starts_with(start, "\xff\xfe", 2) || starts_with(start, "\xfe\xff", 2))
+    if (has_magic(start, "\xff\xfe", 2) || has_magic(start, "\xfe\xff", 2))
         return "UTF-16";
-    return starts_with(start, MARK, 3) || !otherwise ? "UTF-8" : otherwise;
+    return has_magic(start, MARK, 3) || !otherwise ? "UTF-8" : otherwise;
 }
 
 static const char *other_kind_of(struct span start)
 {
-    return starts_with(start, TRACEDAT_MAGIC, strlen(TRACEDAT_MAGIC)) ? "a trace.dat file already"
-           : starts_with(start, "PK\3\4", 4) || starts_with(start, "\xd0\xcf\x11\xe0", 4)
-               ? "a workbook or an archive; save it as CSV"
-           : starts_with(start, "\x1f\x8b", 2) || starts_with(start, "\x28\xb5\x2f\xfd", 4) ||
-                   starts_with(start, "\3757zXZ", 5) || starts_with(start, "BZh91AY&SY", 10)
-               ? "compressed; unpack it into a pipe, and give - for the file"
-               : NULL;
+    if (has_magic(start, TRACEDAT_MAGIC, strlen(TRACEDAT_MAGIC)))
+        return "a trace.dat file already";
+    if (has_magic(start, "PK\3\4", 4) || has_magic(start, "\xd0\xcf\x11\xe0", 4))
+        return "a workbook or an archive; save it as CSV";
+    if (has_magic(start, "\x1f\x8b", 2) || has_magic(start, "\x28\xb5\x2f\xfd", 4) ||
+        has_magic(start, "\3757zXZ", 5) || has_magic(start, "BZh91AY&SY", 10))
+        return "compressed; unpack it into a pipe, and give - for the file";
+    return NULL;
 }
 
 static bool add_decoded(struct decoding *decoding, const char *at, const char *end,
@@ -60,7 +64,7 @@ static bool add_decoded(struct decoding *decoding, const char *at, const char *e
 
     for (; at < end; at++) {
         /* Files that were joined have a mark each. */
-        if (!decoding->in_line && starts_with((struct span){at, (size_t)(end - at)}, MARK, 3)) {
+        if (!decoding->in_line && has_magic((struct span){at, (size_t)(end - at)}, MARK, 3)) {
             at += 2;
             continue;
         }

@@ -13,8 +13,7 @@ struct draft {
     size_t count;
     struct flyrec_dat_field fields[MAX_VALUES];
     struct flyrec_dat_value values[MAX_VALUES];
-    bool is_in_room[MAX_VALUES]; /* its value is an offset there, until the room has stopped moving
-                                  */
+    bool is_in_room[MAX_VALUES]; /* its value is an offset there while the room may move */
     uint64_t key;
 };
 
@@ -104,8 +103,7 @@ static bool find_task(struct emitter *emitter, const struct row *row, uint32_t s
     return tasks_name(tasks, scope, (int32_t)*tid, (int32_t)pid, *row->time,
                       name ? name : UNKNOWN_TASK_NAME) ||
            fail_at(emitter->rows, row->line, error,
-                   "tasks change their names more than %u times, or "
-                   "those take over 8 MiB",
+                   "tasks change their names more than %u times, or those take over 8 MiB",
                    MAX_TASK_NAMES);
 }
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
+
+#include "base/prefix.h"
+#include "schema/list.h"
 #include "util/json_size.h"
 #include "util/progress.h"
-
-#include "schema/list.h"
 
 #include <errno.h>
 #include <json-c/json.h>
@@ -38,9 +39,9 @@ static const char *past_comments(const char *at)
 {
     for (const char *end;;) {
         at += strspn(at, " \t\n");
-        if (*at == '#' || strncmp(at, "//", 2) == 0)
+        if (*at == '#' || starts_with(at, "//"))
             at += strcspn(at, "\n");
-        else if (strncmp(at, "/*", 2) == 0 && (end = strstr(at + 2, "*/")))
+        else if (starts_with(at, "/*") && (end = strstr(at + 2, "*/")))
             at = end + 2;
         else
             return at;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "import/numeral.h"
 
+#include "base/prefix.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -30,7 +32,7 @@ bool numeral_read(struct numeral *numeral, const char *text, enum mark mark)
     numeral->has_mark = numeral->has_other_mark = false;
     if (strnlen(text, NUMERAL_BYTES) == NUMERAL_BYTES)
         return false;
-    if (strncmp(text, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
+    if (starts_with(text, MINUS_SIGN)) {
         *out++ = '-';
         text += strlen(MINUS_SIGN);
     } else if (*text == '-' || *text == '+') {

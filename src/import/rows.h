@@ -73,14 +73,15 @@ struct rows {
  */
 enum role role_named(const char *name, uint64_t *unit);
 
+/* The key of the field with that name; a new one the first time. */
 uint32_t rows_key(struct rows *rows, const char *name, bool in_lower_case);
 
+/* These add one row. rows_end() fails past the limits on fields and their names. */
 void rows_begin(struct rows *rows, uint64_t line);
 void rows_add(struct rows *rows, uint32_t key, enum form form, struct span text);
 bool rows_end(struct rows *rows, struct error *error);
 
-/* Once the store is mapped: reads the row at `offset`, from 0, and moves that on. False at the end.
- */
+/* Once the store is mapped: reads the row at `offset`, from 0, and moves on. False at the end. */
 bool rows_next(const struct rows *rows, size_t *offset, struct row *row);
 
 void rows_free(struct rows *rows);

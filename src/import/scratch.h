@@ -15,6 +15,7 @@ struct scratch {
 /* The file goes into the folder of `beside`. A failure shows in scratch_map(). */
 void scratch_start(struct scratch *scratch, const char *beside);
 
+/* Moves what is pending to the file, once there is enough of it. */
 void scratch_pause(struct scratch *scratch);
 bool scratch_map(struct scratch *scratch, struct error *error);
 void scratch_free(struct scratch *scratch);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
 
+#include "base/prefix.h"
 #include "util/alloc.h"
 #include "util/progress.h"
 
@@ -26,7 +27,7 @@ static size_t blank_at(const char *at, char delimiter)
 {
     if (*at == ' ' || (*at == '\t' && delimiter != '\t'))
         return 1;
-    return strncmp(at, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
+    return starts_with(at, NO_BREAK_SPACE) ? 2 : 0;
 }
 
 static void skip_blanks(struct table *table)
@@ -141,7 +142,7 @@ static bool find_headings(struct table *table, const struct rows *rows, struct e
                        near_roles & 1u << ROLE_TS ? "event" : "ts");
     return fail_at(rows, 1, error,
                    "it is not JSON, and no row has the headings ts and event, "
-                   "between commas, semicolons or tabs");
+                   "between commas, semicolons, tabs or bars");
 }
 
 /* "ts" itself wins over "ts_us", which is then a field. */

@@ -4,5 +4,6 @@
 #include "capture/folder.h"
 #include "replay/verdict.h"
 
+/* Always fills in the verdict: a case that is damaged, or cannot run, gets one too. */
 void replay_case(const struct case_folder *folder, struct folder_case *entry,
                  const struct replay_options *options, struct verdict *verdict);

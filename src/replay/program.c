@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/program.h"
 
+#include "base/prefix.h"
 #include "source/includes.h"
 #include "util/alloc.h"
 #include "util/io.h"
@@ -35,11 +36,11 @@ bool read_source(const char *path, struct text *source, struct error *error)
         return fail(error, "cannot read %s: %s", path, strerror(errno));
 
     const char *text = text_string(source);
-    bool is_utf16 = strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
+    bool is_utf16 = starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff");
 
     if ((is_utf16 && !from_utf16(source)) || strlen(text_string(source)) != source->length)
         return fail(error, "%s is not text", path);
-    if (strncmp(source->data, UTF8_MARK, 3) == 0)
+    if (starts_with(source->data, UTF8_MARK))
         memmove(source->data, source->data + 3, (source->length -= 3) + 1);
     /* The old line end of macOS, which the compiler takes but the scans of the source would not. */
     for (char *at = source->data; (at = strchr(at, '\r')); at++)
@@ -213,14 +214,13 @@ static bool defines(const char *options, struct token name)
 static void merge_options(struct text *out, const char *captured, const char *given)
 {
     for (const char *at = captured, *end; *(at += strspn(at, OPTION_SPACES)); at = end) {
-        bool is_macro = strncmp(at, "-D", 2) == 0,
-             has_value = is_macro || strncmp(at, "-I", 2) == 0;
+        bool is_macro = starts_with(at, "-D"), has_value = is_macro || starts_with(at, "-I");
         const char *value = has_value ? at + 2 + strspn(at + 2, OPTION_SPACES) : at;
         struct lexer words = lexer_over(value, strlen(value));
 
         end = option_end(value);
         if (is_macro ? !defines(given, lexer_next(&words))
-                     : has_value || (strncmp(at, "-cl-std=", 8) == 0 && !strstr(given, "-cl-std=")))
+                     : has_value || (starts_with(at, "-cl-std=") && !strstr(given, "-cl-std=")))
             text_printf(out, "%.*s ", (int)(end - at), at);
     }
     text_add(out, given);

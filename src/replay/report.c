@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/report.h"
 
+#include "base/prefix.h"
 #include "render/json.h"
 #include "render/values.h"
 
@@ -103,7 +104,7 @@ static void add_json_case(struct text *out, const struct folder_case *entry,
 static void add_xml(struct text *out, struct text *safe)
 {
     for (const char *at = text_string(safe); *at; at++) {
-        if (strncmp(at, "\xef\xbf\xbe", 3) == 0 || strncmp(at, "\xef\xbf\xbf", 3) == 0)
+        if (starts_with(at, "\xef\xbf\xbe") || starts_with(at, "\xef\xbf\xbf"))
             at += 2;
         else if (strchr("<>&\"\n", *at))
             text_printf(out, "&#%d;", *at);

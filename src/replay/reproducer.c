@@ -128,8 +128,11 @@ bool reproducer_add_inputs(struct reproducer *to)
 static bool add_check(struct reproducer *to, size_t index)
 {
     static const char *const types[SCALAR_TYPES] = {
-        "UNSIGNED", "SIGNED",   "UNSIGNED", "SIGNED", "UNSIGNED", "SIGNED", "UNSIGNED",
-        "SIGNED",   "UNSIGNED", "HALF",     "BF16",   "FLOAT",    "DOUBLE"};
+        [SCALAR_UNKNOWN] = "UNSIGNED", [SCALAR_I8] = "SIGNED",    [SCALAR_U8] = "UNSIGNED",
+        [SCALAR_I16] = "SIGNED",       [SCALAR_U16] = "UNSIGNED", [SCALAR_I32] = "SIGNED",
+        [SCALAR_U32] = "UNSIGNED",     [SCALAR_I64] = "SIGNED",   [SCALAR_U64] = "UNSIGNED",
+        [SCALAR_HALF] = "HALF",        [SCALAR_BF16] = "BF16",    [SCALAR_FLOAT] = "FLOAT",
+        [SCALAR_DOUBLE] = "DOUBLE"};
     struct element element = to->test->arguments[index].element;
 
     text_printf(&to->code, "    expect(m%zu, ", index);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Builds the kernel, and for gpuTrace's layout learns its parameters. */
+#include "base/prefix.h"
 #include "replay/opencl/session.h"
 #include "source/typedefs.h"
 #include "util/alloc.h"
@@ -137,7 +138,7 @@ static struct case_argument bind(const struct session *session, cl_uint index,
     cl.clGetKernelArgInfo(session->kernel, index, CL_KERNEL_ARG_TYPE_NAME, sizeof type, type, NULL);
     cl.clGetKernelArgInfo(session->kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
                           &space, NULL);
-    if (strncmp(type, "image", strlen("image")) == 0 || strcmp(type, "sampler_t") == 0)
+    if (starts_with(type, "image") || strcmp(type, "sampler_t") == 0)
         verdict_conclude(session->verdict, RESULT_UNSUPPORTED,
                          "%s: gpuTrace's layout has no images or samplers", name);
     type[strcspn(type, "*")] = '\0';
