@@ -2,6 +2,7 @@
 #include "redact/event.h"
 
 #include "model/device_decoder.h"
+#include "ring/kernel_pages.h"
 #include "schema/list.h"
 #include "tracedat/container.h"
 #include "tracedat/point_format.h"
@@ -310,12 +311,14 @@ const struct format *redactor_take(struct redactor *redactor, const struct event
 {
     const struct format *format = redactor->formats.by_id[event->format->id];
     uint64_t kept = redactor->kept_fields[event->format->id];
+    struct common_fields common = {.type = format->id, .tid = event->owner.tid};
 
+    /* Or an interrupt would pass for the task that it interrupted. */
+    if (event->owner.process == KERNEL_PROCESS)
+        common.flags = event->payload[offsetof(struct common_fields, flags)];
     redactor->fixed.length = redactor->rewritten.length = 0;
     memset(text_extend(&redactor->fixed, format->min_size), 0, format->min_size);
-    memcpy(redactor->fixed.data,
-           &(struct common_fields){.type = format->id, .tid = event->owner.tid},
-           sizeof(struct common_fields));
+    memcpy(redactor->fixed.data, &common, sizeof common);
     memset(redactor->spans, 0, format->span_count * sizeof *redactor->spans);
     if (format->role == FORMAT_POINT) {
         take_point(redactor, event, format);
