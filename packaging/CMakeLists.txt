@@ -54,9 +54,13 @@ every event through a crash, replays one launch as a test, and writes trace.dat
 files. The package also has its libraries and their headers.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# Replay and doctor open the loader at run time, and report the plugins for a kernel's events.
+# CPack's own list would take the preloaded library for one that programs link.
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${CMAKE_CURRENT_BINARY_DIR}/shlibs")
+file(GENERATE OUTPUT shlibs CONTENT "\
+libflyrec $<TARGET_PROPERTY:flyrec-library,SOVERSION> flyrec (>= ${PROJECT_VERSION})
+libflyrec-tracedat $<TARGET_PROPERTY:flyrec-tracedat,SOVERSION> flyrec (>= ${PROJECT_VERSION})
+")
+# Opened at run time: the loader by replay and doctor, and the plugins for a kernel's events.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1, libtraceevent1-plugin")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bpftrace, kernelshark, pocl-opencl-icd, trace-cmd")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -30,7 +30,8 @@ def prefix(request):
             run("cmake", "--install", BUILD, "--prefix", folder / "first")
             yield (folder / "first").rename(folder / "moved")
         else:
-            run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+            packing = run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+            assert "Warning" not in packing.stderr
             run("dpkg-deb", "--raw-extract", *folder.glob("*.deb"), folder / "root")
             yield folder / "root/usr"
 
@@ -83,6 +84,9 @@ def test_the_package_depends_on_all_that_it_links(prefix):
     if control.exists():
         depends = re.search(r"^Depends: (.*)", control.read_text(), re.M)[1]
         assert {item.split()[0] for item in depends.split(",")} == owners
+        assert re.findall(r"^(\S+) (\d+) flyrec", (control.parent / "shlibs").read_text(),
+                          re.M) == [("libflyrec", "1"), ("libflyrec-tracedat", "1")]
+        assert "ldconfig" in (control.parent / "postinst").read_text()
 
 
 def test_sonames_and_versions_of_symbols():
