@@ -12,11 +12,11 @@
 #include "util/io.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define POLL_NS NS_PER_MS /* writers that never wait do not call either */
+
 static bool check(const struct request *request, struct error *error)
 {
     if (!lookup_pid(request->pid))
@@ -68,8 +68,9 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
 }
 
 static int record(const struct request *request, struct visit *visit, struct tuning *tuning,
-                  struct kernel_tap *tap, uint64_t duration_ns)
+                  struct kernel_tap *tap)
 {
+    uint64_t duration_ns = request->settings.duration_ns;
     enum on_full on_full = request->settings.on_full;
     struct writing writing;
     char *earlier;
@@ -118,7 +119,6 @@ int record_running_program(const struct request *request)
 {
     pid_t pid = lookup_pid(request->pid);
     int status = EXIT_BAD_INPUT;
-    uint64_t duration_ns = request->settings.duration_ns;
     struct kernel_tap tap = {0};
     struct tuning tuning;
     struct visit visit;
@@ -132,7 +132,7 @@ int record_running_program(const struct request *request)
     }
     tuning_start(&tuning, &visit.arena, pid);
     if (check_levels(&tuning, &tap, request->settings.text[SETTING_LEVEL], &error))
-        status = record(request, &visit, &tuning, &tap, duration_ns);
+        status = record(request, &visit, &tuning, &tap);
     else
         say("--level: %s", error.message);
     kernel_tap_close(&tap);

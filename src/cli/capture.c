@@ -15,7 +15,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define POLL_NS (50 * NS_PER_MS)
@@ -251,13 +250,15 @@ static int run(struct request *request)
     diagnose_loss(&view.catalog, NULL);
     drain_say_damage(live.drain);
     report(request, &capture);
-    status = capture.shelf.store.problem;
+
+    bool has_failed = capture.shelf.store.problem;
+
     shelf_close(&capture.shelf);
     view_free(&view);
     live_close(&live);
     text_free(&printer.text);
     launch_close(&launch, false);
-    return status ? EXIT_FLYREC_FAILED : launch_pass_on_status(&launch);
+    return has_failed ? EXIT_FLYREC_FAILED : launch_pass_on_status(&launch);
 }
 
 const struct command capture_command = {

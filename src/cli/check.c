@@ -3,7 +3,6 @@
 #include "check/wording.h"
 #include "cli/diagnosis.h"
 #include "cli/terminal.h"
-#include "cli/unresolved.h"
 #include "schema/functions.h"
 #include "schema/selection.h"
 #include "tracedat/reader.h"
@@ -67,14 +66,13 @@ static void say_what_lacks(const struct check *check, const char *partial)
             HISTORY_MAX_STEPS);
     if (check->flaws.overflowed)
         say("only the first %d findings of a kind are shown", FLAWS_MAX);
-    say_unresolved(&check->sites);
+    diagnose_sites(&check->sites);
 }
 
 static int run(struct request *request)
 {
     struct error error;
-    struct trace *trace =
-        trace_open(request->operand_count ? request->operands[0] : DEFAULT_TRACE, &error);
+    struct trace *trace = trace_open(request_input(request), &error);
     struct screen screen;
     struct check check;
 
@@ -111,8 +109,7 @@ const struct command check_command = {
     .max_operands = 1,
     .purpose = "find races between queues, unwritten inputs and hidden waits",
     .details =
-        "Works out which commands of FILE (" DEFAULT_TRACE
-        ") must come before which, whatever their\n"
+        "Works out which commands of FILE (flyrec.dat) must come before which, whatever their\n"
         "timing was. Reports races, reads of what nothing wrote, calls that blocked or left\n"
         "the device idle, and work that was done again. Exits with 1 for the first two.",
     .examples = "  flyrec record ./app && flyrec check\n"

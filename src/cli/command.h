@@ -34,10 +34,11 @@ enum command_bit {
 
 #define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
 
+/* The options as they were given, NULL or false if they were not; option_table.c says which. */
 struct request {
     struct settings settings;
     char *lists[SETTING_COUNT]; /* the texts of options that were given more than once */
-    char *channel_list, *kernel_trace_list;
+    char *channel_list, *kernel_trace_list, *pid_list, *cpu_list; /* likewise */
     const char *output;
     const char *colour;
     const char *pid, *arena;
@@ -52,7 +53,6 @@ struct request {
     const char *encoding, *decimal, *time_unit, *date_order, *trace_clock;
     const char **offsets; /* each that was given */
     size_t offset_count;
-    char *pid_list, *cpu_list;
     bool walks_layout, checks, uncompressed;
     struct message_selection messages;
     bool json, summary, names_only, times, source, quiet, no_pager, nan_only, strict, follow,
@@ -60,6 +60,12 @@ struct request {
     char **operands; /* ends with NULL */
     int operand_count;
 };
+
+/* The trace that a command with an optional FILE reads. */
+static inline const char *request_input(const struct request *request)
+{
+    return request->operand_count ? request->operands[0] : DEFAULT_TRACE;
+}
 
 struct command {
     const char *name;

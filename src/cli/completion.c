@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include "base/prefix.h"
 #include "cli/help.h"
 #include "cli/option_table.h"
-
-static bool begins_with(const char *string, const char *beginning)
-{
-    return strncmp(string, beginning, strlen(beginning)) == 0;
-}
 
 /* `word` is --NAME, --NAME=... or -LETTER. */
 static const struct option_row *option_in(const struct command *command, const char *word)
@@ -14,7 +10,7 @@ static const struct option_row *option_in(const struct command *command, const c
     const struct option_row *row = NULL;
 
     while ((row = option_after(command, row)))
-        if (word[1] == '-' ? length == 2 + strlen(row->name) && begins_with(word + 2, row->name)
+        if (word[1] == '-' ? length == 2 + strlen(row->name) && starts_with(word + 2, row->name)
                            : row->letter && word[1] == row->letter && !word[2])
             break;
     return row;
@@ -25,7 +21,7 @@ static void offer_options(const struct command *command, const char *typed, stru
     if (typed[1] && typed[1] != '-')
         return;
     for (const struct option_row *row = NULL; (row = option_after(command, row));)
-        if (!typed[1] || begins_with(row->name, typed + 2))
+        if (!typed[1] || starts_with(row->name, typed + 2))
             text_printf(out, "--%s\t%.*s\n", row->name, (int)strcspn(row->help, "\n"), row->help);
 }
 
@@ -41,7 +37,7 @@ static void offer_values(const struct option_row *row, const char *typed, const 
     for (const char *choice = row->choices; choice && *choice; choice += *choice == '|') {
         int length = (int)strcspn(choice, "|");
 
-        if (strlen(item) <= (size_t)length && begins_with(choice, item))
+        if (strlen(item) <= (size_t)length && starts_with(choice, item))
             text_printf(out, "%.*s%.*s\t\n", (int)(item - typed), typed, length, choice);
         choice += length;
     }
@@ -50,7 +46,7 @@ static void offer_values(const struct option_row *row, const char *typed, const 
 static void offer_commands(const char *typed, struct text *out)
 {
     for (const struct command *const *each = commands; *each; each++)
-        if (begins_with((*each)->name, typed))
+        if (starts_with((*each)->name, typed))
             text_printf(out, "%s\t%s\n", (*each)->name, (*each)->purpose);
 }
 

@@ -3,7 +3,6 @@
 
 #include "doctor/of_trace.h"
 #include "render/launch.h"
-
 #include "schema/list.h"
 #include "schema/selection.h"
 #include "tracedat/history.h"
@@ -19,8 +18,7 @@ void diagnose_emptiness(const struct catalog *catalog, const char *program)
     if (catalog->events == 0)
         say("%s made no accelerator calls: no OpenCL or CUDA call was seen from it or its children "
             "(one that is static or setuid, or whose LD_PRELOAD was changed, cannot be traced; nor "
-            "can "
-            "CUDA without its driver, libcuda.so.1)",
+            "can CUDA without its driver, libcuda.so.1)",
             program);
     else if (catalog->cuda_refusal && !catalog->launches)
         say("%s could not start CUDA: %s; nvidia-smi shows whether there is a driver and a device",
@@ -267,4 +265,19 @@ void diagnose_loss(const struct catalog *catalog, const struct text *facts)
             catalog->recorded.on_full == ON_FULL_WAIT
                 ? "a larger --buffer-size, or with many threads --arena-size, keeps more"
                 : "a larger --buffer-size keeps more, and --on-full wait keeps all");
+}
+
+void diagnose_sites(const struct sites *sites)
+{
+    struct map said = {0};
+
+    map_for_each (slot, &sites->by_id) {
+        const struct site *site = slot->value;
+
+        if (site->problem && !map_get(&said, hash_string(HASH_START, site->module))) {
+            map_set(&said, hash_string(HASH_START, site->module), slot->value);
+            say("%s %s, so its call sites are shown as addresses", site->module, site->problem);
+        }
+    }
+    map_free(&said, NULL);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/filter.h"
+#include "model/sites.h"
 #include "util/text.h"
 
 /* For a run, or a trace, without a single accelerator call or without a platform. */
@@ -37,11 +38,14 @@ bool diagnose_capture(const struct catalog *catalog, const struct text *facts);
 /* Whether a device could not do what --sub-mode asked. */
 bool diagnose_refusal(const struct catalog *catalog);
 
-/* `facts` may be NULL. */
+/* How many events were lost, and which option keeps more. `facts` may be NULL. */
 void diagnose_loss(const struct catalog *catalog, const struct text *facts);
-
-/* For the commands that do not list it. */
-void diagnose_fault(const struct catalog *catalog);
 
 /* The same for a flight recorder, where to overwrite is normal, and not said if `quiet`. */
 void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet);
+
+/* A device's fault, for the commands whose output does not show it. */
+void diagnose_fault(const struct catalog *catalog);
+
+/* Which modules could not be read for the sites that have been shown, and why. */
+void diagnose_sites(const struct sites *sites);

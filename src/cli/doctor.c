@@ -101,13 +101,11 @@ const struct command doctor_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "say why nothing, or nonsense, was traced",
-    .details = "Checks eight layers in order, and names the first at fault with its remedy: "
-               "install, device\n"
-               "binding, image not instrumented, capture window, decode, overhead, version, and "
-               "below the\n"
-               "runtime. Without FILE it looks at this machine, and at " DEFAULT_TRACE
-               " if there is one.\n"
-               "The exit status is 1 if a layer is at fault.",
+    .details =
+        "Checks eight layers in order, and names the first at fault with its remedy: install,\n"
+        "device binding, image not instrumented, capture window, decode, overhead, version, and\n"
+        "below the runtime. Without FILE it looks at this machine, and at flyrec.dat if there\n"
+        "is one. Exits with 1 if a layer is at fault.",
     .examples = "  flyrec doctor\n"
                 "  flyrec doctor --device 0000:3b:00.0\n"
                 "  flyrec doctor --elf-file firmware.elf empty.dat\n",

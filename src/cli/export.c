@@ -2,6 +2,7 @@
 #include "cli/diagnosis.h"
 #include "cli/job.h"
 #include "cli/place_options.h"
+#include "cli/terminal.h"
 #include "collect/output.h"
 #include "export/flatten.h"
 #include "export/formats.h"
@@ -10,7 +11,6 @@
 #include "util/io.h"
 #include "util/progress.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
@@ -243,7 +243,7 @@ static bool export_all(struct job *job, struct error *error)
                         fail(error, "--rank %s: no trace is of such a rank", job->request->ranks));
 }
 
-static void report(const struct job *job, uint64_t bytes)
+static bool report(const struct job *job, uint64_t bytes)
 {
     const struct export_format *format = job->format;
     struct text out = {0};
@@ -258,7 +258,6 @@ static void report(const struct job *job, uint64_t bytes)
         json_unsigned(&out, "events", job->events);
         json_unsigned(&out, "lost", job->lost);
         text_add(&out, "}\n");
-        write_all(STDOUT_FILENO, out.data, out.length);
     } else if (!job->request->quiet) {
         text_printf(&out, "%" PRIu64 " event%s", job->events, plural(job->events));
         if (job->lost)
@@ -274,7 +273,10 @@ static void report(const struct job *job, uint64_t bytes)
     }
     if (!format->is_tables && bytes / job->staging.count > VIEWER_MAX_BYTES)
         say("a browser may not load that much; --from, --to, --rank and -e select less");
+    if (job->request->json)
+        return print_and_free(&out);
     text_free(&out);
+    return true;
 }
 
 static int run(struct request *request)
@@ -287,8 +289,7 @@ static int run(struct request *request)
     };
     glob_t ranks = {0};
 
-    if (!request->operand_count && access(DEFAULT_TRACE, F_OK) != 0 &&
-        glob(JOB_TRACES, 0, NULL, &ranks) == 0) {
+    if (job_find_traces(request, &ranks)) {
         job.inputs = (const char *const *)ranks.gl_pathv;
         job.input_count = ranks.gl_pathc;
     }
@@ -299,9 +300,10 @@ static int run(struct request *request)
     uint64_t bytes = staging_bytes(&job.staging);
 
     is_written = is_written && staging_commit(&job.staging, &error);
-    if (is_written)
-        report(&job, bytes);
-    else if (error.message[0])
+
+    bool is_reported = is_written && report(&job, bytes);
+
+    if (!is_written && error.message[0])
         say("%s", error.message);
     staging_free(&job.staging);
     free(job.output);
@@ -310,7 +312,7 @@ static int run(struct request *request)
         signal(ending_signal, SIG_DFL);
         raise(ending_signal);
     }
-    return is_written && !job.has_damage ? 0 : EXIT_BAD_INPUT;
+    return is_reported && !job.has_damage ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command export_command = {
@@ -321,11 +323,9 @@ const struct command export_command = {
     .max_operands = INT_MAX,
     .purpose = "write a trace as a page, for Perfetto, or as tables",
     .details =
-        "Without --format, the name of OUT says which it is; without both, FILE (" DEFAULT_TRACE
-        ")\n"
-        "becomes flyrec.html. Several FILEs go into one database, or into a folder with a part "
-        "for\n"
-        "each rank. For ranks on one timeline, merge them first.",
+        "Without --format, the name of OUT says which it is; without both, FILE (flyrec.dat)\n"
+        "becomes flyrec.html. Several FILEs go into one database, or into a folder with a part\n"
+        "for each rank. For ranks on one timeline, merge them first.",
     .examples = "  flyrec export                              one page, to open in a browser\n"
                 "  flyrec export -o run.pftrace --from +2s    for ui.perfetto.dev\n"
                 "  flyrec export -o run.sqlite run.dat\n"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "import/import.h"
 #include "cli/composing.h"
+#include "cli/terminal.h"
 #include "render/json.h"
 #include "schema/quantities.h"
 #include "util/io.h"
@@ -36,7 +37,7 @@ static bool take_options(struct import_options *options, const struct request *r
            fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h", request->time_unit);
 }
 
-static void report(const struct request *request, const struct import_result *result)
+static bool report(const struct request *request, const struct import_result *result)
 {
     struct text out = {0};
 
@@ -50,22 +51,24 @@ static void report(const struct request *request, const struct import_result *re
         json_unsigned(&out, "lost", result->lost);
         json_unsigned(&out, "duration_ns", result->duration_ns);
         text_add(&out, "}\n");
-        write_all(STDOUT_FILENO, out.data, out.length);
-    } else if (!request->quiet) {
+        return print_and_free(&out);
+    }
+    if (!request->quiet) {
         text_add_duration(&out, result->duration_ns);
         say("wrote %s: %" PRIu64 " event%s over %s", request->output, result->events,
             plural(result->events), text_string(&out));
     }
     text_free(&out);
+    return true;
 }
 
 static bool import_into(const struct output *output, const struct request *request,
-                        struct import_options options, struct error *error)
+                        struct import_options options, struct import_result *result,
+                        struct error *error)
 {
     const char *path = request->operand_count ? request->operands[0] : "-";
     bool is_piped = strcmp(path, "-") == 0;
     int fd = is_piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    struct import_result result;
     struct writer writer;
 
     if (fd < 0)
@@ -73,18 +76,17 @@ static bool import_into(const struct output *output, const struct request *reque
     options.beside = output->scratch;
 
     bool written =
-        import_text(&writer, fd, is_piped ? "standard input" : path, &options, &result, error) &&
+        import_text(&writer, fd, is_piped ? "standard input" : path, &options, result, error) &&
         composing_finish(&writer, output, request, error);
 
     close(fd);
-    if (written)
-        report(request, &result);
     return written;
 }
 
 static int run(struct request *request)
 {
     struct import_options options;
+    struct import_result result;
     struct output output;
     struct error error;
     bool written = (request->operand_count || !isatty(STDIN_FILENO) ||
@@ -93,12 +95,12 @@ static int run(struct request *request)
                    composing_prepare(&output, request, &error);
 
     if (written) {
-        written = import_into(&output, request, options, &error);
+        written = import_into(&output, request, options, &result, &error);
         output_free(&output);
     }
     if (!written)
         say("%s", error.message);
-    return written ? 0 : EXIT_BAD_INPUT;
+    return written && report(request, &result) ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command import_command = {

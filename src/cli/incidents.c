@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/incidents.h"
 
+#include "base/prefix.h"
 #include "cli/run_facts.h"
 #include "collect/kernel_log.h"
 #include "render/incident.h"
@@ -103,7 +104,7 @@ void incidents_save(struct incidents *incidents, struct triggers *triggers,
                     const struct firing *firing)
 {
     const char *beside =
-        incidents->beside && strncmp(incidents->beside, "/dev/", 5) != 0 ? incidents->beside : "";
+        incidents->beside && !starts_with(incidents->beside, "/dev/") ? incidents->beside : "";
     const char *slash = strrchr(beside, '/');
     char *parent = xasprintf("%.*s", slash ? (int)(slash - beside) + 1 : 0, beside), *path = NULL;
     struct incident incident = {triggers, firing, .cases = incidents->cases};

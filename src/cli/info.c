@@ -39,7 +39,7 @@ static void print_first_parts(struct printer *printer, const char *path, bool as
 
 static int examine(const struct request *request)
 {
-    const char *path = request->operand_count ? request->operands[0] : DEFAULT_TRACE;
+    const char *path = request_input(request);
     struct soundness soundness = {0};
     struct error error = {""};
     struct trace *trace = trace_open_any(path, &error);
@@ -86,7 +86,7 @@ const struct command info_command = {
     .max_operands = 1,
     .purpose = "say where, when and how a trace was recorded, and what was lost",
     .details =
-        "Reads all of FILE (" DEFAULT_TRACE "), so it also finds out whether the file is whole.\n"
+        "Reads all of FILE (flyrec.dat), so it also finds out whether the file is whole.\n"
         "--check exits with 2 for damage, and with 1 for what only other readers would get wrong.",
     .examples = "  flyrec info\n"
                 "  flyrec info --json bad.dat | jq .devices\n"

@@ -23,6 +23,12 @@ const char *job_trace_name(const struct request *request)
     return name ? name : JOB_TRACE;
 }
 
+bool job_find_traces(const struct request *request, glob_t *found)
+{
+    return !request->operand_count && access(DEFAULT_TRACE, F_OK) != 0 &&
+           glob(JOB_TRACES, 0, NULL, found) == 0;
+}
+
 int job_step_aside(const struct request *request)
 {
     if (ranks_have(request->ranks, output_rank()))

@@ -4,11 +4,19 @@
 
 #include "cli/command.h"
 
+#include <glob.h>
+
 #define JOB_TRACE "flyrec.rank%r.dat"
 #define JOB_TRACES "flyrec.rank*.dat"
 
 /* The name of the trace that `record` writes. It warns of one that the other ranks share. */
 const char *job_trace_name(const struct request *request);
+
+/*
+ * Whether the request names no trace and there is no DEFAULT_TRACE, but there are those of ranks.
+ * Then globfree() `found`.
+ */
+bool job_find_traces(const struct request *request, glob_t *found);
 
 /*
  * If --rank leaves this rank out, becomes the program, and returns only the exit status of a

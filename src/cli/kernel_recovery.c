@@ -85,7 +85,7 @@ static void describe_origin(struct kernel_writing *job, const char *source)
         facts_add(facts, "clock_lead_ns", "%" PRIu64, kernel_streams_lead(&job->streams));
 }
 
-/* Unless it fails, having said why, end the job. */
+/* Returns false, having said why. Otherwise, call end_job(). */
 static bool start_job(struct kernel_writing *job, const struct request *request, const char *source,
                       struct kernel_load *load, struct kernel_folder *folder)
 {

@@ -2,12 +2,11 @@
 #include "render/leaks.h"
 
 #include "cli/diagnosis.h"
+#include "cli/place_options.h"
 #include "cli/terminal.h"
-#include "cli/unresolved.h"
 #include "render/json.h"
 #include "render/provenance.h"
 #include "util/io.h"
-#include "util/moment.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -55,7 +54,7 @@ struct stop {
     uint64_t objects; /* made by then */
 };
 
-/* It takes a reading of its own. */
+/* It reads the whole trace, and rewinds it. */
 static bool find_peak(struct trace *trace, struct stop *stop, struct error *error)
 {
     struct ledger ledger = {0};
@@ -75,23 +74,18 @@ static bool find_peak(struct trace *trace, struct stop *stop, struct error *erro
 
 static bool find_stop(const char *at, struct trace *trace, struct stop *stop, struct error *error)
 {
-    struct amount_of_time amount;
-
     *stop = (struct stop){{UINT64_MAX}, UINT64_MAX};
     if (!at || strcmp(at, "peak") == 0)
         return !at || find_peak(trace, stop, error);
-    if (!parse_amount_of_time(at, 0, &amount) || amount.is_negative)
+    if (!parse_time_in_trace(at, trace, &stop->moment.time))
         return fail(error,
                     "--at: '%s' is neither peak nor a time like 12.5 or, from the first event, +2s",
                     at);
 
-    const struct event *first = trace_next(trace);
-    uint64_t start = first ? first->time : 0;
+    uint64_t start = first_event_time(trace);
     struct text words = {0};
 
     trace_seek(trace, 0);
-    if (__builtin_add_overflow(amount.ns, *at == '+' ? start : 0, &stop->moment.time))
-        stop->moment.time = UINT64_MAX;
     if (stop->moment.time >= start)
         return true;
     text_add_exact_moment(&words, start);
@@ -122,8 +116,7 @@ static void print(struct printer *printer, const struct request *request, struct
 static int run(struct request *request)
 {
     struct error error;
-    struct trace *trace =
-        trace_open(request->operand_count ? request->operands[0] : DEFAULT_TRACE, &error);
+    struct trace *trace = trace_open(request_input(request), &error);
     struct ledger ledger = {0};
     struct catalog catalog;
     struct screen screen;
@@ -158,7 +151,7 @@ static int run(struct request *request)
                  : whole                                          ? 0
                                                                   : EXIT_BAD_INPUT;
 
-    say_unresolved(&ledger.sites);
+    diagnose_sites(&ledger.sites);
     ledger_free(&ledger);
     catalog_free(&catalog);
     trace_close(trace);
@@ -172,11 +165,11 @@ const struct command leaks_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "list the objects that a program never released",
-    .details = "Gives each object of FILE (" DEFAULT_TRACE
-               ") with the call and the line that made it; each use\n"
-               "after a release; and the peak of device memory. Lines need the program's debug\n"
-               "information (-g). Exits with 1 if it finds anything. With --at, it gives instead\n"
-               "what was live at a moment, by call site.",
+    .details =
+        "Gives each object of FILE (flyrec.dat) with the call and the line that made it; each\n"
+        "use after a release; and the peak of device memory. Lines need the program's debug\n"
+        "information (-g). Exits with 1 if it finds anything. With --at, it gives instead\n"
+        "what was live at a moment, by call site.",
     .examples = "  flyrec record ./app && flyrec leaks\n"
                 "  flyrec leaks --at peak\n"
                 "  flyrec leaks --json | jq '.leaks[] | select(.kind == \"buffer\").site'\n",

@@ -198,7 +198,8 @@ static int run(struct request *request)
                     text_string(&listed.kernel_json), listed.kernel_json.length ? "]" : "");
     text_free(&listed.kernel_json);
     table_print(&listed.table, &screen.printer);
-    screen.printer.text.length -= !request->json && listed.count;
+    if (!request->json && listed.count)
+        screen.printer.text.length--; /* the empty line behind a table */
     text_free(&programs);
     if (!found)
         say("%s", error.message);
@@ -216,11 +217,10 @@ const struct command list_command = {
     .max_operands = 1,
     .purpose = "show the programs that have rings, running or dead",
     .details =
-        "A line for each channel of your programs, with its level and how full it is. A "
-        "channel has\n"
-        "a ring for each thread that uses it; " CALLS_CHANNEL
-        " are the rings of accelerator calls.\n"
-        "Root also sees the traces of kernel drivers; FOLDER is a copy of theirs in debugfs.",
+        "A line for each channel of your programs, with its level and how full it is. A channel\n"
+        "has a ring for each thread that uses it. Root also sees the traces of kernel drivers;\n"
+        "FOLDER is a copy of theirs in debugfs.\n"
+        "The rings of accelerator calls are listed as " CALLS_CHANNEL ".",
     .examples = "  flyrec list\n"
                 "  flyrec list --json | jq '.programs[] | select(.state == \"dead\").pid'\n",
 };

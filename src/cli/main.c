@@ -2,32 +2,37 @@
 #include "cli/help.h"
 #include "cli/job.h"
 #include "cli/options.h"
+#include "cli/terminal.h"
 #include "collect/executable.h"
 #include "util/io.h"
 #include "util/progress.h"
 #include "util/spelling.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static int print(struct text *text, int fd, int status)
+static int print(struct text *text)
 {
-    if (!write_all(fd, text->data, text->length)) {
-        say("cannot write the output: %s", strerror(errno));
-        status = EXIT_BAD_INPUT;
-    }
-    text_free(text);
-    return status;
+    return print_and_free(text) ? 0 : EXIT_BAD_INPUT;
 }
 
-static int print_help(const struct command *command, int fd, int status)
+static int print_help(const struct command *command)
 {
     struct text out = {0};
 
     help_describe(command, &out);
-    return print(&out, fd, status);
+    return print(&out);
+}
+
+static int print_usage(void)
+{
+    struct text out = {0};
+
+    help_describe(NULL, &out);
+    write_all(STDERR_FILENO, out.data, out.length);
+    text_free(&out);
+    return EXIT_BAD_INPUT;
 }
 
 /* flyrec help [--man] [COMMAND], or flyrec help --complete WORD... */
@@ -41,7 +46,7 @@ static int run_help(char **words)
         help_write_manual(command_named(words[1]), &out);
     else
         help_describe(command_named(*words), &out);
-    return print(&out, STDOUT_FILENO, 0);
+    return print(&out);
 }
 
 static int print_version(void)
@@ -49,7 +54,7 @@ static int print_version(void)
     struct text out = {0};
 
     text_add(&out, "flyrec " FLYREC_VERSION "\n");
-    return print(&out, STDOUT_FILENO, 0);
+    return print(&out);
 }
 
 /* A first word that is no command is a program to trace, unless there is no such program either. */
@@ -100,7 +105,7 @@ int main(int argc, char **argv)
 {
     occupy_closed_descriptors();
     if (argc < 2)
-        return print_help(NULL, STDERR_FILENO, EXIT_BAD_INPUT);
+        return print_usage();
     if (strcmp(argv[1], "help") == 0)
         return run_help(argv + 2);
 
@@ -115,7 +120,7 @@ int main(int argc, char **argv)
     if (!options_parse(command, argv + (named ? 2 : 1), &request, &error))
         say("%s", error.message);
     else if (request.help)
-        status = print_help(named, STDOUT_FILENO, 0);
+        status = print_help(named);
     else if (request.version)
         status = print_version();
     else

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/composing.h"
+#include "cli/terminal.h"
 #include "combine/combine.h"
 #include "render/json.h"
 #include "render/merged_input.h"
@@ -12,7 +13,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* "FILE=TIME"; or of two files, "TIME" for the second. */
 static bool take_offset(struct appraisal *files, size_t count, const char *text,
@@ -39,7 +39,7 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
     return true;
 }
 
-static void report(const struct request *request, const struct appraisal *files, size_t count)
+static bool report(const struct request *request, const struct appraisal *files, size_t count)
 {
     struct text out = {0}, facts = {0};
     uint64_t events = 0;
@@ -58,12 +58,11 @@ static void report(const struct request *request, const struct appraisal *files,
         json_unsigned(&out, "events", events);
         merged_inputs_add_json(&out, &facts);
         text_add(&out, "}\n");
-        write_all(STDOUT_FILENO, out.data, out.length);
     } else if (!request->quiet) {
         say("wrote %s: %" PRIu64 " event%s", request->output, events, plural(events));
     }
-    text_free(&out);
     text_free(&facts);
+    return print_and_free(&out);
 }
 
 static bool merge_into(const struct request *request, struct appraisal *files, size_t count,
@@ -98,21 +97,20 @@ static int run(struct request *request)
     for (size_t i = 0; i < count; i++)
         files[i].input.path = request->operands[i];
 
-    bool written = merge_into(request, files, count, &error), whole = true;
+    bool written = merge_into(request, files, count, &error);
+    bool succeeded = written && report(request, files, count);
 
-    if (written)
-        report(request, files, count);
-    else
+    if (!written)
         say("%s", error.message);
     for (struct appraisal *file = files; file < files + count; file++) {
         if (written && file->problem.message[0]) {
             say("%s; %s has the events that are whole", file->problem.message, request->output);
-            whole = false;
+            succeeded = false;
         }
         appraisal_free(file);
     }
     free(files);
-    return written && whole ? 0 : EXIT_BAD_INPUT;
+    return succeeded ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command merge_command = {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The values of options that stay in this process. An absent one, NULL, changes nothing. */
 #pragma once
+
 #include "cli/command.h"
 #include "model/compare.h"
 

@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 
+/* Sets of commands. Those in CUTS take --from, --to, --pid and --cpu. */
 #define RECORDS (FOR_TRACE | FOR_RECORD | FOR_ENV)
 #define SELECTS_CALLS (RECORDS | FOR_REPORT | FOR_STAT | FOR_EXPORT)
 #define COMPARES (FOR_REPLAY | FOR_DIFF)
@@ -28,6 +29,5 @@ struct option_row {
     const char *choices; /* for completion, between bars; or NULL */
 };
 
-/* The command's first option if `row` is NULL, and NULL after its last. With no command, all rows.
- */
+/* The command's first option if `row` is NULL, and NULL after its last. With no command, any. */
 const struct option_row *option_after(const struct command *command, const struct option_row *row);

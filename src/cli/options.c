@@ -2,6 +2,7 @@
 #include "cli/options.h"
 
 #include "cli/option_table.h"
+#include "collect/output.h"
 #include "schema/levels.h"
 #include "schema/list.h"
 #include "schema/ranks.h"
@@ -197,8 +198,7 @@ static bool check(const struct command *command, struct request *request, struct
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
     if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
         return fail(error, "--by: '%s' is neither site nor range", request->by);
-    if ((command->bit & (FOR_IMPORT | FOR_MERGE)) && request->output &&
-        strcmp(request->output, "-") == 0)
+    if (command->bit != FOR_CAPTURE && request->output && strcmp(request->output, "-") == 0)
         return fail(error, "-o -: write /dev/stdout for a pipe, or ./- for a file of that name");
     if (!check_messages(&request->messages, error) ||
         (request->ranks && !ranks_check(request->ranks, error)))
@@ -216,6 +216,9 @@ static bool check(const struct command *command, struct request *request, struct
     if (request->input_file && command->bit == FOR_TRACE &&
         (request->output_file || request->log_file))
         return fail(error, "with --input-file, --parse-file names the output");
+    if (command->bit == FOR_TRACE && request->output && request->log_file &&
+        output_is_same_file(request->output, request->log_file))
+        return fail(error, "%s is named for both -o and --log-file", request->output);
     if (request->pid || request->input_file)
         make_an_operand(request, request->pid ? request->pid : request->input_file);
     if (request->operand_count < command->min_operands)

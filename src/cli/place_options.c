@@ -6,7 +6,7 @@
 #include "util/moment.h"
 #include "util/spelling.h"
 
-static uint64_t first_time(struct trace *trace)
+uint64_t first_event_time(struct trace *trace)
 {
     trace_seek(trace, 0);
 
@@ -15,20 +15,23 @@ static uint64_t first_time(struct trace *trace)
     return first ? first->time : 0;
 }
 
-static bool parse_bound(const char *option, const char *text, struct trace *trace, uint64_t *time,
-                        struct error *error)
+bool parse_time_in_trace(const char *text, struct trace *trace, uint64_t *time)
 {
     struct amount_of_time amount;
 
-    if (!text)
-        return true;
     if (!parse_amount_of_time(text, 0, &amount) || amount.is_negative)
-        return fail(error,
-                    "%s: '%s' is not a time like 12.5, 12500ms or, from the first event, +2s",
-                    option, text);
-    if (__builtin_add_overflow(amount.ns, *text == '+' ? first_time(trace) : 0, time))
+        return false;
+    if (__builtin_add_overflow(amount.ns, *text == '+' ? first_event_time(trace) : 0, time))
         *time = UINT64_MAX;
     return true;
+}
+
+static bool parse_bound(const char *option, const char *text, struct trace *trace, uint64_t *time,
+                        struct error *error)
+{
+    return !text || parse_time_in_trace(text, trace, time) ||
+           fail(error, "%s: '%s' is not a time like 12.5, 12500ms or, from the first event, +2s",
+                option, text);
 }
 
 bool place_from_request(struct place *place, const struct request *request, struct trace *trace,
@@ -99,7 +102,7 @@ void diagnose_place(const struct place *place, const struct request *request, st
 
     if (events && !may_mean_seconds)
         return;
-    text_add_exact_moment(&start, first_time(trace));
+    text_add_exact_moment(&start, first_event_time(trace));
     say("%sthe trace begins at %s%s",
         events ? "" : "no event is within the selected time, tasks and CPUs; ", text_string(&start),
         is_whole_number(request->from) || is_whole_number(request->to)

@@ -11,6 +11,12 @@ static inline bool request_has_place(const struct request *request)
     return request->from || request->to || request->pids || request->cpus;
 }
 
+/* 0 if there is none. This and the next may move the trace, so seek afterwards. */
+uint64_t first_event_time(struct trace *trace);
+
+/* "12.5", "12500ms", or from the first event, "+2s". */
+bool parse_time_in_trace(const char *text, struct trace *trace, uint64_t *time);
+
 /* Fills in `place`, and moves the trace to its start. */
 bool place_from_request(struct place *place, const struct request *request, struct trace *trace,
                         struct error *error);

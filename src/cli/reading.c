@@ -141,7 +141,7 @@ bool gather_statistics(const struct request *request, const char *path, statisti
     return sound;
 }
 
-/* Nothing may be written before that is known, so it takes a reading of its own. */
+/* Nothing may be printed until the image is known to match, so this reads the trace apart. */
 static bool check_image(const struct elf_formats *image, const char *path, struct error *error)
 {
     struct trace *trace = trace_open(path, error);
@@ -179,7 +179,7 @@ static bool open_screen(struct screen *screen, const struct request *request, co
 
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)
 {
-    const char *path = request->operand_count ? request->operands[0] : DEFAULT_TRACE;
+    const char *path = request_input(request);
     struct elf_formats image = {0};
     struct error error;
     struct trace *trace =

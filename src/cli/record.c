@@ -21,12 +21,10 @@ const struct command record_command = {
     .purpose = "run a program, and write its trace to a file",
     .details =
         "Stores every call, device times and the arguments of launches; the contents of buffers\n"
-        "only with --values. The file, " DEFAULT_TRACE
-        " unless -o names another, is a trace.dat that\n"
+        "only with --values. The file, flyrec.dat unless -o names another, is a trace.dat that\n"
         "trace-cmd and KernelShark open too. An older one becomes FILE.old.\n"
-        "With --pid, it takes what the rings of a running program hold and what follows, until "
-        "the\n"
-        "program ends or Ctrl-C; levels given with --level hold for that long.",
+        "With --pid, it takes what the rings of a running program hold and what follows, until\n"
+        "the program ends or Ctrl-C; levels given with --level hold for that long.",
     .examples = "  flyrec record ./app && flyrec stat\n"
                 "  flyrec record --values=16 -o bad.dat ./app\n"
                 "  flyrec record --on-full overwrite ./server   keep only the last moments\n"

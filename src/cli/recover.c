@@ -15,7 +15,7 @@ const struct command recover_command = {
         "ran with the variables of flyrec env, and by a recording whose collector was killed or\n"
         "whose disk was full. The traces of flyrec.ko are found in a kernel's dump (ELF, raw or\n"
         "compressed kdump), and in a copy of their folder in debugfs.\n"
-        "The trace is " DEFAULT_TRACE " unless -o names another.",
+        "The trace is flyrec.dat unless -o names another.",
     .examples = "  flyrec recover 4242 -o crash.dat --remove\n"
                 "  flyrec recover /dev/shm/flyrec-1000/4242-1c0ffee5.arena\n"
                 "  coredumpctl dump 4242 | flyrec recover -\n"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/reading.h"
+#include "cli/terminal.h"
 #include "redact/copy.h"
 #include "render/json.h"
 #include "util/alloc.h"
@@ -45,25 +46,25 @@ static bool write_copy(struct trace *trace, const char *path, struct error *erro
             fail(error, "%s; %s has the events that are whole", trace->problem.message, path));
 }
 
-static void report(const struct request *request)
+static bool report(const struct request *request)
 {
     struct text out = {0};
 
-    json_open(&out, NULL, '{');
-    json_string(&out, "file", request->output);
-    json_string(&out, "log_file", request->log_file);
-    text_add(&out, "}\n");
-    if (request->json)
-        write_all(STDOUT_FILENO, out.data, out.length);
-    else if (!request->quiet)
+    if (request->json) {
+        json_open(&out, NULL, '{');
+        json_string(&out, "file", request->output);
+        json_string(&out, "log_file", request->log_file);
+        text_add(&out, "}\n");
+    } else if (!request->quiet) {
         say("wrote %s; it still has the names of kernels, parameters, channels and devices",
             request->output);
-    text_free(&out);
+    }
+    return print_and_free(&out);
 }
 
 static int run(struct request *request)
 {
-    const char *input = request->operand_count ? request->operands[0] : DEFAULT_TRACE;
+    const char *input = request_input(request);
     struct error error;
     struct trace *trace = check_names(request, input, &error) ? trace_open(input, &error) : NULL;
     bool written =
@@ -85,9 +86,7 @@ static int run(struct request *request)
 
     int status = request->log_file ? read_trace(&of_copy, VIEW_LISTING, NULL) : 0;
 
-    if (!status)
-        report(request);
-    return status;
+    return status == 0 && report(request) ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command redact_command = {
@@ -97,10 +96,10 @@ const struct command redact_command = {
     .operands = "-o OUT [FILE]",
     .max_operands = 1,
     .purpose = "write a copy of a trace that is safe to share",
-    .details = "The copy of FILE (" DEFAULT_TRACE
-               ") has its structure and timing. It has no contents of buffers,\n"
-               "values of arguments, pointers, logged text, paths, command line, environment or "
-               "host name.",
+    .details =
+        "The copy of FILE (flyrec.dat) has its structure and timing. It has no contents of\n"
+        "buffers, values of arguments, pointers, logged text, paths, command line, environment\n"
+        "or host name.",
     .examples = "  flyrec redact -o shared.dat\n"
                 "  flyrec redact -o shared.dat --log-file shared.txt bad.dat\n",
 };

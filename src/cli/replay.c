@@ -41,7 +41,6 @@ static bool read_options(const struct request *request, struct replay_options *o
                     "--emit runs nothing, so --junit, --repeat and --device do not go with it");
     if (request->emit && !*request->emit)
         return fail(error, "--emit: the name is empty");
-
     return parse_tolerance(request, &options->tolerance, error) &&
            parse_count("--repeat", request->repeat, 1, &options->repeat, error) &&
            parse_duration("--timeout", request->timeout, &options->timeout_ns, error);

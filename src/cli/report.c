@@ -15,10 +15,10 @@ const struct command report_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "print a trace",
-    .details = "Shows every call of FILE (" DEFAULT_TRACE
-               "), with its launch, transfer or buffer below it.\n"
-               "With --json, prints a line for each stored event. FILE may be any trace.dat, such "
-               "as a kernel's.",
+    .details =
+        "Shows every call of FILE (flyrec.dat), with its launch, transfer or buffer below it.\n"
+        "With --json, prints a line for each stored event. FILE may be any trace.dat, such as\n"
+        "a kernel's.",
     .examples = "  flyrec report -e kernel,error              launches, and the calls that failed\n"
                 "  flyrec report --kernel saxpy --launch 3 -e kernel\n"
                 "  flyrec report --type 'gemm:a=bf16' bad.dat\n"

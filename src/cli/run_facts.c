@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/run_facts.h"
 
+#include "base/prefix.h"
 #include "collect/output.h"
 #include "schema/list.h"
 #include "tracedat/container.h"
@@ -12,11 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OWN_VARIABLES                                                                      \
-    "FLYREC_ LD_KERNEL_ OCL_ICD_ OPENCL_ POCL_ OCLGRIND_ PYOPENCL_ RUSTICL_ CUDA_ "        \
-    "NVIDIA_VISIBLE_ "                                                                     \
-    "NVIDIA_TF32_ CUBLAS_ GPU_DEVICE_ GPU_MAX_ AMD_OCL_ ROCR_VISIBLE_ HSA_ PYTORCH_CUDA_ " \
-    "PYTORCH_NO_CUDA_"
+#define OWN_VARIABLES                                                                       \
+    "FLYREC_ LD_KERNEL_ OCL_ICD_ OPENCL_ POCL_ OCLGRIND_ PYOPENCL_ RUSTICL_ CUDA_ CUBLAS_ " \
+    "NVIDIA_VISIBLE_ NVIDIA_TF32_ GPU_DEVICE_ GPU_MAX_ AMD_OCL_ ROCR_VISIBLE_ HSA_ "        \
+    "PYTORCH_CUDA_ PYTORCH_NO_CUDA_"
 #define SECRET_WORDS "TOKEN SECRET PASSW KEY CREDENTIAL AUTH"
 
 static bool is_stored(const char *variable)
@@ -25,7 +25,7 @@ static bool is_stored(const char *variable)
     bool is_own = false;
 
     for (struct list list = {.rest = OWN_VARIABLES}; list_next(&list, " ");)
-        is_own |= strncmp(variable, list.item, strlen(list.item)) == 0;
+        is_own |= starts_with(variable, list.item);
     for (struct list list = {.rest = SECRET_WORDS}; is_own && list_next(&list, " ");)
         is_own = !memmem(variable, length, list.item, strlen(list.item));
     return is_own && variable[length];

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What a trace says of the run that it is of. */
 #pragma once
+
 #include "collect/launch.h"
 #include "config/config.h"
 
@@ -8,5 +9,5 @@
 void run_facts_add(struct text *facts, const struct launch *launch, const struct config *config,
                    const char *path);
 
-/* On standard error. */
+/* Says on standard error what is in effect, as the start of a run with --config-file does. */
 void run_facts_echo(const struct config *config, const struct settings *settings);

@@ -17,8 +17,7 @@ static struct recording *recording_of(const struct session *session)
     return session->writing ? &session->writing->recording : NULL;
 }
 
-/* Under --on-full overwrite the rings are a flight recorder, and a trace takes them only at the
- * end. */
+/* Under --on-full overwrite the rings are a flight recorder, which a trace takes at the end. */
 static bool streams(const struct session *session)
 {
     return session->writing && session->request->settings.on_full != ON_FULL_OVERWRITE;

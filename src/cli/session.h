@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Takes a running program's events to all that want them: a trace, the live view, a log, triggers.
- */
+/* Takes a running program's events to a trace, the live view, a log and triggers. */
 #pragma once
+
 #include "cli/incidents.h"
 #include "cli/sink.h"
 #include "cli/writing.h"
@@ -11,7 +11,6 @@
 /* Set all before `receiver`, and zero the rest. */
 struct session {
     const struct request *request;
-
     struct launch *launch;
     struct writing *writing; /* these three may be NULL */
     struct sink *screen, *log;

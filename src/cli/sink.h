@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* One of the texts that are written while a program runs: the live view, or the log. */
 #pragma once
+
 #include "cli/command.h"
 #include "collect/feed.h"
 #include "model/elf_formats.h"

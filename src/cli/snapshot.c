@@ -19,7 +19,7 @@ const struct command snapshot_command = {
     .purpose = "copy the rings of a running program, or of a driver, into a trace",
     .details =
         "All threads' events end at the same moment. The program neither stops nor waits, and\n"
-        "its rings keep what they hold. The trace is " DEFAULT_TRACE " unless -o names another.",
+        "its rings keep what they hold. The trace is flyrec.dat unless -o names another.",
     .examples = "  flyrec snapshot 4242 && flyrec report -t\n"
                 "  flyrec snapshot $(pidof server) -o stuck.dat\n"
                 "  flyrec snapshot --kernel-trace 'copy.*'\n",

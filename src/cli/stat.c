@@ -6,9 +6,6 @@
 #include "util/io.h"
 #include "util/progress.h"
 
-#include <glob.h>
-#include <unistd.h>
-
 static void add_rank(void *job, const struct trace *trace, const struct view *view)
 {
     job_add(job, trace->path, &trace->facts, &view->catalog, &view->statistics);
@@ -26,11 +23,10 @@ static bool print_job(const struct request *request, const struct job *job)
     } else {
         job_summary_print(&screen.printer, job);
     }
-    printer_flush(&screen.printer);
     return screen_close(&screen);
 }
 
-/* A rank that cannot be read is said so, and does not hide the others. */
+/* A rank that cannot be read is reported, and does not hide the others. */
 static int sum_up_job(const struct request *request, char *const *paths, size_t count)
 {
     struct job job = {0};
@@ -60,8 +56,7 @@ static int run(struct request *request)
     char *only[] = {DEFAULT_TRACE};
     glob_t found;
 
-    if (!request->operand_count && access(DEFAULT_TRACE, F_OK) != 0 &&
-        glob(JOB_TRACES, 0, NULL, &found) == 0) {
+    if (job_find_traces(request, &found)) {
         int status = sum_up_job(request, found.gl_pathv, found.gl_pathc);
 
         globfree(&found);
@@ -81,8 +76,7 @@ const struct command stat_command = {
     .max_operands = INT_MAX,
     .purpose = "sum up a trace by kernel, transfer and call",
     .details =
-        "The times of kernels and transfers in FILE (" DEFAULT_TRACE
-        ") are the device's; those of\n"
+        "The times of kernels and transfers in FILE (flyrec.dat) are the device's; those of\n"
         "calls are the host's. Several files are the ranks of a job: it then shows how each\n"
         "kernel's time spreads across them, and names the straggler.",
     .examples =

@@ -92,3 +92,11 @@ bool screen_close(struct screen *screen)
         say("cannot write the output: %s", strerror(printer->problem));
     return !printer->problem || printer->problem == EPIPE;
 }
+
+bool print_and_free(struct text *text)
+{
+    struct screen screen = {{.fd = STDOUT_FILENO, .text = *text}};
+
+    *text = (struct text){0};
+    return screen_close(&screen);
+}

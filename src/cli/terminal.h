@@ -9,6 +9,9 @@
 
 bool terminal_wants_colour(const struct request *request, int fd);
 
+/* Writes a short text to standard output, and frees it. Returns false, having said why. */
+bool print_and_free(struct text *text);
+
 /* Standard output, through a pager where that suits. */
 struct screen {
     struct printer printer;

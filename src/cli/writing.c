@@ -21,7 +21,6 @@ bool writing_start(struct writing *writing, const struct request *request, struc
     struct error error;
 
     *writing = (struct writing){
-
         .path = output_expand(request->output ? request->output : DEFAULT_TRACE, pid, &error),
     };
     catalog_init(&writing->catalog);

@@ -149,6 +149,9 @@ def test_names_cannot_drive_the_terminal():
     (["record", "-o", "no/folder.dat", "touch", "ran"], 125, "cannot write no/folder.dat: No such"),
     (["record", "-o", ".", "touch", "ran"], 125, "Is a directory"),
     (["-o", "no/folder.txt", "touch", "ran"], 125, "cannot write no/folder.txt"),
+    (["record", "-o", "-", "touch", "ran"], 2, "write /dev/stdout for a pipe"),
+    (["export", "--format", "chrome", "-o", "-"], 2, "write /dev/stdout for a pipe"),
+    (["-o", "a", "--log-file", "./a", "touch", "ran"], 2, "named for both -o and --log-file"),
     (["record", "-o", "%q{UNSET}", "touch", "ran"], 125, "UNSET, which is not set"),
     (["record", "-o", "50%", "touch", "ran"], 125, "none of %p"),
     (["true"], 0, "made no accelerator calls"),
@@ -162,6 +165,15 @@ def test_names_cannot_drive_the_terminal():
 def test_bad_input_gets_one_line(words, status, cause, arenas):
     assert cause in only_message(flyrec(*words, status=status))
     assert not list(Path().iterdir()) and not list(arenas.iterdir())
+
+
+@pytest.mark.parametrize("words", [
+    "export -o out.json trace-1.dat", "merge -o out trace-1.dat", "redact -o out trace-1.dat",
+    "import -o out -"])
+def test_json_that_cannot_be_printed_is_a_failure(words):
+    Path("trace-1.dat").symlink_to(Path(__file__).parents[1] / "stored/trace-1.dat")
+    assert "cannot write the output: No space" in only_message(
+        run("sh", "-c", f"{FLYREC} {words} --json >/dev/full", input="ts,event\n1,e\n", status=2))
 
 
 def test_a_bad_variable_is_named():
