@@ -110,12 +110,12 @@ bool expansion_next_choice(struct expansion *expansion)
     return false;
 }
 
-static void take_parameters(struct lexer *body, struct invocation *invocation)
+static void take_parameters(struct lexer parameters, struct invocation *invocation)
 {
     static const char rest[] = "__VA_ARGS__";
-    struct token previous = lexer_next(body);
+    struct token previous = {TOKEN_END};
 
-    for (struct token token; (token = lexer_next(body)).kind != TOKEN_END && !token_is(token, ")");
+    for (struct token token; (token = lexer_next(&parameters)).kind != TOKEN_END;
          previous = token) {
         bool is_unnamed =
             token_is(token, ".") && !invocation->is_variadic && previous.kind != TOKEN_NAME;
@@ -213,17 +213,16 @@ void expansion_add(struct expansion *expansion, struct token token, struct lexer
 
     /* On the heap, since a thread of the program's may have a small stack. */
     struct invocation *invocation = calloc(1, sizeof *invocation);
-    struct lexer body = macro->body;
     struct words result = {0};
 
     if (invocation && macro->takes_arguments) {
-        take_parameters(&body, invocation);
+        take_parameters(macro->parameters, invocation);
         take_arguments(rest, invocation);
     }
     /* An argument may use the macro itself, so only its depth counts meanwhile. */
     expansion->active[expansion->depth++] = (struct token){TOKEN_END, false, ""};
     if (invocation)
-        substitute(expansion, body, invocation, &result);
+        substitute(expansion, macro->body, invocation, &result);
     expansion->depth--;
     free(invocation);
     rescan(expansion, macro, lexer_of(&result), rest, out);

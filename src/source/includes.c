@@ -10,7 +10,12 @@ bool includes_next(struct lexer *source, struct macros *macros, struct include *
             continue;
 
         struct lexer line = lexer_take_line(source);
-        struct token directive = lexer_next(&line), first = lexer_next(&line);
+        struct token directive = lexer_next(&line);
+
+        if (macros && token_is(directive, "define"))
+            macros_add(macros, macro_read(line));
+
+        struct token first = lexer_next(&line);
 
         *include = (struct include){token.text,
                                     line.end,
@@ -18,9 +23,6 @@ bool includes_next(struct lexer *source, struct macros *macros, struct include *
                                     {first.text, (size_t)(line.end - first.text)}};
         if (include->is_pragma_once || (token_is(directive, "include") && first.length))
             return true;
-        if (macros && token_is(directive, "define"))
-            macros_add(macros,
-                       (struct macro){first, line, YES, line.at < line.end && *line.at == '('});
     }
     return false;
 }

@@ -6,6 +6,22 @@
 #define MAX_DEPTH 24
 #define MAX_STEPS 4096 /* macros that double each other could otherwise take for ever */
 
+struct macro macro_read(struct lexer definition)
+{
+    struct macro macro = {.name = lexer_next(&definition), .defined = YES};
+
+    macro.takes_arguments = definition.at < definition.end && *definition.at == '(';
+    if (macro.takes_arguments) {
+        definition.at++;
+        macro.parameters = (struct lexer){definition.at, definition.at};
+        for (struct token token;
+             (token = lexer_next(&definition)).kind != TOKEN_END && !token_is(token, ")");)
+            macro.parameters.end = definition.at;
+    }
+    macro.body = definition;
+    return macro;
+}
+
 void macros_add(struct macros *macros, struct macro macro)
 {
     if (macros->count == macros->capacity) {
@@ -42,15 +58,12 @@ void macros_add_options(struct macros *macros, const char *options)
         if (!defines)
             continue;
 
-        struct lexer word = lexer_over(start, (size_t)(at - start));
-        struct macro macro = {lexer_next(&word), lexer_over("1", 1), YES, false};
+        struct macro macro = macro_read(lexer_over(start, (size_t)(at - start)));
+        const char *equals = macro.body.at;
+        size_t quotes = at - equals > 2 && equals[1] == '"';
 
-        if (word.at < word.end) {
-            size_t quotes = word.end - word.at > 2 && word.at[1] == '"';
-
-            macro.takes_arguments = *word.at != '=';
-            macro.body = (struct lexer){word.at + 1 + quotes, word.end - quotes, false};
-        }
+        macro.body =
+            equals < at ? (struct lexer){equals + 1 + quotes, at - quotes} : lexer_over("1", 1);
         macros_add(macros, macro);
     }
 }
@@ -227,7 +240,8 @@ static struct value apply(enum binary binary, struct value left, struct value ri
         [BIT_AND] = a & b,
         [EQUAL] = a == b,
         [UNEQUAL] = a != b,
-        [LESS] = a<b, [MORE] = a> b,
+        [LESS] = (a < b),
+        [MORE] = (a > b),
         [AT_MOST] = a <= b,
         [AT_LEAST] = a >= b,
         [PLUS] = (int64_t)((uint64_t)a + (uint64_t)b),

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * As much of the preprocessor as it takes to tell which typedefs a build saw. What only the
- * compiler knows, such as its own macros and the contents of included files, is "maybe", never a
- * guess.
+ * A build's macros, and the conditions that follow from them. What only the compiler knows, such as
+ * its own macros and the contents of files that were not read, is "maybe", never a guess.
  */
 #pragma once
 
@@ -19,6 +18,7 @@ struct macro {
     struct lexer body;
     enum truth defined;
     bool takes_arguments;
+    struct lexer parameters; /* then what stands between its parentheses */
 };
 
 struct macros {
@@ -26,6 +26,9 @@ struct macros {
     size_t count, capacity;
     bool incomplete; /* a file was included, so any name may be a macro */
 };
+
+/* Reads what follows the word `define`. */
+struct macro macro_read(struct lexer definition);
 
 void macros_add(struct macros *macros, struct macro macro);
 

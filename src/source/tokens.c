@@ -51,6 +51,9 @@ static void skip_literal(struct lexer *lexer)
     char quote = *lexer->at++;
 
     while (lexer->at < lexer->end && *lexer->at != '\n') {
+        if (skip_continuation(lexer))
+            continue;
+
         char c = *lexer->at++;
 
         if (c == quote)

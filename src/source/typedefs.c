@@ -56,12 +56,9 @@ static void enter_branch(struct scanner *scanner, enum truth holds)
 
 static void define(struct scanner *scanner, struct lexer line, enum truth defined)
 {
-    struct macro macro = {.name = lexer_next(&line), .defined = defined};
+    struct macro macro = macro_read(line);
 
-    macro.takes_arguments = line.at < line.end && *line.at == '(';
-    macro.body = line;
-    if (active(scanner) == MAYBE)
-        macro.defined = MAYBE;
+    macro.defined = active(scanner) == MAYBE ? MAYBE : defined;
     macros_add(&scanner->macros, macro);
 }
 

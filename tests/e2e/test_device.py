@@ -73,11 +73,11 @@ def test_in_included_files_macros_and_helpers():
     Path("headers/help.h").write_text("""#include <flyrec/device.h>
 #define SHOW(v) FLYREC_TRACE(PREFIX #v "=%d", v)
 int twice(int n FLYREC_PARAM) { SHOW(n + 1); return 2 * n; }
-void greet(FLYREC_ONLY_PARAM) { FLYREC_TRACE("hello"); }""")
+void greet(FLYREC_ONLY_PARAM) { SAY("hello"); }""")
     kernel("greet(FLYREC_ONLY_ARG); x[0] = twice(4 FLYREC_ARG); SHOW(x[0]);",
            '#define PREFIX "> "\n#include "help.h"')
-    options = {"OPTIONS": "-I headers -Werror -Dreal=float -Dline=3 -cl-opt-disable", "ITEMS": "1"}
-    assert record(POINTED, "plain", env=options).stdout == "8\n"
+    options = "-I headers -Werror -Dreal=float -Dline=3 -DSAY(f)=FLYREC_TRACE(f) -cl-opt-disable"
+    assert record(POINTED, "plain", env={"OPTIONS": options, "ITEMS": "1"}).stdout == "8\n"
     assert [(line["text"], Path(line["file"]).name, line["line"])
             for line in points()] == [("hello", "help.h", 4), ("> n + 1=5", "help.h", 3),
                                       ("> x[0]=8", "source", 6)]

@@ -166,6 +166,10 @@ TEST(formats_are_found_through_macros)
          "6 trace %d|6 trace %f|"},
         {"#define ONCE(s) if (i == 0) s\n#define A A B\n#define B A\nA; ONCE(FLYREC_TRACE(W));",
          "-DW=\"\"w\"\"", "4 trace w|"},
+        {"LOG(\"a %d\", 1); FLYREC_TRACE(S(b));", "-DLOG(f,v)=FLYREC_CRIT(f,v) -D S(x)=#x",
+         "1 crit a %d|1 trace b|"},
+        {"SAY();", "-DSAY()=\"FLYREC_TRACE(\"c\", 1)\"", "1 trace c|"},
+        {"FLYREC_TRACE(\"a\\\nb\");\r\nFLYREC_TRACE(\"c\\\r\nd\");", "", "1 trace ab|3 trace cd|"},
         {"#define FLYREC_TRACE(...)\nFLYREC_TRACE(\"own\"); FLYREC_TRACE(name); "
          "FLYREC_TRACE(\"open",
          "", "2 trace own|"},
