@@ -182,5 +182,12 @@ size_t arena_rings_offset(const struct arena_header *header);
 /* Puts memory behind a part of the mapping, so that writing there cannot raise SIGBUS. */
 bool arena_populate(const struct arena *arena, void *start, size_t bytes);
 
+/* It may change at any time, as collectors come and go. */
+static inline enum on_full arena_on_full(const struct arena *arena)
+{
+    /* Relaxed: it guards no data. */
+    return __atomic_load_n(&arena->header->on_full, __ATOMIC_RELAXED);
+}
+
 uint32_t arena_rings_used(const struct arena *arena);
 uint32_t arena_channels_used(const struct arena *arena);

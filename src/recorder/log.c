@@ -33,12 +33,9 @@ static void find_point(struct call *call, struct flyrec_site *site, const char *
     call->known = __atomic_load_n(&site->point, __ATOMIC_ACQUIRE);
     if (call->known)
         return;
-
-    size_t file_length = strlen(site->file);
-
     call->point.kind = site->kind;
     call->point.line = site->line;
-    call->point.file = site->file + file_length - min_u64(file_length, POINT_MAX_FILE);
+    call->point.file = point_file(site->file);
     call->point.format = site->kind == POINT_DATA ? POINT_DATA_FORMAT : format ? format : "(null)";
     call->known = points_find(&call->point, site->format_is_constant);
     if (call->known && site->format_is_constant)

@@ -45,16 +45,12 @@ void outlets_define(void *unused, const struct point *point)
     process_unlock(&suspended);
 }
 
-static enum on_full policy(void)
-{
-    /* Relaxed, as in drain_give_up(). */
-    return __atomic_load_n(&process_arena.header->on_full, __ATOMIC_RELAXED);
-}
-
 /* A device cannot overwrite, so where the newest are wanted, the host frees the older half. */
 static void make_room(const struct device_region *region)
 {
-    for (uint32_t shard = 0; policy() == ON_FULL_OVERWRITE && shard < region->shards; shard++)
+    if (arena_on_full(&process_arena) != ON_FULL_OVERWRITE)
+        return;
+    for (uint32_t shard = 0; shard < region->shards; shard++)
         region_release(region, shard,
                        region_counter(region, shard, FLYREC_SHARD_HEAD) - region->slots / 2);
 }
@@ -78,11 +74,11 @@ static bool put_patiently(const struct device_region *region, uint32_t shard,
                           const struct slot_record *record, unsigned *waits)
 {
     while (!region_put(region, shard, record)) {
-        if (policy() == ON_FULL_OVERWRITE) {
+        if (arena_on_full(&process_arena) == ON_FULL_OVERWRITE) {
             make_room(region);
             return region_put(region, shard, record);
         }
-        if (policy() == ON_FULL_DROP ||
+        if (arena_on_full(&process_arena) == ON_FULL_DROP ||
             (*waits % WAITS_BETWEEN_CHECKS == 0 && !arena_has_collector(&process_arena)))
             return false;
         ++*waits;

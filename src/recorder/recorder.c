@@ -38,12 +38,10 @@ uint64_t recorder_next(enum arena_counter counter)
 
 uint32_t recorder_wishes(void)
 {
-    const struct arena_header *header = process_arena.header;
-
-    /* Relaxed: a change that is seen late costs one more launch's copies. */
-    if (is_off || __atomic_load_n(&header->on_full, __ATOMIC_RELAXED) != ON_FULL_WAIT)
+    if (is_off || arena_on_full(&process_arena) != ON_FULL_WAIT)
         return 0;
-    return __atomic_load_n(&header->flags, __ATOMIC_RELAXED) &
+    /* Relaxed: a change that is seen late costs one more launch's copies. */
+    return __atomic_load_n(&process_arena.header->flags, __ATOMIC_RELAXED) &
            (ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES);
 }
 

@@ -14,12 +14,6 @@
 #define SMALL_RING_PAGES 16
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
 
-static enum on_full policy(const struct arena *arena)
-{
-    /* Relaxed: it guards no data. */
-    return __atomic_load_n(&arena->header->on_full, __ATOMIC_RELAXED);
-}
-
 static void count_pages_in_rings(struct arena *arena, const struct lane *lane, uint32_t pages)
 {
     /* Pairs with the acquire in damage_count_pages(). The second count only guides a choice. */
@@ -108,7 +102,7 @@ static bool claim_abandoned(struct arena *arena, const struct lane *lane, bool f
 /* Where nothing is drained, a dead thread's ring is its only history. */
 static bool spares_dead_threads(const struct arena *arena, const struct lane *lane)
 {
-    if (lane->kind != RING_EVENTS || policy(arena) != ON_FULL_OVERWRITE)
+    if (lane->kind != RING_EVENTS || arena_on_full(arena) != ON_FULL_OVERWRITE)
         return false;
     return pool_is_below(arena, FOR_DEAD_THREADS) &&
            (!lane->channel ||
@@ -123,7 +117,7 @@ bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
     /* Another channel's ring is taken only where a launcher drains it first. */
     return claim_abandoned(arena, lane, false, self, writer) ||
            claim_new(arena, lane, self, writer) ||
-           (arena->header->allocated && policy(arena) != ON_FULL_OVERWRITE &&
+           (arena->header->allocated && arena_on_full(arena) != ON_FULL_OVERWRITE &&
             claim_abandoned(arena, lane, true, self, writer));
 }
 
@@ -161,7 +155,7 @@ static enum pool_ceiling ceiling_for(const struct arena *arena, const struct lan
     if (!lane->channel)
         return FOR_SMALL_RING;
     /* Each process starts a page, so short ones would fill the pool with next to nothing. */
-    if (inherited && policy(arena) == ON_FULL_OVERWRITE)
+    if (inherited && arena_on_full(arena) == ON_FULL_OVERWRITE)
         return FOR_DEAD_PROCESSES;
     if (__atomic_load_n(&lane->channel->pages, __ATOMIC_RELAXED) < lane->page_limit)
         return FOR_FIRST_RING;
@@ -190,7 +184,7 @@ static bool grow(struct arena *arena, const struct lane *lane, struct ring_write
 /* True for the one writer that made the change. */
 static bool stop_waiting(struct arena *arena)
 {
-    /* Relaxed, as in policy(). */
+    /* Relaxed, as in arena_on_full(). */
     return __atomic_exchange_n(&arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED) ==
            ON_FULL_WAIT;
 }
@@ -215,7 +209,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
     unsigned unanswered = 0;
     bool timed_out = false;
 
-    while (policy(arena) == ON_FULL_WAIT) {
+    while (arena_on_full(arena) == ON_FULL_WAIT) {
         uint32_t seen = futex_read(&ring->drained), round = futex_read(&arena->header->rounds);
 
         if (ring_can_turn(writer))
@@ -249,7 +243,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
 /* A collector that only visits leaves the definitions for whoever reads the arena next. */
 static bool is_drained(const struct arena *arena, enum ring_kind kind)
 {
-    return policy(arena) != ON_FULL_OVERWRITE &&
+    return arena_on_full(arena) != ON_FULL_OVERWRITE &&
            (kind == RING_EVENTS || (kind == RING_DEFINITIONS && arena->header->allocated));
 }
 
@@ -273,5 +267,5 @@ bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_w
         wait_for_collector(arena, writer);
     }
     return ring_can_turn(writer) ||
-           (lane->kind == RING_EVENTS && policy(arena) == ON_FULL_OVERWRITE);
+           (lane->kind == RING_EVENTS && arena_on_full(arena) == ON_FULL_OVERWRITE);
 }

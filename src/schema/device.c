@@ -12,6 +12,9 @@
 #define NOTE_MARK_IN_PTX "{70, 76, 89, 82, 69, 67, 95, 70, 79, 82, 77, 65, 84, 95, 49, 32,"
 #define NOTE_MAX_BYTES (POINT_MAX_FORMAT + PATH_MAX)
 
+_Static_assert(POINT_KINDS == POINT_DEVICE + FLYREC_KINDS, "a kind of point for each");
+
+/* FLYREC_ID1_() at level 0, up to FLYREC_ID64_() at level 3. */
 static uint32_t mix(const char *format, size_t size, size_t start, size_t level)
 {
     static const uint32_t factors[] = {0x9e3779b1, 0x85ebca6b, 0xc2b2ae35};
@@ -33,11 +36,14 @@ uint32_t device_format_id(const char *format, size_t size)
 
 struct point device_point(unsigned kind, const char *file, uint32_t line, const char *format)
 {
-    size_t length = strlen(file);
-
     return (struct point){
-        POINT_DEVICE + kind, kind == FLYREC_KIND_CRIT ? LEVEL_CRIT : LEVEL_MAX, line,
-        DEVICE_CHANNEL,      file + length - min_u64(length, POINT_MAX_FILE),   format};
+        .kind = POINT_DEVICE + kind,
+        .level = kind == FLYREC_KIND_CRIT ? LEVEL_CRIT : LEVEL_MAX,
+        .line = line,
+        .channel = DEVICE_CHANNEL,
+        .file = point_file(file),
+        .format = format,
+    };
 }
 
 const char *device_kind_name(unsigned kind)

@@ -33,6 +33,13 @@ bool point_parse(char *text, struct point *point, uint16_t *id)
     return text && *point->channel;
 }
 
+const char *point_file(const char *path)
+{
+    size_t length = strlen(path);
+
+    return path + length - min_u64(length, POINT_MAX_FILE);
+}
+
 size_t point_name_length(const char *format)
 {
     return strcspn(format, " \t\n%:,(=");

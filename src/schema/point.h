@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * A trace point of libflyrec: how it is described, and how its events are laid out. Both are
- * stored.
+ * A trace point of libflyrec: its description, and the layout of its events. Both are stored.
  *
  * After the common fields, an event has the numbers among its arguments in their order, unaligned;
  * then errno, if the format has %m; then a location for each span; then the spans. A whole string
@@ -43,6 +42,9 @@ size_t point_describe(const struct point *point, uint16_t id, char *buffer, size
 
 /* Cuts up such a text, which `point` then points into. */
 bool point_parse(char *text, struct point *point, uint16_t *id);
+
+/* The end of a path: as much of it as a point keeps. */
+const char *point_file(const char *path);
 
 /* Of the first word, which names an event, a counter or a span. */
 size_t point_name_length(const char *format);

@@ -79,6 +79,16 @@ bool parse_range(const char *text, uint64_t *first, uint64_t *last)
     return *text == '\0' && *first <= *last;
 }
 
+bool ranges_have(const char *ranges, uint64_t number)
+{
+    uint64_t first, last;
+
+    for (struct list list = {.rest = ranges}; list_next(&list, ",");)
+        if (parse_range(list.item, &first, &last) && number >= first && number <= last)
+            return true;
+    return false;
+}
+
 bool parse_items(const char *text, uint32_t first[static 3], uint32_t last[static 3],
                  struct error *error)
 {

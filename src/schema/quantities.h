@@ -12,6 +12,9 @@ bool parse_time(const char *text, bool may_be_zero, uint64_t *ns, struct error *
 /* N, N-M or N-. */
 bool parse_range(const char *text, uint64_t *first, uint64_t *last);
 
+/* Whether a comma-separated list of those has the number. */
+bool ranges_have(const char *ranges, uint64_t number);
+
 /* N, N-M, N- or * for each of up to three axes, with an x between them. */
 bool parse_items(const char *text, uint32_t first[static 3], uint32_t last[static 3],
                  struct error *error);

@@ -17,12 +17,9 @@ bool ranks_check(const char *list, struct error *error)
 
 bool ranks_have(const char *list, const char *rank)
 {
-    uint64_t number = 0, first, last;
+    uint64_t number = 0;
 
     if (rank)
         take_number(&rank, &number);
-    for (struct list items = {.rest = list}; list_next(&items, ",");)
-        if (parse_range(items.item, &first, &last) && number >= first && number <= last)
-            return true;
-    return !list;
+    return !list || ranges_have(list, number);
 }

@@ -109,7 +109,6 @@ struct call_selection selection_of_call(const struct settings *settings, const c
 struct call_selection selection_to_record(const struct settings *settings, const char *function)
 {
     struct call_selection selection = selection_of_call(settings, function);
-
     unsigned watched =
         CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER | (settings->triggers ? CLASS_ALLOCATION : 0);
 
@@ -242,16 +241,6 @@ static bool matches_glob(const char *globs, const char *kernel)
     return false;
 }
 
-static bool within_ranges(const char *ranges, uint64_t number)
-{
-    uint64_t first, last;
-
-    for (struct list list = {.rest = ranges}; list_next(&list, ",");)
-        if (parse_range(list.item, &first, &last) && number >= first && number <= last)
-            return true;
-    return false;
-}
-
 bool selection_limits_launches(const struct settings *settings)
 {
     return settings->text[SETTING_KERNEL] || settings->text[SETTING_LAUNCH] ||
@@ -270,6 +259,6 @@ bool selection_has_launch(const struct settings *settings, const char *kernel, u
     const char *filter = settings->text[SETTING_KERNEL_FILTER];
 
     return (!globs || matches_glob(globs, kernel)) &&
-           (!ranges || number == ANY_LAUNCH || within_ranges(ranges, number)) &&
+           (!ranges || number == ANY_LAUNCH || ranges_have(ranges, number)) &&
            (!filter || passes_filter(filter, kernel, number));
 }

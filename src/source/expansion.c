@@ -31,7 +31,7 @@ static void add(struct words *out, const char *text, size_t length)
     out->length += length;
 }
 
-static struct lexer lexer_of(const struct words *words)
+struct lexer words_lexer(const struct words *words)
 {
     return lexer_over(words->length ? words->text : "", words->length);
 }
@@ -225,6 +225,6 @@ void expansion_add(struct expansion *expansion, struct token token, struct lexer
         substitute(expansion, macro->body, invocation, &result);
     expansion->depth--;
     free(invocation);
-    rescan(expansion, macro, lexer_of(&result), rest, out);
+    rescan(expansion, macro, words_lexer(&result), rest, out);
     free(result.text);
 }

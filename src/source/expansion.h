@@ -14,6 +14,8 @@ struct words {
     size_t length, capacity;
 };
 
+struct lexer words_lexer(const struct words *words);
+
 /* Set the first two, and zero the rest. */
 struct expansion {
     const struct macros *macros;

@@ -11,7 +11,7 @@
 
 /* On the heap, since a thread of the program's may have a small stack. */
 struct search {
-    struct source_files files;
+    struct source_files files; /* first: source_files_free() frees the whole through it */
     const struct compilation *compilation;
     include_visitor *visit;
     void *context;
@@ -40,15 +40,14 @@ static char *read_text(const char *path)
 static char *file_in(const char *folder, size_t length, const char *name)
 {
     struct stat status;
-    char *joined, *path = NULL;
+    char *path;
 
-    if (asprintf(&joined, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name) < 0)
+    if (asprintf(&path, "%.*s/%s", *name == '/' ? 0 : (int)length, folder, name) < 0)
         return NULL;
-    if (stat(joined, &status) == 0 && S_ISREG(status.st_mode))
-        path = joined;
-    else
-        free(joined);
-    return path;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        return path;
+    free(path);
+    return NULL;
 }
 
 /* Beside the file that includes it, in the folders of -I, and in the working folder. */

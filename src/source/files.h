@@ -24,8 +24,6 @@ struct source_file {
     uint32_t mark; /* the visitor's */
 };
 
-struct source_files;
-
 /* Told of each #include before that is followed. `file` is NULL if it was not found. */
 typedef void include_visitor(void *context, const struct source_file *from,
                              const struct include *include, const char *name,

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the #include lines of a source, under whatever conditions they stand. */
+#pragma once
+
 #include "source/macros.h"
 
 #include <limits.h>

@@ -114,7 +114,7 @@ static unsigned take_kind(struct token name, struct lexer *lexer)
 
 static void visit_points(struct scan *scan, const struct words *words)
 {
-    struct lexer lexer = lexer_over(words->length ? words->text : "", words->length);
+    struct lexer lexer = words_lexer(words);
 
     for (struct token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
         struct lexer ahead = lexer;
