@@ -219,8 +219,7 @@ flyrec_region *flyrec_region_attach(void *memory, size_t size, const char *image
 /* Takes the last records. The memory is then the caller's again. NULL is ignored. */
 void flyrec_region_detach(flyrec_region *region);
 
-/* Allocators that hand out parts of a large buffer. Unless the program is traced, these do nothing.
- */
+/* Allocators that hand out parts of a large buffer. These do nothing in an untraced program. */
 
 /*
  * Declares a block, whose contents count as unwritten. `buffer` is a cl_mem, or an address in SVM

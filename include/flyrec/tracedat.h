@@ -96,8 +96,7 @@ flyrec_dat_writer *flyrec_dat_create(const char *path, const struct flyrec_dat_o
 int flyrec_dat_define(flyrec_dat_writer *writer, const char *system, const char *name,
                       const struct flyrec_dat_field *fields, size_t field_count);
 
-/* Returns the number of a CPU's stream. `instance` is NULL for the top one; `cpu` is below 65,536.
- */
+/* Returns the number of a CPU's stream. A NULL `instance` is the top one; `cpu` is below 65,536. */
 int flyrec_dat_stream(flyrec_dat_writer *writer, const char *instance, unsigned cpu);
 
 /*

@@ -33,7 +33,6 @@ void presence_begin(struct arena *arena, int fd)
 {
     /* Opened afresh, since the lock lasts as long as any mapping of what it was taken on. */
     int own = open(arena->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
     struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
 
     /* With no descriptor to spare, the arena's own mapping holds it until the process is gone. */

@@ -37,19 +37,19 @@ struct member {
     uint64_t flags, unused2, unpacked_bytes;
 };
 
-static bool begins_with(struct span image, uint32_t magic)
+static bool has_magic(struct span image, uint32_t magic)
 {
     return image.size >= sizeof magic && load_unsigned(image.data, sizeof magic) == magic;
 }
 
 static bool is_cubin(struct span image)
 {
-    return begins_with(image, (uint32_t)load_unsigned(ELFMAG, SELFMAG));
+    return has_magic(image, (uint32_t)load_unsigned(ELFMAG, SELFMAG));
 }
 
 bool image_is_binary(struct span image)
 {
-    return is_cubin(image) || begins_with(image, FATBIN_MAGIC);
+    return is_cubin(image) || has_magic(image, FATBIN_MAGIC);
 }
 
 /* Empty unless it is all inside. */
@@ -111,9 +111,9 @@ struct span image_extent(const void *image)
 
     if (strnlen(image, sizeof wrapper.magic) < sizeof wrapper.magic)
         return string_span(image);
-    if (begins_with(open_ended, WRAPPER_MAGIC) && load(open_ended, 0, &wrapper, sizeof wrapper))
+    if (has_magic(open_ended, WRAPPER_MAGIC) && load(open_ended, 0, &wrapper, sizeof wrapper))
         return wrapper.fatbin ? image_extent(wrapper.fatbin) : string_span(NULL);
-    if (begins_with(open_ended, FATBIN_MAGIC) && load(open_ended, 0, &fatbin, sizeof fatbin))
+    if (has_magic(open_ended, FATBIN_MAGIC) && load(open_ended, 0, &fatbin, sizeof fatbin))
         return (struct span){image, fatbin.header_bytes + fatbin.bytes};
     return is_cubin(open_ended) ? (struct span){image, cubin_bytes(open_ended)}
                                 : string_span(image);
@@ -171,7 +171,7 @@ static void visit_first(struct span image, uint16_t kind, uint64_t flags, image_
     struct fatbin fatbin;
     struct member member;
 
-    if (!begins_with(image, FATBIN_MAGIC) || !load(image, 0, &fatbin, sizeof fatbin))
+    if (!has_magic(image, FATBIN_MAGIC) || !load(image, 0, &fatbin, sizeof fatbin))
         return;
     for (uint64_t at = fatbin.header_bytes; load(image, at, &member, sizeof member);
          at += member.header_bytes + member.bytes) {
@@ -188,7 +188,7 @@ static void visit_first(struct span image, uint16_t kind, uint64_t flags, image_
 
 void image_visit_code(struct span image, image_visitor *visit, void *context)
 {
-    if (!begins_with(image, FATBIN_MAGIC))
+    if (!has_magic(image, FATBIN_MAGIC))
         visit(context, image);
     visit_first(image, MEMBER_CUBIN, 0, visit, context);
     visit_first(image, MEMBER_PTX, 0, visit, context);

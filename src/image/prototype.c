@@ -45,8 +45,8 @@ static char *abridge(const char *symbol)
 }
 
 /*
- * The length up to the first of `ends` that is outside all brackets. The operator < follows a
- * parenthesis.
+ * The length up to the first of `ends` that is outside all brackets. A < behind a parenthesis is
+ * the operator, since the demangler puts operands in parentheses.
  */
 static size_t length_until(const char *text, const char *ends)
 {
@@ -204,15 +204,15 @@ static bool append_typed(char **text, struct span type, const char *name)
     bool is_const = is_pointer && cut_qualifiers(&type);
     int length =
         (int)min_u64(type.size > TYPE_BYTES ? strcspn(type.data, "<") : type.size, TYPE_BYTES);
-    bool is_double = is_pointer && ((const char *)type.data)[type.size - 1] == '*';
+    bool to_pointer = is_pointer && ((const char *)type.data)[type.size - 1] == '*';
 
     snprintf(base, sizeof base, "%.*s%s", length, (const char *)type.data,
              type.size > TYPE_BYTES ? "<...>" : "");
-    snprintf(shown, sizeof shown, "%s%s%s%s", is_const && !is_double ? "const " : "", base,
-             is_const && is_double ? " const" : "",
-             !is_pointer              ? ""
-             : is_double && !is_const ? "*"
-                                      : " *");
+    snprintf(shown, sizeof shown, "%s%s%s%s", is_const && !to_pointer ? "const " : "", base,
+             is_const && to_pointer ? " const" : "",
+             !is_pointer               ? ""
+             : to_pointer && !is_const ? "*"
+                                       : " *");
     return parameters_append(text,
                              !is_pointer ? ROLE_VALUE
                              : is_const  ? ROLE_INPUT

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * The two ways in which a fatbin's members are compressed. False unless exactly `size` bytes come
- * out.
- */
+/* The two compressions of a fatbin's members. False unless exactly `size` bytes come out. */
 #pragma once
 
 #include "base/basics.h"

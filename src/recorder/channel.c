@@ -191,6 +191,7 @@ static void take_slot(struct channel *channel, uint32_t limit)
         .page_limit = pages,
         .batch_pages = (uint32_t)min_u64(BATCH_PAGES, pages / 2),
     };
+    /* Relaxed, here and in flyrec_channel_close(): a level guards no data. */
     __atomic_store_n(&channel->lane.channel->limit, limit, __ATOMIC_RELAXED);
     set_state(channel, channel->users ? CHANNEL_OPEN : CHANNEL_CLOSED);
     show_release(channel);

@@ -116,6 +116,7 @@ uint64_t clock_renew(struct clock_line *expired)
             return max_u64(now, last.ns);
     }
 
+    /* Relaxed: it only picks a slot, which the exchange below publishes. */
     struct clock_line *line =
         &lines[__atomic_add_fetch(&lines_drawn, 1, __ATOMIC_RELAXED) % CLOCK_LINES];
 

@@ -30,6 +30,7 @@ extern struct trace_clock trace_clock FOR_TRACER(clock);
 /* `ordered`: an event that was caused by another thread's never gets the earlier time. */
 void clock_start(bool ordered);
 
+/* Draws the line that follows, unless another thread has. Returns the time. */
 uint64_t clock_renew(struct clock_line *expired) FOR_TRACER(clock_renew);
 
 /* Relaxed: `trace_clock.line` publishes a line, but nothing orders its readers before its reuse. */

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * The only way in which code inside the traced program speaks: when it has no trace to say it
- * in.
- */
+/* How code inside the traced program tells the user what it cannot put into a trace. */
 #pragma once
 
 #include "base/basics.h"

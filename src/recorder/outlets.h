@@ -9,7 +9,7 @@
 struct outlet *outlets_open(uint64_t bytes, uint64_t clock_hz, struct error *error)
     FOR_TRACER(outlets_open);
 
-/* Stores a point's format, so that the collector can give its records a type. */
+/* A device_point_visitor that stores the format, so that the collector can type its records. */
 void outlets_define(void *unused, const struct point *point) FOR_TRACER(outlets_define);
 
 /* Something may write from now on; or does no longer. */

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/*
- * The ftrace ring-buffer page, with flyrec's trailer. Stored in arenas and traces: never
- * reorder.
- */
+/* ftrace's ring-buffer page, with flyrec's trailer. Stored in arenas and traces: never reorder. */
 #pragma once
 
 #ifdef __KERNEL__

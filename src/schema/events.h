@@ -127,8 +127,8 @@ enum digest_flags {
     DIGEST_MASKED = 1 << 1,  /* `masked` is there too */
     DIGEST_SCANNED = 1 << 2, /* for NaNs and infinities */
     DIGEST_GUESSED = 1 << 3, /* all counts as written, since it can be written unseen */
-    DIGEST_STRAY_NAN =
-        1 << 4, /* what is not known to be written has the bits of a NaN or an infinity */
+    /* What is not known to be written has the bits of a NaN or an infinity. */
+    DIGEST_STRAY_NAN = 1 << 4,
     DIGEST_POINTERS = 1 << 5, /* it holds addresses in allocations, which count as offsets */
 };
 

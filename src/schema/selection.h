@@ -16,10 +16,10 @@ struct call_selection selection_of_call(const struct settings *settings, const c
 /* Those, and all that a trigger has to know of: commands, waits, allocations and failures. */
 struct call_selection selection_to_record(const struct settings *settings, const char *function);
 
-/* The same for the events of libflyrec's channels. */
+/* Whether -e selects the events of libflyrec's channels. */
 bool selection_has_logs(const struct settings *settings);
 
-/* The same for trace points in device code, of which FLYREC_CRIT counts as having failed. */
+/* What is wanted of trace points in device code. A FLYREC_CRIT counts as having failed. */
 struct call_selection selection_of_device_points(const struct settings *settings);
 
 /* The same for the commands that libraries report through <flyrec/command.h>. */
@@ -44,6 +44,7 @@ bool selection_has_kernel(const struct settings *settings, const char *kernel);
 
 bool selection_has_launch(const struct settings *settings, const char *kernel, uint64_t number);
 
+/* Whether the value of -e, of --launch, or of LD_KERNEL_FILTER is sound. */
 bool selection_check_events(const char *text, struct error *error);
 bool selection_check_launches(const char *text, struct error *error);
 bool selection_check_kernel_filter(const char *text, struct error *error);

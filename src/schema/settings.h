@@ -114,11 +114,11 @@ bool setting_is_list(enum setting setting);
 
 void settings_init(struct settings *settings);
 
-/* `text` must outlive the settings. On failure nothing changes, and the error does not name it. */
+/* `text` must outlive the settings. A failure changes nothing, and its error names no option. */
 bool settings_set(struct settings *settings, enum setting setting, const char *text,
                   struct error *error);
 
-/* Takes what is not yet set from the environment. A bad variable is skipped, and the error. */
+/* Takes what is not yet set from the environment. False if it has skipped a bad variable. */
 bool settings_from_environment(struct settings *settings, struct error *error);
 
 /* Writes "VARIABLE=text" for all that is set, a line each. Returns the size that this needs. */

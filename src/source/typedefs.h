@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * Finds out from a program's source what its typedefs stand for: runtimes report only their
- * names.
- */
+/* What a program's typedefs stand for, from its source: runtimes report only their names. */
 #pragma once
 
 #include "base/basics.h"
