@@ -86,7 +86,7 @@ static void warn_if_out_of_range(const struct side *side, uint64_t command, cons
                      ", which has %" PRIu64 "%s%s",
                      function, side->extent, side->offset, is_image(side) ? "image" : "buffer",
                      side->memory->object->number, side->memory->bytes,
-                     is_image(side) ? " in " : "", side->memory->shape);
+                     is_image(side) ? " in " : "", is_image(side) ? side->memory->shape : "");
 }
 
 static int64_t root_of(const struct side *side)

@@ -171,6 +171,11 @@ def test_each_kind_of_transfer():
     assert [transfer["host_memory"] for transfer in fields_of("transfer")[2:4]] == [1, 3]
 
 
+def test_a_copy_past_the_end_of_managed_memory():
+    assert ("warning: cuMemcpyDtoD is out of range: 64 bytes at offset 0 of buffer #2, which has 32"
+            in brief(EDGES, "past_managed_memory"))
+
+
 def test_a_graph_is_shown_with_its_kernels():
     assert kernels(STREAMS, "captured") == [
         "1@saxpy<16><1><stream #1>(); TIME", "saxpy<16><1><stream #1>(); captured into a graph",

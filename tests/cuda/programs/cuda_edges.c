@@ -121,6 +121,15 @@ static void indirect_nan(void)
     print_result();
 }
 
+static void past_managed_memory(void)
+{
+    CUdeviceptr managed;
+
+    set_up();
+    CHECK(cuMemAllocManaged(&managed, 32, CU_MEM_ATTACH_GLOBAL));
+    REQUIRE(cuMemcpyDtoD(managed, x, 64) == CUDA_ERROR_INVALID_VALUE);
+}
+
 const struct scenario scenarios[] = {
     {"deep_queue", deep_queue},
     {"detached", detached},
@@ -129,5 +138,6 @@ const struct scenario scenarios[] = {
     {"end_pointer", end_pointer},
     {"idle_after_a_read", idle_after_a_read},
     {"indirect_nan", indirect_nan},
+    {"past_managed_memory", past_managed_memory},
     {NULL},
 };
