@@ -59,5 +59,8 @@ struct snapshot *snapshot_of_transfer(struct probe probe, uint64_t command, enum
 /* Gives a probe its `data`, or else its `result`. */
 bool probe_stage(struct probe *probe);
 
-/* Records a `values` event for each probe, and frees the snapshot. NULL is allowed. */
+/*
+ * Records a `values` event for each probe, and frees the snapshot. NULL is allowed. `copied` says
+ * that its copies have ended, and so have those of the same command that were queued before them.
+ */
 void snapshot_finish(struct snapshot *snapshot, bool copied);

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from captures import capture, change_contents, edit, manifest, names, replay, results
-from support import (CUDA, DOUBLE, SAXPY, SOURCE, flyrec, nvcc, only_message, record, run, stat,
-                     toolkit)
+from support import (CUDA, DOUBLE, SAXPY, SOURCE, fields_of, flyrec, nvcc, only_message, record,
+                     run, stat, toolkit)
 
 pytestmark = pytest.mark.usefixtures("double")
 
@@ -42,6 +42,14 @@ def test_addresses_and_fresh_memory_are_no_difference(kind, scenario):
     for name in "good", "bad":
         save(kind, name, LAUNCHES, *scenario)
     assert flyrec("diff", "good", "bad").stdout.startswith("no difference in ")
+
+
+def test_inputs_behind_a_gate_are_not_hashed_before_they_have_come():
+    """flyrec's share of the queue runs out between the two moments of a launch."""
+    record("--hash", "--values", EDGES, "deep_queue")
+    of_x = [event["digest"] for event in fields_of("digest")
+            if event["argument"] == 2 and event["result"] == 0]
+    assert len(of_x) > 2 and len(set(of_x)) == 1
 
 
 def test_nan():

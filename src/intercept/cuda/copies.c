@@ -81,9 +81,11 @@ static void take_now(struct stream *stream, struct snapshot *snapshot, enum pati
 
     for (struct probe *probe = snapshot->probes; probe < snapshot->probes + snapshot->count;
          probe++)
-        if (room_for(probe) && !(drained && read_now(stream, probe->memory, probe->offset, probe)))
-            probe->result = drained ? SNAPSHOT_FAILED : SNAPSHOT_SKIPPED;
-    snapshot_finish(snapshot, true);
+        if (!drained && probe->result == SNAPSHOT_TAKEN)
+            probe->result = SNAPSHOT_SKIPPED;
+        else if (room_for(probe) && !read_now(stream, probe->memory, probe->offset, probe))
+            probe->result = SNAPSHOT_FAILED;
+    snapshot_finish(snapshot, drained);
 }
 
 static void take_staged(struct stream *stream, struct cuda_watch *watch)
