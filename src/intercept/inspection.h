@@ -19,8 +19,8 @@ struct inspection_plan {
     bool may_wait;
     bool (*outlast_hazards)(const void *context); /* see hazards_outlast() */
     const void *context;                          /* valid during the call */
-    enum snapshot_result
-        refusal; /* why no copy may be queued at all, unless it is SNAPSHOT_TAKEN */
+    /* Why no copy may be queued at all, unless it is SNAPSHOT_TAKEN. */
+    enum snapshot_result refusal;
     bool staged; /* the regions' stages are to be read, and not the regions */
 };
 

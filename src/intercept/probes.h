@@ -39,8 +39,7 @@ struct probed {
     struct device_clock clock; /* for a device that has none of flyrec's */
 };
 
-/* Of kind FLYREC_COMMAND_OTHER, with all else absent. It sets `call->start`. NULL without memory.
- */
+/* Of kind FLYREC_COMMAND_OTHER, with all else absent. Sets `call->start`. NULL without memory. */
 struct probed *probed_new(struct call *call, enum flyrec_api api);
 
 /* Its buffers are still to be added. */

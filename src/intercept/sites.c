@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define MAX_FRAMES \
-    16384 /* that differ; definitions are never overwritten, and would fill the arena */
+/* That differ. Definitions are never overwritten, and more would fill the arena. */
+#define MAX_FRAMES 16384
 
 static struct table sites; /* by return address, hashed with the caller's site if it has one */
 

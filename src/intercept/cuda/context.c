@@ -35,10 +35,10 @@ struct context *contexts_first(void)
 
 struct context *context_find(CUcontext handle)
 {
-    contexts_for_each(context)
+    contexts_for_each (context)
         /* Pairs with the release in start_context(). */
-        if (context->handle == handle &&
-            __atomic_load_n(&context->alive, __ATOMIC_ACQUIRE)) return context;
+        if (context->handle == handle && __atomic_load_n(&context->alive, __ATOMIC_ACQUIRE))
+            return context;
     return NULL;
 }
 
@@ -147,8 +147,9 @@ static struct context *start_context(CUcontext handle)
 void context_begin_closing(struct context *context)
 {
     __atomic_add_fetch(&context->closers, 1, __ATOMIC_RELAXED);
-    streams_for_each(stream, context) if (lock_patiently(&stream->lock))
-        pthread_mutex_unlock(&stream->lock);
+    streams_for_each (stream, context)
+        if (lock_patiently(&stream->lock))
+            pthread_mutex_unlock(&stream->lock);
 }
 
 void context_end_closing(struct context *context)
@@ -166,8 +167,7 @@ void context_forget(struct context *context)
     context->clock = (struct device_clock){0};
     context->stage_used = context->stage_users = 0;
     POKE(context->outlet_address, 0);
-    streams_for_each(stream, context)
-    {
+    streams_for_each (stream, context) {
         POKE(stream->retired, true);
         stream->points_buffer = 0;
     }
@@ -212,7 +212,9 @@ static ALWAYS_INLINE bool is_named(const struct stream *stream, CUstream handle)
 
 static struct stream *find_stream(const struct context *context, CUstream handle)
 {
-    streams_for_each(stream, context) if (is_named(stream, handle)) return stream;
+    streams_for_each (stream, context)
+        if (is_named(stream, handle))
+            return stream;
     return NULL;
 }
 

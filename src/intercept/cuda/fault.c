@@ -52,8 +52,7 @@ void fault_attribute(CUresult status)
     size_t alive = 0;
 
     watches_sweep_all();
-    contexts_for_each(context)
-    {
+    contexts_for_each (context) {
         if (!PEEK(context->alive))
             continue;
         if (PEEK(context->has_faulted))
@@ -76,8 +75,7 @@ void fault_record(struct context *context, CUresult status)
     size_t size;
     FILE *names = open_memstream(&text, &size);
 
-    streams_for_each(stream, context)
-    {
+    streams_for_each (stream, context) {
         if (lock_patiently(&stream->lock)) {
             name_suspects(stream, names, &event.suspects);
             pthread_mutex_unlock(&stream->lock);
@@ -88,8 +86,7 @@ void fault_record(struct context *context, CUresult status)
     event.launches = string_span(text);
     record_event(&fault_schema, clock_now(), &event);
     free(text);
-    streams_for_each(stream, context)
-    {
+    streams_for_each (stream, context) {
         if (!lock_patiently(&stream->lock))
             continue;
         for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)

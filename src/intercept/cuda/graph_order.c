@@ -55,9 +55,9 @@ static struct edges edges_of(CUgraph graph)
 /* Depth first, with a stack of its own: a captured stream is one long chain. */
 static void sort(CUgraphNode *nodes, size_t count, const struct edges *edges)
 {
-    struct vertex *vertices = calloc(count, sizeof *vertices + sizeof(struct vertex *) +
-                                                sizeof(CUgraphNode)),
-                  *vertex;
+    struct vertex *vertices =
+        calloc(count, sizeof *vertices + sizeof(struct vertex *) + sizeof(CUgraphNode));
+    struct vertex *vertex;
     size_t depth = 0, done = 0;
 
     if (!vertices)

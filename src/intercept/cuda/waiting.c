@@ -39,8 +39,7 @@ static struct oldest find_oldest(struct context *context, const struct stream *o
 {
     struct oldest oldest = {NULL, limit, 0};
 
-    streams_for_each(stream, context)
-    {
+    streams_for_each (stream, context) {
         if (!PEEK(stream->first) || !stream_can_be_asked(stream))
             continue;
         oldest.busy_streams++;
@@ -116,8 +115,10 @@ bool stream_drain(struct stream *stream, enum patience patience)
 
 static bool any_can_end(const struct context *only)
 {
-    contexts_for_each(context) streams_for_each(
-        stream, context) if ((!only || context == only) && PEEK(stream->first)) return true;
+    contexts_for_each (context)
+        streams_for_each (stream, context)
+            if ((!only || context == only) && PEEK(stream->first))
+                return true;
     return false;
 }
 

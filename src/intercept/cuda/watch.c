@@ -222,14 +222,15 @@ uint64_t watches_sweep_all(void)
 {
     uint64_t count = 0;
 
-    contexts_for_each(context) streams_for_each(stream, context) count += watches_sweep(stream);
+    contexts_for_each (context)
+        streams_for_each (stream, context)
+            count += watches_sweep(stream);
     return count;
 }
 
 void watches_forget(struct context *context)
 {
-    streams_for_each(stream, context)
-    {
+    streams_for_each (stream, context) {
         if (!lock_patiently(&stream->lock))
             continue;
         for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)

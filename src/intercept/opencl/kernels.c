@@ -203,7 +203,7 @@ void on_release_kernel(struct call *call)
 {
     struct object *object = call_subject(call);
     struct kernel *kernel = object ? object->state : NULL;
-    /* Taken first, since the handle may be another's as soon as it is released. */
+    /* Taken first, since the handle may be another's once it is released. Relaxed: one taker. */
     struct twin_kernel *twin = kernel && kernel->twin && object_add_references(object, 0) == 1
                                    ? __atomic_exchange_n(&kernel->twin, NULL, __ATOMIC_RELAXED)
                                    : NULL;

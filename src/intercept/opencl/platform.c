@@ -39,12 +39,12 @@ static cl_device_id root_of(const struct route *route, cl_device_id device, cons
     return device;
 }
 
-/* This may start other platforms, so it is done only for --device. */
+/* From 1, or else 0. This may start other platforms, so it is done only for --device. */
 static uint32_t ordinal_of(const struct route *route, cl_device_id device)
 {
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_device_id devices[MAX_DEVICES];
-    cl_uint platform_count = 0, ordinal = 0;
+    cl_uint platform_count = 0, ordinal = 1;
 
     if (!session_settings.text[SETTING_DEVICE] || !REAL(route, clGetPlatformIDs) ||
         REAL(route, clGetPlatformIDs)(MAX_PLATFORMS, platforms, &platform_count))
@@ -53,8 +53,8 @@ static uint32_t ordinal_of(const struct route *route, cl_device_id device)
         cl_uint count = 0;
 
         REAL(route, clGetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count);
-        for (size_t k = 0; k < min_u64(count, MAX_DEVICES); k++)
-            if (ordinal++, devices[k] == device)
+        for (size_t k = 0; k < min_u64(count, MAX_DEVICES); k++, ordinal++)
+            if (devices[k] == device)
                 return ordinal;
     }
     return 0;
@@ -102,10 +102,10 @@ static void describe(const struct route *route, cl_device_id handle, struct text
     ask(handle, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
     ask(handle, CL_DEVICE_TYPE, sizeof type, &type, NULL);
     device_text(route, handle, CL_DEVICE_VERSION, texts->version);
-    REAL(route, clGetPlatformInfo)
-    (platform, CL_PLATFORM_NAME, IDENTITY_TEXT_MAX, texts->platform, NULL);
-    REAL(route, clGetPlatformInfo)
-    (platform, CL_PLATFORM_VERSION, IDENTITY_TEXT_MAX, texts->runtime, NULL);
+    (void)REAL(route, clGetPlatformInfo)(platform, CL_PLATFORM_NAME, IDENTITY_TEXT_MAX,
+                                         texts->platform, NULL);
+    (void)REAL(route, clGetPlatformInfo)(platform, CL_PLATFORM_VERSION, IDENTITY_TEXT_MAX,
+                                         texts->runtime, NULL);
     if (strncmp(version, "OpenCL 2", strlen("OpenCL 2")) >= 0 && REAL(route, clSVMAlloc))
         ask(handle, CL_DEVICE_SVM_CAPABILITIES, sizeof device->svm, &device->svm, NULL);
     ask(handle, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device->compute_units, NULL);

@@ -29,7 +29,10 @@ static bool await(const struct access *access, cl_int status, cl_event *event)
     while (!REAL(route, clGetEventInfo)(*event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
                                         &status, NULL) &&
            status > CL_COMPLETE && clock_now() - start < PATIENCE_NS)
-        clock_now() - start < SPINNING_NS ? sched_yield() : usleep(200);
+        if (clock_now() - start < SPINNING_NS)
+            sched_yield();
+        else
+            usleep(200);
     REAL(route, clReleaseEvent)(*event);
     return status == CL_COMPLETE;
 }

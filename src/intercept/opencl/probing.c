@@ -97,15 +97,14 @@ static size_t ask_for_pixel_bytes(const struct route *route, const struct side *
     if (side->handle && !side->memory &&
         !REAL(route, clGetMemObjectInfo)(side->handle, CL_MEM_TYPE, sizeof type, &type, NULL) &&
         type != CL_MEM_OBJECT_BUFFER)
-        REAL(route, clGetImageInfo)
-    (side->handle, CL_IMAGE_ELEMENT_SIZE, sizeof bytes, &bytes, NULL);
+        (void)REAL(route, clGetImageInfo)(side->handle, CL_IMAGE_ELEMENT_SIZE, sizeof bytes, &bytes,
+                                          NULL);
     return bytes;
 }
 
 void probing_describe_transfer(struct probed *probed, const struct route *route,
                                struct transfer *transfer)
 {
-
     if (transfer->region)
         transfer->bytes *= max_u64(ask_for_pixel_bytes(route, &transfer->source),
                                    ask_for_pixel_bytes(route, &transfer->target));

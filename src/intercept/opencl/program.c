@@ -2,7 +2,6 @@
 #include "intercept/opencl/program.h"
 
 #include "intercept/code.h"
-
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/platform.h"
 #include "intercept/opencl/recipe.h"
@@ -30,7 +29,6 @@ static void forget_build(struct program *program, const char *options)
 static struct program *start_program(struct call *call, const char *origin, uint64_t hash,
                                      struct span code)
 {
-
     struct program *program = object_claim_state(call->created, sizeof *program);
 
     if (!program)
@@ -360,7 +358,7 @@ void on_release_program(struct call *call)
 {
     struct object *object = call_subject(call);
     struct program *program = object ? object->state : NULL;
-    /* Taken first, since the handle may be another's as soon as it is released. */
+    /* Taken first, since the handle may be another's once it is released. Relaxed: one taker. */
     struct twin *twin = program && object_add_references(object, 0) == 1
                             ? __atomic_exchange_n(&program->twin, NULL, __ATOMIC_RELAXED)
                             : NULL;

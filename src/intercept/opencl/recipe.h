@@ -7,8 +7,7 @@
 /* Each returns the number of its event. This one follows a call that has made a program. */
 uint32_t recipe_record_code(const struct call *call);
 
-/* What a call that builds or compiles `program` is about to work on. It is not for capture alone.
- */
+/* What a call that builds or compiles `program` is about to work on; for trace points, too. */
 struct compilation recipe_compilation(const struct call *call, cl_program program,
                                       const char *options);
 void recipe_free_compilation(const struct compilation *compilation);

@@ -80,8 +80,8 @@ static struct twin *adopt(const struct route *route, cl_program handle, uint64_t
         return NULL;
     }
     *twin = (struct twin){route, handle, NULL, hash, 1, NULL, PTHREAD_MUTEX_INITIALIZER};
-    REAL(route, clGetProgramInfo)
-    (handle, CL_PROGRAM_CONTEXT, sizeof(cl_context), &twin->context, NULL);
+    (void)REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_CONTEXT, sizeof(cl_context),
+                                        &twin->context, NULL);
     return twin;
 }
 

@@ -33,8 +33,8 @@ struct twin_kernel {
 /* What a build needs for its trace points. */
 struct twin_plan {
     bool is_needed;
-    char
-        *folder_option; /* on the heap: -I for flyrec's header, if the compiler would not find it */
+    /* On the heap: -I for flyrec's header, if the compiler would not find it. */
+    char *folder_option;
 };
 
 /* Stores the formats, too. */
@@ -56,6 +56,5 @@ void twin_kernel_free(struct twin_kernel *kernel);
 struct twin_kernel *twin_kernel_create(struct twin *twin, const char *name, size_t count);
 struct twin_kernel *twin_kernel_clone(const struct twin_kernel *from);
 
-/* Repeats a call that has set something of a kernel. `index` points into its arguments, or is NULL.
- */
+/* Repeats a call that has set part of a kernel. `index` points into its arguments, or is NULL. */
 void twin_kernel_repeat(const struct twin_kernel *kernel, const struct call *call, cl_uint *index);

@@ -92,12 +92,13 @@ static void set_added_arguments(const struct twin_launch *launch)
     const struct twin_kernel *kernel = launch->kernel;
 
     if (launch->port && launch->port->relay)
-        REAL(route, clSetKernelArgSVMPointer)
-    (kernel->handle, kernel->first_added, launch->port->svm);
-    else REAL(route, clSetKernelArg)(kernel->handle, kernel->first_added, sizeof(cl_mem),
-                                     launch->port ? &launch->buffer->handle : NULL);
-    REAL(route, clSetKernelArg)
-    (kernel->handle, kernel->first_added + 1, sizeof launch->scope, launch->scope);
+        (void)REAL(route, clSetKernelArgSVMPointer)(kernel->handle, kernel->first_added,
+                                                    launch->port->svm);
+    else
+        (void)REAL(route, clSetKernelArg)(kernel->handle, kernel->first_added, sizeof(cl_mem),
+                                          launch->port ? &launch->buffer->handle : NULL);
+    (void)REAL(route, clSetKernelArg)(kernel->handle, kernel->first_added + 1, sizeof launch->scope,
+                                      launch->scope);
 }
 
 static void put_in(struct substitute *substitute)
