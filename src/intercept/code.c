@@ -12,7 +12,7 @@ void code_define(struct program_event event, struct span code)
     static struct table defined;
     uint8_t digest[SHA256_BYTES];
 
-    if (table_find(&defined, event.hash) || !table_add(&defined, event.hash, malloc(1)))
+    if (!table_is_first(&defined, event.hash))
         return;
     event.bytes = code.size;
     if (code.size) {

@@ -12,7 +12,7 @@ static uint64_t *launch_counter(const char *name)
 {
     static struct table counters;
 
-    return table_add(&counters, hash_string(HASH_START, name), calloc(1, sizeof(uint64_t)));
+    return table_claim(&counters, hash_string(HASH_START, name), sizeof(uint64_t));
 }
 
 /* One block: the signature, its parameters, and the strings that they point into. */

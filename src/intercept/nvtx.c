@@ -73,10 +73,7 @@ static const char *name_in(char room[static NAME_BYTES], const struct attributes
 
 static const char *intern(const char *text)
 {
-    static struct table texts;
-
-    text = text ? text : "";
-    return table_add(&texts, hash_string(HASH_START, text), strdup(text));
+    return table_intern(text ? text : "");
 }
 
 static const char *intern_wide(const wchar_t *text)

@@ -15,7 +15,7 @@ struct object *object_create_numbered(enum object_kind kind, const void *handle,
     struct object *object = object_find(kind, handle);
 
     if (!object)
-        object = table_add(&objects, object_key(kind, handle), calloc(1, sizeof *object));
+        object = table_claim(&objects, object_key(kind, handle), sizeof *object);
     if (object) {
         object->number = number;
         __atomic_store_n(&object->lent, false, __ATOMIC_RELAXED);

@@ -8,7 +8,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 bool points_met;
@@ -61,7 +60,7 @@ static bool note(const struct instrumentation_event *event)
     uint64_t key = hash_number(hash_string(event->program, span_string(event->detail)),
                                event->outcome << 8 | event->transport);
 
-    if (table_find(&noted, key) || !table_add(&noted, key, malloc(1)))
+    if (!table_is_first(&noted, key))
         return false;
     record_definition(&instrumentation_schema, event);
     return true;

@@ -102,6 +102,6 @@ __attribute__((noinline)) uint32_t stack_site(const void *return_address, frame_
          known; known = known->next)
         if (is_current(known))
             return known->site;
-    return unwind(chain ? chain : table_add(&chains, key, calloc(1, sizeof *chain)), return_address,
-                  frame, define);
+    return unwind(chain ? chain : table_claim(&chains, key, sizeof *chain), return_address, frame,
+                  define);
 }

@@ -56,3 +56,25 @@ void *table_add(struct table *table, uint64_t key, void *value)
         free(value);
     return stored;
 }
+
+void *table_claim(struct table *table, uint64_t key, size_t size)
+{
+    void *value = table_find(table, key);
+
+    return value ? value : table_add(table, key, calloc(1, size));
+}
+
+bool table_is_first(struct table *table, uint64_t key)
+{
+    bool *seen = table_claim(table, key, sizeof *seen);
+
+    /* Relaxed: it guards no data. */
+    return seen && !__atomic_exchange_n(seen, true, __ATOMIC_RELAXED);
+}
+
+const char *table_intern(const char *text)
+{
+    static struct table texts;
+
+    return table_add(&texts, hash_string(HASH_START, text), strdup(text));
+}

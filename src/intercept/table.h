@@ -44,3 +44,12 @@ static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
  * and without memory, it frees it. Returns what the key now maps to, or NULL.
  */
 void *table_add(struct table *table, uint64_t key, void *value);
+
+/* What the key maps to, which is `size` zeroed bytes if it is new. NULL without memory. */
+void *table_claim(struct table *table, uint64_t key, size_t size);
+
+/* For a table that is a set: true for only one call with each key. */
+bool table_is_first(struct table *table, uint64_t key);
+
+/* The one lasting copy of a text. NULL without memory. */
+const char *table_intern(const char *text);

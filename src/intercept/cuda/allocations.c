@@ -240,7 +240,7 @@ void cuda_on_create_physical(struct call *call)
 {
     const struct cuMemCreate_args *args = call->args;
     bool *on_host = forward_allocation(call)
-                        ? table_add(&physical_on_host, *args->handle, calloc(1, sizeof(bool)))
+                        ? table_claim(&physical_on_host, *args->handle, sizeof *on_host)
                         : NULL;
 
     if (on_host)

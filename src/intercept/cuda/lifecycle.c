@@ -5,16 +5,14 @@
 #include "intercept/cuda/own.h"
 #include "intercept/cuda/waiting.h"
 
-#include <stdlib.h>
-
 /* The context that a device's ordinal, or a green context, stands for. */
 static struct table aliases;
 
 static void set_alias(uint64_t key, CUcontext context)
 {
-    CUcontext *alias = table_find(&aliases, key);
+    CUcontext *alias = context ? table_claim(&aliases, key, sizeof(CUcontext)) : NULL;
 
-    if (context && (alias || (alias = table_add(&aliases, key, calloc(1, sizeof(CUcontext))))))
+    if (alias)
         POKE(*alias, context);
 }
 

@@ -201,14 +201,6 @@ void cuda_on_unload(struct call *call)
     cuda_destroy(call);
 }
 
-/* Never freed, since a copy of the memory's description may outlive the module. */
-static const char *interned_name(const char *name)
-{
-    static struct table names;
-
-    return table_add(&names, hash_string(HASH_START, name), strdup(name));
-}
-
 static void add_variable(struct module *module, const char *name, CUdeviceptr address, size_t bytes)
 {
     char shape[SHAPE_MAX];
@@ -219,7 +211,7 @@ static void add_variable(struct module *module, const char *name, CUdeviceptr ad
 
     if (!memory || memory->variable || !module)
         return;
-    memory->variable = interned_name(name);
+    memory->variable = table_intern(name); /* a copy of `memory` may outlive the module */
     if (session_inspects)
         memory_set_writing(memory, 0, bytes, WRITTEN);
     session_lock();

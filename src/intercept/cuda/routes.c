@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdlib.h>
 
 #define FIRST_WITH_TWINS 7000
 #define BEGINS_CAPTURE "cuStreamBeginCapture" /* where it is not traced, one may always be open */
@@ -46,8 +45,7 @@ static void report_untraced(const char *name, int version, const char *reason)
     static struct table reported;
     uint64_t key = hash_string((uint64_t)version, name);
 
-    if (table_find(&reported, key) || !table_add(&reported, key, malloc(1)) ||
-        !session_is_recording())
+    if (!table_is_first(&reported, key) || !session_is_recording())
         return;
     if (strncmp(name, BEGINS_CAPTURE, strlen(BEGINS_CAPTURE)) == 0)
         captures_count(1);

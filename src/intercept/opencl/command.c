@@ -266,9 +266,8 @@ static struct watch_list *watches_of_handle(cl_command_queue handle)
 {
     static struct table lists;
     static struct watch_list without_memory;
-    struct watch_list *list = table_find(&lists, (uintptr_t)handle);
+    struct watch_list *list = table_claim(&lists, (uintptr_t)handle, sizeof *list);
 
-    list = list ? list : table_add(&lists, (uintptr_t)handle, calloc(1, sizeof *list));
     return list ? list : &without_memory;
 }
 

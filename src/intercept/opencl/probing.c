@@ -137,10 +137,8 @@ enum duty probing_duty_of(const struct function *function)
 
 void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct binding binding)
 {
-    struct bindings *bindings = table_find(&kernel_bindings, (uintptr_t)kernel);
+    struct bindings *bindings = table_claim(&kernel_bindings, (uintptr_t)kernel, sizeof *bindings);
 
-    if (!bindings)
-        bindings = table_add(&kernel_bindings, (uintptr_t)kernel, calloc(1, sizeof *bindings));
     if (bindings && index >= bindings->capacity) {
         size_t capacity = 2 * (size_t)index + 8;
         struct binding *list = realloc(bindings->list, capacity * sizeof *list);
