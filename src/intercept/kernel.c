@@ -155,6 +155,16 @@ const struct memory *argument_live_memory(const struct argument_value *value)
     return value->memory;
 }
 
+const struct memory *argument_readable_memory(const struct argument_value *value)
+{
+    const struct memory *memory = argument_live_memory(value);
+
+    return memory && memory->kind != MEMORY_PIPE &&
+                   !settings_is_null_buffer(&session_settings, value->number)
+               ? memory
+               : NULL;
+}
+
 struct encoder {
     uint8_t *buffer;
     size_t capacity, size;

@@ -70,6 +70,9 @@ void argument_set_memory(struct argument_value *value, const struct memory *memo
 /* The memory that an argument refers to, if the program still holds it. */
 const struct memory *argument_live_memory(const struct argument_value *value);
 
+/* The same, unless it cannot be read or --null-buffer hides it. */
+const struct memory *argument_readable_memory(const struct argument_value *value);
+
 /* Records a warning for each argument that is unset or released. Returns whether all are set. */
 bool kernel_check_arguments(const struct kernel *kernel, uint64_t command, const void *caller);
 

@@ -12,7 +12,7 @@ FLYREC_SEMAPHORE_ volatile unsigned short flyrec_poll_semaphore;
 
 unsigned probes_pending;
 
-void probed_drop(struct probed *probed)
+static void drop(struct probed *probed)
 {
     __atomic_sub_fetch(&probes_pending, 1, __ATOMIC_RELAXED);
     free(probed);
@@ -74,16 +74,29 @@ void probed_add_buffer(struct probed *probed, const void *handle)
         request->buffers[request->buffer_count - 1] = (uintptr_t)handle;
 }
 
+void probed_describe_other(struct probed *probed, enum command_kind kind)
+{
+    if (kind != COMMAND_OTHER)
+        probed->request.kind = (uint16_t)kind_of_command(kind);
+}
+
 /* Not inlined, here and below, so that each probe has one address. */
-__attribute__((noinline)) void probed_accept(struct probed *probed, uint64_t id,
-                                             bool is_synchronous)
+__attribute__((noinline)) bool probed_announce(struct probed *probed, const struct call *call,
+                                               uint64_t id, uint16_t command_flags, bool is_watched)
 {
     uint64_t context = probed->request.context, queue = probed->request.queue;
 
+    if (call->status != 0) {
+        drop(probed);
+        return false;
+    }
     probed->request.udata = id;
-    probed->is_synchronous = is_synchronous;
-    if (!is_synchronous)
+    probed->is_synchronous = command_flags & COMMAND_BLOCKING;
+    if (!probed->is_synchronous)
         STAP_PROBE3(flyrec, post, context, queue, id);
+    if (!is_watched)
+        probed_end(probed, NULL, 0);
+    return is_watched;
 }
 
 __attribute__((noinline)) void probed_end(struct probed *probed, const struct complete_event *end,
@@ -104,5 +117,5 @@ __attribute__((noinline)) void probed_end(struct probed *probed, const struct co
     } else {
         FLYREC_PROBE_END_(flyrec, poll);
     }
-    probed_drop(probed);
+    drop(probed);
 }

@@ -3,7 +3,7 @@
  * Provider `flyrec`: USDT probes for the commands of any API, with or without a recording.
  *
  * A command that begins while a tool is attached gets a `struct probed`. Its handler describes it,
- * calls probed_accept() once the runtime has taken it, and probed_end() when it has ended.
+ * calls probed_announce() after the real call, and probed_end() when it has ended.
  */
 #pragma once
 
@@ -51,11 +51,15 @@ void probed_describe_transfer(struct probed *probed, const struct transfer *tran
 /* NULL is no buffer. */
 void probed_add_buffer(struct probed *probed, const void *handle);
 
-/* For a command that the runtime has refused. */
-void probed_drop(struct probed *probed);
+/* For a command that is neither a launch nor a transfer. */
+void probed_describe_other(struct probed *probed, enum command_kind kind);
 
-/* Fires `post`, unless the command is synchronous. */
-void probed_accept(struct probed *probed, uint64_t id, bool is_synchronous);
+/*
+ * After the call. Fires `post` if the runtime has taken the command, unless that is blocking.
+ * Unless it was taken and its end `is_watched`, it is then freed, and this returns false.
+ */
+bool probed_announce(struct probed *probed, const struct call *call, uint64_t id,
+                     uint16_t command_flags, bool is_watched);
 
 /*
  * Fires `execute` or `poll`, and frees it. `end` is NULL for a command whose end cannot be seen;

@@ -6,16 +6,6 @@
 
 #include <stdlib.h>
 
-static const struct memory *memory_of(const struct kernel *kernel, size_t index)
-{
-    const struct memory *memory = argument_live_memory(&kernel->values[index]);
-
-    return memory && memory->kind != MEMORY_PIPE &&
-                   !settings_is_null_buffer(&session_settings, memory->object->number)
-               ? memory
-               : NULL;
-}
-
 static void add_reached(struct reach *reach, const void *pointer, size_t index)
 {
     struct range range;
@@ -46,7 +36,7 @@ struct reach *reach_of(const struct kernel *kernel)
                             kernel_shares_with_host(kernel), 0};
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
-        const struct memory *memory = memory_of(kernel, i);
+        const struct memory *memory = argument_readable_memory(&kernel->values[i]);
 
         if (memory)
             reach->regions[reach->count++] = (struct region){
@@ -76,7 +66,7 @@ bool kernel_shares_with_host(const struct kernel *kernel)
 void kernel_assume_written(const struct kernel *kernel)
 {
     for (size_t i = 0; i < kernel->signature->count; i++) {
-        const struct memory *memory = memory_of(kernel, i);
+        const struct memory *memory = argument_readable_memory(&kernel->values[i]);
 
         if (memory && kernel->signature->parameters[i].role != ROLE_INPUT)
             memory_assume_written(memory);

@@ -45,13 +45,11 @@ struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacit
 static const struct memory *memory_to_copy(const struct kernel *kernel, size_t index,
                                            enum moment when)
 {
-    const struct memory *memory = argument_live_memory(&kernel->values[index]);
     bool constant = kernel->signature->parameters[index].role == ROLE_INPUT;
 
-    if (!memory || memory->kind == MEMORY_PIPE ||
-        settings_is_null_buffer(&session_settings, memory->object->number))
+    if (when == MOMENT_AFTER && constant && !session_settings.show_const)
         return NULL;
-    return when == MOMENT_AFTER && constant && !session_settings.show_const ? NULL : memory;
+    return argument_readable_memory(&kernel->values[index]);
 }
 
 struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t command, enum moment when)

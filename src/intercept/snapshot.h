@@ -28,17 +28,6 @@ struct snapshot {
     struct probe probes[];
 };
 
-/*
- * The designated initialisers of the fields that all commands' events have, from either API's
- * command.
- */
-#define COMMAND_FIELDS_OF(from)                                                 \
-    .command = (from)->id, .queue = (from)->queue_number, .site = (from)->site, \
-    .flags = (from)->flags, .waits = (from)->waits, .snapshots = SNAPSHOTS_OF(from)
-#define SNAPSHOTS_OF(from)                                    \
-    (uint16_t)(((from)->before ? (from)->before->count : 0) + \
-               ((from)->after ? (from)->after->count : 0) + (from)->digests)
-
 /* Without probes, and with room for so many. NULL without memory. */
 struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity);
 

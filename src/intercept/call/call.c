@@ -7,7 +7,7 @@
 __thread struct call_context call_context;
 
 static void describe_once(const struct function *function, struct function_state *state,
-                          struct api_names api)
+                          struct api_traits api)
 {
     if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
         return;
@@ -43,7 +43,7 @@ static bool is_internal(const void *caller)
     return call_context.real && (is_own_code(caller) || same_module(caller, call_context.real));
 }
 
-bool call_admit(struct call *call, struct api_names api)
+bool call_admit(struct call *call, struct api_traits api)
 {
     bool traced = !is_internal(call->caller);
 

@@ -81,6 +81,14 @@ static inline void *call_argument(const struct call *call, enum parameter_kind k
     return parameter ? (char *)call->args + parameter->offset : NULL;
 }
 
+/* The queue or stream that the call is given; NULL if it has none. */
+static inline void *call_queue(const struct call *call)
+{
+    const struct parameter_description *queue = call->state->queue;
+
+    return queue ? *(void **)(void *)((char *)call->args + queue->offset) : NULL;
+}
+
 /* The object that the call's first parameter names, or NULL. */
 struct object *call_subject(const struct call *call);
 

@@ -58,7 +58,7 @@ void encode_stale_uses(const struct call *call)
     }
 }
 
-void encode_describe(const struct function *function, struct api_names api,
+void encode_describe(const struct function *function, struct api_traits api,
                      struct function_state *state)
 {
     struct event_type *entry = &state->entry, *exit = &state->exit;

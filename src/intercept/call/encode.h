@@ -14,15 +14,16 @@
 #define ENCODE_MAX_STRING 16384
 #define ENCODE_MAX_ANSWER 256
 
-/* What an API is called in a trace, and the style of its statuses. */
-struct api_names {
-    const char *system, *status;
+/* What the wrappers need to know of an API. */
+struct api_traits {
+    const char *system;                                    /* its name in a trace */
+    const char *status;                                    /* the style of its statuses */
     bool (*is_for_wanted_device)(const struct call *call); /* of a launch or a transfer */
     enum duty (*duty_of)(const struct function *function); /* where nothing is recorded */
 };
 
 /* Sets the state's `entry` and `exit`. */
-void encode_describe(const struct function *function, struct api_names api,
+void encode_describe(const struct function *function, struct api_traits api,
                      struct function_state *state);
 
 /* Only events are made often enough to outrun 32 bits. */

@@ -48,7 +48,7 @@ static ALWAYS_INLINE bool call_is_usual(const struct call *call)
 }
 
 /* If the call is not to be traced, makes it and returns false. It needs `real`. */
-bool call_admit(struct call *call, struct api_names api);
+bool call_admit(struct call *call, struct api_traits api);
 
 static ALWAYS_INLINE void call_record_entry_of(const struct function *function, struct call *call)
 {

@@ -206,7 +206,7 @@ void cuda_on_allocate_pinned(struct call *call)
 
 static bool goes_into_graph(const struct call *call)
 {
-    struct stream *stream = call->state->queue ? stream_of(call, stream_given(call)) : NULL;
+    struct stream *stream = call->state->queue ? stream_of(call, call_queue(call)) : NULL;
 
     return stream && stream_is_capturing(stream);
 }

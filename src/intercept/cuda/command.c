@@ -8,13 +8,6 @@
 
 #define SWEEP_EVERY_NS (NS_PER_MS / 2)
 
-CUstream stream_given(const struct call *call)
-{
-    const struct parameter_description *stream = call->state->queue;
-
-    return stream ? *(CUstream *)(void *)((char *)call->args + stream->offset) : NULL;
-}
-
 /*
  * The legacy stream may not be used either while a stream that has an order with it captures. A
  * plain recording saves the question unless a capture is known to be open.
@@ -109,8 +102,8 @@ void stream_command_begin(struct stream_command *command, struct call *call, CUs
 
 void stream_command_record(const struct stream_command *command, enum command_kind kind)
 {
-    if (command->probed && kind != COMMAND_OTHER)
-        command->probed->request.kind = (uint16_t)kind_of_command(kind);
+    if (command->probed)
+        probed_describe_other(command->probed, kind);
     if (command->call->recorded)
         record_event(&command_schema, command->call->start,
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
@@ -191,19 +184,6 @@ static ALWAYS_INLINE void end_command(struct stream_command *command)
                            command->call->recorded ? command->call->start : clock_now());
 }
 
-static __attribute__((noinline)) void announce(struct stream_command *command, bool succeeded)
-{
-    if (!succeeded) {
-        probed_drop(command->probed);
-        return;
-    }
-    probed_accept(command->probed, command->id, command->flags & COMMAND_BLOCKING);
-    if (command->stream && command->watch)
-        command->watch->subject.probed = command->probed;
-    else
-        probed_end(command->probed, NULL, 0);
-}
-
 INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
 {
     /* Another thread may have to use the stream before such a call can return. */
@@ -223,8 +203,10 @@ INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
             record_event(&complete_schema, clock_now(),
                          &(struct complete_event){.command = command->id});
     }
-    if (UNLIKELY(command->probed))
-        announce(command, succeeded);
+    if (UNLIKELY(command->probed) &&
+        probed_announce(command->probed, command->call, command->id, command->flags,
+                        command->stream && command->watch))
+        command->watch->subject.probed = command->probed;
     if (command->stream && succeeded)
         lead_out(command);
     end_command(command);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "intercept/command.h"
 #include "intercept/cuda/watch.h"
 #include "intercept/inspection.h"
 
@@ -35,9 +36,6 @@ struct stream_command {
     uint32_t site;
     struct span waits;
 };
-
-/* The call's stream: the one that it names, or else its default one. */
-CUstream stream_given(const struct call *call);
 
 /* Whether what is put into the stream would go into a graph. */
 bool stream_is_capturing(struct stream *stream);

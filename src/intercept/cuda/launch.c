@@ -178,20 +178,16 @@ void cuda_on_launch_prepared(struct call *call)
         {prepared->block[0], prepared->block[1], prepared->block[2]},
         .shared_bytes = prepared->shared_bytes};
 
-    launch(call, *(CUfunction *)call->args, stream_given(call),
+    launch(call, *(CUfunction *)call->args, call_queue(call),
            &(struct held_kernel){.shape = shape,
                                  {.packed = {prepared->parameters, sizeof prepared->parameters}}});
 }
 
 static struct turn plan_turn(struct stream_command *command, const struct held_kernel *held)
 {
-    struct turn turn = {
-        0, signature_count_launch(held->layout->signature)}; /* no id unless it is selected */
+    struct turn turn = turn_in_batch(command->call, held->layout->signature);
     struct bound_kernel bound;
 
-    if (command->call->recorded &&
-        selection_has_launch(&session_settings, held->layout->signature->name, turn.number))
-        turn.id = recorder_next(COUNTER_COMMAND);
     if (session_inspects && command->stream &&
         bound_kernel_init(&bound, held->layout, &held->arguments)) {
         struct inspection_plan plan = plan_for(command, turn.id, turn.number);

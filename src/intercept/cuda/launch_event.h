@@ -5,11 +5,6 @@
 #include "intercept/cuda/command.h"
 #include "intercept/cuda/launch.h"
 
-/* What one call makes of a kernel. The id is the command's own, unless that launches several. */
-struct turn {
-    uint64_t id, number;
-};
-
 void launch_event_record(const struct stream_command *command, const struct bound_kernel *bound,
                          const struct launch_shape *shape, struct turn turn);
 

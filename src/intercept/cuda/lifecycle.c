@@ -123,7 +123,7 @@ void cuda_on_destroy_stream(struct call *call)
 /* All that flyrec sets up for a stream is set up before it captures. */
 void cuda_on_begin_capture(struct call *call)
 {
-    struct stream *stream = stream_of(call, stream_given(call));
+    struct stream *stream = stream_of(call, call_queue(call));
 
     watches_sweep_all();
     captures_count(1);
@@ -146,7 +146,7 @@ void cuda_on_begin_capture_to_graph(struct call *call)
 /* A capture that has been spoilt ends with an error. */
 void cuda_on_end_capture(struct call *call)
 {
-    struct stream *stream = stream_of(call, stream_given(call));
+    struct stream *stream = stream_of(call, call_queue(call));
     bool captured = stream && stream_is_capturing(stream);
 
     cuda_forward(call);

@@ -15,7 +15,7 @@ static void enqueue(struct call *call, unsigned manner)
 {
     struct stream_command command;
 
-    stream_command_begin(&command, call, stream_given(call), manner);
+    stream_command_begin(&command, call, call_queue(call), manner);
     stream_command_record(&command, COMMAND_OTHER);
     stream_command_run(&command);
 }
@@ -53,11 +53,11 @@ void cuda_on_marker(struct call *call)
     struct mark *mark = cuda_live_state(KIND_MARK, ARGS(call, cuEventRecord)->hEvent);
     struct stream_command command;
 
-    stream_command_begin(&command, call, stream_given(call), UNWATCHED);
+    stream_command_begin(&command, call, call_queue(call), UNWATCHED);
     stream_command_record(&command, COMMAND_MARKER);
     if (stream_command_run(&command) && mark) {
         POKE(mark->stream,
-             command.flags & COMMAND_INTO_GRAPH ? NULL : stream_of(call, stream_given(call)));
+             command.flags & COMMAND_INTO_GRAPH ? NULL : stream_of(call, call_queue(call)));
         POKE(mark->command, (int64_t)command.id);
     }
 }
@@ -69,7 +69,7 @@ void cuda_on_barrier(struct call *call)
     /* It is behind whatever gate the event is behind. */
     bool gated = mark.stream && PEEK(mark.stream->ended) < PEEK(mark.stream->overdue);
 
-    stream_command_begin(&command, call, stream_given(call), gated ? GATING : UNWATCHED);
+    stream_command_begin(&command, call, call_queue(call), gated ? GATING : UNWATCHED);
     command.waits = (struct span){&mark.command, sizeof mark.command};
     stream_command_record(&command, COMMAND_BARRIER);
     stream_command_run(&command);
@@ -101,7 +101,7 @@ void cuda_on_ask_for_end(struct call *call)
 
 void cuda_on_wait_for_stream(struct call *call)
 {
-    struct stream *stream = stream_of(call, stream_given(call));
+    struct stream *stream = stream_of(call, call_queue(call));
     uint64_t id = record_wait(call, stream, NULL);
 
     if (stream && !stream_is_capturing(stream))

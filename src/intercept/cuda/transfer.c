@@ -30,7 +30,7 @@ static void conclude(const struct call *call, struct transfer *transfer, uint64_
 static void wait_ahead(struct call *call, const struct transfer *transfer)
 {
     struct stream *stream = transfer->direction == DIRECTION_READ && transfer->bytes
-                                ? stream_of(call, stream_given(call))
+                                ? stream_of(call, call_queue(call))
                                 : NULL;
 
     if (!stream || !PEEK(stream->first) || stream_is_capturing(stream))
@@ -54,7 +54,7 @@ static void run(struct call *call, struct transfer *transfer)
         cuda_probing_locate(transfer);
     transfer_measure(transfer);
     wait_ahead(call, transfer);
-    stream_command_begin(&command, call, stream_given(call), WATCHED | MAY_BLOCK);
+    stream_command_begin(&command, call, call_queue(call), WATCHED | MAY_BLOCK);
     if (!call->state->queue && transfer_host_side(transfer))
         command.flags |= COMMAND_BLOCKING;
     if (UNLIKELY(command.probed))
@@ -184,7 +184,7 @@ void cuda_on_copy_many(struct call *call)
     size_t count = args->dsts && args->srcs && args->sizes ? args->count : 0;
     struct stream_command command;
 
-    stream_command_begin(&command, call, stream_given(call), WATCHED | MAY_BLOCK);
+    stream_command_begin(&command, call, call_queue(call), WATCHED | MAY_BLOCK);
     stream_command_record(&command, COMMAND_OTHER);
     for (size_t i = 0; call->recorded && i < count; i++) {
         struct transfer_event event = {COMMAND_FIELDS_OF(&command)};

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/cuda/waiting.h"
 
+#include "intercept/command.h"
 #include "intercept/cuda/own.h"
 
 #include <sched.h>
@@ -9,8 +10,6 @@
 #define MOMENT_NS (100 * NS_PER_MS)
 #define LONG_NS (10 * NS_PER_SECOND)
 #define RIVALRY_NS (20 * NS_PER_MS)
-#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND) /* without progress */
-#define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
 
 /* Between two looks, so that a wait grows by no more than a hundredth. */
 static void pause_after(uint64_t waited_ns)

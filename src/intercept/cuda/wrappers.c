@@ -10,7 +10,7 @@ static struct function_state states[CUDA_FUNCTION_COUNT];
 
 static bool stream_is_on_wanted_device(const struct call *call)
 {
-    const struct stream *stream = stream_of(call, stream_given(call));
+    const struct stream *stream = stream_of(call, call_queue(call));
 
     return !stream || stream->context->is_wanted;
 }
@@ -25,8 +25,8 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
         own_calls_find(call->real);
     errno = call->saved_errno;
     return call->real &&
-           call_admit(call, (struct api_names){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,
-                                               cuda_probing_duty_of});
+           call_admit(call, (struct api_traits){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,
+                                                cuda_probing_duty_of});
 }
 
 static ALWAYS_INLINE void *real_function(enum cuda_index index, unsigned route)

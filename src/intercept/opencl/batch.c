@@ -23,11 +23,6 @@ struct batch {
     size_t count;
 };
 
-/* What one run of the buffer makes of such a launch. */
-struct run_launch {
-    uint64_t id, number; /* the id is 0 unless it is selected */
-};
-
 void on_create_batch(struct call *call)
 {
     call_forward(call);
@@ -109,14 +104,14 @@ void on_batch_launch(struct call *call)
 }
 
 static void record_held_launch(const struct command *command, const struct held_launch *held,
-                               struct run_launch run)
+                               struct turn turn)
 {
     struct launch_event event = {
-        .command = run.id,
+        .command = turn.id,
         .queue = command->queue_number,
         .site = command->site,
         .flags = command->flags | COMMAND_IN_BATCH,
-        .number = run.number,
+        .number = turn.number,
         .signature = held->signature->id,
         .offset = {held->sizes[0], held->lengths[0]},
         .global = {held->sizes[1], held->lengths[1]},
@@ -129,35 +124,32 @@ static void record_held_launch(const struct command *command, const struct held_
 }
 
 /* An inspection of it is added at `**last`, which then moves on. */
-static struct run_launch plan_launch(struct command *command, const struct held_launch *held,
-                                     struct inspection ***last)
+static struct turn plan_turn(struct command *command, const struct held_launch *held,
+                             struct inspection ***last)
 {
-    struct run_launch run = {0, signature_count_launch(held->signature)};
+    struct turn turn = turn_in_batch(command->call, held->signature);
 
-    if (command->call->recorded &&
-        selection_has_launch(&session_settings, held->signature->name, run.number))
-        run.id = recorder_next(COUNTER_COMMAND);
     command->is_hazard |= held->reach && held->reach->shares_with_host;
-    if (held->reach && run.id && command->queue) {
+    if (held->reach && turn.id && command->queue) {
         struct inspection_plan plan = launch_plan(command);
 
-        plan.launch = run.id;
-        plan.number = run.number;
+        plan.launch = turn.id;
+        plan.number = turn.number;
         plan.staged = true;
         if ((**last = inspection_start(held->reach, &plan, &command->digests)))
             *last = &(**last)->next;
     } else if (held->reach) {
         reach_assume_written(held->reach);
     }
-    return run;
+    return turn;
 }
 
 void on_enqueue_batch(struct call *call)
 {
     const struct clEnqueueCommandBufferKHR_args *args = call->args;
     const struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
-    struct run_launch *runs = batch ? calloc(batch->count + 1, sizeof *runs) : NULL;
-    size_t count = runs ? batch->count : 0;
+    struct turn *turns = batch ? calloc(batch->count + 1, sizeof *turns) : NULL;
+    size_t count = turns ? batch->count : 0;
     struct command command;
     struct inspection **last = &command.inspections;
 
@@ -169,14 +161,14 @@ void on_enqueue_batch(struct call *call)
     command_honour_sync(&command);
     for (size_t i = 0; i < count; i++)
         if (!batch->launches[i].refused)
-            runs[i] = plan_launch(&command, &batch->launches[i], &last);
+            turns[i] = plan_turn(&command, &batch->launches[i], &last);
     command_record(&command, COMMAND_BATCH);
     for (size_t i = 0; i < count; i++)
-        if (runs[i].id)
-            record_held_launch(&command, &batch->launches[i], runs[i]);
+        if (turns[i].id)
+            record_held_launch(&command, &batch->launches[i], turns[i]);
     command_run(&command);
     for (size_t i = count; call->status != CL_SUCCESS && i-- > 0;)
-        if (runs[i].number)
-            signature_uncount_launch(batch->launches[i].signature, runs[i].number);
-    free(runs);
+        if (turns[i].number)
+            signature_uncount_launch(batch->launches[i].signature, turns[i].number);
+    free(turns);
 }

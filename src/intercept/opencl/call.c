@@ -25,10 +25,7 @@ static uintptr_t answer_without_library(const struct function *function, void *a
 
 static bool is_for_wanted_device(const struct call *call)
 {
-    const struct parameter_description *given = call->state->queue;
-    const struct queue *queue =
-        given ? object_state(KIND_QUEUE, *(void **)(void *)((char *)call->args + given->offset))
-              : NULL;
+    const struct queue *queue = object_state(KIND_QUEUE, call_queue(call));
 
     return !queue || !queue->device || queue->device->is_wanted;
 }
@@ -45,8 +42,8 @@ bool call_prepare(struct call *call, unsigned route)
         call->result = answer_without_library(call->function, call->args);
         return false;
     }
-    if (call_admit(call, (struct api_names){OPENCL_SYSTEM, "status", is_for_wanted_device,
-                                            probing_duty_of}))
+    if (call_admit(call, (struct api_traits){OPENCL_SYSTEM, "status", is_for_wanted_device,
+                                             probing_duty_of}))
         return true;
     if (duty_in(call->state) == DUTY_NOTES)
         probing_note(call->function, call->args, call->result);

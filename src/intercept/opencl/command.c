@@ -131,8 +131,8 @@ void command_begin(struct command *command, struct call *call, cl_command_queue 
 
 void command_record(const struct command *command, enum command_kind kind)
 {
-    if (command->probed && kind != COMMAND_OTHER)
-        command->probed->request.kind = (uint16_t)kind_of_command(kind);
+    if (command->probed)
+        probed_describe_other(command->probed, kind);
     if (command->call->recorded)
         record_event(&command_schema, command->call->start,
                      &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
@@ -289,18 +289,6 @@ static void watch_command(const struct command *command, cl_event event)
                                         .probed = command->probed});
 }
 
-/* Unless a watch is to have it, it ends here. */
-static void announce(const struct command *command, bool is_watched)
-{
-    if (command->call->status != CL_SUCCESS) {
-        probed_drop(command->probed);
-        return;
-    }
-    probed_accept(command->probed, command->id, command->flags & COMMAND_BLOCKING);
-    if (!is_watched)
-        probed_end(command->probed, NULL, 0);
-}
-
 /* Gives the program the last of the two events, or releases them if it wants none. */
 static void hand_over(const struct command *command, cl_event event, cl_event last_copy)
 {
@@ -393,7 +381,7 @@ void command_run(struct command *command)
             : forward_behind(call, before, watched || command->synchronise || command->is_hazard);
 
     if (UNLIKELY(command->probed))
-        announce(command, event && watched);
+        probed_announce(command->probed, call, command->id, command->flags, event && watched);
     if (event && command->is_hazard)
         count_hazard(route, event);
     /* Mostly the watch is the only one who wants the event, and can have the one reference. */

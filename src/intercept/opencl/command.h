@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "intercept/command.h"
 #include "intercept/inspection.h"
 #include "intercept/opencl/probing.h"
 #include "intercept/opencl/queue.h"

@@ -85,20 +85,6 @@ static bool append_parameter(char **text, const struct route *route, cl_program 
     return parameters_append(text, role, type, element, declaration.name);
 }
 
-/* On the heap, or NULL. */
-static char *name_of(const struct route *route, cl_kernel kernel)
-{
-    size_t size = 0;
-
-    REAL(route, clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
-
-    char *name = calloc(1, size + 1);
-
-    if (name)
-        REAL(route, clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
-    return name;
-}
-
 static const struct signature *read_signature(const struct route *route, cl_program program,
                                               cl_kernel kernel, const char *name, uint64_t hash,
                                               const char *options)
@@ -150,7 +136,7 @@ static void start_kernel(const struct route *route, cl_program program, cl_kerne
 {
     struct kernel *kernel = object_claim_state(object_find(KIND_KERNEL, handle), sizeof *kernel);
     const struct program *of = object_state(KIND_PROGRAM, program);
-    char *name = name_of(route, handle);
+    char *name = program_kernel_name(route, handle);
 
     if (kernel) {
         kernel_reset(kernel, name ? signature_of(route, program, handle, name) : NULL);

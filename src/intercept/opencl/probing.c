@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/probing.h"
 
-#include "intercept/kernel.h"
+#include "intercept/opencl/program.h"
 #include "intercept/transfer.h"
 
 #include <errno.h>
@@ -59,18 +59,6 @@ static void add_noted_buffers(struct probed *probed, const struct route *route, 
             probed_add_buffer(probed, bindings->list[i].word);
 }
 
-/* On the heap; NULL if the runtime does not say. */
-static char *ask_for_name(const struct route *route, cl_kernel handle)
-{
-    clGetKernelInfo_real *ask = REAL(route, clGetKernelInfo);
-    size_t size = 0;
-    char *name = ask(handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) ? NULL : calloc(size + 1, 1);
-
-    if (name)
-        ask(handle, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
-    return name;
-}
-
 void probing_describe_launch(struct probed *probed, const struct route *route, cl_kernel handle,
                              struct span global_sizes)
 {
@@ -80,7 +68,7 @@ void probing_describe_launch(struct probed *probed, const struct route *route, c
         probed_describe_launch(probed, kernel->signature->name, work_items_of(global_sizes));
         add_known_buffers(probed, kernel);
     } else if (handle) {
-        char *name = ask_for_name(route, handle);
+        char *name = program_kernel_name(route, handle);
 
         probed_describe_launch(probed, name ? name : "", work_items_of(global_sizes));
         add_noted_buffers(probed, route, handle);

@@ -159,6 +159,17 @@ char *program_first_log(const struct route *route, cl_program handle)
                : NULL;
 }
 
+char *program_kernel_name(const struct route *route, cl_kernel handle)
+{
+    clGetKernelInfo_real *ask = REAL(route, clGetKernelInfo);
+    size_t size = 0;
+    char *name = ask(handle, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) ? NULL : calloc(size + 1, 1);
+
+    if (name)
+        ask(handle, CL_KERNEL_FUNCTION_NAME, size, name, NULL);
+    return name;
+}
+
 void program_record_log(const struct route *route, cl_program handle)
 {
     struct program *program = object_live_state(KIND_PROGRAM, handle);

@@ -34,6 +34,9 @@ char *program_source(const struct route *route, cl_program handle);
 /* The same for the log of its build for its first device. */
 char *program_first_log(const struct route *route, cl_program handle);
 
+/* The same for the name of one of its kernels. */
+char *program_kernel_name(const struct route *route, cl_kernel handle);
+
 /* Copies what a type name stands for (see typedefs_resolve()) into `element`. */
 void program_resolve_type(const struct route *route, cl_program handle, const char *name,
                           char element[static TYPE_NAME_MAX]);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/watch.h"
 
+#include "intercept/command.h"
 #include "intercept/opencl/call.h"
 #include "intercept/probes.h"
 
@@ -13,8 +14,6 @@
 #define LOOK_AHEAD 64 /* unfinished commands to look past in a queue without order */
 #define CALLBACK_PATIENCE_NS (100 * NS_PER_MS)
 #define INSPECTION_PATIENCE_NS (10 * NS_PER_SECOND) /* its callback may wait for the collector */
-#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND)        /* without progress */
-#define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
 
 /* Reused but never freed, because a late callback may still look at it. */
 struct OWN_CACHE_LINE watch {
@@ -268,7 +267,6 @@ void watch_catch_up(void)
         sweep_all();
 }
 
-/* Commands that are under way get a moment to end, so that they have their times too. */
 static void catch_up_at_exit(void)
 {
     uint64_t start = clock_now(), last_progress = start, now = start;
