@@ -3,6 +3,7 @@
 #pragma once
 
 #include "intercept/objects.h"
+#include "intercept/ranges.h"
 #include "schema/elements.h"
 #include "schema/extents.h"
 
@@ -40,50 +41,8 @@ struct memory {
 /* Makes the object's state a memory with nothing known of it. NULL if `object` is. */
 struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind);
 
-/* An address range that is, or is a view of, `memory` from `offset` on. */
-struct range {
-    const char *start;
-    uint64_t bytes;
-    struct memory *memory;
-    uint64_t offset;
-    bool writable;
-};
-
-/* Sorted by start; all zero is empty. */
-struct ranges {
-    struct range *list;
-    size_t count, capacity;
-    uint64_t changes; /* so that a look-up can be kept; see ranges_changes() */
-};
-
-static inline uint64_t ranges_changes(const struct ranges *ranges)
-{
-    /*
-     * Relaxed, like the stores: the program orders an allocation or a release before its launches.
-     */
-    return __atomic_load_n(&ranges->changes, __ATOMIC_RELAXED);
-}
-
-extern struct ranges shared_allocations;
-extern struct ranges mappings;
-
-void ranges_add(struct ranges *ranges, struct range range);
-
-/* The range that starts nearest below `address`, if it holds it. */
-bool ranges_find(const struct ranges *ranges, const void *address, struct range *found);
-
-/* Takes out one range that starts exactly there. */
-bool ranges_remove(struct ranges *ranges, const void *start, struct range *removed);
-
-/* The same for the last one that has any of those bytes. */
-bool ranges_remove_overlap(struct ranges *ranges, const void *start, uint64_t bytes,
-                           struct range *removed);
-
-/* A copy of the list, on the heap; empty without memory. */
-struct ranges ranges_copy(const struct ranges *ranges);
-
-/* Like ranges_find(), in such a copy. NULL if there is none. */
-const struct range *ranges_holding(const struct ranges *ranges, const void *address);
+extern struct ranges shared_allocations; /* all memory that is used by address */
+extern struct ranges mappings;           /* the host's views of buffers, while they are mapped */
 
 enum writing {
     UNWRITTEN,

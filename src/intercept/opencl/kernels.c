@@ -198,21 +198,6 @@ void on_release_kernel(struct call *call)
     twin_kernel_free(twin);
 }
 
-void on_argument_info(struct call *call)
-{
-    const struct clGetKernelArgInfo_args *args = call->args;
-    struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
-    cl_program program = NULL;
-
-    if (kernel_argument(kernel, args->arg_indx) &&
-        REAL(call->route, clGetKernelInfo)(args->kernel, CL_KERNEL_PROGRAM, sizeof(cl_program),
-                                           &program, NULL) == CL_SUCCESS &&
-        program_withholds(call->route, program, kernel->signature->name, args->param_name))
-        call_refuse(call, CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
-    else
-        call_forward(call);
-}
-
 static void set_pointer(struct argument_value *value, const void *pointer)
 {
     argument_set_bytes(value, pointer ? ARGUMENT_POINTER : ARGUMENT_NULL, &pointer,

@@ -3,7 +3,6 @@
 
 #include "intercept/code.h"
 #include "intercept/opencl/call.h"
-#include "intercept/opencl/platform.h"
 #include "intercept/opencl/recipe.h"
 #include "intercept/opencl/twin.h"
 #include "intercept/points.h"
@@ -12,7 +11,6 @@
 #include <stdlib.h>
 
 #define OPTION "-cl-kernel-arg-info"
-#define ARGUMENT_QUERIES 5
 
 static void forget_build(struct program *program, const char *options)
 {
@@ -21,7 +19,7 @@ static void forget_build(struct program *program, const char *options)
     session_lock();
     free(program->options);
     program->options = copy;
-    program->log_recorded = program->scanned = program->probed = false;
+    program->log_recorded = program->scanned = program->knows_withheld = false;
     program->signature_count = program->typedefs.count = 0;
     session_unlock();
 }
@@ -110,8 +108,8 @@ void on_program_built_in(struct call *call)
         program->build = code_record_build(program->code, NULL);
 }
 
-static size_t devices_of(const struct route *route, cl_program handle,
-                         cl_device_id devices[static MAX_DEVICES])
+size_t program_devices(const struct route *route, cl_program handle,
+                       cl_device_id devices[static MAX_DEVICES])
 {
     size_t size = 0;
 
@@ -154,7 +152,7 @@ char *program_first_log(const struct route *route, cl_program handle)
 {
     cl_device_id devices[MAX_DEVICES];
 
-    return devices_of(route, handle, devices)
+    return program_devices(route, handle, devices)
                ? ask_for_text(route, handle, devices[0], CL_PROGRAM_BUILD_LOG)
                : NULL;
 }
@@ -178,7 +176,7 @@ void program_record_log(const struct route *route, cl_program handle)
     if (!program || program->log_recorded)
         return;
     program->log_recorded = true;
-    for (size_t i = 0, count = devices_of(route, handle, devices); i < count; i++) {
+    for (size_t i = 0, count = program_devices(route, handle, devices); i < count; i++) {
         char *log = ask_for_text(route, handle, devices[i], CL_PROGRAM_BUILD_LOG);
 
         if (log && *log)
@@ -484,88 +482,4 @@ void program_resolve_type(const struct route *route, cl_program handle, const ch
     snprintf(element, TYPE_NAME_MAX, "%s", typedefs_resolve(&program->typedefs, name));
     session_unlock();
     free(source);
-}
-
-static cl_program twin_from_binary(const struct route *route, cl_program handle, cl_context context,
-                                   cl_device_id device)
-{
-    size_t sizes[MAX_DEVICES] = {0};
-    unsigned char *binaries[MAX_DEVICES] = {NULL};
-    cl_program twin = NULL;
-    size_t bytes = 0;
-
-    REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &bytes);
-    binaries[0] = sizes[0] ? malloc(sizes[0]) : NULL;
-    if (binaries[0] &&
-        !REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_BINARIES, bytes, binaries, NULL))
-        twin = REAL(route, clCreateProgramWithBinary)(context, 1, &device, sizes,
-                                                      (const unsigned char **)binaries, NULL, NULL);
-    free(binaries[0]);
-    return twin;
-}
-
-/* The same program again, built as the traced program asked. NULL if that fails. */
-static cl_program build_twin(const struct route *route, cl_program handle,
-                             const struct program *program)
-{
-    cl_device_id devices[MAX_DEVICES];
-    cl_context context = NULL;
-    cl_program twin = NULL;
-    char *source = program->linked ? NULL : program_source(route, handle);
-
-    REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_CONTEXT, sizeof(cl_context), &context, NULL);
-    if (devices_of(route, handle, devices))
-        twin = source && *source ? REAL(route, clCreateProgramWithSource)(
-                                       context, 1, (const char **)&source, NULL, NULL)
-                                 : twin_from_binary(route, handle, context, devices[0]);
-    free(source);
-    if (twin && REAL(route, clBuildProgram)(twin, 1, devices, program->options, NULL, NULL)) {
-        REAL(route, clReleaseProgram)(twin);
-        return NULL;
-    }
-    return twin;
-}
-
-/* Runtimes differ in what they tell without the option, and only they can say. */
-static unsigned probe_withheld(const struct route *route, cl_program handle,
-                               const struct program *program, const char *kernel_name)
-{
-    cl_program twin = build_twin(route, handle, program);
-    cl_kernel kernel = twin ? REAL(route, clCreateKernel)(twin, kernel_name, NULL) : NULL;
-    unsigned withheld = 0;
-    size_t size;
-
-    for (unsigned i = 0; kernel && i < ARGUMENT_QUERIES; i++)
-        if (REAL(route, clGetKernelArgInfo)(kernel, 0, CL_KERNEL_ARG_ADDRESS_QUALIFIER + i, 0, NULL,
-                                            &size) == CL_KERNEL_ARG_INFO_NOT_AVAILABLE)
-            withheld |= 1u << i;
-    if (kernel)
-        REAL(route, clReleaseKernel)(kernel);
-    if (twin)
-        REAL(route, clReleaseProgram)(twin);
-    return withheld;
-}
-
-bool program_withholds(const struct route *route, cl_program handle, const char *kernel,
-                       cl_kernel_arg_info query)
-{
-    struct program *program = object_state(KIND_PROGRAM, handle);
-    unsigned bit = query - CL_KERNEL_ARG_ADDRESS_QUALIFIER;
-
-    if (!program || !program->option_added || bit >= ARGUMENT_QUERIES)
-        return false;
-    session_lock();
-
-    bool probed = program->probed;
-    unsigned withheld = program->withheld;
-
-    session_unlock();
-    if (!probed) {
-        withheld = probe_withheld(route, handle, program, kernel);
-        session_lock();
-        program->withheld = withheld;
-        program->probed = true;
-        session_unlock();
-    }
-    return withheld >> bit & 1;
 }

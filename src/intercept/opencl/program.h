@@ -6,7 +6,7 @@
 #pragma once
 
 #include "intercept/kernel.h"
-#include "intercept/opencl/routes.h"
+#include "intercept/opencl/platform.h"
 #include "source/typedefs.h"
 
 struct program {
@@ -24,9 +24,13 @@ struct program {
     struct typedefs typedefs;
     const struct signature **signatures;
     size_t signature_count;
-    bool probed;
-    unsigned withheld; /* a bit for each query from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */
+    bool knows_withheld; /* see argument_info.c */
+    unsigned withheld;   /* a bit for each query from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */
 };
+
+/* Returns how many; 0 if the runtime will not say. */
+size_t program_devices(const struct route *route, cl_program handle,
+                       cl_device_id devices[static MAX_DEVICES]);
 
 /* On the heap, or NULL. */
 char *program_source(const struct route *route, cl_program handle);
@@ -40,10 +44,6 @@ char *program_kernel_name(const struct route *route, cl_kernel handle);
 /* Copies what a type name stands for (see typedefs_resolve()) into `element`. */
 void program_resolve_type(const struct route *route, cl_program handle, const char *name,
                           char element[static TYPE_NAME_MAX]);
-
-/* Whether the runtime would have refused this clGetKernelArgInfo query without flyrec's option. */
-bool program_withholds(const struct route *route, cl_program handle, const char *kernel,
-                       cl_kernel_arg_info query);
 
 /* Records the log of a build that failed, unless that has been done. */
 void program_record_log(const struct route *route, cl_program handle);
