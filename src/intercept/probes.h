@@ -55,8 +55,8 @@ void probed_add_buffer(struct probed *probed, const void *handle);
 void probed_describe_other(struct probed *probed, enum command_kind kind);
 
 /*
- * After the call. Fires `post` if the runtime has taken the command, unless that is blocking.
- * Unless it was taken and its end `is_watched`, it is then freed, and this returns false.
+ * Fires `post` if the runtime has taken a command that does not block. Returns true if a watch is
+ * to call probed_end(); a command that was refused, or is not watched, is freed here.
  */
 bool probed_announce(struct probed *probed, const struct call *call, uint64_t id,
                      uint16_t command_flags, bool is_watched);

@@ -45,14 +45,15 @@ void *table_add(struct table *table, uint64_t key, void *value)
     session_lock();
 
     void *stored = table_find(table, key);
+    bool is_added = !stored && value && make_room(table);
 
-    if (!stored && value && make_room(table)) {
+    if (is_added) {
         put(table->slots, key, value);
         table->used++;
         stored = value;
     }
     session_unlock();
-    if (stored != value)
+    if (!is_added)
         free(value);
     return stored;
 }
