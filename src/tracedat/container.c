@@ -24,11 +24,13 @@ const char *facts_find(const struct text *facts, const char *key, const char *af
     size_t at = after ? (size_t)(after - facts->data) + strlen(after) + 1 : 0;
 
     while (at < facts->length) {
-        const char *fact = span_string((struct span){facts->data + at, facts->length - at});
+        const char *fact = facts->data + at, *end = memchr(fact, 0, facts->length - at);
 
+        if (!end)
+            break;
         if (strncmp(fact, key, length) == 0 && fact[length] == '=')
             return fact + length + 1;
-        at += strlen(fact) + 1;
+        at += (size_t)(end - fact) + 1;
     }
     return NULL;
 }

@@ -301,6 +301,12 @@ def test_random_damage_never_crashes_a_reader():
             assert "runtime error" not in result.stderr, round
 
 
+def test_a_long_fact_without_an_end_is_passed_over():
+    builder = Builder().option(0x7f4c, b"FLYREC\0\0" + struct.pack("<I", 2) + b"x" * 8_000_000)
+    builder.add(0, builder.pages([(1, builder.bprint(1))])).write("flyrec.dat")
+    assert "bprint" in report()
+
+
 def test_what_is_past_the_limits_is_refused_in_little_memory():
 
     def refusal(data):
