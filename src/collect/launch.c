@@ -30,6 +30,7 @@ static const int passed_signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, 
 static uint32_t *volatile doorbell;
 static volatile sig_atomic_t running_pid;
 static volatile sig_atomic_t asked_to_stop;
+static volatile sig_atomic_t under_nohup;
 
 static uint32_t doorbell_seen;
 
@@ -44,11 +45,19 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 
     if (signal != SIGCHLD && pid && !shared && info->si_pid != pid)
         kill(pid, signal);
-    if (signal != SIGCHLD && signal != SIGUSR1 && signal != SIGUSR2)
+    if (signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
+        (signal == SIGHUP && !under_nohup))
         asked_to_stop = 1;
     if (doorbell)
         futex_signal(doorbell);
     errno = saved_errno;
+}
+
+bool launch_is_under_nohup(void)
+{
+    struct sigaction action;
+
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 static void handle_signals(void)
@@ -56,6 +65,7 @@ static void handle_signals(void)
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigset_t handled;
 
+    under_nohup = launch_is_under_nohup();
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);
     sigaction(SIGCHLD, &action, NULL);

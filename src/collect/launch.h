@@ -22,6 +22,9 @@ struct launch {
     bool said_waiting;
 };
 
+/* Whether SIGHUP is being ignored. Ask before it gets a handler. */
+bool launch_is_under_nohup(void);
+
 /*
  * Creates the arena and the process, but does not run the program yet, so that the caller can still
  * fail. Returns 0, or says why not and returns the status to exit with.

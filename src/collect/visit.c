@@ -4,6 +4,7 @@
 #include "arena/futex.h"
 #include "arena/keeping.h"
 #include "arena/presence.h"
+#include "collect/launch.h"
 #include "collect/lookup.h"
 
 #include <errno.h>
@@ -69,11 +70,12 @@ static void set_policy(struct arena *arena, enum on_full on_full)
 
 void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns, const char *spool)
 {
-    static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+    const struct sigaction stop = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 
-    for (size_t i = 0; i < COUNT_OF(stopping); i++)
-        sigaction(stopping[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
-                  NULL);
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    if (!launch_is_under_nohup())
+        sigaction(SIGHUP, &stop, NULL);
     /* Ctrl-Z would hold the program up, as soon as a ring was full. */
     signal(SIGTSTP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);

@@ -24,7 +24,9 @@ bool visit_prepare(struct visit *visit, pid_t pid, struct error *error);
 void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns,
                  const char *spool);
 
-/* Like launch_wait(). It also ends with the duration, and at SIGINT, SIGTERM or SIGHUP. */
+/*
+ * Like launch_wait(). It also ends with the duration, SIGINT, SIGTERM and, without nohup, SIGHUP.
+ */
 bool visit_wait(struct visit *visit, uint64_t timeout_ns);
 
 /*

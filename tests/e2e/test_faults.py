@@ -16,7 +16,7 @@ import pytest
 
 from captures import results
 from support import (FLYREC, SAXPY, TIMEOUT, calls, flyrec, info, launches, lines, only_message,
-                     program, record, start, stat, wait_until, with_own_mounts)
+                     program, record, report, run, start, stat, wait_until, with_own_mounts)
 
 CROWD, ENDINGS, LOGGING = program("crowd"), program("endings"), program("logging")
 CROWD_WRITERS = 64 * 3  # each thread has two children
@@ -227,6 +227,13 @@ def test_a_live_view_that_is_killed():
     assert "overwritten" in flyrec("recover", pid).stderr
     kept = steps()
     assert kept and kept == list(range(len(kept)))[::-1] and stat()["lost"] >= 20000 - len(kept)
+
+
+def test_a_hang_up_under_nohup_does_not_end_the_tracing_of_orphans():
+    orphan = "while kill -0 $$; do sleep 0.01; done; kill -HUP $PPID; sleep 0.1; exec $0"
+    result = run("nohup", FLYREC, "record", "sh", "-c", f"({orphan}) >/dev/null 2>&1 &", SAXPY)
+    assert "no longer traced" not in result.stderr
+    assert "saxpy<" in report()
 
 
 def test_a_pipe_that_closes_under_the_trace(arenas):

@@ -116,6 +116,16 @@ def test_record_pid_leaves_the_program_as_it_was(server):
     assert info()["overwritten"] > 0
 
 
+def test_record_pid_under_nohup_outlives_a_hang_up(server):
+    collector = start("nohup", FLYREC, "record", "--pid", server.pid)
+    assert "recording process" in collector.stderr.readline()
+    collector.send_signal(signal.SIGHUP)
+    server.say("500000")
+    server.stdin.close()
+    assert collector.wait(TIMEOUT) == 0
+    assert {"channel": "a", "name": "step", "count": 500000} in stat()["messages"]
+
+
 @pytest.mark.parametrize("output", ["flyrec.dat", "./flyrec.dat"])
 def test_the_program_outlives_a_killed_visitor_and_recover_finishes_its_recording(server, output):
     collector = attach(server, "-o", output)
