@@ -12,9 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TASK_NAME_BYTES sizeof((struct page_owner *)0)->name
-#define MAX_TASKS 262144 /* in the list that other readers take names from */
-
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
                      struct error *error)
 {
@@ -35,30 +32,6 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
     recording->drain = drain_create(arena);
     recording->batch = xzalloc(SPOOL_MAX_PAGES * sizeof *recording->batch);
     return true;
-}
-
-static void note_task(struct recording *recording, int32_t tid,
-                      const char given[static TASK_NAME_BYTES])
-{
-    char *name = map_get(&recording->tasks, (uint32_t)tid);
-
-    if (!name && tid > 0 && recording->tasks.count < MAX_TASKS) {
-        name = xzalloc(TASK_NAME_BYTES);
-        map_set(&recording->tasks, (uint32_t)tid, name);
-    }
-    if (name)
-        memcpy(name, given, TASK_NAME_BYTES - 1);
-}
-
-static void note_tasks(struct recording *recording, const struct page *page)
-{
-    const struct page_owner *owner = &page->trailer.owner;
-    struct page_cursor cursor;
-    struct record record;
-
-    note_task(recording, owner->tid, owner->name);
-    for (page_cursor_start(&cursor, page); !owner->tid && page_cursor_next(&cursor, &record);)
-        note_task(recording, record_tid(&record), owner->name);
 }
 
 struct batch {
@@ -128,7 +101,7 @@ bool recording_store(struct recording *recording, const struct drain_stream *str
         return false;
     }
     for (size_t i = 0; i < count && !drain_stream_is_kernels(stream); i++)
-        note_tasks(recording, &pages[i]);
+        thread_names_learn(&recording->names, &pages[i]);
     return true;
 }
 
@@ -212,20 +185,8 @@ static void note_kernel_tasks(struct recording *recording)
     if (!kernel)
         return;
     map_for_each (slot, &kernel->load->tasks)
-        if (!map_get(&recording->tasks, slot->key))
-            note_task(recording, (int32_t)slot->key, slot->value);
-}
-
-static void list_tasks(const struct recording *recording, struct text *list)
-{
-    map_for_each (slot, &recording->tasks) {
-        const char *name = (const char *)slot->value + strspn(slot->value, " ");
-
-        /* An empty name would make other readers lose the lines after it. */
-        text_printf(list, "%" PRIu64 " ", slot->key);
-        text_add_name(list, *name ? name : "?");
-        text_add_char(list, '\n');
-    }
+        if (!map_get(&recording->names.by_tid, slot->key))
+            thread_names_set(&recording->names, (int32_t)slot->key, slot->value);
 }
 
 static bool fit_to_cap(struct recording *recording, const struct trace_head *head,
@@ -252,11 +213,12 @@ static void write_trace(struct recording *recording, struct text *facts)
     struct stat status = {0};
 
     note_kernel_tasks(recording);
-    list_tasks(recording, &tasks);
+    thread_names_write(&recording->names, &tasks);
 
     int fd = !recording->cap.bytes || fit_to_cap(recording, &head, facts)
                  ? output_begin(&recording->output)
                  : -1;
+
     if (fd < 0 || !output_end(&recording->output, fd,
                               spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0))
         recording->problem = errno;
@@ -267,7 +229,6 @@ static void write_trace(struct recording *recording, struct text *facts)
 void recording_take_the_rest(struct recording *recording)
 {
     struct drain *drain = recording->drain;
-
     uint64_t pages = 0;
 
     progress_enter_part(1, 2);
@@ -283,20 +244,22 @@ void recording_take_the_rest(struct recording *recording)
     drain_give_up(drain);
 }
 
-bool recording_finish(struct recording *recording, struct text *facts)
+void recording_add_origin(struct text *facts, const struct arena_header *header)
 {
-    struct drain *drain = recording->drain;
-    const struct arena_header *header = drain->arena->header;
-
-    recording_take_the_rest(recording);
-    histories_store(facts, drain);
     facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
     /* An image may have been found without its header. */
-    if (header->magic) {
-        facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
-        facts_add(facts, "start_ns", "%" PRIu64, header->created);
-        facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
-    }
+    if (!header->magic)
+        return;
+    facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
+    facts_add(facts, "start_ns", "%" PRIu64, header->created);
+    facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+}
+
+bool recording_finish(struct recording *recording, struct text *facts)
+{
+    recording_take_the_rest(recording);
+    histories_store(facts, recording->drain);
+    recording_add_origin(facts, recording->drain->arena->header);
     if (!recording->problem)
         write_trace(recording, facts);
     return !recording->problem;
@@ -310,6 +273,6 @@ void recording_close(struct recording *recording, bool keep_spool)
     cap_free(&recording->cap);
     output_free(&recording->output);
     drain_destroy(recording->drain);
-    map_free(&recording->tasks, free);
+    thread_names_free(&recording->names);
     free(recording->batch);
 }

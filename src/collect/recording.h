@@ -5,6 +5,7 @@
 #include "collect/cap.h"
 #include "collect/drain.h"
 #include "collect/output.h"
+#include "collect/thread_names.h"
 #include "util/worker.h"
 
 /*
@@ -18,7 +19,7 @@ struct recording {
     struct spool spool;
     struct cap cap; /* these two may be set after recording_start() */
     struct worker *writer;
-    struct map tasks; /* names by tid */
+    struct thread_names names;
     struct page *batch;
     uint64_t last_housekeeping;
     int problem;    /* the errno of the first write that failed; nothing is written after it */
@@ -47,6 +48,9 @@ bool recording_resume(struct recording *recording, const char *spool_path);
 
 /* After drain_end(), for a caller whose facts depend on the last events. */
 void recording_take_the_rest(struct recording *recording);
+
+/* The facts of who wrote a trace of that arena, and where and when its run began. */
+void recording_add_origin(struct text *facts, const struct arena_header *header);
 
 /*
  * Takes the rest, and writes the trace with these facts and the arena's. False if it has a

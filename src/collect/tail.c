@@ -2,7 +2,7 @@
 #include "collect/tail.h"
 
 #include "collect/page_builder.h"
-#include "collect/spool.h"
+#include "collect/recording.h"
 #include "util/alloc.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 struct tail_stream {
-    bool is_definition, is_outlet;
+    bool is_definition, is_outlet, is_kernels;
     uint64_t added;
     struct page *pages; /* a circle, except for definitions */
     size_t count;
@@ -24,7 +24,8 @@ void tail_add(struct tail *tail, const struct drain_stream *stream, const struct
 
     if (!kept && count) {
         map_set(&tail->streams, stream->ring, kept = xzalloc(sizeof *kept));
-        *kept = (struct tail_stream){stream->kind == RING_DEFINITIONS, stream->outlet != NULL};
+        *kept = (struct tail_stream){stream->kind == RING_DEFINITIONS, stream->outlet != NULL,
+                                     drain_stream_is_kernels(stream)};
     }
     for (size_t i = 0; i < count; i++, kept->added++) {
         if (kept->is_definition || kept->count < TAIL_PAGES)
@@ -66,7 +67,7 @@ static bool spool_stream(struct spool *spool, uint32_t ring, const struct tail_s
 bool tail_write(const struct tail *tail, const struct drain *drain, struct text *facts,
                 const char *scratch, int fd)
 {
-    const struct arena_header *header = drain->arena->header;
+    struct thread_names names = {0};
     struct text tasks = {0};
     uint64_t dropped = 0;
     struct spool spool;
@@ -75,19 +76,14 @@ bool tail_write(const struct tail *tail, const struct drain *drain, struct text 
     if (!spool_create(&spool, scratch, 0, &(struct error){0}))
         return false;
     map_for_each (slot, &tail->streams) {
-        const struct page_owner *owner = &page_at(slot->value, 0)->trailer.owner;
+        const struct tail_stream *stream = slot->value;
 
-        written = written && spool_stream(&spool, (uint32_t)slot->key, slot->value, &dropped);
-        if (owner->tid > 0 && *owner->name > ' ') {
-            text_printf(&tasks, "%" PRId32 " ", owner->tid);
-            text_add_safe(&tasks, owner->name, strnlen(owner->name, sizeof owner->name));
-            text_add_char(&tasks, '\n');
-        }
+        written = written && spool_stream(&spool, (uint32_t)slot->key, stream, &dropped);
+        for (size_t i = 0; i < stream->count && !stream->is_kernels; i++)
+            thread_names_learn(&names, page_at(stream, i));
     }
-    facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
-    facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
-    facts_add(facts, "start_ns", "%" PRIu64, header->created);
-    facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+    thread_names_write(&names, &tasks);
+    recording_add_origin(facts, drain->arena->header);
     if (dropped)
         facts_add(facts, "overwritten", "%" PRIu64, dropped);
     written =
@@ -97,6 +93,7 @@ bool tail_write(const struct tail *tail, const struct drain *drain, struct text 
 
     spool_close(&spool);
     unlink(scratch);
+    thread_names_free(&names);
     text_free(&tasks);
     errno = problem;
     return written;

@@ -99,8 +99,8 @@ static int by_order(const void *first, const void *second)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* An empty name would make other readers lose the lines after it. Returns whether it is exact. */
-static bool write_line(struct text *lines, int32_t tid, const char *name)
+/* An empty name would make other readers lose the lines after it. */
+bool tasks_write_line(struct text *lines, int32_t tid, const char *name)
 {
     const char *shown = name + strspn(name, " ");
 
@@ -129,7 +129,7 @@ void tasks_write(const struct tasks *tasks, struct text *lines, struct text *fac
         if (thread->tid > 0 && !map_get(&listed, (uint32_t)thread->tid) &&
             strcmp(last->name, UNKNOWN_TASK_NAME) != 0) {
             map_set(&listed, (uint32_t)thread->tid, threads[i]);
-            line_will_do = write_line(lines, thread->tid, last->name) && thread->count == 1 &&
+            line_will_do = tasks_write_line(lines, thread->tid, last->name) && thread->count == 1 &&
                            last->pid == thread->tid;
         }
         for (const struct task *task = thread->tasks; !line_will_do && task <= last; task++)

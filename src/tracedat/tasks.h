@@ -37,4 +37,7 @@ const struct task *tasks_find(const struct tasks *tasks, uint32_t scope, int32_t
 void tasks_read(struct tasks *tasks, struct span lines, const struct text *facts);
 void tasks_write(const struct tasks *tasks, struct text *lines, struct text *facts);
 
+/* One line of a `cmdlines` section. Returns whether it gives the name exactly. */
+bool tasks_write_line(struct text *lines, int32_t tid, const char *name);
+
 void tasks_free(struct tasks *tasks);

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include "unit.h"
+
+#include "collect/page_builder.h"
+#include "collect/tail.h"
+#include "tracedat/file.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* One event of the thread `tid`. */
+static void add_page(struct tail *tail, uint32_t ring, struct page_owner owner, int32_t tid)
+{
+    struct page page = {.trailer.owner = owner};
+
+    page_builder_start_gap(&page, 1, TYPE_GAP, tid, 0);
+    tail_add(tail, &(struct drain_stream){.ring = ring}, &page, 1);
+}
+
+TEST(other_readers_get_the_name_of_every_thread)
+{
+    static struct arena_header header;
+    static struct arena arena = {.header = &header};
+    static struct drain drain = {.arena = &arena};
+    char path[] = "/tmp/flyrec-unit-XXXXXX", scratch[64];
+    int fd = mkstemp(path);
+    struct text facts = {0}, names = {0};
+    struct tail tail = {0};
+    struct dat_file file;
+    struct error error;
+
+    snprintf(scratch, sizeof scratch, "%s.spool", path);
+    add_page(&tail, 0, (struct page_owner){.tid = 11, .name = "first"}, 11);
+    add_page(&tail, 0, (struct page_owner){.tid = 12, .name = "heir"}, 12);
+    add_page(&tail, 0, (struct page_owner){.name = "shared"}, 13);
+    add_page(&tail, 1, (struct page_owner){.tid = 14, .name = "écrivain"}, 14);
+    add_page(&tail, FIRST_KERNEL_RING, (struct page_owner){.name = "cpu 0"}, 15);
+    assert_true(tail_write(&tail, &drain, &facts, scratch, fd));
+    assert_true(file_open(&file, path, &error));
+    unlink(path);
+    assert_true(file_read_metadata(&file, ID_CMDLINES, &names, &error));
+
+    const char *lines = text_string(&names) + sizeof(uint64_t);
+
+    assert_non_null(strstr(lines, "11 first\n"));
+    assert_non_null(strstr(lines, "12 heir\n"));
+    assert_non_null(strstr(lines, "13 shared\n"));
+    assert_non_null(strstr(lines, "14 écrivain\n"));
+    assert_null(strstr(lines, "cpu"));
+    file_close(&file);
+    text_free(&names);
+    text_free(&facts);
+    tail_free(&tail);
+    close(fd);
+}
+
+RUN(cmocka_unit_test(other_readers_get_the_name_of_every_thread))
