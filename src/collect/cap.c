@@ -77,11 +77,6 @@ static int compare_chunks(const void *first, const void *second, void *context)
     return (a_time != b_time ? a_time < b_time : a < b) != evicts ? -1 : 1;
 }
 
-static bool is_outlet(const struct cap_stream *stream)
-{
-    return stream->ring >= FIRST_OUTLET_RING && stream->ring != NO_RING;
-}
-
 static uint64_t bytes_in_file(const struct cap_chunk *chunk)
 {
     return chunk->bytes - SPOOL_BYTES_OF_ITS_OWN;
@@ -93,7 +88,7 @@ static uint64_t keep_more(struct cap_chunk **order, size_t count, uint64_t room,
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++) {
-        if (order[i]->is_kept || (only_of_host && is_outlet(order[i]->stream)))
+        if (order[i]->is_kept || (only_of_host && ring_is_outlet(order[i]->stream->ring)))
             continue;
         if (bytes + bytes_in_file(order[i]) > room)
             break;
@@ -105,7 +100,7 @@ static uint64_t keep_more(struct cap_chunk **order, size_t count, uint64_t room,
 
 static void choose_kept(struct cap *cap, uint64_t room)
 {
-    struct cap_chunk **order = xzalloc((cap->count + 1) * sizeof(struct cap_chunk *));
+    struct cap_chunk **order = xzalloc(cap->count * sizeof(struct cap_chunk *));
 
     for (size_t i = 0; i < cap->count; i++) {
         order[i] = &cap->chunks[i];
@@ -133,7 +128,8 @@ static bool add_marks(struct cap *cap, struct spool *spool)
 
         if (!stream->lost)
             continue;
-        page_builder_start_gap(&page, stream->time, is_outlet(stream) ? TYPE_DEVICE_GAP : TYPE_GAP,
+        page_builder_start_gap(&page, stream->time,
+                               ring_is_outlet(stream->ring) ? TYPE_DEVICE_GAP : TYPE_GAP,
                                stream->trailer.owner.tid, stream->lost);
         page.trailer = stream->trailer;
         page.trailer.first_event = stream->lost;

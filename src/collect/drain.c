@@ -15,12 +15,13 @@
 #include <sys/stat.h>
 
 #define OWNER_CHECK_NS NS_PER_SECOND
-#define CLOCK_ERROR_NS (10 * NS_PER_MS) /* far more than a writer's clock can be ahead of ours */
+#define CLOCK_MARGIN_NS 20000           /* more than a writer's clock usually differs from ours */
+#define CLOCK_ERROR_NS (10 * NS_PER_MS) /* far more than it can be ahead */
 #define BUSY_KERNEL_POLL_NS NS_PER_MS
 #define IDLE_KERNEL_POLL_NS (5 * NS_PER_MS)
-#define TAKEN_SLOT                                                                 \
-    2 /* in the arena's table of formats: no hash of a real one, in all likelihood \
-       */
+
+/* In the arena's table of formats. In all likelihood it is no real one's hash. */
+#define TAKEN_SLOT 2
 
 /* Returns its id if it is sound and new, or else 0. */
 static uint16_t learn_point(struct drain *drain, const char *description)
@@ -303,6 +304,11 @@ void drain_destroy(struct drain *drain)
     free(drain);
 }
 
+uint64_t drain_round_limit(const struct drain *drain)
+{
+    return drain->end_time ? UINT64_MAX : clock_ns(TRACE_CLOCK) - CLOCK_MARGIN_NS;
+}
+
 void drain_refresh(struct drain *drain)
 {
     for (uint32_t i = 0, count = arena_rings_used(drain->arena); i < count; i++) {
@@ -325,9 +331,9 @@ void drain_refresh(struct drain *drain)
 
 struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
 {
-    if (ring >= FIRST_OUTLET_RING && ring != NO_RING)
+    if (ring_is_outlet(ring))
         return stream_of_outlet(drain, ring);
-    if (ring - FIRST_KERNEL_RING < KERNEL_MAX_CPUS)
+    if (ring_is_kernels(ring))
         return stream_of_cpu(drain, ring);
     if (ring >= drain->arena->ring_slots)
         return NULL;
@@ -342,7 +348,7 @@ bool drain_take_call(struct drain_stream *stream)
 {
     if (stream->outlet)
         return outlet_stream_is_busy(stream->outlet);
-    if (drain_stream_is_kernels(stream))
+    if (ring_is_kernels(stream->ring))
         return true;
     /* Relaxed: it is set in call_collector(), and published by the doorbell. */
     return stream->reader.ring && __atomic_load_n(&stream->reader.ring->urgent, __ATOMIC_RELAXED) &&
@@ -509,9 +515,9 @@ bool drain_read(struct drain_stream *stream, enum ring_reach reach, struct page 
 {
     struct drain *drain = stream->drain;
 
-    if (stream->ring >= FIRST_OUTLET_RING && stream->ring != NO_RING)
+    if (ring_is_outlet(stream->ring))
         return read_outlet(stream, out);
-    while ((drain_stream_is_kernels(stream) ? read_kernel : read_ring)(stream, reach, out)) {
+    while ((ring_is_kernels(stream->ring) ? read_kernel : read_ring)(stream, reach, out)) {
         if (!drain->window_end || cut_to_window(drain, out)) {
             drain->lost += page_lost(out);
             return true;

@@ -12,6 +12,16 @@
 #define FIRST_KERNEL_RING 0x40000000u /* plus its CPU */
 #define FIRST_OUTLET_RING 0x80000000u /* plus the granule that it begins at */
 
+static inline bool ring_is_outlet(uint32_t ring)
+{
+    return ring >= FIRST_OUTLET_RING && ring != NO_RING;
+}
+
+static inline bool ring_is_kernels(uint32_t ring)
+{
+    return ring - FIRST_KERNEL_RING < KERNEL_MAX_CPUS;
+}
+
 struct drain_stream {
     struct drain *drain;
     uint32_t ring; /* NO_RING for the stream that reports events that found no ring */
@@ -67,10 +77,12 @@ void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel);
 /* For the description of one of `kernel_points`, from an earlier collector. */
 void drain_learn_kernel_point(struct drain *drain, const char *description);
 
-static inline bool drain_stream_is_kernels(const struct drain_stream *stream)
-{
-    return stream->ring - FIRST_KERNEL_RING < KERNEL_MAX_CPUS;
-}
+/*
+ * The time up to which a round that begins now will have all events; so ask before any ring is
+ * read. An event that the round misses was published after that, and whatever it caused is later
+ * too.
+ */
+uint64_t drain_round_limit(const struct drain *drain);
 
 /* Adds the rings, and learns the formats, that are new. */
 void drain_refresh(struct drain *drain);

@@ -256,3 +256,9 @@ void image_free(struct image *image)
     free(image->pages);
     *image = (struct image){0};
 }
+
+void image_destroy(void *image)
+{
+    image_free(image);
+    free(image);
+}

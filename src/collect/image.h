@@ -28,3 +28,6 @@ void image_take_tables(struct image *image, const void *header, size_t bytes);
 void image_finish(struct image *image);
 
 void image_free(struct image *image);
+
+/* The same for one on the heap, as map_free() wants it. */
+void image_destroy(void *image);

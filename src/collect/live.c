@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* Far more than the program's reading of the clock can differ from ours. */
-#define CLOCK_MARGIN_NS 20000
-
 struct live_source {
     struct drain_stream *stream;
     struct tail *tail;
@@ -31,17 +28,14 @@ void live_start(struct live *live, struct arena *arena)
     live->merge.formats = &live->drain->formats;
 }
 
-/*
- * The time is taken before any ring is read. An event that this round misses was published after
- * that, so whatever it caused is later too, and waits for the next round.
- */
 void live_poll(struct live *live, bool last)
 {
     struct drain *drain = live->drain;
-    uint64_t now = clock_ns(TRACE_CLOCK);
 
-    live->until = last ? UINT64_MAX : now - CLOCK_MARGIN_NS;
+    live->until = last ? UINT64_MAX : drain_round_limit(drain);
     if (last) {
+        uint64_t now = clock_ns(TRACE_CLOCK);
+
         drain_give_up(drain);
         drain_end(drain, now);
     } else {

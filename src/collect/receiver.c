@@ -5,19 +5,12 @@
 
 #include <stdlib.h>
 
-/* Far more than the program's reading of the clock can differ from ours. */
-#define CLOCK_MARGIN_NS 20000
-
-/*
- * The time is taken before any ring is read. An event that this round misses was published after
- * that, so whatever it caused is later too, and waits for the next round.
- */
 bool receiver_poll(struct receiver *receiver)
 {
     struct drain *drain = receiver->drain;
     bool has_more = false;
 
-    receiver->until = drain->end_time ? UINT64_MAX : clock_ns(TRACE_CLOCK) - CLOCK_MARGIN_NS;
+    receiver->until = drain_round_limit(drain);
     if (!receiver->batch)
         receiver->batch = xrealloc(NULL, SPOOL_MAX_PAGES * sizeof *receiver->batch);
     drain_refresh(drain);

@@ -100,7 +100,7 @@ bool recording_store(struct recording *recording, const struct drain_stream *str
         drain_give_up(recording->drain);
         return false;
     }
-    for (size_t i = 0; i < count && !drain_stream_is_kernels(stream); i++)
+    for (size_t i = 0; i < count && !ring_is_kernels(stream->ring); i++)
         thread_names_learn(&recording->names, &pages[i]);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "collect/scan.h"
 
 #include "collect/input.h"
+#include "tracedat/container.h"
 #include "util/alloc.h"
 #include "util/map.h"
 #include "util/progress.h"
@@ -260,7 +261,7 @@ static const char *advice_for(const struct input *input)
     static const struct {
         const char *start, *advice;
     } kinds[] = {
-        {"\x17\x08\x44tracing", "; it is a trace already, for flyrec report"},
+        {TRACEDAT_MAGIC, "; it is a trace already, for flyrec report"},
         {"\x1f\x8b", "; it is packed with gzip: try zcat FILE | flyrec recover -"},
         {"\xfd\x37zXZ", "; it is packed with xz: try xzcat FILE | flyrec recover -"},
         {"\x04\x22M\x18", "; it is packed with lz4: try lz4cat FILE | flyrec recover -"},
@@ -305,12 +306,6 @@ static void explain(struct scan *scan, const struct findings *findings, const st
                   input->path, advice_for(input));
 }
 
-static void free_image(void *image)
-{
-    image_free(image);
-    free(image);
-}
-
 static void free_load(void *load)
 {
     kernel_load_free(load);
@@ -349,7 +344,7 @@ bool scan_file(struct scan *scan, const char *path, const char *wanted, struct e
         explain(scan, &findings, &input, wanted, error);
         text_free(&scan->others);
     }
-    map_free(&findings.images, free_image);
+    map_free(&findings.images, image_destroy);
     map_free(&findings.loads, free_load);
     input_close(&input);
     return load || found;

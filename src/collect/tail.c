@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 struct tail_stream {
-    bool is_definition, is_outlet, is_kernels;
+    bool is_definition;
     uint64_t added;
     struct page *pages; /* a circle, except for definitions */
     size_t count;
@@ -24,8 +24,7 @@ void tail_add(struct tail *tail, const struct drain_stream *stream, const struct
 
     if (!kept && count) {
         map_set(&tail->streams, stream->ring, kept = xzalloc(sizeof *kept));
-        *kept = (struct tail_stream){stream->kind == RING_DEFINITIONS, stream->outlet != NULL,
-                                     drain_stream_is_kernels(stream)};
+        kept->is_definition = stream->kind == RING_DEFINITIONS;
     }
     for (size_t i = 0; i < count; i++, kept->added++) {
         if (kept->is_definition || kept->count < TAIL_PAGES)
@@ -53,7 +52,7 @@ static bool spool_stream(struct spool *spool, uint32_t ring, const struct tail_s
         struct page gap;
 
         page_builder_start_gap(&gap, first->timestamp,
-                               stream->is_outlet ? TYPE_DEVICE_GAP : TYPE_GAP,
+                               ring_is_outlet(ring) ? TYPE_DEVICE_GAP : TYPE_GAP,
                                first->trailer.owner.tid, earlier);
         gap.trailer = first->trailer;
         written = spool_add(spool, ring, false, &gap, 1);
@@ -77,9 +76,10 @@ bool tail_write(const struct tail *tail, const struct drain *drain, struct text 
         return false;
     map_for_each (slot, &tail->streams) {
         const struct tail_stream *stream = slot->value;
+        uint32_t ring = (uint32_t)slot->key;
 
-        written = written && spool_stream(&spool, (uint32_t)slot->key, stream, &dropped);
-        for (size_t i = 0; i < stream->count && !stream->is_kernels; i++)
+        written = written && spool_stream(&spool, ring, stream, &dropped);
+        for (size_t i = 0; i < stream->count && !ring_is_kernels(ring); i++)
             thread_names_learn(&names, page_at(stream, i));
     }
     thread_names_write(&names, &tasks);

@@ -47,6 +47,8 @@ struct section_header {
     uint64_t size;
 };
 
+#define OPTION_HEADER_BYTES 6 /* its id and its size */
+
 /* Ahead of a compressed section's contents, and of each chunk of a stream. */
 struct chunk_header {
     uint32_t packed;

@@ -4,6 +4,11 @@
 
 #include "base/basics.h"
 
+static inline bool is_number_size(size_t size)
+{
+    return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
 /* Of 1, 2, 4 or 8 bytes. */
 static ALWAYS_INLINE uint64_t load_ordered(const void *address, size_t size, bool big_endian)
 {

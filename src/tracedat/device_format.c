@@ -35,7 +35,6 @@ void device_formats_add(struct device_formats *formats, const struct format *for
     *candidate = (struct candidate){format, map_get(&formats->by_id, key)};
     map_set(&formats->by_id, key, candidate);
     map_free(&formats->answers, free);
-    formats->answers = (struct map){0};
     formats->last_answer = NULL;
 }
 

@@ -59,11 +59,6 @@ static unsigned size_of_type(const char *type, unsigned long_size)
     return 0;
 }
 
-static bool is_number_size(unsigned size)
-{
-    return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
 /* `length` is what stood in brackets behind the name, or NULL. */
 static void classify(struct foreign_field *field, const char *type, const char *length,
                      unsigned long_size)

@@ -3,6 +3,7 @@
 
 #include "ring/page.h"
 #include "schema/list.h"
+#include "tracedat/cursor.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
@@ -37,11 +38,6 @@ static bool number_after(const char *line, const char *label, uint16_t *value)
         return false;
     *value = (uint16_t)number;
     return true;
-}
-
-static bool is_number_size(unsigned size)
-{
-    return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
 /* "TYPE NAME;..." or "__data_loc TYPE[] NAME;..." */

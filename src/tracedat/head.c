@@ -257,12 +257,11 @@ static uint64_t add_buffer_option(struct text *options, struct head_instance *in
 static uint64_t add_buffer_options(struct builder *builder, struct section_header data)
 {
     const struct any_head *head = builder->head;
-    const size_t option_header = 6;
     uint64_t offset =
-        builder->out->length + sizeof data + builder->options.length + option_header + 8;
+        builder->out->length + sizeof data + builder->options.length + OPTION_HEADER_BYTES + 8;
 
     for (size_t i = 0; i < head->instance_count; i++)
-        offset += option_header + buffer_option_size(&head->instances[i]);
+        offset += OPTION_HEADER_BYTES + buffer_option_size(&head->instances[i]);
     for (size_t i = 0; i < head->instance_count; i++) {
         head->instances[i].header = data;
         offset =

@@ -93,8 +93,7 @@ static bool plan_number(struct step *step, struct tep_event *event,
          argument = argument->typecast.item)
         step->mask &= mask_of(argument->typecast.type);
     return step->mask && argument->type == TEP_PRINT_FIELD &&
-           plan_field(step, event, argument->field.name) && step->size <= 8 &&
-           !(step->size & (step->size - 1));
+           plan_field(step, event, argument->field.name) && is_number_size(step->size);
 }
 
 static bool plan_symbols(struct step *step, const struct tep_print_flag_sym *symbol)

@@ -10,7 +10,6 @@
 
 #define MAX_OPTION_SECTIONS (MAX_INSTANCES + 64)
 #define MAX_PARTS (4 * MAX_STREAMS) /* trace-cmd has an option for each stream's statistics */
-#define OPTION_HEADER_BYTES 6
 
 void file_add_part(struct dat_file *file, struct file_part part)
 {

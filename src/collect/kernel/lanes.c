@@ -167,12 +167,6 @@ struct lane *lanes_find_last_loss(struct lanes *lanes, size_t cpu)
     return NULL;
 }
 
-static void free_image(void *image)
-{
-    image_free(image);
-    free(image);
-}
-
 void lanes_free(struct lanes *lanes)
 {
     for (struct cpu_lanes *cpu = lanes->cpus; cpu < lanes->cpus + lanes->cpu_count; cpu++) {
@@ -181,5 +175,5 @@ void lanes_free(struct lanes *lanes)
         free(cpu->all);
     }
     free(lanes->cpus);
-    map_free(&lanes->images, free_image);
+    map_free(&lanes->images, image_destroy);
 }
