@@ -58,8 +58,8 @@ struct drain {
     struct {
         uint64_t overwritten, damaged_pages;
     } kernel_counted; /* in the figures above */
-    uint64_t window_start,
-        window_end; /* if the second is set, channels' events outside are left out */
+    /* If the second is set, channels' events outside are left out. */
+    uint64_t window_start, window_end;
     /*
      * Optional. Sees all but messages, and calls that went well: unordered, and without owner or
      * fragments.

@@ -4,6 +4,8 @@
 
 #include "schema/settings.h"
 
+#include <limits.h>
+
 struct environment {
     char **assignments; /* "NAME=value" */
     size_t count;
@@ -14,7 +16,8 @@ bool environment_build(struct environment *environment, const struct settings *s
                        struct error *error);
 
 void environment_add(struct environment *environment, const char *name, const char *value);
-/* The library that is preloaded. */
+
+/* The path of the library that is preloaded, in a form that LD_PRELOAD can take. */
 bool environment_find_library(char library[static PATH_MAX], struct error *error);
 
 void environment_free(struct environment *environment);

@@ -5,4 +5,5 @@
 #include "collect/drain.h"
 #include "util/text.h"
 
+/* Adds the facts `channel`, `kernel_trace`, `overwritten` and `damaged_pages`. */
 void histories_store(struct text *facts, const struct drain *drain);

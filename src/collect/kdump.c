@@ -26,12 +26,12 @@ struct kdump {
     bool is_damaged;
 };
 
-/* These two are in the file: the first in a 64-bit machine's header, and one of the second for
- * each page behind the bitmaps. */
+/* As in the file: part of a 64-bit machine's header. */
 struct layout {
     uint32_t status, block_bytes, sub_header_blocks, bitmap_blocks;
 };
 
+/* Likewise: behind the bitmaps, there is one for each page. */
 struct descriptor {
     uint64_t offset;
     uint32_t size, flags;

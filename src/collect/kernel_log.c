@@ -21,8 +21,7 @@ static bool is_of_a_gpu(const char *words)
     return false;
 }
 
-/* "LEVEL,NUMBER,MICROSECONDS,FLAGS;WORDS". Lines that begin with a space describe the one before.
- */
+/* "LEVEL,NUMBER,MICROSECONDS,FLAGS;WORDS". A line with a space in front describes the last. */
 static bool add_record(struct text *lines, const char *record)
 {
     const char *words = strchr(record, ';'), *number = strchr(record, ',');

@@ -16,8 +16,9 @@ struct launch {
     int control;          /* to the child, which waits for our word and reports a failed exec */
     const char *obstacle; /* why it cannot be traced, as the user has been told; or NULL */
     bool ended;
-    bool interrupted, was_ended;
-    int status; /* from wait */
+    bool was_ended;   /* by launch_end() */
+    bool interrupted; /* by that or by a signal to us, before it ended */
+    int status;       /* from wait */
     uint64_t ended_at;
     bool said_waiting;
 };

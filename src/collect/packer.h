@@ -14,8 +14,7 @@ struct packer {
     void *compressors[PACKER_THREADS];
     unsigned backlogs; /* runs with all chunks */
     bool skimming_pays;
-    bool must_keep_up; /* set by the caller: the writer of these chunks drops what it cannot be rid
-                          of */
+    bool must_keep_up; /* set by the caller: their writer cannot wait, and would drop events */
 };
 
 /* Packs the first `count`. No thread outlives the call. False without memory. */

@@ -17,8 +17,7 @@ static inline struct page_builder page_builder_start(struct page *page, uint64_t
     return (struct page_builder){page, 0, time};
 }
 
-/* Room for a payload of `size`, a multiple of 4, no earlier than the last; NULL if there is none.
- */
+/* Room for `size` bytes, a multiple of 4, no earlier than the last; NULL if the page is full. */
 uint8_t *page_builder_add(struct page_builder *builder, uint64_t time, uint32_t size);
 
 /* A whole page with one `gap` or `device_gap` event, behind which more may be added. */

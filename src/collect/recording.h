@@ -33,8 +33,10 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
 bool recording_store(struct recording *recording, const struct drain_stream *stream,
                      const struct page *pages, size_t count);
 
-/* Spools the full pages of the rings that have asked for it; or of all, now and then or if told.
- * Returns whether there is more already. */
+/*
+ * Spools the full pages of the rings that have asked for it; or of all, now and then or if told.
+ * Returns whether there is more already.
+ */
 bool recording_collect(struct recording *recording, bool all);
 
 /* Spools the full pages that all rings hold now, however many there are. */

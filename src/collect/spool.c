@@ -222,6 +222,7 @@ static bool pack_late(struct spool *spool)
 static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
 {
     struct text *buffer = &spool->packer.packed[0];
+
     for (uint64_t offset = sizeof(struct spool_header), end = late; offset < end;) {
         struct spool_entry entry;
 
@@ -260,6 +261,7 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
     struct spool_stream **streams = map_sorted_values(&spool->streams, by_order);
     struct text bytes = {0};
     size_t count = spool->streams.count;
+
     head.streams = xzalloc(count * sizeof *head.streams);
     head.stream_count = count;
     for (size_t i = 0; i < count; i++)

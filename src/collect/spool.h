@@ -36,7 +36,7 @@ struct spool {
 
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error);
 
-/* These two set errno when they fail. `first` puts the stream ahead of the others in the file. */
+/* It and the next three set errno when they fail. `first` puts the stream ahead in the file. */
 bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
                size_t count);
 

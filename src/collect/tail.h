@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The newest pages of each stream, and all definitions: a short trace that can be written any time.
- */
+/* The newest pages of each stream, and all definitions: a short trace, to write at any time. */
 #pragma once
 
 #include "collect/drain.h"

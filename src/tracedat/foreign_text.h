@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The text of a foreign event, without its time, task or name. It is not yet safe for a terminal.
- */
+/* A foreign event's text, without its time, task or name. It is not yet safe for a terminal. */
 #pragma once
 
 #include "tracedat/foreign.h"

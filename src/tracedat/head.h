@@ -11,10 +11,9 @@
 
 struct stream_extent {
     uint32_t chunks;
-    uint64_t bytes; /* of the chunks with their headers */
-    uint64_t
-        offset;   /* set by head_write(): where the 32-bit count goes, and the chunks behind it */
-    uint32_t cpu; /* head_write() numbers them in order */
+    uint64_t bytes;  /* of the chunks with their headers */
+    uint64_t offset; /* set with the head: of the 32-bit count, which the chunks follow */
+    uint32_t cpu;    /* head_write() numbers them in order */
 };
 
 /* That of a recording. */
@@ -45,8 +44,7 @@ struct head_instance {
     uint32_t page_size;
     struct stream_extent *streams;
     size_t stream_count;
-    /* Set by any_head_write(). The first instance's header ends the head; the caller writes the
-     * rest. */
+    /* Set by any_head_write(). The head ends with the first's header; the caller writes others. */
     uint64_t offset;
     struct section_header header;
 };

@@ -10,8 +10,7 @@
 #include <stdlib.h>
 #include <traceevent/event-parse.h>
 
-/* libtraceevent recurses over a `print fmt`.
- */
+/* libtraceevent recurses over a `print fmt`. */
 #define MAX_FORMAT_BYTES (64u << 10)
 #define MAX_NESTING 200
 /* It believes lengths and offsets, so it gets a copy of each record with zeros behind it. */
@@ -169,8 +168,7 @@ static struct tep_event *parse(struct kernel_texts *texts, const struct format *
                : NULL;
 }
 
-/* Leaves the text in `sequence`, unless the format turns out to be of no use. Returns a signal, or
- * 0. */
+/* Leaves the text in `sequence`, if the format can be parsed. Returns a fault's signal, or 0. */
 static __attribute__((noinline)) int print(struct kernel_texts *texts, const struct event *event,
                                            bool is_first)
 {
@@ -195,8 +193,10 @@ static __attribute__((noinline)) int print(struct kernel_texts *texts, const str
     return fault;
 }
 
-/* The same threads wake and follow each other, from the same stacks. The plugins that print these
- * go by the record alone, which is not so of all. */
+/*
+ * The same threads wake and follow each other, from the same stacks. The plugins that print these
+ * go by the record alone, which is not so of all.
+ */
 static bool tends_to_recur(const struct format *format)
 {
     return format->foreign->named[0].name ||

@@ -12,8 +12,7 @@
 struct kernel_texts *kernel_texts_create(struct dat_file *file);
 void kernel_texts_destroy(struct kernel_texts *texts);
 
-/* For a foreign event. False if libtraceevent cannot take its format, or is not safe with
- * it. */
+/* For a foreign event. False if libtraceevent cannot take its format, or not safely. */
 bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event);
 
 /*

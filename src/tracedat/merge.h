@@ -7,8 +7,7 @@
 /* The stream's next page, valid until the next call; NULL if it has none for now. */
 typedef const struct page *next_page_fn(void *source);
 
-/* For a stream of other pages than flyrec's. Fills in all of `event` but `stream`; false at the
- * end. */
+/* For pages that are not flyrec's. Fills in all of `event` but `stream`; false at the end. */
 typedef bool next_event_fn(void *source, struct event *event);
 
 struct merge_stream;

@@ -136,8 +136,7 @@ static void lay_out_fields(struct format *format, const struct point_layout *lay
     }
 }
 
-/* They are those of a `device_record`. In the list they come last, so that the values keep their
- * indices. */
+/* Those of a `device_record`. They are listed last, so that the values keep their indices. */
 static void add_origin_fields(struct format *format)
 {
     for (size_t i = 0; i < DEVICE_ORIGIN_FIELDS; i++) {

@@ -45,8 +45,9 @@ static inline bool trace_is_recording(const struct trace *trace)
 /* The clock of its first instance that has streams. "realtime" counts from 1970. */
 const char *trace_clock_name(const struct trace *trace);
 
-/* The events in time order, each valid until the next. After the last, look at `problem`. It
- * reports to util/progress.h.
+/*
+ * The events in time order, each valid until the next. After the last, look at `problem`.
+ * It reports to util/progress.h.
  */
 const struct event *trace_next(struct trace *trace);
 
@@ -59,8 +60,7 @@ void trace_seek(struct trace *trace, uint64_t time);
 /* For a caller that stops before the last event: brings `problem` up to date. */
 void trace_settle(struct trace *trace);
 
-/* The format of a record in the stream's current page; NULL, with a problem noted, if it is
- * unsound. */
+/* Of a record in the stream's current page; NULL, with a problem noted, if that is unsound. */
 const struct format *trace_record_format(struct trace *trace, const struct page_stream *stream,
                                          const struct walk_record *record);
 

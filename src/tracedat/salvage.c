@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The streams of a version 7 file that has lost its table of them. */
 #include "tracedat/structure.h"
 
 #include "util/alloc.h"

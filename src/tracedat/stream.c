@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/stream.h"
 
-#include "util/progress.h"
-
 #include "util/alloc.h"
+#include "util/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Walks any ftrace page, whatever its size, byte order and size of long. It trusts nothing in it.
- */
+/* Walks an ftrace page of any size, byte order and size of long. It trusts nothing in it. */
 #pragma once
 
 #include "ring/page.h"

@@ -336,8 +336,7 @@ uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream, uin
 {
     if (writer_has_room(stream, time, size))
         return writer_take_room(stream, time, size);
-    /* libtracecmd takes the top instance's size of page for the file's, which must be the largest.
-     */
+    /* libtracecmd takes the top instance's page size for the file's, so it is the largest. */
     if (size + PAGE_OVERHEAD > writer->instances[0].page_size)
         grow_pages(writer, 0, size);
     if (size + PAGE_OVERHEAD > page_size_of(writer, stream))

@@ -196,7 +196,9 @@ static bool lacks_the_schedulers_pids(const struct written_type *type)
            !has_field(type, "pid");
 }
 
-/* KernelShark draws the scheduler's events, but only from the kernel's pids, and names in arrays.
+/*
+ * Other readers have plugins for a kernel's systems. KernelShark's draws the scheduler's events,
+ * but needs the kernel's fields for pids, and names that are arrays.
  */
 static bool would_mislead_plugins(const char *system, const struct written_type *type,
                                   const struct flyrec_dat_field *fields)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Event types with typed fields: their formats, which every reader can follow, and their records.
- */
+/* Event types with typed fields: formats that every reader can follow, and their records. */
 #pragma once
 
 #include "tracedat/writer.h"
@@ -11,8 +10,7 @@
 #define WRITTEN_MAX_NAME 255
 #define WRITTEN_MAX_BYTES 65000 /* of a record: a location has 16 bits, and a page has overhead */
 
-/* Strings for flyrec's own use, beyond enum flyrec_dat_type. The last two follow all other fields.
- */
+/* flyrec's own strings, beyond enum flyrec_dat_type. The last two follow all other fields. */
 #define WRITTEN_JSON (FLYREC_DAT_S64_ARRAY + 1)
 #define WRITTEN_TEXT (FLYREC_DAT_S64_ARRAY + 2) /* see enum field_letter */
 #define WRITTEN_MORE (FLYREC_DAT_S64_ARRAY + 3)
@@ -34,7 +32,6 @@ struct common_fields *written_type_append(const struct written_type *type, struc
 bool written_type_append_quickly(const struct written_type *type, struct writer_stream *stream,
                                  uint64_t time, int32_t tid, const struct flyrec_dat_value *values);
 
-/* Shortens the longest values, into `room`, until a record has room for all. Returns whether it had
- * to. */
+/* Shortens the longest values, into `room`, until all fit a record. Returns whether it had to. */
 bool written_type_cut(const struct written_type *type, struct flyrec_dat_value *values,
                       struct text *room);

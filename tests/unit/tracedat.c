@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* <flyrec/tracedat.h>: what is written comes back, through flyrec's reader and through trace-cmd's.
- */
+/* <flyrec/tracedat.h>: what is written comes back, through flyrec's reader and trace-cmd's. */
 #include <flyrec/tracedat.h>
 
 #include "unit.h"
@@ -374,8 +373,7 @@ TEST(a_full_disk_leaves_the_older_file)
 
 TEST(a_file_that_is_cut_gives_its_whole_records_and_then_fails)
 {
-    /* The head has one page. The next has 339 records of 12 bytes, and the last here 10 and a half.
-     */
+    /* A page of head, one with 339 records of 12 bytes, and here 10 and a half of the next. */
     assert_int_equal(write_counting(1000), 0);
     assert_int_equal(truncate(path, 2 * 4096 + 16 + 126), 0);
 

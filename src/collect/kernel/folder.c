@@ -36,8 +36,8 @@ static bool find_running(char path[static PATH_MAX], struct error *error)
     if (mounts)
         endmntent(mounts);
     if (!is_mounted)
-        return fail(error, "the kernel's traces are in debugfs, which is not mounted; try: mount "
-                           "-t debugfs none /sys/kernel/debug");
+        return fail(error, "the kernel's traces are in debugfs, which is not mounted; "
+                           "try: mount -t debugfs none /sys/kernel/debug");
     if (access(path, F_OK) == 0)
         return true;
     return errno == ENOENT

@@ -9,7 +9,7 @@
 
 #define MAX_TASKS 65536
 
-_Static_assert(KERNEL_MAX_CPUS *KERNEL_RINGS_PER_CPU <= ARENA_MAX_RINGS, "an image holds them");
+_Static_assert(KERNEL_MAX_CPUS <= ARENA_MAX_RINGS / KERNEL_RINGS_PER_CPU, "an image holds them");
 _Static_assert(KERNEL_NAME_BYTES == CHANNEL_NAME_BYTES, "a trace passes for a channel");
 
 bool kernel_page_is_marked(const struct page_trailer *trailer, uint64_t magic)
