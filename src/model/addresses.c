@@ -71,7 +71,7 @@ void address_book_feed(struct address_book *book, const struct event *event)
 
     if (event_is(event, &allocate_schema)) {
         event_decode(event, &allocation);
-        if (!memory_has_address(allocation.kind))
+        if (!memory_has_address(allocation.kind) || allocation.block)
             return;
         if (!addresses)
             map_set(&book->by_process, event->owner.process,

@@ -27,7 +27,7 @@ struct address_book {
     struct map by_process, by_memory;
 };
 
-/* It heeds `allocate` and `release`. */
+/* It heeds `allocate` and `release`, but no block, which would hide the rest of its pool. */
 void address_book_feed(struct address_book *book, const struct event *event);
 const struct addresses *address_book_of(const struct address_book *book, uint32_t process);
 void address_book_free(struct address_book *book);

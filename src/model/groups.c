@@ -39,8 +39,14 @@ static int compare(const void *first, const void *second)
 {
     const struct group *a = *(void *const *)first, *b = *(void *const *)second;
 
-    return a->device_ns != b->device_ns ? (a->device_ns < b->device_ns ? 1 : -1)
-                                        : strcmp(a->kernel, b->kernel);
+    if (a->device_ns != b->device_ns)
+        return a->device_ns < b->device_ns ? 1 : -1;
+
+    int order = strcmp(a->kernel, b->kernel);
+
+    order = order ? order : (a->launches < b->launches) - (a->launches > b->launches);
+    order = order ? order : strcmp(a->range ? a->range : "", b->range ? b->range : "");
+    return order ? order : (a->site > b->site) - (a->site < b->site);
 }
 
 struct group **groups_sorted(const struct groups *groups)

@@ -10,13 +10,13 @@ static uint64_t key_of(const struct event *event, int64_t memory)
     return (uint64_t)event->owner.process << 40 ^ (uint64_t)memory;
 }
 
-struct allocation {
+struct held_memory {
     uint64_t holding, bytes; /* the first is a key */
 };
 
 static void take_away(struct holdings *holdings, uint64_t key)
 {
-    struct allocation *one = map_get(&holdings->allocations, key);
+    struct held_memory *one = map_get(&holdings->allocations, key);
     struct holding *all = one ? map_get(&holdings->by_site, one->holding) : NULL;
 
     if (!all)
@@ -30,14 +30,18 @@ static void take_away(struct holdings *holdings, uint64_t key)
     free(one);
 }
 
+static uint64_t holding_key(uint64_t site, bool are_blocks, const char *name)
+{
+    return hash_string(hash_number(HASH_START + are_blocks, site), name);
+}
+
 static void add(struct holdings *holdings, uint64_t key, const struct allocate_event *event)
 {
     const char *name = event->block ? span_string(event->shape) : "";
-    uint64_t place = hash_number(HASH_START, (uint64_t)event->site << 1 | event->block);
-    struct allocation *one = xzalloc(sizeof *one);
+    struct held_memory *one = xzalloc(sizeof *one);
 
     take_away(holdings, key);
-    *one = (struct allocation){hash_string(place, name), event->bytes};
+    *one = (struct held_memory){holding_key(event->site, event->block, name), event->bytes};
     map_set(&holdings->allocations, key, one);
 
     struct holding *all = map_get(&holdings->by_site, one->holding);
@@ -48,7 +52,7 @@ static void add(struct holdings *holdings, uint64_t key, const struct allocate_e
         map_set(&holdings->by_site, one->holding, all = xzalloc(sizeof *all + size));
         all->site = event->site;
         all->are_blocks = event->block;
-        memcpy(all->name, name, size);
+        all->name = memcpy(all + 1, name, size);
     }
     all->count++;
     all->bytes += event->bytes;
@@ -72,16 +76,35 @@ void holdings_feed(struct holdings *holdings, const struct event *event)
 
 static int compare(const void *first, const void *second)
 {
-    const struct holding *a = *(void *const *)first, *b = *(void *const *)second;
+    const struct holding *a = first, *b = second;
 
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1)
            : a->site != b->site ? (a->site < b->site ? -1 : 1)
                                 : strcmp(a->name, b->name);
 }
 
-struct holding **holdings_sorted(const struct holdings *holdings)
+/* Sites are joined only now, since to read debug information would hold up the live events. */
+struct holding *holdings_listed(const struct holdings *holdings, struct sites *sites, size_t *count)
 {
-    return map_sorted_values(&holdings->by_site, compare);
+    struct holding *rows = xzalloc(holdings->by_site.count * sizeof *rows);
+    struct map met = {0};
+
+    *count = 0;
+    map_for_each (slot, &holdings->by_site) {
+        const struct holding *one = slot->value;
+        uint64_t key = holding_key(sites_key(sites, one->site), one->are_blocks, one->name);
+        struct holding *row = map_get(&met, key);
+
+        if (!row) {
+            map_set(&met, key, row = &rows[(*count)++]);
+            *row = (struct holding){one->site, one->are_blocks, .name = one->name};
+        }
+        row->count += one->count;
+        row->bytes += one->bytes;
+    }
+    map_free(&met, NULL);
+    qsort(rows, *count, sizeof *rows, compare);
+    return rows;
 }
 
 void holdings_free(struct holdings *holdings)

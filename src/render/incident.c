@@ -121,26 +121,27 @@ static void add_commands(struct text *out, const struct incident *incident)
 
 static void add_holdings(struct text *out, const struct incident *incident)
 {
-    const struct holdings *holdings = &incident->triggers->holdings;
-    struct holding **sorted = holdings_sorted(holdings);
+    struct triggers *triggers = incident->triggers;
+    size_t count;
+    struct holding *rows = holdings_listed(&triggers->holdings, &triggers->sites, &count);
     uint64_t bytes = 0;
 
-    for (size_t i = 0; i < holdings->by_site.count; i++)
-        bytes += sorted[i]->are_blocks ? 0 : sorted[i]->bytes;
+    for (size_t i = 0; i < count; i++)
+        bytes += rows[i].are_blocks ? 0 : rows[i].bytes;
     text_add(out, "\nlive allocations: ");
     text_add_size(out, bytes);
     text_add_char(out, '\n');
-    for (size_t i = 0; i < min_u64(holdings->by_site.count, MAX_LISTED); i++) {
+    for (size_t i = 0; i < min_u64(count, MAX_LISTED); i++) {
         text_add(out, "    ");
-        text_add_size(out, sorted[i]->bytes);
-        text_printf(out, " in %" PRIu64 " %s%s ", sorted[i]->count,
-                    sorted[i]->are_blocks ? "block" : "allocation", plural(sorted[i]->count));
-        text_add_name(out, sorted[i]->name);
-        text_add(out, *sorted[i]->name ? " from " : "from ");
-        text_add_name(out, site_text(incident, sorted[i]->site));
+        text_add_size(out, rows[i].bytes);
+        text_printf(out, " in %" PRIu64 " %s%s ", rows[i].count,
+                    rows[i].are_blocks ? "block" : "allocation", plural(rows[i].count));
+        text_add_name(out, rows[i].name);
+        text_add(out, *rows[i].name ? " from " : "from ");
+        text_add_name(out, site_text(incident, rows[i].site));
         text_add_char(out, '\n');
     }
-    free(sorted);
+    free(rows);
 }
 
 void incident_add_text(struct text *out, const struct incident *incident)
@@ -204,9 +205,10 @@ static void add_json_commands(struct text *out, const struct incident *incident)
 
 void incident_add_json(struct text *out, const struct incident *incident)
 {
-    const struct triggers *triggers = incident->triggers;
+    struct triggers *triggers = incident->triggers;
     const struct operation *culprit = incident->firing->operation;
-    struct holding **sorted = holdings_sorted(&triggers->holdings);
+    size_t count;
+    struct holding *rows = holdings_listed(&triggers->holdings, &triggers->sites, &count);
     struct text cause = {0};
 
     incident_add_cause(&cause, triggers, incident->firing);
@@ -219,13 +221,13 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_unsigned(out, "lost", triggers->catalog.lost - triggers->catalog.device_lost);
     add_json_commands(out, incident);
     json_open(out, "allocations", '[');
-    for (size_t i = 0; i < triggers->holdings.by_site.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, "site", site_text(incident, sorted[i]->site));
-        json_unsigned(out, "count", sorted[i]->count);
-        json_unsigned(out, "bytes", sorted[i]->bytes);
-        json_bool(out, "blocks", sorted[i]->are_blocks);
-        json_string(out, "name", *sorted[i]->name ? sorted[i]->name : NULL);
+        json_string(out, "site", site_text(incident, rows[i].site));
+        json_unsigned(out, "count", rows[i].count);
+        json_unsigned(out, "bytes", rows[i].bytes);
+        json_bool(out, "blocks", rows[i].are_blocks);
+        json_string(out, "name", *rows[i].name ? rows[i].name : NULL);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -237,5 +239,5 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_string(out, "cases", incident->cases);
     text_add(out, "}\n");
     text_free(&cause);
-    free(sorted);
+    free(rows);
 }

@@ -142,6 +142,11 @@ def test_spans_label_the_launches_inside_them():
                      flyrec("stat", "--by", "range").stdout, re.M)
 
 
+def test_groups_without_times_have_an_order():
+    record("--no-device-times", TROUBLED, "trains")
+    assert [group["launches"] for group in stat("--by", "range")["groups"]] == [3, 2, 1]
+
+
 def test_nvtx(double):
     untraced = run(CUDA / "cuda_ranged", "ranges").stdout
     assert record(CUDA / "cuda_ranged", "ranges").stdout == untraced
@@ -166,6 +171,12 @@ def test_a_digest_is_of_its_block_alone():
     for value in 1, 2:
         record("--hash", "-o", f"{value}.dat", TROUBLED, "pools", value)
     assert json.loads(flyrec("diff", "--json", "1.dat", "2.dat").stdout)["first"] is None
+
+
+def test_a_block_does_not_hide_its_pools_addresses():
+    for pool in 0, 1:
+        record("--hash", "-o", f"{pool}.dat", TROUBLED, "points_into_a_pool", pool)
+    assert flyrec("diff", "0.dat", "1.dat").stdout == "no difference in 2 launches\n"
 
 
 def test_a_block_leaks():

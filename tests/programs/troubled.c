@@ -156,13 +156,37 @@ static void fills_a_pool(void)
 
     cl_mem pool = hoard(4096);
 
-    for (volatile size_t i = 0; i < 3; i++)
+#pragma GCC unroll 3 /* the copies of a call are one site */
+    for (size_t i = 0; i < 3; i++)
         flyrec_block_declare(pool, 1024 * i, 1000, i ? "gradients" : "weights", "float");
     REQUIRE(!hoard(1ull << 50));
     flyrec_block_release(pool, 0);
     flyrec_block_declare(pool, 0, 500, "less", "float");
 }
 
-const struct scenario scenarios[] = {
-    {"runs_out", runs_out}, {"overflows", overflows},       {"trains", trains},
-    {"pools", pools},       {"fills_a_pool", fills_a_pool}, {NULL}};
+/* A number that holds an address in the pool, behind its only block. */
+static void points_into_a_pool(void)
+{
+    set_up();
+    need_svm();
+
+    cl_kernel kernel = kernel_from("kernel void take(ulong address) {}", "take");
+    char *pools[] = {clSVMAlloc(context, CL_MEM_READ_WRITE, 4096, 0),
+                     clSVMAlloc(context, CL_MEM_READ_WRITE, 4096, 0)};
+    char *pool = pools[parameter != 0];
+
+    flyrec_block_declare(pool, 0, 8, "weights", "float");
+    SET(kernel, 0, (cl_ulong){(uintptr_t)(pool + 512)});
+    launch(kernel, 1);
+    flyrec_block_release(pool, 0);
+    launch(kernel, 1);
+    CHECK(clFinish(queue));
+}
+
+const struct scenario scenarios[] = {{"runs_out", runs_out},
+                                     {"overflows", overflows},
+                                     {"trains", trains},
+                                     {"pools", pools},
+                                     {"fills_a_pool", fills_a_pool},
+                                     {"points_into_a_pool", points_into_a_pool},
+                                     {NULL}};
