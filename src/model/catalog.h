@@ -59,10 +59,16 @@ void catalog_define(struct catalog *catalog, const struct event *event);
 
 void catalog_free(struct catalog *catalog);
 
+/* Those of the lost events that may have been of calls or commands. */
+static inline uint64_t catalog_host_lost(const struct catalog *catalog)
+{
+    return catalog->lost - catalog->device_lost;
+}
+
 /* Whether calls or commands are missing, and not just the records of devices. */
 static inline bool catalog_lacks_history(const struct catalog *catalog)
 {
-    return catalog->lost > catalog->device_lost || settings_have_window(&catalog->recorded);
+    return catalog_host_lost(catalog) || settings_have_window(&catalog->recorded);
 }
 
 /* The next of `definitions` of that type, from `*index`, which is moved past it; or NULL. */

@@ -148,7 +148,7 @@ void incident_add_text(struct text *out, const struct incident *incident)
 {
     const struct text *log = &incident->kernel_log;
     const char *site = site_of_cause(incident);
-    uint64_t lost = incident->triggers->catalog.lost - incident->triggers->catalog.device_lost;
+    uint64_t lost = catalog_host_lost(&incident->triggers->catalog);
 
     text_printf(out, "%s: ", trigger_name(incident->firing->trigger));
     incident_add_cause(out, incident->triggers, incident->firing);
@@ -158,8 +158,8 @@ void incident_add_text(struct text *out, const struct incident *incident)
     }
     text_add_char(out, '\n');
     if (lost)
-        text_printf(out, "\n%" PRIu64 " events were lost before, so these lists may be wrong\n",
-                    lost);
+        text_printf(out, "\n%" PRIu64 " event%s lost before, so these lists may be wrong\n", lost,
+                    lost == 1 ? " was" : "s were");
     add_commands(out, incident);
     add_holdings(out, incident);
     text_printf(out, "\nthe kernel's log: %s%s\n",
@@ -218,7 +218,7 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_string(out, "cause", text_string(&cause));
     json_string(out, "site", site_of_cause(incident));
     json_unsigned(out, "ts", culprit->parts->event.time);
-    json_unsigned(out, "lost", triggers->catalog.lost - triggers->catalog.device_lost);
+    json_unsigned(out, "lost", catalog_host_lost(&triggers->catalog));
     add_json_commands(out, incident);
     json_open(out, "allocations", '[');
     for (size_t i = 0; i < count; i++) {

@@ -92,8 +92,8 @@ static void print_total(struct printer *printer, struct ledger_object *const *le
         text_add(out, " of device memory");
     }
     text_add(out, catalog_lacks_history(catalog)
-                      ? (catalog->lost ? " (uncertain: events were lost)\n"
-                                       : " (uncertain: only a window was recorded)\n")
+                      ? (catalog_host_lost(catalog) ? " (uncertain: events were lost)\n"
+                                                    : " (uncertain: only a window was recorded)\n")
                   : catalog->recorded.text[SETTING_EVENTS] || catalog->recorded.critical_only ||
                           selection_limits_launches(&catalog->recorded)
                       ? " (among the calls that were selected)\n"

@@ -30,6 +30,7 @@ void nan_verdict_print(struct printer *printer, const struct nan_watch *watch,
                        const struct catalog *catalog)
 {
     const struct nan_sighting *first = &watch->first;
+    uint64_t lost = catalog_host_lost(catalog);
     struct text *out = &printer->text;
 
     if (first->kernel) {
@@ -60,9 +61,9 @@ void nan_verdict_print(struct printer *printer, const struct nan_watch *watch,
         text_add(out, ", from the host or from a launch that was not checked\n");
     }
     render_tally(out, "not checked", &watch->unchecked);
-    if (catalog->lost > catalog->device_lost)
-        text_printf(out, "not checked: the launches among %" PRIu64 " lost event%s\n",
-                    catalog->lost, plural(catalog->lost));
+    if (lost)
+        text_printf(out, "not checked: the launches among %" PRIu64 " lost event%s\n", lost,
+                    plural(lost));
 }
 
 static void add_sighting(struct text *out, const char *key, const struct nan_sighting *sighting)
