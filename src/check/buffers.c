@@ -97,6 +97,8 @@ void buffers_add(struct buffers *buffers, const struct allocate_event *event, en
     struct buffer *root = up_to_date(buffers, buffer->root);
     struct extent bytes = {buffer->offset, buffer->offset + buffer->bytes};
 
+    if (event->block && *span_string(event->shape))
+        buffer->block_name = xstrdup(span_string(event->shape));
     if (event->block)
         map_set(&buffers->blocks_by_end, key_of_end(root->number, bytes.end), buffer);
     if (origin == ORIGIN_FRESH && !root->has_unseen_writer && !is_empty(bytes)) {
@@ -113,6 +115,7 @@ static void free_buffer(void *memory)
     history_free(&buffer->writes);
     free(buffer->unwritten.list);
     free(buffer->sent);
+    free(buffer->block_name);
     free(buffer);
 }
 
@@ -166,6 +169,25 @@ static enum doubt doubt_of_pointers(const struct buffers *buffers, const struct 
     return root->has_address && launches != buffers->launches ? DOUBT_POINTERS : DOUBT_NONE;
 }
 
+/* The search for its block is slow, but is made once for each group. */
+static void report(struct buffers *buffers, const struct flaw *flaw)
+{
+    size_t groups = buffers->flaws->groups.count;
+    struct flaw *group = flaws_add(buffers->flaws, flaw);
+
+    if (buffers->flaws->groups.count == groups)
+        return;
+    map_for_each (slot, &buffers->blocks_by_end) {
+        const struct buffer *block = slot->value;
+
+        if (block->block_name && block->root->number == flaw->memory &&
+            block->offset <= flaw->bytes.start && flaw->bytes.end <= block->offset + block->bytes) {
+            group->block = xstrdup(block->block_name);
+            return;
+        }
+    }
+}
+
 static void report_races(struct buffers *buffers, int64_t memory, struct history *history,
                          const struct past_access *access)
 {
@@ -178,11 +200,11 @@ static void report_races(struct buffers *buffers, int64_t memory, struct history
     for (size_t i = 0; i < search.count; i++) {
         const struct past_access *other = search.found[i];
 
-        flaws_add(buffers->flaws, &(struct flaw){CAUSE_UNORDERED,
-                                                 either(other->doubt, access->doubt),
-                                                 {other->by, access->by},
-                                                 memory,
-                                                 common_part(other->bytes, access->bytes)});
+        report(buffers, &(struct flaw){CAUSE_UNORDERED,
+                                       either(other->doubt, access->doubt),
+                                       {other->by, access->by},
+                                       memory,
+                                       common_part(other->bytes, access->bytes)});
     }
 }
 
@@ -206,12 +228,11 @@ static void report_unwritten(struct buffers *buffers, const struct buffer *root,
     const struct buffer *named = map_get(&buffers->by_number, (uint64_t)access->named);
     enum doubt doubt = either(read->doubt, access->need_doubt);
 
-    flaws_add(buffers->flaws,
-              &(struct flaw){CAUSE_UNWRITTEN,
-                             doubt ? doubt : doubt_of_pointers(buffers, root, root->launches),
-                             {(named ? named : root)->made_by, read->by},
-                             root->number,
-                             first});
+    report(buffers, &(struct flaw){CAUSE_UNWRITTEN,
+                                   doubt ? doubt : doubt_of_pointers(buffers, root, root->launches),
+                                   {(named ? named : root)->made_by, read->by},
+                                   root->number,
+                                   first});
 }
 
 static void note_sending(struct buffers *buffers, struct buffer *root, const struct access *access,
@@ -226,9 +247,8 @@ static void note_sending(struct buffers *buffers, struct buffer *root, const str
         enum doubt doubt = either(either(sent->doubt, access->hash_doubt),
                                   doubt_of_pointers(buffers, root, sent->launches));
 
-        flaws_add(
-            buffers->flaws,
-            &(struct flaw){CAUSE_SENT_AGAIN, doubt, {sent->by, *by}, root->number, sent->bytes});
+        report(buffers,
+               &(struct flaw){CAUSE_SENT_AGAIN, doubt, {sent->by, *by}, root->number, sent->bytes});
         return;
     }
     forget_sent(root, access->bytes);

@@ -21,6 +21,7 @@ struct buffer {
     uint64_t handle, flags;
     enum memory_kind kind;
     struct mention made_by;
+    char *block_name; /* NULL unless it is a block that has one */
     bool is_released;
 
     /* Of a root: */

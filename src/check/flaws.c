@@ -93,8 +93,14 @@ void flaws_finish(struct flaws *flaws, bool (*matters)(const struct flaw *), uin
             flaws->list[flaws->count++] = flaws->list[i];
 }
 
+static void free_group(void *group)
+{
+    free(((struct flaw *)group)->block);
+    free(group);
+}
+
 void flaws_free(struct flaws *flaws)
 {
-    map_free(&flaws->groups, free);
+    map_free(&flaws->groups, free_group);
     free(flaws->list);
 }

@@ -67,6 +67,7 @@ struct flaw {
     uint64_t lost_ns; /* of a group, in all */
 
     /* Of the group: */
+    char *block; /* the name of the one that its first finding lies in, or NULL; on the heap */
     uint64_t count, longest_ns;
     uint64_t chances;  /* how often the call was made, where that matters */
     uint64_t found_at; /* the time of the last call that its first finding rests on */

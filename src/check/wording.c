@@ -2,6 +2,7 @@
 #include "check/wording.h"
 
 #include "render/json.h"
+#include "render/stack.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -73,6 +74,11 @@ static void add_bytes(struct text *out, const struct flaw *flaw)
     else
         text_printf(out, "bytes %" PRIu64 "-%" PRIu64 " of buffer #%" PRId64, flaw->bytes.start,
                     flaw->bytes.end - 1, flaw->memory);
+    if (flaw->block) {
+        text_add(out, " (block ");
+        text_add_name(out, flaw->block);
+        text_add_char(out, ')');
+    }
 }
 
 /* In a sentence, %1 and %2 are the commands, %b the bytes and %t the time lost. */
@@ -118,7 +124,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
 {
     const struct mention *mention = &flaw->commands[index];
     const struct site *site = sites_resolve(&check->sites, mention->site);
-    const char *access = access_of(flaw, index);
+    const char *access = access_of(flaw, index), *callers = NULL;
 
     text_add(out, "    ");
     add_name(out, mention);
@@ -133,7 +139,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
                     mention->queue);
     if (site) {
         text_add(out, " at ");
-        text_add_name(out, site->text);
+        callers = render_first_frame(out, site->text);
     }
     if (mention->ranges) {
         text_add(out, ", inside ");
@@ -142,6 +148,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
     if (check->catalog.processes > 1)
         text_printf(out, " [pid %d]", mention->pid);
     text_add_char(out, '\n');
+    render_frames(out, "        from ", callers);
 }
 
 void check_print(struct printer *printer, struct check *check)
@@ -230,6 +237,8 @@ void check_print_json(struct printer *printer, struct check *check)
             json_unsigned(out, "offset", flaw->bytes.start);
             json_unsigned(out, "bytes", flaw->bytes.end - flaw->bytes.start);
         }
+        if (flaw->block)
+            json_string(out, "block", flaw->block);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');

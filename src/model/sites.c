@@ -190,7 +190,7 @@ static void add_callers(struct sites *sites, const struct site *site, struct tex
         return;
     if (!caller->text)
         resolve(sites, caller, depth + 1);
-    text_printf(out, " < %.*s", MAX_STACK_BYTES, caller->text);
+    text_printf(out, SITE_SEPARATOR "%.*s", MAX_STACK_BYTES, caller->text);
 }
 
 const struct site *sites_resolve(struct sites *sites, uint32_t id)

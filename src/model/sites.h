@@ -4,6 +4,8 @@
 #include "tracedat/event.h"
 #include "util/map.h"
 
+#define SITE_SEPARATOR " < "
+
 struct site {
     char *module;
     uint64_t address;
@@ -12,7 +14,7 @@ struct site {
 
     /* From sites_resolve(). What is not known is NULL or 0. */
     char *text; /* "main (app.c:42)", or as much of that as is known, or "app+0x1234" */
-    /* Behind that, each caller up to main follows a " < ". */
+    /* Behind that, each caller up to main follows a SITE_SEPARATOR. */
     char *function, *file;
     int line;
     const char *problem; /* why the module could not be read */

@@ -88,8 +88,18 @@ def test_a_launch_has_its_stack_and_its_ranges():
     record("--stacks", HAZARDS, "blocks")
     launch, fill = check()[0]["commands"]
     assert (launch["ranges"], fill["ranges"]) == ("model:step", None)
-    assert re.search(r"1@last may write x .* < main \(.*\), inside model:step\n",
-                     flyrec("check", status=1).stdout)
+    assert " < main (" in launch["site"]
+    assert re.search(r"1@last may write x [^<\n]*, inside model:step\n(        from [^<\n]*\n)*"
+                     r"        from [^<\n]*main \(", flyrec("check", status=1).stdout)
+
+
+@pytest.mark.parametrize("scenario, block", [
+    ("blocks", "first"), ("unwritten_block", "second"), ("wait_list", None)])
+def test_a_finding_names_its_block(scenario, block):
+    record(HAZARDS, scenario)
+    finding = check()[0]
+    assert finding.get("block") == block
+    assert (f" (block {block})" in finding["detail"]) == bool(block)
 
 
 def test_waits_are_ranked_by_time_lost():

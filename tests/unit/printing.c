@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The quick ways of printing numbers and messages, against the C library's. */
 #include "render/message_plan.h"
+#include "render/stack.h"
 #include "util/moment.h"
 
 #include "unit.h"
@@ -128,6 +129,21 @@ TEST(a_plan_prints_what_printf_does)
         free(formats[i]);
 }
 
-RUN(cmocka_unit_test(integers_are_printed_as_printf_does),
+#define LONG_TYPE "std::map<std::basic_string<char>, std::vector<float, std::allocator<float> > >"
+
+static void only_long_frames_are_shortened(void **state)
+{
+    (void)state;
+    render_frames(&out, "- ",
+                  "run<float> (a.h:1) < call<" LONG_TYPE " > (b.h:2), inlined in go<int> (c.h:3)"
+                  " < operator<(" LONG_TYPE ") < main (d.c:4)");
+    assert_printed("- run<float> (a.h:1)\n"
+                   "- call<...> (b.h:2), inlined in go<...> (c.h:3)\n"
+                   "- operator<(" LONG_TYPE ")\n"
+                   "- main (d.c:4)\n");
+}
+
+RUN(cmocka_unit_test(only_long_frames_are_shortened),
+    cmocka_unit_test(integers_are_printed_as_printf_does),
     cmocka_unit_test(reals_read_back_the_same), cmocka_unit_test(only_printable_ascii_is_plain),
     cmocka_unit_test(a_plan_prints_what_printf_does))
