@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "check/calls.h"
 
+#include "model/lookup.h"
 #include "schema/functions.h"
 #include "schema/list.h"
 
@@ -52,9 +53,7 @@ enum meaning call_meaning(struct map *known, const struct operation *operation)
 
 struct span call_bytes(const struct event *event, const char *field)
 {
-    const struct field *found = event ? format_field(event->format, field) : NULL;
-
-    return found ? event_bytes(event, found) : string_span(NULL);
+    return event ? named_bytes(event, field) : (struct span){0};
 }
 
 int64_t call_number(const struct event *event, const char *field)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/addresses.h"
 
+#include "model/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -58,11 +59,6 @@ void addresses_remove_from(const struct addresses *addresses, uint8_t *data, siz
     }
 }
 
-static uint64_t memory_key(const struct event *event, int64_t memory)
-{
-    return (uint64_t)event->owner.process << 40 ^ (uint64_t)memory;
-}
-
 void address_book_feed(struct address_book *book, const struct event *event)
 {
     struct addresses *addresses = map_get(&book->by_process, event->owner.process);
@@ -77,14 +73,14 @@ void address_book_feed(struct address_book *book, const struct event *event)
             map_set(&book->by_process, event->owner.process,
                     addresses = xzalloc(sizeof *addresses));
         addresses_add(addresses, (struct allocation){allocation.handle, allocation.bytes});
-        map_set(&book->by_memory, memory_key(event, allocation.memory), (void *)allocation.handle);
+        map_set(&book->by_memory, object_key(event, allocation.memory), (void *)allocation.handle);
     } else if (addresses && event_is(event, &release_schema)) {
         event_decode(event, &release);
 
-        uint64_t address = (uintptr_t)map_get(&book->by_memory, memory_key(event, release.memory));
+        uint64_t address = (uintptr_t)map_get(&book->by_memory, object_key(event, release.memory));
         size_t at = rank(addresses, address);
 
-        map_set(&book->by_memory, memory_key(event, release.memory), NULL);
+        map_set(&book->by_memory, object_key(event, release.memory), NULL);
         if (at && addresses->list[at - 1].address == address)
             memmove(&addresses->list[at - 1], &addresses->list[at],
                     (addresses->count-- - at) * sizeof *addresses->list);

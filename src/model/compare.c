@@ -68,9 +68,7 @@ static bool reals_agree(const struct comparison *comparison, uint64_t expected, 
 
 static double integer_error(enum scalar_type scalar, uint64_t expected, uint64_t actual)
 {
-    bool is_signed =
-        scalar == SCALAR_I8 || scalar == SCALAR_I16 || scalar == SCALAR_I32 || scalar == SCALAR_I64;
-    uint64_t bias = is_signed ? 1ull << (8 * scalar_size(scalar) - 1) : 0;
+    uint64_t bias = scalar_is_signed_integer(scalar) ? 1ull << (8 * scalar_size(scalar) - 1) : 0;
 
     return (double)distance(expected ^ bias, actual ^ bias);
 }

@@ -36,5 +36,10 @@ struct mismatch {
 
 struct mismatch compare_values(const struct comparison *comparison);
 
+static inline bool scalar_is_signed_integer(enum scalar_type type)
+{
+    return type == SCALAR_I8 || type == SCALAR_I16 || type == SCALAR_I32 || type == SCALAR_I64;
+}
+
 /* Of a floating-point type. */
 double real_value(enum scalar_type type, uint64_t bits);

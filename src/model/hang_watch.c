@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/hang_watch.h"
 
+#include "model/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -11,19 +12,13 @@ struct head {
     uint64_t since;
 };
 
-static uint64_t number_in(const struct event *event, const char *name)
-{
-    const struct field *field = format_field(event->format, name);
-
-    return field && field->span < 0 ? event_number(event, field) : 0;
-}
-
 /* CUDA's streams also wait for each other in ways that no command shows, so they count as one. */
 static uint64_t queue_key(const struct operation *operation)
 {
-    return (uint64_t)operation->command->owner.process << 40 ^
-           (operation->flags & COMMAND_OF_CUDA ? UINT32_MAX
-                                               : number_in(operation->command, "queue"));
+    uint64_t queue =
+        operation->flags & COMMAND_OF_CUDA ? UINT32_MAX : named_number(operation->command, "queue");
+
+    return object_key(operation->command, (int64_t)queue);
 }
 
 static bool is_call_of(const struct event *event, const char *function)
@@ -35,14 +30,14 @@ static bool is_call_of(const struct event *event, const char *function)
 static void note_user_event(struct hang_watch *watch, const struct event *event)
 {
     if (is_call_of(event, "clSetUserEventStatus"))
-        map_set(&watch->unset_user_events, number_in(event, "event"), NULL);
+        map_set(&watch->unset_user_events, named_number(event, "event"), NULL);
     if (!event_is(event, &create_schema))
         return;
     map_for_each (slot, &watch->joiner->calls) {
         const struct event *entry = ((const struct operation *)slot->value)->entry;
 
         if (is_call_of(entry, "clCreateUserEvent") && entry->owner.tid == event->owner.tid)
-            map_set(&watch->unset_user_events, number_in(event, "object"), watch);
+            map_set(&watch->unset_user_events, named_number(event, "object"), watch);
     }
 }
 
@@ -64,8 +59,7 @@ static bool holds_a_launch(const struct operation *operation)
 
 static bool is_waiting(const struct hang_watch *watch, const struct event *command)
 {
-    const struct field *field = format_field(command->format, "waits");
-    struct span waits = field ? event_bytes(command, field) : (struct span){0};
+    struct span waits = named_bytes(command, "waits");
 
     for (size_t at = 0; at + sizeof(uint64_t) <= waits.size; at += sizeof(uint64_t)) {
         uint64_t id = load_unsigned((const char *)waits.data + at, sizeof id);
@@ -81,7 +75,7 @@ static bool is_waiting(const struct hang_watch *watch, const struct event *comma
 static bool would_have_been_seen(const struct hang_watch *watch, uint32_t process, uint64_t after)
 {
     map_for_each (slot, &watch->joiner->calls)
-        if (slot->key >> 32 == process)
+        if (thread_key_process(slot->key) == process)
             return true;
     return (uintptr_t)map_get(&watch->processes, process) > after;
 }
@@ -92,7 +86,8 @@ static bool stands_aside(const struct hang_watch *watch, const struct operation 
     const struct event *command = operation->command;
 
     return (operation->flags & COMMAND_OUT_OF_ORDER) && is_waiting(watch, command) &&
-           !(event_is(command, &command_schema) && number_in(command, "kind") == COMMAND_BARRIER);
+           !(event_is(command, &command_schema) &&
+             named_number(command, "kind") == COMMAND_BARRIER);
 }
 
 static void find_heads(struct hang_watch *watch)
@@ -142,7 +137,6 @@ const struct operation *hang_watch_find(struct hang_watch *watch, uint64_t now, 
 
 void hang_watch_free(struct hang_watch *watch)
 {
-
     map_free(&watch->heads, free);
     map_free(&watch->unset_user_events, NULL);
     map_free(&watch->processes, NULL);

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "model/holdings.h"
 
+#include "model/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
-
-static uint64_t key_of(const struct event *event, int64_t memory)
-{
-    return (uint64_t)event->owner.process << 40 ^ (uint64_t)memory;
-}
 
 struct held_memory {
     uint64_t holding, bytes; /* the first is a key */
@@ -65,12 +61,12 @@ void holdings_feed(struct holdings *holdings, const struct event *event)
 
     if (event_is(event, &release_schema)) {
         event_decode(event, &release);
-        take_away(holdings, key_of(event, release.memory));
+        take_away(holdings, object_key(event, release.memory));
     } else if (event_is(event, &allocate_schema)) {
         event_decode(event, &allocation);
         if (allocation.block ||
             (allocation.parent == OBJECT_NONE && allocation.kind != MEMORY_BORROWED))
-            add(holdings, key_of(event, allocation.memory), &allocation);
+            add(holdings, object_key(event, allocation.memory), &allocation);
     }
 }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "model/ledger.h"
 
+#include "base/prefix.h"
+#include "model/lookup.h"
 #include "schema/lifetimes.h"
 #include "schema/selection.h"
 #include "util/alloc.h"
@@ -29,12 +31,7 @@ struct thread {
 
 static uint64_t key_of(const struct event *event, enum object_kind kind, int64_t id)
 {
-    return ((uint64_t)event->owner.process << 40 ^ (uint64_t)id) * KIND_COUNT + kind;
-}
-
-static uint64_t thread_key(const struct event *event)
-{
-    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
+    return object_key(event, id) * KIND_COUNT + kind;
 }
 
 static void *zeroed_entry(struct map *map, uint64_t key, size_t size)
@@ -58,11 +55,6 @@ static const char *current_function(const struct ledger *ledger, const struct ev
     return call ? call->function : "?";
 }
 
-static bool begins_with(const char *name, const char *start)
-{
-    return start && strncmp(name, start, strlen(start)) == 0;
-}
-
 static const struct role *role_of(struct ledger *ledger, const struct format *exit)
 {
     struct role *role = map_get(&ledger->roles, exit->id);
@@ -76,9 +68,9 @@ static const struct role *role_of(struct ledger *ledger, const struct format *ex
         if (role->result && role->result->span < 0 && lifetime->makers &&
             fnmatch(lifetime->makers, exit->function, 0) == 0 && !role->makes)
             role->makes = lifetime->kind;
-        if (begins_with(exit->function, lifetime->retain))
+        if (lifetime->retain && starts_with(exit->function, lifetime->retain))
             role->retains = lifetime->kind;
-        if (begins_with(exit->function, lifetime->release))
+        if (starts_with(exit->function, lifetime->release))
             role->releases = lifetime->kind;
     }
     return role;
@@ -320,11 +312,10 @@ void ledger_feed(struct ledger *ledger, const struct event *event)
         leave_call(ledger, event);
     } else if (schema == &launch_schema || schema == &transfer_schema ||
                schema == &command_schema) {
-        const struct field *site = format_field(event->format, "site");
         struct open_call *call = current_call(ledger, event);
 
-        if (call && site)
-            call->site = (uint32_t)event_number(event, site);
+        if (call)
+            call->site = (uint32_t)named_number(event, "site");
     } else if (schema == &create_schema) {
         event_decode(event, &created);
         if (created.object != OBJECT_NONE)

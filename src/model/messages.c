@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/messages.h"
 
+#include "model/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -10,9 +11,7 @@
 
 uint64_t message_number(const struct message *message, const char *name)
 {
-    const struct field *field = format_field(message->event.format, name);
-
-    return field && field->span < 0 ? event_number(&message->event, field) : 0;
+    return named_number(&message->event, name);
 }
 
 /* Without the "_begin" or "_end" of a span's event. */

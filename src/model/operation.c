@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/operation.h"
 
+#include "model/lookup.h"
 #include "tracedat/device_format.h"
 #include "util/alloc.h"
 
@@ -8,11 +9,6 @@
 
 #define BLOCK_BYTES 168
 #define MAX_SPARE_BLOCKS 4096
-
-static uint64_t thread_of(const struct event *event)
-{
-    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
-}
 
 static void list_append(struct operation_list *list, struct operation *operation)
 {
@@ -87,14 +83,14 @@ static struct operation *begin_call(struct joiner *joiner, const struct event *e
     struct operation *operation = begin(joiner);
 
     operation->in_call = true;
-    operation->outer = map_get(&joiner->calls, thread_of(event));
-    map_set(&joiner->calls, thread_of(event), operation);
+    operation->outer = map_get(&joiner->calls, thread_key(event));
+    map_set(&joiner->calls, thread_key(event), operation);
     return operation;
 }
 
 static void leave_call(struct joiner *joiner, struct operation *operation)
 {
-    uint64_t thread = thread_of(&operation->parts->event);
+    uint64_t thread = thread_key(&operation->parts->event);
     struct operation *inner = map_get(&joiner->calls, thread);
 
     operation->in_call = false;
@@ -197,23 +193,16 @@ static void note_loss(struct joiner *joiner, const struct event *event)
 /* The call that an exit ends. Any inside it were left by a longjmp or an exception. */
 static struct operation *call_ended_by(struct joiner *joiner, const struct event *exit)
 {
-    struct operation *call = map_get(&joiner->calls, thread_of(exit));
+    struct operation *call = map_get(&joiner->calls, thread_key(exit));
 
     while (call && call->entry && call->entry->format->function_hash != exit->format->function_hash)
         call = call->outer;
     for (struct operation *inner;
-         call && (inner = map_get(&joiner->calls, thread_of(exit))) != call;) {
+         call && (inner = map_get(&joiner->calls, thread_key(exit))) != call;) {
         leave_call(joiner, inner);
         settle(joiner, inner);
     }
     return call;
-}
-
-static uint64_t number_field(const struct event *event, const char *name)
-{
-    const struct field *field = format_field(event->format, name);
-
-    return field ? event_number(event, field) : 0;
 }
 
 static struct operation *add_exit(struct joiner *joiner, const struct event *event)
@@ -231,7 +220,7 @@ static struct operation *add_exit(struct joiner *joiner, const struct event *eve
 
 static struct operation *add_command(struct joiner *joiner, const struct event *event)
 {
-    struct operation *operation = map_get(&joiner->calls, thread_of(event));
+    struct operation *operation = map_get(&joiner->calls, thread_key(event));
 
     /* Without its entry, which was lost, it is still followed by its exit. */
     if (!operation)
@@ -241,9 +230,9 @@ static struct operation *add_command(struct joiner *joiner, const struct event *
 
     if (!operation->command) {
         operation->command = copy;
-        operation->id = number_field(event, "command");
-        operation->flags = (uint16_t)number_field(event, "flags");
-        operation->values_to_come = (unsigned)number_field(event, "snapshots");
+        operation->id = named_number(event, "command");
+        operation->flags = (uint16_t)named_number(event, "flags");
+        operation->values_to_come = (unsigned)named_number(event, "snapshots");
         map_set(&joiner->commands, operation->id, operation);
     }
     return operation;
@@ -251,7 +240,7 @@ static struct operation *add_command(struct joiner *joiner, const struct event *
 
 static struct operation *add_outcome(struct joiner *joiner, const struct event *event)
 {
-    struct operation *operation = map_get(&joiner->commands, number_field(event, "command"));
+    struct operation *operation = map_get(&joiner->commands, named_number(event, "command"));
 
     if (!operation)
         operation = begin(joiner);
@@ -280,12 +269,12 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
     if (schema == &launch_schema || schema == &transfer_schema || schema == &command_schema)
         return add_command(joiner, event);
     if (schema == &complete_schema || schema == &values_schema || schema == &digest_schema ||
-        (schema == &device_end_schema && number_field(event, "awaited")))
+        (schema == &device_end_schema && named_number(event, "awaited")))
         return add_outcome(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
         schema == &build_log_schema || schema == &create_schema || schema == &stale_schema ||
         schema == &fingerprint_schema)
-        operation = map_get(&joiner->calls, thread_of(event));
+        operation = map_get(&joiner->calls, thread_key(event));
     if (!operation)
         operation = begin(joiner);
     add_part(joiner, operation, event);

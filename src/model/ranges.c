@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/ranges.h"
 
+#include "model/lookup.h"
 #include "model/messages.h"
 #include "util/alloc.h"
 
@@ -14,11 +15,6 @@ struct thread_ranges {
         uint64_t began;
     } open[RANGES_MAX_DEPTH];
 };
-
-static uint64_t thread_of(const struct event *event)
-{
-    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
-}
 
 static void close_range(struct thread_ranges *thread, size_t index)
 {
@@ -61,10 +57,10 @@ static char *name_of(const struct message *message)
 
 static void begin(struct ranges_of_threads *ranges, const struct message *message)
 {
-    struct thread_ranges *thread = map_get(&ranges->threads, thread_of(&message->event));
+    struct thread_ranges *thread = map_get(&ranges->threads, thread_key(&message->event));
 
     if (!thread)
-        map_set(&ranges->threads, thread_of(&message->event), thread = xzalloc(sizeof *thread));
+        map_set(&ranges->threads, thread_key(&message->event), thread = xzalloc(sizeof *thread));
     if (thread->count == RANGES_MAX_DEPTH)
         close_range(thread, 0);
     thread->open[thread->count++] = (struct open_range){name_of(message), message->event.time};
@@ -92,10 +88,11 @@ static void end(struct ranges_of_threads *ranges, const struct message *message)
 {
     uint64_t began = message_number(message, "begin_ns");
 
-    if (end_in(ranges, thread_of(&message->event), began))
+    if (end_in(ranges, thread_key(&message->event), began))
         return;
     map_for_each (slot, &ranges->threads)
-        if (slot->key >> 32 == message->event.owner.process && end_in(ranges, slot->key, began))
+        if (thread_key_process(slot->key) == message->event.owner.process &&
+            end_in(ranges, slot->key, began))
             return;
 }
 
@@ -117,7 +114,7 @@ static const char *label_of(struct ranges_of_threads *ranges, const struct threa
 
 static void label_command(struct ranges_of_threads *ranges, const struct event *event)
 {
-    struct thread_ranges *thread = map_get(&ranges->threads, thread_of(event));
+    struct thread_ranges *thread = map_get(&ranges->threads, thread_key(event));
     struct launch_event launch;
 
     if (!thread)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "render/device_point.h"
 
+#include "render/launch.h"
 #include "render/listing_record.h"
 #include "render/message.h"
 
@@ -13,9 +14,7 @@ void render_device_launch(struct text *out, const struct catalog *catalog,
         text_add(out, origin->command ? "graph" : DEVICE_CHANNEL);
         return;
     }
-    text_add_unsigned(out, origin->launch);
-    text_add_char(out, '@');
-    text_add_name(out, signature ? signature->name : "?");
+    render_numbered(out, origin->launch, signature ? signature->name : "?");
 }
 
 void render_item(struct text *out, const uint32_t item[static 3])
@@ -44,11 +43,6 @@ void render_device_message(struct printer *printer, const struct event *event, b
     scratch->length = 0;
     render_message(scratch, &(struct message){*event, point});
     add_lines(out, text_string(scratch), scratch->length);
-    if (!with_source)
-        return;
-    printer_colour(printer, COLOUR_QUIET);
-    text_add(out, " (");
-    text_add_name(out, point->file);
-    text_printf(out, ":%u)", point->line);
-    printer_colour(printer, COLOUR_NONE);
+    if (with_source)
+        add_source(printer, point);
 }

@@ -75,8 +75,7 @@ static void add_side(struct text *out, const struct difference *difference, size
         text_add(out, "no more launches");
         return;
     }
-    text_printf(out, "%" PRIu64 "@", launch->number);
-    text_add_name(out, launch->kernel);
+    render_numbered(out, launch->number, launch->kernel);
     render_grid(out, &launch->grid);
     if (difference->kind == DIFFERS_IN_END)
         text_add(out, launch->finished ? " ended" : " failed, or never ended");
@@ -165,8 +164,7 @@ void difference_print(struct printer *printer, const struct difference *differen
         printer_colour(printer, COLOUR_ERROR);
         text_add(out, "first difference: ");
         printer_colour(printer, COLOUR_NONE);
-        text_printf(out, "%" PRIu64 "@", subject_of(difference)->number);
-        text_add_name(out, subject_of(difference)->kernel);
+        render_numbered(out, subject_of(difference)->number, subject_of(difference)->kernel);
         text_add(out, argument ? ", argument " : "");
         text_add_name(out, argument ? argument : "");
         text_printf(out, ", %s the launch\n", is_after(difference) ? "after" : "before");

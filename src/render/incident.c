@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "render/incident.h"
 
+#include "model/lookup.h"
 #include "render/fields.h"
 #include "render/json.h"
 #include "render/launch.h"
@@ -47,8 +48,7 @@ void incident_add_cause(struct text *out, const struct triggers *triggers,
     const struct nan_sighting *nan = &triggers->nan.first;
 
     if (firing->trigger == TRIGGER_NAN) {
-        text_printf(out, "%" PRIu64 "@", nan->launch);
-        text_add_name(out, nan->kernel);
+        render_numbered(out, nan->launch, nan->kernel);
         text_printf(out, " wrote %s into ", nonfinite_name(nan->element.scalar, nan->bits));
         render_place(out, nan->argument, nan->element, (int64_t)nan->first);
     } else if (firing->trigger == TRIGGER_HANG) {
@@ -86,9 +86,7 @@ static const char *site_text(const struct incident *incident, uint32_t id)
 
 static const char *site_of_event(const struct incident *incident, const struct event *event)
 {
-    const struct field *site = format_field(event->format, "site");
-
-    return site_text(incident, site ? (uint32_t)event_number(event, site) : 0);
+    return site_text(incident, (uint32_t)named_number(event, "site"));
 }
 
 /* NULL unless the cause is a command or an allocation. */

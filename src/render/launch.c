@@ -6,13 +6,19 @@
 
 #include <inttypes.h>
 
+void render_numbered(struct text *out, uint64_t number, const char *kernel)
+{
+    text_add_unsigned(out, number);
+    text_add_char(out, '@');
+    text_add_name(out, kernel);
+}
+
 void render_launch_name(struct text *out, const struct launch_event *launch)
 {
-    if (!(launch->flags & COMMAND_INTO_GRAPH)) {
-        text_add_unsigned(out, launch->number);
-        text_add_char(out, '@');
-    }
-    text_add_name(out, span_string(launch->kernel));
+    if (launch->flags & COMMAND_INTO_GRAPH)
+        text_add_name(out, span_string(launch->kernel));
+    else
+        render_numbered(out, launch->number, span_string(launch->kernel));
 }
 
 static void render_tuple(struct text *out, const char *open, const uint64_t *numbers, size_t count,

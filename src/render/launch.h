@@ -4,11 +4,14 @@
 
 #include "model/arguments.h"
 
-/* "3@saxpy" and "<64><16>" */
+/* "3@saxpy"; a launch that went into a graph has no number. */
+void render_numbered(struct text *out, uint64_t number, const char *kernel);
 void render_launch_name(struct text *out, const struct launch_event *launch);
+
+/* "<64><16>" */
 void render_grid(struct text *out, const struct grid *grid);
 
-/* What follows the name: that, and the stream unless it is the default one. */
+/* What follows the name: the grid, and the stream unless it is the default one. */
 void render_launch_heading(struct text *out, const struct launch_event *launch);
 
 /* What follows an argument's value: "; at 8: buffer #1+64" for each pointer inside it. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing.h"
 
+#include "model/lookup.h"
 #include "render/fields.h"
 #include "render/listing_device.h"
 #include "render/listing_foreign.h"
@@ -116,15 +117,10 @@ static const struct values_event *values_to_show(const struct listing *listing,
     return operation_values(operation, argument, moments, values);
 }
 
-static uint64_t buffer_key(const struct event *event, int64_t buffer)
-{
-    return (uint64_t)event->owner.process << 40 ^ (uint64_t)buffer;
-}
-
 static void remember_type(struct listing *listing, const struct event *event,
                           const struct launch_argument *argument)
 {
-    uint64_t key = buffer_key(event, argument->object.object);
+    uint64_t key = object_key(event, argument->object.object);
     struct element *element = map_get(&listing->buffer_types, key);
 
     if (!element && listing->buffer_types.count < MAX_BUFFER_TYPES) {
@@ -258,7 +254,7 @@ static struct element transfer_element(const struct listing *listing, const stru
                                        int64_t buffer)
 {
     const struct settings *settings = display_settings(&listing->display, SETTING_TRANSFER_TYPE);
-    const struct element *known = map_get(&listing->buffer_types, buffer_key(event, buffer));
+    const struct element *known = map_get(&listing->buffer_types, object_key(event, buffer));
 
     return known && !settings->text[SETTING_TRANSFER_TYPE] ? *known : settings->transfer_type;
 }
@@ -340,7 +336,7 @@ static void list_release(struct listing *listing, const struct event *event)
 
     event_decode(event, &release);
 
-    uint64_t key = buffer_key(event, release.memory);
+    uint64_t key = object_key(event, release.memory);
 
     free(map_get(&listing->buffer_types, key));
     map_set(&listing->buffer_types, key, NULL);

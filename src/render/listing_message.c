@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing_message.h"
 
+#include "model/lookup.h"
 #include "render/listing_record.h"
 #include "schema/levels.h"
 
@@ -11,12 +12,10 @@ static void add_message(struct listing *listing, const struct message_plan *plan
     struct text *out = out_of(listing);
 
     if (point->kind == POINT_END) {
-        const struct field *duration = format_field(event->format, "duration_ns");
-
         text_add(out, "end ");
         text_add_safe(out, point->format, point_name_length(point->format));
         text_add(out, "; ");
-        text_add_duration(out, duration && duration->span < 0 ? event_number(event, duration) : 0);
+        text_add_duration(out, named_number(event, "duration_ns"));
         return;
     }
     if (point->kind == POINT_BEGIN)
@@ -46,13 +45,8 @@ static void list_point(struct listing *listing, const struct message_plan *plan,
     printer_colour(listing->printer, COLOUR_NONE);
     add_message(listing, plan, event);
     if (point->line && point->kind != POINT_END &&
-        (listing->options.source || point->kind == POINT_ASSERTION)) {
-        printer_colour(listing->printer, COLOUR_QUIET);
-        text_add(out, " (");
-        text_add_name(out, point->file);
-        text_printf(out, ":%u)", point->line);
-        printer_colour(listing->printer, COLOUR_NONE);
-    }
+        (listing->options.source || point->kind == POINT_ASSERTION))
+        add_source(listing->printer, point);
     end_record(listing, event);
 }
 

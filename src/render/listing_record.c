@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "render/listing_record.h"
 
+#include "ring/kernel_pages.h"
+
 void add_instance(struct text *out, const struct event *event)
 {
     if (LIKELY(!*event_instance_name(event)))
@@ -8,8 +10,6 @@ void add_instance(struct text *out, const struct event *event)
     text_add_name(out, event->instance->name);
     text_add(out, ": ");
 }
-
-#include "ring/kernel_pages.h"
 
 void begin_record(struct listing *listing, const struct event *event)
 {
@@ -65,6 +65,15 @@ void end_record(struct listing *listing, const struct event *event)
         printer_colour(listing->printer, COLOUR_NONE);
     }
     text_add_char(out_of(listing), '\n');
+}
+
+void add_source(struct printer *printer, const struct point *point)
+{
+    printer_colour(printer, COLOUR_QUIET);
+    text_add(&printer->text, " (");
+    text_add_name(&printer->text, point->file);
+    text_printf(&printer->text, ":%u)", point->line);
+    printer_colour(printer, COLOUR_NONE);
 }
 
 void add_lines(struct text *out, const char *text, size_t length)

@@ -20,6 +20,9 @@ void begin_record(struct listing *listing, const struct event *event);
 /* The thread, unless it is the listing's first; and the end of the line. */
 void end_record(struct listing *listing, const struct event *event);
 
+/* " (file.c:12)" */
+void add_source(struct printer *printer, const struct point *point);
+
 /* Lines after the first are indented, so that none can pass for a record of its own. */
 void add_lines(struct text *out, const char *text, size_t length);
 

@@ -2,6 +2,7 @@
 #include "render/nan_verdict.h"
 
 #include "render/json.h"
+#include "render/launch.h"
 #include "render/tally.h"
 #include "render/values.h"
 #include "util/io.h"
@@ -11,8 +12,7 @@
 static void add_launch(struct text *out, const struct nan_sighting *sighting,
                        const struct catalog *catalog)
 {
-    text_printf(out, "%" PRIu64 "@", sighting->launch);
-    text_add_name(out, sighting->kernel);
+    render_numbered(out, sighting->launch, sighting->kernel);
     if (catalog->processes > 1)
         text_printf(out, " [pid %d]", sighting->pid);
 }

@@ -2,6 +2,7 @@
 #include "render/tally.h"
 
 #include "render/json.h"
+#include "render/launch.h"
 
 #include <inttypes.h>
 
@@ -12,8 +13,8 @@ void render_tally(struct text *out, const char *label, const struct tally *tally
 
         text_printf(out, "%s: ", label);
         text_add_name(out, entry->argument);
-        text_printf(out, " of %" PRIu64 "@", entry->first_launch);
-        text_add_name(out, entry->kernel);
+        text_add(out, " of ");
+        render_numbered(out, entry->first_launch, entry->kernel);
         if (entry->count > 1)
             text_printf(out, " and %" PRIu64 " more", entry->count - 1);
         text_printf(out, ": %s\n", entry->reason);

@@ -56,7 +56,7 @@ void render_scalar(struct text *out, enum scalar_type type, const void *bytes)
 
     if (type >= SCALAR_HALF)
         render_real(out, type, load_unsigned(bytes, size));
-    else if (type == SCALAR_I8 || type == SCALAR_I16 || type == SCALAR_I32 || type == SCALAR_I64)
+    else if (scalar_is_signed_integer(type))
         text_add_signed(out, load_signed(bytes, size));
     else
         text_add_unsigned(out, load_unsigned(bytes, size));

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+/* What readers of any event look up: its fields by their names, and its keys in their maps. */
+#pragma once
+
+#include "tracedat/event.h"
+
+/* 0 if it has no such number. */
+static inline uint64_t named_number(const struct event *event, const char *name)
+{
+    const struct field *field = format_field(event->format, name);
+
+    return field && field->span < 0 ? event_number(event, field) : 0;
+}
+
+/* Empty if it has no such field. */
+static inline struct span named_bytes(const struct event *event, const char *name)
+{
+    const struct field *field = format_field(event->format, name);
+
+    return field ? event_bytes(event, field) : (struct span){0};
+}
+
+static inline uint64_t thread_key(const struct event *event)
+{
+    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
+}
+
+static inline uint32_t thread_key_process(uint64_t key)
+{
+    return (uint32_t)(key >> 32);
+}
+
+/* Each process numbers its own objects. */
+static inline uint64_t object_key(const struct event *event, int64_t number)
+{
+    return (uint64_t)event->owner.process << 40 ^ (uint64_t)number;
+}
