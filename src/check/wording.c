@@ -31,23 +31,22 @@ static const char *remedy_of(const struct flaw *flaw)
 
     switch (flaw->cause) {
     case CAUSE_UNORDERED:
-        return second->flags & COMMAND_OF_CUDA
-                   ? "call cudaEventRecord after the first, and cudaStreamWaitEvent before the "
-                     "second"
+        return second->flags & COMMAND_OF_CUDA ? "call cudaEventRecord after the first, "
+                                                 "and cudaStreamWaitEvent before the second"
                : first->queue == second->queue
-                   ? "put the first one's event into the second one's wait list, or a barrier "
-                     "between them"
-                   : "put the first one's event into the second one's wait list, or use one "
-                     "in-order queue";
+                   ? "put the first one's event into the second one's wait list, "
+                     "or a barrier between them"
+                   : "put the first one's event into the second one's wait list, "
+                     "or use one in-order queue";
     case CAUSE_UNWRITTEN:
         return "write or fill those bytes first, or read only what was written";
     case CAUSE_PAGEABLE_COPY:
         return "use pinned host memory, from cudaMallocHost or cudaHostRegister";
     case CAUSE_BLOCKED_COMMAND:
-        return !second->kernel ? "use pinned host memory, such as a mapped CL_MEM_ALLOC_HOST_PTR "
-                                 "buffer"
-                               : "look for a setting that makes launches block, such as "
-                                 "CUDA_LAUNCH_BLOCKING";
+        return !second->kernel ? "use pinned host memory, "
+                                 "such as a mapped CL_MEM_ALLOC_HOST_PTR buffer"
+                               : "look for a setting that makes launches block, "
+                                 "such as CUDA_LAUNCH_BLOCKING";
     case CAUSE_BLOCKED_ALLOCATION:
         return "allocate once and use the memory again, or take it from a pool";
     case CAUSE_IDLE_DEVICE:

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * What a trace's definitions say, and its totals. Feed it every event; the order does not
- * matter.
- */
+/* What a trace's definitions say, and its totals. Feed it every event, in any order. */
 #pragma once
 
 #include "schema/parameters.h"
@@ -25,8 +22,8 @@ struct catalog {
     char **kernel_names; /* each once, in the order met */
     size_t kernel_count;
     struct map names_met;
-    struct event *
-        *definitions; /* copies of those of processes, devices, programs and their trace points */
+    /* Copies of those of processes, devices, programs and their trace points: */
+    struct event **definitions;
     size_t definition_count;
     struct map definitions_met;
     struct settings recorded; /* the first process's */

@@ -7,6 +7,7 @@
 
 #define MAX_NESTING 4
 #define MAX_OPEN (1u << 20)
+#define PARTNER_REACH 1024
 
 struct stretch {
     size_t depth;
@@ -76,15 +77,14 @@ static void end(struct device_statistics *statistics, struct class_totals *total
     }
 }
 
-/* The same work-item's if it is among the first few, since each may count from 0; else the oldest.
- */
+/* Each work-item may count from 0, so its own is taken if that is near; else the oldest. */
 static struct request_end *take_partner(struct map *ends, uint64_t request, uint64_t item)
 {
     struct request_end *newest = map_get(ends, request), *before = newest, *each = newest;
 
     if (!newest)
         return NULL;
-    for (size_t i = 0; i < 1024 && (i == 0 || each != newest); i++, each = each->next) {
+    for (size_t i = 0; i < PARTNER_REACH && (i == 0 || each != newest); i++, each = each->next) {
         if (each->next->item == item) {
             before = each;
             break;

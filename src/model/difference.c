@@ -159,8 +159,8 @@ static enum difference_kind first_unlike(const struct judge *judge, struct diffe
 
     if (kind == DIFFERS_NOT && fed_otherwise && doubts)
         tally_add(doubts, b->kernel, b->number, b->arguments[input.argument].name,
-                  "it differs before the launch, perhaps only where it was never written; the "
-                  "results do not");
+                  "it differs before the launch, perhaps only where it was never written; "
+                  "the results do not");
     if (kind == DIFFERS_NOT || !fed_otherwise)
         return kind;
     *found = input;

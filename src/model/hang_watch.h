@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Tells, from live events, when a launch has had nothing to wait for, and has not ended, for long.
- */
+/* Tells, from live events, when a launch has long been free to run, and has not ended. */
 #pragma once
 
 #include "model/operation.h"

@@ -26,8 +26,7 @@ static void list_remove(struct operation_list *list, const struct operation *ope
     list->count--;
 }
 
-/* Most parts and operations are small and brief, so blocks of one size serve again and again.
- */
+/* Most parts and operations are small and brief, so blocks of one size serve again and again. */
 static void *take_block(struct joiner *joiner, size_t size)
 {
     if (size > BLOCK_BYTES || !joiner->spare_count)

@@ -25,8 +25,7 @@ struct operation {
     uint16_t flags;
     int64_t status; /* the call's */
     bool doubtful;  /* what it lacks may have been lost, rather than never have happened */
-    bool
-        cut_short; /* given up on for want of memory; the rest will come as operations of its own */
+    bool cut_short; /* for want of memory; the rest will come as operations of its own */
 
     /* The joiner's own: */
     unsigned values_to_come;
@@ -81,8 +80,7 @@ struct complete_event operation_end(const struct operation *operation);
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
                       unsigned when, struct digest_event *digest);
 
-/* The same for the values of an argument or a transfer, at one of `moments`. NULL if it has none.
- */
+/* The same for the values of an argument or a transfer, at one of `moments`; or NULL. */
 const struct values_event *operation_values(const struct operation *operation, size_t argument,
                                             unsigned moments, struct values_event *values);
 

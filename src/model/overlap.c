@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* What a run holds: each launch, and each kernel's highest number. */
-struct holdings {
+struct inventory {
     struct map launches, highest;
 };
 
@@ -15,26 +15,26 @@ static uint64_t kernel_key(const struct run_launch *launch)
     return hash_string(HASH_START, launch->kernel);
 }
 
-static bool holds(const struct holdings *holdings, const struct run_launch *launch)
+static bool holds(const struct inventory *inventory, const struct run_launch *launch)
 {
-    return map_get(&holdings->launches, hash_number(kernel_key(launch), launch->number));
+    return map_get(&inventory->launches, hash_number(kernel_key(launch), launch->number));
 }
 
-static struct holdings holdings_of(const struct run *run)
+static struct inventory inventory_of(const struct run *run)
 {
-    struct holdings holdings = {0};
+    struct inventory inventory = {0};
 
     for (size_t i = 0; i < run->count; i++) {
         struct run_launch *launch = &run->launches[i];
-        uintptr_t highest = (uintptr_t)map_get(&holdings.highest, kernel_key(launch));
+        uintptr_t highest = (uintptr_t)map_get(&inventory.highest, kernel_key(launch));
 
-        map_set(&holdings.launches, hash_number(kernel_key(launch), launch->number), launch);
-        map_set(&holdings.highest, kernel_key(launch), (void *)max_u64(highest, launch->number));
+        map_set(&inventory.launches, hash_number(kernel_key(launch), launch->number), launch);
+        map_set(&inventory.highest, kernel_key(launch), (void *)max_u64(highest, launch->number));
     }
-    return holdings;
+    return inventory;
 }
 
-static size_t trim(struct run *run, const struct run *other, const struct holdings *others)
+static size_t trim(struct run *run, const struct run *other, const struct inventory *others)
 {
     uint64_t start = other->lacks_start ? UINT64_MAX : 0;
     size_t kept = 0, count = run->count;
@@ -59,12 +59,12 @@ static size_t trim(struct run *run, const struct run *other, const struct holdin
 
 void runs_keep_overlap(struct run runs[static 2], size_t removed[static 2])
 {
-    struct holdings holdings[] = {holdings_of(&runs[0]), holdings_of(&runs[1])};
+    struct inventory inventory[] = {inventory_of(&runs[0]), inventory_of(&runs[1])};
 
     for (size_t side = 0; side < 2; side++)
-        removed[side] = trim(&runs[side], &runs[!side], &holdings[!side]);
+        removed[side] = trim(&runs[side], &runs[!side], &inventory[!side]);
     for (size_t side = 0; side < 2; side++) {
-        map_free(&holdings[side].launches, NULL);
-        map_free(&holdings[side].highest, NULL);
+        map_free(&inventory[side].launches, NULL);
+        map_free(&inventory[side].highest, NULL);
     }
 }

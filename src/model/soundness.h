@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Goes through a file's chunks, pages and records as they lie, and finds what is wrong with them.
- */
+/* Goes through a file's chunks, pages and records as they lie, and finds their faults. */
 #pragma once
 
 #include "tracedat/reader.h"

@@ -28,7 +28,7 @@ struct transfer_statistics {
 
 /* All zero is empty. */
 struct statistics {
-    struct map kernels, calls; /* by the hash of the name, and by format */
+    struct map kernels, calls; /* by the hash of the name */
     struct transfer_statistics transfers[DIRECTION_COUNT];
     unsigned __int128 launch_times; /* their sum */
     struct message_statistics messages;

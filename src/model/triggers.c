@@ -88,11 +88,11 @@ static bool is_idle(struct triggers *triggers, const struct event *event)
     if (event->lost || !format->function)
         return !event->lost && (format->role == FORMAT_POINT || event_is_foreign(event));
 
-    uintptr_t class = (uintptr_t)map_get(&triggers->idle_formats, format->id);
+    uintptr_t class = (uintptr_t)map_get(&triggers->classes, format->id);
 
     if (!class) {
-        class = function_class_of(format->function) | CLASS_LOG;
-        map_set(&triggers->idle_formats, format->id, (void *)class);
+        class = function_class_of(format->function) | CLASS_LOG; /* a map holds no 0 */
+        map_set(&triggers->classes, format->id, (void *)class);
     }
     return (class & CLASS_ARGUMENT) &&
            (format->role == FORMAT_CALL_ENTRY || !exit_status(format, event->payload));
@@ -137,5 +137,5 @@ void triggers_free(struct triggers *triggers)
     filter_free(&triggers->filter);
     catalog_free(&triggers->catalog);
     map_free(&triggers->causes, NULL);
-    map_free(&triggers->idle_formats, NULL);
+    map_free(&triggers->classes, NULL);
 }

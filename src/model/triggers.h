@@ -29,12 +29,12 @@ struct triggers {
 
     struct filter filter;
     struct hang_watch hang;
-    struct map causes, idle_formats;
+    struct map causes;
+    struct map classes; /* of functions, by format */
     unsigned firings[4];
 };
 
-/* `settings` say what is armed: --on, and --hang. It points into itself, so it must stay in place.
- */
+/* `settings` say what is armed: --on, and --hang. It points into itself, so it must not move. */
 void triggers_start(struct triggers *triggers, const struct settings *settings,
                     void (*fire)(void *context, const struct firing *firing), void *context);
 

@@ -11,7 +11,7 @@
 #define LEAST_SPILL (64u << 10)
 #define PIECE_BYTES (64u << 10)
 
-struct held_line {
+struct backlog_line {
     uint64_t clock_ns;
     uint32_t item[3];
     uint32_t start, length;
@@ -19,7 +19,7 @@ struct held_line {
 
 struct backlog {
     struct text text;
-    struct held_line *lines;
+    struct backlog_line *lines;
     size_t count;
     struct spilled_part {
         uint64_t offset, bytes;
@@ -80,12 +80,12 @@ void backlogs_hold(struct backlogs *backlogs, const struct device_origin *origin
                    const struct text *line)
 {
     struct backlog *backlog = backlog_of(backlogs, origin->command);
-    struct held_line *held = APPEND(backlog->lines, backlog->count);
+    struct backlog_line *held = APPEND(backlog->lines, backlog->count);
 
-    *held = (struct held_line){origin->clock_ns,
-                               {origin->item[0], origin->item[1], origin->item[2]},
-                               (uint32_t)backlog->text.length,
-                               (uint32_t)line->length};
+    *held = (struct backlog_line){origin->clock_ns,
+                                  {origin->item[0], origin->item[1], origin->item[2]},
+                                  (uint32_t)backlog->text.length,
+                                  (uint32_t)line->length};
     backlog->lacks_a_time |= !origin->clock_ns;
     text_add_bytes(&backlog->text, line->data, line->length);
     backlogs->bytes += line->length + sizeof *held;
@@ -93,7 +93,7 @@ void backlogs_hold(struct backlogs *backlogs, const struct device_origin *origin
 
 static int compare_lines(const void *first, const void *second, void *backlog)
 {
-    const struct held_line *a = first, *b = second;
+    const struct backlog_line *a = first, *b = second;
     int order = ((struct backlog *)backlog)->lacks_a_time
                     ? device_items_compare(a->item, b->item)
                     : (a->clock_ns > b->clock_ns) - (a->clock_ns < b->clock_ns);

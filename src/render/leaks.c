@@ -13,7 +13,7 @@
 #define SUMMARY_LINES 5
 
 /* Objects of one kind, from one call. An allocator declares all blocks there, so names count. */
-struct group {
+struct site_group {
     const struct ledger_object *first;
     uint64_t count, bytes;
 };
@@ -140,7 +140,7 @@ void leaks_print(struct printer *printer, struct ledger *ledger, const struct ca
 
 static int largest_first(const void *first, const void *second)
 {
-    const struct group *a = *(void *const *)first, *b = *(void *const *)second;
+    const struct site_group *a = *(void *const *)first, *b = *(void *const *)second;
 
     return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1)
            : a->count != b->count
@@ -149,8 +149,8 @@ static int largest_first(const void *first, const void *second)
 }
 
 /* An array on the heap, of the groups that it puts into `by_site`. */
-static struct group **group_by_site(struct map *by_site, struct sites *sites,
-                                    struct ledger_object *const *objects, size_t count)
+static struct site_group **group_by_site(struct map *by_site, struct sites *sites,
+                                         struct ledger_object *const *objects, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         uint64_t key = hash_number(sites_key(sites, objects[i]->site), (uint64_t)objects[i]->pid);
@@ -158,7 +158,7 @@ static struct group **group_by_site(struct map *by_site, struct sites *sites,
         key = hash_string(hash_string(key, objects[i]->created_by), ledger_kind_name(objects[i]));
         key = objects[i]->name ? hash_string(key, objects[i]->name) : key;
 
-        struct group *group = map_get(by_site, key);
+        struct site_group *group = map_get(by_site, key);
 
         if (!group) {
             map_set(by_site, key, group = xzalloc(sizeof *group));
@@ -174,7 +174,7 @@ static void print_groups(struct text *out, struct ledger *ledger,
                          struct ledger_object *const *leaks, size_t count)
 {
     struct map by_site = {0};
-    struct group **groups = group_by_site(&by_site, &ledger->sites, leaks, count);
+    struct site_group **groups = group_by_site(&by_site, &ledger->sites, leaks, count);
     uint64_t listed = 0;
 
     for (size_t i = 0; i < min_u64(by_site.count, SUMMARY_LINES); listed += groups[i++]->count) {
@@ -289,19 +289,19 @@ void leaks_add_json(struct text *out, struct ledger *ledger, const struct catalo
 }
 
 /* What is live at a moment. */
-struct holdings {
+struct live_objects {
     struct ledger_object **objects;
     size_t count;
     uint64_t bytes;
     struct map by_site;
-    struct group **groups;
+    struct site_group **groups;
 };
 
-static struct holdings holdings_at(struct ledger *ledger, const struct catalog *catalog,
-                                   struct live_moment moment)
+static struct live_objects live_objects_at(struct ledger *ledger, const struct catalog *catalog,
+                                           struct live_moment moment)
 {
     size_t count;
-    struct holdings held = {ledger_live(ledger, catalog, &count)};
+    struct live_objects held = {ledger_live(ledger, catalog, &count)};
 
     for (size_t i = 0; i < count; i++) {
         if (moment.is_peak && held.objects[i]->pid != ledger->peak_pid)
@@ -313,7 +313,7 @@ static struct holdings holdings_at(struct ledger *ledger, const struct catalog *
     return held;
 }
 
-static void holdings_free(struct holdings *held)
+static void live_objects_free(struct live_objects *held)
 {
     free(held->objects);
     free(held->groups);
@@ -323,14 +323,14 @@ static void holdings_free(struct holdings *held)
 void leaks_print_live(struct printer *printer, struct ledger *ledger, const struct catalog *catalog,
                       struct live_moment moment)
 {
-    struct holdings held = holdings_at(ledger, catalog, moment);
+    struct live_objects held = live_objects_at(ledger, catalog, moment);
     struct text *out = &printer->text;
     struct table_text table;
 
     table_start(&table, (const char *[]){"object", "created by", "at", "count", "bytes", NULL});
     table.left_columns = 3;
     for (size_t i = 0; i < held.by_site.count; i++) {
-        const struct group *group = held.groups[i];
+        const struct site_group *group = held.groups[i];
         struct text *cell = table_cell(&table);
 
         text_add(cell, ledger_kind_name(group->first));
@@ -351,18 +351,18 @@ void leaks_print_live(struct printer *printer, struct ledger *ledger, const stru
     text_printf(out, ": %zu object%s, with ", held.count, plural(held.count));
     text_add_size(out, held.bytes);
     text_add(out, " of device memory\n");
-    holdings_free(&held);
+    live_objects_free(&held);
 }
 
 void leaks_add_live_json(struct text *out, struct ledger *ledger, const struct catalog *catalog,
                          struct live_moment moment)
 {
-    struct holdings held = holdings_at(ledger, catalog, moment);
+    struct live_objects held = live_objects_at(ledger, catalog, moment);
 
     add_objects_json(out, ledger, held.objects, held.count);
     json_open(out, "sites", '[');
     for (size_t i = 0; i < held.by_site.count; i++) {
-        const struct group *group = held.groups[i];
+        const struct site_group *group = held.groups[i];
 
         json_open(out, NULL, '{');
         json_string(out, "kind", ledger_kind_name(group->first));
@@ -378,5 +378,5 @@ void leaks_add_live_json(struct text *out, struct ledger *ledger, const struct c
     text_add_char(out, ']');
     json_unsigned(out, "at_ns", moment.time);
     json_unsigned(out, "live_bytes", held.bytes);
-    holdings_free(&held);
+    live_objects_free(&held);
 }

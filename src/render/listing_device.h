@@ -3,8 +3,7 @@
 #pragma once
 #include "render/listing.h"
 
-/* Keeps it for under its launch, which has yet to be listed. False if it must be listed by itself.
- */
+/* Keeps it for under its launch, which has yet to be listed. False if it cannot be kept. */
 bool listing_hold_device_point(struct listing *listing, const struct event *event);
 
 /* By itself, with the name of its launch. */

@@ -19,7 +19,7 @@ enum action {
     ACTION_FIXED,
 };
 
-struct step {
+struct plan_step {
     struct span before;
     enum action action;
     const struct field *field;
@@ -70,7 +70,7 @@ static struct message_plan *make_plan(const struct format *format)
     for (; conversions_next(&conversions, &conversion); text = conversion.end) {
         const struct field *field = point_field(format, conversion.argument, conversion.kind);
 
-        *APPEND(plan->steps, plan->count) = (struct step){
+        *APPEND(plan->steps, plan->count) = (struct plan_step){
             {text, (size_t)(conversion.start - text)},
             field ? action_for(&conversion) : ACTION_GENERAL,
             field,
@@ -140,7 +140,7 @@ static bool add_string(struct text *out, struct span bytes)
 }
 
 /* False, having added nothing, if the value is one for the general way. */
-static bool take_step(struct text *out, const struct step *step, const struct event *event)
+static bool take_step(struct text *out, const struct plan_step *step, const struct event *event)
 {
     if (step->action == ACTION_GENERAL)
         return false;
@@ -181,7 +181,7 @@ void render_planned_message(struct text *out, const struct message_plan *plan,
         render_message(out, &(struct message){*event, &event->format->point});
         return;
     }
-    for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
+    for (const struct plan_step *step = plan->steps; step < plan->steps + plan->count; step++) {
         text_add_bytes(out, step->before.data, step->before.size);
         if (!take_step(out, step, event))
             render_conversion(out, event, &step->conversion);

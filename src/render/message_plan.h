@@ -8,7 +8,7 @@ struct message_plan {
     struct text heading; /* what render_message_heading() writes */
     bool is_plain;       /* whatever the values, the message is printable ASCII */
     bool is_general;     /* it is left to render_message() */
-    struct step *steps;
+    struct plan_step *steps;
     size_t count;
     struct span end;
 };

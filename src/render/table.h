@@ -8,14 +8,13 @@
 
 struct table_text {
     size_t columns;
-    size_t
-        left_columns; /* the first so many are flush left, and the rest flush right; 1 at first */
+    size_t left_columns;  /* so many are flush left, and the rest flush right; 1 at first */
     bool ends_flush_left; /* the last column is too */
     struct text cells;    /* each ends with a NUL, the headings first */
     size_t count;
 };
 
-/* `headings` ends with NULL. */
+/* `headings` ends with NULL, after at most TABLE_MAX_COLUMNS. */
 void table_start(struct table_text *table, const char *const *headings);
 
 /* Begins the next cell, and returns the text to write it to. */

@@ -4,6 +4,6 @@
 #include "model/tally.h"
 #include "util/text.h"
 
-/* "not checked: p of step, in 3 launches from 2@step: ..." */
+/* "not checked: p of 2@step and 2 more: ..." */
 void render_tally(struct text *out, const char *label, const struct tally *tally);
 void tally_add_json(struct text *out, const char *key, const struct tally *tally);

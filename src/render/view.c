@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "render/view.h"
 
-#include "render/device_summary.h"
 #include "render/groups.h"
+#include "render/last_points.h"
 #include "render/leaks.h"
 #include "render/listing_device.h"
 #include "render/listing_foreign.h"
@@ -221,11 +221,12 @@ void view_finish(struct view *view)
     if (view->kind == VIEW_SUMMARY && view->groups.by) {
         groups_print(view->printer, &view->groups);
         summary_print_totals(&view->printer->text, view->catalog.events, view->catalog.lost);
-    } else if (view->kind == VIEW_SUMMARY && view->commands)
+    } else if (view->kind == VIEW_SUMMARY && view->commands) {
         summary_print_commands(view->printer, &view->statistics, &view->catalog,
                                view->commands == COMMANDS_WITH_HISTOGRAMS);
-    else if (view->kind == VIEW_SUMMARY)
+    } else if (view->kind == VIEW_SUMMARY) {
         summary_print(view->printer, &view->statistics, &view->catalog);
+    }
     last_points_print(view->printer, &view->last_points, &view->catalog);
     if (view->kind == VIEW_SUMMARY_JSON ||
         (view->kind == VIEW_NAN_JSON && view->catalog.recorded.nan)) {
