@@ -53,7 +53,8 @@ static struct event *copy_of(const struct event *event)
 static void keep_definition(struct catalog *catalog, const struct event *event)
 {
     size_t common = sizeof(struct common_fields);
-    uint64_t hash = hash_bytes(event->format->id, event->payload + common, event->size - common);
+    uint64_t hash = hash_bytes(hash_number(HASH_START, event->format->id), event->payload + common,
+                               event->size - common);
 
     if (catalog->definition_count == CATALOG_MAX_DEFINITIONS ||
         map_get(&catalog->definitions_met, hash))

@@ -72,7 +72,8 @@ static const struct format *format_for(struct device_decoder *decoder, struct sl
     if (decoder->made_up.count >= MAX_MADE_UP)
         *record = (struct slot_record){.info = info_kind(record->info)};
 
-    uint64_t key = hash_number(hash_number(record->info, record->format), record->line);
+    uint64_t key = hash_number(hash_number(hash_number(HASH_START, record->info), record->format),
+                               record->line);
 
     format = map_get(&decoder->made_up, key);
     if (!format) {

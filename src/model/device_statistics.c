@@ -140,8 +140,9 @@ void device_statistics_add(struct device_statistics *statistics, const struct ca
         return;
 
     struct class_totals *class = &totals->classes[DEVICE_CLASS_OF(kind)];
+    uint64_t of_stream = hash_number(HASH_START, event->stream);
     uint64_t item =
-        hash_bytes(hash_number(event->stream, origin.command), origin.item, sizeof origin.item);
+        hash_bytes(hash_number(of_stream, origin.command), origin.item, sizeof origin.item);
     uint64_t key = hash_number(item, DEVICE_CLASS_OF(kind));
 
     class->begun += kind % 2 == 0;
@@ -152,7 +153,7 @@ void device_statistics_add(struct device_statistics *statistics, const struct ca
     if ((kind == FLYREC_KIND_SUBMIT_END || kind == FLYREC_KIND_DRAIN_END) &&
         event->format->field_count > DEVICE_ORIGIN_FIELDS)
         add_request_end(
-            statistics, hash_number(event->stream, event_number(event, event->format->fields)),
+            statistics, hash_number(of_stream, event_number(event, event->format->fields)),
             (struct request_end){NULL, item, origin.clock_ns, &totals->classes[CLASS_OF_REQUESTS]},
             kind == FLYREC_KIND_DRAIN_END);
 }

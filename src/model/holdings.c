@@ -28,7 +28,7 @@ static void take_away(struct holdings *holdings, uint64_t key)
 
 static uint64_t holding_key(uint64_t site, bool are_blocks, const char *name)
 {
-    return hash_string(hash_number(HASH_START + are_blocks, site), name);
+    return hash_string(hash_number(hash_number(HASH_START, site), are_blocks), name);
 }
 
 static void add(struct holdings *holdings, uint64_t key, const struct allocate_event *event)

@@ -28,7 +28,7 @@ static struct message_totals *totals_of(struct message_statistics *statistics,
 {
     const struct point *point = message->point;
     enum point_kind kind = point->kind == POINT_END ? POINT_BEGIN : point->kind;
-    uint64_t of_channel = hash_string(HASH_START + kind, point->channel);
+    uint64_t of_channel = hash_string(hash_number(HASH_START, kind), point->channel);
     struct span name = {message->event.format->name, message_name_length(message)};
     struct message_totals *totals =
         map_get(&statistics->totals, hash_bytes(of_channel, name.data, name.size));
@@ -53,7 +53,7 @@ static void add_span(struct message_statistics *statistics, struct message_total
 {
     bool begins = message->point->kind == POINT_BEGIN;
     uint64_t began = begins ? message->event.time : message_number(message, "begin_ns");
-    uint64_t key = hash_bytes((uintptr_t)totals, &began, sizeof began);
+    uint64_t key = hash_number(hash_number(HASH_START, (uintptr_t)totals), began);
     bool is_open = map_get(&statistics->open_spans, key) != NULL;
 
     if (begins && !is_open && statistics->open_spans.count < MAX_OPEN_SPANS) {

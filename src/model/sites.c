@@ -208,11 +208,13 @@ uint64_t sites_key(struct sites *sites, uint32_t id)
 {
     struct site *site = map_get(&sites->by_id, id);
 
-    if (site && !site->key)
+    if (!site)
+        return hash_number(HASH_START, id);
+    if (!site->key)
         site->key = sites_resolve(sites, id) && site->file
                         ? hash_string(hash_string(HASH_START, site->file), site->text)
-                        : id;
-    return site ? site->key : id;
+                        : hash_number(HASH_START, id);
+    return site->key;
 }
 
 static void free_site(void *data)

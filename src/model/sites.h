@@ -32,7 +32,7 @@ void sites_add(struct sites *sites, const struct event *event);
 /* NULL if the trace does not define it, or is redacted. */
 const struct site *sites_resolve(struct sites *sites, uint32_t id);
 
-/* The same for sites that read the same: a compiler makes many calls of one in an unrolled loop. */
+/* A hash, equal for sites that read the same, such as the copies of a call in an unrolled loop. */
 uint64_t sites_key(struct sites *sites, uint32_t id);
 
 void sites_free(struct sites *sites);

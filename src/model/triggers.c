@@ -17,7 +17,7 @@ static void fire(struct triggers *triggers, enum trigger trigger, const struct o
 {
     unsigned *firings = &triggers->firings[__builtin_ctz(trigger)];
 
-    cause = hash_number(cause, trigger);
+    cause = hash_number(hash_number(HASH_START, trigger), cause);
     if (*firings == TRIGGERS_MAX_FIRINGS || map_get(&triggers->causes, cause))
         return;
     ++*firings;

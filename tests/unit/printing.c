@@ -131,9 +131,8 @@ TEST(a_plan_prints_what_printf_does)
 
 #define LONG_TYPE "std::map<std::basic_string<char>, std::vector<float, std::allocator<float> > >"
 
-static void only_long_frames_are_shortened(void **state)
+TEST(only_long_frames_are_shortened)
 {
-    (void)state;
     render_frames(&out, "- ",
                   "run<float> (a.h:1) < call<" LONG_TYPE " > (b.h:2), inlined in go<int> (c.h:3)"
                   " < operator<(" LONG_TYPE ") < main (d.c:4)");
