@@ -12,20 +12,14 @@
 struct chrome {
     struct timeline timeline;
     struct spout spout;
-    const char *separator;
+    bool has_events;
+    struct text *ids; /* by row, as they stand in each of its events */
+    size_t row_count;
 };
 
 static void add_string(struct text *out, const char *string)
 {
-    size_t length = strcspn(string, "\"\\");
-
-    if (string[length] || !is_plain_text(string, length)) {
-        text_add_json(out, string, strlen(string));
-        return;
-    }
-    text_add_char(out, '"');
-    text_add_bytes(out, string, length);
-    text_add_char(out, '"');
+    text_add_json(out, string, strlen(string));
 }
 
 static void add_microseconds(struct text *out, uint64_t ns)
@@ -35,28 +29,32 @@ static void add_microseconds(struct text *out, uint64_t ns)
     text_add_digits(out, (uint32_t)(ns % 1000), 3);
 }
 
-static struct text *open_event(struct chrome *chrome, char phase, const char *name, int32_t pid,
-                               int32_t tid)
+static void add_ids(struct text *out, int32_t pid, int32_t tid)
+{
+    text_printf(out, ",\"pid\":%d,\"tid\":%d", pid, tid);
+}
+
+/* Up to where its name goes. */
+static ALWAYS_INLINE struct text *open_event(struct chrome *chrome, char phase)
 {
     struct text *out = &chrome->spout.text;
 
-    text_add(out, chrome->separator);
-    chrome->separator = ",\n";
-    text_add(out, "{\"ph\":\"");
+    if (LIKELY(chrome->has_events))
+        text_add_char(out, ',');
+    chrome->has_events = true;
+    text_add(out, "\n{\"ph\":\"");
     text_add_char(out, phase);
     text_add(out, "\",\"name\":");
-    add_string(out, name);
-    text_add(out, ",\"pid\":");
-    text_add_signed(out, pid);
-    text_add(out, ",\"tid\":");
-    text_add_signed(out, tid);
     return out;
 }
 
 static void add_name(struct chrome *chrome, const char *what, int32_t pid, int32_t tid,
                      const char *name)
 {
-    struct text *out = open_event(chrome, 'M', what, pid, tid);
+    struct text *out = open_event(chrome, 'M');
+
+    add_string(out, what);
+    add_ids(out, pid, tid);
 
     text_add(out, ",\"args\":{\"name\":");
     add_string(out, name);
@@ -70,20 +68,22 @@ static void add_group(struct timeline *timeline, const struct group *group)
 
 static void add_row(struct timeline *timeline, const struct lane *lane, const struct row *row)
 {
+    struct chrome *chrome = (struct chrome *)timeline;
+    struct text ids = {0};
+
+    add_ids(&ids, lane->group->pid, row->tid);
+    *APPEND(chrome->ids, chrome->row_count) = ids;
     if (lane->kind != LANE_MEMORY && lane->kind != LANE_COUNTER)
-        add_name((struct chrome *)timeline, "thread_name", lane->group->pid, row->tid, lane->name);
+        add_name(chrome, "thread_name", lane->group->pid, row->tid, lane->name);
 }
 
-static struct text *open_timed(struct chrome *chrome, char phase, const char *name,
-                               const char *category, const struct item *item)
+static ALWAYS_INLINE void add_place(struct chrome *chrome, const struct item *item)
 {
-    struct text *out = open_event(chrome, phase, name, item->lane->group->pid, item->row->tid);
+    const struct text *ids = &chrome->ids[item->row->index];
 
-    text_add(out, ",\"cat\":");
-    add_string(out, category);
-    text_add(out, ",\"ts\":");
-    add_microseconds(out, item->start_ns);
-    return out;
+    text_add_bytes(&chrome->spout.text, ids->data, ids->length);
+    text_add(&chrome->spout.text, ",\"ts\":");
+    add_microseconds(&chrome->spout.text, item->start_ns);
 }
 
 static void add_key(struct text *out, const char *key)
@@ -130,7 +130,12 @@ static void add_item(struct timeline *timeline, const struct item *item)
     /* A flow binds to a slice, and a kernel is one even if it has no time. */
     bool is_slice = item->duration_ns != ABSENT || item->kind < ITEM_NOTE;
     char phase = (char)(item->kind == ITEM_VALUE ? 'C' : is_slice ? 'X' : 'i');
-    struct text *out = open_timed(chrome, phase, item->name, item->category, item);
+    struct text *out = open_event(chrome, phase);
+
+    add_string(out, item->name);
+    text_add(out, ",\"cat\":");
+    add_string(out, item->category);
+    add_place(chrome, item);
 
     if (is_slice) {
         text_add(out, ",\"dur\":");
@@ -140,7 +145,9 @@ static void add_item(struct timeline *timeline, const struct item *item)
     }
     add_details(out, item);
     if (item->flow) {
-        open_timed(chrome, item->flow == FLOW_OUT ? 's' : 'f', "queued", "flow", item);
+        open_event(chrome, item->flow == FLOW_OUT ? 's' : 'f');
+        text_add(out, "\"queued\",\"cat\":\"flow\"");
+        add_place(chrome, item);
         text_add(out, item->flow == FLOW_OUT ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
         text_add_unsigned(out, item->correlation);
         text_add_char(out, '}');
@@ -177,6 +184,9 @@ static bool close_chrome(struct sink *sink, struct error *error)
 
     bool is_whole = spout_close(&chrome->spout, error);
 
+    for (size_t i = 0; i < chrome->row_count; i++)
+        text_free(&chrome->ids[i]);
+    free(chrome->ids);
     timeline_free(&chrome->timeline);
     free(chrome);
     return is_whole;
@@ -189,6 +199,6 @@ struct sink *chrome_open(const char *path, bool gzip)
         NULL,  close_chrome};
     struct chrome *chrome = xzalloc(sizeof *chrome);
 
-    *chrome = (struct chrome){{{&methods}, add_group, add_row, add_item}, {path, gzip}, "\n"};
+    *chrome = (struct chrome){{{&methods}, add_group, add_row, add_item}, {path, gzip}};
     return &chrome->timeline.sink;
 }

@@ -22,17 +22,25 @@ struct csv {
     struct error error;
 };
 
+/* A spreadsheet would take such a text for one, even in quotes. */
+static bool starts_formula(char first)
+{
+    return first == '=' || first == '+' || first == '-' || first == '@' || first == '\t' ||
+           first == '\n';
+}
+
 static void add_text(struct text *out, const char *text)
 {
-    /* A spreadsheet would take it for a formula, even in quotes. */
-    bool is_formula = strchr("=+-@\t\n", *text) != NULL;
-    size_t length = strcspn(text, ",\"\n");
+    bool is_formula = starts_formula(*text);
+    size_t length = strlen(text);
 
-    if (!is_formula && !text[length]) {
+    if (!is_formula && (is_plain_without(text, length, ',', '"') || !strpbrk(text, ",\"\n"))) {
         text_add_bytes(out, text, length);
         return;
     }
-    text_add(out, is_formula ? "\"'" : "\"");
+    text_add_char(out, '"');
+    if (is_formula)
+        text_add_char(out, '\'');
     for (const char *quote; *(quote = strchrnul(text, '"')); text = quote + 1) {
         text_add_bytes(out, text, (size_t)(quote + 1 - text));
         text_add_char(out, '"');
@@ -51,13 +59,14 @@ static void add_row(struct table_sink *sink, size_t index, const struct origin *
 
     if (sink->sink.has_failed)
         return;
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (!cells[i].is_null && cells[i].text)
-            add_text(out, cells[i].text);
-        else if (!cells[i].is_null)
-            text_add_signed(out, cells[i].number);
-        text_add_char(out, i + 1 < table->column_count ? ',' : '\n');
+    for (const struct cell *cell = cells, *end = cells + table->column_count; cell < end; cell++) {
+        if (!cell->is_null && cell->text)
+            add_text(out, cell->text);
+        else if (!cell->is_null)
+            text_add_signed(out, cell->number);
+        text_add_char(out, ',');
     }
+    out->data[out->length - 1] = '\n';
     if (csv->rest_at && out->length >= csv->rest_at)
         spout_rest(spout);
     sink->sink.has_failed = !spout_pause(spout);

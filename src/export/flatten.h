@@ -46,8 +46,7 @@ void flattener_start(struct flattener *flattener, struct sink *sink, struct sour
                      const struct place *place, const struct settings *settings,
                      struct message_selection messages);
 
-/* Objects have a history, so this wants every event of a recording, also those outside the place.
- */
+/* Objects have a history, so this wants a recording's events outside the place too. */
 void flattener_feed(struct flattener *flattener, const struct event *event);
 
 void flattener_finish(struct flattener *flattener);

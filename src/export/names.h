@@ -4,6 +4,9 @@
 
 #include "util/map.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define MAX_NAMES 65536
 
 struct names {
@@ -13,7 +16,7 @@ struct names {
 /* 0 once there are too many. */
 static inline uint64_t names_number(struct names *names, const char *name, bool *is_new)
 {
-    uint64_t key = hash_string(HASH_START, name);
+    uint64_t key = XXH3_64bits(name, strlen(name));
     uintptr_t number = (uintptr_t)map_get(&names->numbers, key);
 
     *is_new = !number && names->numbers.count < MAX_NAMES;

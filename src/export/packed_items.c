@@ -80,7 +80,7 @@ static void add_details(struct packed_items *items, const struct item *item)
         text_add_char(text, '\x1e');
     }
 
-    uint64_t hash = hash_bytes(HASH_START, text->data, text->length);
+    uint64_t hash = XXH3_64bits(text->data, text->length);
     size_t slot = hash_slot(hash, REMEMBERED_DETAILS - 1);
 
     if (items->remembered[slot].hash == hash) {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Perfetto's own format: TrackEvent packets on one sequence. The numbers are those of its protos.
- */
+/* Perfetto's own format: TrackEvent packets on one sequence, numbered as in its protos. */
 #include "export/formats.h"
 
 #include "export/names.h"
@@ -37,6 +36,7 @@ struct perfetto {
     struct timeline timeline;
     struct spout spout;
     struct names names[INTERNED_END];
+    struct map constants; /* the iids of annotations' names, by their addresses */
     struct text interned; /* by the packet that is being written */
 };
 
@@ -50,7 +50,7 @@ static uint64_t row_uuid(const struct row *row)
     return 2 * (uint64_t)row->index + 2;
 }
 
-static size_t open_packet(struct text *out, unsigned flags)
+static ALWAYS_INLINE size_t open_packet(struct text *out, unsigned flags)
 {
     size_t packet = proto_open(out, TRACE_PACKET);
 
@@ -109,8 +109,9 @@ static void add_row(struct timeline *timeline, const struct lane *lane, const st
     proto_close(out, packet);
 }
 
-static void add_name(struct perfetto *perfetto, enum interned table, const char *name,
-                     unsigned iid_field, unsigned plain_field)
+/* Returns its iid, or 0 if it has none. */
+static uint64_t add_name(struct perfetto *perfetto, enum interned table, const char *name,
+                         unsigned iid_field, unsigned plain_field)
 {
     struct text *out = &perfetto->spout.text, *interned = &perfetto->interned;
     bool is_new;
@@ -127,20 +128,31 @@ static void add_name(struct perfetto *perfetto, enum interned table, const char 
         proto_number(out, iid_field, iid);
     else
         proto_string(out, plain_field, name);
+    return iid;
 }
 
-static size_t open_annotation(struct perfetto *perfetto, unsigned field, const char *name)
+static ALWAYS_INLINE size_t open_annotation(struct perfetto *perfetto, unsigned field,
+                                            const char *name, bool is_constant)
 {
     size_t annotation = proto_open(&perfetto->spout.text, field);
+    uintptr_t iid = is_constant ? (uintptr_t)map_get(&perfetto->constants, (uintptr_t)name) : 0;
 
-    add_name(perfetto, INTERNED_ANNOTATION, name, ANNOTATION_NAME_IID, ANNOTATION_NAME);
+    if (iid) {
+        proto_number(&perfetto->spout.text, ANNOTATION_NAME_IID, iid);
+        return annotation;
+    }
+    iid = add_name(perfetto, INTERNED_ANNOTATION, name, ANNOTATION_NAME_IID, ANNOTATION_NAME);
+    if (is_constant)
+        map_set(&perfetto->constants, (uintptr_t)name, (void *)iid);
     return annotation;
 }
 
-static void add_detail(struct perfetto *perfetto, unsigned field, const struct detail *detail)
+static ALWAYS_INLINE void add_detail(struct perfetto *perfetto, unsigned field,
+                                     const struct detail *detail)
 {
     struct text *out = &perfetto->spout.text;
-    size_t annotation = open_annotation(perfetto, field, detail->name);
+    size_t annotation =
+        open_annotation(perfetto, field, detail->name, detail->section == SECTION_GENERAL);
 
     if (detail->text)
         proto_string(out, ANNOTATION_STRING, detail->text);
@@ -165,7 +177,8 @@ static void describe(struct perfetto *perfetto, const struct item *item)
         add_detail(perfetto, EVENT_ANNOTATION, detail);
     while (detail < end) {
         enum detail_section section = detail->section;
-        size_t dictionary = open_annotation(perfetto, EVENT_ANNOTATION, section_name(section));
+        size_t dictionary =
+            open_annotation(perfetto, EVENT_ANNOTATION, section_name(section), true);
 
         for (; detail < end && detail->section == section; detail++)
             add_detail(perfetto, ANNOTATION_ENTRY, detail);
@@ -216,6 +229,7 @@ static bool close_perfetto(struct sink *sink, struct error *error)
 
     for (size_t i = 0; i < INTERNED_END; i++)
         names_free(&perfetto->names[i]);
+    map_free(&perfetto->constants, NULL);
     text_free(&perfetto->interned);
     timeline_free(&perfetto->timeline);
     free(perfetto);

@@ -23,17 +23,26 @@ static inline size_t varint_store(char *to, uint64_t number)
     return count;
 }
 
-static inline void text_add_varint(struct text *out, uint64_t number)
+static ALWAYS_INLINE void text_add_varint(struct text *out, uint64_t number)
 {
-    size_t count = varint_store(text_extend(out, VARINT_MAX_BYTES), number);
+    char *at = text_reserve(out, VARINT_MAX_BYTES);
 
-    out->length -= VARINT_MAX_BYTES - count;
+    text_claim(out, at + varint_store(at, number));
 }
 
-static inline void proto_number(struct text *out, unsigned field, uint64_t number)
+/* A field's tag, and the number or length that follows it. */
+static ALWAYS_INLINE void proto_head(struct text *out, unsigned field, enum wire_type type,
+                                     uint64_t number)
 {
-    text_add_varint(out, field << 3 | WIRE_VARINT);
-    text_add_varint(out, number);
+    char *at = text_reserve(out, 2 * VARINT_MAX_BYTES);
+
+    at += varint_store(at, field << 3 | type);
+    text_claim(out, at + varint_store(at, number));
+}
+
+static ALWAYS_INLINE void proto_number(struct text *out, unsigned field, uint64_t number)
+{
+    proto_head(out, field, WIRE_VARINT, number);
 }
 
 static inline void proto_fixed64(struct text *out, unsigned field, uint64_t number)
@@ -44,8 +53,7 @@ static inline void proto_fixed64(struct text *out, unsigned field, uint64_t numb
 
 static inline void proto_bytes(struct text *out, unsigned field, const void *data, size_t size)
 {
-    text_add_varint(out, field << 3 | WIRE_BYTES);
-    text_add_varint(out, size);
+    proto_head(out, field, WIRE_BYTES, size);
     text_add_bytes(out, data, size);
 }
 
@@ -55,24 +63,27 @@ static inline void proto_string(struct text *out, unsigned field, const char *st
 }
 
 /* Begins a message within a message. Give the result to proto_close(). */
-static inline size_t proto_open(struct text *out, unsigned field)
+static ALWAYS_INLINE size_t proto_open(struct text *out, unsigned field)
 {
-    text_add_varint(out, field << 3 | WIRE_BYTES);
-    text_add_char(out, 0);
+    proto_head(out, field, WIRE_BYTES, 0);
     return out->length;
 }
 
 /* One byte was left for the length, so a long message has to move. */
-static inline void proto_close(struct text *out, size_t start)
+static inline void proto_close_long(struct text *out, size_t start)
 {
     char length[VARINT_MAX_BYTES];
     size_t size = out->length - start, count = varint_store(length, size);
 
-    if (count == 1) {
-        out->data[start - 1] = length[0];
-        return;
-    }
     text_extend(out, count - 1);
     memmove(out->data + start + count - 1, out->data + start, size);
     memcpy(out->data + start - 1, length, count);
+}
+
+static ALWAYS_INLINE void proto_close(struct text *out, size_t start)
+{
+    if (LIKELY(out->length - start < 0x80))
+        out->data[start - 1] = (char)(out->length - start);
+    else
+        proto_close_long(out, start);
 }

@@ -279,8 +279,7 @@ void timeline_add_work(struct sink *sink, const struct work_record *work)
     struct lane *lane =
         lane_of(timeline, &work->actor, (struct lane_key){LANE_QUEUE, number, .flags = flags});
 
-    /* The first is the one that may be running. Those behind it are marked where they were queued.
-     */
+    /* Only the first may be running. Those behind it are marked where they were queued. */
     if (work->outcome == OUTCOME_UNFINISHED && !lane->is_stuck) {
         lane->is_stuck = true;
         item.start_ns = max_u64(item.start_ns, lane->rows[0].free_from);

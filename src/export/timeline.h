@@ -60,9 +60,9 @@ enum detail_section {
 
 struct detail {
     enum detail_section section; /* they come sorted by it */
-    const char *name;
-    const char *type; /* of an argument, or NULL */
-    const char *text; /* NULL for a number */
+    const char *name;            /* in the general section, a constant */
+    const char *type;            /* of an argument, or NULL */
+    const char *text;            /* NULL for a number */
     int64_t number;
 };
 
@@ -78,8 +78,7 @@ struct item {
     enum item_kind kind;
     const char *category, *name;
     uint64_t start_ns;
-    uint64_t
-        duration_ns; /* ABSENT for an instant. What is unfinished lasts as long as the trace. */
+    uint64_t duration_ns; /* ABSENT for an instant; what is unfinished lasts to the end */
     uint64_t correlation; /* may be ABSENT; also the id of the flow */
     enum flow flow;       /* it never leads back in time */
     enum outcome outcome; /* OUTCOME_FAILED for any trouble */

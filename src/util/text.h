@@ -2,7 +2,7 @@
 /* A growing buffer of text or bytes. All zero is empty. */
 #pragma once
 
-#include "base/basics.h"
+#include "util/plain.h"
 
 struct text {
     char *data;
@@ -11,13 +11,27 @@ struct text {
 
 __attribute__((cold)) void text_grow(struct text *text, size_t more);
 
-/* Returns room for `size` more bytes, which then count as written. */
-static ALWAYS_INLINE char *text_extend(struct text *text, size_t size)
+/* Returns room for up to `size` more bytes. Give the end of those that were used to text_claim().
+ */
+static ALWAYS_INLINE char *text_reserve(struct text *text, size_t size)
 {
     if (UNLIKELY(text->capacity - text->length <= size))
         text_grow(text, size);
+    return text->data + text->length;
+}
+
+static ALWAYS_INLINE void text_claim(struct text *text, const char *end)
+{
+    text->length = (size_t)(end - text->data);
+}
+
+/* Returns room for `size` more bytes, which then count as written. */
+static ALWAYS_INLINE char *text_extend(struct text *text, size_t size)
+{
+    char *room = text_reserve(text, size);
+
     text->length += size;
-    return text->data + text->length - size;
+    return room;
 }
 
 static ALWAYS_INLINE void text_add_bytes(struct text *text, const void *bytes, size_t size)
@@ -57,9 +71,6 @@ void text_add_real(struct text *text, double number);
 
 /* Two digits a byte, with `separator` between them. */
 void text_add_hex(struct text *text, struct span bytes, const char *separator);
-
-/* Whether all of it is printable ASCII, and so safe as it stands. */
-bool is_plain_text(const char *string, size_t length);
 
 /* For what a program or a file supplied: control characters and broken UTF-8 become \xNN. */
 void text_add_safe(struct text *text, const char *string, size_t length);

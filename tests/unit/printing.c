@@ -83,8 +83,9 @@ TEST(reals_read_back_the_same)
 
 TEST(only_printable_ascii_is_plain)
 {
-    char text[24];
+    char text[56];
 
+    assert_true(is_plain_text("\n", 0));
     for (int i = 0; i < ROUNDS; i++) {
         size_t length = 1 + random_below(sizeof text);
         uint8_t odd = (uint8_t)random_bits();
@@ -93,6 +94,9 @@ TEST(only_printable_ascii_is_plain)
             text[at] = (char)(' ' + random_below(95));
         text[random_below(length)] = (char)odd;
         assert_int_equal(is_plain_text(text, length), odd >= ' ' && odd <= '~');
+        assert_int_equal(is_plain_without(text, length, ',', '"'), odd >= ' ' && odd <= '~' &&
+                                                                       !memchr(text, ',', length) &&
+                                                                       !memchr(text, '"', length));
     }
 }
 
