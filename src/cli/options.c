@@ -7,6 +7,7 @@
 #include "schema/list.h"
 #include "schema/ranks.h"
 #include "util/alloc.h"
+#include "util/io.h"
 #include "util/spelling.h"
 
 #include <stdlib.h>
@@ -189,6 +190,19 @@ static bool check_settings(const struct settings *settings, struct error *error)
            fail(error, "--hang needs the ends of launches, which --no-device-times leaves out");
 }
 
+/* Scripts may count on the file named - of the commands that make one. */
+static bool check_dash(const struct command *command, const struct request *request,
+                       struct error *error)
+{
+    if (!request->output || strcmp(request->output, "-") != 0 || command->bit == FOR_CAPTURE)
+        return true;
+    if (command->bit & (FOR_IMPORT | FOR_MERGE))
+        return fail(error, "-o -: write /dev/stdout for a pipe, or ./- for a file of that name");
+    if (!request->quiet)
+        say("-o - makes a file of that name; for a pipe, write -o /dev/stdout");
+    return true;
+}
+
 static bool check(const struct command *command, struct request *request, struct error *error)
 {
     const char *colour = request->colour;
@@ -198,8 +212,8 @@ static bool check(const struct command *command, struct request *request, struct
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
     if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
         return fail(error, "--by: '%s' is neither site nor range", request->by);
-    if (command->bit != FOR_CAPTURE && request->output && strcmp(request->output, "-") == 0)
-        return fail(error, "-o -: write /dev/stdout for a pipe, or ./- for a file of that name");
+    if (!check_dash(command, request, error))
+        return false;
     if (!check_messages(&request->messages, error) ||
         (request->ranks && !ranks_check(request->ranks, error)))
         return false;

@@ -149,8 +149,6 @@ def test_names_cannot_drive_the_terminal():
     (["record", "-o", "no/folder.dat", "touch", "ran"], 125, "cannot write no/folder.dat: No such"),
     (["record", "-o", ".", "touch", "ran"], 125, "Is a directory"),
     (["-o", "no/folder.txt", "touch", "ran"], 125, "cannot write no/folder.txt"),
-    (["record", "-o", "-", "touch", "ran"], 2, "write /dev/stdout for a pipe"),
-    (["export", "--format", "chrome", "-o", "-"], 2, "write /dev/stdout for a pipe"),
     (["-o", "a", "--log-file", "./a", "touch", "ran"], 2, "named for both -o and --log-file"),
     (["record", "-o", "%q{UNSET}", "touch", "ran"], 125, "UNSET, which is not set"),
     (["record", "-o", "50%", "touch", "ran"], 125, "none of %p"),
@@ -174,6 +172,11 @@ def test_json_that_cannot_be_printed_is_a_failure(words):
     Path("trace-1.dat").symlink_to(Path(__file__).parents[1] / "stored/trace-1.dat")
     assert "cannot write the output: No space" in only_message(
         run("sh", "-c", f"{FLYREC} {words} --json >/dev/full", input="ts,event\n1,e\n", status=2))
+
+
+def test_a_dash_is_a_file_and_that_is_said():
+    assert "write -o /dev/stdout" in flyrec("record", "-o", "-", SAXPY).stderr
+    assert stat("./-")["kernels"][0]["launches"] == 3
 
 
 def test_a_bad_variable_is_named():
