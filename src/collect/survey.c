@@ -161,6 +161,14 @@ static void find_commands(struct survey *survey, struct arena *arena)
     drain_destroy(drain);
 }
 
+/* What has left the rings of a program that is being recorded is in the recording. */
+static void forget_overwritten(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        for (size_t k = 0; k < survey->processes[i].channel_count; k++)
+            survey->processes[i].channels[k].overwritten = 0;
+}
+
 void survey_take(struct survey *survey, struct arena *arena)
 {
     bool has_writers = arena_has_writers(arena);
@@ -170,6 +178,8 @@ void survey_take(struct survey *survey, struct arena *arena)
         add_channel(survey, arena, i, has_writers);
     add_calls(survey, arena, has_writers || survey->collected);
     find_commands(survey, arena);
+    if (survey->collected && arena_on_full(arena) != ON_FULL_OVERWRITE)
+        forget_overwritten(survey);
 }
 
 void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel *slot,
