@@ -30,9 +30,12 @@ install(CODE "
   file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/flyrec.zsh\" RENAME _flyrec
        DESTINATION \"\${CMAKE_INSTALL_PREFIX}/share/zsh/\${folder}\")")
 
-install(FILES ../README.md DESTINATION share/doc/flyrec)
+install(FILES ../README.md ../CONTRIBUTING.md DESTINATION share/doc/flyrec)
 install(FILES ../LICENSE RENAME copyright DESTINATION share/doc/flyrec)
-install(DIRECTORY ../docs DESTINATION share/doc/flyrec)
+# With the files that its pages link to.
+install(DIRECTORY ../docs ../examples ../include DESTINATION share/doc/flyrec)
+install(DIRECTORY ../kernel/include ../kernel/example DESTINATION share/doc/flyrec/kernel
+        FILES_MATCHING PATTERN *.[ch] PATTERN Kbuild PATTERN *.mod.c EXCLUDE)
 
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   set(pages "${PROJECT_BINARY_DIR}/share/man/man1")

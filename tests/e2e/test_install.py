@@ -58,6 +58,12 @@ def test_nothing_points_back_to_the_checkout(prefix):
     assert (prefix / "include/flyrec/device.h").exists()
 
 
+def test_the_links_of_the_manual_lead_to_files(prefix):
+    links = [page.parent / target for page in (prefix / "share/doc/flyrec").rglob("*.md")
+             for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert len(links) > 100 and [link for link in links if not link.exists()] == []
+
+
 @pytest.mark.parametrize("way", ["pkg-config", "cmake"])
 def test_an_outside_project(prefix, way):
     Path("app.c").write_text(OUTSIDE)
