@@ -105,7 +105,9 @@ static void add_detail(struct text *out, const struct flaw *flaw)
             add_name(out, &flaw->commands[*at == '2']);
     }
     if (flaw->count > 1)
-        text_printf(out, " (%" PRIu64 " times%s)", flaw->count, flaw->lost_ns ? ", in all" : "");
+        text_printf(out,
+                    flaw->lost_ns ? " (summed over %" PRIu64 " times)" : " (%" PRIu64 " times)",
+                    flaw->count);
 }
 
 /* NULL if the finding is not about that. */
