@@ -1,61 +1,18 @@
 // SPDX-License-Identifier: MIT
 #include "capture/folder.h"
 
+#include "base/affix.h"
 #include "capture/gputrace.h"
 #include "schema/list.h"
 #include "schema/selection.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-bool is_folder(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-bool is_link(const char *path)
-{
-    struct stat status;
-
-    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-}
-
-bool has_suffix(const char *name, const char *suffix)
-{
-    return strlen(name) >= strlen(suffix) &&
-           strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
-}
-
-char **list_folder(const char *path)
-{
-    struct dirent **entries = NULL;
-    int found = scandir(path, &entries, NULL, versionsort);
-    char **names = NULL;
-    size_t count = 0;
-
-    for (int i = 0; i < found; i++) {
-        if (entries[i]->d_name[0] != '.')
-            *APPEND(names, count) = xstrdup(entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    *APPEND(names, count) = NULL;
-    return names;
-}
-
-void free_names(char **names)
-{
-    for (char **name = names; *name; name++)
-        free(*name);
-    free(names);
-}
 
 char *folder_resolve(const struct case_folder *folder, const char *relative, struct error *error)
 {
@@ -120,7 +77,7 @@ static void add_dataset(struct case_folder *folder, const char *dataset)
     size_t first = folder->count;
 
     for (char **name = names; *name; name++)
-        if (has_suffix(*name, MANIFEST_SUFFIX))
+        if (ends_with(*name, MANIFEST_SUFFIX))
             add_manifest(folder, dataset, *name);
     if (folder->count > first)
         qsort(folder->cases + first, folder->count - first, sizeof *folder->cases, by_launch);
@@ -134,7 +91,7 @@ static void add_datasets(struct case_folder *folder)
     char **names = list_folder(path);
 
     for (char **name = names; *name; name++)
-        if (!has_suffix(*name, OLD_SUFFIX))
+        if (!ends_with(*name, OLD_SUFFIX))
             add_dataset(folder, *name);
     free_names(names);
     free(path);

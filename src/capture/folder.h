@@ -50,11 +50,3 @@ uint8_t *folder_load(const struct case_folder *folder, const struct content *con
 
 /* For the readers of layouts. The path of a regular file, on the heap, if it is inside the root. */
 char *folder_resolve(const struct case_folder *folder, const char *relative, struct error *error);
-
-/* The names in a folder that are not hidden, sorted; on the heap, and ended by NULL. */
-char **list_folder(const char *path);
-void free_names(char **names);
-
-bool is_folder(const char *path);
-bool is_link(const char *path);
-bool has_suffix(const char *name, const char *suffix);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "capture/garbage.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "capture/blob.h"
 #include "capture/folder.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <ctype.h>
@@ -47,7 +48,7 @@ bool garbage_remove_dataset(const char *path)
 
     for (char **name = names; *name; name++)
         if ((isdigit((unsigned char)**name) && strchr(*name, '@') &&
-             has_suffix(*name, MANIFEST_SUFFIX)) ||
+             ends_with(*name, MANIFEST_SUFFIX)) ||
             strcmp(*name, INCOMPLETE_FILE) == 0)
             remove_in(path, *name);
 

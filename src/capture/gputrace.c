@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "capture/gputrace.h"
 
+#include "base/affix.h"
 #include "schema/list.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -94,7 +96,7 @@ static bool read_argument(const struct case_folder *folder, struct folder_case *
     bool sound = true;
 
     for (size_t when = 0; when < 2; when++) {
-        if (!has_suffix(name, suffixes[when]))
+        if (!ends_with(name, suffixes[when]))
             continue;
 
         struct content *content = &argument_named(&entry->test, name)->at[when];
@@ -105,7 +107,7 @@ static bool read_argument(const struct case_folder *folder, struct folder_case *
         content->bytes = sound && stat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
         free(path);
     }
-    if (has_suffix(name, LOCAL_SUFFIX) &&
+    if (ends_with(name, LOCAL_SUFFIX) &&
         (sound = read_words(folder, entry->path, name, &words, error))) {
         struct case_argument *argument = argument_named(&entry->test, name);
         const char *at = text_string(&words);
@@ -151,7 +153,7 @@ static void add_case(struct case_folder *folder, const char *relative, const cha
 static bool looks_like_case(char *const *names)
 {
     for (; *names; names++)
-        if (strcmp(*names, SIZES_FILE) == 0 || has_suffix(*names, suffixes[0]))
+        if (strcmp(*names, SIZES_FILE) == 0 || ends_with(*names, suffixes[0]))
             return true;
     return false;
 }
@@ -266,7 +268,7 @@ char *gputrace_write(const struct case_folder *folder, const struct folder_case 
     struct text path = {0}, sizes = {0};
 
     text_printf(&path, "%s/", target);
-    text_add(&path, has_suffix(text_string(&path), GPUTRACE_FOLDER "/") ? "" : GPUTRACE_FOLDER "/");
+    text_add(&path, ends_with(text_string(&path), GPUTRACE_FOLDER "/") ? "" : GPUTRACE_FOLDER "/");
     add_safe_name(&path, test->kernel);
     text_add_char(&path, '/');
     if (strcmp(entry->dataset, DEFAULT_DATASET) != 0)

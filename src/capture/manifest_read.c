@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/manifest.h"
 #include "util/alloc.h"
+#include "util/encoding.h"
 #include "util/json_size.h"
 
 #include <ctype.h>
@@ -354,12 +355,10 @@ static json_object *parse(struct span text, struct error *error)
     }
 
     const char *start = text.data;
-    size_t mark = text.size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, line = 1;
+    size_t line = 1;
     json_tokener *tokener = json_tokener_new();
-    json_object *root = text.size > mark
-                            ? json_tokener_parse_ex(tokener, start + mark, (int)(text.size - mark))
-                            : NULL;
-    size_t end = mark + json_tokener_get_parse_end(tokener);
+    json_object *root = json_tokener_parse_ex(tokener, start, (int)text.size);
+    size_t end = json_tokener_get_parse_end(tokener);
     enum json_tokener_error problem = json_tokener_get_error(tokener);
 
     json_tokener_free(tokener);
@@ -367,20 +366,30 @@ static json_object *parse(struct span text, struct error *error)
         return root;
     for (size_t i = 0; i < end && i < text.size; i++)
         line += start[i] == '\n';
-    if (text.size >= 2 && (memcmp(start, "\xff\xfe", 2) == 0 || memcmp(start, "\xfe\xff", 2) == 0))
-        error_set(error, "it is in UTF-16; save it as UTF-8");
-    else
-        error_set(error, "it is not a JSON object: line %zu: %s", line,
-                  problem == json_tokener_continue || text.size == mark ? "it ends too soon"
-                  : problem == json_tokener_success                     ? "unexpected text"
-                                                    : json_tokener_error_desc(problem));
+    error_set(error, "it is not a JSON object: line %zu: %s", line,
+              problem == json_tokener_continue  ? "it ends too soon"
+              : problem == json_tokener_success ? "unexpected text"
+                                                : json_tokener_error_desc(problem));
     json_object_put(root);
     return NULL;
 }
 
+static json_object *decode_and_parse(struct span file, struct error *error)
+{
+    struct text text = {0};
+
+    text_add_bytes(&text, file.data, file.size);
+    text_decode(&text); /* where it fails, the parser does, and names the line */
+
+    json_object *root = parse((struct span){text_string(&text), text.length}, error);
+
+    text_free(&text);
+    return root;
+}
+
 enum manifest_status manifest_read(struct span text, struct test_case *test, struct error *error)
 {
-    json_object *root = parse(text, error);
+    json_object *root = decode_and_parse(text, error);
     struct reader reader = {error, !root};
     enum manifest_status status = MANIFEST_NEWER;
 

@@ -4,6 +4,7 @@
 #include "capture/blob_writer.h"
 #include "capture/garbage.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "cli/help.h"
 #include "cli/option_table.h"
 

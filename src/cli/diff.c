@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "base/affix.h"
 #include "capture/captured_run.h"
 #include "cli/diff_ranks.h"
 #include "cli/numbers.h"
@@ -8,6 +9,7 @@
 #include "render/difference.h"
 #include "tracedat/reader.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -167,7 +169,7 @@ static int compare_folders(const struct request *request, struct error *error)
 
 static bool is_capture(const char *path)
 {
-    return is_folder(path) || has_suffix(path, MANIFEST_SUFFIX);
+    return is_folder(path) || ends_with(path, MANIFEST_SUFFIX);
 }
 
 static int run(struct request *request)

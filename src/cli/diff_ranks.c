@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diff_ranks.h"
 
-#include "capture/folder.h"
 #include "cli/rank_reading.h"
 #include "cli/terminal.h"
 #include "render/parting.h"
 #include "tracedat/reader.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <stdlib.h>

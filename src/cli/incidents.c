@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/incidents.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "cli/run_facts.h"
 #include "collect/kernel_log.h"
 #include "render/incident.h"

@@ -5,6 +5,7 @@
 #include "cli/diagnosis.h"
 #include "tracedat/reader.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <errno.h>

@@ -8,6 +8,7 @@
 #include "render/json.h"
 #include "render/table.h"
 #include "schema/levels.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <inttypes.h>

@@ -2,13 +2,13 @@
 #include "cli/recovery.h"
 
 #include "arena/presence.h"
-#include "capture/folder.h"
 #include "cli/diagnosis.h"
 #include "cli/kernel_recovery.h"
 #include "cli/kernel_tap.h"
 #include "collect/lookup.h"
 #include "collect/scan.h"
 #include "collect/snapshot.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "base/affix.h"
 #include "capture/gputrace.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
@@ -86,7 +87,7 @@ static bool load_source(const struct case_folder *folder, struct replay_options 
         any_opencl |= !folder->cases[i].test.symbol && folder->cases[i].status == MANIFEST_SOUND;
     }
 
-    bool is_cuda = any_cuda && !(any_opencl && has_suffix(options->source_path, ".cl"));
+    bool is_cuda = any_cuda && !(any_opencl && ends_with(options->source_path, ".cl"));
 
     if (is_cuda ? !cuda_image_from(options->source_path, options->build_options, source, error)
                 : !read_source(options->source_path, source, error))

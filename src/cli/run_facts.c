@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/run_facts.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "collect/output.h"
 #include "schema/list.h"
 #include "tracedat/container.h"

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "config/lenient_json.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
+#include "util/encoding.h"
 
 #include <ctype.h>
 
@@ -16,31 +17,6 @@ struct parser {
     void *context;
     struct error cause;
 };
-
-/* Keys and numbers are ASCII, so a surrogate need not be joined to its other half. */
-static void add_from_utf16(struct text *out, const uint8_t *bytes, size_t size, bool is_big_endian)
-{
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        unsigned code = (unsigned)bytes[i + !is_big_endian] << 8 | bytes[i + is_big_endian];
-        unsigned more = (code >= 0x80) + (code >= 0x800);
-
-        text_add_char(out, (char)(more ? 0xff80u >> more | code >> 6 * more : code));
-        while (more--)
-            text_add_char(out, (char)(0x80 | (code >> 6 * more & 0x3f)));
-    }
-}
-
-static void decode(struct span file, struct text *out)
-{
-    const uint8_t *bytes = file.data;
-
-    if (file.size >= 2 && (bytes[0] == 0xfe || bytes[0] == 0))
-        add_from_utf16(out, bytes, file.size, true);
-    else if (file.size >= 2 && (bytes[0] == 0xff || bytes[1] == 0))
-        add_from_utf16(out, bytes, file.size, false);
-    else
-        text_add_bytes(out, bytes, file.size);
-}
 
 static bool accept(struct parser *parser, const char *text)
 {
@@ -177,7 +153,8 @@ bool lenient_json_read(struct span file, member_visitor *visitor, void *context,
 {
     struct text text = {0};
 
-    decode(file, &text);
+    text_add_bytes(&text, file.data, file.size);
+    text_decode(&text); /* where it fails, the parser does, and names the line */
 
     const char *start = text_string(&text);
     struct parser parser = {start, start + text.length, 1, .visit = visitor, .context = context};

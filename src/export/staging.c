@@ -3,6 +3,7 @@
 
 #include "collect/output.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>

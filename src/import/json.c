@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "schema/list.h"
 #include "util/json_size.h"
 #include "util/progress.h"

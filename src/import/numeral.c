@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "import/numeral.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "util/alloc.h"
 #include "util/progress.h"
 

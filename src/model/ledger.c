@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/ledger.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "model/lookup.h"
 #include "schema/lifetimes.h"
 #include "schema/selection.h"

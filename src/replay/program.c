@@ -1,47 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "replay/program.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "source/includes.h"
 #include "util/alloc.h"
+#include "util/encoding.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define UTF8_MARK "\xef\xbb\xbf"
-
-static bool from_utf16(struct text *text)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    struct text converted = {0};
-    size_t in_left = text->length, out_left = 2 * text->length;
-    char *in = text->data, *out = text_extend(&converted, out_left);
-    bool sound =
-        converter != (iconv_t)-1 && iconv(converter, &in, &in_left, &out, &out_left) != (size_t)-1;
-
-    if (converter != (iconv_t)-1)
-        iconv_close(converter);
-    converted.length -= out_left;
-    text_free(text);
-    *text = converted;
-    return sound;
-}
 
 bool read_source(const char *path, struct text *source, struct error *error)
 {
     if (!read_file(path, PROGRAM_MAX_BYTES, source))
         return fail(error, "cannot read %s: %s", path, strerror(errno));
 
-    const char *text = text_string(source);
-    bool is_utf16 = starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff");
-
-    if ((is_utf16 && !from_utf16(source)) || strlen(text_string(source)) != source->length)
+    if (!text_decode(source))
         return fail(error, "%s is not text", path);
-    if (starts_with(source->data, UTF8_MARK))
-        memmove(source->data, source->data + 3, (source->length -= 3) + 1);
     /* The old line end of macOS, which the compiler takes but the scans of the source would not. */
     for (char *at = source->data; (at = strchr(at, '\r')); at++)
         *at = (char)(at[1] == '\n' ? '\r' : '\n');

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/report.h"
 
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "render/json.h"
 #include "render/values.h"
 

@@ -5,6 +5,7 @@
 #include "replay/backend.h"
 #include "replay/npy.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 
 #include <errno.h>

@@ -108,25 +108,6 @@ int open_scratch_beside(const char *path)
     return fd;
 }
 
-bool make_folder(const char *path)
-{
-    char part[PATH_MAX];
-    struct stat status;
-
-    for (size_t end = 1; end < sizeof part && path[end - 1]; end++) {
-        if (path[end] && path[end] != '/')
-            continue;
-        memcpy(part, path, end);
-        part[end] = '\0';
-        if (stat(part, &status) != 0 && mkdir(part, 0777) != 0 && errno != EEXIST)
-            return false;
-    }
-    if (stat(path, &status) != 0)
-        return false;
-    errno = ENOTDIR;
-    return S_ISDIR(status.st_mode);
-}
-
 void say(const char *format, ...)
 {
     char message[4096];

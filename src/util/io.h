@@ -20,9 +20,6 @@ bool write_file(const char *path, struct span head, struct span body);
 /* A file without a name, in the folder of `path`, which need not exist; or -1. */
 int open_scratch_beside(const char *path);
 
-/* With the folders above it; one that is there will do. */
-bool make_folder(const char *path);
-
 /* One line on standard error, with nothing in it that could drive a terminal. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 

@@ -305,6 +305,7 @@ def test_a_manifest_from_a_newer_version(saxpy):
     edit("1@saxpy", lambda case: case.update(added_later=[1]))
     manifest_path("3@saxpy").write_text(manifest_path("3@saxpy").read_text(), "utf-8-sig",
                                         newline="\r\n")
+    manifest_path("1@saxpy").write_text(manifest_path("1@saxpy").read_text(), "utf-16")
     text = flyrec("replay", "cases", status=2).stdout
     assert "unsupported 2@saxpy\n    cases/default/2@saxpy.json: it is of version 2" in text
     assert "2 passed, 0 failed, 1 unsupported" in text

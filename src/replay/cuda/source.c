@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/cuda/source.h"
 
-#include "capture/folder.h"
+#include "base/affix.h"
 #include "image/image.h"
 #include "replay/program.h"
 #include "util/alloc.h"
@@ -78,7 +78,7 @@ bool cuda_image_from(const char *path, const char *options, struct text *image, 
 
     if (!is_binary)
         image->length = 0;
-    if (!is_binary && !has_suffix(path, ".ptx"))
+    if (!is_binary && !ends_with(path, ".ptx"))
         return compile(path, options, image, error);
     if (options)
         return fail(error, "--build-options are for nvcc, and %s is compiled already", path);

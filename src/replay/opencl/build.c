@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Builds the kernel, and for gpuTrace's layout learns its parameters. */
-#include "base/prefix.h"
+#include "base/affix.h"
 #include "replay/opencl/session.h"
 #include "source/typedefs.h"
 #include "util/alloc.h"

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+/* Text files as editors save them. */
+#pragma once
+
+#include "util/text.h"
+
+/*
+ * Makes UTF-8 without a byte-order mark of a whole file. UTF-16 is known by its mark, or by the NUL
+ * of an ASCII character at its start. False if it is broken UTF-16, or has a NUL.
+ */
+bool text_decode(struct text *text);

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: MIT
+/* Making folders, and looking into them. */
+#pragma once
+
+#include <stdbool.h>
+
+bool is_folder(const char *path);
+bool is_link(const char *path);
+
+/* With the folders above it; one that is there will do. It sets errno when it fails. */
+bool make_folder(const char *path);
+
+/* The names in a folder that are not hidden, sorted; on the heap, and ended by NULL. */
+char **list_folder(const char *path);
+void free_names(char **names);
