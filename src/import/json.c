@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "import/syntax.h"
 
-#include "base/affix.h"
+#include "import/json_text.h"
 #include "schema/list.h"
 #include "util/json_size.h"
 #include "util/progress.h"
 
-#include <errno.h>
-#include <json-c/json.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #define MAX_OBJECT_BYTES (256u << 20)
-#define DIGITS_THAT_MAY_OVERFLOW 19
 #define PLAIN (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
 /* What flyrec report puts beside `fields`. It stays there. */
@@ -24,28 +21,10 @@ struct source {
     uint64_t line;
 };
 
-static struct lh_entry *first_member(json_object *object)
-{
-    return lh_table_head(json_object_get_object(object));
-}
-
 static void move(struct source *source, const char *to)
 {
     for (; source->at < to; source->at++)
         source->line += *source->at == '\n';
-}
-
-static const char *past_comments(const char *at)
-{
-    for (const char *end;;) {
-        at += strspn(at, " \t\n");
-        if (*at == '#' || starts_with(at, "//"))
-            at += strcspn(at, "\n");
-        else if (starts_with(at, "/*") && (end = strstr(at + 2, "*/")))
-            at = end + 2;
-        else
-            return at;
-    }
 }
 
 bool is_json(const char *text)
@@ -165,76 +144,13 @@ static bool add_members(struct source *source, json_object *object, json_object 
     return true;
 }
 
-/* Where the string that begins at `at` ends. json-c takes either kind of quote. */
-static const char *past_string(const char *at, const char *end)
-{
-    char quote = *at++;
-
-    while (at < end && *at != quote)
-        at += 1 + (*at == '\\');
-    return at + 1;
-}
-
-/*
- * What json-c passes over in silence: it turns a whole number that is out of range into the nearest
- * that is not, and keeps only the last value of a key.
- */
-struct survey {
-    bool has_excess;
-    size_t members; /* at all depths */
-};
-
-static struct survey survey_of(struct span text)
-{
-    const char *end = (const char *)text.data + text.size;
-    struct survey survey = {0};
-
-    for (const char *at = text.data; at < end;) {
-        size_t sign = *at == '-', digits = strspn(at + sign, "0123456789");
-
-        if (!digits) {
-            survey.members += *at == ':';
-            at = *at == '"' || *at == '\''               ? past_string(at, end)
-                 : *at == '/' && past_comments(at) != at ? past_comments(at)
-                                                         : at + 1;
-            continue;
-        }
-
-        size_t fraction = strspn(at + sign + digits, "0123456789.eE+-");
-
-        errno = 0;
-        survey.has_excess |= !fraction && digits >= DIGITS_THAT_MAY_OVERFLOW &&
-                             ((strtoull(at + sign, NULL, 10) > 1ull << 63 && sign) || errno);
-        at += sign + digits + fraction;
-    }
-    return survey;
-}
-
-/* At all depths, of which json-c allows 32. */
-static size_t count_members(json_object *value)
-{
-    size_t count = 0;
-
-    if (json_object_is_type(value, json_type_object))
-        for (struct lh_entry *at = first_member(value); at; at = lh_entry_next(at))
-            count += 1 + count_members(lh_entry_v(at));
-    else if (json_object_is_type(value, json_type_array))
-        for (size_t i = 0; i < json_object_array_length(value); i++)
-            count += count_members(json_object_array_get_idx(value, i));
-    return count;
-}
-
 static bool add_object(struct source *source, json_object *object, struct span text,
                        struct error *error)
 {
-    struct survey survey = survey_of(text);
+    struct error loss;
 
-    if (survey.has_excess)
-        return fail_at(source->rows, source->line, error,
-                       "a whole number does not fit 64 bits; write it as a string");
-    if (survey.members > count_members(object))
-        return fail_at(source->rows, source->line, error,
-                       "the object that begins here has a key twice; rename or remove one");
+    if (!json_has_all_of(object, text, &loss))
+        return fail_at(source->rows, source->line, error, "%s", loss.message);
     rows_begin(source->rows, source->line);
 
     json_object *more = json_object_new_object();

@@ -110,6 +110,12 @@ def test_however_it_was_saved(way):
             for e in imported(SAVED[way])] == EXPECTED
 
 
+def test_a_key_may_be_repeated_with_its_value():
+    members = """ "x": NaN, 'y': null /* z */ , "n" : [1.50, {"b": "}"}, true,], "ts": 1 """
+    assert (imported('{"event": "a",' + members + "," + members + "}")
+            == imported('{"event": "a",' + members + "}"))
+
+
 @pytest.mark.parametrize(
     "times, words, expected",
     [(["0", "1500", "18446744073709551615"], [], [0, 1500, 2**64 - 1]),
@@ -162,9 +168,12 @@ def test_a_heading_may_name_the_unit():
     ('{"ts": 1, "event": "a"}\n{"ts": 2, "eve', "in:2: the object that begins here is not JSON"),
     ('[{"ts": 1, "event": "a"},\n', "the array does not end"),
     ('{"ts": 1, "event": "a:"} // b:\n{"ts": 2, "event": "a", "n": 1, "n": 2}',
-     "in:2: the object that begins here has a key twice"),
-    ('{"ts": 1, "ts": 2, "event": "a"}', "a key twice"),
-    ('{"ts": 1, "event": "a", "n": [{"b": 1, "\\u0062": 2}]}', "a key twice"),
+     "in:2: the key n is there twice, with different values"),
+    ('{"ts": 1, "ts": 2, "event": "a"}', "the key ts is there twice"),
+    ('{"ts": 1, "event": "a", "n": [{"b": 1, "\\u0062": 2}]}', "the key b is there twice"),
+    ('{"ts": 1, "event": "a", "n": [1], "n": [1, 2]}', "the key n is there twice"),
+    ('{"ts": 1, "event": "a", "n": [null], "n": []}', "the key n is there twice"),
+    ('{"ts": 1, "event": "a", "n": {}, "n": null}', "the key n is there twice"),
     ('{"ts": 1, "event": "a", "n": 18446744073709551616}', "does not fit 64 bits"),
     (json.dumps({"ts": 1, "event": "a", "most": 2**64 - 1, "n": [10**20]}), "does not fit 64 bits"),
     (json.dumps({"ts": 1, "event": str(-2**63), "n": -2**63 - 1}), "does not fit 64 bits"),
