@@ -116,6 +116,9 @@ static bool align_some(struct appraisal *files, size_t count, bool exactly)
 const struct appraisal *reference_among(const struct appraisal *files, size_t count)
 {
     for (const struct appraisal *file = files; file < files + count; file++)
+        if (file->events && (file == files || !file->has_offset))
+            return file;
+    for (const struct appraisal *file = files; file < files + count; file++)
         if (file->events)
             return file;
     return files;

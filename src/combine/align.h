@@ -4,7 +4,10 @@
 
 #include "combine/appraisal.h"
 
-/* The first that has events; failing that, the first. */
+/*
+ * The first file, if it has events. Otherwise the next that has, and preferably one without an
+ * offset, which the others would follow.
+ */
 const struct appraisal *reference_among(const struct appraisal *files, size_t count);
 
 /*

@@ -213,6 +213,14 @@ def test_a_file_without_events_has_no_say():
             assert (info("all.dat")["clock"], info("all.dat")["started"]) == (clock, "")
 
 
+def test_behind_a_file_without_events_an_offset_moves_only_its_own():
+    record("-o", "idle.dat", "true")
+    record("-o", "a.dat", SAXPY)
+    record("-o", "b.dat", SAXPY)
+    _, a, b = merge("idle.dat", "a.dat", "b.dat", "--offset", "a.dat=5s")
+    assert (a["offset_ns"], b["offset_ns"]) == (5 * 10**9, 0)
+
+
 def test_no_time_becomes_negative():
     kernel_trace("a.dat", [10, 20])
     assert [(each["label"], each["offset_ns"])
