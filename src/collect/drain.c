@@ -570,7 +570,7 @@ void drain_say_damage(const struct drain *drain)
 
 void drain_give_up(struct drain *drain)
 {
-    /* Relaxed, as in policy(): a waiting writer looks again within its time-out. */
+    /* Relaxed, as in arena_on_full(): a waiting writer looks again within its time-out. */
     __atomic_store_n(&drain->arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED);
 }
 

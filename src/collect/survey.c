@@ -161,7 +161,7 @@ static void find_commands(struct survey *survey, struct arena *arena)
     drain_destroy(drain);
 }
 
-/* What has left the rings of a program that is being recorded is in the recording. */
+/* What has left a launcher's rings is in its recording. One who visits may have come too late. */
 static void forget_overwritten(struct survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++)
@@ -178,7 +178,7 @@ void survey_take(struct survey *survey, struct arena *arena)
         add_channel(survey, arena, i, has_writers);
     add_calls(survey, arena, has_writers || survey->collected);
     find_commands(survey, arena);
-    if (survey->collected && arena_on_full(arena) != ON_FULL_OVERWRITE)
+    if (arena->header->allocated && arena_on_full(arena) != ON_FULL_OVERWRITE)
         forget_overwritten(survey);
 }
 

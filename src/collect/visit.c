@@ -64,7 +64,7 @@ static void on_signal(int signal)
 
 static void set_policy(struct arena *arena, enum on_full on_full)
 {
-    /* Relaxed, as in policy(). */
+    /* Relaxed, as in arena_on_full(). */
     __atomic_store_n(&arena->header->on_full, on_full, __ATOMIC_RELAXED);
 }
 

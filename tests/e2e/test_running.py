@@ -42,13 +42,15 @@ def test_list_follows_a_program_to_its_death(server):
         str(server.pid), "logging", "dead", "a", "3"]
 
 
-def test_list_does_not_call_overwritten_what_was_recorded(server):
-    collector = attach(server)
-    server.say("300000")
-    a = listed()[0]["channels"][0]
-    assert a["events"] < 300000 and (a["overwritten"], a["dropped"]) == (0, 0)
-    collector.send_signal(signal.SIGINT)
-    assert collector.wait(TIMEOUT) == 0 and stat()["lost"] == 0
+def test_list_does_not_call_overwritten_what_was_recorded():
+    with start(FLYREC, "record", LOGGING, "serves") as recording:
+        recording.stdout.readline()
+        print(900000, file=recording.stdin, flush=True)
+        assert recording.stdout.readline() == "done\n"
+        a = listed()[0]["channels"][0]
+        recording.stdin.close()
+        assert recording.wait(TIMEOUT) == 0
+    assert a["events"] < 900000 and (a["overwritten"], a["dropped"], stat()["lost"]) == (0, 0, 0)
 
 
 def test_an_empty_list_says_so():
