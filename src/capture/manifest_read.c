@@ -379,7 +379,7 @@ static json_object *decode_and_parse(struct span file, struct error *error)
     struct text text = {0};
 
     text_add_bytes(&text, file.data, file.size);
-    text_decode(&text); /* where it fails, the parser does, and names the line */
+    text_decode(&text);
 
     json_object *root = parse((struct span){text_string(&text), text.length}, error);
 

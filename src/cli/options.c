@@ -232,7 +232,8 @@ static bool check(const struct command *command, struct request *request, struct
         return fail(error, "with --input-file, --parse-file names the output");
     if (command->bit == FOR_TRACE && request->output && request->log_file &&
         output_is_same_file(request->output, request->log_file))
-        return fail(error, "%s is named for both -o and --log-file", request->output);
+        return fail(error, "-o %s and --log-file %s are one file", request->output,
+                    request->log_file);
     if (request->pid || request->input_file)
         make_an_operand(request, request->pid ? request->pid : request->input_file);
     if (request->operand_count < command->min_operands)

@@ -154,7 +154,7 @@ bool lenient_json_read(struct span file, member_visitor *visitor, void *context,
     struct text text = {0};
 
     text_add_bytes(&text, file.data, file.size);
-    text_decode(&text); /* where it fails, the parser does, and names the line */
+    text_decode(&text);
 
     const char *start = text_string(&text);
     struct parser parser = {start, start + text.length, 1, .visit = visitor, .context = context};

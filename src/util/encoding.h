@@ -6,6 +6,6 @@
 
 /*
  * Makes UTF-8 without a byte-order mark of a whole file. UTF-16 is known by its mark, or by the NUL
- * of an ASCII character at its start. False if it is broken UTF-16, or has a NUL.
+ * of an ASCII character at its start. Half of a surrogate pair becomes U+FFFD.
  */
-bool text_decode(struct text *text);
+void text_decode(struct text *text);

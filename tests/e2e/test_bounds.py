@@ -61,6 +61,7 @@ def effective(data):
     CLEAN.replace("\n", "\r").encode(),
     CLEAN.encode("utf-16"),
     CLEAN.encode("utf-16-be"),
+    CLEAN.replace("{\n", "{ // \ud83d\n").encode("utf-16", "surrogatepass") + b"\n",
     CLEAN.encode("utf-16-le"), ("\ufeff" + CLEAN).encode("utf-16-be"),
     re.sub(r": (-?\d+)", r': " \1"', CLEAN).encode(),
     CLEAN.replace("104857600", '"100M"').encode(),

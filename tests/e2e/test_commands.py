@@ -149,7 +149,7 @@ def test_names_cannot_drive_the_terminal():
     (["record", "-o", "no/folder.dat", "touch", "ran"], 125, "cannot write no/folder.dat: No such"),
     (["record", "-o", ".", "touch", "ran"], 125, "Is a directory"),
     (["-o", "no/folder.txt", "touch", "ran"], 125, "cannot write no/folder.txt"),
-    (["-o", "a", "--log-file", "./a", "touch", "ran"], 2, "named for both -o and --log-file"),
+    (["-o", "a", "--log-file", "./a", "touch", "ran"], 2, "-o a and --log-file ./a are one"),
     (["record", "-o", "%q{UNSET}", "touch", "ran"], 125, "UNSET, which is not set"),
     (["record", "-o", "50%", "touch", "ran"], 125, "none of %p"),
     (["true"], 0, "made no accelerator calls"),
