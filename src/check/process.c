@@ -117,22 +117,29 @@ static void add_command(struct checked_process *process, const struct operation 
         set_mark(process, operation, step.event);
 }
 
-/* The buffer that an image is made of is the last member of its description. */
-static uint64_t backing_of(const struct operation *operation)
+/* All zero unless the call makes an image. */
+static cl_image_desc image_description(const struct operation *operation)
 {
-    struct span description = call_bytes(operation->entry, "image_desc");
+    struct span given = call_bytes(operation->entry, "image_desc");
+    cl_image_desc description = {0};
 
-    return description.size == sizeof(cl_image_desc)
-               ? load_unsigned((const char *)description.data + description.size - sizeof(cl_mem),
-                               sizeof(cl_mem))
-               : 0;
+    if (given.size == sizeof description)
+        memcpy(&description, given.data, sizeof description);
+    return description;
+}
+
+/* The ranges of an image's transfers count its bytes without gaps. */
+static bool has_gaps(const cl_image_desc *image, uint64_t bytes)
+{
+    return image->image_type == CL_MEM_OBJECT_IMAGE2D && image->image_row_pitch &&
+           image->image_row_pitch * image->image_height != bytes;
 }
 
 static enum origin origin_of(const struct operation *operation, const char *function,
                              const struct allocate_event *allocation)
 {
     if (allocation->parent != OBJECT_NONE)
-        return strcmp(function, "clCreateSubBuffer") == 0 ? ORIGIN_FILLED : ORIGIN_FRESH;
+        return allocation->block ? ORIGIN_FRESH : ORIGIN_FILLED;
     if (allocation->kind == MEMORY_SHARED)
         return strcmp(function, "clDeviceMemAllocINTEL") == 0 ||
                        (strcmp(function, "clSVMAlloc") == 0 &&
@@ -140,8 +147,9 @@ static enum origin origin_of(const struct operation *operation, const char *func
                    ? ORIGIN_FRESH
                    : ORIGIN_SHARED;
     /* Properties name external memory, for all that is known. */
-    if (allocation->kind > MEMORY_DEVICE || !operation->entry || backing_of(operation) ||
-        (allocation->flags & CL_MEM_USE_HOST_PTR) || strcmp(function, "cuMemMap") == 0 ||
+    if (allocation->kind > MEMORY_DEVICE || !operation->entry ||
+        image_description(operation).buffer || (allocation->flags & CL_MEM_USE_HOST_PTR) ||
+        strcmp(function, "cuMemMap") == 0 ||
         (strstr(function, "From") && !strstr(function, "FromPool")) ||
         call_bytes(operation->entry, "properties").size > sizeof(cl_ulong))
         return ORIGIN_SHARED;
@@ -152,6 +160,7 @@ static void add_allocation(struct checked_process *process, const struct operati
                            const struct event *event)
 {
     struct mention by = call_mention(operation);
+    cl_image_desc image = image_description(operation);
     struct allocate_event allocation;
 
     event_decode(event, &allocation);
@@ -160,8 +169,11 @@ static void add_allocation(struct checked_process *process, const struct operati
         by.function = "flyrec_block_declare";
     if (operation->entry && strcmp(operation->entry->format->system, CUDA_SYSTEM) == 0)
         by.flags = COMMAND_OF_CUDA;
-    if (backing_of(operation))
-        buffers_share(&process->buffers, backing_of(operation));
+    if (has_gaps(&image, allocation.bytes))
+        allocation.parent = OBJECT_NONE;
+    /* Older traces give no image a parent. */
+    if (image.buffer && allocation.parent == OBJECT_NONE)
+        buffers_share(&process->buffers, (uintptr_t)image.buffer);
     buffers_add(&process->buffers, &allocation, origin_of(operation, by.function, &allocation),
                 &by);
 }

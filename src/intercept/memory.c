@@ -21,6 +21,25 @@ struct memory *memory_start(struct object *object, void *handle, enum memory_kin
     return memory;
 }
 
+struct storage memory_storage(const struct memory *memory)
+{
+    const struct memory *root = memory->whole;
+    struct storage storage = root->is_view ? root->viewed : (struct storage){memory->root};
+
+    storage.offset += memory->root_offset;
+    return storage;
+}
+
+void memory_make_view(struct memory *view, const struct memory *viewed, uint64_t offset)
+{
+    view->is_view = true;
+    view->viewed = memory_storage(viewed);
+    view->viewed.offset += offset;
+    /* What is written is kept for each root apart. */
+    if (session_inspects)
+        memory_assume_written(viewed);
+}
+
 static struct extent extent_in_root(const struct memory *memory, uint64_t offset, uint64_t bytes)
 {
     return (struct extent){memory->root_offset + offset, memory->root_offset + offset + bytes};
@@ -88,11 +107,13 @@ bool memory_written(const struct memory *memory, struct extents *written)
 
 void memory_record_allocation(const struct memory *memory, uint32_t site)
 {
+    struct storage parent =
+        memory->is_view ? memory->viewed : (struct storage){memory->root, memory->root_offset};
     struct allocate_event event = {
         .memory = memory->object->number,
         .bytes = memory->bytes,
-        .parent = memory->root == memory->object->number ? OBJECT_NONE : memory->root,
-        .offset = memory->root_offset,
+        .parent = parent.number == memory->object->number ? OBJECT_NONE : parent.number,
+        .offset = parent.offset,
         .handle = (uintptr_t)memory->handle,
         .flags = memory->flags,
         .site = site,

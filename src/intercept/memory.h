@@ -9,6 +9,12 @@
 
 #define SHAPE_MAX 96
 
+/* Where a memory's bytes begin in the allocation that they belong to. */
+struct storage {
+    int64_t number;
+    uint64_t offset;
+};
+
 struct memory {
     const struct object *object;
     void *handle; /* or the address, if it has one */
@@ -26,6 +32,9 @@ struct memory {
     struct element pixel;
     uint32_t layout, order, channel; /* of an image, in the API's numbers */
     char shape[SHAPE_MAX];
+    bool is_view; /* it is a root, but has no bytes of its own: an image of a buffer, or a buffer on
+                     SVM */
+    struct storage viewed;
     bool is_block;
     bool is_labelled; /* `shape` and `pixel` are the name and the type of a block */
 
@@ -40,6 +49,11 @@ struct memory {
 
 /* Makes the object's state a memory with nothing known of it. NULL if `object` is. */
 struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind);
+
+struct storage memory_storage(const struct memory *memory);
+
+/* Makes `view` one of the bytes of `viewed`, from `offset` on. */
+void memory_make_view(struct memory *view, const struct memory *viewed, uint64_t offset);
 
 extern struct ranges shared_allocations; /* all memory that is used by address */
 extern struct ranges mappings;           /* the host's views of buffers, while they are mapped */

@@ -23,6 +23,24 @@ static void add_reached(struct reach *reach, const void *pointer, size_t index)
                                          SIZE_MAX, element_named("", 0))};
 }
 
+static bool overlap_through_a_view(const struct region *a, const struct region *b)
+{
+    struct storage first = memory_storage(&a->memory), second = memory_storage(&b->memory);
+
+    return (a->writable || b->writable) && a->memory.root != b->memory.root &&
+           first.number == second.number && first.offset < second.offset + b->memory.bytes &&
+           second.offset < first.offset + a->memory.bytes;
+}
+
+static bool has_overlapping_view(const struct reach *reach)
+{
+    for (const struct region *a = reach->regions, *end = a + reach->count; a < end; a++)
+        for (const struct region *b = reach->regions; a->memory.whole->is_view && b < end; b++)
+            if (overlap_through_a_view(a, b))
+                return true;
+    return false;
+}
+
 struct reach *reach_of(const struct kernel *kernel)
 {
     const struct signature *signature = kernel->signature;
@@ -47,6 +65,9 @@ struct reach *reach_of(const struct kernel *kernel)
     }
     for (size_t i = 0; i < pointers; i++)
         add_reached(reach, ((const void *const *)kernel->reached.bytes)[i], i);
+    if (has_overlapping_view(reach))
+        reach->doubt = "it has one memory twice, as an image and its buffer or as a buffer and its "
+                       "SVM, and a replay keeps those apart";
     return reach;
 }
 

@@ -23,7 +23,7 @@ struct ledger_object {
     uint32_t site, release_site;
     uint64_t retains, releases;
 
-    bool is_part;    /* a sub-buffer or a block, whose bytes are its parent's */
+    bool is_part;    /* a sub-buffer, a view or a block, whose bytes are its parent's */
     bool is_block;   /* of a pooling allocator's */
     uint64_t parent; /* its key */
     uint64_t holds;  /* on the memory: the program's own, and those of its parts */

@@ -310,7 +310,7 @@ static void list_allocation(struct listing *listing, const struct event *event)
     begin_record(listing, event);
     text_add(out, "create ");
     render_memory(out, allocation.kind, allocation.memory, 0, false);
-    if (allocation.parent != OBJECT_NONE) {
+    if (allocation.parent != OBJECT_NONE && allocation.kind != MEMORY_IMAGE) {
         text_add(out, " = ");
         render_memory(out, allocation.kind, allocation.parent, allocation.offset, true);
     }
@@ -327,6 +327,8 @@ static void list_allocation(struct listing *listing, const struct event *event)
         text_add(out, ", ");
         render_number(out, style_of("cl_mem_flags"), allocation.flags, false);
     }
+    if (allocation.parent != OBJECT_NONE && allocation.kind == MEMORY_IMAGE)
+        text_printf(out, ", in #%" PRId64 "+%" PRIu64, allocation.parent, allocation.offset);
     end_record(listing, event);
 }
 

@@ -109,6 +109,13 @@ def test_pointers_into_memory_that_was_not_declared():
     assert case["result"] == "unsupported" and "clSetKernelExecInfo" in case["detail"]
 
 
+def test_an_image_with_its_own_buffer():
+    capture(*scenario("views"))
+    first, second = replay()
+    assert (first["result"], second["result"]) == ("pass", "unsupported")
+    assert "one memory twice" in second["detail"]
+
+
 def test_what_another_device_lacks_is_unsupported():
     for name, reason in ("linked_list", "SVM"), ("from_binary", "--source"):
         capture(*scenario(name))

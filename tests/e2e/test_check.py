@@ -38,7 +38,7 @@ def assert_only_the_planted_one_is_found(path, scenario, kind, certain):
 
 @pytest.mark.parametrize("scenario, kind, certain", [
     *[(name, "race", True) for name in "wait_list barrier finish polling callback user_event "
-      "sub_buffers rectangles host_memory unmapping".split()],
+      "sub_buffers image_of_buffer buffer_on_svm rectangles host_memory unmapping".split()],
     ("blocks", "race", False), ("unwritten_block", "uninitialized", False),
     ("kernels", "race", False), ("unwritten", "uninitialized", True),
     ("unwritten_input", "uninitialized", False), ("unwritten_mapping", "uninitialized", False),

@@ -103,6 +103,14 @@ def test_what_is_live_at_the_peak():
                      flyrec("leaks", "--at", "peak").stdout, re.M)
 
 
+@pytest.mark.parametrize("scenario, shown", [("image_of_buffer", r"image #2 .*, in #1\+0"),
+                                             ("buffer_on_svm", r"buffer #2 = buffer #1\+0,")])
+def test_a_view_has_no_bytes_of_its_own(scenario, shown):
+    record(program("hazards"), scenario)
+    assert leaks()["peak_bytes"] == leaks("--at", "peak", status=0)["live_bytes"] == 256 + 8192
+    assert re.search("create " + shown, flyrec("report").stdout)
+
+
 def test_what_is_live_at_a_time():
     record(LEAKY, "tidy")
     times = [line["ts"] for line in lines() if line["event"] in ("allocate", "release")]

@@ -246,6 +246,29 @@ static void linked_list(void)
     REQUIRE(b->value == 13 && a[0].value == 103 && a[0].next == a + 1);
 }
 
+/* The first launch is not affected by having one memory twice, and the second is. */
+static void views(void)
+{
+    set_up();
+
+    cl_kernel kernel =
+        kernel_from("kernel void k(global int *words, write_only image1d_buffer_t image, int value)"
+                    "{ write_imagei(image, 1, (int4)(value)); }",
+                    "k");
+    cl_mem buffer = buffer_of(0, 32, (cl_int[8]){0});
+    cl_image_desc shape = {CL_MEM_OBJECT_IMAGE1D_BUFFER, 2, .buffer = buffer};
+    cl_mem image =
+        clCreateImage(context, 0, &(cl_image_format){CL_RGBA, CL_SIGNED_INT32}, &shape, NULL, NULL);
+
+    SET(kernel, 0, buffer);
+    SET(kernel, 1, image);
+    for (cl_int value = 0; value < 2; value++) {
+        SET(kernel, 2, value);
+        launch(kernel, 1);
+    }
+    CHECK(clFinish(queue));
+}
+
 static void write_text(const char *path, const char *text)
 {
     FILE *file = fopen(path, "w");
@@ -493,6 +516,7 @@ const struct scenario scenarios[] = {
     {"images", images},
     {"assorted", assorted},
     {"linked_list", linked_list},
+    {"views", views},
     {"includes", includes},
     {"linked", linked},
     {"refused", refused},

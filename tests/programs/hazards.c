@@ -157,6 +157,34 @@ static void sub_buffers(void)
     end();
 }
 
+static void image_of_buffer(void)
+{
+    begin(0);
+
+    cl_mem whole = buffer_of(0, 8192, NULL);
+    cl_image_desc shape = {CL_MEM_OBJECT_IMAGE1D_BUFFER, 2048, .buffer = whole};
+    cl_mem image = clCreateImage(context, 0, &(cl_image_format){CL_RGBA, CL_UNSIGNED_INT8}, &shape,
+                                 NULL, NULL);
+
+    fill(queue, whole, 0, CORRECTED ? 4100 : 4101, NULL);
+    CHECK(clEnqueueWriteImage(other, image, CL_FALSE, (size_t[]){1025, 0, 0}, (size_t[]){8, 1, 1},
+                              0, 0, host[0], 0, NULL, NULL));
+    end();
+}
+
+static void buffer_on_svm(void)
+{
+    begin(0);
+    need_svm();
+
+    char *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 8192, 0);
+    cl_mem view = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 4096, shared, NULL);
+
+    CHECK(clEnqueueSVMMemFill(queue, shared + (CORRECTED ? 4096 : 4095), "", 1, 8, 0, NULL, NULL));
+    fill(other, view, 0, 4096, NULL);
+    end();
+}
+
 static void write_columns(cl_command_queue on, size_t first, size_t count)
 {
     CHECK(clEnqueueWriteBufferRect(on, memory, CL_FALSE, (size_t[]){first, 0, 0}, (size_t[3]){0},
@@ -384,6 +412,8 @@ const struct scenario scenarios[] = {
     {"callback", callback},
     {"user_event", user_event},
     {"sub_buffers", sub_buffers},
+    {"image_of_buffer", image_of_buffer},
+    {"buffer_on_svm", buffer_on_svm},
     {"rectangles", rectangles},
     {"host_memory", host_memory},
     {"unmapping", unmapping},

@@ -86,11 +86,19 @@ static void describe_image(const struct route *route, struct memory *image, cl_m
     image->pixel.stride = image->pixel.lanes;
 }
 
+/* What a sub-buffer or an image was made of; or NULL. */
+static const struct memory *parent_of(clGetMemObjectInfo_real *query, const struct memory *memory)
+{
+    void *handle = memory->backing ? memory->backing
+                                   : (void *)ask(query, memory->handle, CL_MEM_ASSOCIATED_MEMOBJECT,
+                                                 sizeof(cl_mem));
+
+    return handle ? object_state(KIND_MEMORY, handle) : NULL;
+}
+
 static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
 {
-    const struct memory *parent =
-        object_state(KIND_MEMORY, (void *)ask(query, buffer->handle, CL_MEM_ASSOCIATED_MEMOBJECT,
-                                              sizeof(cl_mem)));
+    const struct memory *parent = parent_of(query, buffer);
 
     if (parent) {
         buffer->root = parent->root;
@@ -101,14 +109,26 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
     }
 }
 
+/* A buffer that is given SVM for its host memory uses that as its storage. */
+static void find_viewed(clGetMemObjectInfo_real *query, struct memory *memory)
+{
+    const struct memory *parent = memory->kind == MEMORY_IMAGE ? parent_of(query, memory) : NULL;
+    const char *host = memory->kind == MEMORY_BUFFER && (memory->flags & CL_MEM_USE_HOST_PTR)
+                           ? (const char *)ask(query, memory->handle, CL_MEM_HOST_PTR, sizeof host)
+                           : NULL;
+    struct range range;
+
+    if (parent)
+        memory_make_view(memory, parent, 0);
+    else if (host && ranges_find(&shared_allocations, host, &range) &&
+             range.memory->kind == MEMORY_SHARED)
+        memory_make_view(memory, range.memory, (uint64_t)(host - range.start));
+}
+
 static void note_first_contents(const struct call *call, struct memory *memory)
 {
-    bool of_buffer =
-        memory->kind == MEMORY_IMAGE && ask(REAL(call->route, clGetMemObjectInfo), memory->handle,
-                                            CL_MEM_ASSOCIATED_MEMOBJECT, sizeof(cl_mem));
-
     memory->in_host_memory = memory->flags & CL_MEM_USE_HOST_PTR;
-    if (of_buffer || memory->backing || strstr(call->function->name, "From"))
+    if (memory->is_view || memory->backing || strstr(call->function->name, "From"))
         memory_assume_written(memory);
     else if (memory->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))
         memory_set_writing(memory, 0, memory->bytes, WRITTEN);
@@ -140,6 +160,8 @@ void on_create_memory(struct call *call)
     } else if (call->function == &functions[FN_clCreateSubBuffer]) {
         describe_part(query, memory);
     }
+    if (memory->whole == memory)
+        find_viewed(query, memory);
     if (session_inspects && memory->whole == memory)
         note_first_contents(call, memory);
     if (call->recorded)
