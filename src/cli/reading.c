@@ -173,7 +173,7 @@ static bool open_screen(struct screen *screen, const struct request *request, co
     if (output_is_same_file(path, input) ||
         (request->elf_file && output_is_same_file(path, request->elf_file)))
         return fail(error, "%s is an input; --parse-file names the text to write", path);
-    *screen = (struct screen){{open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)}};
+    *screen = (struct screen){{open_output(path, O_WRONLY)}};
     return screen->printer.fd >= 0 || fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 

@@ -187,8 +187,7 @@ static int replay(const struct request *request, const struct case_folder *folde
         .names_datasets =
             strcmp(folder->cases[0].dataset, folder->cases[folder->count - 1].dataset) != 0 ||
             folder->is_gputrace};
-    int junit =
-        request->junit ? open(request->junit, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    int junit = request->junit ? open_output(request->junit, O_WRONLY) : -1;
     struct verdict verdict = {0};
     bool has_unread = false;
     int status = EXIT_BAD_INPUT;

@@ -58,7 +58,7 @@ static int open_text(const struct run *run, const char *pattern, int access)
     struct error error;
     char *path = output_expand(pattern, run->launch.pid, &error);
     bool clashes = path && run->session.writing && output_is_same_file(path, run->writing.path);
-    int fd = path && !clashes ? open(path, access | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
+    int fd = path && !clashes ? open_output(path, access) : -1;
 
     if (!path)
         say("%s", error.message);
@@ -68,6 +68,16 @@ static int open_text(const struct run *run, const char *pattern, int access)
         say("cannot write %s: %s", path, strerror(errno));
     free(path);
     return fd;
+}
+
+static void warn_of_shared_pipe(const char *path)
+{
+    struct stat named, own;
+
+    if (stat(path, &named) == 0 && S_ISFIFO(named.st_mode) && fstat(STDOUT_FILENO, &own) == 0 &&
+        named.st_dev == own.st_dev && named.st_ino == own.st_ino)
+        say("what the program prints goes into the same pipe, and would spoil the trace; to keep "
+            "them apart, write -o /dev/fd/3 3>&1 >&2");
 }
 
 static bool open_outputs(struct run *run, bool screen, const char *trace_name)
@@ -82,6 +92,7 @@ static bool open_outputs(struct run *run, bool screen, const char *trace_name)
         !writing_start(&run->writing, &for_trace, &run->launch.arena, run->launch.pid))
         return false;
     if (trace_name) {
+        warn_of_shared_pipe(run->writing.path);
         run->session.writing = &run->writing;
         recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
         snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",

@@ -108,19 +108,36 @@ char *output_expand(const char *pattern, pid_t pid, struct error *error)
     return name.data;
 }
 
+/* For a file that may not be there. */
+static char *in_resolved_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *given = xasprintf("%.*s.", (int)(name - path), path), *folder = realpath(given, NULL);
+    char *resolved = folder ? xasprintf("%s/%s", folder[1] ? folder : "", name) : xstrdup(path);
+
+    free(folder);
+    free(given);
+    return resolved;
+}
+
 char *output_absolute_path(const char *path)
 {
-    char *resolved = realpath(path, NULL);
+    char *resolved = realpath(path, NULL), target[PATH_MAX];
+    ssize_t length;
 
     if (resolved)
         return resolved;
+    resolved = in_resolved_folder(path);
+    /* A link may lead to a file that is yet to be made. */
+    while (*resolved == '/' && access(resolved, F_OK) != 0 && errno == ENOENT &&
+           (length = readlink(resolved, target, sizeof target)) > 0) {
+        int folder = *target == '/' ? 0 : (int)(strrchr(resolved, '/') + 1 - resolved);
+        char *next = xasprintf("%.*s%.*s", folder, resolved, (int)length, target);
 
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char *given = xasprintf("%.*s.", (int)(name - path), path), *folder = realpath(given, NULL);
-
-    resolved = folder ? xasprintf("%s/%s", folder[1] ? folder : "", name) : xstrdup(path);
-    free(folder);
-    free(given);
+        free(resolved);
+        resolved = in_resolved_folder(next);
+        free(next);
+    }
     return resolved;
 }
 

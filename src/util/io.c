@@ -94,6 +94,17 @@ bool write_file(const char *path, struct span head, struct span body)
     return !problem;
 }
 
+int open_output(const char *path, int access)
+{
+    int standard = strcmp(path, "/dev/stdout") == 0   ? STDOUT_FILENO
+                   : strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO
+                                                      : -1;
+
+    return standard >= 0 && access == O_WRONLY
+               ? fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+               : open(path, access | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
 int open_scratch_beside(const char *path)
 {
     char name[PATH_MAX];

@@ -17,6 +17,12 @@ bool read_file(const char *path, uint64_t limit, struct text *out);
 /* Creates or replaces a file with `head` and `body`. It does not follow a link. */
 bool write_file(const char *path, struct span head, struct span body);
 
+/*
+ * Creates or empties a file that the user has named, or gives -1. /dev/stdout and /dev/stderr go on
+ * where those are, and so do not write over what else is sent there.
+ */
+int open_output(const char *path, int access);
+
 /* A file without a name, in the folder of `path`, which need not exist; or -1. */
 int open_scratch_beside(const char *path);
 

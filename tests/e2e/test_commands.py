@@ -179,6 +179,28 @@ def test_a_dash_is_a_file_and_that_is_said():
     assert stat("./-")["kernels"][0]["launches"] == 3
 
 
+def test_text_for_standard_output_goes_on_where_that_is():
+    Path("both").write_text("earlier\n")
+    run("sh", "-c", f"{FLYREC} -o /dev/stdout {SAXPY} >>both")
+    text = Path("both").read_text()
+    assert text.startswith("earlier\n") and "y[1023] = " in text and "3@saxpy" in text
+
+
+def test_a_trace_into_a_pipe():
+    assert "3>&1 >&2" in run("sh", "-c", f"{FLYREC} record -o /dev/stdout {SAXPY} | wc").stderr
+    assert "same pipe" not in run(
+        "sh", "-c", f"{FLYREC} record -o /dev/fd/3 3>&1 >&2 {SAXPY} | cat >flyrec.dat").stderr
+    assert stat()["kernels"][0]["launches"] == 3
+
+
+def test_a_link_to_a_file_that_is_yet_to_be_made():
+    Path("folder").mkdir()
+    Path("first").symlink_to("folder/second")
+    Path("folder/second").symlink_to("third")
+    record("-o", "first", SAXPY)
+    assert Path("first").is_symlink() and stat("folder/third")["kernels"][0]["launches"] == 3
+
+
 def test_a_bad_variable_is_named():
     assert "LD_KERNEL_FILTER: 'k:x'" in only_message(
         flyrec("true", env={"LD_KERNEL_FILTER": "k:x"}, status=2))
