@@ -11,7 +11,7 @@ PAGES = [*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")]
 COMMANDS = re.findall(r"^  ([a-z]+)  ", flyrec("--help").stdout, re.M)
 # These need a GPU, a kernel, a display, root, a cluster or a certain process.
 ELSEWHERE = re.compile(r"\./dev |kernelshark|trace-cmd record|both\.dat|bpftrace|4242|31337|vmcore|"
-                       r"firmware|-n 512|\./table|trace\.dat|dma|tail -4|flyrec list|--sync|"
+                       r"firmware|-n 512|\./table|dma|tail -4|flyrec list|--sync|"
                        r"FLYREC_RECORD=0|share/flyrec|cmake --install|apt install|pkg-config")
 
 
@@ -30,13 +30,15 @@ def commands_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(
-    not ELSEWHERE.search(line) for line in commands_of(page)) and page.name != "library.md"],
+    not ELSEWHERE.search(line.partition("  # ")[0]) for line in commands_of(page))
+    and page.name != "library.md"],
     ids=lambda page: page.name)
 def test_the_commands_run(page):
     for name, target in {"build": BUILD, "examples": SOURCE / "examples", "app": SAXPY,
                          "include": SOURCE / "include", "service": SAXPY, "train": SAXPY,
                          **{path.name: path for path in BUILD.glob("examples/*")}}.items():
         Path(name).symlink_to(target)
+    Path("trace.dat").symlink_to(SOURCE / "tests/stored/kernel-7.dat")
     Path("train.py").write_text("import subprocess; subprocess.run('./app')")
     Path("faster.cl").write_text(
         "kernel void blur(global const float *in, global float *out, int n) {}")
@@ -44,7 +46,7 @@ def test_the_commands_run(page):
     for name in "run.dat", "flyrec.rank0.dat":
         Path(name).write_bytes(Path("flyrec.dat").read_bytes())
     for line in commands_of(page):
-        if ELSEWHERE.search(line):
+        if ELSEWHERE.search(line.partition("  # ")[0]):
             continue
         result = run("bash", "-c", f"PATH={FLYREC.parent}:$PATH; {line}", status=None, env={
             "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

@@ -43,21 +43,26 @@ static cl_device_id root_of(const struct route *route, cl_device_id device, cons
 static uint32_t ordinal_of(const struct route *route, cl_device_id device)
 {
     cl_platform_id platforms[MAX_PLATFORMS];
-    cl_device_id devices[MAX_DEVICES];
-    cl_uint platform_count = 0, ordinal = 1;
+    cl_uint platform_count = 0, passed = 0, ordinal = 0;
 
     if (!session_settings.text[SETTING_DEVICE] || !REAL(route, clGetPlatformIDs) ||
         REAL(route, clGetPlatformIDs)(MAX_PLATFORMS, platforms, &platform_count))
         return 0;
-    for (size_t i = 0; i < min_u64(platform_count, MAX_PLATFORMS); i++) {
+    for (size_t i = 0; i < min_u64(platform_count, MAX_PLATFORMS) && !ordinal; i++) {
         cl_uint count = 0;
 
-        REAL(route, clGetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count);
-        for (size_t k = 0; k < min_u64(count, MAX_DEVICES); k++, ordinal++)
-            if (devices[k] == device)
-                return ordinal;
+        REAL(route, clGetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_ALL, 0, NULL, &count);
+
+        cl_device_id *devices = count ? calloc(count, sizeof(cl_device_id)) : NULL;
+
+        if (devices)
+            REAL(route, clGetDeviceIDs)(platforms[i], CL_DEVICE_TYPE_ALL, count, devices, NULL);
+        for (cl_uint k = 0; devices && k < count && !ordinal; k++)
+            ordinal = devices[k] == device ? passed + k + 1 : 0;
+        passed += count;
+        free(devices);
     }
-    return 0;
+    return ordinal;
 }
 
 /* Some runtimes abort at a question that they do not know, so each has its extension. */

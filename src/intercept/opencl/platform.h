@@ -5,7 +5,7 @@
 #include "intercept/device_clock.h"
 #include "intercept/opencl/routes.h"
 
-#define MAX_DEVICES 64 /* of a platform, a context or a program */
+#define MAX_DEVICES 64 /* of a context or a program */
 
 struct device {
     cl_device_id handle;

@@ -4,8 +4,9 @@
 #include "util/alloc.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 
-#define MAX_HANDLES 64
+#define MAX_PLATFORMS 32
 
 struct opencl cl;
 
@@ -22,19 +23,22 @@ static bool load(void)
 
 size_t opencl_find_devices(struct opencl_device **found)
 {
-    cl_platform_id platforms[MAX_HANDLES];
+    cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint platform_count = 0;
     size_t count = 0;
 
     *found = NULL;
-    if (!load() || cl.clGetPlatformIDs(MAX_HANDLES, platforms, &platform_count) != CL_SUCCESS)
+    if (!load() || cl.clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
         return 0;
-    for (size_t i = 0; i < min_u64(platform_count, MAX_HANDLES); i++) {
-        cl_device_id devices[MAX_HANDLES];
+    for (size_t i = 0; i < min_u64(platform_count, MAX_PLATFORMS); i++) {
         cl_uint device_count = 0;
 
-        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, MAX_HANDLES, devices, &device_count);
-        for (size_t j = 0; j < min_u64(device_count, MAX_HANDLES); j++) {
+        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 0, NULL, &device_count);
+
+        cl_device_id *devices = xzalloc((device_count + 1) * sizeof(cl_device_id));
+
+        cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, device_count, devices, NULL);
+        for (size_t j = 0; j < device_count; j++) {
             struct opencl_device *added = APPEND(*found, count);
 
             *added = (struct opencl_device){devices[j]};
@@ -43,6 +47,7 @@ size_t opencl_find_devices(struct opencl_device **found)
             cl.clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, OPENCL_NAME_BYTES - 1,
                                  added->platform, NULL);
         }
+        free(devices);
     }
     return count;
 }
