@@ -28,6 +28,7 @@ static const struct part {
     {"report", measure_report},
     {"tracedat", measure_tracedat},
     {"check", measure_check},
+    {"scale", measure_scale},
     {NULL},
 };
 
@@ -38,10 +39,10 @@ int main(int argc, char **argv)
     while (argc > 1 && chosen->name && strcmp(argv[1], chosen->name) != 0)
         chosen++;
     if (argc > 2 || !chosen->name || mkstemp(trace) < 0) {
-        fputs("usage: bench "
-              "[event|stream|argument|launch|sustained|memory|idle|capture|cuda|device|report|"
-              "incidents|job|export|probes|tracedat|check]\n",
-              stderr);
+        fputs("usage: bench [PART]; the parts are:", stderr);
+        for (const struct part *part = parts; part->name; part++)
+            fprintf(stderr, " %s", part->name);
+        fputs("\n", stderr);
         return 2;
     }
     setlinebuf(stdout);

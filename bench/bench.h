@@ -37,6 +37,7 @@ void measure_idle(void);
 void measure_capture(void);
 
 void measure_check(void);
+void measure_scale(void);
 
 void measure_cuda(void);
 
