@@ -98,6 +98,7 @@ def rows(_):
     yield b"--time-unit=ms\n" + "ts,event,x\n1,a,nan\n2,b,true\n".encode("utf-16")
     yield (b'\n{"ts":1,"event":"a","cpu":2,"x":[1,2],"y":{"z":null},"s":"\\u00e9\\n"}\n'
            b'{"ts":"2ms","event":"s:b","lost":3,"instance":"i","fields":{"r":1.5,"t":true}}\n')
+    yield b'\n{"ts":1,"event":"a","x":[1,{"y":NaN},], /* again */ \'x\':[1,{"y":NaN}],"ts":1}\n'
 
 
 def manifest(build):
