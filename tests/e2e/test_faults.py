@@ -263,14 +263,14 @@ def test_a_reader_is_silent_about_a_closed_pipe(words):
 def test_two_recordings_at_once_to_one_name():
     words = "record", LOGGING, "serves"
     with running(*words) as first, running(*words) as second:
-        for run in first, second:
-            run.stdout.readline()
+        for recording in first, second:
+            recording.stdout.readline()
         for _ in range(2):
             tell(first, 10000)
             tell(second, 15000)
-        for run in first, second:
-            run.communicate(timeout=TIMEOUT)
-            assert run.returncode == 0
+        for recording in first, second:
+            recording.communicate(timeout=TIMEOUT)
+            assert recording.returncode == 0
     assert sorted(os.listdir()) == ["flyrec.dat", "flyrec.dat.old"]
     assert steps("flyrec.dat.old") == 2 * list(range(10000))[::-1]
     assert steps() == 2 * list(range(15000))[::-1]
