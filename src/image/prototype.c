@@ -194,10 +194,10 @@ static bool append_typed(char **text, struct span type, const char *name)
     cut_qualifiers(&type);
 
     const char *to_array = ((const char *)type.data)[type.size - 1] == ']'
-                               ? memmem(type.data, type.size, " (*) [", 6)
+                               ? memmem((const char *)type.data + 1, type.size - 1, " (*) [", 6)
                                : NULL;
 
-    /* It is shown as a pointer to the array's elements. */
+    /* It is shown as a pointer to the array's elements, whose type is not empty. */
     type.size = to_array ? (size_t)(to_array - (const char *)type.data) : type.size;
 
     bool is_pointer = to_array || cut_suffix(&type, "*") || cut_suffix(&type, "&");
