@@ -64,6 +64,11 @@ def test_first_launches_replay(command, kernels):
         "pass" if origin == "source" else "unsupported" for origin in origins]
 
 
+def test_a_binary_that_is_launched_unbuilt(monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", on_oclgrind()["OCL_ICD_VENDORS"])
+    assert piglit.assert_it_replays([piglit.ROOT / "bin/cl-api-create-program-with-binary"])
+
+
 def test_piglit_leaks_an_event_at_each_launch():
     record(*ARITHMETIC)
     found = json.loads(flyrec("leaks", "--json", status=1).stdout)

@@ -3,6 +3,7 @@
 #include "intercept/blocks.h"
 #include "intercept/opencl/call.h"
 #include "intercept/opencl/program.h"
+#include "intercept/opencl/recipe.h"
 #include "intercept/opencl/twin.h"
 #include "schema/names.h"
 
@@ -140,7 +141,7 @@ static void start_kernel(const struct route *route, cl_program program, cl_kerne
 
     if (kernel) {
         kernel_reset(kernel, name ? signature_of(route, program, handle, name) : NULL);
-        kernel->build = of ? of->build : 0;
+        kernel->build = of ? recipe_build_of(of) : 0;
         kernel->twin = of && of->twin && kernel->signature
                            ? twin_kernel_create(of->twin, name, kernel->signature->count)
                            : NULL;

@@ -101,11 +101,8 @@ void on_program_built_in(struct call *call)
             ? start_program(call, "built-in", hash_string(HASH_START, names), string_span(NULL))
             : NULL;
 
-    if (!program)
-        return;
-    program->takes_option = false;
-    if (program->code)
-        program->build = code_record_build(program->code, NULL);
+    if (program)
+        program->takes_option = false;
 }
 
 size_t program_devices(const struct route *route, cl_program handle,

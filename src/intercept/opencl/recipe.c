@@ -74,6 +74,12 @@ void recipe_free_compilation(const struct compilation *compilation)
     free((void *)compilation->source);
 }
 
+uint32_t recipe_build_of(const struct program *program)
+{
+    return program->build || !program->code ? program->build
+                                            : code_record_build(program->code, NULL);
+}
+
 uint32_t recipe_record_link(const struct clLinkProgram_args *args)
 {
     uint32_t *parts = calloc(args->num_input_programs, sizeof *parts);
@@ -81,9 +87,7 @@ uint32_t recipe_record_link(const struct clLinkProgram_args *args)
     for (size_t i = 0; parts && i < args->num_input_programs; i++) {
         const struct program *part = object_state(KIND_PROGRAM, args->input_programs[i]);
 
-        /* A compiled object or a library can come as a binary, and is then linked unbuilt. */
-        if (part)
-            parts[i] = part->build ? part->build : code_record_build(part->code, NULL);
+        parts[i] = part ? recipe_build_of(part) : 0;
     }
 
     uint32_t build = parts ? code_record_link(args->options, parts, args->num_input_programs) : 0;

@@ -2,6 +2,7 @@
 /* Under capture: hands the calls that make and build programs to intercept/code.h. */
 #pragma once
 #include "intercept/opencl/call.h"
+#include "intercept/opencl/program.h"
 #include "source/files.h"
 
 /* Each returns the number of its event. This one follows a call that has made a program. */
@@ -13,3 +14,9 @@ struct compilation recipe_compilation(const struct call *call, cl_program progra
 void recipe_free_compilation(const struct compilation *compilation);
 
 uint32_t recipe_record_link(const struct clLinkProgram_args *args);
+
+/*
+ * Its build's id. One is recorded for a program that is used unbuilt: built-in kernels, a binary
+ * that is linked, and any binary on some runtimes.
+ */
+uint32_t recipe_build_of(const struct program *program);
