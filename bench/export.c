@@ -35,10 +35,10 @@ static void remove_output(void)
     RUN(false, "/bin/rm", "-rf", output);
 }
 
-static struct outcome export_as(const char *format)
+static struct outcome export_as(const char *format, bool sampled)
 {
     remove_output();
-    return RUN(true, flyrec, "export", "-q", "--format", format, "-o", output, trace);
+    return RUN(sampled, flyrec, "export", "-q", "--format", format, "-o", output, trace);
 }
 
 /* `shorter` is NULL, or the megabytes that each format took for a tenth of the events. */
@@ -47,18 +47,14 @@ static void measure_rates(const char *title, const double *shorter)
     double millions = millions_of_events(), floor[ROUNDS];
 
     for (int i = 0; i < ROUNDS; i++)
-        floor[i] = RUN(true, flyrec, "stat", trace).seconds;
+        floor[i] = RUN(false, flyrec, "stat", trace).seconds;
     printf("export, of %.1f million events of %s; stat reads %.1f M/s\n", millions, title,
            millions / median(floor));
     for (size_t format = 0; format < FORMATS; format++) {
-        double seconds[ROUNDS], megabytes = 0;
+        double seconds[ROUNDS], megabytes = export_as(formats[format].name, true).own_megabytes;
 
-        for (int i = 0; i < ROUNDS; i++) {
-            struct outcome outcome = export_as(formats[format].name);
-
-            seconds[i] = outcome.seconds;
-            megabytes = outcome.own_megabytes;
-        }
+        for (int i = 0; i < ROUNDS; i++)
+            seconds[i] = export_as(formats[format].name, false).seconds;
         printf("%-9s %5.2f M/s (%s) = %.1fx the time of stat; %.1f MB", formats[format].name,
                millions / median(seconds), formats[format].target, median(seconds) / median(floor),
                megabytes);
@@ -94,7 +90,7 @@ void measure_export(void)
     snprintf(output, sizeof output, "%s-export", trace);
     record(BENCH_FOLDER "/workload", "launch", "35000");
     for (size_t format = 0; format < FORMATS; format++)
-        shorter[format] = export_as(formats[format].name).own_megabytes;
+        shorter[format] = export_as(formats[format].name, true).own_megabytes;
     record(BENCH_FOLDER "/workload", "launch", "350000");
     measure_rates("launches", shorter);
     record(BENCH_FOLDER "/points", "stream", "1800000");
