@@ -186,8 +186,8 @@ def test_a_file_with_no_rings(contents, advice):
 def test_the_walk_from_the_example_drivers_crash_to_its_cause():
     """Runs the commands of the page, and finds the lines that it shows, numbers apart."""
     def shape(text):
-        return [re.sub(r"\d[\d.]*( [umk]?[sB]\b)?", "0", " ".join(line.split())).replace(
-            str(SOURCE) + "/", "") for line in text.splitlines() if line.strip() != "..."]
+        return [re.sub(r"\d[\d.]*( [umk]?[sB]\b)?", "0", " ".join(line.split()))
+                for line in text.replace(f"{SOURCE}/", "").splitlines() if line.strip() != "..."]
 
     run(BUILD / "examples/dma_driver", status=-signal.SIGSEGV)
     pid = flyrec("list").stdout.splitlines()[1].split()[0]
