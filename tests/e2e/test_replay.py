@@ -11,7 +11,8 @@ import pytest
 
 from captures import (blob, blob_path, capture, change_contents, edit, manifest, manifest_path,
                       on_oclgrind, put_blob, replay, results, scenario, zstd)
-from support import OCLGRIND, PIPELINE, POCL, SAXPY, flyrec, only_message, program, run
+from support import (FLYREC, OCLGRIND, PIPELINE, POCL, SAXPY, flyrec, launches, only_message,
+                     program, record, run)
 
 
 @pytest.fixture
@@ -298,6 +299,12 @@ def test_a_damaged_case_is_named_and_the_others_run(saxpy, words):
     cases = {case["launch"]: case for case in replay(status=1)}
     assert [cases[n]["result"] for n in (1, 2, 3)] == ["pass", "pass", "fail"]
     assert cases[3]["kernel"] == "saxpy" and words in cases[3]["detail"]
+
+
+def test_a_device_beyond_the_first_64(saxpy):
+    record("--device", 64, FLYREC, "replay", "cases", "--launch", 1, "--device", 64,
+           env={"POCL_DEVICES": "basic " * 64 + "pthread"})
+    assert launches() == {"saxpy": 1}
 
 
 def test_a_manifest_from_a_newer_version(saxpy):
