@@ -101,8 +101,10 @@ void on_program_built_in(struct call *call)
             ? start_program(call, "built-in", hash_string(HASH_START, names), string_span(NULL))
             : NULL;
 
-    if (program)
-        program->takes_option = false;
+    if (!program)
+        return;
+    program->takes_option = false;
+    program->build = recipe_build_of(program);
 }
 
 size_t program_devices(const struct route *route, cl_program handle,
