@@ -6,8 +6,7 @@
 #define LAUNCHES_PER_CASE 1000
 #define RUNS 3
 
-/* For a shell in which $0 is flyrec, $1 the workload, $2 a count of launches and $3 one of cases.
- */
+/* For a shell: $0 is flyrec, $1 the workload, $2 a count of launches and $3 one of cases. */
 static const char preparation[] =
     "\"$0\" record -q --hash -o a.dat \"$1\" launch $2 && cp a.dat b.dat && "
     "\"$0\" report --json a.dat >a.jsonl && "

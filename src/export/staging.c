@@ -105,7 +105,6 @@ static bool make_folders(struct staging *staging, const char *folder, struct err
         end = strchrnul(end + 1, '/');
 
         char *path = xasprintf("%.*s", (int)(end - folder), folder);
-        struct stat status;
 
         if (mkdir(path, 0777) == 0) {
             *APPEND(staging->made_folders, staging->made_count) = path;
@@ -113,7 +112,7 @@ static bool make_folders(struct staging *staging, const char *folder, struct err
         }
 
         int problem = errno == EEXIST ? ENOTDIR : errno;
-        bool is_there = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        bool is_there = is_folder(path);
 
         if (!is_there)
             error_set(error, "cannot make the folder %s: %s", path, strerror(problem));

@@ -32,8 +32,7 @@ struct memory {
     struct element pixel;
     uint32_t layout, order, channel; /* of an image, in the API's numbers */
     char shape[SHAPE_MAX];
-    bool is_view; /* it is a root, but has no bytes of its own: an image of a buffer, or a buffer on
-                     SVM */
+    bool is_view; /* a root without bytes of its own: an image of a buffer, or a buffer on SVM */
     struct storage viewed;
     bool is_block;
     bool is_labelled; /* `shape` and `pixel` are the name and the type of a block */

@@ -66,8 +66,8 @@ bool read_file(const char *path, uint64_t limit, struct text *out)
     ssize_t got = -1;
 
     while (fd >= 0 && got != 0 && !is_too_large && out->length <= limit) {
-        got = read(fd, text_extend(out, step), step);
-        out->length -= step - (got > 0 ? (size_t)got : 0);
+        got = read(fd, text_reserve(out, step), step);
+        out->length += got > 0 ? (size_t)got : 0;
         if (got < 0 && errno != EINTR)
             break;
     }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Plain text is printable ASCII, and so safe as it stands. Nearly all is, and most of it is short.
- */
+/* Plain text is printable ASCII, and so safe as it stands. Most text is plain, and short. */
 #pragma once
 
 #include "base/basics.h"

@@ -11,8 +11,7 @@ struct text {
 
 __attribute__((cold)) void text_grow(struct text *text, size_t more);
 
-/* Returns room for up to `size` more bytes. Give the end of those that were used to text_claim().
- */
+/* Returns room for up to `size` more bytes. text_claim() takes the end of what was written. */
 static ALWAYS_INLINE char *text_reserve(struct text *text, size_t size)
 {
     if (UNLIKELY(text->capacity - text->length <= size))
