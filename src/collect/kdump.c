@@ -19,6 +19,9 @@
 #define STATUS_INCOMPLETE 8 /* makedumpfile ran out of room */
 #define BAD_HEADERS "it is a kdump file whose headers are truncated or damaged"
 
+/* The library searches its whole cache for each page, in vain here. It may itself hold four. */
+#define CACHED_PAGES 16
+
 /* The child sends a struct error, empty if all is well, and then the pages. */
 struct kdump {
     pid_t child; /* 0 once it has ended */
@@ -62,6 +65,7 @@ static bool open_library(struct library *library, int fd, struct error *error)
     library->file_bytes = (uint64_t)status.st_size;
     /* A mapping would raise SIGBUS where the file was cut short. */
     if (kdump_set_number_attr(context, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
+        kdump_set_number_attr(context, "cache.size", CACHED_PAGES) ||
         kdump_open_fd(context, fd) ||
         kdump_get_number_attr(context, KDUMP_ATTR_PAGE_SIZE, &library->page_bytes) ||
         kdump_get_attr(context, KDUMP_ATTR_FILE_PAGEMAP, &library->present))
