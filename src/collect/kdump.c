@@ -65,8 +65,7 @@ static bool open_library(struct library *library, int fd, struct error *error)
     library->file_bytes = (uint64_t)status.st_size;
     /* A mapping would raise SIGBUS where the file was cut short. */
     if (kdump_set_number_attr(context, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER) ||
-        kdump_set_number_attr(context, "cache.size", CACHED_PAGES) ||
-        kdump_open_fd(context, fd) ||
+        kdump_set_number_attr(context, "cache.size", CACHED_PAGES) || kdump_open_fd(context, fd) ||
         kdump_get_number_attr(context, KDUMP_ATTR_PAGE_SIZE, &library->page_bytes) ||
         kdump_get_attr(context, KDUMP_ATTR_FILE_PAGEMAP, &library->present))
         return fail(error, BAD_HEADERS ": %s", kdump_get_err(context));
