@@ -7,8 +7,9 @@ import pytest
 
 pytest.register_assert_rewrite("support", "probing", "exports", "browser")
 
+import runtimes  # noqa: E402
 import support  # noqa: E402
-from support import OCLGRIND, POCL  # noqa: E402
+from support import POCL  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -32,16 +33,22 @@ def arenas(own_folders):
     return own_folders
 
 
-@pytest.fixture(params=["pocl", "oclgrind"] + ["other"] * ("FLYREC_TEST_ICD" in os.environ))
-def runtime(request, tmp_path, monkeypatch):
-    """Runs the test on each runtime. FLYREC_TEST_ICD names the .icd file of one more."""
-    (tmp_path / "oclgrind.icd").write_text(OCLGRIND)
-    monkeypatch.setenv("OCL_ICD_VENDORS", {
-        "pocl": POCL,
-        "oclgrind": str(tmp_path / "oclgrind.icd"),
-        "other": os.environ.get("FLYREC_TEST_ICD"),
-    }[request.param])
-    return request.param
+def select_runtime(name, monkeypatch):
+    for variable, value in runtimes.environment(name).items():
+        monkeypatch.setenv(variable, value)
+    return name
+
+
+@pytest.fixture(params=["pocl", "oclgrind", *runtimes.extra()])
+def runtime(request, monkeypatch):
+    """Runs the test on PoCL, on Oclgrind, and on those that FLYREC_TEST_ICD names."""
+    return select_runtime(request.param, monkeypatch)
+
+
+@pytest.fixture(params=runtimes.names())
+def debian_runtime(request, monkeypatch):
+    """Runs the test on PoCL, Oclgrind and rusticl, and on those that FLYREC_TEST_ICD names."""
+    return select_runtime(request.param, monkeypatch)
 
 
 @pytest.fixture
