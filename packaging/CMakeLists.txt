@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 set_target_properties(flyrec-library PROPERTIES EXPORT_NAME flyrec)
 set_target_properties(flyrec-tracedat PROPERTIES EXPORT_NAME tracedat)
 install(TARGETS flyrec flyrec-preload RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS flyrec-runner RUNTIME DESTINATION lib)
 install(TARGETS flyrec-library flyrec-tracedat EXPORT flyrec LIBRARY DESTINATION lib
         INCLUDES DESTINATION include)
 install(DIRECTORY ../include/flyrec DESTINATION include)

@@ -15,6 +15,7 @@ endfunction()
 # What both sides are made from needs libc alone.
 sources_in(shared base ring region arena schema)
 sources_in(recorder recorder)
+list(FILTER recorder EXCLUDE REGEX "/recorder/forwarding\\.c$")
 sources_in(intercept intercept image source)
 sources_in(files util tracedat)
 sources_in(outside config collect model render capture replay redact doctor import combine export check)
@@ -32,13 +33,23 @@ endfunction()
 add_guest_library(flyrec-library recorder)
 set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
 target_include_directories(flyrec-library PUBLIC ${public_headers})
+target_sources(flyrec-library PRIVATE recorder/forwarding.c)
+target_compile_options(flyrec-library PRIVATE -include recorder/own_names.h)
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
+# The tracer has a recorder of its own, since a program may bring any release of libflyrec.so.
 add_guest_library(flyrec-preload intercept)
-target_link_libraries(flyrec-preload PRIVATE flyrec-library supc++ ${CMAKE_DL_LIBS})
+target_sources(flyrec-preload PRIVATE ${recorder})
+target_link_libraries(flyrec-preload PRIVATE supc++ ${CMAKE_DL_LIBS})
 target_link_options(flyrec-preload PRIVATE -static-libgcc) # for its unwinder
-# The first is for a tree that has been moved, and the second for a link to this one library.
-set_target_properties(flyrec-preload PROPERTIES BUILD_RPATH "$ORIGIN" INSTALL_RPATH "$ORIGIN")
+# It exports each function of libflyrec twice; recorder/entries.def says why. Its own calls use the
+# second name, which no other library has.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS recorder/entries.def)
+file(STRINGS recorder/entries.def entries REGEX "^ENTRY")
+list(TRANSFORM entries REPLACE "ENTRY\\((.*)\\)" "LINKER:--defsym=flyrec_\\1=flyrec_tracer_\\1")
+target_link_options(flyrec-preload PRIVATE ${entries})
+target_compile_options(flyrec-preload PRIVATE -include recorder/own_names.h)
+target_compile_definitions(flyrec-preload PRIVATE INSIDE_TRACER)
 
 # Reading and writing trace.dat, for the command and as a library.
 set(file_libraries ${ZSTD_LIBRARY} ${ZLIB_LIBRARY} ${TRACEEVENT_LIBRARY})
@@ -71,13 +82,35 @@ set_source_files_properties(export/page.S PROPERTIES OBJECT_DEPENDS "${page_file
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
 
 # The fuzz targets run the commands too.
-list(FILTER cli EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER cli EXCLUDE REGEX "/cli/(runner_)?main\\.c$")
 add_library(flyrec-commands OBJECT ${cli})
 target_link_libraries(flyrec-commands PRIVATE flyrec-core)
 
 add_executable(flyrec cli/main.c)
 target_link_libraries(flyrec PRIVATE flyrec-commands flyrec-core)
-add_dependencies(flyrec flyrec-preload)
+
+# It opens drivers, so it must have no shared library that one of those might bring; see
+# replay/runner.h. It takes only the code that it reaches, and archives of what that needs.
+add_executable(flyrec-runner cli/runner_main.c)
+target_link_libraries(flyrec-runner PRIVATE $<TARGET_OBJECTS:flyrec-commands> $<TARGET_FILE:flyrec-core>)
+foreach(name ZSTD JSON NETTLE)
+  string(REGEX REPLACE "\\.so$" .a archive "${${name}_LIBRARY}")
+  if(NOT EXISTS "${archive}")
+    message(WARNING "There is no ${archive}, so under flyrec replay a driver cannot use its own copy of that library.")
+    set(archive "${${name}_LIBRARY}")
+  endif()
+  target_link_libraries(flyrec-runner PRIVATE "${archive}")
+endforeach()
+target_link_libraries(flyrec-runner PRIVATE supc++ Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_options(flyrec-runner PRIVATE -static-libgcc LINKER:--gc-sections)
+foreach(name flyrec-core flyrec-commands)
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+endforeach()
+# A search path of the program's would apply to the drivers too.
+set_target_properties(flyrec-runner PROPERTIES SKIP_BUILD_RPATH ON
+                      RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+add_dependencies(flyrec-runner flyrec-commands flyrec-core)
+add_dependencies(flyrec flyrec-preload flyrec-library flyrec-runner)
 
 # clang-tidy would check a file once for each target that it is in.
 set_target_properties(flyrec-library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
@@ -90,13 +123,13 @@ if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
   set_target_properties(flyrec-library flyrec-preload flyrec-files flyrec-tracedat flyrec-core flyrec
-                        flyrec-commands PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+                        flyrec-commands flyrec-runner PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
   if(across_files AND CMAKE_C_COMPILER_ID STREQUAL Clang)
     target_link_options(flyrec-core INTERFACE -flto=thin) # GCC's linker needs no telling
   endif()
 elseif(FLYREC_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  foreach(name flyrec-files flyrec-tracedat flyrec-core)
+  foreach(name flyrec-files flyrec-tracedat flyrec-core flyrec-runner)
     target_compile_options(${name} PUBLIC ${sanitizers})
     target_link_options(${name} PUBLIC ${sanitizers})
   endforeach()

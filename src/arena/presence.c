@@ -110,11 +110,16 @@ uint64_t arena_owner_self(void)
     return (uint64_t)pid_space.st_ino << 32 | (uint32_t)getpid();
 }
 
+bool arena_owners_share_pids(uint64_t a, uint64_t b)
+{
+    return ((a ^ b) & ~OWNER_TRACER_BIT) >> 32 == 0;
+}
+
 bool arena_owner_lives(uint64_t owner, uint64_t self)
 {
     pid_t pid = (pid_t)(uint32_t)owner;
 
-    if (owner == self || owner >> 32 != self >> 32)
+    if (owner == self || !arena_owners_share_pids(owner, self))
         return owner != 0;
     return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
 }

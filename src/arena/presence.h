@@ -30,5 +30,15 @@ int arena_living_writer(const struct arena *arena);
 /* What a ring's `owner` holds: this process's pid, and above it the namespace that pid is in. */
 uint64_t arena_owner_self(void);
 
+/*
+ * The tracer's recorder flips this bit in its own. A process can have two recorders, as when the
+ * tracer is loaded late, as a layer; neither may take the other's rings for ones from before an
+ * exec.
+ */
+#define OWNER_TRACER_BIT (1ull << 63)
+
+/* Whether the pids of two owners are in one namespace. */
+bool arena_owners_share_pids(uint64_t a, uint64_t b);
+
 /* False only where that is certain; `self` is from arena_owner_self(). */
 bool arena_owner_lives(uint64_t owner, uint64_t self);

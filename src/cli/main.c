@@ -4,11 +4,12 @@
 #include "cli/options.h"
 #include "cli/terminal.h"
 #include "collect/executable.h"
+#include "replay/runner.h"
+#include "util/alloc.h"
 #include "util/io.h"
 #include "util/progress.h"
 #include "util/spelling.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -78,17 +79,6 @@ static bool is_mistyped_command(const char *word)
     return !path;
 }
 
-/* Otherwise the arena or the trace could get the number of standard error, and be written to. */
-static void occupy_closed_descriptors(void)
-{
-    int fd;
-
-    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
-        continue;
-    if (fd >= 0)
-        close(fd);
-}
-
 static int run(const struct command *command, struct request *request)
 {
     bool starts_program = (command->bit & RUNS_A_PROGRAM) && !request->pid && !request->input_file;
@@ -99,6 +89,21 @@ static int run(const struct command *command, struct request *request)
     status = status ? status : command->run(request);
     progress_end();
     return status;
+}
+
+/* Parsing rearranges the words, so this parses a copy. */
+static bool needs_runner(int argc, char **argv)
+{
+    size_t bytes = (size_t)(argc - 1) * sizeof *argv;
+    char **words = memcpy(xzalloc(bytes), argv + 2, bytes);
+    struct request request;
+    struct error ignored;
+    bool runs_cases = options_parse(&replay_command, words, &request, &ignored) && !request.help &&
+                      !request.version && !request.emit;
+
+    request_free(&request);
+    free(words);
+    return runs_cases;
 }
 
 int main(int argc, char **argv)
@@ -117,6 +122,11 @@ int main(int argc, char **argv)
 
     if (!named && is_mistyped_command(argv[1]))
         return EXIT_NOT_FOUND;
+    if (command == &replay_command && needs_runner(argc, argv)) {
+        runner_exec(argv, &error);
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
     if (!options_parse(command, argv + (named ? 2 : 1), &request, &error))
         say("%s", error.message);
     else if (request.help)

@@ -2,7 +2,10 @@
 #include "collect/environment.h"
 
 #include "arena/folder.h"
+#include "base/affix.h"
 #include "util/alloc.h"
+#include "util/installation.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,7 +18,7 @@
 
 /*
  * LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. It leads to
- * the folder, since the library looks for libflyrec beside itself.
+ * the folder, since the library looks for the headers of kernels from there.
  */
 static bool link_under_plain_name(char library[static PATH_MAX], struct error *error)
 {
@@ -37,16 +40,8 @@ static bool link_under_plain_name(char library[static PATH_MAX], struct error *e
 
 bool environment_find_library(char library[static PATH_MAX], struct error *error)
 {
-    char self[PATH_MAX] = "";
-
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
-        return fail(error, "cannot find " LIBRARY ": /proc/self/exe: %s", strerror(errno));
-
-    char *expected = xasprintf("%s/../lib/" LIBRARY, dirname(self));
-    bool found = realpath(expected, library) || fail(error, "cannot find %s", expected);
-
-    free(expected);
-    return found && (!strpbrk(library, " :") || link_under_plain_name(library, error));
+    return installation_find(LIBRARY, library, error) &&
+           (!strpbrk(library, " :") || link_under_plain_name(library, error));
 }
 
 void environment_add(struct environment *environment, const char *name, const char *value)
@@ -54,34 +49,59 @@ void environment_add(struct environment *environment, const char *name, const ch
     *APPEND(environment->assignments, environment->count) = xasprintf("%s=%s", name, value);
 }
 
-static void add_to_list(struct environment *environment, const char *name, const char *item,
-                        bool first)
+static bool is_tracer(const char *path)
 {
-    const char *old = getenv(name);
-    char *list = !old || !*old       ? xstrdup(item)
-                 : strstr(old, item) ? xstrdup(old)
-                                     : xasprintf("%s:%s", first ? item : old, first ? old : item);
+    return strcmp(path, LIBRARY) == 0 || ends_with(path, "/" LIBRARY);
+}
 
-    environment_add(environment, name, list);
-    free(list);
+/* A process can have only one tracer, so one from an outer flyrec or from `flyrec env` makes way.
+ */
+static void add_library_to_list(struct environment *environment, const char *name,
+                                const char *separators, const char *library, bool first)
+{
+    char *old = xstrdup(getenv(name) ? getenv(name) : "");
+    struct text list = {0};
+
+    text_add(&list, first ? library : "");
+    for (char *rest = old, *item; (item = strsep(&rest, separators));)
+        if (*item && !is_tracer(item))
+            text_printf(&list, "%s%s", list.length ? ":" : "", item);
+    if (!first)
+        text_printf(&list, "%s%s", list.length ? ":" : "", library);
+    environment_add(environment, name, text_string(&list));
+    text_free(&list);
+    free(old);
+}
+
+/* A program built with AddressSanitizer refuses to start behind a preloaded library. */
+static void allow_preloading_under_asan(struct environment *environment)
+{
+    const char *option = "verify_asan_link_order=0", *old = getenv("ASAN_OPTIONS");
+    /* Last, since the last value of an option counts. */
+    char *options = !old || !*old            ? xstrdup(option)
+                    : ends_with(old, option) ? xstrdup(old)
+                                             : xasprintf("%s:%s", old, option);
+
+    environment_add(environment, "ASAN_OPTIONS", options);
+    free(options);
 }
 
 bool environment_build(struct environment *environment, const struct settings *settings,
                        struct error *error)
 {
+    const char *nvtx_tool = getenv("NVTX_INJECTION64_PATH");
     char library[PATH_MAX];
 
     *environment = (struct environment){0};
     if (!environment_find_library(library, error))
         return false;
-    add_to_list(environment, "LD_PRELOAD", library, true);
+    add_library_to_list(environment, "LD_PRELOAD", " :", library, true);
     /* Last, because ocl-icd leaves only the first layer to the program's children. */
-    add_to_list(environment, "OPENCL_LAYERS", library, false);
+    add_library_to_list(environment, "OPENCL_LAYERS", ":", library, false);
     /* NVTX has room for one tool, and another may have asked first. */
-    if (!getenv("NVTX_INJECTION64_PATH"))
+    if (!nvtx_tool || is_tracer(nvtx_tool))
         environment_add(environment, "NVTX_INJECTION64_PATH", library);
-    /* A program built with AddressSanitizer refuses to start behind a preloaded library. */
-    add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0", true);
+    allow_preloading_under_asan(environment);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (settings->text[setting])
             environment_add(environment, setting_variable(setting), settings->text[setting]);

@@ -34,7 +34,7 @@ void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
         if (arena_channel_state(slot) != CHANNEL_OPEN || !arena_owner_lives(slot->owner, self))
             continue;
         /* In another namespace, the process knows itself by another pid. */
-        if (!all && owner_pid(slot->owner) != pid && slot->owner >> 32 == self >> 32)
+        if (!all && owner_pid(slot->owner) != pid && arena_owners_share_pids(slot->owner, self))
             continue;
         tuning_add(tuning, slot);
     }

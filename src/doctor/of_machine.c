@@ -4,11 +4,13 @@
 #include "arena/folder.h"
 #include "collect/environment.h"
 #include "doctor/probe.h"
+#include "replay/devices.h"
+#include "replay/runner.h"
 #include "schema/device.h"
 #include "schema/selection.h"
 #include "util/alloc.h"
+#include "util/installation.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
@@ -17,31 +19,20 @@
 
 #define REINSTALL "install flyrec again, whole: bin/flyrec needs lib/ and include/ beside bin/"
 
-/* The loader checks the two libraries' versions against each other. */
-static void load_library(struct text *out, const void *path)
-{
-    if (!dlopen(path, RTLD_NOW))
-        text_add(out, dlerror());
-}
-
 void examine_installation(struct findings *findings)
 {
-    char library[PATH_MAX];
+    char library[PATH_MAX], runner[PATH_MAX];
     struct text problem = {0};
     struct error error;
 
-    if (!environment_find_library(library, &error)) {
+    if (!environment_find_library(library, &error) ||
+        !installation_find(RUNNER_NAME, runner, &error)) {
         findings_blame(findings, LAYER_INSTALL, REINSTALL, "%s", error.message);
         return;
     }
-    if (!probe_in_child(load_library, library, &problem, &error))
+    if (!probe_library(library, &problem, &error))
         text_add(&problem, error.message);
-    if (strstr(text_string(&problem), "version `FLYREC_"))
-        findings_blame(
-            findings, LAYER_VERSION,
-            "put the libflyrec.so.1 of the same release beside it, and check LD_LIBRARY_PATH", "%s",
-            problem.data);
-    else if (problem.length)
+    if (problem.length)
         findings_blame(findings, LAYER_INSTALL, REINSTALL, "%s", problem.data);
     findings_note(findings, LAYER_INSTALL, "%s", library);
     findings_note(findings, LAYER_VERSION, "this is flyrec " FLYREC_VERSION);
@@ -103,10 +94,15 @@ static void examine_permissions(struct findings *findings, bool has_devices)
 /* `lines` is as probe_devices() writes it, and is cut up. */
 static void examine_devices(struct findings *findings, const struct settings *settings, char *lines)
 {
-    struct text names = {0};
+    struct text names = {0}, problems = {0};
     bool is_bound = false;
 
     for (char *line; (line = strsep(&lines, "\n")) && *line;) {
+        if (*line == DEVICES_PROBLEM_MARK) {
+            text_printf(&problems, "; %s", line + 1);
+            continue;
+        }
+
         struct device_identity device = {(int)strtol(strsep(&line, "\t"), NULL, 10)};
 
         device.name = strsep(&line, "\t");
@@ -118,19 +114,28 @@ static void examine_devices(struct findings *findings, const struct settings *se
                     device.name, device.platform, *device.pci ? " at " : "", device.pci);
     }
     examine_permissions(findings, names.length);
+    /* A driver for hardware that the machine lacks is common, and no fault while another works. */
+    if (problems.length)
+        findings_note(findings, LAYER_BELOW_THE_RUNTIME, "%s",
+                      text_string(&problems) + strlen("; "));
     if (!names.length)
         findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
-                       "install a driver (pocl-opencl-icd runs on the CPU), and check "
-                       "OCL_ICD_VENDORS, /etc/OpenCL/vendors and nvidia-smi",
-                       "there is no OpenCL or CUDA device");
+                       problems.length
+                           ? "repair or configure that driver, or install another (pocl-opencl-icd "
+                             "runs on the CPU)"
+                           : "install a driver (pocl-opencl-icd runs on the CPU), and check "
+                             "OCL_ICD_VENDORS, /etc/OpenCL/vendors and nvidia-smi",
+                       "there is no OpenCL or CUDA device%s", text_string(&problems));
     else if (!is_bound)
         findings_blame(
             findings, LAYER_DEVICE_BINDING,
             "give --device the number, a part of the name or the PCI address of one of those",
-            "--device '%s' is none of: %s", settings->text[SETTING_DEVICE], text_string(&names));
+            "--device '%s' is none of: %s%s", settings->text[SETTING_DEVICE], text_string(&names),
+            text_string(&problems));
     else
         findings_note(findings, LAYER_DEVICE_BINDING, "this machine has %s", text_string(&names));
     text_free(&names);
+    text_free(&problems);
 }
 
 void examine_machine(struct findings *findings, const struct settings *settings)
@@ -139,7 +144,7 @@ void examine_machine(struct findings *findings, const struct settings *settings)
     struct error error;
 
     examine_shared_memory(findings);
-    if (probe_in_child(probe_devices, NULL, &lines, &error))
+    if (probe_devices(&lines, &error))
         examine_devices(findings, settings, (char *)text_string(&lines));
     else
         findings_blame(findings, LAYER_BELOW_THE_RUNTIME,

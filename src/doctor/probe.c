@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "doctor/probe.h"
 
-#include "replay/opencl/library.h"
-#include "schema/cuda/calls.h"
+#include "replay/runner.h"
 #include "util/io.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 30
-#define NAME_BYTES 256
 
-bool probe_in_child(probe_fn *probe, const void *context, struct text *out, struct error *error)
+/* Writes its answer to `out`, and returns whether it could. */
+typedef bool probe_fn(int out, const char *argument);
+
+static bool probe_in_child(probe_fn *probe, const char *argument, struct text *out,
+                           struct error *error)
 {
     int ends[2], status = 0;
     pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
@@ -27,8 +27,7 @@ bool probe_in_child(probe_fn *probe, const void *context, struct text *out, stru
         return fail(error, "could not be started: %s", strerror(errno));
     if (child == 0) {
         alarm(PATIENCE_SECONDS);
-        probe(out, context);
-        _exit(!write_all(ends[1], out->data, out->length));
+        _exit(!probe(ends[1], argument));
     }
     close(ends[1]);
     for (ssize_t size; (size = read(ends[0], buffer, sizeof buffer)) > 0;)
@@ -40,54 +39,29 @@ bool probe_in_child(probe_fn *probe, const void *context, struct text *out, stru
     return status == 0 || fail(error, "has crashed");
 }
 
-static void add_pci_address(struct text *out, cl_device_id device)
+static bool load_library(int out, const char *path)
 {
-    char extensions[16384] = "";
-    cl_device_pci_bus_info_khr bus;
+    const char *problem = dlopen(path, RTLD_NOW) ? "" : dlerror();
 
-    cl.clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions - 1, extensions, NULL);
-    if (strstr(extensions, "cl_khr_pci_bus_info") &&
-        cl.clGetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof bus, &bus, NULL) ==
-            CL_SUCCESS)
-        text_printf(out, "%04x:%02x:%02x.%x", bus.pci_domain, bus.pci_bus, bus.pci_device,
-                    bus.pci_function);
+    return write_all(out, problem, strlen(problem));
 }
 
-static void add_opencl_devices(struct text *out)
+bool probe_library(const char *path, struct text *problem, struct error *error)
 {
-    struct opencl_device *devices;
-    size_t count = opencl_find_devices(&devices);
-
-    for (size_t i = 0; i < count; i++) {
-        text_printf(out, "%zu\t%s\t%s\t", i, devices[i].name, devices[i].platform);
-        add_pci_address(out, devices[i].handle);
-        text_add_char(out, '\n');
-    }
-    free(devices);
+    return probe_in_child(load_library, path, problem, error);
 }
 
-static void *find_symbol(void *library, const char *symbol)
+static bool start_runner(int out, const char *request)
 {
-    return library ? dlsym(library, symbol) : NULL;
+    struct error error;
+
+    dup2(out, STDOUT_FILENO);
+    runner_exec((char *[]){RUNNER_NAME, (char *)request, NULL}, &error);
+    say("%s", error.message);
+    return false;
 }
 
-void probe_devices(struct text *out, const void *unused)
+bool probe_devices(struct text *lines, struct error *error)
 {
-    struct cuda_calls driver;
-    int count = 0;
-
-    (void)unused;
-    add_opencl_devices(out);
-    cuda_calls_find(&driver, find_symbol, dlopen("libcuda.so.1", RTLD_NOW));
-    if (driver.cuInit(0) != CUDA_SUCCESS || driver.cuDeviceGetCount(&count) != CUDA_SUCCESS)
-        return;
-    for (int i = 0; i < count; i++) {
-        char name[NAME_BYTES] = "", pci[32] = "";
-        CUdevice device = 0;
-
-        driver.cuDeviceGet(&device, i);
-        driver.cuDeviceGetName(name, sizeof name - 1, device);
-        driver.cuDeviceGetPCIBusId(pci, sizeof pci - 1, device);
-        text_printf(out, "%d\t%s\tCUDA\t%s\n", i, name, pci);
-    }
+    return probe_in_child(start_runner, RUNNER_LIST_DEVICES, lines, error);
 }

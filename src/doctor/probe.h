@@ -3,10 +3,10 @@
 #pragma once
 #include "util/text.h"
 
-typedef void probe_fn(struct text *out, const void *context);
+/* If these fail, the error says what became of the child: "has crashed" or the like. */
 
-/* The error says what became of the child: "has crashed" or the like. */
-bool probe_in_child(probe_fn *probe, const void *context, struct text *out, struct error *error);
+/* Adds why the library does not load; nothing if it does. */
+bool probe_library(const char *path, struct text *problem, struct error *error);
 
-/* A line "INDEX\tNAME\tPLATFORM\tPCI" for each device of OpenCL, and then of CUDA. */
-void probe_devices(struct text *out, const void *unused);
+/* Adds what devices_list() gives. */
+bool probe_devices(struct text *lines, struct error *error);

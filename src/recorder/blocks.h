@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/basics.h"
-#include "recorder/private.h"
 
 struct block_call {
     const void *buffer;
@@ -13,5 +12,5 @@ struct block_call {
     const void *caller;
 };
 
-/* Unlike the recorder's other private names, this one is the tracer's. */
-void tracer_take_block(const struct block_call *call) FOR_TRACER(take_block) __attribute__((weak));
+/* Defined by the tracer, and NULL in libflyrec.so. */
+void tracer_take_block(const struct block_call *call) __attribute__((weak, visibility("hidden")));

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "base/basics.h"
-#include "recorder/private.h"
 
 #define CLOCK_LINES 256
 
@@ -25,13 +24,13 @@ struct trace_clock {
     bool ordered;
 };
 
-extern struct trace_clock trace_clock FOR_TRACER(clock);
+extern struct trace_clock trace_clock;
 
 /* `ordered`: an event that was caused by another thread's never gets the earlier time. */
 void clock_start(bool ordered);
 
 /* Draws the line that follows, unless another thread has. Returns the time. */
-uint64_t clock_renew(struct clock_line *expired) FOR_TRACER(clock_renew);
+uint64_t clock_renew(struct clock_line *expired);
 
 /* Relaxed: `trace_clock.line` publishes a line, but nothing orders its readers before its reuse. */
 #define LINE_LOAD(line, member) __atomic_load_n(&(line)->member, __ATOMIC_RELAXED)

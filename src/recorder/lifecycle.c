@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Where the recorder meets loading, fork and exit. Nothing has to wait for the constructor. */
+#include "recorder/lifecycle.h"
+
 #include "recorder/channel.h"
 #include "recorder/process.h"
 #include "recorder/thread.h"
@@ -23,13 +25,25 @@ static void become_child(void)
     errno = saved_errno;
 }
 
+static void register_fork_handlers(void)
+{
+    pthread_atfork(prepare_fork, NULL, become_child);
+}
+
+void lifecycle_watch_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, register_fork_handlers);
+}
+
 static __attribute__((constructor)) void at_load(void)
 {
     int saved_errno = errno;
 
     /* These may allocate, so they are not left to a first event in a signal handler. */
     threads_prepare();
-    pthread_atfork(prepare_fork, NULL, become_child);
+    lifecycle_watch_forks();
     process_note_environment();
     errno = saved_errno;
 }

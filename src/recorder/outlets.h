@@ -2,23 +2,21 @@
 /* The recorder's part in trace points on devices. Unlike the rest of it, this uses the heap. */
 #pragma once
 #include "arena/outlet.h"
-#include "recorder/private.h"
 #include "schema/device.h"
 
 /* It is never closed. NULL on failure. */
-struct outlet *outlets_open(uint64_t bytes, uint64_t clock_hz, struct error *error)
-    FOR_TRACER(outlets_open);
+struct outlet *outlets_open(uint64_t bytes, uint64_t clock_hz, struct error *error);
 
 /* A device_point_visitor that stores the format, so that the collector can type its records. */
-void outlets_define(void *unused, const struct point *point) FOR_TRACER(outlets_define);
+void outlets_define(void *unused, const struct point *point);
 
 /* Something may write from now on; or does no longer. */
-void outlet_begin(struct outlet *outlet) FOR_TRACER(outlet_begin);
+void outlet_begin(struct outlet *outlet);
 void outlet_end(struct outlet *outlet);
 
 /* The same for the launch of that scope, all of whose records are in the outlet. */
 void outlet_end_launch(struct outlet *outlet, const uint32_t scope[static FLYREC_SCOPE_WORDS],
-                       bool is_awaited) FOR_TRACER(outlet_end_launch);
+                       bool is_awaited);
 
 enum forwarding {
     FORWARD_WHAT_FITS, /* the rest stays where it is */
@@ -29,5 +27,4 @@ enum forwarding {
 
 /* Moves records into the outlet from a region that only this process sees. True if any were. */
 bool outlet_forward(struct outlet *outlet, const struct device_region *from,
-                    struct region_progress *progress, enum forwarding how)
-    FOR_TRACER(outlet_forward);
+                    struct region_progress *progress, enum forwarding how);

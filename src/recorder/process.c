@@ -8,6 +8,7 @@
 #include "base/signals.h"
 #include "recorder/clock.h"
 #include "recorder/formats.h"
+#include "recorder/lifecycle.h"
 #include "recorder/notice.h"
 #include "recorder/records.h"
 #include "recorder/thread.h"
@@ -173,6 +174,7 @@ static bool begin_recording(enum starter starter, uint64_t ring_bytes)
         notice("process %d is not recorded: %s", getpid(), error.message);
         return false;
     }
+    lifecycle_watch_forks();
     clock_start(process_settings.ordered_clock);
     return true;
 }
@@ -205,6 +207,9 @@ static void introduce(enum starter starter)
     if (fd >= 0)
         close(fd);
     process.self = arena_owner_self();
+#ifdef INSIDE_TRACER
+    process.self ^= OWNER_TRACER_BIT;
+#endif
     rings_give_back_stale(&process_arena, process.self);
     /* Pairs with the acquire in process_number(). */
     __atomic_store_n(&process.number, event.process, __ATOMIC_RELEASE);

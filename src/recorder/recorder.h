@@ -15,23 +15,23 @@
  * before anything else here. Returns the settings; or NULL if nothing is to be recorded, and then
  * events are ignored.
  */
-const struct settings *recorder_start(void) FOR_TRACER(start);
+const struct settings *recorder_start(void);
 
 /* A number that is unique in the run. */
-uint64_t recorder_next(enum arena_counter counter) FOR_TRACER(next);
+uint64_t recorder_next(enum arena_counter counter);
 
 /* ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES, for as long as the collector is there and asks. */
-uint32_t recorder_wishes(void) FOR_TRACER(wishes);
+uint32_t recorder_wishes(void);
 
 /* Whether the time is within --delay and --duration, which count from the making of the arena. */
-bool recorder_window_is_open(void) FOR_TRACER(window_is_open);
+bool recorder_window_is_open(void);
 
 /* Records an event that later ones refer to, and that is therefore never overwritten. */
-void record_definition(struct event_type *type, const void *event) FOR_TRACER(record_definition);
+void record_definition(struct event_type *type, const void *event);
 
 /* The general case of record_parts(). */
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
-                   const struct span *spans) FOR_TRACER(record_slowly);
+                   const struct span *spans);
 
 static ALWAYS_INLINE size_t payload_size(size_t fixed_size, const struct span *spans, size_t count)
 {
@@ -105,8 +105,7 @@ static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, s
 }
 
 /* Records one of the structs of schema/events.h. */
-void record_event(struct event_type *type, uint64_t time, const void *event)
-    FOR_TRACER(record_event);
+void record_event(struct event_type *type, uint64_t time, const void *event);
 
 /* The same with the layout known at compile time, for the few events that are frequent. */
 #define RECORD_FREQUENT(name, time, event)                                                       \

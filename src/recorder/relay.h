@@ -9,11 +9,10 @@
 struct relay;
 
 /* `windowed`: what comes outside --delay and --duration is thrown away. NULL on failure. */
-struct relay *relay_start(struct outlet *outlet, struct device_region from, bool windowed)
-    FOR_TRACER(relay_start);
+struct relay *relay_start(struct outlet *outlet, struct device_region from, bool windowed);
 
 /* Returns when all that is whole by now is in the outlet. */
-void relay_flush(struct relay *relay) FOR_TRACER(relay_flush);
+void relay_flush(struct relay *relay);
 
 /* Takes the rest, and frees it. The region is not touched afterwards. */
-void relay_stop(struct relay *relay) FOR_TRACER(relay_stop);
+void relay_stop(struct relay *relay);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "arena/arena.h"
-#include "recorder/private.h"
 #include "ring/writer.h"
 
 #include <signal.h>
@@ -28,8 +27,7 @@ struct recorder_thread {
     bool ending;                                 /* its destructor has run, and may not run again */
 };
 
-extern __thread struct recorder_thread recorder_thread FOR_TRACER(thread)
-    __attribute__((tls_model("initial-exec")));
+extern __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
 
 /* The fences keep a signal handler from seeing the level change on the wrong side of a write. */
 static ALWAYS_INLINE void recorder_set_level(unsigned level)

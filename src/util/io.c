@@ -135,3 +135,13 @@ void say(const char *format, ...)
     write_all(STDERR_FILENO, line.data, line.length);
     text_free(&line);
 }
+
+void occupy_closed_descriptors(void)
+{
+    int fd;
+
+    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
+}

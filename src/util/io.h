@@ -26,6 +26,12 @@ int open_output(const char *path, int access);
 /* A file without a name, in the folder of `path`, which need not exist; or -1. */
 int open_scratch_beside(const char *path);
 
+/*
+ * Opens /dev/null in the place of a closed standard descriptor. Otherwise the arena or the trace
+ * could get the number of standard error, and be written to.
+ */
+void occupy_closed_descriptors(void);
+
 /* One line on standard error, with nothing in it that could drive a terminal. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 

@@ -34,6 +34,9 @@ def copy():
 
 
 def test_install(copy):
+    Path("copy/lib/flyrec-runner").unlink()
+    found = diagnosis(command=copy)
+    assert found.startswith("install: cannot find ") and "flyrec-runner" in found
     Path("copy/lib/libflyrec-preload.so").unlink()
     assert diagnosis(command=copy).startswith("install: cannot find ")
     record(program("static_program"), status=None)
@@ -96,16 +99,11 @@ def test_overhead():
     assert found.startswith("overhead: 70 events were dropped; flyrec's own process took ")
 
 
-def test_version(copy):
+def test_version():
     record(SAXPY)
     Path("newer.dat").write_bytes(
         Path("flyrec.dat").read_bytes().replace(b"FLYREC\0\0\x01", b"FLYREC\0\0\x63"))
     assert diagnosis("newer.dat").startswith("version: newer.dat is a flyrec trace of version 99")
-    Path("old.map").write_text("FLYREC_PRIVATE_1 { local: *; };")
-    run("cc", "-shared", "-xc", "/dev/null", "-Wl,--version-script=old.map", "-o",
-        "copy/lib/libflyrec.so.1")
-    found = diagnosis(command=copy)
-    assert found.startswith("version: ") and "version `FLYREC_" in found
 
 
 def test_below_the_runtime():

@@ -48,10 +48,15 @@ def test_an_ordinary_user_traces_a_real_program(prefix):
         assert "global_bandwidth" in run(*words, "stat", cwd=home).stdout
 
 
+def test_replay_and_doctor_find_their_runner(prefix):
+    run(prefix / "bin/flyrec", "capture", "-o", "cases", SAXPY)
+    assert "3 passed" in run(prefix / "bin/flyrec", "replay", "cases").stdout
+    assert "this machine has 0: " in run(prefix / "bin/flyrec", "doctor").stdout
+
+
 def test_nothing_points_back_to_the_checkout(prefix):
-    for path in [prefix / "bin/flyrec", *prefix.glob("lib/*.so")]:
-        assert set(re.findall(r"R.*PATH.*\[(.*)\]", run("readelf", "-d", path).stdout)) <= {
-            "$ORIGIN"}
+    for path in [prefix / "bin/flyrec", prefix / "lib/flyrec-runner", *prefix.glob("lib/*.so")]:
+        assert not re.search(r"R(UN)?PATH", run("readelf", "-d", path).stdout)
     for path in [*prefix.glob("lib/cmake/*/*"), *prefix.glob("lib/pkgconfig/*")]:
         assert str(SOURCE) not in path.read_text() and "/first" not in path.read_text()
     assert os.access(prefix / "share/flyrec/probes/table", os.X_OK)
@@ -101,7 +106,7 @@ def test_sonames_and_versions_of_symbols():
         library = BUILD / "lib" / name
         assert f"soname: [{name}]" in run("readelf", "-d", library).stdout
         exported |= set(run("nm", "-D", "--defined-only", "-j", library).stdout.split())
-    assert {name for name in exported if "PRIVATE" not in name and name.startswith("fly")} == set(
+    assert {name for name in exported if name.startswith("fly")} == set(
         (SOURCE / "tests/stored/exported-names.txt").read_text().split())
     assert all(name.lower().startswith("flyrec_") for name in exported)
 

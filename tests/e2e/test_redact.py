@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from kernels import FIRMWARE, OFFLOAD, POINTED, kernel, points
-from support import (CUDA, SAXPY, SOURCE, assert_trace_cmd_agrees, fields_of, flyrec, info, lines,
-                     only_message, program, record, report, run, stat)
+from support import (CUDA, LIBRARY, SAXPY, SOURCE, assert_trace_cmd_agrees, fields_of, flyrec,
+                     info, lines, only_message, program, record, report, run, stat)
 
 NUMBER = 0x5ec2e7115ec2e711
 PLANTER = f"""
 import ctypes, numpy, pyopencl as cl
-library = ctypes.CDLL("libflyrec.so.1")
+library = ctypes.CDLL("{LIBRARY}")
 library.flyrec_channel_open.restype = ctypes.c_void_p
 channel = ctypes.c_void_p(library.flyrec_channel_open(b"dma", None))
 library.flyrec_log(channel, 1, b"SECRET-format %s %llx", b"SECRET-logged" * 500,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Chooses the device. */
+#include "replay/opencl/drivers.h"
 #include "replay/opencl/session.h"
 #include "schema/list.h"
 
@@ -43,25 +44,34 @@ static const struct opencl_device *choose(const struct session *session,
     return best;
 }
 
+static _Noreturn void conclude_without_device(const struct session *session,
+                                              const struct opencl_device *list, size_t count)
+{
+    struct text names = {0}, problems = {0};
+
+    opencl_explain_drivers(&problems);
+    if (!count)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE, "there is no OpenCL device: %s",
+                         problems.length ? text_string(&problems)
+                                         : "install a driver (pocl-opencl-icd runs on the CPU), "
+                                           "and check OCL_ICD_VENDORS");
+    for (size_t i = 0; i < count; i++)
+        text_printf(&names, "%s%zu: %s (%s)", i ? "; " : "", i, list[i].name, list[i].platform);
+    verdict_conclude(session->verdict, RESULT_NO_DEVICE,
+                     "no device matches --device '%s'; there are: %s%s%s", session->options->device,
+                     text_string(&names), problems.length ? "; " : "", text_string(&problems));
+}
+
 void session_open_device(struct session *session)
 {
     struct opencl_device *list;
     size_t count = opencl_find_devices(&list);
     const struct opencl_device *chosen = choose(session, list, count);
-    struct text names = {0};
     char version[OPENCL_NAME_BYTES] = "";
     cl_int status;
 
-    if (!count)
-        verdict_conclude(session->verdict, RESULT_NO_DEVICE,
-                         "there is no OpenCL device: install a loader and a driver "
-                         "(pocl-opencl-icd runs on the CPU), and check OCL_ICD_VENDORS");
-    for (size_t i = 0; !chosen && i < count; i++)
-        text_printf(&names, "%s%zu: %s (%s)", i ? "; " : "", i, list[i].name, list[i].platform);
     if (!chosen)
-        verdict_conclude(session->verdict, RESULT_NO_DEVICE,
-                         "no device matches --device '%s'; there are: %s", session->options->device,
-                         text_string(&names));
+        conclude_without_device(session, list, count);
     snprintf(session->verdict->device, sizeof session->verdict->device, "%s", chosen->name);
     session->device = chosen->handle;
     session->is_other_platform =

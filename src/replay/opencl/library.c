@@ -6,31 +6,38 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#define MAX_PLATFORMS 32
-
 struct opencl cl;
+const char *opencl_loader_problem;
+bool opencl_is_preloaded;
 
 static bool load(void)
 {
-    /* A runtime that is preloaded, as under `oclgrind flyrec replay`, comes first. */
-    void *library =
-        dlsym(RTLD_DEFAULT, "clGetPlatformIDs") ? RTLD_DEFAULT : dlopen("libOpenCL.so.1", RTLD_NOW);
+    opencl_is_preloaded = dlsym(RTLD_DEFAULT, "clGetPlatformIDs") != NULL;
 
+    void *library = opencl_is_preloaded ? RTLD_DEFAULT : dlopen("libOpenCL.so.1", RTLD_NOW);
+
+    if (!opencl_is_preloaded && !library) {
+        opencl_loader_problem = xstrdup(dlerror());
+        return false;
+    }
 #define FIND(name) cl.name = (__typeof__(name) *)dlsym(library, #name);
     REPLAY_FUNCTIONS(FIND)
-    return cl.clGetPlatformIDs && cl.clCreateImage;
+    if (!cl.clGetPlatformIDs || !cl.clCreateImage)
+        opencl_loader_problem = "it is older than OpenCL 1.2";
+    return !opencl_loader_problem;
 }
 
 size_t opencl_find_devices(struct opencl_device **found)
 {
-    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_platform_id platforms[OPENCL_MAX_PLATFORMS];
     cl_uint platform_count = 0;
     size_t count = 0;
 
     *found = NULL;
-    if (!load() || cl.clGetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
+    if (!load() ||
+        cl.clGetPlatformIDs(OPENCL_MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
         return 0;
-    for (size_t i = 0; i < min_u64(platform_count, MAX_PLATFORMS); i++) {
+    for (size_t i = 0; i < min_u64(platform_count, OPENCL_MAX_PLATFORMS); i++) {
         cl_uint device_count = 0;
 
         cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, 0, NULL, &device_count);

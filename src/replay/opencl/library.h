@@ -3,9 +3,11 @@
 #pragma once
 #include "schema/opencl/headers.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define OPENCL_NAME_BYTES 256
+#define OPENCL_MAX_PLATFORMS 32
 
 // clang-format off
 #define REPLAY_FUNCTIONS(X) \
@@ -38,3 +40,7 @@ struct opencl_device {
  * Returns how many: none without a loader of version 1.2 or later.
  */
 size_t opencl_find_devices(struct opencl_device **found);
+
+/* These are set by opencl_find_devices(). */
+extern const char *opencl_loader_problem; /* why there is no loader to use, or NULL */
+extern bool opencl_is_preloaded; /* a runtime is used directly, as under `oclgrind flyrec replay` */

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: MIT
+/* The parts of flyrec that lie in lib/, beside the command's bin/. */
+#pragma once
+
+#include "base/basics.h"
+
+#include <limits.h>
+
+/* Gives the absolute path of lib/NAME, without links. */
+bool installation_find(const char *name, char path[static PATH_MAX], struct error *error);
