@@ -6,75 +6,32 @@
 #include "arena/presence.h"
 #include "collect/damage.h"
 #include "collect/executable.h"
+#include "collect/processes.h"
+#include "collect/signals.h"
 #include "util/alloc.h"
 #include "util/io.h"
-#include "util/text.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 /* How long a process that outlives the program has to make its first accelerator call. */
 #define ORPHAN_GRACE_NS (2 * NS_PER_SECOND)
-#define MAX_GENERATIONS 64
 #define ORPHAN_POLL_NS (50 * NS_PER_MS)
-
-static const int passed_signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
-
-/* For the signal handler. */
-static uint32_t *volatile doorbell;
-static volatile sig_atomic_t running_pid;
-static volatile sig_atomic_t asked_to_stop;
-static volatile sig_atomic_t under_nohup;
-
-static uint32_t doorbell_seen;
-
-static void on_signal(int signal, siginfo_t *info, void *context)
-{
-    int saved_errno = errno;
-    pid_t pid = running_pid;
-
-    (void)context;
-    /* What the terminal sends reaches the program by itself, except the hang-up of a session. */
-    bool shared = info->si_code == SI_KERNEL && !(signal == SIGHUP && getsid(0) == getpid());
-
-    if (signal != SIGCHLD && pid && !shared && info->si_pid != pid)
-        kill(pid, signal);
-    if (signal == SIGINT || signal == SIGQUIT || signal == SIGTERM ||
-        (signal == SIGHUP && !under_nohup))
-        asked_to_stop = 1;
-    if (doorbell)
-        futex_signal(doorbell);
-    errno = saved_errno;
-}
 
 bool launch_is_under_nohup(void)
 {
     struct sigaction action;
 
     return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-static void handle_signals(void)
-{
-    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigset_t handled;
-
-    under_nohup = launch_is_under_nohup();
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGCHLD);
-    sigaction(SIGCHLD, &action, NULL);
-    for (size_t i = 0; i < COUNT_OF(passed_signals); i++)
-        sigaction(passed_signals[i], &action, NULL);
-    sigprocmask(SIG_UNBLOCK, &handled, NULL);
-    /* A closed pipe or a full quota is an error to report, while the program runs on. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
 }
 
 static _Noreturn void be_the_child(const struct launch *launch, int control,
@@ -105,8 +62,6 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
     environment_add(&environment, ARENA_VARIABLE, launch->arena.path);
     if (getenv("FLYREC_RECORD"))
         environment_add(&environment, "FLYREC_RECORD", "1");
-    /* Orphans come to us, so that we know when the last process of the run has ended. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     launch->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
     if (launch->pid == 0) {
         close(ends[0]);
@@ -143,22 +98,52 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
         launch_close(launch, false);
         return EXIT_FLYREC_FAILED;
     }
-    /* After the fork, so that the program inherits the dispositions that we did. */
-    doorbell = &launch->arena.header->doorbell;
-    running_pid = launch->pid;
     /* The same share of the processor, but a wake-up does not preempt the program's threads. */
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    handle_signals();
+    /* After the fork, so that the program inherits the dispositions and the mask that we did. */
+    signals_start_forwarding(launch->pid, argv, &launch->arena.header->doorbell,
+                             launch_is_under_nohup());
+    /* A closed pipe or a full quota is an error to report, while the program runs on. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     return 0;
 }
 
 void launch_cancel(struct launch *launch)
 {
-    running_pid = 0;
+    signals_forget_child(launch->pid);
     close(launch->control);
     waitpid(launch->pid, NULL, 0);
     launch_close(launch, false);
+}
+
+/* flyrec's own descriptors are closed at an exec, so the others are those that the program has. */
+static bool is_inherited_pipe(int fd)
+{
+    struct stat status;
+
+    return fcntl(fd, F_GETFD) == 0 && fstat(fd, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+/* The other end must notice when the program closes one. flyrec has opened its outputs anew. */
+static void let_go_of_pipes(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (const struct dirent *entry;
+         descriptors && nothing >= 0 && (entry = readdir(descriptors));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (entry->d_name[0] != '.' && fd != STDERR_FILENO && is_inherited_pipe(fd))
+            dup2(nothing, fd);
+    }
+    if (descriptors)
+        closedir(descriptors);
+    if (nothing >= 0)
+        close(nothing);
 }
 
 int launch_go(struct launch *launch)
@@ -172,6 +157,7 @@ int launch_go(struct launch *launch)
     launch->obstacle = obstacle;
     launch->arena.header->program = (uint32_t)launch->pid;
     launch->as_launched = *launch->arena.header;
+    let_go_of_pipes();
     if (!write_all(launch->control, "!", 1) ||
         read(launch->control, &problem, sizeof problem) <= 0) {
         close(launch->control);
@@ -182,78 +168,69 @@ int launch_go(struct launch *launch)
     return EXIT_CANNOT_RUN;
 }
 
-/* Returns whether any child is left. */
-static bool reap(struct launch *launch)
+/* flyrec has other children too: the witness, and all orphans if it is a container's init. */
+static void reap(struct launch *launch)
 {
+    siginfo_t child;
     int status;
-    pid_t pid;
 
-    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (pid != launch->pid)
+    while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid) {
+        signals_forget_child(child.si_pid);
+        if (waitpid(child.si_pid, &status, 0) != launch->pid || launch->ended)
             continue;
-        running_pid = 0;
+        launch->status = status;
         launch->ended = true;
         launch->ended_at = clock_ns(CLOCK_MONOTONIC);
-        launch->status = status;
-        launch->interrupted = asked_to_stop || launch->was_ended;
-        asked_to_stop = 0;
+        launch->interrupted = signals_take_stop_request() || launch->was_ended;
     }
-    return pid == 0;
 }
 
+/*
+ * They are looked for in /proc. To adopt them would be simpler, but a process that waits for init
+ * to become its parent would then wait for ever.
+ */
 static bool follows_orphans(struct launch *launch)
 {
-    if (!asked_to_stop && clock_ns(CLOCK_MONOTONIC) - launch->ended_at < ORPHAN_GRACE_NS)
+    bool is_asked_to_stop = signals_take_stop_request();
+
+    if (!arena_has_writers(&launch->arena) && !processes_may_join(&launch->arena))
+        return false;
+    if (!is_asked_to_stop && clock_ns(CLOCK_MONOTONIC) - launch->ended_at < ORPHAN_GRACE_NS)
         return true;
 
-    pid_t writer = asked_to_stop || launch->interrupted ? 0 : arena_living_writer(&launch->arena);
+    pid_t writer =
+        is_asked_to_stop || launch->interrupted ? 0 : processes_any_writer(&launch->arena);
 
-    if (!writer)
-        say("%s has left processes running, which are no longer traced", launch->argv[0]);
-    else if (!launch->said_waiting)
+    if (writer && !launch->said_waiting)
         say("%s has ended; still tracing process %d, which it left running (Ctrl-C stops)",
             launch->argv[0], writer);
+    /* The last writer may have ended since the first look. */
+    if (!writer && (arena_has_writers(&launch->arena) || processes_may_join(&launch->arena)))
+        say("%s has left processes running, which are no longer traced", launch->argv[0]);
     launch->said_waiting = true;
     return writer != 0;
 }
 
 bool launch_wait(struct launch *launch, uint64_t timeout_ns)
 {
+    struct arena_header *header = launch->arena.header;
+
     /* Pairs with the acquire in futex_read(): a writer that sees this sees the round's answers. */
-    __atomic_fetch_add(&launch->arena.header->rounds, 1, __ATOMIC_RELEASE);
-    futex_sleep(doorbell, doorbell_seen,
+    __atomic_fetch_add(&header->rounds, 1, __ATOMIC_RELEASE);
+    futex_sleep(&header->doorbell, launch->doorbell_seen,
                 launch->ended ? min_u64(timeout_ns, ORPHAN_POLL_NS) : timeout_ns);
-    doorbell_seen = futex_read(doorbell);
-
-    bool has_children = reap(launch);
-
-    damage_mend_header(launch->arena.header, &launch->as_launched);
-    return has_children && (!launch->ended || follows_orphans(launch));
-}
-
-/* The pid is from shared memory, or from another namespace, so it may be anybody's. */
-static bool is_descendant(pid_t pid)
-{
-    struct text status = {0};
-
-    for (size_t steps = 0; pid > 1 && pid != getpid() && steps < MAX_GENERATIONS; steps++) {
-        char *path = xasprintf("/proc/%d/status", pid);
-        const char *parent;
-
-        status.length = 0;
-        parent =
-            read_file(path, 1u << 16, &status) ? strstr(text_string(&status), "\nPPid:") : NULL;
-        pid = parent ? (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
-        free(path);
-    }
-    text_free(&status);
-    return pid == getpid();
+    launch->doorbell_seen = futex_read(&header->doorbell);
+    reap(launch);
+    damage_mend_header(header, &launch->as_launched);
+    return !launch->ended || follows_orphans(launch);
 }
 
 void launch_end(struct launch *launch, pid_t culprit, int signal)
 {
-    if (culprit != launch->pid && culprit != getpid() && is_descendant(culprit))
-        kill(culprit, signal);
+    pid_t writer = processes_find_writer(&launch->arena, culprit);
+
+    if (writer && (writer != launch->pid || launch->ended))
+        kill(writer, signal);
     if (!launch->ended)
         kill(launch->pid, signal);
     launch->was_ended = true;
@@ -261,7 +238,7 @@ void launch_end(struct launch *launch, pid_t culprit, int signal)
 
 void launch_close(struct launch *launch, bool keep_arena)
 {
-    doorbell = NULL;
+    signals_finish();
     if (!keep_arena)
         unlink(launch->arena.path);
     arena_close(&launch->arena);

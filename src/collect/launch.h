@@ -21,6 +21,7 @@ struct launch {
     int status;       /* from wait */
     uint64_t ended_at;
     bool said_waiting;
+    uint32_t doorbell_seen;
 };
 
 /* Whether SIGHUP is being ignored. Ask before it gets a handler. */
@@ -36,7 +37,10 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
 /* Ends a prepared launch without running anything. */
 void launch_cancel(struct launch *launch);
 
-/* Lets the program run. Returns like launch_prepare(). */
+/*
+ * Lets the program run. Returns like launch_prepare(). Open all outputs first: flyrec gives up the
+ * pipes and sockets that it has inherited, except for standard error.
+ */
 int launch_go(struct launch *launch);
 
 /*
@@ -46,7 +50,7 @@ int launch_go(struct launch *launch);
  */
 bool launch_wait(struct launch *launch, uint64_t timeout_ns);
 
-/* Signals the program, and `culprit` too if that is one of its descendants. */
+/* Signals the program, and `culprit` too if that still writes to the arena. */
 void launch_end(struct launch *launch, pid_t culprit, int signal);
 
 void launch_close(struct launch *launch, bool keep_arena);
