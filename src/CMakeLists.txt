@@ -33,8 +33,11 @@ endfunction()
 add_guest_library(flyrec-library recorder)
 set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
 target_include_directories(flyrec-library PUBLIC ${public_headers})
-target_sources(flyrec-library PRIVATE recorder/forwarding.c)
-target_compile_options(flyrec-library PRIVATE -include recorder/own_names.h)
+add_library(flyrec-forwarding OBJECT recorder/forwarding.c) # apart, so that clang-tidy has a command for it
+target_sources(flyrec-library PRIVATE $<TARGET_OBJECTS:flyrec-forwarding>)
+foreach(name flyrec-library flyrec-forwarding)
+  target_compile_options(${name} PRIVATE -include recorder/own_names.h)
+endforeach()
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 # The tracer has a recorder of its own, since a program may bring any release of libflyrec.so.
@@ -63,7 +66,7 @@ target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tracedat/exports.map")
 
 # All that can run outside a traced program, for the command and for the unit tests.
-list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|cuda/|call/|hook)")
+list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|cuda/|call/|hook|exec\\.c|library_lookup|sanitizer\\.c)")
 add_library(flyrec-core STATIC ${recorder} ${intercept} ${outside} $<TARGET_OBJECTS:flyrec-files>)
 target_include_directories(flyrec-core PUBLIC . ../include)
 target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${NETTLE_LIBRARY}

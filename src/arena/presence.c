@@ -8,8 +8,19 @@
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* The part of a limit on address space (ulimit -v) that the view for core dumps may take. */
+#define VIEW_SHARE_DIVISOR 256
+
+static bool has_room_for_view(const struct arena *arena)
+{
+    struct rlimit space;
+
+    return getrlimit(RLIMIT_AS, &space) != 0 || arena->bytes <= space.rlim_cur / VIEW_SHARE_DIVISOR;
+}
 
 /*
  * By default a core dump leaves out the shared mappings of named files, but has all of a private
@@ -43,7 +54,8 @@ void presence_begin(struct arena *arena, int fd)
     }
     if (own >= 0)
         close(own);
-    show_in_core_dumps(arena, fd);
+    if (has_room_for_view(arena))
+        show_in_core_dumps(arena, fd);
 }
 
 void presence_end(struct arena *arena)

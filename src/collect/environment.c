@@ -3,6 +3,7 @@
 
 #include "arena/folder.h"
 #include "base/affix.h"
+#include "base/preloading.h"
 #include "util/alloc.h"
 #include "util/installation.h"
 #include "util/text.h"
@@ -13,8 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define LIBRARY "libflyrec-preload.so"
 
 /*
  * LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. It leads to
@@ -29,10 +28,11 @@ static bool link_under_plain_name(char library[static PATH_MAX], struct error *e
 
     char *target = xstrdup(library);
     char *link = xasprintf("%s/%016" PRIx64 "-lib", directory, hash_string(HASH_START, library));
-    bool linked = !strpbrk(link, " :") && (symlink(dirname(target), link) == 0 || errno == EEXIST);
+    bool linked = !strpbrk(link, PRELOAD_SEPARATORS) &&
+                  (symlink(dirname(target), link) == 0 || errno == EEXIST);
 
     if (linked)
-        snprintf(library, PATH_MAX, "%s/" LIBRARY, link);
+        snprintf(library, PATH_MAX, "%s/" TRACER_FILE_NAME, link);
     free(target);
     free(link);
     return linked || fail(error, "cannot preload %s: its path has a space or a colon", library);
@@ -40,8 +40,8 @@ static bool link_under_plain_name(char library[static PATH_MAX], struct error *e
 
 bool environment_find_library(char library[static PATH_MAX], struct error *error)
 {
-    return installation_find(LIBRARY, library, error) &&
-           (!strpbrk(library, " :") || link_under_plain_name(library, error));
+    return installation_find(TRACER_FILE_NAME, library, error) &&
+           (!strpbrk(library, PRELOAD_SEPARATORS) || link_under_plain_name(library, error));
 }
 
 void environment_add(struct environment *environment, const char *name, const char *value)
@@ -51,7 +51,7 @@ void environment_add(struct environment *environment, const char *name, const ch
 
 static bool is_tracer(const char *path)
 {
-    return strcmp(path, LIBRARY) == 0 || ends_with(path, "/" LIBRARY);
+    return preloading_is_tracer(path, strlen(path));
 }
 
 /* A process can have only one tracer, so one from an outer flyrec or from `flyrec env` makes way.
@@ -95,7 +95,7 @@ bool environment_build(struct environment *environment, const struct settings *s
     *environment = (struct environment){0};
     if (!environment_find_library(library, error))
         return false;
-    add_library_to_list(environment, "LD_PRELOAD", " :", library, true);
+    add_library_to_list(environment, "LD_PRELOAD", PRELOAD_SEPARATORS, library, true);
     /* Last, because ocl-icd leaves only the first layer to the program's children. */
     add_library_to_list(environment, "OPENCL_LAYERS", ":", library, false);
     /* NVTX has room for one tool, and another may have asked first. */
@@ -106,6 +106,13 @@ bool environment_build(struct environment *environment, const struct settings *s
         if (settings->text[setting])
             environment_add(environment, setting_variable(setting), settings->text[setting]);
     return true;
+}
+
+void environment_spare(struct environment *environment, const char *program)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        if (starts_with(environment->assignments[i], PRELOAD_PREFIX))
+            preloading_spare(program, environment->assignments[i] + strlen(PRELOAD_PREFIX));
 }
 
 void environment_free(struct environment *environment)

@@ -17,6 +17,9 @@ bool environment_build(struct environment *environment, const struct settings *s
 
 void environment_add(struct environment *environment, const char *name, const char *value);
 
+/* Takes the tracer out of LD_PRELOAD again if that program cannot have it. */
+void environment_spare(struct environment *environment, const char *program);
+
 /* The path of the library that is preloaded, in a form that LD_PRELOAD can take. */
 bool environment_find_library(char library[static PATH_MAX], struct error *error);
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "collect/executable.h"
 
+#include "base/preloading.h"
 #include "util/alloc.h"
+#include "util/installation.h"
 #include "util/io.h"
 
 #include <elf.h>
@@ -69,8 +71,6 @@ static const char *elf_obstacle(int fd)
 
     if (!read_all_at(fd, &file, sizeof file, 0) || memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
         return NULL;
-    if (file.e_ident[EI_CLASS] != ELFCLASS64)
-        return "is a 32-bit program";
     for (size_t i = 0; i < file.e_phnum; i++)
         if (!read_all_at(fd, &part, sizeof part, file.e_phoff + i * sizeof part) ||
             part.p_type == PT_INTERP)
@@ -91,13 +91,16 @@ const char *executable_obstacle(const char *path)
     if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
         return "has file capabilities";
 
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char tracer[PATH_MAX];
+    struct error ignored;
+    const char *obstacle = installation_find(TRACER_FILE_NAME, tracer, &ignored)
+                               ? preloading_obstacle(path, tracer)
+                               : NULL;
+    int fd = obstacle ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
-        return NULL;
-
-    const char *obstacle = elf_obstacle(fd);
-
+        return obstacle;
+    obstacle = elf_obstacle(fd);
     close(fd);
     return obstacle;
 }

@@ -63,13 +63,14 @@ static __attribute__((noinline)) uint32_t define_site(const void *return_address
         .caller = caller,
         .module = string_span(""),
     };
-    char program[PATH_MAX] = "";
+    char *program = calloc(1, PATH_MAX); /* the thread may have a small stack */
 
     /* The program itself is the module without a name. */
-    if (dl_iterate_phdr(describe_if_inside, &site) && site.module.size <= 1 &&
-        readlink("/proc/self/exe", program, sizeof program - 1) > 0)
+    if (dl_iterate_phdr(describe_if_inside, &site) && site.module.size <= 1 && program &&
+        readlink("/proc/self/exe", program, PATH_MAX - 1) > 0)
         site.module = string_span(program);
     record_definition(&site_schema, &site);
+    free(program);
     return site.site;
 }
 

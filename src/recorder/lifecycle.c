@@ -4,6 +4,7 @@
 
 #include "recorder/channel.h"
 #include "recorder/process.h"
+#include "recorder/standard_error.h"
 #include "recorder/thread.h"
 
 #include <errno.h>
@@ -45,6 +46,7 @@ static __attribute__((constructor)) void at_load(void)
     threads_prepare();
     lifecycle_watch_forks();
     process_note_environment();
+    standard_error_remember();
     errno = saved_errno;
 }
 
