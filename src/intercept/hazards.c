@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/hazards.h"
 
-#include "base/basics.h"
+#include "intercept/patience.h"
 
-#define PATIENCE_NS (3 * NS_PER_SECOND)
-#define LOOK_NS 50000
-
-/* All relaxed: they guard no data. */
-static int64_t pending;
-static bool stuck;
+static int64_t pending; /* relaxed: it guards no data */
+static struct patience patience = {.limit_ns = 3 * NS_PER_SECOND};
 
 void hazard_begin(void)
 {
@@ -18,7 +14,7 @@ void hazard_begin(void)
 void hazard_end(void)
 {
     if (__atomic_sub_fetch(&pending, 1, __ATOMIC_RELAXED) == 0)
-        __atomic_store_n(&stuck, false, __ATOMIC_RELAXED);
+        patience_renew(&patience);
 }
 
 bool hazards_pending(void)
@@ -26,17 +22,13 @@ bool hazards_pending(void)
     return __atomic_load_n(&pending, __ATOMIC_RELAXED) > 0;
 }
 
+static bool none_is_pending(const void *unused)
+{
+    (void)unused;
+    return !hazards_pending();
+}
+
 bool hazards_outlast(void)
 {
-    uint64_t start = clock_ns(CLOCK_MONOTONIC);
-
-    while (hazards_pending() && !__atomic_load_n(&stuck, __ATOMIC_RELAXED)) {
-        if (clock_ns(CLOCK_MONOTONIC) - start > PATIENCE_NS)
-            __atomic_store_n(&stuck, true, __ATOMIC_RELAXED);
-        nanosleep(&(struct timespec){0, LOOK_NS}, NULL);
-    }
-    if (hazards_pending())
-        return false;
-    __atomic_store_n(&stuck, false, __ATOMIC_RELAXED);
-    return true;
+    return patience_wait(&patience, none_is_pending, NULL);
 }

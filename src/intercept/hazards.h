@@ -3,7 +3,7 @@
  * Work under way that may be waiting for the program in a way that no event shows: a callback that
  * wants a lock, a native kernel, or a launch that can spin on memory that the host writes. To wait
  * for the device behind one could be to wait for ever. They are counted only where the session
- * inspects.
+ * copies.
  */
 #pragma once
 #include <stdbool.h>
@@ -13,7 +13,5 @@ void hazard_end(void);
 
 bool hazards_pending(void);
 
-/*
- * Gives them three seconds to end, unless that has been in vain since none was left. Flush first.
- */
+/* Gives them three seconds to end; see intercept/patience.h. Flush first. */
 bool hazards_outlast(void);

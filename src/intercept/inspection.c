@@ -184,7 +184,9 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
              offset += piece.bytes)
             continue_pass(&digest, inspection, item, piece.data, piece.bytes);
         end_pass(&digest, inspection, item, when,
-                 offset < source.bytes ? SNAPSHOT_FAILED : SNAPSHOT_TAKEN);
+                 offset == source.bytes             ? SNAPSHOT_TAKEN
+                 : piece.result == SNAPSHOT_SKIPPED ? SNAPSHOT_SKIPPED
+                                                    : SNAPSHOT_FAILED);
     }
 }
 
@@ -239,6 +241,13 @@ static void finish_snapshot(struct snapshot *snapshot, bool copied)
     struct inspection *inspection = snapshot->owner;
 
     pthread_mutex_lock(&inspection->lock);
+    for (size_t i = 0; i < snapshot->count; i++) {
+        struct inspected *item = &inspection->items[snapshot->probes[i].argument];
+
+        if (snapshot->probes[i].result == SNAPSHOT_SKIPPED &&
+            is_due(inspection, item, snapshot->when))
+            end_pass(NULL, inspection, item, snapshot->when, SNAPSHOT_SKIPPED);
+    }
     /* The later copies waited for the earlier, but callbacks come in any order. */
     if (copied)
         pass_over(inspection, inspection->snapshots[0]);

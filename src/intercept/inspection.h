@@ -61,7 +61,10 @@ struct snapshot *inspection_snapshot(struct inspection *inspection, enum moment 
 
 /* If it is streamed: the API's part, which gives the pieces of a region in order. */
 struct piece_reader {
-    /* Sets `piece->data` and `bytes`, for those from `offset` on. They last until the next call. */
+    /*
+     * Sets `piece->data` and `bytes`, for those from `offset` on. They last until the next call.
+     * If it fails because to read is not safe, it sets `result` to SNAPSHOT_SKIPPED.
+     */
     bool (*read)(void *context, const struct memory *memory, uint64_t offset, struct probe *piece);
     void *context;
 };

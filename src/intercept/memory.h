@@ -27,6 +27,7 @@ struct memory {
     void *backing;        /* the buffer that a one-dimensional image is a view of, or NULL */
     const void *owner;    /* the CUDA context or module that it ends with, or NULL */
     const char *variable; /* its name in that module, or NULL */
+    struct span lent;     /* OpenCL: its bytes, if the program frees them and not the runtime */
     uint64_t pixel_bytes; /* of an image, like the next three */
     uint64_t pixels[3];
     struct element pixel;
@@ -34,6 +35,7 @@ struct memory {
     char shape[SHAPE_MAX];
     bool is_view; /* a root without bytes of its own: an image of a buffer, or a buffer on SVM */
     struct storage viewed;
+    bool in_host_memory; /* the host can write it while a kernel runs; set in the root */
     bool is_block;
     bool is_labelled; /* `shape` and `pixel` are the name and the type of a block */
 
@@ -42,9 +44,14 @@ struct memory {
     struct extents written;
     bool guessed;  /* something may write it unseen */
     bool launched; /* on, by a kernel that may have written any part of it */
-    bool in_host_memory;
-    bool runs_on; /* into the mapping that begins at its end, if there is one */
+    bool runs_on;  /* into the mapping that begins at its end, if there is one */
 };
+
+/* Whether it lies in memory that the program got from the system, and gives back unseen. */
+static inline bool memory_is_the_hosts(const struct memory *memory)
+{
+    return memory->lent.data && memory->kind != MEMORY_SHARED;
+}
 
 /* Makes the object's state a memory with nothing known of it. NULL if `object` is. */
 struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind);

@@ -156,3 +156,10 @@ void snapshot_finish(struct snapshot *snapshot, bool copied)
     }
     free(snapshot);
 }
+
+void snapshot_skip(struct snapshot *snapshot)
+{
+    for (size_t i = 0; snapshot && i < snapshot->count; i++)
+        snapshot->probes[i].result = SNAPSHOT_SKIPPED;
+    snapshot_finish(snapshot, false);
+}

@@ -53,3 +53,6 @@ bool probe_stage(struct probe *probe);
  * that its copies have ended, and so have those of the same command that were queued before them.
  */
 void snapshot_finish(struct snapshot *snapshot, bool copied);
+
+/* In place of that, where no copy may be queued. NULL is allowed. */
+void snapshot_skip(struct snapshot *snapshot);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The creation and release of buffers, images, pipes and shared allocations. */
-#include "intercept/opencl/command.h"
+/* The creation and release of buffers, images and pipes. */
+#include "intercept/opencl/loans.h"
 #include "intercept/sites.h"
 #include "schema/names.h"
 
@@ -104,6 +104,9 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
         buffer->root = parent->root;
         buffer->whole = parent->whole;
         buffer->root_offset = ask(query, buffer->handle, CL_MEM_OFFSET, sizeof(size_t));
+        if (parent->lent.data)
+            buffer->lent =
+                (struct span){(const char *)parent->lent.data + buffer->root_offset, buffer->bytes};
         if (!(buffer->flags & HOST_ACCESS_FLAGS))
             buffer->flags |= parent->flags & HOST_ACCESS_FLAGS;
     }
@@ -113,21 +116,22 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
 static void find_viewed(clGetMemObjectInfo_real *query, struct memory *memory)
 {
     const struct memory *parent = memory->kind == MEMORY_IMAGE ? parent_of(query, memory) : NULL;
-    const char *host = memory->kind == MEMORY_BUFFER && (memory->flags & CL_MEM_USE_HOST_PTR)
+    const char *host = memory->flags & CL_MEM_USE_HOST_PTR
                            ? (const char *)ask(query, memory->handle, CL_MEM_HOST_PTR, sizeof host)
                            : NULL;
     struct range range;
 
+    memory->lent = parent ? parent->lent : (struct span){host, host ? memory->bytes : 0};
+    memory->in_host_memory = memory->flags & CL_MEM_USE_HOST_PTR;
     if (parent)
         memory_make_view(memory, parent, 0);
-    else if (host && ranges_find(&shared_allocations, host, &range) &&
-             range.memory->kind == MEMORY_SHARED)
+    else if (host && memory->kind == MEMORY_BUFFER &&
+             ranges_find(&shared_allocations, host, &range) && range.memory->kind == MEMORY_SHARED)
         memory_make_view(memory, range.memory, (uint64_t)(host - range.start));
 }
 
 static void note_first_contents(const struct call *call, struct memory *memory)
 {
-    memory->in_host_memory = memory->flags & CL_MEM_USE_HOST_PTR;
     if (memory->is_view || memory->backing || strstr(call->function->name, "From"))
         memory_assume_written(memory);
     else if (memory->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))
@@ -171,105 +175,14 @@ void on_create_memory(struct call *call)
 void on_release_memory(struct call *call)
 {
     struct object *object = call_subject(call);
+    const struct memory *memory = object ? object->state : NULL;
     struct release_event event = {0};
 
-    if (object && object->state && call->recorded)
-        event = memory_release_event(object->state, site_of(call->caller));
-
+    if (memory && call->recorded)
+        event = memory_release_event(memory, site_of(call->caller));
+    /* The program may free the memory behind it next. */
+    if (session_copies && memory && memory->lent.data && object_add_references(object, 0) == 1)
+        loans_await(memory->lent);
     if (call_release(call, object) && call->recorded)
         record_event(&release_schema, clock_now(), &event);
-}
-
-static size_t size_argument(const struct call *call)
-{
-    const struct parameter_description *parameter = call->function->parameters;
-
-    while (strcmp(parameter->name, "size") != 0)
-        parameter++;
-    return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
-}
-
-static void *unified_memory_reader(const struct route *route, cl_context context)
-{
-    const struct device *device = device_of_context(route, context);
-
-    return device ? REAL(route, clGetExtensionFunctionAddressForPlatform)(device->platform,
-                                                                          "clEnqueueMemcpyINTEL")
-                  : NULL;
-}
-
-void on_allocate_shared(struct call *call)
-{
-    call_forward(call);
-
-    void *address = (void *)call->result;
-
-    if (!address) {
-        /* clSVMAlloc has no status, but its failure is one to be seen. */
-        call->status = call->status ? call->status : CL_MEM_OBJECT_ALLOCATION_FAILURE;
-        if (call->recorded)
-            memory_record_refusal(call->caller);
-        return;
-    }
-
-    struct memory *memory =
-        memory_start(object_create(KIND_MEMORY, address), address, MEMORY_SHARED);
-
-    if (!memory)
-        return;
-    memory->bytes = size_argument(call);
-    if (call->function == &functions[FN_clSVMAlloc]) {
-        memory->flags = ARGS(call, clSVMAlloc)->flags;
-        memory->reader = call->route->real[FN_clEnqueueSVMMemcpy];
-    } else {
-        memory->reader = unified_memory_reader(call->route, *(cl_context *)call->args);
-    }
-    /* Only a coarse-grained allocation has to be mapped before the host writes it. */
-    memory->in_host_memory = call->function == &functions[FN_clSVMAlloc]
-                                 ? (memory->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER) != 0
-                                 : call->function != &functions[FN_clDeviceMemAllocINTEL];
-    if (session_inspects && memory->in_host_memory)
-        memory_assume_written(memory);
-    ranges_add(&shared_allocations,
-               (struct range){.start = address, .bytes = memory->bytes, .memory = memory});
-    if (call->recorded)
-        memory_record_allocation(memory, site_of(call->caller));
-}
-
-static void forget_shared(const struct call *call, const void *address)
-{
-    struct range range;
-
-    if (!ranges_remove(&shared_allocations, address, &range)) {
-        const struct object *freed = object_find(KIND_MEMORY, address);
-
-        if (freed && object_is_stale(freed) && call->recorded)
-            object_record_stale_use(KIND_MEMORY, freed->number, call->caller);
-        return;
-    }
-
-    struct release_event event =
-        memory_release_event(range.memory, call->recorded ? site_of(call->caller) : 0);
-
-    object_add_references(object_find(KIND_MEMORY, address), -1);
-    if (call->recorded)
-        record_event(&release_schema, clock_now(), &event);
-}
-
-/* All three functions take a context and an address. */
-void on_free_shared(struct call *call)
-{
-    forget_shared(call, ARGS(call, clSVMFree)->svm_pointer);
-    call_forward(call);
-}
-
-void on_enqueue_free_shared(struct call *call)
-{
-    const struct clEnqueueSVMFree_args *args = call->args;
-
-    on_enqueue(call);
-    /* With a function of its own, the program frees them, or not, itself. */
-    for (size_t i = 0;
-         call->status == CL_SUCCESS && !args->pfn_free_func && i < args->num_svm_pointers; i++)
-        forget_shared(call, args->svm_pointers[i]);
 }

@@ -2,9 +2,10 @@
 #include "intercept/opencl/command.h"
 
 #include "intercept/hazards.h"
-#include "intercept/opencl/copies.h"
 #include "intercept/opencl/events.h"
-#include "intercept/opencl/streaming.h"
+#include "intercept/opencl/loans.h"
+#include "intercept/opencl/own_waits.h"
+#include "intercept/opencl/reads.h"
 #include "intercept/points.h"
 #include "intercept/sites.h"
 
@@ -71,8 +72,11 @@ bool command_outlasts_hazards(const struct command *command)
 {
     if (!command_may_wait(command))
         return false;
-    if (hazards_pending())
-        REAL(command->call->route, clFlush)(command->handle);
+    if (!hazards_pending())
+        return true;
+    if (command->queue->quirks & QUIRK_RUNS_IN_CALLER)
+        return false;
+    own_flush(command->call->route, command->handle, command->queue);
     return hazards_outlast();
 }
 
@@ -80,13 +84,22 @@ bool command_outlasts_hazards(const struct command *command)
 static void flush_other_queues(const struct command *command, struct wait_list waits)
 {
     for (size_t i = 0; waits.events && i < waits.count; i++) {
-        cl_command_queue handle = event_queue(waits.events[i]);
-        const struct queue *queue =
-            handle == command->handle ? NULL : object_live_state(KIND_QUEUE, handle);
+        const struct event_origin *origin = event_origin(waits.events[i]);
+        struct queue *queue = origin && origin->queue != command->handle
+                                  ? object_live_state(KIND_QUEUE, origin->queue)
+                                  : NULL;
 
-        if (queue && !gate_is_closed(queue_gate(queue)))
-            REAL(command->call->route, clFlush)(handle);
+        if (queue)
+            own_flush(command->call->route, origin->queue, queue);
     }
+}
+
+static uint64_t own_gate(const struct call *call, struct wait_list waits)
+{
+    /* Another API, or a later command of the program's, signals a semaphore. */
+    return call->function == &functions[FN_clEnqueueWaitSemaphoresKHR]
+               ? GATE_FOR_GOOD
+               : gate_of_events(waits.events, waits.count);
 }
 
 static void begin(struct command *command, struct call *call, cl_command_queue queue,
@@ -109,12 +122,12 @@ static void begin(struct command *command, struct call *call, cl_command_queue q
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
         if (session_settings.sync || session_copies || points_have_been_met()) {
-            uint64_t gate = gate_of_events(waits.events, waits.count);
+            uint64_t gate = own_gate(call, waits);
 
             command->has_own_gate = gate != 0;
             command->gate = queue_begin_call(command->queue, gate);
         }
-        if (session_inspects && !call_context.in_callback)
+        if ((session_copies || session_settings.sync) && !call_context.in_callback)
             flush_other_queues(command, waits);
     }
     if (call->recorded) {
@@ -146,62 +159,38 @@ void command_honour_sync(struct command *command)
     command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
 }
 
-/* Returns the event of the last copy, with a reference for the caller; or NULL. */
-static cl_event take_snapshot(const struct command *command, struct snapshot *snapshot,
-                              struct wait_list after)
+void command_watch(const struct command *command, cl_event event, struct watch_subject subject)
 {
-    const struct route *route = command->call->route;
-    cl_event last = snapshot ? copies_enqueue(route, command->handle, snapshot, after) : NULL;
-
-    if (!last) {
-        snapshot_finish(snapshot, false);
-        return NULL;
-    }
-    REAL(route, clRetainEvent)(last);
-    watch_start(&command->queue->watches,
-                &(struct watch_subject){.route = route,
-                                        .event = last,
-                                        .snapshot = snapshot,
-                                        .inspects = snapshot->finish != NULL});
-    return last;
+    subject.route = command->call->route;
+    subject.event = event;
+    subject.command = command->id;
+    subject.quirks = (uint16_t)command->queue->quirks;
+    REAL(subject.route, clRetainEvent)(event);
+    watch_start(&command->queue->watches, &subject);
 }
 
-/* Takes over `last`, the event of the copies so far or NULL. Returns the one that is last now. */
-static cl_event inspect_at(const struct command *command, struct inspection *inspection,
-                           enum moment when, struct wait_list after, cl_event last)
+static void end_hazard(struct errand *errand)
 {
-    const struct route *route = command->call->route;
-
-    if (last)
-        after = (struct wait_list){1, &last};
-    if (inspection->streamed) {
-        if (command_outlasts_hazards(command))
-            streaming_inspect(route, command->handle, inspection, when, after);
-        else
-            inspection_skip(inspection, when);
-        return last;
-    }
-
-    cl_event next = take_snapshot(command, inspection_snapshot(inspection, when), after);
-
-    if (next && last)
-        REAL(route, clReleaseEvent)(last);
-    return next ? next : last;
+    (void)errand;
+    hazard_end();
 }
 
-/* A command buffer has kept both moments of its launches, and they are read after it. */
-static cl_event take_all(const struct command *command, enum moment when, struct wait_list after)
+static void free_errand(struct errand *errand)
 {
-    cl_event last =
-        take_snapshot(command, when == MOMENT_BEFORE ? command->before : command->after, after);
+    free(errand);
+}
 
-    for (struct inspection *each = command->inspections; each; each = each->next) {
-        if (when == (each->staged ? MOMENT_AFTER : MOMENT_BEFORE))
-            last = inspect_at(command, each, MOMENT_BEFORE, after, last);
-        if (when == MOMENT_AFTER)
-            last = inspect_at(command, each, MOMENT_AFTER, after, last);
-    }
-    return last;
+void command_add_hazard(const struct command *command, cl_event event)
+{
+    struct errand *errand = command->queue ? malloc(sizeof *errand) : NULL;
+
+    if (!errand)
+        return;
+    *errand = (struct errand){.at_end = end_hazard, .afterwards = free_errand};
+    hazard_begin();
+    command_watch(command, event, (struct watch_subject){.errand = errand});
+    /* A later command may wait for it to end, from another queue. */
+    own_flush(command->call->route, command->handle, command->queue);
 }
 
 /* It asks again, since another thread may have closed the queue's gate meanwhile. */
@@ -209,8 +198,8 @@ static void wait_if_safe(const struct command *command, cl_event event)
 {
     if (!command_may_wait(command))
         return;
+    own_flush(command->call->route, command->handle, command->queue);
     REAL(command->call->route, clWaitForEvents)(1, &event);
-    watch_catch_up();
 }
 
 /* Makes the real call behind `first`, if there is one. Returns the command's event, if asked to. */
@@ -249,15 +238,13 @@ static __attribute__((noinline)) cl_event forward_substitute(const struct comman
     if (substitute->put_back(substitute, status) && (event = forward_behind(call, first, true)))
         substitute->was_passed_over(substitute, status);
     if (!event) {
-        substitute->errand.at_end(&substitute->errand);
+        if (substitute->errand.at_end)
+            substitute->errand.at_end(&substitute->errand);
         substitute->errand.afterwards(&substitute->errand);
         return NULL;
     }
-    REAL(call->route, clRetainEvent)(event);
-    watch_start(&command->queue->watches, &(struct watch_subject){.route = call->route,
-                                                                  .event = event,
-                                                                  .errand = &substitute->errand,
-                                                                  .inspects = true});
+    command_watch(command, event,
+                  (struct watch_subject){.errand = &substitute->errand, .inspects = true});
     return event;
 }
 
@@ -271,6 +258,11 @@ static struct watch_list *watches_of_handle(cl_command_queue handle)
     return list ? list : &without_memory;
 }
 
+static struct watch_list *watches_of(const struct command *command)
+{
+    return command->queue ? &command->queue->watches : watches_of_handle(command->handle);
+}
+
 static void watch_command(const struct command *command, cl_event event)
 {
     struct queue *queue = command->queue;
@@ -278,15 +270,18 @@ static void watch_command(const struct command *command, cl_event event)
                                  : command->probed      ? &command->probed->clock
                                                         : NULL;
 
-    watch_start(queue ? &queue->watches : watches_of_handle(command->handle),
-                &(struct watch_subject){.route = command->call->route,
-                                        .event = event,
-                                        .command = command->id,
-                                        .signature = command->signature,
-                                        .recorded = command->call->recorded,
-                                        .call_start = command->call->start,
-                                        .clock = clock,
-                                        .probed = command->probed});
+    unsigned quirks =
+        queue ? queue->quirks : quirks_of_queue(command->call->route, command->handle);
+
+    watch_start(watches_of(command), &(struct watch_subject){.route = command->call->route,
+                                                             .event = event,
+                                                             .command = command->id,
+                                                             .signature = command->signature,
+                                                             .quirks = (uint16_t)quirks,
+                                                             .recorded = command->call->recorded,
+                                                             .call_start = command->call->start,
+                                                             .clock = clock,
+                                                             .probed = command->probed});
 }
 
 /* Gives the program the last of the two events, or releases them if it wants none. */
@@ -294,6 +289,7 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
 {
     cl_event **programs = call_argument(command->call, OUT_EVENT);
     const struct queue *queue = command->queue;
+    unsigned quirks = queue ? queue->quirks : 0;
 
     if (!*programs) {
         REAL(command->call->route, clReleaseEvent)(event);
@@ -302,14 +298,15 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
         return;
     }
     **programs = last_copy ? last_copy : event;
-    event_created(**programs, &(struct event_origin){
-                                  .command = command->id,
-                                  .queue = command->handle,
-                                  .gate = command->gate,
-                                  .hides_times = queue && queue->forced &&
-                                                 !(queue->device && queue->device->always_profiles),
-                                  .stands_for = last_copy ? event : NULL,
-                              });
+    event_created(**programs,
+                  &(struct event_origin){
+                      .command = command->id,
+                      .queue = command->handle,
+                      .gate = command->gate,
+                      .quirks = quirks,
+                      .hides_times = queue && queue->forced && !(quirks & QUIRK_ALWAYS_PROFILES),
+                      .stands_for = last_copy ? event : NULL,
+                  });
 }
 
 /* A blocking call keeps it while it waits, so it must not be waiting for the program. */
@@ -321,43 +318,40 @@ static bool lock_chaining(const struct command *command)
            lock_patiently(&command->queue->chaining);
 }
 
-/* Waits for what has to be over when the call returns. Either event may be NULL. */
-static void settle(const struct command *command, cl_event before, cl_event last)
+/* Whether the call could return early, because flyrec flushes its queue on another thread. */
+static bool may_miss_its_command(const struct command *command)
+{
+    return (command->flags & COMMAND_BLOCKING) && command->queue &&
+           (command->queue->quirks & QUIRK_FORGETS_FLUSHED);
+}
+
+/* The program believes that nothing was queued, and may free the memory. */
+static void settle_refusal(const struct command *command, cl_event before)
+{
+    loans_note_refusal(command->id);
+    if (!command_outlasts_hazards(command))
+        return;
+    own_flush(command->call->route, command->handle, command->queue);
+    if (own_wait(command->call->route, command->queue->quirks, before))
+        watch_catch_up_with(&command->queue->watches, command->id);
+}
+
+/* Waits for what has to be over when the call returns. `last` may be NULL. */
+static void settle(const struct command *command, cl_event last)
 {
     const struct route *route = command->call->route;
-    bool refused = command->call->status != CL_SUCCESS;
+    bool blocking = command->flags & COMMAND_BLOCKING;
 
-    /* The program believes that nothing was queued, and may free the memory. */
-    if (refused && before)
-        wait_if_safe(command, before);
     /* A later wait may depend on this command, and the program would have flushed too late. */
-    if (!refused && session_settings.sync && command_may_wait(command))
-        REAL(route, clFlush)(command->handle);
+    if (session_settings.sync && command_may_wait(command))
+        own_flush(route, command->handle, command->queue);
     if (last && command->synchronise)
         wait_if_safe(command, last);
-    if (!(command->flags & COMMAND_BLOCKING))
-        return;
-    /* Likewise it may free it now; and the copy waits for nothing but the command. */
-    if (last && command->after)
+    /* The program may free the memory now; and a read waits for nothing but the command. */
+    if (last && blocking && (command->after || may_miss_its_command(command)))
         REAL(route, clWaitForEvents)(1, &last);
-    watch_catch_up();
-}
-
-static void on_hazard_end(cl_event event, cl_int status, void *data)
-{
-    (void)event;
-    (void)status;
-    (void)data;
-    hazard_end();
-}
-
-static void count_hazard(const struct route *route, cl_event event)
-{
-    clSetEventCallback_real *set_callback = REAL(route, clSetEventCallback);
-
-    hazard_begin();
-    if (!set_callback || set_callback(event, CL_COMPLETE, on_hazard_end, NULL) != CL_SUCCESS)
-        hazard_end();
+    if (blocking || command->synchronise)
+        watch_catch_up_with(watches_of(command), command->id);
 }
 
 void command_run(struct command *command)
@@ -368,24 +362,31 @@ void command_run(struct command *command)
     bool watched = (call->recorded || command->probed) && !(command->flags & COMMAND_UNWATCHED);
     bool locked = lock_chaining(command);
     bool copies = command->before || command->after || command->inspections;
-    cl_event before = copies ? take_all(command, MOMENT_BEFORE, wait_list_of(call)) : NULL;
+    bool awaited = command->synchronise || may_miss_its_command(command);
+    struct ahead ahead;
+    cl_event before = copies ? reads_before(command, wait_list_of(call), &ahead) : NULL;
 
+    if (session_copies && command->queue)
+        queue_note_command(command->queue, command->id, command->is_barrier);
     /* The inputs are then in the trace even if this is the launch that kills the process. */
     if (before && (command->synchronise || ((recorder_wishes() & ARENA_HOLDS_LAUNCHES) &&
-                                            command_outlasts_hazards(command))))
+                                            command_outlasts_hazards(command)))) {
         wait_if_safe(command, before);
+        watch_catch_up_with(&command->queue->watches, command_may_wait(command) ? command->id : 0);
+    }
 
-    cl_event event =
-        UNLIKELY(command->substitute)
-            ? forward_substitute(command, before)
-            : forward_behind(call, before, watched || command->synchronise || command->is_hazard);
+    cl_event event = UNLIKELY(command->substitute)
+                         ? forward_substitute(command, before)
+                         : forward_behind(call, before, watched || awaited || command->is_hazard);
 
+    if (copies)
+        ahead_end(&ahead, command);
     if (UNLIKELY(command->probed))
         probed_announce(command->probed, call, command->id, command->flags, event && watched);
     if (event && command->is_hazard)
-        count_hazard(route, event);
+        command_add_hazard(command, event);
     /* Mostly the watch is the only one who wants the event, and can have the one reference. */
-    bool shared = event && (!watched || *programs || copies || command->synchronise);
+    bool shared = event && (!watched || *programs || copies || awaited);
 
     if (event && watched) {
         if (shared)
@@ -398,13 +399,18 @@ void command_run(struct command *command)
     if (!event)
         snapshot_finish(command->after, false);
     else if (copies)
-        after = take_all(command, MOMENT_AFTER, (struct wait_list){1, &event});
+        after = reads_after(command, event);
     while (command->inspections)
         command->inspections = inspection_leave(command->inspections);
     if (locked)
         pthread_mutex_unlock(&command->queue->chaining);
 
-    settle(command, before, after ? after : event);
+    if (call->status == CL_SUCCESS)
+        settle(command, after ? after : event);
+    else if (before)
+        settle_refusal(command, before);
+    else if (command->flags & COMMAND_BLOCKING)
+        watch_catch_up_with(watches_of(command), 0);
     if (before)
         REAL(route, clReleaseEvent)(before);
     if (shared)
@@ -417,6 +423,7 @@ static void enqueue(struct call *call, enum command_kind kind)
     struct command command;
 
     command_begin(&command, call, *(cl_command_queue *)call->args);
+    command.is_barrier = kind == COMMAND_BARRIER;
     command_record(&command, kind);
     command_run(&command);
 }
@@ -436,30 +443,39 @@ void on_barrier(struct call *call)
     enqueue(call, COMMAND_BARRIER);
 }
 
-static void wait_on_host(struct call *call, cl_command_queue queue)
+static void begin_wait(struct command *command, struct call *call, cl_command_queue queue)
 {
-    struct command command;
-
-    begin(&command, call, queue, false);
-    command.flags |= COMMAND_BLOCKING;
-    command_record(&command, COMMAND_HOST_WAIT);
-    call_forward(call);
-    watch_catch_up();
-    command_end(&command);
+    begin(command, call, queue, false);
+    command->flags |= COMMAND_BLOCKING;
+    command_record(command, COMMAND_HOST_WAIT);
 }
 
 void on_finish(struct call *call)
 {
-    cl_command_queue handle = ARGS(call, clFinish)->command_queue;
-    struct queue *queue = object_state(KIND_QUEUE, handle);
-    uint64_t mark = queue ? queue_mark(queue) : 0;
+    struct command command;
 
-    wait_on_host(call, handle);
-    if (queue && call->status == CL_SUCCESS)
+    begin_wait(&command, call, ARGS(call, clFinish)->command_queue);
+
+    struct queue *queue = command.queue;
+    struct queue_mark mark = queue ? queue_mark(queue) : (struct queue_mark){0};
+
+    call_forward(call);
+    if (queue && call->status == CL_SUCCESS) {
+        own_complete_finish(call->route, command.handle, queue);
         queue_finished(queue, mark);
+    }
+    watch_catch_up_with(watches_of(&command), command.id);
+    command_end(&command);
 }
 
 void on_wait(struct call *call)
 {
-    wait_on_host(call, NULL);
+    struct wait_list waits = wait_list_of(call);
+    struct command command;
+
+    begin_wait(&command, call, NULL);
+    call_forward(call);
+    for (size_t i = 0; waits.events && i < waits.count; i++)
+        event_catch_up(waits.events[i]);
+    command_end(&command);
 }

@@ -12,7 +12,8 @@
 
 #define COMMAND_INLINE_WAITS 16
 
-/* Stands in for the command's kernel. Its errand is run even if the command is refused. */
+/* Stands in for an argument, such as the command's kernel. Its errand is run even if the command is
+ * refused. */
 struct substitute {
     struct errand errand;
     void (*put_in)(struct substitute *substitute);
@@ -32,6 +33,7 @@ struct command {
     uint32_t signature;
     bool synchronise; /* do not return before it has ended */
     bool is_hazard;   /* see intercept/hazards.h */
+    bool is_barrier;
     struct snapshot *before, *after;
     struct inspection *inspections; /* one for each launch; command_run() takes them over */
     size_t digests; /* events that those will record, and the end of its trace points */
@@ -57,6 +59,12 @@ bool command_outlasts_hazards(const struct command *command);
 
 /* Under --sync, arranges to wait for the command, or marks it if that could wait for ever. */
 void command_honour_sync(struct command *command);
+
+/* Watches an event in the command's queue, with a reference of its own. */
+void command_watch(const struct command *command, cl_event event, struct watch_subject subject);
+
+/* Counts a hazard until the event has ended; see intercept/hazards.h. */
+void command_add_hazard(const struct command *command, cl_event event);
 
 /* Makes the real call between the snapshots' copies, and has all of them watched. */
 void command_run(struct command *command);

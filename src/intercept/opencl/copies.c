@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/copies.h"
 
+#include "intercept/host_memory.h"
+
 struct copy {
     const struct route *route;
     cl_command_queue queue;
@@ -86,6 +88,15 @@ static cl_int enqueue_copy(const struct copy *copy, cl_event *done)
     if (memory->backing || memory->flags & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY))
         return read_through_stage(copy, done);
     return read_directly(copy, done);
+}
+
+bool copies_source_is_there(const struct probe *probe)
+{
+    const struct memory *memory = probe->memory;
+    struct span piece = {(const char *)memory->lent.data + probe->offset, probe->bytes};
+
+    return !memory_is_the_hosts(memory) ||
+           host_memory_is_readable(memory->kind == MEMORY_IMAGE ? memory->lent : piece);
 }
 
 cl_event copies_enqueue_one(const struct route *route, cl_command_queue queue,

@@ -17,6 +17,9 @@ struct wait_list {
 cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after);
 
-/* The same for one probe that has its `data`. */
+/* False if the probe's memory is the program's own, and the program has unmapped it. */
+bool copies_source_is_there(const struct probe *probe);
+
+/* Queues the copy of one probe that has its `data`. */
 cl_event copies_enqueue_one(const struct route *route, cl_command_queue queue,
                             const struct probe *probe, struct wait_list after);

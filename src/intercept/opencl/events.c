@@ -2,15 +2,21 @@
 #include "intercept/opencl/events.h"
 
 #include "intercept/hazards.h"
-#include "intercept/opencl/watch.h"
+#include "intercept/opencl/finisher.h"
+#include "intercept/opencl/queue.h"
 
 #include <stdlib.h>
 
-#define GATE_FOR_GOOD UINT64_MAX
+struct proxy {
+    cl_event event; /* with a reference */
+    struct proxy *next;
+};
 
 struct event {
     struct event_origin origin;
+    /* Under the session lock: */
     bool is_unset_user_event;
+    struct proxy *proxies;
 };
 
 /* Under the session lock. */
@@ -41,11 +47,19 @@ uint64_t gate_of_events(const cl_event *events, size_t count)
     return gate;
 }
 
-cl_command_queue event_queue(cl_event handle)
+const struct event_origin *event_origin(cl_event handle)
 {
     const struct event *event = object_live_state(KIND_EVENT, handle);
 
-    return event ? event->origin.queue : NULL;
+    return event ? &event->origin : NULL;
+}
+
+void event_catch_up(cl_event handle)
+{
+    const struct event_origin *origin = event_origin(handle);
+    struct queue *queue = origin ? object_state(KIND_QUEUE, origin->queue) : NULL;
+
+    watch_catch_up_with(queue ? &queue->watches : NULL, origin ? origin->command : 0);
 }
 
 void event_created(cl_event handle, const struct event_origin *origin)
@@ -54,7 +68,7 @@ void event_created(cl_event handle, const struct event_origin *origin)
         object_create_numbered(KIND_EVENT, handle, (int64_t)origin->command), sizeof *event);
 
     if (event)
-        *event = (struct event){*origin, false};
+        *event = (struct event){.origin = *origin};
 }
 
 /* An event from a graphics API ends when the program says so, in a way that flyrec cannot see. */
@@ -82,22 +96,96 @@ void on_create_user_event(struct call *call)
     session_lock();
     unset_user_events++;
     event->is_unset_user_event = true;
+    event->origin.is_user_event = true;
     event->origin.gate = current_gate;
     session_unlock();
+}
+
+static void set_proxy(const struct route *route, struct proxy *proxy, cl_int status)
+{
+    REAL(route, clSetUserEventStatus)(proxy->event, status);
+    REAL(route, clReleaseEvent)(proxy->event);
+    free(proxy);
+}
+
+cl_event proxy_start(const struct route *route, cl_event user_event)
+{
+    struct event *event = object_live_state(KIND_EVENT, user_event);
+    struct proxy *proxy = event ? malloc(sizeof *proxy) : NULL;
+    cl_context context;
+    cl_event handle = NULL;
+
+    if (proxy && REAL(route, clGetEventInfo)(user_event, CL_EVENT_CONTEXT, sizeof(cl_context),
+                                             &context, NULL) == CL_SUCCESS)
+        handle = REAL(route, clCreateUserEvent)(context, NULL);
+    if (!handle) {
+        free(proxy);
+        return NULL;
+    }
+    REAL(route, clRetainEvent)(handle);
+    session_lock();
+
+    bool is_unset = event->is_unset_user_event;
+
+    *proxy = (struct proxy){.event = handle, .next = event->proxies};
+    if (is_unset)
+        event->proxies = proxy;
+    session_unlock();
+    if (is_unset)
+        return handle;
+    /* Another thread is setting it, so it is safe to wait for. */
+    set_proxy(route, proxy, CL_COMPLETE);
+    REAL(route, clReleaseEvent)(handle);
+    return user_event;
+}
+
+void proxy_end(const struct route *route, cl_event user_event, cl_event handle, bool refused)
+{
+    struct event *event = refused ? object_state(KIND_EVENT, user_event) : NULL;
+    struct proxy *proxy = NULL;
+
+    session_lock();
+    for (struct proxy **link = event ? &event->proxies : &proxy; *link; link = &(*link)->next) {
+        if ((*link)->event == handle) {
+            proxy = *link;
+            *link = proxy->next;
+            break;
+        }
+    }
+    session_unlock();
+    if (proxy)
+        set_proxy(route, proxy, CL_COMPLETE);
+    REAL(route, clReleaseEvent)(handle);
 }
 
 void on_set_user_event(struct call *call)
 {
     const struct clSetUserEventStatus_args *args = call->args;
     struct event *event = object_state(KIND_EVENT, args->event);
-    bool was_unset = event && event->is_unset_user_event && args->execution_status <= CL_COMPLETE;
+    struct proxy *proxies = NULL;
 
     /* Before the call: its callbacks may release the event. */
+    session_lock();
+
+    bool was_unset = event && event->is_unset_user_event && args->execution_status <= CL_COMPLETE;
+
     if (was_unset) {
         event->is_unset_user_event = false;
         event->origin.gate = 0;
+        proxies = event->proxies;
+        event->proxies = NULL;
+    }
+    session_unlock();
+    /* So may those of the commands behind its proxies. */
+    if (proxies)
+        REAL(call->route, clRetainEvent)(args->event);
+    for (struct proxy *proxy = proxies, *next; proxy; proxy = next) {
+        next = proxy->next;
+        set_proxy(call->route, proxy, args->execution_status);
     }
     call_forward(call);
+    if (proxies)
+        REAL(call->route, clReleaseEvent)(args->event);
     if (was_unset) {
         session_lock();
         current_gate += --unset_user_events == 0;
@@ -129,60 +217,11 @@ void on_release_event(struct call *call)
     call_forward(call);
 }
 
-struct callback {
-    event_callback_fn function;
-    void *data;
-    const struct route *route;
-    struct object *object; /* counts as a reference, for the callback may still ask about it */
-};
-
-static void run_callback(cl_event event, cl_int status, void *data)
-{
-    struct callback callback = *(struct callback *)data;
-    struct call_context outer = call_context;
-
-    free(data);
-    call_context = (struct call_context){.in_callback = true};
-    callback.function(event, status, callback.data);
-    if (session_inspects)
-        hazard_end();
-    call_own_begin(callback.route);
-    drop_reference(callback.route, callback.object);
-    call_context = outer;
-}
-
-void on_event_callback(struct call *call)
-{
-    struct clSetEventCallback_args *args = call->args;
-    struct callback programs = {args->pfn_notify, args->user_data, call->route, call_subject(call)};
-    struct callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
-
-    if (!callback) {
-        call_forward(call);
-        return;
-    }
-    *callback = programs;
-    object_add_references(programs.object, 1);
-    if (session_inspects)
-        hazard_begin();
-    args->pfn_notify = run_callback;
-    args->user_data = callback;
-    call_forward(call);
-    args->pfn_notify = programs.function;
-    args->user_data = programs.data;
-    if (call->status != CL_SUCCESS) {
-        if (session_inspects)
-            hazard_end();
-        object_add_references(programs.object, -1);
-        free(callback);
-    }
-}
-
 static cl_event command_behind(cl_event handle)
 {
-    const struct event *event = object_live_state(KIND_EVENT, handle);
+    const struct event_origin *origin = event_origin(handle);
 
-    return event ? event->origin.stands_for : NULL;
+    return origin ? origin->stands_for : NULL;
 }
 
 /* Asks the same question of another event. Every query has the event as its first argument. */
@@ -194,6 +233,82 @@ static void forward_to(struct call *call, cl_event other)
     *event = other ? other : programs;
     call_forward(call);
     *event = programs;
+}
+
+struct callback {
+    struct chore clean_up;
+    event_callback_fn function;
+    void *data;
+    const struct route *route;
+    struct object *object; /* counts as a reference, for the callback may still ask about it */
+    cl_event stand_in;     /* with a reference, if the callback is on the command's own event */
+    bool by_finisher;
+};
+
+static void clean_up(struct chore *chore)
+{
+    struct callback *callback = (struct callback *)chore;
+    struct call_context outer = call_own_begin(callback->route);
+
+    drop_reference(callback->route, callback->object);
+    if (callback->stand_in)
+        REAL(callback->route, clReleaseEvent)(callback->stand_in);
+    free(callback);
+    call_context = outer;
+}
+
+static void run_callback(cl_event event, cl_int status, void *data)
+{
+    struct callback *callback = data;
+    struct call_context outer = call_context;
+
+    call_context = (struct call_context){.in_callback = true};
+    callback->function(callback->stand_in ? callback->stand_in : event, status, callback->data);
+    if (session_copies)
+        hazard_end();
+    if (callback->by_finisher)
+        finisher_add(&callback->clean_up);
+    else
+        clean_up(&callback->clean_up);
+    call_context = outer;
+}
+
+void on_event_callback(struct call *call)
+{
+    struct clSetEventCallback_args *args = call->args, given = *args;
+    struct callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
+    cl_event command = command_behind(args->event);
+
+    if (!callback) {
+        call_forward(call);
+        return;
+    }
+    *callback = (struct callback){
+        .clean_up.run = clean_up,
+        .function = given.pfn_notify,
+        .data = given.user_data,
+        .route = call->route,
+        .object = call_subject(call),
+        .by_finisher = command && !(event_origin(given.event)->quirks & QUIRK_CALLS_IN_CALLBACKS) &&
+                       finisher_start()};
+    /* A program may wait to hear that a kernel runs before it lets that kernel end. */
+    if (command && given.command_exec_callback_type != CL_COMPLETE) {
+        REAL(call->route, clRetainEvent)(given.event);
+        callback->stand_in = given.event;
+        args->event = command;
+    }
+    object_add_references(callback->object, 1);
+    if (session_copies)
+        hazard_begin();
+    args->pfn_notify = run_callback;
+    args->user_data = callback;
+    call_forward(call);
+    *args = given;
+    if (call->status != CL_SUCCESS) {
+        if (session_copies)
+            hazard_end();
+        clean_up(&callback->clean_up);
+    }
 }
 
 /* The command's own status, except that it counts as running until its copies have ended too. */
@@ -213,7 +328,7 @@ static void answer_status(struct call *call, cl_event command)
         status = CL_RUNNING;
     memcpy(args->param_value, &status, sizeof status);
     if (status <= CL_COMPLETE)
-        watch_catch_up();
+        event_catch_up(args->event);
 }
 
 /*
@@ -225,7 +340,7 @@ static cl_uint references_to_stand_in(const struct call *call)
     cl_event event = ARGS(call, clGetEventInfo)->event;
     cl_uint references = (cl_uint)object_add_references(call_subject(call), 0);
 
-    if (!watch_holds(event))
+    if (!watch_references(event))
         (void)REAL(call->route, clGetEventInfo)(event, CL_EVENT_REFERENCE_COUNT, sizeof references,
                                                 &references, NULL);
     return references;
@@ -241,7 +356,8 @@ static void answer_references(struct call *call, cl_event command)
     if (call->status != CL_SUCCESS || !args->param_value)
         return;
     memcpy(&references, args->param_value, sizeof references);
-    references -= references > 1 && watch_holds(command ? command : args->event);
+    references -= (cl_uint)min_u64(watch_references(command ? command : args->event),
+                                   max_u64(references, 1) - 1);
     /* flyrec's one reference to the command's event stands for those to the program's. */
     if (command)
         references += references_to_stand_in(call) - 1;

@@ -22,11 +22,27 @@ struct event_origin {
     uint64_t command;
     cl_command_queue queue; /* or NULL */
     uint64_t gate;
+    unsigned quirks;
+    bool is_user_event;
     bool hides_times;
     cl_event stands_for; /* or NULL; one reference is taken over */
 };
 
-/* NULL if it has none, or is not known. */
-cl_command_queue event_queue(cl_event handle);
+/* NULL if the event is not known. */
+const struct event_origin *event_origin(cl_event handle);
 
 void event_created(cl_event handle, const struct event_origin *origin);
+
+/* The program has learnt that the event has ended; see watch_catch_up_with(). */
+void event_catch_up(cl_event handle);
+
+/*
+ * Makes a proxy: a user event of flyrec's own, which gets the status that the program gives to
+ * `user_event`. NULL if it cannot. Give it up with proxy_end(), and say whether it is to be set at
+ * once, because the command that it was made for has been refused.
+ */
+cl_event proxy_start(const struct route *route, cl_event user_event);
+void proxy_end(const struct route *route, cl_event user_event, cl_event proxy, bool refused);
+
+/* The gate of what the program releases by means that flyrec cannot see. */
+#define GATE_FOR_GOOD UINT64_MAX

@@ -23,30 +23,6 @@ static void record_launch(const struct command *command, const struct kernel *ke
                          });
 }
 
-/* Whether the runtime has any reason in the geometry to refuse the launch. */
-static bool is_doubtful(const struct command *command, cl_kernel kernel,
-                        const struct geometry *geometry)
-{
-    clGetKernelWorkGroupInfo_real *ask = REAL(command->call->route, clGetKernelWorkGroupInfo);
-    const struct device *device = command->queue->device;
-    size_t most = 0, required[3] = {0}, items = 1;
-
-    if (!device || geometry->dimensions < 1 || geometry->dimensions > 3 || !geometry->global ||
-        ask(kernel, device->handle, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, NULL) ||
-        ask(kernel, device->handle, CL_KERNEL_COMPILE_WORK_GROUP_SIZE, sizeof required, required,
-            NULL))
-        return true;
-    for (size_t i = 0; i < geometry->dimensions; i++) {
-        size_t global = geometry->global[i], local = geometry->local ? geometry->local[i] : 1;
-
-        if (!global || !local || global % local != 0 || (required[i] && local != required[i]) ||
-            (geometry->offset && geometry->offset[i] > SIZE_MAX - global) ||
-            __builtin_mul_overflow(items, local, &items))
-            return true;
-    }
-    return items > most;
-}
-
 static bool outlast_hazards(const void *command)
 {
     return command_outlasts_hazards(command);
@@ -66,19 +42,12 @@ struct inspection_plan launch_plan(const struct command *command)
     };
 }
 
-/*
- * A copy cannot be taken back: behind a user event, that of a refused launch would block the queue.
- */
-static void plan_copies(struct command *command, cl_kernel handle, const struct kernel *kernel,
-                        uint64_t number, const struct geometry *geometry)
+static void plan_copies(struct command *command, const struct kernel *kernel, uint64_t number)
 {
     struct inspection_plan plan = launch_plan(command);
 
     plan.number = number;
-    if (!plan.may_wait && is_doubtful(command, handle, geometry))
-        plan.refusal = SNAPSHOT_SKIPPED;
-    else
-        command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
+    command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
     command->after = snapshot_of_launch(kernel, command->id, MOMENT_AFTER);
 
     struct reach *reach = session_inspects ? reach_of(kernel) : NULL;
@@ -103,14 +72,17 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
     if (UNLIKELY(command.probed))
         probing_describe_launch(command.probed, call->route, handle,
                                 sizes_of(geometry->global, geometry->dimensions));
-    command.is_hazard = session_inspects && signature && kernel_shares_with_host(kernel);
+    /* A kernel cannot wait for the host where it runs on the host's own thread. */
+    command.is_hazard = session_copies && signature && command.queue &&
+                        !(command.queue->quirks & QUIRK_RUNS_IN_CALLER) &&
+                        kernel_shares_with_host(kernel);
     if (UNLIKELY(signature && kernel->twin))
         twin_launch_prepare(&command, kernel->twin, slot, signature, number);
     if (signature && call->recorded) {
         command.signature = signature->id;
         if (kernel_check_arguments(kernel, command.id, call->caller) && session_copies &&
             command.queue)
-            plan_copies(&command, handle, kernel, number, geometry);
+            plan_copies(&command, kernel, number);
         record_launch(&command, kernel, number, geometry);
     } else {
         command_record(&command, COMMAND_OTHER);
@@ -146,7 +118,7 @@ void on_native_kernel(struct call *call)
     if (!selection_limits_launches(&session_settings))
         call_enter(call);
     command_begin(&command, call, ARGS(call, clEnqueueNativeKernel)->command_queue);
-    command.is_hazard = session_inspects;
+    command.is_hazard = session_copies;
     command_record(&command, COMMAND_OTHER);
     command_run(&command);
 }

@@ -99,7 +99,7 @@ static bool record_identity(const struct route *route, cl_device_id handle, stru
 static void describe(const struct route *route, cl_device_id handle, struct texts *texts,
                      struct device *device)
 {
-    const char *version = texts->version, *platform_name = texts->platform;
+    const char *version = texts->version;
     clGetDeviceInfo_real *ask = REAL(route, clGetDeviceInfo);
     cl_platform_id platform = NULL;
     cl_device_type type = 0;
@@ -120,8 +120,7 @@ static void describe(const struct route *route, cl_device_id handle, struct text
     device->platform = platform;
     device->has_argument_info = strncmp(version, "OpenCL 1.2", strlen("OpenCL 1.2")) >= 0 &&
                                 REAL(route, clGetKernelArgInfo);
-    device->links_with_argument_info = strcmp(platform_name, "Portable Computing Language") == 0;
-    device->always_profiles = strcmp(platform_name, "Oclgrind") == 0;
+    device->quirks = quirks_of_device(route, handle);
 }
 
 struct device *device_of(const struct route *route, cl_device_id handle)

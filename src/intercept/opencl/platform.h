@@ -3,7 +3,7 @@
 #pragma once
 
 #include "intercept/device_clock.h"
-#include "intercept/opencl/routes.h"
+#include "intercept/opencl/quirks.h"
 
 #define MAX_DEVICES 64 /* of a context or a program */
 
@@ -14,10 +14,9 @@ struct device {
     cl_device_svm_capabilities svm;
     cl_uint compute_units;
     bool is_cpu;
-    bool is_wanted;                /* by --device */
-    bool has_argument_info;        /* OpenCL 1.2 or later */
-    bool links_with_argument_info; /* PoCL drops it unless the linker is given the option too */
-    bool always_profiles;          /* Oclgrind gives times whether the queue asks or not */
+    bool is_wanted;         /* by --device */
+    bool has_argument_info; /* OpenCL 1.2 or later */
+    unsigned quirks;
 };
 
 /* Records the device's identity the first time. `handle` must be valid. NULL without memory. */

@@ -403,7 +403,7 @@ void on_link(struct call *call)
 {
     struct clLinkProgram_args *args = call->args;
     const struct device *device = device_of_context(call->route, args->context);
-    char *extended = device && device->links_with_argument_info && args->options
+    char *extended = device && (device->quirks & QUIRK_LINKS_ARGUMENT_INFO) && args->options
                          ? with_option(args->options)
                          : NULL;
     bool added = extended != NULL;

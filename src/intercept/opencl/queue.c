@@ -3,6 +3,8 @@
 
 #include "intercept/opencl/call.h"
 
+static size_t lanes; /* relaxed: it guards no data */
+
 static uint64_t read_locked(const uint64_t *number)
 {
     session_lock();
@@ -34,17 +36,52 @@ void queue_end_gated_call(struct queue *queue)
     session_unlock();
 }
 
-uint64_t queue_mark(const struct queue *queue)
-{
-    return read_locked(&queue->gated_calls_ended);
-}
-
-void queue_finished(struct queue *queue, uint64_t mark)
+void queue_note_command(struct queue *queue, uint64_t command, bool is_barrier)
 {
     session_lock();
-    if (queue->gated_calls_begun == mark)
-        queue->gate = 0;
+    queue->newest_command = command;
+    queue->orders_next |= is_barrier || !queue->out_of_order;
     session_unlock();
+}
+
+uint64_t queue_newest_command(const struct queue *queue)
+{
+    return read_locked(&queue->newest_command);
+}
+
+bool queue_orders_next(const struct queue *queue)
+{
+    session_lock();
+
+    bool orders = queue->orders_next;
+
+    session_unlock();
+    return orders;
+}
+
+struct queue_mark queue_mark(const struct queue *queue)
+{
+    session_lock();
+
+    struct queue_mark mark = {queue->gated_calls_ended, queue->newest_command};
+
+    session_unlock();
+    return mark;
+}
+
+void queue_finished(struct queue *queue, struct queue_mark mark)
+{
+    session_lock();
+    if (queue->gated_calls_begun == mark.gated_calls_ended)
+        queue->gate = 0;
+    if (queue->newest_command == mark.newest_command)
+        queue->orders_next = false;
+    session_unlock();
+}
+
+bool queues_may_overlap(void)
+{
+    return __atomic_load_n(&lanes, __ATOMIC_RELAXED) > 1;
 }
 
 static struct queue *start_queue(struct call *call, cl_device_id device,
@@ -54,12 +91,16 @@ static struct queue *start_queue(struct call *call, cl_device_id device,
 
     if (queue) {
         queue->device = device_of(call->route, device);
+        queue->quirks = queue->device ? queue->device->quirks : 0;
+        queue->flushed_by_flyrec = queue->orders_next = false;
+        queue->newest_command = 0;
         queue->out_of_order = wanted & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         queue->profiled = wanted & CL_QUEUE_PROFILING_ENABLE;
         queue->forced = forced;
         queue->properties_size = 0;
         queue->gate = 0;
         queue->watches.in_order = !queue->out_of_order;
+        __atomic_add_fetch(&lanes, queue->out_of_order ? 2 : 1, __ATOMIC_RELAXED);
     }
     return queue;
 }

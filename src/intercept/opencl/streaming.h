@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Reads an inspection's regions in pieces, each while the one before is looked at. */
 #pragma once
-#include "intercept/inspection.h"
+#include "intercept/opencl/command.h"
 #include "intercept/opencl/copies.h"
 
-/* Returns when all is read, which begins behind `after`. */
-void streaming_inspect(const struct route *route, cl_command_queue queue,
-                       struct inspection *inspection, enum moment when, struct wait_list after);
+/* Reads one moment of the inspection in pieces, behind `after`, and waits for each. */
+void streaming_inspect(const struct command *command, struct inspection *inspection,
+                       enum moment when, struct wait_list after);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Reads, writes, copies, fills and maps: which bytes they touch, and their first values. */
 #include "intercept/transfer.h"
+#include "intercept/host_memory.h"
 #include "intercept/opencl/command.h"
 
 /* The host's memory is safe to read only around a call that blocks; otherwise ask the device. */
@@ -13,14 +14,30 @@ static bool has_values_on_host(const struct command *command, const struct trans
            (transfer->direction == DIRECTION_MAP || (by_handle && transfer_host_side(transfer)));
 }
 
+/*
+ * What is unmapped from a buffer on the program's own memory; or NULL. Programs free that memory
+ * right after the call, since an unmap touches nothing on a device that shares it.
+ */
+static const void *unmapped_host_memory(const struct transfer *transfer)
+{
+    const struct side *target = &transfer->target;
+
+    if (transfer->direction != DIRECTION_UNMAP || !target->memory ||
+        target->memory->kind != MEMORY_BUFFER || !memory_is_the_hosts(target->memory))
+        return NULL;
+
+    struct span values = {(const char *)target->memory->lent.data + target->offset,
+                          snapshot_transfer_bytes(transfer->bytes)};
+
+    return host_memory_is_readable(values) ? values.data : NULL;
+}
+
 static void plan_snapshot(struct command *command, const struct transfer *transfer)
 {
-    /*
-     * Mapped memory may not be read, and a copy in front could not be taken back after a refusal.
-     */
+    /* Mapped memory may not be read. */
     if (transfer->direction != DIRECTION_MAP)
         command->after = transfer_snapshot(transfer, command->id, MOMENT_AFTER);
-    else if (command_may_wait(command))
+    else
         command->before = transfer_snapshot(transfer, command->id, MOMENT_BEFORE);
 }
 
@@ -34,7 +51,8 @@ static void run(struct call *call, struct transfer *transfer)
         probing_describe_transfer(command.probed, call->route, transfer);
 
     bool wants_values = call->recorded && command.queue && transfer_wants_values(transfer);
-    bool on_host = has_values_on_host(&command, transfer);
+    const void *unmapped = wants_values ? unmapped_host_memory(transfer) : NULL;
+    bool on_host = unmapped || has_values_on_host(&command, transfer);
 
     if (call->recorded) {
         if (wants_values && !on_host)
@@ -49,7 +67,8 @@ static void run(struct call *call, struct transfer *transfer)
     if (session_inspects && call->status == CL_SUCCESS)
         transfer_note_written(transfer);
     if (wants_values && on_host && call->status == CL_SUCCESS)
-        transfer_record_host_values(transfer, command.id, (const void *)call->result);
+        transfer_record_host_values(transfer, command.id,
+                                    unmapped ? unmapped : (const void *)call->result);
 }
 
 // clang-format off

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/twin_launch.h"
 
+#include "intercept/opencl/own_waits.h"
 #include "intercept/opencl/port.h"
 #include "intercept/points.h"
 
@@ -72,7 +73,10 @@ static struct port_buffer *take_buffer(const struct command *command, struct twi
     struct port_buffer *buffer = port_take(twin, port);
 
     for (uint64_t start = clock_now(); !buffer && command_may_wait(command); usleep(50)) {
-        REAL(twin->route, clFlush)(command->handle);
+        if (command->queue->quirks & QUIRK_RUNS_IN_CALLER)
+            REAL(twin->route, clFlush)(command->handle);
+        else
+            own_flush(twin->route, command->handle, command->queue);
         watch_catch_up();
         buffer = port_take(twin, port);
         if (buffer || __atomic_load_n(&has_waited_in_vain, __ATOMIC_RELAXED) ||

@@ -3,6 +3,7 @@
 
 #include "intercept/command.h"
 #include "intercept/opencl/call.h"
+#include "intercept/opencl/finisher.h"
 #include "intercept/probes.h"
 
 #include <errno.h>
@@ -12,12 +13,13 @@
 #include <unistd.h>
 
 #define LOOK_AHEAD 64 /* unfinished commands to look past in a queue without order */
+#define OTHER_LISTS 4 /* that are looked at beside the one which the program has waited for */
 #define CALLBACK_PATIENCE_NS (100 * NS_PER_MS)
 #define INSPECTION_PATIENCE_NS (10 * NS_PER_SECOND) /* its callback may wait for the collector */
 
 /* Reused but never freed, because a late callback may still look at it. */
 struct OWN_CACHE_LINE watch {
-    cl_event awaited; /* whoever swaps this to NULL records the end */
+    void *awaited;    /* the event or its notice; whoever swaps this to NULL records the end */
     unsigned holders; /* of the event: the recording to come, and a thread that is asking */
     bool done;        /* recorded and released */
     struct watch *next;
@@ -25,9 +27,17 @@ struct OWN_CACHE_LINE watch {
     uint64_t call_end;
 };
 
+/* What a callback passes to the finisher. It outlasts the event, whose handle may be reused. */
+struct notice {
+    struct chore chore;
+    struct watch *watch;
+    cl_int status;
+};
+
 /* Under the session lock. */
 static struct OWN_CACHE_LINE {
-    struct watch_list *busy;
+    struct watch_list *busy, *last_busy; /* the one that was looked at longest ago is first */
+    size_t busy_count;
     struct watch *spare;
     struct errand *errands; /* whose command has ended, the newest first */
 } watches;
@@ -47,7 +57,8 @@ static cl_int status_of(const struct watch *watch)
 /* PoCL 7 tells callbacks that a failed command is complete. */
 static cl_int true_status(const struct watch *watch, cl_int reported)
 {
-    cl_int status = reported == CL_COMPLETE ? status_of(watch) : reported;
+    bool may_ask = !(watch->subject.quirks & QUIRK_LOCKS_EVENTS);
+    cl_int status = reported == CL_COMPLETE && may_ask ? status_of(watch) : reported;
 
     return status < 0 ? status : CL_COMPLETE;
 }
@@ -64,6 +75,12 @@ static void record_completion(const struct watch *watch, cl_int status)
                   !ask(subject->event, CL_PROFILING_COMMAND_START, 8, &times.start, NULL) &&
                   times.start != 0;
     times.seen = max_u64(clock_now(), watch->call_end);
+    if (event.timed && UNLIKELY(!device_clock_is_running(subject->clock, &times))) {
+        event.timed = false;
+        if (subject->recorded && device_clock_first_complaint(subject->clock))
+            session_warn(OBJECT_NONE, "this runtime's profiling clock does not run, so its "
+                                      "commands have no times");
+    }
     if (event.timed) {
         if (device_clock_wants_queued(subject->clock, times.call_start))
             ask(subject->event, CL_PROFILING_COMMAND_QUEUED, 8, &times.queued, NULL);
@@ -81,7 +98,8 @@ static void record_completion(const struct watch *watch, cl_int status)
 
 static void begin_errand(struct errand *errand)
 {
-    errand->at_end(errand);
+    if (errand->at_end)
+        errand->at_end(errand);
     session_lock();
     errand->next = watches.errands;
     __atomic_store_n(&watches.errands, errand, __ATOMIC_RELAXED);
@@ -132,14 +150,12 @@ static bool is_done(const struct watch *watch)
     return __atomic_load_n(&watch->done, __ATOMIC_ACQUIRE);
 }
 
-/* An event lives until its callback returns, so a reused watch cannot be awaiting the same one. */
-static void on_end(cl_event event, cl_int status, void *data)
+/* Records the end, unless the watch no longer awaits `awaited`. */
+static void finish(struct watch *watch, void *awaited, cl_int status)
 {
-    struct watch *watch = data;
-
     /* The acquire pairs with the release in watch_start(). */
-    if (!__atomic_compare_exchange_n(&watch->awaited, &event, NULL, false, __ATOMIC_ACQUIRE,
-                                     __ATOMIC_RELAXED))
+    if (!awaited || !__atomic_compare_exchange_n(&watch->awaited, &awaited, NULL, false,
+                                                 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return;
 
     struct call_context outer = call_own_begin(watch->subject.route);
@@ -155,17 +171,52 @@ static void on_end(cl_event event, cl_int status, void *data)
     call_context = outer;
 }
 
+/* An event lives until its callback returns, so a reused watch cannot be awaiting the same one. */
+static void on_end(cl_event event, cl_int status, void *watch)
+{
+    finish(watch, event, status);
+}
+
+static void heed_notice(struct chore *chore)
+{
+    struct notice *notice = (struct notice *)chore;
+
+    finish(notice->watch, notice, notice->status);
+    free(notice);
+}
+
+static void on_end_notify(cl_event event, cl_int status, void *data)
+{
+    struct notice *notice = data;
+
+    (void)event;
+    notice->status = status;
+    finisher_add(&notice->chore);
+}
+
+/* Where a question could block, it is asked only of commands up to the one that has `ended`. */
+static cl_int status_now(const struct watch *watch, uint64_t ended)
+{
+    if (LIKELY(!(watch->subject.quirks & QUIRK_LOCKS_EVENTS)))
+        return status_of(watch);
+
+    cl_int status = watch->subject.command <= ended ? status_of(watch) : CL_QUEUED;
+
+    return status == CL_SUBMITTED ? CL_COMPLETE : status;
+}
+
 /* Records the end if it has come. Returns the event's status. */
-static cl_int examine(struct watch *watch)
+static cl_int examine(struct watch *watch, uint64_t ended)
 {
     cl_int status = CL_COMPLETE;
 
     if (hold(watch)) {
         struct call_context outer = call_own_begin(watch->subject.route);
 
-        status = status_of(watch);
+        status = status_now(watch, ended);
+        /* Relaxed: finish() decides. */
         if (status <= CL_COMPLETE)
-            on_end(watch->subject.event, status, watch);
+            finish(watch, __atomic_load_n(&watch->awaited, __ATOMIC_RELAXED), status);
         let_go(watch);
         call_context = outer;
     }
@@ -184,9 +235,22 @@ static void mark_busy(struct watch_list *list)
 {
     if (list->first && !list->busy) {
         list->busy = true;
-        list->next_busy = watches.busy;
-        watches.busy = list;
+        list->next_busy = NULL;
+        *(watches.busy ? &watches.last_busy->next_busy : &watches.busy) = list;
+        watches.last_busy = list;
+        watches.busy_count++;
     }
+}
+
+/* Needs the lock, and a busy list. */
+static struct watch_list *take_busy(void)
+{
+    struct watch_list *list = watches.busy;
+
+    watches.busy = list->next_busy;
+    watches.busy_count--;
+    list->busy = false;
+    return list;
 }
 
 struct progress {
@@ -195,18 +259,19 @@ struct progress {
 };
 
 /* The list is taken out meanwhile, since the runtime may not be called under the lock. */
-static void sweep(struct watch_list *list, struct progress *progress)
+static void sweep(struct watch_list *list, uint64_t command, struct progress *progress)
 {
     struct watch *ended = NULL, *last_ended = NULL, *kept = NULL;
     struct watch *first = list->first, *last = list->last, **link = &first;
     size_t patience = list->in_order ? 1 : LOOK_AHEAD;
 
+    if (!first)
+        return;
     list->first = list->last = NULL;
-    list->busy = false;
     session_unlock();
     while (*link && patience) {
         struct watch *watch = *link;
-        cl_int status = is_done(watch) ? CL_COMPLETE : examine(watch);
+        cl_int status = is_done(watch) ? CL_COMPLETE : examine(watch, command);
 
         progress->running |= status == CL_RUNNING || status == CL_SUBMITTED;
         patience -= status > CL_COMPLETE;
@@ -235,7 +300,7 @@ static void sweep(struct watch_list *list, struct progress *progress)
     mark_busy(list);
 }
 
-static struct progress sweep_all(void)
+static struct progress sweep_some(struct watch_list *own, uint64_t command, size_t others)
 {
     struct progress progress = {0, false};
 
@@ -244,15 +309,15 @@ static struct progress sweep_all(void)
         return progress;
 
     session_lock();
+    if (own)
+        sweep(own, command, &progress);
+    for (size_t left = min_u64(watches.busy_count, others); left > 0; left--) {
+        struct watch_list *list = take_busy();
 
-    struct watch_list *list = watches.busy;
-
-    watches.busy = NULL;
-    while (list) {
-        struct watch_list *next = list->next_busy;
-
-        sweep(list, &progress);
-        list = next;
+        if (list == own)
+            mark_busy(list);
+        else
+            sweep(list, 0, &progress);
     }
     session_unlock();
     pthread_mutex_unlock(&sweeping);
@@ -264,7 +329,13 @@ void watch_catch_up(void)
 {
     /* A callback may hold any of the runtime's locks. */
     if (!call_context.in_callback)
-        sweep_all();
+        sweep_some(NULL, 0, SIZE_MAX);
+}
+
+void watch_catch_up_with(struct watch_list *list, uint64_t command)
+{
+    if (!call_context.in_callback)
+        sweep_some(list, command, OTHER_LISTS + 1);
 }
 
 static void catch_up_at_exit(void)
@@ -273,14 +344,15 @@ static void catch_up_at_exit(void)
 
     while (now - last_progress < EXIT_PATIENCE_NS && now - start < EXIT_LIMIT_NS &&
            !call_is_in_progress() && !call_context.in_callback) {
-        struct progress progress = sweep_all();
+        struct progress progress = sweep_some(NULL, 0, SIZE_MAX);
 
         if (!progress.running && !progress.ended)
-            return;
+            break;
         usleep(200);
         now = clock_now();
         last_progress = progress.ended ? now : last_progress;
     }
+    finisher_stop();
 }
 
 /* The runtime's threads are not in the child, so its commands will never end there. */
@@ -289,9 +361,8 @@ static void forget_parents_watches(void)
     sweeping = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     watches.errands = NULL;
     while (watches.busy) {
-        struct watch_list *list = watches.busy;
+        struct watch_list *list = take_busy();
 
-        watches.busy = list->next_busy;
         *list = (struct watch_list){.in_order = list->in_order};
     }
 }
@@ -322,12 +393,24 @@ static struct watch *unused_watch(struct watch_list *list)
     return watch;
 }
 
+/* NULL if there can be none; then the end is seen only when flyrec looks for it. */
+static struct notice *new_notice(void)
+{
+    struct notice *notice = finisher_start() ? malloc(sizeof *notice) : NULL;
+
+    if (notice)
+        notice->chore.run = heed_notice;
+    return notice;
+}
+
 void watch_start(struct watch_list *list, const struct watch_subject *subject)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     clSetEventCallback_real *set_callback = REAL(subject->route, clSetEventCallback);
     bool anchors = subject->clock && device_clock_wants_queued(subject->clock, subject->call_start);
     uint64_t call_end = anchors ? clock_now() : 0;
+    bool calls_in_callback = subject->quirks & QUIRK_CALLS_IN_CALLBACKS;
+    struct notice *notice = calls_in_callback || !set_callback ? NULL : new_notice();
 
     pthread_once(&once, prepare_for_exit);
     session_lock();
@@ -340,8 +423,9 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
         watch->holders = 2;
         watch->done = false;
         watch->next = NULL;
-        /* Pairs with the acquire in on_end(). */
-        __atomic_store_n(&watch->awaited, subject->event, __ATOMIC_RELEASE);
+        /* Pairs with the acquire in finish(). */
+        __atomic_store_n(&watch->awaited, notice ? (void *)notice : subject->event,
+                         __ATOMIC_RELEASE);
         *(list->last ? &list->last->next : &list->first) = watch;
         list->last = watch;
         mark_busy(list);
@@ -352,23 +436,30 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
         REAL(subject->route, clReleaseEvent)(subject->event);
         if (subject->probed)
             probed_end(subject->probed, NULL, 0);
+        free(notice);
         return;
     }
-    if (set_callback)
+    if (notice) {
+        notice->watch = watch;
+        if (set_callback(subject->event, CL_COMPLETE, on_end_notify, notice) != CL_SUCCESS)
+            free(notice);
+    } else if (calls_in_callback && set_callback) {
         set_callback(subject->event, CL_COMPLETE, on_end, watch);
+    }
     let_go(watch);
 }
 
-bool watch_holds(cl_event event)
+unsigned watch_references(cl_event event)
 {
-    bool held = false, locked = !call_context.in_callback && lock_patiently(&sweeping);
+    bool locked = !call_context.in_callback && lock_patiently(&sweeping);
+    unsigned count = 0;
 
     session_lock();
-    for (const struct watch_list *list = watches.busy; list && !held; list = list->next_busy)
-        for (const struct watch *watch = list->first; watch && !held; watch = watch->next)
-            held = watch->subject.event == event && !is_done(watch);
+    for (const struct watch_list *list = watches.busy; list; list = list->next_busy)
+        for (const struct watch *watch = list->first; watch; watch = watch->next)
+            count += watch->subject.event == event && !is_done(watch);
     session_unlock();
     if (locked)
         pthread_mutex_unlock(&sweeping);
-    return held;
+    return count;
 }
