@@ -184,9 +184,9 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
              offset += piece.bytes)
             continue_pass(&digest, inspection, item, piece.data, piece.bytes);
         end_pass(&digest, inspection, item, when,
-                 offset == source.bytes             ? SNAPSHOT_TAKEN
-                 : piece.result == SNAPSHOT_SKIPPED ? SNAPSHOT_SKIPPED
-                                                    : SNAPSHOT_FAILED);
+                 offset >= source.bytes           ? SNAPSHOT_TAKEN
+                 : piece.result == SNAPSHOT_TAKEN ? SNAPSHOT_FAILED
+                                                  : piece.result);
     }
 }
 
@@ -236,23 +236,29 @@ static void pass_over(struct inspection *inspection, const struct snapshot *snap
     }
 }
 
+/* Records the reason of each probe that the API has left out. */
+static void explain_omissions(struct inspection *inspection, const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct probe *probe = &snapshot->probes[i];
+        struct inspected *item = &inspection->items[probe->argument];
+
+        if (probe->result != SNAPSHOT_TAKEN && is_due(inspection, item, snapshot->when))
+            end_pass(NULL, inspection, item, snapshot->when, probe->result);
+    }
+}
+
 static void finish_snapshot(struct snapshot *snapshot, bool copied)
 {
     struct inspection *inspection = snapshot->owner;
 
     pthread_mutex_lock(&inspection->lock);
-    for (size_t i = 0; i < snapshot->count; i++) {
-        struct inspected *item = &inspection->items[snapshot->probes[i].argument];
-
-        if (snapshot->probes[i].result == SNAPSHOT_SKIPPED &&
-            is_due(inspection, item, snapshot->when))
-            end_pass(NULL, inspection, item, snapshot->when, SNAPSHOT_SKIPPED);
-    }
     /* The later copies waited for the earlier, but callbacks come in any order. */
     if (copied)
         pass_over(inspection, inspection->snapshots[0]);
     if (copied && snapshot->when == MOMENT_AFTER)
         pass_over(inspection, snapshot);
+    explain_omissions(inspection, snapshot);
     give_up(inspection, snapshot->when);
     let_go(inspection);
 }

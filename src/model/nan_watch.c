@@ -11,6 +11,7 @@ const char *unread_reason(enum snapshot_result result)
            : result == SNAPSHOT_NO_LAYOUT
                ? "the driver does not say what the kernel's parameters are"
            : result == SNAPSHOT_REDACTED ? "the trace is redacted"
+           : result == SNAPSHOT_UNSAFE   ? "it is memory that is not safe to read"
            : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
            : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
                                          : "it could not be read";

@@ -120,6 +120,7 @@ enum snapshot_result {
     SNAPSHOT_IN_GRAPH,
     SNAPSHOT_NO_LAYOUT, /* it stands for all of a launch's arguments, which are not known */
     SNAPSHOT_REDACTED,
+    SNAPSHOT_UNSAFE, /* to read that memory could fault the device, or have side effects */
 };
 
 enum digest_flags {

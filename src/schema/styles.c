@@ -62,7 +62,7 @@ static const struct style styles[] = {
         {SNAPSHOT_TAKEN, "taken"}, {SNAPSHOT_FAILED, "failed"},
         {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"},
         {SNAPSHOT_IN_GRAPH, "in-graph"}, {SNAPSHOT_NO_LAYOUT, "no-layout"},
-        {SNAPSHOT_REDACTED, "redacted"})},
+        {SNAPSHOT_REDACTED, "redacted"}, {SNAPSHOT_UNSAFE, "unsafe"})},
     {"digest_flags", STYLE_FLAGS, 4, TABLE(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
         {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"})},
