@@ -2,6 +2,7 @@
 #include "intercept/hook.h"
 
 #include "intercept/cuda/hook.h"
+#include "intercept/library_lookup.h"
 #include "intercept/opencl/routes.h"
 
 #include <dlfcn.h>
@@ -50,6 +51,8 @@ __attribute__((used)) dlsym_fn *hook_choose(void *handle, const char *name)
 {
     if (handle == RTLD_NEXT)
         return find_next_dlsym();
+    if (library_hooks_symbol(name))
+        return library_dlsym;
     return opencl_hooks_symbol(name) ? opencl_dlsym
            : cuda_hooks_symbol(name) ? cuda_dlsym
                                      : find_next_dlsym();

@@ -72,15 +72,14 @@ def test_every_function_of_the_headers_is_exported_and_little_else():
     declared = set(re.findall(r"^(cl[A-Z]\w+)\(", Path("/usr/include/CL/cl.h").read_text(), re.M))
     exported = set(run("nm", "-D", "--defined-only", "-j", PRELOAD).stdout.split())
     assert len(declared) > 100 and declared <= exported
-    assert {name for name in exported if not re.match("c[lu][A-Z]", name)} == {
-        "dlsym", "InitializeInjectionNvtx2", "flyrec_private_take_block", "flyrec_record_post_",
-        "flyrec_record_end_", "flyrec_records_commands_"}
+    assert {name for name in exported if not re.match("c[lu][A-Z]|flyrec_", name)} == {
+        "dlsym", "InitializeInjectionNvtx2"}
 
 
-@pytest.mark.parametrize("library, own", [(PRELOAD, ["libflyrec.so.1"]), (LIBRARY, [])])
-def test_what_is_loaded_into_programs_needs_libc_alone(library, own):
+@pytest.mark.parametrize("library", [PRELOAD, LIBRARY])
+def test_what_is_loaded_into_programs_needs_libc_alone(library):
     needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library).stdout)
-    assert [name for name in needed if not name.startswith("ld-linux")] == own + ["libc.so.6"]
+    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
 
 
 def test_a_link_to_the_preloaded_library():
