@@ -167,8 +167,23 @@ def test_ctypes_and_a_wheel_with_a_copy_of_its_own(release, traced, name):
     assert_recorded(traced(sys.executable, "-c", HOST, copy, os.RTLD_LOCAL))
 
 
-def test_a_plugin_that_binds_past_the_tracer(releases):
-    release = releases["newer"]
+def test_a_linked_host_whose_plugin_binds_past_the_tracer(release):
+    release.build_plugin(release.library)
+    run("cc", f"-I{SOURCE}/include", "-xc", "-", "-xnone", "-o", "app", release.library,
+        f"-Wl,-rpath,{release.library.parent}", input="""
+#include <dlfcn.h>
+#include <flyrec/flyrec.h>
+int main(void)
+{
+    int (*work)(void *) = dlsym(dlopen("./libplugin.so", RTLD_NOW | RTLD_DEEPBIND), "work");
+
+    return work(flyrec_channel_open("opened", NULL));
+}
+""")
+    assert_recorded(record("./app"))
+
+
+def test_ctypes_and_a_plugin_that_binds_past_the_tracer(release):
     release.build_plugin(release.library)
     assert_recorded(record(sys.executable, "-c", HOST, release.library, os.RTLD_DEEPBIND))
 
