@@ -62,6 +62,9 @@ enum arena_flag {
     ARENA_CAPTURES = 1 << 3,       /* its collector wants programs, and buffers whole */
     ARENA_HOLDS_LAUNCHES = 1 << 4, /* and a launch's inputs before it runs */
     ARENA_SCRIBBLED = 1 << 5,      /* a stray write has hit its header, or jammed a ring */
+    ARENA_STALLED = 1 << 6,      /* its collector has been silent for long, and the user is told */
+    ARENA_ALWAYS_WAITS = 1 << 7, /* writers wait even for a collector that has stalled */
+    ARENA_HAS_STALLED = 1 << 8,  /* writers have given up waiting at some time */
 };
 
 /* Stored: never reorder. */
@@ -94,7 +97,7 @@ struct arena_header {
     uint32_t holds;           /* processes that recorded and have not exited, and frozen channels */
     uint64_t found_dead;      /* real time, when a later program first saw it without users */
     uint32_t rounds;          /* of a launcher, which serves every waiting writer in each */
-    uint32_t spare;
+    uint32_t pulse;           /* a collector counts here whenever it gets some work done */
 
     uint64_t counters[COUNTER_SLOTS];
     char host[64];
@@ -187,6 +190,15 @@ static inline enum on_full arena_on_full(const struct arena *arena)
 {
     /* Relaxed: it guards no data. */
     return __atomic_load_n(&arena->header->on_full, __ATOMIC_RELAXED);
+}
+
+/* Tells writers that the collector is at work, however slowly, and so is worth waiting for. */
+static inline void arena_show_life(struct arena_header *header)
+{
+    /* Relaxed, as in patience_lasts(): neither guards any data. */
+    __atomic_fetch_add(&header->pulse, 1, __ATOMIC_RELAXED);
+    if (__atomic_load_n(&header->flags, __ATOMIC_RELAXED) & ARENA_STALLED)
+        __atomic_fetch_and(&header->flags, ~(uint32_t)ARENA_STALLED, __ATOMIC_RELAXED);
 }
 
 uint32_t arena_rings_used(const struct arena *arena);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/programs.h"
 
+#include "model/lookup.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -31,6 +32,7 @@ struct code {
 struct build {
     uint32_t code;
     char *options;
+    bool is_cut_short;
     struct text parts;
     struct attachments attached;
 };
@@ -61,10 +63,31 @@ static void add_code(struct programs *programs, const struct event *event)
                                                            xstrdup(span_string(piece.name))};
 }
 
+/* Includes and constants follow what they belong to, so a gap there may have had more of them. */
+static void heed_gap(struct programs *programs, const struct event *event)
+{
+    uintptr_t latest = (uintptr_t)map_get(&programs->latest, event->stream);
+    struct build *build = event->lost ? map_get(&programs->builds, latest) : NULL;
+    struct code *code = event->lost ? map_get(&programs->codes, latest) : NULL;
+
+    if (build)
+        build->is_cut_short = true;
+    if (code)
+        code->whole = false;
+    if (event_is(event, &code_schema))
+        latest = named_number(event, "of");
+    else if (event_is(event, &build_schema))
+        latest = named_number(event, "build");
+    else if (!event_is(event, &fragment_schema))
+        latest = 0;
+    map_set(&programs->latest, event->stream, (void *)latest);
+}
+
 void programs_feed(struct programs *programs, const struct event *event)
 {
     struct build_event given;
 
+    heed_gap(programs, event);
     if (event_is(event, &code_schema))
         add_code(programs, event);
     if (!event_is(event, &build_schema))
@@ -160,6 +183,7 @@ static void add_units(struct delivery *delivery, uint32_t id, unsigned depth)
     const struct build *build = map_get(&delivery->programs->builds, id);
     const struct code *code = build ? map_get(&delivery->programs->codes, build->code) : NULL;
 
+    delivery->lost |= build && build->is_cut_short;
     if (code)
         add_unit(delivery, build, code);
     else if (!build || !build->parts.length || depth == MAX_LINK_DEPTH)
@@ -211,6 +235,7 @@ void programs_free(struct programs *programs)
 {
     map_free(&programs->codes, free_code);
     map_free(&programs->builds, free_build);
+    map_free(&programs->latest, NULL);
     if (programs->spill)
         fclose(programs->spill);
 }

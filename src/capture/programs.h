@@ -8,11 +8,12 @@
 /* All zero is empty. */
 struct programs {
     struct map codes, builds;
+    struct map latest; /* by stream: the code or build that its last event was about */
     FILE *spill;
     uint64_t spilled;
 };
 
-/* It heeds `code` and `build`. */
+/* It heeds `code`, `build`, and the losses that may have cut them short. */
 void programs_feed(struct programs *programs, const struct event *event);
 
 /*

@@ -142,7 +142,7 @@ static const struct option_row rows[] = {
      "ordered|fast"},
     {"clock", 0, "NAME", NULL, FOR_IMPORT, STRING(trace_clock), "what the times count, for merge: mono_raw, realtime..."},
     {"on-full", 0, "POLICY", NULL, RECORDS, SETTING(ON_FULL),
-     "when a ring is full: wait (the default), drop or overwrite",
+     "when a ring is full: wait, drop or overwrite; by default, wait unless flyrec stalls",
      "wait|drop|overwrite"},
     {"buffer-size", 0, "SIZE", NULL, INSTRUMENTS, SETTING(BUFFER_SIZE),
      "the most that each thread's ring may hold (2M)"},

@@ -103,6 +103,7 @@ static bool open_outputs(struct run *run, bool screen, const char *trace_name)
         request->output ? request->output : "the trace", {STDERR_FILENO}, .image = image};
     run->log = (struct sink){request->log_file, .image = image, run->config.log_cap,
                              run->config.policy == POLICY_EVICT};
+    run->screen.arena = run->log.arena = run->launch.arena.header;
     if (screen && request->output)
         run->screen.printer.fd = open_text(run, request->output, O_WRONLY);
     if (request->log_file)
@@ -275,6 +276,9 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
 
     if (status)
         return status;
+    /* Whoever asks for this policy by name wants every event, at any cost in time. */
+    if (request->settings.text[SETTING_ON_FULL] && request->settings.on_full == ON_FULL_WAIT)
+        run->launch.arena.header->flags |= ARENA_ALWAYS_WAITS;
     status = open_outputs(run, screen, trace_name) ? 0 : EXIT_FLYREC_FAILED;
     if (!status && request->config_file && !request->quiet && !request->json)
         run_facts_echo(&run->config, &request->settings);

@@ -14,12 +14,14 @@ static void cut(struct sink *sink)
 }
 
 /* One launch may have any number of lines, so this is done after each write. */
-static void heed_cap(void *context, uint64_t bytes)
+static void after_write(void *context, uint64_t bytes)
 {
     struct sink *sink = context;
 
+    /* To a slow reader, one round's text may take longer than a writer waits for a sign of life. */
+    arena_show_life(sink->arena);
     sink->written += bytes;
-    if (sink->written <= (sink->evicts ? 2 : 1) * sink->cap)
+    if (!sink->cap || sink->written <= (sink->evicts ? 2 : 1) * sink->cap)
         return;
     cut(sink);
     sink->written = sink->cap;
@@ -34,7 +36,7 @@ void sink_start(struct sink *sink, const struct request *request, const struct f
         (struct listing_options){brief, request->names_only, request->times, request->source});
     sink->feed.merge.formats = sink->view.decoder.stored = formats;
     sink->view.ledger = kind == VIEW_LINES ? NULL : &sink->ledger;
-    sink->printer.on_write = sink->cap ? heed_cap : NULL;
+    sink->printer.on_write = after_write;
     sink->printer.context = sink;
 }
 

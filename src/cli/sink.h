@@ -2,13 +2,14 @@
 /* One of the texts that are written while a program runs: the live view, or the log. */
 #pragma once
 
+#include "arena/arena.h"
 #include "cli/command.h"
 #include "collect/feed.h"
 #include "model/elf_formats.h"
 #include "render/view.h"
 #include "util/worker.h"
 
-/* Set the first six, and zero the rest. */
+/* Set the first seven, and zero the rest. */
 struct sink {
     const char *name; /* in messages */
     struct printer printer;
@@ -16,6 +17,7 @@ struct sink {
     const struct elf_formats *image; /* or NULL */
     uint64_t cap;                    /* 0 for none */
     bool evicts;
+    struct arena_header *arena; /* whose writers wait while the text is being written */
     bool is_full;
     uint64_t written;
     struct feed feed;

@@ -344,6 +344,26 @@ struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
     return drain->by_ring[ring];
 }
 
+uint64_t drain_last_drop(struct drain *drain)
+{
+    const struct arena *arena = drain->arena;
+    /* Relaxed, like the next: only the numbers matter. */
+    uint64_t unplaced = __atomic_load_n(&arena->header->unplaced, __ATOMIC_RELAXED);
+    uint64_t now = clock_ns(TRACE_CLOCK);
+
+    if (unplaced != drain->unplaced)
+        drain->dropped_at = now;
+    drain->unplaced = unplaced;
+    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
+        uint64_t time = __atomic_load_n(&arena->rings[i].dropped_at, __ATOMIC_RELAXED);
+
+        if (!__atomic_load_n(&arena->rings[i].channel, __ATOMIC_RELAXED) &&
+            time < now + CLOCK_ERROR_NS)
+            drain->dropped_at = max_u64(drain->dropped_at, time);
+    }
+    return drain->dropped_at;
+}
+
 bool drain_take_call(struct drain_stream *stream)
 {
     if (stream->outlet)
@@ -538,6 +558,7 @@ void drain_release(struct drain_stream *stream)
         return;
     stream->released = stream->reader.position.sequence;
     ring_release(&stream->reader);
+    arena_show_life(stream->drain->arena->header);
     futex_signal(&stream->reader.ring->drained);
 }
 
@@ -566,6 +587,11 @@ void drain_say_damage(const struct drain *drain)
         say("%" PRIu64 " page%s of the arena %s damaged, probably by the program's stray writes; "
             "events may be missing or wrong",
             pages, plural(pages), pages == 1 ? "was" : "were");
+    /* Relaxed: it guards no data. */
+    if (__atomic_load_n(&drain->arena->header->flags, __ATOMIC_RELAXED) & ARENA_HAS_STALLED &&
+        drain->lost)
+        say("flyrec was stopped or blocked for over five seconds, and the program went on without "
+            "it; that has cost events");
 }
 
 void drain_give_up(struct drain *drain)

@@ -47,6 +47,7 @@ struct drain {
     uint64_t events, calls, messages, lost; /* in the pages read so far */
     uint64_t overwritten;                   /* of the lost */
     uint64_t damaged_pages;
+    uint64_t unplaced, dropped_at; /* for drain_last_drop() */
     struct outlet_context outlets; /* its `arena` may be set to the file that an image is of */
     uint64_t outlets_found, device_lost;
     uint64_t owners_checked;       /* when */
@@ -87,6 +88,12 @@ uint64_t drain_round_limit(const struct drain *drain);
 /* Adds the rings, and learns the formats, that are new. */
 void drain_refresh(struct drain *drain);
 
+/*
+ * When the tracer last dropped an event, or 0. The streams tell of that only with the next event in
+ * the same ring, which may never come.
+ */
+uint64_t drain_last_drop(struct drain *drain);
+
 /* Whether the ring's writer has asked to be drained since this was last called. */
 bool drain_take_call(struct drain_stream *stream);
 
@@ -114,7 +121,7 @@ void drain_release(struct drain_stream *stream);
  */
 void drain_skip(struct drain_stream *stream, const struct page *taken);
 
-/* After drain_end(): tells the user if stray writes have cost pages of the arena. */
+/* After drain_end(): tells the user if stray writes, or a stall of ours, have cost events. */
 void drain_say_damage(const struct drain *drain);
 
 /* Tells the writers not to wait any more. */

@@ -220,6 +220,7 @@ bool launch_wait(struct launch *launch, uint64_t timeout_ns)
     futex_sleep(&header->doorbell, launch->doorbell_seen,
                 launch->ended ? min_u64(timeout_ns, ORPHAN_POLL_NS) : timeout_ns);
     launch->doorbell_seen = futex_read(&header->doorbell);
+    arena_show_life(header);
     reap(launch);
     damage_mend_header(header, &launch->as_launched);
     return !launch->ended || follows_orphans(launch);

@@ -2,12 +2,11 @@
 #include "collect/signals.h"
 
 #include "arena/futex.h"
-#include "collect/environment.h"
 #include "util/alloc.h"
+#include "util/installation.h"
 #include "util/io.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -75,7 +74,7 @@ static void on_child(int signal)
 /* It is given the program's arguments, so that a `pkill -f` which matches those finds all three. */
 static void start_witness(char **argv)
 {
-    char library[PATH_MAX], **words = NULL, *no_variables[] = {NULL};
+    char path[PATH_MAX], name[] = WITNESS, **words = NULL, *no_variables[] = {NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     struct error ignored;
@@ -84,12 +83,9 @@ static void start_witness(char **argv)
     int ends[2];
 
     forwarder.socket = -1;
-    if (!environment_find_library(library, &ignored) ||
+    if (!installation_find("flyrec/" WITNESS, path, &ignored) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-
-    char *path = xasprintf("%s/flyrec/" WITNESS, dirname(library)), name[] = WITNESS;
-
     *APPEND(words, count) = name;
     do
         *APPEND(words, count) = *argv;
@@ -110,7 +106,6 @@ static void start_witness(char **argv)
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(words);
-    free(path);
 }
 
 static unsigned fresh_sightings(uint32_t signal)

@@ -2,10 +2,13 @@
 #include "recorder/notice.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define ROOM_PATIENCE_MS 100
 
 /* A pipe that nobody reads must not kill the program. */
 static void write_without_signal(const char *line, size_t length)
@@ -38,6 +41,8 @@ void notice(const char *format, ...)
         if ((unsigned char)line[length] < ' ' || line[length] == 0x7f)
             line[length] = '?';
     line[length++] = '\n';
-    write_without_signal(line, length);
+    /* Nor may a full one, or a terminal on hold, block it. */
+    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, ROOM_PATIENCE_MS) != 0)
+        write_without_signal(line, length);
     errno = saved_errno;
 }

@@ -4,5 +4,5 @@
 
 #include "base/basics.h"
 
-/* Writes one line to standard error, without touching stdio's state or errno. */
+/* Writes one line to standard error if that has room, without touching stdio's state or errno. */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -2,16 +2,15 @@
 #include "recorder/outlets.h"
 
 #include "arena/futex.h"
-#include "arena/presence.h"
 #include "recorder/clock.h"
 #include "recorder/formats.h"
+#include "recorder/patience.h"
 #include "recorder/process.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
 
 #define WAIT_US 200
-#define WAITS_BETWEEN_CHECKS 500
 
 struct outlet *outlets_open(uint64_t bytes, uint64_t clock_hz, struct error *error)
 {
@@ -69,19 +68,16 @@ void outlet_end(struct outlet *outlet)
     __atomic_fetch_sub(&outlet->header->busy, 1, __ATOMIC_RELEASE);
 }
 
-/* `waits` counts over one whole forwarding. */
 static bool put_patiently(const struct device_region *region, uint32_t shard,
-                          const struct slot_record *record, unsigned *waits)
+                          const struct slot_record *record)
 {
+    struct patience patience = {0};
+
     while (!region_put(region, shard, record)) {
-        if (arena_on_full(&process_arena) == ON_FULL_OVERWRITE) {
+        if (!patience_lasts(&patience, &process_arena)) {
             make_room(region);
             return region_put(region, shard, record);
         }
-        if (arena_on_full(&process_arena) == ON_FULL_DROP ||
-            (*waits % WAITS_BETWEEN_CHECKS == 0 && !arena_has_collector(&process_arena)))
-            return false;
-        ++*waits;
         futex_signal(&process_arena.header->doorbell);
         usleep(WAIT_US);
     }
@@ -96,7 +92,7 @@ void outlet_end_launch(struct outlet *outlet, const uint32_t scope[static FLYREC
                               .signature = scope[FLYREC_SCOPE_SIGNATURE],
                               .launch = scope[FLYREC_SCOPE_LAUNCH]};
 
-    put_patiently(&outlet->ends, 0, &end, &(unsigned){0});
+    put_patiently(&outlet->ends, 0, &end);
     outlet_end(outlet);
 }
 
@@ -109,7 +105,6 @@ static bool forward_shard(const struct device_region *to, const struct device_re
         (uint32_t)min_u64(region_counter(from, shard, FLYREC_SHARD_HEAD) - start, from->slots);
     uint32_t lost = dropped - progress->dropped[shard];
     struct slot_record record;
-    unsigned waits = 0;
 
     for (; *done - start < count; ++*done) {
         bool is_whole = region_read(from, shard, *done, &record);
@@ -119,7 +114,7 @@ static bool forward_shard(const struct device_region *to, const struct device_re
         if (how == FORWARD_WHAT_FITS && !region_put(to, target, &record))
             break;
         if (how == FORWARD_ALL || how == FORWARD_AND_CLOSE)
-            lost += !is_whole || !put_patiently(to, target, &record, &waits);
+            lost += !is_whole || !put_patiently(to, target, &record);
     }
     region_release(from, shard, *done);
     progress->dropped[shard] = dropped;

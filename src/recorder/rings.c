@@ -4,12 +4,11 @@
 #include "arena/futex.h"
 #include "arena/presence.h"
 #include "recorder/notice.h"
+#include "recorder/patience.h"
 #include "recorder/pool.h"
 #include "recorder/sanitizer.h"
 #include "ring/reader.h"
 
-#define COLLECTOR_CHECK_NS (100 * NS_PER_MS)
-#define VISITOR_PATIENCE_NS NS_PER_SECOND
 #define UNANSWERED_ROUNDS 5 /* two would do: one may have begun before the call */
 #define SMALL_RING_PAGES 16
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
@@ -181,14 +180,6 @@ static bool grow(struct arena *arena, const struct lane *lane, struct ring_write
     return true;
 }
 
-/* True for the one writer that made the change. */
-static bool stop_waiting(struct arena *arena)
-{
-    /* Relaxed, as in arena_on_full(). */
-    return __atomic_exchange_n(&arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED) ==
-           ON_FULL_WAIT;
-}
-
 /*
  * A collector that goes its rounds and never answers cannot make sense of the ring. One that is
  * only slow, or stopped, finishes no round.
@@ -197,46 +188,33 @@ static void stop_waiting_in_vain(struct arena *arena)
 {
     /* Relaxed: it guards no data. */
     __atomic_fetch_or(&arena->header->flags, ARENA_SCRIBBLED, __ATOMIC_RELAXED);
-    if (stop_waiting(arena))
+    if (patience_end_for_all(arena))
         notice("a stray write has damaged %s, so old events will be overwritten", arena->path);
 }
 
-/* A program that was not started for recording is not held up for long by one who visits it. */
 static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
 {
     struct ring *ring = writer->ring;
-    uint64_t since = 0;
+    struct patience patience = {0};
     unsigned unanswered = 0;
     bool timed_out = false;
 
-    while (arena_on_full(arena) == ON_FULL_WAIT) {
+    while (patience_lasts(&patience, arena)) {
         uint32_t seen = futex_read(&ring->drained), round = futex_read(&arena->header->rounds);
 
         if (ring_can_turn(writer))
             return;
-        since = since ? since : clock_ns(CLOCK_MONOTONIC);
         call_collector(arena, ring);
         /* A call that was never taken still stands, and rings no bell. */
         if (timed_out)
             futex_signal(&arena->header->doorbell);
-        futex_sleep(&ring->drained, seen, COLLECTOR_CHECK_NS);
+        futex_sleep(&ring->drained, seen, PATIENCE_STEP_NS);
         unanswered += futex_read(&arena->header->rounds) != round;
         timed_out = futex_read(&ring->drained) == seen;
-        if (!timed_out) {
+        if (!timed_out)
             unanswered = 0;
-            continue;
-        }
-        if (!arena_has_collector(arena)) {
-            if (stop_waiting(arena))
-                notice("the collector has died, so old events will be overwritten; for the trace, "
-                       "run: flyrec recover %s",
-                       arena->path);
-        } else if (unanswered >= UNANSWERED_ROUNDS) {
+        else if (unanswered >= UNANSWERED_ROUNDS)
             stop_waiting_in_vain(arena);
-        } else if (!arena->header->allocated &&
-                   clock_ns(CLOCK_MONOTONIC) - since > VISITOR_PATIENCE_NS) {
-            stop_waiting(arena);
-        }
     }
 }
 
