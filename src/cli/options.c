@@ -184,9 +184,9 @@ static bool check_settings(const struct settings *settings, struct error *error)
     if (settings->critical_only && settings->text[SETTING_SUB_MODE])
         return fail(error, "--sub-mode is for --mode TRACE; CRIT always takes the quickest way "
                            "that the device has");
-    if (settings->hang_ns && settings_have_window(settings))
+    if (settings_watch_for_hangs(settings) && settings_have_window(settings))
         return fail(error, "--hang cannot see a launch that begins outside --delay and --duration");
-    return !settings->hang_ns || settings->device_times ||
+    return !settings_watch_for_hangs(settings) || settings->device_times ||
            fail(error, "--hang needs the ends of launches, which --no-device-times leaves out");
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/session.h"
 
+#include "cli/hangs.h"
 #include "render/launch.h"
 #include "tracedat/history.h"
 #include "util/io.h"
@@ -51,10 +52,10 @@ static void on_firing(void *context, const struct firing *firing)
     struct session *session = context;
     const struct settings *settings = &session->request->settings;
 
-    if (settings->triggers & firing->trigger)
+    if (!firing->ends_program) {
         incidents_save(&session->incidents, &session->triggers, firing);
-    if (firing->trigger != TRIGGER_HANG || !settings->text[SETTING_HANG] || session->hung_at)
         return;
+    }
     say_hung(firing->operation->command, settings->text[SETTING_HANG]);
     session->hung_at = session->receiver.until;
     session->hung_process = firing->operation->command->owner.pid;
@@ -84,6 +85,7 @@ const struct formats *session_start(struct session *session)
     receiver->drain =
         receiver->recording ? recording->drain : drain_create(&session->launch->arena);
     set_window(receiver->drain, &session->request->settings);
+    session->triggers.hang.evidence = hangs_evidence(receiver->drain);
     session->incidents = (struct incidents){session->launch, receiver->drain,
                                             session->writing ? session->writing->path : NULL};
     return session->trigger_feed.merge.formats = &receiver->drain->formats;
@@ -100,9 +102,8 @@ static void watch(struct session *session)
 
     for (const struct event *event; (event = feed_next(&session->trigger_feed, until));)
         triggers_feed(&session->triggers, event);
-    if (until == UINT64_MAX || until < session->next_hang_check)
+    if (until == UINT64_MAX)
         return;
-    session->next_hang_check = until + LIVE_POLL_NS;
     triggers_look_for_hang(&session->triggers, until);
     if (session->hung_at && until - session->hung_at > KILL_GRACE_NS)
         launch_end(session->launch, session->hung_process, SIGKILL);

@@ -20,7 +20,6 @@ struct session {
     struct triggers triggers; /* is started only if any is armed */
     struct incidents incidents;
     uint64_t hung_at; /* 0 unless the program has been told to end */
-    uint64_t next_hang_check;
     pid_t hung_process;
     bool has_said_unwritten;
     const char *stopped; /* why it ended before the program, or NULL */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "model/filter.h"
 
+#include "model/lookup.h"
+#include "schema/functions.h"
 #include "schema/levels.h"
 #include "schema/list.h"
 #include "tracedat/device_format.h"
@@ -170,6 +172,16 @@ static bool has_failed(const struct operation *operation)
     return operation->status != 0 || operation_end(operation).status != 0;
 }
 
+/* Where hangs are watched for, a launch that is not selected is recorded as a bare command. */
+static bool is_launch_left_out(const struct filter *filter, const struct operation *operation)
+{
+    return selection_limits_launches(filter->settings) && operation->entry && operation->command &&
+           event_is(operation->command, &command_schema) &&
+           named_number(operation->command, "kind") == COMMAND_OTHER &&
+           settings_watch_for_hangs(&filter->catalog->recorded) &&
+           function_class_of(operation->entry->format->function) == CLASS_KERNEL;
+}
+
 bool filter_passes(struct filter *filter, const struct operation *operation)
 {
     uint64_t launches = 0, passed = 0;
@@ -193,6 +205,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
     }
     if (operation->is_gap)
         return true;
+    if (is_launch_left_out(filter, operation))
+        return false;
     if (event_is_offload(&operation->parts->event))
         return passes_offload(filter, &operation->parts->event);
     if (!operation->entry && !operation->exit && !operation->command)

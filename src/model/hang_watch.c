@@ -6,138 +6,199 @@
 
 #include <stdlib.h>
 
-struct head {
-    const struct operation *operation; /* valid during hang_watch_find(), or NULL */
-    uint64_t id;
-    uint64_t since;
+#define LATENESS_NS                                                               \
+    (200 * NS_PER_MS) /* a look that is later than this suggests a stopped flyrec \
+                       */
+/* A wait of CUDA's has had time to record the ends that came before it. */
+#define SETTLED_WAIT_NS (250 * NS_PER_MS)
+#define LOOKS_BETWEEN_TIDYING 64 /* away of idle queues, and of idle processes that have gone */
+
+struct look {
+    struct hang_watch *watch;
+    const struct hang_evidence *evidence;
+    uint64_t now, step_ns;
+    const struct flight *longest;
 };
 
-/* CUDA's streams also wait for each other in ways that no command shows, so they count as one. */
-static uint64_t queue_key(const struct operation *operation)
+/* A launch that could be running. */
+struct suspect {
+    struct flight *flight;
+    bool is_in_doubt; /* it may instead be waiting for something that was not seen */
+};
+
+static bool has_used_user_events(const struct formats *formats)
 {
-    uint64_t queue =
-        operation->flags & COMMAND_OF_CUDA ? UINT32_MAX : named_number(operation->command, "queue");
+    for (size_t id = 0; id <= formats->highest; id++) {
+        const char *function = formats->by_id[id] ? formats->by_id[id]->function : NULL;
 
-    return object_key(operation->command, (int64_t)queue);
-}
-
-static bool is_call_of(const struct event *event, const char *function)
-{
-    return event && event->format->role == FORMAT_CALL_ENTRY &&
-           strcmp(event->format->function, function) == 0;
-}
-
-static void note_user_event(struct hang_watch *watch, const struct event *event)
-{
-    if (is_call_of(event, "clSetUserEventStatus"))
-        map_set(&watch->unset_user_events, named_number(event, "event"), NULL);
-    if (!event_is(event, &create_schema))
-        return;
-    map_for_each (slot, &watch->joiner->calls) {
-        const struct event *entry = ((const struct operation *)slot->value)->entry;
-
-        if (is_call_of(entry, "clCreateUserEvent") && entry->owner.tid == event->owner.tid)
-            map_set(&watch->unset_user_events, named_number(event, "object"), watch);
-    }
-}
-
-void hang_watch_feed(struct hang_watch *watch, const struct event *event)
-{
-    /* The time is kept in place of a pointer. */
-    if (event->format->role == FORMAT_CALL_EXIT)
-        map_set(&watch->processes, event->owner.process, (void *)(uintptr_t)event->time);
-    note_user_event(watch, event);
-}
-
-static bool holds_a_launch(const struct operation *operation)
-{
-    for (const struct part *part = operation->parts; part; part = part->next)
-        if (event_is(&part->event, &launch_schema))
-            return true;
-    return false;
-}
-
-static bool is_waiting(const struct hang_watch *watch, const struct event *command)
-{
-    struct span waits = named_bytes(command, "waits");
-
-    for (size_t at = 0; at + sizeof(uint64_t) <= waits.size; at += sizeof(uint64_t)) {
-        uint64_t id = load_unsigned((const char *)waits.data + at, sizeof id);
-        const struct operation *awaited = map_get(&watch->joiner->commands, id);
-
-        if (map_get(&watch->unset_user_events, id) || (awaited && operation_awaits_end(awaited)))
+        if (function && strcmp(function, "clCreateUserEvent") == 0)
             return true;
     }
     return false;
 }
 
-/* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
-static bool would_have_been_seen(const struct hang_watch *watch, uint32_t process, uint64_t after)
+/* A call that has not returned may be running the command, or waiting for it under --sync. */
+static bool has_been_submitted(const struct flight *flight)
 {
-    map_for_each (slot, &watch->joiner->calls)
-        if (thread_key_process(slot->key) == process)
+    const struct flight_process *process = flight->queue->process;
+
+    return (flight->flags & COMMAND_OF_CUDA) || flight->id <= flight->queue->flushed ||
+           !flight->returned_at || (process->has_eager_device && !process->has_other_device);
+}
+
+/* In a queue without order, commands overtake those that wait, unless those are barriers. */
+static struct suspect find_suspect(struct flights *flights, struct flight_queue *queue)
+{
+    flights_pass_markers(flights, queue);
+    for (struct flight *flight = queue->first; flight; flight = flight->next) {
+        enum readiness readiness = flights_readiness(flights, flight);
+
+        if (readiness != NOT_READY && flight->is_launch && !(flight->flags & COMMAND_UNWATCHED) &&
+            has_been_submitted(flight))
+            return (struct suspect){.flight = flight,
+                                    .is_in_doubt = flight->is_unplaced || readiness != READY};
+        if (!(flight->flags & COMMAND_OUT_OF_ORDER) || flight->kind == COMMAND_BARRIER ||
+            (readiness != NOT_READY && flight->kind != COMMAND_MARKER))
+            break;
+    }
+    return (struct suspect){0};
+}
+
+/* CUDA's streams also wait for each other in ways that no command shows. */
+static bool is_behind_another_stream(const struct flight *flight)
+{
+    for (const struct flight_queue *queue = flight->queue->process->queues; queue;
+         queue = queue->next)
+        if (queue->first && (queue->first->flags & COMMAND_OF_CUDA) &&
+            !(queue->first->flags & COMMAND_UNWATCHED) && queue->first->id < flight->id)
             return true;
-    return (uintptr_t)map_get(&watch->processes, process) > after;
+    return false;
 }
 
-/* In a queue without order, the others overtake it. */
-static bool stands_aside(const struct hang_watch *watch, const struct operation *operation)
+/* Such as a host function, or a wait for a value that the host is to write. */
+static bool has_stream_that_may_wait_for_host(const struct flight_process *process)
 {
-    const struct event *command = operation->command;
-
-    return (operation->flags & COMMAND_OUT_OF_ORDER) && is_waiting(watch, command) &&
-           !(event_is(command, &command_schema) &&
-             named_number(command, "kind") == COMMAND_BARRIER);
+    for (const struct flight_queue *queue = process->queues; queue; queue = queue->next)
+        if (queue->first && !queue->first->does_work && queue->first->kind == COMMAND_OTHER)
+            return true;
+    return false;
 }
 
-static void find_heads(struct hang_watch *watch)
+static bool waits_for_cuda(const struct operation *call)
 {
-    map_for_each (slot, &watch->heads)
-        ((struct head *)slot->value)->operation = NULL;
-    map_for_each (slot, &watch->joiner->commands) {
-        const struct operation *operation = slot->value;
+    const char *function = call->entry ? call->entry->format->function : "";
 
-        if (!operation_awaits_end(operation) ||
-            watch->joiner->last_loss > operation->parts->index || stands_aside(watch, operation))
+    return (call->flags & COMMAND_BLOCKING) || strcmp(function, "cuMemFree") == 0 ||
+           strcmp(function, "cuMemFree_v2") == 0;
+}
+
+/* Whether a thread is in a call that would have recorded the launch's end by now. */
+static bool is_being_waited_for(const struct look *look, const struct flight *flight)
+{
+    const struct flights *flights = &look->watch->flights;
+    const struct flight_process *process = flight->queue->process;
+
+    map_for_each (slot, &flights->joiner->calls) {
+        const struct operation *call = slot->value;
+
+        if (thread_key_process(slot->key) != process->number ||
+            call->parts->event.time + SETTLED_WAIT_NS > look->now)
             continue;
-
-        struct head *head = map_get(&watch->heads, queue_key(operation));
-
-        if (!head)
-            map_set(&watch->heads, queue_key(operation), head = xzalloc(sizeof *head));
-        if (!head->operation || operation->id < head->operation->id)
-            head->operation = operation;
+        if (call->command && call->id == flight->id)
+            return true;
+        if (waits_for_cuda(call) &&
+            ((call->command && flights_queue_of(flights, call->command) == flight->queue) ||
+             !has_stream_that_may_wait_for_host(process)))
+            return true;
     }
+    return false;
 }
 
-const struct operation *hang_watch_find(struct hang_watch *watch, uint64_t now, uint64_t limit_ns)
+static void add_time(struct look *look, struct flight *flight, enum process_state state)
 {
-    const struct operation *oldest = NULL;
+    const struct flight_process *process = flight->queue->process;
+    uint64_t before = flight->stalled_ns;
 
-    find_heads(watch);
-    map_for_each (slot, &watch->heads) {
-        struct head *head = slot->value;
-        const struct operation *operation = head->operation;
-
-        if (!operation)
-            continue;
-
-        const struct event *command = operation->command;
-
-        if (head->id != operation->id || is_waiting(watch, command))
-            *head = (struct head){operation, operation->id, now};
-        if (head->since + limit_ns <= now && holds_a_launch(operation) &&
-            (!oldest || command->time < oldest->command->time) &&
-            (!(operation->flags & COMMAND_OF_CUDA) ||
-             would_have_been_seen(watch, command->owner.process, head->since + limit_ns)))
-            oldest = operation;
-    }
-    return oldest;
+    flight->stalled_ns += state == PROCESS_RUNS ? look->step_ns : 0;
+    /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
+    if (!(flight->flags & COMMAND_OF_CUDA) || is_being_waited_for(look, flight))
+        flight->proven_ns = flight->stalled_ns;
+    else if (process->polled_at > look->watch->looked_at)
+        flight->proven_ns = before;
+    if (state == PROCESS_RUNS && (!look->longest || flight->proven_ns > look->longest->proven_ns))
+        look->longest = flight;
 }
 
-void hang_watch_free(struct hang_watch *watch)
+/* Returns whether the launch has been stalled since the last look. */
+static bool follow_suspect(const struct look *look, struct suspect suspect)
 {
-    map_free(&watch->heads, free);
-    map_free(&watch->unset_user_events, NULL);
-    map_free(&watch->processes, NULL);
+    struct flight *flight = suspect.flight;
+    uint64_t oldest_ended = flight->queue->process->oldest_ended;
+    /* If its place is in doubt, any end may be that of a command ahead of it. */
+    bool is_stalled = flight->last_look + 1 == look->watch->looks &&
+                      (suspect.is_in_doubt ? oldest_ended == UINT64_MAX &&
+                                                 !has_used_user_events(look->evidence->formats)
+                                           : oldest_ended > flight->id);
+
+    flight->last_look = look->watch->looks;
+    if (!is_stalled)
+        flight->stalled_ns = flight->proven_ns = 0;
+    return is_stalled;
+}
+
+/* Returns false if it has gone. */
+static bool examine_process(struct look *look, struct flight_process *process)
+{
+    enum process_state state = PROCESS_RUNS;
+    bool has_commands = false, tidies = look->watch->looks % LOOKS_BETWEEN_TIDYING == 0;
+
+    for (const struct flight_queue *queue = process->queues; queue; queue = queue->next)
+        has_commands |= queue->first != NULL;
+    /* Asking is costly, and a process whose commands go on ending is evidently running. */
+    if ((has_commands || tidies) && process->oldest_ended == UINT64_MAX)
+        state = look->evidence->state_of(look->evidence->context, process->pid);
+    if (state == PROCESS_HAS_GONE)
+        return false;
+    if (tidies)
+        flights_forget_idle_queues(&look->watch->flights, process);
+    for (struct flight_queue *queue = process->queues; queue; queue = queue->next) {
+        struct suspect suspect = find_suspect(&look->watch->flights, queue);
+
+        if (suspect.flight &&
+            !((suspect.flight->flags & COMMAND_OF_CUDA) &&
+              is_behind_another_stream(suspect.flight)) &&
+            follow_suspect(look, suspect))
+            add_time(look, suspect.flight, state);
+    }
+    process->oldest_ended = UINT64_MAX;
+    return true;
+}
+
+const struct flight *hang_watch_look(struct hang_watch *watch, uint64_t now)
+{
+    const struct hang_evidence *evidence = &watch->evidence;
+
+    if (!evidence->state_of || now < watch->looked_at + watch->interval_ns)
+        return NULL;
+
+    struct look look = {
+        .watch = watch,
+        .evidence = evidence,
+        .now = now,
+        .step_ns = min_u64(now - watch->looked_at, watch->interval_ns + LATENESS_NS),
+    };
+    struct flight_process **gone = NULL;
+    size_t gone_count = 0;
+
+    /* From 2, so that a command's 0 never stands for the last look. */
+    watch->looks = max_u64(watch->looks + 1, 2);
+    flights_note_loss(&watch->flights, evidence->last_drop(evidence->context));
+    map_for_each (slot, &watch->flights.processes)
+        if (!examine_process(&look, slot->value))
+            *APPEND(gone, gone_count) = slot->value;
+    for (size_t i = 0; i < gone_count; i++)
+        flights_forget_process(&watch->flights, gone[i]);
+    free(gone);
+    watch->looked_at = now;
+    return look.longest;
 }

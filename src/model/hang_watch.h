@@ -1,23 +1,40 @@
 // SPDX-License-Identifier: MIT
-/* Tells, from live events, when a launch has long been free to run, and has not ended. */
+/*
+ * Tells, from live events, for how long a launch has kept its device from making progress. Only
+ * positive evidence counts. A launch's time runs while all of these hold:
+ * - its process is alive, and is not stopped; nor is flyrec, which has to look again and again;
+ * - it has been flushed, it is first in its queue, and all that it waits for has ended;
+ * - its end could not have been lost, and for CUDA, would have been seen.
+ * The time starts again whenever an older command of its process ends, since that had the device.
+ */
 #pragma once
 
-#include "model/operation.h"
+#include "model/flights.h"
 
-/* Set the joiner, and zero the rest. */
-struct hang_watch {
-    const struct joiner *joiner;  /* is fed each event after this is */
-    struct map heads;             /* the oldest command of each queue */
-    struct map unset_user_events; /* by number */
-    struct map processes;         /* when each last made a call */
+enum process_state {
+    PROCESS_RUNS,
+    PROCESS_IS_PAUSED,
+    PROCESS_HAS_GONE, /* or has called exec */
 };
 
-void hang_watch_feed(struct hang_watch *watch, const struct event *event);
+/* What the events cannot tell. */
+struct hang_evidence {
+    enum process_state (*state_of)(void *context, int32_t pid);
+    uint64_t (*last_drop)(void *context); /* when a writer last dropped an event, or 0 */
+    void *context;
+    const struct formats *formats; /* of all events so far, even those that were lost */
+};
+
+/* Set up `flights`, feed it each event, set the next two, and zero the rest. */
+struct hang_watch {
+    struct flights flights;
+    struct hang_evidence evidence; /* without it, no hang is found */
+    uint64_t interval_ns;          /* between two looks */
+    uint64_t looked_at, looks;
+};
 
 /*
- * The oldest such launch or batch, or NULL. All events up to `now` have been fed.
- * A launch's time counts from the call that first finds it free to run, so call it often.
+ * The launch or batch with the longest `proven_ns`, or NULL; also NULL if the next look is not yet
+ * due. All events up to `now` have been fed.
  */
-const struct operation *hang_watch_find(struct hang_watch *watch, uint64_t now, uint64_t limit_ns);
-
-void hang_watch_free(struct hang_watch *watch);
+const struct flight *hang_watch_look(struct hang_watch *watch, uint64_t now);

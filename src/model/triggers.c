@@ -7,6 +7,11 @@
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 
+/* A look reads several files of /proc, so a long limit is watched at a slower pace. */
+#define LOOKS_IN_A_HANG 16
+#define SHORTEST_INTERVAL_NS (40 * NS_PER_MS)
+#define LONGEST_INTERVAL_NS NS_PER_SECOND
+
 const char *trigger_name(enum trigger trigger)
 {
     return (const char *[]){"nan", "error", "oom", "hang"}[__builtin_ctz(trigger)];
@@ -67,16 +72,27 @@ static void deliver(void *context, const struct operation *operation)
         examine_failure(triggers, operation);
 }
 
+static uint64_t interval_of_looks(const struct settings *settings)
+{
+    uint64_t limit = min_u64(settings->hang_ns ? settings->hang_ns : UINT64_MAX,
+                             settings->on_hang_ns ? settings->on_hang_ns : UINT64_MAX);
+
+    return min_u64(max_u64(limit / LOOKS_IN_A_HANG, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
+}
+
 void triggers_start(struct triggers *triggers, const struct settings *settings,
                     void (*on_firing)(void *context, const struct firing *firing), void *context)
 {
-    *triggers = (struct triggers){settings,
-                                  settings->triggers | (settings->hang_ns ? TRIGGER_HANG : 0),
-                                  on_firing,
-                                  context,
-                                  .joiner = {deliver, .context = triggers},
-                                  .filter = {.settings = settings, &triggers->catalog},
-                                  .hang = {&triggers->joiner}};
+    *triggers = (struct triggers){
+        settings,
+        settings->triggers | (settings->hang_ns ? TRIGGER_HANG : 0),
+        on_firing,
+        context,
+        .joiner = {deliver, .context = triggers},
+        .filter = {.settings = settings, &triggers->catalog},
+        .hang = {.flights = {.joiner = &triggers->joiner,
+                             .lacks_devices = settings->text[SETTING_DEVICE] != NULL},
+                 .interval_ns = interval_of_looks(settings)}};
     catalog_init(&triggers->catalog);
 }
 
@@ -108,19 +124,38 @@ void triggers_feed(struct triggers *triggers, const struct event *event)
     if (triggers->settings->triggers)
         holdings_feed(&triggers->holdings, event);
     if (triggers->armed & TRIGGER_HANG)
-        hang_watch_feed(&triggers->hang, event);
+        flights_feed(&triggers->hang.flights, event);
     joiner_feed(&triggers->joiner, event);
 }
 
 void triggers_look_for_hang(struct triggers *triggers, uint64_t now)
 {
-    const struct operation *hung =
-        triggers->armed & TRIGGER_HANG
-            ? hang_watch_find(&triggers->hang, now, triggers->settings->hang_ns)
-            : NULL;
+    const struct settings *settings = triggers->settings;
+    const struct flight *flight =
+        triggers->armed & TRIGGER_HANG ? hang_watch_look(&triggers->hang, now) : NULL;
 
-    if (hung)
+    if (!flight)
+        return;
+
+    /* The joiner has let go of the oldest operations if there are very many. */
+    const struct operation *joined = map_get(&triggers->joiner.commands, flight->id);
+    struct part part = {.event = flight->command};
+    struct operation bare = {.parts = &part,
+                             .last_part = &part,
+                             .command = &part.event,
+                             .id = flight->id,
+                             .flags = flight->flags};
+    const struct operation *hung = joined ? joined : &bare;
+
+    if (settings->on_hang_ns && flight->proven_ns >= settings->on_hang_ns)
         fire(triggers, TRIGGER_HANG, hung, hung->id);
+    if (settings->hang_ns && flight->proven_ns >= settings->hang_ns &&
+        !triggers->has_ended_program) {
+        triggers->has_ended_program = true;
+        triggers->fire(
+            triggers->context,
+            &(struct firing){.trigger = TRIGGER_HANG, .operation = hung, .ends_program = true});
+    }
 }
 
 void triggers_finish(struct triggers *triggers)
@@ -130,7 +165,7 @@ void triggers_finish(struct triggers *triggers)
 
 void triggers_free(struct triggers *triggers)
 {
-    hang_watch_free(&triggers->hang);
+    flights_free(&triggers->hang.flights);
     nan_watch_free(&triggers->nan);
     holdings_free(&triggers->holdings);
     sites_free(&triggers->sites);

@@ -12,6 +12,7 @@
 struct firing {
     enum trigger trigger;
     const struct operation *operation; /* at fault */
+    bool ends_program;                 /* it is --hang that has fired, and none of --on */
 };
 
 struct triggers {
@@ -32,6 +33,7 @@ struct triggers {
     struct map causes;
     struct map classes; /* of functions, by format */
     unsigned firings[4];
+    bool has_ended_program;
 };
 
 /* `settings` say what is armed: --on, and --hang. It points into itself, so it must not move. */
@@ -40,7 +42,7 @@ void triggers_start(struct triggers *triggers, const struct settings *settings,
 
 void triggers_feed(struct triggers *triggers, const struct event *event);
 
-/* All events up to `now` have been fed. Call it often: see hang_watch_find(). */
+/* All events up to `now` have been fed. Call it every 50 ms or so, having set `hang.evidence`. */
 void triggers_look_for_hang(struct triggers *triggers, uint64_t now);
 
 /* No more is to come. The events' formats must still be there. */

@@ -54,7 +54,7 @@ void incident_add_cause(struct text *out, const struct triggers *triggers,
     } else if (firing->trigger == TRIGGER_HANG) {
         add_name(out, firing->operation);
         text_add(out, " has not ended within ");
-        text_add_duration(out, triggers->settings->hang_ns);
+        text_add_duration(out, triggers->settings->on_hang_ns);
     } else {
         add_failure(out, firing->operation);
     }

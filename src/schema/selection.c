@@ -115,6 +115,9 @@ struct call_selection selection_to_record(const struct settings *settings, const
     selection.succeeded |=
         (settings->hang_ns || settings->triggers) &&
         ((function_class_of(function) & watched) || has_any(function, "Enqueue"));
+    /* These flush a queue, or show that CUDA's ends have been looked for. */
+    selection.succeeded |= settings_watch_for_hangs(settings) &&
+                           has_any(function, "ReleaseCommandQueue StreamQuery EventQuery");
     selection.failed |= settings->triggers != 0;
     return selection;
 }

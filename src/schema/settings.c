@@ -197,7 +197,7 @@ static bool parse_triggers(struct settings *settings, const char *text, struct e
             settings->triggers |= 1u << choice;
         else if (strncasecmp(list.item, "hang=", strlen("hang=")) != 0)
             return fail(error, "'%s' is not one of nan, error, oom, hang=TIME", list.item);
-        else if (parse_hang(settings, list.item + strlen("hang="), error))
+        else if (parse_time(list.item + strlen("hang="), false, &settings->on_hang_ns, error))
             settings->triggers |= TRIGGER_HANG;
         else
             return false;

@@ -82,7 +82,8 @@ struct settings {
     enum transport transport;
     uint32_t first_item[3], last_item[3];
     uint64_t region_bytes;
-    uint64_t delay_ns, duration_ns, hang_ns; /* 0 for none */
+    uint64_t delay_ns, duration_ns; /* 0 for none */
+    uint64_t hang_ns, on_hang_ns;   /* of --hang, and of --on hang; likewise */
 };
 
 /* Whether that long after the start of the run is within --delay and --duration. */
@@ -132,3 +133,8 @@ struct element settings_element(const struct settings *settings, const char *ker
                                 const char *parameter, size_t index, struct element declared);
 
 bool settings_is_null_buffer(const struct settings *settings, int64_t buffer);
+
+static inline bool settings_watch_for_hangs(const struct settings *settings)
+{
+    return settings->hang_ns || settings->on_hang_ns;
+}

@@ -76,6 +76,21 @@ static __attribute__((noinline)) void bind(struct stream_command *command,
     bound_kernel_free(&bound);
 }
 
+/* For a launch that is not selected. Its arguments are not recorded, but it may write to them. */
+static __attribute__((noinline)) void pass_over(struct stream_command *command,
+                                                const struct held_kernel *kernel,
+                                                const struct module *module, uint64_t number)
+{
+    struct bound_kernel bound;
+
+    stream_command_record(command, COMMAND_OTHER);
+    if (!session_inspects || !number ||
+        !bound_kernel_init(&bound, kernel->layout, &kernel->arguments))
+        return;
+    inspect(command, &bound, module, NULL);
+    bound_kernel_free(&bound);
+}
+
 static bool is_selected(const struct signature *signature, uint64_t number)
 {
     return !signature || !selection_limits_launches(&session_settings) ||
@@ -100,7 +115,11 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
     bool has_points = UNLIKELY(signature && kernel->layout->has_points);
 
     kernel->function = function;
-    if (is_selected(signature, number))
+
+    bool selected = is_selected(signature, number);
+
+    /* The search for hangs must see the others go by too, though not their arguments. */
+    if (selected || settings_watch_for_hangs(&session_settings))
         cuda_enter(call);
     stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? POINTED : 0));
     if (UNLIKELY(command.probed))
@@ -114,6 +133,8 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
     }
     if (!signature)
         stream_command_record(&command, COMMAND_OTHER);
+    else if (UNLIKELY(!selected))
+        pass_over(&command, kernel, module, number);
     else if (call->recorded ? session_copies ||
                                   !launch_event_record_directly(&command, kernel,
                                                                 (struct turn){command.id, number})
