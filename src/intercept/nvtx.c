@@ -14,7 +14,9 @@
 
 #define LEVEL FLYREC_INFO_LEVEL
 #define NAME_BYTES 256
+#define MAX_NAMES 65536
 #define MAX_DEPTH 256
+#define XLA_DOMAIN "TSL"
 #define NO_DEPTH (-2) /* what a push and a pop return without a tool */
 
 enum {
@@ -71,14 +73,40 @@ static const char *name_in(char room[static NAME_BYTES], const struct attributes
                                                                  : NULL;
 }
 
+/* NVTX never takes a name back, so their length and their number are limited. */
 static const char *intern(const char *text)
 {
-    return table_intern(text ? text : "");
+    static struct table names;
+    char name[NAME_BYTES] = "";
+    size_t length = text ? strnlen(text, NAME_BYTES - 1) : 0;
+
+    /* Not in the middle of a character. */
+    while (length && ((unsigned char)text[length] & 0xc0) == 0x80)
+        length--;
+    if (length)
+        memcpy(name, text, length);
+
+    uint64_t key = hash_string(HASH_START, name);
+    const char *known = table_find(&names, key);
+
+    /* Relaxed: the limit need not be exact. */
+    if (!known && __atomic_load_n(&names.used, __ATOMIC_RELAXED) < MAX_NAMES)
+        known = table_add(&names, key, strdup(name));
+    return known ? known : "(too many names)";
 }
 
 static const char *intern_wide(const wchar_t *text)
 {
     return intern(narrow((char[NAME_BYTES]){0}, text));
+}
+
+/*
+ * XLA, and so JAX and TensorFlow, takes a handle for its domain to mean that Nsight is attached. It
+ * then keeps the names of its operations from its own profiler. So it gets none, as without a tool.
+ */
+static const char *create_domain(const char *name)
+{
+    return name && strcmp(name, XLA_DOMAIN) == 0 ? NULL : intern(name);
 }
 
 static const char *register_string(const char *domain, const char *text)
@@ -194,7 +222,7 @@ static const any_function core[] = {
     AT(8, push_described), AT(9, push_ascii), AT(10, push_wide), AT(11, pop_default)};
 static const any_function of_domains[] = {
     AT(1, mark_in), AT(2, start_in), AT(3, end_in), AT(4, push_in), AT(5, pop),
-    AT(10, register_string), AT(11, register_wide), AT(12, intern), AT(13, intern_wide)};
+    AT(10, register_string), AT(11, register_wide), AT(12, create_domain), AT(13, intern_wide)};
 // clang-format on
 
 static void fill(const struct callbacks *callbacks, int module, const any_function *functions,

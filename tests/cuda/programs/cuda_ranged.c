@@ -31,6 +31,37 @@ static void ranges(void)
     print_result();
 }
 
+/* XLA names its operations for its own profiler only if it gets no handle for this domain. */
+static void as_xla(void)
+{
+    puts(nvtxDomainCreateA("TSL") ? "to NVTX" : "to its own profiler");
+    nvtxRangePushA("the user's");
+    nvtxRangePop();
+}
+
+static void mark_registered(const char *text)
+{
+    nvtxMarkEx(&(nvtxEventAttributes_t){
+        NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE, .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
+        .message.registered = nvtxDomainRegisterStringA(NULL, text)});
+}
+
+static void registers_much(void)
+{
+    char text[4001] = "";
+
+    for (size_t at = 0; at + 1 < sizeof text; at += 2)
+        strcpy(text + at, "\u00e9");
+    mark_registered(text);
+    mark_registered("early");
+    for (int i = 0; i < 70000; i++) {
+        snprintf(text, sizeof text, "name %d", i);
+        nvtxDomainRegisterStringA(NULL, text);
+    }
+    mark_registered("late");
+    mark_registered("early");
+}
+
 static void pools(void)
 {
     set_up();
@@ -53,4 +84,5 @@ static void runs_out(void)
 }
 
 const struct scenario scenarios[] = {
-    {"ranges", ranges}, {"pools", pools}, {"runs_out", runs_out}, {NULL}};
+    {"ranges", ranges}, {"as_xla", as_xla},     {"registers_much", registers_much},
+    {"pools", pools},   {"runs_out", runs_out}, {NULL}};
