@@ -64,16 +64,22 @@ static void print_kernels(struct printer *printer, const struct statistics *stat
 {
     struct kernel_statistics **kernels = statistics_kernels(statistics);
     uint64_t all_ns = total_device_ns(statistics);
-    const char *headings[] = {"kernel", "launches", "total", "mean", "median",
-                              "p99",    "share",    NULL,    NULL,   NULL};
-    bool troubled = false;
+    const char *headings[11] = {"kernel", "launches", "total", "mean", "median", "p99", "share"};
+    size_t columns = 7;
+    bool troubled = false, sampled = false;
     struct table_text table;
 
-    for (size_t i = 0; i < statistics->kernels.count; i++)
-        troubled |= kernels[i]->finished < kernels[i]->launches || kernels[i]->failed;
+    for (size_t i = 0; i < statistics->kernels.count; i++) {
+        const struct kernel_statistics *kernel = kernels[i];
+
+        troubled |= kernel->finished < kernel->launches || kernel->failed;
+        sampled |= all_ns && kernel->device_ns.count + kernel->failed < kernel->finished;
+    }
+    if (sampled)
+        headings[columns++] = "timed";
     if (troubled) {
-        headings[7] = "unfinished";
-        headings[8] = "failed";
+        headings[columns++] = "unfinished";
+        headings[columns++] = "failed";
     }
     table_start(&table, headings);
     for (size_t i = 0; i < statistics->kernels.count; i++) {
@@ -87,6 +93,8 @@ static void print_kernels(struct printer *printer, const struct statistics *stat
         add_time(&table, figures.median, timed);
         add_time(&table, figures.p99, timed);
         text_printf(table_cell(&table), "%.1f%%", 100 * figures.share);
+        if (sampled)
+            text_add_unsigned(table_cell(&table), kernels[i]->device_ns.count);
         if (troubled) {
             text_add_unsigned(table_cell(&table), figures.unfinished);
             text_add_unsigned(table_cell(&table), kernels[i]->failed);

@@ -269,7 +269,6 @@ def test_it_never_waits_for_the_program():
             ] == ["TIME (--sync skipped: it depends on the program)"] * 2
     shown, result = live(STREAMS, "gated", 1)
     assert result == "85\n"
-    assert "(values skipped: the stream may be waiting for the program)" in shown
     assert "NOT_READY" not in shown
     record(STREAMS, "gated")
     assert [call["errors"] for call in stat()["calls"] if call["name"] == "cuEventQuery"] == [0]

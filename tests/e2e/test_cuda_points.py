@@ -53,6 +53,12 @@ def test_kept_and_dropped_add_up():
     assert stat()["device"]["points"] + stat()["lost"] == 3 * 1024 * 256 + 1
 
 
+def test_they_do_not_fill_the_drivers_queue():
+    record(POINTED, "behind_a_gate")
+    assert sorted(line["fields"]["launch"] for line in points()) == [1] * 3 + [1001] * 3
+    assert "warning: trace points are off in this launch" in flyrec("report").stdout
+
+
 def test_memory_that_cannot_be_mapped():
     refusing = {"DOUBLE_MAPS_NOTHING": "1"}
     record(POINTED, "chats", env=refusing)

@@ -3,6 +3,7 @@
 
 #include "intercept/cuda/command.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/releases.h"
 #include "intercept/cuda/waiting.h"
 #include "intercept/sites.h"
 
@@ -20,7 +21,16 @@ static struct freed {
 } freed[FREED_REMEMBERED];
 static size_t freed_count;
 
-static struct table physical_on_host; /* by the handles of cuMemCreate */
+/*
+ * What cuMemCreate has made, by its handle. Any other handle is imported, or is of a multicast
+ * object, which no copy may read. A handle that has been released may be given out for those.
+ */
+struct physical {
+    unsigned references; /* under the session lock, like the next */
+    bool on_host;
+};
+
+static struct table physicals;
 static bool has_textures;
 
 static void drop(struct range range)
@@ -175,6 +185,8 @@ static bool forward_allocation(struct call *call)
 {
     bool succeeded = cuda_forward(call);
 
+    while (call->status == CUDA_ERROR_OUT_OF_MEMORY && releases_recover_memory())
+        succeeded = cuda_forward(call);
     if (!succeeded && call->recorded)
         memory_record_refusal(call->caller);
     return succeeded;
@@ -231,34 +243,85 @@ void cuda_on_pin(struct call *call)
 {
     const struct cuMemHostRegister_args *args = call->args;
 
-    if (forward_allocation(call))
-        note(call, (uintptr_t)args->p, args->bytesize, MEMORY_PINNED, "pinned host memory",
-             current_context());
+    releases_complete(args->p, args->bytesize);
+
+    struct memory *memory = forward_allocation(call)
+                                ? note(call, (uintptr_t)args->p, args->bytesize, MEMORY_PINNED,
+                                       "pinned host memory", current_context())
+                                : NULL;
+
+    /* To read another device's registers may have effects. */
+    if (memory)
+        memory->is_unsafe_to_read = args->Flags & CU_MEMHOSTREGISTER_IOMEMORY;
+}
+
+static void hold_physical(CUmemGenericAllocationHandle handle, bool on_host)
+{
+    struct physical *physical = table_claim(&physicals, handle, sizeof *physical);
+
+    session_lock();
+    if (physical)
+        *physical = (struct physical){.references = physical->references + 1, .on_host = on_host};
+    session_unlock();
+}
+
+static struct physical physical_of(CUmemGenericAllocationHandle handle)
+{
+    const struct physical *known = table_find(&physicals, handle);
+
+    session_lock();
+
+    struct physical physical = known ? *known : (struct physical){0};
+
+    session_unlock();
+    return physical;
 }
 
 void cuda_on_create_physical(struct call *call)
 {
     const struct cuMemCreate_args *args = call->args;
-    bool *on_host = forward_allocation(call)
-                        ? table_claim(&physical_on_host, *args->handle, sizeof *on_host)
-                        : NULL;
 
-    if (on_host)
-        POKE(*on_host, args->prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE);
+    if (forward_allocation(call))
+        hold_physical(*args->handle, args->prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE);
+}
+
+void cuda_on_retain_physical(struct call *call)
+{
+    const struct cuMemRetainAllocationHandle_args *args = call->args;
+    struct range range;
+
+    if (cuda_forward(call) && ranges_find(&shared_allocations, args->addr, &range) &&
+        range.memory->runs_on && !range.memory->is_unsafe_to_read)
+        hold_physical(*args->handle, range.memory->in_host_memory);
+}
+
+/* Counted first: once it is released, another thread may be given the same handle. */
+void cuda_on_release_physical(struct call *call)
+{
+    struct physical *physical = table_find(&physicals, ARGS(call, cuMemRelease)->handle);
+
+    session_lock();
+    if (physical && physical->references)
+        physical->references--;
+    session_unlock();
+    cuda_forward(call);
 }
 
 void cuda_on_map(struct call *call)
 {
     const struct cuMemMap_args *args = call->args;
+    struct physical physical = physical_of(args->handle);
+
+    releases_complete((const void *)args->ptr, args->size);
+
     struct memory *memory = forward_allocation(call)
                                 ? note(call, args->ptr, args->size, MEMORY_DEVICE, "mapped", NULL)
                                 : NULL;
 
-    const bool *on_host = table_find(&physical_on_host, args->handle);
-
     if (memory) {
         memory->runs_on = true;
-        memory->in_host_memory = !on_host || PEEK(*on_host); /* an imported one may be anywhere */
+        memory->in_host_memory = physical.on_host;
+        memory->is_unsafe_to_read = !physical.references;
     }
     /* It may be mapped elsewhere too. */
     if (memory && session_inspects)
@@ -269,9 +332,13 @@ void cuda_on_import(struct call *call)
 {
     CUdeviceptr *const *address = call->args, start;
     size_t bytes;
+    struct memory *memory = cuda_forward(call) && ask_driver(**address, &start, &bytes)
+                                ? note(call, start, bytes, MEMORY_BORROWED, "imported", NULL)
+                                : NULL;
 
-    if (cuda_forward(call) && ask_driver(**address, &start, &bytes))
-        note(call, start, bytes, MEMORY_BORROWED, "imported", NULL);
+    /* Its owner may free it, and knows nothing of flyrec's reads. */
+    if (memory)
+        memory->is_unsafe_to_read = true;
 }
 
 /* Another process may write it from now on. */
@@ -325,9 +392,14 @@ void cuda_on_free(struct call *call)
     if (goes_into_graph(call)) {
         cuda_forward(call);
     } else if (ranges_remove(&shared_allocations, address, &range)) {
+        bool driver_waits = context && range.memory->owner;
         struct release_event event = begin_release(call, range);
 
-        cuda_forward(call);
+        /* For what is not a pool's, the driver waits for the device, and programs rely on that. */
+        if (driver_waits)
+            cuda_forward(call);
+        else
+            release_after_reads(call, range.start, range.bytes);
         end_release(call, range, &event);
     } else if (!cuda_forward(call) && object && object_is_stale(object) && call->recorded) {
         object_record_stale_use(KIND_MEMORY, object->number, call->caller);
@@ -343,13 +415,31 @@ void cuda_on_unmap(struct call *call)
     const struct cuMemUnmap_args *args = call->args;
     struct range range;
 
-    cuda_forward(call);
+    release_after_reads(call, (const void *)args->ptr, args->size);
     while (call->status == CUDA_SUCCESS &&
            ranges_remove_overlap(&shared_allocations, (void *)args->ptr, args->size, &range)) {
         struct release_event event = begin_release(call, range);
 
         end_release(call, range, &event);
     }
+}
+
+/* The driver refuses it while an unmap that was put off has not been made. */
+void cuda_on_free_addresses(struct call *call)
+{
+    const struct cuMemAddressFree_args *args = call->args;
+
+    release_after_reads(call, (const void *)args->ptr, args->size);
+}
+
+void cuda_on_set_access(struct call *call)
+{
+    const struct cuMemSetAccess_args *args = call->args;
+
+    for (size_t i = 0; args->desc && i < args->count; i++)
+        if (args->desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
+            reads_await((const void *)args->ptr, args->size);
+    cuda_forward(call);
 }
 
 void cuda_on_create_texture(struct call *call)

@@ -4,6 +4,7 @@
 #include "intercept/cuda/copies.h"
 #include "intercept/cuda/own.h"
 #include "intercept/cuda/probing.h"
+#include "intercept/cuda/room.h"
 #include "intercept/sites.h"
 
 #define SWEEP_EVERY_NS (NS_PER_MS / 2)
@@ -25,6 +26,30 @@ INLINE_ACROSS_FILES bool stream_is_capturing(struct stream *stream)
     return captures;
 }
 
+/* A wait is long only for what the user has asked for. */
+static enum patience patience_of_session(void)
+{
+    return session_settings.sync || session_inspects ? FOR_LONG : FOR_A_MOMENT;
+}
+
+static ALWAYS_INLINE struct cuda_watch *take_watch(struct stream *stream)
+{
+    return LIKELY(stream_has_room(stream, WATCH_EVENTS)) ||
+                   stream_wait_for_room(stream, WATCH_EVENTS, patience_of_session())
+               ? watch_take(stream, WATCH_EVENTS)
+               : NULL;
+}
+
+/* The ledger needs the time of a command even if the trace does not. */
+static __attribute__((noinline)) void watch_for_ledger(struct stream_command *command)
+{
+    if (!(command->manner & WATCHED) || !PEEK(command->stream->context->ledger.is_read) ||
+        !(command->watch = take_watch(command->stream)))
+        return;
+    command->watch->subject.command = command->id;
+    command->flags |= COMMAND_UNWATCHED;
+}
+
 static ALWAYS_INLINE void arrange_watch(struct stream_command *command)
 {
     struct stream *stream = command->stream;
@@ -32,18 +57,24 @@ static ALWAYS_INLINE void arrange_watch(struct stream_command *command)
 
     if (launches && session_settings.sync) {
         watches_sweep(stream);
-        command->synchronise = stream_may_wait(stream);
+        command->synchronise =
+            stream_may_wait(stream) && stream_make_room(stream, WATCH_EVENTS, FOR_LONG);
         command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
     }
+
+    struct cuda_watch *watch = NULL;
+
     if ((recorded && (command->manner & WATCHED) && session_settings.device_times) ||
         command->synchronise || (command->manner & (GATING | POINTED)) || command->probed)
-        command->watch = watch_take(stream);
-    if (command->watch) {
-        command->watch->subject.command = command->id;
-        command->watch->subject.call_start = command->call->start;
-        command->watch->subject.recorded =
+        command->watch = watch = take_watch(stream);
+    else
+        watch_for_ledger(command);
+    if (watch) {
+        watch->subject.command = command->id;
+        watch->subject.call_start = command->call->start;
+        watch->subject.recorded =
             recorded && (session_settings.device_times || !(command->manner & POINTED));
-        command->watch->subject.launches = launches;
+        watch->subject.launches = launches;
     } else if (launches) {
         POKE(stream->context->has_unwatched_launches, true);
     }
@@ -80,7 +111,7 @@ INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, 
                           ? cuda_probing_begin(command->call, command->stream)
                           : NULL;
     if (command->stream &&
-        ((manner == UNWATCHED && !command->probed) || !lock_patiently(&command->stream->lock)))
+        ((manner == UNWATCHED && !command->probed) || !stream_lock_take(&command->stream->lock)))
         command->stream = NULL;
     /* Under the lock, so that the ids in one stream are in order. */
     command->id = recorder_next(COUNTER_COMMAND);
@@ -112,22 +143,31 @@ void stream_command_record(const struct stream_command *command, enum command_ki
 static __attribute__((noinline)) void copy_at(const struct stream_command *command,
                                               enum moment when)
 {
-    copies_take(command->stream, when == MOMENT_BEFORE ? command->before : command->after,
-                command->id, session_settings.sync || session_inspects ? FOR_LONG : FOR_A_MOMENT);
+    struct stream *stream = command->stream;
+    struct snapshot *values = when == MOMENT_BEFORE ? command->before : command->after;
+    bool reads = values || (command->inspection && command->inspection->verdict == SNAPSHOT_TAKEN);
+    struct cuda_watch *overhead =
+        reads && PEEK(stream->context->ledger.is_read) &&
+                stream_make_room(stream, WATCH_EVENTS, patience_of_session())
+            ? overhead_begin(stream, command->id)
+            : NULL;
+
+    copies_take(stream, values, command->id, patience_of_session());
     if (command->inspection)
-        copies_inspect(command->stream, command->inspection, when);
+        copies_inspect(stream, command->inspection, when);
+    /* The inputs are then in the trace even if this is the launch that faults. */
+    if (when == MOMENT_BEFORE &&
+        (command->synchronise || (recorder_wishes() & ARENA_HOLDS_LAUNCHES)))
+        stream_drain(stream, FOR_LONG);
+    overhead_end(stream, overhead);
 }
 
 static ALWAYS_INLINE void lead_in(struct stream_command *command)
 {
     struct stream *stream = command->stream;
 
-    if (command->before || command->inspection) {
+    if (command->before || command->inspection)
         copy_at(command, MOMENT_BEFORE);
-        /* The inputs are then in the trace even if this is the launch that faults. */
-        if (command->synchronise || (recorder_wishes() & ARENA_HOLDS_LAUNCHES))
-            stream_drain(stream, FOR_LONG);
-    }
     if (command->watch)
         command->watch->subject.timed =
             cu.cuEventRecord(command->watch->start, stream->handle) == CUDA_SUCCESS;
@@ -137,6 +177,8 @@ static ALWAYS_INLINE void lead_out(struct stream_command *command)
 {
     struct stream *stream = command->stream;
 
+    if (UNLIKELY(session_copies) && command->watch)
+        ledger_enter(stream->context, command->watch);
     if (command->watch)
         watch_queue(stream, command->watch);
     if (command->manner & GATING)
@@ -176,7 +218,7 @@ static ALWAYS_INLINE void end_command(struct stream_command *command)
         return;
     if (command->watch)
         watch_give_back(stream, command->watch);
-    pthread_mutex_unlock(&stream->lock);
+    stream_lock_release(&stream->lock);
     if (command->flags & COMMAND_BLOCKING)
         watches_sweep_all();
     else
@@ -192,11 +234,11 @@ INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
     if (command->stream)
         lead_in(command);
     if (unlocks)
-        pthread_mutex_unlock(&command->stream->lock);
+        stream_lock_release(&command->stream->lock);
 
     bool succeeded = cuda_forward(command->call);
 
-    if (unlocks && !lock_patiently(&command->stream->lock)) {
+    if (unlocks && !stream_lock_take(&command->stream->lock)) {
         command->stream = NULL;
         /* Its end will not be seen, and it must not look like a hang. */
         if (command->watch && command->call->recorded)

@@ -109,6 +109,8 @@ static void furnish(struct context *context)
     context->megahertz = 0;
     if (session_copies && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
         stage = NULL;
+    if (!stage || cu.cuMemAlloc(&context->detour, DETOUR_BYTES) != CUDA_SUCCESS)
+        context->detour = 0;
     context->stage = stage;
     context->stage_bytes = stage ? bytes : 0;
     own_calls_end(&calls);
@@ -148,8 +150,8 @@ void context_begin_closing(struct context *context)
 {
     __atomic_add_fetch(&context->closers, 1, __ATOMIC_RELAXED);
     streams_for_each (stream, context)
-        if (lock_patiently(&stream->lock))
-            pthread_mutex_unlock(&stream->lock);
+        if (stream_lock_take(&stream->lock))
+            stream_lock_release(&stream->lock);
 }
 
 void context_end_closing(struct context *context)
@@ -165,7 +167,7 @@ void context_forget(struct context *context)
     POKE(context->has_unwatched_launches, false);
     context->anchor = NULL;
     context->clock = (struct device_clock){0};
-    context->stage_used = context->stage_users = 0;
+    context->stage_used = context->stage_users = context->detour_used = 0;
     POKE(context->outlet_address, 0);
     streams_for_each (stream, context) {
         POKE(stream->retired, true);
@@ -182,8 +184,7 @@ static struct stream *start_stream(struct context *context, CUstream handle, uin
     while (stream && !(PEEK(stream->retired) && !PEEK(stream->first)))
         stream = stream->next;
     if (!stream && (stream = malloc(sizeof *stream))) {
-        *stream = (struct stream){context->streams, context, PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
-                                  .retired = true};
+        *stream = (struct stream){.next = context->streams, .context = context, .retired = true};
         /* Pairs with the acquire in streams_for_each(). */
         __atomic_store_n(&context->streams, stream, __ATOMIC_RELEASE);
     }

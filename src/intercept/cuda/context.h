@@ -3,22 +3,22 @@
 #pragma once
 
 #include "intercept/cuda/api.h"
+#include "intercept/cuda/stream_lock.h"
+#include "intercept/cuda/timing.h"
 #include "intercept/device_clock.h"
 
 #include <pthread.h>
 
-#define KNOWN_POINTERS 32
+#define KNOWN_POINTER_BITS 5
+#define DETOUR_BYTES (2u << 20)
 
 struct cuda_watch;
 
-/*
- * Its lock is recursive, and keeps flyrec's events and copies next to their command. It may be held
- * while the driver blocks, so take it with lock_patiently().
- */
+/* Its lock keeps flyrec's events and copies next to their command. */
 struct stream {
     struct stream *next;
     struct context *context;
-    pthread_mutex_t lock;
+    struct stream_lock lock;
     CUstream handle;
     pthread_t thread; /* whose default stream it is */
     int64_t number;
@@ -29,21 +29,22 @@ struct stream {
     struct cuda_watch *first, *last, *spare;
     uint64_t begun, ended;     /* watches */
     uint64_t overdue;          /* until so many have ended, it may be waiting for the program */
-    uint64_t gated_from;       /* those before this many can end all the same */
+    unsigned entries;          /* flyrec's, that are in the driver's queue or are about to be */
+    uint64_t work_ns;          /* for intercept/cuda/timing.c */
     CUdeviceptr points_buffer; /* for intercept/cuda/points.c, or 0 */
     /* For intercept/cuda/launch_event.c: where recent arguments pointed. */
     struct known_pointer {
         const void *pointer;
         uint64_t changes; /* of `shared_allocations` at that time */
         struct object_argument object;
-    } known[KNOWN_POINTERS];
+    } known[1 << KNOWN_POINTER_BITS];
 };
 
 struct context {
     struct context *next;
     CUcontext handle;
     struct stream *streams;
-    pthread_mutex_t lock; /* for the clock and the stage; taken after a stream's */
+    pthread_mutex_t lock; /* for the clock, the stage and the ledger; taken after a stream's */
     bool alive;
     bool sleeps; /* in its waits, and does not spin */
     int closers; /* calls under way that may destroy it; its events are left alone meanwhile */
@@ -61,6 +62,10 @@ struct context {
     /* Pinned memory for copies: see intercept/cuda/copies.h. */
     char *stage;
     uint64_t stage_bytes, stage_used, stage_users;
+    CUdeviceptr detour; /* DETOUR_BYTES on the device, or 0 */
+    uint64_t detour_used;
+    uint64_t crowded_until; /* for intercept/cuda/room.c */
+    struct ledger ledger;
 };
 
 /* Both lists only grow, at the front. The acquires pair with the releases in context.c. */

@@ -2,6 +2,7 @@
 /*
  * Reads device memory at one point of a stream. Only a copy to pinned memory is sure not to block,
  * so each context has a stage of that. What does not fit is read once the stream has been drained.
+ * A probe is skipped, and marked, if there is no room for it in the stream or its memory is unsafe.
  */
 #pragma once
 

@@ -76,9 +76,9 @@ void fault_record(struct context *context, CUresult status)
     FILE *names = open_memstream(&text, &size);
 
     streams_for_each (stream, context) {
-        if (lock_patiently(&stream->lock)) {
+        if (stream_lock_take(&stream->lock)) {
             name_suspects(stream, names, &event.suspects);
-            pthread_mutex_unlock(&stream->lock);
+            stream_lock_release(&stream->lock);
         }
     }
     if (names)
@@ -87,12 +87,12 @@ void fault_record(struct context *context, CUresult status)
     record_event(&fault_schema, clock_now(), &event);
     free(text);
     streams_for_each (stream, context) {
-        if (!lock_patiently(&stream->lock))
+        if (!stream_lock_take(&stream->lock))
             continue;
         for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)
             watch->subject.bystander =
                 !watch->subject.launches || event.suspects > 1 || event.unwatched;
         watches_abandon(stream, status);
-        pthread_mutex_unlock(&stream->lock);
+        stream_lock_release(&stream->lock);
     }
 }

@@ -4,6 +4,7 @@
 #include "intercept/blocks.h"
 
 #define DIRECT_BYTES 2048
+#define FLAG_MAX_BYTES 4096
 
 struct sizes {
     uint64_t global[3], local[3], cluster[3];
@@ -22,9 +23,10 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
 #pragma GCC unroll 3
     for (size_t axis = 0; axis < 3; axis++) {
         sizes->local[axis] = shape->block[axis];
-        sizes->cluster[axis] = shape->cluster[axis];
         global[axis] = sizes->local[axis] * shape->grid[axis];
     }
+    for (size_t axis = 0; UNLIKELY(shape->cluster[0]) && axis < 3; axis++)
+        sizes->cluster[axis] = shape->cluster[axis];
 
     size_t bytes = (global[2] != 1 ? 3 : global[1] != 1 ? 2 : 1) * sizeof *global;
 
@@ -43,12 +45,34 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
     event->pointers = (struct span){pointers->list, pointers->count * sizeof *pointers->list};
 }
 
+/* A small allocation that the host can write while a kernel runs. */
+static bool may_be_flag(const struct memory *memory)
+{
+    return (memory->kind == MEMORY_PINNED || memory->kind == MEMORY_MANAGED) &&
+           memory->bytes <= FLAG_MAX_BYTES;
+}
+
+/* The delay kernels of XLA and nvbench spin on one, until the host has queued what it measures. */
+static bool has_flag(const struct kernel *kernel)
+{
+    for (size_t i = 0; i < kernel->signature->count; i++) {
+        const struct memory *memory = argument_live_memory(&kernel->values[i]);
+
+        if (memory && may_be_flag(memory) &&
+            !scalar_is_real(kernel->signature->parameters[i].element.scalar))
+            return true;
+    }
+    return false;
+}
+
 void launch_event_record(const struct stream_command *command, const struct bound_kernel *bound,
                          const struct launch_shape *shape, struct turn turn)
 {
     struct launch_event event;
     struct sizes sizes;
 
+    if (command->watch && has_flag(&bound->kernel))
+        command->watch->subject.has_flag = true;
     describe(&event, &sizes, command, shape, &bound->pointers, turn);
     kernel_record_launch(&bound->kernel, command->call->start, &event);
 }
@@ -67,7 +91,8 @@ static __attribute__((noinline)) bool look_up(struct known_pointer *known, const
     uint64_t changes = ranges_changes(&shared_allocations);
     struct range range;
 
-    if (!ranges_find(&shared_allocations, pointer, &range))
+    /* A flag is left to launch_event_record(), which notes it. */
+    if (!ranges_find(&shared_allocations, pointer, &range) || may_be_flag(range.memory))
         return false;
 
     uint64_t offset = (uint64_t)(pointer - range.start);
@@ -79,12 +104,18 @@ static __attribute__((noinline)) bool look_up(struct known_pointer *known, const
     return true;
 }
 
+/* The top bits of the product: in those of hash_slot(), neighbouring allocations often collide. */
+static ALWAYS_INLINE size_t known_slot(const void *pointer)
+{
+    return (uintptr_t)pointer * 0x9e3779b97f4a7c15ull >> (64 - KNOWN_POINTER_BITS);
+}
+
 /* NULL if it takes more than a look to tell what it is. */
 static ALWAYS_INLINE uint8_t *put_word(uint8_t *at, struct stream *stream, const void *bytes,
                                        enum slot_use use)
 {
     const char *pointer = (const char *)load_unsigned(bytes, sizeof pointer);
-    struct known_pointer *known = &stream->known[hash_slot((uintptr_t)pointer, KNOWN_POINTERS - 1)];
+    struct known_pointer *known = &stream->known[known_slot(pointer)];
 
     if (!pointer && use == SLOT_POINTER)
         return put(at, ARGUMENT_NULL, string_span(NULL));

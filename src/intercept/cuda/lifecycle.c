@@ -3,7 +3,8 @@
 #include "intercept/cuda/allocations.h"
 #include "intercept/cuda/command.h"
 #include "intercept/cuda/own.h"
-#include "intercept/cuda/waiting.h"
+#include "intercept/cuda/releases.h"
+#include "intercept/cuda/room.h"
 
 /* The context that a device's ordinal, or a green context, stands for. */
 static struct table aliases;
@@ -37,6 +38,7 @@ static void end_context(struct call *call, CUcontext handle, enum patience patie
     bool has_gone = make_call(call);
 
     if (context && has_gone) {
+        releases_forget(context);
         watches_forget(context);
         context_forget(context);
     }
@@ -112,6 +114,12 @@ void cuda_on_destroy_green_context(struct call *call)
 {
     end_context(call, alias_of((uintptr_t)ARGS(call, cuGreenCtxDestroy)->hCtx), FOR_LONG,
                 cuda_forward);
+}
+
+void cuda_on_create_stream(struct call *call)
+{
+    if (cuda_create(call))
+        room_note_new_stream();
 }
 
 void cuda_on_destroy_stream(struct call *call)

@@ -4,6 +4,7 @@
 #include "image/image.h"
 #include "intercept/code.h"
 #include "intercept/cuda/allocations.h"
+#include "intercept/cuda/releases.h"
 #include "intercept/digest.h"
 #include "intercept/points.h"
 
@@ -195,7 +196,11 @@ void cuda_on_module_of_library(struct call *call)
 void cuda_on_unload(struct call *call)
 {
     const struct module *module = module_find(*(void **)call->args);
+    struct range range;
 
+    for (size_t i = 0; module && i < module->variable_count; i++)
+        if (ranges_find(&shared_allocations, (const void *)module->variables[i], &range))
+            reads_await(range.start, range.bytes);
     if (module && module->variable_count)
         allocations_forget_those_of(module, call);
     cuda_destroy(call);

@@ -9,8 +9,6 @@
 
 struct cuda_calls cu;
 
-static const void *any_real;
-
 static void *find(void *library, const char *symbol)
 {
     void *found = library ? real_dlsym(library, symbol) : NULL;
@@ -18,27 +16,51 @@ static void *find(void *library, const char *symbol)
     return is_own_code(found) ? NULL : found;
 }
 
-/* By its name first, since `any_real` may be another interposer's. The handle is kept for good. */
-static void find_all(void)
+/* By its name first, since `real` may be another interposer's. The handle is kept for good. */
+static void *open_driver(const void *real)
 {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     Dl_info module;
 
-    if (!library && dladdr(__atomic_load_n(&any_real, __ATOMIC_RELAXED), &module))
+    if (!library && dladdr(real, &module))
         library = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    cuda_calls_find(&cu, find, library);
-    dlerror();
-    object_create_numbered(KIND_QUEUE, CU_STREAM_LEGACY, OBJECT_LEGACY_STREAM);
-    object_create_numbered(KIND_QUEUE, CU_STREAM_PER_THREAD, OBJECT_PER_THREAD_STREAM);
+    return library;
 }
 
-void own_calls_find(const void *real)
+/* Of the thread that runs publish(). */
+static __thread const struct cuda_calls *found_here;
+static bool is_published;
+
+static void publish(void)
+{
+    cu = *found_here;
+    object_create_numbered(KIND_QUEUE, CU_STREAM_LEGACY, OBJECT_LEGACY_STREAM);
+    object_create_numbered(KIND_QUEUE, CU_STREAM_PER_THREAD, OBJECT_PER_THREAD_STREAM);
+    /* Pairs with the acquire in own_calls_find(). */
+    __atomic_store_n(&is_published, true, __ATOMIC_RELEASE);
+}
+
+/*
+ * The look-ups need the dynamic loader's lock, and a thread that has it may be calling CUDA from a
+ * library's constructor. So each thread looks for itself, and only the copy is made once.
+ */
+void *own_calls_find(const void *real)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct cuda_calls found;
 
-    /* Relaxed, like the load in find_all(): any thread's will do. */
-    __atomic_store_n(&any_real, real, __ATOMIC_RELAXED);
-    pthread_once(&once, find_all);
+    /* Pairs with the release in publish(). */
+    if (__atomic_load_n(&is_published, __ATOMIC_ACQUIRE))
+        return NULL;
+
+    void *library = open_driver(real);
+
+    cuda_calls_find(&found, find, library);
+    dlerror();
+    found_here = &found;
+    pthread_once(&once, publish);
+    found_here = NULL;
+    return library;
 }
 
 struct own_calls own_calls_begin(CUcontext context)

@@ -8,8 +8,11 @@
 
 extern struct cuda_calls cu;
 
-/* Before any handler runs. `real` is any of the driver's functions. */
-void own_calls_find(const void *real);
+/*
+ * Before any handler runs. `real` is any of the driver's functions. Returns the driver's handle
+ * if this call had to open it, and otherwise NULL.
+ */
+void *own_calls_find(const void *real);
 
 /*
  * A stream that captures, in any thread, makes most queries and waits illegal, and to make one

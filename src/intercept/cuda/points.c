@@ -2,10 +2,12 @@
 #include "intercept/cuda/points.h"
 
 #include "intercept/cuda/own.h"
-#include "intercept/cuda/waiting.h"
+#include "intercept/cuda/room.h"
 #include "intercept/points.h"
 
 #include <stdlib.h>
+
+#define SCOPE_FILLS (FLYREC_SCOPE_REGION + 2)
 
 struct pointed_launch {
     struct watch_errand errand;
@@ -13,6 +15,7 @@ struct pointed_launch {
     enum transport transport;
     uint32_t scope[FLYREC_SCOPE_WORDS];
     bool is_awaited;
+    bool is_on; /* in some module */
 };
 
 /* In the current context; 0 if there is none. */
@@ -34,18 +37,56 @@ bool cuda_has_points(CUfunction handle, bool is_kernel)
     return find_variable(handle, is_kernel) != 0;
 }
 
-/* Only a fill is sure to be queued without a wait. The kinds go last, since they turn it on. */
-static void set_scope(const struct held_kernel *kernel, CUstream stream, const uint32_t *scope)
+static CUdeviceptr scope_of(const struct held_kernel *kernel)
 {
     CUdeviceptr address = find_variable(kernel->function, false);
 
-    address = address ? address : find_variable(kernel->function, true);
-    for (size_t i = FLYREC_SCOPE_REGION + 2; address && scope && i-- > 0;)
+    return address ? address : find_variable(kernel->function, true);
+}
+
+/* Returns whether it may have been on before. A module begins with it off. */
+static bool note_scope(CUdeviceptr address, bool is_on)
+{
+    static struct table scopes;
+    bool *known = table_claim(&scopes, address, sizeof *known);
+
+    /* Relaxed: it guards no data. */
+    return !known || __atomic_exchange_n(known, is_on, __ATOMIC_RELAXED);
+}
+
+/*
+ * Only a fill is sure to be queued without a wait. The kinds go last, since they turn it on. To
+ * turn it off needs no room, since that is done once for each time that it was turned on.
+ */
+static void set_scope(CUdeviceptr address, CUstream stream, const uint32_t *scope)
+{
+    if (!note_scope(address, scope != NULL) && !scope)
+        return;
+    for (size_t i = SCOPE_FILLS; scope && i-- > 0;)
         if (i != FLYREC_SCOPE_KINDS)
             cu.cuMemsetD32Async(address + i * sizeof *scope, scope[i], 1, stream);
-    if (address)
-        cu.cuMemsetD32Async(address + FLYREC_SCOPE_KINDS * sizeof *scope,
-                            scope ? scope[FLYREC_SCOPE_KINDS] : 0, 1, stream);
+    cu.cuMemsetD32Async(address + FLYREC_SCOPE_KINDS * sizeof *scope,
+                        scope ? scope[FLYREC_SCOPE_KINDS] : 0, 1, stream);
+}
+
+/* For the fills of one module, which a marker counts until they have ended. Queue it behind them.
+ */
+static struct cuda_watch *make_room_for_scope(const struct stream_command *command)
+{
+    static bool warned;
+    struct cuda_watch *marker =
+        command->watch && stream_make_room(command->stream, SCOPE_FILLS + 1, FOR_LONG)
+            ? watch_take(command->stream, SCOPE_FILLS + 1)
+            : NULL;
+
+    if (marker)
+        marker->subject.command = command->id;
+    /* Relaxed: it guards no data. */
+    else if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
+        session_warn((int64_t)command->id,
+                     "trace points are off in this launch, and in later ones that flyrec cannot "
+                     "prepare without the risk of blocking their stream");
+    return marker;
 }
 
 /* The outlet as the device sees it, or 0. Another context may have pinned it already. */
@@ -121,6 +162,7 @@ static struct pointed_launch *begin_launch(struct stream_command *command,
         return NULL;
     }
     launch->errand.at_end = end_launch;
+    launch->is_on = false;
     launch->is_awaited = command->call->recorded;
     points_scope_init(launch->scope, &launch->outlet->records, command->id, signature, number);
     memcpy(&launch->scope[FLYREC_SCOPE_REGION], &region, sizeof region);
@@ -146,7 +188,16 @@ struct pointed_launch *cuda_points_prepare(struct stream_command *command,
             continue;
         launch = last ? launch : begin_launch(command, kernel->layout, number);
         last = kernel->layout;
-        set_scope(kernel, command->stream->handle, launch ? launch->scope : NULL);
+
+        CUdeviceptr scope = scope_of(kernel);
+        struct cuda_watch *marker = launch && scope ? make_room_for_scope(command) : NULL;
+
+        if (scope)
+            set_scope(scope, command->stream->handle, marker ? launch->scope : NULL);
+        if (marker) {
+            watch_queue(command->stream, marker);
+            launch->is_on = true;
+        }
     }
     own_calls_end(&calls);
     return launch;
@@ -171,13 +222,13 @@ static void drain(struct stream *stream, const struct pointed_launch *launch, ui
     bool drained = false;
 
     mirror.words = calloc(1, region_bytes(&mirror));
-    if (mirror.words && lock_patiently(&stream->lock)) {
+    if (mirror.words && stream_lock_take(&stream->lock)) {
         struct own_calls calls = own_calls_begin(stream->context->handle);
 
         drained =
             stream_drain(stream, FOR_LONG) && points_drain(launch->outlet, &mirror, copy, stream);
         own_calls_end(&calls);
-        pthread_mutex_unlock(&stream->lock);
+        stream_lock_release(&stream->lock);
     }
     if (!drained)
         session_warn((int64_t)command,
@@ -196,7 +247,7 @@ bool cuda_points_run(struct stream_command *command, struct pointed_launch *laun
 
     bool succeeded = stream_command_run(command);
 
-    if (succeeded && !is_live)
+    if (succeeded && !is_live && launch->is_on)
         drain(stream, launch, command->id);
     if (!succeeded || !is_watched)
         end_launch(&launch->errand);

@@ -88,7 +88,7 @@ enum duty cuda_probing_duty_of(const struct function *function)
         cuda_on_destroy_context, cuda_on_from_green_context,
         cuda_on_destroy_stream,  cuda_on_destroy_green_context,
         cuda_on_begin_capture,   cuda_on_begin_capture_to_graph,
-        cuda_on_end_capture};
+        cuda_on_end_capture,     cuda_on_create_stream};
 
     for (size_t i = 0; i < COUNT_OF(always); i++)
         if (function->handler == always[i])

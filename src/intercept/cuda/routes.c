@@ -39,6 +39,23 @@ void *cuda_route_link(enum cuda_index function, unsigned route)
     return real;
 }
 
+void cuda_routes_link_all(void *driver)
+{
+    for (unsigned i = 0; i < CUDA_ROUTES_LINKED * CUDA_FUNCTION_COUNT; i++) {
+        unsigned function = i / CUDA_ROUTES_LINKED, route = i % CUDA_ROUTES_LINKED;
+        const char *symbol = versions[function].symbols[route];
+        void *next = real_dlsym(RTLD_NEXT, symbol), *drivers = real_dlsym(driver, symbol);
+        void *real = next ? next : drivers;
+
+        if (real != drivers)
+            pin_module(real);
+        /* Relaxed, as in cuda_route_link(). */
+        if (real && !is_own_code(real))
+            __atomic_store_n(&cuda_real[function][route], real, __ATOMIC_RELAXED);
+    }
+    dlerror();
+}
+
 /* Only the first time, since some programs look a function up for each call. */
 static void report_untraced(const char *name, int version, const char *reason)
 {

@@ -18,3 +18,9 @@ extern void *const cuda_wrappers[CUDA_FUNCTION_COUNT][CUDA_ROUTE_COUNT];
 
 /* Finds the real function behind an exported symbol; NULL if there is none. */
 void *cuda_route_link(enum cuda_index function, unsigned route);
+
+/*
+ * Links every exported function that the driver has. No later call then needs the dynamic loader's
+ * lock, which a library's constructor holds even while it waits for its own threads.
+ */
+void cuda_routes_link_all(void *driver);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Events, waits, and the commands that only order others. */
 #include "intercept/cuda/command.h"
+#include "intercept/cuda/releases.h"
 #include "intercept/cuda/waiting.h"
 #include "intercept/sites.h"
 
@@ -9,6 +10,8 @@ struct mark {
     struct stream *stream; /* or NULL */
     int64_t command;
     bool sleeps; /* a wait for it does, where one for flyrec's events would spin */
+    bool is_timed;
+    struct reading reading;
 };
 
 static void enqueue(struct call *call, unsigned manner)
@@ -34,10 +37,18 @@ void cuda_on_create_event(struct call *call)
 {
     struct mark *mark = cuda_claim_state(cuda_create(call), sizeof *mark);
 
-    if (mark)
-        *mark = (struct mark){NULL, OBJECT_NONE,
-                              call_is(call, CU_cuEventCreate) &&
-                                  (ARGS(call, cuEventCreate)->Flags & CU_EVENT_BLOCKING_SYNC)};
+    if (!mark)
+        return;
+
+    unsigned flags = call_is(call, CU_cuEventCreate) ? ARGS(call, cuEventCreate)->Flags
+                                                     : CU_EVENT_DISABLE_TIMING;
+
+    /* An earlier event with this handle may have left its reading in a ledger. */
+    if (mark->is_timed)
+        reading_take(&mark->reading, NULL);
+    *mark = (struct mark){.command = OBJECT_NONE,
+                          .sleeps = flags & CU_EVENT_BLOCKING_SYNC,
+                          .is_timed = session_copies && !(flags & CU_EVENT_DISABLE_TIMING)};
 }
 
 static struct mark mark_of(CUevent event)
@@ -59,7 +70,20 @@ void cuda_on_marker(struct call *call)
         POKE(mark->stream,
              command.flags & COMMAND_INTO_GRAPH ? NULL : stream_of(call, call_queue(call)));
         POKE(mark->command, (int64_t)command.id);
+        if (mark->is_timed)
+            reading_take(&mark->reading, PEEK(mark->stream));
     }
+}
+
+void cuda_on_elapsed_time(struct call *call)
+{
+    const struct cuEventElapsedTime_args *args = call->args;
+    const struct mark *start = cuda_live_state(KIND_MARK, args->hStart);
+    const struct mark *end = cuda_live_state(KIND_MARK, args->hEnd);
+
+    if (cuda_forward(call) && start && end && args->pMilliseconds)
+        *args->pMilliseconds =
+            reading_correct(&start->reading, &end->reading, *args->pMilliseconds);
 }
 
 void cuda_on_barrier(struct call *call)
@@ -129,6 +153,8 @@ void cuda_on_wait_for_context(struct call *call)
     if (context && !captures_are_open())
         wait_along(context, NULL, id);
     cuda_on_ask_for_end(call);
-    if (context && call->status == CUDA_SUCCESS)
+    if (context && call->status == CUDA_SUCCESS) {
         POKE(context->has_unwatched_launches, false);
+        releases_catch_up(context);
+    }
 }

@@ -37,9 +37,9 @@ static void wait_ahead(struct call *call, const struct transfer *transfer)
         return;
     if (!call->state->queue) {
         wait_along(stream->context, stream, recorder_next(COUNTER_COMMAND));
-    } else if (!transfer->target.pinned && lock_patiently(&stream->lock)) {
+    } else if (!transfer->target.pinned && stream_lock_take(&stream->lock)) {
         stream_drain(stream, FOR_A_MOMENT);
-        pthread_mutex_unlock(&stream->lock);
+        stream_lock_release(&stream->lock);
     }
 }
 

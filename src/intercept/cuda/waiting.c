@@ -3,22 +3,15 @@
 
 #include "intercept/command.h"
 #include "intercept/cuda/own.h"
+#include "intercept/cuda/room.h"
 
 #include <sched.h>
 #include <stdlib.h>
 
+#define INSTANT_NS NS_PER_MS
 #define MOMENT_NS (100 * NS_PER_MS)
 #define LONG_NS (10 * NS_PER_SECOND)
 #define RIVALRY_NS (20 * NS_PER_MS)
-
-/* Between two looks, so that a wait grows by no more than a hundredth. */
-static void pause_after(uint64_t waited_ns)
-{
-    if (waited_ns < RIVALRY_NS)
-        sched_yield();
-    else
-        nanosleep(&(struct timespec){0, (long)min_u64(waited_ns / 128, NS_PER_MS)}, NULL);
-}
 
 /* The oldest watch in a wait's scope, which is held against reuse. */
 struct oldest {
@@ -42,7 +35,7 @@ static struct oldest find_oldest(struct context *context, const struct stream *o
         if (!PEEK(stream->first) || !stream_can_be_asked(stream))
             continue;
         oldest.busy_streams++;
-        if ((only && stream != only) || !lock_patiently(&stream->lock))
+        if ((only && stream != only) || !stream_lock_take(&stream->lock))
             continue;
         if (stream->first && stream->first->subject.command < oldest.command) {
             release(oldest.watch);
@@ -50,7 +43,7 @@ static struct oldest find_oldest(struct context *context, const struct stream *o
             oldest.command = oldest.watch->subject.command;
             __atomic_fetch_add(&oldest.watch->waiters, 1, __ATOMIC_RELAXED);
         }
-        pthread_mutex_unlock(&stream->lock);
+        stream_lock_release(&stream->lock);
     }
     return oldest;
 }
@@ -85,31 +78,79 @@ void wait_along(struct context *context, struct stream *stream, uint64_t limit)
     watches_sweep_all();
 }
 
+/*
+ * How long a stream may stand still at `watch`. Each wait in vain shortens the next, since the
+ * program may do the same in a loop: a long wait shortens all, and a short one those for its
+ * kernel.
+ */
+static uint64_t *patience_at(const struct cuda_watch *watch, enum patience patience)
+{
+    static uint64_t long_ns = LONG_NS, moment_ns = MOMENT_NS;
+    static struct table by_kernel;
+
+    if (patience != FOR_A_MOMENT)
+        return &long_ns;
+
+    uint64_t *of_kernel =
+        table_claim(&by_kernel, (uintptr_t)watch->subject.signature, sizeof *of_kernel);
+
+    if (of_kernel && !PEEK(*of_kernel))
+        POKE(*of_kernel, MOMENT_NS);
+    return of_kernel ? of_kernel : &moment_ns;
+}
+
+static bool has_waited_in_vain(const struct cuda_watch *watch, enum patience patience,
+                               uint64_t waited_ns)
+{
+    if (waited_ns <= INSTANT_NS)
+        return false;
+    /* XLA's delay kernel gives up after a whole moment, and spoils a measurement then. */
+    if (watch->subject.has_flag && patience != TO_THE_LIMIT && !session_settings.sync)
+        return patience == FOR_A_MOMENT || waited_ns > MOMENT_NS / 2;
+
+    uint64_t *limit = patience_at(watch, patience);
+
+    if (waited_ns <= PEEK(*limit))
+        return false;
+    POKE(*limit, max_u64(PEEK(*limit) / 4, patience == FOR_A_MOMENT ? INSTANT_NS : MOMENT_NS));
+    return true;
+}
+
+bool stream_wait_for(struct stream *stream, uint64_t count, enum patience patience)
+{
+    for (uint64_t progress = clock_now(), waited = 0;; pause_after(waited)) {
+        /* The clock is read first, so that time without a processor is not taken for a stall. */
+        uint64_t now = clock_now(), ended = stream->ended;
+
+        watches_sweep_all();
+        if (stream->ended >= count)
+            return true;
+        if (!stream_may_wait(stream))
+            return false;
+        if (stream->ended != ended)
+            progress = now = clock_now();
+        waited = now - progress;
+        if (has_waited_in_vain(stream->first, patience, waited)) {
+            POKE(stream->overdue, stream->ended + 1);
+            return false;
+        }
+    }
+}
+
 bool stream_drain(struct stream *stream, enum patience patience)
 {
-    /* Each long wait in vain shortens the next, since the program may do the same in a loop. */
-    static uint64_t long_ns = LONG_NS;
-    uint64_t start = clock_now(), limit = patience == FOR_LONG ? PEEK(long_ns) : MOMENT_NS;
-
     if (!stream_may_wait(stream))
         watches_sweep(stream);
 
-    struct cuda_watch *marker = stream_may_wait(stream) ? watch_take(stream) : NULL;
+    struct cuda_watch *marker = stream_may_wait(stream) && stream_make_room(stream, 1, patience)
+                                    ? watch_take(stream, 1)
+                                    : NULL;
 
     if (!marker)
         return PEEK(stream->context->has_faulted);
     marker->subject.command = recorder_next(COUNTER_COMMAND);
     watch_queue(stream, marker);
-    for (uint64_t waited = 0; watches_sweep_all(), stream->first; pause_after(waited)) {
-        waited = clock_now() - start;
-        if (waited > limit) {
-            stream_note_gate(stream);
-            if (patience == FOR_LONG)
-                POKE(long_ns, max_u64(limit / 4, MOMENT_NS));
-            return false;
-        }
-    }
-    return true;
+    return stream_wait_for(stream, stream->begun, patience);
 }
 
 static bool any_can_end(const struct context *only)
@@ -121,7 +162,7 @@ static bool any_can_end(const struct context *only)
     return false;
 }
 
-void wait_a_little(struct context *context, enum patience patience)
+bool wait_a_little(struct context *context, enum patience patience)
 {
     uint64_t limit = patience == FOR_LONG ? EXIT_LIMIT_NS : RIVALRY_NS;
     uint64_t start = clock_now(), progress = start, now = start;
@@ -130,11 +171,12 @@ void wait_a_little(struct context *context, enum patience patience)
         uint64_t ended = watches_sweep_all();
 
         if (!any_can_end(context))
-            return;
+            return true;
         pause_after(now - progress);
         now = clock_now();
         progress = ended ? now : progress;
     }
+    return false;
 }
 
 /* A signal handler may exit in the middle of a call. */

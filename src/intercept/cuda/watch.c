@@ -11,13 +11,6 @@
 /* The driver gives milliseconds as a float, which resolves 0.06 us at one second. */
 #define ANCHOR_LIFETIME_NS 1000000000
 
-void stream_note_gate(struct stream *stream)
-{
-    if (stream_may_wait(stream))
-        stream->gated_from = stream->begun;
-    POKE(stream->overdue, stream->begun);
-}
-
 bool stream_can_be_asked(const struct stream *stream)
 {
     return !(PEEK(stream->captures) && captures_are_open()) && !PEEK(stream->context->closers);
@@ -39,22 +32,23 @@ static __attribute__((noinline)) struct cuda_watch *new_watch(const struct strea
     return watch;
 }
 
-INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct stream *stream)
+INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct stream *stream, unsigned entries)
 {
     struct cuda_watch *watch = stream->spare;
 
-    if (stream->begun - stream->ended >= WATCH_MAX_PENDING ||
-        (!stream_may_wait(stream) && stream->begun - stream->gated_from >= WATCH_MAX_GATED))
+    if (LIKELY(watch && !PEEK(watch->waiters)))
+        stream->spare = watch->next;
+    else if (!(watch = new_watch(stream)))
         return NULL;
-    if (!watch || PEEK(watch->waiters))
-        return new_watch(stream);
-    stream->spare = watch->next;
     watch->subject = (struct watch_subject_of_cuda){0};
+    watch->entries = entries;
+    stream->entries += entries;
     return watch;
 }
 
 void watch_give_back(struct stream *stream, struct cuda_watch *watch)
 {
+    stream->entries -= watch->entries;
     watch->next = stream->spare;
     stream->spare = watch;
 }
@@ -115,8 +109,9 @@ static bool find_times(struct context *context, struct cuda_watch *watch,
     return true;
 }
 
-static void record_completion(struct context *context, struct cuda_watch *watch, CUresult status,
-                              uint64_t seen)
+/* Returns its time on the device, or 0. */
+static uint64_t record_completion(struct context *context, struct cuda_watch *watch,
+                                  CUresult status, uint64_t seen)
 {
     const struct watch_subject_of_cuda *subject = &watch->subject;
     struct command_times times = {.call_start = subject->call_start,
@@ -135,6 +130,7 @@ static void record_completion(struct context *context, struct cuda_watch *watch,
         RECORD_FREQUENT(complete, times.seen, &event);
     if (UNLIKELY(subject->probed))
         probed_end(subject->probed, &event, times.seen);
+    return event.device_ns;
 }
 
 static struct cuda_watch *take_first(struct stream *stream)
@@ -147,6 +143,29 @@ static struct cuda_watch *take_first(struct stream *stream)
     return watch;
 }
 
+/* Needs the context's lock, and lets go of it while it works on a snapshot. */
+static __attribute__((noinline)) void settle(struct stream *stream, struct cuda_watch *watch,
+                                             CUresult status, uint64_t device_ns)
+{
+    const struct watch_subject_of_cuda *subject = &watch->subject;
+    struct context *context = stream->context;
+    uint64_t host_ns = 0;
+    int64_t ns;
+
+    if (status == CUDA_SUCCESS && subject->timed && !subject->recorded && !subject->probed &&
+        elapsed(watch->start, watch->end, &ns) && ns > 0)
+        device_ns = (uint64_t)ns;
+    if (subject->snapshot) {
+        uint64_t start = clock_now();
+
+        pthread_mutex_unlock(&context->lock);
+        copies_finish(context, subject->snapshot, subject->staged, status == CUDA_SUCCESS);
+        pthread_mutex_lock(&context->lock);
+        host_ns = clock_now() - start;
+    }
+    ledger_settle(stream, watch, device_ns, host_ns);
+}
+
 /* Ends the first `count`. Needs the stream's lock. */
 static void end_watches(struct stream *stream, uint64_t count, CUresult status)
 {
@@ -156,18 +175,16 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
     pthread_mutex_lock(&context->lock);
     while (count-- && stream->first) {
         struct cuda_watch *watch = take_first(stream);
+        uint64_t device_ns = watch->subject.recorded || watch->subject.probed
+                                 ? record_completion(context, watch, status, seen)
+                                 : 0;
 
-        if (watch->subject.recorded || watch->subject.probed)
-            record_completion(context, watch, status, seen);
         if (UNLIKELY(watch->subject.errand))
             watch->subject.errand->at_end(watch->subject.errand);
-        if (!watch->subject.snapshot)
-            continue;
-        pthread_mutex_unlock(&context->lock);
-        copies_finish(context, watch->subject.snapshot, watch->subject.staged,
-                      status == CUDA_SUCCESS);
-        pthread_mutex_lock(&context->lock);
-        seen = clock_now();
+        if (UNLIKELY(watch->subject.ticket)) {
+            settle(stream, watch, status, device_ns);
+            seen = clock_now();
+        }
     }
     pthread_mutex_unlock(&context->lock);
 }
@@ -199,7 +216,7 @@ uint64_t watches_sweep(struct stream *stream)
     CUresult status = CUDA_SUCCESS;
     uint64_t count = 0;
 
-    if (!PEEK(stream->first) || pthread_mutex_trylock(&stream->lock) != 0)
+    if (!PEEK(stream->first) || !stream_lock_try(&stream->lock))
         return 0;
     if (stream->first && stream_can_be_asked(stream)) {
         struct own_calls calls = own_calls_begin(stream->context->handle);
@@ -214,7 +231,7 @@ uint64_t watches_sweep(struct stream *stream)
     /* Any other error is the driver's having gone, which is no failure of theirs. */
     if (status_is_failure(status))
         watches_abandon(stream, status_is_fault(status) ? status : CUDA_SUCCESS);
-    pthread_mutex_unlock(&stream->lock);
+    stream_lock_release(&stream->lock);
     return count;
 }
 
@@ -231,7 +248,7 @@ uint64_t watches_sweep_all(void)
 void watches_forget(struct context *context)
 {
     streams_for_each (stream, context) {
-        if (!lock_patiently(&stream->lock))
+        if (!stream_lock_take(&stream->lock))
             continue;
         for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)
             watch->subject.staged = NULL;
@@ -241,6 +258,6 @@ void watches_forget(struct context *context)
             if (!PEEK(watch->waiters))
                 free(watch);
         }
-        pthread_mutex_unlock(&stream->lock);
+        stream_lock_release(&stream->lock);
     }
 }

@@ -8,13 +8,7 @@
 #include "intercept/cuda/context.h"
 #include "intercept/snapshot.h"
 
-#define WATCH_MAX_PENDING 65536 /* in one stream; further commands have no end and no time */
-
-/*
- * Behind a gate, since the program may have to queue more before it opens that, and the driver's
- * queue is short.
- */
-#define WATCH_MAX_GATED 48
+#define WATCH_EVENTS 2 /* entries in the driver's queue, for one that is timed */
 
 /* Something to do when a command has ended, well or not. */
 struct watch_errand {
@@ -25,6 +19,7 @@ struct cuda_watch {
     struct cuda_watch *next;
     CUevent start, end;
     unsigned waiters; /* threads that block on `end`, so that it must not be recorded again */
+    unsigned entries; /* of its stream's, which are free again when it ends */
     /* Zeroed by watch_take(): */
     struct watch_subject_of_cuda {
         uint64_t command;
@@ -32,14 +27,18 @@ struct cuda_watch {
         bool timed;    /* both events are in the stream */
         bool launches; /* a kernel or a graph, and so a suspect in a fault */
         bool is_graph;
-        bool bystander; /* see the `complete` event */
+        bool bystander;   /* see the `complete` event */
+        bool has_flag;    /* a kernel that is given what looks like a flag of the host's */
+        bool is_overhead; /* its events lie around flyrec's own copies */
+        uint64_t ticket;  /* in the context's ledger, or 0; one with a snapshot has one */
         uint64_t call_start;
         const struct signature *signature; /* of a kernel, like the next */
         uint64_t number;
         struct probed *probed;
         struct watch_errand *errand;
         struct snapshot *snapshot;
-        char *staged; /* where its probes arrive, one behind the other */
+        char *
+            staged; /* where its probes arrive, one behind the other; their offsets are addresses */
     } subject;
 };
 
@@ -50,14 +49,27 @@ static inline bool stream_may_wait(const struct stream *stream)
 }
 
 /* From now on it may be, until all that it has so far has ended. */
-void stream_note_gate(struct stream *stream);
+static inline void stream_note_gate(struct stream *stream)
+{
+    POKE(stream->overdue, stream->begun);
+}
 
 /* Whether its events may be asked about now. */
 bool stream_can_be_asked(const struct stream *stream);
 
-/* These four need the stream's lock. NULL if there are no events to be had. */
-struct cuda_watch *watch_take(struct stream *stream);
+/*
+ * These five need the stream's lock. A watch stands for `entries` in the driver's queue, its own
+ * events included: make room for them first (room.h). NULL if there are no events to be had.
+ */
+struct cuda_watch *watch_take(struct stream *stream, unsigned entries);
 void watch_give_back(struct stream *stream, struct cuda_watch *watch);
+
+static inline void watch_add_entries(struct stream *stream, struct cuda_watch *watch,
+                                     unsigned entries)
+{
+    watch->entries += entries;
+    stream->entries += entries;
+}
 
 /* Records its `end`, and takes it over. Returns the driver's status for that. */
 CUresult watch_queue(struct stream *stream, struct cuda_watch *watch);

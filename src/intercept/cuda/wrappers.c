@@ -21,8 +21,11 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
         call->real = cuda_route_link(index, route);
     /* Only a weak reference gets here without one: it would have been NULL without flyrec. */
     call->result = CUDA_ERROR_NO_DEVICE;
-    if (call->real)
-        own_calls_find(call->real);
+
+    void *driver = call->real ? own_calls_find(call->real) : NULL;
+
+    if (driver)
+        cuda_routes_link_all(driver);
     errno = call->saved_errno;
     return call->real &&
            call_admit(call, (struct api_traits){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,

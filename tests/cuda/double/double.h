@@ -10,7 +10,13 @@
  *                         runs its kernels at once, for the benchmark.
  *   DOUBLE_VERSION        the driver's; 13000
  *   DOUBLE_IGNORES_HINTS  cuMemAddressReserve never gives the address that is asked for
+ *   DOUBLE_COPY_MS        what each copy adds to the times of later events, without taking it
+ *   DOUBLE_KERNEL_MS      the same for each kernel
  *   DOUBLE_LOG            a file for a line about each look-up
+ *
+ * A stream's queue has 1,024 entries. What is queued behind a kernel that spins also blocks a
+ * hardware queue, of which there are CUDA_DEVICE_MAX_CONNECTIONS, or 8. A copy faults if its source
+ * is a multicast mapping, or has been given up by the time that it runs.
  */
 #pragma once
 
@@ -94,6 +100,7 @@ struct work {
     size_t bytes, unit;
     unsigned value;
     void *staged;
+    const struct block *source; /* of a copy, if the driver knows it */
     CUevent event;
     uint64_t recording; /* of that */
     CUhostFn function;
@@ -142,3 +149,32 @@ CUresult prepare_launch(struct launch *launch, void **each, void **extra);
 CUgraphNode add_node(CUgraph graph, CUgraphNode after, CUgraphNodeType type,
                      const struct work *work);
 void run_on_device(const struct work *work);
+
+/* Memory with an address. */
+struct block {
+    struct block *next;
+    char *start;
+    size_t bytes;
+    enum place {
+        NOWHERE,
+        DEVICE,
+        RESERVED,
+        MAPPED,
+        MANAGED,
+        PINNED
+    } place;
+    bool is_of_pool;
+    bool is_multicast, lacks_access; /* of a mapping, like the next */
+    CUmemGenericAllocationHandle handle;
+};
+
+#define WINDOW ((char *)0x700000000000) /* of all device memory */
+#define WINDOW_BYTES (64ull << 30)
+#define GRANULE (2u << 20)
+
+/* The reservation that holds the address, or else the other block; or NULL. */
+struct block *block_at(const void *address, bool reserved);
+struct block *add_block(void *start, size_t bytes, enum place place);
+
+/* Addresses that have never been used. */
+char *fresh(size_t bytes, size_t alignment);

@@ -7,29 +7,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define WINDOW ((char *)0x700000000000)
-#define WINDOW_BYTES (64ull << 30)
-#define GRANULE (2u << 20)
-
-enum place {
-    NOWHERE,
-    DEVICE,
-    RESERVED,
-    MAPPED,
-    MANAGED,
-    PINNED
-};
-
-static struct block {
-    struct block *next;
-    char *start;
-    size_t bytes;
-    enum place place;
-} * blocks;
+static struct block *blocks;
 
 static sigjmp_buf way_out;
 
-static struct block *block_at(const void *address, bool reserved)
+struct block *block_at(const void *address, bool reserved)
 {
     for (struct block *block = blocks; block; block = block->next)
         if (block->place && (block->place == RESERVED) == reserved &&
@@ -38,10 +20,10 @@ static struct block *block_at(const void *address, bool reserved)
     return NULL;
 }
 
-static CUdeviceptr add_block(void *start, size_t bytes, enum place place)
+struct block *add_block(void *start, size_t bytes, enum place place)
 {
-    blocks = NEW(struct block, blocks, start, bytes, place);
-    return (CUdeviceptr)start;
+    return blocks =
+               NEW(struct block, .next = blocks, .start = start, .bytes = bytes, .place = place);
 }
 
 static void on_fault(int signal)
@@ -71,6 +53,11 @@ void run_on_device(const struct work *work)
 
     if (work->kind == KERNEL && strcmp(work->launch.function->symbol, "_Z7nothingPKfPfi") == 0)
         return;
+    if (work->source &&
+        (!work->source->place || work->source->is_multicast || work->source->lacks_access)) {
+        fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        return;
+    }
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, &earlier);
     mprotect(WINDOW, WINDOW_BYTES, PROT_READ | PROT_WRITE);
     if (sigsetjmp(way_out, true))
@@ -82,7 +69,7 @@ void run_on_device(const struct work *work)
 }
 
 /* Each process has other addresses. */
-static char *fresh(size_t bytes, size_t alignment)
+char *fresh(size_t bytes, size_t alignment)
 {
     static uintptr_t next;
 
@@ -108,7 +95,8 @@ static CUresult allocate(CUdeviceptr *address, size_t bytes)
            (block->place || block->bytes != bytes ||
             (size_t)(block->start - WINDOW) > WINDOW_BYTES || block_at(block->start, false)))
         block = block->next;
-    *address = add_block(block ? block->start : fresh(bytes, 256), bytes, DEVICE);
+    *address =
+        (CUdeviceptr)add_block(block ? block->start : fresh(bytes, 256), bytes, DEVICE)->start;
     run_on_device(&(struct work){.kind = FILL,
                                  .to = (char *)*address,
                                  .bytes = bytes,
@@ -145,7 +133,11 @@ CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
     ENTER();
     TRY(find_stream(&hStream));
-    *dptr = add_block(fresh(bytesize, 256), bytesize, DEVICE);
+
+    struct block *block = add_block(fresh(bytesize, 256), bytesize, DEVICE);
+
+    block->is_of_pool = true;
+    *dptr = (CUdeviceptr)block->start;
     return CUDA_SUCCESS;
 }
 
@@ -153,21 +145,34 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)
 {
     ENTER();
     TRY(find_stream(&hStream));
-    return hStream->capture ? CUDA_SUCCESS : release((void *)dptr, false);
+    if (hStream->capture)
+        return CUDA_SUCCESS;
+
+    const struct block *block = block_at((void *)dptr, false);
+
+    TRY(release((void *)dptr, false));
+    /* It is freed in the stream's order, so earlier copies there still find it. */
+    for (struct work *work = hStream->first; work; work = work->next)
+        work->source = work->source == block ? NULL : work->source;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr dptr)
 {
     ENTER();
     TRY(check_not_capturing());
-    TRY(finish_all());
+
+    const struct block *block = block_at((void *)dptr, false);
+
+    if (!block || !block->is_of_pool)
+        TRY(finish_all());
     return dptr ? release((void *)dptr, false) : CUDA_SUCCESS;
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags)
 {
     ENTER();
-    *dptr = add_block(calloc(1, bytesize), bytesize, MANAGED);
+    *dptr = (CUdeviceptr)add_block(calloc(1, bytesize), bytesize, MANAGED)->start;
     return CUDA_SUCCESS;
 }
 
@@ -177,7 +182,7 @@ CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags)
     ENTER();
     TRY(check_not_capturing());
     TRY(finish_all());
-    *pp = (void *)add_block(calloc(1, bytesize), bytesize, PINNED);
+    *pp = add_block(calloc(1, bytesize), bytesize, PINNED)->start;
     return CUDA_SUCCESS;
 }
 
@@ -230,62 +235,6 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr 
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *prop,
-                                       CUmemAllocationGranularity_flags option)
-{
-    *granularity = GRANULE;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr,
-                             unsigned long long flags)
-{
-    ENTER();
-    DEMAND(size && size % GRANULE == 0 && addr % GRANULE == 0, INVALID_VALUE);
-
-    char *own = fresh(size + GRANULE, GRANULE), *hint = (char *)addr;
-    bool heeds = !getenv("DOUBLE_IGNORES_HINTS") && (size_t)(hint - WINDOW) < WINDOW_BYTES &&
-                 !block_at(hint, true) && !block_at(hint, false);
-
-    *ptr = add_block(heeds ? hint : own + (own == hint ? GRANULE : 0), size, RESERVED);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
-                     const CUmemAllocationProp *prop, unsigned long long flags)
-{
-    DEMAND(size % GRANULE == 0 && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-               prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE,
-           INVALID_VALUE);
-    *handle = size;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
-                  unsigned long long flags)
-{
-    ENTER();
-    DEMAND(block_at((void *)ptr, true) && size <= handle, INVALID_VALUE);
-    add_block((void *)ptr, size, MAPPED);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc, size_t count)
-{
-    return count == 1 && desc->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-               ? CUDA_SUCCESS
-               : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
-{
-    ENTER();
-    for (struct block *block = blocks; block; block = block->next)
-        if (block->place == MAPPED && (CUdeviceptr)block->start - ptr < size)
-            block->place = NOWHERE;
-    return CUDA_SUCCESS;
-}
-
 static CUresult check_range(const char *start, size_t bytes)
 {
     const struct block *first = block_at(start, false), *last = block_at(start + bytes - 1, false);
@@ -315,7 +264,8 @@ static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream st
     bool from_host = source ? source->place == PINNED : !is_variable;
     bool waits = blocks_anyway || (!target && !to_variable) ||
                  (from_host && target && target->place == PINNED);
-    struct work work = {.kind = COPY, .to = (char *)to, .from = (char *)from, .bytes = bytes};
+    struct work work = {
+        .kind = COPY, .to = (char *)to, .from = (char *)from, .bytes = bytes, .source = source};
 
     if (waits)
         DEMAND(!stream->capture, STREAM_CAPTURE_UNSUPPORTED);

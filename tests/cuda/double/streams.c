@@ -57,17 +57,31 @@ static bool have_order(CUstream a, CUstream b)
            (a == a->context->legacy || b == b->context->legacy);
 }
 
+static bool spins(const struct work *work)
+{
+    const int *flag;
+
+    return work->kind == KERNEL && strcmp(work->launch.function->symbol, "_Z4spinPVi") == 0 &&
+           memcpy(&flag, work->launch.packed, sizeof flag) &&
+           !__atomic_load_n(flag, __ATOMIC_RELAXED);
+}
+
 static bool can_run(CUstream stream)
 {
     const struct work *work = stream->first;
-    const int *flag;
+    long blocked_queues = 0;
 
-    for (CUstream other = streams; other; other = other->next)
-        if (other->first && other->first->order < work->order && have_order(stream, other))
+    for (CUstream other = streams; other; other = other->next) {
+        if (!other->first || other->first->order >= work->order)
+            continue;
+        if (have_order(stream, other))
             return false;
-    if (work->kind == KERNEL && strcmp(work->launch.function->symbol, "_Z4spinPVi") == 0)
-        return memcpy(&flag, work->launch.packed, sizeof flag) &&
-               __atomic_load_n(flag, __ATOMIC_RELAXED);
+        blocked_queues +=
+            other->first->next && other->first->next->order < work->order && spins(other->first);
+    }
+    if (spins(work) ||
+        (blocked_queues && blocked_queues >= setting("CUDA_DEVICE_MAX_CONNECTIONS", 8)))
+        return false;
     if (work->kind == WAIT_VALUE)
         return __atomic_load_n((const unsigned *)(const void *)work->from, __ATOMIC_RELAXED) >=
                work->value;
@@ -84,14 +98,31 @@ static void drop_first(CUstream stream)
     free(work);
 }
 
+/* What the work adds to the times of later events. */
+static uint64_t pretended_ns(const struct work *work)
+{
+    static long copy_ms = -1, kernel_ms;
+
+    if (copy_ms < 0) {
+        copy_ms = setting("DOUBLE_COPY_MS", 0);
+        kernel_ms = setting("DOUBLE_KERNEL_MS", 0);
+    }
+    return 1000000 * (uint64_t)(work->kind == COPY     ? copy_ms
+                                : work->kind == KERNEL ? kernel_ms
+                                                       : 0);
+}
+
 static void perform(const struct work *work)
 {
+    static uint64_t pretended;
+
     if (work->kind == RECORD) {
         work->event->reached = work->recording;
-        work->event->ns = device_ns();
+        work->event->ns = device_ns() + pretended;
     } else if (work->kind == CALL) {
         work->function(work->to);
     } else if (work->kind <= FILL) {
+        pretended += pretended_ns(work);
         run_on_device(work);
     }
 }

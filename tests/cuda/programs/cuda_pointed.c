@@ -61,6 +61,23 @@ static void hangs(void)
     print_result();
 }
 
+/* The driver's queue has room for these launches, but not for setting up their trace points. */
+static void behind_a_gate(void)
+{
+    int *flag;
+
+    set_up();
+    CHECK(cuMemHostAlloc((void **)&flag, sizeof *flag, CU_MEMHOSTALLOC_DEVICEMAP));
+    *flag = 0;
+    CHECK(cuStreamWaitValue32(NULL, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+    for (int i = 0; i < 1000; i++)
+        launch("chatty", 1, NULL, ARGUMENTS(&x));
+    __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+    CHECK(cuCtxSynchronize());
+    launch("chatty", 1, NULL, ARGUMENTS(&x));
+    print_result();
+}
+
 /* Nothing sees the launch end for two seconds, which is no hang. */
 static void dawdles(void)
 {
@@ -76,4 +93,5 @@ const struct scenario scenarios[] = {{"chats", chats},
                                      {"as_a_library", as_a_library},
                                      {"hangs", hangs},
                                      {"dawdles", dawdles},
+                                     {"behind_a_gate", behind_a_gate},
                                      {NULL}};
