@@ -169,10 +169,14 @@ void command_watch(const struct command *command, cl_event event, struct watch_s
     watch_start(&command->queue->watches, &subject);
 }
 
+struct hazard {
+    struct errand errand;
+    uint64_t gate;
+};
+
 static void end_hazard(struct errand *errand)
 {
-    (void)errand;
-    hazard_end();
+    gated_hazard_end(((struct hazard *)errand)->gate);
 }
 
 static void free_errand(struct errand *errand)
@@ -182,13 +186,14 @@ static void free_errand(struct errand *errand)
 
 void command_add_hazard(const struct command *command, cl_event event)
 {
-    struct errand *errand = command->queue ? malloc(sizeof *errand) : NULL;
+    struct hazard *hazard = command->queue ? malloc(sizeof *hazard) : NULL;
 
-    if (!errand)
+    if (!hazard)
         return;
-    *errand = (struct errand){.at_end = end_hazard, .afterwards = free_errand};
-    hazard_begin();
-    command_watch(command, event, (struct watch_subject){.errand = errand});
+    *hazard = (struct hazard){.errand = {.at_end = end_hazard, .afterwards = free_errand},
+                              .gate = command->gate};
+    gated_hazard_begin(hazard->gate);
+    command_watch(command, event, (struct watch_subject){.errand = &hazard->errand});
     /* A later command may wait for it to end, from another queue. */
     own_flush(command->call->route, command->handle, command->queue);
 }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/events.h"
 
-#include "intercept/hazards.h"
 #include "intercept/opencl/finisher.h"
-#include "intercept/opencl/queue.h"
+#include "intercept/opencl/own_waits.h"
 
 #include <stdlib.h>
 
@@ -18,22 +17,6 @@ struct event {
     bool is_unset_user_event;
     struct proxy *proxies;
 };
-
-/* Under the session lock. */
-static size_t unset_user_events;
-static uint64_t current_gate = 1;
-
-bool gate_is_closed(uint64_t gate)
-{
-    if (!gate)
-        return false;
-    session_lock();
-
-    bool closed = gate >= current_gate;
-
-    session_unlock();
-    return closed;
-}
 
 uint64_t gate_of_events(const cl_event *events, size_t count)
 {
@@ -93,12 +76,9 @@ void on_create_user_event(struct call *call)
 
     if (!event)
         return;
-    session_lock();
-    unset_user_events++;
     event->is_unset_user_event = true;
     event->origin.is_user_event = true;
-    event->origin.gate = current_gate;
-    session_unlock();
+    event->origin.gate = gate_close();
 }
 
 static void set_proxy(const struct route *route, struct proxy *proxy, cl_int status)
@@ -186,11 +166,8 @@ void on_set_user_event(struct call *call)
     call_forward(call);
     if (proxies)
         REAL(call->route, clReleaseEvent)(args->event);
-    if (was_unset) {
-        session_lock();
-        current_gate += --unset_user_events == 0;
-        session_unlock();
-    }
+    if (was_unset)
+        gate_open();
     /* Some runtimes call back for none of the commands that this has cancelled. */
     if (args->execution_status < 0)
         watch_catch_up();
@@ -242,6 +219,7 @@ struct callback {
     const struct route *route;
     struct object *object; /* counts as a reference, for the callback may still ask about it */
     cl_event stand_in;     /* with a reference, if the callback is on the command's own event */
+    uint64_t gate;
     bool by_finisher;
 };
 
@@ -265,7 +243,7 @@ static void run_callback(cl_event event, cl_int status, void *data)
     call_context = (struct call_context){.in_callback = true};
     callback->function(callback->stand_in ? callback->stand_in : event, status, callback->data);
     if (session_copies)
-        hazard_end();
+        gated_hazard_end(callback->gate);
     if (callback->by_finisher)
         finisher_add(&callback->clean_up);
     else
@@ -277,36 +255,52 @@ void on_event_callback(struct call *call)
 {
     struct clSetEventCallback_args *args = call->args, given = *args;
     struct callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
-    cl_event command = command_behind(args->event);
+    const struct event_origin *known = event_origin(args->event);
+    struct event_origin origin = known ? *known : (struct event_origin){.gate = GATE_FOR_GOOD};
+    struct queue *queue = session_copies ? object_live_state(KIND_QUEUE, origin.queue) : NULL;
 
     if (!callback) {
         call_forward(call);
         return;
     }
-    *callback = (struct callback){
-        .clean_up.run = clean_up,
-        .function = given.pfn_notify,
-        .data = given.user_data,
-        .route = call->route,
-        .object = call_subject(call),
-        .by_finisher = command && !(event_origin(given.event)->quirks & QUIRK_CALLS_IN_CALLBACKS) &&
-                       finisher_start()};
+    *callback = (struct callback){.clean_up.run = clean_up,
+                                  .function = given.pfn_notify,
+                                  .data = given.user_data,
+                                  .route = call->route,
+                                  .object = call_subject(call),
+                                  .gate = origin.gate,
+                                  .by_finisher = origin.stands_for &&
+                                                 !(origin.quirks & QUIRK_CALLS_IN_CALLBACKS) &&
+                                                 finisher_start()};
     /* A program may wait to hear that a kernel runs before it lets that kernel end. */
-    if (command && given.command_exec_callback_type != CL_COMPLETE) {
+    if (origin.stands_for && given.command_exec_callback_type != CL_COMPLETE) {
         REAL(call->route, clRetainEvent)(given.event);
         callback->stand_in = given.event;
-        args->event = command;
+        args->event = origin.stands_for;
     }
     object_add_references(callback->object, 1);
     if (session_copies)
-        hazard_begin();
+        gated_hazard_begin(origin.gate);
+    /* flyrec may wait for the callback to have run. */
+    if (queue)
+        own_flush(call->route, origin.queue, queue);
+    /* Oclgrind never calls back for a command that has run, as flyrec's wait may have made it. */
+    if ((session_copies || session_settings.sync) && (origin.quirks & QUIRK_RUNS_IN_CALLER) &&
+        given.command_exec_callback_type >= CL_COMPLETE &&
+        given.command_exec_callback_type <= CL_SUBMITTED &&
+        own_has_ended(call->route, origin.quirks, given.event)) {
+        *args = given;
+        call_refuse(call, CL_SUCCESS);
+        run_callback(given.event, CL_COMPLETE, callback);
+        return;
+    }
     args->pfn_notify = run_callback;
     args->user_data = callback;
     call_forward(call);
     *args = given;
     if (call->status != CL_SUCCESS) {
         if (session_copies)
-            hazard_end();
+            gated_hazard_end(origin.gate);
         clean_up(&callback->clean_up);
     }
 }

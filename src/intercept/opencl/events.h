@@ -8,12 +8,7 @@
 #pragma once
 
 #include "intercept/opencl/call.h"
-
-/*
- * A gate marks what may depend on a user event that has not been set, and so must not be waited
- * for. All gates open together, when no such event is left. 0 is no gate.
- */
-bool gate_is_closed(uint64_t gate);
+#include "intercept/opencl/gates.h"
 
 /* The gate of a command that waits for these events; closed for good if one of them is unknown. */
 uint64_t gate_of_events(const cl_event *events, size_t count);
@@ -43,6 +38,3 @@ void event_catch_up(cl_event handle);
  */
 cl_event proxy_start(const struct route *route, cl_event user_event);
 void proxy_end(const struct route *route, cl_event user_event, cl_event proxy, bool refused);
-
-/* The gate of what the program releases by means that flyrec cannot see. */
-#define GATE_FOR_GOOD UINT64_MAX

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/own_waits.h"
 
-#include "intercept/hazards.h"
 #include "intercept/patience.h"
 
 struct awaited {
@@ -42,10 +41,8 @@ bool own_wait(const struct route *route, unsigned quirks, cl_event event)
     /* QUIRK_LOCKS_EVENTS does no harm here, since a read that has begun waits for nothing. */
     if (!(quirks & QUIRK_RUNS_IN_CALLER))
         return patience_wait(&patience, has_ended, &awaited);
-    /* This thread would run the program's callbacks, perhaps under a lock that they want. */
-    if (!hazards_pending())
-        REAL(route, clWaitForEvents)(1, &event);
-    return has_ended(&awaited);
+    REAL(route, clWaitForEvents)(1, &event);
+    return true;
 }
 
 void own_complete_finish(const struct route *route, cl_command_queue handle, struct queue *queue)

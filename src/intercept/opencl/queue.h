@@ -18,7 +18,7 @@ struct queue {
     bool forced;                                          /* profiled by flyrec's alone */
     cl_queue_properties properties[QUEUE_MAX_PROPERTIES]; /* the program's list */
     size_t properties_size;
-    uint64_t gate; /* see events.h; under the session lock, like the next four */
+    uint64_t gate; /* see gates.h; under the session lock, like the next four */
     uint64_t gated_calls_begun, gated_calls_ended;
     uint64_t newest_command;
     bool orders_next; /* since the last clFinish it has had a command that the next must follow */

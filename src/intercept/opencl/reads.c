@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/reads.h"
 
-#include "intercept/hazards.h"
 #include "intercept/opencl/events.h"
 #include "intercept/opencl/loans.h"
 #include "intercept/opencl/own_waits.h"
@@ -24,6 +23,9 @@ static bool may_read_host_memory(const struct chain *chain, const struct probe *
 {
     const struct command *command = chain->command;
 
+    /* There the wait would run the program's callbacks, perhaps under a lock that they want. */
+    if ((command->queue->quirks & QUIRK_RUNS_IN_CALLER) && gated_hazards_have_begun())
+        return false;
     return (chain->when == MOMENT_BEFORE ? command_outlasts_hazards(command)
                                          : !gate_is_closed(queue_gate(command->queue))) &&
            copies_source_is_there(probe);
