@@ -274,10 +274,23 @@ static void add_device(struct capture *capture, const struct event *event)
     map_set(&capture->devices, key_in_process(event, (uint64_t)device.device), copy);
 }
 
+/* What was lost may have been a buffer of any of them, or its end. */
+static void drop_open_launches(struct capture *capture)
+{
+    map_for_each (slot, &capture->open) {
+        struct open_launch *launch = slot->value;
+
+        if (!launch->item->dropped)
+            shelf_drop(&capture->shelf, launch->item);
+    }
+}
+
 void capture_feed(struct capture *capture, const struct event *event)
 {
     const struct event_type *schema = event->format->schema;
 
+    if (event->lost && event->format->role != FORMAT_POINT)
+        drop_open_launches(capture);
     if (schema == &contents_schema)
         add_contents(capture, event);
     else if (schema == &digest_schema)

@@ -2,6 +2,7 @@
 #include "capture/capture.h"
 
 #include "cli/diagnosis.h"
+#include "cli/hangs.h"
 #include "cli/incidents.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
@@ -125,6 +126,7 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
     struct watch watch = {.incidents = {launch, live->drain, NULL, root}, launch, capture};
 
     triggers_start(&watch.triggers, settings, on_firing, &watch);
+    watch.triggers.hang.evidence = hangs_evidence(live->drain);
     live->tail = settings->triggers ? &watch.incidents.tail : NULL;
     for (bool running = true; running;) {
         running = launch_wait(launch, POLL_NS);

@@ -160,8 +160,9 @@ static void add_command(struct flights *flights, const struct event *event)
     const struct operation *call = map_get(&flights->joiner->calls, thread_key(event));
     uint64_t id = named_number(event, "command");
     uint16_t flags = (uint16_t)named_number(event, "flags");
-    enum command_kind kind =
-        event_is(event, &command_schema) ? named_number(event, "kind") : COMMAND_OTHER;
+    enum command_kind kind = event_is(event, &command_schema)
+                                 ? (enum command_kind)named_number(event, "kind")
+                                 : COMMAND_OTHER;
 
     if (flags & COMMAND_IN_BATCH) {
         struct flight *batch = call ? map_get(&flights->by_id, call->id) : NULL;
@@ -218,10 +219,13 @@ static void add_end(struct flights *flights, const struct event *event)
     if (!flight)
         return;
     if (!(flight->flags & COMMAND_OUT_OF_ORDER)) {
-        /* No other sign will come of the end of those. */
-        while (flight->previous && (flight->previous->flags & COMMAND_UNWATCHED))
-            land(flights, flight->previous);
         catch_up(flight->queue);
+        /* No other sign will come of the end of those. */
+        for (struct flight *ahead = flight->previous, *previous;
+             ahead && (ahead->flags & COMMAND_UNWATCHED); ahead = previous) {
+            previous = ahead->previous;
+            land(flights, ahead);
+        }
     }
     land(flights, flight);
 }
@@ -229,6 +233,8 @@ static void add_end(struct flights *flights, const struct event *event)
 /* After a wait for a whole queue, which began at `time`. */
 static void empty_queue(struct flights *flights, struct flight_queue *queue, uint64_t time)
 {
+    if (time > flights->lost_at)
+        catch_up(queue);
     for (struct flight *flight = queue->first, *next; flight; flight = next) {
         next = flight->next;
         /* All of CUDA's contexts have one number for their legacy streams. */
@@ -236,8 +242,6 @@ static void empty_queue(struct flights *flights, struct flight_queue *queue, uin
             (!(flight->flags & COMMAND_OF_CUDA) || (flight->flags & COMMAND_UNWATCHED)))
             land(flights, flight);
     }
-    if (time > flights->lost_at)
-        catch_up(queue);
 }
 
 static void end_host_wait(struct flights *flights, const struct event *wait)
@@ -374,10 +378,13 @@ enum readiness flights_readiness(struct flights *flights, const struct flight *f
 
 void flights_pass_markers(struct flights *flights, struct flight_queue *queue)
 {
-    for (struct flight *first; (first = queue->first) && (first->flags & COMMAND_UNWATCHED) &&
-                               first->returned_at && !first->does_work &&
-                               flights_readiness(flights, first) == READY;)
-        land(flights, first);
+    for (struct flight *flight = queue->first, *next; flight; flight = next) {
+        if (!(flight->flags & COMMAND_UNWATCHED) || !flight->returned_at || flight->does_work ||
+            flights_readiness(flights, flight) != READY)
+            return;
+        next = flight->next;
+        land(flights, flight);
+    }
 }
 
 void flights_free(struct flights *flights)

@@ -76,8 +76,9 @@ def test_a_launch_behind_one_that_is_not_selected(compiled):
     assert_hung("--kernel", "spin", STALLS, "hangs")
 
 
-def test_ends_that_are_dropped(compiled):
-    assert_healthy("--on-full", "drop", *SMALL_RINGS, STALLS, "loses_an_end")
+@pytest.mark.parametrize("policy", ["drop", "overwrite"])
+def test_ends_that_are_lost(compiled, policy):
+    assert_healthy("--on-full", policy, *SMALL_RINGS, STALLS, "loses_an_end")
     assert info()["lost"]
 
 

@@ -126,8 +126,21 @@ def capturing():
     assert 1 <= len(cases) < 5 and max(case["launch"] for case in cases) == 5
 
 
+def forwarding_trace_points():
+    with running("record", "-o", "points.dat", "--sub-mode", "DBUF", "--device-buffer", "256K",
+                 program("stalls"), "has_trace_points") as process:
+        process.send_signal(signal.SIGSTOP)
+        go_on(process)
+        assert process.stdout.readline() == "done\n"
+        process.send_signal(signal.SIGCONT)
+        assert NOTICE in process.communicate(timeout=TIMEOUT)[1]
+    events = lines("points.dat")
+    kept = sum(line.get("text", "").startswith("launch ") for line in events)
+    assert 0 < kept < 200 * 32 == kept + info("points.dat")["lost"]
+
+
 SCENES = [stopped_and_resumed, stopped_together, asked_to_wait, blocked_on_a_pipe,
-          killed_while_stalled, capturing]
+          killed_while_stalled, capturing, forwarding_trace_points]
 
 
 def test_a_collector_that_does_no_work_for_five_seconds():

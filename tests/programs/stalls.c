@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Healthy programs whose launches look hung to a careless watcher, and a few that do hang. */
+/*
+ * Healthy programs whose launches look hung to a careless watcher, a few that do hang, and two that
+ * have more to record than fits while the collector is stopped.
+ */
 #include "scenario.h"
 
 #include <signal.h>
@@ -239,6 +242,26 @@ static void works_on_large_buffers(void)
     end();
 }
 
+/* After a line on standard input, far more trace points than a small outlet holds. */
+static void has_trace_points(void)
+{
+    set_up();
+
+    cl_kernel kernel = kernel_from("#include <flyrec/device.h>\n"
+                                   "kernel void k(int launch FLYREC_PARAM)\n"
+                                   "{ FLYREC_TRACE(\"launch %d\", launch); }",
+                                   "k");
+
+    printf("%d\n", getpid());
+    getchar();
+    for (cl_int i = 0; i < 200; i++) {
+        SET(kernel, 0, i);
+        launch(kernel, 32);
+        CHECK(clFinish(queue));
+    }
+    end();
+}
+
 const struct scenario scenarios[] = {
     {"warms_up", warms_up},
     {"spins", spins},
@@ -253,5 +276,6 @@ const struct scenario scenarios[] = {
     {"gated", gated},
     {"loses_an_end", loses_an_end},
     {"works_on_large_buffers", works_on_large_buffers},
+    {"has_trace_points", has_trace_points},
     {NULL},
 };

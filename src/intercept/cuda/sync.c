@@ -119,7 +119,9 @@ static uint64_t record_wait(const struct call *call, const struct stream *stream
 
 void cuda_on_ask_for_end(struct call *call)
 {
-    if (cuda_forward(call))
+    /* A program that polls a long queue is not hung, and only the ends so far can show that. */
+    if (cuda_forward(call) ||
+        (call->status == STATUS_NOT_READY && settings_watch_for_hangs(&session_settings)))
         watches_sweep_all();
 }
 

@@ -65,7 +65,10 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
     uint64_t number = signature ? signature_count_launch(signature) : 0;
     struct command command;
 
-    if (!signature || selection_has_launch(&session_settings, signature->name, number))
+    bool selected = !signature || selection_has_launch(&session_settings, signature->name, number);
+
+    /* The search for hangs must see the others go by too, though not their arguments. */
+    if (selected || settings_watch_for_hangs(&session_settings))
         call_enter(call);
     command_begin(&command, call, queue);
     command_honour_sync(&command);
@@ -78,7 +81,7 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
                         kernel_shares_with_host(kernel);
     if (UNLIKELY(signature && kernel->twin))
         twin_launch_prepare(&command, kernel->twin, slot, signature, number);
-    if (signature && call->recorded) {
+    if (signature && selected && call->recorded) {
         command.signature = signature->id;
         if (kernel_check_arguments(kernel, command.id, call->caller) && session_copies &&
             command.queue)
@@ -115,7 +118,8 @@ void on_native_kernel(struct call *call)
 {
     struct command command;
 
-    if (!selection_limits_launches(&session_settings))
+    if (!selection_limits_launches(&session_settings) ||
+        settings_watch_for_hangs(&session_settings))
         call_enter(call);
     command_begin(&command, call, ARGS(call, clEnqueueNativeKernel)->command_queue);
     command.is_hazard = session_copies;
