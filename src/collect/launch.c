@@ -59,6 +59,7 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
 
     if (!environment_build(&environment, settings, error))
         return false;
+    environment_spare(&environment, launch->path);
     environment_add(&environment, ARENA_VARIABLE, launch->arena.path);
     if (getenv("FLYREC_RECORD"))
         environment_add(&environment, "FLYREC_RECORD", "1");

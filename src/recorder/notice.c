@@ -1,31 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "recorder/notice.h"
 
+#include "recorder/standard_error.h"
+
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
-
-#define ROOM_PATIENCE_MS 100
-
-/* A pipe that nobody reads must not kill the program. */
-static void write_without_signal(const char *line, size_t length)
-{
-    sigset_t broken_pipe, before, pending;
-    ssize_t written;
-
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    sigpending(&pending);
-    while ((written = write(STDERR_FILENO, line, length)) < 0 && errno == EINTR)
-        continue;
-    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
-        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
 
 void notice(const char *format, ...)
 {
@@ -41,8 +22,6 @@ void notice(const char *format, ...)
         if ((unsigned char)line[length] < ' ' || line[length] == 0x7f)
             line[length] = '?';
     line[length++] = '\n';
-    /* Nor may a full one, or a terminal on hold, block it. */
-    if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, ROOM_PATIENCE_MS) != 0)
-        write_without_signal(line, length);
+    standard_error_write(line, length);
     errno = saved_errno;
 }

@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define ROOM_PATIENCE_MS 100
 
 static bool is_remembered;
 static struct stat at_load; /* all zero if it was closed */
@@ -28,13 +31,19 @@ static bool is_for_messages(void)
            isatty(STDERR_FILENO) || (fcntl(STDERR_FILENO, F_GETFL) & O_APPEND);
 }
 
+/* A full pipe, or a terminal on hold, would block the program. */
+static bool has_room(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, ROOM_PATIENCE_MS) != 0;
+}
+
 /* A pipe that nobody reads raises SIGPIPE, and a file at the limit of `ulimit -f` SIGXFSZ. */
 void standard_error_write(const char *line, size_t length)
 {
     sigset_t fatal, before, pending;
     ssize_t written;
 
-    if (!is_for_messages())
+    if (!is_for_messages() || !has_room())
         return;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);
