@@ -102,8 +102,16 @@ file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(source IN LISTS end_to_end_tests)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${source})
   add_test(NAME ${name} COMMAND ${PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${source})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600)
+  # A group of which every test has skipped does not read as passed.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600
+                       SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in [^\n]*\n$")
 endforeach()
+# Only ./dev test apps runs this: the other groups' tests on the runtimes from conda-forge.
+add_test(NAME conda_runtimes CONFIGURATIONS apps WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e
+         COMMAND ${PYTHON} -B -m pytest -q -rfs -p no:cacheprovider --ignore test_full.py
+                 --ignore test_applications.py -k "pocl7 or intel")
+set_tests_properties(applications conda_runtimes PROPERTIES TIMEOUT 3600
+                     ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}")
 # These feed flyrec damaged files, so CI runs them under the sanitizers too.
 set_tests_properties(import stored tracedat PROPERTIES LABELS parses)
 add_test(NAME full_damage COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
@@ -115,7 +123,7 @@ add_test(NAME full_threads COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
 set_tests_properties(full_threads PROPERTIES LABELS full
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_THREADS=100000")
 set_tests_properties(capture device hosts launches replay PROPERTIES COST 50)
-set_tests_properties(real_programs PROPERTIES LABELS real COST 100)
+set_tests_properties(applications real_programs PROPERTIES LABELS real COST 100)
 set_tests_properties(full PROPERTIES LABELS full TIMEOUT 7200)
 set_tests_properties(install PROPERTIES LABELS real)
 set_property(TEST import interception library recover stored tracedat APPEND PROPERTY LABELS emulated)

@@ -179,6 +179,7 @@ TEST(perf_adds_cycles_that_agree_with_the_time)
     bool has_agreed = false;
 
 #ifndef __x86_64__
+    print_message("cycles are counted only on x86-64\n");
     skip();
 #endif
     assert_ok(dax_set_debug(context, DAX_DEBUG_PERF));

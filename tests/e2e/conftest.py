@@ -22,7 +22,7 @@ def own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FLYREC_DIR", str(arenas))
     monkeypatch.setenv("OCL_ICD_VENDORS", POCL)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(support.SOURCE / "build/cache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(runtimes.CACHE))
     monkeypatch.setenv("PYOPENCL_CTX", "0")
     yield arenas
     shutil.rmtree(arenas)
@@ -33,22 +33,17 @@ def arenas(own_folders):
     return own_folders
 
 
-def select_runtime(name, monkeypatch):
-    for variable, value in runtimes.environment(name).items():
-        monkeypatch.setenv(variable, value)
-    return name
-
-
-@pytest.fixture(params=["pocl", "oclgrind", *runtimes.extra()])
-def runtime(request, monkeypatch):
-    """Runs the test on PoCL, on Oclgrind, and on those that FLYREC_TEST_ICD names."""
-    return select_runtime(request.param, monkeypatch)
-
-
 @pytest.fixture(params=runtimes.names())
-def debian_runtime(request, monkeypatch):
+def runtime(request, monkeypatch):
     """Runs the test on PoCL, Oclgrind and rusticl, and on those that FLYREC_TEST_ICD names."""
-    return select_runtime(request.param, monkeypatch)
+    for variable, value in runtimes.environment(request.param).items():
+        monkeypatch.setenv(variable, value)
+    return request.param
+
+
+@pytest.fixture
+def debian_runtime(runtime):
+    return runtime
 
 
 @pytest.fixture

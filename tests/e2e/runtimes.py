@@ -6,6 +6,7 @@ from pathlib import Path
 from support import POCL, SOURCE
 
 FETCHED = SOURCE / "build/runtimes"
+CACHE = SOURCE / "build/cache"
 DEBIAN = ["pocl", "oclgrind", "rusticl"]
 
 
@@ -34,3 +35,12 @@ def icd_file(name):
 def environment(name):
     # Without RUSTICL_ENABLE rusticl offers no device. The other runtimes ignore it.
     return {"OCL_ICD_VENDORS": str(icd_file(name)), "RUSTICL_ENABLE": "llvmpipe"}
+
+
+def for_cpp_programs(name):
+    """What more a program needs that loads the machine's libstdc++ before it loads the runtime.
+
+    A runtime that needs newer libraries has them in a folder NAME.lib, beside NAME.icd.
+    """
+    folder = icd_file(name).with_suffix(".lib")
+    return {"LD_LIBRARY_PATH": str(folder)} if folder.is_dir() else {}

@@ -91,7 +91,7 @@ def test_it_never_waits_for_the_program(name, words, mebibytes, result):
 
 
 def test_inside_a_command_buffer(runtime):
-    capture(program("arguments"), "command_buffer", int(runtime == "other"))
+    capture(program("arguments"), "command_buffer", int(runtime != "pocl"))
     assert [ints(f"{n}@increment", 0, when) for n in (1, 2) for when in ("before", "after")] == [
         [0, 1], [1, 2], [1, 2], [2, 3]]
     assert results() == ["pass"] * 2

@@ -46,7 +46,7 @@ def test_a_binary_cached_under_flyrec_runs_without_it(runtime):
 
 
 def test_command_buffers(runtime):
-    expected = record(ARGUMENTS, "command_buffer", int(runtime == "other")).stdout
+    expected = record(ARGUMENTS, "command_buffer", int(runtime != "pocl")).stdout
     assert report("-e", "kernel") == expected
     assert launches() == {"increment": 2}
     copy, = fields_of("clCommandCopyBufferKHR")

@@ -4,6 +4,7 @@ import json
 import pytest
 
 import piglit
+import runtimes
 from captures import capture, manifest, on_oclgrind, replay, results
 from support import (assert_trace_cmd_agrees, calls, flyrec, headings, launches, live, record, run,
                      stat)
@@ -43,7 +44,9 @@ def test_piglit_arithmetic(runtime):
     assert_all_timed()
 
 
-def test_pyopencl(runtime):
+def test_pyopencl(runtime, monkeypatch):
+    for name, value in runtimes.for_cpp_programs(runtime).items():
+        monkeypatch.setenv(name, value)
     # The second run on Oclgrind loads the kernel from PyOpenCL's cache of binaries.
     run(*DEMO)
     record(*DEMO)
