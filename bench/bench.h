@@ -30,6 +30,7 @@ double median_of(double *samples, size_t count);
 void prepare_opencl(void);
 void measure_argument(void);
 void measure_launch(void);
+void measure_queues(void);
 void measure_sustained(void);
 void measure_memory(void);
 void measure_idle(void);

@@ -7,6 +7,7 @@
 #define PAIRS 21
 #define ARGUMENT_CALLS 2000000
 #define LAUNCHES 50000
+#define READS 5000
 #define SUSTAINED_PAIRS 7
 #define SUSTAINED_CALLS 20000000
 #define SUSTAINED_LAUNCHES 1000000
@@ -104,6 +105,19 @@ void measure_launch(void)
     if (peer)
         printf("  the peer       %.2fx\n", median(peers));
     printf("file size        %.1f bytes a launch (required 60, aim 30)\n", median(bytes));
+}
+
+void measure_queues(void)
+{
+    double plain[PAIRS], ratio[PAIRS];
+
+    for (int i = 0; i < PAIRS; i++) {
+        plain[i] = run_loop(false, false, "read", READS).numbers[0];
+        ratio[i] = run_loop(true, false, "read", READS).numbers[0] / plain[i];
+    }
+    printf("blocking read    beside 10,000 waiting queues: untraced %.0f ns; recorded %.2fx "
+           "(required 3)\n",
+           median(plain), median(ratio));
 }
 
 /* Longer than the collector can put off compressing, and timed until the file is finished. */

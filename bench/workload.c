@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The measured loops: workload clock|argument|query|refused|launch|profiled|idle COUNT prints the
- * nanoseconds that one pass took. It knows nothing of flyrec.
+ * The measured loops: workload clock|argument|query|refused|launch|profiled|read|idle COUNT prints
+ * the nanoseconds that one pass took. It knows nothing of flyrec.
  *
  * workload noise|ramp MEBIBYTES [read] prints the seconds of one launch on such a buffer, when that
  * began, the seconds of digesting it twice with XXH3 and with SHA-256, and the peak of memory in
@@ -22,6 +22,7 @@
 
 #define LAUNCHES_PER_FINISH 100
 #define WARM_UP 1000
+#define WAITING_QUEUES 10000
 
 static cl_command_queue queue;
 static cl_kernel kernel;
@@ -123,6 +124,29 @@ static void launch_profiled(int count)
     }
 }
 
+static cl_event make_waiting_queues(void)
+{
+    cl_context context;
+    cl_device_id device;
+
+    clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, NULL);
+    clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, NULL);
+
+    cl_event gate = clCreateUserEvent(context, NULL);
+
+    for (int i = 0; i < WAITING_QUEUES; i++)
+        clEnqueueMarkerWithWaitList(clCreateCommandQueue(context, device, 0, NULL), 1, &gate, NULL);
+    return gate;
+}
+
+static void read_blocking(int count)
+{
+    cl_int value;
+
+    for (int i = 0; i < count; i++)
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL);
+}
+
 static void idle(int count)
 {
     usleep((useconds_t)count);
@@ -197,10 +221,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int count);
-    } loops[] = {{"clock", read_clock}, {"argument", set_argument},
-                 {"query", query},      {"refused", launch_refused},
-                 {"launch", launch},    {"profiled", launch_profiled},
-                 {"idle", idle}};
+    } loops[] = {{"clock", read_clock},   {"argument", set_argument},
+                 {"query", query},        {"refused", launch_refused},
+                 {"launch", launch},      {"profiled", launch_profiled},
+                 {"read", read_blocking}, {"idle", idle}};
 
     if (argc >= 3 && (strcmp(argv[1], "noise") == 0 || strcmp(argv[1], "ramp") == 0)) {
         set_up(0);
@@ -213,14 +237,17 @@ int main(int argc, char **argv)
         int count = (int)strtol(argv[2], NULL, 10);
 
         set_up(loops[i].run == launch_profiled ? CL_QUEUE_PROFILING_ENABLE : 0);
+
+        cl_event gate = loops[i].run == read_blocking ? make_waiting_queues() : NULL;
+
         loops[i].run(WARM_UP);
 
         double start = now();
 
         loops[i].run(count);
         printf("%.2f\n", (now() - start) / count);
-        return 0;
+        return gate && clSetUserEventStatus(gate, CL_COMPLETE) != CL_SUCCESS;
     }
-    fputs("usage: workload clock|argument|query|refused|launch|profiled|idle COUNT\n", stderr);
+    fputs("usage: workload clock|argument|query|refused|launch|profiled|read|idle COUNT\n", stderr);
     return 2;
 }

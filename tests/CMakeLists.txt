@@ -118,6 +118,10 @@ add_test(NAME full_damage COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_tracedat.py -k random_damage)
 set_tests_properties(full_damage PROPERTIES LABELS full
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_DAMAGES=3000")
+add_test(NAME full_generated COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_generated.py)
+set_tests_properties(full_generated PROPERTIES LABELS full TIMEOUT 7200
+                     ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_PROGRAMS=20000")
 add_test(NAME full_threads COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_hosts.py -k many_short_threads)
 set_tests_properties(full_threads PROPERTIES LABELS full

@@ -2,6 +2,7 @@
 #include "intercept/transfer.h"
 
 #include "intercept/digest.h"
+#include "intercept/host_memory.h"
 #include "intercept/session.h"
 #include "recorder/recorder.h"
 
@@ -154,10 +155,14 @@ void transfer_record_fingerprint(const struct transfer *transfer, uint16_t comma
 {
     const struct side *host = transfer_host_side(transfer), *target = &transfer->target;
 
-    /* A mapping may not be there yet, and a stream that captures sends nothing now. */
+    /*
+     * A mapping may not be there yet, and a stream that captures sends nothing now. A write that
+     * the runtime will refuse may name memory that is not there.
+     */
     if (!session_settings.hash || host != &transfer->source || transfer->region ||
         !target->memory || target->out_of_range || (command_flags & COMMAND_INTO_GRAPH) ||
-        host_memory_of(transfer) == HOST_MAPPED)
+        host_memory_of(transfer) == HOST_MAPPED ||
+        !host_memory_is_readable((struct span){host->address, transfer->bytes}))
         return;
     record_event(
         &fingerprint_schema, clock_now(),

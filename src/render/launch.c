@@ -123,7 +123,7 @@ void render_snapshot(struct text *out, const struct display *display, struct ele
     if (values->result == SNAPSHOT_OVER_BUDGET)
         text_add(out, "(values skipped: too many copies in flight)");
     else if (values->result == SNAPSHOT_SKIPPED)
-        text_add(out, "(values skipped: the stream may be waiting for the program)");
+        text_add(out, "(values skipped: its queue may be waiting for the program)");
     else if (values->result == SNAPSHOT_UNSAFE)
         text_add(out, "(values skipped: this memory is not safe to read)");
     else if (values->result == SNAPSHOT_REDACTED)

@@ -66,7 +66,7 @@ static void print_kernels(struct printer *printer, const struct statistics *stat
     uint64_t all_ns = total_device_ns(statistics);
     const char *headings[11] = {"kernel", "launches", "total", "mean", "median", "p99", "share"};
     size_t columns = 7;
-    bool troubled = false, sampled = false;
+    bool troubled = false, sampled = false, any_ended = false, any_timed = false;
     struct table_text table;
 
     for (size_t i = 0; i < statistics->kernels.count; i++) {
@@ -74,7 +74,12 @@ static void print_kernels(struct printer *printer, const struct statistics *stat
 
         troubled |= kernel->finished < kernel->launches || kernel->failed;
         sampled |= all_ns && kernel->device_ns.count + kernel->failed < kernel->finished;
+        any_ended |= kernel->finished > kernel->failed;
+        any_timed |= kernel->device_ns.count != 0;
     }
+    if (any_ended && !any_timed)
+        text_add(&printer->text, "there are no device times: they were not asked for, or the "
+                                 "runtime's clock does not run\n");
     if (sampled)
         headings[columns++] = "timed";
     if (troubled) {
@@ -92,7 +97,10 @@ static void print_kernels(struct printer *printer, const struct statistics *stat
         add_time(&table, figures.mean, timed);
         add_time(&table, figures.median, timed);
         add_time(&table, figures.p99, timed);
-        text_printf(table_cell(&table), "%.1f%%", 100 * figures.share);
+        if (all_ns)
+            text_printf(table_cell(&table), "%.1f%%", 100 * figures.share);
+        else
+            text_add(table_cell(&table), "-");
         if (sampled)
             text_add_unsigned(table_cell(&table), kernels[i]->device_ns.count);
         if (troubled) {

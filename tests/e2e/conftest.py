@@ -42,11 +42,6 @@ def runtime(request, monkeypatch):
 
 
 @pytest.fixture
-def debian_runtime(runtime):
-    return runtime
-
-
-@pytest.fixture
 def double(monkeypatch):
     """Programs, and replays, find the test double as CUDA's driver."""
     if not support.CUDA.is_dir():

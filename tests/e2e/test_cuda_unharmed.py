@@ -46,7 +46,7 @@ def test_what_is_left_untimed_is_marked_and_counted():
     assert flyrec("report", "-e", "kernel").stdout.count("; no device time") == 991
     assert re.search(r"share +timed\n(.*\n)?saxpy +1001 .*% +10\n", flyrec("stat").stdout)
     shown, _ = live(UNHARMED, "behind_a_kernel")
-    assert "(values skipped: the stream may be waiting for the program)" in shown
+    assert "(values skipped: its queue may be waiting for the program)" in shown
 
 
 def test_a_stream_that_moves_loses_nothing():

@@ -37,7 +37,7 @@ def library_without_its_dependency(path):
     return library
 
 
-def test_capture_replay_and_doctor_on_each_runtime(debian_runtime, cases):
+def test_capture_replay_and_doctor_on_each_runtime(runtime, cases):
     assert "3 passed, 0 failed" in flyrec("replay", cases).stdout
     assert "1 passed, 0 failed" in flyrec("replay", cases, "--launch", 2).stdout
     assert "this machine has 0: " in flyrec("doctor").stdout

@@ -29,7 +29,7 @@ def test_every_call_survives_and_the_status_is_passed_on(runtime, scenario, stat
     assert_trace_cmd_agrees()
     assert len(headings(live(ENDINGS, scenario, 5, status=status)[0])) == 5
     assert not list(arenas.iterdir())
-    assert {path.suffix for path in Path().iterdir()} == {".dat", ".txt", ".icd"}
+    assert {path.suffix for path in Path().iterdir()} == {".dat", ".txt"}
 
 
 def test_device_times_without_any_wait(runtime):

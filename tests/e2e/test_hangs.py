@@ -64,7 +64,7 @@ def test_a_healthy_program_is_left_alone(compiled, words):
     assert_healthy(STALLS, *words.split())
 
 
-def test_a_launch_that_was_never_flushed(debian_runtime):
+def test_a_launch_that_was_never_flushed(runtime):
     run(STALLS, "warms_up")
     assert_healthy(STALLS, "never_flushes")
 

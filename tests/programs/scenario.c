@@ -50,7 +50,11 @@ bool has_opencl_2(void)
 
 void need_svm(void)
 {
-    if (!has_opencl_2())
+    cl_device_svm_capabilities kinds = 0;
+
+    if (has_opencl_2())
+        clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES, sizeof kinds, &kinds, NULL);
+    if (!kinds)
         skip("the runtime has no shared virtual memory");
 }
 
