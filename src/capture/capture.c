@@ -119,7 +119,10 @@ static void begin_launch(struct capture *capture, const struct event *event)
 
     *item = (struct shelved_case){.build = begun.build, .device = begun.device, .open = true};
     describe_place(capture, event, begun.device, &item->test);
-    if (begun.reaches_host)
+    if (capture->catalog->untraced)
+        item->test.doubt = xasprintf("%s is not traced, and may have changed its arguments",
+                                     capture->catalog->untraced);
+    else if (begun.reaches_host)
         item->test.doubt =
             xstrdup("it may follow pointers into the host's memory, which is not captured");
     else if (begun.doubt.size)
@@ -337,8 +340,8 @@ void capture_finish(struct capture *capture)
         }
         close_launch(capture, launch);
     }
-    shelf_finish(&capture->shelf,
-                 !capture->too_large && !capture->stopped && !capture->catalog->lost);
+    shelf_finish(&capture->shelf, !capture->catalog->untraced && !capture->too_large &&
+                                      !capture->stopped && !capture->catalog->lost);
     map_free(&capture->open, NULL);
     map_free(&capture->calls, NULL);
     map_free(&capture->processes, NULL);

@@ -18,10 +18,11 @@ static const char *const functions_that[] = {
     [MEANS_DESTROYS_MARK] = "cuEventDestroy",
     [MEANS_PROVES_MARKS] = "cuEventQuery cuEventElapsedTime",
     [MEANS_PROVES_STREAM] = "cuStreamQuery",
-    [MEANS_GATE] = "cuStreamWaitValue* cuStreamBatchMemOp cuWaitExternal* clEnqueueWaitSemaphores*",
+    [MEANS_GATE] =
+        "cuStreamWaitValue* cuStreamBatchMemOp cuWaitExt* cl*WaitSemaphores* cl*HostPipe*",
     [MEANS_SIGNAL] = "cuLaunchHostFunc cuStreamAddCallback clEnqueueSignalSemaphores*",
     [MEANS_WRITING_SIGNAL] = "cuStreamWriteValue* clEnqueueNativeKernel",
-    [MEANS_OPAQUE] = "cuMemcpy[23]D* cuLaunch* clEnqueueMemset* clEnqueueNDRange* clEnqueueTask",
+    [MEANS_OPAQUE] = "cuMemcpy[23]D* cuLaunch* clEnqueueNDRange* clEnqueueTask clEnqueue*Mipmap*",
     [MEANS_DRAINS] = "cuMemFree cuMemFreeHost cuMemHostUnregister cuArrayDestroy",
     [MEANS_ENDS_CONTEXT] = "cuCtxDestroy cuCtxDetach cuDevicePrimaryCtxRe[ls]*",
     [MEANS_SHARES] = "cuIpcGetMemHandle",

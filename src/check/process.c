@@ -142,14 +142,15 @@ static enum origin origin_of(const struct operation *operation, const char *func
         return allocation->block ? ORIGIN_FRESH : ORIGIN_FILLED;
     if (allocation->kind == MEMORY_SHARED)
         return strcmp(function, "clDeviceMemAllocINTEL") == 0 ||
-                       (strcmp(function, "clSVMAlloc") == 0 &&
+                       ((strcmp(function, "clSVMAlloc") == 0 ||
+                         strcmp(function, "clSVMAllocARM") == 0) &&
                         !(allocation->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER))
                    ? ORIGIN_FRESH
                    : ORIGIN_SHARED;
     /* Properties name external memory, for all that is known. */
     if (allocation->kind > MEMORY_DEVICE || !operation->entry ||
         image_description(operation).buffer || (allocation->flags & CL_MEM_USE_HOST_PTR) ||
-        strcmp(function, "cuMemMap") == 0 ||
+        strcmp(function, "cuMemMap") == 0 || strcmp(function, "clImportMemoryARM") == 0 ||
         (strstr(function, "From") && !strstr(function, "FromPool")) ||
         call_bytes(operation->entry, "properties").size > sizeof(cl_ulong))
         return ORIGIN_SHARED;

@@ -166,6 +166,7 @@ static void report_as_json(const struct capture *capture)
     json_unsigned(&out, "unsupported", capture->shelf.unsupported);
     json_unsigned(&out, "incomplete", capture->incomplete);
     json_unsigned(&out, "bytes", capture->shelf.store.bytes);
+    json_string(&out, "untraced", capture->catalog->untraced);
     json_bool(&out, "budget_reached", capture->too_large);
     text_add(&out, "}\n");
     write_all(STDERR_FILENO, out.data, out.length);
@@ -249,6 +250,8 @@ static int run(struct request *request)
         diagnose_emptiness(&view.catalog, launch.argv[0]);
     diagnose_selection(&view.catalog, settings, view.catalog.launches);
     diagnose_fault(&view.catalog);
+    diagnose_untraced(&view.catalog, "the program",
+                      "launches may be missing, and the cases from then on are doubtful");
     diagnose_loss(&view.catalog, NULL);
     drain_say_damage(live.drain);
     report(request, &capture);

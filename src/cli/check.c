@@ -54,6 +54,7 @@ static void say_what_lacks(const struct check *check, const char *partial)
         say("%" PRIu64 " event%s lost, so no finding from there on is certain, and some may be "
             "missing; record with --on-full wait",
             catalog->lost, catalog->lost == 1 ? " was" : "s were");
+    diagnose_untraced(catalog, "the program", "no finding is certain, and some may be missing");
     if (check->commands && !check->timed)
         say("the trace has no device times, so most hidden waits cannot be found");
     if (check->was_too_wide)
@@ -86,13 +87,14 @@ static int run(struct request *request)
 
     const char *partial = why_partial(trace, &check.catalog.recorded);
 
-    check_finish(&check, partial != NULL);
+    check_finish(&check, partial || check.catalog.untraced);
     screen_open(&screen, request);
     (request->json ? check_print_json : check_print)(&screen.printer, &check);
 
     bool is_faulty = check.flaws.of_kind[FLAW_RACE] || check.flaws.of_kind[FLAW_UNINITIALIZED];
     int status = !screen_close(&screen) || trace->problem.message[0] ? EXIT_BAD_INPUT
                  : is_faulty                                         ? EXIT_FINDING
+                 : check.catalog.untraced                            ? EXIT_BAD_INPUT
                                                                      : 0;
 
     say_what_lacks(&check, partial);

@@ -11,6 +11,8 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#define UNTRACED_MAX_NAMED 4
+
 #define MAX_NAMES_BYTES 3000
 
 void diagnose_emptiness(const struct catalog *catalog, const char *program)
@@ -265,6 +267,32 @@ void diagnose_loss(const struct catalog *catalog, const struct text *facts)
             catalog->recorded.on_full == ON_FULL_WAIT
                 ? "a larger --buffer-size, or with many threads --arena-size, keeps more"
                 : "a larger --buffer-size keeps more, and --on-full wait keeps all");
+}
+
+bool diagnose_untraced(const struct catalog *catalog, const char *who, const char *consequence)
+{
+    struct text names = {0};
+    struct untraced_event untraced;
+    size_t index = 0, others = 0;
+
+    if (!catalog->untraced)
+        return false;
+    text_add_name(&names, catalog->untraced);
+    for (const struct event *each;
+         (each = catalog_next_definition(catalog, &untraced_schema, &index));) {
+        event_decode(each, &untraced);
+        if (strcmp(span_string(untraced.function), catalog->untraced) == 0 ||
+            ++others >= UNTRACED_MAX_NAMED)
+            continue;
+        text_add(&names, ", ");
+        text_add_name(&names, span_string(untraced.function));
+    }
+    if (others >= UNTRACED_MAX_NAMED)
+        text_printf(&names, " and %zu more", others + 1 - UNTRACED_MAX_NAMED);
+    say("%s looked up %s, which %s not traced, so %s", who, text_string(&names),
+        others ? "are" : "is", consequence);
+    text_free(&names);
+    return true;
 }
 
 void diagnose_sites(const struct sites *sites)

@@ -47,5 +47,11 @@ void diagnose_retention(const struct catalog *catalog, const struct text *facts,
 /* A device's fault, for the commands whose output does not show it. */
 void diagnose_fault(const struct catalog *catalog);
 
+/*
+ * Names the functions that `who` was given untraced, and what follows from that. Returns whether
+ * there are any.
+ */
+bool diagnose_untraced(const struct catalog *catalog, const char *who, const char *consequence);
+
 /* Which modules could not be read for the sites that have been shown, and why. */
 void diagnose_sites(const struct sites *sites);

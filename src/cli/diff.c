@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/affix.h"
 #include "capture/captured_run.h"
+#include "cli/diagnosis.h"
 #include "cli/diff_ranks.h"
 #include "cli/numbers.h"
 #include "cli/terminal.h"
@@ -67,6 +68,8 @@ static bool read_run(const char *path, struct traced_run *traced, bool *doubtful
         say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", path,
             traced->catalog.lost, plural(traced->catalog.lost));
     *doubtful |= trace->problem.message[0] || catalog_lacks_history(&traced->catalog);
+    *doubtful |= diagnose_untraced(&traced->catalog, path,
+                                   "the runs may differ in ways that it does not show");
     trace_close(trace);
     return true;
 }
@@ -134,7 +137,9 @@ static bool open_folder(const struct request *request, const char *path, struct 
                            folder->cases[0].dataset);
 
     if (access(note, F_OK) == 0) {
-        say("%s may lack launches: its capture was killed, or reached its budget", path);
+        say("%s may lack launches: its capture was killed, reached its budget, or met a function "
+            "that is not traced",
+            path);
         *doubtful = true;
     }
     free(note);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/rank_reading.h"
 
+#include "cli/diagnosis.h"
 #include "model/catalog.h"
 #include "model/ranges.h"
 #include "render/message.h"
@@ -173,6 +174,7 @@ static void note_what_lacks(const struct reader *reader, size_t first_rank)
     else if (is_incomplete)
         say("%s has only a part of its run, so a difference may be only what is missing",
             trace->path);
+    is_incomplete |= diagnose_untraced(&reader->catalog, trace->path, "it may lack launches");
     for (size_t i = first_rank; i < reader->job->count; i++) {
         struct rank *rank = reader->job->ranks[i];
 

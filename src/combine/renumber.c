@@ -30,7 +30,8 @@ static int series_in_schema(const struct format *format, const struct field *fie
     if (is_named(field, "command") && field->span < 0)
         return SERIES_COMMAND;
     if (is_named(field, "waits") || is_named(field, "about") ||
-        (is_named(field, "launch") && format->schema == &digest_schema) ||
+        (is_named(field, "launch") &&
+         (format->schema == &digest_schema || format->schema == &values_schema)) ||
         (is_named(field, "object") &&
          (format->schema == &create_schema || format->schema == &stale_schema)))
         return SERIES_COMMAND;

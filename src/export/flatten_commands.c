@@ -175,12 +175,13 @@ static void add_arguments(struct flattener *flattener, const struct operation *o
                           argument.parameter.element);
         add_word(out, argument.parameter.type);
         add_word(out, argument.parameter.name);
-        render_argument(out, display, &argument,
-                        operation_values(operation, argument.index, MOMENT_BEFORE, &values));
+        render_argument(
+            out, display, &argument,
+            operation_values(operation, launch->command, argument.index, MOMENT_BEFORE, &values));
         render_inner_pointers(out, launch, argument.index);
         text_add_char(out, '\0');
         if (argument.kind == ARGUMENT_MEMORY &&
-            operation_values(operation, argument.index, MOMENT_AFTER, &values))
+            operation_values(operation, launch->command, argument.index, MOMENT_AFTER, &values))
             render_argument(out, display, &argument, &values);
         text_add_char(out, '\0');
     }
@@ -287,7 +288,7 @@ static void give_transfer(struct flattener *flattener, const struct operation *o
                             transfer.source, transfer.source_offset);
     work.target = side_text(flattener_room(flattener, ROOM_SECOND), transfer.target_kind,
                             transfer.target, transfer.target_offset);
-    if (operation_values(operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
+    if (operation_values(operation, transfer.command, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
         struct text *text = flattener_room(flattener, ROOM_THIRD);
         int64_t buffer = transfer.target_kind == MEMORY_HOST ? transfer.source : transfer.target;
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/hook.h"
 
+#include "base/basics.h"
 #include "intercept/cuda/hook.h"
 #include "intercept/library_lookup.h"
-#include "intercept/opencl/routes.h"
+#include "intercept/opencl/lookup.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -49,13 +50,13 @@ void *next_dlsym(void *handle, const char *name)
 
 __attribute__((used)) dlsym_fn *hook_choose(void *handle, const char *name)
 {
+    if (opencl_hooks_symbol(handle, name))
+        return opencl_dlsym;
     if (handle == RTLD_NEXT)
         return find_next_dlsym();
-    if (library_hooks_symbol(name))
-        return library_dlsym;
-    return opencl_hooks_symbol(name) ? opencl_dlsym
-           : cuda_hooks_symbol(name) ? cuda_dlsym
-                                     : find_next_dlsym();
+    return library_hooks_symbol(name) ? library_dlsym
+           : cuda_hooks_symbol(name)  ? cuda_dlsym
+                                      : find_next_dlsym();
 }
 
 bool same_module(const void *a, const void *b)

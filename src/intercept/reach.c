@@ -56,6 +56,8 @@ struct reach *reach_of(const struct kernel *kernel)
         const struct parameter *parameter = &signature->parameters[i];
         const struct memory *memory = argument_readable_memory(&kernel->values[i]);
 
+        if (memory && memory->kind == MEMORY_BUFFER && kernel->values[i].offset)
+            reach->unsupported = "an argument is a device address in the middle of a buffer";
         if (memory)
             reach->regions[reach->count++] = (struct region){
                 *memory, kernel->values[i].offset, (uint32_t)i, parameter->role != ROLE_INPUT,

@@ -116,6 +116,16 @@ static void add_device(struct catalog *catalog, const struct event *event)
     keep_definition(catalog, event);
 }
 
+static void add_untraced(struct catalog *catalog, const struct event *event)
+{
+    struct untraced_event untraced;
+
+    event_decode(event, &untraced);
+    if (!catalog->untraced)
+        catalog->untraced = xstrdup(span_string(untraced.function));
+    keep_definition(catalog, event);
+}
+
 static void add_exit(struct catalog *catalog, const struct event *event)
 {
     int64_t status = exit_status(event->format, event->payload);
@@ -141,6 +151,8 @@ void catalog_define(struct catalog *catalog, const struct event *event)
         add_device(catalog, event);
     else if (event_is(event, &instrumentation_schema))
         keep_definition(catalog, event);
+    else if (event_is(event, &untraced_schema))
+        add_untraced(catalog, event);
 }
 
 void catalog_feed(struct catalog *catalog, const struct event *event)
@@ -201,6 +213,7 @@ void catalog_free(struct catalog *catalog)
     map_free(&catalog->settings_by_instance, free);
     map_free(&catalog->definitions_met, free);
     free(catalog->fault);
+    free(catalog->untraced);
     free(catalog->kernel_names);
     free(catalog->definitions);
     free(catalog->recorded_text);

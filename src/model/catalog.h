@@ -38,6 +38,7 @@ struct catalog {
     bool uses_opencl, uses_cuda; /* by its calls */
     bool has_cuda_device;
     int64_t cuda_refusal; /* why CUDA did not start, or 0 */
+    char *untraced;       /* the first function that the program was given untraced, or NULL */
     struct event *fault;  /* a copy of the first, or NULL */
 };
 

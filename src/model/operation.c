@@ -58,6 +58,7 @@ static const struct event *add_part(struct joiner *joiner, struct operation *ope
 
     part->next = NULL;
     part->index = joiner->events;
+    part->launch = 0;
     event_copy(&part->event, event, part + 1);
     *(operation->parts ? &operation->last_part->next : &operation->parts) = part;
     operation->last_part = part;
@@ -246,6 +247,8 @@ static struct operation *add_outcome(struct joiner *joiner, const struct event *
 
     const struct event *copy = add_part(joiner, operation, event);
 
+    if (operation->command && event_is(operation->command, &command_schema))
+        operation->last_part->launch = named_number(event, "launch");
     if (event_is(event, &complete_schema))
         operation->complete = copy;
     else if (operation->values_to_come)
@@ -289,11 +292,17 @@ struct complete_event operation_end(const struct operation *operation)
     return end;
 }
 
+/* This spares decoding, of which a command buffer would need the square of its launches. */
+static bool is_of_other_launch(const struct part *part, uint64_t launch)
+{
+    return part->launch && part->launch != launch;
+}
+
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
                       unsigned when, struct digest_event *digest)
 {
     for (const struct part *part = operation->parts; part; part = part->next) {
-        if (!event_is(&part->event, &digest_schema))
+        if (is_of_other_launch(part, launch) || !event_is(&part->event, &digest_schema))
             continue;
         event_decode(&part->event, digest);
         if (digest->launch == launch && digest->argument == argument && digest->when == when)
@@ -302,14 +311,16 @@ bool operation_digest(const struct operation *operation, uint64_t launch, size_t
     return false;
 }
 
-const struct values_event *operation_values(const struct operation *operation, size_t argument,
-                                            unsigned moments, struct values_event *values)
+const struct values_event *operation_values(const struct operation *operation, uint64_t command,
+                                            size_t argument, unsigned moments,
+                                            struct values_event *values)
 {
     for (const struct part *part = operation->parts; part; part = part->next) {
-        if (!event_is(&part->event, &values_schema))
+        if (is_of_other_launch(part, command) || !event_is(&part->event, &values_schema))
             continue;
         event_decode(&part->event, values);
-        if (values->argument == argument && (values->when & moments))
+        if ((command == values->command || command == values->launch) &&
+            values->argument == argument && (values->when & moments))
             return values;
     }
     return NULL;

@@ -11,7 +11,8 @@
 
 struct part {
     struct part *next;
-    uint64_t index; /* among all events fed */
+    uint64_t index;  /* among all events fed */
+    uint64_t launch; /* in a command buffer, the one whose values or digest it is; otherwise 0 */
     struct event event;
 };
 
@@ -80,9 +81,13 @@ struct complete_event operation_end(const struct operation *operation);
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
                       unsigned when, struct digest_event *digest);
 
-/* The same for the values of an argument or a transfer, at one of `moments`; or NULL. */
-const struct values_event *operation_values(const struct operation *operation, size_t argument,
-                                            unsigned moments, struct values_event *values);
+/*
+ * The same for the values of an argument or a transfer, at one of `moments`; or NULL. `command` is
+ * that of the launch or the transfer, which in a command buffer is not the operation's.
+ */
+const struct values_event *operation_values(const struct operation *operation, uint64_t command,
+                                            size_t argument, unsigned moments,
+                                            struct values_event *values);
 
 /* Its first event of that type, or NULL. */
 const struct event *operation_part(const struct operation *operation,

@@ -146,7 +146,8 @@ static bool is_definition(const struct event *event)
 {
     return event_is(event, &process_schema) || event_is(event, &device_schema) ||
            event_is(event, &program_schema) || event_is(event, &signature_schema) ||
-           event_is(event, &site_schema) || event_is(event, &instrumentation_schema);
+           event_is(event, &site_schema) || event_is(event, &instrumentation_schema) ||
+           event_is(event, &untraced_schema);
 }
 
 static void take(struct copy *copy, const struct event *event)

@@ -21,7 +21,7 @@
     "device.compiler device.firmware program.origin program.sha256 program.compiler " \
     "signature.kernel signature.parameters signature.symbol launch.global launch.local " \
     "launch.offset launch.kernel launch.cluster launch.pointers *.waits fault.launches " \
-    "allocate.shape unlisted.channel offload_*.provider offload_end.name"
+    "allocate.shape unlisted.channel offload_*.provider offload_end.name untraced.function"
 #define CLEARED_NUMBERS \
     "signature.options site.address allocate.handle region.address digest.digest digest.masked " \
     "digest.first_bits offload_post.context offload_post.queue offload_end.count fingerprint.hash"

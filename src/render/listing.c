@@ -109,12 +109,13 @@ static void add_outcome(struct listing *listing, const struct operation *operati
 
 /* Of a transfer, any moment's. NULL if they were not recorded or are not wanted. */
 static const struct values_event *values_to_show(const struct listing *listing,
-                                                 const struct operation *operation, size_t argument,
+                                                 const struct operation *operation,
+                                                 uint64_t command, size_t argument,
                                                  unsigned moments, struct values_event *values)
 {
     if (display_limit(&listing->display) == 0 || operation->status)
         return NULL;
-    return operation_values(operation, argument, moments, values);
+    return operation_values(operation, command, argument, moments, values);
 }
 
 static void remember_type(struct listing *listing, const struct event *event,
@@ -177,15 +178,16 @@ static void add_arguments(struct listing *listing, const struct operation *opera
         text_add(out_of(listing), argument.index ? "" : "\n");
         add_argument(
             listing, launch, &argument,
-            values_to_show(listing, operation, argument.index, moments & MOMENT_BEFORE, &room),
+            values_to_show(listing, operation, launch->command, argument.index,
+                           moments & MOMENT_BEFORE, &room),
             find_digest(operation, launch, argument.index, moments & MOMENT_BEFORE, &digest_room));
         if (argument.kind == ARGUMENT_MEMORY)
             remember_type(listing, event, &argument);
     }
     for (argument = (struct launch_argument){0};
          launch_next_argument(display, launch, &argument);) {
-        const struct values_event *values =
-            values_to_show(listing, operation, argument.index, moments & MOMENT_AFTER, &room);
+        const struct values_event *values = values_to_show(
+            listing, operation, launch->command, argument.index, moments & MOMENT_AFTER, &room);
         const struct digest_event *digest =
             find_digest(operation, launch, argument.index, moments & MOMENT_AFTER, &digest_room);
 
@@ -279,7 +281,8 @@ static void list_transfer(struct listing *listing, const struct operation *opera
     if (!reads)
         add_side(listing, transfer.target_kind, transfer.target, transfer.target_offset);
     add_bytes(out, transfer.bytes);
-    if (values_to_show(listing, operation, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
+    if (values_to_show(listing, operation, transfer.command, 0, MOMENT_BEFORE | MOMENT_AFTER,
+                       &values)) {
         text_add(out, " <");
         render_snapshot(out, &listing->display,
                         transfer_element(listing, event, reads ? transfer.source : transfer.target),

@@ -10,7 +10,7 @@ const struct lifetime lifetimes[] = {
     {KIND_PROGRAM, "cl*Program*", "clRetainProgram", "clReleaseProgram"},
     {KIND_KERNEL, "cl*Kernel", "clRetainKernel", "clReleaseKernel"},
     {KIND_EVENT, "clCreate*Event*", "clRetainEvent", "clReleaseEvent"},
-    {KIND_BATCH, "clCreateCommandBuffer*", "clRetainCommandBufferKHR", "clReleaseCommandBufferKHR"},
+    {KIND_BATCH, "cl*CommandBufferKHR", "clRetainCommandBufferKHR", "clReleaseCommandBufferKHR"},
     {KIND_CONTEXT, .release = "cuCtxDestroy"},
     {KIND_CONTEXT, .release = "cuCtxDetach"},
     {KIND_QUEUE, .release = "cuStreamDestroy", "stream"},

@@ -44,6 +44,8 @@ typedef void (*native_kernel_fn)(void *);
     VAL(cl_uint, num_sync_points_in_wait_list), \
     ARRAY(cl_uint, sync_point_wait_list, num_sync_points_in_wait_list), \
     OUT(cl_uint, sync_point), PTR(void *, mutable_handle)
+#define LOG_MESSAGE \
+    STR(errstr), PTR(const void *, private_info), VAL(size_t, cb), PTR(void *, user_data)
 #define RESULTS(type, capacity, name, count) \
     VAL(cl_uint, capacity), (OUT_RESULTS, type *, name, #type, sizeof(type), capacity), \
     (RESULT_COUNT, cl_uint *, count, "cl_uint", sizeof(cl_uint), count)

@@ -1,174 +1,313 @@
 // SPDX-License-Identifier: MIT
-/* Command buffers, and the launches that they hold. */
-#include "intercept/opencl/launch.h"
-#include "intercept/opencl/stages.h"
+/* The life of a command buffer, and the commands that are recorded into it. */
+#include "intercept/opencl/batch.h"
+
 #include "intercept/opencl/twin.h"
 #include "intercept/points.h"
+#include "schema/list.h"
 
 #include <stdlib.h>
 
-/* A launch as it was put into a command buffer. */
-struct held_launch {
-    const struct signature *signature;
-    struct span arguments;
-    struct reach *reach; /* where the session inspects */
-    bool refused;        /* then it is kept only for its stages, which the buffer does copy to */
-    size_t sizes[3][3];
-    size_t lengths[3]; /* in bytes, of each of those: offset, global, local */
-};
+struct batch *batch_lock(cl_command_buffer_khr handle)
+{
+    struct batch *batch = object_state(KIND_BATCH, handle);
 
-struct batch {
-    cl_command_queue queue;
-    struct held_launch *launches;
-    size_t count;
-};
+    if (batch)
+        pthread_mutex_lock(&batch->lock);
+    return batch;
+}
+
+void batch_unlock(struct batch *batch)
+{
+    if (!batch)
+        return;
+
+    struct shadow *given_up = batch->given_up;
+
+    batch->given_up = NULL;
+    pthread_mutex_unlock(&batch->lock);
+    shadow_release(given_up);
+}
+
+void batch_give_up_shadow(struct batch *batch)
+{
+    if (batch->contents.shadow)
+        batch->given_up = batch->contents.shadow;
+    batch->contents.shadow = NULL;
+}
+
+static void free_launch(struct held_launch *launch)
+{
+    free((void *)launch->arguments.data);
+    free(launch->reach);
+    free(launch->values);
+    for (size_t i = 0; i < launch->kernel.capacity; i++)
+        free(launch->kernel.values[i].bytes);
+    free(launch->kernel.values);
+    free(launch->kernel.reached.bytes);
+}
+
+static void free_contents(struct batch_contents *contents)
+{
+    shadow_release(contents->shadow);
+    for (size_t i = 0; i < contents->launch_count; i++)
+        free_launch(&contents->launches[i]);
+    free(contents->launches);
+    free(contents->writes);
+}
+
+void batch_start(const struct call *call, struct batch_contents *contents)
+{
+    struct batch *batch = object_claim_state(call->created, sizeof *batch);
+
+    if (batch)
+        batch->contents = *contents;
+    else
+        free_contents(contents);
+}
 
 void on_create_batch(struct call *call)
 {
     call_forward(call);
-
-    struct batch *batch = object_claim_state(call->created, sizeof *batch);
-
-    if (batch)
-        *batch = (struct batch){ARGS(call, clCreateCommandBufferKHR)->queues[0]};
+    if (call->created)
+        batch_start(
+            call, &(struct batch_contents){.queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
+                                           .shadow = session_copies ? shadow_create(call) : NULL});
 }
 
 /* It is emptied first, since the handle may be another's as soon as it is released. */
 void on_release_batch(struct call *call)
 {
     struct object *object = call_subject(call);
-    struct batch *batch = object ? object->state : NULL, held = {0};
+    struct batch *batch = batch_lock(ARGS(call, clReleaseCommandBufferKHR)->command_buffer);
+    struct batch_contents held = {0};
 
     if (batch && object_add_references(object, 0) == 1) {
-        held = *batch;
-        *batch = (struct batch){0};
+        held = batch->contents;
+        batch->contents = (struct batch_contents){0};
     }
+    batch_unlock(batch);
+    free_contents(&held);
     call_release(call, object);
-    for (size_t i = 0; i < held.count; i++) {
-        if (held.launches[i].reach)
-            stages_release(call->route, held.launches[i].reach);
-        free(held.launches[i].reach);
-        free((void *)held.launches[i].arguments.data);
-    }
-    free(held.launches);
 }
 
-static void hold(struct batch *batch, const struct held_launch *held)
+void on_finalize_batch(struct call *call)
 {
-    session_lock();
+    clFinalizeCommandBufferKHR_real *finalize = call->real;
+    struct batch *batch = batch_lock(ARGS(call, clFinalizeCommandBufferKHR)->command_buffer);
+    const struct shadow *shadow = batch ? batch->contents.shadow : NULL;
+    bool is_needed = false;
 
-    struct held_launch *launches = realloc(batch->launches, (batch->count + 1) * sizeof *launches);
+    call_forward(call);
+    for (size_t i = 0; shadow && i < batch->contents.launch_count; i++)
+        is_needed |= batch->contents.launches[i].is_staged;
+    if (shadow && call->status == CL_SUCCESS &&
+        (!is_needed || finalize(shadow->handle) != CL_SUCCESS))
+        batch_give_up_shadow(batch);
+    batch_unlock(batch);
+}
 
-    if (launches) {
-        batch->launches = launches;
-        batch->launches[batch->count++] = *held;
-    } else {
-        free((void *)held->arguments.data);
-        free(held->reach);
+/* It is the shadow that runs, and so may be pending. */
+void on_batch_info(struct call *call)
+{
+    struct clGetCommandBufferInfoKHR_args *args = call->args;
+    cl_command_buffer_khr programs = args->command_buffer;
+    struct batch *batch =
+        args->param_name == CL_COMMAND_BUFFER_STATE_KHR ? batch_lock(programs) : NULL;
+
+    if (batch && batch->contents.shadow)
+        args->command_buffer = batch->contents.shadow->handle;
+    call_forward(call);
+    args->command_buffer = programs;
+    batch_unlock(batch);
+}
+
+/* Makes a recording call. Returns its sync point, which the program may not have asked for. */
+static cl_uint forward_recording(struct call *call)
+{
+    cl_uint **slot = recording_tail_of(call->function, call->args).point;
+    cl_uint *programs = *slot, own = 0;
+
+    *slot = programs ? programs : &own;
+    call_forward(call);
+    *slot = programs;
+    return programs && call->status == CL_SUCCESS ? *programs : own;
+}
+
+/* Records the call's command in the shadow too. `launch` and its `kernel` may be NULL. */
+static void repeat_in_shadow(struct batch *batch, const struct call *call, cl_uint point,
+                             struct held_launch *launch, const struct kernel *kernel)
+{
+    struct chain chain;
+    void *unused_handle;
+
+    if (!batch->contents.shadow)
+        return;
+
+    bool matches = chain_start(&chain, batch->contents.shadow, call);
+
+    if (matches && launch && launch->is_staged)
+        stages_record(&chain, MOMENT_BEFORE, kernel, launch->values, launch->reach);
+    matches =
+        matches && chain_repeat(&chain, call, launch ? &launch->shadow_handle : &unused_handle);
+    if (matches && launch && launch->is_staged)
+        stages_record(&chain, MOMENT_AFTER, kernel, launch->values, launch->reach);
+    if (!chain_end(&chain, point) || !matches)
+        batch_give_up_shadow(batch);
+}
+
+void held_launch_set_sizes(struct held_launch *launch, cl_uint dimensions,
+                           const size_t *const given[static SIZES_KINDS])
+{
+    if (dimensions)
+        launch->dimensions = (cl_uint)min_u64(dimensions, 3);
+    for (size_t i = 0; i < SIZES_KINDS; i++) {
+        if (given[i])
+            memcpy(launch->sizes[i], given[i], launch->dimensions * sizeof(size_t));
+        launch->has_sizes[i] |= given[i] != NULL;
     }
-    session_unlock();
+}
+
+static struct staged_values *values_to_stage(struct batch_contents *contents,
+                                             const struct kernel *kernel)
+{
+    struct staged_values *values = stages_list_values(kernel);
+    bool was_within_limit = contents->value_count <= BATCH_MAX_VALUES;
+
+    contents->value_count += values ? values->count : 0;
+    if (contents->value_count <= BATCH_MAX_VALUES)
+        return values;
+    if (was_within_limit)
+        session_warn(OBJECT_NONE,
+                     "only the first %zu launches of a command buffer have values; select others "
+                     "with --kernel",
+                     contents->launch_count - 1);
+    free(values);
+    return NULL;
+}
+
+/* NULL without memory. */
+static struct held_launch *hold_launch(struct batch_contents *contents,
+                                       const struct clCommandNDRangeKernelKHR_args *args,
+                                       const struct kernel *kernel)
+{
+    struct held_launch *launches =
+        realloc(contents->launches, (contents->launch_count + 1) * sizeof *launches);
+
+    if (!launches)
+        return NULL;
+    contents->launches = launches;
+
+    struct held_launch *launch = &launches[contents->launch_count++];
+    bool is_selected = selection_has_kernel(&session_settings, kernel->signature->name);
+
+    *launch = (struct held_launch){
+        .signature = kernel->signature,
+        .arguments = kernel_encode_arguments(kernel),
+        .reach = session_inspects ? reach_of(kernel) : NULL,
+        .values = is_selected ? values_to_stage(contents, kernel) : NULL,
+        .shares_with_host = session_copies && kernel_shares_with_host(kernel),
+        .handle = args->mutable_handle ? *(void **)args->mutable_handle : NULL,
+    };
+    launch->is_staged = is_selected && (launch->values || launch->reach);
+    held_launch_set_sizes(launch, args->work_dim,
+                          (const size_t *[]){args->global_work_offset, args->global_work_size,
+                                             args->local_work_size});
+    if (launch->handle)
+        kernel_copy(&launch->kernel, kernel);
+    if (kernel->twin && kernel->twin->has_points)
+        points_note_off(kernel->twin->twin->hash, INSTRUMENTATION_FAILED,
+                        "%s runs without them in a command buffer", kernel->signature->name);
+    return launch;
 }
 
 void on_batch_launch(struct call *call)
 {
     const struct clCommandNDRangeKernelKHR_args *args = call->args;
-    struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
     const struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
+    struct batch *batch = batch_lock(args->command_buffer);
+    cl_uint point = forward_recording(call);
 
-    if (!batch || !kernel || !kernel->signature) {
-        call_forward(call);
-        return;
-    }
-
-    if (kernel->twin && kernel->twin->has_points)
-        points_note_off(kernel->twin->twin->hash, INSTRUMENTATION_FAILED,
-                        "%s runs without them in a command buffer", kernel->signature->name);
-
-    struct held_launch held = {kernel->signature, kernel_encode_arguments(kernel),
-                               session_inspects ? reach_of(kernel) : NULL};
-    const size_t *given[] = {args->global_work_offset, args->global_work_size,
-                             args->local_work_size};
-
-    if (held.reach && selection_has_kernel(&session_settings, held.signature->name))
-        stages_record_launch(call, batch->queue, held.reach);
-    else
-        call_forward(call);
-    held.refused = call->status != CL_SUCCESS;
-    for (size_t i = 0; i < COUNT_OF(given) && !held.refused; i++) {
-        struct span sizes = sizes_of(given[i], args->work_dim);
-
-        copy_span((uint8_t *)held.sizes[i], sizes);
-        held.lengths[i] = sizes.size;
-    }
-    hold(batch, &held);
+    if (batch && call->status == CL_SUCCESS)
+        repeat_in_shadow(batch, call, point,
+                         kernel && kernel->signature ? hold_launch(&batch->contents, args, kernel)
+                                                     : NULL,
+                         kernel);
+    batch_unlock(batch);
 }
 
-static void record_held_launch(const struct command *command, const struct held_launch *held,
-                               struct turn turn)
+/* The call's argument that has one of these names, or 0. Both forms of a function use the same. */
+static uint64_t argument_named(const struct call *call, const char *names)
 {
-    struct launch_event event = {
-        .command = turn.id,
-        .queue = command->queue_number,
-        .site = command->site,
-        .flags = command->flags | COMMAND_IN_BATCH,
-        .number = turn.number,
-        .signature = held->signature->id,
-        .offset = {held->sizes[0], held->lengths[0]},
-        .global = {held->sizes[1], held->lengths[1]},
-        .local = {held->sizes[2], held->lengths[2]},
-        .kernel = string_span(held->signature->name),
-        .arguments = held->arguments,
+    for (struct list list = {.rest = names}; list_next(&list, " ");) {
+        for (size_t i = 0; i < call->function->parameter_count; i++) {
+            const struct parameter_description *parameter = &call->function->parameters[i];
+
+            if (strcmp(parameter->name, list.item) == 0)
+                return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
+        }
+    }
+    return 0;
+}
+
+static bool copy_triple(size_t to[static 3], const struct call *call, const char *names)
+{
+    const size_t *given = (const size_t *)argument_named(call, names);
+
+    if (given)
+        memcpy(to, given, 3 * sizeof *to);
+    return given != NULL;
+}
+
+static void hold_write(struct batch_contents *contents, const struct call *call)
+{
+    struct held_write write = {
+        .transfer.direction = DIRECTION_COPY,
+        .transfer.source =
+            {
+                .handle = (void *)argument_named(call, "src_buffer src_image"),
+                .address = (void *)argument_named(call, "src_ptr"),
+                .offset = argument_named(call, "src_offset"),
+                .row_pitch = argument_named(call, "src_row_pitch"),
+                .slice_pitch = argument_named(call, "src_slice_pitch"),
+            },
+        .transfer.target =
+            {
+                .handle = (void *)argument_named(call, "dst_buffer dst_image buffer image"),
+                .address = (void *)argument_named(call, "dst_ptr svm_ptr"),
+                .offset = argument_named(call, "dst_offset offset"),
+                .row_pitch = argument_named(call, "dst_row_pitch"),
+                .slice_pitch = argument_named(call, "dst_slice_pitch"),
+            },
+        .transfer.bytes = argument_named(call, "size"),
+        .position = contents->launch_count,
     };
 
-    record_event(&launch_schema, command->call->start, &event);
-}
+    if (!write.transfer.target.handle && !write.transfer.target.address)
+        return;
+    write.has_origin[0] = copy_triple(write.origin[0], call, "src_origin");
+    write.has_origin[1] = copy_triple(write.origin[1], call, "dst_origin origin");
+    write.has_region = copy_triple(write.region, call, "region");
 
-/* An inspection of it is added at `**last`, which then moves on. */
-static struct turn plan_turn(struct command *command, const struct held_launch *held,
-                             struct inspection ***last)
-{
-    struct turn turn = turn_in_batch(command->call, held->signature);
+    struct held_write *writes =
+        realloc(contents->writes, (contents->write_count + 1) * sizeof *writes);
 
-    command->is_hazard |= held->reach && held->reach->shares_with_host;
-    if (held->reach && turn.id && command->queue) {
-        struct inspection_plan plan = launch_plan(command);
-
-        plan.launch = turn.id;
-        plan.number = turn.number;
-        plan.staged = true;
-        if ((**last = inspection_start(held->reach, &plan, &command->digests)))
-            *last = &(**last)->next;
-    } else if (held->reach) {
-        reach_assume_written(held->reach);
+    if (writes) {
+        contents->writes = writes;
+        writes[contents->write_count++] = write;
     }
-    return turn;
 }
 
-void on_enqueue_batch(struct call *call)
+/* A barrier, a copy or a fill. */
+void on_batch_command(struct call *call)
 {
-    const struct clEnqueueCommandBufferKHR_args *args = call->args;
-    const struct batch *batch = object_state(KIND_BATCH, args->command_buffer);
-    struct turn *turns = batch ? calloc(batch->count + 1, sizeof *turns) : NULL;
-    size_t count = turns ? batch->count : 0;
-    struct command command;
-    struct inspection **last = &command.inspections;
+    struct batch *batch = batch_lock(*(cl_command_buffer_khr *)call->args);
+    cl_uint point = forward_recording(call);
 
-    call_enter(call);
-    command_begin(&command, call,
-                  args->num_queues && args->queues ? args->queues[0]
-                  : batch                          ? batch->queue
-                                                   : NULL);
-    command_honour_sync(&command);
-    for (size_t i = 0; i < count; i++)
-        if (!batch->launches[i].refused)
-            turns[i] = plan_turn(&command, &batch->launches[i], &last);
-    command_record(&command, COMMAND_BATCH);
-    for (size_t i = 0; i < count; i++)
-        if (turns[i].id)
-            record_held_launch(&command, &batch->launches[i], turns[i]);
-    command_run(&command);
-    for (size_t i = count; call->status != CL_SUCCESS && i-- > 0;)
-        if (turns[i].number)
-            signature_uncount_launch(batch->launches[i].signature, turns[i].number);
-    free(turns);
+    if (batch && call->status == CL_SUCCESS) {
+        repeat_in_shadow(batch, call, point, NULL, NULL);
+        if (session_inspects)
+            hold_write(&batch->contents, call);
+    }
+    batch_unlock(batch);
 }

@@ -1,26 +1,52 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/call.h"
 
+#include "intercept/hook.h"
 #include "intercept/opencl/queue.h"
 #include "intercept/opencl/wrap.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define STATUS_UNTOUCHED INT32_MIN
 
 struct function_state function_states[FUNCTION_COUNT];
 
-/* Only a weak reference gets here: it would have been NULL without flyrec. */
-static uintptr_t answer_without_library(const struct function *function, void *args)
+static void say_missing(const struct function *function, bool has_library)
 {
+    static struct table said;
+    const char *reason =
+        has_library ? "the OpenCL library lacks it" : "no OpenCL library is loaded";
+
+    if (!table_is_first(&said, (uintptr_t)function))
+        return;
+    dprintf(STDERR_FILENO,
+            "flyrec: undefined symbol: %s: %s, so the call fails; without flyrec, it could not "
+            "have been made\n",
+            function->name, reason);
+    if (session_is_recording())
+        session_warn(OBJECT_NONE, "%s has failed, since %s", function->name, reason);
+}
+
+/*
+ * The program was bound to a wrapper for which there is no real function. flyrec never ends a
+ * program, so it says what the dynamic linker would have said, and the call fails.
+ */
+static uintptr_t answer_for_missing(const struct function *function, void *args)
+{
+    bool has_library = find_next_definition("clGetPlatformIDs") != NULL;
+    cl_int refusal = has_library ? CL_INVALID_OPERATION : CL_PLATFORM_NOT_FOUND_KHR;
+
+    say_missing(function, has_library);
     for (size_t i = 0; i < function->parameter_count; i++) {
         const struct parameter_description *parameter = &function->parameters[i];
         cl_int **status = (void *)((char *)args + parameter->offset);
 
         if (parameter->kind == RESULT_STATUS && *status)
-            **status = CL_INVALID_PLATFORM;
+            **status = refusal;
     }
-    return function->result == RETURNS_STATUS ? (uintptr_t)CL_PLATFORM_NOT_FOUND_KHR : 0;
+    return function->result == RETURNS_STATUS ? (uintptr_t)refusal : 0;
 }
 
 static bool is_for_wanted_device(const struct call *call)
@@ -37,11 +63,11 @@ bool call_prepare(struct call *call, unsigned route)
     if (!call->real)
         call->real = route == ROUTE_LINKED ? route_link(index) : NULL;
 
+    if (!call->real)
+        call->result = answer_for_missing(call->function, call->args);
     errno = call->saved_errno;
-    if (!call->real) {
-        call->result = answer_without_library(call->function, call->args);
+    if (!call->real)
         return false;
-    }
     if (call_admit(call, (struct api_traits){OPENCL_SYSTEM, "status", is_for_wanted_device,
                                              probing_duty_of}))
         return true;

@@ -96,10 +96,8 @@ static void flush_other_queues(const struct command *command, struct wait_list w
 
 static uint64_t own_gate(const struct call *call, struct wait_list waits)
 {
-    /* Another API, or a later command of the program's, signals a semaphore. */
-    return call->function == &functions[FN_clEnqueueWaitSemaphoresKHR]
-               ? GATE_FOR_GOOD
-               : gate_of_events(waits.events, waits.count);
+    return call->function->handler == on_outside_wait ? GATE_FOR_GOOD
+                                                      : gate_of_events(waits.events, waits.count);
 }
 
 static void begin(struct command *command, struct call *call, cl_command_queue queue,
@@ -434,6 +432,12 @@ static void enqueue(struct call *call, enum command_kind kind)
 }
 
 void on_enqueue(struct call *call)
+{
+    enqueue(call, COMMAND_OTHER);
+}
+
+/* It waits for a semaphore or a host pipe, which another API or a later command may serve. */
+void on_outside_wait(struct call *call)
 {
     enqueue(call, COMMAND_OTHER);
 }

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Kernel objects: their signatures, and the arguments that the program sets. Samplers, too. */
+#include "intercept/opencl/kernels.h"
+
 #include "intercept/blocks.h"
 #include "intercept/opencl/call.h"
+#include "intercept/opencl/device_addresses.h"
 #include "intercept/opencl/program.h"
 #include "intercept/opencl/recipe.h"
 #include "intercept/opencl/twin.h"
@@ -69,7 +72,10 @@ static bool append_parameter(char **text, const struct route *route, cl_program 
 {
     struct declaration declaration = {0};
     char type[NAME_MAX_BYTES + 16], element[TYPE_NAME_MAX];
-    bool known = ask_for_declaration(route, kernel, index, &declaration);
+    const struct program *of = object_live_state(KIND_PROGRAM, program);
+    /* A driver from before OpenCL 1.2 has no such function, and its loader would call it anyway. */
+    bool known = !(of && of->predates_argument_info) &&
+                 ask_for_declaration(route, kernel, index, &declaration);
 
     if (!declaration.name[0])
         snprintf(declaration.name, sizeof declaration.name, "arg%u", index);
@@ -219,8 +225,8 @@ static bool set_sampler(struct argument_value *value, const void *handle)
 }
 
 /* Eight bytes can be a number or a handle. Returns false if they are to be taken as they are. */
-static bool set_handle(struct call *call, struct argument_value *value,
-                       const struct parameter *parameter, const void *handle)
+static ALWAYS_INLINE bool set_handle(struct argument_value *value,
+                                     const struct parameter *parameter, const void *handle)
 {
     if (parameter->role == ROLE_VALUE)
         return parameter->element.scalar == SCALAR_UNKNOWN && set_sampler(value, handle);
@@ -230,7 +236,6 @@ static bool set_handle(struct call *call, struct argument_value *value,
     if (memory) {
         blocks_label(memory);
         argument_set_memory(value, memory, 0);
-        call->argument = value->number;
         return true;
     }
     if (parameter->role == ROLE_UNKNOWN)
@@ -245,6 +250,66 @@ static ALWAYS_INLINE void check_not_stale(const struct call *call, const void *h
 
     if (UNLIKELY(object && object_is_stale(object)))
         object_record_stale_use(KIND_MEMORY, object->number, call->caller);
+}
+
+static ALWAYS_INLINE void set_value(struct argument_value *value, const struct parameter *parameter,
+                                    size_t size, const void *bytes)
+{
+    bool may_be_handle = size == sizeof(cl_mem);
+
+    if (parameter->role == ROLE_LOCAL ||
+        (parameter->role == ROLE_UNKNOWN && !bytes && !may_be_handle))
+        argument_set_bytes(value, ARGUMENT_LOCAL, &size, sizeof size);
+    else if (!bytes)
+        set_pointer(value, NULL);
+    else if (!may_be_handle || !set_handle(value, parameter, (void *)load_unsigned(bytes, 8)))
+        argument_set_bytes(value, ARGUMENT_BYTES, bytes, size);
+}
+
+void kernel_note_argument(struct kernel *kernel, size_t index, size_t size, const void *bytes)
+{
+    struct argument_value *value = kernel_argument(kernel, index);
+
+    if (value)
+        set_value(value, &kernel->signature->parameters[index], size, bytes);
+}
+
+void kernel_note_pointer(struct kernel *kernel, size_t index, const void *pointer)
+{
+    struct argument_value *value = kernel_argument(kernel, index);
+    struct range range;
+
+    if (!value)
+        return;
+    if (find_pointee(pointer, &range) || device_addresses_find(pointer, &range))
+        argument_set_memory(value, range.memory, (uint64_t)((const char *)pointer - range.start));
+    else
+        set_pointer(value, pointer);
+}
+
+/* The buffers are not among the kernel's regions, so a case of it is doubtful. */
+static void note_reached_buffers(struct kernel *kernel, const void *const *addresses, size_t count)
+{
+    struct range range;
+
+    kernel->reaches_host |= count != 0;
+    for (size_t i = 0; i < count; i++)
+        if (device_addresses_find(addresses[i], &range))
+            memory_assume_written(range.memory);
+}
+
+void kernel_note_execution_info(struct kernel *kernel, cl_uint name, size_t size, const void *bytes)
+{
+    if (!session_inspects || !bytes)
+        return;
+    if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL ||
+        name == CL_KERNEL_EXEC_INFO_SVM_PTRS_ARM)
+        argument_set_bytes(&kernel->reached, ARGUMENT_BYTES, bytes, size);
+    else if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM ||
+             name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM)
+        kernel->reaches_host = load_unsigned(bytes, size) != 0;
+    else if (name == CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT)
+        note_reached_buffers(kernel, bytes, size / sizeof(cl_ulong));
 }
 
 void on_set_argument(struct call *call)
@@ -268,34 +333,24 @@ void on_set_argument(struct call *call)
 
     if (UNLIKELY(kernel->twin))
         twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArg)->arg_index);
-    if (parameter->role == ROLE_LOCAL ||
-        (parameter->role == ROLE_UNKNOWN && !args->arg_value && !may_be_handle))
-        argument_set_bytes(value, ARGUMENT_LOCAL, &args->arg_size, sizeof args->arg_size);
-    else if (!args->arg_value)
-        set_pointer(value, NULL);
-    else if (!may_be_handle ||
-             !set_handle(call, value, parameter, (void *)load_unsigned(args->arg_value, 8)))
-        argument_set_bytes(value, ARGUMENT_BYTES, args->arg_value, args->arg_size);
+    set_value(value, parameter, args->arg_size, args->arg_value);
+    if (value->kind == ARGUMENT_MEMORY)
+        call->argument = value->number;
 }
 
-/* clSetKernelArgMemPointerINTEL has the same parameters. */
+/* The extensions' functions that set an argument to an address have the same parameters. */
 void on_set_pointer_argument(struct call *call)
 {
     const struct clSetKernelArgSVMPointer_args *args = call->args;
     struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
     struct argument_value *value = kernel_argument(kernel, args->arg_index);
-    struct range range;
 
     call_forward(call);
     if (call->status != CL_SUCCESS || !value)
         return;
     if (kernel->twin)
         twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArgSVMPointer)->arg_index);
-    if (find_pointee(args->arg_value, &range))
-        argument_set_memory(value, range.memory,
-                            (uint64_t)((const char *)args->arg_value - range.start));
-    else
-        set_pointer(value, args->arg_value);
+    kernel_note_pointer(kernel, args->arg_index, args->arg_value);
     if (call->recorded && value->kind == ARGUMENT_POINTER)
         check_not_stale(call, args->arg_value);
 }
@@ -306,16 +361,11 @@ void on_set_execution_info(struct call *call)
     struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
 
     call_forward(call);
-    if (call->status == CL_SUCCESS && kernel && kernel->twin)
-        twin_kernel_repeat(kernel->twin, call, NULL);
-    if (call->status != CL_SUCCESS || !kernel || !session_inspects || !args->param_value)
+    if (call->status != CL_SUCCESS || !kernel)
         return;
-    if (args->param_name == CL_KERNEL_EXEC_INFO_SVM_PTRS ||
-        args->param_name == CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL)
-        argument_set_bytes(&kernel->reached, ARGUMENT_BYTES, args->param_value,
-                           args->param_value_size);
-    if (args->param_name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM)
-        kernel->reaches_host = load_unsigned(args->param_value, args->param_value_size) != 0;
+    if (kernel->twin)
+        twin_kernel_repeat(kernel->twin, call, NULL);
+    kernel_note_execution_info(kernel, args->param_name, args->param_value_size, args->param_value);
 }
 
 static const char *sampler_setting(const struct route *route, cl_sampler sampler,

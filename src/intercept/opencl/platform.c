@@ -150,34 +150,3 @@ struct device *device_of_context(const struct route *route, cl_context context)
         return NULL;
     return device_of(route, handles[0]);
 }
-
-static cl_version command_buffer_version(const struct route *route, cl_device_id device)
-{
-    const cl_device_info query = CL_DEVICE_EXTENSIONS_WITH_VERSION;
-    cl_version version = 0;
-    size_t size = 0;
-
-    if (REAL(route, clGetDeviceInfo)(device, query, 0, NULL, &size) != CL_SUCCESS || size == 0)
-        return 0;
-
-    cl_name_version *extensions = malloc(size);
-
-    if (extensions && REAL(route, clGetDeviceInfo)(device, query, size, extensions, NULL) == 0)
-        for (size_t i = 0; i < size / sizeof *extensions; i++)
-            if (strcmp(extensions[i].name, "cl_khr_command_buffer") == 0)
-                version = extensions[i].version;
-    free(extensions);
-    return version;
-}
-
-cl_version platform_command_buffer_version(const struct route *route, cl_platform_id platform)
-{
-    cl_device_id devices[MAX_DEVICES];
-    cl_version version = 0;
-    cl_uint count = 0;
-
-    REAL(route, clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, devices, &count);
-    for (size_t i = 0; i < min_u64(count, MAX_DEVICES) && !version; i++)
-        version = command_buffer_version(route, devices[i]);
-    return version;
-}

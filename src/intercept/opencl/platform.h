@@ -24,6 +24,3 @@ struct device *device_of(const struct route *route, cl_device_id handle);
 
 /* The first device of a context; NULL if the context is not known to be valid. */
 struct device *device_of_context(const struct route *route, cl_context context);
-
-/* The version of cl_khr_command_buffer, or 0. */
-cl_version platform_command_buffer_version(const struct route *route, cl_platform_id platform);

@@ -115,7 +115,7 @@ enum duty probing_duty_of(const struct function *function)
     if (handler == on_get_function || handler == on_get_platform_function)
         return DUTY_ALWAYS;
     if (handler == on_set_argument || handler == on_set_pointer_argument ||
-        handler == on_clone_kernel || handler == on_create_memory)
+        handler == on_clone_kernel || handler == on_create_memory || handler == on_import_memory)
         return DUTY_NOTES;
     return strncmp(function->name, "clEnqueue", strlen("clEnqueue")) == 0 || handler == on_finish ||
                    handler == on_wait

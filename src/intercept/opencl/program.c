@@ -39,6 +39,7 @@ static struct program *start_program(struct call *call, const char *origin, uint
     program->code = session_captures ? recipe_record_code(call) : 0;
     program->build = 0;
     program->takes_option = device && device->has_argument_info;
+    program->predates_argument_info = device && !device->has_argument_info;
     program->option_added = program->linked = false;
     program->twin = NULL;
     free(program->added_folder);

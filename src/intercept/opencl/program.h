@@ -13,6 +13,7 @@ struct program {
     uint64_t hash;
     uint32_t code, build; /* under capture, the numbers of their events */
     bool takes_option;
+    bool predates_argument_info; /* its device is known to be older than OpenCL 1.2 */
     bool option_added;
     bool linked;
     bool log_recorded;

@@ -16,7 +16,9 @@ enum {
 };
 
 struct route {
-    void *real[FUNCTION_COUNT];
+    void *real[FUNCTION_COUNT]; /* the library's core functions, for flyrec's own calls */
+    /* What each wrapper calls. One that was looked up for a platform may be that driver's own. */
+    void *wrapped[FUNCTION_COUNT];
     bool linked; /* ROUTE_LINKED has been filled in; the others are before they can be reached */
 };
 
@@ -29,10 +31,19 @@ extern void *const wrappers[FUNCTION_COUNT][ROUTE_COUNT];
 /* Finds the real functions behind the exported symbols. Returns the one asked for, or NULL. */
 void *route_link(enum function_index function);
 
-/* Which form of an extension's function the platform has; FUNCTION_COUNT if none is known. */
-enum function_index route_choose_form(const struct route *route, cl_platform_id platform,
-                                      const char *name);
+/* The first row of that name from `start` on, or FUNCTION_COUNT. */
+enum function_index function_named(const char *name, enum function_index start);
 
-/* The dlsym hook's part for OpenCL. */
-bool opencl_hooks_symbol(const char *name);
-void *opencl_dlsym(void *handle, const char *name);
+bool function_is_core(enum function_index function);
+
+/* Sets `real` to the core functions that dlsym finds with that handle, apart from flyrec's own. */
+void route_look_up(struct route *route, void *library);
+
+/* The same for the library that holds `address`, which then stays loaded. */
+void route_look_up_beside(struct route *route, const void *address);
+
+/* The wrapper that calls `real` already, or NULL. */
+void *route_find_wrapper(enum function_index function, const void *real);
+
+/* Puts `real` on a route that ends in the same library as `like`. NULL if no route is left. */
+void *route_add_wrapper(enum function_index function, void *real, const struct route *like);

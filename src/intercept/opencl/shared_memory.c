@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The allocation and freeing of memory that is used by address: SVM, and Intel's USM. */
+/* The allocation and freeing of memory that is used by address: all kinds of SVM, and Intel's USM.
+ */
 #include "intercept/opencl/loans.h"
 #include "intercept/sites.h"
 
@@ -15,13 +16,28 @@ static size_t size_argument(const struct call *call)
     return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
 }
 
-static void *unified_memory_reader(const struct route *route, cl_context context)
+static bool is_call_of(const struct call *call, enum function_index function)
+{
+    return call->function == &functions[function];
+}
+
+/* The driver's own function of that name, or NULL. */
+static void *extension_function(const struct route *route, cl_context context, const char *name)
 {
     const struct device *device = device_of_context(route, context);
 
-    return device ? REAL(route, clGetExtensionFunctionAddressForPlatform)(device->platform,
-                                                                          "clEnqueueMemcpyINTEL")
+    return device ? REAL(route, clGetExtensionFunctionAddressForPlatform)(device->platform, name)
                   : NULL;
+}
+
+/* The function that copies from what the call allocates, or NULL. */
+static void *reader_for(const struct call *call)
+{
+    if (is_call_of(call, FN_clSVMAlloc) || is_call_of(call, FN_clSVMAllocWithPropertiesKHR))
+        return call->route->real[FN_clEnqueueSVMMemcpy];
+    return extension_function(call->route, *(cl_context *)call->args,
+                              is_call_of(call, FN_clSVMAllocARM) ? "clEnqueueSVMMemcpyARM"
+                                                                 : "clEnqueueMemcpyINTEL");
 }
 
 void on_allocate_shared(struct call *call)
@@ -47,16 +63,14 @@ void on_allocate_shared(struct call *call)
         return;
     memory->bytes = size_argument(call);
     memory->lent = (struct span){address, memory->bytes};
-    if (call->function == &functions[FN_clSVMAlloc]) {
+    memory->reader = reader_for(call);
+    if (is_call_of(call, FN_clSVMAlloc) || is_call_of(call, FN_clSVMAllocARM)) {
         memory->flags = ARGS(call, clSVMAlloc)->flags;
-        memory->reader = call->route->real[FN_clEnqueueSVMMemcpy];
+        /* Only a coarse-grained allocation has to be mapped before the host writes it. */
+        memory->in_host_memory = memory->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER;
     } else {
-        memory->reader = unified_memory_reader(call->route, *(cl_context *)call->args);
+        memory->in_host_memory = !is_call_of(call, FN_clDeviceMemAllocINTEL);
     }
-    /* Only a coarse-grained allocation has to be mapped before the host writes it. */
-    memory->in_host_memory = call->function == &functions[FN_clSVMAlloc]
-                                 ? (memory->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER) != 0
-                                 : call->function != &functions[FN_clDeviceMemAllocINTEL];
     if (session_inspects && memory->in_host_memory)
         memory_assume_written(memory);
     ranges_add(&shared_allocations,
@@ -105,22 +119,39 @@ static void warn_of_early_free(const struct call *call, const void *address)
                      call->function->name, object_number(KIND_MEMORY, address));
 }
 
-/* All three functions take a context and an address. One of them waits for all reads itself. */
-void on_free_shared(struct call *call)
+/* `release` makes the free later, if flyrec is still reading. If it is NULL, the call is made now.
+ */
+static void free_shared(struct call *call, cl_context context, void *address,
+                        clSVMFree_real *release)
 {
-    const struct clSVMFree_args *args = call->args;
-    bool waits = call->function == &functions[FN_clMemBlockingFreeINTEL];
-    struct span memory = allocation_at(session_copies && !waits ? args->svm_pointer : NULL);
+    struct span memory = allocation_at(session_copies && release ? address : NULL);
     enum loan_state loans =
-        memory.size && object_find(KIND_CONTEXT, args->context) ? loans_of(memory) : LOANS_NONE;
+        memory.size && object_find(KIND_CONTEXT, context) ? loans_of(memory) : LOANS_NONE;
 
     if (loans == LOANS_PENDING_WITH_COMMAND)
-        warn_of_early_free(call, args->svm_pointer);
-    forget_shared(call, args->svm_pointer);
+        warn_of_early_free(call, address);
+    forget_shared(call, address);
     if (loans == LOANS_NONE)
         call_forward(call);
     else
-        loans_free_afterwards(call->route, (clSVMFree_real *)call->real, args->context, memory);
+        loans_free_afterwards(call->route, release, context, memory);
+}
+
+/* These functions take a context and an address. One of them waits for all reads itself. */
+void on_free_shared(struct call *call)
+{
+    const struct clSVMFree_args *args = call->args;
+
+    free_shared(call, args->context, args->svm_pointer,
+                is_call_of(call, FN_clMemBlockingFreeINTEL) ? NULL : (clSVMFree_real *)call->real);
+}
+
+/* The extension defines no property and no flag for it, so it does what clSVMFree does. */
+void on_free_with_properties(struct call *call)
+{
+    const struct clSVMFreeWithPropertiesKHR_args *args = call->args;
+
+    free_shared(call, args->context, args->ptr, REAL(call->route, clSVMFree));
 }
 
 /*
@@ -132,6 +163,7 @@ struct queued_free {
     const struct route *route;
     struct clEnqueueSVMFree_args *args; /* only until the call has been made */
     void *programs_data;
+    clSVMFree_real *release;
     cl_context context; /* with a reference */
     bool has_run;
     size_t count;
@@ -172,17 +204,17 @@ static void free_queued(struct errand *errand)
 
     for (size_t i = 0; queued->has_run && i < queued->count; i++)
         if (queued->allocations[i].data)
-            loans_free_afterwards(route, REAL(route, clSVMFree), queued->context,
-                                  queued->allocations[i]);
+            loans_free_afterwards(route, queued->release, queued->context, queued->allocations[i]);
     REAL(route, clReleaseContext)(queued->context);
     free(queued);
     call_context = outer;
 }
 
 /* NULL if the runtime can be left to free them. */
-static struct substitute *take_over_free(const struct route *route,
-                                         struct clEnqueueSVMFree_args *args)
+static struct substitute *take_over_free(const struct call *call)
 {
+    const struct route *route = call->route;
+    struct clEnqueueSVMFree_args *args = call->args;
     size_t count = args->svm_pointers ? args->num_svm_pointers : 0;
     struct queued_free *queued = malloc(sizeof *queued + count * sizeof(struct span));
     bool is_read = false;
@@ -199,9 +231,13 @@ static struct substitute *take_over_free(const struct route *route,
         queued->allocations[i] = allocation_at(args->svm_pointers[i]);
         is_read |= loans_of(queued->allocations[i]) != LOANS_NONE;
     }
-    if (!is_read ||
-        REAL(route, clGetCommandQueueInfo)(args->command_queue, CL_QUEUE_CONTEXT,
-                                           sizeof(cl_context), &queued->context, NULL)) {
+    if (is_read && REAL(route, clGetCommandQueueInfo)(args->command_queue, CL_QUEUE_CONTEXT,
+                                                      sizeof(cl_context), &queued->context,
+                                                      NULL) == CL_SUCCESS)
+        queued->release = is_call_of(call, FN_clEnqueueSVMFreeARM)
+                              ? extension_function(route, queued->context, "clSVMFreeARM")
+                              : route->real[FN_clSVMFree];
+    if (!queued->release) {
         free(queued);
         return NULL;
     }
@@ -219,7 +255,7 @@ void on_enqueue_free_shared(struct call *call)
     command_begin(&command, call, args->command_queue);
     command_record(&command, COMMAND_OTHER);
     if (session_copies && frees && command.queue)
-        command.substitute = take_over_free(call->route, args);
+        command.substitute = take_over_free(call);
     command_run(&command);
     for (size_t i = 0; call->status == CL_SUCCESS && frees && i < args->num_svm_pointers; i++)
         forget_shared(call, args->svm_pointers[i]);

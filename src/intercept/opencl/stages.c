@@ -1,129 +1,190 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/opencl/stages.h"
 
-#include "intercept/opencl/queue.h"
+#include "intercept/snapshot.h"
 
-/* Relaxed: the total guards no data. */
-static uint64_t staged_bytes;
+#include <stdlib.h>
 
-struct chain {
-    const struct route *route;
-    cl_command_buffer_khr batch;
-    cl_command_queue named_queue; /* as the program named it: mostly NULL */
-    cl_context context;
-    void *copy_buffer, *copy_image;
-    bool revised;
-    cl_uint count; /* of what the next command waits for */
-    const cl_uint *waits;
-    cl_uint last;
-};
+#define VALUE_ALIGNMENT 16 /* the largest pixel */
+#define HOST_STAGES_BYTES (16u << 20)
 
-static void go_on_from(struct chain *chain, cl_uint point)
+static const cl_uint *waits_of(const struct chain *chain)
 {
-    chain->last = point;
-    chain->waits = &chain->last;
-    chain->count = 1;
+    return chain->count ? chain->waits : NULL;
 }
 
-static cl_int record_copy(const struct chain *chain, const struct memory *from, cl_mem to,
-                          cl_uint *point)
+static cl_int copy_image(const struct chain *chain, const struct probe *from, cl_mem to,
+                         size_t offset, cl_uint *point)
 {
-    static const size_t origin[3];
-    const size_t region[3] = {from->pixels[0], from->pixels[1], from->pixels[2]};
-    cl_mem source = from->backing ? from->backing : from->handle;
-    bool is_image = from->kind == MEMORY_IMAGE && !from->backing;
+    const struct shadow *shadow = chain->shadow;
 
-    if (is_image && chain->revised)
-        return ((clCommandCopyImageToBufferKHR_revised_real *)chain->copy_image)(
-            chain->batch, chain->named_queue, NULL, source, to, origin, region, 0, chain->count,
-            chain->waits, point, NULL);
-    if (is_image)
-        return ((clCommandCopyImageToBufferKHR_real *)chain->copy_image)(
-            chain->batch, chain->named_queue, source, to, origin, region, 0, chain->count,
-            chain->waits, point, NULL);
-    if (chain->revised)
-        return ((clCommandCopyBufferKHR_revised_real *)chain->copy_buffer)(
-            chain->batch, chain->named_queue, NULL, source, to, 0, 0, from->bytes, chain->count,
-            chain->waits, point, NULL);
-    return ((clCommandCopyBufferKHR_real *)chain->copy_buffer)(
-        chain->batch, chain->named_queue, source, to, 0, 0, from->bytes, chain->count, chain->waits,
-        point, NULL);
+    if (!shadow->copy_image)
+        return CL_INVALID_OPERATION;
+    if (shadow->revised)
+        return ((clCommandCopyImageToBufferKHR_revised_real *)shadow->copy_image)(
+            shadow->handle, chain->queue, NULL, from->memory->handle, to, from->origin,
+            from->region, offset, chain->count, waits_of(chain), point, NULL);
+    return ((clCommandCopyImageToBufferKHR_real *)shadow->copy_image)(
+        shadow->handle, chain->queue, from->memory->handle, to, from->origin, from->region, offset,
+        chain->count, waits_of(chain), point, NULL);
 }
 
-static cl_mem stage(struct chain *chain, const struct memory *memory)
+static cl_int copy_buffer(const struct chain *chain, const struct probe *from, cl_mem to,
+                          size_t offset, cl_uint *point)
 {
-    cl_mem buffer = NULL;
-    cl_uint point;
+    const struct shadow *shadow = chain->shadow;
+    cl_mem source = from->memory->backing ? from->memory->backing : from->memory->handle;
 
-    if (__atomic_add_fetch(&staged_bytes, memory->bytes, __ATOMIC_RELAXED) <= STAGES_BUDGET &&
-        memory->kind != MEMORY_SHARED)
-        buffer = REAL(chain->route, clCreateBuffer)(chain->context, 0, memory->bytes, NULL, NULL);
-    if (buffer && record_copy(chain, memory, buffer, &point) == CL_SUCCESS) {
-        go_on_from(chain, point);
-        return buffer;
+    if (shadow->revised)
+        return ((clCommandCopyBufferKHR_revised_real *)shadow->copy_buffer)(
+            shadow->handle, chain->queue, NULL, source, to, from->offset, offset, from->bytes,
+            chain->count, waits_of(chain), point, NULL);
+    return ((clCommandCopyBufferKHR_real *)shadow->copy_buffer)(
+        shadow->handle, chain->queue, source, to, from->offset, offset, from->bytes, chain->count,
+        waits_of(chain), point, NULL);
+}
+
+static cl_int copy_svm(const struct chain *chain, const struct probe *from, void *to,
+                       cl_uint *point)
+{
+    const struct shadow *shadow = chain->shadow;
+    const char *source = (const char *)from->memory->handle + from->offset;
+
+    /* The command is not specified for the memory of vendors' allocators. */
+    if (!shadow->copy_svm || from->memory->reader != shadow->route->real[FN_clEnqueueSVMMemcpy])
+        return CL_INVALID_OPERATION;
+    if (shadow->revised)
+        return ((clCommandSVMMemcpyKHR_revised_real *)shadow->copy_svm)(
+            shadow->handle, chain->queue, NULL, to, source, from->bytes, chain->count,
+            waits_of(chain), point, NULL);
+    return ((clCommandSVMMemcpyKHR_real *)shadow->copy_svm)(shadow->handle, chain->queue, to,
+                                                            source, from->bytes, chain->count,
+                                                            waits_of(chain), point, NULL);
+}
+
+/* `stage` is the host's memory if the source is SVM, and otherwise a buffer. */
+static bool record_copy(struct chain *chain, const struct probe *from, void *stage, size_t offset)
+{
+    const struct memory *memory = from->memory;
+    cl_uint point = 0;
+
+    /* A runtime refuses to copy nothing, and some crash when they refuse. */
+    if (from->bytes == 0)
+        return true;
+    if (!shadow_borrow(chain->shadow, memory))
+        return false;
+
+    cl_int status = memory->kind == MEMORY_SHARED
+                        ? copy_svm(chain, from, (char *)stage + offset, &point)
+                    : memory->kind == MEMORY_IMAGE && !memory->backing
+                        ? copy_image(chain, from, stage, offset, &point)
+                        : copy_buffer(chain, from, stage, offset, &point);
+
+    if (status == CL_SUCCESS)
+        chain_go_on_from(chain, point);
+    return status == CL_SUCCESS;
+}
+
+static cl_mem stage_whole(struct chain *chain, const struct memory *memory)
+{
+    cl_mem stage =
+        memory->kind == MEMORY_SHARED ? NULL : shadow_add_stage(chain->shadow, memory->bytes);
+    struct probe all = {
+        .memory = memory,
+        .region = {memory->pixels[0], memory->pixels[1], memory->pixels[2]},
+        .bytes = memory->bytes,
+    };
+
+    return stage && record_copy(chain, &all, stage, 0) ? stage : NULL;
+}
+
+/*
+ * It is never freed, since a runtime does not say when it is done with a command buffer. The list
+ * keeps a leak checker in the program from reporting it.
+ */
+static void *take_host_stage(uint64_t bytes)
+{
+    static struct host_stage {
+        struct host_stage *next;
+        _Alignas(VALUE_ALIGNMENT) char bytes[];
+    } * all;
+    static uint64_t taken;
+
+    session_lock();
+
+    struct host_stage *stage =
+        taken + bytes <= HOST_STAGES_BYTES ? malloc(sizeof *stage + bytes) : NULL;
+
+    if (stage) {
+        stage->next = all;
+        all = stage;
+        taken += bytes;
     }
-    if (buffer)
-        REAL(chain->route, clReleaseMemObject)(buffer);
-    __atomic_sub_fetch(&staged_bytes, memory->bytes, __ATOMIC_RELAXED);
+    session_unlock();
+    return stage ? stage->bytes : NULL;
+}
+
+static void list_value(struct staged_values *values, const struct probe *probe, enum moment when)
+{
+    bool is_svm = probe->memory->kind == MEMORY_SHARED;
+    uint64_t *used = is_svm ? &values->host_bytes : &values->buffer_bytes;
+
+    values->list[values->count++] = (struct staged_value){
+        .argument = probe->argument,
+        .when = when,
+        .result = SNAPSHOT_FAILED,
+        .total = probe->total,
+        .bytes = probe->bytes,
+        .offset = *used,
+        .is_svm = is_svm,
+    };
+    *used += (probe->bytes + VALUE_ALIGNMENT - 1) / VALUE_ALIGNMENT * VALUE_ALIGNMENT;
+}
+
+struct staged_values *stages_list_values(const struct kernel *kernel)
+{
+    struct staged_values *values =
+        calloc(1, sizeof *values + 2 * kernel->signature->count * sizeof values->list[0]);
+
+    for (enum moment when = MOMENT_BEFORE; values && when <= MOMENT_AFTER; when++) {
+        struct snapshot *wanted = snapshot_of_launch(kernel, 0, when);
+
+        for (size_t i = 0; wanted && i < wanted->count; i++)
+            list_value(values, &wanted->probes[i], when);
+        free(wanted);
+    }
+    if (values && values->count)
+        return values;
+    free(values);
     return NULL;
 }
 
-static bool find_functions(struct chain *chain, cl_command_queue handle)
+static void stage_value(struct chain *chain, struct staged_values *values,
+                        const struct probe *probe, enum moment when)
 {
-    const struct route *route = chain->route;
-    const struct queue *queue = object_state(KIND_QUEUE, handle);
-    cl_platform_id platform = queue && queue->device ? queue->device->platform : NULL;
-    enum function_index form = route_choose_form(route, platform, "clCommandCopyBufferKHR");
+    for (struct staged_value *value = values->list; value < values->list + values->count; value++) {
+        void *stage = value->is_svm ? values->host : values->buffer;
 
-    if (form == FUNCTION_COUNT)
-        return false;
-    chain->revised = form == FN_clCommandCopyBufferKHR_revised;
-    chain->copy_buffer =
-        REAL(route, clGetExtensionFunctionAddressForPlatform)(platform, "clCommandCopyBufferKHR");
-    chain->copy_image = REAL(route, clGetExtensionFunctionAddressForPlatform)(
-        platform, "clCommandCopyImageToBufferKHR");
-    return chain->copy_buffer && chain->copy_image &&
-           REAL(route, clGetCommandQueueInfo)(handle, CL_QUEUE_CONTEXT, sizeof(cl_context),
-                                              &chain->context, NULL) == CL_SUCCESS;
+        if (value->argument == probe->argument && value->when == when &&
+            value->bytes == probe->bytes && stage &&
+            record_copy(chain, probe, stage, value->offset))
+            value->result = SNAPSHOT_TAKEN;
+    }
 }
 
-void stages_record_launch(struct call *call, cl_command_queue queue, struct reach *reach)
+void stages_record(struct chain *chain, enum moment when, const struct kernel *kernel,
+                   struct staged_values *values, struct reach *reach)
 {
-    struct clCommandNDRangeKernelKHR_args *args = call->args, given = *args;
-    struct chain chain = {call->route, args->command_buffer, args->command_queue,
-                          .count = args->num_sync_points_in_wait_list,
-                          .waits = args->sync_point_wait_list};
-    cl_uint point = 0;
+    struct snapshot *wanted = values ? snapshot_of_launch(kernel, 0, when) : NULL;
 
-    /* The arguments of a mutable launch change without flyrec's knowing. */
-    if (args->mutable_handle || !find_functions(&chain, queue)) {
-        call_forward(call);
-        return;
-    }
-    for (size_t i = 0; i < reach->count; i++)
-        reach->regions[i].stages[0] = stage(&chain, &reach->regions[i].memory);
-    args->num_sync_points_in_wait_list = chain.count;
-    args->sync_point_wait_list = chain.waits;
-    args->sync_point = &point;
-    call_forward(call);
-    *args = given;
-    if (call->status != CL_SUCCESS)
-        return;
-    go_on_from(&chain, point);
-    for (size_t i = 0; i < reach->count; i++)
-        reach->regions[i].stages[1] = stage(&chain, &reach->regions[i].memory);
-    if (args->sync_point)
-        *args->sync_point = chain.last;
-}
-
-void stages_release(const struct route *route, struct reach *reach)
-{
-    for (size_t i = 0; i < 2 * reach->count; i++) {
-        const struct region *region = &reach->regions[i / 2];
-
-        if (!region->stages[i % 2])
-            continue;
-        REAL(route, clReleaseMemObject)(region->stages[i % 2]);
-        __atomic_sub_fetch(&staged_bytes, region->memory.bytes, __ATOMIC_RELAXED);
-    }
+    if (values && when == MOMENT_BEFORE && values->buffer_bytes)
+        values->buffer = shadow_add_stage(chain->shadow, values->buffer_bytes);
+    if (values && when == MOMENT_BEFORE && values->host_bytes && chain->shadow->copy_svm)
+        values->host = take_host_stage(values->host_bytes);
+    for (size_t i = 0; wanted && i < wanted->count; i++)
+        stage_value(chain, values, &wanted->probes[i], when);
+    free(wanted);
+    for (size_t i = 0; reach && i < reach->count; i++)
+        reach->regions[i].stages[when == MOMENT_AFTER] =
+            stage_whole(chain, &reach->regions[i].memory);
 }

@@ -1,16 +1,38 @@
 // SPDX-License-Identifier: MIT
 /*
- * Nothing can be queued between the commands of a command buffer once it is recorded. So to inspect
- * a launch there, copies into buffers of flyrec's own are recorded around it.
+ * The copies that a shadow (see shadow.h) makes around a launch. They go to stages, which belong to
+ * flyrec and are read after the whole command buffer.
  */
 #pragma once
-#include "intercept/opencl/call.h"
-#include "intercept/opencl/platform.h"
+
+#include "intercept/opencl/shadow.h"
 #include "intercept/reach.h"
 
-#define STAGES_BUDGET (1ull << 30) /* of the device's memory, for all command buffers */
+/* The first values of one argument at one moment. */
+struct staged_value {
+    uint32_t argument;
+    enum moment when;
+    enum snapshot_result result;
+    uint64_t total, bytes;
+    uint64_t offset; /* in its stage */
+    bool is_svm;
+};
 
-/* In place of call_forward() for clCommandNDRangeKernelKHR. Sets the stages that can be had. */
-void stages_record_launch(struct call *call, cl_command_queue queue, struct reach *reach);
+/* All of a launch's. One block on the heap. */
+struct staged_values {
+    cl_mem buffer; /* the stage for buffers and images, or NULL */
+    void *host;    /* that for SVM, which a command buffer cannot copy to a buffer; or NULL */
+    uint64_t buffer_bytes, host_bytes;
+    size_t count;
+    struct staged_value list[];
+};
 
-void stages_release(const struct route *route, struct reach *reach);
+/* Lists the values that the session wants, without stages. NULL if there are none. */
+struct staged_values *stages_list_values(const struct kernel *kernel);
+
+/*
+ * Records the copies of one moment, the earlier first, and sets the stages that can be had.
+ * `values` and `reach` may be NULL.
+ */
+void stages_record(struct chain *chain, enum moment when, const struct kernel *kernel,
+                   struct staged_values *values, struct reach *reach);

@@ -124,11 +124,13 @@ TRANSFER(on_copy_buffer_to_image, clEnqueueCopyBufferToImage, COPY,
          LINEAR(args->src_buffer, args->src_offset), PIXELS(args->dst_image, args->dst_origin),
          .region = args->region)
 
-/* clEnqueueMemcpyINTEL and clEnqueueMemFillINTEL have the same parameters as these two. */
+/* Intel's and Arm's functions to copy and to fill have the same parameters as the next two. */
 TRANSFER(on_copy_shared, clEnqueueSVMMemcpy, COPY,
          AT(args->src_ptr), AT(args->dst_ptr), .bytes = args->size)
 TRANSFER(on_fill_shared, clEnqueueSVMMemFill, FILL,
          AT(NULL), AT(args->svm_ptr), .bytes = args->size)
+TRANSFER(on_set_shared, clEnqueueMemsetINTEL, FILL,
+         AT(NULL), AT(args->dst_ptr), .bytes = args->size)
 // clang-format on
 
 static void map(struct call *call, struct transfer transfer, cl_map_flags flags)

@@ -15,7 +15,7 @@ static ALWAYS_INLINE void *real_function(unsigned route, enum function_index ind
     /* Pairs with the release in route_link(). */
     if (route == ROUTE_LINKED && !__atomic_load_n(&routes[route].linked, __ATOMIC_ACQUIRE))
         return NULL;
-    return routes[route].real[index];
+    return routes[route].wrapped[index];
 }
 
 /* The real function, if the wrapper has nothing to do but to call it; otherwise NULL. */
