@@ -195,7 +195,7 @@ static inline enum on_full arena_on_full(const struct arena *arena)
 /* Tells writers that the collector is at work, however slowly, and so is worth waiting for. */
 static inline void arena_show_life(struct arena_header *header)
 {
-    /* Relaxed, as in patience_lasts(): neither guards any data. */
+    /* Relaxed, as in collector_wait_goes_on(): neither guards any data. */
     __atomic_fetch_add(&header->pulse, 1, __ATOMIC_RELAXED);
     if (__atomic_load_n(&header->flags, __ATOMIC_RELAXED) & ARENA_STALLED)
         __atomic_fetch_and(&header->flags, ~(uint32_t)ARENA_STALLED, __ATOMIC_RELAXED);

@@ -3,8 +3,8 @@
 
 #include "arena/futex.h"
 #include "recorder/clock.h"
+#include "recorder/collector_wait.h"
 #include "recorder/formats.h"
-#include "recorder/patience.h"
 #include "recorder/process.h"
 
 #include <stdlib.h>
@@ -71,10 +71,10 @@ void outlet_end(struct outlet *outlet)
 static bool put_patiently(const struct device_region *region, uint32_t shard,
                           const struct slot_record *record)
 {
-    struct patience patience = {0};
+    struct collector_wait wait = {0};
 
     while (!region_put(region, shard, record)) {
-        if (!patience_lasts(&patience, &process_arena)) {
+        if (!collector_wait_goes_on(&wait, &process_arena)) {
             make_room(region);
             return region_put(region, shard, record);
         }

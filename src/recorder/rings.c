@@ -3,8 +3,8 @@
 
 #include "arena/futex.h"
 #include "arena/presence.h"
+#include "recorder/collector_wait.h"
 #include "recorder/notice.h"
-#include "recorder/patience.h"
 #include "recorder/pool.h"
 #include "recorder/sanitizer.h"
 #include "ring/reader.h"
@@ -188,18 +188,18 @@ static void stop_waiting_in_vain(struct arena *arena)
 {
     /* Relaxed: it guards no data. */
     __atomic_fetch_or(&arena->header->flags, ARENA_SCRIBBLED, __ATOMIC_RELAXED);
-    if (patience_end_for_all(arena))
+    if (collector_wait_end_for_all(arena))
         notice("a stray write has damaged %s, so old events will be overwritten", arena->path);
 }
 
 static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
 {
     struct ring *ring = writer->ring;
-    struct patience patience = {0};
+    struct collector_wait wait = {0};
     unsigned unanswered = 0;
     bool timed_out = false;
 
-    while (patience_lasts(&patience, arena)) {
+    while (collector_wait_goes_on(&wait, arena)) {
         uint32_t seen = futex_read(&ring->drained), round = futex_read(&arena->header->rounds);
 
         if (ring_can_turn(writer))
@@ -208,7 +208,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
         /* A call that was never taken still stands, and rings no bell. */
         if (timed_out)
             futex_signal(&arena->header->doorbell);
-        futex_sleep(&ring->drained, seen, PATIENCE_STEP_NS);
+        futex_sleep(&ring->drained, seen, COLLECTOR_WAIT_STEP_NS);
         unanswered += futex_read(&arena->header->rounds) != round;
         timed_out = futex_read(&ring->drained) == seen;
         if (!timed_out)

@@ -63,7 +63,19 @@ def record(*words, **options):
     return flyrec("record", "-q", *words, **options)
 
 
+def runtime_has_times():
+    return "rusticl" not in os.environ["OCL_ICD_VENDORS"]
+
+
+def need_times():
+    if not runtime_has_times():
+        pytest.skip("the runtime's profiling clock does not run")
+
+
 def without_times(text):
+    if not runtime_has_times():
+        text = re.sub(r"^warning: this runtime's profiling clock does not run.*\n", "", text,
+                      flags=re.M).replace("; no device time", "; TIME")
     return re.sub(r"; \d+\.\d (us|ms|s)\b", "; TIME", text)
 
 

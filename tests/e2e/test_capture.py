@@ -49,6 +49,8 @@ def test_a_manifest_describes_the_launch(runtime):
     ("from_binary", 1), ("from_il", 1), ("aliases", 3), ("sampled", 1), ("images", 1),
     ("assorted", 1), ("linked_list", 1), ("includes", 1), ("linked", 1), ("refused", 1)])
 def test_it_replays_and_its_reproducer_passes(runtime, name, count):
+    if (runtime, name) == ("rusticl", "linked"):
+        pytest.skip("rusticl cannot link this program, even without flyrec")
     run(*scenario(name))
     capture(*scenario(name))
     Path("elsewhere").mkdir()

@@ -85,7 +85,7 @@ def test_one_hardware_queue_is_explained():
 @in_every_mode
 @pytest.mark.parametrize("megabytes", [0, 9])
 def test_the_programs_events_do_not_measure_flyrecs_copies(mode, megabytes):
-    """The double pretends that a kernel takes 100 s, and a copy 1,000 s. Large ones are streamed."""
+    """On the double a kernel seems to take 100 s, and a copy 1,000 s. Large ones are streamed."""
     hours = {"DOUBLE_KERNEL_MS": "100000", "DOUBLE_COPY_MS": "1000000"}
     result = run(FLYREC, *MODES[mode], UNHARMED, "autotunes", megabytes, env=hours)
     assert [round(int(line), -2) for line in result.stdout.split()] == [100, 200, 300, 600, 1100]

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, flyrec, headings, info, lines, live,
-                     program, record, report, start, stat, wait_until, without_summary)
+                     need_times, program, record, report, runtime_has_times, start, stat,
+                     wait_until, without_summary)
 
 ENDINGS = program("endings")
 SET_UP_EVENTS = 27  # of the scenario "floods"
@@ -23,7 +24,8 @@ def last_call():
 def test_every_call_survives_and_the_status_is_passed_on(runtime, scenario, status, arenas):
     record(ENDINGS, scenario, 500, status=status)
     kernel, = stat()["kernels"]
-    assert (kernel["launches"], kernel["timed"]) == (500, 500)
+    assert (kernel["launches"], kernel["unfinished"]) == (500, 0)
+    assert kernel["timed"] == (500 if runtime_has_times() else 0)
     assert last_call() == "clRetainDevice_exit"
     assert info()["exit_status" if status > 0 else "signal"] == abs(status)
     assert_trace_cmd_agrees()
@@ -33,6 +35,7 @@ def test_every_call_survives_and_the_status_is_passed_on(runtime, scenario, stat
 
 
 def test_device_times_without_any_wait(runtime):
+    need_times()
     record(ENDINGS, "never_waits", 300)
     assert stat()["kernels"][0]["timed"] == 300
 

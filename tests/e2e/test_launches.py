@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from support import (SAXPY, assert_trace_cmd_agrees, calls, fields_of, flyrec, launches, lines,
-                     live, program, record, report, run, stat)
+                     live, need_times, program, record, report, run, stat)
 
 ARGUMENTS = program("arguments")
 ORDERING = program("ordering")
@@ -81,6 +81,8 @@ def test_mistakes_are_shown_with_warnings(runtime):
 
 
 def test_a_failed_build_shows_its_whole_log(runtime):
+    if runtime == "rusticl":
+        pytest.skip("rusticl aborts on a kernel's name that is not UTF-8")
     shown, _ = live(program("calls"), "hostile_text")
     assert "= CL_BUILD_PROGRAM_FAILURE\nbuild log of program #0 on device #0:\n    " in shown
     assert all(f"missing_{i:0400}" in shown for i in range(18))
@@ -172,6 +174,7 @@ def test_a_launch_that_fails_on_the_device(runtime):
 
 @pytest.mark.parametrize("values", ["--values", "--no-values"])
 def test_device_times_are_the_runtimes_own_on_the_traces_clock(runtime, values):
+    need_times()
     durations = [int(line) for line in record(values, ORDERING, "profiled").stdout.split()]
     events = lines()
     queued = {e["fields"]["command"]: e["ts"] for e in events if e["event"] == "launch"}
@@ -191,9 +194,9 @@ def test_device_times_are_the_runtimes_own_on_the_traces_clock(runtime, values):
 def test_the_program_cannot_tell(runtime, scenario, values):
     untraced = run(program("queries"), scenario).stdout
     traced = record(values, program("queries"), scenario).stdout
-    if (runtime, values) == ("oclgrind", "--values"):
-        # There, a pending copy holds a reference to the event that it waits for.
-        untraced, traced = (
-            re.sub(".*EVENT_REFERENCE.*", "", text, 1) for text in (untraced, traced))
+    if runtime in ("oclgrind", "rusticl") and values == "--values":
+        # A copy holds a reference to the event that it waits for: on Oclgrind, until it has run.
+        untraced, traced = (re.sub(".*EVENT_REFERENCE.*", "", text, int(runtime == "oclgrind"))
+                            for text in (untraced, traced))
     assert traced == untraced
     assert "clCreateCommandQueue" in calls()

@@ -9,7 +9,8 @@ import pytest
 
 from probing import (COUNTERS, SCRIPTS, attached, count_both_ways, only, semaphores, table_of,
                      table_of_stat, under_gdb)
-from support import CUDA, PRELOAD, TIMEOUT, flyrec, program, record, run, start, stat, wait_until
+from support import (CUDA, PRELOAD, TIMEOUT, flyrec, program, record, run, runtime_has_times, start,
+                     stat, wait_until)
 
 IDLE = ["env", "FLYREC_RECORD=0", f"LD_PRELOAD={PRELOAD}"]
 ABSENT = 2 ** 64 - 1
@@ -62,9 +63,10 @@ def test_stat_counts_each_command_and_invents_no_counter(runtime):
         assert sum(bucket["count"] for bucket in row["histogram"]) == row["measured"]["latency_ns"]
         assert (row["latency_ns"] is None) == (row["command"] == "barrier")
     add, = (row for row in summary["commands"] if row["kernel"] == "add")
-    assert add["device_ns"] == next(kernel["device_ns"] for kernel in summary["kernels"]
-                                    if kernel["name"] == "add")
-    assert add["latency_ns"] >= add["queue_ns"] and add["bytes"] is None
+    kernel, = (kernel for kernel in summary["kernels"] if kernel["name"] == "add")
+    assert add["device_ns"] == (kernel["device_ns"] if runtime_has_times() else None)
+    assert add["bytes"] is None
+    assert add["latency_ns"] >= add["queue_ns"] if runtime_has_times() else add["queue_ns"] is None
 
     text = flyrec("stat", "--histogram").stdout
     assert re.search(r"^command +count +elements +cycles +cross +split +unzip +copy +retry +nomap "

@@ -7,14 +7,16 @@ import piglit
 import runtimes
 from captures import capture, manifest, on_oclgrind, replay, results
 from support import (assert_trace_cmd_agrees, calls, flyrec, headings, launches, live, record, run,
-                     stat)
+                     runtime_has_times, stat)
 
 DEMO = ["/usr/bin/python3", "/usr/share/doc/python-pyopencl-doc/examples/demo.py"]
 ARITHMETIC = [piglit.TESTER, piglit.PROGRAMS / "execute/scalar-arithmetic-int.cl"]
 
 
 def assert_all_timed():
-    assert all(kernel["timed"] == kernel["launches"] for kernel in stat()["kernels"])
+    for kernel in stat()["kernels"]:
+        assert kernel["timed"] == (kernel["launches"] if runtime_has_times() else 0)
+        assert kernel["unfinished"] == 0
     assert stat()["lost"] == 0
     assert_trace_cmd_agrees()
     # clpeak's kernel does read a buffer that nothing wrote, which is a possible finding.

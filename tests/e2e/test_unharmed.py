@@ -38,7 +38,8 @@ def test_rusticls_constant_times_are_not_shown(monkeypatch):
     for name, value in runtimes.environment("rusticl").items():
         monkeypatch.setenv(name, value)
     record(SAXPY)
-    assert report().count(NO_TIMES) == 1 and "TIME" not in report()
+    shown = flyrec("report").stdout
+    assert shown.count(NO_TIMES) == 1 and shown.count("); no device time") == 3
     table = flyrec("stat").stdout
     assert table.startswith("there are no device times") and "B/s" not in table
     assert [(kernel["timed"], kernel["unfinished"]) for kernel in stat()["kernels"]] == [(0, 0)]

@@ -10,6 +10,7 @@ static const cl_int digits[10] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
 static void scalars(void)
 {
     set_up();
+    need_doubles();
 
     cl_kernel kernel = kernel_from(
         "typedef struct { int a; short b, c; } pair;"
@@ -267,6 +268,7 @@ static void linked(void)
 static void typedefs(void)
 {
     set_up();
+    need_doubles();
 
     cl_program program =
         build("#if BITS == 64\n typedef double real;\n#else\n typedef float real;\n#endif\n"

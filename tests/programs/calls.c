@@ -52,9 +52,14 @@ static void decoded(void)
     CHECK(clGetEventInfo(marker, CL_EVENT_COMMAND_TYPE, sizeof count, &count, NULL));
     puts("clGetEventInfo(event=#2, param_name=CL_EVENT_COMMAND_TYPE, param_value_size=4) = "
          "CL_SUCCESS, param_value=CL_COMMAND_MARKER");
-    clCreateBuffer(context, CL_MEM_READ_ONLY | 1u << 30, 0, NULL, NULL);
-    puts("clCreateBuffer(context=#0, flags=CL_MEM_READ_ONLY|0x40000000, size=0, host_ptr=NULL) = "
-         "CL_INVALID_BUFFER_SIZE");
+
+    cl_int status;
+
+    /* Both arguments are wrong, and runtimes differ in which they look at first. */
+    clCreateBuffer(context, CL_MEM_READ_ONLY | 1u << 30, 0, NULL, &status);
+    printf("clCreateBuffer(context=#0, flags=CL_MEM_READ_ONLY|0x40000000, size=0, host_ptr=NULL) = "
+           "%s\n",
+           status == CL_INVALID_VALUE ? "CL_INVALID_VALUE" : "CL_INVALID_BUFFER_SIZE");
     clFinish(NULL);
     puts("clFinish(command_queue=NULL) = CL_INVALID_COMMAND_QUEUE");
 }

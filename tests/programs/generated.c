@@ -75,9 +75,8 @@ static const char source[] = "kernel void blend(global uint *a, global const uin
 
 static cl_program program;
 static cl_command_queue common_queue; /* of both threads */
-static bool has_svm, has_unordered_queues;
-static bool bears_early_frees; /* Intel's does not */
-static bool runs_in_caller;    /* Oclgrind: a flush waits, and there can be only one thread */
+static bool bears_early_frees;        /* Intel's does not */
+static bool runs_in_caller; /* Oclgrind: a flush waits, and there can be only one thread */
 
 static uint32_t below(struct world *world, uint32_t limit)
 {
@@ -411,7 +410,7 @@ static void free_svm_early(struct world *world)
 {
     /* So large that a free unmaps it. */
     const size_t size = below(world, 8) ? SCRATCH_BYTES : 33 << 20;
-    char *memory = has_svm ? clSVMAlloc(context, CL_MEM_READ_WRITE, size, 0) : NULL;
+    char *memory = has_svm() ? clSVMAlloc(context, CL_MEM_READ_WRITE, size, 0) : NULL;
     struct lane *other = any_lane(world);
     struct plan plan;
 
@@ -474,7 +473,7 @@ static void make_objects(struct world *world)
             continue;
         if (lane->queue)
             CHECK(clReleaseCommandQueue(lane->queue));
-        lane->in_order = below(world, 3) || !has_unordered_queues;
+        lane->in_order = below(world, 3) || !has_unordered_queues();
         lane->queue = clCreateCommandQueue(
             context, device, lane->in_order ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
     }
@@ -546,18 +545,10 @@ static void run_seed(uint64_t seed)
 static void run(void)
 {
     const char *programs = getenv("PROGRAMS");
-    cl_command_queue_properties properties;
-    cl_device_svm_capabilities svm = 0;
     char name[64];
 
     set_up();
     CHECK(clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name, name, NULL));
-    CHECK(
-        clGetDeviceInfo(device, CL_DEVICE_QUEUE_PROPERTIES, sizeof properties, &properties, NULL));
-    if (has_opencl_2())
-        clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES, sizeof svm, &svm, NULL);
-    has_svm = svm != 0;
-    has_unordered_queues = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     runs_in_caller = strcmp(name, "Oclgrind") == 0;
     bears_early_frees = !strstr(name, "Intel");
     common_queue = queue;

@@ -47,7 +47,7 @@ static void every_kind(void)
     CHECK(clEnqueueNDRangeKernel(queue, kernels[0], 1, NULL, &one, NULL, 0, NULL, &event));
     CHECK(clReleaseEvent(event));
     LEAK("event", clCreateUserEvent, 0, 0, context, NULL);
-    if (has_opencl_2()) {
+    if (has_svm()) {
         LEAK("svm", clSVMAlloc, 0, 0, context, CL_MEM_READ_WRITE, 300, 0);
         clSVMFree(context, clSVMAlloc(context, CL_MEM_READ_WRITE, 200, 0));
     }

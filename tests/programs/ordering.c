@@ -42,7 +42,8 @@ static void two_queues(void)
 {
     set_up();
 
-    cl_command_queue unordered = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_command_queue unordered =
+        new_queue(has_unordered_queues() ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
     cl_mem counts = buffer_of(CL_MEM_HOST_NO_ACCESS, 4, NULL);
     cl_kernel kernel = increment_kernel(counts);
 
@@ -55,6 +56,8 @@ static void two_queues(void)
         CHECK(clEnqueueFillBuffer(queue, counts, &rubbish, 4, 0, 4, 1, &launched, NULL));
         CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
         CHECK(clFinish(queue));
+        if (!has_unordered_queues())
+            CHECK(clFinish(unordered));
         CHECK(clReleaseEvent(launched));
         expect(round, input, input + 1, "TIME");
     }

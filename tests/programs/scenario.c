@@ -48,14 +48,33 @@ bool has_opencl_2(void)
     return strncmp(version, "OpenCL 1.", strlen("OpenCL 1.")) != 0;
 }
 
-void need_svm(void)
+bool has_svm(void)
 {
     cl_device_svm_capabilities kinds = 0;
 
     if (has_opencl_2())
         clGetDeviceInfo(device, CL_DEVICE_SVM_CAPABILITIES, sizeof kinds, &kinds, NULL);
-    if (!kinds)
+    return kinds != 0;
+}
+
+bool has_unordered_queues(void)
+{
+    cl_command_queue_properties offered;
+
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_QUEUE_PROPERTIES, sizeof offered, &offered, NULL));
+    return offered & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+}
+
+void need_svm(void)
+{
+    if (!has_svm())
         skip("the runtime has no shared virtual memory");
+}
+
+void need_doubles(void)
+{
+    if (!device_has("cl_khr_fp64"))
+        skip("the runtime has no double precision");
 }
 
 cl_program build(const char *source, const char *options)

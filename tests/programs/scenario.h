@@ -21,7 +21,10 @@ void set_up(void);
 _Noreturn void skip(const char *reason);
 bool device_has(const char *extension);
 bool has_opencl_2(void); /* on Oclgrind, which has not, such calls hang */
+bool has_svm(void);
+bool has_unordered_queues(void);
 void need_svm(void);
+void need_doubles(void);
 
 cl_program build(const char *source, const char *options);
 cl_kernel kernel_from(const char *source, const char *name);

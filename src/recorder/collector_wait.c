@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "recorder/patience.h"
+#include "recorder/collector_wait.h"
 
 #include "arena/presence.h"
 #include "recorder/notice.h"
@@ -9,7 +9,7 @@
 
 /* Relaxed, throughout, as in arena_on_full() and arena_show_life(): nothing here guards data. */
 
-bool patience_end_for_all(struct arena *arena)
+bool collector_wait_end_for_all(struct arena *arena)
 {
     return __atomic_exchange_n(&arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED) ==
            ON_FULL_WAIT;
@@ -17,7 +17,7 @@ bool patience_end_for_all(struct arena *arena)
 
 static void check_collector(struct arena *arena)
 {
-    if (!arena_has_collector(arena) && patience_end_for_all(arena))
+    if (!arena_has_collector(arena) && collector_wait_end_for_all(arena))
         notice("the collector has died, so old events will be overwritten; for the trace, run: "
                "flyrec recover %s",
                arena->path);
@@ -28,7 +28,7 @@ static void check_collector_now_and_then(struct arena *arena, uint64_t now)
 {
     static uint64_t checked_at;
 
-    if (now - __atomic_load_n(&checked_at, __ATOMIC_RELAXED) < PATIENCE_STEP_NS)
+    if (now - __atomic_load_n(&checked_at, __ATOMIC_RELAXED) < COLLECTOR_WAIT_STEP_NS)
         return;
     __atomic_store_n(&checked_at, now, __ATOMIC_RELAXED);
     check_collector(arena);
@@ -46,7 +46,7 @@ static void declare_stall(struct arena *arena, bool always_waits)
                         : "the program goes on, and events are lost until the collector does too");
 }
 
-bool patience_lasts(struct patience *patience, struct arena *arena)
+bool collector_wait_goes_on(struct collector_wait *wait, struct arena *arena)
 {
     if (arena_on_full(arena) != ON_FULL_WAIT)
         return false;
@@ -57,24 +57,24 @@ bool patience_lasts(struct patience *patience, struct arena *arena)
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     /* A much longer sleep than was asked for means that this process was stopped. */
     uint64_t step =
-        patience->looked_at ? min_u64(now - patience->looked_at, 2 * PATIENCE_STEP_NS) : 0;
+        wait->looked_at ? min_u64(now - wait->looked_at, 2 * COLLECTOR_WAIT_STEP_NS) : 0;
 
     if ((flags & ARENA_STALLED) && !always_waits) {
         check_collector_now_and_then(arena, now);
         return false;
     }
-    patience->looked_at = now;
-    patience->waited_ns += step;
-    patience->unchecked_ns += step;
-    patience->silent_ns = pulse == patience->pulse ? patience->silent_ns + step : 0;
-    patience->pulse = pulse;
-    if (patience->unchecked_ns >= PATIENCE_STEP_NS) {
-        patience->unchecked_ns = 0;
+    wait->looked_at = now;
+    wait->waited_ns += step;
+    wait->unchecked_ns += step;
+    wait->silent_ns = pulse == wait->pulse ? wait->silent_ns + step : 0;
+    wait->pulse = pulse;
+    if (wait->unchecked_ns >= COLLECTOR_WAIT_STEP_NS) {
+        wait->unchecked_ns = 0;
         check_collector(arena);
     }
-    if (!arena->header->allocated && patience->waited_ns > VISITOR_PATIENCE_NS)
-        patience_end_for_all(arena);
-    if (patience->silent_ns >= STALL_NS)
+    if (!arena->header->allocated && wait->waited_ns > VISITOR_PATIENCE_NS)
+        collector_wait_end_for_all(arena);
+    if (wait->silent_ns >= STALL_NS)
         declare_stall(arena, always_waits);
-    return arena_on_full(arena) == ON_FULL_WAIT && (always_waits || patience->silent_ns < STALL_NS);
+    return arena_on_full(arena) == ON_FULL_WAIT && (always_waits || wait->silent_ns < STALL_NS);
 }

@@ -5,10 +5,10 @@
 #include "arena/arena.h"
 
 /* A waiting writer sleeps for no longer than this at a time. */
-#define PATIENCE_STEP_NS (100 * NS_PER_MS)
+#define COLLECTOR_WAIT_STEP_NS (100 * NS_PER_MS)
 
 /* Of one wait. It starts as all zero. */
-struct patience {
+struct collector_wait {
     uint64_t looked_at;
     uint64_t waited_ns;
     uint64_t silent_ns;    /* since the collector's last sign of life */
@@ -24,7 +24,7 @@ struct patience {
  * - once the collector has shown no life for five seconds, and for all writers until it does again.
  *   Time in which the writer was stopped too does not count. See also ARENA_ALWAYS_WAITS.
  */
-bool patience_lasts(struct patience *patience, struct arena *arena);
+bool collector_wait_goes_on(struct collector_wait *wait, struct arena *arena);
 
 /* Has all writers overwrite from now on. True for the one caller that made the change. */
-bool patience_end_for_all(struct arena *arena);
+bool collector_wait_end_for_all(struct arena *arena);
