@@ -59,7 +59,7 @@ static bool write_files(const struct incidents *incidents, const struct incident
     incident_add_text(&texts[0], incident);
     incident_add_json(&texts[1], incident);
     for (size_t i = 0; written && i < COUNT_OF(file_names); i++) {
-        int fd = openat(at, file_names[i], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        int fd = openat(at, file_names[i], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
         written = sync_and_close(fd, fd >= 0 && (i < COUNT_OF(texts)
                                                      ? write_all(fd, texts[i].data, texts[i].length)
@@ -83,7 +83,7 @@ static int write_folder(const struct incidents *incidents, const struct incident
                         const char *parent, const char *path)
 {
     char *partial = xasprintf("%s.partial", path);
-    int at = mkdir(partial, 0777) == 0 ? open_folder(partial) : -1;
+    int at = mkdir(partial, 0700) == 0 ? open_folder(partial) : -1;
     bool written = at >= 0 && write_files(incidents, incident, partial, at) && fsync(at) == 0 &&
                    sync_cases(incidents->cases) && rename(partial, path) == 0 &&
                    sync_and_close(open_folder(parent), true);
