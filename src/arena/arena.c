@@ -34,7 +34,7 @@ static uint32_t channel_slots(const struct arena_header *header)
     return header->version == 1 ? 0 : header->channel_slots;
 }
 
-static size_t pool_offset(const struct arena_header *header)
+size_t arena_pool_offset(const struct arena_header *header)
 {
     size_t bytes = arena_rings_offset(header) + (size_t)header->ring_slots * sizeof(struct ring) +
                    (size_t)channel_slots(header) * sizeof(struct arena_channel);
@@ -44,7 +44,7 @@ static size_t pool_offset(const struct arena_header *header)
 
 static size_t arena_bytes(const struct arena_header *header)
 {
-    return pool_offset(header) + (size_t)header->page_count * PAGE_BYTES;
+    return arena_pool_offset(header) + (size_t)header->page_count * PAGE_BYTES;
 }
 
 static bool map(struct arena *arena, int fd, const struct arena_header *header, int sharing,
@@ -59,7 +59,7 @@ static bool map(struct arena *arena, int fd, const struct arena_header *header, 
     arena->formats = (void *)(arena->header + 1);
     arena->rings = (void *)(base + arena_rings_offset(header));
     arena->channels = (void *)(arena->rings + header->ring_slots);
-    arena->pool.pages = (void *)(base + pool_offset(header));
+    arena->pool.pages = (void *)(base + arena_pool_offset(header));
     arena->pool.count = header->page_count;
     arena->format_slots = header->format_slots;
     arena->ring_slots = header->ring_slots;
@@ -111,7 +111,7 @@ static const struct arena_header *plan_header(const struct arena_plan *plan, uin
     header.format_slots = (uint32_t)min_u64(format_slots, MAX_FORMAT_SLOTS) & ~7u;
     header.ring_slots = (uint32_t)min_u64(bytes / PAGE_BYTES / 2, ARENA_MAX_RINGS);
     header.channel_slots = (uint32_t)min_u64(bytes / BYTES_PER_CHANNEL_SLOT, ARENA_MAX_CHANNELS);
-    header.page_count = (uint32_t)((bytes - pool_offset(&header)) / PAGE_BYTES);
+    header.page_count = (uint32_t)((bytes - arena_pool_offset(&header)) / PAGE_BYTES);
     header.created = clock_ns(TRACE_CLOCK);
     header.created_realtime = clock_ns(CLOCK_REALTIME);
     header.ring_page_limit = (uint32_t)(plan->ring_bytes / PAGE_BYTES);
@@ -132,7 +132,7 @@ static int allocate(int fd, const struct arena_header *header)
 
     if (ftruncate(fd, (off_t)bytes) != 0)
         return errno;
-    return posix_fallocate(fd, 0, (off_t)(header->allocated ? bytes : pool_offset(header)));
+    return posix_fallocate(fd, 0, (off_t)(header->allocated ? bytes : arena_pool_offset(header)));
 }
 
 bool arena_create(struct arena *arena, const char *directory, const struct arena_plan *plan,
@@ -159,14 +159,16 @@ bool arena_create(struct arena *arena, const char *directory, const struct arena
                                  strerror(problem))
                           : map(arena, fd, header, MAP_SHARED, error);
 
-    /* Before the header is written, or another program would take it for one that is dead. */
+    /* Both before the header is written, or another program would take it for one that is dead. */
+    bool locked = mapped && plan->collected && flock(fd, LOCK_EX) == 0;
+
     if (mapped && !plan->collected)
         presence_begin(arena, fd);
     if (mapped)
         *arena->header = *header;
     else
         unlink(arena->path);
-    if (mapped && plan->collected && flock(fd, LOCK_EX) == 0)
+    if (locked)
         arena->lock = fd;
     else
         close(fd);
@@ -241,8 +243,8 @@ void arena_close(struct arena *arena)
 bool arena_populate(const struct arena *arena, void *start, size_t bytes)
 {
     /* This needs no descriptor, and reports a full file system instead of raising SIGBUS. */
-    if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0 || arena->header->allocated ||
-        !arena->path[0])
+    if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0 || !arena->path[0] ||
+        (arena->header->allocated && !arena->header->found_dead))
         return true;
     if (errno != EINVAL)
         return false;

@@ -24,6 +24,7 @@
 #define RING_MIN_BYTES (2u * PAGE_BYTES)
 #define RING_MAX_BYTES (1u << 30)
 #define CHANNEL_NAME_BYTES 64
+#define IDENTITY_KEYS 4
 
 /* A writer calls the collector once this many pages wait, and they are compressed together. */
 #define BATCH_PAGES 32
@@ -51,11 +52,11 @@ enum arena_counter {
     COUNTER_DEFINITION,
     COUNTER_OUTLET,
     COUNTER_OUTLET_BYTES,
-    COUNTER_SLOTS = 8,
+    COUNTER_SLOTS = 6,
 };
 
 enum arena_flag {
-    ARENA_DISPOSABLE = 1 << 0, /* a library's: it goes at a clean exit, and counts toward the cap */
+    ARENA_DISPOSABLE = 1 << 0, /* a library's: it goes at a clean exit */
     ARENA_STARVED = 1 << 1,    /* its file system is full, and the user has been told */
     /* Its last writer exited; those that still hold it may only have called _exit. */
     ARENA_ENDED_CLEANLY = 1 << 2,
@@ -65,6 +66,10 @@ enum arena_flag {
     ARENA_STALLED = 1 << 6,      /* its collector has been silent for long, and the user is told */
     ARENA_ALWAYS_WAITS = 1 << 7, /* writers wait even for a collector that has stalled */
     ARENA_HAS_STALLED = 1 << 8,  /* writers have given up waiting at some time */
+    ARENA_OF_WORKER = 1 << 9,    /* a forked worker made it, and those mostly end with _exit */
+    ARENA_MAIN_EXITED = 1 << 10, /* a process that is no such worker has exited cleanly */
+    ARENA_CRITICAL = 1 << 11,    /* an event of level crit or worse was logged */
+    ARENA_CRASHED = 1 << 12,     /* the launcher saw a signal end the program */
 };
 
 /* Stored: never reorder. */
@@ -100,12 +105,15 @@ struct arena_header {
     uint32_t pulse;           /* a collector counts here whenever it gets some work done */
 
     uint64_t counters[COUNTER_SLOTS];
+    uint32_t visitor, visit;          /* arena/loan.h; zero in 0.1.0, like the next */
+    uint16_t identity[IDENTITY_KEYS]; /* arena/identity.h */
     char host[64];
     char spool[3840]; /* the collector's spool file, if it has one */
 };
 
 _Static_assert(sizeof(struct arena_header) == PAGE_BYTES, "arena layout");
 _Static_assert(offsetof(struct arena_header, counters) == 128, "arena layout");
+_Static_assert(offsetof(struct arena_header, host) == 192, "arena layout");
 
 enum channel_state {
     CHANNEL_UNREADY,
@@ -124,10 +132,11 @@ struct arena_channel {
     uint32_t sub_buffer_count;
     uint32_t promised; /* pages of the pool that only this channel may take */
     uint32_t rings;
-    uint32_t pages; /* in its rings */
-    uint32_t spare[3];
-    uint32_t limit; /* levels below it are kept */
-    uint32_t reserved;
+    uint32_t pages;       /* in its rings */
+    uint32_t knows_loans; /* its process does; zero in 0.1.0, like `renamed_at` and `loan` */
+    uint64_t renamed_at;  /* older events in its rings are those of channels that had it before */
+    uint32_t limit;       /* levels below it are kept */
+    uint32_t loan;        /* arena/loan.h */
     char name[CHANNEL_NAME_BYTES];
 };
 
@@ -181,6 +190,7 @@ bool arena_header_is_sound(const struct arena_header *header);
 
 /* From the start of the arena. */
 size_t arena_rings_offset(const struct arena_header *header);
+size_t arena_pool_offset(const struct arena_header *header);
 
 /* Puts memory behind a part of the mapping, so that writing there cannot raise SIGBUS. */
 bool arena_populate(const struct arena *arena, void *start, size_t bytes);
