@@ -83,9 +83,9 @@ struct flyrec_dat_options {
 // clang-format on
 
 /*
- * The file appears, whole, when the writer is closed; until then an older one stays. `options` may
- * be NULL. The other functions take a NULL writer and the -1 of a call that failed, and fail too,
- * so it is enough to check flyrec_dat_close().
+ * The file appears, whole, when the writer is closed; until then an older one stays. Only its owner
+ * can read it (mode 0600). `options` may be NULL. The other functions take a NULL writer and the -1
+ * of a call that failed, and fail too, so it is enough to check flyrec_dat_close().
  */
 flyrec_dat_writer *flyrec_dat_create(const char *path, const struct flyrec_dat_options *options);
 

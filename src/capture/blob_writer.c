@@ -2,6 +2,7 @@
 #include "capture/blob_writer.h"
 
 #include "util/alloc.h"
+#include "util/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,7 +103,7 @@ static void start_stream(struct store *store, struct blob_writer *writer)
 {
     writer->partial = store_partial_path(store);
 
-    int fd = open(writer->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = open(writer->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
 
     writer->stream = fd >= 0 ? stream_start(fd) : NULL;
     writer->failed = !store_check(store, writer->stream != NULL);

@@ -7,12 +7,12 @@
  */
 #pragma once
 #include "capture/manifest.h"
+#include "util/paths.h"
 
 #define CASES_FOLDER "cases"
 #define BLOBS_FOLDER "blobs"
 #define BLOB_SUFFIX ".zst"
 #define MANIFEST_SUFFIX ".json"
-#define OLD_SUFFIX ".old" /* of a dataset that has been replaced */
 #define DEFAULT_DATASET "default"
 #define INCOMPLETE_FILE "INCOMPLETE" /* in a dataset that may lack launches */
 

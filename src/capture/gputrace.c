@@ -6,6 +6,7 @@
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
+#include "util/output.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -206,8 +207,8 @@ const char *gputrace_obstacle(const struct test_case *test)
     return NULL;
 }
 
-static bool write_part(const char *case_path, const char *name, const char *suffix,
-                       struct span data, struct error *error)
+static bool write_part(struct file_uses *files, const char *case_path, const char *name,
+                       const char *suffix, struct span data, struct error *error)
 {
     struct text path = {0};
 
@@ -215,33 +216,33 @@ static bool write_part(const char *case_path, const char *name, const char *suff
     add_safe_name(&path, name);
     text_add(&path, suffix);
 
-    bool written = write_file(text_string(&path), string_span(NULL), data) ||
-                   fail(error, "cannot write %s: %s", path.data, strerror(errno));
+    bool written = output_put(text_string(&path), files, string_span(NULL), data, error);
 
     text_free(&path);
     return written;
 }
 
-static bool write_argument(const struct case_folder *folder, const struct case_argument *argument,
-                           const char *path, struct error *error)
+static bool write_argument(struct file_uses *files, const struct case_folder *folder,
+                           const struct case_argument *argument, const char *path,
+                           struct error *error)
 {
     char size[24];
     bool written = true;
 
     if (argument->kind == CASE_LOCAL)
         return write_part(
-            path, argument->name, LOCAL_SUFFIX,
+            files, path, argument->name, LOCAL_SUFFIX,
             (struct span){size, (size_t)snprintf(size, sizeof size, "%" PRIu64, argument->bytes)},
             error);
     if (!case_is_memory(argument))
-        return write_part(path, argument->name, suffixes[0],
+        return write_part(files, path, argument->name, suffixes[0],
                           (struct span){argument->value.data, argument->value.length}, error);
     size_t moments = argument->writable && content_exists(&argument->at[1]) ? 2 : 1;
 
     for (size_t when = 0; written && when < moments; when++) {
         uint8_t *data = folder_load(folder, &argument->at[when], error);
 
-        written = data && write_part(path, argument->name, suffixes[when],
+        written = data && write_part(files, path, argument->name, suffixes[when],
                                      (struct span){data, argument->bytes}, error);
         free(data);
     }
@@ -262,7 +263,7 @@ static void add_sizes(struct text *out, const struct grid *grid)
 }
 
 char *gputrace_write(const struct case_folder *folder, const struct folder_case *entry,
-                     const char *target, struct error *error)
+                     const char *target, struct file_uses *files, struct error *error)
 {
     const struct test_case *test = &entry->test;
     struct text path = {0}, sizes = {0};
@@ -282,9 +283,9 @@ char *gputrace_write(const struct case_folder *folder, const struct folder_case 
                    fail(error, "cannot write %s: %s", path.data, strerror(errno));
 
     for (size_t i = 0; written && i < test->count; i++)
-        written = write_argument(folder, &test->arguments[i], text_string(&path), error);
-    written = written &&
-              write_part(path.data, SIZES_FILE, "", (struct span){sizes.data, sizes.length}, error);
+        written = write_argument(files, folder, &test->arguments[i], text_string(&path), error);
+    written = written && write_part(files, path.data, SIZES_FILE, "",
+                                    (struct span){sizes.data, sizes.length}, error);
     text_free(&sizes);
     if (!written)
         text_free(&path);

@@ -5,6 +5,7 @@
  */
 #pragma once
 #include "capture/folder.h"
+#include "util/file_uses.h"
 
 #define GPUTRACE_FOLDER "kernel_test_data"
 
@@ -16,4 +17,4 @@ const char *gputrace_obstacle(const struct test_case *test);
 
 /* Writes it under `target`. Returns its folder, on the heap; or NULL. */
 char *gputrace_write(const struct case_folder *folder, const struct folder_case *entry,
-                     const char *target, struct error *error);
+                     const char *target, struct file_uses *files, struct error *error);

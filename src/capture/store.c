@@ -6,6 +6,7 @@
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
+#include "util/name_claim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -96,6 +97,19 @@ static bool lock_folder(struct store *store, const char *root, struct error *err
                 root);
 }
 
+/* It takes the string. */
+static void claim_dataset(struct store *store, char *path)
+{
+    unsigned number;
+
+    store->claim = name_claim(path, &number);
+    store->dataset = number ? name_with_number(path, number) : path;
+    if (!number)
+        return;
+    say("%s is being written by another flyrec, so this goes to %s", path, store->dataset);
+    free(path);
+}
+
 bool store_open(struct store *store, const char *root, const char *dataset, struct error *error)
 {
     struct text path = {0};
@@ -108,7 +122,7 @@ bool store_open(struct store *store, const char *root, const char *dataset, stru
         text_free(&path);
         return false;
     }
-    store->dataset = path.data;
+    claim_dataset(store, path.data);
     store->root = xstrdup(root);
     store->compressor = ZSTD_createCCtx();
     store->opened_at = clock_ns(CLOCK_REALTIME);
@@ -122,6 +136,8 @@ void store_close(struct store *store)
         (garbage_remove_partials(store->root) || store->has_garbage))
         garbage_remove_blobs(store->root);
     close(store->lock);
+    if (store->claim >= 0)
+        close(store->claim);
     map_free(&store->counted, free);
     map_free(&store->verified, NULL);
     patches_free(&store->patches);

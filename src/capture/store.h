@@ -16,6 +16,7 @@ struct store {
 
     char *root, *dataset; /* the second is a path too */
     int lock;
+    int claim;        /* on the dataset's name, or -1 */
     uint64_t bytes;   /* that it has added to the disk */
     int problem;      /* the errno of the first write that failed */
     bool begun;       /* the dataset's folder is this capture's */

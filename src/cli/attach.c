@@ -75,8 +75,9 @@ static int record(const struct request *request, struct visit *visit, struct tun
     struct writing writing;
     char *earlier;
 
+    file_uses_read(request->files, visit->arena.path, "an input");
     if (!writing_start(&writing, request, &visit->arena, lookup_pid(request->pid)))
-        return EXIT_FLYREC_FAILED;
+        return writing_failure(&writing.recording.output);
     take_over_spool(&writing.recording, &visit->arena, &earlier);
     /* A recording that goes on has the history already. */
     kernel_tap_join(tap, &writing, writing.recording.drain->kernel_point_count != 0);

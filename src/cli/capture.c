@@ -13,6 +13,7 @@
 #include "render/view.h"
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/output.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -40,6 +41,8 @@ static bool check(struct request *request, struct capture *capture, struct error
 
     if (!request->output)
         return fail(error, "-o is missing; usage: flyrec capture -o DIR [OPTIONS] [--] PROGRAM...");
+    if (!output_check_folder(request->output, error))
+        return false;
     if (request->dataset && !*request->dataset)
         return fail(error, "--dataset: the name is empty");
     if (request->max_size && !parse_size(request->max_size, &capture->shelf.store.budget, &cause))

@@ -4,6 +4,7 @@
 
 #include "model/filter.h"
 #include "schema/settings.h"
+#include "util/file_uses.h"
 
 #define EXIT_FINDING 1
 #define EXIT_BAD_INPUT 2
@@ -57,7 +58,8 @@ struct request {
     struct message_selection messages;
     bool json, summary, names_only, times, source, quiet, no_pager, nan_only, strict, follow,
         export, remove, commands, histogram, help, version;
-    char **operands; /* ends with NULL */
+    struct file_uses *files; /* to begin with, the inputs that the command line names */
+    char **operands;         /* ends with NULL */
     int operand_count;
 };
 

@@ -3,12 +3,11 @@
 #pragma once
 
 #include "cli/command.h"
-#include "collect/output.h"
 #include "tracedat/writer.h"
+#include "util/output.h"
 
-/* Finds out now whether -o can be written, and makes sure that no operand is lost by that. */
+/* Finds out now whether -o can be written. */
 bool composing_prepare(struct output *output, const struct request *request, struct error *error);
 
 /* Writes the trace, and frees the writer. */
-bool composing_finish(struct writer *writer, const struct output *output,
-                      const struct request *request, struct error *error);
+bool composing_finish(struct writer *writer, struct output *output, struct error *error);

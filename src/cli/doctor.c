@@ -3,6 +3,7 @@
 #include "doctor/of_machine.h"
 #include "doctor/of_trace.h"
 #include "render/json.h"
+#include "tracedat/advice.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -66,7 +67,9 @@ static int run(struct request *request)
     struct error error;
 
     if (path && access(path, R_OK) != 0) {
-        say("cannot read %s: %s", path, strerror(errno));
+        error_set(&error, "cannot read %s: %s", path, strerror(errno));
+        advise_on_spool(path, &error);
+        say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
     if (request->elf_file && !elf_formats_load(&image, request->elf_file, &error)) {

@@ -15,7 +15,6 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FORMAT_NAMES "html, perfetto, chrome, sqlite, csv"
@@ -26,11 +25,12 @@ static const struct export_format {
     const char *extensions[3];                         /* the first is flyrec's choice */
     struct sink *(*open)(const char *path, bool gzip); /* NULL if it writes a folder */
     bool is_tables;                                    /* which take any number of traces */
+    unsigned flags;
 } formats[] = {
     {"html", {"html", "htm"}, html_open},
-    {"perfetto", {"pftrace", "perfetto-trace", "perfetto"}, perfetto_open},
+    {"perfetto", {"pftrace", "perfetto-trace", "perfetto"}, perfetto_open, false, OUTPUT_BINARY},
     {"chrome", {"json"}, chrome_open},
-    {"sqlite", {"sqlite", "db", "sqlite3"}, sqlite_open, true},
+    {"sqlite", {"sqlite", "db", "sqlite3"}, sqlite_open, true, OUTPUT_BINARY},
     {"csv", {"csv"}, NULL, true},
 };
 
@@ -105,7 +105,6 @@ static bool writes_folder(const struct job *job)
 static bool name_output(struct job *job, struct error *error)
 {
     const char *path = job->request->output;
-    struct stat status;
 
     if (path && !*path)
         return fail(error, "-o: the name is empty");
@@ -113,12 +112,11 @@ static bool name_output(struct job *job, struct error *error)
                   : writes_folder(job) ? xasprintf("flyrec-%s", job->format->name)
                                        : xasprintf("flyrec.%s%s", job->format->extensions[0],
                                                    job->staging.gzip ? ".gz" : "");
-    if (!job->output || stat(job->output, &status) != 0 || S_ISDIR(status.st_mode))
+    if (!job->output || !writes_folder(job))
         return job->output;
-    if (writes_folder(job))
-        return fail(error, "%s is a file, and this export is a folder; name another", job->output);
-    return S_ISREG(status.st_mode) || !job->format->is_tables ||
-           fail(error, "%s is not a regular file, which SQLite needs", job->output);
+    job->staging.folder =
+        (struct export_folder){job->output, job->format->extensions[0], job->format->is_tables};
+    return output_check_folder(job->output, error);
 }
 
 static bool open_sink(struct job *job, const struct origins *origins, struct error *error)
@@ -126,14 +124,14 @@ static bool open_sink(struct job *job, const struct origins *origins, struct err
     const struct export_format *format = job->format;
 
     if (!format->open) {
-        job->sink = csv_open(&job->staging, job->output);
+        job->sink = csv_open(&job->staging);
         return true;
     }
 
     const char *draft = writes_folder(job)
-                            ? staging_add_part(&job->staging, job->output, origins->all->rank,
-                                               format->extensions[0], error)
-                            : staging_add_file(&job->staging, job->output, error);
+                            ? staging_add_part(&job->staging, NULL, origins->all->rank, error)
+                            : staging_add_file(&job->staging, job->output, format->flags,
+                                               format->open == sqlite_open, error);
 
     job->sink = draft ? format->open(draft, job->staging.gzip) : NULL;
     return draft;
@@ -146,7 +144,7 @@ static bool close_sink(struct job *job, struct error *error)
 
     job->sink = NULL;
     return !sink || sink->methods->close(sink, &cause) ||
-           fail(error, "cannot write %s: %.900s", job->output, cause.message);
+           fail(error, "cannot write %s: %.900s", output_title(job->output), cause.message);
 }
 
 /* Says why the export is empty, if it is. False if the selection names what is not there. */
@@ -207,6 +205,8 @@ static bool export_trace(struct job *job, const char *path, struct error *error)
     if (!trace)
         return false;
     origins_read(&origins, trace, job->request->ranks);
+    if (origins.wanted)
+        export_folder_add_trace(&job->staging.folder, trace);
 
     bool is_sound =
         !origins.wanted ||
@@ -223,12 +223,16 @@ static bool export_trace(struct job *job, const char *path, struct error *error)
 
 static bool export_all(struct job *job, struct error *error)
 {
+    struct file_uses traces = {0};
     struct error ignored;
     bool is_sound = true;
 
-    for (size_t i = 0; is_sound && i < job->input_count; i++)
-        is_sound = staging_protect(&job->staging, job->inputs[i]) ||
+    for (size_t i = 0; is_sound && i < job->input_count; i++) {
+        file_uses_read(job->staging.uses, job->inputs[i], "an input");
+        is_sound = file_uses_read(&traces, job->inputs[i], "an input") ||
                    fail(error, "%s is given twice, and would be counted twice", job->inputs[i]);
+    }
+    file_uses_free(&traces);
     catch_endings();
     progress_begin("export");
     for (size_t i = 0; is_sound && !ending_signal && i < job->input_count; i++) {
@@ -246,11 +250,12 @@ static bool export_all(struct job *job, struct error *error)
 static bool report(const struct job *job, uint64_t bytes)
 {
     const struct export_format *format = job->format;
+    const char *name = writes_folder(job) ? job->output : job->staging.files->name;
     struct text out = {0};
 
     if (job->request->json) {
         json_open(&out, NULL, '{');
-        json_string(&out, "file", job->output);
+        json_string(&out, "file", name);
         json_string(&out, "format", format->name);
         json_unsigned(&out, "version", EXPORT_VERSION);
         json_unsigned(&out, "files", job->staging.count);
@@ -267,14 +272,14 @@ static bool report(const struct job *job, uint64_t bytes)
         text_add(&out, bytes ? ", " : "");
         if (bytes)
             text_add_size(&out, bytes);
-        say("wrote %s: %s%s", job->output, text_string(&out),
+        say("wrote %s: %s%s", output_title(name), text_string(&out),
             job->traces > 1 && !format->is_tables ? "; for one timeline, run flyrec merge first"
                                                   : "");
     }
     if (!format->is_tables && bytes / job->staging.count > VIEWER_MAX_BYTES)
         say("a browser may not load that much; --from, --to, --rank and -e select less");
     if (job->request->json)
-        return print_and_free(&out);
+        return print_beside(name, &out);
     text_free(&out);
     return true;
 }
@@ -286,6 +291,7 @@ static int run(struct request *request)
         .request = request,
         .inputs = request->operand_count ? (const char *const *)request->operands : usual,
         .input_count = max_u64((size_t)request->operand_count, 1),
+        .staging.uses = request->files,
     };
     glob_t ranks = {0};
 

@@ -37,7 +37,8 @@ static bool take_options(struct import_options *options, const struct request *r
            fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h", request->time_unit);
 }
 
-static bool report(const struct request *request, const struct import_result *result)
+static bool report(const struct request *request, const char *name,
+                   const struct import_result *result)
 {
     struct text out = {0};
 
@@ -46,23 +47,23 @@ static bool report(const struct request *request, const struct import_result *re
             say("%s", result->remarks[i].message);
     if (request->json) {
         json_open(&out, NULL, '{');
-        json_string(&out, "file", request->output);
+        json_string(&out, "file", name);
         json_unsigned(&out, "events", result->events);
         json_unsigned(&out, "lost", result->lost);
         json_unsigned(&out, "duration_ns", result->duration_ns);
         text_add(&out, "}\n");
-        return print_and_free(&out);
+        return print_beside(name, &out);
     }
     if (!request->quiet) {
         text_add_duration(&out, result->duration_ns);
-        say("wrote %s: %" PRIu64 " event%s over %s", request->output, result->events,
+        say("wrote %s: %" PRIu64 " event%s over %s", output_title(name), result->events,
             plural(result->events), text_string(&out));
     }
     text_free(&out);
     return true;
 }
 
-static bool import_into(const struct output *output, const struct request *request,
+static bool import_into(struct output *output, const struct request *request,
                         struct import_options options, struct import_result *result,
                         struct error *error)
 {
@@ -77,7 +78,7 @@ static bool import_into(const struct output *output, const struct request *reque
 
     bool written =
         import_text(&writer, fd, is_piped ? "standard input" : path, &options, result, error) &&
-        composing_finish(&writer, output, request, error);
+        composing_finish(&writer, output, error);
 
     close(fd);
     return written;
@@ -89,18 +90,18 @@ static int run(struct request *request)
     struct import_result result;
     struct output output;
     struct error error;
-    bool written = (request->operand_count || !isatty(STDIN_FILENO) ||
-                    fail(&error, "IN is missing; usage: flyrec import [OPTIONS] IN -o OUT")) &&
-                   take_options(&options, request, &error) &&
-                   composing_prepare(&output, request, &error);
+    bool is_prepared = (request->operand_count || !isatty(STDIN_FILENO) ||
+                        fail(&error, "IN is missing; usage: flyrec import [OPTIONS] IN -o OUT")) &&
+                       take_options(&options, request, &error) &&
+                       composing_prepare(&output, request, &error);
+    bool written = is_prepared && import_into(&output, request, options, &result, &error);
+    bool succeeded = written && report(request, output.name, &result);
 
-    if (written) {
-        written = import_into(&output, request, options, &result, &error);
-        output_free(&output);
-    }
     if (!written)
         say("%s", error.message);
-    return written && report(request, &result) ? 0 : EXIT_BAD_INPUT;
+    if (is_prepared)
+        output_free(&output);
+    return succeeded ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command import_command = {

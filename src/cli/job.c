@@ -18,7 +18,8 @@ const char *job_trace_name(const struct request *request)
         return name ? name : DEFAULT_TRACE;
     /* One rank is enough to say it. */
     if (name && !request->ranks && strcmp(rank, "1") == 0 && !strpbrk(name, "%1"))
-        say("warning: if the other ranks write %s too, only one is kept; put %%r into the name",
+        say("warning: ranks that write %s at once get numbered names, and later ones replace it; "
+            "put %%r into the name",
             name);
     return name ? name : JOB_TRACE;
 }

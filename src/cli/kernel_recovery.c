@@ -144,7 +144,7 @@ bool recover_kernel(const struct request *request, const char *source, struct ke
     if (!start_job(&job, request, source, load, folder))
         return false;
 
-    bool written = writing_spares(&job.writing, source) && write_job(&job);
+    bool written = write_job(&job);
 
     if (written)
         conclude(&job, request, source);

@@ -8,8 +8,8 @@
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/moment.h"
+#include "util/paths.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
     struct amount_of_time amount;
 
     for (size_t i = 0; equals && i < count; i++)
-        if (output_is_same_file(path, files[i].input.path))
+        if (path_is_same_file(path, files[i].input.path))
             file = &files[i];
     free(path);
     if (!file)
@@ -39,7 +39,8 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
     return true;
 }
 
-static bool report(const struct request *request, const struct appraisal *files, size_t count)
+static bool report(const struct request *request, const char *name, const struct appraisal *files,
+                   size_t count)
 {
     struct text out = {0}, facts = {0};
     uint64_t events = 0;
@@ -54,61 +55,64 @@ static bool report(const struct request *request, const struct appraisal *files,
     }
     if (request->json) {
         json_open(&out, NULL, '{');
-        json_string(&out, "file", request->output);
+        json_string(&out, "file", name);
         json_unsigned(&out, "events", events);
         merged_inputs_add_json(&out, &facts);
         text_add(&out, "}\n");
     } else if (!request->quiet) {
-        say("wrote %s: %" PRIu64 " event%s", request->output, events, plural(events));
+        say("wrote %s: %" PRIu64 " event%s", output_title(name), events, plural(events));
     }
     text_free(&facts);
-    return print_and_free(&out);
+    return print_beside(name, &out);
 }
 
-static bool merge_into(const struct request *request, struct appraisal *files, size_t count,
-                       struct error *error)
+static bool prepare(struct output *output, const struct request *request, struct appraisal *files,
+                    size_t count, struct error *error)
 {
-    struct output output;
-    struct writer writer;
-
     for (size_t i = 0; i < request->offset_count; i++)
         if (!take_offset(files, count, request->offsets[i], error))
             return false;
-    if (!composing_prepare(&output, request, error))
-        return false;
+    return composing_prepare(output, request, error);
+}
 
-    int scratch = open_scratch_beside(output.scratch);
-    bool written =
-        (scratch >= 0 || fail(error, "cannot write %s: %s", request->output, strerror(errno))) &&
-        combine_traces(&writer, scratch, !request->uncompressed, files, count, error) &&
-        composing_finish(&writer, &output, request, error);
+static bool merge_into(struct output *output, const struct request *request,
+                       struct appraisal *files, size_t count, struct error *error)
+{
+    struct writer writer;
+    int scratch = open_scratch_beside(output->scratch);
 
-    output_free(&output);
-    return written;
+    return (scratch >= 0 || output_fail(output, error)) &&
+           combine_traces(&writer, scratch, !request->uncompressed, files, count, error) &&
+           composing_finish(&writer, output, error);
 }
 
 static int run(struct request *request)
 {
     size_t count = (size_t)request->operand_count;
     struct appraisal *files = xzalloc(count * sizeof *files);
+    struct output output;
     struct error error;
 
     kernel_texts_survive_faults();
     for (size_t i = 0; i < count; i++)
         files[i].input.path = request->operands[i];
 
-    bool written = merge_into(request, files, count, &error);
-    bool succeeded = written && report(request, files, count);
+    bool is_prepared = prepare(&output, request, files, count, &error);
+    bool written = is_prepared && merge_into(&output, request, files, count, &error);
+    bool succeeded = written && report(request, output.name, files, count);
 
     if (!written)
         say("%s", error.message);
     for (struct appraisal *file = files; file < files + count; file++) {
         if (written && file->problem.message[0]) {
-            say("%s; %s has the events that are whole", file->problem.message, request->output);
+            say("%s; %s has the events that are whole", file->problem.message,
+                output_title(output.name));
             succeeded = false;
         }
         appraisal_free(file);
     }
+    if (is_prepared)
+        output_free(&output);
     free(files);
     return succeeded ? 0 : EXIT_BAD_INPUT;
 }

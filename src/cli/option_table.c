@@ -19,7 +19,7 @@
 
 static const struct option_row rows[] = {
     {"output", 'o', "FILE", NULL, FOR_TRACE | WRITES, STRING(output),
-     "write to FILE; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
+     "write to FILE, or - for standard output;\nexpands %p (pid), %h (host), %r (rank), %q{VAR}"},
     {"output", 'o', "DIR", NULL, FOR_CAPTURE, STRING(output),
      "the folder; expands %p (pid), %h (host), %r (rank), %q{VAR}"},
     {"output", 'o', "OUT", NULL, FOR_REDACT, STRING(output), "write the copy to OUT"},

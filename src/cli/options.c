@@ -2,7 +2,6 @@
 #include "cli/options.h"
 
 #include "cli/option_table.h"
-#include "collect/output.h"
 #include "schema/levels.h"
 #include "schema/list.h"
 #include "schema/ranks.h"
@@ -190,19 +189,6 @@ static bool check_settings(const struct settings *settings, struct error *error)
            fail(error, "--hang needs the ends of launches, which --no-device-times leaves out");
 }
 
-/* Scripts may count on the file named - of the commands that make one. */
-static bool check_dash(const struct command *command, const struct request *request,
-                       struct error *error)
-{
-    if (!request->output || strcmp(request->output, "-") != 0 || command->bit == FOR_CAPTURE)
-        return true;
-    if (command->bit & (FOR_IMPORT | FOR_MERGE))
-        return fail(error, "-o -: write /dev/stdout for a pipe, or ./- for a file of that name");
-    if (!request->quiet)
-        say("-o - makes a file of that name; for a pipe, write -o /dev/stdout");
-    return true;
-}
-
 static bool check(const struct command *command, struct request *request, struct error *error)
 {
     const char *colour = request->colour;
@@ -212,8 +198,6 @@ static bool check(const struct command *command, struct request *request, struct
         return fail(error, "--color: '%s' is not one of always, never, auto", colour);
     if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
         return fail(error, "--by: '%s' is neither site nor range", request->by);
-    if (!check_dash(command, request, error))
-        return false;
     if (!check_messages(&request->messages, error) ||
         (request->ranks && !ranks_check(request->ranks, error)))
         return false;
@@ -230,10 +214,6 @@ static bool check(const struct command *command, struct request *request, struct
     if (request->input_file && command->bit == FOR_TRACE &&
         (request->output_file || request->log_file))
         return fail(error, "with --input-file, --parse-file names the output");
-    if (command->bit == FOR_TRACE && request->output && request->log_file &&
-        output_is_same_file(request->output, request->log_file))
-        return fail(error, "-o %s and --log-file %s are one file", request->output,
-                    request->log_file);
     if (request->pid || request->input_file)
         make_an_operand(request, request->pid ? request->pid : request->input_file);
     if (request->operand_count < command->min_operands)
@@ -245,6 +225,38 @@ static bool check(const struct command *command, struct request *request, struct
                     request->operands[command->max_operands], command->name, command->operands);
     return !(command->bit & SELECTS) || (settings_from_environment(&request->settings, error) &&
                                          check_settings(&request->settings, error));
+}
+
+/* A program may take a file as NAME, --option=NAME, -oNAME or @NAME. */
+static void note_argument(struct file_uses *files, const char *word)
+{
+    const char *equals = strchr(word, '='), *role = "an argument of the program";
+
+    file_uses_read(files, word, role);
+    if (equals)
+        file_uses_read(files, equals + 1, role);
+    if (*word == '@')
+        file_uses_read(files, word + 1, role);
+    if (*word == '-' && word[1] && word[1] != '-')
+        file_uses_read(files, word + 2, role);
+}
+
+static void note_inputs(const struct command *command, struct request *request)
+{
+    const char *named[] = {request->config_file, request->elf_file, request->source_file,
+                           "/dev/stdin"};
+    bool has_program = command->bit & RUNS_A_PROGRAM && !request->input_file;
+
+    request->files = xzalloc(sizeof *request->files);
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        if (named[i])
+            file_uses_read(request->files, named[i], "an input");
+    /* The program itself is noted once it has been found. */
+    for (int i = has_program; i < request->operand_count; i++)
+        if (has_program)
+            note_argument(request->files, request->operands[i]);
+        else
+            file_uses_read(request->files, request->operands[i], "an input");
 }
 
 bool options_parse(const struct command *command, char **argv, struct request *request,
@@ -268,7 +280,10 @@ bool options_parse(const struct command *command, char **argv, struct request *r
         }
     }
     argv[request->operand_count] = NULL;
-    return request->help || request->version || check(command, request, error);
+    if (!request->help && !request->version && !check(command, request, error))
+        return false;
+    note_inputs(command, request);
+    return true;
 }
 
 void request_free(struct request *request)
@@ -280,4 +295,6 @@ void request_free(struct request *request)
     free(request->pid_list);
     free(request->cpu_list);
     free(request->offsets);
+    file_uses_free(request->files);
+    free(request->files);
 }

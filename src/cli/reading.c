@@ -5,7 +5,6 @@
 #include "cli/kernel_recovery.h"
 #include "cli/place_options.h"
 #include "cli/terminal.h"
-#include "collect/output.h"
 #include "doctor/of_trace.h"
 #include "render/retention.h"
 #include "schema/ranks.h"
@@ -13,7 +12,6 @@
 #include "util/io.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -161,23 +159,20 @@ static bool check_image(const struct elf_formats *image, const char *path, struc
     return found;
 }
 
-static bool open_screen(struct screen *screen, const struct request *request, const char *input,
+/* `text` is the output to print to, or NULL. */
+static bool open_screen(struct screen *screen, const struct request *request, struct output *text,
                         struct error *error)
 {
-    const char *path = request->parse_file;
-
-    if (!path) {
+    if (!text) {
         screen_open(screen, request);
         return true;
     }
-    if (output_is_same_file(path, input) ||
-        (request->elf_file && output_is_same_file(path, request->elf_file)))
-        return fail(error, "%s is an input; --parse-file names the text to write", path);
-    *screen = (struct screen){{open_output(path, O_WRONLY)}};
-    return screen->printer.fd >= 0 || fail(error, "cannot write %s: %s", path, strerror(errno));
+    *screen = (struct screen){{output_begin_text(text)}};
+    return (screen->printer.fd >= 0 && output_place(text)) || output_fail(text, error);
 }
 
-int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)
+static int read_to(struct output *text, const struct request *request, enum view_kind kind,
+                   reading_epilogue *epilogue)
 {
     const char *path = request_input(request);
     struct elf_formats image = {0};
@@ -193,7 +188,7 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
 
     if (!trace || !check_events_against(&request->settings, trace, &error) ||
         !place_from_request(&place, request, trace, &error) ||
-        !open_screen(&screen, request, path, &error)) {
+        !open_screen(&screen, request, text, &error)) {
         say("%s", error.message);
         if (trace)
             trace_close(trace);
@@ -223,4 +218,31 @@ int read_trace(const struct request *request, enum view_kind kind, reading_epilo
     view_free(&view);
     trace_close(trace);
     return sound ? 0 : EXIT_BAD_INPUT;
+}
+
+int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue)
+{
+    struct output text;
+    struct error error;
+
+    if (!request->parse_file)
+        return read_to(NULL, request, kind, epilogue);
+    file_uses_read(request->files, request_input(request), "an input");
+    if (!output_prepare(&text, request->parse_file, request->files, OUTPUT_TEXT, &error)) {
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
+
+    int status = read_to(&text, request, kind, epilogue);
+
+    output_free(&text);
+    return status;
+}
+
+bool write_listing(const char *path, struct output *text)
+{
+    struct request request = {.operands = (char *[]){(char *)path, NULL}, .operand_count = 1};
+
+    settings_init(&request.settings);
+    return read_to(text, &request, VIEW_LISTING, NULL) == 0;
 }

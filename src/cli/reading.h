@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "render/view.h"
 #include "tracedat/reader.h"
+#include "util/output.h"
 
 typedef void reading_epilogue(struct printer *printer, const struct trace *trace,
                               const struct catalog *catalog);
@@ -14,6 +15,9 @@ typedef void reading_epilogue(struct printer *printer, const struct trace *trace
  * status.
  */
 int read_trace(const struct request *request, enum view_kind kind, reading_epilogue *epilogue);
+
+/* Writes what flyrec report prints of that trace. Returns false, having said why. */
+bool write_listing(const char *path, struct output *text);
 
 typedef void statistics_visitor(void *context, const struct trace *trace, const struct view *view);
 

@@ -128,12 +128,14 @@ static bool recover(const struct request *request, struct source *source)
 {
     struct writing writing;
 
+    file_uses_read(request->files, source->path, "an input");
+    file_uses_read(request->files, source->spool, "an input");
     if (source->scan.kernel.pages)
         return recover_kernel(request, source->path, &source->scan.kernel, NULL);
     if (!writing_start(&writing, request, source->arena, (pid_t)source->arena->header->program))
         return false;
 
-    bool written = writing_spares(&writing, source->path) && write_trace(&writing, source);
+    bool written = write_trace(&writing, source);
 
     if (written) {
         diagnose_kernel(writing.recording.drain, request->quiet || request->json);

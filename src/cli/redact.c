@@ -3,90 +3,76 @@
 #include "cli/terminal.h"
 #include "redact/copy.h"
 #include "render/json.h"
-#include "util/alloc.h"
 #include "util/io.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-/* An older output becomes OUT.old, and that may be the input's name too. */
-static bool check_names(const struct request *request, const char *input, struct error *error)
+static bool write_copy(const char *input, struct output *copy, struct error *error)
 {
-    char *old = xasprintf("%s.old", request->output ? request->output : "");
-    const char *names[] = {request->output, old, request->log_file};
-    bool sound =
-        request->output || fail(error, "-o is missing; usage: flyrec redact -o OUT [FILE]");
-
-    for (size_t i = 0; sound && i < COUNT_OF(names); i++)
-        if (names[i] && output_is_same_file(names[i], input) &&
-            (i != 1 || access(request->output, F_OK) == 0))
-            sound = fail(error, "%s is the input, which is never overwritten; name another file",
-                         names[i]);
-    free(old);
-    return sound &&
-           (!request->log_file || !output_is_same_file(request->log_file, request->output) ||
-            fail(error, "%s is named for both the trace and the text", request->output));
-}
-
-static bool write_copy(struct trace *trace, const char *path, struct error *error)
-{
-    struct output output;
-    struct error cause;
-
-    if (!output_prepare(&output, path, &cause))
-        return fail(error, "cannot write %s: %s", path, cause.message);
-
+    struct trace *trace = trace_open(input, error);
     bool written =
-        redact_trace(trace, &output) || fail(error, "cannot write %s: %s", path, strerror(errno));
+        trace &&
+        (trace_is_recording(trace) ||
+         fail(error, "%s is merged; redact each recording, and merge the copies", input)) &&
+        (redact_trace(trace, copy) || output_fail(copy, error)) &&
+        (!trace->problem.message[0] || fail(error, "%s; %s has the events that are whole",
+                                            trace->problem.message, output_title(copy->name)));
 
-    output_free(&output);
-    return written &&
-           (!trace->problem.message[0] ||
-            fail(error, "%s; %s has the events that are whole", trace->problem.message, path));
+    if (trace)
+        trace_close(trace);
+    return written;
 }
 
-static bool report(const struct request *request)
+static bool report(const struct request *request, const char *copy, const char *log)
 {
     struct text out = {0};
 
     if (request->json) {
         json_open(&out, NULL, '{');
-        json_string(&out, "file", request->output);
-        json_string(&out, "log_file", request->log_file);
+        json_string(&out, "file", copy);
+        json_string(&out, "log_file", log);
         text_add(&out, "}\n");
     } else if (!request->quiet) {
         say("wrote %s; it still has the names of kernels, parameters, channels and devices",
-            request->output);
+            output_title(copy));
     }
-    return print_and_free(&out);
+    return print_beside(copy, &out);
+}
+
+/* The error is empty if the cause has been said. */
+static bool write_outputs(const struct request *request, struct output *copy, struct error *error)
+{
+    struct output log;
+
+    if (!request->log_file)
+        return write_copy(request_input(request), copy, error) && report(request, copy->name, NULL);
+    if (copy->device >= 0)
+        return fail(error, "--log-file is made from the copy, so -o must name a file");
+    if (!output_prepare(&log, request->log_file, request->files, OUTPUT_PUBLIC, error))
+        return false;
+
+    bool written = write_copy(request_input(request), copy, error) &&
+                   write_listing(copy->name, &log) && report(request, copy->name, log.name);
+
+    output_free(&log);
+    return written;
 }
 
 static int run(struct request *request)
 {
-    const char *input = request_input(request);
-    struct error error;
-    struct trace *trace = check_names(request, input, &error) ? trace_open(input, &error) : NULL;
-    bool written =
-        trace &&
-        (trace_is_recording(trace) ||
-         fail(&error, "%s is merged; redact each recording, and merge the copies", input)) &&
-        write_copy(trace, request->output, &error);
-    struct request of_copy = {.operands = (char *[]){(char *)request->output, NULL},
-                              .operand_count = 1,
-                              .parse_file = request->log_file};
+    struct error error = {0};
+    struct output copy;
+    bool written = false;
 
-    if (trace)
-        trace_close(trace);
-    if (!written) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
+    file_uses_read(request->files, request_input(request), "an input");
+    if (!request->output) {
+        error_set(&error, "-o is missing; usage: flyrec redact -o OUT [FILE]");
+    } else if (output_prepare(&copy, request->output, request->files, OUTPUT_BINARY | OUTPUT_PUBLIC,
+                              &error)) {
+        written = write_outputs(request, &copy, &error);
+        output_free(&copy);
     }
-    settings_init(&of_copy.settings);
-
-    int status = request->log_file ? read_trace(&of_copy, VIEW_LISTING, NULL) : 0;
-
-    return status == 0 && report(request) ? 0 : EXIT_BAD_INPUT;
+    if (!written && error.message[0])
+        say("%s", error.message);
+    return written ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command redact_command = {

@@ -9,10 +9,10 @@
 #include "replay/program.h"
 #include "replay/report.h"
 #include "replay/reproducer.h"
+#include "util/alloc.h"
 #include "util/io.h"
+#include "util/output.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,9 +42,21 @@ static bool read_options(const struct request *request, struct replay_options *o
                     "--emit runs nothing, so --junit, --repeat and --device do not go with it");
     if (request->emit && !*request->emit)
         return fail(error, "--emit: the name is empty");
-    return parse_tolerance(request, &options->tolerance, error) &&
+    return (!request->emit || output_check_folder(request->emit, error)) &&
+           parse_tolerance(request, &options->tolerance, error) &&
            parse_count("--repeat", request->repeat, 1, &options->repeat, error) &&
            parse_duration("--timeout", request->timeout, &options->timeout_ns, error);
+}
+
+static void note_inputs(struct file_uses *files, const struct case_folder *folder)
+{
+    for (size_t i = 0; i <= folder->count; i++) {
+        char *path = xasprintf("%s/%s", folder->root,
+                               i < folder->count ? folder->cases[i].path : BLOBS_FOLDER);
+
+        file_uses_read_all(files, path, "an input");
+        free(path);
+    }
 }
 
 static bool open_cases(const struct request *request, struct case_folder *folder,
@@ -62,6 +74,7 @@ static bool open_cases(const struct request *request, struct case_folder *folder
             error,
             "%s has gpuTrace's layout, which holds no program; give the kernels with --source FILE",
             request->operands[0]);
+    note_inputs(request->files, folder);
     for (size_t i = 0; i < min_u64(folder->count, MAX_LISTED); i++) {
         text_add(&names, i ? ", " : "");
         render_case_name(&names, &folder->cases[i], true);
@@ -112,9 +125,9 @@ static char *emit_case(const struct request *request, const struct case_folder *
     if (obstacle)
         error_set(error, "%s", obstacle);
     else if (is_gputrace_layout(request))
-        path = gputrace_write(folder, entry, request->emit, error);
+        path = gputrace_write(folder, entry, request->emit, request->files, error);
     else
-        path = reproducer_write(folder, entry, options, request->emit, error);
+        path = reproducer_write(folder, entry, options, request->emit, request->files, error);
     if (entry->problem || (!obstacle && !path))
         *status = EXIT_BAD_INPUT;
     return path;
@@ -154,16 +167,19 @@ static int emit(const struct request *request, const struct case_folder *folder,
     return written ? status : EXIT_BAD_INPUT;
 }
 
-static bool write_junit(int fd, const char *path, const struct replay_report *report)
+static bool write_junit(struct output *junit, const struct replay_report *report)
 {
     struct text out = {0};
+    struct error error;
 
     report_add_junit(report, &out);
 
-    bool written = write_all(fd, out.data, out.length);
+    int fd = output_begin_text(junit);
+    bool written = (fd >= 0 && output_end(junit, fd, write_all(fd, out.data, out.length))) ||
+                   output_fail(junit, &error);
 
     if (!written)
-        say("cannot write %s: %s", path, strerror(errno));
+        say("%s", error.message);
     text_free(&out);
     return written;
 }
@@ -187,15 +203,19 @@ static int replay(const struct request *request, const struct case_folder *folde
         .names_datasets =
             strcmp(folder->cases[0].dataset, folder->cases[folder->count - 1].dataset) != 0 ||
             folder->is_gputrace};
-    int junit = request->junit ? open_output(request->junit, O_WRONLY) : -1;
+    struct output junit;
+    struct error error;
     struct verdict verdict = {0};
     bool has_unread = false;
     int status = EXIT_BAD_INPUT;
 
-    if (request->junit && junit < 0) {
-        say("cannot write %s: %s", request->junit, strerror(errno));
+    if (request->junit &&
+        !output_prepare(&junit, request->junit, request->files, OUTPUT_TEXT, &error)) {
+        say("%s", error.message);
         return status;
     }
+    if (request->junit && path_shares_stream(request->junit, STDOUT_FILENO))
+        printer->fd = STDERR_FILENO;
     for (size_t i = 0; i < folder->count && !printer->problem; i++) {
         replay_case(folder, &folder->cases[i], options, &verdict);
         if (verdict.result == RESULT_NO_DEVICE)
@@ -211,11 +231,11 @@ static int replay(const struct request *request, const struct case_folder *folde
         else
             report_print_total(&report, printer);
         printer_flush(printer);
-        if (junit < 0 || write_junit(junit, request->junit, &report))
+        if (!request->junit || write_junit(&junit, &report))
             status = conclude(request, &report, has_unread);
     }
-    if (junit >= 0)
-        close(junit);
+    if (request->junit)
+        output_free(&junit);
     report_free(&report);
     return status;
 }

@@ -9,14 +9,14 @@
 #include "cli/session.h"
 #include "cli/terminal.h"
 #include "collect/histories.h"
+#include "collect/output.h"
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/paths.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct run {
@@ -27,89 +27,107 @@ struct run {
     struct writing writing;
     struct kernel_tap tap;
     struct sink screen, log;
+    struct output texts[2]; /* of those two, as far as they have names */
+    size_t text_count;
     struct worker *workers[THREAD_ROLES];
     struct session session;
     bool keeps_arena;
 };
 
-static bool is_an_input(const struct request *request, const char *path)
+/* This and the next return 0; or say why not, and return the status to exit with. */
+static int prepare_text(struct run *run, struct sink *sink, const char *pattern)
 {
-    return (request->config_file && output_is_same_file(path, request->config_file)) ||
-           (request->elf_file && output_is_same_file(path, request->elf_file));
+    struct output *output = &run->texts[run->text_count];
+    struct error error;
+    char *name = output_expand(pattern, run->launch.pid, &error);
+    bool is_ready = name && output_prepare(output, name, run->request->files, OUTPUT_TEXT, &error);
+
+    free(name);
+    if (!is_ready) {
+        say("%s", error.message);
+        return writing_failure(output);
+    }
+    sink->output = output;
+    run->text_count++;
+    return 0;
 }
 
-/* Says so if one is. */
-static bool has_input_as_output(const struct request *request, const char *trace_name)
+static int start_trace(struct run *run, const char *name)
 {
-    const char *outputs[] = {request->output, request->log_file, trace_name};
+    struct recording *recording = &run->writing.recording;
+    struct request for_trace = *run->request;
 
-    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
-        if (outputs[i] && is_an_input(request, outputs[i])) {
-            say("%s is an input, and would be overwritten", outputs[i]);
-            return true;
-        }
-    }
+    for_trace.output = name;
+    if (!writing_start(&run->writing, &for_trace, &run->launch.arena, run->launch.pid))
+        return writing_failure(&recording->output);
+    run->session.writing = &run->writing;
+    recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
+    snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
+             recording->spool.path);
+    kernel_tap_join(&run->tap, &run->writing, true);
+    return 0;
+}
+
+/* Returns false, having said why. */
+static bool open_text(struct sink *sink)
+{
+    struct error error;
+
+    if (!sink->output || (sink->printer.fd = output_begin_text(sink->output)) >= 0)
+        return true;
+    output_fail(sink->output, &error);
+    say("%s", error.message);
     return false;
 }
 
-/* Returns -1, having said why. */
-static int open_text(const struct run *run, const char *pattern, int access)
-{
-    struct error error;
-    char *path = output_expand(pattern, run->launch.pid, &error);
-    bool clashes = path && run->session.writing && output_is_same_file(path, run->writing.path);
-    int fd = path && !clashes ? open_output(path, access) : -1;
-
-    if (!path)
-        say("%s", error.message);
-    else if (clashes)
-        say("%s is named for both the trace and the text", path);
-    else if (fd < 0)
-        say("cannot write %s: %s", path, strerror(errno));
-    free(path);
-    return fd;
-}
-
-static void warn_of_shared_pipe(const char *path)
-{
-    struct stat named, own;
-
-    if (stat(path, &named) == 0 && S_ISFIFO(named.st_mode) && fstat(STDOUT_FILENO, &own) == 0 &&
-        named.st_dev == own.st_dev && named.st_ino == own.st_ino)
-        say("what the program prints goes into the same pipe, and would spoil the trace; to keep "
-            "them apart, write -o /dev/fd/3 3>&1 >&2");
-}
-
-static bool open_outputs(struct run *run, bool screen, const char *trace_name)
+/* Returns like prepare_text(). No file appears until every name has been accepted. */
+static int open_outputs(struct run *run, bool screen, const char *trace_name)
 {
     const struct request *request = run->request;
     const struct elf_formats *image = request->elf_file ? &run->image : NULL;
-    struct recording *recording = &run->writing.recording;
-    struct request for_trace = *request;
 
-    for_trace.output = trace_name;
-    if (trace_name &&
-        !writing_start(&run->writing, &for_trace, &run->launch.arena, run->launch.pid))
-        return false;
-    if (trace_name) {
-        warn_of_shared_pipe(run->writing.path);
-        run->session.writing = &run->writing;
-        recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
-        snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
-                 recording->spool.path);
-        kernel_tap_join(&run->tap, &run->writing, true);
-    }
-    run->screen = (struct sink){
-        request->output ? request->output : "the trace", {STDERR_FILENO}, .image = image};
-    run->log = (struct sink){request->log_file, .image = image, run->config.log_cap,
-                             run->config.policy == POLICY_EVICT};
+    file_uses_read(request->files, run->launch.path, "the program");
+    run->screen = (struct sink){NULL, {STDERR_FILENO}, .image = image};
+    run->log =
+        (struct sink){.image = image, run->config.log_cap, run->config.policy == POLICY_EVICT};
     run->screen.arena = run->log.arena = run->launch.arena.header;
-    if (screen && request->output)
-        run->screen.printer.fd = open_text(run, request->output, O_WRONLY);
-    if (request->log_file)
-        run->log.printer.fd =
-            open_text(run, request->log_file, run->config.log_cap ? O_RDWR : O_WRONLY);
-    return run->screen.printer.fd >= 0 && run->log.printer.fd >= 0;
+
+    int status = trace_name ? start_trace(run, trace_name) : 0;
+
+    if (!status && screen && request->output)
+        status = prepare_text(run, &run->screen, request->output);
+    if (!status && request->log_file)
+        status = prepare_text(run, &run->log, request->log_file);
+    return status || (open_text(&run->screen) && open_text(&run->log)) ? status
+                                                                       : EXIT_FLYREC_FAILED;
+}
+
+/* Where the trace has standard output, the program gets standard error in its place. */
+static int prepare_launch(struct run *run, const char *trace_name)
+{
+    const struct request *request = run->request;
+
+    if (trace_name && path_shares_stream(trace_name, STDERR_FILENO)) {
+        say("standard error goes to %s too, and would spoil the trace; send it elsewhere",
+            output_title(trace_name));
+        return EXIT_BAD_INPUT;
+    }
+
+    int kept = trace_name && path_shares_stream(trace_name, STDOUT_FILENO)
+                   ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                   : -1;
+
+    if (kept >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+
+    int status = launch_prepare(&run->launch, request->operands, &request->settings,
+                                request->settings.on_full);
+
+    if (kept >= 0) {
+        dup2(kept, STDOUT_FILENO);
+        close(kept);
+    }
+    return status;
 }
 
 /* They come after the fork, so the program inherits nothing from them. */
@@ -271,15 +289,14 @@ static bool trace_until_the_end(struct run *run, bool screen)
 static int launch_and_trace(struct run *run, bool screen, const char *trace_name)
 {
     const struct request *request = run->request;
-    int status = launch_prepare(&run->launch, request->operands, &request->settings,
-                                request->settings.on_full);
+    int status = prepare_launch(run, trace_name);
 
     if (status)
         return status;
     /* Whoever asks for this policy by name wants every event, at any cost in time. */
     if (request->settings.text[SETTING_ON_FULL] && request->settings.on_full == ON_FULL_WAIT)
         run->launch.arena.header->flags |= ARENA_ALWAYS_WAITS;
-    status = open_outputs(run, screen, trace_name) ? 0 : EXIT_FLYREC_FAILED;
+    status = open_outputs(run, screen, trace_name);
     if (!status && request->config_file && !request->quiet && !request->json)
         run_facts_echo(&run->config, &request->settings);
     if (!status) {
@@ -293,6 +310,8 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
     kernel_tap_close(&run->tap);
     for (size_t i = 0; i < THREAD_ROLES; i++)
         worker_stop(run->workers[i]);
+    while (run->text_count)
+        output_free(&run->texts[--run->text_count]);
     if (run->session.writing)
         writing_close(&run->writing, run->keeps_arena);
     else
@@ -309,9 +328,6 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
 
 int run_program(const struct request *request, bool screen, const char *trace_name)
 {
-    if (has_input_as_output(request, trace_name))
-        return EXIT_BAD_INPUT;
-
     struct run *run = xzalloc(sizeof *run);
     int status = EXIT_BAD_INPUT;
     struct error error;

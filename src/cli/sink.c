@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/sink.h"
 
+#include "cli/writing.h"
 #include "collect/text_cap.h"
 #include "util/io.h"
 
@@ -13,6 +14,14 @@ static void cut(struct sink *sink)
         sink->printer.problem = errno;
 }
 
+/* An older file stays until there is something to put in its place. */
+static void take_place(struct sink *sink)
+{
+    if (sink->output && sink->view.catalog.events && !sink->printer.problem &&
+        !output_place(sink->output))
+        sink->printer.problem = errno;
+}
+
 /* One launch may have any number of lines, so this is done after each write. */
 static void after_write(void *context, uint64_t bytes)
 {
@@ -20,6 +29,7 @@ static void after_write(void *context, uint64_t bytes)
 
     /* To a slow reader, one round's text may take longer than a writer waits for a sign of life. */
     arena_show_life(sink->arena);
+    take_place(sink);
     sink->written += bytes;
     if (!sink->cap || sink->written <= (sink->evicts ? 2 : 1) * sink->cap)
         return;
@@ -63,11 +73,15 @@ void sink_write(struct sink *sink, uint64_t until)
 bool sink_finish(struct sink *sink)
 {
     view_finish(&sink->view);
+    take_place(sink);
+    if (sink->output && sink->output->draft && !sink->printer.problem)
+        writing_say_left_out(sink->output);
     if (sink->cap)
         cut(sink);
     if (!sink->printer.problem || sink->printer.problem == EPIPE)
         return true;
-    say("cannot write %s: %s", sink->name, strerror(sink->printer.problem));
+    say("cannot write %s: %s", sink->output ? output_title(sink->output->name) : "the trace",
+        strerror(sink->printer.problem));
     return false;
 }
 

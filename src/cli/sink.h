@@ -7,11 +7,12 @@
 #include "collect/feed.h"
 #include "model/elf_formats.h"
 #include "render/view.h"
+#include "util/output.h"
 #include "util/worker.h"
 
 /* Set the first seven, and zero the rest. */
 struct sink {
-    const char *name; /* in messages */
+    struct output *output; /* NULL for standard error */
     struct printer printer;
     struct worker *worker;
     const struct elf_formats *image; /* or NULL */

@@ -3,6 +3,7 @@
 
 #include "collect/executable.h"
 #include "util/io.h"
+#include "util/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -93,10 +94,21 @@ bool screen_close(struct screen *screen)
     return !printer->problem || printer->problem == EPIPE;
 }
 
-bool print_and_free(struct text *text)
+static bool print_to(int fd, struct text *text)
 {
-    struct screen screen = {{.fd = STDOUT_FILENO, .text = *text}};
+    struct screen screen = {{.fd = fd, .text = *text}};
 
     *text = (struct text){0};
     return screen_close(&screen);
+}
+
+bool print_and_free(struct text *text)
+{
+    return print_to(STDOUT_FILENO, text);
+}
+
+bool print_beside(const char *output, struct text *text)
+{
+    return print_to(path_shares_stream(output, STDOUT_FILENO) ? STDERR_FILENO : STDOUT_FILENO,
+                    text);
 }

@@ -12,6 +12,9 @@ bool terminal_wants_colour(const struct request *request, int fd);
 /* Writes a short text to standard output, and frees it. Returns false, having said why. */
 bool print_and_free(struct text *text);
 
+/* The same, but to standard error if the output of that name has taken standard output. */
+bool print_beside(const char *output, struct text *text);
+
 /* Standard output, through a pager where that suits. */
 struct screen {
     struct printer printer;

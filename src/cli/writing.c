@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "cli/writing.h"
 
+#include "collect/output.h"
 #include "render/json.h"
 #include "render/provenance.h"
+#include "util/alloc.h"
 #include "util/io.h"
 #include "util/progress.h"
 
@@ -19,29 +21,32 @@ bool writing_start(struct writing *writing, const struct request *request, struc
                    pid_t pid)
 {
     struct error error;
+    char *name = output_expand(request->output ? request->output : DEFAULT_TRACE, pid, &error);
 
-    *writing = (struct writing){
-        .path = output_expand(request->output ? request->output : DEFAULT_TRACE, pid, &error),
-    };
+    *writing = (struct writing){0};
     catalog_init(&writing->catalog);
-    if (writing->path && recording_start(&writing->recording, arena, writing->path, &error)) {
+    if (name && recording_start(&writing->recording, arena, name, request->files, &error)) {
         writing->recording.drain->observe = observe;
         writing->recording.drain->context = &writing->catalog;
-        return true;
+        writing->path = output_title(writing->recording.output.name);
+    } else {
+        say("%s", error.message);
     }
-    say("%s", error.message);
-    free(writing->path);
-    return false;
+    free(name);
+    return writing->path;
 }
 
-/* The default name of the output is no reason to push the input aside. */
-bool writing_spares(const struct writing *writing, const char *input)
+int writing_failure(const struct output *output)
 {
-    bool clashes = output_is_same_file(writing->path, input);
+    return output->names_a_used_file ? EXIT_BAD_INPUT : EXIT_FLYREC_FAILED;
+}
 
-    if (clashes)
-        say("%s is the input; name another file with -o", writing->path);
-    return !clashes;
+void writing_say_left_out(const struct output *output)
+{
+    if (output->number)
+        say("nothing was recorded, so %s is not written", output->name);
+    else
+        say("nothing was recorded, so %s is still that of an earlier run", output->name);
 }
 
 bool writing_finish(struct writing *writing)
@@ -51,6 +56,9 @@ bool writing_finish(struct writing *writing)
     bool written = recording_finish(&writing->recording, &writing->facts);
 
     progress_end();
+    writing->path = output_title(writing->recording.output.name);
+    if (written && writing->recording.is_left_out)
+        writing_say_left_out(&writing->recording.output);
     /* The catalog was not shown the calls, nor most messages. */
     writing->catalog.messages += drain->messages;
     writing->catalog.events = drain->events + cap->marks - min_u64(cap->removed, drain->events);
@@ -71,7 +79,8 @@ void writing_say_unwritten(const struct writing *writing, const char *arena_path
 static void report_as_json(const struct writing *writing, struct text *out)
 {
     json_open(out, NULL, '{');
-    json_string(out, "file", writing->path);
+    json_string(out, "file",
+                writing->recording.is_left_out ? NULL : writing->recording.output.name);
     json_unsigned(out, "bytes", writing->recording.bytes);
     json_unsigned(out, "events", writing->catalog.events);
     json_unsigned(out, "calls", writing->catalog.calls);
@@ -109,5 +118,4 @@ void writing_close(struct writing *writing, bool keep_spool)
     catalog_free(&writing->catalog);
     recording_close(&writing->recording, keep_spool);
     text_free(&writing->facts);
-    free(writing->path);
 }

@@ -10,15 +10,18 @@ struct writing {
     struct recording recording;
     struct catalog catalog;
     struct text facts;
-    char *path;
+    const char *path; /* as messages give it */
 };
 
 /* Opens the request's output, with `pid` for %p. Returns false, having said why. */
 bool writing_start(struct writing *writing, const struct request *request, struct arena *arena,
                    pid_t pid);
 
-/* False, having said so, if the output is that input. */
-bool writing_spares(const struct writing *writing, const char *input);
+/* Once that has failed: the status to exit with, for a command that passes on a program's. */
+int writing_failure(const struct output *output);
+
+/* For an output that holds nothing, and so has not taken its place. */
+void writing_say_left_out(const struct output *output);
 
 /* Like recording_finish(). */
 bool writing_finish(struct writing *writing);

@@ -2,10 +2,10 @@
 #include "collect/lookup.h"
 
 #include "arena/folder.h"
-#include "collect/output.h"
 #include "ring/reader.h"
 #include "schema/list.h"
 #include "util/alloc.h"
+#include "util/paths.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -181,7 +181,7 @@ bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
 
 static bool find_by_output(const char *output, char path[static PATH_MAX])
 {
-    char *absolute = output_absolute_path(output);
+    char *absolute = path_resolve(output);
     struct search search = {.output = absolute, .path = path};
     struct error ignored;
 

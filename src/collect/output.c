@@ -2,15 +2,10 @@
 #include "collect/output.h"
 
 #include "util/alloc.h"
-#include "util/io.h"
 #include "util/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* The innermost launcher first: torchrun and mpirun both run under Slurm. */
@@ -106,125 +101,4 @@ char *output_expand(const char *pattern, pid_t pid, struct error *error)
     }
     text_string(&name);
     return name.data;
-}
-
-/* For a file that may not be there. */
-static char *in_resolved_folder(const char *path)
-{
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char *given = xasprintf("%.*s.", (int)(name - path), path), *folder = realpath(given, NULL);
-    char *resolved = folder ? xasprintf("%s/%s", folder[1] ? folder : "", name) : xstrdup(path);
-
-    free(folder);
-    free(given);
-    return resolved;
-}
-
-char *output_absolute_path(const char *path)
-{
-    char *resolved = realpath(path, NULL), target[PATH_MAX];
-    ssize_t length;
-
-    if (resolved)
-        return resolved;
-    resolved = in_resolved_folder(path);
-    /* A link may lead to a file that is yet to be made. */
-    while (*resolved == '/' && access(resolved, F_OK) != 0 && errno == ENOENT &&
-           (length = readlink(resolved, target, sizeof target)) > 0) {
-        int folder = *target == '/' ? 0 : (int)(strrchr(resolved, '/') + 1 - resolved);
-        char *next = xasprintf("%.*s%.*s", folder, resolved, (int)length, target);
-
-        free(resolved);
-        resolved = in_resolved_folder(next);
-        free(next);
-    }
-    return resolved;
-}
-
-bool output_is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-
-    if (stat(a, &first) == 0 && stat(b, &second) == 0)
-        return S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-               first.st_ino == second.st_ino;
-
-    char *paths[] = {output_absolute_path(a), output_absolute_path(b)};
-    bool same = strcmp(paths[0], paths[1]) == 0;
-
-    free(paths[0]);
-    free(paths[1]);
-    return same;
-}
-
-bool output_prepare(struct output *output, const char *path, struct error *error)
-{
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    const char *temporary = getenv("TMPDIR");
-    uint32_t unique =
-        (uint32_t)hash_slot(clock_ns(CLOCK_REALTIME), UINT32_MAX) ^ (uint32_t)getpid();
-
-    *output = (struct output){.device = -1};
-    if (!*path || (!exists && errno != ENOENT) || (exists && access(path, W_OK) != 0))
-        return fail(error, "%s", strerror(*path ? errno : ENOENT));
-    if (exists && !S_ISREG(status.st_mode)) {
-        output->device = open(path, O_WRONLY | O_CLOEXEC);
-        if (output->device < 0)
-            return fail(error, "%s", strerror(errno));
-    }
-    output->path = output_absolute_path(path);
-    if (output->device >= 0)
-        output->scratch = xasprintf("%s/flyrec.%08x",
-                                    temporary && *temporary == '/' ? temporary : "/tmp", unique);
-    else
-        output->scratch = xasprintf("%s.%08x", output->path, unique);
-    return true;
-}
-
-int output_begin(const struct output *output)
-{
-    char *name = xasprintf("%s.new", output->scratch);
-    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-
-    free(name);
-    return fd;
-}
-
-static bool copy_to_device(int from, int device)
-{
-    char buffer[1 << 16];
-    ssize_t size;
-
-    while ((size = read(from, buffer, sizeof buffer)) > 0)
-        if (!write_all(device, buffer, (size_t)size))
-            return false;
-    return size == 0;
-}
-
-bool output_end(const struct output *output, int fd, bool whole)
-{
-    char *name = xasprintf("%s.new", output->scratch), *old = xasprintf("%s.old", output->path);
-    int problem = whole ? 0 : errno;
-
-    if (!problem && output->device >= 0 && !copy_to_device(fd, output->device))
-        problem = errno;
-    if (close(fd) != 0 && !problem)
-        problem = errno;
-    if (!problem && output->device < 0 &&
-        ((rename(output->path, old) != 0 && errno != ENOENT) || rename(name, output->path) != 0))
-        problem = errno;
-    unlink(name);
-    free(name);
-    free(old);
-    errno = problem;
-    return whole && !problem;
-}
-
-void output_free(struct output *output)
-{
-    if (output->device >= 0)
-        close(output->device);
-    free(output->path);
-    free(output->scratch);
 }

@@ -3,6 +3,7 @@
 
 #include "collect/histories.h"
 #include "collect/page_builder.h"
+#include "tracedat/reader.h"
 #include "util/alloc.h"
 #include "util/progress.h"
 
@@ -13,13 +14,13 @@
 #include <unistd.h>
 
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
-                     struct error *error)
+                     struct file_uses *uses, struct error *error)
 {
     struct error cause;
 
     *recording = (struct recording){0};
-    if (!output_prepare(&recording->output, path, &cause))
-        return fail(error, "cannot write %s: %s", path, cause.message);
+    if (!output_prepare(&recording->output, path, uses, OUTPUT_BINARY, error))
+        return false;
 
     char *spool_path = xasprintf("%s.spool", recording->output.scratch);
     bool created = spool_create(&recording->spool, spool_path, arena->id, &cause);
@@ -27,7 +28,7 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
     free(spool_path);
     if (!created) {
         output_free(&recording->output);
-        return fail(error, "cannot write %s: %s", path, cause.message);
+        return fail(error, "cannot write %s: %s", output_title(path), cause.message);
     }
     recording->drain = drain_create(arena);
     recording->batch = xzalloc(SPOOL_MAX_PAGES * sizeof *recording->batch);
@@ -206,6 +207,20 @@ static bool fit_to_cap(struct recording *recording, const struct trace_head *hea
     return fitted;
 }
 
+static bool older_is_empty_recording(const struct output *output)
+{
+    const off_t too_large = 1 << 20;
+    struct trace *trace = output->older.st_size && output->older.st_size < too_large
+                              ? trace_open(output->path, &(struct error){0})
+                              : NULL;
+    bool is_empty = trace && trace_is_recording(trace) && !trace_next(trace) &&
+                    !trace->problem.message[0] && !trace->truncated;
+
+    if (trace)
+        trace_close(trace);
+    return is_empty;
+}
+
 static void write_trace(struct recording *recording, struct text *facts)
 {
     struct text tasks = {0};
@@ -260,7 +275,11 @@ bool recording_finish(struct recording *recording, struct text *facts)
     recording_take_the_rest(recording);
     histories_store(facts, recording->drain);
     recording_add_origin(facts, recording->drain->arena->header);
-    if (!recording->problem)
+    recording->output.drops_older = older_is_empty_recording(&recording->output);
+    recording->is_left_out = !recording->drain->events && !recording->drain->lost &&
+                             !recording->output.drops_older &&
+                             output_meets_another(&recording->output);
+    if (!recording->problem && !recording->is_left_out)
         write_trace(recording, facts);
     return !recording->problem;
 }

@@ -4,8 +4,8 @@
 
 #include "collect/cap.h"
 #include "collect/drain.h"
-#include "collect/output.h"
 #include "collect/thread_names.h"
+#include "util/output.h"
 #include "util/worker.h"
 
 /*
@@ -22,12 +22,14 @@ struct recording {
     struct thread_names names;
     struct page *batch;
     uint64_t last_housekeeping;
-    int problem;    /* the errno of the first write that failed; nothing is written after it */
-    uint64_t bytes; /* of the finished trace */
+    int problem;      /* the errno of the first write that failed; nothing is written after it */
+    uint64_t bytes;   /* of the finished trace */
+    bool is_left_out; /* it has no events, and would have displaced a file */
 };
 
+/* `uses` is as for output_prepare(). */
 bool recording_start(struct recording *recording, struct arena *arena, const char *path,
-                     struct error *error);
+                     struct file_uses *uses, struct error *error);
 
 /* For pages that the caller has read from the drain. False once there is a `problem`. */
 bool recording_store(struct recording *recording, const struct drain_stream *stream,

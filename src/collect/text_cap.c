@@ -3,6 +3,7 @@
 
 #include "util/io.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,7 +59,8 @@ bool text_cap_cut(int fd, uint64_t cap, bool keeps_newest)
     char window[WINDOW_BYTES];
     struct stat status;
 
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (uint64_t)status.st_size <= cap)
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (uint64_t)status.st_size <= cap ||
+        (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDWR)
         return true;
 
     uint64_t end = (uint64_t)status.st_size,

@@ -15,7 +15,6 @@
 struct csv {
     struct table_sink tables;
     struct staging *staging;
-    const char *folder;
     struct spout (*spouts)[TABLE_COUNT]; /* by origin */
     size_t origin_count;
     size_t rest_at; /* bytes in a buffer, if they take turns */
@@ -75,14 +74,10 @@ static void add_row(struct table_sink *sink, size_t index, const struct origin *
 static bool start_table(struct csv *csv, struct spout *spout, const struct table *table,
                         const struct origin *origin, bool is_partitioned)
 {
-    char *folder = xasprintf("%s/%s", csv->folder, table->name);
-
     spout->gzip = csv->staging->gzip;
-    spout->path =
-        is_partitioned
-            ? staging_add_part(csv->staging, folder, origin->rank, "csv", &csv->error)
-            : staging_add_member(csv->staging, csv->folder, table->name, "csv", &csv->error);
-    free(folder);
+    spout->path = is_partitioned
+                      ? staging_add_part(csv->staging, table->name, origin->rank, &csv->error)
+                      : staging_add_table(csv->staging, table->name, &csv->error);
     for (size_t i = 0; spout->path && i < table->column_count; i++) {
         text_add(&spout->text, table->columns[i].name);
         text_add_char(&spout->text, i + 1 < table->column_count ? ',' : '\n');
@@ -129,13 +124,13 @@ static bool close_csv(struct sink *sink, struct error *error)
     return is_whole;
 }
 
-struct sink *csv_open(struct staging *staging, const char *folder)
+struct sink *csv_open(struct staging *staging)
 {
     static const struct sink_methods methods = {
         begin, tables_add_call, tables_add_work, tables_add_note, tables_add_object, NULL,
         end,   close_csv};
     struct csv *csv = xzalloc(sizeof *csv);
 
-    *csv = (struct csv){{{&methods}, add_row}, staging, folder};
+    *csv = (struct csv){{{&methods}, add_row}, staging};
     return &csv->tables.sink;
 }

@@ -12,4 +12,4 @@ struct sink *chrome_open(const char *path, bool gzip);
 struct sink *sqlite_open(const char *path, bool gzip);
 
 /* It adds its files as their traces come. */
-struct sink *csv_open(struct staging *staging, const char *folder);
+struct sink *csv_open(struct staging *staging);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "export/spout.h"
 
+#include "util/paths.h"
 #include "util/worker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 static void note_problem(int *problem)
@@ -39,13 +42,25 @@ static bool deserves_worker(const struct spout *spout)
            S_ISREG(status.st_mode);
 }
 
+static gzFile open_file(const struct spout *spout)
+{
+    int given = path_descriptor(spout->path);
+    int fd = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                        : open(spout->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    /* The quickest level; T is for no compression. */
+    gzFile file = fd >= 0 ? gzdopen(fd, spout->gzip ? "w1" : "wT") : NULL;
+
+    if (fd >= 0 && !file)
+        close(fd);
+    return file;
+}
+
 void spout_flush(struct spout *spout)
 {
     wait_for_outgoing(spout);
     if (spout->text.length && !spout->file && !spout->problem) {
         errno = 0;
-        /* The quickest level; T is for no compression. */
-        spout->file = gzopen(spout->path, spout->gzip ? "ae1" : "aeT");
+        spout->file = open_file(spout);
         if (!spout->file)
             note_problem(&spout->problem);
         else if (deserves_worker(spout))

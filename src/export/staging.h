@@ -1,43 +1,35 @@
 // SPDX-License-Identifier: MIT
-/*
- * The files of one export. Each is written under a hidden name beside its own, and none takes its
- * place until all are whole.
- */
+/* The files of one export. None takes its place until all are whole. */
 #pragma once
 
-#include "util/map.h"
+#include "export/older_export.h"
+#include "util/output.h"
+#include "util/text.h"
 
-struct staged_file {
-    char *path;
-    char *draft; /* the same string if the path is a device's or a pipe's */
-};
-
-/* Set `gzip`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct staging {
+    struct file_uses *uses;
     bool gzip;
-    struct staged_file *files;
+    struct output *files;
     size_t count;
+    struct export_folder folder; /* has no path if the export is one file */
     char **made_folders;
     size_t made_count;
-    struct map inputs, partitions;
-    bool keeps_old;
+    struct map parts; /* how many there are, by table and rank */
 };
 
-/* No file of the export will replace this one. False if it has been named before. */
-bool staging_protect(struct staging *staging, const char *input);
+/* These return the name to write to, as a spout's path; or NULL. */
 
-/* These return the name to write to, of a file that is there and empty; or NULL. */
+/* The export's only file. With `must_seek`, the name is a regular file's even for a pipe. */
+const char *staging_add_file(struct staging *staging, const char *name, unsigned flags,
+                             bool must_seek, struct error *error);
 
-/* The export's only file. An older one becomes PATH.old. */
-const char *staging_add_file(struct staging *staging, const char *path, struct error *error);
+/* FOLDER/TABLE.EXTENSION, with .gz if that applies. */
+const char *staging_add_table(struct staging *staging, const char *table, struct error *error);
 
-/* FOLDER/NAME.EXTENSION, with .gz if that applies. */
-const char *staging_add_member(struct staging *staging, const char *folder, const char *name,
-                               const char *extension, struct error *error);
-
-/* FOLDER/rank=N/part-K.EXTENSION. The rank's older parts go, and other ranks stay as they are. */
-const char *staging_add_part(struct staging *staging, const char *folder, uint64_t rank,
-                             const char *extension, struct error *error);
+/* FOLDER/TABLE/rank=N/part-K.EXTENSION, likewise. `table` may be NULL. */
+const char *staging_add_part(struct staging *staging, const char *table, uint64_t rank,
+                             struct error *error);
 
 uint64_t staging_bytes(const struct staging *staging);
 

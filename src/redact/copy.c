@@ -184,7 +184,7 @@ static void free_stream(void *stream)
     free(stream);
 }
 
-static void join(struct copy *copy, const struct trace *trace, const struct output *output)
+static void join(struct copy *copy, const struct trace *trace, struct output *output)
 {
     struct text facts = {0}, tasks = {0};
     int fd = output_begin(output);
@@ -204,7 +204,7 @@ static void join(struct copy *copy, const struct trace *trace, const struct outp
     text_free(&tasks);
 }
 
-bool redact_trace(struct trace *trace, const struct output *output)
+bool redact_trace(struct trace *trace, struct output *output)
 {
     struct copy *copy = xzalloc(sizeof *copy);
     char *spool_path = xasprintf("%s.spool", output->scratch);

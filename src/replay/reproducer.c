@@ -7,6 +7,7 @@
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
+#include "util/output.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -35,28 +36,11 @@ void code_add_bytes(struct text *out, const struct text *bytes)
     text_add(out, bytes->length ? "}" : "0}");
 }
 
-/* The user may have edited it. */
-static void keep_if_different(const char *path, struct span text)
-{
-    char *old = xasprintf("%s" OLD_SUFFIX, path);
-    struct text earlier = {0};
-
-    if (read_file(path, PROGRAM_MAX_BYTES, &earlier) &&
-        (earlier.length != text.size || memcmp(earlier.data, text.data, text.size) != 0))
-        rename(path, old);
-    text_free(&earlier);
-    free(old);
-}
-
 bool reproducer_put_file(const struct reproducer *to, const char *name, struct span head,
                          struct span body)
 {
     char *path = xasprintf("%s/%s", to->path, name);
-
-    if (!head.size)
-        keep_if_different(path, body);
-    bool written = write_file(path, head, body) ||
-                   fail(to->error, "cannot write %s: %s", path, strerror(errno));
+    bool written = output_put(path, to->files, head, body, to->error);
 
     free(path);
     return written;
@@ -177,9 +161,9 @@ void reproducer_add_opening(struct reproducer *to, const char *build, const char
 
 char *reproducer_write(const struct case_folder *folder, const struct folder_case *entry,
                        const struct replay_options *options, const char *target,
-                       struct error *error)
+                       struct file_uses *files, struct error *error)
 {
-    struct reproducer to = {folder, &entry->test, options, .error = error};
+    struct reproducer to = {folder, &entry->test, options, .error = error, .files = files};
     struct text path = {0};
     struct program_text program;
 

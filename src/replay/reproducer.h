@@ -6,11 +6,12 @@
 
 #include "capture/folder.h"
 #include "replay/verdict.h"
+#include "util/file_uses.h"
 
 /* Returns its folder under `target`, on the heap; or NULL. */
 char *reproducer_write(const struct case_folder *folder, const struct folder_case *entry,
                        const struct replay_options *options, const char *target,
-                       struct error *error);
+                       struct file_uses *files, struct error *error);
 
 /* The rest is for the back ends. In the code, argument N's memory is the variable mN. */
 
@@ -20,6 +21,7 @@ struct reproducer {
     const struct replay_options *options;
     char *path;
     struct text code;
+    struct file_uses *files;
     struct error *error;
 };
 

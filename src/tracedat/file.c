@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/file.h"
 
+#include "tracedat/advice.h"
 #include "tracedat/structure.h"
 #include "util/alloc.h"
 #include "util/io.h"
@@ -164,25 +165,6 @@ bool file_read_metadata(struct dat_file *file, enum tracedat_id id, struct text 
            read_into(file, place->offset, place->size, body, error);
 }
 
-static const char *hint_for(const char *bytes, size_t size)
-{
-    static const struct {
-        const char *magic, *hint;
-    } hints[] = {
-        {"FLYARENA", "; try flyrec recover"},
-        {"\x1f\x8b", "; unpack it with gzip -d"},
-        {"\xfd\x37zXZ", "; unpack it with xz -d"},
-        {"\x28\xb5\x2f\xfd", "; unpack it with zstd -d"},
-        {"{\"", "; flyrec import makes one from JSON lines"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(hints); i++)
-        if (size >= strlen(hints[i].magic) &&
-            !memcmp(bytes, hints[i].magic, strlen(hints[i].magic)))
-            return hints[i].hint;
-    return "";
-}
-
 static bool take_compression(struct dat_file *file, const char *name, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(compression_names); i++) {
@@ -207,7 +189,8 @@ static bool read_header(struct dat_file *file, uint64_t *options, struct error *
     if (size == 0)
         return fail(error, "%s is empty", file->path);
     if (memcmp(bytes, TRACEDAT_MAGIC, min_u64(size, strlen(TRACEDAT_MAGIC))) != 0)
-        return fail(error, "%s is not a trace.dat file%s", file->path, hint_for(bytes, size));
+        return fail(error, "%s is not a trace.dat file%s", file->path,
+                    advice_on_start(bytes, size));
     take_bytes(&cursor, strlen(TRACEDAT_MAGIC));
 
     const char *version = take_string(&cursor), *compression = "none";
@@ -261,8 +244,11 @@ bool file_open(struct dat_file *file, const char *path, struct error *error)
     uint64_t options = 0;
 
     *file = (struct dat_file){path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    if (file->fd < 0 || fstat(file->fd, &status) != 0)
-        return fail(error, "cannot open %s: %s", path, strerror(errno));
+    if (file->fd < 0 || fstat(file->fd, &status) != 0) {
+        error_set(error, "cannot open %s: %s", path, strerror(errno));
+        advise_on_spool(path, error);
+        return false;
+    }
     if (!S_ISREG(status.st_mode))
         return fail(error, "cannot read %s: it is %s", path,
                     S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");

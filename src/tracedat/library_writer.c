@@ -267,7 +267,7 @@ static KEEP_FRAME int finish(flyrec_dat_writer *own)
 {
     snprintf(own->new_path, sizeof own->new_path, "%s.%08x.new", own->path,
              (uint32_t)hash_slot(clock_ns(CLOCK_REALTIME), UINT32_MAX) ^ (uint32_t)gettid());
-    own->fd = open(own->new_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    own->fd = open(own->new_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
 
     bool written = own->fd >= 0 && writer_finish(&own->writer, own->fd);
 

@@ -2,6 +2,7 @@
 #include "util/folders.h"
 
 #include "util/alloc.h"
+#include "util/io.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -33,7 +34,7 @@ bool make_folder(const char *path)
             continue;
         memcpy(part, path, end);
         part[end] = '\0';
-        if (stat(part, &status) != 0 && mkdir(part, 0777) != 0 && errno != EEXIST)
+        if (stat(part, &status) != 0 && mkdir(part, PRIVATE_FOLDER) != 0 && errno != EEXIST)
             return false;
     }
     if (stat(path, &status) != 0)

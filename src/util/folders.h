@@ -7,7 +7,8 @@
 bool is_folder(const char *path);
 bool is_link(const char *path);
 
-/* With the folders above it; one that is there will do. It sets errno when it fails. */
+/* With those above it, for the owner alone; one that is there will do. It sets errno when it fails.
+ */
 bool make_folder(const char *path);
 
 /* The names in a folder that are not hidden, sorted; on the heap, and ended by NULL. */

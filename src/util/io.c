@@ -82,7 +82,7 @@ bool read_file(const char *path, uint64_t limit, struct text *out)
 
 bool write_file(const char *path, struct span head, struct span body)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, PRIVATE_FILE);
     int problem =
         fd >= 0 && write_all(fd, head.data, head.size) && write_all(fd, body.data, body.size)
             ? 0
@@ -92,17 +92,6 @@ bool write_file(const char *path, struct span head, struct span body)
         return false;
     errno = problem;
     return !problem;
-}
-
-int open_output(const char *path, int access)
-{
-    int standard = strcmp(path, "/dev/stdout") == 0   ? STDOUT_FILENO
-                   : strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO
-                                                      : -1;
-
-    return standard >= 0 && access == O_WRONLY
-               ? fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-               : open(path, access | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 }
 
 int open_scratch_beside(const char *path)

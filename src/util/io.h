@@ -4,6 +4,10 @@
 
 #include "base/basics.h"
 
+/* What flyrec writes holds buffers and command lines. */
+#define PRIVATE_FILE 0600
+#define PRIVATE_FOLDER 0700
+
 /* These set errno when they fail; to EIO if a file ends too soon. */
 bool write_all(int fd, const void *data, size_t size);
 bool write_all_at(int fd, const void *data, size_t size, uint64_t offset);
@@ -14,14 +18,9 @@ struct text;
 /* Appends a whole file or pipe to `out`. Past `limit` bytes it fails with EFBIG. */
 bool read_file(const char *path, uint64_t limit, struct text *out);
 
-/* Creates or replaces a file with `head` and `body`. It does not follow a link. */
-bool write_file(const char *path, struct span head, struct span body);
-
-/*
- * Creates or empties a file that the user has named, or gives -1. /dev/stdout and /dev/stderr go on
- * where those are, and so do not write over what else is sent there.
+/* Creates or replaces one of flyrec's own files, and follows no link. For a user's, see output.h.
  */
-int open_output(const char *path, int access);
+bool write_file(const char *path, struct span head, struct span body);
 
 /* A file without a name, in the folder of `path`, which need not exist; or -1. */
 int open_scratch_beside(const char *path);

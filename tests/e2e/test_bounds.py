@@ -249,8 +249,8 @@ def test_decoding_by_that_tools_flags():
                                                "t.dat").stdout and texts("t.dat") == ["item 0"]
     assert "t.dat is an input" in only_message(
         flyrec("--input-file", "t.dat", "--parse-file", "./t.dat", status=2))
-    assert "for both" in only_message(
-        record("-o", "t.dat", "--log-file", "t.dat", "true", status=125))
+    assert "for two outputs" in only_message(
+        record("-o", "t.dat", "--log-file", "t.dat", "true", status=2))
     assert info("t.dat")["whole"]
 
 

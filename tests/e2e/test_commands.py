@@ -149,7 +149,7 @@ def test_names_cannot_drive_the_terminal():
     (["record", "-o", "no/folder.dat", "touch", "ran"], 125, "cannot write no/folder.dat: No such"),
     (["record", "-o", ".", "touch", "ran"], 125, "Is a directory"),
     (["-o", "no/folder.txt", "touch", "ran"], 125, "cannot write no/folder.txt"),
-    (["-o", "a", "--log-file", "./a", "touch", "ran"], 2, "-o a and --log-file ./a are one"),
+    (["-o", "a", "--log-file", "./a", "touch", "ran"], 2, "./a is named for two outputs"),
     (["record", "-o", "%q{UNSET}", "touch", "ran"], 125, "UNSET, which is not set"),
     (["record", "-o", "50%", "touch", "ran"], 125, "none of %p"),
     (["true"], 0, "made no accelerator calls"),
@@ -174,11 +174,6 @@ def test_json_that_cannot_be_printed_is_a_failure(words):
         run("sh", "-c", f"{FLYREC} {words} --json >/dev/full", input="ts,event\n1,e\n", status=2))
 
 
-def test_a_dash_is_a_file_and_that_is_said():
-    assert "write -o /dev/stdout" in flyrec("record", "-o", "-", SAXPY).stderr
-    assert stat("./-")["kernels"][0]["launches"] == 3
-
-
 def test_text_for_standard_output_goes_on_where_that_is():
     Path("both").write_text("earlier\n")
     run("sh", "-c", f"{FLYREC} -o /dev/stdout {SAXPY} >>both")
@@ -187,9 +182,7 @@ def test_text_for_standard_output_goes_on_where_that_is():
 
 
 def test_a_trace_into_a_pipe():
-    assert "3>&1 >&2" in run("sh", "-c", f"{FLYREC} record -o /dev/stdout {SAXPY} | wc").stderr
-    assert "same pipe" not in run(
-        "sh", "-c", f"{FLYREC} record -o /dev/fd/3 3>&1 >&2 {SAXPY} | cat >flyrec.dat").stderr
+    run("sh", "-c", f"{FLYREC} record -o /dev/fd/3 3>&1 >&2 {SAXPY} | cat >flyrec.dat")
     assert stat()["kernels"][0]["launches"] == 3
 
 

@@ -31,7 +31,7 @@ def blocks(language):
 
 def files_in(folder="."):
     return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*")
-                  if path.is_file())
+                  if path.is_file() and not path.name.endswith("-job"))
 
 
 def record_ranks(count):
@@ -261,6 +261,19 @@ def test_a_rank_that_is_exported_again_is_not_counted_twice():
     assert len(files_in("job/calls")) == 3
     export("job", "--format", "csv", "--gzip", first)
     assert files_in("job/calls") == ["rank=0/part-0.csv.gz", "rank=1/part-0.csv"]
+
+
+def test_an_older_export_is_set_aside_whole():
+    traces = record_ranks(2)
+    os.mkdir("job")
+    Path("job/notes.csv").touch()
+    older = None
+    for words in traces, [STORED / "trace-1.dat"], ["--gzip", STORED / "trace-1.dat"], traces:
+        fresh = files_in(export("fresh", "--format", "csv", *words))
+        shutil.rmtree("fresh")
+        assert files_in(export("job", "--format", "csv", *words)) == sorted(fresh + ["notes.csv"])
+        assert files_in("job.old") == (older or [])
+        older = fresh
 
 
 def test_more_ranks_than_descriptors():

@@ -271,9 +271,9 @@ def test_two_recordings_at_once_to_one_name():
         for recording in first, second:
             recording.communicate(timeout=TIMEOUT)
             assert recording.returncode == 0
-    assert sorted(os.listdir()) == ["flyrec.dat", "flyrec.dat.old"]
-    assert steps("flyrec.dat.old") == 2 * list(range(10000))[::-1]
-    assert steps() == 2 * list(range(15000))[::-1]
+    assert sorted(os.listdir()) == ["flyrec.2.dat", "flyrec.dat"]
+    assert sorted(map(steps, os.listdir())) == [
+        2 * list(range(count))[::-1] for count in (10000, 15000)]
 
 
 def test_a_recording_inside_another():

@@ -326,9 +326,3 @@ def test_a_report_comes_back_whole(source):
     for line, again in zip(before, after):
         assert line == again or (len(json.dumps(line)) > 65000 and "were cut short" in said)
     assert flyrec("info", "--check", "again.dat")
-
-
-def test_a_dash_is_not_taken_for_the_name_of_the_output():
-    assert "/dev/stdout" in flyrec("import", "-", "-o", "-", input="ts,event\n1,a\n",
-                                   status=2).stderr
-    assert not Path("-").exists()

@@ -166,6 +166,6 @@ def test_it_never_overwrites_its_input():
     for words in [["-o", name] for name in ("./flyrec.dat", "hard.dat", "soft.dat")] + [[
             "-o", "safe.dat", "--log-file", "soft.dat"
     ], ["-o", "flyrec.dat", "flyrec.dat.old"]]:
-        assert "is the input" in only_message(flyrec("redact", *words, status=2))
+        assert "is an input" in only_message(flyrec("redact", *words, status=2))
     assert "-o is missing" in only_message(flyrec("redact", status=2))
     assert before == (Path("flyrec.dat").read_bytes(), Path("flyrec.dat.old").read_bytes())

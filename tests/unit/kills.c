@@ -99,7 +99,7 @@ static void recover(const char *arena, const char *path)
 
     assert_true(scan_file(&scan, arena, NULL, &error));
     assert_int_equal(scan.image.damaged_pages, 0);
-    assert_true(recording_start(&recording, &scan.image.arena, path, &error));
+    assert_true(recording_start(&recording, &scan.image.arena, path, NULL, &error));
     drain_end(recording.drain, UINT64_MAX);
     assert_true(recording_finish(&recording, &facts));
     recording_close(&recording, false);

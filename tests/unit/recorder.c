@@ -94,7 +94,7 @@ static void record_and_kill(const char *path)
     finished[0] = finished[FROM_HANDLER] = 0;
     assert_true(arena_create(&arena, getenv("FLYREC_DIR"),
                              &(struct arena_plan){64 << 10, ON_FULL_WAIT, true}, &error));
-    assert_true(recording_start(&recording, &arena, path, &error));
+    assert_true(recording_start(&recording, &arena, path, NULL, &error));
 
     pid_t pid = fork();
 

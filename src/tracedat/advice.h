@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+/* What to try when a name does not lead to a trace. */
+#pragma once
+
+#include "base/basics.h"
+
+/* For a file that begins with these bytes: the end of a message, or "". */
+const char *advice_on_start(const char *bytes, size_t size);
+
+/* For a file that could not be opened: if there is only its spool, the error says that instead. */
+void advise_on_spool(const char *path, struct error *error);
