@@ -137,7 +137,8 @@ elseif(FLYREC_SANITIZE)
     target_link_options(${name} PUBLIC ${sanitizers})
   endforeach()
   # At -Og, gcc cannot inline what xxHash says that it must.
-  set_source_files_properties(intercept/digest.c PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1)
+  set_source_files_properties(intercept/digest.c tracedat/checksum.c
+                              PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1)
   # They are loaded into programs that have no sanitizer runtime.
   foreach(name flyrec-library flyrec-preload)
     target_compile_options(${name} PRIVATE -fsanitize=undefined -fsanitize-undefined-trap-on-error)

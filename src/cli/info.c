@@ -16,6 +16,7 @@ static void print_verdict(struct text *out, const struct request *request, const
         json_string(out, "file", path);
         json_bool(out, "sound", !*problem);
         json_string(out, "problem", *problem ? problem : NULL);
+        json_bool(out, "checksums", soundness->has_checksums);
         json_unsigned(out, "pages", soundness->pages);
         json_unsigned(out, "events", soundness->events);
         text_add(out, "}\n");

@@ -231,7 +231,8 @@ bool cap_is_reached(const struct cap *cap, const struct spool *spool)
 
 bool cap_finish(struct cap *cap, struct spool *spool, uint64_t head_bytes)
 {
-    uint64_t fixed = head_bytes + cap->streams.count * STREAM_BYTES;
+    uint64_t fixed =
+        head_bytes + cap->streams.count * STREAM_BYTES + block_sums_size(blocks_for(cap->bytes));
 
     return trim(cap, spool, cap->bytes - min_u64(fixed, cap->bytes), true);
 }

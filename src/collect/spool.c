@@ -266,8 +266,8 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
     head.stream_count = count;
     for (size_t i = 0; i < count; i++)
         head.streams[i] = streams[i]->extent;
-    head_write(&head, &bytes);
 
+    struct block_table blocks = head_write(&head, &bytes);
     bool written = write_all_at(fd, bytes.data, bytes.length, 0);
 
     for (size_t i = 0; written && i < count; i++) {
@@ -279,7 +279,7 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd)
     text_free(&bytes);
     free(head.streams);
     free(streams);
-    return written && copy_chunks(spool, fd, late);
+    return written && copy_chunks(spool, fd, late) && block_sums_write(fd, &blocks);
 }
 
 void spool_close(struct spool *spool)

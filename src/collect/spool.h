@@ -46,7 +46,7 @@ bool spool_add_note(struct spool *spool, const struct page *page);
 /* Adds the compressed chunk that begins at that offset of another spool. */
 bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t offset, bool first);
 
-/* Writes the whole trace to `fd`. It fills in the head's streams. */
+/* Writes the whole trace to `fd`, which can be read too. It fills in the head's streams. */
 bool spool_join(struct spool *spool, struct trace_head head, int fd);
 
 void spool_close(struct spool *spool);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "model/soundness.h"
 
+#include "tracedat/verify.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -139,10 +141,12 @@ void soundness_examine(struct soundness *soundness, struct trace *trace,
     struct examination examination = {soundness, trace, visitor};
     const struct dat_file *file = &trace->file;
 
-    *soundness = (struct soundness){0};
+    *soundness = (struct soundness){.has_checksums = file->has_checksums};
     examine_metadata(&examination);
     for (size_t i = 0; i < file->instance_count; i++)
         for (size_t k = 0; k < file->instances[i].extent_count; k++)
             examine_stream(&examination, &file->instances[i], file->instances[i].extents[k]);
+    if (!examination.is_stopped)
+        verify_rest(&trace->file);
     trace_settle(trace);
 }

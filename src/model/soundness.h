@@ -16,6 +16,7 @@ struct layout_visitor {
 
 struct soundness {
     uint64_t pages, events;
+    bool has_checksums;
     /* The first thing that flyrec reads, but another reader would not; "" if there is none. */
     struct error flaw;
 };

@@ -29,6 +29,8 @@ enum tracedat_id {
     ID_CMDLINES = 21,
     ID_BUFFER_TEXT = 22,
     ID_FLYREC = 0x7f4c,
+    ID_HEAD_SUMS = 0x7f4d, /* no option points to these two; see tracedat/checksum.h */
+    ID_BLOCK_SUMS = 0x7f4e,
 };
 
 #define SECTION_COMPRESSED 1

@@ -27,8 +27,11 @@ const char *tracedat_id_name(unsigned id)
         "time_shift",    "guest",    "tsc2nsec", "strings",  "header_info", "ftrace_events",
         "event_formats", "kallsyms", "printk",   "cmdlines", "buffer_text", "btf",
         "last_boot",     "modules"};
+    static const char *const own_names[] = {"flyrec", "head_checksums", "block_checksums"};
 
-    return id < COUNT_OF(names) ? names[id] : id == ID_FLYREC ? "flyrec" : NULL;
+    return id < COUNT_OF(names)                   ? names[id]
+           : id - ID_FLYREC < COUNT_OF(own_names) ? own_names[id - ID_FLYREC]
+                                                  : NULL;
 }
 
 void file_blame(const struct dat_file *file, uint64_t offset, struct error *error,
@@ -45,8 +48,17 @@ void file_blame(const struct dat_file *file, uint64_t offset, struct error *erro
 
 void file_note(struct dat_file *file, const struct error *error)
 {
-    if (!file->problem.message[0])
+    if (!file->problem.message[0] || file->problem_may_yield)
         file->problem = *error;
+    file->problem_may_yield = false;
+}
+
+void file_note_for_now(struct dat_file *file, const struct error *error)
+{
+    if (file->problem.message[0])
+        return;
+    file->problem = *error;
+    file->problem_may_yield = true;
 }
 
 bool file_read(const struct dat_file *file, uint64_t offset, void *data, size_t size,

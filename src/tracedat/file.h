@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "tracedat/checksum.h"
 #include "tracedat/instance.h"
 #include "tracedat/timing.h"
 
@@ -32,6 +33,14 @@ struct file_part {
     uint64_t offset, size; /* with its header */
 };
 
+/* What tracedat/verify.h keeps of a file. */
+struct block_sums {
+    struct block_table table; /* all zero without checksums */
+    uint64_t group_offset;    /* of the last that was read; 0 before the first */
+    bool group_is_sound;
+    uint32_t group[SUMS_IN_GROUP + 1];
+};
+
 struct dat_file {
     const char *path;
     int fd;
@@ -57,8 +66,13 @@ struct dat_file {
     char *uname, *writer;    /* or NULL */
     uint32_t flyrec_version; /* of its option; 0 without one */
     struct text facts;
+    bool lists_streams_ahead; /* of their data */
+
+    bool has_checksums, head_is_damaged;
+    struct block_sums sums;
 
     struct error problem; /* the first that did not stop the reading; "" if none */
+    bool problem_may_yield;
     bool truncated;
     uint64_t held_bytes;   /* by all streams */
     uint64_t loaded_bytes; /* likewise, and ever; as they are stored */
@@ -102,6 +116,9 @@ void file_blame(const struct dat_file *file, uint64_t offset, struct error *erro
 
 /* Keeps it as the file's `problem`, unless there is one. */
 void file_note(struct dat_file *file, const struct error *error);
+
+/* The same, but it yields to a later one from file_note(), which can say more than a checksum. */
+void file_note_for_now(struct dat_file *file, const struct error *error);
 
 /* A name for the id of a section or an option; NULL if it has none. */
 const char *tracedat_id_name(unsigned id);

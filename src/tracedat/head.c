@@ -36,6 +36,8 @@ struct builder {
     struct text body; /* of the section being written */
     struct text options;
     struct text strings;
+    struct head_sums sums;
+    size_t part_count;
 };
 
 static void add_number(struct text *text, uint64_t number, size_t size)
@@ -68,11 +70,18 @@ static uint32_t describe(struct builder *builder, const char *description)
     return (uint32_t)offset;
 }
 
-static void add_section(const struct builder *builder, struct section_header header,
+/* The part begins at `offset`, and is the last of the head so far. */
+static void note_part(struct builder *builder, size_t offset)
+{
+    builder->sums.parts[builder->part_count++] =
+        (struct part_sum){offset, (uint32_t)(builder->out->length - offset)};
+}
+
+static void add_section(struct builder *builder, struct section_header header,
                         const struct text *body)
 {
     struct text packed = {0}, *out = builder->out;
-    size_t bound = ZSTD_compressBound(body->length);
+    size_t start = out->length, bound = ZSTD_compressBound(body->length);
     size_t size = builder->head->compressed
                       ? ZSTD_compress(text_extend(&packed, bound), bound, body->data, body->length,
                                       METADATA_LEVEL)
@@ -86,6 +95,7 @@ static void add_section(const struct builder *builder, struct section_header hea
     if (compressed)
         text_add_bytes(out, &chunk, sizeof chunk);
     text_add_bytes(out, compressed ? packed.data : body->data, compressed ? size : body->length);
+    note_part(builder, start);
     text_free(&packed);
 }
 
@@ -197,8 +207,9 @@ static void add_metadata(struct builder *builder, const struct any_head *head)
     end_section(builder, ID_CMDLINES, "command lines");
 }
 
-static void add_plain_options(struct text *options, const struct any_head *head)
+static void add_plain_options(struct text *options, const struct any_head *head, size_t sums_offset)
 {
+    struct text fact = {0};
     const char *clock = head->instances[0].clock;
     uint64_t cpus = 0;
 
@@ -211,10 +222,14 @@ static void add_plain_options(struct text *options, const struct any_head *head)
     /* trace-cmd does without this one, but KernelShark does not. */
     begin_option(options, ID_CPU_COUNT, 4);
     add_number(options, cpus, 4);
-    begin_option(options, ID_FLYREC, sizeof FLYREC_OPTION_MAGIC + 4 + head->facts.size);
+    facts_add(&fact, CHECKSUMS_FACT, "%zu", sums_offset);
+    begin_option(options, ID_FLYREC,
+                 sizeof FLYREC_OPTION_MAGIC + 4 + head->facts.size + fact.length);
     text_add_bytes(options, FLYREC_OPTION_MAGIC, sizeof FLYREC_OPTION_MAGIC);
     add_number(options, head->version, 4);
     text_add_bytes(options, head->facts.data, head->facts.size);
+    text_add_bytes(options, fact.data, fact.length);
+    text_free(&fact);
 }
 
 static size_t buffer_option_size(const struct head_instance *instance)
@@ -272,7 +287,44 @@ static uint64_t add_buffer_options(struct builder *builder, struct section_heade
     return offset;
 }
 
-uint64_t any_head_write(const struct any_head *head, struct text *out)
+/* Leaves room for the sums. The streams' places depend on its size, so that is from a bound. */
+static void add_block_sums(struct builder *builder, uint32_t description)
+{
+    const struct any_head *head = builder->head;
+    struct block_table *table = &builder->sums.blocks;
+    uint64_t bytes = 0;
+
+    for (const struct head_instance *instance = head->instances;
+         instance < head->instances + head->instance_count; instance++) {
+        bytes += sizeof instance->header + (head->compressed ? 0 : instance->page_size);
+        for (size_t i = 0; i < instance->stream_count; i++)
+            bytes += sizeof instance->streams[i].chunks + instance->streams[i].bytes;
+    }
+    *table = (struct block_table){builder->out->length, blocks_for(bytes)};
+
+    struct section_header header = {ID_BLOCK_SUMS, 0, description, block_sums_size(table->count)};
+
+    text_add_bytes(builder->out, &header, sizeof header);
+    note_part(builder, table->offset);
+    memset(text_extend(builder->out, header.size), 0, header.size);
+}
+
+/* The head is complete but for its own sums, which have their room at `offset`. */
+static void fill_in_sums(struct builder *builder, size_t offset, uint32_t description)
+{
+    struct head_sums *sums = &builder->sums;
+    char *bytes = builder->out->data;
+
+    sums->header =
+        (struct section_header){ID_HEAD_SUMS, 0, description, sizeof *sums - sizeof sums->header};
+    sums->version = CHECKSUMS_VERSION;
+    for (struct part_sum *part = sums->parts; part < sums->parts + builder->part_count; part++)
+        part->sum = checksum(bytes + part->offset, part->size, part->offset);
+    sums->own = checksum_of_head_sums(*sums, offset);
+    memcpy(bytes + offset, sums, sizeof *sums);
+}
+
+struct block_table any_head_write(const struct any_head *head, struct text *out)
 {
     struct builder builder = {head, out};
 
@@ -287,16 +339,24 @@ uint64_t any_head_write(const struct any_head *head, struct text *out)
     size_t pointer = out->length;
 
     add_number(out, 0, 8);
+    note_part(&builder, 0);
     add_metadata(&builder, head);
 
     struct section_header options = {ID_OPTIONS, 0, describe(&builder, "options"), 0};
     struct section_header data = {ID_BUFFER, head->compressed ? SECTION_COMPRESSED : 0,
                                   describe(&builder, "flyrecord"), 0};
     struct section_header strings = {ID_STRINGS, 0, describe(&builder, "strings"), 0};
+    uint32_t of_sums = describe(&builder, "checksums");
 
     add_section(&builder, strings, &builder.strings);
-    memcpy(out->data + pointer, &(uint64_t){out->length}, sizeof(uint64_t));
-    add_plain_options(&builder.options, head);
+    add_block_sums(&builder, of_sums);
+
+    size_t sums_offset = out->length;
+    uint64_t options_offset = sums_offset + sizeof builder.sums;
+
+    text_extend(out, sizeof builder.sums);
+    memcpy(out->data + pointer, &options_offset, sizeof options_offset);
+    add_plain_options(&builder.options, head, sums_offset);
 
     uint64_t end = add_buffer_options(&builder, data);
 
@@ -304,10 +364,14 @@ uint64_t any_head_write(const struct any_head *head, struct text *out)
     text_add_bytes(out, &options, sizeof options);
     text_add_bytes(out, builder.options.data, builder.options.length);
     text_add_bytes(out, &head->instances[0].header, sizeof data);
+    note_part(&builder, options_offset);
+    builder.sums.blocks.start = out->length;
+    builder.sums.blocks.end = end;
+    fill_in_sums(&builder, sums_offset, of_sums);
     text_free(&builder.body);
     text_free(&builder.options);
     text_free(&builder.strings);
-    return end;
+    return builder.sums.blocks;
 }
 
 void head_describe_point(struct text *facts, const struct format *format)
@@ -319,7 +383,7 @@ void head_describe_point(struct text *facts, const struct format *format)
         facts_add(facts, "point", "%s", description);
 }
 
-void head_write(const struct trace_head *head, struct text *out)
+struct block_table head_write(const struct trace_head *head, struct text *out)
 {
     struct head_instance top = {"", TRACE_CLOCK_NAME, PAGE_BYTES, head->streams,
                                 head->stream_count};
@@ -335,11 +399,15 @@ void head_write(const struct trace_head *head, struct text *out)
     }
     for (uint32_t i = 0; i < head->stream_count; i++)
         head->streams[i].cpu = i;
-    any_head_write(&(struct any_head){true, FLYREC_TRACE_VERSION, &formats,
-                                      .tasks = {head->tasks->data, head->tasks->length},
-                                      .facts = {facts.data, facts.length}, .instances = &top,
-                                      .instance_count = 1},
-                   out);
+
+    struct block_table blocks =
+        any_head_write(&(struct any_head){true, FLYREC_TRACE_VERSION, &formats,
+                                          .tasks = {head->tasks->data, head->tasks->length},
+                                          .facts = {facts.data, facts.length}, .instances = &top,
+                                          .instance_count = 1},
+                       out);
+
     format_texts_free(&formats);
     text_free(&facts);
+    return blocks;
 }

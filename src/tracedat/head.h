@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tracedat/container.h"
+#include "tracedat/checksum.h"
 #include "tracedat/format.h"
 #include "util/map.h"
 
@@ -25,7 +25,8 @@ struct trace_head {
     size_t stream_count;
 };
 
-void head_write(const struct trace_head *head, struct text *out);
+/* Like any_head_write(). */
+struct block_table head_write(const struct trace_head *head, struct text *out);
 
 /* The texts of formats, by system. All zero is empty. */
 struct format_texts {
@@ -59,8 +60,8 @@ struct any_head {
     size_t instance_count;
 };
 
-/* Returns the size of the whole file. */
-uint64_t any_head_write(const struct any_head *head, struct text *out);
+/* `out` is empty. The result is for block_sums_write(), once the streams are written. */
+struct block_table any_head_write(const struct any_head *head, struct text *out);
 
 /* The system that a recorded format is stored under. */
 const char *stored_system_of(const struct format *format);

@@ -159,6 +159,11 @@ struct trace *trace_open_any(const char *path, struct error *error)
                                               kernel_texts_create(&trace->file)};
     if (opened && read_metadata(trace, error))
         return trace;
+    if (file->head_is_damaged && !strstr(error->message, " is damaged at ")) {
+        struct error symptom = *error;
+
+        error_set(error, "%.450s; but %.450s", symptom.message, file->problem.message);
+    }
     trace_close(trace);
     return NULL;
 }
@@ -169,8 +174,12 @@ struct trace *trace_open(const char *path, struct error *error)
 
     if (!trace || trace->has_recording)
         return trace;
-    error_set(error, "%s is a trace.dat file that flyrec did not record; flyrec report reads it",
-              path);
+    if (trace->file.head_is_damaged)
+        *error = trace->file.problem;
+    else
+        error_set(error,
+                  "%s is a trace.dat file that flyrec did not record; flyrec report reads it",
+                  path);
     trace_close(trace);
     return NULL;
 }

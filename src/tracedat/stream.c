@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/stream.h"
 
+#include "tracedat/verify.h"
 #include "util/alloc.h"
 #include "util/progress.h"
 
@@ -55,8 +56,13 @@ static bool load_chunk(struct page_stream *stream, struct error *error)
         has_header = file_damaged(file, start, error,
                                   "its CPUs' chunks would take over %" PRIu64 " MiB at one time",
                                   budget >> 20);
-    if (has_header && file_unpack(file, start, *chunk, chunk_limit(stream), &stream->pages, error))
+    if (has_header &&
+        file_unpack(file, start, *chunk, chunk_limit(stream), &stream->pages, error)) {
+        /* zstd has checked its contents, so it is kept even if its blocks have damage. */
+        verify_bytes(file, start + sizeof *chunk,
+                     (struct span){file->packed.data, file->packed.length});
         return true;
+    }
     /* The next chunk may be sound, if this one's length is. */
     if (!has_header || !chunk->packed || stream->offset >= end_of(stream))
         stream->left = 0;
@@ -113,7 +119,15 @@ static void finish(struct page_stream *stream)
     stream_close(stream);
 }
 
-const uint8_t *stream_next_page(struct page_stream *stream)
+/* Of the page at that place among those that have been loaded. */
+static bool is_intact(const struct page_stream *stream, size_t start, size_t size)
+{
+    return stream->instance->compressed ||
+           verify_bytes(stream->file, stream->loaded_from + start,
+                        (struct span){stream->pages.data + start, size});
+}
+
+static const uint8_t *next_page(struct page_stream *stream)
 {
     uint32_t size = stream->instance->page_size;
     size_t least = stream->instance->recorded ? size : 8 + stream->file->long_size;
@@ -132,6 +146,15 @@ const uint8_t *stream_next_page(struct page_stream *stream)
     }
     stream->page_bytes = (uint32_t)min_u64(size, stream->pages.length - stream->page_start);
     return (const uint8_t *)stream->pages.data + stream->page_start;
+}
+
+const uint8_t *stream_next_page(struct page_stream *stream)
+{
+    const uint8_t *page;
+
+    while ((page = next_page(stream)) && !is_intact(stream, stream->page_start, stream->page_bytes))
+        stream_blame(stream, 0, "a page does not match its checksum");
+    return page;
 }
 
 struct walk stream_walk(const struct page_stream *stream, const uint8_t *page)
@@ -163,8 +186,9 @@ static bool may_start_here(struct page_stream *stream, uint64_t time)
         struct walk walk =
             walk_start(page, (uint32_t)size, stream->file->long_size, stream->file->big_endian);
 
-        if (stream->instance->recorded &&
-            ((const struct page *)page)->trailer.kind == RING_DEFINITIONS)
+        if (!is_intact(stream, at, size) ||
+            (stream->instance->recorded &&
+             ((const struct page *)page)->trailer.kind == RING_DEFINITIONS))
             return false;
         /* Past a whole event that is too early, no fragments of a later one can be missing. */
         while (walk_next(&walk, &record))
@@ -232,12 +256,14 @@ void stream_describe_place(const struct page_stream *stream, uint32_t within, ch
 
 void stream_blame(const struct page_stream *stream, uint32_t within, const char *cause)
 {
+    struct error error;
     char place[96];
 
-    if (stream->file->problem.message[0])
+    if (stream->file->problem.message[0] && !stream->file->problem_may_yield)
         return;
     stream_describe_place(stream, within, place, sizeof place);
-    error_set(&stream->file->problem, "%s is damaged at %s: %s", stream->file->path, place, cause);
+    error_set(&error, "%s is damaged at %s: %s", stream->file->path, place, cause);
+    file_note(stream->file, &error);
 }
 
 void stream_close(struct page_stream *stream)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/structure.h"
 
+#include "tracedat/verify.h"
 #include "util/alloc.h"
 
 #include <inttypes.h>
@@ -67,6 +68,7 @@ static bool take_buffer(struct dat_file *file, uint64_t offset, struct cursor op
     if (file->version >= 7) {
         const char *clock = take_string(&option);
 
+        file->lists_streams_ahead |= offset < section;
         if (*clock)
             snprintf(instance->clock, sizeof instance->clock, "%s", clock);
         instance->page_size = (uint32_t)take_integer(&option, 4);
@@ -238,12 +240,16 @@ static bool read_sections(struct dat_file *file, uint64_t options, struct error 
             structure_salvage(file, end);
     }
     list_sections(file, end);
+    verify_head(file);
     for (size_t i = 0; i < file->instance_count; i++) {
         struct instance *instance = &file->instances[i];
 
         if (!instance->extent_count)
             continue;
-        if (!file_read_section_header(file, instance->offset, &header, error))
+        /* flyrec compresses all instances or none, so damage to a header need not cost events. */
+        if (file->has_checksums)
+            header.flags = file->compression == COMPRESSION_NONE ? 0 : SECTION_COMPRESSED;
+        else if (!file_read_section_header(file, instance->offset, &header, error))
             file_note(file, error);
         else if (header.id != ID_BUFFER)
             return file_damaged(file, instance->offset, error,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* For file_open() alone: the steps from a file's header to the tables of its streams. */
+/* For file_open() and tracedat/verify.c alone: the steps from a file's header to the tables of its
+ * streams. */
 #pragma once
 
 #include "tracedat/file.h"

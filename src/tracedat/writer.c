@@ -369,7 +369,8 @@ static int by_place(const void *first, const void *second)
 }
 
 /* Writes all but the chunks, and leaves each stream's extent at the place of its first. */
-static bool write_frame(struct writer *writer, struct any_head *head, int fd)
+static bool write_frame(struct writer *writer, struct any_head *head, int fd,
+                        struct block_table *blocks)
 {
     struct writer_stream **sorted = map_sorted_values(&writer->streams_by_cpu, by_place);
     struct stream_extent *extents = xzalloc(writer->stream_count * sizeof *extents);
@@ -385,8 +386,10 @@ static bool write_frame(struct writer *writer, struct any_head *head, int fd)
             head->instances[head->instance_count++] = instance;
     }
 
-    uint64_t size = any_head_write(head, &bytes);
-    bool written = write_all_at(fd, bytes.data, bytes.length, 0) && ftruncate(fd, (off_t)size) == 0;
+    *blocks = any_head_write(head, &bytes);
+
+    bool written =
+        write_all_at(fd, bytes.data, bytes.length, 0) && ftruncate(fd, (off_t)blocks->end) == 0;
 
     for (size_t i = 1; written && i < head->instance_count; i++)
         written = write_all_at(fd, &head->instances[i].header, sizeof(struct section_header),
@@ -440,6 +443,7 @@ static bool copy_chunks(struct writer *writer, int fd)
 
 bool writer_finish(struct writer *writer, int fd)
 {
+    struct block_table blocks;
     struct text lines = {0};
 
     for (size_t i = 0; i < writer->stream_count; i++) {
@@ -460,7 +464,8 @@ bool writer_finish(struct writer *writer, int fd)
 
     if (!writer->problem && max_u64(lines.length, writer->facts.length) > MAX_SECTION_BYTES / 8 * 7)
         writer->problem = EOVERFLOW;
-    if (!writer->problem && !(write_frame(writer, &head, fd) && copy_chunks(writer, fd)))
+    if (!writer->problem && !(write_frame(writer, &head, fd, &blocks) && copy_chunks(writer, fd) &&
+                              block_sums_write(fd, &blocks)))
         writer->problem = errno;
     free(head.instances);
     text_free(&lines);

@@ -114,7 +114,7 @@ void *writer_add_page(struct writer *writer, struct writer_stream *stream);
 /* For a stream that gets nothing more for now: gives its memory back. */
 void writer_rest(struct writer *writer, struct writer_stream *stream);
 
-/* Writes the whole file to `fd`, which is empty. Sets errno if it fails. */
+/* Writes the whole file to `fd`, which is empty and can be read too. Sets errno if it fails. */
 bool writer_finish(struct writer *writer, int fd);
 
 void writer_free(struct writer *writer);

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
-from support import LIBRARY, flyrec, program, record, run, stat
+from support import LIBRARY, editable, flyrec, program, record, run, stat
 
 TABLES = ["calls", "launches", "transfers", "objects", "events", "traces"]
 TOTALS = {
@@ -36,10 +36,9 @@ def as_exported(text):
 def record_odd_text():
     """No compiler takes such names, so they are put into uncompressed traces afterwards."""
     record("-o", "plain.dat", program("endings"), "gate_stays_shut")
-    flyrec("merge", "--uncompressed", "-o", "open.dat", "plain.dat")
     for index, name in enumerate(ODD_KERNELS):
         Path(f"{index}.dat").write_bytes(
-            Path("open.dat").read_bytes().replace(b"increment\0", name + b"\0"))
+            editable("plain.dat").replace(b"increment\0", name + b"\0"))
     record("-o", "said.dat", sys.executable, "-c", f"""import ctypes
 library = ctypes.CDLL("{LIBRARY}")
 library.flyrec_channel_open.restype = ctypes.c_void_p

@@ -153,6 +153,14 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def editable(path):
+    """The bytes of a plain copy without checksums, so that a change to them is not damage."""
+    run("trace-cmd", "convert", "--compression", "none", "-i", path, "-o", "editable.tmp")
+    data = Path("editable.tmp").read_bytes()
+    os.remove("editable.tmp")
+    return data
+
+
 def assert_trace_cmd_agrees(path="flyrec.dat"):
     """trace-cmd exits with 0 whatever it makes of a file, so its lines are counted."""
     result = run("trace-cmd", "report", "-t", "-i", path)

@@ -16,9 +16,9 @@ from exports import (ODD_KERNELS, ODD_MESSAGES, TABLES, TOTALS, as_exported,
                      assert_all_formats_agree, assert_totals_equal_stat, chrome_events, column,
                      csv_rows, export, perfetto_items, query, record_odd_text)
 from kernels import COUNTING, POINTED, WITH_HEADER, kernel
-from support import (BUILD, CUDA, FLYREC, PIPELINE, PRELOAD, SAXPY, SOURCE, TIMEOUT, flyrec, info,
-                     lines, only_message, program, record, recover_last, run, start, stat,
-                     wait_until)
+from support import (BUILD, CUDA, FLYREC, PIPELINE, PRELOAD, SAXPY, SOURCE, TIMEOUT, editable,
+                     flyrec, info, lines, only_message, program, record, recover_last, run, start,
+                     stat, wait_until)
 
 STORED = SOURCE / "tests/stored"
 MANUAL = (SOURCE / "docs/export.md").read_text()
@@ -413,7 +413,7 @@ def test_a_truncated_trace_gives_what_is_whole():
 def test_damage_never_crashes_it():
     flyrec("merge", "--uncompressed", "-o", "open.dat",
            *[STORED / f"{name}-1.dat" for name in ("trace", "device", "points")])
-    data, chance = Path("open.dat").read_bytes(), random.Random(1)
+    data, chance = editable("open.dat"), random.Random(1)
     places = [at for at in range(len(data) // 2, len(data)) if data[at]]
     for name in FORMATS * int(os.environ.get("FLYREC_TEST_DAMAGES", 4)):
         damaged = bytearray(data)

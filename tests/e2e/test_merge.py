@@ -7,8 +7,8 @@ import pytest
 
 import datfile
 from datfile import Builder, assert_prints_like_trace_cmd, squeezed
-from support import (PIPELINE, SAXPY, SOURCE, assert_trace_cmd_agrees, flyrec, info, launches,
-                     lines, only_message, record, report, stat)
+from support import (PIPELINE, SAXPY, SOURCE, assert_trace_cmd_agrees, editable, flyrec, info,
+                     launches, lines, only_message, record, report, stat)
 
 STORED = SOURCE / "tests/stored"
 
@@ -44,7 +44,7 @@ def listing(label):
 
 
 def on_another_host(source, target, later_start, later_end):
-    facts, data = info(source), Path(source).read_bytes()
+    facts, data = info(source), editable(source)
     for key, change in ("start_realtime_ns", later_start), ("end_realtime_ns", later_end):
         data = data.replace(f"{key}={facts[key]}".encode(), f"{key}={facts[key] + change}".encode())
     host = facts["host"].encode()
