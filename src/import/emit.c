@@ -1,12 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "import/emit.h"
 
+#include "tracedat/foreign_text.h"
+#include "tracedat/packed_fields.h"
+
 #include <limits.h>
 #include <stdlib.h>
 
 #define KERNEL_NAME_BYTES 16
 #define DEFAULT_TASK "import"
 #define MAX_VALUES (WRITTEN_MAX_FIELDS + 2)
+
+/*
+ * Each set of fields gets a format, in which other readers can filter by them. But n optional
+ * columns make 2^n sets, so beyond this much, the records of further sets name their own fields.
+ */
+#define MAX_FURTHER_SETS 4096 /* of all events, beyond the first of each */
+#define MAX_SETS_BYTES (8u << 20)
+#define PACKED_FIXED_BYTES 32 /* the common fields, three locations, and two NULs */
 
 /* An event on its way to the writer. */
 struct draft {
@@ -181,6 +192,64 @@ static void fill(struct emitter *emitter, const struct row *row, struct draft *d
     }
 }
 
+/* Leaves the draft as it is if it is too large, or at fault: its own type cuts it, or says why. */
+static void pack(struct emitter *emitter, const struct row *row, struct draft *draft)
+{
+    const char *given = row->roles[ROLE_TEXT].text, *more = row->roles[ROLE_MORE].text;
+    struct text *packed = &emitter->packed, *text = &emitter->text;
+    struct map names = {0};
+    bool is_sound = true;
+
+    packed->length = text->length = 0;
+    for (size_t i = 0; is_sound && i < draft->count && draft->fields[i].type < WRITTEN_TEXT; i++) {
+        uint64_t name = (uintptr_t)draft->fields[i].name;
+
+        is_sound = !map_get(&names, name) &&
+                   packed_fields_add(packed, &draft->fields[i], &draft->values[i]);
+        map_set(&names, name, draft);
+    }
+    map_free(&names, NULL);
+    if (given)
+        text_add(text, given);
+    else
+        packed_fields_write_text(text, (struct span){packed->data, packed->length});
+    if (!is_sound ||
+        PACKED_FIXED_BYTES + packed->length + text->length + (more ? strlen(more) : 0) >
+            WRITTEN_MAX_BYTES)
+        return;
+    draft->count = 0;
+    draft->key = event_key(row);
+    draft->values[0] = (struct flyrec_dat_value){.data = packed->data, .count = packed->length};
+    draft->values[1].s = text_string(text);
+    draft->values[2].s = more;
+    add_field(draft, UINT32_MAX, "flyrec_fields", WRITTEN_PACKED, 0);
+    add_field(draft, ROLE_TEXT, "flyrec_text", WRITTEN_TEXT, 0);
+    if (more)
+        add_field(draft, ROLE_MORE, "flyrec_keys", WRITTEN_MORE, 0);
+}
+
+/* It may pack the draft's fields. NULL on failure. */
+static struct written_type *type_for(struct emitter *emitter, const struct row *row,
+                                     struct draft *draft, struct error *error)
+{
+    struct written_type *type = map_get(&emitter->types, draft->key);
+
+    if (type)
+        return type;
+    if (map_get(&emitter->typed_events, event_key(row)) &&
+        (emitter->types.count - emitter->typed_events.count >= MAX_FURTHER_SETS ||
+         emitter->writer->formats.bytes >= MAX_SETS_BYTES)) {
+        pack(emitter, row, draft);
+        type = map_get(&emitter->types, draft->key);
+    }
+    if (!type)
+        type = written_type_define(emitter->writer, role_or(row, ROLE_SYSTEM, DEFAULT_SYSTEM),
+                                   row->roles[ROLE_EVENT].text, draft->fields, draft->count, error);
+    map_set(&emitter->types, draft->key, type);
+    map_set(&emitter->typed_events, event_key(row), type);
+    return type;
+}
+
 bool emit_row(struct emitter *emitter, const struct row *row, struct error *error)
 {
     struct writer_stream *stream = stream_of(emitter, row, error);
@@ -200,13 +269,10 @@ bool emit_row(struct emitter *emitter, const struct row *row, struct error *erro
         return false;
     fill(emitter, row, &draft);
 
-    struct written_type *type = map_get(&emitter->types, draft.key);
+    struct written_type *type = type_for(emitter, row, &draft, &cause);
 
-    if (!type && !(type = written_type_define(
-                       emitter->writer, role_or(row, ROLE_SYSTEM, DEFAULT_SYSTEM),
-                       row->roles[ROLE_EVENT].text, draft.fields, draft.count, &cause)))
+    if (!type)
         return fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
-    map_set(&emitter->types, draft.key, type);
     if (written_type_cut(type, draft.values, &emitter->cut_room) && !emitter->cut_events++)
         emitter->first_cut_line = row->line;
     emitter->events++;
@@ -218,7 +284,10 @@ bool emit_row(struct emitter *emitter, const struct row *row, struct error *erro
 void emitter_free(struct emitter *emitter)
 {
     map_free(&emitter->types, free);
+    map_free(&emitter->typed_events, NULL);
     map_free(&emitter->made_up_pids, NULL);
+    text_free(&emitter->packed);
+    text_free(&emitter->text);
     text_free(&emitter->room);
     text_free(&emitter->cut_room);
 }

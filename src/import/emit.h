@@ -15,8 +15,9 @@ struct emitter {
     uint64_t events, lost;
     uint64_t cut_events, first_cut_line; /* that were too large */
     struct map types;                    /* by the event and the fields that it has */
+    struct map typed_events;             /* those that have a type, by their key */
     struct map made_up_pids;             /* by the name */
-    struct text room, cut_room;
+    struct text room, cut_room, packed, text;
 };
 
 /* Names the columns of the row's fields. */

@@ -2,7 +2,7 @@
 #include "render/foreign_json.h"
 
 #include "render/json.h"
-#include "tracedat/foreign.h"
+#include "tracedat/packed_fields.h"
 #include "util/alloc.h"
 
 #include <math.h>
@@ -108,10 +108,10 @@ static void add_field(struct text *out, const struct event *event,
 
 void foreign_add_json_fields(struct text *out, const struct event *event)
 {
-    const struct foreign_format *format = event->format->foreign;
+    struct field_walk walk = field_walk_start(event);
 
-    for (size_t i = 0; i < format->count; i++)
-        add_field(out, event, &format->fields[i]);
+    for (const struct foreign_field *field; (field = field_walk_next(&walk));)
+        add_field(out, event, field);
 }
 
 void foreign_add_json_keys(struct text *out, const struct event *event)

@@ -145,7 +145,9 @@ static void take_type_fact(struct format *format, char *rest)
             field->kind = DATUM_REAL;
         if (*letters == LETTER_JSON && field->kind == DATUM_STRING)
             field->kind = DATUM_JSON;
-        if (*letters == LETTER_TEXT || *letters == LETTER_MORE)
+        if (*letters == LETTER_PACKED)
+            foreign->packed_field = field;
+        else if (*letters == LETTER_TEXT || *letters == LETTER_MORE)
             *(*letters == LETTER_TEXT ? &foreign->text_field : &foreign->more_field) = field;
         else
             foreign->count++;
@@ -237,7 +239,7 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
         take_type_fact(format, keep(&room, type_fact, fact_length));
     else
         know_the_kernel(format);
-    foreign->is_plain = type_fact && !foreign->text_field;
+    foreign->is_plain = type_fact && !foreign->text_field && !foreign->packed_field;
     for (const struct foreign_field *field = foreign->fields;
          field < foreign->fields + foreign->count; field++)
         foreign->is_plain &= field->kind != DATUM_STRING && field->kind != DATUM_JSON &&

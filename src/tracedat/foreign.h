@@ -31,8 +31,9 @@ enum field_letter {
     LETTER_HEX = 'x',
     LETTER_REAL = 'f',
     LETTER_JSON = 'j',
-    LETTER_TEXT = 't', /* no field, but the event's text */
-    LETTER_MORE = 'm', /* no field, but a JSON object with more keys for the event's line */
+    LETTER_TEXT = 't',   /* no field, but the event's text */
+    LETTER_MORE = 'm',   /* no field, but a JSON object with more keys for the event's line */
+    LETTER_PACKED = 'p', /* no field, but more of them; see tracedat/packed_fields.h */
 };
 
 enum graph_role {
@@ -61,7 +62,7 @@ struct foreign_format {
     enum graph_role graph;
     int tid_offset; /* or -1 */
     uint32_t fixed_size;
-    const struct foreign_field *text_field, *more_field; /* or NULL */
+    const struct foreign_field *text_field, *more_field, *packed_field; /* or NULL */
     struct kernel_texts *texts;
     struct kernel_text *prepared; /* by those; NULL until it is first printed */
     /* The scheduler's events name threads that the file's list may lack. */

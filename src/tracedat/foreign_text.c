@@ -2,6 +2,7 @@
 #include "tracedat/foreign_text.h"
 
 #include "tracedat/kernel_text.h"
+#include "tracedat/packed_fields.h"
 
 #define MAX_GRAPH_DEPTH 512
 #define DURATION_WIDTH 7
@@ -41,18 +42,25 @@ static void write_value(struct text *out, const struct event *event,
     }
 }
 
-static void write_fields(struct text *out, const struct event *event)
+static void write_fields(struct text *out, struct field_walk walk)
 {
-    const struct foreign_format *format = event->format->foreign;
+    size_t start = out->length;
 
-    for (const struct foreign_field *field = format->fields; field < format->fields + format->count;
-         field++) {
-        if (field > format->fields)
+    for (const struct foreign_field *field; (field = field_walk_next(&walk));) {
+        if (out->length > start)
             text_add_char(out, ' ');
         text_add_bytes(out, field->name, field->name_length);
         text_add_char(out, '=');
-        write_value(out, event, field);
+        write_value(out, walk.event, field);
     }
+}
+
+void packed_fields_write_text(struct text *out, struct span packed)
+{
+    struct format format = {.foreign = &(struct foreign_format){.type_fact = ""}};
+    struct event event = {.format = &format, .payload = packed.data, .size = (uint32_t)packed.size};
+
+    write_fields(out, (struct field_walk){&event, .packed = {packed.data, packed.size}});
 }
 
 static uint64_t number_of(const struct event *event, const char *name)
@@ -134,5 +142,5 @@ void foreign_write_text(struct text *out, const struct event *event)
     else if (format->graph == GRAPH_EXIT)
         write_graph(out, event, event);
     else if (format->type_fact || !kernel_texts_write(format->texts, out, event))
-        write_fields(out, event);
+        write_fields(out, field_walk_start(event));
 }

@@ -11,3 +11,6 @@ bool graph_is_leaf(const struct event *entry, const struct event *next);
 
 /* One line for both. */
 void graph_write_leaf(struct text *out, const struct event *entry, const struct event *exit);
+
+/* The text that an event with just these fields would have; see tracedat/packed_fields.h. */
+void packed_fields_write_text(struct text *out, struct span packed);

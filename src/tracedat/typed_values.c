@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/typed_values.h"
 
-#include "tracedat/foreign.h"
+#include "tracedat/packed_fields.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -71,11 +71,24 @@ static enum flyrec_dat_type take_recorded(struct typed_values *typed,
     return take(typed, value, &little_endian, &like, datum);
 }
 
+static size_t count_fields(const struct event *event)
+{
+    const struct foreign_format *foreign = event->format->foreign;
+    size_t count = 0;
+
+    if (!foreign || !foreign->packed_field)
+        return foreign ? foreign->count : event->format->field_count;
+    for (struct field_walk walk = field_walk_start(event); field_walk_next(&walk);)
+        count++;
+    return count;
+}
+
 void typed_values_take(struct typed_values *typed, const struct event *event)
 {
     const struct foreign_format *foreign = event->format->foreign;
+    struct field_walk walk = foreign ? field_walk_start(event) : (struct field_walk){0};
 
-    typed->count = foreign ? foreign->count : event->format->field_count;
+    typed->count = count_fields(event);
     typed->copies.length = 0;
     if (typed->count >= typed->capacity) {
         typed->capacity = 2 * typed->count + 1;
@@ -83,12 +96,13 @@ void typed_values_take(struct typed_values *typed, const struct event *event)
         typed->values = xrealloc(typed->values, typed->capacity * sizeof *typed->values);
     }
     for (size_t i = 0; foreign && i < typed->count; i++) {
-        const struct foreign_field *field = &foreign->fields[i];
+        const struct foreign_field *field = field_walk_next(&walk);
+        bool is_array = field != &walk.unpacked && field->place == PLACE_FIXED;
 
         typed->fields[i] = (struct flyrec_dat_field){
             field->name,
             take(typed, &typed->values[i], foreign, field, foreign_value(event, field)),
-            field->kind == DATUM_STRING && field->place == PLACE_FIXED ? field->size : 0};
+            field->kind == DATUM_STRING && is_array ? field->size : 0};
     }
     for (size_t i = 0; !foreign && i < typed->count; i++) {
         const struct field *field = &event->format->fields[i];

@@ -40,6 +40,7 @@ static const struct kind {
     [WRITTEN_JSON] = {"char", 1, false, true, LETTER_JSON},
     [WRITTEN_TEXT] = {"char", 1, false, true, LETTER_TEXT},
     [WRITTEN_MORE] = {"char", 1, false, true, LETTER_MORE},
+    [WRITTEN_PACKED] = {"u8", 1, false, true, LETTER_PACKED},
 };
 
 struct written_field {
@@ -64,7 +65,7 @@ struct written_type {
 
 static bool is_string(unsigned type)
 {
-    return type == FLYREC_DAT_STRING || type >= WRITTEN_JSON;
+    return type == FLYREC_DAT_STRING || (type >= WRITTEN_JSON && type != WRITTEN_PACKED);
 }
 
 static bool check_name(const char *name, const char *what, struct error *error)
@@ -72,6 +73,13 @@ static bool check_name(const char *name, const char *what, struct error *error)
     if (!name || !*name || strlen(name) > WRITTEN_MAX_NAME)
         return fail(error, "the name of %s must have 1 to %d bytes", what, WRITTEN_MAX_NAME);
     return !strchr(name, '\n') || fail(error, "the name of %s has a line break", what);
+}
+
+bool written_name_is_sound(const char *name)
+{
+    struct error ignored;
+
+    return check_name(name, "", &ignored);
 }
 
 static bool check(const char *system, const char *name, const struct flyrec_dat_field *fields,
@@ -163,7 +171,7 @@ static void draft_field(struct drafting *drafting, const struct written_field *f
         shown = unique(drafting, &drafting->twin);
         declare(&drafting->twins, &kinds[FLYREC_DAT_STRING], shown, 0, field->twin, LOCATION_BYTES);
     }
-    if (field->type == WRITTEN_MORE)
+    if (field->type == WRITTEN_MORE || field->type == WRITTEN_PACKED)
         return;
     if (field->type == WRITTEN_TEXT)
         drafting->print.length = arguments->length = 0;

@@ -10,12 +10,16 @@
 #define WRITTEN_MAX_NAME 255
 #define WRITTEN_MAX_BYTES 65000 /* of a record: a location has 16 bits, and a page has overhead */
 
-/* flyrec's own strings, beyond enum flyrec_dat_type. The last two follow all other fields. */
+/* flyrec's own, beyond enum flyrec_dat_type. The last three follow all other fields. */
 #define WRITTEN_JSON (FLYREC_DAT_S64_ARRAY + 1)
 #define WRITTEN_TEXT (FLYREC_DAT_S64_ARRAY + 2) /* see enum field_letter */
 #define WRITTEN_MORE (FLYREC_DAT_S64_ARRAY + 3)
+#define WRITTEN_PACKED (FLYREC_DAT_S64_ARRAY + 4) /* bytes, where the others are strings */
 
 struct written_type;
+
+/* Whether a system, an event or a field may have it. */
+bool written_name_is_sound(const char *name);
 
 /* On the heap, in one piece; NULL with errno set. */
 struct written_type *written_type_define(struct writer *writer, const char *system,

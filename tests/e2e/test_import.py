@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from datfile import assert_prints_like_trace_cmd, squeezed
-from support import SAXPY, SOURCE, flyrec, info, lines, only_message, program, record, run
+from support import (SAXPY, SOURCE, editable, flyrec, info, lines, only_message, program, record,
+                     run)
 
 CLEAN = (SOURCE / "examples/tracedat/jobs.csv").read_text()
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
@@ -326,3 +327,28 @@ def test_a_report_comes_back_whole(source):
     for line, again in zip(before, after):
         assert line == again or (len(json.dumps(line)) > 65000 and "were cut short" in said)
     assert flyrec("info", "--check", "again.dat")
+
+
+def test_a_table_with_many_optional_columns():
+    chance, names = random.Random(1), [f"c{n}" for n in range(20)]
+    rows = [{name: chance.randrange(2) for name in names if chance.random() < 0.5}
+            for _ in range(45000)]
+    cells = [[ts, "e", *(row.get(name, "") for name in names)] for ts, row in enumerate(rows)]
+    attempt(table([["ts", "event", *names], *cells]))
+    assert [line["fields"] for line in lines()] == rows
+    assert assert_prints_like_trace_cmd("flyrec.dat")[-1].split("e: ")[1] == " ".join(
+        f"{name}={value}" for name, value in rows[-1].items())
+
+
+def test_optional_keys_of_every_type():
+    chance = random.Random(1)
+    kinds = [0, -5, 2**64 - 1, 0.25, "", "größe\n", None, [], [-1, 2], [2**63], {"a": [True]}]
+    rows = [{f"k{n}": kinds[n % len(kinds)] for n in chance.sample(range(1000), 4)}
+            for _ in range(5000)] + [{}, {"k5": "x" * 40000, "k0": 0}]
+    events = imported("".join(json.dumps({"ts": ts, "event": "e", **row}) + "\n"
+                              for ts, row in enumerate(rows)))
+    assert [event["fields"] for event in events] == rows
+    assert b"flyrec_fields" in editable("flyrec.dat")
+    flyrec("merge", "-o", "merged.dat", "flyrec.dat")
+    assert [event["fields"] for event in lines("merged.dat")] == rows
+    assert imported(flyrec("report", "--json").stdout)[:-1] == events[:-1]

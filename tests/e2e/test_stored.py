@@ -1,6 +1,7 @@
 """Files of every released format version. Never record them again: add new ones beside them."""
 import gzip
 import json
+import lzma
 from pathlib import Path
 
 from captures import results
@@ -152,3 +153,17 @@ def test_imported_trace_version_1():
         (1000, 0, "worker", "start", {"system": "jobs", "id": -1, "load": 0.5, "queue": "copy"}),
         (2500, 1, "helper", "start", {"system": "jobs", "id": 2, "load": 1.25, "queue": "größe"}),
         (4000, 0, "worker", "end", {"system": "jobs", "id": -1})]
+
+
+def test_checksums_version_1():
+    for name, expected in ("checksums-1.dat", (True, True, 81)), ("trace-1.dat", (True, False, 80)):
+        found = json.loads(flyrec("info", "--check", "--json", STORED / name).stdout)
+        assert (found["sound"], found["checksums"], found["events"]) == expected
+    assert_trace_cmd_agrees(STORED / "checksums-1.dat")
+
+
+def test_packed_fields_version_1():
+    data = lzma.decompress((STORED / "packed-fields-1.dat.xz").read_bytes())
+    Path("flyrec.dat").write_bytes(data)
+    assert [line["fields"] for line in lines()[-2:]] == [
+        {"n": 0, "load": 0.5, "name": "größe"}, {"ids": [-1, 2], "name": None, "more": {"a": True}}]
