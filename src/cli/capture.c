@@ -7,6 +7,7 @@
 #include "cli/numbers.h"
 #include "cli/terminal.h"
 #include "collect/launch.h"
+#include "collect/launcher.h"
 #include "collect/live.h"
 #include "collect/output.h"
 #include "render/json.h"
@@ -60,9 +61,9 @@ static bool open_folder(const struct request *request, pid_t pid, struct capture
                         struct error *error)
 {
     const char *prefix = getenv("LD_KERNEL_SUBDIR_PREFIX");
-    const char *pattern = request->dataset ? request->dataset
-                          : output_rank()  ? "rank%r"
-                                           : DEFAULT_DATASET;
+    const char *pattern = request->dataset  ? request->dataset
+                          : launcher_rank() ? "rank%r"
+                                            : DEFAULT_DATASET;
     char *root = output_expand(request->output, pid, error);
     char *dataset = !request->dataset && prefix && *prefix ? xstrdup(prefix)
                                                            : output_expand(pattern, pid, error);

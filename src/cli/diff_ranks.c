@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diff_ranks.h"
 
+#include "cli/gathering.h"
 #include "cli/rank_reading.h"
 #include "cli/terminal.h"
 #include "render/parting.h"
@@ -15,13 +16,13 @@ bool are_two_ranks(char *const paths[static 2])
 {
     struct trace *traces[2];
     const char *ranks[2];
-    struct error ignored;
+    struct error error;
     struct stat status;
 
     /* A pipe can be read only once. */
     for (size_t i = 0; i < 2; i++) {
         traces[i] = stat(paths[i], &status) == 0 && S_ISREG(status.st_mode)
-                        ? trace_open(paths[i], &ignored)
+                        ? trace_open(paths[i], &error)
                         : NULL;
         ranks[i] = traces[i] ? facts_find(&traces[i]->facts, "rank", NULL) : NULL;
     }
@@ -31,7 +32,10 @@ bool are_two_ranks(char *const paths[static 2])
     for (size_t i = 0; i < 2; i++)
         if (traces[i])
             trace_close(traces[i]);
-    return differ;
+    if (!differ || check_one_job(paths, 2, "they are compared as two runs", &error))
+        return differ;
+    say("%s", error.message);
+    return false;
 }
 
 /* A shell puts rank10 before rank2. */
@@ -48,6 +52,9 @@ static bool read_job(const struct request *request, struct ranks *job, struct er
     if (request->rtol || request->atol || request->ulp || request->dataset)
         return fail(error, "ranks are compared by the names of their launches and ranges; --rtol, "
                            "--atol, --ulp and --dataset need two folders of flyrec capture");
+    if (!check_one_job(request->operands, (size_t)request->operand_count,
+                       "give the ranks of one job", error))
+        return false;
     for (char *const *path = request->operands; *path; path++) {
         if (is_folder(*path))
             return fail(error, "%s is a folder; give two folders, or the traces of a job's ranks",

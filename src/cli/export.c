@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/diagnosis.h"
+#include "cli/gathering.h"
 #include "cli/job.h"
 #include "cli/place_options.h"
 #include "cli/terminal.h"
@@ -294,15 +295,18 @@ static int run(struct request *request)
         .staging.uses = request->files,
     };
     glob_t ranks = {0};
+    size_t found = job_find_traces(request, &ranks);
 
-    if (job_find_traces(request, &ranks)) {
+    if (found) {
         job.inputs = (const char *const *)ranks.gl_pathv;
-        job.input_count = ranks.gl_pathc;
+        job.input_count = found;
     }
 
     struct error error;
-    bool is_written =
-        choose_format(&job, &error) && name_output(&job, &error) && export_all(&job, &error);
+    bool is_written = check_one_job(request->operands, (size_t)request->operand_count,
+                                    "export each job by itself", &error) &&
+                      choose_format(&job, &error) && name_output(&job, &error) &&
+                      export_all(&job, &error);
     uint64_t bytes = staging_bytes(&job.staging);
 
     is_written = is_written && staging_commit(&job.staging, &error);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "cli/job.h"
 
+#include "cli/gathering.h"
 #include "collect/executable.h"
-#include "collect/output.h"
+#include "collect/launcher.h"
 #include "schema/ranks.h"
 #include "util/io.h"
 
@@ -12,9 +13,9 @@
 
 const char *job_trace_name(const struct request *request)
 {
-    const char *name = request->output, *rank = output_rank();
+    const char *name = request->output, *rank = launcher_rank();
 
-    if (!output_is_one_of_many())
+    if (!launcher_has_others())
         return name ? name : DEFAULT_TRACE;
     /* One rank is enough to say it. */
     if (name && !request->ranks && strcmp(rank, "1") == 0 && !strpbrk(name, "%1"))
@@ -24,17 +25,26 @@ const char *job_trace_name(const struct request *request)
     return name ? name : JOB_TRACE;
 }
 
-bool job_find_traces(const struct request *request, glob_t *found)
+size_t job_find_traces(const struct request *request, glob_t *found)
 {
-    return !request->operand_count && access(DEFAULT_TRACE, F_OK) != 0 &&
-           glob(JOB_TRACES, 0, NULL, found) == 0;
+    struct error remark;
+
+    if (request->operand_count || access(DEFAULT_TRACE, F_OK) == 0 ||
+        glob(JOB_TRACES, 0, NULL, found) != 0)
+        return 0;
+
+    size_t count = gather_latest_job(found->gl_pathv, found->gl_pathc, true, &remark);
+
+    if (count < found->gl_pathc)
+        say("%s; " ONLY_THE_LATEST_JOB, remark.message);
+    return count;
 }
 
 int job_step_aside(const struct request *request)
 {
-    if (ranks_have(request->ranks, output_rank()))
+    if (ranks_have(request->ranks, launcher_rank()))
         return 0;
-    if (!output_rank())
+    if (!launcher_rank())
         say("warning: this is no rank of a job, and so counts as 0, which --rank leaves out");
     execvp(request->operands[0], request->operands);
 

@@ -13,10 +13,11 @@
 const char *job_trace_name(const struct request *request);
 
 /*
- * Whether the request names no trace and there is no DEFAULT_TRACE, but there are those of ranks.
- * Then globfree() `found`.
+ * If the request names no trace and there is no DEFAULT_TRACE, finds those of ranks. Returns how
+ * many are of the latest job, which come first, and says which are not. Unless it is 0, globfree()
+ * `found`.
  */
-bool job_find_traces(const struct request *request, glob_t *found);
+size_t job_find_traces(const struct request *request, glob_t *found);
 
 /*
  * If --rank leaves this rank out, becomes the program, and returns only the exit status of a

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/composing.h"
+#include "cli/gathering.h"
 #include "cli/terminal.h"
 #include "combine/combine.h"
 #include "render/json.h"
@@ -69,6 +70,9 @@ static bool report(const struct request *request, const char *name, const struct
 static bool prepare(struct output *output, const struct request *request, struct appraisal *files,
                     size_t count, struct error *error)
 {
+    if (!check_one_job(request->operands, count,
+                       "for several jobs on one timeline, merge each, and then the results", error))
+        return false;
     for (size_t i = 0; i < request->offset_count; i++)
         if (!take_offset(files, count, request->offsets[i], error))
             return false;

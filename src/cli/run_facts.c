@@ -2,9 +2,10 @@
 #include "cli/run_facts.h"
 
 #include "base/affix.h"
-#include "collect/output.h"
+#include "collect/launcher.h"
 #include "schema/list.h"
 #include "tracedat/container.h"
+#include "util/credentials.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -29,6 +30,16 @@ static bool is_stored(const char *variable)
     for (struct list list = {.rest = SECRET_WORDS}; is_own && list_next(&list, " ");)
         is_own = !memmem(variable, length, list.item, strlen(list.item));
     return is_own && variable[length];
+}
+
+static void add_variable(struct text *facts, const char *variable)
+{
+    int length = (int)strcspn(variable, "=");
+    struct text value = {0};
+
+    text_add_without_credentials(&value, variable + length + 1);
+    facts_add(facts, "environment", "%.*s=%s", length, variable, text_string(&value));
+    text_free(&value);
 }
 
 static uint64_t cpu_ns(int who)
@@ -66,13 +77,12 @@ void run_facts_add(struct text *facts, const struct launch *launch, const struct
         facts_add(facts, "directory", "%s", directory);
     if (uname(&system) == 0)
         facts_add(facts, "system", "%s %s %s", system.sysname, system.release, system.machine);
-    if (output_rank())
-        facts_add(facts, "rank", "%s", output_rank());
+    launcher_add_facts(facts);
     if (launch->obstacle)
         facts_add(facts, "obstacle", "%s", launch->obstacle);
     for (char **variable = environ; *variable; variable++)
         if (is_stored(*variable))
-            facts_add(facts, "environment", "%s", *variable);
+            add_variable(facts, *variable);
     if (config) {
         facts_add(facts, "config_file", "%s", path);
         config_describe(config, &lines);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "cli/gathering.h"
 #include "cli/job.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
@@ -51,20 +52,34 @@ static int sum_up_job(const struct request *request, char *const *paths, size_t 
     return sound ? 0 : EXIT_BAD_INPUT;
 }
 
+/* A shell's pattern finds the ranks of old jobs too. They are reported like unreadable ones. */
+static int sum_up_named(const struct request *request)
+{
+    struct error remark;
+    size_t named = (size_t)request->operand_count;
+    size_t count = gather_latest_job(request->operands, named, false, &remark);
+    int status = sum_up_job(request, request->operands, count);
+
+    if (count == named)
+        return status;
+    say("%s; " ONLY_THE_LATEST_JOB, remark.message);
+    return EXIT_BAD_INPUT;
+}
+
 static int run(struct request *request)
 {
     char *only[] = {DEFAULT_TRACE};
     glob_t found;
+    size_t count = job_find_traces(request, &found);
 
-    if (job_find_traces(request, &found)) {
-        int status = sum_up_job(request, found.gl_pathv, found.gl_pathc);
+    if (count) {
+        int status = sum_up_job(request, found.gl_pathv, count);
 
         globfree(&found);
         return status;
     }
     if (request->operand_count > 1 || request->ranks)
-        return sum_up_job(request, request->operand_count ? request->operands : only,
-                          max_u64((size_t)request->operand_count, 1));
+        return request->operand_count ? sum_up_named(request) : sum_up_job(request, only, 1);
     return read_trace(request, request->json ? VIEW_SUMMARY_JSON : VIEW_SUMMARY, NULL);
 }
 
@@ -77,8 +92,8 @@ const struct command stat_command = {
     .purpose = "sum up a trace by kernel, transfer and call",
     .details =
         "The times of kernels and transfers in FILE (flyrec.dat) are the device's; those of\n"
-        "calls are the host's. Several files are the ranks of a job: it then shows how each\n"
-        "kernel's time spreads across them, and names the straggler.",
+        "calls are the host's. Of several files, it shows how each kernel's time spreads across\n"
+        "them; if they are the ranks of a job, it names the straggler.",
     .examples =
         "  flyrec stat\n"
         "  flyrec stat --launch 11- run.dat           without each kernel's first ten launches\n"

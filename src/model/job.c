@@ -107,14 +107,28 @@ static struct standing standing_by(const struct job *job, bool by_time_of_launch
 static bool are_in_step(const struct job *job)
 {
     for (const struct job_rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++)
-        if (rank->rank < 0 || !rank->mean_launch_ns || rank->launches != job->ranks->launches)
+        if (!rank->mean_launch_ns || rank->launches != job->ranks->launches)
             return false;
     return true;
 }
 
+bool job_is_of_ranks(const struct job *job)
+{
+    struct map met = {0};
+
+    for (size_t i = 0; i < job->rank_count; i++)
+        if (job->ranks[i].rank >= 0)
+            map_set(&met, (uint64_t)job->ranks[i].rank, &job->ranks[i]);
+
+    bool are_ranks = met.count == job->rank_count;
+
+    map_free(&met, NULL);
+    return are_ranks;
+}
+
 struct straggler job_straggler(const struct job *job)
 {
-    if (job->rank_count < 2)
+    if (job->rank_count < 2 || !job_is_of_ranks(job))
         return (struct straggler){0};
 
     struct standing work = standing_by(job, false), start = standing_by(job, true);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The statistics of several traces, which are the ranks of one job. */
+/* The statistics of several traces, such as the ranks of one job. */
 #pragma once
 
 #include "model/statistics.h"
@@ -33,6 +33,9 @@ void job_add(struct job *job, const char *path, const struct text *facts,
 
 /* On the heap, with the most time first. */
 struct job_kernel **job_kernels(const struct job *job);
+
+/* Whether each trace has a rank of its own. Other runs have no straggler. */
+bool job_is_of_ranks(const struct job *job);
 
 struct straggler {
     const struct job_rank *rank; /* NULL if none stands out */

@@ -34,7 +34,7 @@
 #define KEPT_FACTS \
     "flyrec system rank start_ns start_realtime_ns end_ns end_realtime_ns clock_lead_ns " \
     "exit_status signal obstacle overwritten damaged_pages channel evicted past_cap stopped " \
-    "hung_ns program_cpu_ns collector_cpu_ns config undetached"
+    "hung_ns program_cpu_ns collector_cpu_ns config undetached job job_size job_port job_context"
 // clang-format on
 
 static bool is_listed(const char *globs, const char *name)

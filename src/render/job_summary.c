@@ -55,6 +55,11 @@ static void print_straggler(struct text *out, const struct job *job)
 {
     struct straggler straggler = job_straggler(job);
 
+    if (!job_is_of_ranks(job)) {
+        text_printf(out, "%zu traces are added up; they are not the ranks of a job\n",
+                    job->rank_count);
+        return;
+    }
     if (!straggler.rank) {
         text_printf(out,
                     "no straggler among %zu: none is a fifth slower than the others, or late\n",

@@ -235,6 +235,9 @@ static void print_run(struct printer *printer, const struct trace *trace,
     print_row(printer, "host", fact(trace, "host"));
     print_row(printer, "system", fact(trace, "system"));
     print_row(printer, "rank", fact(trace, "rank"));
+    if (number_fact(trace, "job_size"))
+        text_printf(&printer->text, " of %" PRIu64, number_fact(trace, "job_size"));
+    print_row(printer, "job", fact(trace, "job"));
     format_date(date, number_fact(trace, "start_realtime_ns"));
     print_row(printer, "started", *date ? date : NULL);
     print_window(printer, trace, catalog);
@@ -479,11 +482,11 @@ static void add_container(struct text *out, const struct trace *trace,
 void provenance_print_json(struct printer *printer, const struct trace *trace,
                            const struct catalog *catalog)
 {
-    static const char *const strings[] = {"flyrec",         "directory",   "host",   "system",
-                                          "recovered_from", "config_file", "stopped"};
+    static const char *const strings[] = {"flyrec",         "directory",   "host",    "system",
+                                          "recovered_from", "config_file", "stopped", "job"};
     static const char *const numbers[] = {
-        "rank",   "exit_status",     "signal", "start_ns", "start_realtime_ns",
-        "end_ns", "end_realtime_ns", "hung_ns"};
+        "rank",   "exit_status",     "signal",  "start_ns", "start_realtime_ns",
+        "end_ns", "end_realtime_ns", "hung_ns", "job_size"};
     struct text *out = &printer->text, words = {0};
     char date[32];
 

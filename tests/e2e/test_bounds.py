@@ -254,6 +254,24 @@ def test_decoding_by_that_tools_flags():
     assert info("t.dat")["whole"]
 
 
+def test_passwords_are_left_out_of_variables():
+    values = {
+        "https://ann:SECRET@host:8080/a?b": "https://host:8080/a?b",
+        "ann:SECRET@host:10998": "host:10998",
+        "tcp://a:SECRET@one,b:SECRET@two;three:80,c:SECRET@four d:SECRET@[::1]:9":
+        "tcp://one,two;three:80,four [::1]:9",
+        "-proxy=ann@mail.org:SE@CRET@host -x": "-proxy=host -x",
+        "redis://:SECRET@one|https://SECRET@two/": "redis://one|https://two/",
+        "ftp://ann:/SE,C;R:E/T=@host/a@b": "ftp://host/a@b",
+        '{"a":"ann:SECRET@one","b":"http://ann:1234@two"}': '{"a":"one","b":"http://two"}',
+        **{same: same for same in ("/opt/a:/opt/b@2/lib", "git@host:path", "http://host:80/a@b",
+                                   "http://host/a@b", "a:b c@d", "@", ":", "")}}
+    record("true", env={f"POCL_{n}": value for n, value in enumerate(values)})
+    stored = info()["environment"]
+    assert [stored[f"POCL_{n}"] for n in range(len(values))] == list(values.values())
+    assert b"CRET" not in Path("flyrec.dat").read_bytes()
+
+
 def test_provenance():
     kernel(COUNTING)
     record(POINTED, "plain", env={
