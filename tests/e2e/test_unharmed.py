@@ -18,7 +18,7 @@ def assert_unharmed(scenario):
 
 @pytest.mark.parametrize("scenario", [
     "never_sets_the_gate_of_a_refused_launch", "frees_the_memory_of_a_refused_launch",
-    "writes_from_memory_that_is_not_there"])
+    "has_cancelled_the_gate_of_a_refused_launch", "writes_from_memory_that_is_not_there"])
 def test_a_refused_command_leaves_nothing_behind(runtime, scenario):
     assert_unharmed(scenario)
 

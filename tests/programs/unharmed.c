@@ -48,6 +48,20 @@ static void never_sets_the_gate_of_a_refused_launch(void)
     end();
 }
 
+static void has_cancelled_the_gate_of_a_refused_launch(void)
+{
+    set_up();
+    refuse_some_launches();
+
+    cl_kernel kernel = increment_kernel(buffer_of(0, 64, (cl_int[16]){0}));
+    cl_event gate = clCreateUserEvent(context, NULL);
+
+    CHECK(clSetUserEventStatus(gate, -1));
+    REQUIRE(enqueue(kernel, REFUSED_ITEMS, gate, NULL) == CL_OUT_OF_RESOURCES);
+    launch(kernel, 16);
+    end();
+}
+
 static void frees_the_memory_of_a_refused_launch(void)
 {
     set_up();
@@ -161,6 +175,7 @@ static void reads_beside_waiting_queues(void)
 const struct scenario scenarios[] = {
     {"frees_before_the_unmap_has_run", frees_before_the_unmap_has_run},
     {"never_sets_the_gate_of_a_refused_launch", never_sets_the_gate_of_a_refused_launch},
+    {"has_cancelled_the_gate_of_a_refused_launch", has_cancelled_the_gate_of_a_refused_launch},
     {"frees_the_memory_of_a_refused_launch", frees_the_memory_of_a_refused_launch},
     {"writes_from_memory_that_is_not_there", writes_from_memory_that_is_not_there},
     {"waits_for_its_own_callback", waits_for_its_own_callback},

@@ -51,6 +51,9 @@ static bool may_wait_for(struct ahead *ahead, const struct command *command, siz
 
     if (!origin)
         return false;
+    /* PoCL never ends a command that is queued behind an event which has failed already. */
+    if (!call_context.in_callback && own_has_failed(route, command->queue->quirks, event))
+        return false;
     if (origin->queue == command->handle)
         return true;
     if (origin->is_user_event)

@@ -18,14 +18,25 @@ void own_flush(const struct route *route, cl_command_queue handle, struct queue 
     REAL(route, clFlush)(handle);
 }
 
+static cl_int status_of(const struct route *route, cl_event event)
+{
+    cl_int status = CL_COMPLETE;
+
+    (void)REAL(route, clGetEventInfo)(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+                                      &status, NULL);
+    return status;
+}
+
 static bool has_ended(const void *subject)
 {
     const struct awaited *awaited = subject;
-    cl_int status = CL_COMPLETE;
 
-    (void)REAL(awaited->route, clGetEventInfo)(awaited->event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                               sizeof status, &status, NULL);
-    return status <= CL_COMPLETE;
+    return status_of(awaited->route, awaited->event) <= CL_COMPLETE;
+}
+
+bool own_has_failed(const struct route *route, unsigned quirks, cl_event event)
+{
+    return !(quirks & QUIRK_LOCKS_EVENTS) && status_of(route, event) < CL_COMPLETE;
 }
 
 bool own_has_ended(const struct route *route, unsigned quirks, cl_event event)

@@ -7,8 +7,9 @@
 /* Lets the queue's commands begin, and returns at once. */
 void own_flush(const struct route *route, cl_command_queue handle, struct queue *queue);
 
-/* Whether the event is known to have ended. Not for use in a callback. */
+/* Whether the event is known to have ended; and with an error. Not for use in a callback. */
 bool own_has_ended(const struct route *route, unsigned quirks, cl_event event);
+bool own_has_failed(const struct route *route, unsigned quirks, cl_event event);
 
 /*
  * Waits for the event of a read of flyrec's, whose queue has had own_flush() and is behind no
