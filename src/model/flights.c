@@ -113,6 +113,7 @@ static void add_device(struct flights *flights, const struct event *event)
         is_eager |= strcmp(platform, eager_platforms[i]) == 0;
     process->has_eager_device |= is_eager;
     process->has_other_device |= !is_eager;
+    process->reports_ends_late |= strcmp(platform, "Oclgrind") == 0;
 }
 
 static struct flight_queue *make_queue(struct flights *flights, const struct event *command)

@@ -40,6 +40,7 @@ struct flight_process {
     uint64_t oldest_ended; /* the lowest id that has ended; its reader resets it to UINT64_MAX */
     uint64_t polled_at;    /* when the last call began that would have recorded CUDA's ends */
     bool has_eager_device, has_other_device; /* the first runs commands without a flush */
+    bool reports_ends_late; /* only when a wait has run all the commands that it is for */
 };
 
 #define FLIGHTS_REMEMBERED_ENDS 4096

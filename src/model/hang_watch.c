@@ -64,13 +64,17 @@ static struct suspect find_suspect(struct flights *flights, struct flight_queue 
     return (struct suspect){0};
 }
 
-/* CUDA's streams also wait for each other in ways that no command shows. */
+/*
+ * CUDA's streams also wait for each other in ways that no command shows. Work that has no events
+ * may be running until a wait for it has returned.
+ */
 static bool is_behind_another_stream(const struct flight *flight)
 {
     for (const struct flight_queue *queue = flight->queue->process->queues; queue;
          queue = queue->next)
         if (queue->first && (queue->first->flags & COMMAND_OF_CUDA) &&
-            !(queue->first->flags & COMMAND_UNWATCHED) && queue->first->id < flight->id)
+            (!(queue->first->flags & COMMAND_UNWATCHED) || queue->first->does_work) &&
+            queue->first->id < flight->id)
             return true;
     return false;
 }
@@ -114,12 +118,24 @@ static bool is_being_waited_for(const struct look *look, const struct flight *fl
     return false;
 }
 
+/* Among how many commands the time may have been divided, without any sign of their ends. */
+static uint64_t sharers_of_time(const struct flight_process *process)
+{
+    uint64_t count = 0;
+
+    for (const struct flight_queue *queue = process->queues; process->reports_ends_late && queue;
+         queue = queue->next)
+        for (const struct flight *flight = queue->first; flight; flight = flight->next)
+            count += flight->is_launch;
+    return max_u64(count, 1);
+}
+
 static void add_time(struct look *look, struct flight *flight, enum process_state state)
 {
     const struct flight_process *process = flight->queue->process;
     uint64_t before = flight->stalled_ns;
 
-    flight->stalled_ns += state == PROCESS_RUNS ? look->step_ns : 0;
+    flight->stalled_ns += state == PROCESS_RUNS ? look->step_ns / sharers_of_time(process) : 0;
     /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
     if (!(flight->flags & COMMAND_OF_CUDA) || is_being_waited_for(look, flight))
         flight->proven_ns = flight->stalled_ns;

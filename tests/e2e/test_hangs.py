@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import runtimes
 from support import CUDA, FLYREC, TIMEOUT, info, program, record, run, start, wait_until
 
 STALLS = program("stalls")
@@ -67,6 +68,15 @@ def test_a_healthy_program_is_left_alone(compiled, words):
 def test_a_launch_that_was_never_flushed(runtime):
     run(STALLS, "warms_up")
     assert_healthy(STALLS, "never_flushes")
+
+
+@pytest.mark.parametrize("name, words", [
+    ("rusticl", "finishes_a_long_queue 1024"), ("rusticl", "runs_ahead_of_a_gate"),
+    ("oclgrind", "finishes_a_long_queue 1")])
+def test_a_runtime_that_reports_ends_together(monkeypatch, name, words):
+    for variable, value in runtimes.environment(name).items():
+        monkeypatch.setenv(variable, value)
+    assert_healthy(STALLS, *words.split())
 
 
 def test_a_launch_behind_one_that_is_not_selected(compiled):
@@ -169,3 +179,7 @@ def test_cuda_programs_that_do_not_wait(double):
     assert_healthy(CUDA / "cuda_stalls", "asks_for_other_things")
     assert "1@spin has not ended" in record("--hang", LIMIT, CUDA / "cuda_stalls", "polls", 1,
                                             status=-signal.SIGTERM).stderr
+
+
+def test_a_cuda_launch_behind_another_streams_launches_that_have_no_events(double):
+    assert_healthy(CUDA / "cuda_stalls", "waits_behind_a_long_stream")

@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <sys/wait.h>
+#include <time.h>
 
 /* Longer than the limit that the tests give to --hang. */
 #define PAUSE_US 1100000
@@ -172,11 +173,48 @@ static void never_flushes(void)
     end();
 }
 
+/* One wait is for many launches, which are short and together take longer than the pause. */
+static void finishes_a_long_queue(void)
+{
+    set_up();
+
+    cl_kernel kernel = kernel_from("kernel void k(volatile global int *x)\n"
+                                   "{ for (int i = 0; i < 2000; i++) x[get_global_id(0)]++; }",
+                                   "k");
+    cl_mem buffer = buffer_of(0, 4096, (cl_int[1024]){0});
+    struct timespec start, now;
+
+    SET(kernel, 0, buffer);
+    for (long count = 1, took_us = 0; took_us < PAUSE_US; count *= 2) {
+        for (long i = 0; i < count; i++)
+            launch(kernel, parameter);
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        CHECK(clFinish(queue));
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        took_us = (now.tv_sec - start.tv_sec) * 1000000 + (now.tv_nsec - start.tv_nsec) / 1000;
+    }
+    end();
+}
+
 static void open_late(cl_event gate)
 {
     usleep(PAUSE_US);
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     end();
+}
+
+/* The first launch is flushed together with one that cannot begin. */
+static void runs_ahead_of_a_gate(void)
+{
+    set_up();
+
+    cl_kernel kernel = counter();
+    cl_event gate = clCreateUserEvent(context, NULL);
+
+    launch(kernel, 1);
+    launch_on(queue, kernel, 1, gate, NULL);
+    CHECK(clFlush(queue));
+    open_late(gate);
 }
 
 /* The gate holds up a launch that the tests do not select; with a parameter, a deep queue too. */
@@ -273,6 +311,8 @@ const struct scenario scenarios[] = {
     {"worker_dies", worker_dies},
     {"execs", execs},
     {"never_flushes", never_flushes},
+    {"finishes_a_long_queue", finishes_a_long_queue},
+    {"runs_ahead_of_a_gate", runs_ahead_of_a_gate},
     {"gated", gated},
     {"loses_an_end", loses_an_end},
     {"works_on_large_buffers", works_on_large_buffers},

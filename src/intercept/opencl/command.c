@@ -339,6 +339,13 @@ static void settle_refusal(const struct command *command, cl_event before)
         watch_catch_up_with(&command->queue->watches, command->id);
 }
 
+/* A queue that is moving would otherwise look hung. */
+static bool needs_flush_of_its_own(const struct command *command)
+{
+    return command->queue && (command->queue->quirks & QUIRK_ENDS_BY_FLUSH) &&
+           settings_watch_for_hangs(&session_settings) && !call_context.in_callback;
+}
+
 /* Waits for what has to be over when the call returns. `last` may be NULL. */
 static void settle(const struct command *command, cl_event last)
 {
@@ -346,7 +353,7 @@ static void settle(const struct command *command, cl_event last)
     bool blocking = command->flags & COMMAND_BLOCKING;
 
     /* A later wait may depend on this command, and the program would have flushed too late. */
-    if (session_settings.sync && command_may_wait(command))
+    if ((session_settings.sync && command_may_wait(command)) || needs_flush_of_its_own(command))
         own_flush(route, command->handle, command->queue);
     if (last && command->synchronise)
         wait_if_safe(command, last);

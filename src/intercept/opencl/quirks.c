@@ -11,7 +11,7 @@ static const struct {
     {"Portable Computing Language", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_LINKS_ARGUMENT_INFO},
     {"Oclgrind", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_RUNS_IN_CALLER | QUIRK_ALWAYS_PROFILES},
     {"Intel(R) OpenCL", "", QUIRK_CALLS_IN_CALLBACKS},
-    {"rusticl", "", QUIRK_LOCKS_EVENTS | QUIRK_FORGETS_FLUSHED},
+    {"rusticl", "", QUIRK_LOCKS_EVENTS | QUIRK_FORGETS_FLUSHED | QUIRK_ENDS_BY_FLUSH},
     {"rusticl", "22.", QUIRK_ALWAYS_PROFILES},
 };
 

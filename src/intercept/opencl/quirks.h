@@ -23,6 +23,8 @@ enum quirk {
     QUIRK_ALWAYS_PROFILES = 1 << 4,
     /* A linked program has argument names only if the linker is given the option too. */
     QUIRK_LINKS_ARGUMENT_INFO = 1 << 5,
+    /* Commands that were flushed together get their callbacks only when all of them have run. */
+    QUIRK_ENDS_BY_FLUSH = 1 << 6,
 };
 
 /* A set of enum quirk. The handle must be valid. */

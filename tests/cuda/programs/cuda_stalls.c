@@ -2,7 +2,9 @@
 /* Programs that poll for the ends of launches, which flyrec sees only during their calls. */
 #include "cuda_scenario.h"
 
-#define LAUNCHES 12
+#include <pthread.h>
+
+#define LAUNCHES 24 /* more than flyrec has events for in a stream that stands still */
 
 /* Each launch runs until its flag is set. */
 static int *queue_spinners(CUstream stream)
@@ -49,7 +51,33 @@ static void asks_for_other_things(void)
     puts("done");
 }
 
+static void *end_one_by_one(void *flags)
+{
+    for (int i = 0; i < LAUNCHES; i++) {
+        usleep(100000);
+        ((volatile int *)flags)[i] = 1;
+    }
+    return NULL;
+}
+
+/* The legacy stream waits for the other, and no command says so. */
+static void waits_behind_a_long_stream(void)
+{
+    pthread_t thread;
+
+    set_up();
+
+    int *flags = queue_spinners(new_stream(0));
+
+    saxpy(1, NULL);
+    REQUIRE(pthread_create(&thread, NULL, end_one_by_one, flags) == 0);
+    CHECK(cuCtxSynchronize());
+    pthread_join(thread, NULL);
+    puts("done");
+}
+
 const struct scenario scenarios[] = {
+    {"waits_behind_a_long_stream", waits_behind_a_long_stream},
     {"polls", polls},
     {"asks_for_other_things", asks_for_other_things},
     {NULL},
