@@ -35,8 +35,9 @@ struct memory {
     char shape[SHAPE_MAX];
     bool is_view; /* a root without bytes of its own: an image of a buffer, or a buffer on SVM */
     struct storage viewed;
-    bool in_host_memory; /* the host can write it while a kernel runs; set in the root */
+    bool in_host_memory;    /* the host can write it while a kernel runs; set in the root */
     bool is_unsafe_to_read; /* in a root: see SNAPSHOT_UNSAFE */
+    bool is_registered;     /* in a root: host memory that CUDA has pinned, and did not allocate */
     bool is_block;
     bool is_labelled; /* `shape` and `pixel` are the name and the type of a block */
 

@@ -111,9 +111,15 @@ def test_memory_that_is_not_read_is_marked():
 
 
 @in_every_mode
-@pytest.mark.parametrize("gated", [0, 1])
+@pytest.mark.parametrize("gated", [0, 1, 2])
 def test_memory_that_is_given_up_under_pending_reads(mode, gated):
     assert_unharmed(mode, "gives_up_memory", gated)
+
+
+@in_every_mode
+@pytest.mark.parametrize("mapped", [0, 1])
+def test_memory_that_is_withdrawn_behind_a_gate(mode, mapped):
+    assert_unharmed(mode, "withdraws_memory", mapped)
 
 
 def test_xla_keeps_its_names_for_its_own_profiler():

@@ -250,9 +250,11 @@ void cuda_on_pin(struct call *call)
                                        "pinned host memory", current_context())
                                 : NULL;
 
+    if (!memory)
+        return;
+    memory->is_registered = true;
     /* To read another device's registers may have effects. */
-    if (memory)
-        memory->is_unsafe_to_read = args->Flags & CU_MEMHOSTREGISTER_IOMEMORY;
+    memory->is_unsafe_to_read = args->Flags & CU_MEMHOSTREGISTER_IOMEMORY;
 }
 
 static void hold_physical(CUmemGenericAllocationHandle handle, bool on_host)

@@ -84,6 +84,17 @@ static bool is_safe_to_read(const struct context *context, const struct memory *
             access != CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
 
+/* By munmap, cuMemSetAccess or an unload, which flyrec cannot put off as it does a free. */
+static bool may_go_before_read(struct stream *stream, const struct memory *memory)
+{
+    const struct memory *whole = memory->whole;
+
+    if (stream_may_wait(stream) || !(whole->is_registered || whole->runs_on || whole->variable))
+        return false;
+    watches_sweep(stream);
+    return !stream_may_wait(stream);
+}
+
 /* The stream has been drained. */
 static bool read_now(const struct stream *stream, const struct memory *memory, uint64_t offset,
                      struct probe *to)
@@ -178,6 +189,8 @@ static void take(struct stream *stream, struct snapshot *snapshot, uint64_t comm
          probe++) {
         if (!is_safe_to_read(stream->context, probe->memory))
             probe->result = SNAPSHOT_UNSAFE;
+        if (room_for(probe) && may_go_before_read(stream, probe->memory))
+            probe->result = SNAPSHOT_SKIPPED;
         if (!room_for(probe) || !probe_stage(probe))
             continue;
         bytes += room_for(probe);

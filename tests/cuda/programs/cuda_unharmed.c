@@ -3,6 +3,7 @@
 #include "cuda_scenario.h"
 
 #include <math.h>
+#include <sys/mman.h>
 
 #define GRANULE (2u << 20)
 #define MANY_STREAMS 8
@@ -28,6 +29,11 @@ static int *new_flag(void)
 static void raise_flag(int *flag)
 {
     __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+}
+
+static void wait_for_flag(CUstream stream, int *flag)
+{
+    CHECK(cuStreamWaitValue32(stream, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
 }
 
 static CUevent record_new_event(CUstream stream)
@@ -198,7 +204,7 @@ static void mappings(void)
 
 /*
  * It gives up memory that pending launches name but do not touch. With the parameter, they are
- * behind a gate that it opens only afterwards.
+ * behind a gate that it opens only afterwards; with 2, behind a kernel, and the gate comes later.
  */
 static void gives_up_memory(void)
 {
@@ -223,9 +229,13 @@ static void gives_up_memory(void)
 
     for (int i = 0; i < 5; i++) {
         streams[i] = new_stream(CU_STREAM_NON_BLOCKING);
-        if (parameter)
-            CHECK(cuStreamWaitValue32(streams[i], (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_GEQ));
+        if (parameter == 1)
+            wait_for_flag(streams[i], flag);
+        if (parameter == 2)
+            launch(SPIN, 1, streams[i], ARGUMENTS(&flag));
         mention(all[i], streams[i]);
+        if (parameter == 2)
+            wait_for_flag(streams[i], flag);
     }
     CHECK(cuMemFreeAsync(pooled[1], other));
     CHECK(cuMemUnmap(mapped, GRANULE));
@@ -238,6 +248,27 @@ static void gives_up_memory(void)
     for (int i = 0; i < 5; i++)
         REQUIRE(cuMemGetAddressRange(&(CUdeviceptr){0}, &(size_t){0}, all[i]) ==
                 CUDA_ERROR_NOT_FOUND);
+}
+
+/* Behind a gate, launches name memory that it then takes away in a way that cannot be put off. */
+static void withdraws_memory(void)
+{
+    set_up();
+
+    int *flag = new_flag();
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr mapped = map(new_physical());
+    void *own = mmap(NULL, GRANULE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(cuMemHostRegister(own, GRANULE, 0));
+    wait_for_flag(stream, flag);
+    mention(parameter ? mapped : (CUdeviceptr)own, stream);
+    allow(mapped, CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    CHECK(cuMemHostUnregister(own));
+    REQUIRE(munmap(own, GRANULE) == 0);
+    raise_flag(flag);
+    CHECK(cuStreamSynchronize(stream));
+    print_result();
 }
 
 /* The launch reaches more buffers than flyrec's share of the queue has entries. */
@@ -266,6 +297,7 @@ const struct scenario scenarios[] = {
     {"autotunes", autotunes},
     {"mappings", mappings},
     {"gives_up_memory", gives_up_memory},
+    {"withdraws_memory", withdraws_memory},
     {"many_buffers", many_buffers},
     {NULL},
 };
