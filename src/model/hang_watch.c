@@ -57,6 +57,10 @@ static struct suspect find_suspect(struct flights *flights, struct flight_queue 
             has_been_submitted(flight))
             return (struct suspect){.flight = flight,
                                     .is_in_doubt = flight->is_unplaced || readiness != READY};
+        /* A transfer may have ended long ago. */
+        if (queue->process->reports_ends_late && readiness == READY && flight->does_work &&
+            !flight->is_launch)
+            continue;
         if (!(flight->flags & COMMAND_OUT_OF_ORDER) || flight->kind == COMMAND_BARRIER ||
             (readiness != NOT_READY && flight->kind != COMMAND_MARKER))
             break;

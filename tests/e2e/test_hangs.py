@@ -163,6 +163,12 @@ def test_a_true_hang_is_found(compiled, scenario):
     assert_hung(STALLS, scenario)
 
 
+def test_a_true_hang_behind_a_transfer_whose_end_is_not_reported(monkeypatch):
+    for variable, value in runtimes.environment("oclgrind").items():
+        monkeypatch.setenv(variable, value)
+    assert_hung(STALLS, "hangs_behind_a_write")
+
+
 def test_a_true_hang_after_a_loss(compiled):
     assert_hung("--on-full", "overwrite", *SMALL_RINGS, STALLS, "hangs_after_a_loss")
 

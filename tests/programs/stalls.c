@@ -67,6 +67,24 @@ static void hangs(void)
     clFinish(queue);
 }
 
+static void hangs_behind_a_write(void)
+{
+    static const cl_int zero;
+
+    set_up();
+
+    cl_kernel kernel =
+        kernel_from("kernel void spin(volatile global int *x) { while (!*x); }", "spin");
+    cl_mem buffer = buffer_of(0, 4, &(cl_int){1});
+
+    SET(kernel, 0, buffer);
+    launch(kernel, 1);
+    CHECK(clFinish(queue));
+    CHECK(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof zero, &zero, 0, NULL, NULL));
+    launch(kernel, 1);
+    clFinish(queue);
+}
+
 static void hangs_unflushed(void)
 {
     set_up();
@@ -304,6 +322,7 @@ const struct scenario scenarios[] = {
     {"warms_up", warms_up},
     {"spins", spins},
     {"hangs", hangs},
+    {"hangs_behind_a_write", hangs_behind_a_write},
     {"hangs_unflushed", hangs_unflushed},
     {"hangs_beside_a_busy_queue", hangs_beside_a_busy_queue},
     {"hangs_ahead_of_a_deep_queue", hangs_ahead_of_a_deep_queue},
