@@ -62,6 +62,31 @@ static void has_cancelled_the_gate_of_a_refused_launch(void)
     end();
 }
 
+/* Prints what two launches have added, the second of which is behind the first in another queue. */
+static void cancels_launches(void)
+{
+    set_up();
+
+    cl_kernel kernel = kernel_from("kernel void k(global int *x, global int *y) { ++*x; }", "k");
+    cl_mem counter = buffer_of(0, 4, &(cl_int){0});
+    cl_mem hidden = buffer_of(CL_MEM_HOST_NO_ACCESS, 4, &(cl_int){0});
+    cl_command_queue queues[2];
+    cl_event events[3] = {clCreateUserEvent(context, NULL)};
+    cl_int count;
+
+    SET(kernel, 0, counter);
+    SET(kernel, 1, hidden);
+    for (int i = 0; i < 2; i++) {
+        queues[i] = clCreateCommandQueue(context, device, 0, NULL);
+        launch_on(queues[i], kernel, 1, events[i], &events[i + 1]);
+    }
+    CHECK(clSetUserEventStatus(events[0], -1));
+    for (int i = 0; i < 2; i++)
+        clFinish(queues[i]);
+    CHECK(clEnqueueReadBuffer(queue, counter, CL_TRUE, 0, sizeof count, &count, 0, NULL, NULL));
+    printf("%d\n", count);
+}
+
 static void frees_the_memory_of_a_refused_launch(void)
 {
     set_up();
@@ -176,6 +201,7 @@ const struct scenario scenarios[] = {
     {"frees_before_the_unmap_has_run", frees_before_the_unmap_has_run},
     {"never_sets_the_gate_of_a_refused_launch", never_sets_the_gate_of_a_refused_launch},
     {"has_cancelled_the_gate_of_a_refused_launch", has_cancelled_the_gate_of_a_refused_launch},
+    {"cancels_launches", cancels_launches},
     {"frees_the_memory_of_a_refused_launch", frees_the_memory_of_a_refused_launch},
     {"writes_from_memory_that_is_not_there", writes_from_memory_that_is_not_there},
     {"waits_for_its_own_callback", waits_for_its_own_callback},

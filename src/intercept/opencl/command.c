@@ -182,6 +182,18 @@ static void free_errand(struct errand *errand)
     free(errand);
 }
 
+/* PoCL 3 aborts when it cancels a command whose event nobody holds. */
+void command_release_event(const struct command *command, cl_event event)
+{
+    struct errand *keeping = gate_is_closed(command->gate) ? malloc(sizeof *keeping) : NULL;
+
+    if (keeping) {
+        *keeping = (struct errand){.afterwards = free_errand};
+        command_watch(command, event, (struct watch_subject){.errand = keeping});
+    }
+    REAL(command->call->route, clReleaseEvent)(event);
+}
+
 void command_add_hazard(const struct command *command, cl_event event)
 {
     struct hazard *hazard = command->queue ? malloc(sizeof *hazard) : NULL;
@@ -205,23 +217,52 @@ static void wait_if_safe(const struct command *command, cl_event event)
     REAL(command->call->route, clWaitForEvents)(1, &event);
 }
 
-/* Makes the real call behind `first`, if there is one. Returns the command's event, if asked to. */
-static cl_event forward_behind(struct call *call, cl_event first, bool needs_event)
+/*
+ * The program may cancel a command by failing a user event, and Intel's runtime does not pass a
+ * failure on through flyrec's reads. So this list also has all that the program meant the command
+ * to wait for. It is on the heap, and has no events if there is no memory.
+ */
+static __attribute__((noinline)) struct wait_list cancellable_waits(struct wait_list given,
+                                                                    cl_event first)
 {
+    cl_event *events = malloc((2 * (size_t)given.count + 1) * sizeof(cl_event));
+    cl_uint count = 0;
+
+    for (size_t i = 0; events && i < given.count; i++) {
+        const struct event_origin *origin = event_origin(given.events[i]);
+
+        events[count++] = given.events[i];
+        if (origin && origin->stands_for && gate_is_closed(origin->gate))
+            events[count++] = origin->stands_for;
+    }
+    if (events && first)
+        events[count++] = first;
+    return (struct wait_list){count, events};
+}
+
+/* Makes the real call behind `first`, if there is one. Returns the command's event, if asked to. */
+static cl_event forward_behind(const struct command *command, cl_event first, bool needs_event)
+{
+    struct call *call = command->call;
     cl_event **slot = call_argument(call, OUT_EVENT);
     cl_event *programs = slot ? *slot : NULL;
     struct wait_list waits = wait_list_of(call);
+    struct wait_list longer = {0};
     cl_event own = NULL;
 
-    if (first)
-        set_wait_list(call, (struct wait_list){1, &first});
+    if (UNLIKELY(command->has_own_gate) && session_copies && waits.count && waits.events)
+        longer = cancellable_waits(waits, first);
+    if (first || longer.events)
+        set_wait_list(call, longer.events ? longer : (struct wait_list){1, &first});
     if (slot && !programs && needs_event)
         *slot = &own;
     call_forward(call);
     if (slot)
         *slot = programs;
-    if (first)
+    if (first || longer.events) {
         set_wait_list(call, waits);
+        free((void *)longer.events);
+    }
     if (call->status != CL_SUCCESS)
         return NULL;
     return programs ? *programs : own;
@@ -235,10 +276,10 @@ static __attribute__((noinline)) cl_event forward_substitute(const struct comman
 
     substitute->put_in(substitute);
 
-    cl_event event = forward_behind(call, first, true);
+    cl_event event = forward_behind(command, first, true);
     cl_int status = call->status;
 
-    if (substitute->put_back(substitute, status) && (event = forward_behind(call, first, true)))
+    if (substitute->put_back(substitute, status) && (event = forward_behind(command, first, true)))
         substitute->was_passed_over(substitute, status);
     if (!event) {
         if (substitute->errand.at_end)
@@ -385,9 +426,10 @@ void command_run(struct command *command)
         watch_catch_up_with(&command->queue->watches, command_may_wait(command) ? command->id : 0);
     }
 
-    cl_event event = UNLIKELY(command->substitute)
-                         ? forward_substitute(command, before)
-                         : forward_behind(call, before, watched || awaited || command->is_hazard);
+    cl_event event =
+        UNLIKELY(command->substitute)
+            ? forward_substitute(command, before)
+            : forward_behind(command, before, watched || awaited || command->is_hazard);
 
     if (copies)
         ahead_end(&ahead, command);

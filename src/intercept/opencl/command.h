@@ -63,6 +63,9 @@ void command_honour_sync(struct command *command);
 /* Watches an event in the command's queue, with a reference of its own. */
 void command_watch(const struct command *command, cl_event event, struct watch_subject subject);
 
+/* Gives up the event of a read for the command; but not before its end, if it may be cancelled. */
+void command_release_event(const struct command *command, cl_event event);
+
 /* Counts a hazard until the event has ended; see intercept/hazards.h. */
 void command_add_hazard(const struct command *command, cl_event event);
 

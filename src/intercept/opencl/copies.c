@@ -2,8 +2,10 @@
 #include "intercept/opencl/copies.h"
 
 #include "intercept/host_memory.h"
+#include "intercept/opencl/command.h"
 
 struct copy {
+    const struct command *command;
     const struct route *route;
     cl_command_queue queue;
     const struct probe *probe;
@@ -61,7 +63,7 @@ static cl_int read_through_stage(const struct copy *copy, cl_event *done)
         status =
             REAL(route, clEnqueueReadBuffer)(copy->queue, stage, CL_FALSE, 0, copy->probe->bytes,
                                              copy->probe->data, 1, &staged, done);
-        REAL(route, clReleaseEvent)(staged);
+        command_release_event(copy->command, staged);
     }
     REAL(route, clReleaseMemObject)(stage);
     return status;
@@ -99,16 +101,16 @@ bool copies_source_is_there(const struct probe *probe)
            host_memory_is_readable(memory->kind == MEMORY_IMAGE ? memory->lent : piece);
 }
 
-cl_event copies_enqueue_one(const struct route *route, cl_command_queue queue,
+cl_event copies_enqueue_one(const struct command *command, cl_command_queue queue,
                             const struct probe *probe, struct wait_list after)
 {
+    struct copy copy = {command, command->call->route, queue, probe, after};
     cl_event done = NULL;
 
-    return enqueue_copy(&(struct copy){route, queue, probe, after}, &done) == CL_SUCCESS ? done
-                                                                                         : NULL;
+    return enqueue_copy(&copy, &done) == CL_SUCCESS ? done : NULL;
 }
 
-cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
+cl_event copies_enqueue(const struct command *command, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after)
 {
     cl_event last = NULL;
@@ -120,14 +122,14 @@ cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
             continue;
 
         cl_event done =
-            copies_enqueue_one(route, queue, probe, last ? (struct wait_list){1, &last} : after);
+            copies_enqueue_one(command, queue, probe, last ? (struct wait_list){1, &last} : after);
 
         if (!done) {
             probe->result = SNAPSHOT_FAILED;
             continue;
         }
         if (last)
-            REAL(route, clReleaseEvent)(last);
+            command_release_event(command, last);
         last = done;
     }
     return last;

@@ -5,6 +5,8 @@
 #include "intercept/opencl/routes.h"
 #include "intercept/snapshot.h"
 
+struct command;
+
 struct wait_list {
     cl_uint count;
     const cl_event *events;
@@ -14,12 +16,12 @@ struct wait_list {
  * Queues the snapshot's copies, each behind the one before and the first behind `after`, and waits
  * for none. Returns the event of the last, or NULL if none could be queued.
  */
-cl_event copies_enqueue(const struct route *route, cl_command_queue queue,
+cl_event copies_enqueue(const struct command *command, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after);
 
 /* False if the probe's memory is the program's own, and the program has unmapped it. */
 bool copies_source_is_there(const struct probe *probe);
 
 /* Queues the copy of one probe that has its `data`. */
-cl_event copies_enqueue_one(const struct route *route, cl_command_queue queue,
+cl_event copies_enqueue_one(const struct command *command, cl_command_queue queue,
                             const struct probe *probe, struct wait_list after);

@@ -48,7 +48,7 @@ static void take_snapshot(struct chain *chain, struct snapshot *snapshot)
             probe->result = SNAPSHOT_SKIPPED;
     }
 
-    cl_event last = copies_enqueue(route, chain->queue, snapshot, chain->after);
+    cl_event last = copies_enqueue(command, chain->queue, snapshot, chain->after);
 
     if (!last) {
         snapshot_finish(snapshot, false);

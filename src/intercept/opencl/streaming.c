@@ -51,7 +51,7 @@ static void read_ahead(struct stream *stream, const struct memory *memory, uint6
     }
     stream->next.data = stream->room->pieces[stream->turn++ % 2];
     stream->next_done =
-        copies_enqueue_one(stream->route, stream->command->handle, &stream->next, stream->after);
+        copies_enqueue_one(stream->command, stream->command->handle, &stream->next, stream->after);
     own_flush(stream->route, stream->command->handle, stream->command->queue);
 }
 
