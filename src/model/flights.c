@@ -221,12 +221,10 @@ static void add_end(struct flights *flights, const struct event *event)
         return;
     if (!(flight->flags & COMMAND_OUT_OF_ORDER)) {
         catch_up(flight->queue);
-        /* No other sign will come of the end of those. */
-        for (struct flight *ahead = flight->previous, *previous;
-             ahead && (ahead->flags & COMMAND_UNWATCHED); ahead = previous) {
-            previous = ahead->previous;
-            land(flights, ahead);
-        }
+        /* No other sign will come of the end of the unwatched ones ahead of it. */
+        for (struct flight *ahead; (ahead = flight->previous) && (ahead->flags & COMMAND_UNWATCHED);
+             flight = ahead)
+            land(flights, flight);
     }
     land(flights, flight);
 }

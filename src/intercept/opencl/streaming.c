@@ -96,7 +96,11 @@ static bool read_piece(void *context, const struct memory *memory, uint64_t offs
     struct stream *stream = context;
     bool was_read = false;
 
-    if (offset == 0 && stream->room)
+    if (!stream->room) {
+        *piece = stream->next;
+        return false;
+    }
+    if (offset == 0)
         read_ahead(stream, memory, 0);
     if (stream->next_done) {
         was_read = await_piece(stream, stream->turn == 1);
