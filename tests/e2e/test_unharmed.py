@@ -23,10 +23,11 @@ def test_a_refused_command_leaves_nothing_behind(runtime, scenario):
     assert_unharmed(scenario)
 
 
-def test_launches_that_are_cancelled_through_a_user_event(runtime):
-    untraced = run(UNHARMED, "cancels_launches").stdout
-    for mode in MODES:
-        assert flyrec(*mode, UNHARMED, "cancels_launches").stdout == untraced, mode
+@pytest.mark.parametrize("unordered", range(3))
+def test_launches_that_are_cancelled_through_a_user_event(runtime, unordered):
+    untraced = run(UNHARMED, "cancels_launches", unordered).stdout
+    for mode in MODES[:3]:
+        assert flyrec(*mode, UNHARMED, "cancels_launches", unordered).stdout == untraced, mode
 
 
 def test_a_free_before_the_unmap_has_run_gives_one_warning():

@@ -62,7 +62,8 @@ static void has_cancelled_the_gate_of_a_refused_launch(void)
     end();
 }
 
-/* Prints what two launches have added, the second of which is behind the first in another queue. */
+/* Prints what two launches have added, the second of which is behind the first in another queue.
+ * The bits of the parameter say which queues have no order. */
 static void cancels_launches(void)
 {
     set_up();
@@ -77,7 +78,10 @@ static void cancels_launches(void)
     SET(kernel, 0, counter);
     SET(kernel, 1, hidden);
     for (int i = 0; i < 2; i++) {
-        queues[i] = clCreateCommandQueue(context, device, 0, NULL);
+        queues[i] = clCreateCommandQueue(
+            context, device, parameter >> i & 1 ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0, NULL);
+        if (!queues[i])
+            queues[i] = clCreateCommandQueue(context, device, 0, NULL);
         launch_on(queues[i], kernel, 1, events[i], &events[i + 1]);
     }
     CHECK(clSetUserEventStatus(events[0], -1));

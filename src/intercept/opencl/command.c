@@ -218,21 +218,22 @@ static void wait_if_safe(const struct command *command, cl_event event)
 }
 
 /*
- * The program may cancel a command by failing a user event, and Intel's runtime does not pass a
- * failure on through flyrec's reads. So this list also has all that the program meant the command
- * to wait for. It is on the heap, and has no events if there is no memory.
+ * The program may cancel a command by failing a user event. Where flyrec's reads would lose that
+ * failure, this list goes round them. It is on the heap, and has no events if there is no memory.
  */
-static __attribute__((noinline)) struct wait_list cancellable_waits(struct wait_list given,
-                                                                    cl_event first)
+static __attribute__((noinline)) struct wait_list
+cancellable_waits(const struct command *command, struct wait_list given, cl_event first)
 {
     cl_event *events = malloc((2 * (size_t)given.count + 1) * sizeof(cl_event));
     cl_uint count = 0;
 
     for (size_t i = 0; events && i < given.count; i++) {
         const struct event_origin *origin = event_origin(given.events[i]);
+        const struct queue *queue = origin ? object_state(KIND_QUEUE, origin->queue) : NULL;
 
-        events[count++] = given.events[i];
-        if (origin && origin->stands_for && gate_is_closed(origin->gate))
+        if (!command->has_unordered_reads)
+            events[count++] = given.events[i];
+        if (queue && !queue->out_of_order && origin->stands_for)
             events[count++] = origin->stands_for;
     }
     if (events && first)
@@ -250,8 +251,9 @@ static cl_event forward_behind(const struct command *command, cl_event first, bo
     struct wait_list longer = {0};
     cl_event own = NULL;
 
-    if (UNLIKELY(command->has_own_gate) && session_copies && waits.count && waits.events)
-        longer = cancellable_waits(waits, first);
+    if (UNLIKELY(command->has_own_gate) && session_copies && waits.count && waits.events &&
+        command->queue && (command->queue->quirks & QUIRK_LOSES_FAILURES))
+        longer = cancellable_waits(command, waits, first);
     if (first || longer.events)
         set_wait_list(call, longer.events ? longer : (struct wait_list){1, &first});
     if (slot && !programs && needs_event)
@@ -417,8 +419,10 @@ void command_run(struct command *command)
     struct ahead ahead;
     cl_event before = copies ? reads_before(command, wait_list_of(call), &ahead) : NULL;
 
-    if (session_copies && command->queue)
+    if (session_copies && command->queue) {
+        command->has_unordered_reads = before && command->queue->out_of_order && !ahead.borrowed;
         queue_note_command(command->queue, command->id, command->is_barrier);
+    }
     /* The inputs are then in the trace even if this is the launch that kills the process. */
     if (before && (command->synchronise || ((recorder_wishes() & ARENA_HOLDS_LAUNCHES) &&
                                             command_outlasts_hazards(command)))) {

@@ -34,6 +34,7 @@ struct command {
     bool synchronise; /* do not return before it has ended */
     bool is_hazard;   /* see intercept/hazards.h */
     bool is_barrier;
+    bool has_unordered_reads; /* ahead of it, in a queue without order */
     struct snapshot *before, *after;
     struct inspection *inspections; /* one for each launch; command_run() takes them over */
     size_t digests; /* events that those will record, and the end of its trace points */

@@ -10,7 +10,7 @@ static const struct {
 } known[] = {
     {"Portable Computing Language", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_LINKS_ARGUMENT_INFO},
     {"Oclgrind", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_RUNS_IN_CALLER | QUIRK_ALWAYS_PROFILES},
-    {"Intel(R) OpenCL", "", QUIRK_CALLS_IN_CALLBACKS},
+    {"Intel(R) OpenCL", "", QUIRK_CALLS_IN_CALLBACKS | QUIRK_LOSES_FAILURES},
     {"rusticl", "", QUIRK_LOCKS_EVENTS | QUIRK_FORGETS_FLUSHED | QUIRK_ENDS_BY_FLUSH},
     {"rusticl", "22.", QUIRK_ALWAYS_PROFILES},
 };

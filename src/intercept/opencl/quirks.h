@@ -25,6 +25,11 @@ enum quirk {
     QUIRK_LINKS_ARGUMENT_INFO = 1 << 5,
     /* Commands that were flushed together get their callbacks only when all of them have run. */
     QUIRK_ENDS_BY_FLUSH = 1 << 6,
+    /*
+     * A failure is not passed on within an in-order queue, even by a wait list. A command that gets
+     * one from two events is freed twice.
+     */
+    QUIRK_LOSES_FAILURES = 1 << 7,
 };
 
 /* A set of enum quirk. The handle must be valid. */
