@@ -431,7 +431,7 @@ void command_run(struct command *command)
     }
 
     cl_event event =
-        UNLIKELY(command->substitute)
+        UNLIKELY(command->substitute) && command->queue
             ? forward_substitute(command, before)
             : forward_behind(command, before, watched || awaited || command->is_hazard);
 
