@@ -206,8 +206,7 @@ static bool export_trace(struct job *job, const char *path, struct error *error)
     if (!trace)
         return false;
     origins_read(&origins, trace, job->request->ranks);
-    if (origins.wanted)
-        export_folder_add_trace(&job->staging.folder, trace);
+    roster_add_trace(&job->staging.folder.roster, trace, &origins);
 
     bool is_sound =
         !origins.wanted ||

@@ -3,7 +3,6 @@
 
 #include "base/affix.h"
 #include "export/tables.h"
-#include "tracedat/reader.h"
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
@@ -16,29 +15,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define MAX_JOB_BYTES (1u << 20)
-
 /* The files of an export that are in one folder. */
-struct members {
+struct found_files {
     const struct export_folder *folder;
     const char *root;
-    bool only_own_ranks;
-    char **paths; /* from the root */
+    const struct map *staying; /* the ranks whose partitions are left out */
+    char **paths;              /* from the root */
     size_t count;
 };
-
-void export_folder_add_trace(struct export_folder *folder, const struct trace *trace)
-{
-    const char *job = facts_find(&trace->facts, "job", NULL);
-
-    if (!folder->job.length && facts_find(&trace->facts, "rank", NULL))
-        text_printf(&folder->job, "%s\n", job ? job : "");
-}
-
-static bool is_same_job(const struct text *a, const struct text *b)
-{
-    return a->length && a->length == b->length && memcmp(a->data, b->data, a->length) == 0;
-}
 
 /* What follows PREFIX and a number, or NULL. */
 static const char *after_number(const char *name, const char *prefix)
@@ -49,39 +33,39 @@ static const char *after_number(const char *name, const char *prefix)
 }
 
 /* Adds STEM.EXTENSION and STEM.EXTENSION.gz, where they are. A pipe is written to, and stays. */
-static void add_files(struct members *members, const char *stem)
+static void add_files(struct found_files *files, const char *stem)
 {
     for (int gzip = 0; gzip < 2; gzip++) {
-        char *name = xasprintf("%s.%s%s", stem, members->folder->extension, gzip ? ".gz" : "");
-        char *path = xasprintf("%s/%s", members->root, name);
+        char *name = xasprintf("%s.%s%s", stem, files->folder->extension, gzip ? ".gz" : "");
+        char *path = xasprintf("%s/%s", files->root, name);
         struct stat status;
 
         if (lstat(path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
-            *APPEND(members->paths, members->count) = name;
+            *APPEND(files->paths, files->count) = name;
         else
             free(name);
         free(path);
     }
 }
 
-static char **list_within(const struct members *members, const char *relative)
+static char **list_within(const struct found_files *files, const char *relative)
 {
-    char *path = xasprintf("%s/%s", members->root, relative), **names = list_folder(path);
+    char *path = xasprintf("%s/%s", files->root, relative), **names = list_folder(path);
 
     free(path);
     return names;
 }
 
-static void add_parts(struct members *members, const char *partition)
+static void add_parts(struct found_files *files, const char *partition)
 {
-    char **names = list_within(members, partition), *last = NULL;
+    char **names = list_within(files, partition), *last = NULL;
 
     for (char **name = names; *name; name++) {
         const char *rest = after_number(*name, PART_PREFIX);
         char *stem = rest ? xasprintf("%s/%.*s", partition, (int)(rest - *name), *name) : NULL;
 
         if (stem && !(last && strcmp(last, stem) == 0))
-            add_files(members, stem);
+            add_files(files, stem);
         free(last);
         last = stem;
     }
@@ -89,55 +73,53 @@ static void add_parts(struct members *members, const char *partition)
     free_names(names);
 }
 
-static void add_partitions(struct members *members, const char *table)
+static void add_partitions(struct found_files *files, const char *table)
 {
-    char **names = list_within(members, table);
+    char **names = list_within(files, table);
 
     for (char **name = names; *name; name++) {
         const char *rest = after_number(*name, PARTITION_PREFIX);
 
         if (!rest || *rest ||
-            (members->only_own_ranks &&
-             !map_get(&members->folder->ranks,
-                      strtoull(*name + strlen(PARTITION_PREFIX), NULL, 10))))
+            map_get(files->staying, strtoull(*name + strlen(PARTITION_PREFIX), NULL, 10)))
             continue;
 
         char *partition = xasprintf("%s/%s", table, *name);
 
-        add_parts(members, partition);
+        add_parts(files, partition);
         free(partition);
     }
     free_names(names);
 }
 
-static struct members find_members(const struct export_folder *folder, const char *root,
-                                   bool only_own_ranks)
+static struct found_files find_files(const struct export_folder *folder, const char *root,
+                                     const struct map *staying)
 {
-    struct members members = {folder, root, only_own_ranks};
+    struct found_files files = {folder, root, staying};
 
     if (!folder->has_tables)
-        add_partitions(&members, ".");
+        add_partitions(&files, ".");
     for (size_t i = 0; folder->has_tables && i < TABLE_COUNT; i++) {
-        add_files(&members, tables[i].name);
-        add_partitions(&members, tables[i].name);
+        add_files(&files, tables[i].name);
+        add_partitions(&files, tables[i].name);
     }
-    return members;
+    return files;
 }
 
-static void free_members(struct members *members)
+static void free_files(struct found_files *files)
 {
-    while (members->count)
-        free(members->paths[--members->count]);
-    free(members->paths);
+    while (files->count)
+        free(files->paths[--files->count]);
+    free(files->paths);
 }
 
-static bool spares_inputs(const struct members *members, const struct file_uses *uses,
+static bool spares_inputs(const struct found_files *files, const struct file_uses *uses,
                           struct error *error)
 {
     bool spares = true;
 
-    for (size_t i = 0; spares && i < members->count; i++) {
-        char *path = xasprintf("%s/%s", members->root, members->paths[i]);
+    for (size_t i = 0; spares && i < files->count; i++) {
+        char *path = xasprintf("%s/%s", files->root, files->paths[i]);
 
         spares = !file_uses_role(uses, path) ||
                  fail(error, "%s is an input, and would be replaced; name another output", path);
@@ -147,18 +129,18 @@ static bool spares_inputs(const struct members *members, const struct file_uses 
 }
 
 /* To the same place under `target`; or if that is NULL, away. Folders that become empty go too. */
-static bool move_members(const struct members *members, const char *target, struct error *error)
+static bool move_files(const struct found_files *files, const char *target, struct error *error)
 {
     bool moved = true;
 
-    for (size_t i = 0; moved && i < members->count; i++) {
-        char *from = xasprintf("%s/%s", members->root, members->paths[i]);
-        char *to = target ? xasprintf("%s/%s", target, members->paths[i]) : NULL;
+    for (size_t i = 0; moved && i < files->count; i++) {
+        char *from = xasprintf("%s/%s", files->root, files->paths[i]);
+        char *to = target ? xasprintf("%s/%s", target, files->paths[i]) : NULL;
         char *parent = to ? path_folder(to) : NULL;
 
         moved = (to ? make_folder(parent) && rename(from, to) == 0 : unlink(from) == 0) ||
                 fail(error, "cannot set the older %s aside: %s", from, strerror(errno));
-        for (char *slash; (slash = strrchr(from, '/')) > from + strlen(members->root);) {
+        for (char *slash; (slash = strrchr(from, '/')) > from + strlen(files->root);) {
             *slash = '\0';
             rmdir(from);
         }
@@ -189,40 +171,41 @@ static char *make_old_folder(const char *path)
     return old;
 }
 
-static char *job_path(const struct export_folder *folder, const char *root)
+static char *roster_path(const struct export_folder *folder, const char *root)
 {
     return xasprintf("%s/.flyrec-%s-job", root, folder->extension);
 }
 
-/* The old folder holds one job too: `job`, which is that of the members. */
-static bool keep(const struct members *members, const struct text *job,
+/* The old folder is for one job too. `roster` is that of the job that the files are of. */
+static bool keep(const struct found_files *files, const struct roster *roster,
                  const struct file_uses *uses, struct error *error)
 {
-    char *old = make_old_folder(members->folder->path), *path = job_path(members->folder, old);
-    struct members oldest = {.root = old};
-    struct text job_of_old = {0};
+    char *old = make_old_folder(files->folder->path), *path = roster_path(files->folder, old);
+    struct roster there = roster_read(path), same = roster_of_same_job(&there, roster);
+    struct found_files oldest =
+        same.count ? (struct found_files){0} : find_files(files->folder, old, &(struct map){0});
+    struct text text = {0};
+    bool is_kept = spares_inputs(files, uses, error) && spares_inputs(&oldest, uses, error) &&
+                   move_files(&oldest, NULL, error) && move_files(files, old, error);
 
-    if (!read_file(path, MAX_JOB_BYTES, &job_of_old) || !is_same_job(job, &job_of_old))
-        oldest = find_members(members->folder, old, false);
-
-    bool is_kept = spares_inputs(members, uses, error) && spares_inputs(&oldest, uses, error) &&
-                   move_members(&oldest, NULL, error) && move_members(members, old, error);
-
-    /* Without that file, the next export clears the old folder. */
-    if (is_kept && !(job->length &&
-                     write_file(path, string_span(NULL), (struct span){job->data, job->length})))
+    roster_add_text(&text, roster);
+    /* Without a roster, the next export clears the old folder. */
+    if (is_kept && !(text.length &&
+                     write_file(path, string_span(NULL), (struct span){text.data, text.length})))
         unlink(path);
-    free_members(&oldest);
-    text_free(&job_of_old);
+    text_free(&text);
+    free_files(&oldest);
+    roster_free(&same);
+    roster_free(&there);
     free(path);
     free(old);
     return is_kept;
 }
 
 /* A file system without locks is no reason to fail. */
-static bool lock_job(struct export_folder *folder, const char *path, struct error *error)
+static bool lock_roster(struct export_folder *folder, const char *path, struct error *error)
 {
-    int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | (folder->job.length ? O_CREAT : 0),
+    int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | (folder->roster.count ? O_CREAT : 0),
                   PRIVATE_FILE);
 
     folder->lock = fd + 1;
@@ -230,35 +213,57 @@ static bool lock_job(struct export_folder *folder, const char *path, struct erro
            fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-static bool write_job(const struct export_folder *folder, const char *path, struct error *error)
+/* In place, since others may be waiting for its lock. */
+static bool write_roster(const struct export_folder *folder, const char *path, struct error *error)
 {
-    const struct text *job = &folder->job;
+    struct text text = {0};
     int fd = folder->lock - 1;
 
-    return fd < 0 ||
-           (job->length ? write_all_at(fd, job->data, job->length, 0) &&
-                              ftruncate(fd, (off_t)job->length) == 0
-                        : unlink(path) == 0) ||
-           fail(error, "cannot write %s: %s", path, strerror(errno));
+    roster_add_text(&text, &folder->roster);
+
+    bool written = fd < 0 ||
+                   (text.length ? write_all_at(fd, text.data, text.length, 0) &&
+                                      ftruncate(fd, (off_t)text.length) == 0
+                                : unlink(path) == 0) ||
+                   fail(error, "cannot write %s: %s", path, strerror(errno));
+
+    text_free(&text);
+    return written;
+}
+
+/* Takes the other ranks of its job into the new export's roster. */
+static struct map adopt_ranks(struct export_folder *folder, const struct roster *older)
+{
+    struct roster same = roster_of_same_job(older, &folder->roster);
+    struct map staying = {0};
+
+    for (size_t i = 0; i < same.count; i++) {
+        if (map_get(&folder->ranks, same.members[i].rank))
+            continue;
+        map_set(&staying, same.members[i].rank, folder);
+        *APPEND(folder->roster.members, folder->roster.count) = same.members[i];
+    }
+    roster_free(&same);
+    return staying;
 }
 
 bool older_export_set_aside(struct export_folder *folder, const struct file_uses *uses,
                             struct error *error)
 {
-    char *path = job_path(folder, folder->path);
-    bool is_clear = lock_job(folder, path, error);
-    struct text job = {0};
+    char *path = roster_path(folder, folder->path);
+    bool is_clear = lock_roster(folder, path, error);
 
     if (is_clear) {
-        read_file(path, MAX_JOB_BYTES, &job);
+        struct roster roster = roster_read(path);
+        struct map staying = adopt_ranks(folder, &roster);
+        struct found_files older = find_files(folder, folder->path, &staying);
 
-        struct members older = find_members(folder, folder->path, is_same_job(&folder->job, &job));
-
-        is_clear =
-            (!older.count || keep(&older, &job, uses, error)) && write_job(folder, path, error);
-        free_members(&older);
+        is_clear = (!older.count || keep(&older, &roster, uses, error)) &&
+                   write_roster(folder, path, error);
+        free_files(&older);
+        map_free(&staying, NULL);
+        roster_free(&roster);
     }
-    text_free(&job);
     free(path);
     return is_clear;
 }
@@ -267,6 +272,6 @@ void export_folder_free(struct export_folder *folder)
 {
     if (folder->lock)
         close(folder->lock - 1);
-    text_free(&folder->job);
+    roster_free(&folder->roster);
     map_free(&folder->ranks, NULL);
 }

@@ -2,12 +2,12 @@
 /*
  * What an earlier export has left in a folder. Its rows must not be read with the new ones, so its
  * files move to FOLDER.old. Only other ranks of the same job stay, since each host may export its
- * own. A hidden file in the folder says which job that is.
+ * own. A hidden file in the folder has their roster.
  */
 #pragma once
 
+#include "export/roster.h"
 #include "util/file_uses.h"
-#include "util/text.h"
 
 #define PARTITION_PREFIX "rank="
 #define PART_PREFIX "part-"
@@ -17,15 +17,10 @@ struct export_folder {
     const char *path;
     const char *extension;
     bool has_tables;
-    struct text job;  /* as export_folder_add_trace() has found it */
-    struct map ranks; /* that the new export has partitions for */
-    int lock;         /* its descriptor plus 1 */
+    struct roster roster; /* of the new export; for the caller to add to */
+    struct map ranks;     /* that the new export has partitions for */
+    int lock;             /* its descriptor plus 1 */
 };
-
-struct trace;
-
-/* Notes one of the traces that the new export is made from. */
-void export_folder_add_trace(struct export_folder *folder, const struct trace *trace);
 
 /* Other exports to the folder then wait until it is freed. No input is moved or removed. */
 bool older_export_set_aside(struct export_folder *folder, const struct file_uses *uses,

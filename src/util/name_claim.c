@@ -40,7 +40,7 @@ static bool try_to_lock(int folder, const char *path)
 
     other.l_type = F_WRLCK;
     if (fcntl(folder, F_OFD_SETLK, &own) != 0 || fcntl(folder, F_OFD_GETLK, &other) != 0 ||
-        other.l_type == F_UNLCK)
+        other.l_type == F_UNLCK || other.l_len != own.l_len)
         return true;
     own.l_type = F_UNLCK;
     fcntl(folder, F_OFD_SETLK, &own);

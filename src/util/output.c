@@ -82,6 +82,10 @@ static bool prepare_device(struct output *output, int given, struct file_uses *u
 {
     const char *temporary = getenv("TMPDIR");
 
+    /* Such a one is flyrec's own, as the arena's is, and not one that it was given. */
+    errno = EBADF;
+    if (given >= 0 && fcntl(given, F_GETFD) != 0)
+        return output_fail(output, error);
     output->device = given >= 0 ? fcntl(given, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
                                 : open(output->name, O_WRONLY | O_NOCTTY | O_CLOEXEC);
     if (output->device < 0)

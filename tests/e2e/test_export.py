@@ -276,6 +276,22 @@ def test_an_older_export_is_set_aside_whole():
         older = fresh
 
 
+@pytest.mark.parametrize("name", ["csv", "chrome"])
+def test_the_ranks_of_an_older_job_are_set_aside(name):
+    def ranks_in(folder):
+        return {re.search(r"rank=(\d+)", path)[1] for path in files_in(folder)}
+
+    for size in 3, 2:
+        traces = [f"{size}-{rank}.dat" for rank in range(size)]
+        for rank, trace in enumerate(traces):
+            record("-o", trace, program("logging"), "every_kind",
+                   env={"RANK": str(rank), "WORLD_SIZE": str(size)})
+        for process in [start(FLYREC, "export", "--format", name, "-o", "job", "--rank", str(rank),
+                              *traces) for rank in range(size)]:
+            assert process.communicate(timeout=TIMEOUT) and process.returncode == 0
+    assert (ranks_in("job"), ranks_in("job.old")) == ({"0", "1"}, {"0", "1", "2"})
+
+
 def test_more_ranks_than_descriptors():
     record("-o", "one.dat", SAXPY)
     flyrec("merge", *[shutil.copy("one.dat", f"{index}.dat") for index in range(20)], "-o", "all")

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import (FLYREC, SAXPY, SOURCE, TIMEOUT, flyrec, info, lines, only_message, program,
-                     record, run, start, with_own_mounts)
+from support import (BUILD, FLYREC, SAXPY, SOURCE, TIMEOUT, flyrec, info, lines, only_message,
+                     program, record, run, start, with_own_mounts)
 
 LOGGING = program("logging")
 PROGRAM = f"{LOGGING} every_kind"
@@ -188,6 +188,13 @@ def test_the_program_prints_to_standard_error_beside_a_trace():
     assert record("-o", "/dev/null", *PROGRAM.split()).stdout == printed
 
 
+@pytest.mark.parametrize("words", ["-o /dev/fd/3", "-o /dev/fd/4", "record -o - >&-"])
+def test_a_descriptor_that_was_not_given_is_refused(words):
+    assert "Bad file descriptor" in only_message(
+        run("sh", "-c", f"{FLYREC} {words} touch ran", status=125))
+    assert not os.listdir()
+
+
 def test_texts_and_exports_on_standard_output():
     assert flyrec("report", "--parse-file", "-", TRACE).stdout == flyrec("report", TRACE).stdout
     assert '"system": ' in flyrec("--json", "-o", "-", *PROGRAM.split()).stdout
@@ -246,6 +253,14 @@ def test_folders_and_what_replay_writes():
     assert (Path("results.old").read_text(), mode("results")) == ("older", 0o600)
     assert ElementTree.fromstring(flyrec("replay", "cases", "--junit", "-").stdout).tag == (
         ElementTree.parse("results").getroot().tag)
+
+
+def test_the_library_writes_private_files():
+    Path("write.c").write_text("""#include <flyrec/tracedat.h>
+        int main(void) { return flyrec_dat_close(flyrec_dat_create("out", 0)); }""")
+    run("cc", f"-I{SOURCE}/include", "write.c", f"-L{BUILD}/lib", "-lflyrec-tracedat")
+    run("./a.out", env={"LD_LIBRARY_PATH": f"{BUILD}/lib"})
+    assert mode("out") == 0o600
 
 
 def test_captures_at_once_do_not_share_a_set():
