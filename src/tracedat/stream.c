@@ -17,6 +17,26 @@
 #define USUAL_CHUNK_BYTES (128u << 10)
 #define USUAL_STREAMS 8192
 
+static uint64_t end_of(const struct page_stream *stream)
+{
+    return stream->extent.offset + stream->extent.size;
+}
+
+/* On the heap. It ends at the first that is not in the file, or not in the stream. */
+static uint64_t *list_chunks(const struct page_stream *stream, size_t *count)
+{
+    uint64_t *offsets = NULL;
+    struct chunk_header chunk;
+    struct error ignored;
+
+    for (uint64_t offset = stream->offset;
+         *count < stream->left && offset < end_of(stream) &&
+         file_read_chunk_header(stream->file, offset, &chunk, &ignored) && chunk.packed;
+         offset += sizeof chunk + chunk.packed)
+        *APPEND(offsets, *count) = offset;
+    return offsets;
+}
+
 void stream_open(struct page_stream *stream, struct dat_file *file, const struct instance *instance,
                  struct cpu_extent extent)
 {
@@ -30,11 +50,15 @@ void stream_open(struct page_stream *stream, struct dat_file *file, const struct
         file_note(file, &error);
     stream->left = load_ordered(&count, sizeof count, file->big_endian);
     stream->offset += sizeof count;
-}
+    if (verify_bytes(file, extent.offset, (struct span){&count, sizeof count}))
+        return;
 
-static uint64_t end_of(const struct page_stream *stream)
-{
-    return stream->extent.offset + stream->extent.size;
+    /* The damage may be in the count, which the chunks themselves can replace. */
+    size_t listed = 0;
+
+    stream->left = UINT64_MAX;
+    free(list_chunks(stream, &listed));
+    stream->left = listed;
 }
 
 static size_t chunk_limit(const struct page_stream *stream)
@@ -198,21 +222,6 @@ static bool may_start_here(struct page_stream *stream, uint64_t time)
                 return stream_time(stream, walk.time) < time;
     }
     return false;
-}
-
-/* On the heap. It ends at the first that is not in the file. */
-static uint64_t *list_chunks(const struct page_stream *stream, size_t *count)
-{
-    uint64_t *offsets = NULL;
-    struct chunk_header chunk;
-    struct error ignored;
-
-    for (uint64_t offset = stream->offset;
-         *count < stream->left && file_read_chunk_header(stream->file, offset, &chunk, &ignored) &&
-         chunk.packed;
-         offset += sizeof chunk + chunk.packed)
-        *APPEND(offsets, *count) = offset;
-    return offsets;
 }
 
 /* To a chunk if there are `chunks`, and else to a page. */

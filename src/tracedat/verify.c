@@ -64,15 +64,13 @@ static void verify_parts(struct dat_file *file, const struct head_sums *sums)
 
     for (size_t i = 0; i < COUNT_OF(sums->parts); i++) {
         struct part_sum part = sums->parts[i];
-        bool is_there = file_has(file, part.offset, part.size);
+        size_t size = min_u64(part.size, 2 * (uint64_t)MAX_SECTION_BYTES);
+        bool is_there = file_has(file, part.offset, size);
 
         bytes.length = 0;
-        if (part.size > 2 * MAX_SECTION_BYTES)
-            blame_part(file, part.offset);
-        else if (!file_read(file, part.offset, text_extend(&bytes, is_there ? part.size : 0),
-                            part.size, &error))
+        if (!file_read(file, part.offset, text_extend(&bytes, is_there ? size : 0), size, &error))
             file_note(file, &error);
-        else if (checksum(bytes.data, part.size, part.offset) != part.sum)
+        else if (checksum(bytes.data, size, part.offset) != part.sum)
             blame_part(file, part.offset);
     }
     text_free(&bytes);

@@ -88,6 +88,13 @@ def test_lost_checksums_are_damage_and_cost_no_event(options):
         assert events == lines(path) and "checksum" in said
 
 
+def test_a_lost_count_of_chunks_costs_no_event():
+    path = table(10000)
+    start, = [part["offset"] for part in layout(path) if part["kind"] == "stream"]
+    events, said = salvaged(damage(path, range(start, start + 4), lambda byte: 0))
+    assert len(events) == 10000 and "do not match their checksum" in said
+
+
 def test_a_changed_value_costs_its_page_and_a_reader_checks_only_what_it_reads():
     path = table(60000, "--uncompressed")
     whole = flyrec("report", path).stdout.splitlines()
