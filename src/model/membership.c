@@ -12,8 +12,8 @@
 #define TELLING_PAUSE_NS NS_PER_SECOND              /* if something else suggests it too */
 #define PAUSE_ACROSS_HOSTS_NS (600 * NS_PER_SECOND) /* by clocks that may disagree */
 
-/* Where ranks run one after the other, a job is likelier to end where their numbers fall. */
-#define FALLING_RANK_NS (250 * NS_PER_MS)
+/* What a pause counts for beyond its length, where a job is likely to have ended. */
+#define LIKELY_END_NS (250 * NS_PER_MS)
 
 #define COPYING_NS (500 * NS_PER_MS) /* files that are written within this may be copies */
 #define NEIGHBOURS 16                /* that each member is compared with, in each order */
@@ -74,6 +74,7 @@ struct grouping {
     struct member *members;
     size_t count;
     struct group *groups;
+    bool all_have_replaced; /* another trace, as after a job that was simply run again */
     struct link *links;
     size_t link_count;
 };
@@ -97,8 +98,10 @@ static void add_link(struct grouping *grouping, struct member *a, struct member 
     bool a_is_first = on_one_host ? a->start < b->start : a->written < b->written;
     uint64_t cost = on_one_host ? by_clock : by_file;
 
-    if (cost && a_is_first != (a->rank < b->rank))
-        cost += FALLING_RANK_NS;
+    /* Ranks that run one after the other mostly do so in their order. */
+    if (cost && (grouping->all_have_replaced ? a->is_replaced != b->is_replaced
+                                             : a_is_first != (a->rank < b->rank)))
+        cost += LIKELY_END_NS;
     *APPEND(grouping->links, grouping->link_count) =
         (struct link){a,
                       b,
@@ -245,13 +248,16 @@ size_t members_group(struct member *members, size_t count)
 {
     struct grouping grouping = {members, count, xzalloc(count * sizeof *grouping.groups)};
     const struct member *last = members;
+    size_t replaced = 0;
 
     for (size_t i = 0; i < count; i++) {
         members[i].job = i;
         grouping.groups[i] = (struct group){.known = members[i].knows_job ? &members[i] : NULL,
                                             .highest_rank = members[i].rank};
         map_set(&grouping.groups[i].by_rank, members[i].rank, &members[i]);
+        replaced += members[i].is_replaced;
     }
+    grouping.all_have_replaced = 2 * replaced == count;
     link_neighbours(&grouping, by_start);
     link_neighbours(&grouping, by_id);
     link_neighbours(&grouping, by_writing);

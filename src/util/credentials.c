@@ -48,11 +48,13 @@ static const char *past_credentials(const char *text, bool has_scheme)
 
 void text_add_without_credentials(struct text *out, const char *value)
 {
+    const char *last = strrchr(value, '@');
+
     for (const char *at = value; *at;) {
         bool has_scheme = at - value >= 3 && starts_with(at - 3, "://");
         bool begins_name = at == value || strchr(NOT_IN_A_NAME, at[-1]);
 
-        at = begins_name ? past_credentials(at, has_scheme) : at;
+        at = begins_name && last && at <= last ? past_credentials(at, has_scheme) : at;
         if (*at)
             text_add_char(out, *at++);
     }

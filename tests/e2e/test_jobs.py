@@ -93,11 +93,19 @@ def test_an_id_decides_whatever_the_times(launcher):
 @pytest.mark.parametrize("step, skew", [(0, None), (1.01, None), (0, 0), (0, 7), (0, -3600)])
 @pytest.mark.parametrize("old", [False, True])
 def test_a_rank_that_died_before_it_wrote(step, skew, old):
-    """There is no id, and each job follows the last at once."""
+    """There is no id, and each job follows the last within half a second."""
     runs = [[0, 1, 2, 3], [0, 1, 2, 3], [0, 1, 2], [0, 1, 2, 3], [1, 2, 3], [0, 2, 3]]
     for turn, ranks in enumerate(runs):
-        job(ranks, turn * (4.05 if step else 1.01), step=step, skew=skew, as_of_0_1_0=old)
+        job(ranks, turn * (4.5 if step else 1.01), step=step, skew=skew, as_of_0_1_0=old)
         assert gathered() == ranks, turn
+
+
+@pytest.mark.parametrize("first, second", [("0123", "012"), ("0123", "123"), ("3210", "3210"),
+                                           ("2130", "1302")])
+def test_ranks_that_run_in_turn_without_a_pause_between_jobs(first, second):
+    job(map(int, first), 0, step=1.01)
+    job(map(int, second), 4.035, step=1.01)
+    assert gathered() == sorted(map(int, second))
 
 
 def test_a_restart_has_the_same_id():
