@@ -70,6 +70,7 @@ enum arena_flag {
     ARENA_MAIN_EXITED = 1 << 10, /* a process that is no such worker has exited cleanly */
     ARENA_CRITICAL = 1 << 11,    /* an event of level crit or worse was logged */
     ARENA_CRASHED = 1 << 12,     /* the launcher saw a signal end the program */
+    ARENA_HAS_SCOREBOARD = 1 << 15, /* arena/scoreboard.h */
 };
 
 /* Stored: never reorder. */

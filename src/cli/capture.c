@@ -129,8 +129,11 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
     const char *root = capture->shelf.store.root;
     struct watch watch = {.incidents = {launch, live->drain, NULL, root}, launch, capture};
 
-    triggers_start(&watch.triggers, settings, on_firing, &watch);
-    watch.triggers.hang.evidence = hangs_evidence(live->drain);
+    watch.triggers = (struct triggers){.settings = settings,
+                                       .evidence = hangs_evidence(launch, live->drain),
+                                       .fire = on_firing,
+                                       .context = &watch};
+    triggers_start(&watch.triggers);
     live->tail = settings->triggers ? &watch.incidents.tail : NULL;
     for (bool running = true; running;) {
         running = launch_wait(launch, POLL_NS);
@@ -145,13 +148,16 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
                 triggers_feed(&watch.triggers, event);
         }
         capture_save_open(capture, live->until - SAVE_OPEN_AFTER_NS);
-        if (running)
-            triggers_look_for_hang(&watch.triggers, live->until);
+        if (running && settings->triggers)
+            triggers_keep_up(&watch.triggers, live->until);
         heed_stop(launch, capture);
     }
-    triggers_finish(&watch.triggers);
+    if (settings->triggers) {
+        triggers_finish(&watch.triggers, launch_has_failed(launch));
+        incidents_conclude(&watch.incidents, &watch.triggers);
+    }
     triggers_free(&watch.triggers);
-    tail_free(&watch.incidents.tail);
+    incidents_free(&watch.incidents);
     live->tail = NULL;
     capture_finish(capture);
     heed_stop(launch, capture);

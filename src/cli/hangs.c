@@ -17,8 +17,11 @@ static uint64_t last_drop(void *drain)
     return drain_last_drop(drain);
 }
 
-struct hang_evidence hangs_evidence(struct drain *drain)
+struct hang_evidence hangs_evidence(const struct launch *launch, struct drain *drain)
 {
-    return (struct hang_evidence){
-        .state_of = state_of, .last_drop = last_drop, .context = drain, .formats = &drain->formats};
+    return (struct hang_evidence){.state_of = state_of,
+                                  .last_drop = last_drop,
+                                  .context = drain,
+                                  .scoreboard = launch->scoreboard,
+                                  .formats = &drain->formats};
 }

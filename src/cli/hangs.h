@@ -3,7 +3,8 @@
 #pragma once
 
 #include "collect/drain.h"
+#include "collect/launch.h"
 #include "model/hang_watch.h"
 
 /* `drain` is the one whose events are watched. */
-struct hang_evidence hangs_evidence(struct drain *drain);
+struct hang_evidence hangs_evidence(const struct launch *launch, struct drain *drain);

@@ -6,6 +6,12 @@
 #include "collect/tail.h"
 #include "model/triggers.h"
 
+/* Of one run. Past either, the oldest incident of the trigger that has the most is removed. */
+#define INCIDENTS_KEPT 32
+#define INCIDENTS_KEPT_BYTES (256u << 20)
+
+struct saved_incident;
+
 /* Set the first four, and zero the rest. */
 struct incidents {
     const struct launch *launch;
@@ -13,9 +19,16 @@ struct incidents {
     const char *beside; /* a path, in whose folder they go; NULL for the working one */
     const char *cases;  /* the folder of a capture, or NULL */
     struct tail tail;
-    unsigned count;
+    unsigned count, removed;
+    struct saved_incident *saved; /* the oldest first */
+    size_t saved_count;
 };
 
 /* Says what has happened, and where it is saved or why not. */
 void incidents_save(struct incidents *incidents, struct triggers *triggers,
                     const struct firing *firing);
+
+/* At the end: says how many causes were passed over, and how many incidents removed. */
+void incidents_conclude(const struct incidents *incidents, const struct triggers *triggers);
+
+void incidents_free(struct incidents *incidents);

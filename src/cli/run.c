@@ -277,7 +277,7 @@ static bool trace_until_the_end(struct run *run, bool screen)
 
     if (run->session.stopped && !run->request->quiet && !run->request->json && !run->launch.ended)
         say("stopped at %s; %s runs on%s", run->session.stopped, run->launch.argv[0],
-            run->session.triggers.armed ? ", and no trigger watches it any more" : "");
+            run->launch.scoreboard ? ", and no trigger watches it any more" : "");
     if (screen)
         sink_free(&run->screen);
     if (run->request->log_file)

@@ -56,9 +56,9 @@ static void on_firing(void *context, const struct firing *firing)
         incidents_save(&session->incidents, &session->triggers, firing);
         return;
     }
-    say_hung(firing->operation->command, settings->text[SETTING_HANG]);
+    say_hung(firing->events, settings->text[SETTING_HANG]);
     session->hung_at = session->receiver.until;
-    session->hung_process = firing->operation->command->owner.pid;
+    session->hung_process = firing->events->owner.pid;
     launch_end(session->launch, session->hung_process, SIGTERM);
 }
 
@@ -72,10 +72,9 @@ const struct formats *session_start(struct session *session)
         receiver->feeds[receiver->feed_count++] = &session->screen->feed;
     if (session->log)
         receiver->feeds[receiver->feed_count++] = &session->log->feed;
-    if (settings->hang_ns || settings->triggers) {
+    if (session->launch->scoreboard) {
         receiver->feeds[receiver->feed_count++] = &session->trigger_feed;
         receiver->tail = settings->triggers ? &session->incidents.tail : NULL;
-        triggers_start(&session->triggers, settings, on_firing, session);
     }
     set_window(recording ? recording->drain : NULL, &session->request->settings);
     if (!receiver->feed_count)
@@ -85,7 +84,12 @@ const struct formats *session_start(struct session *session)
     receiver->drain =
         receiver->recording ? recording->drain : drain_create(&session->launch->arena);
     set_window(receiver->drain, &session->request->settings);
-    session->triggers.hang.evidence = hangs_evidence(receiver->drain);
+    session->triggers =
+        (struct triggers){.settings = settings,
+                          .evidence = hangs_evidence(session->launch, receiver->drain),
+                          .fire = on_firing,
+                          .context = session};
+    triggers_start(&session->triggers);
     session->incidents = (struct incidents){session->launch, receiver->drain,
                                             session->writing ? session->writing->path : NULL};
     return session->trigger_feed.merge.formats = &receiver->drain->formats;
@@ -104,7 +108,7 @@ static void watch(struct session *session)
         triggers_feed(&session->triggers, event);
     if (until == UINT64_MAX)
         return;
-    triggers_look_for_hang(&session->triggers, until);
+    triggers_keep_up(&session->triggers, until);
     if (session->hung_at && until - session->hung_at > KILL_GRACE_NS)
         launch_end(session->launch, session->hung_process, SIGKILL);
 }
@@ -122,7 +126,7 @@ static bool receive(struct session *session)
     for (size_t i = 0; i < COUNT_OF(sinks); i++)
         if (sinks[i])
             sink_write(sinks[i], session->receiver.until);
-    if (session->triggers.armed)
+    if (session->launch->scoreboard)
         watch(session);
     for (size_t i = 0; i < COUNT_OF(sinks); i++)
         if (sinks[i])
@@ -177,7 +181,10 @@ static void take_the_rest(struct session *session)
         drain_end(own, now);
     while (session->receiver.drain && receive(session))
         continue;
-    triggers_finish(&session->triggers);
+    if (session->launch->scoreboard) {
+        triggers_finish(&session->triggers, launch_has_failed(session->launch));
+        incidents_conclude(&session->incidents, &session->triggers);
+    }
     if (recording)
         recording_take_the_rest(recording);
     else
@@ -203,7 +210,7 @@ void session_follow(struct session *session)
 void session_free(struct session *session)
 {
     triggers_free(&session->triggers);
-    tail_free(&session->incidents.tail);
+    incidents_free(&session->incidents);
     feed_free(&session->trigger_feed);
     receiver_free(&session->receiver);
     if (session->receiver.drain && !session->receiver.recording)

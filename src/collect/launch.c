@@ -94,7 +94,9 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
         free(launch->path);
         return status;
     }
-    if (!start_child(launch, settings, &error)) {
+    if (((settings->triggers || settings->hang_ns) &&
+         !(launch->scoreboard = scoreboard_create(&launch->arena, &error))) ||
+        !start_child(launch, settings, &error)) {
         say("%s", error.message);
         launch_close(launch, false);
         return EXIT_FLYREC_FAILED;
@@ -243,6 +245,7 @@ void launch_close(struct launch *launch, bool keep_arena)
     signals_finish();
     if (!keep_arena)
         unlink(launch->arena.path);
+    scoreboard_close(launch->scoreboard);
     arena_close(&launch->arena);
     free(launch->path);
 }

@@ -2,13 +2,14 @@
 /* Runs the program, follows its children, and passes on signals and its status. */
 #pragma once
 
-#include "arena/arena.h"
+#include "arena/scoreboard.h"
 #include "collect/environment.h"
 
 #include <sys/types.h>
 
 struct launch {
     struct arena arena;
+    struct scoreboard *scoreboard; /* NULL unless there are triggers or --hang */
     struct arena_header as_launched;
     char **argv;
     char *path;
@@ -49,6 +50,12 @@ int launch_go(struct launch *launch);
  * every writer that waits must be served, or it takes its ring for damaged.
  */
 bool launch_wait(struct launch *launch, uint64_t timeout_ns);
+
+/* Whether the program has ended badly, and not because it was told to end. */
+static inline bool launch_has_failed(const struct launch *launch)
+{
+    return launch->ended && launch->status != 0 && !launch->interrupted;
+}
 
 /* Signals the program, and `culprit` too if that still writes to the arena. */
 void launch_end(struct launch *launch, pid_t culprit, int signal);

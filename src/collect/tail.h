@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The newest pages of each stream, and all definitions: a short trace, to write at any time. */
+/* The newest pages of each stream, and the definitions: a short trace, to write at any time. */
 #pragma once
 
 #include "collect/drain.h"
@@ -14,8 +14,17 @@ struct tail {
 void tail_add(struct tail *tail, const struct drain_stream *stream, const struct page *pages,
               size_t count);
 
-/* Adds to `facts`. `scratch` names a file that it makes and removes. Sets errno if it fails. */
-bool tail_write(const struct tail *tail, const struct drain *drain, struct text *facts,
-                const char *scratch, int fd);
+struct tail_output {
+    /* Events of one thread, in order of time, that are added unless the pages have the first. */
+    const struct event *cause;
+    size_t cause_count;
+    struct text *facts;  /* it adds to them */
+    const char *scratch; /* a file that it makes and removes */
+    int fd;
+};
+
+/* Sets errno if it fails. */
+bool tail_write(const struct tail *tail, const struct drain *drain,
+                const struct tail_output *output);
 
 void tail_free(struct tail *tail);

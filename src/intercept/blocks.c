@@ -87,7 +87,7 @@ static void retire(struct memory *memory, const void *caller)
     struct block *block = (struct block *)memory;
 
     if (session_records_blocks && session_window_is_open())
-        record_event(&release_schema, clock_now(), &event);
+        memory_record_release(&event);
     object_add_references(&block->object, -1);
     session_lock();
     block->next_spare = spare;

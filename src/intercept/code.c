@@ -2,24 +2,24 @@
 #include "intercept/code.h"
 
 #include "base/sha256.h"
-#include "intercept/table.h"
 #include "recorder/recorder.h"
 
 #include <stdlib.h>
 
-void code_define(struct program_event event, struct span code)
+struct definition *code_define(struct program_event event, struct span code)
 {
-    static struct table defined;
+    struct definition *known = definition_find(DEFINED_PROGRAM, event.hash);
     uint8_t digest[SHA256_BYTES];
 
-    if (!table_is_first(&defined, event.hash))
-        return;
+    if (known)
+        return known;
     event.bytes = code.size;
     if (code.size) {
         sha256_of(code, digest);
         event.sha256 = (struct span){digest, sizeof digest};
     }
-    record_definition(&program_schema, &event);
+    return definition_add(DEFINED_PROGRAM, event.hash,
+                          (struct definition){.type = &program_schema, .event = &event});
 }
 
 void code_record_fingerprint(int64_t program, uint64_t hash)

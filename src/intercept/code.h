@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Under capture: records what programs are built from, while the files are still there. */
 #pragma once
+#include "intercept/definitions.h"
 #include "schema/events.h"
 #include "source/files.h"
 
-/* Also without capture: records that there is such a program, once. It adds the size and digest. */
-void code_define(struct program_event event, struct span code);
+/*
+ * Also without capture: records that there is such a program, once. It adds the size and digest.
+ * The definition is held for the caller, and may be NULL.
+ */
+struct definition *code_define(struct program_event event, struct span code);
 
 /* `event` lacks only its number and size. Returns the number. */
 uint32_t code_record(struct code_event event);

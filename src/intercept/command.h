@@ -4,6 +4,8 @@
 
 #include "intercept/call/call.h"
 #include "intercept/snapshot.h"
+#include "intercept/triggers/in_flight.h"
+#include "intercept/triggers/latches.h"
 
 /* At exit, commands that are under way get a while to end, so that they have their times too. */
 #define EXIT_PATIENCE_NS (2 * NS_PER_SECOND) /* without progress */
@@ -16,6 +18,25 @@
 #define SNAPSHOTS_OF(from)                                    \
     (uint16_t)(((from)->before ? (from)->before->count : 0) + \
                ((from)->after ? (from)->after->count : 0) + (from)->digests)
+
+/* Records a `launch`, `transfer` or `command` event. The launcher may want it kept, too. */
+#define RECORD_COMMAND(name, time, event)               \
+    do {                                                \
+        RECORD_FREQUENT(name, time, event);             \
+        if (UNLIKELY(session_scoreboard))               \
+            in_flight_add(&name##_schema, time, event); \
+    } while (0)
+
+static ALWAYS_INLINE void record_command_end(const struct complete_event *end, uint64_t time)
+{
+    if (UNLIKELY(session_scoreboard)) {
+        if (end->status)
+            latch_failed_command(end, time);
+        /* First, so that the scoreboard never lists a command whose end has been seen. */
+        in_flight_remove(end->command);
+    }
+    RECORD_FREQUENT(complete, time, end);
+}
 
 /* What one call makes of a kernel. The id is the command's own, unless that launches several. */
 struct turn {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/identity.h"
 
+#include "intercept/definitions.h"
 #include "intercept/session.h"
 #include "recorder/recorder.h"
 #include "schema/selection.h"
@@ -47,6 +48,6 @@ bool identity_record(struct device_event event)
         &session_settings,
         &(struct device_identity){(int)event.ordinal - 1, span_string(event.name),
                                   span_string(event.platform), span_string(event.pci)});
-    record_definition(&device_schema, &event);
+    define_for_good(&device_schema, &event);
     return !event.ignored;
 }

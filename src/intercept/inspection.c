@@ -4,14 +4,17 @@
 #include "intercept/digest.h"
 #include "intercept/hazards.h"
 #include "intercept/session.h"
+#include "intercept/triggers/latches.h"
 #include "recorder/recorder.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define STREAM_FROM_BYTES (16u << 20) /* past this, pieces that stay in the cache are quicker */
 #define CONTENTS_BYTES 3896           /* of one event, which then needs no fragments */
 #define BOOKKEEPING_BYTES 1024        /* of each region, so that small ones count too */
+#define NAN_WARNING_END ", which had no NaN or infinity"
 
 static size_t slot(enum moment when)
 {
@@ -82,25 +85,39 @@ static void continue_pass(struct digest *digest, const struct inspection *inspec
         digest_add(digest, data, size);
 }
 
-/* Only the first in a process, since a NaN spreads. */
-static void warn_of_nan(const struct inspection *inspection, const struct region *region,
-                        const struct digest_event *event)
+static const char *name_of(const struct inspection *inspection, const struct region *region)
 {
-    static bool warned;
-
-    /* Relaxed: it guards no data. */
-    if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
-        session_warn((int64_t)event->command,
-                     "%" PRIu64 "@%s wrote %s into %s[%" PRIu64 "], which had no NaN or infinity",
-                     inspection->plan.number, inspection->signature->name,
-                     nonfinite_name(region->element.scalar, event->first_bits),
-                     region->argument < inspection->signature->count
-                         ? inspection->signature->parameters[region->argument].name
-                         : INDIRECT_NAME,
-                     event->first / region->element.stride);
+    return region->argument < inspection->signature->count
+               ? inspection->signature->parameters[region->argument].name
+               : INDIRECT_NAME;
 }
 
-static void note_findings(const struct inspection *inspection, struct inspected *item,
+/* Only the first in a process is warned of, since a NaN spreads. */
+static void note_new_nan(struct inspection *inspection, const struct region *region,
+                         const struct digest_event *event)
+{
+    static bool warned;
+    uint64_t now = clock_now(), stride = region->element.stride;
+    char lane[20] = "", *text;
+
+    if (stride > 1)
+        snprintf(lane, sizeof lane, ".s%" PRIx64, event->first % stride);
+    if (inspection->nan_warning ||
+        asprintf(&text, "%" PRIu64 "@%s wrote %s into %s[%" PRIu64 "]%s" NAN_WARNING_END,
+                 inspection->plan.number, inspection->signature->name,
+                 nonfinite_name(region->element.scalar, event->first_bits),
+                 name_of(inspection, region), event->first / stride, lane) < 0)
+        return;
+    /* Relaxed: it guards no data. */
+    if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
+        record_event(&warning_schema, now,
+                     &(struct warning_event){.about = (int64_t)event->command,
+                                             .message = string_span(text)});
+    inspection->nan_warning = text;
+    inspection->nan_time = now;
+}
+
+static void note_findings(struct inspection *inspection, struct inspected *item,
                           const struct digest *digest, struct digest_event *event)
 {
     bool knows_earlier = event->when == MOMENT_BEFORE || item->earlier;
@@ -120,13 +137,14 @@ static void note_findings(const struct inspection *inspection, struct inspected 
         item->had_rubbish = digest->has_rubbish;
         item->had_rubbish_nan = digest->has_rubbish_nan;
         item->had_none = !event->nonfinite;
+        inspection->had_nan |= !item->had_none;
     } else if ((event->flags & DIGEST_SCANNED) && event->nonfinite && item->had_none) {
-        warn_of_nan(inspection, &item->region, event);
+        note_new_nan(inspection, &item->region, event);
     }
 }
 
 /* `digest` is needed only for SNAPSHOT_TAKEN. */
-static void end_pass(const struct digest *digest, const struct inspection *inspection,
+static void end_pass(const struct digest *digest, struct inspection *inspection,
                      struct inspected *item, enum moment when, enum snapshot_result result)
 {
     struct digest_event event = {.command = inspection->plan.command,
@@ -192,6 +210,14 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
 
 static void free_inspection(struct inspection *inspection)
 {
+    const char *warning = inspection->nan_warning;
+
+    /* Only now, when a capture has all of the launch. */
+    if (warning && session_scoreboard)
+        latch_nan(warning, strlen(warning) - strlen(NAN_WARNING_END), inspection->nan_time,
+                  inspection->plan.site, !inspection->had_nan);
+    free(inspection->nan_warning);
+    signature_release(inspection->signature);
     for (size_t i = 0; i < inspection->count; i++) {
         free(inspection->items[i].written.list);
         if (inspection->streamed)
@@ -364,7 +390,7 @@ struct inspection *inspection_start(const struct reach *reach, const struct insp
         return NULL;
     *inspection = (struct inspection){.staged = plan->staged,
                                       .plan = *plan,
-                                      .signature = reach->signature,
+                                      .signature = signature_hold(reach->signature),
                                       .captures = captures,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .holders = 1,

@@ -16,6 +16,7 @@
 struct inspection_plan {
     uint64_t command, launch, number;
     int64_t device;
+    uint32_t site;
     bool may_wait;
     bool (*outlast_hazards)(const void *context); /* see hazards_outlast() */
     const void *context;                          /* valid during the call */
@@ -48,6 +49,9 @@ struct inspection {
     bool handed_out[2];
     struct snapshot *snapshots[2];
     uint64_t reserved;
+    bool had_nan;      /* in any region, before the launch */
+    char *nan_warning; /* about the first that it wrote; or NULL */
+    uint64_t nan_time;
     size_t count;
     struct inspected items[];
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/kernel.h"
 
+#include "intercept/command.h"
 #include "intercept/session.h"
 #include "recorder/recorder.h"
 
@@ -8,22 +9,39 @@
 
 #define INLINE_ARGUMENT_BYTES 1024
 
-static uint64_t *launch_counter(const char *name)
+/* Where the whole run is kept, launches of one name are counted on however long it was unused. */
+static struct definition *launch_counter(const char *name)
 {
-    static struct table counters;
+    struct definition *counter =
+        definition_add(DEFINED_KERNEL_NAME, hash_string(HASH_START, name),
+                       (struct definition){.state = calloc(1, sizeof(uint64_t)), .forget = free});
 
-    return table_claim(&counters, hash_string(HASH_START, name), sizeof(uint64_t));
+    if (!recorder_overwrites())
+        definition_hold(counter);
+    return counter;
+}
+
+static void forget_signature(void *state)
+{
+    struct signature *signature = state;
+
+    for (struct attachment *attachment; (attachment = signature->attachments); free(attachment))
+        signature->attachments = attachment->next;
+    definition_release(signature->program);
+    definition_release(signature->counter);
+    free(signature);
 }
 
 /* One block: the signature, its parameters, and the strings that they point into. */
 static struct signature *new_signature(const char *name, const char *parameters)
 {
     size_t count = parameters_count(parameters);
-    uint64_t *launches = launch_counter(name);
+    struct definition *counter = launch_counter(name);
     struct signature *signature = malloc(sizeof *signature + count * sizeof(struct parameter) +
                                          strlen(name) + strlen(parameters) + 2);
 
-    if (!signature || !launches) {
+    if (!signature || !counter || !counter->state) {
+        definition_release(counter);
         free(signature);
         return NULL;
     }
@@ -32,8 +50,12 @@ static struct signature *new_signature(const char *name, const char *parameters)
     char *text = stpcpy(name_copy, name) + 1;
 
     stpcpy(text, parameters);
-    *signature = (struct signature){(uint32_t)recorder_next(COUNTER_DEFINITION), name_copy,
-                                    strlen(name) + 1, launches, count};
+    *signature = (struct signature){.id = (uint32_t)recorder_next(COUNTER_DEFINITION),
+                                    .name = name_copy,
+                                    .name_size = strlen(name) + 1,
+                                    .launches = counter->state,
+                                    .count = count,
+                                    .counter = counter};
     parameters_parse(text, signature->parameters);
     for (size_t i = 0; i < count; i++) {
         struct parameter *parameter = &signature->parameters[i];
@@ -48,24 +70,45 @@ const struct signature *signature_intern(const char *name, const char *symbol,
                                          const char *parameters, uint64_t program_hash,
                                          const char *options)
 {
-    static struct table signatures;
     uint64_t key = hash_string(
         hash_string(hash_string(program_hash, options), *symbol ? symbol : name), parameters);
-    struct signature *signature = table_find(&signatures, key);
+    struct definition *definition = definition_find(DEFINED_SIGNATURE, key);
+    struct signature *signature = definition ? NULL : new_signature(name, parameters);
 
+    if (signature) {
+        struct signature_event event = {.program = program_hash,
+                                        .options = hash_string(HASH_START, options),
+                                        .signature = signature->id,
+                                        .kernel = string_span(name),
+                                        .parameters = string_span(parameters),
+                                        .symbol = string_span(*symbol ? symbol : NULL)};
+
+        signature->program = definition_find(DEFINED_PROGRAM, program_hash);
+        definition = definition_add(DEFINED_SIGNATURE, key,
+                                    (struct definition){.type = &signature_schema,
+                                                        .event = &event,
+                                                        .state = signature,
+                                                        .forget = forget_signature});
+    }
+    if (!definition)
+        return NULL;
+    signature = definition->state;
+    /* Relaxed, like the loads below: each thread that gets here stores the same. */
+    __atomic_store_n(&signature->definition, definition, __ATOMIC_RELAXED);
+    return signature;
+}
+
+const struct signature *signature_hold(const struct signature *signature)
+{
     if (signature)
-        return signature;
-    signature = new_signature(name, parameters);
+        definition_hold(__atomic_load_n(&signature->definition, __ATOMIC_RELAXED));
+    return signature;
+}
+
+void signature_release(const struct signature *signature)
+{
     if (signature)
-        record_definition(&signature_schema, &(struct signature_event){
-                                                 .program = program_hash,
-                                                 .options = hash_string(HASH_START, options),
-                                                 .signature = signature->id,
-                                                 .kernel = string_span(name),
-                                                 .parameters = string_span(parameters),
-                                                 .symbol = string_span(*symbol ? symbol : NULL),
-                                             });
-    return table_add(&signatures, key, signature);
+        definition_release(__atomic_load_n(&signature->definition, __ATOMIC_RELAXED));
 }
 
 /* Relaxed, here and below: only the number matters. */
@@ -82,6 +125,7 @@ void signature_uncount_launch(const struct signature *signature, uint64_t number
 
 void kernel_reset(struct kernel *kernel, const struct signature *signature)
 {
+    signature_release(kernel->signature);
     kernel->signature = NULL;
     kernel->build = 0;
     kernel->reached.size = 0;
@@ -100,7 +144,7 @@ void kernel_reset(struct kernel *kernel, const struct signature *signature)
     }
     for (size_t i = 0; i < signature->count; i++)
         argument_set_bytes(&kernel->values[i], ARGUMENT_UNSET, NULL, 0);
-    kernel->signature = signature;
+    kernel->signature = signature_hold(signature);
 }
 
 void kernel_copy(struct kernel *to, const struct kernel *from)
@@ -260,7 +304,7 @@ void kernel_record_launch(const struct kernel *kernel, uint64_t time, struct lau
     event->arguments = (struct span){arguments, encode_into(kernel, arguments, sizeof arguments)};
     if (event->arguments.size > sizeof arguments)
         event->arguments = kernel_encode_arguments(kernel);
-    RECORD_FREQUENT(launch, time, event);
+    RECORD_COMMAND(launch, time, event);
     if (event->arguments.data != arguments)
         free((void *)event->arguments.data);
     event->arguments = string_span(NULL);

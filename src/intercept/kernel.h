@@ -2,16 +2,25 @@
 /* Kernels: what their parameters are, what each is set to, and how often each has been launched. */
 #pragma once
 
+#include "intercept/definitions.h"
 #include "intercept/memory.h"
 #include "schema/parameters.h"
 
-/* Interned, and never freed. */
+/* Memory that an API keeps with a signature, and that is freed with it. */
+struct attachment {
+    struct attachment *next;
+};
+
+/* Interned. It lasts while it is held, and for the grace that intercept/definitions.h describes. */
 struct signature {
     uint32_t id;
     const char *name;
     size_t name_size;   /* with its NUL */
     uint64_t *launches; /* shared by all kernels of this name */
     size_t count;
+    struct definition *definition;
+    struct definition *program, *counter; /* it holds these; the first may be NULL */
+    struct attachment *attachments;
     struct parameter parameters[]; /* with --type applied */
 };
 
@@ -26,7 +35,7 @@ struct argument_value {
 };
 
 struct kernel {
-    const struct signature *signature; /* NULL if it is not known */
+    const struct signature *signature; /* held; NULL if it is not known */
     struct argument_value *values;
     size_t capacity;
     uint32_t build;           /* of its program, under capture */
@@ -38,11 +47,15 @@ struct kernel {
 
 /*
  * Records the signature if it is new. `parameters` as in schema/parameters.h; `symbol` is CUDA's,
- * or "". NULL without memory.
+ * or "". It is held for the caller. NULL without memory.
  */
 const struct signature *signature_intern(const char *name, const char *symbol,
                                          const char *parameters, uint64_t program_hash,
                                          const char *options);
+
+/* Both take NULL, and no lock. */
+const struct signature *signature_hold(const struct signature *signature);
+void signature_release(const struct signature *signature);
 
 /* The number of the next launch, from 1. */
 uint64_t signature_count_launch(const struct signature *signature);

@@ -2,6 +2,7 @@
 #include "intercept/memory.h"
 
 #include "intercept/session.h"
+#include "intercept/triggers/holdings.h"
 #include "recorder/recorder.h"
 
 #include <stdlib.h>
@@ -123,6 +124,15 @@ void memory_record_allocation(const struct memory *memory, uint32_t site)
     };
 
     record_event(&allocate_schema, clock_now(), &event);
+    if (session_scoreboard && session_settings.triggers)
+        holdings_add(&event);
+}
+
+void memory_record_release(const struct release_event *event)
+{
+    record_event(&release_schema, clock_now(), event);
+    if (session_scoreboard)
+        holdings_remove(event->memory);
 }
 
 struct release_event memory_release_event(const struct memory *memory, uint32_t site)

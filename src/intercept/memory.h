@@ -93,3 +93,4 @@ void memory_record_refusal(const void *caller);
 
 /* The event for the program's last release. Make it before, since the entry may then be reused. */
 struct release_event memory_release_event(const struct memory *memory, uint32_t site);
+void memory_record_release(const struct release_event *event);

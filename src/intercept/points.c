@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/points.h"
 
+#include "intercept/definitions.h"
 #include "intercept/session.h"
 #include "intercept/table.h"
 #include "recorder/recorder.h"
@@ -56,14 +57,16 @@ void points_scope_init(uint32_t scope[static FLYREC_SCOPE_WORDS],
 
 static bool note(const struct instrumentation_event *event)
 {
-    static struct table noted;
     uint64_t key = hash_number(hash_string(event->program, span_string(event->detail)),
                                event->outcome << 8 | event->transport);
 
-    if (!table_is_first(&noted, key))
-        return false;
-    record_definition(&instrumentation_schema, event);
-    return true;
+    struct definition *known = definition_find(DEFINED_INSTRUMENTATION, key);
+
+    definition_release(known ? known
+                             : definition_add(DEFINED_INSTRUMENTATION, key,
+                                              (struct definition){.type = &instrumentation_schema,
+                                                                  .event = (void *)event}));
+    return !known;
 }
 
 void points_note_on(uint64_t program, enum transport transport)

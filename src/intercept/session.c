@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/session.h"
 
+#include "intercept/triggers/holdings.h"
+#include "intercept/triggers/in_flight.h"
+#include "recorder/process.h"
 #include "recorder/recorder.h"
 #include "schema/events.h"
 
@@ -13,6 +16,7 @@ enum session_state session_state;
 struct settings session_settings;
 struct call_selection session_offloads;
 bool session_records_blocks, session_captures, session_inspects, session_copies;
+struct scoreboard *session_scoreboard;
 
 static struct OWN_CACHE_LINE {
     pthread_mutex_t mutex;
@@ -44,6 +48,13 @@ bool lock_patiently(pthread_mutex_t *mutex)
     return pthread_mutex_timedlock(mutex, &deadline) == 0;
 }
 
+static void begin_child(void)
+{
+    in_flight_forget_parent();
+    holdings_forget_parent();
+    session_unlock();
+}
+
 static bool start_recording(void)
 {
     const struct settings *settings = recorder_start();
@@ -56,7 +67,11 @@ static bool start_recording(void)
     session_captures = recorder_wishes() & ARENA_CAPTURES;
     session_inspects = session_captures || settings->hash || settings->nan;
     session_copies = session_inspects || settings->values;
-    return pthread_atfork(session_lock, session_unlock, session_unlock) == 0;
+    session_scoreboard = scoreboard_open(&process_arena);
+    /* What this process had before an exec. */
+    if (session_scoreboard)
+        scoreboard_sweep(session_scoreboard, process_self());
+    return pthread_atfork(session_lock, session_unlock, begin_child) == 0;
 }
 
 static void start(void)

@@ -23,6 +23,9 @@ extern bool session_captures; /* it began under flyrec capture */
 extern bool session_inspects; /* it reads buffers whole: for that, --hash or --nan */
 extern bool session_copies;   /* it puts reads of its own into queues: for those, or for values */
 
+/* NULL unless a launcher watches for triggers or for a hang. */
+extern struct scoreboard *session_scoreboard;
+
 bool session_start(void);
 
 /* Whether calls are recorded. If not, only the probes may want them. */

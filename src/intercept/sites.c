@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/sites.h"
 
+#include "intercept/definitions.h"
 #include "intercept/session.h"
 #include "intercept/stacks.h"
 #include "intercept/table.h"
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* That differ. Definitions are never overwritten, and more would fill the arena. */
+/* That differ. Sites are defined for good, and more would fill the arena. */
 #define MAX_FRAMES 16384
 
 static struct table sites; /* by return address, hashed with the caller's site if it has one */
@@ -69,7 +70,7 @@ static __attribute__((noinline)) uint32_t define_site(const void *return_address
     if (dl_iterate_phdr(describe_if_inside, &site) && site.module.size <= 1 && program &&
         readlink("/proc/self/exe", program, PATH_MAX - 1) > 0)
         site.module = string_span(program);
-    record_definition(&site_schema, &site);
+    define_for_good(&site_schema, &site);
     free(program);
     return site.site;
 }

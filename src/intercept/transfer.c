@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/transfer.h"
 
+#include "intercept/command.h"
 #include "intercept/digest.h"
 #include "intercept/host_memory.h"
 #include "intercept/session.h"
@@ -148,7 +149,7 @@ void transfer_record(const struct transfer *transfer, uint64_t time, struct tran
     event.host_memory = (uint8_t)host_memory_of(transfer);
     event.source_kind = kind_of(&transfer->source);
     event.target_kind = kind_of(&transfer->target);
-    record_event(&transfer_schema, time, &event);
+    RECORD_COMMAND(transfer, time, &event);
 }
 
 void transfer_record_fingerprint(const struct transfer *transfer, uint16_t command_flags)

@@ -49,12 +49,18 @@ static struct event *copy_of(const struct event *event)
     return copy;
 }
 
+static uint64_t hash_of_fields(const struct event *event)
+{
+    size_t common = sizeof(struct common_fields);
+
+    return hash_bytes(hash_number(HASH_START, event->format->id), event->payload + common,
+                      event->size - common);
+}
+
 /* Several processes may define the same device or program. */
 static void keep_definition(struct catalog *catalog, const struct event *event)
 {
-    size_t common = sizeof(struct common_fields);
-    uint64_t hash = hash_bytes(hash_number(HASH_START, event->format->id), event->payload + common,
-                               event->size - common);
+    uint64_t hash = hash_of_fields(event);
 
     if (catalog->definition_count == CATALOG_MAX_DEFINITIONS ||
         map_get(&catalog->definitions_met, hash))
@@ -91,6 +97,9 @@ static void add_process(struct catalog *catalog, const struct event *event)
     event_decode(event, &process);
     if (*event_instance_name(event) && !catalog_settings_of(catalog, event))
         add_file_settings(catalog, event->instance->index, span_string(process.settings));
+    /* A process states its definitions again before they are overwritten. */
+    if (map_get(&catalog->definitions_met, hash_of_fields(event)))
+        return;
     if (catalog->processes++ == 0) {
         catalog->recorded_text = xstrdup(span_string(process.settings));
         settings_from_text(&catalog->recorded, catalog->recorded_text);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/flights.h"
 
+#include "model/excerpt.h"
 #include "model/lookup.h"
 #include "tracedat/device_format.h"
 #include "util/alloc.h"
@@ -66,7 +67,7 @@ void flights_forget_process(struct flights *flights, struct flight_process *proc
 void flights_forget_idle_queues(struct flights *flights, struct flight_process *process)
 {
     for (struct flight_queue **link = &process->queues, *queue; (queue = *link);) {
-        if (queue->first || (flights->lost_at && queue->has_caught_up && !queue->is_released)) {
+        if (queue->first) {
             link = &queue->next;
             continue;
         }
@@ -130,7 +131,6 @@ static struct flight_queue *make_queue(struct flights *flights, const struct eve
         .process = process,
         .next = process->queues,
         .key = queue_key(command, (int64_t)named_number(command, "queue")),
-        .has_caught_up = !flights->lost_at,
     };
     map_set(&flights->queues, queue->key, process->queues = queue);
     return queue;
@@ -156,14 +156,42 @@ static void add_host_wait(struct flights *flights, const struct event *event, ui
     }
 }
 
+static enum command_kind kind_of(const struct event *event)
+{
+    return event_is(event, &command_schema) ? (enum command_kind)named_number(event, "kind")
+                                            : COMMAND_OTHER;
+}
+
+/* Puts it into its queue behind `previous`, or first if that is NULL. */
+static struct flight *add_flight(struct flights *flights, struct flight_queue *queue,
+                                 struct flight *previous, const struct event *event)
+{
+    struct flight *flight = xzalloc(sizeof *flight + event_copy_size(event));
+    struct flight **link = previous ? &previous->next : &queue->first;
+    enum command_kind kind = kind_of(event);
+
+    *flight =
+        (struct flight){.previous = previous,
+                        .next = *link,
+                        .queue = queue,
+                        .id = named_number(event, "command"),
+                        .flags = (uint16_t)named_number(event, "flags"),
+                        .kind = kind,
+                        .is_launch = event_is(event, &launch_schema),
+                        .does_work = !event_is(event, &command_schema) || kind == COMMAND_BATCH};
+    event_copy(&flight->command, event, flight + 1);
+    *(flight->next ? &flight->next->previous : &queue->last) = *link = flight;
+    map_set(&flights->by_id, flight->id, flight);
+    if (flight->flags & COMMAND_BLOCKING)
+        await(queue, flight->id);
+    return flight;
+}
+
 static void add_command(struct flights *flights, const struct event *event)
 {
     const struct operation *call = map_get(&flights->joiner->calls, thread_key(event));
     uint64_t id = named_number(event, "command");
     uint16_t flags = (uint16_t)named_number(event, "flags");
-    enum command_kind kind = event_is(event, &command_schema)
-                                 ? (enum command_kind)named_number(event, "kind")
-                                 : COMMAND_OTHER;
 
     if (flags & COMMAND_IN_BATCH) {
         struct flight *batch = call ? map_get(&flights->by_id, call->id) : NULL;
@@ -172,41 +200,21 @@ static void add_command(struct flights *flights, const struct event *event)
             batch->is_launch = true;
         return;
     }
-    if (kind == COMMAND_HOST_WAIT)
+    if (kind_of(event) == COMMAND_HOST_WAIT) {
         add_host_wait(flights, event, id);
-    if (kind == COMMAND_HOST_WAIT || (flags & COMMAND_INTO_GRAPH) ||
-        event->time < flights->lost_at || map_get(&flights->by_id, id))
+        return;
+    }
+    if ((flags & COMMAND_INTO_GRAPH) || map_get(&flights->by_id, id))
         return;
 
     struct flight_queue *queue = make_queue(flights, event);
-    struct flight *flight = xzalloc(sizeof *flight + event_copy_size(event));
 
-    *flight =
-        (struct flight){.previous = queue->last,
-                        .queue = queue,
-                        .id = id,
-                        .flags = flags,
-                        .kind = kind,
-                        .is_launch = event_is(event, &launch_schema),
-                        .does_work = !event_is(event, &command_schema) || kind == COMMAND_BATCH,
-                        .is_unplaced = !queue->has_caught_up};
-    event_copy(&flight->command, event, flight + 1);
     /* Of two calls that overlap, either may get to the runtime first. */
-    if (queue->last && !queue->last->returned_at && !(flags & COMMAND_OF_CUDA))
+    if (queue->last && !queue->last->returned_at && !(flags & COMMAND_OF_CUDA) &&
+        queue->last->command.time >= flights->lost_at)
         queue->last->is_unplaced = true;
-    *(queue->last ? &queue->last->next : &queue->first) = flight;
-    queue->last = flight;
-    map_set(&flights->by_id, id, flight);
-    if (flags & COMMAND_BLOCKING)
-        await(queue, id);
-}
-
-static void catch_up(struct flight_queue *queue)
-{
-    for (struct flight *flight = queue->first; flight && !queue->has_caught_up;
-         flight = flight->next)
-        flight->is_unplaced = false;
-    queue->has_caught_up = true;
+    add_flight(flights, queue, queue->last, event)->function =
+        call && call->entry ? call->entry->format->function : NULL;
 }
 
 static void add_end(struct flights *flights, const struct event *event)
@@ -220,7 +228,6 @@ static void add_end(struct flights *flights, const struct event *event)
     if (!flight)
         return;
     if (!(flight->flags & COMMAND_OUT_OF_ORDER)) {
-        catch_up(flight->queue);
         /* No other sign will come of the end of the unwatched ones ahead of it. */
         for (struct flight *ahead; (ahead = flight->previous) && (ahead->flags & COMMAND_UNWATCHED);
              flight = ahead)
@@ -232,8 +239,6 @@ static void add_end(struct flights *flights, const struct event *event)
 /* After a wait for a whole queue, which began at `time`. */
 static void empty_queue(struct flights *flights, struct flight_queue *queue, uint64_t time)
 {
-    if (time > flights->lost_at)
-        catch_up(queue);
     for (struct flight *flight = queue->first, *next; flight; flight = next) {
         next = flight->next;
         /* All of CUDA's contexts have one number for their legacy streams. */
@@ -296,90 +301,157 @@ static void begin_call(struct flights *flights, const struct event *entry)
         (int64_t)named_number(entry, "execution_status") <= 0) {
         uint64_t id = named_number(entry, "event");
 
-        map_set(&flights->host_events, id, NULL);
         flights->ended[id % FLIGHTS_REMEMBERED_ENDS] = id;
-    } else if (is_call_of(entry, "clFlush") || is_call_of(entry, "clReleaseCommandQueue")) {
-        struct flight_queue *queue = map_get(
-            &flights->queues, queue_key(entry, (int64_t)named_number(entry, "command_queue")));
-
-        if (queue)
-            queue->is_released |= !is_call_of(entry, "clFlush");
-        if (queue && queue->last)
-            queue->flushed = max_u64(queue->flushed, queue->last->id);
     }
 }
 
 void flights_note_loss(struct flights *flights, uint64_t time)
 {
-    if (time <= flights->lost_at)
-        return;
-    flights->lost_at = time;
-    /* Those that were set meanwhile would stay for ever. A wait for one is now in doubt anyway. */
-    map_free(&flights->host_events, NULL);
-    flights->host_events = (struct map){0};
-    map_for_each (slot, &flights->queues) {
-        struct flight_queue *queue = slot->value;
+    flights->lost_at = max_u64(flights->lost_at, time);
+}
 
-        queue->has_caught_up = false;
-        for (struct flight *flight = queue->first, *next; flight; flight = next) {
-            next = flight->next;
-            flight->is_unplaced = true;
-            if (flight->command.time < time)
-                remove_flight(flights, flight);
-        }
-    }
+void flights_feed_loss(struct flights *flights, const struct event *event)
+{
+    /* Channels and kernels have rings of their own, which hold no commands. */
+    if (event->format->role != FORMAT_POINT && !event_is_foreign(event))
+        flights_note_loss(flights, event->time + 1);
+}
+
+static bool is_command(const struct event *event)
+{
+    return event_is(event, &launch_schema) || event_is(event, &transfer_schema) ||
+           event_is(event, &command_schema);
 }
 
 void flights_feed(struct flights *flights, const struct event *event)
 {
     const struct event_type *schema = event->format->schema;
 
-    /* Channels, devices and kernels have rings of their own, which hold no commands. */
-    if (event->lost && event->format->role != FORMAT_POINT && !event_is_from_device(event) &&
-        !event_is_foreign(event))
-        flights_note_loss(flights, event->time);
     if (event->format->role == FORMAT_CALL_ENTRY)
         begin_call(flights, event);
     else if (event->format->role == FORMAT_CALL_EXIT)
         end_call(flights, event);
-    else if (schema == &launch_schema || schema == &transfer_schema || schema == &command_schema)
+    else if (is_command(event))
         add_command(flights, event);
     else if (schema == &complete_schema)
         add_end(flights, event);
-    else if (schema == &create_schema && named_number(event, "kind") == KIND_EVENT)
-        map_set(&flights->host_events, named_number(event, "object"), flights);
     else if (schema == &device_schema)
         add_device(flights, event);
     else if (schema == &process_schema)
         add_process(flights, event);
 }
 
-enum readiness flights_readiness(struct flights *flights, const struct flight *flight)
+static struct flight *restore(struct flights *flights, const struct event *event, uint64_t id)
+{
+    struct flight_queue *queue = make_queue(flights, event);
+    struct flight *previous = NULL;
+
+    for (struct flight *other = queue->first; other && other->id < id; other = other->next)
+        previous = other;
+
+    struct flight *flight = add_flight(flights, queue, previous, event);
+
+    /* The launches in it were lost, so it may have some. */
+    flight->is_launch |= flight->kind == COMMAND_BATCH;
+    return flight;
+}
+
+static void read_slot(struct flights *flights, const struct scoreboard_slot *slot)
+{
+    struct event event;
+
+    if (!excerpt_next(&slot->excerpt, flights->formats, &(size_t){0}, &event))
+        return;
+    if (event_is(&event, &create_schema))
+        map_set(&flights->host_events, slot->id, flights);
+    if (!is_command(&event) || event.time >= flights->lost_at ||
+        named_number(&event, "command") != slot->id)
+        return;
+
+    struct flight *flight = map_get(&flights->by_id, slot->id);
+
+    (flight ? flight : restore(flights, &event, slot->id))->listed_at = flights->consultations;
+}
+
+static void read_flush(const struct flights *flights, struct flight_queue *queue)
+{
+    uint64_t key = scoreboard_queue_key(queue->process->number,
+                                        (int64_t)named_number(&queue->first->command, "queue"));
+    const struct scoreboard_flush *flush = &flights->scoreboard->flushes[key % SCOREBOARD_FLUSHES];
+    /* Relaxed, as in in_flight_note_flush(). */
+    uint64_t up_to = __atomic_load_n(&flush->up_to, __ATOMIC_RELAXED);
+
+    if (__atomic_load_n(&flush->check, __ATOMIC_RELAXED) == (key ^ up_to))
+        queue->flushed = max_u64(queue->flushed, up_to);
+}
+
+/* Of the commands before the loss, those that the scoreboard lacks have ended, or will be listed.
+ */
+static void drop_unlisted(struct flights *flights, struct flight_queue *queue)
+{
+    for (struct flight *flight = queue->first, *next;
+         flight && flight->command.time < flights->lost_at; flight = next) {
+        next = flight->next;
+        if (flight->listed_at != flights->consultations) {
+            queue->process->oldest_ended = min_u64(queue->process->oldest_ended, flight->id);
+            (flights->is_scoreboard_full ? remove_flight : land)(flights, flight);
+        } else if (!flight->returned_at && !map_get(&flights->joiner->commands, flight->id)) {
+            flight->returned_at = flights->lost_at;
+        }
+    }
+}
+
+void flights_consult(struct flights *flights)
+{
+    const struct scoreboard *scoreboard = flights->scoreboard;
+    /* Relaxed, like the next: only the numbers matter. */
+    uint64_t unlisted_ends = __atomic_load_n(&scoreboard->unlisted_ends, __ATOMIC_RELAXED);
+    struct scoreboard_slot slot;
+
+    flights->is_scoreboard_full =
+        __atomic_load_n(&scoreboard->slots_used, __ATOMIC_RELAXED) >= SCOREBOARD_SLOTS;
+    flights->consultations++;
+    map_free(&flights->host_events, NULL);
+    flights->host_events = (struct map){0};
+    for (size_t i = 0; i < SCOREBOARD_SLOTS; i++)
+        if (scoreboard_read_slot(&scoreboard->slots[i], &slot))
+            read_slot(flights, &slot);
+    map_for_each (entry, &flights->queues) {
+        struct flight_queue *queue = entry->value;
+
+        /* Any of those may have been ahead of what is known. */
+        if (flights->lost_at && unlisted_ends != flights->unlisted_ends)
+            queue->process->oldest_ended = 0;
+        drop_unlisted(flights, queue);
+        if (queue->first)
+            read_flush(flights, queue);
+    }
+    flights->unlisted_ends = unlisted_ends;
+}
+
+bool flights_is_ready(struct flights *flights, const struct flight *flight)
 {
     struct span waits = named_bytes(&flight->command, "waits");
-    enum readiness readiness = READY;
+    bool knows_all = !flights->lacks_devices && !flights->is_scoreboard_full, is_ready = true;
 
     for (size_t i = 0; i < waits.size / sizeof(uint64_t); i++) {
         uint64_t id = wait_at(waits, i);
         const struct flight *awaited = map_get(&flights->by_id, id);
-        bool is_known_to_have_ended = flights->ended[id % FLIGHTS_REMEMBERED_ENDS] == id;
 
         if (awaited && flight->id <= flight->queue->awaited)
             await(awaited->queue, id);
         if (awaited || map_get(&flights->host_events, id) || (int64_t)id == OBJECT_UNKNOWN ||
-            (flights->lacks_devices && !is_known_to_have_ended))
-            readiness = NOT_READY;
-        else if (flights->lost_at && !is_known_to_have_ended && readiness == READY)
-            readiness = PERHAPS_READY;
+            (!knows_all && flights->ended[id % FLIGHTS_REMEMBERED_ENDS] != id))
+            is_ready = false;
     }
-    return readiness;
+    return is_ready;
 }
 
 void flights_pass_markers(struct flights *flights, struct flight_queue *queue)
 {
     for (struct flight *flight = queue->first, *next; flight; flight = next) {
         if (!(flight->flags & COMMAND_UNWATCHED) || !flight->returned_at || flight->does_work ||
-            flights_readiness(flights, flight) != READY)
+            !flights_is_ready(flights, flight))
             return;
         next = flight->next;
         land(flights, flight);

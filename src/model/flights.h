@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
  * The commands that are in flight in each queue of a run, from live events. Unlike the joiner, it
- * forgets none for want of room: the program's runtime holds more for each than this does.
+ * forgets none for want of room: the program's runtime holds more for each than this does. For the
+ * time before a loss of events, the scoreboard says which commands there are.
  */
 #pragma once
 
+#include "arena/scoreboard.h"
 #include "model/operation.h"
 
 struct flight {
     struct flight *previous, *next; /* in its queue */
     struct flight_queue *queue;
     uint64_t id;
+    const char *function; /* that queued it; NULL if that event was lost */
+    uint64_t listed_at;   /* the last consultation at which the scoreboard had it */
     uint64_t returned_at; /* when its call did; 0 until then */
     uint16_t flags;       /* enum command_flags */
     enum command_kind kind;
@@ -19,7 +23,8 @@ struct flight {
     bool is_unplaced; /* it may be behind commands that are not known to be ahead of it */
     /* For the hang watch: */
     uint64_t stalled_ns, proven_ns, last_look;
-    struct event command; /* a copy */
+    bool is_reported, was_passed_over; /* by --on hang */
+    struct event command;              /* a copy */
 };
 
 struct flight_queue {
@@ -29,8 +34,6 @@ struct flight_queue {
     struct flight *first, *last;
     /* Commands up to these ids have been submitted; and have been waited for by the host. */
     uint64_t flushed, awaited;
-    bool is_released;
-    bool has_caught_up; /* no command whose event was lost can still be in it */
 };
 
 struct flight_process {
@@ -45,10 +48,12 @@ struct flight_process {
 
 #define FLIGHTS_REMEMBERED_ENDS 4096
 
-/* Set the first two, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct flights {
     const struct joiner *joiner; /* for the calls that are open; it is fed each event after this */
-    bool lacks_devices;          /* the commands of some devices are not recorded */
+    struct scoreboard *scoreboard;
+    const struct formats *formats;
+    bool lacks_devices; /* the commands of some devices are not recorded */
 
     struct map processes; /* by number */
     struct map queues;    /* by key */
@@ -56,27 +61,32 @@ struct flights {
     struct map host_events; /* user events that are not set, and the fences of graphics APIs */
     uint64_t ended[FLIGHTS_REMEMBERED_ENDS]; /* ids, each in the slot of its remainder */
     uint64_t lost_at;                        /* the last loss, or 0 */
+    uint64_t consultations, unlisted_ends;
+    bool is_scoreboard_full;
 };
 
 void flights_feed(struct flights *flights, const struct event *event);
 
-/* Events up to `time` may be missing, ends among them; so the commands until then are forgotten. */
+/* Events up to `time` may be missing, ends among them. */
 void flights_note_loss(struct flights *flights, uint64_t time);
+
+/* The same for an event that has a loss before it. */
+void flights_feed_loss(struct flights *flights, const struct event *event);
+
+/*
+ * Takes from the scoreboard the events that the host has yet to set, and the commands from before
+ * the last loss. Call it before anything is read from here.
+ */
+void flights_consult(struct flights *flights);
 
 /* For one that has ended or has called exec. It is freed. */
 void flights_forget_process(struct flights *flights, struct flight_process *process);
 
-/* Frees those of its empty queues of which nothing needs to be remembered. */
+/* Frees its empty queues. */
 void flights_forget_idle_queues(struct flights *flights, struct flight_process *process);
 
-enum readiness {
-    READY,
-    PERHAPS_READY, /* it waits for a command whose events may have been lost */
-    NOT_READY,
-};
-
 /* By its wait list. If the host waits for it, that is passed on to what it waits for. */
-enum readiness flights_readiness(struct flights *flights, const struct flight *flight);
+bool flights_is_ready(struct flights *flights, const struct flight *flight);
 
 /* Takes off the queue's front the markers and barriers that are ready, and will report no end. */
 void flights_pass_markers(struct flights *flights, struct flight_queue *queue);

@@ -6,18 +6,18 @@
 
 #include <stdlib.h>
 
-#define LATENESS_NS                                                               \
-    (200 * NS_PER_MS) /* a look that is later than this suggests a stopped flyrec \
-                       */
+/* A look that is later than this suggests a stopped flyrec. */
+#define LATENESS_NS (200 * NS_PER_MS)
 /* A wait of CUDA's has had time to record the ends that came before it. */
 #define SETTLED_WAIT_NS (250 * NS_PER_MS)
-#define LOOKS_BETWEEN_TIDYING 64 /* away of idle queues, and of idle processes that have gone */
+/* Idle queues, and idle processes that have gone, are forgotten only so often. */
+#define LOOKS_BETWEEN_TIDYING 16
 
 struct look {
     struct hang_watch *watch;
     const struct hang_evidence *evidence;
     uint64_t now, step_ns;
-    const struct flight *longest;
+    struct stalls stalls;
 };
 
 /* A launch that could be running. */
@@ -26,12 +26,12 @@ struct suspect {
     bool is_in_doubt; /* it may instead be waiting for something that was not seen */
 };
 
-static bool has_used_user_events(const struct formats *formats)
+static bool has_called(const struct formats *formats, const char *name)
 {
     for (size_t id = 0; id <= formats->highest; id++) {
         const char *function = formats->by_id[id] ? formats->by_id[id]->function : NULL;
 
-        if (function && strcmp(function, "clCreateUserEvent") == 0)
+        if (function && strcmp(function, name) == 0)
             return true;
     }
     return false;
@@ -46,23 +46,29 @@ static bool has_been_submitted(const struct flight *flight)
            !flight->returned_at || (process->has_eager_device && !process->has_other_device);
 }
 
+/* That function of OpenCL 1.1 has no event, and so the scoreboard does not list its barrier. */
+static bool is_in_doubt(const struct flights *flights, const struct flight *flight)
+{
+    return flight->is_unplaced || (flights->lost_at && flights->host_events.count &&
+                                   has_called(flights->formats, "clEnqueueWaitForEvents"));
+}
+
 /* In a queue without order, commands overtake those that wait, unless those are barriers. */
 static struct suspect find_suspect(struct flights *flights, struct flight_queue *queue)
 {
     flights_pass_markers(flights, queue);
     for (struct flight *flight = queue->first; flight; flight = flight->next) {
-        enum readiness readiness = flights_readiness(flights, flight);
+        bool is_ready = flights_is_ready(flights, flight);
 
-        if (readiness != NOT_READY && flight->is_launch && !(flight->flags & COMMAND_UNWATCHED) &&
+        if (is_ready && flight->is_launch && !(flight->flags & COMMAND_UNWATCHED) &&
             has_been_submitted(flight))
-            return (struct suspect){.flight = flight,
-                                    .is_in_doubt = flight->is_unplaced || readiness != READY};
+            return (struct suspect){.flight = flight, .is_in_doubt = is_in_doubt(flights, flight)};
         /* A transfer may have ended long ago. */
-        if (queue->process->reports_ends_late && readiness == READY && flight->does_work &&
+        if (queue->process->reports_ends_late && is_ready && flight->does_work &&
             !flight->is_launch)
             continue;
         if (!(flight->flags & COMMAND_OUT_OF_ORDER) || flight->kind == COMMAND_BARRIER ||
-            (readiness != NOT_READY && flight->kind != COMMAND_MARKER))
+            (is_ready && flight->kind != COMMAND_MARKER))
             break;
     }
     return (struct suspect){0};
@@ -134,6 +140,12 @@ static uint64_t sharers_of_time(const struct flight_process *process)
     return max_u64(count, 1);
 }
 
+static void keep_longer(struct flight **kept, struct flight *other)
+{
+    if (!*kept || other->proven_ns > (*kept)->proven_ns)
+        *kept = other;
+}
+
 static void add_time(struct look *look, struct flight *flight, enum process_state state)
 {
     const struct flight_process *process = flight->queue->process;
@@ -145,8 +157,10 @@ static void add_time(struct look *look, struct flight *flight, enum process_stat
         flight->proven_ns = flight->stalled_ns;
     else if (process->polled_at > look->watch->looked_at)
         flight->proven_ns = before;
-    if (state == PROCESS_RUNS && (!look->longest || flight->proven_ns > look->longest->proven_ns))
-        look->longest = flight;
+    if (state == PROCESS_RUNS)
+        keep_longer(&look->stalls.longest, flight);
+    if (state == PROCESS_RUNS && !flight->is_reported)
+        keep_longer(&look->stalls.unreported, flight);
 }
 
 /* Returns whether the launch has been stalled since the last look. */
@@ -155,10 +169,10 @@ static bool follow_suspect(const struct look *look, struct suspect suspect)
     struct flight *flight = suspect.flight;
     uint64_t oldest_ended = flight->queue->process->oldest_ended;
     /* If its place is in doubt, any end may be that of a command ahead of it. */
-    bool is_stalled = flight->last_look + 1 == look->watch->looks &&
-                      (suspect.is_in_doubt ? oldest_ended == UINT64_MAX &&
-                                                 !has_used_user_events(look->evidence->formats)
-                                           : oldest_ended > flight->id);
+    bool is_stalled =
+        flight->last_look + 1 == look->watch->looks &&
+        (suspect.is_in_doubt ? oldest_ended == UINT64_MAX && !look->watch->flights.host_events.count
+                             : oldest_ended > flight->id);
 
     flight->last_look = look->watch->looks;
     if (!is_stalled)
@@ -194,12 +208,12 @@ static bool examine_process(struct look *look, struct flight_process *process)
     return true;
 }
 
-const struct flight *hang_watch_look(struct hang_watch *watch, uint64_t now)
+struct stalls hang_watch_look(struct hang_watch *watch, uint64_t now)
 {
-    const struct hang_evidence *evidence = &watch->evidence;
+    const struct hang_evidence *evidence = watch->evidence;
 
-    if (!evidence->state_of || now < watch->looked_at + watch->interval_ns)
-        return NULL;
+    if (now < watch->looked_at + watch->interval_ns)
+        return (struct stalls){0};
 
     struct look look = {
         .watch = watch,
@@ -212,7 +226,7 @@ const struct flight *hang_watch_look(struct hang_watch *watch, uint64_t now)
 
     /* From 2, so that a command's 0 never stands for the last look. */
     watch->looks = max_u64(watch->looks + 1, 2);
-    flights_note_loss(&watch->flights, evidence->last_drop(evidence->context));
+    flights_consult(&watch->flights);
     map_for_each (slot, &watch->flights.processes)
         if (!examine_process(&look, slot->value))
             *APPEND(gone, gone_count) = slot->value;
@@ -220,5 +234,12 @@ const struct flight *hang_watch_look(struct hang_watch *watch, uint64_t now)
         flights_forget_process(&watch->flights, gone[i]);
     free(gone);
     watch->looked_at = now;
-    return look.longest;
+    return look.stalls;
+}
+
+bool hang_watch_is_certain(const struct hang_watch *watch)
+{
+    /* Relaxed, as in in_flight_add(). */
+    return !watch->flights.lost_at ||
+           !__atomic_load_n(&watch->flights.scoreboard->has_unwatched_launches, __ATOMIC_RELAXED);
 }

@@ -4,7 +4,7 @@
  * positive evidence counts. A launch's time runs while all of these hold:
  * - its process is alive, and is not stopped; nor is flyrec, which has to look again and again;
  * - it has been flushed, it is first in its queue, and all that it waits for has ended;
- * - its end could not have been lost, and for CUDA, would have been seen.
+ * - for CUDA, its end would have been seen.
  * The time starts again whenever an older command of its process ends, since that had the device.
  */
 #pragma once
@@ -22,19 +22,26 @@ struct hang_evidence {
     enum process_state (*state_of)(void *context, int32_t pid);
     uint64_t (*last_drop)(void *context); /* when a writer last dropped an event, or 0 */
     void *context;
+    struct scoreboard *scoreboard;
     const struct formats *formats; /* of all events so far, even those that were lost */
 };
 
 /* Set up `flights`, feed it each event, set the next two, and zero the rest. */
 struct hang_watch {
     struct flights flights;
-    struct hang_evidence evidence; /* without it, no hang is found */
-    uint64_t interval_ns;          /* between two looks */
+    const struct hang_evidence *evidence;
+    uint64_t interval_ns; /* between two looks */
     uint64_t looked_at, looks;
 };
 
-/*
- * The launch or batch with the longest `proven_ns`, or NULL; also NULL if the next look is not yet
- * due. All events up to `now` have been fed.
- */
-const struct flight *hang_watch_look(struct hang_watch *watch, uint64_t now);
+/* The launches or batches with the longest `proven_ns`. Either may be NULL. */
+struct stalls {
+    struct flight *longest;
+    struct flight *unreported;
+};
+
+/* It finds none if the next look is not yet due. All events up to `now` have been fed. */
+struct stalls hang_watch_look(struct hang_watch *watch, uint64_t now);
+
+/* False if a stall may be that of launches which have no end to see, and whose events were lost. */
+bool hang_watch_is_certain(const struct hang_watch *watch);

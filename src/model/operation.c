@@ -103,10 +103,11 @@ static void leave_call(struct joiner *joiner, struct operation *operation)
     inner->outer = operation->outer;
 }
 
-static bool is_finished(const struct operation *operation)
+static bool is_finished(const struct joiner *joiner, const struct operation *operation)
 {
-    return !operation->in_call && !operation_awaits_end(operation) &&
-           (!operation->values_to_come || operation->status != 0);
+    return !operation->in_call &&
+           (joiner->only_calls || (!operation_awaits_end(operation) &&
+                                   (!operation->values_to_come || operation->status != 0)));
 }
 
 static void deliver(struct joiner *joiner, struct operation_list *list, struct operation *operation)
@@ -145,7 +146,7 @@ static bool is_crowded(const struct joiner *joiner)
 static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
 {
     for (struct operation *first; (first = joiner->queue.first);) {
-        if (is_finished(first)) {
+        if (is_finished(joiner, first)) {
             deliver(joiner, &joiner->queue, first);
         } else if (is_crowded(joiner)) {
             set_aside(joiner, first);
@@ -161,7 +162,7 @@ static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
 
 static void settle(struct joiner *joiner, struct operation *operation)
 {
-    if (operation->set_aside && is_finished(operation))
+    if (operation->set_aside && is_finished(joiner, operation))
         deliver(joiner, &joiner->aside, operation);
 }
 

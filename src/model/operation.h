@@ -47,6 +47,7 @@ struct joiner {
     void *context;
     size_t window; /* operations that may queue behind an unfinished one; then it is set aside */
     bool source_is_incomplete;
+    bool only_calls; /* an operation is finished when its call returns */
 
     struct operation_list queue, aside;
     void *spare; /* blocks, each of which points to the next */

@@ -1,52 +1,64 @@
 // SPDX-License-Identifier: MIT
-/* Watches live events for a NaN, an error, a lack of memory or a hang, in bounded memory. */
+/*
+ * Fires the triggers of --on, and --hang. The program latches failures and NaNs on the scoreboard;
+ * a hang is found from the live events, and from the scoreboard where those have gaps.
+ */
 #pragma once
 
+#include "model/arming.h"
 #include "model/hang_watch.h"
-#include "model/holdings.h"
-#include "model/nan_watch.h"
 #include "model/sites.h"
-
-#define TRIGGERS_MAX_FIRINGS 8 /* of each trigger; a cause that recurs fires once */
 
 struct firing {
     enum trigger trigger;
-    const struct operation *operation; /* at fault */
-    bool ends_program;                 /* it is --hang that has fired, and none of --on */
+    bool ends_program; /* it is --hang that has fired, and none of --on */
+    uint64_t time;
+    uint32_t site;   /* or 0 */
+    int64_t status;  /* of the call, or of the command on the device */
+    const char *nan; /* for TRIGGER_NAN: which launch wrote what where */
+    /* The events of the cause: a call with its command, a command with its end, or a fault. */
+    const struct event *events;
+    size_t event_count;
+    const struct scoreboard_holding *holdings; /* SCOREBOARD_HOLDINGS rows */
 };
 
+/* Set the first four, call triggers_start(), and zero the rest. */
 struct triggers {
-    const struct settings *settings;
-    unsigned armed; /* enum trigger */
+    const struct settings *settings; /* say what is armed */
+    struct hang_evidence evidence;
     void (*fire)(void *context, const struct firing *firing);
     void *context;
 
     /* The state of the run, at a firing too: */
-    struct catalog catalog;
-    struct joiner joiner; /* has the commands that are in flight */
-    struct holdings holdings;
+    struct hang_watch hang; /* has the commands that are in flight */
     struct sites sites;
-    struct nan_watch nan;
+    uint64_t lost; /* events of calls and commands */
 
-    struct filter filter;
-    struct hang_watch hang;
-    struct map causes;
+    struct joiner joiner;
     struct map classes; /* of functions, by format */
-    unsigned firings[4];
+    struct arming armings[TRIGGER_COUNT];
+    uint64_t passed_over[TRIGGER_COUNT];
+    uint64_t latches_seen, next_latch_at, swept_at;
+    struct scoreboard_latch *last_passed_over; /* if nothing has fired since; or NULL */
     bool has_ended_program;
 };
 
-/* `settings` say what is armed: --on, and --hang. It points into itself, so it must not move. */
-void triggers_start(struct triggers *triggers, const struct settings *settings,
-                    void (*fire)(void *context, const struct firing *firing), void *context);
+/* It points into itself, so it must not move. */
+void triggers_start(struct triggers *triggers);
 
 void triggers_feed(struct triggers *triggers, const struct event *event);
 
-/* All events up to `now` have been fed. Call it every 50 ms or so, having set `hang.evidence`. */
-void triggers_look_for_hang(struct triggers *triggers, uint64_t now);
+/* All events up to `now` have been fed. Call it every 50 ms or so. */
+void triggers_keep_up(struct triggers *triggers, uint64_t now);
 
-/* No more is to come. The events' formats must still be there. */
-void triggers_finish(struct triggers *triggers);
+/*
+ * No more is to come. If the program has failed, the last cause fires even if it was passed over.
+ * The events' formats must still be there.
+ */
+void triggers_finish(struct triggers *triggers, bool program_has_failed);
+
+/* How many causes of that trigger have had no firing so far. */
+uint64_t triggers_passed_over(const struct triggers *triggers, enum trigger trigger);
 
 void triggers_free(struct triggers *triggers);
 

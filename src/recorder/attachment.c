@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The functions of flyrec.h for the regions of freestanding devices. */
 #include "base/sha256.h"
+#include "recorder/definitions.h"
 #include "recorder/process.h"
 #include "recorder/relay.h"
 #include "schema/events.h"
@@ -68,7 +69,7 @@ static void define_image(const char *path, const uint8_t digest[static SHA256_BY
     struct suspended suspended;
 
     process_lock(&suspended);
-    process_write_definition(&program_schema, &event);
+    definitions_add_image(&event);
     process_unlock(&suspended);
     free(absolute);
 }

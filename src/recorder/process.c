@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/signals.h"
 #include "recorder/clock.h"
+#include "recorder/definitions.h"
 #include "recorder/formats.h"
 #include "recorder/lifecycle.h"
 #include "recorder/notice.h"
@@ -51,7 +52,6 @@ static struct process {
     uint32_t number; /* 0 until the process has introduced itself */
     uint32_t hold;   /* enum hold */
     uint64_t self;
-    struct ring_writer definitions;
     char *free; /* for process_allocate() */
     size_t free_bytes;
 } process = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -179,17 +179,6 @@ static bool begin_recording(enum starter starter, uint64_t ring_bytes)
     return true;
 }
 
-void process_write_definition(struct event_type *type, const void *event)
-{
-    static const struct lane lane = {RING_DEFINITIONS, .batch_pages = BATCH_PAGES};
-
-    if (formats_register_type(&fragment_schema) && formats_register_type(type))
-        records_write_event((struct destination){&process.definitions, &lane}, type, clock_now(),
-                            event_fixed_part(type, event), event_spans(type, event));
-    else
-        records_count_unplaced(&lane);
-}
-
 static void introduce(enum starter starter)
 {
     static char command[16384];
@@ -213,9 +202,8 @@ static void introduce(enum starter starter)
     rings_give_back_stale(&process_arena, process.self);
     /* Pairs with the acquire in process_number(). */
     __atomic_store_n(&process.number, event.process, __ATOMIC_RELEASE);
-    if (event.process <= DEFINED_FORKS || starter == STARTED_BY_TRACER ||
-        process_arena.header->allocated)
-        process_write_definition(&process_schema, &event);
+    definitions_begin(&event, event.process <= DEFINED_FORKS || starter == STARTED_BY_TRACER ||
+                                  process_arena.header->allocated);
 }
 
 /* Whoever preloads the tracer wants the trace however the program ends. */
@@ -265,6 +253,7 @@ void process_hold_arena(void)
 void process_forget_parent(void)
 {
     process = (struct process){.lock = PTHREAD_MUTEX_INITIALIZER};
+    definitions_forget_parent();
     formats_forget();
     thread_forget();
 }

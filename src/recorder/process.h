@@ -35,8 +35,6 @@ enum starter {
  */
 bool process_start(enum starter starter, uint64_t ring_bytes);
 
-void process_write_definition(struct event_type *type, const void *event);
-
 /* Zeroed, aligned to a cache line, and never freed. NULL without memory. */
 void *process_allocate(size_t size);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "recorder/recorder.h"
 
+#include "recorder/definitions.h"
+#include "recorder/excerpts.h"
 #include "recorder/formats.h"
 #include "recorder/process.h"
 #include "recorder/records.h"
@@ -45,6 +47,11 @@ uint32_t recorder_wishes(void)
            (ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES);
 }
 
+bool recorder_overwrites(void)
+{
+    return !is_off && arena_on_full(&process_arena) == ON_FULL_OVERWRITE;
+}
+
 bool recorder_window_is_open(void)
 {
     uint64_t now = clock_now();
@@ -53,7 +60,7 @@ bool recorder_window_is_open(void)
                                now - min_u64(now, process_arena.header->created));
 }
 
-void record_definition(struct event_type *type, const void *event)
+void record_definition(struct event_type *type, const void *event, void (*restate)(void))
 {
     struct suspended suspended;
 
@@ -61,8 +68,14 @@ void record_definition(struct event_type *type, const void *event)
         return;
     process_lock(&suspended);
     process_start(STARTED_BY_TRACER, 0);
-    process_write_definition(type, event);
+    if (definitions_write(type, event))
+        definitions_restate(restate);
     process_unlock(&suspended);
+}
+
+void record_definition_again(struct event_type *type, const void *event)
+{
+    definitions_write(type, event);
 }
 
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
@@ -82,7 +95,9 @@ void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
         ready = process_start(STARTED_BY_TRACER, 0) && formats_register_type(type);
         process_unlock(&suspended);
     }
-    if (ready) {
+    if (ready && recorder_thread.diversion) {
+        excerpt_add(recorder_thread.diversion, type, time, fixed, spans);
+    } else if (ready) {
         struct nesting nesting;
 
         thread_begin_write(&nesting);

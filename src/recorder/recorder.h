@@ -23,11 +23,18 @@ uint64_t recorder_next(enum arena_counter counter);
 /* ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES, for as long as the collector is there and asks. */
 uint32_t recorder_wishes(void);
 
+/* Whether old events are overwritten, as in a flight recorder. */
+bool recorder_overwrites(void);
+
 /* Whether the time is within --delay and --duration, which count from the making of the arena. */
 bool recorder_window_is_open(void);
 
-/* Records an event that later ones refer to, and that is therefore never overwritten. */
-void record_definition(struct event_type *type, const void *event);
+/*
+ * Records an event that later ones refer to. Now and then it calls `restate`, which must pass all
+ * those that are still needed, this one too, to record_definition_again(); the rest may be lost.
+ */
+void record_definition(struct event_type *type, const void *event, void (*restate)(void));
+void record_definition_again(struct event_type *type, const void *event);
 
 /* The general case of record_parts(). */
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,

@@ -19,7 +19,7 @@ void records_count_unplaced(const struct lane *lane)
         __atomic_fetch_add(&lane->channel->unplaced, 1, __ATOMIC_RELAXED);
 }
 
-static struct page_owner owner_at(uint64_t time)
+struct page_owner records_owner_at(uint64_t time)
 {
     struct page_owner owner = {process_number(), (int32_t)process_self()};
 
@@ -42,7 +42,7 @@ static bool claim_ring(struct destination to, uint64_t time)
     if (!rings_claim(&process_arena, to.lane, process_self(), to.writer))
         return false;
     if (events) {
-        struct page_owner owner = owner_at(time);
+        struct page_owner owner = records_owner_at(time);
 
         thread_enrol();
         process_hold_arena();
@@ -69,7 +69,7 @@ void *records_reserve(struct destination to, uint64_t time, uint32_t size)
         return NULL;
     }
 
-    struct page_owner owner = owner_at(time);
+    struct page_owner owner = records_owner_at(time);
 
     ring_turn(to.writer, time, &owner);
     return ring_reserve(to.writer, time, size);
@@ -119,6 +119,16 @@ void records_write_fragments(struct destination to, uint64_t time, uint32_t inde
     }
 }
 
+uint32_t records_largest_span(const struct span *spans, size_t count)
+{
+    uint32_t largest = 0;
+
+    for (uint32_t i = 1; i < count; i++)
+        if (spans[i].size > spans[largest].size)
+            largest = i;
+    return largest;
+}
+
 /* While the event is larger than a page, its largest span goes ahead of it in fragments. */
 void records_write_event(struct destination to, const struct event_type *type, uint64_t time,
                          struct span fixed, const struct span *spans)
@@ -129,11 +139,8 @@ void records_write_event(struct destination to, const struct event_type *type, u
     for (size_t i = 0; i < count; i++)
         kept[i] = spans[i];
     while (count && payload_size(fixed.size, kept, count) > RECORD_PAYLOAD_MAX) {
-        uint32_t largest = 0;
+        uint32_t largest = records_largest_span(kept, count);
 
-        for (uint32_t i = 1; i < count; i++)
-            if (kept[i].size > kept[largest].size)
-                largest = i;
         records_write_fragments(to, time, largest, kept[largest], 0, NULL);
         kept[largest] = string_span("");
     }

@@ -31,5 +31,11 @@ void records_write_fragments(struct destination to, uint64_t time, uint32_t inde
 void records_write_event(struct destination to, const struct event_type *type, uint64_t time,
                          struct span fixed, const struct span *spans);
 
+/* The index of the first of the largest. */
+uint32_t records_largest_span(const struct span *spans, size_t count);
+
+/* This process and thread. */
+struct page_owner records_owner_at(uint64_t time);
+
 /* Counts an event that found no ring. */
 void records_count_unplaced(const struct lane *lane);

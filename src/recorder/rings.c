@@ -11,6 +11,7 @@
 
 #define UNANSWERED_ROUNDS 5 /* two would do: one may have begun before the call */
 #define SMALL_RING_PAGES 16
+#define DEFINITION_PAGES 64
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
 
 static void count_pages_in_rings(struct arena *arena, const struct lane *lane, uint32_t pages)
@@ -219,19 +220,41 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
 }
 
 /* A collector that only visits leaves the definitions for whoever reads the arena next. */
-static bool is_drained(const struct arena *arena, enum ring_kind kind)
+bool rings_are_drained(const struct arena *arena, enum ring_kind kind)
 {
     return arena_on_full(arena) != ON_FULL_OVERWRITE &&
            (kind == RING_EVENTS || (kind == RING_DEFINITIONS && arena->header->allocated));
+}
+
+uint32_t rings_definition_pages(const struct arena *arena)
+{
+    return (uint32_t)min_u64(DEFINITION_PAGES, arena->pool.count / 16);
+}
+
+/* A dead process's definitions are spared for as long as its threads' events are. */
+static bool make_room_for_definitions(struct arena *arena, const struct lane *lane,
+                                      struct ring_writer *writer, uint32_t process)
+{
+    const struct page_trailer *next = &pool_page(writer->pool, writer->page->trailer.next)->trailer;
+    bool is_stale = next->sequence < lane->needed_from;
+
+    if (ring_can_turn(writer) ||
+        (is_stale && (next->owner.process == process || !pool_is_below(arena, FOR_DEAD_THREADS))))
+        return true;
+    /* In a full arena the newest are worth more, unless the ring can hold next to nothing. */
+    return grow(arena, lane, writer, process) || is_stale ||
+           writer->ring->pages > rings_definition_pages(arena);
 }
 
 bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
                      uint32_t process)
 {
     struct ring *ring = writer->ring;
-    bool drained = is_drained(arena, lane->kind);
+    bool drained = rings_are_drained(arena, lane->kind);
     uint64_t backlog = writer->sequence - __atomic_load_n(&ring->consumed, __ATOMIC_RELAXED);
 
+    if (!drained && lane->kind == RING_DEFINITIONS)
+        return make_room_for_definitions(arena, lane, writer, process);
     if (drained && backlog > lane->batch_pages)
         call_collector(arena, ring);
     /* What a visitor has taken is still the program's history, should it crash later. */

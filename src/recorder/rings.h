@@ -12,6 +12,7 @@ struct lane {
     struct arena_channel *channel; /* or NULL */
     uint32_t page_limit;           /* of each ring of events */
     uint32_t batch_pages;          /* the collector is called when more than so many wait */
+    uint64_t needed_from; /* of definitions: pages with an earlier sequence may be reused */
 };
 
 /*
@@ -25,6 +26,12 @@ void rings_give_back(struct ring_writer *writer, uint64_t time);
 
 /* Frees the rings that this process held before it called exec. */
 void rings_give_back_stale(struct arena *arena, uint64_t self);
+
+/* Whether a collector takes the pages of such rings, so that writers may wait for it. */
+bool rings_are_drained(const struct arena *arena, enum ring_kind kind);
+
+/* How many pages of definitions a process writes, at least, before it states all of them again. */
+uint32_t rings_definition_pages(const struct arena *arena);
 
 /*
  * Grows, waits or overwrites until the ring can turn. False if the event must be dropped. `process`

@@ -16,6 +16,8 @@ struct channel_writers {
     struct ring_writer at[RECORDER_LEVELS][MAX_CHANNELS];
 };
 
+struct diversion;
+
 struct recorder_thread {
     unsigned level; /* writes in progress on this thread */
     int32_t tid;
@@ -24,6 +26,7 @@ struct recorder_thread {
     uint64_t named_at; /* when `name` was asked for, which takes a system call */
     char name[16];
     struct ring_writer writers[RECORDER_LEVELS]; /* the tracer's */
+    struct diversion *diversion;                 /* see recorder/excerpts.h; or NULL */
     bool ending;                                 /* its destructor has run, and may not run again */
 };
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "render/incident.h"
 
+#include "model/holdings.h"
 #include "model/lookup.h"
 #include "render/fields.h"
 #include "render/json.h"
 #include "render/launch.h"
-#include "render/values.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -13,66 +13,82 @@
 
 #define MAX_LISTED 100
 
-static void add_name(struct text *out, const struct operation *operation)
+/* `function` may be NULL. */
+static void add_name(struct text *out, const struct event *command, const char *function)
 {
-    const struct format *first = operation->parts->event.format;
     struct launch_event launch;
 
-    if (operation->command && event_is(operation->command, &launch_schema)) {
-        event_decode(operation->command, &launch);
+    if (command && event_is(command, &launch_schema)) {
+        event_decode(command, &launch);
         render_launch_name(out, &launch);
     } else {
-        text_add_name(out, first->function ? first->function : "a command");
+        text_add_name(out, function                                         ? function
+                           : command && event_is(command, &transfer_schema) ? "a transfer"
+                                                                            : "a command");
     }
 }
 
-static void add_failure(struct text *out, const struct operation *operation)
+static void add_failure(struct text *out, const struct firing *firing)
 {
-    if (event_is(&operation->parts->event, &fault_schema)) {
-        render_fault(out, &operation->parts->event);
-        return;
+    const struct event *entry = NULL, *command = NULL;
+    bool was_on_device = false;
+
+    for (const struct event *event = firing->events; event < firing->events + firing->event_count;
+         event++) {
+        if (event_is(event, &fault_schema)) {
+            render_fault(out, event);
+            return;
+        }
+        if (event->format->role == FORMAT_CALL_ENTRY)
+            entry = event;
+        else if (event_is(event, &complete_schema))
+            was_on_device = true;
+        else if (event->format->role != FORMAT_CALL_EXIT)
+            command = event;
     }
-    add_name(out, operation);
-    if (operation->entry && !operation->command) {
+    add_name(out, command, entry ? entry->format->function : NULL);
+    if (entry && !command) {
         text_add_char(out, '(');
-        render_fields(out, operation->entry, 0, NULL);
+        render_fields(out, entry, 0, NULL);
         text_add_char(out, ')');
     }
-    text_add(out, operation->status ? " = " : " failed on the device with ");
-    render_status(out, operation->status ? operation->status : operation_end(operation).status);
+    text_add(out, was_on_device ? " failed on the device with " : " = ");
+    render_status(out, firing->status);
 }
 
 void incident_add_cause(struct text *out, const struct triggers *triggers,
                         const struct firing *firing)
 {
-    const struct nan_sighting *nan = &triggers->nan.first;
-
     if (firing->trigger == TRIGGER_NAN) {
-        render_numbered(out, nan->launch, nan->kernel);
-        text_printf(out, " wrote %s into ", nonfinite_name(nan->element.scalar, nan->bits));
-        render_place(out, nan->argument, nan->element, (int64_t)nan->first);
+        text_add_name(out, firing->nan);
     } else if (firing->trigger == TRIGGER_HANG) {
-        add_name(out, firing->operation);
+        const struct flight *flight =
+            map_get(&triggers->hang.flights.by_id, named_number(firing->events, "command"));
+
+        add_name(out, firing->events, flight->function);
         text_add(out, " has not ended within ");
         text_add_duration(out, triggers->settings->on_hang_ns);
     } else {
-        add_failure(out, firing->operation);
+        add_failure(out, firing);
     }
 }
 
 static int by_id(const void *a, const void *b)
 {
-    return (*(struct operation *const *)a)->id < (*(struct operation *const *)b)->id ? -1 : 1;
+    return (*(struct flight *const *)a)->id < (*(struct flight *const *)b)->id ? -1 : 1;
 }
 
-/* On the heap, the oldest first. */
-static const struct operation **in_flight(const struct triggers *triggers, size_t *count)
+/* On the heap, the oldest first. A failure has none that were queued after it. */
+static const struct flight **in_flight(const struct incident *incident, size_t *count)
 {
-    const struct operation **all = map_sorted_values(&triggers->joiner.commands, by_id);
+    const struct map *flights = &incident->triggers->hang.flights.by_id;
+    const struct flight **all = map_sorted_values(flights, by_id);
+    const struct firing *firing = incident->firing;
+    uint64_t until = firing->trigger == TRIGGER_HANG ? UINT64_MAX : firing->time;
 
     *count = 0;
-    for (size_t i = 0; i < triggers->joiner.commands.count; i++)
-        if (operation_awaits_end(all[i]))
+    for (size_t i = 0; i < flights->count; i++)
+        if (!(all[i]->flags & COMMAND_UNWATCHED) && all[i]->command.time < until)
             all[(*count)++] = all[i];
     return all;
 }
@@ -89,29 +105,25 @@ static const char *site_of_event(const struct incident *incident, const struct e
     return site_text(incident, (uint32_t)named_number(event, "site"));
 }
 
-/* NULL unless the cause is a command or an allocation. */
+/* NULL for a fault, which may be that of any launch. */
 static const char *site_of_cause(const struct incident *incident)
 {
-    const struct operation *cause = incident->firing->operation;
-    const struct event *event =
-        cause->command ? cause->command : operation_part(cause, &create_schema);
-
-    return event ? site_of_event(incident, event) : NULL;
+    return incident->firing->site ? site_text(incident, incident->firing->site) : NULL;
 }
 
 static void add_commands(struct text *out, const struct incident *incident)
 {
     size_t count;
-    const struct operation **commands = in_flight(incident->triggers, &count);
+    const struct flight **commands = in_flight(incident, &count);
 
     text_printf(out, "\nin flight: %zu command%s\n", count, plural(count));
     for (size_t i = 0; i < min_u64(count, MAX_LISTED); i++) {
         text_add(out, "    ");
-        add_name(out, commands[i]);
+        add_name(out, &commands[i]->command, commands[i]->function);
         text_add(out, ", queued at ");
-        text_add_moment(out, commands[i]->command->time);
-        text_printf(out, " by pid %" PRId32 " from ", commands[i]->command->owner.pid);
-        text_add_name(out, site_of_event(incident, commands[i]->command));
+        text_add_moment(out, commands[i]->command.time);
+        text_printf(out, " by pid %" PRId32 " from ", commands[i]->command.owner.pid);
+        text_add_name(out, site_of_event(incident, &commands[i]->command));
         text_add_char(out, '\n');
     }
     free(commands);
@@ -119,9 +131,9 @@ static void add_commands(struct text *out, const struct incident *incident)
 
 static void add_holdings(struct text *out, const struct incident *incident)
 {
-    struct triggers *triggers = incident->triggers;
     size_t count;
-    struct holding *rows = holdings_listed(&triggers->holdings, &triggers->sites, &count);
+    struct scoreboard_holding *rows =
+        holdings_listed(incident->firing->holdings, &incident->triggers->sites, &count);
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++)
@@ -146,17 +158,22 @@ void incident_add_text(struct text *out, const struct incident *incident)
 {
     const struct text *log = &incident->kernel_log;
     const char *site = site_of_cause(incident);
-    uint64_t lost = catalog_host_lost(&incident->triggers->catalog);
+    enum trigger trigger = incident->firing->trigger;
+    uint64_t lost = incident->triggers->lost;
+    uint64_t passed_over = triggers_passed_over(incident->triggers, trigger);
 
-    text_printf(out, "%s: ", trigger_name(incident->firing->trigger));
+    text_printf(out, "%s: ", trigger_name(trigger));
     incident_add_cause(out, incident->triggers, incident->firing);
     if (site) {
         text_add(out, "\n    at ");
         text_add_name(out, site);
     }
     text_add_char(out, '\n');
+    if (passed_over)
+        text_printf(out, "\n--on %s has passed over %" PRIu64 " cause%s so far\n",
+                    trigger_name(trigger), passed_over, plural(passed_over));
     if (lost)
-        text_printf(out, "\n%" PRIu64 " event%s lost before, so these lists may be wrong\n", lost,
+        text_printf(out, "\n%" PRIu64 " event%s lost before, so trace.dat may have gaps\n", lost,
                     lost == 1 ? " was" : "s were");
     add_commands(out, incident);
     add_holdings(out, incident);
@@ -181,19 +198,19 @@ void incident_add_text(struct text *out, const struct incident *incident)
 static void add_json_commands(struct text *out, const struct incident *incident)
 {
     size_t count;
-    const struct operation **commands = in_flight(incident->triggers, &count);
+    const struct flight **commands = in_flight(incident, &count);
     struct text name = {0};
 
     json_open(out, "in_flight", '[');
     for (size_t i = 0; i < count; i++) {
         name.length = 0;
-        add_name(&name, commands[i]);
+        add_name(&name, &commands[i]->command, commands[i]->function);
         json_open(out, NULL, '{');
         json_string(out, "name", text_string(&name));
         json_unsigned(out, "command", commands[i]->id);
-        json_unsigned(out, "ts", commands[i]->command->time);
-        json_signed(out, "pid", commands[i]->command->owner.pid);
-        json_string(out, "site", site_of_event(incident, commands[i]->command));
+        json_unsigned(out, "ts", commands[i]->command.time);
+        json_signed(out, "pid", commands[i]->command.owner.pid);
+        json_string(out, "site", site_of_event(incident, &commands[i]->command));
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -204,9 +221,9 @@ static void add_json_commands(struct text *out, const struct incident *incident)
 void incident_add_json(struct text *out, const struct incident *incident)
 {
     struct triggers *triggers = incident->triggers;
-    const struct operation *culprit = incident->firing->operation;
     size_t count;
-    struct holding *rows = holdings_listed(&triggers->holdings, &triggers->sites, &count);
+    struct scoreboard_holding *rows =
+        holdings_listed(incident->firing->holdings, &triggers->sites, &count);
     struct text cause = {0};
 
     incident_add_cause(&cause, triggers, incident->firing);
@@ -215,8 +232,9 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_string(out, "trigger", trigger_name(incident->firing->trigger));
     json_string(out, "cause", text_string(&cause));
     json_string(out, "site", site_of_cause(incident));
-    json_unsigned(out, "ts", culprit->parts->event.time);
-    json_unsigned(out, "lost", catalog_host_lost(&triggers->catalog));
+    json_unsigned(out, "ts", incident->firing->time);
+    json_unsigned(out, "lost", triggers->lost);
+    json_unsigned(out, "passed_over", triggers_passed_over(triggers, incident->firing->trigger));
     add_json_commands(out, incident);
     json_open(out, "allocations", '[');
     for (size_t i = 0; i < count; i++) {

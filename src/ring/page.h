@@ -35,7 +35,7 @@ enum record_type {
 
 enum ring_kind {
     RING_EVENTS,      /* one thread's events; may be dropped or overwritten */
-    RING_DEFINITIONS, /* events that others refer to; never overwritten */
+    RING_DEFINITIONS, /* events that others refer to; overwritten only if not needed */
     RING_FORMATS,     /* the layout of each event type; stays in the arena for good */
 };
 

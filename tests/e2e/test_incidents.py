@@ -7,20 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from incidents import functions, incidents
 from kernels import POINTED, kernel
 from support import (CUDA, FLYREC, TIMEOUT, assert_trace_cmd_agrees, fields_of, flyrec, info, lines,
                      live, messages, program, record, report, run, start, stat, wait_until)
 
 TROUBLED = program("troubled")
-
-
-def incidents(folder="."):
-    paths = sorted(Path(folder).glob("flyrec.incident.*"))
-    return [{**json.loads((path / "incident.json").read_text()), "path": path} for path in paths]
-
-
-def functions(site):
-    return [frame.split()[0] for frame in site.split(" < ")]
 
 
 @pytest.mark.parametrize("command", [

@@ -36,7 +36,8 @@ TEST(other_readers_get_the_name_of_every_thread)
     add_page(&tail, 0, (struct page_owner){.name = "shared"}, 13);
     add_page(&tail, 1, (struct page_owner){.tid = 14, .name = "écrivain"}, 14);
     add_page(&tail, FIRST_KERNEL_RING, (struct page_owner){.name = "cpu 0"}, 15);
-    assert_true(tail_write(&tail, &drain, &facts, scratch, fd));
+    assert_true(tail_write(&tail, &drain,
+                           &(struct tail_output){.facts = &facts, .scratch = scratch, .fd = fd}));
     assert_true(file_open(&file, path, &error));
     unlink(path);
     assert_true(file_read_metadata(&file, ID_CMDLINES, &names, &error));

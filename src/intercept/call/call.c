@@ -3,6 +3,8 @@
 
 #include "intercept/call/wrap.h"
 #include "intercept/hook.h"
+#include "intercept/triggers/in_flight.h"
+#include "intercept/triggers/latches.h"
 
 __thread struct call_context call_context;
 
@@ -65,6 +67,12 @@ bool call_passes_gate(const struct call *call)
 void call_record_entry(struct call *call)
 {
     call_record_entry_of(call->function, call);
+}
+
+void call_note_failure(const struct call *call)
+{
+    latch_failed_call(call);
+    in_flight_remove(call->command);
 }
 
 struct object *call_subject(const struct call *call)

@@ -42,6 +42,7 @@ struct call {
     bool per_thread; /* CUDA's: it is the twin whose default stream is the thread's own */
     bool recorded;   /* its entry has been */
     uint64_t start;
+    uint64_t command; /* the id of the one that it queues, or 0 */
     uintptr_t result;
     int32_t status;
     uint64_t result_count;  /* how many results the runtime has, where it was asked for some */
@@ -100,6 +101,9 @@ static ALWAYS_INLINE bool call_is_selected(const struct call *call)
     return call->state->selection.succeeded &&
            (LIKELY(!call->state->is_gated) || call_passes_gate(call));
 }
+
+/* For a recorded call that has failed, where there is a scoreboard. */
+void call_note_failure(const struct call *call);
 
 /* For a handler that has put off its entry. */
 void call_record_entry(struct call *call);

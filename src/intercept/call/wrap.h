@@ -33,7 +33,7 @@ static ALWAYS_INLINE void call_init(struct call *call, const struct function *fu
     call->saved_errno = errno;
     call->recorded = false;
     call->status = 0;
-    call->start = call->result = call->result_count = 0;
+    call->start = call->command = call->result = call->result_count = 0;
     call->created = NULL;
     call->argument = OBJECT_NONE;
 }
@@ -70,9 +70,12 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
         call_record_entry_of(function, call);
     function->handler(call);
     /* Where only failures are wanted, the entry is written once the call is known to be one. */
-    if (UNLIKELY(!call->recorded && status_is_failure(call->status) && state->selection.failed) &&
-        call_passes_gate(call))
-        call_record_entry(call);
+    if (UNLIKELY(status_is_failure(call->status))) {
+        if (!call->recorded && state->selection.failed && call_passes_gate(call))
+            call_record_entry(call);
+        if (call->recorded && session_scoreboard)
+            call_note_failure(call);
+    }
     /* Setting an argument waits for nothing, so no other thread can have caused its return. */
     if (call->recorded)
         encode_exit(function, call,

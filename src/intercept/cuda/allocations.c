@@ -95,7 +95,7 @@ void allocations_forget_those_of(const void *owner, const struct call *call)
         drop(removed);
         event.with_context = true;
         if (call->recorded && event.kind != MEMORY_BORROWED)
-            record_event(&release_schema, clock_now(), &event);
+            memory_record_release(&event);
     }
     free(all.list);
 }
@@ -377,7 +377,7 @@ static void end_release(const struct call *call, struct range range,
             (struct freed){range, event->memory, call->state->queue != NULL};
     session_unlock();
     if (call->recorded)
-        record_event(&release_schema, clock_now(), event);
+        memory_record_release(event);
 }
 
 void cuda_on_free(struct call *call)

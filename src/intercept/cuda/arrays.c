@@ -75,5 +75,5 @@ void cuda_on_destroy_array(struct call *call)
         records ? memory_release_event(image, site_of(call->caller)) : (struct release_event){0};
 
     if (cuda_destroy(call) && records)
-        record_event(&release_schema, clock_now(), &event);
+        memory_record_release(&event);
 }

@@ -114,7 +114,7 @@ INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, 
         ((manner == UNWATCHED && !command->probed) || !stream_lock_take(&command->stream->lock)))
         command->stream = NULL;
     /* Under the lock, so that the ids in one stream are in order. */
-    command->id = recorder_next(COUNTER_COMMAND);
+    command->id = command->call->command = recorder_next(COUNTER_COMMAND);
     if (command->stream)
         arrange_watch(command);
     command->flags |= command->watch && (session_settings.device_times || !(manner & POINTED))
@@ -135,9 +135,12 @@ void stream_command_record(const struct stream_command *command, enum command_ki
 {
     if (command->probed)
         probed_describe_other(command->probed, kind);
-    if (command->call->recorded)
-        record_event(&command_schema, command->call->start,
-                     &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
+    if (!command->call->recorded)
+        return;
+
+    struct command_event event = {COMMAND_FIELDS_OF(command), .kind = kind};
+
+    RECORD_COMMAND(command, command->call->start, &event);
 }
 
 static __attribute__((noinline)) void copy_at(const struct stream_command *command,
@@ -242,8 +245,7 @@ INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
         command->stream = NULL;
         /* Its end will not be seen, and it must not look like a hang. */
         if (command->watch && command->call->recorded)
-            record_event(&complete_schema, clock_now(),
-                         &(struct complete_event){.command = command->id});
+            record_command_end(&(struct complete_event){.command = command->id}, clock_now());
     }
     if (UNLIKELY(command->probed) &&
         probed_announce(command->probed, command->call, command->id, command->flags,

@@ -2,6 +2,7 @@
 #include "intercept/cuda/fault.h"
 
 #include "intercept/cuda/watch.h"
+#include "intercept/triggers/latches.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -84,7 +85,12 @@ void fault_record(struct context *context, CUresult status)
     if (names)
         fclose(names);
     event.launches = string_span(text);
-    record_event(&fault_schema, clock_now(), &event);
+
+    uint64_t now = clock_now();
+
+    record_event(&fault_schema, now, &event);
+    if (session_scoreboard)
+        latch_fault(&event, now);
     free(text);
     streams_for_each (stream, context) {
         if (!stream_lock_take(&stream->lock))

@@ -33,6 +33,7 @@ static struct device_function *start_function(const void *handle, struct module 
     if (function) {
         free(function->symbol);
         free(function->preparation);
+        signature_release(function->layout ? function->layout->signature : NULL);
         *function = (struct device_function){NULL, module, module ? module->object->number : 0,
                                              symbol ? strdup(symbol) : NULL, is_kernel};
     }
@@ -164,10 +165,29 @@ static void find_uses(struct layout *layout, char *text, size_t count)
     }
 }
 
+/* Needs the lock. It takes over `layout`. */
+static const struct layout *intern(struct layout *layout, size_t count)
+{
+    struct signature *signature = (struct signature *)layout->signature;
+
+    for (struct attachment *other = signature->attachments; other; other = other->next) {
+        const struct layout *known = (struct layout *)other;
+
+        if (known->is_unknown == layout->is_unknown && known->build == layout->build &&
+            memcmp(known->slots, layout->slots, count * sizeof(struct slot)) == 0) {
+            free(layout);
+            return known;
+        }
+    }
+    layout->attachment.next = signature->attachments;
+    signature->attachments = &layout->attachment;
+    return layout;
+}
+
+/* Its signature is held for the caller. */
 static const struct layout *read_layout(CUfunction handle, const struct device_function *function)
 {
     static const struct module unknown;
-    static struct table layouts;
     const struct module *module = function->module ? function->module : &unknown;
     size_t count;
     struct layout *layout = ask_for_slots(handle, function->is_kernel, &count);
@@ -194,12 +214,7 @@ static const struct layout *read_layout(CUfunction handle, const struct device_f
     layout->program = module->hash;
     layout->build = module->build;
     layout->has_points = points_are_wanted() && cuda_has_points(handle, function->is_kernel);
-
-    return table_add(
-        &layouts,
-        hash_bytes(hash_number(signature->id + ((uint64_t)layout->is_unknown << 32), module->build),
-                   layout->slots, count * sizeof(struct slot)),
-        layout);
+    return intern(layout, count);
 }
 
 /* Needs the lock. */

@@ -5,8 +5,9 @@
 #include "intercept/cuda/modules.h"
 #include "intercept/kernel.h"
 
-/* Interned, and never freed. */
+/* Interned, and freed with its signature. */
 struct layout {
+    struct attachment attachment;
     const struct signature *signature;
     uint64_t program; /* its module's hash */
     uint32_t build;
@@ -34,7 +35,7 @@ struct preparation {
 };
 
 struct device_function {
-    const struct layout *layout; /* NULL until its first launch */
+    const struct layout *layout; /* NULL until its first launch; its signature is held */
     struct module *module;       /* NULL unless the program has been seen to get it from one */
     int64_t module_number;
     char *symbol;

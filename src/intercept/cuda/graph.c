@@ -30,6 +30,8 @@ static void set_kernel(struct held_kernel *held, const CUDA_KERNEL_NODE_PARAMS *
                    layout->slots[i].size);
     free((void *)held->arguments.packed.data);
     held->layout = packed ? layout : NULL;
+    /* For good, since graphs are copied freely. */
+    signature_hold(packed ? layout->signature : NULL);
     held->function = function;
     held->shape = SHAPE_OF(parameters);
     held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};

@@ -19,6 +19,7 @@ static struct inspection_plan plan_for(const struct stream_command *command, uin
     return (struct inspection_plan){.command = command->id,
                                     .launch = launch,
                                     .number = number,
+                                    .site = command->call->recorded ? command->site : 0,
                                     .device = command->stream->context->device,
                                     .may_wait = stream_may_wait(command->stream),
                                     .outlast_hazards = outlast_hazards,

@@ -159,6 +159,6 @@ bool launch_event_record_directly(const struct stream_command *command,
     event.signature = signature->id;
     event.kernel = (struct span){signature->name, signature->name_size};
     event.arguments = (struct span){arguments, (size_t)(at - arguments)};
-    RECORD_FREQUENT(launch, command->call->start, &event);
+    RECORD_COMMAND(launch, command->call->start, &event);
     return true;
 }

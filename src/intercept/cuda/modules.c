@@ -42,17 +42,19 @@ static void define_points_in(void *unused, struct span code)
     device_points_in(code, outlets_define, unused);
 }
 
-static void define_image(uint64_t hash, struct span image, const char *path)
+static struct definition *define_image(uint64_t hash, struct span image, const char *path)
 {
     char *absolute = path ? realpath(path, NULL) : NULL, compiler[IMAGE_COMPILER_MAX];
 
-    code_define(
+    struct definition *definition = code_define(
         (struct program_event){hash,
                                .origin = string_span(image_is_binary(image) ? "binary" : "PTX"),
                                .path = string_span(absolute),
                                .compiler = string_span(image_compiler(image, compiler))},
         image);
+
     free(absolute);
+    return definition;
 }
 
 /*
@@ -63,9 +65,9 @@ static void describe_image(struct module *module, struct span image, const char 
 {
     uint64_t hash = XXH3_64bits(image.data, image.size);
     char *declarations = image_declarations(image);
+    struct definition *definition = define_image(hash, image, path);
     uint32_t build = 0;
 
-    define_image(hash, image, path);
     if (!module->unsearched && points_are_wanted())
         image_visit_code(image, define_points_in, NULL);
     if (recorder_wishes() & ARENA_CAPTURES)
@@ -74,8 +76,10 @@ static void describe_image(struct module *module, struct span image, const char 
     modules_lock();
     if (module->hash) {
         free(declarations);
+        definition_release(definition);
     } else {
         module->hash = hash;
+        module->definition = definition;
         module->build = build;
         module->declarations = declarations;
     }
@@ -118,6 +122,7 @@ static struct module *start_module(struct object *object, const void *image)
         modules_lock();
         free(module->declarations);
         free(module->variables);
+        definition_release(module->definition);
         *module = (struct module){object, module, image};
         modules_unlock();
     }

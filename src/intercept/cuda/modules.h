@@ -10,8 +10,9 @@ struct module {
     const void *undescribed; /* an image that the program has promised to keep */
     const void *unsearched;  /* the same, until its trace points are known */
     uint64_t hash;
-    uint32_t build;     /* under capture; 0 if the image is not known */
-    char *declarations; /* see image/image.h; or NULL */
+    struct definition *definition; /* of its image; held until the handle is another module's */
+    uint32_t build;                /* under capture; 0 if the image is not known */
+    char *declarations;            /* see image/image.h; or NULL */
     /* Those that the program has asked for, under the session lock: */
     CUdeviceptr *variables;
     size_t variable_count;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "intercept/cuda/watch.h"
 
+#include "intercept/command.h"
 #include "intercept/cuda/copies.h"
 #include "intercept/cuda/fault.h"
 #include "intercept/cuda/own.h"
@@ -127,7 +128,7 @@ static uint64_t record_completion(struct context *context, struct cuda_watch *wa
         event.age_ns = times.seen - min_u64(times.end, times.seen);
     }
     if (LIKELY(subject->recorded))
-        RECORD_FREQUENT(complete, times.seen, &event);
+        record_command_end(&event, times.seen);
     if (UNLIKELY(subject->probed))
         probed_end(subject->probed, &event, times.seen);
     return event.device_ns;
@@ -191,8 +192,11 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
 
 void watches_abandon(struct stream *stream, CUresult status)
 {
-    for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)
-        watch->subject.recorded &= status != CUDA_SUCCESS;
+    for (struct cuda_watch *watch = stream->first; watch && !status; watch = watch->next) {
+        if (session_scoreboard && watch->subject.recorded)
+            in_flight_remove(watch->subject.command);
+        watch->subject.recorded = false;
+    }
     end_watches(stream, stream->begun - stream->ended,
                 status ? status : CUDA_ERROR_CONTEXT_IS_DESTROYED);
 }

@@ -184,5 +184,5 @@ void on_release_memory(struct call *call)
     if (session_copies && memory && memory->lent.data && object_add_references(object, 0) == 1)
         loans_await(memory->lent);
     if (call_release(call, object) && call->recorded)
-        record_event(&release_schema, clock_now(), &event);
+        memory_record_release(&event);
 }

@@ -39,6 +39,8 @@ void batch_give_up_shadow(struct batch *batch)
 static void free_launch(struct held_launch *launch)
 {
     free((void *)launch->arguments.data);
+    signature_release(launch->signature);
+    signature_release(launch->kernel.signature);
     free(launch->reach);
     free(launch->values);
     for (size_t i = 0; i < launch->kernel.capacity; i++)
@@ -202,7 +204,7 @@ static struct held_launch *hold_launch(struct batch_contents *contents,
     bool is_selected = selection_has_kernel(&session_settings, kernel->signature->name);
 
     *launch = (struct held_launch){
-        .signature = kernel->signature,
+        .signature = signature_hold(kernel->signature),
         .arguments = kernel_encode_arguments(kernel),
         .reach = session_inspects ? reach_of(kernel) : NULL,
         .values = is_selected ? values_to_stage(contents, kernel) : NULL,

@@ -251,6 +251,7 @@ static struct held_launch copy_launch(const struct held_launch *from,
     if (from->values)
         to.values = duplicate(from->values, sizeof *to.values +
                                                 from->values->count * sizeof(struct staged_value));
+    signature_hold(to.signature);
     to.handle = NULL;
     to.kernel = (struct kernel){0};
     for (size_t i = 0; from->handle && args->handles && args->handles_ret && i < args->num_handles;

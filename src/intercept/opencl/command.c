@@ -111,7 +111,7 @@ static void begin(struct command *command, struct call *call, cl_command_queue q
     command->call = call;
     command->handle = queue;
     command->queue = object ? object->state : NULL;
-    command->id = recorder_next(COUNTER_COMMAND);
+    command->id = call->command = recorder_next(COUNTER_COMMAND);
     command->probed = is_probed ? probing_begin(call, queue) : NULL;
     command->flags = blocking && *blocking ? COMMAND_BLOCKING : 0;
     if (!can_watch(command) || !(session_settings.device_times || command->probed))
@@ -144,9 +144,12 @@ void command_record(const struct command *command, enum command_kind kind)
 {
     if (command->probed)
         probed_describe_other(command->probed, kind);
-    if (command->call->recorded)
-        record_event(&command_schema, command->call->start,
-                     &(struct command_event){COMMAND_FIELDS_OF(command), .kind = kind});
+    if (!command->call->recorded)
+        return;
+
+    struct command_event event = {COMMAND_FIELDS_OF(command), .kind = kind};
+
+    RECORD_COMMAND(command, command->call->start, &event);
 }
 
 void command_honour_sync(struct command *command)
@@ -512,11 +515,31 @@ static void begin_wait(struct command *command, struct call *call, cl_command_qu
     command_record(command, COMMAND_HOST_WAIT);
 }
 
+static void note_flush(cl_command_queue queue)
+{
+    if (UNLIKELY(session_scoreboard) && queue)
+        in_flight_note_flush(object_number(KIND_QUEUE, queue));
+}
+
+void on_flush(struct call *call)
+{
+    note_flush(ARGS(call, clFlush)->command_queue);
+    call_forward(call);
+}
+
+void on_release_queue(struct call *call)
+{
+    note_flush(ARGS(call, clReleaseCommandQueue)->command_queue);
+    on_release(call);
+}
+
 void on_finish(struct call *call)
 {
     struct command command;
 
     begin_wait(&command, call, ARGS(call, clFinish)->command_queue);
+
+    note_flush(command.handle);
 
     struct queue *queue = command.queue;
     struct queue_mark mark = queue ? queue_mark(queue) : (struct queue_mark){0};
@@ -536,6 +559,11 @@ void on_wait(struct call *call)
     struct command command;
 
     begin_wait(&command, call, NULL);
+    for (size_t i = 0; session_scoreboard && waits.events && i < waits.count; i++) {
+        const struct event_origin *origin = event_origin(waits.events[i]);
+
+        note_flush(origin ? origin->queue : NULL);
+    }
     call_forward(call);
     for (size_t i = 0; waits.events && i < waits.count; i++)
         event_catch_up(waits.events[i]);

@@ -3,6 +3,7 @@
 
 #include "intercept/opencl/finisher.h"
 #include "intercept/opencl/own_waits.h"
+#include "intercept/triggers/in_flight.h"
 
 #include <stdlib.h>
 
@@ -66,6 +67,8 @@ void on_create_event(struct call *call)
     event_created((cl_event)call->result, &origin);
     if (call->recorded)
         object_record_creation(KIND_EVENT, (int64_t)origin.command, call->caller);
+    if (session_scoreboard)
+        in_flight_add_host_event(origin.command);
 }
 
 void on_create_user_event(struct call *call)
@@ -156,6 +159,8 @@ void on_set_user_event(struct call *call)
         event->proxies = NULL;
     }
     session_unlock();
+    if (was_unset && session_scoreboard)
+        in_flight_remove(event->origin.command);
     /* So may those of the commands behind its proxies. */
     if (proxies)
         REAL(call->route, clRetainEvent)(args->event);
@@ -182,7 +187,11 @@ static void drop_reference(const struct route *route, struct object *object)
     struct event *event = object ? object->state : NULL;
     cl_event command = event ? event->origin.stands_for : NULL;
 
-    if (object_add_references(object, -1) == 0 && command) {
+    if (object_add_references(object, -1) != 0)
+        return;
+    if (session_scoreboard && event)
+        in_flight_abandon_host_event(event->origin.command);
+    if (command) {
         event->origin.stands_for = NULL;
         REAL(route, clReleaseEvent)(command);
     }

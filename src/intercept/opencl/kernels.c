@@ -109,7 +109,10 @@ static const struct signature *read_signature(const struct route *route, cl_prog
     return signature;
 }
 
-/* Many libraries make a new kernel object for every launch, so a program keeps its signatures. */
+/*
+ * Held for the caller. Many libraries make a new kernel object for every launch, so a program keeps
+ * its signatures.
+ */
 static const struct signature *signature_of(const struct route *route, cl_program handle,
                                             cl_kernel kernel, const char *name)
 {
@@ -121,7 +124,7 @@ static const struct signature *signature_of(const struct route *route, cl_progra
     session_lock();
     for (size_t i = 0; i < program->signature_count && !signature; i++)
         if (strcmp(program->signatures[i]->name, name) == 0)
-            signature = program->signatures[i];
+            signature = signature_hold(program->signatures[i]);
     session_unlock();
     if (signature)
         return signature;
@@ -134,7 +137,7 @@ static const struct signature *signature_of(const struct route *route, cl_progra
 
     program->signatures = list ? list : program->signatures;
     if (list && signature)
-        list[program->signature_count++] = signature;
+        list[program->signature_count++] = signature_hold(signature);
     session_unlock();
     return signature;
 }
@@ -146,7 +149,11 @@ static void start_kernel(const struct route *route, cl_program program, cl_kerne
     char *name = program_kernel_name(route, handle);
 
     if (kernel) {
-        kernel_reset(kernel, name ? signature_of(route, program, handle, name) : NULL);
+        const struct signature *signature =
+            name ? signature_of(route, program, handle, name) : NULL;
+
+        kernel_reset(kernel, signature);
+        signature_release(signature);
         kernel->build = of ? recipe_build_of(of) : 0;
         kernel->twin = of && of->twin && kernel->signature
                            ? twin_kernel_create(of->twin, name, kernel->signature->count)

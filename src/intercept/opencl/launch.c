@@ -35,6 +35,7 @@ struct inspection_plan launch_plan(const struct command *command)
     return (struct inspection_plan){
         .command = command->id,
         .launch = command->id,
+        .site = command->site,
         .device = device ? object_number(KIND_DEVICE, device->handle) : OBJECT_UNKNOWN,
         .may_wait = command_may_wait(command),
         .outlast_hazards = outlast_hazards,

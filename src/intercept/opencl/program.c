@@ -20,7 +20,9 @@ static void forget_build(struct program *program, const char *options)
     free(program->options);
     program->options = copy;
     program->log_recorded = program->scanned = program->knows_withheld = false;
-    program->signature_count = program->typedefs.count = 0;
+    while (program->signature_count)
+        signature_release(program->signatures[--program->signature_count]);
+    program->typedefs.count = 0;
     session_unlock();
 }
 
@@ -44,7 +46,9 @@ static struct program *start_program(struct call *call, const char *origin, uint
     program->twin = NULL;
     free(program->added_folder);
     program->added_folder = NULL;
-    code_define((struct program_event){hash, .origin = string_span(origin)}, code);
+    definition_release(program->definition);
+    program->definition =
+        code_define((struct program_event){hash, .origin = string_span(origin)}, code);
     if (call->recorded && code.size)
         code_record_fingerprint(call->created->number, hash);
     return program;

@@ -11,7 +11,8 @@
 
 struct program {
     uint64_t hash;
-    uint32_t code, build; /* under capture, the numbers of their events */
+    struct definition *definition; /* held until the handle is another program's */
+    uint32_t code, build;          /* under capture, the numbers of their events */
     bool takes_option;
     bool predates_argument_info; /* its device is known to be older than OpenCL 1.2 */
     bool option_added;
@@ -23,7 +24,7 @@ struct program {
     /* Worked out when first needed, under the session lock, and forgotten at the next build: */
     bool scanned;
     struct typedefs typedefs;
-    const struct signature **signatures;
+    const struct signature **signatures; /* held */
     size_t signature_count;
     bool knows_withheld; /* see argument_info.c */
     unsigned withheld;   /* a bit for each query from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */

@@ -96,7 +96,7 @@ static void forget_shared(const struct call *call, const void *address)
 
     object_add_references(object_find(KIND_MEMORY, address), -1);
     if (call->recorded)
-        record_event(&release_schema, clock_now(), &event);
+        memory_record_release(&event);
 }
 
 /* The whole allocation that begins at the address; of no bytes if none is known to. */

@@ -91,7 +91,7 @@ static void record_completion(const struct watch *watch, cl_int status)
     /* Only a command that has succeeded has times. */
     event.status = (int16_t)(event.timed ? CL_COMPLETE : true_status(watch, status));
     if (LIKELY(subject->recorded))
-        RECORD_FREQUENT(complete, times.seen, &event);
+        record_command_end(&event, times.seen);
     if (UNLIKELY(subject->probed))
         probed_end(subject->probed, &event, times.seen);
 }
