@@ -31,7 +31,7 @@
 /* With the real-time signals. Those of job control act on flyrec itself, as the shell expects. */
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT,   SIGUSR1, SIGUSR2,
                                         SIGALRM, SIGTERM, SIGURG,  SIGVTALRM, SIGPROF, SIGWINCH,
-                                        SIGIO,   SIGPWR,  SIGXCPU, SIGSTKFLT};
+                                        SIGIO,   SIGPWR,  SIGXCPU, SIGSTKFLT, SIGSYS,  SIGTRAP};
 
 struct held_signal {
     struct signalfd_siginfo info;

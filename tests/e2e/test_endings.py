@@ -76,8 +76,10 @@ def test_the_launch_that_kills_the_process_is_there_with_its_input():
 
 
 def test_a_launch_behind_a_gate_that_stays_shut(runtime):
+    # Intel's runtime cancels what is left when the program exits.
+    end = "failed on the device: CL_DEVICE_NOT_AVAILABLE" if runtime == "intel" else "unfinished"
     assert live("--names-only", "-e", "kernel", ENDINGS, "gate_stays_shut")[0] == (
-        "1@increment<1><1>(); unfinished\n")
+        f"1@increment<1><1>(); {end}\n")
 
 
 def numbers_recorded():

@@ -35,6 +35,8 @@ def test_arguments_live_and_recorded(runtime, scenario):
 
 
 def test_a_binary_cached_without_flyrec_has_names_and_types(runtime):
+    if runtime == "intel":
+        pytest.skip("Intel's binaries keep no names of arguments unless their build asked for them")
     run(ARGUMENTS, "binary", 1)
     shown, expected = live("-e", "kernel", ARGUMENTS, "binary")
     assert shown == expected
@@ -197,6 +199,10 @@ def test_the_program_cannot_tell(runtime, scenario, values):
     if runtime in ("oclgrind", "rusticl") and values == "--values":
         # A copy holds a reference to the event that it waits for: on Oclgrind, until it has run.
         untraced, traced = (re.sub(".*EVENT_REFERENCE.*", "", text, int(runtime == "oclgrind"))
+                            for text in (untraced, traced))
+    if runtime == "intel":
+        # It refuses a callback's question about a released event, unless flyrec still holds that.
+        untraced, traced = (re.sub("^event, CL_EVENT_COMMAND_TYPE.*", "", text, flags=re.M)
                             for text in (untraced, traced))
     assert traced == untraced
     assert "clCreateCommandQueue" in calls()

@@ -28,6 +28,8 @@ def test_every_kind(runtime):
 
 
 def test_a_tidy_program(runtime):
+    if runtime == "intel":
+        pytest.skip("Intel's runtime refuses a released program that a kernel still holds")
     record(LEAKY, "tidy")
     assert leaks(status=0) == {"leaks": [], "used_after_release": [], "peak_bytes": 7000,
                                "lost": 0}

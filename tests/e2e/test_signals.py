@@ -55,7 +55,7 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGALRM, QUEUED])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGALRM, signal.SIGSYS, QUEUED])
 @pytest.mark.parametrize("target", ["group", "flyrec", "program"])
 def test_a_signal_arrives_once(target, number):
     with listener() as process:

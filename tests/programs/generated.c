@@ -454,11 +454,39 @@ static void use_common_queue(struct world *world)
     see_values(world, values);
 }
 
+/* In a queue of its own, since runtimes differ in what else a failure takes with it. */
+static void cancel_launches(struct world *world)
+{
+    if (below(world, 8))
+        return;
+
+    cl_command_queue doomed = clCreateCommandQueue(context, device, 0, NULL);
+    cl_mem buffer = buffer_of(0, BYTES, world->staged[world->step]);
+    cl_event gate = keep(world, clCreateUserEvent(context, NULL)), launched;
+    cl_uint c = 1 + below(world, 100), values[ITEMS];
+
+    SET(world->blend, 0, buffer);
+    SET(world->blend, 1, buffer);
+    SET(world->blend, 2, c);
+    launched = gate;
+    for (uint32_t left = 1 + below(world, 2); left > 0; left--) {
+        launch_on(doomed, world->blend, ITEMS, launched, &launched);
+        keep(world, launched);
+    }
+    CHECK(clSetUserEventStatus(gate, -1));
+    clFinish(doomed);
+    CHECK(clEnqueueReadBuffer(common_queue, buffer, CL_TRUE, 0, BYTES, values, 0, NULL, &launched));
+    CHECK(clWaitForEvents(1, &launched));
+    keep(world, launched);
+    see_values(world, values);
+    CHECK(clReleaseMemObject(buffer) || clReleaseCommandQueue(doomed));
+}
+
 static void (*const actions[])(struct world *) = {
     launch_well,  launch_well,          launch_well,    launch_badly,     transfer,
     transfer,     copy_or_fill,         map_and_unmap,  barrier,          open_gates,
     wait_somehow, launch_with_callback, free_svm_early, use_common_queue, free_host_memory_early,
-    wait_somehow,
+    wait_somehow, cancel_launches,
 };
 
 static void make_objects(struct world *world)

@@ -25,10 +25,13 @@ static void user_event(void)
 
     cl_mem counts = buffer_of(0, 4, &(cl_int){1});
     cl_event gate = clCreateUserEvent(context, NULL);
+    cl_command_queue other = new_queue(0);
 
     clCreateUserEvent(context, NULL); /* never set, but nothing waits for it */
     launch_on(queue, increment_kernel(counts), 1, gate, NULL);
-    CHECK(clEnqueueWriteBuffer(new_queue(0), counts, CL_TRUE, 0, 4, &(cl_int){50}, 0, NULL, NULL));
+    CHECK(clEnqueueWriteBuffer(other, counts, CL_TRUE, 0, 4, &(cl_int){50}, 0, NULL, NULL));
+    /* A blocking write may return as soon as its source can be reused. */
+    CHECK(clFinish(other));
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     CHECK(clFinish(queue));
     expect(1, 50, 51, parameter ? "TIME (--sync skipped: it depends on the program)" : "TIME");
