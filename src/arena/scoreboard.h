@@ -9,13 +9,12 @@
 #pragma once
 
 #include "arena/arena.h"
-#include "schema/settings.h"
 
 #define SCOREBOARD_SLOTS 4096
 #define SCOREBOARD_HOLDINGS 1024
 #define SCOREBOARD_LATCHES 16
 #define SCOREBOARD_FLUSHES 1024
-#define TRIGGER_COUNT 4
+#define TRIGGER_COUNT 4 /* the bits of enum trigger */
 
 /*
  * Copies of a few events of one thread. Each is a struct excerpt_record and a payload, padded to

@@ -8,6 +8,7 @@
 #include "model/arming.h"
 #include "model/hang_watch.h"
 #include "model/sites.h"
+#include "schema/settings.h"
 
 struct firing {
     enum trigger trigger;
