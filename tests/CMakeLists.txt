@@ -65,7 +65,7 @@ add_executable(static_program programs/static_program.c)
 target_link_options(static_program PRIVATE -static)
 
 # Those that use libflyrec.
-foreach(name logging formats hosts forking offload crowd)
+foreach(name logging formats hosts leavers forking offload crowd)
   add_executable(${name} programs/main.c programs/${name}.c)
   target_link_libraries(${name} PRIVATE flyrec-library Threads::Threads m)
 endforeach()

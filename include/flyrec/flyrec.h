@@ -74,12 +74,16 @@ struct flyrec_channel_options {
  * name in a process share the channel, and the first sets its options; NULL means the defaults.
  * FLYREC_LEVEL overrides the level.
  *
- * Returns NULL with errno set: EINVAL for a bad name or option, ENOSPC past 1,024 names, ENOMEM.
- * A lack of shared memory is no failure; it is reported once on standard error.
+ * Returns NULL with errno set: EINVAL for a bad name or option, ENOSPC past 1,024 open channels,
+ * ENOMEM. A lack of shared memory is no failure; it is reported once on standard error.
  */
 flyrec_channel *flyrec_channel_open(const char *name, const struct flyrec_channel_options *options);
 
-/* The channel's history stays. After the last close it is off, until it is opened again. */
+/*
+ * After the last close the channel is off, until it is opened again. Its history stays until later
+ * channels need the room. Once a process has had 1,024 names, the handle that has been closed for
+ * longest serves the next new one, so do not use a handle that you have closed.
+ */
 void flyrec_channel_close(flyrec_channel *channel);
 
 /*
@@ -117,7 +121,7 @@ static inline int flyrec_enabled(flyrec_channel *channel, int level)
 
     if (!channel)
         return 0;
-    /* The acquires pair with the releases in attach_static() and take_slot(). */
+    /* The acquires pair with the releases in attach_static() and take_lane(). */
     shared = __atomic_load_n(&channel->shared_, __ATOMIC_ACQUIRE);
     limit = __atomic_load_n(__atomic_load_n(&shared->limit_, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
     if (__builtin_expect(FLYREC_UNSIGNED_(level) >= limit, 1))

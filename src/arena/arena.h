@@ -68,7 +68,7 @@ enum arena_flag {
     ARENA_HAS_STALLED = 1 << 8,  /* writers have given up waiting at some time */
     ARENA_OF_WORKER = 1 << 9,    /* a forked worker made it, and those mostly end with _exit */
     ARENA_MAIN_EXITED = 1 << 10, /* a process that is no such worker has exited cleanly */
-    ARENA_CRITICAL = 1 << 11,    /* an event of level crit or worse was logged */
+    ARENA_CRITICAL = 1 << 11,    /* an event of level crit or worse, or an exit with a failure */
     ARENA_CRASHED = 1 << 12,     /* the launcher saw a signal end the program */
     ARENA_HAS_SCOREBOARD = 1 << 15, /* arena/scoreboard.h */
 };

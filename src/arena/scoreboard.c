@@ -20,6 +20,11 @@ static struct scoreboard *map(const struct arena *arena, int fd)
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
+uint64_t scoreboard_file_bytes(void)
+{
+    return FILE_BYTES;
+}
+
 struct scoreboard *scoreboard_create(struct arena *arena, struct error *error)
 {
     int problem = posix_fallocate(arena->lock, (off_t)outlets_start(arena), FILE_BYTES);

@@ -85,6 +85,9 @@ static inline uint64_t scoreboard_queue_key(uint32_t process, int64_t queue)
     return hash_number(hash_number(HASH_START, (uint64_t)queue), process);
 }
 
+/* What it adds to the arena's file. */
+uint64_t scoreboard_file_bytes(void);
+
 /* For a launcher, before its program runs. NULL, with an error, if there is no room. */
 struct scoreboard *scoreboard_create(struct arena *arena, struct error *error);
 

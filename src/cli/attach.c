@@ -32,7 +32,7 @@ static bool check(const struct request *request, struct error *error)
     if (request->config_file || request->log_file || request->elf_file)
         return fail(error,
                     "--config-file, --log-file and --elf-file need a program to run, not --pid");
-    /* A ring would drop for good if this process were killed. */
+    /* In a program with the library of 0.1.0, a ring would drop for good if this were killed. */
     return request->settings.on_full != ON_FULL_DROP ||
            fail(error, "with --pid, --on-full is wait or overwrite");
 }
@@ -87,7 +87,7 @@ static int record(const struct request *request, struct visit *visit, struct tun
             unlink(earlier);
         /* First, or the events of a higher level would overwrite the history. */
         recording_catch_up(&writing.recording);
-        tuning_apply(tuning, request->settings.text[SETTING_LEVEL]);
+        tuning_lend(tuning, request->settings.text[SETTING_LEVEL]);
         kernel_tap_set_levels(tap, request->settings.text[SETTING_LEVEL]);
     }
     free(earlier);

@@ -33,9 +33,9 @@ static bool is_sound(const struct arena_channel *slot)
 {
     enum channel_state state = arena_channel_state(slot);
 
-    return state > CHANNEL_UNREADY && state <= CHANNEL_EXITED && slot->limit <= LEVEL_MAX + 1 &&
-           slot->frozen <= 1 && slot->sub_buffer_count >= 2 && slot->name[0] &&
-           !slot->name[CHANNEL_NAME_BYTES - 1];
+    return state > CHANNEL_UNREADY && state <= CHANNEL_EXITED &&
+           (slot->limit <= LIMIT_MAX || slot->limit == LIMIT_ASKS) && slot->frozen <= 1 &&
+           slot->sub_buffer_count >= 2 && slot->name[0] && !slot->name[CHANNEL_NAME_BYTES - 1];
 }
 
 static void add_kernel(struct histories *histories, struct text *facts,

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "collect/launch.h"
 
+#include "arena/flags.h"
 #include "arena/folder.h"
 #include "arena/futex.h"
+#include "arena/identity.h"
 #include "arena/presence.h"
 #include "collect/damage.h"
 #include "collect/executable.h"
@@ -78,23 +80,41 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
     return launch->pid > 0;
 }
 
-int launch_prepare(struct launch *launch, char **argv, const struct settings *settings,
-                   enum on_full on_full)
+static bool needs_scoreboard(const struct settings *settings)
+{
+    return settings->triggers || settings->hang_ns;
+}
+
+static bool make_arena(struct launch *launch, const struct settings *settings, enum on_full on_full,
+                       struct error *error)
 {
     struct arena_plan plan = {settings->ring_bytes, on_full, .collected = true,
                               .bytes = settings->arena_bytes};
     char folder[PATH_MAX];
+
+    if (!folder_find(folder, error))
+        return false;
+    keeping_make_room(folder, settings->kept,
+                      needs_scoreboard(settings) ? scoreboard_file_bytes() : 0);
+    if (!arena_create(&launch->arena, folder, &plan, error))
+        return false;
+    identity_of_command(launch->arena.header, launch->path, launch->argv);
+    return true;
+}
+
+int launch_prepare(struct launch *launch, char **argv, const struct settings *settings,
+                   enum on_full on_full)
+{
     int status = EXIT_FLYREC_FAILED;
     struct error error;
 
     *launch = (struct launch){.argv = argv, .path = executable_find(argv[0], &status, &error)};
-    if (!launch->path || !folder_find(folder, &error) ||
-        !arena_create(&launch->arena, folder, &plan, &error)) {
+    if (!launch->path || !make_arena(launch, settings, on_full, &error)) {
         say("%s", error.message);
         free(launch->path);
         return status;
     }
-    if (((settings->triggers || settings->hang_ns) &&
+    if ((needs_scoreboard(settings) &&
          !(launch->scoreboard = scoreboard_create(&launch->arena, &error))) ||
         !start_child(launch, settings, &error)) {
         say("%s", error.message);
@@ -185,6 +205,8 @@ static void reap(struct launch *launch)
         launch->ended = true;
         launch->ended_at = clock_ns(CLOCK_MONOTONIC);
         launch->interrupted = signals_take_stop_request() || launch->was_ended;
+        if (WIFSIGNALED(status))
+            arena_set_flag(launch->arena.header, ARENA_CRASHED);
     }
 }
 

@@ -174,8 +174,8 @@ bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
                     pid, pid);
     return fail(error,
                 "process %d has no arena in %s: it recorded nothing, exited cleanly, is another "
-                "user's, had another FLYREC_DIR, or FLYREC_KEEP later ones have replaced it; "
-                "flyrec list shows those that there are",
+                "user's, had another FLYREC_DIR, or it has made way for others (FLYREC_KEEP, "
+                "FLYREC_KEEP_SIZE); flyrec list shows those that there are",
                 pid, folder);
 }
 

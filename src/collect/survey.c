@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collect/survey.h"
 
-#include "arena/channel.h"
+#include "arena/loan.h"
 #include "arena/presence.h"
 #include "collect/drain.h"
 #include "collect/lookup.h"
@@ -25,13 +25,14 @@ static struct surveyed_process *process_of(struct survey *survey, pid_t pid,
 static void add_ring(struct surveyed_channel *channel, const struct arena *arena,
                      const struct ring *ring, uint32_t *circle, bool *seen)
 {
+    uint64_t since = arena_channel_renamed_at(channel->slot), inherited = 0;
     uint64_t held = 0, oldest = UINT64_MAX, offered = ring->offered;
     struct page_cursor cursor;
     struct record record;
     struct page page;
 
     for (size_t i = 0, count = ring_list_pages(ring, &arena->pool, circle); i < count; i++) {
-        uint64_t records = 0;
+        uint64_t records = 0, older = 0;
 
         const struct page *original = pool_page(&arena->pool, circle[i]);
 
@@ -41,19 +42,25 @@ static void add_ring(struct surveyed_channel *channel, const struct arena *arena
         seen[original - arena->pool.pages] = true;
         if (!ring_copy_page(original, &page))
             continue;
-        for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);)
+        for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);) {
             records += record_is_event(&record);
+            older += record_is_event(&record) && record.time < since;
+        }
         held += records;
+        inherited += older;
         oldest = min_u64(oldest, page.trailer.first_event);
         offered = max_u64(offered, page.trailer.first_event + records);
-        channel->bytes += i + 1 < count ? PAGE_BYTES : page.commit;
+        if (!older || older < records)
+            channel->bytes += i + 1 < count ? PAGE_BYTES : page.commit;
     }
     oldest = min_u64(oldest, offered);
     channel->rings++;
-    channel->events += held;
+    channel->events += held - inherited;
     /* Without a drop, what is missing between pages was overwritten while they were looked at. */
     channel->dropped += ring->offered ? offered - min_u64(oldest + held, offered) : 0;
-    channel->overwritten += ring->offered ? oldest : offered - min_u64(held, offered);
+    /* While a ring has events of an earlier channel, none of this one's are overwritten. */
+    if (!inherited)
+        channel->overwritten += ring->offered ? oldest : offered - min_u64(held, offered);
 }
 
 static void add_rings(struct surveyed_channel *channel, const struct arena *arena, uint32_t slot)
@@ -174,6 +181,7 @@ void survey_take(struct survey *survey, struct arena *arena)
     bool has_writers = arena_has_writers(arena);
 
     *survey = (struct survey){.collected = arena_has_collector(arena)};
+    loans_settle(arena);
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++)
         add_channel(survey, arena, i, has_writers);
     add_calls(survey, arena, has_writers || survey->collected);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collect/tuning.h"
 
-#include "arena/channel.h"
+#include "arena/loan.h"
 #include "arena/presence.h"
 #include "collect/lookup.h"
 #include "schema/levels.h"
@@ -17,7 +17,6 @@ void tuning_add(struct tuning *tuning, struct arena_channel *slot)
 
     *channel = (struct tuned_channel){slot};
     channel->level = channel->level_before = arena_channel_level(slot);
-    channel->frozen_before = arena_channel_is_frozen(slot);
     memcpy(channel->name, slot->name, sizeof channel->name - 1);
 }
 
@@ -28,6 +27,7 @@ void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
     uint64_t self = arena_owner_self();
 
     *tuning = (struct tuning){arena};
+    loans_settle(arena);
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++) {
         struct arena_channel *slot = &arena->channels[i];
 
@@ -72,34 +72,43 @@ bool tuning_check(const struct tuning *tuning, const char *rules, struct error *
     return true;
 }
 
-void tuning_apply(struct tuning *tuning, const char *rules)
+/* Its slot may have passed to another channel since the tuning started. */
+static bool is_still_open(const struct tuned_channel *channel)
+{
+    return arena_channel_state(channel->slot) == CHANNEL_OPEN &&
+           strncmp(channel->slot->name, channel->name, sizeof channel->name - 1) == 0;
+}
+
+static void apply(struct tuning *tuning, const char *rules,
+                  void (*set_level)(struct arena *, struct arena_channel *, int))
 {
     for (size_t i = 0; i < tuning->count; i++) {
         struct tuned_channel *channel = &tuning->channels[i];
         int level;
         enum level_rule rule = levels_find(rules, channel->name, &level);
 
-        if (rule == RULE_NONE || (rule == RULE_FOR_ALL && arena_channel_is_frozen(channel->slot)))
+        if (rule == RULE_NONE || !is_still_open(channel) ||
+            (rule == RULE_FOR_ALL && arena_channel_is_frozen(channel->slot)))
             continue;
         channel->level = level;
-        arena_channel_set_level(tuning->arena, channel->slot, level);
+        set_level(tuning->arena, channel->slot, level);
     }
+}
+
+void tuning_apply(struct tuning *tuning, const char *rules)
+{
+    apply(tuning, rules, arena_channel_set_level);
+}
+
+void tuning_lend(struct tuning *tuning, const char *rules)
+{
+    apply(tuning, rules, loan_lend_level);
 }
 
 void tuning_undo(struct tuning *tuning)
 {
-    for (size_t i = 0; i < tuning->count; i++) {
-        const struct tuned_channel *channel = &tuning->channels[i];
-
-        if (arena_channel_state(channel->slot) != CHANNEL_OPEN ||
-            arena_channel_is_frozen(channel->slot) ||
-            arena_channel_level(channel->slot) != channel->level)
-            continue;
-        if (channel->frozen_before)
-            arena_channel_freeze(tuning->arena, channel->slot);
-        else if (channel->level != channel->level_before)
-            arena_channel_set_level(tuning->arena, channel->slot, channel->level_before);
-    }
+    for (uint32_t i = 0, count = arena_channels_used(tuning->arena); i < count; i++)
+        loan_return_level(tuning->arena, &tuning->arena->channels[i]);
 }
 
 void tuning_free(struct tuning *tuning)

@@ -10,7 +10,6 @@ struct tuned_channel {
     struct arena_channel *slot;
     char name[CHANNEL_NAME_BYTES];
     int level_before, level;
-    bool frozen_before;
 };
 
 struct tuning {
@@ -30,6 +29,9 @@ bool tuning_check(const struct tuning *tuning, const char *rules, struct error *
 
 /* A frozen channel is thawed only by a rule that names it. */
 void tuning_apply(struct tuning *tuning, const char *rules);
+
+/* The same for a visitor, until tuning_undo() or its death. */
+void tuning_lend(struct tuning *tuning, const char *rules);
 
 /* Puts back, and freezes again, what nobody else has changed since. */
 void tuning_undo(struct tuning *tuning);

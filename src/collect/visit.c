@@ -3,6 +3,7 @@
 
 #include "arena/futex.h"
 #include "arena/keeping.h"
+#include "arena/loan.h"
 #include "arena/presence.h"
 #include "collect/launch.h"
 #include "collect/lookup.h"
@@ -51,8 +52,7 @@ bool visit_prepare(struct visit *visit, pid_t pid, struct error *error)
     if (!ready)
         arena_close(arena);
     else
-        visit->policy_before =
-            arena->header->on_full == ON_FULL_DROP ? ON_FULL_DROP : ON_FULL_OVERWRITE;
+        loans_begin(arena);
     return ready;
 }
 
@@ -109,12 +109,8 @@ bool visit_wait(struct visit *visit, uint64_t timeout_ns)
 void visit_end(struct visit *visit)
 {
     struct arena *arena = &visit->arena;
-    bool overwrites = visit->policy_before == ON_FULL_OVERWRITE;
 
-    set_policy(arena, visit->policy_before);
-    /* So that each grows again before it overwrites. Relaxed: this only holds a writer back. */
-    for (uint32_t i = 0, count = arena_rings_used(arena); overwrites && i < count; i++)
-        __atomic_store_n(&arena->rings[i].consumed, 0, __ATOMIC_RELAXED);
+    loans_end(arena);
     if (visit->finished) {
         memset(arena->header->spool, 0, sizeof arena->header->spool);
         keeping_remove_if_finished(arena);

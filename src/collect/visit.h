@@ -8,14 +8,17 @@
 
 struct visit {
     struct arena arena;
-    enum on_full policy_before, on_full;
+    enum on_full on_full;
     uint64_t deadline; /* on CLOCK_MONOTONIC */
     uint64_t next_check;
     uint32_t doorbell_seen;
     bool finished; /* set by the caller once the trace is written */
 };
 
-/* Becomes the arena's one collector. Until visit_begin(), the program notices nothing. */
+/*
+ * Becomes the arena's one collector. Until visit_begin(), the program notices nothing; and what
+ * changes then is only lent (arena/loan.h).
+ */
 bool visit_prepare(struct visit *visit, pid_t pid, struct error *error);
 
 /*

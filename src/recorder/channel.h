@@ -1,17 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* The channels of this process. A channel is never freed, so a stale handle does no harm. */
+/*
+ * The channels of this process. A channel is never freed, so a stale handle reaches no foreign
+ * memory. A closed one may lose its lane to a later channel; and once there are MAX_CHANNELS, the
+ * one that has been closed for longest takes the next new name.
+ */
 #pragma once
 
+#include "arena/channel.h"
 #include "flyrec/flyrec.h"
 #include "recorder/rings.h"
 
 struct channel {
     flyrec_channel handle; /* first; all handles with this name lead here */
-    struct lane lane;      /* its `channel` is NULL until it is attached */
-    uint32_t index;        /* among this process's */
-    uint32_t users;
-    uint32_t limit_at_fork;
+    uint64_t key;          /* from its name; never 0, and with room for a level in the low bits */
+    uint32_t index;        /* of its writers in each thread's table; it goes with the lane */
+    bool has_lane;
     bool has_own_sizes;
+    bool takes_ids; /* for its trace points; otherwise their events carry their formats */
+    struct lane lane;
+    uint32_t users;
+    uint32_t events_without_id;
+    uint64_t closed_at; /* counts the closes of this process */
+    struct channel_level at_fork;
     struct arena_channel unlisted; /* its name and sizes; and its state, if the arena has no slot */
 };
 
@@ -25,7 +35,7 @@ static inline struct channel *channel_of(const flyrec_channel *handle)
     return (struct channel *)__atomic_load_n(&handle->shared_, __ATOMIC_ACQUIRE);
 }
 
-/* Before a fork, and after it in the child, which keeps the levels but gets channels of its own. */
+/* Before a fork, and after it in the child, which keeps the levels but gets lanes of its own. */
 void channels_note_levels(void);
 void channels_detach(void);
 

@@ -11,8 +11,9 @@
 
 bool collector_wait_end_for_all(struct arena *arena)
 {
-    return __atomic_exchange_n(&arena->header->on_full, ON_FULL_OVERWRITE, __ATOMIC_RELAXED) ==
-           ON_FULL_WAIT;
+    return __atomic_compare_exchange_n(&arena->header->on_full, &(uint32_t){ON_FULL_WAIT},
+                                       ON_FULL_OVERWRITE, false, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED);
 }
 
 static void check_collector(struct arena *arena)

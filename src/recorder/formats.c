@@ -4,11 +4,14 @@
 #include "recorder/clock.h"
 #include "recorder/process.h"
 #include "recorder/records.h"
+#include "ring/reader.h"
 
 /* A slot of the arena's table holds the hash of a format, and this in its lowest bit. */
 #define PUBLISHED 1ull
 
 #define MIN_PAGES_FOR_COPIES 256
+#define SAMPLED_SLOTS 512
+#define POOL_SHARE_DIVISOR 4
 
 typedef size_t describe_fn(const void *what, uint16_t id, char *buffer, size_t size);
 
@@ -92,6 +95,23 @@ uint16_t formats_register_point(const struct point *point)
 {
     return strlen(point->format) <= POINT_MAX_FORMAT ? intern(TYPE_POINT, describe_point, point)
                                                      : 0;
+}
+
+bool formats_are_below(unsigned divisor)
+{
+    const struct arena *arena = &process_arena;
+    uint32_t sampled = (uint32_t)min_u64(arena->format_slots, SAMPLED_SLOTS), taken = 0;
+    uint64_t pages = 0;
+
+    /* Relaxed: these only guide a choice. Hashes spread evenly, so a sample will do. */
+    for (uint32_t i = 0; i < sampled; i++)
+        taken += __atomic_load_n(&arena->formats[i], __ATOMIC_RELAXED) != 0;
+    if (taken >= sampled / divisor)
+        return false;
+    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++)
+        if (ring_is_ready(&arena->rings[i]) && arena->rings[i].kind == RING_FORMATS)
+            pages += __atomic_load_n(&arena->rings[i].pages, __ATOMIC_RELAXED);
+    return pages < arena->pool.count / POOL_SHARE_DIVISOR / divisor;
 }
 
 void formats_forget(void)

@@ -16,3 +16,9 @@ uint16_t formats_register_point(const struct point *point);
 
 /* In a forked child. */
 void formats_forget(void);
+
+/*
+ * Whether formats take less than this part of the ids, and of a quarter of the pool. Neither is
+ * ever given back. It needs no lock.
+ */
+bool formats_are_below(unsigned divisor);

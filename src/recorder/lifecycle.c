@@ -54,11 +54,10 @@ static void leave(int status, void *unused)
 {
     struct suspended suspended;
 
-    (void)status;
     (void)unused;
     process_lock(&suspended);
     channels_leave();
-    process_leave();
+    process_leave(status != 0);
     process_unlock(&suspended);
 }
 

@@ -73,6 +73,10 @@ static void write_call(struct call *call, va_list *arguments)
 
     struct destination to = {thread_channel_writer(nesting.level, channel->index), &channel->lane};
 
+    /* Otherwise each thread of a pool would come to hold a ring in each slot that is used again. */
+    if (to.writer && !to.writer->page && !to.writer->offered)
+        rings_give_back_closed(&process_arena, recorder_thread.channels->at[nesting.level],
+                               recorder_thread.channel_ends[nesting.level]);
     /* As the ring will store it, since the end of a span names its beginning by this time. */
     if (!call->time)
         call->time = max_u64(clock_now(), to.writer ? to.writer->time : 0);
@@ -153,17 +157,18 @@ static void write_two(struct flyrec_site *site, flyrec_channel *handle, int leve
     /* Relaxed: the site's acquire of `write` has ordered it. */
     const struct known_point *known = __atomic_load_n(&site->point, __ATOMIC_RELAXED);
     const struct shortcut *shortcut = &known->shortcut;
-    char *writers = (char *)recorder_thread.channels;
+    const struct channel *channel = channel_of(handle);
+    struct channel_writers *writers = recorder_thread.channels;
     uint8_t *payload = NULL;
     uint64_t time;
 
-    if (UNLIKELY(shortcut->key != binding_key(channel_of(handle), level)) || UNLIKELY(!writers) ||
+    if (UNLIKELY(shortcut->key != binding_key(channel, level)) || UNLIKELY(!writers) ||
         UNLIKELY(recorder_thread.level)) {
         flyrec_write_(site, handle, level, ANY_TWO, first, second);
         return;
     }
 
-    struct ring_writer *writer = (void *)(writers + shortcut->writer);
+    struct ring_writer *writer = &writers->at[0][channel->index];
 
     recorder_set_level(1);
     if (LIKELY(writer->page) && clock_line_read(clock_line(), trace_clock.ordered, &time))

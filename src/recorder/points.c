@@ -1,16 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "recorder/points.h"
 
+#include "arena/flags.h"
 #include "recorder/formats.h"
 #include "recorder/process.h"
 #include "recorder/sanitizer.h"
 
 #define BUCKETS 4096
 #define MAX_MADE_UP_POINTS 1024
+#define MAX_POINTS 65536 /* no arena has ids for more */
 #define MAX_SPAN_NAME 128
 
+/* A channel that was opened without ids gets them with so many events, while formats take little.
+ */
+#define EVENTS_FOR_IDS 1024
+#define BUSY_CHANNELS_DIVISOR 4
+
 static struct known_point *buckets[BUCKETS];
-static uint32_t made_up_points;
+static const struct binding *later_bindings[BUCKETS];
+static uint32_t points, made_up_points;
 
 static uint64_t hash_point(const struct point *point)
 {
@@ -80,15 +88,17 @@ struct known_point *points_find(const struct point *point, bool is_constant)
     struct known_point *known = look_up(point, hash);
     struct suspended suspended;
 
-    /* Relaxed: the limit need not be exact. */
-    if (known || (!is_constant &&
-                  (__atomic_load_n(&made_up_points, __ATOMIC_RELAXED) >= MAX_MADE_UP_POINTS ||
-                   strlen(point->format) > POINT_MAX_FORMAT)))
+    /* Relaxed: the limits need not be exact. */
+    if (known || __atomic_load_n(&points, __ATOMIC_RELAXED) >= MAX_POINTS ||
+        (!is_constant &&
+         (__atomic_load_n(&made_up_points, __ATOMIC_RELAXED) >= MAX_MADE_UP_POINTS ||
+          strlen(point->format) > POINT_MAX_FORMAT)))
         return known;
     process_lock(&suspended);
     known = look_up(point, hash);
     if (!known) {
         known = add_point(point, hash);
+        __atomic_fetch_add(&points, 1, __ATOMIC_RELAXED);
         __atomic_fetch_add(&made_up_points, !is_constant, __ATOMIC_RELAXED);
     }
     process_unlock(&suspended);
@@ -116,8 +126,7 @@ struct known_point *points_find_end(struct known_point *begin)
     return end;
 }
 
-static struct shortcut shortcut_for(const struct known_point *known, const struct channel *channel,
-                                    const struct binding *binding)
+static struct shortcut shortcut_for(const struct known_point *known, const struct binding *binding)
 {
     const struct point_layout *layout = &known->layout;
 
@@ -125,7 +134,6 @@ static struct shortcut shortcut_for(const struct known_point *known, const struc
         return (struct shortcut){0};
     return (struct shortcut){
         .key = binding->key,
-        .writer = channel->index * sizeof(struct ring_writer),
         .second = sizeof(struct common_fields) +
                   (layout->count == 2 ? layout->values[1].offset : sizeof(uint64_t)),
         .size = known->plain_size,
@@ -133,31 +141,72 @@ static struct shortcut shortcut_for(const struct known_point *known, const struc
     };
 }
 
-uint16_t point_id(struct known_point *known, const struct channel *channel, int level)
+static const struct binding **bucket_of(const struct known_point *known, uint64_t key)
+{
+    return &later_bindings[hash_slot(key ^ (uintptr_t)known, BUCKETS - 1)];
+}
+
+const struct binding *point_later_binding(const struct known_point *known, uint64_t key)
+{
+    /* Pairs with the release in add_binding(). */
+    const struct binding *binding = __atomic_load_n(bucket_of(known, key), __ATOMIC_ACQUIRE);
+
+    while (binding && (binding->key != key || binding->known != known))
+        binding = binding->next_in_bucket;
+    return binding;
+}
+
+/* Needs the process lock. NULL without memory. */
+static const struct binding *add_binding(struct known_point *known, const struct channel *channel,
+                                         int level)
+{
+    uint64_t key = binding_key(channel, level);
+    const struct binding **place =
+        known->first_binding ? bucket_of(known, key) : &known->first_binding;
+    struct binding *added = process_allocate(sizeof *added);
+    struct point point = known->point;
+
+    if (!added)
+        return NULL;
+    point.channel = channel->unlisted.name;
+    point.level = level;
+    *added = (struct binding){key, known, *place, formats_register_point(&point)};
+    if (!known->first_binding)
+        known->shortcut = shortcut_for(known, added);
+    /* Pairs with the acquires in point_binding() and point_later_binding(). */
+    __atomic_store_n(place, added, __ATOMIC_RELEASE);
+    return added;
+}
+
+/* Relaxed: an event that sees the change late carries its format. */
+static bool takes_ids(struct channel *channel)
+{
+    if (__atomic_load_n(&channel->takes_ids, __ATOMIC_RELAXED))
+        return true;
+    if (__atomic_load_n(&channel->events_without_id, __ATOMIC_RELAXED) >= EVENTS_FOR_IDS ||
+        __atomic_add_fetch(&channel->events_without_id, 1, __ATOMIC_RELAXED) != EVENTS_FOR_IDS ||
+        !formats_are_below(BUSY_CHANNELS_DIVISOR))
+        return false;
+    __atomic_store_n(&channel->takes_ids, true, __ATOMIC_RELAXED);
+    return true;
+}
+
+uint16_t point_id(struct known_point *known, struct channel *channel, int level)
 {
     const struct binding *binding = point_binding(known, channel, level);
     struct suspended suspended;
 
     if (binding)
         return binding->id;
+    /* Here, so that it costs only a point's first event. */
+    if (level <= FLYREC_CRIT_LEVEL && !arena_has_flag(process_arena.header, ARENA_CRITICAL))
+        arena_set_flag(process_arena.header, ARENA_CRITICAL);
+    if (!takes_ids(channel) || strlen(known->point.format) > POINT_MAX_FORMAT)
+        return 0;
     process_lock(&suspended);
     binding = point_binding(known, channel, level);
-
-    struct binding *added = binding ? NULL : process_allocate(sizeof *added);
-
-    if (added) {
-        struct point point = known->point;
-
-        point.channel = channel->unlisted.name;
-        point.level = level;
-        *added = (struct binding){binding_key(channel, level), known->bindings,
-                                  formats_register_point(&point)};
-        if (!known->bindings)
-            known->shortcut = shortcut_for(known, channel, added);
-        /* Pairs with the acquire in point_binding(). */
-        __atomic_store_n(&known->bindings, added, __ATOMIC_RELEASE);
-        binding = added;
-    }
+    if (!binding)
+        binding = add_binding(known, channel, level);
     process_unlock(&suspended);
     return binding ? binding->id : 0;
 }

@@ -8,25 +8,25 @@
 #include "recorder/channel.h"
 #include "schema/point.h"
 
-/* The id that a point has in one channel at one level. */
+/* The id that a point has in the channels of one name, at one level. */
 struct binding {
-    uintptr_t key; /* from binding_key() */
-    struct binding *next;
+    uint64_t key; /* from binding_key() */
+    const struct known_point *known;
+    const struct binding *next_in_bucket;
     uint16_t id; /* 0 if the arena had none for it */
 };
 
 /* All that it takes to write a point that has at most two integers, in its first binding. */
 struct shortcut {
-    uintptr_t key; /* the binding's; 0 for other points */
-    size_t writer; /* its offset among a thread's */
+    uint64_t key;  /* the binding's; 0 for other points */
     size_t second; /* the offset of that argument in the payload */
     uint32_t size; /* of the payload */
     uint32_t id;
 };
 
 struct known_point {
-    struct shortcut shortcut; /* set before the first binding is published */
-    struct binding *bindings;
+    struct shortcut shortcut;            /* set before the first binding is published */
+    const struct binding *first_binding; /* the others are in a table */
     /* If it takes only integers: its payload's size, and a bit for each with 64 bits, then a 1. */
     uint32_t plain_size;
     uint64_t plain_widths;
@@ -38,30 +38,31 @@ struct known_point {
 };
 
 /*
- * NULL without memory; and for a format that is not a constant, past a limit, since a program may
- * make up any number of those.
+ * NULL without memory, and past a limit: a program may make up any number of formats, and load any
+ * number of modules. The limit is lower for a format that is not a constant.
  */
 struct known_point *points_find(const struct point *point, bool is_constant);
 
 /* NULL without memory. */
 struct known_point *points_find_end(struct known_point *begin);
 
-static inline uintptr_t binding_key(const struct channel *channel, int level)
+static inline uint64_t binding_key(const struct channel *channel, int level)
 {
-    return (uintptr_t)channel + (uintptr_t)level;
+    return channel->key + (uint64_t)level;
 }
 
-/* NULL if the point has not been used there. */
+const struct binding *point_later_binding(const struct known_point *known, uint64_t key);
+
+/* NULL if the point has not been bound there. */
 static ALWAYS_INLINE const struct binding *point_binding(const struct known_point *known,
                                                          const struct channel *channel, int level)
 {
-    /* Pairs with the release in point_id(). */
-    const struct binding *binding = __atomic_load_n(&known->bindings, __ATOMIC_ACQUIRE);
+    /* Pairs with the release in add_binding(). */
+    const struct binding *first = __atomic_load_n(&known->first_binding, __ATOMIC_ACQUIRE);
+    uint64_t key = binding_key(channel, level);
 
-    while (LIKELY(binding) && UNLIKELY(binding->key != binding_key(channel, level)))
-        binding = binding->next;
-    return binding;
+    return UNLIKELY(first && first->key != key) ? point_later_binding(known, key) : first;
 }
 
 /* Registers it if need be. 0 if it has no id. */
-uint16_t point_id(struct known_point *known, const struct channel *channel, int level);
+uint16_t point_id(struct known_point *known, struct channel *channel, int level);

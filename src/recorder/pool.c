@@ -65,6 +65,11 @@ uint32_t pool_promise(struct arena *arena, uint32_t count, enum pool_ceiling cei
     return commit(arena, 1, count, ceiling);
 }
 
+void pool_withdraw(struct arena *arena, uint32_t count)
+{
+    __atomic_fetch_sub(&arena->header->pages_committed, count, __ATOMIC_RELAXED);
+}
+
 bool pool_is_below(const struct arena *arena, enum pool_ceiling ceiling)
 {
     return __atomic_load_n(&arena->header->pages_committed, __ATOMIC_RELAXED) <

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "recorder/process.h"
 
+#include "arena/flags.h"
 #include "arena/folder.h"
+#include "arena/identity.h"
 #include "arena/keeping.h"
 #include "arena/presence.h"
 #include "base/environment.h"
@@ -42,6 +44,7 @@ static enum {
 static char *settings_text; /* stored with each process */
 static const char *arena_at_load;
 static struct settings settings_at_load;
+static pid_t first_pid, first_session; /* of the process that began to record */
 
 /* Static, like the other buffers here: the caller may be a signal handler on a small stack. */
 static struct error error;
@@ -138,9 +141,11 @@ static bool create_arena(enum starter starter, uint64_t ring_bytes)
     if (!plan.bytes && 4 * ring_bytes > max_u64(ARENA_DEFAULT_BYTES, 4 * plan.ring_bytes))
         plan.bytes = 4 * ring_bytes;
     if ((starter == STARTED_BY_TRACER ? folder_find : folder_find_strictly)(folder, &error)) {
-        keeping_prune(folder, settings->kept_arenas);
-        if (arena_create(&process_arena, folder, &plan, &error))
+        keeping_make_room(folder, settings->kept, 0);
+        if (arena_create(&process_arena, folder, &plan, &error)) {
+            identity_of_self(process_arena.header);
             return true;
+        }
     }
     if (starter == STARTED_BY_TRACER || !arena_create_anonymous(&process_arena, &plan))
         return false;
@@ -174,6 +179,8 @@ static bool begin_recording(enum starter starter, uint64_t ring_bytes)
         notice("process %d is not recorded: %s", getpid(), error.message);
         return false;
     }
+    first_pid = getpid();
+    first_session = getsid(0);
     lifecycle_watch_forks();
     clock_start(process_settings.ordered_clock);
     return true;
@@ -209,11 +216,7 @@ static void introduce(enum starter starter)
 /* Whoever preloads the tracer wants the trace however the program ends. */
 static void keep_for_tracer(void)
 {
-    /* Relaxed: it is read by other processes, once this one has gone. */
-    uint32_t flags = __atomic_fetch_and(&process_arena.header->flags, ~(uint32_t)ARENA_DISPOSABLE,
-                                        __ATOMIC_RELAXED);
-
-    if ((flags & ARENA_DISPOSABLE) && process_arena.path[0])
+    if (arena_clear_flag(process_arena.header, ARENA_DISPOSABLE) && process_arena.path[0])
         notice("recording in %s; for the trace, run: flyrec recover %d", process_arena.path,
                getpid());
 }
@@ -226,6 +229,11 @@ bool process_start(enum starter starter, uint64_t ring_bytes)
         introduce(starter);
     if (state == RECORDING && starter == STARTED_BY_TRACER)
         keep_for_tracer();
+    return state == RECORDING;
+}
+
+bool process_is_recording(void)
+{
     return state == RECORDING;
 }
 
@@ -258,14 +266,19 @@ void process_forget_parent(void)
     thread_forget();
 }
 
-void process_leave(void)
+void process_leave(bool has_failed)
 {
     if (state != RECORDING)
         return;
     /* Relaxed: see remove_unless_held(). */
-    if (__atomic_exchange_n(&process.hold, HOLD_ENDED, __ATOMIC_RELAXED) == HOLD_TAKEN &&
-        !process_settings.keep_at_exit)
+    if (__atomic_exchange_n(&process.hold, HOLD_ENDED, __ATOMIC_RELAXED) == HOLD_TAKEN) {
+        if (process_settings.keep_at_exit)
+            arena_clear_flag(process_arena.header, ARENA_DISPOSABLE);
         __atomic_fetch_sub(&process_arena.header->holds, 1, __ATOMIC_RELAXED);
+    }
+    if (has_failed)
+        arena_set_flag(process_arena.header, ARENA_CRITICAL);
     presence_end(&process_arena);
-    keeping_note_exit(&process_arena);
+    /* A child in another session is a daemon, and has taken its parent's place. */
+    keeping_note_exit(&process_arena, getpid() != first_pid && getsid(0) == first_session);
 }

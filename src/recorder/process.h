@@ -35,6 +35,9 @@ enum starter {
  */
 bool process_start(enum starter starter, uint64_t ring_bytes);
 
+/* Whether that has succeeded, in this process or in one that it was forked from. */
+bool process_is_recording(void);
+
 /* Zeroed, aligned to a cache line, and never freed. NULL without memory. */
 void *process_allocate(size_t size);
 
@@ -56,4 +59,4 @@ void process_note_environment(void);
 void process_forget_parent(void);
 
 /* At a clean exit, with the lock. Events are still taken afterwards, but may go unread. */
-void process_leave(void);
+void process_leave(bool has_failed);

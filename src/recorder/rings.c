@@ -2,6 +2,7 @@
 #include "recorder/rings.h"
 
 #include "arena/futex.h"
+#include "arena/loan.h"
 #include "arena/presence.h"
 #include "recorder/collector_wait.h"
 #include "recorder/notice.h"
@@ -59,15 +60,15 @@ static uint64_t still_since(const struct arena *arena, const struct ring *ring, 
     return __atomic_load_n(owner ? &page->timestamp : &ring->released_at, __ATOMIC_RELAXED);
 }
 
-/* Of the rings whose writers have gone, takes the one that has been still for longest. */
+/* Of the rings whose writers had gone by `until`, takes the one that has been still for longest. */
 static bool claim_abandoned(struct arena *arena, const struct lane *lane, bool from_any_channel,
-                            uint64_t self, struct ring_writer *writer)
+                            uint64_t until, uint64_t self, struct ring_writer *writer)
 {
     struct ring *oldest;
     uint64_t oldest_owner;
 
     do {
-        uint64_t oldest_time = UINT64_MAX, known_alive = self;
+        uint64_t oldest_time = until, known_alive = self;
 
         oldest = NULL;
         for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
@@ -112,13 +113,18 @@ static bool spares_dead_threads(const struct arena *arena, const struct lane *la
 bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
                  struct ring_writer *writer)
 {
+    /* Relaxed: it only guides a choice. */
+    uint64_t opened_at = __atomic_load_n(&lane->opened_at, __ATOMIC_RELAXED);
+
+    if (opened_at && claim_abandoned(arena, lane, false, opened_at, self, writer))
+        return true;
     if (spares_dead_threads(arena, lane) && claim_new(arena, lane, self, writer))
         return true;
     /* Another channel's ring is taken only where a launcher drains it first. */
-    return claim_abandoned(arena, lane, false, self, writer) ||
+    return claim_abandoned(arena, lane, false, UINT64_MAX, self, writer) ||
            claim_new(arena, lane, self, writer) ||
            (arena->header->allocated && arena_on_full(arena) != ON_FULL_OVERWRITE &&
-            claim_abandoned(arena, lane, true, self, writer));
+            claim_abandoned(arena, lane, true, UINT64_MAX, self, writer));
 }
 
 void rings_give_back(struct ring_writer *writer, uint64_t time)
@@ -127,6 +133,22 @@ void rings_give_back(struct ring_writer *writer, uint64_t time)
     show_release(writer->ring);
     /* Pairs with the acquire in claim_abandoned(). */
     __atomic_store_n(&writer->ring->owner, 0, __ATOMIC_RELEASE);
+}
+
+void rings_give_back_closed(struct arena *arena, struct ring_writer *writers, uint32_t count)
+{
+    for (struct ring_writer *writer = writers; writer < writers + count; writer++) {
+        /* Relaxed: only its writer changes it. */
+        uint32_t slot =
+            writer->page ? __atomic_load_n(&writer->ring->channel, __ATOMIC_RELAXED) : 0;
+
+        if (!slot || slot > arena->channel_slots ||
+            (arena_channel_state(&arena->channels[slot - 1]) != CHANNEL_CLOSED &&
+             arena_channel_renamed_at(&arena->channels[slot - 1]) <= writer->time))
+            continue;
+        rings_give_back(writer, writer->time);
+        *writer = (struct ring_writer){0};
+    }
 }
 
 void rings_give_back_stale(struct arena *arena, uint64_t self)
@@ -162,12 +184,22 @@ static enum pool_ceiling ceiling_for(const struct arena *arena, const struct lan
     return pages < SMALL_RING_PAGES ? FOR_SMALL_RING : FOR_LARGE_RING;
 }
 
+/* Whether all of the oldest page is from channels that had the slot before. */
+static bool ends_in_earlier_channel(const struct lane *lane, const struct ring_writer *writer)
+{
+    const struct page *oldest = pool_page(writer->pool, writer->page->trailer.next);
+
+    return pool_page(writer->pool, oldest->trailer.next)->timestamp <
+           arena_channel_renamed_at(lane->channel);
+}
+
 static bool grow(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
                  uint32_t process)
 {
     /* Relaxed: only this writer changes it. */
     uint32_t pages = __atomic_load_n(&writer->ring->pages, __ATOMIC_RELAXED);
-    bool inherited = writer->page->trailer.owner.process != process;
+    bool inherited =
+        writer->page->trailer.owner.process != process || ends_in_earlier_channel(lane, writer);
 
     if (lane->kind == RING_EVENTS && pages >= lane->page_limit)
         return false;
@@ -246,9 +278,19 @@ static bool make_room_for_definitions(struct arena *arena, const struct lane *la
            writer->ring->pages > rings_definition_pages(arena);
 }
 
+static void outlive_visitor(struct arena *arena)
+{
+    if (loan_settle_on_full(arena))
+        notice("the collector has died, so the program's own settings hold again; for the trace, "
+               "run: flyrec recover %s",
+               arena->path);
+}
+
 bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
                      uint32_t process)
 {
+    outlive_visitor(arena);
+
     struct ring *ring = writer->ring;
     bool drained = rings_are_drained(arena, lane->kind);
     uint64_t backlog = writer->sequence - __atomic_load_n(&ring->consumed, __ATOMIC_RELAXED);
@@ -266,6 +308,7 @@ bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_w
     if (drained) {
         call_collector(arena, ring);
         wait_for_collector(arena, writer);
+        outlive_visitor(arena);
     }
     return ring_can_turn(writer) ||
            (lane->kind == RING_EVENTS && arena_on_full(arena) == ON_FULL_OVERWRITE);

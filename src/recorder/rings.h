@@ -13,6 +13,7 @@ struct lane {
     uint32_t page_limit;           /* of each ring of events */
     uint32_t batch_pages;          /* the collector is called when more than so many wait */
     uint64_t needed_from; /* of definitions: pages with an earlier sequence may be reused */
+    uint64_t opened_at;   /* of a channel that had been closed; rings left before are not spared */
 };
 
 /*
@@ -23,6 +24,9 @@ bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
                  struct ring_writer *writer);
 
 void rings_give_back(struct ring_writer *writer, uint64_t time);
+
+/* Frees those of a thread's rings whose channels are closed, for whoever writes there next. */
+void rings_give_back_closed(struct arena *arena, struct ring_writer *writers, uint32_t count);
 
 /* Frees the rings that this process held before it called exec. */
 void rings_give_back_stale(struct arena *arena, uint64_t self);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "schema/settings.h"
 
-#include "arena/keeping.h"
 #include "base/environment.h"
 #include "region/region.h"
 #include "schema/events.h"
@@ -228,8 +227,13 @@ static bool parse_keep(struct settings *settings, const char *text, struct error
 
     if (!take_number(&end, &count) || *end || count > MAX_KEPT_ARENAS)
         return fail(error, "'%s' is not a number from 0 to %d", text, MAX_KEPT_ARENAS);
-    settings->kept_arenas = (uint32_t)count;
+    settings->kept.arenas = (uint32_t)count;
     return true;
+}
+
+static bool parse_keep_size(struct settings *settings, const char *text, struct error *error)
+{
+    return parse_size(text, &settings->kept.bytes, error);
 }
 
 static bool parse_at_exit(struct settings *settings, const char *text, struct error *error)
@@ -300,6 +304,7 @@ static const struct {
     [SETTING_LEVEL] = {"FLYREC_LEVEL", NULL, levels_check},
     [SETTING_ARENA_SIZE] = {"FLYREC_ARENA_SIZE", parse_arena_size, NULL},
     [SETTING_KEEP] = {"FLYREC_KEEP", parse_keep, NULL},
+    [SETTING_KEEP_SIZE] = {"FLYREC_KEEP_SIZE", parse_keep_size, NULL},
     [SETTING_AT_EXIT] = {"FLYREC_AT_EXIT", parse_at_exit, NULL},
     [SETTING_DEVICE_TIMES] = {"FLYREC_DEVICE_TIMES", parse_device_times, NULL},
     [SETTING_HASH] = {"FLYREC_HASH", parse_hash, NULL},
@@ -335,7 +340,7 @@ void settings_init(struct settings *settings)
         .transfer_type = element_named("", 0),
         .on_full = ON_FULL_WAIT,
         .ring_bytes = RING_DEFAULT_BYTES,
-        .kept_arenas = DEFAULT_KEPT_ARENAS,
+        .kept = {DEFAULT_KEPT_ARENAS, DEFAULT_KEPT_BYTES},
         .last_item = {UINT32_MAX, UINT32_MAX, UINT32_MAX},
         .region_bytes = REGION_DEFAULT_BYTES,
     };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "arena/arena.h"
+#include "arena/keeping.h"
 #include "schema/elements.h"
 #include "schema/quantities.h"
 
@@ -30,6 +30,7 @@ enum setting {
     SETTING_LEVEL,
     SETTING_ARENA_SIZE,
     SETTING_KEEP,
+    SETTING_KEEP_SIZE,
     SETTING_AT_EXIT,
     SETTING_HASH,
     SETTING_NAN,
@@ -76,7 +77,7 @@ struct settings {
     enum on_full on_full;
     uint64_t ring_bytes;
     uint64_t arena_bytes; /* 0 for the default */
-    uint32_t kept_arenas;
+    struct keeping_budget kept;
     bool keep_at_exit;
     bool critical_only; /* --mode CRIT */
     enum transport transport;

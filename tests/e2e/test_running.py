@@ -21,7 +21,8 @@ def levels():
 
 def attach(server, *options):
     collector = start(FLYREC, "record", "--pid", server.pid, *options)
-    assert "recording process" in collector.stderr.readline()
+    said = collector.stderr.readline()
+    assert "recording process" in (collector.stderr.readline() if "cut off" in said else said)
     return collector
 
 
@@ -179,3 +180,79 @@ def test_a_killed_visitor_does_not_hold_the_program_up(server):
     server.say("500000")
     assert "the collector has died" in server.stderr.readline()
     wait_until(lambda: not listed()[0]["collected"])
+
+
+def kill(collector):
+    collector.kill()
+    collector.wait()
+
+
+def levels_kept(server, line):
+    """How many of the eight levels the channels a and b take for this line."""
+    server.say(line)
+    flyrec("snapshot", server.pid, "-o", "now.dat")
+    return [messages(channel, "now.dat").count(line + "\n") for channel in "ab"]
+
+
+def test_the_levels_of_a_killed_visitor_end_with_it(server):
+    """The program logs a few events only, and no command looks at it in between."""
+    for visit in range(3):
+        collector = attach(server, "--level", "a=off,b=7", "-o", f"visit{visit}.dat")
+        assert levels() == {"a": -1, "b": 7}
+        assert levels_kept(server, f"during {visit}") == [0, 8]
+        kill(collector)
+        assert levels_kept(server, f"after {visit}") == [4, 4]
+
+
+def test_a_visitor_does_not_take_over_the_levels_of_a_killed_one(server):
+    kill(attach(server, "--level", "a=6,b=7"))
+    assert levels() == {"a": 3, "b": 3}
+    collector = attach(server, "--level", "b=5")
+    assert levels_kept(server, "during") == [4, 6]
+    collector.terminate()
+    assert collector.wait(TIMEOUT) == 0
+    assert levels_kept(server, "after") == [4, 4]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_level_that_is_set_during_a_visit_lasts(server, ending):
+    flyrec("level", server.pid, "a", 1)
+    collector = attach(server, "--level", "7")
+    flyrec("level", server.pid, "b", 7)
+    collector.send_signal(ending)
+    collector.wait(TIMEOUT)
+    assert levels_kept(server, "after") == [2, 8]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_child_has_a_visitors_level_only_during_the_visit(server, ending):
+    collector = attach(server, "--level", "b=7")
+    server.say("fork")
+    assert levels_kept(server, "during") == [4, 8]
+    collector.send_signal(ending)
+    collector.wait(TIMEOUT)
+    assert levels_kept(server, "after") == [4, 4]
+
+
+def test_a_channel_freezes_again_when_its_visitor_is_killed():
+    with start(LOGGING, "frozen") as process:
+        try:
+            process.stdout.readline()
+            collector = attach(process, "--level", "frozen=7")
+            assert not listed()[0]["channels"][0]["frozen"]
+            kill(collector)
+            assert listed()[0]["channels"][0]["frozen"]
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("on_full", ["wait", "overwrite"])
+def test_a_program_drops_again_when_its_visitors_are_killed(monkeypatch, request, on_full):
+    monkeypatch.setenv("FLYREC_ON_FULL", "drop")
+    server = request.getfixturevalue("server")
+    monkeypatch.delenv("FLYREC_ON_FULL")
+    for _ in range(2):
+        kill(attach(server, "--on-full", on_full))
+    server.say("500000")
+    channel = listed()[0]["channels"][0]
+    assert channel["dropped"] > 0 == channel["overwritten"]

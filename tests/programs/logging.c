@@ -254,6 +254,8 @@ static void serves(void)
             perror("mlockall");
         if (strcmp(line, "crash\n") == 0)
             raise(SIGSEGV);
+        if (strcmp(line, "fork\n") == 0 && fork() != 0)
+            _exit(0);
         for (long i = strtol(line, NULL, 10); i > 0; i--)
             flyrec_event(a, 0, "step left=%ld", i - 1);
         puts("done");

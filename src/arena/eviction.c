@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+#include "arena/eviction.h"
+
+#include "arena/identity.h"
+
+/* A crowd is more than so many arenas; or several that are more than this part of all. */
+#define CROWD_SIZE 3
+#define CROWD_DIVISOR 3
+
+static bool goes_before(const struct dead_arena *a, const struct dead_arena *b)
+{
+    if (a->ending != b->ending)
+        return a->ending < b->ending;
+    for (size_t key = 0; key < IDENTITY_KEYS; key++)
+        if (a->alike[key] != b->alike[key])
+            return a->alike[key] > b->alike[key];
+    return a->found_dead != b->found_dead ? a->found_dead < b->found_dead : a->created < b->created;
+}
+
+static bool is_in_other_crowd(const struct dead_arena *arena, const struct dead_arena *loner,
+                              size_t count)
+{
+    size_t most = max_u64(min_u64(CROWD_SIZE, count / CROWD_DIVISOR), 1);
+
+    for (size_t key = 0; key < IDENTITY_KEYS; key++)
+        if (arena->alike[key] > most && arena->identity[key] != loner->identity[key])
+            return true;
+    return false;
+}
+
+static struct dead_arena *first_to_go(struct dead_arena *arenas, size_t count)
+{
+    struct dead_arena *first = arenas, *crowded = NULL;
+
+    for (struct dead_arena *arena = arenas; arena < arenas + count; arena++)
+        if (goes_before(arena, first))
+            first = arena;
+    if (first->is_harmless || first->alike[IDENTITY_ARGUMENTS] > 1)
+        return first;
+    for (struct dead_arena *arena = arenas; arena < arenas + count; arena++)
+        if (is_in_other_crowd(arena, first, count) && (!crowded || goes_before(arena, crowded)))
+            crowded = arena;
+    return crowded ? crowded : first;
+}
+
+static void count_in(struct dead_arena *arenas, size_t count, const struct dead_arena *one,
+                     int change)
+{
+    for (struct dead_arena *arena = arenas; arena < arenas + count; arena++)
+        for (size_t key = 0; key < IDENTITY_KEYS; key++)
+            if (arena->identity[key] == one->identity[key])
+                arena->alike[key] = (uint16_t)(arena->alike[key] + change);
+}
+
+void eviction_sort(struct dead_arena *arenas, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        memset(arenas[i].alike, 0, sizeof arenas[i].alike);
+    for (size_t i = 0; i < count; i++)
+        count_in(arenas, count, &arenas[i], 1);
+    while (count > 1) {
+        struct dead_arena *first = first_to_go(arenas, count), going = *first;
+
+        *first = arenas[--count];
+        arenas[count] = going;
+        count_in(arenas, count, &going, -1);
+    }
+}
