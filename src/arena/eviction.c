@@ -7,6 +7,11 @@
 #define CROWD_SIZE 3
 #define CROWD_DIVISOR 3
 
+static bool died_before(const struct dead_arena *a, const struct dead_arena *b)
+{
+    return a->found_dead != b->found_dead ? a->found_dead < b->found_dead : a->created < b->created;
+}
+
 static bool goes_before(const struct dead_arena *a, const struct dead_arena *b)
 {
     if (a->ending != b->ending)
@@ -14,7 +19,7 @@ static bool goes_before(const struct dead_arena *a, const struct dead_arena *b)
     for (size_t key = 0; key < IDENTITY_KEYS; key++)
         if (a->alike[key] != b->alike[key])
             return a->alike[key] > b->alike[key];
-    return a->found_dead != b->found_dead ? a->found_dead < b->found_dead : a->created < b->created;
+    return died_before(a, b);
 }
 
 static bool is_in_other_crowd(const struct dead_arena *arena, const struct dead_arena *loner,
@@ -52,8 +57,20 @@ static void count_in(struct dead_arena *arenas, size_t count, const struct dead_
                 arena->alike[key] = (uint16_t)(arena->alike[key] + change);
 }
 
+static void demote_earlier_crashes(struct dead_arena *arenas, size_t count,
+                                   const struct dead_arena *crash)
+{
+    for (struct dead_arena *arena = arenas; arena < arenas + count; arena++)
+        if (arena->ending == ENDING_CRASH && died_before(arena, crash) &&
+            arena->identity[IDENTITY_ARGUMENTS] == crash->identity[IDENTITY_ARGUMENTS])
+            arena->ending = ENDING_ABRUPT;
+}
+
 void eviction_sort(struct dead_arena *arenas, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (arenas[i].ending == ENDING_CRASH)
+            demote_earlier_crashes(arenas, count, &arenas[i]);
     for (size_t i = 0; i < count; i++)
         memset(arenas[i].alike, 0, sizeof arenas[i].alike);
     for (size_t i = 0; i < count; i++)

@@ -10,7 +10,8 @@ enum ending {
     ENDING_WORKER,     /* only forked workers did not, and may just have called _exit */
     ENDING_TROUBLED,   /* either, with ARENA_CRITICAL */
     ENDING_UNRECORDED, /* either, but their collector did not finish its trace */
-    ENDING_CRASH,      /* the program did not exit, or it froze a channel */
+    ENDING_ABRUPT,     /* the program did not exit: it crashed, or called _exit or exec */
+    ENDING_CRASH,      /* the same with ARENA_CRITICAL; or a frozen channel, or ARENA_CRASHED */
 };
 
 struct dead_arena {
@@ -26,6 +27,7 @@ struct dead_arena {
 /*
  * Puts the arena that is most worth keeping first. The least worth keeping has the lowest ending;
  * among equals it is of the program with the most arenas, and has been dead for longest. But before
- * a program loses its only arena, unless that is harmless, one that has a crowd gives way.
+ * a program loses its only arena, unless that is harmless, one that has a crowd gives way. Of a
+ * program's crashes all but the last become ENDING_ABRUPT, or they would outlast a new, silent one.
  */
 void eviction_sort(struct dead_arena *arenas, size_t count);

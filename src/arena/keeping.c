@@ -45,11 +45,12 @@ static bool has_frozen_channel(int fd, const struct arena_header *header)
 
 static enum ending ending_of(int fd, const struct arena_header *header)
 {
-    bool is_explained = header->flags & (ARENA_ENDED_CLEANLY | ARENA_OF_WORKER);
+    bool is_abrupt = header->holds && !(header->flags & (ARENA_ENDED_CLEANLY | ARENA_OF_WORKER));
 
-    if ((header->flags & ARENA_CRASHED) ||
-        (header->holds && (!is_explained || has_frozen_channel(fd, header))))
+    if ((header->flags & ARENA_CRASHED) || (header->holds && has_frozen_channel(fd, header)))
         return ENDING_CRASH;
+    if (is_abrupt)
+        return header->flags & ARENA_CRITICAL ? ENDING_CRASH : ENDING_ABRUPT;
     if (header->spool[0])
         return ENDING_UNRECORDED;
     if (header->flags & ARENA_CRITICAL)
@@ -125,7 +126,7 @@ static enum verdict examine(int fd, struct dead_arena *dead)
                (uint64_t)status.st_mtime + MAKING_SECONDS) {
         /* Its program has written over the header, or was killed while making it. */
         *dead =
-            (struct dead_arena){(uint64_t)status.st_mtime * NS_PER_SECOND, .ending = ENDING_CRASH};
+            (struct dead_arena){(uint64_t)status.st_mtime * NS_PER_SECOND, .ending = ENDING_ABRUPT};
     } else {
         return NOT_OURS;
     }

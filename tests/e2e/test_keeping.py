@@ -59,6 +59,19 @@ def test_one_program_cannot_push_out_the_only_arena_of_another(kept, crash, word
     assert pid in kept() and len(kept()) == int(limit) + 1
 
 
+def test_last_words_outlast_many_programs_that_just_leave(kept):
+    pid = leave("has_last_words")
+    for word in WORDS:
+        leave("leaves_abruptly", executable=shutil.copy(LEAVERS, f"./{word}"))
+    assert pid in kept()
+
+
+def test_old_crashes_with_last_words_do_not_push_out_a_new_one_without(kept):
+    pids = [leave("has_last_words") for _ in range(8)] + [leave("has_last_words", SILENT="1")]
+    start_another()
+    assert kept() == set(pids[1:])
+
+
 def test_the_programs_of_one_interpreter_are_told_apart(kept):
     pid = leave("crashes")
     for word in WORDS:

@@ -64,7 +64,8 @@ static void worker_crashes(void)
 
 static void has_last_words(void)
 {
-    flyrec_log(lasting, FLYREC_CRIT_LEVEL, "last words");
+    if (!getenv("SILENT"))
+        flyrec_log(lasting, FLYREC_CRIT_LEVEL, "last words");
     crashes();
 }
 
@@ -307,6 +308,7 @@ const struct scenario scenarios[] = {
     {"exits", exits},
     {"leaves_abruptly", leaves_abruptly},
     {"workers", workers},
+    {"has_last_words", has_last_words},
     {"worker_crashes", worker_crashes},
     {"first_worker_has_last_words", first_worker_has_last_words},
     {"first_worker_asserts", first_worker_asserts},
