@@ -76,7 +76,7 @@ static dax_status_t run_aligned(struct job *job, struct piece *piece)
     if (target.width == 1)
         for (uint64_t i = 0; i < piece->written; i++)
             store(&target, i, load(&piece->output, i));
-    else
+    else if (target.data)
         memcpy(target.data, piece->output.data, piece->written * target.width / 8);
     return status;
 }

@@ -69,12 +69,13 @@ struct scoreboard_flush {
 };
 
 struct scoreboard {
-    uint64_t slots_used;
-    uint64_t unlisted_ends;          /* of commands that never found a slot */
-    uint64_t has_unwatched_launches; /* which it cannot list, since their ends are not seen */
+    uint64_t latches_made; /* the launcher reads it often, so it is apart from what changes often */
     uint64_t passed_over[TRIGGER_COUNT];
-    OWN_CACHE_LINE uint64_t latches_made;
-    OWN_CACHE_LINE struct scoreboard_slot slots[SCOREBOARD_SLOTS];
+    uint64_t has_unwatched_launches; /* which it cannot list, since their ends are not seen */
+    uint64_t unused[2];
+    uint64_t slots_used;
+    uint64_t unlisted_ends; /* of commands that never found a slot */
+    struct scoreboard_slot slots[SCOREBOARD_SLOTS];
     struct scoreboard_flush flushes[SCOREBOARD_FLUSHES];
     struct scoreboard_holding holdings[SCOREBOARD_HOLDINGS];
     struct scoreboard_latch latches[SCOREBOARD_LATCHES];

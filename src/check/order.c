@@ -265,6 +265,7 @@ static void release(struct order *order, struct order_node *user_event, bool ran
         struct order_node *node = order->ready.list[i];
 
         if (!ran) {
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the list is one of its holders
             free(node->work);
             node->work = NULL;
         }

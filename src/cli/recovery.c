@@ -12,6 +12,7 @@
 #include "util/io.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ struct source {
     struct arena *arena; /* the scan's image, or `mapped` */
     struct kernel_tap tap;
     bool in_use, is_mapped;
+    bool is_spool; /* without its arena; `mapped` is then an empty one */
 };
 
 /* Opening a pipe would take its writer from the scan. */
@@ -55,11 +57,39 @@ static void say_scanned(const struct source *source, const struct request *reque
             scan->others.data);
 }
 
+static bool open_spool(struct source *source, uint64_t id, struct error *error)
+{
+    /* Large enough for a table of all rings. Its pages are never touched. */
+    const struct arena_plan plan = {.ring_bytes = RING_DEFAULT_BYTES, .bytes = 256u << 20};
+
+    if (!spool_has_notes(source->path, id))
+        return fail(error,
+                    "the arena of the spool %s is gone, and without it that holds no events which "
+                    "can be read",
+                    source->path);
+    if (snprintf(source->spool, sizeof source->spool, "%s", source->path) >=
+            (int)sizeof source->spool ||
+        !arena_create_anonymous(&source->mapped, &plan))
+        return fail(error, "cannot read %s: its name is too long, or memory has run out",
+                    source->path);
+    source->mapped.id = id;
+    *source->mapped.header = (struct arena_header){.id = id};
+    source->arena = &source->mapped;
+    source->is_spool = source->is_mapped = true;
+    say("the arena of %s is gone, and with it the newest events of each thread", source->path);
+    return true;
+}
+
 static bool open_source(struct source *source, const struct request *request, struct error *error)
 {
     *source = (struct source){.arena = &source->scan.image.arena};
     if (!lookup_operand(request->operands[0], source->path, error))
         return false;
+
+    uint64_t spooled = spool_arena_of(source->path);
+
+    if (spooled)
+        return open_spool(source, spooled, error);
     source->in_use = map_if_in_use(source);
     if (!source->in_use && !scan_file(&source->scan, source->path, request->arena, error))
         return false;
@@ -101,9 +131,12 @@ static bool write_trace(struct writing *writing, struct source *source)
             source->spool);
     kernel_tap_join(&source->tap, writing, false);
     /* The arena may be from before a reboot, so the time now says nothing about its events. */
-    drain_end(recording->drain,
-              source->arena == &source->mapped ? clock_ns(TRACE_CLOCK) : UINT64_MAX);
+    drain_end(recording->drain, source->arena == &source->mapped && !source->is_spool
+                                    ? clock_ns(TRACE_CLOCK)
+                                    : UINT64_MAX);
     facts_add(&writing->facts, "recovered_from", "%s", source->path);
+    if (source->is_spool)
+        facts_add(&writing->facts, "stopped", "the end of its spool");
     if (!writing_finish(writing))
         say("cannot write %s: %s", writing->path, strerror(recording->problem));
     return !recording->problem;
@@ -115,7 +148,7 @@ static void remove_source(const struct source *source)
         say("%s is still in use, and is kept", source->path);
     } else if (source->scan.problem) {
         say("%s could not be read whole, and is kept", source->path);
-    } else if (!source->scan.is_arena_file) {
+    } else if (!source->scan.is_arena_file && !source->is_spool) {
         say("%s is not an arena, and is kept", source->path);
     } else {
         if (spool_belongs_to(source->spool, source->arena->id))

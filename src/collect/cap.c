@@ -195,6 +195,11 @@ static bool trim(struct cap *cap, struct spool *spool, uint64_t budget, bool is_
     return done;
 }
 
+static uint64_t trace_bytes(const struct spool *spool)
+{
+    return spool->bytes - spool->note_bytes;
+}
+
 bool cap_add(struct cap *cap, struct spool *spool, uint32_t ring, bool is_definition,
              const struct page *pages, size_t count)
 {
@@ -215,7 +220,8 @@ bool cap_add(struct cap *cap, struct spool *spool, uint32_t ring, bool is_defini
             return false;
         chunk.bytes = spool->bytes - chunk.offset;
         *APPEND(cap->chunks, cap->count) = chunk;
-        if (spool->bytes < cap->trimmed_bytes + cap->bytes || spool->bytes < 2 * cap->bytes)
+        if (trace_bytes(spool) < cap->trimmed_bytes + cap->bytes ||
+            trace_bytes(spool) < 2 * cap->bytes)
             continue;
         if (!trim(cap, spool, cap->bytes, false))
             return false;
@@ -226,7 +232,7 @@ bool cap_add(struct cap *cap, struct spool *spool, uint32_t ring, bool is_defini
 
 bool cap_is_reached(const struct cap *cap, const struct spool *spool)
 {
-    return cap->bytes && !cap->evicts && (cap->removed || spool->bytes >= cap->bytes);
+    return cap->bytes && !cap->evicts && (cap->removed || trace_bytes(spool) >= cap->bytes);
 }
 
 bool cap_finish(struct cap *cap, struct spool *spool, uint64_t head_bytes)

@@ -23,6 +23,12 @@
 /* In the arena's table of formats. In all likelihood it is no real one's hash. */
 #define TAKEN_SLOT 2
 
+static void keep_description(struct drain *drain, struct span description)
+{
+    *APPEND(drain->descriptions, drain->description_count) = (struct span){
+        memcpy(xzalloc(description.size), description.data, description.size), description.size};
+}
+
 /* Returns its id if it is sound and new, or else 0. */
 static uint16_t learn_point(struct drain *drain, const char *description)
 {
@@ -33,7 +39,14 @@ static uint16_t learn_point(struct drain *drain, const char *description)
         !formats_add_point(&drain->formats, description))
         return 0;
     device_formats_add(&drain->outlets.formats, drain->formats.by_id[id]);
+    keep_description(drain, string_span(description));
     return (uint16_t)id;
+}
+
+static void learn_event_type(struct drain *drain, struct span description)
+{
+    if (formats_add_described(&drain->formats, description))
+        keep_description(drain, description);
 }
 
 static void learn_format(struct drain *drain, const struct record *record)
@@ -44,7 +57,7 @@ static void learn_format(struct drain *drain, const struct record *record)
     if (record_type_id(record) == TYPE_POINT)
         learn_point(drain, span_string(description));
     else
-        formats_add_described(&drain->formats, description);
+        learn_event_type(drain, description);
 }
 
 static void read_formats(struct drain *drain)
@@ -234,15 +247,25 @@ static const struct format *add_kernel_point(void *owner, const struct point *po
         return NULL;
     formats_keep(&drain->formats, format_of_point(point, (uint16_t)id));
     *APPEND(drain->kernel_points, drain->kernel_point_count) = (uint16_t)id;
+
+    char text[RECORD_PAYLOAD_MAX];
+
+    keep_description(drain, (struct span){text, point_describe(&drain->formats.by_id[id]->point,
+                                                               (uint16_t)id, text, sizeof text)});
     return drain->formats.by_id[id];
 }
 
-void drain_learn_kernel_point(struct drain *drain, const char *description)
+/* Of the points, those that the arena lacks are the kernel's, unless the arena is gone. */
+void drain_learn_description(struct drain *drain, struct span description)
 {
-    uint16_t id = learn_point(drain, description);
+    const char *text = span_string(description);
+    bool is_point = *text >= '0' && *text <= '9';
+    uint16_t id = is_point ? learn_point(drain, text) : 0;
 
     if (id)
         *APPEND(drain->kernel_points, drain->kernel_point_count) = id;
+    else if (!is_point)
+        learn_event_type(drain, description);
 }
 
 void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel)
@@ -297,6 +320,9 @@ void drain_destroy(struct drain *drain)
     map_free(&drain->outlet_streams, NULL);
     map_free(&drain->kernel_cpus, NULL);
     free(drain->kernel_points);
+    for (size_t i = 0; i < drain->description_count; i++)
+        free((void *)drain->descriptions[i].data);
+    free(drain->descriptions);
     device_formats_free(&drain->outlets.formats);
     formats_free(&drain->formats);
     free(drain->streams);

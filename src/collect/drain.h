@@ -56,6 +56,8 @@ struct drain {
     struct map kernel_cpus;        /* their streams, by ring */
     uint16_t *kernel_points;       /* the ids of their formats, which are not in the arena */
     size_t kernel_point_count;
+    struct span *descriptions; /* of all formats but flyrec's own, as they were stored; copies */
+    size_t description_count;
     struct {
         uint64_t overwritten, damaged_pages;
     } kernel_counted; /* in the figures above */
@@ -75,8 +77,8 @@ void drain_destroy(struct drain *drain);
 /* Reads the kernel's events too. They must outlive the drain's last read. */
 void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel);
 
-/* For the description of one of `kernel_points`, from an earlier collector. */
-void drain_learn_kernel_point(struct drain *drain, const char *description);
+/* For one of the `descriptions` of an earlier collector. Call it after drain_refresh(). */
+void drain_learn_description(struct drain *drain, struct span description);
 
 /*
  * The time up to which a round that begins now will have all events; so ask before any ring is

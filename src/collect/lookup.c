@@ -2,10 +2,11 @@
 #include "collect/lookup.h"
 
 #include "arena/folder.h"
+#include "collect/spool.h"
 #include "ring/reader.h"
 #include "schema/list.h"
+#include "tracedat/advice.h"
 #include "util/alloc.h"
-#include "util/paths.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -18,7 +19,7 @@
 
 struct search {
     pid_t pid;
-    const char *output; /* or, the absolute name of a recording that was not finished */
+    uint64_t arena; /* or its id */
     uint64_t newest;
     char *path;
 };
@@ -84,15 +85,6 @@ static bool has_written_a_page(const struct arena *arena, pid_t pid)
     return found;
 }
 
-static bool has_spool_of(const struct arena *arena, const char *output)
-{
-    const char *spool = arena->header->spool;
-    size_t length = strlen(output);
-
-    return strnlen(spool, sizeof arena->header->spool) == length + strlen(".01234567.spool") &&
-           strncmp(spool, output, length) == 0;
-}
-
 static bool involves(const struct arena *arena, pid_t pid)
 {
     if (arena->header->creator == (uint32_t)pid || arena->header->program == (uint32_t)pid)
@@ -108,7 +100,7 @@ static void consider(void *context, struct arena *arena, const struct error *pro
     struct search *search = context;
 
     if (problem || arena->header->created_realtime < search->newest ||
-        !(search->output ? has_spool_of(arena, search->output) : involves(arena, search->pid)))
+        !(search->arena ? arena->id == search->arena : involves(arena, search->pid)))
         return;
     search->newest = max_u64(arena->header->created_realtime, 1);
     snprintf(search->path, PATH_MAX, "%s", arena->path);
@@ -179,23 +171,21 @@ bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
                 pid, folder);
 }
 
-static bool find_by_output(const char *output, char path[static PATH_MAX])
-{
-    char *absolute = path_resolve(output);
-    struct search search = {.output = absolute, .path = path};
-    struct error ignored;
-
-    lookup_all(consider, &search, &ignored);
-    free(absolute);
-    return search.newest;
-}
-
 bool lookup_operand(const char *operand, char path[static PATH_MAX], struct error *error)
 {
     if (lookup_pid(operand))
         return lookup_process(lookup_pid(operand), path, error);
-    if (access(operand, F_OK) != 0 && find_by_output(operand, path))
-        return true;
-    return snprintf(path, PATH_MAX, "%s", operand) < PATH_MAX ||
-           fail(error, "cannot open %s: %s", operand, strerror(ENAMETOOLONG));
+
+    char *spool = access(operand, F_OK) != 0 ? newest_spool_of(operand) : NULL;
+    bool fits = snprintf(path, PATH_MAX, "%s", spool ? spool : operand) < PATH_MAX;
+
+    free(spool);
+    if (!fits)
+        return fail(error, "cannot open %s: %s", operand, strerror(ENAMETOOLONG));
+
+    struct search search = {.arena = spool_arena_of(path), .path = path};
+
+    if (search.arena)
+        lookup_all(consider, &search, &(struct error){0});
+    return true;
 }

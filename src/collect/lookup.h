@@ -15,7 +15,10 @@ pid_t lookup_pid(const char *word);
  */
 bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error);
 
-/* For an operand that is a pid, a path, or the output of a recording that was not finished. */
+/*
+ * For an operand that is a pid, a path, or the output of a recording that was not finished. For
+ * that, and for a spool, it gives the arena; or the spool, if the arena is gone.
+ */
 bool lookup_operand(const char *operand, char path[static PATH_MAX], struct error *error);
 
 /* `arena` is NULL if the file cannot be opened, and then `problem` says why. */

@@ -42,26 +42,24 @@ struct batch {
     size_t count;
 };
 
-/* The formats of the kernel's events are not in the arena, where a recovery looks for formats. */
-static bool note_kernel_points(struct recording *recording)
+/* With them a spool can be read after its arena has gone, as it has after a reboot. */
+static bool note_formats(struct recording *recording)
 {
     const struct drain *drain = recording->drain;
     struct spool *spool = &recording->spool;
-    char text[RECORD_PAYLOAD_MAX] = {0};
 
-    while (spool->notes < drain->kernel_point_count) {
+    while (spool->notes < drain->description_count) {
         struct page page = {0};
         struct page_builder builder = page_builder_start(&page, 0);
 
-        for (; spool->notes < drain->kernel_point_count; spool->notes++) {
-            const struct format *format = drain->formats.by_id[drain->kernel_points[spool->notes]];
-            size_t length = point_describe(&format->point, format->id, text, sizeof text);
-            uint32_t size = (uint32_t)max_u64((length + 3) & ~3ul, sizeof(struct common_fields));
+        for (; spool->notes < drain->description_count; spool->notes++) {
+            struct span text = drain->descriptions[spool->notes];
+            uint32_t size = (uint32_t)max_u64((text.size + 3) & ~3ul, sizeof(struct common_fields));
             uint8_t *payload = page_builder_add(&builder, 0, size);
 
             if (!payload)
                 break;
-            memcpy(payload, text, length);
+            memcpy(payload, text.data, text.size);
         }
         page_seal(&page, builder.length, 0);
         if (!spool_add_note(spool, &page))
@@ -79,12 +77,12 @@ static void write_batch(void *context)
 
     recording->spool.packer.must_keep_up = batch->stream->outlet != NULL;
     /* The notes go first; and again, if the cap has had the spool written anew. */
-    if (!note_kernel_points(recording) ||
+    if (!note_formats(recording) ||
         !(recording->cap.bytes
               ? cap_add(&recording->cap, &recording->spool, ring, is_definition, batch->pages,
                         batch->count)
               : spool_add(&recording->spool, ring, is_definition, batch->pages, batch->count)) ||
-        !note_kernel_points(recording))
+        !note_formats(recording))
         recording->problem = errno;
 }
 
@@ -136,9 +134,13 @@ bool recording_collect(struct recording *recording, bool all)
     for (size_t i = 0; i < drain->count; i++) {
         struct drain_stream *stream = drain->streams[i];
 
+        /* Definitions go at once, so that the spool can be read without the arena. */
+        bool defines = stream->kind == RING_DEFINITIONS;
+
         /* A writer that has more calls again, and the others get their turn. */
-        if (drain_take_call(stream) || all)
-            has_more |= collect_batch(recording, stream, RING_CLOSED_PAGES);
+        if (drain_take_call(stream) || all || defines)
+            has_more |=
+                collect_batch(recording, stream, defines ? RING_EVERYTHING : RING_CLOSED_PAGES);
     }
     return has_more;
 }
@@ -165,9 +167,12 @@ static bool resume_chunk(void *context, uint32_t ring, const struct page *pages,
 
     for (page_cursor_start(&cursor, pages);
          ring == SPOOL_NOTE && page_cursor_next(&cursor, &record);)
-        drain_learn_kernel_point(drain, span_string((struct span){record.payload, record.size}));
+        drain_learn_description(drain, (struct span){record.payload, record.size});
     if (!stream)
         return true;
+    /* Its ring may be gone. */
+    if (count && pages->trailer.kind == RING_DEFINITIONS)
+        stream->kind = RING_DEFINITIONS;
     for (size_t i = 0; i < count; i++)
         drain_skip(stream, &pages[i]);
     return recording_store(recording, stream, pages, count);

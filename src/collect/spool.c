@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -151,6 +152,7 @@ bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page
 
 bool spool_add_note(struct spool *spool, const struct page *page)
 {
+    spool->note_bytes += sizeof(struct spool_entry) + PAGE_BYTES;
     return append(spool, &(struct spool_entry){SPOOL_NOTE, {0, PAGE_BYTES}}, page, PAGE_BYTES);
 }
 
@@ -308,6 +310,41 @@ bool spool_belongs_to(const char *path, uint64_t arena)
     int fd = open_spool(path, arena);
 
     return fd >= 0 && close(fd) == 0;
+}
+
+uint64_t spool_arena_of(const char *path)
+{
+    struct stat status;
+    /* Opening a pipe would take its writer from whoever reads it next. */
+    int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    struct spool_header header;
+
+    if (fd < 0)
+        return 0;
+
+    bool is_spool = read_all_at(fd, &header, sizeof header, 0) && header.magic == SPOOL_MAGIC &&
+                    header.version == SPOOL_VERSION;
+
+    close(fd);
+    return is_spool ? header.arena : 0;
+}
+
+bool spool_has_notes(const char *path, uint64_t arena)
+{
+    int fd = open_spool(path, arena);
+    struct spool_entry entry;
+
+    if (fd < 0)
+        return false;
+
+    bool has_notes = false;
+
+    for (uint64_t offset = sizeof(struct spool_header);
+         !has_notes && read_entry(fd, &offset, &entry);)
+        has_notes = entry.ring == SPOOL_NOTE;
+    close(fd);
+    return has_notes;
 }
 
 static void replay(int fd, bool of_notes, spool_visitor *visit, void *context)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The spool: compressed chunks of all streams, in the order they came. trace.dat gives each stream
- * one extent, so they are sorted into a trace only at the end. With its arena, a spool whose
- * collector died can still become one.
+ * one extent, so they are sorted into a trace only at the end. A spool whose collector died can
+ * still become one; its arena, if that is left, adds the newest events.
  *
  * In a burst, compressing would take a processor from the program just when it is busiest. So up to
  * a budget, chunks that come in quick succession are stored plain, and compressed at the end.
@@ -29,8 +29,9 @@ struct spool {
     uint64_t plain_budget;  /* bytes that may still be stored without compression */
     uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
     bool has_plain;
-    size_t notes;       /* for the caller to count; a spool that is written anew has none */
-    struct map streams; /* by ring */
+    uint64_t note_bytes; /* of `bytes`; they are not for the trace */
+    size_t notes;        /* for the caller to count; a spool that is written anew has none */
+    struct map streams;  /* by ring */
     struct packer packer;
 };
 
@@ -52,6 +53,12 @@ bool spool_join(struct spool *spool, struct trace_head head, int fd);
 void spool_close(struct spool *spool);
 
 bool spool_belongs_to(const char *path, uint64_t arena);
+
+/* The id of its arena; 0 if the file is no spool. */
+uint64_t spool_arena_of(const char *path);
+
+/* Whether it has notes, and so formats. Those of 0.1.0 have only the kernel's. */
+bool spool_has_notes(const char *path, uint64_t arena);
 
 typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
 

@@ -14,15 +14,10 @@
 
 struct tail_stream {
     bool is_definition;
-    uint64_t added;
-    struct page *pages; /* a circle, except for definitions */
+    bool has_dropped;
+    struct page **pages; /* the oldest first */
     size_t count;
 };
-
-static struct page *page_at(const struct tail_stream *stream, size_t index)
-{
-    return &stream->pages[((stream->is_definition ? 0 : stream->added) + index) % stream->count];
-}
 
 /* A page that is still being written comes in pieces, one for each time that it is read. */
 static bool join_piece(struct page *page, const struct page *piece)
@@ -53,17 +48,33 @@ static bool join_piece(struct page *page, const struct page *piece)
     return true;
 }
 
-/* A ring of definitions that overwrites has all that is needed, so no more pages are kept. */
-static void forget_overwritten(struct tail_stream *kept, const struct drain_stream *stream)
+/*
+ * No more is kept of a ring that overwrites than it holds itself: its definitions are all that are
+ * needed, and a thousand short threads would otherwise take 64 pages each.
+ */
+static size_t limit_of(const struct drain_stream *stream)
 {
-    /* Relaxed: it only grows. */
-    size_t needed = __atomic_load_n(&stream->reader.ring->pages, __ATOMIC_RELAXED);
+    size_t limit = stream->kind == RING_DEFINITIONS ? SIZE_MAX : TAIL_PAGES;
 
-    if (stream->drain->arena->header->on_full != ON_FULL_OVERWRITE || !needed ||
-        kept->count <= needed)
-        return;
-    memmove(kept->pages, kept->pages + kept->count - needed, needed * sizeof *kept->pages);
-    kept->count = needed;
+    if (!stream->reader.ring || arena_on_full(stream->drain->arena) != ON_FULL_OVERWRITE)
+        return limit;
+    /* Relaxed: it only grows. */
+    return min_u64(limit,
+                   max_u64(__atomic_load_n(&stream->reader.ring->pages, __ATOMIC_RELAXED), 2));
+}
+
+static void keep(struct tail_stream *kept, const struct page *page, size_t limit)
+{
+    struct page *place = kept->count < limit ? xrealloc(NULL, sizeof *place) : kept->pages[0];
+
+    if (kept->count < limit) {
+        *APPEND(kept->pages, kept->count) = place;
+    } else {
+        memmove(kept->pages, kept->pages + 1, (kept->count - 1) * sizeof(struct page *));
+        kept->pages[kept->count - 1] = place;
+        kept->has_dropped = true;
+    }
+    *place = *page;
 }
 
 void tail_add(struct tail *tail, const struct drain_stream *stream, const struct page *pages,
@@ -79,16 +90,11 @@ void tail_add(struct tail *tail, const struct drain_stream *stream, const struct
     }
 
     bool joins =
-        kept->count && stream->reader.ring && join_piece(page_at(kept, kept->count - 1), pages);
+        kept->count && stream->reader.ring && join_piece(kept->pages[kept->count - 1], pages);
+    size_t limit = limit_of(stream);
 
-    for (size_t i = joins; i < count; i++, kept->added++) {
-        if (kept->is_definition || kept->count < TAIL_PAGES)
-            *APPEND(kept->pages, kept->count) = pages[i];
-        else if (count - i <= TAIL_PAGES)
-            kept->pages[kept->added % TAIL_PAGES] = pages[i];
-    }
-    if (kept->is_definition && stream->reader.ring)
-        forget_overwritten(kept, stream);
+    for (size_t i = joins; i < count; i++)
+        keep(kept, &pages[i], limit);
 }
 
 static bool has_event(const struct tail *tail, const struct event *event)
@@ -100,7 +106,7 @@ static bool has_event(const struct tail *tail, const struct event *event)
         const struct tail_stream *stream = slot->value;
 
         for (size_t i = 0; i < stream->count; i++)
-            for (page_cursor_start(&cursor, &stream->pages[i]); page_cursor_next(&cursor, &record);)
+            for (page_cursor_start(&cursor, stream->pages[i]); page_cursor_next(&cursor, &record);)
                 /* A ring puts off an event that would be earlier than its last. */
                 if (record.time >= event->time && record_type_id(&record) == event->format->id &&
                     (record.time == event->time ||
@@ -140,23 +146,23 @@ static bool spool_cause(struct spool *spool, const struct drain *drain,
 static bool spool_stream(struct spool *spool, uint32_t ring, const struct tail_stream *stream,
                          uint64_t *dropped)
 {
-    const struct page *first = page_at(stream, 0);
+    const struct page *first = stream->pages[0];
     uint64_t earlier =
         first->trailer.first_event - min_u64(page_lost(first), first->trailer.first_event);
     bool written = true;
 
-    if (stream->added > stream->count && earlier) {
+    if (stream->has_dropped && earlier) {
         struct page gap;
 
         page_builder_start_gap(&gap, first->timestamp,
                                ring_is_outlet(ring) ? TYPE_DEVICE_GAP : TYPE_GAP,
                                first->trailer.owner.tid, earlier);
         gap.trailer = first->trailer;
-        written = spool_add(spool, ring, false, &gap, 1);
+        written = spool_add(spool, ring, stream->is_definition, &gap, 1);
         *dropped += earlier;
     }
     for (size_t i = 0; written && i < stream->count; i++)
-        written = spool_add(spool, ring, stream->is_definition, page_at(stream, i), 1);
+        written = spool_add(spool, ring, stream->is_definition, stream->pages[i], 1);
     return written;
 }
 
@@ -178,7 +184,7 @@ bool tail_write(const struct tail *tail, const struct drain *drain,
 
         written = written && spool_stream(&spool, ring, stream, &dropped);
         for (size_t i = 0; i < stream->count && !ring_is_kernels(ring); i++)
-            thread_names_learn(&names, page_at(stream, i));
+            thread_names_learn(&names, stream->pages[i]);
     }
     if (output->cause_count && !has_event(tail, output->cause))
         written = written && spool_cause(&spool, drain, output);
@@ -199,9 +205,13 @@ bool tail_write(const struct tail *tail, const struct drain *drain,
     return written;
 }
 
-static void free_stream(void *stream)
+static void free_stream(void *data)
 {
-    free(((struct tail_stream *)stream)->pages);
+    struct tail_stream *stream = data;
+
+    for (size_t i = 0; i < stream->count; i++)
+        free(stream->pages[i]);
+    free(stream->pages);
     free(stream);
 }
 

@@ -141,11 +141,11 @@ static struct definition *add(struct kind *kind, uint64_t key, const struct defi
         free(added);
         return NULL;
     }
-    *(kind->last ? &kind->last->next : &kind->first) = added;
-    kind->last = added;
     /* Where most are held, they are counted less often, so that each is looked at a few times. */
     if (++kind->added >= max_u64(DEFINITIONS_GRACE, kind->by_key.count / 4))
         forget_idle(kind);
+    *(kind->last ? &kind->last->next : &kind->first) = added;
+    kind->last = added;
     if (added->type)
         record_definition(added->type, added->event, restate_all);
     return added;

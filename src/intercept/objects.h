@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * What flyrec knows of the runtime's objects, by handle. An entry is never freed: it stays as a
- * record of the release until the runtime gives the same handle to a new object of that kind.
+ * record of the release until the runtime gives the same handle to a new object of that kind, or
+ * until so many other handles have come that it is recycled for one of those.
  */
 #pragma once
 
@@ -14,18 +15,36 @@ struct object {
     bool lent;          /* a query has named it, so the program may use it without a reference */
     void *state;        /* of the kind's module; outlives the object, for the next to reuse */
     void *cuda_state; /* apart from that, since a handle of one API may come back as the other's */
+    uint64_t key;
+    /* Optional, for the kind's module to set: */
+    struct object *parent;      /* is not recycled while this one is in use */
+    const struct object *owner; /* this one ends with it, if it still has `owner_number` */
+    int64_t owner_number;
+    /* For recycling: */
+    struct object *next;
+    uint64_t idle_since; /* the count of its kind's handles when it was found released; or 0 */
 };
 
 extern struct table objects;
+extern uint64_t objects_moves; /* odd while an entry is being recycled; 0 before the first */
 
 static ALWAYS_INLINE uint64_t object_key(enum object_kind kind, const void *handle)
 {
     return (uintptr_t)handle * KIND_COUNT + kind;
 }
 
+struct object *object_find_carefully(uint64_t key);
+
 static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const void *handle)
 {
-    return table_find(&objects, object_key(kind, handle));
+    uint64_t key = object_key(kind, handle);
+    struct object *object = table_find(&objects, key);
+
+    /* Relaxed: table_find() has acquired what recycle() did before it changed the table. */
+    return LIKELY(object ? __atomic_load_n(&object->key, __ATOMIC_RELAXED) == key
+                         : !__atomic_load_n(&objects_moves, __ATOMIC_RELAXED))
+               ? object
+               : object_find_carefully(key);
 }
 
 /* What a trace calls the handle. */

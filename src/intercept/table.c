@@ -7,15 +7,20 @@
 
 #define FIRST_CAPACITY 256
 
+static void set(struct table_slot *slot, uint64_t key, void *value)
+{
+    __atomic_store_n(&slot->key, key, __ATOMIC_RELAXED);
+    /* Pairs with the acquire in table_find(), and publishes the key. */
+    __atomic_store_n(&slot->value, value, __ATOMIC_RELEASE);
+}
+
 static void put(struct table_slots *slots, uint64_t key, void *value)
 {
     size_t i = hash_slot(key, slots->mask);
 
     while (slots->slot[i].value)
         i = (i + 1) & slots->mask;
-    slots->slot[i].key = key;
-    /* Pairs with the acquire in table_find(). */
-    __atomic_store_n(&slots->slot[i].value, value, __ATOMIC_RELEASE);
+    set(&slots->slot[i], key, value);
 }
 
 static bool make_room(struct table *table)
@@ -56,6 +61,27 @@ void *table_add(struct table *table, uint64_t key, void *value)
     if (!is_added)
         free(value);
     return stored;
+}
+
+void table_rekey(struct table *table, uint64_t old_key, uint64_t new_key)
+{
+    struct table_slots *slots = table->slots;
+    size_t mask = slots->mask, hole = hash_slot(old_key, mask);
+
+    while (slots->slot[hole].key != old_key)
+        hole = (hole + 1) & mask;
+
+    void *value = slots->slot[hole].value;
+
+    /* Each later slot of the run moves into the hole, unless it belongs behind that. */
+    for (size_t i = (hole + 1) & mask; slots->slot[i].value; i = (i + 1) & mask) {
+        if (((i - hash_slot(slots->slot[i].key, mask)) & mask) < ((i - hole) & mask))
+            continue;
+        set(&slots->slot[hole], slots->slot[i].key, slots->slot[i].value);
+        hole = i;
+    }
+    set(&slots->slot[hole], 0, NULL);
+    put(slots, new_key, value);
 }
 
 void *table_claim(struct table *table, uint64_t key, size_t size)

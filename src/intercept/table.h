@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A map from a number to a pointer, for any thread. Looking up takes no lock, which is possible
- * because nothing is ever removed or freed.
+ * because nothing is ever freed.
  */
 #pragma once
 
@@ -34,7 +34,7 @@ static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
     for (size_t i = hash_slot(key, slots->mask);; i = (i + 1) & slots->mask) {
         void *value = __atomic_load_n(&slots->slot[i].value, __ATOMIC_ACQUIRE);
 
-        if (!value || slots->slot[i].key == key)
+        if (!value || __atomic_load_n(&slots->slot[i].key, __ATOMIC_RELAXED) == key)
             return value;
     }
 }
@@ -44,6 +44,12 @@ static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
  * and without memory, it frees it. Returns what the key now maps to, or NULL.
  */
 void *table_add(struct table *table, uint64_t key, void *value);
+
+/*
+ * Gives the value of `old_key` another key, which has none. It needs the session lock. A look-up
+ * that runs meanwhile may miss, or find another key's value, so the table's user must check both.
+ */
+void table_rekey(struct table *table, uint64_t old_key, uint64_t new_key);
 
 /* What the key maps to, which is `size` zeroed bytes if it is new. NULL without memory. */
 void *table_claim(struct table *table, uint64_t key, size_t size);

@@ -261,10 +261,11 @@ size_t members_group(struct member *members, size_t count)
     link_neighbours(&grouping, by_start);
     link_neighbours(&grouping, by_id);
     link_neighbours(&grouping, by_writing);
-    if (grouping.links)
+    if (grouping.links) {
         qsort(grouping.links, grouping.link_count, sizeof *grouping.links, by_cost);
-    for (size_t i = 0; i < grouping.link_count; i++)
-        try_to_join(&grouping, &grouping.links[i]);
+        for (size_t i = 0; i < grouping.link_count; i++)
+            try_to_join(&grouping, &grouping.links[i]);
+    }
     for (size_t i = 0; i < count; i++) {
         members[i].job = job_of(members, &members[i]);
         if (!members[i].is_replaced && (last->is_replaced || ended_later(&members[i], last)))

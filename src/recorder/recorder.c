@@ -49,7 +49,7 @@ uint32_t recorder_wishes(void)
 
 bool recorder_overwrites(void)
 {
-    return !is_off && arena_on_full(&process_arena) == ON_FULL_OVERWRITE;
+    return process_number() && arena_on_full(&process_arena) == ON_FULL_OVERWRITE;
 }
 
 bool recorder_window_is_open(void)

@@ -2,12 +2,14 @@
 #include "tracedat/advice.h"
 
 #include "base/affix.h"
+#include "util/alloc.h"
 #include "util/folders.h"
 #include "util/paths.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define OF_A_DUMP "; it is a kernel's dump: try flyrec recover"
 
@@ -24,7 +26,7 @@ const char *advice_on_start(const char *bytes, size_t size)
         const char *magic, *advice;
     } kinds[] = {
         {"FLYARENA", "; try flyrec recover"},
-        {"FLYSPOOL", "; it is a spool: try flyrec recover with the name of its trace"},
+        {"FLYSPOOL", "; it is a spool: try flyrec recover"},
         {"KDUMP   ", OF_A_DUMP},
         {"makedumpfile", OF_A_DUMP},
         {ELFMAG, ""},
@@ -44,30 +46,44 @@ const char *advice_on_start(const char *bytes, size_t size)
     return memchr(bytes, '\0', size) ? "; if it is an image of memory, try flyrec recover" : "";
 }
 
-static bool has_spool(const char *path)
+char *newest_spool_of(const char *path)
 {
     char *whole = path_resolve(path), *folder = path_folder(whole), **names = list_folder(folder);
     const char *own = path_name(whole);
-    bool found = false;
+    struct stat status, newest_status = {0};
+    char *newest = NULL;
 
-    for (char **name = names; *name && !found; name++)
-        found = starts_with(*name, own) && ends_with(*name, ".spool") &&
-                strlen(*name) == strlen(own) + strlen(".01234567.spool");
+    for (char **name = names; *name; name++) {
+        if (!starts_with(*name, own) || !ends_with(*name, ".spool") ||
+            strlen(*name) != strlen(own) + strlen(".01234567.spool"))
+            continue;
+
+        char *spool = xasprintf("%s%s", whole, *name + strlen(own));
+        bool is_newer = stat(spool, &status) == 0 && status.st_mtime >= newest_status.st_mtime;
+
+        free(is_newer ? newest : spool);
+        if (is_newer) {
+            newest = spool;
+            newest_status = status;
+        }
+    }
     free_names(names);
     free(folder);
     free(whole);
-    return found;
+    return newest;
 }
 
 void advise_on_spool(const char *path, struct error *error)
 {
     int problem = errno;
+    char *spool = problem == ENOENT ? newest_spool_of(path) : NULL;
 
-    if (problem == ENOENT && has_spool(path))
+    if (spool)
         error_set(
             error,
             "%s is not there, only its spool: the recording is still running, or was cut off; "
             "flyrec recover %s -o FILE saves what it has",
             path, path);
+    free(spool);
     errno = problem;
 }

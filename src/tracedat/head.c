@@ -87,7 +87,7 @@ static void add_section(struct builder *builder, struct section_header header,
                                       METADATA_LEVEL)
                       : body->length;
     struct chunk_header chunk = {(uint32_t)size, (uint32_t)body->length};
-    bool compressed = !ZSTD_isError(size) && sizeof chunk + size < body->length;
+    bool compressed = packed.data && !ZSTD_isError(size) && sizeof chunk + size < body->length;
 
     header.flags = compressed ? SECTION_COMPRESSED : 0;
     header.size = compressed ? sizeof chunk + size : body->length;

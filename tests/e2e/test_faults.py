@@ -15,8 +15,9 @@ from pathlib import Path
 import pytest
 
 from captures import results
-from support import (FLYREC, SAXPY, TIMEOUT, calls, flyrec, info, launches, lines, only_message,
-                     program, record, report, run, start, stat, wait_until, with_own_mounts)
+from support import (FLYREC, SAXPY, TIMEOUT, assert_trace_cmd_agrees, calls, flyrec, info, launches,
+                     lines, only_message, program, record, report, run, start, stat, wait_until,
+                     with_own_mounts)
 
 CROWD, ENDINGS, LOGGING = program("crowd"), program("endings"), program("logging")
 CROWD_WRITERS = 64 * 3  # each thread has two children
@@ -227,6 +228,25 @@ def test_a_live_view_that_is_killed():
     assert "overwritten" in flyrec("recover", pid).stderr
     kept = steps()
     assert kept and kept == list(range(len(kept)))[::-1] and stat()["lost"] >= 20000 - len(kept)
+
+
+@pytest.mark.parametrize("named", ["output", "spool"])
+def test_a_spool_is_recovered_without_its_arena(arenas, named):
+    with running("record", "-o", "a.dat", program("endings"), "sleeps", 20000) as run:
+        run.stdout.readline()
+        spool, = Path().glob("a.dat.*.spool")
+        wait_until(lambda: spool.stat().st_size > 50000)
+        os.killpg(run.pid, signal.SIGKILL)
+        run.communicate(timeout=TIMEOUT)
+    flyrec("recover", spool, "-o", "whole.dat")
+    for arena in arenas.glob("*.arena"):
+        arena.unlink()
+    said = flyrec("recover", "--remove", "a.dat" if named == "output" else spool, "-o", "b.dat")
+    assert "is gone, and with it the newest events" in said.stderr and not spool.exists()
+    assert 0 < launches("b.dat")["increment"] < launches("whole.dat")["increment"] == 20000
+    assert "1@increment<1><1>(\n    int *counts=<buffer #0>\n" in report("b.dat")
+    assert "only a part of the run" in flyrec("check", "b.dat", status=None).stderr
+    assert_trace_cmd_agrees("b.dat")
 
 
 def test_a_hang_up_under_nohup_does_not_end_the_tracing_of_orphans():

@@ -29,7 +29,14 @@ static struct device_function *start_function(const void *handle, struct module 
     if (function && function->module == module && is_loaded(function) && symbol &&
         function->symbol && strcmp(function->symbol, symbol) == 0)
         return function;
-    function = cuda_claim_state(object_create(KIND_KERNEL, handle), sizeof *function);
+
+    struct object *object = object_create(KIND_KERNEL, handle);
+
+    function = cuda_claim_state(object, sizeof *function);
+    if (function && module) {
+        object->owner_number = module->object->number;
+        object->owner = module->object;
+    }
     if (function) {
         free(function->symbol);
         free(function->preparation);

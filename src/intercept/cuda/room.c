@@ -56,7 +56,7 @@ static bool may_occupy_a_queue(struct stream *stream)
         return false;
     if (stream->first || !is_crowded(context))
         return true;
-    for (uint64_t start = clock_now(), now = start;; pause_after(now - start)) {
+    for (uint64_t start = clock_now(), now;; pause_after(now - start)) {
         now = clock_now();
         watches_sweep_all();
         if (!is_crowded(context))

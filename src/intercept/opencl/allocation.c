@@ -103,6 +103,7 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
     if (parent) {
         buffer->root = parent->root;
         buffer->whole = parent->whole;
+        object_find(KIND_MEMORY, buffer->handle)->parent = (struct object *)parent->whole->object;
         buffer->root_offset = ask(query, buffer->handle, CL_MEM_OFFSET, sizeof(size_t));
         if (parent->lent.data)
             buffer->lent =

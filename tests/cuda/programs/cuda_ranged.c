@@ -51,7 +51,7 @@ static void registers_much(void)
     char text[4001] = "";
 
     for (size_t at = 0; at + 1 < sizeof text; at += 2)
-        strcpy(text + at, "\u00e9");
+        memcpy(text + at, "\u00e9", sizeof "\u00e9");
     mark_registered(text);
     mark_registered("early");
     for (int i = 0; i < 70000; i++) {

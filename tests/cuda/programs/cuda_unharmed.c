@@ -90,7 +90,7 @@ static void delayed(void)
 /* Kernels in so many streams wait for a fill in one more. */
 static void in_many_streams(void)
 {
-    CUstream streams[MANY_STREAMS + 1];
+    CUstream streams[MANY_STREAMS + 1] = {0};
 
     set_up();
 
