@@ -30,6 +30,10 @@ def test_launches_that_are_cancelled_through_a_user_event(runtime, unordered):
         assert flyrec(*mode, UNHARMED, "cancels_launches", unordered).stdout == untraced, mode
 
 
+def test_launches_are_cancelled_while_another_thread_waits():
+    assert record("--values", "-e", "kernel", UNHARMED, "cancels_beside_a_thread").stdout == "done\n"
+
+
 def test_a_free_before_the_unmap_has_run_gives_one_warning():
     assert_unharmed("frees_before_the_unmap_has_run")
     shown, _ = live(UNHARMED, "frees_before_the_unmap_has_run")

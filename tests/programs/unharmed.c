@@ -3,6 +3,8 @@
 #include "dispatch.h"
 #include "scenario.h"
 
+#include <pthread.h>
+
 #define LARGE_BYTES (64 << 20) /* a free unmaps so much, and an inspection reads it in pieces */
 
 static cl_int enqueue(cl_kernel kernel, size_t items, cl_event wait, cl_event *event)
@@ -89,6 +91,35 @@ static void cancels_launches(void)
         clFinish(queues[i]);
     CHECK(clEnqueueReadBuffer(queue, counter, CL_TRUE, 0, sizeof count, &count, 0, NULL, NULL));
     printf("%d\n", count);
+}
+
+static void *finish_for_ever(void *unused)
+{
+    for (cl_command_queue own = clCreateCommandQueue(context, device, 0, NULL); !clFinish(own);)
+        continue;
+    return unused;
+}
+
+/* The other thread's waits make flyrec look for ends while the runtime is cancelling. */
+static void cancels_beside_a_thread(void)
+{
+    pthread_t thread;
+
+    set_up();
+
+    cl_kernel kernel = increment_kernel(buffer_of(0, 4, &(cl_int){0}));
+
+    CHECK(pthread_create(&thread, NULL, finish_for_ever, NULL));
+    for (int i = 0; i < 5000; i++) {
+        cl_command_queue doomed = clCreateCommandQueue(context, device, 0, NULL);
+        cl_event gate = clCreateUserEvent(context, NULL), launched;
+
+        launch_on(doomed, kernel, 1, gate, &launched);
+        CHECK(clSetUserEventStatus(gate, -1));
+        CHECK(clReleaseEvent(gate) || clReleaseEvent(launched) || clReleaseCommandQueue(doomed));
+    }
+    puts("done");
+    _exit(0);
 }
 
 static void frees_the_memory_of_a_refused_launch(void)
@@ -205,6 +236,7 @@ const struct scenario scenarios[] = {
     {"frees_before_the_unmap_has_run", frees_before_the_unmap_has_run},
     {"never_sets_the_gate_of_a_refused_launch", never_sets_the_gate_of_a_refused_launch},
     {"has_cancelled_the_gate_of_a_refused_launch", has_cancelled_the_gate_of_a_refused_launch},
+    {"cancels_beside_a_thread", cancels_beside_a_thread},
     {"cancels_launches", cancels_launches},
     {"frees_the_memory_of_a_refused_launch", frees_the_memory_of_a_refused_launch},
     {"writes_from_memory_that_is_not_there", writes_from_memory_that_is_not_there},

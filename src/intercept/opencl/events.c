@@ -164,11 +164,16 @@ void on_set_user_event(struct call *call)
     /* So may those of the commands behind its proxies. */
     if (proxies)
         REAL(call->route, clRetainEvent)(args->event);
+
+    /* PoCL 3 shows a command as cancelled before it has finished with its event. */
+    bool paused = args->execution_status < 0 && watch_pause();
+
     for (struct proxy *proxy = proxies, *next; proxy; proxy = next) {
         next = proxy->next;
         set_proxy(call->route, proxy, args->execution_status);
     }
     call_forward(call);
+    watch_resume(paused);
     if (proxies)
         REAL(call->route, clReleaseEvent)(args->event);
     if (was_unset)

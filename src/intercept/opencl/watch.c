@@ -338,6 +338,17 @@ void watch_catch_up_with(struct watch_list *list, uint64_t command)
         sweep_some(list, command, OTHER_LISTS + 1);
 }
 
+bool watch_pause(void)
+{
+    return !call_context.in_callback && lock_patiently(&sweeping);
+}
+
+void watch_resume(bool was_paused)
+{
+    if (was_paused)
+        pthread_mutex_unlock(&sweeping);
+}
+
 static void catch_up_at_exit(void)
 {
     uint64_t start = clock_now(), last_progress = start, now = start;
@@ -451,7 +462,7 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
 
 unsigned watch_references(cl_event event)
 {
-    bool locked = !call_context.in_callback && lock_patiently(&sweeping);
+    bool paused = watch_pause();
     unsigned count = 0;
 
     session_lock();
@@ -459,7 +470,6 @@ unsigned watch_references(cl_event event)
         for (const struct watch *watch = list->first; watch; watch = watch->next)
             count += watch->subject.event == event && !is_done(watch);
     session_unlock();
-    if (locked)
-        pthread_mutex_unlock(&sweeping);
+    watch_resume(paused);
     return count;
 }

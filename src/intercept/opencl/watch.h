@@ -61,6 +61,13 @@ void watch_catch_up(void);
  */
 void watch_catch_up_with(struct watch_list *list, uint64_t command);
 
+/*
+ * Keeps other threads from looking for ends, and so from releasing events, until watch_resume().
+ * Returns what that is to be given.
+ */
+bool watch_pause(void);
+void watch_resume(bool was_paused);
+
 /* The part of those which needs no question to the runtime. */
 void watch_run_errands(void);
 
