@@ -33,11 +33,8 @@ endfunction()
 add_guest_library(flyrec-library recorder)
 set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
 target_include_directories(flyrec-library PUBLIC ${public_headers})
-add_library(flyrec-forwarding OBJECT recorder/forwarding.c) # apart, so that clang-tidy has a command for it
-target_sources(flyrec-library PRIVATE $<TARGET_OBJECTS:flyrec-forwarding>)
-foreach(name flyrec-library flyrec-forwarding)
-  target_compile_options(${name} PRIVATE -include recorder/own_names.h)
-endforeach()
+target_sources(flyrec-library PRIVATE recorder/forwarding.c)
+target_compile_options(flyrec-library PRIVATE -include recorder/own_names.h)
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 # The tracer has a recorder of its own, since a program may bring any release of libflyrec.so.
@@ -114,9 +111,6 @@ set_target_properties(flyrec-runner PROPERTIES SKIP_BUILD_RPATH ON
                       RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 add_dependencies(flyrec-runner flyrec-commands flyrec-core)
 add_dependencies(flyrec flyrec-preload flyrec-library flyrec-runner)
-
-# clang-tidy would check a file once for each target that it is in.
-set_target_properties(flyrec-library PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # For a test that has the recorder's atomics checked.
 set(RECORDER_SOURCES ${shared} ${recorder} PARENT_SCOPE)

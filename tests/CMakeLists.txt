@@ -112,8 +112,9 @@ add_test(NAME conda_runtimes CONFIGURATIONS apps WORKING_DIRECTORY ${CMAKE_CURRE
                  --ignore test_applications.py -k "pocl7 or intel")
 set_tests_properties(applications conda_runtimes PROPERTIES TIMEOUT 3600
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}")
-# These feed flyrec damaged files, so CI runs them under the sanitizers too.
-set_tests_properties(import stored tracedat PROPERTIES LABELS parses)
+# These feed flyrec damaged files, or memory that a program writes, so CI runs them under the sanitizers too.
+set_tests_properties(commands cuda cuda_questions diff export import recover replay stored tracedat
+                     triggers PROPERTIES LABELS parses)
 add_test(NAME full_damage COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_tracedat.py -k random_damage)
 set_tests_properties(full_damage PROPERTIES LABELS full
@@ -122,6 +123,10 @@ add_test(NAME full_generated COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovid
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_generated.py)
 set_tests_properties(full_generated PROPERTIES LABELS full TIMEOUT 7200
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_PROGRAMS=20000")
+add_test(NAME full_service COMMAND ${PYTHON} -B -m pytest -q -s -p no:cacheprovider
+         ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_triggers.py -k after_a_service)
+set_tests_properties(full_service PROPERTIES LABELS full
+                     ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR};FLYREC_TEST_SERVICE_SECONDS=600")
 add_test(NAME full_threads COMMAND ${PYTHON} -B -m pytest -q -p no:cacheprovider
          ${CMAKE_CURRENT_SOURCE_DIR}/e2e/test_hosts.py -k many_short_threads)
 set_tests_properties(full_threads PROPERTIES LABELS full

@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from incidents import functions, incidents
-from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, flyrec, info, program, record,
-                     report, run, start, wait_until)
+from support import (CUDA, FLYREC, TIMEOUT, assert_trace_cmd_agrees, flyrec, info, messages,
+                     program, record, report, run, start, wait_until)
 
 FLOODED = program("flooded")
 SMALL_RINGS = ["--buffer-size", "16K"]
@@ -108,3 +108,39 @@ def test_definitions_stay_right_when_many_programs_have_come_and_gone():
         assert len(known["processes"]) == len(known["devices"]) == 1
         assert_trace_cmd_agrees(trace)
     assert "divide (flooded.c:" in flyrec("stat", "--by", "site").stdout
+
+
+def test_cudas_definitions_stay_right_when_many_modules_have_come_and_gone(double):
+    record(*OVERWRITE, "--buffer-size", "256K", CUDA / "cuda_churning", "churns", 8000)
+    shown = report("-e", "kernel")
+    assert shown.count("@saxpy<") == shown.count("    float arg1=<") > 100
+    assert "8002@saxpy<16><1>(\n    unsigned int arg0=<16>\n    float arg1=<3>\n" in shown
+    assert len(info()["programs"]) < 4096
+
+
+def test_each_trigger_after_a_service_has_made_and_released_every_kind_of_object():
+    """./dev test full has it run for ten minutes, which shows whether its memory is flat."""
+    seconds = int(os.environ.get("FLYREC_TEST_SERVICE_SECONDS", 2))
+    with start(FLYREC, "record", *OVERWRITE, "--on", "nan,oom,error,hang=1", program("churning"),
+               "serves", seconds) as process:
+        try:
+            tenths = [[int(n) for n in process.stdout.readline().split()] for _ in range(10)]
+            wait_until(lambda: len(incidents()) == 4 or process.poll() is not None)
+        finally:
+            process.terminate()
+            process.communicate(timeout=TIMEOUT)
+    rounds = tenths[-1][0]
+    print("rounds, and kilobytes of the program and of flyrec:", *tenths, sep="\n")
+    assert [(each["trigger"], re.sub(r"\(.*\)", "", each["cause"]), functions(each["site"])[0])
+            for each in incidents()] == [
+        ("oom", "clCreateBuffer = CL_INVALID_BUFFER_SIZE", "provoke"),
+        ("error", "clSetKernelArg = CL_INVALID_ARG_INDEX", "provoke"),
+        ("nan", f"{rounds + 1}@divide wrote inf into x[0]", "launch_on"),
+        ("hang", "1@spin has not ended within 1.0 s", "launch_on")]
+    for each in incidents():
+        assert [(held["count"], held["bytes"]) for held in each["allocations"]] == [(1, 4)]
+    shown = report(each["path"] / "trace.dat")
+    assert f"{rounds + 1}@divide<1><1>(\n    float *x=<buffer #" in shown
+    assert messages(f"job{rounds - 1}") == ["served"]
+    if seconds >= 600:
+        assert all(late < early + 2000 for early, late in zip(tenths[1][1:], tenths[-1][1:]))

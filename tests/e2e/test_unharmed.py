@@ -31,7 +31,8 @@ def test_launches_that_are_cancelled_through_a_user_event(runtime, unordered):
 
 
 def test_launches_are_cancelled_while_another_thread_waits():
-    assert record("--values", "-e", "kernel", UNHARMED, "cancels_beside_a_thread").stdout == "done\n"
+    result = record("--values", "-e", "kernel", UNHARMED, "cancels_beside_a_thread")
+    assert result.stdout == "done\n"
 
 
 def test_a_free_before_the_unmap_has_run_gives_one_warning():
