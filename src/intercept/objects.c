@@ -11,16 +11,19 @@
 /* New handles of a kind, after which a released object is forgotten. */
 #define GRACE 65536
 #define GRACE_IF_OVERWRITTEN 1024
-#define LOOKS_FOR_ONE 4
+#define STEPS 4            /* of each hand, for a new handle */
 #define CLAIMED UINT64_MAX /* in `idle_since`: one thread is making it a new object */
 
 struct table objects;
 uint64_t objects_moves;
 
-/* Under the session lock: a circle of each kind's entries, which a hand goes round. */
+/*
+ * Under the session lock: a circle of each kind's entries. One hand marks those that are released,
+ * and the other takes those that have been marked for long enough.
+ */
 static struct circle {
-    struct object *hand;
-    uint64_t handles;
+    struct object *marker, *taker;
+    uint64_t handles, size;
 } circles[KIND_COUNT];
 
 struct object *object_find_carefully(uint64_t key)
@@ -57,28 +60,38 @@ static uint64_t mark_of(const struct object *object)
     return __atomic_load_n(&object->idle_since, __ATOMIC_ACQUIRE);
 }
 
+static void mark_next(struct circle *circle)
+{
+    struct object *object = circle->marker = circle->marker->next;
+    struct object *parent = __atomic_load_n(&object->parent, __ATOMIC_RELAXED);
+    uint64_t mark = mark_of(object);
+
+    if (!is_in_use(object)) {
+        change_mark(object, mark, mark ? mark : circle->handles);
+        return;
+    }
+    change_mark(object, mark, 0);
+    if (parent)
+        change_mark(parent, mark_of(parent), 0);
+}
+
 static struct object *claim_idle(struct circle *circle)
 {
     uint64_t grace = recorder_overwrites() ? GRACE_IF_OVERWRITTEN : GRACE;
+    /* In a round, the marker passes each part that keeps its parent. */
+    uint64_t age = max_u64(grace, circle->size / (STEPS - 1));
 
-    for (size_t looks = 0; circle->handles > grace && circle->hand && looks < LOOKS_FOR_ONE;
-         looks++) {
-        struct object *object = circle->hand = circle->hand->next;
+    if (circle->size < grace)
+        return NULL;
+    for (size_t step = 0; step < STEPS; step++)
+        mark_next(circle);
+    for (size_t step = 0; step < STEPS; step++) {
+        struct object *object = circle->taker = circle->taker->next;
         uint64_t mark = mark_of(object);
 
-        if (mark == CLAIMED)
-            continue;
-        if (is_in_use(object)) {
-            struct object *parent = __atomic_load_n(&object->parent, __ATOMIC_RELAXED);
-
-            change_mark(object, mark, 0);
-            if (parent)
-                change_mark(parent, mark_of(parent), 0);
-        } else if (!mark) {
-            change_mark(object, mark, circle->handles);
-        } else if (circle->handles - mark >= grace && change_mark(object, mark, CLAIMED)) {
+        if (mark && mark != CLAIMED && circle->handles - mark >= age && !is_in_use(object) &&
+            change_mark(object, mark, CLAIMED))
             return object;
-        }
     }
     return NULL;
 }
@@ -137,12 +150,12 @@ static struct object *add(enum object_kind kind, uint64_t key)
         *object = (struct object){.key = key, .idle_since = CLAIMED};
     object = table_add(&objects, key, object);
     session_lock();
-    /* Behind the hand, which comes to it last. */
+    /* Behind the taker, which comes to it last. */
     if (object && !object->next) {
-        object->next = circle->hand ? circle->hand->next : object;
-        if (circle->hand)
-            circle->hand->next = object;
-        circle->hand = object;
+        object->next = circle->taker ? circle->taker->next : object;
+        *(circle->taker ? &circle->taker->next : &circle->marker) = object;
+        circle->taker = object;
+        circle->size++;
     }
     session_unlock();
     return object;

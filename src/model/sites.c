@@ -30,6 +30,7 @@ void sites_add(struct sites *sites, const struct event *event)
 
     site->module = xstrdup(span_string(defined.module));
     site->address = defined.address;
+    site->process = event->owner.process;
     /* A frame is defined before those inside it, so no chain is a loop. */
     site->caller = defined.caller < defined.site ? defined.caller : 0;
     text_add_bytes(&site->build_id, defined.build_id.data, defined.build_id.size);
@@ -227,6 +228,20 @@ static void free_site(void *data)
     free(site->file);
     text_free(&site->build_id);
     free(site);
+}
+
+void sites_forget_orphans(struct sites *sites, const struct map *processes, uint32_t older_than)
+{
+    struct map kept = {0};
+
+    map_for_each (slot, &sites->by_id) {
+        if (slot->key >= older_than || map_get(processes, ((struct site *)slot->value)->process))
+            map_set(&kept, slot->key, slot->value);
+        else
+            free_site(slot->value);
+    }
+    map_free(&sites->by_id, NULL);
+    sites->by_id = kept;
 }
 
 static void free_module(void *data)

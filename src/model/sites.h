@@ -9,7 +9,8 @@
 struct site {
     char *module;
     uint64_t address;
-    uint32_t caller; /* under --stacks, or 0 */
+    uint32_t process; /* that defined it */
+    uint32_t caller;  /* under --stacks, or 0 */
     struct text build_id;
 
     /* From sites_resolve(). What is not known is NULL or 0. */
@@ -34,5 +35,9 @@ const struct site *sites_resolve(struct sites *sites, uint32_t id);
 
 /* A hash, equal for sites that read the same, such as the copies of a call in an unrolled loop. */
 uint64_t sites_key(struct sites *sites, uint32_t id);
+
+/* Forgets those with an id below `older_than` whose process is not among the keys of `processes`.
+ */
+void sites_forget_orphans(struct sites *sites, const struct map *processes, uint32_t older_than);
 
 void sites_free(struct sites *sites);

@@ -15,6 +15,7 @@
 #define LONGEST_INTERVAL_NS NS_PER_SECOND
 #define SWEEP_EVERY_NS NS_PER_SECOND
 #define MAX_CAUSE_EVENTS 8
+#define RECENT_SITES 8192
 
 static size_t index_of(enum trigger trigger)
 {
@@ -151,6 +152,19 @@ static bool is_idle(struct triggers *triggers, const struct event *event)
     return class & CLASS_ARGUMENT;
 }
 
+/* Each process defines sites of its own, and a service may start processes for ever. */
+static void add_site(struct triggers *triggers, const struct event *event)
+{
+    struct sites *sites = &triggers->sites;
+    uint32_t id = (uint32_t)named_number(event, "site");
+
+    sites_add(sites, event);
+    if (sites->by_id.count < triggers->sites_kept + RECENT_SITES || id < RECENT_SITES)
+        return;
+    sites_forget_orphans(sites, &triggers->hang.flights.processes, id - RECENT_SITES);
+    triggers->sites_kept = sites->by_id.count;
+}
+
 void triggers_feed(struct triggers *triggers, const struct event *event)
 {
     if (is_idle(triggers, event))
@@ -161,7 +175,7 @@ void triggers_feed(struct triggers *triggers, const struct event *event)
     }
     fire_latches(triggers, event->time - 1);
     if (event_is(event, &site_schema))
-        sites_add(&triggers->sites, event);
+        add_site(triggers, event);
     flights_feed(&triggers->hang.flights, event);
     joiner_feed(&triggers->joiner, event);
 }

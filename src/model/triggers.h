@@ -39,6 +39,7 @@ struct triggers {
     struct map classes; /* of functions, by format */
     struct arming armings[TRIGGER_COUNT];
     uint64_t passed_over[TRIGGER_COUNT];
+    size_t sites_kept; /* when some were last forgotten */
     uint64_t latches_seen, next_latch_at, swept_at;
     struct scoreboard_latch *last_passed_over; /* if nothing has fired since; or NULL */
     bool has_ended_program;

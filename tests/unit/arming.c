@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#include "unit.h"
+
+#include "model/arming.h"
+
+#define START (1000 * NS_PER_SECOND)
+
+TEST(a_cause_that_keeps_coming_pauses_ever_longer_up_to_ten_minutes)
+{
+    const uint64_t expected[] = {0, 1, 5, 21, 85, 341, 941, 1541};
+    struct arming arming = {0};
+    size_t count = 0;
+
+    for (uint64_t second = 0; second < 2000; second++)
+        if (arming_fires(&arming, 7, START + second * NS_PER_SECOND))
+            assert_int_equal(second, expected[count++ % COUNT_OF(expected)]);
+    assert_int_equal(count, COUNT_OF(expected));
+    /* After it has stayed away, the pause is a second again. */
+    assert_true(arming_fires(&arming, 7, START + 3000 * NS_PER_SECOND));
+    assert_true(arming_fires(&arming, 7, START + 3001 * NS_PER_SECOND));
+    arming_free(&arming);
+}
+
+TEST(new_causes_fire_in_a_burst_and_then_once_a_second)
+{
+    struct arming arming = {0};
+    size_t count = 0;
+
+    for (uint64_t cause = 0; cause < 1000; cause++)
+        count += arming_fires(&arming, cause, START + cause * 10 * NS_PER_MS);
+    assert_int_equal(count, ARMING_BURST + 9);
+    arming_free(&arming);
+}
+
+RUN(cmocka_unit_test(a_cause_that_keeps_coming_pauses_ever_longer_up_to_ten_minutes),
+    cmocka_unit_test(new_causes_fire_in_a_burst_and_then_once_a_second))
