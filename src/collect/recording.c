@@ -3,8 +3,10 @@
 
 #include "collect/histories.h"
 #include "collect/page_builder.h"
+#include "schema/events.h"
 #include "tracedat/reader.h"
 #include "util/alloc.h"
+#include "util/paths.h"
 #include "util/progress.h"
 
 #include <errno.h>
@@ -212,18 +214,54 @@ static bool fit_to_cap(struct recording *recording, const struct trace_head *hea
     return fitted;
 }
 
-static bool older_is_empty_recording(const struct output *output)
+enum worth {
+    WORTH_NOTHING,
+    WORTH_LITTLE, /* the program failed before it queued or logged anything */
+    WORTH_KEEPING,
+};
+
+static bool shows_work(const struct event *event)
+{
+    return event->lost || event->format->role == FORMAT_POINT || event_is_foreign(event) ||
+           event_is(event, &launch_schema) || event_is(event, &transfer_schema);
+}
+
+/* Whatever is not a whole recording is worth keeping. */
+static enum worth worth_of(const char *path)
 {
     const off_t too_large = 1 << 20;
-    struct trace *trace = output->older.st_size && output->older.st_size < too_large
-                              ? trace_open(output->path, &(struct error){0})
-                              : NULL;
-    bool is_empty = trace && trace_is_recording(trace) && !trace_next(trace) &&
-                    !trace->problem.message[0] && !trace->truncated;
+    struct stat status;
 
-    if (trace)
-        trace_close(trace);
-    return is_empty;
+    if (stat(path, &status) != 0 || !status.st_size)
+        return WORTH_NOTHING;
+
+    struct trace *trace = status.st_size < too_large ? trace_open(path, &(struct error){0}) : NULL;
+
+    if (!trace)
+        return WORTH_KEEPING;
+
+    const char *exit_status = facts_find(&trace->facts, "exit_status", NULL);
+    bool has_failed =
+        facts_find(&trace->facts, "signal", NULL) || (exit_status && strcmp(exit_status, "0") != 0);
+    enum worth worth = trace_is_recording(trace) ? WORTH_NOTHING : WORTH_KEEPING;
+
+    for (const struct event *event; worth != WORTH_KEEPING && (event = trace_next(trace));)
+        worth = has_failed && !shows_work(event) ? WORTH_LITTLE : WORTH_KEEPING;
+    if (trace->problem.message[0] || trace->truncated)
+        worth = WORTH_KEEPING;
+    trace_close(trace);
+    return worth;
+}
+
+/* In a crash loop each failed start replaces the one before, and not the last trace with work. */
+static void spare_trace_before_failures(struct output *output)
+{
+    char *old = xasprintf("%s" OLD_SUFFIX, output->path);
+
+    if (output->older.st_size && worth_of(output->path) == WORTH_LITTLE &&
+        worth_of(output->draft) == WORTH_LITTLE && worth_of(old) == WORTH_KEEPING)
+        output->drops_older = true;
+    free(old);
 }
 
 static void write_trace(struct recording *recording, struct text *facts)
@@ -238,9 +276,11 @@ static void write_trace(struct recording *recording, struct text *facts)
     int fd = !recording->cap.bytes || fit_to_cap(recording, &head, facts)
                  ? output_begin(&recording->output)
                  : -1;
+    bool is_whole = fd >= 0 && spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0;
 
-    if (fd < 0 || !output_end(&recording->output, fd,
-                              spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0))
+    if (is_whole)
+        spare_trace_before_failures(&recording->output);
+    if (fd < 0 || !output_end(&recording->output, fd, is_whole))
         recording->problem = errno;
     recording->bytes = (uint64_t)status.st_size;
     text_free(&tasks);
@@ -280,7 +320,8 @@ bool recording_finish(struct recording *recording, struct text *facts)
     recording_take_the_rest(recording);
     histories_store(facts, recording->drain);
     recording_add_origin(facts, recording->drain->arena->header);
-    recording->output.drops_older = older_is_empty_recording(&recording->output);
+    recording->output.drops_older =
+        recording->output.older.st_size && worth_of(recording->output.path) == WORTH_NOTHING;
     recording->is_left_out = !recording->drain->events && !recording->drain->lost &&
                              !recording->output.drops_older &&
                              output_meets_another(&recording->output);

@@ -132,6 +132,26 @@ def test_an_empty_recording_is_not_kept_in_place_of_a_good_one():
     assert lines() and Path("flyrec.dat.old").read_bytes() == TRACE.read_bytes()
 
 
+@pytest.mark.parametrize("ending", ["exit 1", "kill -ABRT $$"])
+def test_a_crash_loop_spares_the_last_run_that_did_work(ending, tmp_path_factory):
+    def fail_at_start():
+        """Without a driver, it gets no further than its first call."""
+        record("sh", "-c", f"{SAXPY}; {ending}", status=None, env={"OCL_ICD_VENDORS": nowhere})
+        assert "clGetPlatformIDs" in flyrec("report").stdout
+        return Path("flyrec.dat").read_bytes()
+
+    nowhere = str(tmp_path_factory.mktemp("vendors"))
+    # With nothing better to keep, the older one is kept.
+    for _ in range(2):
+        older = fail_at_start()
+        fail_at_start()
+        assert Path("flyrec.dat.old").read_bytes() == older
+    record("sh", "-c", f"{SAXPY}; {ending}", status=None)
+    worked = Path("flyrec.dat").read_bytes()
+    assert len({fail_at_start() for _ in range(3)}) == 3
+    assert Path("flyrec.dat.old").read_bytes() == worked
+
+
 def test_recordings_at_once_each_get_a_name_and_say_it():
     shutil.copyfile(TRACE, "flyrec.dat")
     runs = [start(FLYREC, "record", "--log-file", "log", LOGGING, "serves") for _ in range(4)]
