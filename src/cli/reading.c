@@ -8,11 +8,13 @@
 #include "doctor/of_trace.h"
 #include "render/retention.h"
 #include "schema/ranks.h"
+#include "tracedat/advice.h"
 #include "tracedat/kernel_text.h"
 #include "util/io.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -171,6 +173,17 @@ static bool open_screen(struct screen *screen, const struct request *request, st
     return (screen->printer.fd >= 0 && output_place(text)) || output_fail(text, error);
 }
 
+static void mention_newer_spool(const char *path)
+{
+    char *spool = spool_newer_than(path);
+
+    if (spool)
+        say("a later recording to %s is still running, or was cut off; "
+            "flyrec recover %s -o FILE saves what it has",
+            path, spool);
+    free(spool);
+}
+
 static int read_to(struct output *text, const struct request *request, enum view_kind kind,
                    reading_epilogue *epilogue)
 {
@@ -215,6 +228,7 @@ static int read_to(struct output *text, const struct request *request, enum view
     bool sound =
         screen_close(&screen) && (screen.printer.problem || conclude(trace, &view, request));
 
+    mention_newer_spool(path);
     view_free(&view);
     trace_close(trace);
     return sound ? 0 : EXIT_BAD_INPUT;

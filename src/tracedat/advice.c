@@ -73,6 +73,19 @@ char *newest_spool_of(const char *path)
     return newest;
 }
 
+char *spool_newer_than(const char *path)
+{
+    struct stat file, status;
+    char *spool = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? newest_spool_of(path) : NULL;
+
+    if (spool && stat(spool, &status) == 0 &&
+        (status.st_mtime != file.st_mtime ? status.st_mtime > file.st_mtime
+                                          : status.st_mtim.tv_nsec > file.st_mtim.tv_nsec))
+        return spool;
+    free(spool);
+    return NULL;
+}
+
 void advise_on_spool(const char *path, struct error *error)
 {
     int problem = errno;

@@ -290,13 +290,29 @@ def test_captures_at_once_do_not_share_a_set():
     assert len(os.listdir("out/cases/default.2")) == 3
 
 
-def test_a_reader_names_recover_where_there_is_only_a_spool():
+def kill_a_recording():
     with start(FLYREC, "record", LOGGING, "serves") as process:
         process.stdout.readline()
         print(10, file=process.stdin, flush=True)
         assert process.stdout.readline() == "done\n"
         process.kill()
         process.communicate(timeout=TIMEOUT)
+
+
+def test_a_reader_names_a_spool_that_is_newer_than_the_trace():
+    record(*PROGRAM.split())
+    kill_a_recording()
+    for command in "report", "stat", "info":
+        spool = re.search(r"flyrec recover (\S+)", flyrec(command).stderr)[1]
+    flyrec("recover", spool, "-o", "saved")
+    assert lines("saved")
+    kill_a_recording()
+    record(*PROGRAM.split())
+    assert "recover" not in flyrec("report").stderr
+
+
+def test_a_reader_names_recover_where_there_is_only_a_spool():
+    kill_a_recording()
     for words in ["report", "stat", "info", "leaks", "check", "export", "redact -o x",
                   "merge -o x flyrec.dat", f"diff flyrec.dat {TRACE}", "doctor flyrec.dat"]:
         result = flyrec(*words.split(), status=None)
