@@ -64,7 +64,7 @@ def record(*words, **options):
 
 
 def runtime_has_times():
-    return "rusticl" not in os.environ["OCL_ICD_VENDORS"]
+    return "rusticl" not in os.environ.get("OCL_ICD_VENDORS", "")
 
 
 def need_times():
