@@ -31,7 +31,7 @@ install(CODE "
   file(INSTALL \"${CMAKE_CURRENT_SOURCE_DIR}/flyrec.zsh\" RENAME _flyrec
        DESTINATION \"\${CMAKE_INSTALL_PREFIX}/share/zsh/\${folder}\")")
 
-install(FILES ../README.md ../CONTRIBUTING.md DESTINATION share/doc/flyrec)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md DESTINATION share/doc/flyrec)
 install(FILES ../LICENSE RENAME copyright DESTINATION share/doc/flyrec)
 # With the files that its pages link to.
 install(DIRECTORY ../docs ../examples ../include DESTINATION share/doc/flyrec)

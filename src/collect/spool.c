@@ -152,8 +152,16 @@ bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page
 
 bool spool_add_note(struct spool *spool, const struct page *page)
 {
-    spool->note_bytes += sizeof(struct spool_entry) + PAGE_BYTES;
-    return append(spool, &(struct spool_entry){SPOOL_NOTE, {0, PAGE_BYTES}}, page, PAGE_BYTES);
+    char packed[ZSTD_COMPRESSBOUND(PAGE_BYTES)];
+    size_t size = ZSTD_compress(packed, sizeof packed, page, PAGE_BYTES, 1);
+
+    if (ZSTD_isError(size)) {
+        errno = ENOMEM;
+        return false;
+    }
+    spool->note_bytes += sizeof(struct spool_entry) + size;
+    return append(spool, &(struct spool_entry){SPOOL_NOTE, {(uint32_t)size, PAGE_BYTES}}, packed,
+                  size);
 }
 
 /* Reads the entry at `offset`, and moves past it and its data. */

@@ -167,6 +167,6 @@ def test_bad_input():
     Path("cut.dat").write_bytes(Path("flyrec.dat").read_bytes()[:-300])
     result = flyrec("check", "--json", "cut.dat", status=2)
     assert "cut.dat" in result.stderr and '"certain":true' not in result.stdout.replace(" ", "")
-    record("true")
-    result = flyrec("check")
+    record("-o", "empty.dat", "true")
+    result = flyrec("check", "empty.dat")
     assert result.stdout == "no findings in 0 commands\n" and only_message(result)

@@ -124,5 +124,5 @@ def test_what_is_live_at_a_time():
     assert "after the last event" in only_message(flyrec("leaks", "--at", "+1h"))
     assert "before the trace" in only_message(flyrec("leaks", "--at", "1ms", status=2))
     assert "neither peak nor" in only_message(flyrec("leaks", "--at", "top", status=2))
-    record("true")
-    assert "no peak" in only_message(flyrec("leaks", "--at", "peak", status=2))
+    record("-o", "empty.dat", "true")
+    assert "no peak" in only_message(flyrec("leaks", "--at", "peak", "empty.dat", status=2))

@@ -51,7 +51,8 @@ def test_pyopencl(runtime, monkeypatch):
         monkeypatch.setenv(name, value)
     # The second run on Oclgrind loads the kernel from PyOpenCL's cache of binaries.
     # Intel's binaries keep no names of arguments unless their build asked for them.
-    monkeypatch.setenv("PYOPENCL_NO_CACHE", "1" if runtime == "intel" else "")
+    if runtime == "intel":
+        monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
     run(*DEMO)
     record(*DEMO)
     assert launches() == {"sum": 1}
