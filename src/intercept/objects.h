@@ -41,10 +41,8 @@ static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const voi
     struct object *object = table_find(&objects, key);
 
     /* Relaxed: table_find() has acquired what recycle() did before it changed the table. */
-    return LIKELY(object ? __atomic_load_n(&object->key, __ATOMIC_RELAXED) == key
-                         : !__atomic_load_n(&objects_moves, __ATOMIC_RELAXED))
-               ? object
-               : object_find_carefully(key);
+    return LIKELY(!__atomic_load_n(&objects_moves, __ATOMIC_RELAXED)) ? object
+                                                                      : object_find_carefully(key);
 }
 
 /* What a trace calls the handle. */

@@ -9,8 +9,8 @@
 
 static void set(struct table_slot *slot, uint64_t key, void *value)
 {
-    __atomic_store_n(&slot->key, key, __ATOMIC_RELAXED);
-    /* Pairs with the acquire in table_find(), and publishes the key. */
+    /* Both pair with the acquires in table_find(). */
+    __atomic_store_n(&slot->key, key, __ATOMIC_RELEASE);
     __atomic_store_n(&slot->value, value, __ATOMIC_RELEASE);
 }
 

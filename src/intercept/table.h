@@ -26,7 +26,7 @@ struct table {
 
 static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
 {
-    /* Both acquires pair with the releases in table.c. */
+    /* The acquires pair with the releases in table.c. */
     const struct table_slots *slots = __atomic_load_n(&table->slots, __ATOMIC_ACQUIRE);
 
     if (!slots)
@@ -34,7 +34,7 @@ static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
     for (size_t i = hash_slot(key, slots->mask);; i = (i + 1) & slots->mask) {
         void *value = __atomic_load_n(&slots->slot[i].value, __ATOMIC_ACQUIRE);
 
-        if (!value || __atomic_load_n(&slots->slot[i].key, __ATOMIC_RELAXED) == key)
+        if (!value || __atomic_load_n(&slots->slot[i].key, __ATOMIC_ACQUIRE) == key)
             return value;
     }
 }
