@@ -8,8 +8,19 @@
 static double time_launch(const char *program, const char *loop, const char *option)
 {
     static const char driver[] = "LD_LIBRARY_PATH=" CUDA_FOLDER "/cuda_double";
-    const char *words[] = {"/usr/bin/env", driver, flyrec,  "record", "-q",    "-o",
-                           trace,          option, program, loop,     "50000", NULL};
+    const char *words[] = {"/usr/bin/env",
+                           driver,
+                           "DOUBLE_LATENCY_US=0",
+                           flyrec,
+                           "record",
+                           "-q",
+                           "-o",
+                           trace,
+                           option,
+                           program,
+                           loop,
+                           "50000",
+                           NULL};
 
     unlink(trace);
     return run_words(words, false).numbers[0];

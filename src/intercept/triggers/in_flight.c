@@ -14,6 +14,7 @@
 /* With these limits, all of a launch but its arguments is sure to fit a slot. */
 #define NAME_BYTES 160
 #define MAX_WAITS 16
+#define MAX_SPARE 1024
 
 struct listed {
     struct map_entry entry;
@@ -29,6 +30,30 @@ struct listed {
 static struct entry_map by_id;
 static TAILQ_HEAD(, listed) without_slot = TAILQ_HEAD_INITIALIZER(without_slot);
 static size_t next_slot;
+static struct map_entry *spare; /* another thread ends most commands, and would have to free them */
+static size_t spare_count;
+
+static struct listed *take_spare(void)
+{
+    struct map_entry *entry = spare;
+
+    if (!entry)
+        return malloc(sizeof(struct listed));
+    spare = entry->next;
+    spare_count--;
+    return (struct listed *)entry;
+}
+
+static void give_back(struct listed *listed)
+{
+    if (spare_count == MAX_SPARE) {
+        free(listed);
+        return;
+    }
+    listed->entry.next = spare;
+    spare = &listed->entry;
+    spare_count++;
+}
 
 static struct scoreboard_slot *claim_slot(struct scoreboard *scoreboard)
 {
@@ -65,16 +90,14 @@ static void give_out_slots(void)
 static void list(uint64_t id, uint32_t site, struct span waits, struct event_type *type,
                  uint64_t time, const void *event)
 {
-    struct listed *listed = malloc(sizeof *listed);
     struct diversion diversion;
+    struct listed made;
 
-    if (!listed)
-        return;
-    memset(listed, 0, offsetof(struct listed, records));
-    listed->entry.key = id;
-    listed->site = site;
-    listed->is_host_event = type == &create_schema;
-    excerpt_begin(&diversion, &listed->excerpt, ROOM);
+    memset(&made, 0, offsetof(struct listed, records));
+    made.entry.key = id;
+    made.site = site;
+    made.is_host_event = type == &create_schema;
+    excerpt_begin(&diversion, &made.excerpt, ROOM);
     record_event(type, time, event);
     excerpt_end(&diversion);
     session_lock();
@@ -86,14 +109,17 @@ static void list(uint64_t id, uint32_t site, struct span waits, struct event_typ
             awaited->is_awaited = true;
     }
 
-    bool is_added = entry_map_add(&by_id, &listed->entry);
+    struct listed *listed = take_spare();
 
-    if (is_added)
-        TAILQ_INSERT_TAIL(&without_slot, listed, link);
+    if (listed) {
+        memcpy(listed, &made, offsetof(struct listed, records) + made.excerpt.bytes);
+        if (entry_map_add(&by_id, &listed->entry))
+            TAILQ_INSERT_TAIL(&without_slot, listed, link);
+        else
+            give_back(listed);
+    }
     give_out_slots();
     session_unlock();
-    if (!is_added)
-        free(listed);
 }
 
 static void shorten_launch(struct launch_event *launch, char name[static NAME_BYTES])
@@ -161,8 +187,9 @@ void in_flight_remove(uint64_t id)
         /* Relaxed: only the number matters. */
         __atomic_fetch_add(&session_scoreboard->unlisted_ends, 1, __ATOMIC_RELAXED);
     }
+    if (listed)
+        give_back(listed);
     session_unlock();
-    free(listed);
 }
 
 void in_flight_abandon_host_event(uint64_t id)
