@@ -301,8 +301,9 @@ def test_a_recording_keeps_up_with_a_storm_or_counts_the_loss(guest):
 
 
 def test_a_recording_whose_collector_is_killed_keeps_the_kernels_events(guest):
+    # Behind its header of 24 bytes, a spool gets formats only together with its first events.
     guest.run(f"""! flyrec record --kernel-trace fixed sh -c "{do("count 600 x")}
-        until [ \\$(cat *.spool | wc -c) -gt 4200 ]; do sleep 0.1; done; kill -9 \\$PPID"
+        until [ \\$(cat *.spool | wc -c) -gt 24 ]; do sleep 0.1; done; sleep 1; kill -9 \\$PPID"
         flyrec recover arenas/*.arena""")
     guest.take("flyrec.dat")
     texts = [re.sub(r"cpu=\d ", "", text) for text in messages("fixed")]
