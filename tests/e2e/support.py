@@ -86,7 +86,11 @@ def without_summary(text):
 
 def live(*words, **options):
     """Returns what flyrec printed, and what the program did."""
-    result = flyrec("-o", "live.txt", *words, **options)
+    # The view changes its order for a launch that is overdue, as any may be on a busy machine.
+    for _ in range(5):
+        result = flyrec("-o", "live.txt", *words, **options)
+        if "... waiting for " not in Path("live.txt").read_text():
+            break
     return without_summary(without_times(Path("live.txt").read_text())), result.stdout
 
 

@@ -1,6 +1,7 @@
 """A collector that is stopped or blocked holds the program up for five seconds, and no longer."""
 import json
 import os
+import re
 import signal
 import struct
 import time
@@ -36,6 +37,11 @@ def go_on(process):
 
 def sleeps_in(process, function):
     return function in Path(f"/proc/{process.program}/wchan").read_text()
+
+
+def times_slept(process):
+    return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)",
+                         Path(f"/proc/{process.pid}/status").read_text(), re.M)[1])
 
 
 def numbers(trace):
@@ -117,13 +123,17 @@ def capturing():
         process.send_signal(signal.SIGSTOP)
         go_on(process)
         assert process.stdout.readline() == "half\n"
+        before = times_slept(process)
         process.send_signal(signal.SIGCONT)
-        time.sleep(0.3)
+        wait_until(lambda: times_slept(process) > before + 5)
         output, errors = process.communicate("\n", timeout=TIMEOUT)
     assert (process.returncode, output) == (0, "done\n") and NOTICE in errors
     cases = json.loads(flyrec("replay", "--json", "cases").stdout)["cases"]
     assert {case["result"] for case in cases} == {"pass"}
-    assert 1 <= len(cases) < 5 and max(case["launch"] for case in cases) == 5
+    # Four launches ran during the stall, and twelve after it. Each thread that lost events says so
+    # with its next one, which costs the launch that is open then. At most eight threads lost any.
+    kept = {case["launch"] for case in cases}
+    assert len(kept & set(range(1, 5))) < 4 <= len(kept & set(range(5, 17)))
 
 
 def forwarding_trace_points():

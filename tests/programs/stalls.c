@@ -287,7 +287,7 @@ static void works_on_large_buffers(void)
     cl_kernel kernel = increment_kernel(buffer_of(0, sizeof zeros, zeros));
 
     printf("%d\n", getpid());
-    for (int i = 0; i < 5; i++) {
+    for (int i = 0; i < 16; i++) {
         if (i == 4)
             puts("half");
         if (i == 0 || i == 4)
