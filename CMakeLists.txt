@@ -40,7 +40,7 @@ find_library(ZLIB_LIBRARY z REQUIRED)
 find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
 
 add_subdirectory(src)
-add_subdirectory(src/witness)
+add_subdirectory(src/tool/witness)
 add_subdirectory(probes)
 add_subdirectory(packaging)
 

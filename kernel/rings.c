@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 #include "rings.h"
 
-#include "ring/page.c"
-#include "ring/reader.c"
-#include "ring/writer.c"
+#include "shared/ring/page.c"
+#include "shared/ring/reader.c"
+#include "shared/ring/writer.c"

@@ -36,8 +36,8 @@
 #define ring_resume		flyrec_ring_resume
 #define ring_turn		flyrec_ring_turn
 
-#include "ring/kernel_pages.h"
-#include "ring/reader.h"
-#include "ring/writer.h"
+#include "shared/ring/kernel_pages.h"
+#include "shared/ring/reader.h"
+#include "shared/ring/writer.h"
 
 #endif

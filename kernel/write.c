@@ -171,7 +171,7 @@ static size_t put_string(char *out, size_t room, const char *string, int precisi
 	return length;
 }
 
-/* The fields of a message with strings, as schema/point.h lays them out. */
+/* The fields of a message with strings, as shared/events/point.h lays them out. */
 struct message {
 	u8 *start, *next_number;
 	u32 *next_location;

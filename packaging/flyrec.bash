@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# flyrec itself says what may come next; src/cli/help.h describes its answers.
+# flyrec itself says what may come next; src/tool/cli/help.h describes its answers.
 
 _flyrec() {
     local words=() places=() answers=() answer i typed

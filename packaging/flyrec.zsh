@@ -1,5 +1,5 @@
 #compdef flyrec
-# flyrec itself says what may come next; src/cli/help.h describes its answers.
+# flyrec itself says what may come next; src/tool/cli/help.h describes its answers.
 
 local answer
 local -a offers

@@ -13,42 +13,44 @@ function(sources_in variable)
 endfunction()
 
 # What both sides are made from needs libc alone.
-sources_in(shared base ring region arena schema)
-sources_in(recorder recorder)
+sources_in(shared shared)
+sources_in(code shared/code)
+list(REMOVE_ITEM shared ${code})
+sources_in(recorder inproc/recorder)
 list(FILTER recorder EXCLUDE REGEX "/recorder/forwarding\\.c$")
-sources_in(intercept intercept image source)
+sources_in(tracer inproc/tracer shared/code)
 sources_in(files util tracedat)
-sources_in(outside config collect model render capture replay redact doctor import combine export check)
-sources_in(cli cli)
+sources_in(tool tool)
+list(FILTER tool EXCLUDE REGEX "/tool/(witness/|cli/(runner_)?main\\.c$)")
 
-# A library that runs inside other people's programs, and exports what FOLDER/exports.map lists.
+# A library that runs inside other people's programs, and exports what inproc/FOLDER/exports.map lists.
 function(add_guest_library name folder)
   add_library(${name} SHARED ${shared} ${${folder}})
   target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections -fno-plt)
   target_link_libraries(${name} PRIVATE Threads::Threads)
   target_link_options(${name} PRIVATE LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections
-                      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map")
+                      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inproc/${folder}/exports.map")
 endfunction()
 
 add_guest_library(flyrec-library recorder)
 set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
 target_include_directories(flyrec-library PUBLIC ${public_headers})
-target_sources(flyrec-library PRIVATE recorder/forwarding.c)
-target_compile_options(flyrec-library PRIVATE -include recorder/own_names.h)
+target_sources(flyrec-library PRIVATE inproc/recorder/forwarding.c)
+target_compile_options(flyrec-library PRIVATE -include inproc/recorder/own_names.h)
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 # The tracer has a recorder of its own, since a program may bring any release of libflyrec.so.
-add_guest_library(flyrec-preload intercept)
+add_guest_library(flyrec-preload tracer)
 target_sources(flyrec-preload PRIVATE ${recorder})
 target_link_libraries(flyrec-preload PRIVATE supc++ ${CMAKE_DL_LIBS})
 target_link_options(flyrec-preload PRIVATE -static-libgcc) # for its unwinder
-# It exports each function of libflyrec twice; recorder/entries.def says why. Its own calls use the
+# It exports each function of libflyrec twice; inproc/recorder/entries.def says why. Its own calls use the
 # second name, which no other library has.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS recorder/entries.def)
-file(STRINGS recorder/entries.def entries REGEX "^ENTRY")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS inproc/recorder/entries.def)
+file(STRINGS inproc/recorder/entries.def entries REGEX "^ENTRY")
 list(TRANSFORM entries REPLACE "ENTRY\\((.*)\\)" "LINKER:--defsym=flyrec_\\1=flyrec_tracer_\\1")
 target_link_options(flyrec-preload PRIVATE ${entries})
-target_compile_options(flyrec-preload PRIVATE -include recorder/own_names.h)
+target_compile_options(flyrec-preload PRIVATE -include inproc/recorder/own_names.h)
 target_compile_definitions(flyrec-preload PRIVATE INSIDE_TRACER)
 
 # Reading and writing trace.dat, for the command and as a library.
@@ -62,37 +64,32 @@ target_link_libraries(flyrec-tracedat PRIVATE ${file_libraries} Threads::Threads
 target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tracedat/exports.map")
 
-# All that can run outside a traced program, for the command and for the unit tests.
-list(FILTER intercept EXCLUDE REGEX "/intercept/(opencl/|cuda/|call/|hook|exec\\.c|library_lookup|sanitizer\\.c)")
-add_library(flyrec-core STATIC ${recorder} ${intercept} ${outside} $<TARGET_OBJECTS:flyrec-files>)
+# All that can run outside a traced program, for the command, the unit tests and the fuzz targets.
+list(FILTER tracer EXCLUDE REGEX "/inproc/tracer/(opencl|cuda|call|loader)/")
+add_library(flyrec-core STATIC ${recorder} ${tracer} ${tool} $<TARGET_OBJECTS:flyrec-files>)
 target_include_directories(flyrec-core PUBLIC . ../include)
 target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
                       ${DW_LIBRARY} ${KDUMPFILE_LIBRARY} ${SQLITE_LIBRARY} supc++ Threads::Threads
                       ${CMAKE_DL_LIBS} m)
 
-file(GLOB_RECURSE preludes replay/prelude.h)
-set_source_files_properties(replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"
+file(GLOB_RECURSE preludes tool/cases/replay/prelude.h)
+set_source_files_properties(tool/cases/replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
 
 # Kernels are given it from beside the libraries.
 configure_file(../include/flyrec/device.h ../include/flyrec/device.h COPYONLY)
 
-file(GLOB page_files CONFIGURE_DEPENDS export/page/*.html export/page/*.css export/page/*.js)
-set_source_files_properties(export/page.S PROPERTIES OBJECT_DEPENDS "${page_files}"
+file(GLOB page_files CONFIGURE_DEPENDS tool/analysis/export/page/*)
+set_source_files_properties(tool/analysis/export/page.S PROPERTIES OBJECT_DEPENDS "${page_files}"
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")
 
-# The fuzz targets run the commands too.
-list(FILTER cli EXCLUDE REGEX "/cli/(runner_)?main\\.c$")
-add_library(flyrec-commands OBJECT ${cli})
-target_link_libraries(flyrec-commands PRIVATE flyrec-core)
-
-add_executable(flyrec cli/main.c)
-target_link_libraries(flyrec PRIVATE flyrec-commands flyrec-core)
+add_executable(flyrec tool/cli/main.c)
+target_link_libraries(flyrec PRIVATE flyrec-core)
 
 # It opens drivers, so it must have no shared library that one of those might bring; see
-# replay/runner.h. It takes only the code that it reaches, and archives of what that needs.
-add_executable(flyrec-runner cli/runner_main.c)
-target_link_libraries(flyrec-runner PRIVATE $<TARGET_OBJECTS:flyrec-commands> $<TARGET_FILE:flyrec-core>)
+# tool/cases/replay/runner.h. It takes only the code that it reaches, and archives of what that needs.
+add_executable(flyrec-runner tool/cli/runner_main.c)
+target_link_libraries(flyrec-runner PRIVATE $<TARGET_FILE:flyrec-core>)
 foreach(name ZSTD JSON NETTLE)
   string(REGEX REPLACE "\\.so$" .a archive "${${name}_LIBRARY}")
   if(NOT EXISTS "${archive}")
@@ -107,13 +104,11 @@ if(FLYREC_SANITIZE)
   target_link_libraries(flyrec-runner PRIVATE flyrec-core)
 endif()
 target_link_options(flyrec-runner PRIVATE -static-libgcc LINKER:--gc-sections)
-foreach(name flyrec-core flyrec-commands)
-  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
-endforeach()
+target_compile_options(flyrec-core PRIVATE -ffunction-sections -fdata-sections)
 # A search path of the program's would apply to the drivers too.
 set_target_properties(flyrec-runner PROPERTIES SKIP_BUILD_RPATH ON
                       RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-add_dependencies(flyrec-runner flyrec-commands flyrec-core)
+add_dependencies(flyrec-runner flyrec-core)
 add_dependencies(flyrec flyrec-preload flyrec-library flyrec-runner)
 
 # For a test that has the recorder's atomics checked.
@@ -124,7 +119,7 @@ if(FLYREC_LTO AND NOT FLYREC_SANITIZE)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT across_files LANGUAGES C)
   set_target_properties(flyrec-library flyrec-preload flyrec-files flyrec-tracedat flyrec-core flyrec
-                        flyrec-commands flyrec-runner PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
+                        flyrec-runner PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${across_files})
   if(across_files AND CMAKE_C_COMPILER_ID STREQUAL Clang)
     target_link_options(flyrec-core INTERFACE -flto=thin) # GCC's linker needs no telling
   endif()
@@ -135,7 +130,7 @@ elseif(FLYREC_SANITIZE)
     target_link_options(${name} PUBLIC ${sanitizers})
   endforeach()
   # At -Og, gcc cannot inline what xxHash says that it must.
-  set_source_files_properties(intercept/digest.c tracedat/checksum.c
+  set_source_files_properties(inproc/tracer/values/digest.c tracedat/checksum.c
                               PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1)
   # They are loaded into programs that have no sanitizer runtime.
   foreach(name flyrec-library flyrec-preload)

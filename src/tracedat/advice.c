@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/advice.h"
 
-#include "base/affix.h"
+#include "shared/base/affix.h"
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/paths.h"

@@ -2,7 +2,7 @@
 /* What to try when a name does not lead to a trace. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 /* For a file that begins with these bytes: the end of a message, or "". */
 const char *advice_on_start(const char *bytes, size_t size);

@@ -2,7 +2,7 @@
 /* Reads numbers and strings from bytes in memory, in either byte order. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 static inline bool is_number_size(size_t size)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From a device's record, which names its format by a hash, to an event of that format. */
 #pragma once
-#include "schema/device.h"
+#include "shared/settings/device_points.h"
 #include "tracedat/event.h"
 #include "util/map.h"
 

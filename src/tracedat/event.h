@@ -2,7 +2,7 @@
 /* One stored event, and the way to its fields. */
 #pragma once
 
-#include "ring/page.h"
+#include "shared/ring/page.h"
 #include "tracedat/format.h"
 #include "tracedat/instance.h"
 
@@ -97,8 +97,8 @@ static inline int64_t exit_status(const struct format *exit, const uint8_t *payl
 }
 
 /*
- * Fills the struct that schema/events.h has for the event's type. Fields that the trace lacks are
- * zero, and spans point into the event.
+ * Fills the struct that shared/events/events.h has for the event's type. Fields that the trace
+ * lacks are zero, and spans point into the event.
  */
 void event_decode(const struct event *event, void *decoded);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/format.h"
 
-#include "ring/page.h"
-#include "schema/list.h"
+#include "shared/base/list.h"
+#include "shared/ring/page.h"
 #include "tracedat/cursor.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"

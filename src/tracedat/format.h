@@ -2,9 +2,9 @@
 /* Event formats: read from ftrace's text, and written as it. */
 #pragma once
 
-#include "schema/events.h"
-#include "schema/point.h"
-#include "schema/styles.h"
+#include "shared/api/styles.h"
+#include "shared/events/events.h"
+#include "shared/events/point.h"
 #include "util/text.h"
 
 #define FORMAT_MAX_FIELDS 64
@@ -39,7 +39,7 @@ struct format {
     enum format_role role;
     const char *function; /* of a call's entry or exit */
     uint64_t function_hash;
-    const struct event_type *schema; /* if it is one of schema/events.h */
+    const struct event_type *schema; /* if it is one of shared/events/events.h */
     struct point point;              /* if its role is FORMAT_POINT */
     struct foreign_format *foreign;  /* if its role is FORMAT_FOREIGN */
     uint32_t min_size;               /* of a payload */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/head.h"
 
-#include "ring/page.h"
+#include "shared/ring/page.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/history.h"
 
-#include "schema/levels.h"
-#include "schema/list.h"
+#include "shared/base/list.h"
+#include "shared/events/levels.h"
 
 #include <inttypes.h>
 #include <stdio.h>

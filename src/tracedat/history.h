@@ -2,7 +2,7 @@
 /* How much of each channel's history a trace holds. It is stored as the fact `channel`. */
 #pragma once
 
-#include "arena/arena.h"
+#include "shared/arena/arena.h"
 #include "tracedat/container.h"
 
 #define LEVEL_UNKNOWN (-2)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/point_format.h"
 
-#include "schema/device.h"
-#include "schema/levels.h"
+#include "shared/events/levels.h"
+#include "shared/settings/device_points.h"
 #include "util/alloc.h"
 
 #include <ctype.h>

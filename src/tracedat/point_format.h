@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The format of a trace point, which follows from its description (schema/point.h). */
+/* The format of a trace point, which follows from its description (shared/events/point.h). */
 #pragma once
 
 #include "tracedat/event.h"

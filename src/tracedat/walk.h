@@ -2,7 +2,7 @@
 /* Walks an ftrace page of any size, byte order and size of long. It trusts nothing in it. */
 #pragma once
 
-#include "ring/page.h"
+#include "shared/ring/page.h"
 #include "tracedat/cursor.h"
 
 /* An absolute stamp has 59 bits, and takes the rest from the time before it. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "ring/page.h"
+#include "shared/ring/page.h"
 #include "tracedat/head.h"
 #include "tracedat/instance.h"
 #include "tracedat/tasks.h"

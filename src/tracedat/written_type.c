@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/written_type.h"
 
-#include "schema/list.h"
+#include "shared/base/list.h"
 #include "tracedat/foreign.h"
 #include "util/alloc.h"
 

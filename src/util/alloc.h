@@ -2,7 +2,7 @@
 /* Allocation for code outside the traced program. Without memory, these say so and exit. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 #include <setjmp.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "util/credentials.h"
 
-#include "base/affix.h"
+#include "shared/base/affix.h"
 
 #define BLANKS " \t\r\n"
 #define BETWEEN_ADDRESSES BLANKS ",;|"

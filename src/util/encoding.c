@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "util/encoding.h"
 
-#include "base/affix.h"
+#include "shared/base/affix.h"
 
 #include <iconv.h>
 

@@ -2,7 +2,7 @@
 /* The parts of flyrec that lie in lib/, beside the command's bin/. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
 /* Whole reads and writes, and flyrec's own messages. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 /* What flyrec writes holds buffers and command lines. */
 #define PRIVATE_FILE 0600

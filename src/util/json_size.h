@@ -2,7 +2,7 @@
 /* json-c takes up to 800 bytes for a value of three characters, so values are counted first. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 #define JSON_MAX_VALUES 262144
 #define JSON_TOO_MANY_VALUES "it has more than 262,144 values"

@@ -2,7 +2,7 @@
 /* A hash table from 64-bit numbers to pointers, for one thread. All zero is empty. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 struct map_slot {
     uint64_t key;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "util/moment.h"
 
-#include "schema/list.h"
+#include "shared/base/list.h"
 
 #include <ctype.h>
 #include <stdlib.h>

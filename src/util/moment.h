@@ -2,7 +2,7 @@
 /* Times as people write them, read exactly: no nanosecond is lost to floating point. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 /* The nanoseconds in "ns", "us", "ms", "s", "min", "h" and their longer names; 0 if it is none. */
 uint64_t time_unit_named(const char *name);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "util/name_claim.h"
 
-#include "base/affix.h"
+#include "shared/base/affix.h"
 #include "util/alloc.h"
 #include "util/paths.h"
 

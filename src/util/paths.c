@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "util/paths.h"
 
-#include "base/affix.h"
+#include "shared/base/affix.h"
 #include "util/alloc.h"
 
 #include <errno.h>

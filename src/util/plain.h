@@ -2,7 +2,7 @@
 /* Plain text is printable ASCII, and so safe as it stands. Most text is plain, and short. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 typedef signed char plain_block __attribute__((vector_size(16)));
 typedef uint64_t plain_words __attribute__((vector_size(16)));

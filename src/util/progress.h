@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 /* `label` must last until progress_end(). */
 void progress_begin(const char *label);

@@ -2,7 +2,7 @@
 /* Finds the name that a mistyped word was meant to be. */
 #pragma once
 
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 /* Start it with `word` and `length`. */
 struct spelling {

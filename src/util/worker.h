@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A named thread that does one job at a time. With NULL for it, the caller does the job at once. */
 #pragma once
-#include "base/basics.h"
+#include "shared/base/basics.h"
 
 #define WORKER_DEFAULT (-1)
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("double")
 
 RUNTIME = SOURCE / "tests/cuda/runtime.cu"
 ROWS = re.findall(r"^CUDA\((\w+), (\w*), (\d+), (\w*),",
-                  (SOURCE / "src/schema/cuda/functions.def").read_text(), re.M)
+                  (SOURCE / "src/shared/api/cuda/functions.def").read_text(), re.M)
 NVIDIAS = """
 #define __CUDA_API_VERSION_INTERNAL
 #define CUDA_ENABLE_DEPRECATED
@@ -35,10 +35,10 @@ def test_each_function_has_nvidias_parameters():
         for name, suffix, since, _ in ROWS]
     compile_and_run(
         NVIDIAS + """
-        #include "intercept/cuda/api.h"
+        #include "inproc/tracer/cuda/api.h"
         #define SAME(a, b) _Static_assert(__builtin_types_compatible_p(a, b), #b)
         #define CALL(name, suffix, ...) SAME(CUresult(__VA_ARGS__), __typeof__(name##suffix));
-        #include "schema/cuda/calls.def"
+        #include "shared/api/cuda/calls.def"
         int main(void) {}
         """ + "\n".join(checks), "-I", SOURCE / "include")
 
@@ -49,7 +49,7 @@ def test_no_version_or_twin_is_missing():
                    (toolkit() / "include/cudaTypedefs.h").read_text()))
     known = int(
         re.search(r"CUDA_KNOWN_VERSION (\d+)",
-                  (SOURCE / "src/schema/cuda/driver.h").read_text())[1])
+                  (SOURCE / "src/shared/api/cuda/driver.h").read_text())[1])
     for name in {row[0] for row in ROWS}:
         ours = [(int(since), twin) for row_name, _, since, twin in ROWS if row_name == name]
         theirs = sorted(
@@ -71,12 +71,12 @@ def test_each_exported_name_is_the_drivers():
 
 
 def test_each_struct_and_number_is_nvidias():
-    header = (SOURCE / "src/schema/cuda/driver.h").read_text()
+    header = (SOURCE / "src/shared/api/cuda/driver.h").read_text()
     facts = set(re.findall(r"\bCU_[A-Z_0-9]+", header))
     facts |= {
         "CUDA_ERROR_" + name
         for name in re.findall(r"^CUDA_ERROR\((\w+)", (
-            SOURCE / "src/schema/cuda/errors.def").read_text(), re.M)}
+            SOURCE / "src/shared/api/cuda/errors.def").read_text(), re.M)}
     for body, types in re.findall(r"^typedef struct \{(.*?)\} (CU[\w, ]+);$", header, re.M | re.S):
         members = [
             name for name in re.findall(r"(\w+)(?:\[\d+\])?[,;]", body)
@@ -93,7 +93,7 @@ def test_each_struct_and_number_is_nvidias():
     main = '#include <stddef.h>\n#include <stdio.h>\nint main(void) {\n%s}' % "".join(
         f'printf("%s %ld\\n", "{fact}", (long)({fact}));\n' for fact in sorted(facts))
     assert len(facts) > 250
-    assert compile_and_run('#include "schema/cuda/driver.h"\n' +
+    assert compile_and_run('#include "shared/api/cuda/driver.h"\n' +
                            main) == compile_and_run("#include <cuda.h>\n" + main)
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import (BUILD, FLYREC, LIBRARY, PRELOAD, SAXPY, SOURCE, calls, flyrec, info, launches,
                      messages, record, recover_last, run)
 
-ENTRIES = re.findall(r"^ENTRY\((\w+)\)", (SOURCE / "src/recorder/entries.def").read_text(), re.M)
+ENTRIES = re.findall(r"^ENTRY\((\w+)\)", (SOURCE / "src/inproc/recorder/entries.def").read_text(), re.M)
 ADDED_FUNCTION = """
 #include <flyrec/flyrec.h>
 int flyrec_added(flyrec_channel *channel) { return flyrec_channel_level(channel) + 39; }
@@ -60,7 +60,7 @@ class Release:
         self.script = folder / "exports.map"
         self.library = folder / "libflyrec.so.1"
         folder.mkdir()
-        self.script.write_text((SOURCE / "src/recorder/exports.map").read_text() + (
+        self.script.write_text((SOURCE / "src/inproc/recorder/exports.map").read_text() + (
             "FLYREC_1.99 { global: flyrec_added; };" if is_newer else "FLYREC_PRIVATE_1 {};"))
         self.link(self.library)
 
@@ -87,18 +87,20 @@ class Release:
 @pytest.fixture(scope="module")
 def releases(tmp_path_factory):
     folder = tmp_path_factory.mktemp("releases")
-    for name in "arena", "common":
-        (folder / name).mkdir()
+    for name in "shared/arena", "common":
+        (folder / name).mkdir(parents=True)
     header, count = re.subn(r"(#define ARENA_VERSION) \d+", r"\1 99",
-                            (SOURCE / "src/arena/arena.h").read_text())
+                            (SOURCE / "src/shared/arena/arena.h").read_text())
     assert count == 1
-    (folder / "arena/arena.h").write_text(header)
+    (folder / "shared/arena/arena.h").write_text(header)
     (folder / "added.c").write_text(ADDED_FUNCTION)
     compiler = ["cc", "-c", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", '-DFLYREC_VERSION="9"',
                 f"-I{folder}", f"-I{SOURCE}/src", f"-I{SOURCE}/include", f"-I{BUILD}/src"]
-    renamed = [*compiler, "-include", "recorder/own_names.h"]
-    for name in "base", "ring", "region", "arena", "schema", "recorder":
+    renamed = [*compiler, "-include", "inproc/recorder/own_names.h"]
+    for name in "shared", "inproc/recorder":
         for source in (SOURCE / "src" / name).rglob("*.c"):
+            if "code" in source.parent.parts[-2:]:
+                continue
             target = ("forwarding" if source.stem == "forwarding" else
                       "common/" + "-".join(source.relative_to(SOURCE).parts))
             run(*renamed, source, "-o", folder / f"{target}.o")

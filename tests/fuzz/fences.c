@@ -5,8 +5,8 @@
  */
 #include "fuzz.h"
 
-#include "collect/kdump.h"
-#include "collect/spool.h"
+#include "tool/collect/spool.h"
+#include "tool/recover/kdump.h"
 
 #include <limits.h>
 #include <stdlib.h>

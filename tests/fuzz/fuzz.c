@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "fuzz.h"
 
-#include "cli/options.h"
+#include "tool/options/parse.h"
 #include "util/alloc.h"
 #include "util/io.h"
 

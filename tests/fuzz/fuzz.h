@@ -2,7 +2,7 @@
 /* What the targets share. They run in a scratch folder, which run.py has prepared. */
 #pragma once
 
-#include "cli/command.h"
+#include "tool/options/command.h"
 
 /* For the linker's --wrap. */
 #define IN_PLACE_OF(name) __asm__("__wrap_" #name)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "model/arming.h"
+#include "tool/analysis/incident/arming.h"
 
 #define START (1000 * NS_PER_SECOND)
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "export/busy.h"
+#include "tool/analysis/export/busy.h"
 
 #include "unit.h"
 

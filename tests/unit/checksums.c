@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* No byte of a file can change unnoticed, and an ordinary reader notices what changes its events.
  */
-#include "model/soundness.h"
+#include "tool/analysis/info/soundness.h"
 
 #include <flyrec/tracedat.h>
 

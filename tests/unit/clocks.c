@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "intercept/device_clock.h"
-#include "recorder/clock.h"
+#include "inproc/recorder/clock.h"
+#include "inproc/tracer/device_clock.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Sets of ranges, digests and comparisons, against plain models. */
-#include "intercept/digest.h"
-#include "model/compare.h"
+#include "inproc/tracer/values/digest.h"
+#include "tool/reader/compare.h"
 #include "unit.h"
 
 #include <math.h>

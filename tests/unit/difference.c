@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Random runs, interleaved in two ways, with and without a fault in one launch. */
-#include "model/traced_run.h"
+#include "tool/analysis/diff/traced_run.h"
 #include "unit.h"
 #include "util/alloc.h"
 

@@ -2,11 +2,11 @@
 /* Kernel symbols, and the images that CUDA's modules are loaded from. */
 #include "unit.h"
 
-#include "image/dwarf.h"
-#include "image/image.h"
-#include "image/prototype.h"
-#include "image/unpack.h"
-#include "replay/cuda/placement.h"
+#include "shared/code/image/dwarf.h"
+#include "shared/code/image/image.h"
+#include "shared/code/image/prototype.h"
+#include "shared/code/image/unpack.h"
+#include "tool/cases/replay/cuda/placement.h"
 #include "util/alloc.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "collect/kernel_log.h"
+#include "tool/host/kernel_log.h"
 
 #include <errno.h>
 #include <setjmp.h>

@@ -2,8 +2,8 @@
 /* Rings as flyrec.ko has them, copied at random moments, must come out whole or counted. */
 #include "unit.h"
 
-#include "collect/kernel/streams.h"
-#include "ring/writer.h"
+#include "shared/ring/writer.h"
+#include "tool/collect/kernel/streams.h"
 #include "tracedat/point_format.h"
 
 #define RING_PAGES 4

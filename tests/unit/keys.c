@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Keys that are made of two small numbers differ when those are swapped. */
-#include "model/device_statistics.h"
-#include "model/sites.h"
+#include "tool/analysis/stat/device_statistics.h"
+#include "tool/reader/sites.h"
 #include "tracedat/point_format.h"
 
 #include "unit.h"

@@ -2,12 +2,12 @@
 /* A program that logs is killed, and its arena is read as `flyrec recover` reads it. */
 #include "unit.h"
 
-#include "collect/lookup.h"
-#include "collect/recording.h"
-#include "collect/scan.h"
 #include "flyrec/flyrec.h"
-#include "recorder/clock.h"
-#include "render/message.h"
+#include "inproc/recorder/clock.h"
+#include "tool/collect/lookup.h"
+#include "tool/collect/recording.h"
+#include "tool/format/message.h"
+#include "tool/recover/scan.h"
 #include "tracedat/reader.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 /* Values as text, quantiles, and the map. */
 #include "unit.h"
 
-#include "model/distribution.h"
-#include "render/values.h"
+#include "tool/format/values.h"
+#include "util/distribution.h"
 #include "util/map.h"
 
 #include <math.h>

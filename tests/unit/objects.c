@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "intercept/objects.h"
+#include "inproc/tracer/objects/objects.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Random graphs of commands: the order and the races, against a search of the graph's edges. */
-#include "check/buffers.h"
-#include "model/sites.h"
+#include "tool/analysis/check/buffers.h"
+#include "tool/reader/sites.h"
 #include "unit.h"
 
 #include "util/alloc.h"

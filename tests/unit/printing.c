@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The quick ways of printing numbers and messages, against the C library's. */
-#include "render/message_plan.h"
-#include "render/stack.h"
+#include "tool/format/message_plan.h"
+#include "tool/format/stack.h"
 #include "util/moment.h"
 
 #include "unit.h"

@@ -2,8 +2,8 @@
 /* From record_event() through the arena and the spool to a file, and back. */
 #include "unit.h"
 
-#include "collect/recording.h"
-#include "recorder/recorder.h"
+#include "inproc/recorder/recorder.h"
+#include "tool/collect/recording.h"
 #include "tracedat/reader.h"
 
 #include <signal.h>

@@ -6,8 +6,8 @@ static __thread unsigned item;
 
 #define FLYREC_DEVICE_TRACE
 #define FLYREC_ITEM() item
-#include "base/sha256.h"
-#include "source/points.h"
+#include "shared/base/sha256.h"
+#include "shared/code/source/points.h"
 #include "util/text.h"
 
 #include <nettle/sha2.h>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "ring/reader.h"
-#include "ring/writer.h"
+#include "shared/ring/reader.h"
+#include "shared/ring/writer.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "collect/spool.h"
+#include "tool/collect/spool.h"
 #include "tracedat/reader.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "collect/page_builder.h"
-#include "collect/tail.h"
+#include "tool/collect/page_builder.h"
+#include "tool/collect/tail.h"
 #include "tracedat/file.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "unit.h"
 
-#include "source/typedefs.h"
+#include "shared/code/source/typedefs.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 /* The file of --config-file. */
 #include "fuzz.h"
 
-#include "config/config.h"
+#include "tool/run/config.h"
 
 static void run(struct span input)
 {

@@ -2,9 +2,9 @@
 /* Lines with the options that select, and with the settings' variables. */
 #include "fuzz.h"
 
-#include "schema/device.h"
-#include "schema/levels.h"
-#include "schema/ranks.h"
+#include "shared/events/levels.h"
+#include "shared/settings/device_points.h"
+#include "shared/settings/ranks.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 /* A trace point's description, a NUL, and the payload of one of its events. */
 #include "fuzz.h"
 
-#include "render/message.h"
-#include "render/message_plan.h"
+#include "tool/format/message.h"
+#include "tool/format/message_plan.h"
 
 #include <stdlib.h>
 

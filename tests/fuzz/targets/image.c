@@ -2,9 +2,9 @@
 /* A kernel's symbol, a NUL, and a fatbin, a cubin or PTX. */
 #include "fuzz.h"
 
-#include "image/image.h"
-#include "image/prototype.h"
-#include "schema/device.h"
+#include "shared/code/image/image.h"
+#include "shared/code/image/prototype.h"
+#include "shared/settings/device_points.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 /* A case's manifest, beside stored blobs. It is written out as a program, and never run. */
 #include "fuzz.h"
 
-#include "capture/manifest.h"
+#include "tool/cases/capture/manifest.h"
 
 static void emit(struct span manifest)
 {

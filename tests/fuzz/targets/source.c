@@ -2,8 +2,8 @@
 /* A line of build options, a kernel's source, a NUL, and the header a.h. */
 #include "fuzz.h"
 
-#include "source/points.h"
-#include "source/typedefs.h"
+#include "shared/code/source/points.h"
+#include "shared/code/source/typedefs.h"
 
 #include <stdlib.h>
 

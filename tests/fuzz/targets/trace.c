@@ -2,7 +2,7 @@
 /* A trace.dat, through each command that reads one. */
 #include "fuzz.h"
 
-#include "doctor/of_trace.h"
+#include "tool/diagnose/of_trace.h"
 
 #include <unistd.h>
 

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/recorder/blocks.h"
+
+#include <flyrec/flyrec.h>
+
+void flyrec_block_declare(const void *buffer, size_t offset, size_t bytes, const char *name,
+                          const char *type)
+{
+    if (tracer_take_block && bytes)
+        tracer_take_block(&(struct block_call){buffer, offset, bytes, name ? name : "",
+                                               type ? type : "", __builtin_return_address(0)});
+}
+
+void flyrec_block_release(const void *buffer, size_t offset)
+{
+    if (tracer_take_block)
+        tracer_take_block(
+            &(struct block_call){buffer, offset, 0, "", "", __builtin_return_address(0)});
+}

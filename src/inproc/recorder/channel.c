@@ -1,0 +1,510 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/recorder/channel.h"
+
+#include "inproc/recorder/clock.h"
+#include "inproc/recorder/formats.h"
+#include "inproc/recorder/notice.h"
+#include "inproc/recorder/process.h"
+#include "inproc/recorder/sanitizer.h"
+#include "inproc/recorder/slots.h"
+#include "inproc/recorder/thread.h"
+#include "shared/arena/loan.h"
+#include "shared/events/events.h"
+#include "shared/events/levels.h"
+#include "shared/settings/selection.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define DEFAULT_SUB_BUFFER_PAGES BATCH_PAGES
+#define DEFAULT_SUB_BUFFER_COUNT 16
+
+/* So many closed channels keep their lanes; and so many where slots are scarce. */
+#define SPARED_CHANNELS 64
+#define SPARED_CHANNELS_IF_SCARCE 3
+
+/* A channel in a slot that is used again gets ids at once only while formats take this little. */
+#define LATE_CHANNELS_DIVISOR 8
+
+_Static_assert(FLYREC_OFF == LEVEL_OFF && FLYREC_DEBUG_LEVEL == LEVEL_MAX, "levels");
+_Static_assert(LIMIT_ASKS == FLYREC_UNKNOWN_ && LIMIT_MAX == LEVEL_MAX + 1, "limits");
+
+static struct channel *channels[MAX_CHANNELS];
+static uint32_t channel_count;
+static uint64_t closes;
+
+/* Where a static handle leads that could not be opened. */
+static struct channel refused = {.handle = {&refused.handle, &refused.unlisted.limit}};
+
+static bool is_sound_name(const char *name)
+{
+    size_t length = name ? strnlen(name, CHANNEL_NAME_BYTES) : 0;
+
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)name[i] < ' ' || strchr(",=\x7f", name[i]))
+            return false;
+    return length && length < CHANNEL_NAME_BYTES;
+}
+
+static uint64_t pages_for(uint64_t bytes)
+{
+    return bytes / PAGE_BYTES + (bytes % PAGE_BYTES != 0);
+}
+
+static int within_mode(int level)
+{
+    return process_settings.critical_only && level > FLYREC_ERR_LEVEL ? FLYREC_ERR_LEVEL : level;
+}
+
+static bool is_sound_level(int level)
+{
+    return level >= LEVEL_OFF && level <= LEVEL_MAX;
+}
+
+static bool are_sound_options(const struct flyrec_channel_options *options)
+{
+    const uint64_t most = RING_MAX_BYTES / PAGE_BYTES;
+
+    return is_sound_level(options->level) && options->reserved == 0 &&
+           max_u64(pages_for(options->sub_buffer_size), 1) <=
+               most / max_u64(options->sub_buffer_count, 1);
+}
+
+/* One that is longer than ours is from a later header, and may ask for nothing that we lack. */
+static bool copy_options(struct flyrec_channel_options *copy,
+                         const struct flyrec_channel_options *given)
+{
+    if (given->size < sizeof *copy || given->size > PAGE_BYTES)
+        return false;
+    for (size_t i = sizeof *copy; i < given->size; i++)
+        if (((const char *)given)[i])
+            return false;
+    *copy = *given;
+    return true;
+}
+
+static void set_sizes(struct arena_channel *sizes, const struct flyrec_channel_options *options)
+{
+    uint64_t default_pages = process_settings.ring_bytes / PAGE_BYTES;
+    uint64_t pages = pages_for(options->sub_buffer_size), count = options->sub_buffer_count;
+
+    if (!pages)
+        pages = min_u64(default_pages / (count ? count : DEFAULT_SUB_BUFFER_COUNT),
+                        DEFAULT_SUB_BUFFER_PAGES);
+    pages = max_u64(pages, 1);
+    sizes->sub_buffer_pages = (uint32_t)pages;
+    sizes->sub_buffer_count = (uint32_t)max_u64(count ? count : default_pages / pages, 2);
+}
+
+static bool has_lane(const struct channel *channel)
+{
+    /* Pairs with the release in take_lane(). */
+    return __atomic_load_n(&channel->has_lane, __ATOMIC_ACQUIRE);
+}
+
+static bool is_frozen(const struct channel *channel)
+{
+    return has_lane(channel) && arena_channel_is_frozen(channel->lane.channel);
+}
+
+/* Its `lane` stays as it is, for a write that began before the channel was closed. */
+static void turn_off_without_lane(struct channel *channel)
+{
+    arena_channel_write(&channel->unlisted, (struct channel_level){0});
+    /* Relaxed: both only make a reader do nothing. */
+    __atomic_store_n(&channel->has_lane, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&channel->handle.limit_, &channel->unlisted.limit, __ATOMIC_RELAXED);
+}
+
+enum lane_choice {
+    THAWED_WITH_SLOT,
+    FROZEN_WITH_SLOT,
+    WITHOUT_SLOT,
+};
+
+static bool can_give_lane(const struct channel *channel, enum lane_choice choice)
+{
+    if (channel->users || !has_lane(channel))
+        return false;
+    return choice == (!channel->lane.slot  ? WITHOUT_SLOT
+                      : is_frozen(channel) ? FROZEN_WITH_SLOT
+                                           : THAWED_WITH_SLOT);
+}
+
+/*
+ * The one that has been closed for longest, if there are more than `spared`. Pages never leave
+ * their rings, so one with far fewer than others is passed over, up to `useful_pages`.
+ */
+static struct channel *find_giver(enum lane_choice choice, uint32_t spared, uint32_t useful_pages)
+{
+    struct channel *giver = NULL;
+    uint32_t count = 0, most_pages = 0;
+
+    for (uint32_t i = 0; i < channel_count; i++) {
+        if (!can_give_lane(channels[i], choice))
+            continue;
+        count++;
+        if (closes - channels[i]->closed_at >= spared)
+            most_pages = (uint32_t)max_u64(most_pages, slot_pages(channels[i]->lane.channel));
+    }
+    for (uint32_t i = 0; count > spared && i < channel_count; i++)
+        if (can_give_lane(channels[i], choice) &&
+            slot_pages(channels[i]->lane.channel) >= min_u64(most_pages, useful_pages) / 2 &&
+            (!giver || channels[i]->closed_at < giver->closed_at))
+            giver = channels[i];
+    return giver;
+}
+
+/* With the index, each living thread goes on in the ring that it had. Returns the slot. */
+static uint32_t pass_lane(struct channel *giver, struct channel *taker)
+{
+    uint32_t index = taker->index;
+
+    arena_channel_thaw(&process_arena, giver->lane.channel);
+    turn_off_without_lane(giver);
+    taker->index = giver->index;
+    giver->index = index;
+    if (giver->lane.slot)
+        slot_rename(giver->lane.channel, &taker->unlisted);
+    return giver->lane.slot;
+}
+
+/* Returns the slot's number; or 0 if open channels have them all. */
+static uint32_t find_slot(struct channel *channel)
+{
+    const struct arena_channel *wanted = &channel->unlisted;
+    bool scarce = slots_are_scarce();
+    uint32_t slot = slots_inherit(wanted);
+
+    if (slot)
+        return slot;
+
+    struct channel *giver =
+        scarce ? find_giver(THAWED_WITH_SLOT, SPARED_CHANNELS_IF_SCARCE, slot_ring_pages(wanted))
+               : find_giver(THAWED_WITH_SLOT, SPARED_CHANNELS, 0);
+
+    if (!giver && scarce)
+        slot = slots_take_over(wanted);
+    if (!giver && !slot)
+        slot = slots_add(wanted);
+    for (enum lane_choice choice = 0; !giver && !slot && choice <= WITHOUT_SLOT; choice++)
+        giver = find_giver(choice, 0, 0);
+    return giver ? pass_lane(giver, channel) : slot;
+}
+
+/* Needs the process lock, and a process that is recording. */
+static void take_lane(struct channel *channel, uint32_t slot, struct channel_level level)
+{
+    struct arena_channel *state = slot ? slot_at(slot) : &channel->unlisted;
+    uint32_t pages = slot_ring_pages(&channel->unlisted);
+
+    /* Now, while there is still an id for it. */
+    formats_register_type(&unlisted_schema);
+    channel->lane = (struct lane){
+        .kind = RING_EVENTS,
+        .slot = slot,
+        .channel = state,
+        .opened_at = arena_channel_renamed_at(state),
+        .page_limit = pages,
+        .batch_pages = (uint32_t)min_u64(BATCH_PAGES, pages / 2),
+    };
+    /* Each name needs ids of its own, so names without end would use them all up. */
+    if (!channel->takes_ids)
+        channel->takes_ids =
+            (slot && !arena_channel_renamed_at(state)) || formats_are_below(LATE_CHANNELS_DIVISOR);
+    if (slot)
+        slot_promise_pages(state, channel->has_own_sizes);
+    state->knows_loans = true;
+    arena_channel_write(state, level);
+    arena_channel_set_state(state, CHANNEL_OPEN);
+    show_release(channel);
+    /* These pair with the acquires in has_lane(), and in flyrec_enabled() and is_unattached(). */
+    __atomic_store_n(&channel->has_lane, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&channel->handle.limit_, &state->limit, __ATOMIC_RELEASE);
+}
+
+/* A static handle before its first use, or an open channel after a fork. */
+static bool is_unattached(const flyrec_channel *shared)
+{
+    /* Pairs with the release in take_lane(). */
+    return __atomic_load_n(&shared->limit_, __ATOMIC_ACQUIRE) == &shared->unattached_;
+}
+
+static struct channel *add_channel(void)
+{
+    struct channel *channel = process_allocate(sizeof *channel);
+
+    if (!channel)
+        return NULL;
+    channel->handle = (flyrec_channel){&channel->handle, &channel->unlisted.limit, FLYREC_UNKNOWN_};
+    channel->index = channel_count;
+    channels[channel_count] = channel;
+    /* Pairs with the acquire in channels_note_levels(). */
+    __atomic_store_n(&channel_count, channel_count + 1, __ATOMIC_RELEASE);
+    return channel;
+}
+
+/* A frozen one only if there is no other. */
+static struct channel *find_longest_closed(void)
+{
+    struct channel *found = NULL;
+
+    for (uint32_t i = 0; i < channel_count; i++) {
+        struct channel *channel = channels[i];
+
+        if (!channel->users && (!found || (is_frozen(channel) != is_frozen(found)
+                                               ? is_frozen(found)
+                                               : channel->closed_at < found->closed_at)))
+            found = channel;
+    }
+    return found;
+}
+
+static uint64_t key_of(const char *name)
+{
+    return (hash_string(HASH_START, name) << 1 | 1) * (LEVEL_MAX + 1);
+}
+
+static struct channel *find_channel(const char *name)
+{
+    uint64_t key = key_of(name);
+
+    for (uint32_t i = 0; i < channel_count; i++)
+        if (channels[i]->key == key && strcmp(channels[i]->unlisted.name, name) == 0)
+            return channels[i];
+    return NULL;
+}
+
+/* The key changes first and last: another thread may fork, and its child look for either name. */
+static void give_name(struct channel *channel, const char *name,
+                      const struct flyrec_channel_options *options)
+{
+    channel->key = key_of("");
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    channel->has_own_sizes = options->sub_buffer_size || options->sub_buffer_count;
+    channel->takes_ids = false;
+    channel->events_without_id = 0;
+    set_sizes(&channel->unlisted, options);
+    memset(channel->unlisted.name, 0, sizeof channel->unlisted.name);
+    memcpy(channel->unlisted.name, name, strlen(name));
+    /* Like the fence, this has the fork for its partner. */
+    __atomic_store_n(&channel->key, key_of(name), __ATOMIC_RELEASE);
+}
+
+static void reopen(struct channel *channel, struct channel_level level)
+{
+    /* Relaxed, as in rings_claim(): it only guides a choice. */
+    __atomic_store_n(&channel->lane.opened_at, clock_now(), __ATOMIC_RELAXED);
+    if (channel->lane.slot)
+        slot_promise_pages(channel->lane.channel, channel->has_own_sizes);
+    if (!is_frozen(channel))
+        arena_channel_write(channel->lane.channel, level);
+    arena_channel_set_state(channel->lane.channel, CHANNEL_OPEN);
+}
+
+static void note_level(struct channel *channel, struct channel_level level)
+{
+    /* Relaxed: two threads that fork at once would store the same. */
+    __atomic_store(&channel->at_fork, &level, __ATOMIC_RELAXED);
+}
+
+static struct channel_level starting_level(const char *name, int level)
+{
+    levels_find(process_settings.text[SETTING_LEVEL], name, &level);
+    return (struct channel_level){
+        selection_has_logs(&process_settings) ? (uint32_t)(within_mode(level) + 1) : 0};
+}
+
+/* Needs the process lock. Returns an errno. */
+static int open_channel(const char *name, const struct flyrec_channel_options *options,
+                        struct channel **opened)
+{
+    if (!is_sound_name(name) || !are_sound_options(options))
+        return EINVAL;
+
+    bool recording =
+        process_start(STARTED_BY_CHANNEL, pages_for(options->sub_buffer_size) * PAGE_BYTES *
+                                              max_u64(options->sub_buffer_count, 2));
+    struct channel *known = find_channel(name), *channel = known;
+
+    if (!known)
+        channel = channel_count < MAX_CHANNELS ? add_channel() : find_longest_closed();
+    if (!channel)
+        return channel_count < MAX_CHANNELS ? ENOMEM : ENOSPC;
+    if (!known)
+        give_name(channel, name, options);
+    if (!channel->users)
+        note_level(channel, starting_level(name, options->level));
+    /* The release has for its partner a fork by another thread, whose child needs that level. */
+    __atomic_store_n(&channel->users, channel->users + 1, __ATOMIC_RELEASE);
+    *opened = channel;
+    if (!recording)
+        return 0;
+    if (!has_lane(channel))
+        take_lane(channel, find_slot(channel), channel->at_fork);
+    else if (!known)
+        take_lane(channel, pass_lane(channel, channel), channel->at_fork);
+    else if (channel->users == 1)
+        reopen(channel, channel->at_fork);
+    return 0;
+}
+
+/* Needs the process lock. */
+static void attach_static(flyrec_channel *handle)
+{
+    struct flyrec_channel_options options = {sizeof options, handle->sub_buffer_size_,
+                                             handle->sub_buffer_count_, handle->level_};
+    struct channel *channel = &refused;
+    int problem = open_channel(handle->name_, &options, &channel);
+
+    if (problem)
+        notice("channel %s is off: %s", handle->name_,
+               problem == EINVAL   ? "its name, level or size is not valid"
+               : problem == ENOSPC ? "the process has 1,024 others open"
+                                   : "there is no memory for it");
+    else /* It is never closed, so there are few like it. Relaxed, as in takes_ids(). */
+        __atomic_store_n(&channel->takes_ids, true, __ATOMIC_RELAXED);
+    /* Pairs with the acquires in flyrec_enabled() and channel_of(). */
+    __atomic_store_n(&handle->shared_, problem ? &refused.handle : &channel->handle,
+                     __ATOMIC_RELEASE);
+}
+
+struct channel *channel_attach(flyrec_channel *handle)
+{
+    if (!handle)
+        return NULL;
+    if (is_unattached(&channel_of(handle)->handle)) {
+        struct suspended suspended;
+
+        process_lock(&suspended);
+        if (handle->name_ && handle->shared_ == handle)
+            attach_static(handle);
+        else if (is_unattached(handle->shared_) && process_start(STARTED_BY_CHANNEL, 0))
+            take_lane(channel_of(handle), find_slot(channel_of(handle)),
+                      channel_of(handle)->at_fork);
+        process_unlock(&suspended);
+    }
+
+    struct channel *channel = channel_of(handle);
+
+    if (!has_lane(channel))
+        return NULL;
+    loan_settle_level(&process_arena, channel->lane.channel);
+    return channel;
+}
+
+flyrec_channel *flyrec_channel_open(const char *name, const struct flyrec_channel_options *options)
+{
+    struct flyrec_channel_options copy = FLYREC_CHANNEL_OPTIONS_INIT;
+    struct channel *channel = NULL;
+    struct suspended suspended;
+
+    process_lock(&suspended);
+
+    int problem =
+        options && !copy_options(&copy, options) ? EINVAL : open_channel(name, &copy, &channel);
+
+    process_unlock(&suspended);
+    if (problem)
+        errno = problem;
+    return problem ? NULL : &channel->handle;
+}
+
+static void close_for_all(struct channel *channel)
+{
+    channel->closed_at = ++closes;
+    if (!has_lane(channel)) {
+        turn_off_without_lane(channel);
+        return;
+    }
+    /* This freezes again what a visitor has thawed. */
+    loan_return_level(&process_arena, channel->lane.channel);
+    arena_channel_write(channel->lane.channel, (struct channel_level){0});
+    arena_channel_set_state(channel->lane.channel, CHANNEL_CLOSED);
+    slot_withdraw_promise(channel->lane.channel);
+}
+
+void flyrec_channel_close(flyrec_channel *handle)
+{
+    /* A static handle must go on working in destructors. */
+    struct channel *channel = handle && !handle->name_ ? channel_of(handle) : NULL;
+    struct suspended suspended;
+
+    if (!channel)
+        return;
+    process_lock(&suspended);
+    if (channel->users && --channel->users == 0)
+        close_for_all(channel);
+    process_unlock(&suspended);
+}
+
+int flyrec_channel_set_level(flyrec_channel *handle, int level)
+{
+    if (!is_sound_level(level))
+        return -EINVAL;
+
+    struct channel *channel = channel_attach(handle);
+
+    if (channel)
+        arena_channel_set_level(&process_arena, channel->lane.channel, within_mode(level));
+    return 0;
+}
+
+int flyrec_channel_level(flyrec_channel *handle)
+{
+    const struct channel *channel = channel_attach(handle);
+
+    return channel ? arena_channel_level(channel->lane.channel) : FLYREC_OFF;
+}
+
+void flyrec_channel_freeze(flyrec_channel *handle)
+{
+    const struct channel *channel = channel_attach(handle);
+
+    if (channel)
+        arena_channel_freeze(&process_arena, channel->lane.channel);
+}
+
+void channels_note_levels(void)
+{
+    /* Pairs with the release in add_channel(). */
+    for (uint32_t i = __atomic_load_n(&channel_count, __ATOMIC_ACQUIRE); i-- > 0;) {
+        struct channel *channel = channels[i];
+
+        if (!has_lane(channel) || arena_channel_state(channel->lane.channel) != CHANNEL_OPEN)
+            continue;
+
+        /* A level that is lent stays so in the child, whose channel is never frozen. */
+        struct channel_level level = arena_channel_read(channel->lane.channel);
+
+        level.loan &= ~LOAN_WAS_FROZEN;
+        note_level(channel, level);
+    }
+}
+
+void channels_detach(void)
+{
+    for (uint32_t i = 0; i < channel_count; i++) {
+        struct channel *channel = channels[i];
+
+        /* Another thread may have been passing a lane on. */
+        channel->index = i;
+        channel->unlisted.frozen = 0;
+        turn_off_without_lane(channel);
+        if (channel->users && process_is_recording())
+            channel->handle.limit_ = &channel->handle.unattached_;
+    }
+}
+
+void channels_leave(void)
+{
+    for (uint32_t i = 0; i < channel_count; i++) {
+        if (!has_lane(channels[i]))
+            continue;
+        loan_settle_level(&process_arena, channels[i]->lane.channel);
+        arena_channel_set_state(channels[i]->lane.channel, CHANNEL_EXITED);
+        if (is_frozen(channels[i]) && process_arena.path[0] && !process_arena.header->allocated)
+            notice("channel %s is frozen; for its history, run: flyrec recover %d",
+                   channels[i]->unlisted.name, getpid());
+    }
+}

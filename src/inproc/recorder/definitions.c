@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/recorder/definitions.h"
+
+#include "inproc/recorder/formats.h"
+#include "inproc/recorder/process.h"
+#include "inproc/recorder/recorder.h"
+#include "inproc/recorder/records.h"
+
+struct image {
+    struct image *next;
+    struct program_event event;
+    char bytes[]; /* its digest and its path */
+};
+
+static struct definitions {
+    struct ring_writer writer;
+    struct process_event process;
+    struct image *images;
+    uint64_t begun_at;
+    uint64_t needed_from;    /* the sequence of the first page that is needed, or 0 */
+    uint64_t restated_pages; /* that it took the last time */
+} definitions;
+
+void definitions_begin(const struct process_event *event, bool is_stored)
+{
+    definitions.process = *event;
+    definitions.begun_at = clock_now();
+    if (is_stored)
+        definitions_write(&process_schema, event);
+}
+
+void definitions_add_image(const struct program_event *event)
+{
+    struct image *image = definitions.images;
+
+    for (; image; image = image->next)
+        if (image->event.hash == event->hash &&
+            strcmp(span_string(image->event.path), span_string(event->path)) == 0)
+            return;
+    definitions_write(&program_schema, event);
+    if (!(image = process_allocate(sizeof *image + event->sha256.size + event->path.size)))
+        return;
+    image->event = *event;
+    image->event.sha256.data = memcpy(image->bytes, event->sha256.data, event->sha256.size);
+    image->event.path.data =
+        memcpy(image->bytes + event->sha256.size, event->path.data, event->path.size);
+    image->next = definitions.images;
+    definitions.images = image;
+}
+
+bool definitions_write(struct event_type *type, const void *event)
+{
+    struct ring_writer *writer = &definitions.writer;
+    const struct lane lane = {.kind = RING_DEFINITIONS,
+                              .batch_pages = BATCH_PAGES,
+                              .needed_from =
+                                  definitions.needed_from ? definitions.needed_from : UINT64_MAX};
+    bool is_drained = rings_are_drained(&process_arena, RING_DEFINITIONS);
+    uint64_t first_page = writer->sequence;
+
+    if (!formats_register_type(&fragment_schema) || !formats_register_type(type)) {
+        records_count_unplaced(&lane);
+        return false;
+    }
+    /* What is stated again must still come before every event that refers to it. */
+    records_write_event((struct destination){writer, &lane}, type,
+                        is_drained ? clock_now() : definitions.begun_at,
+                        event_fixed_part(type, event), event_spans(type, event));
+    if (!definitions.needed_from)
+        definitions.needed_from = first_page ? first_page : writer->sequence;
+
+    uint64_t kept = definitions.restated_pages;
+
+    return !is_drained && writer->sequence - definitions.needed_from >
+                              kept + max_u64(kept / 2, rings_definition_pages(&process_arena));
+}
+
+void definitions_restate(void (*restate)(void))
+{
+    uint64_t first_page = definitions.writer.sequence;
+
+    definitions_write(&process_schema, &definitions.process);
+    for (const struct image *image = definitions.images; image; image = image->next)
+        definitions_write(&program_schema, &image->event);
+    restate();
+    definitions.needed_from = first_page;
+    definitions.restated_pages = definitions.writer.sequence - first_page;
+}
+
+void definitions_forget_parent(void)
+{
+    definitions = (struct definitions){0};
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+/* Has a thread's events go into an excerpt (see shared/arena/scoreboard.h), in place of its ring.
+ */
+#pragma once
+
+#include "inproc/recorder/thread.h"
+#include "shared/arena/scoreboard.h"
+#include "shared/events/event_type.h"
+
+/* Of one event. Past it, or past the room that is left, its largest spans are left empty. */
+#define EXCERPT_PAYLOAD_MAX 1024
+
+struct diversion {
+    struct excerpt *excerpt;
+    size_t room;
+    struct nesting nesting;
+};
+
+/*
+ * Events are added to those that the excerpt has. `room` is that behind it, a multiple of eight.
+ * Until the end, the thread may do nothing but record.
+ */
+void excerpt_begin(struct diversion *diversion, struct excerpt *excerpt, size_t room);
+void excerpt_end(struct diversion *diversion);
+
+/* For the recorder. The type has been registered. */
+void excerpt_add(struct diversion *diversion, const struct event_type *type, uint64_t time,
+                 struct span fixed, const struct span *spans);

@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: MIT
+/* The trace points of flyrec.h. */
+#include "inproc/recorder/clock.h"
+#include "inproc/recorder/points.h"
+#include "inproc/recorder/process.h"
+#include "inproc/recorder/sanitizer.h"
+#include "inproc/recorder/thread.h"
+#include "inproc/recorder/values.h"
+#include "shared/arena/channel.h"
+#include "shared/events/levels.h"
+
+#include <errno.h>
+
+#undef flyrec_log
+#undef flyrec_data
+
+_Static_assert((int)FLYREC_LOG_ == POINT_LOG && (int)FLYREC_DATA_ == POINT_DATA &&
+                   (int)FLYREC_EVENT_ == POINT_EVENT && (int)FLYREC_COUNTER_ == POINT_COUNTER &&
+                   (int)FLYREC_BEGIN_ == POINT_BEGIN,
+               "kinds");
+
+/* One event, apart from its arguments. */
+struct call {
+    struct channel *channel;
+    struct known_point *known; /* or NULL */
+    struct point point;        /* needed only without `known`; its level always */
+    uint64_t time;             /* 0 for now */
+};
+
+static void find_point(struct call *call, struct flyrec_site *site, const char *format)
+{
+    /* Pairs with the release below. */
+    call->known = __atomic_load_n(&site->point, __ATOMIC_ACQUIRE);
+    if (call->known)
+        return;
+    call->point.kind = site->kind;
+    call->point.line = site->line;
+    call->point.file = point_file(site->file);
+    call->point.format = site->kind == POINT_DATA ? POINT_DATA_FORMAT : format ? format : "(null)";
+    call->known = points_find(&call->point, site->format_is_constant);
+    if (call->known && site->format_is_constant)
+        __atomic_store_n(&site->point, call->known, __ATOMIC_RELEASE);
+}
+
+static __attribute__((noinline)) void write_unlisted(const struct call *call, struct values *values,
+                                                     struct destination to)
+{
+    struct point point = call->known ? call->known->point : call->point;
+
+    show_acquire(call->channel);
+    if (call->known)
+        show_acquire(call->known);
+    point.channel = call->channel->unlisted.name;
+    point.level = call->point.level;
+    values_write_unlisted(values, to, &point, call->time);
+}
+
+static void write_call(struct call *call, va_list *arguments)
+{
+    int saved_errno = errno;
+    struct channel *channel = call->channel;
+    uint16_t id = call->known ? point_id(call->known, channel, call->point.level) : 0;
+    struct nesting nesting;
+    struct point_layout layout;
+    struct values values;
+
+    if (!call->known)
+        point_lay_out(call->point.kind, call->point.format, &layout);
+    values_take(&values, call->known ? &call->known->layout : &layout, arguments, saved_errno);
+    values_measure(&values, (size_t)channel->unlisted.sub_buffer_pages * PAGE_BYTES);
+
+    thread_begin_write(&nesting);
+
+    struct destination to = {thread_channel_writer(nesting.level, channel->index), &channel->lane};
+
+    /* Otherwise each thread of a pool would come to hold a ring in each slot that is used again. */
+    if (to.writer && !to.writer->page && !to.writer->offered)
+        rings_give_back_closed(&process_arena, recorder_thread.channels->at[nesting.level],
+                               recorder_thread.channel_ends[nesting.level]);
+    /* As the ring will store it, since the end of a span names its beginning by this time. */
+    if (!call->time)
+        call->time = max_u64(clock_now(), to.writer ? to.writer->time : 0);
+    if (!to.writer)
+        records_count_unplaced(to.lane);
+    else if (id)
+        values_write(&values, to, id, call->time);
+    else
+        write_unlisted(call, &values, to);
+    thread_end_write(&nesting);
+    errno = saved_errno;
+}
+
+static __attribute__((noinline)) struct call write_at(struct flyrec_site *site,
+                                                      struct channel *channel, int level,
+                                                      const char *format, va_list *arguments)
+{
+    struct call call = {.channel = channel, .point.level = level};
+
+    find_point(&call, site, format);
+    write_call(&call, arguments);
+    return call;
+}
+
+static void write_arguments(struct flyrec_site *site, struct channel *channel, int level,
+                            const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    write_at(site, channel, level, format, &arguments);
+    va_end(arguments);
+}
+
+/* The usual event: integers alone, from a known point, into a page that has room. */
+static ALWAYS_INLINE bool write_plainly(const struct known_point *known,
+                                        const struct channel *channel, int level,
+                                        va_list *arguments)
+{
+    const struct binding *binding =
+        LIKELY(known && known->plain_size) ? point_binding(known, channel, level) : NULL;
+    uint8_t *payload = NULL;
+
+    if (UNLIKELY(!binding || !binding->id || recorder_thread.level || !recorder_thread.channels))
+        return false;
+
+    struct ring_writer *writer = &recorder_thread.channels->at[0][channel->index];
+    struct common_fields common = {.type = binding->id, .tid = recorder_thread.tid};
+
+    recorder_set_level(1);
+    if (LIKELY(writer->page))
+        payload = ring_reserve(writer, clock_now(), known->plain_size);
+    if (LIKELY(payload)) {
+        uint8_t *next = mempcpy(payload, &common, sizeof common);
+
+        for (uint64_t widths = known->plain_widths; widths > 1; widths >>= 1) {
+            if (widths & 1)
+                next = mempcpy(next, &(uint64_t){va_arg(*arguments, uint64_t)}, sizeof(uint64_t));
+            else
+                next = mempcpy(next, &(int){va_arg(*arguments, int)}, sizeof(int));
+        }
+        ring_commit(writer);
+    }
+    recorder_set_level(0);
+    return payload;
+}
+
+/* For the compiler alone: a site that has its point ignores the format. */
+#define ANY_TWO "%lu %lu"
+
+/*
+ * A site calls this as if it were variadic. Linux passes integers alike in both cases, and what a
+ * register holds beyond an int, or in place of a missing argument, is overwritten or not committed.
+ */
+static void write_two(struct flyrec_site *site, flyrec_channel *handle, int level,
+                      __attribute__((unused)) const char *format, uint64_t first, uint64_t second)
+{
+    /* Relaxed: the site's acquire of `write` has ordered it. */
+    const struct known_point *known = __atomic_load_n(&site->point, __ATOMIC_RELAXED);
+    const struct shortcut *shortcut = &known->shortcut;
+    const struct channel *channel = channel_of(handle);
+    struct channel_writers *writers = recorder_thread.channels;
+    uint8_t *payload = NULL;
+    uint64_t time;
+
+    if (UNLIKELY(shortcut->key != binding_key(channel, level)) || UNLIKELY(!writers) ||
+        UNLIKELY(recorder_thread.level)) {
+        flyrec_write_(site, handle, level, ANY_TWO, first, second);
+        return;
+    }
+
+    struct ring_writer *writer = &writers->at[0][channel->index];
+
+    recorder_set_level(1);
+    if (LIKELY(writer->page) && clock_line_read(clock_line(), trace_clock.ordered, &time))
+        payload = ring_reserve_quickly(writer, time, shortcut->size);
+    if (LIKELY(payload)) {
+        memcpy(payload, &shortcut->id, sizeof shortcut->id);
+        memcpy(payload + offsetof(struct common_fields, tid), &recorder_thread.tid,
+               sizeof(int32_t));
+        memcpy(payload + sizeof(struct common_fields), &first, sizeof first);
+        memcpy(payload + shortcut->second, &second, sizeof second);
+        ring_commit(writer);
+    }
+    recorder_set_level(0);
+    if (UNLIKELY(!payload))
+        flyrec_write_(site, handle, level, ANY_TWO, first, second);
+}
+
+/* After a write, so that the point has its first binding. */
+static void offer_shortcut(struct flyrec_site *site, const struct call *call)
+{
+    void (*write)(void) = (void (*)(void))write_two;
+
+    /* Pairs with the acquire in FLYREC_WRITE_(). */
+    if (site->format_is_constant && call->known && call->known->plain_size && clock_line() &&
+        point_binding(call->known, call->channel, call->point.level) && call->known->shortcut.key &&
+        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != (__typeof__(site->write))write)
+        __atomic_store_n(&site->write, (__typeof__(site->write))write, __ATOMIC_RELEASE);
+}
+
+void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, const char *format,
+                   ...)
+{
+    /* Pairs with the release in find_point(). */
+    const struct known_point *known = __atomic_load_n(&site->point, __ATOMIC_ACQUIRE);
+    struct channel *channel = channel_of(handle);
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (UNLIKELY(!write_plainly(known, channel, level, &arguments))) {
+        struct call call = write_at(site, channel, level, format, &arguments);
+
+        offer_shortcut(site, &call);
+    }
+    va_end(arguments);
+}
+
+void flyrec_write_data_(struct flyrec_site *site, flyrec_channel *handle, int level,
+                        const void *bytes, size_t size)
+{
+    write_arguments(site, channel_of(handle), level, NULL, size, bytes);
+}
+
+void flyrec_vlog(flyrec_channel *handle, int level, const char *format, va_list arguments)
+{
+    static struct flyrec_site site = {.file = "", .kind = POINT_LOG};
+    va_list copy;
+
+    if (!flyrec_enabled(handle, level))
+        return;
+    va_copy(copy, arguments);
+    write_at(&site, channel_of(handle), level, format, &copy);
+    va_end(copy);
+}
+
+void flyrec_log(flyrec_channel *handle, int level, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    flyrec_vlog(handle, level, format, arguments);
+    va_end(arguments);
+}
+
+void flyrec_data(flyrec_channel *handle, int level, const void *bytes, size_t size)
+{
+    static struct flyrec_site site = {.file = "", .kind = POINT_DATA, .format_is_constant = true};
+
+    if (flyrec_enabled(handle, level))
+        flyrec_write_data_(&site, handle, level, bytes, size);
+}
+
+void flyrec_begin_(struct flyrec_site *site, flyrec_channel *handle, int level, flyrec_span *span,
+                   const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+
+    struct call call = write_at(site, channel_of(handle), level, format, &arguments);
+
+    va_end(arguments);
+    *span = (flyrec_span){&call.channel->handle, call.known, call.time, level};
+}
+
+static void write_end(struct call *call, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, call);
+    write_call(call, &arguments);
+    va_end(arguments);
+}
+
+void flyrec_end_(flyrec_span *span)
+{
+    struct call call = {
+        .channel = channel_attach(span->channel_),
+        .point = {POINT_END, span->level_, .file = "", .format = "span" POINT_END_FIELDS},
+    };
+
+    span->channel_ = NULL;
+    if (!call.channel || arena_channel_level(call.channel->lane.channel) == LEVEL_OFF)
+        return;
+    call.known = span->point_ ? points_find_end((struct known_point *)span->point_) : NULL;
+    call.time = max_u64(clock_now(), span->begin_ns_);
+    write_end(&call, span->begin_ns_, call.time - span->begin_ns_);
+}
+
+void flyrec_fail_(flyrec_channel *handle, const char *condition, const char *file, int line)
+{
+    struct flyrec_site site = {NULL, NULL, file, (uint32_t)line, POINT_ASSERTION, true};
+    struct channel *channel = flyrec_enabled(handle, 0) ? channel_of(handle) : NULL;
+
+    /* Frozen first, so that this is the last word. */
+    if (channel && arena_channel_freeze(&process_arena, channel->lane.channel))
+        write_arguments(&site, channel, 0, "assertion failed: %s", condition);
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The trace points that this process has met. They are kept by content in the library's own memory,
+ * so they outlast the module that they came from, and one that is loaded again finds them.
+ */
+#pragma once
+
+#include "inproc/recorder/channel.h"
+#include "shared/events/point.h"
+
+/* The id that a point has in the channels of one name, at one level. */
+struct binding {
+    uint64_t key; /* from binding_key() */
+    const struct known_point *known;
+    const struct binding *next_in_bucket;
+    uint16_t id; /* 0 if the arena had none for it */
+};
+
+/* All that it takes to write a point that has at most two integers, in its first binding. */
+struct shortcut {
+    uint64_t key;  /* the binding's; 0 for other points */
+    size_t second; /* the offset of that argument in the payload */
+    uint32_t size; /* of the payload */
+    uint32_t id;
+};
+
+struct known_point {
+    struct shortcut shortcut;            /* set before the first binding is published */
+    const struct binding *first_binding; /* the others are in a table */
+    /* If it takes only integers: its payload's size, and a bit for each with 64 bits, then a 1. */
+    uint32_t plain_size;
+    uint64_t plain_widths;
+    struct point point; /* without channel and level */
+    struct point_layout layout;
+    struct known_point *end; /* of a span, once it has been needed */
+    struct known_point *next_in_bucket;
+    uint64_t hash;
+};
+
+/*
+ * NULL without memory, and past a limit: a program may make up any number of formats, and load any
+ * number of modules. The limit is lower for a format that is not a constant.
+ */
+struct known_point *points_find(const struct point *point, bool is_constant);
+
+/* NULL without memory. */
+struct known_point *points_find_end(struct known_point *begin);
+
+static inline uint64_t binding_key(const struct channel *channel, int level)
+{
+    return channel->key + (uint64_t)level;
+}
+
+const struct binding *point_later_binding(const struct known_point *known, uint64_t key);
+
+/* NULL if the point has not been bound there. */
+static ALWAYS_INLINE const struct binding *point_binding(const struct known_point *known,
+                                                         const struct channel *channel, int level)
+{
+    /* Pairs with the release in add_binding(). */
+    const struct binding *first = __atomic_load_n(&known->first_binding, __ATOMIC_ACQUIRE);
+    uint64_t key = binding_key(channel, level);
+
+    return UNLIKELY(first && first->key != key) ? point_later_binding(known, key) : first;
+}
+
+/* Registers it if need be. 0 if it has no id. */
+uint16_t point_id(struct known_point *known, struct channel *channel, int level);

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/recorder/recorder.h"
+
+#include "inproc/recorder/definitions.h"
+#include "inproc/recorder/excerpts.h"
+#include "inproc/recorder/formats.h"
+#include "inproc/recorder/process.h"
+#include "inproc/recorder/records.h"
+
+#include <errno.h>
+
+static struct lane lane = {RING_EVENTS};
+static bool is_off; /* set once, before any other call */
+
+const struct settings *recorder_start(void)
+{
+    struct suspended suspended;
+
+    process_lock(&suspended);
+
+    bool recording = process_start(STARTED_BY_TRACER, 0);
+
+    if (recording) {
+        lane.page_limit = process_arena.header->ring_page_limit;
+        lane.batch_pages = (uint32_t)min_u64(BATCH_PAGES, lane.page_limit / 2);
+    }
+    is_off = !recording;
+    process_unlock(&suspended);
+    return recording ? &process_settings : NULL;
+}
+
+uint64_t recorder_next(enum arena_counter counter)
+{
+    static uint64_t without_arena;
+
+    /* Relaxed: only the number matters. */
+    return __atomic_add_fetch(is_off ? &without_arena : &process_arena.header->counters[counter], 1,
+                              __ATOMIC_RELAXED);
+}
+
+uint32_t recorder_wishes(void)
+{
+    if (is_off || arena_on_full(&process_arena) != ON_FULL_WAIT)
+        return 0;
+    /* Relaxed: a change that is seen late costs one more launch's copies. */
+    return __atomic_load_n(&process_arena.header->flags, __ATOMIC_RELAXED) &
+           (ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES);
+}
+
+bool recorder_overwrites(void)
+{
+    return process_number() && arena_on_full(&process_arena) == ON_FULL_OVERWRITE;
+}
+
+bool recorder_window_is_open(void)
+{
+    uint64_t now = clock_now();
+
+    return settings_window_has(&process_settings,
+                               now - min_u64(now, process_arena.header->created));
+}
+
+void record_definition(struct event_type *type, const void *event, void (*restate)(void))
+{
+    struct suspended suspended;
+
+    if (is_off)
+        return;
+    process_lock(&suspended);
+    process_start(STARTED_BY_TRACER, 0);
+    if (definitions_write(type, event))
+        definitions_restate(restate);
+    process_unlock(&suspended);
+}
+
+void record_definition_again(struct event_type *type, const void *event)
+{
+    definitions_write(type, event);
+}
+
+void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
+                   const struct span *spans)
+{
+    if (is_off)
+        return;
+
+    int saved_errno = errno;
+    /* The acquire pairs with the release in formats_register_type(). */
+    bool ready = __atomic_load_n(&type->id, __ATOMIC_ACQUIRE) && process_number();
+
+    if (!ready) {
+        struct suspended suspended;
+
+        process_lock(&suspended);
+        ready = process_start(STARTED_BY_TRACER, 0) && formats_register_type(type);
+        process_unlock(&suspended);
+    }
+    if (ready && recorder_thread.diversion) {
+        excerpt_add(recorder_thread.diversion, type, time, fixed, spans);
+    } else if (ready) {
+        struct nesting nesting;
+
+        thread_begin_write(&nesting);
+        records_write_event((struct destination){&recorder_thread.writers[nesting.level], &lane},
+                            type, time, fixed, spans);
+        thread_end_write(&nesting);
+    } else {
+        records_count_unplaced(&lane);
+    }
+    errno = saved_errno;
+}
+
+void record_event(struct event_type *type, uint64_t time, const void *event)
+{
+    record_parts(type, time, event_fixed_part(type, event), event_spans(type, event),
+                 type->span_count);
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+/* What the recorder keeps for each thread. */
+#pragma once
+
+#include "shared/arena/arena.h"
+#include "shared/ring/writer.h"
+
+#include <signal.h>
+
+/* A handler that interrupts a write takes the next level's rings. The last blocks signals. */
+#define RECORDER_LEVELS 3
+
+#define MAX_CHANNELS 1024 /* in a process */
+
+struct channel_writers {
+    struct ring_writer at[RECORDER_LEVELS][MAX_CHANNELS];
+};
+
+struct diversion;
+
+struct recorder_thread {
+    unsigned level; /* writes in progress on this thread */
+    int32_t tid;
+    struct channel_writers *channels;       /* mapped at the thread's first use of a channel */
+    uint32_t channel_ends[RECORDER_LEVELS]; /* the writers from here on have not been touched */
+    uint64_t named_at; /* when `name` was asked for, which takes a system call */
+    char name[16];
+    struct ring_writer writers[RECORDER_LEVELS]; /* the tracer's */
+    struct diversion *diversion;                 /* see inproc/recorder/excerpts.h; or NULL */
+    bool ending;                                 /* its destructor has run, and may not run again */
+};
+
+extern __thread struct recorder_thread recorder_thread __attribute__((tls_model("initial-exec")));
+
+/* The fences keep a signal handler from seeing the level change on the wrong side of a write. */
+static ALWAYS_INLINE void recorder_set_level(unsigned level)
+{
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    recorder_thread.level = level;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* A write in progress, on any path but the quick ones. */
+struct nesting {
+    unsigned level; /* whose rings it has to itself */
+    sigset_t signals;
+};
+
+void thread_begin_write(struct nesting *nesting);
+void thread_end_write(const struct nesting *nesting);
+
+/* Once is enough. False if the process has no thread keys left. */
+bool threads_prepare(void);
+
+/* Has this thread's rings given back when it ends. */
+void thread_enrol(void);
+
+/* NULL without memory. Call it during a write at that level. */
+struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel);
+
+/* Before a fork; and in the child, since the parent goes on writing to the rings. */
+void thread_prepare_fork(void);
+void thread_forget(void);

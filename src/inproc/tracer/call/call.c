@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/call/call.h"
+
+#include "inproc/tracer/call/wrap.h"
+#include "inproc/tracer/loader/hook.h"
+#include "inproc/tracer/triggers/in_flight.h"
+#include "inproc/tracer/triggers/latches.h"
+
+__thread struct call_context call_context;
+
+static void describe_once(const struct function *function, struct function_state *state,
+                          struct api_traits api)
+{
+    if (__atomic_load_n(&state->ready, __ATOMIC_ACQUIRE))
+        return;
+    bool is_recording = session_is_recording();
+
+    session_lock();
+    if (!state->ready) {
+        if (is_recording)
+            state->selection = selection_to_record(&session_settings, function->name);
+        else
+            __atomic_store_n(&state->duty, (uint8_t)api.duty_of(function), __ATOMIC_RELAXED);
+        encode_describe(function, api, state);
+        for (size_t i = function->parameter_count; i-- > 0;) {
+            const struct parameter_description *parameter = &function->parameters[i];
+
+            state->first_of[parameter->kind] = parameter;
+            if (parameter->kind == IN_OBJECT && parameter->object == KIND_QUEUE)
+                state->queue = parameter;
+        }
+        if (session_settings.text[SETTING_DEVICE] &&
+            (function->class & (CLASS_KERNEL | CLASS_TRANSFER)))
+            state->is_for_wanted_device = api.is_for_wanted_device;
+        state->is_gated = state->is_for_wanted_device || settings_have_window(&session_settings);
+        /* Pairs with the acquires here and in call_is_usual(). */
+        __atomic_store_n(&state->ready, true, __ATOMIC_RELEASE);
+    }
+    session_unlock();
+}
+
+/* A call from inside a call is the program's if it comes from a callback, not from the library. */
+static bool is_internal(const void *caller)
+{
+    return call_context.real && (is_own_code(caller) || same_module(caller, call_context.real));
+}
+
+bool call_admit(struct call *call, struct api_traits api)
+{
+    bool traced = !is_internal(call->caller);
+
+    if (traced)
+        describe_once(call->function, call->state, api);
+    traced = traced && !call_is_idle(call->state) && duty_in(call->state) != DUTY_NOTES;
+    errno = call->saved_errno;
+    if (!traced)
+        call->result = call->function->invoke(call->real, call->args);
+    return traced;
+}
+
+bool call_passes_gate(const struct call *call)
+{
+    return session_window_is_open() &&
+           (!call->state->is_for_wanted_device || call->state->is_for_wanted_device(call));
+}
+
+void call_record_entry(struct call *call)
+{
+    call_record_entry_of(call->function, call);
+}
+
+void call_note_failure(const struct call *call)
+{
+    latch_failed_call(call);
+    in_flight_remove(call->command);
+}
+
+struct object *call_subject(const struct call *call)
+{
+    return object_find(call->function->parameters[0].object, *(void **)call->args);
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+/* The body of every wrapper. It is inline so that the most frequent calls can have their own. */
+#pragma once
+
+#include "inproc/tracer/call/encode.h"
+#include "inproc/tracer/probes.h"
+
+#include <errno.h>
+
+/* Relaxed, like the store in describe_once(): until that is seen, call_admit() decides. */
+static ALWAYS_INLINE enum duty duty_in(const struct function_state *state)
+{
+    return __atomic_load_n(&state->duty, __ATOMIC_RELAXED);
+}
+
+/* Whether the call is just to be passed on. */
+static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
+{
+    enum duty duty = duty_in(state);
+
+    return duty == DUTY_NONE || (duty == DUTY_PROBES && !probes_are_busy());
+}
+
+/* Member by member: an initialiser would clear the whole struct first. */
+static ALWAYS_INLINE void call_init(struct call *call, const struct function *function,
+                                    struct function_state *state, void *args, const void *caller)
+{
+    call->function = function;
+    call->state = state;
+    call->args = args;
+    call->caller = caller;
+    call->errno_address = &errno;
+    call->saved_errno = errno;
+    call->recorded = false;
+    call->status = 0;
+    call->start = call->command = call->result = call->result_count = 0;
+    call->created = NULL;
+    call->argument = OBJECT_NONE;
+}
+
+/* Whether it can do without call_admit(): it is neither a first call nor one inside another. */
+static ALWAYS_INLINE bool call_is_usual(const struct call *call)
+{
+    /* Pairs with the release in describe_once(). */
+    return call->real && !call_context.real &&
+           __atomic_load_n(&call->state->ready, __ATOMIC_ACQUIRE) &&
+           duty_in(call->state) != DUTY_NOTES;
+}
+
+/* If the call is not to be traced, makes it and returns false. It needs `real`. */
+bool call_admit(struct call *call, struct api_traits api);
+
+static ALWAYS_INLINE void call_record_entry_of(const struct function *function, struct call *call)
+{
+    call->start = clock_now();
+    call->recorded = true;
+    encode_entry(function, call);
+}
+
+/* Runs the handler between the call's two events. That of CLASS_KERNEL records the first itself. */
+static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struct call *call,
+                                          bool through_layer)
+{
+    const struct function_state *state = call->state;
+    struct call_context outer = call_context;
+
+    call_context.real = call->real;
+    call_context.through_layer = through_layer;
+    if (function->class != CLASS_KERNEL && call_is_selected(call))
+        call_record_entry_of(function, call);
+    function->handler(call);
+    /* Where only failures are wanted, the entry is written once the call is known to be one. */
+    if (UNLIKELY(status_is_failure(call->status))) {
+        if (!call->recorded && state->selection.failed && call_passes_gate(call))
+            call_record_entry(call);
+        if (call->recorded && session_scoreboard)
+            call_note_failure(call);
+    }
+    /* Setting an argument waits for nothing, so no other thread can have caused its return. */
+    if (call->recorded)
+        encode_exit(function, call,
+                    function->class == CLASS_ARGUMENT ? clock_now_unordered() : clock_now());
+    call_context = outer;
+    errno = call->saved_errno;
+    return call->result;
+}

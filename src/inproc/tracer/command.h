@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+/* What the commands of all APIs have in common. */
+#pragma once
+
+#include "inproc/tracer/call/call.h"
+#include "inproc/tracer/triggers/in_flight.h"
+#include "inproc/tracer/triggers/latches.h"
+#include "inproc/tracer/values/snapshot.h"
+
+/* At exit, commands that are under way get a while to end, so that they have their times too. */
+#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND) /* without progress */
+#define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
+
+/* Initialises the fields that the events of all commands have, from either API's command. */
+#define COMMAND_FIELDS_OF(from)                                                 \
+    .command = (from)->id, .queue = (from)->queue_number, .site = (from)->site, \
+    .flags = (from)->flags, .waits = (from)->waits, .snapshots = SNAPSHOTS_OF(from)
+#define SNAPSHOTS_OF(from)                                    \
+    (uint16_t)(((from)->before ? (from)->before->count : 0) + \
+               ((from)->after ? (from)->after->count : 0) + (from)->digests)
+
+/* Records a `launch`, `transfer` or `command` event. The launcher may want it kept, too. */
+#define RECORD_COMMAND(name, time, event)               \
+    do {                                                \
+        RECORD_FREQUENT(name, time, event);             \
+        if (UNLIKELY(session_scoreboard))               \
+            in_flight_add(&name##_schema, time, event); \
+    } while (0)
+
+static ALWAYS_INLINE void record_command_end(const struct complete_event *end, uint64_t time)
+{
+    if (UNLIKELY(session_scoreboard)) {
+        if (end->status)
+            latch_failed_command(end, time);
+        /* First, so that the scoreboard never lists a command whose end has been seen. */
+        in_flight_remove(end->command);
+    }
+    RECORD_FREQUENT(complete, time, end);
+}
+
+/* What one call makes of a kernel. The id is the command's own, unless that launches several. */
+struct turn {
+    uint64_t id, number;
+};
+
+/* Counts a launch in a command buffer or a graph. It has an id only if it is to be recorded. */
+static inline struct turn turn_in_batch(const struct call *call, const struct signature *signature)
+{
+    struct turn turn = {.number = signature_count_launch(signature)};
+
+    if (call->recorded && selection_has_launch(&session_settings, signature->name, turn.number))
+        turn.id = recorder_next(COUNTER_COMMAND);
+    return turn;
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+/* One launch's geometry and arguments, whichever way the program gave them. */
+#pragma once
+
+#include "inproc/tracer/cuda/functions.h"
+#include "inproc/tracer/values/reach.h"
+
+#define INLINE_ARGUMENTS 24
+#define INNER_POINTERS_SHOWN 32
+
+struct launch_shape {
+    uint32_t grid[3], block[3], shared_bytes;
+    uint32_t cluster[3]; /* 0 without one */
+    bool cooperative;
+};
+
+/* From any of the driver's structs that have these members. */
+#define SHAPE_OF(from)                                                 \
+    (struct launch_shape)                                              \
+    {                                                                  \
+        {(from)->gridDimX, (from)->gridDimY, (from)->gridDimZ},        \
+            {(from)->blockDimX, (from)->blockDimY, (from)->blockDimZ}, \
+            .shared_bytes = (from)->sharedMemBytes                     \
+    }
+
+/* One or the other. */
+struct given_arguments {
+    void **each;
+    struct span packed;
+};
+
+struct span arguments_in_extra(void **extra);
+
+static inline struct given_arguments arguments_given(void **each, void **extra)
+{
+    return (struct given_arguments){each, each ? string_span(NULL) : arguments_in_extra(extra)};
+}
+
+/* The bytes of one argument; NULL if the program has not given them. */
+static inline const void *argument_bytes(const struct given_arguments *given,
+                                         const struct layout *layout, size_t index)
+{
+    struct slot slot = layout->slots[index];
+
+    if (LIKELY(given->each))
+        return given->each[index];
+    return given->packed.data && (size_t)slot.offset + slot.size <= given->packed.size
+               ? (const char *)given->packed.data + slot.offset
+               : NULL;
+}
+
+/* The first few; the rest are not shown. */
+struct inner_pointers {
+    size_t count;
+    struct inner_pointer list[INNER_POINTERS_SHOWN];
+};
+
+/* Adds those in the value of one argument. */
+void inner_pointers_find(struct inner_pointers *pointers, size_t index, struct span value);
+
+/* It points into the program's memory, and is valid during the call. */
+struct bound_kernel {
+    struct kernel kernel;
+    const struct layout *layout;
+    struct inner_pointers pointers;
+    struct argument_value inline_values[INLINE_ARGUMENTS];
+};
+
+/* Finds the memory that the arguments point to. False without memory; otherwise free it. */
+bool bound_kernel_init(struct bound_kernel *bound, const struct layout *layout,
+                       const struct given_arguments *given);
+void bound_kernel_free(struct bound_kernel *bound);
+
+/* With what pointers inside values lead to, and the variables of `module`, which may be NULL. */
+struct reach *bound_kernel_reach(struct bound_kernel *bound, const struct module *module);

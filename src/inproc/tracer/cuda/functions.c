@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/cuda/functions.h"
+
+#include "inproc/tracer/cuda/context.h"
+#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/points.h"
+#include "inproc/tracer/points.h"
+#include "shared/code/image/prototype.h"
+
+#include <stdlib.h>
+
+#define MAX_PARAMETERS 32768 /* a byte each */
+
+static bool is_loaded(const struct device_function *function)
+{
+    const struct module *module = function->module;
+
+    return module && !object_is_released(module->object) &&
+           module->object->number == function->module_number;
+}
+
+/* Needs the lock. `module` and `symbol` may be NULL. */
+static struct device_function *start_function(const void *handle, struct module *module,
+                                              const char *symbol, bool is_kernel)
+{
+    struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+
+    /* Some programs ask again for each launch. A library outlives its functions' handles. */
+    if (function && function->module == module && is_loaded(function) && symbol &&
+        function->symbol && strcmp(function->symbol, symbol) == 0)
+        return function;
+
+    struct object *object = object_create(KIND_KERNEL, handle);
+
+    function = cuda_claim_state(object, sizeof *function);
+    if (function && module) {
+        object->owner_number = module->object->number;
+        object->owner = module->object;
+    }
+    if (function) {
+        free(function->symbol);
+        free(function->preparation);
+        signature_release(function->layout ? function->layout->signature : NULL);
+        *function = (struct device_function){NULL, module, module ? module->object->number : 0,
+                                             symbol ? strdup(symbol) : NULL, is_kernel};
+    }
+    return function;
+}
+
+void cuda_on_find_function(struct call *call)
+{
+    const struct cuModuleGetFunction_args *args = call->args;
+
+    if (!cuda_forward(call) || !cuda_result(call))
+        return;
+    modules_lock();
+    start_function(cuda_result(call), module_find(args->hmod), args->name,
+                   call_is(call, CU_cuLibraryGetKernel));
+    modules_unlock();
+}
+
+void cuda_on_function_of_kernel(struct call *call)
+{
+    const struct device_function *kernel =
+        cuda_live_state(KIND_KERNEL, ARGS(call, cuKernelGetFunction)->kernel);
+
+    if (!cuda_forward(call) || !cuda_result(call))
+        return;
+    modules_lock();
+    if (kernel && is_loaded(kernel))
+        start_function(cuda_result(call), kernel->module, kernel->symbol, false);
+    modules_unlock();
+}
+
+/* The array may be longer than the list. */
+void cuda_on_list_functions(struct call *call)
+{
+    const struct cuModuleEnumerateFunctions_args *args = call->args;
+    bool are_kernels = call_is(call, CU_cuLibraryEnumerateKernels);
+    unsigned count = 0;
+
+    if (!cuda_forward(call) || !args->functions)
+        return;
+    if (are_kernels)
+        cu.cuLibraryGetKernelCount(&count, (CUlibrary)args->mod);
+    else
+        cu.cuModuleGetFunctionCount(&count, args->mod);
+    modules_lock();
+    for (size_t i = 0; i < min_u64(count, args->numFunctions); i++)
+        start_function(args->functions[i], module_find(args->mod), NULL, are_kernels);
+    modules_unlock();
+}
+
+/* `*is_kernel` says which to try first, and then which it is. NULL if it is neither. */
+static const char *ask_for_symbol(CUfunction handle, bool *is_kernel)
+{
+    const char *symbol = NULL;
+
+    for (int tries = 0; tries < 2; tries++, *is_kernel = !*is_kernel)
+        if ((*is_kernel ? cu.cuKernelGetName(&symbol, (CUkernel)handle)
+                        : cu.cuFuncGetName(&symbol, handle)) == CUDA_SUCCESS)
+            return symbol;
+    return NULL;
+}
+
+/* There is no call for their number: the first index that is too high is an invalid value. */
+static struct layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *count)
+{
+    struct layout *layout = calloc(1, sizeof *layout);
+    size_t offset, size;
+
+    for (*count = 0; layout && *count < MAX_PARAMETERS; ++*count) {
+        CUresult status = is_kernel
+                              ? cu.cuKernelGetParamInfo((CUkernel)handle, *count, &offset, &size)
+                              : cu.cuFuncGetParamInfo(handle, *count, &offset, &size);
+
+        if (status != CUDA_SUCCESS && status != CUDA_ERROR_INVALID_VALUE) {
+            layout->is_unknown = true;
+            layout->may_change = status != CUDA_ERROR_NOT_SUPPORTED;
+            layout->unsupported =
+                layout->may_change
+                    ? "the driver did not say what its parameters are"
+                    : "the driver does not say what its parameters are; that needs CUDA 12.4";
+            *count = 0;
+        }
+        if (status != CUDA_SUCCESS)
+            break;
+
+        struct layout *grown = realloc(layout, sizeof *layout + (*count + 1) * sizeof(struct slot));
+
+        if (!grown) {
+            free(layout);
+            return NULL;
+        }
+        layout = grown;
+        layout->slots[*count] = (struct slot){(uint32_t)offset, (uint32_t)size};
+        layout->bytes = max_u64(layout->bytes, offset + size);
+        layout->most_encoded +=
+            sizeof(struct argument) + max_u64(size, sizeof(struct object_argument));
+    }
+    return layout;
+}
+
+static void explain_missing_arguments(const char *name, const char *reason)
+{
+    static bool explained; /* under the lock */
+
+    if (!explained)
+        session_warn(OBJECT_NONE, "%s is shown without arguments: %s", name, reason);
+    explained = true;
+}
+
+static enum slot_use use_of(const struct parameter *parameter, size_t size)
+{
+    if (size == sizeof(CUdeviceptr) && parameter->role != ROLE_VALUE)
+        return parameter->role == ROLE_UNKNOWN ? SLOT_UNTYPED_WORD : SLOT_POINTER;
+    return size < sizeof(CUdeviceptr) || scalar_is_real(parameter->element.scalar) ? SLOT_NUMBER
+                                                                                   : SLOT_STRUCT;
+}
+
+/* By the declared types, which --type does not change. It cuts the text up. */
+static void find_uses(struct layout *layout, char *text, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *next = strchr(text, ';') + 1, first = *next;
+        struct parameter declared;
+
+        *next = '\0';
+        parameters_parse(text, &declared);
+        *(text = next) = first;
+        layout->slots[i].use = use_of(&declared, layout->slots[i].size);
+    }
+}
+
+/* Needs the lock. It takes over `layout`. */
+static const struct layout *intern(struct layout *layout, size_t count)
+{
+    struct signature *signature = (struct signature *)layout->signature;
+
+    for (struct attachment *other = signature->attachments; other; other = other->next) {
+        const struct layout *known = (struct layout *)other;
+
+        if (known->is_unknown == layout->is_unknown && known->build == layout->build &&
+            memcmp(known->slots, layout->slots, count * sizeof(struct slot)) == 0) {
+            free(layout);
+            return known;
+        }
+    }
+    layout->attachment.next = signature->attachments;
+    signature->attachments = &layout->attachment;
+    return layout;
+}
+
+/* Its signature is held for the caller. */
+static const struct layout *read_layout(CUfunction handle, const struct device_function *function)
+{
+    static const struct module unknown;
+    const struct module *module = function->module ? function->module : &unknown;
+    size_t count;
+    struct layout *layout = ask_for_slots(handle, function->is_kernel, &count);
+    char *name = prototype_name(function->symbol);
+    char *parameters =
+        layout ? prototype_parameters(function->symbol, module->declarations, count) : NULL;
+    const struct signature *signature =
+        name && parameters ? signature_intern(name, function->symbol, parameters, module->hash, "")
+                           : NULL;
+
+    if (signature && layout->is_unknown)
+        explain_missing_arguments(name, layout->unsupported);
+    else if (signature && strstr(parameters, "CUtensorMap"))
+        layout->unsupported = "a tensor map holds addresses in a form that is not documented";
+    if (signature)
+        find_uses(layout, parameters, count);
+    free(name);
+    free(parameters);
+    if (!signature) {
+        free(layout);
+        return NULL;
+    }
+    layout->signature = signature;
+    layout->program = module->hash;
+    layout->build = module->build;
+    layout->has_points = points_are_wanted() && cuda_has_points(handle, function->is_kernel);
+    return intern(layout, count);
+}
+
+/* Needs the lock. */
+static struct device_function *identify(CUfunction handle)
+{
+    struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+    bool is_kernel = function && function->is_kernel, loaded = function && is_loaded(function);
+
+    if (loaded && function->symbol)
+        return function;
+
+    /* Without its module, nothing else shows that the handle has become another's. */
+    const char *symbol = handle ? ask_for_symbol(handle, &is_kernel) : NULL;
+
+    if (!symbol)
+        return NULL;
+    if (loaded)
+        function->symbol = strdup(symbol);
+    else if (!function || function->module || !function->symbol ||
+             strcmp(function->symbol, symbol) != 0)
+        function = start_function(handle, NULL, symbol, is_kernel);
+    return function && function->symbol ? function : NULL;
+}
+
+/* The launch would load it, and that would count as its time on the device. */
+static void load_now(CUfunction handle, bool is_kernel)
+{
+    if (!is_kernel || cu.cuKernelGetFunction(&handle, (CUkernel)handle) == CUDA_SUCCESS)
+        cu.cuFuncLoad(handle);
+}
+
+static __attribute__((noinline)) const struct layout *find_layout(CUfunction handle,
+                                                                  const struct module **module)
+{
+    const struct device_function *known = cuda_live_state(KIND_KERNEL, handle);
+    struct own_calls calls = own_calls_begin(NULL);
+
+    if (known && is_loaded(known))
+        module_describe(known->module);
+    modules_lock();
+
+    struct device_function *function = identify(handle);
+    bool is_first = function && !function->layout, is_kernel = function && function->is_kernel;
+    const struct layout *layout = is_first   ? read_layout(handle, function)
+                                  : function ? function->layout
+                                             : NULL;
+
+    /* Pairs with the acquire in layout_of(). */
+    if (is_first && layout && !layout->may_change)
+        __atomic_store_n(&function->layout, layout, __ATOMIC_RELEASE);
+    *module = function ? function->module : NULL;
+    modules_unlock();
+    if (is_first && layout && layout->has_points && function->module)
+        module_define_points(function->module);
+    if (is_first)
+        load_now(handle, is_kernel);
+    own_calls_end(&calls);
+    return layout;
+}
+
+INLINE_ACROSS_FILES const struct layout *layout_of(CUfunction handle, const struct module **module)
+{
+    const struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+    /* Pairs with the release in find_layout(). */
+    const struct layout *layout =
+        function ? __atomic_load_n(&function->layout, __ATOMIC_ACQUIRE) : NULL;
+
+    if (UNLIKELY(!layout || !is_loaded(function)))
+        return find_layout(handle, module);
+    *module = function->module;
+    return layout;
+}
+
+struct preparation *preparation_of(CUfunction handle)
+{
+    modules_lock();
+
+    struct device_function *function = identify(handle);
+
+    if (function && !function->preparation)
+        function->preparation = calloc(1, sizeof *function->preparation);
+    modules_unlock();
+    return function ? function->preparation : NULL;
+}

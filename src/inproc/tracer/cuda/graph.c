@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernels that an executable graph holds. The driver shows them only in the graph that it is
+ * made from.
+ */
+#include "inproc/tracer/cuda/allocations.h"
+#include "inproc/tracer/cuda/graph_order.h"
+#include "inproc/tracer/cuda/launch.h"
+#include "inproc/tracer/cuda/own.h"
+
+#include <stdlib.h>
+
+struct instance {
+    struct held_kernel *kernels; /* their packed arguments are on the heap */
+    size_t count, capacity;
+};
+
+static void set_kernel(struct held_kernel *held, const CUDA_KERNEL_NODE_PARAMS *parameters)
+{
+    struct given_arguments given = arguments_given(parameters->kernelParams, parameters->extra);
+    const struct module *module;
+    /* The first version of the struct has no `kern`, but always has `func`. */
+    CUfunction function = parameters->func ? parameters->func : (CUfunction)parameters->kern;
+    const struct layout *layout = layout_of(function, &module);
+    char *packed = layout ? calloc(1, layout->bytes + 1) : NULL;
+
+    for (size_t i = 0; packed && i < layout->signature->count; i++)
+        if (argument_bytes(&given, layout, i))
+            memcpy(packed + layout->slots[i].offset, argument_bytes(&given, layout, i),
+                   layout->slots[i].size);
+    free((void *)held->arguments.packed.data);
+    held->layout = packed ? layout : NULL;
+    /* For good, since graphs are copied freely. */
+    signature_hold(packed ? layout->signature : NULL);
+    held->function = function;
+    held->shape = SHAPE_OF(parameters);
+    held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};
+}
+
+static void add_kernel(struct instance *instance, CUgraphNode node, CUgraphNode outermost)
+{
+    CUDA_KERNEL_NODE_PARAMS parameters = {0};
+
+    if (instance->count == instance->capacity) {
+        size_t capacity = max_u64(8, 2 * instance->capacity);
+        struct held_kernel *kernels = realloc(instance->kernels, capacity * sizeof *kernels);
+
+        if (!kernels)
+            return;
+        *instance = (struct instance){kernels, instance->count, capacity};
+    }
+
+    struct held_kernel *held = &instance->kernels[instance->count++];
+
+    *held = (struct held_kernel){.node = outermost};
+    if (cu.cuGraphKernelNodeGetParams(node, &parameters) == CUDA_SUCCESS)
+        set_kernel(held, &parameters);
+}
+
+/* `outermost` is NULL, unless it is a child graph. */
+static void add_graph(struct instance *instance, CUgraph graph, CUgraphNode outermost)
+{
+    size_t count;
+    CUgraphNode *nodes = graph_nodes_in_order(graph, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        CUDA_MEM_ALLOC_NODE_PARAMS allocation;
+        CUgraphNodeType type;
+        CUgraph child;
+
+        if (cu.cuGraphNodeGetType(nodes[i], &type) != CUDA_SUCCESS)
+            continue;
+        if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+            add_kernel(instance, nodes[i], outermost ? outermost : nodes[i]);
+        else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+                 cu.cuGraphChildGraphNodeGetGraph(nodes[i], &child) == CUDA_SUCCESS)
+            add_graph(instance, child, outermost ? outermost : nodes[i]);
+        else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+                 cu.cuGraphMemAllocNodeGetParams(nodes[i], &allocation) == CUDA_SUCCESS)
+            allocation_borrow(allocation.dptr, allocation.bytesize, "of a graph", NULL);
+        else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+            session_warn(OBJECT_NONE, "the graph has a conditional node, whose kernels are not "
+                                      "shown: only the device knows whether they run");
+    }
+    free(nodes);
+}
+
+static struct instance read_graph(CUgraph graph)
+{
+    struct own_calls calls = own_calls_begin(NULL);
+    struct instance instance = {0};
+
+    add_graph(&instance, graph, NULL);
+    own_calls_end(&calls);
+    return instance;
+}
+
+static void clear(struct instance *instance)
+{
+    for (size_t i = 0; i < instance->count; i++)
+        free((void *)instance->kernels[i].arguments.packed.data);
+    free(instance->kernels);
+    *instance = (struct instance){0};
+}
+
+void cuda_on_instantiate(struct call *call)
+{
+    struct instance *instance = cuda_claim_state(cuda_create(call), sizeof *instance);
+
+    if (instance) {
+        clear(instance);
+        *instance = read_graph(ARGS(call, cuGraphInstantiate)->hGraph);
+    }
+}
+
+/* Makes the call. NULL if that fails. */
+static struct instance *change(struct call *call)
+{
+    return cuda_forward(call) ? cuda_live_state(KIND_BATCH, *(CUgraphExec *)call->args) : NULL;
+}
+
+/* The graph has the shape of what it replaces: the whole, or the child graph of `node`. */
+static void update(struct instance *instance, CUgraph graph, CUgraphNode node)
+{
+    struct instance newer = read_graph(graph);
+
+    for (size_t i = 0, next = 0; i < instance->count && next < newer.count; i++) {
+        struct held_kernel old = instance->kernels[i];
+
+        if (node && old.node != node)
+            continue;
+        instance->kernels[i] = newer.kernels[next];
+        instance->kernels[i].node = old.node;
+        instance->kernels[i].disabled = old.disabled;
+        newer.kernels[next++] = old;
+    }
+    clear(&newer);
+}
+
+static void update_kernel(struct instance *instance, CUgraphNode node,
+                          const CUDA_KERNEL_NODE_PARAMS *parameters)
+{
+    for (size_t i = 0; instance && i < instance->count; i++)
+        if (instance->kernels[i].node == node)
+            set_kernel(&instance->kernels[i], parameters);
+}
+
+void cuda_on_update_graph(struct call *call)
+{
+    struct instance *instance = change(call);
+
+    if (instance)
+        update(instance, ARGS(call, cuGraphExecUpdate)->hGraph, NULL);
+}
+
+void cuda_on_update_child_node(struct call *call)
+{
+    const struct cuGraphExecChildGraphNodeSetParams_args *args = call->args;
+    struct instance *instance = change(call);
+
+    if (instance)
+        update(instance, args->childGraph, args->hNode);
+}
+
+void cuda_on_update_kernel_node(struct call *call)
+{
+    const struct cuGraphExecKernelNodeSetParams_v2_args *args = call->args;
+
+    update_kernel(change(call), args->hNode, args->nodeParams);
+}
+
+void cuda_on_update_node(struct call *call)
+{
+    const struct cuGraphExecNodeSetParams_args *args = call->args;
+    struct instance *instance = change(call);
+
+    if (instance && args->nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        update_kernel(instance, args->hNode,
+                      (const CUDA_KERNEL_NODE_PARAMS *)&args->nodeParams->kernel);
+    else if (instance && args->nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        update(instance, args->nodeParams->graph.graph, args->hNode);
+}
+
+void cuda_on_enable_node(struct call *call)
+{
+    const struct cuGraphNodeSetEnabled_args *args = call->args;
+    struct instance *instance = change(call);
+
+    for (size_t i = 0; instance && i < instance->count; i++)
+        if (instance->kernels[i].node == args->hNode)
+            instance->kernels[i].disabled = !args->isEnabled;
+}
+
+void cuda_on_launch_graph(struct call *call)
+{
+    const struct cuGraphLaunch_args *args = call->args;
+    const struct instance *instance = cuda_live_state(KIND_BATCH, args->hGraphExec);
+
+    launch_together(call, args->hStream, instance ? instance->kernels : NULL,
+                    instance ? instance->count : 0);
+}
+
+/* It is emptied first, since the handle may be another's as soon as it is destroyed. */
+void cuda_on_destroy_instance(struct call *call)
+{
+    struct instance *instance = cuda_live_state(KIND_BATCH, *(CUgraphExec *)call->args);
+
+    if (instance)
+        clear(instance);
+    cuda_destroy(call);
+}

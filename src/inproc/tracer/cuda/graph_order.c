@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/cuda/graph_order.h"
+
+#include "inproc/tracer/cuda/own.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define EDGE_DATA_BYTES 8
+
+struct vertex {
+    CUgraphNode node;
+    size_t first_edge; /* of those that lead to it, from 1; 0 for none */
+    bool seen;
+};
+
+struct edges {
+    CUgraphNode *from, *to;
+    size_t *next; /* with the same end, from 1 */
+    size_t count;
+};
+
+static int by_node(const void *first, const void *second)
+{
+    uintptr_t a = (uintptr_t)((const struct vertex *)first)->node,
+              b = (uintptr_t)((const struct vertex *)second)->node;
+
+    return (a > b) - (a < b);
+}
+
+static struct vertex *find(struct vertex *vertices, size_t count, CUgraphNode node)
+{
+    return bsearch(&(struct vertex){node}, vertices, count, sizeof *vertices, by_node);
+}
+
+/* One block, which `from` begins. The driver refuses to leave out edges' data if they have any. */
+static struct edges edges_of(CUgraph graph)
+{
+    struct edges edges = {0};
+    size_t count = 0;
+
+    cu.cuGraphGetEdges(graph, NULL, NULL, NULL, &count);
+    edges.from =
+        count ? calloc(count, 2 * sizeof(CUgraphNode) + sizeof(size_t) + EDGE_DATA_BYTES) : NULL;
+    if (!edges.from)
+        return edges;
+    edges.to = edges.from + count;
+    edges.next = (size_t *)(edges.to + count);
+    if (cu.cuGraphGetEdges(graph, edges.from, edges.to, (CUgraphEdgeData *)(edges.next + count),
+                           &count) == CUDA_SUCCESS)
+        edges.count = count;
+    return edges;
+}
+
+/* Depth first, with a stack of its own: a captured stream is one long chain. */
+static void sort(CUgraphNode *nodes, size_t count, const struct edges *edges)
+{
+    struct vertex *vertices =
+        calloc(count, sizeof *vertices + sizeof(struct vertex *) + sizeof(CUgraphNode));
+    struct vertex *vertex;
+    size_t depth = 0, done = 0;
+
+    if (!vertices)
+        return;
+
+    struct vertex **stack = (struct vertex **)(vertices + count);
+    CUgraphNode *given = memcpy(stack + count, nodes, count * sizeof(CUgraphNode));
+
+    for (size_t i = 0; i < count; i++)
+        vertices[i].node = given[i];
+    qsort(vertices, count, sizeof *vertices, by_node);
+    for (size_t i = edges->count; i > 0; i--) {
+        if ((vertex = find(vertices, count, edges->to[i - 1]))) {
+            edges->next[i - 1] = vertex->first_edge;
+            vertex->first_edge = i;
+        }
+    }
+    for (size_t root = 0; root < count || depth;) {
+        struct vertex *top = depth ? stack[depth - 1] : NULL;
+
+        if (top && !top->first_edge) {
+            nodes[done++] = stack[--depth]->node;
+            continue;
+        }
+        vertex = find(vertices, count, top ? edges->from[top->first_edge - 1] : given[root++]);
+        if (top)
+            top->first_edge = edges->next[top->first_edge - 1];
+        if (vertex && !vertex->seen) {
+            vertex->seen = true;
+            stack[depth++] = vertex;
+        }
+    }
+    free(vertices);
+}
+
+CUgraphNode *graph_nodes_in_order(CUgraph graph, size_t *count)
+{
+    *count = 0;
+    cu.cuGraphGetNodes(graph, NULL, count);
+
+    CUgraphNode *nodes = *count ? calloc(*count, sizeof(CUgraphNode)) : NULL;
+
+    if (!nodes || cu.cuGraphGetNodes(graph, nodes, count) != CUDA_SUCCESS) {
+        *count = 0;
+        return nodes;
+    }
+
+    struct edges edges = edges_of(graph);
+
+    if (edges.count)
+        sort(nodes, *count, &edges);
+    free(edges.from);
+    return nodes;
+}

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/cuda/launch.h"
+
+#include "inproc/tracer/cuda/launch_event.h"
+#include "inproc/tracer/cuda/points.h"
+#include "inproc/tracer/cuda/probing.h"
+#include "inproc/tracer/cuda/waiting.h"
+
+#include <stdlib.h>
+
+static bool outlast_hazards(const void *stream)
+{
+    return stream_drain((struct stream *)stream, FOR_LONG);
+}
+
+static struct inspection_plan plan_for(const struct stream_command *command, uint64_t launch,
+                                       uint64_t number)
+{
+    return (struct inspection_plan){.command = command->id,
+                                    .launch = launch,
+                                    .number = number,
+                                    .site = command->call->recorded ? command->site : 0,
+                                    .device = command->stream->context->device,
+                                    .may_wait = stream_may_wait(command->stream),
+                                    .outlast_hazards = outlast_hazards,
+                                    .context = command->stream};
+}
+
+/* Without a plan, it only notes what the launch may write. */
+static void inspect(struct stream_command *command, struct bound_kernel *bound,
+                    const struct module *module, const struct inspection_plan *plan)
+{
+    struct reach *reach = bound_kernel_reach(bound, module);
+    struct inspection *inspection =
+        reach && plan ? inspection_start(reach, plan, &command->digests) : NULL;
+
+    if (reach && (!plan || plan->refusal))
+        reach_assume_written(reach);
+    if (inspection) {
+        inspection->next = command->inspection;
+        command->inspection = inspection;
+    }
+    free(reach);
+}
+
+static void plan_copies(struct stream_command *command, struct bound_kernel *bound,
+                        const struct module *module, uint64_t number)
+{
+    struct inspection_plan plan = plan_for(command, command->id, number);
+
+    plan.refusal = bound->layout->is_unknown ? SNAPSHOT_NO_LAYOUT : SNAPSHOT_TAKEN;
+    command->before = snapshot_of_launch(&bound->kernel, command->id, MOMENT_BEFORE);
+    command->after = snapshot_of_launch(&bound->kernel, command->id, MOMENT_AFTER);
+    if (session_inspects)
+        inspect(command, bound, module, &plan);
+}
+
+/* For a launch whose memory is wanted, or that has something to explain. */
+static __attribute__((noinline)) void bind(struct stream_command *command,
+                                           const struct held_kernel *kernel,
+                                           const struct module *module, uint64_t number)
+{
+    const struct call *call = command->call;
+    struct bound_kernel bound;
+
+    if (!bound_kernel_init(&bound, kernel->layout, &kernel->arguments)) {
+        stream_command_record(command, COMMAND_OTHER);
+        return;
+    }
+    if (call->recorded && kernel_check_arguments(&bound.kernel, command->id, call->caller) &&
+        session_copies && command->stream)
+        plan_copies(command, &bound, module, number);
+    else if (session_inspects && number)
+        inspect(command, &bound, module, NULL);
+    if (call->recorded)
+        launch_event_record(command, &bound, &kernel->shape, (struct turn){command->id, number});
+    bound_kernel_free(&bound);
+}
+
+/* For a launch that is not selected. Its arguments are not recorded, but it may write to them. */
+static __attribute__((noinline)) void pass_over(struct stream_command *command,
+                                                const struct held_kernel *kernel,
+                                                const struct module *module, uint64_t number)
+{
+    struct bound_kernel bound;
+
+    stream_command_record(command, COMMAND_OTHER);
+    if (!session_inspects || !number ||
+        !bound_kernel_init(&bound, kernel->layout, &kernel->arguments))
+        return;
+    inspect(command, &bound, module, NULL);
+    bound_kernel_free(&bound);
+}
+
+static bool is_selected(const struct signature *signature, uint64_t number)
+{
+    return !signature || !selection_limits_launches(&session_settings) ||
+           (selection_has_launch(&session_settings, signature->name, number) &&
+            (number || !session_settings.text[SETTING_LAUNCH]));
+}
+
+/* One that goes into a graph has no number: it gets one each time that the graph is launched. */
+static void launch(struct call *call, CUfunction function, CUstream stream,
+                   struct held_kernel *kernel)
+{
+    const struct module *module;
+    struct stream_command command;
+
+    kernel->layout = layout_of(function, &module);
+    stream_command_find(&command, call, stream);
+
+    const struct signature *signature = kernel->layout ? kernel->layout->signature : NULL;
+    uint64_t number =
+        signature && !(command.flags & COMMAND_INTO_GRAPH) ? signature_count_launch(signature) : 0;
+
+    bool has_points = UNLIKELY(signature && kernel->layout->has_points);
+
+    kernel->function = function;
+
+    bool selected = is_selected(signature, number);
+
+    /* The search for hangs must see the others go by too, though not their arguments. */
+    if (selected || settings_watch_for_hangs(&session_settings))
+        cuda_enter(call);
+    stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? POINTED : 0));
+    if (UNLIKELY(command.probed))
+        cuda_probing_describe_launch(command.probed, kernel);
+
+    struct pointed_launch *pointed =
+        has_points ? cuda_points_prepare(&command, kernel, 1, number) : NULL;
+    if (command.watch) {
+        command.watch->subject.signature = signature;
+        command.watch->subject.number = number;
+    }
+    if (!signature)
+        stream_command_record(&command, COMMAND_OTHER);
+    else if (UNLIKELY(!selected))
+        pass_over(&command, kernel, module, number);
+    else if (call->recorded ? session_copies ||
+                                  !launch_event_record_directly(&command, kernel,
+                                                                (struct turn){command.id, number})
+                            : session_inspects)
+        bind(&command, kernel, module, number);
+    if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)) && number)
+        signature_uncount_launch(signature, number);
+}
+
+void cuda_on_launch(struct call *call)
+{
+    const struct cuLaunchKernel_args *args = call->args;
+
+    struct held_kernel kernel;
+
+    kernel.shape = SHAPE_OF(args);
+    kernel.arguments = arguments_given(args->kernelParams, args->extra);
+    launch(call, args->f, args->hStream, &kernel);
+}
+
+void cuda_on_launch_cooperative(struct call *call)
+{
+    const struct cuLaunchCooperativeKernel_args *args = call->args;
+    struct launch_shape shape = SHAPE_OF(args);
+
+    shape.cooperative = true;
+    launch(call, args->f, args->hStream,
+           &(struct held_kernel){.shape = shape, {args->kernelParams}});
+}
+
+void cuda_on_launch_configured(struct call *call)
+{
+    static const CUlaunchConfig none;
+    const struct cuLaunchKernelEx_args *args = call->args;
+    const CUlaunchConfig *config = args->config ? args->config : &none;
+    struct launch_shape shape = SHAPE_OF(config);
+
+    for (size_t i = 0; config->attrs && i < config->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+            shape.cooperative = attribute->value.cooperative;
+        } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+            shape.cluster[0] = attribute->value.clusterDim.x;
+            shape.cluster[1] = attribute->value.clusterDim.y;
+            shape.cluster[2] = attribute->value.clusterDim.z;
+        }
+    }
+    launch(call, args->f, config->hStream,
+           &(struct held_kernel){.shape = shape, arguments_given(args->kernelParams, args->extra)});
+}
+
+void cuda_on_launch_prepared(struct call *call)
+{
+    static const struct preparation none;
+    const struct cuLaunchGrid_args *args = call->args;
+    const struct preparation *found = preparation_of(*(CUfunction *)call->args),
+                             *prepared = found ? found : &none;
+    bool has_grid = !call_is(call, CU_cuLaunch);
+    struct launch_shape shape = {
+        {has_grid ? (unsigned)args->grid_width : 1, has_grid ? (unsigned)args->grid_height : 1, 1},
+        {prepared->block[0], prepared->block[1], prepared->block[2]},
+        .shared_bytes = prepared->shared_bytes};
+
+    launch(call, *(CUfunction *)call->args, call_queue(call),
+           &(struct held_kernel){.shape = shape,
+                                 {.packed = {prepared->parameters, sizeof prepared->parameters}}});
+}
+
+static struct turn plan_turn(struct stream_command *command, const struct held_kernel *held)
+{
+    struct turn turn = turn_in_batch(command->call, held->layout->signature);
+    struct bound_kernel bound;
+
+    if (session_inspects && command->stream &&
+        bound_kernel_init(&bound, held->layout, &held->arguments)) {
+        struct inspection_plan plan = plan_for(command, turn.id, turn.number);
+
+        plan.refusal = SNAPSHOT_IN_GRAPH;
+        inspect(command, &bound, NULL, turn.id ? &plan : NULL);
+        bound_kernel_free(&bound);
+    }
+    return turn;
+}
+
+static void record_turn(const struct stream_command *command, const struct held_kernel *held,
+                        struct turn turn)
+{
+    struct bound_kernel bound;
+
+    if (launch_event_record_directly(command, held, turn) ||
+        !bound_kernel_init(&bound, held->layout, &held->arguments))
+        return;
+    kernel_check_arguments(&bound.kernel, turn.id, command->call->caller);
+    launch_event_record(command, &bound, &held->shape, turn);
+    bound_kernel_free(&bound);
+}
+
+void launch_together(struct call *call, CUstream stream, const struct held_kernel *kernels,
+                     size_t count)
+{
+    struct turn *turns = calloc(count + 1, sizeof *turns);
+    unsigned manner = WATCHED | LAUNCHING;
+    struct stream_command command;
+
+    for (size_t i = 0; i < count; i++)
+        manner |= kernels[i].layout && kernels[i].layout->has_points ? POINTED : 0;
+    cuda_enter(call);
+    stream_command_begin(&command, call, stream, manner);
+    count = turns && !(command.flags & COMMAND_INTO_GRAPH) ? count : 0;
+    if (command.watch)
+        command.watch->subject.is_graph = true;
+    for (size_t i = 0; i < count; i++)
+        if (kernels[i].layout && !kernels[i].disabled)
+            turns[i] = plan_turn(&command, &kernels[i]);
+    struct pointed_launch *pointed =
+        manner & POINTED ? cuda_points_prepare(&command, kernels, count, 0) : NULL;
+
+    stream_command_record(&command, COMMAND_BATCH);
+    for (size_t i = 0; i < count; i++)
+        if (turns[i].id)
+            record_turn(&command, &kernels[i], turns[i]);
+    if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)))
+        for (size_t i = count; i-- > 0;)
+            if (turns[i].number)
+                signature_uncount_launch(kernels[i].layout->signature, turns[i].number);
+    free(turns);
+}
+
+void cuda_on_launch_on_devices(struct call *call)
+{
+    const struct cuLaunchCooperativeKernelMultiDevice_args *args = call->args;
+    const CUDA_LAUNCH_PARAMS *list = args->launchParamsList;
+    struct held_kernel *kernels = list ? calloc(args->numDevices + 1ul, sizeof *kernels) : NULL;
+    size_t count = kernels ? args->numDevices : 0;
+    const struct module *module;
+
+    for (size_t i = 0; i < count; i++) {
+        kernels[i] = (struct held_kernel){
+            layout_of(list[i].function, &module), SHAPE_OF(&list[i]), {list[i].kernelParams}};
+        kernels[i].shape.cooperative = true;
+        kernels[i].function = list[i].function;
+    }
+    launch_together(call, count ? list[0].hStream : NULL, kernels, count);
+    free(kernels);
+}

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Describes CUDA's commands for the probes. Without a recording flyrec follows only contexts,
+ * streams and captures, where its events must live; it asks the driver for the rest.
+ */
+#pragma once
+
+#include "inproc/tracer/cuda/context.h"
+#include "inproc/tracer/cuda/launch.h"
+#include "inproc/tracer/probes.h"
+
+/* NULL without memory. `stream` may be NULL. */
+struct probed *cuda_probing_begin(struct call *call, const struct stream *stream);
+
+void cuda_probing_describe_launch(struct probed *probed, const struct held_kernel *kernel);
+
+/* Without a recording, before transfer_measure(): finds out which addresses are a device's. */
+void cuda_probing_locate(struct transfer *transfer);
+
+enum duty cuda_probing_duty_of(const struct function *function);

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/cuda/watch.h"
+
+#include "inproc/tracer/command.h"
+#include "inproc/tracer/cuda/copies.h"
+#include "inproc/tracer/cuda/fault.h"
+#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/probes.h"
+
+#include <stdlib.h>
+
+/* The driver gives milliseconds as a float, which resolves 0.06 us at one second. */
+#define ANCHOR_LIFETIME_NS 1000000000
+
+bool stream_can_be_asked(const struct stream *stream)
+{
+    return !(PEEK(stream->captures) && captures_are_open()) && !PEEK(stream->context->closers);
+}
+
+static __attribute__((noinline)) struct cuda_watch *new_watch(const struct stream *stream)
+{
+    struct cuda_watch *watch = calloc(1, sizeof *watch);
+    struct own_calls calls = own_calls_begin(stream->context->handle);
+
+    if (watch && (cu.cuEventCreate(&watch->start, 0) != CUDA_SUCCESS ||
+                  cu.cuEventCreate(&watch->end, stream->context->sleeps ? CU_EVENT_BLOCKING_SYNC
+                                                                        : 0) != CUDA_SUCCESS)) {
+        free(watch);
+        watch = NULL;
+    }
+    own_calls_end(&calls);
+    wait_at_exit();
+    return watch;
+}
+
+INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct stream *stream, unsigned entries)
+{
+    struct cuda_watch *watch = stream->spare;
+
+    if (LIKELY(watch && !PEEK(watch->waiters)))
+        stream->spare = watch->next;
+    else if (!(watch = new_watch(stream)))
+        return NULL;
+    watch->subject = (struct watch_subject_of_cuda){0};
+    watch->entries = entries;
+    stream->entries += entries;
+    return watch;
+}
+
+void watch_give_back(struct stream *stream, struct cuda_watch *watch)
+{
+    stream->entries -= watch->entries;
+    watch->next = stream->spare;
+    stream->spare = watch;
+}
+
+INLINE_ACROSS_FILES CUresult watch_queue(struct stream *stream, struct cuda_watch *watch)
+{
+    CUresult status = cu.cuEventRecord(watch->end, stream->handle);
+
+    watch->subject.timed &= status == CUDA_SUCCESS;
+    watch->next = NULL;
+    if (stream->first)
+        stream->last->next = watch;
+    else
+        POKE(stream->first, watch);
+    stream->last = watch;
+    stream->begun++;
+    if (UNLIKELY(status != CUDA_SUCCESS) && status_is_fault(status))
+        fault_record(stream->context, status);
+    return status;
+}
+
+static bool elapsed(CUevent from, CUevent to, int64_t *ns)
+{
+    float milliseconds = 0;
+    bool known = cu.cuEventElapsedTime(&milliseconds, from, to) == CUDA_SUCCESS;
+
+    *ns = (int64_t)((double)milliseconds * NS_PER_MS);
+    return known;
+}
+
+/* The watch's first event becomes the anchor, and it gets the old anchor in its place. */
+static void move_anchor(struct context *context, struct cuda_watch *watch, uint64_t ns)
+{
+    CUevent other = context->anchor;
+
+    if (!other && cu.cuEventCreate(&other, 0) != CUDA_SUCCESS)
+        return;
+    context->anchor = watch->start;
+    context->anchor_ns = ns;
+    watch->start = other;
+}
+
+/* Needs the context's lock. */
+static bool find_times(struct context *context, struct cuda_watch *watch,
+                       struct command_times *times)
+{
+    int64_t since_anchor = 0, duration;
+
+    if (!elapsed(watch->start, watch->end, &duration) ||
+        (context->anchor && !elapsed(context->anchor, watch->start, &since_anchor)))
+        return false;
+    times->start =
+        context->anchor ? context->anchor_ns + (uint64_t)since_anchor : times->call_start;
+    times->end = times->start + (uint64_t)(duration > 0 ? duration : 0);
+    if (!context->anchor || since_anchor > ANCHOR_LIFETIME_NS)
+        move_anchor(context, watch, times->start);
+    device_clock_convert(&context->clock, times);
+    return true;
+}
+
+/* Returns its time on the device, or 0. */
+static uint64_t record_completion(struct context *context, struct cuda_watch *watch,
+                                  CUresult status, uint64_t seen)
+{
+    const struct watch_subject_of_cuda *subject = &watch->subject;
+    struct command_times times = {.call_start = subject->call_start,
+                                  .seen = max_u64(seen, subject->call_start)};
+    struct complete_event event = {.command = subject->command,
+                                   .signature = subject->signature ? subject->signature->id : 0,
+                                   .status = (int16_t)status,
+                                   .bystander = subject->bystander};
+
+    event.timed = status == CUDA_SUCCESS && subject->timed && find_times(context, watch, &times);
+    if (event.timed) {
+        event.device_ns = times.end - times.start;
+        event.age_ns = times.seen - min_u64(times.end, times.seen);
+    }
+    if (LIKELY(subject->recorded))
+        record_command_end(&event, times.seen);
+    if (UNLIKELY(subject->probed))
+        probed_end(subject->probed, &event, times.seen);
+    return event.device_ns;
+}
+
+static struct cuda_watch *take_first(struct stream *stream)
+{
+    struct cuda_watch *watch = stream->first;
+
+    POKE(stream->first, watch->next);
+    POKE(stream->ended, stream->ended + 1);
+    watch_give_back(stream, watch);
+    return watch;
+}
+
+/* Needs the context's lock, and lets go of it while it works on a snapshot. */
+static __attribute__((noinline)) void settle(struct stream *stream, struct cuda_watch *watch,
+                                             CUresult status, uint64_t device_ns)
+{
+    const struct watch_subject_of_cuda *subject = &watch->subject;
+    struct context *context = stream->context;
+    uint64_t host_ns = 0;
+    int64_t ns;
+
+    if (status == CUDA_SUCCESS && subject->timed && !subject->recorded && !subject->probed &&
+        elapsed(watch->start, watch->end, &ns) && ns > 0)
+        device_ns = (uint64_t)ns;
+    if (subject->snapshot) {
+        uint64_t start = clock_now();
+
+        pthread_mutex_unlock(&context->lock);
+        copies_finish(context, subject->snapshot, subject->staged, status == CUDA_SUCCESS);
+        pthread_mutex_lock(&context->lock);
+        host_ns = clock_now() - start;
+    }
+    tracker_settle(stream, watch, device_ns, host_ns);
+}
+
+/* Ends the first `count`. Needs the stream's lock. */
+static void end_watches(struct stream *stream, uint64_t count, CUresult status)
+{
+    struct context *context = stream->context;
+    uint64_t seen = clock_now();
+
+    pthread_mutex_lock(&context->lock);
+    while (count-- && stream->first) {
+        struct cuda_watch *watch = take_first(stream);
+        uint64_t device_ns = watch->subject.recorded || watch->subject.probed
+                                 ? record_completion(context, watch, status, seen)
+                                 : 0;
+
+        if (UNLIKELY(watch->subject.errand))
+            watch->subject.errand->at_end(watch->subject.errand);
+        if (UNLIKELY(watch->subject.ticket)) {
+            settle(stream, watch, status, device_ns);
+            seen = clock_now();
+        }
+    }
+    pthread_mutex_unlock(&context->lock);
+}
+
+void watches_abandon(struct stream *stream, CUresult status)
+{
+    for (struct cuda_watch *watch = stream->first; watch && !status; watch = watch->next) {
+        if (session_scoreboard && watch->subject.recorded)
+            in_flight_remove(watch->subject.command);
+        watch->subject.recorded = false;
+    }
+    end_watches(stream, stream->begun - stream->ended,
+                status ? status : CUDA_ERROR_CONTEXT_IS_DESTROYED);
+}
+
+/* A stream runs in order, so one question mostly answers for all. */
+static uint64_t count_ended(const struct stream *stream, CUresult *status)
+{
+    uint64_t count = 0;
+
+    *status = cu.cuEventQuery(stream->last->end);
+    if (*status == CUDA_SUCCESS)
+        return stream->begun - stream->ended;
+    for (const struct cuda_watch *watch = stream->first;
+         watch && watch->next && cu.cuEventQuery(watch->end) == CUDA_SUCCESS; watch = watch->next)
+        count++;
+    return count;
+}
+
+uint64_t watches_sweep(struct stream *stream)
+{
+    CUresult status = CUDA_SUCCESS;
+    uint64_t count = 0;
+
+    if (!PEEK(stream->first) || !stream_lock_try(&stream->lock))
+        return 0;
+    if (stream->first && stream_can_be_asked(stream)) {
+        struct own_calls calls = own_calls_begin(stream->context->handle);
+
+        count = count_ended(stream, &status);
+        if (count)
+            end_watches(stream, count, CUDA_SUCCESS);
+        own_calls_end(&calls);
+    }
+    if (status_is_fault(status))
+        fault_record(stream->context, status);
+    /* Any other error is the driver's having gone, which is no failure of theirs. */
+    if (status_is_failure(status))
+        watches_abandon(stream, status_is_fault(status) ? status : CUDA_SUCCESS);
+    stream_lock_release(&stream->lock);
+    return count;
+}
+
+uint64_t watches_sweep_all(void)
+{
+    uint64_t count = 0;
+
+    contexts_for_each (context)
+        streams_for_each (stream, context)
+            count += watches_sweep(stream);
+    return count;
+}
+
+void watches_forget(struct context *context)
+{
+    streams_for_each (stream, context) {
+        if (!stream_lock_take(&stream->lock))
+            continue;
+        for (struct cuda_watch *watch = stream->first; watch; watch = watch->next)
+            watch->subject.staged = NULL;
+        watches_abandon(stream, CUDA_SUCCESS);
+        for (struct cuda_watch *watch; (watch = stream->spare);) {
+            stream->spare = watch->next;
+            if (!PEEK(watch->waiters))
+                free(watch);
+        }
+        stream_lock_release(&stream->lock);
+    }
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/identity.h"
+
+#include "inproc/recorder/recorder.h"
+#include "inproc/tracer/objects/definitions.h"
+#include "inproc/tracer/session.h"
+#include "shared/settings/selection.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* No API gives it, but the kernel's drivers do: NVIDIA's in /proc, and AMD's in /sys. */
+static const char *find_firmware(const char *pci, char text[static 4 * IDENTITY_TEXT_MAX])
+{
+    static const char *const places[][3] = {
+        {"/proc/driver/nvidia/gpus", "information", "Video BIOS:"},
+        {"/sys/bus/pci/devices", "vbios_version", ""}};
+
+    for (size_t i = 0; *pci && i < COUNT_OF(places); i++) {
+        snprintf(text, IDENTITY_TEXT_MAX, "%s/%s/%s", places[i][0], pci, places[i][1]);
+
+        int fd = open(text, O_RDONLY | O_CLOEXEC);
+        ssize_t length = fd < 0 ? 0 : read(fd, text, 4 * IDENTITY_TEXT_MAX - 1);
+
+        if (fd >= 0)
+            close(fd);
+        text[length > 0 ? length : 0] = '\0';
+
+        char *value = length > 0 ? strstr(text, places[i][2]) : NULL;
+
+        if (value) {
+            value += strlen(places[i][2]);
+            value[strcspn(value, "\n")] = '\0';
+            return value + strspn(value, " \t");
+        }
+    }
+    return NULL;
+}
+
+bool identity_record(struct device_event event)
+{
+    char text[4 * IDENTITY_TEXT_MAX];
+
+    event.firmware = string_span(find_firmware(span_string(event.pci), text));
+    event.ignored = !selection_has_device(
+        &session_settings,
+        &(struct device_identity){(int)event.ordinal - 1, span_string(event.name),
+                                  span_string(event.platform), span_string(event.pci)});
+    define_for_good(&device_schema, &event);
+    return !event.ignored;
+}

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: MIT
+/*
+ * NVTX's ranges and marks, as spans and events of the channel "nvtx". A program's copy of NVTX
+ * loads the library that NVTX_INJECTION64_PATH names, and lets it fill in its tables of functions.
+ */
+#include "inproc/tracer/objects/table.h"
+#include "inproc/tracer/session.h"
+#include "shared/events/events.h"
+
+#include <flyrec/flyrec.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <wchar.h>
+
+#define LEVEL FLYREC_INFO_LEVEL
+#define NAME_BYTES 256
+#define MAX_NAMES 65536
+#define MAX_DEPTH 256
+#define XLA_DOMAIN "TSL"
+#define NO_DEPTH (-2) /* what a push and a pop return without a tool */
+
+enum {
+    EXPORTED_CALLBACKS = 1,
+    MODULE_CORE = 1,
+    MODULE_DOMAINS = 5,
+};
+
+enum {
+    MESSAGE_ASCII = 1,
+    MESSAGE_WIDE,
+    MESSAGE_REGISTERED,
+};
+
+struct attributes {
+    char unread[32];
+    int32_t message_type;
+    const void *message;
+};
+
+typedef void (*any_function)(void);
+
+struct callbacks {
+    size_t size;
+    int (*get_table)(int module, any_function ***table, unsigned *count);
+};
+
+static FLYREC_DEFINE_CHANNEL(channel, NVTX_CHANNEL, LEVEL, 0, 0);
+
+/* Names. A domain's handle and a registered string's are their text. */
+
+static const char *narrow(char name[static NAME_BYTES], const wchar_t *wide)
+{
+    size_t length = 0;
+
+    for (; wide && *wide && length + 4 < NAME_BYTES; wide++) {
+        uint32_t code = (uint32_t)*wide & 0x1fffff;
+        unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+
+        name[length++] = (char)((more ? 0xff80u >> more : 0) | code >> 6 * more);
+        while (more--)
+            name[length++] = (char)(0x80 | (code >> 6 * more & 0x3f));
+    }
+    name[length] = '\0';
+    return name;
+}
+
+static const char *name_in(char room[static NAME_BYTES], const struct attributes *attributes)
+{
+    int type = attributes ? attributes->message_type : 0;
+
+    return type == MESSAGE_WIDE                                  ? narrow(room, attributes->message)
+           : type == MESSAGE_ASCII || type == MESSAGE_REGISTERED ? attributes->message
+                                                                 : NULL;
+}
+
+/* NVTX never takes a name back, so their length and their number are limited. */
+static const char *intern(const char *text)
+{
+    static struct table names;
+    char name[NAME_BYTES] = "";
+    size_t length = text ? strnlen(text, NAME_BYTES - 1) : 0;
+
+    /* Not in the middle of a character. */
+    while (length && ((unsigned char)text[length] & 0xc0) == 0x80)
+        length--;
+    if (length)
+        memcpy(name, text, length);
+
+    uint64_t key = hash_string(HASH_START, name);
+    const char *known = table_find(&names, key);
+
+    /* Relaxed: the limit need not be exact. */
+    if (!known && __atomic_load_n(&names.used, __ATOMIC_RELAXED) < MAX_NAMES)
+        known = table_add(&names, key, strdup(name));
+    return known ? known : "(too many names)";
+}
+
+static const char *intern_wide(const wchar_t *text)
+{
+    return intern(narrow((char[NAME_BYTES]){0}, text));
+}
+
+/*
+ * XLA, and so JAX and TensorFlow, takes a handle for its domain to mean that Nsight is attached. It
+ * then keeps the names of its operations from its own profiler. So it gets none, as without a tool.
+ */
+static const char *create_domain(const char *name)
+{
+    return name && strcmp(name, XLA_DOMAIN) == 0 ? NULL : intern(name);
+}
+
+static const char *register_string(const char *domain, const char *text)
+{
+    (void)domain;
+    return intern(text);
+}
+
+static const char *register_wide(const char *domain, const wchar_t *text)
+{
+    (void)domain;
+    return intern_wide(text);
+}
+
+/* What the functions come to. A NULL domain is the default one, and a NULL name is none. */
+
+static void mark(const char *domain, const char *name)
+{
+    flyrec_event(channel, LEVEL, "mark name=%s domain=%s", name ? name : "", domain ? domain : "");
+}
+
+struct range {
+    struct range *outer;
+    const char *domain;
+    flyrec_span span;
+};
+
+static struct range *start(const char *domain, const char *name)
+{
+    struct range *range = calloc(1, sizeof *range);
+
+    if (range)
+        flyrec_span_begin(&range->span, channel, LEVEL, "range name=%s domain=%s", name ? name : "",
+                          domain ? domain : "");
+    return range;
+}
+
+static void end(struct range *range)
+{
+    if (range)
+        flyrec_span_end(&range->span);
+    free(range);
+}
+
+static __thread struct {
+    struct range *innermost;
+    unsigned depth, excess; /* pushes past the limit, which are not kept */
+} pushed;
+
+static int push(const char *domain, const char *name)
+{
+    struct range *range = pushed.depth < MAX_DEPTH ? start(domain, name) : NULL;
+
+    if (range) {
+        range->outer = pushed.innermost;
+        range->domain = domain;
+        pushed.innermost = range;
+    }
+    *(range ? &pushed.depth : &pushed.excess) += 1;
+    return NO_DEPTH;
+}
+
+/* Each domain has a stack of its own. */
+static int pop(const char *domain)
+{
+    struct range **link = &pushed.innermost;
+
+    while (*link && (*link)->domain != domain)
+        link = &(*link)->outer;
+
+    struct range *range = pushed.excess ? NULL : *link;
+
+    if (range) {
+        *link = range->outer;
+        pushed.depth--;
+    } else if (pushed.excess) {
+        pushed.excess--;
+    }
+    end(range);
+    return NO_DEPTH;
+}
+
+static int pop_default(void)
+{
+    return pop(NULL);
+}
+
+static void end_in(const char *domain, struct range *range)
+{
+    (void)domain;
+    end(range);
+}
+
+// clang-format off
+#define FORMS(type, give, verb) \
+    static type verb##_in(const char *domain, const struct attributes *attributes) \
+    { give verb(domain, name_in((char[NAME_BYTES]){0}, attributes)); } \
+    static type verb##_described(const struct attributes *attributes) \
+    { give verb##_in(NULL, attributes); } \
+    static type verb##_ascii(const char *name) { give verb(NULL, name); } \
+    static type verb##_wide(const wchar_t *name) \
+    { give verb(NULL, narrow((char[NAME_BYTES]){0}, name)); }
+
+FORMS(void, , mark)
+FORMS(struct range *, return, start)
+FORMS(int, return, push)
+
+/* By NVTX's numbers for them. */
+#define AT(number, function) [number] = (any_function)function
+static const any_function core[] = {
+    AT(1, mark_described), AT(2, mark_ascii), AT(3, mark_wide),
+    AT(4, start_described), AT(5, start_ascii), AT(6, start_wide), AT(7, end),
+    AT(8, push_described), AT(9, push_ascii), AT(10, push_wide), AT(11, pop_default)};
+static const any_function of_domains[] = {
+    AT(1, mark_in), AT(2, start_in), AT(3, end_in), AT(4, push_in), AT(5, pop),
+    AT(10, register_string), AT(11, register_wide), AT(12, create_domain), AT(13, intern_wide)};
+// clang-format on
+
+static void fill(const struct callbacks *callbacks, int module, const any_function *functions,
+                 size_t count)
+{
+    any_function **table = NULL;
+    unsigned size = 0;
+
+    if (!callbacks->get_table(module, &table, &size))
+        return;
+    for (size_t i = 0; i < count && i < size; i++)
+        if (functions[i] && table[i])
+            *table[i] = functions[i];
+}
+
+__attribute__((visibility("default"))) int
+InitializeInjectionNvtx2(const void *(*get_exported)(uint32_t id));
+
+int InitializeInjectionNvtx2(const void *(*get_exported)(uint32_t id))
+{
+    const struct callbacks *callbacks = get_exported(EXPORTED_CALLBACKS);
+
+    /* With nothing filled in, its functions do nothing. */
+    if (callbacks && callbacks->size >= sizeof *callbacks && session_is_recording()) {
+        fill(callbacks, MODULE_CORE, core, COUNT_OF(core));
+        fill(callbacks, MODULE_DOMAINS, of_domains, COUNT_OF(of_domains));
+    }
+    return 1;
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/objects/memory.h"
+
+#include "inproc/recorder/recorder.h"
+#include "inproc/tracer/session.h"
+#include "inproc/tracer/triggers/holdings.h"
+
+#include <stdlib.h>
+
+struct ranges shared_allocations;
+struct ranges mappings;
+
+struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind)
+{
+    struct memory *memory = object_claim_state(object, sizeof *memory);
+
+    if (!memory)
+        return NULL;
+    free(memory->written.list);
+    *memory = (struct memory){
+        .object = object, .handle = handle, .kind = kind, .root = object->number, .whole = memory};
+    return memory;
+}
+
+struct storage memory_storage(const struct memory *memory)
+{
+    const struct memory *root = memory->whole;
+    struct storage storage = root->is_view ? root->viewed : (struct storage){memory->root};
+
+    storage.offset += memory->root_offset;
+    return storage;
+}
+
+void memory_make_view(struct memory *view, const struct memory *viewed, uint64_t offset)
+{
+    view->is_view = true;
+    view->viewed = memory_storage(viewed);
+    view->viewed.offset += offset;
+    /* What is written is kept for each root apart. */
+    if (session_inspects)
+        memory_assume_written(viewed);
+}
+
+static struct extent extent_in_root(const struct memory *memory, uint64_t offset, uint64_t bytes)
+{
+    return (struct extent){memory->root_offset + offset, memory->root_offset + offset + bytes};
+}
+
+void memory_set_writing(const struct memory *memory, uint64_t offset, uint64_t bytes,
+                        enum writing writing)
+{
+    struct extent range = extent_in_root(memory, offset, bytes);
+    struct memory *whole = memory->whole;
+
+    session_lock();
+    if (bytes == whole->bytes)
+        whole->guessed = whole->launched = false;
+    if (!extents_set(&whole->written, range, writing != UNWRITTEN)) {
+        extents_set(&whole->written, (struct extent){0, whole->bytes}, true);
+        writing = PERHAPS_WRITTEN;
+    }
+    whole->guessed |= writing == PERHAPS_WRITTEN;
+    session_unlock();
+}
+
+enum writing memory_writing(const struct memory *memory, uint64_t offset, uint64_t bytes)
+{
+    const struct memory *whole = memory->whole;
+    struct extent range = extent_in_root(memory, offset, bytes);
+    uint64_t end;
+
+    session_lock();
+
+    bool starts_written = extents_at(&whole->written, range.start, &end),
+         is_uniform = end >= range.end;
+    enum writing writing = starts_written && is_uniform
+                               ? (whole->guessed ? PERHAPS_WRITTEN : WRITTEN)
+                           : whole->launched || starts_written || !is_uniform ? PERHAPS_WRITTEN
+                                                                              : UNWRITTEN;
+
+    session_unlock();
+    return writing;
+}
+
+void memory_note_launch(const struct memory *memory)
+{
+    session_lock();
+    memory->whole->launched = true;
+    session_unlock();
+}
+
+void memory_assume_written(const struct memory *memory)
+{
+    if (memory_writing(memory, 0, memory->bytes) != WRITTEN)
+        memory_set_writing(memory, 0, memory->bytes, PERHAPS_WRITTEN);
+}
+
+bool memory_written(const struct memory *memory, struct extents *written)
+{
+    session_lock();
+    *written = extents_within(&memory->whole->written, extent_in_root(memory, 0, memory->bytes));
+
+    bool guessed = memory->whole->guessed;
+
+    session_unlock();
+    return guessed;
+}
+
+void memory_record_allocation(const struct memory *memory, uint32_t site)
+{
+    struct storage parent =
+        memory->is_view ? memory->viewed : (struct storage){memory->root, memory->root_offset};
+    struct allocate_event event = {
+        .memory = memory->object->number,
+        .bytes = memory->bytes,
+        .parent = parent.number == memory->object->number ? OBJECT_NONE : parent.number,
+        .offset = parent.offset,
+        .handle = (uintptr_t)memory->handle,
+        .flags = memory->flags,
+        .site = site,
+        .kind = memory->kind,
+        .block = memory->is_block,
+        .shape = string_span(memory->shape),
+    };
+
+    record_event(&allocate_schema, clock_now(), &event);
+    if (session_scoreboard && session_settings.triggers)
+        holdings_add(&event);
+}
+
+void memory_record_release(const struct release_event *event)
+{
+    record_event(&release_schema, clock_now(), event);
+    if (session_scoreboard)
+        holdings_remove(event->memory);
+}
+
+struct release_event memory_release_event(const struct memory *memory, uint32_t site)
+{
+    return (struct release_event){.memory = memory->object->number,
+                                  .bytes = memory->bytes,
+                                  .kind = memory->kind,
+                                  .site = site};
+}
+
+void memory_record_refusal(const void *caller)
+{
+    if (session_settings.triggers)
+        object_record_creation(KIND_MEMORY, OBJECT_NONE, caller);
+}

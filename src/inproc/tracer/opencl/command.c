@@ -1,0 +1,571 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/opencl/command.h"
+
+#include "inproc/tracer/opencl/events.h"
+#include "inproc/tracer/opencl/loans.h"
+#include "inproc/tracer/opencl/own_waits.h"
+#include "inproc/tracer/opencl/reads.h"
+#include "inproc/tracer/points.h"
+#include "inproc/tracer/sites/sites.h"
+#include "inproc/tracer/values/hazards.h"
+
+#include <stdlib.h>
+
+static cl_uint *wait_count_of(const struct call *call)
+{
+    return (void *)((char *)call->args + call->state->first_of[IN_WAITS]->count_offset);
+}
+
+static struct wait_list wait_list_of(const struct call *call)
+{
+    const cl_event **events = call_argument(call, IN_WAITS);
+
+    return events ? (struct wait_list){*wait_count_of(call), *events} : (struct wait_list){0, NULL};
+}
+
+static void set_wait_list(struct call *call, struct wait_list list)
+{
+    *wait_count_of(call) = list.count;
+    *(const cl_event **)call_argument(call, IN_WAITS) = list.events;
+}
+
+static void number_waits(struct command *command, struct wait_list list)
+{
+    int64_t *numbers = command->inline_waits;
+    size_t count = list.events ? list.count : 0;
+
+    if (count > COMMAND_INLINE_WAITS)
+        numbers = malloc(count * sizeof *numbers);
+    if (!numbers) {
+        numbers = command->inline_waits;
+        count = COMMAND_INLINE_WAITS;
+    }
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = object_number(KIND_EVENT, list.events[i]);
+    command->waits = (struct span){numbers, count * sizeof *numbers};
+}
+
+static void command_end(struct command *command)
+{
+    if (command->has_own_gate)
+        queue_end_gated_call(command->queue);
+    if (command->waits.data != command->inline_waits)
+        free((void *)command->waits.data);
+}
+
+/* Without a wait list the event is either absent or, in clEnqueueMarker, the program's business. */
+static bool can_watch(const struct command *command)
+{
+    cl_event **event = call_argument(command->call, OUT_EVENT);
+
+    return (command->queue || command->probed) && event &&
+           (*event || command->call->state->first_of[IN_WAITS]);
+}
+
+bool command_may_wait(const struct command *command)
+{
+    return command->queue && !call_context.in_callback &&
+           !gate_is_closed(queue_gate(command->queue));
+}
+
+bool command_outlasts_hazards(const struct command *command)
+{
+    if (!command_may_wait(command))
+        return false;
+    if (!hazards_pending())
+        return true;
+    if (command->queue->quirks & QUIRK_RUNS_IN_CALLER)
+        return false;
+    own_flush(command->call->route, command->handle, command->queue);
+    return hazards_outlast();
+}
+
+/* The program has until it waits itself to flush them, but flyrec may wait sooner. */
+static void flush_other_queues(const struct command *command, struct wait_list waits)
+{
+    for (size_t i = 0; waits.events && i < waits.count; i++) {
+        const struct event_origin *origin = event_origin(waits.events[i]);
+        struct queue *queue = origin && origin->queue != command->handle
+                                  ? object_live_state(KIND_QUEUE, origin->queue)
+                                  : NULL;
+
+        if (queue)
+            own_flush(command->call->route, origin->queue, queue);
+    }
+}
+
+static uint64_t own_gate(const struct call *call, struct wait_list waits)
+{
+    return call->function->handler == on_outside_wait ? GATE_FOR_GOOD
+                                                      : gate_of_events(waits.events, waits.count);
+}
+
+static void begin(struct command *command, struct call *call, cl_command_queue queue,
+                  bool is_probed)
+{
+    const struct object *object = object_find(KIND_QUEUE, queue);
+    const cl_bool *blocking = call_argument(call, IN_BLOCKING);
+    struct wait_list waits = wait_list_of(call);
+
+    memset(command, 0, offsetof(struct command, inline_waits));
+    command->call = call;
+    command->handle = queue;
+    command->queue = object ? object->state : NULL;
+    command->id = call->command = recorder_next(COUNTER_COMMAND);
+    command->probed = is_probed ? probing_begin(call, queue) : NULL;
+    command->flags = blocking && *blocking ? COMMAND_BLOCKING : 0;
+    if (!can_watch(command) || !(session_settings.device_times || command->probed))
+        command->flags |= COMMAND_UNWATCHED;
+    if (command->queue) {
+        command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
+                          (command->queue->profiled ? COMMAND_PROFILED : 0);
+        if (session_settings.sync || session_copies || points_have_been_met()) {
+            uint64_t gate = own_gate(call, waits);
+
+            command->has_own_gate = gate != 0;
+            command->gate = queue_begin_call(command->queue, gate);
+        }
+        if ((session_copies || session_settings.sync) && !call_context.in_callback)
+            flush_other_queues(command, waits);
+    }
+    if (call->recorded) {
+        command->queue_number = object ? object->number : queue ? OBJECT_UNKNOWN : OBJECT_NONE;
+        command->site = site_of(call->caller);
+        number_waits(command, waits);
+    }
+}
+
+void command_begin(struct command *command, struct call *call, cl_command_queue queue)
+{
+    begin(command, call, queue, probes_are_attached());
+}
+
+void command_record(const struct command *command, enum command_kind kind)
+{
+    if (command->probed)
+        probed_describe_other(command->probed, kind);
+    if (!command->call->recorded)
+        return;
+
+    struct command_event event = {COMMAND_FIELDS_OF(command), .kind = kind};
+
+    RECORD_COMMAND(command, command->call->start, &event);
+}
+
+void command_honour_sync(struct command *command)
+{
+    if (!session_settings.sync || !command->queue)
+        return;
+    command->synchronise = command_may_wait(command);
+    command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
+}
+
+void command_watch(const struct command *command, cl_event event, struct watch_subject subject)
+{
+    subject.route = command->call->route;
+    subject.event = event;
+    subject.command = command->id;
+    subject.quirks = (uint16_t)command->queue->quirks;
+    REAL(subject.route, clRetainEvent)(event);
+    watch_start(&command->queue->watches, &subject);
+}
+
+struct hazard {
+    struct errand errand;
+    uint64_t gate;
+};
+
+static void end_hazard(struct errand *errand)
+{
+    gated_hazard_end(((struct hazard *)errand)->gate);
+}
+
+static void free_errand(struct errand *errand)
+{
+    free(errand);
+}
+
+/* PoCL 3 aborts when it cancels a command whose event nobody holds. */
+void command_release_event(const struct command *command, cl_event event)
+{
+    struct errand *keeping = gate_is_closed(command->gate) ? malloc(sizeof *keeping) : NULL;
+
+    if (keeping) {
+        *keeping = (struct errand){.afterwards = free_errand};
+        command_watch(command, event, (struct watch_subject){.errand = keeping});
+    }
+    REAL(command->call->route, clReleaseEvent)(event);
+}
+
+void command_add_hazard(const struct command *command, cl_event event)
+{
+    struct hazard *hazard = command->queue ? malloc(sizeof *hazard) : NULL;
+
+    if (!hazard)
+        return;
+    *hazard = (struct hazard){.errand = {.at_end = end_hazard, .afterwards = free_errand},
+                              .gate = command->gate};
+    gated_hazard_begin(hazard->gate);
+    command_watch(command, event, (struct watch_subject){.errand = &hazard->errand});
+    /* A later command may wait for it to end, from another queue. */
+    own_flush(command->call->route, command->handle, command->queue);
+}
+
+/* It asks again, since another thread may have closed the queue's gate meanwhile. */
+static void wait_if_safe(const struct command *command, cl_event event)
+{
+    if (!command_may_wait(command))
+        return;
+    own_flush(command->call->route, command->handle, command->queue);
+    REAL(command->call->route, clWaitForEvents)(1, &event);
+}
+
+/*
+ * The program may cancel a command by failing a user event. Where flyrec's reads would lose that
+ * failure, this list goes round them. It is on the heap, and has no events if there is no memory.
+ */
+static __attribute__((noinline)) struct wait_list
+cancellable_waits(const struct command *command, struct wait_list given, cl_event first)
+{
+    cl_event *events = malloc((2 * (size_t)given.count + 1) * sizeof(cl_event));
+    cl_uint count = 0;
+
+    for (size_t i = 0; events && i < given.count; i++) {
+        const struct event_origin *origin = event_origin(given.events[i]);
+        const struct queue *queue = origin ? object_state(KIND_QUEUE, origin->queue) : NULL;
+
+        if (!command->has_unordered_reads)
+            events[count++] = given.events[i];
+        if (queue && !queue->out_of_order && origin->stands_for)
+            events[count++] = origin->stands_for;
+    }
+    if (events && first)
+        events[count++] = first;
+    return (struct wait_list){count, events};
+}
+
+/* Makes the real call behind `first`, if there is one. Returns the command's event, if asked to. */
+static cl_event forward_behind(const struct command *command, cl_event first, bool needs_event)
+{
+    struct call *call = command->call;
+    cl_event **slot = call_argument(call, OUT_EVENT);
+    cl_event *programs = slot ? *slot : NULL;
+    struct wait_list waits = wait_list_of(call);
+    struct wait_list longer = {0};
+    cl_event own = NULL;
+
+    if (UNLIKELY(command->has_own_gate) && session_copies && waits.count && waits.events &&
+        command->queue && (command->queue->quirks & QUIRK_LOSES_FAILURES))
+        longer = cancellable_waits(command, waits, first);
+    if (first || longer.events)
+        set_wait_list(call, longer.events ? longer : (struct wait_list){1, &first});
+    if (slot && !programs && needs_event)
+        *slot = &own;
+    call_forward(call);
+    if (slot)
+        *slot = programs;
+    if (first || longer.events) {
+        set_wait_list(call, waits);
+        free((void *)longer.events);
+    }
+    if (call->status != CL_SUCCESS)
+        return NULL;
+    return programs ? *programs : own;
+}
+
+static __attribute__((noinline)) cl_event forward_substitute(const struct command *command,
+                                                             cl_event first)
+{
+    struct substitute *substitute = command->substitute;
+    struct call *call = command->call;
+
+    substitute->put_in(substitute);
+
+    cl_event event = forward_behind(command, first, true);
+    cl_int status = call->status;
+
+    if (substitute->put_back(substitute, status) && (event = forward_behind(command, first, true)))
+        substitute->was_passed_over(substitute, status);
+    if (!event) {
+        if (substitute->errand.at_end)
+            substitute->errand.at_end(&substitute->errand);
+        substitute->errand.afterwards(&substitute->errand);
+        return NULL;
+    }
+    command_watch(command, event,
+                  (struct watch_subject){.errand = &substitute->errand, .inspects = true});
+    return event;
+}
+
+/* For a queue that flyrec does not know. A list of its own keeps it from holding up others. */
+static struct watch_list *watches_of_handle(cl_command_queue handle)
+{
+    static struct table lists;
+    static struct watch_list without_memory;
+    struct watch_list *list = table_claim(&lists, (uintptr_t)handle, sizeof *list);
+
+    return list ? list : &without_memory;
+}
+
+static struct watch_list *watches_of(const struct command *command)
+{
+    return command->queue ? &command->queue->watches : watches_of_handle(command->handle);
+}
+
+static void watch_command(const struct command *command, cl_event event)
+{
+    struct queue *queue = command->queue;
+    struct device_clock *clock = queue && queue->device ? &queue->device->clock
+                                 : command->probed      ? &command->probed->clock
+                                                        : NULL;
+
+    unsigned quirks =
+        queue ? queue->quirks : quirks_of_queue(command->call->route, command->handle);
+
+    watch_start(watches_of(command), &(struct watch_subject){.route = command->call->route,
+                                                             .event = event,
+                                                             .command = command->id,
+                                                             .signature = command->signature,
+                                                             .quirks = (uint16_t)quirks,
+                                                             .recorded = command->call->recorded,
+                                                             .call_start = command->call->start,
+                                                             .clock = clock,
+                                                             .probed = command->probed});
+}
+
+/* Gives the program the last of the two events, or releases them if it wants none. */
+static void hand_over(const struct command *command, cl_event event, cl_event last_copy)
+{
+    cl_event **programs = call_argument(command->call, OUT_EVENT);
+    const struct queue *queue = command->queue;
+    unsigned quirks = queue ? queue->quirks : 0;
+
+    if (!*programs) {
+        REAL(command->call->route, clReleaseEvent)(event);
+        if (last_copy)
+            REAL(command->call->route, clReleaseEvent)(last_copy);
+        return;
+    }
+    **programs = last_copy ? last_copy : event;
+    event_created(**programs,
+                  &(struct event_origin){
+                      .command = command->id,
+                      .queue = command->handle,
+                      .gate = command->gate,
+                      .quirks = quirks,
+                      .hides_times = queue && queue->forced && !(quirks & QUIRK_ALWAYS_PROFILES),
+                      .stands_for = last_copy ? event : NULL,
+                  });
+}
+
+/* A blocking call keeps it while it waits, so it must not be waiting for the program. */
+static bool lock_chaining(const struct command *command)
+{
+    return session_copies && command->queue && !command->queue->out_of_order &&
+           !call_context.in_callback &&
+           (!(command->flags & COMMAND_BLOCKING) || command_may_wait(command)) &&
+           lock_patiently(&command->queue->chaining);
+}
+
+/* Whether the call could return early, because flyrec flushes its queue on another thread. */
+static bool may_miss_its_command(const struct command *command)
+{
+    return (command->flags & COMMAND_BLOCKING) && command->queue &&
+           (command->queue->quirks & QUIRK_FORGETS_FLUSHED);
+}
+
+/* The program believes that nothing was queued, and may free the memory. */
+static void settle_refusal(const struct command *command, cl_event before)
+{
+    loans_note_refusal(command->id);
+    if (!command_outlasts_hazards(command))
+        return;
+    own_flush(command->call->route, command->handle, command->queue);
+    if (own_wait(command->call->route, command->queue->quirks, before))
+        watch_catch_up_with(&command->queue->watches, command->id);
+}
+
+/* A queue that is moving would otherwise look hung. */
+static bool needs_flush_of_its_own(const struct command *command)
+{
+    return command->queue && (command->queue->quirks & QUIRK_ENDS_BY_FLUSH) &&
+           settings_watch_for_hangs(&session_settings) && !call_context.in_callback;
+}
+
+/* Waits for what has to be over when the call returns. `last` may be NULL. */
+static void settle(const struct command *command, cl_event last)
+{
+    const struct route *route = command->call->route;
+    bool blocking = command->flags & COMMAND_BLOCKING;
+
+    /* A later wait may depend on this command, and the program would have flushed too late. */
+    if ((session_settings.sync && command_may_wait(command)) || needs_flush_of_its_own(command))
+        own_flush(route, command->handle, command->queue);
+    if (last && command->synchronise)
+        wait_if_safe(command, last);
+    /* The program may free the memory now; and a read waits for nothing but the command. */
+    if (last && blocking && (command->after || may_miss_its_command(command)))
+        REAL(route, clWaitForEvents)(1, &last);
+    if (blocking || command->synchronise)
+        watch_catch_up_with(watches_of(command), command->id);
+}
+
+void command_run(struct command *command)
+{
+    struct call *call = command->call;
+    const struct route *route = call->route;
+    cl_event **programs = call_argument(call, OUT_EVENT);
+    bool watched = (call->recorded || command->probed) && !(command->flags & COMMAND_UNWATCHED);
+    bool locked = lock_chaining(command);
+    bool copies = command->before || command->after || command->inspections;
+    bool awaited = command->synchronise || may_miss_its_command(command);
+    struct ahead ahead;
+    cl_event before = copies ? reads_before(command, wait_list_of(call), &ahead) : NULL;
+
+    if (session_copies && command->queue) {
+        command->has_unordered_reads = before && command->queue->out_of_order && !ahead.borrowed;
+        queue_note_command(command->queue, command->id, command->is_barrier);
+    }
+    /* The inputs are then in the trace even if this is the launch that kills the process. */
+    if (before && (command->synchronise || ((recorder_wishes() & ARENA_HOLDS_LAUNCHES) &&
+                                            command_outlasts_hazards(command)))) {
+        wait_if_safe(command, before);
+        watch_catch_up_with(&command->queue->watches, command_may_wait(command) ? command->id : 0);
+    }
+
+    cl_event event =
+        UNLIKELY(command->substitute) && command->queue
+            ? forward_substitute(command, before)
+            : forward_behind(command, before, watched || awaited || command->is_hazard);
+
+    if (copies)
+        ahead_end(&ahead, command);
+    if (UNLIKELY(command->probed))
+        probed_announce(command->probed, call, command->id, command->flags, event && watched);
+    if (event && command->is_hazard)
+        command_add_hazard(command, event);
+    /* Mostly the watch is the only one who wants the event, and can have the one reference. */
+    bool shared = event && (!watched || *programs || copies || awaited);
+
+    if (event && watched) {
+        if (shared)
+            REAL(route, clRetainEvent)(event);
+        watch_command(command, event);
+    }
+
+    cl_event after = NULL;
+
+    if (!event)
+        snapshot_finish(command->after, false);
+    else if (copies)
+        after = reads_after(command, event);
+    while (command->inspections)
+        command->inspections = inspection_leave(command->inspections);
+    if (locked)
+        pthread_mutex_unlock(&command->queue->chaining);
+
+    if (call->status == CL_SUCCESS)
+        settle(command, after ? after : event);
+    else if (before)
+        settle_refusal(command, before);
+    else if (command->flags & COMMAND_BLOCKING)
+        watch_catch_up_with(watches_of(command), 0);
+    if (before)
+        REAL(route, clReleaseEvent)(before);
+    if (shared)
+        hand_over(command, event, after);
+    command_end(command);
+}
+
+static void enqueue(struct call *call, enum command_kind kind)
+{
+    struct command command;
+
+    command_begin(&command, call, *(cl_command_queue *)call->args);
+    command.is_barrier = kind == COMMAND_BARRIER;
+    command_record(&command, kind);
+    command_run(&command);
+}
+
+void on_enqueue(struct call *call)
+{
+    enqueue(call, COMMAND_OTHER);
+}
+
+/* It waits for a semaphore or a host pipe, which another API or a later command may serve. */
+void on_outside_wait(struct call *call)
+{
+    enqueue(call, COMMAND_OTHER);
+}
+
+void on_marker(struct call *call)
+{
+    enqueue(call, COMMAND_MARKER);
+}
+
+void on_barrier(struct call *call)
+{
+    enqueue(call, COMMAND_BARRIER);
+}
+
+static void begin_wait(struct command *command, struct call *call, cl_command_queue queue)
+{
+    begin(command, call, queue, false);
+    command->flags |= COMMAND_BLOCKING;
+    command_record(command, COMMAND_HOST_WAIT);
+}
+
+static void note_flush(cl_command_queue queue)
+{
+    if (UNLIKELY(session_scoreboard) && queue)
+        in_flight_note_flush(object_number(KIND_QUEUE, queue));
+}
+
+void on_flush(struct call *call)
+{
+    note_flush(ARGS(call, clFlush)->command_queue);
+    call_forward(call);
+}
+
+void on_release_queue(struct call *call)
+{
+    note_flush(ARGS(call, clReleaseCommandQueue)->command_queue);
+    on_release(call);
+}
+
+void on_finish(struct call *call)
+{
+    struct command command;
+
+    begin_wait(&command, call, ARGS(call, clFinish)->command_queue);
+
+    note_flush(command.handle);
+
+    struct queue *queue = command.queue;
+    struct queue_mark mark = queue ? queue_mark(queue) : (struct queue_mark){0};
+
+    call_forward(call);
+    if (queue && call->status == CL_SUCCESS) {
+        own_complete_finish(call->route, command.handle, queue);
+        queue_finished(queue, mark);
+    }
+    watch_catch_up_with(watches_of(&command), command.id);
+    command_end(&command);
+}
+
+void on_wait(struct call *call)
+{
+    struct wait_list waits = wait_list_of(call);
+    struct command command;
+
+    begin_wait(&command, call, NULL);
+    for (size_t i = 0; session_scoreboard && waits.events && i < waits.count; i++) {
+        const struct event_origin *origin = event_origin(waits.events[i]);
+
+        note_flush(origin ? origin->queue : NULL);
+    }
+    call_forward(call);
+    for (size_t i = 0; waits.events && i < waits.count; i++)
+        event_catch_up(waits.events[i]);
+    command_end(&command);
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/opencl/launch.h"
+
+#include "inproc/tracer/opencl/twin_launch.h"
+
+#include <stdlib.h>
+
+struct span sizes_of(const size_t *sizes, cl_uint dimensions)
+{
+    return (struct span){sizes, sizes ? min_u64(dimensions, 3) * sizeof *sizes : 0};
+}
+
+static void record_launch(const struct command *command, const struct kernel *kernel,
+                          uint64_t number, const struct geometry *geometry)
+{
+    kernel_record_launch(kernel, command->call->start,
+                         &(struct launch_event){
+                             COMMAND_FIELDS_OF(command),
+                             .number = number,
+                             .global = sizes_of(geometry->global, geometry->dimensions),
+                             .local = sizes_of(geometry->local, geometry->dimensions),
+                             .offset = sizes_of(geometry->offset, geometry->dimensions),
+                         });
+}
+
+static bool outlast_hazards(const void *command)
+{
+    return command_outlasts_hazards(command);
+}
+
+struct inspection_plan launch_plan(const struct command *command)
+{
+    const struct device *device = command->queue->device;
+
+    return (struct inspection_plan){
+        .command = command->id,
+        .launch = command->id,
+        .site = command->site,
+        .device = device ? object_number(KIND_DEVICE, device->handle) : OBJECT_UNKNOWN,
+        .may_wait = command_may_wait(command),
+        .outlast_hazards = outlast_hazards,
+        .context = command,
+    };
+}
+
+static void plan_copies(struct command *command, const struct kernel *kernel, uint64_t number)
+{
+    struct inspection_plan plan = launch_plan(command);
+
+    plan.number = number;
+    command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
+    command->after = snapshot_of_launch(kernel, command->id, MOMENT_AFTER);
+
+    struct reach *reach = session_inspects ? reach_of(kernel) : NULL;
+
+    command->inspections = reach ? inspection_start(reach, &plan, &command->digests) : NULL;
+    free(reach);
+}
+
+static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
+                   const struct geometry *geometry)
+{
+    cl_kernel handle = *slot;
+    const struct kernel *kernel = object_state(KIND_KERNEL, handle);
+    const struct signature *signature = kernel ? kernel->signature : NULL;
+    uint64_t number = signature ? signature_count_launch(signature) : 0;
+    struct command command;
+
+    bool selected = !signature || selection_has_launch(&session_settings, signature->name, number);
+
+    /* The search for hangs must see the others go by too, though not their arguments. */
+    if (selected || settings_watch_for_hangs(&session_settings))
+        call_enter(call);
+    command_begin(&command, call, queue);
+    command_honour_sync(&command);
+    if (UNLIKELY(command.probed))
+        probing_describe_launch(command.probed, call->route, handle,
+                                sizes_of(geometry->global, geometry->dimensions));
+    /* A kernel cannot wait for the host where it runs on the host's own thread. */
+    command.is_hazard = session_copies && signature && command.queue &&
+                        !(command.queue->quirks & QUIRK_RUNS_IN_CALLER) &&
+                        kernel_shares_with_host(kernel);
+    if (UNLIKELY(signature && kernel->twin))
+        twin_launch_prepare(&command, kernel->twin, slot, signature, number);
+    if (signature && selected && call->recorded) {
+        command.signature = signature->id;
+        if (kernel_check_arguments(kernel, command.id, call->caller) && session_copies &&
+            command.queue)
+            plan_copies(&command, kernel, number);
+        record_launch(&command, kernel, number, geometry);
+    } else {
+        command_record(&command, COMMAND_OTHER);
+        if (signature && session_inspects)
+            kernel_assume_written(kernel);
+    }
+    command_run(&command);
+    if (signature && call->status != CL_SUCCESS)
+        signature_uncount_launch(signature, number);
+}
+
+void on_launch(struct call *call)
+{
+    struct clEnqueueNDRangeKernel_args *args = call->args;
+
+    launch(call, args->command_queue, &args->kernel,
+           &(struct geometry){args->work_dim, args->global_work_offset, args->global_work_size,
+                              args->local_work_size});
+}
+
+void on_task(struct call *call)
+{
+    struct clEnqueueTask_args *args = call->args;
+    static const size_t one = 1;
+
+    launch(call, args->command_queue, &args->kernel, &(struct geometry){1, NULL, &one, &one});
+}
+
+void on_native_kernel(struct call *call)
+{
+    struct command command;
+
+    if (!selection_limits_launches(&session_settings) ||
+        settings_watch_for_hangs(&session_settings))
+        call_enter(call);
+    command_begin(&command, call, ARGS(call, clEnqueueNativeKernel)->command_queue);
+    command.is_hazard = session_copies;
+    command_record(&command, COMMAND_OTHER);
+    command_run(&command);
+}

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+/* What flyrec has to know of a device and its platform before it makes calls of its own. */
+#pragma once
+
+#include "inproc/tracer/device_clock.h"
+#include "inproc/tracer/opencl/quirks.h"
+
+#define MAX_DEVICES 64 /* of a context or a program */
+
+struct device {
+    cl_device_id handle;
+    cl_platform_id platform;
+    struct device_clock clock;
+    cl_device_svm_capabilities svm;
+    cl_uint compute_units;
+    bool is_cpu;
+    bool is_wanted;         /* by --device */
+    bool has_argument_info; /* OpenCL 1.2 or later */
+    unsigned quirks;
+};
+
+/* Records the device's identity the first time. `handle` must be valid. NULL without memory. */
+struct device *device_of(const struct route *route, cl_device_id handle);
+
+/* The first device of a context; NULL if the context is not known to be valid. */
+struct device *device_of_context(const struct route *route, cl_context context);

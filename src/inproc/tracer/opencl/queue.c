@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/opencl/queue.h"
+
+#include "inproc/tracer/opencl/call.h"
+
+static size_t lanes; /* relaxed: it guards no data */
+
+static uint64_t read_locked(const uint64_t *number)
+{
+    session_lock();
+
+    uint64_t value = *number;
+
+    session_unlock();
+    return value;
+}
+
+uint64_t queue_gate(const struct queue *queue)
+{
+    return read_locked(&queue->gate);
+}
+
+uint64_t queue_begin_call(struct queue *queue, uint64_t gate)
+{
+    session_lock();
+    queue->gated_calls_begun += gate != 0;
+    gate = queue->gate = max_u64(queue->gate, gate);
+    session_unlock();
+    return gate;
+}
+
+void queue_end_gated_call(struct queue *queue)
+{
+    session_lock();
+    queue->gated_calls_ended++;
+    session_unlock();
+}
+
+void queue_note_command(struct queue *queue, uint64_t command, bool is_barrier)
+{
+    session_lock();
+    queue->newest_command = command;
+    queue->orders_next |= is_barrier || !queue->out_of_order;
+    session_unlock();
+}
+
+uint64_t queue_newest_command(const struct queue *queue)
+{
+    return read_locked(&queue->newest_command);
+}
+
+bool queue_orders_next(const struct queue *queue)
+{
+    session_lock();
+
+    bool orders = queue->orders_next;
+
+    session_unlock();
+    return orders;
+}
+
+struct queue_mark queue_mark(const struct queue *queue)
+{
+    session_lock();
+
+    struct queue_mark mark = {queue->gated_calls_ended, queue->newest_command};
+
+    session_unlock();
+    return mark;
+}
+
+void queue_finished(struct queue *queue, struct queue_mark mark)
+{
+    session_lock();
+    if (queue->gated_calls_begun == mark.gated_calls_ended)
+        queue->gate = 0;
+    if (queue->newest_command == mark.newest_command)
+        queue->orders_next = false;
+    session_unlock();
+}
+
+bool queues_may_overlap(void)
+{
+    return __atomic_load_n(&lanes, __ATOMIC_RELAXED) > 1;
+}
+
+static struct queue *start_queue(struct call *call, cl_device_id device,
+                                 cl_command_queue_properties wanted, bool forced)
+{
+    struct queue *queue = object_claim_state(call->created, sizeof *queue);
+
+    if (queue) {
+        queue->device = device_of(call->route, device);
+        queue->quirks = queue->device ? queue->device->quirks : 0;
+        queue->flushed_by_flyrec = queue->orders_next = false;
+        queue->newest_command = 0;
+        queue->out_of_order = wanted & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        queue->profiled = wanted & CL_QUEUE_PROFILING_ENABLE;
+        queue->forced = forced;
+        queue->properties_size = 0;
+        queue->gate = 0;
+        queue->watches.in_order = !queue->out_of_order;
+        __atomic_add_fetch(&lanes, queue->out_of_order ? 2 : 1, __ATOMIC_RELAXED);
+    }
+    return queue;
+}
+
+/* Every device must support profiling, so adding it never changes whether the call succeeds. */
+void on_create_queue(struct call *call)
+{
+    struct clCreateCommandQueue_args *args = call->args;
+    cl_command_queue_properties wanted = args->properties;
+
+    args->properties |= CL_QUEUE_PROFILING_ENABLE;
+    call_forward(call);
+    args->properties = wanted;
+    start_queue(call, args->device, wanted, !(wanted & CL_QUEUE_PROFILING_ENABLE));
+}
+
+void on_create_queue_with_properties(struct call *call)
+{
+    struct clCreateCommandQueueWithProperties_args *args = call->args;
+    const cl_queue_properties *given = args->properties;
+    cl_queue_properties list[QUEUE_MAX_PROPERTIES + 2] = {0};
+    cl_command_queue_properties wanted = 0;
+    size_t count = 0, flags_at = SIZE_MAX;
+
+    for (; given && given[count] && count + 2 < QUEUE_MAX_PROPERTIES; count += 2) {
+        list[count] = given[count];
+        list[count + 1] = given[count + 1];
+        if (given[count] == CL_QUEUE_PROPERTIES) {
+            wanted = given[count + 1];
+            flags_at = count;
+        }
+    }
+
+    bool whole = !given || !given[count];
+    bool forced = whole && !(wanted & (CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE));
+
+    if (forced) {
+        flags_at = min_u64(flags_at, count);
+        list[flags_at] = CL_QUEUE_PROPERTIES;
+        list[flags_at + 1] = wanted | CL_QUEUE_PROFILING_ENABLE;
+        args->properties = list;
+    }
+    call_forward(call);
+    args->properties = given;
+
+    struct queue *queue = start_queue(call, args->device, wanted, forced);
+
+    if (queue && given && forced) {
+        queue->properties_size = (count + 1) * sizeof *given;
+        memcpy(queue->properties, given, queue->properties_size);
+    }
+}
+
+void on_set_queue_property(struct call *call)
+{
+    const struct clSetCommandQueueProperty_args *args = call->args;
+    struct queue *queue = object_state(KIND_QUEUE, args->command_queue);
+
+    call_forward(call);
+    if (!queue || call->status != CL_SUCCESS)
+        return;
+    if (queue->forced && args->old_properties)
+        *args->old_properties &= ~(cl_command_queue_properties)CL_QUEUE_PROFILING_ENABLE;
+    if (args->properties & CL_QUEUE_PROFILING_ENABLE) {
+        queue->profiled = args->enable;
+        queue->forced = false;
+    }
+    if (args->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+        queue->out_of_order = args->enable;
+        queue->watches.in_order = !args->enable;
+    }
+}
+
+void on_queue_info(struct call *call)
+{
+    const struct clGetCommandQueueInfo_args *args = call->args;
+    const struct queue *queue = object_state(KIND_QUEUE, args->command_queue);
+    bool forced = queue && queue->forced;
+    size_t size;
+
+    if (forced && args->param_name == CL_QUEUE_PROPERTIES_ARRAY &&
+        REAL(call->route, clGetCommandQueueInfo)(args->command_queue, args->param_name, 0, NULL,
+                                                 &size) == CL_SUCCESS) {
+        call_answer(call, (struct span){queue->properties, queue->properties_size});
+        return;
+    }
+    on_reference_query(call);
+    if (forced && args->param_name == CL_QUEUE_PROPERTIES && args->param_value &&
+        call->status == CL_SUCCESS)
+        *(uint8_t *)args->param_value &= (uint8_t)~CL_QUEUE_PROFILING_ENABLE;
+}
+
+/* The events that flyrec holds, until it has seen them end, hold their queue and context. */
+void on_reference_query(struct call *call)
+{
+    /* All of these queries have the same parameters. */
+    cl_uint name = ARGS(call, clGetContextInfo)->param_name;
+
+    if (name == CL_CONTEXT_REFERENCE_COUNT || name == CL_QUEUE_REFERENCE_COUNT ||
+        name == CL_MEM_REFERENCE_COUNT)
+        watch_catch_up();
+    call_forward(call);
+}

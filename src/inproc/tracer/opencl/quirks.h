@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+/*
+ * How a runtime differs from what flyrec otherwise assumes. Of one that it does not know, it
+ * assumes the specification, except that no call of any kind is safe inside an event's callback.
+ */
+#pragma once
+
+#include "inproc/tracer/opencl/routes.h"
+
+enum quirk {
+    /* A callback may query and release its own event. */
+    QUIRK_CALLS_IN_CALLBACKS = 1 << 0,
+    /* Commands run inside the call that flushes them or waits for them, on the caller's thread. */
+    QUIRK_RUNS_IN_CALLER = 1 << 1,
+    /*
+     * A query of an event blocks while its command runs. A command that has run may stay
+     * CL_SUBMITTED after a later one is complete.
+     */
+    QUIRK_LOCKS_EVENTS = 1 << 2,
+    /* clFinish, or a blocking call, does not wait for a command that was flushed already. */
+    QUIRK_FORGETS_FLUSHED = 1 << 3,
+    /* Events have times whether the queue asks for them or not. */
+    QUIRK_ALWAYS_PROFILES = 1 << 4,
+    /* A linked program has argument names only if the linker is given the option too. */
+    QUIRK_LINKS_ARGUMENT_INFO = 1 << 5,
+    /* Commands that were flushed together get their callbacks only when all of them have run. */
+    QUIRK_ENDS_BY_FLUSH = 1 << 6,
+    /*
+     * A failure is not passed on within an in-order queue, even by a wait list. A command that gets
+     * one from two events is freed twice.
+     */
+    QUIRK_LOSES_FAILURES = 1 << 7,
+};
+
+/* A set of enum quirk. The handle must be valid. */
+unsigned quirks_of_device(const struct route *route, cl_device_id device);
+unsigned quirks_of_queue(const struct route *route, cl_command_queue queue);

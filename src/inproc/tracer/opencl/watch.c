@@ -1,0 +1,475 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/opencl/watch.h"
+
+#include "inproc/tracer/command.h"
+#include "inproc/tracer/opencl/call.h"
+#include "inproc/tracer/opencl/finisher.h"
+#include "inproc/tracer/probes.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define LOOK_AHEAD 64 /* unfinished commands to look past in a queue without order */
+#define OTHER_LISTS 4 /* that are looked at beside the one which the program has waited for */
+#define CALLBACK_PATIENCE_NS (100 * NS_PER_MS)
+#define INSPECTION_PATIENCE_NS (10 * NS_PER_SECOND) /* its callback may wait for the collector */
+
+/* Reused but never freed, because a late callback may still look at it. */
+struct OWN_CACHE_LINE watch {
+    void *awaited;    /* the event or its notice; whoever swaps this to NULL records the end */
+    unsigned holders; /* of the event: the recording to come, and a thread that is asking */
+    bool done;        /* recorded and released */
+    struct watch *next;
+    struct watch_subject subject;
+    uint64_t call_end;
+};
+
+/* What a callback passes to the finisher. It outlasts the event, whose handle may be reused. */
+struct notice {
+    struct chore chore;
+    struct watch *watch;
+    cl_int status;
+};
+
+/* Under the session lock. */
+static struct OWN_CACHE_LINE {
+    struct watch_list *busy, *last_busy; /* the one that was looked at longest ago is first */
+    size_t busy_count;
+    struct watch *spare;
+    struct errand *errands; /* whose command has ended, the newest first */
+} watches;
+
+/* A sweep takes the lists out, so another thread would find nothing to wait for. */
+static pthread_mutex_t sweeping = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+
+static cl_int status_of(const struct watch *watch)
+{
+    cl_int status = CL_QUEUED;
+
+    (void)REAL(watch->subject.route, clGetEventInfo)(
+        watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    return status;
+}
+
+/* PoCL 7 tells callbacks that a failed command is complete. */
+static cl_int true_status(const struct watch *watch, cl_int reported)
+{
+    bool may_ask = !(watch->subject.quirks & QUIRK_LOCKS_EVENTS);
+    cl_int status = reported == CL_COMPLETE && may_ask ? status_of(watch) : reported;
+
+    return status < 0 ? status : CL_COMPLETE;
+}
+
+static void record_completion(const struct watch *watch, cl_int status)
+{
+    const struct watch_subject *subject = &watch->subject;
+    clGetEventProfilingInfo_real *ask = REAL(subject->route, clGetEventProfilingInfo);
+    struct command_times times = {.call_start = subject->call_start, .call_end = watch->call_end};
+    struct complete_event event = {.command = subject->command, .signature = subject->signature};
+
+    event.timed = status == CL_COMPLETE && subject->clock &&
+                  !ask(subject->event, CL_PROFILING_COMMAND_END, 8, &times.end, NULL) &&
+                  !ask(subject->event, CL_PROFILING_COMMAND_START, 8, &times.start, NULL) &&
+                  times.start != 0;
+    times.seen = max_u64(clock_now(), watch->call_end);
+    if (event.timed && UNLIKELY(!device_clock_is_running(subject->clock, &times))) {
+        event.timed = false;
+        if (subject->recorded && device_clock_first_complaint(subject->clock))
+            session_warn(OBJECT_NONE, "this runtime's profiling clock does not run, so its "
+                                      "commands have no times");
+    }
+    if (event.timed) {
+        if (device_clock_wants_queued(subject->clock, times.call_start))
+            ask(subject->event, CL_PROFILING_COMMAND_QUEUED, 8, &times.queued, NULL);
+        device_clock_convert(subject->clock, &times);
+        event.device_ns = times.end - times.start;
+        event.age_ns = times.seen - times.end;
+    }
+    /* Only a command that has succeeded has times. */
+    event.status = (int16_t)(event.timed ? CL_COMPLETE : true_status(watch, status));
+    if (LIKELY(subject->recorded))
+        record_command_end(&event, times.seen);
+    if (UNLIKELY(subject->probed))
+        probed_end(subject->probed, &event, times.seen);
+}
+
+static void begin_errand(struct errand *errand)
+{
+    if (errand->at_end)
+        errand->at_end(errand);
+    session_lock();
+    errand->next = watches.errands;
+    __atomic_store_n(&watches.errands, errand, __ATOMIC_RELAXED);
+    session_unlock();
+}
+
+void watch_run_errands(void)
+{
+    struct errand *oldest = NULL;
+
+    /* Relaxed, like the stores: the lock orders the list. */
+    if (!__atomic_load_n(&watches.errands, __ATOMIC_RELAXED) || call_context.in_callback)
+        return;
+    session_lock();
+    for (struct errand *errand; (errand = watches.errands); oldest = errand) {
+        __atomic_store_n(&watches.errands, errand->next, __ATOMIC_RELAXED);
+        errand->next = oldest;
+    }
+    session_unlock();
+    for (struct errand *errand; (errand = oldest); errand->afterwards(errand))
+        oldest = errand->next;
+}
+
+static void let_go(struct watch *watch)
+{
+    /* Pairs with itself: the last holder sees all that the other did. */
+    if (__atomic_sub_fetch(&watch->holders, 1, __ATOMIC_ACQ_REL) != 0)
+        return;
+    REAL(watch->subject.route, clReleaseEvent)(watch->subject.event);
+    /* Pairs with the acquire in is_done(). */
+    __atomic_store_n(&watch->done, true, __ATOMIC_RELEASE);
+}
+
+static bool hold(struct watch *watch)
+{
+    unsigned holders = __atomic_load_n(&watch->holders, __ATOMIC_RELAXED);
+
+    /* Relaxed: the list, which the caller took under the lock, has published the watch. */
+    while (holders && !__atomic_compare_exchange_n(&watch->holders, &holders, holders + 1, true,
+                                                   __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+    return holders != 0;
+}
+
+static bool is_done(const struct watch *watch)
+{
+    /* Pairs with the release in let_go(). */
+    return __atomic_load_n(&watch->done, __ATOMIC_ACQUIRE);
+}
+
+/* Records the end, unless the watch no longer awaits `awaited`. */
+static void finish(struct watch *watch, void *awaited, cl_int status)
+{
+    /* The acquire pairs with the release in watch_start(). */
+    if (!awaited || !__atomic_compare_exchange_n(&watch->awaited, &awaited, NULL, false,
+                                                 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return;
+
+    struct call_context outer = call_own_begin(watch->subject.route);
+    int saved_errno = errno;
+    if (watch->subject.snapshot)
+        snapshot_finish(watch->subject.snapshot, true_status(watch, status) == CL_COMPLETE);
+    else if (watch->subject.errand)
+        begin_errand(watch->subject.errand);
+    else
+        record_completion(watch, status);
+    let_go(watch);
+    errno = saved_errno;
+    call_context = outer;
+}
+
+/* An event lives until its callback returns, so a reused watch cannot be awaiting the same one. */
+static void on_end(cl_event event, cl_int status, void *watch)
+{
+    finish(watch, event, status);
+}
+
+static void heed_notice(struct chore *chore)
+{
+    struct notice *notice = (struct notice *)chore;
+
+    finish(notice->watch, notice, notice->status);
+    free(notice);
+}
+
+static void on_end_notify(cl_event event, cl_int status, void *data)
+{
+    struct notice *notice = data;
+
+    (void)event;
+    notice->status = status;
+    finisher_add(&notice->chore);
+}
+
+/* Where a question could block, it is asked only of commands up to the one that has `ended`. */
+static cl_int status_now(const struct watch *watch, uint64_t ended)
+{
+    if (LIKELY(!(watch->subject.quirks & QUIRK_LOCKS_EVENTS)))
+        return status_of(watch);
+
+    cl_int status = watch->subject.command <= ended ? status_of(watch) : CL_QUEUED;
+
+    return status == CL_SUBMITTED ? CL_COMPLETE : status;
+}
+
+/* Records the end if it has come. Returns the event's status. */
+static cl_int examine(struct watch *watch, uint64_t ended)
+{
+    cl_int status = CL_COMPLETE;
+
+    if (hold(watch)) {
+        struct call_context outer = call_own_begin(watch->subject.route);
+
+        status = status_now(watch, ended);
+        /* Relaxed: finish() decides. */
+        if (status <= CL_COMPLETE)
+            finish(watch, __atomic_load_n(&watch->awaited, __ATOMIC_RELAXED), status);
+        let_go(watch);
+        call_context = outer;
+    }
+    /* The callback may be recording it on another thread right now. */
+    for (uint64_t since = 0; status <= CL_COMPLETE && !is_done(watch); sched_yield()) {
+        since = since ? since : clock_now();
+        if (clock_now() - since >
+            (watch->subject.inspects ? INSPECTION_PATIENCE_NS : CALLBACK_PATIENCE_NS))
+            break;
+    }
+    return status;
+}
+
+/* Needs the lock. */
+static void mark_busy(struct watch_list *list)
+{
+    if (list->first && !list->busy) {
+        list->busy = true;
+        list->next_busy = NULL;
+        *(watches.busy ? &watches.last_busy->next_busy : &watches.busy) = list;
+        watches.last_busy = list;
+        watches.busy_count++;
+    }
+}
+
+/* Needs the lock, and a busy list. */
+static struct watch_list *take_busy(void)
+{
+    struct watch_list *list = watches.busy;
+
+    watches.busy = list->next_busy;
+    watches.busy_count--;
+    list->busy = false;
+    return list;
+}
+
+struct progress {
+    size_t ended;
+    bool running; /* something can end without the program's help */
+};
+
+/* The list is taken out meanwhile, since the runtime may not be called under the lock. */
+static void sweep(struct watch_list *list, uint64_t command, struct progress *progress)
+{
+    struct watch *ended = NULL, *last_ended = NULL, *kept = NULL;
+    struct watch *first = list->first, *last = list->last, **link = &first;
+    size_t patience = list->in_order ? 1 : LOOK_AHEAD;
+
+    if (!first)
+        return;
+    list->first = list->last = NULL;
+    session_unlock();
+    while (*link && patience) {
+        struct watch *watch = *link;
+        cl_int status = is_done(watch) ? CL_COMPLETE : examine(watch, command);
+
+        progress->running |= status == CL_RUNNING || status == CL_SUBMITTED;
+        patience -= status > CL_COMPLETE;
+        if (!is_done(watch)) {
+            kept = watch;
+            link = &watch->next;
+            continue;
+        }
+        *link = watch->next;
+        watch->next = ended;
+        ended = watch;
+        last_ended = last_ended ? last_ended : watch;
+        progress->ended++;
+    }
+    last = *link ? last : kept;
+    session_lock();
+    if (ended) {
+        last_ended->next = watches.spare;
+        watches.spare = ended;
+    }
+    if (first) {
+        last->next = list->first;
+        list->last = list->last ? list->last : last;
+        list->first = first;
+    }
+    mark_busy(list);
+}
+
+static struct progress sweep_some(struct watch_list *own, uint64_t command, size_t others)
+{
+    struct progress progress = {0, false};
+
+    /* This fails in a destructor callback that a sweep has set off. */
+    if (!lock_patiently(&sweeping))
+        return progress;
+
+    session_lock();
+    if (own)
+        sweep(own, command, &progress);
+    for (size_t left = min_u64(watches.busy_count, others); left > 0; left--) {
+        struct watch_list *list = take_busy();
+
+        if (list == own)
+            mark_busy(list);
+        else
+            sweep(list, 0, &progress);
+    }
+    session_unlock();
+    pthread_mutex_unlock(&sweeping);
+    watch_run_errands();
+    return progress;
+}
+
+void watch_catch_up(void)
+{
+    /* A callback may hold any of the runtime's locks. */
+    if (!call_context.in_callback)
+        sweep_some(NULL, 0, SIZE_MAX);
+}
+
+void watch_catch_up_with(struct watch_list *list, uint64_t command)
+{
+    if (!call_context.in_callback)
+        sweep_some(list, command, OTHER_LISTS + 1);
+}
+
+bool watch_pause(void)
+{
+    return !call_context.in_callback && lock_patiently(&sweeping);
+}
+
+void watch_resume(bool was_paused)
+{
+    if (was_paused)
+        pthread_mutex_unlock(&sweeping);
+}
+
+static void catch_up_at_exit(void)
+{
+    uint64_t start = clock_now(), last_progress = start, now = start;
+
+    while (now - last_progress < EXIT_PATIENCE_NS && now - start < EXIT_LIMIT_NS &&
+           !call_is_in_progress() && !call_context.in_callback) {
+        struct progress progress = sweep_some(NULL, 0, SIZE_MAX);
+
+        if (!progress.running && !progress.ended)
+            break;
+        usleep(200);
+        now = clock_now();
+        last_progress = progress.ended ? now : last_progress;
+    }
+    finisher_stop();
+}
+
+/* The runtime's threads are not in the child, so its commands will never end there. */
+static void forget_parents_watches(void)
+{
+    sweeping = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    watches.errands = NULL;
+    while (watches.busy) {
+        struct watch_list *list = take_busy();
+
+        *list = (struct watch_list){.in_order = list->in_order};
+    }
+}
+
+/* By now the runtime has registered its own exit handlers, and so this one runs before them. */
+static void prepare_for_exit(void)
+{
+    atexit(catch_up_at_exit);
+    pthread_atfork(NULL, NULL, forget_parents_watches);
+}
+
+/* Needs the lock. */
+static struct watch *unused_watch(struct watch_list *list)
+{
+    struct watch *watch = watches.spare;
+
+    if (watch) {
+        watches.spare = watch->next;
+        /* A thread of the runtime's wrote to it last. */
+        __builtin_prefetch(watches.spare, 1);
+        return watch;
+    }
+    watch = list->first;
+    if (!watch || !is_done(watch))
+        return aligned_alloc(CACHE_LINE, sizeof *watch);
+    list->first = watch->next;
+    list->last = list->first ? list->last : NULL;
+    return watch;
+}
+
+/* NULL if there can be none; then the end is seen only when flyrec looks for it. */
+static struct notice *new_notice(void)
+{
+    struct notice *notice = finisher_start() ? malloc(sizeof *notice) : NULL;
+
+    if (notice)
+        notice->chore.run = heed_notice;
+    return notice;
+}
+
+void watch_start(struct watch_list *list, const struct watch_subject *subject)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    clSetEventCallback_real *set_callback = REAL(subject->route, clSetEventCallback);
+    bool anchors = subject->clock && device_clock_wants_queued(subject->clock, subject->call_start);
+    uint64_t call_end = anchors ? clock_now() : 0;
+    bool calls_in_callback = subject->quirks & QUIRK_CALLS_IN_CALLBACKS;
+    struct notice *notice = calls_in_callback || !set_callback ? NULL : new_notice();
+
+    pthread_once(&once, prepare_for_exit);
+    session_lock();
+
+    struct watch *watch = unused_watch(list);
+
+    if (watch) {
+        watch->subject = *subject;
+        watch->call_end = call_end;
+        watch->holders = 2;
+        watch->done = false;
+        watch->next = NULL;
+        /* Pairs with the acquire in finish(). */
+        __atomic_store_n(&watch->awaited, notice ? (void *)notice : subject->event,
+                         __ATOMIC_RELEASE);
+        *(list->last ? &list->last->next : &list->first) = watch;
+        list->last = watch;
+        mark_busy(list);
+    }
+    session_unlock();
+    if (!watch) {
+        /* The snapshot's memory must stay, since the copies are still to come. */
+        REAL(subject->route, clReleaseEvent)(subject->event);
+        if (subject->probed)
+            probed_end(subject->probed, NULL, 0);
+        free(notice);
+        return;
+    }
+    if (notice) {
+        notice->watch = watch;
+        if (set_callback(subject->event, CL_COMPLETE, on_end_notify, notice) != CL_SUCCESS)
+            free(notice);
+    } else if (calls_in_callback && set_callback) {
+        set_callback(subject->event, CL_COMPLETE, on_end, watch);
+    }
+    let_go(watch);
+}
+
+unsigned watch_references(cl_event event)
+{
+    bool paused = watch_pause();
+    unsigned count = 0;
+
+    session_lock();
+    for (const struct watch_list *list = watches.busy; list; list = list->next_busy)
+        for (const struct watch *watch = list->first; watch; watch = watch->next)
+            count += watch->subject.event == event && !is_done(watch);
+    session_unlock();
+    watch_resume(paused);
+    return count;
+}

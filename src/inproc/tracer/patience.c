@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/patience.h"
+
+#define LEAST_LIMIT_NS (50 * NS_PER_MS)
+#define LEAST_NAP_NS 20000
+#define MOST_NAP_NS NS_PER_MS
+
+/* The atomics are relaxed: they guard no data, and an old value only costs time. */
+
+void patience_renew(struct patience *patience)
+{
+    __atomic_store_n(&patience->is_spent, false, __ATOMIC_RELAXED);
+}
+
+bool patience_wait(struct patience *patience, bool (*holds)(const void *subject),
+                   const void *subject)
+{
+    uint64_t limit = __atomic_load_n(&patience->limit_ns, __ATOMIC_RELAXED);
+
+    /* It counts naps and not the clock, which runs on while the process is stopped. */
+    for (uint64_t waited = 0; !holds(subject);) {
+        uint64_t nap = min_u64(max_u64(waited / 8, LEAST_NAP_NS), MOST_NAP_NS);
+
+        if (__atomic_load_n(&patience->is_spent, __ATOMIC_RELAXED))
+            return false;
+        if (waited > limit) {
+            __atomic_store_n(&patience->is_spent, true, __ATOMIC_RELAXED);
+            __atomic_store_n(&patience->limit_ns, max_u64(limit / 4, LEAST_LIMIT_NS),
+                             __ATOMIC_RELAXED);
+            return false;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
+        waited += nap;
+    }
+    patience_renew(patience);
+    return true;
+}

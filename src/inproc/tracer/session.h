@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* The state that the preloaded library sets up at the program's first accelerator call. */
+#pragma once
+
+#include "shared/settings/selection.h"
+
+#include <pthread.h>
+
+enum session_state {
+    SESSION_UNSTARTED,
+    SESSION_RECORDING,
+    SESSION_OFF,
+};
+
+extern enum session_state session_state;
+
+/* All zero unless it is recording. */
+extern struct settings session_settings;
+extern struct call_selection session_offloads;
+
+extern bool session_records_blocks;
+extern bool session_captures; /* it began under flyrec capture */
+extern bool session_inspects; /* it reads buffers whole: for that, --hash or --nan */
+extern bool session_copies;   /* it puts reads of its own into queues: for those, or for values */
+
+/* NULL unless a launcher watches for triggers or for a hang. */
+extern struct scoreboard *session_scoreboard;
+
+bool session_start(void);
+
+/* Whether calls are recorded. If not, only the probes may want them. */
+static ALWAYS_INLINE bool session_is_recording(void)
+{
+    /* Pairs with the release in start(). */
+    return LIKELY(__atomic_load_n(&session_state, __ATOMIC_ACQUIRE) == SESSION_RECORDING) ||
+           session_start();
+}
+
+/* Whether the time is within --delay and --duration. */
+bool session_window_is_open(void);
+
+/*
+ * Guards flyrec's own lists. Never call the runtime or the recorder while holding it. It is taken
+ * across fork, so a child finds those lists whole.
+ */
+void session_lock(void);
+void session_unlock(void);
+
+/* For a lock that is held while the runtime is called: it gives up after a second. */
+bool lock_patiently(pthread_mutex_t *mutex);
+
+/* Records a warning about command number `about`, or about OBJECT_NONE. */
+void session_warn(int64_t about, const char *format, ...) PRINTF_LIKE(2, 3);

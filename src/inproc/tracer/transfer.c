@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/transfer.h"
+
+#include "inproc/recorder/recorder.h"
+#include "inproc/tracer/command.h"
+#include "inproc/tracer/objects/host_memory.h"
+#include "inproc/tracer/session.h"
+#include "inproc/tracer/values/digest.h"
+
+#include <inttypes.h>
+
+static bool is_image(const struct side *side)
+{
+    return side->memory && side->memory->kind == MEMORY_IMAGE;
+}
+
+static bool is_host(const struct side *side)
+{
+    return !side->memory && !side->handle && !side->on_device;
+}
+
+static void identify(struct side *side)
+{
+    struct range range;
+
+    if (side->handle) {
+        side->memory = object_live_state(KIND_MEMORY, side->handle);
+    } else if (side->address && ranges_find(&shared_allocations, side->address, &range)) {
+        side->pinned = range.memory->kind == MEMORY_PINNED && !side->on_device;
+        side->memory = side->pinned ? NULL : range.memory;
+        side->offset = side->pinned ? 0 : (uint64_t)((const char *)side->address - range.start);
+    }
+}
+
+/* An image is taken to be laid out without gaps, so that its parts have byte ranges too. */
+static void locate(struct side *side, const struct transfer *transfer)
+{
+    const size_t *origin = side->origin, *region = transfer->region;
+
+    side->extent = transfer->bytes;
+    if (origin && region && transfer->bytes) {
+        uint64_t unit = is_image(side) ? side->memory->pixel_bytes : 1;
+        uint64_t row = side->row_pitch ? side->row_pitch : region[0];
+        uint64_t slice = side->slice_pitch ? side->slice_pitch : row * region[1];
+
+        for (int axis = 0; is_image(side) && axis < 3; axis++)
+            side->out_of_range |= region[axis] > side->memory->pixels[axis] ||
+                                  origin[axis] > side->memory->pixels[axis] - region[axis];
+        if (is_image(side)) {
+            row = unit * side->memory->pixels[0];
+            slice = row * side->memory->pixels[1];
+        }
+        side->row_pitch = row;
+        side->slice_pitch = slice;
+        side->offset += origin[0] * unit + origin[1] * row + origin[2] * slice;
+        side->extent = region[0] * unit + (region[1] - 1) * row + (region[2] - 1) * slice;
+    }
+    if (side->memory)
+        side->out_of_range |=
+            side->extent > side->memory->bytes || side->offset > side->memory->bytes - side->extent;
+}
+
+void transfer_measure(struct transfer *transfer)
+{
+    struct side *source = &transfer->source, *target = &transfer->target;
+    const size_t *region = transfer->region;
+
+    identify(source);
+    identify(target);
+    if (region) {
+        const struct side *image = is_image(source) ? source : is_image(target) ? target : NULL;
+
+        transfer->bytes =
+            region[0] * region[1] * region[2] * (image ? image->memory->pixel_bytes : 1);
+    }
+    locate(source, transfer);
+    locate(target, transfer);
+    if (transfer->direction == DIRECTION_COPY && is_host(source) != is_host(target) &&
+        !source->handle && !target->handle)
+        transfer->direction = is_host(target) ? DIRECTION_READ : DIRECTION_WRITE;
+}
+
+static void warn_if_out_of_range(const struct side *side, uint64_t command, const char *function)
+{
+    if (side->out_of_range)
+        session_warn((int64_t)command,
+                     "%s is out of range: %" PRIu64 " bytes at offset %" PRIu64 " of %s #%" PRId64
+                     ", which has %" PRIu64 "%s%s",
+                     function, side->extent, side->offset, is_image(side) ? "image" : "buffer",
+                     side->memory->object->number, side->memory->bytes,
+                     is_image(side) ? " in " : "", is_image(side) ? side->memory->shape : "");
+}
+
+static int64_t root_of(const struct side *side)
+{
+    return side->memory ? side->memory->root : is_host(side) ? OBJECT_NONE : OBJECT_UNKNOWN;
+}
+
+static uint64_t offset_of(const struct side *side)
+{
+    return side->offset + (side->memory ? side->memory->root_offset : (uintptr_t)side->address);
+}
+
+static uint8_t kind_of(const struct side *side)
+{
+    return (uint8_t)(side->memory    ? side->memory->kind
+                     : is_host(side) ? MEMORY_HOST
+                                     : MEMORY_BUFFER);
+}
+
+const struct side *transfer_host_side(const struct transfer *transfer)
+{
+    const struct side *side = transfer->direction == DIRECTION_WRITE  ? &transfer->source
+                              : transfer->direction == DIRECTION_READ ? &transfer->target
+                                                                      : NULL;
+
+    return side && side->address && is_host(side) ? side : NULL;
+}
+
+static enum host_memory host_memory_of(const struct transfer *transfer)
+{
+    const struct side *host = transfer_host_side(transfer);
+    struct range range;
+
+    if (!host)
+        return HOST_NONE;
+    return host->pinned                                    ? HOST_PINNED
+           : ranges_find(&mappings, host->address, &range) ? HOST_MAPPED
+                                                           : HOST_PAGEABLE;
+}
+
+static uint64_t first_row_bytes(const struct transfer *transfer)
+{
+    const size_t *region = transfer->region;
+
+    return region ? transfer->bytes / (region[1] * region[2]) : transfer->bytes;
+}
+
+void transfer_record(const struct transfer *transfer, uint64_t time, struct transfer_event event)
+{
+    event.bytes = transfer->bytes;
+    event.source = root_of(&transfer->source);
+    event.source_offset = offset_of(&transfer->source);
+    event.source_extent = transfer->source.extent;
+    event.target = root_of(&transfer->target);
+    event.target_offset = offset_of(&transfer->target);
+    event.target_extent = transfer->target.extent;
+    event.direction = (uint8_t)transfer->direction;
+    event.host_memory = (uint8_t)host_memory_of(transfer);
+    event.source_kind = kind_of(&transfer->source);
+    event.target_kind = kind_of(&transfer->target);
+    RECORD_COMMAND(transfer, time, &event);
+}
+
+void transfer_record_fingerprint(const struct transfer *transfer, uint16_t command_flags)
+{
+    const struct side *host = transfer_host_side(transfer), *target = &transfer->target;
+
+    /*
+     * A mapping may not be there yet, and a stream that captures sends nothing now. A write that
+     * the runtime will refuse may name memory that is not there.
+     */
+    if (!session_settings.hash || host != &transfer->source || transfer->region ||
+        !target->memory || target->out_of_range || (command_flags & COMMAND_INTO_GRAPH) ||
+        host_memory_of(transfer) == HOST_MAPPED ||
+        !host_memory_is_readable((struct span){host->address, transfer->bytes}))
+        return;
+    record_event(
+        &fingerprint_schema, clock_now(),
+        &(struct fingerprint_event){XXH3_64bits(host->address, transfer->bytes), OBJECT_NONE});
+}
+
+void transfer_warn_of_range(const struct transfer *transfer, uint64_t command, const char *function)
+{
+    warn_if_out_of_range(&transfer->source, command, function);
+    warn_if_out_of_range(&transfer->target, command, function);
+}
+
+bool transfer_wants_values(const struct transfer *transfer)
+{
+    return session_settings.values && transfer->bytes && !transfer->without_values &&
+           !transfer->source.out_of_range && !transfer->target.out_of_range;
+}
+
+struct snapshot *transfer_snapshot(const struct transfer *transfer, uint64_t command,
+                                   enum moment when)
+{
+    bool reads = transfer->direction == DIRECTION_READ || transfer->direction == DIRECTION_MAP;
+    const struct side *side = reads ? &transfer->source : &transfer->target;
+    struct probe probe = {.memory = side->memory,
+                          .offset = side->offset,
+                          .bytes = first_row_bytes(transfer),
+                          .total = transfer->bytes};
+
+    if (!side->memory || (is_image(side) && (!side->origin || !transfer->region)))
+        return NULL;
+    if (is_image(side)) {
+        memcpy(probe.origin, side->origin, sizeof probe.origin);
+        memcpy(probe.region, transfer->region, sizeof probe.region);
+    }
+    return snapshot_of_transfer(probe, command, when);
+}
+
+void transfer_record_host_values(const struct transfer *transfer, uint64_t command,
+                                 const void *mapping)
+{
+    const struct side *host = transfer_host_side(transfer);
+    const void *data = host      ? (const char *)host->address + host->offset
+                       : mapping ? mapping
+                                 : transfer->source.address;
+
+    record_event(&values_schema, clock_now(),
+                 &(struct values_event){
+                     .command = command,
+                     .total = transfer->bytes,
+                     .when = MOMENT_AFTER,
+                     .data = {data, snapshot_transfer_bytes(first_row_bytes(transfer))},
+                 });
+}
+
+void transfer_note_written(const struct transfer *transfer)
+{
+    const struct side *source = &transfer->source, *target = &transfer->target;
+    const struct memory *memory = target->memory;
+    const size_t *region = transfer->region;
+
+    if (!memory || (transfer->direction == DIRECTION_UNMAP && transfer->without_values))
+        return;
+
+    /* A copy of memory that nobody wrote is no better than that. */
+    enum writing writing =
+        source->memory ? memory_writing(source->memory, source->offset, source->extent) : WRITTEN;
+
+    if (!region || target->extent == transfer->bytes) {
+        memory_set_writing(memory, target->offset, transfer->bytes, writing);
+        return;
+    }
+    for (uint64_t row = 0; row < region[1] * region[2]; row++)
+        memory_set_writing(memory,
+                           target->offset + row % region[1] * target->row_pitch +
+                               row / region[1] * target->slice_pitch,
+                           first_row_bytes(transfer), writing);
+}

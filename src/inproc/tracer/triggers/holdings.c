@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/triggers/holdings.h"
+
+#include "inproc/recorder/process.h"
+#include "inproc/tracer/objects/entry_map.h"
+#include "inproc/tracer/session.h"
+#include "shared/arena/scoreboard.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* This process's allocations of one site and name. */
+struct group {
+    struct map_entry entry;
+    struct scoreboard_holding *row;
+    size_t members;
+};
+
+struct allocation {
+    struct map_entry entry;
+    struct group *group;
+    uint64_t bytes;
+};
+
+/* Under the session lock. */
+static struct entry_map groups, allocations;
+
+static struct scoreboard_holding *claim_row(const struct allocate_event *event, const char *name)
+{
+    for (size_t i = 1; i < SCOREBOARD_HOLDINGS; i++) {
+        struct scoreboard_holding *row = &session_scoreboard->holdings[i];
+
+        /* The exchange pairs with the releases in leave_group() and scoreboard_sweep(). */
+        if (__atomic_load_n(&row->owner, __ATOMIC_RELAXED) ||
+            !__atomic_compare_exchange_n(&row->owner, &(uint64_t){0}, process_self(), false,
+                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            continue;
+        row->site = event->site;
+        row->are_blocks = event->block;
+        snprintf(row->name, sizeof row->name, "%s", name);
+        return row;
+    }
+    return &session_scoreboard->holdings[0];
+}
+
+static struct group *join_group(const struct allocate_event *event)
+{
+    const char *name = event->block ? span_string(event->shape) : "";
+    uint64_t key =
+        hash_string(hash_number(hash_number(HASH_START, event->site), event->block), name);
+    struct group *group = (struct group *)entry_map_find(&groups, key);
+
+    if (!group && (group = malloc(sizeof *group))) {
+        *group = (struct group){.entry.key = key};
+        if (!entry_map_add(&groups, &group->entry)) {
+            free(group);
+            return NULL;
+        }
+        group->row = claim_row(event, name);
+    }
+    if (group)
+        group->members++;
+    return group;
+}
+
+static void leave_group(struct group *group)
+{
+    if (--group->members)
+        return;
+    /* Pairs with the acquire in claim_row(). */
+    __atomic_store_n(&group->row->owner, 0, __ATOMIC_RELEASE);
+    free(entry_map_remove(&groups, group->entry.key));
+}
+
+/* Relaxed: only the numbers matter. Processes share the first row. */
+static void count(const struct allocation *allocation, int64_t sign)
+{
+    struct scoreboard_holding *row = allocation->group->row;
+
+    __atomic_fetch_add(&row->count, (uint64_t)sign, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&row->bytes, (uint64_t)sign * allocation->bytes, __ATOMIC_RELAXED);
+}
+
+void holdings_add(const struct allocate_event *event)
+{
+    bool has_own_bytes = event->parent == OBJECT_NONE && event->kind != MEMORY_BORROWED;
+    struct allocation *allocation =
+        event->block || has_own_bytes ? malloc(sizeof *allocation) : NULL;
+
+    if (!allocation)
+        return;
+    holdings_remove(event->memory);
+    session_lock();
+    /* A pool's bytes are counted already, and the first row cannot tell its blocks from them. */
+    *allocation = (struct allocation){
+        .entry.key = (uint64_t)event->memory, .group = join_group(event), .bytes = event->bytes};
+    if (event->block && allocation->group && allocation->group->row == session_scoreboard->holdings)
+        allocation->bytes = 0;
+    if (allocation->group && entry_map_add(&allocations, &allocation->entry)) {
+        count(allocation, 1);
+    } else {
+        if (allocation->group)
+            leave_group(allocation->group);
+        free(allocation);
+    }
+    session_unlock();
+}
+
+void holdings_remove(int64_t memory)
+{
+    session_lock();
+
+    struct allocation *allocation =
+        (struct allocation *)entry_map_remove(&allocations, (uint64_t)memory);
+
+    if (allocation) {
+        count(allocation, -1);
+        leave_group(allocation->group);
+    }
+    session_unlock();
+    free(allocation);
+}
+
+void holdings_forget_parent(void)
+{
+    groups = allocations = (struct entry_map){0};
+}

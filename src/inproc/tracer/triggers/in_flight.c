@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/triggers/in_flight.h"
+
+#include "inproc/recorder/excerpts.h"
+#include "inproc/recorder/process.h"
+#include "inproc/recorder/recorder.h"
+#include "inproc/tracer/objects/entry_map.h"
+#include "inproc/tracer/session.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#define ROOM sizeof((struct scoreboard_slot){0}.records)
+/* With these limits, all of a launch but its arguments is sure to fit a slot. */
+#define NAME_BYTES 160
+#define MAX_WAITS 16
+#define MAX_SPARE 1024
+
+struct listed {
+    struct map_entry entry;
+    TAILQ_ENTRY(listed) link;     /* while it has no slot */
+    struct scoreboard_slot *slot; /* or NULL */
+    uint32_t site;
+    bool is_host_event, is_awaited;
+    _Alignas(8) struct excerpt excerpt;
+    uint8_t records[ROOM];
+};
+
+/* Under the session lock. */
+static struct entry_map by_id;
+static TAILQ_HEAD(, listed) without_slot = TAILQ_HEAD_INITIALIZER(without_slot);
+static size_t next_slot;
+static struct map_entry *spare; /* another thread ends most commands, and would have to free them */
+static size_t spare_count;
+
+static struct listed *take_spare(void)
+{
+    struct map_entry *entry = spare;
+
+    if (!entry)
+        return malloc(sizeof(struct listed));
+    spare = entry->next;
+    spare_count--;
+    return (struct listed *)entry;
+}
+
+static void give_back(struct listed *listed)
+{
+    if (spare_count == MAX_SPARE) {
+        free(listed);
+        return;
+    }
+    listed->entry.next = spare;
+    spare = &listed->entry;
+    spare_count++;
+}
+
+static struct scoreboard_slot *claim_slot(struct scoreboard *scoreboard)
+{
+    /* Relaxed, but for the exchange: these only guide the search. */
+    if (__atomic_load_n(&scoreboard->slots_used, __ATOMIC_RELAXED) >= SCOREBOARD_SLOTS)
+        return NULL;
+    for (size_t tries = 0; tries < SCOREBOARD_SLOTS; tries++) {
+        struct scoreboard_slot *slot = &scoreboard->slots[next_slot++ % SCOREBOARD_SLOTS];
+
+        /* Pairs with the release in scoreboard_free_slot(). */
+        if (!__atomic_load_n(&slot->owner, __ATOMIC_RELAXED) &&
+            __atomic_compare_exchange_n(&slot->owner, &(uint64_t){0}, process_self(), false,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+            __atomic_fetch_add(&scoreboard->slots_used, 1, __ATOMIC_RELAXED);
+            return slot;
+        }
+    }
+    return NULL;
+}
+
+static void give_out_slots(void)
+{
+    for (struct listed *oldest; (oldest = TAILQ_FIRST(&without_slot)) &&
+                                (oldest->slot = claim_slot(session_scoreboard));) {
+        TAILQ_REMOVE(&without_slot, oldest, link);
+        /* The fence and the release pair with those in scoreboard_read_slot(). */
+        __atomic_thread_fence(__ATOMIC_RELEASE);
+        oldest->slot->excerpt = oldest->excerpt;
+        memcpy(oldest->slot->records, oldest->records, oldest->excerpt.bytes);
+        __atomic_store_n(&oldest->slot->id, oldest->entry.key, __ATOMIC_RELEASE);
+    }
+}
+
+static void list(uint64_t id, uint32_t site, struct span waits, struct event_type *type,
+                 uint64_t time, const void *event)
+{
+    struct diversion diversion;
+    struct listed made;
+
+    memset(&made, 0, offsetof(struct listed, records));
+    made.entry.key = id;
+    made.site = site;
+    made.is_host_event = type == &create_schema;
+    excerpt_begin(&diversion, &made.excerpt, ROOM);
+    record_event(type, time, event);
+    excerpt_end(&diversion);
+    session_lock();
+    for (size_t i = 0; i < waits.size / sizeof id; i++) {
+        struct listed *awaited =
+            (struct listed *)entry_map_find(&by_id, ((const uint64_t *)waits.data)[i]);
+
+        if (awaited)
+            awaited->is_awaited = true;
+    }
+
+    struct listed *listed = take_spare();
+
+    if (listed) {
+        memcpy(listed, &made, offsetof(struct listed, records) + made.excerpt.bytes);
+        if (entry_map_add(&by_id, &listed->entry))
+            TAILQ_INSERT_TAIL(&without_slot, listed, link);
+        else
+            give_back(listed);
+    }
+    give_out_slots();
+    session_unlock();
+}
+
+static void shorten_launch(struct launch_event *launch, char name[static NAME_BYTES])
+{
+    if (launch->kernel.size > NAME_BYTES) {
+        memcpy(mempcpy(name, launch->kernel.data, NAME_BYTES - sizeof "..."), "...", sizeof "...");
+        launch->kernel = string_span(name);
+    }
+    if (payload_size(launch_schema.fixed_size, event_spans(&launch_schema, launch),
+                     launch_schema.span_count) > ROOM - sizeof(struct excerpt_record))
+        launch->arguments = launch->pointers = string_span(NULL);
+}
+
+void in_flight_add(struct event_type *type, uint64_t time, const void *event)
+{
+    static const int64_t unknown = OBJECT_UNKNOWN;
+    /* They begin with the same fields. */
+    union {
+        struct launch_event launch;
+        struct transfer_event transfer;
+        struct command_event other;
+    } copy;
+    char name[NAME_BYTES];
+
+    memcpy(&copy, event, type->spans_offset + type->span_count * sizeof(struct span));
+    /* Relaxed, as in hang_watch_is_certain(): it guards no data. */
+    if (type == &launch_schema && (copy.other.flags & (COMMAND_UNWATCHED | COMMAND_IN_BATCH |
+                                                       COMMAND_INTO_GRAPH)) == COMMAND_UNWATCHED)
+        __atomic_store_n(&session_scoreboard->has_unwatched_launches, true, __ATOMIC_RELAXED);
+    if ((copy.other.flags & (COMMAND_UNWATCHED | COMMAND_IN_BATCH | COMMAND_INTO_GRAPH)) ||
+        (type == &command_schema && copy.other.kind == COMMAND_HOST_WAIT))
+        return;
+
+    struct span *kept = type == &launch_schema     ? &copy.launch.waits
+                        : type == &transfer_schema ? &copy.transfer.waits
+                                                   : &copy.other.waits;
+    struct span waits = *kept;
+
+    if (waits.size > MAX_WAITS * sizeof unknown)
+        *kept = (struct span){&unknown, sizeof unknown};
+    if (type == &launch_schema)
+        shorten_launch(&copy.launch, name);
+    list(copy.other.command, copy.other.site, waits, type, time, &copy);
+}
+
+void in_flight_add_host_event(uint64_t id)
+{
+    list(id, 0, string_span(NULL), &create_schema, clock_now(),
+         &(struct create_event){.object = (int64_t)id, .kind = KIND_EVENT});
+}
+
+void in_flight_remove(uint64_t id)
+{
+    session_lock();
+
+    struct listed *listed = (struct listed *)entry_map_remove(&by_id, id);
+
+    if (listed && listed->slot) {
+        /* The same few slots then serve again and again, and stay in the cache. */
+        next_slot = min_u64(next_slot, (size_t)(listed->slot - session_scoreboard->slots));
+        scoreboard_free_slot(session_scoreboard, listed->slot);
+        give_out_slots();
+    } else if (listed) {
+        TAILQ_REMOVE(&without_slot, listed, link);
+        /* Relaxed: only the number matters. */
+        __atomic_fetch_add(&session_scoreboard->unlisted_ends, 1, __ATOMIC_RELAXED);
+    }
+    if (listed)
+        give_back(listed);
+    session_unlock();
+}
+
+void in_flight_abandon_host_event(uint64_t id)
+{
+    session_lock();
+
+    const struct listed *listed = (struct listed *)entry_map_find(&by_id, id);
+    bool is_idle = listed && listed->is_host_event && !listed->is_awaited;
+
+    session_unlock();
+    if (is_idle)
+        in_flight_remove(id);
+}
+
+uint32_t in_flight_copy(uint64_t id, struct excerpt *excerpt, size_t room)
+{
+    session_lock();
+
+    const struct listed *listed = (struct listed *)entry_map_find(&by_id, id);
+    uint32_t site = listed ? listed->site : 0;
+
+    if (listed && (size_t)excerpt->bytes + listed->excerpt.bytes <= room) {
+        memcpy((uint8_t *)(excerpt + 1) + excerpt->bytes, listed->records, listed->excerpt.bytes);
+        excerpt->bytes += listed->excerpt.bytes;
+    }
+    session_unlock();
+    return site;
+}
+
+void in_flight_note_flush(int64_t queue)
+{
+    uint64_t key = scoreboard_queue_key(process_number(), queue);
+    struct scoreboard_flush *flush = &session_scoreboard->flushes[key % SCOREBOARD_FLUSHES];
+    /* Relaxed, like the loads in read_flush(): a torn pair fails its check. */
+    uint64_t up_to =
+        __atomic_load_n(&process_arena.header->counters[COUNTER_COMMAND], __ATOMIC_RELAXED);
+
+    __atomic_store_n(&flush->up_to, up_to, __ATOMIC_RELAXED);
+    __atomic_store_n(&flush->check, key ^ up_to, __ATOMIC_RELAXED);
+}
+
+void in_flight_forget_parent(void)
+{
+    by_id = (struct entry_map){0};
+    TAILQ_INIT(&without_slot);
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/triggers/latches.h"
+
+#include "inproc/recorder/excerpts.h"
+#include "inproc/recorder/process.h"
+#include "inproc/tracer/call/encode.h"
+#include "inproc/tracer/sites/sites.h"
+#include "inproc/tracer/triggers/in_flight.h"
+#include "shared/api/cuda/driver.h"
+#include "shared/api/opencl/headers.h"
+#include "shared/arena/futex.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* A NaN that a launch only passes on is news if there has been none for so long. */
+#define NAN_SPREADS_NS (10 * NS_PER_SECOND)
+
+/* After a fault all calls fail, and say nothing new. Relaxed: it guards no data. */
+static bool has_faulted;
+
+/* NVIDIA's OpenCL says CL_OUT_OF_RESOURCES of memory too. */
+static bool is_lack_of_memory(int32_t status)
+{
+    return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+           status == CL_OUT_OF_HOST_MEMORY || status == CL_INVALID_BUFFER_SIZE ||
+           status == CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* 0 if none is armed for it. A query that fails is how programs find out what there is. */
+static unsigned trigger_of(int32_t status, bool is_query)
+{
+    if (is_lack_of_memory(status) && (session_settings.triggers & TRIGGER_OOM))
+        return TRIGGER_OOM;
+    if (is_query || __atomic_load_n(&has_faulted, __ATOMIC_RELAXED))
+        return 0;
+    return session_settings.triggers & TRIGGER_ERROR;
+}
+
+static struct scoreboard_latch *find_free(uint64_t cause)
+{
+    struct scoreboard_latch *latches = session_scoreboard->latches;
+
+    /* Relaxed: at worst a cause takes two latches. */
+    for (size_t i = 0; i < SCOREBOARD_LATCHES; i++)
+        if (__atomic_load_n(&latches[i].owner, __ATOMIC_RELAXED) &&
+            __atomic_load_n(&latches[i].cause, __ATOMIC_RELAXED) == cause)
+            return NULL;
+    /* Pairs with the release in scoreboard_take_latch(). */
+    for (size_t i = 0; i < SCOREBOARD_LATCHES; i++)
+        if (__atomic_compare_exchange_n(&latches[i].owner, &(uint64_t){0}, process_self(), false,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            return &latches[i];
+    return NULL;
+}
+
+/* NULL if the launcher has yet to see the same cause, or has no latch left; that is counted. */
+static struct scoreboard_latch *open_latch(unsigned trigger, uint32_t site, uint64_t detail)
+{
+    uint64_t cause = hash_number(hash_number(hash_number(HASH_START, trigger), site), detail);
+    struct scoreboard_latch *latch = find_free(cause);
+
+    /* Relaxed, here and in find_free(): only the numbers matter. */
+    if (!latch) {
+        __atomic_fetch_add(&session_scoreboard->passed_over[__builtin_ctz(trigger)], 1,
+                           __ATOMIC_RELAXED);
+        return NULL;
+    }
+    __atomic_store_n(&latch->cause, cause, __ATOMIC_RELAXED);
+    latch->trigger = trigger;
+    latch->site = site;
+    latch->status = 0;
+    latch->nan[0] = '\0';
+    latch->excerpt.bytes = 0;
+    memcpy(latch->holdings, session_scoreboard->holdings, sizeof latch->holdings);
+    return latch;
+}
+
+static void close_latch(struct scoreboard_latch *latch, uint64_t time)
+{
+    int saved_errno = errno;
+
+    /* These pair with the acquires in scoreboard_earliest_latch() and fire_latches(). */
+    __atomic_store_n(&latch->time, time, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&session_scoreboard->latches_made, 1, __ATOMIC_RELEASE);
+    futex_signal(&process_arena.header->doorbell);
+    errno = saved_errno;
+}
+
+void latch_failed_call(const struct call *call)
+{
+    unsigned trigger = trigger_of(call->status, call->function->class == CLASS_QUERY);
+    uint64_t detail = hash_number((uintptr_t)call->function, (uint32_t)call->status);
+    struct scoreboard_latch *latch =
+        trigger ? open_latch(trigger, site_of(call->caller), detail) : NULL;
+    uint64_t now = clock_now();
+    struct diversion diversion;
+
+    if (!latch)
+        return;
+    latch->status = call->status;
+    excerpt_begin(&diversion, &latch->excerpt, sizeof latch->records);
+    encode_entry(call->function, call);
+    excerpt_end(&diversion);
+    in_flight_copy(call->command, &latch->excerpt, sizeof latch->records);
+    excerpt_begin(&diversion, &latch->excerpt, sizeof latch->records);
+    encode_exit(call->function, call, now);
+    excerpt_end(&diversion);
+    close_latch(latch, now);
+}
+
+static void close_with(struct scoreboard_latch *latch, struct event_type *type, uint64_t time,
+                       const void *event)
+{
+    struct diversion diversion;
+
+    excerpt_begin(&diversion, &latch->excerpt, sizeof latch->records);
+    record_event(type, time, event);
+    excerpt_end(&diversion);
+    close_latch(latch, max_u64(time, clock_now()));
+}
+
+void latch_failed_command(const struct complete_event *end, uint64_t time)
+{
+    unsigned trigger = end->bystander ? 0 : trigger_of(end->status, false);
+    uint32_t site = in_flight_copy(end->command, &(struct excerpt){0}, 0);
+    struct scoreboard_latch *latch =
+        trigger ? open_latch(trigger, site, (uint16_t)end->status) : NULL;
+
+    if (!latch)
+        return;
+    latch->status = end->status;
+    in_flight_copy(end->command, &latch->excerpt, sizeof latch->records);
+    close_with(latch, &complete_schema, time, end);
+}
+
+void latch_fault(const struct fault_event *fault, uint64_t time)
+{
+    struct scoreboard_latch *latch = session_settings.triggers & TRIGGER_ERROR
+                                         ? open_latch(TRIGGER_ERROR, 0, process_self())
+                                         : NULL;
+
+    __atomic_store_n(&has_faulted, true, __ATOMIC_RELAXED);
+    if (latch)
+        close_with(latch, &fault_schema, time, fault);
+}
+
+void latch_nan(const char *warning, size_t length, uint64_t time, uint32_t site, bool is_origin)
+{
+    static uint64_t last_seen;
+    /* Relaxed: it guards no data. */
+    uint64_t before = __atomic_exchange_n(&last_seen, time, __ATOMIC_RELAXED);
+    bool is_news = is_origin || !before || time > before + NAN_SPREADS_NS;
+    struct scoreboard_latch *latch = is_news && (session_settings.triggers & TRIGGER_NAN)
+                                         ? open_latch(TRIGGER_NAN, site, 0)
+                                         : NULL;
+
+    if (!latch)
+        return;
+    snprintf(latch->nan, sizeof latch->nan, "%.*s", (int)length, warning);
+    close_with(latch, &warning_schema, time,
+               &(struct warning_event){.about = OBJECT_NONE, .message = string_span(warning)});
+}

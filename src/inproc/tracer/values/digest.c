@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/values/digest.h"
+
+#define BLOCK_BYTES 4096
+
+static const uint8_t zeros[BLOCK_BYTES];
+
+void digest_start(struct digest *digest, const struct digest_subject *subject)
+{
+    memset(digest, 0, sizeof *digest);
+    digest->subject = *subject;
+    XXH3_64bits_reset(&digest->whole);
+}
+
+static void remove_addresses(struct digest *digest, uint8_t *data, size_t size)
+{
+    const struct ranges *allocations = digest->subject.allocations;
+    const struct range *last = &allocations->list[allocations->count - 1];
+    uint64_t lowest = (uintptr_t)allocations->list[0].start;
+    uint64_t spread = (uintptr_t)last->start + last->bytes - lowest;
+
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word = load_unsigned(data + at, sizeof word);
+        /* A pointer may point just past the end. */
+        const struct range *range =
+            word - lowest <= spread ? ranges_holding(allocations, (void *)word) : NULL;
+
+        if (!range && word - lowest <= spread)
+            range = ranges_holding(allocations, (void *)(word - 1));
+        if (range) {
+            digest->has_pointers = true;
+            word = ~(word - (uintptr_t)range->start);
+            memcpy(data + at, &word, sizeof word);
+        }
+    }
+}
+
+/* A store of a vector of three may put anything in the fourth lane. */
+static void remove_padding(const struct digest *digest, uint8_t *data, size_t size)
+{
+    struct element element = digest->subject.element;
+    size_t lane = scalar_size(element.scalar), stride = element_size(element);
+
+    for (size_t at = (digest->subject.start + 3 * lane) % stride; at + lane <= size; at += stride)
+        memset(data + at, 0, lane);
+}
+
+/* Adding 1 to an exponent carries into the sign only if it is all ones. */
+static bool may_have_nonfinite(enum scalar_type scalar, const uint8_t *data, size_t size)
+{
+    size_t width = scalar_size(scalar);
+    uint64_t each = width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
+    uint64_t exponent = scalar_exponent(scalar), carries = 0;
+    uint64_t mask = exponent * each, one = (exponent & -exponent) * each;
+
+    for (size_t at = 0; at + sizeof carries <= size; at += sizeof carries)
+        carries |= (load_unsigned(data + at, sizeof carries) & mask) + one;
+    return (carries & each << (8 * width - 1)) || size % sizeof carries;
+}
+
+static void scan(struct digest *digest, const uint8_t *data, const uint8_t *masked, size_t size)
+{
+    enum scalar_type scalar = digest->subject.element.scalar;
+    size_t width = scalar_size(scalar);
+    uint64_t exponent = scalar_exponent(scalar);
+
+    if (!may_have_nonfinite(scalar, data, size))
+        return;
+    for (size_t at = 0; at + width <= size; at += width) {
+        uint64_t bits = load_unsigned(data + at, width), offset = digest->offset + at;
+
+        if ((bits & exponent) != exponent || offset < digest->subject.start)
+            continue;
+        if (load_unsigned(masked + at, width) != bits) {
+            digest->has_rubbish_nan = true;
+        } else if (digest->nonfinite++ == 0) {
+            digest->first = (offset - digest->subject.start) / width;
+            digest->first_bits = bits;
+        }
+    }
+}
+
+static ALWAYS_INLINE void keep_changed(uint8_t *to, const uint8_t *now, const uint8_t *earlier,
+                                       size_t size, size_t width)
+{
+    memset(to + size - size % width, 0, size % width);
+    for (size_t at = 0; at + width <= size; at += width) {
+        uint64_t value = load_unsigned(now + at, width);
+
+        value = value == load_unsigned(earlier + at, width) ? 0 : value;
+        memcpy(to + at, &value, width);
+    }
+}
+
+/* Returns the block with zeros for what is not written: `data` itself, or `room`. */
+static const uint8_t *mask(const struct digest *digest, const uint8_t *data, size_t size,
+                           uint8_t *room)
+{
+    const struct digest_subject *subject = &digest->subject;
+    uint8_t *earlier = subject->earlier ? subject->earlier + digest->offset : NULL;
+    size_t width = scalar_size(subject->element.scalar);
+    uint64_t start = digest->offset, end;
+
+    if (extents_cover(subject->written, (struct extent){start, start + size}))
+        return data;
+    if (subject->when == MOMENT_BEFORE) {
+        if (memcmp(data, zeros, size) == 0)
+            return data;
+        if (earlier)
+            memcpy(earlier, data, size);
+        memset(room, 0, size);
+    } else if (!earlier || memcmp(earlier, zeros, size) == 0) {
+        return data;
+    } else if (width == 4) {
+        keep_changed(room, data, earlier, size, 4);
+    } else {
+        keep_changed(room, data, earlier, size, width);
+    }
+    for (uint64_t at = start; at < start + size; at = end)
+        if (extents_at(subject->written, at, &end))
+            memcpy(room + (at - start), data + (at - start), min_u64(end, start + size) - at);
+    return memcmp(room, data, size) == 0 ? data : room;
+}
+
+void digest_add(struct digest *digest, uint8_t *data, size_t size)
+{
+    const struct digest_subject *subject = &digest->subject;
+    uint8_t room[BLOCK_BYTES];
+
+    if (subject->hashes && subject->allocations && subject->allocations->count)
+        remove_addresses(digest, data, size);
+    if (subject->element.lanes < subject->element.stride)
+        remove_padding(digest, data, size);
+    for (size_t step; size; data += step, size -= step, digest->offset += step) {
+        step = min_u64(size, BLOCK_BYTES);
+
+        const uint8_t *masked = mask(digest, data, step, room);
+
+        digest->has_rubbish |= masked != data;
+        if (subject->scans)
+            scan(digest, data, masked, step);
+        if (!subject->hashes)
+            continue;
+        if (masked != data && !digest->forked) {
+            XXH3_copyState(&digest->masked, &digest->whole);
+            digest->forked = true;
+        }
+        XXH3_64bits_update(&digest->whole, data, step);
+        if (digest->forked)
+            XXH3_64bits_update(&digest->masked, masked, step);
+    }
+}
+
+void digest_finish(const struct digest *digest, struct digest_event *event)
+{
+    if (digest->subject.hashes) {
+        event->digest = XXH3_64bits_digest(&digest->whole);
+        event->masked = digest->forked ? XXH3_64bits_digest(&digest->masked) : event->digest;
+    }
+    event->nonfinite = digest->nonfinite;
+    event->first = digest->first;
+    event->first_bits = digest->first_bits;
+}

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/values/snapshot.h"
+
+#include "inproc/recorder/recorder.h"
+#include "inproc/tracer/objects/blocks.h"
+#include "inproc/tracer/session.h"
+
+#include <stdlib.h>
+
+static uint64_t staged_bytes;
+
+/* At least eight bytes a value, so that a type can still be named when the trace is read. */
+static uint64_t wanted_bytes(struct element element, uint64_t available)
+{
+    uint64_t values = min_u64(session_settings.values, PROBE_MAX_BYTES);
+
+    return min_u64(min_u64(values * max_u64(element_size(element), 8), PROBE_MAX_BYTES), available);
+}
+
+/* Whole rows and slices if they are all wanted, and otherwise the start of the first. */
+static void cut_region(struct probe *probe)
+{
+    uint64_t pixel_bytes = max_u64(probe->memory->pixel_bytes, 1);
+    uint64_t pixels = min_u64(session_settings.values, PROBE_MAX_BYTES / pixel_bytes);
+
+    probe->bytes = pixel_bytes;
+    for (int axis = 0; axis < 3; axis++) {
+        uint64_t whole = max_u64(probe->region[axis], 1);
+
+        probe->region[axis] = min_u64(whole, pixels);
+        probe->bytes *= probe->region[axis];
+        pixels = max_u64(pixels / whole, 1);
+    }
+}
+
+struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity)
+{
+    struct snapshot *snapshot = malloc(sizeof *snapshot + capacity * sizeof snapshot->probes[0]);
+
+    if (snapshot)
+        *snapshot = (struct snapshot){command, when, 0};
+    return snapshot;
+}
+
+static const struct memory *memory_to_copy(const struct kernel *kernel, size_t index,
+                                           enum moment when)
+{
+    bool constant = kernel->signature->parameters[index].role == ROLE_INPUT;
+
+    if (when == MOMENT_AFTER && constant && !session_settings.show_const)
+        return NULL;
+    return argument_readable_memory(&kernel->values[index]);
+}
+
+struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t command, enum moment when)
+{
+    struct snapshot *snapshot = NULL;
+
+    if (!session_settings.values || !(session_settings.moments & when))
+        return NULL;
+    for (size_t i = 0; i < kernel->signature->count; i++) {
+        const struct memory *memory = memory_to_copy(kernel, i, when);
+
+        if (!memory)
+            continue;
+        if (!snapshot)
+            snapshot = snapshot_new(command, when, kernel->signature->count - i);
+        if (!snapshot)
+            return NULL;
+
+        struct probe *probe = &snapshot->probes[snapshot->count++];
+
+        *probe = (struct probe){
+            .argument = (uint32_t)i,
+            .memory = memory,
+            .offset = kernel->values[i].offset,
+            .region = {memory->pixels[0], memory->pixels[1], memory->pixels[2]},
+            .total = memory->bytes - kernel->values[i].offset,
+        };
+        if (memory->kind == MEMORY_IMAGE)
+            cut_region(probe);
+        else
+            probe->bytes = wanted_bytes(
+                element_in(memory, kernel->signature->parameters[i].element), probe->total);
+    }
+    return snapshot;
+}
+
+uint64_t snapshot_transfer_bytes(uint64_t available)
+{
+    return wanted_bytes(session_settings.transfer_type, available);
+}
+
+struct snapshot *snapshot_of_transfer(struct probe probe, uint64_t command, enum moment when)
+{
+    struct snapshot *snapshot = snapshot_new(command, when, 1);
+
+    if (!snapshot)
+        return NULL;
+    if (probe.memory->kind == MEMORY_IMAGE)
+        cut_region(&probe);
+    else
+        probe.bytes = snapshot_transfer_bytes(probe.bytes);
+    snapshot->probes[snapshot->count++] = probe;
+    return snapshot;
+}
+
+/* Relaxed, here and below: the total guards no data. */
+bool staging_reserve(uint64_t bytes)
+{
+    if (bytes > STAGING_BUDGET)
+        return false;
+    if (__atomic_add_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED) <= STAGING_BUDGET)
+        return true;
+    staging_return(bytes);
+    return false;
+}
+
+void staging_return(uint64_t bytes)
+{
+    __atomic_sub_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED);
+}
+
+bool probe_stage(struct probe *probe)
+{
+    if (!probe->data && staging_reserve(probe->bytes) && !(probe->data = malloc(probe->bytes)))
+        staging_return(probe->bytes);
+    if (!probe->data)
+        probe->result = SNAPSHOT_OVER_BUDGET;
+    return probe->data != NULL;
+}
+
+void snapshot_finish(struct snapshot *snapshot, bool copied)
+{
+    if (snapshot && snapshot->finish) {
+        snapshot->finish(snapshot, copied);
+        return;
+    }
+    for (size_t i = 0; snapshot && i < snapshot->count; i++) {
+        struct probe *probe = &snapshot->probes[i];
+
+        if (!copied && probe->result == SNAPSHOT_TAKEN)
+            probe->result = SNAPSHOT_FAILED;
+        record_event(&values_schema, clock_now(),
+                     &(struct values_event){
+                         .command = snapshot->command,
+                         .total = probe->total,
+                         .argument = probe->argument,
+                         .when = (uint16_t)snapshot->when,
+                         .result = (uint16_t)probe->result,
+                         .data = {probe->data, probe->result == SNAPSHOT_TAKEN ? probe->bytes : 0},
+                     });
+        if (probe->data)
+            staging_return(probe->bytes);
+        free(probe->data);
+    }
+    free(snapshot);
+}
+
+void snapshot_skip(struct snapshot *snapshot)
+{
+    for (size_t i = 0; snapshot && i < snapshot->count; i++)
+        snapshot->probes[i].result = SNAPSHOT_SKIPPED;
+    snapshot_finish(snapshot, false);
+}

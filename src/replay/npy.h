@@ -1,7 +1,0 @@
-// SPDX-License-Identifier: MIT
-/* An argument's contents as a NumPy array, format version 1.0. */
-#pragma once
-#include "capture/case.h"
-
-/* Without a type that fits, they are bytes; bf16, which NumPy lacks, is 16-bit integers. */
-void npy_add_header(struct text *out, const struct case_argument *argument);

@@ -1,8 +1,0 @@
-// SPDX-License-Identifier: MIT
-/* The child's work: runs one case, and compares. */
-#pragma once
-#include "capture/folder.h"
-#include "replay/verdict.h"
-
-_Noreturn void trial_run(const struct case_folder *folder, struct test_case *test,
-                         const struct replay_options *options, struct verdict *verdict);

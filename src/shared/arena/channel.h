@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* Changing a channel in an arena, from its own process or from outside. */
+#pragma once
+
+#include "shared/arena/arena.h"
+
+/* Relaxed throughout: a level guards no data. Each of these is safe in a signal handler. */
+
+#define LIMIT_MAX 8
+#define LIMIT_ASKS \
+    0xffffffffu /* flyrec.h's FLYREC_UNKNOWN_: the level is lent (shared/arena/loan.h) */
+
+/* A loan has, from its lowest bit: the lent limit, the channel's own, two flags, and its visit. */
+#define LOAN_LIMIT_BITS 4
+#define LOAN_IS_MADE (1u << 8)
+#define LOAN_WAS_FROZEN (1u << 9)
+#define LOAN_VISIT_SHIFT 10
+
+/* These two members of a struct arena_channel change together. */
+struct __attribute__((aligned(8), may_alias)) channel_level {
+    uint32_t limit, loan;
+};
+
+_Static_assert(offsetof(struct arena_channel, limit) % 8 == 0 &&
+                   offsetof(struct arena_channel, loan) ==
+                       offsetof(struct arena_channel, limit) + 4,
+               "arena layout");
+
+static inline struct channel_level *channel_level_of(const struct arena_channel *channel)
+{
+    return (struct channel_level *)(void *)((char *)channel +
+                                            offsetof(struct arena_channel, limit));
+}
+
+static inline uint32_t loan_lent_limit(uint32_t loan)
+{
+    return (uint32_t)min_u64(loan % (1u << LOAN_LIMIT_BITS), LIMIT_MAX);
+}
+
+static inline uint32_t loan_own_limit(uint32_t loan)
+{
+    return loan_lent_limit(loan >> LOAN_LIMIT_BITS);
+}
+
+/* The limit that would hold without a visitor. */
+static inline uint32_t channel_own_limit(struct channel_level level)
+{
+    return level.limit == LIMIT_ASKS ? loan_own_limit(level.loan)
+                                     : (uint32_t)min_u64(level.limit, LIMIT_MAX);
+}
+
+static inline struct channel_level arena_channel_read(const struct arena_channel *channel)
+{
+    struct channel_level level;
+
+    __atomic_load(channel_level_of(channel), &level, __ATOMIC_RELAXED);
+    return level;
+}
+
+static inline void arena_channel_write(struct arena_channel *channel, struct channel_level level)
+{
+    __atomic_store(channel_level_of(channel), &level, __ATOMIC_RELAXED);
+}
+
+static inline int arena_channel_level(const struct arena_channel *channel)
+{
+    struct channel_level level = arena_channel_read(channel);
+
+    return (int)(level.limit == LIMIT_ASKS ? loan_lent_limit(level.loan)
+                                           : channel_own_limit(level)) -
+           1;
+}
+
+static inline bool arena_channel_is_frozen(const struct arena_channel *channel)
+{
+    return __atomic_load_n(&channel->frozen, __ATOMIC_RELAXED);
+}
+
+static inline void arena_channel_thaw(struct arena *arena, struct arena_channel *channel)
+{
+    if (__atomic_exchange_n(&channel->frozen, 0, __ATOMIC_RELAXED))
+        __atomic_fetch_sub(&arena->header->holds, 1, __ATOMIC_RELAXED);
+}
+
+/* Thaws it too. It lasts, whatever a visitor had lent. */
+static inline void arena_channel_set_level(struct arena *arena, struct arena_channel *channel,
+                                           int level)
+{
+    arena_channel_write(channel, (struct channel_level){(uint32_t)(level + 1)});
+    arena_channel_thaw(arena, channel);
+}
+
+/* Returns false if it was frozen already. */
+static inline bool arena_channel_freeze(struct arena *arena, struct arena_channel *channel)
+{
+    arena_channel_write(channel, (struct channel_level){0});
+    if (__atomic_exchange_n(&channel->frozen, 1, __ATOMIC_RELAXED))
+        return false;
+    __atomic_fetch_add(&arena->header->holds, 1, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* CHANNEL_UNREADY means that the rest may not be read yet. */
+static inline enum channel_state arena_channel_state(const struct arena_channel *channel)
+{
+    /* Pairs with the release in arena_channel_set_state(). */
+    return __atomic_load_n(&channel->state, __ATOMIC_ACQUIRE);
+}
+
+static inline void arena_channel_set_state(struct arena_channel *channel, enum channel_state state)
+{
+    /* Pairs with the acquire in arena_channel_state(). */
+    __atomic_store_n(&channel->state, state, __ATOMIC_RELEASE);
+}
+
+/* 0 unless another channel has had the slot before. */
+static inline uint64_t arena_channel_renamed_at(const struct arena_channel *channel)
+{
+    return channel ? __atomic_load_n(&channel->renamed_at, __ATOMIC_RELAXED) : 0;
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "shared/arena/presence.h"
+
+#include "shared/ring/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The part of a limit on address space (ulimit -v) that the view for core dumps may take. */
+#define VIEW_SHARE_DIVISOR 256
+
+static bool has_room_for_view(const struct arena *arena)
+{
+    struct rlimit space;
+
+    return getrlimit(RLIMIT_AS, &space) != 0 || arena->bytes <= space.rlim_cur / VIEW_SHARE_DIVISOR;
+}
+
+/*
+ * By default a core dump leaves out the shared mappings of named files, but has all of a private
+ * one that has been written to. Only the spare page is, so the others go on showing the file.
+ */
+static void show_in_core_dumps(const struct arena *arena, int fd)
+{
+    size_t spare = (size_t)((char *)arena->pool.pages - (char *)arena->header) - PAGE_BYTES;
+    char *view = mmap(NULL, arena->bytes, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+
+    if (view == MAP_FAILED)
+        return;
+    /* Under mlockall, a writable view would be copied, and so stop following the file. */
+    munlock(view, arena->bytes);
+    if (mprotect(view, arena->bytes, PROT_READ | PROT_WRITE) == 0)
+        *(volatile char *)&view[spare] = 1;
+    mprotect(view, arena->bytes, PROT_READ);
+}
+
+void presence_begin(struct arena *arena, int fd)
+{
+    /* Opened afresh, since the lock lasts as long as any mapping of what it was taken on. */
+    int own = open(arena->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
+
+    /* With no descriptor to spare, the arena's own mapping holds it until the process is gone. */
+    if (fcntl(own >= 0 ? own : fd, F_OFD_SETLK, &lock) == 0 && own >= 0) {
+        void *mapping = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, own, 0);
+
+        arena->presence = mapping == MAP_FAILED ? NULL : mapping;
+    }
+    if (own >= 0)
+        close(own);
+    if (has_room_for_view(arena))
+        show_in_core_dumps(arena, fd);
+}
+
+void presence_end(struct arena *arena)
+{
+    if (arena->presence)
+        munmap(arena->presence, PAGE_BYTES);
+    arena->presence = NULL;
+}
+
+bool presence_of_writers(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+
+    return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
+}
+
+bool arena_has_writers(const struct arena *arena)
+{
+    int fd = arena->header->version == 1 ? -1 : open(arena->path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return arena_living_writer(arena) != 0;
+
+    bool present = presence_of_writers(fd);
+
+    close(fd);
+    return present;
+}
+
+bool arena_has_collector(const struct arena *arena)
+{
+    int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
+    int problem = fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0 ? errno : 0;
+
+    if (fd >= 0)
+        close(fd);
+    if (problem == 0 || problem == EWOULDBLOCK)
+        return problem != 0;
+    /* Only a launcher's pid is known. */
+    return arena->header->allocated &&
+           (kill((pid_t)arena->header->creator, 0) == 0 || errno == EPERM);
+}
+
+int arena_living_writer(const struct arena *arena)
+{
+    uint64_t self = arena_owner_self();
+
+    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
+        /* Relaxed: only the number is used. */
+        uint64_t owner = __atomic_load_n(&arena->rings[i].owner, __ATOMIC_RELAXED);
+
+        if (ring_is_ready(&arena->rings[i]) && arena_owner_lives(owner, self))
+            return (int)(uint32_t)owner;
+    }
+    return 0;
+}
+
+uint64_t arena_owner_self(void)
+{
+    struct stat pid_space;
+
+    if (stat("/proc/self/ns/pid", &pid_space) != 0)
+        pid_space.st_ino = 0;
+    return (uint64_t)pid_space.st_ino << 32 | (uint32_t)getpid();
+}
+
+bool arena_owners_share_pids(uint64_t a, uint64_t b)
+{
+    return ((a ^ b) & ~OWNER_TRACER_BIT) >> 32 == 0;
+}
+
+bool arena_owner_lives(uint64_t owner, uint64_t self)
+{
+    pid_t pid = (pid_t)(uint32_t)owner;
+
+    if (owner == self || !arena_owners_share_pids(owner, self))
+        return owner != 0;
+    return pid > 0 && (kill(pid, 0) == 0 || errno != ESRCH);
+}

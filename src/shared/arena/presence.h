@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Who is using an arena. The answers come from file locks, which unlike pids are gone as soon as
+ * their holder dies, and mean the same in every namespace.
+ *
+ * A writer's lock is held by a mapping, not by a descriptor. So it is inherited by forked children,
+ * ends at exec, and is not disturbed by a program that closes all descriptors.
+ */
+#pragma once
+
+#include "shared/arena/arena.h"
+
+/* Marks this process as a writer, and gets the arena into its core dumps. `fd` is the arena's. */
+void presence_begin(struct arena *arena, int fd);
+
+void presence_end(struct arena *arena);
+
+/* For an open arena file. Version 1 has no such lock. */
+bool presence_of_writers(int fd);
+
+/* Whether a process may still write to the arena. */
+bool arena_has_writers(const struct arena *arena);
+
+/* Whether a process is there to drain it. */
+bool arena_has_collector(const struct arena *arena);
+
+/* The pid of a living process that has a ring in the arena, or 0. */
+int arena_living_writer(const struct arena *arena);
+
+/* What a ring's `owner` holds: this process's pid, and above it the namespace that pid is in. */
+uint64_t arena_owner_self(void);
+
+/*
+ * The tracer's recorder flips this bit in its own. A process can have two recorders, as when the
+ * tracer is loaded late, as a layer; neither may take the other's rings for ones from before an
+ * exec.
+ */
+#define OWNER_TRACER_BIT (1ull << 63)
+
+/* Whether the pids of two owners are in one namespace. */
+bool arena_owners_share_pids(uint64_t a, uint64_t b);
+
+/* False only where that is certain; `self` is from arena_owner_self(). */
+bool arena_owner_lives(uint64_t owner, uint64_t self);

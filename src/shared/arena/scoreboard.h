@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The scoreboard has what triggers and --hang must not lose when a ring goes round or drops events:
+ * the commands in flight, the memory that is allocated, and each failure until it has been seen.
+ *
+ * A launcher that watches puts it in the arena's file, ahead of any outlet. Only that launcher
+ * reads it, and only while the run lasts, so it is not a stored format.
+ */
+#pragma once
+
+#include "shared/arena/arena.h"
+
+#define SCOREBOARD_SLOTS 4096
+#define SCOREBOARD_HOLDINGS 1024
+#define SCOREBOARD_LATCHES 16
+#define SCOREBOARD_FLUSHES 1024
+#define TRIGGER_COUNT 4 /* the bits of enum trigger */
+
+/*
+ * Copies of a few events of one thread. Each is a struct excerpt_record and a payload, padded to
+ * eight bytes. They lie right behind this struct.
+ */
+struct excerpt {
+    struct page_owner owner;
+    uint32_t bytes;
+};
+
+struct excerpt_record {
+    uint64_t time, size;
+};
+
+_Static_assert(sizeof(struct excerpt) % 8 == 0, "records are aligned");
+
+/* A command that has not ended, or an event that the host has yet to set. */
+struct scoreboard_slot {
+    uint64_t owner; /* like a ring's; 0 if the slot is free */
+    uint64_t id;    /* 0 until the excerpt is whole */
+    struct excerpt excerpt;
+    uint8_t records[464]; /* its `launch`, `transfer`, `command` or `create` */
+};
+
+/* The live allocations of one process and call site. */
+struct scoreboard_holding {
+    uint64_t owner; /* 0 if the row is free; the first row takes what finds no other */
+    uint64_t count, bytes;
+    uint32_t site;
+    uint32_t are_blocks; /* of a pool, whose own bytes are counted too */
+    char name[96];       /* of blocks, which an allocator declares all at one site */
+};
+
+/* A failure or a NaN, with the state of memory at that moment. */
+struct scoreboard_latch {
+    uint64_t owner; /* 0 if the latch is free */
+    uint64_t time;  /* 0 until the rest is whole */
+    uint64_t cause; /* a hash; no second latch is taken for the same one */
+    uint32_t trigger;
+    uint32_t site; /* or 0 */
+    int64_t status;
+    char nan[512]; /* which launch wrote what where, for TRIGGER_NAN */
+    struct excerpt excerpt;
+    uint8_t records[3072];
+    struct scoreboard_holding holdings[SCOREBOARD_HOLDINGS];
+};
+
+/* The commands of a queue up to an id have been submitted. A collision forgets that. */
+struct scoreboard_flush {
+    uint64_t check; /* scoreboard_queue_key(), exclusive-or `up_to` */
+    uint64_t up_to;
+};
+
+struct scoreboard {
+    uint64_t latches_made; /* the launcher reads it often, so it is apart from what changes often */
+    uint64_t passed_over[TRIGGER_COUNT];
+    uint64_t has_unwatched_launches; /* which it cannot list, since their ends are not seen */
+    uint64_t unused[2];
+    uint64_t slots_used;
+    uint64_t unlisted_ends; /* of commands that never found a slot */
+    struct scoreboard_slot slots[SCOREBOARD_SLOTS];
+    struct scoreboard_flush flushes[SCOREBOARD_FLUSHES];
+    struct scoreboard_holding holdings[SCOREBOARD_HOLDINGS];
+    struct scoreboard_latch latches[SCOREBOARD_LATCHES];
+};
+
+static inline uint64_t scoreboard_queue_key(uint32_t process, int64_t queue)
+{
+    return hash_number(hash_number(HASH_START, (uint64_t)queue), process);
+}
+
+/* What it adds to the arena's file. */
+uint64_t scoreboard_file_bytes(void);
+
+/* For a launcher, before its program runs. NULL, with an error, if there is no room. */
+struct scoreboard *scoreboard_create(struct arena *arena, struct error *error);
+
+/* NULL unless the arena has one. */
+struct scoreboard *scoreboard_open(const struct arena *arena);
+
+/* It takes NULL. */
+void scoreboard_close(struct scoreboard *scoreboard);
+
+/* Copies the slot. False if it is free, or changed meanwhile. */
+bool scoreboard_read_slot(const struct scoreboard_slot *slot, struct scoreboard_slot *copy);
+
+/* The whole latch with the earliest time, or NULL. */
+struct scoreboard_latch *scoreboard_earliest_latch(struct scoreboard *scoreboard);
+
+/* Copies it, and frees it for the next cause. */
+void scoreboard_take_latch(struct scoreboard_latch *latch, struct scoreboard_latch *copy);
+
+void scoreboard_free_slot(struct scoreboard *scoreboard, struct scoreboard_slot *slot);
+
+/* Frees what belongs to processes that have gone, and to `gone` unless that is 0. */
+void scoreboard_sweep(struct scoreboard *scoreboard, uint64_t gone);

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A build's macros, and the conditions that follow from them. What only the compiler knows, such as
+ * its own macros and the contents of files that were not read, is "maybe", never a guess.
+ */
+#pragma once
+
+#include "shared/code/source/tokens.h"
+
+enum truth {
+    NO,
+    MAYBE,
+    YES,
+};
+
+struct macro {
+    struct token name;
+    struct lexer body;
+    enum truth defined;
+    bool takes_arguments;
+    struct lexer parameters; /* then what stands between its parentheses */
+};
+
+struct macros {
+    struct macro *list; /* on the heap; later entries replace earlier ones */
+    size_t count, capacity;
+    bool incomplete; /* a file was included, so any name may be a macro */
+};
+
+/* Reads what follows the word `define`. */
+struct macro macro_read(struct lexer definition);
+
+void macros_add(struct macros *macros, struct macro macro);
+
+#define OPTION_SPACES " \t\r\n"
+
+/* The end of a build option, which may hold spaces inside quotes. */
+const char *option_end(const char *option);
+
+/* Takes the -D options of a build. They must outlive the macros. */
+void macros_add_options(struct macros *macros, const char *options);
+
+/* NULL if the source and the options have said nothing of that name. */
+const struct macro *macros_find(const struct macros *macros, struct token name);
+
+enum truth macros_defined(const struct macros *macros, struct token name);
+
+/* The value of the expression of an #if. */
+enum truth macros_evaluate(const struct macros *macros, struct lexer expression);

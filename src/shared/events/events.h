@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A struct NAME_event and an event type NAME_schema for each row of events.def, and the meanings of
+ * their fields. All of the numbers here are stored: add to them, never change them.
+ */
+#pragma once
+
+#include "shared/events/event_type.h"
+
+#define FLYREC_SYSTEM "flyrec"
+
+#define OPENCL_SYSTEM "opencl"
+#define CUDA_SYSTEM "cuda"
+#define NVTX_CHANNEL "nvtx"
+
+/* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
+#define EXIT_SUFFIX "_exit"
+
+/* OpenCL's errors are negative and CUDA's are positive. This one of CUDA's answers a question. */
+#define STATUS_NOT_READY 600
+
+static inline bool status_is_failure(int64_t status)
+{
+    return status != 0 && status != STATUS_NOT_READY;
+}
+
+/* Objects are numbered from 0, by kind, in each process. An event has its command's number. */
+#define OBJECT_NONE (-1)
+#define OBJECT_UNKNOWN (-2)
+#define OBJECT_LEGACY_STREAM (-3)
+#define OBJECT_PER_THREAD_STREAM (-4)
+
+enum object_kind {
+    KIND_NONE,
+    KIND_PLATFORM,
+    KIND_DEVICE,
+    KIND_CONTEXT,
+    KIND_QUEUE,
+    KIND_MEMORY,
+    KIND_SAMPLER,
+    KIND_PROGRAM,
+    KIND_KERNEL,
+    KIND_EVENT,
+    KIND_BATCH, /* a command buffer, or an executable graph */
+    KIND_GRAPH,
+    KIND_MARK, /* CUDA's event, which is no one command's */
+    KIND_COUNT,
+};
+
+enum command_flags {
+    COMMAND_OUT_OF_ORDER = 1 << 0, /* of its queue */
+    COMMAND_PROFILED = 1 << 1,     /* the program asked its queue for times itself */
+    COMMAND_BLOCKING = 1 << 2,
+    COMMAND_UNWATCHED = 1 << 3,  /* no `complete` event will follow */
+    COMMAND_IN_BATCH = 1 << 4,   /* held by the command buffer whose `command` event it follows */
+    COMMAND_NOT_SYNCED = 1 << 5, /* --sync would have had to wait for the program */
+    /* CUDA's queue is one of these three. */
+    COMMAND_LEGACY_STREAM = 1 << 6,
+    COMMAND_PER_THREAD_STREAM = 1 << 7,
+    COMMAND_CREATED_STREAM = 1 << 8,
+    COMMAND_NON_BLOCKING_STREAM = 1 << 9, /* it has no order with the legacy stream */
+    COMMAND_INTO_GRAPH = 1 << 10,         /* its stream is capturing, so it does not run */
+    COMMAND_COOPERATIVE = 1 << 11,
+    COMMAND_OF_CUDA = COMMAND_LEGACY_STREAM | COMMAND_PER_THREAD_STREAM | COMMAND_CREATED_STREAM,
+};
+
+enum command_kind {
+    COMMAND_OTHER,
+    COMMAND_MARKER,
+    COMMAND_BARRIER,
+    COMMAND_BATCH,
+    COMMAND_HOST_WAIT, /* for `waits`, or with none, for the whole queue */
+};
+
+enum direction {
+    DIRECTION_WRITE, /* host to device */
+    DIRECTION_READ,
+    DIRECTION_COPY,
+    DIRECTION_FILL,
+    DIRECTION_MAP,
+    DIRECTION_UNMAP,
+    DIRECTION_COUNT,
+};
+
+enum host_memory {
+    HOST_NONE,
+    HOST_PAGEABLE,
+    HOST_MAPPED, /* inside a mapping that the runtime gave out */
+    HOST_PINNED,
+};
+
+enum memory_kind {
+    MEMORY_HOST,
+    MEMORY_BUFFER,
+    MEMORY_IMAGE,
+    MEMORY_SHARED, /* addressed by pointer on both sides */
+    MEMORY_PIPE,
+    /* CUDA's, which all have addresses: */
+    MEMORY_DEVICE,
+    MEMORY_MANAGED,
+    MEMORY_PINNED,   /* the host's */
+    MEMORY_BORROWED, /* a module's, a graph's or another process's, and so never a leak */
+};
+
+static inline bool memory_has_address(enum memory_kind kind)
+{
+    return kind == MEMORY_SHARED || kind >= MEMORY_DEVICE;
+}
+
+enum moment {
+    MOMENT_BEFORE = 1 << 0,
+    MOMENT_AFTER = 1 << 1,
+};
+
+enum snapshot_result {
+    SNAPSHOT_TAKEN,
+    SNAPSHOT_FAILED,
+    SNAPSHOT_OVER_BUDGET,
+    SNAPSHOT_SKIPPED, /* the copy could have blocked the program */
+    SNAPSHOT_IN_GRAPH,
+    SNAPSHOT_NO_LAYOUT, /* it stands for all of a launch's arguments, which are not known */
+    SNAPSHOT_REDACTED,
+    SNAPSHOT_UNSAFE, /* to read that memory could fault the device, or have side effects */
+};
+
+enum digest_flags {
+    DIGEST_HASHED = 1 << 0,
+    DIGEST_MASKED = 1 << 1,  /* `masked` is there too */
+    DIGEST_SCANNED = 1 << 2, /* for NaNs and infinities */
+    DIGEST_GUESSED = 1 << 3, /* all counts as written, since it can be written unseen */
+    /* What is not known to be written has the bits of a NaN or an infinity. */
+    DIGEST_STRAY_NAN = 1 << 4,
+    DIGEST_POINTERS = 1 << 5, /* it holds addresses in allocations, which count as offsets */
+};
+
+enum instrumentation_outcome {
+    INSTRUMENTED,
+    INSTRUMENTATION_FAILED, /* it does not build with its trace points, or has no memory for them */
+    INSTRUMENTATION_REFUSED, /* the device cannot do what --sub-mode asks */
+    INSTRUMENTATION_FOREIGN, /* it was built with another version of the header */
+};
+
+#define ORIGIN_IMAGE "image" /* of a `program` that was named to flyrec_region_attach() */
+
+enum code_kind {
+    CODE_SOURCE,
+    CODE_BINARY,
+    CODE_IL,
+    CODE_BUILT_IN,
+    CODE_INCLUDE,
+    CODE_CONSTANT,     /* `from` is its id */
+    CODE_OTHER_BINARY, /* `of` the first device's binary, and for the device in `from` */
+};
+
+enum argument_kind {
+    ARGUMENT_UNSET,
+    ARGUMENT_BYTES,    /* the value itself */
+    ARGUMENT_NULL,     /* nothing follows */
+    ARGUMENT_LOCAL,    /* a uint64_t size */
+    ARGUMENT_POINTER,  /* a uint64_t that points into no known object */
+    ARGUMENT_MEMORY,   /* struct object_argument, and so for the rest */
+    ARGUMENT_RELEASED, /* memory that the program had released before the launch */
+    ARGUMENT_SAMPLER,
+    ARGUMENT_REDACTED, /* nothing follows */
+};
+
+#define FAULT_MAX_NAMED 8 /* launches */
+
+#define ARGUMENT_MAX_BYTES 0xffffffu
+
+/* A launch's `arguments` hold one of these for each parameter, each followed by `size` bytes. */
+struct argument {
+    uint32_t kind : 8; /* enum argument_kind; the first byte */
+    uint32_t size : 24;
+};
+
+/* An image's or a sampler's description follows, with its NUL. */
+struct __attribute__((packed)) object_argument {
+    int64_t object; /* of a sub-buffer, its parent */
+    uint64_t offset;
+    uint64_t bytes;
+    uint8_t kind;    /* enum memory_kind */
+    uint8_t element; /* of an image's channels: enum scalar_type */
+    uint8_t channels;
+    uint8_t is_part; /* a sub-buffer */
+};
+
+/* An aligned word of a value, at byte `at`, that points into an allocation. */
+struct inner_pointer {
+    uint64_t argument, at;
+    int64_t object;
+    uint64_t offset;
+};
+
+#define FIELD(event, type, style, name) type name;
+#define SPAN(event, style, name) struct span name;
+#define EVENT(name, fixed, spans)   \
+    struct name##_event {           \
+        fixed char end_of_fixed[0]; \
+        struct span first_span[0];  \
+        spans                       \
+    };                              \
+    extern struct event_type name##_schema;
+#include "shared/events/events.def"
+#undef FIELD
+#undef SPAN
+#undef EVENT
+
+/* All of those types; it ends with NULL. */
+extern const struct event_type *const flyrec_schemas[];

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+/* A set of byte ranges, which says what part of a buffer has been written. */
+#pragma once
+#include "shared/base/basics.h"
+
+#define EXTENTS_MAX 1024
+
+struct extent {
+    uint64_t start, end;
+};
+
+/* In order, and none touches the next. All zero is empty. */
+struct extents {
+    struct extent *list; /* on the heap */
+    size_t count;
+};
+
+/* Adds the range or takes it out. False past EXTENTS_MAX: the set then comes out smaller. */
+bool extents_set(struct extents *extents, struct extent range, bool included);
+
+bool extents_cover(const struct extents *extents, struct extent range);
+
+/* A new set: the part inside `range`, counted from its start. */
+struct extents extents_within(const struct extents *extents, struct extent range);
+
+/* Whether the byte at `offset` is in the set; `*end` is where the answer changes. */
+bool extents_at(const struct extents *extents, uint64_t offset, uint64_t *end);

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The pages of flyrec.ko. Each says by itself what it is, since a dump has them in any order, among
+ * stale ones. Stored in dumps and in copies of debugfs: never reorder.
+ *
+ * In the trailer, `arena` is the id of one load of the module, and `kind` an enum kernel_page_kind.
+ * The owner's `process` is the number of the trace, its `name` the beginning of the trace's name,
+ * its `pid` the second since 1970 in which the page was made, and its `tid` kernel_page_check().
+ */
+#pragma once
+
+#include "shared/ring/page.h"
+
+/* A dump also holds the copies that were read from debugfs, which must not pass for live pages. */
+#define KERNEL_PAGE_MAGIC 0x454741504b594c46ull /* "FLYKPAGE" */
+#define KERNEL_COPY_MAGIC 0x59504f434b594c46ull /* "FLYKCOPY" */
+#define KERNEL_PAGE_VERSION 1
+
+#define KERNEL_NAME_BYTES 64
+#define KERNEL_MAX_CPUS 2048
+
+/* The second takes what interrupts a write. A ring's number is its CPU times this, plus 0 or 1. */
+#define KERNEL_RINGS_PER_CPU 2
+
+/* Of a CPU's second ring, and of both, if the first has so many. */
+#define kernel_nested_pages(pages) ((pages) / 16 + 2)
+#define kernel_cpu_pages(pages) ((pages) + kernel_nested_pages(pages))
+
+enum kernel_page_kind {
+    KERNEL_PAGE_EVENTS = RING_EVENTS,
+    KERNEL_PAGE_LOAD,    /* the data is a struct kernel_load_label */
+    KERNEL_PAGE_TRACE,   /* a struct kernel_trace_label */
+    KERNEL_PAGE_FORMATS, /* struct kernel_points; `ring` counts these pages from 0 */
+    KERNEL_PAGE_TASKS,   /* KERNEL_TASKS_PER_PAGE struct kernel_tasks; likewise */
+};
+
+struct kernel_load_label {
+    uint64_t loaded_at;        /* on the events' clock, as is the next */
+    uint64_t clock_offset;     /* how far that clock is ahead of CLOCK_MONOTONIC_RAW */
+    uint64_t realtime_offset;  /* and behind real time; 0 while that is not known */
+    uint32_t traces;           /* that are registered */
+    uint32_t times_are_cycles; /* the boot has not come far enough to know their length */
+    char host[KERNEL_NAME_BYTES];
+    char release[KERNEL_NAME_BYTES];
+};
+
+enum kernel_trace_state {
+    KERNEL_TRACE_RUNNING,
+    KERNEL_TRACE_FROZEN, /* by its driver */
+    KERNEL_TRACE_FROZEN_BY_ASSERTION,
+    KERNEL_TRACE_FROZEN_BY_OOPS,
+    KERNEL_TRACE_FROZEN_BY_PANIC,
+    KERNEL_TRACE_UNREGISTERED, /* only a reader that had it open sees this */
+    KERNEL_TRACE_STATES,
+};
+
+struct kernel_trace_label {
+    char name[KERNEL_NAME_BYTES];
+    uint32_t sub_buffer_pages;
+    uint32_t sub_buffer_count;
+    uint32_t pages; /* in all its rings, so a scan should find so many */
+    uint32_t cpus;  /* the highest that has rings, plus 1 */
+    int32_t level;  /* as it was last set; a freeze leaves it */
+    uint32_t state; /* enum kernel_trace_state */
+    uint64_t dropped;
+};
+
+/*
+ * A trace point. Its id is its page's number times KERNEL_POINTS_PER_PAGE, plus its offset in units
+ * of KERNEL_POINT_UNIT. There may be holes between points.
+ */
+struct kernel_point {
+    uint32_t check; /* kernel_point_check(); stored last */
+    uint16_t size;  /* with the text */
+    uint16_t kind;  /* enum kernel_point_kind */
+    uint32_t line;
+    char text[]; /* the file and the format, each with a NUL; see shared/events/point.h for the
+                    events */
+};
+
+#define KERNEL_POINT_UNIT 16
+#define KERNEL_POINTS_PER_PAGE (PAGE_DATA_BYTES / KERNEL_POINT_UNIT)
+
+enum kernel_point_kind {
+    KERNEL_POINT_LOG,
+    KERNEL_POINT_DATA,
+    KERNEL_POINT_ASSERTION,
+};
+
+/* Its place follows from its tid, so a later task may take it. */
+struct kernel_task {
+    uint64_t name[2]; /* a string */
+    int64_t tid;      /* 0 for none */
+};
+
+#define KERNEL_TASKS_PER_PAGE 128
+
+/*
+ * In an event's common fields, `type` is its point, `preempt_count` its level, and `flags` one of
+ * these. A record with RECORD_IS_PART is no event; it follows a drop, to give that a place.
+ */
+enum kernel_context {
+    KERNEL_IN_TASK,
+    KERNEL_IN_SOFTIRQ,
+    KERNEL_IN_HARDIRQ,
+    KERNEL_IN_NMI,
+    KERNEL_CONTEXTS,
+};
+
+static inline const char *kernel_state_name(enum kernel_trace_state state)
+{
+    static const char *const names[KERNEL_TRACE_STATES] = {
+        "running",           "frozen by its driver", "frozen by an assertion",
+        "frozen by an oops", "frozen by a panic",    "unregistered",
+    };
+
+    return names[state];
+}
+
+static inline const char *kernel_context_name(enum kernel_context context)
+{
+    static const char *const names[KERNEL_CONTEXTS] = {"task", "softirq", "irq", "nmi"};
+
+    return names[context % KERNEL_CONTEXTS];
+}
+
+/* 32-bit FNV-1a; never 0. */
+static inline uint32_t kernel_hash(const void *bytes, size_t size)
+{
+    uint32_t hash = 0x811c9dc5;
+
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x01000193;
+    return hash ? hash : 1;
+}
+
+static inline int32_t kernel_page_check(const struct page_trailer *trailer)
+{
+    const uint64_t words[] = {trailer->arena, trailer->ring, trailer->kind, trailer->owner.process,
+                              (uint32_t)trailer->owner.pid};
+
+    return (int32_t)kernel_hash(words, sizeof words);
+}
+
+static inline uint32_t kernel_point_check(const struct kernel_point *point)
+{
+    return kernel_hash((const uint8_t *)point + sizeof point->check,
+                       point->size - sizeof point->check);
+}
+
+/* In a trace, the kernel's pages have this for their owner's `process`, and ftrace's flags. */
+#define KERNEL_PROCESS (~0u)
+
+static inline uint8_t kernel_context_flags(enum kernel_context context)
+{
+    static const uint8_t flags[KERNEL_CONTEXTS] = {0, 0x10, 0x08, 0x48};
+
+    return flags[context];
+}
+
+static inline enum kernel_context kernel_context_of(uint8_t flags)
+{
+    enum kernel_context context = KERNEL_IN_NMI;
+
+    while (context > KERNEL_IN_TASK && kernel_context_flags(context) != flags)
+        context--;
+    return context;
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/* Which calls and launches the user wants: the same answers when recording and when reading. */
+#pragma once
+
+#include "shared/settings/settings.h"
+
+struct call_selection {
+    bool succeeded; /* wanted if it succeeds, or has not returned */
+    bool failed;
+    bool spelled_out; /* selected by name or by `all`, not through a class */
+};
+
+/* Without -e, everything is selected. Of the terms that match a call, the last one decides. */
+struct call_selection selection_of_call(const struct settings *settings, const char *function);
+
+/* Those, and all that a trigger has to know of: commands, waits, allocations and failures. */
+struct call_selection selection_to_record(const struct settings *settings, const char *function);
+
+/* Whether -e selects the events of libflyrec's channels. */
+bool selection_has_logs(const struct settings *settings);
+
+/* What is wanted of trace points in device code. A FLYREC_CRIT counts as having failed. */
+struct call_selection selection_of_device_points(const struct settings *settings);
+
+/* The same for the commands that libraries report through <flyrec/command.h>. */
+struct call_selection selection_of_offloads(const struct settings *settings);
+
+/* What --device may name. `index` is -1, and `pci` is "", if it is not known. */
+struct device_identity {
+    int index;
+    const char *name, *platform, *pci;
+};
+
+bool selection_has_device(const struct settings *settings, const struct device_identity *device);
+
+/* A C++ name also matches without its template's arguments, and then without its namespaces. */
+bool kernel_matches(const char *glob, const char *kernel);
+
+/* Whether --kernel, --launch or LD_KERNEL_FILTER is in force. */
+bool selection_limits_launches(const struct settings *settings);
+
+/* Whether any launch of this kernel can be selected. */
+bool selection_has_kernel(const struct settings *settings, const char *kernel);
+
+bool selection_has_launch(const struct settings *settings, const char *kernel, uint64_t number);
+
+/* Whether the value of -e, of --launch, or of LD_KERNEL_FILTER is sound. */
+bool selection_check_events(const char *text, struct error *error);
+bool selection_check_launches(const char *text, struct error *error);
+bool selection_check_kernel_filter(const char *text, struct error *error);

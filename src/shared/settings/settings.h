@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The options that reach into the traced program. Each has one parser, whether it comes from the
+ * command line, from its variable in the environment, or from a trace that was recorded with it.
+ */
+#pragma once
+
+#include "shared/arena/keeping.h"
+#include "shared/events/elements.h"
+#include "shared/settings/quantities.h"
+
+#define DEFAULT_VALUES 8
+#define ALL_VALUES UINT64_MAX
+
+enum setting {
+    SETTING_EVENTS,
+    SETTING_KERNEL,
+    SETTING_LAUNCH,
+    SETTING_KERNEL_FILTER,
+    SETTING_VALUES,
+    SETTING_WHEN,
+    SETTING_SHOW_CONST,
+    SETTING_TYPE,
+    SETTING_TRANSFER_TYPE,
+    SETTING_NULL_BUFFER,
+    SETTING_SYNC,
+    SETTING_CLOCK,
+    SETTING_ON_FULL,
+    SETTING_BUFFER_SIZE,
+    SETTING_LEVEL,
+    SETTING_ARENA_SIZE,
+    SETTING_KEEP,
+    SETTING_KEEP_SIZE,
+    SETTING_AT_EXIT,
+    SETTING_HASH,
+    SETTING_NAN,
+    SETTING_DEVICE_TIMES,
+    SETTING_MODE,
+    SETTING_SUB_MODE,
+    SETTING_ITEMS,
+    SETTING_DEVICE,
+    SETTING_DEVICE_BUFFER,
+    SETTING_DELAY,
+    SETTING_DURATION,
+    SETTING_HANG,
+    SETTING_STACKS,
+    SETTING_ON,
+    SETTING_COUNT,
+};
+
+enum trigger {
+    TRIGGER_NAN = 1 << 0,
+    TRIGGER_ERROR = 1 << 1,
+    TRIGGER_OOM = 1 << 2,
+    TRIGGER_HANG = 1 << 3,
+};
+
+/* How the records of trace points leave a device. Stored. */
+enum transport {
+    TRANSPORT_ANY,
+    TRANSPORT_DBUF,  /* device memory, read after each launch */
+    TRANSPORT_COMCH, /* memory that the host sees while the launch runs */
+};
+
+struct settings {
+    const char *text[SETTING_COUNT]; /* as given, or NULL; lists are read from here */
+    uint64_t values;                 /* elements of each buffer; 0 for none */
+    unsigned moments;                /* enum moment */
+    bool show_const;
+    bool sync;
+    bool hash, nan;
+    bool stacks;
+    unsigned triggers; /* enum trigger: those that save an incident */
+    bool device_times;
+    bool ordered_clock;
+    struct element transfer_type;
+    enum on_full on_full;
+    uint64_t ring_bytes;
+    uint64_t arena_bytes; /* 0 for the default */
+    struct keeping_budget kept;
+    bool keep_at_exit;
+    bool critical_only; /* --mode CRIT */
+    enum transport transport;
+    uint32_t first_item[3], last_item[3];
+    uint64_t region_bytes;
+    uint64_t delay_ns, duration_ns; /* 0 for none */
+    uint64_t hang_ns, on_hang_ns;   /* of --hang, and of --on hang; likewise */
+};
+
+/* Whether that long after the start of the run is within --delay and --duration. */
+static inline bool settings_window_has(const struct settings *settings, uint64_t elapsed_ns)
+{
+    return elapsed_ns >= settings->delay_ns &&
+           (!settings->duration_ns || elapsed_ns - settings->delay_ns < settings->duration_ns);
+}
+
+/* Whether the user has shown that trace points in device code are expected. */
+static inline bool settings_ask_for_points(const struct settings *settings)
+{
+    return (settings->text[SETTING_MODE] && !settings->critical_only) ||
+           settings->text[SETTING_SUB_MODE] || settings->text[SETTING_ITEMS] ||
+           settings->text[SETTING_DEVICE_BUFFER] ||
+           (settings->text[SETTING_EVENTS] &&
+            strcmp(settings->text[SETTING_EVENTS], "device") == 0);
+}
+
+static inline bool settings_have_window(const struct settings *settings)
+{
+    return settings->delay_ns || settings->duration_ns;
+}
+
+const char *setting_variable(enum setting setting);
+
+/* Whether giving it again adds to a comma-separated list. */
+bool setting_is_list(enum setting setting);
+
+void settings_init(struct settings *settings);
+
+/* `text` must outlive the settings. A failure changes nothing, and its error names no option. */
+bool settings_set(struct settings *settings, enum setting setting, const char *text,
+                  struct error *error);
+
+/* Takes what is not yet set from the environment. False if it has skipped a bad variable. */
+bool settings_from_environment(struct settings *settings, struct error *error);
+
+/* Writes "VARIABLE=text" for all that is set, a line each. Returns the size that this needs. */
+size_t settings_to_text(const struct settings *settings, char *text, size_t size);
+
+/* Takes what is not yet set from such text, which it cuts up and which must outlive it. */
+void settings_from_text(struct settings *settings, char *text);
+
+/* What --type says of a kernel's parameter, or else `declared`. */
+struct element settings_element(const struct settings *settings, const char *kernel,
+                                const char *parameter, size_t index, struct element declared);
+
+bool settings_is_null_buffer(const struct settings *settings, int64_t buffer);
+
+static inline bool settings_watch_for_hangs(const struct settings *settings)
+{
+    return settings->hang_ns || settings->on_hang_ns;
+}

@@ -1,8 +1,0 @@
-// SPDX-License-Identifier: MIT
-/* Finds the formats of the trace points in OpenCL C, also where macros make them. */
-#pragma once
-#include "schema/device.h"
-#include "source/files.h"
-
-/* Visits all that any branch of an #if may give; some more than once. */
-void source_points(const struct source_files *files, device_point_visitor *visit, void *context);

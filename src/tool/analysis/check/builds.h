@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/* Finds the programs that one process builds or loads more than once. */
+#pragma once
+
+#include "tool/analysis/check/calls.h"
+
+/* Set `flaws`, and zero the rest. */
+struct builds {
+    struct flaws *flaws;
+
+    struct map programs, first_builds;
+    int64_t cuda_context;
+    size_t cuda_contexts; /* 0, 1, or more */
+};
+
+/* For a call that has succeeded. */
+void builds_feed(struct builds *builds, const struct operation *operation, enum meaning meaning);
+
+/* For a `fingerprint` event of a program. */
+void builds_add_program(struct builds *builds, const struct operation *operation,
+                        const struct fingerprint_event *fingerprint);
+
+void builds_free(struct builds *builds);

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/* What flyrec check has found, with equal findings in one group. */
+#pragma once
+
+#include "shared/events/extents.h"
+#include "util/map.h"
+
+#define FLAWS_MAX 10000 /* groups of each kind */
+
+enum flaw_kind {
+    FLAW_RACE,
+    FLAW_UNINITIALIZED,
+    FLAW_HIDDEN_WAIT,
+    FLAW_REDUNDANT,
+    FLAW_KINDS,
+};
+
+enum cause {
+    CAUSE_UNORDERED,
+    CAUSE_UNWRITTEN,
+    CAUSE_PAGEABLE_COPY,
+    CAUSE_BLOCKED_COMMAND,
+    CAUSE_BLOCKED_ALLOCATION,
+    CAUSE_IDLE_DEVICE,
+    CAUSE_BUILT_AGAIN,
+    CAUSE_SENT_AGAIN,
+};
+
+/* Why a finding is only possible. */
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_EXTENT,
+    DOUBT_DIRECTION,
+    DOUBT_ROWS,
+    DOUBT_MAPPING,
+    DOUBT_POINTERS,
+    DOUBT_GATE,
+    DOUBT_TIMING,
+    DOUBT_OBSERVER,
+    DOUBT_CONTEXT,
+    DOUBT_INCLUDES,
+    DOUBT_HOST_BYTES,
+    DOUBT_GAP,
+};
+
+/* A command, or another call. Its strings last as long as the check. */
+struct mention {
+    const char *function;          /* NULL if there is none to mention */
+    const char *kernel, *argument; /* or NULL */
+    const char *ranges;            /* that a launch was inside, or NULL */
+    uint64_t id;                   /* 0 if it is no command */
+    uint64_t number;               /* of a launch */
+    uint64_t time;
+    int64_t queue;
+    uint32_t site;
+    int32_t pid;
+    uint16_t flags; /* enum command_flags */
+    bool writes;
+};
+
+struct flaw {
+    enum cause cause;
+    enum doubt doubt;
+    struct mention commands[2]; /* the earlier one first; of a group, those of its first finding */
+    int64_t memory;             /* OBJECT_NONE for the host's */
+    struct extent bytes;
+    uint64_t lost_ns; /* of a group, in all */
+
+    /* Of the group: */
+    char *block; /* the name of the one that its first finding lies in, or NULL; on the heap */
+    uint64_t count, longest_ns;
+    uint64_t chances;  /* how often the call was made, where that matters */
+    uint64_t found_at; /* the time of the last call that its first finding rests on */
+    uint64_t last_time, order;
+};
+
+/* Set `sites`, and zero the rest. */
+struct flaws {
+    struct sites *sites;
+    uint64_t now;       /* the time of the call that is being looked at */
+    struct flaw **list; /* from flaws_finish(): by kind, and the most important first */
+    size_t count;
+    bool overflowed;
+
+    struct map groups;
+    size_t of_kind[FLAW_KINDS];
+};
+
+enum flaw_kind flaw_kind_of(const struct flaw *flaw);
+
+/* Returns its group, or NULL past FLAWS_MAX. */
+struct flaw *flaws_add(struct flaws *flaws, const struct flaw *flaw);
+
+/* Lists the groups that `matters` accepts. None that was found from `gap_from` on is certain. */
+void flaws_finish(struct flaws *flaws, bool (*matters)(const struct flaw *), uint64_t gap_from);
+
+void flaws_free(struct flaws *flaws);

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/diff/captured_run.h"
+
+#include "tool/reader/addresses.h"
+#include "util/alloc.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void remove_addresses(const struct test_case *test, uint8_t *data, size_t size)
+{
+    struct addresses addresses = {0};
+
+    for (size_t i = 0; i < test->count; i++)
+        if (test->arguments[i].kind == CASE_SHARED)
+            addresses_add(&addresses, (struct allocation){test->arguments[i].address,
+                                                          test->arguments[i].bytes});
+    addresses_remove_from(&addresses, data, size);
+    free(addresses.list);
+}
+
+static struct span describe(const struct test_case *test, const struct case_argument *argument)
+{
+    const uint32_t *constants = argument->constants;
+    const uint64_t *pixels = argument->pixels;
+
+    if (argument->kind == CASE_VALUE && argument->value.length) {
+        uint8_t *value =
+            memcpy(xzalloc(argument->value.length), argument->value.data, argument->value.length);
+
+        remove_addresses(test, value, argument->value.length);
+        return (struct span){value, argument->value.length};
+    }
+    if (argument->kind == CASE_IMAGE)
+        return string_span(xasprintf("%" PRIu64 "x%" PRIu64 "x%" PRIu64 " %s %s", pixels[0],
+                                     pixels[1], pixels[2],
+                                     opencl_constant_name(constants[IMAGE_ORDER]),
+                                     opencl_constant_name(constants[IMAGE_CHANNEL])));
+    if (argument->kind == CASE_SAMPLER)
+        return string_span(xasprintf("%snormalized %s %s",
+                                     constants[SAMPLER_NORMALIZED] ? "" : "un",
+                                     opencl_constant_name(constants[SAMPLER_ADDRESSING]),
+                                     opencl_constant_name(constants[SAMPLER_FILTER])));
+    return string_span(NULL);
+}
+
+/* Its `origin` is the entry in the folder. */
+static struct run_argument argument_from(const struct folder_case *entry, size_t index)
+{
+    static const enum argument_kind kinds[] = {
+        [CASE_VALUE] = ARGUMENT_BYTES,   [CASE_NULL] = ARGUMENT_NULL,
+        [CASE_LOCAL] = ARGUMENT_LOCAL,   [CASE_SAMPLER] = ARGUMENT_SAMPLER,
+        [CASE_OTHER] = ARGUMENT_POINTER, [CASE_BUFFER] = ARGUMENT_MEMORY,
+        [CASE_IMAGE] = ARGUMENT_MEMORY,  [CASE_SHARED] = ARGUMENT_MEMORY};
+    const struct case_argument *argument = &entry->test.arguments[index];
+    struct run_argument to = {
+        .name = argument->name,
+        .index = index,
+        .kind = kinds[argument->kind],
+        .element = argument->element,
+        .writable = argument->writable,
+        .value = describe(&entry->test, argument),
+        .bytes = argument->bytes,
+        .offset = case_start(argument),
+        .memory = argument->memory,
+        .place = argument->kind == CASE_BUFFER ? argument->offset : 0,
+        .origin = entry,
+    };
+
+    for (size_t when = 0; when < 2; when++) {
+        to.at[when].present = true;
+        to.at[when].result = content_exists(&argument->at[when]) ? SNAPSHOT_TAKEN : SNAPSHOT_FAILED;
+        sscanf(argument->at[when].sha256, "%16" SCNx64, &to.at[when].digest);
+    }
+    return to;
+}
+
+static uint64_t hash_of_code(const struct test_case *test)
+{
+    uint64_t hash = HASH_START;
+
+    for (size_t i = 0; i < test->unit_count; i++) {
+        const struct case_unit *unit = &test->units[i];
+
+        hash =
+            hash_string(hash_string(hash, unit->code.sha256), unit->options ? unit->options : "");
+        for (size_t j = 0; j < unit->include_count; j++)
+            hash = hash_string(hash, unit->includes[j].content.sha256);
+    }
+    return hash;
+}
+
+void captured_run_of(const struct case_folder *folder, struct run *run)
+{
+    for (const struct folder_case *entry = folder->cases; entry < folder->cases + folder->count;
+         entry++) {
+        const struct test_case *test = &entry->test;
+        if (entry->status != MANIFEST_SOUND)
+            continue;
+
+        if (!run->count && test->selection)
+            settings_from_text(&run->selection, test->selection);
+        run->lacks_start |= test->among_last;
+
+        struct run_launch *launch = APPEND(run->launches, run->count);
+
+        *launch = (struct run_launch){
+            .kernel = test->kernel,
+            .number = test->launch,
+            .order = test->command,
+            .end = test->ended ? test->ended : UINT64_MAX,
+            .lane = run_lane(test->process, test->queue, test->thread),
+            .program = hash_of_code(test),
+            .out_of_order = test->out_of_order,
+            .finished = test->outcome == OUTCOME_FINISHED || test->unsupported,
+            .may_reach_further = test->doubt != NULL,
+            .grid = test->grid,
+            .count = test->count,
+            .arguments = xzalloc((test->count + 1) * sizeof *launch->arguments),
+        };
+        for (size_t i = 0; i < test->count; i++)
+            launch->arguments[i] = argument_from(entry, i);
+        if (test->symbol && test->unsupported && !test->count)
+            launch->arguments[launch->count++] =
+                (struct run_argument){.name = INDIRECT_NAME,
+                                      .kind = ARGUMENT_MEMORY,
+                                      .writable = true,
+                                      .element = element_named("", 0),
+                                      .at = {{.result = SNAPSHOT_NO_LAYOUT, .present = true},
+                                             {.result = SNAPSHOT_NO_LAYOUT, .present = true}}};
+    }
+}
+
+struct pair {
+    const struct case_argument *arguments[2];
+    uint8_t *now[2], *earlier[2]; /* the second only after a launch */
+};
+
+static bool is_unwritten(void *context, uint64_t offset, size_t size)
+{
+    const struct pair *pair = context;
+
+    for (size_t side = 0; side < 2; side++) {
+        uint64_t end;
+
+        if (extents_at(&pair->arguments[side]->written, offset, &end) || end < offset + size ||
+            (pair->earlier[side] &&
+             memcmp(pair->earlier[side] + offset, pair->now[side] + offset, size) != 0))
+            return false;
+    }
+    return true;
+}
+
+static uint8_t *load(struct value_judge *judge, size_t side, const struct folder_case *entry,
+                     const struct content *content)
+{
+    struct error error;
+    uint8_t *data = folder_load(judge->folders[side], content, &error);
+
+    if (data)
+        remove_addresses(&entry->test, data, content->bytes);
+    else if (!judge->problem.message[0])
+        error_set(&judge->problem, "%s/%s: %.800s", judge->folders[side]->root, entry->path,
+                  error.message);
+    return data;
+}
+
+enum likeness compare_captured(void *context, const struct run_argument *a,
+                               const struct run_argument *b, enum moment when,
+                               struct mismatch *mismatch)
+{
+    if (!a->origin || !b->origin)
+        return LIKE_UNREAD;
+
+    struct value_judge *judge = context;
+    const struct folder_case *entries[] = {a->origin, b->origin};
+    struct pair pair = {
+        {&entries[0]->test.arguments[a->index], &entries[1]->test.arguments[b->index]}};
+    const struct content *contents[] = {&pair.arguments[0]->at[when == MOMENT_AFTER],
+                                        &pair.arguments[1]->at[when == MOMENT_AFTER]};
+    bool loaded = true;
+
+    if (!content_exists(contents[0]) || !content_exists(contents[1]))
+        return LIKE_UNREAD;
+    if (strcmp(contents[0]->sha256, contents[1]->sha256) == 0)
+        return LIKE_SAME;
+    for (size_t side = 0; side < 2; side++) {
+        const struct case_argument *argument = pair.arguments[side];
+
+        loaded &= (pair.now[side] = load(judge, side, entries[side], contents[side])) != NULL;
+        if (when == MOMENT_AFTER &&
+            !extents_cover(&argument->written, (struct extent){0, argument->bytes}))
+            loaded &=
+                (pair.earlier[side] = load(judge, side, entries[side], &argument->at[0])) != NULL;
+    }
+    if (loaded)
+        *mismatch = compare_values(&(struct comparison){a->element.scalar ? a->element : b->element,
+                                                        judge->tolerance, pair.now[0], pair.now[1],
+                                                        a->bytes, a->offset, is_unwritten, &pair});
+    for (size_t side = 0; side < 2; side++) {
+        free(pair.now[side]);
+        free(pair.earlier[side]);
+    }
+    if (!loaded)
+        return LIKE_UNREAD;
+    if (!mismatch->count)
+        return mismatch->excused ? LIKE_IF_WRITTEN : LIKE_SAME;
+    /* A pointer to what was not captured cannot be turned into an offset. */
+    if (entries[0]->test.doubt && entries[1]->test.doubt && (when == MOMENT_BEFORE || !a->writable))
+        return LIKE_BUT_POINTERS;
+    return (when == MOMENT_AFTER && mismatch->excused) || pair.arguments[0]->guessed ||
+                   pair.arguments[1]->guessed
+               ? UNLIKE_PERHAPS
+               : UNLIKE;
+}

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "shared/base/affix.h"
+#include "tool/analysis/diff/captured_run.h"
+#include "tool/analysis/diff/difference_print.h"
+#include "tool/analysis/diff/overlap.h"
+#include "tool/analysis/diff/ranks_command.h"
+#include "tool/analysis/diff/traced_run.h"
+#include "tool/diagnose/diagnosis.h"
+#include "tool/options/numbers.h"
+#include "tool/output/terminal.h"
+#include "tracedat/reader.h"
+#include "util/alloc.h"
+#include "util/folders.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int show(const struct request *request, struct run runs[static 2], const struct judge *judge)
+{
+    size_t removed[2];
+
+    runs_keep_overlap(runs, removed);
+    for (size_t i = 0; i < 2; i++)
+        if (removed[i])
+            say("%zu launch%s of %s not compared, since %s did not keep %s", removed[i],
+                removed[i] == 1 ? "" : "es", request->operands[i], request->operands[!i],
+                removed[i] == 1 ? "it" : "them");
+    if (!runs[0].count && !runs[1].count) {
+        say("the two runs have no launch in common to compare");
+        return EXIT_BAD_INPUT;
+    }
+
+    struct difference difference = runs_compare(runs, judge);
+    struct screen screen;
+
+    screen_open(&screen, request);
+    (request->json ? difference_print_json : difference_print)(&screen.printer, &difference,
+                                                               request->operands);
+    tally_free(&difference.doubts);
+    return !screen_close(&screen)           ? EXIT_BAD_INPUT
+           : difference.kind == DIFFERS_NOT ? 0
+                                            : EXIT_FINDING;
+}
+
+static bool read_run(const char *path, struct traced_run *traced, bool *doubtful,
+                     struct error *error)
+{
+    struct trace *trace = trace_open(path, error);
+
+    if (!trace)
+        return false;
+    if (facts_find(&trace->facts, "redacted", NULL)) {
+        trace_close(trace);
+        return fail(error, "%s is redacted, so it has no values to compare", path);
+    }
+    for (const struct event *event; (event = trace_next(trace));)
+        traced_run_feed(traced, event);
+    traced_run_finish(traced);
+    if (trace->problem.message[0])
+        say("%s; the launches that are whole were compared", trace->problem.message);
+    else if (settings_have_window(&traced->catalog.recorded))
+        say("%s has only a window of its run, so a difference may be only what lies outside that",
+            path);
+    else if (catalog_lacks_history(&traced->catalog))
+        say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", path,
+            traced->catalog.lost, plural(traced->catalog.lost));
+    *doubtful |= trace->problem.message[0] || catalog_lacks_history(&traced->catalog);
+    *doubtful |= diagnose_untraced(&traced->catalog, path,
+                                   "the runs may differ in ways that it does not show");
+    trace_close(trace);
+    return true;
+}
+
+static int compare_traces(const struct request *request, struct error *error)
+{
+    struct traced_run traced[2];
+    bool doubtful = false;
+    int status = EXIT_BAD_INPUT;
+
+    if (request->rtol || request->atol || request->ulp || request->dataset) {
+        error_set(error, "a trace has only digests; --rtol, --atol, --ulp and --dataset need two "
+                         "folders of flyrec capture");
+        return status;
+    }
+    traced_run_start(&traced[0], &request->settings);
+    traced_run_start(&traced[1], &request->settings);
+    if (read_run(request->operands[0], &traced[0], &doubtful, error) &&
+        read_run(request->operands[1], &traced[1], &doubtful, error)) {
+        struct run runs[] = {traced[0].run, traced[1].run};
+        const char *unhashed = !traced[0].catalog.recorded.hash   ? request->operands[0]
+                               : !traced[1].catalog.recorded.hash ? request->operands[1]
+                                                                  : NULL;
+
+        status = show(request, runs, &(struct judge){compare_digests, .incomplete = doubtful});
+        traced[0].run = runs[0];
+        traced[1].run = runs[1];
+        if (unhashed && status != EXIT_BAD_INPUT)
+            error_set(
+                error,
+                "%s was recorded without --hash, so the contents of buffers were not compared",
+                unhashed);
+        if (status == 0 && (unhashed || doubtful))
+            status = EXIT_BAD_INPUT;
+    }
+    traced_run_free(&traced[0]);
+    traced_run_free(&traced[1]);
+    return status;
+}
+
+static bool open_folder(const struct request *request, const char *path, struct case_folder *folder,
+                        bool *doubtful, struct error *error)
+{
+    if (!folder_open(folder, path, error))
+        return false;
+    if (folder->is_gputrace)
+        return fail(error,
+                    "%s has gpuTrace's layout, which has neither types nor an order to compare by",
+                    path);
+    folder_select(folder, &request->settings, request->dataset);
+    if (!folder->count)
+        return fail(error, "no case of %s was selected", path);
+    if (strcmp(folder->cases[0].dataset, folder->cases[folder->count - 1].dataset) != 0)
+        return fail(
+            error, "%s has several datasets; name one with --dataset, or as %s/" CASES_FOLDER "/%s",
+            path, path, folder->cases[0].dataset);
+    for (size_t i = 0; i < folder->count; i++) {
+        if (folder->cases[i].problem)
+            say("%s/%s is left out: %s", folder->root, folder->cases[i].path,
+                folder->cases[i].problem);
+        *doubtful |= folder->cases[i].problem != NULL;
+    }
+
+    char *note = xasprintf("%s/" CASES_FOLDER "/%s/" INCOMPLETE_FILE, folder->root,
+                           folder->cases[0].dataset);
+
+    if (access(note, F_OK) == 0) {
+        say("%s may lack launches: its capture was killed, reached its budget, or met a function "
+            "that is not traced",
+            path);
+        *doubtful = true;
+    }
+    free(note);
+    return true;
+}
+
+static int compare_folders(const struct request *request, struct error *error)
+{
+    struct case_folder folders[2] = {0};
+    struct value_judge values = {{&folders[0], &folders[1]}};
+    struct run runs[2] = {0};
+    bool doubtful = false;
+    int status = EXIT_BAD_INPUT;
+
+    if (parse_tolerance(request, &values.tolerance, error) &&
+        open_folder(request, request->operands[0], &folders[0], &doubtful, error) &&
+        open_folder(request, request->operands[1], &folders[1], &doubtful, error)) {
+        captured_run_of(&folders[0], &runs[0]);
+        captured_run_of(&folders[1], &runs[1]);
+        status = show(request, runs,
+                      &(struct judge){compare_captured, &values, values.tolerance, doubtful});
+        *error = values.problem;
+        if (status == 0 && (doubtful || error->message[0]))
+            status = EXIT_BAD_INPUT;
+    }
+    for (size_t i = 0; i < 2; i++) {
+        run_free(&runs[i]);
+        folder_close(&folders[i]);
+    }
+    return status;
+}
+
+static bool is_capture(const char *path)
+{
+    return is_folder(path) || ends_with(path, MANIFEST_SUFFIX);
+}
+
+static int run(struct request *request)
+{
+    char *const *paths = request->operands;
+    struct error error = {""};
+    int status = EXIT_BAD_INPUT;
+
+    if (request->operand_count != 2 || are_two_ranks(paths))
+        status = compare_ranks(request, &error);
+    else if (is_capture(paths[0]) == is_capture(paths[1]))
+        status = (is_capture(paths[0]) ? compare_folders : compare_traces)(request, &error);
+    else
+        error_set(&error, "%s is a capture folder and %s is not; give two folders, or two traces",
+                  paths[!is_capture(paths[0])], paths[is_capture(paths[0])]);
+    if (error.message[0])
+        say("%s", error.message);
+    return status;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .bit = FOR_DIFF,
+    .run = run,
+    .operands = "FILE...",
+    .min_operands = 1,
+    .max_operands = INT_MAX,
+    .purpose = "find the first launch at which runs, or ranks, differ",
+    .details =
+        "Takes two traces that were recorded with --hash, or two folders of flyrec capture, whose\n"
+        "values it compares within a tolerance. Says whether that kernel is at fault or was fed\n"
+        "other data. Of the ranks of one job, it compares the sequences of launches and ranges,\n"
+        "and names the odd one. Exits with 1 if there is a difference.",
+    .examples =
+        "  flyrec record --hash -o good.dat ./app; flyrec record --hash -o bad.dat ./new-app\n"
+        "  flyrec diff good.dat bad.dat\n"
+        "  flyrec diff --rtol 1e-4 cpu-cases gpu-cases\n"
+        "  mpirun flyrec record -o rank%r.dat ./app; flyrec diff rank*.dat\n",
+};

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: MIT
+/* Chrome's trace event format: JSON with an event on each line, and times in microseconds. */
+#include "tool/analysis/export/formats.h"
+
+#include "tool/analysis/export/output_stream.h"
+#include "tool/analysis/export/timeline.h"
+#include "tool/output/json.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+struct chrome {
+    struct timeline timeline;
+    struct output_stream output_stream;
+    bool has_events;
+    struct text *ids; /* by row, as they stand in each of its events */
+    size_t row_count;
+};
+
+static void add_string(struct text *out, const char *string)
+{
+    text_add_json(out, string, strlen(string));
+}
+
+static void add_microseconds(struct text *out, uint64_t ns)
+{
+    text_add_unsigned(out, ns / 1000);
+    text_add_char(out, '.');
+    text_add_digits(out, (uint32_t)(ns % 1000), 3);
+}
+
+static void add_ids(struct text *out, int32_t pid, int32_t tid)
+{
+    text_printf(out, ",\"pid\":%d,\"tid\":%d", pid, tid);
+}
+
+/* Up to where its name goes. */
+static ALWAYS_INLINE struct text *open_event(struct chrome *chrome, char phase)
+{
+    struct text *out = &chrome->output_stream.text;
+
+    if (LIKELY(chrome->has_events))
+        text_add_char(out, ',');
+    chrome->has_events = true;
+    text_add(out, "\n{\"ph\":\"");
+    text_add_char(out, phase);
+    text_add(out, "\",\"name\":");
+    return out;
+}
+
+static void add_name(struct chrome *chrome, const char *what, int32_t pid, int32_t tid,
+                     const char *name)
+{
+    struct text *out = open_event(chrome, 'M');
+
+    add_string(out, what);
+    add_ids(out, pid, tid);
+
+    text_add(out, ",\"args\":{\"name\":");
+    add_string(out, name);
+    text_add(out, "}}");
+}
+
+static void add_group(struct timeline *timeline, const struct group *group)
+{
+    add_name((struct chrome *)timeline, "process_name", group->pid, 0, group->name);
+}
+
+static void add_row(struct timeline *timeline, const struct lane *lane, const struct row *row)
+{
+    struct chrome *chrome = (struct chrome *)timeline;
+    struct text ids = {0};
+
+    add_ids(&ids, lane->group->pid, row->tid);
+    *APPEND(chrome->ids, chrome->row_count) = ids;
+    if (lane->kind != LANE_MEMORY && lane->kind != LANE_COUNTER)
+        add_name(chrome, "thread_name", lane->group->pid, row->tid, lane->name);
+}
+
+static ALWAYS_INLINE void add_place(struct chrome *chrome, const struct item *item)
+{
+    const struct text *ids = &chrome->ids[item->row->index];
+
+    text_add_bytes(&chrome->output_stream.text, ids->data, ids->length);
+    text_add(&chrome->output_stream.text, ",\"ts\":");
+    add_microseconds(&chrome->output_stream.text, item->start_ns);
+}
+
+static void add_key(struct text *out, const char *key)
+{
+    if (out->data[out->length - 1] != '{')
+        text_add_char(out, ',');
+    add_string(out, key);
+    text_add_char(out, ':');
+}
+
+static void add_details(struct text *out, const struct item *item)
+{
+    enum detail_section section = SECTION_GENERAL;
+
+    text_add(out, ",\"args\":{");
+    if (item->kind == ITEM_VALUE) {
+        add_key(out, item->lane->kind == LANE_MEMORY ? "bytes" : "value");
+        text_add_signed(out, item->value);
+    }
+    if (item->correlation != ABSENT) {
+        text_add(out, "\"correlation\":");
+        text_add_unsigned(out, item->correlation);
+    }
+    for (size_t i = 0; i < item->detail_count; i++) {
+        const struct detail *detail = &item->details[i];
+
+        if (detail->section != section) {
+            text_add(out, section == SECTION_GENERAL ? "" : "}");
+            add_key(out, section_name(section = detail->section));
+            text_add_char(out, '{');
+        }
+        add_key(out, detail->name);
+        if (detail->text)
+            add_string(out, detail->text);
+        else
+            text_add_signed(out, detail->number);
+    }
+    text_add(out, section == SECTION_GENERAL ? "}}" : "}}}");
+}
+
+static void add_item(struct timeline *timeline, const struct item *item)
+{
+    struct chrome *chrome = (struct chrome *)timeline;
+    /* A flow binds to a slice, and a kernel is one even if it has no time. */
+    bool is_slice = item->duration_ns != ABSENT || item->kind < ITEM_NOTE;
+    char phase = (char)(item->kind == ITEM_VALUE ? 'C' : is_slice ? 'X' : 'i');
+    struct text *out = open_event(chrome, phase);
+
+    add_string(out, item->name);
+    text_add(out, ",\"cat\":");
+    add_string(out, item->category);
+    add_place(chrome, item);
+
+    if (is_slice) {
+        text_add(out, ",\"dur\":");
+        add_microseconds(out, item->duration_ns == ABSENT ? 0 : item->duration_ns);
+    } else if (phase == 'i') {
+        text_add(out, ",\"s\":\"t\"");
+    }
+    add_details(out, item);
+    if (item->flow) {
+        open_event(chrome, item->flow == FLOW_OUT ? 's' : 'f');
+        text_add(out, "\"queued\",\"cat\":\"flow\"");
+        add_place(chrome, item);
+        text_add(out, item->flow == FLOW_OUT ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
+        text_add_unsigned(out, item->correlation);
+        text_add_char(out, '}');
+    }
+    timeline->sink.has_failed = !output_stream_pause(&chrome->output_stream);
+}
+
+static void begin(struct sink *sink, const struct source *source)
+{
+    struct text *out = &((struct chrome *)sink)->output_stream.text;
+    const struct origin *origin = source->origins->all;
+
+    timeline_begin(sink, source);
+    json_open(out, NULL, '{');
+    json_string(out, "displayTimeUnit", "ns");
+    json_open(out, "otherData", '{');
+    json_unsigned(out, "flyrec_export", EXPORT_VERSION);
+    json_string(out, "clock", trace_clock_name(source->trace));
+    text_add_char(out, '}');
+    /* As PyTorch's profiler has it. */
+    if (source->origins->count == 1 && origin->has_rank) {
+        json_open(out, "distributedInfo", '{');
+        json_unsigned(out, "rank", origin->rank);
+        text_add_char(out, '}');
+    }
+    json_open(out, "traceEvents", '[');
+}
+
+static bool close_chrome(struct sink *sink, struct error *error)
+{
+    struct chrome *chrome = (struct chrome *)sink;
+
+    text_add(&chrome->output_stream.text, "\n]}\n");
+
+    bool is_whole = output_stream_close(&chrome->output_stream, error);
+
+    for (size_t i = 0; i < chrome->row_count; i++)
+        text_free(&chrome->ids[i]);
+    free(chrome->ids);
+    timeline_free(&chrome->timeline);
+    free(chrome);
+    return is_whole;
+}
+
+struct sink *chrome_open(const char *path, bool gzip)
+{
+    static const struct sink_methods methods = {
+        begin, timeline_add_call, timeline_add_work, timeline_add_note, NULL, timeline_add_memory,
+        NULL,  close_chrome};
+    struct chrome *chrome = xzalloc(sizeof *chrome);
+
+    *chrome = (struct chrome){{{&methods}, add_group, add_row, add_item}, {path, gzip}};
+    return &chrome->timeline.sink;
+}

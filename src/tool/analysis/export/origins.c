@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/export/origins.h"
+
+#include "shared/settings/ranks.h"
+#include "tool/analysis/export/clean.h"
+#include "tracedat/inputs.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+static void add_origin(struct origins *origins, const char *path, const char *host,
+                       const char *rank, const char *ranks)
+{
+    size_t index = origins->count;
+    bool has_rank = rank && *rank;
+    bool is_wanted = ranks_have(ranks, has_rank ? rank : NULL);
+
+    *APPEND(origins->all, origins->count) = (struct origin){
+        .index = index,
+        .host = clean_copy(host ? host : ""),
+        .path = clean_copy(path),
+        .rank = has_rank ? min_u64(strtoull(rank, NULL, 10), INT64_MAX) : 0,
+        .has_rank = has_rank,
+        .is_wanted = is_wanted,
+    };
+    origins->wanted += is_wanted;
+}
+
+/* An instance is named LABEL, or LABEL/NAME. */
+static uint64_t label_key(const char *name)
+{
+    return hash_bytes(HASH_START, name, strcspn(name, "/"));
+}
+
+void origins_read(struct origins *origins, const struct trace *trace, const char *ranks)
+{
+    const struct dat_file *file = &trace->file;
+    struct merged_input input;
+    struct map labels = {0}; /* to the origin's index plus 1 */
+
+    *origins = (struct origins){.by_instance = xzalloc(file->instance_count * sizeof(size_t))};
+    for (const char *place = NULL; merged_input_next(&trace->facts, &place, &input);) {
+        add_origin(origins, input.path, input.host, input.rank, ranks);
+        map_set(&labels, label_key(input.label), (void *)origins->count);
+    }
+    if (!origins->count)
+        add_origin(origins, trace->path, facts_find(&trace->facts, "host", NULL),
+                   facts_find(&trace->facts, "rank", NULL), ranks);
+    for (size_t i = 0; i < file->instance_count; i++) {
+        size_t number = (size_t)map_get(&labels, label_key(file->instances[i].name));
+
+        origins->by_instance[i] = number ? number - 1 : 0;
+    }
+    map_free(&labels, NULL);
+}
+
+void origins_free(struct origins *origins)
+{
+    for (size_t i = 0; i < origins->count; i++) {
+        free(origins->all[i].host);
+        free(origins->all[i].path);
+    }
+    free(origins->all);
+    free(origins->by_instance);
+}

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: MIT
+/* The hosts and ranks that a trace's events come from: one, or each input of a merged file. */
+#pragma once
+
+#include "tracedat/reader.h"
+
+struct origin {
+    size_t index;
+    char *host, *path; /* clean text; the host may be "" */
+    uint64_t rank;     /* 0 outside a job */
+    bool has_rank, is_wanted;
+    uint64_t events, lost; /* of those that were selected by their place */
+};
+
+struct origins {
+    struct origin *all;
+    size_t count, wanted;
+    size_t *by_instance;
+};
+
+/* `ranks` is as in shared/settings/ranks.h. */
+void origins_read(struct origins *origins, const struct trace *trace, const char *ranks);
+
+static inline struct origin *origin_of(const struct origins *origins,
+                                       const struct instance *instance)
+{
+    return &origins->all[origins->by_instance[instance->index]];
+}
+
+void origins_free(struct origins *origins);

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/incident/excerpt.h"
+
+bool excerpt_next(const struct excerpt *excerpt, const struct formats *formats, size_t *offset,
+                  struct event *event)
+{
+    const uint8_t *records = (const uint8_t *)(excerpt + 1);
+    struct excerpt_record head;
+    size_t start = *offset + sizeof head;
+
+    if (start > excerpt->bytes)
+        return false;
+    memcpy(&head, records + *offset, sizeof head);
+    if (head.size < sizeof(struct common_fields) || head.size > excerpt->bytes - start ||
+        head.size % 4)
+        return false;
+
+    struct record record = {head.time, records + start, (uint32_t)head.size, 0};
+
+    *offset = (start + head.size + 7) & ~(size_t)7;
+    *event = (struct event){.time = record.time,
+                            .size = record.size,
+                            .payload = record.payload,
+                            .format = record_format(formats, &record),
+                            .owner = excerpt->owner};
+    event->owner.name[sizeof event->owner.name - 1] = '\0';
+    return event->format != NULL;
+}

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Tells, from live events, for how long a launch has kept its device from making progress. Only
+ * positive evidence counts. A launch's time runs while all of these hold:
+ * - its process is alive, and is not stopped; nor is flyrec, which has to look again and again;
+ * - it has been flushed, it is first in its queue, and all that it waits for has ended;
+ * - for CUDA, its end would have been seen.
+ * The time starts again whenever an older command of its process ends, since that had the device.
+ */
+#pragma once
+
+#include "tool/analysis/incident/flights.h"
+
+enum process_state {
+    PROCESS_RUNS,
+    PROCESS_IS_PAUSED,
+    PROCESS_HAS_GONE, /* or has called exec */
+};
+
+/* What the events cannot tell. */
+struct hang_evidence {
+    enum process_state (*state_of)(void *context, int32_t pid);
+    uint64_t (*last_drop)(void *context); /* when a writer last dropped an event, or 0 */
+    void *context;
+    struct scoreboard *scoreboard;
+    const struct formats *formats; /* of all events so far, even those that were lost */
+};
+
+/* Set up `flights`, feed it each event, set the next two, and zero the rest. */
+struct hang_watch {
+    struct flights flights;
+    const struct hang_evidence *evidence;
+    uint64_t interval_ns; /* between two looks */
+    uint64_t looked_at, looks;
+};
+
+/* The launches or batches with the longest `proven_ns`. Either may be NULL. */
+struct stalls {
+    struct flight *longest;
+    struct flight *unreported;
+};
+
+/* It finds none if the next look is not yet due. All events up to `now` have been fed. */
+struct stalls hang_watch_look(struct hang_watch *watch, uint64_t now);
+
+/* False if a stall may be that of launches which have no end to see, and whose events were lost. */
+bool hang_watch_is_certain(const struct hang_watch *watch);

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/incident/incident.h"
+
+#include "tool/analysis/incident/holdings.h"
+#include "tool/format/fields.h"
+#include "tool/format/launch.h"
+#include "tool/output/json.h"
+#include "tool/reader/lookup.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAX_LISTED 100
+
+/* `function` may be NULL. */
+static void add_name(struct text *out, const struct event *command, const char *function)
+{
+    struct launch_event launch;
+
+    if (command && event_is(command, &launch_schema)) {
+        event_decode(command, &launch);
+        render_launch_name(out, &launch);
+    } else {
+        text_add_name(out, function                                         ? function
+                           : command && event_is(command, &transfer_schema) ? "a transfer"
+                                                                            : "a command");
+    }
+}
+
+static void add_failure(struct text *out, const struct firing *firing)
+{
+    const struct event *entry = NULL, *command = NULL;
+    bool was_on_device = false;
+
+    for (const struct event *event = firing->events; event < firing->events + firing->event_count;
+         event++) {
+        if (event_is(event, &fault_schema)) {
+            render_fault(out, event);
+            return;
+        }
+        if (event->format->role == FORMAT_CALL_ENTRY)
+            entry = event;
+        else if (event_is(event, &complete_schema))
+            was_on_device = true;
+        else if (event->format->role != FORMAT_CALL_EXIT)
+            command = event;
+    }
+    add_name(out, command, entry ? entry->format->function : NULL);
+    if (entry && !command) {
+        text_add_char(out, '(');
+        render_fields(out, entry, 0, NULL);
+        text_add_char(out, ')');
+    }
+    text_add(out, was_on_device ? " failed on the device with " : " = ");
+    render_status(out, firing->status);
+}
+
+void incident_add_cause(struct text *out, const struct triggers *triggers,
+                        const struct firing *firing)
+{
+    if (firing->trigger == TRIGGER_NAN) {
+        text_add_name(out, firing->nan);
+    } else if (firing->trigger == TRIGGER_HANG) {
+        const struct flight *flight =
+            map_get(&triggers->hang.flights.by_id, named_number(firing->events, "command"));
+
+        add_name(out, firing->events, flight->function);
+        text_add(out, " has not ended within ");
+        text_add_duration(out, triggers->settings->on_hang_ns);
+    } else {
+        add_failure(out, firing);
+    }
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return (*(struct flight *const *)a)->id < (*(struct flight *const *)b)->id ? -1 : 1;
+}
+
+/* On the heap, the oldest first. A failure has none that were queued after it. */
+static const struct flight **in_flight(const struct incident *incident, size_t *count)
+{
+    const struct map *flights = &incident->triggers->hang.flights.by_id;
+    const struct flight **all = map_sorted_values(flights, by_id);
+    const struct firing *firing = incident->firing;
+    uint64_t until = firing->trigger == TRIGGER_HANG ? UINT64_MAX : firing->time;
+
+    *count = 0;
+    for (size_t i = 0; i < flights->count; i++)
+        if (!(all[i]->flags & COMMAND_UNWATCHED) && all[i]->command.time < until)
+            all[(*count)++] = all[i];
+    return all;
+}
+
+static const char *site_text(const struct incident *incident, uint32_t id)
+{
+    const struct site *site = sites_resolve(&incident->triggers->sites, id);
+
+    return site ? site->text : "an unknown site";
+}
+
+static const char *site_of_event(const struct incident *incident, const struct event *event)
+{
+    return site_text(incident, (uint32_t)named_number(event, "site"));
+}
+
+/* NULL for a fault, which may be that of any launch. */
+static const char *site_of_cause(const struct incident *incident)
+{
+    return incident->firing->site ? site_text(incident, incident->firing->site) : NULL;
+}
+
+static void add_commands(struct text *out, const struct incident *incident)
+{
+    size_t count;
+    const struct flight **commands = in_flight(incident, &count);
+
+    text_printf(out, "\nin flight: %zu command%s\n", count, plural(count));
+    for (size_t i = 0; i < min_u64(count, MAX_LISTED); i++) {
+        text_add(out, "    ");
+        add_name(out, &commands[i]->command, commands[i]->function);
+        text_add(out, ", queued at ");
+        text_add_moment(out, commands[i]->command.time);
+        text_printf(out, " by pid %" PRId32 " from ", commands[i]->command.owner.pid);
+        text_add_name(out, site_of_event(incident, &commands[i]->command));
+        text_add_char(out, '\n');
+    }
+    free(commands);
+}
+
+static void add_holdings(struct text *out, const struct incident *incident)
+{
+    size_t count;
+    struct scoreboard_holding *rows =
+        holdings_listed(incident->firing->holdings, &incident->triggers->sites, &count);
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bytes += rows[i].are_blocks ? 0 : rows[i].bytes;
+    text_add(out, "\nlive allocations: ");
+    text_add_size(out, bytes);
+    text_add_char(out, '\n');
+    for (size_t i = 0; i < min_u64(count, MAX_LISTED); i++) {
+        text_add(out, "    ");
+        text_add_size(out, rows[i].bytes);
+        text_printf(out, " in %" PRIu64 " %s%s ", rows[i].count,
+                    rows[i].are_blocks ? "block" : "allocation", plural(rows[i].count));
+        text_add_name(out, rows[i].name);
+        text_add(out, *rows[i].name ? " from " : "from ");
+        text_add_name(out, site_text(incident, rows[i].site));
+        text_add_char(out, '\n');
+    }
+    free(rows);
+}
+
+void incident_add_text(struct text *out, const struct incident *incident)
+{
+    const struct text *log = &incident->kernel_log;
+    const char *site = site_of_cause(incident);
+    enum trigger trigger = incident->firing->trigger;
+    uint64_t lost = incident->triggers->lost;
+    uint64_t passed_over = triggers_passed_over(incident->triggers, trigger);
+
+    text_printf(out, "%s: ", trigger_name(trigger));
+    incident_add_cause(out, incident->triggers, incident->firing);
+    if (site) {
+        text_add(out, "\n    at ");
+        text_add_name(out, site);
+    }
+    text_add_char(out, '\n');
+    if (passed_over)
+        text_printf(out, "\n--on %s has passed over %" PRIu64 " cause%s so far\n",
+                    trigger_name(trigger), passed_over, plural(passed_over));
+    if (lost)
+        text_printf(out, "\n%" PRIu64 " event%s lost before, so trace.dat may have gaps\n", lost,
+                    lost == 1 ? " was" : "s were");
+    add_commands(out, incident);
+    add_holdings(out, incident);
+    text_printf(out, "\nthe kernel's log: %s%s\n",
+                incident->kernel_log_problem ? "cannot be read: " : "",
+                incident->kernel_log_problem ? strerror(incident->kernel_log_problem)
+                : log->length                ? "these lines are of GPUs and of memory"
+                                             : "no line is of a GPU");
+    for (size_t at = 0; at < log->length; at += strlen(log->data + at) + 1) {
+        text_add(out, "    ");
+        text_add_name(out, log->data + at);
+        text_add_char(out, '\n');
+    }
+    text_add(out, "\nthe events around it: flyrec report trace.dat\n");
+    if (incident->cases) {
+        text_add(out, "the last launches, as cases: flyrec replay ");
+        text_add_name(out, incident->cases);
+        text_add_char(out, '\n');
+    }
+}
+
+static void add_json_commands(struct text *out, const struct incident *incident)
+{
+    size_t count;
+    const struct flight **commands = in_flight(incident, &count);
+    struct text name = {0};
+
+    json_open(out, "in_flight", '[');
+    for (size_t i = 0; i < count; i++) {
+        name.length = 0;
+        add_name(&name, &commands[i]->command, commands[i]->function);
+        json_open(out, NULL, '{');
+        json_string(out, "name", text_string(&name));
+        json_unsigned(out, "command", commands[i]->id);
+        json_unsigned(out, "ts", commands[i]->command.time);
+        json_signed(out, "pid", commands[i]->command.owner.pid);
+        json_string(out, "site", site_of_event(incident, &commands[i]->command));
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    text_free(&name);
+    free(commands);
+}
+
+void incident_add_json(struct text *out, const struct incident *incident)
+{
+    struct triggers *triggers = incident->triggers;
+    size_t count;
+    struct scoreboard_holding *rows =
+        holdings_listed(incident->firing->holdings, &triggers->sites, &count);
+    struct text cause = {0};
+
+    incident_add_cause(&cause, triggers, incident->firing);
+    json_open(out, NULL, '{');
+    json_unsigned(out, "version", INCIDENT_VERSION);
+    json_string(out, "trigger", trigger_name(incident->firing->trigger));
+    json_string(out, "cause", text_string(&cause));
+    json_string(out, "site", site_of_cause(incident));
+    json_unsigned(out, "ts", incident->firing->time);
+    json_unsigned(out, "lost", triggers->lost);
+    json_unsigned(out, "passed_over", triggers_passed_over(triggers, incident->firing->trigger));
+    add_json_commands(out, incident);
+    json_open(out, "allocations", '[');
+    for (size_t i = 0; i < count; i++) {
+        json_open(out, NULL, '{');
+        json_string(out, "site", site_text(incident, rows[i].site));
+        json_unsigned(out, "count", rows[i].count);
+        json_unsigned(out, "bytes", rows[i].bytes);
+        json_bool(out, "blocks", rows[i].are_blocks);
+        json_string(out, "name", *rows[i].name ? rows[i].name : NULL);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    if (incident->kernel_log_problem)
+        json_string(out, "kernel_log", NULL);
+    else
+        json_strings(out, "kernel_log",
+                     (struct span){incident->kernel_log.data, incident->kernel_log.length});
+    json_string(out, "cases", incident->cases);
+    text_add(out, "}\n");
+    text_free(&cause);
+    free(rows);
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Fires the triggers of --on, and --hang. The program latches failures and NaNs on the scoreboard;
+ * a hang is found from the live events, and from the scoreboard where those have gaps.
+ */
+#pragma once
+
+#include "shared/settings/settings.h"
+#include "tool/analysis/incident/arming.h"
+#include "tool/analysis/incident/hang_watch.h"
+#include "tool/reader/sites.h"
+
+struct firing {
+    enum trigger trigger;
+    bool ends_program; /* it is --hang that has fired, and none of --on */
+    uint64_t time;
+    uint32_t site;   /* or 0 */
+    int64_t status;  /* of the call, or of the command on the device */
+    const char *nan; /* for TRIGGER_NAN: which launch wrote what where */
+    /* The events of the cause: a call with its command, a command with its end, or a fault. */
+    const struct event *events;
+    size_t event_count;
+    const struct scoreboard_holding *holdings; /* SCOREBOARD_HOLDINGS rows */
+};
+
+/* Set the first four, call triggers_start(), and zero the rest. */
+struct triggers {
+    const struct settings *settings; /* say what is armed */
+    struct hang_evidence evidence;
+    void (*fire)(void *context, const struct firing *firing);
+    void *context;
+
+    /* The state of the run, at a firing too: */
+    struct hang_watch hang; /* has the commands that are in flight */
+    struct sites sites;
+    uint64_t lost; /* events of calls and commands */
+
+    struct joiner joiner;
+    struct map classes; /* of functions, by format */
+    struct arming armings[TRIGGER_COUNT];
+    uint64_t passed_over[TRIGGER_COUNT];
+    size_t sites_kept; /* when some were last forgotten */
+    uint64_t latches_seen, next_latch_at, swept_at;
+    struct scoreboard_latch *last_passed_over; /* if nothing has fired since; or NULL */
+    bool has_ended_program;
+};
+
+/* It points into itself, so it must not move. */
+void triggers_start(struct triggers *triggers);
+
+void triggers_feed(struct triggers *triggers, const struct event *event);
+
+/* All events up to `now` have been fed. Call it every 50 ms or so. */
+void triggers_keep_up(struct triggers *triggers, uint64_t now);
+
+/*
+ * No more is to come. If the program has failed, the last cause fires even if it was passed over.
+ * The events' formats must still be there.
+ */
+void triggers_finish(struct triggers *triggers, bool program_has_failed);
+
+/* How many causes of that trigger have had no firing so far. */
+uint64_t triggers_passed_over(const struct triggers *triggers, enum trigger trigger);
+
+void triggers_free(struct triggers *triggers);
+
+const char *trigger_name(enum trigger trigger);

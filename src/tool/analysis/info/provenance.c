@@ -1,0 +1,526 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/info/provenance.h"
+
+#include "tool/analysis/report/listing_record.h"
+#include "tool/format/merged_input.h"
+#include "tool/format/retention.h"
+#include "tool/output/json.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAX_LISTED 20 /* processes, or programs, in the text */
+
+static const char *fact(const struct trace *trace, const char *key)
+{
+    return facts_find(&trace->facts, key, NULL);
+}
+
+static uint64_t number_fact(const struct trace *trace, const char *key)
+{
+    return facts_number(&trace->facts, key);
+}
+
+/* The launcher's, or else that of the first process that recorded. Each word has its NUL. */
+static void find_command(struct text *words, const struct trace *trace,
+                         const struct catalog *catalog)
+{
+    const struct event *first = catalog_next_definition(catalog, &process_schema, &(size_t){0});
+    struct process_event process;
+
+    for (const char *word = NULL; (word = facts_find(&trace->facts, "argument", word));)
+        text_add_bytes(words, word, strlen(word) + 1);
+    if (words->length == 0 && first) {
+        event_decode(first, &process);
+        text_add_bytes(words, process.command.data, process.command.size);
+    }
+}
+
+static void format_date(char date[static 32], uint64_t realtime_ns)
+{
+    time_t seconds = (time_t)(realtime_ns / NS_PER_SECOND);
+    struct tm parts;
+
+    if (!seconds || !gmtime_r(&seconds, &parts) ||
+        !strftime(date, 32, "%Y-%m-%dT%H:%M:%SZ", &parts))
+        date[0] = '\0';
+}
+
+static uint64_t duration_ns(const struct trace *trace, const struct catalog *catalog)
+{
+    uint64_t start = fact(trace, "start_ns") ? number_fact(trace, "start_ns") : catalog->first_time;
+
+    return max_u64(max_u64(number_fact(trace, "end_ns"), catalog->last_time), start) - start;
+}
+
+void render_program_end(struct text *out, const struct text *facts)
+{
+    const char *status = facts_find(facts, "exit_status", NULL);
+    const char *signal = facts_find(facts, "signal", NULL);
+    const char *name = signal ? sigabbrev_np((int)strtol(signal, NULL, 10)) : NULL;
+
+    if (status)
+        text_printf(out, "exited with status %ld", strtol(status, NULL, 10));
+    else if (name)
+        text_printf(out, "was killed by SIG%s", name);
+    else if (signal)
+        text_printf(out, "was killed by signal %ld", strtol(signal, NULL, 10));
+}
+
+static struct text *begin_row(struct printer *printer, const char *label)
+{
+    text_add(&printer->text, printer->text.length ? "\n" : "");
+    printer_colour(printer, COLOUR_HEADING);
+    text_printf(&printer->text, "%-11s", label);
+    printer_colour(printer, COLOUR_NONE);
+    return &printer->text;
+}
+
+static void print_row(struct printer *printer, const char *label, const char *value)
+{
+    if (value)
+        text_add_name(begin_row(printer, label), value);
+}
+
+static void add_command(struct text *out, struct span words)
+{
+    struct text all = {0}, quoted = {0};
+
+    text_add_bytes(&all, words.data, words.size);
+    text_string(&all);
+    for (size_t at = 0; at < all.length; at += strlen(all.data + at) + 1) {
+        text_add(&quoted, at ? " " : "");
+        text_add_shell_word(&quoted, all.data + at);
+    }
+    text_add_name(out, text_string(&quoted));
+    text_free(&all);
+    text_free(&quoted);
+}
+
+static void print_process(struct printer *printer, const struct event *event)
+{
+    struct process_event process;
+
+    event_decode(event, &process);
+    add_instance(begin_row(printer, "process"), event);
+    text_printf(&printer->text, "%d: ", event->owner.pid);
+    add_command(&printer->text, process.command);
+}
+
+static void print_device(struct printer *printer, const struct event *event)
+{
+    struct device_event device;
+    struct text line = {0};
+
+    event_decode(event, &device);
+    text_printf(&line, "%s (%s); %s; driver %s; %s", span_string(device.name),
+                span_string(device.vendor), span_string(device.platform),
+                span_string(device.driver), span_string(device.version));
+    const struct {
+        const char *label;
+        struct span text;
+    } more[] = {{"runtime", device.runtime},
+                {"compiler", device.compiler},
+                {"firmware", device.firmware},
+                {"PCI", device.pci}};
+
+    for (size_t i = 0; i < COUNT_OF(more); i++)
+        if (*span_string(more[i].text))
+            text_printf(&line, "; %s %s", more[i].label, span_string(more[i].text));
+    text_add(&line, device.uuid.size ? "; UUID " : "");
+    text_add_hex(&line, device.uuid, "");
+    text_add(&line, device.ignored ? "; left out by --device" : "");
+    print_row(printer, "device", text_string(&line));
+    text_free(&line);
+}
+
+static void print_program(struct printer *printer, const struct event *event)
+{
+    struct program_event program;
+
+    event_decode(event, &program);
+    text_printf(begin_row(printer, "program"), "%016" PRIx64 ", %" PRIu64 " bytes, from ",
+                program.hash, program.bytes);
+    text_add_name(&printer->text, span_string(program.origin));
+    text_add(&printer->text, *span_string(program.path) ? " " : "");
+    text_add_name(&printer->text, span_string(program.path));
+    text_add(&printer->text, *span_string(program.compiler) ? "; compiler " : "");
+    text_add_name(&printer->text, span_string(program.compiler));
+    text_add(&printer->text, program.sha256.size ? "; SHA-256 " : "");
+    text_add_hex(&printer->text, program.sha256, "");
+}
+
+static const char *mode_of(const struct catalog *catalog)
+{
+    return catalog->recorded.critical_only ? "CRIT" : "TRACE";
+}
+
+/* The one that was used, not the one that was asked for. NULL if no launch had trace points. */
+static const char *sub_mode_of(const struct catalog *catalog)
+{
+    struct instrumentation_event outcome;
+    unsigned used = 0;
+    size_t index = 0;
+
+    for (const struct event *event;
+         (event = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
+        event_decode(event, &outcome);
+        used |= outcome.outcome == INSTRUMENTED ? outcome.transport : 0;
+    }
+    return used == TRANSPORT_DBUF    ? "DBUF"
+           : used == TRANSPORT_COMCH ? "COMCH"
+           : used                    ? "DBUF and COMCH"
+                                     : NULL;
+}
+
+/* In real time, and within the run. */
+static void find_window(uint64_t window[static 2], const struct trace *trace,
+                        const struct catalog *catalog)
+{
+    uint64_t start = number_fact(trace, "start_realtime_ns"), lasted = duration_ns(trace, catalog);
+    const struct settings *settings = &catalog->recorded;
+
+    window[0] = start + min_u64(settings->delay_ns, lasted);
+    window[1] =
+        start + min_u64(settings->duration_ns ? settings->delay_ns + settings->duration_ns : lasted,
+                        lasted);
+}
+
+static void print_window(struct printer *printer, const struct trace *trace,
+                         const struct catalog *catalog)
+{
+    uint64_t window[2];
+    char date[32];
+
+    find_window(window, trace, catalog);
+    for (size_t i = 0; i < 2 && fact(trace, "start_realtime_ns"); i++) {
+        format_date(date, window[i]);
+        text_printf(i ? &printer->text : begin_row(printer, "window"), "%s%.*s.%03uZ",
+                    i ? " to " : "", (int)strcspn(date, "Z"), date,
+                    (unsigned)(window[i] % NS_PER_SECOND / NS_PER_MS));
+    }
+}
+
+static void print_rows(struct printer *printer, const char *label, const struct trace *trace,
+                       const char *key)
+{
+    for (const char *value = NULL; (value = facts_find(&trace->facts, key, value));)
+        print_row(printer, label, value);
+}
+
+static void print_definitions(struct printer *printer, const struct catalog *catalog,
+                              const struct event_type *schema,
+                              void (*print)(struct printer *, const struct event *))
+{
+    size_t index = 0, count = 0;
+
+    for (const struct event *event; (event = catalog_next_definition(catalog, schema, &index));)
+        if (count++ < MAX_LISTED)
+            print(printer, event);
+    if (count > MAX_LISTED)
+        text_printf(begin_row(printer, ""), "and %zu more; --json lists them", count - MAX_LISTED);
+}
+
+static void print_run(struct printer *printer, const struct trace *trace,
+                      const struct catalog *catalog)
+{
+    struct text words = {0};
+    char date[32];
+
+    find_command(&words, trace, catalog);
+    add_command(begin_row(printer, "command"), (struct span){words.data, words.length});
+    text_free(&words);
+    print_row(printer, "directory", fact(trace, "directory"));
+    print_row(printer, "host", fact(trace, "host"));
+    print_row(printer, "system", fact(trace, "system"));
+    print_row(printer, "rank", fact(trace, "rank"));
+    if (number_fact(trace, "job_size"))
+        text_printf(&printer->text, " of %" PRIu64, number_fact(trace, "job_size"));
+    print_row(printer, "job", fact(trace, "job"));
+    format_date(date, number_fact(trace, "start_realtime_ns"));
+    print_row(printer, "started", *date ? date : NULL);
+    print_window(printer, trace, catalog);
+    text_add_duration(begin_row(printer, "duration"), duration_ns(trace, catalog));
+    if (fact(trace, "exit_status") || fact(trace, "signal"))
+        render_program_end(begin_row(printer, "end"), &trace->facts);
+    print_row(printer, "stopped at", fact(trace, "stopped"));
+    print_row(printer, "hang", fact(trace, "hung_ns") ? "a launch outlasted --hang" : NULL);
+    print_row(printer, "redacted", fact(trace, "redacted") ? "yes" : NULL);
+    print_row(printer, "recovered", fact(trace, "recovered_from"));
+    print_row(printer, "flyrec", fact(trace, "flyrec"));
+    print_row(printer, "clock", trace_clock_name(trace));
+    print_row(printer, "mode", mode_of(catalog));
+    print_row(printer, "sub-mode", sub_mode_of(catalog));
+    print_rows(printer, "config", trace, "config_file");
+    print_rows(printer, "config", trace, "config");
+    print_rows(printer, "variable", trace, "environment");
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        if (!catalog->recorded.text[setting])
+            continue;
+        text_printf(begin_row(printer, "setting"), "%s=", setting_variable(setting));
+        text_add_name(&printer->text, catalog->recorded.text[setting]);
+    }
+}
+
+static void print_container(struct printer *printer, const struct trace *trace,
+                            const struct catalog *catalog)
+{
+    const struct dat_file *file = &trace->file;
+    struct merged_input input;
+
+    text_printf(begin_row(printer, "layout"),
+                "%s-endian, longs of %u bytes, pages of %u, compression %s",
+                file->big_endian ? "big" : "little", file->long_size, file->page_size,
+                compression_names[file->compression]);
+    print_row(printer, "system", file->uname);
+    print_row(printer, "trace-cmd", file->writer);
+    print_row(printer, "flyrec", fact(trace, "flyrec"));
+    print_row(printer, "imported", fact(trace, "imported_from"));
+    print_row(printer, "clock", trace_clock_name(trace));
+    text_add(&printer->text, file->timing.has_date ? ", shifted to real time" : "");
+    if (catalog->events && clock_counts_ticks(trace_clock_name(trace)) &&
+        !file->timing.multiplier) {
+        text_printf(begin_row(printer, "ticks"), "%" PRIu64 " to %" PRIu64, catalog->first_time,
+                    catalog->last_time);
+    } else if (catalog->events) {
+        text_add_exact_moment(begin_row(printer, "time"), catalog->first_time);
+        text_add(&printer->text, " to ");
+        text_add_exact_moment(&printer->text, catalog->last_time);
+        text_add_duration(begin_row(printer, "duration"), catalog->last_time - catalog->first_time);
+    }
+    for (const char *place = NULL; merged_input_next(&trace->facts, &place, &input);)
+        render_merged_input(begin_row(printer, "input"), &input);
+    for (const struct instance *instance = file->instances + 1;
+         instance < file->instances + file->instance_count; instance++) {
+        print_row(printer, "instance", instance->name);
+        text_printf(&printer->text, ": %zu CPU%s, clock ", instance->extent_count,
+                    plural(instance->extent_count));
+        text_add_name(&printer->text, instance->clock);
+    }
+}
+
+static void print_retention(struct printer *printer, const struct trace *trace)
+{
+    uint64_t overwritten = number_fact(trace, "overwritten");
+    uint64_t damaged = number_fact(trace, "damaged_pages");
+    struct history history;
+
+    if (overwritten)
+        text_printf(&printer->text, ", of which %" PRIu64 " overwritten", overwritten);
+    if (number_fact(trace, "evicted"))
+        text_printf(&printer->text, ", of which %" PRIu64 " evicted",
+                    number_fact(trace, "evicted"));
+    if (number_fact(trace, "past_cap"))
+        text_printf(&printer->text, ", of which %" PRIu64 " past the size cap",
+                    number_fact(trace, "past_cap"));
+    if (damaged)
+        text_printf(begin_row(printer, "damaged"), "%" PRIu64 " page%s", damaged, plural(damaged));
+    for (const char *place = NULL; history_next(&trace->facts, &place, &history);)
+        render_history(begin_row(printer, "channel"), &history);
+}
+
+void provenance_print(struct printer *printer, const struct trace *trace,
+                      const struct catalog *catalog)
+{
+    print_row(printer, "file", trace->path);
+    text_add(&printer->text, ", ");
+    text_add_size(&printer->text, trace->file.bytes);
+    text_printf(&printer->text, ", trace.dat version %u", trace->file.version);
+    if (trace->file.flyrec_version)
+        text_printf(&printer->text, ", flyrec format %u", trace->file.flyrec_version);
+    if (trace_is_recording(trace))
+        print_run(printer, trace, catalog);
+    else
+        print_container(printer, trace, catalog);
+    print_definitions(printer, catalog, &process_schema, print_process);
+    print_definitions(printer, catalog, &device_schema, print_device);
+    print_definitions(printer, catalog, &program_schema, print_program);
+    text_printf(begin_row(printer, "events"), "%" PRIu64 " in %zu stream%s", catalog->events,
+                trace->stream_count, plural(trace->stream_count));
+    if (trace->has_recording)
+        text_printf(&printer->text, ", with %" PRIu64 " call%s", catalog->calls,
+                    plural(catalog->calls));
+    text_printf(begin_row(printer, "lost"), "%" PRIu64, catalog->lost);
+    print_retention(printer, trace);
+    if (trace->file.overrun)
+        text_printf(begin_row(printer, "overrun"), "%" PRIu64 ", by the kernel's statistics",
+                    trace->file.overrun);
+    text_add_char(&printer->text, '\n');
+}
+
+static void add_text(struct text *out, const char *key, struct span text)
+{
+    json_string(out, key, *span_string(text) ? text.data : NULL);
+}
+
+static void add_hex(struct text *out, const char *key, struct span bytes)
+{
+    struct text digits = {0};
+
+    text_add_hex(&digits, bytes, "");
+    json_string(out, key, bytes.size ? text_string(&digits) : NULL);
+    text_free(&digits);
+}
+
+/* An object, from the facts "KEY=NAME=VALUE". */
+static void add_pairs(struct text *out, const struct trace *trace, const char *key,
+                      bool are_numbers)
+{
+    json_open(out, key, '{');
+    for (const char *pair = NULL; (pair = facts_find(&trace->facts, key, pair));) {
+        size_t length = strcspn(pair, "=");
+        const char *value = pair + length + (pair[length] != '\0');
+
+        text_add(out, out->data[out->length - 1] == '{' ? "" : ",");
+        text_add_json(out, pair, length);
+        text_add_char(out, ':');
+        if (are_numbers)
+            text_add_signed(out, strtoll(value, NULL, 10));
+        else
+            text_add_json(out, value, strlen(value));
+    }
+    text_add_char(out, '}');
+}
+
+static void add_capture(struct text *out, const struct trace *trace, const struct catalog *catalog)
+{
+    uint64_t window[2];
+
+    find_window(window, trace, catalog);
+    json_unsigned(out, "window_start_realtime_ns", window[0]);
+    json_unsigned(out, "window_end_realtime_ns", window[1]);
+    json_string(out, "mode", mode_of(catalog));
+    json_string(out, "sub_mode", sub_mode_of(catalog));
+    add_pairs(out, trace, "config", true);
+    add_pairs(out, trace, "environment", false);
+    json_unsigned(out, "evicted", number_fact(trace, "evicted"));
+    json_unsigned(out, "past_cap", number_fact(trace, "past_cap"));
+    json_bool(out, "redacted", fact(trace, "redacted"));
+}
+
+static void add_definitions(struct text *out, const struct catalog *catalog)
+{
+    const struct event *event;
+    struct process_event process;
+    struct device_event device;
+    struct program_event program;
+
+    json_open(out, "processes", '[');
+    for (size_t i = 0; (event = catalog_next_definition(catalog, &process_schema, &i));) {
+        event_decode(event, &process);
+        json_open(out, NULL, '{');
+        json_signed(out, "pid", event->owner.pid);
+        if (*event_instance_name(event))
+            json_string(out, "instance", event->instance->name);
+        json_signed(out, "parent_pid", process.parent_pid);
+        json_strings(out, "command", process.command);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_open(out, "devices", '[');
+    for (size_t i = 0; (event = catalog_next_definition(catalog, &device_schema, &i));) {
+        event_decode(event, &device);
+        json_open(out, NULL, '{');
+        json_string(out, "name", span_string(device.name));
+        json_string(out, "vendor", span_string(device.vendor));
+        json_string(out, "version", span_string(device.version));
+        json_string(out, "driver", span_string(device.driver));
+        json_string(out, "platform", span_string(device.platform));
+        add_text(out, "runtime", device.runtime);
+        add_text(out, "compiler", device.compiler);
+        add_text(out, "firmware", device.firmware);
+        add_text(out, "pci", device.pci);
+        add_hex(out, "uuid", device.uuid);
+        json_bool(out, "ignored", device.ignored);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    json_open(out, "programs", '[');
+    for (size_t i = 0; (event = catalog_next_definition(catalog, &program_schema, &i));) {
+        event_decode(event, &program);
+        json_open(out, NULL, '{');
+        json_key(out, "hash");
+        text_printf(out, "\"%016" PRIx64 "\"", program.hash);
+        json_unsigned(out, "bytes", program.bytes);
+        json_string(out, "origin", span_string(program.origin));
+        add_text(out, "path", program.path);
+        add_text(out, "compiler", program.compiler);
+        add_hex(out, "sha256", program.sha256);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+}
+
+static void add_container(struct text *out, const struct trace *trace,
+                          const struct catalog *catalog)
+{
+    const struct dat_file *file = &trace->file;
+
+    json_unsigned(out, "tracedat_version", file->version);
+    json_string(out, "byte_order", file->big_endian ? "big" : "little");
+    json_unsigned(out, "long_size", file->long_size);
+    json_string(out, "compression", compression_names[file->compression]);
+    json_string(out, "uname", file->uname);
+    json_unsigned(out, "first_ns", catalog->events ? catalog->first_time : 0);
+    json_unsigned(out, "last_ns", catalog->last_time);
+    json_unsigned(out, "overrun", file->overrun);
+    json_open(out, "instances", '[');
+    for (const struct instance *instance = file->instances;
+         instance < file->instances + file->instance_count; instance++) {
+        json_open(out, NULL, '{');
+        json_string(out, "name", instance->name);
+        json_string(out, "clock", instance->clock);
+        json_unsigned(out, "page_size", instance->page_size);
+        json_unsigned(out, "cpus", instance->extent_count);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    merged_inputs_add_json(out, &trace->facts);
+}
+
+void provenance_print_json(struct printer *printer, const struct trace *trace,
+                           const struct catalog *catalog)
+{
+    static const char *const strings[] = {"flyrec",         "directory",   "host",    "system",
+                                          "recovered_from", "config_file", "stopped", "job"};
+    static const char *const numbers[] = {
+        "rank",   "exit_status",     "signal",  "start_ns", "start_realtime_ns",
+        "end_ns", "end_realtime_ns", "hung_ns", "job_size"};
+    struct text *out = &printer->text, words = {0};
+    char date[32];
+
+    json_open(out, NULL, '{');
+    json_string(out, "file", trace->path);
+    json_unsigned(out, "bytes", trace->file.bytes);
+    json_unsigned(out, "format_version", trace->file.flyrec_version);
+    find_command(&words, trace, catalog);
+    json_strings(out, "command", (struct span){words.data, words.length});
+    text_free(&words);
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        json_string(out, strings[i], fact(trace, strings[i]));
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (fact(trace, numbers[i]))
+            json_unsigned(out, numbers[i], number_fact(trace, numbers[i]));
+        else
+            json_string(out, numbers[i], NULL);
+    format_date(date, number_fact(trace, "start_realtime_ns"));
+    json_string(out, "started", date);
+    json_unsigned(out, "duration_ns", duration_ns(trace, catalog));
+    json_string(out, "clock", trace_clock_name(trace));
+    add_container(out, trace, catalog);
+    json_open(out, "settings", '{');
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (catalog->recorded.text[setting])
+            json_string(out, setting_variable(setting), catalog->recorded.text[setting]);
+    text_add_char(out, '}');
+    add_capture(out, trace, catalog);
+    add_definitions(out, catalog);
+    json_unsigned(out, "streams", trace->stream_count);
+    json_unsigned(out, "events", catalog->events);
+    json_unsigned(out, "calls", catalog->calls);
+    json_unsigned(out, "lost", catalog->lost);
+    retention_add_json(out, &trace->facts);
+    json_bool(out, "whole", !trace->problem.message[0]);
+    text_add(out, "}\n");
+}

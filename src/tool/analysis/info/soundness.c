@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/info/soundness.h"
+
+#include "tracedat/verify.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+struct examination {
+    struct soundness *soundness;
+    struct trace *trace;
+    const struct layout_visitor *visitor;
+    uint64_t last_time; /* in the current stream */
+    bool is_stopped;
+};
+
+static void flaw_at(struct examination *examination, const char *place, const char *flaw)
+{
+    if (!examination->soundness->flaw.message[0])
+        error_set(&examination->soundness->flaw, "%s has a flaw at %s: %s",
+                  examination->trace->path, place, flaw);
+}
+
+static void flaw_in_file(struct examination *examination, uint64_t offset, const char *flaw)
+{
+    char place[32];
+
+    snprintf(place, sizeof place, "offset %" PRIu64, offset);
+    flaw_at(examination, place, flaw);
+}
+
+static void flaw_in_page(struct examination *examination, const struct page_stream *stream,
+                         uint32_t within, const char *flaw)
+{
+    char place[96];
+
+    stream_describe_place(stream, within, place, sizeof place);
+    flaw_at(examination, place, flaw);
+}
+
+static bool has_nameless_task(const char *lines)
+{
+    for (const char *end; (end = strchr(lines, '\n')) && end[1]; lines = end + 1)
+        if (end > lines && lines + strspn(lines, "0123456789 ") == end &&
+            !memchr(lines, ' ', (size_t)(end - lines - 1)))
+            return true;
+    return false;
+}
+
+/* Symbols and strings are otherwise read only if an event needs them. */
+static void examine_metadata(struct examination *examination)
+{
+    struct dat_file *file = &examination->trace->file;
+    struct text body = {0};
+    struct error error;
+
+    for (enum tracedat_id id = ID_KALLSYMS; id <= ID_CMDLINES; id++) {
+        if (!file_read_metadata(file, id, &body, &error))
+            file_note(file, &error);
+        else if (id == ID_CMDLINES && body.length > 8 && has_nameless_task(text_string(&body) + 8))
+            flaw_in_file(examination, file->metadata[id].offset,
+                         "a task has no name, so trace-cmd loses those of the tasks after it");
+    }
+    if (file->version >= 7 && !file->cpu_count && file->stream_count)
+        flaw_in_file(examination, file->instances[0].offset,
+                     "the option cpucount is missing, so KernelShark finds no data");
+    text_free(&body);
+}
+
+static void examine_event(struct examination *examination, const struct page_stream *stream,
+                          const struct walk *walk, const struct walk_record *record,
+                          const struct format *format)
+{
+    const struct foreign_format *foreign = format->foreign;
+
+    examination->soundness->events++;
+    if (walk->time < examination->last_time)
+        flaw_in_page(examination, stream, record->offset,
+                     "time goes back within a CPU, and no reader sorts its events");
+    examination->last_time = walk->time;
+    if (foreign && record->size < foreign->fixed_size)
+        flaw_in_page(examination, stream, record->offset, "a record is shorter than its format");
+    if (foreign && !foreign->type_fact && format->name[strspn(format->name, IDENTIFIER "-")])
+        flaw_in_page(examination, stream, record->offset,
+                     "an event's name is no identifier, so trace-cmd does not know it");
+}
+
+static void examine_page(struct examination *examination, const struct page_stream *stream,
+                         const uint8_t *page)
+{
+    const struct layout_visitor *visitor = examination->visitor;
+    struct walk walk = stream_walk(stream, page), ahead = walk;
+    struct walk_record record;
+
+    examination->soundness->pages++;
+    if (visitor->page)
+        visitor->page(visitor->context, stream, &walk);
+    if (walk.has_loss && !(walk_next(&ahead, &record) && record.payload))
+        flaw_in_page(
+            examination, stream, 0,
+            "a page with a loss does not begin with an event, so trace-cmd hides the loss");
+    while (!examination->is_stopped && walk_next(&walk, &record)) {
+        const struct format *format =
+            record.payload ? trace_record_format(examination->trace, stream, &record) : NULL;
+
+        if (format)
+            examine_event(examination, stream, &walk, &record, format);
+        if (visitor->record)
+            examination->is_stopped =
+                !visitor->record(visitor->context, stream, &walk, &record, format);
+    }
+    if (walk.damage)
+        stream_blame(stream, walk.offset, walk.damage);
+}
+
+static void examine_stream(struct examination *examination, const struct instance *instance,
+                           struct cpu_extent extent)
+{
+    struct page_stream stream;
+
+    if (instance->page_size & (instance->page_size - 1))
+        flaw_in_file(examination, instance->offset,
+                     "the size of a page is no power of two, so trace-cmd loses events");
+    if (!instance->compressed && extent.size && extent.offset % instance->page_size)
+        flaw_in_file(examination, extent.offset,
+                     "a CPU's data is not aligned to its pages, so trace-cmd loses events");
+    stream_open(&stream, &examination->trace->file, instance, extent);
+    if (examination->visitor->stream)
+        examination->visitor->stream(examination->visitor->context, &stream);
+    examination->last_time = 0;
+    for (const uint8_t *page; !examination->is_stopped && (page = stream_next_page(&stream));)
+        examine_page(examination, &stream, page);
+    stream_close(&stream);
+}
+
+void soundness_examine(struct soundness *soundness, struct trace *trace,
+                       const struct layout_visitor *visitor)
+{
+    struct examination examination = {soundness, trace, visitor};
+    const struct dat_file *file = &trace->file;
+
+    *soundness = (struct soundness){.has_checksums = file->has_checksums};
+    examine_metadata(&examination);
+    for (size_t i = 0; i < file->instance_count; i++)
+        for (size_t k = 0; k < file->instances[i].extent_count; k++)
+            examine_stream(&examination, &file->instances[i], file->instances[i].extents[k]);
+    if (!examination.is_stopped)
+        verify_rest(&trace->file);
+    trace_settle(trace);
+}

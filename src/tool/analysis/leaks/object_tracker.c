@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/leaks/object_tracker.h"
+
+#include "shared/api/lifetimes.h"
+#include "shared/base/affix.h"
+#include "shared/settings/selection.h"
+#include "tool/reader/lookup.h"
+#include "util/alloc.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#define MAX_NESTING 16 /* of calls, through callbacks */
+
+/* What a function does to references. */
+struct role {
+    enum object_kind makes, retains, releases;
+    const struct field *result, *event; /* of its exit */
+};
+
+struct open_call {
+    const char *function;
+    int64_t subject; /* its first argument */
+    uint32_t site;   /* of its command */
+};
+
+struct thread {
+    size_t depth;
+    struct open_call calls[MAX_NESTING];
+};
+
+static uint64_t key_of(const struct event *event, enum object_kind kind, int64_t id)
+{
+    return object_key(event, id) * KIND_COUNT + kind;
+}
+
+static void *zeroed_entry(struct map *map, uint64_t key, size_t size)
+{
+    if (!map_get(map, key))
+        map_set(map, key, xzalloc(size));
+    return map_get(map, key);
+}
+
+static struct open_call *current_call(const struct tracker *tracker, const struct event *event)
+{
+    struct thread *thread = map_get(&tracker->threads, thread_key(event));
+
+    return thread && thread->depth ? &thread->calls[thread->depth - 1] : NULL;
+}
+
+static const char *current_function(const struct tracker *tracker, const struct event *event)
+{
+    const struct open_call *call = current_call(tracker, event);
+
+    return call ? call->function : "?";
+}
+
+static const struct role *role_of(struct tracker *tracker, const struct format *exit)
+{
+    struct role *role = map_get(&tracker->roles, exit->id);
+
+    if (role)
+        return role;
+    role = zeroed_entry(&tracker->roles, exit->id, sizeof *role);
+    role->result = format_field(exit, "result");
+    role->event = format_field(exit, "event");
+    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++) {
+        if (role->result && role->result->span < 0 && lifetime->makers &&
+            fnmatch(lifetime->makers, exit->function, 0) == 0 && !role->makes)
+            role->makes = lifetime->kind;
+        if (lifetime->retain && starts_with(exit->function, lifetime->retain))
+            role->retains = lifetime->kind;
+        if (starts_with(exit->function, lifetime->release))
+            role->releases = lifetime->kind;
+    }
+    return role;
+}
+
+static struct tracked_object *add_object(struct tracker *tracker, const struct event *event,
+                                         enum object_kind kind, int64_t id, uint32_t site)
+{
+    uint64_t key = key_of(event, kind, id);
+    struct tracked_object *object = zeroed_entry(&tracker->objects, key, sizeof *object);
+
+    if (!object->created_by)
+        *object = (struct tracked_object){.key = key,
+                                          .order = tracker->created++,
+                                          .kind = kind,
+                                          .id = id,
+                                          .pid = event->owner.pid,
+                                          .instance = event->instance,
+                                          .created_ns = event->time,
+                                          .created_by = current_function(tracker, event),
+                                          .site = site};
+    return object;
+}
+
+static bool is_held(const struct tracked_object *object)
+{
+    return object->releases <= object->retains;
+}
+
+static void forget(struct tracker *tracker, struct tracked_object *object)
+{
+    map_set(&tracker->objects, object->key, NULL);
+    free(object);
+}
+
+/* It takes the place of the one that was released longest ago. */
+static void remember(struct tracker *tracker, struct tracked_object *object, uint64_t time)
+{
+    if (is_held(object) || object->holds || object->remembered)
+        return;
+    if (tracker->on_gone && !object->is_gone)
+        tracker->on_gone(tracker->context, object, time);
+    object->is_gone = true;
+    if (!tracker->released)
+        tracker->released = xzalloc(TRACKER_REMEMBERED * sizeof *tracker->released);
+
+    uint64_t *place = &tracker->released[tracker->release_count++ % TRACKER_REMEMBERED];
+    struct tracked_object *oldest = *place ? map_get(&tracker->objects, *place) : NULL;
+
+    if (oldest)
+        oldest->remembered = false;
+    if (oldest && !is_held(oldest) && !oldest->holds)
+        forget(tracker, oldest);
+    *place = object->key;
+    object->remembered = true;
+}
+
+/* A pool's blocks come and go, and their names recur. */
+static const char *kept_name(struct tracker *tracker, const char *name)
+{
+    uint64_t key = hash_string(HASH_START, name);
+
+    if (!map_get(&tracker->block_names, key))
+        map_set(&tracker->block_names, key, xstrdup(name));
+    return map_get(&tracker->block_names, key);
+}
+
+static uint64_t *block_bytes_of(struct tracker *tracker, const struct event *event)
+{
+    return zeroed_entry(&tracker->block_bytes, event->owner.process, sizeof(uint64_t));
+}
+
+static void add_allocation(struct tracker *tracker, const struct event *event)
+{
+    uint64_t *held = zeroed_entry(&tracker->held_bytes, event->owner.process, sizeof *held);
+    struct allocate_event allocation;
+
+    event_decode(event, &allocation);
+    if (allocation.kind == MEMORY_BORROWED)
+        return;
+
+    struct tracked_object *object =
+        add_object(tracker, event, KIND_MEMORY, allocation.memory, allocation.site);
+    struct tracked_object *parent =
+        map_get(&tracker->objects, key_of(event, KIND_MEMORY, allocation.parent));
+
+    object->memory_kind = allocation.kind;
+    object->bytes = allocation.bytes;
+    object->is_part = allocation.parent != OBJECT_NONE;
+    object->is_block = allocation.block;
+    if (object->is_block) {
+        object->created_by = "flyrec_block_declare";
+        object->name = kept_name(tracker, span_string(allocation.shape));
+    }
+    object->counted = true;
+    object->holds = 1;
+    if (object->is_part && !object->is_block && parent && parent->holds && !parent->is_part) {
+        object->parent = parent->key;
+        parent->holds++;
+    }
+
+    uint64_t *in_blocks = block_bytes_of(tracker, event);
+    bool is_higher = (*held += tracker_device_bytes(object)) > tracker->peak_bytes;
+
+    *in_blocks += object->is_block ? object->bytes : 0;
+    if (is_higher) {
+        tracker->peak_bytes = *held;
+        tracker->peak_site = allocation.site;
+        tracker->peak_pid = object->pid;
+    }
+    /* A pool is still empty when its own allocation reaches the peak. */
+    if (is_higher || (*held == tracker->peak_bytes && object->pid == tracker->peak_pid &&
+                      *in_blocks > tracker->peak_block_bytes)) {
+        tracker->peak_block_bytes = *in_blocks;
+        tracker->peak_order = object->order;
+    }
+}
+
+static void drop_hold(struct tracker *tracker, const struct event *event,
+                      struct tracked_object *object)
+{
+    uint64_t *held = zeroed_entry(&tracker->held_bytes, event->owner.process, sizeof *held);
+
+    if (object && object->holds && --object->holds == 0)
+        *held -= tracker_device_bytes(object);
+    if (object)
+        remember(tracker, object, event->time);
+}
+
+static void add_release(struct tracker *tracker, const struct event *event)
+{
+    struct release_event release;
+
+    event_decode(event, &release);
+
+    struct tracked_object *object =
+        map_get(&tracker->objects, key_of(event, KIND_MEMORY, release.memory));
+
+    if (!object || !object->counted)
+        return;
+
+    uint64_t parent = object->parent;
+
+    if (object->is_block)
+        *block_bytes_of(tracker, event) -= object->bytes;
+    object->counted = false;
+    object->release_site = release.site;
+    /* A block, or memory with an address, is freed, and has no references to count. */
+    object->releases +=
+        (object->is_block || memory_has_address(object->memory_kind)) && !release.with_context;
+    drop_hold(tracker, event, object);
+    if (parent)
+        drop_hold(tracker, event, map_get(&tracker->objects, parent));
+}
+
+static void add_misuse(struct tracker *tracker, const struct event *event)
+{
+    struct stale_event stale;
+
+    event_decode(event, &stale);
+
+    uint64_t key = key_of(event, stale.kind % KIND_COUNT, stale.object);
+    const struct tracked_object *object = map_get(&tracker->objects, key);
+    uint64_t misuse_key = hash_number(hash_number(HASH_START, key), stale.site);
+    struct misuse *misuse = map_get(&tracker->misuses_met, misuse_key);
+
+    if (!misuse && tracker->misuse_count < TRACKER_MAX_MISUSES) {
+        misuse = zeroed_entry(&tracker->misuses_met, misuse_key, sizeof *misuse);
+        *misuse = (struct misuse){
+            {.kind = stale.kind % KIND_COUNT, .id = stale.object, .pid = event->owner.pid},
+            current_function(tracker, event),
+            stale.site};
+        misuse->object = object ? *object : misuse->object;
+        *APPEND(tracker->misuses, tracker->misuse_count) = misuse;
+    }
+    if (misuse)
+        misuse->count++;
+}
+
+static void enter_call(struct tracker *tracker, const struct event *event)
+{
+    struct thread *thread = zeroed_entry(&tracker->threads, thread_key(event), sizeof *thread);
+    const struct format *format = event->format;
+
+    /* Calls that were left by a longjmp or an exception. */
+    thread->depth %= MAX_NESTING;
+    thread->calls[thread->depth++] =
+        (struct open_call){format->function, format->field_count && format->fields[0].span < 0 &&
+                                                     format->fields[0].style->kind == STYLE_OBJECT
+                                                 ? (int64_t)event_number(event, &format->fields[0])
+                                                 : OBJECT_NONE};
+}
+
+static void count_references(struct tracker *tracker, const struct event *exit,
+                             const struct open_call *call)
+{
+    const struct role *role = role_of(tracker, exit->format);
+    enum object_kind kind = role->retains ? role->retains : role->releases;
+    bool succeeded = exit_status(exit->format, exit->payload) == 0;
+    struct tracked_object *object =
+        kind && succeeded ? map_get(&tracker->objects, key_of(exit, kind, call->subject)) : NULL;
+    struct span event =
+        role->event && role->event->span >= 0 ? event_bytes(exit, role->event) : string_span(NULL);
+
+    if (object) {
+        object->retains += role->retains != KIND_NONE;
+        object->releases += role->releases != KIND_NONE;
+        remember(tracker, object, exit->time);
+    }
+    /* For traces without `create` events. */
+    if (role->makes && (int64_t)event_number(exit, role->result) >= 0)
+        add_object(tracker, exit, role->makes, (int64_t)event_number(exit, role->result), 0);
+    if (event.size == sizeof(int64_t) && load_signed(event.data, event.size) >= 0)
+        add_object(tracker, exit, KIND_EVENT, load_signed(event.data, event.size), call->site);
+}
+
+static void leave_call(struct tracker *tracker, const struct event *event)
+{
+    struct thread *thread = map_get(&tracker->threads, thread_key(event));
+    size_t depth = thread ? thread->depth : 0;
+
+    while (depth && strcmp(thread->calls[depth - 1].function, event->format->function) != 0)
+        depth--;
+    if (!depth)
+        return;
+    thread->depth = depth;
+    count_references(tracker, event, &thread->calls[depth - 1]);
+    thread->depth--;
+}
+
+void tracker_feed(struct tracker *tracker, const struct event *event)
+{
+    const struct event_type *schema = event->format->schema;
+    struct create_event created;
+
+    if (event->format->role == FORMAT_CALL_ENTRY) {
+        enter_call(tracker, event);
+    } else if (event->format->role == FORMAT_CALL_EXIT) {
+        leave_call(tracker, event);
+    } else if (schema == &launch_schema || schema == &transfer_schema ||
+               schema == &command_schema) {
+        struct open_call *call = current_call(tracker, event);
+
+        if (call)
+            call->site = (uint32_t)named_number(event, "site");
+    } else if (schema == &create_schema) {
+        event_decode(event, &created);
+        if (created.object != OBJECT_NONE)
+            add_object(tracker, event, created.kind % KIND_COUNT, created.object, created.site);
+    } else if (schema == &allocate_schema) {
+        add_allocation(tracker, event);
+    } else if (schema == &release_schema) {
+        add_release(tracker, event);
+    } else if (schema == &stale_schema) {
+        add_misuse(tracker, event);
+    } else if (schema == &site_schema) {
+        sites_add(&tracker->sites, event);
+    }
+}
+
+bool tracker_follows(const struct catalog *catalog, enum object_kind kind)
+{
+    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++) {
+        bool is_cuda = same_api(lifetime->release, "cu");
+        bool is_used = is_cuda ? catalog->uses_cuda : catalog->uses_opencl || !catalog->uses_cuda;
+
+        if (lifetime->kind == kind && is_used &&
+            !selection_of_call(&catalog->recorded, lifetime->release).succeeded)
+            return false;
+    }
+    return true;
+}
+
+static int by_order(const void *first, const void *second)
+{
+    const struct tracked_object *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static bool is_live(const struct tracked_object *object)
+{
+    return object->kind == KIND_MEMORY ? object->holds != 0 : is_held(object);
+}
+
+static struct tracked_object **objects_that(bool (*is_wanted)(const struct tracked_object *),
+                                            const struct tracker *tracker,
+                                            const struct catalog *catalog, size_t *count)
+{
+    struct tracked_object **objects = map_sorted_values(&tracker->objects, by_order);
+    bool followed[KIND_COUNT];
+
+    for (enum object_kind kind = 0; kind < KIND_COUNT; kind++)
+        followed[kind] = tracker_follows(catalog, kind);
+    *count = 0;
+    for (size_t i = 0; i < tracker->objects.count; i++)
+        if (is_wanted(objects[i]) && followed[objects[i]->kind])
+            objects[(*count)++] = objects[i];
+    return objects;
+}
+
+struct tracked_object **tracker_remaining(const struct tracker *tracker, size_t *count)
+{
+    struct tracked_object **objects = map_sorted_values(&tracker->objects, by_order);
+
+    *count = 0;
+    for (size_t i = 0; i < tracker->objects.count; i++)
+        if (!objects[i]->is_gone)
+            objects[(*count)++] = objects[i];
+    return objects;
+}
+
+uint64_t tracker_held_bytes(const struct tracker *tracker, const struct event *event)
+{
+    const uint64_t *held = map_get(&tracker->held_bytes, event->owner.process);
+
+    return held ? *held : 0;
+}
+
+struct tracked_object **tracker_leaks(const struct tracker *tracker, const struct catalog *catalog,
+                                      size_t *count)
+{
+    return objects_that(is_held, tracker, catalog, count);
+}
+
+struct tracked_object **tracker_live(const struct tracker *tracker, const struct catalog *catalog,
+                                     size_t *count)
+{
+    return objects_that(is_live, tracker, catalog, count);
+}
+
+const char *tracker_kind_name(const struct tracked_object *object)
+{
+    const char *name = name_of_value(style_of("object_kind")->names, NULL, object->kind);
+
+    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++)
+        if (lifetime->kind == object->kind && lifetime->noun && object->created_by &&
+            same_api(lifetime->release, object->created_by))
+            return lifetime->noun;
+    return object->is_block                       ? "block"
+           : object->memory_kind == MEMORY_PINNED ? "pinned-buffer"
+           : object->memory_kind == MEMORY_IMAGE  ? "image"
+           : object->memory_kind == MEMORY_PIPE   ? "pipe"
+           : object->memory_kind == MEMORY_SHARED ? "svm"
+           : name                                 ? name
+                                                  : "object";
+}
+
+void tracker_free(struct tracker *tracker)
+{
+    struct map *maps[] = {&tracker->objects,    &tracker->threads,     &tracker->roles,
+                          &tracker->held_bytes, &tracker->misuses_met, &tracker->block_names,
+                          &tracker->block_bytes};
+
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        map_free(maps[i], free);
+    sites_free(&tracker->sites);
+    free(tracker->misuses);
+    free(tracker->released);
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Follows the program's references to its objects: what it never released, what it used after
+ * releasing it, and how much memory it held. Feed it every event, in order.
+ */
+#pragma once
+#include "tool/reader/catalog.h"
+#include "tool/reader/sites.h"
+
+#define TRACKER_REMEMBERED 65536  /* released objects, so that a later use can name their sites */
+#define TRACKER_MAX_MISUSES 10000 /* that differ in object or site */
+
+struct tracked_object {
+    uint64_t key, order;
+    enum object_kind kind;
+    enum memory_kind memory_kind;
+    int64_t id;
+    int32_t pid;
+    const struct instance *instance;
+    uint64_t created_ns, bytes;
+    const char *created_by;
+    const char *name; /* of a block */
+    uint32_t site, release_site;
+    uint64_t retains, releases;
+
+    bool is_part;    /* a sub-buffer, a view or a block, whose bytes are its parent's */
+    bool is_block;   /* of a pooling allocator's */
+    uint64_t parent; /* its key */
+    uint64_t holds;  /* on the memory: the program's own, and those of its parts */
+    bool counted;    /* among those */
+    bool remembered, is_gone;
+};
+
+struct misuse {
+    struct tracked_object object; /* of one that is no longer remembered, only kind, id and pid */
+    const char *function;
+    uint32_t site;
+    uint64_t count;
+};
+
+/* All zero is empty. The names of functions are the formats', which must outlive it. */
+struct tracker {
+    /* Optional: called once for each object that is gone, with the time. */
+    void (*on_gone)(void *context, const struct tracked_object *object, uint64_t time);
+    void *context;
+
+    struct sites sites;
+    struct misuse **misuses;
+    size_t misuse_count;
+    uint64_t created;
+    uint64_t peak_bytes; /* of any one process */
+    uint32_t peak_site;  /* of the allocation that reached it, like the next */
+    int32_t peak_pid;
+    uint64_t peak_block_bytes; /* the most that pools had handed out while the peak lasted */
+    uint64_t peak_order;       /* of the allocation or the block that reached both */
+
+    struct map objects, threads, roles, held_bytes, block_bytes, misuses_met, block_names;
+    uint64_t *released;
+    size_t release_count;
+};
+
+void tracker_feed(struct tracker *tracker, const struct event *event);
+
+/* Whether the recording has the calls that release this kind. If not, none of it is a leak. */
+bool tracker_follows(const struct catalog *catalog, enum object_kind kind);
+
+/* An array on the heap, in the order of creation. */
+struct tracked_object **tracker_leaks(const struct tracker *tracker, const struct catalog *catalog,
+                                      size_t *count);
+
+/* The same for all that are not gone, whether they are leaks or not. */
+struct tracked_object **tracker_remaining(const struct tracker *tracker, size_t *count);
+
+/* The same for what is there now: with what only its parts keep, and not what a context took. */
+struct tracked_object **tracker_live(const struct tracker *tracker, const struct catalog *catalog,
+                                     size_t *count);
+
+/* The device memory that the event's process holds now. */
+uint64_t tracker_held_bytes(const struct tracker *tracker, const struct event *event);
+
+static inline uint64_t tracker_device_bytes(const struct tracked_object *object)
+{
+    return object->is_part || object->memory_kind == MEMORY_PINNED ? 0 : object->bytes;
+}
+
+/* "buffer", "image", "event" and so on. */
+const char *tracker_kind_name(const struct tracked_object *object);
+
+void tracker_free(struct tracker *tracker);

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/membership.h"
+
+#include "tracedat/container.h"
+#include "util/alloc.h"
+#include "util/map.h"
+
+#include <stdlib.h>
+
+/* Without an id, a job has ended when none of its ranks has run for this long: */
+#define PAUSE_NS (60 * NS_PER_SECOND)
+#define TELLING_PAUSE_NS NS_PER_SECOND              /* if something else suggests it too */
+#define PAUSE_ACROSS_HOSTS_NS (600 * NS_PER_SECOND) /* by clocks that may disagree */
+
+/* What a pause counts for beyond its length, where a job is likely to have ended. */
+#define LIKELY_END_NS (250 * NS_PER_MS)
+
+#define COPYING_NS (500 * NS_PER_MS) /* files that are written within this may be copies */
+#define NEIGHBOURS 16                /* that each member is compared with, in each order */
+
+static uint64_t digest_named(const struct text *facts, const char *key)
+{
+    const char *digits = facts_find(facts, key, NULL);
+
+    return digits ? strtoull(digits, NULL, 16) : 0;
+}
+
+static uint64_t digest_of_all(const struct text *facts, const char *key)
+{
+    uint64_t digest = HASH_START;
+
+    for (const char *value = NULL; (value = facts_find(facts, key, value));)
+        digest = hash_string(digest, value);
+    return digest;
+}
+
+bool member_from_facts(struct member *member, const struct text *facts, uint64_t written)
+{
+    *member = (struct member){
+        .rank = facts_number(facts, "rank"),
+        .size = facts_number(facts, "job_size"),
+        .id = digest_named(facts, "job"),
+        .port = digest_named(facts, "job_port"),
+        .context = digest_named(facts, "job_context"),
+        /* A redacted trace names no host, and so shares its clock with no other. */
+        .host = digest_of_all(facts, facts_find(facts, "host", NULL) ? "host" : "start_ns"),
+        .command = digest_of_all(facts, "argument"),
+        .start = facts_number(facts, "start_realtime_ns"),
+        .written = written,
+        .knows_job = facts_find(facts, "job_size", NULL),
+    };
+    member->end = max_u64(member->start, facts_number(facts, "end_realtime_ns"));
+    return facts_find(facts, "rank", NULL);
+}
+
+/* The members that have been joined so far. It is kept at the index that is their `job`. */
+struct group {
+    struct map by_rank;
+    const struct member *known; /* one that knows its job, or NULL */
+    uint64_t highest_rank;
+    bool has_overlap;
+};
+
+/* Two members that may be of one job. */
+struct link {
+    struct member *a, *b;
+    uint64_t pause; /* between their runs, by the clock that makes it shortest */
+    uint64_t cost;  /* the lowest is joined first; the next two settle a tie */
+    bool contexts_differ;
+    uint64_t distance;
+};
+
+struct grouping {
+    struct member *members;
+    size_t count;
+    struct group *groups;
+    bool all_have_replaced; /* another trace, as after a job that was simply run again */
+    struct link *links;
+    size_t link_count;
+};
+
+static uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a - min_u64(a, b);
+}
+
+uint64_t member_start_by_file(const struct member *member)
+{
+    return excess(member->written, member->end - member->start);
+}
+
+static void add_link(struct grouping *grouping, struct member *a, struct member *b)
+{
+    uint64_t by_clock = max_u64(excess(a->start, b->end), excess(b->start, a->end));
+    uint64_t by_file = max_u64(excess(member_start_by_file(a), b->written),
+                               excess(member_start_by_file(b), a->written));
+    bool on_one_host = a->host == b->host;
+    bool a_is_first = on_one_host ? a->start < b->start : a->written < b->written;
+    uint64_t cost = on_one_host ? by_clock : by_file;
+
+    /* Ranks that run one after the other mostly do so in their order. */
+    if (cost && (grouping->all_have_replaced ? a->is_replaced != b->is_replaced
+                                             : a_is_first != (a->rank < b->rank)))
+        cost += LIKELY_END_NS;
+    *APPEND(grouping->links, grouping->link_count) =
+        (struct link){a,
+                      b,
+                      on_one_host ? by_clock : min_u64(by_clock, by_file),
+                      cost,
+                      a->context && b->context && a->context != b->context,
+                      max_u64(a->start, b->start) - min_u64(a->start, b->start)};
+}
+
+static int compare(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int by_start(const void *first, const void *second)
+{
+    const struct member *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return compare(a->start, b->start);
+}
+
+static int by_id(const void *first, const void *second)
+{
+    const struct member *a = *(void *const *)first, *b = *(void *const *)second;
+    int order = compare(a->id ^ a->port ^ a->size, b->id ^ b->port ^ b->size);
+
+    return order ? order : by_start(first, second);
+}
+
+static int by_writing(const void *first, const void *second)
+{
+    const struct member *a = *(void *const *)first, *b = *(void *const *)second;
+
+    return compare(a->written, b->written);
+}
+
+/* Comparing all pairs would take too long for thousands of ranks. */
+static void link_neighbours(struct grouping *grouping, int (*order)(const void *, const void *))
+{
+    struct member **sorted = xzalloc(grouping->count * sizeof *sorted);
+
+    for (size_t i = 0; i < grouping->count; i++)
+        sorted[i] = &grouping->members[i];
+    qsort(sorted, grouping->count, sizeof *sorted, order);
+    for (size_t i = 1, last_to_end = 0; i < grouping->count; i++) {
+        add_link(grouping, sorted[last_to_end], sorted[i]);
+        for (size_t k = excess(i, NEIGHBOURS); k < i; k++)
+            add_link(grouping, sorted[k], sorted[i]);
+        last_to_end = sorted[i]->end > sorted[last_to_end]->end ? i : last_to_end;
+    }
+    free(sorted);
+}
+
+static int by_cost(const void *first, const void *second)
+{
+    const struct link *a = first, *b = second;
+
+    return a->cost != b->cost ? compare(a->cost, b->cost)
+           : a->contexts_differ != b->contexts_differ
+               ? compare(a->contexts_differ, b->contexts_differ)
+               : compare(a->distance, b->distance);
+}
+
+static bool launchers_agree(const struct group *a, const struct group *b)
+{
+    if (a->known && b->known)
+        return a->known->size == b->known->size && a->known->id == b->known->id &&
+               a->known->port == b->known->port;
+
+    const struct member *known = a->known ? a->known : b->known;
+
+    return !known || !known->size || max_u64(a->highest_rank, b->highest_rank) < known->size;
+}
+
+static bool are_close(const struct link *link, bool has_overlap)
+{
+    const struct member *a = link->a, *b = link->b;
+
+    if (!link->pause)
+        return true;
+    if (link->contexts_differ || a->knows_job != b->knows_job)
+        return false;
+    if (a->id)
+        return true;
+    if (a->host != b->host)
+        return link->pause <= PAUSE_ACROSS_HOSTS_NS;
+
+    /* The ranks of one job may have different commands, but 0.1.0 stored nothing better. */
+    bool is_telling = has_overlap || (!a->knows_job && a->command != b->command);
+
+    return link->pause <= (is_telling ? TELLING_PAUSE_NS : PAUSE_NS);
+}
+
+/* A copy of a trace, or an incident of its run, is no second rank. */
+static bool share_a_rank(const struct group *small, const struct group *large)
+{
+    map_for_each (slot, &small->by_rank) {
+        const struct member *own = slot->value, *other = map_get(&large->by_rank, slot->key);
+
+        if (other && other->start != own->start)
+            return true;
+    }
+    return false;
+}
+
+static size_t job_of(struct member *members, const struct member *member)
+{
+    size_t job = member->job;
+
+    while (members[job].job != job)
+        job = members[job].job;
+    return job;
+}
+
+static void try_to_join(struct grouping *grouping, const struct link *link)
+{
+    struct group *a = &grouping->groups[job_of(grouping->members, link->a)];
+    struct group *b = &grouping->groups[job_of(grouping->members, link->b)];
+    struct group *small = a->by_rank.count < b->by_rank.count ? a : b, *large = small == a ? b : a;
+    bool has_overlap = a->has_overlap || b->has_overlap;
+
+    if (a == b || !launchers_agree(a, b) || !are_close(link, has_overlap) ||
+        share_a_rank(small, large))
+        return;
+    map_for_each (slot, &small->by_rank)
+        map_set(&large->by_rank, slot->key, slot->value);
+    map_free(&small->by_rank, NULL);
+    large->known = large->known ? large->known : small->known;
+    large->highest_rank = max_u64(a->highest_rank, b->highest_rank);
+    large->has_overlap = has_overlap || (!link->pause && link->a->rank != link->b->rank);
+    grouping->members[small - grouping->groups].job = (size_t)(large - grouping->groups);
+    small->by_rank = (struct map){0};
+}
+
+static bool ended_later(const struct member *a, const struct member *b)
+{
+    bool by_file = a->host != b->host &&
+                   max_u64(a->written, b->written) - min_u64(a->written, b->written) > COPYING_NS;
+
+    return by_file ? a->written > b->written : a->end > b->end;
+}
+
+size_t members_group(struct member *members, size_t count)
+{
+    struct grouping grouping = {members, count, xzalloc(count * sizeof *grouping.groups)};
+    const struct member *last = members;
+    size_t replaced = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        members[i].job = i;
+        grouping.groups[i] = (struct group){.known = members[i].knows_job ? &members[i] : NULL,
+                                            .highest_rank = members[i].rank};
+        map_set(&grouping.groups[i].by_rank, members[i].rank, &members[i]);
+        replaced += members[i].is_replaced;
+    }
+    grouping.all_have_replaced = 2 * replaced == count;
+    link_neighbours(&grouping, by_start);
+    link_neighbours(&grouping, by_id);
+    link_neighbours(&grouping, by_writing);
+    if (grouping.links) {
+        qsort(grouping.links, grouping.link_count, sizeof *grouping.links, by_cost);
+        for (size_t i = 0; i < grouping.link_count; i++)
+            try_to_join(&grouping, &grouping.links[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        members[i].job = job_of(members, &members[i]);
+        if (!members[i].is_replaced && (last->is_replaced || ended_later(&members[i], last)))
+            last = &members[i];
+        map_free(&grouping.groups[i].by_rank, NULL);
+    }
+    free(grouping.groups);
+    free(grouping.links);
+    return last->job;
+}

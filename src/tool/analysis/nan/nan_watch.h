@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+/* Finds the first launch that wrote a NaN or an infinity into a buffer that had none. */
+#pragma once
+#include "tool/format/tally.h"
+#include "tool/reader/filter.h"
+
+/* The names are the catalog's. */
+struct nan_sighting {
+    const char *kernel; /* NULL if there has been none */
+    const char *argument;
+    size_t index; /* of the argument */
+    uint64_t launch, time;
+    int32_t pid;
+    struct element element;
+    uint64_t first, bits, count; /* as in the digest */
+};
+
+/* All zero is empty. */
+struct nan_watch {
+    struct nan_sighting first;
+    struct nan_sighting input;    /* one that the same launch was given */
+    struct nan_sighting existing; /* the first that was in a buffer before a launch */
+    uint64_t launches, checked;   /* the second counts buffers */
+    struct tally unchecked;
+};
+
+void nan_watch_add(struct nan_watch *watch, const struct filter *filter,
+                   const struct operation *operation);
+void nan_watch_free(struct nan_watch *watch);
+
+/* Why an inspection has no result, as words that can follow a buffer's name. */
+const char *unread_reason(enum snapshot_result result);

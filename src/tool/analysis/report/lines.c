@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/report/lines.h"
+
+#include "tool/analysis/report/foreign_json.h"
+#include "tool/format/fields.h"
+#include "tool/format/message.h"
+#include "tool/format/values.h"
+#include "tool/output/json.h"
+#include "tracedat/device_format.h"
+#include "tracedat/foreign_text.h"
+#include "util/alloc.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct held_line {
+    uint64_t index;
+    struct text text;
+};
+
+static void add_array(struct text *out, const struct field *field, struct span bytes)
+{
+    size_t size = field->style->element_size;
+
+    json_open(out, field->name, '[');
+    for (size_t at = 0; at + size <= bytes.size; at += size) {
+        const uint8_t *element = (const uint8_t *)bytes.data + at;
+
+        if (field->is_signed || field->style->kind == STYLE_OBJECT)
+            json_signed(out, NULL, load_signed(element, size));
+        else
+            json_unsigned(out, NULL, load_unsigned(element, size));
+    }
+    text_add_char(out, ']');
+}
+
+/* JSON has no number for an infinity or a NaN, so those are strings. */
+static void add_real(struct text *out, const char *key, double value)
+{
+    json_key(out, key);
+    text_add(out, isfinite(value) ? "" : "\"");
+    render_scalar(out, SCALAR_DOUBLE, &value);
+    text_add(out, isfinite(value) ? "" : "\"");
+}
+
+static void add_wide_string(struct text *out, const char *key, struct span characters)
+{
+    struct text string = {0};
+
+    render_wide_string(&string, characters, SIZE_MAX);
+    json_string(out, key, characters.size ? text_string(&string) : NULL);
+    text_free(&string);
+}
+
+static void add_field(struct text *out, const struct event *event, const struct field *field)
+{
+    enum style_kind kind = field->style->kind;
+    struct span bytes = event_bytes(event, field);
+
+    if (field->value == VALUE_DOUBLE || field->value == VALUE_LONG_DOUBLE) {
+        add_real(out, field->name, (double)message_real(event, field));
+    } else if (field->value == VALUE_WIDE_STRING) {
+        add_wide_string(out, field->name, bytes);
+    } else if (field->span < 0 && field->is_signed) {
+        json_signed(out, field->name, (int64_t)event_number(event, field));
+    } else if (field->span < 0) {
+        json_unsigned(out, field->name, event_number(event, field));
+    } else if (kind == STYLE_STRING && bytes.size == 0) {
+        json_string(out, field->name, NULL);
+    } else if (kind == STYLE_STRING) {
+        json_chars(out, field->name, bytes.data, strnlen(bytes.data, bytes.size));
+    } else if (kind == STYLE_STRINGS) {
+        json_strings(out, field->name, bytes);
+    } else if (kind == STYLE_BYTES || kind == STYLE_ANSWER) {
+        json_open(out, field->name, '"');
+        text_add_hex(out, bytes, "");
+        text_add_char(out, '"');
+    } else {
+        add_array(out, field, bytes);
+    }
+}
+
+/* Adds "args" to the fields, and leaves the whole launch on one line in the scratch text. */
+static void add_launch(struct lines *lines, struct text *out, const struct event *event)
+{
+    struct text *line = &lines->scratch;
+    struct launch_argument argument = {0};
+    struct launch_event launch;
+
+    lines->display.recorded = catalog_settings_of(lines->display.catalog, event);
+    event_decode(event, &launch);
+    render_launch_name(line, &launch);
+    render_launch_heading(line, &launch);
+    text_add_char(line, '(');
+    json_open(out, "args", '[');
+    while (launch_next_argument(&lines->display, &launch, &argument)) {
+        text_add(line, argument.index ? ", " : "");
+        text_add_name(line, argument.parameter.name);
+        text_add(line, "=<");
+
+        size_t start = line->length;
+
+        render_argument(line, &lines->display, &argument, NULL);
+        render_inner_pointers(line, &launch, argument.index);
+        json_open(out, NULL, '{');
+        json_string(out, "name", argument.parameter.name);
+        json_string(out, "type", argument.parameter.type);
+        json_chars(out, "value", line->data + start, line->length - start);
+        text_add_char(out, '}');
+        text_add_char(line, '>');
+    }
+    text_add_char(out, ']');
+    text_add_char(line, ')');
+}
+
+static void add_device_times(struct text *out, const struct event *event)
+{
+    struct complete_event end;
+
+    event_decode(event, &end);
+    if (end.timed) {
+        json_unsigned(out, "start_ns", event->time - end.age_ns - end.device_ns);
+        json_unsigned(out, "end_ns", event->time - end.age_ns);
+    }
+}
+
+static void begin_line(struct text *out, const struct event *event)
+{
+    json_open(out, NULL, '{');
+    json_unsigned(out, "ts", event->time);
+    json_unsigned(out, "cpu", event_cpu(event));
+    if (*event_instance_name(event))
+        json_string(out, "instance", event->instance->name);
+}
+
+void lines_add_gap(struct lines *lines, const struct event *event)
+{
+    struct text *out = &lines->printer->text;
+
+    begin_line(out, event);
+    json_unsigned(out, "lost", event->lost);
+    if (event->lost_uncounted)
+        json_bool(out, "or_more", true);
+    text_add(out, "}\n");
+}
+
+static void add_point(struct text *out, const struct point *point)
+{
+    static const char *const kinds[POINT_DEVICE] = {"log",   "data", "event",    "counter",
+                                                    "begin", "end",  "assertion"};
+
+    json_string(out, "kind", point->kind >= POINT_DEVICE ? DEVICE_CHANNEL : kinds[point->kind]);
+    json_signed(out, "level", point->level);
+    json_string(out, "file", point->line ? point->file : NULL);
+    json_unsigned(out, "line", point->line);
+}
+
+static void add_device_origin(struct lines *lines, struct text *out, const struct event *event)
+{
+    struct device_origin origin = event_origin(event);
+    const struct kernel_signature *signature =
+        catalog_signature(lines->display.catalog, origin.signature);
+
+    json_string(out, "kernel", signature ? signature->name : NULL);
+    if (origin.clock_ns)
+        json_unsigned(out, "device_ts", event_device_time(event));
+}
+
+static void write_event(struct lines *lines, struct text *out, const struct event *stored)
+{
+    struct message message;
+    bool is_message = message_open(&message, stored);
+    const struct event *event = is_message ? &message.event : stored;
+    const struct format *format = event->format;
+
+    begin_line(out, event);
+    json_signed(out, "pid", event->owner.pid);
+    json_signed(out, "tid", event->owner.tid);
+    json_string(out, "comm", event_comm(event));
+    json_string(out, "system", format->system);
+    json_string(out, "event", format->name);
+    json_open(out, "fields", '{');
+    for (size_t i = 0; i < format->field_count; i++)
+        add_field(out, event, &format->fields[i]);
+    lines->scratch.length = 0;
+    if (event_is_foreign(event)) {
+        foreign_add_json_fields(out, event);
+        foreign_write_text(&lines->scratch, event);
+    } else if (is_message) {
+        render_planned_message(&lines->scratch,
+                               message.own_format ? NULL : message_plan_for(&lines->plans, format),
+                               event);
+    } else if (event_is(event, &launch_schema)) {
+        add_launch(lines, out, event);
+    } else {
+        render_fields(&lines->scratch, event, 0, NULL);
+    }
+    if (event_is(event, &complete_schema))
+        add_device_times(out, event);
+    text_add_char(out, '}');
+    json_chars(out, "text", lines->scratch.data, lines->scratch.length);
+    if (event_is_foreign(event))
+        foreign_add_json_keys(out, event);
+    if (format_is_device_point(format))
+        add_device_origin(lines, out, event);
+    if (is_message) {
+        add_point(out, message.point);
+        message_close(&message);
+    }
+    text_add(out, "}\n");
+}
+
+void lines_add_event(struct lines *lines, const struct event *event)
+{
+    write_event(lines, &lines->printer->text, event);
+    printer_pause(lines->printer);
+}
+
+static void hold(struct lines *lines, struct held_line line)
+{
+    size_t at = lines->held_count++;
+
+    if (at == lines->held_capacity) {
+        lines->held_capacity = max_u64(64, 2 * at);
+        lines->held = xrealloc(lines->held, lines->held_capacity * sizeof line);
+    }
+    for (; at && lines->held[(at - 1) / 2].index > line.index; at = (at - 1) / 2)
+        lines->held[at] = lines->held[(at - 1) / 2];
+    lines->held[at] = line;
+}
+
+static void write_held_up_to(struct lines *lines, uint64_t index)
+{
+    struct held_line *held = lines->held;
+
+    while (lines->held_count && held[0].index <= index) {
+        size_t count = --lines->held_count, at = 0;
+
+        text_add_bytes(&lines->printer->text, held[0].text.data, held[0].text.length);
+        text_free(&held[0].text);
+        for (size_t child; (child = 2 * at + 1) < count; at = child) {
+            child += child + 1 < count && held[child + 1].index < held[child].index;
+            if (held[child].index > held[count].index)
+                break;
+            held[at] = held[child];
+        }
+        held[at] = held[count];
+        printer_pause(lines->printer);
+    }
+}
+
+void lines_add_operation(struct lines *lines, const struct operation *operation)
+{
+    write_held_up_to(lines, operation->parts->index - 1);
+    if (operation->is_gap) {
+        lines_add_gap(lines, &operation->parts->event);
+        return;
+    }
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        struct held_line line = {.index = part->index};
+
+        write_event(lines, &line.text, &part->event);
+        hold(lines, line);
+    }
+}
+
+void lines_finish(struct lines *lines)
+{
+    write_held_up_to(lines, UINT64_MAX);
+    text_free(&lines->scratch);
+    message_plans_free(&lines->plans);
+    free(lines->held);
+}

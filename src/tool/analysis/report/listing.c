@@ -1,0 +1,536 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/report/listing.h"
+
+#include "tool/analysis/report/listing_device.h"
+#include "tool/analysis/report/listing_foreign.h"
+#include "tool/analysis/report/listing_message.h"
+#include "tool/analysis/report/listing_offload.h"
+#include "tool/analysis/report/listing_record.h"
+#include "tool/format/fields.h"
+#include "tool/reader/lookup.h"
+#include "tracedat/point_format.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* PoCL's status for any command that fails. Its name, CL_DEVICE_NOT_FOUND, would mislead. */
+#define UNEXPLAINED_FAILURE (-1)
+#define MAX_BUFFER_TYPES 65536
+
+static void add_coloured(struct listing *listing, enum colour colour, const char *string)
+{
+    printer_colour(listing->printer, colour);
+    text_add(out_of(listing), string);
+    printer_colour(listing->printer, COLOUR_NONE);
+}
+
+static void add_error(struct listing *listing, const char *prefix, int64_t status)
+{
+    printer_colour(listing->printer, COLOUR_ERROR);
+    text_add(out_of(listing), prefix);
+    render_status(out_of(listing), status);
+    printer_colour(listing->printer, COLOUR_NONE);
+}
+
+static void add_unfinished(struct listing *listing, const struct operation *operation)
+{
+    add_coloured(listing, COLOUR_WARNING,
+                 operation->cut_short  ? "still pending"
+                 : operation->doubtful ? "unfinished, or its end was lost"
+                                       : "unfinished");
+}
+
+static void list_call(struct listing *listing, const struct operation *operation)
+{
+    const struct event *entry = operation->entry, *exit = operation->exit;
+    const struct event *first = entry ? entry : exit;
+    struct text *out = out_of(listing);
+
+    begin_record(listing, first);
+    text_add(out, first->format->function);
+    text_add_char(out, '(');
+    if (entry)
+        render_fields(out, entry, 0, NULL);
+    text_add(out, entry ? ") = " : "...) = ");
+    if (!exit) {
+        add_unfinished(listing, operation);
+    } else if (operation->status) {
+        add_error(listing, "", operation->status);
+    } else if (exit->format->field_count) {
+        const struct field *result = format_field(exit->format, "result");
+
+        render_field(out, exit, result ? result : &exit->format->fields[0]);
+        render_fields(out, exit, result ? 2 : 1, entry);
+    }
+    if (listing->options.times && entry && exit) {
+        text_add(out, " <");
+        text_add_duration(out, exit->time - entry->time);
+        text_add_char(out, '>');
+    }
+    end_record(listing, first);
+}
+
+static bool is_graph(const struct operation *operation)
+{
+    const struct event *call = operation->entry ? operation->entry : operation->exit;
+
+    return !call || strcmp(call->format->function, "cuGraphLaunch") == 0;
+}
+
+static void add_outcome(struct listing *listing, const struct operation *operation, unsigned flags)
+{
+    struct text *out = out_of(listing);
+    struct complete_event end = operation_end(operation);
+
+    text_add(out, "; ");
+    if (operation->status)
+        add_error(listing, "refused: ", operation->status);
+    else if (end.status == UNEXPLAINED_FAILURE)
+        add_coloured(listing, COLOUR_ERROR, "failed on the device: status -1");
+    else if (end.status)
+        add_error(listing, end.bystander ? "in flight at " : "failed on the device: ", end.status);
+    else if (flags & COMMAND_INTO_GRAPH)
+        text_add(out, "captured into a graph");
+    else if (operation_awaits_end(operation))
+        add_unfinished(listing, operation);
+    else if (flags & COMMAND_IN_BATCH)
+        text_add(out, !(flags & COMMAND_OF_CUDA) ? "in a command buffer"
+                      : is_graph(operation)      ? "in a graph"
+                                                 : "one of several");
+    else if (end.timed)
+        text_add_duration(out, end.device_ns);
+    else
+        text_add(out, "no device time");
+    if (flags & COMMAND_NOT_SYNCED)
+        text_add(out, " (--sync skipped: it depends on the program)");
+}
+
+/* Of a transfer, any moment's. NULL if they were not recorded or are not wanted. */
+static const struct values_event *values_to_show(const struct listing *listing,
+                                                 const struct operation *operation,
+                                                 uint64_t command, size_t argument,
+                                                 unsigned moments, struct values_event *values)
+{
+    if (display_limit(&listing->display) == 0 || operation->status)
+        return NULL;
+    return operation_values(operation, command, argument, moments, values);
+}
+
+static void remember_type(struct listing *listing, const struct event *event,
+                          const struct launch_argument *argument)
+{
+    uint64_t key = object_key(event, argument->object.object);
+    struct element *element = map_get(&listing->buffer_types, key);
+
+    if (!element && listing->buffer_types.count < MAX_BUFFER_TYPES) {
+        element = xzalloc(sizeof *element);
+        map_set(&listing->buffer_types, key, element);
+    }
+    if (element)
+        *element = argument->parameter.element;
+}
+
+/* NULL unless there is one to show. */
+static const struct digest_event *find_digest(const struct operation *operation,
+                                              const struct launch_event *launch, size_t argument,
+                                              unsigned when, struct digest_event *digest)
+{
+    return operation_digest(operation, launch->command, argument, when, digest) &&
+                   (digest->flags & DIGEST_HASHED) && !operation->status
+               ? digest
+               : NULL;
+}
+
+static void add_argument(struct listing *listing, const struct launch_event *launch,
+                         const struct launch_argument *argument, const struct values_event *values,
+                         const struct digest_event *digest)
+{
+    struct text *out = out_of(listing);
+    const char *type = argument->parameter.type;
+
+    text_add(out, INDENT);
+    text_add_name(out, type);
+    text_add(out, *type && type[strlen(type) - 1] != '*' ? " " : "");
+    text_add_name(out, argument->parameter.name);
+    text_add(out, "=<");
+    render_argument(out, &listing->display, argument, values);
+    render_inner_pointers(out, launch, argument->index);
+    text_add_char(out, '>');
+    if (digest)
+        text_printf(out, " hash %016" PRIx64, digest->digest);
+    text_add_char(out, '\n');
+}
+
+static void add_arguments(struct listing *listing, const struct operation *operation,
+                          const struct event *event, const struct launch_event *launch)
+{
+    const struct display *display = &listing->display;
+    unsigned moments = display_settings(display, SETTING_WHEN)->moments;
+    bool show_const = display_settings(display, SETTING_SHOW_CONST)->show_const;
+    const char *divider = INDENT "----\n";
+    struct launch_argument argument = {0};
+    struct digest_event digest_room;
+    struct values_event room;
+
+    while (launch_next_argument(display, launch, &argument)) {
+        text_add(out_of(listing), argument.index ? "" : "\n");
+        add_argument(
+            listing, launch, &argument,
+            values_to_show(listing, operation, launch->command, argument.index,
+                           moments & MOMENT_BEFORE, &room),
+            find_digest(operation, launch, argument.index, moments & MOMENT_BEFORE, &digest_room));
+        if (argument.kind == ARGUMENT_MEMORY)
+            remember_type(listing, event, &argument);
+    }
+    for (argument = (struct launch_argument){0};
+         launch_next_argument(display, launch, &argument);) {
+        const struct values_event *values = values_to_show(
+            listing, operation, launch->command, argument.index, moments & MOMENT_AFTER, &room);
+        const struct digest_event *digest =
+            find_digest(operation, launch, argument.index, moments & MOMENT_AFTER, &digest_room);
+
+        if ((!values && !digest) || argument.kind != ARGUMENT_MEMORY ||
+            (argument.parameter.role == ROLE_INPUT && !show_const))
+            continue;
+        text_add(out_of(listing), divider);
+        divider = "";
+        add_argument(listing, launch, &argument, values, digest);
+    }
+}
+
+static void list_launch(struct listing *listing, const struct operation *operation,
+                        const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct launch_event launch;
+
+    event_decode(event, &launch);
+    if (!filter_passes_launch(listing->filter, &launch))
+        return;
+    begin_record(listing, event);
+    printer_colour(listing->printer, COLOUR_KERNEL);
+    render_launch_name(out, &launch);
+    printer_colour(listing->printer, COLOUR_NONE);
+    render_launch_heading(out, &launch);
+    text_add_char(out, '(');
+    if (!listing->options.names_only)
+        add_arguments(listing, operation, event, &launch);
+    text_add_char(out, ')');
+    add_outcome(listing, operation, launch.flags);
+    if (listing->range) {
+        text_add(out, " in ");
+        text_add_name(out, listing->range);
+    }
+    end_record(listing, event);
+
+    const struct site *site = listing->display.catalog->recorded.stacks
+                                  ? sites_resolve(listing->sites, launch.site)
+                                  : NULL;
+
+    if (site) {
+        text_add(out, INDENT "at ");
+        text_add_name(out, site->text);
+        text_add_char(out, '\n');
+    }
+}
+
+static void add_bytes(struct text *out, uint64_t bytes)
+{
+    text_add(out, ", ");
+    text_add_unsigned(out, bytes);
+    text_add(out, " byte");
+    text_add(out, plural(bytes));
+}
+
+static void add_side(struct listing *listing, uint8_t kind, int64_t number, uint64_t offset)
+{
+    if (kind == MEMORY_HOST)
+        text_add(out_of(listing), "host memory");
+    else
+        render_memory(out_of(listing), kind, number, offset, false);
+}
+
+static struct element transfer_element(const struct listing *listing, const struct event *event,
+                                       int64_t buffer)
+{
+    const struct settings *settings = display_settings(&listing->display, SETTING_TRANSFER_TYPE);
+    const struct element *known = map_get(&listing->buffer_types, object_key(event, buffer));
+
+    return known && !settings->text[SETTING_TRANSFER_TYPE] ? *known : settings->transfer_type;
+}
+
+static void list_transfer(struct listing *listing, const struct operation *operation,
+                          const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct transfer_event transfer;
+    struct values_event values;
+
+    event_decode(event, &transfer);
+
+    bool reads = transfer.direction == DIRECTION_READ || transfer.direction == DIRECTION_MAP;
+
+    begin_record(listing, event);
+    render_number(out, style_of("direction"), transfer.direction, false);
+    text_add_char(out, ' ');
+    if (reads || transfer.direction == DIRECTION_COPY)
+        add_side(listing, transfer.source_kind, transfer.source, transfer.source_offset);
+    text_add(out, transfer.direction == DIRECTION_COPY ? " to " : "");
+    if (!reads)
+        add_side(listing, transfer.target_kind, transfer.target, transfer.target_offset);
+    add_bytes(out, transfer.bytes);
+    if (values_to_show(listing, operation, transfer.command, 0, MOMENT_BEFORE | MOMENT_AFTER,
+                       &values)) {
+        text_add(out, " <");
+        render_snapshot(out, &listing->display,
+                        transfer_element(listing, event, reads ? transfer.source : transfer.target),
+                        &values);
+        text_add_char(out, '>');
+    }
+    add_outcome(listing, operation, transfer.flags);
+    end_record(listing, event);
+}
+
+static void list_command_buffer(struct listing *listing, const struct operation *operation,
+                                const struct event *event)
+{
+    begin_record(listing, event);
+    text_add(out_of(listing), !(operation->flags & COMMAND_OF_CUDA) ? "run command buffer"
+                              : is_graph(operation)                 ? "run graph"
+                                                                    : "run on several devices");
+    add_outcome(listing, operation, operation->flags);
+    end_record(listing, event);
+}
+
+static void list_allocation(struct listing *listing, const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct allocate_event allocation;
+
+    event_decode(event, &allocation);
+    begin_record(listing, event);
+    text_add(out, "create ");
+    render_memory(out, allocation.kind, allocation.memory, 0, false);
+    if (allocation.parent != OBJECT_NONE && allocation.kind != MEMORY_IMAGE) {
+        text_add(out, " = ");
+        render_memory(out, allocation.kind, allocation.parent, allocation.offset, true);
+    }
+    const char *shape = allocation.kind == MEMORY_SHARED && !allocation.block
+                            ? "SVM"
+                            : span_string(allocation.shape);
+    bool is_remark = *shape && allocation.kind != MEMORY_IMAGE;
+
+    text_add(out, is_remark ? " (" : *shape ? " " : "");
+    text_add_name(out, shape);
+    text_add(out, is_remark ? ")" : "");
+    add_bytes(out, allocation.bytes);
+    if (allocation.flags) {
+        text_add(out, ", ");
+        render_number(out, style_of("cl_mem_flags"), allocation.flags, false);
+    }
+    if (allocation.parent != OBJECT_NONE && allocation.kind == MEMORY_IMAGE)
+        text_printf(out, ", in #%" PRId64 "+%" PRIu64, allocation.parent, allocation.offset);
+    end_record(listing, event);
+}
+
+static void list_release(struct listing *listing, const struct event *event)
+{
+    struct release_event release;
+
+    event_decode(event, &release);
+
+    uint64_t key = object_key(event, release.memory);
+
+    free(map_get(&listing->buffer_types, key));
+    map_set(&listing->buffer_types, key, NULL);
+    begin_record(listing, event);
+    text_add(out_of(listing), "release ");
+    render_memory(out_of(listing), release.kind, release.memory, 0, false);
+    text_add(out_of(listing), release.with_context ? " with its context" : "");
+    end_record(listing, event);
+}
+
+static void list_warning(struct listing *listing, const struct event *event)
+{
+    struct warning_event warning;
+
+    event_decode(event, &warning);
+    begin_record(listing, event);
+    add_coloured(listing, COLOUR_WARNING, "warning: ");
+    text_add_name(out_of(listing), span_string(warning.message));
+    end_record(listing, event);
+}
+
+static void list_fault(struct listing *listing, const struct event *event)
+{
+    begin_record(listing, event);
+    add_coloured(listing, COLOUR_ERROR, "fault: ");
+    render_fault(out_of(listing), event);
+    end_record(listing, event);
+}
+
+static void list_build_log(struct listing *listing, const struct event *event)
+{
+    struct text *out = out_of(listing);
+    struct build_log_event build;
+
+    event_decode(event, &build);
+    begin_record(listing, event);
+    text_printf(out, "build log of program #%" PRId64 " on device #%" PRId64 ":", build.program,
+                build.device);
+    end_record(listing, event);
+    if (*span_string(build.log)) {
+        text_add(out, INDENT);
+        add_lines(out, build.log.data, strlen(build.log.data));
+        text_add_char(out, '\n');
+    }
+}
+
+static void list_gap(struct listing *listing, const struct event *event)
+{
+    begin_record(listing, event);
+    printer_colour(listing->printer, COLOUR_WARNING);
+    text_printf(out_of(listing), "--- %" PRIu64 "%s event%s ", event->lost,
+                event->lost_uncounted ? " or more" : "",
+                plural(event->lost + event->lost_uncounted));
+    if (event_is_foreign(event)) {
+        text_printf(out_of(listing), "of CPU %u ", event_cpu(event));
+    } else if (event_is_from_device(event)) {
+        text_add(out_of(listing), "of a device ");
+    } else if (event->format->role == FORMAT_POINT) {
+        text_add(out_of(listing), "of ");
+        text_add_name(out_of(listing), event->format->system);
+        text_add_char(out_of(listing), ' ');
+    }
+    text_add(out_of(listing), "lost here ---");
+    printer_colour(listing->printer, COLOUR_NONE);
+    text_add_char(out_of(listing), '\n');
+}
+
+/* The launch itself was lost, or was listed as still pending. */
+static void list_lone_end(struct listing *listing, const struct operation *operation)
+{
+    const struct kernel_signature *signature =
+        catalog_signature(listing->display.catalog, operation_end(operation).signature);
+
+    if (!signature)
+        return;
+    begin_record(listing, operation->complete);
+    text_add(out_of(listing), "an earlier launch of ");
+    text_add_name(out_of(listing), signature->name);
+    text_add(out_of(listing), " ended");
+    add_outcome(listing, operation, 0);
+    text_add_char(out_of(listing), '\n');
+}
+
+static bool is_command_buffer(const struct event *event)
+{
+    struct command_event command = {.kind = COMMAND_OTHER};
+
+    if (event_is(event, &command_schema))
+        event_decode(event, &command);
+    return command.kind == COMMAND_BATCH;
+}
+
+static bool shows_call(struct listing *listing, const struct operation *operation)
+{
+    const struct event *command = operation->command;
+    bool has_own_form =
+        command && (!event_is(command, &command_schema) || is_command_buffer(command));
+
+    if (!operation->entry && !operation->exit)
+        return false;
+    if (operation->status || (!operation->exit && !operation->doubtful))
+        return true;
+    for (const struct part *part = operation->parts; part; part = part->next)
+        has_own_form |=
+            event_is(&part->event, &allocate_schema) || event_is(&part->event, &release_schema);
+    return !listing->options.brief &&
+           (!has_own_form || filter_spells_out(listing->filter, operation));
+}
+
+void listing_add_lone(struct listing *listing, const struct event *event)
+{
+    if (event_is_foreign(event)) {
+        list_foreign(listing, event);
+    } else {
+        list_held_entry(listing);
+        list_message(listing, event);
+    }
+    printer_pause(listing->printer);
+}
+
+void listing_add(struct listing *listing, const struct operation *operation)
+{
+    if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
+        listing_add_lone(listing, &operation->parts->event);
+        return;
+    }
+    list_held_entry(listing);
+    if (operation->is_gap) {
+        list_gap(listing, &operation->parts->event);
+        return;
+    }
+    if (operation->command)
+        listing->display.recorded =
+            catalog_settings_of(listing->display.catalog, operation->command);
+    if (shows_call(listing, operation))
+        list_call(listing, operation);
+    if (operation->complete && !operation->command)
+        list_lone_end(listing, operation);
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        const struct event *event = &part->event;
+
+        if (format_is_device_point(event->format))
+            list_device_point(listing, event);
+        else if (event_is_message(event))
+            list_message(listing, event);
+        else if (event_is(event, &launch_schema))
+            list_launch(listing, operation, event);
+        else if (event_is(event, &transfer_schema) && !operation->status)
+            list_transfer(listing, operation, event);
+        else if (event_is(event, &allocate_schema))
+            list_allocation(listing, event);
+        else if (event_is(event, &release_schema))
+            list_release(listing, event);
+        else if (event_is(event, &warning_schema))
+            list_warning(listing, event);
+        else if (event_is(event, &fault_schema))
+            list_fault(listing, event);
+        else if (event_is(event, &build_log_schema))
+            list_build_log(listing, event);
+        else if (event_is(event, &offload_post_schema))
+            list_offload_post(listing, event);
+        else if (event_is(event, &offload_end_schema))
+            list_offload_end(listing, event);
+        else if (is_command_buffer(event) && !operation->status)
+            list_command_buffer(listing, operation, event);
+    }
+    printer_pause(listing->printer);
+}
+
+void listing_note_overdue(struct listing *listing, const struct operation *operation)
+{
+    struct launch_event launch;
+
+    if (!operation->command || !event_is(operation->command, &launch_schema))
+        return;
+    event_decode(operation->command, &launch);
+    printer_colour(listing->printer, COLOUR_QUIET);
+    text_add(out_of(listing), "... waiting for ");
+    render_launch_name(out_of(listing), &launch);
+    printer_colour(listing->printer, COLOUR_NONE);
+    end_record(listing, operation->command);
+}
+
+void listing_free(struct listing *listing)
+{
+    map_free(&listing->buffer_types, free);
+    text_free(&listing->message);
+    text_free(&listing->held_line.text);
+    backlogs_free(&listing->backlogs);
+    message_plans_free(&listing->plans);
+    list_foreign_free(listing);
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Writes a capture folder (tool/cases/capture/folder.h). Every file appears by rename, and a
+ * manifest only after its blobs, so a kill leaves each case whole or absent.
+ */
+#pragma once
+#include "tool/cases/capture/folder.h"
+#include "tool/cases/capture/patches.h"
+
+struct store {
+    /* Set these, and zero the rest. */
+    uint64_t budget;
+    bool removes; /* cases and their blobs go again, so it has the folder to itself */
+    bool (*make_room)(void *context); /* removes a case, if there is one to spare */
+    void *context;
+
+    char *root, *dataset; /* the second is a path too */
+    int lock;
+    int claim;        /* on the dataset's name, or -1 */
+    uint64_t bytes;   /* that it has added to the disk */
+    int problem;      /* the errno of the first write that failed */
+    bool begun;       /* the dataset's folder is this capture's */
+    bool replaced;    /* an earlier one has become .old */
+    bool has_garbage; /* blobs that no case needs */
+    uint64_t opened_at, partials;
+
+    /* For tool/cases/capture/blob_writer.c: */
+    struct map counted;     /* the blobs that it has added, and may yet have no use for */
+    struct map verified;    /* those of earlier captures */
+    struct patches patches; /* only where none is removed */
+    void *compressor;
+    struct text packed, spare;
+};
+
+bool store_open(struct store *store, const char *root, const char *dataset, struct error *error);
+void store_close(struct store *store);
+
+/*
+ * The functions that write return false if the budget is spent or the store has a `problem`.
+ * `*bytes` is what an earlier version of this manifest takes, or 0; it is updated.
+ */
+bool store_put_case(struct store *store, const char *name, const struct test_case *test,
+                    uint64_t *bytes);
+void store_remove_case(struct store *store, const char *name, uint64_t bytes);
+
+/* Until then, the dataset has an INCOMPLETE_FILE. */
+void store_mark_whole(struct store *store);
+
+/* For tool/cases/capture/blob_writer.c. Sizes are rounded up to blocks of the disk. */
+uint64_t store_disk_bytes(uint64_t bytes);
+bool store_charge(struct store *store, uint64_t bytes);
+char *store_partial_path(struct store *store);
+
+/* Keeps errno as the store's problem if `succeeded` is false. Returns that. */
+bool store_check(struct store *store, bool succeeded);
+
+/* `place` moves a file, like rename(). */
+bool store_put_file(struct store *store, const char *path, struct span data,
+                    int (*place)(const char *, const char *));

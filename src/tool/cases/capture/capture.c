@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: MIT
+#include "tool/cases/capture/capture.h"
+
+#include "shared/api/functions.h"
+#include "shared/settings/selection.h"
+#include "tool/analysis/nan/nan_watch.h"
+#include "tool/cases/capture/describe.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+/* A launch from its `capture` event until its call has returned and its last region has come. */
+struct open_launch {
+    struct shelved_case *item;
+    uint32_t *indices; /* see describe.h */
+    uint64_t id, began;
+    bool described, returned;
+    size_t to_come[2]; /* regions, before and after */
+    struct blob_writer writer;
+    struct open_launch *next_in_call;
+};
+
+static uint64_t key_in_process(const struct event *event, uint64_t number)
+{
+    return (uint64_t)event->owner.process << 32 ^ number;
+}
+
+static uint64_t thread_key(const struct event *event)
+{
+    return key_in_process(event, (uint32_t)event->owner.tid);
+}
+
+/* The store could not take something. Under --last, the next launch may fit again. */
+static void give_up(struct capture *capture, struct open_launch *launch)
+{
+    struct store *store = &capture->shelf.store;
+
+    capture->too_large += !store->problem;
+    if (store->problem || !capture->shelf.last)
+        capture->stopped = true;
+    shelf_drop(&capture->shelf, launch->item);
+}
+
+static void save(struct capture *capture, struct open_launch *launch)
+{
+    enum case_outcome outcome =
+        launch->to_come[1] ? OUTCOME_UNFINISHED : launch->item->test.outcome;
+
+    if (!launch->item->dropped && !shelf_save(&capture->shelf, launch->item, outcome))
+        give_up(capture, launch);
+}
+
+static void close_launch(struct capture *capture, struct open_launch *launch)
+{
+    blob_abandon(&capture->shelf.store, &launch->writer);
+    shelf_take(&capture->shelf, launch->item);
+    free(launch->indices);
+    free(launch);
+}
+
+static void close_if_done(struct capture *capture, struct open_launch *launch)
+{
+    if (!launch->returned || launch->to_come[0] || launch->to_come[1])
+        return;
+    save(capture, launch);
+    map_set(&capture->open, launch->id, NULL);
+    close_launch(capture, launch);
+}
+
+/* On the heap; NULL if all launches are captured. */
+static char *selection_text(const struct settings *recorded)
+{
+    static const enum setting selecting[] = {SETTING_KERNEL, SETTING_LAUNCH, SETTING_KERNEL_FILTER};
+    struct settings selection = {0};
+
+    if (!selection_limits_launches(recorded))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(selecting); i++)
+        selection.text[selecting[i]] = recorded->text[selecting[i]];
+
+    size_t size = settings_to_text(&selection, NULL, 0);
+    char *text = xzalloc(size);
+
+    settings_to_text(&selection, text, size);
+    return text;
+}
+
+static void describe_place(struct capture *capture, const struct event *event,
+                           int64_t device_number, struct test_case *test)
+{
+    const struct event *definition =
+        map_get(&capture->devices, key_in_process(event, (uint64_t)device_number));
+    struct device_event device;
+
+    if (!map_get(&capture->processes, event->owner.process))
+        map_set(&capture->processes, event->owner.process, (void *)(capture->processes.count + 1));
+    test->process = (uintptr_t)map_get(&capture->processes, event->owner.process);
+    test->thread = (uint32_t)(event->owner.tid - event->owner.pid);
+    test->selection = selection_text(&capture->catalog->recorded);
+    test->among_last = capture->shelf.last != 0;
+    if (!definition)
+        return;
+    event_decode(definition, &device);
+    test->device = xstrdup(span_string(device.name));
+    test->platform = xstrdup(span_string(device.platform));
+    test->driver = xstrdup(span_string(device.driver));
+}
+
+static void begin_launch(struct capture *capture, const struct event *event)
+{
+    struct capture_event begun;
+
+    event_decode(event, &begun);
+    if (capture->stopped || map_get(&capture->open, begun.launch))
+        return;
+
+    struct shelved_case *item = xzalloc(sizeof *item);
+    struct open_launch *launch = xzalloc(sizeof *launch);
+
+    *item = (struct shelved_case){.build = begun.build, .device = begun.device, .open = true};
+    describe_place(capture, event, begun.device, &item->test);
+    if (capture->catalog->untraced)
+        item->test.doubt = xasprintf("%s is not traced, and may have changed its arguments",
+                                     capture->catalog->untraced);
+    else if (begun.reaches_host)
+        item->test.doubt =
+            xstrdup("it may follow pointers into the host's memory, which is not captured");
+    else if (begun.doubt.size)
+        item->test.doubt = xstrdup(span_string(begun.doubt));
+    if (begun.unsupported.size)
+        item->test.unsupported = xstrdup(span_string(begun.unsupported));
+    *launch = (struct open_launch){.item = item,
+                                   .id = begun.launch,
+                                   .began = event->time,
+                                   .next_in_call = map_get(&capture->calls, thread_key(event))};
+    map_set(&capture->calls, thread_key(event), launch);
+    map_set(&capture->open, launch->id, launch);
+}
+
+static void add_region(struct capture *capture, const struct event *event)
+{
+    struct region_event region;
+
+    event_decode(event, &region);
+
+    struct open_launch *launch = map_get(&capture->open, region.launch);
+
+    if (launch && !launch->described)
+        describe_region(&launch->item->test, &region, &launch->indices);
+}
+
+static void add_launch(struct capture *capture, const struct event *event)
+{
+    struct launch_event queued;
+
+    event_decode(event, &queued);
+
+    struct open_launch *launch = map_get(&capture->open, queued.command);
+
+    if (!launch || launch->described)
+        return;
+
+    struct test_case *test = &launch->item->test;
+
+    launch->to_come[0] = launch->to_come[1] = test->count;
+    launch->described = true;
+    describe_launch(test, capture->catalog, &queued, &launch->indices);
+    for (size_t i = 0; i < test->count; i++)
+        describe_strays(
+            test, address_book_of(&capture->addresses, event->owner.process),
+            test->arguments[i].name,
+            (struct span){test->arguments[i].value.data, test->arguments[i].value.length});
+}
+
+/* NULL unless the launch is open and described. */
+static struct case_argument *argument_of(const struct open_launch *launch, uint32_t index)
+{
+    if (!launch || !launch->described)
+        return NULL;
+
+    const struct test_case *test = &launch->item->test;
+
+    for (size_t i = min_u64(index, test->argument_count); i < test->count; i++)
+        if (launch->indices[i] == index)
+            return &test->arguments[i];
+    return NULL;
+}
+
+static void add_contents(struct capture *capture, const struct event *event)
+{
+    struct contents_event piece;
+
+    event_decode(event, &piece);
+
+    struct open_launch *launch = map_get(&capture->open, piece.launch);
+    const struct case_argument *argument = argument_of(launch, piece.argument);
+
+    if (!argument || launch->item->dropped)
+        return;
+    if (piece.when == MOMENT_BEFORE)
+        describe_strays(&launch->item->test,
+                        address_book_of(&capture->addresses, event->owner.process), argument->name,
+                        piece.data);
+    blob_add(&capture->shelf.store, &launch->writer, piece.data);
+}
+
+static void store_contents(struct capture *capture, struct open_launch *launch,
+                           struct case_argument *argument, const struct digest_event *digest)
+{
+    struct test_case *test = &launch->item->test;
+    bool after = digest->when == MOMENT_AFTER;
+
+    argument->guessed |= (digest->flags & DIGEST_GUESSED) != 0;
+    launch->writer.argument = hash_string(HASH_START + argument->element.scalar, argument->name);
+    launch->writer.is_input = !after;
+    if (digest->result == SNAPSHOT_FAILED && after) {
+        test->outcome = OUTCOME_FAILED;
+    } else if (digest->result != SNAPSHOT_TAKEN) {
+        mark_unsupported(test, argument->name, unread_reason(digest->result));
+    } else if (!launch->writer.failed && launch->writer.bytes != argument->bytes) {
+        capture->incomplete++;
+        shelf_drop(&capture->shelf, launch->item);
+    } else if (!blob_end(&capture->shelf.store, &launch->writer, &argument->at[after])) {
+        give_up(capture, launch);
+    }
+}
+
+static void end_contents(struct capture *capture, const struct event *event)
+{
+    struct digest_event digest;
+
+    event_decode(event, &digest);
+
+    struct open_launch *launch = map_get(&capture->open, digest.launch);
+    struct case_argument *argument = argument_of(launch, digest.argument);
+    size_t moment = digest.when == MOMENT_AFTER;
+
+    if (!argument || !launch->to_come[moment])
+        return;
+    if (!launch->item->dropped)
+        store_contents(capture, launch, argument, &digest);
+    blob_abandon(&capture->shelf.store, &launch->writer);
+    launch->to_come[moment]--;
+    close_if_done(capture, launch);
+}
+
+static void end_call(struct capture *capture, const struct event *exit)
+{
+    struct open_launch *launch = map_get(&capture->calls, thread_key(exit)), *in_order = NULL;
+
+    if (!launch || function_class_of(exit->format->function) != CLASS_KERNEL)
+        return;
+    map_set(&capture->calls, thread_key(exit), NULL);
+    /* The launches of a command buffer are chained from the last to the first. */
+    for (struct open_launch *next; launch; in_order = launch, launch = next) {
+        next = launch->next_in_call;
+        launch->next_in_call = in_order;
+    }
+    while ((launch = in_order)) {
+        in_order = launch->next_in_call;
+        launch->returned = true;
+        capture->incomplete += !launch->described;
+        if (!launch->described || exit_status(exit->format, exit->payload) != 0)
+            shelf_drop(&capture->shelf, launch->item);
+        close_if_done(capture, launch);
+    }
+}
+
+static void add_device(struct capture *capture, const struct event *event)
+{
+    struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
+    struct device_event device;
+
+    event_decode(event, &device);
+    event_copy(copy, event, copy + 1);
+    free(map_get(&capture->devices, key_in_process(event, (uint64_t)device.device)));
+    map_set(&capture->devices, key_in_process(event, (uint64_t)device.device), copy);
+}
+
+/* What was lost may have been a buffer of any of them, or its end. */
+static void drop_open_launches(struct capture *capture)
+{
+    map_for_each (slot, &capture->open) {
+        struct open_launch *launch = slot->value;
+
+        if (!launch->item->dropped)
+            shelf_drop(&capture->shelf, launch->item);
+    }
+}
+
+void capture_feed(struct capture *capture, const struct event *event)
+{
+    const struct event_type *schema = event->format->schema;
+
+    if (event->lost && event->format->role != FORMAT_POINT)
+        drop_open_launches(capture);
+    if (schema == &contents_schema)
+        add_contents(capture, event);
+    else if (schema == &digest_schema)
+        end_contents(capture, event);
+    else if (schema == &capture_schema)
+        begin_launch(capture, event);
+    else if (schema == &region_schema)
+        add_region(capture, event);
+    else if (schema == &launch_schema)
+        add_launch(capture, event);
+    else if (schema == &device_schema)
+        add_device(capture, event);
+    else if (event->format->role == FORMAT_CALL_EXIT)
+        end_call(capture, event);
+    programs_feed(&capture->shelf.programs, event);
+    address_book_feed(&capture->addresses, event);
+}
+
+static bool has_inputs(const struct open_launch *launch)
+{
+    return launch->described && !launch->to_come[0];
+}
+
+void capture_save_open(struct capture *capture, uint64_t time)
+{
+    map_for_each (slot, &capture->open) {
+        struct open_launch *launch = slot->value;
+
+        if (has_inputs(launch) && !launch->item->on_disk && launch->began < time)
+            save(capture, launch);
+    }
+}
+
+void capture_finish(struct capture *capture)
+{
+    map_for_each (slot, &capture->open) {
+        struct open_launch *launch = slot->value;
+
+        if (has_inputs(launch)) {
+            save(capture, launch);
+        } else {
+            capture->incomplete += launch->returned && !launch->item->dropped;
+            shelf_drop(&capture->shelf, launch->item);
+        }
+        close_launch(capture, launch);
+    }
+    shelf_finish(&capture->shelf, !capture->catalog->untraced && !capture->too_large &&
+                                      !capture->stopped && !capture->catalog->lost);
+    map_free(&capture->open, NULL);
+    map_free(&capture->calls, NULL);
+    map_free(&capture->processes, NULL);
+    map_free(&capture->devices, free);
+    address_book_free(&capture->addresses);
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A captured launch: all that it takes to run it again, and what came of it. Strings are its own.
+ */
+#pragma once
+#include "shared/events/extents.h"
+#include "tool/reader/arguments.h"
+
+#define SHA256_DIGITS 64
+#define CASE_MAX_BYTES (1ull << 40) /* of any one thing in it */
+
+/* Bytes that are kept elsewhere. */
+struct content {
+    char sha256[SHA256_DIGITS + 1]; /* of a blob */
+    char *file;                     /* or else a plain file, from the folder's root */
+    uint64_t bytes;
+};
+
+static inline bool content_exists(const struct content *content)
+{
+    return content->sha256[0] || content->file;
+}
+
+/* Files are numbered from 1; the unit's own source is 0. */
+struct case_include {
+    char *name; /* as the directive spells it */
+    uint64_t file, from;
+    struct content content;
+};
+
+struct case_constant {
+    uint64_t id;
+    struct text value;
+};
+
+/* What one call of the compiler was given. */
+struct case_unit {
+    enum code_kind origin;
+    struct content code;
+    char *options; /* or NULL */
+    struct case_include *includes;
+    size_t include_count;
+    struct case_constant *constants;
+    size_t constant_count;
+};
+
+enum case_kind {
+    CASE_VALUE,
+    CASE_NULL,
+    CASE_LOCAL,
+    CASE_SAMPLER,
+    CASE_OTHER, /* it cannot be replayed */
+    CASE_BUFFER,
+    CASE_IMAGE,
+    CASE_SHARED,
+};
+
+struct case_argument {
+    char *name, *type;
+    enum case_kind kind;
+    struct element element;
+    struct text value;
+    uint64_t bytes;        /* of local memory too; of CASE_SHARED, the whole allocation */
+    uint64_t memory;       /* arguments with the same number are parts of the same memory */
+    uint64_t offset;       /* of a sub-buffer in that, or of the pointer in its allocation */
+    uint64_t address;      /* of that allocation */
+    uint64_t pixels[3];    /* the layers of an array count as its last dimension */
+    uint32_t constants[3]; /* an image's type, order and channel; a sampler's are below */
+    bool writable, guessed;
+    struct content at[2]; /* before and after */
+    struct extents written;
+    char *variable; /* of CASE_SHARED: its name in the kernel's module, or NULL */
+
+    /* From case_share_storage(): */
+    size_t owner;            /* the first argument that it shares its storage with */
+    uint64_t storage_offset; /* of a buffer, in that storage */
+    uint64_t storage_bytes;
+};
+
+enum {
+    SAMPLER_NORMALIZED,
+    SAMPLER_ADDRESSING,
+    SAMPLER_FILTER
+};
+enum {
+    IMAGE_TYPE,
+    IMAGE_ORDER,
+    IMAGE_CHANNEL
+};
+
+enum case_outcome {
+    OUTCOME_FINISHED,
+    OUTCOME_FAILED, /* then it has no contents from after, as with the next */
+    OUTCOME_UNFINISHED,
+};
+
+struct test_case {
+    char *kernel;
+    uint64_t launch;
+    char *symbol;      /* of a case for CUDA; NULL for OpenCL */
+    char *unsupported; /* why it cannot be replayed, or NULL */
+    char *doubt;       /* why a replay that goes wrong would prove nothing, or NULL */
+    char *device, *platform, *driver;
+    uint64_t command, ended, process, queue, thread; /* its place in its run */
+    char *selection; /* of its capture, as by settings_to_text(); or NULL */
+    struct grid grid;
+    char *link_options;
+    struct case_unit *units;
+    size_t unit_count;
+    struct case_argument *arguments; /* and behind them, what it reaches through pointers */
+    size_t argument_count, count;
+    enum case_outcome outcome;
+    bool linked, out_of_order;
+    bool among_last; /* its capture kept only the newest */
+    bool by_name;    /* the arguments have only names and contents, until the kernel is built */
+};
+
+static inline bool case_is_memory(const struct case_argument *argument)
+{
+    return argument->kind >= CASE_BUFFER;
+}
+
+/* Where in its contents the argument points. */
+static inline uint64_t case_start(const struct case_argument *argument)
+{
+    return argument->kind == CASE_SHARED ? argument->offset : 0;
+}
+
+/* Works out which arguments overlap, so that they do so again. */
+void case_share_storage(struct test_case *test);
+
+/* Applies --type. */
+void case_set_types(struct test_case *test, const struct settings *settings);
+
+/* Calls `visit` for each content that exists. */
+void case_each_content(const struct test_case *test,
+                       void (*visit)(void *context, const struct content *content), void *context);
+
+/* Any name as a part of a file's name, or of a comment: letters, digits, "_-." and %XX. */
+void add_safe_name(struct text *out, const char *name);
+
+void case_free(struct test_case *test);

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: MIT
+#include "tool/cases/capture/programs.h"
+
+#include "tool/reader/lookup.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <stdlib.h>
+
+#define MAX_LINK_DEPTH 16
+
+/* An event that is `of` a build or of other code. */
+struct attachment {
+    enum code_kind kind;
+    uint32_t code, from;
+    char *name;
+};
+
+struct attachments {
+    struct attachment *list;
+    size_t count;
+};
+
+struct code {
+    enum code_kind kind;
+    uint64_t offset, bytes;
+    bool whole;
+    struct content content; /* once it has been stored */
+    struct attachments attached;
+};
+
+struct build {
+    uint32_t code;
+    char *options;
+    bool is_cut_short;
+    struct text parts;
+    struct attachments attached;
+};
+
+static void add_code(struct programs *programs, const struct event *event)
+{
+    struct code_event piece;
+
+    event_decode(event, &piece);
+    if (!map_get(&programs->codes, piece.code)) {
+        struct code *code = xzalloc(sizeof *code);
+
+        programs->spill = programs->spill ? programs->spill : tmpfile();
+        *code = (struct code){piece.kind, programs->spilled, piece.bytes};
+        code->whole =
+            programs->spill && piece.bytes == piece.data.size &&
+            write_all_at(fileno(programs->spill), piece.data.data, piece.data.size, code->offset);
+        programs->spilled += piece.data.size;
+        map_set(&programs->codes, piece.code, code);
+    }
+
+    struct build *build = map_get(&programs->builds, piece.of);
+    struct code *other = map_get(&programs->codes, piece.of);
+    struct attachments *to = build ? &build->attached : other ? &other->attached : NULL;
+
+    if (to)
+        *APPEND(to->list, to->count) = (struct attachment){piece.kind, piece.code, piece.from,
+                                                           xstrdup(span_string(piece.name))};
+}
+
+/* Includes and constants follow what they belong to, so a gap there may have had more of them. */
+static void heed_gap(struct programs *programs, const struct event *event)
+{
+    uintptr_t latest = (uintptr_t)map_get(&programs->latest, event->stream);
+    struct build *build = event->lost ? map_get(&programs->builds, latest) : NULL;
+    struct code *code = event->lost ? map_get(&programs->codes, latest) : NULL;
+
+    if (build)
+        build->is_cut_short = true;
+    if (code)
+        code->whole = false;
+    if (event_is(event, &code_schema))
+        latest = named_number(event, "of");
+    else if (event_is(event, &build_schema))
+        latest = named_number(event, "build");
+    else if (!event_is(event, &fragment_schema))
+        latest = 0;
+    map_set(&programs->latest, event->stream, (void *)latest);
+}
+
+void programs_feed(struct programs *programs, const struct event *event)
+{
+    struct build_event given;
+
+    heed_gap(programs, event);
+    if (event_is(event, &code_schema))
+        add_code(programs, event);
+    if (!event_is(event, &build_schema))
+        return;
+    event_decode(event, &given);
+    if (map_get(&programs->builds, given.build))
+        return;
+
+    struct build *build = xzalloc(sizeof *build);
+
+    build->code = given.code;
+    build->options = given.options.size ? xstrdup(span_string(given.options)) : NULL;
+    text_add_bytes(&build->parts, given.parts.data, given.parts.size);
+    map_set(&programs->builds, given.build, build);
+}
+
+struct delivery {
+    struct programs *programs;
+    struct store *store;
+    struct test_case *test;
+    int64_t device;
+    bool lost, unstored;
+};
+
+static void load(struct delivery *delivery, const struct code *code, struct text *bytes)
+{
+    delivery->lost |= !code || !code->whole ||
+                      !read_all_at(fileno(delivery->programs->spill),
+                                   text_extend(bytes, code->bytes), code->bytes, code->offset);
+}
+
+static void store_code(struct delivery *delivery, uint32_t id, struct content *content)
+{
+    struct code *code = map_get(&delivery->programs->codes, id);
+    struct blob_writer writer = {0};
+    struct text bytes = {0};
+
+    if (code && content_exists(&code->content) && blob_retain(delivery->store, &code->content)) {
+        *content = code->content;
+        return;
+    }
+    load(delivery, code, &bytes);
+    if (code && !delivery->lost) {
+        blob_add(delivery->store, &writer, (struct span){bytes.data, bytes.length});
+        delivery->unstored |= !blob_end(delivery->store, &writer, content);
+        code->content = *content;
+    }
+    text_free(&bytes);
+}
+
+/* The place of the first include with that code, from 1; 0 for the source itself. */
+static uint64_t file_number(const struct build *build, uint32_t code)
+{
+    for (size_t i = 0; i < build->attached.count; i++)
+        if (build->attached.list[i].code == code)
+            return i + 1;
+    return 0;
+}
+
+static void add_unit(struct delivery *delivery, const struct build *build, const struct code *code)
+{
+    struct case_unit *unit = APPEND(delivery->test->units, delivery->test->unit_count);
+    uint32_t id = build->code;
+
+    *unit =
+        (struct case_unit){code->kind, .options = build->options ? xstrdup(build->options) : NULL};
+    for (size_t i = 0; i < code->attached.count; i++) {
+        const struct attachment *attached = &code->attached.list[i];
+
+        if (attached->kind == CODE_OTHER_BINARY && attached->from == delivery->device)
+            id = attached->code;
+        if (attached->kind != CODE_CONSTANT)
+            continue;
+        *APPEND(unit->constants, unit->constant_count) = (struct case_constant){attached->from};
+        load(delivery, map_get(&delivery->programs->codes, attached->code),
+             &unit->constants[unit->constant_count - 1].value);
+    }
+    store_code(delivery, id, &unit->code);
+    for (size_t i = 0; i < build->attached.count; i++) {
+        const struct attachment *attached = &build->attached.list[i];
+        struct case_include *include = APPEND(unit->includes, unit->include_count);
+
+        *include =
+            (struct case_include){xstrdup(attached->name), file_number(build, attached->code),
+                                  file_number(build, attached->from)};
+        store_code(delivery, attached->code, &include->content);
+    }
+}
+
+/* A library is replaced by the units that it was linked from. */
+static void add_units(struct delivery *delivery, uint32_t id, unsigned depth)
+{
+    const struct build *build = map_get(&delivery->programs->builds, id);
+    const struct code *code = build ? map_get(&delivery->programs->codes, build->code) : NULL;
+
+    delivery->lost |= build && build->is_cut_short;
+    if (code)
+        add_unit(delivery, build, code);
+    else if (!build || !build->parts.length || depth == MAX_LINK_DEPTH)
+        delivery->lost = true;
+    else
+        for (size_t at = 0; at + sizeof id <= build->parts.length; at += sizeof id)
+            add_units(delivery, (uint32_t)load_unsigned(build->parts.data + at, sizeof id),
+                      depth + 1);
+}
+
+bool programs_give(struct programs *programs, struct store *store, uint32_t id, int64_t device,
+                   struct test_case *test)
+{
+    const struct build *build = map_get(&programs->builds, id);
+    struct delivery delivery = {programs, store, test, device};
+
+    add_units(&delivery, id, 0);
+    test->linked = build && !build->code;
+    test->link_options = test->linked && build->options ? xstrdup(build->options) : NULL;
+    if (delivery.lost && !test->unsupported)
+        test->unsupported = xstrdup("its program was made in a way that flyrec did not see");
+    return !delivery.unstored;
+}
+
+static void free_attachments(struct attachments *attachments)
+{
+    for (size_t i = 0; i < attachments->count; i++)
+        free(attachments->list[i].name);
+    free(attachments->list);
+}
+
+static void free_code(void *data)
+{
+    free_attachments(&((struct code *)data)->attached);
+    free(data);
+}
+
+static void free_build(void *data)
+{
+    struct build *build = data;
+
+    free_attachments(&build->attached);
+    text_free(&build->parts);
+    free(build->options);
+    free(build);
+}
+
+void programs_free(struct programs *programs)
+{
+    map_free(&programs->codes, free_code);
+    map_free(&programs->builds, free_build);
+    map_free(&programs->latest, NULL);
+    if (programs->spill)
+        fclose(programs->spill);
+}

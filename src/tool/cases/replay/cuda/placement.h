@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: MIT
+/* Where a case's allocations are to go, so that they have their captured addresses again. */
+#pragma once
+
+#include "tool/cases/capture/case.h"
+#include "tool/reader/addresses.h"
+
+#define USUAL_GRANULE (2u << 20)
+
+/* The ranges of whole granules that hold all but its variables. None touches the next. */
+struct addresses placement_of(const struct test_case *test, uint64_t granule);

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+#include "tool/cases/replay/cuda/session.h"
+
+#include "shared/api/cuda/calls.h"
+#include "shared/api/names.h"
+#include "shared/base/list.h"
+#include "tool/cases/replay/cuda/placement.h"
+#include "util/alloc.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NAME_BYTES 256
+#define PORTABLE_CLUSTER_BLOCKS 8 /* more have to be asked for */
+
+struct cuda_session {
+    const struct test_case *test;
+    const struct replay_options *options;
+    struct verdict *verdict;
+    struct cuda_calls cu;
+    CUdevice device;
+    bool is_other_device; /* than at the capture */
+    CUmodule module;
+    CUfunction function;
+    CUevent start, end;
+    struct addresses ranges;
+    CUdeviceptr *placed;    /* where each of those is now */
+    CUdeviceptr *addresses; /* of each argument's allocation */
+    CUdeviceptr *pointers;
+    void **parameters;
+};
+
+static void check(const struct cuda_session *session, CUresult status, const char *action,
+                  const char *name)
+{
+    bool is_limit =
+        status == CUDA_ERROR_NO_BINARY_FOR_GPU || status == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+        status == CUDA_ERROR_OUT_OF_MEMORY || status == CUDA_ERROR_NOT_SUPPORTED ||
+        (session->is_other_device && (status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
+                                      status == CUDA_ERROR_INVALID_CLUSTER_SIZE ||
+                                      status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE));
+
+    if (status != CUDA_SUCCESS)
+        verdict_conclude(session->verdict, is_limit ? RESULT_UNSUPPORTED : RESULT_FAIL,
+                         "%scannot %s%s%s: %s (%d)", is_limit ? "this device " : "", action,
+                         *name ? " " : "", name, all_status_name(status), status);
+}
+
+static int count_devices(struct cuda_session *session)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    int count = 0;
+
+    if (!library)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE,
+                         "the case is for CUDA, whose driver is not here: %s", dlerror());
+    cuda_calls_find(&session->cu, dlsym, library);
+
+    CUresult status = session->cu.cuInit(0);
+
+    if (status != CUDA_SUCCESS || session->cu.cuDeviceGetCount(&count) != CUDA_SUCCESS || count < 1)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE, "there is no CUDA device: %s",
+                         all_status_name(status ? status : CUDA_ERROR_NO_DEVICE));
+    return count;
+}
+
+/* Without --device: the first that is like the capture's, or else the first. */
+static void choose_device(struct cuda_session *session)
+{
+    const char *wanted = session->options->device, *digits = wanted;
+    struct text names = {0};
+    uint64_t number = 0;
+    bool by_number = wanted && take_number(&digits, &number) && !*digits, found = false;
+
+    for (int i = 0, count = count_devices(session); i < count; i++) {
+        char name[NAME_BYTES] = "";
+        CUdevice device;
+
+        check(session, session->cu.cuDeviceGet(&device, i), "open the device", "");
+        session->cu.cuDeviceGetName(name, NAME_BYTES - 1, device);
+        text_printf(&names, "%s%d: %s (CUDA)", i ? "; " : "", i, name);
+
+        bool is_other = session->test->device && strcmp(session->test->device, name) != 0;
+        bool is_named =
+            !wanted || (by_number ? number == (uint64_t)i
+                                  : strcasestr(name, wanted) || strcasecmp(wanted, "cuda") == 0);
+
+        if (is_named && (!found || (session->is_other_device && !is_other))) {
+            snprintf(session->verdict->device, sizeof session->verdict->device, "%s", name);
+            session->device = device;
+            session->is_other_device = is_other;
+            found = true;
+        }
+    }
+    if (!found)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE,
+                         "no device matches --device '%s'; there are: %s", wanted,
+                         text_string(&names));
+    text_free(&names);
+}
+
+/*
+ * The address is only a hint. Wherever the range comes to lie, what is in it keeps its distances.
+ */
+static CUdeviceptr place(const struct cuda_session *session, struct allocation range,
+                         const CUmemAllocationProp *kind)
+{
+    const CUmemAccessDesc access = {kind->location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const struct cuda_calls *cu = &session->cu;
+    CUmemGenericAllocationHandle memory;
+    CUdeviceptr address;
+
+    if (cu->cuMemAddressReserve(&address, range.bytes, 0, range.address, 0) != CUDA_SUCCESS ||
+        cu->cuMemCreate(&memory, range.bytes, kind, 0) != CUDA_SUCCESS ||
+        cu->cuMemMap(address, range.bytes, 0, memory, 0) != CUDA_SUCCESS ||
+        cu->cuMemSetAccess(address, range.bytes, &access, 1) != CUDA_SUCCESS)
+        check(session, cu->cuMemAlloc(&address, range.bytes), "allocate its memory", "");
+    return address;
+}
+
+/* Before the module is loaded, while the most addresses are still free. */
+static void place_all(struct cuda_session *session)
+{
+    const CUmemAllocationProp kind = {CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, session->device}};
+    size_t granule = 0;
+
+    session->cu.cuMemGetAllocationGranularity(&granule, &kind, 0);
+    session->ranges = placement_of(session->test, granule ? granule : USUAL_GRANULE);
+    session->placed = xzalloc((session->ranges.count + 1) * sizeof *session->placed);
+    for (size_t i = 0; i < session->ranges.count; i++)
+        session->placed[i] = place(session, session->ranges.list[i], &kind);
+}
+
+static void *open_session(struct test_case *test, const struct replay_options *options,
+                          struct verdict *verdict)
+{
+    struct cuda_session *session = xzalloc(sizeof *session);
+    CUcontext context;
+
+    *session = (struct cuda_session){test, options, verdict};
+    choose_device(session);
+    check(session, session->cu.cuDevicePrimaryCtxRetain(&context, session->device),
+          "create a context", "");
+    check(session, session->cu.cuCtxSetCurrent(context), "create a context", "");
+    place_all(session);
+    check(session, session->cu.cuEventCreate(&session->start, 0), "create an event", "");
+    check(session, session->cu.cuEventCreate(&session->end, 0), "create an event", "");
+    return session;
+}
+
+/* The driver reads as many bytes as the kernel wants, whatever it is given. */
+static void check_parameters(const struct cuda_session *session)
+{
+    const struct test_case *test = session->test;
+    size_t count = 0, offset, size;
+    CUresult status;
+
+    for (; (status = session->cu.cuFuncGetParamInfo(session->function, count, &offset, &size)) ==
+           CUDA_SUCCESS;
+         count++) {
+        const struct case_argument *argument =
+            count < test->argument_count ? &test->arguments[count] : NULL;
+        size_t captured =
+            argument && argument->kind == CASE_VALUE ? argument->value.length : sizeof(CUdeviceptr);
+
+        if (argument && size != captured)
+            verdict_conclude(session->verdict, RESULT_FAIL,
+                             "the kernel takes %zu bytes for %s, and the case has %zu", size,
+                             argument->name, captured);
+    }
+    check(session, status == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : status,
+          "say what the kernel's parameters are", "");
+    if (count != test->argument_count)
+        verdict_conclude(session->verdict, RESULT_FAIL,
+                         "the kernel has %zu parameters, and the case %zu arguments", count,
+                         test->argument_count);
+}
+
+static void build(void *state, const struct program_text *program)
+{
+    struct cuda_session *session = state;
+    const struct grid *grid = &session->test->grid;
+
+    check(session, session->cu.cuModuleLoadData(&session->module, program->units[0].code.data),
+          "load the module", "");
+
+    CUresult status =
+        session->cu.cuModuleGetFunction(&session->function, session->module, session->test->symbol);
+
+    if (status == CUDA_ERROR_NOT_FOUND && session->options->source_path)
+        verdict_conclude(session->verdict, RESULT_UNSUPPORTED,
+                         "%s has no kernel of this name and these parameters",
+                         session->options->source_path);
+    check(session, status, "find the kernel", session->test->symbol);
+    check_parameters(session);
+    /* The limit is for static and dynamic memory together, and a refusal shows at the launch. */
+    if (grid->shared_bytes)
+        session->cu.cuFuncSetAttribute(session->function,
+                                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                       (int)grid->shared_bytes);
+    if (grid->cluster[0] * grid->cluster[1] * grid->cluster[2] > PORTABLE_CLUSTER_BLOCKS)
+        session->cu.cuFuncSetAttribute(session->function,
+                                       CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+}
+
+static CUdeviceptr find_variable(const struct cuda_session *session,
+                                 const struct case_argument *argument)
+{
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+
+    if (session->cu.cuModuleGetGlobal(&address, &bytes, session->module, argument->variable) !=
+            CUDA_SUCCESS ||
+        bytes != argument->bytes)
+        verdict_conclude(session->verdict, RESULT_UNSUPPORTED,
+                         "the module has no variable %s of the captured size", argument->variable);
+    return address;
+}
+
+static void allocate(void *state)
+{
+    struct cuda_session *session = state;
+    const struct test_case *test = session->test;
+
+    session->addresses = xzalloc((test->count + 1) * sizeof *session->addresses);
+    session->pointers = xzalloc((test->count + 1) * sizeof *session->pointers);
+    session->parameters = xzalloc((test->count + 1) * sizeof *session->parameters);
+    for (size_t i = 0; i < test->count; i++) {
+        const struct case_argument *argument = &test->arguments[i];
+        const struct allocation *range = addresses_find(&session->ranges, argument->address);
+
+        if (argument->kind != CASE_SHARED)
+            continue;
+        session->addresses[i] = argument->variable ? find_variable(session, argument)
+                                                   : session->placed[range - session->ranges.list] +
+                                                         (argument->address - range->address);
+        session->pointers[i] = session->addresses[i] + argument->offset;
+    }
+}
+
+static uint64_t address_of(void *state, size_t index)
+{
+    return ((struct cuda_session *)state)->addresses[index];
+}
+
+static void set_argument(void *state, size_t index, struct span value)
+{
+    struct cuda_session *session = state;
+
+    session->parameters[index] = session->test->arguments[index].kind == CASE_VALUE
+                                     ? (void *)value.data
+                                     : &session->pointers[index];
+}
+
+static void write_memory(void *state, size_t index, const void *data)
+{
+    const struct cuda_session *session = state;
+    const struct case_argument *argument = &session->test->arguments[index];
+
+    check(session, session->cu.cuMemcpyHtoD(session->addresses[index], data, argument->bytes),
+          "write", argument->name);
+}
+
+static void read_memory(void *state, size_t index, void *data)
+{
+    const struct cuda_session *session = state;
+    const struct case_argument *argument = &session->test->arguments[index];
+
+    check(session, session->cu.cuMemcpyDtoH(data, session->addresses[index], argument->bytes),
+          "read", argument->name);
+}
+
+static CUresult queue_kernel(const struct cuda_session *session)
+{
+    const struct grid *grid = &session->test->grid;
+    CUlaunchAttribute attributes[2];
+    CUlaunchConfig config = {grid_blocks(grid, 0),         grid_blocks(grid, 1),
+                             grid_blocks(grid, 2),         grid_threads(grid, 0),
+                             grid_threads(grid, 1),        grid_threads(grid, 2),
+                             (unsigned)grid->shared_bytes, .attrs = attributes};
+
+    if (grid->cooperative)
+        attributes[config.numAttrs++] =
+            (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
+    if (grid->cluster[0])
+        attributes[config.numAttrs++] = (CUlaunchAttribute){
+            CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+            {.clusterDim = {(unsigned)grid->cluster[0], (unsigned)grid->cluster[1],
+                            (unsigned)grid->cluster[2]}}};
+    if (config.numAttrs)
+        return session->cu.cuLaunchKernelEx(&config, session->function, session->parameters, NULL);
+    return session->cu.cuLaunchKernel(
+        session->function, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+        config.blockDimY, config.blockDimZ, config.sharedMemBytes, NULL, session->parameters, NULL);
+}
+
+static uint64_t launch(void *state)
+{
+    const struct cuda_session *session = state;
+    float milliseconds = 0;
+
+    session->cu.cuEventRecord(session->start, NULL);
+    check(session, queue_kernel(session), "launch the kernel", "");
+    session->cu.cuEventRecord(session->end, NULL);
+
+    CUresult status = session->cu.cuStreamSynchronize(NULL);
+
+    if (status != CUDA_SUCCESS)
+        verdict_conclude(session->verdict, RESULT_FAIL, "the launch failed on the device: %s (%d)",
+                         all_status_name(status), status);
+    session->cu.cuEventElapsedTime(&milliseconds, session->start, session->end);
+    return milliseconds > 0 ? (uint64_t)((double)milliseconds * NS_PER_MS) : 0;
+}
+
+const struct backend cuda_backend = {
+    .open = open_session,
+    .build = build,
+    .allocate = allocate,
+    .address = address_of,
+    .set_argument = set_argument,
+    .write = write_memory,
+    .launch = launch,
+    .read = read_memory,
+    .reproduce = cuda_reproduce,
+    .moves_only_typed_pointers = true,
+};

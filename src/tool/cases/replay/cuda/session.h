@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+/* One case on a CUDA device. */
+#pragma once
+
+#include "tool/cases/replay/backend.h"
+
+/* See struct backend. */
+bool cuda_reproduce(struct reproducer *to, const struct program_text *program);
+
+/* Blocks along one axis, and threads in one; 1 past the case's dimensions. */
+static inline unsigned grid_blocks(const struct grid *grid, size_t axis)
+{
+    return axis < grid->dimensions ? (unsigned)(grid->global[axis] / grid->local[axis]) : 1;
+}
+
+static inline unsigned grid_threads(const struct grid *grid, size_t axis)
+{
+    return axis < grid->dimensions ? (unsigned)grid->local[axis] : 1;
+}

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: MIT
+/* An argument's contents as a NumPy array, format version 1.0. */
+#pragma once
+#include "tool/cases/capture/case.h"
+
+/* Without a type that fits, they are bytes; bf16, which NumPy lacks, is 16-bit integers. */
+void npy_add_header(struct text *out, const struct case_argument *argument);

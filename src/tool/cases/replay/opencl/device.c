@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/* Chooses the device. */
+#include "shared/base/list.h"
+#include "tool/cases/replay/opencl/drivers.h"
+#include "tool/cases/replay/opencl/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool is_named(const struct opencl_device *candidate, size_t index, const char *wanted)
+{
+    const char *end = wanted;
+    uint64_t number;
+
+    if (take_number(&end, &number) && !*end)
+        return number == index;
+    return strcasestr(candidate->name, wanted) || strcasestr(candidate->platform, wanted) ||
+           (strcasecmp(wanted, "pocl") == 0 &&
+            strcmp(candidate->platform, "Portable Computing Language") == 0);
+}
+
+static bool same(const char *captured, const char *name)
+{
+    return captured && strcmp(captured, name) == 0;
+}
+
+/* Without --device: the one of the capture, or else one of its platform, or else the first. */
+static const struct opencl_device *choose(const struct session *session,
+                                          const struct opencl_device *list, size_t count)
+{
+    const char *wanted = session->options->device;
+    const struct opencl_device *best = NULL;
+    int best_score = -1;
+
+    for (size_t i = 0; i < count; i++) {
+        int score = same(session->test->platform, list[i].platform) +
+                    2 * same(session->test->device, list[i].name);
+
+        if ((!wanted || is_named(&list[i], i, wanted)) && score > best_score) {
+            best = &list[i];
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static _Noreturn void conclude_without_device(const struct session *session,
+                                              const struct opencl_device *list, size_t count)
+{
+    struct text names = {0}, problems = {0};
+
+    opencl_explain_drivers(&problems);
+    if (!count)
+        verdict_conclude(session->verdict, RESULT_NO_DEVICE, "there is no OpenCL device: %s",
+                         problems.length ? text_string(&problems)
+                                         : "install a driver (pocl-opencl-icd runs on the CPU), "
+                                           "and check OCL_ICD_VENDORS");
+    for (size_t i = 0; i < count; i++)
+        text_printf(&names, "%s%zu: %s (%s)", i ? "; " : "", i, list[i].name, list[i].platform);
+    verdict_conclude(session->verdict, RESULT_NO_DEVICE,
+                     "no device matches --device '%s'; there are: %s%s%s", session->options->device,
+                     text_string(&names), problems.length ? "; " : "", text_string(&problems));
+}
+
+void session_open_device(struct session *session)
+{
+    struct opencl_device *list;
+    size_t count = opencl_find_devices(&list);
+    const struct opencl_device *chosen = choose(session, list, count);
+    char version[OPENCL_NAME_BYTES] = "";
+    cl_int status;
+
+    if (!chosen)
+        conclude_without_device(session, list, count);
+    snprintf(session->verdict->device, sizeof session->verdict->device, "%s", chosen->name);
+    session->device = chosen->handle;
+    session->is_other_platform =
+        session->test->platform && !same(session->test->platform, chosen->platform);
+    session->is_other_device =
+        session->is_other_platform ||
+        (session->test->device && !same(session->test->device, chosen->name));
+    free(list);
+    cl.clGetDeviceInfo(session->device, CL_DEVICE_VERSION, sizeof version - 1, version, NULL);
+    session->version =
+        (unsigned)(10 * (version[7] - '0') + version[9] - '0'); /* "OpenCL 1.2 ..." */
+    session->context = cl.clCreateContext(NULL, 1, &session->device, NULL, NULL, &status);
+    session_check(session, status, "create a context", "");
+    session->queue = cl.clCreateCommandQueue(session->context, session->device,
+                                             CL_QUEUE_PROFILING_ENABLE, &status);
+    session_check(session, status, "create a queue", "");
+}

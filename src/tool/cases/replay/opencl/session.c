@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+#include "tool/cases/replay/opencl/session.h"
+
+#include "shared/api/names.h"
+#include "tool/cases/replay/opencl/image.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+#define SVM_ALIGNMENT 128
+
+static bool is_limit_of_device(cl_int status)
+{
+    static const cl_int limits[] = {
+        CL_IMAGE_FORMAT_NOT_SUPPORTED,   CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+        CL_INVALID_IMAGE_SIZE,           CL_INVALID_BUFFER_SIZE,
+        CL_MISALIGNED_SUB_BUFFER_OFFSET, CL_INVALID_WORK_GROUP_SIZE,
+        CL_INVALID_WORK_ITEM_SIZE,       CL_INVALID_OPERATION,
+        CL_MEM_OBJECT_ALLOCATION_FAILURE};
+
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i] == status)
+            return true;
+    return false;
+}
+
+void session_check(const struct session *session, cl_int status, const char *action,
+                   const char *name)
+{
+    const char *known = name_of_value(opencl_statuses, NULL, status);
+    bool is_limit = session->is_other_device && is_limit_of_device(status);
+
+    if (status != CL_SUCCESS)
+        verdict_conclude(session->verdict, is_limit ? RESULT_UNSUPPORTED : RESULT_FAIL,
+                         "%scannot %s%s%s: %s (%d)", is_limit ? "this device " : "", action,
+                         *name ? " " : "", name, known ? known : "error", status);
+}
+
+static cl_mem new_buffer(const struct session *session, const struct case_argument *argument)
+{
+    cl_int status;
+    cl_mem buffer = cl.clCreateBuffer(session->context, CL_MEM_READ_WRITE, argument->storage_bytes,
+                                      NULL, &status);
+
+    session_check(session, status, "create a buffer for", argument->name);
+    return buffer;
+}
+
+static cl_mem view_of(const struct session *session, const struct case_argument *argument,
+                      cl_mem storage)
+{
+    cl_buffer_region region = {argument->storage_offset, argument->bytes};
+    cl_int status = CL_SUCCESS;
+
+    if (argument->bytes < argument->storage_bytes)
+        storage = cl.clCreateSubBuffer(storage, CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION,
+                                       &region, &status);
+    session_check(session, status, "create a sub-buffer for", argument->name);
+    return storage;
+}
+
+static cl_mem new_image(const struct session *session, size_t index)
+{
+    const struct case_argument *argument = &session->test->arguments[index];
+    cl_image_format format = {argument->constants[IMAGE_ORDER], argument->constants[IMAGE_CHANNEL]};
+    cl_image_desc description = image_description(argument);
+    size_t pixel_bytes = 0;
+    cl_int status;
+
+    if (description.image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER)
+        description.buffer = session->backing[index] = new_buffer(session, argument);
+
+    cl_mem image =
+        cl.clCreateImage(session->context, CL_MEM_READ_WRITE, &format, &description, NULL, &status);
+
+    if (!image)
+        image = cl.clCreateImage(session->context,
+                                 argument->writable ? CL_MEM_WRITE_ONLY : CL_MEM_READ_ONLY, &format,
+                                 &description, NULL, &status);
+    session_check(session, status, "create an image for", argument->name);
+    cl.clGetImageInfo(image, CL_IMAGE_ELEMENT_SIZE, sizeof pixel_bytes, &pixel_bytes, NULL);
+    if (pixel_bytes * argument->pixels[0] * argument->pixels[1] * argument->pixels[2] !=
+        argument->bytes)
+        verdict_conclude(session->verdict, RESULT_FAIL,
+                         "the format of %s does not agree with its size", argument->name);
+    return image;
+}
+
+static void *new_allocation(const struct session *session, const struct case_argument *argument)
+{
+    cl_device_svm_capabilities capabilities = 0;
+
+    /* A runtime of version 1.2 may hang on the call itself. */
+    if (session->version >= 20)
+        cl.clGetDeviceInfo(session->device, CL_DEVICE_SVM_CAPABILITIES, sizeof capabilities,
+                           &capabilities, NULL);
+    if (!capabilities || !cl.clSVMAlloc)
+        verdict_conclude(session->verdict, RESULT_UNSUPPORTED,
+                         "%s is SVM, which this device does not have", argument->name);
+
+    void *address =
+        cl.clSVMAlloc(session->context, CL_MEM_READ_WRITE, argument->bytes, SVM_ALIGNMENT);
+
+    session_check(session, address ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE, "allocate",
+                  argument->name);
+    return address;
+}
+
+static void session_allocate(void *state)
+{
+    struct session *session = state;
+    const struct test_case *test = session->test;
+    void **storage = xzalloc((test->count + 1) * sizeof *storage);
+
+    session->memory = xzalloc((test->count + 1) * sizeof *session->memory);
+    session->backing = xzalloc((test->count + 1) * sizeof(cl_mem));
+    for (size_t i = 0; i < test->count; i++) {
+        const struct case_argument *argument = &test->arguments[i];
+
+        if (argument->owner == i && case_is_memory(argument))
+            storage[i] = argument->kind == CASE_BUFFER  ? new_buffer(session, argument)
+                         : argument->kind == CASE_IMAGE ? new_image(session, i)
+                                                        : new_allocation(session, argument);
+        session->backing[i] = session->backing[argument->owner];
+        session->memory[i] = argument->kind == CASE_BUFFER
+                                 ? view_of(session, argument, storage[argument->owner])
+                                 : storage[argument->owner];
+    }
+    free(storage);
+    if (test->count > test->argument_count)
+        session_check(session,
+                      cl.clSetKernelExecInfo(session->kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                                             (test->count - test->argument_count) * sizeof(void *),
+                                             &session->memory[test->argument_count]),
+                      "declare the memory that it reaches through pointers", "");
+}
+
+static void session_set_argument(void *state, size_t index, struct span value)
+{
+    struct session *session = state;
+    const struct case_argument *argument = &session->test->arguments[index];
+    const uint32_t *constants = argument->constants;
+    void *handle = session->memory[index];
+    cl_int status = CL_SUCCESS;
+
+    if (argument->kind == CASE_SAMPLER)
+        handle =
+            cl.clCreateSampler(session->context, constants[SAMPLER_NORMALIZED],
+                               constants[SAMPLER_ADDRESSING], constants[SAMPLER_FILTER], &status);
+    session_check(session, status, "create a sampler for", argument->name);
+    if (argument->kind != CASE_VALUE)
+        value = argument->kind == CASE_LOCAL ? (struct span){NULL, argument->bytes}
+                                             : (struct span){&handle, sizeof handle};
+    if (argument->kind == CASE_SHARED)
+        status = cl.clSetKernelArgSVMPointer(session->kernel, (cl_uint)index,
+                                             (char *)handle + argument->offset);
+    else
+        status = cl.clSetKernelArg(session->kernel, (cl_uint)index, value.size, value.data);
+    session_check(session, status, "set argument", argument->name);
+}
+
+static const size_t origin[3];
+
+static void session_write(void *state, size_t index, const void *data)
+{
+    struct session *session = state;
+    const struct case_argument *argument = &session->test->arguments[index];
+    void *memory = session->backing[index] ? session->backing[index] : session->memory[index];
+    cl_int status;
+
+    if (argument->kind == CASE_SHARED)
+        status = cl.clEnqueueSVMMemcpy(session->queue, CL_TRUE, memory, data, argument->bytes, 0,
+                                       NULL, NULL);
+    else if (argument->kind == CASE_IMAGE && !session->backing[index])
+        status = cl.clEnqueueWriteImage(session->queue, memory, CL_TRUE, origin, argument->pixels,
+                                        0, 0, data, 0, NULL, NULL);
+    else
+        status = cl.clEnqueueWriteBuffer(session->queue, memory, CL_TRUE, 0, argument->bytes, data,
+                                         0, NULL, NULL);
+    session_check(session, status, "write", argument->name);
+}
+
+static void session_read(void *state, size_t index, void *data)
+{
+    struct session *session = state;
+    const struct case_argument *argument = &session->test->arguments[index];
+    void *memory = session->backing[index] ? session->backing[index] : session->memory[index];
+    cl_int status;
+
+    if (argument->kind == CASE_SHARED)
+        status = cl.clEnqueueSVMMemcpy(session->queue, CL_TRUE, data, memory, argument->bytes, 0,
+                                       NULL, NULL);
+    else if (argument->kind == CASE_IMAGE && !session->backing[index])
+        status = cl.clEnqueueReadImage(session->queue, memory, CL_TRUE, origin, argument->pixels, 0,
+                                       0, data, 0, NULL, NULL);
+    else
+        status = cl.clEnqueueReadBuffer(session->queue, memory, CL_TRUE, 0, argument->bytes, data,
+                                        0, NULL, NULL);
+    session_check(session, status, "read", argument->name);
+}
+
+static uint64_t session_launch(void *state)
+{
+    struct session *session = state;
+    const struct grid *grid = &session->test->grid;
+    cl_ulong start = 0, end = 0;
+    cl_int outcome = CL_COMPLETE;
+    cl_event event;
+
+    session_check(session,
+                  cl.clEnqueueNDRangeKernel(session->queue, session->kernel,
+                                            (cl_uint)grid->dimensions, grid->offset, grid->global,
+                                            grid->local[0] ? grid->local : NULL, 0, NULL, &event),
+                  "launch the kernel", "");
+    session_check(session, cl.clFinish(session->queue), "finish the launch", "");
+    cl.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof outcome, &outcome, NULL);
+    if (outcome < 0)
+        verdict_conclude(session->verdict, RESULT_FAIL,
+                         "the launch failed on the device, with status %d", outcome);
+    cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+    cl.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    cl.clReleaseEvent(event);
+    return start && end > start ? end - start : 0;
+}
+
+static void *session_open(struct test_case *test, const struct replay_options *options,
+                          struct verdict *verdict)
+{
+    struct session *session = xzalloc(sizeof *session);
+
+    *session = (struct session){test, options, verdict};
+    session_open_device(session);
+    return session;
+}
+
+static uint64_t session_address(void *state, size_t index)
+{
+    return (uintptr_t)((struct session *)state)->memory[index];
+}
+
+const struct backend opencl_backend = {
+    .open = session_open,
+    .build = session_build,
+    .allocate = session_allocate,
+    .address = session_address,
+    .set_argument = session_set_argument,
+    .write = session_write,
+    .read = session_read,
+    .launch = session_launch,
+    .reproduce = opencl_reproduce,
+};

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The program that a case is to be built from, with the user's changes. Each source has its
+ * includes put into it, so that no name from a capture ever becomes a path.
+ */
+#pragma once
+#include "tool/cases/capture/folder.h"
+#include "tool/cases/replay/verdict.h"
+
+#define PROGRAM_MAX_BYTES (64u << 20)
+
+struct program_unit {
+    const struct case_unit *captured; /* has no constants or includes if there was none */
+    enum code_kind origin;
+    struct text code;
+    struct text options;
+};
+
+struct program_text {
+    struct program_unit *units;
+    size_t count;
+    bool linked;
+    const char *link_options;
+};
+
+/* Why the user's changes cannot apply to the case, or NULL. */
+const char *program_obstacle(const struct test_case *test, const struct replay_options *options);
+
+/* Free it whatever the result. */
+bool program_text_of(struct program_text *program, const struct case_folder *folder,
+                     const struct test_case *test, const struct replay_options *options,
+                     struct error *error);
+void program_text_free(struct program_text *program);
+
+/* What its source shows that a case lacks, and so may explain a wrong result; or NULL. */
+const char *program_uncaptured_state(const struct program_text *program);
+
+/* Reads a file as editors save them, and gives UTF-8 without a mark. */
+bool read_source(const char *path, struct text *source, struct error *error);

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+/* The verdicts of a replay: as text while it goes on, and as JSON or JUnit's XML. */
+#pragma once
+#include "tool/cases/capture/folder.h"
+#include "tool/cases/replay/verdict.h"
+#include "tool/output/printer.h"
+
+/* All zero is empty. */
+struct replay_report {
+    bool names_datasets;
+    uint64_t counts[RESULT_UNSUPPORTED + 1], varying, wall_ns;
+    char device[256];
+    struct text json, junit; /* the cases so far */
+};
+
+/* Prints it too, unless `printer` is NULL. */
+void report_add(struct replay_report *report, struct printer *printer,
+                const struct folder_case *entry, const struct verdict *verdict);
+
+void report_print_total(const struct replay_report *report, struct printer *printer);
+void report_add_json(const struct replay_report *report, struct text *out);
+void report_add_junit(const struct replay_report *report, struct text *out);
+void report_free(struct replay_report *report);
+
+/* "3@saxpy", with what else it takes to tell it from the others. */
+void render_case_name(struct text *out, const struct folder_case *entry, bool with_dataset);

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: MIT
+/* The child's work: runs one case, and compares. */
+#pragma once
+#include "tool/cases/capture/folder.h"
+#include "tool/cases/replay/verdict.h"
+
+_Noreturn void trial_run(const struct case_folder *folder, struct test_case *test,
+                         const struct replay_options *options, struct verdict *verdict);

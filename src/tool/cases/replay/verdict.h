@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+/* What the user asks of a replay, and what comes of one case. */
+#pragma once
+#include "shared/base/basics.h"
+#include "shared/settings/settings.h"
+#include "tool/reader/compare.h"
+
+struct replay_options {
+    struct tolerance tolerance;
+    const struct settings *settings; /* for --type */
+    const char *source_path;         /* or NULL */
+    const char *source;              /* that file's text, if it is for OpenCL */
+    struct span image;               /* or else what CUDA can load */
+    const char *build_options;       /* or NULL */
+    const char *device;              /* a number or a part of a name, or NULL */
+    uint64_t repeat, timeout_ns;
+};
+
+enum result {
+    RESULT_PASS,
+    RESULT_FAIL,
+    RESULT_UNSUPPORTED,
+    RESULT_NO_DEVICE, /* then no other case can run either */
+};
+
+/* The child writes it in shared memory, so it holds no pointers. */
+struct verdict {
+    enum result result;
+    bool concluded;
+    char stage[48];    /* what the child is doing */
+    uint64_t progress; /* stages begun; each has the time-out to itself */
+    char detail[8192];
+    char device[256];
+    char argument[256]; /* the first that differs, and how */
+    struct mismatch mismatch;
+    uint64_t runs, varying_runs;
+    uint64_t least_ns, median_ns, most_ns; /* on the device; 0 if it would not say */
+    uint64_t wall_ns;
+};
+
+/* These are for the child. */
+void verdict_enter(struct verdict *verdict, const char *stage);
+_Noreturn void verdict_conclude(struct verdict *verdict, enum result result, const char *format,
+                                ...) PRINTF_LIKE(3, 4);

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+#include "tool/cases/replay/runner.h"
+#include "tool/cli/help.h"
+#include "tool/host/executable.h"
+#include "tool/options/parse.h"
+#include "tool/output/terminal.h"
+#include "tool/run/job.h"
+#include "util/alloc.h"
+#include "util/io.h"
+#include "util/progress.h"
+#include "util/spelling.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static int print(struct text *text)
+{
+    return print_and_free(text) ? 0 : EXIT_BAD_INPUT;
+}
+
+static int print_help(const struct command *command)
+{
+    struct text out = {0};
+
+    help_describe(command, &out);
+    return print(&out);
+}
+
+static int print_usage(void)
+{
+    struct text out = {0};
+
+    help_describe(NULL, &out);
+    write_all(STDERR_FILENO, out.data, out.length);
+    text_free(&out);
+    return EXIT_BAD_INPUT;
+}
+
+/* flyrec help [--man] [COMMAND], or flyrec help --complete WORD... */
+static int run_help(char **words)
+{
+    struct text out = {0};
+
+    if (*words && strcmp(*words, "--complete") == 0)
+        help_complete(words + 1, &out);
+    else if (*words && strcmp(*words, "--man") == 0)
+        help_write_manual(command_named(words[1]), &out);
+    else
+        help_describe(command_named(*words), &out);
+    return print(&out);
+}
+
+static int print_version(void)
+{
+    struct text out = {0};
+
+    text_add(&out, "flyrec " FLYREC_VERSION "\n");
+    return print(&out);
+}
+
+/* A first word that is no command is a program to trace, unless there is no such program either. */
+static bool is_mistyped_command(const char *word)
+{
+    struct spelling spelling = {word, strlen(word)};
+    struct error error;
+    int status;
+
+    for (const struct command *const *command = commands; *command; command++)
+        spelling_consider(&spelling, (*command)->name);
+    if (!spelling.nearest || *word == '-' || strchr(word, '/'))
+        return false;
+
+    char *path = executable_find(word, &status, &error);
+
+    if (!path)
+        say("%s is not found, as a command or a program; did you mean flyrec %s?", word,
+            spelling.nearest);
+    free(path);
+    return !path;
+}
+
+static int run(const struct command *command, struct request *request)
+{
+    bool starts_program = (command->bit & RUNS_A_PROGRAM) && !request->pid && !request->input_file;
+    int status = starts_program ? job_step_aside(request) : 0;
+
+    if (command->bit & (FOR_IMPORT | FOR_MERGE | FOR_RECOVER))
+        progress_begin(command->name);
+    status = status ? status : command->run(request);
+    progress_end();
+    return status;
+}
+
+/* Parsing rearranges the words, so this parses a copy. */
+static bool needs_runner(int argc, char **argv)
+{
+    size_t bytes = (size_t)(argc - 1) * sizeof *argv;
+    char **words = memcpy(xzalloc(bytes), argv + 2, bytes);
+    struct request request;
+    struct error ignored;
+    bool runs_cases = options_parse(&replay_command, words, &request, &ignored) && !request.help &&
+                      !request.version && !request.emit;
+
+    request_free(&request);
+    free(words);
+    return runs_cases;
+}
+
+int main(int argc, char **argv)
+{
+    occupy_closed_descriptors();
+    if (argc < 2)
+        return print_usage();
+    if (strcmp(argv[1], "help") == 0)
+        return run_help(argv + 2);
+
+    const struct command *named = command_named(argv[1]);
+    const struct command *command = named ? named : &trace_command;
+    struct request request;
+    struct error error;
+    int status = EXIT_BAD_INPUT;
+
+    if (!named && is_mistyped_command(argv[1]))
+        return EXIT_NOT_FOUND;
+    if (command == &replay_command && needs_runner(argc, argv)) {
+        runner_exec(argv, &error);
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
+    if (!options_parse(command, argv + (named ? 2 : 1), &request, &error))
+        say("%s", error.message);
+    else if (request.help)
+        status = print_help(named);
+    else if (request.version)
+        status = print_version();
+    else
+        status = run(command, &request);
+    request_free(&request);
+    return status;
+}

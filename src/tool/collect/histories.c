@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "tool/collect/histories.h"
+
+#include "shared/arena/channel.h"
+#include "shared/events/levels.h"
+#include "tracedat/history.h"
+#include "util/alloc.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct histories {
+    struct history *all;
+    size_t count;
+};
+
+static struct history *history_of(struct histories *histories, const char *channel)
+{
+    for (size_t i = 0; i < histories->count; i++)
+        if (strncmp(histories->all[i].channel, channel, CHANNEL_NAME_BYTES - 1) == 0)
+            return &histories->all[i];
+
+    struct history *history = APPEND(histories->all, histories->count);
+
+    *history = (struct history){.level = LEVEL_UNKNOWN};
+    snprintf(history->channel, sizeof history->channel, "%s", channel);
+    return history;
+}
+
+/* The table may be damaged, or in a dump, not be the table at all. */
+static bool is_sound(const struct arena_channel *slot)
+{
+    enum channel_state state = arena_channel_state(slot);
+
+    return state > CHANNEL_UNREADY && state <= CHANNEL_EXITED &&
+           (slot->limit <= LIMIT_MAX || slot->limit == LIMIT_ASKS) && slot->frozen <= 1 &&
+           slot->sub_buffer_count >= 2 && slot->name[0] && !slot->name[CHANNEL_NAME_BYTES - 1];
+}
+
+static void add_kernel(struct histories *histories, struct text *facts,
+                       const struct kernel_streams *kernel)
+{
+    struct kernel_trace **traces = kernel_load_traces(kernel->load);
+
+    for (size_t i = 0; i < kernel->load->traces.count; i++) {
+        const struct kernel_trace *trace = traces[i];
+        struct history *history = history_of(histories, trace->label.name);
+
+        history->level = trace->is_labelled ? trace->label.level : LEVEL_UNKNOWN;
+        history->frozen = kernel_trace_is_frozen(trace);
+        history->overwritten += trace->overwritten;
+        history->complete_from =
+            max_u64(history->complete_from, kernel_streams_time(kernel, trace->complete_from));
+        facts_add(facts, "kernel_trace", "%s %s", trace->label.name,
+                  trace->is_labelled ? kernel_state_name(trace->label.state) : "unknown");
+    }
+    free(traces);
+}
+
+void histories_store(struct text *facts, const struct drain *drain)
+{
+    const struct arena *arena = drain->arena;
+    struct histories histories = {0};
+
+    for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++) {
+        const struct arena_channel *slot = &arena->channels[i];
+        struct history *history = is_sound(slot) ? history_of(&histories, slot->name) : NULL;
+
+        /* A closed channel is off, which says nothing of what it kept. */
+        if (history && (slot->limit || arena_channel_state(slot) == CHANNEL_OPEN))
+            history->level = arena_channel_level(slot);
+        if (history)
+            history->frozen |= arena_channel_is_frozen(slot);
+    }
+    for (size_t i = 0; i < drain->count; i++) {
+        const struct drain_stream *stream = drain->streams[i];
+        struct history *history = stream->channel ? history_of(&histories, stream->channel) : NULL;
+
+        if (history) {
+            history->overwritten += stream->overwritten;
+            history->complete_from = max_u64(history->complete_from, stream->complete_from);
+        }
+    }
+    if (drain->kernel)
+        add_kernel(&histories, facts, drain->kernel);
+    facts_add(facts, "overwritten", "%" PRIu64, drain->overwritten);
+    facts_add(facts, "damaged_pages", "%" PRIu64, drain->damaged_pages);
+    for (size_t i = 0; i < histories.count; i++)
+        history_store(facts, &histories.all[i]);
+    free(histories.all);
+}

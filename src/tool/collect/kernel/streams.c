@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+#include "tool/collect/kernel/streams.h"
+
+#include "shared/events/levels.h"
+#include "tool/collect/page_builder.h"
+#include "tracedat/event.h"
+#include "util/alloc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* For a write that has read the clock, and has yet to publish its record. */
+#define WRITE_MARGIN_NS 20000
+
+#define MAX_UNFORMATTED_BYTES 256
+
+struct cpu_stream {
+    struct page page;
+    struct page_builder builder; /* has no page while none is begun */
+    uint64_t lost, held;         /* before that page, and in it */
+    uint64_t time, sequence, events;
+};
+
+/* The fields of "%u %s". */
+struct unformatted_fields {
+    struct common_fields common;
+    uint32_t point, location;
+    char digits[2 * MAX_UNFORMATTED_BYTES + 4];
+};
+
+void kernel_streams_refresh(struct kernel_streams *streams)
+{
+    bool is_live = streams->folder && streams->folder->is_live;
+
+    streams->until = is_live ? clock_ns(TRACE_CLOCK) - WRITE_MARGIN_NS : UINT64_MAX;
+    if (is_live)
+        kernel_folder_sweep(streams->folder);
+    streams->is_busy = lanes_take_pages(&streams->lanes, streams->load) != 0;
+    while (streams->cpu_count < streams->lanes.cpu_count)
+        *APPEND(streams->cpus, streams->cpu_count) = xzalloc(sizeof(struct cpu_stream));
+}
+
+void kernel_streams_skip(struct kernel_streams *streams)
+{
+    kernel_streams_refresh(streams);
+    for (size_t cpu = 0; cpu < streams->cpu_count; cpu++) {
+        for (struct lane *lane; (lane = lanes_earliest(&streams->lanes, cpu));)
+            lane->record.payload = NULL;
+        for (size_t i = 0; i < streams->lanes.cpus[cpu].count; i++) {
+            struct lane *lane = streams->lanes.cpus[cpu].all[i];
+
+            lane->lost = lane->trace->overwritten = lane->trace->complete_from = 0;
+        }
+    }
+    streams->lanes.overwritten = 0;
+}
+
+/* `stored` is NULL for a point that is missing. */
+static const struct format *format_of(struct kernel_streams *streams,
+                                      const struct kernel_trace *trace,
+                                      const struct kernel_point *stored,
+                                      const struct common_fields *common)
+{
+    static const enum point_kind kinds[] = {POINT_LOG, POINT_DATA, POINT_ASSERTION};
+    uint64_t key = (uint64_t)trace->number << 32 | (uint32_t)common->preempt_count << 17 |
+                   (stored ? common->type + 1u : 0);
+    const struct format *format = map_get(&streams->formats, key);
+    struct point point = {POINT_LOG, common->preempt_count,      0, trace->label.name,
+                          "",        "[format %u is missing] %s"};
+
+    if (format)
+        return format;
+    if (stored) {
+        point.kind = kinds[stored->kind];
+        point.line = stored->line;
+        point.file = stored->text;
+        point.format = point.kind == POINT_DATA ? POINT_DATA_FORMAT : strchr(stored->text, 0) + 1;
+    }
+    format = streams->add_point(streams->owner, &point);
+    map_set(&streams->formats, key, (void *)format);
+    return format;
+}
+
+/* Makes the record one that shows its own bytes. */
+static void wrap(struct record *record, struct unformatted_fields *fields)
+{
+    const size_t start = offsetof(struct unformatted_fields, digits);
+    size_t size = record->size - sizeof fields->common, length = 0;
+
+    *fields = (struct unformatted_fields){.point = record_type_id(record)};
+    for (size_t i = 0; i < min_u64(size, MAX_UNFORMATTED_BYTES); i++)
+        length += (size_t)snprintf(fields->digits + length, 3, "%02x",
+                                   record->payload[sizeof fields->common + i]);
+    length += size <= MAX_UNFORMATTED_BYTES;
+    fields->location = (uint32_t)(length << 16 | start);
+    record->payload = (const uint8_t *)fields;
+    record->size = (uint32_t)(start + length + 3) & ~3u;
+}
+
+/* Returns false if the page must be given out first. */
+static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream, struct lane *lane)
+{
+    struct record record = lane->record;
+    const struct kernel_point *stored = map_get(&streams->load->points, record_type_id(&record));
+    struct unformatted_fields unformatted;
+    struct common_fields common;
+
+    memcpy(&common, record.payload, sizeof common);
+    if (!stored)
+        wrap(&record, &unformatted);
+
+    const struct format *format =
+        common.preempt_count <= LEVEL_MAX && common.flags < KERNEL_CONTEXTS
+            ? format_of(streams, lane->trace, stored, &common)
+            : NULL;
+
+    if (!format || !record_satisfies(&record, format)) {
+        streams->lanes.damaged_pages += !lane->lost;
+        lane->lost++;
+        return true;
+    }
+    if (lane->lost && stream->builder.page)
+        return false;
+    /* Of two rings of a CPU, one may have been copied while a write was held up in it. */
+    stream->time = max_u64(stream->time, kernel_streams_time(streams, record.time));
+    if (!stream->builder.page) {
+        stream->builder = page_builder_start(&stream->page, stream->time);
+        stream->lost = lane->lost;
+        lane->lost = 0;
+    }
+
+    uint8_t *payload = page_builder_add(&stream->builder, stream->time, record.size);
+
+    if (!payload)
+        return false;
+    common = (struct common_fields){format->id, kernel_context_flags(common.flags), 0, common.tid};
+    memcpy(payload, record.payload, record.size);
+    memcpy(payload, &common, sizeof common);
+    stream->held++;
+    streams->unformatted += !stored;
+    return true;
+}
+
+static bool give_out(struct cpu_stream *stream, size_t cpu, struct page *out)
+{
+    page_seal(&stream->page, stream->builder.length, stream->lost);
+    *out = stream->page;
+    out->trailer = (struct page_trailer){
+        .sequence = ++stream->sequence,
+        .first_event = stream->events + stream->lost,
+        .owner.process = KERNEL_PROCESS,
+        .version = PAGE_VERSION,
+        .magic = PAGE_MAGIC,
+    };
+    snprintf(out->trailer.owner.name, sizeof out->trailer.owner.name, "cpu %u", (uint16_t)cpu);
+    stream->events += stream->lost + stream->held;
+    stream->held = 0;
+    stream->builder.page = NULL;
+    return true;
+}
+
+bool kernel_streams_read(struct kernel_streams *streams, size_t cpu, enum ring_reach reach,
+                         bool is_last, struct page *out)
+{
+    struct cpu_stream *stream = streams->cpus[cpu];
+    uint64_t offset = streams->load->label.clock_offset;
+    struct lane *lane;
+
+    while ((lane = lanes_earliest(&streams->lanes, cpu)) &&
+           (is_last || lane->record.time - min_u64(lane->record.time, offset) <= streams->until)) {
+        if (!add_event(streams, stream, lane))
+            return give_out(stream, cpu, out);
+        lane->record.payload = NULL;
+    }
+    if (stream->builder.page)
+        return (is_last || reach == RING_EVERYTHING) && give_out(stream, cpu, out);
+    lane = is_last ? lanes_find_last_loss(&streams->lanes, cpu) : NULL;
+    if (!lane)
+        return false;
+    stream->time = max_u64(stream->time, kernel_streams_time(streams, lane->record.time));
+    stream->builder = page_builder_start_gap(&stream->page, stream->time, TYPE_GAP, 0, lane->lost);
+    stream->lost = lane->lost;
+    lane->lost = 0;
+    return give_out(stream, cpu, out);
+}
+
+void kernel_streams_free(struct kernel_streams *streams)
+{
+    for (size_t i = 0; i < streams->cpu_count; i++)
+        free(streams->cpus[i]);
+    free(streams->cpus);
+    lanes_free(&streams->lanes);
+    map_free(&streams->formats, NULL);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The kernel's events as one stream of a trace's pages for each CPU. In the kernel one id serves a
+ * point at any level and in any trace; here each of those gets an id of its own, as in libflyrec.
+ */
+#pragma once
+
+#include "tool/collect/kernel/folder.h"
+#include "tool/collect/kernel/lanes.h"
+#include "tracedat/format.h"
+
+struct cpu_stream;
+
+/* Set the first three, and zero the rest. */
+struct kernel_streams {
+    struct kernel_load *load;
+    struct kernel_folder *folder; /* whose load that is; or NULL */
+    bool joins_a_program;         /* so times must be on its clock, even if that has begun later */
+
+    /* Gives a point a format and an id; NULL if there is none left. */
+    const struct format *(*add_point)(void *owner, const struct point *point);
+    void *owner;
+
+    struct lanes lanes;
+    struct cpu_stream **cpus;
+    size_t cpu_count;
+    struct map formats;
+    uint64_t until; /* the rings have been copied up to this time */
+    bool is_busy;   /* the last sweep found something */
+    uint64_t lost;
+    uint64_t unformatted; /* events whose format is missing */
+};
+
+/* Takes the load's pages, after a sweep of the folder if that is live. */
+void kernel_streams_refresh(struct kernel_streams *streams);
+
+/* Passes over all that has happened so far. */
+void kernel_streams_skip(struct kernel_streams *streams);
+
+/*
+ * The next page of a CPU below `cpu_count`; the caller sets its `arena` and `ring`. If `is_last`,
+ * no more refreshes will follow.
+ */
+bool kernel_streams_read(struct kernel_streams *streams, size_t cpu, enum ring_reach reach,
+                         bool is_last, struct page *out);
+
+/* How far the trace's times are ahead of its clock. */
+static inline uint64_t kernel_streams_lead(const struct kernel_streams *streams)
+{
+    return streams->joins_a_program ? 0 : streams->load->label.clock_offset;
+}
+
+static inline uint64_t kernel_streams_time(const struct kernel_streams *streams, uint64_t time)
+{
+    return time - min_u64(time, streams->load->label.clock_offset - kernel_streams_lead(streams));
+}
+
+void kernel_streams_free(struct kernel_streams *streams);

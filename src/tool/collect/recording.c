@@ -1,0 +1,343 @@
+// SPDX-License-Identifier: MIT
+#include "tool/collect/recording.h"
+
+#include "shared/events/events.h"
+#include "tool/collect/histories.h"
+#include "tool/collect/page_builder.h"
+#include "tracedat/reader.h"
+#include "util/alloc.h"
+#include "util/paths.h"
+#include "util/progress.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool recording_start(struct recording *recording, struct arena *arena, const char *path,
+                     struct file_uses *uses, struct error *error)
+{
+    struct error cause;
+
+    *recording = (struct recording){0};
+    if (!output_prepare(&recording->output, path, uses, OUTPUT_BINARY, error))
+        return false;
+
+    char *spool_path = xasprintf("%s.spool", recording->output.scratch);
+    bool created = spool_create(&recording->spool, spool_path, arena->id, &cause);
+
+    free(spool_path);
+    if (!created) {
+        output_free(&recording->output);
+        return fail(error, "cannot write %s: %s", output_title(path), cause.message);
+    }
+    recording->drain = drain_create(arena);
+    recording->batch = xzalloc(SPOOL_MAX_PAGES * sizeof *recording->batch);
+    return true;
+}
+
+struct batch {
+    struct recording *recording;
+    const struct drain_stream *stream;
+    const struct page *pages;
+    size_t count;
+};
+
+/* With them a spool can be read after its arena has gone, as it has after a reboot. */
+static bool note_formats(struct recording *recording)
+{
+    const struct drain *drain = recording->drain;
+    struct spool *spool = &recording->spool;
+
+    while (spool->notes < drain->description_count) {
+        struct page page = {0};
+        struct page_builder builder = page_builder_start(&page, 0);
+
+        for (; spool->notes < drain->description_count; spool->notes++) {
+            struct span text = drain->descriptions[spool->notes];
+            uint32_t size = (uint32_t)max_u64((text.size + 3) & ~3ul, sizeof(struct common_fields));
+            uint8_t *payload = page_builder_add(&builder, 0, size);
+
+            if (!payload)
+                break;
+            memcpy(payload, text.data, text.size);
+        }
+        page_seal(&page, builder.length, 0);
+        if (!spool_add_note(spool, &page))
+            return false;
+    }
+    return true;
+}
+
+static void write_batch(void *context)
+{
+    const struct batch *batch = context;
+    struct recording *recording = batch->recording;
+    uint32_t ring = batch->stream->ring;
+    bool is_definition = batch->stream->kind == RING_DEFINITIONS;
+
+    recording->spool.packer.must_keep_up = batch->stream->device_buffer != NULL;
+    /* The notes go first; and again, if the cap has had the spool written anew. */
+    if (!note_formats(recording) ||
+        !(recording->cap.bytes
+              ? cap_add(&recording->cap, &recording->spool, ring, is_definition, batch->pages,
+                        batch->count)
+              : spool_add(&recording->spool, ring, is_definition, batch->pages, batch->count)) ||
+        !note_formats(recording))
+        recording->problem = errno;
+}
+
+bool recording_store(struct recording *recording, const struct drain_stream *stream,
+                     const struct page *pages, size_t count)
+{
+    struct batch batch = {recording, stream, pages, count};
+
+    if (count && !recording->problem) {
+        worker_give(recording->writer, write_batch, &batch);
+        worker_wait(recording->writer);
+    }
+    if (recording->problem) {
+        drain_give_up(recording->drain);
+        return false;
+    }
+    for (size_t i = 0; i < count && !ring_is_kernels(stream->ring); i++)
+        thread_names_learn(&recording->names, &pages[i]);
+    return true;
+}
+
+/* Returns whether the batch was full, so that there may be more. */
+static bool collect_batch(struct recording *recording, struct drain_stream *stream,
+                          enum ring_reach reach)
+{
+    size_t count = 0;
+
+    while (!recording->problem && count < SPOOL_MAX_PAGES &&
+           drain_read(stream, reach, &recording->batch[count]))
+        count++;
+    if (!recording_store(recording, stream, recording->batch, count))
+        return false;
+    /* Only now: until its chunk is written, the arena has the only copy of a page. */
+    drain_release(stream);
+    return count == SPOOL_MAX_PAGES;
+}
+
+bool recording_collect(struct recording *recording, bool all)
+{
+    bool has_more = false;
+    struct drain *drain = recording->drain;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+    if (now - recording->last_housekeeping >= HOUSEKEEPING_NS) {
+        recording->last_housekeeping = now;
+        all = true;
+    }
+    drain_refresh(drain);
+    for (size_t i = 0; i < drain->count; i++) {
+        struct drain_stream *stream = drain->streams[i];
+
+        /* Definitions go at once, so that the spool can be read without the arena. */
+        bool defines = stream->kind == RING_DEFINITIONS;
+
+        /* A writer that has more calls again, and the others get their turn. */
+        if (drain_take_call(stream) || all || defines)
+            has_more |=
+                collect_batch(recording, stream, defines ? RING_EVERYTHING : RING_CLOSED_PAGES);
+    }
+    return has_more;
+}
+
+void recording_catch_up(struct recording *recording)
+{
+    struct drain *drain = recording->drain;
+    uint64_t now = clock_ns(TRACE_CLOCK);
+
+    drain_refresh(drain);
+    for (size_t i = 0; i < drain->count; i++)
+        while (collect_batch(recording, drain->streams[i], RING_CLOSED_PAGES) &&
+               drain->streams[i]->reader.position.time < now)
+            continue;
+}
+
+static bool resume_chunk(void *context, uint32_t ring, const struct page *pages, size_t count)
+{
+    struct recording *recording = context;
+    struct drain *drain = recording->drain;
+    struct drain_stream *stream = drain_stream_of(drain, ring);
+    struct page_cursor cursor;
+    struct record record;
+
+    for (page_cursor_start(&cursor, pages);
+         ring == SPOOL_NOTE && page_cursor_next(&cursor, &record);)
+        drain_learn_description(drain, (struct span){record.payload, record.size});
+    if (!stream)
+        return true;
+    /* Its ring may be gone. */
+    if (count && pages->trailer.kind == RING_DEFINITIONS)
+        stream->kind = RING_DEFINITIONS;
+    for (size_t i = 0; i < count; i++)
+        drain_skip(stream, &pages[i]);
+    return recording_store(recording, stream, pages, count);
+}
+
+bool recording_resume(struct recording *recording, const char *spool_path)
+{
+    drain_refresh(recording->drain);
+    return spool_replay(spool_path, recording->drain->arena->id, resume_chunk, recording);
+}
+
+static void note_kernel_tasks(struct recording *recording)
+{
+    const struct kernel_streams *kernel = recording->drain->kernel;
+
+    if (!kernel)
+        return;
+    map_for_each (slot, &kernel->load->tasks)
+        if (!map_get(&recording->names.by_tid, slot->key))
+            thread_names_set(&recording->names, (int32_t)slot->key, slot->value);
+}
+
+static bool fit_to_cap(struct recording *recording, const struct trace_head *head,
+                       struct text *facts)
+{
+    const size_t room_for_the_fact = 32;
+    struct cap *cap = &recording->cap;
+    struct text bytes = {0};
+
+    head_write(head, &bytes);
+
+    bool fitted = cap_finish(cap, &recording->spool, bytes.length + room_for_the_fact);
+
+    if (cap->removed)
+        facts_add(facts, cap->evicts ? "evicted" : "past_cap", "%" PRIu64, cap->removed);
+    text_free(&bytes);
+    return fitted;
+}
+
+enum worth {
+    WORTH_NOTHING,
+    WORTH_LITTLE, /* the program failed before it queued or logged anything */
+    WORTH_KEEPING,
+};
+
+static bool shows_work(const struct event *event)
+{
+    return event->lost || event->format->role == FORMAT_POINT || event_is_foreign(event) ||
+           event_is(event, &launch_schema) || event_is(event, &transfer_schema);
+}
+
+/* Whatever is not a whole recording is worth keeping. */
+static enum worth worth_of(const char *path)
+{
+    const off_t too_large = 1 << 20;
+    struct stat status;
+
+    if (stat(path, &status) != 0 || !status.st_size)
+        return WORTH_NOTHING;
+
+    struct trace *trace = status.st_size < too_large ? trace_open(path, &(struct error){0}) : NULL;
+
+    if (!trace)
+        return WORTH_KEEPING;
+
+    const char *exit_status = facts_find(&trace->facts, "exit_status", NULL);
+    bool has_failed =
+        facts_find(&trace->facts, "signal", NULL) || (exit_status && strcmp(exit_status, "0") != 0);
+    enum worth worth = trace_is_recording(trace) ? WORTH_NOTHING : WORTH_KEEPING;
+
+    for (const struct event *event; worth != WORTH_KEEPING && (event = trace_next(trace));)
+        worth = has_failed && !shows_work(event) ? WORTH_LITTLE : WORTH_KEEPING;
+    if (trace->problem.message[0] || trace->truncated)
+        worth = WORTH_KEEPING;
+    trace_close(trace);
+    return worth;
+}
+
+/* In a crash loop each failed start replaces the one before, and not the last trace with work. */
+static void spare_trace_before_failures(struct output *output)
+{
+    char *old = xasprintf("%s" OLD_SUFFIX, output->path);
+
+    if (output->older.st_size && worth_of(output->path) == WORTH_LITTLE &&
+        worth_of(output->draft) == WORTH_LITTLE && worth_of(old) == WORTH_KEEPING)
+        output->drops_older = true;
+    free(old);
+}
+
+static void write_trace(struct recording *recording, struct text *facts)
+{
+    struct text tasks = {0};
+    struct trace_head head = {&recording->drain->formats, &tasks, facts};
+    struct stat status = {0};
+
+    note_kernel_tasks(recording);
+    thread_names_write(&recording->names, &tasks);
+
+    int fd = !recording->cap.bytes || fit_to_cap(recording, &head, facts)
+                 ? output_begin(&recording->output)
+                 : -1;
+    bool is_whole = fd >= 0 && spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0;
+
+    if (is_whole)
+        spare_trace_before_failures(&recording->output);
+    if (fd < 0 || !output_end(&recording->output, fd, is_whole))
+        recording->problem = errno;
+    recording->bytes = (uint64_t)status.st_size;
+    text_free(&tasks);
+}
+
+void recording_take_the_rest(struct recording *recording)
+{
+    struct drain *drain = recording->drain;
+    uint64_t pages = 0;
+
+    progress_enter_part(1, 2);
+    for (size_t i = 0; i < drain->count; i++)
+        while (collect_batch(recording, drain->streams[i], RING_EVERYTHING))
+            progress_report(pages += BATCH_PAGES, drain->arena->pool.count);
+    /* An idle CPU gets a stream too, so that the others keep their numbers. */
+    map_for_each (slot, &drain->kernel_cpus)
+        if (!recording->problem &&
+            !spool_add(&recording->spool, (uint32_t)slot->key, false, NULL, 0))
+            recording->problem = errno;
+    /* Only now, or a writer that is still running would overwrite what is being read. */
+    drain_give_up(drain);
+}
+
+void recording_add_origin(struct text *facts, const struct arena_header *header)
+{
+    facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
+    /* An image may have been found without its header. */
+    if (!header->magic)
+        return;
+    facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
+    facts_add(facts, "start_ns", "%" PRIu64, header->created);
+    facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+}
+
+bool recording_finish(struct recording *recording, struct text *facts)
+{
+    recording_take_the_rest(recording);
+    histories_store(facts, recording->drain);
+    recording_add_origin(facts, recording->drain->arena->header);
+    recording->output.drops_older =
+        recording->output.older.st_size && worth_of(recording->output.path) == WORTH_NOTHING;
+    recording->is_left_out = !recording->drain->events && !recording->drain->lost &&
+                             !recording->output.drops_older &&
+                             output_meets_another(&recording->output);
+    if (!recording->problem && !recording->is_left_out)
+        write_trace(recording, facts);
+    return !recording->problem;
+}
+
+void recording_close(struct recording *recording, bool keep_spool)
+{
+    if (!keep_spool)
+        unlink(recording->spool.path);
+    spool_close(&recording->spool);
+    cap_free(&recording->cap);
+    output_free(&recording->output);
+    drain_destroy(recording->drain);
+    thread_names_free(&recording->names);
+    free(recording->batch);
+}

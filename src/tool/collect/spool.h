@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The spool: compressed chunks of all streams, in the order they came. trace.dat gives each stream
+ * one extent, so they are sorted into a trace only at the end. A spool whose collector died can
+ * still become one; its arena, if that is left, adds the newest events.
+ *
+ * In a burst, compressing would take a processor from the program just when it is busiest. So up to
+ * a budget, chunks that come in quick succession are stored plain, and compressed at the end.
+ */
+#pragma once
+
+#include "shared/arena/arena.h"
+#include "tool/collect/packer.h"
+#include "tracedat/head.h"
+#include "util/map.h"
+
+#define SPOOL_MAX_PAGES (PACKER_CHUNKS * BATCH_PAGES) /* in one spool_add() */
+
+#define SPOOL_NOTE 0x7fffffffu /* in place of a ring; older readers pass it over */
+
+#define SPOOL_BYTES_OF_ITS_OWN 4 /* of each chunk, which the trace does not have */
+
+struct spool {
+    int fd;
+    char *path;
+    uint64_t bytes;
+    uint64_t arena;
+    uint64_t last_chunk;    /* when it came */
+    uint64_t plain_budget;  /* bytes that may still be stored without compression */
+    uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
+    bool has_plain;
+    uint64_t note_bytes; /* of `bytes`; they are not for the trace */
+    size_t notes;        /* for the caller to count; a spool that is written anew has none */
+    struct map streams;  /* by ring */
+    struct packer packer;
+};
+
+bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error);
+
+/* It and the next three set errno when they fail. `first` puts the stream ahead in the file. */
+bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
+               size_t count);
+
+/* One page that is not for the trace, but for whoever has to finish it. */
+bool spool_add_note(struct spool *spool, const struct page *page);
+
+/* Adds the compressed chunk that begins at that offset of another spool. */
+bool spool_copy_chunk(struct spool *spool, const struct spool *from, uint64_t offset, bool first);
+
+/* Writes the whole trace to `fd`, which can be read too. It fills in the head's streams. */
+bool spool_join(struct spool *spool, struct trace_head head, int fd);
+
+void spool_close(struct spool *spool);
+
+bool spool_belongs_to(const char *path, uint64_t arena);
+
+/* The id of its arena; 0 if the file is no spool. */
+uint64_t spool_arena_of(const char *path);
+
+/* Whether it has notes, and so formats. Those of 0.1.0 have only the kernel's. */
+bool spool_has_notes(const char *path, uint64_t arena);
+
+typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
+
+/*
+ * Visits the whole chunks of that arena's spool, while it is told to: first the notes, whose ring
+ * is SPOOL_NOTE, and then the rest. False if there is no such spool.
+ */
+bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context);

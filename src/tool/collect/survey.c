@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+#include "tool/collect/survey.h"
+
+#include "shared/arena/loan.h"
+#include "shared/arena/presence.h"
+#include "tool/collect/drain.h"
+#include "tool/collect/lookup.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+static struct surveyed_process *process_of(struct survey *survey, pid_t pid,
+                                           enum process_state state)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        if (survey->processes[i].pid == pid)
+            return &survey->processes[i];
+
+    struct surveyed_process *process = APPEND(survey->processes, survey->count);
+
+    *process = (struct surveyed_process){pid, state};
+    return process;
+}
+
+static void add_ring(struct surveyed_channel *channel, const struct arena *arena,
+                     const struct ring *ring, uint32_t *circle, bool *seen)
+{
+    uint64_t since = arena_channel_renamed_at(channel->slot), inherited = 0;
+    uint64_t held = 0, oldest = UINT64_MAX, offered = ring->offered;
+    struct page_cursor cursor;
+    struct record record;
+    struct page page;
+
+    for (size_t i = 0, count = ring_list_pages(ring, &arena->pool, circle); i < count; i++) {
+        uint64_t records = 0, older = 0;
+
+        const struct page *original = pool_page(&arena->pool, circle[i]);
+
+        /* Damage can close a circle early. */
+        if (seen[original - arena->pool.pages])
+            break;
+        seen[original - arena->pool.pages] = true;
+        if (!ring_copy_page(original, &page))
+            continue;
+        for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);) {
+            records += record_is_event(&record);
+            older += record_is_event(&record) && record.time < since;
+        }
+        held += records;
+        inherited += older;
+        oldest = min_u64(oldest, page.trailer.first_event);
+        offered = max_u64(offered, page.trailer.first_event + records);
+        if (!older || older < records)
+            channel->bytes += i + 1 < count ? PAGE_BYTES : page.commit;
+    }
+    oldest = min_u64(oldest, offered);
+    channel->rings++;
+    channel->events += held - inherited;
+    /* Without a drop, what is missing between pages was overwritten while they were looked at. */
+    channel->dropped += ring->offered ? offered - min_u64(oldest + held, offered) : 0;
+    /* While a ring has events of an earlier channel, none of this one's are overwritten. */
+    if (!inherited)
+        channel->overwritten += ring->offered ? oldest : offered - min_u64(held, offered);
+}
+
+static void add_rings(struct surveyed_channel *channel, const struct arena *arena, uint32_t slot)
+{
+    uint32_t *circle = xrealloc(NULL, arena->pool.count * sizeof *circle);
+    bool *seen = xzalloc(arena->pool.count * sizeof *seen);
+
+    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
+        const struct ring *ring = &arena->rings[i];
+
+        if (ring_is_ready(ring) && ring->kind == RING_EVENTS && ring->channel == slot)
+            add_ring(channel, arena, ring, circle, seen);
+    }
+    channel->capacity =
+        max_u64(channel->rings, 1) * channel->sub_buffer_bytes * channel->sub_buffer_count;
+    free(circle);
+    free(seen);
+}
+
+static void add_channel(struct survey *survey, struct arena *arena, uint32_t index,
+                        bool has_writers)
+{
+    struct arena_channel *slot = &arena->channels[index];
+    enum channel_state state = arena_channel_state(slot);
+
+    if (state == CHANNEL_UNREADY)
+        return;
+
+    struct surveyed_process *process = process_of(
+        survey, owner_pid(slot->owner),
+        state == CHANNEL_EXITED                                             ? PROCESS_EXITED
+        : has_writers && arena_owner_lives(slot->owner, arena_owner_self()) ? PROCESS_RUNNING
+                                                                            : PROCESS_DEAD);
+    struct surveyed_channel *channel = APPEND(process->channels, process->channel_count);
+
+    *channel = (struct surveyed_channel){
+        .slot = slot,
+        .sub_buffer_bytes = (uint64_t)slot->sub_buffer_pages * PAGE_BYTES,
+        .sub_buffer_count = slot->sub_buffer_count,
+        .dropped = slot->unplaced,
+    };
+    memcpy(channel->name, slot->name, sizeof channel->name - 1);
+    add_rings(channel, arena, index + 1);
+}
+
+/* The tracer's rings are shown under the first process. */
+static void add_calls(struct survey *survey, const struct arena *arena, bool in_use)
+{
+    struct surveyed_channel calls = {CALLS_CHANNEL, NULL, PAGE_BYTES,
+                                     arena->header->ring_page_limit};
+
+    add_rings(&calls, arena, 0);
+    if (!calls.rings && survey->count)
+        return;
+
+    bool exited = arena->header->version != 1 && !arena->header->holds && calls.rings;
+    struct surveyed_process *process = process_of(survey, (pid_t)arena->header->program,
+                                                  in_use   ? PROCESS_RUNNING
+                                                  : exited ? PROCESS_EXITED
+                                                           : PROCESS_DEAD);
+
+    if (calls.rings)
+        *APPEND(process->channels, process->channel_count) = calls;
+}
+
+static void note_commands(struct survey *survey, const struct formats *formats,
+                          const struct page *page)
+{
+    struct process_event process;
+    struct page_cursor cursor;
+    struct record record;
+
+    for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record);) {
+        struct event event = {.payload = record.payload, .format = record_format(formats, &record)};
+
+        if (!event.format || !event_is(&event, &process_schema))
+            continue;
+        event_decode(&event, &process);
+        /* A command line that took fragments is not worth putting together here. */
+        if (process.command.size <= 1)
+            process.command =
+                (struct span){page->trailer.owner.name, strnlen(page->trailer.owner.name, 15)};
+        for (size_t i = 0; i < survey->count; i++) {
+            struct text *command = &survey->processes[i].command;
+
+            /* A child that has no definition of its own runs what its parent does. */
+            if (survey->processes[i].pid != page->trailer.owner.pid && command->length)
+                continue;
+            command->length = 0;
+            text_add_bytes(command, process.command.data, process.command.size);
+        }
+    }
+}
+
+static void find_commands(struct survey *survey, struct arena *arena)
+{
+    struct drain *drain = drain_create(arena);
+    struct page page;
+
+    drain_refresh(drain);
+    for (size_t i = 0; i < drain->count; i++)
+        while (drain->streams[i]->kind == RING_DEFINITIONS &&
+               drain_read(drain->streams[i], RING_EVERYTHING, &page))
+            note_commands(survey, &drain->formats, &page);
+    drain_destroy(drain);
+}
+
+/* What has left a launcher's rings is in its recording. One who visits may have come too late. */
+static void forget_overwritten(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        for (size_t k = 0; k < survey->processes[i].channel_count; k++)
+            survey->processes[i].channels[k].overwritten = 0;
+}
+
+void survey_take(struct survey *survey, struct arena *arena)
+{
+    bool has_writers = arena_has_writers(arena);
+
+    *survey = (struct survey){.collected = arena_has_collector(arena)};
+    loans_settle(arena);
+    for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++)
+        add_channel(survey, arena, i, has_writers);
+    add_calls(survey, arena, has_writers || survey->collected);
+    find_commands(survey, arena);
+    if (arena->header->allocated && arena_on_full(arena) != ON_FULL_OVERWRITE)
+        forget_overwritten(survey);
+}
+
+void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel *slot,
+                         struct kernel_trace *trace)
+{
+    const struct kernel_trace_label *label = &trace->label;
+
+    *slot = kernel_trace_as_channel(trace);
+    *channel = (struct surveyed_channel){
+        .slot = slot,
+        .sub_buffer_bytes = (uint64_t)label->sub_buffer_pages * PAGE_BYTES,
+        .sub_buffer_count = label->sub_buffer_count,
+        .dropped = label->dropped,
+    };
+    memcpy(channel->name, label->name, sizeof channel->name);
+    image_finish(&trace->incoming);
+    add_rings(channel, &trace->incoming.arena, 0);
+    channel->overwritten -= min_u64(channel->overwritten, label->dropped);
+    /* A CPU's small second ring is not counted. */
+    channel->capacity = channel->sub_buffer_bytes * channel->sub_buffer_count;
+    channel->rings = label->pages / kernel_cpu_pages(channel->capacity / PAGE_BYTES);
+    channel->capacity *= channel->rings;
+}
+
+void survey_free(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++) {
+        text_free(&survey->processes[i].command);
+        free(survey->processes[i].channels);
+    }
+    free(survey->processes);
+}

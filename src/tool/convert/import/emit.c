@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+#include "tool/convert/import/emit.h"
+
+#include "tracedat/foreign_text.h"
+#include "tracedat/packed_fields.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#define KERNEL_NAME_BYTES 16
+#define DEFAULT_TASK "import"
+#define MAX_VALUES (WRITTEN_MAX_FIELDS + 2)
+
+/*
+ * Each set of fields gets a format, in which other readers can filter by them. But n optional
+ * columns make 2^n sets, so beyond this much, the records of further sets name their own fields.
+ */
+#define MAX_FURTHER_SETS 4096 /* of all events, beyond the first of each */
+#define MAX_SETS_BYTES (8u << 20)
+#define PACKED_FIXED_BYTES 32 /* the common fields, three locations, and two NULs */
+
+/* An event on its way to the writer. */
+struct draft {
+    size_t count;
+    struct flyrec_dat_field fields[MAX_VALUES];
+    struct flyrec_dat_value values[MAX_VALUES];
+    bool is_in_room[MAX_VALUES]; /* its value is an offset there while the room may move */
+    uint64_t key;
+};
+
+static const char *role_or(const struct row *row, enum role role, const char *otherwise)
+{
+    return row->roles[role].text ? row->roles[role].text : otherwise;
+}
+
+uint64_t event_key(const struct row *row)
+{
+    return hash_string(hash_string(HASH_START, role_or(row, ROLE_SYSTEM, DEFAULT_SYSTEM)),
+                       role_or(row, ROLE_EVENT, ""));
+}
+
+/* Leaves `number` as it is if the row lacks the role. */
+static bool read_role(struct emitter *emitter, const struct row *row, enum role role,
+                      const char *name, int64_t least, int64_t most, int64_t *number,
+                      struct error *error)
+{
+    const struct cell *cell = &row->roles[role];
+    enum mark mark =
+        cell->form == FORM_NUMBER ? MARK_POINT : column_of(emitter->columns, 0, role)->mark;
+    struct numeral numeral;
+    char *end = numeral.text;
+
+    if (!cell->text)
+        return true;
+    if (numeral_read(&numeral, cell->text, mark))
+        *number = strtoll(numeral.text, &end, 10);
+    /* pandas writes 42.0 in a column that has gaps. */
+    if (end != numeral.text && *end == '.')
+        end += 1 + strspn(end + 1, "0");
+    return (end != numeral.text && !*end && *number >= least && *number <= most) ||
+           fail_at(emitter->rows, row->line, error,
+                   "%s '%.60s' is not a whole number from %" PRId64 " to %" PRId64, name,
+                   cell->text, least, most);
+}
+
+static struct writer_stream *stream_of(struct emitter *emitter, const struct row *row,
+                                       struct error *error)
+{
+    int64_t cpu = 0;
+
+    if (!read_role(emitter, row, ROLE_CPU, "cpu", 0, MAX_STREAMS - 1, &cpu, error))
+        return NULL;
+
+    int instance = writer_instance(emitter->writer, role_or(row, ROLE_INSTANCE, ""));
+    struct writer_stream *stream =
+        instance < 0 ? NULL : writer_stream(emitter->writer, (uint32_t)instance, (uint32_t)cpu);
+
+    if (!stream)
+        remark_at(emitter->rows, row->line, error,
+                  "a trace has up to %d CPUs, in %d instances with names of up to %d bytes",
+                  MAX_STREAMS, MAX_INSTANCES, NAME_MAX);
+    return stream;
+}
+
+/* Tasks that have only a name are numbered from 1. */
+static int64_t made_up_pid(struct emitter *emitter, const char *name)
+{
+    uint64_t key = hash_string(HASH_START, name);
+
+    if (!map_get(&emitter->made_up_pids, key))
+        map_set(&emitter->made_up_pids, key, (void *)(emitter->made_up_pids.count + 1));
+    return (intptr_t)map_get(&emitter->made_up_pids, key);
+}
+
+static bool find_task(struct emitter *emitter, const struct row *row, uint32_t scope, int64_t *tid,
+                      struct error *error)
+{
+    struct tasks *tasks = &emitter->writer->tasks;
+    const char *name = row->roles[ROLE_COMM].text;
+    bool has_ids = column_of(emitter->columns, 0, ROLE_PID)->forms ||
+                   column_of(emitter->columns, 0, ROLE_TID)->forms;
+    /* Among real ones, a made-up number could be another task's. */
+    int64_t pid = has_ids ? -1 : made_up_pid(emitter, name = name ? name : DEFAULT_TASK);
+
+    if (!read_role(emitter, row, ROLE_PID, "pid", INT32_MIN, INT32_MAX, &pid, error))
+        return false;
+    *tid = pid;
+    if (!read_role(emitter, row, ROLE_TID, "tid", INT32_MIN, INT32_MAX, tid, error))
+        return false;
+    if (!row->roles[ROLE_PID].text)
+        pid = *tid;
+    if (!name && (pid == *tid || tasks_find(tasks, scope, (int32_t)*tid, 0)))
+        return true;
+    return tasks_name(tasks, scope, (int32_t)*tid, (int32_t)pid, *row->time,
+                      name ? name : UNKNOWN_TASK_NAME) ||
+           fail_at(emitter->rows, row->line, error,
+                   "tasks change their names more than %u times, or those take over 8 MiB",
+                   MAX_TASK_NAMES);
+}
+
+static void take_array(struct text *room, struct flyrec_dat_value *value, const char *text)
+{
+    for (char *end; *text++ != ']' && *text != ']'; text = end, value->count++)
+        text_add_bytes(room, &(uint64_t){strtoull(text, &end, 10)}, sizeof(uint64_t));
+}
+
+/* Returns whether the value went into the room. */
+static bool take_value(struct text *room, struct flyrec_dat_value *value,
+                       const struct column *column, const struct cell *cell)
+{
+    struct numeral numeral;
+
+    *value = (struct flyrec_dat_value){.u = room->length};
+    if (column->type == FLYREC_DAT_U64_ARRAY || column->type == FLYREC_DAT_S64_ARRAY) {
+        take_array(room, value, cell->text);
+        return true;
+    }
+    if (column->type == WRITTEN_JSON && cell->form == FORM_STRING) {
+        text_add_json(room, cell->text, strlen(cell->text));
+        text_add_char(room, '\0');
+        return true;
+    }
+
+    const char *digits = cell->form == FORM_CELL && numeral_read(&numeral, cell->text, column->mark)
+                             ? numeral.text
+                             : cell->text;
+
+    if (column->type == FLYREC_DAT_STRING || column->type == WRITTEN_JSON)
+        value->s = cell->form == FORM_NULL && column->type != WRITTEN_JSON ? NULL : cell->text;
+    else if (column->type == FLYREC_DAT_DOUBLE)
+        value->f = strtod(digits, NULL);
+    else
+        value->u = strtoull(digits, NULL, strpbrk(digits, "xX") ? 16 : 10);
+    return false;
+}
+
+static void add_field(struct draft *draft, uint32_t key, const char *name, unsigned type,
+                      unsigned length)
+{
+    draft->fields[draft->count++] =
+        (struct flyrec_dat_field){name, (enum flyrec_dat_type)type, length};
+    draft->key = hash_number(draft->key, key);
+}
+
+static void fill(struct emitter *emitter, const struct row *row, struct draft *draft)
+{
+    uint64_t event = draft->key = event_key(row);
+
+    draft->count = emitter->room.length = 0;
+    for (const struct cell *cell = row->fields; cell < row->fields + row->count; cell++) {
+        const struct column *column = column_of(emitter->columns, event, cell->key);
+        const char *name = emitter->rows->names[cell->key - ROLES];
+        /* KernelShark's and trace-cmd's plugins for the scheduler expect these in arrays. */
+        bool is_name = column->type == FLYREC_DAT_STRING && column->longest < KERNEL_NAME_BYTES &&
+                       !(column->forms & 1u << FORM_NULL) && strstr(name, "comm");
+
+        if (cell->form == FORM_NULL && column->type != FLYREC_DAT_STRING &&
+            column->type != WRITTEN_JSON)
+            continue;
+        draft->is_in_room[draft->count] =
+            take_value(&emitter->room, &draft->values[draft->count], column, cell);
+        add_field(draft, cell->key, name, column->type, is_name ? KERNEL_NAME_BYTES : 0);
+    }
+    for (size_t i = 0; i < draft->count; i++)
+        if (draft->is_in_room[i])
+            draft->values[i].data = text_string(&emitter->room) + draft->values[i].u;
+    for (enum role role = ROLE_TEXT; role <= ROLE_MORE; role++) {
+        draft->values[draft->count].s = row->roles[role].text;
+        if (row->roles[role].text)
+            add_field(draft, role, role == ROLE_TEXT ? "flyrec_text" : "flyrec_keys",
+                      role == ROLE_TEXT ? WRITTEN_TEXT : WRITTEN_MORE, 0);
+    }
+}
+
+/* Leaves the draft as it is if it is too large, or at fault: its own type cuts it, or says why. */
+static void pack(struct emitter *emitter, const struct row *row, struct draft *draft)
+{
+    const char *given = row->roles[ROLE_TEXT].text, *more = row->roles[ROLE_MORE].text;
+    struct text *packed = &emitter->packed, *text = &emitter->text;
+    struct map names = {0};
+    bool is_sound = true;
+
+    packed->length = text->length = 0;
+    for (size_t i = 0; is_sound && i < draft->count && draft->fields[i].type < WRITTEN_TEXT; i++) {
+        uint64_t name = (uintptr_t)draft->fields[i].name;
+
+        is_sound = !map_get(&names, name) &&
+                   packed_fields_add(packed, &draft->fields[i], &draft->values[i]);
+        map_set(&names, name, draft);
+    }
+    map_free(&names, NULL);
+    if (given)
+        text_add(text, given);
+    else
+        packed_fields_write_text(text, (struct span){packed->data, packed->length});
+    if (!is_sound ||
+        PACKED_FIXED_BYTES + packed->length + text->length + (more ? strlen(more) : 0) >
+            WRITTEN_MAX_BYTES)
+        return;
+    draft->count = 0;
+    draft->key = event_key(row);
+    draft->values[0] = (struct flyrec_dat_value){.data = packed->data, .count = packed->length};
+    draft->values[1].s = text_string(text);
+    draft->values[2].s = more;
+    add_field(draft, UINT32_MAX, "flyrec_fields", WRITTEN_PACKED, 0);
+    add_field(draft, ROLE_TEXT, "flyrec_text", WRITTEN_TEXT, 0);
+    if (more)
+        add_field(draft, ROLE_MORE, "flyrec_keys", WRITTEN_MORE, 0);
+}
+
+/* It may pack the draft's fields. NULL on failure. */
+static struct written_type *type_for(struct emitter *emitter, const struct row *row,
+                                     struct draft *draft, struct error *error)
+{
+    struct written_type *type = map_get(&emitter->types, draft->key);
+
+    if (type)
+        return type;
+    if (map_get(&emitter->typed_events, event_key(row)) &&
+        (emitter->types.count - emitter->typed_events.count >= MAX_FURTHER_SETS ||
+         emitter->writer->formats.bytes >= MAX_SETS_BYTES)) {
+        pack(emitter, row, draft);
+        type = map_get(&emitter->types, draft->key);
+    }
+    if (!type)
+        type = written_type_define(emitter->writer, role_or(row, ROLE_SYSTEM, DEFAULT_SYSTEM),
+                                   row->roles[ROLE_EVENT].text, draft->fields, draft->count, error);
+    map_set(&emitter->types, draft->key, type);
+    map_set(&emitter->typed_events, event_key(row), type);
+    return type;
+}
+
+bool emit_row(struct emitter *emitter, const struct row *row, struct error *error)
+{
+    struct writer_stream *stream = stream_of(emitter, row, error);
+    int64_t tid, lost = 0;
+    struct error cause;
+    struct draft draft;
+
+    if (!stream || !read_role(emitter, row, ROLE_LOST, "lost", 0, INT64_MAX, &lost, error))
+        return false;
+    if (row->roles[ROLE_LOST].text) {
+        /* The only key that flyrec report adds to a gap is `or_more`. */
+        writer_lose(stream, *row->time, lost == 1 && row->count ? 0 : (uint64_t)lost);
+        emitter->lost += (uint64_t)lost;
+        return true;
+    }
+    if (!find_task(emitter, row, stream->instance + 1, &tid, error))
+        return false;
+    fill(emitter, row, &draft);
+
+    struct written_type *type = type_for(emitter, row, &draft, &cause);
+
+    if (!type)
+        return fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
+    if (written_type_cut(type, draft.values, &emitter->cut_room) && !emitter->cut_events++)
+        emitter->first_cut_line = row->line;
+    emitter->events++;
+    return written_type_append(type, emitter->writer, stream, *row->time, (int32_t)tid,
+                               draft.values, &cause) ||
+           fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
+}
+
+void emitter_free(struct emitter *emitter)
+{
+    map_free(&emitter->types, free);
+    map_free(&emitter->typed_events, NULL);
+    map_free(&emitter->made_up_pids, NULL);
+    text_free(&emitter->packed);
+    text_free(&emitter->text);
+    text_free(&emitter->room);
+    text_free(&emitter->cut_room);
+}

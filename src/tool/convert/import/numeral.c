@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+#include "tool/convert/import/numeral.h"
+
+#include "shared/base/affix.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+#define MINUS_SIGN "\u2212"
+
+/* Of the separator that `text` starts with, if three digits follow that; else 0. */
+static size_t separator_length(const char *text, char other_mark)
+{
+    const char *separators[] = {(char[]){other_mark, '\0'}, " ", "'", "\u00a0", "\u202f", "\u2019"};
+
+    for (size_t i = 0; *text && i < COUNT_OF(separators); i++) {
+        size_t length = strlen(separators[i]);
+
+        if (strncmp(text, separators[i], length) == 0 && strspn(text + length, DIGITS) == 3)
+            return length;
+    }
+    return 0;
+}
+
+bool numeral_read(struct numeral *numeral, const char *text, enum mark mark)
+{
+    char own = mark == MARK_COMMA ? ',' : '.', other = mark == MARK_COMMA ? '.' : ',';
+    char *out = numeral->text;
+
+    numeral->has_mark = numeral->has_other_mark = false;
+    if (strnlen(text, NUMERAL_BYTES) == NUMERAL_BYTES)
+        return false;
+    if (starts_with(text, MINUS_SIGN)) {
+        *out++ = '-';
+        text += strlen(MINUS_SIGN);
+    } else if (*text == '-' || *text == '+') {
+        *out++ = *text++;
+    }
+
+    size_t length = strspn(text, DIGITS);
+    bool may_have_groups = length >= 1 && length <= 3 && *text != '0';
+
+    out = mempcpy(out, text, length);
+    for (text += length; may_have_groups && (length = separator_length(text, other));
+         text += length + 3) {
+        numeral->has_other_mark |= *text == other;
+        out = mempcpy(out, text + length, 3);
+    }
+    if (*text == own) {
+        numeral->has_mark = true;
+        *out++ = '.';
+        text++;
+    }
+    stpcpy(out, text);
+    return !strpbrk(text, ".,");
+}
+
+static unsigned kind_of_whole(const char *digits, bool is_negative)
+{
+    errno = 0;
+
+    uint64_t size = strtoull(digits, NULL, 10);
+
+    if (errno || (is_negative && size > 1ull << 63))
+        return NUMBER_NOT;
+    return NUMBER_WHOLE | (is_negative && size ? NUMBER_NEGATIVE : 0) |
+           (size > 1ull << 53 ? NUMBER_LARGE : 0) | (!is_negative && size >> 63 ? NUMBER_HUGE : 0);
+}
+
+unsigned number_kind_of(const char *text)
+{
+    const char *digits = text + (*text == '-' || *text == '+');
+    size_t length = strspn(digits, DIGITS);
+    char *end;
+
+    if (strncasecmp(text, "0x", 2) == 0) {
+        length = strspn(text + 2, DIGITS "abcdefABCDEF");
+        return length && length <= 16 && !text[2 + length] ? NUMBER_HEX : NUMBER_NOT;
+    }
+    if (length > 1 && *digits == '0')
+        return NUMBER_NOT;
+    if (length && !digits[length])
+        return kind_of_whole(digits, *text == '-');
+    if (!strcasecmp(digits, "nan") || !strcasecmp(digits, "inf") || !strcasecmp(digits, "infinity"))
+        return NUMBER_REAL;
+    if (digits[strspn(digits, DIGITS ".eE+-")])
+        return NUMBER_NOT;
+    errno = 0;
+
+    double real = strtod(text, &end);
+
+    /* A hash such as 12e4567 is out of range. */
+    return end != text && !*end && (!errno || (real != 0 && real * 0 == 0)) ? NUMBER_REAL
+                                                                            : NUMBER_NOT;
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+#include "tool/convert/merge/align.h"
+
+#include "tracedat/writer.h"
+
+#define SLACK_NS NS_PER_MS
+
+/* How to get from one file's times to another's. */
+struct relation {
+    enum alignment alignment;
+    uint64_t offset, uncertainty_ns;
+};
+
+static bool are_known_and_differ(const char *a, const char *b)
+{
+    return *a && *b && strcmp(a, b) != 0;
+}
+
+static bool share_a_thread(const struct appraisal *a, const struct appraisal *b)
+{
+    map_for_each (slot, &a->threads)
+        if (map_get(&b->threads, slot->key))
+            return true;
+    return false;
+}
+
+static int64_t real_time(const struct appraisal *file, uint64_t time)
+{
+    return (int64_t)(time + (uint64_t)file->to_real_ns);
+}
+
+/* The real time at which its clock was 0. */
+static int64_t boot_time(const struct appraisal *file)
+{
+    return real_time(file, (uint64_t)file->lead_ns);
+}
+
+/* NULL if the two are on the very same clock. Else why not; or "" if real time relates them. */
+static const char *doubt_about_clock(const struct appraisal *a, const struct appraisal *b)
+{
+    bool on_one_host = *a->input.host && strcmp(a->input.host, b->input.host) == 0;
+
+    if (strcmp(a->input.clock, b->input.clock) != 0)
+        return "the clocks differ";
+    /* It alone counts from one moment on all machines. */
+    if (strcmp(a->input.clock, REALTIME_CLOCK) == 0 || strcmp(a->input.clock, "tai") == 0)
+        return "";
+    if (are_known_and_differ(a->input.host, b->input.host) ||
+        are_known_and_differ(a->release, b->release))
+        return "they are of different hosts or kernels, and each clock counts from its own boot";
+    if (a->has_real_time && b->has_real_time)
+        return on_one_host && distance(boot_time(a), boot_time(b)) <=
+                                  SLACK_NS + a->drift_ns + b->drift_ns +
+                                      most_drift(distance(real_time(a, a->first_ns),
+                                                          real_time(b, b->first_ns)))
+                   ? NULL
+                   : "";
+
+    /* Two boots of one machine look alike, unless a recording falls into a kernel's trace. */
+    bool overlap = a->first_ns - (uint64_t)a->lead_ns <= b->last_ns - (uint64_t)b->lead_ns &&
+                   b->first_ns - (uint64_t)b->lead_ns <= a->last_ns - (uint64_t)a->lead_ns;
+
+    if (a->has_recording != b->has_recording && overlap && (on_one_host || share_a_thread(a, b)))
+        return NULL;
+    return "nothing shows that they are of one boot of one host";
+}
+
+/* From `to_align`'s times to `aligned`'s. */
+static bool relate(const struct appraisal *aligned, const struct appraisal *to_align,
+                   struct relation *relation)
+{
+    const struct appraisal *a = aligned, *b = to_align;
+
+    if ((a->trace_id && a->trace_id == b->host_trace) ||
+        (b->trace_id && b->trace_id == a->host_trace))
+        *relation = (struct relation){ALIGNED_AS_GUEST};
+    else if (!doubt_about_clock(a, b))
+        *relation =
+            (struct relation){ALIGNED_BY_CLOCK, (uint64_t)a->lead_ns - (uint64_t)b->lead_ns};
+    else if (a->has_real_time && b->has_real_time)
+        *relation = (struct relation){ALIGNED_BY_REAL_TIME,
+                                      (uint64_t)b->to_real_ns - (uint64_t)a->to_real_ns,
+                                      max_u64(a->drift_ns + b->drift_ns, 1)};
+    else if (!strcmp(a->input.clock, "tai") && !strcmp(b->input.clock, "tai"))
+        *relation = (struct relation){ALIGNED_BY_REAL_TIME, 0, 1};
+    else
+        return false;
+    return true;
+}
+
+/* Aligns what it can with the files that are. Returns whether there was any. */
+static bool align_some(struct appraisal *files, size_t count, bool exactly)
+{
+    bool found = false;
+
+    for (struct appraisal *file = files; file < files + count; file++) {
+        for (const struct appraisal *other = files; other < files + count && !file->is_aligned;
+             other++) {
+            struct relation relation;
+
+            if (!other->is_aligned || !relate(other, file, &relation) ||
+                (exactly && relation.uncertainty_ns))
+                continue;
+            file->input.alignment = relation.alignment;
+            file->input.offset_ns = (int64_t)((uint64_t)other->input.offset_ns + relation.offset);
+            file->input.uncertainty_ns = other->input.uncertainty_ns + relation.uncertainty_ns;
+            found = file->is_aligned = true;
+        }
+        /* The other ranks of its host then follow it exactly. */
+        if (found && !exactly)
+            break;
+    }
+    return found;
+}
+
+const struct appraisal *reference_among(const struct appraisal *files, size_t count)
+{
+    for (const struct appraisal *file = files; file < files + count; file++)
+        if (file->events && (file == files || !file->has_offset))
+            return file;
+    for (const struct appraisal *file = files; file < files + count; file++)
+        if (file->events)
+            return file;
+    return files;
+}
+
+static bool check_units(const struct appraisal *file, const struct appraisal *reference,
+                        struct error *error)
+{
+    const struct appraisal *in_ticks = file->in_ticks ? file : reference;
+
+    if (*file->other_clock && !file->has_offset)
+        return fail(error,
+                    "the instances of %s are on the clocks %s and %s, which cannot be related; "
+                    "with --offset %s=TIME, they are moved together",
+                    file->input.path, file->input.clock, file->other_clock, file->input.path);
+    if (in_ticks->in_ticks && strcmp(file->input.clock, reference->input.clock) != 0)
+        return fail(error,
+                    "the clock of %s, %s, counts ticks of an unknown length, so no offset "
+                    "relates it to %s; record with trace-cmd record -C mono_raw",
+                    in_ticks->input.path, in_ticks->input.clock,
+                    (in_ticks == file ? reference : file)->input.path);
+    return true;
+}
+
+static bool keep_in_range(struct appraisal *files, size_t count, struct error *error)
+{
+    __int128 least = 0;
+
+    for (const struct appraisal *file = files; file < files + count; file++)
+        if (file->events && (__int128)file->first_ns + file->input.offset_ns < least)
+            least = (__int128)file->first_ns + file->input.offset_ns;
+    for (struct appraisal *file = files; file < files + count; file++) {
+        __int128 offset = file->input.offset_ns - least;
+
+        if (offset > INT64_MAX || file->last_ns + offset > UINT64_MAX)
+            return fail(error, "the times of %s would pass 2^64 ns", file->input.path);
+        file->input.offset_ns = (int64_t)offset;
+    }
+    return true;
+}
+
+bool align_clocks(struct appraisal *files, size_t count, struct error *error)
+{
+    const struct appraisal *reference = reference_among(files, count);
+
+    for (struct appraisal *file = files; file < files + count; file++) {
+        if (file != reference && file->events && !check_units(file, reference, error))
+            return false;
+        file->is_aligned = file == reference || file->has_offset;
+        file->input.alignment = file->has_offset ? ALIGNED_BY_OFFSET : ALIGNED_AS_REFERENCE;
+    }
+    while (align_some(files, count, true) || align_some(files, count, false))
+        continue;
+    for (const struct appraisal *file = files; file < files + count; file++) {
+        const char *doubt =
+            file->is_aligned || !file->events ? NULL : doubt_about_clock(reference, file);
+
+        if (doubt)
+            return fail(
+                error,
+                "the clock of %s (%s) cannot be related to that of %s (%s): %s, and %s has no "
+                "real time; give --offset %s=TIME, which is 0 if they are one clock",
+                file->input.path, file->input.clock, reference->input.path, reference->input.clock,
+                doubt, (file->has_real_time ? reference : file)->input.path, file->input.path);
+    }
+    return keep_in_range(files, count, error);
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/job_traces.h"
+#include "tool/convert/composing.h"
+#include "tool/convert/merge/merge.h"
+#include "tool/format/merged_input.h"
+#include "tool/output/json.h"
+#include "tool/output/terminal.h"
+#include "tracedat/kernel_text.h"
+#include "util/alloc.h"
+#include "util/io.h"
+#include "util/moment.h"
+#include "util/paths.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+/* "FILE=TIME"; or of two files, "TIME" for the second. */
+static bool take_offset(struct appraisal *files, size_t count, const char *text,
+                        struct error *error)
+{
+    const char *equals = strrchr(text, '='), *time = equals ? equals + 1 : text;
+    char *path = xasprintf("%.*s", equals ? (int)(equals - text) : 0, text);
+    struct appraisal *file = !equals && count == 2 ? &files[1] : NULL;
+    struct amount_of_time amount;
+
+    for (size_t i = 0; equals && i < count; i++)
+        if (path_is_same_file(path, files[i].input.path))
+            file = &files[i];
+    free(path);
+    if (!file)
+        return fail(error, "--offset: '%s' names none of the files; write FILE=TIME", text);
+    if (file->has_offset)
+        return fail(error, "--offset: %s has two", file->input.path);
+    if (!parse_amount_of_time(time, 0, &amount) || amount.ns > INT64_MAX)
+        return fail(error, "--offset: '%s' is not a time like 1500 (nanoseconds), -1.5s or 20us",
+                    time);
+    file->has_offset = true;
+    file->input.offset_ns = amount.is_negative ? -(int64_t)amount.ns : (int64_t)amount.ns;
+    return true;
+}
+
+static bool report(const struct request *request, const char *name, const struct appraisal *files,
+                   size_t count)
+{
+    struct text out = {0}, facts = {0};
+    uint64_t events = 0;
+
+    for (const struct appraisal *file = files; file < files + count; file++) {
+        events += file->events;
+        merged_input_store(&facts, &file->input);
+        render_merged_input(&out, &file->input);
+        if (!request->json && !request->quiet)
+            say("%s", text_string(&out));
+        out.length = 0;
+    }
+    if (request->json) {
+        json_open(&out, NULL, '{');
+        json_string(&out, "file", name);
+        json_unsigned(&out, "events", events);
+        merged_inputs_add_json(&out, &facts);
+        text_add(&out, "}\n");
+    } else if (!request->quiet) {
+        say("wrote %s: %" PRIu64 " event%s", output_title(name), events, plural(events));
+    }
+    text_free(&facts);
+    return print_beside(name, &out);
+}
+
+static bool prepare(struct output *output, const struct request *request, struct appraisal *files,
+                    size_t count, struct error *error)
+{
+    if (!check_one_job(request->operands, count,
+                       "for several jobs on one timeline, merge each, and then the results", error))
+        return false;
+    for (size_t i = 0; i < request->offset_count; i++)
+        if (!take_offset(files, count, request->offsets[i], error))
+            return false;
+    return composing_prepare(output, request, error);
+}
+
+static bool merge_into(struct output *output, const struct request *request,
+                       struct appraisal *files, size_t count, struct error *error)
+{
+    struct writer writer;
+    int scratch = open_scratch_beside(output->scratch);
+
+    return (scratch >= 0 || output_fail(output, error)) &&
+           merge_traces(&writer, scratch, !request->uncompressed, files, count, error) &&
+           composing_finish(&writer, output, error);
+}
+
+static int run(struct request *request)
+{
+    size_t count = (size_t)request->operand_count;
+    struct appraisal *files = xzalloc(count * sizeof *files);
+    struct output output;
+    struct error error;
+
+    kernel_texts_survive_faults();
+    for (size_t i = 0; i < count; i++)
+        files[i].input.path = request->operands[i];
+
+    bool is_prepared = prepare(&output, request, files, count, &error);
+    bool written = is_prepared && merge_into(&output, request, files, count, &error);
+    bool succeeded = written && report(request, output.name, files, count);
+
+    if (!written)
+        say("%s", error.message);
+    for (struct appraisal *file = files; file < files + count; file++) {
+        if (written && file->problem.message[0]) {
+            say("%s; %s has the events that are whole", file->problem.message,
+                output_title(output.name));
+            succeeded = false;
+        }
+        appraisal_free(file);
+    }
+    if (is_prepared)
+        output_free(&output);
+    free(files);
+    return succeeded ? 0 : EXIT_BAD_INPUT;
+}
+
+const struct command merge_command = {
+    .name = "merge",
+    .bit = FOR_MERGE,
+    .run = run,
+    .operands = "-o OUT FILE...",
+    .min_operands = 1,
+    .max_operands = INT_MAX,
+    .purpose = "put ranks, hosts and kernel traces on one timeline",
+    .details =
+        "Each FILE becomes an instance of OUT, on the first one's clock. Recordings are aligned\n"
+        "by their real time. A kernel's trace needs trace-cmd record -C mono_raw, or --date;\n"
+        "where nothing relates two clocks, --offset must.",
+    .examples = "  flyrec merge -o job.dat rank*.dat\n"
+                "  flyrec merge -o both.dat flyrec.dat trace.dat\n"
+                "  flyrec merge -o both.dat --offset trace.dat=-1.25s flyrec.dat trace.dat\n",
+};

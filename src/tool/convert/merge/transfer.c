@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: MIT
+#include "tool/convert/merge/transfer.h"
+
+#include "shared/ring/kernel_pages.h"
+#include "tracedat/foreign_text.h"
+#include "tracedat/kernel_text.h"
+#include "tracedat/typed_values.h"
+#include "tracedat/written_type.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+/* In place of an id: the format's events are written anew, with their values and their text. */
+#define TRANSCRIBED (UINT16_MAX + 1)
+
+struct transfer {
+    struct writer *writer;
+    struct trace *trace;
+    const struct merged_input *input;
+    const struct numbers *base;
+    struct error *error;
+
+    uint32_t *instances; /* the writer's, by the trace's */
+    int32_t *ids;        /* likewise; 0 until one is needed */
+    bool has_its_tables; /* the writer's symbols and strings are this kernel's */
+    struct renumberer renumberer;
+    struct map transcribed_types;
+    struct typed_values typed;
+    struct text text;
+};
+
+static bool past_limits(const struct transfer *transfer, const char *what)
+{
+    return fail(transfer->error, "with %s, the merged file would have too many %s",
+                transfer->trace->path, what);
+}
+
+static bool add_instances(struct transfer *transfer)
+{
+    const struct dat_file *file = &transfer->trace->file;
+    struct writer *writer = transfer->writer;
+
+    for (const struct instance *instance = file->instances;
+         instance < file->instances + file->instance_count; instance++) {
+        if (!instance->extent_count)
+            continue;
+
+        size_t before = writer->instance_count;
+        char *name = xasprintf("%s%s%.150s", transfer->input->label, instance->index ? ":" : "",
+                               instance->name);
+        int index = writer_instance(writer, name);
+
+        free(name);
+        if (index < 0 || writer->instance_count == before)
+            return past_limits(transfer, index < 0 ? "instances: the limit is 4,095"
+                                                   : "instances of one name");
+        transfer->instances[instance->index] = (uint32_t)index;
+        if (instance->recorded)
+            facts_add(&writer->facts, "recorded", "%d", index);
+    }
+    return true;
+}
+
+/* A file has one table of symbols and one of strings. The first kernel that has any gets them. */
+static void take_tables(struct transfer *transfer)
+{
+    struct text *kept[] = {&transfer->writer->symbols, &transfer->writer->strings}, own[2] = {0};
+    struct dat_file *file = &transfer->trace->file;
+    bool are_free = !kept[0]->length && !kept[1]->length;
+    struct error error;
+
+    transfer->has_its_tables = !file->big_endian && file->long_size == 8;
+    for (size_t i = 0; i < COUNT_OF(own) && transfer->has_its_tables; i++) {
+        if (!file_read_metadata(file, i ? ID_PRINTK : ID_KALLSYMS, &own[i], &error))
+            file_note(file, &error);
+
+        struct cursor cursor = file_cursor(file, &own[i]);
+        struct span table = take_sized(&cursor, 4);
+
+        if (are_free)
+            text_add_bytes(kept[i], table.data, table.size);
+        transfer->has_its_tables = table.size == kept[i]->length &&
+                                   (!table.size || !memcmp(table.data, kept[i]->data, table.size));
+        text_free(&own[i]);
+    }
+}
+
+static int add_recorded_format(struct transfer *transfer, const struct format *format)
+{
+    struct text text = {0}, facts = {0};
+
+    format_write(format, &text);
+    head_describe_point(&facts, format);
+
+    const char *point = facts_find(&facts, "point", NULL);
+    int id = writer_add_format(transfer->writer, stored_system_of(format),
+                               (struct span){text.data, text.length},
+                               point ? (struct format_fact){"point", strchr(point, ' ') + 1}
+                                     : (struct format_fact){"own", ""},
+                               0);
+
+    text_free(&text);
+    text_free(&facts);
+    return id;
+}
+
+static int add_foreign_format(struct transfer *transfer, const struct format *format)
+{
+    const struct foreign_format *foreign = format->foreign;
+    const struct dat_file *file = &transfer->trace->file;
+
+    if (file->big_endian || file->long_size != 8 ||
+        (!transfer->has_its_tables && kernel_text_needs_tables(format)))
+        return TRANSCRIBED;
+    return writer_add_format(
+        transfer->writer, foreign->stored_system, foreign->text,
+        (struct format_fact){foreign->type_fact ? "type" : NULL, foreign->type_fact},
+        strcmp(foreign->stored_system, "ftrace") == 0 ? format->id : 0);
+}
+
+/* Negative past the limits. */
+static int32_t id_for(struct transfer *transfer, const struct format *format)
+{
+    int32_t *id = &transfer->ids[format->id];
+
+    if (!*id)
+        *id = format->foreign ? add_foreign_format(transfer, format)
+                              : add_recorded_format(transfer, format);
+    if (*id < 0)
+        past_limits(transfer, "types of events: the limit is 65,280");
+    return *id;
+}
+
+static struct writer_stream *stream_for(struct transfer *transfer, const struct instance *instance,
+                                        uint32_t cpu)
+{
+    struct writer_stream *stream =
+        writer_stream(transfer->writer, transfer->instances[instance->index], cpu);
+
+    if (!stream)
+        past_limits(transfer, "streams: the limit is 65,536");
+    return stream;
+}
+
+static bool name_task(struct transfer *transfer, const struct event *event,
+                      const struct writer_stream *stream, int32_t pid)
+{
+    return tasks_name(&transfer->writer->tasks, stream->instance + 1, event->owner.tid, pid,
+                      event->time + (uint64_t)transfer->input->offset_ns, event_comm(event)) ||
+           past_limits(transfer, "names of tasks");
+}
+
+/* A page that is damaged ends at its last sound record. */
+static bool transfer_page(struct transfer *transfer, const struct page *source,
+                          const struct instance *instance, struct writer_stream *stream)
+{
+    struct page *page = memcpy(writer_add_page(transfer->writer, stream), source, sizeof *page);
+    struct event event = {.owner = page->trailer.owner, .instance = instance};
+    struct page_cursor cursor;
+    struct record record;
+    uint32_t length = 0;
+
+    event.owner.name[sizeof event.owner.name - 1] = '\0';
+    for (page_cursor_start(&cursor, page);
+         page_cursor_next(&cursor, &record) &&
+         (event.format = record_format(&transfer->trace->formats, &record));
+         length = cursor.offset) {
+        int32_t id = id_for(transfer, event.format);
+        bool is_new_thread = !length || event.owner.tid != record_tid(&record);
+
+        event.time = record.time;
+        event.payload = record.payload;
+        event.size = record.size;
+        event.owner.tid = record_tid(&record);
+        /* flyrec takes a thread's name from its page, and other readers need just one. */
+        if (id < 0 ||
+            (is_new_thread &&
+             !tasks_find(&transfer->writer->tasks, stream->instance + 1, event.owner.tid, 0) &&
+             !name_task(transfer, &event, stream, event.owner.tid)))
+            return false;
+        renumberer_move(&transfer->renumberer, &event, transfer->base, transfer->input->offset_ns);
+        memcpy((uint8_t *)record.payload, &(uint16_t){(uint16_t)id}, sizeof(uint16_t));
+    }
+    page_seal(page, length, page_lost(source));
+    page->timestamp += (uint64_t)transfer->input->offset_ns;
+    if (page->trailer.owner.process != KERNEL_PROCESS)
+        page->trailer.owner.process += (uint32_t)transfer->base->of[SERIES_PROCESS];
+    return true;
+}
+
+static bool transfer_recorded(struct transfer *transfer, const struct instance *instance)
+{
+    bool sound = true;
+
+    for (size_t i = 0; sound && i < instance->extent_count; i++) {
+        struct writer_stream *stream = stream_for(transfer, instance, instance->extents[i].cpu);
+        struct page_stream pages;
+
+        sound = stream;
+        stream_open(&pages, &transfer->trace->file, instance, instance->extents[i]);
+        for (const uint8_t *page; sound && (page = stream_next_page(&pages));)
+            sound = transfer_page(transfer, (const struct page *)page, instance, stream);
+        stream_close(&pages);
+        if (sound)
+            writer_rest(transfer->writer, stream);
+    }
+    return sound;
+}
+
+/* For a kernel whose byte order, long or symbols are not the merged file's. */
+static bool transcribe(struct transfer *transfer, const struct event *event,
+                       struct writer_stream *stream, uint64_t time)
+{
+    struct typed_values *typed = &transfer->typed;
+    uint64_t key = event->format->id;
+    size_t count = 0;
+    struct error cause;
+
+    typed_values_take(typed, event);
+    for (size_t i = 0; i < typed->count; i++) {
+        if (!typed->fields[i].type)
+            continue;
+        key = hash_number(key, i);
+        typed->fields[count] = typed->fields[i];
+        typed->values[count++] = typed->values[i];
+    }
+    transfer->text.length = 0;
+    foreign_write_text(&transfer->text, event);
+    typed->fields[count] = (struct flyrec_dat_field){"flyrec_text", WRITTEN_TEXT};
+    typed->values[count++].s = text_string(&transfer->text);
+
+    struct written_type *type = map_get(&transfer->transcribed_types, key);
+    struct common_fields *record = NULL;
+
+    if (type || (type = written_type_define(transfer->writer, event->format->system,
+                                            event->format->name, typed->fields, count, &cause))) {
+        map_set(&transfer->transcribed_types, key, type);
+        record = written_type_append(type, transfer->writer, stream, time, event->owner.tid,
+                                     typed->values, &cause);
+    }
+    if (!record)
+        return fail(transfer->error, "cannot convert an event of %s: %.900s", transfer->trace->path,
+                    cause.message);
+    record->flags = event->payload[offsetof(struct common_fields, flags)];
+    record->preempt_count = event->payload[offsetof(struct common_fields, preempt_count)];
+    return true;
+}
+
+static bool transfer_foreign(struct transfer *transfer, const struct event *event)
+{
+    struct writer_stream *stream = stream_for(transfer, event->instance, event_cpu(event));
+    uint64_t time = event->time + (uint64_t)transfer->input->offset_ns;
+    int32_t id = id_for(transfer, event->format);
+
+    if (!stream || id < 0 || !name_task(transfer, event, stream, event->owner.pid))
+        return false;
+    if (event->lost)
+        writer_lose(stream, 0, event->lost_uncounted && event->lost == 1 ? 0 : event->lost);
+    if (id == TRANSCRIBED)
+        return transcribe(transfer, event, stream, time);
+    if (event->size > WRITER_MAX_PAGE - PAGE_OVERHEAD)
+        return fail(transfer->error, "%s has an event of over 1 MiB", transfer->trace->path);
+
+    uint8_t *payload = memcpy(writer_reserve(transfer->writer, stream, time, event->size),
+                              event->payload, event->size);
+
+    memcpy(payload, &(uint16_t){(uint16_t)id}, sizeof(uint16_t));
+    return true;
+}
+
+/* trace-cmd prints a graph's entries only if it knows its exits, and by the kernel's ids. */
+static bool add_ftrace_formats(struct transfer *transfer)
+{
+    const struct formats *formats = &transfer->trace->formats;
+
+    for (size_t id = 0; transfer->has_its_tables && id <= formats->highest; id++)
+        if (formats->by_id[id] && formats->by_id[id]->foreign &&
+            strcmp(formats->by_id[id]->foreign->stored_system, "ftrace") == 0 &&
+            id_for(transfer, formats->by_id[id]) < 0)
+            return false;
+    return true;
+}
+
+static bool transfer_events(struct transfer *transfer)
+{
+    const struct dat_file *file = &transfer->trace->file;
+    struct writer *writer = transfer->writer;
+    size_t first_stream = writer->stream_count;
+    bool has_foreign = false, sound = true;
+
+    for (const struct instance *instance = file->instances;
+         sound && instance < file->instances + file->instance_count; instance++) {
+        has_foreign |= !instance->recorded && instance->extent_count;
+        sound = !instance->recorded || transfer_recorded(transfer, instance);
+    }
+    if (!sound || !has_foreign)
+        return sound;
+    take_tables(transfer);
+    sound = add_ftrace_formats(transfer);
+    for (const struct event *event;
+         sound && !writer->problem && (event = trace_next(transfer->trace));)
+        sound = !event_is_foreign(event) || transfer_foreign(transfer, event);
+    for (size_t i = first_stream; i < writer->stream_count; i++)
+        writer_rest(writer, writer->streams[i]);
+    return sound;
+}
+
+bool transfer_trace(struct writer *writer, struct trace *trace, const struct merged_input *input,
+                    const struct numbers *base, struct error *error)
+{
+    struct transfer transfer = {writer,
+                                trace,
+                                input,
+                                base,
+                                error,
+                                xzalloc(trace->file.instance_count * sizeof *transfer.instances),
+                                xzalloc((UINT16_MAX + 1) * sizeof *transfer.ids)};
+    bool sound = add_instances(&transfer) && transfer_events(&transfer);
+
+    free(transfer.instances);
+    free(transfer.ids);
+    renumberer_free(&transfer.renumberer);
+    map_free(&transfer.transcribed_types, free);
+    typed_values_free(&transfer.typed);
+    text_free(&transfer.text);
+    return sound;
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/reading.h"
+#include "tool/convert/redact/copy.h"
+#include "tool/output/json.h"
+#include "tool/output/terminal.h"
+#include "util/io.h"
+
+static bool write_copy(const char *input, struct output *copy, struct error *error)
+{
+    struct trace *trace = trace_open(input, error);
+    bool written =
+        trace &&
+        (trace_is_recording(trace) ||
+         fail(error, "%s is merged; redact each recording, and merge the copies", input)) &&
+        (redact_trace(trace, copy) || output_fail(copy, error)) &&
+        (!trace->problem.message[0] || fail(error, "%s; %s has the events that are whole",
+                                            trace->problem.message, output_title(copy->name)));
+
+    if (trace)
+        trace_close(trace);
+    return written;
+}
+
+static bool report(const struct request *request, const char *copy, const char *log)
+{
+    struct text out = {0};
+
+    if (request->json) {
+        json_open(&out, NULL, '{');
+        json_string(&out, "file", copy);
+        json_string(&out, "log_file", log);
+        text_add(&out, "}\n");
+    } else if (!request->quiet) {
+        say("wrote %s; it still has the names of kernels, parameters, channels and devices",
+            output_title(copy));
+    }
+    return print_beside(copy, &out);
+}
+
+/* The error is empty if the cause has been said. */
+static bool write_outputs(const struct request *request, struct output *copy, struct error *error)
+{
+    struct output log;
+
+    if (!request->log_file)
+        return write_copy(request_input(request), copy, error) && report(request, copy->name, NULL);
+    if (copy->device >= 0)
+        return fail(error, "--log-file is made from the copy, so -o must name a file");
+    if (!output_prepare(&log, request->log_file, request->files, OUTPUT_PUBLIC, error))
+        return false;
+
+    bool written = write_copy(request_input(request), copy, error) &&
+                   write_listing(copy->name, &log) && report(request, copy->name, log.name);
+
+    output_free(&log);
+    return written;
+}
+
+static int run(struct request *request)
+{
+    struct error error = {0};
+    struct output copy;
+    bool written = false;
+
+    file_uses_read(request->files, request_input(request), "an input");
+    if (!request->output) {
+        error_set(&error, "-o is missing; usage: flyrec redact -o OUT [FILE]");
+    } else if (output_prepare(&copy, request->output, request->files, OUTPUT_BINARY | OUTPUT_PUBLIC,
+                              &error)) {
+        written = write_outputs(request, &copy, &error);
+        output_free(&copy);
+    }
+    if (!written && error.message[0])
+        say("%s", error.message);
+    return written ? 0 : EXIT_BAD_INPUT;
+}
+
+const struct command redact_command = {
+    .name = "redact",
+    .bit = FOR_REDACT,
+    .run = run,
+    .operands = "-o OUT [FILE]",
+    .max_operands = 1,
+    .purpose = "write a copy of a trace that is safe to share",
+    .details =
+        "The copy of FILE (flyrec.dat) has its structure and timing. It has no contents of\n"
+        "buffers, values of arguments, pointers, logged text, paths, command line, environment\n"
+        "or host name.",
+    .examples = "  flyrec redact -o shared.dat\n"
+                "  flyrec redact -o shared.dat --log-file shared.txt bad.dat\n",
+};

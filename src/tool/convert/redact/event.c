@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: MIT
+#include "tool/convert/redact/event.h"
+
+#include "shared/base/list.h"
+#include "shared/ring/kernel_pages.h"
+#include "tool/reader/device_decoder.h"
+#include "tracedat/container.h"
+#include "tracedat/point_format.h"
+#include "util/alloc.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define WITH_REQUEST REDACTED " request=%llu"
+
+/* Of flyrec's own events, as EVENT.FIELD: the spans that stay, and the numbers that do not. */
+// clang-format off
+#define KEPT_SPANS \
+    "device.name device.vendor device.version device.driver device.platform device.runtime " \
+    "device.compiler device.firmware program.origin program.sha256 program.compiler " \
+    "signature.kernel signature.parameters signature.symbol launch.global launch.local " \
+    "launch.offset launch.kernel launch.cluster launch.pointers *.waits fault.launches " \
+    "allocate.shape unlisted.channel offload_*.provider offload_end.name untraced.function"
+#define CLEARED_NUMBERS \
+    "signature.options site.address allocate.handle region.address digest.digest digest.masked " \
+    "digest.first_bits offload_post.context offload_post.queue offload_end.count fingerprint.hash"
+
+/* Of calls, the plain numbers that are sizes, counts or places, and not values. */
+#define KEPT_CALL_NUMBERS \
+    "status num* *count* *size* *bytes* *dim* *index *indx *offset* *pitch* width* height depth " \
+    "*flags dev device ordinal alignment n cb"
+
+#define KEPT_FACTS \
+    "flyrec system rank start_ns start_realtime_ns end_ns end_realtime_ns clock_lead_ns " \
+    "exit_status signal obstacle overwritten damaged_pages channel evicted past_cap stopped " \
+    "hung_ns program_cpu_ns collector_cpu_ns config undetached job job_size job_port job_context"
+// clang-format on
+
+static bool is_listed(const char *globs, const char *name)
+{
+    for (struct list list = {.rest = globs}; list_next(&list, " ");)
+        if (fnmatch(list.item, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+static bool is_kept(const struct format *format, const struct field *field)
+{
+    enum style_kind style = field->style->kind;
+    char name[2 * LIST_ITEM_MAX];
+
+    if (format->schema) {
+        snprintf(name, sizeof name, "%s.%s", format->name, field->name);
+        return field->known &&
+               (field->span >= 0 ? is_listed(KEPT_SPANS, name) : !is_listed(CLEARED_NUMBERS, name));
+    }
+    if (!format->function)
+        return false;
+    if (style == STYLE_OBJECT ||
+        (field->span < 0 && (style == STYLE_NAMED || style == STYLE_FLAGS)))
+        return true;
+    return style == STYLE_NUMBER &&
+           (strcmp(field->type, "size_t") == 0 ||
+            (field->span < 0 && is_listed(KEPT_CALL_NUMBERS, field->name)));
+}
+
+static bool carries_a_request(unsigned device_kind)
+{
+    return device_kind == FLYREC_KIND_SUBMIT_END || device_kind == FLYREC_KIND_DRAIN_END;
+}
+
+/* Only an event's, a counter's or a span's name stays. */
+static struct format *redact_point(const struct format *format)
+{
+    struct point point = format->point;
+    bool is_named = point.kind >= POINT_EVENT && point.kind <= POINT_END;
+    bool has_request = point.kind >= POINT_DEVICE && carries_a_request(point.kind - POINT_DEVICE) &&
+                       format->field_count > DEVICE_ORIGIN_FIELDS;
+    char *text = xasprintf("%.*s%s%s", is_named ? (int)point_name_length(point.format) : 0,
+                           point.format, is_named ? " " : "",
+                           point.kind == POINT_END ? &POINT_END_FIELDS[1]
+                           : has_request           ? WITH_REQUEST
+                                                   : REDACTED);
+
+    point.kind = point.kind == POINT_DATA      ? POINT_LOG
+                 : point.kind == POINT_COUNTER ? POINT_EVENT
+                                               : point.kind;
+    point.file = REDACTED;
+    point.format = text;
+
+    struct format *redacted = format_of_point(&point, format->id);
+
+    free(text);
+    return redacted;
+}
+
+void redactor_init(struct redactor *redactor, const struct formats *original)
+{
+    struct text text = {0};
+
+    memset(redactor, 0, sizeof *redactor);
+    for (size_t id = 0; id <= original->highest; id++) {
+        const struct format *format = original->by_id[id];
+
+        text.length = 0;
+        if (format && format->role == FORMAT_POINT) {
+            formats_keep(&redactor->formats, redact_point(format));
+        } else if (format) {
+            format_write(format, &text);
+            formats_add(&redactor->formats, format->system, (struct span){text.data, text.length});
+            for (size_t i = 0; i < format->field_count; i++)
+                redactor->kept_fields[id] |= (uint64_t)is_kept(format, &format->fields[i]) << i;
+        }
+    }
+    text_free(&text);
+}
+
+static void set_number(struct redactor *redactor, const struct format *format, const char *name,
+                       uint64_t number)
+{
+    const struct field *field = format_field(format, name);
+
+    if (field && field->span < 0)
+        memcpy(redactor->fixed.data + field->offset, &number, field->size);
+}
+
+static void set_span(struct redactor *redactor, const struct format *format, const char *name,
+                     struct span span)
+{
+    const struct field *field = format_field(format, name);
+
+    if (field && field->span >= 0)
+        redactor->spans[field->span] = span;
+}
+
+static void set_rewritten(struct redactor *redactor, const struct format *format, const char *name)
+{
+    set_span(redactor, format, name,
+             (struct span){redactor->rewritten.data, redactor->rewritten.length});
+}
+
+/* It may be an address. */
+static uint64_t renumber(struct redactor *redactor, uint64_t request)
+{
+    if (!map_get(&redactor->requests, request))
+        map_set(&redactor->requests, request, (void *)(redactor->requests.count + 1));
+    return (uintptr_t)map_get(&redactor->requests, request);
+}
+
+static void take_point(struct redactor *redactor, const struct event *event,
+                       const struct format *format)
+{
+    for (const struct field *field = format->fields; field < format->fields + format->field_count;
+         field++) {
+        const struct field *from = NULL;
+
+        /* The last of that name, since a value may have been given it too. */
+        for (size_t i = 0; i < event->format->field_count; i++)
+            if (strcmp(event->format->fields[i].name, field->name) == 0)
+                from = &event->format->fields[i];
+        if (strcmp(field->name, "request") == 0)
+            set_number(redactor, format, field->name,
+                       renumber(redactor, event_number(event, event->format->fields)));
+        else if (from && from->span < 0)
+            set_number(redactor, format, field->name, event_number(event, from));
+    }
+}
+
+static void take_record(struct redactor *redactor, const struct event *event)
+{
+    struct device_record_event record;
+
+    event_decode(event, &record);
+
+    bool has_request =
+        carries_a_request(info_kind(record.info)) && record.values.size >= sizeof(uint64_t);
+    const char *text = has_request ? WITH_REQUEST : REDACTED;
+
+    set_number(redactor, event->format, "format", device_format_id(text, strlen(text) + 1));
+    set_number(redactor, event->format, "info",
+               (record.info & 63) | (has_request ? FLYREC_TYPE_UNSIGNED << 6 : 0));
+    if (has_request)
+        text_add_bytes(&redactor->rewritten,
+                       &(uint64_t){renumber(redactor, load_unsigned(record.values.data, 8))}, 8);
+    set_rewritten(redactor, event->format, "values");
+}
+
+/* An image's description stays. Behind other memory, it is the name of a pool's block. */
+static void take_memory_argument(struct text *out, const char *argument, size_t size)
+{
+    struct {
+        struct argument header;
+        struct object_argument object;
+    } __attribute__((packed)) bare = {0};
+
+    memcpy(&bare, argument, min_u64(size, sizeof bare));
+    bare.header.size = sizeof bare.object;
+    if (size > sizeof bare && bare.object.kind != MEMORY_IMAGE)
+        text_add_bytes(out, &bare, sizeof bare);
+    else
+        text_add_bytes(out, argument, size);
+}
+
+static void take_arguments(struct redactor *redactor, const struct event *event)
+{
+    struct launch_event launch;
+    struct argument header;
+
+    event_decode(event, &launch);
+    for (size_t at = 0, size; launch.arguments.size - at >= sizeof header; at += size) {
+        const char *argument = (const char *)launch.arguments.data + at;
+
+        memcpy(&header, argument, sizeof header);
+        size = min_u64(sizeof header + header.size, launch.arguments.size - at);
+        if (header.kind == ARGUMENT_BYTES || header.kind == ARGUMENT_POINTER ||
+            header.kind > ARGUMENT_SAMPLER)
+            text_add_bytes(&redactor->rewritten, &(struct argument){ARGUMENT_REDACTED},
+                           sizeof header);
+        else if (header.kind == ARGUMENT_MEMORY)
+            take_memory_argument(&redactor->rewritten, argument, size);
+        else
+            text_add_bytes(&redactor->rewritten, argument, size);
+    }
+    set_rewritten(redactor, event->format, "arguments");
+}
+
+/* Those that a user can write anything into are left out. */
+static void take_settings(struct redactor *redactor, const struct event *event)
+{
+    static const enum setting free_text[] = {SETTING_KERNEL, SETTING_KERNEL_FILTER, SETTING_TYPE,
+                                             SETTING_LEVEL, SETTING_DEVICE};
+    struct process_event process;
+    struct settings settings;
+
+    event_decode(event, &process);
+
+    char *text = xstrdup(span_string(process.settings));
+
+    settings_init(&settings);
+    settings_from_text(&settings, text);
+    /* Or the launches that were left out would look like none. */
+    if (settings.text[SETTING_KERNEL] || settings.text[SETTING_KERNEL_FILTER])
+        settings.text[SETTING_LAUNCH] =
+            settings.text[SETTING_LAUNCH] ? settings.text[SETTING_LAUNCH] : "1-";
+    for (size_t i = 0; i < COUNT_OF(free_text); i++)
+        settings.text[free_text[i]] = NULL;
+
+    size_t size = settings_to_text(&settings, NULL, 0);
+
+    settings_to_text(&settings, text_extend(&redactor->rewritten, size), size);
+    set_rewritten(redactor, event->format, "settings");
+    free(text);
+}
+
+static void take_transfer(struct redactor *redactor, const struct event *event)
+{
+    struct transfer_event transfer;
+
+    /* Without an object, an offset is an address. */
+    event_decode(event, &transfer);
+    if (transfer.source < 0 || transfer.source_kind == MEMORY_HOST)
+        set_number(redactor, event->format, "source_offset", 0);
+    if (transfer.target < 0 || transfer.target_kind == MEMORY_HOST)
+        set_number(redactor, event->format, "target_offset", 0);
+}
+
+static void take_allocation(struct redactor *redactor, const struct event *event)
+{
+    struct allocate_event allocation;
+
+    /* A block's shape is its name, which the program chose as it ran. */
+    event_decode(event, &allocation);
+    if (allocation.block)
+        set_span(redactor, event->format, "shape", string_span(""));
+}
+
+static void take_particulars(struct redactor *redactor, const struct event *event)
+{
+    static const char *const messages[] = {"message", "log", "detail", "format"};
+    static const struct common_fields no_arguments;
+    const struct format *format = event->format;
+
+    for (size_t i = 0; i < COUNT_OF(messages); i++)
+        set_span(redactor, format, messages[i], string_span(REDACTED));
+    if (event_is(event, &launch_schema)) {
+        take_arguments(redactor, event);
+    } else if (event_is(event, &process_schema)) {
+        take_settings(redactor, event);
+    } else if (event_is(event, &transfer_schema)) {
+        take_transfer(redactor, event);
+    } else if (event_is(event, &allocate_schema)) {
+        take_allocation(redactor, event);
+    } else if (event_is(event, &offload_post_schema) || event_is(event, &offload_end_schema)) {
+        const struct field *udata = format_field(format, "udata");
+
+        set_number(redactor, format, "udata",
+                   udata ? renumber(redactor, event_number(event, udata)) : 0);
+    } else if (event_is(event, &device_record_schema)) {
+        take_record(redactor, event);
+    } else if (event_is(event, &values_schema) || event_is(event, &digest_schema)) {
+        set_number(redactor, format, "result", SNAPSHOT_REDACTED);
+        set_number(redactor, format, "flags", 0);
+    } else if (event_is(event, &unlisted_schema)) {
+        set_number(redactor, format, "kind", POINT_LOG);
+        set_span(redactor, format, "arguments", (struct span){&no_arguments, sizeof no_arguments});
+    }
+}
+
+const struct format *redactor_take(struct redactor *redactor, const struct event *event)
+{
+    const struct format *format = redactor->formats.by_id[event->format->id];
+    uint64_t kept = redactor->kept_fields[event->format->id];
+    struct common_fields common = {.type = format->id, .tid = event->owner.tid};
+
+    /* Or an interrupt would pass for the task that it interrupted. */
+    if (event->owner.process == KERNEL_PROCESS)
+        common.flags = event->payload[offsetof(struct common_fields, flags)];
+    redactor->fixed.length = redactor->rewritten.length = 0;
+    memset(text_extend(&redactor->fixed, format->min_size), 0, format->min_size);
+    memcpy(redactor->fixed.data, &common, sizeof common);
+    memset(redactor->spans, 0, format->span_count * sizeof *redactor->spans);
+    if (format->role == FORMAT_POINT) {
+        take_point(redactor, event, format);
+        return format;
+    }
+    for (size_t i = 0; i < format->field_count; i++) {
+        const struct field *field = &event->format->fields[i];
+
+        if ((kept >> i & 1) && field->span >= 0)
+            redactor->spans[field->span] = event_bytes(event, field);
+        else if (kept >> i & 1)
+            memcpy(redactor->fixed.data + field->offset, event->payload + field->offset,
+                   field->size);
+    }
+    if (format->schema)
+        take_particulars(redactor, event);
+    return format;
+}
+
+void redact_facts(struct text *to, const struct text *from)
+{
+    char description[PAGE_BYTES];
+
+    for (struct list keys = {.rest = KEPT_FACTS}; list_next(&keys, " ");)
+        for (const char *value = NULL; (value = facts_find(from, keys.item, value));)
+            facts_add(to, keys.item, "%s", value);
+    facts_add(to, "redacted", "1");
+    for (unsigned kind = 0; kind < FLYREC_KINDS; kind++) {
+        for (int form = 0; form <= carries_a_request(kind); form++) {
+            struct point point = device_point(kind, REDACTED, 0, form ? WITH_REQUEST : REDACTED);
+
+            point_describe(&point, 0, description, sizeof description);
+            facts_add(to, DEVICE_FORMAT_FACT, "%s", description);
+        }
+    }
+}
+
+void redactor_free(struct redactor *redactor)
+{
+    formats_free(&redactor->formats);
+    map_free(&redactor->requests, NULL);
+    text_free(&redactor->fixed);
+    text_free(&redactor->rewritten);
+}

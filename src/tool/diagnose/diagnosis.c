@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+#include "tool/diagnose/diagnosis.h"
+
+#include "shared/base/list.h"
+#include "shared/settings/selection.h"
+#include "tool/diagnose/of_trace.h"
+#include "tool/format/launch.h"
+#include "tracedat/history.h"
+#include "util/io.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#define UNTRACED_MAX_NAMED 4
+
+#define MAX_NAMES_BYTES 3000
+
+void diagnose_emptiness(const struct catalog *catalog, const char *program)
+{
+    if (catalog->events == 0)
+        say("%s made no accelerator calls: no OpenCL or CUDA call was seen from it or its children "
+            "(one that is static or setuid, or whose LD_PRELOAD was changed, cannot be traced; nor "
+            "can CUDA without its driver, libcuda.so.1)",
+            program);
+    else if (catalog->cuda_refusal && !catalog->launches)
+        say("%s could not start CUDA: %s; nvidia-smi shows whether there is a driver and a device",
+            program, all_status_name(catalog->cuda_refusal));
+    else if (catalog->found_no_platform)
+        say("%s found no OpenCL platform: install a driver (pocl-opencl-icd runs on the CPU), and "
+            "check OCL_ICD_VENDORS and /etc/OpenCL/vendors",
+            program);
+}
+
+static void say_no_such_kernel(const struct catalog *catalog, const char *option,
+                               const char *pattern)
+{
+    struct text names = {0};
+    size_t listed = 0;
+
+    for (; listed < catalog->kernel_count && names.length < MAX_NAMES_BYTES; listed++)
+        text_printf(&names, "%s%s", listed ? ", " : "", catalog->kernel_names[listed]);
+    if (listed < catalog->kernel_count)
+        text_printf(&names, " and %zu more", catalog->kernel_count - listed);
+    say("no kernel matches %s '%s'; kernels seen: %s", option, pattern,
+        listed ? text_string(&names) : "none");
+    text_free(&names);
+}
+
+static bool any_kernel_matches(const struct catalog *catalog, const char *glob)
+{
+    for (size_t i = 0; i < catalog->kernel_count; i++)
+        if (kernel_matches(glob, catalog->kernel_names[i]))
+            return true;
+    return false;
+}
+
+static bool any_kernel_is_selected(const struct catalog *catalog, const struct settings *settings)
+{
+    for (size_t i = 0; i < catalog->kernel_count; i++)
+        if (selection_has_kernel(settings, catalog->kernel_names[i]))
+            return true;
+    return false;
+}
+
+static bool any_argument_matches(const struct catalog *catalog, const char *rule)
+{
+    struct settings only = {.text[SETTING_TYPE] = rule};
+
+    map_for_each (slot, &catalog->signatures) {
+        const struct kernel_signature *signature = slot->value;
+
+        for (size_t i = 0; i <= signature->count; i++)
+            if (settings_element(&only, signature->name,
+                                 i < signature->count ? signature->parameters[i].name
+                                                      : INDIRECT_NAME,
+                                 i < signature->count ? i : SIZE_MAX, element_named("", 0))
+                    .scalar != SCALAR_UNKNOWN)
+                return true;
+    }
+    return false;
+}
+
+bool diagnose_selection(const struct catalog *catalog, const struct settings *settings,
+                        uint64_t launches)
+{
+    const char *filter = settings->text[SETTING_KERNEL_FILTER];
+    bool found = true;
+
+    if (catalog->events == 0 || catalog->found_no_platform)
+        return true;
+    for (struct list list = {.rest = settings->text[SETTING_TYPE]}; list_next(&list, ",");)
+        if (!any_argument_matches(catalog, list.item))
+            say("--type '%s' matches no argument of any kernel", list.item);
+    for (struct list list = {.rest = settings->text[SETTING_KERNEL]}; list_next(&list, ",");) {
+        if (!any_kernel_matches(catalog, list.item)) {
+            say_no_such_kernel(catalog, "--kernel", list.item);
+            found = false;
+        }
+    }
+    if (found && filter && !any_kernel_is_selected(catalog, settings)) {
+        say_no_such_kernel(catalog, "LD_KERNEL_FILTER", filter);
+        found = false;
+    }
+    if (found && !launches && !catalog->recorded.critical_only &&
+        selection_limits_launches(settings))
+        say("no launch was selected; launches are counted for each kernel, from 1");
+    return found;
+}
+
+void diagnose_recording(const struct catalog *catalog, const struct settings *settings,
+                        uint64_t calls)
+{
+    const struct settings *recorded = &catalog->recorded;
+    const char *events = recorded->text[SETTING_EVENTS];
+
+    if (settings->text[SETTING_EVENTS] && catalog->events && !calls)
+        say("no call in the trace matches -e '%s'%s%s", settings->text[SETTING_EVENTS],
+            events ? "; it was recorded with -e " : "", events ? events : "");
+    if (!catalog->launches)
+        return;
+    if (settings->values && !recorded->values)
+        say("the trace holds no contents of buffers; record it again with --values");
+    else if (settings->values > recorded->values)
+        say("the trace was recorded with --values=%" PRIu64 ", so it may hold no more",
+            recorded->values);
+    if (settings->show_const && recorded->values && !recorded->show_const)
+        say("the trace holds const buffers only before each launch; record it again with "
+            "--show-const");
+}
+
+bool diagnose_mixture(const char *path, const struct filter *filter)
+{
+    const char *events = filter->settings->text[SETTING_EVENTS];
+
+    if (!filter->catalog->events)
+        say("%s has no events", path);
+    else if (events && !filter->calls_passed && !filter->messages_passed)
+        say("no event in the trace matches -e '%s'; flyrec stat lists those that occur", events);
+    return diagnose_selection(filter->catalog, filter->settings, filter->launches_passed);
+}
+
+static const char *name_channels(struct text *names, const struct text *facts)
+{
+    struct history history;
+
+    for (const char *place = NULL;
+         names->length < MAX_NAMES_BYTES && history_next(facts, &place, &history);) {
+        text_printf(names, "%s%s", names->length ? ", " : "", history.channel);
+        if (history.level != LEVEL_UNKNOWN)
+            text_printf(names, history.level < 0 ? " (off)" : " (level %d)", history.level);
+    }
+    return text_string(names);
+}
+
+void diagnose_silence(const struct catalog *catalog, const struct text *facts)
+{
+    struct text names = {0};
+
+    if (!catalog->messages && !catalog->calls && !catalog->lost && !catalog->device_points &&
+        !settings_have_window(&catalog->recorded) && !facts_number(facts, "damaged_pages") &&
+        *name_channels(&names, facts))
+        say("no event was kept in %s; %s keeps those of all levels", names.data,
+            facts_find(facts, "kernel_trace", NULL) ? "flyrec level --kernel-trace NAME 7"
+                                                    : "FLYREC_LEVEL=7 or --level 7");
+    text_free(&names);
+}
+
+void diagnose_messages(const struct filter *filter, const struct text *facts)
+{
+    struct text names = {0};
+
+    if ((filter->messages.channels || filter->messages.levels) && !filter->messages_passed)
+        say("no event of a channel was selected; channels in the trace: %s",
+            *name_channels(&names, facts) ? names.data : "none");
+    text_free(&names);
+}
+
+void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet)
+{
+    uint64_t overwritten = facts_number(facts, "overwritten");
+    uint64_t damaged = facts_number(facts, "damaged_pages"), others = catalog->lost - overwritten;
+
+    if (overwritten && !quiet)
+        say("%" PRIu64 " older event%s overwritten", overwritten,
+            overwritten == 1 ? " was" : "s were");
+    if (damaged)
+        say("%" PRIu64 " page%s damaged or missing; the sound ones were read", damaged,
+            damaged == 1 ? " was" : "s were");
+    if (others)
+        say("%" PRIu64 " event%s lost%s", others, others == 1 ? " was" : "s were",
+            damaged ? ", at least" : " for want of room; a larger FLYREC_ARENA_SIZE keeps more");
+}
+
+void diagnose_fault(const struct catalog *catalog)
+{
+    struct text words = {0};
+
+    if (!catalog->fault)
+        return;
+    render_fault(&words, catalog->fault);
+    say("the device faulted: %s", text_string(&words));
+    text_free(&words);
+}
+
+static bool has_outcome(const struct catalog *catalog, unsigned outcomes)
+{
+    struct instrumentation_event event;
+    size_t index = 0;
+
+    for (const struct event *each;
+         (each = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
+        event_decode(each, &event);
+        if (event.outcome < 32 && (outcomes >> event.outcome & 1))
+            return true;
+    }
+    return false;
+}
+
+bool diagnose_refusal(const struct catalog *catalog)
+{
+    return has_outcome(catalog, 1u << INSTRUMENTATION_REFUSED);
+}
+
+bool diagnose_capture(const struct catalog *catalog, const struct text *facts)
+{
+    const struct settings *recorded = &catalog->recorded;
+    struct findings findings = {0};
+
+    examine_run(&findings, catalog, facts);
+
+    enum layer layer = findings_first_fault(&findings);
+    bool is_stopped = facts_find(facts, "stopped", NULL) || facts_find(facts, "past_cap", NULL);
+    /* A cap, and a selection that nothing passed, have messages of their own. */
+    bool is_missed = is_stopped ? catalog_is_empty(catalog)
+                                : catalog->launches || settings_have_window(recorded) ||
+                                      !selection_limits_launches(recorded);
+    /* A program that caches its binaries may never have had trace points. */
+    bool is_said = has_outcome(catalog, ~(1u << INSTRUMENTED)) || layer == LAYER_DEVICE_BINDING ||
+                   (layer == LAYER_INSTRUMENTATION && settings_ask_for_points(recorded)) ||
+                   (layer == LAYER_WINDOW && is_missed);
+
+    if (is_said && layer < LAYERS)
+        say("%s: %s; %s", layer_name(layer), findings.layers[layer].detail.data,
+            findings.layers[layer].remedy);
+    findings_free(&findings);
+    return !is_said;
+}
+
+void diagnose_loss(const struct catalog *catalog, const struct text *facts)
+{
+    uint64_t evicted = facts ? facts_number(facts, "evicted") : 0,
+             past_cap = facts ? facts_number(facts, "past_cap") : 0;
+    uint64_t lost =
+        catalog->lost - min_u64(catalog->lost, catalog->device_lost + evicted + past_cap);
+
+    if (evicted || past_cap)
+        say("%" PRIu64 " %s event%s left out, for the size cap", evicted + past_cap,
+            evicted ? "older" : "later", evicted + past_cap == 1 ? " was" : "s were");
+    if (facts && facts_find(facts, "undetached", NULL))
+        say(UNDETACHED_WORDS);
+    if (catalog->device_lost)
+        say("%" PRIu64
+            " trace point%s dropped on the device; --items or a larger --device-buffer keeps more",
+            catalog->device_lost, catalog->device_lost == 1 ? " was" : "s were");
+    if (lost)
+        say("%" PRIu64 " event%s lost; %s", lost, lost == 1 ? " was" : "s were",
+            catalog->recorded.on_full == ON_FULL_WAIT
+                ? "a larger --buffer-size, or with many threads --arena-size, keeps more"
+                : "a larger --buffer-size keeps more, and --on-full wait keeps all");
+}
+
+bool diagnose_untraced(const struct catalog *catalog, const char *who, const char *consequence)
+{
+    struct text names = {0};
+    struct untraced_event untraced;
+    size_t index = 0, others = 0;
+
+    if (!catalog->untraced)
+        return false;
+    text_add_name(&names, catalog->untraced);
+    for (const struct event *each;
+         (each = catalog_next_definition(catalog, &untraced_schema, &index));) {
+        event_decode(each, &untraced);
+        if (strcmp(span_string(untraced.function), catalog->untraced) == 0 ||
+            ++others >= UNTRACED_MAX_NAMED)
+            continue;
+        text_add(&names, ", ");
+        text_add_name(&names, span_string(untraced.function));
+    }
+    if (others >= UNTRACED_MAX_NAMED)
+        text_printf(&names, " and %zu more", others + 1 - UNTRACED_MAX_NAMED);
+    say("%s looked up %s, which %s not traced, so %s", who, text_string(&names),
+        others ? "are" : "is", consequence);
+    text_free(&names);
+    return true;
+}
+
+void diagnose_sites(const struct sites *sites)
+{
+    struct map said = {0};
+
+    map_for_each (slot, &sites->by_id) {
+        const struct site *site = slot->value;
+
+        if (site->problem && !map_get(&said, hash_string(HASH_START, site->module))) {
+            map_set(&said, hash_string(HASH_START, site->module), slot->value);
+            say("%s %s, so its call sites are shown as addresses", site->module, site->problem);
+        }
+    }
+    map_free(&said, NULL);
+}

@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: MIT
+#include "tool/diagnose/of_trace.h"
+
+#include "shared/settings/selection.h"
+#include "tool/reader/device_decoder.h"
+#include "tool/reader/elf_formats.h"
+#include "tracedat/history.h"
+#include "tracedat/reader.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+
+#define LEAST_TELLING_CPU_NS NS_PER_SECOND
+
+bool catalog_is_empty(const struct catalog *catalog)
+{
+    return !catalog->calls && !catalog->messages && !catalog->device_points && !catalog->launches &&
+           !catalog->offloads;
+}
+
+static void examine_install(struct findings *findings, const struct catalog *catalog,
+                            const struct text *facts)
+{
+    const char *obstacle = facts_find(facts, "obstacle", NULL);
+
+    if (obstacle && !catalog->events)
+        findings_blame(findings, LAYER_INSTALL,
+                       "trace a dynamically linked program that is not setuid",
+                       "the program %s, so flyrec's library was not loaded into it", obstacle);
+    else if (!catalog->events && facts_find(facts, "stopped", NULL))
+        findings_blame(findings, LAYER_WINDOW, "give a longer --duration, or a --delay",
+                       "the window closed before the program's first accelerator call");
+    else if (!catalog->events)
+        findings_blame(findings, LAYER_INSTALL,
+                       "make sure that the program reaches its OpenCL or CUDA calls, and that no "
+                       "script removes LD_PRELOAD and FLYREC_ARENA",
+                       "flyrec's library saw no accelerator call and no trace point");
+    else
+        findings_note(findings, LAYER_INSTALL, "flyrec's library was in %" PRIu64 " process%s",
+                      catalog->processes, catalog->processes == 1 ? "" : "es");
+}
+
+static void examine_binding(struct findings *findings, const struct catalog *catalog)
+{
+    const char *wanted = catalog->recorded.text[SETTING_DEVICE];
+    struct text names[2] = {0}; /* of those that were traced, and of the others */
+    struct device_event device;
+    size_t index = 0;
+
+    for (const struct event *event;
+         (event = catalog_next_definition(catalog, &device_schema, &index));) {
+        event_decode(event, &device);
+
+        struct text *list = &names[device.ignored != 0];
+
+        text_add(list, list->length ? ", " : "");
+        if (device.ordinal)
+            text_printf(list, "%u: ", device.ordinal - 1);
+        text_add(list, span_string(device.name));
+        if (*span_string(device.pci))
+            text_printf(list, " at %s", span_string(device.pci));
+    }
+    if (wanted && !names[0].length && names[1].length)
+        findings_blame(findings, LAYER_DEVICE_BINDING,
+                       "give --device the number, a part of the name or the PCI address of one of "
+                       "those, or leave it out",
+                       "--device '%s' is none of the devices that the program used: %s", wanted,
+                       text_string(&names[1]));
+    else
+        findings_note(findings, LAYER_DEVICE_BINDING, "%s",
+                      names[0].length ? text_string(&names[0]) : "the program used no device");
+    text_free(&names[0]);
+    text_free(&names[1]);
+}
+
+static size_t count_opencl_binaries(const struct catalog *catalog)
+{
+    struct program_event program;
+    size_t index = 0, count = 0;
+
+    for (const struct event *event;
+         !catalog->has_cuda_device &&
+         (event = catalog_next_definition(catalog, &program_schema, &index));) {
+        event_decode(event, &program);
+        count += strcmp(span_string(program.origin), "binary") == 0 ||
+                 strcmp(span_string(program.origin), "il") == 0;
+    }
+    return count;
+}
+
+/* Returns how many programs have trace points. */
+static size_t examine_outcomes(struct findings *findings, const struct catalog *catalog)
+{
+    struct instrumentation_event outcome;
+    struct map programs = {0};
+    size_t index = 0;
+
+    for (const struct event *event;
+         (event = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
+        event_decode(event, &outcome);
+
+        const char *detail = span_string(outcome.detail);
+
+        map_set(&programs, outcome.program, findings);
+        if (outcome.outcome == INSTRUMENTATION_REFUSED)
+            findings_blame(findings, LAYER_DEVICE_BINDING,
+                           "leave --sub-mode out, so that flyrec takes what the device can do",
+                           "%s", detail);
+        else if (outcome.outcome == INSTRUMENTATION_FOREIGN)
+            findings_blame(findings, LAYER_VERSION,
+                           "build it with the <flyrec/device.h> of this flyrec", "%s", detail);
+        else if (outcome.outcome != INSTRUMENTED && strstr(detail, "shared memory"))
+            findings_blame(
+                findings, LAYER_BELOW_THE_RUNTIME,
+                "free some, set FLYREC_DIR to a larger tmpfs, or give a smaller --device-buffer",
+                "trace points were off: %s", detail);
+        else if (outcome.outcome != INSTRUMENTED)
+            findings_blame(findings, LAYER_INSTRUMENTATION,
+                           "mend that; the program itself ran as it does without flyrec",
+                           "trace points were off: %s", detail);
+    }
+
+    size_t count = programs.count;
+
+    map_free(&programs, NULL);
+    return count;
+}
+
+static size_t examine_instrumentation(struct findings *findings, const struct catalog *catalog)
+{
+    size_t instrumented = examine_outcomes(findings, catalog),
+           binaries = count_opencl_binaries(catalog);
+    bool has_none = !instrumented && !catalog->device_points && !catalog->has_image;
+
+    if (has_none && binaries)
+        findings_blame(findings, LAYER_INSTRUMENTATION,
+                       "if it has any, have it built from source: turn its cache off or empty it "
+                       "(PYOPENCL_NO_CACHE=1 for PyOpenCL)",
+                       "%zu program%s loaded from a binary, and so ran without trace points",
+                       binaries, binaries == 1 ? " was" : "s were");
+    else if (has_none && catalog->kernel_count && settings_ask_for_points(&catalog->recorded))
+        findings_blame(findings, LAYER_INSTRUMENTATION,
+                       catalog->has_cuda_device
+                           ? "include <flyrec/device.h>, and compile with -DFLYREC_DEVICE_TRACE"
+                           : "include <flyrec/device.h> in the kernel's source, and end its "
+                             "parameters with FLYREC_PARAM",
+                       "no program has trace points");
+    else if (has_none)
+        findings_note(findings, LAYER_INSTRUMENTATION,
+                      "no program has trace points, so only the host's calls are traced");
+    else
+        findings_note(findings, LAYER_INSTRUMENTATION, "%" PRIu64 " trace point%s from devices",
+                      catalog->device_points, plural(catalog->device_points));
+    if (!has_none && binaries)
+        findings_note(findings, LAYER_INSTRUMENTATION,
+                      "%zu program%s loaded from a binary, and so ran without them", binaries,
+                      binaries == 1 ? " was" : "s were");
+    return instrumented;
+}
+
+static void examine_window(struct findings *findings, const struct catalog *catalog,
+                           const struct text *facts, size_t instrumented)
+{
+    const struct settings *settings = &catalog->recorded;
+    const char *stopped = facts_find(facts, "stopped", NULL),
+               *items = settings->text[SETTING_ITEMS];
+    uint64_t lasted = facts_number(facts, "end_ns") - facts_number(facts, "start_ns");
+    bool lacks_points = instrumented && !catalog->device_points && !catalog->device_lost &&
+                        !settings->critical_only;
+    struct text time = {0};
+
+    text_add_duration(&time, lasted);
+    if (settings->delay_ns && lasted < settings->delay_ns)
+        findings_blame(findings, LAYER_WINDOW, "give a shorter --delay",
+                       "the program ended after %s, and --delay is %s", text_string(&time),
+                       settings->text[SETTING_DELAY]);
+    else if (settings_have_window(settings) && !settings->critical_only && catalog->events &&
+             (catalog_is_empty(catalog) || (lacks_points && !catalog->launches)))
+        findings_blame(findings, LAYER_WINDOW,
+                       "record without --delay and --duration, and see in flyrec report -t when "
+                       "the work happens",
+                       "the program did no work inside the window");
+    else if (selection_limits_launches(settings) && !catalog->launches && !catalog->device_points &&
+             catalog->kernel_count && !settings->critical_only)
+        findings_blame(findings, LAYER_WINDOW,
+                       "check --kernel, --launch and LD_KERNEL_FILTER; launches are counted for "
+                       "each kernel, from 1",
+                       "no launch was selected");
+    else if (lacks_points && settings->transport == TRANSPORT_DBUF &&
+             facts_find(facts, "hung_ns", NULL))
+        findings_blame(findings, LAYER_WINDOW, "leave --sub-mode out, or give COMCH",
+                       "DBUF is read after a launch, and this one did not end");
+    else if (catalog->events && catalog_is_empty(catalog) && settings->text[SETTING_EVENTS] &&
+             !settings->critical_only && !strstr(settings->text[SETTING_EVENTS], "error"))
+        findings_blame(findings, LAYER_WINDOW, "select more with -e, or leave it out",
+                       "the program did nothing that -e '%s' selects",
+                       settings->text[SETTING_EVENTS]);
+    else if (lacks_points && items && catalog->launches)
+        findings_blame(findings, LAYER_WINDOW, "widen --items, which goes by global ids",
+                       "no work-item in --items %s reached a trace point", items);
+    else if (facts_number(facts, "past_cap") || (stopped && strcmp(stopped, STOPPED_AT_CAP) == 0))
+        findings_blame(findings, LAYER_WINDOW,
+                       "raise the cap, record less, or set file_size_limit_policy to 1 to keep the "
+                       "end instead",
+                       "the recording stopped at its size cap");
+    else if (facts_find(facts, "end_ns", NULL))
+        findings_note(findings, LAYER_WINDOW, "the recording lasted %s", text_string(&time));
+    if (facts_find(facts, "undetached", NULL))
+        findings_note(findings, LAYER_WINDOW, UNDETACHED_WORDS);
+    if (facts_number(facts, "evicted"))
+        findings_note(findings, LAYER_WINDOW, "%" PRIu64 " older events were evicted",
+                      facts_number(facts, "evicted"));
+    text_free(&time);
+}
+
+/* What the library spends inside the program is not measured, and counts as the program's. */
+static void examine_overhead(struct findings *findings, const struct catalog *catalog,
+                             const struct text *facts)
+{
+    uint64_t own = facts_number(facts, "collector_cpu_ns"),
+             programs = facts_number(facts, "program_cpu_ns");
+    uint64_t made_way = catalog->recorded.on_full == ON_FULL_OVERWRITE ? catalog->device_lost : 0;
+    uint64_t dropped = dropped_events(facts, catalog->lost - made_way),
+             percent = 100 * own / max_u64(own + programs, 1);
+    struct text share = {0};
+
+    if (programs)
+        text_printf(&share, "; flyrec's own process took %" PRIu64 "%% of the run's processor time",
+                    percent);
+    if (dropped && catalog->device_lost)
+        findings_blame(
+            findings, LAYER_OVERHEAD,
+            "trace less, with --items, --kernel or --mode CRIT; or give a larger --device-buffer",
+            "%" PRIu64 " event%s dropped%s", dropped, dropped == 1 ? " was" : "s were",
+            text_string(&share));
+    else if (dropped)
+        findings_blame(findings, LAYER_OVERHEAD,
+                       "use --on-full wait, give a larger --buffer-size, or record less with -e",
+                       "%" PRIu64 " event%s dropped%s", dropped, dropped == 1 ? " was" : "s were",
+                       text_string(&share));
+    else if (programs && own > programs && own > LEAST_TELLING_CPU_NS)
+        findings_blame(
+            findings, LAYER_OVERHEAD,
+            "record less, with -e, --kernel, --no-values or --mode CRIT, before trusting its times",
+            "nothing was dropped%s", text_string(&share));
+    else
+        findings_note(findings, LAYER_OVERHEAD, "nothing was dropped%s", text_string(&share));
+    text_free(&share);
+}
+
+void examine_run(struct findings *findings, const struct catalog *catalog, const struct text *facts)
+{
+    const char *version = facts_find(facts, "flyrec", NULL);
+
+    examine_install(findings, catalog, facts);
+    examine_binding(findings, catalog);
+    examine_window(findings, catalog, facts, examine_instrumentation(findings, catalog));
+    examine_overhead(findings, catalog, facts);
+    if (version)
+        findings_note(findings, LAYER_VERSION, "recorded by flyrec %s", version);
+    if (catalog->cuda_refusal && !catalog->launches)
+        findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
+                       "nvidia-smi shows whether there is a driver and a device; check "
+                       "CUDA_VISIBLE_DEVICES too",
+                       "the program could not start CUDA: %s",
+                       all_status_name(catalog->cuda_refusal));
+    else if (catalog->found_no_platform && !catalog->launches)
+        findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
+                       "install a driver (pocl-opencl-icd runs on the CPU), and check "
+                       "OCL_ICD_VENDORS and /etc/OpenCL/vendors",
+                       "the program found no OpenCL platform");
+    else if (catalog->launches)
+        findings_note(findings, LAYER_BELOW_THE_RUNTIME, "the driver took the program's launches");
+}
+
+static void examine_decoding(struct findings *findings, const struct trace *trace,
+                             const struct catalog *catalog, uint64_t unknown,
+                             const struct elf_formats *image)
+{
+    struct error error;
+
+    if (trace->problem.message[0])
+        findings_blame(findings, LAYER_DECODE,
+                       "copy the file again; flyrec report prints the events that are whole", "%s",
+                       trace->problem.message);
+    else if (image && !elf_formats_check(image, catalog, &error))
+        findings_blame(findings, LAYER_DECODE, "give --elf-file the very build that ran", "%s",
+                       error.message);
+    else if (unknown)
+        findings_blame(findings, LAYER_DECODE,
+                       catalog->has_image ? "give --elf-file the image that ran, with its section "
+                                            ".flyrec.formats; flyrec info names it"
+                                          : "make each format of string literals, without "
+                                            "__FILE__, in a file that flyrec can find by -I",
+                       "the formats of %" PRIu64 " trace point%s are not in the trace", unknown,
+                       plural(unknown));
+    else
+        findings_note(findings, LAYER_DECODE, "all %" PRIu64 " events decode", catalog->events);
+}
+
+static bool examine_trace(struct findings *findings, struct trace *trace,
+                          const struct elf_formats *image)
+{
+    struct device_decoder decoder = {&trace->formats};
+    struct catalog catalog;
+
+    catalog_init(&catalog);
+    device_decoder_add_facts(&decoder, &trace->facts);
+    for (const struct event *event; (event = trace_next(trace));) {
+        if (image && elf_formats_match(image, event))
+            device_decoder_add_facts(&decoder, &image->facts);
+        catalog_feed(&catalog, device_decoder_resolve(&decoder, event));
+    }
+    /* What a damaged file lacks says nothing of the run. */
+    if (!trace->problem.message[0])
+        examine_run(findings, &catalog, &trace->facts);
+    examine_decoding(findings, trace, &catalog, decoder.unknown, image);
+
+    bool has_events = catalog.events != 0;
+
+    catalog_free(&catalog);
+    device_decoder_free(&decoder);
+    return has_events;
+}
+
+bool examine_file(struct findings *findings, const char *path, const struct elf_formats *image)
+{
+    struct error error;
+    struct trace *trace = trace_open(path, &error);
+
+    if (!trace && strstr(error.message, NEWER_TRACE_WORDS))
+        findings_blame(findings, LAYER_VERSION,
+                       "read it with the flyrec that recorded it, or a later one", "%s",
+                       error.message);
+    else if (!trace)
+        findings_blame(findings, LAYER_DECODE,
+                       "name the file that flyrec record wrote, whole; for a recording that was "
+                       "cut off, run flyrec recover",
+                       "%s", error.message);
+    if (!trace)
+        return true;
+
+    bool has_events = examine_trace(findings, trace, image);
+
+    trace_close(trace);
+    return has_events;
+}

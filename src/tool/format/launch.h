@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+/* The pieces of a launch as text: its heading and its arguments. */
+#pragma once
+
+#include "tool/reader/arguments.h"
+
+/* "3@saxpy"; a launch that went into a graph has no number. */
+void render_numbered(struct text *out, uint64_t number, const char *kernel);
+void render_launch_name(struct text *out, const struct launch_event *launch);
+
+/* "<64><16>" */
+void render_grid(struct text *out, const struct grid *grid);
+
+/* What follows the name: the grid, and the stream unless it is the default one. */
+void render_launch_heading(struct text *out, const struct launch_event *launch);
+
+/* What follows an argument's value: "; at 8: buffer #1+64" for each pointer inside it. */
+void render_inner_pointers(struct text *out, const struct launch_event *launch, size_t argument);
+
+/* A `fault` event: the error, and who may have caused it. */
+void render_fault(struct text *out, const struct event *event);
+
+/* "buffer #0+64"; a `part` has its offset shown even if that is 0. */
+void render_memory(struct text *out, enum memory_kind kind, int64_t number, uint64_t offset,
+                   bool part);
+
+/* The data of a `values` event, or why there is none. */
+void render_snapshot(struct text *out, const struct display *display, struct element element,
+                     const struct values_event *values);
+
+/* What stands between < and >. `values` may be NULL. */
+void render_argument(struct text *out, const struct display *display,
+                     const struct launch_argument *argument, const struct values_event *values);

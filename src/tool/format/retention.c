@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include "tool/format/retention.h"
+
+#include "shared/events/levels.h"
+#include "tool/output/json.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+
+#define MAX_HEADING_CHANNELS 20
+
+void render_history(struct text *out, const struct history *history)
+{
+    text_add_name(out, history->channel);
+    text_add(out, ": ");
+    if (history->frozen)
+        text_add(out, "frozen; ");
+    else if (history->level == LEVEL_OFF)
+        text_add(out, "off; ");
+    else if (history->level != LEVEL_UNKNOWN)
+        text_printf(out, "level %d; ", history->level);
+    text_printf(out, "%" PRIu64 " overwritten", history->overwritten);
+    if (history->overwritten) {
+        text_add(out, ", none after ");
+        text_add_moment(out, history->complete_from);
+    }
+}
+
+static void print_channels(struct text *out, const struct text *facts)
+{
+    struct history history;
+    size_t count = 0;
+
+    for (const char *place = NULL; history_next(facts, &place, &history);) {
+        if ((!history.overwritten && !history.frozen) || count++ >= MAX_HEADING_CHANNELS)
+            continue;
+        text_add(out, "---   ");
+        render_history(out, &history);
+        text_add_char(out, '\n');
+    }
+    if (count > MAX_HEADING_CHANNELS)
+        text_printf(out, "---   and %zu more; flyrec info lists them\n",
+                    count - MAX_HEADING_CHANNELS);
+}
+
+static void print_bounds(struct printer *printer, const struct text *facts)
+{
+    const char *stopped = facts_find(facts, "stopped", NULL);
+    uint64_t evicted = facts_number(facts, "evicted");
+    struct text *out = &printer->text;
+
+    if (facts_find(facts, "redacted", NULL))
+        text_add(out,
+                 "--- redacted: values, pointers and text are gone, and show as 0 or NULL ---\n");
+    if (evicted)
+        text_printf(out, "--- %" PRIu64 " older event%s evicted, for the size cap ---\n", evicted,
+                    evicted == 1 ? " was" : "s were");
+    if (!stopped && !facts_number(facts, "past_cap"))
+        return;
+    text_add(out, "--- the recording stopped at ");
+    text_add_name(out, stopped ? stopped : STOPPED_AT_CAP);
+    text_add(out, " ---\n");
+}
+
+void retention_print_heading(struct printer *printer, const struct text *facts)
+{
+    uint64_t overwritten = facts_number(facts, "overwritten");
+    uint64_t damaged = facts_number(facts, "damaged_pages");
+    bool from_flight_recorder =
+        facts_find(facts, "channel", NULL) && facts_find(facts, "recovered_from", NULL);
+    struct text *out = &printer->text;
+
+    print_bounds(printer, facts);
+    if (!overwritten && !damaged && !from_flight_recorder)
+        return;
+    printer_colour(printer, overwritten || damaged ? COLOUR_WARNING : COLOUR_QUIET);
+    text_printf(out, "--- %" PRIu64 " event%s overwritten", overwritten,
+                overwritten == 1 ? " was" : "s were");
+    if (damaged)
+        text_printf(out, "; %" PRIu64 " page%s damaged or missing", damaged,
+                    damaged == 1 ? " was" : "s were");
+    text_add(out, " ---\n");
+    print_channels(out, facts);
+    printer_colour(printer, COLOUR_NONE);
+}
+
+void retention_add_json(struct text *out, const struct text *facts)
+{
+    struct history history;
+
+    json_unsigned(out, "overwritten", facts_number(facts, "overwritten"));
+    json_unsigned(out, "damaged_pages", facts_number(facts, "damaged_pages"));
+    json_open(out, "channels", '[');
+    for (const char *place = NULL; history_next(facts, &place, &history);) {
+        json_open(out, NULL, '{');
+        json_string(out, "name", history.channel);
+        if (history.level == LEVEL_UNKNOWN)
+            json_string(out, "level", NULL);
+        else
+            json_signed(out, "level", history.level);
+        json_bool(out, "frozen", history.frozen);
+        json_unsigned(out, "overwritten", history.overwritten);
+        json_unsigned(out, "complete_from_ns", history.complete_from);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+}

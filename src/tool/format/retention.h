@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: MIT
+/* What a trace's facts say of overwritten events, damaged pages and frozen channels. */
+#pragma once
+
+#include "tool/output/printer.h"
+#include "tracedat/history.h"
+
+/* The lines with which a listing begins; none if there is nothing to say. */
+void retention_print_heading(struct printer *printer, const struct text *facts);
+
+/* "dma: level 6, frozen; 1200 events overwritten, whole from 5.000123" */
+void render_history(struct text *out, const struct history *history);
+
+/* Members of a JSON object. */
+void retention_add_json(struct text *out, const struct text *facts);

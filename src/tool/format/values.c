@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+#include "tool/format/values.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DOUBLE_DIGITS 17
+
+static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
+{
+    double value = real_value(type, bits), read = strtod(text, NULL);
+
+    if (type == SCALAR_DOUBLE)
+        return read == value;
+    if (type == SCALAR_FLOAT)
+        return strtof(text, NULL) == (float)value;
+
+    /* It must be nearer to this value than to either neighbour; the largest has only one. */
+    double below = fabs(value - real_value(type, bits - 1));
+    double above = fabs(real_value(type, bits + 1) - value);
+
+    return 2 * fabs(read - value) < (fabs(read) < fabs(value) || isinf(above) ? below : above);
+}
+
+static void render_real(struct text *out, enum scalar_type type, uint64_t bits)
+{
+    double value = real_value(type, bits);
+    char text[32];
+
+    if (isnan(value)) {
+        text_add(out, "nan");
+    } else if (isinf(value)) {
+        text_add(out, value < 0 ? "-inf" : "inf");
+    } else if (fabs(value) < 1e9 && value == trunc(value)) {
+        text_add(out, signbit(value) ? "-" : "");
+        text_add_unsigned(out, (uint64_t)fabs(value));
+    } else {
+        /* %g drops trailing zeros, so starting at the digits that always survive loses nothing. */
+        int digits = !isnormal(value)                                 ? 1
+                     : type == SCALAR_DOUBLE                          ? 15
+                     : type == SCALAR_FLOAT && isnormal((float)value) ? 6
+                                                                      : 1;
+
+        do
+            snprintf(text, sizeof text, "%.*g", digits, value);
+        while (digits++ < DOUBLE_DIGITS && !reads_back(type, bits, text));
+        text_add(out, text);
+    }
+}
+
+void render_scalar(struct text *out, enum scalar_type type, const void *bytes)
+{
+    size_t size = scalar_size(type);
+
+    if (type >= SCALAR_HALF)
+        render_real(out, type, load_unsigned(bytes, size));
+    else if (scalar_is_signed_integer(type))
+        text_add_signed(out, load_signed(bytes, size));
+    else
+        text_add_unsigned(out, load_unsigned(bytes, size));
+}
+
+static void render_element(struct text *out, struct element element, const uint8_t *bytes)
+{
+    text_add(out, element.lanes > 1 ? "(" : "");
+    for (size_t lane = 0; lane < element.lanes; lane++) {
+        text_add(out, lane ? ", " : "");
+        render_scalar(out, element.scalar, bytes + lane * scalar_size(element.scalar));
+    }
+    text_add(out, element.lanes > 1 ? ")" : "");
+}
+
+void render_elements(struct text *out, struct element element, struct span data, uint64_t total,
+                     uint64_t limit)
+{
+    size_t size = element_size(element);
+    uint64_t count = min_u64(data.size / size, limit);
+
+    if (element.scalar == SCALAR_UNKNOWN || count == 0) {
+        data.size = min_u64(data.size, min_u64(limit, data.size) * size);
+        text_add(out, "bytes ");
+        text_add_hex(out, data, " ");
+        text_add(out, data.size < total ? " ..." : "");
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        text_add(out, i ? ", " : "");
+        render_element(out, element, (const uint8_t *)data.data + i * size);
+    }
+    text_add(out, count * size < total ? ", ..." : "");
+}
+
+void render_place(struct text *out, const char *name, struct element element, int64_t index)
+{
+    int64_t stride = element.stride, lane = (index % stride + stride) % stride;
+
+    text_add_name(out, name);
+    text_printf(out, element.scalar == SCALAR_UNKNOWN ? " at byte %" PRId64 : "[%" PRId64 "]",
+                (index - lane) / stride);
+    if (stride > 1)
+        text_printf(out, ".s%" PRIx64, lane);
+}
+
+void render_mismatch(struct text *out, const char *name, const struct mismatch *mismatch,
+                     const char *expected, const char *actual)
+{
+    bool typed = mismatch->element.scalar != SCALAR_UNKNOWN;
+    enum scalar_type scalar = typed ? mismatch->element.scalar : SCALAR_U8;
+
+    render_place(out, name, mismatch->element, mismatch->first);
+    text_printf(out, ": %s ", expected);
+    render_scalar(out, scalar, &mismatch->expected);
+    text_printf(out, ", %s ", actual);
+    render_scalar(out, scalar, &mismatch->actual);
+    text_printf(out, "; %" PRIu64 " of %" PRIu64 " %s differ%s", mismatch->count, mismatch->total,
+                typed ? "values" : "bytes", mismatch->count == 1 ? "s" : "");
+    if (!typed) {
+        text_add(out, "; --type would compare them as numbers");
+        return;
+    }
+    text_printf(out, "; worst error %.6g", mismatch->worst_error);
+    if (scalar_is_real(scalar) && isfinite(mismatch->worst_error))
+        text_printf(out, " (relative %.3g, %" PRIu64 " ulp)", mismatch->worst_relative,
+                    mismatch->worst_ulp);
+    text_add(out, " at ");
+    render_place(out, name, mismatch->element, mismatch->worst);
+}

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+/* The contents of buffers and arguments, as text. */
+#pragma once
+
+#include "tool/reader/compare.h"
+#include "util/text.h"
+
+/* The shortest text that reads back as the same value. */
+void render_scalar(struct text *out, enum scalar_type type, const void *bytes);
+
+/*
+ * "1, 2, 3, ...": at most `limit` elements of `data`, which is the start of `total` bytes. An
+ * unknown type is shown as bytes.
+ */
+void render_elements(struct text *out, struct element element, struct span data, uint64_t total,
+                     uint64_t limit);
+
+/* "y[17]", or "y[17].s2" in a vector; `index` counts scalars, or bytes of an unknown type. */
+void render_place(struct text *out, const char *name, struct element element, int64_t index);
+
+/*
+ * "y[17]: expected 2, got 3; 5 of 1024 values differ, the worst by 0.5 at y[20]", in those words.
+ */
+void render_mismatch(struct text *out, const char *name, const struct mismatch *mismatch,
+                     const char *expected, const char *actual);

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "tool/host/launcher.h"
+
+#include "shared/base/list.h"
+#include "tracedat/container.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SLURM_STEP "SLURM_JOB_ID SLURM_STEP_ID SLURM_RESTART_COUNT"
+
+/* These may differ within one job, as where each host's ranks are a batch job of their own. */
+#define CIRCUMSTANCES "SLURM_JOB_ID PBS_JOBID LSB_JOBID TORCHELASTIC_RESTART_COUNT"
+
+/* The innermost launcher first: torchrun and mpirun both run under Slurm. */
+static const struct launcher {
+    const char *rank, *size;
+    const char *id;   /* variables that name the job, and are the same on all of its hosts */
+    const char *port; /* one that is the same too, but that the next job is likely to share */
+} launchers[] = {
+    {"RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "MASTER_PORT"},
+    /* Its namespace comes from a pid, which repeats in containers. Version 4's key is random. */
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
+     "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid OMPI_MCA_orte_precondition_transports"},
+    {"PMI_RANK", "PMI_SIZE", "PMI_JOBID PMI_KVSNAME"},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", "PMIX_NAMESPACE"},
+    /* A batch script itself has a rank, but no step. */
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", SLURM_STEP},
+};
+
+static const char *number_named(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && *value && value[strspn(value, "0123456789")] == '\0' ? value : NULL;
+}
+
+static const struct launcher *find_launcher(void)
+{
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (number_named(launchers[i].rank))
+            return &launchers[i];
+    return NULL;
+}
+
+const char *launcher_rank(void)
+{
+    const struct launcher *launcher = find_launcher();
+
+    return launcher ? number_named(launcher->rank) : NULL;
+}
+
+/* 0 if it does not say. */
+static uint64_t size_of(const struct launcher *launcher)
+{
+    const char *size = number_named(launcher->size);
+
+    return size ? strtoull(size, NULL, 10) : 0;
+}
+
+bool launcher_has_others(void)
+{
+    const struct launcher *launcher = find_launcher();
+
+    return launcher && (strtoull(launcher_rank(), NULL, 10) > 0 || size_of(launcher) > 1);
+}
+
+/* 0 if none of them is set. Only this is stored, since Open MPI's key is a secret. */
+static uint64_t digest_of(const char *variables)
+{
+    uint64_t digest = 0;
+
+    for (struct list list = {.rest = variables}; list_next(&list, " ");) {
+        const char *value = getenv(list.item);
+
+        /* "none" is torchrun's id for a job that was given none. */
+        if (value && *value && strcmp(value, "none") != 0)
+            digest = hash_string(hash_string(digest ? digest : HASH_START, list.item), value);
+    }
+    return digest;
+}
+
+/* An outer launcher's id serves if it started the ranks themselves, and not their launchers. */
+static uint64_t find_id(const struct launcher *inner)
+{
+    uint64_t id = digest_of(inner->id);
+
+    for (const struct launcher *outer = inner + 1; !id && outer < launchers + COUNT_OF(launchers);
+         outer++)
+        if (number_named(outer->rank) && size_of(outer) == size_of(inner))
+            id = digest_of(outer->id);
+    return id;
+}
+
+static void add_digest(struct text *facts, const char *key, uint64_t digest)
+{
+    if (digest)
+        facts_add(facts, key, "%016" PRIx64, digest);
+}
+
+void launcher_add_facts(struct text *facts)
+{
+    const struct launcher *launcher = find_launcher();
+
+    if (!launcher)
+        return;
+    facts_add(facts, "rank", "%s", launcher_rank());
+    facts_add(facts, "job_size", "%" PRIu64, size_of(launcher));
+    add_digest(facts, "job", find_id(launcher));
+    add_digest(facts, "job_port", digest_of(launcher->port));
+    add_digest(facts, "job_context", digest_of(CIRCUMSTANCES));
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What /proc says of the processes of a run. A pid alone proves nothing: it may have been reused,
+ * be from another namespace, or have been read from memory that the program can write over. So a
+ * process counts as a writer only while it has the arena mapped, which ends at an exec too.
+ */
+#pragma once
+
+#include "shared/arena/arena.h"
+
+#include <sys/types.h>
+
+/* The pid in flyrec's namespace of the living writer that knows itself as `pid`; or 0. */
+pid_t processes_find_writer(const struct arena *arena, pid_t pid);
+
+/* The same for any process that has a ring. */
+pid_t processes_any_writer(const struct arena *arena);
+
+/* Whether it is stopped by a signal or a debugger, is in a frozen cgroup, or is dumping core. */
+bool processes_is_paused(pid_t pid);
+
+/* Whether another process has the arena's name in its environment, and so may yet record. */
+bool processes_may_join(const struct arena *arena);

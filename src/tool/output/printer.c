@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#include "tool/output/printer.h"
+
+#include "util/io.h"
+
+#include <errno.h>
+
+#define BUFFER_BYTES (64u << 10)
+
+void printer_add_colour(struct printer *printer, enum colour colour)
+{
+    static const char *const codes[] = {
+        [COLOUR_KERNEL] = "\033[1;36m", [COLOUR_ERROR] = "\033[1;31m",
+        [COLOUR_WARNING] = "\033[33m",  [COLOUR_QUIET] = "\033[2m",
+        [COLOUR_HEADING] = "\033[1m",   [COLOUR_NONE] = "\033[0m",
+    };
+
+    text_add(&printer->text, codes[colour]);
+}
+
+void printer_pause(struct printer *printer)
+{
+    if (printer->text.length >= BUFFER_BYTES)
+        printer_flush(printer);
+}
+
+void printer_flush(struct printer *printer)
+{
+    bool writes = !printer->problem && !printer->is_closed;
+
+    if (writes && !write_all(printer->fd, printer->text.data, printer->text.length))
+        printer->problem = errno;
+    else if (writes && printer->on_write)
+        printer->on_write(printer->context, printer->text.length);
+    printer->text.length = 0;
+}

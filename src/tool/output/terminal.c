@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "tool/output/terminal.h"
+
+#include "tool/host/executable.h"
+#include "util/io.h"
+#include "util/paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool terminal_wants_colour(const struct request *request, int fd)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+    if (request->colour && strcmp(request->colour, "auto") != 0)
+        return strcmp(request->colour, "always") == 0;
+    return isatty(fd) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+/* A shell command, or NULL for none. */
+static const char *pager_command(void)
+{
+    const char *chosen = getenv("FLYREC_PAGER");
+    struct error error;
+    int status;
+
+    if (!chosen)
+        chosen = getenv("PAGER");
+    if (chosen)
+        return *chosen ? chosen : NULL;
+
+    char *less = executable_find("less", &status, &error);
+
+    chosen = less ? "less" : NULL;
+    free(less);
+    return chosen;
+}
+
+static void start_pager(struct screen *screen, const char *command)
+{
+    char *argv[] = {"sh", "-c", (char *)command, NULL};
+    posix_spawn_file_actions_t actions;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    /* Leave at once if it fits the screen, pass colours, and do not clear the screen. */
+    setenv("LESS", "FRX", 0);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    if (posix_spawn(&screen->pager, "/bin/sh", &actions, NULL, argv, environ) == 0) {
+        screen->printer.fd = ends[1];
+        /*
+         * Both are the pager's to act on; we must outlast it, or the terminal is left in its
+         * mode.
+         */
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGINT, SIG_IGN);
+    } else {
+        screen->pager = 0;
+        close(ends[1]);
+    }
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[0]);
+}
+
+void screen_open(struct screen *screen, const struct request *request)
+{
+    const char *pager = !request->no_pager && isatty(STDOUT_FILENO) ? pager_command() : NULL;
+
+    *screen = (struct screen){
+        .printer = {.fd = STDOUT_FILENO, .colour = terminal_wants_colour(request, STDOUT_FILENO)}};
+    if (pager)
+        start_pager(screen, pager);
+}
+
+bool screen_close(struct screen *screen)
+{
+    struct printer *printer = &screen->printer;
+
+    printer_flush(printer);
+    text_free(&printer->text);
+    if (screen->pager) {
+        close(printer->fd);
+        waitpid(screen->pager, NULL, 0);
+    }
+    if (printer->problem && printer->problem != EPIPE)
+        say("cannot write the output: %s", strerror(printer->problem));
+    return !printer->problem || printer->problem == EPIPE;
+}
+
+static bool print_to(int fd, struct text *text)
+{
+    struct screen screen = {{.fd = fd, .text = *text}};
+
+    *text = (struct text){0};
+    return screen_close(&screen);
+}
+
+bool print_and_free(struct text *text)
+{
+    return print_to(STDOUT_FILENO, text);
+}
+
+bool print_beside(const char *output, struct text *text)
+{
+    return print_to(path_shares_stream(output, STDOUT_FILENO) ? STDERR_FILENO : STDOUT_FILENO,
+                    text);
+}

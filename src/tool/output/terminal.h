@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+/* Colour and the pager, both only on a terminal. */
+#pragma once
+
+#include "tool/options/command.h"
+#include "tool/output/printer.h"
+
+#include <sys/types.h>
+
+bool terminal_wants_colour(const struct request *request, int fd);
+
+/* Writes a short text to standard output, and frees it. Returns false, having said why. */
+bool print_and_free(struct text *text);
+
+/* The same, but to standard error if the output of that name has taken standard output. */
+bool print_beside(const char *output, struct text *text);
+
+/* Standard output, through a pager where that suits. */
+struct screen {
+    struct printer printer;
+    pid_t pager; /* or 0 */
+};
+
+void screen_open(struct screen *screen, const struct request *request);
+
+/* Waits for the pager. Returns false, having said why, if the output could not be written. */
+bool screen_close(struct screen *screen);

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+#include "tool/reader/catalog.h"
+
+#include "shared/api/cuda/driver.h"
+#include "tracedat/device_format.h"
+#include "tracedat/point_format.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+#define PLATFORM_NOT_FOUND (-1001) /* CL_PLATFORM_NOT_FOUND_KHR */
+
+void catalog_init(struct catalog *catalog)
+{
+    *catalog = (struct catalog){.first_time = UINT64_MAX};
+    settings_init(&catalog->recorded);
+}
+
+static void add_signature(struct catalog *catalog, const struct event *event)
+{
+    struct signature_event defined;
+
+    event_decode(event, &defined);
+    if (catalog_signature(catalog, defined.signature))
+        return;
+
+    struct kernel_signature *signature = xzalloc(sizeof *signature);
+    uint64_t name_hash = hash_string(HASH_START, span_string(defined.kernel));
+
+    signature->name = xstrdup(span_string(defined.kernel));
+    signature->symbol = defined.symbol.size ? xstrdup(span_string(defined.symbol)) : NULL;
+    signature->program = hash_number(defined.program, defined.options);
+    signature->text = xstrdup(span_string(defined.parameters));
+    signature->count = parameters_count(signature->text);
+    signature->parameters = xzalloc(signature->count * sizeof *signature->parameters);
+    parameters_parse(signature->text, signature->parameters);
+    map_set(&catalog->signatures, defined.signature, signature);
+    if (!map_get(&catalog->names_met, name_hash)) {
+        map_set(&catalog->names_met, name_hash, signature->name);
+        *APPEND(catalog->kernel_names, catalog->kernel_count) = signature->name;
+    }
+}
+
+static struct event *copy_of(const struct event *event)
+{
+    struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
+
+    event_copy(copy, event, copy + 1);
+    return copy;
+}
+
+static uint64_t hash_of_fields(const struct event *event)
+{
+    size_t common = sizeof(struct common_fields);
+
+    return hash_bytes(hash_number(HASH_START, event->format->id), event->payload + common,
+                      event->size - common);
+}
+
+/* Several processes may define the same device or program. */
+static void keep_definition(struct catalog *catalog, const struct event *event)
+{
+    uint64_t hash = hash_of_fields(event);
+
+    if (catalog->definition_count == CATALOG_MAX_DEFINITIONS ||
+        map_get(&catalog->definitions_met, hash))
+        return;
+
+    struct event *copy = copy_of(event);
+    map_set(&catalog->definitions_met, hash, copy);
+    *APPEND(catalog->definitions, catalog->definition_count) = copy;
+}
+
+struct file_settings {
+    struct settings settings;
+    char text[]; /* what they point into */
+};
+
+const struct settings *catalog_settings_of(const struct catalog *catalog, const struct event *event)
+{
+    return event->instance ? map_get(&catalog->settings_by_instance, event->instance->index) : NULL;
+}
+
+static void add_file_settings(struct catalog *catalog, uint32_t instance, const char *text)
+{
+    struct file_settings *file = xzalloc(sizeof *file + strlen(text) + 1);
+
+    settings_init(&file->settings);
+    settings_from_text(&file->settings, memcpy(file->text, text, strlen(text)));
+    map_set(&catalog->settings_by_instance, instance, file);
+}
+
+static void add_process(struct catalog *catalog, const struct event *event)
+{
+    struct process_event process;
+
+    event_decode(event, &process);
+    if (*event_instance_name(event) && !catalog_settings_of(catalog, event))
+        add_file_settings(catalog, event->instance->index, span_string(process.settings));
+    /* A process states its definitions again before they are overwritten. */
+    if (map_get(&catalog->definitions_met, hash_of_fields(event)))
+        return;
+    if (catalog->processes++ == 0) {
+        catalog->recorded_text = xstrdup(span_string(process.settings));
+        settings_from_text(&catalog->recorded, catalog->recorded_text);
+    }
+    keep_definition(catalog, event);
+}
+
+static void add_program(struct catalog *catalog, const struct event *event)
+{
+    struct program_event program;
+
+    event_decode(event, &program);
+    catalog->has_image |= strcmp(span_string(program.origin), ORIGIN_IMAGE) == 0;
+    keep_definition(catalog, event);
+}
+
+static void add_device(struct catalog *catalog, const struct event *event)
+{
+    struct device_event device;
+
+    event_decode(event, &device);
+    catalog->has_cuda_device |= strcmp(span_string(device.platform), "CUDA") == 0;
+    keep_definition(catalog, event);
+}
+
+static void add_untraced(struct catalog *catalog, const struct event *event)
+{
+    struct untraced_event untraced;
+
+    event_decode(event, &untraced);
+    if (!catalog->untraced)
+        catalog->untraced = xstrdup(span_string(untraced.function));
+    keep_definition(catalog, event);
+}
+
+static void add_exit(struct catalog *catalog, const struct event *event)
+{
+    int64_t status = exit_status(event->format, event->payload);
+    bool is_cuda = event->format->system[0] == CUDA_SYSTEM[0];
+
+    catalog->uses_cuda |= is_cuda;
+    catalog->uses_opencl |= !is_cuda;
+    catalog->found_no_platform |= status == PLATFORM_NOT_FOUND;
+    if (status &&
+        (status == CUDA_ERROR_STUB_LIBRARY || strcmp(event->format->function, "cuInit") == 0))
+        catalog->cuda_refusal = status;
+}
+
+void catalog_define(struct catalog *catalog, const struct event *event)
+{
+    if (event_is(event, &signature_schema))
+        add_signature(catalog, event);
+    else if (event_is(event, &process_schema))
+        add_process(catalog, event);
+    else if (event_is(event, &program_schema))
+        add_program(catalog, event);
+    else if (event_is(event, &device_schema))
+        add_device(catalog, event);
+    else if (event_is(event, &instrumentation_schema))
+        keep_definition(catalog, event);
+    else if (event_is(event, &untraced_schema))
+        add_untraced(catalog, event);
+}
+
+void catalog_feed(struct catalog *catalog, const struct event *event)
+{
+    catalog->events++;
+    catalog->lost += event->lost;
+    if (event->lost && event_is_from_device(event))
+        catalog->device_lost += event->lost;
+    catalog->first_time = min_u64(catalog->first_time, event->time);
+    catalog->last_time = max_u64(catalog->last_time, event->time);
+    if (event->format->role == FORMAT_CALL_ENTRY)
+        catalog->calls++;
+    else if (event->format->role == FORMAT_CALL_EXIT)
+        add_exit(catalog, event);
+    else if (format_is_device_point(event->format) || event_is(event, &device_record_schema))
+        catalog->device_points++;
+    else if (event_is_message(event))
+        catalog->messages++;
+    else if (event_is(event, &launch_schema))
+        catalog->launches++;
+    else if (event_is_offload(event))
+        catalog->offloads++;
+    else if (event_is(event, &fault_schema) && !catalog->fault)
+        catalog->fault = copy_of(event);
+    else
+        catalog_define(catalog, event);
+}
+
+const struct event *catalog_next_definition(const struct catalog *catalog,
+                                            const struct event_type *schema, size_t *index)
+{
+    while (*index < catalog->definition_count)
+        if (event_is(catalog->definitions[(*index)++], schema))
+            return catalog->definitions[*index - 1];
+    return NULL;
+}
+
+const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id)
+{
+    return map_get(&catalog->signatures, id);
+}
+
+static void free_signature(void *data)
+{
+    struct kernel_signature *signature = data;
+
+    free(signature->name);
+    free(signature->symbol);
+    free(signature->text);
+    free(signature->parameters);
+    free(signature);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    map_free(&catalog->signatures, free_signature);
+    map_free(&catalog->names_met, NULL);
+    map_free(&catalog->settings_by_instance, free);
+    map_free(&catalog->definitions_met, free);
+    free(catalog->fault);
+    free(catalog->untraced);
+    free(catalog->kernel_names);
+    free(catalog->definitions);
+    free(catalog->recorded_text);
+}

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+#include "tool/reader/filter.h"
+
+#include "shared/api/functions.h"
+#include "shared/base/list.h"
+#include "shared/events/levels.h"
+#include "tool/reader/lookup.h"
+#include "tracedat/device_format.h"
+#include "tracedat/point_format.h"
+#include "util/alloc.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+/* Stands in for the call of a launch whose entry and exit are not at hand. */
+#define ANY_LAUNCH_FUNCTION "clEnqueueNDRangeKernel"
+
+bool filter_is_active(const struct filter *filter)
+{
+    return filter->settings->text[SETTING_EVENTS] || selection_limits_launches(filter->settings) ||
+           filter->settings->text[SETTING_ITEMS] || filter->settings->critical_only ||
+           filter->messages.channels || filter->messages.levels;
+}
+
+static bool wants_channel(const struct filter *filter, const char *channel)
+{
+    for (struct list list = {.rest = filter->messages.channels}; list_next(&list, ",");)
+        if (channel_matches(list.item, channel))
+            return true;
+    return !filter->messages.channels;
+}
+
+/* A gap is shown if anything of its channel is. */
+static bool passes_message(struct filter *filter, const struct message *message, bool is_gap)
+{
+    int level = LEVEL_MAX;
+
+    levels_find(filter->messages.levels, message->point->channel, &level);
+
+    bool passes = (is_gap ? 0 : message->point->level) <= level &&
+                  wants_channel(filter, message->point->channel) &&
+                  selection_has_logs(filter->settings);
+
+    filter->messages_passed += passes && !is_gap;
+    return passes;
+}
+
+bool filter_passes_device_point(struct filter *filter, const struct event *event)
+{
+    if (!filter_is_active(filter))
+        return true;
+
+    struct device_origin origin = event_origin(event);
+    const struct kernel_signature *signature = catalog_signature(filter->catalog, origin.signature);
+    int level = LEVEL_MAX;
+
+    if (!filter->device_kinds)
+        filter->device_kinds =
+            1 + (wants_channel(filter, DEVICE_CHANNEL) ? device_kinds_wanted(filter->settings) : 0);
+    levels_find(filter->messages.levels, DEVICE_CHANNEL, &level);
+
+    bool passes =
+        event_device_kind(event) + 1 < filter->device_kinds &&
+        event->format->point.level <= level &&
+        device_item_is_wanted(filter->settings, origin.item) &&
+        (!signature || selection_has_launch(filter->settings, signature->name, origin.launch));
+
+    filter->messages_passed += passes;
+    return passes;
+}
+
+bool term_names_event(const char *term, const struct format *format)
+{
+    char system[LIST_ITEM_MAX + 1];
+    size_t length = min_u64(strcspn(term, ":/"), LIST_ITEM_MAX);
+
+    *(char *)mempcpy(system, term, length) = '\0';
+    return strcmp(term, "all") == 0 || fnmatch(term, format->name, 0) == 0 ||
+           fnmatch(term, format->system, 0) == 0 ||
+           (term[length] && fnmatch(system, format->system, 0) == 0 &&
+            fnmatch(term + length + 1, format->name, 0) == 0);
+}
+
+bool filter_passes_foreign(struct filter *filter, const struct format *format)
+{
+    const char *events = filter->settings->text[SETTING_EVENTS];
+    struct call_selection *selection = events ? map_get(&filter->calls, format->id + 1u) : NULL;
+
+    if (events && !selection) {
+        map_set(&filter->calls, format->id + 1u, selection = xzalloc(sizeof *selection));
+        selection->succeeded = events[strspn(events, " ,")] == '!';
+        for (struct list list = {.rest = events}; list_next(&list, ",");)
+            if (term_names_event(list.item + (list.item[0] == '!'), format))
+                selection->succeeded = list.item[0] != '!';
+    }
+    return !events || selection->succeeded;
+}
+
+static struct call_selection selection_of(struct filter *filter, const struct operation *operation)
+{
+    const struct event *call = operation->entry ? operation->entry : operation->exit;
+    uint64_t key = call ? call->format->id + 1u : 0;
+    struct call_selection *selection = map_get(&filter->calls, key);
+
+    if (!selection) {
+        selection = xzalloc(sizeof *selection);
+        *selection = selection_of_call(filter->settings,
+                                       call ? call->format->function : ANY_LAUNCH_FUNCTION);
+        map_set(&filter->calls, key, selection);
+    }
+    return *selection;
+}
+
+bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch)
+{
+    return selection_has_launch(filter->settings, span_string(launch->kernel), launch->number);
+}
+
+const struct part *filter_next_launch(const struct filter *filter,
+                                      const struct operation *operation, const struct part *after,
+                                      struct launch_event *launch)
+{
+    if (!operation_was_queued(operation))
+        return NULL;
+    for (const struct part *part = after ? after->next : operation->parts; part;
+         part = part->next) {
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+        event_decode(&part->event, launch);
+        if (filter_passes_launch(filter, launch))
+            return part;
+    }
+    return NULL;
+}
+
+static bool depends_on_number(const struct settings *settings)
+{
+    return settings->text[SETTING_LAUNCH] || settings->text[SETTING_KERNEL_FILTER];
+}
+
+/* The end of a launch that is not at hand: it has the kernel's name, but not the number. */
+static bool passes_lone_end(struct filter *filter, const struct operation *operation)
+{
+    const struct settings *settings = filter->settings;
+    struct complete_event end = operation_end(operation);
+    const struct kernel_signature *signature = catalog_signature(filter->catalog, end.signature);
+
+    if (map_get(&filter->pending, end.command)) {
+        map_set(&filter->pending, end.command, NULL);
+        return true;
+    }
+    return signature && selection_of(filter, operation).succeeded && !depends_on_number(settings) &&
+           selection_has_kernel(settings, signature->name);
+}
+
+static bool passes_offload(struct filter *filter, const struct event *event)
+{
+    struct call_selection selection = selection_of_offloads(filter->settings);
+    struct offload_end_event end = {0};
+
+    if (event_is(event, &offload_end_schema))
+        event_decode(event, &end);
+
+    bool passes = end.status ? selection.failed : selection.succeeded;
+
+    filter->calls_passed += passes;
+    return passes;
+}
+
+static bool has_failed(const struct operation *operation)
+{
+    return operation->status != 0 || operation_end(operation).status != 0;
+}
+
+/* Where hangs are watched for, a launch that is not selected is recorded as a bare command. */
+static bool is_launch_left_out(const struct filter *filter, const struct operation *operation)
+{
+    return selection_limits_launches(filter->settings) && operation->entry && operation->command &&
+           event_is(operation->command, &command_schema) &&
+           named_number(operation->command, "kind") == COMMAND_OTHER &&
+           settings_watch_for_hangs(&filter->catalog->recorded) &&
+           function_class_of(operation->entry->format->function) == CLASS_KERNEL;
+}
+
+bool filter_passes(struct filter *filter, const struct operation *operation)
+{
+    uint64_t launches = 0, passed = 0;
+    struct message message;
+
+    if (!filter_is_active(filter))
+        return true;
+    if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
+        bool wanted = filter_passes_foreign(filter, operation->parts->event.format);
+
+        filter->calls_passed += wanted;
+        return wanted;
+    }
+    if (format_is_device_point(operation->parts->event.format))
+        return operation->is_gap || filter_passes_device_point(filter, &operation->parts->event);
+    if (message_open(&message, &operation->parts->event)) {
+        bool wanted = passes_message(filter, &message, operation->is_gap);
+
+        message_close(&message);
+        return wanted;
+    }
+    if (operation->is_gap)
+        return true;
+    if (is_launch_left_out(filter, operation))
+        return false;
+    if (event_is_offload(&operation->parts->event))
+        return passes_offload(filter, &operation->parts->event);
+    if (!operation->entry && !operation->exit && !operation->command)
+        return operation->complete ? passes_lone_end(filter, operation)
+                                   : event_is(&operation->parts->event, &warning_schema) ||
+                                         event_is(&operation->parts->event, &fault_schema);
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        struct launch_event launch;
+
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+        event_decode(&part->event, &launch);
+        launches++;
+        passed += filter_passes_launch(filter, &launch);
+    }
+    filter->launches_passed += passed;
+
+    struct call_selection selection = selection_of(filter, operation);
+
+    bool passes =
+        has_failed(operation) ? selection.failed : selection.succeeded && (!launches || passed);
+
+    if (passes && launches && operation->cut_short && depends_on_number(filter->settings))
+        map_set(&filter->pending, operation->id, filter);
+    filter->calls_passed += passes;
+    return passes;
+}
+
+bool filter_lists_launches(struct filter *filter, const struct operation *operation)
+{
+    return !filter_is_active(filter) || selection_of(filter, operation).succeeded;
+}
+
+bool filter_spells_out(struct filter *filter, const struct operation *operation)
+{
+    return selection_of(filter, operation).spelled_out;
+}
+
+void filter_free(struct filter *filter)
+{
+    map_free(&filter->calls, free);
+    map_free(&filter->pending, NULL);
+}

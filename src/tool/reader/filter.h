@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+/* Applies the user's selection to operations. */
+#pragma once
+
+#include "shared/settings/selection.h"
+#include "tool/reader/catalog.h"
+#include "tool/reader/operation.h"
+
+/* Which events of channels are wanted. Either may be NULL. */
+struct message_selection {
+    const char *channels; /* patterns */
+    const char *levels;   /* as in shared/events/levels.h */
+};
+
+/* Set the first three, and zero the rest. */
+struct filter {
+    struct message_selection messages;
+    const struct settings *settings;
+    const struct catalog *catalog;
+    struct map calls;      /* selections by format */
+    struct map pending;    /* commands that passed by their launch's number, and were cut short */
+    unsigned device_kinds; /* one more than are wanted; 0 until that is known */
+    uint64_t calls_passed, launches_passed, messages_passed;
+};
+
+/* Whether a term of -e is a glob for a foreign event's name or system, or for SYSTEM:NAME. */
+bool term_names_event(const char *term, const struct format *format);
+
+/* Whether the settings leave anything out. */
+bool filter_is_active(const struct filter *filter);
+
+/* Call it once for each operation: it also counts what passes. */
+bool filter_passes(struct filter *filter, const struct operation *operation);
+
+/* For the launches of an operation that has passed: a command buffer may hold others too. */
+bool filter_passes_launch(const struct filter *filter, const struct launch_event *launch);
+
+/* The next launch that was queued and passes, after the part `after` or else the first; or NULL. */
+const struct part *filter_next_launch(const struct filter *filter,
+                                      const struct operation *operation, const struct part *after,
+                                      struct launch_event *launch);
+
+bool filter_passes_foreign(struct filter *filter, const struct format *format);
+
+/* For a device's point, whether it is listed under its launch or by itself. */
+bool filter_passes_device_point(struct filter *filter, const struct event *event);
+
+/* Whether an operation that has launches would pass if it went well, and they were selected. */
+bool filter_lists_launches(struct filter *filter, const struct operation *operation);
+
+/* Whether the user asked for the call itself, and not just for the class of what it does. */
+bool filter_spells_out(struct filter *filter, const struct operation *operation);
+
+void filter_free(struct filter *filter);

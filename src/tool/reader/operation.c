@@ -1,0 +1,379 @@
+// SPDX-License-Identifier: MIT
+#include "tool/reader/operation.h"
+
+#include "tool/reader/lookup.h"
+#include "tracedat/device_format.h"
+#include "util/alloc.h"
+
+#include <stdlib.h>
+
+#define BLOCK_BYTES 168
+#define MAX_SPARE_BLOCKS 4096
+
+static void list_append(struct operation_list *list, struct operation *operation)
+{
+    operation->previous = list->last;
+    operation->next = NULL;
+    *(list->last ? &list->last->next : &list->first) = operation;
+    list->last = operation;
+    list->count++;
+}
+
+static void list_remove(struct operation_list *list, const struct operation *operation)
+{
+    *(list->first == operation ? &list->first : &operation->previous->next) = operation->next;
+    *(list->last == operation ? &list->last : &operation->next->previous) = operation->previous;
+    list->count--;
+}
+
+/* Most parts and operations are small and brief, so blocks of one size serve again and again. */
+static void *take_block(struct joiner *joiner, size_t size)
+{
+    if (size > BLOCK_BYTES || !joiner->spare_count)
+        return xrealloc(NULL, max_u64(size, BLOCK_BYTES));
+
+    void *block = joiner->spare;
+
+    joiner->spare = *(void **)block;
+    joiner->spare_count--;
+    return block;
+}
+
+static void give_block(struct joiner *joiner, void *block, size_t size)
+{
+    if (size > BLOCK_BYTES || joiner->spare_count == MAX_SPARE_BLOCKS) {
+        free(block);
+        return;
+    }
+    *(void **)block = joiner->spare;
+    joiner->spare = block;
+    joiner->spare_count++;
+}
+
+static const struct event *add_part(struct joiner *joiner, struct operation *operation,
+                                    const struct event *event)
+{
+    size_t size = sizeof(struct part) + event_copy_size(event);
+    struct part *part = take_block(joiner, size);
+
+    part->next = NULL;
+    part->index = joiner->events;
+    part->launch = 0;
+    event_copy(&part->event, event, part + 1);
+    *(operation->parts ? &operation->last_part->next : &operation->parts) = part;
+    operation->last_part = part;
+    /* One launch's large values must not make the joiner give up on it. */
+    joiner->bytes += sizeof *part + event->size;
+    joiner->large_bytes += size - sizeof *part - event->size;
+    return &part->event;
+}
+
+static struct operation *begin(struct joiner *joiner)
+{
+    struct operation *operation = take_block(joiner, sizeof *operation);
+
+    *operation = (struct operation){0};
+    joiner->bytes += sizeof *operation;
+    list_append(&joiner->queue, operation);
+    return operation;
+}
+
+static struct operation *begin_call(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = begin(joiner);
+
+    operation->in_call = true;
+    operation->outer = map_get(&joiner->calls, thread_key(event));
+    map_set(&joiner->calls, thread_key(event), operation);
+    return operation;
+}
+
+static void leave_call(struct joiner *joiner, struct operation *operation)
+{
+    uint64_t thread = thread_key(&operation->parts->event);
+    struct operation *inner = map_get(&joiner->calls, thread);
+
+    operation->in_call = false;
+    if (inner == operation) {
+        map_set(&joiner->calls, thread, operation->outer);
+        return;
+    }
+    while (inner->outer != operation)
+        inner = inner->outer;
+    inner->outer = operation->outer;
+}
+
+static bool is_finished(const struct joiner *joiner, const struct operation *operation)
+{
+    return !operation->in_call &&
+           (joiner->only_calls || (!operation_awaits_end(operation) &&
+                                   (!operation->values_to_come || operation->status != 0)));
+}
+
+static void deliver(struct joiner *joiner, struct operation_list *list, struct operation *operation)
+{
+    operation->doubtful |=
+        joiner->source_is_incomplete || joiner->last_loss > operation->parts->index;
+    if (operation->in_call)
+        leave_call(joiner, operation);
+    if (operation->command && map_get(&joiner->commands, operation->id) == operation)
+        map_set(&joiner->commands, operation->id, NULL);
+    list_remove(list, operation);
+    joiner->deliver(joiner->context, operation);
+    for (struct part *part = operation->parts, *next; part; part = next) {
+        next = part->next;
+        joiner->bytes -= sizeof *part + part->event.size;
+        joiner->large_bytes -= event_copy_size(&part->event) - part->event.size;
+        give_block(joiner, part, sizeof *part + event_copy_size(&part->event));
+    }
+    joiner->bytes -= sizeof *operation;
+    give_block(joiner, operation, sizeof *operation);
+}
+
+static void set_aside(struct joiner *joiner, struct operation *operation)
+{
+    list_remove(&joiner->queue, operation);
+    list_append(&joiner->aside, operation);
+    operation->set_aside = true;
+}
+
+static bool is_crowded(const struct joiner *joiner)
+{
+    return joiner->queue.count > joiner->window ||
+           (joiner->window != JOINER_KEEP_ORDER && joiner->large_bytes > JOINER_MAX_BYTES);
+}
+
+static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
+{
+    for (struct operation *first; (first = joiner->queue.first);) {
+        if (is_finished(joiner, first)) {
+            deliver(joiner, &joiner->queue, first);
+        } else if (is_crowded(joiner)) {
+            set_aside(joiner, first);
+        } else if (first->parts->event.time < overdue_before) {
+            if (joiner->overdue)
+                joiner->overdue(joiner->context, first);
+            set_aside(joiner, first);
+        } else {
+            return;
+        }
+    }
+}
+
+static void settle(struct joiner *joiner, struct operation *operation)
+{
+    if (operation->set_aside && is_finished(joiner, operation))
+        deliver(joiner, &joiner->aside, operation);
+}
+
+/* The exits of the calls that were open in that stream may be among the lost. */
+static void note_loss(struct joiner *joiner, const struct event *event)
+{
+    struct operation **open = NULL;
+    size_t count = 0;
+
+    /* What a device or a kernel drops says nothing about the ends of calls and commands. */
+    if (!event_is_from_device(event) && !event_is_foreign(event))
+        joiner->last_loss = joiner->events;
+    map_for_each (slot, &joiner->calls)
+        for (struct operation *call = slot->value; call; call = call->outer)
+            if (call->parts->event.stream == event->stream)
+                *APPEND(open, count) = call;
+    for (size_t i = 0; i < count; i++) {
+        leave_call(joiner, open[i]);
+        settle(joiner, open[i]);
+    }
+    free(open);
+
+    struct operation *gap = begin(joiner);
+
+    gap->is_gap = true;
+    add_part(joiner, gap, event);
+}
+
+/* The call that an exit ends. Any inside it were left by a longjmp or an exception. */
+static struct operation *call_ended_by(struct joiner *joiner, const struct event *exit)
+{
+    struct operation *call = map_get(&joiner->calls, thread_key(exit));
+
+    while (call && call->entry && call->entry->format->function_hash != exit->format->function_hash)
+        call = call->outer;
+    for (struct operation *inner;
+         call && (inner = map_get(&joiner->calls, thread_key(exit))) != call;) {
+        leave_call(joiner, inner);
+        settle(joiner, inner);
+    }
+    return call;
+}
+
+static struct operation *add_exit(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = call_ended_by(joiner, event);
+
+    if (operation)
+        leave_call(joiner, operation);
+    else
+        operation = begin(joiner);
+    operation->exit = add_part(joiner, operation, event);
+    operation->status = exit_status(event->format, event->payload);
+    return operation;
+}
+
+static struct operation *add_command(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = map_get(&joiner->calls, thread_key(event));
+
+    /* Without its entry, which was lost, it is still followed by its exit. */
+    if (!operation)
+        operation = begin_call(joiner, event);
+
+    const struct event *copy = add_part(joiner, operation, event);
+
+    if (!operation->command) {
+        operation->command = copy;
+        operation->id = named_number(event, "command");
+        operation->flags = (uint16_t)named_number(event, "flags");
+        operation->values_to_come = (unsigned)named_number(event, "snapshots");
+        map_set(&joiner->commands, operation->id, operation);
+    }
+    return operation;
+}
+
+static struct operation *add_outcome(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = map_get(&joiner->commands, named_number(event, "command"));
+
+    if (!operation)
+        operation = begin(joiner);
+
+    const struct event *copy = add_part(joiner, operation, event);
+
+    if (operation->command && event_is(operation->command, &command_schema))
+        operation->last_part->launch = named_number(event, "launch");
+    if (event_is(event, &complete_schema))
+        operation->complete = copy;
+    else if (operation->values_to_come)
+        operation->values_to_come--;
+    return operation;
+}
+
+static struct operation *add_event(struct joiner *joiner, const struct event *event)
+{
+    const struct event_type *schema = event->format->schema;
+    struct operation *operation = NULL;
+
+    if (event->format->role == FORMAT_CALL_ENTRY) {
+        operation = begin_call(joiner, event);
+        operation->entry = add_part(joiner, operation, event);
+        return operation;
+    }
+    if (event->format->role == FORMAT_CALL_EXIT)
+        return add_exit(joiner, event);
+    if (schema == &launch_schema || schema == &transfer_schema || schema == &command_schema)
+        return add_command(joiner, event);
+    if (schema == &complete_schema || schema == &values_schema || schema == &digest_schema ||
+        (schema == &device_end_schema && named_number(event, "awaited")))
+        return add_outcome(joiner, event);
+    if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
+        schema == &build_log_schema || schema == &create_schema || schema == &stale_schema ||
+        schema == &fingerprint_schema)
+        operation = map_get(&joiner->calls, thread_key(event));
+    if (!operation)
+        operation = begin(joiner);
+    add_part(joiner, operation, event);
+    return operation;
+}
+
+struct complete_event operation_end(const struct operation *operation)
+{
+    struct complete_event end = {0};
+
+    if (operation->complete)
+        event_decode(operation->complete, &end);
+    return end;
+}
+
+/* This spares decoding, of which a command buffer would need the square of its launches. */
+static bool is_of_other_launch(const struct part *part, uint64_t launch)
+{
+    return part->launch && part->launch != launch;
+}
+
+bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
+                      unsigned when, struct digest_event *digest)
+{
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (is_of_other_launch(part, launch) || !event_is(&part->event, &digest_schema))
+            continue;
+        event_decode(&part->event, digest);
+        if (digest->launch == launch && digest->argument == argument && digest->when == when)
+            return true;
+    }
+    return false;
+}
+
+const struct values_event *operation_values(const struct operation *operation, uint64_t command,
+                                            size_t argument, unsigned moments,
+                                            struct values_event *values)
+{
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (is_of_other_launch(part, command) || !event_is(&part->event, &values_schema))
+            continue;
+        event_decode(&part->event, values);
+        if ((command == values->command || command == values->launch) &&
+            values->argument == argument && (values->when & moments))
+            return values;
+    }
+    return NULL;
+}
+
+const struct event *operation_part(const struct operation *operation,
+                                   const struct event_type *schema)
+{
+    for (const struct part *part = operation->parts; part; part = part->next)
+        if (event_is(&part->event, schema))
+            return &part->event;
+    return NULL;
+}
+
+void joiner_feed(struct joiner *joiner, const struct event *event)
+{
+    joiner->events++;
+
+    if (event->lost)
+        note_loss(joiner, event);
+    settle(joiner, add_event(joiner, event));
+    deliver_ready(joiner, 0);
+    while (joiner->bytes > JOINER_MAX_BYTES && (joiner->aside.first || joiner->queue.first)) {
+        struct operation_list *list = joiner->aside.first ? &joiner->aside : &joiner->queue;
+
+        list->first->cut_short = true;
+        deliver(joiner, list, list->first);
+        deliver_ready(joiner, 0);
+    }
+}
+
+bool joiner_has_begun(const struct joiner *joiner, uint64_t time)
+{
+    const struct operation *oldest =
+        joiner->aside.first ? joiner->aside.first : joiner->queue.first;
+
+    return oldest && oldest->parts->event.time <= time;
+}
+
+void joiner_hurry(struct joiner *joiner, uint64_t time)
+{
+    deliver_ready(joiner, time);
+}
+
+void joiner_finish(struct joiner *joiner)
+{
+    while (joiner->aside.first)
+        deliver(joiner, &joiner->aside, joiner->aside.first);
+    while (joiner->queue.first)
+        deliver(joiner, &joiner->queue, joiner->queue.first);
+    while (joiner->spare_count)
+        free(take_block(joiner, BLOCK_BYTES));
+    map_free(&joiner->calls, NULL);
+    map_free(&joiner->commands, NULL);
+}

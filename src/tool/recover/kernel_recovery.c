@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+#include "tool/recover/kernel_recovery.h"
+
+#include "tool/cases/capture/folder.h"
+#include "tool/diagnose/diagnosis.h"
+#include "tracedat/reader.h"
+#include "util/alloc.h"
+#include "util/folders.h"
+#include "util/io.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct kernel_writing {
+    struct image empty; /* a drain needs an arena, whose header says where the trace is from */
+    struct kernel_streams streams;
+    struct writing writing;
+};
+
+static void say_states(const struct kernel_load *load, bool quiet)
+{
+    struct kernel_trace **traces = kernel_load_traces(load);
+    struct text names = {0};
+
+    for (enum kernel_trace_state state = KERNEL_TRACE_FROZEN; state < KERNEL_TRACE_STATES;
+         state++) {
+        size_t count = names.length = 0;
+
+        for (size_t i = 0; i < load->traces.count; i++)
+            if (traces[i]->label.state == state)
+                text_printf(&names, "%s%s", count++ ? ", " : "", traces[i]->label.name);
+        if (count && !quiet)
+            say("%s %s %s", text_string(&names), count == 1 ? "was" : "were",
+                kernel_state_name(state));
+    }
+    for (size_t i = 0; i < load->traces.count; i++)
+        if (traces[i]->label.dropped)
+            say("%s has dropped %" PRIu64 " event%s that came inside two other writes",
+                traces[i]->label.name, traces[i]->label.dropped, plural(traces[i]->label.dropped));
+    text_free(&names);
+    free(traces);
+}
+
+void diagnose_kernel(const struct drain *drain, bool quiet)
+{
+    const struct kernel_streams *streams = drain->kernel;
+
+    if (!streams)
+        return;
+
+    const struct kernel_load *load = streams->load;
+    uint64_t missing = load->label.traces - min_u64(load->label.traces, load->traces.count);
+
+    say_states(load, quiet);
+    if (missing && load->is_whole_memory)
+        say("%" PRIu64 " of the %u traces that were registered %s missing", missing,
+            load->label.traces, missing == 1 ? "is" : "are");
+    if (streams->unformatted)
+        say("the formats of %" PRIu64 " event%s are missing, so those are shown as bytes",
+            streams->unformatted, plural(streams->unformatted));
+    if (load->label.times_are_cycles)
+        say("the boot ended before the kernel had a clock, so each cycle counts as a nanosecond");
+    if (streams->joins_a_program && streams->lanes.overwritten)
+        say("%" PRIu64 " of the kernel's events %s overwritten before flyrec read them; the driver "
+            "needs more sub-buffers to keep more",
+            streams->lanes.overwritten, streams->lanes.overwritten == 1 ? "was" : "were");
+}
+
+static void describe_origin(struct kernel_writing *job, const char *source)
+{
+    const struct kernel_load *load = job->streams.load;
+    struct arena_header *header = job->empty.arena.header;
+    struct text *facts = &job->writing.facts;
+
+    facts_add(facts, "recovered_from", "%s", source);
+    if (!load->is_labelled)
+        return;
+    header->magic = ARENA_MAGIC;
+    header->created = load->label.loaded_at;
+    header->created_realtime = kernel_load_realtime(load);
+    memcpy(header->host, load->label.host, sizeof header->host);
+    facts_add(facts, "system", "Linux %s", load->label.release);
+    if (kernel_streams_lead(&job->streams))
+        facts_add(facts, "clock_lead_ns", "%" PRIu64, kernel_streams_lead(&job->streams));
+}
+
+/* Returns false, having said why. Otherwise, call end_job(). */
+static bool start_job(struct kernel_writing *job, const struct request *request, const char *source,
+                      struct kernel_load *load, struct kernel_folder *folder)
+{
+    *job = (struct kernel_writing){.empty.arena.id = load->id, .streams = {load, folder}};
+    image_finish(&job->empty);
+    if (!writing_start(&job->writing, request, &job->empty.arena, 0)) {
+        image_free(&job->empty);
+        return false;
+    }
+    describe_origin(job, source);
+    drain_add_kernel(job->writing.recording.drain, &job->streams);
+    job->streams.lanes.damaged_pages = folder ? folder->damaged_pages : 0;
+    return true;
+}
+
+static bool write_job(struct kernel_writing *job)
+{
+    struct writing *writing = &job->writing;
+
+    drain_end(writing->recording.drain, UINT64_MAX);
+    if (!writing_finish(writing))
+        say("cannot write %s: %s", writing->path, strerror(writing->recording.problem));
+    return !writing->recording.problem;
+}
+
+static void end_job(struct kernel_writing *job)
+{
+    writing_close(&job->writing, false);
+    kernel_streams_free(&job->streams);
+    image_free(&job->empty);
+}
+
+static void conclude(const struct kernel_writing *job, const struct request *request,
+                     const char *source)
+{
+    const struct drain *drain = job->writing.recording.drain;
+    struct catalog catalog = {.lost = drain->lost};
+
+    diagnose_kernel(drain, request->quiet || request->json);
+    /* Drops have been explained, and not by the size of an arena. */
+    if (!drain->damaged_pages)
+        catalog.lost = drain->overwritten;
+    diagnose_retention(&catalog, &job->writing.facts, request->quiet);
+    writing_report(&job->writing, request);
+    if (!drain->events)
+        say("%s holds no events%s", source,
+            drain->damaged_pages ? "" : "; a trace keeps only those up to its level");
+}
+
+bool recover_kernel(const struct request *request, const char *source, struct kernel_load *load,
+                    struct kernel_folder *folder)
+{
+    struct kernel_writing job;
+
+    if (!start_job(&job, request, source, load, folder))
+        return false;
+
+    bool written = write_job(&job);
+
+    if (written)
+        conclude(&job, request, source);
+    end_job(&job);
+    return written;
+}
+
+bool recover_kernel_folder(const struct request *request, const char *path)
+{
+    struct kernel_folder folder;
+    struct error error;
+
+    if (!kernel_folder_open(&folder, path, request->kernel_trace, KERNEL_EVENTS, &error)) {
+        say("%s", error.message);
+        return false;
+    }
+
+    bool written = recover_kernel(request, path ? path : "the kernel", &folder.load, &folder);
+
+    kernel_folder_close(&folder);
+    return written;
+}
+
+/* The file goes as soon as it is open. */
+static struct trace *open_through_file(struct kernel_folder *folder, const char *path,
+                                       const char *scratch, struct error *error)
+{
+    struct text pattern = {0};
+    struct kernel_writing job;
+    struct trace *trace = NULL;
+
+    for (const char *at = scratch; *at; at++)
+        text_add_bytes(&pattern, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+    text_add(&pattern, "/" DEFAULT_TRACE);
+    error_set(error, "cannot read %s without a temporary file; set TMPDIR to another folder", path);
+    if (start_job(&job, &(struct request){.output = text_string(&pattern)}, path, &folder->load,
+                  folder)) {
+        trace = write_job(&job) ? trace_open(job.writing.path, error) : NULL;
+        if (trace) {
+            trace->path = path;
+            diagnose_kernel(job.writing.recording.drain, true);
+        }
+        unlink(job.writing.path);
+        end_job(&job);
+    }
+    text_free(&pattern);
+    return trace;
+}
+
+struct trace *open_trace_or_folder(const char *path, struct error *error)
+{
+    struct kernel_folder folder;
+    struct trace *trace = NULL;
+
+    if (!is_folder(path))
+        return trace_open_any(path, error);
+    if (!kernel_folder_open(&folder, path, NULL, KERNEL_EVENTS, error))
+        return NULL;
+
+    const char *given = getenv("TMPDIR");
+    char *scratch = xasprintf("%s/flyrec-XXXXXX", given && *given ? given : "/tmp");
+
+    if (mkdtemp(scratch)) {
+        trace = open_through_file(&folder, path, scratch, error);
+        rmdir(scratch);
+    } else {
+        error_set(error, "cannot read %s without a temporary file: %s: %s", path, scratch,
+                  strerror(errno));
+    }
+    free(scratch);
+    kernel_folder_close(&folder);
+    return trace;
+}

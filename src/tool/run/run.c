@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: MIT
+#include "tool/run/run.h"
+
+#include "tool/analysis/reading.h"
+#include "tool/collect/histories.h"
+#include "tool/diagnose/diagnosis.h"
+#include "tool/output/file_names.h"
+#include "tool/output/terminal.h"
+#include "tool/recover/kernel_recovery.h"
+#include "tool/recover/kernel_tap.h"
+#include "tool/run/run_metadata.h"
+#include "tool/run/session.h"
+#include "util/alloc.h"
+#include "util/io.h"
+#include "util/paths.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct run {
+    const struct request *request;
+    struct config config;
+    struct elf_formats image;
+    struct launch launch;
+    struct writing writing;
+    struct kernel_tap tap;
+    struct sink screen, log;
+    struct output texts[2]; /* of those two, as far as they have names */
+    size_t text_count;
+    struct worker *workers[THREAD_ROLES];
+    struct session session;
+    bool keeps_arena;
+};
+
+/* This and the next return 0; or say why not, and return the status to exit with. */
+static int prepare_text(struct run *run, struct sink *sink, const char *pattern)
+{
+    struct output *output = &run->texts[run->text_count];
+    struct error error;
+    char *name = output_expand(pattern, run->launch.pid, &error);
+    bool is_ready = name && output_prepare(output, name, run->request->files, OUTPUT_TEXT, &error);
+
+    free(name);
+    if (!is_ready) {
+        say("%s", error.message);
+        return writing_failure(output);
+    }
+    sink->output = output;
+    run->text_count++;
+    return 0;
+}
+
+static int start_trace(struct run *run, const char *name)
+{
+    struct recording *recording = &run->writing.recording;
+    struct request for_trace = *run->request;
+
+    for_trace.output = name;
+    if (!writing_start(&run->writing, &for_trace, &run->launch.arena, run->launch.pid))
+        return writing_failure(&recording->output);
+    run->session.writing = &run->writing;
+    recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
+    snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
+             recording->spool.path);
+    kernel_tap_join(&run->tap, &run->writing, true);
+    return 0;
+}
+
+/* Returns false, having said why. */
+static bool open_text(struct sink *sink)
+{
+    struct error error;
+
+    if (!sink->output || (sink->printer.fd = output_begin_text(sink->output)) >= 0)
+        return true;
+    output_fail(sink->output, &error);
+    say("%s", error.message);
+    return false;
+}
+
+/* Returns like prepare_text(). No file appears until every name has been accepted. */
+static int open_outputs(struct run *run, bool screen, const char *trace_name)
+{
+    const struct request *request = run->request;
+    const struct elf_formats *image = request->elf_file ? &run->image : NULL;
+
+    file_uses_read(request->files, run->launch.path, "the program");
+    run->screen = (struct sink){NULL, {STDERR_FILENO}, .image = image};
+    run->log =
+        (struct sink){.image = image, run->config.log_cap, run->config.policy == POLICY_EVICT};
+    run->screen.arena = run->log.arena = run->launch.arena.header;
+
+    int status = trace_name ? start_trace(run, trace_name) : 0;
+
+    if (!status && screen && request->output)
+        status = prepare_text(run, &run->screen, request->output);
+    if (!status && request->log_file)
+        status = prepare_text(run, &run->log, request->log_file);
+    return status || (open_text(&run->screen) && open_text(&run->log)) ? status
+                                                                       : EXIT_FLYREC_FAILED;
+}
+
+/* Where the trace has standard output, the program gets standard error in its place. */
+static int prepare_launch(struct run *run, const char *trace_name)
+{
+    const struct request *request = run->request;
+
+    if (trace_name && path_shares_stream(trace_name, STDERR_FILENO)) {
+        say("standard error goes to %s too, and would spoil the trace; send it elsewhere",
+            output_title(trace_name));
+        return EXIT_BAD_INPUT;
+    }
+
+    int kept = trace_name && path_shares_stream(trace_name, STDOUT_FILENO)
+                   ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                   : -1;
+
+    if (kept >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+
+    int status = launch_prepare(&run->launch, request->operands, &request->settings,
+                                request->settings.on_full);
+
+    if (kept >= 0) {
+        dup2(kept, STDOUT_FILENO);
+        close(kept);
+    }
+    return status;
+}
+
+/* They come after the fork, so the program inherits nothing from them. */
+static void start_workers(struct run *run)
+{
+    static const char *const names[THREAD_ROLES] = {"receiver", "binary-writer", "file-writer",
+                                                    "printer"};
+
+    for (size_t i = 0; i < THREAD_ROLES && (run->request->config_file || run->request->log_file);
+         i++)
+        run->workers[i] = worker_start(names[i], run->config.threads[i]);
+    run->writing.recording.writer = run->workers[THREAD_BINARY_WRITER];
+    run->log.worker = run->workers[THREAD_FILE_WRITER];
+    run->screen.worker = run->workers[THREAD_PRINTER];
+}
+
+static void start_sinks(struct run *run, bool screen)
+{
+    const struct request *request = run->request;
+    const struct settings *settings = &request->settings;
+    enum view_kind listing = request->json ? VIEW_LINES : VIEW_LISTING;
+
+    run->session.screen = screen ? &run->screen : NULL;
+    run->session.log = request->log_file ? &run->log : NULL;
+
+    const struct formats *formats = session_start(&run->session);
+
+    run->screen.printer.colour = terminal_wants_colour(request, run->screen.printer.fd);
+    if (screen)
+        sink_start(&run->screen, request, formats,
+                   !request->summary ? listing
+                   : request->json   ? VIEW_SUMMARY_JSON
+                                     : VIEW_SUMMARY,
+                   !settings->text[SETTING_EVENTS] && !settings->critical_only);
+    if (request->log_file)
+        sink_start(&run->log, request, formats, listing, false);
+    run->log.view.tracker = NULL;
+}
+
+static void follow(void *session)
+{
+    session_follow(session);
+}
+
+/* No option of flyrec's helps against the kernel's losses, so those have a message of their own. */
+static void say_losses(const struct run *run, const struct catalog *catalog,
+                       const struct text *facts)
+{
+    struct catalog of_program = *catalog;
+
+    of_program.lost -= min_u64(of_program.lost, run->tap.streams.lost);
+    diagnose_loss(&of_program, facts);
+    drain_say_damage(session_drain(&run->session));
+    diagnose_kernel(session_drain(&run->session), run->request->quiet || run->request->json);
+}
+
+/* Returns whether all went well. */
+static bool conclude(struct run *run, const struct catalog *catalog, const struct text *facts)
+{
+    const struct request *request = run->request;
+    const struct session *session = &run->session;
+    struct error error;
+
+    if (!run->launch.obstacle && (catalog->events || !session->stopped))
+        diagnose_emptiness(catalog, run->launch.argv[0]);
+    if (diagnose_capture(catalog, facts))
+        diagnose_selection(catalog, &request->settings, catalog->launches);
+    diagnose_silence(catalog, facts);
+    if (!session->screen || run->screen.view.kind != VIEW_LISTING)
+        diagnose_fault(catalog);
+    if (session->writing && !session->screen && request->settings.nan && catalog->events)
+        say_nan_verdict(request, run->writing.path);
+    if (session->writing && !session->screen && catalog->device_points && !session->stopped &&
+        drain_has_open_launch(run->writing.recording.drain))
+        say_last_points(request, run->writing.path);
+    say_losses(run, catalog, facts);
+    if (request->elf_file && !elf_formats_check(&run->image, catalog, &error)) {
+        say("%s", error.message);
+        return false;
+    }
+    return !diagnose_refusal(catalog);
+}
+
+static bool finish_trace(struct run *run)
+{
+    struct writing *writing = &run->writing;
+    struct error ignored;
+
+    if (run->request->elf_file && elf_formats_check(&run->image, &writing->catalog, &ignored))
+        text_add_bytes(&writing->facts, run->image.facts.data, run->image.facts.length);
+    run->keeps_arena = writing->recording.problem || !writing_finish(writing);
+    if (run->keeps_arena && !run->session.has_said_unwritten)
+        writing_say_unwritten(writing, run->launch.arena.path);
+    if (!run->keeps_arena && run->config.trace_cap &&
+        writing->recording.bytes > run->config.trace_cap)
+        say("warning: %s is over its cap, since its formats and definitions alone need more",
+            writing->path);
+    return !run->keeps_arena;
+}
+
+static const struct catalog *catalog_of(const struct run *run)
+{
+    return run->session.writing ? &run->writing.catalog : &run->screen.view.catalog;
+}
+
+/* Returns whether flyrec has done all that was asked of it. */
+static bool finish(struct run *run)
+{
+    const struct request *request = run->request;
+    struct session *session = &run->session;
+    struct sink *sinks[] = {session->screen, session->log};
+    struct text *facts = &run->writing.facts;
+    bool written = true;
+
+    for (size_t i = 0; i < COUNT_OF(sinks); i++) {
+        if (sinks[i])
+            sinks[i]->view.joiner.source_is_incomplete = session->stopped != NULL;
+        written &= !sinks[i] || sink_finish(sinks[i]);
+    }
+    run_facts_add(facts, &run->launch, request->config_file ? &run->config : NULL,
+                  request->config_file);
+    if (session->stopped)
+        facts_add(facts, "stopped", "%s", session->stopped);
+    if (catalog_of(run)->has_image && drain_has_open_launch(session_drain(session)))
+        facts_add(facts, "undetached", "1");
+    if (session->hung_at)
+        facts_add(facts, "hung_ns", "%" PRIu64, session->hung_at);
+    if (!session->writing) {
+        histories_store(facts, session_drain(session));
+        return written &&
+               (run->screen.printer.problem || conclude(run, &run->screen.view.catalog, facts));
+    }
+    if (!finish_trace(run))
+        return false;
+    written &= conclude(run, &run->writing.catalog, facts);
+    writing_report(&run->writing, request);
+    return written;
+}
+
+static bool trace_until_the_end(struct run *run, bool screen)
+{
+    start_sinks(run, screen);
+    worker_give(run->workers[THREAD_RECEIVER], follow, &run->session);
+    worker_wait(run->workers[THREAD_RECEIVER]);
+
+    bool done = finish(run);
+
+    if (run->session.stopped && !run->request->quiet && !run->request->json && !run->launch.ended)
+        say("stopped at %s; %s runs on%s", run->session.stopped, run->launch.argv[0],
+            run->launch.scoreboard ? ", and no trigger watches it any more" : "");
+    if (screen)
+        sink_free(&run->screen);
+    if (run->request->log_file)
+        sink_free(&run->log);
+    session_free(&run->session);
+    return done;
+}
+
+static int launch_and_trace(struct run *run, bool screen, const char *trace_name)
+{
+    const struct request *request = run->request;
+    int status = prepare_launch(run, trace_name);
+
+    if (status)
+        return status;
+    /* Whoever asks for this policy by name wants every event, at any cost in time. */
+    if (request->settings.text[SETTING_ON_FULL] && request->settings.on_full == ON_FULL_WAIT)
+        run->launch.arena.header->flags |= ARENA_ALWAYS_WAITS;
+    status = open_outputs(run, screen, trace_name);
+    if (!status && request->config_file && !request->quiet && !request->json)
+        run_facts_echo(&run->config, &request->settings);
+    if (!status) {
+        start_workers(run);
+        kernel_tap_set_levels(&run->tap, request->settings.text[SETTING_LEVEL]);
+        status = launch_go(&run->launch);
+    }
+
+    bool done = !status && trace_until_the_end(run, screen);
+
+    kernel_tap_close(&run->tap);
+    for (size_t i = 0; i < THREAD_ROLES; i++)
+        worker_stop(run->workers[i]);
+    while (run->text_count)
+        output_free(&run->texts[--run->text_count]);
+    if (run->session.writing)
+        writing_close(&run->writing, run->keeps_arena);
+    else
+        text_free(&run->writing.facts);
+    if (status) {
+        launch_cancel(&run->launch);
+        return status;
+    }
+    while (!run->launch.ended && launch_wait(&run->launch, HOUSEKEEPING_NS))
+        continue;
+    launch_close(&run->launch, run->keeps_arena);
+    return done ? launch_pass_on_status(&run->launch) : EXIT_FLYREC_FAILED;
+}
+
+int run_program(const struct request *request, bool screen, const char *trace_name)
+{
+    struct run *run = xzalloc(sizeof *run);
+    int status = EXIT_BAD_INPUT;
+    struct error error;
+
+    run->request = request;
+    run->session = (struct session){request, &run->launch};
+    config_init(&run->config);
+    if ((!request->config_file || config_load(&run->config, request->config_file, &error)) &&
+        (!request->elf_file || elf_formats_load(&run->image, request->elf_file, &error)) &&
+        kernel_tap_open(&run->tap, request, &error))
+        status = launch_and_trace(run, screen, trace_name);
+    else
+        say("%s", error.message);
+    kernel_tap_close(&run->tap);
+    text_free(&run->image.facts);
+    free(run);
+    return status;
+}

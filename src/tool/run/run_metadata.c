@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "tool/run/run_metadata.h"
+
+#include "shared/base/affix.h"
+#include "shared/base/list.h"
+#include "tool/host/launcher.h"
+#include "tracedat/container.h"
+#include "util/credentials.h"
+#include "util/io.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OWN_VARIABLES                                                                       \
+    "FLYREC_ LD_KERNEL_ OCL_ICD_ OPENCL_ POCL_ OCLGRIND_ PYOPENCL_ RUSTICL_ CUDA_ CUBLAS_ " \
+    "NVIDIA_VISIBLE_ NVIDIA_TF32_ GPU_DEVICE_ GPU_MAX_ AMD_OCL_ ROCR_VISIBLE_ HSA_ "        \
+    "PYTORCH_CUDA_ PYTORCH_NO_CUDA_"
+#define SECRET_WORDS "TOKEN SECRET PASSW KEY CREDENTIAL AUTH"
+
+static bool is_stored(const char *variable)
+{
+    size_t length = strcspn(variable, "=");
+    bool is_own = false;
+
+    for (struct list list = {.rest = OWN_VARIABLES}; list_next(&list, " ");)
+        is_own |= starts_with(variable, list.item);
+    for (struct list list = {.rest = SECRET_WORDS}; is_own && list_next(&list, " ");)
+        is_own = !memmem(variable, length, list.item, strlen(list.item));
+    return is_own && variable[length];
+}
+
+static void add_variable(struct text *facts, const char *variable)
+{
+    int length = (int)strcspn(variable, "=");
+    struct text value = {0};
+
+    text_add_without_credentials(&value, variable + length + 1);
+    facts_add(facts, "environment", "%.*s=%s", length, variable, text_string(&value));
+    text_free(&value);
+}
+
+static uint64_t cpu_ns(int who)
+{
+    struct rusage usage = {0};
+
+    getrusage(who, &usage);
+    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
+           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
+static void add_end(struct text *facts, const struct launch *launch)
+{
+    if (launch->ended) {
+        facts_add(facts, WIFSIGNALED(launch->status) ? "signal" : "exit_status", "%d",
+                  WIFSIGNALED(launch->status) ? WTERMSIG(launch->status)
+                                              : WEXITSTATUS(launch->status));
+        facts_add(facts, "program_cpu_ns", "%" PRIu64, cpu_ns(RUSAGE_CHILDREN));
+    }
+    facts_add(facts, "collector_cpu_ns", "%" PRIu64, cpu_ns(RUSAGE_SELF));
+    facts_add(facts, "end_ns", "%" PRIu64, clock_ns(TRACE_CLOCK));
+    facts_add(facts, "end_realtime_ns", "%" PRIu64, clock_ns(CLOCK_REALTIME));
+}
+
+void run_facts_add(struct text *facts, const struct launch *launch, const struct config *config,
+                   const char *path)
+{
+    char directory[PATH_MAX];
+    struct utsname system;
+    struct text lines = {0};
+
+    for (char **argument = launch->argv; *argument; argument++)
+        facts_add(facts, "argument", "%s", *argument);
+    if (getcwd(directory, sizeof directory))
+        facts_add(facts, "directory", "%s", directory);
+    if (uname(&system) == 0)
+        facts_add(facts, "system", "%s %s %s", system.sysname, system.release, system.machine);
+    launcher_add_facts(facts);
+    if (launch->obstacle)
+        facts_add(facts, "obstacle", "%s", launch->obstacle);
+    for (char **variable = environ; *variable; variable++)
+        if (is_stored(*variable))
+            add_variable(facts, *variable);
+    if (config) {
+        facts_add(facts, "config_file", "%s", path);
+        config_describe(config, &lines);
+    }
+    for (size_t at = 0; at < lines.length; at += strlen(lines.data + at) + 1)
+        facts_add(facts, "config", "%s", lines.data + at);
+    text_free(&lines);
+    add_end(facts, launch);
+}
+
+void run_facts_echo(const struct config *config, const struct settings *settings)
+{
+    struct text lines = {0};
+
+    say("configuration: mode=%s", settings->critical_only ? "CRIT" : "TRACE");
+    for (enum setting setting = SETTING_SUB_MODE; setting < SETTING_COUNT; setting++)
+        if (settings->text[setting])
+            say("configuration: %s=%s", setting_variable(setting), settings->text[setting]);
+    config_describe(config, &lines);
+    for (size_t at = 0; at < lines.length; at += strlen(lines.data + at) + 1)
+        say("configuration: %s", lines.data + at);
+    text_free(&lines);
+}

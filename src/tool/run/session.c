@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+#include "tool/run/session.h"
+
+#include "tool/format/launch.h"
+#include "tool/run/hangs.h"
+#include "tracedat/history.h"
+#include "util/io.h"
+
+#include <signal.h>
+
+#define LIVE_POLL_NS (50 * NS_PER_MS)
+#define DEVICE_POLL_NS NS_PER_MS
+#define WINDOW_GRACE_NS (250 * NS_PER_MS) /* for what was begun inside it to end */
+#define KILL_GRACE_NS NS_PER_SECOND
+
+static struct recording *recording_of(const struct session *session)
+{
+    return session->writing ? &session->writing->recording : NULL;
+}
+
+/* Under --on-full overwrite the rings are a flight recorder, which a trace takes at the end. */
+static bool streams(const struct session *session)
+{
+    return session->writing && session->request->settings.on_full != ON_FULL_OVERWRITE;
+}
+
+static void set_window(struct drain *drain, const struct settings *settings)
+{
+    if (!drain || !settings_have_window(settings))
+        return;
+    drain->window_start = drain->arena->header->created + settings->delay_ns;
+    drain->window_end =
+        settings->duration_ns ? drain->window_start + settings->duration_ns : UINT64_MAX;
+}
+
+static void say_hung(const struct event *command, const char *limit)
+{
+    struct launch_event launch;
+    struct text name = {0};
+
+    if (event_is(command, &launch_schema)) {
+        event_decode(command, &launch);
+        render_launch_name(&name, &launch);
+    }
+    say("%s has not ended within --hang %s; ending the program",
+        name.length ? text_string(&name) : "a graph or command buffer", limit);
+    text_free(&name);
+}
+
+static void on_firing(void *context, const struct firing *firing)
+{
+    struct session *session = context;
+    const struct settings *settings = &session->request->settings;
+
+    if (!firing->ends_program) {
+        incidents_save(&session->incidents, &session->triggers, firing);
+        return;
+    }
+    say_hung(firing->events, settings->text[SETTING_HANG]);
+    session->hung_at = session->receiver.until;
+    session->hung_process = firing->events->owner.pid;
+    launch_end(session->launch, session->hung_process, SIGTERM);
+}
+
+const struct formats *session_start(struct session *session)
+{
+    const struct settings *settings = &session->request->settings;
+    struct receiver *receiver = &session->receiver;
+    struct recording *recording = recording_of(session);
+
+    if (session->screen)
+        receiver->feeds[receiver->feed_count++] = &session->screen->feed;
+    if (session->log)
+        receiver->feeds[receiver->feed_count++] = &session->log->feed;
+    if (session->launch->scoreboard) {
+        receiver->feeds[receiver->feed_count++] = &session->trigger_feed;
+        receiver->tail = settings->triggers ? &session->incidents.tail : NULL;
+    }
+    set_window(recording ? recording->drain : NULL, &session->request->settings);
+    if (!receiver->feed_count)
+        return NULL;
+    receiver->recording = streams(session) ? recording : NULL;
+    receiver->only_looks = recording && !streams(session);
+    receiver->drain =
+        receiver->recording ? recording->drain : drain_create(&session->launch->arena);
+    set_window(receiver->drain, &session->request->settings);
+    session->triggers =
+        (struct triggers){.settings = settings,
+                          .evidence = hangs_evidence(session->launch, receiver->drain),
+                          .fire = on_firing,
+                          .context = session};
+    triggers_start(&session->triggers);
+    session->incidents = (struct incidents){session->launch, receiver->drain,
+                                            session->writing ? session->writing->path : NULL};
+    return session->trigger_feed.merge.formats = &receiver->drain->formats;
+}
+
+const struct drain *session_drain(const struct session *session)
+{
+    return session->writing ? session->writing->recording.drain : session->receiver.drain;
+}
+
+static void watch(struct session *session)
+{
+    uint64_t until = session->receiver.until;
+
+    for (const struct event *event; (event = feed_next(&session->trigger_feed, until));)
+        triggers_feed(&session->triggers, event);
+    if (until == UINT64_MAX)
+        return;
+    triggers_keep_up(&session->triggers, until);
+    if (session->hung_at && until - session->hung_at > KILL_GRACE_NS)
+        launch_end(session->launch, session->hung_process, SIGKILL);
+}
+
+/* Returns whether there is more already. */
+static bool receive(struct session *session)
+{
+    struct sink *sinks[] = {session->screen, session->log};
+
+    if (!session->receiver.drain)
+        return streams(session) && recording_collect(recording_of(session), false);
+
+    bool has_more = receiver_poll(&session->receiver);
+
+    for (size_t i = 0; i < COUNT_OF(sinks); i++)
+        if (sinks[i])
+            sink_write(sinks[i], session->receiver.until);
+    if (session->launch->scoreboard)
+        watch(session);
+    for (size_t i = 0; i < COUNT_OF(sinks); i++)
+        if (sinks[i])
+            worker_wait(sinks[i]->worker);
+    return has_more;
+}
+
+/* How long it is until the window has closed; UINT64_MAX if it never does. */
+static uint64_t time_left(const struct session *session)
+{
+    uint64_t end = session_drain(session)->window_end, now = clock_ns(TRACE_CLOCK);
+
+    return !session->request->settings.duration_ns
+               ? UINT64_MAX
+               : end + WINDOW_GRACE_NS - min_u64(now, end + WINDOW_GRACE_NS);
+}
+
+static const char *reason_to_stop(const struct session *session)
+{
+    const struct recording *recording = recording_of(session);
+
+    if ((recording && cap_is_reached(&recording->cap, &recording->spool)) ||
+        (session->log && session->log->is_full))
+        return STOPPED_AT_CAP;
+    return time_left(session) ? NULL : STOPPED_AT_WINDOW;
+}
+
+static uint64_t patience(const struct session *session)
+{
+    const struct drain *drain =
+        session->receiver.drain ? session->receiver.drain : session_drain(session);
+    bool reads = session->receiver.drain || streams(session);
+
+    if (reads && drain_has_busy_device_buffer(drain))
+        return DEVICE_POLL_NS;
+
+    uint64_t longest =
+        min_u64(session->receiver.drain ? LIVE_POLL_NS : HOUSEKEEPING_NS, time_left(session));
+
+    return reads ? drain_patience(drain, longest) : longest;
+}
+
+static void take_the_rest(struct session *session)
+{
+    struct recording *recording = recording_of(session);
+    struct drain *own = session->receiver.recording ? NULL : session->receiver.drain;
+    uint64_t now = clock_ns(TRACE_CLOCK);
+
+    if (recording)
+        drain_end(recording->drain, now);
+    if (own)
+        drain_end(own, now);
+    while (session->receiver.drain && receive(session))
+        continue;
+    if (session->launch->scoreboard) {
+        triggers_finish(&session->triggers, launch_has_failed(session->launch));
+        incidents_conclude(&session->incidents, &session->triggers);
+    }
+    if (recording)
+        recording_take_the_rest(recording);
+    else
+        drain_give_up(own);
+}
+
+void session_follow(struct session *session)
+{
+    const struct recording *recording = recording_of(session);
+    bool has_more = false;
+
+    while (!session->stopped && launch_wait(session->launch, has_more ? 0 : patience(session))) {
+        has_more = receive(session);
+        session->stopped = reason_to_stop(session);
+        if (recording && recording->problem && !session->has_said_unwritten) {
+            writing_say_unwritten(session->writing, session->launch->arena.path);
+            session->has_said_unwritten = true;
+        }
+    }
+    take_the_rest(session);
+}
+
+void session_free(struct session *session)
+{
+    triggers_free(&session->triggers);
+    incidents_free(&session->incidents);
+    feed_free(&session->trigger_feed);
+    receiver_free(&session->receiver);
+    if (session->receiver.drain && !session->receiver.recording)
+        drain_destroy(session->receiver.drain);
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+#include "tool/run/visit.h"
+
+#include "shared/arena/futex.h"
+#include "shared/arena/keeping.h"
+#include "shared/arena/loan.h"
+#include "shared/arena/presence.h"
+#include "tool/collect/lookup.h"
+#include "tool/run/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#define CHECK_NS (50 * NS_PER_MS) /* nothing signals the end of a process that is not a child */
+#define LOCK_ATTEMPTS 20
+
+static volatile sig_atomic_t asked_to_stop;
+
+/* Whoever tests for a collector holds the lock for a moment. */
+static bool take_lock(struct arena *arena)
+{
+    arena->lock = open(arena->path, O_RDONLY | O_CLOEXEC);
+    for (int attempt = 0; arena->lock >= 0 && attempt < LOCK_ATTEMPTS; attempt++) {
+        if (flock(arena->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        usleep(1000);
+    }
+    return false;
+}
+
+bool visit_prepare(struct visit *visit, pid_t pid, struct error *error)
+{
+    struct arena *arena = &visit->arena;
+    char path[PATH_MAX];
+
+    *visit = (struct visit){0};
+    if (!lookup_process(pid, path, error) || !arena_open(arena, path, ARENA_SHARED, error))
+        return false;
+
+    bool ready =
+        (arena_has_writers(arena) ||
+         fail(error, "process %d is not running; for its last events, run: flyrec recover %d", pid,
+              pid)) &&
+        (arena->header->version == ARENA_VERSION ||
+         fail(error, "process %d has an older flyrec in it; try flyrec snapshot", pid)) &&
+        (take_lock(arena) ||
+         fail(error, "process %d is being recorded already; flyrec snapshot can copy that", pid));
+
+    if (!ready)
+        arena_close(arena);
+    else
+        loans_begin(arena);
+    return ready;
+}
+
+static void on_signal(int signal)
+{
+    (void)signal;
+    asked_to_stop = 1;
+}
+
+static void set_policy(struct arena *arena, enum on_full on_full)
+{
+    /* Relaxed, as in arena_on_full(). */
+    __atomic_store_n(&arena->header->on_full, on_full, __ATOMIC_RELAXED);
+}
+
+void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns, const char *spool)
+{
+    const struct sigaction stop = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    if (!launch_is_under_nohup())
+        sigaction(SIGHUP, &stop, NULL);
+    /* Ctrl-Z would hold the program up, as soon as a ring was full. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    visit->on_full = on_full;
+    visit->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
+    snprintf(visit->arena.header->spool, sizeof visit->arena.header->spool, "%s", spool);
+    set_policy(&visit->arena, on_full);
+}
+
+bool visit_wait(struct visit *visit, uint64_t timeout_ns)
+{
+    uint32_t *doorbell = &visit->arena.header->doorbell;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+    if (now >= visit->deadline || asked_to_stop)
+        return false;
+    if (now >= visit->next_check) {
+        if (!arena_has_writers(&visit->arena))
+            return false;
+        visit->next_check = now + CHECK_NS;
+    }
+    /* A writer that was kept waiting has gone over to overwriting. */
+    set_policy(&visit->arena, visit->on_full);
+    futex_sleep(doorbell, visit->doorbell_seen,
+                min_u64(min_u64(timeout_ns, CHECK_NS), visit->deadline - now));
+    visit->doorbell_seen = futex_read(doorbell);
+    return true;
+}
+
+void visit_end(struct visit *visit)
+{
+    struct arena *arena = &visit->arena;
+
+    loans_end(arena);
+    if (visit->finished) {
+        memset(arena->header->spool, 0, sizeof arena->header->spool);
+        keeping_remove_if_finished(arena);
+    }
+    arena_close(arena);
+}
