@@ -22,7 +22,7 @@ int main(int argc, char **argv)
     for (enum tracedat_id id = ID_KALLSYMS; id <= ID_PRINTK; id++) {
         struct text body = {0};
 
-        if (file_read_metadata(&trace->file, id, &body, &error) && body.length > 4)
+        if (file_load_section(&trace->file, id, &body, &error) && body.length > 4)
             text_add_bytes(id == ID_KALLSYMS ? &writer.symbols : &writer.strings, body.data + 4,
                            body.length - 4);
         text_free(&body);
@@ -32,7 +32,7 @@ int main(int argc, char **argv)
         for (const struct event *event; left > 0 && (event = trace_next(trace)); left--) {
             const struct foreign_format *format = event->format->foreign;
             uint16_t id = (uint16_t)writer_add_format(&writer, format->stored_system, format->text,
-                                                      (struct format_fact){0}, 0);
+                                                      (struct format_metadata){0}, 0);
             uint8_t *payload = writer_reserve(&writer, writer_stream(&writer, 0, event_cpu(event)),
                                               event->time + offset, event->size);
 

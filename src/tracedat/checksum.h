@@ -10,7 +10,6 @@
 #include "tracedat/container.h"
 
 #define CHECKSUMS_VERSION 1
-#define CHECKSUMS_FACT "checksums" /* the offset of the head's */
 
 /*
  * Blocks are aligned in the file, so a plain page shares none. The section ID_BLOCK_SUMS has

@@ -2,7 +2,7 @@
 /* The numbers of the trace.dat container (man trace-cmd.dat.v7 and .v6), and flyrec's option. */
 #pragma once
 
-#include "util/text.h"
+#include "tracedat/metadata.h"
 
 #define TRACEDAT_MAGIC "\x17\x08\x44tracing"
 
@@ -61,12 +61,3 @@ struct chunk_header {
 #define FLYREC_OPTION_MAGIC "FLYREC\0"
 #define FLYREC_TRACE_VERSION 1    /* a recording: all pages and formats are flyrec's own */
 #define FLYREC_COMPOSED_VERSION 2 /* written, imported or merged: the facts say which are */
-
-/* Facts about a recording are strings "key=value", each with its NUL. A key may repeat. */
-void facts_add(struct text *facts, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
-
-/* The key's first value behind the value `after`, or from the start if that is NULL; else NULL. */
-const char *facts_find(const struct text *facts, const char *key, const char *after);
-
-/* 0 if there is no such fact. */
-uint64_t facts_number(const struct text *facts, const char *key);

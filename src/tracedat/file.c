@@ -163,10 +163,10 @@ bool file_read_section(struct dat_file *file, uint64_t offset, enum tracedat_id 
            file_unpack(file, start, chunk, MAX_SECTION_BYTES, body, error);
 }
 
-bool file_read_metadata(struct dat_file *file, enum tracedat_id id, struct text *body,
-                        struct error *error)
+bool file_load_section(struct dat_file *file, enum tracedat_id id, struct text *body,
+                       struct error *error)
 {
-    const struct cpu_extent *place = &file->metadata[id];
+    const struct cpu_extent *place = &file->sections[id];
 
     body->length = 0;
     if (!place->offset)
@@ -232,9 +232,9 @@ static bool read_header(struct dat_file *file, uint64_t *options, struct error *
 /* The header's long is that of the program that wrote the file, which may not be the kernel's. */
 static bool read_long_size(struct dat_file *file, struct error *error)
 {
-    uint64_t offset = file->metadata[ID_HEADER_INFO].offset;
+    uint64_t offset = file->sections[ID_HEADER_INFO].offset;
     struct text body = {0};
-    bool sound = file_read_metadata(file, ID_HEADER_INFO, &body, error);
+    bool sound = file_load_section(file, ID_HEADER_INFO, &body, error);
     struct cursor cursor = file_cursor(file, &body);
 
     take_string(&cursor);
@@ -285,7 +285,7 @@ void file_close(struct dat_file *file)
     free(file->uname);
     free(file->writer);
     timing_free(&file->timing);
-    text_free(&file->facts);
+    metadata_free(&file->metadata);
     text_free(&file->packed);
     ZSTD_freeDCtx(file->decompressor);
 }

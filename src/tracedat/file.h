@@ -7,6 +7,7 @@
 
 #include "tracedat/checksum.h"
 #include "tracedat/instance.h"
+#include "tracedat/metadata.h"
 #include "tracedat/timing.h"
 
 #define MIN_PAGE_SIZE 32
@@ -52,7 +53,7 @@ struct dat_file {
     uint32_t page_size;
     enum compression compression;
 
-    struct cpu_extent metadata[ID_CMDLINES + 1]; /* by id; the offset is 0 if there is none */
+    struct cpu_extent sections[ID_CMDLINES + 1]; /* by id; the offset is 0 if there is none */
     struct instance *instances;
     size_t instance_count, stream_count;
     struct file_part *parts; /* as they were met */
@@ -65,7 +66,7 @@ struct dat_file {
     uint64_t overrun;        /* events that the kernel's statistics call overwritten or dropped */
     char *uname, *writer;    /* or NULL */
     uint32_t flyrec_version; /* of its option; 0 without one */
-    struct text facts;
+    struct metadata metadata;
     bool lists_streams_ahead; /* of their data */
 
     bool has_checksums, head_is_damaged;
@@ -85,8 +86,8 @@ bool file_open(struct dat_file *file, const char *path, struct error *error);
 void file_close(struct dat_file *file);
 
 /* The contents of a section from ID_HEADER_INFO to ID_CMDLINES; empty if the file has none. */
-bool file_read_metadata(struct dat_file *file, enum tracedat_id id, struct text *body,
-                        struct error *error);
+bool file_load_section(struct dat_file *file, enum tracedat_id id, struct text *body,
+                       struct error *error);
 
 static inline struct cursor file_cursor(const struct dat_file *file, const struct text *body)
 {

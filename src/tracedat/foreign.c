@@ -124,7 +124,7 @@ static void parse_field(struct foreign_format *format, char *line, unsigned long
 }
 
 /* "LETTERS\nSYSTEM\nEVENT\nFIELD\nFIELD...". What does not suit the fields is ignored. */
-static void take_type_fact(struct format *format, char *rest)
+static void take_type_metadata(struct format *format, char *rest)
 {
     struct foreign_format *foreign = format->foreign;
     const char *letters = strsep(&rest, "\n"), *system = strsep(&rest, "\n");
@@ -198,11 +198,11 @@ static char *keep(char **room, const void *bytes, size_t size)
 }
 
 struct format *foreign_format_parse(const struct foreign_context *context, const char *system,
-                                    struct span text, const char *type_fact)
+                                    struct span text, const char *type_metadata)
 {
     const char *print = memmem(text.data, text.size, PRINT_MARK, strlen(PRINT_MARK));
     size_t length = print ? (size_t)(print - (const char *)text.data) : text.size, most = 0;
-    size_t fact_length = type_fact ? strlen(type_fact) : 0;
+    size_t metadata_length = type_metadata ? strlen(type_metadata) : 0;
     int id = format_text_id(text);
 
     for (size_t i = 0; i < length && most < MAX_FIELDS; i++)
@@ -211,7 +211,7 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
     /* Behind the fields: the system, the text, and copies of that and of the fact to cut up. */
     struct format *format = xzalloc(sizeof *format + sizeof(struct foreign_format) +
                                     most * sizeof(struct foreign_field) + strlen(system) +
-                                    text.size + length + fact_length + 4);
+                                    text.size + length + metadata_length + 4);
     struct foreign_format *foreign = (struct foreign_format *)(format + 1);
     char *room = (char *)&foreign->fields[most];
 
@@ -219,7 +219,7 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
                               .role = FORMAT_FOREIGN, .foreign = foreign, .min_size = UINT32_MAX};
     *foreign = (struct foreign_format){{keep(&room, text.data, text.size), text.size},
                                        format->system,
-                                       type_fact,
+                                       type_metadata,
                                        context->big_endian,
                                        .tid_offset = -1,
                                        .texts = context->texts};
@@ -235,11 +235,11 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
         return NULL;
     }
     foreign->count = foreign->stored_count;
-    if (type_fact)
-        take_type_fact(format, keep(&room, type_fact, fact_length));
+    if (type_metadata)
+        take_type_metadata(format, keep(&room, type_metadata, metadata_length));
     else
         know_the_kernel(format);
-    foreign->is_plain = type_fact && !foreign->text_field && !foreign->packed_field;
+    foreign->is_plain = type_metadata && !foreign->text_field && !foreign->packed_field;
     for (const struct foreign_field *field = foreign->fields;
          field < foreign->fields + foreign->count; field++)
         foreign->is_plain &= field->kind != DATUM_STRING && field->kind != DATUM_JSON &&
@@ -299,7 +299,7 @@ struct datum foreign_bytes(const struct event *event, const struct foreign_field
         datum.bytes.data = "";
     if (field->kind != DATUM_STRING && field->kind != DATUM_JSON)
         return datum;
-    if (!datum.bytes.size && format->type_fact)
+    if (!datum.bytes.size && format->type_metadata)
         datum.kind = DATUM_NONE;
     datum.bytes.size = strnlen(datum.bytes.data, datum.bytes.size);
     return datum;

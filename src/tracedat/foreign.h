@@ -55,7 +55,7 @@ struct foreign_field {
 struct foreign_format {
     struct span text; /* as the file has it, like the next */
     const char *stored_system;
-    const char *type_fact; /* NULL unless the writer made it: what follows the id there */
+    const char *type_metadata; /* NULL unless the writer made it: what follows the id there */
     bool big_endian;
     bool has_locations;
     bool is_plain; /* its text is printable ASCII, whatever its values */
@@ -88,11 +88,11 @@ struct foreign_context {
 };
 
 /*
- * On the heap, in one piece; NULL if the text lacks a name or an id. `type_fact` may be NULL, and
- * must outlive the format.
+ * On the heap, in one piece; NULL if the text lacks a name or an id. `type_metadata` may be NULL,
+ * and must outlive the format.
  */
 struct format *foreign_format_parse(const struct foreign_context *context, const char *system,
-                                    struct span text, const char *type_fact);
+                                    struct span text, const char *type_metadata);
 
 /* One that shows the bytes of records with an id that has no format. */
 struct format *foreign_format_make_up(const struct foreign_context *context, uint16_t id);

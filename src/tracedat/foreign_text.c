@@ -57,7 +57,7 @@ static void write_fields(struct text *out, struct field_walk walk)
 
 void packed_fields_write_text(struct text *out, struct span packed)
 {
-    struct format format = {.foreign = &(struct foreign_format){.type_fact = ""}};
+    struct format format = {.foreign = &(struct foreign_format){.type_metadata = ""}};
     struct event event = {.format = &format, .payload = packed.data, .size = (uint32_t)packed.size};
 
     write_fields(out, (struct field_walk){&event, .packed = {packed.data, packed.size}});
@@ -141,6 +141,6 @@ void foreign_write_text(struct text *out, const struct event *event)
         write_graph(out, event, NULL);
     else if (format->graph == GRAPH_EXIT)
         write_graph(out, event, event);
-    else if (format->type_fact || !kernel_texts_write(format->texts, out, event))
+    else if (format->type_metadata || !kernel_texts_write(format->texts, out, event))
         write_fields(out, field_walk_start(event));
 }

@@ -209,7 +209,7 @@ static void add_metadata(struct builder *builder, const struct any_head *head)
 
 static void add_plain_options(struct text *options, const struct any_head *head, size_t sums_offset)
 {
-    struct text fact = {0};
+    struct metadata entry = {0};
     const char *clock = head->instances[0].clock;
     uint64_t cpus = 0;
 
@@ -222,14 +222,14 @@ static void add_plain_options(struct text *options, const struct any_head *head,
     /* trace-cmd does without this one, but KernelShark does not. */
     begin_option(options, ID_CPU_COUNT, 4);
     add_number(options, cpus, 4);
-    facts_add(&fact, CHECKSUMS_FACT, "%zu", sums_offset);
+    metadata_add_number(&entry, META_CHECKSUMS, sums_offset);
     begin_option(options, ID_FLYREC,
-                 sizeof FLYREC_OPTION_MAGIC + 4 + head->facts.size + fact.length);
+                 sizeof FLYREC_OPTION_MAGIC + 4 + head->metadata.size + entry.entries.length);
     text_add_bytes(options, FLYREC_OPTION_MAGIC, sizeof FLYREC_OPTION_MAGIC);
     add_number(options, head->version, 4);
-    text_add_bytes(options, head->facts.data, head->facts.size);
-    text_add_bytes(options, fact.data, fact.length);
-    text_free(&fact);
+    text_add_bytes(options, head->metadata.data, head->metadata.size);
+    text_add_bytes(options, entry.entries.data, entry.entries.length);
+    metadata_free(&entry);
 }
 
 static size_t buffer_option_size(const struct head_instance *instance)
@@ -374,13 +374,13 @@ struct block_table any_head_write(const struct any_head *head, struct text *out)
     return builder.sums.blocks;
 }
 
-void head_describe_point(struct text *facts, const struct format *format)
+void head_describe_point(struct metadata *metadata, const struct format *format)
 {
     char description[PAGE_BYTES];
 
     if (format->role == FORMAT_POINT &&
         point_describe(&format->point, format->id, description, sizeof description))
-        facts_add(facts, "point", "%s", description);
+        metadata_add(metadata, META_POINT, "%s", description);
 }
 
 struct block_table head_write(const struct trace_head *head, struct text *out)
@@ -388,26 +388,26 @@ struct block_table head_write(const struct trace_head *head, struct text *out)
     struct head_instance top = {"", TRACE_CLOCK_NAME, PAGE_BYTES, head->streams,
                                 head->stream_count};
     struct format_texts formats = {0};
-    struct text facts = {0};
+    struct metadata metadata = {0};
 
-    text_add_bytes(&facts, head->facts->data, head->facts->length);
+    metadata_copy(&metadata, head->metadata, 0);
     for (size_t id = 0; id <= head->formats->highest; id++) {
         if (head->formats->by_id[id]) {
             add_own_format(&formats, head->formats->by_id[id]);
-            head_describe_point(&facts, head->formats->by_id[id]);
+            head_describe_point(&metadata, head->formats->by_id[id]);
         }
     }
     for (uint32_t i = 0; i < head->stream_count; i++)
         head->streams[i].cpu = i;
 
-    struct block_table blocks =
-        any_head_write(&(struct any_head){true, FLYREC_TRACE_VERSION, &formats,
-                                          .tasks = {head->tasks->data, head->tasks->length},
-                                          .facts = {facts.data, facts.length}, .instances = &top,
-                                          .instance_count = 1},
-                       out);
+    struct block_table blocks = any_head_write(
+        &(struct any_head){true, FLYREC_TRACE_VERSION, &formats,
+                           .tasks = {head->tasks->data, head->tasks->length},
+                           .metadata = {metadata.entries.data, metadata.entries.length},
+                           .instances = &top, .instance_count = 1},
+        out);
 
     format_texts_free(&formats);
-    text_free(&facts);
+    metadata_free(&metadata);
     return blocks;
 }

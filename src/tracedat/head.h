@@ -7,6 +7,7 @@
 
 #include "tracedat/checksum.h"
 #include "tracedat/format.h"
+#include "tracedat/metadata.h"
 #include "util/map.h"
 
 struct stream_extent {
@@ -20,7 +21,7 @@ struct stream_extent {
 struct trace_head {
     const struct formats *formats;
     const struct text *tasks; /* lines of "tid name" */
-    const struct text *facts;
+    const struct metadata *metadata;
     struct stream_extent *streams;
     size_t stream_count;
 };
@@ -55,7 +56,7 @@ struct any_head {
     bool compressed;
     uint32_t version; /* of flyrec's option */
     const struct format_texts *formats;
-    struct span symbols, strings, tasks, facts;
+    struct span symbols, strings, tasks, metadata;
     struct head_instance *instances;
     size_t instance_count;
 };
@@ -67,4 +68,4 @@ struct block_table any_head_write(const struct any_head *head, struct text *out)
 const char *stored_system_of(const struct format *format);
 
 /* Adds the fact `point`, if the format is a trace point's. */
-void head_describe_point(struct text *facts, const struct format *format);
+void head_describe_point(struct metadata *metadata, const struct format *format);

@@ -8,10 +8,11 @@
 #include <stdio.h>
 
 /* "LEVEL+2 FROZEN OVERWRITTEN COMPLETE_FROM NAME" */
-void history_store(struct text *facts, const struct history *history)
+void history_store(struct metadata *metadata, const struct history *history)
 {
-    facts_add(facts, "channel", "%d %d %" PRIu64 " %" PRIu64 " %s", history->level - LEVEL_UNKNOWN,
-              history->frozen, history->overwritten, history->complete_from, history->channel);
+    metadata_add(metadata, META_CHANNEL, "%d %d %" PRIu64 " %" PRIu64 " %s",
+                 history->level - LEVEL_UNKNOWN, history->frozen, history->overwritten,
+                 history->complete_from, history->channel);
 }
 
 static bool parse(const char *text, struct history *history)
@@ -27,9 +28,9 @@ static bool parse(const char *text, struct history *history)
     return true;
 }
 
-bool history_next(const struct text *facts, const char **place, struct history *history)
+bool history_next(const struct metadata *metadata, const char **place, struct history *history)
 {
-    while ((*place = facts_find(facts, "channel", *place)))
+    while ((*place = metadata_next(metadata, META_CHANNEL, *place)))
         if (parse(*place, history))
             return true;
     return false;

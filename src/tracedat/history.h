@@ -12,11 +12,11 @@
 #define STOPPED_AT_WINDOW "the end of --duration"
 
 /* Of the events that a trace has `lost`, those that nobody has asked to be left out. */
-static inline uint64_t dropped_events(const struct text *facts, uint64_t lost)
+static inline uint64_t dropped_events(const struct metadata *metadata, uint64_t lost)
 {
-    return lost -
-           min_u64(lost, facts_number(facts, "overwritten") + facts_number(facts, "evicted") +
-                             facts_number(facts, "past_cap"));
+    return lost - min_u64(lost, metadata_number(metadata, META_OVERWRITTEN) +
+                                    metadata_number(metadata, META_EVICTED) +
+                                    metadata_number(metadata, META_PAST_CAP));
 }
 
 struct history {
@@ -27,7 +27,7 @@ struct history {
     char channel[CHANNEL_NAME_BYTES];
 };
 
-void history_store(struct text *facts, const struct history *history);
+void history_store(struct metadata *metadata, const struct history *history);
 
 /* Start with a NULL `place`. Returns false when there are no more. */
-bool history_next(const struct text *facts, const char **place, struct history *history);
+bool history_next(const struct metadata *metadata, const char **place, struct history *history);

@@ -11,12 +11,13 @@ static int line_length(const char *text)
 }
 
 /* "ALIGNMENT OFFSET UNCERTAINTY\nLABEL\nCLOCK\nHOST\nRANK\nPATH" */
-void merged_input_store(struct text *facts, const struct merged_input *input)
+void merged_input_store(struct metadata *metadata, const struct merged_input *input)
 {
-    facts_add(facts, "input", "%u %" PRId64 " %" PRIu64 "\n%.*s\n%.*s\n%.*s\n%.*s\n%s",
-              input->alignment, input->offset_ns, input->uncertainty_ns, line_length(input->label),
-              input->label, line_length(input->clock), input->clock, line_length(input->host),
-              input->host, line_length(input->rank), input->rank, input->path);
+    metadata_add(metadata, META_INPUT, "%u %" PRId64 " %" PRIu64 "\n%.*s\n%.*s\n%.*s\n%.*s\n%s",
+                 input->alignment, input->offset_ns, input->uncertainty_ns,
+                 line_length(input->label), input->label, line_length(input->clock), input->clock,
+                 line_length(input->host), input->host, line_length(input->rank), input->rank,
+                 input->path);
 }
 
 static void take_line(char **at, char *line, size_t size)
@@ -26,9 +27,10 @@ static void take_line(char **at, char *line, size_t size)
     *at += line_length(*at);
 }
 
-bool merged_input_next(const struct text *facts, const char **place, struct merged_input *input)
+bool merged_input_next(const struct metadata *metadata, const char **place,
+                       struct merged_input *input)
 {
-    char *at = (char *)(*place = facts_find(facts, "input", *place));
+    char *at = (char *)(*place = metadata_next(metadata, META_INPUT, *place));
 
     if (!at)
         return false;

@@ -23,7 +23,8 @@ struct merged_input {
     const char *path;
 };
 
-void merged_input_store(struct text *facts, const struct merged_input *input);
+void merged_input_store(struct metadata *metadata, const struct merged_input *input);
 
 /* Start with a NULL `place`. Returns false when there are no more. */
-bool merged_input_next(const struct text *facts, const char **place, struct merged_input *input);
+bool merged_input_next(const struct metadata *metadata, const char **place,
+                       struct merged_input *input);

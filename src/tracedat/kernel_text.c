@@ -86,7 +86,7 @@ static void load_tables(struct kernel_texts *texts)
     struct error error;
 
     for (enum tracedat_id id = ID_KALLSYMS; !texts->has_tables && id <= ID_PRINTK; id++) {
-        if (!file_read_metadata(texts->file, id, &body, &error))
+        if (!file_load_section(texts->file, id, &body, &error))
             file_note(texts->file, &error);
         else if (body.length > 4 && id == ID_KALLSYMS)
             tep_parse_kallsyms(texts->tep, text_string(&body) + 4);
@@ -117,7 +117,7 @@ bool kernel_text_needs_tables(const struct format *format)
         at += 1 + strspn(at + 1, "-0123456789.");
         has_address |= at[0] == 'p' && at[1] && strchr("sSfFB", at[1]);
     }
-    return !foreign->type_fact && (has_address || strcmp(format->system, "ftrace") == 0);
+    return !foreign->type_metadata && (has_address || strcmp(format->system, "ftrace") == 0);
 }
 
 static bool is_modest(const struct foreign_format *format)
@@ -238,7 +238,7 @@ static bool write_by_library(struct kernel_texts *texts, struct text *out,
     /* A sound format may divide by a field that is 0. */
     if (fault == SIGSEGV) {
         format->prepared->event = NULL;
-        file_blame(texts->file, texts->file->metadata[ID_EVENT_FORMATS].offset, &error,
+        file_blame(texts->file, texts->file->sections[ID_EVENT_FORMATS].offset, &error,
                    "libtraceevent cannot follow the format of %.100s, so its fields are shown",
                    event->format->name);
         file_note(texts->file, &error);

@@ -27,10 +27,10 @@ static void read_ownership(const struct trace *trace, struct ownership *ownershi
 {
     char *rest;
 
-    for (const char *id = NULL; (id = facts_find(&trace->facts, "own", id));)
+    metadata_for_each (id, &trace->metadata, META_OWN)
         map_set(&ownership->own, strtoull(id, NULL, 10), ownership);
-    for (const char *fact = NULL; (fact = facts_find(&trace->facts, "type", fact));) {
-        uint64_t id = strtoull(fact, &rest, 10);
+    metadata_for_each (entry, &trace->metadata, META_TYPE) {
+        uint64_t id = strtoull(entry, &rest, 10);
 
         if (*rest == ' ')
             map_set(&ownership->types, id, rest + 1);
@@ -68,7 +68,7 @@ static bool add_system(struct trace *trace, const struct ownership *ownership, c
 static bool read_formats(struct trace *trace, const struct ownership *ownership,
                          enum tracedat_id id, struct text *body, struct error *error)
 {
-    if (!file_read_metadata(&trace->file, id, body, error))
+    if (!file_load_section(&trace->file, id, body, error))
         return false;
 
     struct cursor cursor = file_cursor(&trace->file, body);
@@ -79,15 +79,15 @@ static bool read_formats(struct trace *trace, const struct ownership *ownership,
                                           : take_integer(&cursor, 4);
          systems && sound; systems--)
         sound = add_system(trace, ownership, is_ftrace ? "ftrace" : take_string(&cursor), &cursor);
-    return sound || file_damaged(&trace->file, trace->file.metadata[id].offset, error,
+    return sound || file_damaged(&trace->file, trace->file.sections[id].offset, error,
                                  "the formats of its events are not sound");
 }
 
 static bool read_points(struct trace *trace, struct error *error)
 {
-    for (const char *point = NULL; (point = facts_find(&trace->facts, "point", point));)
+    metadata_for_each (point, &trace->metadata, META_POINT)
         if (!formats_add_point(&trace->formats, point))
-            return file_damaged(&trace->file, trace->file.metadata[ID_EVENT_FORMATS].offset, error,
+            return file_damaged(&trace->file, trace->file.sections[ID_EVENT_FORMATS].offset, error,
                                 "the description of a trace point is not sound");
     return true;
 }
@@ -97,14 +97,14 @@ static void read_tasks(struct trace *trace, struct text *body)
 {
     struct error error;
 
-    if (!file_read_metadata(&trace->file, ID_CMDLINES, body, &error)) {
+    if (!file_load_section(&trace->file, ID_CMDLINES, body, &error)) {
         file_note(&trace->file, &error);
         body->length = 0;
     }
 
     struct cursor cursor = file_cursor(&trace->file, body);
 
-    tasks_read(&trace->tasks, take_sized(&cursor, 8), &trace->facts);
+    tasks_read(&trace->tasks, take_sized(&cursor, 8), &trace->metadata);
 }
 
 static bool mark_recorded(struct trace *trace, uint64_t index, struct error *error)
@@ -128,7 +128,7 @@ static bool read_metadata(struct trace *trace, struct error *error)
                     trace->path, trace->file.flyrec_version, FLYREC_COMPOSED_VERSION);
     if (trace_is_recording(trace) && !mark_recorded(trace, 0, error))
         return false;
-    for (const char *index = NULL; (index = facts_find(&trace->facts, "recorded", index));)
+    metadata_for_each (index, &trace->metadata, META_RECORDED)
         if (!mark_recorded(trace, strtoull(index, NULL, 10), error))
             return false;
     read_ownership(trace, &ownership);
@@ -152,7 +152,7 @@ struct trace *trace_open_any(const char *path, struct error *error)
     bool opened = file_open(&trace->file, path, error);
 
     trace->path = path;
-    trace->facts = file->facts;
+    trace->metadata = file->metadata;
     trace->stream_count = file->stream_count;
     trace->truncated = file->truncated;
     trace->foreign = (struct foreign_context){file->big_endian, file->long_size,
@@ -187,7 +187,7 @@ struct trace *trace_open(const char *path, struct error *error)
 const char *trace_clock_name(const struct trace *trace)
 {
     const struct instance *instance = trace->file.instances;
-    const char *named = facts_find(&trace->facts, "clock", NULL);
+    const char *named = metadata_text(&trace->metadata, META_CLOCK);
 
     while (!instance->extent_count && instance->index + 1 < trace->file.instance_count)
         instance++;

@@ -4,6 +4,7 @@
 
 #include "tracedat/foreign.h"
 #include "tracedat/merge.h"
+#include "tracedat/metadata.h"
 #include "tracedat/stream.h"
 #include "tracedat/tasks.h"
 
@@ -13,7 +14,7 @@ struct trace {
     struct dat_file file;
     /* These are the file's. */
     const char *path;
-    struct text facts;
+    struct metadata metadata;
     size_t stream_count;
     bool truncated;       /* known from the start */
     struct error problem; /* the first met, once the events have run out; "" if none */

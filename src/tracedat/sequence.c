@@ -188,7 +188,7 @@ bool structure_read_sequence(struct dat_file *file, uint64_t offset, struct erro
     for (enum tracedat_id id = ID_HEADER_INFO; id <= ID_CMDLINES && !scanner.failed; id++) {
         offset = scanner.offset;
         skip_metadata(&scanner, id);
-        file->metadata[id] = (struct cpu_extent){0, offset, scanner.offset - offset};
+        file->sections[id] = (struct cpu_extent){0, offset, scanner.offset - offset};
         file_add_part(file, (struct file_part){PART_SECTION, (uint16_t)id, false, offset,
                                                scanner.offset - offset});
     }

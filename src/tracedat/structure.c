@@ -110,7 +110,7 @@ static void take_flyrec_option(struct dat_file *file, struct cursor option)
     if (option.overran || memcmp(magic.data, FLYREC_OPTION_MAGIC, magic.size) != 0)
         return;
     file->flyrec_version = (uint32_t)take_integer(&option, 4);
-    text_add_bytes(&file->facts, option.at, option.left);
+    text_add_bytes(&file->metadata.entries, option.at, option.left);
 }
 
 bool structure_take_option(struct dat_file *file, struct file_part part, struct cursor option,
@@ -140,7 +140,7 @@ bool structure_take_option(struct dat_file *file, struct file_part part, struct 
     } else if (part.id == ID_FLYREC) {
         take_flyrec_option(file, option);
     } else if (part.id >= ID_HEADER_INFO && part.id <= ID_CMDLINES && file->version >= 7) {
-        file->metadata[part.id].offset = take_integer(&option, 8);
+        file->sections[part.id].offset = take_integer(&option, 8);
     } else if (part.id == ID_BUFFER_TEXT) {
         return fail(error,
                     "%s holds a latency tracer's text, not events; trace-cmd report prints it",

@@ -64,9 +64,9 @@ const struct task *tasks_find(const struct tasks *tasks, uint32_t scope, int32_t
 }
 
 /* "SCOPE TID PID FROM NAME" */
-static void read_fact(struct tasks *tasks, const char *fact)
+static void read_task_entry(struct tasks *tasks, const char *entry)
 {
-    char *at = (char *)fact;
+    char *at = (char *)entry;
     uint64_t numbers[4];
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -76,12 +76,12 @@ static void read_fact(struct tasks *tasks, const char *fact)
                    numbers[3], at + 1);
 }
 
-void tasks_read(struct tasks *tasks, struct span lines, const struct text *facts)
+void tasks_read(struct tasks *tasks, struct span lines, const struct metadata *metadata)
 {
     char *copy = xasprintf("%.*s", (int)lines.size, (const char *)lines.data), *rest = copy;
 
-    for (const char *fact = NULL; (fact = facts_find(facts, "task", fact));)
-        read_fact(tasks, fact);
+    metadata_for_each (entry, metadata, META_TASK)
+        read_task_entry(tasks, entry);
     for (char *line, *name; (line = strsep(&rest, "\n"));) {
         int32_t tid = (int32_t)strtol(line, &name, 10);
 
@@ -116,7 +116,7 @@ bool tasks_write_line(struct text *lines, int32_t tid, const char *name)
     return is_exact;
 }
 
-void tasks_write(const struct tasks *tasks, struct text *lines, struct text *facts)
+void tasks_write(const struct tasks *tasks, struct text *lines, struct metadata *metadata)
 {
     struct thread **threads = map_sorted_values(&tasks->threads, by_order);
     struct map listed = {0};
@@ -133,8 +133,8 @@ void tasks_write(const struct tasks *tasks, struct text *lines, struct text *fac
                            last->pid == thread->tid;
         }
         for (const struct task *task = thread->tasks; !line_will_do && task <= last; task++)
-            facts_add(facts, "task", "%u %d %d %" PRIu64 " %s", thread->scope, thread->tid,
-                      task->pid, task->from, task->name);
+            metadata_add(metadata, META_TASK, "%u %d %d %" PRIu64 " %s", thread->scope, thread->tid,
+                         task->pid, task->from, task->name);
     }
     map_free(&listed, NULL);
     free(threads);

@@ -34,8 +34,8 @@ const struct task *tasks_find(const struct tasks *tasks, uint32_t scope, int32_t
                               uint64_t time);
 
 /* From the lines of a `cmdlines` section, and from facts, which win. */
-void tasks_read(struct tasks *tasks, struct span lines, const struct text *facts);
-void tasks_write(const struct tasks *tasks, struct text *lines, struct text *facts);
+void tasks_read(struct tasks *tasks, struct span lines, const struct metadata *metadata);
+void tasks_write(const struct tasks *tasks, struct text *lines, struct metadata *metadata);
 
 /* One line of a `cmdlines` section. Returns whether it gives the name exactly. */
 bool tasks_write_line(struct text *lines, int32_t tid, const char *name);

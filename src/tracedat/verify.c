@@ -11,7 +11,7 @@
  */
 static bool claims_checksums(const struct dat_file *file)
 {
-    return file->lists_streams_ahead && facts_find(&file->facts, CHECKSUMS_FACT, NULL);
+    return file->lists_streams_ahead && metadata_has(&file->metadata, META_CHECKSUMS);
 }
 
 static const struct file_part *find_section(const struct dat_file *file, enum tracedat_id id)
@@ -80,7 +80,8 @@ void verify_head(struct dat_file *file)
 {
     /* Any of three signs will do, so that damage to one does not pass for an older file. */
     const struct file_part *found = find_section(file, ID_HEAD_SUMS);
-    uint64_t claimed = claims_checksums(file) ? facts_number(&file->facts, CHECKSUMS_FACT) : 0;
+    uint64_t claimed =
+        claims_checksums(file) ? metadata_number(&file->metadata, META_CHECKSUMS) : 0;
     struct head_sums sums;
     struct error error;
 

@@ -19,7 +19,7 @@
 #define LEVEL 1
 #define RELEASE_BYTES (8u << 20)
 #define MAX_FORMATS_BYTES (MAX_SECTION_BYTES / 2)
-#define MAX_FORMAT_FACTS_BYTES (MAX_SECTION_BYTES / 4)
+#define MAX_FORMAT_METADATA_BYTES (MAX_SECTION_BYTES / 4)
 
 #define GAP_FORMAT                                           \
     "name: gap\nID: 0\n" FORMAT_COMMON_FIELDS                \
@@ -73,9 +73,9 @@ void writer_start(struct writer *writer, int scratch, bool compressed, uint32_t 
     writer->problem = writer->compressor ? 0 : ENOMEM;
     snprintf(writer->clock, sizeof writer->clock, "%s", shown_clock(clock));
     writer_instance(writer, "");
-    facts_add(&writer->facts, "flyrec", "%s", FLYREC_VERSION);
+    metadata_add(&writer->metadata, META_VERSION, "%s", FLYREC_VERSION);
     if (shown_clock(clock) != clock)
-        facts_add(&writer->facts, "clock", "%s", clock);
+        metadata_add(&writer->metadata, META_CLOCK, "%s", clock);
 }
 
 struct writer_stream *writer_stream(struct writer *writer, uint32_t instance, uint32_t cpu)
@@ -95,7 +95,7 @@ struct writer_stream *writer_stream(struct writer *writer, uint32_t instance, ui
 }
 
 int writer_add_format(struct writer *writer, const char *system, struct span text,
-                      struct format_fact fact, unsigned wish)
+                      struct format_metadata entry, unsigned wish)
 {
     const char *start = text.data, *end = start + text.size;
     const char *line = memmem(start, text.size, "\nID:", strlen("\nID:"));
@@ -104,7 +104,7 @@ int writer_add_format(struct writer *writer, const char *system, struct span tex
     if (!rest)
         return -1;
 
-    uint64_t key = hash_string(hash_string(HASH_START, system), fact.key ? fact.value : "");
+    uint64_t key = hash_string(hash_string(HASH_START, system), entry.value ? entry.value : "");
     struct text changed = {0};
 
     key = hash_bytes(hash_bytes(key, start, (size_t)(line - start)), rest, (size_t)(end - rest));
@@ -116,7 +116,7 @@ int writer_add_format(struct writer *writer, const char *system, struct span tex
     id = wish && wish < FIRST_WRITTEN_ID && !map_get(&writer->taken_ids, wish) ? wish
                                                                                : writer->next_id;
     if (id > UINT16_MAX || writer->formats.bytes + text.size > MAX_FORMATS_BYTES ||
-        writer->facts.length > MAX_FORMAT_FACTS_BYTES)
+        writer->metadata.entries.length > MAX_FORMAT_METADATA_BYTES)
         return -1;
     writer->next_id += id == writer->next_id;
     map_set(&writer->taken_ids, id, writer);
@@ -126,8 +126,8 @@ int writer_add_format(struct writer *writer, const char *system, struct span tex
     text_add_bytes(&changed, rest, (size_t)(end - rest));
     format_texts_add(&writer->formats, system, (struct span){changed.data, changed.length});
     text_free(&changed);
-    if (fact.key)
-        facts_add(&writer->facts, fact.key, "%u %s", (unsigned)id, fact.value);
+    if (entry.value)
+        metadata_add(&writer->metadata, entry.key, "%u %s", (unsigned)id, entry.value);
     return (int)id;
 }
 
@@ -348,7 +348,7 @@ uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream, uin
 static void add_gap(struct writer *writer, struct writer_stream *stream)
 {
     int id = writer_add_format(writer, FLYREC_SYSTEM, (struct span){GAP_FORMAT, strlen(GAP_FORMAT)},
-                               (struct format_fact){"type", ""}, FIRST_WRITTEN_ID - 1);
+                               (struct format_metadata){META_TYPE, ""}, FIRST_WRITTEN_ID - 1);
     struct {
         struct common_fields common;
         uint64_t events;
@@ -451,7 +451,7 @@ bool writer_finish(struct writer *writer, int fd)
             add_gap(writer, writer->streams[i]);
         writer_rest(writer, writer->streams[i]);
     }
-    tasks_write(&writer->tasks, &lines, &writer->facts);
+    tasks_write(&writer->tasks, &lines, &writer->metadata);
 
     struct any_head head = {writer->compressed,
                             FLYREC_COMPOSED_VERSION,
@@ -459,10 +459,11 @@ bool writer_finish(struct writer *writer, int fd)
                             {writer->symbols.data, writer->symbols.length},
                             {writer->strings.data, writer->strings.length},
                             {lines.data, lines.length},
-                            {writer->facts.data, writer->facts.length},
+                            {writer->metadata.entries.data, writer->metadata.entries.length},
                             xzalloc(writer->instance_count * sizeof *head.instances)};
 
-    if (!writer->problem && max_u64(lines.length, writer->facts.length) > MAX_SECTION_BYTES / 8 * 7)
+    if (!writer->problem &&
+        max_u64(lines.length, writer->metadata.entries.length) > MAX_SECTION_BYTES / 8 * 7)
         writer->problem = EOVERFLOW;
     if (!writer->problem && !(write_frame(writer, &head, fd, &blocks) && copy_chunks(writer, fd) &&
                               block_sums_write(fd, &blocks)))
@@ -491,7 +492,7 @@ void writer_free(struct writer *writer)
     map_free(&writer->taken_ids, NULL);
     format_texts_free(&writer->formats);
     tasks_free(&writer->tasks);
-    text_free(&writer->facts);
+    metadata_free(&writer->metadata);
     text_free(&writer->symbols);
     text_free(&writer->strings);
     text_free(&writer->packed);

@@ -42,7 +42,8 @@ struct writer {
     int problem; /* the errno of the first write that failed; nothing is written after it */
 
     /* The caller may add to these. */
-    struct text facts, symbols, strings;
+    struct metadata metadata;
+    struct text symbols, strings;
     struct tasks tasks;
 
     struct writer_instance *instances; /* the first is the top one */
@@ -69,9 +70,10 @@ int writer_instance(struct writer *writer, const char *name);
 /* Likewise; NULL past the limits. */
 struct writer_stream *writer_stream(struct writer *writer, uint32_t instance, uint32_t cpu);
 
-/* What a format is besides its text: the fact KEY is stored as "ID VALUE". */
-struct format_fact {
-    const char *key, *value;
+/* Metadata about one format. It is stored under `key` as "ID VALUE", unless `value` is NULL. */
+struct format_metadata {
+    enum text_key key;
+    const char *value;
 };
 
 /*
@@ -79,7 +81,7 @@ struct format_fact {
  * an id below FIRST_WRITTEN_ID to keep if it is free, or 0. Returns the id, or -1 past the limits.
  */
 int writer_add_format(struct writer *writer, const char *system, struct span text,
-                      struct format_fact fact, unsigned wish);
+                      struct format_metadata entry, unsigned wish);
 
 /* Whether a short record fits the open page. It may be filled in before it is taken. */
 static inline bool writer_has_room(const struct writer_stream *stream, uint64_t time, uint32_t size)

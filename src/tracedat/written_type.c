@@ -226,15 +226,15 @@ static int add_format(const struct written_type *type, struct writer *writer, co
                       const struct flyrec_dat_field *fields)
 {
     struct drafting drafting = {0};
-    struct text text = {0}, fact = {0};
+    struct text text = {0}, entry = {0};
 
     for (size_t i = 0; i < type->count; i++) {
         draft_field(&drafting, &type->fields[i], fields[i].length);
-        text_add_char(&fact, kinds[fields[i].type].letter);
+        text_add_char(&entry, kinds[fields[i].type].letter);
     }
-    text_printf(&fact, "\n%s\n%s", system, type->name);
+    text_printf(&entry, "\n%s\n%s", system, type->name);
     for (size_t i = 0; i < type->count; i++)
-        text_printf(&fact, "\n%s", fields[i].name);
+        text_printf(&entry, "\n%s", fields[i].name);
     make_identifier(&drafting.name, type->name);
     text_printf(&text, "name: %s\nID: 0\n" FORMAT_COMMON_FIELDS "%s%s\nprint fmt: \"%s\"%s\n",
                 text_string(&drafting.name), text_string(&drafting.fields),
@@ -246,8 +246,8 @@ static int add_format(const struct written_type *type, struct writer *writer, co
 
     int id = writer_add_format(writer, text_string(&drafting.name),
                                (struct span){text.data, text.length},
-                               (struct format_fact){"type", text_string(&fact)}, 0);
-    struct text *texts[] = {&text,           &fact,          &drafting.fields,    &drafting.twins,
+                               (struct format_metadata){META_TYPE, text_string(&entry)}, 0);
+    struct text *texts[] = {&text,           &entry,         &drafting.fields,    &drafting.twins,
                             &drafting.print, &drafting.name, &drafting.arguments, &drafting.twin};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)

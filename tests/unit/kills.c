@@ -93,7 +93,7 @@ static void check_message(const char *text, struct seen seen[static WRITERS])
 static void recover(const char *arena, const char *path)
 {
     struct recording recording;
-    struct text facts = {0};
+    struct metadata metadata = {0};
     struct error error;
     struct scan scan;
 
@@ -101,9 +101,9 @@ static void recover(const char *arena, const char *path)
     assert_int_equal(scan.image.damaged_pages, 0);
     assert_true(recording_start(&recording, &scan.image.arena, path, NULL, &error));
     drain_end(recording.drain, UINT64_MAX);
-    assert_true(recording_finish(&recording, &facts));
+    assert_true(recording_finish(&recording, &metadata));
     recording_close(&recording, false);
-    text_free(&facts);
+    metadata_free(&metadata);
     scan_free(&scan);
 }
 

@@ -87,7 +87,7 @@ static void check_trace(const char *path)
 static void record_and_kill(const char *path)
 {
     struct recording recording;
-    struct text facts = {0};
+    struct metadata metadata = {0};
     struct error error;
     uint64_t enough = 1 + random_below(20000);
 
@@ -107,10 +107,10 @@ static void record_and_kill(const char *path)
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
     drain_end(recording.drain, UINT64_MAX);
-    assert_true(recording_finish(&recording, &facts));
+    assert_true(recording_finish(&recording, &metadata));
     check_trace(path);
     recording_close(&recording, false);
-    text_free(&facts);
+    metadata_free(&metadata);
     unlink(arena.path);
     unlink(path);
     arena_close(&arena);

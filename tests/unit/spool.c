@@ -60,7 +60,8 @@ TEST(plain_and_compressed_chunks_keep_their_order)
         assert_true(spool_add(&spool, turn % RINGS, false, pages, count));
     }
     assert_true(spool.has_plain);
-    assert_true(spool_join(&spool, (struct trace_head){&formats, &none, &none}, fd));
+    assert_true(
+        spool_join(&spool, (struct trace_head){&formats, &none, &(struct metadata){{0}}}, fd));
 
     struct trace *trace = trace_open(path, &error);
 

@@ -25,7 +25,8 @@ TEST(other_readers_get_the_name_of_every_thread)
     static struct drain drain = {.arena = &arena};
     char path[] = "/tmp/flyrec-unit-XXXXXX", scratch[64];
     int fd = mkstemp(path);
-    struct text facts = {0}, names = {0};
+    struct metadata metadata = {0};
+    struct text names = {0};
     struct tail tail = {0};
     struct dat_file file;
     struct error error;
@@ -36,11 +37,11 @@ TEST(other_readers_get_the_name_of_every_thread)
     add_page(&tail, 0, (struct page_owner){.name = "shared"}, 13);
     add_page(&tail, 1, (struct page_owner){.tid = 14, .name = "écrivain"}, 14);
     add_page(&tail, FIRST_KERNEL_RING, (struct page_owner){.name = "cpu 0"}, 15);
-    assert_true(tail_write(&tail, &drain,
-                           &(struct tail_output){.facts = &facts, .scratch = scratch, .fd = fd}));
+    assert_true(tail_write(
+        &tail, &drain, &(struct tail_output){.metadata = &metadata, .scratch = scratch, .fd = fd}));
     assert_true(file_open(&file, path, &error));
     unlink(path);
-    assert_true(file_read_metadata(&file, ID_CMDLINES, &names, &error));
+    assert_true(file_load_section(&file, ID_CMDLINES, &names, &error));
 
     const char *lines = text_string(&names) + sizeof(uint64_t);
 
@@ -51,7 +52,7 @@ TEST(other_readers_get_the_name_of_every_thread)
     assert_null(strstr(lines, "cpu"));
     file_close(&file);
     text_free(&names);
-    text_free(&facts);
+    metadata_free(&metadata);
     tail_free(&tail);
     close(fd);
 }

@@ -34,9 +34,9 @@ static enum kind read_member(struct member *member, const char *path)
 
     uint64_t written =
         (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-    enum kind kind = !file_open(&file, path, &ignored)                 ? UNREADABLE
-                     : member_from_facts(member, &file.facts, written) ? OF_A_RANK
-                                                                       : OF_NO_RANK;
+    enum kind kind = !file_open(&file, path, &ignored)                       ? UNREADABLE
+                     : member_from_metadata(member, &file.metadata, written) ? OF_A_RANK
+                                                                             : OF_NO_RANK;
 
     file_close(&file);
     return kind;

@@ -18,39 +18,40 @@
 #define COPYING_NS (500 * NS_PER_MS) /* files that are written within this may be copies */
 #define NEIGHBOURS 16                /* that each member is compared with, in each order */
 
-static uint64_t digest_named(const struct text *facts, const char *key)
+static uint64_t digest_named(const struct metadata *metadata, enum text_key key)
 {
-    const char *digits = facts_find(facts, key, NULL);
+    const char *digits = metadata_next(metadata, key, NULL);
 
     return digits ? strtoull(digits, NULL, 16) : 0;
 }
 
-static uint64_t digest_of_all(const struct text *facts, const char *key)
+static uint64_t digest_of_all(const struct metadata *metadata, unsigned key)
 {
     uint64_t digest = HASH_START;
 
-    for (const char *value = NULL; (value = facts_find(facts, key, value));)
+    metadata_for_each (value, metadata, key)
         digest = hash_string(digest, value);
     return digest;
 }
 
-bool member_from_facts(struct member *member, const struct text *facts, uint64_t written)
+bool member_from_metadata(struct member *member, const struct metadata *metadata, uint64_t written)
 {
     *member = (struct member){
-        .rank = facts_number(facts, "rank"),
-        .size = facts_number(facts, "job_size"),
-        .id = digest_named(facts, "job"),
-        .port = digest_named(facts, "job_port"),
-        .context = digest_named(facts, "job_context"),
+        .rank = metadata_number(metadata, META_RANK),
+        .size = metadata_number(metadata, META_JOB_SIZE),
+        .id = digest_named(metadata, META_JOB),
+        .port = digest_named(metadata, META_JOB_PORT),
+        .context = digest_named(metadata, META_JOB_CONTEXT),
         /* A redacted trace names no host, and so shares its clock with no other. */
-        .host = digest_of_all(facts, facts_find(facts, "host", NULL) ? "host" : "start_ns"),
-        .command = digest_of_all(facts, "argument"),
-        .start = facts_number(facts, "start_realtime_ns"),
+        .host = digest_of_all(metadata, metadata_has(metadata, META_HOST) ? (unsigned)META_HOST
+                                                                          : META_START_NS),
+        .command = digest_of_all(metadata, META_ARGUMENT),
+        .start = metadata_number(metadata, META_START_REALTIME_NS),
         .written = written,
-        .knows_job = facts_find(facts, "job_size", NULL),
+        .knows_job = metadata_has(metadata, META_JOB_SIZE),
     };
-    member->end = max_u64(member->start, facts_number(facts, "end_realtime_ns"));
-    return facts_find(facts, "rank", NULL);
+    member->end = max_u64(member->start, metadata_number(metadata, META_END_REALTIME_NS));
+    return metadata_has(metadata, META_RANK);
 }
 
 /* The members that have been joined so far. It is kept at the index that is their `job`. */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "util/text.h"
+#include "tracedat/metadata.h"
 
 struct member {
     uint64_t rank;
@@ -23,7 +23,7 @@ struct member {
 };
 
 /* False if the trace is of no rank. */
-bool member_from_facts(struct member *member, const struct text *facts, uint64_t written);
+bool member_from_metadata(struct member *member, const struct metadata *metadata, uint64_t written);
 
 /* When its run began, by the file system's clock. */
 uint64_t member_start_by_file(const struct member *member);

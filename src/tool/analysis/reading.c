@@ -38,11 +38,11 @@ static bool conclude(struct trace *trace, const struct view *view, const struct 
     }
     if (!trace_is_recording(trace))
         return diagnose_mixture(trace->path, &view->filter);
-    if (catalog->events || !(facts_find(&trace->facts, "stopped", NULL) ||
-                             facts_find(&trace->facts, "kernel_trace", NULL)))
+    if (catalog->events || !(metadata_has(&trace->metadata, META_STOPPED) ||
+                             metadata_has(&trace->metadata, META_KERNEL_TRACE)))
         diagnose_emptiness(catalog, "the recorded program");
     if (catalog_is_empty(catalog) && !view->place)
-        diagnose_capture(catalog, &trace->facts);
+        diagnose_capture(catalog, &trace->metadata);
     if (view->decoder.unknown && view->kind != VIEW_NOTHING)
         say("the formats of %" PRIu64 " trace point%s are not in the trace; %s",
             view->decoder.unknown, plural(view->decoder.unknown),
@@ -52,8 +52,8 @@ static bool conclude(struct trace *trace, const struct view *view, const struct 
         return false;
     diagnose_recording(catalog, settings, view->filter.calls_passed + view->filter.messages_passed);
     if (!view->place)
-        diagnose_silence(catalog, &trace->facts);
-    diagnose_messages(&view->filter, &trace->facts);
+        diagnose_silence(catalog, &trace->metadata);
+    diagnose_messages(&view->filter, &trace->metadata);
     return true;
 }
 
@@ -72,11 +72,11 @@ static void start_view(struct view *view, enum view_kind kind, struct printer *p
     view->groups.by = !request->by                       ? BY_NOTHING
                       : strcmp(request->by, "site") == 0 ? BY_SITE
                                                          : BY_RANGE;
-    view->last_points.lacks_ends = facts_find(&trace->facts, "past_cap", NULL);
+    view->last_points.lacks_ends = metadata_has(&trace->metadata, META_PAST_CAP);
     view->decoder.stored = &trace->formats;
-    device_decoder_add_facts(&view->decoder, &trace->facts);
+    device_decoder_add_metadata(&view->decoder, &trace->metadata);
     view->joiner.source_is_incomplete =
-        trace->truncated || facts_find(&trace->facts, "stopped", NULL);
+        trace->truncated || metadata_has(&trace->metadata, META_STOPPED);
 }
 
 /* False if the trace cannot be read again, as a pipe cannot. */
@@ -126,7 +126,7 @@ bool gather_statistics(const struct request *request, const char *path, statisti
 
     if (!sound) {
         say("%s", error.message);
-    } else if (ranks_have(request->ranks, facts_find(&trace->facts, "rank", NULL))) {
+    } else if (ranks_have(request->ranks, metadata_next(&trace->metadata, META_RANK, NULL))) {
         start_view(&view, VIEW_SUMMARY, NULL, request, trace);
         view.place = request_has_place(request) ? &place : NULL;
         for (const struct event *event; (event = trace_next(trace));)
@@ -205,17 +205,17 @@ static int read_to(struct output *text, const struct request *request, enum view
         say("%s", error.message);
         if (trace)
             trace_close(trace);
-        text_free(&image.facts);
+        metadata_free(&image.metadata);
         return EXIT_BAD_INPUT;
     }
     if (!trace_is_recording(trace))
         kernel_texts_survive_faults();
     start_view(&view, kind, &screen.printer, request, trace);
     view.place = request_has_place(request) ? &place : NULL;
-    device_decoder_add_facts(&view.decoder, &image.facts);
-    text_free(&image.facts);
+    device_decoder_add_metadata(&view.decoder, &image.metadata);
+    metadata_free(&image.metadata);
     if (kind == VIEW_LISTING || kind == VIEW_SUMMARY)
-        retention_print_heading(&screen.printer, &trace->facts);
+        retention_print_heading(&screen.printer, &trace->metadata);
     for (const struct event *event; !screen.printer.problem && (event = trace_next(trace)) &&
                                     !view_is_past(&view, event->time);)
         view_feed(&view, event);

@@ -38,7 +38,7 @@ static bool is_sound(const struct arena_channel *slot)
            slot->sub_buffer_count >= 2 && slot->name[0] && !slot->name[CHANNEL_NAME_BYTES - 1];
 }
 
-static void add_kernel(struct histories *histories, struct text *facts,
+static void add_kernel(struct histories *histories, struct metadata *metadata,
                        const struct kernel_streams *kernel)
 {
     struct kernel_trace **traces = kernel_load_traces(kernel->load);
@@ -52,13 +52,13 @@ static void add_kernel(struct histories *histories, struct text *facts,
         history->overwritten += trace->overwritten;
         history->complete_from =
             max_u64(history->complete_from, kernel_streams_time(kernel, trace->complete_from));
-        facts_add(facts, "kernel_trace", "%s %s", trace->label.name,
-                  trace->is_labelled ? kernel_state_name(trace->label.state) : "unknown");
+        metadata_add(metadata, META_KERNEL_TRACE, "%s %s", trace->label.name,
+                     trace->is_labelled ? kernel_state_name(trace->label.state) : "unknown");
     }
     free(traces);
 }
 
-void histories_store(struct text *facts, const struct drain *drain)
+void histories_store(struct metadata *metadata, const struct drain *drain)
 {
     const struct arena *arena = drain->arena;
     struct histories histories = {0};
@@ -83,10 +83,10 @@ void histories_store(struct text *facts, const struct drain *drain)
         }
     }
     if (drain->kernel)
-        add_kernel(&histories, facts, drain->kernel);
-    facts_add(facts, "overwritten", "%" PRIu64, drain->overwritten);
-    facts_add(facts, "damaged_pages", "%" PRIu64, drain->damaged_pages);
+        add_kernel(&histories, metadata, drain->kernel);
+    metadata_add_number(metadata, META_OVERWRITTEN, drain->overwritten);
+    metadata_add_number(metadata, META_DAMAGED_PAGES, drain->damaged_pages);
     for (size_t i = 0; i < histories.count; i++)
-        history_store(facts, &histories.all[i]);
+        history_store(metadata, &histories.all[i]);
     free(histories.all);
 }

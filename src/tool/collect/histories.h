@@ -6,4 +6,4 @@
 #include "util/text.h"
 
 /* Adds the facts `channel`, `kernel_trace`, `overwritten` and `damaged_pages`. */
-void histories_store(struct text *facts, const struct drain *drain);
+void histories_store(struct metadata *metadata, const struct drain *drain);

@@ -198,18 +198,18 @@ static void note_kernel_tasks(struct recording *recording)
 }
 
 static bool fit_to_cap(struct recording *recording, const struct trace_head *head,
-                       struct text *facts)
+                       struct metadata *metadata)
 {
-    const size_t room_for_the_fact = 32;
+    const size_t room_for_checksums_entry = 32;
     struct cap *cap = &recording->cap;
     struct text bytes = {0};
 
     head_write(head, &bytes);
 
-    bool fitted = cap_finish(cap, &recording->spool, bytes.length + room_for_the_fact);
+    bool fitted = cap_finish(cap, &recording->spool, bytes.length + room_for_checksums_entry);
 
     if (cap->removed)
-        facts_add(facts, cap->evicts ? "evicted" : "past_cap", "%" PRIu64, cap->removed);
+        metadata_add_number(metadata, cap->evicts ? META_EVICTED : META_PAST_CAP, cap->removed);
     text_free(&bytes);
     return fitted;
 }
@@ -240,9 +240,8 @@ static enum worth worth_of(const char *path)
     if (!trace)
         return WORTH_KEEPING;
 
-    const char *exit_status = facts_find(&trace->facts, "exit_status", NULL);
-    bool has_failed =
-        facts_find(&trace->facts, "signal", NULL) || (exit_status && strcmp(exit_status, "0") != 0);
+    bool has_failed = metadata_has(&trace->metadata, META_SIGNAL) ||
+                      metadata_number(&trace->metadata, META_EXIT_STATUS);
     enum worth worth = trace_is_recording(trace) ? WORTH_NOTHING : WORTH_KEEPING;
 
     for (const struct event *event; worth != WORTH_KEEPING && (event = trace_next(trace));)
@@ -264,16 +263,16 @@ static void spare_trace_before_failures(struct output *output)
     free(old);
 }
 
-static void write_trace(struct recording *recording, struct text *facts)
+static void write_trace(struct recording *recording, struct metadata *metadata)
 {
     struct text tasks = {0};
-    struct trace_head head = {&recording->drain->formats, &tasks, facts};
+    struct trace_head head = {&recording->drain->formats, &tasks, metadata};
     struct stat status = {0};
 
     note_kernel_tasks(recording);
     thread_names_write(&recording->names, &tasks);
 
-    int fd = !recording->cap.bytes || fit_to_cap(recording, &head, facts)
+    int fd = !recording->cap.bytes || fit_to_cap(recording, &head, metadata)
                  ? output_begin(&recording->output)
                  : -1;
     bool is_whole = fd >= 0 && spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0;
@@ -304,29 +303,29 @@ void recording_take_the_rest(struct recording *recording)
     drain_give_up(drain);
 }
 
-void recording_add_origin(struct text *facts, const struct arena_header *header)
+void recording_add_origin(struct metadata *metadata, const struct arena_header *header)
 {
-    facts_add(facts, "flyrec", "%s", FLYREC_VERSION);
+    metadata_add(metadata, META_VERSION, "%s", FLYREC_VERSION);
     /* An image may have been found without its header. */
     if (!header->magic)
         return;
-    facts_add(facts, "host", "%.*s", (int)sizeof header->host, header->host);
-    facts_add(facts, "start_ns", "%" PRIu64, header->created);
-    facts_add(facts, "start_realtime_ns", "%" PRIu64, header->created_realtime);
+    metadata_add(metadata, META_HOST, "%.*s", (int)sizeof header->host, header->host);
+    metadata_add_number(metadata, META_START_NS, header->created);
+    metadata_add_number(metadata, META_START_REALTIME_NS, header->created_realtime);
 }
 
-bool recording_finish(struct recording *recording, struct text *facts)
+bool recording_finish(struct recording *recording, struct metadata *metadata)
 {
     recording_take_the_rest(recording);
-    histories_store(facts, recording->drain);
-    recording_add_origin(facts, recording->drain->arena->header);
+    histories_store(metadata, recording->drain);
+    recording_add_origin(metadata, recording->drain->arena->header);
     recording->output.drops_older =
         recording->output.older.st_size && worth_of(recording->output.path) == WORTH_NOTHING;
     recording->is_left_out = !recording->drain->events && !recording->drain->lost &&
                              !recording->output.drops_older &&
                              output_meets_another(&recording->output);
     if (!recording->problem && !recording->is_left_out)
-        write_trace(recording, facts);
+        write_trace(recording, metadata);
     return !recording->problem;
 }
 

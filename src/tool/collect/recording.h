@@ -54,12 +54,12 @@ bool recording_resume(struct recording *recording, const char *spool_path);
 void recording_take_the_rest(struct recording *recording);
 
 /* The facts of who wrote a trace of that arena, and where and when its run began. */
-void recording_add_origin(struct text *facts, const struct arena_header *header);
+void recording_add_origin(struct metadata *metadata, const struct arena_header *header);
 
 /*
  * Takes the rest, and writes the trace with these facts and the arena's. False if it has a
  * `problem`.
  */
-bool recording_finish(struct recording *recording, struct text *facts);
+bool recording_finish(struct recording *recording, struct metadata *metadata);
 
 void recording_close(struct recording *recording, bool keep_spool);

@@ -169,7 +169,7 @@ static bool spool_stream(struct spool *spool, uint32_t ring, const struct tail_s
 bool tail_write(const struct tail *tail, const struct drain *drain,
                 const struct tail_output *output)
 {
-    struct text *facts = output->facts;
+    struct metadata *metadata = output->metadata;
     struct thread_names names = {0};
     struct text tasks = {0};
     uint64_t dropped = 0;
@@ -189,11 +189,11 @@ bool tail_write(const struct tail *tail, const struct drain *drain,
     if (output->cause_count && !has_event(tail, output->cause))
         written = written && spool_cause(&spool, drain, output);
     thread_names_write(&names, &tasks);
-    recording_add_origin(facts, drain->arena->header);
+    recording_add_origin(metadata, drain->arena->header);
     if (dropped)
-        facts_add(facts, "overwritten", "%" PRIu64, dropped);
-    written = written &&
-              spool_join(&spool, (struct trace_head){&drain->formats, &tasks, facts}, output->fd);
+        metadata_add_number(metadata, META_OVERWRITTEN, dropped);
+    written = written && spool_join(&spool, (struct trace_head){&drain->formats, &tasks, metadata},
+                                    output->fd);
 
     int problem = errno;
 

@@ -18,8 +18,8 @@ struct tail_output {
     /* Events of one thread, in order of time, that are added unless the pages have the first. */
     const struct event *cause;
     size_t cause_count;
-    struct text *facts;  /* it adds to them */
-    const char *scratch; /* a file that it makes and removes */
+    struct metadata *metadata; /* it adds to them */
+    const char *scratch;       /* a file that it makes and removes */
     int fd;
 };
 

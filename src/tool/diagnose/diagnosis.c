@@ -139,12 +139,12 @@ bool diagnose_mixture(const char *path, const struct filter *filter)
     return diagnose_selection(filter->catalog, filter->settings, filter->launches_passed);
 }
 
-static const char *name_channels(struct text *names, const struct text *facts)
+static const char *name_channels(struct text *names, const struct metadata *metadata)
 {
     struct history history;
 
     for (const char *place = NULL;
-         names->length < MAX_NAMES_BYTES && history_next(facts, &place, &history);) {
+         names->length < MAX_NAMES_BYTES && history_next(metadata, &place, &history);) {
         text_printf(names, "%s%s", names->length ? ", " : "", history.channel);
         if (history.level != LEVEL_UNKNOWN)
             text_printf(names, history.level < 0 ? " (off)" : " (level %d)", history.level);
@@ -152,33 +152,34 @@ static const char *name_channels(struct text *names, const struct text *facts)
     return text_string(names);
 }
 
-void diagnose_silence(const struct catalog *catalog, const struct text *facts)
+void diagnose_silence(const struct catalog *catalog, const struct metadata *metadata)
 {
     struct text names = {0};
 
     if (!catalog->messages && !catalog->calls && !catalog->lost && !catalog->device_points &&
-        !settings_have_window(&catalog->recorded) && !facts_number(facts, "damaged_pages") &&
-        *name_channels(&names, facts))
+        !settings_have_window(&catalog->recorded) &&
+        !metadata_number(metadata, META_DAMAGED_PAGES) && *name_channels(&names, metadata))
         say("no event was kept in %s; %s keeps those of all levels", names.data,
-            facts_find(facts, "kernel_trace", NULL) ? "flyrec level --kernel-trace NAME 7"
-                                                    : "FLYREC_LEVEL=7 or --level 7");
+            metadata_has(metadata, META_KERNEL_TRACE) ? "flyrec level --kernel-trace NAME 7"
+                                                      : "FLYREC_LEVEL=7 or --level 7");
     text_free(&names);
 }
 
-void diagnose_messages(const struct filter *filter, const struct text *facts)
+void diagnose_messages(const struct filter *filter, const struct metadata *metadata)
 {
     struct text names = {0};
 
     if ((filter->messages.channels || filter->messages.levels) && !filter->messages_passed)
         say("no event of a channel was selected; channels in the trace: %s",
-            *name_channels(&names, facts) ? names.data : "none");
+            *name_channels(&names, metadata) ? names.data : "none");
     text_free(&names);
 }
 
-void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet)
+void diagnose_retention(const struct catalog *catalog, const struct metadata *metadata, bool quiet)
 {
-    uint64_t overwritten = facts_number(facts, "overwritten");
-    uint64_t damaged = facts_number(facts, "damaged_pages"), others = catalog->lost - overwritten;
+    uint64_t overwritten = metadata_number(metadata, META_OVERWRITTEN);
+    uint64_t damaged = metadata_number(metadata, META_DAMAGED_PAGES),
+             others = catalog->lost - overwritten;
 
     if (overwritten && !quiet)
         say("%" PRIu64 " older event%s overwritten", overwritten,
@@ -221,15 +222,15 @@ bool diagnose_refusal(const struct catalog *catalog)
     return has_outcome(catalog, 1u << INSTRUMENTATION_REFUSED);
 }
 
-bool diagnose_capture(const struct catalog *catalog, const struct text *facts)
+bool diagnose_capture(const struct catalog *catalog, const struct metadata *metadata)
 {
     const struct settings *recorded = &catalog->recorded;
     struct findings findings = {0};
 
-    examine_run(&findings, catalog, facts);
+    examine_run(&findings, catalog, metadata);
 
     enum layer layer = findings_first_fault(&findings);
-    bool is_stopped = facts_find(facts, "stopped", NULL) || facts_find(facts, "past_cap", NULL);
+    bool is_stopped = metadata_has(metadata, META_STOPPED) || metadata_has(metadata, META_PAST_CAP);
     /* A cap, and a selection that nothing passed, have messages of their own. */
     bool is_missed = is_stopped ? catalog_is_empty(catalog)
                                 : catalog->launches || settings_have_window(recorded) ||
@@ -246,17 +247,17 @@ bool diagnose_capture(const struct catalog *catalog, const struct text *facts)
     return !is_said;
 }
 
-void diagnose_loss(const struct catalog *catalog, const struct text *facts)
+void diagnose_loss(const struct catalog *catalog, const struct metadata *metadata)
 {
-    uint64_t evicted = facts ? facts_number(facts, "evicted") : 0,
-             past_cap = facts ? facts_number(facts, "past_cap") : 0;
+    uint64_t evicted = metadata ? metadata_number(metadata, META_EVICTED) : 0,
+             past_cap = metadata ? metadata_number(metadata, META_PAST_CAP) : 0;
     uint64_t lost =
         catalog->lost - min_u64(catalog->lost, catalog->device_lost + evicted + past_cap);
 
     if (evicted || past_cap)
         say("%" PRIu64 " %s event%s left out, for the size cap", evicted + past_cap,
             evicted ? "older" : "later", evicted + past_cap == 1 ? " was" : "s were");
-    if (facts && facts_find(facts, "undetached", NULL))
+    if (metadata && metadata_has(metadata, META_UNDETACHED))
         say(UNDETACHED_WORDS);
     if (catalog->device_lost)
         say("%" PRIu64

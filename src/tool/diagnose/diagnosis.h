@@ -24,25 +24,25 @@ void diagnose_recording(const struct catalog *catalog, const struct settings *se
 bool diagnose_mixture(const char *path, const struct filter *filter);
 
 /* For a program that opened channels, and has not one event in them. */
-void diagnose_silence(const struct catalog *catalog, const struct text *facts);
+void diagnose_silence(const struct catalog *catalog, const struct metadata *metadata);
 
 /* For a selection of channels or levels that nothing passed. */
-void diagnose_messages(const struct filter *filter, const struct text *facts);
+void diagnose_messages(const struct filter *filter, const struct metadata *metadata);
 
 /*
  * For a capture that is empty, or lacks the trace points that it should have: what the doctor would
  * say. Returns false if that has explained a lack of launches.
  */
-bool diagnose_capture(const struct catalog *catalog, const struct text *facts);
+bool diagnose_capture(const struct catalog *catalog, const struct metadata *metadata);
 
 /* Whether a device could not do what --sub-mode asked. */
 bool diagnose_refusal(const struct catalog *catalog);
 
 /* How many events were lost, and which option keeps more. `facts` may be NULL. */
-void diagnose_loss(const struct catalog *catalog, const struct text *facts);
+void diagnose_loss(const struct catalog *catalog, const struct metadata *metadata);
 
 /* The same for a flight recorder, where to overwrite is normal, and not said if `quiet`. */
-void diagnose_retention(const struct catalog *catalog, const struct text *facts, bool quiet);
+void diagnose_retention(const struct catalog *catalog, const struct metadata *metadata, bool quiet);
 
 /* A device's fault, for the commands whose output does not show it. */
 void diagnose_fault(const struct catalog *catalog);

@@ -19,15 +19,15 @@ bool catalog_is_empty(const struct catalog *catalog)
 }
 
 static void examine_install(struct findings *findings, const struct catalog *catalog,
-                            const struct text *facts)
+                            const struct metadata *metadata)
 {
-    const char *obstacle = facts_find(facts, "obstacle", NULL);
+    const char *obstacle = metadata_text(metadata, META_OBSTACLE);
 
     if (obstacle && !catalog->events)
         findings_blame(findings, LAYER_INSTALL,
                        "trace a dynamically linked program that is not setuid",
                        "the program %s, so flyrec's library was not loaded into it", obstacle);
-    else if (!catalog->events && facts_find(facts, "stopped", NULL))
+    else if (!catalog->events && metadata_has(metadata, META_STOPPED))
         findings_blame(findings, LAYER_WINDOW, "give a longer --duration, or a --delay",
                        "the window closed before the program's first accelerator call");
     else if (!catalog->events)
@@ -159,12 +159,13 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
 }
 
 static void examine_window(struct findings *findings, const struct catalog *catalog,
-                           const struct text *facts, size_t instrumented)
+                           const struct metadata *metadata, size_t instrumented)
 {
     const struct settings *settings = &catalog->recorded;
-    const char *stopped = facts_find(facts, "stopped", NULL),
+    const char *stopped = metadata_text(metadata, META_STOPPED),
                *items = settings->text[SETTING_ITEMS];
-    uint64_t lasted = facts_number(facts, "end_ns") - facts_number(facts, "start_ns");
+    uint64_t lasted =
+        metadata_number(metadata, META_END_NS) - metadata_number(metadata, META_START_NS);
     bool lacks_points = instrumented && !catalog->device_points && !catalog->device_lost &&
                         !settings->critical_only;
     struct text time = {0};
@@ -187,7 +188,7 @@ static void examine_window(struct findings *findings, const struct catalog *cata
                        "each kernel, from 1",
                        "no launch was selected");
     else if (lacks_points && settings->transport == TRANSPORT_DBUF &&
-             facts_find(facts, "hung_ns", NULL))
+             metadata_has(metadata, META_HUNG_NS))
         findings_blame(findings, LAYER_WINDOW, "leave --sub-mode out, or give COMCH",
                        "DBUF is read after a launch, and this one did not end");
     else if (catalog->events && catalog_is_empty(catalog) && settings->text[SETTING_EVENTS] &&
@@ -198,29 +199,30 @@ static void examine_window(struct findings *findings, const struct catalog *cata
     else if (lacks_points && items && catalog->launches)
         findings_blame(findings, LAYER_WINDOW, "widen --items, which goes by global ids",
                        "no work-item in --items %s reached a trace point", items);
-    else if (facts_number(facts, "past_cap") || (stopped && strcmp(stopped, STOPPED_AT_CAP) == 0))
+    else if (metadata_number(metadata, META_PAST_CAP) ||
+             (stopped && strcmp(stopped, STOPPED_AT_CAP) == 0))
         findings_blame(findings, LAYER_WINDOW,
                        "raise the cap, record less, or set file_size_limit_policy to 1 to keep the "
                        "end instead",
                        "the recording stopped at its size cap");
-    else if (facts_find(facts, "end_ns", NULL))
+    else if (metadata_has(metadata, META_END_NS))
         findings_note(findings, LAYER_WINDOW, "the recording lasted %s", text_string(&time));
-    if (facts_find(facts, "undetached", NULL))
+    if (metadata_has(metadata, META_UNDETACHED))
         findings_note(findings, LAYER_WINDOW, UNDETACHED_WORDS);
-    if (facts_number(facts, "evicted"))
+    if (metadata_number(metadata, META_EVICTED))
         findings_note(findings, LAYER_WINDOW, "%" PRIu64 " older events were evicted",
-                      facts_number(facts, "evicted"));
+                      metadata_number(metadata, META_EVICTED));
     text_free(&time);
 }
 
 /* What the library spends inside the program is not measured, and counts as the program's. */
 static void examine_overhead(struct findings *findings, const struct catalog *catalog,
-                             const struct text *facts)
+                             const struct metadata *metadata)
 {
-    uint64_t own = facts_number(facts, "collector_cpu_ns"),
-             programs = facts_number(facts, "program_cpu_ns");
+    uint64_t own = metadata_number(metadata, META_COLLECTOR_CPU_NS),
+             programs = metadata_number(metadata, META_PROGRAM_CPU_NS);
     uint64_t made_way = catalog->recorded.on_full == ON_FULL_OVERWRITE ? catalog->device_lost : 0;
-    uint64_t dropped = dropped_events(facts, catalog->lost - made_way),
+    uint64_t dropped = dropped_events(metadata, catalog->lost - made_way),
              percent = 100 * own / max_u64(own + programs, 1);
     struct text share = {0};
 
@@ -248,14 +250,15 @@ static void examine_overhead(struct findings *findings, const struct catalog *ca
     text_free(&share);
 }
 
-void examine_run(struct findings *findings, const struct catalog *catalog, const struct text *facts)
+void examine_run(struct findings *findings, const struct catalog *catalog,
+                 const struct metadata *metadata)
 {
-    const char *version = facts_find(facts, "flyrec", NULL);
+    const char *version = metadata_text(metadata, META_VERSION);
 
-    examine_install(findings, catalog, facts);
+    examine_install(findings, catalog, metadata);
     examine_binding(findings, catalog);
-    examine_window(findings, catalog, facts, examine_instrumentation(findings, catalog));
-    examine_overhead(findings, catalog, facts);
+    examine_window(findings, catalog, metadata, examine_instrumentation(findings, catalog));
+    examine_overhead(findings, catalog, metadata);
     if (version)
         findings_note(findings, LAYER_VERSION, "recorded by flyrec %s", version);
     if (catalog->cuda_refusal && !catalog->launches)
@@ -305,15 +308,15 @@ static bool examine_trace(struct findings *findings, struct trace *trace,
     struct catalog catalog;
 
     catalog_init(&catalog);
-    device_decoder_add_facts(&decoder, &trace->facts);
+    device_decoder_add_metadata(&decoder, &trace->metadata);
     for (const struct event *event; (event = trace_next(trace));) {
         if (image && elf_formats_match(image, event))
-            device_decoder_add_facts(&decoder, &image->facts);
+            device_decoder_add_metadata(&decoder, &image->metadata);
         catalog_feed(&catalog, device_decoder_resolve(&decoder, event));
     }
     /* What a damaged file lacks says nothing of the run. */
     if (!trace->problem.message[0])
-        examine_run(findings, &catalog, &trace->facts);
+        examine_run(findings, &catalog, &trace->metadata);
     examine_decoding(findings, trace, &catalog, decoder.unknown, image);
 
     bool has_events = catalog.events != 0;

@@ -6,7 +6,7 @@
 
 /* All layers but decoding, which only a reader can tell. The catalog has seen all events. */
 void examine_run(struct findings *findings, const struct catalog *catalog,
-                 const struct text *facts);
+                 const struct metadata *metadata);
 
 /* Whether no call, message or device's record was kept. */
 bool catalog_is_empty(const struct catalog *catalog);

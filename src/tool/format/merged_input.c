@@ -42,12 +42,12 @@ void render_merged_input(struct text *out, const struct merged_input *input)
     text_add(out, ", plus what the hosts' real times differ by");
 }
 
-void merged_inputs_add_json(struct text *out, const struct text *facts)
+void merged_inputs_add_json(struct text *out, const struct metadata *metadata)
 {
     struct merged_input input;
 
     json_open(out, "inputs", '[');
-    for (const char *place = NULL; merged_input_next(facts, &place, &input);) {
+    for (const char *place = NULL; merged_input_next(metadata, &place, &input);) {
         json_open(out, NULL, '{');
         json_string(out, "label", input.label);
         json_string(out, "file", input.path);

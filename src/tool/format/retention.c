@@ -26,12 +26,12 @@ void render_history(struct text *out, const struct history *history)
     }
 }
 
-static void print_channels(struct text *out, const struct text *facts)
+static void print_channels(struct text *out, const struct metadata *metadata)
 {
     struct history history;
     size_t count = 0;
 
-    for (const char *place = NULL; history_next(facts, &place, &history);) {
+    for (const char *place = NULL; history_next(metadata, &place, &history);) {
         if ((!history.overwritten && !history.frozen) || count++ >= MAX_HEADING_CHANNELS)
             continue;
         text_add(out, "---   ");
@@ -43,34 +43,34 @@ static void print_channels(struct text *out, const struct text *facts)
                     count - MAX_HEADING_CHANNELS);
 }
 
-static void print_bounds(struct printer *printer, const struct text *facts)
+static void print_bounds(struct printer *printer, const struct metadata *metadata)
 {
-    const char *stopped = facts_find(facts, "stopped", NULL);
-    uint64_t evicted = facts_number(facts, "evicted");
+    const char *stopped = metadata_text(metadata, META_STOPPED);
+    uint64_t evicted = metadata_number(metadata, META_EVICTED);
     struct text *out = &printer->text;
 
-    if (facts_find(facts, "redacted", NULL))
+    if (metadata_has(metadata, META_REDACTED))
         text_add(out,
                  "--- redacted: values, pointers and text are gone, and show as 0 or NULL ---\n");
     if (evicted)
         text_printf(out, "--- %" PRIu64 " older event%s evicted, for the size cap ---\n", evicted,
                     evicted == 1 ? " was" : "s were");
-    if (!stopped && !facts_number(facts, "past_cap"))
+    if (!stopped && !metadata_number(metadata, META_PAST_CAP))
         return;
     text_add(out, "--- the recording stopped at ");
     text_add_name(out, stopped ? stopped : STOPPED_AT_CAP);
     text_add(out, " ---\n");
 }
 
-void retention_print_heading(struct printer *printer, const struct text *facts)
+void retention_print_heading(struct printer *printer, const struct metadata *metadata)
 {
-    uint64_t overwritten = facts_number(facts, "overwritten");
-    uint64_t damaged = facts_number(facts, "damaged_pages");
+    uint64_t overwritten = metadata_number(metadata, META_OVERWRITTEN);
+    uint64_t damaged = metadata_number(metadata, META_DAMAGED_PAGES);
     bool from_flight_recorder =
-        facts_find(facts, "channel", NULL) && facts_find(facts, "recovered_from", NULL);
+        metadata_has(metadata, META_CHANNEL) && metadata_has(metadata, META_RECOVERED_FROM);
     struct text *out = &printer->text;
 
-    print_bounds(printer, facts);
+    print_bounds(printer, metadata);
     if (!overwritten && !damaged && !from_flight_recorder)
         return;
     printer_colour(printer, overwritten || damaged ? COLOUR_WARNING : COLOUR_QUIET);
@@ -80,18 +80,18 @@ void retention_print_heading(struct printer *printer, const struct text *facts)
         text_printf(out, "; %" PRIu64 " page%s damaged or missing", damaged,
                     damaged == 1 ? " was" : "s were");
     text_add(out, " ---\n");
-    print_channels(out, facts);
+    print_channels(out, metadata);
     printer_colour(printer, COLOUR_NONE);
 }
 
-void retention_add_json(struct text *out, const struct text *facts)
+void retention_add_json(struct text *out, const struct metadata *metadata)
 {
     struct history history;
 
-    json_unsigned(out, "overwritten", facts_number(facts, "overwritten"));
-    json_unsigned(out, "damaged_pages", facts_number(facts, "damaged_pages"));
+    json_unsigned(out, "overwritten", metadata_number(metadata, META_OVERWRITTEN));
+    json_unsigned(out, "damaged_pages", metadata_number(metadata, META_DAMAGED_PAGES));
     json_open(out, "channels", '[');
-    for (const char *place = NULL; history_next(facts, &place, &history);) {
+    for (const char *place = NULL; history_next(metadata, &place, &history);) {
         json_open(out, NULL, '{');
         json_string(out, "name", history.channel);
         if (history.level == LEVEL_UNKNOWN)
@@ -104,4 +104,16 @@ void retention_add_json(struct text *out, const struct text *facts)
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
+}
+
+void render_program_end(struct text *out, const struct metadata *metadata)
+{
+    int signal = (int)metadata_number(metadata, META_SIGNAL);
+
+    if (metadata_has(metadata, META_EXIT_STATUS))
+        text_printf(out, "exited with status %d", (int)metadata_number(metadata, META_EXIT_STATUS));
+    else if (signal && sigabbrev_np(signal))
+        text_printf(out, "was killed by SIG%s", sigabbrev_np(signal));
+    else if (signal)
+        text_printf(out, "was killed by signal %d", signal);
 }

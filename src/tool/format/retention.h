@@ -4,12 +4,16 @@
 
 #include "tool/output/printer.h"
 #include "tracedat/history.h"
+#include "tracedat/metadata.h"
 
 /* The lines with which a listing begins; none if there is nothing to say. */
-void retention_print_heading(struct printer *printer, const struct text *facts);
+void retention_print_heading(struct printer *printer, const struct metadata *metadata);
 
 /* "dma: level 6, frozen; 1200 events overwritten, whole from 5.000123" */
 void render_history(struct text *out, const struct history *history);
 
 /* Members of a JSON object. */
-void retention_add_json(struct text *out, const struct text *facts);
+void retention_add_json(struct text *out, const struct metadata *metadata);
+
+/* "exited with status 3" or "was killed by SIGSEGV"; nothing if the facts do not say. */
+void render_program_end(struct text *out, const struct metadata *metadata);

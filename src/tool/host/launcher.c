@@ -92,21 +92,21 @@ static uint64_t find_id(const struct launcher *inner)
     return id;
 }
 
-static void add_digest(struct text *facts, const char *key, uint64_t digest)
+static void add_digest(struct metadata *metadata, enum text_key key, uint64_t digest)
 {
     if (digest)
-        facts_add(facts, key, "%016" PRIx64, digest);
+        metadata_add(metadata, key, "%016" PRIx64, digest);
 }
 
-void launcher_add_facts(struct text *facts)
+void launcher_add_metadata(struct metadata *metadata)
 {
     const struct launcher *launcher = find_launcher();
 
     if (!launcher)
         return;
-    facts_add(facts, "rank", "%s", launcher_rank());
-    facts_add(facts, "job_size", "%" PRIu64, size_of(launcher));
-    add_digest(facts, "job", find_id(launcher));
-    add_digest(facts, "job_port", digest_of(launcher->port));
-    add_digest(facts, "job_context", digest_of(CIRCUMSTANCES));
+    metadata_add_number(metadata, META_RANK, strtoull(launcher_rank(), NULL, 10));
+    metadata_add_number(metadata, META_JOB_SIZE, size_of(launcher));
+    add_digest(metadata, META_JOB, find_id(launcher));
+    add_digest(metadata, META_JOB_PORT, digest_of(launcher->port));
+    add_digest(metadata, META_JOB_CONTEXT, digest_of(CIRCUMSTANCES));
 }

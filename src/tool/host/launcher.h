@@ -2,7 +2,7 @@
 /* What a job's launcher has told this process, in its environment. */
 #pragma once
 
-#include "util/text.h"
+#include "tracedat/metadata.h"
 
 /* The rank of this process, or NULL. */
 const char *launcher_rank(void);
@@ -11,4 +11,4 @@ const char *launcher_rank(void);
 bool launcher_has_others(void);
 
 /* Adds the facts by which tool/analysis/membership.h knows the job; none without a rank. */
-void launcher_add_facts(struct text *facts);
+void launcher_add_metadata(struct metadata *metadata);

@@ -14,10 +14,10 @@ static struct format *own(struct device_decoder *decoder, const struct point *po
     return *APPEND(decoder->own, decoder->own_count) = format_of_point(point, 0);
 }
 
-void device_decoder_add_facts(struct device_decoder *decoder, const struct text *facts)
+void device_decoder_add_metadata(struct device_decoder *decoder, const struct metadata *metadata)
 {
-    for (const char *fact = NULL; (fact = facts_find(facts, DEVICE_FORMAT_FACT, fact));) {
-        char *description = xstrdup(fact);
+    metadata_for_each (entry, metadata, META_DEVICE_FORMAT) {
+        char *description = xstrdup(entry);
         struct point point;
 
         if (point_parse(description, &point, &(uint16_t){0}))

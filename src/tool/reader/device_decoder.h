@@ -2,8 +2,7 @@
 /* Gives each `device_record` a format, so that views see only trace points. */
 #pragma once
 #include "tracedat/device_format.h"
-
-#define DEVICE_FORMAT_FACT "device_format" /* a point's description, from --elf-file */
+#include "tracedat/metadata.h"
 
 /* Set the first, which may be NULL, and zero the rest. */
 struct device_decoder {
@@ -19,7 +18,7 @@ struct device_decoder {
 };
 
 /* Takes the formats that those facts hold. */
-void device_decoder_add_facts(struct device_decoder *decoder, const struct text *facts);
+void device_decoder_add_metadata(struct device_decoder *decoder, const struct metadata *metadata);
 
 /* The event itself, unless it is a record; or else one that is valid until the next call. */
 const struct event *device_decoder_resolve(struct device_decoder *decoder,

@@ -7,12 +7,12 @@
 
 #include <errno.h>
 
-static void add_point(void *facts, const struct point *point)
+static void add_point(void *metadata, const struct point *point)
 {
     char description[PAGE_BYTES];
 
     if (point_describe(point, 0, description, sizeof description))
-        facts_add(facts, DEVICE_FORMAT_FACT, "%s", description);
+        metadata_add(metadata, META_DEVICE_FORMAT, "%s", description);
 }
 
 bool elf_formats_load(struct elf_formats *image, const char *path, struct error *error)
@@ -25,7 +25,7 @@ bool elf_formats_load(struct elf_formats *image, const char *path, struct error 
     *image = (struct elf_formats){path};
     if (loaded) {
         sha256_of((struct span){file.data, file.length}, image->sha256);
-        device_points_in((struct span){file.data, file.length}, add_point, &image->facts);
+        device_points_in((struct span){file.data, file.length}, add_point, &image->metadata);
     }
     text_free(&file);
     return loaded;

@@ -9,7 +9,7 @@
 struct elf_formats {
     const char *path;
     uint8_t sha256[SHA256_BYTES];
-    struct text facts; /* see tool/reader/device_decoder.h */
+    struct metadata metadata; /* see tool/reader/device_decoder.h */
 };
 
 /* Unless it fails, free `facts`. */

@@ -72,18 +72,18 @@ static void describe_origin(struct kernel_writing *job, const char *source)
 {
     const struct kernel_load *load = job->streams.load;
     struct arena_header *header = job->empty.arena.header;
-    struct text *facts = &job->writing.facts;
+    struct metadata *metadata = &job->writing.metadata;
 
-    facts_add(facts, "recovered_from", "%s", source);
+    metadata_add(metadata, META_RECOVERED_FROM, "%s", source);
     if (!load->is_labelled)
         return;
     header->magic = ARENA_MAGIC;
     header->created = load->label.loaded_at;
     header->created_realtime = kernel_load_realtime(load);
     memcpy(header->host, load->label.host, sizeof header->host);
-    facts_add(facts, "system", "Linux %s", load->label.release);
+    metadata_add(metadata, META_SYSTEM, "Linux %s", load->label.release);
     if (kernel_streams_lead(&job->streams))
-        facts_add(facts, "clock_lead_ns", "%" PRIu64, kernel_streams_lead(&job->streams));
+        metadata_add_number(metadata, META_CLOCK_LEAD_NS, kernel_streams_lead(&job->streams));
 }
 
 /* Returns false, having said why. Otherwise, call end_job(). */
@@ -129,7 +129,7 @@ static void conclude(const struct kernel_writing *job, const struct request *req
     /* Drops have been explained, and not by the size of an arena. */
     if (!drain->damaged_pages)
         catalog.lost = drain->overwritten;
-    diagnose_retention(&catalog, &job->writing.facts, request->quiet);
+    diagnose_retention(&catalog, &job->writing.metadata, request->quiet);
     writing_report(&job->writing, request);
     if (!drain->events)
         say("%s holds no events%s", source,

@@ -134,9 +134,9 @@ static bool write_trace(struct writing *writing, struct source *source)
     drain_end(recording->drain, source->arena == &source->mapped && !source->is_spool
                                     ? clock_ns(TRACE_CLOCK)
                                     : UINT64_MAX);
-    facts_add(&writing->facts, "recovered_from", "%s", source->path);
+    metadata_add(&writing->metadata, META_RECOVERED_FROM, "%s", source->path);
     if (source->is_spool)
-        facts_add(&writing->facts, "stopped", "the end of its spool");
+        metadata_add(&writing->metadata, META_STOPPED, "the end of its spool");
     if (!writing_finish(writing))
         say("cannot write %s: %s", writing->path, strerror(recording->problem));
     return !recording->problem;
@@ -172,9 +172,9 @@ static bool recover(const struct request *request, struct source *source)
 
     if (written) {
         diagnose_kernel(writing.recording.drain, request->quiet || request->json);
-        diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
+        diagnose_retention(&writing.catalog, &writing.metadata, request->quiet);
         diagnose_selection(&writing.catalog, &writing.catalog.recorded, writing.catalog.launches);
-        diagnose_silence(&writing.catalog, &writing.facts);
+        diagnose_silence(&writing.catalog, &writing.metadata);
         writing_report(&writing, request);
     }
     if (written && writing.catalog.events == 0)

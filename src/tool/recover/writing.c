@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/recover/writing.h"
 
-#include "tool/analysis/info/provenance.h"
+#include "tool/format/retention.h"
 #include "tool/output/file_names.h"
 #include "tool/output/json.h"
 #include "util/alloc.h"
@@ -53,7 +53,7 @@ bool writing_finish(struct writing *writing)
 {
     const struct drain *drain = writing->recording.drain;
     const struct cap *cap = &writing->recording.cap;
-    bool written = recording_finish(&writing->recording, &writing->facts);
+    bool written = recording_finish(&writing->recording, &writing->metadata);
 
     progress_end();
     writing->path = output_title(writing->recording.output.name);
@@ -100,13 +100,13 @@ void writing_report(const struct writing *writing, const struct request *request
         report_as_json(writing, &out);
     } else if (!request->quiet && catalog->events) {
         if (!writing->recording.cap.removed &&
-            (catalog->calls || !facts_find(&writing->facts, "channel", NULL)))
+            (catalog->calls || !metadata_has(&writing->metadata, META_CHANNEL)))
             text_printf(&out, "%" PRIu64 " call%s in ", catalog->calls, plural(catalog->calls));
         text_printf(&out, "%" PRIu64 " event%s, ", catalog->events, plural(catalog->events));
         text_add_size(&out, writing->recording.bytes);
-        if (facts_find(&writing->facts, "signal", NULL)) {
+        if (metadata_has(&writing->metadata, META_SIGNAL)) {
             text_add(&out, "; the program ");
-            render_program_end(&out, &writing->facts);
+            render_program_end(&out, &writing->metadata);
         }
         say("wrote %s: %s", writing->path, text_string(&out));
     }
@@ -117,5 +117,5 @@ void writing_close(struct writing *writing, bool keep_spool)
 {
     catalog_free(&writing->catalog);
     recording_close(&writing->recording, keep_spool);
-    text_free(&writing->facts);
+    metadata_free(&writing->metadata);
 }

@@ -9,7 +9,7 @@
 struct writing {
     struct recording recording;
     struct catalog catalog;
-    struct text facts;
+    struct metadata metadata;
     const char *path; /* as messages give it */
 };
 

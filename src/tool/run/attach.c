@@ -59,8 +59,8 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
         recording_collect(recording, !writers_call);
     tuning_undo(tuning);
     drain_end(recording->drain, clock_ns(TRACE_CLOCK));
-    facts_add(&writing->facts, "end_ns", "%" PRIu64, clock_ns(TRACE_CLOCK));
-    facts_add(&writing->facts, "end_realtime_ns", "%" PRIu64, clock_ns(CLOCK_REALTIME));
+    metadata_add_number(&writing->metadata, META_END_NS, clock_ns(TRACE_CLOCK));
+    metadata_add_number(&writing->metadata, META_END_REALTIME_NS, clock_ns(CLOCK_REALTIME));
     if (!writing_finish(writing))
         say("cannot write %s: %s; what was recorded can be saved with: flyrec recover %s -o FILE",
             writing->path, strerror(recording->problem), visit->arena.path);
@@ -98,8 +98,8 @@ static int record(const struct request *request, struct visit *visit, struct tun
 
     if (written) {
         diagnose_kernel(writing.recording.drain, request->quiet || request->json);
-        diagnose_retention(&writing.catalog, &writing.facts, request->quiet);
-        diagnose_silence(&writing.catalog, &writing.facts);
+        diagnose_retention(&writing.catalog, &writing.metadata, request->quiet);
+        diagnose_silence(&writing.catalog, &writing.metadata);
         writing_report(&writing, request);
         visit->finished = true;
     }

@@ -46,19 +46,19 @@ static bool write_trace(const struct incidents *incidents, const struct firing *
                         const char *folder, int fd)
 {
     char *scratch = xasprintf("%s/spool", folder);
-    struct text facts = {0};
+    struct metadata metadata = {0};
 
-    run_facts_add(&facts, incidents->launch, NULL, NULL);
-    facts_add(&facts, "stopped", "an incident");
+    run_metadata_add(&metadata, incidents->launch, NULL, NULL);
+    metadata_add(&metadata, META_STOPPED, "an incident");
 
     bool written = tail_write(&incidents->tail, incidents->drain,
                               &(struct tail_output){.cause = firing->events,
                                                     .cause_count = firing->event_count,
-                                                    .facts = &facts,
+                                                    .metadata = &metadata,
                                                     .scratch = scratch,
                                                     .fd = fd});
 
-    text_free(&facts);
+    metadata_free(&metadata);
     free(scratch);
     return written;
 }

@@ -56,7 +56,7 @@ static void write_events(void *context)
 
     for (const struct event *event; (event = feed_next(&sink->feed, sink->until));) {
         if (sink->image && elf_formats_match(sink->image, event))
-            device_decoder_add_facts(&sink->view.decoder, &sink->image->facts);
+            device_decoder_add_metadata(&sink->view.decoder, &sink->image->metadata);
         if (!sink->printer.problem)
             view_feed(&sink->view, event);
     }

@@ -174,18 +174,19 @@ static void follow(void *session)
 
 /* No option of flyrec's helps against the kernel's losses, so those have a message of their own. */
 static void say_losses(const struct run *run, const struct catalog *catalog,
-                       const struct text *facts)
+                       const struct metadata *metadata)
 {
     struct catalog of_program = *catalog;
 
     of_program.lost -= min_u64(of_program.lost, run->tap.streams.lost);
-    diagnose_loss(&of_program, facts);
+    diagnose_loss(&of_program, metadata);
     drain_say_damage(session_drain(&run->session));
     diagnose_kernel(session_drain(&run->session), run->request->quiet || run->request->json);
 }
 
 /* Returns whether all went well. */
-static bool conclude(struct run *run, const struct catalog *catalog, const struct text *facts)
+static bool conclude(struct run *run, const struct catalog *catalog,
+                     const struct metadata *metadata)
 {
     const struct request *request = run->request;
     const struct session *session = &run->session;
@@ -193,9 +194,9 @@ static bool conclude(struct run *run, const struct catalog *catalog, const struc
 
     if (!run->launch.obstacle && (catalog->events || !session->stopped))
         diagnose_emptiness(catalog, run->launch.argv[0]);
-    if (diagnose_capture(catalog, facts))
+    if (diagnose_capture(catalog, metadata))
         diagnose_selection(catalog, &request->settings, catalog->launches);
-    diagnose_silence(catalog, facts);
+    diagnose_silence(catalog, metadata);
     if (!session->screen || run->screen.view.kind != VIEW_LISTING)
         diagnose_fault(catalog);
     if (session->writing && !session->screen && request->settings.nan && catalog->events)
@@ -203,7 +204,7 @@ static bool conclude(struct run *run, const struct catalog *catalog, const struc
     if (session->writing && !session->screen && catalog->device_points && !session->stopped &&
         drain_has_open_launch(run->writing.recording.drain))
         say_last_points(request, run->writing.path);
-    say_losses(run, catalog, facts);
+    say_losses(run, catalog, metadata);
     if (request->elf_file && !elf_formats_check(&run->image, catalog, &error)) {
         say("%s", error.message);
         return false;
@@ -217,7 +218,7 @@ static bool finish_trace(struct run *run)
     struct error ignored;
 
     if (run->request->elf_file && elf_formats_check(&run->image, &writing->catalog, &ignored))
-        text_add_bytes(&writing->facts, run->image.facts.data, run->image.facts.length);
+        metadata_copy(&writing->metadata, &run->image.metadata, 0);
     run->keeps_arena = writing->recording.problem || !writing_finish(writing);
     if (run->keeps_arena && !run->session.has_said_unwritten)
         writing_say_unwritten(writing, run->launch.arena.path);
@@ -239,7 +240,7 @@ static bool finish(struct run *run)
     const struct request *request = run->request;
     struct session *session = &run->session;
     struct sink *sinks[] = {session->screen, session->log};
-    struct text *facts = &run->writing.facts;
+    struct metadata *metadata = &run->writing.metadata;
     bool written = true;
 
     for (size_t i = 0; i < COUNT_OF(sinks); i++) {
@@ -247,22 +248,22 @@ static bool finish(struct run *run)
             sinks[i]->view.joiner.source_is_incomplete = session->stopped != NULL;
         written &= !sinks[i] || sink_finish(sinks[i]);
     }
-    run_facts_add(facts, &run->launch, request->config_file ? &run->config : NULL,
-                  request->config_file);
+    run_metadata_add(metadata, &run->launch, request->config_file ? &run->config : NULL,
+                     request->config_file);
     if (session->stopped)
-        facts_add(facts, "stopped", "%s", session->stopped);
+        metadata_add(metadata, META_STOPPED, "%s", session->stopped);
     if (catalog_of(run)->has_image && drain_has_open_launch(session_drain(session)))
-        facts_add(facts, "undetached", "1");
+        metadata_add_number(metadata, META_UNDETACHED, 1);
     if (session->hung_at)
-        facts_add(facts, "hung_ns", "%" PRIu64, session->hung_at);
+        metadata_add_number(metadata, META_HUNG_NS, session->hung_at);
     if (!session->writing) {
-        histories_store(facts, session_drain(session));
+        histories_store(metadata, session_drain(session));
         return written &&
-               (run->screen.printer.problem || conclude(run, &run->screen.view.catalog, facts));
+               (run->screen.printer.problem || conclude(run, &run->screen.view.catalog, metadata));
     }
     if (!finish_trace(run))
         return false;
-    written &= conclude(run, &run->writing.catalog, facts);
+    written &= conclude(run, &run->writing.catalog, metadata);
     writing_report(&run->writing, request);
     return written;
 }
@@ -298,7 +299,7 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
         run->launch.arena.header->flags |= ARENA_ALWAYS_WAITS;
     status = open_outputs(run, screen, trace_name);
     if (!status && request->config_file && !request->quiet && !request->json)
-        run_facts_echo(&run->config, &request->settings);
+        run_metadata_echo(&run->config, &request->settings);
     if (!status) {
         start_workers(run);
         kernel_tap_set_levels(&run->tap, request->settings.text[SETTING_LEVEL]);
@@ -315,7 +316,7 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
     if (run->session.writing)
         writing_close(&run->writing, run->keeps_arena);
     else
-        text_free(&run->writing.facts);
+        metadata_free(&run->writing.metadata);
     if (status) {
         launch_cancel(&run->launch);
         return status;
@@ -342,7 +343,7 @@ int run_program(const struct request *request, bool screen, const char *trace_na
     else
         say("%s", error.message);
     kernel_tap_close(&run->tap);
-    text_free(&run->image.facts);
+    metadata_free(&run->image.metadata);
     free(run);
     return status;
 }

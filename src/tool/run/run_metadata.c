@@ -32,13 +32,13 @@ static bool is_stored(const char *variable)
     return is_own && variable[length];
 }
 
-static void add_variable(struct text *facts, const char *variable)
+static void add_variable(struct metadata *metadata, const char *variable)
 {
     int length = (int)strcspn(variable, "=");
     struct text value = {0};
 
     text_add_without_credentials(&value, variable + length + 1);
-    facts_add(facts, "environment", "%.*s=%s", length, variable, text_string(&value));
+    metadata_add(metadata, META_ENVIRONMENT, "%.*s=%s", length, variable, text_string(&value));
     text_free(&value);
 }
 
@@ -51,49 +51,50 @@ static uint64_t cpu_ns(int who)
            (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
-static void add_end(struct text *facts, const struct launch *launch)
+static void add_end(struct metadata *metadata, const struct launch *launch)
 {
     if (launch->ended) {
-        facts_add(facts, WIFSIGNALED(launch->status) ? "signal" : "exit_status", "%d",
-                  WIFSIGNALED(launch->status) ? WTERMSIG(launch->status)
-                                              : WEXITSTATUS(launch->status));
-        facts_add(facts, "program_cpu_ns", "%" PRIu64, cpu_ns(RUSAGE_CHILDREN));
+        metadata_add_number(metadata, WIFSIGNALED(launch->status) ? META_SIGNAL : META_EXIT_STATUS,
+                            WIFSIGNALED(launch->status) ? WTERMSIG(launch->status)
+                                                        : WEXITSTATUS(launch->status));
+        metadata_add_number(metadata, META_PROGRAM_CPU_NS, cpu_ns(RUSAGE_CHILDREN));
     }
-    facts_add(facts, "collector_cpu_ns", "%" PRIu64, cpu_ns(RUSAGE_SELF));
-    facts_add(facts, "end_ns", "%" PRIu64, clock_ns(TRACE_CLOCK));
-    facts_add(facts, "end_realtime_ns", "%" PRIu64, clock_ns(CLOCK_REALTIME));
+    metadata_add_number(metadata, META_COLLECTOR_CPU_NS, cpu_ns(RUSAGE_SELF));
+    metadata_add_number(metadata, META_END_NS, clock_ns(TRACE_CLOCK));
+    metadata_add_number(metadata, META_END_REALTIME_NS, clock_ns(CLOCK_REALTIME));
 }
 
-void run_facts_add(struct text *facts, const struct launch *launch, const struct config *config,
-                   const char *path)
+void run_metadata_add(struct metadata *metadata, const struct launch *launch,
+                      const struct config *config, const char *path)
 {
     char directory[PATH_MAX];
     struct utsname system;
     struct text lines = {0};
 
     for (char **argument = launch->argv; *argument; argument++)
-        facts_add(facts, "argument", "%s", *argument);
+        metadata_add(metadata, META_ARGUMENT, "%s", *argument);
     if (getcwd(directory, sizeof directory))
-        facts_add(facts, "directory", "%s", directory);
+        metadata_add(metadata, META_DIRECTORY, "%s", directory);
     if (uname(&system) == 0)
-        facts_add(facts, "system", "%s %s %s", system.sysname, system.release, system.machine);
-    launcher_add_facts(facts);
+        metadata_add(metadata, META_SYSTEM, "%s %s %s", system.sysname, system.release,
+                     system.machine);
+    launcher_add_metadata(metadata);
     if (launch->obstacle)
-        facts_add(facts, "obstacle", "%s", launch->obstacle);
+        metadata_add(metadata, META_OBSTACLE, "%s", launch->obstacle);
     for (char **variable = environ; *variable; variable++)
         if (is_stored(*variable))
-            add_variable(facts, *variable);
+            add_variable(metadata, *variable);
     if (config) {
-        facts_add(facts, "config_file", "%s", path);
+        metadata_add(metadata, META_CONFIG_FILE, "%s", path);
         config_describe(config, &lines);
     }
     for (size_t at = 0; at < lines.length; at += strlen(lines.data + at) + 1)
-        facts_add(facts, "config", "%s", lines.data + at);
+        metadata_add(metadata, META_CONFIG, "%s", lines.data + at);
     text_free(&lines);
-    add_end(facts, launch);
+    add_end(metadata, launch);
 }
 
-void run_facts_echo(const struct config *config, const struct settings *settings)
+void run_metadata_echo(const struct config *config, const struct settings *settings)
 {
     struct text lines = {0};
 

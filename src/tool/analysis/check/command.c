@@ -25,17 +25,17 @@ static bool left_calls_out(const struct settings *recorded)
 /* Why events may be missing where no gap is marked; NULL if none is. */
 static const char *why_partial(const struct trace *trace, const struct settings *recorded)
 {
-    static const char *const cuts[] = {"stopped", "past_cap", "evicted", "overwritten",
-                                       "damaged_pages"};
+    static const unsigned cuts[] = {META_STOPPED, META_PAST_CAP, META_EVICTED, META_OVERWRITTEN,
+                                    META_DAMAGED_PAGES};
 
     if (trace->problem.message[0])
         return trace->problem.message;
-    if (facts_find(&trace->facts, "redacted", NULL))
+    if (metadata_has(&trace->metadata, META_REDACTED))
         return "the trace is redacted";
     if (left_calls_out(recorded))
         return "the trace has only the calls that were selected";
     for (size_t i = 0; i < COUNT_OF(cuts); i++) {
-        const char *value = facts_find(&trace->facts, cuts[i], NULL);
+        const char *value = metadata_next(&trace->metadata, cuts[i], NULL);
 
         if (settings_have_window(recorded) || (value && strcmp(value, "0") != 0))
             return "the trace has only a part of the run";

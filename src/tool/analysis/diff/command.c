@@ -52,7 +52,7 @@ static bool read_run(const char *path, struct traced_run *traced, bool *doubtful
 
     if (!trace)
         return false;
-    if (facts_find(&trace->facts, "redacted", NULL)) {
+    if (metadata_has(&trace->metadata, META_REDACTED)) {
         trace_close(trace);
         return fail(error, "%s is redacted, so it has no values to compare", path);
     }

@@ -45,7 +45,7 @@ static bool find_input(const struct reader *reader, const struct event *event,
     const char *name = event_instance_name(event);
     size_t length = strcspn(name, "/");
 
-    for (const char *place = NULL; merged_input_next(&reader->trace->facts, &place, found);)
+    for (const char *place = NULL; merged_input_next(&reader->trace->metadata, &place, found);)
         if (strlen(found->label) == length && strncmp(name, found->label, length) == 0)
             return true;
     return false;
@@ -167,7 +167,7 @@ static void note_what_lacks(const struct reader *reader, size_t first_rank)
     const struct settings *recorded = &reader->catalog.recorded;
     bool lacks_history = catalog_lacks_history(&reader->catalog);
     bool is_incomplete =
-        lacks_history || trace->problem.message[0] || facts_find(&trace->facts, "stopped", NULL);
+        lacks_history || trace->problem.message[0] || metadata_has(&trace->metadata, META_STOPPED);
 
     if (trace->problem.message[0])
         say("%s; the launches that are whole were compared", trace->problem.message);
@@ -180,8 +180,9 @@ static void note_what_lacks(const struct reader *reader, size_t first_rank)
 
         rank->is_incomplete = is_incomplete;
         rank->lacks_start =
-            recorded->delay_ns || (lacks_history && (recorded->on_full == ON_FULL_OVERWRITE ||
-                                                     facts_find(&trace->facts, "evicted", NULL)));
+            recorded->delay_ns ||
+            (lacks_history && (recorded->on_full == ON_FULL_OVERWRITE ||
+                               metadata_next(&trace->metadata, META_EVICTED, NULL)));
     }
 }
 
@@ -196,7 +197,8 @@ bool ranks_read(struct ranks *job, const char *path, const struct settings *aske
     catalog_init(&reader.catalog);
     if (!split) {
         map_set(&reader.ranks, 0, ranks_add(job));
-        name_rank(job->ranks[first_rank], facts_find(&reader.trace->facts, "rank", NULL), path);
+        name_rank(job->ranks[first_rank], metadata_next(&reader.trace->metadata, META_RANK, NULL),
+                  path);
     }
     for (const struct event *event; (event = trace_next(reader.trace));)
         feed(&reader, event);

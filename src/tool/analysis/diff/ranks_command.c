@@ -24,7 +24,7 @@ bool are_two_ranks(char *const paths[static 2])
         traces[i] = stat(paths[i], &status) == 0 && S_ISREG(status.st_mode)
                         ? trace_open(paths[i], &error)
                         : NULL;
-        ranks[i] = traces[i] ? facts_find(&traces[i]->facts, "rank", NULL) : NULL;
+        ranks[i] = traces[i] ? metadata_next(&traces[i]->metadata, META_RANK, NULL) : NULL;
     }
 
     bool differ = ranks[0] && ranks[1] && strcmp(ranks[0], ranks[1]) != 0;

@@ -93,7 +93,7 @@ static int run(struct request *request)
     else
         print(&screen.printer, &findings, first);
     findings_free(&findings);
-    text_free(&image.facts);
+    metadata_free(&image.metadata);
     return !screen_close(&screen) ? EXIT_BAD_INPUT : first < LAYERS ? EXIT_FINDING : 0;
 }
 

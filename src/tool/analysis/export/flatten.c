@@ -147,8 +147,8 @@ void flattener_start(struct flattener *flattener, struct sink *sink, struct sour
     const struct trace *trace = source.trace;
 
     source.catalog = &flattener->catalog;
-    if (!facts_find(&trace->facts, "recovered_from", NULL))
-        source.watched_until = min_u64(facts_number(&trace->facts, "end_ns"), place->to);
+    if (!metadata_has(&trace->metadata, META_RECOVERED_FROM))
+        source.watched_until = min_u64(metadata_number(&trace->metadata, META_END_NS), place->to);
     *flattener = (struct flattener){
         .sink = sink,
         .source = source,
@@ -161,9 +161,9 @@ void flattener_start(struct flattener *flattener, struct sink *sink, struct sour
         .decoder = {.stored = &trace->formats},
     };
     flattener->joiner.source_is_incomplete =
-        trace->truncated || facts_find(&trace->facts, "stopped", NULL);
+        trace->truncated || metadata_has(&trace->metadata, META_STOPPED);
     catalog_init(&flattener->catalog);
-    device_decoder_add_facts(&flattener->decoder, &trace->facts);
+    device_decoder_add_metadata(&flattener->decoder, &trace->metadata);
     if (sink->methods->begin)
         sink->methods->begin(sink, &flattener->source);
 }

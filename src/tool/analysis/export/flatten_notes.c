@@ -222,7 +222,7 @@ static void give_foreign(struct flattener *flattener, const struct event *event)
 {
     struct note_record note = begin_note(flattener, event, NOTE_FOREIGN);
 
-    note.cpu = event->format->foreign->type_fact ? ABSENT : event_cpu(event);
+    note.cpu = event->format->foreign->type_metadata ? ABSENT : event_cpu(event);
     foreign_write_text(&flattener->raw, event);
     end_note(flattener, &note);
 }

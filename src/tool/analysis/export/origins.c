@@ -39,13 +39,13 @@ void origins_read(struct origins *origins, const struct trace *trace, const char
     struct map labels = {0}; /* to the origin's index plus 1 */
 
     *origins = (struct origins){.by_instance = xzalloc(file->instance_count * sizeof(size_t))};
-    for (const char *place = NULL; merged_input_next(&trace->facts, &place, &input);) {
+    for (const char *place = NULL; merged_input_next(&trace->metadata, &place, &input);) {
         add_origin(origins, input.path, input.host, input.rank, ranks);
         map_set(&labels, label_key(input.label), (void *)origins->count);
     }
     if (!origins->count)
-        add_origin(origins, trace->path, facts_find(&trace->facts, "host", NULL),
-                   facts_find(&trace->facts, "rank", NULL), ranks);
+        add_origin(origins, trace->path, metadata_text(&trace->metadata, META_HOST),
+                   metadata_next(&trace->metadata, META_RANK, NULL), ranks);
     for (size_t i = 0; i < file->instance_count; i++) {
         size_t number = (size_t)map_get(&labels, label_key(file->instances[i].name));
 

@@ -168,8 +168,9 @@ static void add_topic(struct text *out, const char *name, const struct map *map)
 
 static void add_provenance(struct text *out, const struct source *source)
 {
-    static const char *const keys[] = {"host", "rank", "exit_status", "signal", "stopped"};
-    const struct text *facts = &source->trace->facts;
+    static const unsigned keys[] = {META_HOST, META_RANK, META_EXIT_STATUS, META_SIGNAL,
+                                    META_STOPPED};
+    const struct metadata *metadata = &source->trace->metadata;
     const struct event *definition;
     struct device_event device;
     struct merged_input input;
@@ -179,9 +180,9 @@ static void add_provenance(struct text *out, const struct source *source)
     json_string(out, "file", source->trace->path);
     json_string(out, "damage", source->trace->problem.message);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        json_string(out, keys[i], facts_find(facts, keys[i], NULL));
+        json_string(out, metadata_rows[keys[i]].name, metadata_next(metadata, keys[i], NULL));
     json_open(out, "command", '[');
-    for (const char *word = NULL; (word = facts_find(facts, "argument", word));)
+    metadata_for_each (word, metadata, META_ARGUMENT)
         json_string(out, NULL, word);
     text_add_char(out, ']');
     json_open(out, "devices", '[');
@@ -191,7 +192,7 @@ static void add_provenance(struct text *out, const struct source *source)
         json_string(out, NULL, span_string(device.name));
     }
     text_add_char(out, ']');
-    for (const char *place = NULL; merged_input_next(facts, &place, &input);) {
+    for (const char *place = NULL; merged_input_next(metadata, &place, &input);) {
         uncertainty_ns = max_u64(uncertainty_ns, input.uncertainty_ns);
         by_real_time |= input.alignment == ALIGNED_BY_REAL_TIME;
     }

@@ -25,10 +25,10 @@ bool note_is_trouble(const struct note_record *note)
 
 bool source_real_time(const struct source *source, int64_t *offset_ns)
 {
-    const struct text *facts = &source->trace->facts;
+    const struct metadata *metadata = &source->trace->metadata;
 
-    *offset_ns =
-        (int64_t)(facts_number(facts, "start_realtime_ns") - facts_number(facts, "start_ns"));
-    return facts_find(facts, "start_realtime_ns", NULL) ||
+    *offset_ns = (int64_t)(metadata_number(metadata, META_START_REALTIME_NS) -
+                           metadata_number(metadata, META_START_NS));
+    return metadata_has(metadata, META_START_REALTIME_NS) ||
            strcmp(trace_clock_name(source->trace), "realtime") == 0;
 }

@@ -35,9 +35,10 @@ void roster_add_trace(struct roster *roster, const struct trace *trace,
     uint64_t written =
         (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
 
-    if (origins->count > 1 || !member_from_facts(&member, &trace->facts, written))
+    if (origins->count > 1 || !member_from_metadata(&member, &trace->metadata, written))
         member = (struct member){
-            .id = hash_bytes(HASH_START, trace->facts.data, trace->facts.length),
+            .id = hash_bytes(HASH_START, trace->metadata.entries.data,
+                             trace->metadata.entries.length),
             .knows_job = true,
         };
     for (size_t i = 0; i < origins->count; i++) {

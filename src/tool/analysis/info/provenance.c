@@ -12,16 +12,6 @@
 
 #define MAX_LISTED 20 /* processes, or programs, in the text */
 
-static const char *fact(const struct trace *trace, const char *key)
-{
-    return facts_find(&trace->facts, key, NULL);
-}
-
-static uint64_t number_fact(const struct trace *trace, const char *key)
-{
-    return facts_number(&trace->facts, key);
-}
-
 /* The launcher's, or else that of the first process that recorded. Each word has its NUL. */
 static void find_command(struct text *words, const struct trace *trace,
                          const struct catalog *catalog)
@@ -29,7 +19,7 @@ static void find_command(struct text *words, const struct trace *trace,
     const struct event *first = catalog_next_definition(catalog, &process_schema, &(size_t){0});
     struct process_event process;
 
-    for (const char *word = NULL; (word = facts_find(&trace->facts, "argument", word));)
+    metadata_for_each (word, &trace->metadata, META_ARGUMENT)
         text_add_bytes(words, word, strlen(word) + 1);
     if (words->length == 0 && first) {
         event_decode(first, &process);
@@ -49,23 +39,13 @@ static void format_date(char date[static 32], uint64_t realtime_ns)
 
 static uint64_t duration_ns(const struct trace *trace, const struct catalog *catalog)
 {
-    uint64_t start = fact(trace, "start_ns") ? number_fact(trace, "start_ns") : catalog->first_time;
+    uint64_t start = metadata_has(&trace->metadata, META_START_NS)
+                         ? metadata_number(&trace->metadata, META_START_NS)
+                         : catalog->first_time;
 
-    return max_u64(max_u64(number_fact(trace, "end_ns"), catalog->last_time), start) - start;
-}
-
-void render_program_end(struct text *out, const struct text *facts)
-{
-    const char *status = facts_find(facts, "exit_status", NULL);
-    const char *signal = facts_find(facts, "signal", NULL);
-    const char *name = signal ? sigabbrev_np((int)strtol(signal, NULL, 10)) : NULL;
-
-    if (status)
-        text_printf(out, "exited with status %ld", strtol(status, NULL, 10));
-    else if (name)
-        text_printf(out, "was killed by SIG%s", name);
-    else if (signal)
-        text_printf(out, "was killed by signal %ld", strtol(signal, NULL, 10));
+    return max_u64(max_u64(metadata_number(&trace->metadata, META_END_NS), catalog->last_time),
+                   start) -
+           start;
 }
 
 static struct text *begin_row(struct printer *printer, const char *label)
@@ -178,7 +158,8 @@ static const char *sub_mode_of(const struct catalog *catalog)
 static void find_window(uint64_t window[static 2], const struct trace *trace,
                         const struct catalog *catalog)
 {
-    uint64_t start = number_fact(trace, "start_realtime_ns"), lasted = duration_ns(trace, catalog);
+    uint64_t start = metadata_number(&trace->metadata, META_START_REALTIME_NS),
+             lasted = duration_ns(trace, catalog);
     const struct settings *settings = &catalog->recorded;
 
     window[0] = start + min_u64(settings->delay_ns, lasted);
@@ -194,7 +175,7 @@ static void print_window(struct printer *printer, const struct trace *trace,
     char date[32];
 
     find_window(window, trace, catalog);
-    for (size_t i = 0; i < 2 && fact(trace, "start_realtime_ns"); i++) {
+    for (size_t i = 0; i < 2 && metadata_has(&trace->metadata, META_START_REALTIME_NS); i++) {
         format_date(date, window[i]);
         text_printf(i ? &printer->text : begin_row(printer, "window"), "%s%.*s.%03uZ",
                     i ? " to " : "", (int)strcspn(date, "Z"), date,
@@ -203,9 +184,9 @@ static void print_window(struct printer *printer, const struct trace *trace,
 }
 
 static void print_rows(struct printer *printer, const char *label, const struct trace *trace,
-                       const char *key)
+                       enum text_key key)
 {
-    for (const char *value = NULL; (value = facts_find(&trace->facts, key, value));)
+    metadata_for_each (value, &trace->metadata, key)
         print_row(printer, label, value);
 }
 
@@ -231,30 +212,33 @@ static void print_run(struct printer *printer, const struct trace *trace,
     find_command(&words, trace, catalog);
     add_command(begin_row(printer, "command"), (struct span){words.data, words.length});
     text_free(&words);
-    print_row(printer, "directory", fact(trace, "directory"));
-    print_row(printer, "host", fact(trace, "host"));
-    print_row(printer, "system", fact(trace, "system"));
-    print_row(printer, "rank", fact(trace, "rank"));
-    if (number_fact(trace, "job_size"))
-        text_printf(&printer->text, " of %" PRIu64, number_fact(trace, "job_size"));
-    print_row(printer, "job", fact(trace, "job"));
-    format_date(date, number_fact(trace, "start_realtime_ns"));
+    print_row(printer, "directory", metadata_text(&trace->metadata, META_DIRECTORY));
+    print_row(printer, "host", metadata_text(&trace->metadata, META_HOST));
+    print_row(printer, "system", metadata_text(&trace->metadata, META_SYSTEM));
+    print_row(printer, "rank", metadata_next(&trace->metadata, META_RANK, NULL));
+    if (metadata_number(&trace->metadata, META_JOB_SIZE))
+        text_printf(&printer->text, " of %" PRIu64,
+                    metadata_number(&trace->metadata, META_JOB_SIZE));
+    print_row(printer, "job", metadata_text(&trace->metadata, META_JOB));
+    format_date(date, metadata_number(&trace->metadata, META_START_REALTIME_NS));
     print_row(printer, "started", *date ? date : NULL);
     print_window(printer, trace, catalog);
     text_add_duration(begin_row(printer, "duration"), duration_ns(trace, catalog));
-    if (fact(trace, "exit_status") || fact(trace, "signal"))
-        render_program_end(begin_row(printer, "end"), &trace->facts);
-    print_row(printer, "stopped at", fact(trace, "stopped"));
-    print_row(printer, "hang", fact(trace, "hung_ns") ? "a launch outlasted --hang" : NULL);
-    print_row(printer, "redacted", fact(trace, "redacted") ? "yes" : NULL);
-    print_row(printer, "recovered", fact(trace, "recovered_from"));
-    print_row(printer, "flyrec", fact(trace, "flyrec"));
+    if (metadata_has(&trace->metadata, META_EXIT_STATUS) ||
+        metadata_has(&trace->metadata, META_SIGNAL))
+        render_program_end(begin_row(printer, "end"), &trace->metadata);
+    print_row(printer, "stopped at", metadata_text(&trace->metadata, META_STOPPED));
+    print_row(printer, "hang",
+              metadata_has(&trace->metadata, META_HUNG_NS) ? "a launch outlasted --hang" : NULL);
+    print_row(printer, "redacted", metadata_has(&trace->metadata, META_REDACTED) ? "yes" : NULL);
+    print_row(printer, "recovered", metadata_text(&trace->metadata, META_RECOVERED_FROM));
+    print_row(printer, "flyrec", metadata_text(&trace->metadata, META_VERSION));
     print_row(printer, "clock", trace_clock_name(trace));
     print_row(printer, "mode", mode_of(catalog));
     print_row(printer, "sub-mode", sub_mode_of(catalog));
-    print_rows(printer, "config", trace, "config_file");
-    print_rows(printer, "config", trace, "config");
-    print_rows(printer, "variable", trace, "environment");
+    print_rows(printer, "config", trace, META_CONFIG_FILE);
+    print_rows(printer, "config", trace, META_CONFIG);
+    print_rows(printer, "variable", trace, META_ENVIRONMENT);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
         if (!catalog->recorded.text[setting])
             continue;
@@ -275,8 +259,8 @@ static void print_container(struct printer *printer, const struct trace *trace,
                 compression_names[file->compression]);
     print_row(printer, "system", file->uname);
     print_row(printer, "trace-cmd", file->writer);
-    print_row(printer, "flyrec", fact(trace, "flyrec"));
-    print_row(printer, "imported", fact(trace, "imported_from"));
+    print_row(printer, "flyrec", metadata_text(&trace->metadata, META_VERSION));
+    print_row(printer, "imported", metadata_text(&trace->metadata, META_IMPORTED_FROM));
     print_row(printer, "clock", trace_clock_name(trace));
     text_add(&printer->text, file->timing.has_date ? ", shifted to real time" : "");
     if (catalog->events && clock_counts_ticks(trace_clock_name(trace)) &&
@@ -289,7 +273,7 @@ static void print_container(struct printer *printer, const struct trace *trace,
         text_add_exact_moment(&printer->text, catalog->last_time);
         text_add_duration(begin_row(printer, "duration"), catalog->last_time - catalog->first_time);
     }
-    for (const char *place = NULL; merged_input_next(&trace->facts, &place, &input);)
+    for (const char *place = NULL; merged_input_next(&trace->metadata, &place, &input);)
         render_merged_input(begin_row(printer, "input"), &input);
     for (const struct instance *instance = file->instances + 1;
          instance < file->instances + file->instance_count; instance++) {
@@ -302,21 +286,21 @@ static void print_container(struct printer *printer, const struct trace *trace,
 
 static void print_retention(struct printer *printer, const struct trace *trace)
 {
-    uint64_t overwritten = number_fact(trace, "overwritten");
-    uint64_t damaged = number_fact(trace, "damaged_pages");
+    uint64_t overwritten = metadata_number(&trace->metadata, META_OVERWRITTEN);
+    uint64_t damaged = metadata_number(&trace->metadata, META_DAMAGED_PAGES);
     struct history history;
 
     if (overwritten)
         text_printf(&printer->text, ", of which %" PRIu64 " overwritten", overwritten);
-    if (number_fact(trace, "evicted"))
+    if (metadata_number(&trace->metadata, META_EVICTED))
         text_printf(&printer->text, ", of which %" PRIu64 " evicted",
-                    number_fact(trace, "evicted"));
-    if (number_fact(trace, "past_cap"))
+                    metadata_number(&trace->metadata, META_EVICTED));
+    if (metadata_number(&trace->metadata, META_PAST_CAP))
         text_printf(&printer->text, ", of which %" PRIu64 " past the size cap",
-                    number_fact(trace, "past_cap"));
+                    metadata_number(&trace->metadata, META_PAST_CAP));
     if (damaged)
         text_printf(begin_row(printer, "damaged"), "%" PRIu64 " page%s", damaged, plural(damaged));
-    for (const char *place = NULL; history_next(&trace->facts, &place, &history);)
+    for (const char *place = NULL; history_next(&trace->metadata, &place, &history);)
         render_history(begin_row(printer, "channel"), &history);
 }
 
@@ -364,11 +348,11 @@ static void add_hex(struct text *out, const char *key, struct span bytes)
 }
 
 /* An object, from the facts "KEY=NAME=VALUE". */
-static void add_pairs(struct text *out, const struct trace *trace, const char *key,
+static void add_pairs(struct text *out, const struct trace *trace, enum text_key key,
                       bool are_numbers)
 {
-    json_open(out, key, '{');
-    for (const char *pair = NULL; (pair = facts_find(&trace->facts, key, pair));) {
+    json_open(out, metadata_rows[key].name, '{');
+    metadata_for_each (pair, &trace->metadata, key) {
         size_t length = strcspn(pair, "=");
         const char *value = pair + length + (pair[length] != '\0');
 
@@ -392,11 +376,11 @@ static void add_capture(struct text *out, const struct trace *trace, const struc
     json_unsigned(out, "window_end_realtime_ns", window[1]);
     json_string(out, "mode", mode_of(catalog));
     json_string(out, "sub_mode", sub_mode_of(catalog));
-    add_pairs(out, trace, "config", true);
-    add_pairs(out, trace, "environment", false);
-    json_unsigned(out, "evicted", number_fact(trace, "evicted"));
-    json_unsigned(out, "past_cap", number_fact(trace, "past_cap"));
-    json_bool(out, "redacted", fact(trace, "redacted"));
+    add_pairs(out, trace, META_CONFIG, true);
+    add_pairs(out, trace, META_ENVIRONMENT, false);
+    json_unsigned(out, "evicted", metadata_number(&trace->metadata, META_EVICTED));
+    json_unsigned(out, "past_cap", metadata_number(&trace->metadata, META_PAST_CAP));
+    json_bool(out, "redacted", metadata_next(&trace->metadata, META_REDACTED, NULL));
 }
 
 static void add_definitions(struct text *out, const struct catalog *catalog)
@@ -476,17 +460,18 @@ static void add_container(struct text *out, const struct trace *trace,
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
-    merged_inputs_add_json(out, &trace->facts);
+    merged_inputs_add_json(out, &trace->metadata);
 }
 
 void provenance_print_json(struct printer *printer, const struct trace *trace,
                            const struct catalog *catalog)
 {
-    static const char *const strings[] = {"flyrec",         "directory",   "host",    "system",
-                                          "recovered_from", "config_file", "stopped", "job"};
-    static const char *const numbers[] = {
-        "rank",   "exit_status",     "signal",  "start_ns", "start_realtime_ns",
-        "end_ns", "end_realtime_ns", "hung_ns", "job_size"};
+    static const enum text_key strings[] = {
+        META_VERSION,        META_DIRECTORY,   META_HOST,    META_SYSTEM,
+        META_RECOVERED_FROM, META_CONFIG_FILE, META_STOPPED, META_JOB};
+    static const enum number_key numbers[] = {
+        META_RANK,   META_EXIT_STATUS,     META_SIGNAL,  META_START_NS, META_START_REALTIME_NS,
+        META_END_NS, META_END_REALTIME_NS, META_HUNG_NS, META_JOB_SIZE};
     struct text *out = &printer->text, words = {0};
     char date[32];
 
@@ -498,13 +483,15 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     json_strings(out, "command", (struct span){words.data, words.length});
     text_free(&words);
     for (size_t i = 0; i < COUNT_OF(strings); i++)
-        json_string(out, strings[i], fact(trace, strings[i]));
+        json_string(out, metadata_rows[strings[i]].name,
+                    metadata_next(&trace->metadata, strings[i], NULL));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (fact(trace, numbers[i]))
-            json_unsigned(out, numbers[i], number_fact(trace, numbers[i]));
+        if (metadata_has(&trace->metadata, numbers[i]))
+            json_unsigned(out, metadata_rows[numbers[i]].name,
+                          metadata_number(&trace->metadata, numbers[i]));
         else
-            json_string(out, numbers[i], NULL);
-    format_date(date, number_fact(trace, "start_realtime_ns"));
+            json_string(out, metadata_rows[numbers[i]].name, NULL);
+    format_date(date, metadata_number(&trace->metadata, META_START_REALTIME_NS));
     json_string(out, "started", date);
     json_unsigned(out, "duration_ns", duration_ns(trace, catalog));
     json_string(out, "clock", trace_clock_name(trace));
@@ -520,7 +507,7 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     json_unsigned(out, "events", catalog->events);
     json_unsigned(out, "calls", catalog->calls);
     json_unsigned(out, "lost", catalog->lost);
-    retention_add_json(out, &trace->facts);
+    retention_add_json(out, &trace->metadata);
     json_bool(out, "whole", !trace->problem.message[0]);
     text_add(out, "}\n");
 }

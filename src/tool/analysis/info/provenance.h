@@ -11,6 +11,3 @@ void provenance_print(struct printer *printer, const struct trace *trace,
                       const struct catalog *catalog);
 void provenance_print_json(struct printer *printer, const struct trace *trace,
                            const struct catalog *catalog);
-
-/* "exited with status 3" or "was killed by SIGSEGV"; nothing if the facts do not say. */
-void render_program_end(struct text *out, const struct text *facts);

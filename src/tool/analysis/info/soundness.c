@@ -57,10 +57,10 @@ static void examine_metadata(struct examination *examination)
     struct error error;
 
     for (enum tracedat_id id = ID_KALLSYMS; id <= ID_CMDLINES; id++) {
-        if (!file_read_metadata(file, id, &body, &error))
+        if (!file_load_section(file, id, &body, &error))
             file_note(file, &error);
         else if (id == ID_CMDLINES && body.length > 8 && has_nameless_task(text_string(&body) + 8))
-            flaw_in_file(examination, file->metadata[id].offset,
+            flaw_in_file(examination, file->sections[id].offset,
                          "a task has no name, so trace-cmd loses those of the tasks after it");
     }
     if (file->version >= 7 && !file->cpu_count && file->stream_count)
@@ -82,7 +82,7 @@ static void examine_event(struct examination *examination, const struct page_str
     examination->last_time = walk->time;
     if (foreign && record->size < foreign->fixed_size)
         flaw_in_page(examination, stream, record->offset, "a record is shorter than its format");
-    if (foreign && !foreign->type_fact && format->name[strspn(format->name, IDENTIFIER "-")])
+    if (foreign && !foreign->type_metadata && format->name[strspn(format->name, IDENTIFIER "-")])
         flaw_in_page(examination, stream, record->offset,
                      "an event's name is no identifier, so trace-cmd does not know it");
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/leaks/print.h"
 
-#include "tool/analysis/info/provenance.h"
 #include "tool/analysis/scope_options.h"
 #include "tool/diagnose/diagnosis.h"
+#include "tool/format/retention.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/io.h"
@@ -16,13 +16,14 @@ static bool say_what_lacks(const struct trace *trace, const struct catalog *cata
 {
     struct text words = {0};
     bool whole = !trace->problem.message[0] && !catalog_lacks_history(catalog) &&
-                 !facts_find(&trace->facts, "stopped", NULL);
+                 !metadata_has(&trace->metadata, META_STOPPED);
 
     diagnose_emptiness(catalog, "the recorded program");
     if (trace->problem.message[0])
         say("%s; an object may have been released in the part that is missing",
             trace->problem.message);
-    else if (settings_have_window(&catalog->recorded) || facts_find(&trace->facts, "stopped", NULL))
+    else if (settings_have_window(&catalog->recorded) ||
+             metadata_has(&trace->metadata, META_STOPPED))
         say("the trace has only a part of the run, so leaks may be missing or false");
     else if (catalog_lacks_history(catalog))
         say("%" PRIu64 " event%s lost or overwritten, so leaks may be missing or false; record "
@@ -40,8 +41,8 @@ static bool say_what_lacks(const struct trace *trace, const struct catalog *cata
             catalog->recorded.text[SETTING_EVENTS], text_string(&words));
     whole &= !words.length;
     words.length = 0;
-    if (at_end && facts_find(&trace->facts, "signal", NULL)) {
-        render_program_end(&words, &trace->facts);
+    if (at_end && metadata_has(&trace->metadata, META_SIGNAL)) {
+        render_program_end(&words, &trace->metadata);
         say("the program %s, so these are the objects that it held then", text_string(&words));
     }
     text_free(&words);

@@ -9,7 +9,7 @@
 
 static void add_rank(void *job, const struct trace *trace, const struct view *view)
 {
-    job_add(job, trace->path, &trace->facts, &view->catalog, &view->statistics);
+    job_add(job, trace->path, &trace->metadata, &view->catalog, &view->statistics);
 }
 
 static bool print_job(const struct request *request, const struct job *job)

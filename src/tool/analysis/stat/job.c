@@ -32,15 +32,16 @@ static void add_kernel(struct job *job, const struct kernel_statistics *from)
     distribution_add(&kernel->totals, ns);
 }
 
-void job_add(struct job *job, const char *path, const struct text *facts,
+void job_add(struct job *job, const char *path, const struct metadata *metadata,
              const struct catalog *catalog, const struct statistics *statistics)
 {
-    const char *host = facts_find(facts, "host", NULL);
-    struct job_rank rank = {
-        .path = xstrdup(path),
-        .host = xstrdup(host ? host : ""),
-        .rank = facts_find(facts, "rank", NULL) ? (int64_t)facts_number(facts, "rank") : -1,
-        .lost = catalog->lost};
+    const char *host = metadata_text(metadata, META_HOST);
+    struct job_rank rank = {.path = xstrdup(path),
+                            .host = xstrdup(host ? host : ""),
+                            .rank = metadata_has(metadata, META_RANK)
+                                        ? (int64_t)metadata_number(metadata, META_RANK)
+                                        : -1,
+                            .lost = catalog->lost};
 
     map_for_each (slot, &statistics->kernels) {
         const struct kernel_statistics *kernel = slot->value;
@@ -49,10 +50,10 @@ void job_add(struct job *job, const char *path, const struct text *facts,
         rank.launches += kernel->launches;
         rank.device_ns += kernel->device_ns.total;
     }
-    if (rank.launches && facts_find(facts, "start_realtime_ns", NULL))
+    if (rank.launches && metadata_has(metadata, META_START_REALTIME_NS))
         rank.mean_launch_ns = (uint64_t)(statistics->launch_times / rank.launches) +
-                              facts_number(facts, "start_realtime_ns") -
-                              facts_number(facts, "start_ns");
+                              metadata_number(metadata, META_START_REALTIME_NS) -
+                              metadata_number(metadata, META_START_NS);
     *APPEND(job->ranks, job->rank_count) = rank;
     statistics_add_calls_and_transfers(&job->sums, statistics);
     job->events += catalog->events;

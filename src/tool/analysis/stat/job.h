@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tool/analysis/stat/statistics.h"
+#include "tracedat/metadata.h"
 
 struct job_rank {
     char *path, *host;
@@ -28,7 +29,7 @@ struct job {
     uint64_t events, lost;
 };
 
-void job_add(struct job *job, const char *path, const struct text *facts,
+void job_add(struct job *job, const char *path, const struct metadata *metadata,
              const struct catalog *catalog, const struct statistics *statistics);
 
 /* On the heap, with the most time first. */

@@ -177,7 +177,7 @@ static bool write_events(struct import *import, struct writer *writer, struct er
                  options->clock ? options->clock
                  : is_real      ? REALTIME_CLOCK
                                 : "local");
-    facts_add(&writer->facts, "imported_from", "%s", import->rows.name);
+    metadata_add(&writer->metadata, META_IMPORTED_FROM, "%s", import->rows.name);
     if (emit_rows(import, writer, error))
         return true;
     writer_free(writer);

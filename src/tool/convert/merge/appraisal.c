@@ -11,9 +11,9 @@
 
 static void take_system(struct appraisal *file, const struct trace *trace)
 {
-    const char *host = facts_find(&trace->facts, "host", NULL);
-    const char *rank = facts_find(&trace->facts, "rank", NULL);
-    const char *system = facts_find(&trace->facts, "system", NULL);
+    const char *host = metadata_text(&trace->metadata, META_HOST);
+    const char *rank = metadata_next(&trace->metadata, META_RANK, NULL);
+    const char *system = metadata_text(&trace->metadata, META_SYSTEM);
 
     snprintf(file->input.host, sizeof file->input.host, "%s", host ? host : "");
     snprintf(file->input.rank, sizeof file->input.rank, "%s", rank ? rank : "");
@@ -51,22 +51,23 @@ static void take_clocks(struct appraisal *file, const struct trace *trace)
                  stored->timing.guest_cpu_count ? "guest" : "tsc2nsec");
 }
 
-static uint64_t pairing(const struct text *facts, const char *real_key, const char *key)
+static uint64_t pairing(const struct metadata *metadata, enum number_key real_key,
+                        enum number_key key)
 {
-    return facts_number(facts, real_key) - facts_number(facts, key);
+    return metadata_number(metadata, real_key) - metadata_number(metadata, key);
 }
 
 static void take_real_time(struct appraisal *file, const struct trace *trace)
 {
-    const struct text *facts = &trace->facts;
-    uint64_t start = facts_number(facts, "start_ns");
+    const struct metadata *metadata = &trace->metadata;
+    uint64_t start = metadata_number(metadata, META_START_NS);
 
-    file->lead_ns = (int64_t)facts_number(facts, "clock_lead_ns");
-    if (facts_find(facts, "start_realtime_ns", NULL)) {
-        bool has_end = facts_find(facts, "end_realtime_ns", NULL);
-        uint64_t first = pairing(facts, "start_realtime_ns", "start_ns");
+    file->lead_ns = (int64_t)metadata_number(metadata, META_CLOCK_LEAD_NS);
+    if (metadata_has(metadata, META_START_REALTIME_NS)) {
+        bool has_end = metadata_has(metadata, META_END_REALTIME_NS);
+        uint64_t first = pairing(metadata, META_START_REALTIME_NS, META_START_NS);
         int64_t change =
-            has_end ? (int64_t)(pairing(facts, "end_realtime_ns", "end_ns") - first) : 0;
+            has_end ? (int64_t)(pairing(metadata, META_END_REALTIME_NS, META_END_NS) - first) : 0;
 
         file->has_real_time = true;
         file->to_real_ns = (int64_t)(first + (uint64_t)(change / 2));

@@ -43,12 +43,13 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
 static bool report(const struct request *request, const char *name, const struct appraisal *files,
                    size_t count)
 {
-    struct text out = {0}, facts = {0};
+    struct text out = {0};
+    struct metadata metadata = {0};
     uint64_t events = 0;
 
     for (const struct appraisal *file = files; file < files + count; file++) {
         events += file->events;
-        merged_input_store(&facts, &file->input);
+        merged_input_store(&metadata, &file->input);
         render_merged_input(&out, &file->input);
         if (!request->json && !request->quiet)
             say("%s", text_string(&out));
@@ -58,12 +59,12 @@ static bool report(const struct request *request, const char *name, const struct
         json_open(&out, NULL, '{');
         json_string(&out, "file", name);
         json_unsigned(&out, "events", events);
-        merged_inputs_add_json(&out, &facts);
+        merged_inputs_add_json(&out, &metadata);
         text_add(&out, "}\n");
     } else if (!request->quiet) {
         say("wrote %s: %" PRIu64 " event%s", output_title(name), events, plural(events));
     }
-    text_free(&facts);
+    metadata_free(&metadata);
     return print_beside(name, &out);
 }
 

@@ -12,9 +12,6 @@
 #define MAX_LABEL 64
 #define MAX_PROCESSES (1u << 20) /* views put the number in the high bits of their keys */
 
-static const char *const summed_facts[] = {"overwritten", "damaged_pages", "evicted", "past_cap"};
-static const char *const kept_facts[] = {"device_format", "stopped", "redacted"};
-
 /* The file's name without its folder and `.dat`, and with a number if another has that too. */
 static void give_label(struct appraisal *file, struct map *taken)
 {
@@ -65,7 +62,7 @@ static const char *clock_of(const struct appraisal *reference)
 }
 
 /* So that the merged file can be merged again. */
-static void add_real_time(struct text *facts, const struct appraisal *files, size_t count)
+static void add_real_time(struct metadata *metadata, const struct appraisal *files, size_t count)
 {
     const struct appraisal *reference = reference_among(files, count), *file = reference;
 
@@ -79,26 +76,17 @@ static void add_real_time(struct text *facts, const struct appraisal *files, siz
     uint64_t start = file->first_ns + (uint64_t)file->input.offset_ns;
     uint64_t real = file->first_ns + (uint64_t)file->to_real_ns;
 
-    facts_add(facts, "start_ns", "%" PRIu64, start);
-    facts_add(facts, "start_realtime_ns", "%" PRIu64, real);
+    metadata_add_number(metadata, META_START_NS, start);
+    metadata_add_number(metadata, META_START_REALTIME_NS, real);
     /* Once it has been moved, its clock is no host's. */
     if (*reference->input.host && !reference->input.offset_ns)
-        facts_add(facts, "host", "%s", reference->input.host);
-}
-
-static void take_facts(struct text *facts, uint64_t *sums, const struct text *from)
-{
-    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
-        sums[i] += facts_number(from, summed_facts[i]);
-    for (size_t i = 0; i < COUNT_OF(kept_facts); i++)
-        for (const char *value = NULL; (value = facts_find(from, kept_facts[i], value));)
-            facts_add(facts, kept_facts[i], "%s", value);
+        metadata_add(metadata, META_HOST, "%s", reference->input.host);
 }
 
 static bool transfer_all(struct writer *writer, struct appraisal *files, size_t count,
                          struct error *error)
 {
-    uint64_t sums[COUNT_OF(summed_facts)] = {0};
+    uint64_t sums[META_KEY_COUNT] = {0};
     struct numbers base = {0};
 
     for (struct appraisal *file = files; file < files + count; file++) {
@@ -111,8 +99,11 @@ static bool transfer_all(struct writer *writer, struct appraisal *files, size_t 
 
         bool sound = transfer_trace(writer, trace, &file->input, &base, error);
 
-        merged_input_store(&writer->facts, &file->input);
-        take_facts(&writer->facts, sums, &trace->facts);
+        merged_input_store(&writer->metadata, &file->input);
+        metadata_copy(&writer->metadata, &trace->metadata, META_COPIED);
+        for (enum number_key key = 0; key < (unsigned)META_KEY_COUNT; key++)
+            if (metadata_rows[key].attributes & META_SUMMED)
+                sums[key] += metadata_number(&trace->metadata, key);
         if (!file->problem.message[0])
             file->problem = trace->file.problem;
         trace_close(trace);
@@ -121,9 +112,9 @@ static bool transfer_all(struct writer *writer, struct appraisal *files, size_t 
         for (enum series series = 0; series < SERIES_COUNT; series++)
             base.of[series] += file->highest.of[series];
     }
-    for (size_t i = 0; i < COUNT_OF(summed_facts); i++)
-        if (sums[i])
-            facts_add(&writer->facts, summed_facts[i], "%" PRIu64, sums[i]);
+    for (enum number_key key = 0; key < (unsigned)META_KEY_COUNT; key++)
+        if (sums[key])
+            metadata_add_number(&writer->metadata, key, sums[key]);
     return true;
 }
 
@@ -138,9 +129,9 @@ bool merge_traces(struct writer *writer, int scratch, bool compressed, struct ap
     const struct appraisal *reference = reference_among(files, count);
 
     writer_start(writer, scratch, compressed, PAGE_BYTES, clock_of(reference));
-    add_real_time(&writer->facts, files, count);
+    add_real_time(&writer->metadata, files, count);
     if (reference->lead_ns && !reference->is_dated && !reference->input.offset_ns)
-        facts_add(&writer->facts, "clock_lead_ns", "%" PRIu64, (uint64_t)reference->lead_ns);
+        metadata_add_number(&writer->metadata, META_CLOCK_LEAD_NS, (uint64_t)reference->lead_ns);
     if (transfer_all(writer, files, count, error))
         return true;
     writer_free(writer);

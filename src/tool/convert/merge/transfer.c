@@ -56,7 +56,7 @@ static bool add_instances(struct transfer *transfer)
                                                    : "instances of one name");
         transfer->instances[instance->index] = (uint32_t)index;
         if (instance->recorded)
-            facts_add(&writer->facts, "recorded", "%d", index);
+            metadata_add(&writer->metadata, META_RECORDED, "%d", index);
     }
     return true;
 }
@@ -71,7 +71,7 @@ static void take_tables(struct transfer *transfer)
 
     transfer->has_its_tables = !file->big_endian && file->long_size == 8;
     for (size_t i = 0; i < COUNT_OF(own) && transfer->has_its_tables; i++) {
-        if (!file_read_metadata(file, i ? ID_PRINTK : ID_KALLSYMS, &own[i], &error))
+        if (!file_load_section(file, i ? ID_PRINTK : ID_KALLSYMS, &own[i], &error))
             file_note(file, &error);
 
         struct cursor cursor = file_cursor(file, &own[i]);
@@ -87,20 +87,21 @@ static void take_tables(struct transfer *transfer)
 
 static int add_recorded_format(struct transfer *transfer, const struct format *format)
 {
-    struct text text = {0}, facts = {0};
+    struct text text = {0};
+    struct metadata metadata = {0};
 
     format_write(format, &text);
-    head_describe_point(&facts, format);
+    head_describe_point(&metadata, format);
 
-    const char *point = facts_find(&facts, "point", NULL);
+    const char *point = metadata_text(&metadata, META_POINT);
     int id = writer_add_format(transfer->writer, stored_system_of(format),
                                (struct span){text.data, text.length},
-                               point ? (struct format_fact){"point", strchr(point, ' ') + 1}
-                                     : (struct format_fact){"own", ""},
+                               point ? (struct format_metadata){META_POINT, strchr(point, ' ') + 1}
+                                     : (struct format_metadata){META_OWN, ""},
                                0);
 
     text_free(&text);
-    text_free(&facts);
+    metadata_free(&metadata);
     return id;
 }
 
@@ -112,10 +113,9 @@ static int add_foreign_format(struct transfer *transfer, const struct format *fo
     if (file->big_endian || file->long_size != 8 ||
         (!transfer->has_its_tables && kernel_text_needs_tables(format)))
         return TRANSCRIBED;
-    return writer_add_format(
-        transfer->writer, foreign->stored_system, foreign->text,
-        (struct format_fact){foreign->type_fact ? "type" : NULL, foreign->type_fact},
-        strcmp(foreign->stored_system, "ftrace") == 0 ? format->id : 0);
+    return writer_add_format(transfer->writer, foreign->stored_system, foreign->text,
+                             (struct format_metadata){META_TYPE, foreign->type_metadata},
+                             strcmp(foreign->stored_system, "ftrace") == 0 ? format->id : 0);
 }
 
 /* Negative past the limits. */

@@ -186,10 +186,11 @@ static void free_stream(void *stream)
 
 static void join(struct copy *copy, const struct trace *trace, struct output *output)
 {
-    struct text facts = {0}, tasks = {0};
+    struct metadata metadata = {0};
+    struct text tasks = {0};
     int fd = output_begin(output);
 
-    redact_facts(&facts, &trace->facts);
+    redact_metadata(&metadata, &trace->metadata);
     map_for_each (slot, &copy->tasks)
         text_printf(&tasks, "%" PRIu64 " " THREAD_NAME "\n", slot->key);
 
@@ -197,10 +198,10 @@ static void join(struct copy *copy, const struct trace *trace, struct output *ou
         fd >= 0 &&
         output_end(output, fd,
                    spool_join(&copy->spool,
-                              (struct trace_head){&copy->redactor.formats, &tasks, &facts}, fd));
+                              (struct trace_head){&copy->redactor.formats, &tasks, &metadata}, fd));
 
     copy->problem = written ? 0 : errno;
-    text_free(&facts);
+    metadata_free(&metadata);
     text_free(&tasks);
 }
 

@@ -30,11 +30,6 @@
 #define KEPT_CALL_NUMBERS \
     "status num* *count* *size* *bytes* *dim* *index *indx *offset* *pitch* width* height depth " \
     "*flags dev device ordinal alignment n cb"
-
-#define KEPT_FACTS \
-    "flyrec system rank start_ns start_realtime_ns end_ns end_realtime_ns clock_lead_ns " \
-    "exit_status signal obstacle overwritten damaged_pages channel evicted past_cap stopped " \
-    "hung_ns program_cpu_ns collector_cpu_ns config undetached job job_size job_port job_context"
 // clang-format on
 
 static bool is_listed(const char *globs, const char *name)
@@ -338,20 +333,18 @@ const struct format *redactor_take(struct redactor *redactor, const struct event
     return format;
 }
 
-void redact_facts(struct text *to, const struct text *from)
+void redact_metadata(struct metadata *to, const struct metadata *from)
 {
     char description[PAGE_BYTES];
 
-    for (struct list keys = {.rest = KEPT_FACTS}; list_next(&keys, " ");)
-        for (const char *value = NULL; (value = facts_find(from, keys.item, value));)
-            facts_add(to, keys.item, "%s", value);
-    facts_add(to, "redacted", "1");
+    metadata_copy(to, from, META_PUBLIC);
+    metadata_add_number(to, META_REDACTED, 1);
     for (unsigned kind = 0; kind < FLYREC_KINDS; kind++) {
         for (int form = 0; form <= carries_a_request(kind); form++) {
             struct point point = device_point(kind, REDACTED, 0, form ? WITH_REQUEST : REDACTED);
 
             point_describe(&point, 0, description, sizeof description);
-            facts_add(to, DEVICE_FORMAT_FACT, "%s", description);
+            metadata_add(to, META_DEVICE_FORMAT, "%s", description);
         }
     }
 }

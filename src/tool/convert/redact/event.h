@@ -26,6 +26,6 @@ void redactor_init(struct redactor *redactor, const struct formats *original);
 const struct format *redactor_take(struct redactor *redactor, const struct event *event);
 
 /* Adds the facts that are safe, and those that the copy needs. */
-void redact_facts(struct text *to, const struct text *from);
+void redact_metadata(struct metadata *to, const struct metadata *from);
 
 void redactor_free(struct redactor *redactor);
