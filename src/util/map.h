@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A hash table from 64-bit numbers to pointers, for one thread. All zero is empty. */
+/*
+ * A hash table from 64-bit numbers to pointers, for one thread. A zeroed struct is an empty map.
+ * For keys that are strings, use util/string_map.h: a hash does not identify a string.
+ */
 #pragma once
 
 #include "shared/base/basics.h"
@@ -25,7 +28,7 @@ void map_free(struct map *map, void (*destroy)(void *));
 /* An array on the heap. `compare` is qsort's, so it gets pointers to the values. */
 void *map_sorted_values(const struct map *map, int (*compare)(const void *, const void *));
 
-/* The map must not change meanwhile. */
+/* The map must not change during the loop. */
 #define map_for_each(slot, map) \
     for (const struct map_slot *slot = map_next((map), NULL); slot; (slot) = map_next((map), slot))
 
