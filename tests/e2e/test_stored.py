@@ -74,9 +74,9 @@ def test_capture_version_1():
     assert results("--ulp", 4, folder="cases-1") == ["pass"] * 9
 
 
-def test_arena_and_spool_version_1():
-    """They were left by a collector that was killed after 300 launches."""
-    arena = bytearray(gzip.decompress((STORED / "arena-1.gz").read_bytes()))
+def test_spool_version_1():
+    """It and its arena were left by a collector that was killed after 300 launches."""
+    arena = bytearray(gzip.decompress((STORED / "arena-2-of-spool-1.gz").read_bytes()))
     arena[SPOOL_NAME] = b"spool".ljust(SPOOL_NAME.stop - SPOOL_NAME.start, b"\0")
     Path("arena").write_bytes(arena)
     assert "the spool spool is gone" in flyrec("recover", "arena").stderr

@@ -69,7 +69,8 @@ def trace(build):
 
 
 def arena(_):
-    for name, spool in ("arena-2.gz", b""), ("outlet-1.gz", b""), ("arena-1.gz", "spool-1.gz"):
+    for name, spool in (("arena-2.gz", b""), ("outlet-1.gz", b""),
+                        ("arena-2-of-spool-1.gz", "spool-1.gz")):
         data = stored(name)
         blocks = [struct.pack("<I", at) + block for at, block in pieces(data, BLOCK)]
         yield (struct.pack("<II", len(data), len(blocks)) + b"".join(blocks) +

@@ -116,7 +116,7 @@ static void add_calls(struct survey *survey, const struct arena *arena, bool in_
     if (!calls.rings && survey->count)
         return;
 
-    bool exited = arena->header->version != 1 && !arena->header->holds && calls.rings;
+    bool exited = !arena->header->holds && calls.rings;
     struct surveyed_process *process = process_of(survey, (pid_t)arena->header->program,
                                                   in_use   ? PROCESS_RUNNING
                                                   : exited ? PROCESS_EXITED

@@ -44,8 +44,6 @@ bool visit_prepare(struct visit *visit, pid_t pid, struct error *error)
         (arena_has_writers(arena) ||
          fail(error, "process %d is not running; for its last events, run: flyrec recover %d", pid,
               pid)) &&
-        (arena->header->version == ARENA_VERSION ||
-         fail(error, "process %d has an older flyrec in it; try flyrec snapshot", pid)) &&
         (take_lock(arena) ||
          fail(error, "process %d is being recorded already; flyrec snapshot can copy that", pid));
 
