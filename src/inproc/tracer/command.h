@@ -8,7 +8,7 @@
 #include "inproc/tracer/values/snapshot.h"
 
 /* At exit, commands that are under way get a while to end, so that they have their times too. */
-#define EXIT_PATIENCE_NS (2 * NS_PER_SECOND) /* without progress */
+#define EXIT_IDLE_TIMEOUT_NS (2 * NS_PER_SECOND) /* without progress */
 #define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
 
 /* Initialises the fields that the events of all commands have, from either API's command. */
@@ -39,14 +39,15 @@ static ALWAYS_INLINE void record_command_end(const struct complete_event *end, u
 }
 
 /* What one call makes of a kernel. The id is the command's own, unless that launches several. */
-struct turn {
+struct launch_ids {
     uint64_t id, number;
 };
 
 /* Counts a launch in a command buffer or a graph. It has an id only if it is to be recorded. */
-static inline struct turn turn_in_batch(const struct call *call, const struct signature *signature)
+static inline struct launch_ids count_nested_launch(const struct call *call,
+                                                    const struct signature *signature)
 {
-    struct turn turn = {.number = signature_count_launch(signature)};
+    struct launch_ids turn = {.number = signature_count_launch(signature)};
 
     if (call->recorded && selection_has_launch(&session_settings, signature->name, turn.number))
         turn.id = recorder_next(COUNTER_COMMAND);

@@ -48,6 +48,6 @@ bool identity_record(struct device_event event)
         &session_settings,
         &(struct device_identity){(int)event.ordinal - 1, span_string(event.name),
                                   span_string(event.platform), span_string(event.pci)});
-    define_for_good(&device_schema, &event);
+    define_permanently(&device_schema, &event);
     return !event.ignored;
 }

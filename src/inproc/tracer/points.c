@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-bool points_met;
+bool points_in_use;
 
 bool points_are_wanted(void)
 {
@@ -33,7 +33,7 @@ struct device_buffer *points_device_buffer(int64_t device, struct error *error)
 
     if (device_buffer)
         return device_buffer;
-    if (!lock_patiently(&lock)) {
+    if (!lock_with_timeout(&lock)) {
         error_set(error, "another thread has been setting them up for too long");
         return NULL;
     }
@@ -72,8 +72,8 @@ static bool note(const struct instrumentation_event *event)
 
 void points_note_on(uint64_t program, enum transport transport)
 {
-    /* Relaxed: see points_have_been_met(). */
-    __atomic_store_n(&points_met, true, __ATOMIC_RELAXED);
+    /* Relaxed: see points_are_in_use(). */
+    __atomic_store_n(&points_in_use, true, __ATOMIC_RELAXED);
     note(&(struct instrumentation_event){program, INSTRUMENTED, transport});
 }
 

@@ -8,12 +8,12 @@
 bool points_are_wanted(void);
 
 /* Whether any program has had them so far. */
-extern bool points_met;
+extern bool points_in_use;
 
-static ALWAYS_INLINE bool points_have_been_met(void)
+static ALWAYS_INLINE bool points_are_in_use(void)
 {
     /* Relaxed: it is set in a build, which the program orders before that build's launches. */
-    return __atomic_load_n(&points_met, __ATOMIC_RELAXED);
+    return __atomic_load_n(&points_in_use, __ATOMIC_RELAXED);
 }
 
 /* Whether they are wanted of one launch, now. */

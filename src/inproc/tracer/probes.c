@@ -50,13 +50,13 @@ void probed_describe_launch(struct probed *probed, const char *kernel, uint64_t 
     strncat(probed->request.kernel, kernel, sizeof probed->request.kernel - 1);
 }
 
-static void add_side(struct probed *probed, const struct side *side)
+static void add_side(struct probed *probed, const struct transfer_side *side)
 {
     if (side->handle || side->memory || side->on_device)
         probed_add_buffer(probed, side->handle ? side->handle : side->address);
 }
 
-void probed_describe_transfer(struct probed *probed, const struct transfer *transfer)
+void probed_describe_transfer(struct probed *probed, const struct transfer_request *transfer)
 {
     probed->request.kind = (uint16_t)kind_of_transfer(transfer->direction);
     probed->request.elements = probed->request.bytes =

@@ -11,7 +11,7 @@
 #include "shared/events/commands.h"
 
 struct call;
-struct transfer;
+struct transfer_request;
 
 /* Raised by the tools. <sys/sdt.h> chooses the names. */
 extern volatile unsigned short flyrec_post_semaphore, flyrec_execute_semaphore,
@@ -46,7 +46,7 @@ struct probed *probed_new(struct call *call, enum flyrec_api api);
 void probed_describe_launch(struct probed *probed, const char *kernel, uint64_t work_items);
 
 /* It must have been measured. */
-void probed_describe_transfer(struct probed *probed, const struct transfer *transfer);
+void probed_describe_transfer(struct probed *probed, const struct transfer_request *transfer);
 
 /* NULL is no buffer. */
 void probed_add_buffer(struct probed *probed, const void *handle);

@@ -3,7 +3,7 @@
 
 #include "inproc/recorder/process.h"
 #include "inproc/recorder/recorder.h"
-#include "inproc/tracer/triggers/holdings.h"
+#include "inproc/tracer/triggers/allocation_totals.h"
 #include "inproc/tracer/triggers/in_flight.h"
 #include "shared/events/events.h"
 
@@ -15,7 +15,7 @@
 enum session_state session_state;
 struct settings session_settings;
 struct call_selection session_offloads;
-bool session_records_blocks, session_captures, session_inspects, session_copies;
+bool session_records_blocks, session_captures, session_inspects, session_reads_back;
 struct scoreboard *session_scoreboard;
 
 static struct OWN_CACHE_LINE {
@@ -37,7 +37,7 @@ bool session_window_is_open(void)
     return !settings_have_window(&session_settings) || recorder_window_is_open();
 }
 
-bool lock_patiently(pthread_mutex_t *mutex)
+bool lock_with_timeout(pthread_mutex_t *mutex)
 {
     struct timespec deadline;
 
@@ -51,7 +51,7 @@ bool lock_patiently(pthread_mutex_t *mutex)
 static void begin_child(void)
 {
     in_flight_forget_parent();
-    holdings_forget_parent();
+    allocation_totals_forget_parent();
     session_unlock();
 }
 
@@ -66,7 +66,7 @@ static bool start_recording(void)
     session_records_blocks = selection_to_record(settings, "clCreateSubBuffer").succeeded;
     session_captures = recorder_wishes() & ARENA_CAPTURES;
     session_inspects = session_captures || settings->hash || settings->nan;
-    session_copies = session_inspects || settings->values;
+    session_reads_back = session_inspects || settings->values;
     session_scoreboard = scoreboard_open(&process_arena);
     /* What this process had before an exec. */
     if (session_scoreboard)

@@ -19,9 +19,9 @@ extern struct settings session_settings;
 extern struct call_selection session_offloads;
 
 extern bool session_records_blocks;
-extern bool session_captures; /* it began under flyrec capture */
-extern bool session_inspects; /* it reads buffers whole: for that, --hash or --nan */
-extern bool session_copies;   /* it puts reads of its own into queues: for those, or for values */
+extern bool session_captures;   /* it began under flyrec capture */
+extern bool session_inspects;   /* it reads buffers whole: for that, --hash or --nan */
+extern bool session_reads_back; /* it puts reads of its own into queues: for those, or for values */
 
 /* NULL unless a launcher watches for triggers or for a hang. */
 extern struct scoreboard *session_scoreboard;
@@ -47,7 +47,7 @@ void session_lock(void);
 void session_unlock(void);
 
 /* For a lock that is held while the runtime is called: it gives up after a second. */
-bool lock_patiently(pthread_mutex_t *mutex);
+bool lock_with_timeout(pthread_mutex_t *mutex);
 
 /* Records a warning about command number `about`, or about OBJECT_NONE. */
 void session_warn(int64_t about, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -9,17 +9,17 @@
 
 #include <inttypes.h>
 
-static bool is_image(const struct side *side)
+static bool is_image(const struct transfer_side *side)
 {
     return side->memory && side->memory->kind == MEMORY_IMAGE;
 }
 
-static bool is_host(const struct side *side)
+static bool is_host(const struct transfer_side *side)
 {
     return !side->memory && !side->handle && !side->on_device;
 }
 
-static void identify(struct side *side)
+static void identify(struct transfer_side *side)
 {
     struct range range;
 
@@ -33,7 +33,7 @@ static void identify(struct side *side)
 }
 
 /* An image is taken to be laid out without gaps, so that its parts have byte ranges too. */
-static void locate(struct side *side, const struct transfer *transfer)
+static void locate(struct transfer_side *side, const struct transfer_request *transfer)
 {
     const size_t *origin = side->origin, *region = transfer->region;
 
@@ -60,15 +60,17 @@ static void locate(struct side *side, const struct transfer *transfer)
             side->extent > side->memory->bytes || side->offset > side->memory->bytes - side->extent;
 }
 
-void transfer_measure(struct transfer *transfer)
+void transfer_measure(struct transfer_request *transfer)
 {
-    struct side *source = &transfer->source, *target = &transfer->target;
+    struct transfer_side *source = &transfer->source, *target = &transfer->target;
     const size_t *region = transfer->region;
 
     identify(source);
     identify(target);
     if (region) {
-        const struct side *image = is_image(source) ? source : is_image(target) ? target : NULL;
+        const struct transfer_side *image = is_image(source)   ? source
+                                            : is_image(target) ? target
+                                                               : NULL;
 
         transfer->bytes =
             region[0] * region[1] * region[2] * (image ? image->memory->pixel_bytes : 1);
@@ -80,7 +82,8 @@ void transfer_measure(struct transfer *transfer)
         transfer->direction = is_host(target) ? DIRECTION_READ : DIRECTION_WRITE;
 }
 
-static void warn_if_out_of_range(const struct side *side, uint64_t command, const char *function)
+static void warn_if_out_of_range(const struct transfer_side *side, uint64_t command,
+                                 const char *function)
 {
     if (side->out_of_range)
         session_warn((int64_t)command,
@@ -91,35 +94,35 @@ static void warn_if_out_of_range(const struct side *side, uint64_t command, cons
                      is_image(side) ? " in " : "", is_image(side) ? side->memory->shape : "");
 }
 
-static int64_t root_of(const struct side *side)
+static int64_t root_of(const struct transfer_side *side)
 {
     return side->memory ? side->memory->root : is_host(side) ? OBJECT_NONE : OBJECT_UNKNOWN;
 }
 
-static uint64_t offset_of(const struct side *side)
+static uint64_t offset_of(const struct transfer_side *side)
 {
     return side->offset + (side->memory ? side->memory->root_offset : (uintptr_t)side->address);
 }
 
-static uint8_t kind_of(const struct side *side)
+static uint8_t kind_of(const struct transfer_side *side)
 {
     return (uint8_t)(side->memory    ? side->memory->kind
                      : is_host(side) ? MEMORY_HOST
                                      : MEMORY_BUFFER);
 }
 
-const struct side *transfer_host_side(const struct transfer *transfer)
+const struct transfer_side *transfer_host_side(const struct transfer_request *transfer)
 {
-    const struct side *side = transfer->direction == DIRECTION_WRITE  ? &transfer->source
-                              : transfer->direction == DIRECTION_READ ? &transfer->target
-                                                                      : NULL;
+    const struct transfer_side *side = transfer->direction == DIRECTION_WRITE  ? &transfer->source
+                                       : transfer->direction == DIRECTION_READ ? &transfer->target
+                                                                               : NULL;
 
     return side && side->address && is_host(side) ? side : NULL;
 }
 
-static enum host_memory host_memory_of(const struct transfer *transfer)
+static enum host_memory host_memory_of(const struct transfer_request *transfer)
 {
-    const struct side *host = transfer_host_side(transfer);
+    const struct transfer_side *host = transfer_host_side(transfer);
     struct range range;
 
     if (!host)
@@ -129,14 +132,15 @@ static enum host_memory host_memory_of(const struct transfer *transfer)
                                                            : HOST_PAGEABLE;
 }
 
-static uint64_t first_row_bytes(const struct transfer *transfer)
+static uint64_t first_row_bytes(const struct transfer_request *transfer)
 {
     const size_t *region = transfer->region;
 
     return region ? transfer->bytes / (region[1] * region[2]) : transfer->bytes;
 }
 
-void transfer_record(const struct transfer *transfer, uint64_t time, struct transfer_event event)
+void transfer_record(const struct transfer_request *transfer, uint64_t time,
+                     struct transfer_event event)
 {
     event.bytes = transfer->bytes;
     event.source = root_of(&transfer->source);
@@ -152,9 +156,9 @@ void transfer_record(const struct transfer *transfer, uint64_t time, struct tran
     RECORD_COMMAND(transfer, time, &event);
 }
 
-void transfer_record_fingerprint(const struct transfer *transfer, uint16_t command_flags)
+void transfer_record_fingerprint(const struct transfer_request *transfer, uint16_t command_flags)
 {
-    const struct side *host = transfer_host_side(transfer), *target = &transfer->target;
+    const struct transfer_side *host = transfer_host_side(transfer), *target = &transfer->target;
 
     /*
      * A mapping may not be there yet, and a stream that captures sends nothing now. A write that
@@ -170,41 +174,42 @@ void transfer_record_fingerprint(const struct transfer *transfer, uint16_t comma
         &(struct fingerprint_event){XXH3_64bits(host->address, transfer->bytes), OBJECT_NONE});
 }
 
-void transfer_warn_of_range(const struct transfer *transfer, uint64_t command, const char *function)
+void transfer_warn_of_range(const struct transfer_request *transfer, uint64_t command,
+                            const char *function)
 {
     warn_if_out_of_range(&transfer->source, command, function);
     warn_if_out_of_range(&transfer->target, command, function);
 }
 
-bool transfer_wants_values(const struct transfer *transfer)
+bool transfer_wants_values(const struct transfer_request *transfer)
 {
     return session_settings.values && transfer->bytes && !transfer->without_values &&
            !transfer->source.out_of_range && !transfer->target.out_of_range;
 }
 
-struct snapshot *transfer_snapshot(const struct transfer *transfer, uint64_t command,
+struct snapshot *transfer_snapshot(const struct transfer_request *transfer, uint64_t command,
                                    enum moment when)
 {
     bool reads = transfer->direction == DIRECTION_READ || transfer->direction == DIRECTION_MAP;
-    const struct side *side = reads ? &transfer->source : &transfer->target;
-    struct probe probe = {.memory = side->memory,
-                          .offset = side->offset,
-                          .bytes = first_row_bytes(transfer),
-                          .total = transfer->bytes};
+    const struct transfer_side *side = reads ? &transfer->source : &transfer->target;
+    struct readback readback = {.memory = side->memory,
+                                .offset = side->offset,
+                                .bytes = first_row_bytes(transfer),
+                                .total = transfer->bytes};
 
     if (!side->memory || (is_image(side) && (!side->origin || !transfer->region)))
         return NULL;
     if (is_image(side)) {
-        memcpy(probe.origin, side->origin, sizeof probe.origin);
-        memcpy(probe.region, transfer->region, sizeof probe.region);
+        memcpy(readback.origin, side->origin, sizeof readback.origin);
+        memcpy(readback.region, transfer->region, sizeof readback.region);
     }
-    return snapshot_of_transfer(probe, command, when);
+    return snapshot_of_transfer(readback, command, when);
 }
 
-void transfer_record_host_values(const struct transfer *transfer, uint64_t command,
+void transfer_record_host_values(const struct transfer_request *transfer, uint64_t command,
                                  const void *mapping)
 {
-    const struct side *host = transfer_host_side(transfer);
+    const struct transfer_side *host = transfer_host_side(transfer);
     const void *data = host      ? (const char *)host->address + host->offset
                        : mapping ? mapping
                                  : transfer->source.address;
@@ -218,9 +223,9 @@ void transfer_record_host_values(const struct transfer *transfer, uint64_t comma
                  });
 }
 
-void transfer_note_written(const struct transfer *transfer)
+void transfer_note_written(const struct transfer_request *transfer)
 {
-    const struct side *source = &transfer->source, *target = &transfer->target;
+    const struct transfer_side *source = &transfer->source, *target = &transfer->target;
     const struct memory *memory = target->memory;
     const size_t *region = transfer->region;
 
@@ -228,16 +233,17 @@ void transfer_note_written(const struct transfer *transfer)
         return;
 
     /* A copy of memory that nobody wrote is no better than that. */
-    enum writing writing =
-        source->memory ? memory_writing(source->memory, source->offset, source->extent) : WRITTEN;
+    enum write_state write_state =
+        source->memory ? memory_write_state(source->memory, source->offset, source->extent)
+                       : WRITTEN;
 
     if (!region || target->extent == transfer->bytes) {
-        memory_set_writing(memory, target->offset, transfer->bytes, writing);
+        memory_set_write_state(memory, target->offset, transfer->bytes, write_state);
         return;
     }
     for (uint64_t row = 0; row < region[1] * region[2]; row++)
-        memory_set_writing(memory,
-                           target->offset + row % region[1] * target->row_pitch +
-                               row / region[1] * target->slice_pitch,
-                           first_row_bytes(transfer), writing);
+        memory_set_write_state(memory,
+                               target->offset + row % region[1] * target->row_pitch +
+                                   row / region[1] * target->slice_pitch,
+                               first_row_bytes(transfer), write_state);
 }

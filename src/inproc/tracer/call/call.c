@@ -20,7 +20,8 @@ static void describe_once(const struct function *function, struct function_state
         if (is_recording)
             state->selection = selection_to_record(&session_settings, function->name);
         else
-            __atomic_store_n(&state->duty, (uint8_t)api.duty_of(function), __ATOMIC_RELAXED);
+            __atomic_store_n(&state->handler_mode, (uint8_t)api.handler_mode_of(function),
+                             __ATOMIC_RELAXED);
         encode_describe(function, api, state);
         for (size_t i = function->parameter_count; i-- > 0;) {
             const struct parameter_description *parameter = &function->parameters[i];
@@ -51,7 +52,8 @@ bool call_admit(struct call *call, struct api_traits api)
 
     if (traced)
         describe_once(call->function, call->state, api);
-    traced = traced && !call_is_idle(call->state) && duty_in(call->state) != DUTY_NOTES;
+    traced =
+        traced && !call_is_idle(call->state) && handler_mode_in(call->state) != HANDLER_NOTES_ONLY;
     errno = call->saved_errno;
     if (!traced)
         call->result = call->function->invoke(call->real, call->args);

@@ -10,17 +10,17 @@
 #define CALL_MAX_FIELDS 20
 
 /* When a function's handler has to run. */
-enum duty {
-    DUTY_ALWAYS, /* as for all functions while there is a recording */
-    DUTY_PROBES, /* while a tool is attached */
-    DUTY_NOTES,  /* never, but its API keeps a note of the call for a tool that may come */
-    DUTY_NONE,
+enum handler_mode {
+    HANDLER_ALWAYS,     /* as for all functions while there is a recording */
+    HANDLER_IF_PROBED,  /* while a tool is attached */
+    HANDLER_NOTES_ONLY, /* never, but its API keeps a note of the call for a tool that may come */
+    HANDLER_NEVER,
 };
 
 /* What is worked out about a function at its first call. */
 struct function_state {
     bool ready;
-    uint8_t duty;
+    uint8_t handler_mode;
     bool is_gated; /* by the window, or by --device */
     struct call_selection selection;
     bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */

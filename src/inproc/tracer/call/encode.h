@@ -19,7 +19,8 @@ struct api_traits {
     const char *system;                                    /* its name in a trace */
     const char *status;                                    /* the style of its statuses */
     bool (*is_for_wanted_device)(const struct call *call); /* of a launch or a transfer */
-    enum duty (*duty_of)(const struct function *function); /* where nothing is recorded */
+    enum handler_mode (*handler_mode_of)(
+        const struct function *function); /* where nothing is recorded */
 };
 
 /* Sets the state's `entry` and `exit`. */

@@ -8,17 +8,18 @@
 #include <errno.h>
 
 /* Relaxed, like the store in describe_once(): until that is seen, call_admit() decides. */
-static ALWAYS_INLINE enum duty duty_in(const struct function_state *state)
+static ALWAYS_INLINE enum handler_mode handler_mode_in(const struct function_state *state)
 {
-    return __atomic_load_n(&state->duty, __ATOMIC_RELAXED);
+    return __atomic_load_n(&state->handler_mode, __ATOMIC_RELAXED);
 }
 
 /* Whether the call is just to be passed on. */
 static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
 {
-    enum duty duty = duty_in(state);
+    enum handler_mode handler_mode = handler_mode_in(state);
 
-    return duty == DUTY_NONE || (duty == DUTY_PROBES && !probes_are_busy());
+    return handler_mode == HANDLER_NEVER ||
+           (handler_mode == HANDLER_IF_PROBED && !probes_are_busy());
 }
 
 /* Member by member: an initialiser would clear the whole struct first. */
@@ -44,7 +45,7 @@ static ALWAYS_INLINE bool call_is_usual(const struct call *call)
     /* Pairs with the release in describe_once(). */
     return call->real && !call_context.real &&
            __atomic_load_n(&call->state->ready, __ATOMIC_ACQUIRE) &&
-           duty_in(call->state) != DUTY_NOTES;
+           handler_mode_in(call->state) != HANDLER_NOTES_ONLY;
 }
 
 /* If the call is not to be traced, makes it and returns false. It needs `real`. */

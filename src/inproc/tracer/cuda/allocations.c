@@ -38,7 +38,7 @@ static void drop(struct range range)
     struct object *object = object_find(KIND_MEMORY, range.start);
 
     object_add_references(object, -1);
-    POKE(object->lent, true);
+    POKE(object->borrowed, true);
 }
 
 /* What it overlaps has gone unseen, as borrowed memory does. */
@@ -188,7 +188,7 @@ static bool forward_allocation(struct call *call)
     while (call->status == CUDA_ERROR_OUT_OF_MEMORY && releases_recover_memory())
         succeeded = cuda_forward(call);
     if (!succeeded && call->recorded)
-        memory_record_refusal(call->caller);
+        memory_record_failed_allocation(call->caller);
     return succeeded;
 }
 
@@ -293,7 +293,7 @@ void cuda_on_retain_physical(struct call *call)
     struct range range;
 
     if (cuda_forward(call) && ranges_find(&shared_allocations, args->addr, &range) &&
-        range.memory->runs_on && !range.memory->is_unsafe_to_read)
+        range.memory->adjoins_next && !range.memory->is_unsafe_to_read)
         hold_physical(*args->handle, range.memory->in_host_memory);
 }
 
@@ -321,7 +321,7 @@ void cuda_on_map(struct call *call)
                                 : NULL;
 
     if (memory) {
-        memory->runs_on = true;
+        memory->adjoins_next = true;
         memory->in_host_memory = physical.on_host;
         memory->is_unsafe_to_read = !physical.references;
     }

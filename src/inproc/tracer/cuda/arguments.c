@@ -86,13 +86,13 @@ void bound_kernel_free(struct bound_kernel *bound)
 {
     if (bound->kernel.values != bound->inline_values)
         free(bound->kernel.values);
-    free(bound->kernel.reached.bytes);
+    free(bound->kernel.indirect_pointers.bytes);
 }
 
 /* Mappings that touch may be one buffer to the kernel. Needs the session lock. */
-static void add_reached(struct kernel *kernel, const void *pointer, bool is_argument)
+static void add_indirect(struct kernel *kernel, const void *pointer, bool is_argument)
 {
-    struct argument_value *reached = &kernel->reached;
+    struct argument_value *indirect_pointers = &kernel->indirect_pointers;
     const struct range *range = ranges_holding(&shared_allocations, pointer);
 
     if (!range)
@@ -101,22 +101,24 @@ static void add_reached(struct kernel *kernel, const void *pointer, bool is_argu
     const struct range *end = shared_allocations.list + shared_allocations.count;
 
     for (const struct range *next = range;
-         next == range || (next < end && next->memory->runs_on && next[-1].memory->runs_on &&
-                           next->start == next[-1].start + next[-1].bytes);
+         next == range ||
+         (next < end && next->memory->adjoins_next && next[-1].memory->adjoins_next &&
+          next->start == next[-1].start + next[-1].bytes);
          next++) {
-        void *grown = next == range && is_argument
-                          ? NULL
-                          : realloc(reached->bytes, reached->size + sizeof pointer);
+        void *grown =
+            next == range && is_argument
+                ? NULL
+                : realloc(indirect_pointers->bytes, indirect_pointers->size + sizeof pointer);
 
         if (grown) {
-            memcpy((char *)grown + reached->size, &next->start, sizeof pointer);
-            reached->bytes = grown;
-            reached->size += sizeof pointer;
+            memcpy((char *)grown + indirect_pointers->size, &next->start, sizeof pointer);
+            indirect_pointers->bytes = grown;
+            indirect_pointers->size += sizeof pointer;
         }
     }
 }
 
-struct reach *bound_kernel_reach(struct bound_kernel *bound, const struct module *module)
+struct footprint *bound_kernel_footprint(struct bound_kernel *bound, const struct module *module)
 {
     struct kernel *kernel = &bound->kernel;
     bool may_have_handle = false;
@@ -128,33 +130,34 @@ struct reach *bound_kernel_reach(struct bound_kernel *bound, const struct module
 
         may_have_handle |= searched;
         if (argument_live_memory(value))
-            add_reached(kernel, value->memory->handle, true);
+            add_indirect(kernel, value->memory->handle, true);
         for (size_t at = 0; searched && at + WORD <= value->size; at += WORD)
-            add_reached(kernel, (const void *)load_unsigned((const char *)value->bytes + at, WORD),
-                        false);
+            add_indirect(kernel, (const void *)load_unsigned((const char *)value->bytes + at, WORD),
+                         false);
     }
     for (size_t i = 0; module && i < module->variable_count; i++)
-        add_reached(kernel, (const void *)module->variables[i], false);
+        add_indirect(kernel, (const void *)module->variables[i], false);
     session_unlock();
 
-    struct reach *reach = reach_of(kernel);
+    struct footprint *footprint = footprint_of(kernel);
 
-    if (!reach)
+    if (!footprint)
         return NULL;
     /* Every wait has a time-out here, so sharing with the host is no reason to avoid one. */
-    reach->shares_with_host = false;
-    reach->unsupported = bound->layout->unsupported;
-    reach->doubt =
+    footprint->shares_with_host = false;
+    footprint->unsupported = bound->layout->unsupported;
+    footprint->doubt =
         may_have_handle && textures_exist()
             ? "it may use a texture, a surface or a tensor map, and those are not captured"
             : NULL;
-    for (size_t i = 0; i < reach->count; i++)
-        if (reach->regions[i].memory.owner != module)
-            reach->regions[i].memory.variable = NULL;
+    for (size_t i = 0; i < footprint->count; i++)
+        if (footprint->regions[i].memory.owner != module)
+            footprint->regions[i].memory.variable = NULL;
     if (bound->layout->is_unknown) {
         static struct memory nothing = {.whole = &nothing};
 
-        reach->regions[reach->count++] = (struct region){nothing, .element = element_named("", 0)};
+        footprint->regions[footprint->count++] =
+            (struct footprint_region){nothing, .element = element_named("", 0)};
     }
-    return reach;
+    return footprint;
 }

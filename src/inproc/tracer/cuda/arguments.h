@@ -3,7 +3,7 @@
 #pragma once
 
 #include "inproc/tracer/cuda/functions.h"
-#include "inproc/tracer/values/reach.h"
+#include "inproc/tracer/values/footprint.h"
 
 #define INLINE_ARGUMENTS 24
 #define INNER_POINTERS_SHOWN 32
@@ -72,4 +72,4 @@ bool bound_kernel_init(struct bound_kernel *bound, const struct layout *layout,
 void bound_kernel_free(struct bound_kernel *bound);
 
 /* With what pointers inside values lead to, and the variables of `module`, which may be NULL. */
-struct reach *bound_kernel_reach(struct bound_kernel *bound, const struct module *module);
+struct footprint *bound_kernel_footprint(struct bound_kernel *bound, const struct module *module);

@@ -44,7 +44,7 @@ static struct object *create(struct call *call)
     struct object *object = cuda_create(call);
 
     if (call->status != CUDA_SUCCESS && call->recorded)
-        memory_record_refusal(call->caller);
+        memory_record_failed_allocation(call->caller);
     return object;
 }
 

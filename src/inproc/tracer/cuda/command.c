@@ -17,7 +17,7 @@ INLINE_ACROSS_FILES bool stream_is_capturing(struct stream *stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     bool captures =
-        (session_copies || session_settings.sync || captures_are_open()) &&
+        (session_reads_back || session_settings.sync || captures_are_open()) &&
         (cu.cuStreamIsCapturing(stream->handle, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
          status != CU_STREAM_CAPTURE_STATUS_NONE);
 
@@ -180,7 +180,7 @@ static ALWAYS_INLINE void lead_out(struct stream_command *command)
 {
     struct stream *stream = command->stream;
 
-    if (UNLIKELY(session_copies) && command->watch)
+    if (UNLIKELY(session_reads_back) && command->watch)
         tracker_enter(stream->context, command->watch);
     if (command->watch)
         watch_queue(stream, command->watch);

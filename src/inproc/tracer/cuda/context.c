@@ -107,7 +107,7 @@ static void furnish(struct context *context)
     find_device(context, device);
     context->ordinal = device;
     context->megahertz = 0;
-    if (session_copies && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
+    if (session_reads_back && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
         stage = NULL;
     if (!stage || cu.cuMemAlloc(&context->detour, DETOUR_BYTES) != CUDA_SUCCESS)
         context->detour = 0;

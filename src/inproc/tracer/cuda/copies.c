@@ -8,10 +8,10 @@
 
 #define LEAST_ENTRIES 2 /* a copy and its event */
 
-static uint64_t room_for(const struct probe *probe)
+static uint64_t room_for(const struct readback *readback)
 {
-    return probe->result == SNAPSHOT_TAKEN
-               ? (probe->bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE
+    return readback->result == SNAPSHOT_TAKEN
+               ? (readback->bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE
                : 0;
 }
 
@@ -52,9 +52,9 @@ void copies_finish(struct context *context, struct snapshot *snapshot, const cha
 {
     const char *at = staged;
 
-    for (size_t i = 0; copied && i < snapshot->count; at += room_for(&snapshot->probes[i++]))
-        if (room_for(&snapshot->probes[i]))
-            memcpy(snapshot->probes[i].data, at, snapshot->probes[i].bytes);
+    for (size_t i = 0; copied && i < snapshot->count; at += room_for(&snapshot->readbacks[i++]))
+        if (room_for(&snapshot->readbacks[i]))
+            memcpy(snapshot->readbacks[i].data, at, snapshot->readbacks[i].bytes);
     if (staged)
         stage_return(context);
     snapshot_finish(snapshot, copied);
@@ -79,7 +79,7 @@ static bool is_safe_to_read(const struct context *context, const struct memory *
     unsigned long long access;
 
     return !whole->is_unsafe_to_read &&
-           (!whole->runs_on ||
+           (!whole->adjoins_next ||
             cu.cuMemGetAccess(&access, &device, address_of(whole, 0)) != CUDA_SUCCESS ||
             access != CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
@@ -89,7 +89,8 @@ static bool may_go_before_read(struct stream *stream, const struct memory *memor
 {
     const struct memory *whole = memory->whole;
 
-    if (stream_may_wait(stream) || !(whole->is_registered || whole->runs_on || whole->variable))
+    if (stream_may_wait(stream) ||
+        !(whole->is_registered || whole->adjoins_next || whole->variable))
         return false;
     watches_sweep(stream);
     return !stream_may_wait(stream);
@@ -97,7 +98,7 @@ static bool may_go_before_read(struct stream *stream, const struct memory *memor
 
 /* The stream has been drained. */
 static bool read_now(const struct stream *stream, const struct memory *memory, uint64_t offset,
-                     struct probe *to)
+                     struct readback *to)
 {
     if (PEEK(stream->context->has_faulted))
         return false;
@@ -113,10 +114,10 @@ static bool read_now(const struct stream *stream, const struct memory *memory, u
 /* Likewise. */
 static void take_now(struct stream *stream, struct snapshot *snapshot)
 {
-    for (struct probe *probe = snapshot->probes; probe < snapshot->probes + snapshot->count;
-         probe++)
-        if (room_for(probe) && !read_now(stream, probe->memory, probe->offset, probe))
-            probe->result = SNAPSHOT_FAILED;
+    for (struct readback *readback = snapshot->readbacks;
+         readback < snapshot->readbacks + snapshot->count; readback++)
+        if (room_for(readback) && !read_now(stream, readback->memory, readback->offset, readback))
+            readback->result = SNAPSHOT_FAILED;
     snapshot_finish(snapshot, true);
 }
 
@@ -147,20 +148,20 @@ static bool make_room_for_copy(struct stream *stream, struct cuda_watch *watch, 
 
 /* Returns the probe's result. */
 static enum snapshot_result queue_copy(struct stream *stream, struct cuda_watch *watch,
-                                       const struct probe *probe, struct staging *room,
+                                       const struct readback *readback, struct staging *room,
                                        enum patience patience)
 {
-    bool detours = may_be_on_host(probe->memory);
-    CUdeviceptr source = detours ? room->detour : probe->offset;
+    bool detours = may_be_on_host(readback->memory);
+    CUdeviceptr source = detours ? room->detour : readback->offset;
 
     if (!make_room_for_copy(stream, watch, 1 + detours, patience))
         return SNAPSHOT_SKIPPED;
-    if ((detours &&
-         cu.cuMemcpyAsync(source, probe->offset, probe->bytes, stream->handle) != CUDA_SUCCESS) ||
-        cu.cuMemcpyDtoHAsync(room->stage, source, probe->bytes, stream->handle) != CUDA_SUCCESS)
+    if ((detours && cu.cuMemcpyAsync(source, readback->offset, readback->bytes, stream->handle) !=
+                        CUDA_SUCCESS) ||
+        cu.cuMemcpyDtoHAsync(room->stage, source, readback->bytes, stream->handle) != CUDA_SUCCESS)
         return SNAPSHOT_FAILED;
-    room->stage += room_for(probe);
-    room->detour += detours ? room_for(probe) : 0;
+    room->stage += room_for(readback);
+    room->detour += detours ? room_for(readback) : 0;
     return SNAPSHOT_TAKEN;
 }
 
@@ -169,11 +170,11 @@ static void take_staged(struct stream *stream, struct cuda_watch *watch, struct 
 {
     struct snapshot *snapshot = watch->subject.snapshot;
 
-    for (struct probe *probe = snapshot->probes; probe < snapshot->probes + snapshot->count;
-         probe++) {
-        probe->offset = address_of(probe->memory, probe->offset);
-        if (room_for(probe))
-            probe->result = queue_copy(stream, watch, probe, &room, patience);
+    for (struct readback *readback = snapshot->readbacks;
+         readback < snapshot->readbacks + snapshot->count; readback++) {
+        readback->offset = address_of(readback->memory, readback->offset);
+        if (room_for(readback))
+            readback->result = queue_copy(stream, watch, readback, &room, patience);
     }
     tracker_enter(stream->context, watch);
     watch_queue(stream, watch);
@@ -185,16 +186,16 @@ static void take(struct stream *stream, struct snapshot *snapshot, uint64_t comm
 {
     uint64_t bytes = 0, detour_bytes = 0;
 
-    for (struct probe *probe = snapshot->probes; probe < snapshot->probes + snapshot->count;
-         probe++) {
-        if (!is_safe_to_read(stream->context, probe->memory))
-            probe->result = SNAPSHOT_UNSAFE;
-        if (room_for(probe) && may_go_before_read(stream, probe->memory))
-            probe->result = SNAPSHOT_SKIPPED;
-        if (!room_for(probe) || !probe_stage(probe))
+    for (struct readback *readback = snapshot->readbacks;
+         readback < snapshot->readbacks + snapshot->count; readback++) {
+        if (!is_safe_to_read(stream->context, readback->memory))
+            readback->result = SNAPSHOT_UNSAFE;
+        if (room_for(readback) && may_go_before_read(stream, readback->memory))
+            readback->result = SNAPSHOT_SKIPPED;
+        if (!room_for(readback) || !readback_allocate(readback))
             continue;
-        bytes += room_for(probe);
-        detour_bytes += may_be_on_host(probe->memory) ? room_for(probe) : 0;
+        bytes += room_for(readback);
+        detour_bytes += may_be_on_host(readback->memory) ? room_for(readback) : 0;
     }
     if (!stream_make_room(stream, LEAST_ENTRIES, patience)) {
         snapshot_skip(snapshot);
@@ -237,12 +238,12 @@ struct piecewise {
 };
 
 static bool read_piece(void *context, const struct memory *memory, uint64_t offset,
-                       struct probe *piece)
+                       struct readback *piece)
 {
     const struct piecewise *reading = context;
 
-    *piece = (struct probe){.data = reading->room,
-                            .bytes = min_u64(memory->bytes - offset, STREAM_PIECE_BYTES)};
+    *piece = (struct readback){.data = reading->room,
+                               .bytes = min_u64(memory->bytes - offset, STREAM_PIECE_BYTES)};
     if (!is_safe_to_read(reading->stream->context, memory))
         piece->result = SNAPSHOT_UNSAFE;
     return piece->result == SNAPSHOT_TAKEN && read_now(reading->stream, memory, offset, piece);

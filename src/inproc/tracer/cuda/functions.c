@@ -177,7 +177,7 @@ static const struct layout *intern(struct layout *layout, size_t count)
 {
     struct signature *signature = (struct signature *)layout->signature;
 
-    for (struct attachment *other = signature->attachments; other; other = other->next) {
+    for (struct signature_attachment *other = signature->attachments; other; other = other->next) {
         const struct layout *known = (struct layout *)other;
 
         if (known->is_unknown == layout->is_unknown && known->build == layout->build &&

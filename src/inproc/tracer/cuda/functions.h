@@ -7,7 +7,7 @@
 
 /* Interned, and freed with its signature. */
 struct layout {
-    struct attachment attachment;
+    struct signature_attachment attachment;
     const struct signature *signature;
     uint64_t program; /* its module's hash */
     uint32_t build;

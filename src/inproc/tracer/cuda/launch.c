@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-static bool outlast_hazards(const void *stream)
+static bool await_hidden_dependencies(const void *stream)
 {
     return stream_drain((struct stream *)stream, FOR_LONG);
 }
@@ -22,7 +22,7 @@ static struct inspection_plan plan_for(const struct stream_command *command, uin
                                     .site = command->call->recorded ? command->site : 0,
                                     .device = command->stream->context->device,
                                     .may_wait = stream_may_wait(command->stream),
-                                    .outlast_hazards = outlast_hazards,
+                                    .await_hidden_dependencies = await_hidden_dependencies,
                                     .context = command->stream};
 }
 
@@ -30,17 +30,17 @@ static struct inspection_plan plan_for(const struct stream_command *command, uin
 static void inspect(struct stream_command *command, struct bound_kernel *bound,
                     const struct module *module, const struct inspection_plan *plan)
 {
-    struct reach *reach = bound_kernel_reach(bound, module);
+    struct footprint *footprint = bound_kernel_footprint(bound, module);
     struct inspection *inspection =
-        reach && plan ? inspection_start(reach, plan, &command->digests) : NULL;
+        footprint && plan ? inspection_start(footprint, plan, &command->digests) : NULL;
 
-    if (reach && (!plan || plan->refusal))
-        reach_assume_written(reach);
+    if (footprint && (!plan || plan->refusal))
+        footprint_assume_written(footprint);
     if (inspection) {
         inspection->next = command->inspection;
         command->inspection = inspection;
     }
-    free(reach);
+    free(footprint);
 }
 
 static void plan_copies(struct stream_command *command, struct bound_kernel *bound,
@@ -68,12 +68,13 @@ static __attribute__((noinline)) void bind(struct stream_command *command,
         return;
     }
     if (call->recorded && kernel_check_arguments(&bound.kernel, command->id, call->caller) &&
-        session_copies && command->stream)
+        session_reads_back && command->stream)
         plan_copies(command, &bound, module, number);
     else if (session_inspects && number)
         inspect(command, &bound, module, NULL);
     if (call->recorded)
-        launch_event_record(command, &bound, &kernel->shape, (struct turn){command->id, number});
+        launch_event_record(command, &bound, &kernel->shape,
+                            (struct launch_ids){command->id, number});
     bound_kernel_free(&bound);
 }
 
@@ -136,9 +137,9 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
         stream_command_record(&command, COMMAND_OTHER);
     else if (UNLIKELY(!selected))
         pass_over(&command, kernel, module, number);
-    else if (call->recorded ? session_copies ||
-                                  !launch_event_record_directly(&command, kernel,
-                                                                (struct turn){command.id, number})
+    else if (call->recorded ? session_reads_back ||
+                                  !launch_event_record_directly(
+                                      &command, kernel, (struct launch_ids){command.id, number})
                             : session_inspects)
         bind(&command, kernel, module, number);
     if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)) && number)
@@ -205,9 +206,9 @@ void cuda_on_launch_prepared(struct call *call)
                                  {.packed = {prepared->parameters, sizeof prepared->parameters}}});
 }
 
-static struct turn plan_turn(struct stream_command *command, const struct held_kernel *held)
+static struct launch_ids plan_turn(struct stream_command *command, const struct held_kernel *held)
 {
-    struct turn turn = turn_in_batch(command->call, held->layout->signature);
+    struct launch_ids turn = count_nested_launch(command->call, held->layout->signature);
     struct bound_kernel bound;
 
     if (session_inspects && command->stream &&
@@ -222,7 +223,7 @@ static struct turn plan_turn(struct stream_command *command, const struct held_k
 }
 
 static void record_turn(const struct stream_command *command, const struct held_kernel *held,
-                        struct turn turn)
+                        struct launch_ids turn)
 {
     struct bound_kernel bound;
 
@@ -237,7 +238,7 @@ static void record_turn(const struct stream_command *command, const struct held_
 void launch_together(struct call *call, CUstream stream, const struct held_kernel *kernels,
                      size_t count)
 {
-    struct turn *turns = calloc(count + 1, sizeof *turns);
+    struct launch_ids *turns = calloc(count + 1, sizeof *turns);
     unsigned manner = WATCHED | LAUNCHING;
     struct stream_command command;
 

@@ -14,7 +14,7 @@ struct sizes {
 static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *sizes,
                                    const struct stream_command *command,
                                    const struct launch_shape *shape,
-                                   const struct inner_pointers *pointers, struct turn turn)
+                                   const struct inner_pointers *pointers, struct launch_ids turn)
 {
     bool is_alone = turn.id == command->id;
 
@@ -66,7 +66,7 @@ static bool has_flag(const struct kernel *kernel)
 }
 
 void launch_event_record(const struct stream_command *command, const struct bound_kernel *bound,
-                         const struct launch_shape *shape, struct turn turn)
+                         const struct launch_shape *shape, struct launch_ids turn)
 {
     struct launch_event event;
     struct sizes sizes;
@@ -129,7 +129,7 @@ static ALWAYS_INLINE uint8_t *put_word(uint8_t *at, struct stream *stream, const
 }
 
 bool launch_event_record_directly(const struct stream_command *command,
-                                  const struct held_kernel *kernel, struct turn turn)
+                                  const struct held_kernel *kernel, struct launch_ids turn)
 {
     const struct layout *layout = kernel->layout;
     const struct signature *signature = layout->signature;

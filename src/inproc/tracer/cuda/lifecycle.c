@@ -148,7 +148,7 @@ void cuda_on_begin_capture_to_graph(struct call *call)
 
     cuda_on_begin_capture(call);
     if (graph && call->status == CUDA_SUCCESS)
-        POKE(graph->lent, true); /* so that the end of the capture does not number it anew */
+        POKE(graph->borrowed, true); /* so that the end of the capture does not number it anew */
 }
 
 /* A capture that has been spoilt ends with an error. */
@@ -164,6 +164,6 @@ void cuda_on_end_capture(struct call *call)
     void *handle = cuda_result(call);
     const struct object *graph = object_find(KIND_GRAPH, handle);
 
-    if (handle && !(graph && PEEK(graph->lent) && !object_is_released(graph)))
+    if (handle && !(graph && PEEK(graph->borrowed) && !object_is_released(graph)))
         cuda_number_result(call);
 }

@@ -223,7 +223,7 @@ static void add_variable(struct module *module, const char *name, CUdeviceptr ad
         return;
     memory->variable = table_intern(name); /* a copy of `memory` may outlive the module */
     if (session_inspects)
-        memory_set_writing(memory, 0, bytes, WRITTEN);
+        memory_set_write_state(memory, 0, bytes, WRITTEN);
     session_lock();
 
     CUdeviceptr *variables =

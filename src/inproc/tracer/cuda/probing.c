@@ -68,10 +68,10 @@ void cuda_probing_describe_launch(struct probed *probed, const struct held_kerne
     own_calls_end(&calls);
 }
 
-void cuda_probing_locate(struct transfer *transfer)
+void cuda_probing_locate(struct transfer_request *transfer)
 {
     struct own_calls calls = own_calls_begin(NULL);
-    struct side *sides[] = {&transfer->source, &transfer->target};
+    struct transfer_side *sides[] = {&transfer->source, &transfer->target};
 
     for (size_t i = 0; i < COUNT_OF(sides); i++)
         sides[i]->on_device =
@@ -79,7 +79,7 @@ void cuda_probing_locate(struct transfer *transfer)
     own_calls_end(&calls);
 }
 
-enum duty cuda_probing_duty_of(const struct function *function)
+enum handler_mode cuda_probing_handler_mode(const struct function *function)
 {
     static void (*const always[])(struct call *) = {
         cuda_on_get_function,    cuda_on_create,
@@ -92,9 +92,9 @@ enum duty cuda_probing_duty_of(const struct function *function)
 
     for (size_t i = 0; i < COUNT_OF(always); i++)
         if (function->handler == always[i])
-            return DUTY_ALWAYS;
+            return HANDLER_ALWAYS;
     return (function->class & (CLASS_KERNEL | CLASS_TRANSFER | CLASS_SYNC)) ||
                    function->handler == cuda_on_ask_for_end
-               ? DUTY_PROBES
-               : DUTY_NONE;
+               ? HANDLER_IF_PROBED
+               : HANDLER_NEVER;
 }

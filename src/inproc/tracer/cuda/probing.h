@@ -15,6 +15,6 @@ struct probed *cuda_probing_begin(struct call *call, const struct stream *stream
 void cuda_probing_describe_launch(struct probed *probed, const struct held_kernel *kernel);
 
 /* Without a recording, before transfer_measure(): finds out which addresses are a device's. */
-void cuda_probing_locate(struct transfer *transfer);
+void cuda_probing_locate(struct transfer_request *transfer);
 
-enum duty cuda_probing_duty_of(const struct function *function);
+enum handler_mode cuda_probing_handler_mode(const struct function *function);

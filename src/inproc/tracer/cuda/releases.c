@@ -38,10 +38,10 @@ static bool overlap(struct addresses a, struct addresses b)
 static bool reads(const struct snapshot *snapshot, struct addresses range)
 {
     for (size_t i = 0; snapshot && i < snapshot->count; i++) {
-        const struct probe *probe = &snapshot->probes[i];
+        const struct readback *readback = &snapshot->readbacks[i];
 
-        if (probe->result == SNAPSHOT_TAKEN &&
-            overlap(addresses_of((const void *)probe->offset, probe->bytes), range))
+        if (readback->result == SNAPSHOT_TAKEN &&
+            overlap(addresses_of((const void *)readback->offset, readback->bytes), range))
             return true;
     }
     return false;
@@ -84,7 +84,7 @@ static struct context *await(struct addresses range, const struct stream *in_ord
 
 void reads_await(const void *start, uint64_t bytes)
 {
-    if (session_copies)
+    if (session_reads_back)
         await(addresses_of(start, bytes), NULL);
 }
 
@@ -124,9 +124,9 @@ static bool put_off(struct call *call, struct addresses range, struct context *c
 void release_after_reads(struct call *call, const void *start, uint64_t bytes)
 {
     struct addresses range = addresses_of(start, bytes);
-    struct context *stuck = session_copies ? context_of_earlier(range) : NULL;
+    struct context *stuck = session_reads_back ? context_of_earlier(range) : NULL;
 
-    if (session_copies && !stuck)
+    if (session_reads_back && !stuck)
         stuck = await(range, call->state->queue ? stream_of(call, call_queue(call)) : NULL);
     if (!stuck || !put_off(call, range, stuck))
         cuda_forward(call);
@@ -151,7 +151,8 @@ static struct put_off *take_next(const struct context *context, struct addresses
 
 static void make_calls(const struct context *context, struct addresses range)
 {
-    for (struct put_off *call; session_copies && (call = take_next(context, range)); free(call)) {
+    for (struct put_off *call; session_reads_back && (call = take_next(context, range));
+         free(call)) {
         struct own_calls calls = own_calls_begin(call->context->handle);
 
         await(call->range, NULL);

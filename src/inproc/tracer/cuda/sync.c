@@ -48,7 +48,7 @@ void cuda_on_create_event(struct call *call)
         reading_take(&mark->reading, NULL);
     *mark = (struct mark){.command = OBJECT_NONE,
                           .sleeps = flags & CU_EVENT_BLOCKING_SYNC,
-                          .is_timed = session_copies && !(flags & CU_EVENT_DISABLE_TIMING)};
+                          .is_timed = session_reads_back && !(flags & CU_EVENT_DISABLE_TIMING)};
 }
 
 static struct mark mark_of(CUevent event)

@@ -6,13 +6,13 @@
 #include "inproc/tracer/cuda/probing.h"
 #include "inproc/tracer/cuda/waiting.h"
 
-static bool has_array(const struct transfer *transfer)
+static bool has_array(const struct transfer_request *transfer)
 {
     return transfer->source.handle || transfer->target.handle;
 }
 
 /* A copy may run on into the next mapping, so only the driver can tell that it is out of range. */
-static void conclude(const struct call *call, struct transfer *transfer, uint64_t command,
+static void conclude(const struct call *call, struct transfer_request *transfer, uint64_t command,
                      uint16_t flags)
 {
     if (call->status != CUDA_SUCCESS && call->recorded)
@@ -27,7 +27,7 @@ static void conclude(const struct call *call, struct transfer *transfer, uint64_
 /*
  * A read is where many programs first wait for the device. One in a stream to pageable memory may.
  */
-static void wait_ahead(struct call *call, const struct transfer *transfer)
+static void wait_ahead(struct call *call, const struct transfer_request *transfer)
 {
     struct stream *stream = transfer->direction == DIRECTION_READ && transfer->bytes
                                 ? stream_of(call, call_queue(call))
@@ -43,7 +43,7 @@ static void wait_ahead(struct call *call, const struct transfer *transfer)
     }
 }
 
-static void run(struct call *call, struct transfer *transfer)
+static void run(struct call *call, struct transfer_request *transfer)
 {
     /* Only where the function says so is an address sure to be the host's. */
     bool names_host =
@@ -86,7 +86,7 @@ static void run(struct call *call, struct transfer *transfer)
     void cuda_on_##handler(struct call *call) \
     { \
         const struct function##_args *args = call->args; \
-        run(call, &(struct transfer){DIRECTION_##way, .source = from, .target = to, .bytes = args->ByteCount}); \
+        run(call, &(struct transfer_request){DIRECTION_##way, .source = from, .target = to, .bytes = args->ByteCount}); \
     }
 
 TRANSFER(copy_anywhere, cuMemcpy, COPY, ANYWHERE(args->src), ANYWHERE(args->dst))
@@ -101,7 +101,7 @@ TRANSFER(copy_from_array, cuMemcpyAtoD_v2, COPY, IN_ARRAY(src), ON_DEVICE(args->
 TRANSFER(copy_array, cuMemcpyAtoA_v2, COPY, IN_ARRAY(src), IN_ARRAY(dst))
 
 /* One side of a CUDA_MEMCPY2D or a CUDA_MEMCPY3D. */
-#define SIDE_OF(copy, end, z, rows) (struct side){ \
+#define SIDE_OF(copy, end, z, rows) (struct transfer_side){ \
     .handle = (copy)->end##MemoryType == CU_MEMORYTYPE_ARRAY ? (copy)->end##Array : NULL, \
     .address = (copy)->end##MemoryType == CU_MEMORYTYPE_ARRAY ? NULL \
              : (copy)->end##MemoryType == CU_MEMORYTYPE_HOST ? (copy)->end##Host : (const void *)(copy)->end##Device, \
@@ -128,9 +128,10 @@ void cuda_on_copy_2d(struct call *call)
     if (!copy)
         cuda_on_enqueue(call);
     else
-        run(call, &(struct transfer){direction_between(copy->srcMemoryType, copy->dstMemoryType),
-                                     SIDE_OF(copy, src, 0, 0), SIDE_OF(copy, dst, 0, 0),
-                                     .region = (size_t[]){copy->WidthInBytes, copy->Height, 1}});
+        run(call,
+            &(struct transfer_request){direction_between(copy->srcMemoryType, copy->dstMemoryType),
+                                       SIDE_OF(copy, src, 0, 0), SIDE_OF(copy, dst, 0, 0),
+                                       .region = (size_t[]){copy->WidthInBytes, copy->Height, 1}});
 }
 
 /* CUDA_MEMCPY3D_PEER has its contexts where this has unused members. */
@@ -141,7 +142,7 @@ void cuda_on_copy_3d(struct call *call)
     if (!copy)
         cuda_on_enqueue(call);
     else
-        run(call, &(struct transfer){
+        run(call, &(struct transfer_request){
                       direction_between(copy->srcMemoryType, copy->dstMemoryType),
                       SIDE_OF(copy, src, copy->srcZ, copy->srcHeight),
                       SIDE_OF(copy, dst, copy->dstZ, copy->dstHeight),
@@ -153,14 +154,14 @@ void cuda_on_fill(struct call *call)
 {
     const struct cuMemsetD8_v2_args *args = call->args;
 
-    run(call, &(struct transfer){DIRECTION_FILL, .target = ON_DEVICE(args->dstDevice),
-                                 .bytes = args->N * call->function->parameters[1].size});
+    run(call, &(struct transfer_request){DIRECTION_FILL, .target = ON_DEVICE(args->dstDevice),
+                                         .bytes = args->N * call->function->parameters[1].size});
 }
 
 void cuda_on_fill_2d(struct call *call)
 {
     const struct cuMemsetD2D8_v2_args *args = call->args;
-    struct transfer fill = {
+    struct transfer_request fill = {
         DIRECTION_FILL, .target = ON_DEVICE(args->dstDevice),
         .region = (size_t[]){args->Width * call->function->parameters[2].size, args->Height, 1}};
 
@@ -169,10 +170,10 @@ void cuda_on_fill_2d(struct call *call)
     run(call, &fill);
 }
 
-static struct transfer nth_copy(const struct cuMemcpyBatchAsync_args *args, size_t index)
+static struct transfer_request nth_copy(const struct cuMemcpyBatchAsync_args *args, size_t index)
 {
-    struct transfer copy = {DIRECTION_COPY, ANYWHERE(args->srcs[index]),
-                            ANYWHERE(args->dsts[index]), args->sizes[index]};
+    struct transfer_request copy = {DIRECTION_COPY, ANYWHERE(args->srcs[index]),
+                                    ANYWHERE(args->dsts[index]), args->sizes[index]};
 
     transfer_measure(&copy);
     return copy;
@@ -188,14 +189,14 @@ void cuda_on_copy_many(struct call *call)
     stream_command_record(&command, COMMAND_OTHER);
     for (size_t i = 0; call->recorded && i < count; i++) {
         struct transfer_event event = {COMMAND_FIELDS_OF(&command)};
-        struct transfer copy = nth_copy(args, i);
+        struct transfer_request copy = nth_copy(args, i);
 
         event.flags |= COMMAND_IN_BATCH;
         transfer_record(&copy, call->start, event);
     }
     stream_command_run(&command);
     for (size_t i = 0; i < count; i++) {
-        struct transfer copy = nth_copy(args, i);
+        struct transfer_request copy = nth_copy(args, i);
 
         conclude(call, &copy, command.id, command.flags);
     }

@@ -167,7 +167,7 @@ bool wait_a_little(struct context *context, enum patience patience)
     uint64_t limit = patience == FOR_LONG ? EXIT_LIMIT_NS : RIVALRY_NS;
     uint64_t start = clock_now(), progress = start, now = start;
 
-    while (now - progress < EXIT_PATIENCE_NS && now - start < limit) {
+    while (now - progress < EXIT_IDLE_TIMEOUT_NS && now - start < limit) {
         uint64_t ended = watches_sweep_all();
 
         if (!any_can_end(context))

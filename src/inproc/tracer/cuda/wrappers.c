@@ -29,7 +29,7 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
     errno = call->saved_errno;
     return call->real &&
            call_admit(call, (struct api_traits){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,
-                                                cuda_probing_duty_of});
+                                                cuda_probing_handler_mode});
 }
 
 static ALWAYS_INLINE void *real_function(enum cuda_index index, unsigned route)

@@ -141,7 +141,7 @@ static void declare(const struct block_call *call, const struct memory *buffer, 
     snprintf(block->memory.shape, sizeof block->memory.shape, "%s", call->name);
     /* What the last tenant has left is no value of this one's. */
     if (session_inspects && !buffer->whole->guessed)
-        memory_set_writing(&block->memory, 0, call->bytes, UNWRITTEN);
+        memory_set_write_state(&block->memory, 0, call->bytes, UNWRITTEN);
     ranges_add(&blocks, (struct range){start, call->bytes, &block->memory});
     if (session_records_blocks && session_window_is_open())
         memory_record_allocation(&block->memory, site_of(call->caller));

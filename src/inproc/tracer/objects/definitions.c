@@ -164,9 +164,9 @@ struct definition *definition_add(enum definition_kind kind, uint64_t key, struc
     return found ? found : added;
 }
 
-void define_for_good(struct event_type *type, const void *event)
+void define_permanently(struct event_type *type, const void *event)
 {
-    struct kind *kind = &kinds[DEFINED_FOR_GOOD];
+    struct kind *kind = &kinds[DEFINED_PERMANENT];
 
     take_lock();
     add(kind, kind->by_key.count, &(struct definition){.type = type, .event = (void *)event});

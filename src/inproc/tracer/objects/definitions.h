@@ -14,7 +14,7 @@
 #define DEFINITIONS_GRACE 1024
 
 enum definition_kind {
-    DEFINED_FOR_GOOD,
+    DEFINED_PERMANENT,
     DEFINED_SIGNATURE,
     DEFINED_PROGRAM,
     DEFINED_INSTRUMENTATION,
@@ -34,7 +34,7 @@ struct definition {
 };
 
 /* For one that is never forgotten. */
-void define_for_good(struct event_type *type, const void *event);
+void define_permanently(struct event_type *type, const void *event);
 
 /* It is held for the caller. NULL if there is none. */
 struct definition *definition_find(enum definition_kind kind, uint64_t key);

@@ -25,7 +25,8 @@ static void forget_signature(void *state)
 {
     struct signature *signature = state;
 
-    for (struct attachment *attachment; (attachment = signature->attachments); free(attachment))
+    for (struct signature_attachment *attachment; (attachment = signature->attachments);
+         free(attachment))
         signature->attachments = attachment->next;
     definition_release(signature->program);
     definition_release(signature->counter);
@@ -128,7 +129,7 @@ void kernel_reset(struct kernel *kernel, const struct signature *signature)
     signature_release(kernel->signature);
     kernel->signature = NULL;
     kernel->build = 0;
-    kernel->reached.size = 0;
+    kernel->indirect_pointers.size = 0;
     kernel->reaches_host = false;
     if (!signature)
         return;
@@ -152,7 +153,8 @@ void kernel_copy(struct kernel *to, const struct kernel *from)
     kernel_reset(to, from->signature);
     to->build = from->build;
     to->reaches_host = from->reaches_host;
-    argument_set_bytes(&to->reached, ARGUMENT_BYTES, from->reached.bytes, from->reached.size);
+    argument_set_bytes(&to->indirect_pointers, ARGUMENT_BYTES, from->indirect_pointers.bytes,
+                       from->indirect_pointers.size);
     for (size_t i = 0; to->signature && i < to->signature->count; i++) {
         const struct argument_value *value = &from->values[i];
 

@@ -7,8 +7,8 @@
 #include "shared/events/parameters.h"
 
 /* Memory that an API keeps with a signature, and that is freed with it. */
-struct attachment {
-    struct attachment *next;
+struct signature_attachment {
+    struct signature_attachment *next;
 };
 
 /* Interned. It lasts while it is held, and for the grace that inproc/tracer/objects/definitions.h
@@ -21,7 +21,7 @@ struct signature {
     size_t count;
     struct definition *definition;
     struct definition *program, *counter; /* it holds these; the first may be NULL */
-    struct attachment *attachments;
+    struct signature_attachment *attachments;
     struct parameter parameters[]; /* with --type applied */
 };
 
@@ -42,7 +42,7 @@ struct kernel {
     uint32_t build;           /* of its program, under capture */
     struct twin_kernel *twin; /* OpenCL's, or NULL; the functions here leave it alone */
     /* Where the session inspects: what the program has said the kernel reaches through pointers. */
-    struct argument_value reached;
+    struct argument_value indirect_pointers;
     bool reaches_host;
 };
 

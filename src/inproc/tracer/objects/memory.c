@@ -3,7 +3,7 @@
 
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/session.h"
-#include "inproc/tracer/triggers/holdings.h"
+#include "inproc/tracer/triggers/allocation_totals.h"
 
 #include <stdlib.h>
 
@@ -46,8 +46,8 @@ static struct extent extent_in_root(const struct memory *memory, uint64_t offset
     return (struct extent){memory->root_offset + offset, memory->root_offset + offset + bytes};
 }
 
-void memory_set_writing(const struct memory *memory, uint64_t offset, uint64_t bytes,
-                        enum writing writing)
+void memory_set_write_state(const struct memory *memory, uint64_t offset, uint64_t bytes,
+                            enum write_state write_state)
 {
     struct extent range = extent_in_root(memory, offset, bytes);
     struct memory *whole = memory->whole;
@@ -55,15 +55,15 @@ void memory_set_writing(const struct memory *memory, uint64_t offset, uint64_t b
     session_lock();
     if (bytes == whole->bytes)
         whole->guessed = whole->launched = false;
-    if (!extents_set(&whole->written, range, writing != UNWRITTEN)) {
+    if (!extents_set(&whole->written, range, write_state != UNWRITTEN)) {
         extents_set(&whole->written, (struct extent){0, whole->bytes}, true);
-        writing = PERHAPS_WRITTEN;
+        write_state = PERHAPS_WRITTEN;
     }
-    whole->guessed |= writing == PERHAPS_WRITTEN;
+    whole->guessed |= write_state == PERHAPS_WRITTEN;
     session_unlock();
 }
 
-enum writing memory_writing(const struct memory *memory, uint64_t offset, uint64_t bytes)
+enum write_state memory_write_state(const struct memory *memory, uint64_t offset, uint64_t bytes)
 {
     const struct memory *whole = memory->whole;
     struct extent range = extent_in_root(memory, offset, bytes);
@@ -73,13 +73,13 @@ enum writing memory_writing(const struct memory *memory, uint64_t offset, uint64
 
     bool starts_written = extents_at(&whole->written, range.start, &end),
          is_uniform = end >= range.end;
-    enum writing writing = starts_written && is_uniform
-                               ? (whole->guessed ? PERHAPS_WRITTEN : WRITTEN)
-                           : whole->launched || starts_written || !is_uniform ? PERHAPS_WRITTEN
-                                                                              : UNWRITTEN;
+    enum write_state write_state =
+        starts_written && is_uniform ? (whole->guessed ? PERHAPS_WRITTEN : WRITTEN)
+        : whole->launched || starts_written || !is_uniform ? PERHAPS_WRITTEN
+                                                           : UNWRITTEN;
 
     session_unlock();
-    return writing;
+    return write_state;
 }
 
 void memory_note_launch(const struct memory *memory)
@@ -91,8 +91,8 @@ void memory_note_launch(const struct memory *memory)
 
 void memory_assume_written(const struct memory *memory)
 {
-    if (memory_writing(memory, 0, memory->bytes) != WRITTEN)
-        memory_set_writing(memory, 0, memory->bytes, PERHAPS_WRITTEN);
+    if (memory_write_state(memory, 0, memory->bytes) != WRITTEN)
+        memory_set_write_state(memory, 0, memory->bytes, PERHAPS_WRITTEN);
 }
 
 bool memory_written(const struct memory *memory, struct extents *written)
@@ -125,14 +125,14 @@ void memory_record_allocation(const struct memory *memory, uint32_t site)
 
     record_event(&allocate_schema, clock_now(), &event);
     if (session_scoreboard && session_settings.triggers)
-        holdings_add(&event);
+        allocation_totals_add(&event);
 }
 
 void memory_record_release(const struct release_event *event)
 {
     record_event(&release_schema, clock_now(), event);
     if (session_scoreboard)
-        holdings_remove(event->memory);
+        allocation_totals_remove(event->memory);
 }
 
 struct release_event memory_release_event(const struct memory *memory, uint32_t site)
@@ -143,7 +143,7 @@ struct release_event memory_release_event(const struct memory *memory, uint32_t 
                                   .site = site};
 }
 
-void memory_record_refusal(const void *caller)
+void memory_record_failed_allocation(const void *caller)
 {
     if (session_settings.triggers)
         object_record_creation(KIND_MEMORY, OBJECT_NONE, caller);

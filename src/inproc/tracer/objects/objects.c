@@ -15,7 +15,7 @@
 #define CLAIMED UINT64_MAX /* in `idle_since`: one thread is making it a new object */
 
 struct table objects;
-uint64_t objects_moves;
+uint64_t objects_sequence;
 
 /*
  * Under the session lock: a circle of each kind's entries. One hand marks those that are released,
@@ -26,14 +26,14 @@ static struct circle {
     uint64_t handles, size;
 } circles[KIND_COUNT];
 
-struct object *object_find_carefully(uint64_t key)
+struct object *object_find_with_retry(uint64_t key)
 {
     for (;; sched_yield()) {
         /* Both pair with the releases in recycle(). */
-        uint64_t moves = __atomic_load_n(&objects_moves, __ATOMIC_ACQUIRE);
+        uint64_t moves = __atomic_load_n(&objects_sequence, __ATOMIC_ACQUIRE);
         struct object *object = table_find(&objects, key);
 
-        if (moves % 2 == 0 && __atomic_load_n(&objects_moves, __ATOMIC_ACQUIRE) == moves)
+        if (moves % 2 == 0 && __atomic_load_n(&objects_sequence, __ATOMIC_ACQUIRE) == moves)
             return object;
     }
 }
@@ -131,11 +131,11 @@ static struct object *recycle(enum object_kind kind, uint64_t key)
     struct object *object = table_find(&objects, key) ? NULL : claim_idle(circle);
 
     if (object) {
-        /* Both pair with the acquires in object_find_carefully(). */
-        __atomic_fetch_add(&objects_moves, 1, __ATOMIC_ACQ_REL);
+        /* Both pair with the acquires in object_find_with_retry(). */
+        __atomic_fetch_add(&objects_sequence, 1, __ATOMIC_ACQ_REL);
         table_rekey(&objects, object->key, key);
         __atomic_store_n(&object->key, key, __ATOMIC_RELAXED);
-        __atomic_fetch_add(&objects_moves, 1, __ATOMIC_RELEASE);
+        __atomic_fetch_add(&objects_sequence, 1, __ATOMIC_RELEASE);
     }
     session_unlock();
     return object;
@@ -175,7 +175,7 @@ struct object *object_create_numbered(enum object_kind kind, const void *handle,
         __atomic_store_n(&object->parent, NULL, __ATOMIC_RELAXED);
         __atomic_store_n(&object->owner, NULL, __ATOMIC_RELAXED);
         object->number = number;
-        __atomic_store_n(&object->lent, false, __ATOMIC_RELAXED);
+        __atomic_store_n(&object->borrowed, false, __ATOMIC_RELAXED);
         __atomic_store_n(&object->references, 1, __ATOMIC_RELAXED);
         /* Pairs with the acquires in change_mark() and mark_of(). */
         __atomic_store_n(&object->idle_since, 0, __ATOMIC_RELEASE);
@@ -214,13 +214,13 @@ void *object_live_state(enum object_kind kind, const void *handle)
     return object && !object_is_released(object) ? object->state : NULL;
 }
 
-void object_lend(const void *handle)
+void object_mark_borrowed(const void *handle)
 {
     for (enum object_kind kind = KIND_CONTEXT; kind <= KIND_PROGRAM; kind++) {
         struct object *object = object_find(kind, handle);
 
         if (object)
-            __atomic_store_n(&object->lent, true, __ATOMIC_RELAXED);
+            __atomic_store_n(&object->borrowed, true, __ATOMIC_RELAXED);
     }
 }
 

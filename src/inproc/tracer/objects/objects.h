@@ -12,7 +12,7 @@
 struct object {
     int64_t number;
     int32_t references; /* the program's own */
-    bool lent;          /* a query has named it, so the program may use it without a reference */
+    bool borrowed;      /* a query has named it, so the program may use it without a reference */
     void *state;        /* of the kind's module; outlives the object, for the next to reuse */
     void *cuda_state; /* apart from that, since a handle of one API may come back as the other's */
     uint64_t key;
@@ -26,14 +26,14 @@ struct object {
 };
 
 extern struct table objects;
-extern uint64_t objects_moves; /* odd while an entry is being recycled; 0 before the first */
+extern uint64_t objects_sequence; /* odd while an entry is being recycled; 0 before the first */
 
 static ALWAYS_INLINE uint64_t object_key(enum object_kind kind, const void *handle)
 {
     return (uintptr_t)handle * KIND_COUNT + kind;
 }
 
-struct object *object_find_carefully(uint64_t key);
+struct object *object_find_with_retry(uint64_t key);
 
 static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const void *handle)
 {
@@ -41,8 +41,9 @@ static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const voi
     struct object *object = table_find(&objects, key);
 
     /* Relaxed: table_find() has acquired what recycle() did before it changed the table. */
-    return LIKELY(!__atomic_load_n(&objects_moves, __ATOMIC_RELAXED)) ? object
-                                                                      : object_find_carefully(key);
+    return LIKELY(!__atomic_load_n(&objects_sequence, __ATOMIC_RELAXED))
+               ? object
+               : object_find_with_retry(key);
 }
 
 /* What a trace calls the handle. */
@@ -62,11 +63,11 @@ static ALWAYS_INLINE bool object_is_released(const struct object *object)
 /* Whether to use it now is to use it after its release. */
 static ALWAYS_INLINE bool object_is_stale(const struct object *object)
 {
-    return object_is_released(object) && !__atomic_load_n(&object->lent, __ATOMIC_RELAXED);
+    return object_is_released(object) && !__atomic_load_n(&object->borrowed, __ATOMIC_RELAXED);
 }
 
 /* The runtime has given this handle to the program, in answer to a query. */
-void object_lend(const void *handle);
+void object_mark_borrowed(const void *handle);
 
 /* Records that the call which returns to `caller` has made the object, or was given a stale one. */
 void object_record_creation(enum object_kind kind, int64_t number, const void *caller);

@@ -3,7 +3,7 @@
 
 #include "inproc/tracer/opencl/events.h"
 #include "inproc/tracer/opencl/own_waits.h"
-#include "inproc/tracer/values/hazards.h"
+#include "inproc/tracer/values/hidden_dependencies.h"
 
 #include <stdlib.h>
 
@@ -61,7 +61,7 @@ static bool may_wait_for(struct ahead *ahead, const struct command *command, siz
 
     bool gated = gate_is_closed(origin->gate);
 
-    if ((!gated && !hazards_pending()) ||
+    if ((!gated && !hidden_dependencies_pending()) ||
         (!call_context.in_callback && own_has_ended(route, command->queue->quirks, event)))
         return true;
     return borrow_queue(ahead, command, origin) || (!gated && command_outlasts_hazards(command));

@@ -105,9 +105,9 @@ static void describe_part(clGetMemObjectInfo_real *query, struct memory *buffer)
         buffer->whole = parent->whole;
         object_find(KIND_MEMORY, buffer->handle)->parent = (struct object *)parent->whole->object;
         buffer->root_offset = ask(query, buffer->handle, CL_MEM_OFFSET, sizeof(size_t));
-        if (parent->lent.data)
-            buffer->lent =
-                (struct span){(const char *)parent->lent.data + buffer->root_offset, buffer->bytes};
+        if (parent->host_storage.data)
+            buffer->host_storage = (struct span){
+                (const char *)parent->host_storage.data + buffer->root_offset, buffer->bytes};
         if (!(buffer->flags & HOST_ACCESS_FLAGS))
             buffer->flags |= parent->flags & HOST_ACCESS_FLAGS;
     }
@@ -122,7 +122,8 @@ static void find_viewed(clGetMemObjectInfo_real *query, struct memory *memory)
                            : NULL;
     struct range range;
 
-    memory->lent = parent ? parent->lent : (struct span){host, host ? memory->bytes : 0};
+    memory->host_storage =
+        parent ? parent->host_storage : (struct span){host, host ? memory->bytes : 0};
     memory->in_host_memory = memory->flags & CL_MEM_USE_HOST_PTR;
     if (parent)
         memory_make_view(memory, parent, 0);
@@ -136,7 +137,7 @@ static void note_first_contents(const struct call *call, struct memory *memory)
     if (memory->is_view || memory->backing || strstr(call->function->name, "From"))
         memory_assume_written(memory);
     else if (memory->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR))
-        memory_set_writing(memory, 0, memory->bytes, WRITTEN);
+        memory_set_write_state(memory, 0, memory->bytes, WRITTEN);
 }
 
 /* Asking the runtime serves all of the fifteen functions that make a memory object. */
@@ -146,7 +147,7 @@ void on_create_memory(struct call *call)
 
     call_forward(call);
     if (!call->result && call->recorded)
-        memory_record_refusal(call->caller);
+        memory_record_failed_allocation(call->caller);
 
     struct memory *memory = memory_start(call->created, (void *)call->result, MEMORY_BUFFER);
 
@@ -182,8 +183,9 @@ void on_release_memory(struct call *call)
     if (memory && call->recorded)
         event = memory_release_event(memory, site_of(call->caller));
     /* The program may free the memory behind it next. */
-    if (session_copies && memory && memory->lent.data && object_add_references(object, 0) == 1)
-        loans_await(memory->lent);
+    if (session_reads_back && memory && memory->host_storage.data &&
+        object_add_references(object, 0) == 1)
+        loans_await(memory->host_storage);
     if (call_release(call, object) && call->recorded)
         memory_record_release(&event);
 }

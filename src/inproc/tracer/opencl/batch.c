@@ -41,12 +41,12 @@ static void free_launch(struct held_launch *launch)
     free((void *)launch->arguments.data);
     signature_release(launch->signature);
     signature_release(launch->kernel.signature);
-    free(launch->reach);
+    free(launch->footprint);
     free(launch->values);
     for (size_t i = 0; i < launch->kernel.capacity; i++)
         free(launch->kernel.values[i].bytes);
     free(launch->kernel.values);
-    free(launch->kernel.reached.bytes);
+    free(launch->kernel.indirect_pointers.bytes);
 }
 
 static void free_contents(struct batch_contents *contents)
@@ -72,9 +72,9 @@ void on_create_batch(struct call *call)
 {
     call_forward(call);
     if (call->created)
-        batch_start(
-            call, &(struct batch_contents){.queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
-                                           .shadow = session_copies ? shadow_create(call) : NULL});
+        batch_start(call, &(struct batch_contents){
+                              .queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
+                              .shadow = session_reads_back ? shadow_create(call) : NULL});
 }
 
 /* It is emptied first, since the handle may be another's as soon as it is released. */
@@ -149,11 +149,11 @@ static void repeat_in_shadow(struct batch *batch, const struct call *call, cl_ui
     bool matches = chain_start(&chain, batch->contents.shadow, call);
 
     if (matches && launch && launch->is_staged)
-        stages_record(&chain, MOMENT_BEFORE, kernel, launch->values, launch->reach);
+        stages_record(&chain, MOMENT_BEFORE, kernel, launch->values, launch->footprint);
     matches =
         matches && chain_repeat(&chain, call, launch ? &launch->shadow_handle : &unused_handle);
     if (matches && launch && launch->is_staged)
-        stages_record(&chain, MOMENT_AFTER, kernel, launch->values, launch->reach);
+        stages_record(&chain, MOMENT_AFTER, kernel, launch->values, launch->footprint);
     if (!chain_end(&chain, point) || !matches)
         batch_give_up_shadow(batch);
 }
@@ -206,12 +206,12 @@ static struct held_launch *hold_launch(struct batch_contents *contents,
     *launch = (struct held_launch){
         .signature = signature_hold(kernel->signature),
         .arguments = kernel_encode_arguments(kernel),
-        .reach = session_inspects ? reach_of(kernel) : NULL,
+        .footprint = session_inspects ? footprint_of(kernel) : NULL,
         .values = is_selected ? values_to_stage(contents, kernel) : NULL,
-        .shares_with_host = session_copies && kernel_shares_with_host(kernel),
+        .shares_with_host = session_reads_back && kernel_shares_with_host(kernel),
         .handle = args->mutable_handle ? *(void **)args->mutable_handle : NULL,
     };
-    launch->is_staged = is_selected && (launch->values || launch->reach);
+    launch->is_staged = is_selected && (launch->values || launch->footprint);
     held_launch_set_sizes(launch, args->work_dim,
                           (const size_t *[]){args->global_work_offset, args->global_work_size,
                                              args->local_work_size});

@@ -21,10 +21,11 @@ enum {
 struct held_launch {
     const struct signature *signature;
     struct span arguments;        /* as a launch event has them */
-    struct reach *reach;          /* where the session inspects */
+    struct footprint *footprint;  /* where the session inspects */
     struct staged_values *values; /* or NULL */
     bool is_staged;               /* the shadow has copies around it */
-    bool shares_with_host;        /* where the session copies; see inproc/tracer/values/hazards.h */
+    bool shares_with_host;        /* where the session copies; see
+                                     inproc/tracer/values/hidden_dependencies.h */
     cl_uint dimensions;
     bool has_sizes[SIZES_KINDS];
     size_t sizes[SIZES_KINDS][3];
@@ -35,7 +36,7 @@ struct held_launch {
 
 /* A copy or a fill. These are kept only where the session inspects, to know what is written. */
 struct held_write {
-    struct transfer transfer; /* not measured, and without pointers to the arrays below */
+    struct transfer_request transfer; /* not measured, and without pointers to the arrays below */
     bool has_origin[2], has_region;
     size_t origin[2][3], region[3];
     size_t position; /* how many launches come before it */

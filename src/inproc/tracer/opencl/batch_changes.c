@@ -176,10 +176,10 @@ static bool update_launch(struct held_launch *launch, const struct update *updat
     for (size_t i = 0; i < update->info_count; i++)
         kernel_note_execution_info(&launch->kernel, update->infos[i].which, update->infos[i].size,
                                    update->infos[i].value);
-    launch->shares_with_host |= session_copies && kernel_shares_with_host(&launch->kernel);
-    if (moved && launch->reach) {
-        free(launch->reach);
-        launch->reach = reach_of(&launch->kernel);
+    launch->shares_with_host |= session_reads_back && kernel_shares_with_host(&launch->kernel);
+    if (moved && launch->footprint) {
+        free(launch->footprint);
+        launch->footprint = footprint_of(&launch->kernel);
     }
     if (moved && launch->is_staged) {
         free(launch->values);
@@ -245,9 +245,10 @@ static struct held_launch copy_launch(const struct held_launch *from,
 
     to.arguments.data = duplicate(from->arguments.data, from->arguments.size);
     to.arguments.size = to.arguments.data ? from->arguments.size : 0;
-    if (from->reach)
-        to.reach =
-            duplicate(from->reach, sizeof *to.reach + from->reach->count * sizeof(struct region));
+    if (from->footprint)
+        to.footprint =
+            duplicate(from->footprint, sizeof *to.footprint + from->footprint->count *
+                                                                  sizeof(struct footprint_region));
     if (from->values)
         to.values = duplicate(from->values, sizeof *to.values +
                                                 from->values->count * sizeof(struct staged_value));

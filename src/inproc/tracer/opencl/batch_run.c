@@ -13,7 +13,7 @@ static struct span held_sizes(const struct held_launch *held, size_t kind)
 }
 
 static void record_held_launch(const struct command *command, const struct held_launch *held,
-                               struct turn turn)
+                               struct launch_ids turn)
 {
     struct launch_event event = {
         .command = turn.id,
@@ -33,13 +33,13 @@ static void record_held_launch(const struct command *command, const struct held_
 }
 
 /* An inspection of it is added at `**last`, which then moves on. */
-static struct turn plan_turn(struct command *command, const struct held_launch *held,
-                             bool has_stages, struct inspection ***last)
+static struct launch_ids plan_turn(struct command *command, const struct held_launch *held,
+                                   bool has_stages, struct inspection ***last)
 {
-    struct turn turn = turn_in_batch(command->call, held->signature);
+    struct launch_ids turn = count_nested_launch(command->call, held->signature);
 
     command->is_hazard |= held->shares_with_host;
-    if (held->reach && turn.id && command->queue) {
+    if (held->footprint && turn.id && command->queue) {
         struct inspection_plan plan = launch_plan(command);
 
         plan.launch = turn.id;
@@ -47,17 +47,17 @@ static struct turn plan_turn(struct command *command, const struct held_launch *
         plan.staged = true;
         if (!has_stages)
             plan.refusal = SNAPSHOT_FAILED;
-        if ((**last = inspection_start(held->reach, &plan, &command->digests)))
+        if ((**last = inspection_start(held->footprint, &plan, &command->digests)))
             *last = &(**last)->next;
     }
-    if (held->reach && !(turn.id && command->queue && has_stages))
-        reach_assume_written(held->reach);
+    if (held->footprint && !(turn.id && command->queue && has_stages))
+        footprint_assume_written(held->footprint);
     return turn;
 }
 
 static void note_written(const struct held_write *write)
 {
-    struct transfer transfer = write->transfer;
+    struct transfer_request transfer = write->transfer;
 
     transfer.source.origin = write->has_origin[0] ? write->origin[0] : NULL;
     transfer.target.origin = write->has_origin[1] ? write->origin[1] : NULL;
@@ -68,7 +68,7 @@ static void note_written(const struct held_write *write)
 
 /* In the order of recording, so that a launch finds written what earlier commands write. */
 static void plan_turns(struct command *command, const struct batch_contents *contents,
-                       struct turn *turns)
+                       struct launch_ids *turns)
 {
     struct inspection **last = &command->inspections;
     size_t write = 0;
@@ -88,7 +88,8 @@ static bool shadow_is_safe(const struct shadow *shadow, const struct command *co
            shadow_can_read(shadow, gate_is_closed(queue_gate(command->queue)));
 }
 
-static void uncount_launches(cl_command_buffer_khr handle, const struct turn *turns, size_t count)
+static void uncount_launches(cl_command_buffer_khr handle, const struct launch_ids *turns,
+                             size_t count)
 {
     struct batch *batch = batch_lock(handle);
 
@@ -104,7 +105,7 @@ void on_enqueue_batch(struct call *call)
     cl_command_buffer_khr programs = args->command_buffer;
     struct batch *batch = batch_lock(programs);
     const struct batch_contents *contents = batch ? &batch->contents : &unknown;
-    struct turn *turns = calloc(contents->launch_count + 1, sizeof *turns);
+    struct launch_ids *turns = calloc(contents->launch_count + 1, sizeof *turns);
     size_t count = turns ? contents->launch_count : 0;
     struct command command;
 

@@ -6,7 +6,7 @@
 /* An event to be recorded. Its bytes are in `probe`, from `offset` on. */
 struct awaited_value {
     struct values_event event;
-    const struct probe *probe; /* NULL if there are none */
+    const struct readback *readback; /* NULL if there are none */
     uint64_t offset;
 };
 
@@ -24,24 +24,24 @@ static void finish(struct snapshot *snapshot, bool copied)
 
     for (size_t i = 0; i < reading->count; i++) {
         struct awaited_value *value = &reading->values[i];
-        const struct probe *probe = value->probe;
+        const struct readback *readback = value->readback;
 
-        if (probe && copied && probe->result == SNAPSHOT_TAKEN)
-            value->event.data.data = (const char *)probe->data + value->offset;
+        if (readback && copied && readback->result == SNAPSHOT_TAKEN)
+            value->event.data.data = (const char *)readback->data + value->offset;
         else
             value->event.data.size = 0;
-        if (probe)
+        if (readback)
             value->event.result =
-                (uint16_t)(copied || probe->result != SNAPSHOT_TAKEN ? probe->result
-                                                                     : SNAPSHOT_FAILED);
+                (uint16_t)(copied || readback->result != SNAPSHOT_TAKEN ? readback->result
+                                                                        : SNAPSHOT_FAILED);
         record_event(&values_schema, clock_now(), &value->event);
     }
     for (size_t i = 0; i < snapshot->count; i++) {
-        const struct probe *probe = &snapshot->probes[i];
+        const struct readback *readback = &snapshot->readbacks[i];
 
-        if (probe->data && probe->data != reading->ignored) {
-            staging_return(probe->bytes);
-            free(probe->data);
+        if (readback->data && readback->data != reading->ignored) {
+            staging_return(readback->bytes);
+            free(readback->data);
         }
     }
     free(reading->sources);
@@ -49,21 +49,21 @@ static void finish(struct snapshot *snapshot, bool copied)
     free(snapshot);
 }
 
-static struct probe *add_probe(struct snapshot *snapshot, const struct memory *memory,
-                               uint64_t bytes)
+static struct readback *add_probe(struct snapshot *snapshot, const struct memory *memory,
+                                  uint64_t bytes)
 {
     struct reading *reading = snapshot->owner;
-    struct probe *probe = &snapshot->probes[snapshot->count];
+    struct readback *readback = &snapshot->readbacks[snapshot->count];
 
     reading->sources[snapshot->count] = *memory;
-    *probe = (struct probe){
+    *readback = (struct readback){
         .memory = &reading->sources[snapshot->count++], .region = {1, 1, 1}, .bytes = bytes};
-    return probe;
+    return readback;
 }
 
 /* NULL unless one of the values is in that stage. */
-static const struct probe *read_stage(struct snapshot *snapshot, const struct staged_values *values,
-                                      struct memory stage)
+static const struct readback *read_stage(struct snapshot *snapshot,
+                                         const struct staged_values *values, struct memory stage)
 {
     bool is_used = false;
 
@@ -73,17 +73,17 @@ static const struct probe *read_stage(struct snapshot *snapshot, const struct st
     if (!is_used)
         return NULL;
 
-    struct probe *probe = add_probe(snapshot, &stage, stage.bytes);
+    struct readback *readback = add_probe(snapshot, &stage, stage.bytes);
 
-    probe_stage(probe);
-    return probe;
+    readback_allocate(readback);
+    return readback;
 }
 
 static void add_launch(struct snapshot *snapshot, const struct shadow *shadow,
                        const struct staged_values *values, uint64_t launch)
 {
     struct reading *reading = snapshot->owner;
-    const struct probe *of_buffer = NULL, *of_host = NULL;
+    const struct readback *of_buffer = NULL, *of_host = NULL;
 
     if (shadow) {
         of_buffer = read_stage(snapshot, values,
@@ -106,31 +106,31 @@ static void add_launch(struct snapshot *snapshot, const struct shadow *shadow,
                       .when = (uint16_t)value->when,
                       .result = SNAPSHOT_FAILED,
                       .data.size = value->bytes},
-            .probe = value->result != SNAPSHOT_TAKEN ? NULL
-                     : value->is_svm                 ? of_host
-                                                     : of_buffer,
+            .readback = value->result != SNAPSHOT_TAKEN ? NULL
+                        : value->is_svm                 ? of_host
+                                                        : of_buffer,
             .offset = value->offset,
         };
 }
 
 struct snapshot *batch_values_plan(struct command *command, const struct batch_contents *contents,
-                                   const struct turn *turns)
+                                   const struct launch_ids *turns)
 {
     const struct shadow *shadow = contents->shadow;
-    size_t probes = shadow ? shadow->borrowed_count : 0, events = 0;
+    size_t readbacks = shadow ? shadow->borrowed_count : 0, events = 0;
 
     for (size_t i = 0; i < contents->launch_count; i++) {
         if (turns[i].id && contents->launches[i].values) {
-            probes += 2;
+            readbacks += 2;
             events += contents->launches[i].values->count;
         }
     }
-    if (!probes)
+    if (!readbacks)
         return NULL;
 
-    struct snapshot *snapshot = snapshot_new(command->id, MOMENT_AFTER, probes);
+    struct snapshot *snapshot = snapshot_new(command->id, MOMENT_AFTER, readbacks);
     struct reading *reading = calloc(1, sizeof *reading + events * sizeof reading->values[0]);
-    struct memory *sources = malloc(probes * sizeof *sources);
+    struct memory *sources = malloc(readbacks * sizeof *sources);
 
     if (!snapshot || !reading || !sources) {
         free(snapshot);

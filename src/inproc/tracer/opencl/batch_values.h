@@ -11,4 +11,4 @@
  * the snapshot has nothing to read, and its events say that. NULL if there is nothing to do.
  */
 struct snapshot *batch_values_plan(struct command *command, const struct batch_contents *contents,
-                                   const struct turn *turns);
+                                   const struct launch_ids *turns);

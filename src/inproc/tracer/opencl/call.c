@@ -69,9 +69,9 @@ bool call_prepare(struct call *call, unsigned route)
     if (!call->real)
         return false;
     if (call_admit(call, (struct api_traits){OPENCL_SYSTEM, "status", is_for_wanted_device,
-                                             probing_duty_of}))
+                                             probing_handler_mode}))
         return true;
-    if (duty_in(call->state) == DUTY_NOTES)
+    if (handler_mode_in(call->state) == HANDLER_NOTES_ONLY)
         probing_note(call->function, call->args, call->result);
     return false;
 }
@@ -109,7 +109,7 @@ static void invoke_for_count(struct call *call, const struct parameter_descripti
     if ((cl_int)call->result == CL_SUCCESS && *slot)
         call->result_count = load_unsigned(*slot, count->element_size);
     if (call->result_count == sizeof(void *) && results && count[-1].element_size == 1)
-        object_lend((const void *)load_unsigned(results, sizeof(void *)));
+        object_mark_borrowed((const void *)load_unsigned(results, sizeof(void *)));
     *slot = programs;
 }
 

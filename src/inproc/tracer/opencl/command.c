@@ -7,7 +7,7 @@
 #include "inproc/tracer/opencl/reads.h"
 #include "inproc/tracer/points.h"
 #include "inproc/tracer/sites/sites.h"
-#include "inproc/tracer/values/hazards.h"
+#include "inproc/tracer/values/hidden_dependencies.h"
 
 #include <stdlib.h>
 
@@ -72,12 +72,12 @@ bool command_outlasts_hazards(const struct command *command)
 {
     if (!command_may_wait(command))
         return false;
-    if (!hazards_pending())
+    if (!hidden_dependencies_pending())
         return true;
     if (command->queue->quirks & QUIRK_RUNS_IN_CALLER)
         return false;
     own_flush(command->call->route, command->handle, command->queue);
-    return hazards_outlast();
+    return hidden_dependencies_await();
 }
 
 /* The program has until it waits itself to flush them, but flyrec may wait sooner. */
@@ -119,13 +119,13 @@ static void begin(struct command *command, struct call *call, cl_command_queue q
     if (command->queue) {
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
-        if (session_settings.sync || session_copies || points_have_been_met()) {
+        if (session_settings.sync || session_reads_back || points_are_in_use()) {
             uint64_t gate = own_gate(call, waits);
 
             command->has_own_gate = gate != 0;
             command->gate = queue_begin_call(command->queue, gate);
         }
-        if ((session_copies || session_settings.sync) && !call_context.in_callback)
+        if ((session_reads_back || session_settings.sync) && !call_context.in_callback)
             flush_other_queues(command, waits);
     }
     if (call->recorded) {
@@ -254,7 +254,7 @@ static cl_event forward_behind(const struct command *command, cl_event first, bo
     struct wait_list longer = {0};
     cl_event own = NULL;
 
-    if (UNLIKELY(command->has_own_gate) && session_copies && waits.count && waits.events &&
+    if (UNLIKELY(command->has_own_gate) && session_reads_back && waits.count && waits.events &&
         command->queue && (command->queue->quirks & QUIRK_LOSES_FAILURES))
         longer = cancellable_waits(command, waits, first);
     if (first || longer.events)
@@ -361,10 +361,10 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
 /* A blocking call keeps it while it waits, so it must not be waiting for the program. */
 static bool lock_chaining(const struct command *command)
 {
-    return session_copies && command->queue && !command->queue->out_of_order &&
+    return session_reads_back && command->queue && !command->queue->out_of_order &&
            !call_context.in_callback &&
            (!(command->flags & COMMAND_BLOCKING) || command_may_wait(command)) &&
-           lock_patiently(&command->queue->chaining);
+           lock_with_timeout(&command->queue->chaining);
 }
 
 /* Whether the call could return early, because flyrec flushes its queue on another thread. */
@@ -422,7 +422,7 @@ void command_run(struct command *command)
     struct ahead ahead;
     cl_event before = copies ? reads_before(command, wait_list_of(call), &ahead) : NULL;
 
-    if (session_copies && command->queue) {
+    if (session_reads_back && command->queue) {
         command->has_unordered_reads = before && command->queue->out_of_order && !ahead.borrowed;
         queue_note_command(command->queue, command->id, command->is_barrier);
     }

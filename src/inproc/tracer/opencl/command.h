@@ -32,7 +32,7 @@ struct command {
     uint16_t flags;    /* enum command_flags */
     uint32_t signature;
     bool synchronise; /* do not return before it has ended */
-    bool is_hazard;   /* see inproc/tracer/values/hazards.h */
+    bool is_hazard;   /* see inproc/tracer/values/hidden_dependencies.h */
     bool is_barrier;
     bool has_unordered_reads; /* ahead of it, in a queue without order */
     struct snapshot *before, *after;
@@ -67,7 +67,7 @@ void command_watch(const struct command *command, cl_event event, struct watch_s
 /* Gives up the event of a read for the command; but not before its end, if it may be cancelled. */
 void command_release_event(const struct command *command, cl_event event);
 
-/* Counts a hazard until the event has ended; see inproc/tracer/values/hazards.h. */
+/* Counts a hazard until the event has ended; see inproc/tracer/values/hidden_dependencies.h. */
 void command_add_hazard(const struct command *command, cl_event event);
 
 /* Makes the real call between the snapshots' copies, and has all of them watched. */

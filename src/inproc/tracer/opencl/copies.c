@@ -8,38 +8,38 @@ struct copy {
     const struct command *command;
     const struct route *route;
     cl_command_queue queue;
-    const struct probe *probe;
+    const struct readback *readback;
     struct wait_list after;
 };
 
 static cl_int read_directly(const struct copy *copy, cl_event *done)
 {
-    const struct probe *probe = copy->probe;
-    void *handle = probe->memory->handle;
+    const struct readback *readback = copy->readback;
+    void *handle = readback->memory->handle;
 
-    if (probe->memory->kind == MEMORY_IMAGE)
-        return REAL(copy->route, clEnqueueReadImage)(copy->queue, handle, CL_FALSE, probe->origin,
-                                                     probe->region, 0, 0, probe->data,
-                                                     copy->after.count, copy->after.events, done);
-    return REAL(copy->route, clEnqueueReadBuffer)(copy->queue, handle, CL_FALSE, probe->offset,
-                                                  probe->bytes, probe->data, copy->after.count,
-                                                  copy->after.events, done);
+    if (readback->memory->kind == MEMORY_IMAGE)
+        return REAL(copy->route, clEnqueueReadImage)(
+            copy->queue, handle, CL_FALSE, readback->origin, readback->region, 0, 0, readback->data,
+            copy->after.count, copy->after.events, done);
+    return REAL(copy->route, clEnqueueReadBuffer)(copy->queue, handle, CL_FALSE, readback->offset,
+                                                  readback->bytes, readback->data,
+                                                  copy->after.count, copy->after.events, done);
 }
 
 static cl_int copy_to_stage(const struct copy *copy, cl_mem stage, cl_event *done)
 {
-    const struct probe *probe = copy->probe;
-    void *handle = probe->memory->handle;
+    const struct readback *readback = copy->readback;
+    void *handle = readback->memory->handle;
 
     /* PoCL 3.1 crashes when such an image is copied as one. */
-    if (probe->memory->backing)
-        handle = probe->memory->backing;
-    else if (probe->memory->kind == MEMORY_IMAGE)
+    if (readback->memory->backing)
+        handle = readback->memory->backing;
+    else if (readback->memory->kind == MEMORY_IMAGE)
         return REAL(copy->route, clEnqueueCopyImageToBuffer)(
-            copy->queue, handle, stage, probe->origin, probe->region, 0, copy->after.count,
+            copy->queue, handle, stage, readback->origin, readback->region, 0, copy->after.count,
             copy->after.events, done);
-    return REAL(copy->route, clEnqueueCopyBuffer)(copy->queue, handle, stage, probe->offset, 0,
-                                                  probe->bytes, copy->after.count,
+    return REAL(copy->route, clEnqueueCopyBuffer)(copy->queue, handle, stage, readback->offset, 0,
+                                                  readback->bytes, copy->after.count,
                                                   copy->after.events, done);
 }
 
@@ -54,15 +54,15 @@ static cl_int read_through_stage(const struct copy *copy, cl_event *done)
     (void)REAL(route, clGetCommandQueueInfo)(copy->queue, CL_QUEUE_CONTEXT, sizeof(cl_context),
                                              &context, NULL);
 
-    cl_mem stage = REAL(route, clCreateBuffer)(context, 0, copy->probe->bytes, NULL, &status);
+    cl_mem stage = REAL(route, clCreateBuffer)(context, 0, copy->readback->bytes, NULL, &status);
 
     if (!stage)
         return status;
     status = copy_to_stage(copy, stage, &staged);
     if (status == CL_SUCCESS) {
         status =
-            REAL(route, clEnqueueReadBuffer)(copy->queue, stage, CL_FALSE, 0, copy->probe->bytes,
-                                             copy->probe->data, 1, &staged, done);
+            REAL(route, clEnqueueReadBuffer)(copy->queue, stage, CL_FALSE, 0, copy->readback->bytes,
+                                             copy->readback->data, 1, &staged, done);
         command_release_event(copy->command, staged);
     }
     REAL(route, clReleaseMemObject)(stage);
@@ -72,18 +72,19 @@ static cl_int read_through_stage(const struct copy *copy, cl_event *done)
 /* Memory with an address is read by the API that allocated it; both have the same parameters. */
 static cl_int read_by_address(const struct copy *copy, cl_event *done)
 {
-    const struct probe *probe = copy->probe;
-    clEnqueueSVMMemcpy_real *read = (clEnqueueSVMMemcpy_real *)probe->memory->reader;
+    const struct readback *readback = copy->readback;
+    clEnqueueSVMMemcpy_real *read = (clEnqueueSVMMemcpy_real *)readback->memory->reader;
 
     if (!read)
         return CL_INVALID_OPERATION;
-    return read(copy->queue, CL_FALSE, probe->data, (char *)probe->memory->handle + probe->offset,
-                probe->bytes, copy->after.count, copy->after.events, done);
+    return read(copy->queue, CL_FALSE, readback->data,
+                (char *)readback->memory->handle + readback->offset, readback->bytes,
+                copy->after.count, copy->after.events, done);
 }
 
 static cl_int enqueue_copy(const struct copy *copy, cl_event *done)
 {
-    const struct memory *memory = copy->probe->memory;
+    const struct memory *memory = copy->readback->memory;
 
     if (memory->kind == MEMORY_SHARED)
         return read_by_address(copy, done);
@@ -92,19 +93,20 @@ static cl_int enqueue_copy(const struct copy *copy, cl_event *done)
     return read_directly(copy, done);
 }
 
-bool copies_source_is_there(const struct probe *probe)
+bool copies_source_is_there(const struct readback *readback)
 {
-    const struct memory *memory = probe->memory;
-    struct span piece = {(const char *)memory->lent.data + probe->offset, probe->bytes};
+    const struct memory *memory = readback->memory;
+    struct span piece = {(const char *)memory->host_storage.data + readback->offset,
+                         readback->bytes};
 
-    return !memory_is_the_hosts(memory) ||
-           host_memory_is_readable(memory->kind == MEMORY_IMAGE ? memory->lent : piece);
+    return !memory_is_program_owned(memory) ||
+           host_memory_is_readable(memory->kind == MEMORY_IMAGE ? memory->host_storage : piece);
 }
 
 cl_event copies_enqueue_one(const struct command *command, cl_command_queue queue,
-                            const struct probe *probe, struct wait_list after)
+                            const struct readback *readback, struct wait_list after)
 {
-    struct copy copy = {command, command->call->route, queue, probe, after};
+    struct copy copy = {command, command->call->route, queue, readback, after};
     cl_event done = NULL;
 
     return enqueue_copy(&copy, &done) == CL_SUCCESS ? done : NULL;
@@ -116,16 +118,16 @@ cl_event copies_enqueue(const struct command *command, cl_command_queue queue,
     cl_event last = NULL;
 
     for (size_t i = 0; i < snapshot->count; i++) {
-        struct probe *probe = &snapshot->probes[i];
+        struct readback *readback = &snapshot->readbacks[i];
 
-        if (probe->result != SNAPSHOT_TAKEN || !probe_stage(probe))
+        if (readback->result != SNAPSHOT_TAKEN || !readback_allocate(readback))
             continue;
 
-        cl_event done =
-            copies_enqueue_one(command, queue, probe, last ? (struct wait_list){1, &last} : after);
+        cl_event done = copies_enqueue_one(command, queue, readback,
+                                           last ? (struct wait_list){1, &last} : after);
 
         if (!done) {
-            probe->result = SNAPSHOT_FAILED;
+            readback->result = SNAPSHOT_FAILED;
             continue;
         }
         if (last)

@@ -20,8 +20,8 @@ cl_event copies_enqueue(const struct command *command, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after);
 
 /* False if the probe's memory is the program's own, and the program has unmapped it. */
-bool copies_source_is_there(const struct probe *probe);
+bool copies_source_is_there(const struct readback *readback);
 
 /* Queues the copy of one probe that has its `data`. */
 cl_event copies_enqueue_one(const struct command *command, cl_command_queue queue,
-                            const struct probe *probe, struct wait_list after);
+                            const struct readback *readback, struct wait_list after);

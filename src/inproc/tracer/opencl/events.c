@@ -256,7 +256,7 @@ static void run_callback(cl_event event, cl_int status, void *data)
 
     call_context = (struct call_context){.in_callback = true};
     callback->function(callback->stand_in ? callback->stand_in : event, status, callback->data);
-    if (session_copies)
+    if (session_reads_back)
         gated_hazard_end(callback->gate);
     if (callback->by_finisher)
         finisher_add(&callback->clean_up);
@@ -271,7 +271,7 @@ void on_event_callback(struct call *call)
     struct callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
     const struct event_origin *known = event_origin(args->event);
     struct event_origin origin = known ? *known : (struct event_origin){.gate = GATE_FOR_GOOD};
-    struct queue *queue = session_copies ? object_live_state(KIND_QUEUE, origin.queue) : NULL;
+    struct queue *queue = session_reads_back ? object_live_state(KIND_QUEUE, origin.queue) : NULL;
 
     if (!callback) {
         call_forward(call);
@@ -293,13 +293,13 @@ void on_event_callback(struct call *call)
         args->event = origin.stands_for;
     }
     object_add_references(callback->object, 1);
-    if (session_copies)
+    if (session_reads_back)
         gated_hazard_begin(origin.gate);
     /* flyrec may wait for the callback to have run. */
     if (queue)
         own_flush(call->route, origin.queue, queue);
     /* Oclgrind never calls back for a command that has run, as flyrec's wait may have made it. */
-    if ((session_copies || session_settings.sync) && (origin.quirks & QUIRK_RUNS_IN_CALLER) &&
+    if ((session_reads_back || session_settings.sync) && (origin.quirks & QUIRK_RUNS_IN_CALLER) &&
         given.command_exec_callback_type >= CL_COMPLETE &&
         given.command_exec_callback_type <= CL_SUBMITTED &&
         own_has_ended(call->route, origin.quirks, given.event)) {
@@ -313,7 +313,7 @@ void on_event_callback(struct call *call)
     call_forward(call);
     *args = given;
     if (call->status != CL_SUCCESS) {
-        if (session_copies)
+        if (session_reads_back)
             gated_hazard_end(origin.gate);
         clean_up(&callback->clean_up);
     }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/finisher.h"
 
+#include "inproc/tracer/bounded_wait.h"
 #include "inproc/tracer/command.h"
-#include "inproc/tracer/patience.h"
 #include "shared/base/signals.h"
 
 struct finisher {
@@ -97,7 +97,7 @@ static bool is_idle(const void *unused)
 
 void finisher_stop(void)
 {
-    patience_wait(&(struct patience){.limit_ns = EXIT_PATIENCE_NS}, is_idle, NULL);
+    bounded_wait_until(&(struct bounded_wait){.limit_ns = EXIT_IDLE_TIMEOUT_NS}, is_idle, NULL);
     pthread_mutex_lock(&finisher.lock);
     finisher.stopped = true;
     pthread_mutex_unlock(&finisher.lock);

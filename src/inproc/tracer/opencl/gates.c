@@ -2,7 +2,7 @@
 #include "inproc/tracer/opencl/gates.h"
 
 #include "inproc/tracer/session.h"
-#include "inproc/tracer/values/hazards.h"
+#include "inproc/tracer/values/hidden_dependencies.h"
 
 /* Under the session lock. */
 static size_t unset_user_events, hazards_behind_gate;
@@ -39,7 +39,7 @@ void gate_open(void)
     if (--unset_user_events == 0) {
         current_gate++;
         for (; hazards_behind_gate > 0; hazards_behind_gate--)
-            hazard_begin();
+            hidden_dependency_begin();
     }
     session_unlock();
 }
@@ -49,7 +49,7 @@ void gated_hazard_begin(uint64_t gate)
     __atomic_store_n(&has_had_hazards, true, __ATOMIC_RELAXED);
     session_lock();
     if (gate < current_gate)
-        hazard_begin();
+        hidden_dependency_begin();
     hazards_behind_gate += gate == current_gate;
     session_unlock();
 }
@@ -58,7 +58,7 @@ void gated_hazard_end(uint64_t gate)
 {
     session_lock();
     if (gate < current_gate)
-        hazard_end();
+        hidden_dependency_end();
     hazards_behind_gate -= gate == current_gate;
     session_unlock();
 }

@@ -18,8 +18,8 @@ uint64_t gate_close(void);
 void gate_open(void);
 
 /*
- * A hazard (see inproc/tracer/values/hazards.h) that counts only once its gate is open. Until then,
- * whatever it can hold up is behind the gate too.
+ * A hazard (see inproc/tracer/values/hidden_dependencies.h) that counts only once its gate is open.
+ * Until then, whatever it can hold up is behind the gate too.
  */
 void gated_hazard_begin(uint64_t gate);
 void gated_hazard_end(uint64_t gate);

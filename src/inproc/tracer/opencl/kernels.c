@@ -295,7 +295,7 @@ void kernel_note_pointer(struct kernel *kernel, size_t index, const void *pointe
 }
 
 /* The buffers are not among the kernel's regions, so a case of it is doubtful. */
-static void note_reached_buffers(struct kernel *kernel, const void *const *addresses, size_t count)
+static void note_indirect_buffers(struct kernel *kernel, const void *const *addresses, size_t count)
 {
     struct range range;
 
@@ -311,12 +311,12 @@ void kernel_note_execution_info(struct kernel *kernel, cl_uint name, size_t size
         return;
     if (name == CL_KERNEL_EXEC_INFO_SVM_PTRS || name == CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL ||
         name == CL_KERNEL_EXEC_INFO_SVM_PTRS_ARM)
-        argument_set_bytes(&kernel->reached, ARGUMENT_BYTES, bytes, size);
+        argument_set_bytes(&kernel->indirect_pointers, ARGUMENT_BYTES, bytes, size);
     else if (name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM ||
              name == CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM_ARM)
         kernel->reaches_host = load_unsigned(bytes, size) != 0;
     else if (name == CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT)
-        note_reached_buffers(kernel, bytes, size / sizeof(cl_ulong));
+        note_indirect_buffers(kernel, bytes, size / sizeof(cl_ulong));
 }
 
 void on_set_argument(struct call *call)

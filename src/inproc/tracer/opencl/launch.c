@@ -23,7 +23,7 @@ static void record_launch(const struct command *command, const struct kernel *ke
                          });
 }
 
-static bool outlast_hazards(const void *command)
+static bool await_hidden_dependencies(const void *command)
 {
     return command_outlasts_hazards(command);
 }
@@ -38,7 +38,7 @@ struct inspection_plan launch_plan(const struct command *command)
         .site = command->site,
         .device = device ? object_number(KIND_DEVICE, device->handle) : OBJECT_UNKNOWN,
         .may_wait = command_may_wait(command),
-        .outlast_hazards = outlast_hazards,
+        .await_hidden_dependencies = await_hidden_dependencies,
         .context = command,
     };
 }
@@ -51,10 +51,10 @@ static void plan_copies(struct command *command, const struct kernel *kernel, ui
     command->before = snapshot_of_launch(kernel, command->id, MOMENT_BEFORE);
     command->after = snapshot_of_launch(kernel, command->id, MOMENT_AFTER);
 
-    struct reach *reach = session_inspects ? reach_of(kernel) : NULL;
+    struct footprint *footprint = session_inspects ? footprint_of(kernel) : NULL;
 
-    command->inspections = reach ? inspection_start(reach, &plan, &command->digests) : NULL;
-    free(reach);
+    command->inspections = footprint ? inspection_start(footprint, &plan, &command->digests) : NULL;
+    free(footprint);
 }
 
 static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
@@ -77,14 +77,14 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
         probing_describe_launch(command.probed, call->route, handle,
                                 sizes_of(geometry->global, geometry->dimensions));
     /* A kernel cannot wait for the host where it runs on the host's own thread. */
-    command.is_hazard = session_copies && signature && command.queue &&
+    command.is_hazard = session_reads_back && signature && command.queue &&
                         !(command.queue->quirks & QUIRK_RUNS_IN_CALLER) &&
                         kernel_shares_with_host(kernel);
     if (UNLIKELY(signature && kernel->twin))
         twin_launch_prepare(&command, kernel->twin, slot, signature, number);
     if (signature && selected && call->recorded) {
         command.signature = signature->id;
-        if (kernel_check_arguments(kernel, command.id, call->caller) && session_copies &&
+        if (kernel_check_arguments(kernel, command.id, call->caller) && session_reads_back &&
             command.queue)
             plan_copies(&command, kernel, number);
         record_launch(&command, kernel, number, geometry);
@@ -123,7 +123,7 @@ void on_native_kernel(struct call *call)
         settings_watch_for_hangs(&session_settings))
         call_enter(call);
     command_begin(&command, call, ARGS(call, clEnqueueNativeKernel)->command_queue);
-    command.is_hazard = session_copies;
+    command.is_hazard = session_reads_back;
     command_record(&command, COMMAND_OTHER);
     command_run(&command);
 }

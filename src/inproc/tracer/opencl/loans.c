@@ -81,7 +81,7 @@ static void let_go(struct errand *errand)
 void loan_begin(const struct command *command, const struct memory *memory, cl_event event)
 {
     const struct route *route = command->call->route;
-    struct loan *loan = memory->lent.data ? malloc(sizeof *loan) : NULL;
+    struct loan *loan = memory->host_storage.data ? malloc(sizeof *loan) : NULL;
 
     if (!loan)
         return;
@@ -89,7 +89,7 @@ void loan_begin(const struct command *command, const struct memory *memory, cl_e
                           .route = route,
                           .quirks = command->queue->quirks,
                           .event = event,
-                          .memory = memory->lent,
+                          .memory = memory->host_storage,
                           .command = command->id,
                           .is_pending = true,
                           .holders = 1};

@@ -35,7 +35,8 @@ static void *give_untraced(const char *name, void *real, const char *reason)
         return real;
     __atomic_store_n(&has_given_untraced, true, __ATOMIC_RELAXED);
     if (table_is_first(&given, hash_string(HASH_START, name))) {
-        define_for_good(&untraced_schema, &(struct untraced_event){.function = string_span(name)});
+        define_permanently(&untraced_schema,
+                           &(struct untraced_event){.function = string_span(name)});
         session_warn(OBJECT_NONE,
                      "%s is not traced (%s), so what follows may be incomplete or wrong", name,
                      reason);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/own_waits.h"
 
-#include "inproc/tracer/patience.h"
+#include "inproc/tracer/bounded_wait.h"
 
 struct awaited {
     const struct route *route;
@@ -46,12 +46,12 @@ bool own_has_ended(const struct route *route, unsigned quirks, cl_event event)
 
 bool own_wait(const struct route *route, unsigned quirks, cl_event event)
 {
-    static struct patience patience = {.limit_ns = 10 * NS_PER_SECOND};
+    static struct bounded_wait patience = {.limit_ns = 10 * NS_PER_SECOND};
     struct awaited awaited = {route, event};
 
     /* QUIRK_LOCKS_EVENTS does no harm here, since a read that has begun waits for nothing. */
     if (!(quirks & QUIRK_RUNS_IN_CALLER))
-        return patience_wait(&patience, has_ended, &awaited);
+        return bounded_wait_until(&patience, has_ended, &awaited);
     REAL(route, clWaitForEvents)(1, &event);
     return true;
 }

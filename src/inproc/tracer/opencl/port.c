@@ -53,7 +53,7 @@ static bool copy(void *context, size_t offset, size_t bytes, void *host, bool to
 }
 
 /* Twice, since a runtime that keeps a copy still takes the first contents from the host. */
-static bool probe(const struct access *access)
+static bool readback(const struct access *access)
 {
     uint32_t *words = access->port->device_buffer->records.words + PROBE_WORD;
 
@@ -83,9 +83,9 @@ static bool open_on_device_buffer(const struct twin *twin, struct port *port)
     bool works = false;
 
     /* A probe that has passed leaves its second word at 2, and its first at 0. */
-    if (buffer && lock_patiently(&probing)) {
+    if (buffer && lock_with_timeout(&probing)) {
         works = (region->words[PROBE_WORD] == 0 && region->words[PROBE_WORD + 1] == 2) ||
-                probe(&(struct access){twin, port, buffer});
+                readback(&(struct access){twin, port, buffer});
         pthread_mutex_unlock(&probing);
     }
     if (works)

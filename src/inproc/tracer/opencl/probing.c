@@ -77,7 +77,7 @@ void probing_describe_launch(struct probed *probed, const struct route *route, c
 }
 
 /* Of an image that flyrec does not know; otherwise 1. */
-static size_t ask_for_pixel_bytes(const struct route *route, const struct side *side)
+static size_t ask_for_pixel_bytes(const struct route *route, const struct transfer_side *side)
 {
     cl_mem_object_type type;
     size_t bytes = 1;
@@ -91,7 +91,7 @@ static size_t ask_for_pixel_bytes(const struct route *route, const struct side *
 }
 
 void probing_describe_transfer(struct probed *probed, const struct route *route,
-                               struct transfer *transfer)
+                               struct transfer_request *transfer)
 {
     if (transfer->region)
         transfer->bytes *= max_u64(ask_for_pixel_bytes(route, &transfer->source),
@@ -107,20 +107,20 @@ void probing_describe_transfer(struct probed *probed, const struct route *route,
                                                            : transfer->target.address);
 }
 
-enum duty probing_duty_of(const struct function *function)
+enum handler_mode probing_handler_mode(const struct function *function)
 {
     void (*handler)(struct call *) = function->handler;
 
     /* A tool may come later, and needs the wrappers to be in place. */
     if (handler == on_get_function || handler == on_get_platform_function)
-        return DUTY_ALWAYS;
+        return HANDLER_ALWAYS;
     if (handler == on_set_argument || handler == on_set_pointer_argument ||
         handler == on_clone_kernel || handler == on_create_memory || handler == on_import_memory)
-        return DUTY_NOTES;
+        return HANDLER_NOTES_ONLY;
     return strncmp(function->name, "clEnqueue", strlen("clEnqueue")) == 0 || handler == on_finish ||
                    handler == on_wait
-               ? DUTY_PROBES
-               : DUTY_NONE;
+               ? HANDLER_IF_PROBED
+               : HANDLER_NEVER;
 }
 
 void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct binding binding)

@@ -16,11 +16,11 @@ void probing_describe_launch(struct probed *probed, const struct route *route, c
                              struct span global_sizes);
 /* It corrects the `bytes` of an image that flyrec does not know. */
 void probing_describe_transfer(struct probed *probed, const struct route *route,
-                               struct transfer *transfer);
+                               struct transfer_request *transfer);
 
-enum duty probing_duty_of(const struct function *function);
+enum handler_mode probing_handler_mode(const struct function *function);
 
-/* For a function with DUTY_NOTES, after the call. */
+/* For a function with HANDLER_NOTES_ONLY, after the call. */
 void probing_note(const struct function *function, const void *args, uintptr_t result);
 
 /* What a kernel's arguments were last set to. The program may not set them from two threads. */

@@ -19,7 +19,7 @@ struct chain {
  * Nothing can keep the program from freeing its own memory. So that is read only where flyrec can
  * wait for the read when it has to: at a refusal, and at the buffer's release.
  */
-static bool may_read_host_memory(const struct chain *chain, const struct probe *probe)
+static bool may_read_host_memory(const struct chain *chain, const struct readback *readback)
 {
     const struct command *command = chain->command;
 
@@ -28,7 +28,7 @@ static bool may_read_host_memory(const struct chain *chain, const struct probe *
         return false;
     return (chain->when == MOMENT_BEFORE ? command_outlasts_hazards(command)
                                          : !gate_is_closed(queue_gate(command->queue))) &&
-           copies_source_is_there(probe);
+           copies_source_is_there(readback);
 }
 
 static void take_snapshot(struct chain *chain, struct snapshot *snapshot)
@@ -39,13 +39,13 @@ static void take_snapshot(struct chain *chain, struct snapshot *snapshot)
 
     if (!snapshot)
         return;
-    for (struct probe *probe = snapshot->probes; probe < snapshot->probes + snapshot->count;
-         probe++) {
-        if (probe->result != SNAPSHOT_TAKEN || !memory_is_the_hosts(probe->memory))
+    for (struct readback *readback = snapshot->readbacks;
+         readback < snapshot->readbacks + snapshot->count; readback++) {
+        if (readback->result != SNAPSHOT_TAKEN || !memory_is_program_owned(readback->memory))
             continue;
         of_host_memory = true;
-        if (!may_read_host_memory(chain, probe))
-            probe->result = SNAPSHOT_SKIPPED;
+        if (!may_read_host_memory(chain, readback))
+            readback->result = SNAPSHOT_SKIPPED;
     }
 
     cl_event last = copies_enqueue(command, chain->queue, snapshot, chain->after);
@@ -59,8 +59,8 @@ static void take_snapshot(struct chain *chain, struct snapshot *snapshot)
     chain->last = last;
     chain->after = (struct wait_list){1, &chain->last};
     for (size_t i = 0; i < snapshot->count; i++)
-        if (snapshot->probes[i].result == SNAPSHOT_TAKEN)
-            loan_begin(command, snapshot->probes[i].memory, last);
+        if (snapshot->readbacks[i].result == SNAPSHOT_TAKEN)
+            loan_begin(command, snapshot->readbacks[i].memory, last);
     command_watch(command, last,
                   (struct watch_subject){.snapshot = snapshot, .inspects = snapshot->finish});
     if (of_host_memory)

@@ -144,7 +144,7 @@ cl_mem shadow_add_stage(struct shadow *shadow, uint64_t bytes)
 
 bool shadow_borrow(struct shadow *shadow, const struct memory *memory)
 {
-    if (!memory->lent.data)
+    if (!memory->host_storage.data)
         return true;
     for (size_t i = 0; i < shadow->borrowed_count; i++)
         if (shadow->borrowed[i].number == memory->object->number)
@@ -168,7 +168,8 @@ bool shadow_can_read(const struct shadow *shadow, bool is_gated)
         if (memory->object->number != shadow->borrowed[i].number ||
             object_is_released(memory->object))
             return false;
-        if (memory_is_the_hosts(memory) && (is_gated || !host_memory_is_readable(memory->lent)))
+        if (memory_is_program_owned(memory) &&
+            (is_gated || !host_memory_is_readable(memory->host_storage)))
             return false;
     }
     return true;

@@ -52,7 +52,7 @@ void on_allocate_shared(struct call *call)
         /* clSVMAlloc has no status, but its failure is one to be seen. */
         call->status = call->status ? call->status : CL_MEM_OBJECT_ALLOCATION_FAILURE;
         if (call->recorded)
-            memory_record_refusal(call->caller);
+            memory_record_failed_allocation(call->caller);
         return;
     }
 
@@ -62,7 +62,7 @@ void on_allocate_shared(struct call *call)
     if (!memory)
         return;
     memory->bytes = size_argument(call);
-    memory->lent = (struct span){address, memory->bytes};
+    memory->host_storage = (struct span){address, memory->bytes};
     memory->reader = reader_for(call);
     if (is_call_of(call, FN_clSVMAlloc) || is_call_of(call, FN_clSVMAllocARM)) {
         memory->flags = ARGS(call, clSVMAlloc)->flags;
@@ -124,7 +124,7 @@ static void warn_of_early_free(const struct call *call, const void *address)
 static void free_shared(struct call *call, cl_context context, void *address,
                         clSVMFree_real *release)
 {
-    struct span memory = allocation_at(session_copies && release ? address : NULL);
+    struct span memory = allocation_at(session_reads_back && release ? address : NULL);
     enum loan_state loans =
         memory.size && object_find(KIND_CONTEXT, context) ? loans_of(memory) : LOANS_NONE;
 
@@ -254,7 +254,7 @@ void on_enqueue_free_shared(struct call *call)
 
     command_begin(&command, call, args->command_queue);
     command_record(&command, COMMAND_OTHER);
-    if (session_copies && frees && command.queue)
+    if (session_reads_back && frees && command.queue)
         command.substitute = take_over_free(call);
     command_run(&command);
     for (size_t i = 0; call->status == CL_SUCCESS && frees && i < args->num_svm_pointers; i++)

@@ -13,7 +13,7 @@ static const cl_uint *waits_of(const struct chain *chain)
     return chain->count ? chain->waits : NULL;
 }
 
-static cl_int copy_image(const struct chain *chain, const struct probe *from, cl_mem to,
+static cl_int copy_image(const struct chain *chain, const struct readback *from, cl_mem to,
                          size_t offset, cl_uint *point)
 {
     const struct shadow *shadow = chain->shadow;
@@ -29,7 +29,7 @@ static cl_int copy_image(const struct chain *chain, const struct probe *from, cl
         chain->count, waits_of(chain), point, NULL);
 }
 
-static cl_int copy_buffer(const struct chain *chain, const struct probe *from, cl_mem to,
+static cl_int copy_buffer(const struct chain *chain, const struct readback *from, cl_mem to,
                           size_t offset, cl_uint *point)
 {
     const struct shadow *shadow = chain->shadow;
@@ -44,7 +44,7 @@ static cl_int copy_buffer(const struct chain *chain, const struct probe *from, c
         waits_of(chain), point, NULL);
 }
 
-static cl_int copy_svm(const struct chain *chain, const struct probe *from, void *to,
+static cl_int copy_svm(const struct chain *chain, const struct readback *from, void *to,
                        cl_uint *point)
 {
     const struct shadow *shadow = chain->shadow;
@@ -63,7 +63,8 @@ static cl_int copy_svm(const struct chain *chain, const struct probe *from, void
 }
 
 /* `stage` is the host's memory if the source is SVM, and otherwise a buffer. */
-static bool record_copy(struct chain *chain, const struct probe *from, void *stage, size_t offset)
+static bool record_copy(struct chain *chain, const struct readback *from, void *stage,
+                        size_t offset)
 {
     const struct memory *memory = from->memory;
     cl_uint point = 0;
@@ -89,7 +90,7 @@ static cl_mem stage_whole(struct chain *chain, const struct memory *memory)
 {
     cl_mem stage =
         memory->kind == MEMORY_SHARED ? NULL : shadow_add_stage(chain->shadow, memory->bytes);
-    struct probe all = {
+    struct readback all = {
         .memory = memory,
         .region = {memory->pixels[0], memory->pixels[1], memory->pixels[2]},
         .bytes = memory->bytes,
@@ -124,21 +125,22 @@ static void *take_host_stage(uint64_t bytes)
     return stage ? stage->bytes : NULL;
 }
 
-static void list_value(struct staged_values *values, const struct probe *probe, enum moment when)
+static void list_value(struct staged_values *values, const struct readback *readback,
+                       enum moment when)
 {
-    bool is_svm = probe->memory->kind == MEMORY_SHARED;
+    bool is_svm = readback->memory->kind == MEMORY_SHARED;
     uint64_t *used = is_svm ? &values->host_bytes : &values->buffer_bytes;
 
     values->list[values->count++] = (struct staged_value){
-        .argument = probe->argument,
+        .argument = readback->argument,
         .when = when,
         .result = SNAPSHOT_FAILED,
-        .total = probe->total,
-        .bytes = probe->bytes,
+        .total = readback->total,
+        .bytes = readback->bytes,
         .offset = *used,
         .is_svm = is_svm,
     };
-    *used += (probe->bytes + VALUE_ALIGNMENT - 1) / VALUE_ALIGNMENT * VALUE_ALIGNMENT;
+    *used += (readback->bytes + VALUE_ALIGNMENT - 1) / VALUE_ALIGNMENT * VALUE_ALIGNMENT;
 }
 
 struct staged_values *stages_list_values(const struct kernel *kernel)
@@ -150,7 +152,7 @@ struct staged_values *stages_list_values(const struct kernel *kernel)
         struct snapshot *wanted = snapshot_of_launch(kernel, 0, when);
 
         for (size_t i = 0; wanted && i < wanted->count; i++)
-            list_value(values, &wanted->probes[i], when);
+            list_value(values, &wanted->readbacks[i], when);
         free(wanted);
     }
     if (values && values->count)
@@ -160,20 +162,20 @@ struct staged_values *stages_list_values(const struct kernel *kernel)
 }
 
 static void stage_value(struct chain *chain, struct staged_values *values,
-                        const struct probe *probe, enum moment when)
+                        const struct readback *readback, enum moment when)
 {
     for (struct staged_value *value = values->list; value < values->list + values->count; value++) {
         void *stage = value->is_svm ? values->host : values->buffer;
 
-        if (value->argument == probe->argument && value->when == when &&
-            value->bytes == probe->bytes && stage &&
-            record_copy(chain, probe, stage, value->offset))
+        if (value->argument == readback->argument && value->when == when &&
+            value->bytes == readback->bytes && stage &&
+            record_copy(chain, readback, stage, value->offset))
             value->result = SNAPSHOT_TAKEN;
     }
 }
 
 void stages_record(struct chain *chain, enum moment when, const struct kernel *kernel,
-                   struct staged_values *values, struct reach *reach)
+                   struct staged_values *values, struct footprint *footprint)
 {
     struct snapshot *wanted = values ? snapshot_of_launch(kernel, 0, when) : NULL;
 
@@ -182,9 +184,9 @@ void stages_record(struct chain *chain, enum moment when, const struct kernel *k
     if (values && when == MOMENT_BEFORE && values->host_bytes && chain->shadow->copy_svm)
         values->host = take_host_stage(values->host_bytes);
     for (size_t i = 0; wanted && i < wanted->count; i++)
-        stage_value(chain, values, &wanted->probes[i], when);
+        stage_value(chain, values, &wanted->readbacks[i], when);
     free(wanted);
-    for (size_t i = 0; reach && i < reach->count; i++)
-        reach->regions[i].stages[when == MOMENT_AFTER] =
-            stage_whole(chain, &reach->regions[i].memory);
+    for (size_t i = 0; footprint && i < footprint->count; i++)
+        footprint->regions[i].staging[when == MOMENT_AFTER] =
+            stage_whole(chain, &footprint->regions[i].memory);
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "inproc/tracer/opencl/shadow.h"
-#include "inproc/tracer/values/reach.h"
+#include "inproc/tracer/values/footprint.h"
 
 /* The first values of one argument at one moment. */
 struct staged_value {
@@ -35,4 +35,4 @@ struct staged_values *stages_list_values(const struct kernel *kernel);
  * `values` and `reach` may be NULL.
  */
 void stages_record(struct chain *chain, enum moment when, const struct kernel *kernel,
-                   struct staged_values *values, struct reach *reach);
+                   struct staged_values *values, struct footprint *footprint);

@@ -17,16 +17,16 @@ struct stream {
     struct wait_list after;
     struct room *room; /* NULL once a read has been given up */
     size_t turn;
-    struct probe next;
+    struct readback next;
     cl_event next_done; /* NULL unless that read is under way */
 };
 
 /* An image is cut between rows, and never within a slice and across it at once. */
-static struct probe piece_at(const struct memory *memory, uint64_t offset)
+static struct readback piece_at(const struct memory *memory, uint64_t offset)
 {
-    struct probe piece = {.memory = memory,
-                          .offset = offset,
-                          .bytes = min_u64(memory->bytes - offset, STREAM_PIECE_BYTES)};
+    struct readback piece = {.memory = memory,
+                             .offset = offset,
+                             .bytes = min_u64(memory->bytes - offset, STREAM_PIECE_BYTES)};
 
     if (memory->kind != MEMORY_IMAGE || memory->backing)
         return piece;
@@ -91,7 +91,7 @@ static bool await_piece(struct stream *stream, bool is_first)
 }
 
 static bool read_piece(void *context, const struct memory *memory, uint64_t offset,
-                       struct probe *piece)
+                       struct readback *piece)
 {
     struct stream *stream = context;
     bool was_read = false;

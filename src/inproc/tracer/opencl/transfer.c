@@ -5,7 +5,8 @@
 #include "inproc/tracer/opencl/command.h"
 
 /* The host's memory is safe to read only around a call that blocks; otherwise ask the device. */
-static bool has_values_on_host(const struct command *command, const struct transfer *transfer)
+static bool has_values_on_host(const struct command *command,
+                               const struct transfer_request *transfer)
 {
     /* With two addresses, the one that flyrec does not know could be a device's all the same. */
     bool by_handle = transfer->source.handle || transfer->target.handle;
@@ -18,21 +19,21 @@ static bool has_values_on_host(const struct command *command, const struct trans
  * What is unmapped from a buffer on the program's own memory; or NULL. Programs free that memory
  * right after the call, since an unmap touches nothing on a device that shares it.
  */
-static const void *unmapped_host_memory(const struct transfer *transfer)
+static const void *unmapped_host_memory(const struct transfer_request *transfer)
 {
-    const struct side *target = &transfer->target;
+    const struct transfer_side *target = &transfer->target;
 
     if (transfer->direction != DIRECTION_UNMAP || !target->memory ||
-        target->memory->kind != MEMORY_BUFFER || !memory_is_the_hosts(target->memory))
+        target->memory->kind != MEMORY_BUFFER || !memory_is_program_owned(target->memory))
         return NULL;
 
-    struct span values = {(const char *)target->memory->lent.data + target->offset,
+    struct span values = {(const char *)target->memory->host_storage.data + target->offset,
                           snapshot_transfer_bytes(transfer->bytes)};
 
     return host_memory_is_readable(values) ? values.data : NULL;
 }
 
-static void plan_snapshot(struct command *command, const struct transfer *transfer)
+static void plan_snapshot(struct command *command, const struct transfer_request *transfer)
 {
     /* Mapped memory may not be read. */
     if (transfer->direction != DIRECTION_MAP)
@@ -41,7 +42,7 @@ static void plan_snapshot(struct command *command, const struct transfer *transf
         command->before = transfer_snapshot(transfer, command->id, MOMENT_BEFORE);
 }
 
-static void run(struct call *call, struct transfer *transfer)
+static void run(struct call *call, struct transfer_request *transfer)
 {
     struct command command;
 
@@ -84,7 +85,7 @@ static void run(struct call *call, struct transfer *transfer)
     void handler(struct call *call) \
     { \
         const struct function##_args *args = call->args; \
-        run(call, &(struct transfer){.direction = DIRECTION_##way, .source = from, .target = to, \
+        run(call, &(struct transfer_request){.direction = DIRECTION_##way, .source = from, .target = to, \
                                      __VA_ARGS__}); \
     }
 
@@ -133,7 +134,7 @@ TRANSFER(on_set_shared, clEnqueueMemsetINTEL, FILL,
          AT(NULL), AT(args->dst_ptr), .bytes = args->size)
 // clang-format on
 
-static void map(struct call *call, struct transfer transfer, cl_map_flags flags)
+static void map(struct call *call, struct transfer_request transfer, cl_map_flags flags)
 {
     transfer.direction = DIRECTION_MAP;
     transfer.without_values = flags & CL_MAP_WRITE_INVALIDATE_REGION;
@@ -153,7 +154,9 @@ void on_map_buffer(struct call *call)
 {
     const struct clEnqueueMapBuffer_args *args = call->args;
 
-    map(call, (struct transfer){.source = LINEAR(args->buffer, args->offset), .bytes = args->size},
+    map(call,
+        (struct transfer_request){.source = LINEAR(args->buffer, args->offset),
+                                  .bytes = args->size},
         args->map_flags);
 }
 
@@ -162,7 +165,8 @@ void on_map_image(struct call *call)
     const struct clEnqueueMapImage_args *args = call->args;
 
     map(call,
-        (struct transfer){.source = PIXELS(args->image, args->origin), .region = args->region},
+        (struct transfer_request){.source = PIXELS(args->image, args->origin),
+                                  .region = args->region},
         args->map_flags);
 }
 
@@ -170,19 +174,20 @@ void on_map_shared(struct call *call)
 {
     const struct clEnqueueSVMMap_args *args = call->args;
 
-    map(call, (struct transfer){.source = AT(args->svm_ptr), .bytes = args->size}, args->flags);
+    map(call, (struct transfer_request){.source = AT(args->svm_ptr), .bytes = args->size},
+        args->flags);
 }
 
-static void unmap(struct call *call, struct side target, const void *start)
+static void unmap(struct call *call, struct transfer_side target, const void *start)
 {
     struct range mapping = {0};
     bool known = ranges_remove(&mappings, start, &mapping);
 
     target.offset = mapping.offset;
-    run(call, &(struct transfer){.direction = DIRECTION_UNMAP,
-                                 .target = target,
-                                 .bytes = mapping.bytes,
-                                 .without_values = !mapping.writable});
+    run(call, &(struct transfer_request){.direction = DIRECTION_UNMAP,
+                                         .target = target,
+                                         .bytes = mapping.bytes,
+                                         .without_values = !mapping.writable});
     if (known && call->status != CL_SUCCESS)
         ranges_add(&mappings, mapping);
 }
@@ -191,12 +196,12 @@ void on_unmap(struct call *call)
 {
     const struct clEnqueueUnmapMemObject_args *args = call->args;
 
-    unmap(call, (struct side){.handle = args->memobj}, args->mapped_ptr);
+    unmap(call, (struct transfer_side){.handle = args->memobj}, args->mapped_ptr);
 }
 
 void on_unmap_shared(struct call *call)
 {
     const struct clEnqueueSVMUnmap_args *args = call->args;
 
-    unmap(call, (struct side)AT(args->svm_ptr), args->svm_ptr);
+    unmap(call, (struct transfer_side)AT(args->svm_ptr), args->svm_ptr);
 }

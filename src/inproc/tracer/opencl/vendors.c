@@ -28,7 +28,7 @@ void on_import_memory(struct call *call)
         return;
     memory->in_host_memory = true;
     if (imports_host_memory(args->properties))
-        memory->lent = (struct span){args->memory, memory->bytes};
+        memory->host_storage = (struct span){args->memory, memory->bytes};
     if (session_inspects)
         memory_assume_written(memory);
 }

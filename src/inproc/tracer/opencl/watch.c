@@ -305,7 +305,7 @@ static struct progress sweep_some(struct watch_list *own, uint64_t command, size
     struct progress progress = {0, false};
 
     /* This fails in a destructor callback that a sweep has set off. */
-    if (!lock_patiently(&sweeping))
+    if (!lock_with_timeout(&sweeping))
         return progress;
 
     session_lock();
@@ -340,7 +340,7 @@ void watch_catch_up_with(struct watch_list *list, uint64_t command)
 
 bool watch_pause(void)
 {
-    return !call_context.in_callback && lock_patiently(&sweeping);
+    return !call_context.in_callback && lock_with_timeout(&sweeping);
 }
 
 void watch_resume(bool was_paused)
@@ -353,7 +353,7 @@ static void catch_up_at_exit(void)
 {
     uint64_t start = clock_now(), last_progress = start, now = start;
 
-    while (now - last_progress < EXIT_PATIENCE_NS && now - start < EXIT_LIMIT_NS &&
+    while (now - last_progress < EXIT_IDLE_TIMEOUT_NS && now - start < EXIT_LIMIT_NS &&
            !call_is_in_progress() && !call_context.in_callback) {
         struct progress progress = sweep_some(NULL, 0, SIZE_MAX);
 

@@ -16,9 +16,10 @@ static __attribute__((noinline)) uintptr_t set_argument_wrapped(unsigned route, 
 static ALWAYS_INLINE uintptr_t set_argument(unsigned route, struct clSetKernelArg_args *args,
                                             const void *caller)
 {
-    clSetKernelArg_real *real = duty_in(&function_states[FN_clSetKernelArg]) == DUTY_NOTES
-                                    ? real_function(route, FN_clSetKernelArg)
-                                    : NULL;
+    clSetKernelArg_real *real =
+        handler_mode_in(&function_states[FN_clSetKernelArg]) == HANDLER_NOTES_ONLY
+            ? real_function(route, FN_clSetKernelArg)
+            : NULL;
 
     if (!real)
         return set_argument_wrapped(route, args, caller);

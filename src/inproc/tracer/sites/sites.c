@@ -70,7 +70,7 @@ static __attribute__((noinline)) uint32_t define_site(const void *return_address
     if (dl_iterate_phdr(describe_if_inside, &site) && site.module.size <= 1 && program &&
         readlink("/proc/self/exe", program, PATH_MAX - 1) > 0)
         site.module = string_span(program);
-    define_for_good(&site_schema, &site);
+    define_permanently(&site_schema, &site);
     free(program);
     return site.site;
 }

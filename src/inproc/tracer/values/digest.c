@@ -72,7 +72,7 @@ static void scan(struct digest *digest, const uint8_t *data, const uint8_t *mask
         if ((bits & exponent) != exponent || offset < digest->subject.start)
             continue;
         if (load_unsigned(masked + at, width) != bits) {
-            digest->has_rubbish_nan = true;
+            digest->has_uninitialised_nan = true;
         } else if (digest->nonfinite++ == 0) {
             digest->first = (offset - digest->subject.start) / width;
             digest->first_bits = bits;
@@ -136,7 +136,7 @@ void digest_add(struct digest *digest, uint8_t *data, size_t size)
 
         const uint8_t *masked = mask(digest, data, step, room);
 
-        digest->has_rubbish |= masked != data;
+        digest->has_uninitialised |= masked != data;
         if (subject->scans)
             scan(digest, data, masked, step);
         if (!subject->hashes)

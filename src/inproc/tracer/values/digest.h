@@ -31,8 +31,8 @@ struct digest {
     uint64_t offset;
     bool forked; /* `masked` differs from `whole` */
     bool has_pointers;
-    bool has_rubbish;     /* unwritten memory that is not zero */
-    bool has_rubbish_nan; /* or an infinity */
+    bool has_uninitialised;     /* unwritten memory that is not zero */
+    bool has_uninitialised_nan; /* or an infinity */
     uint64_t nonfinite, first, first_bits;
 };
 

@@ -5,7 +5,7 @@
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/triggers/latches.h"
 #include "inproc/tracer/values/digest.h"
-#include "inproc/tracer/values/hazards.h"
+#include "inproc/tracer/values/hidden_dependencies.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,12 +21,12 @@ static size_t slot(enum moment when)
     return when == MOMENT_AFTER;
 }
 
-static bool scans(const struct region *region)
+static bool scans(const struct footprint_region *region)
 {
     return session_settings.nan && scalar_is_real(region->element.scalar);
 }
 
-static bool reads(const struct inspection *inspection, const struct region *region,
+static bool reads(const struct inspection *inspection, const struct footprint_region *region,
                   enum moment when)
 {
     return inspection->captures || session_settings.hash ||
@@ -36,7 +36,7 @@ static bool reads(const struct inspection *inspection, const struct region *regi
 /*
  * --nan has an event for memory that only pointers lead to, so that it can say it has not looked.
  */
-static bool has_event(const struct inspection *inspection, const struct region *region,
+static bool has_event(const struct inspection *inspection, const struct footprint_region *region,
                       enum moment when)
 {
     return reads(inspection, region, when) ||
@@ -44,13 +44,14 @@ static bool has_event(const struct inspection *inspection, const struct region *
 }
 
 /* What is read in the region's place. Its handle is NULL if a stage could not be had. */
-static struct memory source_of(const struct inspection *inspection, const struct region *region,
-                               enum moment when)
+static struct memory source_of(const struct inspection *inspection,
+                               const struct footprint_region *region, enum moment when)
 {
     if (!inspection->staged)
         return region->memory;
-    return (struct memory){
-        .handle = region->stages[slot(when)], .kind = MEMORY_BUFFER, .bytes = region->memory.bytes};
+    return (struct memory){.handle = region->staging[slot(when)],
+                           .kind = MEMORY_BUFFER,
+                           .bytes = region->memory.bytes};
 }
 
 static void begin_pass(struct digest *digest, const struct inspection *inspection,
@@ -85,7 +86,8 @@ static void continue_pass(struct digest *digest, const struct inspection *inspec
         digest_add(digest, data, size);
 }
 
-static const char *name_of(const struct inspection *inspection, const struct region *region)
+static const char *name_of(const struct inspection *inspection,
+                           const struct footprint_region *region)
 {
     return region->argument < inspection->signature->count
                ? inspection->signature->parameters[region->argument].name
@@ -93,7 +95,7 @@ static const char *name_of(const struct inspection *inspection, const struct reg
 }
 
 /* Only the first in a process is warned of, since a NaN spreads. */
-static void note_new_nan(struct inspection *inspection, const struct region *region,
+static void note_new_nan(struct inspection *inspection, const struct footprint_region *region,
                          const struct digest_event *event)
 {
     static bool warned;
@@ -125,20 +127,21 @@ static void note_findings(struct inspection *inspection, struct inspected *item,
     digest_finish(digest, event);
     event->flags =
         (digest->subject.hashes ? DIGEST_HASHED : 0) | (item->guessed ? DIGEST_GUESSED : 0);
-    if (digest->subject.hashes && (knows_earlier || !item->had_rubbish))
+    if (digest->subject.hashes && (knows_earlier || !item->had_uninitialised))
         event->flags |= DIGEST_MASKED;
-    if (digest->subject.scans && (knows_earlier || !item->had_rubbish_nan || !event->nonfinite))
+    if (digest->subject.scans &&
+        (knows_earlier || !item->had_uninitialised_nan || !event->nonfinite))
         event->flags |= DIGEST_SCANNED;
     if (digest->has_pointers)
         event->flags |= DIGEST_POINTERS;
-    if (digest->has_rubbish_nan)
+    if (digest->has_uninitialised_nan)
         event->flags |= DIGEST_STRAY_NAN;
     if (event->when == MOMENT_BEFORE) {
-        item->had_rubbish = digest->has_rubbish;
-        item->had_rubbish_nan = digest->has_rubbish_nan;
-        item->had_none = !event->nonfinite;
-        inspection->had_nan |= !item->had_none;
-    } else if ((event->flags & DIGEST_SCANNED) && event->nonfinite && item->had_none) {
+        item->had_uninitialised = digest->has_uninitialised;
+        item->had_uninitialised_nan = digest->has_uninitialised_nan;
+        item->had_no_nan = !event->nonfinite;
+        inspection->had_nan |= !item->had_no_nan;
+    } else if ((event->flags & DIGEST_SCANNED) && event->nonfinite && item->had_no_nan) {
         note_new_nan(inspection, &item->region, event);
     }
 }
@@ -184,7 +187,7 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
     for (size_t i = 0; i < inspection->count; i++) {
         struct inspected *item = &inspection->items[i];
         struct memory source = source_of(inspection, &item->region, when);
-        struct probe piece = {0};
+        struct readback piece = {0};
         struct digest digest;
         uint64_t offset = 0;
 
@@ -227,7 +230,7 @@ static void free_inspection(struct inspection *inspection)
         struct snapshot *snapshot = inspection->snapshots[moment];
 
         for (size_t i = 0; snapshot && i < snapshot->count; i++)
-            free(snapshot->probes[i].data);
+            free(snapshot->readbacks[i].data);
         free(snapshot);
     }
     staging_return(inspection->reserved);
@@ -248,17 +251,17 @@ static void let_go(struct inspection *inspection)
 static void pass_over(struct inspection *inspection, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
-        const struct probe *probe = &snapshot->probes[i];
-        struct inspected *item = &inspection->items[probe->argument];
+        const struct readback *readback = &snapshot->readbacks[i];
+        struct inspected *item = &inspection->items[readback->argument];
         struct digest digest;
 
-        if (probe->result != SNAPSHOT_TAKEN || !is_due(inspection, item, snapshot->when))
+        if (readback->result != SNAPSHOT_TAKEN || !is_due(inspection, item, snapshot->when))
             continue;
         begin_pass(&digest, inspection, item, snapshot->when);
-        continue_pass(&digest, inspection, item, probe->data, probe->bytes);
+        continue_pass(&digest, inspection, item, readback->data, readback->bytes);
         end_pass(&digest, inspection, item, snapshot->when, SNAPSHOT_TAKEN);
         if (snapshot->when == MOMENT_BEFORE)
-            item->earlier = probe->data;
+            item->earlier = readback->data;
     }
 }
 
@@ -266,11 +269,11 @@ static void pass_over(struct inspection *inspection, const struct snapshot *snap
 static void explain_omissions(struct inspection *inspection, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
-        const struct probe *probe = &snapshot->probes[i];
-        struct inspected *item = &inspection->items[probe->argument];
+        const struct readback *readback = &snapshot->readbacks[i];
+        struct inspected *item = &inspection->items[readback->argument];
 
-        if (probe->result != SNAPSHOT_TAKEN && is_due(inspection, item, snapshot->when))
-            end_pass(NULL, inspection, item, snapshot->when, probe->result);
+        if (readback->result != SNAPSHOT_TAKEN && is_due(inspection, item, snapshot->when))
+            end_pass(NULL, inspection, item, snapshot->when, readback->result);
     }
 }
 
@@ -292,14 +295,14 @@ static void finish_snapshot(struct snapshot *snapshot, bool copied)
 /* Each snapshot is followed by the descriptions of the memory that its probes read. */
 static bool prepare_snapshot(struct inspection *inspection, enum moment when)
 {
-    size_t spare = inspection->count * sizeof(struct memory) / sizeof(struct probe) + 1;
+    size_t spare = inspection->count * sizeof(struct memory) / sizeof(struct readback) + 1;
     struct snapshot *snapshot =
         snapshot_new(inspection->plan.command, when, inspection->count + spare);
 
     if (!(inspection->snapshots[slot(when)] = snapshot))
         return false;
 
-    struct memory *sources = (void *)&snapshot->probes[inspection->count];
+    struct memory *sources = (void *)&snapshot->readbacks[inspection->count];
 
     snapshot->finish = finish_snapshot;
     snapshot->owner = inspection;
@@ -309,14 +312,14 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
         *source = source_of(inspection, &inspection->items[i].region, when);
         if (!source->handle || !reads(inspection, &inspection->items[i].region, when))
             continue;
-        snapshot->probes[snapshot->count] = (struct probe){
+        snapshot->readbacks[snapshot->count] = (struct readback){
             .argument = (uint32_t)i,
             .memory = source,
             .region = {source->pixels[0], source->pixels[1], source->pixels[2]},
             .bytes = source->bytes,
             .data = malloc(source->bytes),
         };
-        if (!snapshot->probes[snapshot->count++].data)
+        if (!snapshot->readbacks[snapshot->count++].data)
             return false;
     }
     return true;
@@ -325,8 +328,8 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
 static void choose_way(struct inspection *inspection, uint64_t bytes, bool shares_with_host)
 {
     const struct inspection_plan *plan = &inspection->plan;
-    bool prefers_streaming =
-        plan->may_wait && bytes > STREAM_FROM_BYTES && !shares_with_host && !hazards_pending();
+    bool prefers_streaming = plan->may_wait && bytes > STREAM_FROM_BYTES && !shares_with_host &&
+                             !hidden_dependencies_pending();
 
     if (plan->refusal != SNAPSHOT_TAKEN) {
         inspection->verdict = plan->refusal;
@@ -335,25 +338,25 @@ static void choose_way(struct inspection *inspection, uint64_t bytes, bool share
         if (!prepare_snapshot(inspection, MOMENT_BEFORE) ||
             !prepare_snapshot(inspection, MOMENT_AFTER))
             inspection->verdict = SNAPSHOT_OVER_BUDGET;
-    } else if (plan->may_wait && plan->outlast_hazards(plan->context)) {
+    } else if (plan->may_wait && plan->await_hidden_dependencies(plan->context)) {
         inspection->streamed = true;
     } else {
         inspection->verdict = SNAPSHOT_OVER_BUDGET;
     }
 }
 
-static void record_capture(const struct inspection *inspection, const struct reach *reach)
+static void record_capture(const struct inspection *inspection, const struct footprint *footprint)
 {
     record_event(&capture_schema, clock_now(),
                  &(struct capture_event){
                      .launch = inspection->plan.launch,
                      .device = inspection->plan.device,
-                     .build = reach->build,
-                     .reaches_host = reach->reaches_host,
+                     .build = footprint->build,
+                     .reaches_host = footprint->reaches_host,
                      .unsupported = string_span(inspection->plan.refusal == SNAPSHOT_IN_GRAPH
                                                     ? "it ran inside a graph"
-                                                    : reach->unsupported),
-                     .doubt = string_span(reach->doubt)});
+                                                    : footprint->unsupported),
+                     .doubt = string_span(footprint->doubt)});
     for (size_t i = 0; i < inspection->count; i++) {
         const struct inspected *item = &inspection->items[i];
         const struct memory *memory = &item->region.memory;
@@ -376,13 +379,13 @@ static void record_capture(const struct inspection *inspection, const struct rea
     }
 }
 
-struct inspection *inspection_start(const struct reach *reach, const struct inspection_plan *plan,
-                                    size_t *events)
+struct inspection *inspection_start(const struct footprint *footprint,
+                                    const struct inspection_plan *plan, size_t *events)
 {
     bool captures = recorder_wishes() & ARENA_CAPTURES;
     struct inspection *inspection =
         captures || session_settings.hash || session_settings.nan
-            ? malloc(sizeof *inspection + reach->count * sizeof(struct inspected))
+            ? malloc(sizeof *inspection + footprint->count * sizeof(struct inspected))
             : NULL;
     uint64_t bytes = 0;
 
@@ -390,17 +393,17 @@ struct inspection *inspection_start(const struct reach *reach, const struct insp
         return NULL;
     *inspection = (struct inspection){.staged = plan->staged,
                                       .plan = *plan,
-                                      .signature = signature_hold(reach->signature),
+                                      .signature = signature_hold(footprint->signature),
                                       .captures = captures,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                       .holders = 1,
-                                      .count = reach->count};
+                                      .count = footprint->count};
     if (session_settings.hash)
         inspection->allocations = ranges_copy(&shared_allocations);
-    for (size_t i = 0; i < reach->count; i++) {
+    for (size_t i = 0; i < footprint->count; i++) {
         struct inspected *item = &inspection->items[i];
 
-        *item = (struct inspected){reach->regions[i]};
+        *item = (struct inspected){footprint->regions[i]};
         item->guessed = memory_written(&item->region.memory, &item->written);
         bytes += BOOKKEEPING_BYTES;
         for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++) {
@@ -411,12 +414,12 @@ struct inspection *inspection_start(const struct reach *reach, const struct insp
             memory_note_launch(&item->region.memory);
     }
     choose_way(inspection, bytes + inspection->allocations.count * sizeof(struct range),
-               reach->shares_with_host);
+               footprint->shares_with_host);
     if (captures)
-        record_capture(inspection, reach);
+        record_capture(inspection, footprint);
     /* Under --last this case may be gone by the time that a later one is compared. */
     if (recorder_wishes() & ARENA_HOLDS_LAUNCHES)
-        reach_assume_written(reach);
+        footprint_assume_written(footprint);
     return inspection;
 }
 

@@ -6,7 +6,7 @@
  * budget spent, is streamed in pieces instead, while the program's call waits.
  */
 #pragma once
-#include "inproc/tracer/values/reach.h"
+#include "inproc/tracer/values/footprint.h"
 #include "inproc/tracer/values/snapshot.h"
 
 #include <pthread.h>
@@ -18,20 +18,20 @@ struct inspection_plan {
     int64_t device;
     uint32_t site;
     bool may_wait;
-    bool (*outlast_hazards)(const void *context); /* see hazards_outlast() */
-    const void *context;                          /* valid during the call */
+    bool (*await_hidden_dependencies)(const void *context); /* see hidden_dependencies_await() */
+    const void *context;                                    /* valid during the call */
     /* Why no copy may be queued at all, unless it is SNAPSHOT_TAKEN. */
     enum snapshot_result refusal;
     bool staged; /* the regions' stages are to be read, and not the regions */
 };
 
 struct inspected {
-    struct region region;
+    struct footprint_region region;
     struct extents written;
     bool guessed;
     bool recorded[2];
     uint8_t *earlier; /* see digest.h */
-    bool had_rubbish, had_rubbish_nan, had_none;
+    bool had_uninitialised, had_uninitialised_nan, had_no_nan;
 };
 
 struct inspection {
@@ -57,8 +57,8 @@ struct inspection {
 };
 
 /* Adds the `digest` events to come to `*events`. NULL if there is nothing to do, or no memory. */
-struct inspection *inspection_start(const struct reach *reach, const struct inspection_plan *plan,
-                                    size_t *events);
+struct inspection *inspection_start(const struct footprint *footprint,
+                                    const struct inspection_plan *plan, size_t *events);
 
 /* Unless it is streamed. It is valid during the call, and must be finished. May be NULL. */
 struct snapshot *inspection_snapshot(struct inspection *inspection, enum moment when);
@@ -69,7 +69,8 @@ struct piece_reader {
      * Sets `piece->data` and `bytes`, for those from `offset` on. They last until the next call.
      * If it fails because to read is not safe, it sets `result` to SNAPSHOT_SKIPPED.
      */
-    bool (*read)(void *context, const struct memory *memory, uint64_t offset, struct probe *piece);
+    bool (*read)(void *context, const struct memory *memory, uint64_t offset,
+                 struct readback *piece);
     void *context;
 };
 

@@ -12,30 +12,31 @@ static uint64_t staged_bytes;
 /* At least eight bytes a value, so that a type can still be named when the trace is read. */
 static uint64_t wanted_bytes(struct element element, uint64_t available)
 {
-    uint64_t values = min_u64(session_settings.values, PROBE_MAX_BYTES);
+    uint64_t values = min_u64(session_settings.values, READBACK_MAX_BYTES);
 
-    return min_u64(min_u64(values * max_u64(element_size(element), 8), PROBE_MAX_BYTES), available);
+    return min_u64(min_u64(values * max_u64(element_size(element), 8), READBACK_MAX_BYTES),
+                   available);
 }
 
 /* Whole rows and slices if they are all wanted, and otherwise the start of the first. */
-static void cut_region(struct probe *probe)
+static void cut_region(struct readback *readback)
 {
-    uint64_t pixel_bytes = max_u64(probe->memory->pixel_bytes, 1);
-    uint64_t pixels = min_u64(session_settings.values, PROBE_MAX_BYTES / pixel_bytes);
+    uint64_t pixel_bytes = max_u64(readback->memory->pixel_bytes, 1);
+    uint64_t pixels = min_u64(session_settings.values, READBACK_MAX_BYTES / pixel_bytes);
 
-    probe->bytes = pixel_bytes;
+    readback->bytes = pixel_bytes;
     for (int axis = 0; axis < 3; axis++) {
-        uint64_t whole = max_u64(probe->region[axis], 1);
+        uint64_t whole = max_u64(readback->region[axis], 1);
 
-        probe->region[axis] = min_u64(whole, pixels);
-        probe->bytes *= probe->region[axis];
+        readback->region[axis] = min_u64(whole, pixels);
+        readback->bytes *= readback->region[axis];
         pixels = max_u64(pixels / whole, 1);
     }
 }
 
 struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacity)
 {
-    struct snapshot *snapshot = malloc(sizeof *snapshot + capacity * sizeof snapshot->probes[0]);
+    struct snapshot *snapshot = malloc(sizeof *snapshot + capacity * sizeof snapshot->readbacks[0]);
 
     if (snapshot)
         *snapshot = (struct snapshot){command, when, 0};
@@ -68,9 +69,9 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
         if (!snapshot)
             return NULL;
 
-        struct probe *probe = &snapshot->probes[snapshot->count++];
+        struct readback *readback = &snapshot->readbacks[snapshot->count++];
 
-        *probe = (struct probe){
+        *readback = (struct readback){
             .argument = (uint32_t)i,
             .memory = memory,
             .offset = kernel->values[i].offset,
@@ -78,10 +79,10 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
             .total = memory->bytes - kernel->values[i].offset,
         };
         if (memory->kind == MEMORY_IMAGE)
-            cut_region(probe);
+            cut_region(readback);
         else
-            probe->bytes = wanted_bytes(
-                element_in(memory, kernel->signature->parameters[i].element), probe->total);
+            readback->bytes = wanted_bytes(
+                element_in(memory, kernel->signature->parameters[i].element), readback->total);
     }
     return snapshot;
 }
@@ -91,17 +92,17 @@ uint64_t snapshot_transfer_bytes(uint64_t available)
     return wanted_bytes(session_settings.transfer_type, available);
 }
 
-struct snapshot *snapshot_of_transfer(struct probe probe, uint64_t command, enum moment when)
+struct snapshot *snapshot_of_transfer(struct readback readback, uint64_t command, enum moment when)
 {
     struct snapshot *snapshot = snapshot_new(command, when, 1);
 
     if (!snapshot)
         return NULL;
-    if (probe.memory->kind == MEMORY_IMAGE)
-        cut_region(&probe);
+    if (readback.memory->kind == MEMORY_IMAGE)
+        cut_region(&readback);
     else
-        probe.bytes = snapshot_transfer_bytes(probe.bytes);
-    snapshot->probes[snapshot->count++] = probe;
+        readback.bytes = snapshot_transfer_bytes(readback.bytes);
+    snapshot->readbacks[snapshot->count++] = readback;
     return snapshot;
 }
 
@@ -121,13 +122,14 @@ void staging_return(uint64_t bytes)
     __atomic_sub_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED);
 }
 
-bool probe_stage(struct probe *probe)
+bool readback_allocate(struct readback *readback)
 {
-    if (!probe->data && staging_reserve(probe->bytes) && !(probe->data = malloc(probe->bytes)))
-        staging_return(probe->bytes);
-    if (!probe->data)
-        probe->result = SNAPSHOT_OVER_BUDGET;
-    return probe->data != NULL;
+    if (!readback->data && staging_reserve(readback->bytes) &&
+        !(readback->data = malloc(readback->bytes)))
+        staging_return(readback->bytes);
+    if (!readback->data)
+        readback->result = SNAPSHOT_OVER_BUDGET;
+    return readback->data != NULL;
 }
 
 void snapshot_finish(struct snapshot *snapshot, bool copied)
@@ -137,22 +139,23 @@ void snapshot_finish(struct snapshot *snapshot, bool copied)
         return;
     }
     for (size_t i = 0; snapshot && i < snapshot->count; i++) {
-        struct probe *probe = &snapshot->probes[i];
+        struct readback *readback = &snapshot->readbacks[i];
 
-        if (!copied && probe->result == SNAPSHOT_TAKEN)
-            probe->result = SNAPSHOT_FAILED;
-        record_event(&values_schema, clock_now(),
-                     &(struct values_event){
-                         .command = snapshot->command,
-                         .total = probe->total,
-                         .argument = probe->argument,
-                         .when = (uint16_t)snapshot->when,
-                         .result = (uint16_t)probe->result,
-                         .data = {probe->data, probe->result == SNAPSHOT_TAKEN ? probe->bytes : 0},
-                     });
-        if (probe->data)
-            staging_return(probe->bytes);
-        free(probe->data);
+        if (!copied && readback->result == SNAPSHOT_TAKEN)
+            readback->result = SNAPSHOT_FAILED;
+        record_event(
+            &values_schema, clock_now(),
+            &(struct values_event){
+                .command = snapshot->command,
+                .total = readback->total,
+                .argument = readback->argument,
+                .when = (uint16_t)snapshot->when,
+                .result = (uint16_t)readback->result,
+                .data = {readback->data, readback->result == SNAPSHOT_TAKEN ? readback->bytes : 0},
+            });
+        if (readback->data)
+            staging_return(readback->bytes);
+        free(readback->data);
     }
     free(snapshot);
 }
@@ -160,6 +163,6 @@ void snapshot_finish(struct snapshot *snapshot, bool copied)
 void snapshot_skip(struct snapshot *snapshot)
 {
     for (size_t i = 0; snapshot && i < snapshot->count; i++)
-        snapshot->probes[i].result = SNAPSHOT_SKIPPED;
+        snapshot->readbacks[i].result = SNAPSHOT_SKIPPED;
     snapshot_finish(snapshot, false);
 }

@@ -4,10 +4,10 @@
 
 #include "inproc/tracer/objects/kernel.h"
 
-#define PROBE_MAX_BYTES (32u << 20)
+#define READBACK_MAX_BYTES (32u << 20)
 #define STAGING_BUDGET (256u << 20) /* for all copies in flight */
 
-struct probe {
+struct readback {
     uint32_t argument;
     enum snapshot_result result;
     const struct memory *memory; /* valid only during the call that queues the command */
@@ -25,7 +25,7 @@ struct snapshot {
     /* If there is one, it takes the place of snapshot_finish(), and the probes come with `data`. */
     void (*finish)(struct snapshot *snapshot, bool copied);
     void *owner;
-    struct probe probes[];
+    struct readback readbacks[];
 };
 
 /* Without probes, and with room for so many. NULL without memory. */
@@ -43,10 +43,10 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
 uint64_t snapshot_transfer_bytes(uint64_t available);
 
 /* `probe` says where; its `bytes`, or in an image its `region`, are cut to what is wanted. */
-struct snapshot *snapshot_of_transfer(struct probe probe, uint64_t command, enum moment when);
+struct snapshot *snapshot_of_transfer(struct readback readback, uint64_t command, enum moment when);
 
 /* Gives a probe its `data`, or else its `result`. */
-bool probe_stage(struct probe *probe);
+bool readback_allocate(struct readback *readback);
 
 /*
  * Records a `values` event for each probe, and frees the snapshot. NULL is allowed. `copied` says

@@ -8,10 +8,10 @@
 #pragma once
 #include <stdbool.h>
 
-void hazard_begin(void);
-void hazard_end(void);
+void hidden_dependency_begin(void);
+void hidden_dependency_end(void);
 
-bool hazards_pending(void);
+bool hidden_dependencies_pending(void);
 
-/* Gives them three seconds to end; see inproc/tracer/patience.h. Flush first. */
-bool hazards_outlast(void);
+/* Gives them three seconds to end; see inproc/tracer/bounded_wait.h. Flush first. */
+bool hidden_dependencies_await(void);

@@ -4,10 +4,10 @@
 
 #include "shared/events/events.h"
 
-void holdings_add(const struct allocate_event *event);
+void allocation_totals_add(const struct allocate_event *event);
 
 /* It need not have been added. */
-void holdings_remove(int64_t memory);
+void allocation_totals_remove(int64_t memory);
 
 /* In a forked child. */
-void holdings_forget_parent(void);
+void allocation_totals_forget_parent(void);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/triggers/holdings.h"
+#include "inproc/tracer/triggers/allocation_totals.h"
 
 #include "inproc/recorder/process.h"
 #include "inproc/tracer/objects/entry_map.h"
@@ -81,7 +81,7 @@ static void count(const struct allocation *allocation, int64_t sign)
     __atomic_fetch_add(&row->bytes, (uint64_t)sign * allocation->bytes, __ATOMIC_RELAXED);
 }
 
-void holdings_add(const struct allocate_event *event)
+void allocation_totals_add(const struct allocate_event *event)
 {
     bool has_own_bytes = event->parent == OBJECT_NONE && event->kind != MEMORY_BORROWED;
     struct allocation *allocation =
@@ -89,7 +89,7 @@ void holdings_add(const struct allocate_event *event)
 
     if (!allocation)
         return;
-    holdings_remove(event->memory);
+    allocation_totals_remove(event->memory);
     session_lock();
     /* A pool's bytes are counted already, and the first row cannot tell its blocks from them. */
     *allocation = (struct allocation){
@@ -106,7 +106,7 @@ void holdings_add(const struct allocate_event *event)
     session_unlock();
 }
 
-void holdings_remove(int64_t memory)
+void allocation_totals_remove(int64_t memory)
 {
     session_lock();
 
@@ -121,7 +121,7 @@ void holdings_remove(int64_t memory)
     free(allocation);
 }
 
-void holdings_forget_parent(void)
+void allocation_totals_forget_parent(void)
 {
     groups = allocations = (struct entry_map){0};
 }

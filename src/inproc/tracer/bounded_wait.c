@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/patience.h"
+#include "inproc/tracer/bounded_wait.h"
 
 #define LEAST_LIMIT_NS (50 * NS_PER_MS)
 #define LEAST_NAP_NS 20000
@@ -7,13 +7,13 @@
 
 /* The atomics are relaxed: they guard no data, and an old value only costs time. */
 
-void patience_renew(struct patience *patience)
+void bounded_wait_reset(struct bounded_wait *patience)
 {
-    __atomic_store_n(&patience->is_spent, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&patience->has_timed_out, false, __ATOMIC_RELAXED);
 }
 
-bool patience_wait(struct patience *patience, bool (*holds)(const void *subject),
-                   const void *subject)
+bool bounded_wait_until(struct bounded_wait *patience, bool (*holds)(const void *subject),
+                        const void *subject)
 {
     uint64_t limit = __atomic_load_n(&patience->limit_ns, __ATOMIC_RELAXED);
 
@@ -21,10 +21,10 @@ bool patience_wait(struct patience *patience, bool (*holds)(const void *subject)
     for (uint64_t waited = 0; !holds(subject);) {
         uint64_t nap = min_u64(max_u64(waited / 8, LEAST_NAP_NS), MOST_NAP_NS);
 
-        if (__atomic_load_n(&patience->is_spent, __ATOMIC_RELAXED))
+        if (__atomic_load_n(&patience->has_timed_out, __ATOMIC_RELAXED))
             return false;
         if (waited > limit) {
-            __atomic_store_n(&patience->is_spent, true, __ATOMIC_RELAXED);
+            __atomic_store_n(&patience->has_timed_out, true, __ATOMIC_RELAXED);
             __atomic_store_n(&patience->limit_ns, max_u64(limit / 4, LEAST_LIMIT_NS),
                              __ATOMIC_RELAXED);
             return false;
@@ -32,6 +32,6 @@ bool patience_wait(struct patience *patience, bool (*holds)(const void *subject)
         nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
         waited += nap;
     }
-    patience_renew(patience);
+    bounded_wait_reset(patience);
     return true;
 }

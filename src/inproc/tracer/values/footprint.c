@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/values/footprint.h"
+
+#include "inproc/tracer/objects/blocks.h"
+#include "inproc/tracer/session.h"
+
+#include <stdlib.h>
+
+static void add_indirect(struct footprint *footprint, const void *pointer, size_t index)
+{
+    struct range range;
+
+    if (!ranges_find(&shared_allocations, pointer, &range)) {
+        footprint->reaches_host |= pointer != NULL;
+        return;
+    }
+    for (size_t i = 0; i < footprint->count; i++)
+        if (footprint->regions[i].memory.whole == range.memory)
+            return;
+    footprint->regions[footprint->count++] = (struct footprint_region){
+        *range.memory, 0, (uint32_t)(footprint->signature->count + index), true,
+        settings_element(&session_settings, footprint->signature->name, INDIRECT_NAME, SIZE_MAX,
+                         element_named("", 0))};
+}
+
+static bool overlap_through_a_view(const struct footprint_region *a,
+                                   const struct footprint_region *b)
+{
+    struct storage first = memory_storage(&a->memory), second = memory_storage(&b->memory);
+
+    return (a->writable || b->writable) && a->memory.root != b->memory.root &&
+           first.number == second.number && first.offset < second.offset + b->memory.bytes &&
+           second.offset < first.offset + a->memory.bytes;
+}
+
+static bool has_overlapping_view(const struct footprint *footprint)
+{
+    for (const struct footprint_region *a = footprint->regions, *end = a + footprint->count;
+         a < end; a++)
+        for (const struct footprint_region *b = footprint->regions;
+             a->memory.whole->is_view && b < end; b++)
+            if (overlap_through_a_view(a, b))
+                return true;
+    return false;
+}
+
+struct footprint *footprint_of(const struct kernel *kernel)
+{
+    const struct signature *signature = kernel->signature;
+    size_t pointers = kernel->indirect_pointers.size / sizeof(void *);
+    struct footprint *footprint = malloc(sizeof *footprint + (signature->count + pointers + 1) *
+                                                                 sizeof(struct footprint_region));
+
+    if (!footprint)
+        return NULL;
+    *footprint = (struct footprint){signature, kernel->build, kernel->reaches_host,
+                                    kernel_shares_with_host(kernel), 0};
+    for (size_t i = 0; i < signature->count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        const struct memory *memory = argument_readable_memory(&kernel->values[i]);
+
+        if (memory && memory->kind == MEMORY_BUFFER && kernel->values[i].offset)
+            footprint->unsupported = "an argument is a device address in the middle of a buffer";
+        if (memory)
+            footprint->regions[footprint->count++] = (struct footprint_region){
+                *memory, kernel->values[i].offset, (uint32_t)i, parameter->role != ROLE_INPUT,
+                memory->kind == MEMORY_IMAGE ? settings_element(&session_settings, signature->name,
+                                                                parameter->name, i, memory->pixel)
+                                             : element_in(memory, parameter->element)};
+    }
+    for (size_t i = 0; i < pointers; i++)
+        add_indirect(footprint, ((const void *const *)kernel->indirect_pointers.bytes)[i], i);
+    if (has_overlapping_view(footprint))
+        footprint->doubt =
+            "it has one memory twice, as an image and its buffer or as a buffer and its "
+            "SVM, and a replay keeps those apart";
+    return footprint;
+}
+
+bool kernel_shares_with_host(const struct kernel *kernel)
+{
+    bool shares = kernel->reaches_host || kernel->indirect_pointers.size;
+
+    for (size_t i = 0; i < kernel->signature->count && !shares; i++) {
+        const struct memory *memory = argument_live_memory(&kernel->values[i]);
+
+        shares =
+            memory ? memory->whole->in_host_memory : kernel->values[i].kind == ARGUMENT_POINTER;
+    }
+    return shares;
+}
+
+void kernel_assume_written(const struct kernel *kernel)
+{
+    for (size_t i = 0; i < kernel->signature->count; i++) {
+        const struct memory *memory = argument_readable_memory(&kernel->values[i]);
+
+        if (memory && kernel->signature->parameters[i].role != ROLE_INPUT)
+            memory_assume_written(memory);
+    }
+}
+
+void footprint_assume_written(const struct footprint *footprint)
+{
+    for (size_t i = 0; i < footprint->count; i++)
+        if (footprint->regions[i].writable)
+            memory_assume_written(&footprint->regions[i].memory);
+}
