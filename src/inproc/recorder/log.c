@@ -144,58 +144,85 @@ static ALWAYS_INLINE bool write_plainly(const struct known_point *known,
     return payload;
 }
 
-/* For the compiler alone: a site that has its point ignores the format. */
-#define ANY_TWO "%lu %lu"
-
 /*
- * A site calls this as if it were variadic. Linux passes integers alike in both cases, and what a
- * register holds beyond an int, or in place of a missing argument, is overwritten or not committed.
+ * The fast path, for a point with at most two integers in its first channel and level. The sizes
+ * are constants, 0 for a missing argument. Returns false if the general path must write the event.
  */
-static void write_two(struct flyrec_site *site, flyrec_channel *handle, int level,
-                      __attribute__((unused)) const char *format, uint64_t first, uint64_t second)
+static ALWAYS_INLINE bool write_two(const struct flyrec_site *site, const flyrec_channel *handle,
+                                    int level, uint64_t first, uint32_t first_size, uint64_t second,
+                                    uint32_t second_size)
 {
     /* Relaxed: the site's acquire of `write` has ordered it. */
     const struct known_point *known = __atomic_load_n(&site->point, __ATOMIC_RELAXED);
-    const struct shortcut *shortcut = &known->shortcut;
     const struct channel *channel = channel_of(handle);
     struct channel_writers *writers = recorder_thread.channels;
     uint8_t *payload = NULL;
     uint64_t time;
 
-    if (UNLIKELY(shortcut->key != binding_key(channel, level)) || UNLIKELY(!writers) ||
-        UNLIKELY(recorder_thread.level)) {
-        flyrec_write_(site, handle, level, ANY_TWO, first, second);
-        return;
-    }
+    if (UNLIKELY(known->fast_key != binding_key(channel, level)) || UNLIKELY(!writers) ||
+        UNLIKELY(recorder_thread.level))
+        return false;
 
     struct ring_writer *writer = &writers->at[0][channel->index];
 
+    /* Without this, GCC computes the address twice and spends two more registers on it. */
+    __asm__("" : "+r"(writer));
     recorder_set_level(1);
     if (LIKELY(writer->page) && clock_line_read(clock_line(), trace_clock.ordered, &time))
-        payload = ring_reserve_quickly(writer, time, shortcut->size);
+        payload = ring_reserve_quickly(writer, time,
+                                       sizeof(struct common_fields) + first_size + second_size);
     if (LIKELY(payload)) {
-        memcpy(payload, &shortcut->id, sizeof shortcut->id);
+        memcpy(payload, &known->fast_id, sizeof known->fast_id);
         memcpy(payload + offsetof(struct common_fields, tid), &recorder_thread.tid,
                sizeof(int32_t));
-        memcpy(payload + sizeof(struct common_fields), &first, sizeof first);
-        memcpy(payload + shortcut->second, &second, sizeof second);
+        memcpy(payload + sizeof(struct common_fields), &first, first_size);
+        memcpy(payload + sizeof(struct common_fields) + first_size, &second, second_size);
         ring_commit(writer);
     }
     recorder_set_level(0);
-    if (UNLIKELY(!payload))
-        flyrec_write_(site, handle, level, ANY_TWO, first, second);
+    return payload;
 }
 
-/* After a write, so that the point has its first binding. */
-static void offer_shortcut(struct flyrec_site *site, const struct call *call)
-{
-    void (*write)(void) = (void (*)(void))write_two;
+/*
+ * Defines a replacement for flyrec_write_() that reads `count` arguments of the given types. The
+ * format in the fallback is only for the compiler's check: a site that has its point ignores it.
+ */
+#define FAST_WRITER(name, count, first_type, second_type, format)                           \
+    static void name(struct flyrec_site *site, flyrec_channel *handle, int level,           \
+                     const char *ignored, ...)                                              \
+    {                                                                                       \
+        va_list arguments;                                                                  \
+                                                                                            \
+        va_start(arguments, ignored);                                                       \
+        first_type first = (count) > 0 ? va_arg(arguments, first_type) : 0;                 \
+        second_type second = (count) > 1 ? va_arg(arguments, second_type) : 0;              \
+        va_end(arguments);                                                                  \
+        if (UNLIKELY(!write_two(site, handle, level, first, (count) > 0 ? sizeof first : 0, \
+                                second, (count) > 1 ? sizeof second : 0)))                  \
+            flyrec_write_(site, handle, level, format, first, second);                      \
+    }
 
-    /* Pairs with the acquire in FLYREC_WRITE_(). */
-    if (site->format_is_constant && call->known && call->known->plain_size && clock_line() &&
-        point_binding(call->known, call->channel, call->point.level) && call->known->shortcut.key &&
-        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != (__typeof__(site->write))write)
-        __atomic_store_n(&site->write, (__typeof__(site->write))write, __ATOMIC_RELEASE);
+FAST_WRITER(write_none, 0, uint32_t, uint32_t, "%u %u")
+FAST_WRITER(write_32, 1, uint32_t, uint32_t, "%u %u")
+FAST_WRITER(write_64, 1, uint64_t, uint32_t, "%lu %u")
+FAST_WRITER(write_32_32, 2, uint32_t, uint32_t, "%u %u")
+FAST_WRITER(write_64_32, 2, uint64_t, uint32_t, "%lu %u")
+FAST_WRITER(write_32_64, 2, uint32_t, uint64_t, "%u %lu")
+FAST_WRITER(write_64_64, 2, uint64_t, uint64_t, "%lu %lu")
+
+/* Switches the site to a fast writer, if its point has one. That needs the point's first binding.
+ */
+static void choose_fast_writer(struct flyrec_site *site, const struct call *call)
+{
+    static __typeof__(site->write) const by_widths[] = {
+        NULL, write_none, write_32, write_64, write_32_32, write_64_32, write_32_64, write_64_64};
+    const struct known_point *known = call->known;
+
+    /* The release pairs with the acquire in FLYREC_WRITE_(). */
+    if (site->format_is_constant && known && known->plain_size && clock_line() &&
+        point_binding(known, call->channel, call->point.level) && known->fast_key &&
+        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != by_widths[known->plain_widths])
+        __atomic_store_n(&site->write, by_widths[known->plain_widths], __ATOMIC_RELEASE);
 }
 
 void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, const char *format,
@@ -210,7 +237,7 @@ void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, 
     if (UNLIKELY(!write_plainly(known, channel, level, &arguments))) {
         struct call call = write_at(site, channel, level, format, &arguments);
 
-        offer_shortcut(site, &call);
+        choose_fast_writer(site, &call);
     }
     va_end(arguments);
 }

@@ -126,21 +126,6 @@ struct known_point *points_find_end(struct known_point *begin)
     return end;
 }
 
-static struct shortcut shortcut_for(const struct known_point *known, const struct binding *binding)
-{
-    const struct point_layout *layout = &known->layout;
-
-    if (!known->plain_size || layout->count > 2 || !binding->id)
-        return (struct shortcut){0};
-    return (struct shortcut){
-        .key = binding->key,
-        .second = sizeof(struct common_fields) +
-                  (layout->count == 2 ? layout->values[1].offset : sizeof(uint64_t)),
-        .size = known->plain_size,
-        .id = binding->id,
-    };
-}
-
 static const struct binding **bucket_of(const struct known_point *known, uint64_t key)
 {
     return &later_bindings[hash_slot(key ^ (uintptr_t)known, BUCKETS - 1)];
@@ -171,8 +156,10 @@ static const struct binding *add_binding(struct known_point *known, const struct
     point.channel = channel->unlisted.name;
     point.level = level;
     *added = (struct binding){key, known, *place, formats_register_point(&point)};
-    if (!known->first_binding)
-        known->shortcut = shortcut_for(known, added);
+    if (!known->first_binding && known->plain_size && known->layout.count <= 2 && added->id) {
+        known->fast_key = key;
+        known->fast_id = added->id;
+    }
     /* Pairs with the acquires in point_binding() and point_later_binding(). */
     __atomic_store_n(place, added, __ATOMIC_RELEASE);
     return added;

@@ -16,16 +16,10 @@ struct binding {
     uint16_t id; /* 0 if the arena had none for it */
 };
 
-/* All that it takes to write a point that has at most two integers, in its first binding. */
-struct shortcut {
-    uint64_t key;  /* the binding's; 0 for other points */
-    size_t second; /* the offset of that argument in the payload */
-    uint32_t size; /* of the payload */
-    uint32_t id;
-};
-
 struct known_point {
-    struct shortcut shortcut;            /* set before the first binding is published */
+    /* The first binding's key and id, for log.c's fast writers; 0 if none of them fits. */
+    uint64_t fast_key;
+    uint32_t fast_id;
     const struct binding *first_binding; /* the others are in a table */
     /* If it takes only integers: its payload's size, and a bit for each with 64 bits, then a 1. */
     uint32_t plain_size;

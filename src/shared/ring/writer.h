@@ -5,7 +5,6 @@
 #include "shared/ring/ring.h"
 
 #define PREFETCH_DISTANCE 512
-#define RECORD_SPILL_BYTES 16
 
 struct ring_writer {
     struct page *page;
@@ -77,16 +76,13 @@ static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint
     return word;
 }
 
-/*
- * The usual case of ring_reserve(), for a `size` up to RECORD_SHORT_MAX: NULL also after a long
- * pause, or near the end of the page. The caller may spill RECORD_SPILL_BYTES past the record.
- */
+/* ring_reserve() for a `size` up to RECORD_SHORT_MAX. NULL also if the time delta does not fit. */
 static inline void *ring_reserve_quickly(struct ring_writer *writer, uint64_t time, uint32_t size)
 {
     uint64_t delta = time - writer->time;
     uint32_t start = writer->used, end = start + 4 + size;
 
-    if (__builtin_expect(end > PAGE_DATA_BYTES - RECORD_SPILL_BYTES, 0) ||
+    if (__builtin_expect(end > PAGE_DATA_BYTES, 0) ||
         __builtin_expect(delta >= 1u << RECORD_DELTA_BITS, 0))
         return NULL;
 
