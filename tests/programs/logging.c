@@ -145,6 +145,15 @@ static void bad_options(void)
     REQUIRE(flyrec_channel_open("0", &options.known));
     options.later = 1;
     REQUIRE(!flyrec_channel_open("later", &options.known) && errno == EINVAL);
+    options.known.size = 0;
+    REQUIRE(!flyrec_channel_open("no size", &options.known) && errno == EINVAL);
+    /* A shorter struct ends before the level, so that counts as 0 and the 99 is not read. */
+    options.known.size = offsetof(struct flyrec_channel_options, level);
+    options.known.level = 99;
+
+    flyrec_channel *shorter = flyrec_channel_open("1", &options.known);
+
+    REQUIRE(shorter && flyrec_channel_level(shorter) == 0);
     for (int i = 0; i <= 1024; i++) {
         snprintf(name, sizeof name, "%d", i);
 

@@ -9,6 +9,7 @@
 #include "inproc/recorder/slots.h"
 #include "inproc/recorder/thread.h"
 #include "shared/arena/loan.h"
+#include "shared/base/sized_options.h"
 #include "shared/events/events.h"
 #include "shared/events/levels.h"
 #include "shared/settings/selection.h"
@@ -68,19 +69,6 @@ static bool are_sound_options(const struct flyrec_channel_options *options)
     return is_sound_level(options->level) && options->reserved == 0 &&
            max_u64(pages_for(options->sub_buffer_size), 1) <=
                most / max_u64(options->sub_buffer_count, 1);
-}
-
-/* One that is longer than ours is from a later header, and may ask for nothing that we lack. */
-static bool copy_options(struct flyrec_channel_options *copy,
-                         const struct flyrec_channel_options *given)
-{
-    if (given->size < sizeof *copy || given->size > PAGE_BYTES)
-        return false;
-    for (size_t i = sizeof *copy; i < given->size; i++)
-        if (((const char *)given)[i])
-            return false;
-    *copy = *given;
-    return true;
 }
 
 static void set_sizes(struct arena_channel *sizes, const struct flyrec_channel_options *options)
@@ -401,8 +389,8 @@ flyrec_channel *flyrec_channel_open(const char *name, const struct flyrec_channe
 
     process_lock(&suspended);
 
-    int problem =
-        options && !copy_options(&copy, options) ? EINVAL : open_channel(name, &copy, &channel);
+    bool is_valid = !options || sized_options_copy(&copy, sizeof copy, options, options->size);
+    int problem = is_valid ? open_channel(name, &copy, &channel) : EINVAL;
 
     process_unlock(&suspended);
     if (problem)
