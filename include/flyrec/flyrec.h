@@ -18,6 +18,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The release that these headers belong to. The library that a program runs with may be later. */
+#define FLYREC_VERSION_MAJOR 0
+#define FLYREC_VERSION_MINOR 1
+#define FLYREC_VERSION_PATCH 0
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -295,7 +300,7 @@ static inline int flyrec_check_(flyrec_channel *channel, int holds, const char *
         }                                                                                     \
     } while (0)
 
-/* The acquire pairs with the release in offer_shortcut(). */
+/* The acquire pairs with the release in choose_fast_writer(). */
 #define FLYREC_WRITE_(...)                                                                 \
     void (*flyrec_writer_)(struct flyrec_site *, flyrec_channel *, int, const char *, ...) \
         FLYREC_PRINTF_(4, 5) = __atomic_load_n(&flyrec_site_.write, __ATOMIC_ACQUIRE);     \
