@@ -29,17 +29,12 @@ size_t arena_rings_offset(const struct arena_header *header)
     return sizeof *header + (size_t)header->format_slots * sizeof(uint64_t);
 }
 
-static uint32_t channel_slots(const struct arena_header *header)
-{
-    return header->version == 1 ? 0 : header->channel_slots;
-}
-
 size_t arena_pool_offset(const struct arena_header *header)
 {
     size_t bytes = arena_rings_offset(header) + (size_t)header->ring_slots * sizeof(struct ring) +
-                   (size_t)channel_slots(header) * sizeof(struct arena_channel);
+                   (size_t)header->channel_slots * sizeof(struct arena_channel);
 
-    return ((bytes + PAGE_BYTES - 1) / PAGE_BYTES + (header->version != 1)) * PAGE_BYTES;
+    return ((bytes + PAGE_BYTES - 1) / PAGE_BYTES + 1) * PAGE_BYTES;
 }
 
 static size_t arena_bytes(const struct arena_header *header)
@@ -63,7 +58,7 @@ static bool map(struct arena *arena, int fd, const struct arena_header *header, 
     arena->pool.count = header->page_count;
     arena->format_slots = header->format_slots;
     arena->ring_slots = header->ring_slots;
-    arena->channel_slots = channel_slots(header);
+    arena->channel_slots = header->channel_slots;
     arena->id = header->id;
     arena->bytes = bytes;
     arena->is_shared = sharing != MAP_PRIVATE;
@@ -189,10 +184,10 @@ bool arena_create_anonymous(struct arena *arena, const struct arena_plan *plan)
 
 bool arena_header_is_sound(const struct arena_header *header)
 {
-    return header->magic == ARENA_MAGIC && header->version >= 1 &&
-           header->version <= ARENA_VERSION && header->format_slots != 0 &&
-           header->format_slots <= MAX_FORMAT_SLOTS && header->ring_slots <= ARENA_MAX_RINGS &&
-           channel_slots(header) <= ARENA_MAX_CHANNELS && header->page_count != 0;
+    return header->magic == ARENA_MAGIC && header->version == ARENA_VERSION &&
+           header->format_slots != 0 && header->format_slots <= MAX_FORMAT_SLOTS &&
+           header->ring_slots <= ARENA_MAX_RINGS && header->channel_slots <= ARENA_MAX_CHANNELS &&
+           header->page_count != 0;
 }
 
 static bool read_header(int fd, const char *path, struct arena_header *header, struct error *error)
@@ -222,8 +217,6 @@ bool arena_open(struct arena *arena, const char *path, enum arena_access access,
     snprintf(arena->path, sizeof arena->path, "%s", path);
 
     bool opened = read_header(fd, path, &header, error) &&
-                  (access != ARENA_WRITER || header.version == ARENA_VERSION ||
-                   fail(error, "%s was made by an older flyrec than this libflyrec", path)) &&
                   map(arena, fd, &header, shared ? MAP_SHARED : MAP_PRIVATE, error);
 
     if (opened && access == ARENA_WRITER)

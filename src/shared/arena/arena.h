@@ -2,8 +2,7 @@
 /*
  * The arena: one file in shared memory that holds the rings of a run and outlives its processes.
  * In order: the header, the tables of format ids, of rings and of channels, a spare page, the pool
- * of pages. Version 1 has neither channels nor the spare page. Outlets
- * (shared/arena/device_buffer.h) may follow.
+ * of pages. Device buffers (shared/arena/device_buffer.h) may follow.
  */
 #pragma once
 
@@ -95,7 +94,6 @@ struct arena_header {
     uint32_t program;  /* the pid of the first traced process */
     uint64_t unplaced; /* events dropped for want of a ring */
 
-    /* From version 2; zero before. */
     uint32_t channel_slots;
     uint32_t channels_used;
     uint32_t pages_committed; /* used, or promised to a channel */

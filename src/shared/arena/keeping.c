@@ -21,7 +21,7 @@
 /* An arena that a collector has a spool for is needed to finish that recording. */
 static bool is_disposable(const struct arena_header *header)
 {
-    return arena_header_is_sound(header) && header->version != 1 && !header->spool[0] &&
+    return arena_header_is_sound(header) && !header->spool[0] &&
            arena_has_flag(header, ARENA_DISPOSABLE);
 }
 

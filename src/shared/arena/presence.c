@@ -74,7 +74,7 @@ bool presence_of_writers(int fd)
 
 bool arena_has_writers(const struct arena *arena)
 {
-    int fd = arena->header->version == 1 ? -1 : open(arena->path, O_RDONLY | O_CLOEXEC);
+    int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
         return arena_living_writer(arena) != 0;

@@ -15,7 +15,7 @@ void presence_begin(struct arena *arena, int fd);
 
 void presence_end(struct arena *arena);
 
-/* For an open arena file. Version 1 has no such lock. */
+/* For an open arena file. */
 bool presence_of_writers(int fd);
 
 /* Whether a process may still write to the arena. */
