@@ -36,7 +36,7 @@ add_guest_library(flyrec-library recorder)
 set_target_properties(flyrec-library PROPERTIES OUTPUT_NAME flyrec SOVERSION 1)
 target_include_directories(flyrec-library PUBLIC ${public_headers})
 target_sources(flyrec-library PRIVATE inproc/recorder/forwarding.c)
-target_compile_options(flyrec-library PRIVATE -include inproc/recorder/own_names.h)
+target_compile_options(flyrec-library PRIVATE -include inproc/recorder/symbol_prefix.h)
 target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 
 # The tracer has a recorder of its own, since a program may bring any release of libflyrec.so.
@@ -50,7 +50,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS inproc/recorder/e
 file(STRINGS inproc/recorder/entries.def entries REGEX "^ENTRY")
 list(TRANSFORM entries REPLACE "ENTRY\\((.*)\\)" "LINKER:--defsym=flyrec_\\1=flyrec_tracer_\\1")
 target_link_options(flyrec-preload PRIVATE ${entries})
-target_compile_options(flyrec-preload PRIVATE -include inproc/recorder/own_names.h)
+target_compile_options(flyrec-preload PRIVATE -include inproc/recorder/symbol_prefix.h)
 target_compile_definitions(flyrec-preload PRIVATE INSIDE_TRACER)
 
 # Reading and writing trace.dat, for the command and as a library.

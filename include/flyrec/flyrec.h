@@ -126,7 +126,7 @@ static inline int flyrec_enabled(flyrec_channel *channel, int level)
 
     if (!channel)
         return 0;
-    /* The acquires pair with the releases in attach_static() and take_lane(). */
+    /* The acquires pair with the releases in attach_static() and attach_rings(). */
     shared = __atomic_load_n(&channel->shared_, __ATOMIC_ACQUIRE);
     limit = __atomic_load_n(__atomic_load_n(&shared->limit_, __ATOMIC_ACQUIRE), __ATOMIC_RELAXED);
     if (__builtin_expect(FLYREC_UNSIGNED_(level) >= limit, 1))

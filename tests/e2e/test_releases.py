@@ -96,7 +96,7 @@ def releases(tmp_path_factory):
     (folder / "added.c").write_text(ADDED_FUNCTION)
     compiler = ["cc", "-c", "-fPIC", "-fvisibility=hidden", "-D_GNU_SOURCE", '-DFLYREC_VERSION="9"',
                 f"-I{folder}", f"-I{SOURCE}/src", f"-I{SOURCE}/include", f"-I{BUILD}/src"]
-    renamed = [*compiler, "-include", "inproc/recorder/own_names.h"]
+    renamed = [*compiler, "-include", "inproc/recorder/symbol_prefix.h"]
     for name in "shared", "inproc/recorder":
         for source in (SOURCE / "src" / name).rglob("*.c"):
             if "code" in source.parent.parts[-2:]:

@@ -8,7 +8,7 @@
 #include "inproc/recorder/sanitizer.h"
 #include "inproc/recorder/slots.h"
 #include "inproc/recorder/thread.h"
-#include "shared/arena/loan.h"
+#include "shared/arena/override.h"
 #include "shared/base/sized_options.h"
 #include "shared/events/events.h"
 #include "shared/events/levels.h"
@@ -28,7 +28,7 @@
 #define LATE_CHANNELS_DIVISOR 8
 
 _Static_assert(FLYREC_OFF == LEVEL_OFF && FLYREC_DEBUG_LEVEL == LEVEL_MAX, "levels");
-_Static_assert(LIMIT_ASKS == FLYREC_UNKNOWN_ && LIMIT_MAX == LEVEL_MAX + 1, "limits");
+_Static_assert(LIMIT_OVERRIDDEN == FLYREC_UNKNOWN_ && LIMIT_MAX == LEVEL_MAX + 1, "limits");
 
 static struct channel *channels[MAX_CHANNELS];
 static uint32_t channel_count;
@@ -84,37 +84,37 @@ static void set_sizes(struct arena_channel *sizes, const struct flyrec_channel_o
     sizes->sub_buffer_count = (uint32_t)max_u64(count ? count : default_pages / pages, 2);
 }
 
-static bool has_lane(const struct channel *channel)
+static bool has_rings(const struct channel *channel)
 {
-    /* Pairs with the release in take_lane(). */
-    return __atomic_load_n(&channel->has_lane, __ATOMIC_ACQUIRE);
+    /* Pairs with the release in attach_rings(). */
+    return __atomic_load_n(&channel->has_rings, __ATOMIC_ACQUIRE);
 }
 
 static bool is_frozen(const struct channel *channel)
 {
-    return has_lane(channel) && arena_channel_is_frozen(channel->lane.channel);
+    return has_rings(channel) && arena_channel_is_frozen(channel->group.channel);
 }
 
 /* Its `lane` stays as it is, for a write that began before the channel was closed. */
-static void turn_off_without_lane(struct channel *channel)
+static void detach_rings(struct channel *channel)
 {
     arena_channel_write(&channel->unlisted, (struct channel_level){0});
     /* Relaxed: both only make a reader do nothing. */
-    __atomic_store_n(&channel->has_lane, false, __ATOMIC_RELAXED);
+    __atomic_store_n(&channel->has_rings, false, __ATOMIC_RELAXED);
     __atomic_store_n(&channel->handle.limit_, &channel->unlisted.limit, __ATOMIC_RELAXED);
 }
 
-enum lane_choice {
+enum donor_choice {
     THAWED_WITH_SLOT,
     FROZEN_WITH_SLOT,
     WITHOUT_SLOT,
 };
 
-static bool can_give_lane(const struct channel *channel, enum lane_choice choice)
+static bool can_donate(const struct channel *channel, enum donor_choice choice)
 {
-    if (channel->users || !has_lane(channel))
+    if (channel->users || !has_rings(channel))
         return false;
-    return choice == (!channel->lane.slot  ? WITHOUT_SLOT
+    return choice == (!channel->group.slot ? WITHOUT_SLOT
                       : is_frozen(channel) ? FROZEN_WITH_SLOT
                                            : THAWED_WITH_SLOT);
 }
@@ -123,38 +123,38 @@ static bool can_give_lane(const struct channel *channel, enum lane_choice choice
  * The one that has been closed for longest, if there are more than `spared`. Pages never leave
  * their rings, so one with far fewer than others is passed over, up to `useful_pages`.
  */
-static struct channel *find_giver(enum lane_choice choice, uint32_t spared, uint32_t useful_pages)
+static struct channel *find_donor(enum donor_choice choice, uint32_t spared, uint32_t useful_pages)
 {
-    struct channel *giver = NULL;
+    struct channel *donor = NULL;
     uint32_t count = 0, most_pages = 0;
 
     for (uint32_t i = 0; i < channel_count; i++) {
-        if (!can_give_lane(channels[i], choice))
+        if (!can_donate(channels[i], choice))
             continue;
         count++;
         if (closes - channels[i]->closed_at >= spared)
-            most_pages = (uint32_t)max_u64(most_pages, slot_pages(channels[i]->lane.channel));
+            most_pages = (uint32_t)max_u64(most_pages, slot_pages(channels[i]->group.channel));
     }
     for (uint32_t i = 0; count > spared && i < channel_count; i++)
-        if (can_give_lane(channels[i], choice) &&
-            slot_pages(channels[i]->lane.channel) >= min_u64(most_pages, useful_pages) / 2 &&
-            (!giver || channels[i]->closed_at < giver->closed_at))
-            giver = channels[i];
-    return giver;
+        if (can_donate(channels[i], choice) &&
+            slot_pages(channels[i]->group.channel) >= min_u64(most_pages, useful_pages) / 2 &&
+            (!donor || channels[i]->closed_at < donor->closed_at))
+            donor = channels[i];
+    return donor;
 }
 
 /* With the index, each living thread goes on in the ring that it had. Returns the slot. */
-static uint32_t pass_lane(struct channel *giver, struct channel *taker)
+static uint32_t transfer_rings(struct channel *donor, struct channel *taker)
 {
     uint32_t index = taker->index;
 
-    arena_channel_thaw(&process_arena, giver->lane.channel);
-    turn_off_without_lane(giver);
-    taker->index = giver->index;
-    giver->index = index;
-    if (giver->lane.slot)
-        slot_rename(giver->lane.channel, &taker->unlisted);
-    return giver->lane.slot;
+    arena_channel_thaw(&process_arena, donor->group.channel);
+    detach_rings(donor);
+    taker->index = donor->index;
+    donor->index = index;
+    if (donor->group.slot)
+        slot_rename(donor->group.channel, &taker->unlisted);
+    return donor->group.slot;
 }
 
 /* Returns the slot's number; or 0 if open channels have them all. */
@@ -167,28 +167,28 @@ static uint32_t find_slot(struct channel *channel)
     if (slot)
         return slot;
 
-    struct channel *giver =
-        scarce ? find_giver(THAWED_WITH_SLOT, SPARED_CHANNELS_IF_SCARCE, slot_ring_pages(wanted))
-               : find_giver(THAWED_WITH_SLOT, SPARED_CHANNELS, 0);
+    struct channel *donor =
+        scarce ? find_donor(THAWED_WITH_SLOT, SPARED_CHANNELS_IF_SCARCE, slot_ring_pages(wanted))
+               : find_donor(THAWED_WITH_SLOT, SPARED_CHANNELS, 0);
 
-    if (!giver && scarce)
+    if (!donor && scarce)
         slot = slots_take_over(wanted);
-    if (!giver && !slot)
+    if (!donor && !slot)
         slot = slots_add(wanted);
-    for (enum lane_choice choice = 0; !giver && !slot && choice <= WITHOUT_SLOT; choice++)
-        giver = find_giver(choice, 0, 0);
-    return giver ? pass_lane(giver, channel) : slot;
+    for (enum donor_choice choice = 0; !donor && !slot && choice <= WITHOUT_SLOT; choice++)
+        donor = find_donor(choice, 0, 0);
+    return donor ? transfer_rings(donor, channel) : slot;
 }
 
 /* Needs the process lock, and a process that is recording. */
-static void take_lane(struct channel *channel, uint32_t slot, struct channel_level level)
+static void attach_rings(struct channel *channel, uint32_t slot, struct channel_level level)
 {
     struct arena_channel *state = slot ? slot_at(slot) : &channel->unlisted;
     uint32_t pages = slot_ring_pages(&channel->unlisted);
 
     /* Now, while there is still an id for it. */
     formats_register_type(&unlisted_schema);
-    channel->lane = (struct lane){
+    channel->group = (struct ring_group){
         .kind = RING_EVENTS,
         .slot = slot,
         .channel = state,
@@ -201,20 +201,20 @@ static void take_lane(struct channel *channel, uint32_t slot, struct channel_lev
         channel->takes_ids =
             (slot && !arena_channel_renamed_at(state)) || formats_are_below(LATE_CHANNELS_DIVISOR);
     if (slot)
-        slot_promise_pages(state, channel->has_own_sizes);
-    state->knows_loans = true;
+        slot_promise_pages(state, channel->has_explicit_sizes);
+    state->knows_overrides = true;
     arena_channel_write(state, level);
     arena_channel_set_state(state, CHANNEL_OPEN);
-    show_release(channel);
-    /* These pair with the acquires in has_lane(), and in flyrec_enabled() and is_unattached(). */
-    __atomic_store_n(&channel->has_lane, true, __ATOMIC_RELEASE);
+    tsan_release(channel);
+    /* These pair with the acquires in has_rings(), and in flyrec_enabled() and is_unattached(). */
+    __atomic_store_n(&channel->has_rings, true, __ATOMIC_RELEASE);
     __atomic_store_n(&channel->handle.limit_, &state->limit, __ATOMIC_RELEASE);
 }
 
 /* A static handle before its first use, or an open channel after a fork. */
 static bool is_unattached(const flyrec_channel *shared)
 {
-    /* Pairs with the release in take_lane(). */
+    /* Pairs with the release in attach_rings(). */
     return __atomic_load_n(&shared->limit_, __ATOMIC_ACQUIRE) == &shared->unattached_;
 }
 
@@ -269,7 +269,7 @@ static void give_name(struct channel *channel, const char *name,
 {
     channel->key = key_of("");
     __atomic_thread_fence(__ATOMIC_RELEASE);
-    channel->has_own_sizes = options->sub_buffer_size || options->sub_buffer_count;
+    channel->has_explicit_sizes = options->sub_buffer_size || options->sub_buffer_count;
     channel->takes_ids = false;
     channel->events_without_id = 0;
     set_sizes(&channel->unlisted, options);
@@ -282,12 +282,12 @@ static void give_name(struct channel *channel, const char *name,
 static void reopen(struct channel *channel, struct channel_level level)
 {
     /* Relaxed, as in rings_claim(): it only guides a choice. */
-    __atomic_store_n(&channel->lane.opened_at, clock_now(), __ATOMIC_RELAXED);
-    if (channel->lane.slot)
-        slot_promise_pages(channel->lane.channel, channel->has_own_sizes);
+    __atomic_store_n(&channel->group.opened_at, clock_now(), __ATOMIC_RELAXED);
+    if (channel->group.slot)
+        slot_promise_pages(channel->group.channel, channel->has_explicit_sizes);
     if (!is_frozen(channel))
-        arena_channel_write(channel->lane.channel, level);
-    arena_channel_set_state(channel->lane.channel, CHANNEL_OPEN);
+        arena_channel_write(channel->group.channel, level);
+    arena_channel_set_state(channel->group.channel, CHANNEL_OPEN);
 }
 
 static void note_level(struct channel *channel, struct channel_level level)
@@ -328,10 +328,10 @@ static int open_channel(const char *name, const struct flyrec_channel_options *o
     *opened = channel;
     if (!recording)
         return 0;
-    if (!has_lane(channel))
-        take_lane(channel, find_slot(channel), channel->at_fork);
+    if (!has_rings(channel))
+        attach_rings(channel, find_slot(channel), channel->at_fork);
     else if (!known)
-        take_lane(channel, pass_lane(channel, channel), channel->at_fork);
+        attach_rings(channel, transfer_rings(channel, channel), channel->at_fork);
     else if (channel->users == 1)
         reopen(channel, channel->at_fork);
     return 0;
@@ -368,16 +368,16 @@ struct channel *channel_attach(flyrec_channel *handle)
         if (handle->name_ && handle->shared_ == handle)
             attach_static(handle);
         else if (is_unattached(handle->shared_) && process_start(STARTED_BY_CHANNEL, 0))
-            take_lane(channel_of(handle), find_slot(channel_of(handle)),
-                      channel_of(handle)->at_fork);
+            attach_rings(channel_of(handle), find_slot(channel_of(handle)),
+                         channel_of(handle)->at_fork);
         process_unlock(&suspended);
     }
 
     struct channel *channel = channel_of(handle);
 
-    if (!has_lane(channel))
+    if (!has_rings(channel))
         return NULL;
-    loan_settle_level(&process_arena, channel->lane.channel);
+    override_expire_level(&process_arena, channel->group.channel);
     return channel;
 }
 
@@ -401,15 +401,15 @@ flyrec_channel *flyrec_channel_open(const char *name, const struct flyrec_channe
 static void close_for_all(struct channel *channel)
 {
     channel->closed_at = ++closes;
-    if (!has_lane(channel)) {
-        turn_off_without_lane(channel);
+    if (!has_rings(channel)) {
+        detach_rings(channel);
         return;
     }
     /* This freezes again what a visitor has thawed. */
-    loan_return_level(&process_arena, channel->lane.channel);
-    arena_channel_write(channel->lane.channel, (struct channel_level){0});
-    arena_channel_set_state(channel->lane.channel, CHANNEL_CLOSED);
-    slot_withdraw_promise(channel->lane.channel);
+    override_restore_level(&process_arena, channel->group.channel);
+    arena_channel_write(channel->group.channel, (struct channel_level){0});
+    arena_channel_set_state(channel->group.channel, CHANNEL_CLOSED);
+    slot_withdraw_promise(channel->group.channel);
 }
 
 void flyrec_channel_close(flyrec_channel *handle)
@@ -434,7 +434,7 @@ int flyrec_channel_set_level(flyrec_channel *handle, int level)
     struct channel *channel = channel_attach(handle);
 
     if (channel)
-        arena_channel_set_level(&process_arena, channel->lane.channel, within_mode(level));
+        arena_channel_set_level(&process_arena, channel->group.channel, within_mode(level));
     return 0;
 }
 
@@ -442,7 +442,7 @@ int flyrec_channel_level(flyrec_channel *handle)
 {
     const struct channel *channel = channel_attach(handle);
 
-    return channel ? arena_channel_level(channel->lane.channel) : FLYREC_OFF;
+    return channel ? arena_channel_level(channel->group.channel) : FLYREC_OFF;
 }
 
 void flyrec_channel_freeze(flyrec_channel *handle)
@@ -450,7 +450,7 @@ void flyrec_channel_freeze(flyrec_channel *handle)
     const struct channel *channel = channel_attach(handle);
 
     if (channel)
-        arena_channel_freeze(&process_arena, channel->lane.channel);
+        arena_channel_freeze(&process_arena, channel->group.channel);
 }
 
 void channels_note_levels(void)
@@ -459,13 +459,13 @@ void channels_note_levels(void)
     for (uint32_t i = __atomic_load_n(&channel_count, __ATOMIC_ACQUIRE); i-- > 0;) {
         struct channel *channel = channels[i];
 
-        if (!has_lane(channel) || arena_channel_state(channel->lane.channel) != CHANNEL_OPEN)
+        if (!has_rings(channel) || arena_channel_state(channel->group.channel) != CHANNEL_OPEN)
             continue;
 
         /* A level that is lent stays so in the child, whose channel is never frozen. */
-        struct channel_level level = arena_channel_read(channel->lane.channel);
+        struct channel_level level = arena_channel_read(channel->group.channel);
 
-        level.loan &= ~LOAN_WAS_FROZEN;
+        level.override &= ~OVERRIDE_WAS_FROZEN;
         note_level(channel, level);
     }
 }
@@ -478,7 +478,7 @@ void channels_detach(void)
         /* Another thread may have been passing a lane on. */
         channel->index = i;
         channel->unlisted.frozen = 0;
-        turn_off_without_lane(channel);
+        detach_rings(channel);
         if (channel->users && process_is_recording())
             channel->handle.limit_ = &channel->handle.unattached_;
     }
@@ -487,10 +487,10 @@ void channels_detach(void)
 void channels_leave(void)
 {
     for (uint32_t i = 0; i < channel_count; i++) {
-        if (!has_lane(channels[i]))
+        if (!has_rings(channels[i]))
             continue;
-        loan_settle_level(&process_arena, channels[i]->lane.channel);
-        arena_channel_set_state(channels[i]->lane.channel, CHANNEL_EXITED);
+        override_expire_level(&process_arena, channels[i]->group.channel);
+        arena_channel_set_state(channels[i]->group.channel, CHANNEL_EXITED);
         if (is_frozen(channels[i]) && process_arena.path[0] && !process_arena.header->allocated)
             notice("channel %s is frozen; for its history, run: flyrec recover %d",
                    channels[i]->unlisted.name, getpid());

@@ -14,10 +14,10 @@ struct channel {
     flyrec_channel handle; /* first; all handles with this name lead here */
     uint64_t key;          /* from its name; never 0, and with room for a level in the low bits */
     uint32_t index;        /* of its writers in each thread's table; it goes with the lane */
-    bool has_lane;
-    bool has_own_sizes;
+    bool has_rings;
+    bool has_explicit_sizes;
     bool takes_ids; /* for its trace points; otherwise their events carry their formats */
-    struct lane lane;
+    struct ring_group group;
     uint32_t users;
     uint32_t events_without_id;
     uint64_t closed_at; /* counts the closes of this process */

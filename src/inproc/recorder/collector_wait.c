@@ -2,12 +2,12 @@
 #include "inproc/recorder/collector_wait.h"
 
 #include "inproc/recorder/notice.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 
-#define VISITOR_PATIENCE_NS NS_PER_SECOND
+#define ATTACHED_TIMEOUT_NS NS_PER_SECOND
 #define STALL_NS (5 * NS_PER_SECOND)
 
-/* Relaxed, throughout, as in arena_on_full() and arena_show_life(): nothing here guards data. */
+/* Relaxed, throughout, as in arena_on_full() and arena_heartbeat(): nothing here guards data. */
 
 bool collector_wait_end_for_all(struct arena *arena)
 {
@@ -53,7 +53,7 @@ bool collector_wait_goes_on(struct collector_wait *wait, struct arena *arena)
         return false;
 
     uint32_t flags = __atomic_load_n(&arena->header->flags, __ATOMIC_RELAXED);
-    uint32_t pulse = __atomic_load_n(&arena->header->pulse, __ATOMIC_RELAXED);
+    uint32_t heartbeat = __atomic_load_n(&arena->header->heartbeat, __ATOMIC_RELAXED);
     bool always_waits = flags & ARENA_ALWAYS_WAITS;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
     /* A much longer sleep than was asked for means that this process was stopped. */
@@ -67,13 +67,13 @@ bool collector_wait_goes_on(struct collector_wait *wait, struct arena *arena)
     wait->looked_at = now;
     wait->waited_ns += step;
     wait->unchecked_ns += step;
-    wait->silent_ns = pulse == wait->pulse ? wait->silent_ns + step : 0;
-    wait->pulse = pulse;
+    wait->silent_ns = heartbeat == wait->heartbeat ? wait->silent_ns + step : 0;
+    wait->heartbeat = heartbeat;
     if (wait->unchecked_ns >= COLLECTOR_WAIT_STEP_NS) {
         wait->unchecked_ns = 0;
         check_collector(arena);
     }
-    if (!arena->header->allocated && wait->waited_ns > VISITOR_PATIENCE_NS)
+    if (!arena->header->allocated && wait->waited_ns > ATTACHED_TIMEOUT_NS)
         collector_wait_end_for_all(arena);
     if (wait->silent_ns >= STALL_NS)
         declare_stall(arena, always_waits);

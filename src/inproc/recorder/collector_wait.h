@@ -13,7 +13,7 @@ struct collector_wait {
     uint64_t waited_ns;
     uint64_t silent_ns;    /* since the collector's last sign of life */
     uint64_t unchecked_ns; /* since it was last known to be there */
-    uint32_t pulse;
+    uint32_t heartbeat;
 };
 
 /*

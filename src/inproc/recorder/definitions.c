@@ -6,8 +6,8 @@
 #include "inproc/recorder/recorder.h"
 #include "inproc/recorder/records.h"
 
-struct image {
-    struct image *next;
+struct defined_image {
+    struct defined_image *next;
     struct program_event event;
     char bytes[]; /* its digest and its path */
 };
@@ -15,7 +15,7 @@ struct image {
 static struct definitions {
     struct ring_writer writer;
     struct process_event process;
-    struct image *images;
+    struct defined_image *images;
     uint64_t begun_at;
     uint64_t needed_from;    /* the sequence of the first page that is needed, or 0 */
     uint64_t restated_pages; /* that it took the last time */
@@ -31,7 +31,7 @@ void definitions_begin(const struct process_event *event, bool is_stored)
 
 void definitions_add_image(const struct program_event *event)
 {
-    struct image *image = definitions.images;
+    struct defined_image *image = definitions.images;
 
     for (; image; image = image->next)
         if (image->event.hash == event->hash &&
@@ -51,19 +51,19 @@ void definitions_add_image(const struct program_event *event)
 bool definitions_write(struct event_type *type, const void *event)
 {
     struct ring_writer *writer = &definitions.writer;
-    const struct lane lane = {.kind = RING_DEFINITIONS,
-                              .batch_pages = BATCH_PAGES,
-                              .needed_from =
-                                  definitions.needed_from ? definitions.needed_from : UINT64_MAX};
+    const struct ring_group group = {
+        .kind = RING_DEFINITIONS,
+        .batch_pages = BATCH_PAGES,
+        .needed_from = definitions.needed_from ? definitions.needed_from : UINT64_MAX};
     bool is_drained = rings_are_drained(&process_arena, RING_DEFINITIONS);
     uint64_t first_page = writer->sequence;
 
     if (!formats_register_type(&fragment_schema) || !formats_register_type(type)) {
-        records_count_unplaced(&lane);
+        records_count_unplaced(&group);
         return false;
     }
     /* What is stated again must still come before every event that refers to it. */
-    records_write_event((struct destination){writer, &lane}, type,
+    records_write_event((struct destination){writer, &group}, type,
                         is_drained ? clock_now() : definitions.begun_at,
                         event_fixed_part(type, event), event_spans(type, event));
     if (!definitions.needed_from)
@@ -80,7 +80,7 @@ void definitions_restate(void (*restate)(void))
     uint64_t first_page = definitions.writer.sequence;
 
     definitions_write(&process_schema, &definitions.process);
-    for (const struct image *image = definitions.images; image; image = image->next)
+    for (const struct defined_image *image = definitions.images; image; image = image->next)
         definitions_write(&program_schema, &image->event);
     restate();
     definitions.needed_from = first_page;

@@ -68,8 +68,8 @@ void device_buffer_end(struct device_buffer *device_buffer)
     __atomic_fetch_sub(&device_buffer->header->busy, 1, __ATOMIC_RELEASE);
 }
 
-static bool put_patiently(const struct device_region *region, uint32_t shard,
-                          const struct slot_record *record)
+static bool put_or_wait(const struct device_region *region, uint32_t shard,
+                        const struct slot_record *record)
 {
     struct collector_wait wait = {0};
 
@@ -92,7 +92,7 @@ void device_buffer_end_launch(struct device_buffer *device_buffer,
                               .signature = scope[FLYREC_SCOPE_SIGNATURE],
                               .launch = scope[FLYREC_SCOPE_LAUNCH]};
 
-    put_patiently(&device_buffer->ends, 0, &end);
+    put_or_wait(&device_buffer->ends, 0, &end);
     device_buffer_end(device_buffer);
 }
 
@@ -114,7 +114,7 @@ static bool forward_shard(const struct device_region *to, const struct device_re
         if (how == FORWARD_WHAT_FITS && !region_put(to, target, &record))
             break;
         if (how == FORWARD_ALL || how == FORWARD_AND_CLOSE)
-            lost += !is_whole || !put_patiently(to, target, &record);
+            lost += !is_whole || !put_or_wait(to, target, &record);
     }
     region_release(from, shard, *done);
     progress->dropped[shard] = dropped;

@@ -42,9 +42,9 @@ static uint64_t *find_slot(uint64_t hash, bool *published)
 
 static bool store(struct ring_writer *writer, uint16_t type, struct span text)
 {
-    static const struct lane lane = {RING_FORMATS};
+    static const struct ring_group group = {RING_FORMATS};
 
-    return records_write((struct destination){writer, &lane}, type, clock_now(), text, NULL, 0);
+    return records_write((struct destination){writer, &group}, type, clock_now(), text, NULL, 0);
 }
 
 /* Until a format is published, each process that needs it stores a copy of its own. */

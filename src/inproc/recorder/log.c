@@ -20,14 +20,14 @@ _Static_assert((int)FLYREC_LOG_ == POINT_LOG && (int)FLYREC_DATA_ == POINT_DATA 
                "kinds");
 
 /* One event, apart from its arguments. */
-struct call {
+struct log_call {
     struct channel *channel;
     struct known_point *known; /* or NULL */
     struct point point;        /* needed only without `known`; its level always */
     uint64_t time;             /* 0 for now */
 };
 
-static void find_point(struct call *call, struct flyrec_site *site, const char *format)
+static void find_point(struct log_call *call, struct flyrec_site *site, const char *format)
 {
     /* Pairs with the release below. */
     call->known = __atomic_load_n(&site->point, __ATOMIC_ACQUIRE);
@@ -42,20 +42,20 @@ static void find_point(struct call *call, struct flyrec_site *site, const char *
         __atomic_store_n(&site->point, call->known, __ATOMIC_RELEASE);
 }
 
-static __attribute__((noinline)) void write_unlisted(const struct call *call, struct values *values,
-                                                     struct destination to)
+static __attribute__((noinline)) void write_unlisted(const struct log_call *call,
+                                                     struct values *values, struct destination to)
 {
     struct point point = call->known ? call->known->point : call->point;
 
-    show_acquire(call->channel);
+    tsan_acquire(call->channel);
     if (call->known)
-        show_acquire(call->known);
+        tsan_acquire(call->known);
     point.channel = call->channel->unlisted.name;
     point.level = call->point.level;
     values_write_unlisted(values, to, &point, call->time);
 }
 
-static void write_call(struct call *call, va_list *arguments)
+static void write_call(struct log_call *call, va_list *arguments)
 {
     int saved_errno = errno;
     struct channel *channel = call->channel;
@@ -71,7 +71,7 @@ static void write_call(struct call *call, va_list *arguments)
 
     thread_begin_write(&nesting);
 
-    struct destination to = {thread_channel_writer(nesting.level, channel->index), &channel->lane};
+    struct destination to = {thread_channel_writer(nesting.level, channel->index), &channel->group};
 
     /* Otherwise each thread of a pool would come to hold a ring in each slot that is used again. */
     if (to.writer && !to.writer->page && !to.writer->offered)
@@ -81,7 +81,7 @@ static void write_call(struct call *call, va_list *arguments)
     if (!call->time)
         call->time = max_u64(clock_now(), to.writer ? to.writer->time : 0);
     if (!to.writer)
-        records_count_unplaced(to.lane);
+        records_count_unplaced(to.group);
     else if (id)
         values_write(&values, to, id, call->time);
     else
@@ -90,11 +90,11 @@ static void write_call(struct call *call, va_list *arguments)
     errno = saved_errno;
 }
 
-static __attribute__((noinline)) struct call write_at(struct flyrec_site *site,
-                                                      struct channel *channel, int level,
-                                                      const char *format, va_list *arguments)
+static __attribute__((noinline)) struct log_call write_at(struct flyrec_site *site,
+                                                          struct channel *channel, int level,
+                                                          const char *format, va_list *arguments)
 {
-    struct call call = {.channel = channel, .point.level = level};
+    struct log_call call = {.channel = channel, .point.level = level};
 
     find_point(&call, site, format);
     write_call(&call, arguments);
@@ -112,12 +112,12 @@ static void write_arguments(struct flyrec_site *site, struct channel *channel, i
 }
 
 /* The usual event: integers alone, from a known point, into a page that has room. */
-static ALWAYS_INLINE bool write_plainly(const struct known_point *known,
-                                        const struct channel *channel, int level,
-                                        va_list *arguments)
+static ALWAYS_INLINE bool write_integers(const struct known_point *known,
+                                         const struct channel *channel, int level,
+                                         va_list *arguments)
 {
     const struct binding *binding =
-        LIKELY(known && known->plain_size) ? point_binding(known, channel, level) : NULL;
+        LIKELY(known && known->integers_size) ? point_binding(known, channel, level) : NULL;
     uint8_t *payload = NULL;
 
     if (UNLIKELY(!binding || !binding->id || recorder_thread.level || !recorder_thread.channels))
@@ -128,11 +128,11 @@ static ALWAYS_INLINE bool write_plainly(const struct known_point *known,
 
     recorder_set_level(1);
     if (LIKELY(writer->page))
-        payload = ring_reserve(writer, clock_now(), known->plain_size);
+        payload = ring_reserve(writer, clock_now(), known->integers_size);
     if (LIKELY(payload)) {
         uint8_t *next = mempcpy(payload, &common, sizeof common);
 
-        for (uint64_t widths = known->plain_widths; widths > 1; widths >>= 1) {
+        for (uint64_t widths = known->integer_widths; widths > 1; widths >>= 1) {
             if (widths & 1)
                 next = mempcpy(next, &(uint64_t){va_arg(*arguments, uint64_t)}, sizeof(uint64_t));
             else
@@ -169,8 +169,8 @@ static ALWAYS_INLINE bool write_two(const struct flyrec_site *site, const flyrec
     __asm__("" : "+r"(writer));
     recorder_set_level(1);
     if (LIKELY(writer->page) && clock_line_read(clock_line(), trace_clock.ordered, &time))
-        payload = ring_reserve_quickly(writer, time,
-                                       sizeof(struct common_fields) + first_size + second_size);
+        payload = ring_reserve_quickly(
+            writer, time, (uint32_t)sizeof(struct common_fields) + first_size + second_size);
     if (LIKELY(payload)) {
         memcpy(payload, &known->fast_id, sizeof known->fast_id);
         memcpy(payload + offsetof(struct common_fields, tid), &recorder_thread.tid,
@@ -212,17 +212,17 @@ FAST_WRITER(write_64_64, 2, uint64_t, uint64_t, "%lu %lu")
 
 /* Switches the site to a fast writer, if its point has one. That needs the point's first binding.
  */
-static void choose_fast_writer(struct flyrec_site *site, const struct call *call)
+static void choose_fast_writer(struct flyrec_site *site, const struct log_call *call)
 {
     static __typeof__(site->write) const by_widths[] = {
         NULL, write_none, write_32, write_64, write_32_32, write_64_32, write_32_64, write_64_64};
     const struct known_point *known = call->known;
 
     /* The release pairs with the acquire in FLYREC_WRITE_(). */
-    if (site->format_is_constant && known && known->plain_size && clock_line() &&
+    if (site->format_is_constant && known && known->integers_size && clock_line() &&
         point_binding(known, call->channel, call->point.level) && known->fast_key &&
-        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != by_widths[known->plain_widths])
-        __atomic_store_n(&site->write, by_widths[known->plain_widths], __ATOMIC_RELEASE);
+        __atomic_load_n(&site->write, __ATOMIC_RELAXED) != by_widths[known->integer_widths])
+        __atomic_store_n(&site->write, by_widths[known->integer_widths], __ATOMIC_RELEASE);
 }
 
 void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, const char *format,
@@ -234,8 +234,8 @@ void flyrec_write_(struct flyrec_site *site, flyrec_channel *handle, int level, 
     va_list arguments;
 
     va_start(arguments, format);
-    if (UNLIKELY(!write_plainly(known, channel, level, &arguments))) {
-        struct call call = write_at(site, channel, level, format, &arguments);
+    if (UNLIKELY(!write_integers(known, channel, level, &arguments))) {
+        struct log_call call = write_at(site, channel, level, format, &arguments);
 
         choose_fast_writer(site, &call);
     }
@@ -284,13 +284,13 @@ void flyrec_begin_(struct flyrec_site *site, flyrec_channel *handle, int level, 
 
     va_start(arguments, format);
 
-    struct call call = write_at(site, channel_of(handle), level, format, &arguments);
+    struct log_call call = write_at(site, channel_of(handle), level, format, &arguments);
 
     va_end(arguments);
     *span = (flyrec_span){&call.channel->handle, call.known, call.time, level};
 }
 
-static void write_end(struct call *call, ...)
+static void write_end(struct log_call *call, ...)
 {
     va_list arguments;
 
@@ -301,13 +301,13 @@ static void write_end(struct call *call, ...)
 
 void flyrec_end_(flyrec_span *span)
 {
-    struct call call = {
+    struct log_call call = {
         .channel = channel_attach(span->channel_),
         .point = {POINT_END, span->level_, .file = "", .format = "span" POINT_END_FIELDS},
     };
 
     span->channel_ = NULL;
-    if (!call.channel || arena_channel_level(call.channel->lane.channel) == LEVEL_OFF)
+    if (!call.channel || arena_channel_level(call.channel->group.channel) == LEVEL_OFF)
         return;
     call.known = span->point_ ? points_find_end((struct known_point *)span->point_) : NULL;
     call.time = max_u64(clock_now(), span->begin_ns_);
@@ -320,6 +320,6 @@ void flyrec_fail_(flyrec_channel *handle, const char *condition, const char *fil
     struct channel *channel = flyrec_enabled(handle, 0) ? channel_of(handle) : NULL;
 
     /* Frozen first, so that this is the last word. */
-    if (channel && arena_channel_freeze(&process_arena, channel->lane.channel))
+    if (channel && arena_channel_freeze(&process_arena, channel->group.channel))
         write_arguments(&site, channel, 0, "assertion failed: %s", condition);
 }

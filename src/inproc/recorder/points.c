@@ -7,7 +7,7 @@
 #include "shared/arena/flags.h"
 
 #define BUCKETS 4096
-#define MAX_MADE_UP_POINTS 1024
+#define MAX_DYNAMIC_POINTS 1024
 #define MAX_POINTS 65536 /* no arena has ids for more */
 #define MAX_SPAN_NAME 128
 
@@ -18,7 +18,7 @@
 
 static struct known_point *buckets[BUCKETS];
 static const struct binding *later_bindings[BUCKETS];
-static uint32_t points, made_up_points;
+static uint32_t points, dynamic_points;
 
 static uint64_t hash_point(const struct point *point)
 {
@@ -36,7 +36,7 @@ static struct known_point *look_up(const struct point *point, uint64_t hash)
     for (; known; known = known->next_in_bucket) {
         if (known->hash != hash)
             continue;
-        show_acquire(known);
+        tsan_acquire(known);
         /* Even a collision may not get arguments taken by another format's types. */
         if (known->point.kind == point->kind && strcmp(known->point.format, point->format) == 0)
             break;
@@ -44,7 +44,7 @@ static struct known_point *look_up(const struct point *point, uint64_t hash)
     return known;
 }
 
-static void note_if_plain(struct known_point *known)
+static void note_if_integers(struct known_point *known)
 {
     const struct point_layout *layout = &known->layout;
     uint64_t widths = 1;
@@ -56,8 +56,8 @@ static void note_if_plain(struct known_point *known)
             return;
         widths = widths << 1 | (kind != VALUE_INT);
     }
-    known->plain_widths = widths;
-    known->plain_size = (uint32_t)sizeof(struct common_fields) + layout->fixed_size;
+    known->integer_widths = widths;
+    known->integers_size = (uint32_t)sizeof(struct common_fields) + layout->fixed_size;
 }
 
 /* Needs the process lock. */
@@ -73,10 +73,10 @@ static struct known_point *add_point(const struct point *point, uint64_t hash)
     known->point.file = memcpy(known + 1, point->file, file_size);
     known->point.format = memcpy((char *)(known + 1) + file_size, point->format, format_size);
     point_lay_out(point->kind, point->format, &known->layout);
-    note_if_plain(known);
+    note_if_integers(known);
     known->hash = hash;
     known->next_in_bucket = *bucket;
-    show_release(known);
+    tsan_release(known);
     /* Pairs with the acquire in look_up(). */
     __atomic_store_n(bucket, known, __ATOMIC_RELEASE);
     return known;
@@ -91,7 +91,7 @@ struct known_point *points_find(const struct point *point, bool is_constant)
     /* Relaxed: the limits need not be exact. */
     if (known || __atomic_load_n(&points, __ATOMIC_RELAXED) >= MAX_POINTS ||
         (!is_constant &&
-         (__atomic_load_n(&made_up_points, __ATOMIC_RELAXED) >= MAX_MADE_UP_POINTS ||
+         (__atomic_load_n(&dynamic_points, __ATOMIC_RELAXED) >= MAX_DYNAMIC_POINTS ||
           strlen(point->format) > POINT_MAX_FORMAT)))
         return known;
     process_lock(&suspended);
@@ -99,7 +99,7 @@ struct known_point *points_find(const struct point *point, bool is_constant)
     if (!known) {
         known = add_point(point, hash);
         __atomic_fetch_add(&points, 1, __ATOMIC_RELAXED);
-        __atomic_fetch_add(&made_up_points, !is_constant, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&dynamic_points, !is_constant, __ATOMIC_RELAXED);
     }
     process_unlock(&suspended);
     return known;
@@ -112,7 +112,7 @@ struct known_point *points_find_end(struct known_point *begin)
 
     if (end)
         return end;
-    show_acquire(begin);
+    tsan_acquire(begin);
 
     char format[MAX_SPAN_NAME + sizeof POINT_END_FIELDS];
     struct point point = begin->point;
@@ -156,7 +156,7 @@ static const struct binding *add_binding(struct known_point *known, const struct
     point.channel = channel->unlisted.name;
     point.level = level;
     *added = (struct binding){key, known, *place, formats_register_point(&point)};
-    if (!known->first_binding && known->plain_size && known->layout.count <= 2 && added->id) {
+    if (!known->first_binding && known->integers_size && known->layout.count <= 2 && added->id) {
         known->fast_key = key;
         known->fast_id = added->id;
     }

@@ -22,8 +22,8 @@ struct known_point {
     uint32_t fast_id;
     const struct binding *first_binding; /* the others are in a table */
     /* If it takes only integers: its payload's size, and a bit for each with 64 bits, then a 1. */
-    uint32_t plain_size;
-    uint64_t plain_widths;
+    uint32_t integers_size;
+    uint64_t integer_widths;
     struct point point; /* without channel and level */
     struct point_layout layout;
     struct known_point *end; /* of a span, once it has been needed */

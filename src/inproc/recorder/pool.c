@@ -28,7 +28,7 @@ static uint32_t commit(struct arena *arena, uint32_t least, uint32_t most,
     return count;
 }
 
-static bool redeem(struct arena_channel *channel, uint32_t count)
+static bool take_promised(struct arena_channel *channel, uint32_t count)
 {
     uint32_t promised = __atomic_load_n(&channel->promised, __ATOMIC_RELAXED);
 
@@ -45,7 +45,7 @@ uint32_t pool_take(struct arena *arena, struct arena_channel *channel, uint32_t 
     uint32_t *flags = &arena->header->flags;
 
     if ((__atomic_load_n(flags, __ATOMIC_RELAXED) & ARENA_STARVED) ||
-        !((channel && redeem(channel, count)) || commit(arena, count, count, ceiling)))
+        !((channel && take_promised(channel, count)) || commit(arena, count, count, ceiling)))
         return NO_PAGE;
 
     uint32_t first = __atomic_fetch_add(&arena->header->pages_used, count, __ATOMIC_RELAXED);

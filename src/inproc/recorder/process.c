@@ -11,8 +11,8 @@
 #include "shared/arena/flags.h"
 #include "shared/arena/folder.h"
 #include "shared/arena/identity.h"
-#include "shared/arena/keeping.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
+#include "shared/arena/retention.h"
 #include "shared/base/environment.h"
 #include "shared/base/signals.h"
 #include "shared/events/events.h"
@@ -141,7 +141,7 @@ static bool create_arena(enum starter starter, uint64_t ring_bytes)
     if (!plan.bytes && 4 * ring_bytes > max_u64(ARENA_DEFAULT_BYTES, 4 * plan.ring_bytes))
         plan.bytes = 4 * ring_bytes;
     if ((starter == STARTED_BY_TRACER ? folder_find : folder_find_strictly)(folder, &error)) {
-        keeping_make_room(folder, settings->kept, 0);
+        retention_make_room(folder, settings->kept, 0);
         if (arena_create(&process_arena, folder, &plan, &error)) {
             identity_of_self(process_arena.header);
             return true;
@@ -186,7 +186,7 @@ static bool begin_recording(enum starter starter, uint64_t ring_bytes)
     return true;
 }
 
-static void introduce(enum starter starter)
+static void register_process(enum starter starter)
 {
     static char command[16384];
     int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
@@ -226,7 +226,7 @@ bool process_start(enum starter starter, uint64_t ring_bytes)
     if (state == UNSTARTED)
         state = begin_recording(starter, ring_bytes) ? RECORDING : OFF;
     if (state == RECORDING && !process.number)
-        introduce(starter);
+        register_process(starter);
     if (state == RECORDING && starter == STARTED_BY_TRACER)
         keep_for_tracer();
     return state == RECORDING;
@@ -278,7 +278,7 @@ void process_leave(bool has_failed)
     }
     if (has_failed)
         arena_set_flag(process_arena.header, ARENA_CRITICAL);
-    presence_end(&process_arena);
+    arena_unregister_writer(&process_arena);
     /* A child in another session is a daemon, and has taken its parent's place. */
-    keeping_note_exit(&process_arena, getpid() != first_pid && getsid(0) == first_session);
+    retention_note_exit(&process_arena, getpid() != first_pid && getsid(0) == first_session);
 }

@@ -2,14 +2,14 @@
 #include "inproc/recorder/recorder.h"
 
 #include "inproc/recorder/definitions.h"
-#include "inproc/recorder/excerpts.h"
 #include "inproc/recorder/formats.h"
 #include "inproc/recorder/process.h"
 #include "inproc/recorder/records.h"
+#include "inproc/recorder/redirect.h"
 
 #include <errno.h>
 
-static struct lane lane = {RING_EVENTS};
+static struct ring_group group = {RING_EVENTS};
 static bool is_off; /* set once, before any other call */
 
 const struct settings *recorder_start(void)
@@ -21,8 +21,8 @@ const struct settings *recorder_start(void)
     bool recording = process_start(STARTED_BY_TRACER, 0);
 
     if (recording) {
-        lane.page_limit = process_arena.header->ring_page_limit;
-        lane.batch_pages = (uint32_t)min_u64(BATCH_PAGES, lane.page_limit / 2);
+        group.page_limit = process_arena.header->ring_page_limit;
+        group.batch_pages = (uint32_t)min_u64(BATCH_PAGES, group.page_limit / 2);
     }
     is_off = !recording;
     process_unlock(&suspended);
@@ -38,7 +38,7 @@ uint64_t recorder_next(enum arena_counter counter)
                               __ATOMIC_RELAXED);
 }
 
-uint32_t recorder_wishes(void)
+uint32_t recorder_capture_flags(void)
 {
     if (is_off || arena_on_full(&process_arena) != ON_FULL_WAIT)
         return 0;
@@ -95,17 +95,17 @@ void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
         ready = process_start(STARTED_BY_TRACER, 0) && formats_register_type(type);
         process_unlock(&suspended);
     }
-    if (ready && recorder_thread.diversion) {
-        excerpt_add(recorder_thread.diversion, type, time, fixed, spans);
+    if (ready && recorder_thread.redirect) {
+        redirect_add(recorder_thread.redirect, type, time, fixed, spans);
     } else if (ready) {
         struct nesting nesting;
 
         thread_begin_write(&nesting);
-        records_write_event((struct destination){&recorder_thread.writers[nesting.level], &lane},
+        records_write_event((struct destination){&recorder_thread.writers[nesting.level], &group},
                             type, time, fixed, spans);
         thread_end_write(&nesting);
     } else {
-        records_count_unplaced(&lane);
+        records_count_unplaced(&group);
     }
     errno = saved_errno;
 }

@@ -21,7 +21,7 @@ const struct settings *recorder_start(void);
 uint64_t recorder_next(enum arena_counter counter);
 
 /* ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES, for as long as the collector is there and asks. */
-uint32_t recorder_wishes(void);
+uint32_t recorder_capture_flags(void);
 
 /* Whether old events are overwritten, as in a flight recorder. */
 bool recorder_overwrites(void);

@@ -11,12 +11,12 @@
 #define NAME_LIFETIME_NS NS_PER_MS
 #define CLAIM_INTERVAL 1024 /* events dropped between a thread's attempts to get a ring */
 
-void records_count_unplaced(const struct lane *lane)
+void records_count_unplaced(const struct ring_group *group)
 {
     /* Relaxed: only the numbers matter. */
     __atomic_fetch_add(&process_arena.header->unplaced, 1, __ATOMIC_RELAXED);
-    if (lane->channel)
-        __atomic_fetch_add(&lane->channel->unplaced, 1, __ATOMIC_RELAXED);
+    if (group->channel)
+        __atomic_fetch_add(&group->channel->unplaced, 1, __ATOMIC_RELAXED);
 }
 
 struct page_owner records_owner_at(uint64_t time)
@@ -34,17 +34,17 @@ struct page_owner records_owner_at(uint64_t time)
 
 static bool claim_ring(struct destination to, uint64_t time)
 {
-    bool events = to.lane->kind == RING_EVENTS;
+    bool events = to.group->kind == RING_EVENTS;
 
     /* Until it has a ring, a writer's `offered` counts its attempts. */
     if (events && to.writer->offered++ % CLAIM_INTERVAL != 0)
         return false;
-    if (!rings_claim(&process_arena, to.lane, process_self(), to.writer))
+    if (!rings_claim(&process_arena, to.group, process_self(), to.writer))
         return false;
     if (events) {
         struct page_owner owner = records_owner_at(time);
 
-        thread_enrol();
+        thread_register_exit();
         process_hold_arena();
         ring_resume(to.writer, &owner);
     }
@@ -55,8 +55,8 @@ void *records_reserve(struct destination to, uint64_t time, uint32_t size)
 {
     if (!to.writer->page && !claim_ring(to, time)) {
         /* A format that is not stored is no lost event. */
-        if (to.lane->kind != RING_FORMATS)
-            records_count_unplaced(to.lane);
+        if (to.group->kind != RING_FORMATS)
+            records_count_unplaced(to.group);
         return NULL;
     }
 
@@ -64,7 +64,7 @@ void *records_reserve(struct destination to, uint64_t time, uint32_t size)
 
     if (payload)
         return payload;
-    if (!rings_make_room(&process_arena, to.lane, to.writer, process_number())) {
+    if (!rings_make_room(&process_arena, to.group, to.writer, process_number())) {
         ring_drop(to.writer, time);
         return NULL;
     }

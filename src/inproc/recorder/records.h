@@ -8,7 +8,7 @@
 /* Where an event is going. Nobody else may be using the writer. */
 struct destination {
     struct ring_writer *writer;
-    const struct lane *lane;
+    const struct ring_group *group;
 };
 
 /*
@@ -38,4 +38,4 @@ uint32_t records_largest_span(const struct span *spans, size_t count);
 struct page_owner records_owner_at(uint64_t time);
 
 /* Counts an event that found no ring. */
-void records_count_unplaced(const struct lane *lane);
+void records_count_unplaced(const struct ring_group *group);

@@ -6,8 +6,8 @@
 #include "inproc/recorder/pool.h"
 #include "inproc/recorder/sanitizer.h"
 #include "shared/arena/futex.h"
-#include "shared/arena/loan.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
+#include "shared/arena/override.h"
 #include "shared/ring/reader.h"
 
 #define UNANSWERED_ROUNDS 5 /* two would do: one may have begun before the call */
@@ -15,44 +15,45 @@
 #define DEFINITION_PAGES 64
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
 
-static void count_pages_in_rings(struct arena *arena, const struct lane *lane, uint32_t pages)
+static void count_pages_in_rings(struct arena *arena, const struct ring_group *group,
+                                 uint32_t pages)
 {
     /* Pairs with the acquire in damage_count_pages(). The second count only guides a choice. */
     __atomic_fetch_add(&arena->header->pages_in_rings, pages, __ATOMIC_RELEASE);
-    if (lane->channel)
-        __atomic_fetch_add(&lane->channel->pages, pages, __ATOMIC_RELAXED);
+    if (group->channel)
+        __atomic_fetch_add(&group->channel->pages, pages, __ATOMIC_RELAXED);
 }
 
-static bool claim_new(struct arena *arena, const struct lane *lane, uint64_t self,
+static bool claim_new(struct arena *arena, const struct ring_group *group, uint64_t self,
                       struct ring_writer *writer)
 {
     if (arena_rings_used(arena) == arena->ring_slots)
         return false;
 
-    uint32_t first =
-        pool_take(arena, lane->channel, 2, lane->kind == RING_FORMATS ? FOR_FORMATS : FOR_NEW_RING);
+    uint32_t first = pool_take(arena, group->channel, 2,
+                               group->kind == RING_FORMATS ? FOR_FORMATS : FOR_NEW_RING);
 
     if (first == NO_PAGE)
         return false;
 
     /* Relaxed, like the rest: ring_create() publishes the ring. */
     uint32_t index = __atomic_fetch_add(&arena->header->rings_used, 1, __ATOMIC_RELAXED);
-    struct page_trailer label = {.arena = arena->id, .ring = index, .kind = (uint16_t)lane->kind};
+    struct page_trailer label = {.arena = arena->id, .ring = index, .kind = (uint16_t)group->kind};
 
     if (index >= arena->ring_slots)
         return false;
     __atomic_store_n(&arena->rings[index].owner, self, __ATOMIC_RELAXED);
-    __atomic_store_n(&arena->rings[index].channel, lane->slot, __ATOMIC_RELAXED);
+    __atomic_store_n(&arena->rings[index].channel, group->slot, __ATOMIC_RELAXED);
     ring_create(&arena->rings[index], &arena->pool, first, &label);
-    count_pages_in_rings(arena, lane, 2);
-    if (lane->channel)
-        __atomic_fetch_add(&lane->channel->rings, 1, __ATOMIC_RELAXED);
+    count_pages_in_rings(arena, group, 2);
+    if (group->channel)
+        __atomic_fetch_add(&group->channel->rings, 1, __ATOMIC_RELAXED);
     ring_adopt(writer, &arena->rings[index], &arena->pool);
     return true;
 }
 
 /* Relaxed: these loads only guide a choice. */
-static uint64_t still_since(const struct arena *arena, const struct ring *ring, uint64_t owner)
+static uint64_t idle_since(const struct arena *arena, const struct ring *ring, uint64_t owner)
 {
     const struct page *page =
         pool_page(&arena->pool, __atomic_load_n(&ring->page, __ATOMIC_RELAXED));
@@ -61,8 +62,9 @@ static uint64_t still_since(const struct arena *arena, const struct ring *ring, 
 }
 
 /* Of the rings whose writers had gone by `until`, takes the one that has been still for longest. */
-static bool claim_abandoned(struct arena *arena, const struct lane *lane, bool from_any_channel,
-                            uint64_t until, uint64_t self, struct ring_writer *writer)
+static bool claim_abandoned(struct arena *arena, const struct ring_group *group,
+                            bool from_any_channel, uint64_t until, uint64_t self,
+                            struct ring_writer *writer)
 {
     struct ring *oldest;
     uint64_t oldest_owner;
@@ -74,18 +76,18 @@ static bool claim_abandoned(struct arena *arena, const struct lane *lane, bool f
         for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
             struct ring *ring = &arena->rings[i];
 
-            if (!ring_is_ready(ring) || ring->kind != lane->kind ||
+            if (!ring_is_ready(ring) || ring->kind != group->kind ||
                 (!from_any_channel &&
-                 __atomic_load_n(&ring->channel, __ATOMIC_RELAXED) != lane->slot))
+                 __atomic_load_n(&ring->channel, __ATOMIC_RELAXED) != group->slot))
                 continue;
 
             uint64_t owner = __atomic_load_n(&ring->owner, __ATOMIC_RELAXED);
 
             if (owner == known_alive || arena_owner_lives(owner, self)) {
                 known_alive = owner;
-            } else if (still_since(arena, ring, owner) < oldest_time) {
+            } else if (idle_since(arena, ring, owner) < oldest_time) {
                 oldest = ring;
-                oldest_time = still_since(arena, ring, owner);
+                oldest_time = idle_since(arena, ring, owner);
                 oldest_owner = owner;
             }
         }
@@ -94,43 +96,43 @@ static bool claim_abandoned(struct arena *arena, const struct lane *lane, bool f
         /* The acquire pairs with the release in rings_give_back(). */
     } while (!__atomic_compare_exchange_n(&oldest->owner, &oldest_owner, self, false,
                                           __ATOMIC_ACQUIRE, __ATOMIC_RELAXED));
-    show_acquire(oldest);
-    __atomic_store_n(&oldest->channel, lane->slot, __ATOMIC_RELAXED);
+    tsan_acquire(oldest);
+    __atomic_store_n(&oldest->channel, group->slot, __ATOMIC_RELAXED);
     ring_adopt(writer, oldest, &arena->pool);
     return true;
 }
 
 /* Where nothing is drained, a dead thread's ring is its only history. */
-static bool spares_dead_threads(const struct arena *arena, const struct lane *lane)
+static bool spares_dead_threads(const struct arena *arena, const struct ring_group *group)
 {
-    if (lane->kind != RING_EVENTS || arena_on_full(arena) != ON_FULL_OVERWRITE)
+    if (group->kind != RING_EVENTS || arena_on_full(arena) != ON_FULL_OVERWRITE)
         return false;
     return pool_is_below(arena, FOR_DEAD_THREADS) &&
-           (!lane->channel ||
-            __atomic_load_n(&lane->channel->rings, __ATOMIC_RELAXED) < SPARED_RINGS);
+           (!group->channel ||
+            __atomic_load_n(&group->channel->rings, __ATOMIC_RELAXED) < SPARED_RINGS);
 }
 
-bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
+bool rings_claim(struct arena *arena, const struct ring_group *group, uint64_t self,
                  struct ring_writer *writer)
 {
     /* Relaxed: it only guides a choice. */
-    uint64_t opened_at = __atomic_load_n(&lane->opened_at, __ATOMIC_RELAXED);
+    uint64_t opened_at = __atomic_load_n(&group->opened_at, __ATOMIC_RELAXED);
 
-    if (opened_at && claim_abandoned(arena, lane, false, opened_at, self, writer))
+    if (opened_at && claim_abandoned(arena, group, false, opened_at, self, writer))
         return true;
-    if (spares_dead_threads(arena, lane) && claim_new(arena, lane, self, writer))
+    if (spares_dead_threads(arena, group) && claim_new(arena, group, self, writer))
         return true;
     /* Another channel's ring is taken only where a launcher drains it first. */
-    return claim_abandoned(arena, lane, false, UINT64_MAX, self, writer) ||
-           claim_new(arena, lane, self, writer) ||
+    return claim_abandoned(arena, group, false, UINT64_MAX, self, writer) ||
+           claim_new(arena, group, self, writer) ||
            (arena->header->allocated && arena_on_full(arena) != ON_FULL_OVERWRITE &&
-            claim_abandoned(arena, lane, true, UINT64_MAX, self, writer));
+            claim_abandoned(arena, group, true, UINT64_MAX, self, writer));
 }
 
 void rings_give_back(struct ring_writer *writer, uint64_t time)
 {
     __atomic_store_n(&writer->ring->released_at, time, __ATOMIC_RELAXED);
-    show_release(writer->ring);
+    tsan_release(writer->ring);
     /* Pairs with the acquire in claim_abandoned(). */
     __atomic_store_n(&writer->ring->owner, 0, __ATOMIC_RELEASE);
 }
@@ -169,47 +171,49 @@ static void call_collector(struct arena *arena, struct ring *ring)
         futex_signal(&arena->header->doorbell);
 }
 
-static enum pool_ceiling ceiling_for(const struct arena *arena, const struct lane *lane,
+static enum pool_ceiling ceiling_for(const struct arena *arena, const struct ring_group *group,
                                      uint32_t pages, bool inherited)
 {
-    if (lane->kind != RING_EVENTS)
-        return lane->kind == RING_FORMATS ? FOR_FORMATS : FOR_DEFINITIONS;
-    if (!lane->channel)
+    if (group->kind != RING_EVENTS)
+        return group->kind == RING_FORMATS ? FOR_FORMATS : FOR_DEFINITIONS;
+    if (!group->channel)
         return FOR_SMALL_RING;
     /* Each process starts a page, so short ones would fill the pool with next to nothing. */
     if (inherited && arena_on_full(arena) == ON_FULL_OVERWRITE)
         return FOR_DEAD_PROCESSES;
-    if (__atomic_load_n(&lane->channel->pages, __ATOMIC_RELAXED) < lane->page_limit)
+    if (__atomic_load_n(&group->channel->pages, __ATOMIC_RELAXED) < group->page_limit)
         return FOR_FIRST_RING;
     return pages < SMALL_RING_PAGES ? FOR_SMALL_RING : FOR_LARGE_RING;
 }
 
 /* Whether all of the oldest page is from channels that had the slot before. */
-static bool ends_in_earlier_channel(const struct lane *lane, const struct ring_writer *writer)
+static bool ends_in_earlier_channel(const struct ring_group *group,
+                                    const struct ring_writer *writer)
 {
     const struct page *oldest = pool_page(writer->pool, writer->page->trailer.next);
 
     return pool_page(writer->pool, oldest->trailer.next)->timestamp <
-           arena_channel_renamed_at(lane->channel);
+           arena_channel_renamed_at(group->channel);
 }
 
-static bool grow(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
+static bool grow(struct arena *arena, const struct ring_group *group, struct ring_writer *writer,
                  uint32_t process)
 {
     /* Relaxed: only this writer changes it. */
     uint32_t pages = __atomic_load_n(&writer->ring->pages, __ATOMIC_RELAXED);
     bool inherited =
-        writer->page->trailer.owner.process != process || ends_in_earlier_channel(lane, writer);
+        writer->page->trailer.owner.process != process || ends_in_earlier_channel(group, writer);
 
-    if (lane->kind == RING_EVENTS && pages >= lane->page_limit)
+    if (group->kind == RING_EVENTS && pages >= group->page_limit)
         return false;
 
-    uint32_t page = pool_take(arena, lane->channel, 1, ceiling_for(arena, lane, pages, inherited));
+    uint32_t page =
+        pool_take(arena, group->channel, 1, ceiling_for(arena, group, pages, inherited));
 
     if (page == NO_PAGE)
         return false;
     ring_grow(writer, page);
-    count_pages_in_rings(arena, lane, 1);
+    count_pages_in_rings(arena, group, 1);
     return true;
 }
 
@@ -217,7 +221,7 @@ static bool grow(struct arena *arena, const struct lane *lane, struct ring_write
  * A collector that goes its rounds and never answers cannot make sense of the ring. One that is
  * only slow, or stopped, finishes no round.
  */
-static void stop_waiting_in_vain(struct arena *arena)
+static void report_jammed_ring(struct arena *arena)
 {
     /* Relaxed: it guards no data. */
     __atomic_fetch_or(&arena->header->flags, ARENA_SCRIBBLED, __ATOMIC_RELAXED);
@@ -247,7 +251,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
         if (!timed_out)
             unanswered = 0;
         else if (unanswered >= UNANSWERED_ROUNDS)
-            stop_waiting_in_vain(arena);
+            report_jammed_ring(arena);
     }
 }
 
@@ -264,52 +268,52 @@ uint32_t rings_definition_pages(const struct arena *arena)
 }
 
 /* A dead process's definitions are spared for as long as its threads' events are. */
-static bool make_room_for_definitions(struct arena *arena, const struct lane *lane,
+static bool make_room_for_definitions(struct arena *arena, const struct ring_group *group,
                                       struct ring_writer *writer, uint32_t process)
 {
     const struct page_trailer *next = &pool_page(writer->pool, writer->page->trailer.next)->trailer;
-    bool is_stale = next->sequence < lane->needed_from;
+    bool is_stale = next->sequence < group->needed_from;
 
     if (ring_can_turn(writer) ||
         (is_stale && (next->owner.process == process || !pool_is_below(arena, FOR_DEAD_THREADS))))
         return true;
     /* In a full arena the newest are worth more, unless the ring can hold next to nothing. */
-    return grow(arena, lane, writer, process) || is_stale ||
+    return grow(arena, group, writer, process) || is_stale ||
            writer->ring->pages > rings_definition_pages(arena);
 }
 
-static void outlive_visitor(struct arena *arena)
+static void expire_override(struct arena *arena)
 {
-    if (loan_settle_on_full(arena))
+    if (override_expire_on_full(arena))
         notice("the collector has died, so the program's own settings hold again; for the trace, "
                "run: flyrec recover %s",
                arena->path);
 }
 
-bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
-                     uint32_t process)
+bool rings_make_room(struct arena *arena, const struct ring_group *group,
+                     struct ring_writer *writer, uint32_t process)
 {
-    outlive_visitor(arena);
+    expire_override(arena);
 
     struct ring *ring = writer->ring;
-    bool drained = rings_are_drained(arena, lane->kind);
+    bool drained = rings_are_drained(arena, group->kind);
     uint64_t backlog = writer->sequence - __atomic_load_n(&ring->consumed, __ATOMIC_RELAXED);
 
-    if (!drained && lane->kind == RING_DEFINITIONS)
-        return make_room_for_definitions(arena, lane, writer, process);
-    if (drained && backlog > lane->batch_pages)
+    if (!drained && group->kind == RING_DEFINITIONS)
+        return make_room_for_definitions(arena, group, writer, process);
+    if (drained && backlog > group->batch_pages)
         call_collector(arena, ring);
     /* What a visitor has taken is still the program's history, should it crash later. */
     bool grows_first = drained && !arena->header->allocated;
 
-    if ((!grows_first && ring_can_turn(writer)) || grow(arena, lane, writer, process) ||
+    if ((!grows_first && ring_can_turn(writer)) || grow(arena, group, writer, process) ||
         ring_can_turn(writer))
         return true;
     if (drained) {
         call_collector(arena, ring);
         wait_for_collector(arena, writer);
-        outlive_visitor(arena);
+        expire_override(arena);
     }
     return ring_can_turn(writer) ||
-           (lane->kind == RING_EVENTS && arena_on_full(arena) == ON_FULL_OVERWRITE);
+           (group->kind == RING_EVENTS && arena_on_full(arena) == ON_FULL_OVERWRITE);
 }

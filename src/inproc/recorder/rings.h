@@ -6,7 +6,7 @@
 #include "shared/ring/writer.h"
 
 /* What a set of rings is for: a channel, or one of the tracer's own purposes. */
-struct lane {
+struct ring_group {
     enum ring_kind kind;
     uint32_t slot;                 /* as in struct ring */
     struct arena_channel *channel; /* or NULL */
@@ -20,7 +20,7 @@ struct lane {
  * Gives `writer` a ring of this lane: a new one, or one whose writer has gone. `self` is from
  * arena_owner_self(). Returns false when the arena has none left.
  */
-bool rings_claim(struct arena *arena, const struct lane *lane, uint64_t self,
+bool rings_claim(struct arena *arena, const struct ring_group *group, uint64_t self,
                  struct ring_writer *writer);
 
 void rings_give_back(struct ring_writer *writer, uint64_t time);
@@ -41,5 +41,5 @@ uint32_t rings_definition_pages(const struct arena *arena);
  * Grows, waits or overwrites until the ring can turn. False if the event must be dropped. `process`
  * is the writer's number.
  */
-bool rings_make_room(struct arena *arena, const struct lane *lane, struct ring_writer *writer,
-                     uint32_t process);
+bool rings_make_room(struct arena *arena, const struct ring_group *group,
+                     struct ring_writer *writer, uint32_t process);

@@ -8,13 +8,13 @@
 extern void sanitizer_release(const void *address) __asm__("__tsan_release") __attribute__((weak));
 extern void sanitizer_acquire(const void *address) __asm__("__tsan_acquire") __attribute__((weak));
 
-static inline void show_release(const void *address)
+static inline void tsan_release(const void *address)
 {
     if (sanitizer_release)
         sanitizer_release(address);
 }
 
-static inline void show_acquire(const void *address)
+static inline void tsan_acquire(const void *address)
 {
     if (sanitizer_acquire)
         sanitizer_acquire(address);

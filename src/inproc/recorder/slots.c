@@ -6,7 +6,7 @@
 #include "inproc/recorder/pool.h"
 #include "inproc/recorder/process.h"
 #include "shared/arena/channel.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 
 #include <unistd.h>
 
@@ -25,7 +25,7 @@ bool slots_are_scarce(void)
 }
 
 /* Whether its process has gone. One that seems to be us may be from before an exec. */
-static bool is_left(const struct arena_channel *slot, uint64_t *owner)
+static bool is_abandoned(const struct arena_channel *slot, uint64_t *owner)
 {
     if (arena_channel_state(slot) == CHANNEL_UNREADY || arena_channel_is_frozen(slot))
         return false;
@@ -53,7 +53,7 @@ uint32_t slots_inherit(const struct arena_channel *wanted)
 
         if (arena_channel_state(slot) == CHANNEL_UNREADY ||
             strncmp(slot->name, wanted->name, sizeof slot->name) != 0 ||
-            slot_ring_pages(slot) != slot_ring_pages(wanted) || !is_left(slot, &owner))
+            slot_ring_pages(slot) != slot_ring_pages(wanted) || !is_abandoned(slot, &owner))
             continue;
         if (spared && arena_channel_state(slot) != CHANNEL_EXITED && owner != process_self())
             spared--;
@@ -64,7 +64,7 @@ uint32_t slots_inherit(const struct arena_channel *wanted)
 }
 
 /* Of the slots that other processes have left, the one that has had its name for longest. */
-static uint32_t find_oldest_left(uint64_t *oldest_owner)
+static uint32_t find_oldest_abandoned(uint64_t *oldest_owner)
 {
     uint32_t oldest = 0, spared = (uint32_t)min_u64(SPARED_SLOTS, process_arena.channel_slots / 4);
     uint64_t oldest_time = UINT64_MAX, owner;
@@ -74,8 +74,8 @@ static uint32_t find_oldest_left(uint64_t *oldest_owner)
         const struct arena_channel *slot = slot_at(number);
 
         /* The time comes first, since to ask whether a process lives takes a system call. */
-        if ((!spared && arena_channel_renamed_at(slot) >= oldest_time) || !is_left(slot, &owner) ||
-            owner == process_self())
+        if ((!spared && arena_channel_renamed_at(slot) >= oldest_time) ||
+            !is_abandoned(slot, &owner) || owner == process_self())
             continue;
         if (spared && arena_channel_state(slot) == CHANNEL_OPEN) {
             spared--;
@@ -94,7 +94,7 @@ uint32_t slots_take_over(const struct arena_channel *wanted)
     uint64_t owner = 0;
 
     do
-        number = find_oldest_left(&owner);
+        number = find_oldest_abandoned(&owner);
     while (number && !adopt(slot_at(number), owner));
     if (number)
         slot_rename(slot_at(number), wanted);
@@ -134,10 +134,10 @@ void slot_rename(struct arena_channel *slot, const struct arena_channel *wanted)
     __atomic_store_n(&slot->renamed_at, clock_now(), __ATOMIC_RELAXED);
 }
 
-void slot_promise_pages(struct arena_channel *slot, bool has_own_sizes)
+void slot_promise_pages(struct arena_channel *slot, bool has_explicit_sizes)
 {
     uint32_t pages = slot_ring_pages(slot);
-    uint32_t wanted = has_own_sizes ? pages : (uint32_t)min_u64(pages, DEFAULT_PROMISE_PAGES);
+    uint32_t wanted = has_explicit_sizes ? pages : (uint32_t)min_u64(pages, DEFAULT_PROMISE_PAGES);
     /* Relaxed, as in pool.c: these are only counts. */
     uint32_t has = slot_pages(slot) + __atomic_load_n(&slot->promised, __ATOMIC_RELAXED);
 
@@ -145,11 +145,11 @@ void slot_promise_pages(struct arena_channel *slot, bool has_own_sizes)
         return;
 
     uint32_t promised = pool_promise(&process_arena, wanted - has,
-                                     has_own_sizes ? FOR_ASKED_PROMISE : FOR_DEFAULT_PROMISE);
+                                     has_explicit_sizes ? FOR_ASKED_PROMISE : FOR_DEFAULT_PROMISE);
     bool is_new = arena_channel_state(slot) == CHANNEL_UNREADY && !arena_channel_renamed_at(slot);
 
     __atomic_fetch_add(&slot->promised, promised, __ATOMIC_RELAXED);
-    if (has_own_sizes && is_new && promised < pages && !process_arena.header->allocated &&
+    if (has_explicit_sizes && is_new && promised < pages && !process_arena.header->allocated &&
         process_arena.header->creator == (uint32_t)getpid())
         notice("channel %s has room for only %u of its %u KiB; FLYREC_ARENA_SIZE gives more",
                slot->name, promised * (PAGE_BYTES >> 10), pages * (PAGE_BYTES >> 10));

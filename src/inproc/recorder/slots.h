@@ -25,7 +25,7 @@ uint32_t slots_add(const struct arena_channel *wanted);
 void slot_rename(struct arena_channel *slot, const struct arena_channel *wanted);
 
 /* Keeps room for one thread's ring, so that other channels cannot take it first. */
-void slot_promise_pages(struct arena_channel *slot, bool has_own_sizes);
+void slot_promise_pages(struct arena_channel *slot, bool has_explicit_sizes);
 
 /* A closed channel needs no room. */
 void slot_withdraw_promise(struct arena_channel *slot);

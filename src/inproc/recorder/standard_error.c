@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ROOM_PATIENCE_MS 100
+#define WRITE_TIMEOUT_MS 100
 
 static bool is_remembered;
 static struct stat at_load; /* all zero if it was closed */
@@ -34,7 +34,7 @@ static bool is_for_messages(void)
 /* A full pipe, or a terminal on hold, would block the program. */
 static bool has_room(void)
 {
-    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, ROOM_PATIENCE_MS) != 0;
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, WRITE_TIMEOUT_MS) != 0;
 }
 
 /* A pipe that nobody reads raises SIGPIPE, and a file at the limit of `ulimit -f` SIGXFSZ. */

@@ -73,7 +73,7 @@ bool threads_prepare(void)
     return has_key;
 }
 
-void thread_enrol(void)
+void thread_register_exit(void)
 {
     if (!recorder_thread.ending)
         pthread_setspecific(thread_exit, &recorder_thread);
@@ -96,7 +96,7 @@ struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel)
         if (!__atomic_compare_exchange_n(&recorder_thread.channels, &none, mapped, false,
                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             munmap(mapped, sizeof *mapped);
-        thread_enrol();
+        thread_register_exit();
     }
     if (channel >= recorder_thread.channel_ends[level])
         recorder_thread.channel_ends[level] = channel + 1;

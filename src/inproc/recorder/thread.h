@@ -16,7 +16,7 @@ struct channel_writers {
     struct ring_writer at[RECORDER_LEVELS][MAX_CHANNELS];
 };
 
-struct diversion;
+struct redirect;
 
 struct recorder_thread {
     unsigned level; /* writes in progress on this thread */
@@ -26,7 +26,7 @@ struct recorder_thread {
     uint64_t named_at; /* when `name` was asked for, which takes a system call */
     char name[16];
     struct ring_writer writers[RECORDER_LEVELS]; /* the tracer's */
-    struct diversion *diversion;                 /* see inproc/recorder/excerpts.h; or NULL */
+    struct redirect *redirect;                   /* see inproc/recorder/redirect.h; or NULL */
     bool ending;                                 /* its destructor has run, and may not run again */
 };
 
@@ -53,7 +53,7 @@ void thread_end_write(const struct nesting *nesting);
 bool threads_prepare(void);
 
 /* Has this thread's rings given back when it ends. */
-void thread_enrol(void);
+void thread_register_exit(void);
 
 /* NULL without memory. Call it during a write at that level. */
 struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel);

@@ -186,5 +186,5 @@ void values_write_unlisted(struct values *values, struct destination to, const s
         records_write_event(to, &unlisted_schema, time, event_fixed_part(&unlisted_schema, &event),
                             event_spans(&unlisted_schema, &event));
     else
-        records_count_unplaced(to.lane);
+        records_count_unplaced(to.group);
 }

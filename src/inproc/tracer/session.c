@@ -64,7 +64,7 @@ static bool start_recording(void)
     session_settings = *settings;
     session_offloads = selection_of_offloads(settings);
     session_records_blocks = selection_to_record(settings, "clCreateSubBuffer").succeeded;
-    session_captures = recorder_wishes() & ARENA_CAPTURES;
+    session_captures = recorder_capture_flags() & ARENA_CAPTURES;
     session_inspects = session_captures || settings->hash || settings->nan;
     session_reads_back = session_inspects || settings->values;
     session_scoreboard = scoreboard_open(&process_arena);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shared/arena/arena.h"
 
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,7 +63,7 @@ static bool map(struct arena *arena, int fd, const struct arena_header *header, 
     arena->bytes = bytes;
     arena->is_shared = sharing != MAP_PRIVATE;
     arena->lock = -1;
-    arena->presence = NULL;
+    arena->writer_lock = NULL;
     return true;
 }
 
@@ -158,7 +158,7 @@ bool arena_create(struct arena *arena, const char *directory, const struct arena
     bool locked = mapped && plan->collected && flock(fd, LOCK_EX) == 0;
 
     if (mapped && !plan->collected)
-        presence_begin(arena, fd);
+        arena_register_writer(arena, fd);
     if (mapped)
         *arena->header = *header;
     else
@@ -220,14 +220,14 @@ bool arena_open(struct arena *arena, const char *path, enum arena_access access,
                   map(arena, fd, &header, shared ? MAP_SHARED : MAP_PRIVATE, error);
 
     if (opened && access == ARENA_WRITER)
-        presence_begin(arena, fd);
+        arena_register_writer(arena, fd);
     close(fd);
     return opened;
 }
 
 void arena_close(struct arena *arena)
 {
-    presence_end(arena);
+    arena_unregister_writer(arena);
     munmap(arena->header, arena->bytes);
     if (arena->lock >= 0)
         close(arena->lock);

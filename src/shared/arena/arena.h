@@ -102,11 +102,11 @@ struct arena_header {
     uint32_t holds;           /* processes that recorded and have not exited, and frozen channels */
     uint64_t found_dead;      /* real time, when a later program first saw it without users */
     uint32_t rounds;          /* of a launcher, which serves every waiting writer in each */
-    uint32_t pulse;           /* a collector counts here whenever it gets some work done */
+    uint32_t heartbeat;       /* a collector counts here whenever it gets some work done */
 
     uint64_t counters[COUNTER_SLOTS];
-    uint32_t visitor, visit;          /* shared/arena/loan.h; zero in 0.1.0, like the next */
-    uint16_t identity[IDENTITY_KEYS]; /* shared/arena/identity.h */
+    uint32_t attached_tid, attach_state; /* shared/arena/override.h; zero in 0.1.0, like the next */
+    uint16_t identity[IDENTITY_KEYS];    /* shared/arena/identity.h */
     char host[64];
     char spool[3840]; /* the collector's spool file, if it has one */
 };
@@ -132,11 +132,11 @@ struct arena_channel {
     uint32_t sub_buffer_count;
     uint32_t promised; /* pages of the pool that only this channel may take */
     uint32_t rings;
-    uint32_t pages;       /* in its rings */
-    uint32_t knows_loans; /* its process does; zero in 0.1.0, like `renamed_at` and `loan` */
-    uint64_t renamed_at;  /* older events in its rings are those of channels that had it before */
-    uint32_t limit;       /* levels below it are kept */
-    uint32_t loan;        /* shared/arena/loan.h */
+    uint32_t pages;           /* in its rings */
+    uint32_t knows_overrides; /* its process does; zero in 0.1.0, like `renamed_at` and `loan` */
+    uint64_t renamed_at; /* older events in its rings are those of channels that had it before */
+    uint32_t limit;      /* levels below it are kept */
+    uint32_t override;   /* shared/arena/override.h */
     char name[CHANNEL_NAME_BYTES];
 };
 
@@ -156,7 +156,7 @@ struct arena {
     size_t bytes;
     bool is_shared;      /* changes reach the file */
     int lock;            /* the collector's descriptor, or -1 */
-    void *presence;      /* a writer's; see shared/arena/presence.h */
+    void *writer_lock;   /* a writer's; see shared/arena/liveness.h */
     char path[PATH_MAX]; /* empty if it has no file */
 };
 
@@ -203,10 +203,10 @@ static inline enum on_full arena_on_full(const struct arena *arena)
 }
 
 /* Tells writers that the collector is at work, however slowly, and so is worth waiting for. */
-static inline void arena_show_life(struct arena_header *header)
+static inline void arena_heartbeat(struct arena_header *header)
 {
     /* Relaxed, as in collector_wait_goes_on(): neither guards any data. */
-    __atomic_fetch_add(&header->pulse, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&header->heartbeat, 1, __ATOMIC_RELAXED);
     if (__atomic_load_n(&header->flags, __ATOMIC_RELAXED) & ARENA_STALLED)
         __atomic_fetch_and(&header->flags, ~(uint32_t)ARENA_STALLED, __ATOMIC_RELAXED);
 }

@@ -7,22 +7,22 @@
 /* Relaxed throughout: a level guards no data. Each of these is safe in a signal handler. */
 
 #define LIMIT_MAX 8
-#define LIMIT_ASKS \
-    0xffffffffu /* flyrec.h's FLYREC_UNKNOWN_: the level is lent (shared/arena/loan.h) */
+#define LIMIT_OVERRIDDEN \
+    0xffffffffu /* flyrec.h's FLYREC_UNKNOWN_: the level is lent (shared/arena/override.h) */
 
 /* A loan has, from its lowest bit: the lent limit, the channel's own, two flags, and its visit. */
-#define LOAN_LIMIT_BITS 4
-#define LOAN_IS_MADE (1u << 8)
-#define LOAN_WAS_FROZEN (1u << 9)
-#define LOAN_VISIT_SHIFT 10
+#define OVERRIDE_LIMIT_BITS 4
+#define OVERRIDE_IS_SET (1u << 8)
+#define OVERRIDE_WAS_FROZEN (1u << 9)
+#define OVERRIDE_GENERATION_SHIFT 10
 
 /* These two members of a struct arena_channel change together. */
 struct __attribute__((aligned(8), may_alias)) channel_level {
-    uint32_t limit, loan;
+    uint32_t limit, override;
 };
 
 _Static_assert(offsetof(struct arena_channel, limit) % 8 == 0 &&
-                   offsetof(struct arena_channel, loan) ==
+                   offsetof(struct arena_channel, override) ==
                        offsetof(struct arena_channel, limit) + 4,
                "arena layout");
 
@@ -32,21 +32,21 @@ static inline struct channel_level *channel_level_of(const struct arena_channel 
                                             offsetof(struct arena_channel, limit));
 }
 
-static inline uint32_t loan_lent_limit(uint32_t loan)
+static inline uint32_t override_limit(uint32_t override)
 {
-    return (uint32_t)min_u64(loan % (1u << LOAN_LIMIT_BITS), LIMIT_MAX);
+    return (uint32_t)min_u64(override % (1u << OVERRIDE_LIMIT_BITS), LIMIT_MAX);
 }
 
-static inline uint32_t loan_own_limit(uint32_t loan)
+static inline uint32_t override_saved_limit(uint32_t override)
 {
-    return loan_lent_limit(loan >> LOAN_LIMIT_BITS);
+    return override_limit(override >> OVERRIDE_LIMIT_BITS);
 }
 
 /* The limit that would hold without a visitor. */
-static inline uint32_t channel_own_limit(struct channel_level level)
+static inline uint32_t channel_program_limit(struct channel_level level)
 {
-    return level.limit == LIMIT_ASKS ? loan_own_limit(level.loan)
-                                     : (uint32_t)min_u64(level.limit, LIMIT_MAX);
+    return level.limit == LIMIT_OVERRIDDEN ? override_saved_limit(level.override)
+                                           : (uint32_t)min_u64(level.limit, LIMIT_MAX);
 }
 
 static inline struct channel_level arena_channel_read(const struct arena_channel *channel)
@@ -66,8 +66,8 @@ static inline int arena_channel_level(const struct arena_channel *channel)
 {
     struct channel_level level = arena_channel_read(channel);
 
-    return (int)(level.limit == LIMIT_ASKS ? loan_lent_limit(level.loan)
-                                           : channel_own_limit(level)) -
+    return (int)(level.limit == LIMIT_OVERRIDDEN ? override_limit(level.override)
+                                                 : channel_program_limit(level)) -
            1;
 }
 

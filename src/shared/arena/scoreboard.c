@@ -2,7 +2,7 @@
 #include "shared/arena/scoreboard.h"
 
 #include "shared/arena/device_buffer.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +72,7 @@ bool scoreboard_read_slot(const struct scoreboard_slot *slot, struct scoreboard_
         return false;
     *copy = *slot;
     copy->id = id;
-    copy->excerpt.bytes = (uint32_t)min_u64(copy->excerpt.bytes, sizeof copy->records);
+    copy->saved.bytes = (uint32_t)min_u64(copy->saved.bytes, sizeof copy->records);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     return __atomic_load_n(&slot->id, __ATOMIC_RELAXED) == id;
 }
@@ -95,7 +95,7 @@ struct scoreboard_latch *scoreboard_earliest_latch(struct scoreboard *scoreboard
 void scoreboard_take_latch(struct scoreboard_latch *latch, struct scoreboard_latch *copy)
 {
     *copy = *latch;
-    copy->excerpt.bytes = (uint32_t)min_u64(copy->excerpt.bytes, sizeof copy->records);
+    copy->saved.bytes = (uint32_t)min_u64(copy->saved.bytes, sizeof copy->records);
     copy->nan[sizeof copy->nan - 1] = '\0';
     __atomic_store_n(&latch->time, 0, __ATOMIC_RELAXED);
     /* Pairs with the acquire in find_free(), and publishes that store. */

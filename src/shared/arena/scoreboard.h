@@ -17,25 +17,25 @@
 #define TRIGGER_COUNT 4 /* the bits of enum trigger */
 
 /*
- * Copies of a few events of one thread. Each is a struct excerpt_record and a payload, padded to
+ * Copies of a few events of one thread. Each is a struct saved_event and a payload, padded to
  * eight bytes. They lie right behind this struct.
  */
-struct excerpt {
+struct saved_events {
     struct page_owner owner;
     uint32_t bytes;
 };
 
-struct excerpt_record {
+struct saved_event {
     uint64_t time, size;
 };
 
-_Static_assert(sizeof(struct excerpt) % 8 == 0, "records are aligned");
+_Static_assert(sizeof(struct saved_events) % 8 == 0, "records are aligned");
 
 /* A command that has not ended, or an event that the host has yet to set. */
 struct scoreboard_slot {
     uint64_t owner; /* like a ring's; 0 if the slot is free */
     uint64_t id;    /* 0 until the excerpt is whole */
-    struct excerpt excerpt;
+    struct saved_events saved;
     uint8_t records[464]; /* its `launch`, `transfer`, `command` or `create` */
 };
 
@@ -57,7 +57,7 @@ struct scoreboard_latch {
     uint32_t site; /* or 0 */
     int64_t status;
     char nan[512]; /* which launch wrote what where, for TRIGGER_NAN */
-    struct excerpt excerpt;
+    struct saved_events saved;
     uint8_t records[3072];
     struct scoreboard_holding holdings[SCOREBOARD_HOLDINGS];
 };

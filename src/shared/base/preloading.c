@@ -140,7 +140,7 @@ const char *preloading_obstacle(const char *program, const char *tracer)
     return NULL;
 }
 
-bool preloading_spare(const char *program, char *list)
+bool preloading_remove_unloadable(const char *program, char *list)
 {
     bool is_changed = false;
 

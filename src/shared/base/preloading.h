@@ -28,4 +28,4 @@ const char *preloading_obstacle(const char *program, const char *tracer);
  * Takes each tracer that has such an obstacle out of `list`, which is a value of LD_PRELOAD.
  * Returns whether there was one.
  */
-bool preloading_spare(const char *program, char *list);
+bool preloading_remove_unloadable(const char *program, char *list);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shared/arena/keeping.h"
+#include "shared/arena/retention.h"
 #include "shared/events/elements.h"
 #include "shared/settings/quantities.h"
 
@@ -77,7 +77,7 @@ struct settings {
     enum on_full on_full;
     uint64_t ring_bytes;
     uint64_t arena_bytes; /* 0 for the default */
-    struct keeping_budget kept;
+    struct retention_budget kept;
     bool keep_at_exit;
     bool critical_only; /* --mode CRIT */
     enum transport transport;

@@ -16,7 +16,7 @@ static const struct {
     FROM_TO(magic, on_full),
     FROM_TO(allocated, rings_used),
     FROM_TO(channel_slots, channels_used),
-    {offsetof(struct arena_header, visitor), sizeof(struct arena_header)},
+    {offsetof(struct arena_header, attached_tid), sizeof(struct arena_header)},
 };
 
 void damage_mend_header(struct arena_header *header, const struct arena_header *sound)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/collect/device_stream.h"
 
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 #include "tool/collect/page_builder.h"
 #include "util/alloc.h"
 

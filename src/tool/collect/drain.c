@@ -585,7 +585,7 @@ void drain_release(struct drain_stream *stream)
         return;
     stream->released = stream->reader.position.sequence;
     ring_release(&stream->reader);
-    arena_show_life(stream->drain->arena->header);
+    arena_heartbeat(stream->drain->arena->header);
     futex_signal(&stream->reader.ring->drained);
 }
 

@@ -34,7 +34,7 @@ static bool is_sound(const struct arena_channel *slot)
     enum channel_state state = arena_channel_state(slot);
 
     return state > CHANNEL_UNREADY && state <= CHANNEL_EXITED &&
-           (slot->limit <= LIMIT_MAX || slot->limit == LIMIT_ASKS) && slot->frozen <= 1 &&
+           (slot->limit <= LIMIT_MAX || slot->limit == LIMIT_OVERRIDDEN) && slot->frozen <= 1 &&
            slot->sub_buffer_count >= 2 && slot->name[0] && !slot->name[CHANNEL_NAME_BYTES - 1];
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/collect/survey.h"
 
-#include "shared/arena/loan.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
+#include "shared/arena/override.h"
 #include "tool/collect/drain.h"
 #include "tool/collect/lookup.h"
 #include "util/alloc.h"
@@ -181,7 +181,7 @@ void survey_take(struct survey *survey, struct arena *arena)
     bool has_writers = arena_has_writers(arena);
 
     *survey = (struct survey){.collected = arena_has_collector(arena)};
-    loans_settle(arena);
+    overrides_expire(arena);
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++)
         add_channel(survey, arena, i, has_writers);
     add_calls(survey, arena, has_writers || survey->collected);

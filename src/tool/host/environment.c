@@ -112,7 +112,8 @@ void environment_spare(struct environment *environment, const char *program)
 {
     for (size_t i = 0; i < environment->count; i++)
         if (starts_with(environment->assignments[i], PRELOAD_PREFIX))
-            preloading_spare(program, environment->assignments[i] + strlen(PRELOAD_PREFIX));
+            preloading_remove_unloadable(program,
+                                         environment->assignments[i] + strlen(PRELOAD_PREFIX));
 }
 
 void environment_free(struct environment *environment)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/host/processes.h"
 
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 #include "shared/base/affix.h"
 #include "shared/ring/reader.h"
 #include "util/alloc.h"

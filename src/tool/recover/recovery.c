@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/recover/recovery.h"
 
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 #include "tool/collect/lookup.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/recover/kernel_recovery.h"

@@ -89,7 +89,8 @@ static void say_stopped(const struct capture *capture)
     text_free(&budget);
 }
 
-/* Returns whether it was still capturing. Relaxed, here and below, as in recorder_wishes(). */
+/* Returns whether it was still capturing. Relaxed, here and below, as in recorder_capture_flags().
+ */
 static bool tell_to_stop(struct launch *launch)
 {
     return __atomic_fetch_and(&launch->arena.header->flags,

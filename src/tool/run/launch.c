@@ -5,7 +5,7 @@
 #include "shared/arena/folder.h"
 #include "shared/arena/futex.h"
 #include "shared/arena/identity.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 #include "tool/collect/damage.h"
 #include "tool/host/executable.h"
 #include "tool/host/processes.h"
@@ -94,8 +94,8 @@ static bool make_arena(struct launch *launch, const struct settings *settings, e
 
     if (!folder_find(folder, error))
         return false;
-    keeping_make_room(folder, settings->kept,
-                      needs_scoreboard(settings) ? scoreboard_file_bytes() : 0);
+    retention_make_room(folder, settings->kept,
+                        needs_scoreboard(settings) ? scoreboard_file_bytes() : 0);
     if (!arena_create(&launch->arena, folder, &plan, error))
         return false;
     identity_of_command(launch->arena.header, launch->path, launch->argv);
@@ -245,7 +245,7 @@ bool launch_wait(struct launch *launch, uint64_t timeout_ns)
     futex_sleep(&header->doorbell, launch->doorbell_seen,
                 launch->ended ? min_u64(timeout_ns, ORPHAN_POLL_NS) : timeout_ns);
     launch->doorbell_seen = futex_read(&header->doorbell);
-    arena_show_life(header);
+    arena_heartbeat(header);
     reap(launch);
     damage_mend_header(header, &launch->as_launched);
     return !launch->ended || follows_orphans(launch);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "shared/arena/channel.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 #include "shared/base/list.h"
 #include "shared/events/levels.h"
 #include "tool/collect/kernel/folder.h"

@@ -28,7 +28,7 @@ static void after_write(void *context, uint64_t bytes)
     struct sink *sink = context;
 
     /* To a slow reader, one round's text may take longer than a writer waits for a sign of life. */
-    arena_show_life(sink->arena);
+    arena_heartbeat(sink->arena);
     take_place(sink);
     sink->written += bytes;
     if (!sink->cap || sink->written <= (sink->evicts ? 2 : 1) * sink->cap)

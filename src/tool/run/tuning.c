@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/tuning.h"
 
-#include "shared/arena/loan.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
+#include "shared/arena/override.h"
 #include "shared/base/list.h"
 #include "shared/events/levels.h"
 #include "tool/collect/lookup.h"
@@ -27,7 +27,7 @@ void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
     uint64_t self = arena_owner_self();
 
     *tuning = (struct tuning){arena};
-    loans_settle(arena);
+    overrides_expire(arena);
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++) {
         struct arena_channel *slot = &arena->channels[i];
 
@@ -102,13 +102,13 @@ void tuning_apply(struct tuning *tuning, const char *rules)
 
 void tuning_lend(struct tuning *tuning, const char *rules)
 {
-    apply(tuning, rules, loan_lend_level);
+    apply(tuning, rules, override_set_level);
 }
 
 void tuning_undo(struct tuning *tuning)
 {
     for (uint32_t i = 0, count = arena_channels_used(tuning->arena); i < count; i++)
-        loan_return_level(tuning->arena, &tuning->arena->channels[i]);
+        override_restore_level(tuning->arena, &tuning->arena->channels[i]);
 }
 
 void tuning_free(struct tuning *tuning)

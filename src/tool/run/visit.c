@@ -2,9 +2,9 @@
 #include "tool/run/visit.h"
 
 #include "shared/arena/futex.h"
-#include "shared/arena/keeping.h"
-#include "shared/arena/loan.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
+#include "shared/arena/override.h"
+#include "shared/arena/retention.h"
 #include "tool/collect/lookup.h"
 #include "tool/run/launch.h"
 
@@ -50,7 +50,7 @@ bool visit_prepare(struct visit *visit, pid_t pid, struct error *error)
     if (!ready)
         arena_close(arena);
     else
-        loans_begin(arena);
+        overrides_begin(arena);
     return ready;
 }
 
@@ -108,10 +108,10 @@ void visit_end(struct visit *visit)
 {
     struct arena *arena = &visit->arena;
 
-    loans_end(arena);
+    overrides_end(arena);
     if (visit->finished) {
         memset(arena->header->spool, 0, sizeof arena->header->spool);
-        keeping_remove_if_finished(arena);
+        retention_remove_if_finished(arena);
     }
     arena_close(arena);
 }

@@ -17,7 +17,7 @@ struct visit {
 
 /*
  * Becomes the arena's one collector. Until visit_begin(), the program notices nothing; and what
- * changes then is only lent (shared/arena/loan.h).
+ * changes then is only lent (shared/arena/override.h).
  */
 bool visit_prepare(struct visit *visit, pid_t pid, struct error *error);
 

@@ -160,7 +160,7 @@ static __attribute__((noinline)) void copy_at(const struct stream_command *comma
         copies_inspect(stream, command->inspection, when);
     /* The inputs are then in the trace even if this is the launch that faults. */
     if (when == MOMENT_BEFORE &&
-        (command->synchronise || (recorder_wishes() & ARENA_HOLDS_LAUNCHES)))
+        (command->synchronise || (recorder_capture_flags() & ARENA_HOLDS_LAUNCHES)))
         stream_drain(stream, FOR_LONG);
     overhead_end(stream, overhead);
 }

@@ -70,7 +70,7 @@ static void describe_image(struct module *module, struct span image, const char 
 
     if (!module->unsearched && points_are_wanted())
         image_visit_code(image, define_points_in, NULL);
-    if (recorder_wishes() & ARENA_CAPTURES)
+    if (recorder_capture_flags() & ARENA_CAPTURES)
         build = code_record_build(
             code_record((struct code_event){.kind = CODE_BINARY, .data = image}), NULL);
     modules_lock();

@@ -123,8 +123,8 @@ static __attribute__((noinline)) bool spare_program(const struct exec_call *call
     else if (searches && !strchr(call->path, '/'))
         search_path(call->path, program);
     else
-        return preloading_spare(call->path, list);
-    return preloading_spare(program, list);
+        return preloading_remove_unloadable(call->path, list);
+    return preloading_remove_unloadable(program, list);
 }
 
 static int start_program(const struct exec_call *call, char *const envp[])

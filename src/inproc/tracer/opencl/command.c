@@ -427,7 +427,7 @@ void command_run(struct command *command)
         queue_note_command(command->queue, command->id, command->is_barrier);
     }
     /* The inputs are then in the trace even if this is the launch that kills the process. */
-    if (before && (command->synchronise || ((recorder_wishes() & ARENA_HOLDS_LAUNCHES) &&
+    if (before && (command->synchronise || ((recorder_capture_flags() & ARENA_HOLDS_LAUNCHES) &&
                                             command_outlasts_hazards(command)))) {
         wait_if_safe(command, before);
         watch_catch_up_with(&command->queue->watches, command_may_wait(command) ? command->id : 0);

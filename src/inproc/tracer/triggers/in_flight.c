@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/triggers/in_flight.h"
 
-#include "inproc/recorder/excerpts.h"
 #include "inproc/recorder/process.h"
 #include "inproc/recorder/recorder.h"
+#include "inproc/recorder/redirect.h"
 #include "inproc/tracer/objects/entry_map.h"
 #include "inproc/tracer/session.h"
 
@@ -22,7 +22,7 @@ struct listed {
     struct scoreboard_slot *slot; /* or NULL */
     uint32_t site;
     bool is_host_event, is_awaited;
-    _Alignas(8) struct excerpt excerpt;
+    _Alignas(8) struct saved_events saved;
     uint8_t records[ROOM];
 };
 
@@ -81,8 +81,8 @@ static void give_out_slots(void)
         TAILQ_REMOVE(&without_slot, oldest, link);
         /* The fence and the release pair with those in scoreboard_read_slot(). */
         __atomic_thread_fence(__ATOMIC_RELEASE);
-        oldest->slot->excerpt = oldest->excerpt;
-        memcpy(oldest->slot->records, oldest->records, oldest->excerpt.bytes);
+        oldest->slot->saved = oldest->saved;
+        memcpy(oldest->slot->records, oldest->records, oldest->saved.bytes);
         __atomic_store_n(&oldest->slot->id, oldest->entry.key, __ATOMIC_RELEASE);
     }
 }
@@ -90,16 +90,16 @@ static void give_out_slots(void)
 static void list(uint64_t id, uint32_t site, struct span waits, struct event_type *type,
                  uint64_t time, const void *event)
 {
-    struct diversion diversion;
+    struct redirect redirect;
     struct listed made;
 
     memset(&made, 0, offsetof(struct listed, records));
     made.entry.key = id;
     made.site = site;
     made.is_host_event = type == &create_schema;
-    excerpt_begin(&diversion, &made.excerpt, ROOM);
+    redirect_begin(&redirect, &made.saved, ROOM);
     record_event(type, time, event);
-    excerpt_end(&diversion);
+    redirect_end(&redirect);
     session_lock();
     for (size_t i = 0; i < waits.size / sizeof id; i++) {
         struct listed *awaited =
@@ -112,7 +112,7 @@ static void list(uint64_t id, uint32_t site, struct span waits, struct event_typ
     struct listed *listed = take_spare();
 
     if (listed) {
-        memcpy(listed, &made, offsetof(struct listed, records) + made.excerpt.bytes);
+        memcpy(listed, &made, offsetof(struct listed, records) + made.saved.bytes);
         if (entry_map_add(&by_id, &listed->entry))
             TAILQ_INSERT_TAIL(&without_slot, listed, link);
         else
@@ -129,7 +129,7 @@ static void shorten_launch(struct launch_event *launch, char name[static NAME_BY
         launch->kernel = string_span(name);
     }
     if (payload_size(launch_schema.fixed_size, event_spans(&launch_schema, launch),
-                     launch_schema.span_count) > ROOM - sizeof(struct excerpt_record))
+                     launch_schema.span_count) > ROOM - sizeof(struct saved_event))
         launch->arguments = launch->pointers = string_span(NULL);
 }
 
@@ -204,16 +204,16 @@ void in_flight_abandon_host_event(uint64_t id)
         in_flight_remove(id);
 }
 
-uint32_t in_flight_copy(uint64_t id, struct excerpt *excerpt, size_t room)
+uint32_t in_flight_copy(uint64_t id, struct saved_events *saved, size_t room)
 {
     session_lock();
 
     const struct listed *listed = (struct listed *)entry_map_find(&by_id, id);
     uint32_t site = listed ? listed->site : 0;
 
-    if (listed && (size_t)excerpt->bytes + listed->excerpt.bytes <= room) {
-        memcpy((uint8_t *)(excerpt + 1) + excerpt->bytes, listed->records, listed->excerpt.bytes);
-        excerpt->bytes += listed->excerpt.bytes;
+    if (listed && (size_t)saved->bytes + listed->saved.bytes <= room) {
+        memcpy((uint8_t *)(saved + 1) + saved->bytes, listed->records, listed->saved.bytes);
+        saved->bytes += listed->saved.bytes;
     }
     session_unlock();
     return site;

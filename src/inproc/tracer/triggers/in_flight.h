@@ -20,8 +20,8 @@ void in_flight_remove(uint64_t id);
 /* The program has released the host's event. It stays listed if a command waits for it. */
 void in_flight_abandon_host_event(uint64_t id);
 
-/* Adds the command's event to the excerpt, if it is listed and fits. Returns its site, or 0. */
-uint32_t in_flight_copy(uint64_t id, struct excerpt *excerpt, size_t room);
+/* Adds the command's event to `saved`, if it is listed and fits. Returns its site, or 0. */
+uint32_t in_flight_copy(uint64_t id, struct saved_events *saved, size_t room);
 
 /* All commands so far in that queue have been submitted. */
 void in_flight_note_flush(int64_t queue);

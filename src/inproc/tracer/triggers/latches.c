@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/triggers/latches.h"
 
-#include "inproc/recorder/excerpts.h"
 #include "inproc/recorder/process.h"
+#include "inproc/recorder/redirect.h"
 #include "inproc/tracer/call/encode.h"
 #include "inproc/tracer/sites/sites.h"
 #include "inproc/tracer/triggers/in_flight.h"
@@ -71,7 +71,7 @@ static struct scoreboard_latch *open_latch(unsigned trigger, uint32_t site, uint
     latch->site = site;
     latch->status = 0;
     latch->nan[0] = '\0';
-    latch->excerpt.bytes = 0;
+    latch->saved.bytes = 0;
     memcpy(latch->holdings, session_scoreboard->holdings, sizeof latch->holdings);
     return latch;
 }
@@ -94,43 +94,43 @@ void latch_failed_call(const struct call *call)
     struct scoreboard_latch *latch =
         trigger ? open_latch(trigger, site_of(call->caller), detail) : NULL;
     uint64_t now = clock_now();
-    struct diversion diversion;
+    struct redirect redirect;
 
     if (!latch)
         return;
     latch->status = call->status;
-    excerpt_begin(&diversion, &latch->excerpt, sizeof latch->records);
+    redirect_begin(&redirect, &latch->saved, sizeof latch->records);
     encode_entry(call->function, call);
-    excerpt_end(&diversion);
-    in_flight_copy(call->command, &latch->excerpt, sizeof latch->records);
-    excerpt_begin(&diversion, &latch->excerpt, sizeof latch->records);
+    redirect_end(&redirect);
+    in_flight_copy(call->command, &latch->saved, sizeof latch->records);
+    redirect_begin(&redirect, &latch->saved, sizeof latch->records);
     encode_exit(call->function, call, now);
-    excerpt_end(&diversion);
+    redirect_end(&redirect);
     close_latch(latch, now);
 }
 
 static void close_with(struct scoreboard_latch *latch, struct event_type *type, uint64_t time,
                        const void *event)
 {
-    struct diversion diversion;
+    struct redirect redirect;
 
-    excerpt_begin(&diversion, &latch->excerpt, sizeof latch->records);
+    redirect_begin(&redirect, &latch->saved, sizeof latch->records);
     record_event(type, time, event);
-    excerpt_end(&diversion);
+    redirect_end(&redirect);
     close_latch(latch, max_u64(time, clock_now()));
 }
 
 void latch_failed_command(const struct complete_event *end, uint64_t time)
 {
     unsigned trigger = end->bystander ? 0 : trigger_of(end->status, false);
-    uint32_t site = in_flight_copy(end->command, &(struct excerpt){0}, 0);
+    uint32_t site = in_flight_copy(end->command, &(struct saved_events){0}, 0);
     struct scoreboard_latch *latch =
         trigger ? open_latch(trigger, site, (uint16_t)end->status) : NULL;
 
     if (!latch)
         return;
     latch->status = end->status;
-    in_flight_copy(end->command, &latch->excerpt, sizeof latch->records);
+    in_flight_copy(end->command, &latch->saved, sizeof latch->records);
     close_with(latch, &complete_schema, time, end);
 }
 

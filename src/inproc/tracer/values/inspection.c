@@ -382,7 +382,7 @@ static void record_capture(const struct inspection *inspection, const struct foo
 struct inspection *inspection_start(const struct footprint *footprint,
                                     const struct inspection_plan *plan, size_t *events)
 {
-    bool captures = recorder_wishes() & ARENA_CAPTURES;
+    bool captures = recorder_capture_flags() & ARENA_CAPTURES;
     struct inspection *inspection =
         captures || session_settings.hash || session_settings.nan
             ? malloc(sizeof *inspection + footprint->count * sizeof(struct inspected))
@@ -418,7 +418,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
     if (captures)
         record_capture(inspection, footprint);
     /* Under --last this case may be gone by the time that a later one is compared. */
-    if (recorder_wishes() & ARENA_HOLDS_LAUNCHES)
+    if (recorder_capture_flags() & ARENA_HOLDS_LAUNCHES)
         footprint_assume_written(footprint);
     return inspection;
 }

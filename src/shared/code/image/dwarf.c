@@ -9,24 +9,24 @@
 #define MAX_TYPE_DEPTH 16
 
 /* At the first fault it jumps to its end, where everything reads as zero. */
-struct cursor {
+struct dwarf_cursor {
     const uint8_t *at, *end;
 };
 
-struct unit {
+struct dwarf_unit {
     const uint8_t *start, *end;
-    struct cursor shapes[MAX_CODES]; /* by the code of an abbreviation */
+    struct dwarf_cursor shapes[MAX_CODES]; /* by the code of an abbreviation */
     FILE *out;
 };
 
-struct entry {
+struct dwarf_entry {
     uint64_t tag; /* 0 ends a list of children */
     bool has_children;
     const char *name, *symbol;
     uint64_t type; /* from the start of the unit; 0 for void */
 };
 
-static uint64_t take(struct cursor *cursor, uint64_t bytes)
+static uint64_t take(struct dwarf_cursor *cursor, uint64_t bytes)
 {
     bool fits = bytes <= (uint64_t)(cursor->end - cursor->at);
     uint64_t value = fits ? load_unsigned(cursor->at, bytes) : 0;
@@ -35,7 +35,7 @@ static uint64_t take(struct cursor *cursor, uint64_t bytes)
     return value;
 }
 
-static uint64_t take_leb128(struct cursor *cursor)
+static uint64_t take_leb128(struct dwarf_cursor *cursor)
 {
     uint64_t value = 0, byte = 0x80;
 
@@ -46,7 +46,7 @@ static uint64_t take_leb128(struct cursor *cursor)
     return value;
 }
 
-static const char *take_string(struct cursor *cursor)
+static const char *take_string(struct dwarf_cursor *cursor)
 {
     const char *string = (const char *)cursor->at;
     size_t left = (size_t)(cursor->end - cursor->at), length = strnlen(string, left);
@@ -55,7 +55,7 @@ static const char *take_string(struct cursor *cursor)
     return length < left && !strpbrk(string, "\t\n\f") ? string : NULL;
 }
 
-static uint64_t take_value(struct cursor *cursor, uint64_t form)
+static uint64_t take_value(struct dwarf_cursor *cursor, uint64_t form)
 {
     static const uint8_t sizes[] = {
         [DW_FORM_addr] = 8,  [DW_FORM_data1] = 1, [DW_FORM_data2] = 2, [DW_FORM_data4] = 4,
@@ -75,17 +75,17 @@ static uint64_t take_value(struct cursor *cursor, uint64_t form)
     return 0;
 }
 
-static struct entry take_entry(const struct unit *unit, struct cursor *cursor)
+static struct dwarf_entry take_entry(const struct dwarf_unit *unit, struct dwarf_cursor *cursor)
 {
     uint64_t code = take_leb128(cursor);
-    struct entry entry = {0};
+    struct dwarf_entry entry = {0};
 
     if (code && (code >= MAX_CODES || !unit->shapes[code].at))
         cursor->at = cursor->end;
     if (!code || cursor->at == cursor->end)
         return entry;
 
-    struct cursor shape = unit->shapes[code];
+    struct dwarf_cursor shape = unit->shapes[code];
 
     entry.tag = take_leb128(&shape);
     entry.has_children = take(&shape, 1);
@@ -105,13 +105,14 @@ static struct entry take_entry(const struct unit *unit, struct cursor *cursor)
 }
 
 /* `alias` is the nearest typedef, for a struct that has no other name. */
-static void write_type(const struct unit *unit, uint64_t offset, const char *alias, unsigned depth)
+static void write_type(const struct dwarf_unit *unit, uint64_t offset, const char *alias,
+                       unsigned depth)
 {
-    struct cursor cursor = {unit->start, unit->end};
+    struct dwarf_cursor cursor = {unit->start, unit->end};
 
     take(&cursor, offset && depth < MAX_TYPE_DEPTH ? offset : UINT64_MAX);
 
-    struct entry type = take_entry(unit, &cursor);
+    struct dwarf_entry type = take_entry(unit, &cursor);
 
     if (type.tag == DW_TAG_typedef || type.tag == DW_TAG_volatile_type ||
         type.tag == DW_TAG_restrict_type) {
@@ -125,7 +126,7 @@ static void write_type(const struct unit *unit, uint64_t offset, const char *ali
     }
 }
 
-static void index_abbreviations(struct unit *unit, struct cursor table)
+static void index_abbreviations(struct dwarf_unit *unit, struct dwarf_cursor table)
 {
     memset(unit->shapes, 0, sizeof unit->shapes);
     for (uint64_t code; (code = take_leb128(&table));) {
@@ -139,12 +140,12 @@ static void index_abbreviations(struct unit *unit, struct cursor table)
     }
 }
 
-static void write_unit(const struct unit *unit, struct cursor cursor)
+static void write_unit(const struct dwarf_unit *unit, struct dwarf_cursor cursor)
 {
     int64_t depth = 0, of_parameters = -1;
 
     while (cursor.at < cursor.end) {
-        struct entry entry = take_entry(unit, &cursor);
+        struct dwarf_entry entry = take_entry(unit, &cursor);
 
         if (entry.tag == DW_TAG_subprogram && entry.symbol && entry.has_children &&
             of_parameters < 0) {
@@ -161,8 +162,8 @@ static void write_unit(const struct unit *unit, struct cursor cursor)
 
 char *dwarf_declarations(struct span info, struct span abbreviations)
 {
-    struct unit *unit = abbreviations.size ? malloc(sizeof *unit) : NULL;
-    struct cursor all = {info.data, (const uint8_t *)info.data + info.size};
+    struct dwarf_unit *unit = abbreviations.size ? malloc(sizeof *unit) : NULL;
+    struct dwarf_cursor all = {info.data, (const uint8_t *)info.data + info.size};
     char *text = NULL;
     size_t size;
 
@@ -171,9 +172,9 @@ char *dwarf_declarations(struct span info, struct span abbreviations)
         return NULL;
     }
     while (all.at < all.end) {
-        struct cursor table = {abbreviations.data,
-                               (const uint8_t *)abbreviations.data + abbreviations.size};
-        struct cursor cursor = all;
+        struct dwarf_cursor table = {abbreviations.data,
+                                     (const uint8_t *)abbreviations.data + abbreviations.size};
+        struct dwarf_cursor cursor = all;
 
         take(&all, take(&all, 4));
         unit->start = cursor.at;

@@ -18,7 +18,7 @@
 #define MEMBER_ZSTD 0x8000
 #define MAX_UNPACKED_BYTES (1u << 30)
 
-struct wrapper {
+struct fatbin_wrapper {
     uint32_t magic, version;
     const void *fatbin;
 };
@@ -29,7 +29,7 @@ struct fatbin {
     uint64_t bytes;
 };
 
-struct member {
+struct fatbin_member {
     uint16_t kind, version;
     uint32_t header_bytes;
     uint64_t bytes;
@@ -106,7 +106,7 @@ static uint64_t cubin_bytes(struct span cubin)
 struct span image_extent(const void *image)
 {
     struct span open_ended = {image, SIZE_MAX};
-    struct wrapper wrapper;
+    struct fatbin_wrapper wrapper;
     struct fatbin fatbin;
 
     if (strnlen(image, sizeof wrapper.magic) < sizeof wrapper.magic)
@@ -147,7 +147,7 @@ static void take_declarations(void *result, struct span cubin)
         *(char **)result = dwarf_declarations(info, section_named(cubin, ".debug_abbrev"));
 }
 
-static void visit_member(const struct member *member, struct span body, image_visitor *visit,
+static void visit_member(const struct fatbin_member *member, struct span body, image_visitor *visit,
                          void *context)
 {
     size_t size = member->unpacked_bytes;
@@ -169,7 +169,7 @@ static void visit_first(struct span image, uint16_t kind, uint64_t flags, image_
                         void *context)
 {
     struct fatbin fatbin;
-    struct member member;
+    struct fatbin_member member;
 
     if (!has_magic(image, FATBIN_MAGIC) || !load(image, 0, &fatbin, sizeof fatbin))
         return;

@@ -53,7 +53,7 @@ static struct token peek(struct lexer lexer)
     return lexer_next(&lexer);
 }
 
-static void add_expanded(struct expansion *expansion, struct lexer lexer, struct words *out)
+static void add_expanded(struct macro_expansion *expansion, struct lexer lexer, struct words *out)
 {
     bool is_first = true;
 
@@ -77,7 +77,7 @@ static void add_plain(struct lexer lexer, bool is_quoted, struct words *out)
 }
 
 /* The last definition comes first. */
-static const struct macro *definition_of(struct expansion *expansion, struct token name)
+static const struct macro *definition_of(struct macro_expansion *expansion, struct token name)
 {
     const struct macros *macros = expansion->macros;
     struct choice *choice = expansion->choices, *end = choice + expansion->choice_count;
@@ -99,7 +99,7 @@ static const struct macro *definition_of(struct expansion *expansion, struct tok
     return found;
 }
 
-bool expansion_next_choice(struct expansion *expansion)
+bool expansion_next_choice(struct macro_expansion *expansion)
 {
     for (; expansion->choice_count; expansion->choice_count--) {
         struct choice *last = &expansion->choices[expansion->choice_count - 1];
@@ -154,7 +154,7 @@ static const struct lexer *argument_for(const struct invocation *invocation, str
     return NULL;
 }
 
-static void substitute(struct expansion *expansion, struct lexer body,
+static void substitute(struct macro_expansion *expansion, struct lexer body,
                        const struct invocation *invocation, struct words *out)
 {
     for (bool is_first = true, pastes = false; expansion->budget;
@@ -181,8 +181,8 @@ static void substitute(struct expansion *expansion, struct lexer body,
 }
 
 /* A result that ends in a macro's name takes its arguments from what follows. */
-static void rescan(struct expansion *expansion, const struct macro *macro, struct lexer result,
-                   struct lexer *rest, struct words *out)
+static void rescan(struct macro_expansion *expansion, const struct macro *macro,
+                   struct lexer result, struct lexer *rest, struct words *out)
 {
     bool is_first = true;
 
@@ -193,7 +193,7 @@ static void rescan(struct expansion *expansion, const struct macro *macro, struc
     expansion->depth--;
 }
 
-void expansion_add(struct expansion *expansion, struct token token, struct lexer *rest,
+void expansion_add(struct macro_expansion *expansion, struct token token, struct lexer *rest,
                    struct words *out)
 {
     const struct macro *macro = token.kind == TOKEN_NAME && expansion->depth < EXPANSION_MAX_DEPTH

@@ -17,7 +17,7 @@ struct words {
 struct lexer words_lexer(const struct words *words);
 
 /* Set the first two, and zero the rest. */
-struct expansion {
+struct macro_expansion {
     const struct macros *macros;
     uint64_t budget; /* of tokens; at 0 it gives no more */
     uint32_t line;   /* for __LINE__ */
@@ -31,8 +31,8 @@ struct expansion {
 };
 
 /* Expands `token`, which has just been taken from `rest`, with the arguments that follow it. */
-void expansion_add(struct expansion *expansion, struct token token, struct lexer *rest,
+void expansion_add(struct macro_expansion *expansion, struct token token, struct lexer *rest,
                    struct words *out);
 
 /* Moves on to the next combination of the definitions that were met. False after the last. */
-bool expansion_next_choice(struct expansion *expansion);
+bool expansion_next_choice(struct macro_expansion *expansion);

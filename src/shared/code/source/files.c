@@ -10,7 +10,7 @@
 #define MAX_FILE_BYTES (64u << 20)
 
 /* On the heap, since a thread of the program's may have a small stack. */
-struct search {
+struct include_search {
     struct source_files files; /* first: source_files_free() frees the whole through it */
     const struct compilation *compilation;
     include_visitor *visit;
@@ -51,7 +51,7 @@ static char *file_in(const char *folder, size_t length, const char *name)
 }
 
 /* Beside the file that includes it, in the folders of -I, and in the working folder. */
-static char *locate(struct search *search, const char *includer, bool quoted)
+static char *locate(struct include_search *search, const char *includer, bool quoted)
 {
     const char *slash = quoted && includer ? strrchr(includer, '/') : NULL;
     const char *options = search->compilation->options;
@@ -62,7 +62,7 @@ static char *locate(struct search *search, const char *includer, bool quoted)
     return path ? path : file_in(".", 1, search->name);
 }
 
-static const char *given_text(const struct search *search)
+static const char *given_text(const struct include_search *search)
 {
     const struct compilation *compilation = search->compilation;
 
@@ -72,10 +72,10 @@ static const char *given_text(const struct search *search)
     return NULL;
 }
 
-static void follow(struct search *search, const struct source_file *file, const char *path,
+static void follow(struct include_search *search, const struct source_file *file, const char *path,
                    unsigned depth);
 
-static void add_include(struct search *search, const struct include *include,
+static void add_include(struct include_search *search, const struct include *include,
                         const struct source_file *from, const char *includer, unsigned depth)
 {
     struct source_files *files = &search->files;
@@ -101,7 +101,7 @@ static void add_include(struct search *search, const struct include *include,
     free(found);
 }
 
-static void follow(struct search *search, const struct source_file *file, const char *path,
+static void follow(struct include_search *search, const struct source_file *file, const char *path,
                    unsigned depth)
 {
     struct lexer source = lexer_over(file->text, strlen(file->text));
@@ -116,7 +116,7 @@ static void follow(struct search *search, const struct source_file *file, const 
 struct source_files *source_files_read(const struct compilation *compilation, uint32_t mark,
                                        include_visitor *visit, void *context)
 {
-    struct search *search = compilation->source ? calloc(1, sizeof *search) : NULL;
+    struct include_search *search = compilation->source ? calloc(1, sizeof *search) : NULL;
 
     if (!search)
         return NULL;

@@ -27,13 +27,13 @@ bool includes_next(struct lexer *source, struct macros *macros, struct include *
     return false;
 }
 
-struct spelling {
+struct path_builder {
     char *path;
     size_t length;
     unsigned expansions;
 };
 
-static void spell(struct spelling *to, const struct macros *macros, struct lexer words)
+static void spell(struct path_builder *to, const struct macros *macros, struct lexer words)
 {
     for (struct token token; (token = lexer_next(&words)).kind != TOKEN_END;) {
         const struct macro *macro = token.kind == TOKEN_NAME ? macros_find(macros, token) : NULL;
@@ -51,7 +51,7 @@ bool include_path(const struct include *include, const struct macros *macros,
 {
     const char *text = include->spelling.data;
     size_t size = include->spelling.size;
-    struct spelling spelling = {path};
+    struct path_builder spelling = {path};
 
     if (*text != '"' && *text != '<') {
         spell(&spelling, macros, lexer_over(text, size));

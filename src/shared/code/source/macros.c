@@ -94,14 +94,14 @@ enum truth macros_defined(const struct macros *macros, struct token name)
     return macros->incomplete ? MAYBE : NO;
 }
 
-struct value {
+struct if_value {
     bool known;
     int64_t number;
 };
 
-static const struct value unknown = {false, 0};
+static const struct if_value unknown = {false, 0};
 
-struct parser {
+struct if_parser {
     const struct macros *macros;
     struct lexer lexer;
     struct token token;
@@ -110,7 +110,7 @@ struct parser {
     bool lost; /* in something that it does not understand */
 };
 
-static struct token take(struct parser *parser)
+static struct token take(struct if_parser *parser)
 {
     struct token token = parser->token;
 
@@ -118,7 +118,7 @@ static struct token take(struct parser *parser)
     return token;
 }
 
-static bool accept(struct parser *parser, const char *text)
+static bool accept(struct if_parser *parser, const char *text)
 {
     bool found = token_is(parser->token, text);
 
@@ -127,49 +127,49 @@ static bool accept(struct parser *parser, const char *text)
     return found;
 }
 
-static struct value parse_binary(struct parser *parser, int weakest);
-static struct value parse_unary(struct parser *parser);
+static struct if_value parse_binary(struct if_parser *parser, int weakest);
+static struct if_value parse_unary(struct if_parser *parser);
 
-static struct value parse_defined(struct parser *parser)
+static struct if_value parse_defined(struct if_parser *parser)
 {
     bool parenthesised = accept(parser, "(");
     enum truth defined = macros_defined(parser->macros, take(parser));
 
     parser->lost |= parenthesised && !accept(parser, ")");
-    return (struct value){defined != MAYBE, defined == YES};
+    return (struct if_value){defined != MAYBE, defined == YES};
 }
 
-static struct value parse_number(struct token token)
+static struct if_value parse_number(struct token token)
 {
     char digits[32] = "";
 
     memcpy(digits, token.text, min_u64(token.length, sizeof digits - 1));
-    return (struct value){true, (int64_t)strtoull(digits, NULL, 0)};
+    return (struct if_value){true, (int64_t)strtoull(digits, NULL, 0)};
 }
 
 /* Only a body that is one operand is followed: a looser one would bind to its neighbours. */
-static struct value parse_macro(struct parser *parser, struct token name)
+static struct if_value parse_macro(struct if_parser *parser, struct token name)
 {
     const struct macro *macro = macros_find(parser->macros, name);
     enum truth defined = macros_defined(parser->macros, name);
 
     if (defined != YES || macro->takes_arguments)
-        return (struct value){defined == NO, 0};
+        return (struct if_value){defined == NO, 0};
 
-    struct parser body = *parser;
+    struct if_parser body = *parser;
 
     body.lexer = macro->body;
     take(&body);
 
-    struct value value = parse_unary(&body);
+    struct if_value value = parse_unary(&body);
 
     parser->lost |= body.lost || body.token.kind != TOKEN_END;
     return value;
 }
 
-static struct value parse_operand(struct parser *parser, struct token token)
+static struct if_value parse_operand(struct if_parser *parser, struct token token)
 {
-    struct value value = unknown;
+    struct if_value value = unknown;
 
     if (token.kind == TOKEN_NUMBER)
         return parse_number(token);
@@ -187,9 +187,9 @@ static struct value parse_operand(struct parser *parser, struct token token)
     return value;
 }
 
-static struct value parse_unary(struct parser *parser)
+static struct if_value parse_unary(struct if_parser *parser)
 {
-    struct value value = unknown;
+    struct if_value value = unknown;
 
     parser->lost |= parser->depth == MAX_DEPTH || ++*parser->steps > MAX_STEPS;
     if (!parser->lost) {
@@ -229,7 +229,7 @@ static const struct {
     [TIMES] = {"*", 7},    [OVER] = {"/", 7},      [MODULO] = {"%", 7},
 };
 
-static struct value apply(enum binary binary, struct value left, struct value right)
+static struct if_value apply(enum binary binary, struct if_value left, struct if_value right)
 {
     int64_t a = left.number, b = right.number;
     int64_t divisor = b > 0 ? b : 1;
@@ -253,18 +253,18 @@ static struct value apply(enum binary binary, struct value left, struct value ri
 
     /* One side can settle these whatever the other is. */
     if (binary == OR && ((left.known && a) || (right.known && b)))
-        return (struct value){true, 1};
+        return (struct if_value){true, 1};
     if (binary == AND && ((left.known && !a) || (right.known && !b)))
-        return (struct value){true, 0};
+        return (struct if_value){true, 0};
     /* What becomes of a negative number depends on whether the other side is unsigned. */
     bool defined = binary < LESS || (a >= 0 && b >= (binary >= OVER));
 
-    return (struct value){left.known && right.known && defined, results[binary]};
+    return (struct if_value){left.known && right.known && defined, results[binary]};
 }
 
-static struct value parse_binary(struct parser *parser, int weakest)
+static struct if_value parse_binary(struct if_parser *parser, int weakest)
 {
-    struct value value = parse_unary(parser);
+    struct if_value value = parse_unary(parser);
 
     for (;;) {
         enum binary binary = 0;
@@ -281,11 +281,11 @@ static struct value parse_binary(struct parser *parser, int weakest)
 enum truth macros_evaluate(const struct macros *macros, struct lexer expression)
 {
     unsigned steps = 0;
-    struct parser parser = {.macros = macros, .lexer = expression, .steps = &steps};
+    struct if_parser parser = {.macros = macros, .lexer = expression, .steps = &steps};
 
     take(&parser);
 
-    struct value value = parse_binary(&parser, 0);
+    struct if_value value = parse_binary(&parser, 0);
 
     if (!value.known || parser.lost || parser.token.kind != TOKEN_END)
         return MAYBE;

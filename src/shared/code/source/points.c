@@ -11,8 +11,8 @@
 #define TOKEN_BUDGET 20000000
 #define MAX_COMBINATIONS 64
 
-struct scan {
-    struct expansion expansion;
+struct point_scan {
+    struct macro_expansion expansion;
     const char *file;
     device_point_visitor *visit;
     void *context;
@@ -36,13 +36,13 @@ static uint32_t take_digits(const char **at, int base, size_t most)
     return value;
 }
 
-static void add_byte(struct scan *scan, uint32_t byte)
+static void add_byte(struct point_scan *scan, uint32_t byte)
 {
     if (scan->length < sizeof scan->format)
         scan->format[scan->length++] = (char)byte;
 }
 
-static void add_utf8(struct scan *scan, uint32_t code)
+static void add_utf8(struct point_scan *scan, uint32_t code)
 {
     unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
@@ -52,7 +52,7 @@ static void add_utf8(struct scan *scan, uint32_t code)
 }
 
 /* `at` is behind the backslash. The literal's closing quote ends any digits. */
-static const char *add_escape(struct scan *scan, const char *at)
+static const char *add_escape(struct point_scan *scan, const char *at)
 {
     static const char letters[] = "abefnrtv", meanings[] = "\a\b\033\f\n\r\t\v";
     char first = *at++;
@@ -71,7 +71,7 @@ static const char *add_escape(struct scan *scan, const char *at)
 }
 
 /* Joins the string literals up to a comma or a parenthesis. False if there is anything else. */
-static bool take_format(struct scan *scan, struct lexer *lexer)
+static bool take_format(struct point_scan *scan, struct lexer *lexer)
 {
     struct token token;
 
@@ -112,7 +112,7 @@ static unsigned take_kind(struct token name, struct lexer *lexer)
     return kind < FLYREC_KINDS && token_is(lexer_next(lexer), ",") ? kind + !begins : FLYREC_KINDS;
 }
 
-static void visit_points(struct scan *scan, const struct words *words)
+static void visit_points(struct point_scan *scan, const struct words *words)
 {
     struct lexer lexer = words_lexer(words);
 
@@ -136,7 +136,8 @@ static bool is_own(struct token name)
 }
 
 /* The name with the list in parentheses behind it, if there is one. A class is never expanded. */
-static void expand_call(struct scan *scan, struct token name, struct lexer *rest, struct words *out)
+static void expand_call(struct point_scan *scan, struct token name, struct lexer *rest,
+                        struct words *out)
 {
     size_t depth = 0,
            literal_tokens = token_is(name, "FLYREC_BEGIN") || token_is(name, "FLYREC_END") ? 2 : 0;
@@ -160,7 +161,7 @@ static void expand_call(struct scan *scan, struct token name, struct lexer *rest
     }
 }
 
-static void scan_call(struct scan *scan, struct token name, struct lexer *lexer)
+static void scan_call(struct point_scan *scan, struct token name, struct lexer *lexer)
 {
     const struct lexer start = *lexer;
     struct words words = {0};
@@ -176,7 +177,7 @@ static void scan_call(struct scan *scan, struct token name, struct lexer *lexer)
     free(words.text);
 }
 
-static void scan_file(struct scan *scan, const struct source_file *file)
+static void scan_file(struct point_scan *scan, const struct source_file *file)
 {
     struct lexer lexer = lexer_over(file->text, strlen(file->text));
     const char *counted = file->text;
@@ -197,14 +198,14 @@ static void scan_file(struct scan *scan, const struct source_file *file)
 
 void source_points(const struct source_files *files, device_point_visitor *visit, void *context)
 {
-    struct scan *scan = malloc(sizeof *scan);
+    struct point_scan *scan = malloc(sizeof *scan);
     struct macros users = {0};
 
     for (size_t i = 0; i < files->macros.count; i++)
         if (!is_own(files->macros.list[i].name))
             macros_add(&users, files->macros.list[i]);
     if (scan)
-        *scan = (struct scan){{&users, TOKEN_BUDGET}, NULL, visit, context};
+        *scan = (struct point_scan){{&users, TOKEN_BUDGET}, NULL, visit, context};
     for (size_t i = 0; scan && i < files->count; i++)
         scan_file(scan, &files->list[i]);
     free(users.list);

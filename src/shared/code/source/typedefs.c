@@ -18,7 +18,7 @@ struct condition {
 };
 
 /* The words of the typedef being read, with macros expanded. */
-struct declaration {
+struct typedef_words {
     bool open;
     bool plain; /* nothing but names so far */
     struct token words[MAX_WORDS];
@@ -26,13 +26,13 @@ struct declaration {
     struct token last_name;
 };
 
-struct scanner {
+struct typedef_scanner {
     struct typedefs *typedefs;
     struct macros macros;
     struct condition conditions[MAX_NESTING];
     size_t nesting;
     size_t braces;
-    struct declaration declaration;
+    struct typedef_words declaration;
 };
 
 static enum truth both(enum truth a, enum truth b)
@@ -40,12 +40,12 @@ static enum truth both(enum truth a, enum truth b)
     return a < b ? a : b;
 }
 
-static enum truth active(const struct scanner *scanner)
+static enum truth active(const struct typedef_scanner *scanner)
 {
     return scanner->conditions[scanner->nesting].active;
 }
 
-static void enter_branch(struct scanner *scanner, enum truth holds)
+static void enter_branch(struct typedef_scanner *scanner, enum truth holds)
 {
     struct condition *condition = &scanner->conditions[scanner->nesting];
 
@@ -54,7 +54,7 @@ static void enter_branch(struct scanner *scanner, enum truth holds)
         condition->taken = holds;
 }
 
-static void define(struct scanner *scanner, struct lexer line, enum truth defined)
+static void define(struct typedef_scanner *scanner, struct lexer line, enum truth defined)
 {
     struct macro macro = macro_read(line);
 
@@ -63,7 +63,8 @@ static void define(struct scanner *scanner, struct lexer line, enum truth define
 }
 
 /* The test of an #ifndef. An include guard is taken to be open, though its name may be reserved. */
-static enum truth is_undefined(const struct scanner *scanner, struct token name, struct lexer ahead)
+static enum truth is_undefined(const struct typedef_scanner *scanner, struct token name,
+                               struct lexer ahead)
 {
     bool guard = !macros_find(&scanner->macros, name) && token_is(lexer_next(&ahead), "#") &&
                  token_is(lexer_next(&ahead), "define") && tokens_equal(lexer_next(&ahead), name) &&
@@ -73,7 +74,7 @@ static enum truth is_undefined(const struct scanner *scanner, struct token name,
 }
 
 /* Returns false if the conditions nest too deeply to follow. */
-static bool directive(struct scanner *scanner, struct lexer *source)
+static bool directive(struct typedef_scanner *scanner, struct lexer *source)
 {
     struct lexer line = lexer_take_line(source);
     struct token name = lexer_next(&line);
@@ -130,9 +131,9 @@ static void remember(struct typedefs *typedefs, const struct typedef_entry *entr
     typedefs->list[typedefs->count++] = *entry;
 }
 
-static void end_declaration(struct scanner *scanner)
+static void end_declaration(struct typedef_scanner *scanner)
 {
-    const struct declaration *declaration = &scanner->declaration;
+    const struct typedef_words *declaration = &scanner->declaration;
     struct typedef_entry entry = {"", ""};
     char type[MAX_WORDS * TYPE_NAME_MAX] = "";
     size_t length = 0;
@@ -151,9 +152,9 @@ static void end_declaration(struct scanner *scanner)
     remember(scanner->typedefs, &entry);
 }
 
-static void add_word(struct scanner *scanner, struct token token, unsigned depth)
+static void add_word(struct typedef_scanner *scanner, struct token token, unsigned depth)
 {
-    struct declaration *declaration = &scanner->declaration;
+    struct typedef_words *declaration = &scanner->declaration;
     const struct macro *macro =
         token.kind == TOKEN_NAME ? macros_find(&scanner->macros, token) : NULL;
 
@@ -175,9 +176,9 @@ static void add_word(struct scanner *scanner, struct token token, unsigned depth
     }
 }
 
-static void ordinary_token(struct scanner *scanner, struct token token)
+static void ordinary_token(struct typedef_scanner *scanner, struct token token)
 {
-    struct declaration *declaration = &scanner->declaration;
+    struct typedef_words *declaration = &scanner->declaration;
 
     if (token_is(token, "{")) {
         scanner->braces++;
@@ -185,7 +186,7 @@ static void ordinary_token(struct scanner *scanner, struct token token)
     } else if (scanner->braces) {
         scanner->braces -= token_is(token, "}");
     } else if (token_is(token, "typedef")) {
-        *declaration = (struct declaration){.open = true, .plain = true};
+        *declaration = (struct typedef_words){.open = true, .plain = true};
     } else if (declaration->open && token_is(token, ";")) {
         end_declaration(scanner);
         declaration->open = false;
@@ -196,7 +197,7 @@ static void ordinary_token(struct scanner *scanner, struct token token)
 
 void typedefs_scan(struct typedefs *typedefs, const char *source, const char *options)
 {
-    struct scanner scanner = {.typedefs = typedefs, .conditions = {{YES, NO}}};
+    struct typedef_scanner scanner = {.typedefs = typedefs, .conditions = {{YES, NO}}};
     struct lexer lexer = lexer_over(source, strlen(source));
 
     typedefs->count = 0;

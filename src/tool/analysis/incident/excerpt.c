@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/incident/excerpt.h"
 
-bool excerpt_next(const struct excerpt *excerpt, const struct formats *formats, size_t *offset,
+bool excerpt_next(const struct saved_events *excerpt, const struct formats *formats, size_t *offset,
                   struct event *event)
 {
     const uint8_t *records = (const uint8_t *)(excerpt + 1);
-    struct excerpt_record head;
+    struct saved_event head;
     size_t start = *offset + sizeof head;
 
     if (start > excerpt->bytes)

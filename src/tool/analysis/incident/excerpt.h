@@ -6,5 +6,5 @@
 #include "tracedat/event.h"
 
 /* Start `*offset` at 0. The event points into the excerpt. False at the end, or at damage. */
-bool excerpt_next(const struct excerpt *excerpt, const struct formats *formats, size_t *offset,
+bool excerpt_next(const struct saved_events *excerpt, const struct formats *formats, size_t *offset,
                   struct event *event);

@@ -360,7 +360,7 @@ static void read_slot(struct flights *flights, const struct scoreboard_slot *slo
 {
     struct event event;
 
-    if (!excerpt_next(&slot->excerpt, flights->formats, &(size_t){0}, &event))
+    if (!excerpt_next(&slot->saved, flights->formats, &(size_t){0}, &event))
         return;
     if (event_is(&event, &create_schema))
         map_set(&flights->host_events, slot->id, flights);

@@ -49,7 +49,7 @@ static struct firing firing_of(const struct triggers *triggers,
 
     for (size_t offset = 0;
          count < MAX_CAUSE_EVENTS &&
-         excerpt_next(&latch->excerpt, triggers->evidence.formats, &offset, &events[count]);)
+         excerpt_next(&latch->saved, triggers->evidence.formats, &offset, &events[count]);)
         count += !event_is(&events[count], &stale_schema);
     return (struct firing){.trigger = latch->trigger,
                            .time = count ? events[0].time : latch->time,

@@ -9,7 +9,7 @@
 #define DEFAULT_KEPT_BYTES UINT64_MAX /* stands for half of the file system */
 
 /* What all the dead arenas of a folder may take together. */
-struct keeping_budget {
+struct retention_budget {
     uint32_t arenas;
     uint64_t bytes;
 };
@@ -20,10 +20,10 @@ struct keeping_budget {
  * new one can be made only so, with `extra_bytes` behind it in its file. Not for two threads at
  * once.
  */
-void keeping_make_room(const char *path, struct keeping_budget budget, uint64_t extra_bytes);
+void retention_make_room(const char *path, struct retention_budget budget, uint64_t extra_bytes);
 
 /* Removes the arena if it is disposable, all its writers have exited cleanly, and none froze it. */
-void keeping_remove_if_finished(const struct arena *arena);
+void retention_remove_if_finished(const struct arena *arena);
 
 /* At a clean exit, once this process is no longer present. A worker is a forked child. */
-void keeping_note_exit(const struct arena *arena, bool is_worker);
+void retention_note_exit(const struct arena *arena, bool is_worker);

@@ -8,10 +8,10 @@
 #include "shared/events/event_type.h"
 
 /* Of one event. Past it, or past the room that is left, its largest spans are left empty. */
-#define EXCERPT_PAYLOAD_MAX 1024
+#define REDIRECT_PAYLOAD_MAX 1024
 
-struct diversion {
-    struct excerpt *excerpt;
+struct redirect {
+    struct saved_events *saved;
     size_t room;
     struct nesting nesting;
 };
@@ -20,9 +20,9 @@ struct diversion {
  * Events are added to those that the excerpt has. `room` is that behind it, a multiple of eight.
  * Until the end, the thread may do nothing but record.
  */
-void excerpt_begin(struct diversion *diversion, struct excerpt *excerpt, size_t room);
-void excerpt_end(struct diversion *diversion);
+void redirect_begin(struct redirect *redirect, struct saved_events *saved, size_t room);
+void redirect_end(struct redirect *redirect);
 
 /* For the recorder. The type has been registered. */
-void excerpt_add(struct diversion *diversion, const struct event_type *type, uint64_t time,
-                 struct span fixed, const struct span *spans);
+void redirect_add(struct redirect *redirect, const struct event_type *type, uint64_t time,
+                  struct span fixed, const struct span *spans);

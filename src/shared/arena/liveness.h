@@ -11,12 +11,12 @@
 #include "shared/arena/arena.h"
 
 /* Marks this process as a writer, and gets the arena into its core dumps. `fd` is the arena's. */
-void presence_begin(struct arena *arena, int fd);
+void arena_register_writer(struct arena *arena, int fd);
 
-void presence_end(struct arena *arena);
+void arena_unregister_writer(struct arena *arena);
 
 /* For an open arena file. */
-bool presence_of_writers(int fd);
+bool arena_file_has_writers(int fd);
 
 /* Whether a process may still write to the arena. */
 bool arena_has_writers(const struct arena *arena);

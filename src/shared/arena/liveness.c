@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 
 #include "shared/ring/reader.h"
 
@@ -40,7 +40,7 @@ static void show_in_core_dumps(const struct arena *arena, int fd)
     mprotect(view, arena->bytes, PROT_READ);
 }
 
-void presence_begin(struct arena *arena, int fd)
+void arena_register_writer(struct arena *arena, int fd)
 {
     /* Opened afresh, since the lock lasts as long as any mapping of what it was taken on. */
     int own = open(arena->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -50,7 +50,7 @@ void presence_begin(struct arena *arena, int fd)
     if (fcntl(own >= 0 ? own : fd, F_OFD_SETLK, &lock) == 0 && own >= 0) {
         void *mapping = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, own, 0);
 
-        arena->presence = mapping == MAP_FAILED ? NULL : mapping;
+        arena->writer_lock = mapping == MAP_FAILED ? NULL : mapping;
     }
     if (own >= 0)
         close(own);
@@ -58,14 +58,14 @@ void presence_begin(struct arena *arena, int fd)
         show_in_core_dumps(arena, fd);
 }
 
-void presence_end(struct arena *arena)
+void arena_unregister_writer(struct arena *arena)
 {
-    if (arena->presence)
-        munmap(arena->presence, PAGE_BYTES);
-    arena->presence = NULL;
+    if (arena->writer_lock)
+        munmap(arena->writer_lock, PAGE_BYTES);
+    arena->writer_lock = NULL;
 }
 
-bool presence_of_writers(int fd)
+bool arena_file_has_writers(int fd)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
 
@@ -79,7 +79,7 @@ bool arena_has_writers(const struct arena *arena)
     if (fd < 0)
         return arena_living_writer(arena) != 0;
 
-    bool present = presence_of_writers(fd);
+    bool present = arena_file_has_writers(fd);
 
     close(fd);
     return present;

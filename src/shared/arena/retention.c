@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "shared/arena/keeping.h"
+#include "shared/arena/retention.h"
 
 #include "shared/arena/channel.h"
 #include "shared/arena/eviction.h"
 #include "shared/arena/flags.h"
-#include "shared/arena/presence.h"
+#include "shared/arena/liveness.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #define STAT_BLOCK_BYTES 512
-#define MAKING_SECONDS 60  /* far more than a new arena is without its lock */
-#define UNTRIMMED_PAGES 16 /* for a process that is joining at this very moment */
+#define CREATION_GRACE_SECONDS 60 /* far more than a new arena is without its lock */
+#define UNTRIMMED_PAGES 16        /* for a process that is joining at this very moment */
 #define SORTED_AT_ONCE (MAX_KEPT_ARENAS + 256)
 
 /* An arena that a collector has a spool for is needed to finish that recording. */
@@ -60,7 +60,8 @@ static enum ending ending_of(int fd, const struct arena_header *header)
 
 static bool is_in_use(int fd)
 {
-    return presence_of_writers(fd) || flock(fd, LOCK_SH | LOCK_NB) != 0 || flock(fd, LOCK_UN) != 0;
+    return arena_file_has_writers(fd) || flock(fd, LOCK_SH | LOCK_NB) != 0 ||
+           flock(fd, LOCK_UN) != 0;
 }
 
 /* A launcher has put memory behind its whole pool, and most programs use little of that. */
@@ -123,7 +124,7 @@ static enum verdict examine(int fd, struct dead_arena *dead)
         dead->is_harmless = dead->ending < ENDING_UNRECORDED && !header.holds;
         memcpy(dead->identity, header.identity, sizeof dead->identity);
     } else if (clock_ns(CLOCK_REALTIME) / NS_PER_SECOND >
-               (uint64_t)status.st_mtime + MAKING_SECONDS) {
+               (uint64_t)status.st_mtime + CREATION_GRACE_SECONDS) {
         /* Its program has written over the header, or was killed while making it. */
         *dead =
             (struct dead_arena){(uint64_t)status.st_mtime * NS_PER_SECOND, .ending = ENDING_ABRUPT};
@@ -175,7 +176,8 @@ static uint64_t bytes_of(const struct dead_arena *dead, size_t count)
 }
 
 /* Returns how many are left. One that is too large does not take the lesser ones with it. */
-static size_t evict(int folder, struct dead_arena *dead, size_t count, struct keeping_budget budget)
+static size_t evict(int folder, struct dead_arena *dead, size_t count,
+                    struct retention_budget budget)
 {
     size_t kept = 0;
 
@@ -210,7 +212,7 @@ static uint64_t bytes_that_may_stay(int folder, uint64_t budget, uint64_t taken,
     return room >= needed ? min_u64(budget, room - needed) : budget;
 }
 
-void keeping_make_room(const char *path, struct keeping_budget budget, uint64_t extra_bytes)
+void retention_make_room(const char *path, struct retention_budget budget, uint64_t extra_bytes)
 {
     static struct dead_arena dead[SORTED_AT_ONCE];
     static struct dirent64 entries[16];
@@ -227,7 +229,7 @@ void keeping_make_room(const char *path, struct keeping_budget budget, uint64_t 
             count += find_dead(folder, entry->d_name, &dead[count]);
             if (count == COUNT_OF(dead))
                 count = evict(folder, dead, count,
-                              (struct keeping_budget){MAX_KEPT_ARENAS, UINT64_MAX});
+                              (struct retention_budget){MAX_KEPT_ARENAS, UINT64_MAX});
         }
     }
     budget.bytes = bytes_that_may_stay(folder, budget.bytes, bytes_of(dead, count), extra_bytes);
@@ -243,13 +245,13 @@ static void remove_unless_held(const struct arena *arena)
         unlink(arena->path);
 }
 
-void keeping_remove_if_finished(const struct arena *arena)
+void retention_remove_if_finished(const struct arena *arena)
 {
     if (arena->path[0] && !arena_has_writers(arena))
         remove_unless_held(arena);
 }
 
-void keeping_note_exit(const struct arena *arena, bool is_worker)
+void retention_note_exit(const struct arena *arena, bool is_worker)
 {
     if (!is_worker)
         arena_set_flag(arena->header, ARENA_MAIN_EXITED);
