@@ -14,10 +14,10 @@ RUNS = program("runs")
 
 @pytest.fixture(params=["traces", "folders"])
 def compare(request):
-    """Runs two commands, each with other rubbish in its fresh memory."""
+    """Runs two commands, each with other bytes in its uninitialised memory."""
     def run_both(good, bad, *options):
-        for name, words, rubbish in ("good", good, "85"), ("bad", bad, "170"):
-            env = {"MALLOC_PERTURB_": rubbish}
+        for name, words, fill in ("good", good, "85"), ("bad", bad, "170"):
+            env = {"MALLOC_PERTURB_": fill}
             if request.param == "traces":
                 record("--hash", "-o", name, *options, *words, env=env)
             else:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What flyrec check is to find. With the parameter 1, each scenario is its own corrected twin. */
+/* What flyrec check is to find. With the parameter 1, each scenario runs in a corrected form. */
 #include "scenario.h"
 
 #include <flyrec/flyrec.h>
@@ -374,7 +374,7 @@ static void rebuilding(void)
         build("kernel void nothing(void) {}", !CORRECTED || !i ? "" : i == 1 ? "-DA" : "-DB");
 }
 
-/* In the twin, first the host's bytes change, and then the device's. */
+/* In the corrected form, first the host's bytes change, and then the device's. */
 static void resending(void)
 {
     begin(0);

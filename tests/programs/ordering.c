@@ -52,11 +52,11 @@ static void two_queues(void)
 
     for (cl_int round = 1; round <= 100; round++) {
         cl_event gate = clCreateUserEvent(context, NULL), filled, launched;
-        cl_int input = 10 * round, rubbish = -1;
+        cl_int input = 10 * round, overwritten = -1;
 
         CHECK(clEnqueueFillBuffer(queue, counts, &input, 4, 0, 4, 1, &gate, &filled));
         launch_on(unordered, kernel, 1, filled, &launched);
-        CHECK(clEnqueueFillBuffer(queue, counts, &rubbish, 4, 0, 4, 1, &launched, NULL));
+        CHECK(clEnqueueFillBuffer(queue, counts, &overwritten, 4, 0, 4, 1, &launched, NULL));
         CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
         CHECK(clFinish(queue));
         if (!has_unordered_queues())

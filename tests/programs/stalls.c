@@ -298,7 +298,7 @@ static void works_on_large_buffers(void)
     end();
 }
 
-/* After a line on standard input, far more trace points than a small outlet holds. */
+/* After a line on standard input, far more trace points than a small device buffer holds. */
 static void has_trace_points(void)
 {
     set_up();

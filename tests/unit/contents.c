@@ -80,7 +80,7 @@ TEST(digests_leave_out_what_nobody_wrote)
     for (int round = 0; round < 300; round++) {
         static uint32_t before[WORDS], after[WORDS], masked[2][WORDS], earlier[WORDS];
         size_t host = random_below(WORDS), host_end = host + random_below(WORDS - host),
-               rubbish = random_below(WORDS);
+               uninitialised = random_below(WORDS);
         size_t kernel = random_below(WORDS), kernel_end = kernel + random_below(WORDS - kernel),
                nonfinite = 0, first = 0;
         struct extents written = {0};
@@ -89,7 +89,7 @@ TEST(digests_leave_out_what_nobody_wrote)
         for (size_t i = 0; i < WORDS; i++) {
             bool known = i >= host && i < host_end;
 
-            before[i] = known || i < rubbish ? random_word() : 0;
+            before[i] = known || i < uninitialised ? random_word() : 0;
             after[i] = i >= kernel && i < kernel_end ? random_word() : before[i];
             masked[0][i] = known ? before[i] : 0;
             masked[1][i] = known || after[i] != before[i] ? after[i] : 0;

@@ -7,7 +7,7 @@
 #include "inproc/tracer/triggers/latches.h"
 #include "inproc/tracer/values/snapshot.h"
 
-/* At exit, commands that are under way get a while to end, so that they have their times too. */
+/* At exit, flyrec waits this long for unfinished commands, to record their device times too. */
 #define EXIT_IDLE_TIMEOUT_NS (2 * NS_PER_SECOND) /* without progress */
 #define EXIT_LIMIT_NS (5 * NS_PER_SECOND)
 
@@ -19,7 +19,7 @@
     (uint16_t)(((from)->before ? (from)->before->count : 0) + \
                ((from)->after ? (from)->after->count : 0) + (from)->digests)
 
-/* Records a `launch`, `transfer` or `command` event. The launcher may want it kept, too. */
+/* Records a `launch`, `transfer` or `command` event, and lists it on the scoreboard, if any. */
 #define RECORD_COMMAND(name, time, event)               \
     do {                                                \
         RECORD_FREQUENT(name, time, event);             \
@@ -32,18 +32,18 @@ static ALWAYS_INLINE void record_command_end(const struct complete_event *end, u
     if (UNLIKELY(session_scoreboard)) {
         if (end->status)
             latch_failed_command(end, time);
-        /* First, so that the scoreboard never lists a command whose end has been seen. */
+        /* Before the event, so that the scoreboard never lists a command whose end is recorded. */
         in_flight_remove(end->command);
     }
     RECORD_FREQUENT(complete, time, end);
 }
 
-/* What one call makes of a kernel. The id is the command's own, unless that launches several. */
+/* A launch's command id, and its number among the launches of kernels of the same name. */
 struct launch_ids {
     uint64_t id, number;
 };
 
-/* Counts a launch in a command buffer or a graph. It has an id only if it is to be recorded. */
+/* Counts a launch inside a command buffer or a graph. The id is 0 unless it is to be recorded. */
 static inline struct launch_ids count_nested_launch(const struct call *call,
                                                     const struct signature *signature)
 {

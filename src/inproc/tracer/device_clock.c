@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/device_clock.h"
 
-/* Clocks drift by parts in a million, so by a few nanoseconds in this time. */
+/* Clocks drift by parts in a million, so an offset stays good to a few nanoseconds this long. */
 #define ANCHOR_LIFETIME_NS 100000
-/* No clock is read within a microsecond of its start, and none ticks as seldom as this. */
+/* A real clock is never read within 1 us of its start, and ticks more often than every 20 ms. */
 #define EARLIEST_NS 1000
 #define LONGEST_TICK_NS (20 * NS_PER_MS)
 

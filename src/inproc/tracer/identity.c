@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* No API gives it, but the kernel's drivers do: NVIDIA's in /proc, and AMD's in /sys. */
+/* No API gives the firmware's version, but NVIDIA's driver has it in /proc, and AMD's in /sys. */
 static const char *find_firmware(const char *pci, char text[static 4 * IDENTITY_TEXT_MAX])
 {
     static const char *const places[][3] = {

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Records what a device is, for `info`, and tells whether --device means it. */
+/* Records a device's identity for `flyrec info`, and tells whether --device selects the device. */
 #pragma once
 #include "shared/events/events.h"
 
 #define IDENTITY_TEXT_MAX 256
 #define PCI_FORMAT "%04x:%02x:%02x.%x"
 
-/* `event` lacks only `ignored` and `firmware`. Returns whether its commands are to be traced. */
+/* Fills in `ignored` and `firmware`, and records `event`. Returns whether to trace the device. */
 bool identity_record(struct device_event event);

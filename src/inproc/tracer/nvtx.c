@@ -46,7 +46,7 @@ struct callbacks {
 
 static FLYREC_DEFINE_CHANNEL(channel, NVTX_CHANNEL, LEVEL, 0, 0);
 
-/* Names. A domain's handle and a registered string's are their text. */
+/* Converts to UTF-8. */
 
 static const char *narrow(char name[static NAME_BYTES], const wchar_t *wide)
 {
@@ -73,14 +73,17 @@ static const char *name_in(char room[static NAME_BYTES], const struct attributes
                                                                  : NULL;
 }
 
-/* NVTX never takes a name back, so their length and their number are limited. */
+/*
+ * Returns a lasting copy, which serves as the handle of a domain or a registered string. NVTX never
+ * frees those handles, so the length and the number of the copies are limited.
+ */
 static const char *intern(const char *text)
 {
     static struct table names;
     char name[NAME_BYTES] = "";
     size_t length = text ? strnlen(text, NAME_BYTES - 1) : 0;
 
-    /* Not in the middle of a character. */
+    /* Do not cut a UTF-8 character in two. */
     while (length && ((unsigned char)text[length] & 0xc0) == 0x80)
         length--;
     if (length)
@@ -101,8 +104,8 @@ static const char *intern_wide(const wchar_t *text)
 }
 
 /*
- * XLA, and so JAX and TensorFlow, takes a handle for its domain to mean that Nsight is attached. It
- * then keeps the names of its operations from its own profiler. So it gets none, as without a tool.
+ * XLA (in JAX and TensorFlow) assumes that Nsight is attached if its domain gets a handle, and then
+ * hides its operations' names from its own profiler. So it gets NULL, as without a tool.
  */
 static const char *create_domain(const char *name)
 {
@@ -121,22 +124,22 @@ static const char *register_wide(const char *domain, const wchar_t *text)
     return intern_wide(text);
 }
 
-/* What the functions come to. A NULL domain is the default one, and a NULL name is none. */
+/* In the functions below, a NULL domain is the default domain, and a name may be NULL. */
 
 static void mark(const char *domain, const char *name)
 {
     flyrec_event(channel, LEVEL, "mark name=%s domain=%s", name ? name : "", domain ? domain : "");
 }
 
-struct range {
-    struct range *outer;
+struct nvtx_range {
+    struct nvtx_range *outer;
     const char *domain;
     flyrec_span span;
 };
 
-static struct range *start(const char *domain, const char *name)
+static struct nvtx_range *start(const char *domain, const char *name)
 {
-    struct range *range = calloc(1, sizeof *range);
+    struct nvtx_range *range = calloc(1, sizeof *range);
 
     if (range)
         flyrec_span_begin(&range->span, channel, LEVEL, "range name=%s domain=%s", name ? name : "",
@@ -144,7 +147,7 @@ static struct range *start(const char *domain, const char *name)
     return range;
 }
 
-static void end(struct range *range)
+static void end(struct nvtx_range *range)
 {
     if (range)
         flyrec_span_end(&range->span);
@@ -152,13 +155,13 @@ static void end(struct range *range)
 }
 
 static __thread struct {
-    struct range *innermost;
-    unsigned depth, excess; /* pushes past the limit, which are not kept */
+    struct nvtx_range *innermost;
+    unsigned depth, excess; /* `excess` counts the pushes past MAX_DEPTH, which are not kept */
 } pushed;
 
 static int push(const char *domain, const char *name)
 {
-    struct range *range = pushed.depth < MAX_DEPTH ? start(domain, name) : NULL;
+    struct nvtx_range *range = pushed.depth < MAX_DEPTH ? start(domain, name) : NULL;
 
     if (range) {
         range->outer = pushed.innermost;
@@ -172,12 +175,12 @@ static int push(const char *domain, const char *name)
 /* Each domain has a stack of its own. */
 static int pop(const char *domain)
 {
-    struct range **link = &pushed.innermost;
+    struct nvtx_range **link = &pushed.innermost;
 
     while (*link && (*link)->domain != domain)
         link = &(*link)->outer;
 
-    struct range *range = pushed.excess ? NULL : *link;
+    struct nvtx_range *range = pushed.excess ? NULL : *link;
 
     if (range) {
         *link = range->outer;
@@ -194,7 +197,7 @@ static int pop_default(void)
     return pop(NULL);
 }
 
-static void end_in(const char *domain, struct range *range)
+static void end_in(const char *domain, struct nvtx_range *range)
 {
     (void)domain;
     end(range);
@@ -211,10 +214,10 @@ static void end_in(const char *domain, struct range *range)
     { give verb(NULL, narrow((char[NAME_BYTES]){0}, name)); }
 
 FORMS(void, , mark)
-FORMS(struct range *, return, start)
+FORMS(struct nvtx_range *, return, start)
 FORMS(int, return, push)
 
-/* By NVTX's numbers for them. */
+/* The indices are NVTX's callback ids. */
 #define AT(number, function) [number] = (any_function)function
 static const any_function core[] = {
     AT(1, mark_described), AT(2, mark_ascii), AT(3, mark_wide),
@@ -245,7 +248,7 @@ int InitializeInjectionNvtx2(const void *(*get_exported)(uint32_t id))
 {
     const struct callbacks *callbacks = get_exported(EXPORTED_CALLBACKS);
 
-    /* With nothing filled in, its functions do nothing. */
+    /* If the tables are not filled in, NVTX's functions do nothing. */
     if (callbacks && callbacks->size >= sizeof *callbacks && session_is_recording()) {
         fill(callbacks, MODULE_CORE, core, COUNT_OF(core));
         fill(callbacks, MODULE_DOMAINS, of_domains, COUNT_OF(of_domains));

@@ -80,7 +80,7 @@ void probed_describe_other(struct probed *probed, enum command_kind kind)
         probed->request.kind = (uint16_t)kind_of_command(kind);
 }
 
-/* Not inlined, here and below, so that each probe has one address. */
+/* This function and probed_end() are not inlined, so that each probe has one address. */
 __attribute__((noinline)) bool probed_announce(struct probed *probed, const struct call *call,
                                                uint64_t id, uint16_t command_flags, bool is_watched)
 {

@@ -13,7 +13,7 @@
 struct call;
 struct transfer_request;
 
-/* Raised by the tools. <sys/sdt.h> chooses the names. */
+/* Nonzero while a tool is attached to the probe. <sys/sdt.h> chooses the names. */
 extern volatile unsigned short flyrec_post_semaphore, flyrec_execute_semaphore,
     flyrec_poll_semaphore;
 
@@ -24,10 +24,10 @@ static ALWAYS_INLINE bool probes_are_attached(void)
 
 extern unsigned probes_pending; /* commands that have a `struct probed` */
 
-/* Those that a tool has left behind must be seen to end, or they would fire into the next one. */
+/* Also true while commands from an earlier tool are pending, lest a later tool see them end. */
 static ALWAYS_INLINE bool probes_are_busy(void)
 {
-    /* Relaxed, like the changes: only the count matters. */
+    /* Relaxed, like the updates in probes.c: only the count matters. */
     return probes_are_attached() || UNLIKELY(__atomic_load_n(&probes_pending, __ATOMIC_RELAXED));
 }
 
@@ -36,33 +36,33 @@ struct probed {
     uint64_t frequency;
     uint64_t start;
     bool is_synchronous;
-    struct device_clock clock; /* for a device that has none of flyrec's */
+    struct device_clock clock; /* used when flyrec has no record of the device */
 };
 
-/* Of kind FLYREC_COMMAND_OTHER, with all else absent. Sets `call->start`. NULL without memory. */
+/* Starts as FLYREC_COMMAND_OTHER with no details. Sets `call->start`. NULL without memory. */
 struct probed *probed_new(struct call *call, enum flyrec_api api);
 
-/* Its buffers are still to be added. */
+/* The caller then adds the launch's buffers with probed_add_buffer(). */
 void probed_describe_launch(struct probed *probed, const char *kernel, uint64_t work_items);
 
-/* It must have been measured. */
+/* Call transfer_measure() first. */
 void probed_describe_transfer(struct probed *probed, const struct transfer_request *transfer);
 
-/* NULL is no buffer. */
+/* Ignores a NULL handle. */
 void probed_add_buffer(struct probed *probed, const void *handle);
 
 /* For a command that is neither a launch nor a transfer. */
 void probed_describe_other(struct probed *probed, enum command_kind kind);
 
 /*
- * Fires `post` if the runtime has taken a command that does not block. Returns true if a watch is
- * to call probed_end(); a command that was refused, or is not watched, is freed here.
+ * Fires `post` if the runtime has accepted a non-blocking command. Returns true if a watch must
+ * call probed_end() later. Frees `probed` if the command was refused or is not watched.
  */
 bool probed_announce(struct probed *probed, const struct call *call, uint64_t id,
                      uint16_t command_flags, bool is_watched);
 
 /*
- * Fires `execute` or `poll`, and frees it. `end` is NULL for a command whose end cannot be seen;
- * otherwise it was `seen` at that time.
+ * Fires `execute` or `poll`, and frees `probed`. `end` is NULL if flyrec cannot observe the
+ * command's completion; otherwise `seen` is the time when it did.
  */
 void probed_end(struct probed *probed, const struct complete_event *end, uint64_t seen);

@@ -21,7 +21,7 @@ static size_t rank(const struct ranges *ranges, const void *address)
     return low;
 }
 
-/* Needs the lock. */
+/* Needs the session lock. */
 static void count_change(struct ranges *ranges)
 {
     /* Relaxed: see ranges_changes(). */
@@ -83,8 +83,8 @@ struct ranges ranges_copy(const struct ranges *ranges)
 }
 
 /*
- * Takes out the last range that starts at or below `last`, if it starts at `first` or, unless
- * `exact`, reaches that.
+ * Looks at the last range that starts at or below `last`. Removes it if it starts at `first` (with
+ * `exact`), or if it ends after `first` (without).
  */
 static bool take_out(struct ranges *ranges, const char *first, const char *last, bool exact,
                      struct range *removed)

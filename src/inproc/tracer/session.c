@@ -8,7 +8,6 @@
 #include "shared/events/events.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -68,7 +67,7 @@ static bool start_recording(void)
     session_inspects = session_captures || settings->hash || settings->nan;
     session_reads_back = session_inspects || settings->values;
     session_scoreboard = scoreboard_open(&process_arena);
-    /* What this process had before an exec. */
+    /* Clear what this process listed on the scoreboard before an exec. */
     if (session_scoreboard)
         scoreboard_sweep(session_scoreboard, process_self());
     return pthread_atfork(session_lock, session_unlock, begin_child) == 0;

@@ -14,21 +14,21 @@ enum session_state {
 
 extern enum session_state session_state;
 
-/* All zero unless it is recording. */
+/* All zero unless the session is recording. */
 extern struct settings session_settings;
 extern struct call_selection session_offloads;
 
 extern bool session_records_blocks;
-extern bool session_captures;   /* it began under flyrec capture */
-extern bool session_inspects;   /* it reads buffers whole: for that, --hash or --nan */
-extern bool session_reads_back; /* it puts reads of its own into queues: for those, or for values */
+extern bool session_captures;   /* started by `flyrec capture` */
+extern bool session_inspects;   /* reads whole buffers: for capture, --hash or --nan */
+extern bool session_reads_back; /* queues reads of its own: to inspect, or for values */
 
 /* NULL unless a launcher watches for triggers or for a hang. */
 extern struct scoreboard *session_scoreboard;
 
 bool session_start(void);
 
-/* Whether calls are recorded. If not, only the probes may want them. */
+/* Whether calls are recorded. If not, only the USDT probes may need them. */
 static ALWAYS_INLINE bool session_is_recording(void)
 {
     /* Pairs with the release in start(). */
@@ -40,13 +40,13 @@ static ALWAYS_INLINE bool session_is_recording(void)
 bool session_window_is_open(void);
 
 /*
- * Guards flyrec's own lists. Never call the runtime or the recorder while holding it. It is taken
- * across fork, so a child finds those lists whole.
+ * The session lock guards the tracer's lists. Never call the runtime or the recorder while holding
+ * it. It is held across fork, so that a child finds the lists consistent.
  */
 void session_lock(void);
 void session_unlock(void);
 
-/* For a lock that is held while the runtime is called: it gives up after a second. */
+/* For a mutex that is held across calls into the runtime. Gives up after a second. */
 bool lock_with_timeout(pthread_mutex_t *mutex);
 
 /* Records a warning about command number `about`, or about OBJECT_NONE. */

@@ -161,8 +161,8 @@ void transfer_record_fingerprint(const struct transfer_request *transfer, uint16
     const struct transfer_side *host = transfer_host_side(transfer), *target = &transfer->target;
 
     /*
-     * A mapping may not be there yet, and a stream that captures sends nothing now. A write that
-     * the runtime will refuse may name memory that is not there.
+     * Skip a mapping, which may not be filled yet, and a capturing CUDA stream, which sends nothing
+     * now. A write that the runtime will refuse may name memory that does not exist.
      */
     if (!session_settings.hash || host != &transfer->source || transfer->region ||
         !target->memory || target->out_of_range || (command_flags & COMMAND_INTO_GRAPH) ||
@@ -232,7 +232,7 @@ void transfer_note_written(const struct transfer_request *transfer)
     if (!memory || (transfer->direction == DIRECTION_UNMAP && transfer->without_values))
         return;
 
-    /* A copy of memory that nobody wrote is no better than that. */
+    /* A copy of uninitialised bytes is uninitialised too. */
     enum write_state write_state =
         source->memory ? memory_write_state(source->memory, source->offset, source->extent)
                        : WRITTEN;

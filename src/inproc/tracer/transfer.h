@@ -11,7 +11,7 @@ struct transfer_side {
     uint64_t offset;
     const size_t *origin;
     uint64_t row_pitch, slice_pitch;
-    bool on_device; /* the function says so of the address */
+    bool on_device; /* the API function says that the address is a device's */
     /* Filled in by transfer_measure(): */
     bool pinned;
     struct memory *memory;
@@ -27,30 +27,30 @@ struct transfer_request {
     bool without_values;
 };
 
-/* Call it first. A copy between addresses of which one is the host's becomes a read or a write. */
+/* Call this first. Turns a copy between a host address and a device's into a read or a write. */
 void transfer_measure(struct transfer_request *transfer);
 
-/* NULL if there is none. */
+/* The side that is in host memory, or NULL. */
 const struct transfer_side *transfer_host_side(const struct transfer_request *transfer);
 
-/* `event` has the fields of its command. */
+/* The caller has filled in the COMMAND_FIELDS_OF() part of `event`. */
 void transfer_record(const struct transfer_request *transfer, uint64_t time,
                      struct transfer_event event);
 void transfer_warn_of_range(const struct transfer_request *transfer, uint64_t command,
                             const char *function);
 
-/* Under --hash, of a write whose source is sure to be the host's; after transfer_record(). */
+/* Under --hash, records a hash of the host bytes that a write sends. After transfer_record(). */
 void transfer_record_fingerprint(const struct transfer_request *transfer, uint16_t command_flags);
 
 bool transfer_wants_values(const struct transfer_request *transfer);
 
-/* Of the device's side. May be NULL. */
+/* Plans a snapshot of the first values on the device's side. May return NULL. */
 struct snapshot *transfer_snapshot(const struct transfer_request *transfer, uint64_t command,
                                    enum moment when);
 
-/* In place of that, after a call that has blocked. `mapping` is what a map returned, or NULL. */
+/* Records values from host memory, after a blocking call. `mapping` is a map's result or NULL. */
 void transfer_record_host_values(const struct transfer_request *transfer, uint64_t command,
                                  const void *mapping);
 
-/* Where the session inspects, after it has been queued. */
+/* Marks the target's bytes as written. Call it after the enqueue, if `session_inspects`. */
 void transfer_note_written(const struct transfer_request *transfer);

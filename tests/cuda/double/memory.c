@@ -84,7 +84,7 @@ char *fresh(size_t bytes, size_t alignment)
     return (char *)(next - bytes);
 }
 
-/* A freed block's address is used again. Each process finds other rubbish in it. */
+/* A freed block's address is used again. Each process finds other uninitialised bytes in it. */
 static CUresult allocate(CUdeviceptr *address, size_t bytes)
 {
     struct block *block = blocks;

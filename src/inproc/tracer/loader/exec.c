@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Children inherit LD_PRELOAD, and some could not start with the tracer in it
- * (shared/base/preloading.h). These wrappers of libc's functions take it out for those, and pass
- * every other call on as it is. They may run between vfork and exec, so they use the stack and not
- * the heap.
+ * Children inherit LD_PRELOAD, and some programs cannot start with the tracer in it (see
+ * shared/base/preloading.h). These wrappers of libc's functions remove the tracer for such
+ * programs, and pass other calls on unchanged. They may run between vfork and exec, so they must
+ * not use the heap.
  */
 #include "inproc/tracer/loader/hook.h"
 #include "shared/base/affix.h"
@@ -21,7 +21,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* The forms that take a list of arguments go on as those that take an array. */
+/* execl, execle and execlp are missing here because they are forwarded to the execv family. */
 #define NEXT_FUNCTIONS(X) \
     X(execv) X(execve) X(execvp) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp)
 
@@ -32,7 +32,7 @@ enum exec_function {
     EXEC_FUNCTION_COUNT
 };
 
-/* A call of any of them. Each uses only some of the members. */
+/* The arguments of any of those functions. Each function uses only some of the members. */
 struct exec_call {
     enum exec_function function;
     const char *path;
@@ -59,7 +59,7 @@ static void *next_function(enum exec_function function)
     return found;
 }
 
-/* dlsym is not safe after a fork, nor in a signal handler. */
+/* Look them all up at load time: dlsym is not safe after a fork, nor in a signal handler. */
 static __attribute__((constructor)) void find_next_functions(void)
 {
     int saved_errno = errno;
@@ -111,7 +111,7 @@ static void search_path(const char *name, char found[static PATH_MAX])
     found[0] = '\0';
 }
 
-/* Not inlined, so that its buffer is off the stack again when libc needs that. */
+/* Not inlined, so that the large path buffer is off the stack by the time that libc runs. */
 static __attribute__((noinline)) bool spare_program(const struct exec_call *call, char *list)
 {
     char program[PATH_MAX];

@@ -33,7 +33,7 @@ void *real_dlsym(void *handle, const char *name)
 static dlsym_fn *find_next_dlsym(void)
 {
     static dlsym_fn *next;
-    /* Relaxed, as above. */
+    /* Relaxed: every thread would store the same address. */
     dlsym_fn *found = __atomic_load_n(&next, __ATOMIC_RELAXED);
 
     if (!found) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The dlsym hook, for programs that load their accelerator library at run time. dlsym's answer
- * depends on who calls it, so any look-up that is not flyrec's business jumps on to the next one.
+ * depends on its caller's address, so look-ups that flyrec ignores go on by a jump, not a call.
  */
 #pragma once
 
@@ -12,13 +12,10 @@ typedef void *dlsym_fn(void *handle, const char *name);
 /* The C library's dlsym. */
 void *real_dlsym(void *handle, const char *name);
 
-/* The one that the program would have called without flyrec, which may be another hook. */
+/* The dlsym that the program would have called without flyrec, which may be another hook. */
 void *next_dlsym(void *handle, const char *name);
 
-/*
- * Called by hook_entry.S: the function to jump to, with the caller's arguments and return
- * address.
- */
+/* Returns the dlsym that hook_entry.S is to jump to, with the caller's return address intact. */
 dlsym_fn *hook_choose(void *handle, const char *name);
 
 /* Whether two addresses are in the same shared object. */
@@ -26,7 +23,7 @@ bool same_module(const void *a, const void *b);
 
 bool is_own_code(const void *address);
 
-/* Keeps the shared object that holds `address` loaded for good. */
+/* Keeps the shared object that holds `address` from ever being unloaded. */
 void pin_module(const void *address);
 
 /* What the program would have bound `name` to without flyrec, in any scope; or NULL. */

@@ -2,12 +2,12 @@
 #include "inproc/tracer/loader/library_lookup.h"
 
 #include "inproc/tracer/loader/hook.h"
+#include "inproc/tracer/loader/segments.h"
 #include "shared/base/affix.h"
 #include "shared/base/basics.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -30,14 +30,13 @@ bool library_hooks_symbol(const char *name)
 /* Returns the PROT_ flags of the module's segment that holds `address`, or 0. */
 static int protection_at(struct dl_phdr_info *module, size_t size, void *address)
 {
+    const Elf64_Phdr *part = segment_of(module, PT_LOAD, (uintptr_t)address);
+
     (void)size;
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_LOAD &&
-            (uintptr_t)address - (module->dlpi_addr + part->p_vaddr) < part->p_memsz)
-            return PROT_READ | (part->p_flags & PF_W ? PROT_WRITE : 0) |
-                   (part->p_flags & PF_X ? PROT_EXEC : 0);
-    return 0;
+    if (!part)
+        return 0;
+    return PROT_READ | (part->p_flags & PF_W ? PROT_WRITE : 0) |
+           (part->p_flags & PF_X ? PROT_EXEC : 0);
 }
 
 /* Changes the dynamic symbol of the function `from`, so that later look-ups give `to`. */
@@ -65,7 +64,7 @@ static void redirect_symbol(const void *from, const void *to)
  */
 static void make_library_forward(void *handle)
 {
-    static bool is_busy; /* since a second thread could make the page read-only too soon */
+    static bool is_busy; /* a second thread could make the page read-only too soon */
 
     /* The acquire pairs with the release below. */
     if (__atomic_exchange_n(&is_busy, true, __ATOMIC_ACQUIRE))

@@ -24,7 +24,7 @@ struct ranges blocks;
 
 static struct block *spare; /* under the session lock */
 
-/* Buffers that have no address get one here, in the half that no process can use. */
+/* A buffer without an address gets a made-up one, in the kernel's half of the address space. */
 static const char *start_of(const struct memory *memory)
 {
     return memory_has_address(memory->kind)
@@ -67,7 +67,7 @@ struct element element_in(const struct memory *memory, struct element declared)
     return memory->is_labelled ? element_of_block(memory->pixel, declared) : declared;
 }
 
-/* `*offset` becomes one from the start of what is returned. */
+/* `buffer` is a handle or an address. Makes `*offset` relative to the memory that is returned. */
 static const struct memory *find_buffer(const void *buffer, uint64_t *offset)
 {
     const struct memory *memory = object_live_state(KIND_MEMORY, buffer);
@@ -139,7 +139,7 @@ static void declare(const struct block_call *call, const struct memory *buffer, 
         return;
     block->memory.pixel = element;
     snprintf(block->memory.shape, sizeof block->memory.shape, "%s", call->name);
-    /* What the last tenant has left is no value of this one's. */
+    /* Bytes left by an earlier block count as uninitialised in the new one. */
     if (session_inspects && !buffer->whole->guessed)
         memory_set_write_state(&block->memory, 0, call->bytes, UNWRITTEN);
     ranges_add(&blocks, (struct range){start, call->bytes, &block->memory});
@@ -147,7 +147,7 @@ static void declare(const struct block_call *call, const struct memory *buffer, 
         memory_record_allocation(&block->memory, site_of(call->caller));
 }
 
-/* A case holds whole allocations, so that a pointer from one block to another stays good. */
+/* Capture ignores blocks: it saves whole allocations, so pointers between blocks stay valid. */
 void tracer_take_block(const struct block_call *call)
 {
     uint64_t offset = call->offset;

@@ -6,15 +6,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-struct kind {
+struct definition_list {
     struct entry_map by_key;
     struct definition *first, *last;
-    size_t added; /* since the last count of idle ones */
+    size_t added; /* since forget_idle() last ran */
 };
 
-/* The recorder is called under it, so the session lock would not do. */
+/* Not the session lock, because the recorder is called while this lock is held. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct kind kinds[DEFINITION_KINDS];
+static struct definition_list kinds[DEFINITION_KINDS];
 
 static void unlock(void)
 {
@@ -41,7 +41,7 @@ static void take_lock(void)
 
 void definition_hold(struct definition *definition)
 {
-    /* Relaxed: the caller's own hold, or the lock, keeps it. */
+    /* Relaxed: the caller's own hold, or the lock, keeps the definition alive. */
     if (definition)
         __atomic_fetch_add(&definition->holders, 1, __ATOMIC_RELAXED);
 }
@@ -53,7 +53,7 @@ void definition_release(struct definition *definition)
         __atomic_fetch_sub(&definition->holders, 1, __ATOMIC_RELEASE);
 }
 
-static struct definition *find(struct kind *kind, uint64_t key)
+static struct definition *find(struct definition_list *kind, uint64_t key)
 {
     struct definition *found = (struct definition *)entry_map_find(&kind->by_key, key);
 
@@ -73,7 +73,7 @@ struct definition *definition_find(enum definition_kind kind, uint64_t key)
     return found;
 }
 
-static void forget_idle(struct kind *kind)
+static void forget_idle(struct definition_list *kind)
 {
     kind->added = 0;
     kind->last = NULL;
@@ -129,7 +129,8 @@ static void restate_all(void)
                 record_definition_again(each->type, each->event);
 }
 
-static struct definition *add(struct kind *kind, uint64_t key, const struct definition *wanted)
+static struct definition *add(struct definition_list *kind, uint64_t key,
+                              const struct definition *wanted)
 {
     struct definition *added = copy_of(wanted);
 
@@ -141,7 +142,7 @@ static struct definition *add(struct kind *kind, uint64_t key, const struct defi
         free(added);
         return NULL;
     }
-    /* Where most are held, they are counted less often, so that each is looked at a few times. */
+    /* Scan a long list less often, so that the cost per added definition stays constant. */
     if (++kind->added >= max_u64(DEFINITIONS_GRACE, kind->by_key.count / 4))
         forget_idle(kind);
     *(kind->last ? &kind->last->next : &kind->first) = added;
@@ -166,7 +167,7 @@ struct definition *definition_add(enum definition_kind kind, uint64_t key, struc
 
 void define_permanently(struct event_type *type, const void *event)
 {
-    struct kind *kind = &kinds[DEFINED_PERMANENT];
+    struct definition_list *kind = &kinds[DEFINED_PERMANENT];
 
     take_lock();
     add(kind, kind->by_key.count, &(struct definition){.type = type, .event = (void *)event});

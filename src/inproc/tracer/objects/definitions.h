@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Records the events that later ones refer to, and keeps each for as long as it may be needed, to
- * record it again before its page is reused (see inproc/recorder/definitions.h).
+ * A definition is an event that later events refer to. Each is kept while it may be needed, so that
+ * it can be recorded again before its page is reused (see inproc/recorder/definitions.h).
  *
- * One that nobody holds is forgotten once DEFINITIONS_GRACE more of its kind have been made. Until
- * then it can be found again, and the events that are left in the rings can be read.
+ * A definition that nobody holds is freed once DEFINITIONS_GRACE more of its kind have been made.
+ * Until then it can be found again, and the events that are left in the rings can be decoded.
  */
 #pragma once
 
@@ -25,28 +25,28 @@ enum definition_kind {
 struct definition {
     struct map_entry entry;
     uint64_t holders;
-    bool was_idle; /* at the last count, and since */
+    bool was_idle; /* nobody has held it since forget_idle() last ran */
     struct definition *next;
     struct event_type *type;
     void *event;                 /* a copy */
     void *state;                 /* the caller's */
-    void (*forget)(void *state); /* or NULL */
+    void (*forget)(void *state); /* frees `state`; may be NULL */
 };
 
-/* For one that is never forgotten. */
+/* Records a definition that is never freed. */
 void define_permanently(struct event_type *type, const void *event);
 
-/* It is held for the caller. NULL if there is none. */
+/* Returns the definition with a hold for the caller, or NULL if there is none. */
 struct definition *definition_find(enum definition_kind kind, uint64_t key);
 
 /*
- * Records the event of `wanted` and returns a copy, held; or, if the key has one already, returns
- * that. `wanted` has `type`, `event`, `state` and `forget`, and any may be NULL. If its state is
- * not taken, it is forgotten. NULL without memory.
+ * Returns the key's definition, with a hold for the caller; NULL without memory. A new one is a
+ * copy of `wanted`, and its event is recorded; otherwise `wanted.state` is freed. The caller sets
+ * `type`, `event`, `state` and `forget` in `wanted`, and any of them may be NULL.
  */
 struct definition *definition_add(enum definition_kind kind, uint64_t key,
                                   struct definition wanted);
 
-/* Both take NULL, and no lock. Only a holder may add a hold. */
+/* Both accept NULL, and take no lock. Only a holder may add a hold. */
 void definition_hold(struct definition *definition);
 void definition_release(struct definition *definition);

@@ -27,7 +27,7 @@ static void link_in(struct entry_map *map, struct map_entry *entry)
     *bucket = entry;
 }
 
-/* Without memory, the chains only get longer. */
+/* If there is no memory to grow, the map still works, with longer chains. */
 static void grow(struct entry_map *map)
 {
     size_t old_count = map->buckets ? map->mask + 1 : 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A map whose entries can be removed, unlike a table's. They are parts of the caller's structs, and
- * the caller does the locking.
+ * An intrusive hash map: entries are members of the caller's structs, and the caller does the
+ * locking. Unlike table.h, it can remove entries.
  */
 #pragma once
 

@@ -4,5 +4,5 @@
 
 #include "shared/base/basics.h"
 
-/* Whether all of it can be read now. It does not touch the memory, and so cannot fault. */
+/* Whether all the bytes can be read now. It does not touch them, and so cannot fault. */
 bool host_memory_is_readable(struct span memory);

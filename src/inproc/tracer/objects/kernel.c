@@ -9,7 +9,7 @@
 
 #define INLINE_ARGUMENT_BYTES 1024
 
-/* Where the whole run is kept, launches of one name are counted on however long it was unused. */
+/* Unless the rings overwrite, the counter is held for ever, so launch numbers never restart. */
 static struct definition *launch_counter(const char *name)
 {
     struct definition *counter =
@@ -265,7 +265,7 @@ static void put_memory(struct encoder *encoder, const struct argument_value *val
     }
 }
 
-/* Writes them if they fit `size`, and returns their size. */
+/* Writes the arguments if they fit `size`, and returns their encoded size. */
 static size_t encode_into(const struct kernel *kernel, void *buffer, size_t size)
 {
     struct encoder encoder = {buffer, size, 0};

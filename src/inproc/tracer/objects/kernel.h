@@ -11,8 +11,7 @@ struct signature_attachment {
     struct signature_attachment *next;
 };
 
-/* Interned. It lasts while it is held, and for the grace that inproc/tracer/objects/definitions.h
- * describes. */
+/* A kernel's name and parameters. Interned, and freed like any definition (definitions.h). */
 struct signature {
     uint32_t id;
     const char *name;
@@ -20,18 +19,18 @@ struct signature {
     uint64_t *launches; /* shared by all kernels of this name */
     size_t count;
     struct definition *definition;
-    struct definition *program, *counter; /* it holds these; the first may be NULL */
+    struct definition *program, *counter; /* both held; `program` may be NULL */
     struct signature_attachment *attachments;
     struct parameter parameters[]; /* with --type applied */
 };
 
 struct argument_value {
     enum argument_kind kind;
-    size_t size; /* of the bytes, or of the description */
+    size_t size; /* of `bytes`: the value, or a sampler's description */
     size_t capacity;
     void *bytes;
     const struct memory *memory;
-    int64_t number; /* of that memory when it was set, or of a sampler */
+    int64_t number; /* of `memory` when the argument was set, or of a sampler */
     uint64_t offset;
 };
 
@@ -39,32 +38,32 @@ struct kernel {
     const struct signature *signature; /* held; NULL if it is not known */
     struct argument_value *values;
     size_t capacity;
-    uint32_t build;           /* of its program, under capture */
-    struct twin_kernel *twin; /* OpenCL's, or NULL; the functions here leave it alone */
-    /* Where the session inspects: what the program has said the kernel reaches through pointers. */
+    uint32_t build;                           /* the id of its program's build, under capture */
+    struct instrumented_kernel *instrumented; /* OpenCL's, or NULL; kernel.c never touches it */
+    /* If `session_inspects`: other addresses that the program has said the kernel uses. */
     struct argument_value indirect_pointers;
     bool reaches_host;
 };
 
 /*
- * Records the signature if it is new. `parameters` as in shared/events/parameters.h; `symbol` is
- * CUDA's, or "". It is held for the caller. NULL without memory.
+ * Returns the signature with a hold for the caller, and records it if it is new. NULL without
+ * memory. `parameters` is as in shared/events/parameters.h; `symbol` is CUDA's, or "".
  */
 const struct signature *signature_intern(const char *name, const char *symbol,
                                          const char *parameters, uint64_t program_hash,
                                          const char *options);
 
-/* Both take NULL, and no lock. */
+/* Both accept NULL, and take no lock. */
 const struct signature *signature_hold(const struct signature *signature);
 void signature_release(const struct signature *signature);
 
-/* The number of the next launch, from 1. */
+/* Counts a launch, and returns its number, from 1. */
 uint64_t signature_count_launch(const struct signature *signature);
 
 /* Takes back a launch that was refused, unless another has been counted since. */
 void signature_uncount_launch(const struct signature *signature, uint64_t number);
 
-/* Makes `kernel`, new or left by an earlier one, a kernel with no arguments set. */
+/* Gives a zeroed or reused `kernel` this signature (or NULL), with no arguments set. */
 void kernel_reset(struct kernel *kernel, const struct signature *signature);
 
 void kernel_copy(struct kernel *to, const struct kernel *from);
@@ -84,7 +83,7 @@ void argument_set_memory(struct argument_value *value, const struct memory *memo
 /* The memory that an argument refers to, if the program still holds it. */
 const struct memory *argument_live_memory(const struct argument_value *value);
 
-/* The same, unless it cannot be read or --null-buffer hides it. */
+/* Like argument_live_memory(), but NULL for a pipe, or if --null-buffer hides the memory. */
 const struct memory *argument_readable_memory(const struct argument_value *value);
 
 /* Records a warning for each argument that is unset or released. Returns whether all are set. */
@@ -93,5 +92,5 @@ bool kernel_check_arguments(const struct kernel *kernel, uint64_t command, const
 /* The `arguments` of a launch event, on the heap. */
 struct span kernel_encode_arguments(const struct kernel *kernel);
 
-/* `event` lacks only what is the kernel's. */
+/* Adds the kernel's signature, name and arguments to `event`, and records the event. */
 void kernel_record_launch(const struct kernel *kernel, uint64_t time, struct launch_event *event);

@@ -36,7 +36,7 @@ void memory_make_view(struct memory *view, const struct memory *viewed, uint64_t
     view->is_view = true;
     view->viewed = memory_storage(viewed);
     view->viewed.offset += offset;
-    /* What is written is kept for each root apart. */
+    /* Writes are tracked per root, so those through the view would be missed in `viewed`. */
     if (session_inspects)
         memory_assume_written(viewed);
 }

@@ -21,46 +21,47 @@ struct memory {
     enum memory_kind kind;
     uint64_t bytes;
     uint64_t flags;
-    int64_t root; /* a sub-buffer's parent, or else its own number */
+    int64_t root; /* the number of a sub-buffer's parent, or else its own */
     uint64_t root_offset;
-    void *reader;             /* for MEMORY_SHARED, the API's function that copies from it */
-    void *backing;            /* the buffer that a one-dimensional image is a view of, or NULL */
-    const void *owner;        /* the CUDA context or module that it ends with, or NULL */
+    void *reader;             /* MEMORY_SHARED: the API function that reads it */
+    void *backing;            /* the buffer behind a 1D image, or NULL */
+    const void *owner;        /* the CUDA context or module that frees it, or NULL */
     const char *variable;     /* its name in that module, or NULL */
-    struct span host_storage; /* OpenCL: its bytes, if the program frees them and not the runtime */
-    uint64_t pixel_bytes;     /* of an image, like the next three */
+    struct span host_storage; /* OpenCL: the SVM or host memory that holds it, if any */
+    uint64_t pixel_bytes;     /* of an image, like `pixels` and `pixel` */
     uint64_t pixels[3];
     struct element pixel;
     uint32_t layout, order, channel; /* of an image, in the API's numbers */
     char shape[SHAPE_MAX];
-    bool is_view; /* a root without bytes of its own: an image of a buffer, or a buffer on SVM */
+    bool is_view; /* an image on a buffer, or a buffer on SVM; see `viewed` */
     struct storage viewed;
-    bool in_host_memory;    /* the host can write it while a kernel runs; set in the root */
+    bool in_host_memory;    /* in a root: the host can write it while a kernel runs */
     bool is_unsafe_to_read; /* in a root: see SNAPSHOT_UNSAFE */
-    bool is_registered;     /* in a root: host memory that CUDA has pinned, and did not allocate */
+    bool is_registered;     /* in a root: host memory that CUDA pinned but did not allocate */
     bool is_block;
-    bool is_labelled; /* `shape` and `pixel` are the name and the type of a block */
+    bool is_labelled; /* `shape` and `pixel` hold a block's name and type */
 
-    /* Kept only where the session inspects; in the root, and under the session lock. */
-    struct memory *whole; /* the root, which lives as long as its parts do */
+    /* The root, which lives as long as its parts do. */
+    struct memory *whole;
+    /* These are kept in the root, under the session lock, and only if `session_inspects`: */
     struct extents written;
-    bool guessed;      /* something may write it unseen */
-    bool launched;     /* on, by a kernel that may have written any part of it */
-    bool adjoins_next; /* into the mapping that begins at its end, if there is one */
+    bool guessed;      /* `written` is a guess: flyrec may have missed writes */
+    bool launched;     /* passed to a kernel, which may have written any part */
+    bool adjoins_next; /* CUDA: may continue in a mapping that begins at its end */
 };
 
-/* Whether it lies in memory that the program got from the system, and gives back unseen. */
+/* Whether the bytes are in host memory that the program can free without calling the API. */
 static inline bool memory_is_program_owned(const struct memory *memory)
 {
     return memory->host_storage.data && memory->kind != MEMORY_SHARED;
 }
 
-/* Makes the object's state a memory with nothing known of it. NULL if `object` is. */
+/* Initialises the object's state as a memory. NULL if `object` is NULL, or without memory. */
 struct memory *memory_start(struct object *object, void *handle, enum memory_kind kind);
 
 struct storage memory_storage(const struct memory *memory);
 
-/* Makes `view` one of the bytes of `viewed`, from `offset` on. */
+/* Notes that `view` shares the bytes of `viewed`, from `offset` on. */
 void memory_make_view(struct memory *view, const struct memory *viewed, uint64_t offset);
 
 extern struct ranges shared_allocations; /* all memory that is used by address */
@@ -72,25 +73,25 @@ enum write_state {
     WRITTEN,
 };
 
-/* Whether bytes of `memory` have defined contents. */
+/* Set and get whether a range of `memory` has been initialised. */
 void memory_set_write_state(const struct memory *memory, uint64_t offset, uint64_t bytes,
                             enum write_state write_state);
 enum write_state memory_write_state(const struct memory *memory, uint64_t offset, uint64_t bytes);
 
-/* For a launch that is inspected, and so is known to write only when the trace is read. */
+/* For an inspected launch. What it wrote is worked out only when the trace is read. */
 void memory_note_launch(const struct memory *memory);
 
 /* For a write whose extent flyrec does not see. */
 void memory_assume_written(const struct memory *memory);
 
-/* The extents with defined contents, from the memory's own start. Returns whether it is a guess. */
+/* Gets the initialised extents, relative to the memory's start. True if they are a guess. */
 bool memory_written(const struct memory *memory, struct extents *written);
 
 void memory_record_allocation(const struct memory *memory, uint32_t site);
 
-/* Records the site of an allocation that has failed, if there can be an incident to name it. */
+/* Records the call site of a failed allocation, if triggers are armed, for an incident to show. */
 void memory_record_failed_allocation(const void *caller);
 
-/* The event for the program's last release. Make it before, since the entry may then be reused. */
+/* Build this event before the last release, since the entry may be reused right after it. */
 struct release_event memory_release_event(const struct memory *memory, uint32_t site);
 void memory_record_release(const struct release_event *event);

@@ -8,18 +8,18 @@
 #include <sched.h>
 #include <stdlib.h>
 
-/* New handles of a kind, after which a released object is forgotten. */
+/* A released object's entry is kept until this many new handles of its kind have been seen. */
 #define GRACE 65536
 #define GRACE_IF_OVERWRITTEN 1024
-#define STEPS 4            /* of each hand, for a new handle */
-#define CLAIMED UINT64_MAX /* in `idle_since`: one thread is making it a new object */
+#define STEPS 4            /* entries that each hand passes for each new handle */
+#define CLAIMED UINT64_MAX /* in `idle_since`: a thread is reusing the entry for a new object */
 
 struct table objects;
 uint64_t objects_sequence;
 
 /*
- * Under the session lock: a circle of each kind's entries. One hand marks those that are released,
- * and the other takes those that have been marked for long enough.
+ * Entries are recycled by the two-handed clock algorithm, with a circular list for each kind.
+ * `marker` marks released entries, and `taker` reuses old marked ones. Under the session lock.
  */
 static struct circle {
     struct object *marker, *taker;
@@ -46,7 +46,7 @@ static bool is_in_use(const struct object *object)
            !(owner && (object_is_released(owner) || owner->number != object->owner_number));
 }
 
-/* False if another thread has claimed it, or has changed the mark. */
+/* Sets `idle_since`. False if another thread has claimed the entry, or has changed its mark. */
 static bool change_mark(struct object *object, uint64_t from, uint64_t to)
 {
     /* Pairs with the release in object_create_numbered(). */
@@ -78,7 +78,7 @@ static void mark_next(struct circle *circle)
 static struct object *claim_idle(struct circle *circle)
 {
     uint64_t grace = recorder_overwrites() ? GRACE_IF_OVERWRITTEN : GRACE;
-    /* In a round, the marker passes each part that keeps its parent. */
+    /* Wait a full round of the marker, so that each live child can unmark its parent. */
     uint64_t age = max_u64(grace, circle->size / (STEPS - 1));
 
     if (circle->size < grace)
@@ -96,14 +96,14 @@ static struct object *claim_idle(struct circle *circle)
     return NULL;
 }
 
-/* The entry that the handle has, unless that is being recycled. */
+/* Claims the entry that the handle already has. NULL if it has none, or that has been recycled. */
 static struct object *claim_own(enum object_kind kind, const void *handle)
 {
     for (struct object *object; (object = object_find(kind, handle));) {
         uint64_t mark = mark_of(object);
 
         if (mark == CLAIMED) {
-            /* Whoever recycles it has changed its key by the time that the lock is free. */
+            /* recycle() holds the lock until it has changed the key, so wait for the lock. */
             session_lock();
             session_unlock();
         } else if (!change_mark(object, mark, CLAIMED)) {
@@ -118,8 +118,8 @@ static struct object *claim_own(enum object_kind kind, const void *handle)
 }
 
 /*
- * Entries take the places in the heap that the runtime's objects have left, so its next handles
- * are new ones. Without this, a program that makes and releases objects would grow for ever.
+ * flyrec's entries fill the holes in the heap that the runtime's freed objects leave, so handles
+ * seldom repeat. Without recycling, a program that creates and releases objects would grow.
  */
 static struct object *recycle(enum object_kind kind, uint64_t key)
 {
@@ -150,7 +150,7 @@ static struct object *add(enum object_kind kind, uint64_t key)
         *object = (struct object){.key = key, .idle_since = CLAIMED};
     object = table_add(&objects, key, object);
     session_lock();
-    /* Behind the taker, which comes to it last. */
+    /* Insert just behind `taker`, so that it reaches the new entry last. */
     if (object && !object->next) {
         object->next = circle->taker ? circle->taker->next : object;
         *(circle->taker ? &circle->taker->next : &circle->marker) = object;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * What flyrec knows of the runtime's objects, by handle. An entry is never freed: it stays as a
- * record of the release until the runtime gives the same handle to a new object of that kind, or
- * until so many other handles have come that it is recycled for one of those.
+ * What flyrec knows of the runtime's objects, by handle. An entry is never freed. After a release
+ * it stays, so that a late use can be reported, until the runtime reuses the handle for that kind
+ * of object, or until the entry is old enough to be recycled for another handle.
  */
 #pragma once
 
@@ -11,22 +11,23 @@
 
 struct object {
     int64_t number;
-    int32_t references; /* the program's own */
-    bool borrowed;      /* a query has named it, so the program may use it without a reference */
-    void *state;        /* of the kind's module; outlives the object, for the next to reuse */
-    void *cuda_state; /* apart from that, since a handle of one API may come back as the other's */
+    int32_t references; /* those that the program holds */
+    bool borrowed;      /* returned by a query, so usable without a reference */
+    void *state;        /* depends on the kind; reused by the entry's next object */
+    void *cuda_state;   /* separate, since a handle of one API may recur in the other */
     uint64_t key;
-    /* Optional, for the kind's module to set: */
-    struct object *parent;      /* is not recycled while this one is in use */
-    const struct object *owner; /* this one ends with it, if it still has `owner_number` */
+    /* Optional, and set by the code for the object's kind: */
+    struct object *parent;      /* is not recycled while this object is in use */
+    const struct object *owner; /* this object is dead once its owner is released or renumbered */
     int64_t owner_number;
     /* For recycling: */
     struct object *next;
-    uint64_t idle_since; /* the count of its kind's handles when it was found released; or 0 */
+    uint64_t idle_since; /* its kind's count of new handles when it was found released; or 0 */
 };
 
 extern struct table objects;
-extern uint64_t objects_sequence; /* odd while an entry is being recycled; 0 before the first */
+/* A seqlock: odd while an entry is recycled; 0 before the first. */
+extern uint64_t objects_sequence;
 
 static ALWAYS_INLINE uint64_t object_key(enum object_kind kind, const void *handle)
 {
@@ -46,7 +47,7 @@ static ALWAYS_INLINE struct object *object_find(enum object_kind kind, const voi
                : object_find_with_retry(key);
 }
 
-/* What a trace calls the handle. */
+/* The number by which the trace refers to the handle. */
 static ALWAYS_INLINE int64_t object_number(enum object_kind kind, const void *handle)
 {
     const struct object *object = handle ? object_find(kind, handle) : NULL;
@@ -54,13 +55,13 @@ static ALWAYS_INLINE int64_t object_number(enum object_kind kind, const void *ha
     return object ? object->number : handle ? OBJECT_UNKNOWN : OBJECT_NONE;
 }
 
-/* The atomics here are relaxed, as in objects.c. */
+/* Relaxed: the program orders an object's creation before its use. */
 static ALWAYS_INLINE bool object_is_released(const struct object *object)
 {
     return __atomic_load_n(&object->references, __ATOMIC_RELAXED) <= 0;
 }
 
-/* Whether to use it now is to use it after its release. */
+/* Whether using the object now would be a use after release. */
 static ALWAYS_INLINE bool object_is_stale(const struct object *object)
 {
     return object_is_released(object) && !__atomic_load_n(&object->borrowed, __ATOMIC_RELAXED);
@@ -69,7 +70,7 @@ static ALWAYS_INLINE bool object_is_stale(const struct object *object)
 /* The runtime has given this handle to the program, in answer to a query. */
 void object_mark_borrowed(const void *handle);
 
-/* Records that the call which returns to `caller` has made the object, or was given a stale one. */
+/* Record that the call at `caller` has created the object, or has used it after its release. */
 void object_record_creation(enum object_kind kind, int64_t number, const void *caller);
 void object_record_stale_use(enum object_kind kind, int64_t number, const void *caller);
 
@@ -87,14 +88,11 @@ struct object *object_create(enum object_kind kind, const void *handle);
 
 struct object *object_create_numbered(enum object_kind kind, const void *handle, int64_t number);
 
-/* The state that the handle's last object left, or else zeroed memory; NULL if `object` is. */
+/* The state that the entry's last object left, or else zeroed memory. NULL if `object` is NULL. */
 void *object_claim_state(struct object *object, size_t size);
 
 /* Returns how many references the program then has; -1 if `object` is NULL. */
 int32_t object_add_references(struct object *object, int32_t change);
 
-/*
- * NULL once it is released too: the handle may then be dead, or an untraced function's new
- * object.
- */
+/* Like object_state(), but NULL after the release: an untraced call may have reused the handle. */
 void *object_live_state(enum object_kind kind, const void *handle);

@@ -73,7 +73,7 @@ void table_rekey(struct table *table, uint64_t old_key, uint64_t new_key)
 
     void *value = slots->slot[hole].value;
 
-    /* Each later slot of the run moves into the hole, unless it belongs behind that. */
+    /* Backward-shift deletion: later entries move into the hole, unless they hash past it. */
     for (size_t i = (hole + 1) & mask; slots->slot[i].value; i = (i + 1) & mask) {
         if (((i - hash_slot(slots->slot[i].key, mask)) & mask) < ((i - hole) & mask))
             continue;

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * A map from a number to a pointer, for any thread. Looking up takes no lock, which is possible
- * because nothing is ever freed.
- */
+/* A thread-safe map from numbers to pointers. Nothing is ever freed, so look-ups take no lock. */
 #pragma once
 
 #include "shared/base/basics.h"
@@ -14,7 +11,7 @@ struct table_slot {
 
 struct table_slots {
     size_t mask;
-    struct table_slots *outgrown; /* a reader may still be in it */
+    struct table_slots *outgrown; /* the smaller array, kept since a reader may still be in it */
     struct table_slot slot[];
 };
 
@@ -40,22 +37,22 @@ static ALWAYS_INLINE void *table_find(const struct table *table, uint64_t key)
 }
 
 /*
- * Stores `value`, which is on the heap, unless another thread has stored one first; in that case,
- * and without memory, it frees it. Returns what the key now maps to, or NULL.
+ * Takes over `value`, which is on the heap. Frees it if the key already has a value, or if the
+ * table cannot grow. Returns what the key now maps to, or NULL.
  */
 void *table_add(struct table *table, uint64_t key, void *value);
 
 /*
- * Gives the value of `old_key` another key, which has none. It needs the session lock. A look-up
- * that runs meanwhile may miss, or find another key's value, so the table's user must check both.
+ * Moves the value of `old_key` to `new_key`, which must be unused. Needs the session lock. A
+ * concurrent look-up may miss, or find another key's value, so readers must detect that and retry.
  */
 void table_rekey(struct table *table, uint64_t old_key, uint64_t new_key);
 
 /* What the key maps to, which is `size` zeroed bytes if it is new. NULL without memory. */
 void *table_claim(struct table *table, uint64_t key, size_t size);
 
-/* For a table that is a set: true for only one call with each key. */
+/* Uses the table as a set: returns true only for the first call with each key. */
 bool table_is_first(struct table *table, uint64_t key);
 
-/* The one lasting copy of a text. NULL without memory. */
+/* Returns a permanent copy of the text, the same for equal texts. NULL without memory. */
 const char *table_intern(const char *text);

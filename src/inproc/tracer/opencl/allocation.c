@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The creation and release of buffers, images and pipes. */
-#include "inproc/tracer/opencl/loans.h"
+#include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
 #include "shared/api/names.h"
 
@@ -10,7 +10,7 @@
 
 #define HOST_ACCESS_FLAGS (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY)
 
-/* Both kinds of query have the same parameters. 0 if the runtime will not say. */
+/* `query` is clGetMemObjectInfo or clGetImageInfo. Returns 0 if the query fails. */
 static uint64_t ask(clGetMemObjectInfo_real *query, cl_mem handle, cl_uint name, size_t size)
 {
     uint64_t answer = 0;
@@ -86,7 +86,7 @@ static void describe_image(const struct route *route, struct memory *image, cl_m
     image->pixel.stride = image->pixel.lanes;
 }
 
-/* What a sub-buffer or an image was made of; or NULL. */
+/* The memory object that a sub-buffer or an image was created from; or NULL. */
 static const struct memory *parent_of(clGetMemObjectInfo_real *query, const struct memory *memory)
 {
     void *handle = memory->backing ? memory->backing
@@ -140,7 +140,7 @@ static void note_first_contents(const struct call *call, struct memory *memory)
         memory_set_write_state(memory, 0, memory->bytes, WRITTEN);
 }
 
-/* Asking the runtime serves all of the fifteen functions that make a memory object. */
+/* Queries the runtime instead of reading the arguments, so as to serve all creating functions. */
 void on_create_memory(struct call *call)
 {
     clGetMemObjectInfo_real *query = REAL(call->route, clGetMemObjectInfo);
@@ -182,10 +182,10 @@ void on_release_memory(struct call *call)
 
     if (memory && call->recorded)
         event = memory_release_event(memory, site_of(call->caller));
-    /* The program may free the memory behind it next. */
+    /* The program may free the buffer's host memory right after this call. */
     if (session_reads_back && memory && memory->host_storage.data &&
         object_add_references(object, 0) == 1)
-        loans_await(memory->host_storage);
+        pending_reads_await(memory->host_storage);
     if (call_release(call, object) && call->recorded)
         memory_record_release(&event);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Answers clGetKernelArgInfo as the runtime would have without the option that flyrec adds. */
+/* Answers clGetKernelArgInfo as the runtime would have if flyrec had not added its option. */
 #include "inproc/tracer/opencl/call.h"
 #include "inproc/tracer/opencl/program.h"
 
@@ -25,7 +25,7 @@ static cl_program copy_from_binary(const struct route *route, cl_program handle,
     return copy;
 }
 
-/* The same program again, built as the traced program asked. NULL if that fails. */
+/* Builds a copy of the program with only the traced program's own options. NULL on failure. */
 static cl_program build_copy(const struct route *route, cl_program handle,
                              const struct program *program)
 {
@@ -47,7 +47,7 @@ static cl_program build_copy(const struct route *route, cl_program handle,
     return copy;
 }
 
-/* Runtimes differ in what they tell without the option, and only they can say. */
+/* Runtimes differ in what they answer without -cl-kernel-arg-info, so ask about a plain copy. */
 static unsigned find_withheld(const struct route *route, cl_program handle,
                               const struct program *program, const char *kernel_name)
 {

@@ -4,6 +4,7 @@
 #include "inproc/tracer/loader/hook.h"
 #include "inproc/tracer/opencl/queue.h"
 #include "inproc/tracer/opencl/wrap.h"
+#include "shared/base/list.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -95,7 +96,7 @@ static void invoke_for_status(struct call *call, cl_int **slot)
         *programs = status;
 }
 
-/* Likewise the number of results, without which nobody knows how much of the array is filled. */
+/* The trace needs the number of results too, to know how much of the array is filled. */
 static void invoke_for_count(struct call *call, const struct parameter_description *count)
 {
     void **slot = (void *)((char *)call->args + count->offset);
@@ -122,7 +123,7 @@ static struct object *create(const struct call *call, enum object_kind kind, con
     return object;
 }
 
-/* Platforms and root devices are not created, only mentioned, and as often as the program likes. */
+/* Queries return the same platforms and root devices again and again; number each only once. */
 static void number_results(const struct call *call)
 {
     const struct parameter_description *results = call->state->first_of[OUT_OBJECTS];
@@ -162,7 +163,7 @@ void on_retain(struct call *call)
         object_add_references(call_subject(call), 1);
 }
 
-/* Counted first: once it is released, another thread's new object may have the same handle. */
+/* Count before the call: after it, another thread's new object may have the same handle. */
 bool call_release(struct call *call, struct object *object)
 {
     bool last = object_add_references(object, -1) == 0;
@@ -176,6 +177,19 @@ bool call_release(struct call *call, struct object *object)
 void on_release(struct call *call)
 {
     call_release(call, call_subject(call));
+}
+
+uint64_t argument_named(const struct call *call, const char *names)
+{
+    for (struct list list = {.rest = names}; list_next(&list, " ");) {
+        for (size_t i = 0; i < call->function->parameter_count; i++) {
+            const struct parameter_description *parameter = &call->function->parameters[i];
+
+            if (strcmp(parameter->name, list.item) == 0)
+                return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
+        }
+    }
+    return 0;
 }
 
 cl_int give_answer(struct span answer, size_t capacity, void *value, size_t *size)

@@ -5,13 +5,13 @@
 #include "inproc/tracer/call/call.h"
 #include "inproc/tracer/opencl/routes.h"
 
-/* A call that came in by another route meets the layer on its way down. */
+/* Whether a call that flyrec already wraps is now passing through its loader layer as well. */
 static ALWAYS_INLINE bool call_passes_layer(void)
 {
     return call_context.real && !call_context.through_layer;
 }
 
-/* Marks calls that flyrec makes outside any wrapper. Put the result back afterwards. */
+/* Marks flyrec's own calls outside a wrapper. Afterwards, assign the result to `call_context`. */
 static inline struct call_context call_own_begin(const struct route *route)
 {
     struct call_context outer = call_context;
@@ -21,19 +21,20 @@ static inline struct call_context call_own_begin(const struct route *route)
     return outer;
 }
 
-/* What a wrapper does; see wrap.h. */
+/* The body of a wrapper, out of line; see wrap.h. */
 uintptr_t call_wrapped(enum function_index index, unsigned route, void *args, const void *caller);
 
 /*
- * Records the call's entry if it is selected. This precedes the handler, except in CLASS_KERNEL,
- * where the handler first has to find out whether the launch is.
+ * Records the call's entry if it is selected. The wrapper does this before the handler runs, except
+ * in CLASS_KERNEL, whose handlers must first find out whether the launch is selected.
  */
 void call_enter(struct call *call);
 
-/*
- * Makes a call that releases `object`, and returns whether that was the program's last reference.
- */
+/* Forwards a call that releases `object`. Returns whether it dropped the last reference. */
 bool call_release(struct call *call, struct object *object);
+
+/* The value of the call's argument that has one of the space-separated `names`, or 0. */
+uint64_t argument_named(const struct call *call, const char *names);
 
 /* Answers a clGet*Info query. */
 cl_int give_answer(struct span answer, size_t capacity, void *value, size_t *size);
@@ -41,5 +42,5 @@ cl_int give_answer(struct span answer, size_t capacity, void *value, size_t *siz
 /* Ends a clGet*Info call with flyrec's own answer in place of the runtime's. */
 void call_answer(struct call *call, struct span answer);
 
-/* Ends a call that returns a status, without the runtime. */
+/* Makes the call return `status` without calling the runtime. */
 void call_refuse(struct call *call, cl_int status);

@@ -2,8 +2,8 @@
 #include "inproc/tracer/opencl/command.h"
 
 #include "inproc/tracer/opencl/events.h"
-#include "inproc/tracer/opencl/loans.h"
 #include "inproc/tracer/opencl/own_waits.h"
+#include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/opencl/reads.h"
 #include "inproc/tracer/points.h"
 #include "inproc/tracer/sites/sites.h"
@@ -29,7 +29,7 @@ static void set_wait_list(struct call *call, struct wait_list list)
     *(const cl_event **)call_argument(call, IN_WAITS) = list.events;
 }
 
-static void number_waits(struct command *command, struct wait_list list)
+static void number_waits(struct opencl_command *command, struct wait_list list)
 {
     int64_t *numbers = command->inline_waits;
     size_t count = list.events ? list.count : 0;
@@ -45,16 +45,16 @@ static void number_waits(struct command *command, struct wait_list list)
     command->waits = (struct span){numbers, count * sizeof *numbers};
 }
 
-static void command_end(struct command *command)
+static void command_end(struct opencl_command *command)
 {
-    if (command->has_own_gate)
-        queue_end_gated_call(command->queue);
+    if (command->has_own_epoch)
+        queue_end_blocked_call(command->queue);
     if (command->waits.data != command->inline_waits)
         free((void *)command->waits.data);
 }
 
-/* Without a wait list the event is either absent or, in clEnqueueMarker, the program's business. */
-static bool can_watch(const struct command *command)
+/* Old functions without a wait list have no event, or (clEnqueueMarker) refuse a NULL one. */
+static bool can_watch(const struct opencl_command *command)
 {
     cl_event **event = call_argument(command->call, OUT_EVENT);
 
@@ -62,13 +62,13 @@ static bool can_watch(const struct command *command)
            (*event || command->call->state->first_of[IN_WAITS]);
 }
 
-bool command_may_wait(const struct command *command)
+bool command_may_wait(const struct opencl_command *command)
 {
     return command->queue && !call_context.in_callback &&
-           !gate_is_closed(queue_gate(command->queue));
+           !epoch_is_blocked(queue_epoch(command->queue));
 }
 
-bool command_outlasts_hazards(const struct command *command)
+bool command_await_dependencies(const struct opencl_command *command)
 {
     if (!command_may_wait(command))
         return false;
@@ -80,8 +80,8 @@ bool command_outlasts_hazards(const struct command *command)
     return hidden_dependencies_await();
 }
 
-/* The program has until it waits itself to flush them, but flyrec may wait sooner. */
-static void flush_other_queues(const struct command *command, struct wait_list waits)
+/* Flushes the queues that the wait list depends on: flyrec may wait before the program does. */
+static void flush_other_queues(const struct opencl_command *command, struct wait_list waits)
 {
     for (size_t i = 0; waits.events && i < waits.count; i++) {
         const struct event_origin *origin = event_origin(waits.events[i]);
@@ -94,20 +94,20 @@ static void flush_other_queues(const struct command *command, struct wait_list w
     }
 }
 
-static uint64_t own_gate(const struct call *call, struct wait_list waits)
+static uint64_t own_epoch(const struct call *call, struct wait_list waits)
 {
-    return call->function->handler == on_outside_wait ? GATE_FOR_GOOD
-                                                      : gate_of_events(waits.events, waits.count);
+    return call->function->handler == on_outside_wait ? EPOCH_FOREVER
+                                                      : epoch_of_events(waits.events, waits.count);
 }
 
-static void begin(struct command *command, struct call *call, cl_command_queue queue,
+static void begin(struct opencl_command *command, struct call *call, cl_command_queue queue,
                   bool is_probed)
 {
     const struct object *object = object_find(KIND_QUEUE, queue);
     const cl_bool *blocking = call_argument(call, IN_BLOCKING);
     struct wait_list waits = wait_list_of(call);
 
-    memset(command, 0, offsetof(struct command, inline_waits));
+    memset(command, 0, offsetof(struct opencl_command, inline_waits));
     command->call = call;
     command->handle = queue;
     command->queue = object ? object->state : NULL;
@@ -120,10 +120,10 @@ static void begin(struct command *command, struct call *call, cl_command_queue q
         command->flags |= (command->queue->out_of_order ? COMMAND_OUT_OF_ORDER : 0) |
                           (command->queue->profiled ? COMMAND_PROFILED : 0);
         if (session_settings.sync || session_reads_back || points_are_in_use()) {
-            uint64_t gate = own_gate(call, waits);
+            uint64_t epoch = own_epoch(call, waits);
 
-            command->has_own_gate = gate != 0;
-            command->gate = queue_begin_call(command->queue, gate);
+            command->has_own_epoch = epoch != 0;
+            command->epoch = queue_begin_call(command->queue, epoch);
         }
         if ((session_reads_back || session_settings.sync) && !call_context.in_callback)
             flush_other_queues(command, waits);
@@ -135,12 +135,12 @@ static void begin(struct command *command, struct call *call, cl_command_queue q
     }
 }
 
-void command_begin(struct command *command, struct call *call, cl_command_queue queue)
+void command_begin(struct opencl_command *command, struct call *call, cl_command_queue queue)
 {
     begin(command, call, queue, probes_are_attached());
 }
 
-void command_record(const struct command *command, enum command_kind kind)
+void command_record(const struct opencl_command *command, enum command_kind kind)
 {
     if (command->probed)
         probed_describe_other(command->probed, kind);
@@ -152,7 +152,7 @@ void command_record(const struct command *command, enum command_kind kind)
     RECORD_COMMAND(command, command->call->start, &event);
 }
 
-void command_honour_sync(struct command *command)
+void command_honour_sync(struct opencl_command *command)
 {
     if (!session_settings.sync || !command->queue)
         return;
@@ -160,7 +160,8 @@ void command_honour_sync(struct command *command)
     command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
 }
 
-void command_watch(const struct command *command, cl_event event, struct watch_subject subject)
+void command_watch(const struct opencl_command *command, cl_event event,
+                   struct watch_subject subject)
 {
     subject.route = command->call->route;
     subject.event = event;
@@ -170,49 +171,46 @@ void command_watch(const struct command *command, cl_event event, struct watch_s
     watch_start(&command->queue->watches, &subject);
 }
 
-struct hazard {
-    struct errand errand;
-    uint64_t gate;
+struct watched_dependency {
+    struct completion_callback callback;
+    uint64_t epoch;
 };
 
-static void end_hazard(struct errand *errand)
+static void end_dependency(struct completion_callback *callback)
 {
-    gated_hazard_end(((struct hazard *)errand)->gate);
-}
-
-static void free_errand(struct errand *errand)
-{
-    free(errand);
+    epoch_dependency_end(((struct watched_dependency *)callback)->epoch);
 }
 
 /* PoCL 3 aborts when it cancels a command whose event nobody holds. */
-void command_release_event(const struct command *command, cl_event event)
+void command_release_event(const struct opencl_command *command, cl_event event)
 {
-    struct errand *keeping = gate_is_closed(command->gate) ? malloc(sizeof *keeping) : NULL;
+    struct completion_callback *keeping =
+        epoch_is_blocked(command->epoch) ? malloc(sizeof *keeping) : NULL;
 
     if (keeping) {
-        *keeping = (struct errand){.afterwards = free_errand};
-        command_watch(command, event, (struct watch_subject){.errand = keeping});
+        *keeping = (struct completion_callback){.deferred = completion_callback_free};
+        command_watch(command, event, (struct watch_subject){.callback = keeping});
     }
     REAL(command->call->route, clReleaseEvent)(event);
 }
 
-void command_add_hazard(const struct command *command, cl_event event)
+void command_add_dependency(const struct opencl_command *command, cl_event event)
 {
-    struct hazard *hazard = command->queue ? malloc(sizeof *hazard) : NULL;
+    struct watched_dependency *dependency = command->queue ? malloc(sizeof *dependency) : NULL;
 
-    if (!hazard)
+    if (!dependency)
         return;
-    *hazard = (struct hazard){.errand = {.at_end = end_hazard, .afterwards = free_errand},
-                              .gate = command->gate};
-    gated_hazard_begin(hazard->gate);
-    command_watch(command, event, (struct watch_subject){.errand = &hazard->errand});
-    /* A later command may wait for it to end, from another queue. */
+    *dependency = (struct watched_dependency){
+        .callback = {.at_end = end_dependency, .deferred = completion_callback_free},
+        .epoch = command->epoch};
+    epoch_dependency_begin(dependency->epoch);
+    command_watch(command, event, (struct watch_subject){.callback = &dependency->callback});
+    /* flyrec may later wait for this command to end while it works on another queue. */
     own_flush(command->call->route, command->handle, command->queue);
 }
 
-/* It asks again, since another thread may have closed the queue's gate meanwhile. */
-static void wait_if_safe(const struct command *command, cl_event event)
+/* Checks again, since another thread may have put the queue behind a user event meanwhile. */
+static void wait_if_safe(const struct opencl_command *command, cl_event event)
 {
     if (!command_may_wait(command))
         return;
@@ -221,11 +219,11 @@ static void wait_if_safe(const struct command *command, cl_event event)
 }
 
 /*
- * The program may cancel a command by failing a user event. Where flyrec's reads would lose that
- * failure, this list goes round them. It is on the heap, and has no events if there is no memory.
+ * The program may cancel a command by failing a user event. On runtimes where flyrec's reads would
+ * lose that failure, the command also waits for the original events. The list is on the heap.
  */
 static __attribute__((noinline)) struct wait_list
-cancellable_waits(const struct command *command, struct wait_list given, cl_event first)
+cancellable_waits(const struct opencl_command *command, struct wait_list given, cl_event first)
 {
     cl_event *events = malloc((2 * (size_t)given.count + 1) * sizeof(cl_event));
     cl_uint count = 0;
@@ -236,16 +234,17 @@ cancellable_waits(const struct command *command, struct wait_list given, cl_even
 
         if (!command->has_unordered_reads)
             events[count++] = given.events[i];
-        if (queue && !queue->out_of_order && origin->stands_for)
-            events[count++] = origin->stands_for;
+        if (queue && !queue->out_of_order && origin->command_event)
+            events[count++] = origin->command_event;
     }
     if (events && first)
         events[count++] = first;
     return (struct wait_list){count, events};
 }
 
-/* Makes the real call behind `first`, if there is one. Returns the command's event, if asked to. */
-static cl_event forward_behind(const struct command *command, cl_event first, bool needs_event)
+/* Makes the real call, to wait for `first` if that is set. Returns the event, if there is one. */
+static cl_event forward_behind(const struct opencl_command *command, cl_event first,
+                               bool needs_event)
 {
     struct call *call = command->call;
     cl_event **slot = call_argument(call, OUT_EVENT);
@@ -254,7 +253,7 @@ static cl_event forward_behind(const struct command *command, cl_event first, bo
     struct wait_list longer = {0};
     cl_event own = NULL;
 
-    if (UNLIKELY(command->has_own_gate) && session_reads_back && waits.count && waits.events &&
+    if (UNLIKELY(command->has_own_epoch) && session_reads_back && waits.count && waits.events &&
         command->queue && (command->queue->quirks & QUIRK_LOSES_FAILURES))
         longer = cancellable_waits(command, waits, first);
     if (first || longer.events)
@@ -273,46 +272,45 @@ static cl_event forward_behind(const struct command *command, cl_event first, bo
     return programs ? *programs : own;
 }
 
-static __attribute__((noinline)) cl_event forward_substitute(const struct command *command,
+static __attribute__((noinline)) cl_event forward_substitute(const struct opencl_command *command,
                                                              cl_event first)
 {
     struct substitute *substitute = command->substitute;
     struct call *call = command->call;
 
-    substitute->put_in(substitute);
+    substitute->install(substitute);
 
     cl_event event = forward_behind(command, first, true);
     cl_int status = call->status;
 
-    if (substitute->put_back(substitute, status) && (event = forward_behind(command, first, true)))
-        substitute->was_passed_over(substitute, status);
+    if (substitute->restore(substitute, status) && (event = forward_behind(command, first, true)))
+        substitute->on_fallback(substitute, status);
     if (!event) {
-        if (substitute->errand.at_end)
-            substitute->errand.at_end(&substitute->errand);
-        substitute->errand.afterwards(&substitute->errand);
+        if (substitute->callback.at_end)
+            substitute->callback.at_end(&substitute->callback);
+        substitute->callback.deferred(&substitute->callback);
         return NULL;
     }
     command_watch(command, event,
-                  (struct watch_subject){.errand = &substitute->errand, .inspects = true});
+                  (struct watch_subject){.callback = &substitute->callback, .inspects = true});
     return event;
 }
 
-/* For a queue that flyrec does not know. A list of its own keeps it from holding up others. */
-static struct watch_list *watches_of_handle(cl_command_queue handle)
+/* A queue that flyrec does not know still gets a list of its own, so that it holds up no other. */
+static struct watch_list *watches_of(const struct opencl_command *command)
 {
     static struct table lists;
     static struct watch_list without_memory;
-    struct watch_list *list = table_claim(&lists, (uintptr_t)handle, sizeof *list);
+
+    if (command->queue)
+        return &command->queue->watches;
+
+    struct watch_list *list = table_claim(&lists, (uintptr_t)command->handle, sizeof *list);
 
     return list ? list : &without_memory;
 }
 
-static struct watch_list *watches_of(const struct command *command)
-{
-    return command->queue ? &command->queue->watches : watches_of_handle(command->handle);
-}
-
-static void watch_command(const struct command *command, cl_event event)
+static void watch_command(const struct opencl_command *command, cl_event event)
 {
     struct queue *queue = command->queue;
     struct device_clock *clock = queue && queue->device ? &queue->device->clock
@@ -333,8 +331,8 @@ static void watch_command(const struct command *command, cl_event event)
                                                              .probed = command->probed});
 }
 
-/* Gives the program the last of the two events, or releases them if it wants none. */
-static void hand_over(const struct command *command, cl_event event, cl_event last_copy)
+/* Gives the program `last_copy`, or else `event`. Releases both if it asked for no event. */
+static void hand_over(const struct opencl_command *command, cl_event event, cl_event last_copy)
 {
     cl_event **programs = call_argument(command->call, OUT_EVENT);
     const struct queue *queue = command->queue;
@@ -351,15 +349,15 @@ static void hand_over(const struct command *command, cl_event event, cl_event la
                   &(struct event_origin){
                       .command = command->id,
                       .queue = command->handle,
-                      .gate = command->gate,
+                      .epoch = command->epoch,
                       .quirks = quirks,
                       .hides_times = queue && queue->forced && !(quirks & QUIRK_ALWAYS_PROFILES),
-                      .stands_for = last_copy ? event : NULL,
+                      .command_event = last_copy ? event : NULL,
                   });
 }
 
-/* A blocking call keeps it while it waits, so it must not be waiting for the program. */
-static bool lock_chaining(const struct command *command)
+/* A blocking call holds the lock while it waits, so it takes none if it may need the program. */
+static bool lock_chaining(const struct opencl_command *command)
 {
     return session_reads_back && command->queue && !command->queue->out_of_order &&
            !call_context.in_callback &&
@@ -367,50 +365,50 @@ static bool lock_chaining(const struct command *command)
            lock_with_timeout(&command->queue->chaining);
 }
 
-/* Whether the call could return early, because flyrec flushes its queue on another thread. */
-static bool may_miss_its_command(const struct command *command)
+/* Whether a blocking call could return too early, if flyrec flushes from another thread. */
+static bool may_miss_its_command(const struct opencl_command *command)
 {
     return (command->flags & COMMAND_BLOCKING) && command->queue &&
            (command->queue->quirks & QUIRK_FORGETS_FLUSHED);
 }
 
-/* The program believes that nothing was queued, and may free the memory. */
-static void settle_refusal(const struct command *command, cl_event before)
+/* Waits for the reads before a refused command, since the program may now free their memory. */
+static void settle_refusal(const struct opencl_command *command, cl_event before)
 {
-    loans_note_refusal(command->id);
-    if (!command_outlasts_hazards(command))
+    pending_reads_note_refusal(command->id);
+    if (!command_await_dependencies(command))
         return;
     own_flush(command->call->route, command->handle, command->queue);
     if (own_wait(command->call->route, command->queue->quirks, before))
         watch_catch_up_with(&command->queue->watches, command->id);
 }
 
-/* A queue that is moving would otherwise look hung. */
-static bool needs_flush_of_its_own(const struct command *command)
+/* With QUIRK_ENDS_BY_FLUSH, a queue that makes progress would otherwise look hung. */
+static bool needs_flush_of_its_own(const struct opencl_command *command)
 {
     return command->queue && (command->queue->quirks & QUIRK_ENDS_BY_FLUSH) &&
            settings_watch_for_hangs(&session_settings) && !call_context.in_callback;
 }
 
-/* Waits for what has to be over when the call returns. `last` may be NULL. */
-static void settle(const struct command *command, cl_event last)
+/* Waits for whatever must have ended when the call returns. `last` may be NULL. */
+static void settle(const struct opencl_command *command, cl_event last)
 {
     const struct route *route = command->call->route;
     bool blocking = command->flags & COMMAND_BLOCKING;
 
-    /* A later wait may depend on this command, and the program would have flushed too late. */
+    /* flyrec may later wait for something behind this command, before the program flushes it. */
     if ((session_settings.sync && command_may_wait(command)) || needs_flush_of_its_own(command))
         own_flush(route, command->handle, command->queue);
     if (last && command->synchronise)
         wait_if_safe(command, last);
-    /* The program may free the memory now; and a read waits for nothing but the command. */
+    /* The program may free the memory after this call. The reads wait only for the command. */
     if (last && blocking && (command->after || may_miss_its_command(command)))
         REAL(route, clWaitForEvents)(1, &last);
     if (blocking || command->synchronise)
         watch_catch_up_with(watches_of(command), command->id);
 }
 
-void command_run(struct command *command)
+void command_run(struct opencl_command *command)
 {
     struct call *call = command->call;
     const struct route *route = call->route;
@@ -419,16 +417,17 @@ void command_run(struct command *command)
     bool locked = lock_chaining(command);
     bool copies = command->before || command->after || command->inspections;
     bool awaited = command->synchronise || may_miss_its_command(command);
-    struct ahead ahead;
-    cl_event before = copies ? reads_before(command, wait_list_of(call), &ahead) : NULL;
+    struct read_placement placement;
+    cl_event before = copies ? reads_before(command, wait_list_of(call), &placement) : NULL;
 
     if (session_reads_back && command->queue) {
-        command->has_unordered_reads = before && command->queue->out_of_order && !ahead.borrowed;
+        command->has_unordered_reads =
+            before && command->queue->out_of_order && !placement.borrowed;
         queue_note_command(command->queue, command->id, command->is_barrier);
     }
-    /* The inputs are then in the trace even if this is the launch that kills the process. */
+    /* Wait, so that the inputs are in the trace even if this launch kills the process. */
     if (before && (command->synchronise || ((recorder_capture_flags() & ARENA_HOLDS_LAUNCHES) &&
-                                            command_outlasts_hazards(command)))) {
+                                            command_await_dependencies(command)))) {
         wait_if_safe(command, before);
         watch_catch_up_with(&command->queue->watches, command_may_wait(command) ? command->id : 0);
     }
@@ -436,15 +435,15 @@ void command_run(struct command *command)
     cl_event event =
         UNLIKELY(command->substitute) && command->queue
             ? forward_substitute(command, before)
-            : forward_behind(command, before, watched || awaited || command->is_hazard);
+            : forward_behind(command, before, watched || awaited || command->may_need_host);
 
     if (copies)
-        ahead_end(&ahead, command);
+        placement_end(&placement, command);
     if (UNLIKELY(command->probed))
         probed_announce(command->probed, call, command->id, command->flags, event && watched);
-    if (event && command->is_hazard)
-        command_add_hazard(command, event);
-    /* Mostly the watch is the only one who wants the event, and can have the one reference. */
+    if (event && command->may_need_host)
+        command_add_dependency(command, event);
+    /* Usually only the watch needs the event, and can take over its one reference. */
     bool shared = event && (!watched || *programs || copies || awaited);
 
     if (event && watched) {
@@ -479,7 +478,7 @@ void command_run(struct command *command)
 
 static void enqueue(struct call *call, enum command_kind kind)
 {
-    struct command command;
+    struct opencl_command command;
 
     command_begin(&command, call, *(cl_command_queue *)call->args);
     command.is_barrier = kind == COMMAND_BARRIER;
@@ -492,7 +491,7 @@ void on_enqueue(struct call *call)
     enqueue(call, COMMAND_OTHER);
 }
 
-/* It waits for a semaphore or a host pipe, which another API or a later command may serve. */
+/* For a command that waits for a semaphore or a host pipe, which flyrec cannot track. */
 void on_outside_wait(struct call *call)
 {
     enqueue(call, COMMAND_OTHER);
@@ -508,7 +507,7 @@ void on_barrier(struct call *call)
     enqueue(call, COMMAND_BARRIER);
 }
 
-static void begin_wait(struct command *command, struct call *call, cl_command_queue queue)
+static void begin_wait(struct opencl_command *command, struct call *call, cl_command_queue queue)
 {
     begin(command, call, queue, false);
     command->flags |= COMMAND_BLOCKING;
@@ -535,7 +534,7 @@ void on_release_queue(struct call *call)
 
 void on_finish(struct call *call)
 {
-    struct command command;
+    struct opencl_command command;
 
     begin_wait(&command, call, ARGS(call, clFinish)->command_queue);
 
@@ -556,7 +555,7 @@ void on_finish(struct call *call)
 void on_wait(struct call *call)
 {
     struct wait_list waits = wait_list_of(call);
-    struct command command;
+    struct opencl_command command;
 
     begin_wait(&command, call, NULL);
     for (size_t i = 0; session_scoreboard && waits.events && i < waits.count; i++) {

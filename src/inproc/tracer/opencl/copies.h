@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Takes a snapshot with commands of flyrec's own, chained into the program's queue. */
+/* Queues the OpenCL commands that perform a snapshot's readbacks. */
 #pragma once
 
 #include "inproc/tracer/opencl/routes.h"
 #include "inproc/tracer/values/snapshot.h"
 
-struct command;
+struct opencl_command;
 
 struct wait_list {
     cl_uint count;
@@ -13,15 +13,15 @@ struct wait_list {
 };
 
 /*
- * Queues the snapshot's copies, each behind the one before and the first behind `after`, and waits
- * for none. Returns the event of the last, or NULL if none could be queued.
+ * Queues the readbacks without blocking. The first waits for `after`, and each other one for its
+ * predecessor. Returns the event of the last, or NULL if none could be queued.
  */
-cl_event copies_enqueue(const struct command *command, cl_command_queue queue,
+cl_event copies_enqueue(const struct opencl_command *command, cl_command_queue queue,
                         struct snapshot *snapshot, struct wait_list after);
 
-/* False if the probe's memory is the program's own, and the program has unmapped it. */
+/* False if the readback's source is host memory that the program has unmapped. */
 bool copies_source_is_there(const struct readback *readback);
 
-/* Queues the copy of one probe that has its `data`. */
-cl_event copies_enqueue_one(const struct command *command, cl_command_queue queue,
+/* Queues one readback whose `data` is allocated. Returns its event, or NULL. */
+cl_event copies_enqueue_one(const struct opencl_command *command, cl_command_queue queue,
                             const struct readback *readback, struct wait_list after);

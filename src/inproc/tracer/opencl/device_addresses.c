@@ -4,7 +4,7 @@
 #include "inproc/tracer/objects/memory.h"
 #include "inproc/tracer/opencl/call.h"
 
-/* A range stays after its buffer's release, so its `offset` holds that buffer's number. */
+/* A range outlives its buffer, so `offset` holds the buffer's number, to detect a reused entry. */
 static struct ranges addresses;
 
 bool device_addresses_find(const void *address, struct range *found)
@@ -14,7 +14,7 @@ bool device_addresses_find(const void *address, struct range *found)
            !object_is_released(found->memory->object);
 }
 
-/* Ranges may not overlap, so a sub-buffer's address stands for its parent while that is held. */
+/* Ranges may not overlap, so a sub-buffer is entered as its parent while the parent is alive. */
 static void remember(struct memory *buffer, const char *address)
 {
     struct range replaced;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/events.h"
 
-#include "inproc/tracer/opencl/finisher.h"
 #include "inproc/tracer/opencl/own_waits.h"
+#include "inproc/tracer/opencl/worker.h"
 #include "inproc/tracer/triggers/in_flight.h"
 
 #include <stdlib.h>
@@ -12,28 +12,28 @@ struct proxy {
     struct proxy *next;
 };
 
-struct event {
+struct opencl_event {
     struct event_origin origin;
     /* Under the session lock: */
     bool is_unset_user_event;
     struct proxy *proxies;
 };
 
-uint64_t gate_of_events(const cl_event *events, size_t count)
+uint64_t epoch_of_events(const cl_event *events, size_t count)
 {
-    uint64_t gate = 0;
+    uint64_t epoch = 0;
 
     for (size_t i = 0; events && i < count; i++) {
-        const struct event *event = object_live_state(KIND_EVENT, events[i]);
+        const struct opencl_event *event = object_live_state(KIND_EVENT, events[i]);
 
-        gate = max_u64(gate, event ? event->origin.gate : GATE_FOR_GOOD);
+        epoch = max_u64(epoch, event ? event->origin.epoch : EPOCH_FOREVER);
     }
-    return gate;
+    return epoch;
 }
 
 const struct event_origin *event_origin(cl_event handle)
 {
-    const struct event *event = object_live_state(KIND_EVENT, handle);
+    const struct opencl_event *event = object_live_state(KIND_EVENT, handle);
 
     return event ? &event->origin : NULL;
 }
@@ -48,11 +48,11 @@ void event_catch_up(cl_event handle)
 
 void event_created(cl_event handle, const struct event_origin *origin)
 {
-    struct event *event = object_claim_state(
+    struct opencl_event *event = object_claim_state(
         object_create_numbered(KIND_EVENT, handle, (int64_t)origin->command), sizeof *event);
 
     if (event)
-        *event = (struct event){.origin = *origin};
+        *event = (struct opencl_event){.origin = *origin};
 }
 
 /* An event from a graphics API ends when the program says so, in a way that flyrec cannot see. */
@@ -62,7 +62,8 @@ void on_create_event(struct call *call)
     if (!call->result)
         return;
 
-    struct event_origin origin = {.command = recorder_next(COUNTER_COMMAND), .gate = GATE_FOR_GOOD};
+    struct event_origin origin = {.command = recorder_next(COUNTER_COMMAND),
+                                  .epoch = EPOCH_FOREVER};
 
     event_created((cl_event)call->result, &origin);
     if (call->recorded)
@@ -75,13 +76,13 @@ void on_create_user_event(struct call *call)
 {
     on_create_event(call);
 
-    struct event *event = object_state(KIND_EVENT, (cl_event)call->result);
+    struct opencl_event *event = object_state(KIND_EVENT, (cl_event)call->result);
 
     if (!event)
         return;
     event->is_unset_user_event = true;
     event->origin.is_user_event = true;
-    event->origin.gate = gate_close();
+    event->origin.epoch = epoch_user_event_created();
 }
 
 static void set_proxy(const struct route *route, struct proxy *proxy, cl_int status)
@@ -93,7 +94,7 @@ static void set_proxy(const struct route *route, struct proxy *proxy, cl_int sta
 
 cl_event proxy_start(const struct route *route, cl_event user_event)
 {
-    struct event *event = object_live_state(KIND_EVENT, user_event);
+    struct opencl_event *event = object_live_state(KIND_EVENT, user_event);
     struct proxy *proxy = event ? malloc(sizeof *proxy) : NULL;
     cl_context context;
     cl_event handle = NULL;
@@ -116,7 +117,7 @@ cl_event proxy_start(const struct route *route, cl_event user_event)
     session_unlock();
     if (is_unset)
         return handle;
-    /* Another thread is setting it, so it is safe to wait for. */
+    /* Another thread is already setting the user event, so it is safe to wait for directly. */
     set_proxy(route, proxy, CL_COMPLETE);
     REAL(route, clReleaseEvent)(handle);
     return user_event;
@@ -124,7 +125,7 @@ cl_event proxy_start(const struct route *route, cl_event user_event)
 
 void proxy_end(const struct route *route, cl_event user_event, cl_event handle, bool refused)
 {
-    struct event *event = refused ? object_state(KIND_EVENT, user_event) : NULL;
+    struct opencl_event *event = refused ? object_state(KIND_EVENT, user_event) : NULL;
     struct proxy *proxy = NULL;
 
     session_lock();
@@ -144,24 +145,24 @@ void proxy_end(const struct route *route, cl_event user_event, cl_event handle, 
 void on_set_user_event(struct call *call)
 {
     const struct clSetUserEventStatus_args *args = call->args;
-    struct event *event = object_state(KIND_EVENT, args->event);
+    struct opencl_event *event = object_state(KIND_EVENT, args->event);
     struct proxy *proxies = NULL;
 
-    /* Before the call: its callbacks may release the event. */
+    /* Update the state before the real call, whose callbacks may release the event. */
     session_lock();
 
     bool was_unset = event && event->is_unset_user_event && args->execution_status <= CL_COMPLETE;
 
     if (was_unset) {
         event->is_unset_user_event = false;
-        event->origin.gate = 0;
+        event->origin.epoch = 0;
         proxies = event->proxies;
         event->proxies = NULL;
     }
     session_unlock();
     if (was_unset && session_scoreboard)
         in_flight_remove(event->origin.command);
-    /* So may those of the commands behind its proxies. */
+    /* The callbacks of commands that wait for the proxies may release the event too. */
     if (proxies)
         REAL(call->route, clRetainEvent)(args->event);
 
@@ -177,27 +178,24 @@ void on_set_user_event(struct call *call)
     if (proxies)
         REAL(call->route, clReleaseEvent)(args->event);
     if (was_unset)
-        gate_open();
+        epoch_user_event_set();
     /* Some runtimes call back for none of the commands that this has cancelled. */
     if (args->execution_status < 0)
         watch_catch_up();
 }
 
-/*
- * Gives up one of the program's references in flyrec's books, and the command's event with the
- * last.
- */
+/* Counts a release by the program. The last one also releases `command_event`. */
 static void drop_reference(const struct route *route, struct object *object)
 {
-    struct event *event = object ? object->state : NULL;
-    cl_event command = event ? event->origin.stands_for : NULL;
+    struct opencl_event *event = object ? object->state : NULL;
+    cl_event command = event ? event->origin.command_event : NULL;
 
     if (object_add_references(object, -1) != 0)
         return;
     if (session_scoreboard && event)
         in_flight_abandon_host_event(event->origin.command);
     if (command) {
-        event->origin.stands_for = NULL;
+        event->origin.command_event = NULL;
         REAL(route, clReleaseEvent)(command);
     }
 }
@@ -212,10 +210,10 @@ static cl_event command_behind(cl_event handle)
 {
     const struct event_origin *origin = event_origin(handle);
 
-    return origin ? origin->stands_for : NULL;
+    return origin ? origin->command_event : NULL;
 }
 
-/* Asks the same question of another event. Every query has the event as its first argument. */
+/* Forwards the query for `other`, if set. Every query has the event as its first argument. */
 static void forward_to(struct call *call, cl_event other)
 {
     cl_event *event = call->args;
@@ -226,20 +224,20 @@ static void forward_to(struct call *call, cl_event other)
     *event = programs;
 }
 
-struct callback {
-    struct chore clean_up;
+struct user_callback {
+    struct worker_task clean_up;
     event_callback_fn function;
     void *data;
     const struct route *route;
-    struct object *object; /* counts as a reference, for the callback may still ask about it */
-    cl_event stand_in;     /* with a reference, if the callback is on the command's own event */
-    uint64_t gate;
-    bool by_finisher;
+    struct object *object; /* held, since the callback may still query the event */
+    cl_event stand_in;     /* the program's event, retained, if the callback is on the real one */
+    uint64_t epoch;
+    bool on_worker;
 };
 
-static void clean_up(struct chore *chore)
+static void clean_up(struct worker_task *task)
 {
-    struct callback *callback = (struct callback *)chore;
+    struct user_callback *callback = (struct user_callback *)task;
     struct call_context outer = call_own_begin(callback->route);
 
     drop_reference(callback->route, callback->object);
@@ -251,15 +249,15 @@ static void clean_up(struct chore *chore)
 
 static void run_callback(cl_event event, cl_int status, void *data)
 {
-    struct callback *callback = data;
+    struct user_callback *callback = data;
     struct call_context outer = call_context;
 
     call_context = (struct call_context){.in_callback = true};
     callback->function(callback->stand_in ? callback->stand_in : event, status, callback->data);
     if (session_reads_back)
-        gated_hazard_end(callback->gate);
-    if (callback->by_finisher)
-        finisher_add(&callback->clean_up);
+        epoch_dependency_end(callback->epoch);
+    if (callback->on_worker)
+        worker_add(&callback->clean_up);
     else
         clean_up(&callback->clean_up);
     call_context = outer;
@@ -268,37 +266,37 @@ static void run_callback(cl_event event, cl_int status, void *data)
 void on_event_callback(struct call *call)
 {
     struct clSetEventCallback_args *args = call->args, given = *args;
-    struct callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
+    struct user_callback *callback = args->pfn_notify ? malloc(sizeof *callback) : NULL;
     const struct event_origin *known = event_origin(args->event);
-    struct event_origin origin = known ? *known : (struct event_origin){.gate = GATE_FOR_GOOD};
+    struct event_origin origin = known ? *known : (struct event_origin){.epoch = EPOCH_FOREVER};
     struct queue *queue = session_reads_back ? object_live_state(KIND_QUEUE, origin.queue) : NULL;
 
     if (!callback) {
         call_forward(call);
         return;
     }
-    *callback = (struct callback){.clean_up.run = clean_up,
-                                  .function = given.pfn_notify,
-                                  .data = given.user_data,
-                                  .route = call->route,
-                                  .object = call_subject(call),
-                                  .gate = origin.gate,
-                                  .by_finisher = origin.stands_for &&
-                                                 !(origin.quirks & QUIRK_CALLS_IN_CALLBACKS) &&
-                                                 finisher_start()};
+    *callback = (struct user_callback){.clean_up.run = clean_up,
+                                       .function = given.pfn_notify,
+                                       .data = given.user_data,
+                                       .route = call->route,
+                                       .object = call_subject(call),
+                                       .epoch = origin.epoch,
+                                       .on_worker = origin.command_event &&
+                                                    !(origin.quirks & QUIRK_CALLS_IN_CALLBACKS) &&
+                                                    worker_start()};
     /* A program may wait to hear that a kernel runs before it lets that kernel end. */
-    if (origin.stands_for && given.command_exec_callback_type != CL_COMPLETE) {
+    if (origin.command_event && given.command_exec_callback_type != CL_COMPLETE) {
         REAL(call->route, clRetainEvent)(given.event);
         callback->stand_in = given.event;
-        args->event = origin.stands_for;
+        args->event = origin.command_event;
     }
     object_add_references(callback->object, 1);
     if (session_reads_back)
-        gated_hazard_begin(origin.gate);
+        epoch_dependency_begin(origin.epoch);
     /* flyrec may wait for the callback to have run. */
     if (queue)
         own_flush(call->route, origin.queue, queue);
-    /* Oclgrind never calls back for a command that has run, as flyrec's wait may have made it. */
+    /* Oclgrind never calls back for a finished command, and flyrec's wait may have run this one. */
     if ((session_reads_back || session_settings.sync) && (origin.quirks & QUIRK_RUNS_IN_CALLER) &&
         given.command_exec_callback_type >= CL_COMPLETE &&
         given.command_exec_callback_type <= CL_SUBMITTED &&
@@ -314,7 +312,7 @@ void on_event_callback(struct call *call)
     *args = given;
     if (call->status != CL_SUCCESS) {
         if (session_reads_back)
-            gated_hazard_end(origin.gate);
+            epoch_dependency_end(origin.epoch);
         clean_up(&callback->clean_up);
     }
 }
@@ -323,11 +321,9 @@ void on_event_callback(struct call *call)
 static void answer_status(struct call *call, cl_event command)
 {
     const struct clGetEventInfo_args *args = call->args;
-    cl_int of_copies = CL_COMPLETE, status;
+    cl_int of_copies = command ? event_status(call->route, args->event, CL_COMPLETE) : CL_COMPLETE;
+    cl_int status;
 
-    if (command)
-        (void)REAL(call->route, clGetEventInfo)(args->event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                sizeof of_copies, &of_copies, NULL);
     forward_to(call, command);
     if (call->status != CL_SUCCESS || !args->param_value)
         return;
@@ -339,10 +335,7 @@ static void answer_status(struct call *call, cl_event command)
         event_catch_up(args->event);
 }
 
-/*
- * Once the copy has ended, the runtime may hold its event in the command's place, as a buffer's
- * last.
- */
+/* References to a read's event. The runtime may hold one, as the last event to use a buffer. */
 static cl_uint references_to_stand_in(const struct call *call)
 {
     cl_event event = ARGS(call, clGetEventInfo)->event;
@@ -366,7 +359,7 @@ static void answer_references(struct call *call, cl_event command)
     memcpy(&references, args->param_value, sizeof references);
     references -= (cl_uint)min_u64(watch_references(command ? command : args->event),
                                    max_u64(references, 1) - 1);
-    /* flyrec's one reference to the command's event stands for those to the program's. */
+    /* Replace flyrec's one reference to the real event by those to the program's event. */
     if (command)
         references += references_to_stand_in(call) - 1;
     memcpy(args->param_value, &references, sizeof references);
@@ -386,11 +379,11 @@ void on_event_info(struct call *call)
 
 void on_profiling_info(struct call *call)
 {
-    const struct event *event =
+    const struct opencl_event *event =
         object_live_state(KIND_EVENT, ARGS(call, clGetEventProfilingInfo)->event);
 
     if (event && event->origin.hides_times)
         call_refuse(call, CL_PROFILING_INFO_NOT_AVAILABLE);
     else
-        forward_to(call, event ? event->origin.stands_for : NULL);
+        forward_to(call, event ? event->origin.command_event : NULL);
 }

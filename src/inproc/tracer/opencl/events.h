@@ -2,25 +2,26 @@
 /*
  * The events that the program holds.
  *
- * Where values are copied after a command, the program is given the event of the last copy, so that
- * whatever waits for the command waits for the copies too. Its queries go to the command's own.
+ * When flyrec reads values after a command, the program gets the event of the last read, so that
+ * whatever waits for the command waits for the reads too. Its queries are redirected to the
+ * command's real event.
  */
 #pragma once
 
 #include "inproc/tracer/opencl/call.h"
-#include "inproc/tracer/opencl/gates.h"
+#include "inproc/tracer/opencl/user_event_epoch.h"
 
-/* The gate of a command that waits for these events; closed for good if one of them is unknown. */
-uint64_t gate_of_events(const cl_event *events, size_t count);
+/* The epoch of a command that waits for these events; EPOCH_FOREVER if any of them is unknown. */
+uint64_t epoch_of_events(const cl_event *events, size_t count);
 
 struct event_origin {
     uint64_t command;
     cl_command_queue queue; /* or NULL */
-    uint64_t gate;
+    uint64_t epoch;
     unsigned quirks;
     bool is_user_event;
     bool hides_times;
-    cl_event stands_for; /* or NULL; one reference is taken over */
+    cl_event command_event; /* the real event, if the program holds a read's; owns a reference */
 };
 
 /* NULL if the event is not known. */
@@ -32,9 +33,9 @@ void event_created(cl_event handle, const struct event_origin *origin);
 void event_catch_up(cl_event handle);
 
 /*
- * Makes a proxy: a user event of flyrec's own, which gets the status that the program gives to
- * `user_event`. NULL if it cannot. Give it up with proxy_end(), and say whether it is to be set at
- * once, because the command that it was made for has been refused.
+ * Creates a proxy: a user event of flyrec's own, which gets the status that the program gives to
+ * `user_event`. NULL on failure. proxy_end() releases the proxy, and also completes it at once if
+ * the runtime has `refused` the command that it was made for.
  */
 cl_event proxy_start(const struct route *route, cl_event user_event);
 void proxy_end(const struct route *route, cl_event user_event, cl_event proxy, bool refused);

@@ -5,9 +5,9 @@
 #include "inproc/tracer/objects/blocks.h"
 #include "inproc/tracer/opencl/call.h"
 #include "inproc/tracer/opencl/device_addresses.h"
+#include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/opencl/program.h"
-#include "inproc/tracer/opencl/recipe.h"
-#include "inproc/tracer/opencl/twin.h"
+#include "inproc/tracer/opencl/program_capture.h"
 #include "shared/api/names.h"
 
 #include <stdio.h>
@@ -20,7 +20,7 @@ struct sampler {
 };
 
 /* What clGetKernelArgInfo says of one parameter. */
-struct declaration {
+struct argument_declaration {
     char name[NAME_MAX_BYTES], type[NAME_MAX_BYTES];
     cl_kernel_arg_address_qualifier address;
     cl_kernel_arg_access_qualifier access;
@@ -28,7 +28,7 @@ struct declaration {
 };
 
 static bool ask_for_declaration(const struct route *route, cl_kernel kernel, cl_uint index,
-                                struct declaration *to)
+                                struct argument_declaration *to)
 {
     clGetKernelArgInfo_real *ask = REAL(route, clGetKernelArgInfo);
 
@@ -41,7 +41,7 @@ static bool ask_for_declaration(const struct route *route, cl_kernel kernel, cl_
     return true;
 }
 
-static enum parameter_role role_of(const struct declaration *declaration, bool is_pointer)
+static enum parameter_role role_of(const struct argument_declaration *declaration, bool is_pointer)
 {
     if (declaration->address == CL_KERNEL_ARG_ADDRESS_LOCAL)
         return ROLE_LOCAL;
@@ -70,10 +70,10 @@ static bool strip_pointer(char *type)
 static bool append_parameter(char **text, const struct route *route, cl_program program,
                              cl_kernel kernel, cl_uint index)
 {
-    struct declaration declaration = {0};
+    struct argument_declaration declaration = {0};
     char type[NAME_MAX_BYTES + 16], element[TYPE_NAME_MAX];
     const struct program *of = object_live_state(KIND_PROGRAM, program);
-    /* A driver from before OpenCL 1.2 has no such function, and its loader would call it anyway. */
+    /* A driver from before OpenCL 1.2 lacks clGetKernelArgInfo, yet its loader would call it. */
     bool known = !(of && of->predates_argument_info) &&
                  ask_for_declaration(route, kernel, index, &declaration);
 
@@ -109,10 +109,7 @@ static const struct signature *read_signature(const struct route *route, cl_prog
     return signature;
 }
 
-/*
- * Held for the caller. Many libraries make a new kernel object for every launch, so a program keeps
- * its signatures.
- */
+/* Held for the caller. Cached in the program, since many libraries create a kernel per launch. */
 static const struct signature *signature_of(const struct route *route, cl_program handle,
                                             cl_kernel kernel, const char *name)
 {
@@ -154,10 +151,11 @@ static void start_kernel(const struct route *route, cl_program program, cl_kerne
 
         kernel_reset(kernel, signature);
         signature_release(signature);
-        kernel->build = of ? recipe_build_of(of) : 0;
-        kernel->twin = of && of->twin && kernel->signature
-                           ? twin_kernel_create(of->twin, name, kernel->signature->count)
-                           : NULL;
+        kernel->build = of ? program_build_id(of) : 0;
+        kernel->instrumented =
+            of && of->instrumented && kernel->signature
+                ? instrumented_kernel_create(of->instrumented, name, kernel->signature->count)
+                : NULL;
     }
     free(name);
 }
@@ -196,20 +194,22 @@ void on_clone_kernel(struct call *call)
     if (!clone)
         return;
     kernel_copy(clone, source ? source : &unknown);
-    clone->twin = source && source->twin ? twin_kernel_clone(source->twin) : NULL;
+    clone->instrumented =
+        source && source->instrumented ? instrumented_kernel_clone(source->instrumented) : NULL;
 }
 
 void on_release_kernel(struct call *call)
 {
     struct object *object = call_subject(call);
     struct kernel *kernel = object ? object->state : NULL;
-    /* Taken first, since the handle may be another's once it is released. Relaxed: one taker. */
-    struct twin_kernel *twin = kernel && kernel->twin && object_add_references(object, 0) == 1
-                                   ? __atomic_exchange_n(&kernel->twin, NULL, __ATOMIC_RELAXED)
-                                   : NULL;
+    /* Detach before the release, after which the handle may be reused. Relaxed: one taker. */
+    struct instrumented_kernel *instrumented =
+        kernel && kernel->instrumented && object_add_references(object, 0) == 1
+            ? __atomic_exchange_n(&kernel->instrumented, NULL, __ATOMIC_RELAXED)
+            : NULL;
 
     call_release(call, object);
-    twin_kernel_free(twin);
+    instrumented_kernel_free(instrumented);
 }
 
 static void set_pointer(struct argument_value *value, const void *pointer)
@@ -231,7 +231,7 @@ static bool set_sampler(struct argument_value *value, const void *handle)
     return sampler != NULL;
 }
 
-/* Eight bytes can be a number or a handle. Returns false if they are to be taken as they are. */
+/* An eight-byte argument can be a number or a handle. Returns false if it is not a handle. */
 static ALWAYS_INLINE bool set_handle(struct argument_value *value,
                                      const struct parameter *parameter, const void *handle)
 {
@@ -294,7 +294,7 @@ void kernel_note_pointer(struct kernel *kernel, size_t index, const void *pointe
         set_pointer(value, pointer);
 }
 
-/* The buffers are not among the kernel's regions, so a case of it is doubtful. */
+/* These buffers are not in the kernel's footprint, so a captured case may be incomplete. */
 static void note_indirect_buffers(struct kernel *kernel, const void *const *addresses, size_t count)
 {
     struct range range;
@@ -329,7 +329,7 @@ void on_set_argument(struct call *call)
         value ? &kernel->signature->parameters[args->arg_index] : NULL;
     bool may_be_handle = args->arg_size == sizeof(cl_mem);
 
-    /* Before the call, which may not survive it. */
+    /* Check before the real call, which may crash on a released buffer. */
     if (value && may_be_handle && args->arg_value && call->recorded &&
         (parameter->role == ROLE_INPUT || parameter->role == ROLE_OUTPUT))
         check_not_stale(call, (void *)load_unsigned(args->arg_value, 8));
@@ -338,8 +338,9 @@ void on_set_argument(struct call *call)
     if (call->status != CL_SUCCESS || !value)
         return;
 
-    if (UNLIKELY(kernel->twin))
-        twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArg)->arg_index);
+    if (UNLIKELY(kernel->instrumented))
+        instrumented_kernel_repeat(kernel->instrumented, call,
+                                   &ARGS(call, clSetKernelArg)->arg_index);
     set_value(value, parameter, args->arg_size, args->arg_value);
     if (value->kind == ARGUMENT_MEMORY)
         call->argument = value->number;
@@ -355,8 +356,9 @@ void on_set_pointer_argument(struct call *call)
     call_forward(call);
     if (call->status != CL_SUCCESS || !value)
         return;
-    if (kernel->twin)
-        twin_kernel_repeat(kernel->twin, call, &ARGS(call, clSetKernelArgSVMPointer)->arg_index);
+    if (kernel->instrumented)
+        instrumented_kernel_repeat(kernel->instrumented, call,
+                                   &ARGS(call, clSetKernelArgSVMPointer)->arg_index);
     kernel_note_pointer(kernel, args->arg_index, args->arg_value);
     if (call->recorded && value->kind == ARGUMENT_POINTER)
         check_not_stale(call, args->arg_value);
@@ -370,8 +372,8 @@ void on_set_execution_info(struct call *call)
     call_forward(call);
     if (call->status != CL_SUCCESS || !kernel)
         return;
-    if (kernel->twin)
-        twin_kernel_repeat(kernel->twin, call, NULL);
+    if (kernel->instrumented)
+        instrumented_kernel_repeat(kernel->instrumented, call, NULL);
     kernel_note_execution_info(kernel, args->param_name, args->param_value_size, args->param_value);
 }
 

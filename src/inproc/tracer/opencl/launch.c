@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/launch.h"
 
-#include "inproc/tracer/opencl/twin_launch.h"
+#include "inproc/tracer/opencl/instrumented.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ struct span sizes_of(const size_t *sizes, cl_uint dimensions)
     return (struct span){sizes, sizes ? min_u64(dimensions, 3) * sizeof *sizes : 0};
 }
 
-static void record_launch(const struct command *command, const struct kernel *kernel,
+static void record_launch(const struct opencl_command *command, const struct kernel *kernel,
                           uint64_t number, const struct geometry *geometry)
 {
     kernel_record_launch(kernel, command->call->start,
@@ -25,10 +25,10 @@ static void record_launch(const struct command *command, const struct kernel *ke
 
 static bool await_hidden_dependencies(const void *command)
 {
-    return command_outlasts_hazards(command);
+    return command_await_dependencies(command);
 }
 
-struct inspection_plan launch_plan(const struct command *command)
+struct inspection_plan launch_plan(const struct opencl_command *command)
 {
     const struct device *device = command->queue->device;
 
@@ -43,7 +43,8 @@ struct inspection_plan launch_plan(const struct command *command)
     };
 }
 
-static void plan_copies(struct command *command, const struct kernel *kernel, uint64_t number)
+static void plan_copies(struct opencl_command *command, const struct kernel *kernel,
+                        uint64_t number)
 {
     struct inspection_plan plan = launch_plan(command);
 
@@ -64,11 +65,11 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
     const struct kernel *kernel = object_state(KIND_KERNEL, handle);
     const struct signature *signature = kernel ? kernel->signature : NULL;
     uint64_t number = signature ? signature_count_launch(signature) : 0;
-    struct command command;
+    struct opencl_command command;
 
     bool selected = !signature || selection_has_launch(&session_settings, signature->name, number);
 
-    /* The search for hangs must see the others go by too, though not their arguments. */
+    /* Hang detection must see the launches that are not selected too, without their arguments. */
     if (selected || settings_watch_for_hangs(&session_settings))
         call_enter(call);
     command_begin(&command, call, queue);
@@ -77,11 +78,11 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
         probing_describe_launch(command.probed, call->route, handle,
                                 sizes_of(geometry->global, geometry->dimensions));
     /* A kernel cannot wait for the host where it runs on the host's own thread. */
-    command.is_hazard = session_reads_back && signature && command.queue &&
-                        !(command.queue->quirks & QUIRK_RUNS_IN_CALLER) &&
-                        kernel_shares_with_host(kernel);
-    if (UNLIKELY(signature && kernel->twin))
-        twin_launch_prepare(&command, kernel->twin, slot, signature, number);
+    command.may_need_host = session_reads_back && signature && command.queue &&
+                            !(command.queue->quirks & QUIRK_RUNS_IN_CALLER) &&
+                            kernel_shares_with_host(kernel);
+    if (UNLIKELY(signature && kernel->instrumented))
+        instrumented_launch_prepare(&command, kernel->instrumented, slot, signature, number);
     if (signature && selected && call->recorded) {
         command.signature = signature->id;
         if (kernel_check_arguments(kernel, command.id, call->caller) && session_reads_back &&
@@ -117,13 +118,13 @@ void on_task(struct call *call)
 
 void on_native_kernel(struct call *call)
 {
-    struct command command;
+    struct opencl_command command;
 
     if (!selection_limits_launches(&session_settings) ||
         settings_watch_for_hangs(&session_settings))
         call_enter(call);
     command_begin(&command, call, ARGS(call, clEnqueueNativeKernel)->command_queue);
-    command.is_hazard = session_reads_back;
+    command.may_need_host = session_reads_back;
     command_record(&command, COMMAND_OTHER);
     command_run(&command);
 }

@@ -8,8 +8,8 @@ struct geometry {
     const size_t *offset, *global, *local;
 };
 
-/* One of those three, as a launch's event has it. */
+/* The offset, global size or local size, as a launch event stores it. `sizes` may be NULL. */
 struct span sizes_of(const size_t *sizes, cl_uint dimensions);
 
-/* The part of the plan that the command decides. Its queue must be known. */
-struct inspection_plan launch_plan(const struct command *command);
+/* The part of an inspection's plan that comes from the command. Its queue must be known. */
+struct inspection_plan launch_plan(const struct opencl_command *command);

@@ -4,7 +4,7 @@
 #include "inproc/tracer/loader/hook.h"
 #include "inproc/tracer/objects/definitions.h"
 #include "inproc/tracer/opencl/call.h"
-#include "inproc/tracer/opencl/forms.h"
+#include "inproc/tracer/opencl/revisions.h"
 #include "shared/base/affix.h"
 
 #include <dlfcn.h>
@@ -19,7 +19,7 @@ bool lookup_has_given_untraced(void)
     return __atomic_load_n(&has_given_untraced, __ATOMIC_RELAXED);
 }
 
-/* Functions without a row that can change nothing: Direct3D's, and the queries that SYCL makes. */
+/* Functions that flyrec does not wrap but that change nothing: Direct3D's, and SYCL's queries. */
 static bool is_harmless(const char *name)
 {
     return strstr(name, "D3D1") || strstr(name, "DX9") ||
@@ -44,11 +44,11 @@ static void *give_untraced(const char *name, void *real, const char *reason)
     return real;
 }
 
-/* `library` has the core functions that go with `real`. `platform` may be NULL. */
+/* Returns a wrapper for `real`, or else `real`. `library` is its library's core functions. */
 static void *give(const char *name, void *real, const struct route *library,
                   cl_platform_id platform)
 {
-    enum function_index function = form_of(library, platform, name);
+    enum function_index function = function_revision(library, platform, name);
 
     if (function == FUNCTION_COUNT)
         return give_untraced(name, real,
@@ -102,7 +102,7 @@ bool opencl_hooks_symbol(void *handle, const char *name)
     int saved_errno = errno;
     bool hooks;
 
-    /* With RTLD_NEXT and RTLD_DEFAULT the answer depends on who asks, except in these cases. */
+    /* With RTLD_NEXT and RTLD_DEFAULT the answer depends on the caller. Hook only if it cannot. */
     if (is_core(name))
         hooks = handle != RTLD_NEXT || !find_next_definition(name);
     else if (handle == RTLD_NEXT || starts_with(name, "clIcd") || strstr(name, "Layer"))
@@ -113,7 +113,7 @@ bool opencl_hooks_symbol(void *handle, const char *name)
     return hooks;
 }
 
-/* Only a loader asks for core functions of a driver that has no entry point but the ICD one. */
+/* False for a driver that has only the ICD entry points; only a loader looks into one of those. */
 static bool is_whole(const struct route *library)
 {
     return library->real[FN_clGetPlatformIDs] && library->real[FN_clCreateContext];
@@ -133,7 +133,7 @@ static void *wrap_core_symbol(void *handle, const char *name, void *real)
     return give(name, real, &library, NULL);
 }
 
-/* Other libraries have such names too, and may depend on a loader. */
+/* Other libraries export names that start with "cl" too, and may be linked with a loader. */
 static bool is_in_loader_or_driver(const void *address)
 {
     static const char *const entries[] = {"clGetPlatformIDs", "clGetExtensionFunctionAddress",
@@ -168,7 +168,7 @@ static bool has_real_symbol(void *handle, const char *name, const void *caller)
 {
     enum function_index function = function_named(name, 0);
 
-    /* A library may see a loader that it has brought along. The main program sees no such one. */
+    /* A library's scope may include a loader that it depends on. The main program's does not. */
     if (handle != RTLD_DEFAULT || same_module(caller, (const void *)getauxval(AT_PHDR)))
         return real_dlsym(RTLD_NEXT, name) != NULL;
     return routes[ROUTE_LINKED].real[function] || route_link(function);

@@ -39,7 +39,7 @@ static cl_device_id root_of(const struct route *route, cl_device_id device, cons
     return device;
 }
 
-/* From 1, or else 0. This may start other platforms, so it is done only for --device. */
+/* The device's position from 1, or 0. Only for --device, since this may start other platforms. */
 static uint32_t ordinal_of(const struct route *route, cl_device_id device)
 {
     cl_platform_id platforms[MAX_PLATFORMS];
@@ -65,7 +65,7 @@ static uint32_t ordinal_of(const struct route *route, cl_device_id device)
     return ordinal;
 }
 
-/* Some runtimes abort at a question that they do not know, so each has its extension. */
+/* Some runtimes abort on a query that they do not know, so check for each extension first. */
 static bool record_identity(const struct route *route, cl_device_id handle, struct texts *texts)
 {
     clGetDeviceInfo_real *ask = REAL(route, clGetDeviceInfo);

@@ -43,7 +43,7 @@ static void add_known_buffers(struct probed *probed, const struct kernel *kernel
     }
 }
 
-/* A launch needs all its arguments set, so nothing counts that an earlier kernel has left here. */
+/* Notes left by an earlier kernel with this handle do no harm: a launch needs all set anew. */
 static void add_noted_buffers(struct probed *probed, const struct route *route, cl_kernel handle)
 {
     const struct bindings *bindings = table_find(&kernel_bindings, (uintptr_t)handle);
@@ -76,7 +76,7 @@ void probing_describe_launch(struct probed *probed, const struct route *route, c
     }
 }
 
-/* Of an image that flyrec does not know; otherwise 1. */
+/* The pixel size of an image that flyrec does not know; 1 for any other memory. */
 static size_t ask_for_pixel_bytes(const struct route *route, const struct transfer_side *side)
 {
     cl_mem_object_type type;
@@ -111,7 +111,7 @@ enum handler_mode probing_handler_mode(const struct function *function)
 {
     void (*handler)(struct call *) = function->handler;
 
-    /* A tool may come later, and needs the wrappers to be in place. */
+    /* A tool may attach later, and needs the program to have been given wrappers by then. */
     if (handler == on_get_function || handler == on_get_platform_function)
         return HANDLER_ALWAYS;
     if (handler == on_set_argument || handler == on_set_pointer_argument ||

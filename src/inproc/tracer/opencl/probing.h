@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Describes OpenCL's commands for the probes. Without a recording flyrec knows no objects, so it
- * asks the runtime; and it keeps notes of the one thing that cannot be asked for, kernels'
- * arguments.
+ * Describes OpenCL's commands for the USDT probes. Without a recording flyrec tracks no objects, so
+ * it queries the runtime. Kernel arguments cannot be queried, so it keeps notes of those.
  */
 #pragma once
 
@@ -14,7 +13,7 @@ struct probed *probing_begin(struct call *call, cl_command_queue queue);
 
 void probing_describe_launch(struct probed *probed, const struct route *route, cl_kernel handle,
                              struct span global_sizes);
-/* It corrects the `bytes` of an image that flyrec does not know. */
+/* Also corrects `transfer->bytes` for an image that flyrec does not know. */
 void probing_describe_transfer(struct probed *probed, const struct route *route,
                                struct transfer_request *transfer);
 
@@ -27,7 +26,7 @@ void probing_note(const struct function *function, const void *args, uintptr_t r
 struct bindings {
     size_t capacity;
     struct binding {
-        const void *word; /* NULL unless it has the size of a handle */
+        const void *word; /* the argument's value if it has the size of a handle, or else NULL */
         bool is_pointer;
     } * list;
 };

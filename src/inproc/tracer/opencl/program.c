@@ -2,8 +2,8 @@
 #include "inproc/tracer/opencl/program.h"
 
 #include "inproc/tracer/opencl/call.h"
-#include "inproc/tracer/opencl/recipe.h"
-#include "inproc/tracer/opencl/twin.h"
+#include "inproc/tracer/opencl/instrumented.h"
+#include "inproc/tracer/opencl/program_capture.h"
 #include "inproc/tracer/points.h"
 #include "inproc/tracer/values/code.h"
 
@@ -38,12 +38,12 @@ static struct program *start_program(struct call *call, const char *origin, uint
 
     forget_build(program, NULL);
     program->hash = hash;
-    program->code = session_captures ? recipe_record_code(call) : 0;
+    program->code = session_captures ? program_record_code(call) : 0;
     program->build = 0;
     program->takes_option = device && device->has_argument_info;
     program->predates_argument_info = device && !device->has_argument_info;
     program->option_added = program->linked = false;
-    program->twin = NULL;
+    program->instrumented = NULL;
     free(program->added_folder);
     program->added_folder = NULL;
     definition_release(program->definition);
@@ -109,7 +109,7 @@ void on_program_built_in(struct call *call)
     if (!program)
         return;
     program->takes_option = false;
-    program->build = recipe_build_of(program);
+    program->build = program_build_id(program);
 }
 
 size_t program_devices(const struct route *route, cl_program handle,
@@ -192,10 +192,7 @@ void program_record_log(const struct route *route, cl_program handle)
     }
 }
 
-/*
- * In front, where an unfinished option such as a last "-I" cannot swallow it. NULL if not
- * needed.
- */
+/* Puts OPTION first, where a trailing "-I" cannot swallow it. NULL if it is there already. */
 static char *with_option(const char *options)
 {
     char *extended = NULL;
@@ -208,7 +205,7 @@ static char *with_option(const char *options)
     return extended;
 }
 
-/* It takes over `extended`, which stands for `options` unless it is NULL. */
+/* Puts `folder` before `extended`, which it takes over, or before `options` if that is NULL. */
 static char *with_folder(const char *folder, char *extended, const char *options)
 {
     const char *rest = extended ? extended : options ? options : "";
@@ -237,7 +234,7 @@ static bool failed_to_build(cl_int status)
            status == CL_INVALID_COMPILER_OPTIONS || status == CL_INVALID_LINKER_OPTIONS;
 }
 
-/* Whether the runtime has any reason in the lists to refuse the call, or to crash. */
+/* Whether the lists of devices or headers are malformed, so that the runtime might crash. */
 static bool has_doubtful_lists(const struct call *call)
 {
     const struct clCompileProgram_args *args = call->args;
@@ -253,29 +250,29 @@ static bool has_callback(const struct call *call)
                                                  : ARGS(call, clBuildProgram)->pfn_notify;
 }
 
-static void add_twin(const struct call *call, cl_program handle, struct program *program,
-                     const char *options)
+static void add_instrumented(const struct call *call, cl_program handle, struct program *program,
+                             const char *options)
 {
-    struct compilation compilation = recipe_compilation(call, handle, options);
+    struct compilation compilation = program_compilation(call, handle, options);
 
-    program->twin = twin_build(call, handle, program->hash, &compilation);
-    recipe_free_compilation(&compilation);
+    program->instrumented = instrumented_build(call, handle, program->hash, &compilation);
+    program_free_compilation(&compilation);
 }
 
-/* Records the build for capture. Returns the options, like with_option(). */
+/* Records the build for capture. Returns the options with flyrec's additions, or NULL if none. */
 static char *prepare_build(const struct call *call, cl_program handle, struct program *program,
-                           const char *options, bool *needs_twin)
+                           const char *options, bool *is_needed)
 {
     char *extended = program->takes_option ? with_option(options) : NULL;
-    struct compilation compilation = recipe_compilation(call, handle, options);
-    struct twin_plan plan = twin_plan_for(&compilation, program->hash);
+    struct compilation compilation = program_compilation(call, handle, options);
+    struct instrumented_plan plan = instrumented_plan_for(&compilation, program->hash);
 
     program->option_added = extended != NULL;
     free(program->added_folder);
     program->added_folder = plan.folder_option;
     extended = with_folder(plan.folder_option, extended, options);
-    *needs_twin = plan.is_needed && !has_doubtful_lists(call);
-    /* Building a linked program once more leaves it what it was. */
+    *is_needed = plan.is_needed && !has_doubtful_lists(call);
+    /* A linked program has no `code`, and building it again leaves it unchanged. */
     if (program->code) {
         char *recorded = with_folder(plan.folder_option, NULL, options);
 
@@ -283,24 +280,27 @@ static char *prepare_build(const struct call *call, cl_program handle, struct pr
         program->build = code_record_build(program->code, &compilation);
         free(recorded);
     }
-    recipe_free_compilation(&compilation);
+    program_free_compilation(&compilation);
     return extended;
 }
 
-/* The twin comes second where it can, so that an ordinary error is not blamed on trace points. */
+/*
+ * Builds the instrumented program second, so that an ordinary error is not blamed on trace points;
+ * but first if there is a callback, which may already create kernels.
+ */
 static void build_both(struct call *call, cl_program handle, struct program *program,
                        const char **options)
 {
-    bool needs_twin, is_first = has_callback(call);
-    char *extended = prepare_build(call, handle, program, *options, &needs_twin);
-    char *for_twin = needs_twin ? strdup(extended ? extended : *options ? *options : "") : NULL;
+    bool is_needed, is_first = has_callback(call);
+    char *extended = prepare_build(call, handle, program, *options, &is_needed);
+    char *options_copy = is_needed ? strdup(extended ? extended : *options ? *options : "") : NULL;
 
-    if (for_twin && is_first)
-        add_twin(call, handle, program, for_twin);
+    if (options_copy && is_first)
+        add_instrumented(call, handle, program, options_copy);
     forward_with_options(call, options, extended);
-    if (for_twin && !is_first && call->status == CL_SUCCESS)
-        add_twin(call, handle, program, for_twin);
-    free(for_twin);
+    if (options_copy && !is_first && call->status == CL_SUCCESS)
+        add_instrumented(call, handle, program, options_copy);
+    free(options_copy);
 }
 
 /* The state changes before the call, since the program's callback may already use the result. */
@@ -313,14 +313,14 @@ static void build(struct call *call, cl_program handle, const char **options)
         return;
     }
 
-    struct twin *earlier_twin = program->linked ? NULL : program->twin;
+    struct instrumented_program *earlier = program->linked ? NULL : program->instrumented;
     char *earlier_options = program->options ? strdup(program->options) : NULL;
     bool added_earlier = program->option_added;
     uint32_t earlier_build = program->build;
 
     forget_build(program, *options);
     if (!program->linked)
-        program->twin = NULL;
+        program->instrumented = NULL;
     build_both(call, handle, program, options);
     if (failed_to_build(call->status)) {
         if (call->recorded || call->state->selection.failed)
@@ -330,11 +330,11 @@ static void build(struct call *call, cl_program handle, const char **options)
         program->option_added |= added_earlier;
         program->build = earlier_build;
         if (!program->linked) {
-            twin_release(program->twin);
-            program->twin = twin_hold(earlier_twin);
+            instrumented_release(program->instrumented);
+            program->instrumented = instrumented_hold(earlier);
         }
     }
-    twin_release(earlier_twin);
+    instrumented_release(earlier);
     free(earlier_options);
 }
 
@@ -371,36 +371,39 @@ void on_release_program(struct call *call)
 {
     struct object *object = call_subject(call);
     struct program *program = object ? object->state : NULL;
-    /* Taken first, since the handle may be another's once it is released. Relaxed: one taker. */
-    struct twin *twin = program && object_add_references(object, 0) == 1
-                            ? __atomic_exchange_n(&program->twin, NULL, __ATOMIC_RELAXED)
-                            : NULL;
+    /* Detach before the release, after which the handle may be reused. Relaxed: one taker. */
+    struct instrumented_program *instrumented =
+        program && object_add_references(object, 0) == 1
+            ? __atomic_exchange_n(&program->instrumented, NULL, __ATOMIC_RELAXED)
+            : NULL;
 
     call_release(call, object);
-    twin_release(twin);
+    instrumented_release(instrumented);
 }
 
-static struct twin *link_twins(const struct call *call, uint64_t hash)
+static struct instrumented_program *link_instrumented(const struct call *call, uint64_t hash)
 {
     const struct clLinkProgram_args *args = call->args;
-    struct twin **twins = calloc(args->num_input_programs, sizeof(struct twin *)), *linked = NULL;
+    struct instrumented_program **inputs = calloc(args->num_input_programs,
+                                                  sizeof(struct instrumented_program *)),
+                                *linked = NULL;
     size_t found = 0;
 
-    for (size_t i = 0; twins && i < args->num_input_programs; i++) {
+    for (size_t i = 0; inputs && i < args->num_input_programs; i++) {
         const struct program *part = object_state(KIND_PROGRAM, args->input_programs[i]);
 
-        twins[i] = part ? part->twin : NULL;
-        found += twins[i] != NULL;
+        inputs[i] = part ? part->instrumented : NULL;
+        found += inputs[i] != NULL;
     }
-    /* A linker does not check that a call has its function's parameters. */
+    /* A linker does not check calls' parameters, so all parts must be instrumented, or none. */
     if (found == args->num_input_programs)
-        linked = twin_link(call, twins, hash);
+        linked = instrumented_link(call, inputs, hash);
     else if (found)
         points_note_off(
             hash, INSTRUMENTATION_FAILED,
             "a part of a linked program is a binary, or does not include <" DEVICE_HEADER
             ">, and so may disagree with the others about FLYREC_PARAM");
-    free(twins);
+    free(inputs);
     return linked;
 }
 
@@ -428,8 +431,8 @@ void on_link(struct call *call)
     forget_build(program, args->options);
     program->option_added = added;
     program->linked = true;
-    program->twin = call->status == CL_SUCCESS ? link_twins(call, hash) : NULL;
-    program->build = session_captures ? recipe_record_link(args) : 0;
+    program->instrumented = call->status == CL_SUCCESS ? link_instrumented(call, hash) : NULL;
+    program->build = session_captures ? program_record_link(args) : 0;
     for (size_t i = 0; i < args->num_input_programs; i++)
         inherit_typedefs(call->route, program, args->input_programs[i]);
     if (failed_to_build(call->status) && (call->recorded || call->state->selection.failed))

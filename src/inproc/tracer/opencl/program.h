@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Programs. To learn the names and types of kernels' parameters, flyrec adds an option to every
- * build, and keeps that from the program's queries.
+ * Programs. To learn the names and types of kernels' parameters, flyrec adds -cl-kernel-arg-info to
+ * every build, and hides the option from the program's queries.
  */
 #pragma once
 
@@ -12,14 +12,14 @@
 struct program {
     uint64_t hash;
     struct definition *definition; /* held until the handle is another program's */
-    uint32_t code, build;          /* under capture, the numbers of their events */
+    uint32_t code, build;          /* under capture, the ids of its `code` and `build` events */
     bool takes_option;
     bool predates_argument_info; /* its device is known to be older than OpenCL 1.2 */
     bool option_added;
     bool linked;
     bool log_recorded;
-    struct twin *twin;  /* or NULL */
-    char *added_folder; /* the option that names flyrec's own headers, if it was added */
+    struct instrumented_program *instrumented; /* or NULL */
+    char *added_folder; /* the -I option for flyrec's headers, if it was added */
     char *options;      /* the program's own, from its last build; NULL if it gave none */
     /* Worked out when first needed, under the session lock, and forgotten at the next build: */
     bool scanned;
@@ -27,20 +27,16 @@ struct program {
     const struct signature **signatures; /* held */
     size_t signature_count;
     bool knows_withheld; /* see argument_info.c */
-    unsigned withheld;   /* a bit for each query from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */
+    unsigned withheld;   /* a bit for each query, from CL_KERNEL_ARG_ADDRESS_QUALIFIER on */
 };
 
-/* Returns how many; 0 if the runtime will not say. */
+/* Returns the number of devices; 0 if the query fails. */
 size_t program_devices(const struct route *route, cl_program handle,
                        cl_device_id devices[static MAX_DEVICES]);
 
-/* On the heap, or NULL. */
+/* These three return a string on the heap, or NULL. The log is that of the first device. */
 char *program_source(const struct route *route, cl_program handle);
-
-/* The same for the log of its build for its first device. */
 char *program_first_log(const struct route *route, cl_program handle);
-
-/* The same for the name of one of its kernels. */
 char *program_kernel_name(const struct route *route, cl_kernel handle);
 
 /* Copies what a type name stands for (see typedefs_resolve()) into `element`. */

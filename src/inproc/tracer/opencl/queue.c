@@ -15,24 +15,24 @@ static uint64_t read_locked(const uint64_t *number)
     return value;
 }
 
-uint64_t queue_gate(const struct queue *queue)
+uint64_t queue_epoch(const struct queue *queue)
 {
-    return read_locked(&queue->gate);
+    return read_locked(&queue->epoch);
 }
 
-uint64_t queue_begin_call(struct queue *queue, uint64_t gate)
+uint64_t queue_begin_call(struct queue *queue, uint64_t epoch)
 {
     session_lock();
-    queue->gated_calls_begun += gate != 0;
-    gate = queue->gate = max_u64(queue->gate, gate);
+    queue->blocked_calls_begun += epoch != 0;
+    epoch = queue->epoch = max_u64(queue->epoch, epoch);
     session_unlock();
-    return gate;
+    return epoch;
 }
 
-void queue_end_gated_call(struct queue *queue)
+void queue_end_blocked_call(struct queue *queue)
 {
     session_lock();
-    queue->gated_calls_ended++;
+    queue->blocked_calls_ended++;
     session_unlock();
 }
 
@@ -63,7 +63,7 @@ struct queue_mark queue_mark(const struct queue *queue)
 {
     session_lock();
 
-    struct queue_mark mark = {queue->gated_calls_ended, queue->newest_command};
+    struct queue_mark mark = {queue->blocked_calls_ended, queue->newest_command};
 
     session_unlock();
     return mark;
@@ -72,8 +72,8 @@ struct queue_mark queue_mark(const struct queue *queue)
 void queue_finished(struct queue *queue, struct queue_mark mark)
 {
     session_lock();
-    if (queue->gated_calls_begun == mark.gated_calls_ended)
-        queue->gate = 0;
+    if (queue->blocked_calls_begun == mark.blocked_calls_ended)
+        queue->epoch = 0;
     if (queue->newest_command == mark.newest_command)
         queue->orders_next = false;
     session_unlock();
@@ -98,7 +98,7 @@ static struct queue *start_queue(struct call *call, cl_device_id device,
         queue->profiled = wanted & CL_QUEUE_PROFILING_ENABLE;
         queue->forced = forced;
         queue->properties_size = 0;
-        queue->gate = 0;
+        queue->epoch = 0;
         queue->watches.in_order = !queue->out_of_order;
         __atomic_add_fetch(&lanes, queue->out_of_order ? 2 : 1, __ATOMIC_RELAXED);
     }
@@ -193,7 +193,7 @@ void on_queue_info(struct call *call)
         *(uint8_t *)args->param_value &= (uint8_t)~CL_QUEUE_PROFILING_ENABLE;
 }
 
-/* The events that flyrec holds, until it has seen them end, hold their queue and context. */
+/* flyrec's references to events raise their queue's and context's counts, so drop those first. */
 void on_reference_query(struct call *call)
 {
     /* All of these queries have the same parameters. */

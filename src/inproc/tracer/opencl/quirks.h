@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * How a runtime differs from what flyrec otherwise assumes. Of one that it does not know, it
- * assumes the specification, except that no call of any kind is safe inside an event's callback.
+ * How a runtime differs from what flyrec otherwise assumes. An unknown runtime is assumed to follow
+ * the specification, except that no call at all is safe inside an event's callback.
  */
 #pragma once
 
@@ -26,8 +26,8 @@ enum quirk {
     /* Commands that were flushed together get their callbacks only when all of them have run. */
     QUIRK_ENDS_BY_FLUSH = 1 << 6,
     /*
-     * A failure is not passed on within an in-order queue, even by a wait list. A command that gets
-     * one from two events is freed twice.
+     * A failure does not propagate within an in-order queue, even through a wait list. A command
+     * that inherits a failure from two events is freed twice.
      */
     QUIRK_LOSES_FAILURES = 1 << 7,
 };

@@ -2,38 +2,131 @@
 #include "inproc/tracer/opencl/reads.h"
 
 #include "inproc/tracer/opencl/events.h"
-#include "inproc/tracer/opencl/loans.h"
 #include "inproc/tracer/opencl/own_waits.h"
+#include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/opencl/streaming.h"
+#include "inproc/tracer/values/hidden_dependencies.h"
 
-/* The reads of one moment. Each waits for the one before it. */
-struct chain {
-    const struct command *command;
+#include <stdlib.h>
+
+static bool put_proxy(struct read_placement *placement, const struct route *route, size_t index)
+{
+    size_t size = placement->given.count * sizeof(cl_event);
+
+    if (!placement->with_proxies && (placement->with_proxies = malloc(size)))
+        placement->after.events = memcpy(placement->with_proxies, placement->given.events, size);
+
+    cl_event proxy =
+        placement->with_proxies ? proxy_start(route, placement->given.events[index]) : NULL;
+
+    if (proxy)
+        placement->with_proxies[index] = proxy;
+    return proxy != NULL;
+}
+
+/*
+ * If the command waits only for the newest command of another queue, the reads can go into that
+ * queue. There they block nothing that its newest command does not block already.
+ */
+static bool borrow_queue(struct read_placement *placement, const struct opencl_command *command,
+                         const struct event_origin *origin)
+{
+    struct queue *other = object_live_state(KIND_QUEUE, origin->queue);
+
+    if (placement->given.count != 1 || queue_orders_next(command->queue) || !other ||
+        other->out_of_order || other->device != command->queue->device ||
+        pthread_mutex_trylock(&other->chaining) != 0)
+        return false;
+    if (queue_newest_command(other) != origin->command) {
+        pthread_mutex_unlock(&other->chaining);
+        return false;
+    }
+    placement->borrowed = other;
+    placement->queue = origin->queue;
+    return true;
+}
+
+static bool may_wait_for(struct read_placement *placement, const struct opencl_command *command,
+                         size_t index)
+{
+    const struct route *route = command->call->route;
+    cl_event event = placement->given.events[index];
+    const struct event_origin *origin = event_origin(event);
+
+    if (!origin)
+        return false;
+    /* PoCL never ends a command that is queued behind an event which has failed already. */
+    if (!call_context.in_callback && own_has_failed(route, command->queue->quirks, event))
+        return false;
+    if (origin->queue == command->handle)
+        return true;
+    if (origin->is_user_event)
+        return !epoch_is_blocked(origin->epoch) || put_proxy(placement, route, index);
+
+    bool blocked = epoch_is_blocked(origin->epoch);
+
+    if ((!blocked && !hidden_dependencies_pending()) ||
+        (!call_context.in_callback && own_has_ended(route, command->queue->quirks, event)))
+        return true;
+    return borrow_queue(placement, command, origin) ||
+           (!blocked && command_await_dependencies(command));
+}
+
+/* Returns false if the reads have no safe place. */
+static bool placement_begin(struct read_placement *placement, const struct opencl_command *command,
+                            struct wait_list waits)
+{
+    *placement = (struct read_placement){.queue = command->handle, .after = waits, .given = waits};
+    for (size_t i = 0; waits.events && i < waits.count; i++)
+        if (!may_wait_for(placement, command, i))
+            return false;
+    return true;
+}
+
+void placement_end(struct read_placement *placement, const struct opencl_command *command)
+{
+    const struct call *call = command->call;
+
+    for (size_t i = 0; placement->with_proxies && i < placement->given.count; i++)
+        if (placement->with_proxies[i] != placement->given.events[i])
+            proxy_end(call->route, placement->given.events[i], placement->with_proxies[i],
+                      call->status != CL_SUCCESS);
+    free(placement->with_proxies);
+    if (placement->borrowed) {
+        /* The program may have flushed that queue already, and sees no need to do so again. */
+        own_flush(call->route, placement->queue, placement->borrowed);
+        pthread_mutex_unlock(&placement->borrowed->chaining);
+    }
+}
+
+/* The reads before, or after, a command. Each read waits for the one before it. */
+struct read_chain {
+    const struct opencl_command *command;
     enum moment when;
     cl_command_queue queue;
-    struct wait_list after; /* what the next waits for */
+    struct wait_list after; /* what the next read waits for */
     cl_event last;          /* with a reference; or NULL */
 };
 
 /*
- * Nothing can keep the program from freeing its own memory. So that is read only where flyrec can
- * wait for the read when it has to: at a refusal, and at the buffer's release.
+ * flyrec cannot delay the program's free() of host memory. So it reads such memory only if it can
+ * wait for the read when it has to: after a refused command, and at the buffer's release.
  */
-static bool may_read_host_memory(const struct chain *chain, const struct readback *readback)
+static bool may_read_host_memory(const struct read_chain *chain, const struct readback *readback)
 {
-    const struct command *command = chain->command;
+    const struct opencl_command *command = chain->command;
 
-    /* There the wait would run the program's callbacks, perhaps under a lock that they want. */
-    if ((command->queue->quirks & QUIRK_RUNS_IN_CALLER) && gated_hazards_have_begun())
+    /* On this runtime a wait runs the program's callbacks, perhaps under a lock they need. */
+    if ((command->queue->quirks & QUIRK_RUNS_IN_CALLER) && epoch_has_had_dependencies())
         return false;
-    return (chain->when == MOMENT_BEFORE ? command_outlasts_hazards(command)
-                                         : !gate_is_closed(queue_gate(command->queue))) &&
+    return (chain->when == MOMENT_BEFORE ? command_await_dependencies(command)
+                                         : !epoch_is_blocked(queue_epoch(command->queue))) &&
            copies_source_is_there(readback);
 }
 
-static void take_snapshot(struct chain *chain, struct snapshot *snapshot)
+static void take_snapshot(struct read_chain *chain, struct snapshot *snapshot)
 {
-    const struct command *command = chain->command;
+    const struct opencl_command *command = chain->command;
     const struct route *route = command->call->route;
     bool of_host_memory = false;
 
@@ -60,57 +153,55 @@ static void take_snapshot(struct chain *chain, struct snapshot *snapshot)
     chain->after = (struct wait_list){1, &chain->last};
     for (size_t i = 0; i < snapshot->count; i++)
         if (snapshot->readbacks[i].result == SNAPSHOT_TAKEN)
-            loan_begin(command, snapshot->readbacks[i].memory, last);
+            pending_read_add(command, snapshot->readbacks[i].memory, last);
     command_watch(command, last,
                   (struct watch_subject){.snapshot = snapshot, .inspects = snapshot->finish});
     if (of_host_memory)
         own_flush(route, command->handle, command->queue);
 }
 
-static void inspect(struct chain *chain, struct inspection *inspection, enum moment when)
+static void inspect(struct read_chain *chain, struct inspection *inspection, enum moment when)
 {
     if (!inspection->streamed)
         take_snapshot(chain, inspection_snapshot(inspection, when));
-    else if (command_outlasts_hazards(chain->command))
+    else if (command_await_dependencies(chain->command))
         streaming_inspect(chain->command, inspection, when, chain->after);
     else
         inspection_skip(inspection, when);
 }
 
-/* A command buffer has kept both moments of its launches, and they are read after it. */
-static bool is_read_before(const struct inspection *inspection)
+cl_event reads_before(const struct opencl_command *command, struct wait_list waits,
+                      struct read_placement *placement)
 {
-    return !inspection->staged;
-}
-
-cl_event reads_before(const struct command *command, struct wait_list waits, struct ahead *ahead)
-{
-    bool wanted = command->before || (command->inspections && is_read_before(command->inspections));
-    bool safe = ahead_begin(ahead, command, wanted ? waits : (struct wait_list){0});
-    struct chain chain = {
-        .command = command, .when = MOMENT_BEFORE, .queue = ahead->queue, .after = ahead->after};
+    bool wanted = command->before || (command->inspections && !command->inspections->plan.staged);
+    bool safe = placement_begin(placement, command, wanted ? waits : (struct wait_list){0});
+    struct read_chain chain = {.command = command,
+                               .when = MOMENT_BEFORE,
+                               .queue = placement->queue,
+                               .after = placement->after};
 
     if (safe)
         take_snapshot(&chain, command->before);
     else
         snapshot_skip(command->before);
     for (struct inspection *each = command->inspections; each; each = each->next) {
-        if (is_read_before(each) && safe)
+        if (!each->plan.staged && safe)
             inspect(&chain, each, MOMENT_BEFORE);
-        else if (is_read_before(each))
+        else if (!each->plan.staged)
             inspection_skip(each, MOMENT_BEFORE);
     }
     return chain.last;
 }
 
-cl_event reads_after(const struct command *command, cl_event event)
+cl_event reads_after(const struct opencl_command *command, cl_event event)
 {
-    struct chain chain = {
+    struct read_chain chain = {
         .command = command, .when = MOMENT_AFTER, .queue = command->handle, .after = {1, &event}};
 
     take_snapshot(&chain, command->after);
     for (struct inspection *each = command->inspections; each; each = each->next) {
-        if (!is_read_before(each))
+        /* A command buffer has copied both moments to staging buffers, which are read after it. */
+        if (each->plan.staged)
             inspect(&chain, each, MOMENT_BEFORE);
         inspect(&chain, each, MOMENT_AFTER);
     }

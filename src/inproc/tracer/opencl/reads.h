@@ -1,13 +1,33 @@
 // SPDX-License-Identifier: MIT
 /*
- * Queues the reads of a command's snapshots and inspections, and has them watched. Each function
- * returns the event of its last read, with a reference for the caller; or NULL if it queued none.
+ * Queues and watches the reads of a command's snapshots and inspections.
+ *
+ * The reads before a command are queued before the runtime has accepted it, and cannot be
+ * cancelled. If it is refused, the program need never complete the events in its wait list. So
+ * those reads may wait only for what their queue waits for anyway, for what is sure to end, or for
+ * a proxy of a user event, which flyrec can complete itself.
  */
 #pragma once
 
-#include "inproc/tracer/opencl/ahead.h"
+#include "inproc/tracer/opencl/command.h"
+#include "inproc/tracer/opencl/copies.h"
 
-/* Begins `ahead`, which the caller ends. `waits` is the command's own list. */
-cl_event reads_before(const struct command *command, struct wait_list waits, struct ahead *ahead);
+struct read_placement {
+    cl_command_queue queue; /* the queue for the reads before the command */
+    struct wait_list after; /* what the first read waits for */
+    /* Private to reads.c: */
+    struct wait_list given;
+    cl_event *with_proxies; /* `given`, with a proxy for each unset user event; or NULL */
+    struct queue *borrowed; /* the other queue that the reads go into, locked; or NULL */
+};
 
-cl_event reads_after(const struct command *command, cl_event event);
+/*
+ * Both return the event of the last read, with a reference for the caller, or NULL if they queued
+ * none. `waits` is the command's own wait list. reads_before() fills in `placement`.
+ */
+cl_event reads_before(const struct opencl_command *command, struct wait_list waits,
+                      struct read_placement *placement);
+cl_event reads_after(const struct opencl_command *command, cl_event event);
+
+/* Must follow reads_before(), once the runtime has accepted or refused the command. */
+void placement_end(struct read_placement *placement, const struct opencl_command *command);

@@ -1,20 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The allocation and freeing of memory that is used by address: all kinds of SVM, and Intel's USM.
- */
-#include "inproc/tracer/opencl/loans.h"
+/* The allocation and freeing of memory that is used by address: SVM, and Intel's USM. */
+#include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-static size_t size_argument(const struct call *call)
-{
-    const struct parameter_description *parameter = call->function->parameters;
-
-    while (strcmp(parameter->name, "size") != 0)
-        parameter++;
-    return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
-}
 
 static bool is_call_of(const struct call *call, enum function_index function)
 {
@@ -42,14 +32,14 @@ static void *reader_for(const struct call *call)
 
 void on_allocate_shared(struct call *call)
 {
-    /* A free that flyrec has put off may be due. */
-    watch_run_errands();
+    /* Make any deferred frees first, so that their memory is available. */
+    watch_run_deferred();
     call_forward(call);
 
     void *address = (void *)call->result;
 
     if (!address) {
-        /* clSVMAlloc has no status, but its failure is one to be seen. */
+        /* clSVMAlloc returns no status, but the trace should show its failure. */
         call->status = call->status ? call->status : CL_MEM_OBJECT_ALLOCATION_FAILURE;
         if (call->recorded)
             memory_record_failed_allocation(call->caller);
@@ -61,7 +51,7 @@ void on_allocate_shared(struct call *call)
 
     if (!memory)
         return;
-    memory->bytes = size_argument(call);
+    memory->bytes = argument_named(call, "size");
     memory->host_storage = (struct span){address, memory->bytes};
     memory->reader = reader_for(call);
     if (is_call_of(call, FN_clSVMAlloc) || is_call_of(call, FN_clSVMAllocARM)) {
@@ -99,7 +89,7 @@ static void forget_shared(const struct call *call, const void *address)
         memory_record_release(&event);
 }
 
-/* The whole allocation that begins at the address; of no bytes if none is known to. */
+/* The whole allocation that begins at the address; of size 0 if none is known. */
 static struct span allocation_at(const void *address)
 {
     struct range range;
@@ -119,25 +109,24 @@ static void warn_of_early_free(const struct call *call, const void *address)
                      call->function->name, object_number(KIND_MEMORY, address));
 }
 
-/* `release` makes the free later, if flyrec is still reading. If it is NULL, the call is made now.
- */
+/* If flyrec is still reading, `release` frees the memory later. With NULL, it is freed now. */
 static void free_shared(struct call *call, cl_context context, void *address,
                         clSVMFree_real *release)
 {
     struct span memory = allocation_at(session_reads_back && release ? address : NULL);
-    enum loan_state loans =
-        memory.size && object_find(KIND_CONTEXT, context) ? loans_of(memory) : LOANS_NONE;
+    enum pending_read_state reads =
+        memory.size && object_find(KIND_CONTEXT, context) ? pending_reads_of(memory) : READS_NONE;
 
-    if (loans == LOANS_PENDING_WITH_COMMAND)
+    if (reads == READS_PENDING_WITH_COMMAND)
         warn_of_early_free(call, address);
     forget_shared(call, address);
-    if (loans == LOANS_NONE)
+    if (reads == READS_NONE)
         call_forward(call);
     else
-        loans_free_afterwards(call->route, release, context, memory);
+        pending_reads_defer_free(call->route, release, context, memory);
 }
 
-/* These functions take a context and an address. One of them waits for all reads itself. */
+/* All such functions take a context and an address. clMemBlockingFreeINTEL waits by itself. */
 void on_free_shared(struct call *call)
 {
     const struct clSVMFree_args *args = call->args;
@@ -155,8 +144,8 @@ void on_free_with_properties(struct call *call)
 }
 
 /*
- * A free in a queue that need not be behind flyrec's reads. The runtime is given a function that
- * frees nothing, and flyrec frees the memory when both the command and the reads have ended.
+ * A clEnqueueSVMFree that may run before flyrec's reads in another queue. The runtime is given a
+ * free function that frees nothing; flyrec frees the memory when the command and the reads end.
  */
 struct queued_free {
     struct substitute substitute;
@@ -178,7 +167,7 @@ static void note_run(cl_command_queue queue, cl_uint count, void **pointers, voi
     ((struct queued_free *)data)->has_run = true;
 }
 
-static void put_in(struct substitute *substitute)
+static void install(struct substitute *substitute)
 {
     struct queued_free *queued = (struct queued_free *)substitute;
 
@@ -186,7 +175,7 @@ static void put_in(struct substitute *substitute)
     queued->args->user_data = queued;
 }
 
-static bool put_back(struct substitute *substitute, cl_int status)
+static bool restore(struct substitute *substitute, cl_int status)
 {
     struct queued_free *queued = (struct queued_free *)substitute;
 
@@ -196,21 +185,22 @@ static bool put_back(struct substitute *substitute, cl_int status)
     return false;
 }
 
-static void free_queued(struct errand *errand)
+static void free_queued(struct completion_callback *callback)
 {
-    struct queued_free *queued = (struct queued_free *)errand;
+    struct queued_free *queued = (struct queued_free *)callback;
     const struct route *route = queued->route;
     struct call_context outer = call_own_begin(route);
 
     for (size_t i = 0; queued->has_run && i < queued->count; i++)
         if (queued->allocations[i].data)
-            loans_free_afterwards(route, queued->release, queued->context, queued->allocations[i]);
+            pending_reads_defer_free(route, queued->release, queued->context,
+                                     queued->allocations[i]);
     REAL(route, clReleaseContext)(queued->context);
     free(queued);
     call_context = outer;
 }
 
-/* NULL if the runtime can be left to free them. */
+/* NULL if flyrec is reading none of the allocations, so that the runtime may free them. */
 static struct substitute *take_over_free(const struct call *call)
 {
     const struct route *route = call->route;
@@ -222,14 +212,14 @@ static struct substitute *take_over_free(const struct call *call)
     if (!queued)
         return NULL;
     *queued = (struct queued_free){
-        .substitute = {.errand.afterwards = free_queued, .put_in = put_in, .put_back = put_back},
+        .substitute = {.callback.deferred = free_queued, .install = install, .restore = restore},
         .route = route,
         .args = args,
         .programs_data = args->user_data,
         .count = count};
     for (size_t i = 0; i < count; i++) {
         queued->allocations[i] = allocation_at(args->svm_pointers[i]);
-        is_read |= loans_of(queued->allocations[i]) != LOANS_NONE;
+        is_read |= pending_reads_of(queued->allocations[i]) != READS_NONE;
     }
     if (is_read && REAL(route, clGetCommandQueueInfo)(args->command_queue, CL_QUEUE_CONTEXT,
                                                       sizeof(cl_context), &queued->context,
@@ -248,9 +238,9 @@ static struct substitute *take_over_free(const struct call *call)
 void on_enqueue_free_shared(struct call *call)
 {
     struct clEnqueueSVMFree_args *args = call->args;
-    /* With a function of its own, the program frees them, or not, itself. */
+    /* A program that passes its own free function decides itself whether they are freed. */
     bool frees = !args->pfn_free_func;
-    struct command command;
+    struct opencl_command command;
 
     command_begin(&command, call, args->command_queue);
     command_record(&command, COMMAND_OTHER);

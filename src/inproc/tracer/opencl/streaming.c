@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/streaming.h"
 
-#include "inproc/tracer/opencl/loans.h"
 #include "inproc/tracer/opencl/own_waits.h"
+#include "inproc/tracer/opencl/pending_reads.h"
 
 #include <stdlib.h>
 
-struct room {
-    struct errand errand; /* frees it, if a read into it has been given up */
+struct piece_buffers {
+    struct completion_callback callback; /* frees the buffers after a read that timed out */
     _Alignas(CACHE_LINE) uint8_t pieces[2][STREAM_PIECE_BYTES];
 };
 
-struct stream {
-    const struct command *command;
+struct piece_stream {
+    const struct opencl_command *command;
     const struct route *route;
     struct wait_list after;
-    struct room *room; /* NULL once a read has been given up */
-    size_t turn;
+    struct piece_buffers *buffers; /* NULL once a read has timed out */
+    size_t pieces_begun;
     struct readback next;
-    cl_event next_done; /* NULL unless that read is under way */
+    cl_event next_done; /* the event of `next`, while that is being read */
 };
 
-/* An image is cut between rows, and never within a slice and across it at once. */
+/* A piece of an image is whole rows, all from one slice. */
 static struct readback piece_at(const struct memory *memory, uint64_t offset)
 {
     struct readback piece = {.memory = memory,
@@ -42,68 +42,59 @@ static struct readback piece_at(const struct memory *memory, uint64_t offset)
     return piece;
 }
 
-static void read_ahead(struct stream *stream, const struct memory *memory, uint64_t offset)
+static void read_ahead(struct piece_stream *stream, const struct memory *memory, uint64_t offset)
 {
     stream->next = piece_at(memory, offset);
     if (!copies_source_is_there(&stream->next)) {
         stream->next.result = SNAPSHOT_SKIPPED;
         return;
     }
-    stream->next.data = stream->room->pieces[stream->turn++ % 2];
+    stream->next.data = stream->buffers->pieces[stream->pieces_begun++ % 2];
     stream->next_done =
         copies_enqueue_one(stream->command, stream->command->handle, &stream->next, stream->after);
     own_flush(stream->route, stream->command->handle, stream->command->queue);
 }
 
-static void free_room(struct errand *room)
+/* A read that has timed out stays in the queue, so its buffers must outlive this call. */
+static void give_up(struct piece_stream *stream)
 {
-    free(room);
-}
+    const struct opencl_command *command = stream->command;
 
-/* The read stays in the queue, so its room has to stay too. */
-static void give_up(struct stream *stream)
-{
-    const struct command *command = stream->command;
-
-    stream->room->errand = (struct errand){.afterwards = free_room};
+    stream->buffers->callback = (struct completion_callback){.deferred = completion_callback_free};
     command_watch(command, stream->next_done,
-                  (struct watch_subject){.errand = &stream->room->errand});
-    command_add_hazard(command, stream->next_done);
-    loan_begin(command, stream->next.memory, stream->next_done);
-    stream->room = NULL;
+                  (struct watch_subject){.callback = &stream->buffers->callback});
+    command_add_dependency(command, stream->next_done);
+    pending_read_add(command, stream->next.memory, stream->next_done);
+    stream->buffers = NULL;
     stream->next.result = SNAPSHOT_SKIPPED;
 }
 
-/* Where kernels can run together, the one ahead may spin until the program queues the next. */
-static bool await_piece(struct stream *stream, bool is_first)
+/* With concurrent kernels, an earlier one may spin until the program queues more, so time out. */
+static bool await_piece(struct piece_stream *stream, bool is_first)
 {
-    cl_int status = CL_QUEUED;
-
     if (is_first && queues_may_overlap() &&
         !own_wait(stream->route, stream->command->queue->quirks, stream->next_done)) {
         give_up(stream);
         return false;
     }
     REAL(stream->route, clWaitForEvents)(1, &stream->next_done);
-    (void)REAL(stream->route, clGetEventInfo)(stream->next_done, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                              sizeof status, &status, NULL);
-    return status == CL_COMPLETE;
+    return event_status(stream->route, stream->next_done, CL_QUEUED) == CL_COMPLETE;
 }
 
 static bool read_piece(void *context, const struct memory *memory, uint64_t offset,
                        struct readback *piece)
 {
-    struct stream *stream = context;
+    struct piece_stream *stream = context;
     bool was_read = false;
 
-    if (!stream->room) {
+    if (!stream->buffers) {
         *piece = stream->next;
         return false;
     }
     if (offset == 0)
         read_ahead(stream, memory, 0);
     if (stream->next_done) {
-        was_read = await_piece(stream, stream->turn == 1);
+        was_read = await_piece(stream, stream->pieces_begun == 1);
         REAL(stream->route, clReleaseEvent)(stream->next_done);
         stream->next_done = NULL;
     }
@@ -113,16 +104,16 @@ static bool read_piece(void *context, const struct memory *memory, uint64_t offs
     return was_read;
 }
 
-void streaming_inspect(const struct command *command, struct inspection *inspection,
+void streaming_inspect(const struct opencl_command *command, struct inspection *inspection,
                        enum moment when, struct wait_list after)
 {
-    struct stream stream = {.command = command,
-                            .route = command->call->route,
-                            .after = after,
-                            .room = aligned_alloc(CACHE_LINE, sizeof *stream.room)};
+    struct piece_stream stream = {.command = command,
+                                  .route = command->call->route,
+                                  .after = after,
+                                  .buffers = aligned_alloc(CACHE_LINE, sizeof *stream.buffers)};
 
-    if (stream.room)
+    if (stream.buffers)
         inspection_stream(inspection, when, (struct piece_reader){read_piece, &stream});
-    watch_catch_up_with(&command->queue->watches, stream.room ? command->id : 0);
-    free(stream.room);
+    watch_catch_up_with(&command->queue->watches, stream.buffers ? command->id : 0);
+    free(stream.buffers);
 }

@@ -4,11 +4,11 @@
 #include "inproc/tracer/objects/host_memory.h"
 #include "inproc/tracer/opencl/command.h"
 
-/* The host's memory is safe to read only around a call that blocks; otherwise ask the device. */
-static bool has_values_on_host(const struct command *command,
+/* Host memory is safe to read only after a blocking call; otherwise read from the device. */
+static bool has_values_on_host(const struct opencl_command *command,
                                const struct transfer_request *transfer)
 {
-    /* With two addresses, the one that flyrec does not know could be a device's all the same. */
+    /* With two addresses, one that flyrec does not know could still be device memory. */
     bool by_handle = transfer->source.handle || transfer->target.handle;
 
     return (command->flags & COMMAND_BLOCKING) &&
@@ -16,8 +16,8 @@ static bool has_values_on_host(const struct command *command,
 }
 
 /*
- * What is unmapped from a buffer on the program's own memory; or NULL. Programs free that memory
- * right after the call, since an unmap touches nothing on a device that shares it.
+ * For the unmap of a CL_MEM_USE_HOST_PTR buffer, the host bytes to record; or NULL. A queued read
+ * would be unsafe: where an unmap does nothing, programs free that memory right after the call.
  */
 static const void *unmapped_host_memory(const struct transfer_request *transfer)
 {
@@ -33,9 +33,9 @@ static const void *unmapped_host_memory(const struct transfer_request *transfer)
     return host_memory_is_readable(values) ? values.data : NULL;
 }
 
-static void plan_snapshot(struct command *command, const struct transfer_request *transfer)
+static void plan_snapshot(struct opencl_command *command, const struct transfer_request *transfer)
 {
-    /* Mapped memory may not be read. */
+    /* A buffer may not be read while it is mapped, so a map's values are read before it. */
     if (transfer->direction != DIRECTION_MAP)
         command->after = transfer_snapshot(transfer, command->id, MOMENT_AFTER);
     else
@@ -44,7 +44,7 @@ static void plan_snapshot(struct command *command, const struct transfer_request
 
 static void run(struct call *call, struct transfer_request *transfer)
 {
-    struct command command;
+    struct opencl_command command;
 
     transfer_measure(transfer);
     command_begin(&command, call, *(cl_command_queue *)call->args);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* Otherwise it is a file descriptor's, or Android's. */
+/* False for the import of a file descriptor or an Android buffer. */
 static bool imports_host_memory(const intptr_t *properties)
 {
     for (; properties && properties[0]; properties += 2)
@@ -53,7 +53,7 @@ void on_cancel(struct call *call)
     for (size_t i = 0; own && i < args->num_events_in_list; i++) {
         const struct event_origin *origin = event_origin(programs[i]);
 
-        own[i] = origin && origin->stands_for ? origin->stands_for : programs[i];
+        own[i] = origin && origin->command_event ? origin->command_event : programs[i];
     }
     args->event_list = own ? own : programs;
     call_forward(call);

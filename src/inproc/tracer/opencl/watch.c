@@ -3,7 +3,7 @@
 
 #include "inproc/tracer/command.h"
 #include "inproc/tracer/opencl/call.h"
-#include "inproc/tracer/opencl/finisher.h"
+#include "inproc/tracer/opencl/worker.h"
 #include "inproc/tracer/probes.h"
 
 #include <errno.h>
@@ -12,46 +12,42 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define LOOK_AHEAD 64 /* unfinished commands to look past in a queue without order */
-#define OTHER_LISTS 4 /* that are looked at beside the one which the program has waited for */
-#define CALLBACK_PATIENCE_NS (100 * NS_PER_MS)
-#define INSPECTION_PATIENCE_NS (10 * NS_PER_SECOND) /* its callback may wait for the collector */
+#define LOOK_AHEAD 64 /* unfinished commands to poll in an out-of-order queue */
+#define OTHER_LISTS 4 /* queues to poll besides the one that the program waited for */
+#define CALLBACK_TIMEOUT_NS (100 * NS_PER_MS)
+#define INSPECTION_TIMEOUT_NS (10 * NS_PER_SECOND) /* may wait for the collector */
 
 /* Reused but never freed, because a late callback may still look at it. */
 struct OWN_CACHE_LINE watch {
     void *awaited;    /* the event or its notice; whoever swaps this to NULL records the end */
-    unsigned holders; /* of the event: the recording to come, and a thread that is asking */
+    unsigned holders; /* users of the event: the pending completion, and each polling thread */
     bool done;        /* recorded and released */
     struct watch *next;
     struct watch_subject subject;
     uint64_t call_end;
 };
 
-/* What a callback passes to the finisher. It outlasts the event, whose handle may be reused. */
+/* What an event callback passes to the worker. Unlike an event's handle, it cannot be reused. */
 struct notice {
-    struct chore chore;
+    struct worker_task task;
     struct watch *watch;
     cl_int status;
 };
 
 /* Under the session lock. */
 static struct OWN_CACHE_LINE {
-    struct watch_list *busy, *last_busy; /* the one that was looked at longest ago is first */
+    struct watch_list *busy, *last_busy; /* the least recently polled is first */
     size_t busy_count;
     struct watch *spare;
-    struct errand *errands; /* whose command has ended, the newest first */
+    struct completion_callback *deferred; /* due to run, the newest first */
 } watches;
 
-/* A sweep takes the lists out, so another thread would find nothing to wait for. */
+/* Serialises sweeps: one detaches a list, so a second would miss the ends in that list. */
 static pthread_mutex_t sweeping = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
 static cl_int status_of(const struct watch *watch)
 {
-    cl_int status = CL_QUEUED;
-
-    (void)REAL(watch->subject.route, clGetEventInfo)(
-        watch->subject.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
-    return status;
+    return event_status(watch->subject.route, watch->subject.event, CL_QUEUED);
 }
 
 /* PoCL 7 tells callbacks that a failed command is complete. */
@@ -96,36 +92,41 @@ static void record_completion(const struct watch *watch, cl_int status)
         probed_end(subject->probed, &event, times.seen);
 }
 
-static void begin_errand(struct errand *errand)
+void completion_callback_free(struct completion_callback *callback)
 {
-    if (errand->at_end)
-        errand->at_end(errand);
+    free(callback);
+}
+
+static void begin_callback(struct completion_callback *callback)
+{
+    if (callback->at_end)
+        callback->at_end(callback);
     session_lock();
-    errand->next = watches.errands;
-    __atomic_store_n(&watches.errands, errand, __ATOMIC_RELAXED);
+    callback->next = watches.deferred;
+    __atomic_store_n(&watches.deferred, callback, __ATOMIC_RELAXED);
     session_unlock();
 }
 
-void watch_run_errands(void)
+void watch_run_deferred(void)
 {
-    struct errand *oldest = NULL;
+    struct completion_callback *oldest = NULL;
 
-    /* Relaxed, like the stores: the lock orders the list. */
-    if (!__atomic_load_n(&watches.errands, __ATOMIC_RELAXED) || call_context.in_callback)
+    /* Relaxed, like the stores: the session lock orders the list. */
+    if (!__atomic_load_n(&watches.deferred, __ATOMIC_RELAXED) || call_context.in_callback)
         return;
     session_lock();
-    for (struct errand *errand; (errand = watches.errands); oldest = errand) {
-        __atomic_store_n(&watches.errands, errand->next, __ATOMIC_RELAXED);
-        errand->next = oldest;
+    for (struct completion_callback *callback; (callback = watches.deferred); oldest = callback) {
+        __atomic_store_n(&watches.deferred, callback->next, __ATOMIC_RELAXED);
+        callback->next = oldest;
     }
     session_unlock();
-    for (struct errand *errand; (errand = oldest); errand->afterwards(errand))
-        oldest = errand->next;
+    for (struct completion_callback *callback; (callback = oldest); callback->deferred(callback))
+        oldest = callback->next;
 }
 
-static void let_go(struct watch *watch)
+static void drop_hold(struct watch *watch)
 {
-    /* Pairs with itself: the last holder sees all that the other did. */
+    /* Pairs with the same decrement in other threads: the last holder sees all their writes. */
     if (__atomic_sub_fetch(&watch->holders, 1, __ATOMIC_ACQ_REL) != 0)
         return;
     REAL(watch->subject.route, clReleaseEvent)(watch->subject.event);
@@ -146,7 +147,7 @@ static bool hold(struct watch *watch)
 
 static bool is_done(const struct watch *watch)
 {
-    /* Pairs with the release in let_go(). */
+    /* Pairs with the release in drop_hold(). */
     return __atomic_load_n(&watch->done, __ATOMIC_ACQUIRE);
 }
 
@@ -162,11 +163,11 @@ static void finish(struct watch *watch, void *awaited, cl_int status)
     int saved_errno = errno;
     if (watch->subject.snapshot)
         snapshot_finish(watch->subject.snapshot, true_status(watch, status) == CL_COMPLETE);
-    else if (watch->subject.errand)
-        begin_errand(watch->subject.errand);
+    else if (watch->subject.callback)
+        begin_callback(watch->subject.callback);
     else
         record_completion(watch, status);
-    let_go(watch);
+    drop_hold(watch);
     errno = saved_errno;
     call_context = outer;
 }
@@ -177,9 +178,9 @@ static void on_end(cl_event event, cl_int status, void *watch)
     finish(watch, event, status);
 }
 
-static void heed_notice(struct chore *chore)
+static void handle_notice(struct worker_task *task)
 {
-    struct notice *notice = (struct notice *)chore;
+    struct notice *notice = (struct notice *)task;
 
     finish(notice->watch, notice, notice->status);
     free(notice);
@@ -191,10 +192,10 @@ static void on_end_notify(cl_event event, cl_int status, void *data)
 
     (void)event;
     notice->status = status;
-    finisher_add(&notice->chore);
+    worker_add(&notice->task);
 }
 
-/* Where a question could block, it is asked only of commands up to the one that has `ended`. */
+/* With QUIRK_LOCKS_EVENTS a query could block, so only commands up to `ended` are queried. */
 static cl_int status_now(const struct watch *watch, uint64_t ended)
 {
     if (LIKELY(!(watch->subject.quirks & QUIRK_LOCKS_EVENTS)))
@@ -214,23 +215,23 @@ static cl_int examine(struct watch *watch, uint64_t ended)
         struct call_context outer = call_own_begin(watch->subject.route);
 
         status = status_now(watch, ended);
-        /* Relaxed: finish() decides. */
+        /* Relaxed: the compare-and-swap in finish() decides who records the end. */
         if (status <= CL_COMPLETE)
             finish(watch, __atomic_load_n(&watch->awaited, __ATOMIC_RELAXED), status);
-        let_go(watch);
+        drop_hold(watch);
         call_context = outer;
     }
-    /* The callback may be recording it on another thread right now. */
+    /* The event callback may be recording the end on another thread right now; wait for it. */
     for (uint64_t since = 0; status <= CL_COMPLETE && !is_done(watch); sched_yield()) {
         since = since ? since : clock_now();
         if (clock_now() - since >
-            (watch->subject.inspects ? INSPECTION_PATIENCE_NS : CALLBACK_PATIENCE_NS))
+            (watch->subject.inspects ? INSPECTION_TIMEOUT_NS : CALLBACK_TIMEOUT_NS))
             break;
     }
     return status;
 }
 
-/* Needs the lock. */
+/* Needs the session lock. */
 static void mark_busy(struct watch_list *list)
 {
     if (list->first && !list->busy) {
@@ -242,7 +243,7 @@ static void mark_busy(struct watch_list *list)
     }
 }
 
-/* Needs the lock, and a busy list. */
+/* Needs the session lock, and at least one busy list. */
 static struct watch_list *take_busy(void)
 {
     struct watch_list *list = watches.busy;
@@ -258,23 +259,23 @@ struct progress {
     bool running; /* something can end without the program's help */
 };
 
-/* The list is taken out meanwhile, since the runtime may not be called under the lock. */
+/* Polls a list. Needs the session lock, but detaches the list and unlocks to call the runtime. */
 static void sweep(struct watch_list *list, uint64_t command, struct progress *progress)
 {
     struct watch *ended = NULL, *last_ended = NULL, *kept = NULL;
     struct watch *first = list->first, *last = list->last, **link = &first;
-    size_t patience = list->in_order ? 1 : LOOK_AHEAD;
+    size_t look_ahead = list->in_order ? 1 : LOOK_AHEAD;
 
     if (!first)
         return;
     list->first = list->last = NULL;
     session_unlock();
-    while (*link && patience) {
+    while (*link && look_ahead) {
         struct watch *watch = *link;
         cl_int status = is_done(watch) ? CL_COMPLETE : examine(watch, command);
 
         progress->running |= status == CL_RUNNING || status == CL_SUBMITTED;
-        patience -= status > CL_COMPLETE;
+        look_ahead -= status > CL_COMPLETE;
         if (!is_done(watch)) {
             kept = watch;
             link = &watch->next;
@@ -304,7 +305,7 @@ static struct progress sweep_some(struct watch_list *own, uint64_t command, size
 {
     struct progress progress = {0, false};
 
-    /* This fails in a destructor callback that a sweep has set off. */
+    /* This fails if a sweep on this thread has set off a destructor callback that came here. */
     if (!lock_with_timeout(&sweeping))
         return progress;
 
@@ -321,7 +322,7 @@ static struct progress sweep_some(struct watch_list *own, uint64_t command, size
     }
     session_unlock();
     pthread_mutex_unlock(&sweeping);
-    watch_run_errands();
+    watch_run_deferred();
     return progress;
 }
 
@@ -363,14 +364,14 @@ static void catch_up_at_exit(void)
         now = clock_now();
         last_progress = progress.ended ? now : last_progress;
     }
-    finisher_stop();
+    worker_stop();
 }
 
 /* The runtime's threads are not in the child, so its commands will never end there. */
 static void forget_parents_watches(void)
 {
     sweeping = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    watches.errands = NULL;
+    watches.deferred = NULL;
     while (watches.busy) {
         struct watch_list *list = take_busy();
 
@@ -385,14 +386,14 @@ static void prepare_for_exit(void)
     pthread_atfork(NULL, NULL, forget_parents_watches);
 }
 
-/* Needs the lock. */
+/* Needs the session lock. */
 static struct watch *unused_watch(struct watch_list *list)
 {
     struct watch *watch = watches.spare;
 
     if (watch) {
         watches.spare = watch->next;
-        /* A thread of the runtime's wrote to it last. */
+        /* Prefetch the next spare, which a thread of the runtime's wrote to last. */
         __builtin_prefetch(watches.spare, 1);
         return watch;
     }
@@ -404,13 +405,13 @@ static struct watch *unused_watch(struct watch_list *list)
     return watch;
 }
 
-/* NULL if there can be none; then the end is seen only when flyrec looks for it. */
+/* NULL without a worker or memory; the end is then seen only by polling. */
 static struct notice *new_notice(void)
 {
-    struct notice *notice = finisher_start() ? malloc(sizeof *notice) : NULL;
+    struct notice *notice = worker_start() ? malloc(sizeof *notice) : NULL;
 
     if (notice)
-        notice->chore.run = heed_notice;
+        notice->task.run = handle_notice;
     return notice;
 }
 
@@ -443,7 +444,7 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
     }
     session_unlock();
     if (!watch) {
-        /* The snapshot's memory must stay, since the copies are still to come. */
+        /* Leak the snapshot, since the queued reads will still write to its memory. */
         REAL(subject->route, clReleaseEvent)(subject->event);
         if (subject->probed)
             probed_end(subject->probed, NULL, 0);
@@ -457,7 +458,7 @@ void watch_start(struct watch_list *list, const struct watch_subject *subject)
     } else if (calls_in_callback && set_callback) {
         set_callback(subject->event, CL_COMPLETE, on_end, watch);
     }
-    let_go(watch);
+    drop_hold(watch);
 }
 
 unsigned watch_references(cl_event event)

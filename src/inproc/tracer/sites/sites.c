@@ -2,17 +2,17 @@
 #include "inproc/tracer/sites/sites.h"
 
 #include "inproc/recorder/recorder.h"
+#include "inproc/tracer/loader/segments.h"
 #include "inproc/tracer/objects/definitions.h"
 #include "inproc/tracer/objects/table.h"
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/sites/stacks.h"
 #include "shared/events/events.h"
 
-#include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* That differ. Sites are defined for good, and more would fill the arena. */
+/* The limit on distinct stack frames. Sites are never freed, and more would fill the arena. */
 #define MAX_FRAMES 16384
 
 static struct table sites; /* by return address, hashed with the caller's site if it has one */
@@ -37,14 +37,9 @@ static struct span build_id_in(const char *notes, size_t size, size_t alignment)
 static int describe_if_inside(struct dl_phdr_info *module, size_t size, void *data)
 {
     struct site_event *site = data;
-    bool inside = false;
 
     (void)size;
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++)
-        inside |= part->p_type == PT_LOAD &&
-                  site->address - (module->dlpi_addr + part->p_vaddr) < part->p_memsz;
-    if (!inside)
+    if (!site->address || !segment_of(module, PT_LOAD, site->address))
         return 0;
     for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
          part++)

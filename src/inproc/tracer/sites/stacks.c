@@ -7,21 +7,21 @@
 #include <stdlib.h>
 #include <unwind.h>
 
-#define KNOWN_BYTES (16u << 20) /* past these, new stacks are unwound each time */
+#define KNOWN_BYTES (16u << 20) /* the cache's limit; further stacks are unwound each time */
 
 struct frame {
     const void *const *slot;
     const void *return_address;
 };
 
-/* Never changed or freed, once it is in a chain. */
+/* Never changed or freed, once it is in a bucket. */
 struct known_stack {
     struct known_stack *next;
     uint32_t site, count;
-    struct frame frames[]; /* the innermost first, from flyrec's own on */
+    struct frame frames[]; /* the innermost first, including flyrec's own */
 };
 
-struct chain {
+struct stack_bucket {
     struct known_stack *first;
 };
 
@@ -46,19 +46,19 @@ static bool is_current(const struct known_stack *stack)
     return true;
 }
 
-/* Takes it over. One through a signal's frame, or on arm64, has its addresses elsewhere. */
-static void remember(struct chain *chain, struct known_stack *stack)
+/* Frees `stack`. It is not cached if its addresses lie elsewhere (signal frames, arm64). */
+static void remember(struct stack_bucket *bucket, struct known_stack *stack)
 {
     static size_t known_bytes;
     size_t bytes = sizeof *stack + stack->count * sizeof *stack->frames;
-    struct known_stack *kept = chain && is_current(stack) ? malloc(bytes) : NULL;
+    struct known_stack *kept = bucket && is_current(stack) ? malloc(bytes) : NULL;
 
     session_lock();
     if (kept && known_bytes < KNOWN_BYTES) {
         known_bytes += bytes;
-        stack->next = chain->first;
+        stack->next = bucket->first;
         /* Pairs with the acquire in stack_site(). */
-        __atomic_store_n(&chain->first, memcpy(kept, stack, bytes), __ATOMIC_RELEASE);
+        __atomic_store_n(&bucket->first, memcpy(kept, stack, bytes), __ATOMIC_RELEASE);
         kept = NULL;
     }
     session_unlock();
@@ -66,8 +66,9 @@ static void remember(struct chain *chain, struct known_stack *stack)
     free(stack);
 }
 
-static __attribute__((noinline)) uint32_t unwind(struct chain *chain, const void *return_address,
-                                                 const void *outside, frame_definer *define)
+static __attribute__((noinline)) uint32_t unwind(struct stack_bucket *bucket,
+                                                 const void *return_address, const void *outside,
+                                                 frame_definer *define)
 {
     struct known_stack *stack = calloc(1, sizeof *stack + STACK_MAX_FRAMES * sizeof *stack->frames);
     size_t inner = 0, programs = 0;
@@ -85,23 +86,23 @@ static __attribute__((noinline)) uint32_t unwind(struct chain *chain, const void
     for (size_t i = stack->count; i-- > programs;)
         site = define(stack->frames[i].return_address, site);
     stack->site = site;
-    remember(chain, stack);
+    remember(bucket, stack);
     return site;
 }
 
 __attribute__((noinline)) uint32_t stack_site(const void *return_address, frame_definer *define)
 {
-    static struct table chains;
+    static struct table buckets;
     const void *frame = __builtin_frame_address(0);
     uint64_t key = hash_number((uintptr_t)frame, (uintptr_t)return_address);
-    struct chain *chain = table_find(&chains, key);
+    struct stack_bucket *bucket = table_find(&buckets, key);
 
     /* Pairs with the release in remember(). */
-    for (const struct known_stack *known = chain ? __atomic_load_n(&chain->first, __ATOMIC_ACQUIRE)
-                                                 : NULL;
+    for (const struct known_stack *known =
+             bucket ? __atomic_load_n(&bucket->first, __ATOMIC_ACQUIRE) : NULL;
          known; known = known->next)
         if (is_current(known))
             return known->site;
-    return unwind(chain ? chain : table_claim(&chains, key, sizeof *chain), return_address, frame,
-                  define);
+    return unwind(bucket ? bucket : table_claim(&buckets, key, sizeof *bucket), return_address,
+                  frame, define);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Native stacks, for --stacks. To unwind takes microseconds for a few frames, so each stack is
- * unwound once. It is known again by the return addresses that stand at the same places in memory.
+ * Native stacks, for --stacks. Unwinding takes microseconds, so each stack is unwound only once. It
+ * is recognised later by finding the same return addresses at the same stack addresses.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 
 #define STACK_MAX_FRAMES 128
 
-/* Defines the site of a return address, below the site `caller`, or 0. Returns its id. */
+/* Returns the site id for a return address whose calling frame has the site `caller` (or 0). */
 typedef uint32_t frame_definer(const void *return_address, uint32_t caller);
 
-/* The site of the thread's stack from the frame that `return_address` is in; 0 if there is none. */
+/* The site id of the thread's stack, starting at the frame of `return_address`; or 0. */
 uint32_t stack_site(const void *return_address, frame_definer *define);

@@ -10,15 +10,15 @@
 #include <stdlib.h>
 
 /* This process's allocations of one site and name. */
-struct group {
+struct site_group {
     struct map_entry entry;
     struct scoreboard_holding *row;
     size_t members;
 };
 
-struct allocation {
+struct live_allocation {
     struct map_entry entry;
-    struct group *group;
+    struct site_group *group;
     uint64_t bytes;
 };
 
@@ -43,15 +43,15 @@ static struct scoreboard_holding *claim_row(const struct allocate_event *event, 
     return &session_scoreboard->holdings[0];
 }
 
-static struct group *join_group(const struct allocate_event *event)
+static struct site_group *join_group(const struct allocate_event *event)
 {
     const char *name = event->block ? span_string(event->shape) : "";
     uint64_t key =
         hash_string(hash_number(hash_number(HASH_START, event->site), event->block), name);
-    struct group *group = (struct group *)entry_map_find(&groups, key);
+    struct site_group *group = (struct site_group *)entry_map_find(&groups, key);
 
     if (!group && (group = malloc(sizeof *group))) {
-        *group = (struct group){.entry.key = key};
+        *group = (struct site_group){.entry.key = key};
         if (!entry_map_add(&groups, &group->entry)) {
             free(group);
             return NULL;
@@ -63,7 +63,7 @@ static struct group *join_group(const struct allocate_event *event)
     return group;
 }
 
-static void leave_group(struct group *group)
+static void leave_group(struct site_group *group)
 {
     if (--group->members)
         return;
@@ -72,8 +72,8 @@ static void leave_group(struct group *group)
     free(entry_map_remove(&groups, group->entry.key));
 }
 
-/* Relaxed: only the numbers matter. Processes share the first row. */
-static void count(const struct allocation *allocation, int64_t sign)
+/* Relaxed: only the totals matter. Atomic, since all processes share row 0 for overflow. */
+static void count(const struct live_allocation *allocation, int64_t sign)
 {
     struct scoreboard_holding *row = allocation->group->row;
 
@@ -84,15 +84,15 @@ static void count(const struct allocation *allocation, int64_t sign)
 void allocation_totals_add(const struct allocate_event *event)
 {
     bool has_own_bytes = event->parent == OBJECT_NONE && event->kind != MEMORY_BORROWED;
-    struct allocation *allocation =
+    struct live_allocation *allocation =
         event->block || has_own_bytes ? malloc(sizeof *allocation) : NULL;
 
     if (!allocation)
         return;
     allocation_totals_remove(event->memory);
     session_lock();
-    /* A pool's bytes are counted already, and the first row cannot tell its blocks from them. */
-    *allocation = (struct allocation){
+    /* Row 0 mixes blocks with their pool, so a block's bytes would be counted twice there. */
+    *allocation = (struct live_allocation){
         .entry.key = (uint64_t)event->memory, .group = join_group(event), .bytes = event->bytes};
     if (event->block && allocation->group && allocation->group->row == session_scoreboard->holdings)
         allocation->bytes = 0;
@@ -110,8 +110,8 @@ void allocation_totals_remove(int64_t memory)
 {
     session_lock();
 
-    struct allocation *allocation =
-        (struct allocation *)entry_map_remove(&allocations, (uint64_t)memory);
+    struct live_allocation *allocation =
+        (struct live_allocation *)entry_map_remove(&allocations, (uint64_t)memory);
 
     if (allocation) {
         count(allocation, -1);

@@ -11,14 +11,14 @@
 #include <sys/queue.h>
 
 #define ROOM sizeof((struct scoreboard_slot){0}.records)
-/* With these limits, all of a launch but its arguments is sure to fit a slot. */
+/* With these limits, a launch event without its arguments always fits a slot. */
 #define NAME_BYTES 160
 #define MAX_WAITS 16
 #define MAX_SPARE 1024
 
-struct listed {
+struct in_flight {
     struct map_entry entry;
-    TAILQ_ENTRY(listed) link;     /* while it has no slot */
+    TAILQ_ENTRY(in_flight) link;  /* while it has no slot */
     struct scoreboard_slot *slot; /* or NULL */
     uint32_t site;
     bool is_host_event, is_awaited;
@@ -28,23 +28,24 @@ struct listed {
 
 /* Under the session lock. */
 static struct entry_map by_id;
-static TAILQ_HEAD(, listed) without_slot = TAILQ_HEAD_INITIALIZER(without_slot);
+static TAILQ_HEAD(, in_flight) without_slot = TAILQ_HEAD_INITIALIZER(without_slot);
 static size_t next_slot;
-static struct map_entry *spare; /* another thread ends most commands, and would have to free them */
+/* A free list, since malloc and free would be on different threads. */
+static struct map_entry *spare;
 static size_t spare_count;
 
-static struct listed *take_spare(void)
+static struct in_flight *take_spare(void)
 {
     struct map_entry *entry = spare;
 
     if (!entry)
-        return malloc(sizeof(struct listed));
+        return malloc(sizeof(struct in_flight));
     spare = entry->next;
     spare_count--;
-    return (struct listed *)entry;
+    return (struct in_flight *)entry;
 }
 
-static void give_back(struct listed *listed)
+static void give_back(struct in_flight *listed)
 {
     if (spare_count == MAX_SPARE) {
         free(listed);
@@ -57,7 +58,7 @@ static void give_back(struct listed *listed)
 
 static struct scoreboard_slot *claim_slot(struct scoreboard *scoreboard)
 {
-    /* Relaxed, but for the exchange: these only guide the search. */
+    /* These loads are relaxed, since they only guide the search. */
     if (__atomic_load_n(&scoreboard->slots_used, __ATOMIC_RELAXED) >= SCOREBOARD_SLOTS)
         return NULL;
     for (size_t tries = 0; tries < SCOREBOARD_SLOTS; tries++) {
@@ -76,8 +77,8 @@ static struct scoreboard_slot *claim_slot(struct scoreboard *scoreboard)
 
 static void give_out_slots(void)
 {
-    for (struct listed *oldest; (oldest = TAILQ_FIRST(&without_slot)) &&
-                                (oldest->slot = claim_slot(session_scoreboard));) {
+    for (struct in_flight *oldest; (oldest = TAILQ_FIRST(&without_slot)) &&
+                                   (oldest->slot = claim_slot(session_scoreboard));) {
         TAILQ_REMOVE(&without_slot, oldest, link);
         /* The fence and the release pair with those in scoreboard_read_slot(). */
         __atomic_thread_fence(__ATOMIC_RELEASE);
@@ -91,9 +92,9 @@ static void list(uint64_t id, uint32_t site, struct span waits, struct event_typ
                  uint64_t time, const void *event)
 {
     struct redirect redirect;
-    struct listed made;
+    struct in_flight made;
 
-    memset(&made, 0, offsetof(struct listed, records));
+    memset(&made, 0, offsetof(struct in_flight, records));
     made.entry.key = id;
     made.site = site;
     made.is_host_event = type == &create_schema;
@@ -102,17 +103,17 @@ static void list(uint64_t id, uint32_t site, struct span waits, struct event_typ
     redirect_end(&redirect);
     session_lock();
     for (size_t i = 0; i < waits.size / sizeof id; i++) {
-        struct listed *awaited =
-            (struct listed *)entry_map_find(&by_id, ((const uint64_t *)waits.data)[i]);
+        struct in_flight *awaited =
+            (struct in_flight *)entry_map_find(&by_id, ((const uint64_t *)waits.data)[i]);
 
         if (awaited)
             awaited->is_awaited = true;
     }
 
-    struct listed *listed = take_spare();
+    struct in_flight *listed = take_spare();
 
     if (listed) {
-        memcpy(listed, &made, offsetof(struct listed, records) + made.saved.bytes);
+        memcpy(listed, &made, offsetof(struct in_flight, records) + made.saved.bytes);
         if (entry_map_add(&by_id, &listed->entry))
             TAILQ_INSERT_TAIL(&without_slot, listed, link);
         else
@@ -136,7 +137,7 @@ static void shorten_launch(struct launch_event *launch, char name[static NAME_BY
 void in_flight_add(struct event_type *type, uint64_t time, const void *event)
 {
     static const int64_t unknown = OBJECT_UNKNOWN;
-    /* They begin with the same fields. */
+    /* All three begin with the same fields. */
     union {
         struct launch_event launch;
         struct transfer_event transfer;
@@ -175,10 +176,10 @@ void in_flight_remove(uint64_t id)
 {
     session_lock();
 
-    struct listed *listed = (struct listed *)entry_map_remove(&by_id, id);
+    struct in_flight *listed = (struct in_flight *)entry_map_remove(&by_id, id);
 
     if (listed && listed->slot) {
-        /* The same few slots then serve again and again, and stay in the cache. */
+        /* Reuse the lowest free slots, so that they stay in the cache. */
         next_slot = min_u64(next_slot, (size_t)(listed->slot - session_scoreboard->slots));
         scoreboard_free_slot(session_scoreboard, listed->slot);
         give_out_slots();
@@ -196,7 +197,7 @@ void in_flight_abandon_host_event(uint64_t id)
 {
     session_lock();
 
-    const struct listed *listed = (struct listed *)entry_map_find(&by_id, id);
+    const struct in_flight *listed = (struct in_flight *)entry_map_find(&by_id, id);
     bool is_idle = listed && listed->is_host_event && !listed->is_awaited;
 
     session_unlock();
@@ -208,7 +209,7 @@ uint32_t in_flight_copy(uint64_t id, struct saved_events *saved, size_t room)
 {
     session_lock();
 
-    const struct listed *listed = (struct listed *)entry_map_find(&by_id, id);
+    const struct in_flight *listed = (struct in_flight *)entry_map_find(&by_id, id);
     uint32_t site = listed ? listed->site : 0;
 
     if (listed && (size_t)saved->bytes + listed->saved.bytes <= room) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Lists the commands that have not ended on the scoreboard. If there are more than it has slots, it
- * has the oldest. All of these need `session_scoreboard`.
+ * Lists unfinished commands on the scoreboard: the oldest ones, if there are too few slots for all.
+ * These functions need `session_scoreboard`.
  */
 #pragma once
 
@@ -11,20 +11,20 @@
 /* Takes a `launch`, `transfer` or `command` event, and ignores one whose end will not be seen. */
 void in_flight_add(struct event_type *type, uint64_t time, const void *event);
 
-/* For an event that the host is to set, and that commands may wait for. */
+/* Lists an event that commands may wait for and that the host sets, such as a user event. */
 void in_flight_add_host_event(uint64_t id);
 
-/* It has ended, has been refused or has been set. It need not be listed. */
+/* For a command that has ended or was refused, or an event that is set. Ignores unlisted ids. */
 void in_flight_remove(uint64_t id);
 
-/* The program has released the host's event. It stays listed if a command waits for it. */
+/* The program has released a host event. It stays listed if a command waits for it. */
 void in_flight_abandon_host_event(uint64_t id);
 
 /* Adds the command's event to `saved`, if it is listed and fits. Returns its site, or 0. */
 uint32_t in_flight_copy(uint64_t id, struct saved_events *saved, size_t room);
 
-/* All commands so far in that queue have been submitted. */
+/* Notes that all commands so far in the queue have been submitted to the device. */
 void in_flight_note_flush(int64_t queue);
 
-/* In a forked child. */
+/* Call it in a forked child. */
 void in_flight_forget_parent(void);

@@ -13,13 +13,13 @@
 #include <errno.h>
 #include <stdio.h>
 
-/* A NaN that a launch only passes on is news if there has been none for so long. */
+/* A NaN that a launch only propagates fires the trigger if none has been seen for this long. */
 #define NAN_SPREADS_NS (10 * NS_PER_SECOND)
 
-/* After a fault all calls fail, and say nothing new. Relaxed: it guards no data. */
+/* After a fault all calls fail, so their errors fire no trigger. Relaxed: it guards no data. */
 static bool has_faulted;
 
-/* NVIDIA's OpenCL says CL_OUT_OF_RESOURCES of memory too. */
+/* NVIDIA's OpenCL returns CL_OUT_OF_RESOURCES for a lack of memory too. */
 static bool is_lack_of_memory(int32_t status)
 {
     return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
@@ -27,7 +27,7 @@ static bool is_lack_of_memory(int32_t status)
            status == CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-/* 0 if none is armed for it. A query that fails is how programs find out what there is. */
+/* The armed trigger for this error, or 0. Failed queries are normal in feature detection. */
 static unsigned trigger_of(int32_t status, bool is_query)
 {
     if (is_lack_of_memory(status) && (session_settings.triggers & TRIGGER_OOM))
@@ -54,7 +54,7 @@ static struct scoreboard_latch *find_free(uint64_t cause)
     return NULL;
 }
 
-/* NULL if the launcher has yet to see the same cause, or has no latch left; that is counted. */
+/* NULL, and counted in `passed_over`, if the same cause is still latched or no latch is free. */
 static struct scoreboard_latch *open_latch(unsigned trigger, uint32_t site, uint64_t detail)
 {
     uint64_t cause = hash_number(hash_number(hash_number(HASH_START, trigger), site), detail);

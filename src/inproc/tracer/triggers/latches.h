@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * Latches what a trigger of --on waits for on the scoreboard, where it stays until the launcher has
- * seen it. All of these need `session_scoreboard`, and do nothing unless their trigger is armed.
+ * A latch is a slot on the scoreboard that holds the cause of an --on trigger until the launcher
+ * has read it. These functions need `session_scoreboard`, and ignore triggers that are not armed.
  */
 #pragma once
 
 #include "inproc/tracer/call/call.h"
 #include "shared/events/events.h"
 
-/* For a call that has failed and has been recorded, while its command is still listed. */
+/* For a recorded call that has failed. Call it before in_flight_remove(). */
 void latch_failed_call(const struct call *call);
 
-/* For a command that has failed on the device, while it is still listed. */
+/* For a command that has failed on the device. Call it before in_flight_remove(). */
 void latch_failed_command(const struct complete_event *end, uint64_t time);
 
 /* For an error that has ended all work in a context. */
 void latch_fault(const struct fault_event *fault, uint64_t time);
 
 /*
- * `warning`, of that time, says which launch wrote what where, in its first `length` characters.
- * `is_origin`: none of the launch's buffers had a NaN or an infinity before.
+ * The first `length` characters of `warning` say which launch wrote a NaN where. `is_origin` means
+ * that none of the launch's buffers had a NaN or an infinity before.
  */
 void latch_nan(const char *warning, size_t length, uint64_t time, uint32_t site, bool is_origin);

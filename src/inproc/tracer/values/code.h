@@ -6,19 +6,19 @@
 #include "shared/events/events.h"
 
 /*
- * Also without capture: records that there is such a program, once. It adds the size and digest.
- * The definition is held for the caller, and may be NULL.
+ * Records a `program` event once for each hash, with the size and SHA-256 of `code`, even without
+ * capture. Returns the definition with a hold for the caller, or NULL.
  */
 struct definition *code_define(struct program_event event, struct span code);
 
-/* `event` lacks only its number and size. Returns the number. */
+/* Fills in the size and, if `event.code` is 0, a new id. Records the event, and returns the id. */
 uint32_t code_record(struct code_event event);
 
-/* Records a build, with each file that it may include, and returns its number. It takes NULL. */
+/* Records a build and the files that it may include. Returns its id. `compilation` may be NULL. */
 uint32_t code_record_build(uint32_t code, const struct compilation *compilation);
 
-/* The same for a link of earlier builds. */
+/* Records a link of earlier builds, and returns its id. */
 uint32_t code_record_link(const char *options, const uint32_t *parts, size_t count);
 
-/* Inside the call that has made that program, if the call is recorded. */
+/* Call it inside the recorded API call that has created the program. */
 void code_record_fingerprint(int64_t program, uint64_t hash);

@@ -92,7 +92,7 @@ static ALWAYS_INLINE void keep_changed(uint8_t *to, const uint8_t *now, const ui
     }
 }
 
-/* Returns the block with zeros for what is not written: `data` itself, or `room`. */
+/* Returns the bytes with zeros for those not written: `data` if none changes, or else `room`. */
 static const uint8_t *mask(const struct digest *digest, const uint8_t *data, size_t size,
                            uint8_t *room)
 {

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * One pass over all the bytes of a buffer: its digests, and its NaNs and infinities.
+ * One pass over a buffer that computes its digests, and finds its NaNs and infinities.
  *
- * Fresh memory differs from run to run, and a kernel does not say what it writes. So a scalar
- * counts as written if a transfer wrote it or the launch changed it, and the masked digest takes
- * the rest for zeros. A zero that is written over a zero then needs no telling from one that was
- * left alone.
+ * Uninitialised bytes differ from run to run, and a kernel does not say what it writes. So a scalar
+ * counts as written if a transfer wrote it or the launch changed it, and the masked digest replaces
+ * all others by zeros. A zero written over a zero then hashes like one left alone.
  */
 #pragma once
 #include "inproc/tracer/objects/memory.h"
@@ -16,30 +15,30 @@
 struct digest {
     XXH3_state_t whole, masked;
 
-    /* Set these and zero the rest, with digest_start(). */
+    /* Set by the caller, through digest_start(): */
     struct digest_subject {
         struct element element;
-        uint64_t start; /* of the first element */
+        uint64_t start; /* the offset of the first element */
         const struct extents *written;
-        const struct ranges *allocations; /* pointers into these count as offsets; or NULL */
+        const struct ranges *allocations; /* pointers into these are hashed as offsets; or NULL */
         enum moment when;
         bool hashes, scans;
-        /* Where it is not written, the memory as it was before: filled in then, and read after. */
+        /* The unwritten bytes: saved by the pass before the launch, and read by the pass after. */
         uint8_t *earlier; /* zeroed at first; may be NULL */
     } subject;
 
     uint64_t offset;
     bool forked; /* `masked` differs from `whole` */
     bool has_pointers;
-    bool has_uninitialised;     /* unwritten memory that is not zero */
-    bool has_uninitialised_nan; /* or an infinity */
+    bool has_uninitialised;     /* some unwritten bytes are not zero */
+    bool has_uninitialised_nan; /* unwritten bytes look like a NaN or an infinity */
     uint64_t nonfinite, first, first_bits;
 };
 
 void digest_start(struct digest *digest, const struct digest_subject *subject);
 
-/* The next bytes, in whole elements except at the end. They may be changed. */
+/* Adds the next bytes, in whole elements except at the end. May modify `data`. */
 void digest_add(struct digest *digest, uint8_t *data, size_t size);
 
-/* Fills in what was found; not the flags. */
+/* Fills in the digests and the NaN fields of `event`, but not its flags. */
 void digest_finish(const struct digest *digest, struct digest_event *event);

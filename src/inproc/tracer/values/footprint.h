@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The memory that a launch can reach: its arguments, and what the program says they point to. */
+/* A launch's footprint is the memory that it can access: its arguments, and indirect pointers. */
 #pragma once
 #include "inproc/tracer/objects/kernel.h"
 
 struct footprint_region {
-    struct memory memory; /* a copy; of memory with an address, the whole allocation */
-    uint64_t start;       /* where in that the argument points */
-    uint32_t argument;    /* past the kernel's last for memory that is reached through pointers */
+    struct memory memory; /* a copy; for a pointer argument, the whole allocation */
+    uint64_t start;       /* the offset in `memory` that the argument points to */
+    uint32_t argument;    /* for an indirect pointer, an index past the last parameter */
     bool writable;
     struct element element;
-    void *staging[2]; /* in a command buffer, the buffers that keep it from before and after */
+    void *staging[2]; /* in a command buffer: its copies from before and after the launch */
 };
 
 struct footprint {
@@ -24,10 +24,9 @@ struct footprint {
 /* One block on the heap, with room for one more region; NULL without memory. */
 struct footprint *footprint_of(const struct kernel *kernel);
 
-/* Whether the host can write to any of it while the launch runs; see
- * inproc/tracer/values/hidden_dependencies.h. */
+/* Whether the host can write the kernel's memory while it runs; see hidden_dependencies.h. */
 bool kernel_shares_with_host(const struct kernel *kernel);
 
-/* For a launch that is not inspected: it may have written anywhere. */
+/* For a launch that is not inspected: marks all its writable memory as perhaps written. */
 void kernel_assume_written(const struct kernel *kernel);
 void footprint_assume_written(const struct footprint *footprint);

@@ -4,7 +4,7 @@
 #include "inproc/tracer/bounded_wait.h"
 
 static int64_t pending; /* relaxed: it guards no data */
-static struct bounded_wait patience = {.limit_ns = 3 * NS_PER_SECOND};
+static struct bounded_wait wait = {.limit_ns = 3 * NS_PER_SECOND};
 
 void hidden_dependency_begin(void)
 {
@@ -14,7 +14,7 @@ void hidden_dependency_begin(void)
 void hidden_dependency_end(void)
 {
     if (__atomic_sub_fetch(&pending, 1, __ATOMIC_RELAXED) == 0)
-        bounded_wait_reset(&patience);
+        bounded_wait_reset(&wait);
 }
 
 bool hidden_dependencies_pending(void)
@@ -30,5 +30,5 @@ static bool none_is_pending(const void *unused)
 
 bool hidden_dependencies_await(void)
 {
-    return bounded_wait_until(&patience, none_is_pending, NULL);
+    return bounded_wait_until(&wait, none_is_pending, NULL);
 }

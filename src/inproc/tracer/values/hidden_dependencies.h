@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Work under way that may be waiting for the program in a way that no event shows: a callback that
- * wants a lock, a native kernel, or a launch that can spin on memory that the host writes. To wait
- * for the device behind one could be to wait for ever. They are counted only where the session
- * copies.
+ * A hidden dependency is unfinished work that may be waiting for the program in a way that no event
+ * shows: a callback that wants a lock, a native kernel, or a launch that can spin on memory that
+ * the host writes. If flyrec waited for the device behind such work, it could deadlock. They are
+ * counted only if `session_reads_back`.
  */
 #pragma once
 #include <stdbool.h>
@@ -13,5 +13,5 @@ void hidden_dependency_end(void);
 
 bool hidden_dependencies_pending(void);
 
-/* Gives them three seconds to end; see inproc/tracer/bounded_wait.h. Flush first. */
+/* Waits up to three seconds for all to end, and returns whether they did. Flush queues first. */
 bool hidden_dependencies_await(void);

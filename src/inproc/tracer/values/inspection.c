@@ -11,9 +11,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define STREAM_FROM_BYTES (16u << 20) /* past this, pieces that stay in the cache are quicker */
-#define CONTENTS_BYTES 3896           /* of one event, which then needs no fragments */
-#define BOOKKEEPING_BYTES 1024        /* of each region, so that small ones count too */
+#define STREAM_FROM_BYTES (16u << 20) /* past this size, cache-sized pieces are quicker */
+#define CONTENTS_BYTES 3896           /* the most that one event holds without fragments */
+#define BOOKKEEPING_BYTES 1024        /* charged for each region, so that small ones count too */
 #define NAN_WARNING_END ", which had no NaN or infinity"
 
 static size_t slot(enum moment when)
@@ -33,9 +33,7 @@ static bool reads(const struct inspection *inspection, const struct footprint_re
            (scans(region) && (when == MOMENT_BEFORE || region->writable));
 }
 
-/*
- * --nan has an event for memory that only pointers lead to, so that it can say it has not looked.
- */
+/* --nan records an event even for indirect memory that it does not scan, in order to say so. */
 static bool has_event(const struct inspection *inspection, const struct footprint_region *region,
                       enum moment when)
 {
@@ -43,11 +41,11 @@ static bool has_event(const struct inspection *inspection, const struct footprin
            (when == MOMENT_AFTER && region->argument >= inspection->signature->count);
 }
 
-/* What is read in the region's place. Its handle is NULL if a stage could not be had. */
+/* The memory to read for a region. Its handle is NULL if the region has no staging buffer. */
 static struct memory source_of(const struct inspection *inspection,
                                const struct footprint_region *region, enum moment when)
 {
-    if (!inspection->staged)
+    if (!inspection->plan.staged)
         return region->memory;
     return (struct memory){.handle = region->staging[slot(when)],
                            .kind = MEMORY_BUFFER,
@@ -94,7 +92,7 @@ static const char *name_of(const struct inspection *inspection,
                : INDIRECT_NAME;
 }
 
-/* Only the first in a process is warned of, since a NaN spreads. */
+/* Warns only of the first NaN in a process, since NaNs spread. */
 static void note_new_nan(struct inspection *inspection, const struct footprint_region *region,
                          const struct digest_event *event)
 {
@@ -193,7 +191,7 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
 
         if (!reads(inspection, &item->region, when) || !source.handle)
             continue;
-        /* Its pages cost nothing where the buffer is zeros. */
+        /* Where the buffer holds zeros, `earlier` is never touched, and costs no memory. */
         if (when == MOMENT_BEFORE && (session_settings.hash || scans(&item->region)) &&
             !extents_cover(&item->written, (struct extent){0, source.bytes}) &&
             staging_reserve(source.bytes)) {
@@ -215,7 +213,7 @@ static void free_inspection(struct inspection *inspection)
 {
     const char *warning = inspection->nan_warning;
 
-    /* Only now, when a capture has all of the launch. */
+    /* The trigger fires only now, so that a capture already holds the whole launch. */
     if (warning && session_scoreboard)
         latch_nan(warning, strlen(warning) - strlen(NAN_WARNING_END), inspection->nan_time,
                   inspection->plan.site, !inspection->had_nan);
@@ -238,8 +236,7 @@ static void free_inspection(struct inspection *inspection)
     free(inspection);
 }
 
-/* Gives up the lock too. */
-static void let_go(struct inspection *inspection)
+static void unlock_and_release(struct inspection *inspection)
 {
     bool last = --inspection->holders == 0;
 
@@ -248,7 +245,7 @@ static void let_go(struct inspection *inspection)
         free_inspection(inspection);
 }
 
-static void pass_over(struct inspection *inspection, const struct snapshot *snapshot)
+static void digest_snapshot(struct inspection *inspection, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct readback *readback = &snapshot->readbacks[i];
@@ -265,7 +262,7 @@ static void pass_over(struct inspection *inspection, const struct snapshot *snap
     }
 }
 
-/* Records the reason of each probe that the API has left out. */
+/* Records why the API's code left out each readback that it did not queue. */
 static void explain_omissions(struct inspection *inspection, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
@@ -282,17 +279,17 @@ static void finish_snapshot(struct snapshot *snapshot, bool copied)
     struct inspection *inspection = snapshot->owner;
 
     pthread_mutex_lock(&inspection->lock);
-    /* The later copies waited for the earlier, but callbacks come in any order. */
+    /* Callbacks come in any order, so the snapshot from before may not have been digested yet. */
     if (copied)
-        pass_over(inspection, inspection->snapshots[0]);
+        digest_snapshot(inspection, inspection->snapshots[0]);
     if (copied && snapshot->when == MOMENT_AFTER)
-        pass_over(inspection, snapshot);
+        digest_snapshot(inspection, snapshot);
     explain_omissions(inspection, snapshot);
     give_up(inspection, snapshot->when);
-    let_go(inspection);
+    unlock_and_release(inspection);
 }
 
-/* Each snapshot is followed by the descriptions of the memory that its probes read. */
+/* The `struct memory` of each readback is stored after the readbacks, in the same allocation. */
 static bool prepare_snapshot(struct inspection *inspection, enum moment when)
 {
     size_t spare = inspection->count * sizeof(struct memory) / sizeof(struct readback) + 1;
@@ -325,7 +322,7 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
     return true;
 }
 
-static void choose_way(struct inspection *inspection, uint64_t bytes, bool shares_with_host)
+static void choose_method(struct inspection *inspection, uint64_t bytes, bool shares_with_host)
 {
     const struct inspection_plan *plan = &inspection->plan;
     bool prefers_streaming = plan->may_wait && bytes > STREAM_FROM_BYTES && !shares_with_host &&
@@ -391,8 +388,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
 
     if (!inspection)
         return NULL;
-    *inspection = (struct inspection){.staged = plan->staged,
-                                      .plan = *plan,
+    *inspection = (struct inspection){.plan = *plan,
                                       .signature = signature_hold(footprint->signature),
                                       .captures = captures,
                                       .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -413,11 +409,11 @@ struct inspection *inspection_start(const struct footprint *footprint,
         if (item->region.writable)
             memory_note_launch(&item->region.memory);
     }
-    choose_way(inspection, bytes + inspection->allocations.count * sizeof(struct range),
-               footprint->shares_with_host);
+    choose_method(inspection, bytes + inspection->allocations.count * sizeof(struct range),
+                  footprint->shares_with_host);
     if (captures)
         record_capture(inspection, footprint);
-    /* Under --last this case may be gone by the time that a later one is compared. */
+    /* Under --last, this launch's case may be deleted before a later one needs what it wrote. */
     if (recorder_capture_flags() & ARENA_HOLDS_LAUNCHES)
         footprint_assume_written(footprint);
     return inspection;
@@ -442,6 +438,6 @@ struct inspection *inspection_leave(struct inspection *inspection)
     for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++)
         if (!inspection->handed_out[slot(when)])
             give_up(inspection, when);
-    let_go(inspection);
+    unlock_and_release(inspection);
     return next;
 }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reads all that a launch can reach, before and after it, for --hash, --nan and capture.
- *
- * Where it can, it takes snapshots, which nobody waits for. What is large, or finds the staging
- * budget spent, is streamed in pieces instead, while the program's call waits.
+ * An inspection reads a launch's whole footprint before and after it, for --hash, --nan and
+ * capture. Where it can, it takes snapshots, which are asynchronous. A footprint that is large, or
+ * that exceeds the staging budget, is streamed in pieces while the program's call blocks.
  */
 #pragma once
 #include "inproc/tracer/values/footprint.h"
@@ -18,11 +17,11 @@ struct inspection_plan {
     int64_t device;
     uint32_t site;
     bool may_wait;
-    bool (*await_hidden_dependencies)(const void *context); /* see hidden_dependencies_await() */
-    const void *context;                                    /* valid during the call */
-    /* Why no copy may be queued at all, unless it is SNAPSHOT_TAKEN. */
+    bool (*await_hidden_dependencies)(const void *context);
+    const void *context; /* for that function; valid during the API call */
+    /* SNAPSHOT_TAKEN, or else the reason why no read may be queued at all. */
     enum snapshot_result refusal;
-    bool staged; /* the regions' stages are to be read, and not the regions */
+    bool staged; /* read the regions' staging buffers, not the regions themselves */
 };
 
 struct inspected {
@@ -36,9 +35,9 @@ struct inspected {
 
 struct inspection {
     struct inspection *next;
-    bool streamed, staged;
+    bool streamed;
 
-    /* Its own: */
+    /* Private to inspection.c: */
     struct inspection_plan plan;
     const struct signature *signature;
     bool captures;
@@ -50,24 +49,24 @@ struct inspection {
     struct snapshot *snapshots[2];
     uint64_t reserved;
     bool had_nan;      /* in any region, before the launch */
-    char *nan_warning; /* about the first that it wrote; or NULL */
+    char *nan_warning; /* about the first NaN that the launch wrote; or NULL */
     uint64_t nan_time;
     size_t count;
     struct inspected items[];
 };
 
-/* Adds the `digest` events to come to `*events`. NULL if there is nothing to do, or no memory. */
+/* Adds the number of `digest` events to come to `*events`. NULL without work to do, or memory. */
 struct inspection *inspection_start(const struct footprint *footprint,
                                     const struct inspection_plan *plan, size_t *events);
 
-/* Unless it is streamed. It is valid during the call, and must be finished. May be NULL. */
+/* If not `streamed`: the reads to queue during this call, or NULL. End with snapshot_finish(). */
 struct snapshot *inspection_snapshot(struct inspection *inspection, enum moment when);
 
-/* If it is streamed: the API's part, which gives the pieces of a region in order. */
+/* If `streamed`: the API's function that reads a region piece by piece, in order. */
 struct piece_reader {
     /*
-     * Sets `piece->data` and `bytes`, for those from `offset` on. They last until the next call.
-     * If it fails because to read is not safe, it sets `result` to SNAPSHOT_SKIPPED.
+     * Sets `piece->data` and `piece->bytes` to the next piece, from `offset` on; valid until the
+     * next call. If reading is not safe, sets `piece->result` to SNAPSHOT_SKIPPED, and fails.
      */
     bool (*read)(void *context, const struct memory *memory, uint64_t offset,
                  struct readback *piece);
@@ -76,8 +75,8 @@ struct piece_reader {
 
 void inspection_stream(struct inspection *inspection, enum moment when, struct piece_reader reader);
 
-/* In place of that, if to wait has become unsafe. */
+/* Records the moment as skipped. Use it instead of reading, if waiting has become unsafe. */
 void inspection_skip(struct inspection *inspection, enum moment when);
 
-/* The call is done with it: a moment that has not been asked for has failed. Returns `next`. */
+/* Drops the API call's hold. Moments not yet requested are recorded as failed. Returns `next`. */
 struct inspection *inspection_leave(struct inspection *inspection);

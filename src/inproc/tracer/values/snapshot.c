@@ -9,7 +9,7 @@
 
 static uint64_t staged_bytes;
 
-/* At least eight bytes a value, so that a type can still be named when the trace is read. */
+/* At least eight bytes a value, so that a reader of the trace can still choose any type. */
 static uint64_t wanted_bytes(struct element element, uint64_t available)
 {
     uint64_t values = min_u64(session_settings.values, READBACK_MAX_BYTES);

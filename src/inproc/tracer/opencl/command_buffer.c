@@ -1,42 +1,41 @@
 // SPDX-License-Identifier: MIT
-/* The life of a command buffer, and the commands that are recorded into it. */
-#include "inproc/tracer/opencl/batch.h"
+/* The creation and release of command buffers, and the commands that are recorded into them. */
+#include "inproc/tracer/opencl/command_buffer.h"
 
-#include "inproc/tracer/opencl/twin.h"
+#include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/points.h"
-#include "shared/base/list.h"
 
 #include <stdlib.h>
 
-struct batch *batch_lock(cl_command_buffer_khr handle)
+struct cmdbuf *cmdbuf_lock(cl_command_buffer_khr handle)
 {
-    struct batch *batch = object_state(KIND_BATCH, handle);
+    struct cmdbuf *cmdbuf = object_state(KIND_BATCH, handle);
 
-    if (batch)
-        pthread_mutex_lock(&batch->lock);
-    return batch;
+    if (cmdbuf)
+        pthread_mutex_lock(&cmdbuf->lock);
+    return cmdbuf;
 }
 
-void batch_unlock(struct batch *batch)
+void cmdbuf_unlock(struct cmdbuf *cmdbuf)
 {
-    if (!batch)
+    if (!cmdbuf)
         return;
 
-    struct shadow *given_up = batch->given_up;
+    struct shadow *dropped_shadow = cmdbuf->dropped_shadow;
 
-    batch->given_up = NULL;
-    pthread_mutex_unlock(&batch->lock);
-    shadow_release(given_up);
+    cmdbuf->dropped_shadow = NULL;
+    pthread_mutex_unlock(&cmdbuf->lock);
+    shadow_release(dropped_shadow);
 }
 
-void batch_give_up_shadow(struct batch *batch)
+void cmdbuf_drop_shadow(struct cmdbuf *cmdbuf)
 {
-    if (batch->contents.shadow)
-        batch->given_up = batch->contents.shadow;
-    batch->contents.shadow = NULL;
+    if (cmdbuf->contents.shadow)
+        cmdbuf->dropped_shadow = cmdbuf->contents.shadow;
+    cmdbuf->contents.shadow = NULL;
 }
 
-static void free_launch(struct held_launch *launch)
+static void free_launch(struct cmdbuf_launch *launch)
 {
     free((void *)launch->arguments.data);
     signature_release(launch->signature);
@@ -49,7 +48,7 @@ static void free_launch(struct held_launch *launch)
     free(launch->kernel.indirect_pointers.bytes);
 }
 
-static void free_contents(struct batch_contents *contents)
+static void free_contents(struct cmdbuf_contents *contents)
 {
     shadow_release(contents->shadow);
     for (size_t i = 0; i < contents->launch_count; i++)
@@ -58,12 +57,12 @@ static void free_contents(struct batch_contents *contents)
     free(contents->writes);
 }
 
-void batch_start(const struct call *call, struct batch_contents *contents)
+void cmdbuf_start(const struct call *call, struct cmdbuf_contents *contents)
 {
-    struct batch *batch = object_claim_state(call->created, sizeof *batch);
+    struct cmdbuf *cmdbuf = object_claim_state(call->created, sizeof *cmdbuf);
 
-    if (batch)
-        batch->contents = *contents;
+    if (cmdbuf)
+        cmdbuf->contents = *contents;
     else
         free_contents(contents);
 }
@@ -72,59 +71,59 @@ void on_create_batch(struct call *call)
 {
     call_forward(call);
     if (call->created)
-        batch_start(call, &(struct batch_contents){
-                              .queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
-                              .shadow = session_reads_back ? shadow_create(call) : NULL});
+        cmdbuf_start(call, &(struct cmdbuf_contents){
+                               .queue = ARGS(call, clCreateCommandBufferKHR)->queues[0],
+                               .shadow = session_reads_back ? shadow_create(call) : NULL});
 }
 
-/* It is emptied first, since the handle may be another's as soon as it is released. */
+/* Frees the contents first, since the handle may be reused as soon as it is released. */
 void on_release_batch(struct call *call)
 {
     struct object *object = call_subject(call);
-    struct batch *batch = batch_lock(ARGS(call, clReleaseCommandBufferKHR)->command_buffer);
-    struct batch_contents held = {0};
+    struct cmdbuf *cmdbuf = cmdbuf_lock(ARGS(call, clReleaseCommandBufferKHR)->command_buffer);
+    struct cmdbuf_contents contents = {0};
 
-    if (batch && object_add_references(object, 0) == 1) {
-        held = batch->contents;
-        batch->contents = (struct batch_contents){0};
+    if (cmdbuf && object_add_references(object, 0) == 1) {
+        contents = cmdbuf->contents;
+        cmdbuf->contents = (struct cmdbuf_contents){0};
     }
-    batch_unlock(batch);
-    free_contents(&held);
+    cmdbuf_unlock(cmdbuf);
+    free_contents(&contents);
     call_release(call, object);
 }
 
 void on_finalize_batch(struct call *call)
 {
     clFinalizeCommandBufferKHR_real *finalize = call->real;
-    struct batch *batch = batch_lock(ARGS(call, clFinalizeCommandBufferKHR)->command_buffer);
-    const struct shadow *shadow = batch ? batch->contents.shadow : NULL;
+    struct cmdbuf *cmdbuf = cmdbuf_lock(ARGS(call, clFinalizeCommandBufferKHR)->command_buffer);
+    const struct shadow *shadow = cmdbuf ? cmdbuf->contents.shadow : NULL;
     bool is_needed = false;
 
     call_forward(call);
-    for (size_t i = 0; shadow && i < batch->contents.launch_count; i++)
-        is_needed |= batch->contents.launches[i].is_staged;
+    for (size_t i = 0; shadow && i < cmdbuf->contents.launch_count; i++)
+        is_needed |= cmdbuf->contents.launches[i].is_staged;
     if (shadow && call->status == CL_SUCCESS &&
         (!is_needed || finalize(shadow->handle) != CL_SUCCESS))
-        batch_give_up_shadow(batch);
-    batch_unlock(batch);
+        cmdbuf_drop_shadow(cmdbuf);
+    cmdbuf_unlock(cmdbuf);
 }
 
-/* It is the shadow that runs, and so may be pending. */
+/* The shadow is what gets enqueued, so only its state can be "pending". */
 void on_batch_info(struct call *call)
 {
     struct clGetCommandBufferInfoKHR_args *args = call->args;
     cl_command_buffer_khr programs = args->command_buffer;
-    struct batch *batch =
-        args->param_name == CL_COMMAND_BUFFER_STATE_KHR ? batch_lock(programs) : NULL;
+    struct cmdbuf *cmdbuf =
+        args->param_name == CL_COMMAND_BUFFER_STATE_KHR ? cmdbuf_lock(programs) : NULL;
 
-    if (batch && batch->contents.shadow)
-        args->command_buffer = batch->contents.shadow->handle;
+    if (cmdbuf && cmdbuf->contents.shadow)
+        args->command_buffer = cmdbuf->contents.shadow->handle;
     call_forward(call);
     args->command_buffer = programs;
-    batch_unlock(batch);
+    cmdbuf_unlock(cmdbuf);
 }
 
-/* Makes a recording call. Returns its sync point, which the program may not have asked for. */
+/* Forwards a clCommand* call. Returns its sync point, even if the program did not ask for one. */
 static cl_uint forward_recording(struct call *call)
 {
     cl_uint **slot = recording_tail_of(call->function, call->args).point;
@@ -137,29 +136,29 @@ static cl_uint forward_recording(struct call *call)
 }
 
 /* Records the call's command in the shadow too. `launch` and its `kernel` may be NULL. */
-static void repeat_in_shadow(struct batch *batch, const struct call *call, cl_uint point,
-                             struct held_launch *launch, const struct kernel *kernel)
+static void repeat_in_shadow(struct cmdbuf *cmdbuf, const struct call *call, cl_uint point,
+                             struct cmdbuf_launch *launch, const struct kernel *kernel)
 {
-    struct chain chain;
+    struct shadow_cursor cursor;
     void *unused_handle;
 
-    if (!batch->contents.shadow)
+    if (!cmdbuf->contents.shadow)
         return;
 
-    bool matches = chain_start(&chain, batch->contents.shadow, call);
+    bool matches = cursor_start(&cursor, cmdbuf->contents.shadow, call);
 
     if (matches && launch && launch->is_staged)
-        stages_record(&chain, MOMENT_BEFORE, kernel, launch->values, launch->footprint);
+        staging_record(&cursor, MOMENT_BEFORE, kernel, launch->values, launch->footprint);
     matches =
-        matches && chain_repeat(&chain, call, launch ? &launch->shadow_handle : &unused_handle);
+        matches && cursor_repeat(&cursor, call, launch ? &launch->shadow_handle : &unused_handle);
     if (matches && launch && launch->is_staged)
-        stages_record(&chain, MOMENT_AFTER, kernel, launch->values, launch->footprint);
-    if (!chain_end(&chain, point) || !matches)
-        batch_give_up_shadow(batch);
+        staging_record(&cursor, MOMENT_AFTER, kernel, launch->values, launch->footprint);
+    if (!cursor_end(&cursor, point) || !matches)
+        cmdbuf_drop_shadow(cmdbuf);
 }
 
-void held_launch_set_sizes(struct held_launch *launch, cl_uint dimensions,
-                           const size_t *const given[static SIZES_KINDS])
+void cmdbuf_launch_set_sizes(struct cmdbuf_launch *launch, cl_uint dimensions,
+                             const size_t *const given[static SIZES_KINDS])
 {
     if (dimensions)
         launch->dimensions = (cl_uint)min_u64(dimensions, 3);
@@ -170,14 +169,14 @@ void held_launch_set_sizes(struct held_launch *launch, cl_uint dimensions,
     }
 }
 
-static struct staged_values *values_to_stage(struct batch_contents *contents,
+static struct staged_values *values_to_stage(struct cmdbuf_contents *contents,
                                              const struct kernel *kernel)
 {
-    struct staged_values *values = stages_list_values(kernel);
-    bool was_within_limit = contents->value_count <= BATCH_MAX_VALUES;
+    struct staged_values *values = staging_list_values(kernel);
+    bool was_within_limit = contents->value_count <= CMDBUF_MAX_VALUES;
 
     contents->value_count += values ? values->count : 0;
-    if (contents->value_count <= BATCH_MAX_VALUES)
+    if (contents->value_count <= CMDBUF_MAX_VALUES)
         return values;
     if (was_within_limit)
         session_warn(OBJECT_NONE,
@@ -189,21 +188,21 @@ static struct staged_values *values_to_stage(struct batch_contents *contents,
 }
 
 /* NULL without memory. */
-static struct held_launch *hold_launch(struct batch_contents *contents,
-                                       const struct clCommandNDRangeKernelKHR_args *args,
-                                       const struct kernel *kernel)
+static struct cmdbuf_launch *append_launch(struct cmdbuf_contents *contents,
+                                           const struct clCommandNDRangeKernelKHR_args *args,
+                                           const struct kernel *kernel)
 {
-    struct held_launch *launches =
+    struct cmdbuf_launch *launches =
         realloc(contents->launches, (contents->launch_count + 1) * sizeof *launches);
 
     if (!launches)
         return NULL;
     contents->launches = launches;
 
-    struct held_launch *launch = &launches[contents->launch_count++];
+    struct cmdbuf_launch *launch = &launches[contents->launch_count++];
     bool is_selected = selection_has_kernel(&session_settings, kernel->signature->name);
 
-    *launch = (struct held_launch){
+    *launch = (struct cmdbuf_launch){
         .signature = signature_hold(kernel->signature),
         .arguments = kernel_encode_arguments(kernel),
         .footprint = session_inspects ? footprint_of(kernel) : NULL,
@@ -212,13 +211,13 @@ static struct held_launch *hold_launch(struct batch_contents *contents,
         .handle = args->mutable_handle ? *(void **)args->mutable_handle : NULL,
     };
     launch->is_staged = is_selected && (launch->values || launch->footprint);
-    held_launch_set_sizes(launch, args->work_dim,
-                          (const size_t *[]){args->global_work_offset, args->global_work_size,
-                                             args->local_work_size});
+    cmdbuf_launch_set_sizes(launch, args->work_dim,
+                            (const size_t *[]){args->global_work_offset, args->global_work_size,
+                                               args->local_work_size});
     if (launch->handle)
         kernel_copy(&launch->kernel, kernel);
-    if (kernel->twin && kernel->twin->has_points)
-        points_note_off(kernel->twin->twin->hash, INSTRUMENTATION_FAILED,
+    if (kernel->instrumented && kernel->instrumented->has_points)
+        points_note_off(kernel->instrumented->program->hash, INSTRUMENTATION_FAILED,
                         "%s runs without them in a command buffer", kernel->signature->name);
     return launch;
 }
@@ -227,29 +226,15 @@ void on_batch_launch(struct call *call)
 {
     const struct clCommandNDRangeKernelKHR_args *args = call->args;
     const struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
-    struct batch *batch = batch_lock(args->command_buffer);
+    struct cmdbuf *cmdbuf = cmdbuf_lock(args->command_buffer);
     cl_uint point = forward_recording(call);
 
-    if (batch && call->status == CL_SUCCESS)
-        repeat_in_shadow(batch, call, point,
-                         kernel && kernel->signature ? hold_launch(&batch->contents, args, kernel)
-                                                     : NULL,
-                         kernel);
-    batch_unlock(batch);
-}
-
-/* The call's argument that has one of these names, or 0. Both forms of a function use the same. */
-static uint64_t argument_named(const struct call *call, const char *names)
-{
-    for (struct list list = {.rest = names}; list_next(&list, " ");) {
-        for (size_t i = 0; i < call->function->parameter_count; i++) {
-            const struct parameter_description *parameter = &call->function->parameters[i];
-
-            if (strcmp(parameter->name, list.item) == 0)
-                return load_unsigned((const char *)call->args + parameter->offset, parameter->size);
-        }
-    }
-    return 0;
+    if (cmdbuf && call->status == CL_SUCCESS)
+        repeat_in_shadow(
+            cmdbuf, call, point,
+            kernel && kernel->signature ? append_launch(&cmdbuf->contents, args, kernel) : NULL,
+            kernel);
+    cmdbuf_unlock(cmdbuf);
 }
 
 static bool copy_triple(size_t to[static 3], const struct call *call, const char *names)
@@ -261,9 +246,9 @@ static bool copy_triple(size_t to[static 3], const struct call *call, const char
     return given != NULL;
 }
 
-static void hold_write(struct batch_contents *contents, const struct call *call)
+static void append_write(struct cmdbuf_contents *contents, const struct call *call)
 {
-    struct held_write write = {
+    struct cmdbuf_write write = {
         .transfer.direction = DIRECTION_COPY,
         .transfer.source =
             {
@@ -291,7 +276,7 @@ static void hold_write(struct batch_contents *contents, const struct call *call)
     write.has_origin[1] = copy_triple(write.origin[1], call, "dst_origin origin");
     write.has_region = copy_triple(write.region, call, "region");
 
-    struct held_write *writes =
+    struct cmdbuf_write *writes =
         realloc(contents->writes, (contents->write_count + 1) * sizeof *writes);
 
     if (writes) {
@@ -303,13 +288,13 @@ static void hold_write(struct batch_contents *contents, const struct call *call)
 /* A barrier, a copy or a fill. */
 void on_batch_command(struct call *call)
 {
-    struct batch *batch = batch_lock(*(cl_command_buffer_khr *)call->args);
+    struct cmdbuf *cmdbuf = cmdbuf_lock(*(cl_command_buffer_khr *)call->args);
     cl_uint point = forward_recording(call);
 
-    if (batch && call->status == CL_SUCCESS) {
-        repeat_in_shadow(batch, call, point, NULL, NULL);
+    if (cmdbuf && call->status == CL_SUCCESS) {
+        repeat_in_shadow(cmdbuf, call, point, NULL, NULL);
         if (session_inspects)
-            hold_write(&batch->contents, call);
+            append_write(&cmdbuf->contents, call);
     }
-    batch_unlock(batch);
+    cmdbuf_unlock(cmdbuf);
 }

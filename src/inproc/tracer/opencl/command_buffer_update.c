@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Updates of the launches in a command buffer, and copies of a command buffer for other queues. */
-#include "inproc/tracer/opencl/batch.h"
+#include "inproc/tracer/opencl/command_buffer.h"
 #include "inproc/tracer/opencl/kernels.h"
 
 #include <stdlib.h>
 
-/* The layouts of cl_khr_command_buffer_mutable_dispatch. A set of headers has only one form. */
+/* The structs of cl_khr_command_buffer_mutable_dispatch. System headers have only one revision. */
 
 struct change {
     cl_uint which; /* an argument's index, or the name of a piece of execution info */
@@ -55,7 +55,7 @@ static size_t update_count(const struct call *call)
     return linked ? linked->count : 0;
 }
 
-/* NULL if it is missing, or of a type that flyrec does not know. */
+/* NULL if the update is missing, or of a type that flyrec does not know. */
 static const struct update *update_at(const struct call *call, size_t index)
 {
     const struct clUpdateMutableCommandsKHR_revised_args *args = call->args;
@@ -68,8 +68,8 @@ static const struct update *update_at(const struct call *call, size_t index)
                : NULL;
 }
 
-static struct held_launch *launch_with_handle(const struct batch_contents *contents,
-                                              const void *handle)
+static struct cmdbuf_launch *launch_with_handle(const struct cmdbuf_contents *contents,
+                                                const void *handle)
 {
     for (size_t i = 0; handle && i < contents->launch_count; i++)
         if (contents->launches[i].handle == handle)
@@ -77,8 +77,8 @@ static struct held_launch *launch_with_handle(const struct batch_contents *conte
     return NULL;
 }
 
-/* Makes the call for the shadow. CL_INVALID_VALUE if it cannot be made. */
-static cl_int update_shadow(const struct call *call, const struct batch_contents *contents)
+/* Applies the call's updates to the shadow. CL_INVALID_VALUE if they cannot be translated. */
+static cl_int update_shadow(const struct call *call, const struct cmdbuf_contents *contents)
 {
     size_t count = update_count(call), done = 0;
     struct linked_update *list = calloc(count + 1, sizeof *list);
@@ -88,7 +88,7 @@ static cl_int update_shadow(const struct call *call, const struct batch_contents
 
     for (; list && configs && done < count; done++) {
         const struct update *update = update_at(call, done);
-        const struct held_launch *launch =
+        const struct cmdbuf_launch *launch =
             update ? launch_with_handle(contents, update->command) : NULL;
 
         if (!launch || !launch->shadow_handle)
@@ -124,11 +124,10 @@ static struct span encoded_argument(struct span all, size_t index)
 }
 
 /*
- * Encodes one argument anew, and returns whether it was or is memory and has changed. The others
- * stay as they were: a command buffer keeps their buffers alive after the program has released
- * them.
+ * Encodes one argument again, and returns whether the launch now uses other memory. The other
+ * arguments are kept, since a command buffer holds buffers that the program may have released.
  */
-static bool encode_again(struct held_launch *launch, size_t index)
+static bool encode_again(struct cmdbuf_launch *launch, size_t index)
 {
     struct span all = kernel_encode_arguments(&launch->kernel);
     struct span now = encoded_argument(all, index),
@@ -156,11 +155,11 @@ static bool encode_again(struct held_launch *launch, size_t index)
 }
 
 /* Returns whether the launch now uses other memory. */
-static bool update_launch(struct held_launch *launch, const struct update *update)
+static bool update_launch(struct cmdbuf_launch *launch, const struct update *update)
 {
     bool moved = update->info_count && session_inspects;
 
-    held_launch_set_sizes(launch, update->dimensions, update->sizes);
+    cmdbuf_launch_set_sizes(launch, update->dimensions, update->sizes);
     if (!launch->kernel.signature)
         return true;
     for (size_t i = 0; i < update->argument_count; i++) {
@@ -183,17 +182,17 @@ static bool update_launch(struct held_launch *launch, const struct update *updat
     }
     if (moved && launch->is_staged) {
         free(launch->values);
-        launch->values = stages_list_values(&launch->kernel);
+        launch->values = staging_list_values(&launch->kernel);
     }
     return moved;
 }
 
-static void follow_updates(const struct call *call, struct batch *batch)
+static void follow_updates(const struct call *call, struct cmdbuf *cmdbuf)
 {
     for (size_t i = 0; i < update_count(call); i++) {
         const struct update *update = update_at(call, i);
-        struct held_launch *launch =
-            update ? launch_with_handle(&batch->contents, update->command) : NULL;
+        struct cmdbuf_launch *launch =
+            update ? launch_with_handle(&cmdbuf->contents, update->command) : NULL;
 
         if (!launch)
             session_warn(OBJECT_NONE,
@@ -202,19 +201,19 @@ static void follow_updates(const struct call *call, struct batch *batch)
                          call->function->name);
         /* A recorded copy cannot be changed, and would go on reading the old memory. */
         else if (update_launch(launch, update) && launch->is_staged)
-            batch_give_up_shadow(batch);
+            cmdbuf_drop_shadow(cmdbuf);
     }
 }
 
 /*
- * The shadow goes first, since it is the one that may be pending. If it refuses for that reason, so
- * would the program's own have done, which must then stay as it is.
+ * The shadow is updated first, since only it can be pending. If it refuses for that reason, the
+ * program's own command buffer would have refused too, and must stay unchanged.
  */
 void on_update_batch(struct call *call)
 {
-    struct batch *batch = batch_lock(*(cl_command_buffer_khr *)call->args);
-    bool has_shadow = batch && batch->contents.shadow;
-    cl_int status = has_shadow ? update_shadow(call, &batch->contents) : CL_SUCCESS;
+    struct cmdbuf *cmdbuf = cmdbuf_lock(*(cl_command_buffer_khr *)call->args);
+    bool has_shadow = cmdbuf && cmdbuf->contents.shadow;
+    cl_int status = has_shadow ? update_shadow(call, &cmdbuf->contents) : CL_SUCCESS;
 
     if (status == CL_INVALID_OPERATION) {
         call_refuse(call, status);
@@ -222,14 +221,14 @@ void on_update_batch(struct call *call)
         call_forward(call);
         /* A call that fails may have made a part of its updates. */
         if (has_shadow && (status != CL_SUCCESS || call->status != CL_SUCCESS))
-            batch_give_up_shadow(batch);
-        if (batch && call->status == CL_SUCCESS)
-            follow_updates(call, batch);
+            cmdbuf_drop_shadow(cmdbuf);
+        if (cmdbuf && call->status == CL_SUCCESS)
+            follow_updates(call, cmdbuf);
     }
-    batch_unlock(batch);
+    cmdbuf_unlock(cmdbuf);
 }
 
-/* NULL if `block` is, or without memory. */
+/* NULL if `block` is NULL, or without memory. */
 static void *duplicate(const void *block, size_t size)
 {
     void *copy = block && size ? malloc(size) : NULL;
@@ -238,10 +237,10 @@ static void *duplicate(const void *block, size_t size)
 }
 
 /* The copy can be updated only through a handle that the call has returned. */
-static struct held_launch copy_launch(const struct held_launch *from,
-                                      const struct clRemapCommandBufferKHR_args *args)
+static struct cmdbuf_launch copy_launch(const struct cmdbuf_launch *from,
+                                        const struct clRemapCommandBufferKHR_args *args)
 {
-    struct held_launch to = *from;
+    struct cmdbuf_launch to = *from;
 
     to.arguments.data = duplicate(from->arguments.data, from->arguments.size);
     to.arguments.size = to.arguments.data ? from->arguments.size : 0;
@@ -266,9 +265,9 @@ static struct held_launch copy_launch(const struct held_launch *from,
     return to;
 }
 
-/* The launches of `to` still have their handles in `from`, and get those in the new shadow. */
+/* Remaps the shadow, and changes each `shadow_handle` in `to` from the old shadow to the new. */
 static struct shadow *remap_shadow(const struct call *call, const struct shadow *from,
-                                   const struct batch_contents *to)
+                                   const struct cmdbuf_contents *to)
 {
     void **handles = calloc(2 * to->launch_count + 1, sizeof *handles);
     cl_uint count = 0;
@@ -288,10 +287,10 @@ static struct shadow *remap_shadow(const struct call *call, const struct shadow 
     return shadow;
 }
 
-static struct batch_contents copy_contents(const struct call *call,
-                                           const struct batch_contents *from)
+static struct cmdbuf_contents copy_contents(const struct call *call,
+                                            const struct cmdbuf_contents *from)
 {
-    struct batch_contents to = {
+    struct cmdbuf_contents to = {
         .launches = calloc(from->launch_count + 1, sizeof *to.launches),
         .writes = duplicate(from->writes, from->write_count * sizeof *to.writes),
         .value_count = from->value_count,
@@ -308,18 +307,18 @@ static struct batch_contents copy_contents(const struct call *call,
 void on_remap_batch(struct call *call)
 {
     const struct clRemapCommandBufferKHR_args *args = call->args;
-    struct batch *batch = batch_lock(args->command_buffer);
-    struct batch_contents contents = {0};
+    struct cmdbuf *cmdbuf = cmdbuf_lock(args->command_buffer);
+    struct cmdbuf_contents contents = {0};
 
     call_forward(call);
 
     bool is_made = call->created != NULL;
 
-    if (batch && is_made)
-        contents = copy_contents(call, &batch->contents);
-    batch_unlock(batch);
+    if (cmdbuf && is_made)
+        contents = copy_contents(call, &cmdbuf->contents);
+    cmdbuf_unlock(cmdbuf);
     if (is_made) {
         contents.queue = args->queues[0];
-        batch_start(call, &contents);
+        cmdbuf_start(call, &contents);
     }
 }

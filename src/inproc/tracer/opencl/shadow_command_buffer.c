@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/opencl/shadow.h"
+#include "inproc/tracer/opencl/shadow_command_buffer.h"
 
 #include "inproc/tracer/objects/host_memory.h"
-#include "inproc/tracer/opencl/forms.h"
 #include "inproc/tracer/opencl/queue.h"
+#include "inproc/tracer/opencl/revisions.h"
 
 #include <stdlib.h>
 
@@ -30,11 +30,11 @@ static bool find_functions(struct shadow *shadow, cl_command_queue handle)
         REAL(route, clGetExtensionFunctionAddressForPlatform);
     const struct queue *queue = object_state(KIND_QUEUE, handle);
     cl_platform_id platform = queue && queue->device ? queue->device->platform : NULL;
-    enum function_index form = form_of(route, platform, "clCommandCopyBufferKHR");
+    enum function_index revision = function_revision(route, platform, "clCommandCopyBufferKHR");
 
-    if (form == FUNCTION_COUNT || !look_up)
+    if (revision == FUNCTION_COUNT || !look_up)
         return false;
-    shadow->revised = form == FN_clCommandCopyBufferKHR_revised;
+    shadow->revised = revision == FN_clCommandCopyBufferKHR_revised;
     shadow->release = look_up(platform, "clReleaseCommandBufferKHR");
     shadow->copy_buffer = look_up(platform, "clCommandCopyBufferKHR");
     shadow->copy_image = look_up(platform, "clCommandCopyImageToBufferKHR");
@@ -68,42 +68,42 @@ struct shadow *shadow_remap(const struct shadow *from, const struct call *call, 
     const struct clRemapCommandBufferKHR_args *args = call->args;
     clRemapCommandBufferKHR_real *remap = call->real;
     struct shadow *shadow = malloc(sizeof *shadow);
-    cl_mem *stages = calloc(from->stage_count + 1, sizeof(cl_mem));
-    struct borrowed *borrowed = calloc(from->borrowed_count + 1, sizeof *borrowed);
+    cl_mem *staging = calloc(from->staging_count + 1, sizeof(cl_mem));
+    struct shadow_source *sources = calloc(from->source_count + 1, sizeof *sources);
     cl_int status;
     cl_command_buffer_khr handle =
-        shadow && stages && borrowed
+        shadow && staging && sources
             ? remap(from->handle, args->automatic, args->num_queues, args->queues, count,
                     count ? handles : NULL, count ? remapped : NULL, &status)
             : NULL;
 
     if (!handle) {
         free(shadow);
-        free(stages);
-        free(borrowed);
+        free(staging);
+        free(sources);
         return NULL;
     }
-    /* Whether sync points keep their numbers is not specified, so none is known in the copy. */
+    /* Sync points need not keep their numbers in a remap, so the copy starts with an empty map. */
     *shadow = *from;
     shadow->handle = handle;
     shadow->references = 1;
     shadow->points = NULL;
     shadow->point_count = 0;
-    shadow->stages = stages;
-    shadow->borrowed = borrowed;
-    for (size_t i = 0; i < from->borrowed_count; i++)
-        borrowed[i] = from->borrowed[i];
-    for (size_t i = 0; i < from->stage_count; i++) {
-        stages[i] = from->stages[i];
-        REAL(from->route, clRetainMemObject)(stages[i]);
+    shadow->staging = staging;
+    shadow->sources = sources;
+    for (size_t i = 0; i < from->source_count; i++)
+        sources[i] = from->sources[i];
+    for (size_t i = 0; i < from->staging_count; i++) {
+        staging[i] = from->staging[i];
+        REAL(from->route, clRetainMemObject)(staging[i]);
     }
-    __atomic_add_fetch(&staged_bytes, shadow->stage_bytes, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&staged_bytes, shadow->staging_bytes, __ATOMIC_RELAXED);
     return shadow;
 }
 
 struct shadow *shadow_hold(struct shadow *shadow)
 {
-    /* Relaxed: the batch has a reference meanwhile. */
+    /* Relaxed: the command buffer holds a reference meanwhile. */
     if (shadow)
         __atomic_add_fetch(&shadow->references, 1, __ATOMIC_RELAXED);
     return shadow;
@@ -111,71 +111,72 @@ struct shadow *shadow_hold(struct shadow *shadow)
 
 void shadow_release(struct shadow *shadow)
 {
-    /* Pairs with itself in the other holders. */
+    /* Pairs with the same decrement in other threads: the last holder sees all their writes. */
     if (!shadow || __atomic_sub_fetch(&shadow->references, 1, __ATOMIC_ACQ_REL) != 0)
         return;
     shadow->release(shadow->handle);
-    for (size_t i = 0; i < shadow->stage_count; i++)
-        REAL(shadow->route, clReleaseMemObject)(shadow->stages[i]);
-    __atomic_sub_fetch(&staged_bytes, shadow->stage_bytes, __ATOMIC_RELAXED);
-    free(shadow->stages);
-    free(shadow->borrowed);
+    for (size_t i = 0; i < shadow->staging_count; i++)
+        REAL(shadow->route, clReleaseMemObject)(shadow->staging[i]);
+    __atomic_sub_fetch(&staged_bytes, shadow->staging_bytes, __ATOMIC_RELAXED);
+    free(shadow->staging);
+    free(shadow->sources);
     free(shadow->points);
     free(shadow);
 }
 
-cl_mem shadow_add_stage(struct shadow *shadow, uint64_t bytes)
+cl_mem shadow_add_staging(struct shadow *shadow, uint64_t bytes)
 {
-    cl_mem *stages = realloc(shadow->stages, (shadow->stage_count + 1) * sizeof(cl_mem));
-    cl_mem stage = NULL;
+    cl_mem *staging = realloc(shadow->staging, (shadow->staging_count + 1) * sizeof(cl_mem));
+    cl_mem buffer = NULL;
 
-    if (!stages)
+    if (!staging)
         return NULL;
-    shadow->stages = stages;
-    if (__atomic_add_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED) <= STAGES_BUDGET)
-        stage = REAL(shadow->route, clCreateBuffer)(shadow->context, 0, bytes, NULL, NULL);
-    if (!stage) {
+    shadow->staging = staging;
+    if (__atomic_add_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED) <= DEVICE_STAGING_BUDGET)
+        buffer = REAL(shadow->route, clCreateBuffer)(shadow->context, 0, bytes, NULL, NULL);
+    if (!buffer) {
         __atomic_sub_fetch(&staged_bytes, bytes, __ATOMIC_RELAXED);
         return NULL;
     }
-    shadow->stage_bytes += bytes;
-    return stages[shadow->stage_count++] = stage;
+    shadow->staging_bytes += bytes;
+    return staging[shadow->staging_count++] = buffer;
 }
 
-bool shadow_borrow(struct shadow *shadow, const struct memory *memory)
+bool shadow_note_source(struct shadow *shadow, const struct memory *memory)
 {
     if (!memory->host_storage.data)
         return true;
-    for (size_t i = 0; i < shadow->borrowed_count; i++)
-        if (shadow->borrowed[i].number == memory->object->number)
+    for (size_t i = 0; i < shadow->source_count; i++)
+        if (shadow->sources[i].number == memory->object->number)
             return true;
 
-    struct borrowed *list = realloc(shadow->borrowed, (shadow->borrowed_count + 1) * sizeof *list);
+    struct shadow_source *list =
+        realloc(shadow->sources, (shadow->source_count + 1) * sizeof *list);
 
     if (!list)
         return false;
-    shadow->borrowed = list;
-    list[shadow->borrowed_count++] =
-        (struct borrowed){.memory = *memory, .number = memory->object->number};
+    shadow->sources = list;
+    list[shadow->source_count++] =
+        (struct shadow_source){.memory = *memory, .number = memory->object->number};
     return true;
 }
 
-bool shadow_can_read(const struct shadow *shadow, bool is_gated)
+bool shadow_can_read(const struct shadow *shadow, bool is_blocked)
 {
-    for (size_t i = 0; i < shadow->borrowed_count; i++) {
-        const struct memory *memory = &shadow->borrowed[i].memory;
+    for (size_t i = 0; i < shadow->source_count; i++) {
+        const struct memory *memory = &shadow->sources[i].memory;
 
-        if (memory->object->number != shadow->borrowed[i].number ||
+        if (memory->object->number != shadow->sources[i].number ||
             object_is_released(memory->object))
             return false;
         if (memory_is_program_owned(memory) &&
-            (is_gated || !host_memory_is_readable(memory->host_storage)))
+            (is_blocked || !host_memory_is_readable(memory->host_storage)))
             return false;
     }
     return true;
 }
 
-/* From the end, since a command mostly waits for a recent one. */
+/* Searches from the end, since a command usually waits for a recent one. */
 static bool translate(const struct shadow *shadow, cl_uint programs, cl_uint *own)
 {
     for (size_t i = shadow->point_count; i-- > 0;) {
@@ -187,60 +188,60 @@ static bool translate(const struct shadow *shadow, cl_uint programs, cl_uint *ow
     return false;
 }
 
-bool chain_start(struct chain *chain, struct shadow *shadow, const struct call *call)
+bool cursor_start(struct shadow_cursor *cursor, struct shadow *shadow, const struct call *call)
 {
     struct recording_tail tail = recording_tail_of(call->function, call->args);
 
-    *chain = (struct chain){
+    *cursor = (struct shadow_cursor){
         .shadow = shadow,
         .queue = call_queue(call),
         .count = *tail.count,
-        .waits = calloc((size_t)*tail.count + 1, sizeof *chain->waits),
+        .waits = calloc((size_t)*tail.count + 1, sizeof *cursor->waits),
     };
-    for (size_t i = 0; chain->waits && i < chain->count; i++)
-        if (!*tail.waits || !translate(shadow, (*tail.waits)[i], &chain->waits[i]))
+    for (size_t i = 0; cursor->waits && i < cursor->count; i++)
+        if (!*tail.waits || !translate(shadow, (*tail.waits)[i], &cursor->waits[i]))
             return false;
-    return chain->waits != NULL;
+    return cursor->waits != NULL;
 }
 
-void chain_go_on_from(struct chain *chain, cl_uint point)
+void cursor_advance(struct shadow_cursor *cursor, cl_uint point)
 {
-    chain->waits[0] = point;
-    chain->count = 1;
+    cursor->waits[0] = point;
+    cursor->count = 1;
 }
 
-bool chain_repeat(struct chain *chain, const struct call *call, void **handle)
+bool cursor_repeat(struct shadow_cursor *cursor, const struct call *call, void **handle)
 {
     const struct function *function = call->function;
     const struct parameter_description *last = &function->parameters[function->parameter_count - 1];
-    /* An offset in the arguments fits a byte. */
+    /* Every argument's offset fits in a byte, so this array is large enough. */
     _Alignas(void *) char args[UINT8_MAX + sizeof(void *)];
     struct recording_tail tail = recording_tail_of(function, args);
     cl_uint point = 0;
 
     memcpy(args, call->args, last->offset + last->size);
-    memcpy(args, &chain->shadow->handle, sizeof(cl_command_buffer_khr));
-    *tail.count = chain->count;
-    *tail.waits = chain->count ? chain->waits : NULL;
+    memcpy(args, &cursor->shadow->handle, sizeof(cl_command_buffer_khr));
+    *tail.count = cursor->count;
+    *tail.waits = cursor->count ? cursor->waits : NULL;
     *tail.point = &point;
     *tail.handle = *tail.handle ? handle : NULL;
     if ((cl_int)function->invoke(call->real, args) != CL_SUCCESS)
         return false;
-    chain_go_on_from(chain, point);
+    cursor_advance(cursor, point);
     return true;
 }
 
-bool chain_end(struct chain *chain, cl_uint point)
+bool cursor_end(struct shadow_cursor *cursor, cl_uint point)
 {
-    struct shadow *shadow = chain->shadow;
+    struct shadow *shadow = cursor->shadow;
     struct point_pair *points =
-        chain->waits ? realloc(shadow->points, (shadow->point_count + 1) * sizeof *points) : NULL;
+        cursor->waits ? realloc(shadow->points, (shadow->point_count + 1) * sizeof *points) : NULL;
 
     if (points) {
         shadow->points = points;
         points[shadow->point_count++] =
-            (struct point_pair){.programs = point, .own = chain->waits[0]};
+            (struct point_pair){.programs = point, .own = cursor->waits[0]};
     }
-    free(chain->waits);
+    free(cursor->waits);
     return points != NULL;
 }

@@ -5,17 +5,17 @@
  * a function that is not there. So before the program starts, those references are set to NULL.
  */
 #include "inproc/tracer/loader/hook.h"
+#include "inproc/tracer/loader/segments.h"
 #include "inproc/tracer/opencl/routes.h"
 #include "shared/base/affix.h"
 
 #include <errno.h>
-#include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define MAX_REFERENCES 512
 
-/* The dynamic linker has bound each of these to a wrapper. */
+/* The weak references that the dynamic linker has bound to flyrec's wrappers. */
 struct references {
     size_t count;
     struct reference {
@@ -28,18 +28,6 @@ struct references {
 static uintptr_t page_of(uintptr_t address)
 {
     return address & -(uintptr_t)getpagesize();
-}
-
-/* The module's first segment of that type that holds `address`, unless that is 0; or NULL. */
-static const Elf64_Phdr *segment_of(const struct dl_phdr_info *module, uint32_t type,
-                                    uintptr_t address)
-{
-    for (const Elf64_Phdr *each = module->dlpi_phdr; each < module->dlpi_phdr + module->dlpi_phnum;
-         each++)
-        if (each->p_type == type &&
-            (!address || address - module->dlpi_addr - each->p_vaddr < each->p_memsz))
-            return each;
-    return NULL;
 }
 
 /* 0 if the dynamic section has no such entry. */
@@ -83,7 +71,7 @@ static int find_references(struct dl_phdr_info *module, size_t size, void *refer
     size_t count =
         relocations && symbols && names ? entry_of(dynamic, DT_RELASZ) / sizeof *relocations : 0;
 
-    /* The relative ones come first, and have no symbol. */
+    /* Skip the relative relocations, which come first and have no symbol. */
     for (size_t i = entry_of(dynamic, DT_RELACOUNT); i < count; i++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
         void **slot = (void **)(module->dlpi_addr + relocations[i].r_offset);

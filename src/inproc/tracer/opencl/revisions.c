@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/opencl/forms.h"
+#include "inproc/tracer/opencl/revisions.h"
 
 #include "inproc/tracer/opencl/platform.h"
 
@@ -41,7 +41,8 @@ static cl_version version_of(const struct route *route, cl_platform_id platform,
     return version;
 }
 
-enum function_index form_of(const struct route *route, cl_platform_id platform, const char *name)
+enum function_index function_revision(const struct route *route, cl_platform_id platform,
+                                      const char *name)
 {
     enum function_index first = function_named(name, 0);
     enum function_index revised =
@@ -56,7 +57,7 @@ enum function_index form_of(const struct route *route, cl_platform_id platform, 
 
     if (version)
         return version >= CL_MAKE_VERSION(0, 9, 2) ? revised : first;
-    /* This also serves a driver that has the function for updates, but no device that takes any. */
+    /* This also serves a driver that has the update function, but no device that supports it. */
     version = version_of(route, platform, "cl_khr_command_buffer");
     if (!version)
         return FUNCTION_COUNT;

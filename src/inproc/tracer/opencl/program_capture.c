@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/opencl/recipe.h"
+#include "inproc/tracer/opencl/program_capture.h"
 
-#include "inproc/tracer/opencl/program.h"
 #include "inproc/tracer/values/code.h"
 
 #include <stdlib.h>
@@ -25,7 +24,7 @@ static uint32_t record_binaries(const struct clCreateProgramWithBinary_args *arg
     return first;
 }
 
-uint32_t recipe_record_code(const struct call *call)
+uint32_t program_record_code(const struct call *call)
 {
     void (*handler)(struct call *) = call->function->handler;
 
@@ -48,8 +47,8 @@ uint32_t recipe_record_code(const struct call *call)
     return code;
 }
 
-struct compilation recipe_compilation(const struct call *call, cl_program program,
-                                      const char *options)
+struct compilation program_compilation(const struct call *call, cl_program program,
+                                       const char *options)
 {
     const struct clCompileProgram_args *args =
         call->function->handler == on_compile ? call->args : NULL;
@@ -66,7 +65,7 @@ struct compilation recipe_compilation(const struct call *call, cl_program progra
     return (struct compilation){program_source(call->route, program), options, headers, count};
 }
 
-void recipe_free_compilation(const struct compilation *compilation)
+void program_free_compilation(const struct compilation *compilation)
 {
     for (size_t i = 0; i < compilation->header_count; i++)
         free(compilation->headers[i].text);
@@ -74,20 +73,20 @@ void recipe_free_compilation(const struct compilation *compilation)
     free((void *)compilation->source);
 }
 
-uint32_t recipe_build_of(const struct program *program)
+uint32_t program_build_id(const struct program *program)
 {
     return program->build || !program->code ? program->build
                                             : code_record_build(program->code, NULL);
 }
 
-uint32_t recipe_record_link(const struct clLinkProgram_args *args)
+uint32_t program_record_link(const struct clLinkProgram_args *args)
 {
     uint32_t *parts = calloc(args->num_input_programs, sizeof *parts);
 
     for (size_t i = 0; parts && i < args->num_input_programs; i++) {
         const struct program *part = object_state(KIND_PROGRAM, args->input_programs[i]);
 
-        parts[i] = part ? recipe_build_of(part) : 0;
+        parts[i] = part ? program_build_id(part) : 0;
     }
 
     uint32_t build = parts ? code_record_link(args->options, parts, args->num_input_programs) : 0;

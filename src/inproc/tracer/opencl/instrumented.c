@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/opencl/twin.h"
+#include "inproc/tracer/opencl/instrumented.h"
 
-#include "inproc/tracer/opencl/port.h"
 #include "inproc/tracer/opencl/program.h"
+#include "inproc/tracer/opencl/record_sink.h"
 #include "inproc/tracer/points.h"
 #include "shared/code/source/points.h"
 
@@ -13,7 +13,7 @@
 
 #define ADDED_PARAMETERS 2
 
-struct findings {
+struct include_findings {
     bool uses_header, lacks_header;
 };
 
@@ -21,7 +21,7 @@ static void look_at_include(void *context, const struct source_file *from,
                             const struct include *include, const char *name,
                             struct source_file *file, bool is_new)
 {
-    struct findings *findings = context;
+    struct include_findings *findings = context;
     bool is_named = strcmp(name, DEVICE_HEADER) == 0;
 
     (void)from;
@@ -30,7 +30,7 @@ static void look_at_include(void *context, const struct source_file *from,
     findings->uses_header |= is_named || (is_new && strstr(file->text, "FLYREC_DEVICE_H"));
 }
 
-/* The headers lie beside the folder of the libraries, in a build as in an installation. */
+/* The headers are in ../include from this library's folder, in a build as in an installation. */
 static char *option_for_own_header(void)
 {
     char *library = NULL, *header = NULL, *option = NULL;
@@ -53,15 +53,15 @@ static char *option_for_own_header(void)
     return option;
 }
 
-struct twin_plan twin_plan_for(const struct compilation *compilation, uint64_t hash)
+struct instrumented_plan instrumented_plan_for(const struct compilation *compilation, uint64_t hash)
 {
     const char *source = compilation->source ? compilation->source : "";
-    struct findings findings = {.uses_header = strstr(source, "FLYREC_DEVICE_H") != NULL};
+    struct include_findings findings = {.uses_header = strstr(source, "FLYREC_DEVICE_H") != NULL};
     struct source_files *files = findings.uses_header || strstr(source, "include")
                                      ? source_files_read(compilation, 0, look_at_include, &findings)
                                      : NULL;
-    struct twin_plan plan = {files && findings.uses_header && points_are_wanted(),
-                             findings.lacks_header ? option_for_own_header() : NULL};
+    struct instrumented_plan plan = {files && findings.uses_header && points_are_wanted(),
+                                     findings.lacks_header ? option_for_own_header() : NULL};
 
     if (plan.is_needed)
         source_points(files, device_buffers_define, NULL);
@@ -71,21 +71,7 @@ struct twin_plan twin_plan_for(const struct compilation *compilation, uint64_t h
     return plan;
 }
 
-static struct twin *adopt(const struct route *route, cl_program handle, uint64_t hash)
-{
-    struct twin *twin = malloc(sizeof *twin);
-
-    if (!twin) {
-        REAL(route, clReleaseProgram)(handle);
-        return NULL;
-    }
-    *twin = (struct twin){route, handle, NULL, hash, 1, NULL, PTHREAD_MUTEX_INITIALIZER};
-    (void)REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_CONTEXT, sizeof(cl_context),
-                                        &twin->context, NULL);
-    return twin;
-}
-
-/* The line of the log that says most. It takes the program, which may be NULL. */
+/* Reports the first error in the build log, and releases `handle`, which may be NULL. */
 static void give_up(const struct route *route, cl_program handle, uint64_t hash, cl_int status)
 {
     char *log = handle ? program_first_log(route, handle) : NULL;
@@ -106,7 +92,32 @@ static void give_up(const struct route *route, cl_program handle, uint64_t hash,
         REAL(route, clReleaseProgram)(handle);
 }
 
-/* Without warnings, which the program's own build has given already. */
+/* Takes over `handle`, the result of a build that ended with `status`. NULL if that failed. */
+static struct instrumented_program *adopt(const struct route *route, cl_program handle,
+                                          uint64_t hash, cl_int status)
+{
+    if (!handle || status != CL_SUCCESS) {
+        give_up(route, handle, hash, status);
+        return NULL;
+    }
+
+    struct instrumented_program *program = malloc(sizeof *program);
+
+    if (!program) {
+        REAL(route, clReleaseProgram)(handle);
+        return NULL;
+    }
+    *program = (struct instrumented_program){.route = route,
+                                             .handle = handle,
+                                             .hash = hash,
+                                             .references = 1,
+                                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    (void)REAL(route, clGetProgramInfo)(handle, CL_PROGRAM_CONTEXT, sizeof(cl_context),
+                                        &program->context, NULL);
+    return program;
+}
+
+/* -w turns off warnings, which the program's own build has given already. */
 static char *options_with_points(const char *options)
 {
     char *extended;
@@ -120,11 +131,12 @@ static char *options_with_points(const char *options)
                : extended;
 }
 
-struct twin *twin_build(const struct call *call, cl_program program, uint64_t hash,
-                        const struct compilation *compilation)
+struct instrumented_program *instrumented_build(const struct call *call, cl_program program,
+                                                uint64_t hash,
+                                                const struct compilation *compilation)
 {
     const struct route *route = call->route;
-    const struct clCompileProgram_args *args = call->args; /* a build's begin alike */
+    const struct clCompileProgram_args *args = call->args; /* clBuildProgram's start the same */
     const char *source = compilation->source;
     char *options = options_with_points(compilation->options);
     cl_int status = CL_OUT_OF_HOST_MEMORY;
@@ -143,62 +155,60 @@ struct twin *twin_build(const struct call *call, cl_program program, uint64_t ha
         status = REAL(route, clBuildProgram)(handle, args->num_devices, args->device_list, options,
                                              NULL, NULL);
     free(options);
-    if (handle && status == CL_SUCCESS)
-        return adopt(route, handle, hash);
-    give_up(route, handle, hash, status);
-    return NULL;
+    return adopt(route, handle, hash, status);
 }
 
-struct twin *twin_link(const struct call *call, struct twin *const *twins, uint64_t hash)
+struct instrumented_program *instrumented_link(const struct call *call,
+                                               struct instrumented_program *const *inputs,
+                                               uint64_t hash)
 {
     const struct clLinkProgram_args *args = call->args;
     cl_program *parts = calloc(args->num_input_programs, sizeof(cl_program)), handle = NULL;
     cl_int status = CL_OUT_OF_HOST_MEMORY;
 
     for (size_t i = 0; parts && i < args->num_input_programs; i++)
-        parts[i] = twins[i]->handle;
+        parts[i] = inputs[i]->handle;
     if (parts)
         handle = REAL(call->route, clLinkProgram)(
             args->context, args->num_devices, args->device_list, args->options,
             args->num_input_programs, parts, NULL, NULL, &status);
     free(parts);
-    if (handle && status == CL_SUCCESS)
-        return adopt(call->route, handle, hash);
-    give_up(call->route, handle, hash, status);
-    return NULL;
+    return adopt(call->route, handle, hash, status);
 }
 
-struct twin *twin_hold(struct twin *twin)
+struct instrumented_program *instrumented_hold(struct instrumented_program *program)
 {
     /* Relaxed: the caller has a reference already. */
-    if (twin)
-        __atomic_add_fetch(&twin->references, 1, __ATOMIC_RELAXED);
-    return twin;
+    if (program)
+        __atomic_add_fetch(&program->references, 1, __ATOMIC_RELAXED);
+    return program;
 }
 
-void twin_release(struct twin *twin)
+void instrumented_release(struct instrumented_program *program)
 {
-    /* Pairs with itself: the last holder sees all that the others did. */
-    if (!twin || __atomic_sub_fetch(&twin->references, 1, __ATOMIC_ACQ_REL) != 0)
+    /* Pairs with the same decrement in other threads: the last holder sees all their writes. */
+    if (!program || __atomic_sub_fetch(&program->references, 1, __ATOMIC_ACQ_REL) != 0)
         return;
-    ports_close(twin);
-    REAL(twin->route, clReleaseProgram)(twin->handle);
-    free(twin);
+    sinks_close(program);
+    REAL(program->route, clReleaseProgram)(program->handle);
+    free(program);
 }
 
-static struct twin_kernel *adopt_kernel(struct twin_kernel model, cl_kernel handle)
+static struct instrumented_kernel *adopt_kernel(const struct instrumented_kernel *model,
+                                                cl_kernel handle)
 {
-    struct twin_kernel *kernel = handle ? malloc(sizeof *kernel) : NULL;
+    struct instrumented_kernel *kernel = handle ? malloc(sizeof *kernel) : NULL;
 
     if (kernel)
-        *kernel = (struct twin_kernel){twin_hold(model.twin), handle, model.has_points,
-                                       model.first_added, PTHREAD_MUTEX_INITIALIZER};
+        *kernel = (struct instrumented_kernel){instrumented_hold(model->program), handle,
+                                               model->has_points, model->first_added,
+                                               PTHREAD_MUTEX_INITIALIZER};
     else if (handle)
-        REAL(model.twin->route, clReleaseKernel)(handle);
+        REAL(model->program->route, clReleaseKernel)(handle);
     return kernel;
 }
 
-/* Where the runtime gives no names, they are taken to be the last. -1 if they are not there. */
+/* The index of FLYREC_PARAM's parameters, or -1. Without names, they are assumed to be last. */
 static int find_added(const struct route *route, cl_kernel handle, cl_uint count)
 {
     for (cl_uint index = count; index-- > 1;) {
@@ -212,10 +222,11 @@ static int find_added(const struct route *route, cl_kernel handle, cl_uint count
     return -1;
 }
 
-struct twin_kernel *twin_kernel_create(struct twin *twin, const char *name, size_t count)
+struct instrumented_kernel *instrumented_kernel_create(struct instrumented_program *program,
+                                                       const char *name, size_t count)
 {
-    const struct route *route = twin->route;
-    cl_kernel handle = REAL(route, clCreateKernel)(twin->handle, name, NULL);
+    const struct route *route = program->route;
+    cl_kernel handle = REAL(route, clCreateKernel)(program->handle, name, NULL);
     cl_uint own_count = 0;
 
     if (!handle)
@@ -225,29 +236,30 @@ struct twin_kernel *twin_kernel_create(struct twin *twin, const char *name, size
     int added = own_count == count + ADDED_PARAMETERS ? find_added(route, handle, own_count) : -1;
 
     if (added >= 0 || own_count == count)
-        return adopt_kernel((struct twin_kernel){twin, NULL, added >= 0, (cl_uint)added}, handle);
-    points_note_off(twin->hash, INSTRUMENTATION_FOREIGN,
+        return adopt_kernel(
+            &(struct instrumented_kernel){program, NULL, added >= 0, (cl_uint)added}, handle);
+    points_note_off(program->hash, INSTRUMENTATION_FOREIGN,
                     "%s was built with another version of <" DEVICE_HEADER ">", name);
     REAL(route, clReleaseKernel)(handle);
     return NULL;
 }
 
-struct twin_kernel *twin_kernel_clone(const struct twin_kernel *from)
+struct instrumented_kernel *instrumented_kernel_clone(const struct instrumented_kernel *from)
 {
-    return adopt_kernel((struct twin_kernel){from->twin, NULL, from->has_points, from->first_added},
-                        REAL(from->twin->route, clCloneKernel)(from->handle, NULL));
+    return adopt_kernel(from, REAL(from->program->route, clCloneKernel)(from->handle, NULL));
 }
 
-void twin_kernel_free(struct twin_kernel *kernel)
+void instrumented_kernel_free(struct instrumented_kernel *kernel)
 {
     if (!kernel)
         return;
-    REAL(kernel->twin->route, clReleaseKernel)(kernel->handle);
-    twin_release(kernel->twin);
+    REAL(kernel->program->route, clReleaseKernel)(kernel->handle);
+    instrumented_release(kernel->program);
     free(kernel);
 }
 
-void twin_kernel_repeat(const struct twin_kernel *kernel, const struct call *call, cl_uint *index)
+void instrumented_kernel_repeat(const struct instrumented_kernel *kernel, const struct call *call,
+                                cl_uint *index)
 {
     cl_kernel *subject = call->args, original = *subject;
     cl_uint shift = index && *index >= kernel->first_added ? ADDED_PARAMETERS : 0;
