@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The files that give copies of pages: dataN, pages and formats. No reader holds a writer up. */
+/* The files that export copies of pages: dataN, pages and formats. Readers never block writers. */
 #include <linux/module.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
@@ -10,7 +10,7 @@
 /* How far a reader of "pages" has come in a ring. */
 struct place {
 	u64 sequence;
-	u32 length;	/* of that page, when it was last given out */
+	u32 length;	/* of that page, when it was last exported */
 };
 
 enum {
@@ -28,7 +28,7 @@ struct exporter {
 	unsigned int left;		/* of its bytes, to be read */
 	unsigned int cpu;		/* of dataN */
 
-	/* A sweep goes through the rings, and then in steps through what describes them. */
+	/* A sweep exports the rings, and then the label, task and format pages. */
 	unsigned int ring, step;
 	u64 last_sequence;		/* of that ring in this sweep; 0 before it is entered */
 	unsigned int tasks, formats;	/* the generations that were given out */
@@ -36,7 +36,7 @@ struct exporter {
 	struct place places[];
 };
 
-/* Of the page that is being written; or 0, if there is none or the writer has just come round. */
+/* The sequence of the page being written; 0 if there is none, or it is just being recycled. */
 static u64 newest_sequence(const struct flyrec_ring *ring)
 {
 	const struct page *newest = &ring->pool.pages[READ_ONCE(ring->shared.page)];
@@ -86,7 +86,7 @@ void flyrec_count(struct flyrec_ring *ring, struct flyrec_counts *counts, struct
 		unread += events;
 		cond_resched();
 	}
-	/* Only a writer that has gone round meanwhile leaves none of those pages. */
+	/* No page is left only if the writer has wrapped around meanwhile. */
 	if (!unread)
 		written = max(written, READ_ONCE(ring->writer.offered));
 	counts->written += written;
@@ -197,7 +197,7 @@ static bool next_of_formats(struct exporter *exporter)
 	return true;
 }
 
-/* The formats come after the events, so that each of those has its own among them. */
+/* The formats come after the events, so that they include every exported event's format. */
 static bool next_of_pages(struct exporter *exporter)
 {
 	return next_of_events(exporter) || next_of_formats(exporter);

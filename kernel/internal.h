@@ -16,10 +16,10 @@
 
 #define FLYREC_SYMBOL_BITS 5
 
-/* What %p and the letter made of an address. */
+/* A cached result of %pS or %ps. */
 struct flyrec_symbol {
 	unsigned long address;
-	unsigned int modules_gone;	/* by then */
+	unsigned int modules_gone;	/* the count of unloaded modules when it was cached */
 	char letter;
 	u8 length;
 	char name[82];
@@ -34,14 +34,14 @@ struct flyrec_ring {
 	u8 scratch[RECORD_PAYLOAD_MAX] __aligned(8);
 	struct flyrec_symbol symbols[1 << FLYREC_SYMBOL_BITS];
 
-	/* What dataN has given out; under the state's read_lock. */
+	/* How far the file dataN has been read; under the state's read_lock. */
 	u64 unread;		/* the sequence of the next page */
 	u64 events_read;
 };
 
 struct flyrec_cpu {
 	unsigned int depth;	/* of the writes in progress */
-	local_t drops;		/* that the first ring has yet to count */
+	local_t drops;		/* nested events dropped, not yet counted in the first ring */
 	struct kernel_trace_label *label;
 	struct flyrec_ring rings[KERNEL_RINGS_PER_CPU];
 };
@@ -79,7 +79,10 @@ struct page_trailer flyrec_trailer(enum kernel_page_kind kind, u32 ring, u32 tra
 u64 flyrec_clock(void);
 u64 flyrec_early_cycles(void);
 
-/* Where a static trace's events go until it has rings, with its address behind each; or NULL. */
+/*
+ * The state that static traces share until they have rings; NULL once that phase is over. Each
+ * event there is followed by the address of its trace.
+ */
 struct flyrec_state *flyrec_early_state(void);
 void flyrec_early_start_clock(void);
 
@@ -147,13 +150,13 @@ union flyrec_plan {
 void flyrec_points_start(void);
 void flyrec_points_erase(void);
 
-/* Stores the site's point if that is new. Without room for it, a general one stands in. */
+/* Stores the site's point if it is new. If the store is full, a generic "%s" point is used. */
 union flyrec_plan flyrec_make_plan(struct flyrec_site *site, enum kernel_point_kind kind);
 
 /* @id must be from an event. */
 const struct kernel_point *flyrec_point(u16 id);
 
-/* It grows whenever a point is stored; and after reading it, those points can be seen. */
+/* Counts stored points. After reading it, the caller can see all that it counts. */
 unsigned int flyrec_points_generation(void);
 
 /* NULL past the last that is in use. */
@@ -167,7 +170,7 @@ int flyrec_convert_symbol(char *out, size_t size, struct flyrec_symbol *cache, c
 
 void flyrec_symbols_add(const struct module *module);
 
-/* NULL stands for all. */
+/* Forgets the text of a module; NULL stands for all modules. */
 void flyrec_symbols_remove(const struct module *module);
 
 /* tasks.c: the names of tasks */
@@ -230,7 +233,7 @@ static inline struct flyrec_ring *flyrec_ring_of(const struct flyrec_state *stat
 
 /* write.c */
 
-/* Room for a record, whatever that overwrites. */
+/* Reserves a record, and overwrites the oldest page if need be. */
 static __always_inline void *flyrec_ring_reserve(struct flyrec_ring *ring, u64 time, u32 size)
 {
 	void *payload = ring_reserve(&ring->writer, time, size);
@@ -241,7 +244,7 @@ static __always_inline void *flyrec_ring_reserve(struct flyrec_ring *ring, u64 t
 	return ring_reserve(&ring->writer, time, size);
 }
 
-/* Adds a record that is no event. Without one, no page would show a loss at the end of a ring. */
+/* Adds a marker record. Without one, no page would show a loss at the end of a ring. */
 void flyrec_ring_mark_loss(struct flyrec_ring *ring);
 
 /* files.c, export.c and merged.c: debugfs */
@@ -252,14 +255,14 @@ void flyrec_files_stop(void);
 /* Does nothing before flyrec_files_start(). */
 void flyrec_files_add(struct flyrec_state *state);
 
-/* Of a file that is being opened. The caller gets a reference. */
+/* The state of a file that is being opened. The caller gets a reference. */
 struct flyrec_state *flyrec_state_get(struct inode *inode);
 
 struct flyrec_counts {
 	u64 written, read, unread, lost;
 };
 
-/* Adds those of one ring. The caller holds the state's read_lock, and lends a page. */
+/* Adds one ring's counts. The caller holds the state's read_lock; @copy is a scratch page. */
 void flyrec_count(struct flyrec_ring *ring, struct flyrec_counts *counts, struct page *copy);
 
 extern const struct file_operations flyrec_data_operations, flyrec_pages_operations,

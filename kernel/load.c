@@ -35,7 +35,7 @@ void flyrec_load_start(u64 id)
 	flyrec_tasks_start();
 }
 
-/* Both are usually set after the module is loaded. No lock is taken, since an oops calls this. */
+/* The time and host name are usually set after loading. No lock: an oops calls this. */
 void flyrec_load_refresh(void)
 {
 	WRITE_ONCE(flyrec_load->realtime_offset, ktime_get_real_fast_ns() - flyrec_clock());

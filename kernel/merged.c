@@ -15,7 +15,7 @@ struct source {
 	struct page copy;
 	struct page_cursor cursor;
 	struct record record;	/* the next to be shown, if it has a payload */
-	u64 lost;		/* before that */
+	u64 lost;		/* events lost before that record */
 	unsigned int cpu;
 };
 
@@ -34,7 +34,7 @@ static void advance(const struct merger *merger, struct source *source)
 	while (!page_cursor_next(&source->cursor, &source->record)) {
 		bool has_more = ring_read(&source->reader, RING_EVERYTHING, &source->copy);
 
-		/* It must not pass for a ring's page in a dump. */
+		/* Clear the magic, so that a dump does not take the copy for a ring's page. */
 		WRITE_ONCE(source->copy.trailer.magic, 0);
 		if (!has_more) {
 			source->record.payload = NULL;
@@ -43,7 +43,7 @@ static void advance(const struct merger *merger, struct source *source)
 		page_cursor_start(&source->cursor, &source->copy);
 		source->lost += page_lost(&source->copy);
 	}
-	/* Or a quick writer would keep the reader here for ever. */
+	/* Stop at the time of opening, or a fast writer would keep the reader here for ever. */
 	if (source->record.time > merger->opened_at)
 		source->record.payload = NULL;
 }

@@ -45,7 +45,7 @@ static int on_module(struct notifier_block *block, unsigned long event, void *da
 		flyrec_symbols_add(module);
 	else if (event == MODULE_STATE_GOING)
 		flyrec_symbols_remove(module);
-	/* The notifier that refuses a module is not told that it goes. */
+	/* A notifier that refuses a module gets no MODULE_STATE_GOING for it. */
 	for (i = 0; (event == MODULE_STATE_GOING || error) && i < module->num_kp; i++)
 		if (module->kp[i].ops == &flyrec_level_ops)
 			flyrec_detach(module->kp[i].arg);

@@ -25,7 +25,7 @@ static atomic_t generation;
 static u32 table[TABLE_SLOTS];			/* of ids */
 static u16 general_points[KERNEL_POINT_ASSERTION + 1];
 
-/* A point as its site has it. */
+/* A point that is to be found or stored. */
 struct wish {
 	enum kernel_point_kind kind;
 	unsigned int line;

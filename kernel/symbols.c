@@ -23,7 +23,7 @@ struct module_text {
 	struct rcu_head rcu;
 };
 
-/* Of the modules that came after flyrec, as all that use it did. */
+/* The text of the modules loaded after flyrec, which include all its users. */
 static LIST_HEAD(live_texts);
 static DEFINE_MUTEX(texts_lock);
 static unsigned int modules_gone;
@@ -56,7 +56,7 @@ int flyrec_convert_symbol(char *out, size_t size, struct flyrec_symbol *cache, c
 		memcpy(out, slot->name, slot->length + 1);
 		return slot->length;
 	}
-	/* Asked first, since a module may come between the two. */
+	/* Check before formatting, since a module may be loaded between the two steps. */
 	lasts = has_lasting_name(address);
 	length = snprintf(out, size, letter == 'S' ? "%pS" : "%ps", (void *)address);
 	if (lasts && length < min(size, sizeof(slot->name))) {

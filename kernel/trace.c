@@ -65,7 +65,7 @@ void flyrec_state_describe(struct flyrec_state *state, const struct flyrec_trace
 						    label->name);
 }
 
-/* Before the CPU runs. It keeps its rings when it goes offline, so its history stays. */
+/* Called before the CPU runs. An offline CPU keeps its rings, so its history stays. */
 static int add_cpu(unsigned int number, struct hlist_node *node)
 {
 	struct flyrec_state *state = hlist_entry(node, struct flyrec_state, hotplug);
@@ -228,7 +228,7 @@ void flyrec_detach(struct flyrec_trace *trace)
 	if (!state)
 		return;
 	mutex_lock(&traces_lock);
-	/* It waits for whoever is setting the level there. */
+	/* This waits for any task that is setting the level through debugfs. */
 	debugfs_remove(state->folder);
 	list_del_rcu(&state->link);
 	flyrec_load->traces--;
@@ -362,7 +362,7 @@ int flyrec_traces_start(void)
 	return 0;
 }
 
-/* For those that were registered before debugfs was there. */
+/* Creates the files of the traces that were registered before debugfs existed. */
 void flyrec_traces_show(void)
 {
 	struct flyrec_state *state;

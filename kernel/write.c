@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Writing events. A write runs with interrupts off, in a ring of its own CPU, so it needs neither
- * a lock nor an atomic instruction. What interrupts it all the same takes the CPU's second ring.
- * Interrupts being off also makes it a reader for the synchronize_rcu() in flyrec_detach().
+ * Writing events. A write runs with interrupts off, in a ring of its own CPU, so it needs neither a
+ * lock nor an atomic instruction. An NMI that interrupts it takes the CPU's second ring. Interrupts
+ * being off also makes it a reader for the synchronize_rcu() in flyrec_detach().
  */
 #include <linux/export.h>
 #include <linux/irqflags.h>
@@ -84,7 +84,7 @@ static __always_inline bool begin(struct write *write, struct flyrec_site *site,
 	cpu = likely(state) ? state->cpus[raw_smp_processor_id()] : NULL;
 	if (unlikely(!cpu))
 		goto refuse;
-	/* What interrupts this has put the depth back by the time it returns. */
+	/* A nested write restores the depth before it returns. */
 	depth = READ_ONCE(cpu->depth);
 	if (unlikely(depth >= KERNEL_RINGS_PER_CPU)) {
 		local_inc(&cpu->drops);
@@ -156,15 +156,15 @@ static size_t put_string(char *out, size_t room, const char *string, int precisi
 {
 	size_t length, most = min_t(size_t, precision, room);
 
-	/* As printk() has them. */
+	/* The same placeholders as in printk(). */
 	if (!string)
 		string = "(null)";
 	else if ((unsigned long)string < PAGE_SIZE || IS_ERR(string))
 		string = "(efault)";
-	/* That gives a negative error for one that does not fit. */
+	/* strscpy() returns a negative error if the string does not fit. */
 	if (precision < 0)
 		return min_t(size_t, strscpy(out, string, room), room);
-	/* This one need not end in a NUL, so nothing past the precision may be read. */
+	/* With a precision the string need not end in a NUL, so read no further. */
 	for (length = 0; length < most && string[length]; length++)
 		out[length] = string[length];
 	out[min(length, room - 1)] = '\0';
@@ -319,7 +319,7 @@ static bool write_assertion(struct flyrec_site *site, struct flyrec_trace *trace
 bool __flyrec_fail(struct flyrec_site *site, struct flyrec_trace *trace, int level,
 		   const char *condition)
 {
-	/* Frozen first, so that this is the last word. */
+	/* Freeze first, so that the assertion is the trace's last event. */
 	return flyrec_freeze_for(trace, KERNEL_TRACE_FROZEN_BY_ASSERTION) &&
 	       write_assertion(site, trace, level, condition);
 }

@@ -28,7 +28,7 @@
 #include <stdint.h>
 #include <time.h>
 
-/* The choice holds for a whole source file, so its other probes need semaphores too. */
+/* _SDT_HAS_SEMAPHORES applies to a whole source file, so its other probes need semaphores too. */
 #if defined _SYS_SDT_H && !defined _SDT_HAS_SEMAPHORES
 #error "include <flyrec/command.h> before <sys/sdt.h>, or define _SDT_HAS_SEMAPHORES"
 #endif
@@ -70,7 +70,7 @@ struct flyrec_performance {
     uint32_t nomap;     /* resubmissions for an address that the device could not translate */
     uint32_t copy;      /* 1 if data went through an intermediate buffer */
     uint32_t retry;     /* resubmissions because the device was busy */
-    uint32_t split;     /* cuts at the greatest length that the device takes */
+    uint32_t split;     /* splits at the greatest length that the device takes */
     uint32_t unzip;     /* 1 if data was decompressed into an intermediate buffer */
     uint32_t size;      /* of this struct */
     uint64_t elements;
@@ -105,7 +105,7 @@ struct flyrec_performance {
 #define FLYREC_EXECUTE_ENABLED(provider) flyrec_##provider##_execute_enabled_()
 #define FLYREC_POLL_ENABLED(provider) flyrec_##provider##_poll_enabled_()
 
-/* The next three evaluate their other arguments only then. */
+/* The next three macros evaluate their other arguments only if the probe is enabled. */
 
 /* FLYREC_POST(provider, context, queue, udata): a request has been queued. All are pointers. */
 #define FLYREC_POST(provider, ...) FLYREC_FIRE_(flyrec_##provider##_post, __VA_ARGS__)
@@ -186,10 +186,10 @@ struct flyrec_request {
     uint64_t buffers[FLYREC_REQUEST_BUFFERS];
     char function[48]; /* of the API */
     char kernel[256];  /* empty unless it is a launch; a longer name is cut */
-    uint64_t caller;   /* where that call returns to */
+    uint64_t caller;   /* the return address of the API call */
 };
 
-/* What the macros are made of. Programs have all of it compiled in, so it never changes. */
+/* Internals of the macros. Programs have all of this compiled in, so it must never change. */
 
 struct flyrec_provider {
     const char *name;
@@ -198,7 +198,7 @@ struct flyrec_provider {
     uint32_t recording; /* 0: no; 1: yes; 2: not yet asked */
 };
 
-/* They are in libflyrec-preload.so. Without `noplt`, a fixed-address program could not see that. */
+/* libflyrec-preload.so defines these. Without `noplt`, a non-PIE program would not find them. */
 #if __has_attribute(__noplt__)
 #define FLYREC_OPTIONAL_ __attribute__((__weak__, __visibility__("default"), __noplt__))
 #else

@@ -21,15 +21,16 @@
 
 /*
  * Each takes a string literal in printf's syntax, and up to six numbers or pointers. It never
- * waits: what finds no room is counted. FLYREC_CRIT is for errors, and has room of its own.
+ * waits: a record that does not fit is counted as dropped. FLYREC_CRIT is for errors, and has
+ * reserved slots.
  */
 #define FLYREC_TRACE(...) FLYREC_DETAIL_(FLYREC_KIND_TRACE, __VA_ARGS__)
 #define FLYREC_CRIT(...) FLYREC_ALWAYS_(FLYREC_KIND_CRIT, __VA_ARGS__)
 
 /*
- * The two ends of a stretch of one work-item, which `flyrec stat` times. The class is KERNEL (entry
- * and exit), SYNC, COMM, SUBMIT (of a work request) or DRAIN (of its completion). The first value
- * of FLYREC_END(SUBMIT, ...) and of FLYREC_END(DRAIN, ...) is the request's number.
+ * The two ends of an interval in one work-item, which `flyrec stat` times. The class is KERNEL
+ * (entry and exit), SYNC, COMM, SUBMIT (of a work request) or DRAIN (of its completion). The first
+ * value of FLYREC_END(SUBMIT, ...) and of FLYREC_END(DRAIN, ...) is the request's number.
  */
 #define FLYREC_BEGIN(class_, ...) FLYREC_DETAIL_(FLYREC_KIND_##class_##_BEGIN, __VA_ARGS__)
 #define FLYREC_END(class_, ...) FLYREC_DETAIL_(FLYREC_KIND_##class_##_END, __VA_ARGS__)
@@ -70,17 +71,20 @@ enum {
     FLYREC_HEADER_WORDS = 32
 };
 
-/* What a writer is told. A launch has a scope of its own; freestanding code uses the header's. */
+/*
+ * A scope tells device code what to record. Each launch has one; freestanding code uses the
+ * header's.
+ */
 enum {
     FLYREC_SCOPE_COMMAND,
     FLYREC_SCOPE_SIGNATURE,
     FLYREC_SCOPE_LAUNCH,
-    FLYREC_SCOPE_KINDS,       /* those below it are wanted */
-    FLYREC_SCOPE_FIRST = 4,   /* work-item that is wanted, on three axes */
-    FLYREC_SCOPE_FURTHER = 7, /* how many more are, on each */
-    FLYREC_SCOPE_SHARDS = 10, /* a power of two, like the next */
+    FLYREC_SCOPE_KINDS,       /* kinds below this number are recorded */
+    FLYREC_SCOPE_FIRST = 4,   /* the first work-item to record, on three axes */
+    FLYREC_SCOPE_FURTHER = 7, /* how many more to record, on each axis */
+    FLYREC_SCOPE_SHARDS = 10, /* a power of two, as the number of slots is */
     FLYREC_SCOPE_SLOTS,
-    FLYREC_SCOPE_REGION,       /* its address, for CUDA */
+    FLYREC_SCOPE_REGION,       /* the region's address, for CUDA */
     FLYREC_SCOPE_WRITERS = 14, /* the most that can write at once; 0 if that is not known */
     FLYREC_SCOPE_WORDS = 16
 };
@@ -105,7 +109,7 @@ enum {
     FLYREC_SLOT_CLOCK = 10,
     FLYREC_SLOT_VALUES = 12,
     FLYREC_SLOT_WORDS = 16, /* one cache line, with two values */
-    FLYREC_ANNEX_WORDS = 8  /* the other four, whose words count on from there */
+    FLYREC_ANNEX_WORDS = 8  /* the other four values; word numbers continue from 16 */
 };
 
 #define FLYREC_KIND_CRIT 0
@@ -200,7 +204,7 @@ typedef ulong flyrec_u64_;
 #define FLYREC_PREFETCH_(words) __builtin_prefetch((void *)(size_t)(words), 1)
 #endif
 #if defined(FLYREC_HOST_CLOCK_) && defined(__x86_64__)
-/* It costs more than the rest of a record, so FLYREC_TRACE goes without. */
+/* The clock costs more than the rest of a record, so FLYREC_TRACE has no time. */
 #define FLYREC_CLOCK_OF_(kind) ((kind) == FLYREC_KIND_TRACE ? FLYREC_CLOCK_NONE : FLYREC_CLOCK_HOST)
 #define FLYREC_CLOCK() __builtin_readcyclecounter()
 #endif
@@ -210,7 +214,7 @@ typedef ulong flyrec_u64_;
 typedef unsigned flyrec_u32_;
 typedef unsigned long long flyrec_u64_;
 
-/* flyrec sets it ahead of each launch. Untraced it stays zero, and nothing is wanted. */
+/* flyrec sets this before each launch. Untraced it stays zero, so nothing is recorded. */
 #ifdef __CUDACC_RDC__
 inline
 #endif
@@ -227,7 +231,7 @@ __device__ flyrec_u32_ flyrec_scope_1[FLYREC_SCOPE_WORDS];
     (FLYREC_GROUP_(axis) * FLYREC_AXIS_(blockDim, axis) + FLYREC_AXIS_(threadIdx, axis))
 #define FLYREC_GROUP_(axis) FLYREC_AXIS_(blockIdx, axis)
 #define FLYREC_GROUPS_(axis) FLYREC_AXIS_(gridDim, axis)
-/* A cubin has no place for it but its data. No code reads it there. */
+/* A cubin can hold the format only as data. Only flyrec reads it, from the image. */
 #define FLYREC_DECLARE_(kind, format) \
     static __device__ const char flyrec_format_[] __attribute__((used)) = FLYREC_NOTE_(kind) format; \
     constexpr flyrec_u32_ flyrec_id_ = FLYREC_ID_(format)
@@ -421,10 +425,10 @@ FLYREC_FUNCTION_ int flyrec_wants_(flyrec_u32_ kind_ FLYREC_CONTEXT_PARAM_)
     }
 
 /*
- * A run of groups keeps to one shard, so that processors seldom share a counter; a few groups spread
- * their work-items instead. Room is reserved before a slot is taken, so that no slot is taken in
- * vain; where the writers are known to be few, a slot for each is left free instead.
- * There is no fence, since the seal tells the reader when all of the record has arrived.
+ * Consecutive groups share a shard, so that processors seldom contend for a counter. With few
+ * groups, the work-items are spread instead. A writer reserves space before it takes a slot, so
+ * every slot that is taken gets written; if the number of writers is known, that many slots are
+ * kept free instead. There is no fence, since the seal tells the reader when the record is whole.
  */
 FLYREC_FUNCTION_ void flyrec_put_(flyrec_u32_ kind_, flyrec_u32_ format_, flyrec_u32_ line_,
                                   flyrec_value_ a_, flyrec_value_ b_, flyrec_value_ c_,

@@ -6,7 +6,7 @@
  *     flyrec_log(dma, FLYREC_CRIT_LEVEL, "queue %d stalled for %lu ns: %s", queue, ns, why);
  *
  * Once a call has returned, its event survives any death of the process; `flyrec recover` reads it.
- * All that has a channel may be called from any thread, signal handler, constructor or destructor.
+ * Calls that take a channel are safe in any thread, signal handler, constructor or destructor.
  * Nothing exits, keeps a descriptor or changes errno. A NULL channel is one that is off.
  *
  * Names that end in an underscore serve the macros, and are not for direct use.
@@ -49,7 +49,7 @@ enum {
 
 /* The members are private. They are here for FLYREC_DEFINE_CHANNEL and the test of the level. */
 typedef struct flyrec_channel {
-    struct flyrec_channel *shared_; /* the library's handle for this name; at first, this one */
+    struct flyrec_channel *shared_; /* the library's handle for this name, or itself */
     const uint32_t *limit_;         /* levels below it are kept */
     uint32_t unattached_;
     int level_;
@@ -169,7 +169,7 @@ void flyrec_data(flyrec_channel *channel, int level, const void *bytes, size_t s
     FLYREC_POINT_(FLYREC_COUNTER_, channel, level, "", const long long flyrec_value_ = (value); \
                   FLYREC_WRITE_(name " value=%lld", flyrec_value_))
 
-/* Work that takes time. It may be copied, and ended by another thread. The members are private. */
+/* A timed interval. It may be copied, and ended by another thread. The members are private. */
 typedef struct flyrec_span {
     flyrec_channel *channel_; /* NULL unless it is open, and its beginning was kept */
     const void *point_;
@@ -225,7 +225,7 @@ typedef struct flyrec_region flyrec_region;
 flyrec_region *flyrec_region_attach(void *memory, size_t size, const char *image_path,
                                     uint64_t clock_hz);
 
-/* Takes the last records. The memory is then the caller's again. NULL is ignored. */
+/* Reads the last records. The memory is then the caller's again. NULL is ignored. */
 void flyrec_region_detach(flyrec_region *region);
 
 /* Allocators that hand out parts of a large buffer. These do nothing in an untraced program. */
@@ -239,10 +239,10 @@ void flyrec_region_detach(flyrec_region *region);
 void flyrec_block_declare(const void *buffer, size_t offset, size_t bytes, const char *name,
                           const char *type);
 
-/* For the block that begins there. Call it before the buffer itself is released. */
+/* Releases the block that begins at `offset`. Call it before the buffer itself is released. */
 void flyrec_block_release(const void *buffer, size_t offset);
 
-/* What the macros are made of. Programs have all of it compiled in, so it never changes. */
+/* Internals of the macros. Programs have all of this compiled in, so it must never change. */
 
 enum {
     FLYREC_LOG_,
@@ -278,7 +278,7 @@ static inline int flyrec_check_(flyrec_channel *channel, int holds, const char *
     return holds;
 }
 
-/* As a constant, so that inlining cannot give one site several answers. */
+/* Declares a true constant, so that inlining cannot give one site several values. */
 #ifdef __cplusplus
 #define FLYREC_CONSTANT_(name, value) constexpr bool name = (value)
 #else

@@ -47,7 +47,7 @@ static inline struct dti_info *dti_register(const char *name, int size, int leve
 
 /*
  * DTI has no commit, so a reader may see zeros where the caller has yet to write. Fill the record
- * before this CPU can go round its ring: with preemption off, say.
+ * before this CPU's ring can wrap around: with preemption off, say.
  */
 #define __dti_reserve(info, level, size) ({					\
 	struct flyrec_reservation __reservation;				\

@@ -83,7 +83,7 @@ void flyrec_unregister(struct flyrec_trace *trace);
 /**
  * DEFINE_FLYREC_TRACE() - define a trace that needs no call to set it up or to remove it
  * @variable: what to pass for the trace; `static` may come first
- * @_name: the next four are those of flyrec_register()
+ * @_name: as for flyrec_register(), like the other three
  * @_size: of a sub-buffer
  * @_count: of sub-buffers
  * @_first_level: the parameter VARIABLE_level overrides it
@@ -184,7 +184,7 @@ void flyrec_start_kernel(void);
 static inline void flyrec_start_kernel(void) {}
 #endif
 
-/* What the macros are made of. */
+/* Internals of the macros. */
 
 #define __flyrec_point(_trace, _level, _format, otherwise, write, ...) ({		\
 	static struct flyrec_site __site = {						\

@@ -16,7 +16,7 @@
 struct flyrec_region {
     struct flyrec_region *next;
     struct device_region memory;
-    struct device_buffer *device_buffer; /* is kept with it, for the next region with that clock */
+    struct device_buffer *device_buffer; /* reused by the next region with the same clock */
     uint64_t clock_hz;
     struct relay *relay; /* NULL while it is not attached */
     pid_t process;

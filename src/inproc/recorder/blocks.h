@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Passes what an allocator says of its blocks to the tracer, if that is in the process. */
+/* Passes flyrec_block_declare() and _release() on to the tracer, if it is in the process. */
 #pragma once
 
 #include "shared/base/basics.h"

@@ -20,11 +20,11 @@
 #define DEFAULT_SUB_BUFFER_PAGES BATCH_PAGES
 #define DEFAULT_SUB_BUFFER_COUNT 16
 
-/* So many closed channels keep their lanes; and so many where slots are scarce. */
+/* How many closed channels keep their rings: normally, and when slots are scarce. */
 #define SPARED_CHANNELS 64
 #define SPARED_CHANNELS_IF_SCARCE 3
 
-/* A channel in a slot that is used again gets ids at once only while formats take this little. */
+/* A channel in a reused slot gets format ids at once only while under 1/8 of them are taken. */
 #define LATE_CHANNELS_DIVISOR 8
 
 _Static_assert(FLYREC_OFF == LEVEL_OFF && FLYREC_DEBUG_LEVEL == LEVEL_MAX, "levels");
@@ -34,7 +34,7 @@ static struct channel *channels[MAX_CHANNELS];
 static uint32_t channel_count;
 static uint64_t closes;
 
-/* Where a static handle leads that could not be opened. */
+/* A static handle that could not be opened points at this channel, which is always off. */
 static struct channel refused = {.handle = {&refused.handle, &refused.unlisted.limit}};
 
 static bool is_sound_name(const char *name)
@@ -95,11 +95,11 @@ static bool is_frozen(const struct channel *channel)
     return has_rings(channel) && arena_channel_is_frozen(channel->group.channel);
 }
 
-/* Its `lane` stays as it is, for a write that began before the channel was closed. */
+/* `group` is left as it is, since a write that began before the close may still use it. */
 static void detach_rings(struct channel *channel)
 {
     arena_channel_write(&channel->unlisted, (struct channel_level){0});
-    /* Relaxed: both only make a reader do nothing. */
+    /* Relaxed: a thread that sees either store only skips its event. */
     __atomic_store_n(&channel->has_rings, false, __ATOMIC_RELAXED);
     __atomic_store_n(&channel->handle.limit_, &channel->unlisted.limit, __ATOMIC_RELAXED);
 }
@@ -120,8 +120,8 @@ static bool can_donate(const struct channel *channel, enum donor_choice choice)
 }
 
 /*
- * The one that has been closed for longest, if there are more than `spared`. Pages never leave
- * their rings, so one with far fewer than others is passed over, up to `useful_pages`.
+ * The longest-closed channel, if more than `spared` qualify. Pages never leave their rings, so skip
+ * any with under half the pages of the largest candidate, counting no more than `useful_pages`.
  */
 static struct channel *find_donor(enum donor_choice choice, uint32_t spared, uint32_t useful_pages)
 {
@@ -143,7 +143,7 @@ static struct channel *find_donor(enum donor_choice choice, uint32_t spared, uin
     return donor;
 }
 
-/* With the index, each living thread goes on in the ring that it had. Returns the slot. */
+/* Swapping the indices lets each living thread keep the ring that it had. Returns the slot. */
 static uint32_t transfer_rings(struct channel *donor, struct channel *taker)
 {
     uint32_t index = taker->index;
@@ -186,7 +186,7 @@ static void attach_rings(struct channel *channel, uint32_t slot, struct channel_
     struct arena_channel *state = slot ? slot_at(slot) : &channel->unlisted;
     uint32_t pages = slot_ring_pages(&channel->unlisted);
 
-    /* Now, while there is still an id for it. */
+    /* Register the event for points without ids now, while there is still an id for it. */
     formats_register_type(&unlisted_schema);
     channel->group = (struct ring_group){
         .kind = RING_EVENTS,
@@ -196,7 +196,7 @@ static void attach_rings(struct channel *channel, uint32_t slot, struct channel_
         .page_limit = pages,
         .batch_pages = (uint32_t)min_u64(BATCH_PAGES, pages / 2),
     };
-    /* Each name needs ids of its own, so names without end would use them all up. */
+    /* Each channel name needs its own ids, so an endless series of names must not get them. */
     if (!channel->takes_ids)
         channel->takes_ids =
             (slot && !arena_channel_renamed_at(state)) || formats_are_below(LATE_CHANNELS_DIVISOR);
@@ -232,7 +232,7 @@ static struct channel *add_channel(void)
     return channel;
 }
 
-/* A frozen one only if there is no other. */
+/* Chooses a frozen channel only if there is no other. */
 static struct channel *find_longest_closed(void)
 {
     struct channel *found = NULL;
@@ -263,7 +263,7 @@ static struct channel *find_channel(const char *name)
     return NULL;
 }
 
-/* The key changes first and last: another thread may fork, and its child look for either name. */
+/* The key is invalid while the name changes: another thread may fork, and its child look it up. */
 static void give_name(struct channel *channel, const char *name,
                       const struct flyrec_channel_options *options)
 {
@@ -275,7 +275,7 @@ static void give_name(struct channel *channel, const char *name,
     set_sizes(&channel->unlisted, options);
     memset(channel->unlisted.name, 0, sizeof channel->unlisted.name);
     memcpy(channel->unlisted.name, name, strlen(name));
-    /* Like the fence, this has the fork for its partner. */
+    /* Like the fence, this release orders the stores for a child that another thread forks. */
     __atomic_store_n(&channel->key, key_of(name), __ATOMIC_RELEASE);
 }
 
@@ -323,7 +323,7 @@ static int open_channel(const char *name, const struct flyrec_channel_options *o
         give_name(channel, name, options);
     if (!channel->users)
         note_level(channel, starting_level(name, options->level));
-    /* The release has for its partner a fork by another thread, whose child needs that level. */
+    /* The release is for a child that another thread forks, which needs the level noted above. */
     __atomic_store_n(&channel->users, channel->users + 1, __ATOMIC_RELEASE);
     *opened = channel;
     if (!recording)
@@ -350,7 +350,7 @@ static void attach_static(flyrec_channel *handle)
                problem == EINVAL   ? "its name, level or size is not valid"
                : problem == ENOSPC ? "the process has 1,024 others open"
                                    : "there is no memory for it");
-    else /* It is never closed, so there are few like it. Relaxed, as in takes_ids(). */
+    else /* Static channels are few, so they all get ids. Relaxed, as in takes_ids(). */
         __atomic_store_n(&channel->takes_ids, true, __ATOMIC_RELAXED);
     /* Pairs with the acquires in flyrec_enabled() and channel_of(). */
     __atomic_store_n(&handle->shared_, problem ? &refused.handle : &channel->handle,
@@ -405,7 +405,7 @@ static void close_for_all(struct channel *channel)
         detach_rings(channel);
         return;
     }
-    /* This freezes again what a visitor has thawed. */
+    /* If an override has thawed the channel, this freezes it again. */
     override_restore_level(&process_arena, channel->group.channel);
     arena_channel_write(channel->group.channel, (struct channel_level){0});
     arena_channel_set_state(channel->group.channel, CHANNEL_CLOSED);
@@ -462,7 +462,7 @@ void channels_note_levels(void)
         if (!has_rings(channel) || arena_channel_state(channel->group.channel) != CHANNEL_OPEN)
             continue;
 
-        /* A level that is lent stays so in the child, whose channel is never frozen. */
+        /* The child inherits an override, but its channel is never frozen. */
         struct channel_level level = arena_channel_read(channel->group.channel);
 
         level.override &= ~OVERRIDE_WAS_FROZEN;
@@ -475,7 +475,7 @@ void channels_detach(void)
     for (uint32_t i = 0; i < channel_count; i++) {
         struct channel *channel = channels[i];
 
-        /* Another thread may have been passing a lane on. */
+        /* Another thread may have been in the middle of transfer_rings(). */
         channel->index = i;
         channel->unlisted.frozen = 0;
         detach_rings(channel);

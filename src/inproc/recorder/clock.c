@@ -14,7 +14,7 @@
 
 struct trace_clock trace_clock;
 
-/* A reader holds a line for nanoseconds, and a slot comes round again after seconds. */
+/* Reuse is safe: a reader uses a line for nanoseconds, and its slot is reused after seconds. */
 static struct clock_line lines[CLOCK_LINES];
 static unsigned lines_drawn;
 
@@ -44,7 +44,7 @@ static bool counter_is_trusted(void)
 #endif
 }
 
-/* Reads both clocks at one moment: the narrowest of a few brackets, in case one is interrupted. */
+/* Reads the counter and the clock together. The quickest of three tries avoids an interrupt. */
 static void read_pair(struct clock_line *line)
 {
     uint64_t narrowest = UINT64_MAX;
@@ -84,7 +84,7 @@ static struct clock_line line_after(const struct clock_line *last)
     double drift = __builtin_fabs(rate - (double)last->rate);
 
     if (rate < 0x1p36 && (!last->rate || drift < rate / MAX_DRIFT_DIVISOR)) {
-        /* Good for half as long as it was measured, the line errs by less than a reading does. */
+        /* Used for half as long as it was measured over, the line errs less than one reading. */
         line.rate = (uint64_t)rate;
         line.lifetime = min_u64(baseline / 2, MAX_LIFETIME);
     } else {
@@ -122,7 +122,7 @@ uint64_t clock_renew(struct clock_line *expired)
 
     next = line_after(&last);
     copy_line(line, &next);
-    /* The release pairs with the acquire in clock_line(). A loser takes the winner's line. */
+    /* The release pairs with the acquire in clock_line(). If another thread won, use its line. */
     if (__atomic_compare_exchange_n(&trace_clock.line, &expired, line, false, __ATOMIC_RELEASE,
                                     __ATOMIC_ACQUIRE))
         return next.ns;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The trace's clock, read from the processor's counter where the kernel trusts that.
+ * The trace's clock, read from the processor's counter if the kernel uses that as its clock source.
  *
- * All threads share one line that maps the counter to nanoseconds, so they agree on order. The line
- * holds for a short while, and whoever finds it expired draws the next through a true reading.
+ * A "line" is a linear map from ticks to nanoseconds. All threads share one, so they agree on the
+ * order of events. It soon expires, and the thread that notices calibrates the next one.
  */
 #pragma once
 
@@ -26,10 +26,10 @@ struct trace_clock {
 
 extern struct trace_clock trace_clock;
 
-/* `ordered`: an event that was caused by another thread's never gets the earlier time. */
+/* With `ordered`, an event that another thread's event caused never gets the earlier time. */
 void clock_start(bool ordered);
 
-/* Draws the line that follows, unless another thread has. Returns the time. */
+/* Calibrates the next line, unless another thread has. Returns the current time. */
 uint64_t clock_renew(struct clock_line *expired);
 
 /* Relaxed: `trace_clock.line` publishes a line, but nothing orders its readers before its reuse. */

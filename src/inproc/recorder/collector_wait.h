@@ -7,12 +7,12 @@
 /* A waiting writer sleeps for no longer than this at a time. */
 #define COLLECTOR_WAIT_STEP_NS (100 * NS_PER_MS)
 
-/* Of one wait. It starts as all zero. */
+/* The state of one wait. Initialise it to zero. */
 struct collector_wait {
     uint64_t looked_at;
     uint64_t waited_ns;
-    uint64_t silent_ns;    /* since the collector's last sign of life */
-    uint64_t unchecked_ns; /* since it was last known to be there */
+    uint64_t silent_ns;    /* since the collector's heartbeat last changed */
+    uint64_t unchecked_ns; /* since the collector's lock was last tested */
     uint32_t heartbeat;
 };
 
@@ -20,11 +20,11 @@ struct collector_wait {
  * Whether to go on waiting; ask before each sleep. If not, arena_on_full() says whether to
  * overwrite, and otherwise the event is dropped. The wait ends:
  * - for good, once the collector has died;
- * - after a second, if the collector only visits a program that was not started for recording;
- * - once the collector has shown no life for five seconds, and for all writers until it does again.
+ * - after a second, if the collector has attached to a running program (record --pid);
+ * - once the collector has had no heartbeat for five seconds, for all writers until it has one again.
  *   Time in which the writer was stopped too does not count. See also ARENA_ALWAYS_WAITS.
  */
 bool collector_wait_goes_on(struct collector_wait *wait, struct arena *arena);
 
-/* Has all writers overwrite from now on. True for the one caller that made the change. */
+/* Makes all writers overwrite from now on. True for the one caller that made the change. */
 bool collector_wait_end_for_all(struct arena *arena);

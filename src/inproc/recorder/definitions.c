@@ -18,7 +18,7 @@ static struct definitions {
     struct defined_image *images;
     uint64_t begun_at;
     uint64_t needed_from;    /* the sequence of the first page that is needed, or 0 */
-    uint64_t restated_pages; /* that it took the last time */
+    uint64_t restated_pages; /* the pages that the last rewrite took */
 } definitions;
 
 void definitions_begin(const struct process_event *event, bool is_stored)
@@ -62,7 +62,7 @@ bool definitions_write(struct event_type *type, const void *event)
         records_count_unplaced(&group);
         return false;
     }
-    /* What is stated again must still come before every event that refers to it. */
+    /* A rewritten definition must still be dated before every event that refers to it. */
     records_write_event((struct destination){writer, &group}, type,
                         is_drained ? clock_now() : definitions.begun_at,
                         event_fixed_part(type, event), event_spans(type, event));

@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 /*
- * A process's ring of definitions. Where nobody drains it, it must neither grow for ever nor lose
- * what is in use. So from time to time the tracer states again all that is still needed, and the
- * pages from before that are reused. All of these need the process's lock.
+ * The process's ring of definitions: events, such as a kernel's signature, that others refer to.
+ * Without a collector, it must neither grow for ever nor lose what is in use. So from time to time
+ * the tracer rewrites all that is still needed, and older pages are reused. Hold the process lock.
  */
 #pragma once
 
 #include "shared/events/events.h"
 
-/* The first of a process. What the event points to must last. */
+/* Starts with the `process` event. The memory that it points to must stay valid. */
 void definitions_begin(const struct process_event *event, bool is_stored);
 
-/* Of an attached region, unless it has been defined. A copy is kept, and stated again. */
+/* Defines the ELF image of an attached region, once. A copy is kept for definitions_restate(). */
 void definitions_add_image(const struct program_event *event);
 
-/* Returns whether it is time to state all again. */
+/* Returns whether it is time to call definitions_restate(). */
 bool definitions_write(struct event_type *type, const void *event);
 
-/* `restate` calls definitions_write() for each of the tracer's that is still needed. */
+/* Rewrites the live definitions. `restate` must call definitions_write() for the tracer's own. */
 void definitions_restate(void (*restate)(void));
 
-/* In a forked child. */
+/* Call in a forked child. */
 void definitions_forget_parent(void);

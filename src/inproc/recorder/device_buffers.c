@@ -44,7 +44,7 @@ void device_buffers_define(void *unused, const struct point *point)
     process_unlock(&suspended);
 }
 
-/* A device cannot overwrite, so where the newest are wanted, the host frees the older half. */
+/* A device cannot overwrite, so under that policy the host frees the older half of each shard. */
 static void make_room(const struct device_region *region)
 {
     if (arena_on_full(&process_arena) != ON_FULL_OVERWRITE)

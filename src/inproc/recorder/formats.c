@@ -15,9 +15,7 @@
 
 typedef size_t describe_fn(const void *what, uint16_t id, char *buffer, size_t size);
 
-/*
- * The second has a copy of each point: one damaged page would otherwise make them all unreadable.
- */
+/* The second ring has a copy of each point's format, so one damaged page cannot lose them all. */
 static struct ring_writer writers[2];
 
 /* The slot that has this hash, taken if need be; NULL if the table is full. */

@@ -14,11 +14,10 @@ bool formats_register_type(struct event_type *type);
 /* Returns the point's id, or 0 if the arena has no room for it. */
 uint16_t formats_register_point(const struct point *point);
 
-/* In a forked child. */
+/* Call in a forked child. */
 void formats_forget(void);
 
 /*
- * Whether formats take less than this part of the ids, and of a quarter of the pool. Neither is
- * ever given back. It needs no lock.
+ * Whether formats use under 1/divisor of the ids, and of their quarter of the pool. Needs no lock.
  */
 bool formats_are_below(unsigned divisor);

@@ -61,9 +61,7 @@ static void leave(int status, void *unused)
     process_unlock(&suspended);
 }
 
-/*
- * A handler that is registered now runs after all destructors, so a crash in one keeps the arena.
- */
+/* A handler registered this late runs after all destructors, so a crash in one keeps the arena. */
 static __attribute__((destructor)) void at_unload(void)
 {
     if (on_exit(leave, NULL) != 0)

@@ -23,7 +23,7 @@ _Static_assert((int)FLYREC_LOG_ == POINT_LOG && (int)FLYREC_DATA_ == POINT_DATA 
 struct log_call {
     struct channel *channel;
     struct known_point *known; /* or NULL */
-    struct point point;        /* needed only without `known`; its level always */
+    struct point point;        /* only `level` is set if `known` is */
     uint64_t time;             /* 0 for now */
 };
 
@@ -73,11 +73,11 @@ static void write_call(struct log_call *call, va_list *arguments)
 
     struct destination to = {thread_channel_writer(nesting.level, channel->index), &channel->group};
 
-    /* Otherwise each thread of a pool would come to hold a ring in each slot that is used again. */
+    /* Release closed channels' rings, or each pooled thread would hold one in every reused slot. */
     if (to.writer && !to.writer->page && !to.writer->offered)
         rings_give_back_closed(&process_arena, recorder_thread.channels->at[nesting.level],
                                recorder_thread.channel_ends[nesting.level]);
-    /* As the ring will store it, since the end of a span names its beginning by this time. */
+    /* Compute the time as the ring will store it: a span's end refers to its beginning by it. */
     if (!call->time)
         call->time = max_u64(clock_now(), to.writer ? to.writer->time : 0);
     if (!to.writer)
@@ -319,7 +319,7 @@ void flyrec_fail_(flyrec_channel *handle, const char *condition, const char *fil
     struct flyrec_site site = {NULL, NULL, file, (uint32_t)line, POINT_ASSERTION, true};
     struct channel *channel = flyrec_enabled(handle, 0) ? channel_of(handle) : NULL;
 
-    /* Frozen first, so that this is the last word. */
+    /* Freeze first, so that the assertion is the channel's last event. */
     if (channel && arena_channel_freeze(&process_arena, channel->group.channel))
         write_arguments(&site, channel, 0, "assertion failed: %s", condition);
 }

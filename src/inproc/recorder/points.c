@@ -11,8 +11,7 @@
 #define MAX_POINTS 65536 /* no arena has ids for more */
 #define MAX_SPAN_NAME 128
 
-/* A channel that was opened without ids gets them with so many events, while formats take little.
- */
+/* A channel without ids gets them after this many events, if under a quarter of ids are taken. */
 #define EVENTS_FOR_IDS 1024
 #define BUSY_CHANNELS_DIVISOR 4
 
@@ -37,7 +36,9 @@ static struct known_point *look_up(const struct point *point, uint64_t hash)
         if (known->hash != hash)
             continue;
         tsan_acquire(known);
-        /* Even a collision may not get arguments taken by another format's types. */
+        /*
+         * Compare the format too: after a hash collision, arguments would be read with wrong types.
+         */
         if (known->point.kind == point->kind && strcmp(known->point.format, point->format) == 0)
             break;
     }
@@ -185,7 +186,7 @@ uint16_t point_id(struct known_point *known, struct channel *channel, int level)
 
     if (binding)
         return binding->id;
-    /* Here, so that it costs only a point's first event. */
+    /* The flag is set here so that only a point's first event pays for the test. */
     if (level <= FLYREC_CRIT_LEVEL && !arena_has_flag(process_arena.header, ARENA_CRITICAL))
         arena_set_flag(process_arena.header, ARENA_CRITICAL);
     if (!takes_ids(channel) || strlen(known->point.format) > POINT_MAX_FORMAT)

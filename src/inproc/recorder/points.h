@@ -8,7 +8,7 @@
 #include "inproc/recorder/channel.h"
 #include "shared/events/point.h"
 
-/* The id that a point has in the channels of one name, at one level. */
+/* A binding is the format id of one point for one channel name and level. */
 struct binding {
     uint64_t key; /* from binding_key() */
     const struct known_point *known;
@@ -21,23 +21,25 @@ struct known_point {
     uint64_t fast_key;
     uint32_t fast_id;
     const struct binding *first_binding; /* the others are in a table */
-    /* If it takes only integers: its payload's size, and a bit for each with 64 bits, then a 1. */
+    /*
+     * If all arguments are integers: the payload's size, and a bit each (1: 64 bits) below a top 1.
+     */
     uint32_t integers_size;
     uint64_t integer_widths;
     struct point point; /* without channel and level */
     struct point_layout layout;
-    struct known_point *end; /* of a span, once it has been needed */
+    struct known_point *end; /* the point for this span's end, once it has been needed */
     struct known_point *next_in_bucket;
     uint64_t hash;
 };
 
 /*
- * NULL without memory, and past a limit: a program may make up any number of formats, and load any
- * number of modules. The limit is lower for a format that is not a constant.
+ * Finds or adds the point. NULL without memory or past a limit, since a program may generate any
+ * number of formats and load any number of modules. The limit is lower for non-constant formats.
  */
 struct known_point *points_find(const struct point *point, bool is_constant);
 
-/* NULL without memory. */
+/* The point for the end of a span. NULL without memory. */
 struct known_point *points_find_end(struct known_point *begin);
 
 static inline uint64_t binding_key(const struct channel *channel, int level)
@@ -47,7 +49,7 @@ static inline uint64_t binding_key(const struct channel *channel, int level)
 
 const struct binding *point_later_binding(const struct known_point *known, uint64_t key);
 
-/* NULL if the point has not been bound there. */
+/* NULL if the point has no binding for that channel and level. */
 static ALWAYS_INLINE const struct binding *point_binding(const struct known_point *known,
                                                          const struct channel *channel, int level)
 {
@@ -58,5 +60,5 @@ static ALWAYS_INLINE const struct binding *point_binding(const struct known_poin
     return UNLIKELY(first && first->key != key) ? point_later_binding(known, key) : first;
 }
 
-/* Registers it if need be. 0 if it has no id. */
+/* The point's id for that channel and level, registered if need be; 0 if it can have none. */
 uint16_t point_id(struct known_point *known, struct channel *channel, int level);

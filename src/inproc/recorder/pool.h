@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Shares out the arena's pages. A page never goes back, so each purpose may fill the pool only so
- * far, and leaves the rest to those that need it more.
+ * Allocates the arena's pages. A page is never freed, so each purpose has a ceiling: it gets pages
+ * only while the pool is less full than that, which leaves the rest for more important purposes.
  */
 #pragma once
 
@@ -24,14 +24,16 @@ enum pool_ceiling {
     FOR_FORMATS = 128,
 };
 
-/* Takes pages in a row, first from what `channel` was promised; that may be NULL. Or NO_PAGE. */
+/*
+ * Returns the first of `count` adjacent pages, or NO_PAGE. Uses the promise to `channel`, if any.
+ */
 uint32_t pool_take(struct arena *arena, struct arena_channel *channel, uint32_t count,
                    enum pool_ceiling ceiling);
 
-/* Sets pages aside without putting memory behind them. Returns how many there was room for. */
+/* Reserves up to `count` pages without allocating their memory. Returns how many it reserved. */
 uint32_t pool_promise(struct arena *arena, uint32_t count, enum pool_ceiling ceiling);
 
-/* Takes back what is left of a promise. */
+/* Cancels the reservation of `count` pages. */
 void pool_withdraw(struct arena *arena, uint32_t count);
 
 bool pool_is_below(const struct arena *arena, enum pool_ceiling ceiling);

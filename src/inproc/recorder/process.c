@@ -24,7 +24,9 @@
 #include <unistd.h>
 
 #define BLOCK_BYTES (64u << 10)
-/* Each costs a library's arena a page for good, and repeats its parent. */
+/*
+ * Only this many processes get a `process` event in a library's arena: each costs a page for good.
+ */
 #define DEFINED_FORKS 64
 
 enum hold {
@@ -52,7 +54,7 @@ static struct error error;
 /* What a forked child must not inherit. */
 static struct process {
     pthread_mutex_t lock;
-    uint32_t number; /* 0 until the process has introduced itself */
+    uint32_t number; /* 0 until register_process() has run */
     uint32_t hold;   /* enum hold */
     uint64_t self;
     char *free; /* for process_allocate() */
@@ -126,7 +128,7 @@ static bool read_settings(bool as_at_load)
     return true;
 }
 
-/* Without a launcher, to wait means to overwrite. */
+/* Without a launcher, the policy of waiting means overwriting. */
 static bool create_arena(enum starter starter, uint64_t ring_bytes)
 {
     static char folder[PATH_MAX];
@@ -162,7 +164,7 @@ static bool find_arena(enum starter starter, uint64_t ring_bytes)
         return fail(&error, "it has no thread keys or memory left");
     if (path && arena_open(&process_arena, path, ARENA_WRITER, &error))
         return true;
-    /* A library goes on by itself when the launcher has gone. */
+    /* If the launcher has gone, libflyrec makes an arena of its own; the tracer does not. */
     if ((path && starter == STARTED_BY_TRACER) || !create_arena(starter, ring_bytes))
         return false;
     process_hold_arena();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The recorder's state in this process: its arena, its settings, and the lock for what is rare. */
+/* The recorder's state in this process: its arena, its settings, and the lock for slow paths. */
 #pragma once
 
 #include "shared/arena/arena.h"
@@ -12,7 +12,7 @@
 extern struct arena process_arena;
 extern struct settings process_settings;
 
-/* What the lock suspends, so that nothing can interrupt or end the thread that holds it. */
+/* process_lock() blocks signals and cancellation, and saves the previous state here. */
 struct suspended {
     sigset_t signals;
     int cancel_state;
@@ -22,7 +22,7 @@ struct suspended {
 void process_lock(struct suspended *suspended);
 void process_unlock(const struct suspended *suspended);
 
-/* These need the lock. */
+/* The functions from here to process_allocate() need the process lock. */
 
 enum starter {
     STARTED_BY_CHANNEL,
@@ -30,32 +30,32 @@ enum starter {
 };
 
 /*
- * Joins the launcher's arena or creates one, if that has not been tried, and introduces the process
- * if it is new. Returns whether it is recording. `ring_bytes` is what the caller's rings may take.
+ * On the first call, joins the launcher's arena or creates one; after a fork, registers the child.
+ * Returns whether the process is recording. `ring_bytes` is the size of the caller's rings.
  */
 bool process_start(enum starter starter, uint64_t ring_bytes);
 
-/* Whether that has succeeded, in this process or in one that it was forked from. */
+/* Whether process_start() has succeeded, in this process or in one that it was forked from. */
 bool process_is_recording(void);
 
 /* Zeroed, aligned to a cache line, and never freed. NULL without memory. */
 void *process_allocate(size_t size);
 
-/* These do not. */
+/* The remaining functions need no lock, except process_leave(). */
 
-/* 0 unless process_start() has succeeded since the last fork. */
+/* The process's number in the run; 0 unless process_start() has succeeded since the last fork. */
 uint32_t process_number(void);
 
-/* As in a ring's `owner`. */
+/* The value that this process stores in the `owner` of a ring or a slot. */
 uint64_t process_self(void);
 
 /* From now on the arena outlives this process, unless that exits cleanly. */
 void process_hold_arena(void);
 
-/* For a program that clears its environment before it records. */
+/* Saves flyrec's variables at load time, in case the program clears its environment. */
 void process_note_environment(void);
 
-/* In a forked child. */
+/* Call in a forked child. */
 void process_forget_parent(void);
 
 /* At a clean exit, with the lock. Events are still taken afterwards, but may go unread. */

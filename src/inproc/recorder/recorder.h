@@ -20,7 +20,7 @@ const struct settings *recorder_start(void);
 /* A number that is unique in the run. */
 uint64_t recorder_next(enum arena_counter counter);
 
-/* ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES, for as long as the collector is there and asks. */
+/* The arena's flags ARENA_CAPTURES and ARENA_HOLDS_LAUNCHES; 0 once the collector has gone. */
 uint32_t recorder_capture_flags(void);
 
 /* Whether old events are overwritten, as in a flight recorder. */
@@ -30,8 +30,8 @@ bool recorder_overwrites(void);
 bool recorder_window_is_open(void);
 
 /*
- * Records an event that later ones refer to. Now and then it calls `restate`, which must pass all
- * those that are still needed, this one too, to record_definition_again(); the rest may be lost.
+ * Records an event that later ones refer to. Now and then it calls `restate`, which must pass every
+ * definition that is still needed, including this one, to record_definition_again().
  */
 void record_definition(struct event_type *type, const void *event, void (*restate)(void));
 void record_definition_again(struct event_type *type, const void *event);
@@ -114,7 +114,7 @@ static ALWAYS_INLINE void record_parts(struct event_type *type, uint64_t time, s
 /* Records one of the structs of shared/events/events.h. */
 void record_event(struct event_type *type, uint64_t time, const void *event);
 
-/* The same with the layout known at compile time, for the few events that are frequent. */
+/* record_event() with the layout known at compile time, for the few events that are frequent. */
 #define RECORD_FREQUENT(name, time, event)                                                       \
     record_parts(                                                                                \
         &name##_schema, time, (struct span){event, offsetof(struct name##_event, end_of_fixed)}, \

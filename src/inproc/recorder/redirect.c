@@ -8,7 +8,7 @@ void redirect_begin(struct redirect *redirect, struct saved_events *saved, size_
 {
     redirect->saved = saved;
     redirect->room = room;
-    /* This turns the quick path off. */
+    /* Raising the nesting level turns the fast path off. */
     thread_begin_write(&redirect->nesting);
     recorder_thread.redirect = redirect;
 }

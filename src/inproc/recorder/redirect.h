@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Has a thread's events go into an excerpt (see shared/arena/scoreboard.h), in place of its ring.
- */
+/* Redirects a thread's events from its ring into a struct saved_events in the scoreboard. */
 #pragma once
 
 #include "inproc/recorder/thread.h"
 #include "shared/arena/scoreboard.h"
 #include "shared/events/event_type.h"
 
-/* Of one event. Past it, or past the room that is left, its largest spans are left empty. */
+/* An event that is larger, or that does not fit what is left, has its largest spans emptied. */
 #define REDIRECT_PAYLOAD_MAX 1024
 
 struct redirect {
@@ -17,8 +16,8 @@ struct redirect {
 };
 
 /*
- * Events are added to those that the excerpt has. `room` is that behind it, a multiple of eight.
- * Until the end, the thread may do nothing but record.
+ * Appends this thread's events to `saved` until redirect_end(); meanwhile the thread may only
+ * record. `room` is the number of bytes after `saved`, a multiple of eight.
  */
 void redirect_begin(struct redirect *redirect, struct saved_events *saved, size_t room);
 void redirect_end(struct redirect *redirect);

@@ -10,7 +10,7 @@
 #include "shared/arena/override.h"
 #include "shared/ring/reader.h"
 
-#define UNANSWERED_ROUNDS 5 /* two would do: one may have begun before the call */
+#define UNANSWERED_ROUNDS 5 /* two would do: a round may have begun before the wake-up */
 #define SMALL_RING_PAGES 16
 #define DEFINITION_PAGES 64
 #define SPARED_RINGS 64 /* a channel has this many before it reuses those of dead threads */
@@ -61,7 +61,7 @@ static uint64_t idle_since(const struct arena *arena, const struct ring *ring, u
     return __atomic_load_n(owner ? &page->timestamp : &ring->released_at, __ATOMIC_RELAXED);
 }
 
-/* Of the rings whose writers had gone by `until`, takes the one that has been still for longest. */
+/* Takes the longest-idle ring among those whose writers had gone by the time `until`. */
 static bool claim_abandoned(struct arena *arena, const struct ring_group *group,
                             bool from_any_channel, uint64_t until, uint64_t self,
                             struct ring_writer *writer)
@@ -178,7 +178,7 @@ static enum pool_ceiling ceiling_for(const struct arena *arena, const struct rin
         return group->kind == RING_FORMATS ? FOR_FORMATS : FOR_DEFINITIONS;
     if (!group->channel)
         return FOR_SMALL_RING;
-    /* Each process starts a page, so short ones would fill the pool with next to nothing. */
+    /* Each process starts a new page, so short-lived ones would fill the pool with empty pages. */
     if (inherited && arena_on_full(arena) == ON_FULL_OVERWRITE)
         return FOR_DEAD_PROCESSES;
     if (__atomic_load_n(&group->channel->pages, __ATOMIC_RELAXED) < group->page_limit)
@@ -218,8 +218,8 @@ static bool grow(struct arena *arena, const struct ring_group *group, struct rin
 }
 
 /*
- * A collector that goes its rounds and never answers cannot make sense of the ring. One that is
- * only slow, or stopped, finishes no round.
+ * A collector that completes rounds but never drains this ring cannot parse it, so stop waiting. A
+ * collector that is only slow, or stopped, completes no round.
  */
 static void report_jammed_ring(struct arena *arena)
 {
@@ -242,7 +242,9 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
         if (ring_can_turn(writer))
             return;
         call_collector(arena, ring);
-        /* A call that was never taken still stands, and rings no bell. */
+        /*
+         * If `urgent` was still set, call_collector() did not wake the collector, so do that here.
+         */
         if (timed_out)
             futex_signal(&arena->header->doorbell);
         futex_sleep(&ring->drained, seen, COLLECTOR_WAIT_STEP_NS);
@@ -255,7 +257,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
     }
 }
 
-/* A collector that only visits leaves the definitions for whoever reads the arena next. */
+/* An attached collector (record --pid) leaves the definitions for the arena's next reader. */
 bool rings_are_drained(const struct arena *arena, enum ring_kind kind)
 {
     return arena_on_full(arena) != ON_FULL_OVERWRITE &&
@@ -277,7 +279,9 @@ static bool make_room_for_definitions(struct arena *arena, const struct ring_gro
     if (ring_can_turn(writer) ||
         (is_stale && (next->owner.process == process || !pool_is_below(arena, FOR_DEAD_THREADS))))
         return true;
-    /* In a full arena the newest are worth more, unless the ring can hold next to nothing. */
+    /*
+     * In a full arena, overwrite the oldest definitions, unless the ring is too small to be useful.
+     */
     return grow(arena, group, writer, process) || is_stale ||
            writer->ring->pages > rings_definition_pages(arena);
 }
@@ -303,7 +307,9 @@ bool rings_make_room(struct arena *arena, const struct ring_group *group,
         return make_room_for_definitions(arena, group, writer, process);
     if (drained && backlog > group->batch_pages)
         call_collector(arena, ring);
-    /* What a visitor has taken is still the program's history, should it crash later. */
+    /*
+     * Keep the pages that an attached collector has read: they are history, should a crash follow.
+     */
     bool grows_first = drained && !arena->header->allocated;
 
     if ((!grows_first && ring_can_turn(writer)) || grow(arena, group, writer, process) ||

@@ -5,19 +5,19 @@
 #include "shared/arena/arena.h"
 #include "shared/ring/writer.h"
 
-/* What a set of rings is for: a channel, or one of the tracer's own purposes. */
+/* The rings that serve one purpose, such as a channel or the formats, and their settings. */
 struct ring_group {
     enum ring_kind kind;
     uint32_t slot;                 /* as in struct ring */
     struct arena_channel *channel; /* or NULL */
     uint32_t page_limit;           /* of each ring of events */
-    uint32_t batch_pages;          /* the collector is called when more than so many wait */
-    uint64_t needed_from; /* of definitions: pages with an earlier sequence may be reused */
-    uint64_t opened_at;   /* of a channel that had been closed; rings left before are not spared */
+    uint32_t batch_pages;          /* wake the collector when more pages than this are unread */
+    uint64_t needed_from; /* for definitions: pages with an earlier sequence may be reused */
+    uint64_t opened_at;   /* when the channel was reopened; rings left earlier are reused first */
 };
 
 /*
- * Gives `writer` a ring of this lane: a new one, or one whose writer has gone. `self` is from
+ * Gives `writer` a ring of this group: a new one, or one whose writer has gone. `self` is from
  * arena_owner_self(). Returns false when the arena has none left.
  */
 bool rings_claim(struct arena *arena, const struct ring_group *group, uint64_t self,
@@ -34,7 +34,7 @@ void rings_give_back_stale(struct arena *arena, uint64_t self);
 /* Whether a collector takes the pages of such rings, so that writers may wait for it. */
 bool rings_are_drained(const struct arena *arena, enum ring_kind kind);
 
-/* How many pages of definitions a process writes, at least, before it states all of them again. */
+/* The fewest pages of definitions that a process writes before it rewrites the live ones. */
 uint32_t rings_definition_pages(const struct arena *arena);
 
 /*

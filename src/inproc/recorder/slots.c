@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define DEFAULT_PROMISE_PAGES 16
-#define SPARED_SLOTS 8 /* whose processes died without exiting */
+#define SPARED_SLOTS 8 /* slots of crashed processes that are kept for their history */
 
 struct arena_channel *slot_at(uint32_t number)
 {
@@ -24,7 +24,7 @@ bool slots_are_scarce(void)
            !pool_is_below(&process_arena, FOR_CLOSED_CHANNELS);
 }
 
-/* Whether its process has gone. One that seems to be us may be from before an exec. */
+/* Whether the slot's process has gone. A slot with our own pid may be from before an exec. */
 static bool is_abandoned(const struct arena_channel *slot, uint64_t *owner)
 {
     if (arena_channel_state(slot) == CHANNEL_UNREADY || arena_channel_is_frozen(slot))
@@ -129,7 +129,7 @@ void slot_rename(struct arena_channel *slot, const struct arena_channel *wanted)
     arena_channel_thaw(&process_arena, slot);
     slot_withdraw_promise(slot);
     describe(slot, wanted);
-    /* Relaxed: the one is a count, and the other only guides choices. */
+    /* Relaxed: `unplaced` is a count, and `renamed_at` only guides choices. */
     __atomic_store_n(&slot->unplaced, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&slot->renamed_at, clock_now(), __ATOMIC_RELAXED);
 }

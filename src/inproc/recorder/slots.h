@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * The slots of the arena's table of channels. One is never freed, but passes to a later channel
- * together with its rings. Slots are numbered from 1, and 0 means none. `wanted` has a channel's
- * name and sizes. All of this needs the process lock; a slot is published by setting its state.
+ * The slots of the arena's table of channels. A slot is never freed, but passes to a later channel
+ * with its rings. Slots are numbered from 1, and 0 means none. `wanted` has a channel's name and
+ * sizes. All of this needs the process lock. Setting a slot's state publishes it.
  */
 #pragma once
 
@@ -13,10 +13,10 @@ struct arena_channel *slot_at(uint32_t number);
 /* Whether half of the table or of the pool is taken, so that slots had better be used again. */
 bool slots_are_scarce(void);
 
-/* One of that name and size whose process has gone; but not the last words of a few crashes. */
+/* Takes a slot of the same name and size whose process has gone. A few crashed ones are spared. */
 uint32_t slots_inherit(const struct arena_channel *wanted);
 
-/* Likewise one of any other name, which is renamed. */
+/* Takes a slot of any name whose process has gone, and renames it. */
 uint32_t slots_take_over(const struct arena_channel *wanted);
 
 uint32_t slots_add(const struct arena_channel *wanted);
@@ -24,10 +24,10 @@ uint32_t slots_add(const struct arena_channel *wanted);
 /* Gives a slot of this process to another of its channels. */
 void slot_rename(struct arena_channel *slot, const struct arena_channel *wanted);
 
-/* Keeps room for one thread's ring, so that other channels cannot take it first. */
+/* Reserves pages for one thread's ring, so that other channels cannot take them first. */
 void slot_promise_pages(struct arena_channel *slot, bool has_explicit_sizes);
 
-/* A closed channel needs no room. */
+/* Cancels the reservation, when the channel is closed. */
 void slot_withdraw_promise(struct arena_channel *slot);
 
 static inline uint32_t slot_ring_pages(const struct arena_channel *sizes)

@@ -20,7 +20,7 @@ void standard_error_remember(void)
     is_remembered = true;
 }
 
-/* A terminal, or a file that is open for appending, is taken for a log. */
+/* True if descriptor 2 is unchanged since load, a terminal, or open for appending like a log. */
 static bool is_for_messages(void)
 {
     struct stat now;

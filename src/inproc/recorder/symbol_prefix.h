@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Included ahead of each source of libflyrec.so and of the tracer. It gives the functions of
- * entries.def other symbols, which leaves their public ones free to be defined separately.
+ * Included before each source of libflyrec.so and of the tracer. It renames the symbols of the
+ * functions in entries.def, so that the public names can be defined separately as forwarders.
  */
 #pragma once
 

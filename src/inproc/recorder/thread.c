@@ -38,7 +38,7 @@ static void leave_thread(void *unused)
     signals_restore(&before);
 }
 
-/* A level that a handler has left by longjmp stays taken, but the last never can be. */
+/* A handler's longjmp can leave a level taken for good; not the last, which blocks signals. */
 void thread_begin_write(struct nesting *nesting)
 {
     nesting->level = recorder_thread.level;
@@ -103,14 +103,14 @@ struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel)
     return &recorder_thread.channels->at[level][channel];
 }
 
-/* If the fork is a signal handler's, the child may return into a write that needs the table. */
+/* If a signal handler forks, the child may return into a write that needs the table. */
 void thread_prepare_fork(void)
 {
     if (recorder_thread.channels && recorder_thread.level)
         madvise(recorder_thread.channels, sizeof *recorder_thread.channels, MADV_KEEPONFORK);
 }
 
-/* The table stays mapped: a write that has yet to take its level may have found its writer. */
+/* The table stays mapped: an interrupted write may already point into it. */
 void thread_forget(void)
 {
     if (recorder_thread.channels && !recorder_thread.level)

@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-/* A handler that interrupts a write takes the next level's rings. The last blocks signals. */
+/* A signal handler that interrupts a write uses the next level's rings. The last blocks signals. */
 #define RECORDER_LEVELS 3
 
 #define MAX_CHANNELS 1024 /* in a process */
@@ -22,8 +22,8 @@ struct recorder_thread {
     unsigned level; /* writes in progress on this thread */
     int32_t tid;
     struct channel_writers *channels;       /* mapped at the thread's first use of a channel */
-    uint32_t channel_ends[RECORDER_LEVELS]; /* the writers from here on have not been touched */
-    uint64_t named_at; /* when `name` was asked for, which takes a system call */
+    uint32_t channel_ends[RECORDER_LEVELS]; /* one past the highest writer in use */
+    uint64_t named_at; /* when `name` was last read, which takes a system call */
     char name[16];
     struct ring_writer writers[RECORDER_LEVELS]; /* the tracer's */
     struct redirect *redirect;                   /* see inproc/recorder/redirect.h; or NULL */
@@ -40,24 +40,24 @@ static ALWAYS_INLINE void recorder_set_level(unsigned level)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* A write in progress, on any path but the quick ones. */
+/* A write in progress on a slow path. */
 struct nesting {
-    unsigned level; /* whose rings it has to itself */
+    unsigned level; /* the level whose rings the write may use */
     sigset_t signals;
 };
 
 void thread_begin_write(struct nesting *nesting);
 void thread_end_write(const struct nesting *nesting);
 
-/* Once is enough. False if the process has no thread keys left. */
+/* Creates the key for the thread's destructor, once. False if the process has no keys left. */
 bool threads_prepare(void);
 
-/* Has this thread's rings given back when it ends. */
+/* Arranges for this thread's rings to be given back when it ends. */
 void thread_register_exit(void);
 
-/* NULL without memory. Call it during a write at that level. */
+/* This thread's writer for a channel; NULL without memory. Call it during a write at that level. */
 struct ring_writer *thread_channel_writer(unsigned level, uint32_t channel);
 
-/* Before a fork; and in the child, since the parent goes on writing to the rings. */
+/* Call the first before a fork, and the second in the child: the rings stay the parent's. */
 void thread_prepare_fork(void);
 void thread_forget(void);

@@ -7,12 +7,12 @@
 
 #include <stdarg.h>
 
-/* What will be a span. */
+/* An argument of variable size, such as a string. */
 struct piece {
     const void *data;
     uint32_t size;
-    uint8_t zeros; /* stored behind it, for other readers */
-    bool whole;    /* then the zeros count as its end */
+    uint8_t zeros; /* NUL bytes stored after it, for readers such as trace-cmd */
+    bool whole;    /* not truncated, so the stored length includes the NUL bytes */
 };
 
 struct values {
@@ -35,6 +35,6 @@ void values_measure(struct values *values, size_t budget);
 /* What does not fit a page goes ahead in fragments, and only its beginning stays in the event. */
 void values_write(struct values *values, struct destination to, uint16_t id, uint64_t time);
 
-/* For a point without an id: an event that describes it, and holds at most 3 KiB of its values. */
+/* For a point without an id: writes an event with the format, and up to 3 KiB of the values. */
 void values_write_unlisted(struct values *values, struct destination to, const struct point *point,
                            uint64_t time);

@@ -78,7 +78,7 @@ static bool limit_size(uint64_t *bytes, const char *directory, struct error *err
     struct statvfs space;
     struct rlimit file_size;
 
-    /* Going past this limit would kill the traced program with SIGXFSZ. */
+    /* A file that grows past this limit would kill the traced program with SIGXFSZ. */
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0)
         *bytes = min_u64(*bytes, file_size.rlim_cur);
     if (*bytes < ARENA_MIN_BYTES)
@@ -93,7 +93,7 @@ static bool limit_size(uint64_t *bytes, const char *directory, struct error *err
                 directory, 4 * ARENA_MIN_BYTES >> 10);
 }
 
-/* Static, since the caller may be a signal handler on a small stack. */
+/* The result is static: the caller may be a signal handler on a small stack. */
 static const struct arena_header *plan_header(const struct arena_plan *plan, uint64_t bytes)
 {
     static struct arena_header header;
@@ -154,7 +154,7 @@ bool arena_create(struct arena *arena, const char *directory, const struct arena
                                  strerror(problem))
                           : map(arena, fd, header, MAP_SHARED, error);
 
-    /* Both before the header is written, or another program would take it for one that is dead. */
+    /* Lock before writing the header, or another program would take the arena for a dead one. */
     bool locked = mapped && plan->collected && flock(fd, LOCK_EX) == 0;
 
     if (mapped && !plan->collected)
@@ -235,14 +235,14 @@ void arena_close(struct arena *arena)
 
 bool arena_populate(const struct arena *arena, void *start, size_t bytes)
 {
-    /* This needs no descriptor, and reports a full file system instead of raising SIGBUS. */
+    /* madvise() needs no descriptor, and reports a full file system without raising SIGBUS. */
     if (madvise(start, bytes, MADV_POPULATE_WRITE) == 0 || !arena->path[0] ||
         (arena->header->allocated && !arena->header->found_dead))
         return true;
     if (errno != EINVAL)
         return false;
 
-    /* Before Linux 5.14, or where the processor's pages are larger than ours. */
+    /* EINVAL comes before Linux 5.14, or where the processor's pages are larger than 4 KiB. */
     int fd = open(arena->path, O_RDWR | O_CLOEXEC);
 
     if (fd < 0)

@@ -8,15 +8,15 @@
 
 #define LIMIT_MAX 8
 #define LIMIT_OVERRIDDEN \
-    0xffffffffu /* flyrec.h's FLYREC_UNKNOWN_: the level is lent (shared/arena/override.h) */
+    0xffffffffu /* FLYREC_UNKNOWN_ in flyrec.h; see override.h */
 
-/* A loan has, from its lowest bit: the lent limit, the channel's own, two flags, and its visit. */
+/* From its lowest bit, `override` has: the new limit, the saved limit, two flags, a generation. */
 #define OVERRIDE_LIMIT_BITS 4
 #define OVERRIDE_IS_SET (1u << 8)
 #define OVERRIDE_WAS_FROZEN (1u << 9)
 #define OVERRIDE_GENERATION_SHIFT 10
 
-/* These two members of a struct arena_channel change together. */
+/* These two members of struct arena_channel are read and written as one atomic word. */
 struct __attribute__((aligned(8), may_alias)) channel_level {
     uint32_t limit, override;
 };
@@ -42,7 +42,7 @@ static inline uint32_t override_saved_limit(uint32_t override)
     return override_limit(override >> OVERRIDE_LIMIT_BITS);
 }
 
-/* The limit that would hold without a visitor. */
+/* The limit that applies when no override is in force. */
 static inline uint32_t channel_program_limit(struct channel_level level)
 {
     return level.limit == LIMIT_OVERRIDDEN ? override_saved_limit(level.override)
@@ -82,7 +82,7 @@ static inline void arena_channel_thaw(struct arena *arena, struct arena_channel 
         __atomic_fetch_sub(&arena->header->holds, 1, __ATOMIC_RELAXED);
 }
 
-/* Thaws it too. It lasts, whatever a visitor had lent. */
+/* Also thaws the channel, and cancels any override. */
 static inline void arena_channel_set_level(struct arena *arena, struct arena_channel *channel,
                                            int level)
 {
@@ -100,7 +100,7 @@ static inline bool arena_channel_freeze(struct arena *arena, struct arena_channe
     return true;
 }
 
-/* CHANNEL_UNREADY means that the rest may not be read yet. */
+/* While the state is CHANNEL_UNREADY, the channel's other members must not be read. */
 static inline enum channel_state arena_channel_state(const struct arena_channel *channel)
 {
     /* Pairs with the release in arena_channel_set_state(). */
@@ -113,7 +113,7 @@ static inline void arena_channel_set_state(struct arena_channel *channel, enum c
     __atomic_store_n(&channel->state, state, __ATOMIC_RELEASE);
 }
 
-/* 0 unless another channel has had the slot before. */
+/* When the slot passed to this channel from another one; 0 if it never did. */
 static inline uint64_t arena_channel_renamed_at(const struct arena_channel *channel)
 {
     return channel ? __atomic_load_n(&channel->renamed_at, __ATOMIC_RELAXED) : 0;

@@ -77,14 +77,14 @@ static int allocate(struct device_buffer *device_buffer, const struct arena *are
         device_buffers_start(arena) +
         __atomic_fetch_add(&arena->header->counters[COUNTER_DEVICE_BUFFER_BYTES],
                            device_buffer->bytes, __ATOMIC_RELAXED);
-    /* Going past this limit would kill the program with SIGXFSZ. */
+    /* A file that grows past this limit would kill the program with SIGXFSZ. */
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
         device_buffer->offset + device_buffer->bytes > file_size.rlim_cur)
         return EFBIG;
 
     int problem = posix_fallocate(fd, (off_t)device_buffer->offset, (off_t)device_buffer->bytes);
 
-    /* Populated, or the first lap of records would pay for the faults. */
+    /* MAP_POPULATE keeps page faults out of the kernels that write the first records. */
     return problem || map(device_buffer, fd, MAP_SHARED | MAP_POPULATE) ? problem : errno;
 }
 

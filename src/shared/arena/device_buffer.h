@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * An outlet is where one device's trace points leave one process. It lies in the arena's file,
- * behind the arena, so the collector reads it whatever becomes of the process. In order: this
- * header, a region for the device's records, and one for the ends of launches.
+ * A device buffer holds the trace points that one device writes for one process. It lies in the
+ * arena's file, after the arena, so the collector can read it even if the process hangs or dies. In
+ * order, it has this header, a region for the device's records, and one for the ends of launches.
  */
 #pragma once
 #include "shared/arena/arena.h"
@@ -18,21 +18,21 @@ struct region_progress {
     uint32_t records[REGION_MAX_SHARDS], dropped[REGION_MAX_SHARDS];
 };
 
-/* Stored: never reorder. */
+/* The layout is a stored format: never reorder the members. */
 struct device_buffer_header {
     uint64_t magic; /* written last */
     uint32_t version;
     uint32_t shards, slots;
     uint32_t busy;                /* launches that have not ended, and attached regions */
-    uint64_t owner;               /* like a ring's */
-    uint64_t host_ticks, host_ns; /* one moment, for FLYREC_CLOCK_HOST */
+    uint64_t owner;               /* the process, from arena_owner_self() */
+    uint64_t host_ticks, host_ns; /* simultaneous readings, to convert FLYREC_CLOCK_HOST */
     uint64_t clock_hz;            /* of FLYREC_CLOCK_DEVICE */
     struct page_owner writer;
     uint32_t ends_taken;
-    struct region_progress taken; /* into a spool, by a collector */
+    struct region_progress taken; /* what a collector has moved into its spool */
 };
 
-/* In the `format` of an end: the launch has a `launch` event, which waits for it. */
+/* In the `format` of an end record: the launch has a `launch` event, which waits for this end. */
 #define END_IS_AWAITED 1
 
 struct device_buffer {
@@ -41,20 +41,20 @@ struct device_buffer {
     uint64_t offset, bytes; /* in the file */
 };
 
-/* It may get less than `bytes`, as an arena may. The header lacks only its sizes and its magic. */
+/* The buffer is smaller than `bytes` if space is short. This sets the header's sizes and magic. */
 bool device_buffer_create(struct device_buffer *device_buffer, const struct arena *arena,
                           uint64_t bytes, struct device_buffer_header header, struct error *error);
 
-/* How many have been made; and the part of the file that they lie in. */
+/* The number of device buffers, and the offsets in the file between which they lie. */
 uint64_t device_buffers_made(const struct arena *arena);
 uint64_t device_buffers_start(const struct arena *arena);
 uint64_t device_buffers_end(const struct arena *arena);
 
-/* False unless one that this flyrec can read begins there. `fd` is the arena's. */
+/* False unless a readable device buffer begins at `offset`. `fd` is the arena's file. */
 bool device_buffer_open(struct device_buffer *device_buffer, int fd, uint64_t offset,
                         enum arena_access access);
 
-/* Gives back the memory of one that nobody writes or reads any more. */
+/* Frees the pages of a device buffer that nobody writes or reads any more. */
 void device_buffer_discard(const struct device_buffer *device_buffer);
 
 void device_buffer_close(struct device_buffer *device_buffer);

@@ -3,7 +3,7 @@
 
 #include "shared/arena/identity.h"
 
-/* A crowd is more than so many arenas; or several that are more than this part of all. */
+/* A program has a "crowd" with over CROWD_SIZE arenas, or several that are over a third of all. */
 #define CROWD_SIZE 3
 #define CROWD_DIVISOR 3
 

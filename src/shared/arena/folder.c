@@ -14,7 +14,7 @@ static bool is_foreign(const struct stat *status)
     return status->st_uid != geteuid() && status->st_uid != 0;
 }
 
-/* Looks at each step of the path without following it. `path` is changed, and put back. */
+/* Checks each component of the path for a symbolic link. `path` is changed, then restored. */
 static bool check_links(char *path, bool strictly, struct error *error)
 {
     for (char *end = path; *end;) {

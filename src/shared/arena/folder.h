@@ -7,10 +7,10 @@
 #include <limits.h>
 
 /*
- * $FLYREC_DIR or a private folder in /dev/shm, made if need be. One that another user could have
- * planted is refused.
+ * Finds $FLYREC_DIR or a private folder in /dev/shm, and creates it if need be. A folder or link
+ * that another user could have planted is refused.
  */
 bool folder_find(char path[static PATH_MAX], struct error *error);
 
-/* For a library, which nobody is watching: it does not follow even the user's own link. */
+/* For libflyrec, which runs unattended: FLYREC_DIR may not be a link, even the user's own. */
 bool folder_find_strictly(char path[static PATH_MAX], struct error *error);

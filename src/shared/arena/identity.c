@@ -15,7 +15,7 @@ struct keys {
     bool has_operand;
 };
 
-/* Static, since the caller may be a signal handler on a small stack. */
+/* Static, because the caller may be a signal handler on a small stack. */
 static char text[PATH_MAX];
 
 static uint64_t hash_without_digits(uint64_t hash, const char *word)
@@ -77,7 +77,7 @@ static size_t read_text(const char *path)
     return length;
 }
 
-/* The kernel is asked, since the library may have been loaded after the fork. */
+/* A worker is a child that forked without exec. Ask the kernel: the library may be loaded later. */
 static bool is_worker(void)
 {
     const char *field = read_text("/proc/self/stat") ? strrchr(text, ')') : NULL;

@@ -23,8 +23,8 @@ static bool has_room_for_view(const struct arena *arena)
 }
 
 /*
- * By default a core dump leaves out the shared mappings of named files, but has all of a private
- * one that has been written to. Only the spare page is, so the others go on showing the file.
+ * By default a core dump omits shared mappings of named files, but includes the whole of a private
+ * mapping that has been written to. Only the spare page is written, so the rest follows the file.
  */
 static void show_in_core_dumps(const struct arena *arena, int fd)
 {
@@ -42,7 +42,7 @@ static void show_in_core_dumps(const struct arena *arena, int fd)
 
 void arena_register_writer(struct arena *arena, int fd)
 {
-    /* Opened afresh, since the lock lasts as long as any mapping of what it was taken on. */
+    /* Open the file again: the lock lasts as long as any mapping of the open file that holds it. */
     int own = open(arena->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct flock lock = {.l_type = F_RDLCK, .l_len = 1};
 
@@ -94,7 +94,7 @@ bool arena_has_collector(const struct arena *arena)
         close(fd);
     if (problem == 0 || problem == EWOULDBLOCK)
         return problem != 0;
-    /* Only a launcher's pid is known. */
+    /* The lock cannot be tested. Fall back on the creator's pid, if that was a launcher. */
     return arena->header->allocated &&
            (kill((pid_t)arena->header->creator, 0) == 0 || errno == EPERM);
 }

@@ -15,30 +15,29 @@ void arena_register_writer(struct arena *arena, int fd);
 
 void arena_unregister_writer(struct arena *arena);
 
-/* For an open arena file. */
+/* Whether any process holds a writer's lock on the open arena file. */
 bool arena_file_has_writers(int fd);
 
 /* Whether a process may still write to the arena. */
 bool arena_has_writers(const struct arena *arena);
 
-/* Whether a process is there to drain it. */
+/* Whether a collector holds the arena's lock. */
 bool arena_has_collector(const struct arena *arena);
 
 /* The pid of a living process that has a ring in the arena, or 0. */
 int arena_living_writer(const struct arena *arena);
 
-/* What a ring's `owner` holds: this process's pid, and above it the namespace that pid is in. */
+/* The value for `owner` members: the pid in the low half, its namespace's inode in the high. */
 uint64_t arena_owner_self(void);
 
 /*
- * The tracer's recorder flips this bit in its own. A process can have two recorders, as when the
- * tracer is loaded late, as a layer; neither may take the other's rings for ones from before an
- * exec.
+ * The tracer's recorder flips this bit in its `owner`. A process has two recorders if the tracer is
+ * loaded late, and neither may mistake the other's rings for leftovers from before an exec.
  */
 #define OWNER_TRACER_BIT (1ull << 63)
 
 /* Whether the pids of two owners are in one namespace. */
 bool arena_owners_share_pids(uint64_t a, uint64_t b);
 
-/* False only where that is certain; `self` is from arena_owner_self(). */
+/* False only if the owner has certainly gone. `self` is from arena_owner_self(). */
 bool arena_owner_lives(uint64_t owner, uint64_t self);

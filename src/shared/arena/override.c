@@ -6,7 +6,7 @@
 
 /* Relaxed, where nothing else is said: a level or a policy guards no data. */
 
-/* The header's `visit` has a number, and here the program's own policy plus 1 until it is back. */
+/* `attach_state` is a generation above these bits, which hold the saved policy plus 1, or 0. */
 #define SAVED_ON_FULL_BITS 2
 #define SAVED_ON_FULL_MASK ((1u << SAVED_ON_FULL_BITS) - 1)
 
@@ -42,7 +42,7 @@ static bool replace(struct arena_channel *channel, struct channel_level *old,
 
 static void give_back(struct arena *arena, struct arena_channel *channel, struct channel_level now)
 {
-    /* The library of 0.1.0 sets a level without ending the loan. */
+    /* The library of 0.1.0 sets a level without cancelling the override. */
     bool stands = now.limit == LIMIT_OVERRIDDEN || now.limit == override_limit(now.override);
     struct channel_level own = {stands ? override_saved_limit(now.override) : now.limit};
 
@@ -88,7 +88,7 @@ bool override_expire_on_full(struct arena *arena)
 
     uint32_t overridden = __atomic_exchange_n(&arena->header->on_full, own, __ATOMIC_RELAXED);
 
-    /* So that each ring grows again before it overwrites. */
+    /* With nothing marked as consumed, each ring grows again before it overwrites. */
     for (uint32_t i = 0, count = arena_rings_used(arena); own == ON_FULL_OVERWRITE && i < count;
          i++)
         __atomic_store_n(&arena->rings[i].consumed, 0, __ATOMIC_RELAXED);
@@ -98,7 +98,7 @@ bool override_expire_on_full(struct arena *arena)
     return overridden == ON_FULL_WAIT;
 }
 
-/* A private view must not show a level that its program has no means to return to. */
+/* In a private mapping, a 0.1.0 channel keeps its override, as it does in the running program. */
 static void expire_all(struct arena *arena)
 {
     override_expire_on_full(arena);
@@ -119,8 +119,8 @@ void overrides_expire(struct arena *arena)
 }
 
 /*
- * This takes the place of libc's list, which flyrec has no use for. A robust pthread_mutex_t would
- * put pointers of ours into memory that the program can write to.
+ * Has the kernel clear `futex` when this thread dies. It replaces libc's robust list, which flyrec
+ * does not use. A robust pthread_mutex_t would put our pointers where the program can write.
  */
 static void clear_at_death(uint32_t *futex)
 {
@@ -144,12 +144,12 @@ void overrides_begin(struct arena *arena)
 {
     overrides_end(arena);
 
-    /* Without a collector, to wait means to overwrite. */
+    /* Without a collector, the policy of waiting means overwriting. */
     enum on_full own = arena_on_full(arena) == ON_FULL_DROP ? ON_FULL_DROP : ON_FULL_OVERWRITE;
 
     clear_at_death(&arena->header->attached_tid);
     __atomic_store_n(&arena->header->attached_tid, (uint32_t)gettid(), __ATOMIC_RELAXED);
-    /* Pairs with the acquire in read_attach_state(): whoever sees this visit sees its visitor. */
+    /* Pairs with the acquire in read_attach_state(): whoever sees the generation sees the tid. */
     __atomic_store_n(&arena->header->attach_state,
                      (read_attach_state(arena) | SAVED_ON_FULL_MASK) + 1 + own + 1,
                      __ATOMIC_RELEASE);

@@ -1,34 +1,34 @@
 // SPDX-License-Identifier: MIT
 /*
- * What a visitor (flyrec record --pid) changes in a program is only lent, and goes back when the
- * visitor ends in any way. The arena has all that it takes, so anyone can give it back.
+ * `flyrec record --pid` attaches a collector to a running program, and may override its levels and
+ * its on-full policy. The overrides end when the collector does, even if it is killed. The saved
+ * values are in the arena, so any process can restore them.
  *
- * The header's `visitor` is a robust futex, which the kernel clears when the visitor dies. A lent
- * level is kept in the channel's `loan`, and its `limit` is LIMIT_OVERRIDDEN: each trace point then
- * asks the library, which looks at that futex. So the loan ends for the very next event, even in a
- * program that logs seldom, or whose channel the visitor has turned off.
+ * The header's `attached_tid` is a robust futex, which the kernel clears when the collector dies.
+ * While a level is overridden, the channel's `limit` is LIMIT_OVERRIDDEN, so each trace point calls
+ * the library, which checks that futex. The override thus ends before the very next event.
  *
- * The library of 0.1.0 does not look, so its `limit` holds the lent level itself.
+ * The library of 0.1.0 does not check, so there `limit` holds the overriding level itself.
  */
 #pragma once
 
 #include "shared/arena/channel.h"
 
-/* For the visitor, which must hold the collector's lock, and call both from its main thread. */
+/* For the collector, which must hold the arena's lock and call both from its main thread. */
 void overrides_begin(struct arena *arena);
 void overrides_end(struct arena *arena);
 
-/* Lends a level, and thaws the channel for as long. */
+/* Overrides the level, and thaws the channel until the override ends. */
 void override_set_level(struct arena *arena, struct arena_channel *channel, int level);
 
-/* Gives back the channel's own level, unless another has been set since. */
+/* Restores the saved level, unless another has been set since. */
 void override_restore_level(struct arena *arena, struct arena_channel *channel);
 
-/* For the program. These give back what a visitor who has gone has left, without a system call. */
+/* For the program: restores the level if the collector has gone. It makes no system call. */
 void override_expire_level(struct arena *arena, struct arena_channel *channel);
 
-/* Returns true, once, if writers were still waiting for that visitor. */
+/* The same for the on-full policy. Returns true, once, if that was overridden to waiting. */
 bool override_expire_on_full(struct arena *arena);
 
-/* For a command: all of that, so that it shows and changes the program's own settings. */
+/* For the tool: expires all overrides, so that it shows and changes the program's own settings. */
 void overrides_expire(struct arena *arena);

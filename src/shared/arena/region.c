@@ -50,7 +50,7 @@ void region_start(const struct device_region *region, const uint32_t scope[FLYRE
         own[i] = scope[i];
     own[FLYREC_SCOPE_SHARDS] = region->shards;
     own[FLYREC_SCOPE_SLOTS] = region->slots;
-    /* Last, for a device that is running already: flyrec_wants_() reads it first. */
+    /* Stored last, since a device may be running already: flyrec_wants_() reads it first. */
     __atomic_store_n(&own[FLYREC_SCOPE_KINDS], scope ? scope[FLYREC_SCOPE_KINDS] : 0,
                      __ATOMIC_RELEASE);
 }
@@ -84,7 +84,7 @@ static uint32_t weigh_wide(uint64_t value, uint32_t word)
            (uint32_t)(value >> 32) * FLYREC_WEIGHT(word + 1);
 }
 
-/* What the seal adds to the sequence number. */
+/* The record's checksum. A slot's seal is this sum plus the sequence number. */
 static uint32_t weigh(const struct slot_record *record)
 {
     uint32_t sum = info_clock(record->info) ? weigh_wide(record->clock, FLYREC_SLOT_CLOCK) : 0;
@@ -105,7 +105,7 @@ bool region_read(const struct device_region *region, uint32_t shard, uint32_t be
 
     __builtin_prefetch(slot + 32 * FLYREC_SLOT_WORDS);
     memcpy(record, slot, SLOT_BYTES);
-    /* Or the compiler could check the slot, and use what is in it a moment later. */
+    /* Without this barrier the compiler could verify the slot, and then read it again. */
     __asm__ volatile("" : : "r"(record) : "memory");
     if (has_annex(record)) {
         memcpy(record->values + VALUES_IN_SLOT,
@@ -139,7 +139,7 @@ bool region_put(const struct device_region *region, uint32_t shard,
     if ((int32_t)(region_counter(region, shard, FLYREC_SHARD_HEAD) - tail) >=
         (int32_t)region->slots)
         return false;
-    /* Relaxed: the reader goes by the seal. */
+    /* Relaxed: the reader relies on the seal alone. */
     if ((int32_t)(__atomic_fetch_add(&counters[FLYREC_SHARD_RESERVED], 1, __ATOMIC_RELAXED) -
                   tail) >= (int32_t)region->slots) {
         __atomic_fetch_sub(&counters[FLYREC_SHARD_RESERVED], 1, __ATOMIC_RELAXED);

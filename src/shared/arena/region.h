@@ -15,7 +15,7 @@
 #define REGION_MAX_BYTES (1u << 30)
 
 struct slot_record {
-    uint32_t sequence; /* in its shard, from 1; the slot has the seal here */
+    uint32_t sequence; /* in its shard, from 1; in a slot, the checksum is added (the seal) */
     uint32_t format, info, line;
     uint32_t command, signature, launch;
     uint32_t item[3];
@@ -54,39 +54,39 @@ static inline size_t info_value_count(uint32_t info)
     return count;
 }
 
-/* The sizes are private copies. */
+/* A region's address and shape. The sizes are private copies, which a device cannot damage. */
 struct device_region {
     uint32_t *words;
     uint32_t shards, slots;
 };
 
-/* The largest that fits, without memory yet. It has no shards if none does. */
+/* The largest shape that fits `bytes`, with `words` unset. `shards` is 0 if none fits. */
 struct device_region region_plan(uint64_t bytes, uint32_t most_shards);
 
 bool region_is_sound(const struct device_region *region);
 size_t region_bytes(const struct device_region *region);
 
-/* Of the header and the counters, which come first. */
+/* The size of the header and the counters, which come before the slots. */
 size_t region_head_bytes(const struct device_region *region);
 
-/* Makes it empty, and gives freestanding code this scope. The slots must never have been used. */
+/* Writes the header, with the scope for freestanding code. The slots must never have been used. */
 void region_start(const struct device_region *region, const uint32_t scope[FLYREC_SCOPE_WORDS]);
 
-/* One of FLYREC_SHARD_... */
+/* Reads a shard's counter, which is one of FLYREC_SHARD_... */
 uint32_t region_counter(const struct device_region *region, uint32_t shard, unsigned counter);
 
-/* Where the record with this many before it in its shard lies, in words from the start. */
+/* The offset in words of a record's slot, and of its annex. `before` is its index in the shard. */
 size_t region_slot_offset(const struct device_region *region, uint32_t shard, uint32_t before);
 size_t region_annex_offset(const struct device_region *region, uint32_t shard, uint32_t before);
 
-/* Copies that record, but only the values that it has. False unless all of it has arrived. */
+/* Copies a record, without its unused values. False unless the device has written all of it. */
 bool region_read(const struct device_region *region, uint32_t shard, uint32_t before,
                  struct slot_record *record);
 
 /* Lets writers reuse the slots of the first `count` records. It never moves back. */
 void region_release(const struct device_region *region, uint32_t shard, uint32_t count);
 
-/* Writes as a device does. If there is no room, it counts nothing and is false. */
+/* Writes a record as a device does. Returns false, and counts no drop, if the shard is full. */
 bool region_put(const struct device_region *region, uint32_t shard,
                 const struct slot_record *record);
 

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define STAT_BLOCK_BYTES 512
-#define CREATION_GRACE_SECONDS 60 /* far more than a new arena is without its lock */
+#define CREATION_GRACE_SECONDS 60 /* far longer than a new arena stays unlocked */
 #define UNTRIMMED_PAGES 16        /* for a process that is joining at this very moment */
 #define SORTED_AT_ONCE (MAX_KEPT_ARENAS + 256)
 
@@ -64,14 +64,16 @@ static bool is_in_use(int fd)
            flock(fd, LOCK_UN) != 0;
 }
 
-/* A launcher has put memory behind its whole pool, and most programs use little of that. */
+/*
+ * Frees the unused end of the pool: a launcher allocates all of it, and most programs use little.
+ */
 static void trim(int fd, const struct arena_header *header)
 {
     uint64_t used = max_u64(header->pages_used, header->pages_committed) + UNTRIMMED_PAGES;
     off_t start = (off_t)(arena_pool_offset(header) + used * PAGE_BYTES);
     struct page_trailer trailer;
 
-    /* The counts are not believed if the page that they call unused belongs to a ring. */
+    /* The counts may be damaged, so check that the first "unused" page has no trailer. */
     if (header->allocated && !(header->flags & ARENA_SCRIBBLED) && used < header->page_count &&
         pread(fd, &trailer, sizeof trailer, start + (off_t)offsetof(struct page, trailer)) ==
             sizeof trailer &&
@@ -81,8 +83,8 @@ static void trim(int fd, const struct arena_header *header)
 }
 
 /*
- * The time of its death is not known, and that of its birth would make an old server's crash the
- * first to go; so it is dated when it is first found.
+ * Dates a dead arena when it is first found. The real time of death is unknown, and the time of
+ * creation would make the crash of a long-running server the first to be deleted.
  */
 static void note_death(int fd, struct arena_header *header)
 {
@@ -95,8 +97,8 @@ static void note_death(int fd, struct arena_header *header)
 }
 
 enum verdict {
-    NOT_OURS, /* in use, another user's, or of a version whose users cannot be seen */
-    FINISHED, /* it would have gone at its program's exit */
+    NOT_OURS, /* in use, another user's, or of another version */
+    FINISHED, /* disposable, and all its writers exited cleanly */
     DEAD,
 };
 
@@ -108,7 +110,7 @@ static enum verdict examine(int fd, struct dead_arena *dead)
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
         return NOT_OURS;
 
-    /* Read twice: a user has its lock before the header exists, and changes it until it leaves. */
+    /* The header is read again after the lock test, since a user may change it until it leaves. */
     bool has_header =
         pread(fd, &header, sizeof header, 0) == sizeof header && header.magic == ARENA_MAGIC;
 
@@ -141,12 +143,12 @@ static bool is_arena_name(const char *name)
     size_t length = strlen(name), suffix = strlen(ARENA_SUFFIX);
     size_t digits = strspn(name, "0123456789");
 
-    /* Just as arena_create() names it: a copy that the user has renamed is theirs to keep. */
+    /* Accept only names as arena_create() makes them: a renamed copy is the user's to keep. */
     return digits && digits <= 10 && name[digits] == '-' && length == digits + 9 + suffix &&
            strcmp(name + length - suffix, ARENA_SUFFIX) == 0;
 }
 
-/* Removes it at once if it is finished. */
+/* Fills `dead` and returns true if `name` is a dead arena. A finished arena is deleted at once. */
 static bool find_dead(int folder, const char *name, struct dead_arena *dead)
 {
     int fd = is_arena_name(name)
@@ -175,7 +177,7 @@ static uint64_t bytes_of(const struct dead_arena *dead, size_t count)
     return bytes;
 }
 
-/* Returns how many are left. One that is too large does not take the lesser ones with it. */
+/* Returns how many stay. Deleting an arena that is too large does not doom lower-ranked ones. */
 static size_t evict(int folder, struct dead_arena *dead, size_t count,
                     struct retention_budget budget)
 {
@@ -195,7 +197,9 @@ static size_t evict(int folder, struct dead_arena *dead, size_t count,
     return kept;
 }
 
-/* Nothing goes for the sake of an arena that could not be made anyway. */
+/*
+ * Lowers the budget to leave space for the new arena, unless even an empty folder has too little.
+ */
 static uint64_t bytes_that_may_stay(int folder, uint64_t budget, uint64_t taken, uint64_t extra)
 {
     struct statvfs space;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Which arenas stay in their folder. Nothing here allocates. */
+/* Decides which arenas of ended programs stay in their folder. Nothing here allocates. */
 #pragma once
 
 #include "shared/arena/arena.h"
@@ -15,15 +15,14 @@ struct retention_budget {
 };
 
 /*
- * Call it before making an arena. Of this user's arenas that have neither writers nor a collector,
- * it keeps those that fit the budget, in the order of shared/arena/eviction.h; and fewer, if the
- * new one can be made only so, with `extra_bytes` behind it in its file. Not for two threads at
- * once.
+ * Call before creating an arena. Deletes this user's dead arenas (no writer, no collector) in the
+ * order of eviction.h, until the rest fit the budget, and until there is space for the new arena
+ * with `extra_bytes` more in its file. Not thread-safe.
  */
 void retention_make_room(const char *path, struct retention_budget budget, uint64_t extra_bytes);
 
 /* Removes the arena if it is disposable, all its writers have exited cleanly, and none froze it. */
 void retention_remove_if_finished(const struct arena *arena);
 
-/* At a clean exit, once this process is no longer present. A worker is a forked child. */
+/* Call at a clean exit, after arena_unregister_writer(). A worker is a forked child. */
 void retention_note_exit(const struct arena *arena, bool is_worker);

@@ -116,7 +116,7 @@ struct sweep {
     uint64_t self, gone, known_alive;
 };
 
-/* If so, the sweeper becomes the owner, so that two sweeps cannot both free the place. */
+/* Takes an entry whose owner has gone. Owning it first keeps two sweeps from both freeing it. */
 static bool take_if_abandoned(struct sweep *sweep, uint64_t *place)
 {
     /* Relaxed, like the exchange: a process that has gone writes nothing more. */
@@ -148,7 +148,7 @@ void scoreboard_sweep(struct scoreboard *scoreboard, uint64_t gone)
         /* Pairs with the acquire in claim_row(). */
         __atomic_store_n(&row->owner, 0, __ATOMIC_RELEASE);
     }
-    /* A whole latch outlives its process. Relaxed: this one was left half written. */
+    /* A complete latch outlives its process, so free only half-written ones. Relaxed: no data. */
     for (size_t i = 0; i < SCOREBOARD_LATCHES; i++) {
         struct scoreboard_latch *latch = &scoreboard->latches[i];
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * The scoreboard has what triggers and --hang must not lose when a ring goes round or drops events:
- * the commands in flight, the memory that is allocated, and each failure until it has been seen.
+ * The scoreboard holds the state that triggers and --hang need even when a ring loses events: the
+ * commands in flight, the live allocations, and each failure until the launcher has seen it.
  *
- * A launcher that watches puts it in the arena's file, ahead of any outlet. Only that launcher
- * reads it, and only while the run lasts, so it is not a stored format.
+ * A launcher with triggers puts it in the arena's file, before any device buffer. Only that
+ * launcher reads it, and only during the run, so it is not a stored format.
  */
 #pragma once
 
@@ -17,8 +17,8 @@
 #define TRIGGER_COUNT 4 /* the bits of enum trigger */
 
 /*
- * Copies of a few events of one thread. Each is a struct saved_event and a payload, padded to
- * eight bytes. They lie right behind this struct.
+ * Copies of a few events of one thread, which follow this struct directly. Each is a struct
+ * saved_event and a payload, padded to eight bytes.
  */
 struct saved_events {
     struct page_owner owner;
@@ -33,22 +33,22 @@ _Static_assert(sizeof(struct saved_events) % 8 == 0, "records are aligned");
 
 /* A command that has not ended, or an event that the host has yet to set. */
 struct scoreboard_slot {
-    uint64_t owner; /* like a ring's; 0 if the slot is free */
-    uint64_t id;    /* 0 until the excerpt is whole */
+    uint64_t owner; /* from arena_owner_self(); 0 if the slot is free */
+    uint64_t id;    /* 0 until the saved event is complete */
     struct saved_events saved;
     uint8_t records[464]; /* its `launch`, `transfer`, `command` or `create` */
 };
 
 /* The live allocations of one process and call site. */
 struct scoreboard_holding {
-    uint64_t owner; /* 0 if the row is free; the first row takes what finds no other */
+    uint64_t owner; /* 0 if the row is free; row 0 takes the overflow */
     uint64_t count, bytes;
     uint32_t site;
-    uint32_t are_blocks; /* of a pool, whose own bytes are counted too */
-    char name[96];       /* of blocks, which an allocator declares all at one site */
+    uint32_t are_blocks; /* they are parts of a pool, which is also counted as a whole */
+    char name[96];       /* tells blocks apart, since one call site declares them all */
 };
 
-/* A failure or a NaN, with the state of memory at that moment. */
+/* A latch keeps a failure or a NaN, and the allocations at that moment, for the launcher. */
 struct scoreboard_latch {
     uint64_t owner; /* 0 if the latch is free */
     uint64_t time;  /* 0 until the rest is whole */
@@ -62,16 +62,16 @@ struct scoreboard_latch {
     struct scoreboard_holding holdings[SCOREBOARD_HOLDINGS];
 };
 
-/* The commands of a queue up to an id have been submitted. A collision forgets that. */
+/* Says that a queue's commands up to an id have been flushed. A hash collision loses the entry. */
 struct scoreboard_flush {
     uint64_t check; /* scoreboard_queue_key(), exclusive-or `up_to` */
     uint64_t up_to;
 };
 
 struct scoreboard {
-    uint64_t latches_made; /* the launcher reads it often, so it is apart from what changes often */
+    uint64_t latches_made; /* polled by the launcher, so kept off the busy cache lines */
     uint64_t passed_over[TRIGGER_COUNT];
-    uint64_t has_unwatched_launches; /* which it cannot list, since their ends are not seen */
+    uint64_t has_unwatched_launches; /* launches whose ends are not seen, so not listed */
     uint64_t unused[2];
     uint64_t slots_used;
     uint64_t unlisted_ends; /* of commands that never found a slot */
@@ -86,7 +86,7 @@ static inline uint64_t scoreboard_queue_key(uint32_t process, int64_t queue)
     return hash_number(hash_number(HASH_START, (uint64_t)queue), process);
 }
 
-/* What it adds to the arena's file. */
+/* The bytes that the scoreboard adds to the arena's file. */
 uint64_t scoreboard_file_bytes(void);
 
 /* For a launcher, before its program runs. NULL, with an error, if there is no room. */
@@ -95,7 +95,7 @@ struct scoreboard *scoreboard_create(struct arena *arena, struct error *error);
 /* NULL unless the arena has one. */
 struct scoreboard *scoreboard_open(const struct arena *arena);
 
-/* It takes NULL. */
+/* NULL is ignored. */
 void scoreboard_close(struct scoreboard *scoreboard);
 
 /* Copies the slot. False if it is free, or changed meanwhile. */
@@ -104,7 +104,7 @@ bool scoreboard_read_slot(const struct scoreboard_slot *slot, struct scoreboard_
 /* The whole latch with the earliest time, or NULL. */
 struct scoreboard_latch *scoreboard_earliest_latch(struct scoreboard *scoreboard);
 
-/* Copies it, and frees it for the next cause. */
+/* Copies the latch, and frees it for the next failure. */
 void scoreboard_take_latch(struct scoreboard_latch *latch, struct scoreboard_latch *copy);
 
 void scoreboard_free_slot(struct scoreboard *scoreboard, struct scoreboard_slot *slot);

@@ -17,7 +17,7 @@
 /* For a definition whose declaration lacks it: with LTO, callers in other files inline it too. */
 #define INLINE_ACROSS_FILES ALWAYS_INLINE
 
-/* For a struct that one thread writes often: what other threads read must not share its line. */
+/* For a struct that one thread writes often, to avoid false sharing. */
 #define CACHE_LINE 64
 #define OWN_CACHE_LINE __attribute__((aligned(CACHE_LINE)))
 
@@ -28,13 +28,13 @@
 #define TRACE_CLOCK CLOCK_MONOTONIC_RAW
 #define TRACE_CLOCK_NAME "mono_raw"
 
-/* Bytes that belong to someone else. */
+/* A pointer and a size. The span does not own the bytes. */
 struct span {
     const void *data;
     size_t size;
 };
 
-/* A string with its NUL; nothing for NULL. */
+/* The span of a string, including its NUL; an empty span for NULL. */
 static inline struct span string_span(const char *string)
 {
     return (struct span){string, string ? strlen(string) + 1 : 0};
@@ -122,7 +122,7 @@ struct error {
 
 void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Sets the error and is false, so that a failing function can end with it. */
+/* Sets the error and evaluates to false, for `return fail(...)`. */
 #define fail(error, ...)               \
     ({                                 \
         error_set(error, __VA_ARGS__); \

@@ -8,7 +8,7 @@
 char *cxa_demangle(const char *symbol, char *buffer, size_t *size,
                    int *status) __asm__("__cxa_demangle");
 
-/* On the heap; NULL unless it is a C++ symbol of up to 1,024 characters. */
+/* The caller frees the result. NULL unless `symbol` is a C++ symbol of up to 1,024 characters. */
 static inline char *demangled(const char *symbol)
 {
     return strncmp(symbol, "_Z", 2) == 0 ? cxa_demangle(symbol, NULL, NULL, NULL) : NULL;

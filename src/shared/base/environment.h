@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* flyrec's variables, as code inside someone else's program must read them. */
+/* Reads environment variables safely from inside someone else's program. */
 #pragma once
 
 /*

@@ -13,7 +13,7 @@
 #define COMMA() ,
 #define NO_SEPARATOR()
 
-/* The second argument, after all have been expanded: the way to choose between two texts. */
+/* The second argument after expansion. A macro that expands to a comma can thus select a text. */
 #define SECOND(...) SECOND_(__VA_ARGS__)
 #define SECOND_(first, second, ...) second
 

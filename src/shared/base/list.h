@@ -6,7 +6,7 @@
 
 #define LIST_ITEM_MAX 255
 
-/* Start it as {.rest = text}; NULL is an empty list. */
+/* An iterator. Initialise it as {.rest = text}; NULL is an empty list. */
 struct list {
     const char *rest;
     char item[LIST_ITEM_MAX + 1];

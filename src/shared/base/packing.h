@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Nothing grows by more when it is unpacked, so a larger size is damage, and gets no memory. */
+/* The formats' highest compression ratios. A size that claims more is damage: do not allocate. */
 #pragma once
 
 #define LZ4_MAX_RATIO 255

@@ -25,7 +25,7 @@ bool preloading_is_tracer(const char *path, size_t length)
            starts_with(name, TRACER_FILE_NAME);
 }
 
-/* These are raw system calls, because libc's are points of cancellation and exec is not. */
+/* These use raw system calls: libc's are cancellation points, and exec must not become one. */
 
 static int open_regular_file(const char *path, struct stat *status)
 {
@@ -99,8 +99,7 @@ static const char *elf_obstacle(int fd, const char *path, const char *tracer)
                        ? loader_obstacle(loader, tracer)
                        : NULL;
     }
-    /* A bundle may run its own loader as a command. A static program passes LD_PRELOAD on unused.
-     */
+    /* No interpreter: a bundled loader run as a command, or a static program, which is safe. */
     return file.e_type == ET_DYN && starts_with(slash ? slash + 1 : path, "ld-")
                ? loader_obstacle(path, tracer)
                : NULL;
@@ -110,7 +109,7 @@ const char *preloading_obstacle(const char *program, const char *tracer)
 {
     char interpreter[SCRIPT_HEAD_BYTES + 1];
 
-    /* As in a chroot, or after a change of user. */
+    /* The tracer may be out of reach in a chroot, or after a change of user. */
     if (strchr(tracer, '/') && !strchr(tracer, '$') && access(tracer, R_OK) != 0)
         return "cannot reach flyrec's folder";
     for (int scripts = 0; scripts <= MAX_SCRIPTS; scripts++) {

@@ -25,7 +25,6 @@ bool preloading_is_tracer(const char *path, size_t length);
 const char *preloading_obstacle(const char *program, const char *tracer);
 
 /*
- * Takes each tracer that has such an obstacle out of `list`, which is a value of LD_PRELOAD.
- * Returns whether there was one.
+ * Removes each tracer with an obstacle from `list`, a value of LD_PRELOAD. True if there was one.
  */
 bool preloading_remove_unloadable(const char *program, char *list);

@@ -38,7 +38,7 @@ static void take_block(uint32_t state[static 8], const uint8_t *block)
         w[i] = w[i - 16] + (rotate(w[i - 15], 7) ^ rotate(w[i - 15], 18) ^ w[i - 15] >> 3) +
                w[i - 7] + (rotate(w[i - 2], 17) ^ rotate(w[i - 2], 19) ^ w[i - 2] >> 10);
     memcpy(v, state, sizeof v);
-    /* The standard's a to h stay where they are, and their names move round. */
+    /* Instead of moving the standard's variables a to h each round, this rotates their indices. */
 #define AT(place) v[((place)-i) & 7]
 #pragma GCC unroll 64
     for (size_t i = 0; i < ROUNDS; i++) {

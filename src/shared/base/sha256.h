@@ -7,5 +7,5 @@
 
 void sha256_of(struct span data, uint8_t digest[static SHA256_BYTES]);
 
-/* Of a regular file. It sets errno if it fails. */
+/* Hashes a regular file, and gives its size. Sets errno on failure. */
 bool sha256_of_file(const char *path, uint8_t digest[static SHA256_BYTES], uint64_t *bytes);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * The pages of flyrec.ko. Each says by itself what it is, since a dump has them in any order, among
- * stale ones. Stored in dumps and in copies of debugfs: never reorder.
+ * The pages of flyrec.ko. Each describes itself, since a dump has them in any order, among stale
+ * ones. Stored in dumps and in copies of debugfs: never reorder.
  *
  * In the trailer, `arena` is the id of one load of the module, and `kind` an enum kernel_page_kind.
  * The owner's `process` is the number of the trace, its `name` the beginning of the trace's name,
@@ -19,10 +19,10 @@
 #define KERNEL_NAME_BYTES 64
 #define KERNEL_MAX_CPUS 2048
 
-/* The second takes what interrupts a write. A ring's number is its CPU times this, plus 0 or 1. */
+/* The second ring is for nested writes, such as an NMI's. Ring number = CPU * 2 + (0 or 1). */
 #define KERNEL_RINGS_PER_CPU 2
 
-/* Of a CPU's second ring, and of both, if the first has so many. */
+/* The pages of a CPU's second ring, and of both rings, if the first has `pages`. */
 #define kernel_nested_pages(pages) ((pages) / 16 + 2)
 #define kernel_cpu_pages(pages) ((pages) + kernel_nested_pages(pages))
 
@@ -31,15 +31,15 @@ enum kernel_page_kind {
     KERNEL_PAGE_LOAD,    /* the data is a struct kernel_load_label */
     KERNEL_PAGE_TRACE,   /* a struct kernel_trace_label */
     KERNEL_PAGE_FORMATS, /* struct kernel_points; `ring` counts these pages from 0 */
-    KERNEL_PAGE_TASKS,   /* KERNEL_TASKS_PER_PAGE struct kernel_tasks; likewise */
+    KERNEL_PAGE_TASKS,   /* struct kernel_tasks; `ring` counts these pages too */
 };
 
 struct kernel_load_label {
-    uint64_t loaded_at;        /* on the events' clock, as is the next */
+    uint64_t loaded_at;        /* on the events' clock */
     uint64_t clock_offset;     /* how far that clock is ahead of CLOCK_MONOTONIC_RAW */
-    uint64_t realtime_offset;  /* and behind real time; 0 while that is not known */
+    uint64_t realtime_offset;  /* how far it is behind real time; 0 while that is unknown */
     uint32_t traces;           /* that are registered */
-    uint32_t times_are_cycles; /* the boot has not come far enough to know their length */
+    uint32_t times_are_cycles; /* the counter's rate is not known yet */
     char host[KERNEL_NAME_BYTES];
     char release[KERNEL_NAME_BYTES];
 };
@@ -58,7 +58,7 @@ struct kernel_trace_label {
     char name[KERNEL_NAME_BYTES];
     uint32_t sub_buffer_pages;
     uint32_t sub_buffer_count;
-    uint32_t pages; /* in all its rings, so a scan should find so many */
+    uint32_t pages; /* in all its rings: recovery should find this many */
     uint32_t cpus;  /* the highest that has rings, plus 1 */
     int32_t level;  /* as it was last set; a freeze leaves it */
     uint32_t state; /* enum kernel_trace_state */
@@ -74,8 +74,7 @@ struct kernel_point {
     uint16_t size;  /* with the text */
     uint16_t kind;  /* enum kernel_point_kind */
     uint32_t line;
-    char text[]; /* the file and the format, each with a NUL; see shared/events/point.h for the
-                    events */
+    char text[]; /* the file and the format, each with a NUL; see shared/events/point.h */
 };
 
 #define KERNEL_POINT_UNIT 16
@@ -87,7 +86,7 @@ enum kernel_point_kind {
     KERNEL_POINT_ASSERTION,
 };
 
-/* Its place follows from its tid, so a later task may take it. */
+/* A task's name. The tid determines the slot, so a later task may overwrite it. */
 struct kernel_task {
     uint64_t name[2]; /* a string */
     int64_t tid;      /* 0 for none */
@@ -97,7 +96,7 @@ struct kernel_task {
 
 /*
  * In an event's common fields, `type` is its point, `preempt_count` its level, and `flags` one of
- * these. A record with RECORD_IS_PART is no event; it follows a drop, to give that a place.
+ * these. A record with RECORD_IS_PART is no event; it marks where events were dropped.
  */
 enum kernel_context {
     KERNEL_IN_TASK,

@@ -20,7 +20,7 @@
 #define COMMIT_LOSS_COUNTED (1u << 30) /* the count follows the data */
 #define COMMIT_LOSS (1u << 31)
 
-/* A record starts with 32 bits: the type below, the time since the record before it above. */
+/* A record's first word has its type in the low bits, and the time since the last record above. */
 #define RECORD_TYPE_BITS 5
 #define RECORD_DELTA_BITS 27
 #define RECORD_SHORT_MAX 112 /* types 1 to 28 give the payload's length in words */
@@ -64,7 +64,7 @@ struct page {
     uint64_t timestamp;
     uint64_t commit;
     uint8_t data[PAGE_DATA_BYTES];
-    uint64_t loss_room; /* so that a count fits behind the data of a full page */
+    uint64_t loss_room; /* so that a count of lost events fits after a full page's data */
     struct page_trailer trailer;
 };
 
@@ -80,9 +80,11 @@ struct common_fields {
     int32_t tid;
 };
 
-/* In `flags`: it belongs to a later record, and is not counted among a ring's events. */
+/*
+ * In `flags`: the record is a fragment of a later event, and is not counted among a ring's events.
+ */
 #define RECORD_IS_PART 0x80
-/* It is not whole without the record before it, and is lost with that. */
+/* In `flags`: the record continues the one before it, and is lost if that one is. */
 #define RECORD_CONTINUES 0x40
 
 /* Walks the records of a page that nobody is writing. It trusts nothing in it. */
@@ -153,8 +155,8 @@ static inline bool page_cursor_next(struct page_cursor *cursor, struct record *r
     return false;
 }
 
-/* Cuts the data to `length`, clears what follows, and notes that `lost` events came before it. */
+/* Cuts the data to `length`, clears the rest, and stores that `lost` events preceded the page. */
 void page_seal(struct page *page, uint32_t length, uint64_t lost);
 
-/* The number that page_seal() noted. */
+/* The count of lost events that page_seal() stored. */
 uint64_t page_lost(const struct page *page);

@@ -26,7 +26,7 @@ bool ring_is_ready(const struct ring *ring)
 size_t ring_list_pages(const struct ring *ring, const struct page_pool *pool, uint32_t *circle)
 {
     const struct ring_reader reader = {.pool = pool};
-    /* Relaxed: the sequences decide, since the writer says this only after it has turned. */
+    /* Relaxed: `page` may lag behind the writer, so the sequence numbers are checked below. */
     uint32_t newest = __atomic_load_n(&ring->page, __ATOMIC_RELAXED), index;
     size_t count = 0;
 
@@ -82,7 +82,7 @@ static bool seek(struct ring_reader *reader)
     return true;
 }
 
-/* Skips the data if it ends by `known`. Returns false if the page no longer has that sequence. */
+/* Copies no data if it has only the `known` bytes. False if the page was reused meanwhile. */
 static bool copy_page(const struct page *page, uint64_t sequence, uint64_t known, struct page *out)
 {
     /* Pairs with the release in ring_publish(). */
@@ -93,7 +93,7 @@ static bool copy_page(const struct page *page, uint64_t sequence, uint64_t known
     out->commit = length;
     if (length <= known)
         out->commit = 0;
-    /* In pieces: for a whole page memcpy uses an instruction that is slow on some processors. */
+    /* Copy in pieces: memcpy's instruction for a whole page is slow on some processors. */
     for (uint64_t at = 0; at < out->commit; at += COPY_PIECE)
         __builtin_memcpy(out->data + at, page->data + at, COPY_PIECE);
     out->trailer = page->trailer;
@@ -110,7 +110,7 @@ bool ring_copy_page(const struct page *page, struct page *out)
     return sequence && copy_page(page, sequence, 0, out);
 }
 
-/* Reduces a copied page to its sound records that are new. Returns false if none is left. */
+/* Reduces a copied page to its valid records that are not yet read. False if none is left. */
 static bool keep_new_records(struct ring_reader *reader, struct page *page)
 {
     struct ring_position *position = &reader->position;

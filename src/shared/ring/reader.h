@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The reading end of a ring. It copies before it looks, and trusts nothing that it finds. */
+/* The reading end of a ring. It copies each page first, and validates the copy. */
 #pragma once
 
 #include "shared/ring/ring.h"
 
-/* More than a ring can be offered in years: such a count has been scribbled on. */
+/* More events than a ring can get in years: such a count comes from a stray write. */
 #define IMPLAUSIBLE_EVENTS (1ull << 56)
 
 /* How far a ring has been read. */
@@ -38,7 +38,7 @@ bool ring_is_ready(const struct ring *ring);
 bool ring_copy_page(const struct page *page, struct page *out);
 
 /*
- * Puts the indices of a ring's pages in `circle`, which has room for the pool's; the newest last.
+ * Lists the indices of a ring's pages, the newest last. `circle` must hold `pool->count` of them.
  */
 size_t ring_list_pages(const struct ring *ring, const struct page_pool *pool, uint32_t *circle);
 
@@ -46,8 +46,8 @@ void ring_reader_start(struct ring_reader *reader, struct ring *ring, const stru
 
 /*
  * Fills `out` with the next records, as a sealed page that says how many events were lost before
- * them. If more may follow in the ring's page, its `next` is where. Returns false if there are none
- * for now.
+ * them. If the ring's page may still grow, `out->trailer.next` is the offset that has been reached
+ * in it. Returns false if there are no records for now.
  */
 bool ring_read(struct ring_reader *reader, enum ring_reach reach, struct page *out);
 

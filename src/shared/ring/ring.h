@@ -12,13 +12,13 @@ struct ring {
     uint64_t owner;       /* the writing process; 0 when the ring is free */
     uint64_t consumed;    /* pages up to this sequence may be reused */
     uint64_t offered;     /* events offered up to and including the last one dropped */
-    uint64_t dropped_at;  /* when that was */
+    uint64_t dropped_at;  /* the time of the last drop */
     uint64_t released_at; /* when the last writer left */
     uint32_t page;        /* pool index of the page being written */
     uint32_t pages;       /* in the circle; 0 until the ring is ready */
     uint32_t kind;        /* enum ring_kind */
     uint32_t urgent;      /* the writer asks to be drained */
-    uint32_t drained;     /* futex: the reader counts its answers here */
+    uint32_t drained;     /* futex that the reader increments after it has drained the ring */
     uint32_t channel;     /* its slot in the arena's table, from 1; 0 for the tracer's own rings */
 };
 
@@ -30,7 +30,7 @@ struct page_pool {
     uint32_t count;
 };
 
-/* Indices come from shared memory, so a wild one is folded into the pool. */
+/* Indices come from shared memory, so one that is out of range is mapped to page 0. */
 static inline struct page *pool_page(const struct page_pool *pool, uint32_t index)
 {
     return &pool->pages[index < pool->count ? index : 0];

@@ -55,7 +55,7 @@ void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page
         .ring = ring,
         .pool = pool,
     };
-    /* The last writer may have died between starting a page and saying so. */
+    /* The last writer may have died between starting a page and updating `ring->page`. */
     if (next_page(writer)->trailer.sequence > writer->page->trailer.sequence)
         writer->page = next_page(writer);
     writer->sequence = writer->page->trailer.sequence;

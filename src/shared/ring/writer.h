@@ -21,8 +21,8 @@ void ring_create(struct ring *ring, const struct page_pool *pool, uint32_t first
                  const struct page_trailer *label);
 
 /*
- * Makes a ring of all the pool's pages, each with `label` as its trailer. Unless it grows, the page
- * with sequence N has the index N modulo their count.
+ * Makes a ring of all the pool's pages, each with `label` as its trailer. Unless the ring grows,
+ * the page with sequence N has the index N modulo their count.
  */
 void ring_create_whole(struct ring *ring, const struct page_pool *pool,
                        const struct page_trailer *label);
@@ -30,19 +30,19 @@ void ring_create_whole(struct ring *ring, const struct page_pool *pool,
 /* Takes over a new ring, or one whose writer left or died. The next record needs ring_turn(). */
 void ring_adopt(struct ring_writer *writer, struct ring *ring, const struct page_pool *pool);
 
-/* After ring_adopt(): goes on in the last page, if a thread of that process and name wrote it. */
+/* After ring_adopt(): appends to the last page, if its writer had the same process and name. */
 void ring_resume(struct ring_writer *writer, const struct page_owner *owner);
 
-/* Whether ring_turn() would spare everything that the reader has yet to consume. */
+/* Whether the next page is free, so that ring_turn() would overwrite nothing unread. */
 bool ring_can_turn(const struct ring_writer *writer);
 
 /* Adds the pool's page `index` to the circle, so that ring_can_turn() holds. */
 void ring_grow(struct ring_writer *writer, uint32_t index);
 
-/* Starts the next page, whatever it holds. The next record must carry the same `time`. */
+/* Starts the next page, overwriting what it holds. The next record must have the same `time`. */
 void ring_turn(struct ring_writer *writer, uint64_t time, const struct page_owner *owner);
 
-/* Counts an event that was not written, and closes the page so that the gap has a place. */
+/* Counts a dropped event. It closes the page, since a reader sees losses only between pages. */
 void ring_drop(struct ring_writer *writer, uint64_t time);
 
 /*
@@ -61,7 +61,9 @@ static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint
 
     uint32_t *word = (uint32_t *)(void *)(writer->page->data + writer->used);
 
-    /* The reader had these lines last, and the next atomic operation would wait for them. */
+    /*
+     * The reader's cache had these lines last, and the next atomic operation would wait for them.
+     */
     __builtin_prefetch((const char *)word + PREFETCH_DISTANCE, 1);
     writer->time += delta;
     writer->used = end;
@@ -95,7 +97,7 @@ static inline void *ring_reserve_quickly(struct ring_writer *writer, uint64_t ti
     return word + 1;
 }
 
-/* From here on the reserved record survives the writer's death. Alone, for RECORD_IS_PART. */
+/* Makes the reserved record visible and crash-proof. Call it directly only for RECORD_IS_PART. */
 static inline void ring_publish(struct ring_writer *writer)
 {
     /* Pairs with the acquire of `commit` in copy_page(). */

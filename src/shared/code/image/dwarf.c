@@ -8,7 +8,7 @@
 #define MAX_CODES 4096
 #define MAX_TYPE_DEPTH 16
 
-/* At the first fault it jumps to its end, where everything reads as zero. */
+/* A read past the end moves the cursor to the end, where everything reads as zero. */
 struct dwarf_cursor {
     const uint8_t *at, *end;
 };

@@ -52,7 +52,7 @@ bool image_is_binary(struct span image)
     return is_cubin(image) || has_magic(image, FATBIN_MAGIC);
 }
 
-/* Empty unless it is all inside. */
+/* The range of `whole`; empty if any of it is out of bounds. */
 static struct span part_of(struct span whole, uint64_t offset, uint64_t bytes)
 {
     bool inside = offset <= whole.size && bytes <= whole.size - offset;
@@ -60,7 +60,7 @@ static struct span part_of(struct span whole, uint64_t offset, uint64_t bytes)
     return inside ? (struct span){(const char *)whole.data + offset, bytes} : string_span(NULL);
 }
 
-/* Zeros unless it is all inside. */
+/* Copies a range of `whole`. If any of it is out of bounds, gives zeros and returns false. */
 static bool load(struct span whole, uint64_t offset, void *to, size_t size)
 {
     struct span part = part_of(whole, offset, size);
@@ -164,7 +164,7 @@ static void visit_member(const struct fatbin_member *member, struct span body, i
     free(code);
 }
 
-/* The members for different devices say the same, so the first with these flags will do. */
+/* Visits the first member of that kind with these flags; those for other devices are equivalent. */
 static void visit_first(struct span image, uint16_t kind, uint64_t flags, image_visitor *visit,
                         void *context)
 {

@@ -12,7 +12,7 @@
 #define TYPE_BYTES 96 /* a longer type is shown without its template's arguments */
 #define NAME_BYTES 128
 
-/* NULL if there is none. */
+/* The parenthesis that opens the parameter list, or NULL. */
 static const char *start_of_parameters(const char *prototype)
 {
     const char *at = prototype + strlen(prototype);
@@ -73,7 +73,7 @@ char *prototype_name(const char *symbol)
 
     if (open)
         prototype[open - prototype] = '\0';
-    /* A template's symbol has its result, which may be any spelling of void. */
+    /* Skip the return type, which a template's symbol includes. */
     while (name[length_until(name, " ")])
         name += length_until(name, " ") + 1;
 
@@ -133,7 +133,7 @@ static bool cut_suffix(struct span *type, const char *suffix)
     return found;
 }
 
-/* Returns whether const was among them. */
+/* Cuts the trailing qualifiers off. Returns whether const was among them. */
 static bool cut_qualifiers(struct span *type)
 {
     cut_suffix(type, " restrict");

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* What a kernel's symbol, and its image's declarations, say of it. The results are on the heap. */
+/* A kernel's name and parameters, from its symbol and debug information. Free the results. */
 #pragma once
 
 #include <stddef.h>
 
-/* Demangled, without its result and its parameters: "scale<double>". NULL without memory. */
+/* The demangled name, without return type or parameters: "scale<double>". NULL without memory. */
 char *prototype_name(const char *symbol);
 
 /*
- * As in shared/events/parameters.h. The driver has said that there are `count`, and a source that
- * has another number of them is not believed. `declarations` may be NULL, and so may the result.
+ * The parameters, encoded as in shared/events/parameters.h; or NULL. `count` is the driver's. The
+ * symbol or the `declarations` (which may be NULL) are ignored if they have another number.
  */
 char *prototype_parameters(const char *symbol, const char *declarations, size_t count);

@@ -7,5 +7,5 @@
 /* One block, without a frame. */
 bool unpack_lz4(struct span packed, uint8_t *to, size_t size);
 
-/* It loads the system's libzstd for the while, and is false without one. */
+/* Loads the system's libzstd for the call. False if there is none. */
 bool unpack_zstd(struct span packed, uint8_t *to, size_t size);

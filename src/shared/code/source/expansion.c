@@ -36,7 +36,7 @@ struct lexer words_lexer(const struct words *words)
     return lexer_over(words->length ? words->text : "", words->length);
 }
 
-/* Keeps the space before each token but the first, which `#` would show. */
+/* Takes a token, and copies the space before it unless it is the first: `#` preserves spaces. */
 static struct token next_spaced(struct lexer *lexer, bool *is_first, struct words *out)
 {
     const char *before = lexer->at;
@@ -76,7 +76,7 @@ static void add_plain(struct lexer lexer, bool is_quoted, struct words *out)
     add(out, "\"", is_quoted);
 }
 
-/* The last definition comes first. */
+/* The definition that the current combination chooses, counted from the last; or NULL. */
 static const struct macro *definition_of(struct macro_expansion *expansion, struct token name)
 {
     const struct macros *macros = expansion->macros;
@@ -93,7 +93,7 @@ static const struct macro *definition_of(struct macro_expansion *expansion, stru
         if (tokens_equal(macros->list[i].name, name) &&
             count++ == (choice < end ? choice->taken : 0))
             found = &macros->list[i];
-    /* The macro's own token, since `name` may lie in words that are about to be freed. */
+    /* Store the macro's own token, since `name` may point into text that is about to be freed. */
     if (found && count > 1 && choice == end && expansion->choice_count < EXPANSION_MAX_CHOICES)
         expansion->choices[expansion->choice_count++] = (struct choice){found->name, 0, count};
     return found;
@@ -180,7 +180,7 @@ static void substitute(struct macro_expansion *expansion, struct lexer body,
     }
 }
 
-/* A result that ends in a macro's name takes its arguments from what follows. */
+/* Expands a result again. A macro's name at its end takes its arguments from `rest`. */
 static void rescan(struct macro_expansion *expansion, const struct macro *macro,
                    struct lexer result, struct lexer *rest, struct words *out)
 {
@@ -219,7 +219,7 @@ void expansion_add(struct macro_expansion *expansion, struct token token, struct
         take_parameters(macro->parameters, invocation);
         take_arguments(rest, invocation);
     }
-    /* An argument may use the macro itself, so only its depth counts meanwhile. */
+    /* An argument may use the macro itself, so push an empty name, which only counts the depth. */
     expansion->active[expansion->depth++] = (struct token){TOKEN_END, false, ""};
     if (invocation)
         substitute(expansion, macro->body, invocation, &result);

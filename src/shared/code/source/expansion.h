@@ -16,10 +16,9 @@ struct words {
 
 struct lexer words_lexer(const struct words *words);
 
-/* Set the first two, and zero the rest. */
 struct macro_expansion {
     const struct macros *macros;
-    uint64_t budget; /* of tokens; at 0 it gives no more */
+    uint64_t budget; /* tokens left to process; expansion stops at 0 */
     uint32_t line;   /* for __LINE__ */
     struct choice {
         struct token name;

@@ -36,7 +36,7 @@ static char *read_text(const char *path)
     return text;
 }
 
-/* On the heap; NULL unless it is a regular file. */
+/* The path of `name` in the folder, which the caller frees; NULL unless it is a regular file. */
 static char *file_in(const char *folder, size_t length, const char *name)
 {
     struct stat status;
@@ -50,7 +50,7 @@ static char *file_in(const char *folder, size_t length, const char *name)
     return NULL;
 }
 
-/* Beside the file that includes it, in the folders of -I, and in the working folder. */
+/* Searches the including file's folder, then the folders of -I, then the working folder. */
 static char *locate(struct include_search *search, const char *includer, bool quoted)
 {
     const char *slash = quoted && includer ? strrchr(includer, '/') : NULL;

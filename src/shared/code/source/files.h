@@ -21,10 +21,10 @@ struct compilation {
 struct source_file {
     char *path; /* without links; or a given header's name; "" for the source itself */
     char *text;
-    uint32_t mark; /* the visitor's */
+    uint32_t mark; /* for the include_visitor's own use */
 };
 
-/* Told of each #include before that is followed. `file` is NULL if it was not found. */
+/* Called for each #include before it is followed. `file` is NULL if it was not found. */
 typedef void include_visitor(void *context, const struct source_file *from,
                              const struct include *include, const char *name,
                              struct source_file *file, bool is_new);
@@ -35,7 +35,7 @@ struct source_files {
     size_t count;
 };
 
-/* `mark` is the source's. NULL without memory or without a source. */
+/* `mark` becomes the mark of the source itself. NULL without memory or without a source. */
 struct source_files *source_files_read(const struct compilation *compilation, uint32_t mark,
                                        include_visitor *visit, void *context);
 

@@ -11,15 +11,15 @@
 struct include {
     const char *start, *end; /* of the directive */
     bool is_pragma_once;     /* then there is no name */
-    struct span spelling;    /* all behind the word include */
+    struct span spelling;    /* the rest of the line after `include` */
 };
 
 /* The next #include or #pragma once. Each #define on the way goes to `macros`, unless NULL. */
 bool includes_next(struct lexer *source, struct macros *macros, struct include *include);
 
 /*
- * The file that it names. Beside "a.h" and <a.h>, this follows a macro that stands for one, and
- * takes one with arguments to make a string of them.
+ * The file name in an #include. Besides "a.h" and <a.h>, it may be a macro that expands to either.
+ * A macro with arguments is assumed to turn them into a string.
  */
 bool include_path(const struct include *include, const struct macros *macros,
                   char path[static PATH_MAX]);

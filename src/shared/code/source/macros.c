@@ -107,7 +107,7 @@ struct if_parser {
     struct token token;
     unsigned depth;
     unsigned *steps;
-    bool lost; /* in something that it does not understand */
+    bool lost; /* the expression has syntax that is not supported */
 };
 
 static struct token take(struct if_parser *parser)
@@ -147,7 +147,9 @@ static struct if_value parse_number(struct token token)
     return (struct if_value){true, (int64_t)strtoull(digits, NULL, 0)};
 }
 
-/* Only a body that is one operand is followed: a looser one would bind to its neighbours. */
+/*
+ * Evaluates a macro only if its body is one operand; other bodies would bind to their neighbours.
+ */
 static struct if_value parse_macro(struct if_parser *parser, struct token name)
 {
     const struct macro *macro = macros_find(parser->macros, name);
@@ -256,7 +258,7 @@ static struct if_value apply(enum binary binary, struct if_value left, struct if
         return (struct if_value){true, 1};
     if (binary == AND && ((left.known && !a) || (right.known && !b)))
         return (struct if_value){true, 0};
-    /* What becomes of a negative number depends on whether the other side is unsigned. */
+    /* With a negative operand, the result depends on whether the other is unsigned: not tracked. */
     bool defined = binary < LESS || (a >= 0 && b >= (binary >= OVER));
 
     return (struct if_value){left.known && right.known && defined, results[binary]};

@@ -18,7 +18,7 @@ struct macro {
     struct lexer body;
     enum truth defined;
     bool takes_arguments;
-    struct lexer parameters; /* then what stands between its parentheses */
+    struct lexer parameters; /* the text between its parentheses, if it takes arguments */
 };
 
 struct macros {
@@ -37,10 +37,10 @@ void macros_add(struct macros *macros, struct macro macro);
 /* The end of a build option, which may hold spaces inside quotes. */
 const char *option_end(const char *option);
 
-/* Takes the -D options of a build. They must outlive the macros. */
+/* Adds the macros of a build's -D options. `options` must outlive `macros`. */
 void macros_add_options(struct macros *macros, const char *options);
 
-/* NULL if the source and the options have said nothing of that name. */
+/* The last #define, #undef or -D of that name, or NULL. */
 const struct macro *macros_find(const struct macros *macros, struct token name);
 
 enum truth macros_defined(const struct macros *macros, struct token name);

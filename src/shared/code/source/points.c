@@ -135,7 +135,7 @@ static bool is_own(struct token name)
            memcmp(name.text, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
 }
 
-/* The name with the list in parentheses behind it, if there is one. A class is never expanded. */
+/* Expands `name` and any argument list after it, except the class in FLYREC_BEGIN or FLYREC_END. */
 static void expand_call(struct point_scan *scan, struct token name, struct lexer *rest,
                         struct words *out)
 {

@@ -4,5 +4,5 @@
 #include "shared/code/source/files.h"
 #include "shared/settings/device_points.h"
 
-/* Visits all that any branch of an #if may give; some more than once. */
+/* Visits the trace points in every branch of every #if. Some are visited more than once. */
 void source_points(const struct source_files *files, device_point_visitor *visit, void *context);

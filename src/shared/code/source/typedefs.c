@@ -13,8 +13,8 @@
 
 /* One #if and its branches. */
 struct condition {
-    enum truth active; /* this branch, and all around it */
-    enum truth taken;  /* an earlier branch */
+    enum truth active; /* whether this branch and all that enclose it are compiled */
+    enum truth taken;  /* whether an earlier branch was taken */
 };
 
 /* The words of the typedef being read, with macros expanded. */
@@ -62,7 +62,7 @@ static void define(struct typedef_scanner *scanner, struct lexer line, enum trut
     macros_add(&scanner->macros, macro);
 }
 
-/* The test of an #ifndef. An include guard is taken to be open, though its name may be reserved. */
+/* The test of an #ifndef. An include guard counts as undefined, even with a reserved name. */
 static enum truth is_undefined(const struct typedef_scanner *scanner, struct token name,
                                struct lexer ahead)
 {

@@ -8,7 +8,7 @@
 
 struct typedef_entry {
     char name[TYPE_NAME_MAX];
-    char element[TYPE_NAME_MAX]; /* a name for element_named(); "" if it is none, or in doubt */
+    char element[TYPE_NAME_MAX]; /* a name for element_named(); "" if there is none, or if unsure */
 };
 
 struct typedefs {
@@ -19,7 +19,7 @@ struct typedefs {
 /* Reads the typedefs at file scope, under the source's own conditions and the options' macros. */
 void typedefs_scan(struct typedefs *typedefs, const char *source, const char *options);
 
-/* Adds those of `from`. A name that the two disagree on comes into doubt. */
+/* Adds the typedefs of `from`. A name on which the two disagree becomes unknown. */
 void typedefs_merge(struct typedefs *typedefs, const struct typedefs *from);
 
 /* `name` if it is a built-in type, what it stands for if that is beyond doubt, or else "". */
