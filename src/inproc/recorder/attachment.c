@@ -16,7 +16,7 @@
 struct flyrec_region {
     struct flyrec_region *next;
     struct device_region memory;
-    struct device_buffer *device_buffer; /* reused by the next region with the same clock */
+    struct device_buffer *buffer; /* reused by the next region with the same clock */
     uint64_t clock_hz;
     struct relay *relay; /* NULL while it is not attached */
     pid_t process;
@@ -36,9 +36,9 @@ static struct flyrec_region *unused_region(uint64_t bytes, uint64_t clock_hz)
     if (region || !(region = malloc(sizeof *region)))
         return region;
     *region = (struct flyrec_region){regions, .clock_hz = clock_hz, .process = getpid()};
-    region->device_buffer =
+    region->buffer =
         device_buffers_open(max_u64(bytes, MIN_DEVICE_BUFFER_BYTES), clock_hz, &ignored);
-    if (region->device_buffer)
+    if (region->buffer)
         return regions = region;
     free(region);
     return NULL;
@@ -87,10 +87,10 @@ static struct flyrec_region *attach(struct device_region memory, uint64_t clock_
         device_scope_init(scope, &process_settings, &memory);
         region_start(&memory, scope);
         region->memory = memory;
-        region->relay = relay_start(region->device_buffer, memory, true);
+        region->relay = relay_start(region->buffer, memory, true);
     }
     if (region && region->relay)
-        device_buffer_begin(region->device_buffer);
+        device_buffer_begin(region->buffer);
     else
         region = NULL;
     pthread_mutex_unlock(&lock);
@@ -146,7 +146,7 @@ void flyrec_region_detach(flyrec_region *region)
         __atomic_store_n(&region->memory.words[FLYREC_HEADER_SCOPE + FLYREC_SCOPE_KINDS], 0,
                          __ATOMIC_RELAXED);
         relay_stop(region->relay);
-        device_buffer_end(region->device_buffer);
+        device_buffer_end(region->buffer);
         region->relay = NULL;
     }
     pthread_mutex_unlock(&lock);

@@ -21,7 +21,7 @@ struct collector_wait {
  * overwrite, and otherwise the event is dropped. The wait ends:
  * - for good, once the collector has died;
  * - after a second, if the collector has attached to a running program (record --pid);
- * - once the collector has had no heartbeat for five seconds, for all writers until it has one again.
+ * - once the collector has had no heartbeat for five seconds, for all writers until it resumes.
  *   Time in which the writer was stopped too does not count. See also ARENA_ALWAYS_WAITS.
  */
 bool collector_wait_goes_on(struct collector_wait *wait, struct arena *arena);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/recorder/definitions.h"
 
+#include "inproc/recorder/clock.h"
 #include "inproc/recorder/formats.h"
 #include "inproc/recorder/process.h"
-#include "inproc/recorder/recorder.h"
 #include "inproc/recorder/records.h"
 
 struct defined_image {

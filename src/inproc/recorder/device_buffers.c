@@ -14,7 +14,7 @@
 
 struct device_buffer *device_buffers_open(uint64_t bytes, uint64_t clock_hz, struct error *error)
 {
-    struct device_buffer *device_buffer = malloc(sizeof *device_buffer);
+    struct device_buffer *buffer = malloc(sizeof *buffer);
     struct device_buffer_header header = {.clock_hz = clock_hz ? clock_hz : NS_PER_SECOND};
     struct suspended suspended;
 
@@ -26,10 +26,10 @@ struct device_buffer *device_buffers_open(uint64_t bytes, uint64_t clock_hz, str
     prctl(PR_GET_NAME, header.writer.name);
     header.host_ticks = read_counter(true);
     header.host_ns = clock_ns(TRACE_CLOCK);
-    if (device_buffer ? device_buffer_create(device_buffer, &process_arena, bytes, header, error)
-                      : fail(error, "there is no memory for them"))
-        return device_buffer;
-    free(device_buffer);
+    if (buffer ? device_buffer_create(buffer, &process_arena, bytes, header, error)
+               : fail(error, "there is no memory for them"))
+        return buffer;
+    free(buffer);
     return NULL;
 }
 
@@ -54,18 +54,18 @@ static void make_room(const struct device_region *region)
                        region_counter(region, shard, FLYREC_SHARD_HEAD) - region->slots / 2);
 }
 
-void device_buffer_begin(struct device_buffer *device_buffer)
+void device_buffer_begin(struct device_buffer *buffer)
 {
-    make_room(&device_buffer->records);
+    make_room(&buffer->records);
     /* Relaxed: the doorbell publishes it. */
-    if (__atomic_fetch_add(&device_buffer->header->busy, 1, __ATOMIC_RELAXED) == 0)
+    if (__atomic_fetch_add(&buffer->header->busy, 1, __ATOMIC_RELAXED) == 0)
         futex_signal(&process_arena.header->doorbell);
 }
 
-void device_buffer_end(struct device_buffer *device_buffer)
+void device_buffer_end(struct device_buffer *buffer)
 {
     /* Pairs with the acquire in device_stream_is_busy(). */
-    __atomic_fetch_sub(&device_buffer->header->busy, 1, __ATOMIC_RELEASE);
+    __atomic_fetch_sub(&buffer->header->busy, 1, __ATOMIC_RELEASE);
 }
 
 static bool put_or_wait(const struct device_region *region, uint32_t shard,
@@ -84,7 +84,7 @@ static bool put_or_wait(const struct device_region *region, uint32_t shard,
     return true;
 }
 
-void device_buffer_end_launch(struct device_buffer *device_buffer,
+void device_buffer_end_launch(struct device_buffer *buffer,
                               const uint32_t scope[static FLYREC_SCOPE_WORDS], bool is_awaited)
 {
     struct slot_record end = {.format = is_awaited ? END_IS_AWAITED : 0,
@@ -92,8 +92,8 @@ void device_buffer_end_launch(struct device_buffer *device_buffer,
                               .signature = scope[FLYREC_SCOPE_SIGNATURE],
                               .launch = scope[FLYREC_SCOPE_LAUNCH]};
 
-    put_or_wait(&device_buffer->ends, 0, &end);
-    device_buffer_end(device_buffer);
+    put_or_wait(&buffer->ends, 0, &end);
+    device_buffer_end(buffer);
 }
 
 static bool forward_shard(const struct device_region *to, const struct device_region *from,
@@ -123,13 +123,13 @@ static bool forward_shard(const struct device_region *to, const struct device_re
     return *done != start;
 }
 
-bool device_buffer_forward(struct device_buffer *device_buffer, const struct device_region *from,
+bool device_buffer_forward(struct device_buffer *buffer, const struct device_region *from,
                            struct region_progress *progress, enum forwarding how)
 {
     bool moved = false;
 
-    make_room(&device_buffer->records);
+    make_room(&buffer->records);
     for (uint32_t shard = 0; shard < from->shards; shard++)
-        moved |= forward_shard(&device_buffer->records, from, shard, progress, how);
+        moved |= forward_shard(&buffer->records, from, shard, progress, how);
     return moved;
 }

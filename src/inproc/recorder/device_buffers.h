@@ -11,11 +11,11 @@ struct device_buffer *device_buffers_open(uint64_t bytes, uint64_t clock_hz, str
 void device_buffers_define(void *unused, const struct point *point);
 
 /* Bracket the time in which a device may write to the buffer, so that the collector polls it. */
-void device_buffer_begin(struct device_buffer *device_buffer);
-void device_buffer_end(struct device_buffer *device_buffer);
+void device_buffer_begin(struct device_buffer *buffer);
+void device_buffer_end(struct device_buffer *buffer);
 
 /* device_buffer_end() for a launch, once all its records are in the buffer. It records the end. */
-void device_buffer_end_launch(struct device_buffer *device_buffer,
+void device_buffer_end_launch(struct device_buffer *buffer,
                               const uint32_t scope[static FLYREC_SCOPE_WORDS], bool is_awaited);
 
 enum forwarding {
@@ -26,5 +26,5 @@ enum forwarding {
 };
 
 /* Moves records from a region that only this process sees into the buffer. True if any moved. */
-bool device_buffer_forward(struct device_buffer *device_buffer, const struct device_region *from,
+bool device_buffer_forward(struct device_buffer *buffer, const struct device_region *from,
                            struct region_progress *progress, enum forwarding how);

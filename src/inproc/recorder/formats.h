@@ -17,7 +17,5 @@ uint16_t formats_register_point(const struct point *point);
 /* Call in a forked child. */
 void formats_forget(void);
 
-/*
- * Whether formats use under 1/divisor of the ids, and of their quarter of the pool. Needs no lock.
- */
+/* Whether formats use under 1/divisor of the ids and of their share of the pool. Needs no lock. */
 bool formats_are_below(unsigned divisor);

@@ -3,8 +3,8 @@
 #include "inproc/recorder/lifecycle.h"
 
 #include "inproc/recorder/channel.h"
+#include "inproc/recorder/notice.h"
 #include "inproc/recorder/process.h"
-#include "inproc/recorder/standard_error.h"
 #include "inproc/recorder/thread.h"
 
 #include <errno.h>
@@ -46,7 +46,7 @@ static __attribute__((constructor)) void at_load(void)
     threads_prepare();
     lifecycle_watch_forks();
     process_note_environment();
-    standard_error_remember();
+    notice_remember_stderr();
     errno = saved_errno;
 }
 

@@ -210,8 +210,7 @@ FAST_WRITER(write_64_32, 2, uint64_t, uint32_t, "%lu %u")
 FAST_WRITER(write_32_64, 2, uint32_t, uint64_t, "%u %lu")
 FAST_WRITER(write_64_64, 2, uint64_t, uint64_t, "%lu %lu")
 
-/* Switches the site to a fast writer, if its point has one. That needs the point's first binding.
- */
+/* Switches the site to a fast writer, if its point is bound and has one. */
 static void choose_fast_writer(struct flyrec_site *site, const struct log_call *call)
 {
     static __typeof__(site->write) const by_widths[] = {

@@ -4,5 +4,11 @@
 
 #include "shared/base/basics.h"
 
-/* Writes one line to standard error if that has room, without touching stdio's state or errno. */
+/* Notes which file descriptor 2 is now. Call it when the library is loaded. */
+void notice_remember_stderr(void);
+
+/*
+ * Writes one line to standard error, without touching stdio or errno and without raising a signal.
+ * It writes nothing if that would block, or if descriptor 2 may have been reused for a data file.
+ */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);

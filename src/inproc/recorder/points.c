@@ -36,9 +36,7 @@ static struct known_point *look_up(const struct point *point, uint64_t hash)
         if (known->hash != hash)
             continue;
         tsan_acquire(known);
-        /*
-         * Compare the format too: after a hash collision, arguments would be read with wrong types.
-         */
+        /* After a hash collision, arguments would be read with wrong types, so compare too. */
         if (known->point.kind == point->kind && strcmp(known->point.format, point->format) == 0)
             break;
     }

@@ -21,9 +21,7 @@ struct known_point {
     uint64_t fast_key;
     uint32_t fast_id;
     const struct binding *first_binding; /* the others are in a table */
-    /*
-     * If all arguments are integers: the payload's size, and a bit each (1: 64 bits) below a top 1.
-     */
+    /* Only if all arguments are integers. Each has a bit (1 for 64 bits), below a leading 1. */
     uint32_t integers_size;
     uint64_t integer_widths;
     struct point point; /* without channel and level */

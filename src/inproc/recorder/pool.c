@@ -2,6 +2,7 @@
 #include "inproc/recorder/pool.h"
 
 #include "inproc/recorder/notice.h"
+#include "shared/arena/flags.h"
 
 #include <unistd.h>
 
@@ -42,9 +43,7 @@ static bool take_promised(struct arena_channel *channel, uint32_t count)
 uint32_t pool_take(struct arena *arena, struct arena_channel *channel, uint32_t count,
                    enum pool_ceiling ceiling)
 {
-    uint32_t *flags = &arena->header->flags;
-
-    if ((__atomic_load_n(flags, __ATOMIC_RELAXED) & ARENA_STARVED) ||
+    if (arena_has_flag(arena->header, ARENA_STARVED) ||
         !((channel && take_promised(channel, count)) || commit(arena, count, count, ceiling)))
         return NO_PAGE;
 
@@ -54,7 +53,7 @@ uint32_t pool_take(struct arena *arena, struct arena_channel *channel, uint32_t 
         return NO_PAGE;
     if (arena_populate(arena, &arena->pool.pages[first], (size_t)count * PAGE_BYTES))
         return first;
-    if (!(__atomic_fetch_or(flags, ARENA_STARVED, __ATOMIC_RELAXED) & ARENA_STARVED))
+    if (!arena_set_flag(arena->header, ARENA_STARVED))
         notice("shared memory is full: %s cannot grow, so process %d keeps less history",
                arena->path, getpid());
     return NO_PAGE;

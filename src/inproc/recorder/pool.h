@@ -24,9 +24,7 @@ enum pool_ceiling {
     FOR_FORMATS = 128,
 };
 
-/*
- * Returns the first of `count` adjacent pages, or NO_PAGE. Uses the promise to `channel`, if any.
- */
+/* Returns the first of `count` adjacent pages, or NO_PAGE. Uses any pages reserved by `channel`. */
 uint32_t pool_take(struct arena *arena, struct arena_channel *channel, uint32_t count,
                    enum pool_ceiling ceiling);
 

@@ -6,7 +6,7 @@
 #include "inproc/recorder/formats.h"
 #include "inproc/recorder/lifecycle.h"
 #include "inproc/recorder/notice.h"
-#include "inproc/recorder/records.h"
+#include "inproc/recorder/rings.h"
 #include "inproc/recorder/thread.h"
 #include "shared/arena/flags.h"
 #include "shared/arena/folder.h"
@@ -24,9 +24,7 @@
 #include <unistd.h>
 
 #define BLOCK_BYTES (64u << 10)
-/*
- * Only this many processes get a `process` event in a library's arena: each costs a page for good.
- */
+/* Later forks get no `process` event in a library's arena, since each takes a page for good. */
 #define DEFINED_FORKS 64
 
 enum hold {

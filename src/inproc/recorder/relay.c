@@ -12,7 +12,7 @@
 #define IDLE_US 1000
 
 struct relay {
-    struct device_buffer *device_buffer;
+    struct device_buffer *buffer;
     struct device_region from;
     struct region_progress progress;
     bool windowed, stopping;
@@ -24,7 +24,7 @@ struct relay {
 /* Needs the lock. */
 static bool forward(struct relay *relay, enum forwarding how)
 {
-    return device_buffer_forward(relay->device_buffer, &relay->from, &relay->progress,
+    return device_buffer_forward(relay->buffer, &relay->from, &relay->progress,
                                  relay->windowed && !recorder_window_is_open() ? FORWARD_NOTHING
                                                                                : how);
 }
@@ -46,15 +46,14 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct relay *relay_start(struct device_buffer *device_buffer, struct device_region from,
-                          bool windowed)
+struct relay *relay_start(struct device_buffer *buffer, struct device_region from, bool windowed)
 {
     struct relay *relay = malloc(sizeof *relay);
     sigset_t signals;
 
     if (!relay)
         return NULL;
-    *relay = (struct relay){device_buffer, from, .windowed = windowed, .process = getpid(),
+    *relay = (struct relay){buffer, from, .windowed = windowed, .process = getpid(),
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     signals_block(&signals);
 

@@ -9,8 +9,7 @@
 struct relay;
 
 /* If `windowed`, records outside --delay and --duration are discarded. NULL on failure. */
-struct relay *relay_start(struct device_buffer *device_buffer, struct device_region from,
-                          bool windowed);
+struct relay *relay_start(struct device_buffer *buffer, struct device_region from, bool windowed);
 
 /* Returns when every record that is complete by now is in the device buffer. */
 void relay_flush(struct relay *relay);

@@ -5,6 +5,7 @@
 #include "inproc/recorder/notice.h"
 #include "inproc/recorder/pool.h"
 #include "inproc/recorder/sanitizer.h"
+#include "shared/arena/flags.h"
 #include "shared/arena/futex.h"
 #include "shared/arena/liveness.h"
 #include "shared/arena/override.h"
@@ -223,8 +224,7 @@ static bool grow(struct arena *arena, const struct ring_group *group, struct rin
  */
 static void report_jammed_ring(struct arena *arena)
 {
-    /* Relaxed: it guards no data. */
-    __atomic_fetch_or(&arena->header->flags, ARENA_SCRIBBLED, __ATOMIC_RELAXED);
+    arena_set_flag(arena->header, ARENA_SCRIBBLED);
     if (collector_wait_end_for_all(arena))
         notice("a stray write has damaged %s, so old events will be overwritten", arena->path);
 }
@@ -242,9 +242,7 @@ static void wait_for_collector(struct arena *arena, struct ring_writer *writer)
         if (ring_can_turn(writer))
             return;
         call_collector(arena, ring);
-        /*
-         * If `urgent` was still set, call_collector() did not wake the collector, so do that here.
-         */
+        /* If `urgent` was still set, call_collector() has not woken the collector. */
         if (timed_out)
             futex_signal(&arena->header->doorbell);
         futex_sleep(&ring->drained, seen, COLLECTOR_WAIT_STEP_NS);
@@ -279,9 +277,7 @@ static bool make_room_for_definitions(struct arena *arena, const struct ring_gro
     if (ring_can_turn(writer) ||
         (is_stale && (next->owner.process == process || !pool_is_below(arena, FOR_DEAD_THREADS))))
         return true;
-    /*
-     * In a full arena, overwrite the oldest definitions, unless the ring is too small to be useful.
-     */
+    /* In a full arena, overwrite the oldest definitions, unless the ring is very small. */
     return grow(arena, group, writer, process) || is_stale ||
            writer->ring->pages > rings_definition_pages(arena);
 }
@@ -307,9 +303,7 @@ bool rings_make_room(struct arena *arena, const struct ring_group *group,
         return make_room_for_definitions(arena, group, writer, process);
     if (drained && backlog > group->batch_pages)
         call_collector(arena, ring);
-    /*
-     * Keep the pages that an attached collector has read: they are history, should a crash follow.
-     */
+    /* Pages that an attached collector has read are still needed if the program crashes later. */
     bool grows_first = drained && !arena->header->allocated;
 
     if ((!grows_first && ring_can_turn(writer)) || grow(arena, group, writer, process) ||

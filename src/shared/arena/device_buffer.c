@@ -16,29 +16,29 @@ static uint64_t round_up(uint64_t bytes, uint64_t unit)
     return (bytes + unit - 1) / unit * unit;
 }
 
-static uint64_t ends_offset(const struct device_buffer *device_buffer)
+static uint64_t ends_offset(const struct device_buffer *buffer)
 {
-    return HEADER_BYTES + round_up(region_bytes(&device_buffer->records), HEADER_BYTES);
+    return HEADER_BYTES + round_up(region_bytes(&buffer->records), HEADER_BYTES);
 }
 
-static void measure(struct device_buffer *device_buffer, struct device_region records)
+static void measure(struct device_buffer *buffer, struct device_region records)
 {
-    *device_buffer =
+    *buffer =
         (struct device_buffer){.records = records, .ends = {NULL, 1, DEVICE_BUFFER_END_SLOTS}};
-    device_buffer->bytes = round_up(ends_offset(device_buffer) + region_bytes(&device_buffer->ends),
-                                    DEVICE_BUFFER_GRANULE);
+    buffer->bytes =
+        round_up(ends_offset(buffer) + region_bytes(&buffer->ends), DEVICE_BUFFER_GRANULE);
 }
 
-static bool map(struct device_buffer *device_buffer, int fd, int flags)
+static bool map(struct device_buffer *buffer, int fd, int flags)
 {
-    char *base = mmap(NULL, device_buffer->bytes, PROT_READ | PROT_WRITE, flags, fd,
-                      (off_t)device_buffer->offset);
+    char *base =
+        mmap(NULL, buffer->bytes, PROT_READ | PROT_WRITE, flags, fd, (off_t)buffer->offset);
 
     if (base == MAP_FAILED)
         return false;
-    device_buffer->header = (void *)base;
-    device_buffer->records.words = (void *)(base + HEADER_BYTES);
-    device_buffer->ends.words = (void *)(base + ends_offset(device_buffer));
+    buffer->header = (void *)base;
+    buffer->records.words = (void *)(base + HEADER_BYTES);
+    buffer->ends.words = (void *)(base + ends_offset(buffer));
     return true;
 }
 
@@ -61,38 +61,36 @@ uint64_t device_buffers_end(const struct arena *arena)
 }
 
 /* Returns an errno. */
-static int allocate(struct device_buffer *device_buffer, const struct arena *arena, int fd,
-                    uint64_t bytes)
+static int allocate(struct device_buffer *buffer, const struct arena *arena, int fd, uint64_t bytes)
 {
     struct statvfs space;
     struct rlimit file_size;
 
     if (fstatvfs(fd, &space) == 0 && space.f_blocks != 0)
         bytes = min_u64(bytes, (uint64_t)space.f_bavail * space.f_frsize / 4);
-    measure(device_buffer, region_plan(bytes, REGION_MAX_SHARDS));
-    if (!device_buffer->records.shards)
+    measure(buffer, region_plan(bytes, REGION_MAX_SHARDS));
+    if (!buffer->records.shards)
         return ENOSPC;
     /* Relaxed: only the number matters. */
-    device_buffer->offset =
-        device_buffers_start(arena) +
-        __atomic_fetch_add(&arena->header->counters[COUNTER_DEVICE_BUFFER_BYTES],
-                           device_buffer->bytes, __ATOMIC_RELAXED);
+    buffer->offset = device_buffers_start(arena) +
+                     __atomic_fetch_add(&arena->header->counters[COUNTER_DEVICE_BUFFER_BYTES],
+                                        buffer->bytes, __ATOMIC_RELAXED);
     /* A file that grows past this limit would kill the program with SIGXFSZ. */
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
-        device_buffer->offset + device_buffer->bytes > file_size.rlim_cur)
+        buffer->offset + buffer->bytes > file_size.rlim_cur)
         return EFBIG;
 
-    int problem = posix_fallocate(fd, (off_t)device_buffer->offset, (off_t)device_buffer->bytes);
+    int problem = posix_fallocate(fd, (off_t)buffer->offset, (off_t)buffer->bytes);
 
     /* MAP_POPULATE keeps page faults out of the kernels that write the first records. */
-    return problem || map(device_buffer, fd, MAP_SHARED | MAP_POPULATE) ? problem : errno;
+    return problem || map(buffer, fd, MAP_SHARED | MAP_POPULATE) ? problem : errno;
 }
 
-bool device_buffer_create(struct device_buffer *device_buffer, const struct arena *arena,
-                          uint64_t bytes, struct device_buffer_header header, struct error *error)
+bool device_buffer_create(struct device_buffer *buffer, const struct arena *arena, uint64_t bytes,
+                          struct device_buffer_header header, struct error *error)
 {
     int fd = open(arena->path, O_RDWR | O_CLOEXEC);
-    int problem = fd < 0 ? errno : allocate(device_buffer, arena, fd, bytes);
+    int problem = fd < 0 ? errno : allocate(buffer, arena, fd, bytes);
 
     if (fd >= 0)
         close(fd);
@@ -100,18 +98,18 @@ bool device_buffer_create(struct device_buffer *device_buffer, const struct aren
         return fail(error, "there is no shared memory for them in %s: %s", arena->path,
                     strerror(problem));
     header.version = DEVICE_BUFFER_VERSION;
-    header.shards = device_buffer->records.shards;
-    header.slots = device_buffer->records.slots;
-    *device_buffer->header = header;
-    region_start(&device_buffer->records, NULL);
-    region_start(&device_buffer->ends, NULL);
+    header.shards = buffer->records.shards;
+    header.slots = buffer->records.slots;
+    *buffer->header = header;
+    region_start(&buffer->records, NULL);
+    region_start(&buffer->ends, NULL);
     /* Both pair with the acquire in device_buffers_made(). */
-    __atomic_store_n(&device_buffer->header->magic, DEVICE_BUFFER_MAGIC, __ATOMIC_RELEASE);
+    __atomic_store_n(&buffer->header->magic, DEVICE_BUFFER_MAGIC, __ATOMIC_RELEASE);
     __atomic_fetch_add(&arena->header->counters[COUNTER_DEVICE_BUFFER], 1, __ATOMIC_RELEASE);
     return true;
 }
 
-bool device_buffer_open(struct device_buffer *device_buffer, int fd, uint64_t offset,
+bool device_buffer_open(struct device_buffer *buffer, int fd, uint64_t offset,
                         enum arena_access access)
 {
     struct device_buffer_header header;
@@ -121,20 +119,20 @@ bool device_buffer_open(struct device_buffer *device_buffer, int fd, uint64_t of
         header.magic != DEVICE_BUFFER_MAGIC || header.version != DEVICE_BUFFER_VERSION ||
         !region_is_sound(&(struct device_region){NULL, header.shards, header.slots}))
         return false;
-    measure(device_buffer, (struct device_region){NULL, header.shards, header.slots});
-    device_buffer->offset = offset;
-    return fstat(fd, &status) == 0 && offset + device_buffer->bytes <= (uint64_t)status.st_size &&
-           map(device_buffer, fd, access == ARENA_PRIVATE ? MAP_PRIVATE : MAP_SHARED);
+    measure(buffer, (struct device_region){NULL, header.shards, header.slots});
+    buffer->offset = offset;
+    return fstat(fd, &status) == 0 && offset + buffer->bytes <= (uint64_t)status.st_size &&
+           map(buffer, fd, access == ARENA_PRIVATE ? MAP_PRIVATE : MAP_SHARED);
 }
 
-void device_buffer_discard(const struct device_buffer *device_buffer)
+void device_buffer_discard(const struct device_buffer *buffer)
 {
-    madvise(device_buffer->header, device_buffer->bytes, MADV_REMOVE);
+    madvise(buffer->header, buffer->bytes, MADV_REMOVE);
 }
 
-void device_buffer_close(struct device_buffer *device_buffer)
+void device_buffer_close(struct device_buffer *buffer)
 {
-    if (device_buffer->header)
-        munmap(device_buffer->header, device_buffer->bytes);
-    device_buffer->header = NULL;
+    if (buffer->header)
+        munmap(buffer->header, buffer->bytes);
+    buffer->header = NULL;
 }

@@ -42,8 +42,8 @@ struct device_buffer {
 };
 
 /* The buffer is smaller than `bytes` if space is short. This sets the header's sizes and magic. */
-bool device_buffer_create(struct device_buffer *device_buffer, const struct arena *arena,
-                          uint64_t bytes, struct device_buffer_header header, struct error *error);
+bool device_buffer_create(struct device_buffer *buffer, const struct arena *arena, uint64_t bytes,
+                          struct device_buffer_header header, struct error *error);
 
 /* The number of device buffers, and the offsets in the file between which they lie. */
 uint64_t device_buffers_made(const struct arena *arena);
@@ -51,10 +51,10 @@ uint64_t device_buffers_start(const struct arena *arena);
 uint64_t device_buffers_end(const struct arena *arena);
 
 /* False unless a readable device buffer begins at `offset`. `fd` is the arena's file. */
-bool device_buffer_open(struct device_buffer *device_buffer, int fd, uint64_t offset,
+bool device_buffer_open(struct device_buffer *buffer, int fd, uint64_t offset,
                         enum arena_access access);
 
 /* Frees the pages of a device buffer that nobody writes or reads any more. */
-void device_buffer_discard(const struct device_buffer *device_buffer);
+void device_buffer_discard(const struct device_buffer *buffer);
 
-void device_buffer_close(struct device_buffer *device_buffer);
+void device_buffer_close(struct device_buffer *buffer);

@@ -72,12 +72,27 @@ bool arena_file_has_writers(int fd)
     return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
+/* The fallback when the file cannot be opened to test the lock. */
+static bool has_living_ring_owner(const struct arena *arena)
+{
+    uint64_t self = arena_owner_self();
+
+    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
+        /* Relaxed: only the number is used. */
+        uint64_t owner = __atomic_load_n(&arena->rings[i].owner, __ATOMIC_RELAXED);
+
+        if (ring_is_ready(&arena->rings[i]) && arena_owner_lives(owner, self))
+            return true;
+    }
+    return false;
+}
+
 bool arena_has_writers(const struct arena *arena)
 {
     int fd = open(arena->path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
-        return arena_living_writer(arena) != 0;
+        return has_living_ring_owner(arena);
 
     bool present = arena_file_has_writers(fd);
 
@@ -97,20 +112,6 @@ bool arena_has_collector(const struct arena *arena)
     /* The lock cannot be tested. Fall back on the creator's pid, if that was a launcher. */
     return arena->header->allocated &&
            (kill((pid_t)arena->header->creator, 0) == 0 || errno == EPERM);
-}
-
-int arena_living_writer(const struct arena *arena)
-{
-    uint64_t self = arena_owner_self();
-
-    for (uint32_t i = 0, count = arena_rings_used(arena); i < count; i++) {
-        /* Relaxed: only the number is used. */
-        uint64_t owner = __atomic_load_n(&arena->rings[i].owner, __ATOMIC_RELAXED);
-
-        if (ring_is_ready(&arena->rings[i]) && arena_owner_lives(owner, self))
-            return (int)(uint32_t)owner;
-    }
-    return 0;
 }
 
 uint64_t arena_owner_self(void)

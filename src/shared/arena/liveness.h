@@ -24,9 +24,6 @@ bool arena_has_writers(const struct arena *arena);
 /* Whether a collector holds the arena's lock. */
 bool arena_has_collector(const struct arena *arena);
 
-/* The pid of a living process that has a ring in the arena, or 0. */
-int arena_living_writer(const struct arena *arena);
-
 /* The value for `owner` members: the pid in the low half, its namespace's inode in the high. */
 uint64_t arena_owner_self(void);
 

@@ -64,9 +64,7 @@ static bool is_in_use(int fd)
            flock(fd, LOCK_UN) != 0;
 }
 
-/*
- * Frees the unused end of the pool: a launcher allocates all of it, and most programs use little.
- */
+/* Frees the unused end of the pool, all of which a launcher has allocated. */
 static void trim(int fd, const struct arena_header *header)
 {
     uint64_t used = max_u64(header->pages_used, header->pages_committed) + UNTRIMMED_PAGES;
@@ -197,9 +195,7 @@ static size_t evict(int folder, struct dead_arena *dead, size_t count,
     return kept;
 }
 
-/*
- * Lowers the budget to leave space for the new arena, unless even an empty folder has too little.
- */
+/* Lowers the budget to leave space for the new arena, unless no deletion could make enough. */
 static uint64_t bytes_that_may_stay(int folder, uint64_t budget, uint64_t taken, uint64_t extra)
 {
     struct statvfs space;

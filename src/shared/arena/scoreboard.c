@@ -2,6 +2,7 @@
 #include "shared/arena/scoreboard.h"
 
 #include "shared/arena/device_buffer.h"
+#include "shared/arena/flags.h"
 #include "shared/arena/liveness.h"
 
 #include <errno.h>
@@ -43,8 +44,7 @@ struct scoreboard *scoreboard_create(struct arena *arena, struct error *error)
 
 struct scoreboard *scoreboard_open(const struct arena *arena)
 {
-    /* Relaxed: the flag was set before this process began. */
-    bool has_one = __atomic_load_n(&arena->header->flags, __ATOMIC_RELAXED) & ARENA_HAS_SCOREBOARD;
+    bool has_one = arena_has_flag(arena->header, ARENA_HAS_SCOREBOARD);
     int fd = has_one ? open(arena->path, O_RDWR | O_CLOEXEC) : -1;
 
     if (fd < 0)

@@ -24,7 +24,5 @@ bool preloading_is_tracer(const char *path, size_t length);
  */
 const char *preloading_obstacle(const char *program, const char *tracer);
 
-/*
- * Removes each tracer with an obstacle from `list`, a value of LD_PRELOAD. True if there was one.
- */
+/* Removes each tracer with an obstacle from `list`, a value of LD_PRELOAD. True if any went. */
 bool preloading_remove_unloadable(const char *program, char *list);

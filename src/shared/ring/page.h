@@ -80,9 +80,7 @@ struct common_fields {
     int32_t tid;
 };
 
-/*
- * In `flags`: the record is a fragment of a later event, and is not counted among a ring's events.
- */
+/* In `flags`: the record is a fragment of a later event, and does not count as an event. */
 #define RECORD_IS_PART 0x80
 /* In `flags`: the record continues the one before it, and is lost if that one is. */
 #define RECORD_CONTINUES 0x40

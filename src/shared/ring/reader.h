@@ -37,9 +37,7 @@ bool ring_is_ready(const struct ring *ring);
 /* Copies a page as it is at one moment, whatever its writer does. False if it holds nothing. */
 bool ring_copy_page(const struct page *page, struct page *out);
 
-/*
- * Lists the indices of a ring's pages, the newest last. `circle` must hold `pool->count` of them.
- */
+/* Lists the indices of a ring's pages, the newest last. `circle` needs `pool->count` entries. */
 size_t ring_list_pages(const struct ring *ring, const struct page_pool *pool, uint32_t *circle);
 
 void ring_reader_start(struct ring_reader *reader, struct ring *ring, const struct page_pool *pool);

@@ -61,9 +61,7 @@ static inline void *ring_reserve(struct ring_writer *writer, uint64_t time, uint
 
     uint32_t *word = (uint32_t *)(void *)(writer->page->data + writer->used);
 
-    /*
-     * The reader's cache had these lines last, and the next atomic operation would wait for them.
-     */
+    /* The reader's cache has these lines, and the next atomic operation would wait for them. */
     __builtin_prefetch((const char *)word + PREFETCH_DISTANCE, 1);
     writer->time += delta;
     writer->used = end;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * An arena's file, with its outlets and its spool. It is nearly all zeros, so an input has its
- * size, a count of blocks, those blocks, and then the spool.
+ * An arena's file, with its device buffers and its spool. It is nearly all zeros, so an input has
+ * its size, a count of blocks, those blocks, and then the spool.
  */
 #include "fuzz.h"
 

@@ -2,7 +2,7 @@
 #include "inproc/tracer/cuda/allocations.h"
 
 #include "inproc/tracer/cuda/command.h"
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/releases.h"
 #include "inproc/tracer/cuda/waiting.h"
 #include "inproc/tracer/sites/sites.h"
@@ -17,16 +17,16 @@
 static struct freed {
     struct range range;
     int64_t number;
-    bool in_stream; /* then the driver may know it for a while yet */
+    bool in_stream; /* freed asynchronously, so the driver may still know it */
 } freed[FREED_REMEMBERED];
 static size_t freed_count;
 
 /*
- * What cuMemCreate has made, by its handle. Any other handle is imported, or is of a multicast
- * object, which no copy may read. A handle that has been released may be given out for those.
+ * The physical allocations from cuMemCreate, by handle. Any other handle is imported or a multicast
+ * object, which no copy may read. The driver may reuse a released handle for such an object.
  */
 struct physical {
-    unsigned references; /* under the session lock, like the next */
+    unsigned references; /* both members are under the session lock */
     bool on_host;
 };
 
@@ -41,7 +41,7 @@ static void drop(struct range range)
     POKE(object->borrowed, true);
 }
 
-/* What it overlaps has gone unseen, as borrowed memory does. */
+/* Any known range that the new one overlaps was freed unseen, as happens to borrowed memory. */
 static struct memory *add(CUdeviceptr address, uint64_t bytes, enum memory_kind kind,
                           const char *shape, const void *owner)
 {
@@ -116,14 +116,17 @@ static bool find_freed(uint64_t address, bool anywhere_inside, struct freed *fou
 
 static bool ask_driver(CUdeviceptr address, CUdeviceptr *start, size_t *bytes)
 {
-    struct own_calls calls = own_calls_begin(NULL);
+    struct internal_calls calls = internal_calls_begin(NULL);
     bool known = cu.cuMemGetAddressRange(start, bytes, address) == CUDA_SUCCESS;
 
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
     return known;
 }
 
-/* The end of one allocation may be the start of another, which has been freed. */
+/*
+ * Whether an earlier argument points into `memory`. If so, a pointer to its end is taken for that,
+ * and not for the start of a freed neighbour.
+ */
 static bool is_given_earlier(const struct kernel *kernel, const struct argument_value *value,
                              const struct memory *memory)
 {
@@ -133,8 +136,8 @@ static bool is_given_earlier(const struct kernel *kernel, const struct argument_
     return false;
 }
 
-void allocation_look_further(const struct kernel *kernel, struct argument_value *value,
-                             uint64_t address, bool is_pointer)
+void allocation_resolve_unknown(const struct kernel *kernel, struct argument_value *value,
+                                uint64_t address, bool is_pointer)
 {
     struct memory *memory;
     struct freed old;
@@ -151,7 +154,7 @@ void allocation_look_further(const struct kernel *kernel, struct argument_value 
 
     if ((was_freed ? !old.in_stream : is_pointer) && ask_driver(address, &start, &bytes)) {
         if ((memory = allocation_borrow(start, bytes, "known to the driver", NULL))) {
-            memory->in_host_memory = true; /* for all that is known */
+            memory->in_host_memory = true; /* it might be, so assume so */
             argument_set_memory(value, memory, address - start);
         }
     } else if (was_freed) {
@@ -160,14 +163,6 @@ void allocation_look_further(const struct kernel *kernel, struct argument_value 
     } else if (is_pointer && is_end) {
         argument_set_memory(value, range.memory, range.bytes);
     }
-}
-
-static CUcontext current_context(void)
-{
-    CUcontext context = NULL;
-
-    cu.cuCtxGetCurrent(&context);
-    return context;
 }
 
 static struct memory *note(const struct call *call, CUdeviceptr address, uint64_t bytes,
@@ -192,7 +187,7 @@ static bool forward_allocation(struct call *call)
     return succeeded;
 }
 
-/* All these begin with the parameters of cuMemAlloc. */
+/* Handles any function whose first parameters are those of cuMemAlloc. */
 static void allocate(struct call *call, enum memory_kind kind, const char *shape, const void *owner)
 {
     const struct cuMemAlloc_v2_args *args = call->args;
@@ -218,7 +213,7 @@ void cuda_on_allocate_pinned(struct call *call)
 
 static bool goes_into_graph(const struct call *call)
 {
-    struct stream *stream = call->state->queue ? stream_of(call, call_queue(call)) : NULL;
+    struct cuda_stream *stream = call->state->queue ? stream_of(call, call_queue(call)) : NULL;
 
     return stream && stream_is_capturing(stream);
 }
@@ -297,7 +292,7 @@ void cuda_on_retain_physical(struct call *call)
         hold_physical(*args->handle, range.memory->in_host_memory);
 }
 
-/* Counted first: once it is released, another thread may be given the same handle. */
+/* Count before the call: after it, another thread may be given the same handle. */
 void cuda_on_release_physical(struct call *call)
 {
     struct physical *physical = table_find(&physicals, ARGS(call, cuMemRelease)->handle);
@@ -325,7 +320,7 @@ void cuda_on_map(struct call *call)
         memory->in_host_memory = physical.on_host;
         memory->is_unsafe_to_read = !physical.references;
     }
-    /* It may be mapped elsewhere too. */
+    /* The same physical memory may be written through another mapping. */
     if (memory && session_inspects)
         memory_assume_written(memory);
 }
@@ -338,12 +333,12 @@ void cuda_on_import(struct call *call)
                                 ? note(call, start, bytes, MEMORY_BORROWED, "imported", NULL)
                                 : NULL;
 
-    /* Its owner may free it, and knows nothing of flyrec's reads. */
+    /* The exporting process may free the memory, and knows nothing of flyrec's reads. */
     if (memory)
         memory->is_unsafe_to_read = true;
 }
 
-/* Another process may write it from now on. */
+/* Another process may write the memory from now on. */
 void cuda_on_share(struct call *call)
 {
     struct range range;
@@ -353,7 +348,7 @@ void cuda_on_share(struct call *call)
         memory_assume_written(range.memory);
 }
 
-/* Before the call, after which another thread may be given the same address. */
+/* Call before the driver frees the memory: after that, another thread may get the same address. */
 static struct release_event begin_release(const struct call *call, struct range range)
 {
     struct release_event event =
@@ -386,18 +381,18 @@ void cuda_on_free(struct call *call)
     const struct object *object = object_find(KIND_MEMORY, address);
     struct range range;
 
-    /* It mostly waits for the device, and so is where some programs hang. */
+    /* cuMemFree usually waits for the device and may hang, so record finished commands first. */
     struct context *context = address && call_is(call, CU_cuMemFree_v2) ? context_current() : NULL;
 
     if (context)
-        wait_a_little(context, FOR_A_MOMENT);
+        wait_until_idle(context, WAIT_SHORT);
     if (goes_into_graph(call)) {
         cuda_forward(call);
     } else if (ranges_remove(&shared_allocations, address, &range)) {
         bool driver_waits = context && range.memory->owner;
         struct release_event event = begin_release(call, range);
 
-        /* For what is not a pool's, the driver waits for the device, and programs rely on that. */
+        /* Except for pool memory, the driver waits for the device, and programs rely on that. */
         if (driver_waits)
             cuda_forward(call);
         else
@@ -426,7 +421,7 @@ void cuda_on_unmap(struct call *call)
     }
 }
 
-/* The driver refuses it while an unmap that was put off has not been made. */
+/* The driver refuses this call while an unmap is still deferred, so it is deferred too. */
 void cuda_on_free_addresses(struct call *call)
 {
     const struct cuMemAddressFree_args *args = call->args;

@@ -9,18 +9,16 @@
 struct memory *allocation_borrow(CUdeviceptr address, uint64_t bytes, const char *shape,
                                  const void *owner);
 
-/* Those that have gone, through `call`, with a context or a module. */
+/* Forgets the allocations of a context or a module that `call` destroys. */
 void allocations_forget_those_of(const void *owner, const struct call *call);
 
 /*
- * For eight bytes that are in no known allocation: makes `value` the memory that they lead to, if
- * that has been freed, or if they are known to be a pointer and the driver knows better. `value` is
- * one of the kernel's, and those before it are bound.
+ * For an argument that points into no known allocation: makes `value` the freed memory that it
+ * points into, or, if it is declared as a pointer, the memory that the driver reports. `value` is
+ * one of the kernel's values, and those before it are already bound.
  */
-void allocation_look_further(const struct kernel *kernel, struct argument_value *value,
-                             uint64_t address, bool is_pointer);
+void allocation_resolve_unknown(const struct kernel *kernel, struct argument_value *value,
+                                uint64_t address, bool is_pointer);
 
-/*
- * Whether the program has made a texture, a surface or a tensor map, which look like any numbers.
- */
+/* Whether a texture, surface or tensor map has been made. Their handles look like numbers. */
 bool textures_exist(void);

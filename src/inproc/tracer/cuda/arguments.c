@@ -52,10 +52,10 @@ static void bind_pointer(const struct kernel *kernel, struct argument_value *val
         *value = pointer ? (struct argument_value){ARGUMENT_POINTER, WORD, .bytes = value->bytes}
                          : (struct argument_value){ARGUMENT_NULL};
     if (pointer)
-        allocation_look_further(kernel, value, (uintptr_t)pointer, is_typed);
+        allocation_resolve_unknown(kernel, value, (uintptr_t)pointer, is_typed);
 }
 
-bool bound_kernel_init(struct bound_kernel *bound, const struct layout *layout,
+bool bound_kernel_init(struct bound_kernel *bound, const struct cuda_layout *layout,
                        const struct given_arguments *given)
 {
     const struct signature *signature = layout->signature;
@@ -89,7 +89,7 @@ void bound_kernel_free(struct bound_kernel *bound)
     free(bound->kernel.indirect_pointers.bytes);
 }
 
-/* Mappings that touch may be one buffer to the kernel. Needs the session lock. */
+/* Adds the allocation and adjoining mappings, which may form one buffer. Needs the session lock. */
 static void add_indirect(struct kernel *kernel, const void *pointer, bool is_argument)
 {
     struct argument_value *indirect_pointers = &kernel->indirect_pointers;
@@ -118,7 +118,8 @@ static void add_indirect(struct kernel *kernel, const void *pointer, bool is_arg
     }
 }
 
-struct footprint *bound_kernel_footprint(struct bound_kernel *bound, const struct module *module)
+struct footprint *bound_kernel_footprint(struct bound_kernel *bound,
+                                         const struct cuda_module *module)
 {
     struct kernel *kernel = &bound->kernel;
     bool may_have_handle = false;

@@ -14,7 +14,7 @@ struct launch_shape {
     bool cooperative;
 };
 
-/* From any of the driver's structs that have these members. */
+/* The shape in any of the driver's structs that have these members. */
 #define SHAPE_OF(from)                                                 \
     (struct launch_shape)                                              \
     {                                                                  \
@@ -23,7 +23,7 @@ struct launch_shape {
             .shared_bytes = (from)->sharedMemBytes                     \
     }
 
-/* One or the other. */
+/* A launch passes either an array of pointers to its arguments, or one packed buffer. */
 struct given_arguments {
     void **each;
     struct span packed;
@@ -38,7 +38,7 @@ static inline struct given_arguments arguments_given(void **each, void **extra)
 
 /* The bytes of one argument; NULL if the program has not given them. */
 static inline const void *argument_bytes(const struct given_arguments *given,
-                                         const struct layout *layout, size_t index)
+                                         const struct cuda_layout *layout, size_t index)
 {
     struct slot slot = layout->slots[index];
 
@@ -49,27 +49,28 @@ static inline const void *argument_bytes(const struct given_arguments *given,
                : NULL;
 }
 
-/* The first few; the rest are not shown. */
+/* The pointers inside struct arguments. Only the first few are recorded. */
 struct inner_pointers {
     size_t count;
     struct inner_pointer list[INNER_POINTERS_SHOWN];
 };
 
-/* Adds those in the value of one argument. */
+/* Adds the pointers to known allocations that lie inside argument number `index`. */
 void inner_pointers_find(struct inner_pointers *pointers, size_t index, struct span value);
 
-/* It points into the program's memory, and is valid during the call. */
+/* A kernel with its arguments. It points into the program's memory, so use it during the call. */
 struct bound_kernel {
     struct kernel kernel;
-    const struct layout *layout;
+    const struct cuda_layout *layout;
     struct inner_pointers pointers;
     struct argument_value inline_values[INLINE_ARGUMENTS];
 };
 
 /* Finds the memory that the arguments point to. False without memory; otherwise free it. */
-bool bound_kernel_init(struct bound_kernel *bound, const struct layout *layout,
+bool bound_kernel_init(struct bound_kernel *bound, const struct cuda_layout *layout,
                        const struct given_arguments *given);
 void bound_kernel_free(struct bound_kernel *bound);
 
-/* With what pointers inside values lead to, and the variables of `module`, which may be NULL. */
-struct footprint *bound_kernel_footprint(struct bound_kernel *bound, const struct module *module);
+/* What a launch can reach, also through structs and the variables of `module`, unless NULL. */
+struct footprint *bound_kernel_footprint(struct bound_kernel *bound,
+                                         const struct cuda_module *module);

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/* The formats of blocks and planes are taken for a byte a channel. */
+/* Block-compressed and planar formats count as one byte for each channel. */
 static size_t channel_bytes(CUarray_format format)
 {
     if (format == CU_AD_FORMAT_UNSIGNED_INT32 || format == CU_AD_FORMAT_SIGNED_INT32 ||
@@ -32,7 +32,7 @@ static void describe(const struct call *call, struct object *object,
     image->bytes = image->pixels[0] * image->pixels[1] * image->pixels[2];
     snprintf(image->shape, sizeof image->shape, "%zu%s%.0zu%s%.0zu", array->Width,
              array->Height ? "x" : "", array->Height, array->Depth ? "x" : "", array->Depth);
-    /* Kernels write it through surfaces, unseen. */
+    /* Kernels write arrays through surfaces, which flyrec does not see. */
     if (session_inspects)
         memory_assume_written(image);
     if (call->recorded)

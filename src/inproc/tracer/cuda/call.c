@@ -68,7 +68,7 @@ void cuda_on_mention(struct call *call)
         cuda_mention(call->state->first_of[OUT_OBJECT]->object, cuda_result(call));
 }
 
-/* Counted first: once it is destroyed, another thread's new object may have the same handle. */
+/* Count before the call: after it, another thread's new object may get the same handle. */
 bool cuda_destroy(struct call *call)
 {
     struct object *object = call_subject(call);

@@ -2,18 +2,18 @@
 #include "inproc/tracer/cuda/command.h"
 
 #include "inproc/tracer/cuda/copies.h"
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/probing.h"
-#include "inproc/tracer/cuda/room.h"
+#include "inproc/tracer/cuda/queue_budget.h"
 #include "inproc/tracer/sites/sites.h"
 
 #define SWEEP_EVERY_NS (NS_PER_MS / 2)
 
 /*
- * The legacy stream may not be used either while a stream that has an order with it captures. A
- * plain recording saves the question unless a capture is known to be open.
+ * The legacy stream is also unusable while a stream that synchronises with it captures. A recording
+ * without read-backs asks the driver only if a capture is known to be open.
  */
-INLINE_ACROSS_FILES bool stream_is_capturing(struct stream *stream)
+INLINE_ACROSS_FILES bool stream_is_capturing(struct cuda_stream *stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     bool captures =
@@ -26,24 +26,24 @@ INLINE_ACROSS_FILES bool stream_is_capturing(struct stream *stream)
     return captures;
 }
 
-/* A wait is long only for what the user has asked for. */
-static enum patience patience_of_session(void)
+/* flyrec waits long only for options that the user has asked for. */
+static enum wait_timeout session_timeout(void)
 {
-    return session_settings.sync || session_inspects ? FOR_LONG : FOR_A_MOMENT;
+    return session_settings.sync || session_inspects ? WAIT_LONG : WAIT_SHORT;
 }
 
-static ALWAYS_INLINE struct cuda_watch *take_watch(struct stream *stream)
+static ALWAYS_INLINE struct cuda_watch *take_watch(struct cuda_stream *stream)
 {
     return LIKELY(stream_has_room(stream, WATCH_EVENTS)) ||
-                   stream_wait_for_room(stream, WATCH_EVENTS, patience_of_session())
+                   stream_wait_for_room(stream, WATCH_EVENTS, session_timeout())
                ? watch_take(stream, WATCH_EVENTS)
                : NULL;
 }
 
-/* The ledger needs the time of a command even if the trace does not. */
-static __attribute__((noinline)) void watch_for_tracker(struct stream_command *command)
+/* The time account (timing.h) needs a command's duration even if the trace does not. */
+static __attribute__((noinline)) void watch_for_account(struct stream_command *command)
 {
-    if (!(command->manner & WATCHED) || !PEEK(command->stream->context->tracker.is_read) ||
+    if (!(command->traits & WATCHED) || !PEEK(command->stream->context->account.is_read) ||
         !(command->watch = take_watch(command->stream)))
         return;
     command->watch->subject.command = command->id;
@@ -52,28 +52,28 @@ static __attribute__((noinline)) void watch_for_tracker(struct stream_command *c
 
 static ALWAYS_INLINE void arrange_watch(struct stream_command *command)
 {
-    struct stream *stream = command->stream;
-    bool launches = command->manner & LAUNCHING, recorded = command->call->recorded;
+    struct cuda_stream *stream = command->stream;
+    bool launches = command->traits & LAUNCHING, recorded = command->call->recorded;
 
     if (launches && session_settings.sync) {
         watches_sweep(stream);
         command->synchronise =
-            stream_may_wait(stream) && stream_make_room(stream, WATCH_EVENTS, FOR_LONG);
+            stream_may_wait(stream) && stream_make_room(stream, WATCH_EVENTS, WAIT_LONG);
         command->flags |= command->synchronise ? 0 : COMMAND_NOT_SYNCED;
     }
 
     struct cuda_watch *watch = NULL;
 
-    if ((recorded && (command->manner & WATCHED) && session_settings.device_times) ||
-        command->synchronise || (command->manner & (GATING | POINTED)) || command->probed)
+    if ((recorded && (command->traits & WATCHED) && session_settings.device_times) ||
+        command->synchronise || (command->traits & (GATING | HAS_POINTS)) || command->probed)
         command->watch = watch = take_watch(stream);
     else
-        watch_for_tracker(command);
+        watch_for_account(command);
     if (watch) {
         watch->subject.command = command->id;
         watch->subject.call_start = command->call->start;
         watch->subject.recorded =
-            recorded && (session_settings.device_times || !(command->manner & POINTED));
+            recorded && (session_settings.device_times || !(command->traits & HAS_POINTS));
         watch->subject.launches = launches;
     } else if (launches) {
         POKE(stream->context->has_unwatched_launches, true);
@@ -83,7 +83,7 @@ static ALWAYS_INLINE void arrange_watch(struct stream_command *command)
 INLINE_ACROSS_FILES void stream_command_find(struct stream_command *command, struct call *call,
                                              CUstream handle)
 {
-    struct stream *stream = stream_of(call, handle);
+    struct cuda_stream *stream = stream_of(call, handle);
 
     /* Member by member: an initialiser would clear the whole struct first. */
     command->call = call;
@@ -104,20 +104,20 @@ INLINE_ACROSS_FILES void stream_command_find(struct stream_command *command, str
     }
 }
 
-INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, unsigned manner)
+INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, unsigned traits)
 {
-    command->manner = manner;
+    command->traits = traits;
     command->probed = probes_are_attached() && !(command->flags & COMMAND_INTO_GRAPH)
                           ? cuda_probing_begin(command->call, command->stream)
                           : NULL;
     if (command->stream &&
-        ((manner == UNWATCHED && !command->probed) || !stream_lock_take(&command->stream->lock)))
+        ((traits == UNWATCHED && !command->probed) || !stream_lock_take(&command->stream->lock)))
         command->stream = NULL;
     /* Under the lock, so that the ids in one stream are in order. */
     command->id = command->call->command = recorder_next(COUNTER_COMMAND);
     if (command->stream)
         arrange_watch(command);
-    command->flags |= command->watch && (session_settings.device_times || !(manner & POINTED))
+    command->flags |= command->watch && (session_settings.device_times || !(traits & HAS_POINTS))
                           ? 0
                           : COMMAND_UNWATCHED;
     if (command->call->recorded)
@@ -125,10 +125,10 @@ INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, 
 }
 
 void stream_command_begin(struct stream_command *command, struct call *call, CUstream stream,
-                          unsigned manner)
+                          unsigned traits)
 {
     stream_command_find(command, call, stream);
-    stream_command_arrange(command, manner);
+    stream_command_arrange(command, traits);
 }
 
 void stream_command_record(const struct stream_command *command, enum command_kind kind)
@@ -146,28 +146,27 @@ void stream_command_record(const struct stream_command *command, enum command_ki
 static __attribute__((noinline)) void copy_at(const struct stream_command *command,
                                               enum moment when)
 {
-    struct stream *stream = command->stream;
+    struct cuda_stream *stream = command->stream;
     struct snapshot *values = when == MOMENT_BEFORE ? command->before : command->after;
     bool reads = values || (command->inspection && command->inspection->verdict == SNAPSHOT_TAKEN);
-    struct cuda_watch *overhead =
-        reads && PEEK(stream->context->tracker.is_read) &&
-                stream_make_room(stream, WATCH_EVENTS, patience_of_session())
-            ? overhead_begin(stream, command->id)
-            : NULL;
+    struct cuda_watch *overhead = reads && PEEK(stream->context->account.is_read) &&
+                                          stream_make_room(stream, WATCH_EVENTS, session_timeout())
+                                      ? overhead_begin(stream, command->id)
+                                      : NULL;
 
-    copies_take(stream, values, command->id, patience_of_session());
+    copies_take(stream, values, command->id, session_timeout());
     if (command->inspection)
         copies_inspect(stream, command->inspection, when);
     /* The inputs are then in the trace even if this is the launch that faults. */
     if (when == MOMENT_BEFORE &&
         (command->synchronise || (recorder_capture_flags() & ARENA_HOLDS_LAUNCHES)))
-        stream_drain(stream, FOR_LONG);
+        stream_drain(stream, WAIT_LONG);
     overhead_end(stream, overhead);
 }
 
-static ALWAYS_INLINE void lead_in(struct stream_command *command)
+static ALWAYS_INLINE void queue_before(struct stream_command *command)
 {
-    struct stream *stream = command->stream;
+    struct cuda_stream *stream = command->stream;
 
     if (command->before || command->inspection)
         copy_at(command, MOMENT_BEFORE);
@@ -176,26 +175,24 @@ static ALWAYS_INLINE void lead_in(struct stream_command *command)
             cu.cuEventRecord(command->watch->start, stream->handle) == CUDA_SUCCESS;
 }
 
-static ALWAYS_INLINE void lead_out(struct stream_command *command)
+static ALWAYS_INLINE void queue_after(struct stream_command *command)
 {
-    struct stream *stream = command->stream;
+    struct cuda_stream *stream = command->stream;
 
     if (UNLIKELY(session_reads_back) && command->watch)
-        tracker_enter(stream->context, command->watch);
+        account_enter(stream->context, command->watch);
     if (command->watch)
         watch_queue(stream, command->watch);
-    if (command->manner & GATING)
+    if (command->traits & GATING)
         stream_note_gate(stream);
     if (command->after || command->inspection)
         copy_at(command, MOMENT_AFTER);
     command->watch = NULL;
     command->after = NULL;
-    /*
-     * The program may ask next whether the stream is idle, as it would be without flyrec's event.
-     */
+    /* The program may query the stream next, and must not find it busy with flyrec's event. */
     if ((command->flags & COMMAND_BLOCKING) && stream->first)
-        stream_drain(stream, FOR_A_MOMENT);
-    if (command->synchronise && !stream_drain(stream, FOR_LONG))
+        stream_drain(stream, WAIT_SHORT);
+    if (command->synchronise && !stream_drain(stream, WAIT_LONG))
         session_warn(
             (int64_t)command->id,
             "--sync has stopped waiting for this launch, which may be waiting for the program");
@@ -211,7 +208,7 @@ static ALWAYS_INLINE void sweep_now_and_then(struct context *context, uint64_t n
 
 static ALWAYS_INLINE void end_command(struct stream_command *command)
 {
-    struct stream *stream = command->stream;
+    struct cuda_stream *stream = command->stream;
 
     if (command->after)
         snapshot_finish(command->after, false);
@@ -232,10 +229,10 @@ static ALWAYS_INLINE void end_command(struct stream_command *command)
 INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
 {
     /* Another thread may have to use the stream before such a call can return. */
-    bool unlocks = command->stream && (command->manner & MAY_BLOCK);
+    bool unlocks = command->stream && (command->traits & MAY_BLOCK);
 
     if (command->stream)
-        lead_in(command);
+        queue_before(command);
     if (unlocks)
         stream_lock_release(&command->stream->lock);
 
@@ -243,7 +240,7 @@ INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
 
     if (unlocks && !stream_lock_take(&command->stream->lock)) {
         command->stream = NULL;
-        /* Its end will not be seen, and it must not look like a hang. */
+        /* The command's end will not be seen, so record one now, or it would look like a hang. */
         if (command->watch && command->call->recorded)
             record_command_end(&(struct complete_event){.command = command->id}, clock_now());
     }
@@ -252,7 +249,7 @@ INLINE_ACROSS_FILES bool stream_command_run(struct stream_command *command)
                         command->stream && command->watch))
         command->watch->subject.probed = command->probed;
     if (command->stream && succeeded)
-        lead_out(command);
+        queue_after(command);
     end_command(command);
     return succeeded;
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/context.h"
 
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/identity.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SMALL_STAGE_BYTES (2u << 20)
-#define LARGE_STAGE_BYTES (64u << 20)
+#define SMALL_STAGING_BYTES (2u << 20)
+#define LARGE_STAGING_BYTES (64u << 20)
 #define FEW_VALUES 1024
 
 static int open_captures;
@@ -18,7 +18,7 @@ static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
 void captures_count(int change)
 {
-    /* Relaxed, like the PEEK below: a sweep that misses it is harmless, see own_calls_begin(). */
+    /* Relaxed: a sweep that misses it is harmless, thanks to internal_calls_begin(). */
     __atomic_add_fetch(&open_captures, change, __ATOMIC_RELAXED);
 }
 
@@ -44,9 +44,7 @@ struct context *context_find(CUcontext handle)
 
 struct context *context_current(void)
 {
-    CUcontext handle = NULL;
-
-    return cu.cuCtxGetCurrent(&handle) == CUDA_SUCCESS ? context_find(handle) : NULL;
+    return context_find(current_context());
 }
 
 static bool record_identity(CUdevice device, int64_t number)
@@ -62,7 +60,7 @@ static bool record_identity(CUdevice device, int64_t number)
     cu.cuDriverGetVersion(&version);
     snprintf(capability, sizeof capability, "compute capability %d.%d", major, minor);
     snprintf(driver, sizeof driver, "CUDA %d.%d", version / 1000, version % 1000 / 10);
-    /* As the kernel spells it. */
+    /* Lower case, as Linux spells PCI addresses. */
     for (char *digit = pci; *digit; digit++)
         *digit |= *digit >= 'A' ? 0x20 : 0;
     return identity_record((struct device_event){
@@ -91,15 +89,15 @@ static void find_device(struct context *context, CUdevice device)
     context->is_wanted = !is_wanted || *is_wanted;
 }
 
-/* To pin memory may wait for the whole device, so it is done before the context's first command. */
-static void furnish(struct context *context)
+/* Pinning memory may wait for the whole device, so it is done before the first command. */
+static void set_up_context(struct context *context)
 {
-    struct own_calls calls = own_calls_begin(context->handle);
-    size_t bytes = session_inspects || session_settings.values > FEW_VALUES ? LARGE_STAGE_BYTES
-                                                                            : SMALL_STAGE_BYTES;
+    struct internal_calls calls = internal_calls_begin(context->handle);
+    size_t bytes = session_inspects || session_settings.values > FEW_VALUES ? LARGE_STAGING_BYTES
+                                                                            : SMALL_STAGING_BYTES;
     CUdevice device = 0;
     unsigned flags = 0;
-    void *stage = NULL;
+    void *staging = NULL;
 
     cu.cuCtxGetFlags(&flags);
     context->sleeps = flags & CU_CTX_SCHED_BLOCKING_SYNC;
@@ -107,13 +105,13 @@ static void furnish(struct context *context)
     find_device(context, device);
     context->ordinal = device;
     context->megahertz = 0;
-    if (session_reads_back && cu.cuMemHostAlloc(&stage, bytes, 0) != CUDA_SUCCESS)
-        stage = NULL;
-    if (!stage || cu.cuMemAlloc(&context->detour, DETOUR_BYTES) != CUDA_SUCCESS)
-        context->detour = 0;
-    context->stage = stage;
-    context->stage_bytes = stage ? bytes : 0;
-    own_calls_end(&calls);
+    if (session_reads_back && cu.cuMemHostAlloc(&staging, bytes, 0) != CUDA_SUCCESS)
+        staging = NULL;
+    if (!staging || cu.cuMemAlloc(&context->bounce, BOUNCE_BYTES) != CUDA_SUCCESS)
+        context->bounce = 0;
+    context->staging = staging;
+    context->staging_bytes = staging ? bytes : 0;
+    internal_calls_end(&calls);
 }
 
 /* The driver does not work in a forked child. */
@@ -138,14 +136,14 @@ static struct context *start_context(CUcontext handle)
         __atomic_store_n(&contexts, context, __ATOMIC_RELEASE);
     }
     if (context && !context->alive) {
-        furnish(context);
+        set_up_context(context);
         /* Pairs with the acquire in context_find(). */
         __atomic_store_n(&context->alive, true, __ATOMIC_RELEASE);
     }
     return context;
 }
 
-/* Relaxed, like the PEEKs: a sweep has a stream's lock, so it has ended or will see this. */
+/* Relaxed: a sweep holds its stream's lock, so it ends during this loop or sees `closers`. */
 void context_begin_closing(struct context *context)
 {
     __atomic_add_fetch(&context->closers, 1, __ATOMIC_RELAXED);
@@ -167,7 +165,7 @@ void context_forget(struct context *context)
     POKE(context->has_unwatched_launches, false);
     context->anchor = NULL;
     context->clock = (struct device_clock){0};
-    context->stage_used = context->stage_users = context->detour_used = 0;
+    context->staging_used = context->staging_users = context->bounce_used = 0;
     POKE(context->device_buffer_address, 0);
     streams_for_each (stream, context) {
         POKE(stream->retired, true);
@@ -177,14 +175,15 @@ void context_forget(struct context *context)
 }
 
 /* Needs `adding`. */
-static struct stream *start_stream(struct context *context, CUstream handle, uint16_t flags)
+static struct cuda_stream *start_stream(struct context *context, CUstream handle, uint16_t flags)
 {
-    struct stream *stream = context->streams;
+    struct cuda_stream *stream = context->streams;
 
     while (stream && !(PEEK(stream->retired) && !PEEK(stream->first)))
         stream = stream->next;
     if (!stream && (stream = malloc(sizeof *stream))) {
-        *stream = (struct stream){.next = context->streams, .context = context, .retired = true};
+        *stream =
+            (struct cuda_stream){.next = context->streams, .context = context, .retired = true};
         /* Pairs with the acquire in streams_for_each(). */
         __atomic_store_n(&context->streams, stream, __ATOMIC_RELEASE);
     }
@@ -204,14 +203,14 @@ static struct stream *start_stream(struct context *context, CUstream handle, uin
     return stream;
 }
 
-static ALWAYS_INLINE bool is_named(const struct stream *stream, CUstream handle)
+static ALWAYS_INLINE bool is_named(const struct cuda_stream *stream, CUstream handle)
 {
     /* Pairs with the release in start_stream(). */
     return !__atomic_load_n(&stream->retired, __ATOMIC_ACQUIRE) && PEEK(stream->handle) == handle &&
            (handle != CU_STREAM_PER_THREAD || PEEK(stream->thread) == pthread_self());
 }
 
-static struct stream *find_stream(const struct context *context, CUstream handle)
+static struct cuda_stream *find_stream(const struct context *context, CUstream handle)
 {
     streams_for_each (stream, context)
         if (is_named(stream, handle))
@@ -219,13 +218,13 @@ static struct stream *find_stream(const struct context *context, CUstream handle
     return NULL;
 }
 
-static __attribute__((noinline)) struct stream *add_stream(CUcontext of, CUstream handle,
-                                                           uint16_t flags)
+static __attribute__((noinline)) struct cuda_stream *add_stream(CUcontext of, CUstream handle,
+                                                                uint16_t flags)
 {
     pthread_mutex_lock(&adding);
 
     struct context *context = start_context(of);
-    struct stream *stream = context ? find_stream(context, handle) : NULL;
+    struct cuda_stream *stream = context ? find_stream(context, handle) : NULL;
 
     if (context && !stream)
         stream = start_stream(context, handle, flags);
@@ -233,12 +232,12 @@ static __attribute__((noinline)) struct stream *add_stream(CUcontext of, CUstrea
     return stream;
 }
 
-static ALWAYS_INLINE struct stream *default_stream(CUstream handle)
+static ALWAYS_INLINE struct cuda_stream *default_stream(CUstream handle)
 {
-    static __thread struct stream *recent __attribute__((tls_model("initial-exec")));
-    CUcontext current = NULL;
+    static __thread struct cuda_stream *recent __attribute__((tls_model("initial-exec")));
+    CUcontext current = current_context();
 
-    if (cu.cuCtxGetCurrent(&current) != CUDA_SUCCESS || !current)
+    if (!current)
         return NULL;
     if (!recent || recent->context->handle != current || !is_named(recent, handle)) {
         struct context *context = context_find(current);
@@ -252,7 +251,7 @@ static ALWAYS_INLINE struct stream *default_stream(CUstream handle)
     return recent;
 }
 
-static __attribute__((noinline)) struct stream *first_use(CUstream handle)
+static __attribute__((noinline)) struct cuda_stream *first_use(CUstream handle)
 {
     CUcontext context = NULL;
     unsigned flags = 0;
@@ -269,7 +268,7 @@ static __attribute__((noinline)) struct stream *first_use(CUstream handle)
                           (flags & CU_STREAM_NON_BLOCKING ? COMMAND_NON_BLOCKING_STREAM : 0));
 }
 
-INLINE_ACROSS_FILES struct stream *stream_of(const struct call *call, CUstream handle)
+INLINE_ACROSS_FILES struct cuda_stream *stream_of(const struct call *call, CUstream handle)
 {
     if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD)
         return default_stream(handle             ? handle
@@ -282,7 +281,8 @@ INLINE_ACROSS_FILES struct stream *stream_of(const struct call *call, CUstream h
         return NULL;
 
     /* Pairs with the release below. */
-    struct stream *stream = object ? __atomic_load_n(&object->cuda_state, __ATOMIC_ACQUIRE) : NULL;
+    struct cuda_stream *stream =
+        object ? __atomic_load_n(&object->cuda_state, __ATOMIC_ACQUIRE) : NULL;
 
     if (stream && is_named(stream, handle))
         return stream;
@@ -296,7 +296,7 @@ void stream_retire(CUstream handle)
 {
     struct object *object = object_find(KIND_QUEUE, handle);
     /* Pairs with the release in stream_of(). */
-    struct stream *stream =
+    struct cuda_stream *stream =
         object ? __atomic_exchange_n(&object->cuda_state, NULL, __ATOMIC_ACQUIRE) : NULL;
 
     if (stream && is_named(stream, handle))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Contexts and their streams, as far as flyrec has queued work in them. Neither is ever freed. */
+/* The contexts and streams in which flyrec has queued work. Neither struct is ever freed. */
 #pragma once
 
 #include "inproc/tracer/cuda/api.h"
@@ -10,26 +10,26 @@
 #include <pthread.h>
 
 #define KNOWN_POINTER_BITS 5
-#define DETOUR_BYTES (2u << 20)
+#define BOUNCE_BYTES (2u << 20)
 
 struct cuda_watch;
 
-/* Its lock keeps flyrec's events and copies next to their command. */
-struct stream {
-    struct stream *next;
+/* A stream's lock keeps flyrec's events and copies adjacent to the command that they belong to. */
+struct cuda_stream {
+    struct cuda_stream *next;
     struct context *context;
     struct stream_lock lock;
     CUstream handle;
-    pthread_t thread; /* whose default stream it is */
+    pthread_t thread; /* the owner of a per-thread default stream */
     int64_t number;
     uint16_t flags; /* enum command_flags */
-    bool retired;   /* once its watches have ended, a new stream may have it and its events */
-    bool captures;  /* as last seen */
+    bool retired;   /* destroyed; reused for a new stream once its watches have ended */
+    bool captures;  /* it was being captured when last asked */
     /* For inproc/tracer/cuda/watch.c: */
     struct cuda_watch *first, *last, *spare;
-    uint64_t begun, ended;     /* watches */
-    uint64_t overdue;          /* until so many have ended, it may be waiting for the program */
-    unsigned entries;          /* flyrec's, that are in the driver's queue or are about to be */
+    uint64_t begun, ended;     /* counts of watches */
+    uint64_t overdue;          /* while `ended` is lower, it may be waiting for the host */
+    unsigned entries;          /* flyrec's own entries in the driver's queue */
     uint64_t work_ns;          /* for inproc/tracer/cuda/timing.c */
     CUdeviceptr points_buffer; /* for inproc/tracer/cuda/points.c, or 0 */
     /* For inproc/tracer/cuda/launch_event.c: where recent arguments pointed. */
@@ -43,11 +43,11 @@ struct stream {
 struct context {
     struct context *next;
     CUcontext handle;
-    struct stream *streams;
-    pthread_mutex_t lock; /* for the clock, the stage and the ledger; taken after a stream's */
+    struct cuda_stream *streams;
+    pthread_mutex_t lock; /* for the clock, staging and account; taken after a stream's */
     bool alive;
-    bool sleeps; /* in its waits, and does not spin */
-    int closers; /* calls under way that may destroy it; its events are left alone meanwhile */
+    bool sleeps; /* its waits block, and do not spin */
+    int closers; /* calls in progress that may destroy it; no events are queried meanwhile */
     bool has_faulted, has_unwatched_launches;
     bool is_wanted; /* by --device */
     int64_t device;
@@ -55,43 +55,43 @@ struct context {
     uint64_t megahertz;                /* for inproc/tracer/cuda/probing.c, or 0 */
     CUdeviceptr device_buffer_address; /* for inproc/tracer/cuda/points.c, or 0 */
     uint64_t swept;                    /* when its watches were last looked at */
-    /* A device's time is known only as that since another event. */
+    /* The driver gives only the time between two events, so times count from this one. */
     CUevent anchor;
     uint64_t anchor_ns;
     struct device_clock clock;
-    /* Pinned memory for copies: see inproc/tracer/cuda/copies.h. */
-    char *stage;
-    uint64_t stage_bytes, stage_used, stage_users;
-    CUdeviceptr detour; /* DETOUR_BYTES on the device, or 0 */
-    uint64_t detour_used;
-    uint64_t crowded_until; /* for inproc/tracer/cuda/room.c */
-    struct tracker tracker;
+    /* The staging buffer, which is pinned memory for copies: see copies.h. */
+    char *staging;
+    uint64_t staging_bytes, staging_used, staging_users;
+    CUdeviceptr bounce; /* BOUNCE_BYTES on the device, or 0 */
+    uint64_t bounce_used;
+    uint64_t crowded_until; /* for inproc/tracer/cuda/queue_budget.c */
+    struct time_account account;
 };
 
 /* Both lists only grow, at the front. The acquires pair with the releases in context.c. */
 #define contexts_for_each(context) \
     for (struct context *context = contexts_first(); context; (context) = (context)->next)
-#define streams_for_each(stream, context)                                                        \
-    for (struct stream *stream = __atomic_load_n(&(context)->streams, __ATOMIC_ACQUIRE); stream; \
-         (stream) = (stream)->next)
+#define streams_for_each(stream, context)                                                     \
+    for (struct cuda_stream *stream = __atomic_load_n(&(context)->streams, __ATOMIC_ACQUIRE); \
+         stream; (stream) = (stream)->next)
 
 struct context *contexts_first(void);
 
-/* These are NULL if there is none, or if flyrec has queued nothing in it. */
+/* Both return NULL if there is no such context, or if flyrec has queued nothing in it. */
 struct context *context_find(CUcontext handle);
 struct context *context_current(void);
 
-/* Around a call that may destroy it. */
+/* Call these around a call that may destroy the context. */
 void context_begin_closing(struct context *context);
 void context_end_closing(struct context *context);
 
-/* The driver has destroyed it, with flyrec's events and memory. End its watches first. */
+/* Call once the driver has destroyed the context, after watches_forget(). */
 void context_forget(struct context *context);
 
 /* The stream that the call means by `handle`; NULL if there is none, or it has been destroyed. */
-struct stream *stream_of(const struct call *call, CUstream handle);
+struct cuda_stream *stream_of(const struct call *call, CUstream handle);
 
-/* The program is about to destroy it. */
+/* Call before the program destroys the stream. */
 void stream_retire(CUstream handle);
 
 /* The captures that have been begun and not ended, in all contexts. */

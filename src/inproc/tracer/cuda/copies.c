@@ -1,49 +1,50 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/copies.h"
 
-#include "inproc/tracer/cuda/own.h"
-#include "inproc/tracer/cuda/room.h"
+#include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/queue_budget.h"
 
 #include <stdlib.h>
 
 #define LEAST_ENTRIES 2 /* a copy and its event */
 
-static uint64_t room_for(const struct readback *readback)
+static uint64_t staged_size(const struct readback *readback)
 {
     return readback->result == SNAPSHOT_TAKEN
                ? (readback->bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE
                : 0;
 }
 
-/* Room in the stage, and for what may be on the host, in the detour. */
-struct staging {
-    char *stage; /* NULL if there is none */
-    CUdeviceptr detour;
+/* A part of the staging buffer, and of the device's bounce buffer for memory on the host. */
+struct staging_slice {
+    char *staging; /* NULL if there is none */
+    CUdeviceptr bounce;
 };
 
-/* Both are used from their starts again whenever nothing is in them. */
-static struct staging stage_take(struct context *context, uint64_t bytes, uint64_t detour_bytes)
+/* Both buffers are bump allocators, which start again when their last user has finished. */
+static struct staging_slice slice_take(struct context *context, uint64_t bytes,
+                                       uint64_t bounce_bytes)
 {
-    struct staging room = {0};
+    struct staging_slice space = {0};
 
     pthread_mutex_lock(&context->lock);
-    if (context->stage && bytes <= context->stage_bytes - context->stage_used &&
-        detour_bytes <= (context->detour ? DETOUR_BYTES - context->detour_used : 0)) {
-        room = (struct staging){.stage = context->stage + context->stage_used,
-                                .detour = context->detour + context->detour_used};
-        context->stage_used += bytes;
-        context->detour_used += detour_bytes;
-        context->stage_users++;
+    if (context->staging && bytes <= context->staging_bytes - context->staging_used &&
+        bounce_bytes <= (context->bounce ? BOUNCE_BYTES - context->bounce_used : 0)) {
+        space = (struct staging_slice){.staging = context->staging + context->staging_used,
+                                       .bounce = context->bounce + context->bounce_used};
+        context->staging_used += bytes;
+        context->bounce_used += bounce_bytes;
+        context->staging_users++;
     }
     pthread_mutex_unlock(&context->lock);
-    return room;
+    return space;
 }
 
-static void stage_return(struct context *context)
+static void slice_return(struct context *context)
 {
     pthread_mutex_lock(&context->lock);
-    if (--context->stage_users == 0)
-        context->stage_used = context->detour_used = 0;
+    if (--context->staging_users == 0)
+        context->staging_used = context->bounce_used = 0;
     pthread_mutex_unlock(&context->lock);
 }
 
@@ -52,11 +53,11 @@ void copies_finish(struct context *context, struct snapshot *snapshot, const cha
 {
     const char *at = staged;
 
-    for (size_t i = 0; copied && i < snapshot->count; at += room_for(&snapshot->readbacks[i++]))
-        if (room_for(&snapshot->readbacks[i]))
+    for (size_t i = 0; copied && i < snapshot->count; at += staged_size(&snapshot->readbacks[i++]))
+        if (staged_size(&snapshot->readbacks[i]))
             memcpy(snapshot->readbacks[i].data, at, snapshot->readbacks[i].bytes);
     if (staged)
-        stage_return(context);
+        slice_return(context);
     snapshot_finish(snapshot, copied);
 }
 
@@ -65,7 +66,7 @@ static CUdeviceptr address_of(const struct memory *memory, uint64_t offset)
     return (uintptr_t)memory->handle + offset;
 }
 
-/* A copy from the host to the host blocks, even in a stream. So that goes by way of the device. */
+/* A host-to-host copy blocks even in a stream, so such memory goes through the bounce buffer. */
 static bool may_be_on_host(const struct memory *memory)
 {
     return memory->in_host_memory && memory->kind != MEMORY_MANAGED;
@@ -84,8 +85,11 @@ static bool is_safe_to_read(const struct context *context, const struct memory *
             access != CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
 
-/* By munmap, cuMemSetAccess or an unload, which flyrec cannot put off as it does a free. */
-static bool may_go_before_read(struct stream *stream, const struct memory *memory)
+/*
+ * Whether the memory could vanish before a read that is stuck in the stream: flyrec can defer a
+ * free, but not munmap, cuMemSetAccess or an unload.
+ */
+static bool may_go_before_read(struct cuda_stream *stream, const struct memory *memory)
 {
     const struct memory *whole = memory->whole;
 
@@ -96,8 +100,8 @@ static bool may_go_before_read(struct stream *stream, const struct memory *memor
     return !stream_may_wait(stream);
 }
 
-/* The stream has been drained. */
-static bool read_now(const struct stream *stream, const struct memory *memory, uint64_t offset,
+/* Reads synchronously. The stream must have been drained. */
+static bool read_now(const struct cuda_stream *stream, const struct memory *memory, uint64_t offset,
                      struct readback *to)
 {
     if (PEEK(stream->context->has_faulted))
@@ -111,23 +115,23 @@ static bool read_now(const struct stream *stream, const struct memory *memory, u
            cu.cuStreamSynchronize(stream->handle) == CUDA_SUCCESS;
 }
 
-/* Likewise. */
-static void take_now(struct stream *stream, struct snapshot *snapshot)
+/* Reads a whole snapshot synchronously. The stream must have been drained. */
+static void take_now(struct cuda_stream *stream, struct snapshot *snapshot)
 {
     for (struct readback *readback = snapshot->readbacks;
          readback < snapshot->readbacks + snapshot->count; readback++)
-        if (room_for(readback) && !read_now(stream, readback->memory, readback->offset, readback))
+        if (staged_size(readback) &&
+            !read_now(stream, readback->memory, readback->offset, readback))
             readback->result = SNAPSHOT_FAILED;
     snapshot_finish(snapshot, true);
 }
 
 /*
- * Adds the entries of one more copy to the watch that will be queued behind it. A launch may have
- * more buffers than fit the share, so the copies so far may get a marker, by which they can be
- * waited for.
+ * Charges one more copy to `watch`, which will be queued after it. A launch's copies may exceed the
+ * stream's budget, so those so far may get a marker event, by which they can be waited for.
  */
-static bool make_room_for_copy(struct stream *stream, struct cuda_watch *watch, unsigned entries,
-                               enum patience patience)
+static bool make_room_for_copy(struct cuda_stream *stream, struct cuda_watch *watch,
+                               unsigned entries, enum wait_timeout timeout)
 {
     if (stream->entries + entries + 1 > STREAM_SHARE && watch->entries > 1) {
         struct cuda_watch *marker = watch_take(stream, 1);
@@ -139,102 +143,103 @@ static bool make_room_for_copy(struct stream *stream, struct cuda_watch *watch, 
         watch->entries = 1;
         watch_queue(stream, marker);
     }
-    /* With one to spare, for such a marker. */
-    if (!stream_make_room(stream, entries + 1, patience))
+    /* One more entry is kept free for such a marker. */
+    if (!stream_make_room(stream, entries + 1, timeout))
         return false;
-    watch_add_entries(stream, watch, entries);
+    watch->entries += entries;
+    stream->entries += entries;
     return true;
 }
 
-/* Returns the probe's result. */
-static enum snapshot_result queue_copy(struct stream *stream, struct cuda_watch *watch,
-                                       const struct readback *readback, struct staging *room,
-                                       enum patience patience)
+static enum snapshot_result queue_copy(struct cuda_stream *stream, struct cuda_watch *watch,
+                                       const struct readback *readback, struct staging_slice *space,
+                                       enum wait_timeout timeout)
 {
-    bool detours = may_be_on_host(readback->memory);
-    CUdeviceptr source = detours ? room->detour : readback->offset;
+    bool bounces = may_be_on_host(readback->memory);
+    CUdeviceptr source = bounces ? space->bounce : readback->offset;
 
-    if (!make_room_for_copy(stream, watch, 1 + detours, patience))
+    if (!make_room_for_copy(stream, watch, 1 + bounces, timeout))
         return SNAPSHOT_SKIPPED;
-    if ((detours && cu.cuMemcpyAsync(source, readback->offset, readback->bytes, stream->handle) !=
+    if ((bounces && cu.cuMemcpyAsync(source, readback->offset, readback->bytes, stream->handle) !=
                         CUDA_SUCCESS) ||
-        cu.cuMemcpyDtoHAsync(room->stage, source, readback->bytes, stream->handle) != CUDA_SUCCESS)
+        cu.cuMemcpyDtoHAsync(space->staging, source, readback->bytes, stream->handle) !=
+            CUDA_SUCCESS)
         return SNAPSHOT_FAILED;
-    room->stage += room_for(readback);
-    room->detour += detours ? room_for(readback) : 0;
+    space->staging += staged_size(readback);
+    space->bounce += bounces ? staged_size(readback) : 0;
     return SNAPSHOT_TAKEN;
 }
 
-static void take_staged(struct stream *stream, struct cuda_watch *watch, struct staging room,
-                        enum patience patience)
+static void take_staged(struct cuda_stream *stream, struct cuda_watch *watch,
+                        struct staging_slice space, enum wait_timeout timeout)
 {
     struct snapshot *snapshot = watch->subject.snapshot;
 
     for (struct readback *readback = snapshot->readbacks;
          readback < snapshot->readbacks + snapshot->count; readback++) {
         readback->offset = address_of(readback->memory, readback->offset);
-        if (room_for(readback))
-            readback->result = queue_copy(stream, watch, readback, &room, patience);
+        if (staged_size(readback))
+            readback->result = queue_copy(stream, watch, readback, &space, timeout);
     }
-    tracker_enter(stream->context, watch);
+    account_enter(stream->context, watch);
     watch_queue(stream, watch);
 }
 
-/* Needs the calls of own_calls_begin(). */
-static void take(struct stream *stream, struct snapshot *snapshot, uint64_t command,
-                 enum patience patience)
+/* Call between internal_calls_begin() and internal_calls_end(). */
+static void take(struct cuda_stream *stream, struct snapshot *snapshot, uint64_t command,
+                 enum wait_timeout timeout)
 {
-    uint64_t bytes = 0, detour_bytes = 0;
+    uint64_t bytes = 0, bounce_bytes = 0;
 
     for (struct readback *readback = snapshot->readbacks;
          readback < snapshot->readbacks + snapshot->count; readback++) {
         if (!is_safe_to_read(stream->context, readback->memory))
             readback->result = SNAPSHOT_UNSAFE;
-        if (room_for(readback) && may_go_before_read(stream, readback->memory))
+        if (staged_size(readback) && may_go_before_read(stream, readback->memory))
             readback->result = SNAPSHOT_SKIPPED;
-        if (!room_for(readback) || !readback_allocate(readback))
+        if (!staged_size(readback) || !readback_allocate(readback))
             continue;
-        bytes += room_for(readback);
-        detour_bytes += may_be_on_host(readback->memory) ? room_for(readback) : 0;
+        bytes += staged_size(readback);
+        bounce_bytes += may_be_on_host(readback->memory) ? staged_size(readback) : 0;
     }
-    if (!stream_make_room(stream, LEAST_ENTRIES, patience)) {
+    if (!stream_make_room(stream, LEAST_ENTRIES, timeout)) {
         snapshot_skip(snapshot);
         return;
     }
 
-    struct staging room = stage_take(stream->context, bytes, detour_bytes);
-    struct cuda_watch *watch = room.stage ? watch_take(stream, 1) : NULL;
+    struct staging_slice space = slice_take(stream->context, bytes, bounce_bytes);
+    struct cuda_watch *watch = space.staging ? watch_take(stream, 1) : NULL;
 
     if (watch) {
         watch->subject.command = command;
         watch->subject.snapshot = snapshot;
-        watch->subject.staged = room.stage;
-        take_staged(stream, watch, room, patience);
+        watch->subject.staged = space.staging;
+        take_staged(stream, watch, space, timeout);
         return;
     }
-    if (room.stage)
-        stage_return(stream->context);
-    if (stream_drain(stream, patience))
+    if (space.staging)
+        slice_return(stream->context);
+    if (stream_drain(stream, timeout))
         take_now(stream, snapshot);
     else
         snapshot_skip(snapshot);
 }
 
-void copies_take(struct stream *stream, struct snapshot *snapshot, uint64_t command,
-                 enum patience patience)
+void copies_take(struct cuda_stream *stream, struct snapshot *snapshot, uint64_t command,
+                 enum wait_timeout timeout)
 {
     if (!snapshot)
         return;
 
-    struct own_calls calls = own_calls_begin(stream->context->handle);
+    struct internal_calls calls = internal_calls_begin(stream->context->handle);
 
-    take(stream, snapshot, command, patience);
-    own_calls_end(&calls);
+    take(stream, snapshot, command, timeout);
+    internal_calls_end(&calls);
 }
 
 struct piecewise {
-    const struct stream *stream;
-    void *room;
+    const struct cuda_stream *stream;
+    void *space;
 };
 
 static bool read_piece(void *context, const struct memory *memory, uint64_t offset,
@@ -242,34 +247,34 @@ static bool read_piece(void *context, const struct memory *memory, uint64_t offs
 {
     const struct piecewise *reading = context;
 
-    *piece = (struct readback){.data = reading->room,
+    *piece = (struct readback){.data = reading->space,
                                .bytes = min_u64(memory->bytes - offset, STREAM_PIECE_BYTES)};
     if (!is_safe_to_read(reading->stream->context, memory))
         piece->result = SNAPSHOT_UNSAFE;
     return piece->result == SNAPSHOT_TAKEN && read_now(reading->stream, memory, offset, piece);
 }
 
-void copies_inspect(struct stream *stream, struct inspection *inspection, enum moment when)
+void copies_inspect(struct cuda_stream *stream, struct inspection *inspection, enum moment when)
 {
     if (!inspection->streamed) {
         copies_take(stream, inspection_snapshot(inspection, when), inspection->plan.command,
-                    FOR_LONG);
+                    WAIT_LONG);
         return;
     }
-    if (!stream_drain(stream, FOR_LONG)) {
+    if (!stream_drain(stream, WAIT_LONG)) {
         inspection_skip(inspection, when);
         return;
     }
 
-    struct own_calls calls = own_calls_begin(stream->context->handle);
-    char *staged = stage_take(stream->context, STREAM_PIECE_BYTES, 0).stage;
+    struct internal_calls calls = internal_calls_begin(stream->context->handle);
+    char *staged = slice_take(stream->context, STREAM_PIECE_BYTES, 0).staging;
     struct piecewise reading = {stream, staged ? staged : malloc(STREAM_PIECE_BYTES)};
 
-    if (reading.room)
+    if (reading.space)
         inspection_stream(inspection, when, (struct piece_reader){read_piece, &reading});
     if (staged)
-        stage_return(stream->context);
+        slice_return(stream->context);
     else
-        free(reading.room);
-    own_calls_end(&calls);
+        free(reading.space);
+    internal_calls_end(&calls);
 }

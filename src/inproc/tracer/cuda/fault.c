@@ -32,10 +32,10 @@ bool status_is_fault(int32_t status)
     return false;
 }
 
-static void name_suspects(const struct stream *stream, FILE *names, uint32_t *count)
+static void name_suspects(const struct cuda_stream *stream, FILE *names, uint32_t *count)
 {
     for (const struct cuda_watch *watch = stream->first; watch; watch = watch->next) {
-        const struct watch_subject_of_cuda *subject = &watch->subject;
+        const struct cuda_watch_subject *subject = &watch->subject;
 
         if (!subject->launches || ++*count > FAULT_MAX_NAMED || !names)
             continue;

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: MIT
-/*
- * Sticky errors: after one, every call in its context fails, and nothing says which kernel it was.
- */
+/* Sticky errors: after one, every call in its context fails, and the driver names no kernel. */
 #pragma once
 
 #include "inproc/tracer/cuda/context.h"
 
 bool status_is_fault(int32_t status);
 
-/* For a call that has returned one, and that may have been about any context. */
+/* Call when a driver call, which may concern any context, has returned a sticky error. */
 void fault_attribute(CUresult status);
 
-/* The first time for a context, which may be NULL: names what was in flight, and ends all that. */
+/* Once for each context (or NULL): records the launches in flight as suspects, and ends them. */
 void fault_record(struct context *context, CUresult status);

@@ -2,25 +2,25 @@
 #include "inproc/tracer/cuda/functions.h"
 
 #include "inproc/tracer/cuda/context.h"
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/points.h"
 #include "inproc/tracer/points.h"
 #include "shared/code/image/prototype.h"
 
 #include <stdlib.h>
 
-#define MAX_PARAMETERS 32768 /* a byte each */
+#define MAX_PARAMETERS 32768 /* the most that fit, at one byte each */
 
 static bool is_loaded(const struct device_function *function)
 {
-    const struct module *module = function->module;
+    const struct cuda_module *module = function->module;
 
     return module && !object_is_released(module->object) &&
            module->object->number == function->module_number;
 }
 
 /* Needs the lock. `module` and `symbol` may be NULL. */
-static struct device_function *start_function(const void *handle, struct module *module,
+static struct device_function *start_function(const void *handle, struct cuda_module *module,
                                               const char *symbol, bool is_kernel)
 {
     struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
@@ -103,10 +103,10 @@ static const char *ask_for_symbol(CUfunction handle, bool *is_kernel)
     return NULL;
 }
 
-/* There is no call for their number: the first index that is too high is an invalid value. */
-static struct layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *count)
+/* No call gives the number of parameters, so ask until an index is an invalid value. */
+static struct cuda_layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *count)
 {
-    struct layout *layout = calloc(1, sizeof *layout);
+    struct cuda_layout *layout = calloc(1, sizeof *layout);
     size_t offset, size;
 
     for (*count = 0; layout && *count < MAX_PARAMETERS; ++*count) {
@@ -126,7 +126,8 @@ static struct layout *ask_for_slots(CUfunction handle, bool is_kernel, size_t *c
         if (status != CUDA_SUCCESS)
             break;
 
-        struct layout *grown = realloc(layout, sizeof *layout + (*count + 1) * sizeof(struct slot));
+        struct cuda_layout *grown =
+            realloc(layout, sizeof *layout + (*count + 1) * sizeof(struct slot));
 
         if (!grown) {
             free(layout);
@@ -158,8 +159,8 @@ static enum slot_use use_of(const struct parameter *parameter, size_t size)
                                                                                    : SLOT_STRUCT;
 }
 
-/* By the declared types, which --type does not change. It cuts the text up. */
-static void find_uses(struct layout *layout, char *text, size_t count)
+/* Classifies the slots by their declared types, which --type does not change. Modifies `text`. */
+static void find_uses(struct cuda_layout *layout, char *text, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         char *next = strchr(text, ';') + 1, first = *next;
@@ -173,12 +174,12 @@ static void find_uses(struct layout *layout, char *text, size_t count)
 }
 
 /* Needs the lock. It takes over `layout`. */
-static const struct layout *intern(struct layout *layout, size_t count)
+static const struct cuda_layout *intern(struct cuda_layout *layout, size_t count)
 {
     struct signature *signature = (struct signature *)layout->signature;
 
     for (struct signature_attachment *other = signature->attachments; other; other = other->next) {
-        const struct layout *known = (struct layout *)other;
+        const struct cuda_layout *known = (struct cuda_layout *)other;
 
         if (known->is_unknown == layout->is_unknown && known->build == layout->build &&
             memcmp(known->slots, layout->slots, count * sizeof(struct slot)) == 0) {
@@ -191,13 +192,14 @@ static const struct layout *intern(struct layout *layout, size_t count)
     return layout;
 }
 
-/* Its signature is held for the caller. */
-static const struct layout *read_layout(CUfunction handle, const struct device_function *function)
+/* The caller gets a reference to the layout's signature. */
+static const struct cuda_layout *read_layout(CUfunction handle,
+                                             const struct device_function *function)
 {
-    static const struct module unknown;
-    const struct module *module = function->module ? function->module : &unknown;
+    static const struct cuda_module unknown;
+    const struct cuda_module *module = function->module ? function->module : &unknown;
     size_t count;
-    struct layout *layout = ask_for_slots(handle, function->is_kernel, &count);
+    struct cuda_layout *layout = ask_for_slots(handle, function->is_kernel, &count);
     char *name = prototype_name(function->symbol);
     char *parameters =
         layout ? prototype_parameters(function->symbol, module->declarations, count) : NULL;
@@ -233,7 +235,7 @@ static struct device_function *identify(CUfunction handle)
     if (loaded && function->symbol)
         return function;
 
-    /* Without its module, nothing else shows that the handle has become another's. */
+    /* With no known module, only the name can show that the handle has been reused. */
     const char *symbol = handle ? ask_for_symbol(handle, &is_kernel) : NULL;
 
     if (!symbol)
@@ -246,18 +248,18 @@ static struct device_function *identify(CUfunction handle)
     return function && function->symbol ? function : NULL;
 }
 
-/* The launch would load it, and that would count as its time on the device. */
+/* Loads the function now. Lazy loading in the launch would count as time on the device. */
 static void load_now(CUfunction handle, bool is_kernel)
 {
     if (!is_kernel || cu.cuKernelGetFunction(&handle, (CUkernel)handle) == CUDA_SUCCESS)
         cu.cuFuncLoad(handle);
 }
 
-static __attribute__((noinline)) const struct layout *find_layout(CUfunction handle,
-                                                                  const struct module **module)
+static __attribute__((noinline)) const struct cuda_layout *
+find_layout(CUfunction handle, const struct cuda_module **module)
 {
     const struct device_function *known = cuda_live_state(KIND_KERNEL, handle);
-    struct own_calls calls = own_calls_begin(NULL);
+    struct internal_calls calls = internal_calls_begin(NULL);
 
     if (known && is_loaded(known))
         module_describe(known->module);
@@ -265,9 +267,9 @@ static __attribute__((noinline)) const struct layout *find_layout(CUfunction han
 
     struct device_function *function = identify(handle);
     bool is_first = function && !function->layout, is_kernel = function && function->is_kernel;
-    const struct layout *layout = is_first   ? read_layout(handle, function)
-                                  : function ? function->layout
-                                             : NULL;
+    const struct cuda_layout *layout = is_first   ? read_layout(handle, function)
+                                       : function ? function->layout
+                                                  : NULL;
 
     /* Pairs with the acquire in layout_of(). */
     if (is_first && layout && !layout->may_change)
@@ -278,15 +280,16 @@ static __attribute__((noinline)) const struct layout *find_layout(CUfunction han
         module_define_points(function->module);
     if (is_first)
         load_now(handle, is_kernel);
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
     return layout;
 }
 
-INLINE_ACROSS_FILES const struct layout *layout_of(CUfunction handle, const struct module **module)
+INLINE_ACROSS_FILES const struct cuda_layout *layout_of(CUfunction handle,
+                                                        const struct cuda_module **module)
 {
     const struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
     /* Pairs with the release in find_layout(). */
-    const struct layout *layout =
+    const struct cuda_layout *layout =
         function ? __atomic_load_n(&function->layout, __ATOMIC_ACQUIRE) : NULL;
 
     if (UNLIKELY(!layout || !is_loaded(function)))

@@ -5,18 +5,18 @@
 #include "inproc/tracer/cuda/modules.h"
 #include "inproc/tracer/objects/kernel.h"
 
-/* Interned, and freed with its signature. */
-struct layout {
+/* A kernel's parameters as the driver lays them out. Interned, and freed with its signature. */
+struct cuda_layout {
     struct signature_attachment attachment;
     const struct signature *signature;
     uint64_t program; /* its module's hash */
     uint32_t build;
     bool has_points;         /* its module has trace points, and they may be wanted */
-    bool is_unknown;         /* then it seems to have no parameters */
+    bool is_unknown;         /* the driver gave no layout, so there are no slots */
     bool may_change;         /* the driver may say more next time */
     const char *unsupported; /* why it cannot be replayed, or NULL */
     size_t bytes;            /* of all its parameters */
-    size_t most_encoded;     /* that they can take in a `launch` event */
+    size_t most_encoded;     /* the most bytes that they can take in a `launch` event */
     struct slot {
         uint32_t offset, size;
         enum slot_use {
@@ -28,15 +28,15 @@ struct layout {
     } slots[]; /* one for each parameter */
 };
 
-/* What the launches of CUDA 3 are given beforehand. */
+/* What cuFuncSetBlockShape, cuParamSet... and the like have set for a legacy cuLaunch. */
 struct preparation {
     unsigned block[3], shared_bytes;
     uint8_t parameters[4096];
 };
 
 struct device_function {
-    const struct layout *layout; /* NULL until its first launch; its signature is held */
-    struct module *module;       /* NULL unless the program has been seen to get it from one */
+    const struct cuda_layout *layout; /* NULL until its first launch; its signature is held */
+    struct cuda_module *module;       /* NULL unless the program has been seen to get it from one */
     int64_t module_number;
     char *symbol;
     bool is_kernel;
@@ -44,5 +44,5 @@ struct device_function {
 };
 
 /* Both are NULL if the driver does not know the handle either. `*module` may be set to NULL. */
-const struct layout *layout_of(CUfunction handle, const struct module **module);
+const struct cuda_layout *layout_of(CUfunction handle, const struct cuda_module **module);
 struct preparation *preparation_of(CUfunction handle);

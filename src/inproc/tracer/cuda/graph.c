@@ -1,27 +1,24 @@
 // SPDX-License-Identifier: MIT
-/*
- * The kernels that an executable graph holds. The driver shows them only in the graph that it is
- * made from.
- */
+/* Tracks the kernels of executable graphs. The driver shows them only in the source graph. */
 #include "inproc/tracer/cuda/allocations.h"
 #include "inproc/tracer/cuda/graph_order.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/launch.h"
-#include "inproc/tracer/cuda/own.h"
 
 #include <stdlib.h>
 
-struct instance {
-    struct held_kernel *kernels; /* their packed arguments are on the heap */
+struct graph_instance {
+    struct launch_params *kernels; /* their packed arguments are on the heap */
     size_t count, capacity;
 };
 
-static void set_kernel(struct held_kernel *held, const CUDA_KERNEL_NODE_PARAMS *parameters)
+static void set_kernel(struct launch_params *held, const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
     struct given_arguments given = arguments_given(parameters->kernelParams, parameters->extra);
-    const struct module *module;
+    const struct cuda_module *module;
     /* The first version of the struct has no `kern`, but always has `func`. */
     CUfunction function = parameters->func ? parameters->func : (CUfunction)parameters->kern;
-    const struct layout *layout = layout_of(function, &module);
+    const struct cuda_layout *layout = layout_of(function, &module);
     char *packed = layout ? calloc(1, layout->bytes + 1) : NULL;
 
     for (size_t i = 0; packed && i < layout->signature->count; i++)
@@ -30,35 +27,35 @@ static void set_kernel(struct held_kernel *held, const CUDA_KERNEL_NODE_PARAMS *
                    layout->slots[i].size);
     free((void *)held->arguments.packed.data);
     held->layout = packed ? layout : NULL;
-    /* For good, since graphs are copied freely. */
+    /* The reference is never released, since these structs are copied freely. */
     signature_hold(packed ? layout->signature : NULL);
     held->function = function;
     held->shape = SHAPE_OF(parameters);
     held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};
 }
 
-static void add_kernel(struct instance *instance, CUgraphNode node, CUgraphNode outermost)
+static void add_kernel(struct graph_instance *instance, CUgraphNode node, CUgraphNode outermost)
 {
     CUDA_KERNEL_NODE_PARAMS parameters = {0};
 
     if (instance->count == instance->capacity) {
         size_t capacity = max_u64(8, 2 * instance->capacity);
-        struct held_kernel *kernels = realloc(instance->kernels, capacity * sizeof *kernels);
+        struct launch_params *kernels = realloc(instance->kernels, capacity * sizeof *kernels);
 
         if (!kernels)
             return;
-        *instance = (struct instance){kernels, instance->count, capacity};
+        *instance = (struct graph_instance){kernels, instance->count, capacity};
     }
 
-    struct held_kernel *held = &instance->kernels[instance->count++];
+    struct launch_params *held = &instance->kernels[instance->count++];
 
-    *held = (struct held_kernel){.node = outermost};
+    *held = (struct launch_params){.node = outermost};
     if (cu.cuGraphKernelNodeGetParams(node, &parameters) == CUDA_SUCCESS)
         set_kernel(held, &parameters);
 }
 
-/* `outermost` is NULL, unless it is a child graph. */
-static void add_graph(struct instance *instance, CUgraph graph, CUgraphNode outermost)
+/* For a child graph, `outermost` is its node in the top graph; otherwise NULL. */
+static void add_graph(struct graph_instance *instance, CUgraph graph, CUgraphNode outermost)
 {
     size_t count;
     CUgraphNode *nodes = graph_nodes_in_order(graph, &count);
@@ -85,27 +82,27 @@ static void add_graph(struct instance *instance, CUgraph graph, CUgraphNode oute
     free(nodes);
 }
 
-static struct instance read_graph(CUgraph graph)
+static struct graph_instance read_graph(CUgraph graph)
 {
-    struct own_calls calls = own_calls_begin(NULL);
-    struct instance instance = {0};
+    struct internal_calls calls = internal_calls_begin(NULL);
+    struct graph_instance instance = {0};
 
     add_graph(&instance, graph, NULL);
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
     return instance;
 }
 
-static void clear(struct instance *instance)
+static void clear(struct graph_instance *instance)
 {
     for (size_t i = 0; i < instance->count; i++)
         free((void *)instance->kernels[i].arguments.packed.data);
     free(instance->kernels);
-    *instance = (struct instance){0};
+    *instance = (struct graph_instance){0};
 }
 
 void cuda_on_instantiate(struct call *call)
 {
-    struct instance *instance = cuda_claim_state(cuda_create(call), sizeof *instance);
+    struct graph_instance *instance = cuda_claim_state(cuda_create(call), sizeof *instance);
 
     if (instance) {
         clear(instance);
@@ -113,19 +110,19 @@ void cuda_on_instantiate(struct call *call)
     }
 }
 
-/* Makes the call. NULL if that fails. */
-static struct instance *change(struct call *call)
+/* Makes the call, and returns the executable graph that it has changed; NULL if it fails. */
+static struct graph_instance *change(struct call *call)
 {
     return cuda_forward(call) ? cuda_live_state(KIND_BATCH, *(CUgraphExec *)call->args) : NULL;
 }
 
-/* The graph has the shape of what it replaces: the whole, or the child graph of `node`. */
-static void update(struct instance *instance, CUgraph graph, CUgraphNode node)
+/* `graph` has the topology of what it replaces: the whole, or the child graph of `node`. */
+static void update(struct graph_instance *instance, CUgraph graph, CUgraphNode node)
 {
-    struct instance newer = read_graph(graph);
+    struct graph_instance newer = read_graph(graph);
 
     for (size_t i = 0, next = 0; i < instance->count && next < newer.count; i++) {
-        struct held_kernel old = instance->kernels[i];
+        struct launch_params old = instance->kernels[i];
 
         if (node && old.node != node)
             continue;
@@ -137,7 +134,7 @@ static void update(struct instance *instance, CUgraph graph, CUgraphNode node)
     clear(&newer);
 }
 
-static void update_kernel(struct instance *instance, CUgraphNode node,
+static void update_kernel(struct graph_instance *instance, CUgraphNode node,
                           const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
     for (size_t i = 0; instance && i < instance->count; i++)
@@ -147,7 +144,7 @@ static void update_kernel(struct instance *instance, CUgraphNode node,
 
 void cuda_on_update_graph(struct call *call)
 {
-    struct instance *instance = change(call);
+    struct graph_instance *instance = change(call);
 
     if (instance)
         update(instance, ARGS(call, cuGraphExecUpdate)->hGraph, NULL);
@@ -156,7 +153,7 @@ void cuda_on_update_graph(struct call *call)
 void cuda_on_update_child_node(struct call *call)
 {
     const struct cuGraphExecChildGraphNodeSetParams_args *args = call->args;
-    struct instance *instance = change(call);
+    struct graph_instance *instance = change(call);
 
     if (instance)
         update(instance, args->childGraph, args->hNode);
@@ -172,7 +169,7 @@ void cuda_on_update_kernel_node(struct call *call)
 void cuda_on_update_node(struct call *call)
 {
     const struct cuGraphExecNodeSetParams_args *args = call->args;
-    struct instance *instance = change(call);
+    struct graph_instance *instance = change(call);
 
     if (instance && args->nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL)
         update_kernel(instance, args->hNode,
@@ -184,7 +181,7 @@ void cuda_on_update_node(struct call *call)
 void cuda_on_enable_node(struct call *call)
 {
     const struct cuGraphNodeSetEnabled_args *args = call->args;
-    struct instance *instance = change(call);
+    struct graph_instance *instance = change(call);
 
     for (size_t i = 0; instance && i < instance->count; i++)
         if (instance->kernels[i].node == args->hNode)
@@ -194,16 +191,16 @@ void cuda_on_enable_node(struct call *call)
 void cuda_on_launch_graph(struct call *call)
 {
     const struct cuGraphLaunch_args *args = call->args;
-    const struct instance *instance = cuda_live_state(KIND_BATCH, args->hGraphExec);
+    const struct graph_instance *instance = cuda_live_state(KIND_BATCH, args->hGraphExec);
 
     launch_together(call, args->hStream, instance ? instance->kernels : NULL,
                     instance ? instance->count : 0);
 }
 
-/* It is emptied first, since the handle may be another's as soon as it is destroyed. */
+/* Clear before the call: after it, another thread's new graph may get the same handle. */
 void cuda_on_destroy_instance(struct call *call)
 {
-    struct instance *instance = cuda_live_state(KIND_BATCH, *(CUgraphExec *)call->args);
+    struct graph_instance *instance = cuda_live_state(KIND_BATCH, *(CUgraphExec *)call->args);
 
     if (instance)
         clear(instance);

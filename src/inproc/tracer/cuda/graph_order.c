@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/graph_order.h"
 
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,13 +10,13 @@
 
 struct vertex {
     CUgraphNode node;
-    size_t first_edge; /* of those that lead to it, from 1; 0 for none */
+    size_t first_edge; /* its first incoming edge, counted from 1; 0 for none */
     bool seen;
 };
 
 struct edges {
     CUgraphNode *from, *to;
-    size_t *next; /* with the same end, from 1 */
+    size_t *next; /* the next edge to the same node, counted from 1 */
     size_t count;
 };
 
@@ -33,7 +33,7 @@ static struct vertex *find(struct vertex *vertices, size_t count, CUgraphNode no
     return bsearch(&(struct vertex){node}, vertices, count, sizeof *vertices, by_node);
 }
 
-/* One block, which `from` begins. The driver refuses to leave out edges' data if they have any. */
+/* Free `from`, which holds all arrays. The driver fails unless it can store the edges' data too. */
 static struct edges edges_of(CUgraph graph)
 {
     struct edges edges = {0};

@@ -4,5 +4,5 @@
 
 #include "shared/api/cuda/driver.h"
 
-/* On the heap. Where the edges leave a choice, or cannot be had, they are in the driver's order. */
+/* The caller frees the result. Nodes that the edges do not order keep the driver's order. */
 CUgraphNode *graph_nodes_in_order(CUgraph graph, size_t *count);

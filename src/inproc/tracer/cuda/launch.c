@@ -10,7 +10,7 @@
 
 static bool await_hidden_dependencies(const void *stream)
 {
-    return stream_drain((struct stream *)stream, FOR_LONG);
+    return stream_drain((struct cuda_stream *)stream, WAIT_LONG);
 }
 
 static struct inspection_plan plan_for(const struct stream_command *command, uint64_t launch,
@@ -28,7 +28,7 @@ static struct inspection_plan plan_for(const struct stream_command *command, uin
 
 /* Without a plan, it only notes what the launch may write. */
 static void inspect(struct stream_command *command, struct bound_kernel *bound,
-                    const struct module *module, const struct inspection_plan *plan)
+                    const struct cuda_module *module, const struct inspection_plan *plan)
 {
     struct footprint *footprint = bound_kernel_footprint(bound, module);
     struct inspection *inspection =
@@ -44,7 +44,7 @@ static void inspect(struct stream_command *command, struct bound_kernel *bound,
 }
 
 static void plan_copies(struct stream_command *command, struct bound_kernel *bound,
-                        const struct module *module, uint64_t number)
+                        const struct cuda_module *module, uint64_t number)
 {
     struct inspection_plan plan = plan_for(command, command->id, number);
 
@@ -55,10 +55,10 @@ static void plan_copies(struct stream_command *command, struct bound_kernel *bou
         inspect(command, bound, module, &plan);
 }
 
-/* For a launch whose memory is wanted, or that has something to explain. */
+/* The slow path, for a launch whose buffers are read or whose arguments may need a warning. */
 static __attribute__((noinline)) void bind(struct stream_command *command,
-                                           const struct held_kernel *kernel,
-                                           const struct module *module, uint64_t number)
+                                           const struct launch_params *kernel,
+                                           const struct cuda_module *module, uint64_t number)
 {
     const struct call *call = command->call;
     struct bound_kernel bound;
@@ -79,9 +79,9 @@ static __attribute__((noinline)) void bind(struct stream_command *command,
 }
 
 /* For a launch that is not selected. Its arguments are not recorded, but it may write to them. */
-static __attribute__((noinline)) void pass_over(struct stream_command *command,
-                                                const struct held_kernel *kernel,
-                                                const struct module *module, uint64_t number)
+static __attribute__((noinline)) void skip_launch(struct stream_command *command,
+                                                  const struct launch_params *kernel,
+                                                  const struct cuda_module *module, uint64_t number)
 {
     struct bound_kernel bound;
 
@@ -100,11 +100,11 @@ static bool is_selected(const struct signature *signature, uint64_t number)
             (number || !session_settings.text[SETTING_LAUNCH]));
 }
 
-/* One that goes into a graph has no number: it gets one each time that the graph is launched. */
+/* A launch that is captured into a graph has no number. It gets one each time the graph runs. */
 static void launch(struct call *call, CUfunction function, CUstream stream,
-                   struct held_kernel *kernel)
+                   struct launch_params *kernel)
 {
-    const struct module *module;
+    const struct cuda_module *module;
     struct stream_command command;
 
     kernel->layout = layout_of(function, &module);
@@ -120,15 +120,16 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
 
     bool selected = is_selected(signature, number);
 
-    /* The search for hangs must see the others go by too, though not their arguments. */
+    /* The search for hangs must also see unselected launches, though not their arguments. */
     if (selected || settings_watch_for_hangs(&session_settings))
         cuda_enter(call);
-    stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? POINTED : 0));
+    stream_command_arrange(&command, WATCHED | LAUNCHING | (has_points ? HAS_POINTS : 0));
     if (UNLIKELY(command.probed))
         cuda_probing_describe_launch(command.probed, kernel);
 
-    struct pointed_launch *pointed =
+    struct points_launch *points =
         has_points ? cuda_points_prepare(&command, kernel, 1, number) : NULL;
+
     if (command.watch) {
         command.watch->subject.signature = signature;
         command.watch->subject.number = number;
@@ -136,13 +137,13 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
     if (!signature)
         stream_command_record(&command, COMMAND_OTHER);
     else if (UNLIKELY(!selected))
-        pass_over(&command, kernel, module, number);
+        skip_launch(&command, kernel, module, number);
     else if (call->recorded ? session_reads_back ||
                                   !launch_event_record_directly(
                                       &command, kernel, (struct launch_ids){command.id, number})
                             : session_inspects)
         bind(&command, kernel, module, number);
-    if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)) && number)
+    if (!(points ? cuda_points_run(&command, points) : stream_command_run(&command)) && number)
         signature_uncount_launch(signature, number);
 }
 
@@ -150,7 +151,7 @@ void cuda_on_launch(struct call *call)
 {
     const struct cuLaunchKernel_args *args = call->args;
 
-    struct held_kernel kernel;
+    struct launch_params kernel;
 
     kernel.shape = SHAPE_OF(args);
     kernel.arguments = arguments_given(args->kernelParams, args->extra);
@@ -164,7 +165,7 @@ void cuda_on_launch_cooperative(struct call *call)
 
     shape.cooperative = true;
     launch(call, args->f, args->hStream,
-           &(struct held_kernel){.shape = shape, {args->kernelParams}});
+           &(struct launch_params){.shape = shape, {args->kernelParams}});
 }
 
 void cuda_on_launch_configured(struct call *call)
@@ -185,8 +186,9 @@ void cuda_on_launch_configured(struct call *call)
             shape.cluster[2] = attribute->value.clusterDim.z;
         }
     }
-    launch(call, args->f, config->hStream,
-           &(struct held_kernel){.shape = shape, arguments_given(args->kernelParams, args->extra)});
+    launch(
+        call, args->f, config->hStream,
+        &(struct launch_params){.shape = shape, arguments_given(args->kernelParams, args->extra)});
 }
 
 void cuda_on_launch_prepared(struct call *call)
@@ -202,64 +204,65 @@ void cuda_on_launch_prepared(struct call *call)
         .shared_bytes = prepared->shared_bytes};
 
     launch(call, *(CUfunction *)call->args, call_queue(call),
-           &(struct held_kernel){.shape = shape,
-                                 {.packed = {prepared->parameters, sizeof prepared->parameters}}});
+           &(struct launch_params){
+               .shape = shape, {.packed = {prepared->parameters, sizeof prepared->parameters}}});
 }
 
-static struct launch_ids plan_turn(struct stream_command *command, const struct held_kernel *held)
+static struct launch_ids plan_nested(struct stream_command *command,
+                                     const struct launch_params *held)
 {
-    struct launch_ids turn = count_nested_launch(command->call, held->layout->signature);
+    struct launch_ids ids = count_nested_launch(command->call, held->layout->signature);
     struct bound_kernel bound;
 
     if (session_inspects && command->stream &&
         bound_kernel_init(&bound, held->layout, &held->arguments)) {
-        struct inspection_plan plan = plan_for(command, turn.id, turn.number);
+        struct inspection_plan plan = plan_for(command, ids.id, ids.number);
 
         plan.refusal = SNAPSHOT_IN_GRAPH;
-        inspect(command, &bound, NULL, turn.id ? &plan : NULL);
+        inspect(command, &bound, NULL, ids.id ? &plan : NULL);
         bound_kernel_free(&bound);
     }
-    return turn;
+    return ids;
 }
 
-static void record_turn(const struct stream_command *command, const struct held_kernel *held,
-                        struct launch_ids turn)
+static void record_nested(const struct stream_command *command, const struct launch_params *held,
+                          struct launch_ids ids)
 {
     struct bound_kernel bound;
 
-    if (launch_event_record_directly(command, held, turn) ||
+    if (launch_event_record_directly(command, held, ids) ||
         !bound_kernel_init(&bound, held->layout, &held->arguments))
         return;
-    kernel_check_arguments(&bound.kernel, turn.id, command->call->caller);
-    launch_event_record(command, &bound, &held->shape, turn);
+    kernel_check_arguments(&bound.kernel, ids.id, command->call->caller);
+    launch_event_record(command, &bound, &held->shape, ids);
     bound_kernel_free(&bound);
 }
 
-void launch_together(struct call *call, CUstream stream, const struct held_kernel *kernels,
+void launch_together(struct call *call, CUstream stream, const struct launch_params *kernels,
                      size_t count)
 {
     struct launch_ids *turns = calloc(count + 1, sizeof *turns);
-    unsigned manner = WATCHED | LAUNCHING;
+    unsigned traits = WATCHED | LAUNCHING;
     struct stream_command command;
 
     for (size_t i = 0; i < count; i++)
-        manner |= kernels[i].layout && kernels[i].layout->has_points ? POINTED : 0;
+        traits |= kernels[i].layout && kernels[i].layout->has_points ? HAS_POINTS : 0;
     cuda_enter(call);
-    stream_command_begin(&command, call, stream, manner);
+    stream_command_begin(&command, call, stream, traits);
     count = turns && !(command.flags & COMMAND_INTO_GRAPH) ? count : 0;
     if (command.watch)
         command.watch->subject.is_graph = true;
     for (size_t i = 0; i < count; i++)
         if (kernels[i].layout && !kernels[i].disabled)
-            turns[i] = plan_turn(&command, &kernels[i]);
-    struct pointed_launch *pointed =
-        manner & POINTED ? cuda_points_prepare(&command, kernels, count, 0) : NULL;
+            turns[i] = plan_nested(&command, &kernels[i]);
+    struct points_launch *points =
+        traits & HAS_POINTS ? cuda_points_prepare(&command, kernels, count, 0) : NULL;
 
     stream_command_record(&command, COMMAND_BATCH);
     for (size_t i = 0; i < count; i++)
         if (turns[i].id)
-            record_turn(&command, &kernels[i], turns[i]);
-    if (!(pointed ? cuda_points_run(&command, pointed) : stream_command_run(&command)))
+            record_nested(&command, &kernels[i], turns[i]);
+    if (!(points ? cuda_points_run(&command, points) : stream_command_run(&command)))
         for (size_t i = count; i-- > 0;)
             if (turns[i].number)
                 signature_uncount_launch(kernels[i].layout->signature, turns[i].number);
@@ -270,12 +273,12 @@ void cuda_on_launch_on_devices(struct call *call)
 {
     const struct cuLaunchCooperativeKernelMultiDevice_args *args = call->args;
     const CUDA_LAUNCH_PARAMS *list = args->launchParamsList;
-    struct held_kernel *kernels = list ? calloc(args->numDevices + 1ul, sizeof *kernels) : NULL;
+    struct launch_params *kernels = list ? calloc(args->numDevices + 1ul, sizeof *kernels) : NULL;
     size_t count = kernels ? args->numDevices : 0;
-    const struct module *module;
+    const struct cuda_module *module;
 
     for (size_t i = 0; i < count; i++) {
-        kernels[i] = (struct held_kernel){
+        kernels[i] = (struct launch_params){
             layout_of(list[i].function, &module), SHAPE_OF(&list[i]), {list[i].kernelParams}};
         kernels[i].shape.cooperative = true;
         kernels[i].function = list[i].function;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* A kernel with all that it is launched with, and launches that one call makes together. */
+/* The parameters of one kernel launch, and calls that launch several kernels at once. */
 #pragma once
 
 #include "inproc/tracer/cuda/arguments.h"
 
-struct held_kernel {
-    const struct layout *layout;
+struct launch_params {
+    const struct cuda_layout *layout;
     struct launch_shape shape;
     struct given_arguments arguments;
     CUfunction function;
@@ -13,6 +13,6 @@ struct held_kernel {
     bool disabled;
 };
 
-/* Makes the call. They have one end and one time, that of `stream`, and no values. */
-void launch_together(struct call *call, CUstream stream, const struct held_kernel *kernels,
+/* Makes a call that launches all `kernels`. They share one end and one time, and have no values. */
+void launch_together(struct call *call, CUstream stream, const struct launch_params *kernels,
                      size_t count);

@@ -14,9 +14,9 @@ struct sizes {
 static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *sizes,
                                    const struct stream_command *command,
                                    const struct launch_shape *shape,
-                                   const struct inner_pointers *pointers, struct launch_ids turn)
+                                   const struct inner_pointers *pointers, struct launch_ids ids)
 {
-    bool is_alone = turn.id == command->id;
+    bool is_alone = ids.id == command->id;
 
     uint64_t *global = sizes->global;
 
@@ -30,13 +30,13 @@ static ALWAYS_INLINE void describe(struct launch_event *event, struct sizes *siz
 
     size_t bytes = (global[2] != 1 ? 3 : global[1] != 1 ? 2 : 1) * sizeof *global;
 
-    event->command = turn.id;
+    event->command = ids.id;
     event->queue = command->queue_number;
     event->site = command->site;
     event->flags = command->flags | (is_alone ? 0 : COMMAND_IN_BATCH) |
                    (shape->cooperative ? COMMAND_COOPERATIVE : 0);
     event->snapshots = is_alone ? SNAPSHOTS_OF(command) : 0;
-    event->number = turn.number;
+    event->number = ids.number;
     event->shared_bytes = shape->shared_bytes;
     event->global = (struct span){global, bytes};
     event->local = (struct span){sizes->local, bytes};
@@ -52,7 +52,7 @@ static bool may_be_flag(const struct memory *memory)
            memory->bytes <= FLAG_MAX_BYTES;
 }
 
-/* The delay kernels of XLA and nvbench spin on one, until the host has queued what it measures. */
+/* The delay kernels of XLA and nvbench spin on such a flag until the host has queued its work. */
 static bool has_flag(const struct kernel *kernel)
 {
     for (size_t i = 0; i < kernel->signature->count; i++) {
@@ -66,14 +66,14 @@ static bool has_flag(const struct kernel *kernel)
 }
 
 void launch_event_record(const struct stream_command *command, const struct bound_kernel *bound,
-                         const struct launch_shape *shape, struct launch_ids turn)
+                         const struct launch_shape *shape, struct launch_ids ids)
 {
     struct launch_event event;
     struct sizes sizes;
 
     if (command->watch && has_flag(&bound->kernel))
         command->watch->subject.has_flag = true;
-    describe(&event, &sizes, command, shape, &bound->pointers, turn);
+    describe(&event, &sizes, command, shape, &bound->pointers, ids);
     kernel_record_launch(&bound->kernel, command->call->start, &event);
 }
 
@@ -110,8 +110,8 @@ static ALWAYS_INLINE size_t known_slot(const void *pointer)
     return (uintptr_t)pointer * 0x9e3779b97f4a7c15ull >> (64 - KNOWN_POINTER_BITS);
 }
 
-/* NULL if it takes more than a look to tell what it is. */
-static ALWAYS_INLINE uint8_t *put_word(uint8_t *at, struct stream *stream, const void *bytes,
+/* Encodes a pointer-sized argument. NULL if it needs the slow path. */
+static ALWAYS_INLINE uint8_t *put_word(uint8_t *at, struct cuda_stream *stream, const void *bytes,
                                        enum slot_use use)
 {
     const char *pointer = (const char *)load_unsigned(bytes, sizeof pointer);
@@ -129,9 +129,9 @@ static ALWAYS_INLINE uint8_t *put_word(uint8_t *at, struct stream *stream, const
 }
 
 bool launch_event_record_directly(const struct stream_command *command,
-                                  const struct held_kernel *kernel, struct launch_ids turn)
+                                  const struct launch_params *kernel, struct launch_ids ids)
 {
-    const struct layout *layout = kernel->layout;
+    const struct cuda_layout *layout = kernel->layout;
     const struct signature *signature = layout->signature;
     uint8_t arguments[DIRECT_BYTES], *at = arguments;
     struct inner_pointers pointers;
@@ -155,7 +155,7 @@ bool launch_event_record_directly(const struct stream_command *command,
     }
     if (!at)
         return false;
-    describe(&event, &sizes, command, &kernel->shape, &pointers, turn);
+    describe(&event, &sizes, command, &kernel->shape, &pointers, ids);
     event.signature = signature->id;
     event.kernel = (struct span){signature->name, signature->name_size};
     event.arguments = (struct span){arguments, (size_t)(at - arguments)};

@@ -6,11 +6,8 @@
 #include "inproc/tracer/cuda/launch.h"
 
 void launch_event_record(const struct stream_command *command, const struct bound_kernel *bound,
-                         const struct launch_shape *shape, struct launch_ids turn);
+                         const struct launch_shape *shape, struct launch_ids ids);
 
-/*
- * The same in one pass over the program's arguments. False, with nothing done, if any is out of the
- * ordinary.
- */
+/* The fast path, without binding. False, with nothing recorded, if an argument needs the other. */
 bool launch_event_record_directly(const struct stream_command *command,
-                                  const struct held_kernel *kernel, struct launch_ids turn);
+                                  const struct launch_params *kernel, struct launch_ids ids);

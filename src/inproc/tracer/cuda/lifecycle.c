@@ -2,9 +2,9 @@
 /* The beginnings and ends of contexts, streams and captures. */
 #include "inproc/tracer/cuda/allocations.h"
 #include "inproc/tracer/cuda/command.h"
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/queue_budget.h"
 #include "inproc/tracer/cuda/releases.h"
-#include "inproc/tracer/cuda/room.h"
 
 /* The context that a device's ordinal, or a green context, stands for. */
 static struct table aliases;
@@ -25,13 +25,13 @@ static CUcontext alias_of(uint64_t key)
 }
 
 /* `make_call` returns whether the context has gone. */
-static void end_context(struct call *call, CUcontext handle, enum patience patience,
+static void end_context(struct call *call, CUcontext handle, enum wait_timeout timeout,
                         bool (*make_call)(struct call *))
 {
     struct context *context = context_find(handle);
 
     if (context) {
-        wait_a_little(context, patience);
+        wait_until_idle(context, timeout);
         context_begin_closing(context);
     }
 
@@ -60,7 +60,7 @@ void cuda_on_from_green_context(struct call *call)
     set_alias((uintptr_t)ARGS(call, cuCtxFromGreenCtx)->hCtx, cuda_result(call));
 }
 
-/* The runtime may have retained it by a private interface. */
+/* The runtime may have retained the primary context through a private interface, unseen. */
 static CUcontext primary_of(CUdevice device)
 {
     CUcontext known = alias_of((uint64_t)device);
@@ -87,13 +87,14 @@ static bool release_primary(struct call *call)
 
 void cuda_on_release_primary(struct call *call)
 {
-    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxRelease)->dev), FOR_A_MOMENT,
+    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxRelease)->dev), WAIT_SHORT,
                 release_primary);
 }
 
 void cuda_on_reset_primary(struct call *call)
 {
-    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxReset)->dev), FOR_LONG, cuda_forward);
+    end_context(call, primary_of(ARGS(call, cuDevicePrimaryCtxReset)->dev), WAIT_LONG,
+                cuda_forward);
 }
 
 void cuda_on_attach(struct call *call)
@@ -107,19 +108,19 @@ void cuda_on_destroy_context(struct call *call)
     if (call_is(call, CU_cuCtxDetach) && object_add_references(call_subject(call), 0) > 1)
         cuda_destroy(call);
     else
-        end_context(call, ARGS(call, cuCtxDestroy)->ctx, FOR_LONG, cuda_destroy);
+        end_context(call, ARGS(call, cuCtxDestroy)->ctx, WAIT_LONG, cuda_destroy);
 }
 
 void cuda_on_destroy_green_context(struct call *call)
 {
-    end_context(call, alias_of((uintptr_t)ARGS(call, cuGreenCtxDestroy)->hCtx), FOR_LONG,
+    end_context(call, alias_of((uintptr_t)ARGS(call, cuGreenCtxDestroy)->hCtx), WAIT_LONG,
                 cuda_forward);
 }
 
 void cuda_on_create_stream(struct call *call)
 {
     if (cuda_create(call))
-        room_note_new_stream();
+        queue_budget_note_stream();
 }
 
 void cuda_on_destroy_stream(struct call *call)
@@ -128,10 +129,10 @@ void cuda_on_destroy_stream(struct call *call)
     cuda_destroy(call);
 }
 
-/* All that flyrec sets up for a stream is set up before it captures. */
+/* flyrec sets the stream up now, since its calls would be illegal during the capture. */
 void cuda_on_begin_capture(struct call *call)
 {
-    struct stream *stream = stream_of(call, call_queue(call));
+    struct cuda_stream *stream = stream_of(call, call_queue(call));
 
     watches_sweep_all();
     captures_count(1);
@@ -151,10 +152,10 @@ void cuda_on_begin_capture_to_graph(struct call *call)
         POKE(graph->borrowed, true); /* so that the end of the capture does not number it anew */
 }
 
-/* A capture that has been spoilt ends with an error. */
+/* An invalidated capture also ends here, though with an error. */
 void cuda_on_end_capture(struct call *call)
 {
-    struct stream *stream = stream_of(call, call_queue(call));
+    struct cuda_stream *stream = stream_of(call, call_queue(call));
     bool captured = stream && stream_is_capturing(stream);
 
     cuda_forward(call);

@@ -28,9 +28,9 @@ void modules_unlock(void)
     pthread_mutex_unlock(&lock);
 }
 
-struct module *module_find(const void *handle)
+struct cuda_module *module_find(const void *handle)
 {
-    const struct module *module = cuda_live_state(KIND_PROGRAM, handle);
+    const struct cuda_module *module = cuda_live_state(KIND_PROGRAM, handle);
 
     return module && module->library && !object_is_released(module->library->object)
                ? module->library
@@ -57,11 +57,8 @@ static struct definition *define_image(uint64_t hash, struct span image, const c
     return definition;
 }
 
-/*
- * Mostly without the lock, since it may load a library. Of two threads that do it, the first
- * counts.
- */
-static void describe_image(struct module *module, struct span image, const char *path)
+/* Mostly unlocked, since it may load libzstd. If two threads race, the first result stays. */
+static void describe_image(struct cuda_module *module, struct span image, const char *path)
 {
     uint64_t hash = XXH3_64bits(image.data, image.size);
     char *declarations = image_declarations(image);
@@ -87,7 +84,7 @@ static void describe_image(struct module *module, struct span image, const char 
     modules_unlock();
 }
 
-void module_describe(struct module *module)
+void module_describe(struct cuda_module *module)
 {
     modules_lock();
 
@@ -100,7 +97,7 @@ void module_describe(struct module *module)
         describe_image(module, image_extent(image), dladdr(image, &file) ? file.dli_fname : NULL);
 }
 
-void module_define_points(struct module *module)
+void module_define_points(struct cuda_module *module)
 {
     modules_lock();
 
@@ -114,34 +111,32 @@ void module_define_points(struct module *module)
     modules_unlock();
 }
 
-static struct module *start_module(struct object *object, const void *image)
+static struct cuda_module *start_module(struct object *object, const void *image)
 {
-    struct module *module = cuda_claim_state(object, sizeof *module);
+    struct cuda_module *module = cuda_claim_state(object, sizeof *module);
 
     if (module) {
         modules_lock();
         free(module->declarations);
         free(module->variables);
         definition_release(module->definition);
-        *module = (struct module){object, module, image};
+        *module = (struct cuda_module){object, module, image};
         modules_unlock();
     }
     return module;
 }
 
-static void record_fingerprint(const struct call *call, const struct module *module)
+static void record_fingerprint(const struct call *call, const struct cuda_module *module)
 {
     if (call->recorded && module && module->hash)
         code_record_fingerprint(module->object->number, module->hash);
 }
 
-/*
- * A library may have hundreds of images of which it uses few, so a kept one is read at its first
- * launch.
- */
+/* If the program keeps the image, it is read at its first launch: most are never used. */
 static void load(struct call *call, bool is_kept)
 {
-    struct module *module = start_module(cuda_create(call), ARGS(call, cuModuleLoadData)->image);
+    struct cuda_module *module =
+        start_module(cuda_create(call), ARGS(call, cuModuleLoadData)->image);
 
     if (module && is_kept)
         module->unsearched = module->undescribed;
@@ -169,7 +164,7 @@ void cuda_on_load_library(struct call *call)
 
 void cuda_on_load_file(struct call *call)
 {
-    struct module *module = start_module(cuda_create(call), NULL);
+    struct cuda_module *module = start_module(cuda_create(call), NULL);
     int fd = module ? open(ARGS(call, cuModuleLoad)->fname, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     struct stat status;
     size_t size = fd >= 0 && fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
@@ -186,13 +181,13 @@ void cuda_on_load_file(struct call *call)
 
 void cuda_on_module_of_library(struct call *call)
 {
-    struct module *library = module_find(ARGS(call, cuLibraryGetModule)->library);
+    struct cuda_module *library = module_find(ARGS(call, cuLibraryGetModule)->library);
 
     if (!cuda_forward(call) || !cuda_result(call) ||
         (library && module_find(cuda_result(call)) == library))
         return;
 
-    struct module *view = start_module(object_create(KIND_PROGRAM, cuda_result(call)), NULL);
+    struct cuda_module *view = start_module(object_create(KIND_PROGRAM, cuda_result(call)), NULL);
 
     if (view)
         view->library = library;
@@ -200,7 +195,7 @@ void cuda_on_module_of_library(struct call *call)
 
 void cuda_on_unload(struct call *call)
 {
-    const struct module *module = module_find(*(void **)call->args);
+    const struct cuda_module *module = module_find(*(void **)call->args);
     struct range range;
 
     for (size_t i = 0; module && i < module->variable_count; i++)
@@ -211,7 +206,8 @@ void cuda_on_unload(struct call *call)
     cuda_destroy(call);
 }
 
-static void add_variable(struct module *module, const char *name, CUdeviceptr address, size_t bytes)
+static void add_variable(struct cuda_module *module, const char *name, CUdeviceptr address,
+                         size_t bytes)
 {
     char shape[SHAPE_MAX];
 

@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/points.h"
 
-#include "inproc/tracer/cuda/own.h"
-#include "inproc/tracer/cuda/room.h"
+#include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/queue_budget.h"
 #include "inproc/tracer/points.h"
 
 #include <stdlib.h>
 
 #define SCOPE_FILLS (FLYREC_SCOPE_REGION + 2)
 
-struct pointed_launch {
-    struct watch_errand errand;
-    struct device_buffer *device_buffer;
+struct points_launch {
+    struct watch_callback callback;
+    struct device_buffer *buffer;
     enum transport transport;
     uint32_t scope[FLYREC_SCOPE_WORDS];
     bool is_awaited;
-    bool is_on; /* in some module */
+    bool is_on; /* trace points were enabled in at least one module */
 };
 
-/* In the current context; 0 if there is none. */
+/* The address of the module's scope variable in the current context; 0 if it has none. */
 static CUdeviceptr find_variable(CUfunction handle, bool is_kernel)
 {
     CUdeviceptr address = 0;
@@ -37,14 +37,14 @@ bool cuda_has_points(CUfunction handle, bool is_kernel)
     return find_variable(handle, is_kernel) != 0;
 }
 
-static CUdeviceptr scope_of(const struct held_kernel *kernel)
+static CUdeviceptr scope_of(const struct launch_params *kernel)
 {
     CUdeviceptr address = find_variable(kernel->function, false);
 
     return address ? address : find_variable(kernel->function, true);
 }
 
-/* Returns whether it may have been on before. A module begins with it off. */
+/* Notes whether the scope is enabled, and returns whether it may have been. It starts disabled. */
 static bool note_scope(CUdeviceptr address, bool is_on)
 {
     static struct table scopes;
@@ -55,8 +55,8 @@ static bool note_scope(CUdeviceptr address, bool is_on)
 }
 
 /*
- * Only a fill is sure to be queued without a wait. The kinds go last, since they turn it on. To
- * turn it off needs no room, since that is done once for each time that it was turned on.
+ * Uses fills, the only writes that never block. FLYREC_SCOPE_KINDS goes last, since it enables the
+ * scope. Disabling needs no budget, since it happens only once for each enabling.
  */
 static void set_scope(CUdeviceptr address, CUstream stream, const uint32_t *scope)
 {
@@ -69,13 +69,12 @@ static void set_scope(CUdeviceptr address, CUstream stream, const uint32_t *scop
                         scope ? scope[FLYREC_SCOPE_KINDS] : 0, 1, stream);
 }
 
-/* For the fills of one module, which a marker counts until they have ended. Queue it behind them.
- */
+/* Takes a marker that charges one scope's fills to the stream's budget. Queue it after them. */
 static struct cuda_watch *make_room_for_scope(const struct stream_command *command)
 {
     static bool warned;
     struct cuda_watch *marker =
-        command->watch && stream_make_room(command->stream, SCOPE_FILLS + 1, FOR_LONG)
+        command->watch && stream_make_room(command->stream, SCOPE_FILLS + 1, WAIT_LONG)
             ? watch_take(command->stream, SCOPE_FILLS + 1)
             : NULL;
 
@@ -89,72 +88,69 @@ static struct cuda_watch *make_room_for_scope(const struct stream_command *comma
     return marker;
 }
 
-/* The outlet as the device sees it, or 0. Another context may have pinned it already. */
-static CUdeviceptr map_device_buffer(struct context *context,
-                                     const struct device_buffer *device_buffer)
+/* The buffer's address on the device, or 0. Another context may have pinned it already. */
+static CUdeviceptr map_device_buffer(struct context *context, const struct device_buffer *buffer)
 {
     CUdeviceptr address = PEEK(context->device_buffer_address);
 
     if (address)
         return address;
-    cu.cuMemHostRegister(device_buffer->records.words, region_bytes(&device_buffer->records),
+    cu.cuMemHostRegister(buffer->records.words, region_bytes(&buffer->records),
                          CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (cu.cuMemHostGetDevicePointer(&address, device_buffer->records.words, 0) != CUDA_SUCCESS)
+    if (cu.cuMemHostGetDevicePointer(&address, buffer->records.words, 0) != CUDA_SUCCESS)
         return 0;
     POKE(context->device_buffer_address, address);
     return address;
 }
 
-/* One for each stream, in which it is written and read in turn. */
-static CUdeviceptr buffer_of(struct stream *stream, const struct device_buffer *device_buffer)
+/* The region in device memory for DBUF. Each stream has one, which it writes and reads in turn. */
+static CUdeviceptr buffer_of(struct cuda_stream *stream, const struct device_buffer *buffer)
 {
     if (!stream->points_buffer &&
-        cu.cuMemAlloc(&stream->points_buffer, region_bytes(&device_buffer->records)) ==
-            CUDA_SUCCESS)
+        cu.cuMemAlloc(&stream->points_buffer, region_bytes(&buffer->records)) == CUDA_SUCCESS)
         cu.cuMemsetD32Async(stream->points_buffer, 0,
-                            region_head_bytes(&device_buffer->records) / sizeof(uint32_t),
-                            stream->handle);
+                            region_head_bytes(&buffer->records) / sizeof(uint32_t), stream->handle);
     return stream->points_buffer;
 }
 
-/* Sets the launch's outlet and transport, and returns the region's address; or records why not. */
-static CUdeviceptr find_region(struct pointed_launch *launch, struct stream *stream,
+/* Sets the launch's buffer and transport, and returns the region's address; or records why not. */
+static CUdeviceptr find_region(struct points_launch *launch, struct cuda_stream *stream,
                                uint64_t program)
 {
     enum transport wanted = session_settings.transport;
     CUdeviceptr address = 0;
     struct error error;
 
-    launch->device_buffer = points_device_buffer(stream->context->device, &error);
-    if (launch->device_buffer && wanted != TRANSPORT_DBUF)
-        address = map_device_buffer(stream->context, launch->device_buffer);
+    launch->buffer = points_device_buffer(stream->context->device, &error);
+    if (launch->buffer && wanted != TRANSPORT_DBUF)
+        address = map_device_buffer(stream->context, launch->buffer);
     launch->transport = address ? TRANSPORT_COMCH : TRANSPORT_DBUF;
-    if (!launch->device_buffer)
+    if (!launch->buffer)
         points_note_off(program, INSTRUMENTATION_FAILED, "%s", error.message);
     else if (!address && wanted == TRANSPORT_COMCH)
         points_note_off(program, INSTRUMENTATION_REFUSED,
                         "--sub-mode COMCH needs host memory that the device can write, and the "
                         "driver would not map it; use DBUF");
-    else if (!address && !(address = buffer_of(stream, launch->device_buffer)))
+    else if (!address && !(address = buffer_of(stream, launch->buffer)))
         points_note_off(program, INSTRUMENTATION_FAILED, "the device has no memory for them");
     else
         points_note_on(program, launch->transport);
     return address;
 }
 
-static void end_launch(struct watch_errand *errand)
+static void end_launch(struct watch_callback *callback)
 {
-    struct pointed_launch *launch = (struct pointed_launch *)errand;
+    struct points_launch *launch = (struct points_launch *)callback;
 
-    device_buffer_end_launch(launch->device_buffer, launch->scope, launch->is_awaited);
+    device_buffer_end_launch(launch->buffer, launch->scope, launch->is_awaited);
     free(launch);
 }
 
-static struct pointed_launch *begin_launch(struct stream_command *command,
-                                           const struct layout *layout, uint64_t number)
+static struct points_launch *begin_launch(struct stream_command *command,
+                                          const struct cuda_layout *layout, uint64_t number)
 {
     const struct signature *signature = number ? layout->signature : NULL;
-    struct pointed_launch *launch =
+    struct points_launch *launch =
         command->stream->context->is_wanted && points_are_wanted_of(signature, number)
             ? malloc(sizeof *launch)
             : NULL;
@@ -164,30 +160,29 @@ static struct pointed_launch *begin_launch(struct stream_command *command,
         free(launch);
         return NULL;
     }
-    launch->errand.at_end = end_launch;
+    launch->callback.at_end = end_launch;
     launch->is_on = false;
     launch->is_awaited = command->call->recorded;
-    points_scope_init(launch->scope, &launch->device_buffer->records, command->id, signature,
-                      number);
+    points_scope_init(launch->scope, &launch->buffer->records, command->id, signature, number);
     memcpy(&launch->scope[FLYREC_SCOPE_REGION], &region, sizeof region);
-    device_buffer_begin(launch->device_buffer);
+    device_buffer_begin(launch->buffer);
     command->digests += launch->is_awaited;
     return launch;
 }
 
-struct pointed_launch *cuda_points_prepare(struct stream_command *command,
-                                           const struct held_kernel *kernels, size_t count,
-                                           uint64_t number)
+struct points_launch *cuda_points_prepare(struct stream_command *command,
+                                          const struct launch_params *kernels, size_t count,
+                                          uint64_t number)
 {
-    struct pointed_launch *launch = NULL;
-    const struct layout *last = NULL;
+    struct points_launch *launch = NULL;
+    const struct cuda_layout *last = NULL;
 
     if (!command->stream)
         return NULL;
 
-    struct own_calls calls = own_calls_begin(command->stream->context->handle);
+    struct internal_calls calls = internal_calls_begin(command->stream->context->handle);
 
-    for (const struct held_kernel *kernel = kernels; kernel < kernels + count; kernel++) {
+    for (const struct launch_params *kernel = kernels; kernel < kernels + count; kernel++) {
         if (!kernel->layout || !kernel->layout->has_points || kernel->layout == last)
             continue;
         launch = last ? launch : begin_launch(command, kernel->layout, number);
@@ -203,14 +198,14 @@ struct pointed_launch *cuda_points_prepare(struct stream_command *command,
             launch->is_on = true;
         }
     }
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
     return launch;
 }
 
 /* The stream is idle, so a copy to pageable memory has ended when its call returns. */
 static bool copy(void *context, size_t offset, size_t bytes, void *host, bool to_device)
 {
-    const struct stream *stream = context;
+    const struct cuda_stream *stream = context;
     CUdeviceptr address = stream->points_buffer + offset;
 
     if (to_device)
@@ -220,18 +215,18 @@ static bool copy(void *context, size_t offset, size_t bytes, void *host, bool to
            cu.cuStreamSynchronize(stream->handle) == CUDA_SUCCESS;
 }
 
-static void drain(struct stream *stream, const struct pointed_launch *launch, uint64_t command)
+static void drain(struct cuda_stream *stream, const struct points_launch *launch, uint64_t command)
 {
-    struct device_region mirror = launch->device_buffer->records;
+    struct device_region mirror = launch->buffer->records;
     bool drained = false;
 
     mirror.words = calloc(1, region_bytes(&mirror));
     if (mirror.words && stream_lock_take(&stream->lock)) {
-        struct own_calls calls = own_calls_begin(stream->context->handle);
+        struct internal_calls calls = internal_calls_begin(stream->context->handle);
 
-        drained = stream_drain(stream, FOR_LONG) &&
-                  points_drain(launch->device_buffer, &mirror, copy, stream);
-        own_calls_end(&calls);
+        drained =
+            stream_drain(stream, WAIT_LONG) && points_drain(launch->buffer, &mirror, copy, stream);
+        internal_calls_end(&calls);
         stream_lock_release(&stream->lock);
     }
     if (!drained)
@@ -241,19 +236,19 @@ static void drain(struct stream *stream, const struct pointed_launch *launch, ui
     free(mirror.words);
 }
 
-bool cuda_points_run(struct stream_command *command, struct pointed_launch *launch)
+bool cuda_points_run(struct stream_command *command, struct points_launch *launch)
 {
-    struct stream *stream = command->stream;
+    struct cuda_stream *stream = command->stream;
     bool is_live = launch->transport == TRANSPORT_COMCH, is_watched = is_live && command->watch;
 
     if (is_watched)
-        command->watch->subject.errand = &launch->errand;
+        command->watch->subject.callback = &launch->callback;
 
     bool succeeded = stream_command_run(command);
 
     if (succeeded && !is_live && launch->is_on)
         drain(stream, launch, command->id);
     if (!succeeded || !is_watched)
-        end_launch(&launch->errand);
+        end_launch(&launch->callback);
     return succeeded;
 }

@@ -11,12 +11,12 @@
 bool cuda_has_points(CUfunction handle, bool is_kernel);
 
 /*
- * Between stream_command_arrange() and the command's event, for kernels of which some have points.
- * `number` is that of a launch by itself, or else 0. The result may be NULL.
+ * Sets the scopes for kernels with trace points. Call it after stream_command_arrange(), before the
+ * command's event. `number` is that of a single launch, or else 0. The result may be NULL.
  */
-struct pointed_launch *cuda_points_prepare(struct stream_command *command,
-                                           const struct held_kernel *kernels, size_t count,
-                                           uint64_t number);
+struct points_launch *cuda_points_prepare(struct stream_command *command,
+                                          const struct launch_params *kernels, size_t count,
+                                          uint64_t number);
 
-/* In place of stream_command_run(). */
-bool cuda_points_run(struct stream_command *command, struct pointed_launch *launch);
+/* Replaces stream_command_run() if cuda_points_prepare() has returned a launch. */
+bool cuda_points_run(struct stream_command *command, struct points_launch *launch);

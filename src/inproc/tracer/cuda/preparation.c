@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The calls that set up a launch of CUDA 3. */
+/* The calls that set up a legacy launch: cuLaunch and cuLaunchGrid, from CUDA 3. */
 #include "inproc/tracer/cuda/functions.h"
 
-/* Makes the call. NULL if that fails. */
+/* Makes the call, and returns the function's preparation; NULL if the call fails. */
 static struct preparation *prepare(struct call *call)
 {
     return cuda_forward(call) ? preparation_of(*(CUfunction *)call->args) : NULL;
@@ -34,7 +34,7 @@ static void set_parameter(struct call *call, int offset, const void *bytes, size
         memcpy(preparation->parameters + offset, bytes, size);
 }
 
-/* A float is in the same place as an integer. */
+/* Also handles cuParamSetf, whose value has the same offset and size. */
 void cuda_on_prepare_word(struct call *call)
 {
     const struct cuParamSeti_args *args = call->args;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/probing.h"
 
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/transfer.h"
 
-/* The driver takes long to say. */
+/* The frequency is cached, since the driver's query is slow. */
 static uint64_t frequency_of(struct context *context)
 {
     uint64_t megahertz = PEEK(context->megahertz);
@@ -18,7 +18,7 @@ static uint64_t frequency_of(struct context *context)
     return megahertz;
 }
 
-struct probed *cuda_probing_begin(struct call *call, const struct stream *stream)
+struct probed *cuda_probing_begin(struct call *call, const struct cuda_stream *stream)
 {
     struct probed *probed = probed_new(call, FLYREC_API_CUDA);
 
@@ -40,9 +40,9 @@ static CUmemorytype memory_type_of(const void *address)
     return type;
 }
 
-void cuda_probing_describe_launch(struct probed *probed, const struct held_kernel *kernel)
+void cuda_probing_describe_launch(struct probed *probed, const struct launch_params *kernel)
 {
-    const struct layout *layout = kernel->layout;
+    const struct cuda_layout *layout = kernel->layout;
     uint64_t threads = 1;
 
     for (size_t axis = 0; axis < 3; axis++)
@@ -53,7 +53,7 @@ void cuda_probing_describe_launch(struct probed *probed, const struct held_kerne
         return;
     }
 
-    struct own_calls calls = own_calls_begin(NULL);
+    struct internal_calls calls = internal_calls_begin(NULL);
 
     for (size_t i = 0; i < layout->signature->count; i++) {
         enum slot_use use = layout->slots[i].use;
@@ -65,18 +65,18 @@ void cuda_probing_describe_launch(struct probed *probed, const struct held_kerne
         if (use == SLOT_POINTER || memory_type_of(word))
             probed_add_buffer(probed, word);
     }
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
 }
 
 void cuda_probing_locate(struct transfer_request *transfer)
 {
-    struct own_calls calls = own_calls_begin(NULL);
+    struct internal_calls calls = internal_calls_begin(NULL);
     struct transfer_side *sides[] = {&transfer->source, &transfer->target};
 
     for (size_t i = 0; i < COUNT_OF(sides); i++)
         sides[i]->on_device =
             sides[i]->on_device || memory_type_of(sides[i]->address) == CU_MEMORYTYPE_DEVICE;
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
 }
 
 enum handler_mode cuda_probing_handler_mode(const struct function *function)

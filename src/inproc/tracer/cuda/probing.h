@@ -10,9 +10,9 @@
 #include "inproc/tracer/probes.h"
 
 /* NULL without memory. `stream` may be NULL. */
-struct probed *cuda_probing_begin(struct call *call, const struct stream *stream);
+struct probed *cuda_probing_begin(struct call *call, const struct cuda_stream *stream);
 
-void cuda_probing_describe_launch(struct probed *probed, const struct held_kernel *kernel);
+void cuda_probing_describe_launch(struct probed *probed, const struct launch_params *kernel);
 
 /* Without a recording, before transfer_measure(): finds out which addresses are a device's. */
 void cuda_probing_locate(struct transfer_request *transfer);

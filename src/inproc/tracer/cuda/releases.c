@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/releases.h"
 
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/waiting.h"
 
 #include <stdlib.h>
 
-struct addresses {
+struct address_range {
     uintptr_t start, end;
 };
 
-#define EVERYWHERE ((struct addresses){.start = 0, .end = UINTPTR_MAX})
-#define NOWHERE ((struct addresses){0})
+#define EVERYWHERE ((struct address_range){.start = 0, .end = UINTPTR_MAX})
+#define NOWHERE ((struct address_range){0})
 
-struct put_off {
-    struct put_off *next;
-    struct addresses range;
+struct deferred_call {
+    struct deferred_call *next;
+    struct address_range range;
     struct context *context; /* of the reads */
     const struct function *function;
     void *real;
@@ -23,19 +23,19 @@ struct put_off {
 };
 
 /* In the order of their calls, under the session lock. */
-static struct put_off *calls_put_off;
+static struct deferred_call *deferred_calls;
 
-static struct addresses addresses_of(const void *start, uint64_t bytes)
+static struct address_range addresses_of(const void *start, uint64_t bytes)
 {
-    return (struct addresses){.start = (uintptr_t)start, .end = (uintptr_t)start + bytes};
+    return (struct address_range){.start = (uintptr_t)start, .end = (uintptr_t)start + bytes};
 }
 
-static bool overlap(struct addresses a, struct addresses b)
+static bool overlap(struct address_range a, struct address_range b)
 {
     return a.start < b.end && b.start < a.end;
 }
 
-static bool reads(const struct snapshot *snapshot, struct addresses range)
+static bool reads(const struct snapshot *snapshot, struct address_range range)
 {
     for (size_t i = 0; snapshot && i < snapshot->count; i++) {
         const struct readback *readback = &snapshot->readbacks[i];
@@ -48,7 +48,7 @@ static bool reads(const struct snapshot *snapshot, struct addresses range)
 }
 
 /* How many of the stream's watches must have ended before none reads the range. Needs its lock. */
-static uint64_t last_reader(const struct stream *stream, struct addresses range)
+static uint64_t last_reader(const struct cuda_stream *stream, struct address_range range)
 {
     uint64_t position = stream->ended, last = 0;
 
@@ -59,8 +59,8 @@ static uint64_t last_reader(const struct stream *stream, struct addresses range)
     return last;
 }
 
-/* Returns a context in which reads are still pending, or NULL. `in_order` may be NULL. */
-static struct context *await(struct addresses range, const struct stream *in_order)
+/* Waits for reads of the range, except in the stream `in_order`. Gives a stuck context or NULL. */
+static struct context *await(struct address_range range, const struct cuda_stream *in_order)
 {
     struct context *stuck = NULL;
 
@@ -75,7 +75,7 @@ static struct context *await(struct addresses range, const struct stream *in_ord
 
             uint64_t last = last_reader(stream, range);
 
-            if (last && !stream_wait_for(stream, last, TO_THE_LIMIT))
+            if (last && !stream_wait_for(stream, last, WAIT_FULL))
                 stuck = context;
             stream_lock_release(&stream->lock);
         }
@@ -88,26 +88,26 @@ void reads_await(const void *start, uint64_t bytes)
         await(addresses_of(start, bytes), NULL);
 }
 
-/* Of a call that was put off for a part of the range, or NULL. */
-static struct context *context_of_earlier(struct addresses range)
+/* The context of a deferred call that overlaps the range, or NULL. */
+static struct context *context_of_earlier(struct address_range range)
 {
     struct context *context = NULL;
 
     session_lock();
-    for (const struct put_off *call = calls_put_off; call; call = call->next)
+    for (const struct deferred_call *call = deferred_calls; call; call = call->next)
         context = overlap(call->range, range) ? call->context : context;
     session_unlock();
     return context;
 }
 
-/* Returns whether it could. */
-static bool put_off(struct call *call, struct addresses range, struct context *context)
+/* Saves the call for later, and makes it seem to succeed. False without memory. */
+static bool defer(struct call *call, struct address_range range, struct context *context)
 {
-    struct put_off *later = malloc(sizeof *later), **link = &calls_put_off;
+    struct deferred_call *later = malloc(sizeof *later), **link = &deferred_calls;
 
     if (!later)
         return false;
-    *later = (struct put_off){
+    *later = (struct deferred_call){
         .range = range, .context = context, .function = call->function, .real = call->real};
     memcpy(later->arguments, call->args,
            call->function->parameter_count * sizeof later->arguments[0]);
@@ -123,25 +123,25 @@ static bool put_off(struct call *call, struct addresses range, struct context *c
 
 void release_after_reads(struct call *call, const void *start, uint64_t bytes)
 {
-    struct addresses range = addresses_of(start, bytes);
+    struct address_range range = addresses_of(start, bytes);
     struct context *stuck = session_reads_back ? context_of_earlier(range) : NULL;
 
     if (session_reads_back && !stuck)
         stuck = await(range, call->state->queue ? stream_of(call, call_queue(call)) : NULL);
-    if (!stuck || !put_off(call, range, stuck))
+    if (!stuck || !defer(call, range, stuck))
         cuda_forward(call);
 }
 
-/* Takes out the first call that is of the context, or overlaps the range. May be NULL. */
-static struct put_off *take_next(const struct context *context, struct addresses range)
+/* Unlinks the first deferred call that is of the context or overlaps the range; or gives NULL. */
+static struct deferred_call *take_next(const struct context *context, struct address_range range)
 {
-    struct put_off **link = &calls_put_off;
+    struct deferred_call **link = &deferred_calls;
 
     session_lock();
     while (*link && (*link)->context != context && !overlap((*link)->range, range))
         link = &(*link)->next;
 
-    struct put_off *call = *link;
+    struct deferred_call *call = *link;
 
     if (call)
         *link = call->next;
@@ -149,11 +149,11 @@ static struct put_off *take_next(const struct context *context, struct addresses
     return call;
 }
 
-static void make_calls(const struct context *context, struct addresses range)
+static void make_calls(const struct context *context, struct address_range range)
 {
-    for (struct put_off *call; session_reads_back && (call = take_next(context, range));
+    for (struct deferred_call *call; session_reads_back && (call = take_next(context, range));
          free(call)) {
-        struct own_calls calls = own_calls_begin(call->context->handle);
+        struct internal_calls calls = internal_calls_begin(call->context->handle);
 
         await(call->range, NULL);
         /* Its stream may be gone by now. */
@@ -161,7 +161,7 @@ static void make_calls(const struct context *context, struct addresses range)
             cu.cuMemFree(call->range.start);
         else
             call->function->invoke(call->real, call->arguments);
-        own_calls_end(&calls);
+        internal_calls_end(&calls);
     }
 }
 
@@ -179,7 +179,7 @@ bool releases_recover_memory(void)
 {
     struct context *context = context_of_earlier(EVERYWHERE);
 
-    if (!context || !wait_a_little(context, FOR_LONG))
+    if (!context || !wait_until_idle(context, WAIT_LONG))
         return false;
     releases_catch_up(context);
     return true;
@@ -187,6 +187,6 @@ bool releases_recover_memory(void)
 
 void releases_forget(const struct context *context)
 {
-    for (struct put_off *call; (call = take_next(context, NOWHERE));)
+    for (struct deferred_call *call; (call = take_next(context, NOWHERE));)
         free(call);
 }

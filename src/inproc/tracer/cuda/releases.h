@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Keeps memory in place while flyrec's reads of it are pending. flyrec reads what a launch could
- * reach, so a correct program may give memory up that no pending command of its own will touch.
+ * Keeps memory alive while flyrec's reads of it are pending. flyrec reads all that a launch could
+ * reach, so a correct program may free memory that only flyrec still needs.
  */
 #pragma once
 
@@ -16,14 +16,14 @@ void reads_await(const void *start, uint64_t bytes);
  */
 void release_after_reads(struct call *call, const void *start, uint64_t bytes);
 
-/* Ahead of a call that gives the range a new use: makes the calls that were put off for it. */
+/* Before a call that reuses the range: makes the deferred calls for it. */
 void releases_complete(const void *start, uint64_t bytes);
 
-/* The context is idle: makes the calls that were put off for its reads. */
+/* Call when the context is idle: makes the calls that were deferred for its reads. */
 void releases_catch_up(const struct context *context);
 
-/* After an allocation has failed: returns whether calls that were put off have now been made. */
+/* After a failed allocation: tries to make deferred calls. True if it is worth a retry. */
 bool releases_recover_memory(void);
 
-/* The context has been destroyed. */
+/* Drops the deferred calls of a context that has been destroyed. */
 void releases_forget(const struct context *context);

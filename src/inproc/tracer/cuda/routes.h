@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A route is one way from the program to the driver. Each has its own wrappers, so that a call
- * reaches the very function that it would have reached without flyrec. Odd routes are for the twins
- * whose default stream is the thread's own.
+ * reaches the very function that it would have reached without flyrec. Odd routes are for the _ptsz
+ * and _ptds entry points, which use the per-thread default stream.
  */
 #pragma once
 

@@ -5,7 +5,7 @@
 
 #define SPIN_NS (20 * NS_PER_MS)
 #define LONGEST_NAP_NS NS_PER_MS
-#define COURTESY_NS (2 * LONGEST_NAP_NS) /* for an earlier contender to wake up */
+#define FAIRNESS_NS (2 * LONGEST_NAP_NS) /* for an earlier contender to wake up */
 
 void pause_after(uint64_t waited_ns)
 {
@@ -16,8 +16,7 @@ void pause_after(uint64_t waited_ns)
                   NULL);
 }
 
-/* The atomics here are relaxed: they guard no data, and only this thread can make itself the owner.
- */
+/* The atomics are relaxed: they guard no data, and only this thread can make itself the owner. */
 bool stream_lock_contend(struct stream_lock *lock)
 {
     if (__atomic_load_n(&lock->owner, __ATOMIC_RELAXED) == &call_context)
@@ -31,7 +30,7 @@ bool stream_lock_contend(struct stream_lock *lock)
          waited = clock_now() - start) {
         bool is_next = __atomic_load_n(&lock->turns, __ATOMIC_RELAXED) - turns >= ahead;
 
-        is_taken = (is_next || waited > COURTESY_NS) && stream_lock_try(lock);
+        is_taken = (is_next || waited > FAIRNESS_NS) && stream_lock_try(lock);
         if (is_taken)
             break;
         pause_after(waited);

@@ -13,7 +13,7 @@ struct stream_lock {
     const void *owner;
     unsigned depth;      /* beyond the first; only the owner uses it */
     unsigned contenders; /* threads in stream_lock_contend() */
-    unsigned turns;      /* that those have had */
+    unsigned turns;      /* how many contenders have finished, for fairness */
 };
 
 /* Does not wait. */
@@ -33,7 +33,7 @@ static ALWAYS_INLINE bool stream_lock_try(struct stream_lock *lock)
 /* For stream_lock_take(). */
 bool stream_lock_contend(struct stream_lock *lock);
 
-/* False if it has given up. */
+/* False if the lock could not be had within a second. */
 static ALWAYS_INLINE bool stream_lock_take(struct stream_lock *lock)
 {
     /* Relaxed, as in stream_lock_contend(): the count only serves fairness. */
@@ -50,6 +50,5 @@ static ALWAYS_INLINE void stream_lock_release(struct stream_lock *lock)
         __atomic_store_n(&lock->owner, NULL, __ATOMIC_RELEASE);
 }
 
-/* Between two looks at a lock or at the device, so that a wait grows by no more than a hundredth.
- */
+/* Pauses between two polls, briefly enough to lengthen the wait by at most a hundredth. */
 void pause_after(uint64_t waited_ns);

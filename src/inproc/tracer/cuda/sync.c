@@ -7,18 +7,18 @@
 
 /* Where one of the program's events was last recorded. */
 struct mark {
-    struct stream *stream; /* or NULL */
+    struct cuda_stream *stream; /* or NULL */
     int64_t command;
-    bool sleeps; /* a wait for it does, where one for flyrec's events would spin */
+    bool sleeps; /* waiting for it blocks, where flyrec's events would spin */
     bool is_timed;
-    struct reading reading;
+    struct account_reading reading;
 };
 
-static void enqueue(struct call *call, unsigned manner)
+static void enqueue(struct call *call, unsigned traits)
 {
     struct stream_command command;
 
-    stream_command_begin(&command, call, call_queue(call), manner);
+    stream_command_begin(&command, call, call_queue(call), traits);
     stream_command_record(&command, COMMAND_OTHER);
     stream_command_run(&command);
 }
@@ -43,7 +43,7 @@ void cuda_on_create_event(struct call *call)
     unsigned flags = call_is(call, CU_cuEventCreate) ? ARGS(call, cuEventCreate)->Flags
                                                      : CU_EVENT_DISABLE_TIMING;
 
-    /* An earlier event with this handle may have left its reading in a ledger. */
+    /* An earlier event with this handle may have left its reading in a time account. */
     if (mark->is_timed)
         reading_take(&mark->reading, NULL);
     *mark = (struct mark){.command = OBJECT_NONE,
@@ -90,7 +90,7 @@ void cuda_on_barrier(struct call *call)
 {
     struct mark mark = mark_of(ARGS(call, cuStreamWaitEvent)->hEvent);
     struct stream_command command;
-    /* It is behind whatever gate the event is behind. */
+    /* If the event's stream may be waiting for the host, then so may this one from now on. */
     bool gated = mark.stream && PEEK(mark.stream->ended) < PEEK(mark.stream->overdue);
 
     stream_command_begin(&command, call, call_queue(call), gated ? GATING : UNWATCHED);
@@ -100,7 +100,7 @@ void cuda_on_barrier(struct call *call)
 }
 
 /* With neither a stream nor a mark, it is a wait for the whole context. Returns its id. */
-static uint64_t record_wait(const struct call *call, const struct stream *stream,
+static uint64_t record_wait(const struct call *call, const struct cuda_stream *stream,
                             const struct mark *mark)
 {
     struct command_event event = {
@@ -127,11 +127,11 @@ void cuda_on_ask_for_end(struct call *call)
 
 void cuda_on_wait_for_stream(struct call *call)
 {
-    struct stream *stream = stream_of(call, call_queue(call));
+    struct cuda_stream *stream = stream_of(call, call_queue(call));
     uint64_t id = record_wait(call, stream, NULL);
 
     if (stream && !stream_is_capturing(stream))
-        wait_along(stream->context, stream, id);
+        wait_recording_ends(stream->context, stream, id);
     cuda_on_ask_for_end(call);
 }
 
@@ -141,7 +141,7 @@ void cuda_on_wait_for_event(struct call *call)
 
     record_wait(call, NULL, &mark);
     if (mark.stream && (!mark.sleeps || mark.stream->context->sleeps))
-        wait_along(mark.stream->context, mark.stream, (uint64_t)mark.command);
+        wait_recording_ends(mark.stream->context, mark.stream, (uint64_t)mark.command);
     cuda_on_ask_for_end(call);
 }
 
@@ -153,7 +153,7 @@ void cuda_on_wait_for_context(struct call *call)
     uint64_t id = record_wait(call, NULL, NULL);
 
     if (context && !captures_are_open())
-        wait_along(context, NULL, id);
+        wait_recording_ends(context, NULL, id);
     cuda_on_ask_for_end(call);
     if (context && call->status == CUDA_SUCCESS) {
         POKE(context->has_unwatched_launches, false);

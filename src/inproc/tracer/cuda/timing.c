@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/timing.h"
 
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/watch.h"
 
 /* The driver's resolution. Programs divide by what they measure, so it must not become zero. */
 #define LEAST_NS 500
 
-/* The thread's time is being measured by a stream's events, and must not be counted twice. */
+/* Set while a stream's events measure this thread's time, which must not be counted twice. */
 static __thread bool is_in_overhead;
 
-void tracker_enter(struct context *context, struct cuda_watch *watch)
+void account_enter(struct context *context, struct cuda_watch *watch)
 {
     pthread_mutex_lock(&context->lock);
-    watch->subject.ticket = ++context->tracker.tickets;
-    context->tracker.unsettled++;
+    watch->subject.ticket = ++context->account.tickets;
+    context->account.unsettled++;
     pthread_mutex_unlock(&context->lock);
 }
 
@@ -25,18 +25,18 @@ static void add(struct spent *total, struct spent more)
     total->work_ns += more.work_ns;
 }
 
-void tracker_settle(struct stream *stream, const struct cuda_watch *watch, uint64_t device_ns,
+void account_settle(struct cuda_stream *stream, const struct cuda_watch *watch, uint64_t device_ns,
                     uint64_t host_ns)
 {
-    struct tracker *tracker = &stream->context->tracker;
+    struct time_account *account = &stream->context->account;
     struct spent spent = {.copies_ns = watch->subject.is_overhead ? device_ns : 0,
                           .host_ns = is_in_overhead ? 0 : host_ns,
                           .work_ns = watch->subject.is_overhead ? 0 : device_ns};
 
-    add(&tracker->spent, spent);
+    add(&account->spent, spent);
     stream->work_ns += spent.work_ns;
-    tracker->unsettled--;
-    for (struct reading **link = &tracker->growing, *reading; (reading = *link);) {
+    account->unsettled--;
+    for (struct account_reading **link = &account->growing, *reading; (reading = *link);) {
         if (reading->ticket >= watch->subject.ticket) {
             add(&reading->spent, spent);
             reading->stream_work_ns += reading->stream == stream ? spent.work_ns : 0;
@@ -49,7 +49,7 @@ void tracker_settle(struct stream *stream, const struct cuda_watch *watch, uint6
     }
 }
 
-struct cuda_watch *overhead_begin(struct stream *stream, uint64_t command)
+struct cuda_watch *overhead_begin(struct cuda_stream *stream, uint64_t command)
 {
     struct cuda_watch *watch = watch_take(stream, WATCH_EVENTS);
 
@@ -62,32 +62,32 @@ struct cuda_watch *overhead_begin(struct stream *stream, uint64_t command)
     return watch;
 }
 
-void overhead_end(struct stream *stream, struct cuda_watch *watch)
+void overhead_end(struct cuda_stream *stream, struct cuda_watch *watch)
 {
     if (!watch)
         return;
     is_in_overhead = false;
-    tracker_enter(stream->context, watch);
+    account_enter(stream->context, watch);
     watch_queue(stream, watch);
 }
 
-static void drop(struct reading *reading)
+static void drop(struct account_reading *reading)
 {
     struct context *context = reading->stream->context;
 
     pthread_mutex_lock(&context->lock);
-    for (struct reading **link = &context->tracker.growing; reading->unsettled && *link;
+    for (struct account_reading **link = &context->account.growing; reading->unsettled && *link;
          link = &(*link)->next) {
         if (*link == reading) {
             *link = reading->next;
             break;
         }
     }
-    *reading = (struct reading){0};
+    *reading = (struct account_reading){0};
     pthread_mutex_unlock(&context->lock);
 }
 
-void reading_take(struct reading *reading, struct stream *stream)
+void reading_take(struct account_reading *reading, struct cuda_stream *stream)
 {
     static pthread_mutex_t taking = PTHREAD_MUTEX_INITIALIZER;
 
@@ -96,19 +96,19 @@ void reading_take(struct reading *reading, struct stream *stream)
     if (reading->stream)
         drop(reading);
     if (stream) {
-        struct tracker *tracker = &stream->context->tracker;
+        struct time_account *account = &stream->context->account;
 
         pthread_mutex_lock(&stream->context->lock);
-        POKE(tracker->is_read, true);
-        *reading = (struct reading){.next = tracker->growing,
-                                    .stream = stream,
-                                    .ticket = tracker->tickets,
-                                    .unsettled = tracker->unsettled,
-                                    .spent = tracker->spent,
-                                    .stream_work_ns = stream->work_ns,
-                                    .host_ns_at_record = tracker->spent.host_ns};
+        POKE(account->is_read, true);
+        *reading = (struct account_reading){.next = account->growing,
+                                            .stream = stream,
+                                            .ticket = account->tickets,
+                                            .unsettled = account->unsettled,
+                                            .spent = account->spent,
+                                            .stream_work_ns = stream->work_ns,
+                                            .host_ns_at_record = account->spent.host_ns};
         if (reading->unsettled)
-            tracker->growing = reading;
+            account->growing = reading;
         pthread_mutex_unlock(&stream->context->lock);
     }
     pthread_mutex_unlock(&taking);
@@ -120,10 +120,11 @@ static uint64_t less(uint64_t from, uint64_t part)
 }
 
 /*
- * Copies in other streams, and work on the host, may have run beside the program's commands and
- * cost nothing. So what those commands took themselves is never taken away.
+ * Copies in other streams, and work on the host, may have overlapped the program's commands at no
+ * cost. So the result is never less than what those commands took themselves.
  */
-static uint64_t corrected_ns(const struct reading *start, const struct reading *end, uint64_t ns)
+static uint64_t corrected_ns(const struct account_reading *start, const struct account_reading *end,
+                             uint64_t ns)
 {
     uint64_t copies = less(end->spent.copies_ns, start->spent.copies_ns);
     uint64_t host = less(end->spent.host_ns, start->host_ns_at_record);
@@ -135,9 +136,10 @@ static uint64_t corrected_ns(const struct reading *start, const struct reading *
     return max_u64(max_u64(less(without_copies, host), min_u64(work, without_copies)), LEAST_NS);
 }
 
-float reading_correct(const struct reading *start, const struct reading *end, float milliseconds)
+float reading_correct(const struct account_reading *start, const struct account_reading *end,
+                      float milliseconds)
 {
-    struct stream *stream = end->stream;
+    struct cuda_stream *stream = end->stream;
 
     if (!stream || !start->stream || start->stream->context != stream->context ||
         !(milliseconds > 0))

@@ -3,8 +3,8 @@
  * Takes flyrec's copies out of the times that the program measures with its own events. An
  * autotuner would otherwise choose by them, and may keep its choice for later runs.
  *
- * Each context has a ledger of the time that copies have taken, and each of the program's timing
- * events has a reading of that ledger. None of it is used unless flyrec makes copies.
+ * Each context has an account of the time that copies have taken, and each of the program's timing
+ * events has a reading of that account. None of it is used unless flyrec makes copies.
  */
 #pragma once
 
@@ -12,47 +12,48 @@
 
 struct context;
 struct cuda_watch;
-struct stream;
+struct cuda_stream;
 
 struct spent {
-    uint64_t copies_ns; /* of streams, on flyrec's copies and while it read in pieces */
-    uint64_t host_ns;   /* of the program's threads, on hashing and recording the copies */
-    uint64_t work_ns;   /* of the device, on the program's commands */
+    uint64_t copies_ns; /* stream time in flyrec's copies and piecewise reads */
+    uint64_t host_ns;   /* host time in hashing and recording the copies */
+    uint64_t work_ns;   /* device time in the program's commands */
 };
 
-/* What was queued ahead of one record of an event. It grows until all of that has ended. */
-struct reading {
-    struct reading *next;
-    struct stream *stream; /* NULL if there is no reading */
-    uint64_t ticket;       /* the last that had been given out */
-    uint64_t unsettled;    /* of those */
+/* The account for all work queued before a cuEventRecord. It grows until that work has ended. */
+struct account_reading {
+    struct account_reading *next;
+    struct cuda_stream *stream; /* NULL if there is no reading */
+    uint64_t ticket;            /* the last ticket given out before the event */
+    uint64_t unsettled;         /* how many watches up to that ticket have not ended */
     struct spent spent;
     uint64_t stream_work_ns;
     uint64_t host_ns_at_record;
 };
 
 /* Under the context's lock. */
-struct tracker {
+struct time_account {
     bool is_read; /* the program has recorded a timing event; read without the lock */
     uint64_t tickets, unsettled;
     struct spent spent;
-    struct reading *growing;
+    struct account_reading *growing;
 };
 
-/* For a watch that is about to be queued, and when it has ended. The second needs the lock. */
-void tracker_enter(struct context *context, struct cuda_watch *watch);
-void tracker_settle(struct stream *stream, const struct cuda_watch *watch, uint64_t device_ns,
+/* Call these before a watch is queued, and, with the context's lock, when it has ended. */
+void account_enter(struct context *context, struct cuda_watch *watch);
+void account_settle(struct cuda_stream *stream, const struct cuda_watch *watch, uint64_t device_ns,
                     uint64_t host_ns);
 
 /*
- * Around flyrec's copies, with room for WATCH_EVENTS and under the stream's lock. All that the
- * stream does between the two is flyrec's. The first may return NULL, which the second takes.
+ * Time flyrec's copies between these two. They need the stream's lock, and budget for WATCH_EVENTS.
+ * overhead_begin() may return NULL, which overhead_end() ignores.
  */
-struct cuda_watch *overhead_begin(struct stream *stream, uint64_t command);
-void overhead_end(struct stream *stream, struct cuda_watch *watch);
+struct cuda_watch *overhead_begin(struct cuda_stream *stream, uint64_t command);
+void overhead_end(struct cuda_stream *stream, struct cuda_watch *watch);
 
-/* The event has been recorded in `stream`; with NULL, it has no reading from now on. */
-void reading_take(struct reading *reading, struct stream *stream);
+/* Call when the event has been recorded in `stream`. With NULL, it discards the reading. */
+void reading_take(struct account_reading *reading, struct cuda_stream *stream);
 
 /* The time between two events that have both been reached, less flyrec's part of it. */
-float reading_correct(const struct reading *start, const struct reading *end, float milliseconds);
+float reading_correct(const struct account_reading *start, const struct account_reading *end,
+                      float milliseconds);

@@ -24,21 +24,19 @@ static void conclude(const struct call *call, struct transfer_request *transfer,
         memory_assume_written(transfer->target.memory);
 }
 
-/*
- * A read is where many programs first wait for the device. One in a stream to pageable memory may.
- */
+/* A read often is the program's first wait. Even an asynchronous one may block, if pageable. */
 static void wait_ahead(struct call *call, const struct transfer_request *transfer)
 {
-    struct stream *stream = transfer->direction == DIRECTION_READ && transfer->bytes
-                                ? stream_of(call, call_queue(call))
-                                : NULL;
+    struct cuda_stream *stream = transfer->direction == DIRECTION_READ && transfer->bytes
+                                     ? stream_of(call, call_queue(call))
+                                     : NULL;
 
     if (!stream || !PEEK(stream->first) || stream_is_capturing(stream))
         return;
     if (!call->state->queue) {
-        wait_along(stream->context, stream, recorder_next(COUNTER_COMMAND));
+        wait_recording_ends(stream->context, stream, recorder_next(COUNTER_COMMAND));
     } else if (!transfer->target.pinned && stream_lock_take(&stream->lock)) {
-        stream_drain(stream, FOR_A_MOMENT);
+        stream_drain(stream, WAIT_SHORT);
         stream_lock_release(&stream->lock);
     }
 }

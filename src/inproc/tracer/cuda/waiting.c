@@ -2,16 +2,16 @@
 #include "inproc/tracer/cuda/waiting.h"
 
 #include "inproc/tracer/command.h"
-#include "inproc/tracer/cuda/own.h"
-#include "inproc/tracer/cuda/room.h"
+#include "inproc/tracer/cuda/internal_calls.h"
+#include "inproc/tracer/cuda/queue_budget.h"
 
 #include <sched.h>
 #include <stdlib.h>
 
-#define INSTANT_NS NS_PER_MS
-#define MOMENT_NS (100 * NS_PER_MS)
+#define MIN_WAIT_NS NS_PER_MS
+#define SHORT_NS (100 * NS_PER_MS)
 #define LONG_NS (10 * NS_PER_SECOND)
-#define RIVALRY_NS (20 * NS_PER_MS)
+#define POLL_NS (20 * NS_PER_MS)
 
 /* The oldest watch in a wait's scope, which is held against reuse. */
 struct oldest {
@@ -27,7 +27,8 @@ static void release(struct cuda_watch *watch)
         __atomic_fetch_sub(&watch->waiters, 1, __ATOMIC_RELAXED);
 }
 
-static struct oldest find_oldest(struct context *context, const struct stream *only, uint64_t limit)
+static struct oldest find_oldest(struct context *context, const struct cuda_stream *only,
+                                 uint64_t limit)
 {
     struct oldest oldest = {NULL, limit, 0};
 
@@ -48,10 +49,8 @@ static struct oldest find_oldest(struct context *context, const struct stream *o
     return oldest;
 }
 
-/*
- * To block on one stream hides the progress of the others, so it first polls while they make any.
- */
-void wait_along(struct context *context, struct stream *stream, uint64_t limit)
+/* Blocking on one stream would hide the others' progress, so this polls while they make any. */
+void wait_recording_ends(struct context *context, struct cuda_stream *stream, uint64_t limit)
 {
     uint64_t progress = clock_now();
     CUresult status = CUDA_SUCCESS;
@@ -64,14 +63,14 @@ void wait_along(struct context *context, struct stream *stream, uint64_t limit)
         if (!oldest.watch)
             return;
         progress = ended ? now : progress;
-        polls &= now - progress < RIVALRY_NS;
+        polls &= now - progress < POLL_NS;
         if (polls && oldest.busy_streams > 1) {
             sched_yield();
         } else {
-            struct own_calls calls = own_calls_begin(context->handle);
+            struct internal_calls calls = internal_calls_begin(context->handle);
 
             status = cu.cuEventSynchronize(oldest.watch->end);
-            own_calls_end(&calls);
+            internal_calls_end(&calls);
         }
         release(oldest.watch);
     }
@@ -79,44 +78,43 @@ void wait_along(struct context *context, struct stream *stream, uint64_t limit)
 }
 
 /*
- * How long a stream may stand still at `watch`. Each wait in vain shortens the next, since the
- * program may do the same in a loop: a long wait shortens all, and a short one those for its
- * kernel.
+ * How long a stream may stall at `watch`. A time-out lowers the limit, since the program may do the
+ * same in a loop. Long waits share one limit, and short waits have one for each kernel.
  */
-static uint64_t *patience_at(const struct cuda_watch *watch, enum patience patience)
+static uint64_t *stall_limit_at(const struct cuda_watch *watch, enum wait_timeout timeout)
 {
-    static uint64_t long_ns = LONG_NS, moment_ns = MOMENT_NS;
+    static uint64_t long_ns = LONG_NS, short_ns = SHORT_NS;
     static struct table by_kernel;
 
-    if (patience != FOR_A_MOMENT)
+    if (timeout != WAIT_SHORT)
         return &long_ns;
 
     uint64_t *of_kernel =
         table_claim(&by_kernel, (uintptr_t)watch->subject.signature, sizeof *of_kernel);
 
     if (of_kernel && !PEEK(*of_kernel))
-        POKE(*of_kernel, MOMENT_NS);
-    return of_kernel ? of_kernel : &moment_ns;
+        POKE(*of_kernel, SHORT_NS);
+    return of_kernel ? of_kernel : &short_ns;
 }
 
-static bool has_waited_in_vain(const struct cuda_watch *watch, enum patience patience,
-                               uint64_t waited_ns)
+static bool has_timed_out(const struct cuda_watch *watch, enum wait_timeout timeout,
+                          uint64_t waited_ns)
 {
-    if (waited_ns <= INSTANT_NS)
+    if (waited_ns <= MIN_WAIT_NS)
         return false;
-    /* XLA's delay kernel gives up after a whole moment, and spoils a measurement then. */
-    if (watch->subject.has_flag && patience != TO_THE_LIMIT && !session_settings.sync)
-        return patience == FOR_A_MOMENT || waited_ns > MOMENT_NS / 2;
+    /* XLA's delay kernel times out after about SHORT_NS, which spoils its measurement. */
+    if (watch->subject.has_flag && timeout != WAIT_FULL && !session_settings.sync)
+        return timeout == WAIT_SHORT || waited_ns > SHORT_NS / 2;
 
-    uint64_t *limit = patience_at(watch, patience);
+    uint64_t *limit = stall_limit_at(watch, timeout);
 
     if (waited_ns <= PEEK(*limit))
         return false;
-    POKE(*limit, max_u64(PEEK(*limit) / 4, patience == FOR_A_MOMENT ? INSTANT_NS : MOMENT_NS));
+    POKE(*limit, max_u64(PEEK(*limit) / 4, timeout == WAIT_SHORT ? MIN_WAIT_NS : SHORT_NS));
     return true;
 }
 
-bool stream_wait_for(struct stream *stream, uint64_t count, enum patience patience)
+bool stream_wait_for(struct cuda_stream *stream, uint64_t count, enum wait_timeout timeout)
 {
     for (uint64_t progress = clock_now(), waited = 0;; pause_after(waited)) {
         /* The clock is read first, so that time without a processor is not taken for a stall. */
@@ -130,19 +128,19 @@ bool stream_wait_for(struct stream *stream, uint64_t count, enum patience patien
         if (stream->ended != ended)
             progress = now = clock_now();
         waited = now - progress;
-        if (has_waited_in_vain(stream->first, patience, waited)) {
+        if (has_timed_out(stream->first, timeout, waited)) {
             POKE(stream->overdue, stream->ended + 1);
             return false;
         }
     }
 }
 
-bool stream_drain(struct stream *stream, enum patience patience)
+bool stream_drain(struct cuda_stream *stream, enum wait_timeout timeout)
 {
     if (!stream_may_wait(stream))
         watches_sweep(stream);
 
-    struct cuda_watch *marker = stream_may_wait(stream) && stream_make_room(stream, 1, patience)
+    struct cuda_watch *marker = stream_may_wait(stream) && stream_make_room(stream, 1, timeout)
                                     ? watch_take(stream, 1)
                                     : NULL;
 
@@ -150,7 +148,7 @@ bool stream_drain(struct stream *stream, enum patience patience)
         return PEEK(stream->context->has_faulted);
     marker->subject.command = recorder_next(COUNTER_COMMAND);
     watch_queue(stream, marker);
-    return stream_wait_for(stream, stream->begun, patience);
+    return stream_wait_for(stream, stream->begun, timeout);
 }
 
 static bool any_can_end(const struct context *only)
@@ -162,9 +160,9 @@ static bool any_can_end(const struct context *only)
     return false;
 }
 
-bool wait_a_little(struct context *context, enum patience patience)
+bool wait_until_idle(struct context *context, enum wait_timeout timeout)
 {
-    uint64_t limit = patience == FOR_LONG ? EXIT_LIMIT_NS : RIVALRY_NS;
+    uint64_t limit = timeout == WAIT_LONG ? EXIT_LIMIT_NS : POLL_NS;
     uint64_t start = clock_now(), progress = start, now = start;
 
     while (now - progress < EXIT_IDLE_TIMEOUT_NS && now - start < limit) {
@@ -185,11 +183,11 @@ static void catch_up_at_exit(void)
     if (call_is_in_progress())
         return;
     call_context.real = (const void *)cu.cuEventQuery;
-    wait_a_little(NULL, FOR_LONG);
+    wait_until_idle(NULL, WAIT_LONG);
     call_context.real = NULL;
 }
 
-/* By now the driver and the runtime have registered theirs, and so this one runs before them. */
+/* The driver and the runtime have registered their handlers by now, so this one runs first. */
 static void register_handler(void)
 {
     atexit(catch_up_at_exit);

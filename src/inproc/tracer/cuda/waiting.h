@@ -1,35 +1,33 @@
 // SPDX-License-Identifier: MIT
-/* Waits for the device: those that the program makes, and those that flyrec makes of itself. */
+/* Waiting for the device, both ahead of the program's own waits and for flyrec's purposes. */
 #pragma once
 
 #include "inproc/tracer/cuda/watch.h"
 
 /*
- * Ahead of a call that is sure to wait for the commands before `limit`, in one stream or else in
- * the whole context: records their ends one by one. If the call then hangs, the trace shows at
- * which.
+ * Call before the program waits for the commands with ids below `limit`, in `stream` or (if NULL)
+ * the whole context. It records their ends one by one, so that a hang shows the stuck command.
  */
-void wait_along(struct context *context, struct stream *stream, uint64_t limit);
+void wait_recording_ends(struct context *context, struct cuda_stream *stream, uint64_t limit);
 
-enum patience {
-    FOR_A_MOMENT, /* for what the user has not asked for */
-    FOR_LONG,     /* but only a moment for a kernel that seems to wait for the host */
-    TO_THE_LIMIT, /* whatever the kernel */
+enum wait_timeout {
+    WAIT_SHORT, /* for work that the user has not asked for */
+    WAIT_LONG,  /* but short for a kernel that seems to wait for the host */
+    WAIT_FULL,  /* long, whatever the kernel */
 };
 
 /*
- * Waits until the stream's first `count` watches have ended, well or not, for as long as it moves.
- * A kernel may be waiting for the program, and nothing shows that. So it gives up when the stream
- * stands still, and no wait is tried again until it has moved. Needs the stream's lock.
+ * Waits until the stream's first `count` watches have ended, or returns false if the stream stalls:
+ * a kernel may be waiting for the program, and nothing shows that. After a stall, waits fail at
+ * once until the stream has moved. Needs the stream's lock.
  */
-bool stream_wait_for(struct stream *stream, uint64_t count, enum patience patience);
+bool stream_wait_for(struct cuda_stream *stream, uint64_t count, enum wait_timeout timeout);
 
-/* The same, for all that is in the stream. */
-bool stream_drain(struct stream *stream, enum patience patience);
+/* stream_wait_for(), for all that is in the stream. */
+bool stream_drain(struct cuda_stream *stream, enum wait_timeout timeout);
 
-/* Gives what is under way in a context, or with NULL in any, a while to end. Returns whether it
- * has. */
-bool wait_a_little(struct context *context, enum patience patience);
+/* Waits a limited time for the watches of a context, or with NULL of all. True if they ended. */
+bool wait_until_idle(struct context *context, enum wait_timeout timeout);
 
-/* Has that done at exit, so that the last commands have their times too. */
+/* Arranges for wait_until_idle() at exit, so that the last commands get their times too. */
 void wait_at_exit(void);

@@ -4,7 +4,7 @@
 #include "inproc/tracer/command.h"
 #include "inproc/tracer/cuda/copies.h"
 #include "inproc/tracer/cuda/fault.h"
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/probes.h"
 
 #include <stdlib.h>
@@ -12,15 +12,15 @@
 /* The driver gives milliseconds as a float, which resolves 0.06 us at one second. */
 #define ANCHOR_LIFETIME_NS 1000000000
 
-bool stream_can_be_asked(const struct stream *stream)
+bool stream_can_be_asked(const struct cuda_stream *stream)
 {
     return !(PEEK(stream->captures) && captures_are_open()) && !PEEK(stream->context->closers);
 }
 
-static __attribute__((noinline)) struct cuda_watch *new_watch(const struct stream *stream)
+static __attribute__((noinline)) struct cuda_watch *new_watch(const struct cuda_stream *stream)
 {
     struct cuda_watch *watch = calloc(1, sizeof *watch);
-    struct own_calls calls = own_calls_begin(stream->context->handle);
+    struct internal_calls calls = internal_calls_begin(stream->context->handle);
 
     if (watch && (cu.cuEventCreate(&watch->start, 0) != CUDA_SUCCESS ||
                   cu.cuEventCreate(&watch->end, stream->context->sleeps ? CU_EVENT_BLOCKING_SYNC
@@ -28,12 +28,12 @@ static __attribute__((noinline)) struct cuda_watch *new_watch(const struct strea
         free(watch);
         watch = NULL;
     }
-    own_calls_end(&calls);
+    internal_calls_end(&calls);
     wait_at_exit();
     return watch;
 }
 
-INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct stream *stream, unsigned entries)
+INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct cuda_stream *stream, unsigned entries)
 {
     struct cuda_watch *watch = stream->spare;
 
@@ -41,20 +41,20 @@ INLINE_ACROSS_FILES struct cuda_watch *watch_take(struct stream *stream, unsigne
         stream->spare = watch->next;
     else if (!(watch = new_watch(stream)))
         return NULL;
-    watch->subject = (struct watch_subject_of_cuda){0};
+    watch->subject = (struct cuda_watch_subject){0};
     watch->entries = entries;
     stream->entries += entries;
     return watch;
 }
 
-void watch_give_back(struct stream *stream, struct cuda_watch *watch)
+void watch_give_back(struct cuda_stream *stream, struct cuda_watch *watch)
 {
     stream->entries -= watch->entries;
     watch->next = stream->spare;
     stream->spare = watch;
 }
 
-INLINE_ACROSS_FILES CUresult watch_queue(struct stream *stream, struct cuda_watch *watch)
+INLINE_ACROSS_FILES void watch_queue(struct cuda_stream *stream, struct cuda_watch *watch)
 {
     CUresult status = cu.cuEventRecord(watch->end, stream->handle);
 
@@ -68,7 +68,6 @@ INLINE_ACROSS_FILES CUresult watch_queue(struct stream *stream, struct cuda_watc
     stream->begun++;
     if (UNLIKELY(status != CUDA_SUCCESS) && status_is_fault(status))
         fault_record(stream->context, status);
-    return status;
 }
 
 static bool elapsed(CUevent from, CUevent to, int64_t *ns)
@@ -80,7 +79,7 @@ static bool elapsed(CUevent from, CUevent to, int64_t *ns)
     return known;
 }
 
-/* The watch's first event becomes the anchor, and it gets the old anchor in its place. */
+/* Swaps the watch's start event with the context's anchor, from which device times are counted. */
 static void move_anchor(struct context *context, struct cuda_watch *watch, uint64_t ns)
 {
     CUevent other = context->anchor;
@@ -110,11 +109,11 @@ static bool find_times(struct context *context, struct cuda_watch *watch,
     return true;
 }
 
-/* Returns its time on the device, or 0. */
+/* Returns the command's time on the device, or 0. */
 static uint64_t record_completion(struct context *context, struct cuda_watch *watch,
                                   CUresult status, uint64_t seen)
 {
-    const struct watch_subject_of_cuda *subject = &watch->subject;
+    const struct cuda_watch_subject *subject = &watch->subject;
     struct command_times times = {.call_start = subject->call_start,
                                   .seen = max_u64(seen, subject->call_start)};
     struct complete_event event = {.command = subject->command,
@@ -134,7 +133,7 @@ static uint64_t record_completion(struct context *context, struct cuda_watch *wa
     return event.device_ns;
 }
 
-static struct cuda_watch *take_first(struct stream *stream)
+static struct cuda_watch *take_first(struct cuda_stream *stream)
 {
     struct cuda_watch *watch = stream->first;
 
@@ -145,10 +144,10 @@ static struct cuda_watch *take_first(struct stream *stream)
 }
 
 /* Needs the context's lock, and lets go of it while it works on a snapshot. */
-static __attribute__((noinline)) void settle(struct stream *stream, struct cuda_watch *watch,
+static __attribute__((noinline)) void settle(struct cuda_stream *stream, struct cuda_watch *watch,
                                              CUresult status, uint64_t device_ns)
 {
-    const struct watch_subject_of_cuda *subject = &watch->subject;
+    const struct cuda_watch_subject *subject = &watch->subject;
     struct context *context = stream->context;
     uint64_t host_ns = 0;
     int64_t ns;
@@ -164,11 +163,11 @@ static __attribute__((noinline)) void settle(struct stream *stream, struct cuda_
         pthread_mutex_lock(&context->lock);
         host_ns = clock_now() - start;
     }
-    tracker_settle(stream, watch, device_ns, host_ns);
+    account_settle(stream, watch, device_ns, host_ns);
 }
 
-/* Ends the first `count`. Needs the stream's lock. */
-static void end_watches(struct stream *stream, uint64_t count, CUresult status)
+/* Ends the stream's first `count` watches. Needs the stream's lock. */
+static void end_watches(struct cuda_stream *stream, uint64_t count, CUresult status)
 {
     struct context *context = stream->context;
     uint64_t seen = clock_now();
@@ -180,8 +179,8 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
                                  ? record_completion(context, watch, status, seen)
                                  : 0;
 
-        if (UNLIKELY(watch->subject.errand))
-            watch->subject.errand->at_end(watch->subject.errand);
+        if (UNLIKELY(watch->subject.callback))
+            watch->subject.callback->at_end(watch->subject.callback);
         if (UNLIKELY(watch->subject.ticket)) {
             settle(stream, watch, status, device_ns);
             seen = clock_now();
@@ -190,7 +189,7 @@ static void end_watches(struct stream *stream, uint64_t count, CUresult status)
     pthread_mutex_unlock(&context->lock);
 }
 
-void watches_abandon(struct stream *stream, CUresult status)
+void watches_abandon(struct cuda_stream *stream, CUresult status)
 {
     for (struct cuda_watch *watch = stream->first; watch && !status; watch = watch->next) {
         if (session_scoreboard && watch->subject.recorded)
@@ -201,8 +200,8 @@ void watches_abandon(struct stream *stream, CUresult status)
                 status ? status : CUDA_ERROR_CONTEXT_IS_DESTROYED);
 }
 
-/* A stream runs in order, so one question mostly answers for all. */
-static uint64_t count_ended(const struct stream *stream, CUresult *status)
+/* A stream runs in order, so a query of its last event usually answers for all. */
+static uint64_t count_ended(const struct cuda_stream *stream, CUresult *status)
 {
     uint64_t count = 0;
 
@@ -215,7 +214,7 @@ static uint64_t count_ended(const struct stream *stream, CUresult *status)
     return count;
 }
 
-uint64_t watches_sweep(struct stream *stream)
+uint64_t watches_sweep(struct cuda_stream *stream)
 {
     CUresult status = CUDA_SUCCESS;
     uint64_t count = 0;
@@ -223,16 +222,16 @@ uint64_t watches_sweep(struct stream *stream)
     if (!PEEK(stream->first) || !stream_lock_try(&stream->lock))
         return 0;
     if (stream->first && stream_can_be_asked(stream)) {
-        struct own_calls calls = own_calls_begin(stream->context->handle);
+        struct internal_calls calls = internal_calls_begin(stream->context->handle);
 
         count = count_ended(stream, &status);
         if (count)
             end_watches(stream, count, CUDA_SUCCESS);
-        own_calls_end(&calls);
+        internal_calls_end(&calls);
     }
     if (status_is_fault(status))
         fault_record(stream->context, status);
-    /* Any other error is the driver's having gone, which is no failure of theirs. */
+    /* Any other error means that the driver has shut down, which is not the commands' failure. */
     if (status_is_failure(status))
         watches_abandon(stream, status_is_fault(status) ? status : CUDA_SUCCESS);
     stream_lock_release(&stream->lock);

@@ -1,84 +1,77 @@
 // SPDX-License-Identifier: MIT
 /*
- * Sees commands and copies end, by events that are recorded behind them and then used again. flyrec
- * has no thread of its own to ask with, so it asks during the program's later calls, and at exit.
+ * A watch is a pooled pair of CUDA events around a command or a copy, which shows when it ends.
+ * flyrec has no thread to poll them, so it "sweeps" them in the program's later calls, and at exit.
  */
 #pragma once
 
 #include "inproc/tracer/cuda/context.h"
 #include "inproc/tracer/values/snapshot.h"
 
-#define WATCH_EVENTS 2 /* entries in the driver's queue, for one that is timed */
+#define WATCH_EVENTS 2 /* the entries that a timed watch takes in the driver's queue */
 
-/* Something to do when a command has ended, well or not. */
-struct watch_errand {
-    void (*at_end)(struct watch_errand *errand);
+/* Called when a command has ended, whether or not it succeeded. */
+struct watch_callback {
+    void (*at_end)(struct watch_callback *callback);
 };
 
 struct cuda_watch {
     struct cuda_watch *next;
     CUevent start, end;
     unsigned waiters; /* threads that block on `end`, so that it must not be recorded again */
-    unsigned entries; /* of its stream's, which are free again when it ends */
+    unsigned entries; /* its share of the stream's budget, returned when it ends */
     /* Zeroed by watch_take(): */
-    struct watch_subject_of_cuda {
+    struct cuda_watch_subject {
         uint64_t command;
-        bool recorded; /* its end is to be */
+        bool recorded; /* record a `complete` event when it ends */
         bool timed;    /* both events are in the stream */
         bool launches; /* a kernel or a graph, and so a suspect in a fault */
         bool is_graph;
         bool bystander;   /* see the `complete` event */
-        bool has_flag;    /* a kernel that is given what looks like a flag of the host's */
+        bool has_flag;    /* the kernel may spin on a flag that the host sets */
         bool is_overhead; /* its events lie around flyrec's own copies */
-        uint64_t ticket;  /* in the context's ledger, or 0; one with a snapshot has one */
+        uint64_t ticket;  /* in the time account, or 0; a watch with a snapshot has one */
         uint64_t call_start;
-        const struct signature *signature; /* of a kernel, like the next */
+        const struct signature *signature; /* for a kernel, with its launch `number` */
         uint64_t number;
         struct probed *probed;
-        struct watch_errand *errand;
+        struct watch_callback *callback;
         struct snapshot *snapshot;
-        char *
-            staged; /* where its probes arrive, one behind the other; their offsets are addresses */
+        char *staged; /* where the snapshot's reads arrive; their offsets are device addresses */
     } subject;
 };
 
-/* False where the stream may be waiting for the program. Needs its lock, like the next. */
-static inline bool stream_may_wait(const struct stream *stream)
+/* False while the stream may be waiting for the host, so flyrec must not wait. Needs its lock. */
+static inline bool stream_may_wait(const struct cuda_stream *stream)
 {
     return stream->ended >= stream->overdue;
 }
 
-/* From now on it may be, until all that it has so far has ended. */
-static inline void stream_note_gate(struct stream *stream)
+/* Notes that the stream may wait for the host until its present watches end. Needs its lock. */
+static inline void stream_note_gate(struct cuda_stream *stream)
 {
     POKE(stream->overdue, stream->begun);
 }
 
-/* Whether its events may be asked about now. */
-bool stream_can_be_asked(const struct stream *stream);
+/* Whether the stream's events may be queried now. */
+bool stream_can_be_asked(const struct cuda_stream *stream);
 
 /*
- * These five need the stream's lock. A watch stands for `entries` in the driver's queue, its own
- * events included: make room for them first (room.h). NULL if there are no events to be had.
+ * These four need the stream's lock. A watch stands for `entries` in the driver's queue, its own
+ * events included: make room for them first (queue_budget.h). NULL if there are no events to be
+ * had.
  */
-struct cuda_watch *watch_take(struct stream *stream, unsigned entries);
-void watch_give_back(struct stream *stream, struct cuda_watch *watch);
+struct cuda_watch *watch_take(struct cuda_stream *stream, unsigned entries);
+void watch_give_back(struct cuda_stream *stream, struct cuda_watch *watch);
 
-static inline void watch_add_entries(struct stream *stream, struct cuda_watch *watch,
-                                     unsigned entries)
-{
-    watch->entries += entries;
-    stream->entries += entries;
-}
+/* Records the watch's `end` event, and appends the watch to the stream. */
+void watch_queue(struct cuda_stream *stream, struct cuda_watch *watch);
 
-/* Records its `end`, and takes it over. Returns the driver's status for that. */
-CUresult watch_queue(struct stream *stream, struct cuda_watch *watch);
+/* Ends all the stream's watches as failed with `status`. If that is 0, no ends are recorded. */
+void watches_abandon(struct cuda_stream *stream, CUresult status);
 
-/* Ends all of them, as failed with `status`; if that is 0, their ends are not recorded. */
-void watches_abandon(struct stream *stream, CUresult status);
-
-/* Records the ends that have come, and returns how many. It does not wait. */
-uint64_t watches_sweep(struct stream *stream);
+/* Ends the watches whose events have completed, and returns how many. It does not wait. */
+uint64_t watches_sweep(struct cuda_stream *stream);
 uint64_t watches_sweep_all(void);
 
 /* Drops all watches and their events, which the driver has destroyed with the context. */

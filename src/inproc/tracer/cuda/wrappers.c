@@ -2,7 +2,7 @@
 /* The descriptions of the functions, and their wrappers: one for each function and route. */
 #include "inproc/tracer/call/wrap.h"
 #include "inproc/tracer/cuda/command.h"
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/probing.h"
 #include "inproc/tracer/cuda/routes.h"
 
@@ -10,7 +10,7 @@ static struct function_state states[CUDA_FUNCTION_COUNT];
 
 static bool stream_is_on_wanted_device(const struct call *call)
 {
-    const struct stream *stream = stream_of(call, call_queue(call));
+    const struct cuda_stream *stream = stream_of(call, call_queue(call));
 
     return !stream || stream->context->is_wanted;
 }
@@ -22,7 +22,7 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
     /* Only a weak reference gets here without one: it would have been NULL without flyrec. */
     call->result = CUDA_ERROR_NO_DEVICE;
 
-    void *driver = call->real ? own_calls_find(call->real) : NULL;
+    void *driver = call->real ? internal_calls_find(call->real) : NULL;
 
     if (driver)
         cuda_routes_link_all(driver);

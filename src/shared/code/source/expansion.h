@@ -17,9 +17,11 @@ struct words {
 struct lexer words_lexer(const struct words *words);
 
 struct macro_expansion {
+    /* Set by the caller: */
     const struct macros *macros;
     uint64_t budget; /* tokens left to process; expansion stops at 0 */
     uint32_t line;   /* for __LINE__ */
+    /* Private, and zero at first: */
     struct choice {
         struct token name;
         size_t taken, count;

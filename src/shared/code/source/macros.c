@@ -147,9 +147,7 @@ static struct if_value parse_number(struct token token)
     return (struct if_value){true, (int64_t)strtoull(digits, NULL, 0)};
 }
 
-/*
- * Evaluates a macro only if its body is one operand; other bodies would bind to their neighbours.
- */
+/* Evaluates only a body that is one operand; any other would bind to the macro's neighbours. */
 static struct if_value parse_macro(struct if_parser *parser, struct token name)
 {
     const struct macro *macro = macros_find(parser->macros, name);

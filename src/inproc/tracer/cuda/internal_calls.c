@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/cuda/own.h"
+#include "inproc/tracer/cuda/internal_calls.h"
 
 #include "inproc/tracer/loader/hook.h"
 #include "inproc/tracer/objects/objects.h"
@@ -16,7 +16,7 @@ static void *find(void *library, const char *symbol)
     return is_own_code(found) ? NULL : found;
 }
 
-/* By its name first, since `real` may be another interposer's. The handle is kept for good. */
+/* Tries the name first, since `real` may be another interposer's. The handle is never closed. */
 static void *open_driver(const void *real)
 {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -27,7 +27,7 @@ static void *open_driver(const void *real)
     return library;
 }
 
-/* Of the thread that runs publish(). */
+/* The argument for publish(), which pthread_once() cannot pass. */
 static __thread const struct cuda_calls *found_here;
 static bool is_published;
 
@@ -36,7 +36,7 @@ static void publish(void)
     cu = *found_here;
     object_create_numbered(KIND_QUEUE, CU_STREAM_LEGACY, OBJECT_LEGACY_STREAM);
     object_create_numbered(KIND_QUEUE, CU_STREAM_PER_THREAD, OBJECT_PER_THREAD_STREAM);
-    /* Pairs with the acquire in own_calls_find(). */
+    /* Pairs with the acquire in internal_calls_find(). */
     __atomic_store_n(&is_published, true, __ATOMIC_RELEASE);
 }
 
@@ -44,7 +44,7 @@ static void publish(void)
  * The look-ups need the dynamic loader's lock, and a thread that has it may be calling CUDA from a
  * library's constructor. So each thread looks for itself, and only the copy is made once.
  */
-void *own_calls_find(const void *real)
+void *internal_calls_find(const void *real)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct cuda_calls found;
@@ -63,9 +63,9 @@ void *own_calls_find(const void *real)
     return library;
 }
 
-struct own_calls own_calls_begin(CUcontext context)
+struct internal_calls internal_calls_begin(CUcontext context)
 {
-    struct own_calls calls = {CU_STREAM_CAPTURE_MODE_RELAXED};
+    struct internal_calls calls = {CU_STREAM_CAPTURE_MODE_RELAXED};
     CUcontext current = NULL;
 
     calls.exchanged = cu.cuThreadExchangeStreamCaptureMode(&calls.mode) == CUDA_SUCCESS;
@@ -74,7 +74,7 @@ struct own_calls own_calls_begin(CUcontext context)
     return calls;
 }
 
-void own_calls_end(struct own_calls *calls)
+void internal_calls_end(struct internal_calls *calls)
 {
     CUcontext popped;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "inproc/tracer/cuda/room.h"
+#include "inproc/tracer/cuda/queue_budget.h"
 
 #include <stdlib.h>
 
@@ -8,13 +8,13 @@
 #define MOST_QUEUES 32
 
 #define WAIT_NS (100 * NS_PER_MS) /* for a hardware queue */
-#define RESPITE_NS (30 * WAIT_NS) /* without such waits, after one in vain */
+#define BACKOFF_NS (30 * WAIT_NS) /* no more such waits for this long, after a time-out */
 
 bool queues_may_be_shared;
 
 static unsigned queue_count;
 
-void room_note_new_stream(void)
+void queue_budget_note_stream(void)
 {
     static unsigned created;
 
@@ -45,10 +45,10 @@ static bool is_crowded(const struct context *context)
 }
 
 /*
- * An event waits for the kernel ahead of it, and so does all that follows in its hardware queue,
- * even a kernel of another stream which that one is waiting for.
+ * An event waits for the kernel before it, and blocks the rest of its hardware queue. That may hold
+ * another stream's kernel, which the first is waiting for: a deadlock.
  */
-static bool may_occupy_a_queue(struct stream *stream)
+static bool may_occupy_a_queue(struct cuda_stream *stream)
 {
     struct context *context = stream->context;
 
@@ -62,13 +62,13 @@ static bool may_occupy_a_queue(struct stream *stream)
         if (!is_crowded(context))
             return true;
         if (now - start > WAIT_NS)
-            POKE(context->crowded_until, now + RESPITE_NS);
+            POKE(context->crowded_until, now + BACKOFF_NS);
         if (now < PEEK(context->crowded_until))
             return false;
     }
 }
 
-bool stream_wait_for_room(struct stream *stream, unsigned entries, enum patience patience)
+bool stream_wait_for_room(struct cuda_stream *stream, unsigned entries, enum wait_timeout timeout)
 {
     if (PEEK(queues_may_be_shared) && !may_occupy_a_queue(stream))
         return false;
@@ -83,5 +83,5 @@ bool stream_wait_for_room(struct stream *stream, unsigned entries, enum patience
         needed -= watch->entries;
     return needed <= STREAM_SHARE &&
            (count == stream->ended ||
-            (stream_may_wait(stream) && stream_wait_for(stream, count, patience)));
+            (stream_may_wait(stream) && stream_wait_for(stream, count, timeout)));
 }
