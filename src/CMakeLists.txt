@@ -61,7 +61,7 @@ add_library(flyrec-tracedat SHARED $<TARGET_OBJECTS:flyrec-files>)
 set_target_properties(flyrec-tracedat PROPERTIES SOVERSION 1)
 target_include_directories(flyrec-tracedat PUBLIC ${public_headers})
 target_link_libraries(flyrec-tracedat PRIVATE ${file_libraries} Threads::Threads m)
-target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections
+target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections,--wrap=free
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tracedat/exports.map")
 
 # All that can run outside a traced program, for the command, the unit tests and the fuzz targets.

@@ -15,11 +15,19 @@ foreach(source IN LISTS unit_tests)
   set_tests_properties(unit_${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()
 
+# Whatever takes the functions of <flyrec/tracedat.h> from flyrec-core must link as that library does.
+foreach(name checksums tracedat out_of_memory hostile_formats)
+  target_link_options(unit_${name} PRIVATE LINKER:--wrap=free)
+  target_compile_definitions(unit_${name} PRIVATE STORED_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/stored")
+endforeach()
+foreach(name malloc calloc realloc strdup vasprintf __vasprintf_chk ZSTD_createCCtx ZSTD_createDCtx)
+  target_link_options(unit_out_of_memory PRIVATE LINKER:--wrap=${name})
+endforeach()
+
 find_library(TRACECMD_LIBRARY tracecmd REQUIRED)
 find_path(TRACEEVENT_INCLUDE_DIR event-parse.h PATH_SUFFIXES traceevent REQUIRED)
 find_path(TRACEFS_INCLUDE_DIR tracefs.h PATH_SUFFIXES tracefs REQUIRED)
 target_include_directories(unit_tracedat SYSTEM PRIVATE ${TRACEEVENT_INCLUDE_DIR} ${TRACEFS_INCLUDE_DIR})
-target_compile_definitions(unit_tracedat PRIVATE STORED_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 target_link_libraries(unit_tracedat PRIVATE ${TRACECMD_LIBRARY})
 
 # The programs that the end-to-end tests trace.

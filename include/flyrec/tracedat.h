@@ -4,7 +4,9 @@
  * of any kernel. Link with -lflyrec-tracedat. examples/tracedat/ has a program for each direction.
  *
  * A function that fails returns NULL or -1 with errno set, and flyrec_dat_error() says why. Nothing
- * exits or prints. A writer or a reader is for one thread at a time.
+ * exits or prints. A writer or a reader is for one thread at a time. Once memory has run out, every
+ * call on that writer or reader fails with ENOMEM; closing or releasing it still frees all it
+ * holds.
  */
 #ifndef FLYREC_TRACEDAT_H
 #define FLYREC_TRACEDAT_H
@@ -68,7 +70,11 @@ enum flyrec_dat_compression {
 
 /* A 0 or a NULL is the default. */
 struct flyrec_dat_options {
-    size_t size; /* of this struct; start from FLYREC_DAT_OPTIONS_INIT */
+    /*
+     * The size of this struct; start from FLYREC_DAT_OPTIONS_INIT. The struct of another release is
+     * accepted: missing members count as 0, and members that this release lacks must be 0.
+     */
+    size_t size;
     /*
      * What the times are nanoseconds of: "mono", "mono_raw", "boot", "tai", or "realtime" for those
      * since 1970. flyrec merge goes by it. The default, "local", claims nothing.
@@ -153,8 +159,9 @@ const struct flyrec_dat_event *flyrec_dat_next(flyrec_dat_reader *reader);
 
 /*
  * The text of that event, as trace-cmd report shows it behind the name. It is the file's, and may
- * have control characters. libtraceevent makes it: only one thread may ask at a time, and a format
- * that is damaged can make that library fault, which no other function here risks.
+ * have control characters. libtraceevent makes it, so only one thread may ask at a time. An event
+ * that would make that library fault is shown as its fields. To find those, a child process parses
+ * each format first; it lives until flyrec_dat_release(), which waits for it.
  */
 const char *flyrec_dat_text(flyrec_dat_reader *reader);
 

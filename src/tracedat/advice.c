@@ -3,11 +3,12 @@
 
 #include "shared/base/affix.h"
 #include "util/alloc.h"
-#include "util/folders.h"
 #include "util/paths.h"
 
+#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -46,31 +47,34 @@ const char *advice_on_start(const char *bytes, size_t size)
     return memchr(bytes, '\0', size) ? "; if it is an image of memory, try flyrec recover" : "";
 }
 
+/* Nothing is allocated while the folder is open, so running out of memory cannot leak it. */
 char *newest_spool_of(const char *path)
 {
-    char *whole = path_resolve(path), *folder = path_folder(whole), **names = list_folder(folder);
+    char *whole = path_resolve(path), *folder = path_folder(whole), newest[NAME_MAX + 1] = "";
     const char *own = path_name(whole);
-    struct stat status, newest_status = {0};
-    char *newest = NULL;
+    DIR *listing = opendir(folder);
+    time_t newest_time = 0;
+    struct stat status;
 
-    for (char **name = names; *name; name++) {
-        if (!starts_with(*name, own) || !ends_with(*name, ".spool") ||
-            strlen(*name) != strlen(own) + strlen(".01234567.spool"))
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *name = entry->d_name;
+
+        if (*name == '.' || !starts_with(name, own) || !ends_with(name, ".spool") ||
+            strlen(name) != strlen(own) + strlen(".01234567.spool") ||
+            fstatat(dirfd(listing), name, &status, 0) != 0 || status.st_mtime < newest_time ||
+            (status.st_mtime == newest_time && strverscmp(name, newest) < 0))
             continue;
-
-        char *spool = xasprintf("%s%s", whole, *name + strlen(own));
-        bool is_newer = stat(spool, &status) == 0 && status.st_mtime >= newest_status.st_mtime;
-
-        free(is_newer ? newest : spool);
-        if (is_newer) {
-            newest = spool;
-            newest_status = status;
-        }
+        snprintf(newest, sizeof newest, "%s", name);
+        newest_time = status.st_mtime;
     }
-    free_names(names);
+    if (listing)
+        closedir(listing);
+
+    char *spool = *newest ? xasprintf("%s%s", whole, newest + strlen(own)) : NULL;
+
     free(folder);
     free(whole);
-    return newest;
+    return spool;
 }
 
 char *spool_newer_than(const char *path)

@@ -98,10 +98,14 @@ static bool decompress(struct dat_file *file, char *out, size_t size)
     const struct text *in = &file->packed;
     uLongf inflated = size;
 
-    if (file->compression == COMPRESSION_ZLIB)
-        return uncompress((Bytef *)out, &inflated, (Bytef *)in->data, in->length) == Z_OK &&
-               inflated == size;
-    return ZSTD_decompressDCtx(file->decompressor, out, size, in->data, in->length) == size;
+    if (file->compression != COMPRESSION_ZLIB)
+        return ZSTD_decompressDCtx(file->decompressor, out, size, in->data, in->length) == size;
+
+    int result = uncompress((Bytef *)out, &inflated, (Bytef *)in->data, in->length);
+
+    if (result == Z_MEM_ERROR)
+        out_of_memory();
+    return result == Z_OK && inflated == size;
 }
 
 bool file_unpack(struct dat_file *file, uint64_t offset, struct chunk_header chunk, size_t limit,
@@ -267,15 +271,21 @@ bool file_open(struct dat_file *file, const char *path, struct error *error)
     file->bytes = (uint64_t)status.st_size;
     file->decompressor = ZSTD_createDCtx();
     if (!file->decompressor)
-        return fail(error, "out of memory");
+        out_of_memory();
     return read_header(file, &options, error) && structure_read(file, options, error) &&
            read_long_size(file, error);
 }
 
-void file_close(struct dat_file *file)
+void file_close_handles(struct dat_file *file)
 {
     if (file->fd >= 0)
         close(file->fd);
+    ZSTD_freeDCtx(file->decompressor);
+}
+
+void file_close(struct dat_file *file)
+{
+    file_close_handles(file);
     for (size_t i = 0; i < file->instance_count; i++) {
         free(file->instances[i].name);
         free(file->instances[i].extents);
@@ -287,5 +297,4 @@ void file_close(struct dat_file *file)
     timing_free(&file->timing);
     metadata_free(&file->metadata);
     text_free(&file->packed);
-    ZSTD_freeDCtx(file->decompressor);
 }

@@ -85,6 +85,9 @@ struct dat_file {
 bool file_open(struct dat_file *file, const char *path, struct error *error);
 void file_close(struct dat_file *file);
 
+/* The part of file_close() that frees no memory from util/alloc.h. */
+void file_close_handles(struct dat_file *file);
+
 /* The contents of a section from ID_HEADER_INFO to ID_CMDLINES; empty if the file has none. */
 bool file_load_section(struct dat_file *file, enum tracedat_id id, struct text *body,
                        struct error *error);

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define FIELD_MARK "field:"
-#define PRINT_MARK "\nprint fmt:"
 #define MAX_FIELDS 4096
 #define MAX_OFFSET (1u << 24)
 

@@ -8,6 +8,8 @@
 #include "tracedat/cursor.h"
 #include "tracedat/event.h"
 
+#define PRINT_MARK "\nprint fmt:"
+
 enum datum_kind {
     DATUM_NONE, /* a NULL string, or a field that the record is too short for */
     DATUM_NUMBER,

@@ -112,13 +112,12 @@ static void end_section(struct builder *builder, enum tracedat_id id, const char
 
 void format_texts_add(struct format_texts *texts, const char *system, struct span text)
 {
-    uint64_t key = hash_string(HASH_START, system);
-    struct system_texts *of_system = map_get(&texts->by_name, key);
+    struct system_texts *of_system = string_map_get(&texts->by_name, system);
 
     if (!of_system) {
         of_system = xzalloc(sizeof *of_system);
         of_system->name = xstrdup(system);
-        map_set(&texts->by_name, key, of_system);
+        string_map_set(&texts->by_name, system, of_system);
         *APPEND(texts->systems, texts->count) = of_system;
         texts->bytes += strlen(system) + 1 + sizeof of_system->count;
     }
@@ -148,14 +147,13 @@ void format_texts_free(struct format_texts *texts)
         free(texts->systems[i]->name);
         text_free(&texts->systems[i]->texts);
     }
-    map_free(&texts->by_name, free);
+    string_map_free(&texts->by_name, free);
     free(texts->systems);
 }
 
 static void add_formats(struct builder *builder, const struct format_texts *formats)
 {
-    const struct system_texts *ftrace =
-        map_get(&formats->by_name, hash_string(HASH_START, "ftrace"));
+    const struct system_texts *ftrace = string_map_get(&formats->by_name, "ftrace");
     struct text *body = &builder->body;
 
     add_number(body, ftrace ? ftrace->count : 0, 4);

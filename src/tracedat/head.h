@@ -8,7 +8,7 @@
 #include "tracedat/checksum.h"
 #include "tracedat/format.h"
 #include "tracedat/metadata.h"
-#include "util/map.h"
+#include "util/string_map.h"
 
 struct stream_extent {
     uint32_t chunks;
@@ -31,7 +31,7 @@ struct block_table head_write(const struct trace_head *head, struct text *out);
 
 /* The texts of formats, by system. All zero is empty. */
 struct format_texts {
-    struct map by_name;
+    struct string_map by_name;
     struct system_texts **systems;
     size_t count;
     size_t bytes;

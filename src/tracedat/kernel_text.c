@@ -1,23 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/kernel_text.h"
 
+#include "shared/base/affix.h"
 #include "tracedat/kernel_plan.h"
 #include "tracedat/text_cache.h"
+#include "tracedat/trial_parser.h"
 #include "util/alloc.h"
 
-#include <setjmp.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <traceevent/event-parse.h>
 
-/* libtraceevent recurses over a `print fmt`. */
-#define MAX_FORMAT_BYTES (64u << 10)
 #define MAX_NESTING 200
-/* It believes lengths and offsets, so it gets a copy of each record with zeros behind it. */
-#define SLACK_BYTES (256u << 10)
 
 struct kernel_text {
-    struct tep_event *event;  /* NULL if it is not to be used */
+    struct guarded_event
+        guarded;              /* its `event` is NULL if libtraceevent must not print the format */
     struct kernel_plan *plan; /* or NULL */
     bool is_cached;
     struct kernel_text *next;
@@ -27,23 +23,38 @@ struct kernel_texts {
     struct dat_file *file;
     struct tep_handle *tep;
     struct tep_plugin_list *plugins;
+    struct print_guard guard;
+    struct trial_parser trial;
     bool has_tables;
     struct trace_seq sequence;
     struct kernel_text *prepared;
     struct text_cache cache;
-    uint8_t *record;
-    size_t room; /* there, without the slack */
+    uint8_t *record;        /* a copy of the record being printed, followed by zeros */
+    size_t record_capacity; /* without RECORD_PADDING_BYTES */
 };
+
+static void stop_library(void *block)
+{
+    struct kernel_texts *texts = block;
+
+    if (!texts->tep)
+        return;
+    trial_parser_stop(&texts->trial);
+    trace_seq_destroy(&texts->sequence);
+    tep_unload_plugins(texts->plugins, texts->tep);
+    tep_free(texts->tep);
+}
 
 struct kernel_texts *kernel_texts_create(struct dat_file *file)
 {
     struct kernel_texts *texts = xzalloc(sizeof *texts);
 
     texts->file = file;
+    alloc_set_finalizer(texts, stop_library);
     return texts;
 }
 
-static bool start(struct kernel_texts *texts)
+static bool start_library(struct kernel_texts *texts)
 {
     const struct dat_file *file = texts->file;
 
@@ -55,28 +66,33 @@ static bool start(struct kernel_texts *texts)
     tep_set_file_bigendian(texts->tep, file->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
     tep_set_long_size(texts->tep, (int)file->long_size);
     tep_set_page_size(texts->tep, (int)file->page_size);
-    /* Until a name has been looked up, it keeps each one that a plugin tells it, however often. */
+    /* Until the first look-up, libtraceevent stores every task name that a plugin repeats to it. */
     tep_register_comm(texts->tep, "init", 1);
     tep_data_comm_from_pid(texts->tep, 1);
     texts->plugins = tep_load_plugins(texts->tep);
     trace_seq_init(&texts->sequence);
+    if (!print_guard_start(&texts->guard, texts->tep))
+        out_of_memory();
     return true;
 }
 
 /* Lines of `0xADDRESS : "FORMAT"` */
-static void add_strings(struct tep_handle *tep, char *rest)
+static void add_strings(struct kernel_texts *texts, char *rest)
 {
     for (char *line, *end; (line = strsep(&rest, "\n"));) {
         uint64_t address = strtoull(line, &end, 16);
 
-        if (strncmp(end, " : \"", 4) != 0)
+        if (!starts_with(end, " : \"") || strlen(end + 4) < 2)
             continue;
 
-        /* It looks for a last `\n"` to strip, without counting whether there is room for one. */
+        /* libtraceevent strips a final `\n"` without checking that the string is that long. */
         char longer[] = {end[4], '\\', 'n', '"', '\0'};
+        char *string = strlen(end + 4) > 2 ? end + 4 : longer;
+        size_t length = strlen(string);
 
-        if (strlen(end + 4) >= 2)
-            tep_register_print_string(tep, strlen(end + 4) > 2 ? end + 3 : longer, address);
+        tep_register_print_string(texts->tep, string == longer ? longer : end + 3, address);
+        string[length - (ends_with(string, "\\n\"") ? 3 : ends_with(string, "\""))] = '\0';
+        print_guard_add_string(&texts->guard, address, string);
     }
 }
 
@@ -91,7 +107,7 @@ static void load_tables(struct kernel_texts *texts)
         else if (body.length > 4 && id == ID_KALLSYMS)
             tep_parse_kallsyms(texts->tep, text_string(&body) + 4);
         else if (body.length > 4)
-            add_strings(texts->tep, (char *)text_string(&body) + 4);
+            add_strings(texts, (char *)text_string(&body) + 4);
     }
     texts->has_tables = true;
     text_free(&body);
@@ -99,7 +115,7 @@ static void load_tables(struct kernel_texts *texts)
 
 const char *kernel_texts_symbol(struct kernel_texts *texts, uint64_t address)
 {
-    if (!start(texts))
+    if (!start_library(texts))
         return NULL;
     load_tables(texts);
     return tep_find_function(texts->tep, address);
@@ -120,82 +136,57 @@ bool kernel_text_needs_tables(const struct format *format)
     return !foreign->type_metadata && (has_address || strcmp(format->system, "ftrace") == 0);
 }
 
-static bool is_modest(const struct foreign_format *format)
+/* libtraceevent's parser recurses, and its tokeniser stops at control characters. */
+static bool is_within_limits(struct span format)
 {
-    const char *text = format->text.data;
+    const char *text = format.data;
     int depth = 0;
 
-    for (size_t i = 0; i < format->stored_count; i++)
-        if (format->fields[i].offset + format->fields[i].size > SLACK_BYTES / 2)
-            return false;
-    for (size_t i = 0; i < format->text.size && depth <= MAX_NESTING; i++) {
+    for (size_t i = 0; i < format.size && depth <= MAX_NESTING; i++) {
         if ((text[i] < ' ' || text[i] > '~') && text[i] >= 0 && text[i] != '\n' && text[i] != '\t')
             return false;
         depth += (text[i] == '(') - (text[i] == ')' && depth);
     }
-    return depth <= MAX_NESTING && format->text.size <= MAX_FORMAT_BYTES;
+    return depth <= MAX_NESTING && format.size <= TRIAL_MAX_BYTES;
 }
 
-/* While it is set, the thread is inside libtraceevent. */
-static __thread sigjmp_buf *escape;
-
-static void on_fault(int number)
+static void note_damaged_format(struct kernel_texts *texts, const struct format *format)
 {
-    if (escape)
-        siglongjmp(*escape, number);
-    signal(number, SIG_DFL);
-    raise(number);
+    struct error error;
+
+    file_blame(texts->file, texts->file->sections[ID_EVENT_FORMATS].offset, &error,
+               "libtraceevent cannot follow the format of %.100s, so its fields are shown",
+               format->name);
+    file_note(texts->file, &error);
 }
 
-void kernel_texts_survive_faults(void)
+static void parse(struct kernel_texts *texts, const struct format *format,
+                  struct guarded_event *guarded)
 {
-    const struct sigaction action = {.sa_handler = on_fault, .sa_flags = SA_NODEFER};
-
-    sigaction(SIGSEGV, &action, NULL);
-    sigaction(SIGFPE, &action, NULL);
-}
-
-/* NULL if libtraceevent cannot have it. What fails to parse is still printed, as its fields. */
-static struct tep_event *parse(struct kernel_texts *texts, const struct format *format)
-{
-    const struct foreign_format *foreign = format->foreign;
+    const char *system = format->foreign->stored_system;
+    struct span text = format->foreign->text;
+    const char *print = strstr(text.data, PRINT_MARK);
+    enum trial_result result = trial_parse(&texts->trial, texts->tep, &texts->guard, system, text);
     struct tep_event *event = NULL;
 
-    tep_parse_format(texts->tep, &event, foreign->text.data, foreign->text.size,
-                     foreign->stored_system);
-    return event && event->id == format->id && tep_find_event(texts->tep, event->id) == event
-               ? event
-               : NULL;
-}
-
-/* Leaves the text in `sequence`, if the format can be parsed. Returns a fault's signal, or 0. */
-static __attribute__((noinline)) int print(struct kernel_texts *texts, const struct event *event,
-                                           bool is_first)
-{
-    struct kernel_text *prepared = event->format->foreign->prepared;
-    struct tep_record record = {.ts = event->time,
-                                .size = (int)event->size,
-                                .data = memcpy(texts->record, event->payload, event->size),
-                                .cpu = (int)(event_cpu(event) % MAX_STREAMS)};
-    sigjmp_buf here;
-    int fault = sigsetjmp(here, 0);
-
-    if (!fault) {
-        escape = &here;
-        if (is_first && (prepared->event = parse(texts, event->format)))
-            prepared->plan = kernel_plan_make(prepared->event);
-        trace_seq_reset(&texts->sequence);
-        if (prepared->event)
-            tep_print_event(texts->tep, &texts->sequence, &record, "%s", TEP_PRINT_INFO);
+    /* A missing `print fmt` fails safely, and gives the same text: "[FAILED TO PARSE]" and fields.
+     */
+    if (result == TRIAL_BAD_PRINT && print) {
+        text.size = (size_t)(print + 1 - (const char *)text.data);
+        result = trial_parse(&texts->trial, texts->tep, &texts->guard, system, text);
     }
-    escape = NULL;
-    memset(texts->record, 0, event->size);
-    return fault;
+    if (result == TRIAL_SAFE)
+        tep_parse_format(texts->tep, &event, text.data, text.size, system);
+    else if (result != TRIAL_UNUSABLE)
+        note_damaged_format(texts, format);
+    if (!event || !print_guard_add_event(&texts->guard, event, text, guarded) ||
+        event->id != format->id || tep_find_event(texts->tep, event->id) != event)
+        guarded->event = NULL;
 }
 
 /*
- * The same threads wake and follow each other, from the same stacks. The plugins that print these
- * go by the record alone, which is not so of all.
+ * Scheduler events and stack traces repeat byte for byte, and their plugins keep no state, so their
+ * texts can be cached. Some other plugins do keep state.
  */
 static bool tends_to_recur(const struct format *format)
 {
@@ -203,49 +194,56 @@ static bool tends_to_recur(const struct format *format)
            (strcmp(format->system, "ftrace") == 0 && strcmp(format->name, "kernel_stack") == 0);
 }
 
-/* Returns whether libtraceevent may be given the format. */
-static bool prepare(struct kernel_texts *texts, const struct format *format)
+static void prepare(struct kernel_texts *texts, const struct format *format)
 {
     struct kernel_text *prepared = format->foreign->prepared = xzalloc(sizeof *prepared);
 
     prepared->is_cached = tends_to_recur(format);
     prepared->next = texts->prepared;
     texts->prepared = prepared;
-    if (!is_modest(format->foreign) || !start(texts))
-        return false;
+    if (!is_within_limits(format->foreign->text) || !start_library(texts))
+        return;
+    parse(texts, format, &prepared->guarded);
+    if (!prepared->guarded.event)
+        return;
+    prepared->plan = kernel_plan_make(prepared->guarded.event);
     if (kernel_text_needs_tables(format))
         load_tables(texts);
-    return true;
 }
 
 static bool write_by_library(struct kernel_texts *texts, struct text *out,
                              const struct event *event)
 {
-    const struct foreign_format *format = event->format->foreign;
     const struct trace_seq *sequence = &texts->sequence;
-    bool is_first = !format->prepared;
-    struct error error;
 
-    if (is_first ? !prepare(texts, event->format) : !format->prepared->event)
+    if (!event->format->foreign->prepared)
+        prepare(texts, event->format);
+
+    struct kernel_text *prepared = event->format->foreign->prepared;
+
+    if (!prepared->guarded.event)
         return false;
-    if (event->size > texts->room) {
+    if (event->size > texts->record_capacity) {
         free(texts->record);
-        texts->record = xzalloc((texts->room = 2 * (size_t)event->size) + SLACK_BYTES);
+        texts->record_capacity = max_u64(2 * (size_t)event->size, PAGE_BYTES);
+        texts->record = xzalloc(texts->record_capacity + RECORD_PADDING_BYTES);
     }
 
-    int fault = print(texts, event, is_first);
+    struct tep_record record = {.ts = event->time,
+                                .size = (int)event->size,
+                                .data = memcpy(texts->record, event->payload, event->size),
+                                .cpu = (int)(event_cpu(event) % MAX_STREAMS)};
+    enum print_outcome outcome =
+        print_guarded(&texts->guard, &prepared->guarded, &record, &texts->sequence);
 
-    /* A sound format may divide by a field that is 0. */
-    if (fault == SIGSEGV) {
-        format->prepared->event = NULL;
-        file_blame(texts->file, texts->file->sections[ID_EVENT_FORMATS].offset, &error,
-                   "libtraceevent cannot follow the format of %.100s, so its fields are shown",
-                   event->format->name);
-        file_note(texts->file, &error);
+    memset(texts->record, 0, event->size);
+    if (outcome == PRINT_DAMAGED) {
+        prepared->guarded.event = NULL;
+        note_damaged_format(texts, event->format);
     }
-    if (fault || !format->prepared->event)
+    if (outcome != PRINT_DONE)
         return false;
-    if (format->prepared->is_cached)
+    if (prepared->is_cached)
         text_cache_keep(&texts->cache, (struct span){event->payload, event->size},
                         (struct span){sequence->buffer, sequence->len});
     text_add_bytes(out, sequence->buffer, sequence->len);
@@ -257,7 +255,7 @@ static bool write_quickly(struct kernel_texts *texts, struct text *out, const st
     const struct kernel_text *prepared = event->format->foreign->prepared;
     struct span record = {event->payload, event->size};
 
-    if (!prepared || !prepared->event)
+    if (!prepared || !prepared->guarded.event)
         return false;
     if (prepared->plan)
         return kernel_plan_write(prepared->plan, out, record);
@@ -276,17 +274,14 @@ bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const stru
 
 void kernel_texts_destroy(struct kernel_texts *texts)
 {
-    if (texts && texts->tep) {
-        text_cache_free(&texts->cache);
-        trace_seq_destroy(&texts->sequence);
-        tep_unload_plugins(texts->plugins, texts->tep);
-        tep_free(texts->tep);
-    }
-    for (struct kernel_text *each = texts ? texts->prepared : NULL, *next; each; each = next) {
+    for (struct kernel_text *each = texts->prepared, *next; each; each = next) {
         next = each->next;
         kernel_plan_free(each->plan);
         free(each);
     }
-    free(texts ? texts->record : NULL);
+    stop_library(texts);
+    print_guard_free(&texts->guard);
+    text_cache_free(&texts->cache);
+    free(texts->record);
     free(texts);
 }

@@ -15,12 +15,6 @@ void kernel_texts_destroy(struct kernel_texts *texts);
 /* For a foreign event. False if libtraceevent cannot take its format, or not safely. */
 bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event);
 
-/*
- * libtraceevent believes a format, and a damaged one can make it fault. After this, such an event
- * merely has no text. It takes SIGSEGV and SIGFPE, so it is for a program, and not for a library.
- */
-void kernel_texts_survive_faults(void);
-
 /* The kernel's function that has the address, or NULL. */
 const char *kernel_texts_symbol(struct kernel_texts *texts, uint64_t address);
 

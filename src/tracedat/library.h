@@ -8,26 +8,32 @@
 
 extern __thread struct error library_error;
 
-/* For what is called beside setjmp(), which would leave its variables in doubt. */
+/* For a function that library_call() runs: inlined beside setjmp(), it could lose its variables. */
 #define KEEP_FRAME __attribute__((noinline))
 
-/* Sets errno and the error, and is -1. */
+/* Sets errno and the thread's error message, and yields -1. */
 #define library_fail(number, ...) (error_set(&library_error, __VA_ARGS__), errno = (number), -1)
 
-/*
- * Yields the expression, or `otherwise` if memory ran out on the way. What was being changed then
- * is in no known state, so `otherwise` must see to it that it is not used again, nor freed.
- */
-#define unless_out_of_memory(expression, otherwise) \
-    ({                                              \
-        jmp_buf escape_;                            \
-        __typeof__(expression) result_;             \
-                                                    \
-        out_of_memory = &escape_;                   \
-        if (setjmp(escape_) == 0)                   \
-            result_ = (expression);                 \
-        else                                        \
-            result_ = (otherwise);                  \
-        out_of_memory = NULL;                       \
-        result_;                                    \
+/* The memory of one reader or writer. */
+struct library_memory {
+    struct alloc_pool pool;
+    bool has_run_out; /* the objects in the pool may be half changed, and must not be used */
+};
+
+/* Yields the int `expression`, run with `memory`'s pool; or `otherwise` once memory has run out. */
+#define library_call(memory, expression, otherwise)          \
+    ({                                                       \
+        int result_;                                         \
+                                                             \
+        current_pool = &(memory)->pool;                      \
+        if ((memory)->has_run_out) {                         \
+            result_ = (otherwise);                           \
+        } else if (setjmp((memory)->pool.on_failure) == 0) { \
+            result_ = (expression);                          \
+        } else {                                             \
+            (memory)->has_run_out = true;                    \
+            result_ = (otherwise);                           \
+        }                                                    \
+        current_pool = NULL;                                 \
+        result_;                                             \
     })

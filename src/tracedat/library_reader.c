@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 struct flyrec_dat_reader {
-    char *path;
     struct trace *trace;
-    bool is_broken; /* memory has run out */
+    struct library_memory memory;
     const struct event *event;
     struct flyrec_dat_event shown;
     struct typed_values typed;
@@ -19,23 +18,27 @@ struct flyrec_dat_reader {
     struct map described; /* by id: a recorded format, as libtraceevent is to see it */
 };
 
-static int give_up(flyrec_dat_reader *reader)
-{
-    reader->is_broken = true;
-    return library_fail(ENOMEM, "out of memory");
-}
+/* Runs one call of the interface on a reader that may be NULL. */
+#define guarded(reader, expression) \
+    (!(reader)                      \
+         ? -1                       \
+         : library_call(&(reader)->memory, expression, library_fail(ENOMEM, "out of memory")))
 
-/* A call of the interface, on a reader that may be NULL or broken. */
-#define guarded(reader, expression)          \
-    (!(reader)             ? -1              \
-     : (reader)->is_broken ? give_up(reader) \
-                           : unless_out_of_memory(expression, give_up(reader)))
+/* The pool's finalizers close the trace, so this works in whatever state that is. */
+static void destroy(flyrec_dat_reader *reader)
+{
+    int number = errno;
+
+    alloc_pool_discard(&reader->memory.pool);
+    free(reader);
+    errno = number;
+}
 
 static KEEP_FRAME int start(flyrec_dat_reader *reader, const char *path)
 {
-    reader->path = xstrdup(path ? path : "");
-    reader->trace = trace_open_any(reader->path, &library_error);
-    if (!reader->trace && access(reader->path, R_OK) == 0)
+    path = xstrdup(path ? path : "");
+    reader->trace = trace_open_any(path, &library_error);
+    if (!reader->trace && access(path, R_OK) == 0)
         errno = EBADMSG;
     return reader->trace ? 0 : -1;
 }
@@ -48,8 +51,7 @@ flyrec_dat_reader *flyrec_dat_open(const char *path)
         (void)library_fail(ENOMEM, "out of memory");
     if (!reader || guarded(reader, start(reader, path)) == 0)
         return reader;
-    free(reader->path);
-    free(reader);
+    destroy(reader);
     return NULL;
 }
 
@@ -129,21 +131,10 @@ int flyrec_dat_release(flyrec_dat_reader *reader)
         return -1;
 
     const char *problem = reader->trace->file.problem.message;
-    int result = reader->is_broken ? give_up(reader)
-                 : *problem        ? library_fail(EBADMSG, "%s", problem)
-                                   : 0;
-    int number = errno;
+    int result = reader->memory.has_run_out ? library_fail(ENOMEM, "out of memory")
+                 : *problem                 ? library_fail(EBADMSG, "%s", problem)
+                                            : 0;
 
-    if (reader->is_broken) {
-        close(reader->trace->file.fd);
-    } else {
-        trace_close(reader->trace);
-        typed_values_free(&reader->typed);
-        text_free(&reader->text);
-        map_free(&reader->described, free);
-    }
-    free(reader->path);
-    free(reader);
-    errno = number;
+    destroy(reader);
     return result;
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The writing half of <flyrec/tracedat.h>. */
+#include "shared/base/sized_options.h"
 #include "tracedat/library.h"
 #include "tracedat/timing.h"
 #include "tracedat/written_type.h"
 #include "util/io.h"
+#include "util/output_file.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -13,23 +14,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-__thread struct error library_error;
-
 struct flyrec_dat_writer {
     struct writer writer;
     struct written_type **types;
     size_t type_count;
-    bool is_broken; /* memory has run out */
+    struct library_memory memory;
     int first_errno;
     struct error first_error;
-    int fd; /* of the new file, or -1 */
-    char path[PATH_MAX], new_path[PATH_MAX + 32];
+    char *draft; /* the new file's temporary name, while `fd` is open on it */
+    int fd;
+    char path[PATH_MAX];
 };
-
-const char *flyrec_dat_error(void)
-{
-    return library_error.message;
-}
 
 /* Keeps the thread's error for flyrec_dat_close(), if `result` is a failure. */
 static int remember(flyrec_dat_writer *own, int result)
@@ -43,16 +38,13 @@ static int remember(flyrec_dat_writer *own, int result)
 
 static int give_up(flyrec_dat_writer *own)
 {
-    own->is_broken = true;
     own->first_errno = 0;
     return library_fail(ENOMEM, "cannot write %s: out of memory", own->path);
 }
 
-/* A call of the interface, on a writer that may be NULL or broken. */
-#define guarded(own, expression)                            \
-    (!(own) ? -1                                            \
-            : remember(own, (own)->is_broken ? give_up(own) \
-                                             : unless_out_of_memory(expression, give_up(own))))
+/* Runs one call of the interface on a writer that may be NULL. */
+#define guarded(own, expression) \
+    (!(own) ? -1 : remember(own, library_call(&(own)->memory, expression, give_up(own))))
 
 static int cannot_write(const char *path, int number)
 {
@@ -61,13 +53,12 @@ static int cannot_write(const char *path, int number)
 
 static int take_options(struct flyrec_dat_options *own, const struct flyrec_dat_options *given)
 {
-    if (given && given->size < sizeof *own)
-        return library_fail(EINVAL, "the options do not begin with their size");
-    for (size_t i = sizeof *own; given && i < given->size; i++)
-        if (((const char *)given)[i])
-            return library_fail(EINVAL, "the options ask for something of a later version");
-    if (given)
-        *own = *given;
+    if (given && !sized_options_copy(own, sizeof *own, given, given->size))
+        return library_fail(EINVAL, "the options %s",
+                            given->size < sizeof given->size ||
+                                    given->size > SIZED_OPTIONS_MAX_BYTES
+                                ? "do not begin with their size"
+                                : "ask for something of a later version");
     own->clock = own->clock ? own->clock : "local";
     own->page_size = own->page_size ? own->page_size : PAGE_BYTES;
     if (own->page_size < PAGE_BYTES || own->page_size > WRITER_MAX_PAGE ||
@@ -104,7 +95,7 @@ static KEEP_FRAME int start(flyrec_dat_writer *own, const char *path,
 {
     struct flyrec_dat_options options = {0};
 
-    own->fd = own->writer.scratch = -1;
+    own->writer.scratch = -1;
     if (take_options(&options, given) < 0 || resolve(own->path, path ? path : "") < 0)
         return -1;
 
@@ -121,18 +112,10 @@ static void discard(flyrec_dat_writer *own)
 {
     int number = errno;
 
-    if (own->fd >= 0) {
-        close(own->fd);
-        unlink(own->new_path);
-    }
-    if (own->is_broken) {
-        close(own->writer.scratch);
-    } else {
-        writer_free(&own->writer);
-        for (size_t i = 0; i < own->type_count; i++)
-            free(own->types[i]);
-        free(own->types);
-    }
+    if (own->draft)
+        output_commit(own->draft, own->fd, false, own->path, 0);
+    writer_close_handles(&own->writer);
+    alloc_pool_discard(&own->memory.pool);
     free(own);
     errno = number;
 }
@@ -246,7 +229,7 @@ static KEEP_FRAME int append_guarded(flyrec_dat_writer *own, int stream, uint64_
 int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, int32_t pid,
                       int type, const struct flyrec_dat_value *values)
 {
-    if (writer && !writer->is_broken && !writer->writer.problem &&
+    if (writer && !writer->memory.has_run_out && !writer->writer.problem &&
         (size_t)stream < writer->writer.stream_count && (size_t)type < writer->type_count &&
         written_type_append_quickly(writer->types[type], writer->writer.streams[stream], time_ns,
                                     pid, values))
@@ -254,38 +237,32 @@ int flyrec_dat_append(flyrec_dat_writer *writer, int stream, uint64_t time_ns, i
     return append_guarded(writer, stream, time_ns, pid, type, values);
 }
 
+static KEEP_FRAME int lose(flyrec_dat_writer *own, int stream, uint64_t count)
+{
+    if (!has_stream(own, stream))
+        return -1;
+    writer_lose(own->writer.streams[stream], 0, count);
+    return 0;
+}
+
 int flyrec_dat_lose(flyrec_dat_writer *writer, int stream, uint64_t count)
 {
-    if (!writer ||
-        remember(writer, writer->is_broken ? give_up(writer) : has_stream(writer, stream) - 1) < 0)
-        return -1;
-    writer_lose(writer->writer.streams[stream], 0, count);
-    return 0;
+    return guarded(writer, lose(writer, stream, count));
 }
 
 static KEEP_FRAME int finish(flyrec_dat_writer *own)
 {
-    snprintf(own->new_path, sizeof own->new_path, "%s.%08x.new", own->path,
-             (uint32_t)hash_slot(clock_ns(CLOCK_REALTIME), UINT32_MAX) ^ (uint32_t)gettid());
-    own->fd = open(own->new_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
+    own->fd = output_create_draft(own->path, PRIVATE_FILE, &own->draft);
 
-    bool written = own->fd >= 0 && writer_finish(&own->writer, own->fd);
+    bool written = own->draft && output_commit(own->draft, own->fd,
+                                               writer_finish(&own->writer, own->fd), own->path, 0);
 
-    if (written) {
-        written = close(own->fd) == 0 && rename(own->new_path, own->path) == 0;
-        own->fd = -1;
-    }
+    own->draft = NULL;
     if (written)
         return 0;
-    /* That there is no file matters more than a refused event. */
+    /* A missing file matters more than an earlier refused event. */
     own->first_errno = 0;
-    cannot_write(own->path, errno);
-
-    int number = errno;
-
-    unlink(own->new_path);
-    errno = number;
-    return -1;
+    return cannot_write(own->path, errno);
 }
 
 int flyrec_dat_close(flyrec_dat_writer *writer)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/metadata.h"
 
+#include "util/alloc.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,11 +25,10 @@ void metadata_add(struct metadata *metadata, enum text_key key, const char *form
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&value, format, arguments) >= 0) {
-        add_entry(metadata, key, value);
-        free(value);
-    }
+    value = xvasprintf(format, arguments);
     va_end(arguments);
+    add_entry(metadata, key, value);
+    free(value);
 }
 
 void metadata_add_number(struct metadata *metadata, enum number_key key, uint64_t value)

@@ -145,10 +145,18 @@ static bool read_metadata(struct trace *trace, struct error *error)
     return sound;
 }
 
+static void close_handles(void *trace)
+{
+    file_close_handles(&((struct trace *)trace)->file);
+}
+
 struct trace *trace_open_any(const char *path, struct error *error)
 {
     struct trace *trace = xzalloc(sizeof *trace);
     const struct dat_file *file = &trace->file;
+
+    alloc_set_finalizer(trace, close_handles);
+
     bool opened = file_open(&trace->file, path, error);
 
     trace->path = path;

@@ -46,8 +46,7 @@ static const char *shown_clock(const char *clock)
 
 int writer_instance(struct writer *writer, const char *name)
 {
-    uint64_t key = hash_string(HASH_START, name);
-    size_t number = (uintptr_t)map_get(&writer->instances_by_name, key);
+    size_t number = (uintptr_t)string_map_get(&writer->instances_by_name, name);
 
     if (number)
         return (int)number - 1;
@@ -57,7 +56,7 @@ int writer_instance(struct writer *writer, const char *name)
     struct writer_instance instance = {xstrdup(name), .page_size = writer->page_size};
 
     *APPEND(writer->instances, writer->instance_count) = instance;
-    map_set(&writer->instances_by_name, key, (void *)writer->instance_count);
+    string_map_set(&writer->instances_by_name, name, (void *)writer->instance_count);
     return (int)writer->instance_count - 1;
 }
 
@@ -66,11 +65,10 @@ void writer_start(struct writer *writer, int scratch, bool compressed, uint32_t 
 {
     *writer = (struct writer){compressed, page_size, .next_id = FIRST_WRITTEN_ID,
                               .scratch = scratch, .compressor = ZSTD_createCCtx()};
-    if (writer->compressor) {
-        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, LEVEL);
-        ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
-    }
-    writer->problem = writer->compressor ? 0 : ENOMEM;
+    if (!writer->compressor)
+        out_of_memory();
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
     snprintf(writer->clock, sizeof writer->clock, "%s", shown_clock(clock));
     writer_instance(writer, "");
     metadata_add(&writer->metadata, META_VERSION, "%s", FLYREC_VERSION);
@@ -104,12 +102,16 @@ int writer_add_format(struct writer *writer, const char *system, struct span tex
     if (!rest)
         return -1;
 
-    uint64_t key = hash_string(hash_string(HASH_START, system), entry.value ? entry.value : "");
-    struct text changed = {0};
+    /* `packed` is free between flushes. The key is the format without its id. */
+    struct text *buffer = &writer->packed, changed = {0};
 
-    key = hash_bytes(hash_bytes(key, start, (size_t)(line - start)), rest, (size_t)(end - rest));
+    buffer->length = 0;
+    text_printf(buffer, "%s%c%s%c", system, '\0', entry.value ? entry.value : "", '\0');
+    text_add_bytes(buffer, start, (size_t)(line - start));
+    text_add_bytes(buffer, rest, (size_t)(end - rest));
 
-    uintptr_t id = (uintptr_t)map_get(&writer->ids_by_format, key);
+    struct span key = {.data = buffer->data, .size = buffer->length};
+    uintptr_t id = (uintptr_t)string_map_get_bytes(&writer->ids_by_format, key);
 
     if (id)
         return (int)id;
@@ -120,7 +122,7 @@ int writer_add_format(struct writer *writer, const char *system, struct span tex
         return -1;
     writer->next_id += id == writer->next_id;
     map_set(&writer->taken_ids, id, writer);
-    map_set(&writer->ids_by_format, key, (void *)id);
+    string_map_set_bytes(&writer->ids_by_format, key, (void *)id);
     text_add_bytes(&changed, start, (size_t)(line - start));
     text_printf(&changed, "\nID: %u", (unsigned)id);
     text_add_bytes(&changed, rest, (size_t)(end - rest));
@@ -480,6 +482,12 @@ static void free_stream(void *stream)
     free(stream);
 }
 
+void writer_close_handles(struct writer *writer)
+{
+    ZSTD_freeCCtx(writer->compressor);
+    close(writer->scratch);
+}
+
 void writer_free(struct writer *writer)
 {
     for (size_t i = 0; i < writer->instance_count; i++)
@@ -487,8 +495,8 @@ void writer_free(struct writer *writer)
     free(writer->instances);
     free(writer->streams);
     map_free(&writer->streams_by_cpu, free_stream);
-    map_free(&writer->instances_by_name, NULL);
-    map_free(&writer->ids_by_format, NULL);
+    string_map_free(&writer->instances_by_name, NULL);
+    string_map_free(&writer->ids_by_format, NULL);
     map_free(&writer->taken_ids, NULL);
     format_texts_free(&writer->formats);
     tasks_free(&writer->tasks);
@@ -497,6 +505,5 @@ void writer_free(struct writer *writer)
     text_free(&writer->strings);
     text_free(&writer->packed);
     text_free(&writer->reals);
-    ZSTD_freeCCtx(writer->compressor);
-    close(writer->scratch);
+    writer_close_handles(writer);
 }

@@ -50,7 +50,8 @@ struct writer {
     size_t instance_count;
     struct writer_stream **streams;
     size_t stream_count;
-    struct map instances_by_name, streams_by_cpu, ids_by_format, taken_ids;
+    struct string_map instances_by_name, ids_by_format;
+    struct map streams_by_cpu, taken_ids;
     struct format_texts formats;
     uint32_t next_id;
     int scratch;
@@ -120,3 +121,6 @@ void writer_rest(struct writer *writer, struct writer_stream *stream);
 bool writer_finish(struct writer *writer, int fd);
 
 void writer_free(struct writer *writer);
+
+/* The part of writer_free() that frees no memory from util/alloc.h. */
+void writer_close_handles(struct writer *writer);

@@ -127,19 +127,18 @@ static void make_identifier(struct text *out, const char *name)
 /* The parts of a format's text, as they grow. */
 struct drafting {
     struct text fields, twins, print, arguments, name, twin;
-    struct map taken;
+    struct string_map taken;
 };
 
 static const char *unique(struct drafting *drafting, struct text *name)
 {
     size_t length = name->length;
 
-    for (unsigned n = 2; map_get(&drafting->taken, hash_string(HASH_START, text_string(name)));
-         n++) {
+    for (unsigned n = 2; string_map_get(&drafting->taken, text_string(name)); n++) {
         name->length = length;
         text_printf(name, "_%u", n);
     }
-    map_set(&drafting->taken, hash_string(HASH_START, name->data), drafting);
+    string_map_set(&drafting->taken, name->data, drafting);
     return name->data;
 }
 
@@ -252,7 +251,7 @@ static int add_format(const struct written_type *type, struct writer *writer, co
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         text_free(texts[i]);
-    map_free(&drafting.taken, NULL);
+    string_map_free(&drafting.taken, NULL);
     return id;
 }
 

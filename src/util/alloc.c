@@ -5,44 +5,110 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-__thread jmp_buf *out_of_memory;
+__thread struct alloc_pool *current_pool;
 
-static void *or_exit(void *memory)
+/* The pool whose table is being enlarged. That table is not one of its blocks. */
+static __thread struct alloc_pool *growing_pool;
+
+void out_of_memory(void)
 {
-    if (!memory && out_of_memory)
-        longjmp(*out_of_memory, 1);
-    if (!memory) {
-        fputs("flyrec: out of memory\n", stderr);
-        exit(EXIT_FLYREC_FAILED);
-    }
-    return memory;
+    struct alloc_pool *pool = current_pool ? current_pool : growing_pool;
+
+    growing_pool = NULL;
+    if (pool)
+        longjmp(pool->on_failure, 1);
+    fputs("flyrec: out of memory\n", stderr);
+    exit(EXIT_FLYREC_FAILED);
+}
+
+/* Comes before an allocation, so that recording the new block cannot fail. */
+static void reserve_record(void)
+{
+    if (!current_pool)
+        return;
+    growing_pool = current_pool;
+    current_pool = NULL;
+    map_reserve(&growing_pool->blocks);
+    current_pool = growing_pool;
+    growing_pool = NULL;
+}
+
+void alloc_set_finalizer(void *block, void (*finalize)(void *block))
+{
+    if (current_pool)
+        map_set(&current_pool->blocks, (uintptr_t)block, (void *)finalize);
+}
+
+void alloc_pool_forget(void *block)
+{
+    alloc_set_finalizer(block, NULL);
+}
+
+static void no_finalizer(void *block)
+{
+    (void)block;
+}
+
+static void *record(void *block)
+{
+    if (!block)
+        out_of_memory();
+    alloc_set_finalizer(block, no_finalizer);
+    return block;
+}
+
+void alloc_pool_discard(struct alloc_pool *pool)
+{
+    map_for_each (slot, &pool->blocks)
+        ((void (*)(void *))slot->value)((void *)(uintptr_t)slot->key);
+    map_for_each (slot, &pool->blocks)
+        free((void *)(uintptr_t)slot->key);
+    map_free(&pool->blocks, NULL);
 }
 
 void *xzalloc(size_t size)
 {
-    return or_exit(calloc(1, max_u64(size, 1)));
+    reserve_record();
+    return record(calloc(1, max_u64(size, 1)));
 }
 
 void *xrealloc(void *memory, size_t size)
 {
-    return or_exit(realloc(memory, max_u64(size, 1)));
+    volatile uintptr_t old = (uintptr_t)memory; /* volatile, or GCC warns of a use after free */
+
+    reserve_record();
+
+    void *moved = realloc(memory, max_u64(size, 1));
+
+    if (moved)
+        alloc_pool_forget((void *)old);
+    return record(moved);
 }
 
 char *xstrdup(const char *string)
 {
-    return or_exit(strdup(string));
+    reserve_record();
+    return record(strdup(string));
+}
+
+char *xvasprintf(const char *format, va_list arguments)
+{
+    char *string;
+
+    reserve_record();
+    return record(vasprintf(&string, format, arguments) < 0 ? NULL : string);
 }
 
 char *xasprintf(const char *format, ...)
 {
-    char *string = NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&string, format, arguments) < 0)
-        string = NULL;
+
+    char *string = xvasprintf(format, arguments);
+
     va_end(arguments);
-    return or_exit(string);
+    return string;
 }
 
 /* The capacity is the next power of two, so it need not be stored. */

@@ -6,9 +6,16 @@
 
 #include <stdlib.h>
 
-static uint64_t identity(const struct stat *status)
+static struct file_id id_of(const struct stat *status)
 {
-    return hash_number(hash_number(HASH_START, status->st_dev), status->st_ino);
+    return (struct file_id){.device = status->st_dev, .inode = status->st_ino};
+}
+
+static const char *role_of(const struct file_uses *uses, const struct stat *status)
+{
+    struct file_id id = id_of(status);
+
+    return string_map_get_bytes(&uses->roles, (struct span){.data = &id, .size = sizeof id});
 }
 
 static bool note(struct file_uses *uses, const char *path, const char *role, bool takes_folder)
@@ -18,9 +25,12 @@ static bool note(struct file_uses *uses, const char *path, const char *role, boo
     if (!uses || stat(path, &status) != 0 ||
         !(S_ISREG(status.st_mode) || (takes_folder && S_ISDIR(status.st_mode))))
         return true;
-    if (map_get(&uses->roles, identity(&status)))
+    if (role_of(uses, &status))
         return false;
-    map_set(&uses->roles, identity(&status), (void *)role);
+
+    struct file_id id = id_of(&status);
+
+    string_map_set_bytes(&uses->roles, (struct span){.data = &id, .size = sizeof id}, (void *)role);
     return true;
 }
 
@@ -41,11 +51,11 @@ const char *file_uses_role(const struct file_uses *uses, const char *path)
     if (!uses || stat(path, &status) != 0)
         return NULL;
 
-    const char *role = map_get(&uses->roles, identity(&status));
+    const char *role = role_of(uses, &status);
     char *folder = path_folder(path);
 
     if (!role && stat(folder, &status) == 0)
-        role = map_get(&uses->roles, identity(&status));
+        role = role_of(uses, &status);
     free(folder);
     return role;
 }
@@ -64,7 +74,8 @@ static bool clash(const struct written_file *a, const struct written_file *b)
          is_kept_as(b->path, a->path)))
         return true;
     /* Texts can take turns on a pipe. */
-    return a->identity && a->identity == b->identity && (a->path || a->is_binary || b->is_binary);
+    return a->id.inode && a->id.inode == b->id.inode && a->id.device == b->id.device &&
+           (a->path || a->is_binary || b->is_binary);
 }
 
 bool file_uses_write(struct file_uses *uses, const char *path, bool is_binary)
@@ -76,7 +87,7 @@ bool file_uses_write(struct file_uses *uses, const char *path, bool is_binary)
         return true;
 
     struct written_file file = {!exists || S_ISREG(status.st_mode) ? path_resolve(path) : NULL,
-                                exists ? identity(&status) : 0, is_binary};
+                                exists ? id_of(&status) : (struct file_id){0}, is_binary};
 
     for (size_t i = 0; i < uses->output_count; i++)
         is_free &= !clash(&file, &uses->outputs[i]);
@@ -91,5 +102,5 @@ void file_uses_free(struct file_uses *uses)
     for (size_t i = 0; i < uses->output_count; i++)
         free(uses->outputs[i].path);
     free(uses->outputs);
-    map_free(&uses->roles, NULL);
+    string_map_free(&uses->roles, NULL);
 }

@@ -2,16 +2,20 @@
 /* The files that one command reads and writes, so that none of its outputs replaces any of them. */
 #pragma once
 
-#include "util/map.h"
+#include "util/string_map.h"
 
 #include <sys/stat.h>
 
+struct file_id {
+    uint64_t device, inode;
+};
+
 /* Zero it. Files are known by their inodes, so no link hides one. The functions take NULL too. */
 struct file_uses {
-    struct map roles; /* of the inputs */
+    struct string_map roles; /* of the inputs, by struct file_id */
     struct written_file {
-        char *path; /* with links resolved; NULL for a descriptor or a pipe */
-        uint64_t identity;
+        char *path;        /* with links resolved; NULL for a descriptor or a pipe */
+        struct file_id id; /* zero if the file does not exist */
         bool is_binary;
     } * outputs;
     size_t output_count;

@@ -3,9 +3,11 @@
 
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/paths.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -22,6 +24,20 @@ bool is_link(const char *path)
     struct stat status;
 
     return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+int open_directory(const char *path)
+{
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+int open_directory_of(const char *path)
+{
+    char *folder = path_folder(path);
+    int fd = open_directory(folder);
+
+    free(folder);
+    return fd;
 }
 
 bool make_folder(const char *path)

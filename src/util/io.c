@@ -56,6 +56,32 @@ bool read_all_at(int fd, void *data, size_t size, uint64_t offset)
     return true;
 }
 
+size_t read_up_to(int fd, void *data, size_t size)
+{
+    size_t done = 0;
+
+    for (ssize_t got = 1; got > 0 && done<size; done += got> 0 ? (size_t)got : 0)
+        if ((got = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, size - done))) >= 0)
+            errno = 0;
+    return done;
+}
+
+void close_quietly(int fd)
+{
+    int problem = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = problem;
+}
+
+bool close_written(int fd, bool is_written)
+{
+    if (!is_written)
+        close_quietly(fd);
+    return is_written && close(fd) == 0;
+}
+
 bool read_file(const char *path, uint64_t limit, struct text *out)
 {
     const size_t step = 65536;
@@ -72,26 +98,17 @@ bool read_file(const char *path, uint64_t limit, struct text *out)
             break;
     }
 
-    int problem = is_too_large || out->length > limit ? EFBIG : got ? errno : 0;
-
-    if (fd >= 0)
-        close(fd);
-    errno = problem;
-    return !problem;
+    errno = is_too_large || out->length > limit ? EFBIG : got ? errno : 0;
+    close_quietly(fd);
+    return !errno;
 }
 
 bool write_file(const char *path, struct span head, struct span body)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, PRIVATE_FILE);
-    int problem =
-        fd >= 0 && write_all(fd, head.data, head.size) && write_all(fd, body.data, body.size)
-            ? 0
-            : errno;
 
-    if (fd >= 0 && close(fd) != 0 && !problem)
-        return false;
-    errno = problem;
-    return !problem;
+    return close_written(fd, fd >= 0 && write_all(fd, head.data, head.size) &&
+                                 write_all(fd, body.data, body.size));
 }
 
 int open_scratch_beside(const char *path)
@@ -131,6 +148,5 @@ void occupy_closed_descriptors(void)
 
     while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
         continue;
-    if (fd >= 0)
-        close(fd);
+    close_quietly(fd);
 }

@@ -13,12 +13,22 @@ bool write_all(int fd, const void *data, size_t size);
 bool write_all_at(int fd, const void *data, size_t size, uint64_t offset);
 bool read_all_at(int fd, void *data, size_t size, uint64_t offset);
 
+/* Reads until `size` bytes have come, the input ends (errno is then 0), or a read fails. */
+size_t read_up_to(int fd, void *data, size_t size);
+
+/* Ignores -1, and preserves errno. */
+void close_quietly(int fd);
+
+/* Closes a file, or -1, after writing. False, with the first errno, unless both have succeeded. */
+bool close_written(int fd, bool is_written);
+
 struct text;
 
 /* Appends a whole file or pipe to `out`. Past `limit` bytes it fails with EFBIG. */
 bool read_file(const char *path, uint64_t limit, struct text *out);
 
-/* Creates or replaces one of flyrec's own files, and follows no link. For a user's, see output.h.
+/* Creates or replaces one of flyrec's own files, and follows no link. For a user's, see
+ * output_file.h.
  */
 bool write_file(const char *path, struct span head, struct span body);
 

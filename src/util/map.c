@@ -19,12 +19,16 @@ void *map_get(const struct map *map, uint64_t key)
     return map->count ? map->slots[position_of(map, key)].value : NULL;
 }
 
-static void grow(struct map *map)
+void map_reserve(struct map *map)
 {
-    struct map old = *map;
+    if (map->count < map->capacity / 2)
+        return;
 
-    map->capacity = max_u64(16, 2 * old.capacity);
-    map->slots = xzalloc(map->capacity * sizeof *map->slots);
+    struct map old = *map;
+    size_t capacity = max_u64(16, 2 * old.capacity);
+
+    map->slots = xzalloc(capacity * sizeof *map->slots);
+    map->capacity = capacity;
     map_for_each (slot, &old)
         map->slots[position_of(map, slot->key)] = *slot;
     free(old.slots);
@@ -47,16 +51,20 @@ static void remove_at(struct map *map, size_t hole)
 
 void map_set(struct map *map, uint64_t key, void *value)
 {
-    if (map->count >= map->capacity / 2)
-        grow(map);
+    size_t i = map->capacity ? position_of(map, key) : 0;
+    bool is_present = map->capacity && map->slots[i].value;
 
-    size_t i = position_of(map, key);
-
-    if (value) {
-        map->count += !map->slots[i].value;
-        map->slots[i] = (struct map_slot){key, value};
-    } else if (map->slots[i].value) {
+    if (is_present && value) {
+        map->slots[i].value = value;
+    } else if (is_present) {
         remove_at(map, i);
+    } else if (value) {
+        if (map->count >= map->capacity / 2) {
+            map_reserve(map);
+            i = position_of(map, key);
+        }
+        map->slots[i] = (struct map_slot){.key = key, .value = value};
+        map->count++;
     }
 }
 

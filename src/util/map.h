@@ -19,7 +19,10 @@ struct map {
 
 void *map_get(const struct map *map, uint64_t key);
 
-/* A NULL value removes the key. */
+/* Makes room, so that adding one more key does not allocate. */
+void map_reserve(struct map *map);
+
+/* A NULL value removes the key. Only adding a key allocates. */
 void map_set(struct map *map, uint64_t key, void *value);
 
 /* `destroy` is called for each value, unless it is NULL. */

@@ -3,6 +3,7 @@
 
 #include "shared/base/affix.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/paths.h"
 
 #include <fcntl.h>
@@ -23,15 +24,6 @@ char *name_with_number(const char *path, unsigned number)
     return xasprintf("%.*s.%u%s", (int)(dot - path), path, number, dot);
 }
 
-static int open_folder_of(const char *path)
-{
-    char *folder = path_folder(path);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    free(folder);
-    return fd;
-}
-
 /* A folder takes only shared locks. So each takes one, and then looks for another's. */
 static bool try_to_lock(int folder, const char *path)
 {
@@ -49,7 +41,7 @@ static bool try_to_lock(int folder, const char *path)
 
 int name_claim_another(const char *path, unsigned *number)
 {
-    int folder = open_folder_of(path);
+    int folder = open_directory_of(path);
     struct stat status;
 
     for (bool is_claimed = false; !is_claimed;) {
@@ -65,7 +57,7 @@ int name_claim_another(const char *path, unsigned *number)
 
 int name_claim(const char *path, unsigned *number)
 {
-    int folder = open_folder_of(path);
+    int folder = open_directory_of(path);
 
     *number = 0;
     /* Two that come at the same moment both step back. */

@@ -37,8 +37,7 @@ static bool is_program(const char *path)
                   (memcmp(start, ELFMAG, SELFMAG) == 0 ||
                    (memcmp(start, "#!", 2) == 0 && status.st_mode & S_IXUSR));
 
-    if (fd >= 0)
-        close(fd);
+    close_quietly(fd);
     return is_one;
 }
 
@@ -73,7 +72,7 @@ static bool check_uses(struct output *output, const char *path, struct file_uses
 /* The time keeps hosts with one pid apart. */
 static uint64_t unique_number(const char *name)
 {
-    return hash_string(hash_number(clock_ns(CLOCK_REALTIME), getpid()), name);
+    return hash_string(hash_number(clock_ns(CLOCK_REALTIME), gettid()), name);
 }
 
 /* A copy of a descriptor goes on where that is, and so spares what else is sent there. */
@@ -186,20 +185,25 @@ bool output_meets_another(const struct output *output)
            (output->number || (lstat(output->path, &status) == 0 && !is_empty_file(&status)));
 }
 
-/* Spark passes over names that begin with a dot. */
-int output_begin(struct output *output)
+/* Spark ignores names that begin with a dot. */
+int output_create_draft(const char *beside, mode_t mode, char **draft)
 {
-    char *draft = xasprintf("%.*s.flyrec-%016" PRIx64 ".new",
-                            (int)(path_name(output->scratch) - output->scratch), output->scratch,
-                            unique_number(output->name));
-    int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-                  output->flags & OUTPUT_PUBLIC && output->device < 0 ? 0666 : PRIVATE_FILE);
+    char *name = xasprintf("%.*s.flyrec-%016" PRIx64 ".new", (int)(path_name(beside) - beside),
+                           beside, unique_number(beside));
+    int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     if (fd >= 0)
-        output->draft = draft;
+        *draft = name;
     else
-        free(draft);
+        free(name);
     return fd;
+}
+
+int output_begin(struct output *output)
+{
+    return output_create_draft(
+        output->scratch, output->flags & OUTPUT_PUBLIC && output->device < 0 ? 0666 : PRIVATE_FILE,
+        &output->draft);
 }
 
 static bool copy_to_device(const char *path, int device)
@@ -214,11 +218,7 @@ static bool copy_to_device(const char *path, int device)
            write_all(device, buffer, (size_t)size))
         continue;
 
-    int problem = errno;
-
-    if (fd >= 0)
-        close(fd);
-    errno = problem;
+    close_quietly(fd);
     return size == 0;
 }
 
@@ -240,6 +240,27 @@ static bool rename_to_new(const char *from, const char *to)
     if (link(from, to) == 0)
         return unlink(from) == 0;
     return errno != EEXIST && rename(from, to) == 0;
+}
+
+bool output_commit(const char *draft, int fd, bool is_whole, const char *path, unsigned flags)
+{
+    bool syncs = flags & COMMIT_SYNC;
+
+    is_whole = (fd < 0 ? is_whole : close_written(fd, is_whole && (!syncs || fsync(fd) == 0)));
+    if (!is_whole ||
+        !(flags & COMMIT_KEEP_EXISTING ? rename_to_new(draft, path) : rename(draft, path) == 0)) {
+        int problem = errno;
+
+        unlink(draft);
+        errno = problem;
+        return is_whole && flags & COMMIT_KEEP_EXISTING && problem == EEXIST;
+    }
+    if (!syncs)
+        return true;
+
+    int folder = open_directory_of(path);
+
+    return close_written(folder, folder >= 0 && fsync(folder) == 0);
 }
 
 /* NULL if the name is now free; otherwise why not. */
@@ -276,8 +297,7 @@ static bool place_file(struct output *output)
     if (!obstacle && errno != EEXIST)
         return false;
     for (bool is_placed = false; !is_placed;) {
-        if (output->claim >= 0)
-            close(output->claim);
+        close_quietly(output->claim);
         output->claim = name_claim_another(output->path, &output->number);
 
         char *other = name_with_number(output->path, output->number);
@@ -303,11 +323,7 @@ bool output_place(struct output *output)
 
 bool output_end(struct output *output, int fd, bool whole)
 {
-    int problem = errno;
-    bool is_closed = close(fd) == 0;
-
-    errno = whole ? errno : problem;
-    return whole && is_closed && output_place(output);
+    return close_written(fd, whole) && output_place(output);
 }
 
 /* Whoever has made an empty file may hold it open, or have no right to make another. */
@@ -340,10 +356,8 @@ void output_free(struct output *output)
 {
     if (output->draft)
         unlink(output->draft);
-    if (output->device >= 0)
-        close(output->device);
-    if (output->claim >= 0)
-        close(output->claim);
+    close_quietly(output->device);
+    close_quietly(output->claim);
     free(output->name);
     free(output->path);
     free(output->scratch);

@@ -70,5 +70,25 @@ void output_free(struct output *output);
 bool output_put(const char *path, struct file_uses *uses, struct span head, struct span body,
                 struct error *error);
 
+/*
+ * The two steps by themselves, for a file that needs none of the rules above: one that a library's
+ * caller names, or one in a folder that flyrec manages. They print nothing, and set errno.
+ */
+
+/* Opens a new hidden file in the folder of `beside`, and stores its name, on the heap; or gives -1.
+ */
+int output_create_draft(const char *beside, mode_t mode, char **draft);
+
+enum commit_flag {
+    COMMIT_KEEP_EXISTING = 1 << 0, /* if `path` exists, drop the draft and succeed */
+    COMMIT_SYNC = 1 << 1,          /* flush the draft and its new name to the disk */
+};
+
+/*
+ * Closes `fd`, unless it is -1, and renames the draft to `path` if it `is_whole`. A draft that is
+ * not renamed is removed, unless it is a folder.
+ */
+bool output_commit(const char *draft, int fd, bool is_whole, const char *path, unsigned flags);
+
 /* Whether that can be the name of a folder to write to. */
 bool output_check_folder(const char *name, struct error *error);

@@ -26,22 +26,24 @@ char *path_folder(const char *path)
 static char *in_resolved_folder(const char *path)
 {
     const char *name = path_name(path);
-    char *given = path_folder(path), *folder = realpath(given, NULL);
-    char *resolved = folder ? xasprintf("%s/%s", folder[1] ? folder : "", name) : xstrdup(path);
+    char *given = path_folder(path), folder[PATH_MAX];
+    char *resolved =
+        realpath(given, folder) ? xasprintf("%s/%s", folder[1] ? folder : "", name) : xstrdup(path);
 
-    free(folder);
     free(given);
     return resolved;
 }
 
 char *path_resolve(const char *path)
 {
-    char *resolved = realpath(path, NULL), target[PATH_MAX];
+    char target[PATH_MAX];
     ssize_t length;
 
-    if (resolved)
-        return resolved;
-    resolved = in_resolved_folder(path);
+    if (realpath(path, target))
+        return xstrdup(target);
+
+    char *resolved = in_resolved_folder(path);
+
     /* A link may lead to a file that is yet to be made. */
     while (*resolved == '/' && access(resolved, F_OK) != 0 && errno == ENOENT &&
            (length = readlink(resolved, target, sizeof target)) > 0) {

@@ -13,7 +13,7 @@ add_executable(fuzz ${targets} fuzz.c fences.c)
 set_target_properties(fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(fuzz PRIVATE .)
 target_link_libraries(fuzz PRIVATE flyrec-core)
-foreach(name tep_alloc dwfl_begin kdump_open kernel_texts_survive_faults spool_replay realpath)
+foreach(name tep_alloc dwfl_begin kdump_open spool_replay realpath)
   target_link_options(fuzz PRIVATE LINKER:--wrap=${name})
 endforeach()
 

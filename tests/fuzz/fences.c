@@ -15,7 +15,6 @@
 void *no_libtraceevent(void) IN_PLACE_OF(tep_alloc);
 void *no_elfutils(const void *callbacks) IN_PLACE_OF(dwfl_begin);
 __typeof__(kdump_open) no_libkdumpfile IN_PLACE_OF(kdump_open);
-void leave_faults_to_the_sanitizer(void) IN_PLACE_OF(kernel_texts_survive_faults);
 __typeof__(spool_replay) replay_own_spool IN_PLACE_OF(spool_replay);
 __typeof__(spool_replay) replay_any_spool ORIGINAL(spool_replay);
 char *resolve_inside(const char *path, char *resolved) IN_PLACE_OF(realpath);
@@ -35,10 +34,6 @@ struct kdump *no_libkdumpfile(__attribute__((unused)) int fd, struct error *erro
 {
     error_set(error, "libkdumpfile is not fuzzed");
     return NULL;
-}
-
-void leave_faults_to_the_sanitizer(void)
-{
 }
 
 bool replay_own_spool(__attribute__((unused)) const char *path, uint64_t arena,

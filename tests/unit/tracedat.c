@@ -313,6 +313,26 @@ TEST(what_is_refused_is_named_and_the_rest_is_kept)
     assert_int_equal(flyrec_dat_release(reader), 0);
 }
 
+TEST(options_may_be_shorter_or_longer)
+{
+    struct {
+        struct flyrec_dat_options known;
+        uint64_t later;
+    } options = {.known = {.size = offsetof(struct flyrec_dat_options, page_size), .page_size = 1}};
+
+    /* The bad page size lies past the end of the shorter struct. */
+    assert_int_equal(flyrec_dat_close(flyrec_dat_create(path, &options.known)), 0);
+    options.known.clock = "";
+    assert_fails(flyrec_dat_close(flyrec_dat_create(path, &options.known)), EINVAL, "a clock");
+    options.known = (struct flyrec_dat_options){.size = sizeof options};
+    assert_int_equal(flyrec_dat_close(flyrec_dat_create(path, &options.known)), 0);
+    options.later = 1;
+    assert_fails(flyrec_dat_close(flyrec_dat_create(path, &options.known)), EINVAL,
+                 "later version");
+    options.known.size = 0;
+    assert_fails(flyrec_dat_close(flyrec_dat_create(path, &options.known)), EINVAL, "their size");
+}
+
 TEST(a_failure_to_begin_shows_at_the_end)
 {
     struct flyrec_dat_options options = FLYREC_DAT_OPTIONS_INIT;
@@ -437,6 +457,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_events_come_back_equal),
         cmocka_unit_test(what_is_refused_is_named_and_the_rest_is_kept),
+        cmocka_unit_test(options_may_be_shorter_or_longer),
         cmocka_unit_test(a_failure_to_begin_shows_at_the_end),
         cmocka_unit_test(a_full_disk_leaves_the_older_file),
         cmocka_unit_test(a_recording_and_a_kernels_trace_are_read_alike),

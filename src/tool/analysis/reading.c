@@ -9,7 +9,6 @@
 #include "tool/output/terminal.h"
 #include "tool/recover/kernel_recovery.h"
 #include "tracedat/advice.h"
-#include "tracedat/kernel_text.h"
 #include "util/io.h"
 
 #include <errno.h>
@@ -208,8 +207,6 @@ static int read_to(struct output *text, const struct request *request, enum view
         metadata_free(&image.metadata);
         return EXIT_BAD_INPUT;
     }
-    if (!trace_is_recording(trace))
-        kernel_texts_survive_faults();
     start_view(&view, kind, &screen.printer, request, trace);
     view.place = request_has_place(request) ? &place : NULL;
     device_decoder_add_metadata(&view.decoder, &image.metadata);

@@ -4,11 +4,10 @@
 #include "tool/collect/drain.h"
 #include "tool/collect/page_builder.h"
 #include "util/alloc.h"
+#include "util/output_file.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define LEAST_CHUNKS 32  /* in a full file, so that it can use nearly all of its size */
 #define STREAM_BYTES 200 /* in the head, and for a mark of loss */
@@ -174,9 +173,9 @@ static bool trim(struct cap *cap, struct spool *spool, uint64_t budget, bool is_
     trimmed.plain_budget = 0;
     choose_kept(cap, budget);
 
-    bool done = (!cap->evicts || add_marks(cap, &trimmed)) && copy_kept(cap, spool, &trimmed) &&
-                (cap->evicts || !is_last || add_marks(cap, &trimmed)) &&
-                rename(path, spool->path) == 0;
+    bool is_whole = (!cap->evicts || add_marks(cap, &trimmed)) && copy_kept(cap, spool, &trimmed) &&
+                    (cap->evicts || !is_last || add_marks(cap, &trimmed));
+    bool done = output_commit(path, -1, is_whole, spool->path, 0);
     int problem = errno;
 
     if (done) {
@@ -186,8 +185,6 @@ static bool trim(struct cap *cap, struct spool *spool, uint64_t budget, bool is_
         spool->path = old.path;
         old.path = trimmed.path;
         trimmed = old;
-    } else {
-        unlink(path);
     }
     spool_close(&trimmed);
     free(path);

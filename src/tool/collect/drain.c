@@ -2,10 +2,8 @@
 #include "tool/collect/drain.h"
 
 #include "shared/arena/futex.h"
-#include "shared/base/list.h"
 #include "tool/collect/damage.h"
 #include "tool/collect/page_builder.h"
-#include "tracedat/point_format.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -20,46 +18,6 @@
 #define BUSY_KERNEL_POLL_NS NS_PER_MS
 #define IDLE_KERNEL_POLL_NS (5 * NS_PER_MS)
 
-/* In the arena's table of formats. In all likelihood it is no real one's hash. */
-#define TAKEN_SLOT 2
-
-static void keep_description(struct drain *drain, struct span description)
-{
-    *APPEND(drain->descriptions, drain->description_count) = (struct span){
-        memcpy(xzalloc(description.size), description.data, description.size), description.size};
-}
-
-/* Returns its id if it is sound and new, or else 0. */
-static uint16_t learn_point(struct drain *drain, const char *description)
-{
-    const char *digits = description;
-    uint64_t id;
-
-    if (!take_number(&digits, &id) || id > UINT16_MAX || drain->formats.by_id[id] ||
-        !formats_add_point(&drain->formats, description))
-        return 0;
-    device_formats_add(&drain->device_buffers.formats, drain->formats.by_id[id]);
-    keep_description(drain, string_span(description));
-    return (uint16_t)id;
-}
-
-static void learn_event_type(struct drain *drain, struct span description)
-{
-    if (formats_add_described(&drain->formats, description))
-        keep_description(drain, description);
-}
-
-static void learn_format(struct drain *drain, const struct record *record)
-{
-    struct span description = {record->payload + sizeof(struct common_fields),
-                               record->size - sizeof(struct common_fields)};
-
-    if (record_type_id(record) == TYPE_POINT)
-        learn_point(drain, span_string(description));
-    else
-        learn_event_type(drain, description);
-}
-
 static void read_formats(struct drain *drain)
 {
     for (size_t i = 0; i < drain->count; i++) {
@@ -71,7 +29,7 @@ static void read_formats(struct drain *drain)
         while (drain->streams[i]->kind == RING_FORMATS &&
                ring_read(&drain->streams[i]->reader, RING_EVERYTHING, &page))
             for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);)
-                learn_format(drain, &record);
+                format_registry_add_record(&drain->registry, &record);
     }
 }
 
@@ -126,25 +84,20 @@ static void refresh_formats(void *drain)
     drain_refresh(drain);
 }
 
-static void add_own_format(struct drain *drain, const struct event_type *type, uint16_t id)
-{
-    char text[2048];
-
-    formats_add_described(&drain->formats,
-                          (struct span){text, event_type_describe(type, id, text, sizeof text)});
-}
-
 struct drain *drain_create(struct arena *arena)
 {
     struct drain *drain = xzalloc(sizeof *drain);
 
     drain->arena = arena;
+    drain->registry = (struct format_registry){.arena = arena,
+                                               .formats = &drain->formats,
+                                               .device_formats = &drain->device_buffers.formats};
     /* An image has no file, and so no outlets. */
     drain->device_buffers.arena = arena->bytes ? arena : NULL;
     drain->device_buffers.refresh = refresh_formats;
     drain->device_buffers.owner = drain;
     drain->by_ring = xzalloc(arena->ring_slots * sizeof(struct drain_stream *));
-    add_own_format(drain, &gap_schema, TYPE_GAP);
+    format_registry_add_builtin(&drain->registry, &gap_schema, TYPE_GAP);
     return drain;
 }
 
@@ -153,9 +106,9 @@ static struct drain_stream *stream_of_device_buffer(struct drain *drain, uint32_
     struct drain_stream *stream = map_get(&drain->device_streams, ring);
 
     if (!drain->device_streams.count) {
-        add_own_format(drain, &device_record_schema, TYPE_DEVICE_RECORD);
-        add_own_format(drain, &device_end_schema, TYPE_DEVICE_END);
-        add_own_format(drain, &device_gap_schema, TYPE_DEVICE_GAP);
+        format_registry_add_builtin(&drain->registry, &device_record_schema, TYPE_DEVICE_RECORD);
+        format_registry_add_builtin(&drain->registry, &device_end_schema, TYPE_DEVICE_END);
+        format_registry_add_builtin(&drain->registry, &device_gap_schema, TYPE_DEVICE_GAP);
     }
     if (!stream)
         map_set(&drain->device_streams, ring, stream = add_stream(drain, ring, RING_EVENTS));
@@ -228,52 +181,11 @@ bool drain_has_busy_device_buffer(const struct drain *drain)
     return false;
 }
 
-/* From the top down, since only the largest arenas have a table that reaches there. */
-static const struct format *add_kernel_point(void *owner, const struct point *point)
-{
-    struct drain *drain = owner;
-    const struct arena *arena = drain->arena;
-    uint32_t id = drain->kernel_point_count
-                      ? drain->kernel_points[drain->kernel_point_count - 1] - 1u
-                      : UINT16_MAX - 1;
-
-    /* Relaxed: the program only has to find the slot taken, in find_slot(). */
-    for (; id >= FIRST_INTERNED_TYPE; id--)
-        if (!drain->formats.by_id[id] &&
-            (!arena->formats || id - FIRST_INTERNED_TYPE >= arena->format_slots ||
-             __atomic_compare_exchange_n(&arena->formats[id - FIRST_INTERNED_TYPE], &(uint64_t){0},
-                                         TAKEN_SLOT, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)))
-            break;
-    if (id < FIRST_INTERNED_TYPE)
-        return NULL;
-    formats_keep(&drain->formats, format_of_point(point, (uint16_t)id));
-    *APPEND(drain->kernel_points, drain->kernel_point_count) = (uint16_t)id;
-
-    char text[RECORD_PAYLOAD_MAX];
-
-    keep_description(drain, (struct span){text, point_describe(&drain->formats.by_id[id]->point,
-                                                               (uint16_t)id, text, sizeof text)});
-    return drain->formats.by_id[id];
-}
-
-/* Of the points, those that the arena lacks are the kernel's, unless the arena is gone. */
-void drain_learn_description(struct drain *drain, struct span description)
-{
-    const char *text = span_string(description);
-    bool is_point = *text >= '0' && *text <= '9';
-    uint16_t id = is_point ? learn_point(drain, text) : 0;
-
-    if (id)
-        *APPEND(drain->kernel_points, drain->kernel_point_count) = id;
-    else if (!is_point)
-        learn_event_type(drain, description);
-}
-
 void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel)
 {
     drain->kernel = kernel;
-    kernel->add_point = add_kernel_point;
-    kernel->owner = drain;
+    kernel->add_point = format_registry_add_kernel_point;
+    kernel->owner = &drain->registry;
 }
 
 static struct drain_stream *stream_of_cpu(struct drain *drain, uint32_t ring)
@@ -320,10 +232,7 @@ void drain_destroy(struct drain *drain)
     }
     map_free(&drain->device_streams, NULL);
     map_free(&drain->kernel_cpus, NULL);
-    free(drain->kernel_points);
-    for (size_t i = 0; i < drain->description_count; i++)
-        free((void *)drain->descriptions[i].data);
-    free(drain->descriptions);
+    format_registry_free(&drain->registry);
     device_formats_free(&drain->device_buffers.formats);
     formats_free(&drain->formats);
     free(drain->streams);

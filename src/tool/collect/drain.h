@@ -5,6 +5,7 @@
 #include "shared/arena/arena.h"
 #include "shared/ring/reader.h"
 #include "tool/collect/device_stream.h"
+#include "tool/collect/format_registry.h"
 #include "tool/collect/kernel/streams.h"
 #include "tracedat/event.h"
 
@@ -39,7 +40,8 @@ struct drain_stream {
 struct drain {
     struct arena *arena;
     struct formats formats;
-    struct drain_stream **streams; /* in the order found */
+    struct format_registry registry; /* fills `formats` */
+    struct drain_stream **streams;   /* in the order found */
     size_t count;
     struct drain_stream **by_ring;
     uint64_t end_time;                      /* 0 until drain_end() */
@@ -55,10 +57,6 @@ struct drain {
     struct map device_streams;     /* by ring */
     struct kernel_streams *kernel; /* or NULL */
     struct map kernel_cpus;        /* their streams, by ring */
-    uint16_t *kernel_points;       /* the ids of their formats, which are not in the arena */
-    size_t kernel_point_count;
-    struct span *descriptions; /* of all formats but flyrec's own, as they were stored; copies */
-    size_t description_count;
     struct {
         uint64_t overwritten, damaged_pages;
     } kernel_counted; /* in the figures above */
@@ -77,9 +75,6 @@ void drain_destroy(struct drain *drain);
 
 /* Reads the kernel's events too. They must outlive the drain's last read. */
 void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel);
-
-/* For one of the `descriptions` of an earlier collector. Call it after drain_refresh(). */
-void drain_learn_description(struct drain *drain, struct span description);
 
 /*
  * The time up to which a round that begins now will have all events; so ask before any ring is

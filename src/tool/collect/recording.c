@@ -2,11 +2,10 @@
 #include "tool/collect/recording.h"
 
 #include "shared/events/events.h"
+#include "tool/collect/crash_loop.h"
 #include "tool/collect/histories.h"
 #include "tool/collect/page_builder.h"
-#include "tracedat/reader.h"
 #include "util/alloc.h"
-#include "util/paths.h"
 #include "util/progress.h"
 
 #include <errno.h>
@@ -47,15 +46,15 @@ struct batch {
 /* With them a spool can be read after its arena has gone, as it has after a reboot. */
 static bool note_formats(struct recording *recording)
 {
-    const struct drain *drain = recording->drain;
+    const struct format_registry *registry = &recording->drain->registry;
     struct spool *spool = &recording->spool;
 
-    while (spool->notes < drain->description_count) {
+    while (spool->notes < registry->description_count) {
         struct page page = {0};
         struct page_builder builder = page_builder_start(&page, 0);
 
-        for (; spool->notes < drain->description_count; spool->notes++) {
-            struct span text = drain->descriptions[spool->notes];
+        for (; spool->notes < registry->description_count; spool->notes++) {
+            struct span text = registry->descriptions[spool->notes];
             uint32_t size = (uint32_t)max_u64((text.size + 3) & ~3ul, sizeof(struct common_fields));
             uint8_t *payload = page_builder_add(&builder, 0, size);
 
@@ -169,7 +168,7 @@ static bool resume_chunk(void *context, uint32_t ring, const struct page *pages,
 
     for (page_cursor_start(&cursor, pages);
          ring == SPOOL_NOTE && page_cursor_next(&cursor, &record);)
-        drain_learn_description(drain, (struct span){record.payload, record.size});
+        format_registry_add_spooled(&drain->registry, (struct span){record.payload, record.size});
     if (!stream)
         return true;
     /* Its ring may be gone. */
@@ -214,56 +213,8 @@ static bool fit_to_cap(struct recording *recording, const struct trace_head *hea
     return fitted;
 }
 
-enum worth {
-    WORTH_NOTHING,
-    WORTH_LITTLE, /* the program failed before it queued or logged anything */
-    WORTH_KEEPING,
-};
-
-static bool shows_work(const struct event *event)
-{
-    return event->lost || event->format->role == FORMAT_POINT || event_is_foreign(event) ||
-           event_is(event, &launch_schema) || event_is(event, &transfer_schema);
-}
-
-/* Whatever is not a whole recording is worth keeping. */
-static enum worth worth_of(const char *path)
-{
-    const off_t too_large = 1 << 20;
-    struct stat status;
-
-    if (stat(path, &status) != 0 || !status.st_size)
-        return WORTH_NOTHING;
-
-    struct trace *trace = status.st_size < too_large ? trace_open(path, &(struct error){0}) : NULL;
-
-    if (!trace)
-        return WORTH_KEEPING;
-
-    bool has_failed = metadata_has(&trace->metadata, META_SIGNAL) ||
-                      metadata_number(&trace->metadata, META_EXIT_STATUS);
-    enum worth worth = trace_is_recording(trace) ? WORTH_NOTHING : WORTH_KEEPING;
-
-    for (const struct event *event; worth != WORTH_KEEPING && (event = trace_next(trace));)
-        worth = has_failed && !shows_work(event) ? WORTH_LITTLE : WORTH_KEEPING;
-    if (trace->problem.message[0] || trace->truncated)
-        worth = WORTH_KEEPING;
-    trace_close(trace);
-    return worth;
-}
-
-/* In a crash loop each failed start replaces the one before, and not the last trace with work. */
-static void spare_trace_before_failures(struct output *output)
-{
-    char *old = xasprintf("%s" OLD_SUFFIX, output->path);
-
-    if (output->older.st_size && worth_of(output->path) == WORTH_LITTLE &&
-        worth_of(output->draft) == WORTH_LITTLE && worth_of(old) == WORTH_KEEPING)
-        output->drops_older = true;
-    free(old);
-}
-
-static void write_trace(struct recording *recording, struct metadata *metadata)
+static void write_trace(struct recording *recording, struct metadata *metadata,
+                        enum trace_worth older)
 {
     struct text tasks = {0};
     struct trace_head head = {&recording->drain->formats, &tasks, metadata};
@@ -277,8 +228,8 @@ static void write_trace(struct recording *recording, struct metadata *metadata)
                  : -1;
     bool is_whole = fd >= 0 && spool_join(&recording->spool, head, fd) && fstat(fd, &status) == 0;
 
-    if (is_whole)
-        spare_trace_before_failures(&recording->output);
+    if (is_whole && is_crash_loop(&recording->output, older))
+        recording->output.drops_older = true;
     if (fd < 0 || !output_end(&recording->output, fd, is_whole))
         recording->problem = errno;
     recording->bytes = (uint64_t)status.st_size;
@@ -319,13 +270,16 @@ bool recording_finish(struct recording *recording, struct metadata *metadata)
     recording_take_the_rest(recording);
     histories_store(metadata, recording->drain);
     recording_add_origin(metadata, recording->drain->arena->header);
-    recording->output.drops_older =
-        recording->output.older.st_size && worth_of(recording->output.path) == WORTH_NOTHING;
+
+    bool has_older = recording->output.older.st_size;
+    enum trace_worth older = has_older ? trace_worth(recording->output.path) : WORTH_NOTHING;
+
+    recording->output.drops_older = has_older && older == WORTH_NOTHING;
     recording->is_left_out = !recording->drain->events && !recording->drain->lost &&
                              !recording->output.drops_older &&
                              output_meets_another(&recording->output);
     if (!recording->problem && !recording->is_left_out)
-        write_trace(recording, metadata);
+        write_trace(recording, metadata, older);
     return !recording->problem;
 }
 

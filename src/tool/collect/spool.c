@@ -55,7 +55,7 @@ static uint64_t plain_budget(int fd)
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error)
 {
     struct spool_header header = {SPOOL_MAGIC, SPOOL_VERSION, arena};
-    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_FILE);
 
     if (fd < 0)
         return fail(error, "%s", strerror(errno));

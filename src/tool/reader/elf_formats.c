@@ -24,7 +24,11 @@ bool elf_formats_load(struct elf_formats *image, const char *path, struct error 
 
     *image = (struct elf_formats){path};
     if (loaded) {
-        sha256_of((struct span){file.data, file.length}, image->sha256);
+        struct sha256_ctx context;
+
+        sha256_init(&context);
+        sha256_update(&context, file.length, (const uint8_t *)file.data);
+        sha256_digest(&context, sizeof image->sha256, image->sha256);
         device_points_in((struct span){file.data, file.length}, add_point, &image->metadata);
     }
     text_free(&file);
@@ -38,8 +42,8 @@ bool elf_formats_match(const struct elf_formats *image, const struct event *even
     if (!event_is(event, &program_schema))
         return false;
     event_decode(event, &program);
-    return program.sha256.size == SHA256_BYTES &&
-           memcmp(program.sha256.data, image->sha256, SHA256_BYTES) == 0;
+    return program.sha256.size == SHA256_DIGEST_SIZE &&
+           memcmp(program.sha256.data, image->sha256, SHA256_DIGEST_SIZE) == 0;
 }
 
 bool elf_formats_check(const struct elf_formats *image, const struct catalog *catalog,
@@ -62,7 +66,7 @@ bool elf_formats_check(const struct elf_formats *image, const struct catalog *ca
         if (*span_string(program.path))
             text_printf(&recorded, " (%s)", span_string(program.path));
     }
-    text_add_hex(&given, (struct span){image->sha256, SHA256_BYTES}, "");
+    text_add_hex(&given, (struct span){image->sha256, SHA256_DIGEST_SIZE}, "");
     if (!found)
         error_set(error, "%s is not the image that ran: its SHA-256 is %s, and the trace has %s",
                   image->path, text_string(&given),

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The formats in the image of a freestanding device, which only the image that ran may give. */
 #pragma once
-#include "shared/base/sha256.h"
 #include "tool/reader/catalog.h"
+
+#include <nettle/sha2.h>
 
 #define ELF_FILE_MAX_BYTES (1u << 30)
 
 struct elf_formats {
     const char *path;
-    uint8_t sha256[SHA256_BYTES];
+    uint8_t sha256[SHA256_DIGEST_SIZE];
     struct metadata metadata; /* see tool/reader/device_decoder.h */
 };
 

@@ -80,7 +80,7 @@ static int record(const struct request *request, struct visit *visit, struct tun
         return writing_failure(&writing.recording.output);
     take_over_spool(&writing.recording, &visit->arena, &earlier);
     /* A recording that goes on has the history already. */
-    kernel_tap_join(tap, &writing, writing.recording.drain->kernel_point_count != 0);
+    kernel_tap_join(tap, &writing, writing.recording.drain->registry.last_kernel_id != 0);
     if (!writing.recording.problem) {
         visit_begin(visit, on_full, duration_ns, writing.recording.spool.path);
         if (*earlier)

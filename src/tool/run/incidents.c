@@ -6,7 +6,9 @@
 #include "tool/host/kernel_log.h"
 #include "tool/run/run_metadata.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
+#include "util/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,24 +25,6 @@ struct saved_incident {
     enum trigger trigger;
     uint64_t bytes;
 };
-
-/* It closes the file, and keeps errno. */
-static bool sync_and_close(int fd, bool written)
-{
-    written = fd >= 0 && written && fsync(fd) == 0;
-
-    int problem = errno;
-
-    if (fd >= 0)
-        close(fd);
-    errno = problem;
-    return written;
-}
-
-static int open_folder(const char *path)
-{
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
 
 static bool write_trace(const struct incidents *incidents, const struct firing *firing,
                         const char *folder, int fd)
@@ -72,12 +56,13 @@ static bool write_files(const struct incidents *incidents, const struct incident
     incident_add_text(&texts[0], incident);
     incident_add_json(&texts[1], incident);
     for (size_t i = 0; written && i < COUNT_OF(file_names); i++) {
-        int fd = openat(at, file_names[i], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        int fd = openat(at, file_names[i], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_FILE);
 
-        written = sync_and_close(
+        written = close_written(
             fd, fd >= 0 &&
                     (i < COUNT_OF(texts) ? write_all(fd, texts[i].data, texts[i].length)
-                                         : write_trace(incidents, incident->firing, folder, fd)));
+                                         : write_trace(incidents, incident->firing, folder, fd)) &&
+                    fsync(fd) == 0);
     }
     text_free(&texts[0]);
     text_free(&texts[1]);
@@ -87,15 +72,15 @@ static bool write_files(const struct incidents *incidents, const struct incident
 /* A case is many files, in several folders. */
 static bool sync_cases(const char *folder)
 {
-    int fd = folder ? open_folder(folder) : -1;
+    int fd = folder ? open_directory(folder) : -1;
 
-    return !folder || sync_and_close(fd, fd >= 0 && syncfs(fd) == 0);
+    return !folder || close_written(fd, fd >= 0 && syncfs(fd) == 0);
 }
 
 /* Whatever else the user has put there stays, with the folder. */
 static void remove_folder(const char *path)
 {
-    int at = open_folder(path);
+    int at = open_directory(path);
 
     if (at < 0)
         return;
@@ -107,15 +92,14 @@ static void remove_folder(const char *path)
 
 static uint64_t bytes_in(const char *path)
 {
-    int at = open_folder(path);
+    int at = open_directory(path);
     uint64_t bytes = 0;
     struct stat status;
 
     for (size_t i = 0; at >= 0 && i < COUNT_OF(file_names); i++)
         if (fstatat(at, file_names[i], &status, 0) == 0)
             bytes += (uint64_t)status.st_size;
-    if (at >= 0)
-        close(at);
+    close_quietly(at);
     return bytes;
 }
 
@@ -146,19 +130,16 @@ static void keep_within_budget(struct incidents *incidents)
 
 /* Returns 0 or an errno. */
 static int write_folder(const struct incidents *incidents, const struct incident *incident,
-                        const char *parent, const char *path)
+                        const char *path)
 {
     char *partial = xasprintf("%s.partial", path);
-    int at = mkdir(partial, 0700) == 0 ? open_folder(partial) : -1;
-    bool written = at >= 0 && write_files(incidents, incident, partial, at) && fsync(at) == 0 &&
-                   sync_cases(incidents->cases) && rename(partial, path) == 0 &&
-                   sync_and_close(open_folder(parent), true);
-    int problem = written ? 0 : errno;
+    int at = mkdir(partial, PRIVATE_FOLDER) == 0 ? open_directory(partial) : -1;
+    bool is_whole =
+        at >= 0 && write_files(incidents, incident, partial, at) && sync_cases(incidents->cases);
+    int problem = at >= 0 && output_commit(partial, at, is_whole, path, COMMIT_SYNC) ? 0 : errno;
 
     if (at >= 0 && problem)
         remove_folder(partial);
-    if (at >= 0)
-        close(at);
     free(partial);
     return problem;
 }
@@ -182,7 +163,7 @@ void incidents_save(struct incidents *incidents, struct triggers *triggers,
     incident.kernel_log_problem = kernel_log_read(KERNEL_LOG, &incident.kernel_log);
     incident_add_cause(&cause, triggers, firing);
 
-    int problem = write_folder(incidents, &incident, *parent ? parent : ".", path);
+    int problem = write_folder(incidents, &incident, path);
 
     if (problem)
         say("%s: %s; cannot save %s: %s", trigger_name(firing->trigger), text_string(&cause), path,

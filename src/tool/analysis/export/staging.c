@@ -78,12 +78,11 @@ const char *staging_add_part(struct staging *staging, const char *table, uint64_
 {
     char *folder = xasprintf("%s/%s%s" PARTITION_PREFIX "%" PRIu64, staging->folder.path,
                              table ? table : "", table ? "/" : "", rank);
-    uint64_t key = hash_string(HASH_START, folder);
-    size_t index = (size_t)map_get(&staging->parts, key);
+    size_t index = (size_t)string_map_get(&staging->parts, folder);
     char *name = xasprintf(PART_PREFIX "%zu", index);
     const char *draft = add_member(staging, folder, name, error);
 
-    map_set(&staging->parts, key, (void *)(index + 1));
+    string_map_set(&staging->parts, folder, (void *)(index + 1));
     map_set(&staging->folder.ranks, rank, staging);
     free(name);
     free(folder);
@@ -124,5 +123,5 @@ void staging_free(struct staging *staging)
     }
     free(staging->files);
     free(staging->made_folders);
-    map_free(&staging->parts, NULL);
+    string_map_free(&staging->parts, NULL);
 }

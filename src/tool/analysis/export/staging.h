@@ -4,6 +4,7 @@
 
 #include "tool/analysis/export/older_export.h"
 #include "util/output_file.h"
+#include "util/string_map.h"
 #include "util/text.h"
 
 /* Set the first two, and zero the rest. */
@@ -15,7 +16,7 @@ struct staging {
     struct export_folder folder; /* has no path if the export is one file */
     char **made_folders;
     size_t made_count;
-    struct map parts; /* how many there are, by table and rank */
+    struct string_map parts; /* how many there are, by table and rank */
 };
 
 /* These return the name to write to, as a spout's path; or NULL. */

@@ -7,6 +7,7 @@
 #include "util/folders.h"
 #include "util/io.h"
 #include "util/name_claim.h"
+#include "util/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,15 +49,12 @@ char *store_partial_path(struct store *store)
                      getpid(), store->partials++);
 }
 
-bool store_put_file(struct store *store, const char *path, struct span data,
-                    int (*place)(const char *, const char *))
+bool store_put_file(struct store *store, const char *path, struct span data, unsigned commit_flags)
 {
     char *partial = store_partial_path(store);
-    bool put = store_check(store, write_file(partial, string_span(NULL), data) &&
-                                      place(partial, path) == 0);
+    bool is_whole = write_file(partial, string_span(NULL), data);
+    bool put = store_check(store, output_commit(partial, -1, is_whole, path, commit_flags));
 
-    if (!put)
-        unlink(partial);
     free(partial);
     return put;
 }
@@ -83,7 +81,7 @@ static bool check_folders(const char *root, const char *dataset, struct error *e
 
 static bool lock_folder(struct store *store, const char *root, struct error *error)
 {
-    store->lock = access(root, W_OK) == 0 ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    store->lock = access(root, W_OK) == 0 ? open_directory(root) : -1;
     if (store->lock < 0)
         return fail(error, "cannot write %s: %s", root, strerror(errno));
     for (int i = 0; i < LOCK_TRIES; i++, usleep(LOCK_PAUSE_US))
@@ -136,10 +134,9 @@ void store_close(struct store *store)
         (garbage_remove_partials(store->root) || store->has_garbage))
         garbage_remove_blobs(store->root);
     close(store->lock);
-    if (store->claim >= 0)
-        close(store->claim);
-    map_free(&store->counted, free);
-    map_free(&store->verified, NULL);
+    close_quietly(store->claim);
+    string_map_free(&store->counted, free);
+    string_map_free(&store->verified, NULL);
     patches_free(&store->patches);
     ZSTD_freeCCtx(store->compressor);
     text_free(&store->packed);
@@ -199,7 +196,7 @@ bool store_put_case(struct store *store, const char *name, const struct test_cas
 
     uint64_t size = max_u64(store_disk_bytes(manifest.length), *bytes);
     bool put = store_charge(store, size - *bytes) && (store->begun || begin_dataset(store)) &&
-               store_put_file(store, path, (struct span){manifest.data, manifest.length}, rename);
+               store_put_file(store, path, (struct span){manifest.data, manifest.length}, 0);
 
     *bytes = put ? size : *bytes;
     if (put && !store->removes)

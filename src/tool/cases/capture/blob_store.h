@@ -6,6 +6,7 @@
 #pragma once
 #include "tool/cases/capture/folder.h"
 #include "tool/cases/capture/patches.h"
+#include "util/string_map.h"
 
 struct store {
     /* Set these, and zero the rest. */
@@ -25,9 +26,9 @@ struct store {
     uint64_t opened_at, partials;
 
     /* For tool/cases/capture/blob_writer.c: */
-    struct map counted;     /* the blobs that it has added, and may yet have no use for */
-    struct map verified;    /* those of earlier captures */
-    struct patches patches; /* only where none is removed */
+    struct string_map counted;  /* the blobs that it has added, and may yet have no use for */
+    struct string_map verified; /* those of earlier captures */
+    struct patches patches;     /* only where none is removed */
     void *compressor;
     struct text packed, spare;
 };
@@ -54,6 +55,5 @@ char *store_partial_path(struct store *store);
 /* Keeps errno as the store's problem if `succeeded` is false. Returns that. */
 bool store_check(struct store *store, bool succeeded);
 
-/* `place` moves a file, like rename(). */
-bool store_put_file(struct store *store, const char *path, struct span data,
-                    int (*place)(const char *, const char *));
+/* Writes a partial file, and commits it as `path`; see output_commit(). */
+bool store_put_file(struct store *store, const char *path, struct span data, unsigned commit_flags);

@@ -3,6 +3,7 @@
 
 #include "util/alloc.h"
 #include "util/io.h"
+#include "util/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,11 +28,6 @@ enum presence {
     SOUND
 };
 
-static uint64_t key_of(const struct content *content)
-{
-    return hash_string(HASH_START, content->sha256);
-}
-
 /* One from an earlier capture may have been damaged since. A large one is written again instead. */
 static enum presence presence_of(struct store *store, const struct content *content,
                                  const char *path)
@@ -43,22 +39,23 @@ static enum presence presence_of(struct store *store, const struct content *cont
         return ABSENT;
     if ((uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec >
             store->opened_at ||
-        map_get(&store->counted, key_of(content)) || map_get(&store->verified, key_of(content)))
+        string_map_get(&store->counted, content->sha256) ||
+        string_map_get(&store->verified, content->sha256))
         return SOUND;
 
     struct case_folder folder = {.root = content->bytes <= HELD_BYTES ? realpath(store->root, NULL)
                                                                       : NULL};
     uint8_t *data = folder.root ? folder_load(&folder, content, &ignored) : NULL;
 
-    map_set(&store->verified, key_of(content), data ? store : NULL);
+    string_map_set(&store->verified, content->sha256, data ? store : NULL);
     free(folder.root);
     free(data);
-    return map_get(&store->verified, key_of(content)) ? SOUND : DOUBTFUL;
+    return string_map_get(&store->verified, content->sha256) ? SOUND : DOUBTFUL;
 }
 
 static enum presence retain(struct store *store, const struct content *content, const char *path)
 {
-    struct counted_blob *counted = map_get(&store->counted, key_of(content));
+    struct counted_blob *counted = string_map_get(&store->counted, content->sha256);
     enum presence presence = presence_of(store, content, path);
 
     if (presence == SOUND && counted)
@@ -77,14 +74,14 @@ bool blob_retain(struct store *store, const struct content *content)
 
 void blob_keep(struct store *store, const struct content *content)
 {
-    free(map_get(&store->counted, key_of(content)));
-    map_set(&store->counted, key_of(content), NULL);
+    free(string_map_get(&store->counted, content->sha256));
+    string_map_set(&store->counted, content->sha256, NULL);
 }
 
 /* In a folder that is shared, another capture may be about to use it. */
 void blob_release(struct store *store, const struct content *content)
 {
-    struct counted_blob *counted = map_get(&store->counted, key_of(content));
+    struct counted_blob *counted = string_map_get(&store->counted, content->sha256);
 
     store->has_garbage |= !store->removes;
     if (!counted || --counted->references)
@@ -129,19 +126,14 @@ void blob_add(struct store *store, struct blob_writer *writer, struct span data)
         text_add_bytes(&writer->held, data.data, data.size);
 }
 
-/* A sound blob is never replaced: two captures' patches could then come to need each other. */
-static int place_new(const char *partial, const char *path)
-{
-    return link(partial, path) == 0 || errno == EEXIST ? unlink(partial) : rename(partial, path);
-}
-
 /* These two return what it takes on the disk; 0 on failure. */
 static uint64_t put_streamed(struct store *store, const struct blob_writer *writer, uint64_t packed,
                              const char *path)
 {
     uint64_t bytes = store_disk_bytes(packed);
 
-    return store_charge(store, bytes) && store_check(store, rename(writer->partial, path) == 0)
+    return store_charge(store, bytes) &&
+                   store_check(store, output_commit(writer->partial, -1, true, path, 0))
                ? bytes
                : 0;
 }
@@ -171,9 +163,10 @@ static uint64_t put_held(struct store *store, const struct blob_writer *writer, 
 
     uint64_t bytes = store_disk_bytes(packed->length);
 
+    /* A sound blob is never replaced: two captures' patches could then come to need each other. */
     return store_charge(store, bytes) &&
                    store_put_file(store, path, (struct span){packed->data, packed->length},
-                                  replaces ? rename : place_new)
+                                  replaces ? 0 : COMMIT_KEEP_EXISTING)
                ? bytes
                : 0;
 }
@@ -207,11 +200,11 @@ static bool put_blob(struct store *store, const struct blob_writer *writer, uint
                                        : put_held(store, writer, path, presence == DOUBTFUL);
 
     /* One that has been replaced belongs to earlier cases too. */
-    if (bytes && presence == ABSENT && !map_get(&store->counted, key_of(content))) {
+    if (bytes && presence == ABSENT && !string_map_get(&store->counted, content->sha256)) {
         struct counted_blob *counted = xzalloc(sizeof *counted);
 
         *counted = (struct counted_blob){1, bytes};
-        map_set(&store->counted, key_of(content), counted);
+        string_map_set(&store->counted, content->sha256, counted);
     }
     free(path);
     return presence == SOUND || bytes;

@@ -7,6 +7,7 @@
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
+#include "util/string_map.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -59,28 +60,29 @@ bool garbage_remove_dataset(const char *path)
     return gone;
 }
 
-static uint64_t key_of(const char *sha256)
+static struct span key_of(const char *sha256)
 {
-    return hash_bytes(HASH_START, sha256, SHA256_DIGITS);
+    return (struct span){.data = sha256, .size = SHA256_DIGITS};
 }
 
-static void note_blob(const char *root, const char *sha256, struct map *needed, unsigned depth)
+static void note_blob(const char *root, const char *sha256, struct string_map *needed,
+                      unsigned depth)
 {
     struct patch_header header;
 
-    if (map_get(needed, key_of(sha256)))
+    if (string_map_get_bytes(needed, key_of(sha256)))
         return;
 
     char *path = blob_path(root, sha256);
 
-    map_set(needed, key_of(sha256), needed);
+    string_map_set_bytes(needed, key_of(sha256), needed);
     if (depth < PATCH_MAX_DEPTH && blob_patch_header(path, &header))
         note_blob(root, header.base, needed, depth + 1);
     free(path);
 }
 
 /* Without its NULs, a manifest that was saved as UTF-16 has its digests too. */
-static bool note_file(const char *root, const char *path, struct map *needed)
+static bool note_file(const char *root, const char *path, struct string_map *needed)
 {
     struct text text = {0};
     bool read = read_file(path, MANIFEST_MAX_BYTES, &text);
@@ -99,7 +101,8 @@ static bool note_file(const char *root, const char *path, struct map *needed)
 }
 
 /* False if something could not be read, or is a link, since that may need any blob. */
-static bool note_digests(const char *root, const char *path, struct map *needed, unsigned depth)
+static bool note_digests(const char *root, const char *path, struct string_map *needed,
+                         unsigned depth)
 {
     struct stat status;
 
@@ -124,16 +127,17 @@ static bool note_digests(const char *root, const char *path, struct map *needed,
 void garbage_remove_blobs(const char *root)
 {
     char *cases = xasprintf("%s/" CASES_FOLDER, root), *blobs = xasprintf("%s/" BLOBS_FOLDER, root);
-    struct map needed = {0};
+    struct string_map needed = {0};
     bool known = note_digests(root, cases, &needed, 0);
     char **names = list_folder(blobs);
 
     for (char **name = names; known && *name; name++)
         if (strspn(*name, HEX_DIGITS) == SHA256_DIGITS &&
-            strcmp(*name + SHA256_DIGITS, BLOB_SUFFIX) == 0 && !map_get(&needed, key_of(*name)))
+            strcmp(*name + SHA256_DIGITS, BLOB_SUFFIX) == 0 &&
+            !string_map_get_bytes(&needed, key_of(*name)))
             remove_in(blobs, *name);
     free_names(names);
-    map_free(&needed, NULL);
+    string_map_free(&needed, NULL);
     free(cases);
     free(blobs);
 }

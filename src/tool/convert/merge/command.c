@@ -5,7 +5,6 @@
 #include "tool/format/merged_input.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
-#include "tracedat/kernel_text.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/moment.h"
@@ -98,7 +97,6 @@ static int run(struct request *request)
     struct output output;
     struct error error;
 
-    kernel_texts_survive_faults();
     for (size_t i = 0; i < count; i++)
         files[i].input.path = request->operands[i];
 
