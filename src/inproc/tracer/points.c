@@ -60,7 +60,6 @@ static bool note(const struct instrumentation_event *event)
 {
     uint64_t key = hash_number(hash_string(event->program, span_string(event->detail)),
                                event->outcome << 8 | event->transport);
-
     struct definition *known = definition_find(DEFINED_INSTRUMENTATION, key);
 
     definition_release(known ? known

@@ -63,7 +63,6 @@ bool call_prepare(struct call *call, unsigned route)
 
     if (!call->real)
         call->real = route == ROUTE_LINKED ? route_link(index) : NULL;
-
     if (!call->real)
         call->result = answer_for_missing(call->function, call->args);
     errno = call->saved_errno;

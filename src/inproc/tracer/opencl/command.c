@@ -537,7 +537,6 @@ void on_finish(struct call *call)
     struct opencl_command command;
 
     begin_wait(&command, call, ARGS(call, clFinish)->command_queue);
-
     note_flush(command.handle);
 
     struct queue *queue = command.queue;

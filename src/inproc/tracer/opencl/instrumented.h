@@ -9,8 +9,6 @@
 #include "inproc/tracer/opencl/command.h"
 #include "shared/code/source/files.h"
 
-#include <pthread.h>
-
 struct record_sink;
 
 struct instrumented_program {

@@ -322,7 +322,6 @@ void kernel_note_execution_info(struct kernel *kernel, cl_uint name, size_t size
 void on_set_argument(struct call *call)
 {
     const struct clSetKernelArg_args *args = call->args;
-
     struct kernel *kernel = object_state(KIND_KERNEL, args->kernel);
     struct argument_value *value = kernel_argument(kernel, args->arg_index);
     const struct parameter *parameter =

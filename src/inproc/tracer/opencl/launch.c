@@ -66,7 +66,6 @@ static void launch(struct call *call, cl_command_queue queue, cl_kernel *slot,
     const struct signature *signature = kernel ? kernel->signature : NULL;
     uint64_t number = signature ? signature_count_launch(signature) : 0;
     struct opencl_command command;
-
     bool selected = !signature || selection_has_launch(&session_settings, signature->name, number);
 
     /* Hang detection must see the launches that are not selected too, without their arguments. */

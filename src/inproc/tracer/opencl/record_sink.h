@@ -11,7 +11,6 @@
 #pragma once
 #include "inproc/recorder/relay.h"
 #include "inproc/tracer/opencl/instrumented.h"
-#include "inproc/tracer/opencl/platform.h"
 
 #define SINK_MAX_BUFFERS 4
 
