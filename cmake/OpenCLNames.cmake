@@ -1,5 +1,5 @@
 # Lists the names of OpenCL's error codes and enumerated constants from the installed headers,
-# as rows for src/shared/api/names.c.
+# as rows for src/shared/api/opencl/descriptor.c.
 function(list_opencl_names include_dir output_dir)
   set(statuses "")
   set(constants "")

@@ -44,6 +44,25 @@ void event_decode(const struct event *event, void *decoded)
     }
 }
 
+const struct api *event_api(const struct event *event)
+{
+    const struct format *format = event->format;
+
+    for (size_t i = 0; format->schema && i < format->field_count; i++) {
+        const struct field *field = &format->fields[i];
+
+        if (field->attribute == FIELD_API_FLAGS)
+            return api_of_command((unsigned)event_number(event, field));
+        if (field->attribute == FIELD_API_STATUS)
+            return api_of_status((int64_t)event_number(event, field));
+        if (field->attribute == FIELD_API_PLATFORM)
+            return api_of_platform(span_string(event_bytes(event, field)));
+        if (field->attribute == FIELD_API_SYMBOL)
+            return api_of_signature(event_bytes(event, field).size != 0);
+    }
+    return format->api ? format->api : DEFAULT_API;
+}
+
 size_t event_copy_size(const struct event *event)
 {
     size_t size = event->size;

@@ -87,13 +87,19 @@ uint64_t event_number(const struct event *event, const struct field *field);
 
 struct span event_bytes(const struct event *event, const struct field *field);
 
+/*
+ * The API of a call, a command, a completion, a fault, a signature or a device. It is DEFAULT_API
+ * for any other event, and for one that does not tell, such as a successful completion.
+ */
+const struct api *event_api(const struct event *event);
+
 /* A call's status, from its exit event; 0 unless it has failed. */
 static inline int64_t exit_status(const struct format *exit, const uint8_t *payload)
 {
     int64_t status =
         exit->field_count ? load_signed(payload + exit->fields[0].offset, exit->fields[0].size) : 0;
 
-    return status_is_failure(status) ? status : 0;
+    return status_is_failure(exit->api, status) ? status : 0;
 }
 
 /*

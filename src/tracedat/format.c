@@ -82,9 +82,30 @@ static void bind_to_schema(struct format *format)
         const struct event_field *known = &format->schema->fields[i];
         struct field *field = (struct field *)format_field(format, known->name);
 
-        if (field && (field->span >= 0) == (known->size == 0))
+        if (field && (field->span >= 0) == (known->size == 0)) {
             field->known = known;
+            field->attribute = known->attribute;
+        }
     }
+}
+
+static enum field_attribute attribute_in_call(const struct format *call, const struct field *field)
+{
+    enum style_kind kind = field->style->kind;
+    bool is_new_event = call->row->creates == KIND_EVENT && strcmp(field->name, "result") == 0;
+    enum field_attribute declared =
+        is_new_event ? FIELD_COMMAND_ID
+                     : api_parameter_attribute(call->api, call->function, field->name);
+
+    if (kind == STYLE_OBJECT)
+        return declared == FIELD_COMMAND_ID ? FIELD_COMMAND_ID : FIELD_PUBLIC;
+    if (field->style->is_size)
+        return FIELD_PUBLIC;
+    /* A file may give any type to a name, so the row counts only where the type agrees with it. */
+    return field->span < 0 && (kind == STYLE_NAMED || kind == STYLE_FLAGS ||
+                               (kind == STYLE_NUMBER && declared == FIELD_PUBLIC))
+               ? FIELD_PUBLIC
+               : FIELD_SECRET;
 }
 
 static void bind_to_function(struct format *format, char *room)
@@ -95,6 +116,9 @@ static void bind_to_function(struct format *format, char *room)
     format->role = is_exit ? FORMAT_CALL_EXIT : FORMAT_CALL_ENTRY;
     format->function = memcpy(room, format->name, is_exit ? length - suffix : length);
     format->function_hash = hash_string(HASH_START, format->function);
+    format->row = api_function_named(format->function);
+    for (size_t i = 0; i < format->field_count; i++)
+        format->fields[i].attribute = attribute_in_call(format, &format->fields[i]);
 }
 
 static bool parse(struct format *format, char *text)
@@ -163,9 +187,10 @@ bool formats_add(struct formats *formats, const char *system, struct span text)
         free(format);
         return sound;
     }
+    format->api = api_of_system(system);
     if (strcmp(system, FLYREC_SYSTEM) == 0)
         bind_to_schema(format);
-    else if (strcmp(system, OPENCL_SYSTEM) == 0 || strcmp(system, CUDA_SYSTEM) == 0)
+    else if (format->api)
         bind_to_function(format, copy + length + 1);
     formats_keep(formats, format);
     return true;
@@ -194,17 +219,17 @@ const struct field *format_field(const struct format *format, const char *name)
     return NULL;
 }
 
-static void write_names(const struct field *field, struct text *arguments)
+static void write_names(const struct field *field, const struct named_value *names,
+                        struct text *arguments)
 {
     const struct style *style = field->style;
     /* libtraceevent compares without extending the sign. */
     uint64_t mask = UINT64_MAX >> (64 - 8 * field->size);
 
-    for (const struct named_value *name = style->names; name->name; name++)
+    for (const struct named_value *name = names; name->name; name++)
         if (!style->prefix || strncmp(name->name, style->prefix, strlen(style->prefix)) == 0)
             text_printf(arguments, ", { 0x%" PRIx64 ", \"%s\" }", (uint64_t)name->value & mask,
                         name->name);
-    text_add_char(arguments, ')');
 }
 
 const char *format_write_argument(const struct field *field, struct text *out)
@@ -222,11 +247,18 @@ const char *format_write_argument(const struct field *field, struct text *out)
         text_printf(out,
                     "__print_array(__get_dynamic_array(%s), __get_dynamic_array_len(%s) / %u, %u)",
                     name, name, element, element);
+    } else if (kind == STYLE_ANY_STATUS) {
+        text_printf(out, "__print_symbolic(REC->%s", name);
+        /* Each table begins with its name for success, and only the first of those is wanted. */
+        for (size_t i = 0; i < API_COUNT; i++)
+            write_names(field, apis[i]->statuses.names + (i > 0), out);
+        text_add_char(out, ')');
     } else if (kind == STYLE_NAMED || kind == STYLE_FLAGS) {
         text_printf(
             out, kind == STYLE_NAMED ? "__print_symbolic(REC->%s" : "__print_flags(REC->%s, \"|\"",
             name);
-        write_names(field, out);
+        write_names(field, field->style->names, out);
+        text_add_char(out, ')');
     } else {
         text_printf(out, "REC->%s", name);
         if (kind == STYLE_HEX || kind == STYLE_POINTER || kind == STYLE_REAL)

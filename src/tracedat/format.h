@@ -2,8 +2,7 @@
 /* Event formats: read from ftrace's text, and written as it. */
 #pragma once
 
-#include "shared/api/styles.h"
-#include "shared/events/events.h"
+#include "shared/api/api.h"
 #include "shared/events/point.h"
 #include "util/text.h"
 
@@ -19,7 +18,8 @@ struct field {
     bool is_signed;
     uint8_t value;                   /* of a trace point: enum value_kind */
     const struct event_field *known; /* the same field in the format's `schema` */
-    size_t name_length;              /* unless it is a trace point's */
+    size_t name_length;              /* not set for a trace point */
+    enum field_attribute attribute;
 };
 
 enum format_role {
@@ -37,8 +37,13 @@ struct format {
     const char *system;
     const char *name;
     enum format_role role;
-    const char *function; /* of a call's entry or exit */
+
+    /* Set for a call's entry and exit, and otherwise NULL: */
+    const struct api *api;
+    const char *function;
     uint64_t function_hash;
+    const struct api_function *row; /* all zero if this flyrec does not know the function */
+
     const struct event_type *schema; /* if it is one of shared/events/events.h */
     struct point point;              /* if its role is FORMAT_POINT */
     struct foreign_format *foreign;  /* if its role is FORMAT_FOREIGN */
@@ -75,4 +80,11 @@ void format_write(const struct format *format, struct text *out);
 /* Writes the field's argument of a `print fmt`, and returns its conversion. */
 const char *format_write_argument(const struct field *field, struct text *out);
 
+/* NULL if the format has no such field. */
 const struct field *format_field(const struct format *format, const char *name);
+
+/* Whether the format is that of a call whose row has any of the enum call_flags. */
+static inline bool format_has_flag(const struct format *format, unsigned flags)
+{
+    return format->row && (format->row->flags & flags);
+}

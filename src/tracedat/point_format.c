@@ -149,7 +149,7 @@ static void add_origin_fields(struct format *format)
             known->type,           known->name,
             style_of(known->type), (uint16_t)(sizeof(struct common_fields) + known->offset),
             known->size,           -1,
-            known->is_signed};
+            known->is_signed, .attribute = known->attribute};
     }
 }
 
@@ -205,6 +205,8 @@ struct format *format_of_point(const struct point *point, uint16_t id)
     format->name = names[layout.count];
     lay_out_fields(format, &layout);
     name_fields(format, names);
+    if (point->kind == POINT_END && format_field(format, "begin_ns"))
+        ((struct field *)format_field(format, "begin_ns"))->attribute = FIELD_TIME;
     if (point->kind >= POINT_DEVICE)
         add_origin_fields(format);
     return format;

@@ -83,7 +83,7 @@ static size_t add_node(enum node_kind kind)
 
 static bool is_blocking_stream(uint16_t flags)
 {
-    return (flags & COMMAND_OF_CUDA) && !(flags & COMMAND_NON_BLOCKING_STREAM);
+    return (flags & COMMAND_STREAM_KINDS) && !(flags & COMMAND_NON_BLOCKING_STREAM);
 }
 
 /* The specifications' rules, pair by pair. */

@@ -11,19 +11,11 @@ struct named_value {
     const char *name;
 };
 
+/* The initialiser of a table. */
+#define NAMES(...) ((const struct named_value[]){__VA_ARGS__, {0, NULL}})
+
 /* Prefers a name that starts with `prefix`. NULL if the value has none. */
 const char *name_of_value(const struct named_value *table, const char *prefix, int64_t value);
 
 /* False if the table has no such name. */
 bool value_of_name(const struct named_value *table, const char *name, int64_t *value);
-
-/* Listed from the installed OpenCL headers when flyrec is built. */
-extern const struct named_value opencl_statuses[];
-extern const struct named_value opencl_constants[];
-
-extern const struct named_value cuda_statuses[];
-extern const struct named_value all_statuses[]; /* of both APIs */
-
-/* "?" if the value has no name. */
-const char *all_status_name(int64_t status);
-const char *opencl_constant_name(uint32_t value);

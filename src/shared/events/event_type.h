@@ -18,12 +18,33 @@
     "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n" \
     "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
 
+/*
+ * What a field holds. `flyrec redact` removes the first two kinds and keeps the others. `flyrec merge`
+ * shifts ids and times, so that those of different files stay apart.
+ */
+enum __attribute__((packed)) field_attribute {
+    FIELD_SECRET,  /* it may reveal the program's data, code, paths or addresses */
+    FIELD_MESSAGE, /* a span of secret text, which is replaced with a note that says so */
+    FIELD_PUBLIC,
+    FIELD_PROCESS_ID,
+    FIELD_COMMAND_ID,
+    FIELD_DEFINITION_ID, /* of a signature or a call site */
+    FIELD_OBJECT_ID,     /* a command id if the event's `kind` is KIND_EVENT */
+    FIELD_TIME,          /* on the trace's clock, or an offset that is added to get such a time */
+    /* The field by which event_api() recognises the event's API: */
+    FIELD_API_FLAGS,
+    FIELD_API_STATUS,
+    FIELD_API_PLATFORM,
+    FIELD_API_SYMBOL,
+};
+
 struct event_field {
     const char *type; /* of one element; says how to print it (shared/api/styles.h) */
     const char *name;
     uint16_t offset; /* in the fixed part; for a span, its index among the spans */
     uint16_t size;   /* 0 for a span */
     bool is_signed;
+    enum field_attribute attribute;
 };
 
 struct event_type {

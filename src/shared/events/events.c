@@ -4,10 +4,10 @@
 #define OFFSET(event, name) offsetof(struct event##_event, name)
 #define SPANS_BEFORE(event, offset) (((offset)-OFFSET(event, first_span)) / sizeof(struct span))
 
-#define FIELD(event, type, style, name) \
-    {#style, #name, OFFSET(event, name), sizeof(type), (type)-1 < (type)1},
-#define SPAN(event, style, name) \
-    {#style, #name, SPANS_BEFORE(event, OFFSET(event, name)), 0, false},
+#define FIELD(event, type, style, name, attribute) \
+    {#style, #name, OFFSET(event, name), sizeof(type), (type)-1 < (type)1, FIELD_##attribute},
+#define SPAN(event, style, name, attribute) \
+    {#style, #name, SPANS_BEFORE(event, OFFSET(event, name)), 0, false, FIELD_##attribute},
 #define EVENT(event, fixed, spans)                                       \
     static const struct event_field event##_fields[] = {fixed spans};    \
     struct event_type event##_schema = {                                 \

@@ -9,20 +9,10 @@
 
 #define FLYREC_SYSTEM "flyrec"
 
-#define OPENCL_SYSTEM "opencl"
-#define CUDA_SYSTEM "cuda"
 #define NVTX_CHANNEL "nvtx"
 
 /* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
 #define EXIT_SUFFIX "_exit"
-
-/* OpenCL's errors are negative and CUDA's are positive. This one of CUDA's answers a question. */
-#define STATUS_NOT_READY 600
-
-static inline bool status_is_failure(int64_t status)
-{
-    return status != 0 && status != STATUS_NOT_READY;
-}
 
 /* Objects are numbered from 0, by kind, in each process. An event has its command's number. */
 #define OBJECT_NONE (-1)
@@ -61,7 +51,7 @@ enum command_flags {
     COMMAND_NON_BLOCKING_STREAM = 1 << 9, /* it has no order with the legacy stream */
     COMMAND_INTO_GRAPH = 1 << 10,         /* its stream is capturing, so it does not run */
     COMMAND_COOPERATIVE = 1 << 11,
-    COMMAND_OF_CUDA = COMMAND_LEGACY_STREAM | COMMAND_PER_THREAD_STREAM | COMMAND_CREATED_STREAM,
+    COMMAND_STREAM_KINDS = COMMAND_LEGACY_STREAM | COMMAND_PER_THREAD_STREAM | COMMAND_CREATED_STREAM,
 };
 
 enum command_kind {
@@ -102,6 +92,16 @@ enum memory_kind {
     MEMORY_BORROWED, /* a module's, a graph's or another process's, and so never a leak */
 };
 
+/* The bits of an `allocate` event's flags that analyses read. They have OpenCL's values. */
+enum memory_flags {
+    MEMORY_WRITE_ONLY = 1 << 1, /* for kernels */
+    MEMORY_READ_ONLY = 1 << 2,  /* for kernels */
+    MEMORY_USES_HOST_POINTER = 1 << 3,
+    MEMORY_HOST_ACCESSIBLE = 1 << 4,
+    MEMORY_COPIES_HOST_POINTER = 1 << 5,
+    MEMORY_FINE_GRAINED = 1 << 10, /* the host may use it without a map command */
+};
+
 static inline bool memory_has_address(enum memory_kind kind)
 {
     return kind == MEMORY_SHARED || kind >= MEMORY_DEVICE;
@@ -138,6 +138,13 @@ enum instrumentation_outcome {
     INSTRUMENTATION_FAILED, /* it does not build with its trace points, or has no memory for them */
     INSTRUMENTATION_REFUSED, /* the device cannot do what --sub-mode asks */
     INSTRUMENTATION_FOREIGN, /* it was built with another version of the header */
+};
+
+/* How the records of trace points leave a device. */
+enum transport {
+    TRANSPORT_ANY,
+    TRANSPORT_DBUF,  /* device memory, read after each launch */
+    TRANSPORT_COMCH, /* memory that the host sees while the launch runs */
 };
 
 #define ORIGIN_IMAGE "image" /* of a `program` that was named to flyrec_region_attach() */
@@ -192,8 +199,8 @@ struct inner_pointer {
     uint64_t offset;
 };
 
-#define FIELD(event, type, style, name) type name;
-#define SPAN(event, style, name) struct span name;
+#define FIELD(event, type, style, name, attribute) type name;
+#define SPAN(event, style, name, attribute) struct span name;
 #define EVENT(name, fixed, spans)   \
     struct name##_event {           \
         fixed char end_of_fixed[0]; \

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shared/settings/selection.h"
 
-#include "shared/api/functions.h"
+#include "shared/api/api.h"
 #include "shared/base/list.h"
 #include "shared/settings/quantities.h"
 
@@ -32,9 +32,10 @@ static unsigned classes_named(const char *name)
 
 static bool names_a_function(const char *glob)
 {
-    for (size_t i = 0; i < function_name_count; i++)
-        if (fnmatch(glob, function_names[i].name, 0) == 0)
-            return true;
+    for (size_t i = 0; i < API_COUNT; i++)
+        for (size_t j = 0; j < apis[i]->function_count; j++)
+            if (fnmatch(glob, apis[i]->functions[j].name, 0) == 0)
+                return true;
     return false;
 }
 
@@ -77,47 +78,29 @@ static struct call_selection selection_of(const struct settings *settings, const
     return selection;
 }
 
-static bool has_any(const char *function, const char *words)
-{
-    for (struct list list = {.rest = words}; list_next(&list, " ");)
-        if (strstr(function, list.item))
-            return true;
-    return false;
-}
-
-/* Whether it makes or ends a context, a queue or a program. */
-static bool is_lifecycle(const char *function, enum function_class class)
-{
-    return (class & (CLASS_SETUP | CLASS_BUILD)) &&
-           has_any(function, "Create Release Destroy Reset Build Compile Link Load Unload Init "
-                             "PrimaryCtxRetain") &&
-           has_any(function, "Context Ctx Queue Stream Program Module Library Init") &&
-           !has_any(function, "Kernel Graph");
-}
-
 struct call_selection selection_of_call(const struct settings *settings, const char *function)
 {
-    enum function_class class = function_class_of(function);
-    struct call_selection selection = selection_of(settings, function, class);
+    const struct api_function *row = api_function_named(function);
+    struct call_selection selection = selection_of(settings, function, row->class);
 
     /* --hang shows the launches, and the waits for them. */
-    selection.succeeded &= !settings->critical_only || is_lifecycle(function, class) ||
-                           ((class & (CLASS_KERNEL | CLASS_SYNC)) && settings->text[SETTING_HANG]);
+    selection.succeeded &= !settings->critical_only || (row->flags & CALL_LIFECYCLE) ||
+                           ((row->class & (CLASS_KERNEL | CLASS_SYNC)) && settings->text[SETTING_HANG]);
     return selection;
 }
 
 struct call_selection selection_to_record(const struct settings *settings, const char *function)
 {
+    const struct api_function *row = api_function_named(function);
     struct call_selection selection = selection_of_call(settings, function);
     unsigned watched =
         CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER | (settings->triggers ? CLASS_ALLOCATION : 0);
 
     selection.succeeded |=
         (settings->hang_ns || settings->triggers) &&
-        ((function_class_of(function) & watched) || has_any(function, "Enqueue"));
-    /* These flush a queue, or show that CUDA's ends have been looked for. */
+        ((row->class & watched) || (row->flags & CALL_QUEUES_FREE));
     selection.succeeded |= settings_watch_for_hangs(settings) &&
-                           has_any(function, "ReleaseCommandQueue StreamQuery EventQuery");
+                           (row->flags & (CALL_FLUSHES | CALL_POLLS));
     selection.failed |= settings->triggers != 0;
     return selection;
 }

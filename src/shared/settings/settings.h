@@ -7,6 +7,7 @@
 
 #include "shared/arena/retention.h"
 #include "shared/events/elements.h"
+#include "shared/events/events.h"
 #include "shared/settings/quantities.h"
 
 #define DEFAULT_VALUES 8
@@ -53,13 +54,6 @@ enum trigger {
     TRIGGER_ERROR = 1 << 1,
     TRIGGER_OOM = 1 << 2,
     TRIGGER_HANG = 1 << 3,
-};
-
-/* How the records of trace points leave a device. Stored. */
-enum transport {
-    TRANSPORT_ANY,
-    TRANSPORT_DBUF,  /* device memory, read after each launch */
-    TRANSPORT_COMCH, /* memory that the host sees while the launch runs */
 };
 
 struct settings {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* lib/flyrec-runner, which the command starts; tool/cases/replay/runner.h says why. */
-#include "tool/cases/replay/devices.h"
+#include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/runner.h"
 #include "tool/options/parse.h"
 #include "util/io.h"

@@ -22,13 +22,13 @@ void diagnose_emptiness(const struct catalog *catalog, const char *program)
             "(one that is static or setuid, or whose LD_PRELOAD was changed, cannot be traced; nor "
             "can CUDA without its driver, libcuda.so.1)",
             program);
-    else if (catalog->cuda_refusal && !catalog->launches)
-        say("%s could not start CUDA: %s; nvidia-smi shows whether there is a driver and a device",
-            program, all_status_name(catalog->cuda_refusal));
-    else if (catalog->found_no_platform)
-        say("%s found no OpenCL platform: install a driver (pocl-opencl-icd runs on the CPU), and "
-            "check OCL_ICD_VENDORS and /etc/OpenCL/vendors",
-            program);
+    else if (catalog->not_started && !catalog->launches)
+        say("%s could not start %s: %s; %s", program, catalog->not_started->name,
+            status_name(catalog->not_started, catalog->start_status),
+            catalog->not_started->advice.check_driver);
+    else if (catalog->no_platform)
+        say("%s found no %s platform: %s", program, catalog->no_platform->name,
+            catalog->no_platform->advice.install_driver);
 }
 
 static void say_no_such_kernel(const struct catalog *catalog, const char *option,
@@ -86,7 +86,7 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
     const char *filter = settings->text[SETTING_KERNEL_FILTER];
     bool found = true;
 
-    if (catalog->events == 0 || catalog->found_no_platform)
+    if (catalog->events == 0 || catalog->no_platform)
         return true;
     for (struct list list = {.rest = settings->text[SETTING_TYPE]}; list_next(&list, ",");)
         if (!any_argument_matches(catalog, list.item))

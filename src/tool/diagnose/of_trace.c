@@ -73,13 +73,13 @@ static void examine_binding(struct findings *findings, const struct catalog *cat
     text_free(&names[1]);
 }
 
-static size_t count_opencl_binaries(const struct catalog *catalog)
+static size_t count_binaries(const struct catalog *catalog)
 {
     struct program_event program;
     size_t index = 0, count = 0;
 
     for (const struct event *event;
-         !catalog->has_cuda_device &&
+         !catalog->device_api->rules.is_precompiled &&
          (event = catalog_next_definition(catalog, &program_schema, &index));) {
         event_decode(event, &program);
         count += strcmp(span_string(program.origin), "binary") == 0 ||
@@ -129,7 +129,7 @@ static size_t examine_outcomes(struct findings *findings, const struct catalog *
 static size_t examine_instrumentation(struct findings *findings, const struct catalog *catalog)
 {
     size_t instrumented = examine_outcomes(findings, catalog),
-           binaries = count_opencl_binaries(catalog);
+           binaries = count_binaries(catalog);
     bool has_none = !instrumented && !catalog->device_points && !catalog->has_image;
 
     if (has_none && binaries)
@@ -140,10 +140,7 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
                        binaries, binaries == 1 ? " was" : "s were");
     else if (has_none && catalog->kernel_count && settings_ask_for_points(&catalog->recorded))
         findings_blame(findings, LAYER_INSTRUMENTATION,
-                       catalog->has_cuda_device
-                           ? "include <flyrec/device.h>, and compile with -DFLYREC_DEVICE_TRACE"
-                           : "include <flyrec/device.h> in the kernel's source, and end its "
-                             "parameters with FLYREC_PARAM",
+                       catalog->device_api->advice.add_trace_points,
                        "no program has trace points");
     else if (has_none)
         findings_note(findings, LAYER_INSTRUMENTATION,
@@ -261,17 +258,13 @@ void examine_run(struct findings *findings, const struct catalog *catalog,
     examine_overhead(findings, catalog, metadata);
     if (version)
         findings_note(findings, LAYER_VERSION, "recorded by flyrec %s", version);
-    if (catalog->cuda_refusal && !catalog->launches)
-        findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
-                       "nvidia-smi shows whether there is a driver and a device; check "
-                       "CUDA_VISIBLE_DEVICES too",
-                       "the program could not start CUDA: %s",
-                       all_status_name(catalog->cuda_refusal));
-    else if (catalog->found_no_platform && !catalog->launches)
-        findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
-                       "install a driver (pocl-opencl-icd runs on the CPU), and check "
-                       "OCL_ICD_VENDORS and /etc/OpenCL/vendors",
-                       "the program found no OpenCL platform");
+    if (catalog->not_started && !catalog->launches)
+        findings_blame(findings, LAYER_BELOW_THE_RUNTIME, catalog->not_started->advice.check_setup,
+                       "the program could not start %s: %s", catalog->not_started->name,
+                       status_name(catalog->not_started, catalog->start_status));
+    else if (catalog->no_platform && !catalog->launches)
+        findings_blame(findings, LAYER_BELOW_THE_RUNTIME, catalog->no_platform->advice.install_driver,
+                       "the program found no %s platform", catalog->no_platform->name);
     else if (catalog->launches)
         findings_note(findings, LAYER_BELOW_THE_RUNTIME, "the driver took the program's launches");
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/format/fields.h"
 
-#include "shared/api/opencl/headers.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -26,21 +25,21 @@ static void render_flags(struct text *out, const struct named_value *names, uint
 
 void render_number(struct text *out, const struct style *style, uint64_t value, bool is_signed)
 {
-    const char *name = style->kind == STYLE_NAMED
-                           ? name_of_value(style->names, style->prefix, (int64_t)value)
-                           : NULL;
+    bool is_special_object = style->kind == STYLE_OBJECT && (int64_t)value < 0;
+    const struct named_value *names =
+        style->kind == STYLE_ANY_STATUS ? api_of_status((int64_t)value)->statuses.names
+        : style->kind == STYLE_NAMED || is_special_object ? style->names
+                                                          : NULL;
+    const char *name = names ? name_of_value(names, style->prefix, (int64_t)value) : NULL;
 
     if (name) {
         text_add(out, name);
     } else if (style->kind == STYLE_FLAGS) {
         render_flags(out, style->names, value);
-    } else if ((style->kind == STYLE_POINTER && !value) ||
-               (style->kind == STYLE_OBJECT && (int64_t)value == OBJECT_NONE)) {
+    } else if (style->kind == STYLE_POINTER && !value) {
         text_add(out, "NULL");
-    } else if (style->kind == STYLE_OBJECT && (int64_t)value < 0) {
-        text_add(out, (int64_t)value == OBJECT_LEGACY_STREAM       ? "CU_STREAM_LEGACY"
-                      : (int64_t)value == OBJECT_PER_THREAD_STREAM ? "CU_STREAM_PER_THREAD"
-                                                                   : "unknown");
+    } else if (is_special_object) {
+        text_add(out, "unknown");
     } else if (style->kind == STYLE_POINTER || style->kind == STYLE_HEX || style->prefix) {
         text_add(out, "0x");
         text_add_hex_number(out, value);
@@ -54,9 +53,9 @@ void render_number(struct text *out, const struct style *style, uint64_t value, 
     }
 }
 
-void render_status(struct text *out, int64_t status)
+void render_status(struct text *out, const struct api *api, int64_t status)
 {
-    render_number(out, style_of("end_status"), (uint64_t)status, true);
+    render_number(out, style_of(api->statuses.style), (uint64_t)status, true);
 }
 
 static void render_string(struct text *out, struct span bytes)
@@ -111,49 +110,33 @@ static void render_answer(struct text *out, const struct event *event, struct sp
     }
 }
 
-static const struct style *style_of_property(uint64_t name)
-{
-    switch (name) {
-    case CL_QUEUE_PROPERTIES:
-        return style_of("cl_command_queue_properties");
-    case CL_SAMPLER_NORMALIZED_COORDS:
-        return style_of("cl_bool");
-    case CL_SAMPLER_ADDRESSING_MODE:
-    case CL_SAMPLER_FILTER_MODE:
-        return style_of("constant");
-    case CL_CONTEXT_PLATFORM:
-        return style_of("pointer");
-    default:
-        return style_of("u64");
-    }
-}
-
-static void render_properties(struct text *out, struct span bytes)
+static void render_properties(struct text *out, const struct style *style, struct span bytes)
 {
     const uint8_t *data = bytes.data;
 
     text_add_char(out, '{');
     for (size_t at = 0; at + 16 <= bytes.size; at += 16) {
         uint64_t name = load_unsigned(data + at, 8);
+        const char *type = name_of_value(style->names, NULL, (int64_t)name);
 
         text_add(out, at ? ", " : "");
         render_number(out, style_of("constant"), name, false);
         text_add_char(out, '=');
-        render_number(out, style_of_property(name), load_unsigned(data + at + 8, 8), false);
+        render_number(out, style_of(type ? type : "u64"), load_unsigned(data + at + 8, 8), false);
     }
     text_add_char(out, '}');
 }
 
-static void render_image_shape(struct text *out, struct span bytes)
+static void render_image_shape(struct text *out, const struct style *style, struct span bytes)
 {
-    cl_image_desc image = {0};
+    struct image_shape image = style->read_image(bytes);
 
-    memcpy(&image, bytes.data, min_u64(bytes.size, sizeof image));
     text_add_char(out, '{');
-    render_number(out, style_of("cl_mem_object_type"), image.image_type, false);
-    text_printf(out, ", width=%zu, height=%zu, depth=%zu, array_size=%zu, row_pitch=%zu}",
-                image.image_width, image.image_height, image.image_depth, image.image_array_size,
-                image.image_row_pitch);
+    render_number(out, image.type_style, image.type, false);
+    text_printf(out,
+                ", width=%" PRIu64 ", height=%" PRIu64 ", depth=%" PRIu64 ", array_size=%" PRIu64
+                ", row_pitch=%" PRIu64 "}",
+                image.width, image.height, image.depth, image.array_size, image.row_pitch);
 }
 
 static void render_array(struct text *out, const struct field *field, struct span bytes, bool bare)
@@ -194,9 +177,9 @@ void render_field(struct text *out, const struct event *event, const struct fiel
     } else if (kind == STYLE_ANSWER) {
         render_answer(out, event, bytes);
     } else if (kind == STYLE_PROPERTIES) {
-        render_properties(out, bytes);
+        render_properties(out, field->style, bytes);
     } else if (kind == STYLE_IMAGE_SHAPE) {
-        render_image_shape(out, bytes);
+        render_image_shape(out, field->style, bytes);
     } else {
         render_array(out, field, bytes,
                      event->format->role == FORMAT_CALL_EXIT &&
@@ -204,36 +187,19 @@ void render_field(struct text *out, const struct event *event, const struct fiel
     }
 }
 
-/*
- * The style of the answer to a query, where its name says that it is more than a number; or
- * NULL.
- */
+/* The style of the answer to a query, if the API's descriptor gives one; otherwise NULL. */
 static const struct style *style_of_answer(const struct event *entry)
 {
-    static const struct {
-        const char *names, *style;
-    } rules[] = {
-        {"CL_DEVICE_TYPE", "cl_device_type"},
-        {"CL_MEM_FLAGS", "cl_mem_flags"},
-        {"CL_*QUEUE*_PROPERTIES", "cl_command_queue_properties"},
-        {"CL_EVENT_COMMAND_EXECUTION_STATUS", "execution_status"},
-        {"CL_EVENT_COMMAND_TYPE", "constant"},
-        {"CL_MEM_TYPE", "constant"},
-        {"CL_KERNEL_ARG_A*_QUALIFIER", "constant"},
-        {"CL_SAMPLER_*_MODE", "constant"},
-        {"CL_*_@(CAPABILITIES|CONFIG)", "hex"},
-        {"CL_*_@(PLATFORM|DEVICE|CONTEXT|PROGRAM|QUEUE|MEMOBJECT|HOST_PTR)", "pointer"},
-        {"CL_@(CONTEXT|PROGRAM)_DEVICES", "pointer"},
-    };
     const struct field *question = entry ? format_field(entry->format, "param_name") : NULL;
     const char *name = question && question->span < 0
-                           ? name_of_value(opencl_constants, question->style->prefix,
+                           ? name_of_value(constant_names(), question->style->prefix,
                                            (int64_t)event_number(entry, question))
                            : NULL;
 
-    for (size_t i = 0; name && i < COUNT_OF(rules); i++)
-        if (fnmatch(rules[i].names, name, FNM_EXTMATCH) == 0)
-            return style_of(rules[i].style);
+    for (const struct answer_style *rule = name ? entry->format->api->answer_styles : NULL;
+         rule && rule->queries; rule++)
+        if (fnmatch(rule->queries, name, FNM_EXTMATCH) == 0)
+            return style_of(rule->style);
     return NULL;
 }
 

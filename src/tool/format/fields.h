@@ -17,4 +17,4 @@ void render_fields(struct text *out, const struct event *event, size_t first,
                    const struct event *entry);
 
 /* The name of a status, or else its number. */
-void render_status(struct text *out, int64_t status);
+void render_status(struct text *out, const struct api *api, int64_t status);

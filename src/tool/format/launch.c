@@ -89,7 +89,7 @@ void render_fault(struct text *out, const struct event *event)
     struct fault_event fault;
 
     event_decode(event, &fault);
-    render_status(out, fault.status);
+    render_status(out, event_api(event), fault.status);
     text_add(out, !fault.suspects ? ", with no launch known to be in flight"
                   : fault.suspects == 1 && !fault.unwatched ? " in "
                                                             : "; in flight: ");

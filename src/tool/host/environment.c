@@ -7,6 +7,7 @@
 #include "util/alloc.h"
 #include "util/installation.h"
 #include "util/text.h"
+#include "shared/api/api.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -97,7 +98,9 @@ bool environment_build(struct environment *environment, const struct settings *s
         return false;
     add_library_to_list(environment, "LD_PRELOAD", PRELOAD_SEPARATORS, library, true);
     /* Last, because ocl-icd leaves only the first layer to the program's children. */
-    add_library_to_list(environment, "OPENCL_LAYERS", ":", library, false);
+    for (size_t i = 0; i < API_COUNT; i++)
+if (apis[i]->layer_variable)
+add_library_to_list(environment, apis[i]->layer_variable, ":", library, false);
     /* NVTX has room for one tool, and another may have asked first. */
     if (!nvtx_tool || is_tracer(nvtx_tool))
         environment_add(environment, "NVTX_INJECTION64_PATH", library);

@@ -34,8 +34,7 @@ bool launch_next_argument(const struct display *display, const struct launch_eve
 /* For an ARGUMENT_POINTER. */
 static inline const char *stray_pointer_reason(const struct launch_event *launch)
 {
-    return launch->flags & COMMAND_OF_CUDA ? "it points to memory that CUDA did not allocate"
-                                           : "it points to memory that OpenCL did not allocate";
+    return api_of_command(launch->flags)->advice.foreign_pointer;
 }
 
 /* All that the program did not give is 0. */

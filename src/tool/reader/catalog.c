@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/catalog.h"
 
-#include "shared/api/cuda/driver.h"
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
-#define PLATFORM_NOT_FOUND (-1001) /* CL_PLATFORM_NOT_FOUND_KHR */
-
 void catalog_init(struct catalog *catalog)
 {
-    *catalog = (struct catalog){.first_time = UINT64_MAX};
+    *catalog = (struct catalog){.first_time = UINT64_MAX, .device_api = DEFAULT_API};
     settings_init(&catalog->recorded);
 }
 
@@ -118,10 +115,8 @@ static void add_program(struct catalog *catalog, const struct event *event)
 
 static void add_device(struct catalog *catalog, const struct event *event)
 {
-    struct device_event device;
-
-    event_decode(event, &device);
-    catalog->has_cuda_device |= strcmp(span_string(device.platform), "CUDA") == 0;
+    if (catalog->device_api == DEFAULT_API)
+        catalog->device_api = event_api(event);
     keep_definition(catalog, event);
 }
 
@@ -138,14 +133,16 @@ static void add_untraced(struct catalog *catalog, const struct event *event)
 static void add_exit(struct catalog *catalog, const struct event *event)
 {
     int64_t status = exit_status(event->format, event->payload);
-    bool is_cuda = event->format->system[0] == CUDA_SYSTEM[0];
+    const struct api *api = event->format->api;
 
-    catalog->uses_cuda |= is_cuda;
-    catalog->uses_opencl |= !is_cuda;
-    catalog->found_no_platform |= status == PLATFORM_NOT_FOUND;
+    catalog->called[api->id] = true;
+    if (status && status == api->statuses.no_platform)
+        catalog->no_platform = api;
     if (status &&
-        (status == CUDA_ERROR_STUB_LIBRARY || strcmp(event->format->function, "cuInit") == 0))
-        catalog->cuda_refusal = status;
+        (status == api->statuses.no_driver || format_has_flag(event->format, CALL_STARTS_API))) {
+        catalog->not_started = api;
+        catalog->start_status = status;
+    }
 }
 
 void catalog_define(struct catalog *catalog, const struct event *event)

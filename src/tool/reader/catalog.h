@@ -9,7 +9,7 @@
 
 struct kernel_signature {
     char *name;
-    char *symbol;     /* CUDA's, or NULL */
+    char *symbol;     /* the kernel's name in its binary, or NULL */
     uint64_t program; /* a hash of it and of its build's options */
     char *text;       /* what the parameters point into */
     size_t count;
@@ -33,11 +33,11 @@ struct catalog {
     uint64_t events, lost, calls, launches, messages, offloads, processes;
     uint64_t device_points, device_lost; /* the second is a part of `lost` */
     uint64_t first_time, last_time;
-    bool found_no_platform;
     bool has_image;              /* of a freestanding device */
-    bool uses_opencl, uses_cuda; /* by its calls */
-    bool has_cuda_device;
-    int64_t cuda_refusal; /* why CUDA did not start, or 0 */
+    bool called[API_COUNT];       /* whether the trace has a call of that API */
+    const struct api *device_api; /* of the first device that is not of DEFAULT_API; or else that */
+    const struct api *no_platform, *not_started; /* an API that failed in that way, or NULL */
+    int64_t start_status;                        /* why `not_started` did not start */
     char *untraced;       /* the first function that the program was given untraced, or NULL */
     struct event *fault;  /* a copy of the first, or NULL */
 };

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/filter.h"
 
-#include "shared/api/functions.h"
 #include "shared/base/list.h"
 #include "shared/events/levels.h"
 #include "tool/reader/lookup.h"
@@ -11,9 +10,6 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
-
-/* Stands in for the call of a launch whose entry and exit are not at hand. */
-#define ANY_LAUNCH_FUNCTION "clEnqueueNDRangeKernel"
 
 bool filter_is_active(const struct filter *filter)
 {
@@ -105,7 +101,7 @@ static struct call_selection selection_of(struct filter *filter, const struct op
     if (!selection) {
         selection = xzalloc(sizeof *selection);
         *selection = selection_of_call(filter->settings,
-                                       call ? call->format->function : ANY_LAUNCH_FUNCTION);
+                                       call ? call->format->function : DEFAULT_API->usual_launch);
         map_set(&filter->calls, key, selection);
     }
     return *selection;
@@ -179,7 +175,7 @@ static bool is_launch_left_out(const struct filter *filter, const struct operati
            event_is(operation->command, &command_schema) &&
            named_number(operation->command, "kind") == COMMAND_OTHER &&
            settings_watch_for_hangs(&filter->catalog->recorded) &&
-           function_class_of(operation->entry->format->function) == CLASS_KERNEL;
+           operation->entry->format->row->class == CLASS_KERNEL;
 }
 
 bool filter_passes(struct filter *filter, const struct operation *operation)

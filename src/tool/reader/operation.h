@@ -94,6 +94,15 @@ const struct values_event *operation_values(const struct operation *operation, u
 const struct event *operation_part(const struct operation *operation,
                                    const struct event_type *schema);
 
+/* The API that the operation's statuses belong to. */
+static inline const struct api *operation_api(const struct operation *operation)
+{
+    return event_api(operation->entry      ? operation->entry
+                     : operation->exit     ? operation->exit
+                     : operation->complete ? operation->complete
+                                           : &operation->parts->event);
+}
+
 /* Whether the runtime took the operation's command, or has yet to answer. */
 static inline bool operation_was_queued(const struct operation *operation)
 {

@@ -7,6 +7,7 @@
 #include "tracedat/container.h"
 #include "util/credentials.h"
 #include "util/io.h"
+#include "shared/api/api.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -14,18 +15,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define OWN_VARIABLES                                                                       \
-    "FLYREC_ LD_KERNEL_ OCL_ICD_ OPENCL_ POCL_ OCLGRIND_ PYOPENCL_ RUSTICL_ CUDA_ CUBLAS_ " \
-    "NVIDIA_VISIBLE_ NVIDIA_TF32_ GPU_DEVICE_ GPU_MAX_ AMD_OCL_ ROCR_VISIBLE_ HSA_ "        \
-    "PYTORCH_CUDA_ PYTORCH_NO_CUDA_"
 #define SECRET_WORDS "TOKEN SECRET PASSW KEY CREDENTIAL AUTH"
 
 static bool is_stored(const char *variable)
 {
     size_t length = strcspn(variable, "=");
-    bool is_own = false;
+    bool is_own = starts_with(variable, "FLYREC_") || starts_with(variable, "LD_KERNEL_");
 
-    for (struct list list = {.rest = OWN_VARIABLES}; list_next(&list, " ");)
+    for (size_t i = 0; i < API_COUNT; i++)
+ for (struct list list = {.rest = apis[i]->variables}; list_next(&list, " ");)
         is_own |= starts_with(variable, list.item);
     for (struct list list = {.rest = SECRET_WORDS}; is_own && list_next(&list, " ");)
         is_own = !memmem(variable, length, list.item, strlen(list.item));

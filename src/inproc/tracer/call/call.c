@@ -22,7 +22,8 @@ static void describe_once(const struct function *function, struct function_state
         else
             __atomic_store_n(&state->handler_mode, (uint8_t)api.handler_mode_of(function),
                              __ATOMIC_RELAXED);
-        encode_describe(function, api, state);
+        state->api = api.descriptor;
+        encode_describe(function, state);
         for (size_t i = function->parameter_count; i-- > 0;) {
             const struct parameter_description *parameter = &function->parameters[i];
 

@@ -24,6 +24,7 @@ struct function_state {
     bool is_gated; /* by the window, or by --device */
     struct call_selection selection;
     bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */
+    const struct api *api;
     struct event_type entry, exit;
     const struct parameter_description *first_of[PARAMETER_KINDS];
     const struct parameter_description *queue; /* the first that it is given */

@@ -58,22 +58,22 @@ void encode_stale_uses(const struct call *call)
     }
 }
 
-void encode_describe(const struct function *function, struct api_traits api,
-                     struct function_state *state)
+void encode_describe(const struct function *function, struct function_state *state)
 {
+    const struct api *api = state->api;
     struct event_type *entry = &state->entry, *exit = &state->exit;
     struct event_field *fields = state->fields;
     const struct parameter_description *parameters = function->parameters;
 
-    *entry = (struct event_type){.system = api.system, .name = function->name, .fields = fields};
+    *entry = (struct event_type){.system = api->system, .name = function->name, .fields = fields};
     for (size_t i = 0; i < function->parameter_count; i++)
         if (is_input(parameters[i].kind))
             describe_input(entry, fields, &parameters[i]);
 
     fields += entry->field_count;
     *exit =
-        (struct event_type){.system = api.system, .name = function->exit_name, .fields = fields};
-    add_field(exit, fields, (struct event_field){api.status, "status", 0, sizeof(int32_t), true});
+        (struct event_type){.system = api->system, .name = function->exit_name, .fields = fields};
+    add_field(exit, fields, (struct event_field){api->statuses.style, "status", 0, sizeof(int32_t), true});
     if (function->result == RETURNS_NEW)
         add_field(exit, fields,
                   (struct event_field){"object", "result", 0,

@@ -16,16 +16,15 @@
 
 /* What the wrappers need to know of an API. */
 struct api_traits {
-    const char *system;                                    /* its name in a trace */
-    const char *status;                                    /* the style of its statuses */
-    bool (*is_for_wanted_device)(const struct call *call); /* of a launch or a transfer */
-    enum handler_mode (*handler_mode_of)(
-        const struct function *function); /* where nothing is recorded */
+    const struct api *descriptor;
+    /* Whether a launch or a transfer is for a device that --device selects. */
+    bool (*is_for_wanted_device)(const struct call *call);
+    /* Used when nothing is being recorded. */
+    enum handler_mode (*handler_mode_of)(const struct function *function);
 };
 
-/* Sets the state's `entry` and `exit`. */
-void encode_describe(const struct function *function, struct api_traits api,
-                     struct function_state *state);
+/* Sets the state's `entry` and `exit`. Its `api` must be set. */
+void encode_describe(const struct function *function, struct function_state *state);
 
 /* Only events are made often enough to outrun 32 bits. */
 static ALWAYS_INLINE uint16_t object_field_size(enum object_kind kind)

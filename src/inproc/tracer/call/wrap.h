@@ -71,7 +71,7 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
         call_record_entry_of(function, call);
     function->handler(call);
     /* Where only failures are wanted, the entry is written once the call is known to be one. */
-    if (UNLIKELY(status_is_failure(call->status))) {
+    if (UNLIKELY(call->status) && status_is_failure(state->api, call->status)) {
         if (!call->recorded && state->selection.failed && call_passes_gate(call))
             call_record_entry(call);
         if (call->recorded && session_scoreboard)

@@ -26,7 +26,7 @@ bool status_is_fault(int32_t status)
                                      CUDA_ERROR_MPS_CLIENT_TERMINATED,
                                      CUDA_ERROR_EXTERNAL_DEVICE};
 
-    for (size_t i = 0; status_is_failure(status) && i < COUNT_OF(faults); i++)
+    for (size_t i = 0; status_is_failure(&cuda_api, status) && i < COUNT_OF(faults); i++)
         if (faults[i] == status)
             return true;
     return false;

@@ -188,6 +188,6 @@ void cuda_on_get_function(struct call *call)
 
     if (is_known)
         *args->pfn = wrap(choice, real);
-    else if (function_class_of(args->symbol))
+    else if (api_function_named(args->symbol)->class)
         report_untraced(args->symbol, args->cudaVersion, "flyrec does not know that version");
 }

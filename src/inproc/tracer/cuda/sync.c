@@ -121,7 +121,7 @@ void cuda_on_ask_for_end(struct call *call)
 {
     /* A program that polls a long queue is not hung, and only the ends so far can show that. */
     if (cuda_forward(call) ||
-        (call->status == STATUS_NOT_READY && settings_watch_for_hangs(&session_settings)))
+        (call->status == CUDA_ERROR_NOT_READY && settings_watch_for_hangs(&session_settings)))
         watches_sweep_all();
 }
 

@@ -232,7 +232,7 @@ uint64_t watches_sweep(struct cuda_stream *stream)
     if (status_is_fault(status))
         fault_record(stream->context, status);
     /* Any other error means that the driver has shut down, which is not the commands' failure. */
-    if (status_is_failure(status))
+    if (status_is_failure(&cuda_api, status))
         watches_abandon(stream, status_is_fault(status) ? status : CUDA_SUCCESS);
     stream_lock_release(&stream->lock);
     return count;

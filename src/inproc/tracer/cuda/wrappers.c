@@ -28,7 +28,7 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
         cuda_routes_link_all(driver);
     errno = call->saved_errno;
     return call->real &&
-           call_admit(call, (struct api_traits){CUDA_SYSTEM, "CUresult", stream_is_on_wanted_device,
+           call_admit(call, (struct api_traits){&cuda_api, stream_is_on_wanted_device,
                                                 cuda_probing_handler_mode});
 }
 
@@ -75,13 +75,6 @@ void cuda_enter(struct call *call)
 
 // clang-format off
 
-#define KIND_OF(type) _Generic((type *)0, default: KIND_NONE, \
-    IS_A(CUcontext, KIND_CONTEXT), IS_A(CUstream, KIND_QUEUE), IS_A(CUevent, KIND_MARK), \
-    IS_A(CUmodule, KIND_PROGRAM), IS_A(CUlibrary, KIND_PROGRAM), IS_A(CUfunction, KIND_KERNEL), \
-    IS_A(CUkernel, KIND_KERNEL), IS_A(CUarray, KIND_MEMORY), IS_A(CUmipmappedArray, KIND_MEMORY), \
-    IS_A(CUgraph, KIND_GRAPH), IS_A(CUgraphExec, KIND_BATCH))
-#define IS_A(handle, kind) handle *: kind, handle **: kind
-
 /* The eight wrappers of a function differ in a number alone, so they share the rest. */
 #define WRAPPER(symbol, route, ...) \
     static CUresult symbol##_##route(FOR_EACH(DECLARE, COMMA, symbol, __VA_ARGS__)) \
@@ -123,13 +116,13 @@ _Static_assert(CUDA_ROUTE_COUNT == 8, "a wrapper for each route");
 #define IF_TWIN_ptsz(...) __VA_ARGS__
 #define IF_TWIN_ptds(...) __VA_ARGS__
 
-#define CUDA(name, suffix, since, twin, class, handler, ...) \
+#define CUDA(name, suffix, since, twin, class, meaning, handler, ...) \
     DEFINITIONS(name##suffix, __VA_ARGS__) \
     IF_TWIN##twin(TWINS(name##suffix, name##suffix##twin, __VA_ARGS__))
 #include "shared/api/cuda/functions.def"
 
 const struct function cuda_functions[CUDA_FUNCTION_COUNT] = {
-#define CUDA(name, suffix, since, twin, class, handler, ...) \
+#define CUDA(name, suffix, since, twin, class, meaning, handler, ...) \
     {#name, #name EXIT_SUFFIX, cuda_on_##handler, invoke_##name##suffix, name##suffix##_parameters, \
      COUNT_OF(name##suffix##_parameters), CLASS_##class, RETURNS_STATUS, KIND_NONE},
 #include "shared/api/cuda/functions.def"

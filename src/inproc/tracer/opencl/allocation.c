@@ -2,7 +2,7 @@
 /* The creation and release of buffers, images and pipes. */
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
-#include "shared/api/names.h"
+#include "shared/api/api.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -75,8 +75,8 @@ static void describe_image(const struct route *route, struct memory *image, cl_m
         image->bytes *= pixels[axis];
     }
     snprintf(image->shape + length, SHAPE_MAX - (size_t)length, " %s %s",
-             opencl_constant_name(format.image_channel_order),
-             opencl_constant_name(format.image_channel_data_type));
+             constant_name(format.image_channel_order),
+             constant_name(format.image_channel_data_type));
     image->layout = type;
     image->order = format.image_channel_order;
     image->channel = format.image_channel_data_type;

@@ -68,7 +68,7 @@ bool call_prepare(struct call *call, unsigned route)
     errno = call->saved_errno;
     if (!call->real)
         return false;
-    if (call_admit(call, (struct api_traits){OPENCL_SYSTEM, "status", is_for_wanted_device,
+    if (call_admit(call, (struct api_traits){&opencl_api, is_for_wanted_device,
                                              probing_handler_mode}))
         return true;
     if (handler_mode_in(call->state) == HANDLER_NOTES_ONLY)

@@ -8,7 +8,7 @@
 #include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/opencl/program.h"
 #include "inproc/tracer/opencl/program_capture.h"
-#include "shared/api/names.h"
+#include "shared/api/api.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -384,7 +384,7 @@ static const char *sampler_setting(const struct route *route, cl_sampler sampler
     REAL(route, clGetSamplerInfo)(sampler, name, sizeof value, &value, NULL);
     if (name == CL_SAMPLER_NORMALIZED_COORDS)
         return value ? "normalized" : "unnormalized";
-    return opencl_constant_name(value);
+    return constant_name(value);
 }
 
 void on_create_sampler(struct call *call)

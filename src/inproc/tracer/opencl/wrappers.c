@@ -55,15 +55,6 @@ void call_enter(struct call *call)
 
 // clang-format off
 
-/* The kind of object that a type is a handle, or an array of handles, of. */
-#define KIND_OF(type) _Generic((type *)0, default: KIND_NONE, \
-    IS_A(cl_platform_id, KIND_PLATFORM), IS_A(cl_device_id, KIND_DEVICE), \
-    IS_A(cl_context, KIND_CONTEXT), IS_A(cl_command_queue, KIND_QUEUE), \
-    IS_A(cl_mem, KIND_MEMORY), IS_A(cl_sampler, KIND_SAMPLER), \
-    IS_A(cl_program, KIND_PROGRAM), IS_A(cl_kernel, KIND_KERNEL), \
-    IS_A(cl_event, KIND_EVENT), IS_A(cl_command_buffer_khr, KIND_BATCH))
-#define IS_A(handle, kind) handle *: kind, handle **: kind, const handle **: kind
-
 #define RESULT_KIND(result) RESULT_KIND_ result
 #define RESULT_KIND_(kind, type) kind
 #define IF_NOTHING(result, nothing, usual) IF_NOTHING_(RESULT_KIND(result), nothing, usual)
@@ -110,11 +101,11 @@ void call_enter(struct call *call)
 _Static_assert(ROUTE_COUNT == 6, "a wrapper for each route");
 
 /* The compiler checks each exported function's row against its declaration in the headers. */
-#define CORE(name, class, result, handler, ...) \
+#define CORE(name, class, meaning, result, handler, ...) \
     DEFINITIONS(name, result, __VA_ARGS__) \
     name##_real name __attribute__((alias(#name "_0"), visibility("default")));
-#define EXTENSION(name, class, result, handler, ...) DEFINITIONS(name, result, __VA_ARGS__)
-#define REVISED(name, class, result, handler, ...) DEFINITIONS(name##_revised, result, __VA_ARGS__)
+#define EXTENSION(name, class, meaning, result, handler, ...) DEFINITIONS(name, result, __VA_ARGS__)
+#define REVISED(name, class, meaning, result, handler, ...) DEFINITIONS(name##_revised, result, __VA_ARGS__)
 #include "shared/api/opencl/functions.def"
 
 #define ROW(name, symbol, class, result, handler) \
@@ -123,9 +114,9 @@ _Static_assert(ROUTE_COUNT == 6, "a wrapper for each route");
                      KIND_OF(RESULT_TYPE(result))},
 
 const struct function functions[FUNCTION_COUNT] = {
-#define CORE(name, class, result, handler, ...) ROW(name, name, CLASS_##class, result, handler)
-#define EXTENSION(name, class, result, handler, ...) ROW(name, name, CLASS_##class, result, handler)
-#define REVISED(name, class, result, handler, ...) \
+#define CORE(name, class, meaning, result, handler, ...) ROW(name, name, CLASS_##class, result, handler)
+#define EXTENSION(name, class, meaning, result, handler, ...) ROW(name, name, CLASS_##class, result, handler)
+#define REVISED(name, class, meaning, result, handler, ...) \
     ROW(name, name##_revised, CLASS_##class, result, handler)
 #include "shared/api/opencl/functions.def"
 };

@@ -6,8 +6,6 @@
 #include "inproc/tracer/call/encode.h"
 #include "inproc/tracer/sites/sites.h"
 #include "inproc/tracer/triggers/in_flight.h"
-#include "shared/api/cuda/driver.h"
-#include "shared/api/opencl/headers.h"
 #include "shared/arena/futex.h"
 
 #include <errno.h>
@@ -19,18 +17,10 @@
 /* After a fault all calls fail, so their errors fire no trigger. Relaxed: it guards no data. */
 static bool has_faulted;
 
-/* NVIDIA's OpenCL returns CL_OUT_OF_RESOURCES for a lack of memory too. */
-static bool is_lack_of_memory(int32_t status)
-{
-    return status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
-           status == CL_OUT_OF_HOST_MEMORY || status == CL_INVALID_BUFFER_SIZE ||
-           status == CUDA_ERROR_OUT_OF_MEMORY;
-}
-
 /* The armed trigger for this error, or 0. Failed queries are normal in feature detection. */
-static unsigned trigger_of(int32_t status, bool is_query)
+static unsigned trigger_of(const struct api *api, int32_t status, bool is_query)
 {
-    if (is_lack_of_memory(status) && (session_settings.triggers & TRIGGER_OOM))
+    if (status_is_out_of_memory(api, status) && (session_settings.triggers & TRIGGER_OOM))
         return TRIGGER_OOM;
     if (is_query || __atomic_load_n(&has_faulted, __ATOMIC_RELAXED))
         return 0;
@@ -89,7 +79,7 @@ static void close_latch(struct scoreboard_latch *latch, uint64_t time)
 
 void latch_failed_call(const struct call *call)
 {
-    unsigned trigger = trigger_of(call->status, call->function->class == CLASS_QUERY);
+    unsigned trigger = trigger_of(call->state->api, call->status, call->function->class == CLASS_QUERY);
     uint64_t detail = hash_number((uintptr_t)call->function, (uint32_t)call->status);
     struct scoreboard_latch *latch =
         trigger ? open_latch(trigger, site_of(call->caller), detail) : NULL;
@@ -122,7 +112,7 @@ static void close_with(struct scoreboard_latch *latch, struct event_type *type, 
 
 void latch_failed_command(const struct complete_event *end, uint64_t time)
 {
-    unsigned trigger = end->bystander ? 0 : trigger_of(end->status, false);
+    unsigned trigger = end->bystander ? 0 : trigger_of(api_of_status(end->status), end->status, false);
     uint32_t site = in_flight_copy(end->command, &(struct saved_events){0}, 0);
     struct scoreboard_latch *latch =
         trigger ? open_latch(trigger, site, (uint16_t)end->status) : NULL;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/check/accesses.h"
 
-#include "shared/api/opencl/headers.h"
 #include "tool/analysis/check/calls.h"
 #include "tool/reader/arguments.h"
 #include "util/alloc.h"
@@ -96,6 +95,7 @@ static bool count_mapping(struct accesses *accesses, struct end end, int change)
 static void add_map(struct accesses *accesses, const struct operation *operation,
                     const struct transfer_event *transfer)
 {
+    const struct api *api = api_of_command(transfer->flags);
     struct end end = SOURCE_OF(transfer);
     int64_t flags =
         call_number(operation->entry, end.kind == MEMORY_SHARED ? "flags" : "map_flags");
@@ -104,10 +104,10 @@ static void add_map(struct accesses *accesses, const struct operation *operation
         return;
 
     /* Such a buffer is often mapped only to have pinned memory for other transfers. */
-    bool is_staging = buffers_get(accesses->buffers, end.memory)->flags & CL_MEM_ALLOC_HOST_PTR;
-    bool writable = flags != CL_MAP_READ;
+    bool is_staging = buffers_get(accesses->buffers, end.memory)->flags & MEMORY_HOST_ACCESSIBLE;
+    bool writable = flags != api->map_to_read;
 
-    if (flags != CL_MAP_WRITE_INVALIDATE_REGION)
+    if (flags != api->map_to_overwrite)
         add_end(accesses, operation, end, transfer->bytes,
                 (struct access){.needs = !writable && !is_staging, .need_doubt = DOUBT_MAPPING});
     if (writable || is_staging)
@@ -130,8 +130,8 @@ static void add_transfer(struct accesses *accesses, const struct operation *oper
 
     struct end source = SOURCE_OF(&transfer), target = TARGET_OF(&transfer);
     bool has_image = source.kind == MEMORY_IMAGE || target.kind == MEMORY_IMAGE;
-    /* CUDA is done with pageable memory when the call returns. */
-    bool is_staged = (transfer.flags & COMMAND_OF_CUDA) && transfer.host_memory == HOST_PAGEABLE;
+    /* A staged transfer is done with pageable memory when its call returns. */
+    bool is_staged = api_of_command(transfer.flags)->rules.stages_transfers && transfer.host_memory == HOST_PAGEABLE;
     enum doubt of_host = has_image ? DOUBT_ROWS : DOUBT_NONE;
 
     if (transfer.direction == DIRECTION_MAP) {
@@ -213,7 +213,7 @@ static void add_argument(struct accesses *accesses, const struct operation *oper
     const struct buffer *buffer = buffers_get(accesses->buffers, object->object);
     const struct kernel_signature *signature =
         catalog_signature(accesses->catalog, launch->signature);
-    bool writes = argument->parameter.role != ROLE_INPUT && !(buffer->flags & CL_MEM_READ_ONLY);
+    bool writes = argument->parameter.role != ROLE_INPUT && !(buffer->flags & MEMORY_READ_ONLY);
     struct grid grid = launch_grid(launch);
     const struct buffer *block = object->is_part ? buffers_block(accesses->buffers, object->object,
                                                                  object->offset + object->bytes)
@@ -229,7 +229,7 @@ static void add_argument(struct accesses *accesses, const struct operation *oper
         accesses, buffer, offset, object->bytes, likely_bytes(&grid, argument->parameter.element),
         (struct access){
             .doubt =
-                writes && !(buffer->flags & CL_MEM_WRITE_ONLY) ? DOUBT_DIRECTION : DOUBT_EXTENT,
+                writes && !(buffer->flags & MEMORY_WRITE_ONLY) ? DOUBT_DIRECTION : DOUBT_EXTENT,
             .argument =
                 signature && argument->index < signature->count ? argument->parameter.name : NULL,
             .writes = writes,
@@ -264,7 +264,7 @@ static bool add_launch(struct accesses *accesses, const struct operation *operat
                       (struct access){
                           .doubt = DOUBT_DIRECTION, .argument = INDIRECT_NAME, .writes = true});
     }
-    return launch->arguments.size || !(launch->flags & COMMAND_OF_CUDA);
+    return launch->arguments.size || !api_of_command(launch->flags)->rules.may_hide_arguments;
 }
 
 struct work *accesses_of(struct accesses *accesses, const struct operation *operation,

@@ -69,7 +69,7 @@ static void forget_sent(struct buffer *root, struct extent bytes)
 }
 
 void buffers_add(struct buffers *buffers, const struct allocate_event *event, enum origin origin,
-                 const struct mention *made_by)
+                 const struct mention *made_by, const struct api *api)
 {
     if (event->memory < 0 || map_get(&buffers->by_number, (uint64_t)event->memory))
         return;
@@ -86,8 +86,8 @@ void buffers_add(struct buffers *buffers, const struct allocate_event *event, en
     buffer->kind = event->kind;
     buffer->made_by = *made_by;
     buffer->has_unseen_writer = origin == ORIGIN_SHARED;
-    /* A kernel reaches one of CUDA's arrays through a surface, which is a number like any other. */
-    buffer->has_address = memory_has_address(event->kind) || (made_by->flags & COMMAND_OF_CUDA);
+    /* Where kernels take addresses, they reach images by handles that look like any other number. */
+    buffer->has_address = memory_has_address(event->kind) || api->rules.passes_addresses;
     if (parent) {
         buffer->root = parent->root;
         buffer->offset = is_part ? parent->offset + event->offset : event->handle;

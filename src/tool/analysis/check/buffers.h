@@ -2,6 +2,7 @@
 /* One process's memory: what has been written, what was last sent, and who may still touch it. */
 #pragma once
 
+#include "shared/api/api.h"
 #include "tool/analysis/check/history.h"
 
 #define BUFFER_MAX_SENT 64 /* ranges whose contents are remembered */
@@ -78,7 +79,7 @@ enum origin {
 
 /* With a parent, `origin` says whether its bytes are unwritten again. */
 void buffers_add(struct buffers *buffers, const struct allocate_event *event, enum origin origin,
-                 const struct mention *made_by);
+                 const struct mention *made_by, const struct api *api);
 
 void buffers_release(struct buffers *buffers, int64_t number);
 

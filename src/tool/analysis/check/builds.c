@@ -64,22 +64,23 @@ static void add_build(struct builds *builds, const struct operation *operation)
     note_build(builds, operation, build, strstr(options, "-I") ? DOUBT_INCLUDES : DOUBT_NONE);
 }
 
-void builds_feed(struct builds *builds, const struct operation *operation, enum meaning meaning)
+void builds_feed(struct builds *builds, const struct operation *operation)
 {
+    enum call_flags flags = call_row(operation)->flags;
     const struct event *created = operation_part(operation, &create_schema);
     const struct made_program *loaded =
         created ? map_get(&builds->programs, (uint64_t)call_number(created, "object")) : NULL;
 
-    if (meaning == MEANS_BUILDS) {
+    if (flags & CALL_BUILDS) {
         add_build(builds, operation);
-    } else if (meaning == MEANS_LOADS && loaded) {
+    } else if ((flags & CALL_LOADS) && loaded) {
         note_build(builds, operation, *loaded,
-                   builds->cuda_contexts > 1 ? DOUBT_CONTEXT : DOUBT_NONE);
-    } else if (meaning == MEANS_MAKES_CONTEXT) {
+                   builds->contexts > 1 ? DOUBT_CONTEXT : DOUBT_NONE);
+    } else if (flags & CALL_MAKES_CONTEXT) {
         int64_t context = call_number(operation->exit, "pctx");
 
-        builds->cuda_contexts += !builds->cuda_contexts || context != builds->cuda_context;
-        builds->cuda_context = context;
+        builds->contexts += !builds->contexts || context != builds->last_context;
+        builds->last_context = context;
     }
 }
 

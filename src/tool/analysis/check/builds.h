@@ -9,12 +9,12 @@ struct builds {
     struct flaws *flaws;
 
     struct map programs, first_builds;
-    int64_t cuda_context;
-    size_t cuda_contexts; /* 0, 1, or more */
+    int64_t last_context;
+    size_t contexts; /* that calls with CALL_MAKES_CONTEXT have made: 0, 1, or more */
 };
 
 /* For a call that has succeeded. */
-void builds_feed(struct builds *builds, const struct operation *operation, enum meaning meaning);
+void builds_feed(struct builds *builds, const struct operation *operation);
 
 /* For a `fingerprint` event of a program. */
 void builds_add_program(struct builds *builds, const struct operation *operation,

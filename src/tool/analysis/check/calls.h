@@ -5,33 +5,21 @@
 #include "tool/analysis/check/flaws.h"
 #include "tool/reader/operation.h"
 
-enum meaning {
-    MEANS_NOTHING = 1,
-    MEANS_RETAINS_EVENT,
-    MEANS_RELEASES_EVENT,
-    MEANS_MAKES_USER_EVENT,
-    MEANS_SETS_USER_EVENT,
-    MEANS_ASKS_EVENT,   /* the answer may be its status */
-    MEANS_PROVES_EVENT, /* it has ended if the call succeeds, or when its callback runs */
-    MEANS_RECORDS_MARK,
-    MEANS_DESTROYS_MARK,
-    MEANS_PROVES_MARKS,
-    MEANS_PROVES_STREAM,
-    MEANS_GATE,           /* a command that waits for what the trace does not show */
-    MEANS_SIGNAL,         /* one by which others can tell how far its queue has come */
-    MEANS_WRITING_SIGNAL, /* and that may write any memory */
-    MEANS_OPAQUE,         /* one that only does that */
-    MEANS_DRAINS,         /* it frees memory, and waits for the device first */
-    MEANS_ENDS_CONTEXT,   /* likewise, if any memory goes with it */
-    MEANS_ALLOCATES,      /* or frees */
-    MEANS_SHARES,
-    MEANS_MAKES_CONTEXT,
-    MEANS_BUILDS,
-    MEANS_LOADS,
-};
+/* The row of the operation's function; all zero if the call's entry is not in the trace. */
+static inline const struct api_function *call_row(const struct operation *operation)
+{
+    static const struct api_function no_row;
 
-/* `known` remembers them by format; it needs no freeing of its values. */
-enum meaning call_meaning(struct map *known, const struct operation *operation);
+    return operation->entry ? operation->entry->format->row : &no_row;
+}
+
+/* Whether the function has CALL_ASYNC. The exit will do to tell that. */
+static inline bool call_is_async(const struct operation *operation)
+{
+    const struct event *call = operation->entry ? operation->entry : operation->exit;
+
+    return call && format_has_flag(call->format, CALL_ASYNC);
+}
 
 /* Of the call's entry or exit. OBJECT_NONE if that or the field is missing. */
 int64_t call_number(const struct event *event, const char *field);

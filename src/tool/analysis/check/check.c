@@ -19,8 +19,7 @@ static void deliver(void *context, const struct operation *operation)
         map_set(&check->processes, first->owner.process, process);
     }
     check->flaws.now = first->time;
-    checked_process_feed(process, operation, call_meaning(&check->meanings, operation),
-                         ranges_take_label(&check->ranges, operation));
+    checked_process_feed(process, operation, ranges_take_label(&check->ranges, operation));
 }
 
 void check_start(struct check *check)
@@ -68,7 +67,6 @@ void check_finish(struct check *check, bool is_partial)
 void check_free(struct check *check)
 {
     map_free(&check->processes, checked_process_free);
-    map_free(&check->meanings, NULL);
     map_free(&check->last_times, NULL);
     flaws_free(&check->flaws);
     ranges_free(&check->ranges);

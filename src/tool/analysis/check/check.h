@@ -21,7 +21,7 @@ struct check {
     uint64_t gap_from; /* the earliest time at which an event may be missing, or UINT64_MAX */
     struct joiner joiner;
     struct ranges_of_threads ranges;
-    struct map processes, meanings;
+    struct map processes;
     struct map last_times; /* by stream */
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "shared/api/functions.h"
+#include "shared/api/api.h"
 #include "shared/settings/selection.h"
 #include "tool/analysis/check/history.h"
 #include "tool/analysis/check/wording.h"
@@ -15,9 +15,10 @@ static bool left_calls_out(const struct settings *recorded)
     const unsigned needed =
         CLASS_KERNEL | CLASS_TRANSFER | CLASS_ALLOCATION | CLASS_SYNC | CLASS_QUERY | CLASS_SETUP;
 
-    for (size_t i = 0; i < function_name_count; i++)
-        if ((function_names[i].class & needed) &&
-            !selection_to_record(recorded, function_names[i].name).succeeded)
+    for (size_t i = 0; i < API_COUNT; i++)
+    for (size_t j = 0; j < apis[i]->function_count; j++)
+        if ((apis[i]->functions[j].class & needed) &&
+            !selection_to_record(recorded, apis[i]->functions[j].name).succeeded)
             return true;
     return selection_limits_launches(recorded) || recorded->text[SETTING_DEVICE];
 }

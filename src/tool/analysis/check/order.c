@@ -2,6 +2,7 @@
 #include "tool/analysis/check/order.h"
 
 #include "util/alloc.h"
+#include "shared/api/api.h"
 
 #include <stdlib.h>
 
@@ -403,7 +404,7 @@ void order_add(struct order *order, const struct order_step *step)
     node->work = step->work;
     if (step->queue != OBJECT_NONE || step->kind != COMMAND_HOST_WAIT) {
         join_queue(order, node, step);
-        if (step->flags & COMMAND_OF_CUDA)
+        if (api_of_command(step->flags)->rules.has_implicit_order)
             join_streams(order, node, step->flags);
     } else if (!step->waits.size || !knows_waits) {
         /* They stay listed, since another thread's wait may end before this one. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/check/process.h"
 
-#include "shared/api/opencl/headers.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -57,17 +56,17 @@ static struct order_step step_of(const struct event *command, struct mention *by
 }
 
 /*
- * Of CUDA's: a copy to pageable memory, whatever its name; and without a stream, a transfer to the
- * host or with managed memory.
+ * Where transfers are staged, some have completed when their call returns: an asynchronous copy to
+ * pageable memory, and a synchronous transfer to the host or with managed memory.
  */
-static bool ends_in_its_call(const struct operation *operation, const char *function)
+static bool ends_in_its_call(const struct operation *operation)
 {
     struct transfer_event transfer;
 
-    if (!(operation->flags & COMMAND_OF_CUDA) || !event_is(operation->command, &transfer_schema))
+    if (!api_of_command(operation->flags)->rules.stages_transfers || !event_is(operation->command, &transfer_schema))
         return false;
     event_decode(operation->command, &transfer);
-    if (strstr(function, "Async"))
+    if (call_is_async(operation))
         return transfer.target == OBJECT_NONE && transfer.direction != DIRECTION_FILL &&
                transfer.host_memory != HOST_PINNED;
     return transfer.target == OBJECT_NONE || transfer.source_kind == MEMORY_MANAGED ||
@@ -76,14 +75,15 @@ static bool ends_in_its_call(const struct operation *operation, const char *func
 
 static bool has_event(const struct operation *operation, const struct order_step *step)
 {
-    if (step->flags & COMMAND_OF_CUDA || step->kind == COMMAND_HOST_WAIT)
+    if (!api_of_command(step->flags)->rules.commands_have_events || step->kind == COMMAND_HOST_WAIT)
         return step->kind == COMMAND_MARKER;
     return !operation->exit || call_number(operation->exit, "event") >= 0;
 }
 
 static void add_command(struct checked_process *process, const struct operation *operation,
-                        enum meaning meaning, const char *ranges)
+                        const char *ranges)
 {
+    enum call_flags flags = call_row(operation)->flags;
     struct mention by = call_mention(operation);
 
     by.ranges = ranges;
@@ -91,9 +91,7 @@ static void add_command(struct checked_process *process, const struct operation 
     struct order_step step = step_of(operation->command, &by);
     struct complete_event end = operation_end(operation);
     bool is_plain = event_is(operation->command, &command_schema);
-    bool signals = meaning == MEANS_SIGNAL || meaning == MEANS_WRITING_SIGNAL;
-    bool is_opaque = step.kind == COMMAND_BATCH || meaning == MEANS_WRITING_SIGNAL ||
-                     (is_plain && (meaning == MEANS_OPAQUE || meaning == MEANS_GATE));
+    bool is_opaque = step.kind == COMMAND_BATCH || (is_plain && (flags & CALL_WRITES_UNSEEN));
     struct work *work = accesses_of(&process->accesses, operation, &by, is_opaque);
 
     if (step.kind == COMMAND_BATCH || !is_plain) {
@@ -103,80 +101,76 @@ static void add_command(struct checked_process *process, const struct operation 
     }
     if (step.flags & COMMAND_BLOCKING)
         waits_feed_wait(&process->waits, operation, &by);
-    if ((step.flags & COMMAND_BLOCKING) || signals || ends_in_its_call(operation, by.function))
+    if ((step.flags & COMMAND_BLOCKING) || (flags & CALL_SIGNALS) || ends_in_its_call(operation))
         step.known_at = call_end(operation);
-    /* OpenCL cancels what waits for a command that has failed. */
-    if (work && (end.status < 0 || operation->status))
+    /* A command that failed may have been cancelled, and then it touched nothing. */
+    if (work && (operation->status || (end.status && api_of_command(step.flags)->rules.failure_cancels)))
         *work = (struct work){.is_opaque = true};
     step.event = has_event(operation, &step) ? (int64_t)by.id : OBJECT_NONE;
-    step.is_gate = meaning == MEANS_GATE;
+    step.is_gate = flags & CALL_WAITS_UNSEEN;
     step.ends_from = by.time + end.device_ns;
     step.work = work;
     order_add(&process->order, &step);
-    if (meaning == MEANS_RECORDS_MARK)
+    if (flags & CALL_RECORDS_MARK)
         set_mark(process, operation, step.event);
 }
 
 /* All zero unless the call makes an image. */
-static cl_image_desc image_description(const struct operation *operation)
+static struct image_shape image_of(const struct event *entry)
 {
-    struct span given = call_bytes(operation->entry, "image_desc");
-    cl_image_desc description = {0};
+    for (size_t i = 0; entry && i < entry->format->field_count; i++) {
+        const struct field *field = &entry->format->fields[i];
 
-    if (given.size == sizeof description)
-        memcpy(&description, given.data, sizeof description);
-    return description;
+        if (field->style->read_image)
+            return field->style->read_image(event_bytes(entry, field));
+    }
+    return (struct image_shape){0};
 }
 
-/* The ranges of an image's transfers count its bytes without gaps. */
-static bool has_gaps(const cl_image_desc *image, uint64_t bytes)
+/* Whether its rows are padded. The ranges of an image's transfers do not count such padding. */
+static bool has_gaps(const struct image_shape *image, uint64_t bytes)
 {
-    return image->image_type == CL_MEM_OBJECT_IMAGE2D && image->image_row_pitch &&
-           image->image_row_pitch * image->image_height != bytes;
+    return image->is_2d && image->row_pitch && image->row_pitch * image->height != bytes;
 }
 
-static enum origin origin_of(const struct operation *operation, const char *function,
-                             const struct allocate_event *allocation)
+static enum origin origin_of(const struct operation *operation,
+                             const struct allocate_event *allocation, bool is_view)
 {
+    const struct event *call = operation->entry ? operation->entry : operation->exit;
+    enum call_flags flags = call ? call->format->row->flags : 0;
+
     if (allocation->parent != OBJECT_NONE)
         return allocation->block ? ORIGIN_FRESH : ORIGIN_FILLED;
     if (allocation->kind == MEMORY_SHARED)
-        return strcmp(function, "clDeviceMemAllocINTEL") == 0 ||
-                       ((strcmp(function, "clSVMAlloc") == 0 ||
-                         strcmp(function, "clSVMAllocARM") == 0) &&
-                        !(allocation->flags & CL_MEM_SVM_FINE_GRAIN_BUFFER))
+        return (flags & CALL_DEVICE_MEMORY) && !(allocation->flags & MEMORY_FINE_GRAINED)
                    ? ORIGIN_FRESH
                    : ORIGIN_SHARED;
-    /* Properties name external memory, for all that is known. */
-    if (allocation->kind > MEMORY_DEVICE || !operation->entry ||
-        image_description(operation).buffer || (allocation->flags & CL_MEM_USE_HOST_PTR) ||
-        strcmp(function, "cuMemMap") == 0 || strcmp(function, "clImportMemoryARM") == 0 ||
-        (strstr(function, "From") && !strstr(function, "FromPool")) ||
-        call_bytes(operation->entry, "properties").size > sizeof(cl_ulong))
+    /* A list of properties that is not empty may name external memory. */
+    if (allocation->kind > MEMORY_DEVICE || !operation->entry || is_view ||
+        (allocation->flags & MEMORY_USES_HOST_POINTER) || (flags & CALL_IMPORTS) ||
+        call_bytes(operation->entry, "properties").size > sizeof(uint64_t))
         return ORIGIN_SHARED;
-    return allocation->flags & CL_MEM_COPY_HOST_PTR ? ORIGIN_FILLED : ORIGIN_FRESH;
+    return allocation->flags & MEMORY_COPIES_HOST_POINTER ? ORIGIN_FILLED : ORIGIN_FRESH;
 }
 
 static void add_allocation(struct checked_process *process, const struct operation *operation,
                            const struct event *event)
 {
     struct mention by = call_mention(operation);
-    cl_image_desc image = image_description(operation);
+    struct image_shape image = image_of(operation->entry);
     struct allocate_event allocation;
 
     event_decode(event, &allocation);
     by.site = allocation.site;
     if (allocation.block)
         by.function = "flyrec_block_declare";
-    if (operation->entry && strcmp(operation->entry->format->system, CUDA_SYSTEM) == 0)
-        by.flags = COMMAND_OF_CUDA;
     if (has_gaps(&image, allocation.bytes))
         allocation.parent = OBJECT_NONE;
     /* Older traces give no image a parent. */
     if (image.buffer && allocation.parent == OBJECT_NONE)
-        buffers_share(&process->buffers, (uintptr_t)image.buffer);
-    buffers_add(&process->buffers, &allocation, origin_of(operation, by.function, &allocation),
-                &by);
+        buffers_share(&process->buffers, image.buffer);
+    buffers_add(&process->buffers, &allocation, origin_of(operation, &allocation, image.buffer), &by,
+                operation->entry ? operation->entry->format->api : DEFAULT_API);
 }
 
 static void add_objects(struct checked_process *process, const struct operation *operation)
@@ -209,63 +203,64 @@ static bool says_complete(const struct operation *operation)
 {
     struct span answer = call_bytes(operation->exit, "param_value");
 
-    return call_number(operation->entry, "param_name") == CL_EVENT_COMMAND_EXECUTION_STATUS &&
-           answer.size >= sizeof(cl_int) && load_signed(answer.data, sizeof(cl_int)) <= CL_COMPLETE;
+    return call_number(operation->entry, "param_name") == operation_api(operation)->event_status_query &&
+           answer.size >= sizeof(int32_t) && load_signed(answer.data, sizeof(int32_t)) <= 0;
 }
 
-static void follow_events(struct checked_process *process, const struct operation *operation,
-                          enum meaning meaning)
+static void follow_events(struct checked_process *process, const struct operation *operation)
 {
     static const char *const marks[] = {"hEvent", "hStart", "hEnd"};
+    const struct api_function *row = call_row(operation);
     struct order *order = &process->order;
     const struct event *entry = operation->entry;
-    /* Not ready is no failure, so it is not the operation's status. */
-    bool is_ready = call_number(operation->exit, "status") == 0;
+    /* "Not ready" is not a failure, so operation->status does not have it. */
+    bool is_ready = (row->flags & (CALL_PROVES_STREAM | CALL_PROVES_MARKS)) &&
+                    call_number(operation->exit, "status") == 0;
 
-    if (meaning == MEANS_RETAINS_EVENT || meaning == MEANS_RELEASES_EVENT)
-        order_count_references(order, call_number(entry, "event"),
-                               meaning == MEANS_RETAINS_EVENT ? 1 : -1);
-    else if (meaning == MEANS_MAKES_USER_EVENT)
+    if (row->retains == KIND_EVENT || row->releases == KIND_EVENT)
+        order_count_references(order, call_number(entry, "event"), row->retains ? 1 : -1);
+    else if (row->flags & CALL_CREATES_USER_EVENT)
         order_add_user_event(order, call_number(operation->exit, "result"));
-    else if (meaning == MEANS_SETS_USER_EVENT)
+    else if (row->flags & CALL_SETS_USER_EVENT)
         order_set_user_event(order, call_number(entry, "event"));
-    else if (meaning == MEANS_PROVES_EVENT ||
-             (meaning == MEANS_ASKS_EVENT && says_complete(operation)))
+    else if ((row->flags & CALL_PROVES_EVENT) ||
+             ((row->flags & CALL_QUERIES_EVENT) && says_complete(operation)))
         order_learn(order, call_number(entry, "event"), operation->parts->event.time);
-    else if (meaning == MEANS_DESTROYS_MARK)
+    else if (row->releases == KIND_MARK)
         set_mark(process, operation, OBJECT_NONE);
-    else if (meaning == MEANS_PROVES_STREAM && is_ready)
+    else if ((row->flags & CALL_PROVES_STREAM) && is_ready)
         wait_for_stream(process, operation, call_number(entry, "hStream"));
-    for (size_t i = 0; meaning == MEANS_PROVES_MARKS && is_ready && i < COUNT_OF(marks); i++)
+    for (size_t i = 0; (row->flags & CALL_PROVES_MARKS) && is_ready && i < COUNT_OF(marks); i++)
         order_learn(order, marking_command(process, call_number(entry, marks[i])),
                     call_end(operation));
 }
 
 void checked_process_feed(struct checked_process *process, const struct operation *operation,
-                          enum meaning meaning, const char *ranges)
+                          const char *ranges)
 {
+    const struct api_function *row = call_row(operation);
+
     order_advance(&process->order, operation->parts->event.time);
     /* A wait that reports a command's failure has waited all the same. */
-    if (operation->status && operation->status != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    if (operation->status &&
+        operation->status != operation_api(operation)->statuses.awaited_command_failed)
         return;
     if (operation->command && !(operation->flags & COMMAND_INTO_GRAPH) &&
-        (!operation->status || (operation->flags & COMMAND_BLOCKING))) {
-        add_command(process, operation, meaning, ranges);
-    } else if (meaning == MEANS_DRAINS || meaning == MEANS_ALLOCATES) {
-        waits_feed_allocation(&process->waits, operation, meaning == MEANS_DRAINS);
-    } else if (meaning == MEANS_SHARES) {
+        (!operation->status || (operation->flags & COMMAND_BLOCKING)))
+        add_command(process, operation, ranges);
+    else if (row->class == CLASS_ALLOCATION)
+        waits_feed_allocation(&process->waits, operation, row->flags & CALL_DRAINS);
+    else if (row->flags & CALL_SHARES)
         buffers_share(&process->buffers, (uint64_t)call_number(operation->entry, "dptr"));
-    } else if (meaning != MEANS_NOTHING) {
-        follow_events(process, operation, meaning);
-    }
-    if ((meaning == MEANS_DRAINS || meaning == MEANS_ENDS_CONTEXT) &&
-        operation_part(operation, &release_schema))
+    else
+        follow_events(process, operation);
+    if ((row->flags & (CALL_DRAINS | CALL_ENDS_CONTEXT)) && operation_part(operation, &release_schema))
         wait_for_stream(process, operation, OBJECT_NONE);
     add_objects(process, operation);
-    if (meaning == MEANS_BUILDS || meaning == MEANS_LOADS)
+    if (row->flags & (CALL_BUILDS | CALL_LOADS))
         waits_feed_build(&process->waits);
-    if (meaning == MEANS_BUILDS || meaning == MEANS_LOADS || meaning == MEANS_MAKES_CONTEXT)
-        builds_feed(&process->builds, operation, meaning);
+    if (row->flags & (CALL_BUILDS | CALL_LOADS | CALL_MAKES_CONTEXT))
+        builds_feed(&process->builds, operation);
 }
 
 void checked_process_free(void *memory)

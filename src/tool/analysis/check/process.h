@@ -21,6 +21,6 @@ struct checked_process *checked_process_new(const struct catalog *catalog, struc
 
 /* `ranges` may be NULL. */
 void checked_process_feed(struct checked_process *process, const struct operation *operation,
-                          enum meaning meaning, const char *ranges);
+                          const char *ranges);
 
 void checked_process_free(void *process);

@@ -38,7 +38,7 @@ static bool spans_the_work(const struct operation *operation, uint64_t busy_unti
 
 static bool is_pageable_copy(const struct operation *operation)
 {
-    return (operation->flags & COMMAND_OF_CUDA) && event_is(operation->command, &transfer_schema) &&
+    return api_of_command(operation->flags)->rules.stages_transfers && event_is(operation->command, &transfer_schema) &&
            call_number(operation->command, "host_memory") == HOST_PAGEABLE;
 }
 
@@ -77,10 +77,9 @@ void waits_feed_work(struct waits *waits, const struct operation *operation,
 {
     struct complete_event complete = operation_end(operation);
     uint64_t end = complete.timed ? operation->complete->time - complete.age_ns : 0;
-    /* CUDA's forms without a stream do not claim to be asynchronous. */
     bool is_asynchronous =
         !(operation->flags & COMMAND_BLOCKING) &&
-        (is_launch || !(operation->flags & COMMAND_OF_CUDA) || strstr(by->function, "Async"));
+        (is_launch || !api_of_command(operation->flags)->rules.stages_transfers || call_is_async(operation));
 
     end_idleness(waits, by);
     if (is_asynchronous)

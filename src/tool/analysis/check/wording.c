@@ -28,25 +28,17 @@ static const char *const doubts[] = {
 static const char *remedy_of(const struct flaw *flaw)
 {
     const struct mention *first = &flaw->commands[0], *second = &flaw->commands[1];
+    const struct api_advice *advice = &api_of_command(second->flags)->advice;
 
     switch (flaw->cause) {
     case CAUSE_UNORDERED:
-        return second->flags & COMMAND_OF_CUDA ? "call cudaEventRecord after the first, "
-                                                 "and cudaStreamWaitEvent before the second"
-               : first->queue == second->queue
-                   ? "put the first one's event into the second one's wait list, "
-                     "or a barrier between them"
-                   : "put the first one's event into the second one's wait list, "
-                     "or use one in-order queue";
+        return first->queue == second->queue ? advice->order_in_one_queue : advice->order_across_queues;
     case CAUSE_UNWRITTEN:
         return "write or fill those bytes first, or read only what was written";
     case CAUSE_PAGEABLE_COPY:
-        return "use pinned host memory, from cudaMallocHost or cudaHostRegister";
+        return advice->avoid_pageable_copy;
     case CAUSE_BLOCKED_COMMAND:
-        return !second->kernel ? "use pinned host memory, "
-                                 "such as a mapped CL_MEM_ALLOC_HOST_PTR buffer"
-                               : "look for a setting that makes launches block, "
-                                 "such as CUDA_LAUNCH_BLOCKING";
+        return second->kernel ? advice->unblock_launch : advice->unblock_transfer;
     case CAUSE_BLOCKED_ALLOCATION:
         return "allocate once and use the memory again, or take it from a pool";
     case CAUSE_IDLE_DEVICE:
@@ -136,7 +128,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
     if (mention->queue >= 0 && (mention->flags & COMMAND_LEGACY_STREAM))
         text_add(out, " in the default stream");
     else if (mention->queue >= 0)
-        text_printf(out, " in %s #%" PRId64, mention->flags & COMMAND_OF_CUDA ? "stream" : "queue",
+        text_printf(out, " in %s #%" PRId64, api_of_command(mention->flags)->nouns.queue,
                     mention->queue);
     if (site) {
         text_add(out, " at ");

@@ -35,13 +35,13 @@ static struct span describe(const struct test_case *test, const struct case_argu
     if (argument->kind == CASE_IMAGE)
         return string_span(xasprintf("%" PRIu64 "x%" PRIu64 "x%" PRIu64 " %s %s", pixels[0],
                                      pixels[1], pixels[2],
-                                     opencl_constant_name(constants[IMAGE_ORDER]),
-                                     opencl_constant_name(constants[IMAGE_CHANNEL])));
+                                     constant_name(constants[IMAGE_ORDER]),
+                                     constant_name(constants[IMAGE_CHANNEL])));
     if (argument->kind == CASE_SAMPLER)
         return string_span(xasprintf("%snormalized %s %s",
                                      constants[SAMPLER_NORMALIZED] ? "" : "un",
-                                     opencl_constant_name(constants[SAMPLER_ADDRESSING]),
-                                     opencl_constant_name(constants[SAMPLER_FILTER])));
+                                     constant_name(constants[SAMPLER_ADDRESSING]),
+                                     constant_name(constants[SAMPLER_FILTER])));
     return string_span(NULL);
 }
 

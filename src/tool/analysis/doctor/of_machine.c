@@ -5,7 +5,7 @@
 #include "shared/settings/device_points.h"
 #include "shared/settings/selection.h"
 #include "tool/analysis/doctor/probe.h"
-#include "tool/cases/replay/devices.h"
+#include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/runner.h"
 #include "tool/host/environment.h"
 #include "util/alloc.h"

@@ -7,9 +7,6 @@
 #include "tool/format/fields.h"
 #include "util/alloc.h"
 
-/* PoCL's status for any command that fails. Its name, CL_DEVICE_NOT_FOUND, would mislead. */
-#define UNEXPLAINED_FAILURE (-1)
-
 enum room {
     ROOM_NAME,
     ROOM_ERROR,
@@ -24,11 +21,11 @@ static enum outcome without_end(const struct operation *operation)
     return operation->cut_short || operation->doubtful ? OUTCOME_UNKNOWN : OUTCOME_UNFINISHED;
 }
 
-static const char *status_text(struct flattener *flattener, int64_t status)
+static const char *status_text(struct flattener *flattener, const struct operation *operation, int64_t status)
 {
     struct text *room = flattener_room(flattener, ROOM_ERROR);
 
-    render_status(room, status);
+    render_status(room, operation_api(operation), status);
     return text_string(room);
 }
 
@@ -78,7 +75,7 @@ static void give_call(struct flattener *flattener, const struct operation *opera
         .name = clean_string(flattener_room(flattener, ROOM_NAME), entry->format->function),
         .arguments = cleaned(flattener, ROOM_SECOND, arguments),
         .results = results_of(flattener, operation),
-        .error = operation->status ? status_text(flattener, operation->status) : NULL,
+        .error = operation->status ? status_text(flattener, operation, operation->status) : NULL,
     };
 
     flattener->sink->methods->call(flattener->sink, &call);
@@ -109,7 +106,7 @@ static struct work_record begin_work(struct flattener *flattener, const struct o
 
     if (end.status)
         work.error =
-            end.status == UNEXPLAINED_FAILURE ? "status -1" : status_text(flattener, end.status);
+            end.status == operation_api(operation)->statuses.unexplained_failure ? "status -1" : status_text(flattener, operation, end.status);
     if (operation->complete && end.timed) {
         uint64_t seen = operation->complete->time;
 
@@ -309,8 +306,7 @@ static void give_other(struct flattener *flattener, const struct operation *oper
     struct work_record work = begin_work(flattener, operation, event, command.flags);
 
     work.kind = command.kind == COMMAND_BATCH ? WORK_BATCH : WORK_OTHER;
-    work.name = command.kind == COMMAND_BATCH && (command.flags & COMMAND_OF_CUDA)
-                    ? "graph"
+    work.name = command.kind == COMMAND_BATCH ? api_of_command(command.flags)->nouns.batch
                     : name_in("command_kind", command.kind);
     work.queue = command.queue;
     work.site = flattener_site(flattener, command.site);

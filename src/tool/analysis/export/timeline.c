@@ -2,6 +2,7 @@
 #include "tool/analysis/export/timeline.h"
 
 #include "util/alloc.h"
+#include "shared/api/api.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -81,7 +82,7 @@ static char *queue_name(const struct actor *actor, const struct lane_key *key)
         return xstrdup("default stream");
     if (key->number < 0)
         return xstrdup("unknown queue");
-    return xasprintf("%s #%" PRId64, key->flags & COMMAND_OF_CUDA ? "stream" : "queue",
+    return xasprintf("%s #%" PRId64, api_of_command(key->flags)->nouns.queue,
                      key->number);
 }
 
@@ -235,9 +236,7 @@ static void describe_work(struct timeline *timeline, const struct work_record *w
 {
     add_outcome(timeline, work->outcome, work->error);
     add_text(timeline, "part_of",
-             !(work->flags & COMMAND_IN_BATCH) ? NULL
-             : work->flags & COMMAND_OF_CUDA   ? "graph"
-                                               : "command buffer");
+             work->flags & COMMAND_IN_BATCH ? api_of_command(work->flags)->nouns.batch_in_text : NULL);
     add_text(timeline, "site", work->site);
     add_text(timeline, "ranges", work->range);
     if (work->kind == WORK_TRANSFER) {
@@ -258,7 +257,7 @@ void timeline_add_work(struct sink *sink, const struct work_record *work)
     static const char *const categories[] = {"kernel", "transfer", "batch", "command"};
     static const enum item_kind kinds[] = {ITEM_LAUNCH, ITEM_TRANSFER, ITEM_LAUNCH, ITEM_COMMAND};
     struct timeline *timeline = (struct timeline *)sink;
-    unsigned flags = work->flags & COMMAND_OF_CUDA;
+    unsigned flags = work->flags & COMMAND_STREAM_KINDS;
     int64_t number = flags & COMMAND_PER_THREAD_STREAM ? work->actor.tid
                      : flags & COMMAND_LEGACY_STREAM   ? 0
                                                        : work->queue;

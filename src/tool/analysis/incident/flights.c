@@ -8,14 +8,6 @@
 
 #include <stdlib.h>
 
-/* A runtime need not start a command before its queue is flushed. These are known to. */
-static const char *const eager_platforms[] = {"Portable Computing Language", "Intel(R) OpenCL"};
-
-static bool is_call_of(const struct event *event, const char *function)
-{
-    return event->format->function && strcmp(event->format->function, function) == 0;
-}
-
 static uint64_t wait_at(struct span waits, size_t index)
 {
     return load_unsigned((const char *)waits.data + index * sizeof(uint64_t), sizeof(uint64_t));
@@ -104,17 +96,22 @@ static void add_process(struct flights *flights, const struct event *event)
         flights_forget_process(flights, replaced);
 }
 
+static bool is_among(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names;
+}
+
 static void add_device(struct flights *flights, const struct event *event)
 {
     struct flight_process *process = process_of(flights, event);
     const char *platform = span_string(named_bytes(event, "platform"));
-    bool is_eager = false;
+    bool is_eager = is_among(event_api(event)->eager_platforms, platform);
 
-    for (size_t i = 0; i < COUNT_OF(eager_platforms); i++)
-        is_eager |= strcmp(platform, eager_platforms[i]) == 0;
     process->has_eager_device |= is_eager;
     process->has_other_device |= !is_eager;
-    process->reports_ends_late |= strcmp(platform, "Oclgrind") == 0;
+    process->reports_ends_late |= is_among(event_api(event)->lazy_platforms, platform);
 }
 
 static struct flight_queue *make_queue(struct flights *flights, const struct event *command)
@@ -210,7 +207,7 @@ static void add_command(struct flights *flights, const struct event *event)
     struct flight_queue *queue = make_queue(flights, event);
 
     /* Of two calls that overlap, either may get to the runtime first. */
-    if (queue->last && !queue->last->returned_at && !(flags & COMMAND_OF_CUDA) &&
+    if (queue->last && !queue->last->returned_at && !api_of_command(flags)->rules.keeps_call_order &&
         queue->last->command.time >= flights->lost_at)
         queue->last->is_unplaced = true;
     add_flight(flights, queue, queue->last, event)->function =
@@ -243,7 +240,7 @@ static void empty_queue(struct flights *flights, struct flight_queue *queue, uin
         next = flight->next;
         /* All of CUDA's contexts have one number for their legacy streams. */
         if (flight->returned_at && flight->returned_at <= time &&
-            (!(flight->flags & COMMAND_OF_CUDA) || (flight->flags & COMMAND_UNWATCHED)))
+            (!api_of_command(flight->flags)->rules.has_implicit_order || (flight->flags & COMMAND_UNWATCHED)))
             land(flights, flight);
     }
 }
@@ -266,8 +263,8 @@ static void end_host_wait(struct flights *flights, const struct event *wait)
 static bool polls_for_ends(const struct operation *call, bool has_failed)
 {
     if (call->command)
-        return !has_failed && (call->flags & COMMAND_OF_CUDA) && !(call->flags & COMMAND_UNWATCHED);
-    return is_call_of(call->entry, "cuStreamQuery") || is_call_of(call->entry, "cuEventQuery");
+        return !has_failed && api_of_command(call->flags)->rules.completions_are_polled && !(call->flags & COMMAND_UNWATCHED);
+    return format_has_flag(call->entry->format, CALL_POLLS);
 }
 
 static void end_call(struct flights *flights, const struct event *exit)
@@ -297,7 +294,7 @@ static void end_call(struct flights *flights, const struct event *exit)
 
 static void begin_call(struct flights *flights, const struct event *entry)
 {
-    if (is_call_of(entry, "clSetUserEventStatus") &&
+    if (format_has_flag(entry->format, CALL_SETS_USER_EVENT) &&
         (int64_t)named_number(entry, "execution_status") <= 0) {
         uint64_t id = named_number(entry, "event");
 

@@ -26,14 +26,11 @@ struct suspect {
     bool is_in_doubt; /* it may instead be waiting for something that was not seen */
 };
 
-static bool has_called(const struct formats *formats, const char *name)
+static bool has_called(const struct formats *formats, enum call_flags flag)
 {
-    for (size_t id = 0; id <= formats->highest; id++) {
-        const char *function = formats->by_id[id] ? formats->by_id[id]->function : NULL;
-
-        if (function && strcmp(function, name) == 0)
+    for (size_t id = 0; id <= formats->highest; id++)
+        if (formats->by_id[id] && format_has_flag(formats->by_id[id], flag))
             return true;
-    }
     return false;
 }
 
@@ -42,15 +39,15 @@ static bool has_been_submitted(const struct flight *flight)
 {
     const struct flight_process *process = flight->queue->process;
 
-    return (flight->flags & COMMAND_OF_CUDA) || flight->id <= flight->queue->flushed ||
+    return !api_of_command(flight->flags)->rules.needs_flush || flight->id <= flight->queue->flushed ||
            !flight->returned_at || (process->has_eager_device && !process->has_other_device);
 }
 
-/* That function of OpenCL 1.1 has no event, and so the scoreboard does not list its barrier. */
+/* After a loss of events, a barrier that the scoreboard does not list may be holding the launch. */
 static bool is_in_doubt(const struct flights *flights, const struct flight *flight)
 {
     return flight->is_unplaced || (flights->lost_at && flights->host_events.count &&
-                                   has_called(flights->formats, "clEnqueueWaitForEvents"));
+                                   has_called(flights->formats, CALL_UNLISTED_BARRIER));
 }
 
 /* In a queue without order, commands overtake those that wait, unless those are barriers. */
@@ -82,7 +79,7 @@ static bool is_behind_another_stream(const struct flight *flight)
 {
     for (const struct flight_queue *queue = flight->queue->process->queues; queue;
          queue = queue->next)
-        if (queue->first && (queue->first->flags & COMMAND_OF_CUDA) &&
+        if (queue->first && api_of_command(queue->first->flags)->rules.has_implicit_order &&
             (!(queue->first->flags & COMMAND_UNWATCHED) || queue->first->does_work) &&
             queue->first->id < flight->id)
             return true;
@@ -98,12 +95,10 @@ static bool has_stream_that_may_wait_for_host(const struct flight_process *proce
     return false;
 }
 
-static bool waits_for_cuda(const struct operation *call)
+static bool awaits_completions(const struct operation *call)
 {
-    const char *function = call->entry ? call->entry->format->function : "";
-
-    return (call->flags & COMMAND_BLOCKING) || strcmp(function, "cuMemFree") == 0 ||
-           strcmp(function, "cuMemFree_v2") == 0;
+    return (call->flags & COMMAND_BLOCKING) ||
+           (call->entry && format_has_flag(call->entry->format, CALL_AWAITS_COMPLETIONS));
 }
 
 /* Whether a thread is in a call that would have recorded the launch's end by now. */
@@ -120,7 +115,7 @@ static bool is_being_waited_for(const struct look *look, const struct flight *fl
             continue;
         if (call->command && call->id == flight->id)
             return true;
-        if (waits_for_cuda(call) &&
+        if (awaits_completions(call) &&
             ((call->command && flights_queue_of(flights, call->command) == flight->queue) ||
              !has_stream_that_may_wait_for_host(process)))
             return true;
@@ -153,7 +148,7 @@ static void add_time(struct look *look, struct flight *flight, enum process_stat
 
     flight->stalled_ns += state == PROCESS_RUNS ? look->step_ns / sharers_of_time(process) : 0;
     /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
-    if (!(flight->flags & COMMAND_OF_CUDA) || is_being_waited_for(look, flight))
+    if (!api_of_command(flight->flags)->rules.completions_are_polled || is_being_waited_for(look, flight))
         flight->proven_ns = flight->stalled_ns;
     else if (process->polled_at > look->watch->looked_at)
         flight->proven_ns = before;
@@ -199,7 +194,7 @@ static bool examine_process(struct look *look, struct flight_process *process)
         struct suspect suspect = find_suspect(&look->watch->flights, queue);
 
         if (suspect.flight &&
-            !((suspect.flight->flags & COMMAND_OF_CUDA) &&
+            !(api_of_command(suspect.flight->flags)->rules.has_implicit_order &&
               is_behind_another_stream(suspect.flight)) &&
             follow_suspect(look, suspect))
             add_time(look, suspect.flight, state);

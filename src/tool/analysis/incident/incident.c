@@ -53,7 +53,7 @@ static void add_failure(struct text *out, const struct firing *firing)
         text_add_char(out, ')');
     }
     text_add(out, was_on_device ? " failed on the device with " : " = ");
-    render_status(out, firing->status);
+    render_status(out, api_of_status(firing->status), firing->status);
 }
 
 void incident_add_cause(struct text *out, const struct triggers *triggers,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/incident/triggers.h"
 
-#include "shared/api/functions.h"
 #include "tool/analysis/incident/excerpt.h"
 #include "tool/reader/lookup.h"
 #include "tracedat/device_format.h"
@@ -136,20 +135,13 @@ void triggers_start(struct triggers *triggers)
 }
 
 /* Most events are of arguments, and need not be joined. */
-static bool is_idle(struct triggers *triggers, const struct event *event)
+static bool is_idle(const struct event *event)
 {
     const struct format *format = event->format;
 
     if (event->lost || !format->function)
         return !event->lost && (format->role == FORMAT_POINT || event_is_foreign(event));
-
-    uintptr_t class = (uintptr_t)map_get(&triggers->classes, format->id);
-
-    if (!class) {
-        class = function_class_of(format->function) | CLASS_LOG; /* a map holds no 0 */
-        map_set(&triggers->classes, format->id, (void *)class);
-    }
-    return class & CLASS_ARGUMENT;
+    return format->row->class == CLASS_ARGUMENT;
 }
 
 /* Each process defines sites of its own, and a service may start processes for ever. */
@@ -167,7 +159,7 @@ static void add_site(struct triggers *triggers, const struct event *event)
 
 void triggers_feed(struct triggers *triggers, const struct event *event)
 {
-    if (is_idle(triggers, event))
+    if (is_idle(event))
         return;
     if (event->lost && !event_is_from_device(event)) {
         triggers->lost += event->lost;
@@ -259,6 +251,5 @@ void triggers_free(struct triggers *triggers)
     sites_free(&triggers->sites);
     for (size_t i = 0; i < TRIGGER_COUNT; i++)
         arming_free(&triggers->armings[i]);
-    map_free(&triggers->classes, NULL);
     free(triggers->last_passed_over);
 }

@@ -36,7 +36,6 @@ struct triggers {
     uint64_t lost; /* events of calls and commands */
 
     struct joiner joiner;
-    struct map classes; /* of functions, by format */
     struct arming armings[TRIGGER_COUNT];
     uint64_t passed_over[TRIGGER_COUNT];
     size_t sites_kept; /* when some were last forgotten */

@@ -1,25 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/leaks/object_tracker.h"
 
-#include "shared/api/lifetimes.h"
-#include "shared/base/affix.h"
 #include "shared/settings/selection.h"
 #include "tool/reader/lookup.h"
 #include "util/alloc.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 
 #define MAX_NESTING 16 /* of calls, through callbacks */
 
-/* What a function does to references. */
-struct role {
-    enum object_kind makes, retains, releases;
-    const struct field *result, *event; /* of its exit */
-};
-
 struct open_call {
-    const char *function;
+    const struct format *entry;
     int64_t subject; /* its first argument */
     uint32_t site;   /* of its command */
 };
@@ -52,28 +43,7 @@ static const char *current_function(const struct tracker *tracker, const struct 
 {
     const struct open_call *call = current_call(tracker, event);
 
-    return call ? call->function : "?";
-}
-
-static const struct role *role_of(struct tracker *tracker, const struct format *exit)
-{
-    struct role *role = map_get(&tracker->roles, exit->id);
-
-    if (role)
-        return role;
-    role = zeroed_entry(&tracker->roles, exit->id, sizeof *role);
-    role->result = format_field(exit, "result");
-    role->event = format_field(exit, "event");
-    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++) {
-        if (role->result && role->result->span < 0 && lifetime->makers &&
-            fnmatch(lifetime->makers, exit->function, 0) == 0 && !role->makes)
-            role->makes = lifetime->kind;
-        if (lifetime->retain && starts_with(exit->function, lifetime->retain))
-            role->retains = lifetime->kind;
-        if (starts_with(exit->function, lifetime->release))
-            role->releases = lifetime->kind;
-    }
-    return role;
+    return call ? call->entry->function : "?";
 }
 
 static struct tracked_object *add_object(struct tracker *tracker, const struct event *event,
@@ -81,6 +51,7 @@ static struct tracked_object *add_object(struct tracker *tracker, const struct e
 {
     uint64_t key = key_of(event, kind, id);
     struct tracked_object *object = zeroed_entry(&tracker->objects, key, sizeof *object);
+    const struct open_call *call = current_call(tracker, event);
 
     if (!object->created_by)
         *object = (struct tracked_object){.key = key,
@@ -91,6 +62,7 @@ static struct tracked_object *add_object(struct tracker *tracker, const struct e
                                           .instance = event->instance,
                                           .created_ns = event->time,
                                           .created_by = current_function(tracker, event),
+.api = call ? call->entry->api : NULL,
                                           .site = site};
     return object;
 }
@@ -258,7 +230,7 @@ static void enter_call(struct tracker *tracker, const struct event *event)
     /* Calls that were left by a longjmp or an exception. */
     thread->depth %= MAX_NESTING;
     thread->calls[thread->depth++] =
-        (struct open_call){format->function, format->field_count && format->fields[0].span < 0 &&
+        (struct open_call){format, format->field_count && format->fields[0].span < 0 &&
                                                      format->fields[0].style->kind == STYLE_OBJECT
                                                  ? (int64_t)event_number(event, &format->fields[0])
                                                  : OBJECT_NONE};
@@ -267,24 +239,25 @@ static void enter_call(struct tracker *tracker, const struct event *event)
 static void count_references(struct tracker *tracker, const struct event *exit,
                              const struct open_call *call)
 {
-    const struct role *role = role_of(tracker, exit->format);
-    enum object_kind kind = role->retains ? role->retains : role->releases;
+    const struct api_function *row = exit->format->row;
+    enum object_kind kind = row->retains ? row->retains : row->releases;
     bool succeeded = exit_status(exit->format, exit->payload) == 0;
     struct tracked_object *object =
         kind && succeeded ? map_get(&tracker->objects, key_of(exit, kind, call->subject)) : NULL;
-    struct span event =
-        role->event && role->event->span >= 0 ? event_bytes(exit, role->event) : string_span(NULL);
+    const struct field *result = row->creates ? format_field(exit->format, "result") : NULL;
+    const struct field *event = format_field(exit->format, "event");
+    struct span id = event && event->span >= 0 ? event_bytes(exit, event) : string_span(NULL);
 
     if (object) {
-        object->retains += role->retains != KIND_NONE;
-        object->releases += role->releases != KIND_NONE;
+        object->retains += row->retains != KIND_NONE;
+        object->releases += row->releases != KIND_NONE;
         remember(tracker, object, exit->time);
     }
     /* For traces without `create` events. */
-    if (role->makes && (int64_t)event_number(exit, role->result) >= 0)
-        add_object(tracker, exit, role->makes, (int64_t)event_number(exit, role->result), 0);
-    if (event.size == sizeof(int64_t) && load_signed(event.data, event.size) >= 0)
-        add_object(tracker, exit, KIND_EVENT, load_signed(event.data, event.size), call->site);
+    if (result && result->span < 0 && (int64_t)event_number(exit, result) >= 0)
+        add_object(tracker, exit, row->creates, (int64_t)event_number(exit, result), 0);
+    if (id.size == sizeof(int64_t) && load_signed(id.data, id.size) >= 0)
+        add_object(tracker, exit, KIND_EVENT, load_signed(id.data, id.size), call->site);
 }
 
 static void leave_call(struct tracker *tracker, const struct event *event)
@@ -292,7 +265,7 @@ static void leave_call(struct tracker *tracker, const struct event *event)
     struct thread *thread = map_get(&tracker->threads, thread_key(event));
     size_t depth = thread ? thread->depth : 0;
 
-    while (depth && strcmp(thread->calls[depth - 1].function, event->format->function) != 0)
+    while (depth && thread->calls[depth - 1].entry->function_hash != event->format->function_hash)
         depth--;
     if (!depth)
         return;
@@ -331,17 +304,29 @@ void tracker_feed(struct tracker *tracker, const struct event *event)
     }
 }
 
+static bool records_releases(const struct settings *recorded, const struct api *api,
+                             enum object_kind kind)
+{
+    for (const struct api_function *row = api->functions;
+         row < api->functions + api->function_count; row++)
+        if (row->releases == kind && !(row->flags & CALL_RARE_RELEASE) &&
+            !selection_of_call(recorded, row->name).succeeded)
+            return false;
+    return true;
+}
+
 bool tracker_follows(const struct catalog *catalog, enum object_kind kind)
 {
-    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++) {
-        bool is_cuda = same_api(lifetime->release, "cu");
-        bool is_used = is_cuda ? catalog->uses_cuda : catalog->uses_opencl || !catalog->uses_cuda;
+    bool has_calls = false;
 
-        if (lifetime->kind == kind && is_used &&
-            !selection_of_call(&catalog->recorded, lifetime->release).succeeded)
+    if (kind == KIND_NONE)
+        return true;
+    for (size_t i = 0; i < API_COUNT; i++) {
+        has_calls |= catalog->called[i];
+        if (catalog->called[i] && !records_releases(&catalog->recorded, apis[i], kind))
             return false;
     }
-    return true;
+    return has_calls || records_releases(&catalog->recorded, DEFAULT_API, kind);
 }
 
 static int by_order(const void *first, const void *second)
@@ -406,10 +391,8 @@ const char *tracker_kind_name(const struct tracked_object *object)
 {
     const char *name = name_of_value(style_of("object_kind")->names, NULL, object->kind);
 
-    for (const struct lifetime *lifetime = lifetimes; lifetime->kind; lifetime++)
-        if (lifetime->kind == object->kind && lifetime->noun && object->created_by &&
-            same_api(lifetime->release, object->created_by))
-            return lifetime->noun;
+    if (object->api && object->api->nouns.objects[object->kind])
+        return object->api->nouns.objects[object->kind];
     return object->is_block                       ? "block"
            : object->memory_kind == MEMORY_PINNED ? "pinned-buffer"
            : object->memory_kind == MEMORY_IMAGE  ? "image"
@@ -421,7 +404,7 @@ const char *tracker_kind_name(const struct tracked_object *object)
 
 void tracker_free(struct tracker *tracker)
 {
-    struct map *maps[] = {&tracker->objects,    &tracker->threads,     &tracker->roles,
+    struct map *maps[] = {&tracker->objects,    &tracker->threads,     
                           &tracker->held_bytes, &tracker->misuses_met, &tracker->block_names,
                           &tracker->block_bytes};
 

@@ -19,6 +19,7 @@ struct tracked_object {
     const struct instance *instance;
     uint64_t created_ns, bytes;
     const char *created_by;
+    const struct api *api; /* of that function; NULL if the call is not in the trace */
     const char *name; /* of a block */
     uint32_t site, release_site;
     uint64_t retains, releases;
@@ -54,7 +55,7 @@ struct tracker {
     uint64_t peak_block_bytes; /* the most that pools had handed out while the peak lasted */
     uint64_t peak_order;       /* of the allocation or the block that reached both */
 
-    struct map objects, threads, roles, held_bytes, block_bytes, misuses_met, block_names;
+    struct map objects, threads, held_bytes, block_bytes, misuses_met, block_names;
     uint64_t *released;
     size_t release_count;
 };

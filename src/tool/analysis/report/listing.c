@@ -15,8 +15,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* PoCL's status for any command that fails. Its name, CL_DEVICE_NOT_FOUND, would mislead. */
-#define UNEXPLAINED_FAILURE (-1)
 #define MAX_BUFFER_TYPES 65536
 
 static void add_coloured(struct listing *listing, enum colour colour, const char *string)
@@ -26,11 +24,11 @@ static void add_coloured(struct listing *listing, enum colour colour, const char
     printer_colour(listing->printer, COLOUR_NONE);
 }
 
-static void add_error(struct listing *listing, const char *prefix, int64_t status)
+static void add_error(struct listing *listing, const struct operation *operation, const char *prefix, int64_t status)
 {
     printer_colour(listing->printer, COLOUR_ERROR);
     text_add(out_of(listing), prefix);
-    render_status(out_of(listing), status);
+    render_status(out_of(listing), operation_api(operation), status);
     printer_colour(listing->printer, COLOUR_NONE);
 }
 
@@ -57,7 +55,7 @@ static void list_call(struct listing *listing, const struct operation *operation
     if (!exit) {
         add_unfinished(listing, operation);
     } else if (operation->status) {
-        add_error(listing, "", operation->status);
+        add_error(listing, operation, "", operation->status);
     } else if (exit->format->field_count) {
         const struct field *result = format_field(exit->format, "result");
 
@@ -72,11 +70,11 @@ static void list_call(struct listing *listing, const struct operation *operation
     end_record(listing, first);
 }
 
-static bool is_graph(const struct operation *operation)
+static bool queues_several(const struct operation *operation)
 {
     const struct event *call = operation->entry ? operation->entry : operation->exit;
 
-    return !call || strcmp(call->format->function, "cuGraphLaunch") == 0;
+    return call && format_has_flag(call->format, CALL_QUEUES_SEVERAL);
 }
 
 static void add_outcome(struct listing *listing, const struct operation *operation, unsigned flags)
@@ -86,19 +84,19 @@ static void add_outcome(struct listing *listing, const struct operation *operati
 
     text_add(out, "; ");
     if (operation->status)
-        add_error(listing, "refused: ", operation->status);
-    else if (end.status == UNEXPLAINED_FAILURE)
+        add_error(listing, operation, "refused: ", operation->status);
+    else if (end.status && end.status == operation_api(operation)->statuses.unexplained_failure)
         add_coloured(listing, COLOUR_ERROR, "failed on the device: status -1");
     else if (end.status)
-        add_error(listing, end.bystander ? "in flight at " : "failed on the device: ", end.status);
+        add_error(listing, operation, end.bystander ? "in flight at " : "failed on the device: ", end.status);
     else if (flags & COMMAND_INTO_GRAPH)
         text_add(out, "captured into a graph");
     else if (operation_awaits_end(operation))
         add_unfinished(listing, operation);
+    else if ((flags & COMMAND_IN_BATCH) && queues_several(operation))
+        text_add(out, "one of several");
     else if (flags & COMMAND_IN_BATCH)
-        text_add(out, !(flags & COMMAND_OF_CUDA) ? "in a command buffer"
-                      : is_graph(operation)      ? "in a graph"
-                                                 : "one of several");
+        text_printf(out, "in a %s", api_of_command(flags)->nouns.batch_in_text);
     else if (end.timed)
         text_add_duration(out, end.device_ns);
     else
@@ -297,9 +295,7 @@ static void list_command_buffer(struct listing *listing, const struct operation 
                                 const struct event *event)
 {
     begin_record(listing, event);
-    text_add(out_of(listing), !(operation->flags & COMMAND_OF_CUDA) ? "run command buffer"
-                              : is_graph(operation)                 ? "run graph"
-                                                                    : "run on several devices");
+    text_printf(out_of(listing), "run %s", queues_several(operation) ? "on several devices" : api_of_command(operation->flags)->nouns.batch_in_text);
     add_outcome(listing, operation, operation->flags);
     end_record(listing, event);
 }
@@ -328,7 +324,7 @@ static void list_allocation(struct listing *listing, const struct event *event)
     add_bytes(out, allocation.bytes);
     if (allocation.flags) {
         text_add(out, ", ");
-        render_number(out, style_of("cl_mem_flags"), allocation.flags, false);
+        render_field(out, event, format_field(event->format, "flags"));
     }
     if (allocation.parent != OBJECT_NONE && allocation.kind == MEMORY_IMAGE)
         text_printf(out, ", in #%" PRId64 "+%" PRIu64, allocation.parent, allocation.offset);

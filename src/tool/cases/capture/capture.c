@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/capture.h"
 
-#include "shared/api/functions.h"
 #include "shared/settings/selection.h"
 #include "tool/analysis/nan/nan_watch.h"
 #include "tool/cases/capture/describe.h"
@@ -248,7 +247,7 @@ static void end_call(struct capture *capture, const struct event *exit)
 {
     struct open_launch *launch = map_get(&capture->calls, thread_key(exit)), *in_order = NULL;
 
-    if (!launch || function_class_of(exit->format->function) != CLASS_KERNEL)
+    if (!launch || exit->format->row->class != CLASS_KERNEL)
         return;
     map_set(&capture->calls, thread_key(exit), NULL);
     /* The launches of a command buffer are chained from the last to the first. */

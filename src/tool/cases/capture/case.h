@@ -97,7 +97,8 @@ enum case_outcome {
 struct test_case {
     char *kernel;
     uint64_t launch;
-    char *symbol;      /* of a case for CUDA; NULL for OpenCL */
+    const struct api *api; /* NULL if the manifest could not be read */
+    char *symbol; /* the kernel's name in its binary, if the API is precompiled; else NULL */
     char *unsupported; /* why it cannot be replayed, or NULL */
     char *doubt;       /* why a replay that goes wrong would prove nothing, or NULL */
     char *device, *platform, *driver;

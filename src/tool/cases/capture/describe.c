@@ -32,9 +32,7 @@ void describe_strays(struct test_case *test, const struct addresses *live, const
         if (target && !has_allocation(test, target->address))
             test->doubt = xasprintf(
                 "%s seems to point into %s, and so was not captured", name,
-                test->symbol
-                    ? "an allocation that no argument points to"
-                    : "SVM that is neither an argument nor declared with clSetKernelExecInfo");
+                test->api->advice.uncaptured_allocation);
     }
 }
 
@@ -65,15 +63,15 @@ void describe_region(struct test_case *test, const struct region_event *region, 
     }
 }
 
-/* From "normalized CL_ADDRESS_CLAMP CL_FILTER_LINEAR". */
+/* The description is three words: "normalized" or not, the addressing mode and the filter mode. */
 static bool describe_sampler(struct case_argument *to, const char *description)
 {
     char words[3][64];
     int64_t addressing, filter;
 
     if (sscanf(description, "%63s %63s %63s", words[0], words[1], words[2]) != 3 ||
-        !value_of_name(opencl_constants, words[1], &addressing) ||
-        !value_of_name(opencl_constants, words[2], &filter))
+        !value_of_name(constant_names(), words[1], &addressing) ||
+        !value_of_name(constant_names(), words[2], &filter))
         return false;
     to->constants[SAMPLER_NORMALIZED] = strcmp(words[0], "normalized") == 0;
     to->constants[SAMPLER_ADDRESSING] = (uint32_t)addressing;
@@ -102,8 +100,8 @@ static const char *describe_kind(struct case_argument *to, const struct launch_e
                                                                  : "its settings are not known";
     case ARGUMENT_MEMORY:
         to->offset = argument->object.offset;
-        if (to->kind == CASE_IMAGE && (*opencl_constant_name(to->constants[IMAGE_ORDER]) == '?' ||
-                                       *opencl_constant_name(to->constants[IMAGE_CHANNEL]) == '?'))
+        if (to->kind == CASE_IMAGE && (*constant_name(to->constants[IMAGE_ORDER]) == '?' ||
+                                       *constant_name(to->constants[IMAGE_CHANNEL]) == '?'))
             return "its format is not known";
         return case_is_memory(to) ? NULL : "a pipe cannot be captured";
     case ARGUMENT_POINTER:
@@ -123,7 +121,8 @@ void describe_launch(struct test_case *test, const struct catalog *catalog,
     uint32_t *of_regions = *indices;
 
     test->kernel = xstrdup(span_string(launch->kernel));
-    if (launch->flags & COMMAND_OF_CUDA)
+    test->api = api_of_command(launch->flags);
+    if (test->api->rules.is_precompiled)
         test->symbol = xstrdup(signature && signature->symbol ? signature->symbol : test->kernel);
     test->launch = launch->number;
     test->command = launch->command;

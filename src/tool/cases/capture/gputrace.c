@@ -136,7 +136,7 @@ static void add_case(struct case_folder *folder, const char *relative, const cha
         .dataset =
             number ? xasprintf("%.*s", (int)(number - name), name) : xstrdup(DEFAULT_DATASET),
         .test = {xasprintf("%.*s", (int)(name - 1 - kernel), kernel),
-                 strtoull(number ? number + 1 : name, NULL, 10), .by_name = true},
+                 strtoull(number ? number + 1 : name, NULL, 10), .api = DEFAULT_API, .by_name = true},
     };
 
     bool sound = read_grid(folder, entry, &error);
@@ -190,7 +190,7 @@ const char *gputrace_obstacle(const struct test_case *test)
 {
     const struct grid *grid = &test->grid;
 
-    if (test->symbol)
+    if (test->api != DEFAULT_API)
         return "gpuTrace's layout is for OpenCL";
     for (size_t i = 0; i < grid->dimensions; i++)
         if (grid->offset[i] || !grid->global[i] ||

@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <json-c/json.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_WORK_ITEMS (1ull << 48)
@@ -180,9 +181,9 @@ static void read_image(struct reader *reader, json_object *object, struct case_a
 {
     uint64_t left = argument->bytes;
 
-    argument->constants[IMAGE_TYPE] = choice(reader, object, "image", opencl_constants);
-    argument->constants[IMAGE_ORDER] = choice(reader, object, "order", opencl_constants);
-    argument->constants[IMAGE_CHANNEL] = choice(reader, object, "channel", opencl_constants);
+    argument->constants[IMAGE_TYPE] = choice(reader, object, "image", constant_names());
+    argument->constants[IMAGE_ORDER] = choice(reader, object, "order", constant_names());
+    argument->constants[IMAGE_CHANNEL] = choice(reader, object, "channel", constant_names());
     sizes(reader, object, "pixels", REQUIRED, CASE_MAX_BYTES, argument->pixels);
     for (size_t axis = 0; axis < 3; axis++)
         left = argument->pixels[axis] && left % argument->pixels[axis] == 0
@@ -247,8 +248,8 @@ static void read_argument(struct reader *reader, json_object *object, struct tes
     } else if (argument->kind == CASE_SAMPLER) {
         argument->constants[SAMPLER_NORMALIZED] = truth(reader, object, "normalized");
         argument->constants[SAMPLER_ADDRESSING] =
-            choice(reader, object, "addressing", opencl_constants);
-        argument->constants[SAMPLER_FILTER] = choice(reader, object, "filter", opencl_constants);
+            choice(reader, object, "addressing", constant_names());
+        argument->constants[SAMPLER_FILTER] = choice(reader, object, "filter", constant_names());
     } else if (argument->kind == CASE_VALUE) {
         read_hex(reader, object, "value", &argument->value);
     } else if (argument->kind == CASE_OTHER && !test->unsupported) {
@@ -325,23 +326,28 @@ static void read_case(struct reader *reader, json_object *root, struct test_case
         reject(reader, "units", "must have one entry, unless there is a \"link\"");
 }
 
-static void read_cuda_part(struct reader *reader, json_object *root, struct test_case *test)
+static void apply_api_rules(struct reader *reader, json_object *root, struct test_case *test)
 {
+    const struct api_rules *rules = &test->api->rules;
     const struct grid *grid = &test->grid;
+    char problem[64];
 
+    if (rules->is_precompiled) {
     test->symbol = string(reader, root, "symbol", REQUIRED);
     if (test->linked || (test->unit_count && test->units[0].origin != CODE_BINARY))
         reject(reader, "units", "must be one binary");
-    for (size_t i = 0; i < grid->dimensions; i++)
+    }
+    for (size_t i = 0; rules->needs_whole_groups && i < grid->dimensions; i++)
         if (!grid->local[i] || grid->global[i] % grid->local[i] ||
             grid->global[i] / grid->local[i] > UINT32_MAX)
             reject(reader, "global", "is not a whole number of blocks of \"local\"");
-    for (size_t i = 0; i < test->count; i++) {
+    snprintf(problem, sizeof problem, "is not one of %s's", test->api->name);
+    for (size_t i = 0; rules->passes_addresses && i < test->count; i++) {
         const struct case_argument *argument = &test->arguments[i];
 
         if (argument->kind != CASE_VALUE && argument->kind != CASE_NULL &&
             argument->kind != CASE_OTHER && argument->kind != CASE_SHARED)
-            reject(reader, "kind", "is not one of CUDA's");
+            reject(reader, "kind", problem);
         if (argument->address > INT64_MAX)
             reject(reader, "address", "is absurdly large");
     }
@@ -405,12 +411,13 @@ enum manifest_status manifest_read(struct span text, struct test_case *test, str
         error_set(error,
                   "it is of version %" PRIu64 ", from a newer flyrec; this one reads version %d",
                   version, MANIFEST_VERSION);
-    } else if (!reader.bad && strcmp(api, OPENCL_SYSTEM) != 0 && strcmp(api, CUDA_SYSTEM) != 0) {
+    } else if (!reader.bad && !api_of_system(api)) {
         error_set(error, "it is for an API that this flyrec cannot replay");
     } else {
+        test->api = api_of_system(api);
         read_case(&reader, root, test);
-        if (strcmp(api, CUDA_SYSTEM) == 0)
-            read_cuda_part(&reader, root, test);
+        if (test->api)
+            apply_api_rules(&reader, root, test);
         status = reader.bad ? MANIFEST_BAD : MANIFEST_SOUND;
     }
     json_object_put(root);

@@ -6,14 +6,13 @@
 #include <json-c/json.h>
 #include <stdio.h>
 
-#define ALLOCATION_KIND "allocation" /* CUDA's word for CASE_SHARED */
-
+/* CASE_SHARED has a name for each API. */
 const struct named_value manifest_kinds[] = {
     {CASE_VALUE, "value"},          {CASE_NULL, "null"},
     {CASE_LOCAL, "local"},          {CASE_SAMPLER, "sampler"},
     {CASE_OTHER, "other"},          {CASE_BUFFER, "buffer"},
     {CASE_IMAGE, "image"},          {CASE_SHARED, "svm"},
-    {CASE_SHARED, ALLOCATION_KIND}, {0, NULL},
+    {CASE_SHARED, "allocation"}, {0, NULL},
 };
 const struct named_value manifest_origins[] = {
     {CODE_SOURCE, "source"},
@@ -118,9 +117,9 @@ static void put_memory(json_object *object, const struct case_argument *argument
     put_string(object, "variable", argument->variable);
     put_string(object, "address", argument->kind == CASE_SHARED ? address : NULL);
     if (argument->kind == CASE_IMAGE) {
-        put_string(object, "image", opencl_constant_name(argument->constants[IMAGE_TYPE]));
-        put_string(object, "order", opencl_constant_name(argument->constants[IMAGE_ORDER]));
-        put_string(object, "channel", opencl_constant_name(argument->constants[IMAGE_CHANNEL]));
+        put_string(object, "image", constant_name(argument->constants[IMAGE_TYPE]));
+        put_string(object, "order", constant_name(argument->constants[IMAGE_ORDER]));
+        put_string(object, "channel", constant_name(argument->constants[IMAGE_CHANNEL]));
         put_numbers(object, "pixels", argument->pixels, 3);
     }
     if (!extents_cover(&argument->written, (struct extent){0, argument->bytes}))
@@ -132,7 +131,7 @@ static void put_memory(json_object *object, const struct case_argument *argument
     put_content(object, "after", &argument->at[1]);
 }
 
-static void put_argument(json_object *object, const struct case_argument *argument, bool is_cuda)
+static void put_argument(json_object *object, const struct case_argument *argument, const struct api *api)
 {
     char element[ELEMENT_NAME_BYTES];
     struct text shown = {0};
@@ -141,7 +140,7 @@ static void put_argument(json_object *object, const struct case_argument *argume
     put_string(object, "type", argument->type);
     put_string(object, "element", *element_name(argument->element, element) ? element : NULL);
     put_string(object, "kind",
-               name_of_value(manifest_kinds, is_cuda ? ALLOCATION_KIND : NULL, argument->kind));
+               name_of_value(manifest_kinds, api->nouns.allocation, argument->kind));
     if (case_is_memory(argument)) {
         put_memory(object, argument);
     } else if (argument->kind == CASE_LOCAL) {
@@ -150,8 +149,8 @@ static void put_argument(json_object *object, const struct case_argument *argume
         put(object, "normalized",
             json_object_new_boolean(argument->constants[SAMPLER_NORMALIZED] != 0));
         put_string(object, "addressing",
-                   opencl_constant_name(argument->constants[SAMPLER_ADDRESSING]));
-        put_string(object, "filter", opencl_constant_name(argument->constants[SAMPLER_FILTER]));
+                   constant_name(argument->constants[SAMPLER_ADDRESSING]));
+        put_string(object, "filter", constant_name(argument->constants[SAMPLER_FILTER]));
     } else if (argument->kind == CASE_VALUE) {
         put_hex(object, "value", &argument->value);
         render_elements(&shown, argument->element,
@@ -188,7 +187,7 @@ void manifest_write(const struct test_case *test, struct text *out)
 
     put_string(root, "format", MANIFEST_FORMAT);
     put_number(root, "version", MANIFEST_VERSION);
-    put_string(root, "api", test->symbol ? CUDA_SYSTEM : OPENCL_SYSTEM);
+    put_string(root, "api", test->api->system);
     put_string(root, "kernel", test->kernel);
     put_string(root, "symbol", test->symbol);
     put_number(root, "launch", test->launch);
@@ -210,7 +209,7 @@ void manifest_write(const struct test_case *test, struct text *out)
     for (size_t i = 0; i < test->count; i++) {
         list = i == test->argument_count ? put(root, "indirect", json_object_new_array()) : list;
         put_argument(put(list, NULL, json_object_new_object()), &test->arguments[i],
-                     test->symbol != NULL);
+                     test->api);
     }
     list = put(root, "units", json_object_new_array());
     for (size_t i = 0; i < test->unit_count; i++)

@@ -1,37 +1,49 @@
 // SPDX-License-Identifier: MIT
-/*
- * What it takes to run a case on one API. It runs in the child, and any failure concludes the
- * verdict.
- */
+/* What replay needs of each API. Each fills in a struct backend in its own folder. */
 #pragma once
 
 #include "tool/cases/replay/program.h"
 
+#define DEVICES_PROBLEM_MARK '!'
+
 struct reproducer;
 
-/* They are called in this order, and `session` is what `open` has returned. */
 struct backend {
+    /*
+     * These run a case in the child process, in this order. `session` is what `open` returned. On
+     * any failure they call verdict_conclude(), which does not return.
+     */
     void *(*open)(struct test_case *test, const struct replay_options *options,
                   struct verdict *verdict);
     void (*build)(void *session, const struct program_text *program);
     void (*allocate)(void *session);
     uint64_t (*address)(void *session, size_t index); /* of the allocation of a CASE_SHARED */
     void (*set_argument)(void *session, size_t index, struct span value); /* of a CASE_VALUE */
-    void (*write)(void *session, size_t index, const void *data);         /* all of its memory */
+    void (*write)(void *session, size_t index, const void *data); /* all of an argument's memory */
     uint64_t (*launch)(void *session); /* returns the device's time, or 0 */
     void (*read)(void *session, size_t index, void *data);
 
-    /* In the parent: adds a reproducer's code from its start to its last check. */
+    /* Optional. Names state that the program uses and a case does not capture, or returns NULL. */
+    const char *(*uncaptured_state)(const struct program_text *program);
+    /* Adds a reproducer's code, from its start to its last check. */
     bool (*reproduce)(struct reproducer *to, const struct program_text *program);
-    /*
-     * Where nothing declares what a kernel reaches, a word that looks like a pointer may be none.
-     */
+    void (*list_devices)(struct text *out); /* see devices_list() */
+    /* Reads the file of --source. `options` are those of --build-options, or NULL. */
+    bool (*read_source)(const char *path, const char *options, struct text *code,
+                        struct error *error);
+    const char *source_suffix; /* claims that file where the cases are of several APIs; or NULL */
+    /* Nothing declares what a kernel reaches, so a word that looks like a pointer may be data. */
     bool moves_only_typed_pointers;
 };
 
-extern const struct backend opencl_backend, cuda_backend;
+const struct backend *backend_of(const struct test_case *test);
 
-static inline const struct backend *backend_of(const struct test_case *test)
-{
-    return test->symbol ? &cuda_backend : &opencl_backend;
-}
+/* Reads the file of --source, if any, into `code`, and points `options` at the result. */
+bool load_source(const struct case_folder *folder, struct replay_options *options,
+                 struct text *code, struct error *error);
+
+/*
+ * Adds a line "INDEX\tNAME\tPLATFORM\tPCI" for each device of each API, and a line of
+ * DEVICES_PROBLEM_MARK and a sentence for each API that has a problem. It opens every driver.
+ */
+void devices_list(struct text *out);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shared/base/affix.h"
 #include "tool/cases/capture/gputrace.h"
-#include "tool/cases/replay/cuda/source.h"
+#include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/isolate.h"
 #include "tool/cases/replay/program.h"
 #include "tool/cases/replay/report.h"
@@ -85,29 +85,6 @@ static bool open_cases(const struct request *request, struct case_folder *folder
         error_set(error, "no case was selected; there are %s", text_string(&names));
     text_free(&names);
     return folder->count;
-}
-
-/* Where the cases are for both APIs, the file's name says which it is for. */
-static bool load_source(const struct case_folder *folder, struct replay_options *options,
-                        struct text *source, struct error *error)
-{
-    bool any_cuda = false, any_opencl = false;
-
-    if (!options->source_path)
-        return true;
-    for (size_t i = 0; i < folder->count; i++) {
-        any_cuda |= folder->cases[i].test.symbol != NULL;
-        any_opencl |= !folder->cases[i].test.symbol && folder->cases[i].status == MANIFEST_SOUND;
-    }
-
-    bool is_cuda = any_cuda && !(any_opencl && ends_with(options->source_path, ".cl"));
-
-    if (is_cuda ? !cuda_image_from(options->source_path, options->build_options, source, error)
-                : !read_source(options->source_path, source, error))
-        return false;
-    options->source = is_cuda ? NULL : text_string(source);
-    options->image = (struct span){source->data, is_cuda ? source->length : 0};
-    return !is_cuda || source->length || fail(error, "%s is empty", options->source_path);
 }
 
 /* Returns its folder, on the heap; or NULL, and then `*status` says whether that is an error. */

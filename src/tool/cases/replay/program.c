@@ -204,7 +204,7 @@ static void merge_options(struct text *out, const char *captured, const char *gi
     text_add(out, given);
 }
 
-static bool mentions(const char *source, const char *name)
+bool source_mentions(const char *source, const char *name)
 {
     struct lexer lexer = lexer_over(source, strlen(source));
 
@@ -212,44 +212,6 @@ static bool mentions(const char *source, const char *name)
         if (token_is(token, name))
             return true;
     return false;
-}
-
-/* It sees only a declaration that spells out its address space. */
-static bool has_global_variable(const char *source)
-{
-    struct lexer lexer = lexer_over(source, strlen(source));
-    bool is_global = false, is_typedef = false;
-    int depth = 0;
-
-    for (struct token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
-        if (token.starts_line && token_is(token, "#")) {
-            lexer_take_line(&lexer);
-        } else if (token_is(token, "(") || token_is(token, "{")) {
-            is_global = false;
-            depth++;
-        } else if (token_is(token, ")") || token_is(token, "}")) {
-            depth--;
-        } else if (!depth) {
-            if (is_global && !is_typedef && (token_is(token, ";") || token_is(token, "=")))
-                return true;
-            is_global = (is_global || token_is(token, "global") || token_is(token, "__global")) &&
-                        !token_is(token, ";");
-            is_typedef = (is_typedef || token_is(token, "typedef")) && !token_is(token, ";");
-        }
-    }
-    return false;
-}
-
-const char *program_uncaptured_state(const struct program_text *program)
-{
-    for (const struct program_unit *unit = program->units; unit < program->units + program->count;
-         unit++) {
-        if (unit->origin == CODE_SOURCE && has_global_variable(unit->code.data))
-            return "the program has variables at program scope, whose values are not captured";
-        if (unit->origin == CODE_SOURCE && mentions(unit->code.data, "cl_khr_mipmap_image"))
-            return "the program uses mipmaps, of which only the first level is captured";
-    }
-    return NULL;
 }
 
 static bool load_unit(struct program_unit *unit, const struct case_folder *folder,
@@ -277,11 +239,9 @@ static bool load_unit(struct program_unit *unit, const struct case_folder *folde
 
 const char *program_obstacle(const struct test_case *test, const struct replay_options *options)
 {
-    if (test->symbol ? options->source != NULL : options->image.size != 0)
-        return "--source is for the other API";
-    return test->symbol && options->build_options && !options->source_path
-               ? "CUDA's code is captured compiled, so --build-options needs --source"
-               : NULL;
+    if (options->source_path)
+        return options->source_api != test->api ? "--source is for the other API" : NULL;
+    return options->build_options ? test->api->advice.options_need_source : NULL;
 }
 
 bool program_text_of(struct program_text *program, const struct case_folder *folder,
@@ -311,7 +271,7 @@ bool program_text_of(struct program_text *program, const struct case_folder *fol
         if ((!options->source || test->linked) && !load_unit(unit, folder, NULL, error))
             return false;
         if (edited == SIZE_MAX && unit->origin == CODE_SOURCE &&
-            mentions(text_string(&unit->code), test->kernel))
+            source_mentions(text_string(&unit->code), test->kernel))
             edited = i;
     }
     /* Of a linked program, --source replaces the unit that has the kernel. */

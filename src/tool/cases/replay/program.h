@@ -32,8 +32,8 @@ bool program_text_of(struct program_text *program, const struct case_folder *fol
                      struct error *error);
 void program_text_free(struct program_text *program);
 
-/* What its source shows that a case lacks, and so may explain a wrong result; or NULL. */
-const char *program_uncaptured_state(const struct program_text *program);
+/* Whether the source has `name` as a token, outside comments and strings. */
+bool source_mentions(const char *source, const char *name);
 
 /* Reads a file as editors save them, and gives UTF-8 without a mark. */
 bool read_source(const char *path, struct text *source, struct error *error);

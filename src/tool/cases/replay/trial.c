@@ -203,7 +203,7 @@ static _Noreturn void conclude(struct trial *trial, const struct program_text *p
     const struct test_case *test = trial->test;
     struct verdict *verdict = trial->verdict;
     struct text *detail = &trial->detail;
-    const char *hint = trial->failed ? program_uncaptured_state(program) : NULL;
+    const char *hint = trial->failed && trial->backend->uncaptured_state ? trial->backend->uncaptured_state(program) : NULL;
 
     if (hint)
         text_printf(detail, "\n%s", hint);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the user asks of a replay, and what comes of one case. */
 #pragma once
-#include "shared/base/basics.h"
+#include "shared/api/api.h"
 #include "shared/settings/settings.h"
 #include "tool/reader/compare.h"
 
@@ -9,8 +9,9 @@ struct replay_options {
     struct tolerance tolerance;
     const struct settings *settings; /* for --type */
     const char *source_path;         /* or NULL */
-    const char *source;              /* that file's text, if it is for OpenCL */
-    struct span image;               /* or else what CUDA can load */
+    const struct api *source_api; /* of the cases that the file is for */
+    const char *source; /* the file's text, unless that API is precompiled */
+    struct span image; /* otherwise, the binary to load */
     const char *build_options;       /* or NULL */
     const char *device;              /* a number or a part of a name, or NULL */
     uint64_t repeat, timeout_ns;

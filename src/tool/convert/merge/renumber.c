@@ -2,8 +2,6 @@
 #include "tool/convert/merge/renumber.h"
 
 #include "shared/ring/kernel_pages.h"
-#include "shared/settings/device_points.h"
-#include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
@@ -12,6 +10,7 @@
 #define SERIES_TIME SERIES_COUNT
 #define NO_SERIES (-1)
 
+/* The fields of one format that hold ids or times. */
 struct plan {
     size_t count;
     struct {
@@ -20,47 +19,21 @@ struct plan {
     } steps[];
 };
 
-static bool is_named(const struct field *field, const char *name)
+static int series_of(const struct field *field)
 {
-    return strcmp(field->name, name) == 0;
-}
-
-static int series_in_schema(const struct format *format, const struct field *field)
-{
-    if (is_named(field, "command") && field->span < 0)
+    switch (field->attribute) {
+    case FIELD_PROCESS_ID:
+        return SERIES_PROCESS;
+    case FIELD_COMMAND_ID:
+    case FIELD_OBJECT_ID:
         return SERIES_COMMAND;
-    if (is_named(field, "waits") || is_named(field, "about") ||
-        (is_named(field, "launch") &&
-         (format->schema == &digest_schema || format->schema == &values_schema)) ||
-        (is_named(field, "object") &&
-         (format->schema == &create_schema || format->schema == &stale_schema)))
-        return SERIES_COMMAND;
-    if (is_named(field, "signature") || is_named(field, "site") || is_named(field, "caller"))
+    case FIELD_DEFINITION_ID:
         return SERIES_DEFINITION;
-    return is_named(field, "process")     ? SERIES_PROCESS
-           : is_named(field, "offset_ns") ? SERIES_TIME
-                                          : NO_SERIES;
-}
-
-static int series_of(const struct format *format, const struct field *field)
-{
-    size_t from_end = (size_t)(format->fields + format->field_count - field);
-
-    if (format->schema || (format_is_device_point(format) && from_end <= DEVICE_ORIGIN_FIELDS))
-        return series_in_schema(format, field);
-    if (format->role == FORMAT_POINT)
-        return format->point.kind == POINT_END && is_named(field, "begin_ns") ? SERIES_TIME
-                                                                              : NO_SERIES;
-
-    /* An event object of OpenCL's has the number of its command. */
-    bool is_event =
-        strstr(field->name, "event") ||
-        (is_named(field, "result") && format->function && strstr(format->function, "Event"));
-
-    return is_event && field->style->kind == STYLE_OBJECT &&
-                   strcmp(format->system, OPENCL_SYSTEM) == 0
-               ? SERIES_COMMAND
-               : NO_SERIES;
+    case FIELD_TIME:
+        return SERIES_TIME;
+    default:
+        return NO_SERIES;
+    }
 }
 
 static struct plan *make_plan(const struct format *format)
@@ -70,13 +43,13 @@ static struct plan *make_plan(const struct format *format)
     for (const struct field *field = format->fields; field < format->fields + format->field_count;
          field++) {
         plan->steps[plan->count].field = field;
-        plan->steps[plan->count].series = series_of(format, field);
+        plan->steps[plan->count].series = series_of(field);
         plan->count += plan->steps[plan->count].series != NO_SERIES;
     }
     return plan;
 }
 
-/* The object that it makes or uses is an event, whose number alone is a command's. */
+/* Whether the object that was created or used is an event object, which has its command's id. */
 static bool is_of_an_event(const struct event *event)
 {
     const struct field *kind = format_field(event->format, "kind");
@@ -84,7 +57,7 @@ static bool is_of_an_event(const struct event *event)
     return kind && kind->span < 0 && event_number(event, kind) == KIND_EVENT;
 }
 
-/* With `highest` it only looks, and with `base` it changes. */
+/* Raises `highest` if that is given. If `base` is given, changes the event's ids and times. */
 static void visit(const struct plan *plan, const struct event *event, struct numbers *highest,
                   const struct numbers *base, int64_t offset_ns)
 {
@@ -94,7 +67,7 @@ static void visit(const struct plan *plan, const struct event *event, struct num
         size_t size = field->span < 0 ? field->size : field->style->element_size;
         int series = plan->steps[i].series;
 
-        if (field->name[0] == 'o' && is_named(field, "object") && !is_of_an_event(event))
+        if (field->attribute == FIELD_OBJECT_ID && !is_of_an_event(event))
             continue;
         for (size_t at = 0; at + size <= bytes.size; at += size) {
             uint8_t *place = (uint8_t *)bytes.data + at;

@@ -1,64 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "tool/convert/redact/event.h"
 
-#include "shared/base/list.h"
 #include "shared/ring/kernel_pages.h"
 #include "tool/reader/device_decoder.h"
 #include "tracedat/container.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
-#include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define WITH_REQUEST REDACTED " request=%llu"
-
-/* Of flyrec's own events, as EVENT.FIELD: the spans that stay, and the numbers that do not. */
-// clang-format off
-#define KEPT_SPANS \
-    "device.name device.vendor device.version device.driver device.platform device.runtime " \
-    "device.compiler device.firmware program.origin program.sha256 program.compiler " \
-    "signature.kernel signature.parameters signature.symbol launch.global launch.local " \
-    "launch.offset launch.kernel launch.cluster launch.pointers *.waits fault.launches " \
-    "allocate.shape unlisted.channel offload_*.provider offload_end.name untraced.function"
-#define CLEARED_NUMBERS \
-    "signature.options site.address allocate.handle region.address digest.digest digest.masked " \
-    "digest.first_bits offload_post.context offload_post.queue offload_end.count fingerprint.hash"
-
-/* Of calls, the plain numbers that are sizes, counts or places, and not values. */
-#define KEPT_CALL_NUMBERS \
-    "status num* *count* *size* *bytes* *dim* *index *indx *offset* *pitch* width* height depth " \
-    "*flags dev device ordinal alignment n cb"
-// clang-format on
-
-static bool is_listed(const char *globs, const char *name)
-{
-    for (struct list list = {.rest = globs}; list_next(&list, " ");)
-        if (fnmatch(list.item, name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
-static bool is_kept(const struct format *format, const struct field *field)
-{
-    enum style_kind style = field->style->kind;
-    char name[2 * LIST_ITEM_MAX];
-
-    if (format->schema) {
-        snprintf(name, sizeof name, "%s.%s", format->name, field->name);
-        return field->known &&
-               (field->span >= 0 ? is_listed(KEPT_SPANS, name) : !is_listed(CLEARED_NUMBERS, name));
-    }
-    if (!format->function)
-        return false;
-    if (style == STYLE_OBJECT ||
-        (field->span < 0 && (style == STYLE_NAMED || style == STYLE_FLAGS)))
-        return true;
-    return style == STYLE_NUMBER &&
-           (strcmp(field->type, "size_t") == 0 ||
-            (field->span < 0 && is_listed(KEPT_CALL_NUMBERS, field->name)));
-}
 
 static bool carries_a_request(unsigned device_kind)
 {
@@ -104,8 +55,6 @@ void redactor_init(struct redactor *redactor, const struct formats *original)
         } else if (format) {
             format_write(format, &text);
             formats_add(&redactor->formats, format->system, (struct span){text.data, text.length});
-            for (size_t i = 0; i < format->field_count; i++)
-                redactor->kept_fields[id] |= (uint64_t)is_kept(format, &format->fields[i]) << i;
         }
     }
     text_free(&text);
@@ -272,12 +221,9 @@ static void take_allocation(struct redactor *redactor, const struct event *event
 
 static void take_particulars(struct redactor *redactor, const struct event *event)
 {
-    static const char *const messages[] = {"message", "log", "detail", "format"};
     static const struct common_fields no_arguments;
     const struct format *format = event->format;
 
-    for (size_t i = 0; i < COUNT_OF(messages); i++)
-        set_span(redactor, format, messages[i], string_span(REDACTED));
     if (event_is(event, &launch_schema)) {
         take_arguments(redactor, event);
     } else if (event_is(event, &process_schema)) {
@@ -305,7 +251,6 @@ static void take_particulars(struct redactor *redactor, const struct event *even
 const struct format *redactor_take(struct redactor *redactor, const struct event *event)
 {
     const struct format *format = redactor->formats.by_id[event->format->id];
-    uint64_t kept = redactor->kept_fields[event->format->id];
     struct common_fields common = {.type = format->id, .tid = event->owner.tid};
 
     /* Or an interrupt would pass for the task that it interrupted. */
@@ -322,9 +267,13 @@ const struct format *redactor_take(struct redactor *redactor, const struct event
     for (size_t i = 0; i < format->field_count; i++) {
         const struct field *field = &event->format->fields[i];
 
-        if ((kept >> i & 1) && field->span >= 0)
+        if (field->attribute == FIELD_SECRET)
+            continue;
+        if (field->attribute == FIELD_MESSAGE)
+            redactor->spans[field->span] = string_span(REDACTED);
+        else if (field->span >= 0)
             redactor->spans[field->span] = event_bytes(event, field);
-        else if (kept >> i & 1)
+        else
             memcpy(redactor->fixed.data + field->offset, event->payload + field->offset,
                    field->size);
     }

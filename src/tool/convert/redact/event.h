@@ -12,7 +12,6 @@
 /* Start it with redactor_init(). */
 struct redactor {
     struct formats formats;               /* of the copy */
-    uint64_t kept_fields[UINT16_MAX + 1]; /* a bit for each, by format */
     struct map requests;                  /* new numbers for those of work requests */
     /* The last event: */
     struct text fixed; /* its payload without the spans' bytes */

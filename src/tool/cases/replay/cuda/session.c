@@ -2,15 +2,17 @@
 #include "tool/cases/replay/cuda/session.h"
 
 #include "shared/api/cuda/calls.h"
-#include "shared/api/names.h"
+#include "shared/api/api.h"
 #include "shared/base/list.h"
 #include "tool/cases/replay/cuda/placement.h"
 #include "util/alloc.h"
+#include "shared/base/affix.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#define CUDA_DRIVER "libcuda.so.1"
 #define NAME_BYTES 256
 #define PORTABLE_CLUSTER_BLOCKS 8 /* more have to be asked for */
 
@@ -44,12 +46,12 @@ static void check(const struct cuda_session *session, CUresult status, const cha
     if (status != CUDA_SUCCESS)
         verdict_conclude(session->verdict, is_limit ? RESULT_UNSUPPORTED : RESULT_FAIL,
                          "%scannot %s%s%s: %s (%d)", is_limit ? "this device " : "", action,
-                         *name ? " " : "", name, all_status_name(status), status);
+                         *name ? " " : "", name, status_name(&cuda_api, status), status);
 }
 
 static int count_devices(struct cuda_session *session)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *library = dlopen(CUDA_DRIVER, RTLD_NOW);
     int count = 0;
 
     if (!library)
@@ -61,7 +63,7 @@ static int count_devices(struct cuda_session *session)
 
     if (status != CUDA_SUCCESS || session->cu.cuDeviceGetCount(&count) != CUDA_SUCCESS || count < 1)
         verdict_conclude(session->verdict, RESULT_NO_DEVICE, "there is no CUDA device: %s",
-                         all_status_name(status ? status : CUDA_ERROR_NO_DEVICE));
+                         status_name(&cuda_api, status ? status : CUDA_ERROR_NO_DEVICE));
     return count;
 }
 
@@ -309,9 +311,45 @@ static uint64_t launch(void *state)
 
     if (status != CUDA_SUCCESS)
         verdict_conclude(session->verdict, RESULT_FAIL, "the launch failed on the device: %s (%d)",
-                         all_status_name(status), status);
+                         status_name(&cuda_api, status), status);
     session->cu.cuEventElapsedTime(&milliseconds, session->start, session->end);
     return milliseconds > 0 ? (uint64_t)((double)milliseconds * NS_PER_MS) : 0;
+}
+
+static void list_devices(struct text *out)
+{
+    void *library = dlopen(CUDA_DRIVER, RTLD_NOW);
+    struct cuda_calls driver;
+    int count = 0;
+
+    if (!library) {
+        const char *why = dlerror();
+
+        /* The message starts with the bare name only if no such file was found: that is normal. */
+        if (!starts_with(why, CUDA_DRIVER ":"))
+            text_printf(out, "%cthe driver " CUDA_DRIVER " does not load: %s\n",
+                        DEVICES_PROBLEM_MARK, why);
+        return;
+    }
+    cuda_calls_find(&driver, dlsym, library);
+
+    CUresult status = driver.cuInit(0);
+
+    status = status == CUDA_SUCCESS ? driver.cuDeviceGetCount(&count) : status;
+    if (status != CUDA_SUCCESS || count < 1) {
+        text_printf(out, "%cthe driver " CUDA_DRIVER " loads, but offers no device (%s)\n",
+                    DEVICES_PROBLEM_MARK, status_name(&cuda_api, status ? status : CUDA_ERROR_NO_DEVICE));
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        char name[NAME_BYTES] = "", pci[32] = "";
+        CUdevice device = 0;
+
+        driver.cuDeviceGet(&device, i);
+        driver.cuDeviceGetName(name, sizeof name - 1, device);
+        driver.cuDeviceGetPCIBusId(pci, sizeof pci - 1, device);
+        text_printf(out, "%d\t%s\tCUDA\t%s\n", i, name, pci);
+    }
 }
 
 const struct backend cuda_backend = {
@@ -324,5 +362,7 @@ const struct backend cuda_backend = {
     .launch = launch,
     .read = read_memory,
     .reproduce = cuda_reproduce,
+    .list_devices = list_devices,
+    .read_source = cuda_image_from,
     .moves_only_typed_pointers = true,
 };

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "tool/cases/replay/cuda/source.h"
-
+/* What --source means for CUDA. */
 #include "shared/base/affix.h"
 #include "shared/code/image/image.h"
-#include "tool/cases/replay/program.h"
+#include "tool/cases/replay/cuda/session.h"
 #include "util/alloc.h"
 #include "util/io.h"
 

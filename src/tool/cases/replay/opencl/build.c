@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Builds the kernel, and for gpuTrace's layout learns its parameters. */
 #include "shared/base/affix.h"
+#include "shared/code/source/tokens.h"
 #include "shared/code/source/typedefs.h"
 #include "tool/cases/replay/opencl/session.h"
 #include "util/alloc.h"
@@ -204,4 +205,42 @@ void session_build(void *state, const struct program_text *text)
         verdict_conclude(session->verdict, RESULT_FAIL,
                          "the kernel has %u parameters, and the case %zu arguments", count,
                          test->argument_count);
+}
+
+/* Finds only a declaration that spells out its address space. */
+static bool has_global_variable(const char *source)
+{
+    struct lexer lexer = lexer_over(source, strlen(source));
+    bool is_global = false, is_typedef = false;
+    int depth = 0;
+
+    for (struct token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
+        if (token.starts_line && token_is(token, "#")) {
+            lexer_take_line(&lexer);
+        } else if (token_is(token, "(") || token_is(token, "{")) {
+            is_global = false;
+            depth++;
+        } else if (token_is(token, ")") || token_is(token, "}")) {
+            depth--;
+        } else if (!depth) {
+            if (is_global && !is_typedef && (token_is(token, ";") || token_is(token, "=")))
+                return true;
+            is_global = (is_global || token_is(token, "global") || token_is(token, "__global")) &&
+                        !token_is(token, ";");
+            is_typedef = (is_typedef || token_is(token, "typedef")) && !token_is(token, ";");
+        }
+    }
+    return false;
+}
+
+const char *opencl_uncaptured_state(const struct program_text *program)
+{
+    for (const struct program_unit *unit = program->units; unit < program->units + program->count;
+         unit++) {
+        if (unit->origin == CODE_SOURCE && has_global_variable(unit->code.data))
+            return "the program has variables at program scope, whose values are not captured";
+        if (unit->origin == CODE_SOURCE && source_mentions(unit->code.data, "cl_khr_mipmap_image"))
+            return "the program uses mipmaps, of which only the first level is captured";
+    }
+    return NULL;
 }

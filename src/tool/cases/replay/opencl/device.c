@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Chooses the device. */
+/* Chooses the device for a case, and lists the devices for `flyrec doctor`. */
 #include "shared/base/list.h"
 #include "tool/cases/replay/opencl/drivers.h"
 #include "tool/cases/replay/opencl/session.h"
@@ -88,4 +88,35 @@ void session_open_device(struct session *session)
     session->queue = cl.clCreateCommandQueue(session->context, session->device,
                                              CL_QUEUE_PROFILING_ENABLE, &status);
     session_check(session, status, "create a queue", "");
+}
+
+static void add_pci_address(struct text *out, cl_device_id device)
+{
+    char extensions[16384] = "";
+    cl_device_pci_bus_info_khr bus;
+
+    cl.clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions - 1, extensions, NULL);
+    if (strstr(extensions, "cl_khr_pci_bus_info") &&
+        cl.clGetDeviceInfo(device, CL_DEVICE_PCI_BUS_INFO_KHR, sizeof bus, &bus, NULL) ==
+            CL_SUCCESS)
+        text_printf(out, "%04x:%02x:%02x.%x", bus.pci_domain, bus.pci_bus, bus.pci_device,
+                    bus.pci_function);
+}
+
+void opencl_list_devices(struct text *out)
+{
+    struct text problems = {0};
+    struct opencl_device *devices;
+    size_t count = opencl_find_devices(&devices);
+
+    for (size_t i = 0; i < count; i++) {
+        text_printf(out, "%zu\t%s\t%s\t", i, devices[i].name, devices[i].platform);
+        add_pci_address(out, devices[i].handle);
+        text_add_char(out, '\n');
+    }
+    opencl_explain_drivers(&problems);
+    if (problems.length)
+        text_printf(out, "%c%s\n", DEVICES_PROBLEM_MARK, text_string(&problems));
+    text_free(&problems);
+    free(devices);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/replay/opencl/drivers.h"
 
-#include "shared/api/names.h"
+#include "shared/api/api.h"
 #include "shared/base/affix.h"
 #include "tool/cases/replay/opencl/library.h"
 #include "util/alloc.h"
@@ -44,7 +44,7 @@ static void explain_platform(struct text *out, const char *library, cl_platform_
     text_printf(clause(out), "the driver %s loads, but its platform %s offers no device", library,
                 name);
     if (status != CL_SUCCESS && status != CL_DEVICE_NOT_FOUND)
-        text_printf(out, " (%s)", all_status_name(status));
+        text_printf(out, " (%s)", status_name(&opencl_api, status));
     else if (strcmp(name, "rusticl") == 0)
         text_add(out, " (RUSTICL_ENABLE names those that it may use, such as llvmpipe)");
 }

@@ -82,9 +82,9 @@ static void add_storage(struct text *out, const struct case_argument *argument, 
                     "(cl_image_desc){.image_type = %s, .image_width = %zu,\n"
                     "                        .image_height = %zu, .image_depth = %zu, "
                     ".image_array_size = %zu});\n",
-                    argument->bytes, opencl_constant_name(argument->constants[IMAGE_ORDER]),
-                    opencl_constant_name(argument->constants[IMAGE_CHANNEL]),
-                    opencl_constant_name(image.image_type), image.image_width, image.image_height,
+                    argument->bytes, constant_name(argument->constants[IMAGE_ORDER]),
+                    constant_name(argument->constants[IMAGE_CHANNEL]),
+                    constant_name(image.image_type), image.image_width, image.image_height,
                     image.image_depth, image.image_array_size);
 }
 
@@ -96,8 +96,8 @@ static void add_setting(struct text *out, const struct case_argument *argument, 
     } else if (argument->kind == CASE_SAMPLER) {
         text_printf(out, "    set_sampler(kernel, %zu, %s, %s, %s", index,
                     argument->constants[SAMPLER_NORMALIZED] ? "CL_TRUE" : "CL_FALSE",
-                    opencl_constant_name(argument->constants[SAMPLER_ADDRESSING]),
-                    opencl_constant_name(argument->constants[SAMPLER_FILTER]));
+                    constant_name(argument->constants[SAMPLER_ADDRESSING]),
+                    constant_name(argument->constants[SAMPLER_FILTER]));
     } else if (case_is_memory(argument)) {
         text_printf(out, "    set_memory(kernel, %zu, m%zu, %" PRIu64, index, index,
                     case_start(argument));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/replay/opencl/session.h"
 
-#include "shared/api/names.h"
+#include "shared/api/api.h"
 #include "tool/cases/replay/opencl/image.h"
 #include "util/alloc.h"
 
@@ -27,7 +27,7 @@ static bool is_limit_of_device(cl_int status)
 void session_check(const struct session *session, cl_int status, const char *action,
                    const char *name)
 {
-    const char *known = name_of_value(opencl_statuses, NULL, status);
+    const char *known = name_of_value(opencl_api.statuses.names, NULL, status);
     bool is_limit = session->is_other_device && is_limit_of_device(status);
 
     if (status != CL_SUCCESS)
@@ -238,6 +238,12 @@ static uint64_t session_address(void *state, size_t index)
     return (uintptr_t)((struct session *)state)->memory[index];
 }
 
+static bool read_kernel_source(const char *path, const char *options, struct text *source, struct error *error)
+{
+    (void)options; /* the runtime is given them with each case */
+    return read_source(path, source, error);
+}
+
 const struct backend opencl_backend = {
     .open = session_open,
     .build = session_build,
@@ -248,4 +254,8 @@ const struct backend opencl_backend = {
     .read = session_read,
     .launch = session_launch,
     .reproduce = opencl_reproduce,
+    .list_devices = opencl_list_devices,
+    .read_source = read_kernel_source,
+    .source_suffix = ".cl",
+    .uncaptured_state = opencl_uncaptured_state,
 };

@@ -33,4 +33,6 @@ void session_open_device(struct session *session);
 
 /* See struct backend. */
 void session_build(void *state, const struct program_text *text);
+void opencl_list_devices(struct text *out);
+const char *opencl_uncaptured_state(const struct program_text *program);
 bool opencl_reproduce(struct reproducer *to, const struct program_text *program);
