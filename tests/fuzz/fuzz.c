@@ -96,17 +96,6 @@ char *take_string(struct span *input, char separator)
     return strndup(start, length);
 }
 
-int run_command(const struct command *command, char **words)
-{
-    struct request request;
-    struct error error;
-    int status =
-        options_parse(command, words, &request, &error) ? command->run(&request) : EXIT_BAD_INPUT;
-
-    request_free(&request);
-    return status;
-}
-
 void recover_and_report(char *path)
 {
     if (FLYREC(recover, path, "-o", "recovered.dat") == 0)

@@ -2,7 +2,8 @@
 /* What the targets share. They run in a scratch folder, which run.py has prepared. */
 #pragma once
 
-#include "tool/options/command.h"
+#include "tool/cli/commands.h"
+#include "tool/options/parse.h"
 
 /* For the linker's --wrap. */
 #define IN_PLACE_OF(name) __asm__("__wrap_" #name)
@@ -36,8 +37,8 @@ void remove_tree(const char *path);
 char *take_string(struct span *input, char separator);
 
 /* Runs a command in this process, and gives its exit status. */
-#define FLYREC(command, ...) run_command(&command##_command, (char *[]){__VA_ARGS__, NULL})
-int run_command(const struct command *command, char **words);
+#define FLYREC(command, ...) \
+    command_run(&command##_command, (char *[]){#command, __VA_ARGS__, NULL})
 
 /* Recovers a trace from the file, and reads that. */
 void recover_and_report(char *path);

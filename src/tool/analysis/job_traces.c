@@ -4,9 +4,11 @@
 #include "tool/analysis/membership.h"
 #include "tracedat/file.h"
 #include "util/alloc.h"
+#include "util/io.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define MAX_NAMED 3 /* paths, in the remark */
 
@@ -141,4 +143,19 @@ bool check_one_job(char *const *paths, size_t count, const char *advice, struct 
 
     free(copy);
     return is_one || fail(error, "%.700s; %s", remark.message, advice);
+}
+
+size_t job_find_traces(const struct invocation *invocation, glob_t *found)
+{
+    struct error remark;
+
+    if (invocation->operand_count || access(DEFAULT_TRACE, F_OK) == 0 ||
+        glob(JOB_TRACES, 0, NULL, found) != 0)
+        return 0;
+
+    size_t count = gather_latest_job(found->gl_pathv, found->gl_pathc, true, &remark);
+
+    if (count < found->gl_pathc)
+        say("%s; " ONLY_THE_LATEST_JOB, remark.message);
+    return count;
 }

@@ -2,8 +2,12 @@
 /* Keeps the traces of different jobs from being taken for the ranks of one. */
 #pragma once
 
-#include "shared/base/basics.h"
+#include "tool/options/command.h"
 
+#include <glob.h>
+
+#define JOB_TRACE "flyrec.rank%r.dat"
+#define JOB_TRACES "flyrec.rank*.dat"
 #define ONLY_THE_LATEST_JOB "only the latest job is read"
 
 /*
@@ -16,3 +20,10 @@ size_t gather_latest_job(char **paths, size_t count, bool were_found, struct err
 
 /* False, with that remark and then `advice`, if they have the ranks of several jobs. */
 bool check_one_job(char *const *paths, size_t count, const char *advice, struct error *error);
+
+/*
+ * If the command line names no trace and there is no DEFAULT_TRACE, finds those of ranks. Returns
+ * how many are of the latest job, which come first, and says which are not. Unless it is 0,
+ * globfree() `found`.
+ */
+size_t job_find_traces(const struct invocation *invocation, glob_t *found);

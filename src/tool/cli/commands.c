@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "tool/options/command.h"
+#include "tool/cli/commands.h"
 
 const struct command *const commands[] = {
-    &trace_command,    &record_command,  &report_command,
-    &stat_command,     &info_command,    &leaks_command,
-    &diff_command,     &check_command,   &capture_command,
-    &replay_command,   &list_command,    &level_command,
-    &snapshot_command, &recover_command, &env_command,
-    &export_command,   &import_command,  &merge_command,
-    &redact_command,   &doctor_command,  NULL,
+#define COMMAND(name) &name##_command,
+#include "tool/cli/commands.def"
+    NULL,
 };
 
 const struct command *command_named(const char *name)

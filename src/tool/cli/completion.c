@@ -1,28 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include "shared/base/affix.h"
+#include "tool/cli/commands.h"
 #include "tool/cli/help.h"
-#include "tool/options/option_table.h"
 
 /* `word` is --NAME, --NAME=... or -LETTER. */
 static const struct option_row *option_in(const struct command *command, const char *word)
 {
-    size_t length = strcspn(word, "=");
-    const struct option_row *row = NULL;
-
-    while ((row = option_after(command, row)))
-        if (word[1] == '-' ? length == 2 + strlen(row->name) && starts_with(word + 2, row->name)
-                           : row->letter && word[1] == row->letter && !word[2])
-            break;
-    return row;
+    if (word[1] == '-')
+        return command_option(command, word + 2, strcspn(word + 2, "="));
+    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);)
+        if (cursor.row->letter && word[1] == cursor.row->letter && !word[2])
+            return cursor.row;
+    return NULL;
 }
 
 static void offer_options(const struct command *command, const char *typed, struct text *out)
 {
     if (typed[1] && typed[1] != '-')
         return;
-    for (const struct option_row *row = NULL; (row = option_after(command, row));)
-        if (!typed[1] || starts_with(row->name, typed + 2))
-            text_printf(out, "--%s\t%.*s\n", row->name, (int)strcspn(row->help, "\n"), row->help);
+    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);)
+        if (!typed[1] || starts_with(cursor.row->name, typed + 2))
+            text_printf(out, "--%s\t%.*s\n", cursor.row->name, (int)strcspn(cursor.row->help, "\n"),
+                        cursor.row->help);
 }
 
 /* The value begins at `start` in what was typed. Of a list, the last item is completed. */
@@ -58,7 +57,7 @@ void help_complete(char **words, struct text *out)
     const struct command *named = words[1] ? command_named(words[0]) : NULL;
     const struct command *command = named ? named : &trace_command;
     const struct option_row *row;
-    bool runs_a_program = command->bit & RUNS_A_PROGRAM, takes_options = true;
+    bool runs_a_program = command->runs_a_program, takes_options = true;
     char **word = words + (named != NULL);
 
     for (; word[1]; word++) {

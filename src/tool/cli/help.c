@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cli/help.h"
 
-#include "tool/options/option_table.h"
+#include "tool/cli/commands.h"
 
 #define SUMMARY "strace and a flight recorder for accelerator programs"
 #define OPTION_COLUMNS 30
@@ -41,8 +41,8 @@ void help_describe(const struct command *command, struct text *out)
                     command->purpose, command->name, command->operands, command->details);
     }
     text_add(out, "\nOptions:\n");
-    for (const struct option_row *row = NULL; (row = option_after(command, row));)
-        describe_option(row, out);
+    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);)
+        describe_option(cursor.row, out);
     text_printf(out, "\nExamples:\n%s", command->examples);
 }
 
@@ -75,7 +75,9 @@ static void add_within(struct text *roff, const char *around, const char *plain)
 
 static void write_options(const struct command *command, struct text *roff)
 {
-    for (const struct option_row *row = NULL; (row = option_after(command, row));) {
+    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);) {
+        const struct option_row *row = cursor.row;
+
         text_add(roff, ".TP\n");
         if (row->letter)
             text_printf(roff, "\\fB\\-%c\\fR, ", row->letter);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include "tool/cases/replay/command.h"
 #include "tool/cases/replay/runner.h"
+#include "tool/cli/commands.h"
 #include "tool/cli/help.h"
 #include "tool/host/executable.h"
 #include "tool/options/parse.h"
 #include "tool/output/terminal.h"
-#include "tool/run/job.h"
-#include "util/alloc.h"
 #include "util/io.h"
 #include "util/progress.h"
 #include "util/spelling.h"
@@ -79,33 +79,6 @@ static bool is_mistyped_command(const char *word)
     return !path;
 }
 
-static int run(const struct command *command, struct request *request)
-{
-    bool starts_program = (command->bit & RUNS_A_PROGRAM) && !request->pid && !request->input_file;
-    int status = starts_program ? job_step_aside(request) : 0;
-
-    if (command->bit & (FOR_IMPORT | FOR_MERGE | FOR_RECOVER))
-        progress_begin(command->name);
-    status = status ? status : command->run(request);
-    progress_end();
-    return status;
-}
-
-/* Parsing rearranges the words, so this parses a copy. */
-static bool needs_runner(int argc, char **argv)
-{
-    size_t bytes = (size_t)(argc - 1) * sizeof *argv;
-    char **words = memcpy(xzalloc(bytes), argv + 2, bytes);
-    struct request request;
-    struct error ignored;
-    bool runs_cases = options_parse(&replay_command, words, &request, &ignored) && !request.help &&
-                      !request.version && !request.emit;
-
-    request_free(&request);
-    free(words);
-    return runs_cases;
-}
-
 int main(int argc, char **argv)
 {
     occupy_closed_descriptors();
@@ -116,25 +89,30 @@ int main(int argc, char **argv)
 
     const struct command *named = command_named(argv[1]);
     const struct command *command = named ? named : &trace_command;
-    struct request request;
     struct error error;
     int status = EXIT_BAD_INPUT;
 
     if (!named && is_mistyped_command(argv[1]))
         return EXIT_NOT_FOUND;
-    if (command == &replay_command && needs_runner(argc, argv)) {
-        runner_exec(argv, &error);
+
+    struct invocation *invocation =
+        options_parse(command, argv + (named != NULL), commands, &error);
+
+    if (!invocation) {
         say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
-    if (!options_parse(command, argv + (named ? 2 : 1), &request, &error))
-        say("%s", error.message);
-    else if (request.help)
+    if (invocation->help) {
         status = print_help(named);
-    else if (request.version)
+    } else if (invocation->version) {
         status = print_version();
-    else
-        status = run(command, &request);
-    request_free(&request);
+    } else if (replay_runs_cases(invocation)) {
+        runner_exec(argv, &error);
+        say("%s", error.message);
+    } else {
+        status = command->run(invocation);
+    }
+    progress_end();
+    invocation_free(invocation);
     return status;
 }

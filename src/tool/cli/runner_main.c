@@ -2,6 +2,7 @@
 /* lib/flyrec-runner, which the command starts; tool/cases/replay/runner.h says why. */
 #include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/runner.h"
+#include "tool/cli/commands.h"
 #include "tool/options/parse.h"
 #include "util/io.h"
 
@@ -19,27 +20,13 @@ static _Noreturn void list_devices(void)
     _exit(!write_all(out, list.data, list.length));
 }
 
-static int replay(char **arguments)
-{
-    struct request request;
-    struct error error;
-    int status = EXIT_BAD_INPUT;
-
-    if (options_parse(&replay_command, arguments, &request, &error))
-        status = replay_command.run(&request);
-    else
-        say("%s", error.message);
-    request_free(&request);
-    return status;
-}
-
 int main(int argc, char **argv)
 {
     occupy_closed_descriptors();
     if (argc == 2 && strcmp(argv[1], RUNNER_LIST_DEVICES) == 0)
         list_devices();
     if (argc > 2 && strcmp(argv[1], replay_command.name) == 0)
-        return replay(argv + 2);
+        return command_run(&replay_command, argv + 1);
     say(RUNNER_NAME " is started by flyrec replay and flyrec doctor; use those");
     return EXIT_BAD_INPUT;
 }

@@ -1,12 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "tool/convert/composing.h"
 
+#include "tool/options/common_options.h"
 #include "util/progress.h"
 
-bool composing_prepare(struct output *output, const struct request *request, struct error *error)
+// clang-format off
+const struct option_row composing_options[] = {
+    OUTPUT_OPTION("OUT", "write the trace to OUT; an older one becomes OUT.old"),
+    {"uncompressed", FLAG_IN(struct composing_options, uncompressed), .help = "do not compress the trace"},
+    {0}};
+// clang-format on
+
+bool composing_prepare(struct output *output, const struct invocation *invocation,
+                       struct error *error)
 {
-    return request->output
-               ? output_prepare(output, request->output, request->files, OUTPUT_BINARY, error)
+    return invocation->output
+               ? output_prepare(output, invocation->output, invocation->files, OUTPUT_BINARY, error)
                : fail(error, "-o is missing: it names the trace to write");
 }
 

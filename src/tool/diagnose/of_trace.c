@@ -4,8 +4,8 @@
 #include "shared/settings/selection.h"
 #include "tool/reader/device_decoder.h"
 #include "tool/reader/elf_formats.h"
+#include "tool/reader/reader.h"
 #include "tracedat/history.h"
-#include "tracedat/reader.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -128,8 +128,7 @@ static size_t examine_outcomes(struct findings *findings, const struct catalog *
 
 static size_t examine_instrumentation(struct findings *findings, const struct catalog *catalog)
 {
-    size_t instrumented = examine_outcomes(findings, catalog),
-           binaries = count_binaries(catalog);
+    size_t instrumented = examine_outcomes(findings, catalog), binaries = count_binaries(catalog);
     bool has_none = !instrumented && !catalog->device_points && !catalog->has_image;
 
     if (has_none && binaries)
@@ -140,8 +139,7 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
                        binaries, binaries == 1 ? " was" : "s were");
     else if (has_none && catalog->kernel_count && settings_ask_for_points(&catalog->recorded))
         findings_blame(findings, LAYER_INSTRUMENTATION,
-                       catalog->device_api->advice.add_trace_points,
-                       "no program has trace points");
+                       catalog->device_api->advice.add_trace_points, "no program has trace points");
     else if (has_none)
         findings_note(findings, LAYER_INSTRUMENTATION,
                       "no program has trace points, so only the host's calls are traced");
@@ -263,7 +261,8 @@ void examine_run(struct findings *findings, const struct catalog *catalog,
                        "the program could not start %s: %s", catalog->not_started->name,
                        status_name(catalog->not_started, catalog->start_status));
     else if (catalog->no_platform && !catalog->launches)
-        findings_blame(findings, LAYER_BELOW_THE_RUNTIME, catalog->no_platform->advice.install_driver,
+        findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
+                       catalog->no_platform->advice.install_driver,
                        "the program found no %s platform", catalog->no_platform->name);
     else if (catalog->launches)
         findings_note(findings, LAYER_BELOW_THE_RUNTIME, "the driver took the program's launches");
@@ -297,25 +296,20 @@ static void examine_decoding(struct findings *findings, const struct trace *trac
 static bool examine_trace(struct findings *findings, struct trace *trace,
                           const struct elf_formats *image)
 {
-    struct device_decoder decoder = {&trace->formats};
-    struct catalog catalog;
+    struct reader reader;
 
-    catalog_init(&catalog);
-    device_decoder_add_metadata(&decoder, &trace->metadata);
-    for (const struct event *event; (event = trace_next(trace));) {
-        if (image && elf_formats_match(image, event))
-            device_decoder_add_metadata(&decoder, &image->metadata);
-        catalog_feed(&catalog, device_decoder_resolve(&decoder, event));
-    }
+    reader_init(&reader, trace, NULL);
+    reader.image = image;
+    reader_start(&reader, NULL);
+    reader_read(&reader);
     /* What a damaged file lacks says nothing of the run. */
-    if (!trace->problem.message[0])
-        examine_run(findings, &catalog, &trace->metadata);
-    examine_decoding(findings, trace, &catalog, decoder.unknown, image);
+    if (!(reader.lacks & LACKS_DAMAGED_PART))
+        examine_run(findings, &reader.catalog, &trace->metadata);
+    examine_decoding(findings, trace, &reader.catalog, reader.decoder.unknown, image);
 
-    bool has_events = catalog.events != 0;
+    bool has_events = reader.catalog.events != 0;
 
-    catalog_free(&catalog);
-    device_decoder_free(&decoder);
+    reader_free(&reader);
     return has_events;
 }
 

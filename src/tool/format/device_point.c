@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/format/device_point.h"
 
-#include "tool/analysis/report/listing_record.h"
 #include "tool/format/launch.h"
+#include "tool/format/line_parts.h"
 #include "tool/format/message.h"
 
 void render_device_launch(struct text *out, const struct catalog *catalog,
@@ -42,7 +42,7 @@ void render_device_message(struct printer *printer, const struct event *event, b
     }
     scratch->length = 0;
     render_message(scratch, &(struct message){*event, point});
-    add_lines(out, text_string(scratch), scratch->length);
+    render_lines(out, text_string(scratch), scratch->length);
     if (with_source)
-        add_source(printer, point);
+        render_source(printer, point);
 }

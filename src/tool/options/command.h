@@ -1,92 +1,103 @@
 // SPDX-License-Identifier: MIT
-/* The subcommands, and what the command line asks of them. */
+/* The description of a subcommand, from which parsing, help, manual pages and completion come. */
 #pragma once
 
 #include "shared/settings/settings.h"
-#include "tool/reader/filter.h"
 #include "util/file_uses.h"
 
 #define EXIT_FINDING 1
 #define EXIT_BAD_INPUT 2
 #define DEFAULT_TRACE "flyrec.dat"
 
-enum command_bit {
-    FOR_TRACE = 1 << 0,
-    FOR_RECORD = 1 << 1,
-    FOR_REPORT = 1 << 2,
-    FOR_STAT = 1 << 3,
-    FOR_INFO = 1 << 4,
-    FOR_RECOVER = 1 << 5,
-    FOR_ENV = 1 << 6,
-    FOR_LIST = 1 << 7,
-    FOR_LEVEL = 1 << 8,
-    FOR_SNAPSHOT = 1 << 9,
-    FOR_CAPTURE = 1 << 10,
-    FOR_REPLAY = 1 << 11,
-    FOR_DIFF = 1 << 12,
-    FOR_LEAKS = 1 << 13,
-    FOR_DOCTOR = 1 << 14,
-    FOR_REDACT = 1 << 15,
-    FOR_IMPORT = 1 << 16,
-    FOR_MERGE = 1 << 17,
-    FOR_EXPORT = 1 << 18,
-    FOR_CHECK = 1 << 19,
-};
-
-#define RUNS_A_PROGRAM (FOR_TRACE | FOR_RECORD | FOR_CAPTURE)
-
-/* The options as they were given, NULL or false if they were not; option_table.c says which. */
-struct request {
-    struct settings settings;
-    char *lists[SETTING_COUNT]; /* the texts of options that were given more than once */
-    char *channel_list, *kernel_trace_list, *pid_list, *cpu_list; /* likewise */
-    const char *output;
-    const char *colour;
-    const char *pid, *arena;
-    const char *config_file, *output_file, *log_file, *input_file, *parse_file, *elf_file;
-    const char *kernel_trace;
-    const char *at, *dataset, *last, *max_size;
-    const char *format, *ranks, *by;
-    bool gzip;
-    const char *rtol, *atol, *ulp;
-    const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
-    const char *from, *to, *pids, *cpus;
-    const char *encoding, *decimal, *time_unit, *date_order, *trace_clock;
-    const char **offsets; /* each that was given */
-    size_t offset_count;
-    bool walks_layout, checks, uncompressed;
-    struct message_selection messages;
-    bool json, summary, names_only, times, source, quiet, no_pager, nan_only, strict, follow,
-        export, remove, commands, histogram, help, version;
-    struct file_uses *files; /* to begin with, the inputs that the command line names */
-    char **operands;         /* ends with NULL */
+/* What any command is given. It is the first member of each command's own struct of options. */
+struct invocation {
+    const struct command *command;
+    char **operands; /* ends with NULL */
     int operand_count;
+    bool operand_is_from_option; /* see OPTION_SOLE_OPERAND */
+    struct file_uses *files;     /* starts with the inputs that the command line names */
+    struct settings settings;    /* the options that reach into the traced program */
+    const char *output, *colour; /* NULL unless they were given */
+    bool json, quiet, no_pager, help, version;
+    char **joined_lists; /* the parser's allocations */
+    size_t joined_list_count;
 };
 
 /* The trace that a command with an optional FILE reads. */
-static inline const char *request_input(const struct request *request)
+static inline const char *invocation_input(const struct invocation *invocation)
 {
-    return request->operand_count ? request->operands[0] : DEFAULT_TRACE;
+    return invocation->operand_count ? invocation->operands[0] : DEFAULT_TRACE;
 }
+
+enum option_kind {
+    OPTION_FLAG,         /* sets a bool */
+    OPTION_IGNORED,      /* is accepted, and changes nothing */
+    OPTION_TEXT,         /* sets a const char *, which is NULL if the option is absent */
+    OPTION_INPUT,        /* like OPTION_TEXT, for a file that no output may replace */
+    OPTION_LIST,         /* like OPTION_TEXT, but repeated values are joined with commas */
+    OPTION_REPEATED,     /* appends to a struct option_values, which the command frees */
+    OPTION_SETTING,      /* sets one of the invocation's settings */
+    OPTION_OPERAND,      /* its value becomes the first operand */
+    OPTION_SOLE_OPERAND, /* its value takes the place of all operands */
+};
+
+struct option_values {
+    const char **values;
+    size_t count;
+};
+
+/* A table of options ends with {0}. */
+struct option_row {
+    const char *name;
+    char letter;       /* or 0 */
+    const char *value; /* what help calls the value; NULL if the option takes none */
+    enum option_kind kind;
+    size_t where; /* an offset in the struct that the table fills, or an enum setting */
+    const char *help;
+    const char *implied; /* the value if none is attached; the next word is then not taken */
+    const char *choices; /* for completion, between bars */
+    bool (*check)(const char *value, struct error *error); /* optional */
+};
+
+/* These give a row its kind and its place. */
+#define FLAG_IN(type, member) .kind = OPTION_FLAG, .where = offsetof(type, member)
+#define TEXT_IN(type, member) .kind = OPTION_TEXT, .where = offsetof(type, member)
+#define LIST_IN(type, member) .kind = OPTION_LIST, .where = offsetof(type, member)
+#define INPUT_IN(type, member) .kind = OPTION_INPUT, .where = offsetof(type, member)
+#define SETTING(name) .kind = OPTION_SETTING, .where = SETTING_##name
+
+/* One table of a command's options, and where in the command's struct that table's struct lies. */
+struct option_table {
+    const struct option_row *rows;
+    size_t offset;
+};
+
+#define COMMAND_MAX_TABLES 24
 
 struct command {
     const char *name;
-    enum command_bit bit;
-    int (*run)(struct request *request); /* returns the exit status */
-    const char *operands;
+    const char *operands, *purpose, *details, *examples; /* for help */
     int min_operands, max_operands;
-    const char *purpose;
-    const char *details;
-    const char *examples;
+    bool runs_a_program;  /* the words behind its first operand are that program's */
+    bool takes_minus_one; /* -1 is an operand, and not an option */
+
+    size_t options_size;                            /* of the command's struct of options */
+    struct option_table tables[COMMAND_MAX_TABLES]; /* every command also has --json and --help */
+
+    /* Takes the filled struct of options, and returns the exit status. */
+    int (*run)(void *options);
 };
 
-extern const struct command trace_command, record_command, report_command, stat_command,
-    info_command, list_command, level_command, snapshot_command, recover_command, env_command,
-    capture_command, replay_command, diff_command, leaks_command, doctor_command, redact_command,
-    check_command, export_command, import_command, merge_command;
+/* Start it as {command}. */
+struct option_cursor {
+    const struct command *command;
+    const struct option_row *row;
+    size_t table;
+};
 
-/* Ends with NULL. */
-extern const struct command *const commands[];
+/* Moves to the command's next option, and returns it; NULL after the last. */
+const struct option_row *option_next(struct option_cursor *cursor);
 
-/* NULL if there is none, or if `name` is. */
-const struct command *command_named(const char *name);
+/* NULL if the command has no option of that name. */
+const struct option_row *command_option(const struct command *command, const char *name,
+                                        size_t length);

@@ -1,181 +1,214 @@
 // SPDX-License-Identifier: MIT
 #include "tool/options/parse.h"
 
-#include "shared/base/list.h"
-#include "shared/events/levels.h"
-#include "shared/settings/ranks.h"
-#include "tool/options/option_table.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/spelling.h"
+#include "util/text.h"
 
+#include <getopt.h>
 #include <stdlib.h>
 
-/* Some options have a row for each of their meanings, one after the other. */
-static const struct option_row *row_for(const struct command *command, const struct option_row *row)
+#define MAX_OPTIONS 64
+#define FIRST_LONG_CODE 256 /* what getopt_long() returns for the first row; letters are below */
+#define OPERAND_CODE 1
+
+struct option_parser {
+    struct invocation *invocation;
+    const struct command *const *others;
+    struct option_cursor options[MAX_OPTIONS];
+    struct option longs[MAX_OPTIONS + 1];
+    struct text letters;
+    const struct option_row *operand_option;
+    const char *operand_value;
+};
+
+static void describe_to_getopt(struct option_parser *parser)
 {
-    for (const struct option_row *each = row; each && strcmp(each->name, row->name) == 0;
-         each = option_after(NULL, each))
-        if (each->commands & command->bit)
-            return each;
-    return row;
+    struct option_cursor cursor = {.command = parser->invocation->command};
+
+    /* Operands are returned in their turn, errors are left to us, and -1 is a level. */
+    text_add(&parser->letters, "-:1");
+    for (int i = 0; i < MAX_OPTIONS && option_next(&cursor); i++) {
+        const struct option_row *row = cursor.row;
+
+        parser->options[i] = cursor;
+        parser->longs[i] = (struct option){.name = row->name,
+                                           .has_arg = !row->value    ? no_argument
+                                                      : row->implied ? optional_argument
+                                                                     : required_argument,
+                                           .val = FIRST_LONG_CODE + i};
+        if (row->letter)
+            text_printf(&parser->letters, "%c%s", row->letter, row->value ? ":" : "");
+    }
 }
 
-static bool unknown_option(const struct command *command, const char *word, size_t length,
+/* NULL if the command has no such option. */
+static const struct option_cursor *option_of_code(const struct option_parser *parser, int code)
+{
+    for (int i = 0; code && parser->longs[i].name; i++)
+        if (parser->longs[i].val == code || parser->options[i].row->letter == code)
+            return &parser->options[i];
+    return NULL;
+}
+
+/* `letter` is 0 if `word` is a long option. */
+static bool refuse_unknown(const struct option_parser *parser, const char *word, int letter,
                            struct error *error)
 {
+    const struct command *command = parser->invocation->command;
+    int length = (int)(letter ? strlen(word) : strcspn(word, "="));
     struct spelling spelling = {.word = word + strspn(word, "-")};
 
     spelling.length = strcspn(spelling.word, "=");
-    for (const struct option_row *row = NULL; (row = option_after(command, row));)
-        spelling_consider(&spelling, row->name);
+    for (const struct command *const *other = parser->others; other && *other; other++)
+        for (struct option_cursor cursor = {.command = *other}; option_next(&cursor);)
+            if (letter ? cursor.row->letter == letter
+                       : cursor.row == command_option(*other, word + 2, (size_t)length - 2))
+                return fail(error, "--%s does not apply to flyrec %s", cursor.row->name,
+                            command->name);
+    for (struct option_cursor cursor = {.command = command}; option_next(&cursor);)
+        spelling_consider(&spelling, cursor.row->name);
     if (spelling.nearest)
-        return fail(error, "unknown option '%.*s'; did you mean --%s?", (int)length, word,
+        return fail(error, "unknown option '%.*s'; did you mean --%s?", length, word,
                     spelling.nearest);
-    return fail(error, "unknown option '%.*s'; see flyrec %s --help", (int)length, word,
-                command->name);
+    return fail(error, "unknown option '%.*s'; see flyrec %s --help", length, word, command->name);
 }
 
-static bool set_setting(struct request *request, const struct option_row *row, const char *value,
-                        struct error *error)
+/* `list` may be NULL. */
+static const char *join(struct invocation *invocation, const char *list, const char *more)
+{
+    if (!list)
+        return more;
+    return *APPEND(invocation->joined_lists, invocation->joined_list_count) =
+               xasprintf("%s,%s", list, more);
+}
+
+static bool set_setting(struct invocation *invocation, const struct option_row *row,
+                        const char *value, struct error *error)
 {
     enum setting setting = (enum setting)row->where;
-    const char *earlier = setting_is_list(setting) ? request->settings.text[setting] : NULL;
-    char *list = earlier ? xasprintf("%s,%s", earlier, value) : NULL;
     struct error cause;
 
-    if (!settings_set(&request->settings, setting, list ? list : value, &cause)) {
-        free(list);
-        return row->letter ? fail(error, "-%c: %s", row->letter, cause.message)
-                           : fail(error, "--%s: %s", row->name, cause.message);
-    }
-    free(request->lists[setting]);
-    request->lists[setting] = list;
-    return true;
-}
-
-/* Returns the longer list, which replaces the one in `own`. */
-static const char *extend(char **own, const char *list, const char *more)
-{
-    char *longer = xasprintf("%s,%s", list, more);
-
-    free(*own);
-    return *own = longer;
-}
-
-/* Its terms may name the trace's own events, so they are checked once that is open. */
-static bool take_events(struct request *request, const char *value, struct error *error)
-{
-    const char **events = &request->settings.text[SETTING_EVENTS];
-
-    if (!list_fits(value, ","))
-        return fail(error, "-e: an item is longer than %d characters", LIST_ITEM_MAX);
-    *events = *events ? extend(&request->lists[SETTING_EVENTS], *events, value) : value;
-    return value[strspn(value, " ,")] || fail(error, "-e: the list is empty");
-}
-
-/* `attached` is the value in the option's own word, or NULL. May take the next word instead. */
-static bool apply(const struct command *command, const struct option_row *row, const char *attached,
-                  char ***words, struct request *request, struct error *error)
-{
-    row = row_for(command, row);
-
-    const char *value = attached ? attached : row->implied;
-
-    if (!(row->commands & command->bit))
-        return fail(error, "--%s does not apply to flyrec %s", row->name, command->name);
-    if (attached && !row->value)
-        return fail(error, "--%s takes no value", row->name);
-    if (row->target == TO_FLAG) {
-        *((bool *)request + row->where) = true;
+    if (setting_is_list(setting))
+        value = join(invocation, invocation->settings.text[setting], value);
+    if (settings_set(&invocation->settings, setting, value, &cause))
         return true;
+    return row->letter ? fail(error, "-%c: %s", row->letter, cause.message)
+                       : fail(error, "--%s: %s", row->name, cause.message);
+}
+
+static bool apply(struct option_parser *parser, const struct option_cursor *option,
+                  const char *value, struct error *error)
+{
+    struct invocation *invocation = parser->invocation;
+    const struct option_row *row = option->row;
+    void *target = (char *)invocation + option->command->tables[option->table].offset + row->where;
+    struct option_values *repeated = target;
+
+    if (row->check && !row->check(value, error))
+        return false;
+    switch (row->kind) {
+    case OPTION_FLAG:
+        *(bool *)target = true;
+        break;
+    case OPTION_IGNORED:
+        break;
+    case OPTION_INPUT:
+        file_uses_read(invocation->files, value, "an input");
+        __attribute__((fallthrough));
+    case OPTION_TEXT:
+        *(const char **)target = value;
+        break;
+    case OPTION_LIST:
+        *(const char **)target = join(invocation, *(const char **)target, value);
+        break;
+    case OPTION_REPEATED:
+        *APPEND(repeated->values, repeated->count) = value;
+        break;
+    case OPTION_SETTING:
+        return set_setting(invocation, row, value, error);
+    case OPTION_OPERAND:
+    case OPTION_SOLE_OPERAND:
+        parser->operand_option = row;
+        parser->operand_value = value;
     }
-    if (!value && !(*words)[1])
-        return fail(error, "--%s needs a value: %s", row->name, row->value);
-    if (!value)
-        value = *++*words;
-    if (row->target == TO_SETTING && row->where == SETTING_EVENTS && (command->bit & CUTS))
-        return take_events(request, value, error);
-    if (row->target == TO_SETTING)
-        return set_setting(request, row, value, error);
-    if (row->where == offsetof(struct request, offsets)) {
-        *APPEND(request->offsets, request->offset_count) = value;
-        return true;
-    }
-    if (row->where == offsetof(struct request, pids) && request->pids)
-        value = extend(&request->pid_list, request->pids, value);
-    if (row->where == offsetof(struct request, cpus) && request->cpus)
-        value = extend(&request->cpu_list, request->cpus, value);
-    if (row->where == offsetof(struct request, messages.channels) && request->messages.channels)
-        value = extend(&request->channel_list, request->messages.channels, value);
-    if (row->where == offsetof(struct request, messages.levels) && request->messages.levels)
-        value = extend(&request->lists[SETTING_LEVEL], request->messages.levels, value);
-    if (row->where == offsetof(struct request, kernel_trace) && request->kernel_trace)
-        value = extend(&request->kernel_trace_list, request->kernel_trace, value);
-    memcpy((char *)request + row->where, &value, sizeof value);
     return true;
 }
 
 /* "--values 16" is meant as "--values=16": no program or trace has such a name. */
 static bool is_count_of_values(const struct option_row *row, const char *next)
 {
-    return row->value && row->target == TO_SETTING && row->where == SETTING_VALUES && next &&
+    return row->value && row->kind == OPTION_SETTING && row->where == SETTING_VALUES && next &&
            *next && (strcmp(next, "all") == 0 || next[strspn(next, "0123456789")] == '\0');
 }
 
-static bool parse_long(const struct command *command, char ***words, struct request *request,
-                       struct error *error)
+/* Handles what getopt_long() has returned for `word`, other than an operand. */
+static bool take_option(struct option_parser *parser, int code, const char *word, char **argv,
+                        struct error *error)
 {
-    const char *word = **words, *name = word + 2;
-    size_t length = strcspn(name, "=");
-    const char *attached = name[length] ? name + length + 1 : NULL;
+    bool is_long = word[1] == '-', has_failed = code == '?' || code == ':';
+    const struct option_cursor *option = option_of_code(parser, has_failed ? optopt : code);
+    const struct option_row *row = option ? option->row : NULL;
 
-    for (const struct option_row *row = NULL; (row = option_after(NULL, row));) {
-        if (strlen(row->name) != length || strncmp(row->name, name, length) != 0)
-            continue;
-        if (!attached && is_count_of_values(row, (*words)[1]))
-            attached = *++*words;
-        return apply(command, row, attached, words, request, error);
-    }
-    return unknown_option(command, word, length + 2, error);
+    /* An abbreviation is refused, since a new option would break the scripts that used it. */
+    if (!row || (is_long && strcspn(word + 2, "=") != strlen(row->name)))
+        return refuse_unknown(parser, word, is_long ? 0 : has_failed ? optopt : code, error);
+    if (has_failed)
+        return row->value ? fail(error, "--%s needs a value: %s", row->name, row->value)
+                          : fail(error, "--%s takes no value", row->name);
+    if (!optarg && is_count_of_values(row, argv[optind]))
+        optarg = argv[optind++];
+    return apply(parser, option, optarg ? optarg : row->implied, error);
 }
 
-static bool parse_letters(const struct command *command, char ***words, struct request *request,
-                          struct error *error)
+static bool take_words(struct option_parser *parser, int argc, char **argv, struct error *error)
 {
-    const char *word = **words;
+    struct invocation *invocation = parser->invocation;
+    const struct command *command = invocation->command;
+    int next = 1;
 
-    for (const char *letter = word + 1; *letter; letter++) {
-        const struct option_row *row = option_after(NULL, NULL);
+    optind = 0; /* glibc's way to start afresh */
+    for (int code;
+         (code = getopt_long(argc, argv, text_string(&parser->letters), parser->longs, NULL)) != -1;
+         next = optind) {
+        bool is_operand =
+            code == OPERAND_CODE || (command->takes_minus_one && strcmp(argv[next], "-1") == 0);
 
-        while (row && row->letter != *letter)
-            row = option_after(NULL, row);
-        if (!row)
-            return unknown_option(command, word, strlen(word), error);
-        if (!apply(command, row, row->value && letter[1] ? letter + 1 : NULL, words, request,
-                   error))
+        if (!is_operand && !take_option(parser, code, argv[next], argv, error))
             return false;
-        if (row->value)
+        if (is_operand)
+            invocation->operands[invocation->operand_count++] = argv[next];
+        if (is_operand && command->runs_a_program)
             break;
     }
+    while (optind < argc)
+        invocation->operands[invocation->operand_count++] = argv[optind++];
     return true;
 }
 
-static bool check_messages(const struct message_selection *messages, struct error *error)
+static bool check_operands(const struct option_parser *parser, struct error *error)
 {
-    struct error cause;
+    struct invocation *invocation = parser->invocation;
+    const struct command *command = invocation->command;
+    const struct option_row *option = parser->operand_option;
 
-    if (!list_fits(messages->channels, ",") || !list_fits(messages->levels, ","))
-        return fail(error, "an item of a list is longer than %d characters", LIST_ITEM_MAX);
-    return !messages->levels || levels_check(messages->levels, &cause) ||
-           fail(error, "--level: %s", cause.message);
-}
-
-/* The option and its value have left room for one more operand. */
-static void make_an_operand(struct request *request, const char *value)
-{
-    memmove(request->operands + 1, request->operands, ++request->operand_count * sizeof(char *));
-    request->operands[0] = (char *)value;
+    invocation->operand_is_from_option = option && option->kind == OPTION_SOLE_OPERAND;
+    if (invocation->operand_is_from_option && invocation->operand_count)
+        return fail(error, "give either --%s or %s, not both", option->name,
+                    command->runs_a_program ? "a program" : "FILE");
+    if (option) {
+        memmove(invocation->operands + 1, invocation->operands,
+                invocation->operand_count++ * sizeof(char *));
+        invocation->operands[0] = (char *)parser->operand_value;
+    }
+    if (invocation->operand_count < command->min_operands)
+        return fail(error, "%s is missing; usage: flyrec %s [OPTIONS] %s",
+                    command->runs_a_program ? "the program to run" : "an operand", command->name,
+                    command->operands);
+    return invocation->operand_count <= command->max_operands ||
+           fail(error, "unexpected '%s'; usage: flyrec %s [OPTIONS] %s",
+                invocation->operands[command->max_operands], command->name, command->operands);
 }
 
 static bool check_settings(const struct settings *settings, struct error *error)
@@ -189,42 +222,14 @@ static bool check_settings(const struct settings *settings, struct error *error)
            fail(error, "--hang needs the ends of launches, which --no-device-times leaves out");
 }
 
-static bool check(const struct command *command, struct request *request, struct error *error)
+/*
+ * The variables apply to the commands that select launches, but not to a program that is already
+ * running, which has an environment of its own.
+ */
+static bool reads_environment(const struct option_parser *parser)
 {
-    const char *colour = request->colour;
-
-    if (colour && strcmp(colour, "always") != 0 && strcmp(colour, "never") != 0 &&
-        strcmp(colour, "auto") != 0)
-        return fail(error, "--color: '%s' is not one of always, never, auto", colour);
-    if (request->by && strcmp(request->by, "site") != 0 && strcmp(request->by, "range") != 0)
-        return fail(error, "--by: '%s' is neither site nor range", request->by);
-    if (!check_messages(&request->messages, error) ||
-        (request->ranks && !ranks_check(request->ranks, error)))
-        return false;
-    /* The program has its own environment; ours says nothing about it. */
-    if (request->pid && command->bit == FOR_RECORD)
-        return !request->operand_count || fail(error, "give either --pid or a program, not both");
-    if (request->input_file && request->operand_count)
-        return fail(error, "give either --input-file or %s, not both",
-                    command->bit == FOR_TRACE ? "a program" : "FILE");
-    if (request->parse_file && command->bit == FOR_TRACE && !request->input_file)
-        return fail(
-            error,
-            "--parse-file needs --input-file; while a program runs, --log-file takes the text");
-    if (request->input_file && command->bit == FOR_TRACE &&
-        (request->output_file || request->log_file))
-        return fail(error, "with --input-file, --parse-file names the output");
-    if (request->pid || request->input_file)
-        make_an_operand(request, request->pid ? request->pid : request->input_file);
-    if (request->operand_count < command->min_operands)
-        return fail(error, "%s is missing; usage: flyrec %s [OPTIONS] %s",
-                    command->bit & RUNS_A_PROGRAM ? "the program to run" : "an operand",
-                    command->name, command->operands);
-    if (request->operand_count > command->max_operands)
-        return fail(error, "unexpected '%s'; usage: flyrec %s [OPTIONS] %s",
-                    request->operands[command->max_operands], command->name, command->operands);
-    return !(command->bit & SELECTS) || (settings_from_environment(&request->settings, error) &&
-                                         check_settings(&request->settings, error));
+    return command_option(parser->invocation->command, "kernel", strlen("kernel")) &&
+           !(parser->operand_option && strcmp(parser->operand_option->name, "pid") == 0);
 }
 
 /* A program may take a file as NAME, --option=NAME, -oNAME or @NAME. */
@@ -241,60 +246,74 @@ static void note_argument(struct file_uses *files, const char *word)
         file_uses_read(files, word + 2, role);
 }
 
-static void note_inputs(const struct command *command, struct request *request)
+static void note_operands(const struct invocation *invocation)
 {
-    const char *named[] = {request->config_file, request->elf_file, request->source_file,
-                           "/dev/stdin"};
-    bool has_program = command->bit & RUNS_A_PROGRAM && !request->input_file;
+    bool has_program = invocation->command->runs_a_program && !invocation->operand_is_from_option;
 
-    request->files = xzalloc(sizeof *request->files);
-    for (size_t i = 0; i < COUNT_OF(named); i++)
-        if (named[i])
-            file_uses_read(request->files, named[i], "an input");
+    file_uses_read(invocation->files, "/dev/stdin", "an input");
     /* The program itself is noted once it has been found. */
-    for (int i = has_program; i < request->operand_count; i++)
+    for (int i = has_program; i < invocation->operand_count; i++)
         if (has_program)
-            note_argument(request->files, request->operands[i]);
+            note_argument(invocation->files, invocation->operands[i]);
         else
-            file_uses_read(request->files, request->operands[i], "an input");
+            file_uses_read(invocation->files, invocation->operands[i], "an input");
 }
 
-bool options_parse(const struct command *command, char **argv, struct request *request,
-                   struct error *error)
+struct invocation *options_parse(const struct command *command, char **argv,
+                                 const struct command *const *others, struct error *error)
 {
-    bool only_operands = false;
+    struct invocation *invocation = xzalloc(max_u64(command->options_size, sizeof *invocation));
+    struct option_parser parser = {.invocation = invocation, .others = others};
+    struct settings *settings = &invocation->settings;
+    int argc = 0;
 
-    *request = (struct request){.operands = argv};
-    settings_init(&request->settings);
-    for (char **word = argv; *word; word++) {
-        if (only_operands || (*word)[0] != '-' || (*word)[1] == '\0' ||
-            (command->bit == FOR_LEVEL && strcmp(*word, "-1") == 0)) {
-            argv[request->operand_count++] = *word;
-            /* What follows a program's name is the program's. */
-            only_operands |= (command->bit & RUNS_A_PROGRAM) != 0;
-        } else if (strcmp(*word, "--") == 0) {
-            only_operands = true;
-        } else if (!((*word)[1] == '-' ? parse_long : parse_letters)(command, &word, request,
-                                                                     error)) {
-            return false;
-        }
+    while (argv[argc])
+        argc++;
+    invocation->command = command;
+    invocation->operands = xzalloc((size_t)argc * sizeof *argv);
+    invocation->files = xzalloc(sizeof *invocation->files);
+    invocation->no_pager = !command_option(command, "no-pager", strlen("no-pager"));
+    settings_init(settings);
+    describe_to_getopt(&parser);
+
+    bool is_sound = take_words(&parser, argc, argv, error);
+
+    text_free(&parser.letters);
+    if (is_sound && !invocation->help && !invocation->version)
+        is_sound = check_operands(&parser, error) &&
+                   (!reads_environment(&parser) || (settings_from_environment(settings, error) &&
+                                                    check_settings(settings, error)));
+    if (!is_sound) {
+        invocation_free(invocation);
+        return NULL;
     }
-    argv[request->operand_count] = NULL;
-    if (!request->help && !request->version && !check(command, request, error))
-        return false;
-    note_inputs(command, request);
-    return true;
+    note_operands(invocation);
+    return invocation;
 }
 
-void request_free(struct request *request)
+void invocation_free(struct invocation *invocation)
 {
-    free(request->kernel_trace_list);
-    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        free(request->lists[setting]);
-    free(request->channel_list);
-    free(request->pid_list);
-    free(request->cpu_list);
-    free(request->offsets);
-    file_uses_free(request->files);
-    free(request->files);
+    while (invocation->joined_list_count)
+        free(invocation->joined_lists[--invocation->joined_list_count]);
+    free(invocation->joined_lists);
+    free(invocation->operands);
+    file_uses_free(invocation->files);
+    free(invocation->files);
+    free(invocation);
+}
+
+int command_run(const struct command *command, char **argv)
+{
+    struct error error;
+    struct invocation *invocation = options_parse(command, argv, NULL, &error);
+
+    if (!invocation) {
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
+
+    int status = command->run(invocation);
+
+    invocation_free(invocation);
+    return status;
 }

@@ -13,12 +13,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool terminal_wants_colour(const struct request *request, int fd)
+bool terminal_wants_colour(const struct invocation *invocation, int fd)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
 
-    if (request->colour && strcmp(request->colour, "auto") != 0)
-        return strcmp(request->colour, "always") == 0;
+    if (invocation->colour && strcmp(invocation->colour, "auto") != 0)
+        return strcmp(invocation->colour, "always") == 0;
     return isatty(fd) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
@@ -69,12 +69,13 @@ static void start_pager(struct screen *screen, const char *command)
     close(ends[0]);
 }
 
-void screen_open(struct screen *screen, const struct request *request)
+void screen_open(struct screen *screen, const struct invocation *invocation)
 {
-    const char *pager = !request->no_pager && isatty(STDOUT_FILENO) ? pager_command() : NULL;
+    const char *pager = !invocation->no_pager && isatty(STDOUT_FILENO) ? pager_command() : NULL;
 
-    *screen = (struct screen){
-        .printer = {.fd = STDOUT_FILENO, .colour = terminal_wants_colour(request, STDOUT_FILENO)}};
+    *screen =
+        (struct screen){.printer = {.fd = STDOUT_FILENO,
+                                    .colour = terminal_wants_colour(invocation, STDOUT_FILENO)}};
     if (pager)
         start_pager(screen, pager);
 }

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-bool terminal_wants_colour(const struct request *request, int fd);
+bool terminal_wants_colour(const struct invocation *invocation, int fd);
 
 /* Writes a short text to standard output, and frees it. Returns false, having said why. */
 bool print_and_free(struct text *text);
@@ -21,7 +21,7 @@ struct screen {
     pid_t pager; /* or 0 */
 };
 
-void screen_open(struct screen *screen, const struct request *request);
+void screen_open(struct screen *screen, const struct invocation *invocation);
 
 /* Waits for the pager. Returns false, having said why, if the output could not be written. */
 bool screen_close(struct screen *screen);

@@ -108,3 +108,16 @@ struct grid launch_grid(const struct launch_event *launch)
     grid.cooperative = (launch->flags & COMMAND_COOPERATIVE) != 0;
     return grid;
 }
+
+const char *unread_reason(enum snapshot_result result)
+{
+    return result == SNAPSHOT_OVER_BUDGET
+               ? "it is too large to keep while the launch waits for the program"
+           : result == SNAPSHOT_NO_LAYOUT
+               ? "the driver does not say what the kernel's parameters are"
+           : result == SNAPSHOT_REDACTED ? "the trace is redacted"
+           : result == SNAPSHOT_UNSAFE   ? "it is memory that is not safe to read"
+           : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
+           : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
+                                         : "it could not be read";
+}

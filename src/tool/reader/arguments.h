@@ -45,3 +45,6 @@ struct grid {
 };
 
 struct grid launch_grid(const struct launch_event *launch);
+
+/* Why an inspection has no result, as words that can follow a buffer's name. */
+const char *unread_reason(enum snapshot_result result);

@@ -33,13 +33,13 @@ struct catalog {
     uint64_t events, lost, calls, launches, messages, offloads, processes;
     uint64_t device_points, device_lost; /* the second is a part of `lost` */
     uint64_t first_time, last_time;
-    bool has_image;              /* of a freestanding device */
+    bool has_image;               /* of a freestanding device */
     bool called[API_COUNT];       /* whether the trace has a call of that API */
     const struct api *device_api; /* of the first device that is not of DEFAULT_API; or else that */
     const struct api *no_platform, *not_started; /* an API that failed in that way, or NULL */
     int64_t start_status;                        /* why `not_started` did not start */
-    char *untraced;       /* the first function that the program was given untraced, or NULL */
-    struct event *fault;  /* a copy of the first, or NULL */
+    char *untraced;      /* the first function that the program was given untraced, or NULL */
+    struct event *fault; /* a copy of the first, or NULL */
 };
 
 #define CATALOG_MAX_DEFINITIONS 4096
@@ -61,12 +61,6 @@ void catalog_free(struct catalog *catalog);
 static inline uint64_t catalog_host_lost(const struct catalog *catalog)
 {
     return catalog->lost - catalog->device_lost;
-}
-
-/* Whether calls or commands are missing, and not just the records of devices. */
-static inline bool catalog_lacks_history(const struct catalog *catalog)
-{
-    return catalog_host_lost(catalog) || settings_have_window(&catalog->recorded);
 }
 
 /* The next of `definitions` of that type, from `*index`, which is moved past it; or NULL. */

@@ -11,11 +11,13 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-bool filter_is_active(const struct filter *filter)
+void filter_select_messages(struct filter *filter, struct message_selection messages)
 {
-    return filter->settings->text[SETTING_EVENTS] || selection_limits_launches(filter->settings) ||
-           filter->settings->text[SETTING_ITEMS] || filter->settings->critical_only ||
-           filter->messages.channels || filter->messages.levels;
+    filter->messages = messages;
+    filter->is_active = filter->settings->text[SETTING_EVENTS] ||
+                        selection_limits_launches(filter->settings) ||
+                        filter->settings->text[SETTING_ITEMS] || filter->settings->critical_only ||
+                        filter->messages.channels || filter->messages.levels;
 }
 
 static bool wants_channel(const struct filter *filter, const char *channel)
@@ -27,25 +29,21 @@ static bool wants_channel(const struct filter *filter, const char *channel)
 }
 
 /* A gap is shown if anything of its channel is. */
-static bool passes_message(struct filter *filter, const struct message *message, bool is_gap)
+static bool passes_message(struct filter *filter, const struct point *point, bool is_gap)
 {
     int level = LEVEL_MAX;
 
-    levels_find(filter->messages.levels, message->point->channel, &level);
+    levels_find(filter->messages.levels, point->channel, &level);
 
-    bool passes = (is_gap ? 0 : message->point->level) <= level &&
-                  wants_channel(filter, message->point->channel) &&
+    bool passes = (is_gap ? 0 : point->level) <= level && wants_channel(filter, point->channel) &&
                   selection_has_logs(filter->settings);
 
     filter->messages_passed += passes && !is_gap;
     return passes;
 }
 
-bool filter_passes_device_point(struct filter *filter, const struct event *event)
+static bool passes_device_point(struct filter *filter, const struct event *event)
 {
-    if (!filter_is_active(filter))
-        return true;
-
     struct device_origin origin = event_origin(event);
     const struct kernel_signature *signature = catalog_signature(filter->catalog, origin.signature);
     int level = LEVEL_MAX;
@@ -77,7 +75,7 @@ bool term_names_event(const char *term, const struct format *format)
             fnmatch(term + length + 1, format->name, 0) == 0);
 }
 
-bool filter_passes_foreign(struct filter *filter, const struct format *format)
+static bool passes_foreign(struct filter *filter, const struct format *format)
 {
     const char *events = filter->settings->text[SETTING_EVENTS];
     struct call_selection *selection = events ? map_get(&filter->calls, format->id + 1u) : NULL;
@@ -90,6 +88,21 @@ bool filter_passes_foreign(struct filter *filter, const struct format *format)
                 selection->succeeded = list.item[0] != '!';
     }
     return !events || selection->succeeded;
+}
+
+bool filter_passes_standalone(struct filter *filter, const struct event *event)
+{
+    if (!filter->is_active)
+        return true;
+    if (format_is_device_point(event->format))
+        return passes_device_point(filter, event);
+    if (!event_is_foreign(event))
+        return passes_message(filter, &event->format->point, false);
+
+    bool passes = passes_foreign(filter, event->format);
+
+    filter->calls_passed += passes;
+    return passes;
 }
 
 static struct call_selection selection_of(struct filter *filter, const struct operation *operation)
@@ -183,18 +196,12 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
     uint64_t launches = 0, passed = 0;
     struct message message;
 
-    if (!filter_is_active(filter))
+    if (!filter->is_active)
         return true;
-    if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
-        bool wanted = filter_passes_foreign(filter, operation->parts->event.format);
-
-        filter->calls_passed += wanted;
-        return wanted;
-    }
-    if (format_is_device_point(operation->parts->event.format))
-        return operation->is_gap || filter_passes_device_point(filter, &operation->parts->event);
+    if (operation->is_gap && format_is_device_point(operation->parts->event.format))
+        return true;
     if (message_open(&message, &operation->parts->event)) {
-        bool wanted = passes_message(filter, &message, operation->is_gap);
+        bool wanted = passes_message(filter, message.point, operation->is_gap);
 
         message_close(&message);
         return wanted;
@@ -233,7 +240,7 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
 
 bool filter_lists_launches(struct filter *filter, const struct operation *operation)
 {
-    return !filter_is_active(filter) || selection_of(filter, operation).succeeded;
+    return !filter->is_active || selection_of(filter, operation).succeeded;
 }
 
 bool filter_spells_out(struct filter *filter, const struct operation *operation)

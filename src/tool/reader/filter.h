@@ -12,11 +12,13 @@ struct message_selection {
     const char *levels;   /* as in shared/events/levels.h */
 };
 
-/* Set the first three, and zero the rest. */
 struct filter {
-    struct message_selection messages;
+    /* Set by the caller: */
     const struct settings *settings;
     const struct catalog *catalog;
+
+    struct message_selection messages;
+    bool is_active;        /* it leaves something out */
     struct map calls;      /* selections by format */
     struct map pending;    /* commands that passed by their launch's number, and were cut short */
     unsigned device_kinds; /* one more than are wanted; 0 until that is known */
@@ -26,8 +28,8 @@ struct filter {
 /* Whether a term of -e is a glob for a foreign event's name or system, or for SYSTEM:NAME. */
 bool term_names_event(const char *term, const struct format *format);
 
-/* Whether the settings leave anything out. */
-bool filter_is_active(const struct filter *filter);
+/* Call it before the filter is used. */
+void filter_select_messages(struct filter *filter, struct message_selection messages);
 
 /* Call it once for each operation: it also counts what passes. */
 bool filter_passes(struct filter *filter, const struct operation *operation);
@@ -40,10 +42,8 @@ const struct part *filter_next_launch(const struct filter *filter,
                                       const struct operation *operation, const struct part *after,
                                       struct launch_event *launch);
 
-bool filter_passes_foreign(struct filter *filter, const struct format *format);
-
-/* For a device's point, whether it is listed under its launch or by itself. */
-bool filter_passes_device_point(struct filter *filter, const struct event *event);
+/* Like filter_passes(), for the event of a trace point or a foreign one. */
+bool filter_passes_standalone(struct filter *filter, const struct event *event);
 
 /* Whether an operation that has launches would pass if it went well, and they were selected. */
 bool filter_lists_launches(struct filter *filter, const struct operation *operation);

@@ -58,7 +58,6 @@ static const struct event *add_part(struct joiner *joiner, struct operation *ope
 
     part->next = NULL;
     part->index = joiner->events;
-    part->launch = 0;
     event_copy(&part->event, event, part + 1);
     *(operation->parts ? &operation->last_part->next : &operation->parts) = part;
     operation->last_part = part;
@@ -110,6 +109,12 @@ static bool is_finished(const struct joiner *joiner, const struct operation *ope
                                    (!operation->values_to_come || operation->status != 0)));
 }
 
+static void leave_flight(struct joiner *joiner, struct operation *operation)
+{
+    joiner->in_flight -= operation->in_flight;
+    operation->in_flight = false;
+}
+
 static void deliver(struct joiner *joiner, struct operation_list *list, struct operation *operation)
 {
     operation->doubtful |=
@@ -118,7 +123,10 @@ static void deliver(struct joiner *joiner, struct operation_list *list, struct o
         leave_call(joiner, operation);
     if (operation->command && map_get(&joiner->commands, operation->id) == operation)
         map_set(&joiner->commands, operation->id, NULL);
+    leave_flight(joiner, operation);
     list_remove(list, operation);
+    operation->contents = &joiner->contents;
+    joiner->contents.is_built = false;
     joiner->deliver(joiner->context, operation);
     for (struct part *part = operation->parts, *next; part; part = next) {
         next = part->next;
@@ -140,7 +148,7 @@ static void set_aside(struct joiner *joiner, struct operation *operation)
 static bool is_crowded(const struct joiner *joiner)
 {
     return joiner->queue.count > joiner->window ||
-           (joiner->window != JOINER_KEEP_ORDER && joiner->large_bytes > JOINER_MAX_BYTES);
+           (joiner->window != JOINER_KEEP_ORDER && joiner->large_bytes > JOINER_ORDER_BYTES);
 }
 
 static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
@@ -162,19 +170,24 @@ static void deliver_ready(struct joiner *joiner, uint64_t overdue_before)
 
 static void settle(struct joiner *joiner, struct operation *operation)
 {
-    if (operation->set_aside && is_finished(joiner, operation))
+    if (!is_finished(joiner, operation))
+        return;
+    if (operation->set_aside)
         deliver(joiner, &joiner->aside, operation);
+    else
+        leave_flight(joiner, operation);
 }
 
-/* The exits of the calls that were open in that stream may be among the lost. */
-static void note_loss(struct joiner *joiner, const struct event *event)
+void joiner_feed_gap(struct joiner *joiner, const struct event *event)
 {
     struct operation **open = NULL;
     size_t count = 0;
 
+    joiner->events++;
     /* What a device or a kernel drops says nothing about the ends of calls and commands. */
     if (!event_is_from_device(event) && !event_is_foreign(event))
         joiner->last_loss = joiner->events;
+    /* The exits of the calls that were open in that stream may be among the lost. */
     map_for_each (slot, &joiner->calls)
         for (struct operation *call = slot->value; call; call = call->outer)
             if (call->parts->event.stream == event->stream)
@@ -189,6 +202,7 @@ static void note_loss(struct joiner *joiner, const struct event *event)
 
     gap->is_gap = true;
     add_part(joiner, gap, event);
+    deliver_ready(joiner, 0);
 }
 
 /* The call that an exit ends. Any inside it were left by a longjmp or an exception. */
@@ -235,6 +249,8 @@ static struct operation *add_command(struct joiner *joiner, const struct event *
         operation->flags = (uint16_t)named_number(event, "flags");
         operation->values_to_come = (unsigned)named_number(event, "snapshots");
         map_set(&joiner->commands, operation->id, operation);
+        operation->in_flight = true;
+        joiner->in_flight++;
     }
     return operation;
 }
@@ -248,8 +264,6 @@ static struct operation *add_outcome(struct joiner *joiner, const struct event *
 
     const struct event *copy = add_part(joiner, operation, event);
 
-    if (operation->command && event_is(operation->command, &command_schema))
-        operation->last_part->launch = named_number(event, "launch");
     if (event_is(event, &complete_schema))
         operation->complete = copy;
     else if (operation->values_to_come)
@@ -293,40 +307,6 @@ struct complete_event operation_end(const struct operation *operation)
     return end;
 }
 
-/* This spares decoding, of which a command buffer would need the square of its launches. */
-static bool is_of_other_launch(const struct part *part, uint64_t launch)
-{
-    return part->launch && part->launch != launch;
-}
-
-bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
-                      unsigned when, struct digest_event *digest)
-{
-    for (const struct part *part = operation->parts; part; part = part->next) {
-        if (is_of_other_launch(part, launch) || !event_is(&part->event, &digest_schema))
-            continue;
-        event_decode(&part->event, digest);
-        if (digest->launch == launch && digest->argument == argument && digest->when == when)
-            return true;
-    }
-    return false;
-}
-
-const struct values_event *operation_values(const struct operation *operation, uint64_t command,
-                                            size_t argument, unsigned moments,
-                                            struct values_event *values)
-{
-    for (const struct part *part = operation->parts; part; part = part->next) {
-        if (is_of_other_launch(part, command) || !event_is(&part->event, &values_schema))
-            continue;
-        event_decode(&part->event, values);
-        if ((command == values->command || command == values->launch) &&
-            values->argument == argument && (values->when & moments))
-            return values;
-    }
-    return NULL;
-}
-
 const struct event *operation_part(const struct operation *operation,
                                    const struct event_type *schema)
 {
@@ -336,19 +316,28 @@ const struct event *operation_part(const struct operation *operation,
     return NULL;
 }
 
+/* The operation that is not worth its memory any more, or NULL; operation.h has the limits. */
+static struct operation *operation_to_cut(const struct joiner *joiner)
+{
+    struct operation *oldest = joiner->aside.first ? joiner->aside.first : joiner->queue.first;
+
+    if (joiner->window == JOINER_KEEP_ORDER &&
+        joiner->bytes > JOINER_ORDER_BYTES + joiner->in_flight * JOINER_BYTES_A_COMMAND)
+        return oldest;
+    return joiner->bytes > JOINER_DOUBTFUL_BYTES && joiner->last_loss > oldest->parts->index
+               ? oldest
+               : NULL;
+}
+
 void joiner_feed(struct joiner *joiner, const struct event *event)
 {
     joiner->events++;
-
-    if (event->lost)
-        note_loss(joiner, event);
     settle(joiner, add_event(joiner, event));
     deliver_ready(joiner, 0);
-    while (joiner->bytes > JOINER_MAX_BYTES && (joiner->aside.first || joiner->queue.first)) {
-        struct operation_list *list = joiner->aside.first ? &joiner->aside : &joiner->queue;
-
-        list->first->cut_short = true;
-        deliver(joiner, list, list->first);
+    for (struct operation *cut;
+         UNLIKELY(joiner->bytes > JOINER_ORDER_BYTES) && (cut = operation_to_cut(joiner));) {
+        cut->cut_short = true;
+        deliver(joiner, cut->set_aside ? &joiner->aside : &joiner->queue, cut);
         deliver_ready(joiner, 0);
     }
 }
@@ -374,6 +363,7 @@ void joiner_finish(struct joiner *joiner)
         deliver(joiner, &joiner->queue, joiner->queue.first);
     while (joiner->spare_count)
         free(take_block(joiner, BLOCK_BYTES));
+    free(joiner->contents.entries);
     map_free(&joiner->calls, NULL);
     map_free(&joiner->commands, NULL);
 }

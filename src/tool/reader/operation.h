@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Joins events into operations, in bounded memory. An operation is a call with all that came of it:
- * its exit, its command, that command's values and its end, which may come much later and from
- * another thread. An event that belongs to no call is an operation by itself, and so is a gap.
+ * The joiner turns events into operations. An operation is a call with all that came of it: its
+ * exit, its command, that command's values and its end, which may come much later and from another
+ * thread. An event that belongs to no call is an operation by itself, and so is a gap.
+ *
+ * An operation is kept until it has finished, so memory grows with the work in flight.
  */
 #pragma once
 
@@ -11,9 +13,15 @@
 
 struct part {
     struct part *next;
-    uint64_t index;  /* among all events fed */
-    uint64_t launch; /* in a command buffer, the one whose values or digest it is; otherwise 0 */
+    uint64_t index; /* among all events fed */
     struct event event;
+};
+
+/* The values and digests of the operation that is being delivered, sorted when first needed. */
+struct contents_index {
+    struct contents_entry *entries;
+    size_t count, capacity;
+    bool is_built;
 };
 
 struct operation {
@@ -22,15 +30,16 @@ struct operation {
     const struct event *entry, *exit;
     const struct event *command; /* the first launch, transfer or command event */
     const struct event *complete;
-    uint64_t id; /* the command's, like the next */
+    uint64_t id; /* the command's id and flags */
     uint16_t flags;
     int64_t status; /* the call's */
     bool doubtful;  /* what it lacks may have been lost, rather than never have happened */
-    bool cut_short; /* for want of memory; the rest will come as operations of its own */
+    bool cut_short; /* at one of the limits below; the rest will come as operations of its own */
 
     /* The joiner's own: */
     unsigned values_to_come;
-    bool in_call, set_aside;
+    bool in_call, set_aside, in_flight;
+    struct contents_index *contents;
     struct operation *outer; /* the call that this one was made in */
     struct operation *previous, *next;
 };
@@ -41,7 +50,7 @@ struct operation_list {
 };
 
 struct joiner {
-    /* Set these, and zero the rest. */
+    /* Set by the caller: */
     void (*deliver)(void *context, const struct operation *operation);
     void (*overdue)(void *context, const struct operation *operation); /* may be NULL */
     void *context;
@@ -54,17 +63,30 @@ struct joiner {
     size_t spare_count;
     struct map calls;    /* the innermost, by thread */
     struct map commands; /* by id */
+    struct contents_index contents;
+    size_t in_flight; /* commands that have not finished */
     uint64_t events;
     uint64_t last_loss; /* the index of the event that reported it */
     size_t bytes;       /* held, not counting what came in fragments */
-    size_t large_bytes; /* what did */
+    size_t large_bytes; /* held, of what came in fragments */
 };
 
-#define JOINER_MAX_BYTES (32u << 20)
 #define JOINER_KEEP_ORDER SIZE_MAX
+
+/*
+ * Two things could make memory grow with the length of a trace, and then the oldest operation is
+ * cut short. Under JOINER_KEEP_ORDER, finished operations pile up behind one that takes very long.
+ * And where events were lost, operations wait for ends that will never come.
+ */
+#define JOINER_ORDER_BYTES (32u << 20)
+#define JOINER_BYTES_A_COMMAND (16u << 10) /* more, for each command in flight */
+#define JOINER_DOUBTFUL_BYTES (256u << 20)
 
 /* Operations are delivered in the order they began, except those that were set aside. */
 void joiner_feed(struct joiner *joiner, const struct event *event);
+
+/* The gap before an event that has one. Feed the event itself afterwards. */
+void joiner_feed_gap(struct joiner *joiner, const struct event *event);
 
 /* Whether it still holds an operation that began no later than `time`. */
 bool joiner_has_begun(const struct joiner *joiner, uint64_t time);

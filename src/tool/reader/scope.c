@@ -15,8 +15,8 @@ bool number_set_parse(struct number_set *set, const char *text, struct error *er
             sound = take_number(&at, &last);
         if (!sound || *at || first > last)
             return fail(error, "'%s' is not N or N-M", list.item);
-        if (set->count == PLACE_MAX_RANGES)
-            return fail(error, "the list has more than %d items", PLACE_MAX_RANGES);
+        if (set->count == SCOPE_MAX_RANGES)
+            return fail(error, "the list has more than %d items", SCOPE_MAX_RANGES);
         set->ranges[set->count].first = first;
         set->ranges[set->count].last = last;
     }
@@ -31,14 +31,14 @@ static bool has_number(const struct number_set *set, uint64_t number)
     return !set->count;
 }
 
-bool place_has_gap(const struct place *place, const struct event *event)
+bool scope_has_gap(const struct scope *scope, const struct event *event)
 {
-    return event->time >= place->from && event->time <= place->to &&
-           has_number(&place->cpus, event_cpu(event));
+    return event->time >= scope->from && event->time <= scope->to &&
+           has_number(&scope->cpus, event_cpu(event));
 }
 
-bool place_has(const struct place *place, const struct event *event)
+bool scope_has(const struct scope *scope, const struct event *event)
 {
-    return place_has_gap(place, event) && (has_number(&place->pids, (uint64_t)event->owner.pid) ||
-                                           has_number(&place->pids, (uint64_t)event->owner.tid));
+    return scope_has_gap(scope, event) && (has_number(&scope->pids, (uint64_t)event->owner.pid) ||
+                                           has_number(&scope->pids, (uint64_t)event->owner.tid));
 }

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* A part of a trace: a range of time, some tasks, some CPUs. */
+/* The part of a trace that --from, --to, --pid and --cpu select. */
 #pragma once
 
 #include "tracedat/event.h"
 
-#define PLACE_MAX_RANGES 64
+#define SCOPE_MAX_RANGES 64
 
 /* Without ranges, it has every number. */
 struct number_set {
     size_t count;
     struct {
         uint64_t first, last;
-    } ranges[PLACE_MAX_RANGES];
+    } ranges[SCOPE_MAX_RANGES];
 };
 
-struct place {
+struct scope {
     uint64_t from, to; /* both are included */
     struct number_set cpus;
     struct number_set pids; /* of processes, or of threads */
@@ -23,7 +23,12 @@ struct place {
 /* From "N,N-M,...". The error does not name the option. */
 bool number_set_parse(struct number_set *set, const char *text, struct error *error);
 
-/* Whether it has the event's time and CPU, and so the gap before it, which is no one task's. */
-bool place_has_gap(const struct place *place, const struct event *event);
+static inline bool scope_is_everything(const struct scope *scope)
+{
+    return !scope->from && scope->to == UINT64_MAX && !scope->cpus.count && !scope->pids.count;
+}
 
-bool place_has(const struct place *place, const struct event *event);
+/* Whether the gap before the event is in the scope. A gap has a time and a CPU, but no task. */
+bool scope_has_gap(const struct scope *scope, const struct event *event);
+
+bool scope_has(const struct scope *scope, const struct event *event);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/recover/kernel_recovery.h"
 
-#include "tool/cases/capture/folder.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tracedat/reader.h"
 #include "util/alloc.h"
@@ -87,12 +86,12 @@ static void describe_origin(struct kernel_writing *job, const char *source)
 }
 
 /* Returns false, having said why. Otherwise, call end_job(). */
-static bool start_job(struct kernel_writing *job, const struct request *request, const char *source,
-                      struct kernel_load *load, struct kernel_folder *folder)
+static bool start_job(struct kernel_writing *job, const struct invocation *invocation,
+                      const char *source, struct kernel_load *load, struct kernel_folder *folder)
 {
     *job = (struct kernel_writing){.empty.arena.id = load->id, .streams = {load, folder}};
     image_finish(&job->empty);
-    if (!writing_start(&job->writing, request, &job->empty.arena, 0)) {
+    if (!writing_start(&job->writing, invocation, &job->empty.arena, 0)) {
         image_free(&job->empty);
         return false;
     }
@@ -119,50 +118,50 @@ static void end_job(struct kernel_writing *job)
     image_free(&job->empty);
 }
 
-static void conclude(const struct kernel_writing *job, const struct request *request,
+static void conclude(const struct kernel_writing *job, const struct invocation *invocation,
                      const char *source)
 {
     const struct drain *drain = job->writing.recording.drain;
     struct catalog catalog = {.lost = drain->lost};
 
-    diagnose_kernel(drain, request->quiet || request->json);
+    diagnose_kernel(drain, invocation->quiet || invocation->json);
     /* Drops have been explained, and not by the size of an arena. */
     if (!drain->damaged_pages)
         catalog.lost = drain->overwritten;
-    diagnose_retention(&catalog, &job->writing.metadata, request->quiet);
-    writing_report(&job->writing, request);
+    diagnose_retention(&catalog, &job->writing.metadata, invocation->quiet);
+    writing_report(&job->writing, invocation);
     if (!drain->events)
         say("%s holds no events%s", source,
             drain->damaged_pages ? "" : "; a trace keeps only those up to its level");
 }
 
-bool recover_kernel(const struct request *request, const char *source, struct kernel_load *load,
-                    struct kernel_folder *folder)
+bool recover_kernel(const struct invocation *invocation, const char *source,
+                    struct kernel_load *load, struct kernel_folder *folder)
 {
     struct kernel_writing job;
 
-    if (!start_job(&job, request, source, load, folder))
+    if (!start_job(&job, invocation, source, load, folder))
         return false;
 
     bool written = write_job(&job);
 
     if (written)
-        conclude(&job, request, source);
+        conclude(&job, invocation, source);
     end_job(&job);
     return written;
 }
 
-bool recover_kernel_folder(const struct request *request, const char *path)
+bool recover_kernel_folder(const struct invocation *invocation, const char *path, const char *names)
 {
     struct kernel_folder folder;
     struct error error;
 
-    if (!kernel_folder_open(&folder, path, request->kernel_trace, KERNEL_EVENTS, &error)) {
+    if (!kernel_folder_open(&folder, path, names, KERNEL_EVENTS, &error)) {
         say("%s", error.message);
         return false;
     }
 
-    bool written = recover_kernel(request, path ? path : "the kernel", &folder.load, &folder);
+    bool written = recover_kernel(invocation, path ? path : "the kernel", &folder.load, &folder);
 
     kernel_folder_close(&folder);
     return written;
@@ -180,7 +179,7 @@ static struct trace *open_through_file(struct kernel_folder *folder, const char 
         text_add_bytes(&pattern, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
     text_add(&pattern, "/" DEFAULT_TRACE);
     error_set(error, "cannot read %s without a temporary file; set TMPDIR to another folder", path);
-    if (start_job(&job, &(struct request){.output = text_string(&pattern)}, path, &folder->load,
+    if (start_job(&job, &(struct invocation){.output = text_string(&pattern)}, path, &folder->load,
                   folder)) {
         trace = write_job(&job) ? trace_open(job.writing.path, error) : NULL;
         if (trace) {

@@ -12,12 +12,12 @@ struct changed_level {
     int before, now;
 };
 
-bool kernel_tap_open(struct kernel_tap *tap, const struct request *request, struct error *error)
+bool kernel_tap_open(struct kernel_tap *tap, const char *names, struct error *error)
 {
     *tap = (struct kernel_tap){0};
-    if (!request->kernel_trace)
+    if (!names)
         return true;
-    if (!kernel_folder_open(&tap->folder, NULL, request->kernel_trace, KERNEL_EVENTS, error))
+    if (!kernel_folder_open(&tap->folder, NULL, names, KERNEL_EVENTS, error))
         return false;
     tap->streams = (struct kernel_streams){&tap->folder.load, &tap->folder, true};
     return true;

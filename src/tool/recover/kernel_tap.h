@@ -12,8 +12,8 @@ struct kernel_tap {
     size_t change_count;
 };
 
-/* Opens the request's traces, if it names any. It points into itself, so it must stay put. */
-bool kernel_tap_open(struct kernel_tap *tap, const struct request *request, struct error *error);
+/* Opens the traces that `names` lists, unless that is NULL. The tap must not move afterwards. */
+bool kernel_tap_open(struct kernel_tap *tap, const char *names, struct error *error);
 
 /* Puts their events on the timeline of a program; `from_now`, or with what the rings hold. */
 void kernel_tap_join(struct kernel_tap *tap, struct writing *writing, bool from_now);

@@ -1,10 +1,26 @@
 // SPDX-License-Identifier: MIT
+#include "tool/options/common_options.h"
 #include "tool/recover/recovery.h"
+#include "util/progress.h"
+
+// clang-format off
+static const struct option_row recover_options[] = {
+    {"arena", 0, "ID", TEXT_IN(struct recovery_options, arena), .help = "this one of several in a dump, not the newest"},
+    {"remove", FLAG_IN(struct recovery_options, remove), .help = "remove the arena once the trace is written"},
+    {0}};
+// clang-format on
+
+static int run(void *options)
+{
+    progress_begin("recover");
+    return recover_operand(options);
+}
 
 const struct command recover_command = {
     .name = "recover",
-    .bit = FOR_RECOVER,
-    .run = recover_operand,
+    .run = run,
+    .options_size = sizeof(struct recovery_options),
+    .tables = {{trace_output_option}, {pid_operand_option}, {recover_options}, {quiet_option}},
     .operands = "PID|PATH",
     .min_operands = 1,
     .max_operands = 1,

@@ -42,7 +42,7 @@ static bool map_if_in_use(struct source *source)
     return false;
 }
 
-static void say_scanned(const struct source *source, const struct request *request)
+static void say_scanned(const struct source *source, const struct recovery_options *options)
 {
     const struct scan *scan = &source->scan;
 
@@ -50,7 +50,7 @@ static void say_scanned(const struct source *source, const struct request *reque
         say("cannot read all of %s: %s", source->path, strerror(scan->problem));
     else if (scan->is_truncated)
         say("%s is truncated or damaged; what is sound in it is recovered", source->path);
-    if (scan->others.length && !request->arena)
+    if (scan->others.length && !options->arena)
         say("recovering %s %08" PRIx32 "; --arena takes one of the others in %s: %s",
             scan->kernel.pages ? "the kernel's traces," : "arena",
             (uint32_t)(scan->kernel.pages ? scan->kernel.id : source->arena->id), source->path,
@@ -80,10 +80,11 @@ static bool open_spool(struct source *source, uint64_t id, struct error *error)
     return true;
 }
 
-static bool open_source(struct source *source, const struct request *request, struct error *error)
+static bool open_source(struct source *source, const struct recovery_options *options,
+                        struct error *error)
 {
     *source = (struct source){.arena = &source->scan.image.arena};
-    if (!lookup_operand(request->operands[0], source->path, error))
+    if (!lookup_operand(options->invocation.operands[0], source->path, error))
         return false;
 
     uint64_t spooled = spool_arena_of(source->path);
@@ -91,7 +92,7 @@ static bool open_source(struct source *source, const struct request *request, st
     if (spooled)
         return open_spool(source, spooled, error);
     source->in_use = map_if_in_use(source);
-    if (!source->in_use && !scan_file(&source->scan, source->path, request->arena, error))
+    if (!source->in_use && !scan_file(&source->scan, source->path, options->arena, error))
         return false;
     text_string(&source->scan.others);
     if (source->scan.kernel.pages)
@@ -157,25 +158,27 @@ static void remove_source(const struct source *source)
     }
 }
 
-static bool recover(const struct request *request, struct source *source)
+static bool recover(const struct recovery_options *options, struct source *source)
 {
     struct writing writing;
 
-    file_uses_read(request->files, source->path, "an input");
-    file_uses_read(request->files, source->spool, "an input");
+    file_uses_read(options->invocation.files, source->path, "an input");
+    file_uses_read(options->invocation.files, source->spool, "an input");
     if (source->scan.kernel.pages)
-        return recover_kernel(request, source->path, &source->scan.kernel, NULL);
-    if (!writing_start(&writing, request, source->arena, (pid_t)source->arena->header->program))
+        return recover_kernel(&options->invocation, source->path, &source->scan.kernel, NULL);
+    if (!writing_start(&writing, &options->invocation, source->arena,
+                       (pid_t)source->arena->header->program))
         return false;
 
     bool written = write_trace(&writing, source);
 
     if (written) {
-        diagnose_kernel(writing.recording.drain, request->quiet || request->json);
-        diagnose_retention(&writing.catalog, &writing.metadata, request->quiet);
+        diagnose_kernel(writing.recording.drain,
+                        options->invocation.quiet || options->invocation.json);
+        diagnose_retention(&writing.catalog, &writing.metadata, options->invocation.quiet);
         diagnose_selection(&writing.catalog, &writing.catalog.recorded, writing.catalog.launches);
         diagnose_silence(&writing.catalog, &writing.metadata);
-        writing_report(&writing, request);
+        writing_report(&writing, &options->invocation);
     }
     if (written && writing.catalog.events == 0)
         say("%s holds no events", source->path);
@@ -183,26 +186,28 @@ static bool recover(const struct request *request, struct source *source)
     return written;
 }
 
-int recover_operand(struct request *request)
+int recover_operand(const struct recovery_options *options)
 {
-    const char *operand = request->operands[0];
+    const char *operand = options->invocation.operands[0];
     struct source source;
     struct error error;
 
     if (!operand || (!lookup_pid(operand) && is_folder(operand)))
-        return recover_kernel_folder(request, operand) ? 0 : EXIT_BAD_INPUT;
-    if (!open_source(&source, request, &error)) {
+        return recover_kernel_folder(&options->invocation, operand, options->kernel_trace)
+                   ? 0
+                   : EXIT_BAD_INPUT;
+    if (!open_source(&source, options, &error)) {
         say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
-    say_scanned(&source, request);
+    say_scanned(&source, options);
 
-    bool is_tapped = kernel_tap_open(&source.tap, request, &error);
-    bool written = is_tapped && recover(request, &source);
+    bool is_tapped = kernel_tap_open(&source.tap, options->kernel_trace, &error);
+    bool written = is_tapped && recover(options, &source);
 
     if (!is_tapped)
         say("%s", error.message);
-    if (written && request->remove)
+    if (written && options->remove)
         remove_source(&source);
     close_source(&source);
     return written ? 0 : EXIT_BAD_INPUT;

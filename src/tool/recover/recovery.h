@@ -4,5 +4,11 @@
 
 #include "tool/options/command.h"
 
-/* For the request's operand. Returns the exit status. */
-int recover_operand(struct request *request);
+struct recovery_options {
+    struct invocation invocation;
+    const char *arena, *kernel_trace;
+    bool remove;
+};
+
+/* Makes a trace of what the operand names. Returns the exit status. */
+int recover_operand(const struct recovery_options *options);

@@ -1,19 +1,27 @@
 // SPDX-License-Identifier: MIT
+#include "tool/options/common_options.h"
 #include "tool/recover/recovery.h"
 #include "util/io.h"
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    if (request->operand_count || request->kernel_trace)
-        return recover_operand(request);
-    say("an operand is missing; usage: flyrec snapshot [OPTIONS] %s", snapshot_command.operands);
+    struct recovery_options *options = given;
+
+    if (options->invocation.operand_count || options->kernel_trace)
+        return recover_operand(options);
+    say("an operand is missing; usage: flyrec snapshot [OPTIONS] %s",
+        options->invocation.command->operands);
     return EXIT_BAD_INPUT;
 }
 
 const struct command snapshot_command = {
     .name = "snapshot",
-    .bit = FOR_SNAPSHOT,
     .run = run,
+    .options_size = sizeof(struct recovery_options),
+    .tables = {{trace_output_option},
+               {pid_operand_option},
+               {kernel_trace_option, offsetof(struct recovery_options, kernel_trace)},
+               {quiet_option}},
     .operands = "PID|ARENA | --kernel-trace NAME [PID]",
     .max_operands = 1,
     .purpose = "copy the rings of a running program, or of a driver, into a trace",

@@ -17,15 +17,16 @@ static void observe(void *catalog, const struct event *event)
     catalog_feed(catalog, event);
 }
 
-bool writing_start(struct writing *writing, const struct request *request, struct arena *arena,
-                   pid_t pid)
+bool writing_start(struct writing *writing, const struct invocation *invocation,
+                   struct arena *arena, pid_t pid)
 {
     struct error error;
-    char *name = output_expand(request->output ? request->output : DEFAULT_TRACE, pid, &error);
+    char *name =
+        output_expand(invocation->output ? invocation->output : DEFAULT_TRACE, pid, &error);
 
     *writing = (struct writing){0};
     catalog_init(&writing->catalog);
-    if (name && recording_start(&writing->recording, arena, name, request->files, &error)) {
+    if (name && recording_start(&writing->recording, arena, name, invocation->files, &error)) {
         writing->recording.drain->observe = observe;
         writing->recording.drain->context = &writing->catalog;
         writing->path = output_title(writing->recording.output.name);
@@ -91,14 +92,14 @@ static void report_as_json(const struct writing *writing, struct text *out)
     write_all(STDERR_FILENO, out->data, out->length);
 }
 
-void writing_report(const struct writing *writing, const struct request *request)
+void writing_report(const struct writing *writing, const struct invocation *invocation)
 {
     const struct catalog *catalog = &writing->catalog;
     struct text out = {0};
 
-    if (request->json) {
+    if (invocation->json) {
         report_as_json(writing, &out);
-    } else if (!request->quiet && catalog->events) {
+    } else if (!invocation->quiet && catalog->events) {
         if (!writing->recording.cap.removed &&
             (catalog->calls || !metadata_has(&writing->metadata, META_CHANNEL)))
             text_printf(&out, "%" PRIu64 " call%s in ", catalog->calls, plural(catalog->calls));

@@ -17,23 +17,23 @@
 
 #define POLL_NS NS_PER_MS /* writers that never wait do not call either */
 
-static bool check(const struct request *request, struct error *error)
+static bool check(const struct run_options *options, struct error *error)
 {
-    if (!lookup_pid(request->pid))
-        return fail(error, "--pid: '%s' is not a process id", request->pid);
+    if (!lookup_pid(options->invocation.operands[0]))
+        return fail(error, "--pid: '%s' is not a process id", options->invocation.operands[0]);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
-        if (request->settings.text[setting] && setting != SETTING_LEVEL &&
+        if (options->invocation.settings.text[setting] && setting != SETTING_LEVEL &&
             setting != SETTING_ON_FULL && setting != SETTING_DURATION)
             return fail(
                 error,
                 "with --pid, only --level and --on-full reach the program; start it with %s "
                 "for this option",
                 setting_variable(setting));
-    if (request->config_file || request->log_file || request->elf_file)
+    if (options->config_file || options->log_file || options->elf_file)
         return fail(error,
                     "--config-file, --log-file and --elf-file need a program to run, not --pid");
     /* In a program with the library of 0.1.0, a ring would drop for good if this were killed. */
-    return request->settings.on_full != ON_FULL_DROP ||
+    return options->invocation.settings.on_full != ON_FULL_DROP ||
            fail(error, "with --pid, --on-full is wait or overwrite");
 }
 
@@ -67,16 +67,17 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
     return !recording->problem;
 }
 
-static int record(const struct request *request, struct visit *visit, struct tuning *tuning,
+static int record(const struct run_options *options, struct visit *visit, struct tuning *tuning,
                   struct kernel_tap *tap)
 {
-    uint64_t duration_ns = request->settings.duration_ns;
-    enum on_full on_full = request->settings.on_full;
+    uint64_t duration_ns = options->invocation.settings.duration_ns;
+    enum on_full on_full = options->invocation.settings.on_full;
     struct writing writing;
     char *earlier;
 
-    file_uses_read(request->files, visit->arena.path, "an input");
-    if (!writing_start(&writing, request, &visit->arena, lookup_pid(request->pid)))
+    file_uses_read(options->invocation.files, visit->arena.path, "an input");
+    if (!writing_start(&writing, &options->invocation, &visit->arena,
+                       lookup_pid(options->invocation.operands[0])))
         return writing_failure(&writing.recording.output);
     take_over_spool(&writing.recording, &visit->arena, &earlier);
     /* A recording that goes on has the history already. */
@@ -87,20 +88,21 @@ static int record(const struct request *request, struct visit *visit, struct tun
             unlink(earlier);
         /* First, or the events of a higher level would overwrite the history. */
         recording_catch_up(&writing.recording);
-        tuning_lend(tuning, request->settings.text[SETTING_LEVEL]);
-        kernel_tap_set_levels(tap, request->settings.text[SETTING_LEVEL]);
+        tuning_lend(tuning, options->invocation.settings.text[SETTING_LEVEL]);
+        kernel_tap_set_levels(tap, options->invocation.settings.text[SETTING_LEVEL]);
     }
     free(earlier);
-    if (!request->quiet && !request->json && !duration_ns)
-        say("recording process %s until it ends; Ctrl-C stops", request->pid);
+    if (!options->invocation.quiet && !options->invocation.json && !duration_ns)
+        say("recording process %s until it ends; Ctrl-C stops", options->invocation.operands[0]);
 
     bool written = follow(visit, tuning, &writing, on_full == ON_FULL_WAIT);
 
     if (written) {
-        diagnose_kernel(writing.recording.drain, request->quiet || request->json);
-        diagnose_retention(&writing.catalog, &writing.metadata, request->quiet);
+        diagnose_kernel(writing.recording.drain,
+                        options->invocation.quiet || options->invocation.json);
+        diagnose_retention(&writing.catalog, &writing.metadata, options->invocation.quiet);
         diagnose_silence(&writing.catalog, &writing.metadata);
-        writing_report(&writing, request);
+        writing_report(&writing, &options->invocation);
         visit->finished = true;
     }
     writing_close(&writing, !written);
@@ -116,24 +118,24 @@ static bool check_levels(const struct tuning *tuning, const struct kernel_tap *t
     return true;
 }
 
-int record_running_program(const struct request *request)
+int record_running_program(const struct run_options *options)
 {
-    pid_t pid = lookup_pid(request->pid);
+    pid_t pid = lookup_pid(options->invocation.operands[0]);
     int status = EXIT_BAD_INPUT;
     struct kernel_tap tap = {0};
     struct tuning tuning;
     struct visit visit;
     struct error error;
 
-    if (!check(request, &error) || !kernel_tap_open(&tap, request, &error) ||
+    if (!check(options, &error) || !kernel_tap_open(&tap, options->kernel_trace, &error) ||
         !visit_prepare(&visit, pid, &error)) {
         say("%s", error.message);
         kernel_tap_close(&tap);
         return status;
     }
     tuning_start(&tuning, &visit.arena, pid);
-    if (check_levels(&tuning, &tap, request->settings.text[SETTING_LEVEL], &error))
-        status = record(request, &visit, &tuning, &tap);
+    if (check_levels(&tuning, &tap, options->invocation.settings.text[SETTING_LEVEL], &error))
+        status = record(options, &visit, &tuning, &tap);
     else
         say("--level: %s", error.message);
     kernel_tap_close(&tap);

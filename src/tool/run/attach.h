@@ -2,7 +2,7 @@
 /* flyrec record --pid */
 #pragma once
 
-#include "tool/options/command.h"
+#include "tool/run/run.h"
 
 /* Returns the exit status. */
-int record_running_program(const struct request *request);
+int record_running_program(const struct run_options *options);

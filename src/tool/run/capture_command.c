@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/capture.h"
 
-#include "tool/analysis/view.h"
+#include "tool/analysis/nan/nan_watch.h"
 #include "tool/collect/live.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/host/launcher.h"
@@ -9,9 +9,10 @@
 #include "tool/output/file_names.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
-#include "tool/run/hangs.h"
-#include "tool/run/incidents.h"
+#include "tool/run/job.h"
 #include "tool/run/launch.h"
+#include "tool/run/run.h"
+#include "tool/run/watch.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/output_file.h"
@@ -27,45 +28,61 @@
 /* Under a trigger, unless --last says: the next launches may have begun when it fires. */
 #define CASES_AROUND_A_TRIGGER 4
 
-/* What a trigger needs. */
-struct watch {
-    struct triggers triggers;
-    struct incidents incidents;
+struct capture_options {
+    struct invocation invocation;
+    const char *ranks, *dataset, *last, *max_size;
+};
+
+// clang-format off
+static const struct option_row capture_rows[] = {
+    OUTPUT_OPTION("DIR", "the folder; " EXPANSIONS_HELP),
+    {"dataset", 0, "NAME", TEXT_IN(struct capture_options, dataset),
+     .help = "the name of this set of cases; or LD_KERNEL_SUBDIR_PREFIX"},
+    {"last", 0, "N", TEXT_IN(struct capture_options, last),
+     .help = "keep the newest N launches, and save the inputs of each\nbefore it runs"},
+    {"max-size", 0, "SIZE", TEXT_IN(struct capture_options, max_size),
+     .help = "the size budget: the most that it may write (4G)"},
+    {0}};
+// clang-format on
+
+/* What a trigger needs when it fires. */
+struct capture_watch {
+    struct trigger_watch watch;
     struct launch *launch;
     struct capture *capture;
 };
 
-static bool check(struct request *request, struct capture *capture, struct error *error)
+static bool check(struct capture_options *options, struct capture *capture, struct error *error)
 {
-    struct settings *settings = &request->settings;
+    struct settings *settings = &options->invocation.settings;
     struct error cause;
 
-    if (!request->output)
+    if (!options->invocation.output)
         return fail(error, "-o is missing; usage: flyrec capture -o DIR [OPTIONS] [--] PROGRAM...");
-    if (!output_check_folder(request->output, error))
+    if (!output_check_folder(options->invocation.output, error))
         return false;
-    if (request->dataset && !*request->dataset)
+    if (options->dataset && !*options->dataset)
         return fail(error, "--dataset: the name is empty");
-    if (request->max_size && !parse_size(request->max_size, &capture->shelf.store.budget, &cause))
+    if (options->max_size && !parse_size(options->max_size, &capture->shelf.store.budget, &cause))
         return fail(error, "--max-size: %.900s", cause.message);
     capture->shelf.last = settings->triggers ? CASES_AROUND_A_TRIGGER : 0;
     /* Whatever the environment says, a case needs these events, and all of them. */
-    return parse_count("--last", request->last, 1, &capture->shelf.last, error) &&
+    return parse_count("--last", options->last, 1, &capture->shelf.last, error) &&
            settings_set(settings, SETTING_EVENTS, "kernel,allocation", error) &&
            settings_set(settings, SETTING_ON_FULL, "wait", error) &&
            settings_set(settings, SETTING_VALUES, "0", error) &&
            settings_set(settings, SETTING_CLOCK, "ordered", error);
 }
 
-static bool open_folder(const struct request *request, pid_t pid, struct capture *capture,
+static bool open_folder(const struct capture_options *options, pid_t pid, struct capture *capture,
                         struct error *error)
 {
     const char *prefix = getenv("LD_KERNEL_SUBDIR_PREFIX");
-    const char *pattern = request->dataset  ? request->dataset
+    const char *pattern = options->dataset  ? options->dataset
                           : launcher_rank() ? "rank%r"
                                             : DEFAULT_DATASET;
-    char *root = output_expand(request->output, pid, error);
-    char *dataset = !request->dataset && prefix && *prefix ? xstrdup(prefix)
+    char *root = output_expand(options->invocation.output, pid, error);
+    char *dataset = !options->dataset && prefix && *prefix ? xstrdup(prefix)
                                                            : output_expand(pattern, pid, error);
     bool opened = root && dataset && shelf_open(&capture->shelf, root, dataset, error);
 
@@ -108,13 +125,13 @@ static void heed_stop(struct launch *launch, const struct capture *capture)
 /* The cases that are there stay, and no more are added. */
 static void on_firing(void *context, const struct firing *firing)
 {
-    struct watch *watch = context;
+    struct capture_watch *armed = context;
 
-    tell_to_stop(watch->launch);
-    watch->capture->stopped = true;
-    watch->capture->shelf.last = UINT64_MAX;
-    capture_save_open(watch->capture, UINT64_MAX);
-    incidents_save(&watch->incidents, &watch->triggers, firing);
+    tell_to_stop(armed->launch);
+    armed->capture->stopped = true;
+    armed->capture->shelf.last = UINT64_MAX;
+    capture_save_open(armed->capture, UINT64_MAX);
+    incidents_save(&armed->watch.incidents, &armed->watch.triggers, firing);
 }
 
 static bool is_bulk(const struct event *event)
@@ -124,45 +141,44 @@ static bool is_bulk(const struct event *event)
 }
 
 static void follow(struct live *live, struct launch *launch, struct capture *capture,
-                   struct view *view)
+                   struct reader *reader)
 {
-    const struct settings *settings = view->filter.settings;
-    const char *root = capture->shelf.store.root;
-    struct watch watch = {.incidents = {launch, live->drain, NULL, root}, launch, capture};
+    const struct settings *settings = reader->filter.settings;
+    struct capture_watch armed = {
+        .watch = {.triggers = {.settings = settings, .fire = on_firing, .context = &armed},
+                  .incidents.cases = capture->shelf.store.root},
+        .launch = launch,
+        .capture = capture};
+    struct triggers *triggers = settings->triggers ? &armed.watch.triggers : NULL;
 
-    watch.triggers = (struct triggers){.settings = settings,
-                                       .evidence = hangs_evidence(launch, live->drain),
-                                       .fire = on_firing,
-                                       .context = &watch};
-    triggers_start(&watch.triggers);
-    live->tail = settings->triggers ? &watch.incidents.tail : NULL;
+    if (triggers) {
+        trigger_watch_start(&armed.watch, launch, live->drain);
+        live->tail = &armed.watch.incidents.tail;
+    }
     for (bool running = true; running;) {
         running = launch_wait(launch, POLL_NS);
         live_poll(live, !running);
         for (const struct event *event; (event = live_next(live));) {
-            bool is_viewed = !is_bulk(event) || event->lost;
+            bool is_read = !is_bulk(event) || event->lost;
 
-            if (is_viewed)
-                view_feed(view, event);
+            if (is_read)
+                reader_feed(reader, event);
             capture_feed(capture, event);
-            if (is_viewed && settings->triggers)
-                triggers_feed(&watch.triggers, event);
+            if (is_read && triggers)
+                reader_feed(&triggers->reader, event);
         }
         capture_save_open(capture, live->until - SAVE_OPEN_AFTER_NS);
-        if (running && settings->triggers)
-            triggers_keep_up(&watch.triggers, live->until);
+        if (running && triggers)
+            triggers_keep_up(triggers, live->until);
         heed_stop(launch, capture);
     }
-    if (settings->triggers) {
-        triggers_finish(&watch.triggers, launch_has_failed(launch));
-        incidents_conclude(&watch.incidents, &watch.triggers);
-    }
-    triggers_free(&watch.triggers);
-    incidents_free(&watch.incidents);
+    if (triggers)
+        trigger_watch_finish(&armed.watch);
+    trigger_watch_free(&armed.watch);
     live->tail = NULL;
     capture_finish(capture);
     heed_stop(launch, capture);
-    view_finish(view);
+    reader_finish(reader);
 }
 
 static void report_as_json(const struct capture *capture)
@@ -184,7 +200,7 @@ static void report_as_json(const struct capture *capture)
     text_free(&out);
 }
 
-static void report(const struct request *request, const struct capture *capture)
+static void report(const struct capture_options *options, const struct capture *capture)
 {
     struct text out = {0};
 
@@ -208,35 +224,36 @@ static void report(const struct request *request, const struct capture *capture)
     if (capture->shelf.unsupported)
         text_printf(&out, "; %" PRIu64 " cannot be replayed, and flyrec replay says why",
                     capture->shelf.unsupported);
-    if (request->json)
+    if (options->invocation.json)
         report_as_json(capture);
-    else if (!request->quiet)
+    else if (!options->invocation.quiet)
         say("wrote %" PRIu64 " case%s to %s: %s", capture->shelf.cases,
             plural(capture->shelf.cases), capture->shelf.store.root, text_string(&out));
     text_free(&out);
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    struct settings *settings = &request->settings;
+    struct capture_options *options = given;
+    struct settings *settings = &options->invocation.settings;
     struct capture capture = {.shelf.store.budget = CAPTURE_DEFAULT_BUDGET};
     struct printer printer = {.fd = STDERR_FILENO,
-                              .colour = terminal_wants_colour(request, STDERR_FILENO)};
+                              .colour = terminal_wants_colour(&options->invocation, STDERR_FILENO)};
     struct launch launch;
     struct error error;
-    struct view view;
+    struct reader reader;
     struct live live;
-
-    if (!check(request, &capture, &error)) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
-
-    int status = launch_prepare(&launch, request->operands, settings, ON_FULL_WAIT);
+    int status = job_step_aside(options->ranks, options->invocation.operands);
 
     if (status)
         return status;
-    if (!open_folder(request, launch.pid, &capture, &error)) {
+    if (!check(options, &capture, &error)) {
+        say("%s", error.message);
+        return EXIT_BAD_INPUT;
+    }
+    if ((status = launch_prepare(&launch, options->invocation.operands, settings, ON_FULL_WAIT)))
+        return status;
+    if (!open_folder(options, launch.pid, &capture, &error)) {
         say("%s", error.message);
         launch_cancel(&launch);
         return EXIT_FLYREC_FAILED;
@@ -249,28 +266,28 @@ static int run(struct request *request)
         launch_cancel(&launch);
         return status;
     }
-    view_start(&view,
-               !settings->nan  ? VIEW_NOTHING
-               : request->json ? VIEW_NAN_JSON
-                               : VIEW_NAN,
-               &printer, settings, request->messages, (struct listing_options){0});
-    capture.catalog = &view.catalog;
+    reader_init(&reader, NULL, settings);
+    if (settings->nan)
+        reader_add(&reader, &nan_analysis);
+    reader_start(&reader, &printer);
+    capture.catalog = &reader.catalog;
     live_start(&live, &launch.arena);
-    follow(&live, &launch, &capture, &view);
+    follow(&live, &launch, &capture, &reader);
+    reader_print(&reader, options->invocation.json);
     if (!launch.obstacle)
-        diagnose_emptiness(&view.catalog, launch.argv[0]);
-    diagnose_selection(&view.catalog, settings, view.catalog.launches);
-    diagnose_fault(&view.catalog);
-    diagnose_untraced(&view.catalog, "the program",
+        diagnose_emptiness(&reader.catalog, launch.argv[0]);
+    diagnose_selection(&reader.catalog, settings, reader.catalog.launches);
+    diagnose_fault(&reader.catalog);
+    diagnose_untraced(&reader.catalog, "the program",
                       "launches may be missing, and the cases from then on are doubtful");
-    diagnose_loss(&view.catalog, NULL);
+    diagnose_loss(&reader.catalog, NULL);
     drain_say_damage(live.drain);
-    report(request, &capture);
+    report(options, &capture);
 
     bool has_failed = capture.shelf.store.problem;
 
     shelf_close(&capture.shelf);
-    view_free(&view);
+    reader_free(&reader);
     live_close(&live);
     text_free(&printer.text);
     launch_close(&launch, false);
@@ -279,8 +296,16 @@ static int run(struct request *request)
 
 const struct command capture_command = {
     .name = "capture",
-    .bit = FOR_CAPTURE,
     .run = run,
+    .runs_a_program = true,
+    .options_size = sizeof(struct capture_options),
+    .tables = {{capture_rows},
+               {rank_option, offsetof(struct capture_options, ranks)},
+               {launch_selection_options},
+               {type_option},
+               {instrumentation_options},
+               {trigger_options},
+               {quiet_option}},
     .operands = "-o DIR [--] PROGRAM...",
     .min_operands = 1,
     .max_operands = INT_MAX,

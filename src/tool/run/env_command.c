@@ -1,10 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "tool/host/environment.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/io.h"
 
 #include <stdlib.h>
+
+struct env_options {
+    struct invocation invocation;
+    bool export;
+};
+
+// clang-format off
+static const struct option_row env_options[] = {
+    {"export", FLAG_IN(struct env_options, export), .help = "begin each line with export, for eval"},
+    {0}};
+// clang-format on
 
 /*
  * Globs and "!" need no quotes in an assignment, and `env $(flyrec env)` would take them
@@ -18,46 +30,47 @@ static void add_value(struct text *out, const char *value)
         text_add(out, value);
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct env_options *options = given;
     const char *directory = getenv("FLYREC_DIR");
     struct environment environment;
     struct screen screen;
     struct error error;
 
-    if (!environment_build(&environment, &request->settings, &error)) {
+    if (!environment_build(&environment, &options->invocation.settings, &error)) {
         say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
     if (directory && *directory)
         environment_add(&environment, "FLYREC_DIR", directory);
-    request->no_pager = true;
-    screen_open(&screen, request);
+    screen_open(&screen, &options->invocation);
 
     struct text *out = &screen.printer.text;
 
-    text_add(out, request->json ? "{" : "");
+    text_add(out, options->invocation.json ? "{" : "");
     for (size_t i = 0; i < environment.count; i++) {
         char *value = environment.assignments[i];
         const char *name = strsep(&value, "=");
 
-        if (request->json) {
+        if (options->invocation.json) {
             json_string(out, name, value);
             continue;
         }
-        text_printf(out, "%s%s=", request->export ? "export " : "", name);
+        text_printf(out, "%s%s=", options->export ? "export " : "", name);
         add_value(out, value);
         text_add_char(out, '\n');
     }
-    text_add(out, request->json ? "}\n" : "");
+    text_add(out, options->invocation.json ? "}\n" : "");
     environment_free(&environment);
     return screen_close(&screen) ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command env_command = {
     .name = "env",
-    .bit = FOR_ENV,
     .run = run,
+    .options_size = sizeof(struct env_options),
+    .tables = {{env_options}, RECORDING_TABLES},
     .operands = "",
     .purpose = "print the environment that records a program without flyrec",
     .details =

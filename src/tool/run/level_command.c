@@ -5,6 +5,7 @@
 #include "shared/events/levels.h"
 #include "tool/collect/kernel/folder.h"
 #include "tool/collect/lookup.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "tool/run/tuning.h"
@@ -12,6 +13,11 @@
 #include "util/io.h"
 
 #include <stdlib.h>
+
+struct level_options {
+    struct invocation invocation;
+    const char *kernel_trace;
+};
 
 /* "dma 6", "dma=6" and "6" are rules; a name by itself asks for that channel alone. */
 static bool read_rules(char **words, struct text *rules, const char **shown, struct error *error)
@@ -69,7 +75,7 @@ static void add_object(struct text *out, const struct tuned_channel *channel)
     text_add_char(out, '}');
 }
 
-static bool show(struct request *request, const char *owner, const struct tuning *tuning,
+static bool show(struct level_options *options, const char *owner, const struct tuning *tuning,
                  const char *pattern)
 {
     struct screen screen;
@@ -82,50 +88,51 @@ static bool show(struct request *request, const char *owner, const struct tuning
             tuning->count ? " named " : "", tuning->count ? pattern : "");
         return false;
     }
-    request->no_pager = true;
-    screen_open(&screen, request);
-    text_add(&screen.printer.text, request->json ? "{\"channels\": [" : "");
+    screen_open(&screen, &options->invocation);
+    text_add(&screen.printer.text, options->invocation.json ? "{\"channels\": [" : "");
     for (size_t i = 0; i < tuning->count; i++)
         if (channel_matches(pattern, tuning->channels[i].name))
-            (request->json ? add_object : add_line)(&screen.printer.text, &tuning->channels[i]);
-    text_add(&screen.printer.text, request->json ? "]}\n" : "");
+            (options->invocation.json ? add_object : add_line)(&screen.printer.text,
+                                                               &tuning->channels[i]);
+    text_add(&screen.printer.text, options->invocation.json ? "]}\n" : "");
     return screen_close(&screen);
 }
 
-static bool tune(struct request *request, struct arena *arena, const char *rules, const char *shown)
+static bool tune(struct level_options *options, struct arena *arena, const char *rules,
+                 const char *shown)
 {
     struct tuning tuning;
     struct error error;
 
-    tuning_start(&tuning, arena, lookup_pid(request->operands[0]));
+    tuning_start(&tuning, arena, lookup_pid(options->invocation.operands[0]));
 
     bool tuned =
-        (arena_has_writers(arena) ||
-         fail(&error, "%s is not running, so its levels cannot change", request->operands[0])) &&
+        (arena_has_writers(arena) || fail(&error, "%s is not running, so its levels cannot change",
+                                          options->invocation.operands[0])) &&
         tuning_check(&tuning, rules, &error);
 
     if (tuned)
         tuning_apply(&tuning, rules);
     else
         say("%s", error.message);
-    tuned = tuned && show(request, request->operands[0], &tuning, shown);
+    tuned = tuned && show(options, options->invocation.operands[0], &tuning, shown);
     tuning_free(&tuning);
     return tuned;
 }
 
-static bool tune_program(struct request *request, const char *rules, const char *shown)
+static bool tune_program(struct level_options *options, const char *rules, const char *shown)
 {
     char path[PATH_MAX];
     struct arena arena;
     struct error error;
 
-    if (!lookup_operand(request->operands[0], path, &error) ||
+    if (!lookup_operand(options->invocation.operands[0], path, &error) ||
         !arena_open(&arena, path, ARENA_SHARED, &error)) {
         say("%s", error.message);
         return false;
     }
 
-    bool tuned = tune(request, &arena, rules, shown);
+    bool tuned = tune(options, &arena, rules, shown);
 
     arena_close(&arena);
     return tuned;
@@ -150,13 +157,13 @@ static bool set_kernel_levels(const struct kernel_folder *folder, struct tuning 
     return true;
 }
 
-static bool tune_kernel(struct request *request, const char *rules, const char *shown)
+static bool tune_kernel(struct level_options *options, const char *rules, const char *shown)
 {
     struct kernel_folder folder;
     struct tuning tuning = {0};
     struct error error;
 
-    if (!kernel_folder_open(&folder, NULL, request->kernel_trace, KERNEL_LABELS, &error)) {
+    if (!kernel_folder_open(&folder, NULL, options->kernel_trace, KERNEL_LABELS, &error)) {
         say("%s", error.message);
         return false;
     }
@@ -175,35 +182,40 @@ static bool tune_kernel(struct request *request, const char *rules, const char *
 
     if (!tuned)
         say("%s", error.message);
-    tuned = tuned && show(request, "the kernel", &tuning, shown);
+    tuned = tuned && show(options, "the kernel", &tuning, shown);
     tuning_free(&tuning);
     free(slots);
     kernel_folder_close(&folder);
     return tuned;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    bool of_kernel = request->kernel_trace;
+    struct level_options *options = given;
+    bool of_kernel = options->kernel_trace;
     const char *shown = "*";
     struct text rules = {0};
     struct error error;
     bool tuned = false;
 
-    if (!of_kernel && !request->operand_count)
-        say("an operand is missing; usage: flyrec level [OPTIONS] %s", level_command.operands);
-    else if (!read_rules(request->operands + !of_kernel, &rules, &shown, &error))
+    if (!of_kernel && !options->invocation.operand_count)
+        say("an operand is missing; usage: flyrec level [OPTIONS] %s",
+            options->invocation.command->operands);
+    else if (!read_rules(options->invocation.operands + !of_kernel, &rules, &shown, &error))
         say("%s", error.message);
     else
-        tuned = (of_kernel ? tune_kernel : tune_program)(request, text_string(&rules), shown);
+        tuned = (of_kernel ? tune_kernel : tune_program)(options, text_string(&rules), shown);
     text_free(&rules);
     return tuned ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command level_command = {
     .name = "level",
-    .bit = FOR_LEVEL,
     .run = run,
+    .takes_minus_one = true,
+    .options_size = sizeof(struct level_options),
+    .tables = {{pid_operand_option},
+               {kernel_trace_option, offsetof(struct level_options, kernel_trace)}},
     .operands = "PID|ARENA [[CHANNEL] LEVEL] | --kernel-trace NAME [LEVEL]",
     .max_operands = INT_MAX,
     .purpose = "show or set the levels of a running program's channels, or a driver's",

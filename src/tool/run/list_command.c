@@ -5,6 +5,7 @@
 #include "tool/collect/kernel/folder.h"
 #include "tool/collect/lookup.h"
 #include "tool/collect/survey.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/table.h"
 #include "tool/output/terminal.h"
@@ -174,10 +175,11 @@ static bool list_operand(struct listed *listed, const char *operand, struct erro
     return true;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct invocation *invocation = given;
     struct text programs = {0};
-    struct listed listed = {request->json ? &programs : NULL};
+    struct listed listed = {invocation->json ? &programs : NULL};
     struct screen screen;
     struct error error;
 
@@ -186,25 +188,25 @@ static int run(struct request *request)
                                  "fill", "events", "overwritten", "dropped", NULL});
     listed.table.left_columns = 4;
 
-    bool found = request->operand_count ? list_operand(&listed, request->operands[0], &error)
-                                        : lookup_all(list_arena, &listed, &error);
+    bool found = invocation->operand_count ? list_operand(&listed, invocation->operands[0], &error)
+                                           : lookup_all(list_arena, &listed, &error);
 
     /* Most machines have no flyrec.ko, and most users may not look. */
-    if (found && !request->operand_count)
+    if (found && !invocation->operand_count)
         list_kernel(&listed, NULL, &error);
-    screen_open(&screen, request);
-    if (found && request->json)
+    screen_open(&screen, invocation);
+    if (found && invocation->json)
         text_printf(&screen.printer.text, "{\"programs\": [%s]%s%s%s}\n", text_string(&programs),
                     listed.kernel_json.length ? ", \"kernel_traces\": [" : "",
                     text_string(&listed.kernel_json), listed.kernel_json.length ? "]" : "");
     text_free(&listed.kernel_json);
     table_print(&listed.table, &screen.printer);
-    if (!request->json && listed.count)
+    if (!invocation->json && listed.count)
         screen.printer.text.length--; /* the empty line behind a table */
     text_free(&programs);
     if (!found)
         say("%s", error.message);
-    else if (!listed.count && !request->json)
+    else if (!listed.count && !invocation->json)
         say("no program of yours has an arena, here; one with its own FLYREC_DIR is found by its "
             "pid");
     return screen_close(&screen) && found ? 0 : EXIT_BAD_INPUT;
@@ -212,8 +214,8 @@ static int run(struct request *request)
 
 const struct command list_command = {
     .name = "list",
-    .bit = FOR_LIST,
     .run = run,
+    .tables = {{pid_operand_option}, {colour_option}, {pager_option}},
     .operands = "[PID|ARENA|FOLDER]",
     .max_operands = 1,
     .purpose = "show the programs that have rings, running or dead",

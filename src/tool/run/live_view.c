@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/live_view.h"
 
+#include "tool/analysis/last_points/last_points.h"
+#include "tool/analysis/leaks/print.h"
+#include "tool/analysis/nan/nan_watch.h"
+#include "tool/analysis/stat/stat.h"
 #include "tool/recover/writing.h"
 #include "tool/run/text_cap.h"
 #include "util/io.h"
@@ -8,87 +12,108 @@
 #include <errno.h>
 #include <unistd.h>
 
-static void cut(struct sink *sink)
+static void cut(struct live_view *view)
 {
-    if (!sink->printer.problem && !text_cap_cut(sink->printer.fd, sink->cap, sink->evicts))
-        sink->printer.problem = errno;
+    if (!view->printer.problem && !text_cap_cut(view->printer.fd, view->cap, view->evicts))
+        view->printer.problem = errno;
 }
 
 /* An older file stays until there is something to put in its place. */
-static void take_place(struct sink *sink)
+static void take_place(struct live_view *view)
 {
-    if (sink->output && sink->view.catalog.events && !sink->printer.problem &&
-        !output_place(sink->output))
-        sink->printer.problem = errno;
+    if (view->output && view->reader.catalog.events && !view->printer.problem &&
+        !output_place(view->output))
+        view->printer.problem = errno;
 }
 
 /* One launch may have any number of lines, so this is done after each write. */
 static void after_write(void *context, uint64_t bytes)
 {
-    struct sink *sink = context;
+    struct live_view *view = context;
 
     /* To a slow reader, one round's text may take longer than a writer waits for a sign of life. */
-    arena_heartbeat(sink->arena);
-    take_place(sink);
-    sink->written += bytes;
-    if (!sink->cap || sink->written <= (sink->evicts ? 2 : 1) * sink->cap)
+    arena_heartbeat(view->arena);
+    take_place(view);
+    view->written += bytes;
+    if (!view->cap || view->written <= (view->evicts ? 2 : 1) * view->cap)
         return;
-    cut(sink);
-    sink->written = sink->cap;
-    sink->is_full = sink->printer.is_closed = !sink->evicts;
+    cut(view);
+    view->written = view->cap;
+    view->is_full = view->printer.is_closed = !view->evicts;
 }
 
-void sink_start(struct sink *sink, const struct request *request, const struct formats *formats,
-                enum view_kind kind, bool brief)
+void live_view_start(struct live_view *view, const struct run_options *options,
+                     const struct formats *formats, bool is_log)
 {
-    view_start(
-        &sink->view, kind, &sink->printer, &request->settings, request->messages,
-        (struct listing_options){brief, request->names_only, request->times, request->source});
-    sink->feed.merge.formats = sink->view.decoder.stored = formats;
-    sink->view.tracker = kind == VIEW_LINES ? NULL : &sink->tracker;
-    sink->printer.on_write = after_write;
-    sink->printer.context = sink;
+    const struct settings *settings = &options->invocation.settings;
+    struct listing_options listing = options->live.listing;
+    struct reader *reader = &view->reader;
+    bool sums_up = options->live.summary && !is_log;
+
+    listing.brief = !is_log && !settings->text[SETTING_EVENTS] && !settings->critical_only;
+    view->json = options->invocation.json;
+    view->feed.merge.formats = formats;
+    view->printer.on_write = after_write;
+    view->printer.context = view;
+    reader_init(reader, NULL, settings);
+    filter_select_messages(&reader->filter, options->live.messages);
+    reader->decoder.stored = formats;
+    reader->image = view->image;
+    if (sums_up)
+        reader_add(reader, &summary_analysis);
+    else
+        view->listing = report_add_analysis(reader, view->json, listing);
+    if (!view->json) {
+        reader_add(reader, &last_points_analysis);
+        if (!is_log)
+            reader_add(reader, &leaks_summary_analysis);
+        reader_add(reader, &nan_analysis);
+    } else if (sums_up) {
+        reader_add(reader, &nan_analysis);
+        reader_add(reader, &leaks_summary_analysis);
+    }
+    reader_start(reader, &view->printer);
 }
 
 static void write_events(void *context)
 {
-    struct sink *sink = context;
+    struct live_view *view = context;
 
-    for (const struct event *event; (event = feed_next(&sink->feed, sink->until));) {
-        if (sink->image && elf_formats_match(sink->image, event))
-            device_decoder_add_metadata(&sink->view.decoder, &sink->image->metadata);
-        if (!sink->printer.problem)
-            view_feed(&sink->view, event);
-    }
-    if (sink->until != UINT64_MAX)
-        view_keep_up(&sink->view, sink->until);
+    for (const struct event *event; (event = feed_next(&view->feed, view->until));)
+        if (!view->printer.problem)
+            reader_feed(&view->reader, event);
+    if (view->until == UINT64_MAX)
+        return;
+    if (view->listing)
+        listing_keep_up(view->listing, view->until);
+    printer_flush(&view->printer);
 }
 
-void sink_write(struct sink *sink, uint64_t until)
+void live_view_write(struct live_view *view, uint64_t until)
 {
-    sink->until = until;
-    worker_give(sink->worker, write_events, sink);
+    view->until = until;
+    worker_give(view->worker, write_events, view);
 }
 
-bool sink_finish(struct sink *sink)
+bool live_view_finish(struct live_view *view)
 {
-    view_finish(&sink->view);
-    take_place(sink);
-    if (sink->output && sink->output->draft && !sink->printer.problem)
-        writing_say_left_out(sink->output);
-    if (sink->cap)
-        cut(sink);
-    if (!sink->printer.problem || sink->printer.problem == EPIPE)
+    reader_finish(&view->reader);
+    reader_print(&view->reader, view->json);
+    take_place(view);
+    if (view->output && view->output->draft && !view->printer.problem)
+        writing_say_left_out(view->output);
+    if (view->cap)
+        cut(view);
+    if (!view->printer.problem || view->printer.problem == EPIPE)
         return true;
-    say("cannot write %s: %s", sink->output ? output_title(sink->output->name) : "the trace",
-        strerror(sink->printer.problem));
+    say("cannot write %s: %s", view->output ? output_title(view->output->name) : "the trace",
+        strerror(view->printer.problem));
     return false;
 }
 
-void sink_free(struct sink *sink)
+void live_view_free(struct live_view *view)
 {
-    feed_free(&sink->feed);
-    tracker_free(&sink->tracker);
-    view_free(&sink->view);
-    text_free(&sink->printer.text);
+    feed_free(&view->feed);
+    reader_free(&view->reader);
+    text_free(&view->printer.text);
 }

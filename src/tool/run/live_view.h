@@ -3,15 +3,13 @@
 #pragma once
 
 #include "shared/arena/arena.h"
-#include "tool/analysis/view.h"
 #include "tool/collect/feed.h"
-#include "tool/options/command.h"
-#include "tool/reader/elf_formats.h"
+#include "tool/run/run.h"
 #include "util/output_file.h"
 #include "util/worker.h"
 
-/* Set the first seven, and zero the rest. */
-struct sink {
+struct live_view {
+    /* Set by the caller: */
     struct output *output; /* NULL for standard error */
     struct printer printer;
     struct worker *worker;
@@ -19,22 +17,27 @@ struct sink {
     uint64_t cap;                    /* 0 for none */
     bool evicts;
     struct arena_header *arena; /* whose writers wait while the text is being written */
+
     bool is_full;
     uint64_t written;
     struct feed feed;
-    struct view view;
-    struct tracker tracker;
+    struct reader reader;
+    struct listing *listing; /* NULL unless that is one of the reader's analyses */
+    bool json;
     uint64_t until;
 };
 
-/* It points into itself, so it must stay where it is. */
-void sink_start(struct sink *sink, const struct request *request, const struct formats *formats,
-                enum view_kind kind, bool brief);
+/*
+ * The log always has the text of flyrec report; the screen has what the options ask for. The view
+ * must not move afterwards.
+ */
+void live_view_start(struct live_view *view, const struct run_options *options,
+                     const struct formats *formats, bool is_log);
 
 /* Has its worker write the feed's events up to `until`. Wait for that worker afterwards. */
-void sink_write(struct sink *sink, uint64_t until);
+void live_view_write(struct live_view *view, uint64_t until);
 
 /* Returns false, having said why, if it could not all be written. A closed pipe is no failure. */
-bool sink_finish(struct sink *sink);
+bool live_view_finish(struct live_view *view);
 
-void sink_free(struct sink *sink);
+void live_view_free(struct live_view *view);

@@ -3,18 +3,35 @@
 #include "tool/run/job.h"
 #include "tool/run/run.h"
 
-static int run(struct request *request)
+// clang-format off
+static const struct option_row record_rows[] = {
+    {"pid", 'p', "PID", OPTION_SOLE_OPERAND, .help = "record a running program that has an arena"},
+    {0}};
+// clang-format on
+
+static int run(void *given)
 {
-    request->output = request->output_file ? request->output_file : request->output;
-    if (request->pid)
-        return record_running_program(request);
-    return run_program(request, false, job_trace_name(request));
+    struct run_options *options = given;
+    struct invocation *invocation = &options->invocation;
+
+    invocation->output = options->output_file ? options->output_file : invocation->output;
+    if (invocation->operand_is_from_option)
+        return record_running_program(options);
+
+    int status = job_step_aside(options->ranks, invocation->operands);
+
+    return status ? status
+                  : run_program(options, false, job_trace_name(invocation->output, options->ranks));
 }
 
 const struct command record_command = {
     .name = "record",
-    .bit = FOR_RECORD,
     .run = run,
+    .runs_a_program = true,
+    .options_size = sizeof(struct run_options),
+    .tables = {RUN_TABLES,
+               {record_rows},
+               {kernel_trace_option, offsetof(struct run_options, kernel_trace)}},
     .operands = "[--] PROGRAM... | --pid PID",
     .min_operands = 1,
     .max_operands = INT_MAX,

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/run.h"
 
-#include "tool/analysis/reading.h"
+#include "tool/analysis/last_points/last_points.h"
+#include "tool/analysis/nan/nan_watch.h"
 #include "tool/collect/histories.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/output/file_names.h"
@@ -17,16 +18,17 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct run {
-    const struct request *request;
+    const struct run_options *options;
     struct config config;
     struct elf_formats image;
     struct launch launch;
     struct writing writing;
     struct kernel_tap tap;
-    struct sink screen, log;
+    struct live_view screen, log;
     struct output texts[2]; /* of those two, as far as they have names */
     size_t text_count;
     struct worker *workers[THREAD_ROLES];
@@ -35,19 +37,20 @@ struct run {
 };
 
 /* This and the next return 0; or say why not, and return the status to exit with. */
-static int prepare_text(struct run *run, struct sink *sink, const char *pattern)
+static int prepare_text(struct run *run, struct live_view *view, const char *pattern)
 {
     struct output *output = &run->texts[run->text_count];
     struct error error;
     char *name = output_expand(pattern, run->launch.pid, &error);
-    bool is_ready = name && output_prepare(output, name, run->request->files, OUTPUT_TEXT, &error);
+    bool is_ready =
+        name && output_prepare(output, name, run->options->invocation.files, OUTPUT_TEXT, &error);
 
     free(name);
     if (!is_ready) {
         say("%s", error.message);
         return writing_failure(output);
     }
-    sink->output = output;
+    view->output = output;
     run->text_count++;
     return 0;
 }
@@ -55,7 +58,7 @@ static int prepare_text(struct run *run, struct sink *sink, const char *pattern)
 static int start_trace(struct run *run, const char *name)
 {
     struct recording *recording = &run->writing.recording;
-    struct request for_trace = *run->request;
+    struct invocation for_trace = run->options->invocation;
 
     for_trace.output = name;
     if (!writing_start(&run->writing, &for_trace, &run->launch.arena, run->launch.pid))
@@ -69,13 +72,13 @@ static int start_trace(struct run *run, const char *name)
 }
 
 /* Returns false, having said why. */
-static bool open_text(struct sink *sink)
+static bool open_text(struct live_view *view)
 {
     struct error error;
 
-    if (!sink->output || (sink->printer.fd = output_begin_text(sink->output)) >= 0)
+    if (!view->output || (view->printer.fd = output_begin_text(view->output)) >= 0)
         return true;
-    output_fail(sink->output, &error);
+    output_fail(view->output, &error);
     say("%s", error.message);
     return false;
 }
@@ -83,21 +86,21 @@ static bool open_text(struct sink *sink)
 /* Returns like prepare_text(). No file appears until every name has been accepted. */
 static int open_outputs(struct run *run, bool screen, const char *trace_name)
 {
-    const struct request *request = run->request;
-    const struct elf_formats *image = request->elf_file ? &run->image : NULL;
+    const struct run_options *options = run->options;
+    const struct elf_formats *image = options->elf_file ? &run->image : NULL;
 
-    file_uses_read(request->files, run->launch.path, "the program");
-    run->screen = (struct sink){NULL, {STDERR_FILENO}, .image = image};
+    file_uses_read(options->invocation.files, run->launch.path, "the program");
+    run->screen = (struct live_view){NULL, {STDERR_FILENO}, .image = image};
     run->log =
-        (struct sink){.image = image, run->config.log_cap, run->config.policy == POLICY_EVICT};
+        (struct live_view){.image = image, run->config.log_cap, run->config.policy == POLICY_EVICT};
     run->screen.arena = run->log.arena = run->launch.arena.header;
 
     int status = trace_name ? start_trace(run, trace_name) : 0;
 
-    if (!status && screen && request->output)
-        status = prepare_text(run, &run->screen, request->output);
-    if (!status && request->log_file)
-        status = prepare_text(run, &run->log, request->log_file);
+    if (!status && screen && options->invocation.output)
+        status = prepare_text(run, &run->screen, options->invocation.output);
+    if (!status && options->log_file)
+        status = prepare_text(run, &run->log, options->log_file);
     return status || (open_text(&run->screen) && open_text(&run->log)) ? status
                                                                        : EXIT_FLYREC_FAILED;
 }
@@ -105,7 +108,7 @@ static int open_outputs(struct run *run, bool screen, const char *trace_name)
 /* Where the trace has standard output, the program gets standard error in its place. */
 static int prepare_launch(struct run *run, const char *trace_name)
 {
-    const struct request *request = run->request;
+    const struct run_options *options = run->options;
 
     if (trace_name && path_shares_stream(trace_name, STDERR_FILENO)) {
         say("standard error goes to %s too, and would spoil the trace; send it elsewhere",
@@ -120,8 +123,9 @@ static int prepare_launch(struct run *run, const char *trace_name)
     if (kept >= 0)
         dup2(STDERR_FILENO, STDOUT_FILENO);
 
-    int status = launch_prepare(&run->launch, request->operands, &request->settings,
-                                request->settings.on_full);
+    int status =
+        launch_prepare(&run->launch, options->invocation.operands, &options->invocation.settings,
+                       options->invocation.settings.on_full);
 
     if (kept >= 0) {
         dup2(kept, STDOUT_FILENO);
@@ -136,7 +140,7 @@ static void start_workers(struct run *run)
     static const char *const names[THREAD_ROLES] = {"receiver", "binary-writer", "file-writer",
                                                     "printer"};
 
-    for (size_t i = 0; i < THREAD_ROLES && (run->request->config_file || run->request->log_file);
+    for (size_t i = 0; i < THREAD_ROLES && (run->options->config_file || run->options->log_file);
          i++)
         run->workers[i] = worker_start(names[i], run->config.threads[i]);
     run->writing.recording.writer = run->workers[THREAD_BINARY_WRITER];
@@ -144,27 +148,21 @@ static void start_workers(struct run *run)
     run->screen.worker = run->workers[THREAD_PRINTER];
 }
 
-static void start_sinks(struct run *run, bool screen)
+static void start_views(struct run *run, bool screen)
 {
-    const struct request *request = run->request;
-    const struct settings *settings = &request->settings;
-    enum view_kind listing = request->json ? VIEW_LINES : VIEW_LISTING;
+    const struct run_options *options = run->options;
 
     run->session.screen = screen ? &run->screen : NULL;
-    run->session.log = request->log_file ? &run->log : NULL;
+    run->session.log = options->log_file ? &run->log : NULL;
 
     const struct formats *formats = session_start(&run->session);
 
-    run->screen.printer.colour = terminal_wants_colour(request, run->screen.printer.fd);
+    run->screen.printer.colour =
+        terminal_wants_colour(&options->invocation, run->screen.printer.fd);
     if (screen)
-        sink_start(&run->screen, request, formats,
-                   !request->summary ? listing
-                   : request->json   ? VIEW_SUMMARY_JSON
-                                     : VIEW_SUMMARY,
-                   !settings->text[SETTING_EVENTS] && !settings->critical_only);
-    if (request->log_file)
-        sink_start(&run->log, request, formats, listing, false);
-    run->log.view.tracker = NULL;
+        live_view_start(&run->screen, options, formats, false);
+    if (options->log_file)
+        live_view_start(&run->log, options, formats, true);
 }
 
 static void follow(void *session)
@@ -181,31 +179,60 @@ static void say_losses(const struct run *run, const struct catalog *catalog,
     of_program.lost -= min_u64(of_program.lost, run->tap.streams.lost);
     diagnose_loss(&of_program, metadata);
     drain_say_damage(session_drain(&run->session));
-    diagnose_kernel(session_drain(&run->session), run->request->quiet || run->request->json);
+    diagnose_kernel(session_drain(&run->session),
+                    run->options->invocation.quiet || run->options->invocation.json);
+}
+
+/* Reads the trace that was just written. False if it cannot be read again, as a pipe cannot. */
+static bool say_answer(const struct run *run, const struct analysis *analysis)
+{
+    const struct invocation *invocation = &run->options->invocation;
+    struct printer printer = {.fd = STDERR_FILENO,
+                              .colour = terminal_wants_colour(invocation, STDERR_FILENO)};
+    const char *path = run->writing.path;
+    struct stat status;
+    struct error error;
+    struct trace *trace =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? trace_open(path, &error) : NULL;
+    struct reader reader;
+
+    if (!trace)
+        return false;
+    reader_init(&reader, trace, &invocation->settings);
+    reader_add(&reader, analysis);
+    reader_start(&reader, &printer);
+    reader_read(&reader);
+    reader_print(&reader, invocation->json);
+    reader_free(&reader);
+    text_free(&printer.text);
+    trace_close(trace);
+    return true;
 }
 
 /* Returns whether all went well. */
 static bool conclude(struct run *run, const struct catalog *catalog,
                      const struct metadata *metadata)
 {
-    const struct request *request = run->request;
+    const struct run_options *options = run->options;
     const struct session *session = &run->session;
     struct error error;
 
     if (!run->launch.obstacle && (catalog->events || !session->stopped))
         diagnose_emptiness(catalog, run->launch.argv[0]);
     if (diagnose_capture(catalog, metadata))
-        diagnose_selection(catalog, &request->settings, catalog->launches);
+        diagnose_selection(catalog, &options->invocation.settings, catalog->launches);
     diagnose_silence(catalog, metadata);
-    if (!session->screen || run->screen.view.kind != VIEW_LISTING)
+    if (!session->screen || !run->screen.listing)
         diagnose_fault(catalog);
-    if (session->writing && !session->screen && request->settings.nan && catalog->events)
-        say_nan_verdict(request, run->writing.path);
+    if (session->writing && !session->screen && options->invocation.settings.nan &&
+        catalog->events && !say_answer(run, &nan_analysis))
+        say("for what --nan has found, run flyrec report --nan on the trace");
     if (session->writing && !session->screen && catalog->device_points && !session->stopped &&
-        drain_has_open_launch(run->writing.recording.drain))
-        say_last_points(request, run->writing.path);
+        drain_has_open_launch(run->writing.recording.drain) && !options->invocation.json &&
+        !say_answer(run, &last_points_analysis))
+        say("for the last trace point of each work-item, run flyrec report on the trace");
     say_losses(run, catalog, metadata);
-    if (request->elf_file && !elf_formats_check(&run->image, catalog, &error)) {
+    if (options->elf_file && !elf_formats_check(&run->image, catalog, &error)) {
         say("%s", error.message);
         return false;
     }
@@ -217,7 +244,7 @@ static bool finish_trace(struct run *run)
     struct writing *writing = &run->writing;
     struct error ignored;
 
-    if (run->request->elf_file && elf_formats_check(&run->image, &writing->catalog, &ignored))
+    if (run->options->elf_file && elf_formats_check(&run->image, &writing->catalog, &ignored))
         metadata_copy(&writing->metadata, &run->image.metadata, 0);
     run->keeps_arena = writing->recording.problem || !writing_finish(writing);
     if (run->keeps_arena && !run->session.has_said_unwritten)
@@ -231,25 +258,25 @@ static bool finish_trace(struct run *run)
 
 static const struct catalog *catalog_of(const struct run *run)
 {
-    return run->session.writing ? &run->writing.catalog : &run->screen.view.catalog;
+    return run->session.writing ? &run->writing.catalog : &run->screen.reader.catalog;
 }
 
 /* Returns whether flyrec has done all that was asked of it. */
 static bool finish(struct run *run)
 {
-    const struct request *request = run->request;
+    const struct run_options *options = run->options;
     struct session *session = &run->session;
-    struct sink *sinks[] = {session->screen, session->log};
+    struct live_view *views[] = {session->screen, session->log};
     struct metadata *metadata = &run->writing.metadata;
     bool written = true;
 
-    for (size_t i = 0; i < COUNT_OF(sinks); i++) {
-        if (sinks[i])
-            sinks[i]->view.joiner.source_is_incomplete = session->stopped != NULL;
-        written &= !sinks[i] || sink_finish(sinks[i]);
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        if (views[i])
+            views[i]->reader.lacks |= session->stopped ? LACKS_END : 0;
+        written &= !views[i] || live_view_finish(views[i]);
     }
-    run_metadata_add(metadata, &run->launch, request->config_file ? &run->config : NULL,
-                     request->config_file);
+    run_metadata_add(metadata, &run->launch, options->config_file ? &run->config : NULL,
+                     options->config_file);
     if (session->stopped)
         metadata_add(metadata, META_STOPPED, "%s", session->stopped);
     if (catalog_of(run)->has_image && drain_has_open_launch(session_drain(session)))
@@ -258,51 +285,53 @@ static bool finish(struct run *run)
         metadata_add_number(metadata, META_HUNG_NS, session->hung_at);
     if (!session->writing) {
         histories_store(metadata, session_drain(session));
-        return written &&
-               (run->screen.printer.problem || conclude(run, &run->screen.view.catalog, metadata));
+        return written && (run->screen.printer.problem ||
+                           conclude(run, &run->screen.reader.catalog, metadata));
     }
     if (!finish_trace(run))
         return false;
     written &= conclude(run, &run->writing.catalog, metadata);
-    writing_report(&run->writing, request);
+    writing_report(&run->writing, &options->invocation);
     return written;
 }
 
 static bool trace_until_the_end(struct run *run, bool screen)
 {
-    start_sinks(run, screen);
+    start_views(run, screen);
     worker_give(run->workers[THREAD_RECEIVER], follow, &run->session);
     worker_wait(run->workers[THREAD_RECEIVER]);
 
     bool done = finish(run);
 
-    if (run->session.stopped && !run->request->quiet && !run->request->json && !run->launch.ended)
+    if (run->session.stopped && !run->options->invocation.quiet && !run->options->invocation.json &&
+        !run->launch.ended)
         say("stopped at %s; %s runs on%s", run->session.stopped, run->launch.argv[0],
             run->launch.scoreboard ? ", and no trigger watches it any more" : "");
     if (screen)
-        sink_free(&run->screen);
-    if (run->request->log_file)
-        sink_free(&run->log);
+        live_view_free(&run->screen);
+    if (run->options->log_file)
+        live_view_free(&run->log);
     session_free(&run->session);
     return done;
 }
 
 static int launch_and_trace(struct run *run, bool screen, const char *trace_name)
 {
-    const struct request *request = run->request;
+    const struct run_options *options = run->options;
     int status = prepare_launch(run, trace_name);
 
     if (status)
         return status;
     /* Whoever asks for this policy by name wants every event, at any cost in time. */
-    if (request->settings.text[SETTING_ON_FULL] && request->settings.on_full == ON_FULL_WAIT)
+    if (options->invocation.settings.text[SETTING_ON_FULL] &&
+        options->invocation.settings.on_full == ON_FULL_WAIT)
         run->launch.arena.header->flags |= ARENA_ALWAYS_WAITS;
     status = open_outputs(run, screen, trace_name);
-    if (!status && request->config_file && !request->quiet && !request->json)
-        run_metadata_echo(&run->config, &request->settings);
+    if (!status && options->config_file && !options->invocation.quiet && !options->invocation.json)
+        run_metadata_echo(&run->config, &options->invocation.settings);
     if (!status) {
         start_workers(run);
-        kernel_tap_set_levels(&run->tap, request->settings.text[SETTING_LEVEL]);
+        kernel_tap_set_levels(&run->tap, options->invocation.settings.text[SETTING_LEVEL]);
         status = launch_go(&run->launch);
     }
 
@@ -327,18 +356,19 @@ static int launch_and_trace(struct run *run, bool screen, const char *trace_name
     return done ? launch_pass_on_status(&run->launch) : EXIT_FLYREC_FAILED;
 }
 
-int run_program(const struct request *request, bool screen, const char *trace_name)
+int run_program(const struct run_options *options, bool screen, const char *trace_name)
 {
     struct run *run = xzalloc(sizeof *run);
     int status = EXIT_BAD_INPUT;
     struct error error;
 
-    run->request = request;
-    run->session = (struct session){request, &run->launch};
+    run->options = options;
+    run->session =
+        (struct session){.settings = &options->invocation.settings, .launch = &run->launch};
     config_init(&run->config);
-    if ((!request->config_file || config_load(&run->config, request->config_file, &error)) &&
-        (!request->elf_file || elf_formats_load(&run->image, request->elf_file, &error)) &&
-        kernel_tap_open(&run->tap, request, &error))
+    if ((!options->config_file || config_load(&run->config, options->config_file, &error)) &&
+        (!options->elf_file || elf_formats_load(&run->image, options->elf_file, &error)) &&
+        kernel_tap_open(&run->tap, options->kernel_trace, &error))
         status = launch_and_trace(run, screen, trace_name);
     else
         say("%s", error.message);

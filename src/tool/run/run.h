@@ -2,7 +2,29 @@
 /* What `trace` and `record` have in common: they run a program, and differ in what they write. */
 #pragma once
 
-#include "tool/options/command.h"
+#include "tool/analysis/report/report.h"
+
+struct run_options {
+    struct invocation invocation;
+    const char *ranks, *output_file, *log_file, *config_file, *elf_file;
+    const char *kernel_trace; /* record's */
+    struct live_options {     /* trace's */
+        struct listing_options listing;
+        struct message_selection messages;
+        bool summary;
+    } live;
+};
+
+extern const struct option_row trigger_options[]; /* fills the invocation; capture has it too */
+extern const struct option_row run_options[];
+
+// clang-format off
+#define RUN_TABLES                                                                         \
+    {trace_output_option}, RECORDING_TABLES, {trigger_options}, {run_options},             \
+    {log_file_option, offsetof(struct run_options, log_file)},                             \
+    {elf_file_option, offsetof(struct run_options, elf_file)},                             \
+    {rank_option, offsetof(struct run_options, ranks)}, {quiet_option}
+// clang-format on
 
 /* `screen`: the live view is wanted. `trace_name` is NULL for no trace. Returns the exit status. */
-int run_program(const struct request *request, bool screen, const char *trace_name);
+int run_program(const struct run_options *options, bool screen, const char *trace_name);

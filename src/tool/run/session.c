@@ -2,7 +2,6 @@
 #include "tool/run/session.h"
 
 #include "tool/format/launch.h"
-#include "tool/run/hangs.h"
 #include "tracedat/history.h"
 #include "util/io.h"
 
@@ -21,7 +20,7 @@ static struct recording *recording_of(const struct session *session)
 /* Under --on-full overwrite the rings are a flight recorder, which a trace takes at the end. */
 static bool streams(const struct session *session)
 {
-    return session->writing && session->request->settings.on_full != ON_FULL_OVERWRITE;
+    return session->writing && session->settings->on_full != ON_FULL_OVERWRITE;
 }
 
 static void set_window(struct drain *drain, const struct settings *settings)
@@ -50,10 +49,10 @@ static void say_hung(const struct event *command, const char *limit)
 static void on_firing(void *context, const struct firing *firing)
 {
     struct session *session = context;
-    const struct settings *settings = &session->request->settings;
+    const struct settings *settings = session->settings;
 
     if (!firing->ends_program) {
-        incidents_save(&session->incidents, &session->triggers, firing);
+        incidents_save(&session->watch.incidents, &session->watch.triggers, firing);
         return;
     }
     say_hung(firing->events, settings->text[SETTING_HANG]);
@@ -64,7 +63,7 @@ static void on_firing(void *context, const struct firing *firing)
 
 const struct formats *session_start(struct session *session)
 {
-    const struct settings *settings = &session->request->settings;
+    const struct settings *settings = session->settings;
     struct receiver *receiver = &session->receiver;
     struct recording *recording = recording_of(session);
 
@@ -74,24 +73,22 @@ const struct formats *session_start(struct session *session)
         receiver->feeds[receiver->feed_count++] = &session->log->feed;
     if (session->launch->scoreboard) {
         receiver->feeds[receiver->feed_count++] = &session->trigger_feed;
-        receiver->tail = settings->triggers ? &session->incidents.tail : NULL;
+        receiver->tail = settings->triggers ? &session->watch.incidents.tail : NULL;
     }
-    set_window(recording ? recording->drain : NULL, &session->request->settings);
+    set_window(recording ? recording->drain : NULL, session->settings);
     if (!receiver->feed_count)
         return NULL;
     receiver->recording = streams(session) ? recording : NULL;
     receiver->only_looks = recording && !streams(session);
     receiver->drain =
         receiver->recording ? recording->drain : drain_create(&session->launch->arena);
-    set_window(receiver->drain, &session->request->settings);
-    session->triggers =
-        (struct triggers){.settings = settings,
-                          .evidence = hangs_evidence(session->launch, receiver->drain),
-                          .fire = on_firing,
-                          .context = session};
-    triggers_start(&session->triggers);
-    session->incidents = (struct incidents){session->launch, receiver->drain,
-                                            session->writing ? session->writing->path : NULL};
+    set_window(receiver->drain, session->settings);
+    if (session->launch->scoreboard) {
+        session->watch = (struct trigger_watch){
+            .triggers = {.settings = settings, .fire = on_firing, .context = session},
+            .incidents.beside = session->writing ? session->writing->path : NULL};
+        trigger_watch_start(&session->watch, session->launch, receiver->drain);
+    }
     return session->trigger_feed.merge.formats = &receiver->drain->formats;
 }
 
@@ -105,10 +102,10 @@ static void watch(struct session *session)
     uint64_t until = session->receiver.until;
 
     for (const struct event *event; (event = feed_next(&session->trigger_feed, until));)
-        triggers_feed(&session->triggers, event);
+        reader_feed(&session->watch.triggers.reader, event);
     if (until == UINT64_MAX)
         return;
-    triggers_keep_up(&session->triggers, until);
+    triggers_keep_up(&session->watch.triggers, until);
     if (session->hung_at && until - session->hung_at > KILL_GRACE_NS)
         launch_end(session->launch, session->hung_process, SIGKILL);
 }
@@ -116,21 +113,21 @@ static void watch(struct session *session)
 /* Returns whether there is more already. */
 static bool receive(struct session *session)
 {
-    struct sink *sinks[] = {session->screen, session->log};
+    struct live_view *views[] = {session->screen, session->log};
 
     if (!session->receiver.drain)
         return streams(session) && recording_collect(recording_of(session), false);
 
     bool has_more = receiver_poll(&session->receiver);
 
-    for (size_t i = 0; i < COUNT_OF(sinks); i++)
-        if (sinks[i])
-            sink_write(sinks[i], session->receiver.until);
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        if (views[i])
+            live_view_write(views[i], session->receiver.until);
     if (session->launch->scoreboard)
         watch(session);
-    for (size_t i = 0; i < COUNT_OF(sinks); i++)
-        if (sinks[i])
-            worker_wait(sinks[i]->worker);
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        if (views[i])
+            worker_wait(views[i]->worker);
     return has_more;
 }
 
@@ -139,7 +136,7 @@ static uint64_t time_left(const struct session *session)
 {
     uint64_t end = session_drain(session)->window_end, now = clock_ns(TRACE_CLOCK);
 
-    return !session->request->settings.duration_ns
+    return !session->settings->duration_ns
                ? UINT64_MAX
                : end + WINDOW_GRACE_NS - min_u64(now, end + WINDOW_GRACE_NS);
 }
@@ -181,10 +178,8 @@ static void take_the_rest(struct session *session)
         drain_end(own, now);
     while (session->receiver.drain && receive(session))
         continue;
-    if (session->launch->scoreboard) {
-        triggers_finish(&session->triggers, launch_has_failed(session->launch));
-        incidents_conclude(&session->incidents, &session->triggers);
-    }
+    if (session->launch->scoreboard)
+        trigger_watch_finish(&session->watch);
     if (recording)
         recording_take_the_rest(recording);
     else
@@ -209,8 +204,7 @@ void session_follow(struct session *session)
 
 void session_free(struct session *session)
 {
-    triggers_free(&session->triggers);
-    incidents_free(&session->incidents);
+    trigger_watch_free(&session->watch);
     feed_free(&session->trigger_feed);
     receiver_free(&session->receiver);
     if (session->receiver.drain && !session->receiver.recording)

@@ -4,28 +4,27 @@
 
 #include "tool/collect/receiver.h"
 #include "tool/recover/writing.h"
-#include "tool/run/incidents.h"
 #include "tool/run/launch.h"
 #include "tool/run/live_view.h"
+#include "tool/run/watch.h"
 
-/* Set all before `receiver`, and zero the rest. */
 struct session {
-    const struct request *request;
+    /* Set by the caller: */
+    const struct settings *settings;
     struct launch *launch;
     struct writing *writing; /* these three may be NULL */
-    struct sink *screen, *log;
+    struct live_view *screen, *log;
 
     struct receiver receiver; /* has a drain if there is more than a trace to write */
     struct feed trigger_feed;
-    struct triggers triggers; /* is started only if any is armed */
-    struct incidents incidents;
-    uint64_t hung_at; /* 0 unless the program has been told to end */
+    struct trigger_watch watch; /* is started only if a trigger is armed */
+    uint64_t hung_at;           /* 0 unless the program has been told to end */
     pid_t hung_process;
     bool has_said_unwritten;
     const char *stopped; /* why it ended before the program, or NULL */
 };
 
-/* Returns the formats that the sinks are to be started with. */
+/* Returns the formats that the views are to be started with. */
 const struct formats *session_start(struct session *session);
 
 /* Until the program ends, or the window, or a cap is reached. All events have then been taken. */

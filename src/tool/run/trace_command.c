@@ -1,29 +1,78 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/reading.h"
+#include "tool/analysis/stat/stat.h"
+#include "tool/run/job.h"
 #include "tool/run/run.h"
+#include "util/io.h"
 
-static int run(struct request *request)
+struct trace_options {
+    struct run_options run;
+    const char *parse_file;
+};
+
+// clang-format off
+static const struct option_row trace_rows[] = {
+    {"summary", 'c', FLAG_IN(struct run_options, live.summary), .help = "print only the summary, at the end"},
+    {"version", 'V', FLAG_IN(struct invocation, version), .help = "show flyrec's version"},
+    {0}};
+// clang-format on
+
+/* With --input-file, this command is flyrec report, or with -c flyrec stat. */
+static int read_input_file(const struct trace_options *options)
 {
-    struct settings *settings = &request->settings;
+    const struct run_options *run = &options->run;
+    struct question question = {
+        .invocation = run->invocation,
+        .messages = run->live.messages,
+        .elf_file = run->elf_file,
+        .parse_file = options->parse_file ? options->parse_file : run->invocation.output,
+    };
+
+    if (run->output_file || run->log_file) {
+        say("with --input-file, --parse-file names the output");
+        return EXIT_BAD_INPUT;
+    }
+    question.invocation.no_pager = false;
+    if (run->live.summary)
+        return stat_trace(&(struct stat_options){.question = question});
+    return report_trace(
+        &(struct report_options){.question = question, .listing = run->live.listing});
+}
+
+static int run(void *given)
+{
+    struct trace_options *options = given;
+    struct invocation *invocation = &options->run.invocation;
+    const struct live_options *live = &options->run.live;
+    struct settings *settings = &invocation->settings;
     struct error error;
 
-    if (request->input_file) {
-        request->parse_file = request->parse_file ? request->parse_file : request->output;
-        return read_trace(request,
-                          request->summary ? (request->json ? VIEW_SUMMARY_JSON : VIEW_SUMMARY)
-                                           : (request->json ? VIEW_LINES : VIEW_LISTING),
-                          NULL);
+    if (invocation->operand_is_from_option)
+        return read_input_file(options);
+    if (options->parse_file) {
+        say("--parse-file needs --input-file; while a program runs, --log-file takes the text");
+        return EXIT_BAD_INPUT;
     }
-    if (!settings->text[SETTING_VALUES] && !request->summary && !request->names_only &&
+    if (!settings->text[SETTING_VALUES] && !live->summary && !live->listing.names_only &&
         !settings->critical_only)
         settings_set(settings, SETTING_VALUES, "8", &error);
-    return run_program(request, true, request->output_file);
+
+    int status = job_step_aside(options->run.ranks, invocation->operands);
+
+    return status ? status : run_program(&options->run, true, options->run.output_file);
 }
 
 const struct command trace_command = {
     .name = "trace",
-    .bit = FOR_TRACE,
     .run = run,
+    .runs_a_program = true,
+    .options_size = sizeof(struct trace_options),
+    .tables = {RUN_TABLES,
+               {listing_options, offsetof(struct run_options, live.listing)},
+               {channel_option, offsetof(struct run_options, live.messages.channels)},
+               {input_file_option},
+               {parse_file_option, offsetof(struct trace_options, parse_file)},
+               {colour_option},
+               {trace_rows}},
     .operands = "[--] PROGRAM...",
     .min_operands = 1,
     .max_operands = INT_MAX,

@@ -26,14 +26,14 @@ static bool is_selecting(const char *word)
 
 static void try_options(struct span input)
 {
-    char *lines[MAX_OPTIONS], *words[MAX_OPTIONS + 2] = {"composed-2.dat"};
-    size_t count = 1;
+    char *lines[MAX_OPTIONS], *words[MAX_OPTIONS + 3] = {"report", "composed-2.dat"};
+    size_t count = 2;
 
     for (size_t i = 0; i < MAX_OPTIONS; i++)
         if (is_selecting(lines[i] = take_string(&input, '\n')))
             words[count++] = lines[i];
-    if (count > 1)
-        run_command(&report_command, words);
+    if (count > 2)
+        command_run(&report_command, words);
     for (size_t i = 0; i < MAX_OPTIONS; i++)
         free(lines[i]);
 }

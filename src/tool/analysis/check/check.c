@@ -4,36 +4,35 @@
 #include "tool/analysis/check/process.h"
 #include "tracedat/device_format.h"
 
-static void deliver(void *context, const struct operation *operation)
+static void add_operation(void *state, struct reader *reader, const struct operation *operation)
 {
-    struct check *check = context;
+    struct check *check = state;
     const struct event *first = &operation->parts->event;
 
-    if (operation->is_gap)
+    if (operation->is_gap || event_is_from_device(first))
         return;
 
     struct checked_process *process = map_get(&check->processes, first->owner.process);
 
     if (!process) {
-        process = checked_process_new(&check->catalog, &check->flaws);
+        process = checked_process_new(&reader->catalog, &check->flaws);
         map_set(&check->processes, first->owner.process, process);
     }
     check->flaws.now = first->time;
-    checked_process_feed(process, operation, ranges_take_label(&check->ranges, operation));
+    checked_process_feed(process, operation, reader->range);
 }
 
-void check_start(struct check *check)
+static void start(void *state, struct reader *reader)
 {
-    *check = (struct check){
-        .gap_from = UINT64_MAX,
-        .flaws.sites = &check->sites,
-        .joiner = {.deliver = deliver, .context = check, .window = JOINER_KEEP_ORDER}};
-    catalog_init(&check->catalog);
+    *(struct check *)state =
+        (struct check){.flaws.sites = &reader->sites, .reader = reader, .gap_from = UINT64_MAX};
 }
 
-void check_feed(struct check *check, const struct event *event)
+static void find_gaps(void *state, struct reader *reader, const struct event *event)
 {
-    catalog_feed(&check->catalog, event);
+    struct check *check = state;
+
+    (void)reader;
     if (event_is_foreign(event) || event_is_from_device(event))
         return;
     /* A loss is marked where it ends, and began after the stream's event before that. */
@@ -41,16 +40,12 @@ void check_feed(struct check *check, const struct event *event)
         check->gap_from =
             min_u64(check->gap_from, (uintptr_t)map_get(&check->last_times, event->stream));
     map_set(&check->last_times, event->stream, (void *)(uintptr_t)event->time);
-    ranges_feed(&check->ranges, event);
-    if (event_is(event, &site_schema))
-        sites_add(&check->sites, event);
-    else if (event->lost || event->format->role != FORMAT_POINT)
-        joiner_feed(&check->joiner, event);
 }
 
-void check_finish(struct check *check, bool is_partial)
+static void finish(void *state, struct reader *reader)
 {
-    joiner_finish(&check->joiner);
+    struct check *check = state;
+
     map_for_each (slot, &check->processes) {
         const struct checked_process *process = slot->value;
 
@@ -59,17 +54,30 @@ void check_finish(struct check *check, bool is_partial)
         check->was_too_wide |= process->order.was_too_wide;
         check->search_gave_up |= process->buffers.search_gave_up;
     }
-    if (is_partial)
+    if (reader->lacks & (CHECK_DOUBTS_ALL | LACKS_UNTRACED_CALLS))
         check->gap_from = 0;
     flaws_finish(&check->flaws, waits_matter, check->gap_from);
 }
 
-void check_free(struct check *check)
+static void free_check(void *state)
 {
+    struct check *check = state;
+
     map_free(&check->processes, checked_process_free);
     map_free(&check->last_times, NULL);
     flaws_free(&check->flaws);
-    ranges_free(&check->ranges);
-    sites_free(&check->sites);
-    catalog_free(&check->catalog);
 }
+
+const struct analysis check_analysis = {
+    .state_size = sizeof(struct check),
+    .order_window = JOINER_KEEP_ORDER,
+    .needs_ranges = true,
+    .start = start,
+    .event = find_gaps,
+    .operation = add_operation,
+    .finish = finish,
+    .print = check_print,
+    .json = check_add_json,
+    .conclude = check_conclude,
+    .free = free_check,
+};

@@ -1,37 +1,33 @@
 // SPDX-License-Identifier: MIT
-/* flyrec check: from a trace's events to findings. Feed it every event, in order. */
+/* flyrec check: from a trace's operations to findings. */
 #pragma once
 
 #include "tool/analysis/check/flaws.h"
-#include "tool/reader/catalog.h"
-#include "tool/reader/operation.h"
-#include "tool/reader/ranges.h"
-#include "tool/reader/sites.h"
+#include "tool/reader/reader.h"
 
+/* Where events may be missing without a gap to mark the place, no finding is certain. */
+#define CHECK_DOUBTS_ALL                                                                    \
+    (LACKS_DAMAGED_PART | LACKS_REDACTED_VALUES | LACKS_DESELECTED | LACKS_OUTSIDE_WINDOW | \
+     LACKS_END | LACKS_PAGES)
+
+/* The state of check_analysis. */
 struct check {
     struct flaws flaws;
-    struct catalog catalog;
-    struct sites sites;
+    struct reader *reader;
 
-    /* From check_finish(): */
+    /* Known at the end: */
     uint64_t commands, timed; /* launches and transfers */
     bool was_too_wide;        /* see ORDER_MAX_WIDTH */
     bool search_gave_up;      /* see HISTORY_MAX_STEPS */
 
     uint64_t gap_from; /* the earliest time at which an event may be missing, or UINT64_MAX */
-    struct joiner joiner;
-    struct ranges_of_threads ranges;
     struct map processes;
     struct map last_times; /* by stream */
 };
 
-/* It points into itself, so it must stay where it is. */
-void check_start(struct check *check);
+extern const struct analysis check_analysis;
 
-void check_feed(struct check *check, const struct event *event);
-
-/* `is_partial`: events may be missing anywhere, beyond the gaps that are marked. */
-void check_finish(struct check *check, bool is_partial);
-
-/* The events' formats must be there until then. */
-void check_free(struct check *check);
+/* Its `print`, `json` and `conclude`. */
+void check_print(void *check, struct reader *reader, struct printer *printer);
+void check_add_json(void *check, struct reader *reader, struct text *out);
+int check_conclude(void *check, struct reader *reader);

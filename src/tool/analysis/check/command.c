@@ -1,52 +1,27 @@
 // SPDX-License-Identifier: MIT
-#include "shared/api/api.h"
-#include "shared/settings/selection.h"
+#include "tool/analysis/check/check.h"
 #include "tool/analysis/check/history.h"
-#include "tool/analysis/check/wording.h"
+#include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
-#include "tool/output/terminal.h"
-#include "tracedat/reader.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 
-static bool left_calls_out(const struct settings *recorded)
+/* NULL unless something of CHECK_DOUBTS_ALL is lacking. */
+static const char *why_partial(const struct reader *reader)
 {
-    const unsigned needed =
-        CLASS_KERNEL | CLASS_TRANSFER | CLASS_ALLOCATION | CLASS_SYNC | CLASS_QUERY | CLASS_SETUP;
-
-    for (size_t i = 0; i < API_COUNT; i++)
-    for (size_t j = 0; j < apis[i]->function_count; j++)
-        if ((apis[i]->functions[j].class & needed) &&
-            !selection_to_record(recorded, apis[i]->functions[j].name).succeeded)
-            return true;
-    return selection_limits_launches(recorded) || recorded->text[SETTING_DEVICE];
+    return reader->lacks & LACKS_DAMAGED_PART      ? reader->trace->problem.message
+           : reader->lacks & LACKS_REDACTED_VALUES ? "the trace is redacted"
+           : reader->lacks & LACKS_DESELECTED ? "the trace has only the calls that were selected"
+           : reader->lacks & CHECK_DOUBTS_ALL ? "the trace has only a part of the run"
+                                              : NULL;
 }
 
-/* Why events may be missing where no gap is marked; NULL if none is. */
-static const char *why_partial(const struct trace *trace, const struct settings *recorded)
+int check_conclude(void *state, struct reader *reader)
 {
-    static const unsigned cuts[] = {META_STOPPED, META_PAST_CAP, META_EVICTED, META_OVERWRITTEN,
-                                    META_DAMAGED_PAGES};
-
-    if (trace->problem.message[0])
-        return trace->problem.message;
-    if (metadata_has(&trace->metadata, META_REDACTED))
-        return "the trace is redacted";
-    if (left_calls_out(recorded))
-        return "the trace has only the calls that were selected";
-    for (size_t i = 0; i < COUNT_OF(cuts); i++) {
-        const char *value = metadata_next(&trace->metadata, cuts[i], NULL);
-
-        if (settings_have_window(recorded) || (value && strcmp(value, "0") != 0))
-            return "the trace has only a part of the run";
-    }
-    return NULL;
-}
-
-static void say_what_lacks(const struct check *check, const char *partial)
-{
-    const struct catalog *catalog = &check->catalog;
+    const struct check *check = state;
+    const struct catalog *catalog = &reader->catalog;
+    const char *partial = why_partial(reader);
 
     diagnose_emptiness(catalog, "the recorded program");
     if (partial)
@@ -68,46 +43,26 @@ static void say_what_lacks(const struct check *check, const char *partial)
             HISTORY_MAX_STEPS);
     if (check->flaws.overflowed)
         say("only the first %d findings of a kind are shown", FLAWS_MAX);
-    diagnose_sites(&check->sites);
+    diagnose_sites(&reader->sites);
+    if (reader->lacks & LACKS_DAMAGED_PART)
+        return EXIT_BAD_INPUT;
+    if (check->flaws.of_kind[FLAW_RACE] || check->flaws.of_kind[FLAW_UNINITIALIZED])
+        return EXIT_FINDING;
+    return reader->lacks & LACKS_UNTRACED_CALLS ? EXIT_BAD_INPUT : 0;
 }
 
-static int run(struct request *request)
+static int run(void *question)
 {
-    struct error error;
-    struct trace *trace = trace_open(request_input(request), &error);
-    struct screen screen;
-    struct check check;
-
-    if (!trace) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
-    check_start(&check);
-    for (const struct event *event; (event = trace_next(trace));)
-        check_feed(&check, event);
-
-    const char *partial = why_partial(trace, &check.catalog.recorded);
-
-    check_finish(&check, partial || check.catalog.untraced);
-    screen_open(&screen, request);
-    (request->json ? check_print_json : check_print)(&screen.printer, &check);
-
-    bool is_faulty = check.flaws.of_kind[FLAW_RACE] || check.flaws.of_kind[FLAW_UNINITIALIZED];
-    int status = !screen_close(&screen) || trace->problem.message[0] ? EXIT_BAD_INPUT
-                 : is_faulty                                         ? EXIT_FINDING
-                 : check.catalog.untraced                            ? EXIT_BAD_INPUT
-                                                                     : 0;
-
-    say_what_lacks(&check, partial);
-    check_free(&check);
-    trace_close(trace);
-    return status;
+    return question_answer(question, &(struct answer_plan){.analysis = &check_analysis,
+                                                           .needs_recording = true,
+                                                           .has_own_caveats = true});
 }
 
 const struct command check_command = {
     .name = "check",
-    .bit = FOR_CHECK,
     .run = run,
+    .options_size = sizeof(struct question),
+    .tables = {SCREEN_TABLES},
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "find races between queues, unwritten inputs and hidden waits",

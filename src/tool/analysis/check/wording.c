@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/check/wording.h"
-
+/* The findings as text and as JSON. */
+#include "tool/analysis/check/check.h"
 #include "tool/format/stack.h"
 #include "tool/output/json.h"
 #include "util/io.h"
@@ -32,7 +32,8 @@ static const char *remedy_of(const struct flaw *flaw)
 
     switch (flaw->cause) {
     case CAUSE_UNORDERED:
-        return first->queue == second->queue ? advice->order_in_one_queue : advice->order_across_queues;
+        return first->queue == second->queue ? advice->order_in_one_queue
+                                             : advice->order_across_queues;
     case CAUSE_UNWRITTEN:
         return "write or fill those bytes first, or read only what was written";
     case CAUSE_PAGEABLE_COPY:
@@ -116,7 +117,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
                         size_t index)
 {
     const struct mention *mention = &flaw->commands[index];
-    const struct site *site = sites_resolve(&check->sites, mention->site);
+    const struct site *site = sites_resolve(&check->reader->sites, mention->site);
     const char *access = access_of(flaw, index), *callers = NULL;
 
     text_add(out, "    ");
@@ -138,17 +139,19 @@ static void add_command(struct text *out, struct check *check, const struct flaw
         text_add(out, ", inside ");
         text_add_name(out, mention->ranges);
     }
-    if (check->catalog.processes > 1)
+    if (check->reader->catalog.processes > 1)
         text_printf(out, " [pid %d]", mention->pid);
     text_add_char(out, '\n');
     render_frames(out, "        from ", callers);
 }
 
-void check_print(struct printer *printer, struct check *check)
+void check_print(void *state, struct reader *reader, struct printer *printer)
 {
+    struct check *check = state;
     struct text *out = &printer->text;
     size_t count = check->flaws.count, certain = 0;
 
+    (void)reader;
     for (size_t i = 0; i < count; i++) {
         const struct flaw *flaw = check->flaws.list[i];
         enum flaw_kind kind = flaw_kind_of(flaw);
@@ -178,7 +181,7 @@ static void add_command_json(struct text *out, struct check *check, const struct
                              size_t index)
 {
     const struct mention *mention = &flaw->commands[index];
-    const struct site *site = sites_resolve(&check->sites, mention->site);
+    const struct site *site = sites_resolve(&check->reader->sites, mention->site);
 
     json_open(out, NULL, '{');
     json_string(out, "function", mention->function);
@@ -201,11 +204,11 @@ static void add_command_json(struct text *out, struct check *check, const struct
     text_add_char(out, '}');
 }
 
-void check_print_json(struct printer *printer, struct check *check)
+void check_add_json(void *state, struct reader *reader, struct text *out)
 {
-    struct text *out = &printer->text, detail = {0};
+    struct check *check = state;
+    struct text detail = {0};
 
-    text_add_char(out, '{');
     json_open(out, "findings", '[');
     for (size_t i = 0; i < check->flaws.count; i++) {
         const struct flaw *flaw = check->flaws.list[i];
@@ -236,8 +239,7 @@ void check_print_json(struct printer *printer, struct check *check)
     }
     text_add_char(out, ']');
     json_unsigned(out, "commands", check->commands);
-    json_unsigned(out, "lost", check->catalog.lost);
+    json_unsigned(out, "lost", reader->catalog.lost);
     json_bool(out, "whole", check->gap_from == UINT64_MAX);
-    text_add(out, "}\n");
     text_free(&detail);
 }

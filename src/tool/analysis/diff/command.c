@@ -5,10 +5,9 @@
 #include "tool/analysis/diff/overlap.h"
 #include "tool/analysis/diff/ranks_command.h"
 #include "tool/analysis/diff/traced_run.h"
+#include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
-#include "tool/options/numbers.h"
 #include "tool/output/terminal.h"
-#include "tracedat/reader.h"
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
@@ -18,7 +17,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int show(const struct request *request, struct run runs[static 2], const struct judge *judge)
+static int show(const struct comparison_options *options, struct run runs[static 2],
+                const struct judge *judge)
 {
     size_t removed[2];
 
@@ -26,8 +26,8 @@ static int show(const struct request *request, struct run runs[static 2], const 
     for (size_t i = 0; i < 2; i++)
         if (removed[i])
             say("%zu launch%s of %s not compared, since %s did not keep %s", removed[i],
-                removed[i] == 1 ? "" : "es", request->operands[i], request->operands[!i],
-                removed[i] == 1 ? "it" : "them");
+                removed[i] == 1 ? "" : "es", options->invocation.operands[i],
+                options->invocation.operands[!i], removed[i] == 1 ? "it" : "them");
     if (!runs[0].count && !runs[1].count) {
         say("the two runs have no launch in common to compare");
         return EXIT_BAD_INPUT;
@@ -36,67 +36,79 @@ static int show(const struct request *request, struct run runs[static 2], const 
     struct difference difference = runs_compare(runs, judge);
     struct screen screen;
 
-    screen_open(&screen, request);
-    (request->json ? difference_print_json : difference_print)(&screen.printer, &difference,
-                                                               request->operands);
+    screen_open(&screen, &options->invocation);
+    (options->invocation.json ? difference_print_json : difference_print)(
+        &screen.printer, &difference, options->invocation.operands);
     tally_free(&difference.doubts);
     return !screen_close(&screen)           ? EXIT_BAD_INPUT
            : difference.kind == DIFFERS_NOT ? 0
                                             : EXIT_FINDING;
 }
 
-static bool read_run(const char *path, struct traced_run *traced, bool *doubtful,
-                     struct error *error)
+/* One side of a comparison of traces. */
+struct traced_side {
+    struct reader reader;
+    struct traced_run *traced; /* NULL until the reader has been initialised */
+};
+
+/* Returns whether a difference may be only what the trace lacks. */
+static bool say_what_lacks(const struct reader *reader)
+{
+    const struct trace *trace = reader->trace;
+
+    if (reader->lacks & LACKS_DAMAGED_PART)
+        say("%s; the launches that are whole were compared", trace->problem.message);
+    else if (reader->lacks & LACKS_OUTSIDE_WINDOW)
+        say("%s has only a window of its run, so a difference may be only what lies outside that",
+            trace->path);
+    else if (reader->lacks & LACKS_LOST_EVENTS)
+        say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", trace->path,
+            reader->catalog.lost, plural(reader->catalog.lost));
+    diagnose_untraced(&reader->catalog, trace->path,
+                      "the runs may differ in ways that it does not show");
+    return reader->lacks & (LACKS_DAMAGED_PART | LACKS_HISTORY | LACKS_UNTRACED_CALLS);
+}
+
+static bool read_side(struct traced_side *side, const char *path, const struct settings *asked,
+                      bool *doubtful, struct error *error)
 {
     struct trace *trace = trace_open(path, error);
 
     if (!trace)
         return false;
-    if (metadata_has(&trace->metadata, META_REDACTED)) {
-        trace_close(trace);
+    reader_init(&side->reader, trace, NULL);
+    side->traced = reader_add(&side->reader, &traced_run_analysis);
+    side->traced->asked = asked;
+    if (metadata_has(&trace->metadata, META_REDACTED))
         return fail(error, "%s is redacted, so it has no values to compare", path);
-    }
-    for (const struct event *event; (event = trace_next(trace));)
-        traced_run_feed(traced, event);
-    traced_run_finish(traced);
-    if (trace->problem.message[0])
-        say("%s; the launches that are whole were compared", trace->problem.message);
-    else if (settings_have_window(&traced->catalog.recorded))
-        say("%s has only a window of its run, so a difference may be only what lies outside that",
-            path);
-    else if (catalog_lacks_history(&traced->catalog))
-        say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", path,
-            traced->catalog.lost, plural(traced->catalog.lost));
-    *doubtful |= trace->problem.message[0] || catalog_lacks_history(&traced->catalog);
-    *doubtful |= diagnose_untraced(&traced->catalog, path,
-                                   "the runs may differ in ways that it does not show");
-    trace_close(trace);
+    reader_start(&side->reader, NULL);
+    reader_read(&side->reader);
+    *doubtful |= say_what_lacks(&side->reader);
     return true;
 }
 
-static int compare_traces(const struct request *request, struct error *error)
+static int compare_traces(const struct comparison_options *options, struct error *error)
 {
-    struct traced_run traced[2];
+    struct traced_side sides[2] = {0};
+    char *const *paths = options->invocation.operands;
     bool doubtful = false;
     int status = EXIT_BAD_INPUT;
 
-    if (request->rtol || request->atol || request->ulp || request->dataset) {
+    if (comparison_options_were_given(options)) {
         error_set(error, "a trace has only digests; --rtol, --atol, --ulp and --dataset need two "
                          "folders of flyrec capture");
         return status;
     }
-    traced_run_start(&traced[0], &request->settings);
-    traced_run_start(&traced[1], &request->settings);
-    if (read_run(request->operands[0], &traced[0], &doubtful, error) &&
-        read_run(request->operands[1], &traced[1], &doubtful, error)) {
-        struct run runs[] = {traced[0].run, traced[1].run};
-        const char *unhashed = !traced[0].catalog.recorded.hash   ? request->operands[0]
-                               : !traced[1].catalog.recorded.hash ? request->operands[1]
-                                                                  : NULL;
+    if (read_side(&sides[0], paths[0], &options->invocation.settings, &doubtful, error) &&
+        read_side(&sides[1], paths[1], &options->invocation.settings, &doubtful, error)) {
+        struct run runs[] = {sides[0].traced->run, sides[1].traced->run};
+        const char *unhashed = !runs[0].selection.hash   ? paths[0]
+                               : !runs[1].selection.hash ? paths[1]
+                                                         : NULL;
 
-        status = show(request, runs, &(struct judge){compare_digests, .incomplete = doubtful});
-        traced[0].run = runs[0];
-        traced[1].run = runs[1];
+        status = show(options, runs, &(struct judge){compare_digests, .incomplete = doubtful});
+        sides[0].traced->run = runs[0];
+        sides[1].traced->run = runs[1];
         if (unhashed && status != EXIT_BAD_INPUT)
             error_set(
                 error,
@@ -105,13 +117,15 @@ static int compare_traces(const struct request *request, struct error *error)
         if (status == 0 && (unhashed || doubtful))
             status = EXIT_BAD_INPUT;
     }
-    traced_run_free(&traced[0]);
-    traced_run_free(&traced[1]);
+    for (size_t i = 0; i < 2 && sides[i].traced; i++) {
+        reader_free(&sides[i].reader);
+        trace_close(sides[i].reader.trace);
+    }
     return status;
 }
 
-static bool open_folder(const struct request *request, const char *path, struct case_folder *folder,
-                        bool *doubtful, struct error *error)
+static bool open_folder(const struct comparison_options *options, const char *path,
+                        struct case_folder *folder, bool *doubtful, struct error *error)
 {
     if (!folder_open(folder, path, error))
         return false;
@@ -119,7 +133,7 @@ static bool open_folder(const struct request *request, const char *path, struct 
         return fail(error,
                     "%s has gpuTrace's layout, which has neither types nor an order to compare by",
                     path);
-    folder_select(folder, &request->settings, request->dataset);
+    folder_select(folder, &options->invocation.settings, options->dataset);
     if (!folder->count)
         return fail(error, "no case of %s was selected", path);
     if (strcmp(folder->cases[0].dataset, folder->cases[folder->count - 1].dataset) != 0)
@@ -146,7 +160,7 @@ static bool open_folder(const struct request *request, const char *path, struct 
     return true;
 }
 
-static int compare_folders(const struct request *request, struct error *error)
+static int compare_folders(const struct comparison_options *options, struct error *error)
 {
     struct case_folder folders[2] = {0};
     struct value_judge values = {{&folders[0], &folders[1]}};
@@ -154,12 +168,12 @@ static int compare_folders(const struct request *request, struct error *error)
     bool doubtful = false;
     int status = EXIT_BAD_INPUT;
 
-    if (parse_tolerance(request, &values.tolerance, error) &&
-        open_folder(request, request->operands[0], &folders[0], &doubtful, error) &&
-        open_folder(request, request->operands[1], &folders[1], &doubtful, error)) {
+    if (comparison_tolerance(options, &values.tolerance, error) &&
+        open_folder(options, options->invocation.operands[0], &folders[0], &doubtful, error) &&
+        open_folder(options, options->invocation.operands[1], &folders[1], &doubtful, error)) {
         captured_run_of(&folders[0], &runs[0]);
         captured_run_of(&folders[1], &runs[1]);
-        status = show(request, runs,
+        status = show(options, runs,
                       &(struct judge){compare_captured, &values, values.tolerance, doubtful});
         *error = values.problem;
         if (status == 0 && (doubtful || error->message[0]))
@@ -177,16 +191,17 @@ static bool is_capture(const char *path)
     return is_folder(path) || ends_with(path, MANIFEST_SUFFIX);
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    char *const *paths = request->operands;
+    struct comparison_options *options = given;
+    char *const *paths = options->invocation.operands;
     struct error error = {""};
     int status = EXIT_BAD_INPUT;
 
-    if (request->operand_count != 2 || are_two_ranks(paths))
-        status = compare_ranks(request, &error);
+    if (options->invocation.operand_count != 2 || are_two_ranks(paths))
+        status = compare_ranks(options, &error);
     else if (is_capture(paths[0]) == is_capture(paths[1]))
-        status = (is_capture(paths[0]) ? compare_folders : compare_traces)(request, &error);
+        status = (is_capture(paths[0]) ? compare_folders : compare_traces)(options, &error);
     else
         error_set(&error, "%s is a capture folder and %s is not; give two folders, or two traces",
                   paths[!is_capture(paths[0])], paths[is_capture(paths[0])]);
@@ -197,8 +212,9 @@ static int run(struct request *request)
 
 const struct command diff_command = {
     .name = "diff",
-    .bit = FOR_DIFF,
     .run = run,
+    .options_size = sizeof(struct comparison_options),
+    .tables = {{comparison_options}, {launch_selection_options}, {type_option}, SCREEN_TABLES},
     .operands = "FILE...",
     .min_operands = 1,
     .max_operands = INT_MAX,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/diff/difference.h"
 
-#include "tool/analysis/nan/nan_watch.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>

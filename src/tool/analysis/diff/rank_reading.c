@@ -4,22 +4,20 @@
 #include "shared/settings/selection.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/message.h"
-#include "tool/reader/catalog.h"
-#include "tool/reader/ranges.h"
+#include "tool/reader/lookup.h"
+#include "tool/reader/reader.h"
 #include "tracedat/inputs.h"
-#include "tracedat/reader.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct reader {
+struct rank_reading {
     struct ranks *job;
     const struct settings *asked;
     struct trace *trace;
     bool split;
-    struct catalog catalog;
     struct map ranks, threads;
     struct text name;
 };
@@ -39,60 +37,55 @@ static void name_rank(struct rank *rank, const char *number, const char *otherwi
 }
 
 /* A merged file's instances are named LABEL or LABEL/NAME, by the label of their input. */
-static bool find_input(const struct reader *reader, const struct event *event,
+static bool find_input(const struct rank_reading *reading, const struct event *event,
                        struct merged_input *found)
 {
     const char *name = event_instance_name(event);
     size_t length = strcspn(name, "/");
 
-    for (const char *place = NULL; merged_input_next(&reader->trace->metadata, &place, found);)
+    for (const char *place = NULL; merged_input_next(&reading->trace->metadata, &place, found);)
         if (strlen(found->label) == length && strncmp(name, found->label, length) == 0)
             return true;
     return false;
 }
 
-static struct rank *rank_of(struct reader *reader, const struct event *event)
+static struct rank *rank_of(struct rank_reading *reading, const struct event *event)
 {
     struct merged_input input;
-    bool is_merged = reader->split && find_input(reader, event, &input);
-    uint64_t key = is_merged       ? hash_string(HASH_START, input.label)
-                   : reader->split ? event->owner.process
-                                   : 0;
-    struct rank *rank = map_get(&reader->ranks, key);
+    bool is_merged = reading->split && find_input(reading, event, &input);
+    uint64_t key = is_merged        ? hash_string(HASH_START, input.label)
+                   : reading->split ? event->owner.process
+                                    : 0;
+    struct rank *rank = map_get(&reading->ranks, key);
 
     if (!rank) {
         char *process = xasprintf("pid %d", event->owner.pid);
 
-        map_set(&reader->ranks, key, rank = ranks_add(reader->job));
+        map_set(&reading->ranks, key, rank = ranks_add(reading->job));
         name_rank(rank, is_merged ? input.rank : NULL, is_merged ? input.label : process);
         free(process);
     }
     return rank;
 }
 
-static uint64_t thread_key(const struct event *event)
-{
-    return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;
-}
-
-static void add_step(struct reader *reader, const struct event *event, const char *name,
+static void add_step(struct rank_reading *reading, const struct event *event, const char *name,
                      uint64_t number)
 {
-    struct thread *thread = map_get(&reader->threads, thread_key(event));
+    struct thread *thread = map_get(&reading->threads, thread_key(event));
     uint64_t key = hash_string(HASH_START, name);
 
     if (!thread) {
-        struct rank *rank = rank_of(reader, event);
+        struct rank *rank = rank_of(reading, event);
 
-        map_set(&reader->threads, thread_key(event), thread = xzalloc(sizeof *thread));
+        map_set(&reading->threads, thread_key(event), thread = xzalloc(sizeof *thread));
         thread->sequence = xzalloc(sizeof *thread->sequence);
         thread->sequence->is_main = event->owner.tid == event->owner.pid;
         *APPEND(rank->sequences, rank->sequence_count) = thread->sequence;
     }
-    if (!map_get(&reader->job->names, key))
-        map_set(&reader->job->names, key, xstrdup(name));
+    if (!map_get(&reading->job->names, key))
+        map_set(&reading->job->names, key, xstrdup(name));
     *APPEND(thread->sequence->steps, thread->sequence->count) =
-        (struct step){map_get(&reader->job->names, key), number, event->time};
+        (struct step){map_get(&reading->job->names, key), number, event->time};
 }
 
 /* "rank 3: forward" is the same range as "rank 4: forward". */
@@ -112,7 +105,7 @@ static void drop_rank_numbers(char *name)
 }
 
 /* A span has the name of its format; but NVTX's names are values. */
-static void add_range(struct reader *reader, const struct event *event)
+static void add_range(struct rank_reading *reading, const struct event *event)
 {
     struct message message;
 
@@ -121,24 +114,24 @@ static void add_range(struct reader *reader, const struct event *event)
     if (message.point->kind == POINT_BEGIN) {
         const char *format = message.point->format;
 
-        reader->name.length = 0;
+        reading->name.length = 0;
         if (*format == '%')
-            render_message(&reader->name, &message);
-        else if (!ranges_add_nvtx_name(&reader->name, &message))
-            text_add_bytes(&reader->name, format, point_name_length(format));
-        text_add_char(&reader->name, '\0');
-        drop_rank_numbers(reader->name.data);
-        add_step(reader, event, reader->name.data, 0);
+            render_message(&reading->name, &message);
+        else if (!ranges_add_nvtx_name(&reading->name, &message))
+            text_add_bytes(&reading->name, format, point_name_length(format));
+        text_add_char(&reading->name, '\0');
+        drop_rank_numbers(reading->name.data);
+        add_step(reading, event, reading->name.data, 0);
     }
     message_close(&message);
 }
 
-static void feed(struct reader *reader, const struct event *event)
+static void add_event(void *state, struct reader *reader, const struct event *event)
 {
-    struct thread *thread = map_get(&reader->threads, thread_key(event));
+    struct rank_reading *reading = state;
+    struct thread *thread = map_get(&reading->threads, thread_key(event));
     struct launch_event launch;
 
-    catalog_feed(&reader->catalog, event);
     if (event_is(event, &launch_schema)) {
         event_decode(event, &launch);
 
@@ -147,8 +140,8 @@ static void feed(struct reader *reader, const struct event *event)
         const char *name = signature ? signature->name : span_string(launch.kernel);
 
         if (launch.number && !(launch.flags & COMMAND_INTO_GRAPH) &&
-            selection_has_launch(reader->asked, name, launch.number))
-            add_step(reader, event, name, launch.number);
+            selection_has_launch(reading->asked, name, launch.number))
+            add_step(reading, event, name, launch.number);
     } else if (thread && event->format->role == FORMAT_CALL_ENTRY) {
         thread->before_call = thread->sequence->count;
     } else if (thread && event->format->role == FORMAT_CALL_EXIT) {
@@ -157,58 +150,65 @@ static void feed(struct reader *reader, const struct event *event)
             thread->sequence->count = min_u64(thread->sequence->count, thread->before_call);
         thread->before_call = thread->sequence->count;
     } else {
-        add_range(reader, event);
+        add_range(reading, event);
     }
 }
 
-static void note_what_lacks(const struct reader *reader, size_t first_rank)
+static void free_reading(void *state)
+{
+    struct rank_reading *reading = state;
+
+    map_free(&reading->ranks, NULL);
+    map_free(&reading->threads, free);
+    text_free(&reading->name);
+}
+
+static const struct analysis rank_analysis = {
+    .state_size = sizeof(struct rank_reading), .event = add_event, .free = free_reading};
+
+/* Returns whether the trace may lack launches. */
+static bool say_what_lacks(const struct reader *reader)
 {
     const struct trace *trace = reader->trace;
-    const struct settings *recorded = &reader->catalog.recorded;
-    bool lacks_history = catalog_lacks_history(&reader->catalog);
-    bool is_incomplete =
-        lacks_history || trace->problem.message[0] || metadata_has(&trace->metadata, META_STOPPED);
 
-    if (trace->problem.message[0])
+    if (reader->lacks & LACKS_DAMAGED_PART)
         say("%s; the launches that are whole were compared", trace->problem.message);
-    else if (is_incomplete)
+    else if (reader->lacks & (LACKS_HISTORY | LACKS_END))
         say("%s has only a part of its run, so a difference may be only what is missing",
             trace->path);
-    is_incomplete |= diagnose_untraced(&reader->catalog, trace->path, "it may lack launches");
-    for (size_t i = first_rank; i < reader->job->count; i++) {
-        struct rank *rank = reader->job->ranks[i];
-
-        rank->is_incomplete = is_incomplete;
-        rank->lacks_start =
-            recorded->delay_ns ||
-            (lacks_history && (recorded->on_full == ON_FULL_OVERWRITE ||
-                               metadata_next(&trace->metadata, META_EVICTED, NULL)));
-    }
+    diagnose_untraced(&reader->catalog, trace->path, "it may lack launches");
+    return reader->lacks & (LACKS_DAMAGED_PART | LACKS_HISTORY | LACKS_END | LACKS_UNTRACED_CALLS);
 }
 
 bool ranks_read(struct ranks *job, const char *path, const struct settings *asked, bool split,
                 struct error *error)
 {
-    struct reader reader = {job, asked, trace_open(path, error), split};
+    struct trace *trace = trace_open(path, error);
     size_t first_rank = job->count;
+    struct reader reader;
 
-    if (!reader.trace)
+    if (!trace)
         return false;
-    catalog_init(&reader.catalog);
+    reader_init(&reader, trace, NULL);
+
+    struct rank_reading *reading = reader_add(&reader, &rank_analysis);
+
+    *reading = (struct rank_reading){.job = job, .asked = asked, .trace = trace, .split = split};
     if (!split) {
-        map_set(&reader.ranks, 0, ranks_add(job));
-        name_rank(job->ranks[first_rank], metadata_next(&reader.trace->metadata, META_RANK, NULL),
-                  path);
+        map_set(&reading->ranks, 0, ranks_add(job));
+        name_rank(job->ranks[first_rank], metadata_next(&trace->metadata, META_RANK, NULL), path);
     }
-    for (const struct event *event; (event = trace_next(reader.trace));)
-        feed(&reader, event);
-    note_what_lacks(&reader, first_rank);
-    for (size_t i = first_rank; i < job->count; i++)
+    reader_start(&reader, NULL);
+    reader_read(&reader);
+
+    bool is_incomplete = say_what_lacks(&reader);
+
+    for (size_t i = first_rank; i < job->count; i++) {
         job->ranks[i]->path = path;
-    map_free(&reader.ranks, NULL);
-    map_free(&reader.threads, free);
-    text_free(&reader.name);
-    catalog_free(&reader.catalog);
-    trace_close(reader.trace);
+        job->ranks[i]->is_incomplete = is_incomplete;
+        job->ranks[i]->lacks_start = reader.lacks & LACKS_START;
+    }
+    reader_free(&reader);
+    trace_close(trace);
     return true;
 }

@@ -47,25 +47,27 @@ static int by_number(const void *first, const void *second)
                                   : strverscmp(a->label, b->label);
 }
 
-static bool read_job(const struct request *request, struct ranks *job, struct error *error)
+static bool read_job(const struct comparison_options *options, struct ranks *job,
+                     struct error *error)
 {
-    if (request->rtol || request->atol || request->ulp || request->dataset)
+    if (comparison_options_were_given(options))
         return fail(error, "ranks are compared by the names of their launches and ranges; --rtol, "
                            "--atol, --ulp and --dataset need two folders of flyrec capture");
-    if (!check_one_job(request->operands, (size_t)request->operand_count,
+    if (!check_one_job(options->invocation.operands, (size_t)options->invocation.operand_count,
                        "give the ranks of one job", error))
         return false;
-    for (char *const *path = request->operands; *path; path++) {
+    for (char *const *path = options->invocation.operands; *path; path++) {
         if (is_folder(*path))
             return fail(error, "%s is a folder; give two folders, or the traces of a job's ranks",
                         *path);
-        if (!ranks_read(job, *path, &request->settings, request->operand_count == 1, error))
+        if (!ranks_read(job, *path, &options->invocation.settings,
+                        options->invocation.operand_count == 1, error))
             return false;
     }
     if (job->count < 2)
         return fail(error,
                     "%s has the launches of %s process; give two runs, or the ranks of a job",
-                    request->operands[0], job->count ? "only one" : "no");
+                    options->invocation.operands[0], job->count ? "only one" : "no");
     qsort(job->ranks, job->count, sizeof *job->ranks, by_number);
     for (size_t i = 1; i < job->count; i++)
         if (job->ranks[i]->number >= 0 && job->ranks[i]->number == job->ranks[i - 1]->number)
@@ -74,7 +76,7 @@ static bool read_job(const struct request *request, struct ranks *job, struct er
     return true;
 }
 
-static int show(const struct request *request, const struct ranks *job,
+static int show(const struct comparison_options *options, const struct ranks *job,
                 const struct divergence *divergence, struct error *error)
 {
     struct screen screen;
@@ -86,23 +88,24 @@ static int show(const struct request *request, const struct ranks *job,
         error_set(error, "no rank has a launch or a range to compare");
     if (!divergence->turns && !divergence->matched)
         return EXIT_BAD_INPUT;
-    screen_open(&screen, request);
-    (request->json ? divergence_print_json : divergence_print)(&screen.printer, job, divergence);
+    screen_open(&screen, &options->invocation);
+    (options->invocation.json ? divergence_print_json : divergence_print)(&screen.printer, job,
+                                                                          divergence);
     return !screen_close(&screen)     ? EXIT_BAD_INPUT
            : divergence->turns        ? EXIT_FINDING
            : divergence->is_uncertain ? EXIT_BAD_INPUT
                                       : 0;
 }
 
-int compare_ranks(const struct request *request, struct error *error)
+int compare_ranks(const struct comparison_options *options, struct error *error)
 {
     struct ranks job = {0};
     int status = EXIT_BAD_INPUT;
 
-    if (read_job(request, &job, error)) {
+    if (read_job(options, &job, error)) {
         struct divergence divergence = ranks_find_divergence(&job);
 
-        status = show(request, &job, &divergence, error);
+        status = show(options, &job, &divergence, error);
         free(divergence.turns);
     }
     ranks_free(&job);

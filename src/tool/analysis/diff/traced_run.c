@@ -51,13 +51,12 @@ static void set_end(struct run_launch *launch, const struct event *complete)
 static void add_launch(struct traced_run *traced, const struct operation *operation,
                        const struct event *event)
 {
-    struct display display = {traced->asked, &traced->catalog};
+    struct display display = {traced->asked, traced->catalog};
     struct launch_event launch;
 
     event_decode(event, &launch);
 
-    const struct kernel_signature *signature =
-        catalog_signature(&traced->catalog, launch.signature);
+    const struct kernel_signature *signature = catalog_signature(traced->catalog, launch.signature);
     if (!signature || (launch.flags & COMMAND_INTO_GRAPH) ||
         !selection_has_launch(traced->asked, signature->name, launch.number))
         return;
@@ -127,12 +126,13 @@ static void add_digest(const struct traced_run *traced, const struct event *even
                                   (digest.flags & DIGEST_MASKED) && digest.masked == digest.digest};
 }
 
-static void deliver(void *context, const struct operation *operation)
+static void add_operation(void *state, struct reader *reader, const struct operation *operation)
 {
-    struct traced_run *traced = context;
+    struct traced_run *traced = state;
     struct run_launch *cut_short =
         operation->command ? NULL : launch_with_id(traced, operation_end(operation).command);
 
+    traced->catalog = &reader->catalog;
     if (operation->is_gap || operation->status)
         return;
     if (cut_short && operation->complete)
@@ -147,29 +147,15 @@ static void deliver(void *context, const struct operation *operation)
     }
 }
 
-void traced_run_start(struct traced_run *traced, const struct settings *asked)
-{
-    *traced = (struct traced_run){
-        .asked = asked,
-        .joiner = {.deliver = deliver, .context = traced, .window = JOINER_KEEP_ORDER}};
-    catalog_init(&traced->catalog);
-}
-
-void traced_run_feed(struct traced_run *traced, const struct event *event)
-{
-    catalog_feed(&traced->catalog, event);
-    joiner_feed(&traced->joiner, event);
-}
-
 /* What a launch left clean is clean for the next, and stays so whatever that writes. */
-void traced_run_finish(struct traced_run *traced)
+static void finish(void *state, struct reader *reader)
 {
+    struct traced_run *traced = state;
     struct map left = {0};
 
-    joiner_finish(&traced->joiner);
-    traced->run.selection = traced->catalog.recorded;
-    traced->run.lacks_start = catalog_lacks_history(&traced->catalog) &&
-                              traced->catalog.recorded.on_full == ON_FULL_OVERWRITE;
+    traced->run.selection = reader->catalog.recorded;
+    traced->run.lacks_start =
+        (reader->lacks & LACKS_HISTORY) && reader->catalog.recorded.on_full == ON_FULL_OVERWRITE;
     for (size_t i = 0; i < traced->run.count; i++) {
         for (size_t j = 0; j < traced->run.launches[i].count; j++) {
             struct run_argument *argument = &traced->run.launches[i].arguments[j];
@@ -186,13 +172,22 @@ void traced_run_finish(struct traced_run *traced)
     map_free(&left, NULL);
 }
 
-void traced_run_free(struct traced_run *traced)
+static void free_run(void *state)
 {
+    struct traced_run *traced = state;
+
     run_free(&traced->run);
-    catalog_free(&traced->catalog);
     map_free(&traced->by_id, NULL);
     address_book_free(&traced->addresses);
 }
+
+const struct analysis traced_run_analysis = {
+    .state_size = sizeof(struct traced_run),
+    .order_window = JOINER_KEEP_ORDER,
+    .operation = add_operation,
+    .finish = finish,
+    .free = free_run,
+};
 
 enum likeness compare_digests(void *context, const struct run_argument *a,
                               const struct run_argument *b, enum moment when,

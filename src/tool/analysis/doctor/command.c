@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/doctor/of_machine.h"
 #include "tool/diagnose/of_trace.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "tracedat/advice.h"
@@ -8,6 +9,11 @@
 
 #include <errno.h>
 #include <unistd.h>
+
+struct doctor_options {
+    struct invocation invocation;
+    const char *elf_file;
+};
 
 static const char *status_of(const struct finding *finding)
 {
@@ -56,9 +62,10 @@ static void print(struct printer *printer, const struct findings *findings, enum
     text_printf(out, "\n      remedy: %s\n", findings->layers[first].remedy);
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    const char *path = request->operand_count             ? request->operands[0]
+    struct doctor_options *options = given;
+    const char *path = options->invocation.operand_count  ? options->invocation.operands[0]
                        : access(DEFAULT_TRACE, F_OK) == 0 ? DEFAULT_TRACE
                                                           : NULL;
     struct findings findings = {0};
@@ -72,23 +79,22 @@ static int run(struct request *request)
         say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
-    if (request->elf_file && !elf_formats_load(&image, request->elf_file, &error)) {
+    if (options->elf_file && !elf_formats_load(&image, options->elf_file, &error)) {
         say("%s", error.message);
         return EXIT_BAD_INPUT;
     }
     examine_installation(&findings);
-    if (path && !request->operand_count)
+    if (path && !options->invocation.operand_count)
         findings_note(&findings, LAYER_INSTALL, "looking at " DEFAULT_TRACE " too");
     /* A trace with events may be another machine's. */
-    if (!path || !examine_file(&findings, path, request->elf_file ? &image : NULL) ||
-        !request->operand_count || request->settings.text[SETTING_DEVICE])
-        examine_machine(&findings, &request->settings);
+    if (!path || !examine_file(&findings, path, options->elf_file ? &image : NULL) ||
+        !options->invocation.operand_count || options->invocation.settings.text[SETTING_DEVICE])
+        examine_machine(&findings, &options->invocation.settings);
 
     enum layer first = findings_first_fault(&findings);
 
-    request->no_pager = true;
-    screen_open(&screen, request);
-    if (request->json)
+    screen_open(&screen, &options->invocation);
+    if (options->invocation.json)
         print_as_json(&screen.printer.text, &findings, first);
     else
         print(&screen.printer, &findings, first);
@@ -99,8 +105,12 @@ static int run(struct request *request)
 
 const struct command doctor_command = {
     .name = "doctor",
-    .bit = FOR_DOCTOR,
     .run = run,
+    .options_size = sizeof(struct doctor_options),
+    .tables = {{device_option},
+               {input_file_option},
+               {elf_file_option, offsetof(struct doctor_options, elf_file)},
+               {colour_option}},
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "say why nothing, or nonsense, was traced",

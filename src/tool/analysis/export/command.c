@@ -2,12 +2,11 @@
 #include "tool/analysis/export/flatten.h"
 #include "tool/analysis/export/formats.h"
 #include "tool/analysis/job_traces.h"
-#include "tool/analysis/scope_options.h"
+#include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/output/file_names.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
-#include "tool/run/job.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/progress.h"
@@ -20,6 +19,21 @@
 
 #define FORMAT_NAMES "html, perfetto, chrome, sqlite, csv"
 #define VIEWER_MAX_BYTES 500000000 /* about what Perfetto can load in a browser */
+
+struct export_options {
+    struct question question;
+    const char *format, *ranks;
+    bool gzip;
+};
+
+// clang-format off
+static const struct option_row export_rows[] = {
+    OUTPUT_OPTION("OUT", "the file to write; for csv, or one for each rank, a folder"),
+    {"format", 0, "F", TEXT_IN(struct export_options, format), .choices = "html|perfetto|chrome|sqlite|csv",
+     .help = "html, perfetto, chrome, sqlite or csv"},
+    {"gzip", FLAG_IN(struct export_options, gzip), .help = "compress it"},
+    {0}};
+// clang-format on
 
 static const struct export_format {
     const char *name;
@@ -35,8 +49,8 @@ static const struct export_format {
     {"csv", {"csv"}, NULL, true},
 };
 
-struct job {
-    const struct request *request;
+struct export_job {
+    const struct export_options *options;
     const struct export_format *format;
     const char *const *inputs;
     size_t input_count;
@@ -74,13 +88,13 @@ static bool has_extension(const char *path, size_t length, const char *extension
            strncasecmp(path + length - size, extension, size) == 0;
 }
 
-static bool choose_format(struct job *job, struct error *error)
+static bool choose_format(struct export_job *job, struct error *error)
 {
-    const char *name = job->request->format, *path = job->request->output;
+    const char *name = job->options->format, *path = job->options->question.invocation.output;
     size_t length = path ? strlen(path) : 0;
     bool says_gzip = has_extension(path, length, "gz");
 
-    job->staging.gzip = job->request->gzip || says_gzip;
+    job->staging.gzip = job->options->gzip || says_gzip;
     length -= says_gzip ? strlen(".gz") : 0;
     job->format = name || path ? NULL : formats;
     for (const struct export_format *format = formats; format < formats + COUNT_OF(formats);
@@ -98,14 +112,14 @@ static bool choose_format(struct job *job, struct error *error)
            fail(error, "SQLite cannot open a compressed database; --gzip is for the other formats");
 }
 
-static bool writes_folder(const struct job *job)
+static bool writes_folder(const struct export_job *job)
 {
     return !job->format->open || (job->input_count > 1 && !job->format->is_tables);
 }
 
-static bool name_output(struct job *job, struct error *error)
+static bool name_output(struct export_job *job, struct error *error)
 {
-    const char *path = job->request->output;
+    const char *path = job->options->question.invocation.output;
 
     if (path && !*path)
         return fail(error, "-o: the name is empty");
@@ -120,7 +134,7 @@ static bool name_output(struct job *job, struct error *error)
     return output_check_folder(job->output, error);
 }
 
-static bool open_sink(struct job *job, const struct origins *origins, struct error *error)
+static bool open_sink(struct export_job *job, const struct origins *origins, struct error *error)
 {
     const struct export_format *format = job->format;
 
@@ -138,7 +152,7 @@ static bool open_sink(struct job *job, const struct origins *origins, struct err
     return draft;
 }
 
-static bool close_sink(struct job *job, struct error *error)
+static bool close_sink(struct export_job *job, struct error *error)
 {
     struct sink *sink = job->sink;
     struct error cause;
@@ -149,79 +163,74 @@ static bool close_sink(struct job *job, struct error *error)
 }
 
 /* Says why the export is empty, if it is. False if the selection names what is not there. */
-static bool diagnose(const struct job *job, struct trace *trace, const struct flattener *flattener)
+static bool diagnose(struct reader *reader, const struct question *question)
 {
-    const struct request *request = job->request;
-    const struct catalog *catalog = &flattener->catalog;
-
-    if (request_has_place(request)) {
-        diagnose_place(&flattener->place, request, trace, catalog->events);
-        if (!catalog->events)
-            return true;
-    }
-    if (!trace_is_recording(trace))
-        return diagnose_mixture(trace->path, &flattener->filter);
-    diagnose_emptiness(catalog, "the recorded program");
-    return diagnose_selection(catalog, &request->settings, flattener->filter.launches_passed);
+    if (!diagnose_scope(reader, question))
+        return true;
+    if (!trace_is_recording(reader->trace))
+        return diagnose_mixture(reader->trace->path, &reader->filter);
+    diagnose_emptiness(&reader->catalog, "the recorded program");
+    return diagnose_selection(&reader->catalog, reader->filter.settings,
+                              reader->filter.launches_passed);
 }
 
-static bool read_events(struct job *job, struct trace *trace, const struct origins *origins,
-                        const struct place *place)
+static bool is_of_other_rank(struct reader *reader, const struct event *event)
 {
-    struct flattener *flattener = xzalloc(sizeof *flattener);
-    bool is_sound = true;
+    reader->should_stop |= ending_signal != 0;
+    return !origin_of(reader->context, event->instance)->is_wanted;
+}
 
-    flattener_start(flattener, job->sink,
-                    (struct source){trace, origins, .is_one_of_many = job->input_count > 1}, place,
-                    &job->request->settings, job->request->messages);
-    if (trace->has_recording && place->from)
-        trace_seek(trace, 0);
-    for (const struct event *event; !ending_signal && !job->sink->has_failed &&
-                                    (event = trace_next(trace)) &&
-                                    (trace->has_recording || event->time <= place->to);)
-        flattener_feed(flattener, event);
-    trace_settle(trace);
-    flattener_finish(flattener);
+static bool read_events(struct export_job *job, struct reader *reader, struct origins *origins)
+{
+    struct flattener *flattener = reader_add(reader, &flatten_analysis);
+
+    flattener->sink = job->sink;
+    flattener->source = (struct source){
+        .trace = reader->trace, .origins = origins, .is_one_of_many = job->input_count > 1};
+    reader->ignores = is_of_other_rank;
+    reader->context = origins;
+    reader_start(reader, NULL);
+    reader_read(reader);
     job->traces++;
-    job->events += flattener->catalog.events;
-    job->lost += flattener->catalog.lost;
-    if (trace->problem.message[0]) {
-        say("%s; the events that are whole were read", trace->problem.message);
+    job->events += reader->catalog.events;
+    job->lost += reader->catalog.lost;
+    if (reader->lacks & LACKS_DAMAGED_PART) {
+        say("%s; the events that are whole were read", reader->trace->problem.message);
         job->has_damage = true;
-    } else if (job->input_count == 1 && !ending_signal && !job->sink->has_failed) {
-        is_sound = diagnose(job, trace, flattener);
+        return true;
     }
-    flattener_free(flattener);
-    free(flattener);
-    return is_sound;
+    return job->input_count > 1 || ending_signal || job->sink->has_failed ||
+           diagnose(reader, &job->options->question);
 }
 
 /* The error is empty if the cause has been said. */
-static bool export_trace(struct job *job, const char *path, struct error *error)
+static bool export_trace(struct export_job *job, const char *path, struct error *error)
 {
     struct trace *trace = trace_open_any(path, error);
     struct origins origins;
-    struct place place;
+    struct reader reader;
 
     if (!trace)
         return false;
-    origins_read(&origins, trace, job->request->ranks);
+    origins_read(&origins, trace, job->options->ranks);
     roster_add_trace(&job->staging.folder.roster, trace, &origins);
 
     bool is_sound =
-        !origins.wanted ||
-        (check_events_against(&job->request->settings, trace, error) &&
-         place_from_request(&place, job->request, trace, error) &&
-         (job->sink || open_sink(job, &origins, error)) &&
-         (read_events(job, trace, &origins, &place) || fail(error, "%s", "")) &&
-         ((job->format->is_tables && !job->sink->has_failed) || close_sink(job, error)));
+        !origins.wanted || question_start(&reader, trace, &job->options->question, error);
 
+    if (is_sound && origins.wanted) {
+        is_sound = (job->sink || open_sink(job, &origins, error)) &&
+                   (read_events(job, &reader, &origins) || fail(error, "%s", ""));
+        reader_free(&reader);
+        is_sound = is_sound &&
+                   ((job->format->is_tables && !job->sink->has_failed) || close_sink(job, error));
+    }
     origins_free(&origins);
     trace_close(trace);
     return is_sound;
 }
 
-static bool export_all(struct job *job, struct error *error)
+static bool export_all(struct export_job *job, struct error *error)
 {
     struct file_uses traces = {0};
     struct error ignored;
@@ -244,16 +253,16 @@ static bool export_all(struct job *job, struct error *error)
     if (ending_signal)
         return fail(error, "interrupted; nothing was written");
     return is_sound && (job->traces ||
-                        fail(error, "--rank %s: no trace is of such a rank", job->request->ranks));
+                        fail(error, "--rank %s: no trace is of such a rank", job->options->ranks));
 }
 
-static bool report(const struct job *job, uint64_t bytes)
+static bool report(const struct export_job *job, uint64_t bytes)
 {
     const struct export_format *format = job->format;
     const char *name = writes_folder(job) ? job->output : job->staging.files->name;
     struct text out = {0};
 
-    if (job->request->json) {
+    if (job->options->question.invocation.json) {
         json_open(&out, NULL, '{');
         json_string(&out, "file", name);
         json_string(&out, "format", format->name);
@@ -263,7 +272,7 @@ static bool report(const struct job *job, uint64_t bytes)
         json_unsigned(&out, "events", job->events);
         json_unsigned(&out, "lost", job->lost);
         text_add(&out, "}\n");
-    } else if (!job->request->quiet) {
+    } else if (!job->options->question.invocation.quiet) {
         text_printf(&out, "%" PRIu64 " event%s", job->events, plural(job->events));
         if (job->lost)
             text_printf(&out, " (%" PRIu64 " more were lost)", job->lost);
@@ -278,23 +287,26 @@ static bool report(const struct job *job, uint64_t bytes)
     }
     if (!format->is_tables && bytes / job->staging.count > VIEWER_MAX_BYTES)
         say("a browser may not load that much; --from, --to, --rank and -e select less");
-    if (job->request->json)
+    if (job->options->question.invocation.json)
         return print_beside(name, &out);
     text_free(&out);
     return true;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct export_options *options = given;
     static const char *const usual[] = {DEFAULT_TRACE};
-    struct job job = {
-        .request = request,
-        .inputs = request->operand_count ? (const char *const *)request->operands : usual,
-        .input_count = max_u64((size_t)request->operand_count, 1),
-        .staging.uses = request->files,
+    struct export_job job = {
+        .options = options,
+        .inputs = options->question.invocation.operand_count
+                      ? (const char *const *)options->question.invocation.operands
+                      : usual,
+        .input_count = max_u64((size_t)options->question.invocation.operand_count, 1),
+        .staging.uses = options->question.invocation.files,
     };
     glob_t ranks = {0};
-    size_t found = job_find_traces(request, &ranks);
+    size_t found = job_find_traces(&options->question.invocation, &ranks);
 
     if (found) {
         job.inputs = (const char *const *)ranks.gl_pathv;
@@ -302,7 +314,8 @@ static int run(struct request *request)
     }
 
     struct error error;
-    bool is_written = check_one_job(request->operands, (size_t)request->operand_count,
+    bool is_written = check_one_job(options->question.invocation.operands,
+                                    (size_t)options->question.invocation.operand_count,
                                     "export each job by itself", &error) &&
                       choose_format(&job, &error) && name_output(&job, &error) &&
                       export_all(&job, &error);
@@ -326,8 +339,12 @@ static int run(struct request *request)
 
 const struct command export_command = {
     .name = "export",
-    .bit = FOR_EXPORT,
     .run = run,
+    .options_size = sizeof(struct export_options),
+    .tables = {{export_rows},
+               SELECTION_TABLES,
+               {rank_option, offsetof(struct export_options, ranks)},
+               {quiet_option}},
     .operands = "[FILE...]",
     .max_operands = INT_MAX,
     .purpose = "write a trace as a page, for Perfetto, or as tables",

@@ -24,24 +24,18 @@ struct actor flattener_actor(struct flattener *flattener, const struct event *ev
 const char *flattener_site(struct flattener *flattener, uint32_t id)
 {
     char *known = map_get(&flattener->clean_sites, id);
-    const struct site *site = known ? NULL : sites_resolve(&flattener->tracker.sites, id);
+    const struct site *site = known ? NULL : sites_resolve(&flattener->reader->sites, id);
 
     if (site)
         map_set(&flattener->clean_sites, id, known = clean_copy(site->text));
     return known;
 }
 
-static void deliver(void *context, const struct operation *operation)
+static void add_operation(void *flattener, struct reader *reader, const struct operation *operation)
 {
-    struct flattener *flattener = context;
-    const struct event *first = &operation->parts->event;
-
-    flattener->range = ranges_take_label(&flattener->ranges, operation);
-    if (!(operation->is_gap ? place_has_gap : place_has)(&flattener->place, first) ||
-        !filter_passes(&flattener->filter, operation))
-        return;
+    (void)reader;
     if (operation->is_gap) {
-        flatten_loss(flattener, first);
+        flatten_loss(flattener, &operation->parts->event);
         return;
     }
     flatten_commands(flattener, operation);
@@ -53,7 +47,7 @@ static void deliver(void *context, const struct operation *operation)
 /* A process has no one thread or CPU, so only its own id can select it. */
 static bool has_process(const struct flattener *flattener, int32_t pid)
 {
-    const struct number_set *pids = &flattener->place.pids;
+    const struct number_set *pids = &flattener->reader->scope.pids;
 
     for (size_t i = 0; i < pids->count; i++)
         if ((uint64_t)pid >= pids->ranges[i].first && (uint64_t)pid <= pids->ranges[i].last)
@@ -64,8 +58,8 @@ static bool has_process(const struct flattener *flattener, int32_t pid)
 static void give_object(struct flattener *flattener, const struct tracked_object *object,
                         uint64_t released_ns, bool is_leak)
 {
-    if (object->created_ns > flattener->place.to || released_ns < flattener->place.from ||
-        !has_process(flattener, object->pid))
+    if (object->created_ns > flattener->reader->scope.to ||
+        released_ns < flattener->reader->scope.from || !has_process(flattener, object->pid))
         return;
 
     struct object_record record = {
@@ -97,7 +91,7 @@ static void give_remaining_objects(struct flattener *flattener)
     size_t count, leak_count, leak = 0;
     struct tracked_object **objects = tracker_remaining(&flattener->tracker, &count);
     struct tracked_object **leaks =
-        tracker_leaks(&flattener->tracker, &flattener->catalog, &leak_count);
+        tracker_leaks(&flattener->tracker, &flattener->reader->catalog, &leak_count);
 
     for (size_t i = 0; i < count; i++) {
         while (leak < leak_count && leaks[leak]->order < objects[i]->order)
@@ -113,9 +107,9 @@ static void note_memory(struct flattener *flattener, const struct event *event)
     struct memory_record record = {flattener_actor(flattener, event), event->time,
                                    tracker_held_bytes(&flattener->tracker, event)};
 
-    if (event->time > flattener->place.to || !has_process(flattener, record.actor.pid))
+    if (event->time > flattener->reader->scope.to || !has_process(flattener, record.actor.pid))
         return;
-    if (event->time >= flattener->place.from) {
+    if (event->time >= flattener->reader->scope.from) {
         flattener->sink->methods->memory(flattener->sink, &record);
         return;
     }
@@ -140,30 +134,21 @@ static void give_early_memory(struct flattener *flattener, uint64_t time)
     map_free(&flattener->early_memory, free);
 }
 
-void flattener_start(struct flattener *flattener, struct sink *sink, struct source source,
-                     const struct place *place, const struct settings *settings,
-                     struct message_selection messages)
+static void start(void *state, struct reader *reader)
 {
-    const struct trace *trace = source.trace;
+    struct flattener *flattener = state;
+    const struct metadata *metadata = &reader->trace->metadata;
+    struct sink *sink = flattener->sink;
 
-    source.catalog = &flattener->catalog;
-    if (!metadata_has(&trace->metadata, META_RECOVERED_FROM))
-        source.watched_until = min_u64(metadata_number(&trace->metadata, META_END_NS), place->to);
-    *flattener = (struct flattener){
-        .sink = sink,
-        .source = source,
-        .place = *place,
-        .filter = {messages, settings, &flattener->catalog},
-        .display = {settings, &flattener->catalog},
-        .joiner = {.deliver = deliver, .context = flattener, .window = ORDER_WINDOW},
-        .tracker = {.on_gone = sink->methods->object ? give_gone_object : NULL,
-                    .context = flattener},
-        .decoder = {.stored = &trace->formats},
-    };
-    flattener->joiner.source_is_incomplete =
-        trace->truncated || metadata_has(&trace->metadata, META_STOPPED);
-    catalog_init(&flattener->catalog);
-    device_decoder_add_metadata(&flattener->decoder, &trace->metadata);
+    flattener->reader = reader;
+    flattener->source.catalog = &reader->catalog;
+    if (!metadata_has(metadata, META_RECOVERED_FROM))
+        flattener->source.watched_until =
+            min_u64(metadata_number(metadata, META_END_NS), reader->scope.to);
+    flattener->display =
+        (struct display){.asked = reader->filter.settings, .catalog = &reader->catalog};
+    flattener->tracker.on_gone = sink->methods->object ? give_gone_object : NULL;
+    flattener->tracker.context = flattener;
     if (sink->methods->begin)
         sink->methods->begin(sink, &flattener->source);
 }
@@ -173,62 +158,55 @@ static void follow_objects(struct flattener *flattener, const struct event *even
     const struct sink_methods *methods = flattener->sink->methods;
     bool is_memory = event_is(event, &allocate_schema) || event_is(event, &release_schema);
 
-    if (UNLIKELY(flattener->early_memory.count) && event->time >= flattener->place.from &&
-        event->time <= flattener->place.to)
+    if (UNLIKELY(flattener->early_memory.count) && event->time >= flattener->reader->scope.from &&
+        event->time <= flattener->reader->scope.to)
         give_early_memory(flattener, event->time);
-    if (methods->object || is_memory || event_is(event, &site_schema))
+    if (methods->object || is_memory)
         tracker_feed(&flattener->tracker, event);
     if (is_memory && methods->memory)
         note_memory(flattener, event);
 }
 
-/* It may still be a definition, end an operation that is wanted, or follow a gap that is. */
-static void take_outsider(struct flattener *flattener, struct origin *origin,
-                          const struct event *event)
+static void add_event(void *state, struct reader *reader, const struct event *event)
 {
-    const struct place *place = &flattener->place;
-    uint64_t lost = place_has_gap(place, event) ? event->lost : 0;
-
-    /* A range may have begun before the place. A launch's label would never be taken. */
-    if (event->format->role == FORMAT_POINT)
-        ranges_feed(&flattener->ranges, event);
-    catalog_define(&flattener->catalog, event);
-    flattener->catalog.lost += lost;
-    origin->lost += lost;
-    if (event->time >= place->from &&
-        (event->time <= place->to || joiner_has_begun(&flattener->joiner, place->to)))
-        joiner_feed(&flattener->joiner, event);
-}
-
-void flattener_feed(struct flattener *flattener, const struct event *event)
-{
+    struct flattener *flattener = state;
     struct origin *origin = origin_of(flattener->source.origins, event->instance);
 
-    if (!origin->is_wanted)
-        return;
-    event = device_decoder_resolve(&flattener->decoder, event);
     follow_objects(flattener, event);
-    if (!place_has(&flattener->place, event)) {
-        take_outsider(flattener, origin, event);
-        return;
-    }
-    catalog_feed(&flattener->catalog, event);
-    ranges_feed(&flattener->ranges, event);
     origin->events++;
     origin->lost += event->lost;
-    /* There may be millions, which would crowd their own launch out of the joiner. */
-    if (format_is_device_point(event->format) && !event->lost) {
-        if (filter_passes_device_point(&flattener->filter, event))
-            flatten_note(flattener, NULL, event);
-        return;
-    }
-    joiner_feed(&flattener->joiner, event);
+    reader->should_stop |= flattener->sink->has_failed;
 }
 
-void flattener_finish(struct flattener *flattener)
+/* Objects have a history, so the events before the scope count too. */
+static void add_event_outside(void *state, struct reader *reader, const struct event *event)
 {
-    flattener->joiner.source_is_incomplete |= flattener->source.trace->problem.message[0] != '\0';
-    joiner_finish(&flattener->joiner);
+    struct flattener *flattener = state;
+
+    follow_objects(flattener, event);
+    if (scope_has_gap(&reader->scope, event))
+        origin_of(flattener->source.origins, event->instance)->lost += event->lost;
+}
+
+static void add_standalone(void *flattener, struct reader *reader, const struct event *event)
+{
+    (void)reader;
+    flatten_note(flattener, NULL, event);
+}
+
+/* There may be millions, which need not be kept until their launch has ended. */
+static bool wants_at_once(void *flattener, struct reader *reader, const struct event *point)
+{
+    (void)flattener;
+    (void)reader;
+    return !point->lost;
+}
+
+static void finish(void *state, struct reader *reader)
+{
+    struct flattener *flattener = state;
+
+    (void)reader;
     flatten_open_spans(flattener);
     if (flattener->sink->methods->object)
         give_remaining_objects(flattener);
@@ -236,8 +214,10 @@ void flattener_finish(struct flattener *flattener)
         flattener->sink->methods->end(flattener->sink, &flattener->source);
 }
 
-void flattener_free(struct flattener *flattener)
+static void free_flattener(void *state)
 {
+    struct flattener *flattener = state;
+
     for (size_t i = 0; i < FLATTENER_ROOMS; i++)
         text_free(&flattener->rooms[i]);
     text_free(&flattener->thread_name);
@@ -245,10 +225,21 @@ void flattener_free(struct flattener *flattener)
     free(flattener->arguments);
     map_free(&flattener->early_memory, free);
     map_free(&flattener->clean_sites, free);
-    ranges_free(&flattener->ranges);
     message_plans_free(&flattener->plans);
-    device_decoder_free(&flattener->decoder);
     tracker_free(&flattener->tracker);
-    filter_free(&flattener->filter);
-    catalog_free(&flattener->catalog);
 }
+
+const struct analysis flatten_analysis = {
+    .state_size = sizeof(struct flattener),
+    .order_window = ORDER_WINDOW,
+    .needs_ranges = true,
+    .needs_history = true,
+    .start = start,
+    .event = add_event,
+    .event_outside = add_event_outside,
+    .operation = add_operation,
+    .standalone = add_standalone,
+    .wants_at_once = wants_at_once,
+    .finish = finish,
+    .free = free_flattener,
+};

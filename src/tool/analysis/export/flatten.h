@@ -6,34 +6,28 @@
 #include "tool/analysis/leaks/object_tracker.h"
 #include "tool/format/launch.h"
 #include "tool/format/message_plan.h"
-#include "tool/reader/device_decoder.h"
-#include "tool/reader/filter.h"
-#include "tool/reader/ranges.h"
-#include "tool/reader/scope.h"
+#include "tool/reader/reader.h"
 
 #define FLATTENER_ROOMS 6
 #define REMEMBERED_TYPES 1024
 
+/* The state of flatten_analysis. */
 struct flattener {
+    /* Set by whoever adds the analysis. What `source` points to must outlive it. */
     struct sink *sink;
     struct source source;
-    struct place place;
-    struct catalog catalog;
-    struct filter filter;
+
+    struct reader *reader;
     struct display display;
-    struct joiner joiner;
     struct tracker tracker;
-    struct ranges_of_threads ranges;
-    const char *range;      /* of the operation that is being flattened, or NULL */
     struct map clean_sites; /* by number */
-    struct device_decoder decoder;
     struct message_plans plans;
     struct {
         uint64_t key;
         struct element element;
     } buffer_types[REMEMBERED_TYPES]; /* as launches last had them, for the contents of transfers */
     struct map open_spans;
-    struct map early_memory; /* by process: the last memory record from before the place */
+    struct map early_memory; /* by process: the last memory record from before the scope */
 
     /* For the text of the record that is being made. */
     struct text rooms[FLATTENER_ROOMS], thread_name, raw;
@@ -41,16 +35,7 @@ struct flattener {
     size_t argument_capacity;
 };
 
-/* It points into itself, so it must stay where it is. What `source` points to must outlive it. */
-void flattener_start(struct flattener *flattener, struct sink *sink, struct source source,
-                     const struct place *place, const struct settings *settings,
-                     struct message_selection messages);
-
-/* Objects have a history, so this wants a recording's events outside the place too. */
-void flattener_feed(struct flattener *flattener, const struct event *event);
-
-void flattener_finish(struct flattener *flattener);
-void flattener_free(struct flattener *flattener);
+extern const struct analysis flatten_analysis;
 
 /* For the files that make the records: */
 

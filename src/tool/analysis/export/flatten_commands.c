@@ -21,7 +21,8 @@ static enum outcome without_end(const struct operation *operation)
     return operation->cut_short || operation->doubtful ? OUTCOME_UNKNOWN : OUTCOME_UNFINISHED;
 }
 
-static const char *status_text(struct flattener *flattener, const struct operation *operation, int64_t status)
+static const char *status_text(struct flattener *flattener, const struct operation *operation,
+                               int64_t status)
 {
     struct text *room = flattener_room(flattener, ROOM_ERROR);
 
@@ -105,8 +106,9 @@ static struct work_record begin_work(struct flattener *flattener, const struct o
     };
 
     if (end.status)
-        work.error =
-            end.status == operation_api(operation)->statuses.unexplained_failure ? "status -1" : status_text(flattener, operation, end.status);
+        work.error = end.status == operation_api(operation)->statuses.unexplained_failure
+                         ? "status -1"
+                         : status_text(flattener, operation, end.status);
     if (operation->complete && end.timed) {
         uint64_t seen = operation->complete->time;
 
@@ -227,7 +229,7 @@ static void give_launch(struct flattener *flattener, const struct operation *ope
     struct launch_event launch;
 
     event_decode(event, &launch);
-    if (!filter_passes_launch(&flattener->filter, &launch))
+    if (!filter_passes_launch(&flattener->reader->filter, &launch))
         return;
 
     struct work_record work = begin_work(flattener, operation, event, launch.flags);
@@ -238,8 +240,8 @@ static void give_launch(struct flattener *flattener, const struct operation *ope
     work.name = clean_string(flattener_room(flattener, ROOM_NAME), span_string(launch.kernel));
     work.queue = launch.queue;
     work.site = flattener_site(flattener, launch.site);
-    if (flattener->range)
-        work.range = clean_string(flattener_room(flattener, ROOM_RANGE), flattener->range);
+    if (flattener->reader->range)
+        work.range = clean_string(flattener_room(flattener, ROOM_RANGE), flattener->reader->range);
     work.number = launch.number;
     work.work_items = work_items_of(launch.global);
     work.grid = text_string(text);
@@ -307,7 +309,7 @@ static void give_other(struct flattener *flattener, const struct operation *oper
 
     work.kind = command.kind == COMMAND_BATCH ? WORK_BATCH : WORK_OTHER;
     work.name = command.kind == COMMAND_BATCH ? api_of_command(command.flags)->nouns.batch
-                    : name_in("command_kind", command.kind);
+                                              : name_in("command_kind", command.kind);
     work.queue = command.queue;
     work.site = flattener_site(flattener, command.site);
     give_work(flattener, &work);
@@ -317,7 +319,7 @@ static void give_other(struct flattener *flattener, const struct operation *oper
 static void give_lone_end(struct flattener *flattener, const struct operation *operation)
 {
     const struct kernel_signature *signature =
-        catalog_signature(&flattener->catalog, operation_end(operation).signature);
+        catalog_signature(&flattener->reader->catalog, operation_end(operation).signature);
 
     if (!signature)
         return;
@@ -334,7 +336,8 @@ void flatten_commands(struct flattener *flattener, const struct operation *opera
     bool has_work = operation_was_queued(operation) && !is_host_wait(operation->command);
 
     if (operation->command)
-        flattener->display.recorded = catalog_settings_of(&flattener->catalog, operation->command);
+        flattener->display.recorded =
+            catalog_settings_of(&flattener->reader->catalog, operation->command);
     if (operation->entry)
         give_call(flattener, operation, has_work);
     if (operation->complete && !operation->command)

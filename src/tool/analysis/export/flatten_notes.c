@@ -210,7 +210,7 @@ static void give_device_point(struct flattener *flattener, const struct event *e
 
     note.time_ns = event_device_time(event);
     note.correlation = origin.command ? origin.command : ABSENT;
-    render_device_launch(out, &flattener->catalog, &origin);
+    render_device_launch(out, &flattener->reader->catalog, &origin);
     text_add(out, " [");
     render_item(out, origin.item);
     text_add(out, "] ");

@@ -95,7 +95,7 @@ static const struct flight **in_flight(const struct incident *incident, size_t *
 
 static const char *site_text(const struct incident *incident, uint32_t id)
 {
-    const struct site *site = sites_resolve(&incident->triggers->sites, id);
+    const struct site *site = sites_resolve(&incident->triggers->reader.sites, id);
 
     return site ? site->text : "an unknown site";
 }
@@ -133,7 +133,7 @@ static void add_holdings(struct text *out, const struct incident *incident)
 {
     size_t count;
     struct scoreboard_holding *rows =
-        holdings_listed(incident->firing->holdings, &incident->triggers->sites, &count);
+        holdings_listed(incident->firing->holdings, &incident->triggers->reader.sites, &count);
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++)
@@ -223,7 +223,7 @@ void incident_add_json(struct text *out, const struct incident *incident)
     struct triggers *triggers = incident->triggers;
     size_t count;
     struct scoreboard_holding *rows =
-        holdings_listed(incident->firing->holdings, &triggers->sites, &count);
+        holdings_listed(incident->firing->holdings, &triggers->reader.sites, &count);
     struct text cause = {0};
 
     incident_add_cause(&cause, triggers, incident->firing);

@@ -31,7 +31,7 @@ static bool is_armed_for(struct triggers *triggers, const struct firing *firing)
 {
     const char *function = firing->event_count ? firing->events->format->function : NULL;
     uint64_t cause =
-        hash_number(sites_key(&triggers->sites, firing->site), (uint64_t)firing->status);
+        hash_number(sites_key(&triggers->reader.sites, firing->site), (uint64_t)firing->status);
     size_t index = index_of(firing->trigger);
     bool fires = arming_fires(&triggers->armings[index],
                               hash_string(cause, function ? function : ""), firing->time);
@@ -116,60 +116,61 @@ static uint64_t interval_of_looks(const struct settings *settings)
     return min_u64(max_u64(limit / LOOKS_IN_A_HANG, SHORTEST_INTERVAL_NS), LONGEST_INTERVAL_NS);
 }
 
-static void ignore(void *context, const struct operation *operation)
-{
-    (void)context;
-    (void)operation;
-}
-
-void triggers_start(struct triggers *triggers)
-{
-    triggers->joiner = (struct joiner){.deliver = ignore, .only_calls = true};
-    triggers->hang = (struct hang_watch){
-        .flights = {.joiner = &triggers->joiner,
-                    .scoreboard = triggers->evidence.scoreboard,
-                    .formats = triggers->evidence.formats,
-                    .lacks_devices = triggers->settings->text[SETTING_DEVICE] != NULL},
-        .evidence = &triggers->evidence,
-        .interval_ns = interval_of_looks(triggers->settings)};
-}
-
 /* Most events are of arguments, and need not be joined. */
-static bool is_idle(const struct event *event)
+static bool is_idle(struct reader *reader, const struct event *event)
 {
     const struct format *format = event->format;
 
+    (void)reader;
     if (event->lost || !format->function)
         return !event->lost && (format->role == FORMAT_POINT || event_is_foreign(event));
     return format->row->class == CLASS_ARGUMENT;
 }
 
 /* Each process defines sites of its own, and a service may start processes for ever. */
-static void add_site(struct triggers *triggers, const struct event *event)
+static void forget_old_sites(struct triggers *triggers, const struct event *event)
 {
-    struct sites *sites = &triggers->sites;
+    struct sites *sites = &triggers->reader.sites;
     uint32_t id = (uint32_t)named_number(event, "site");
 
-    sites_add(sites, event);
     if (sites->by_id.count < triggers->sites_kept + RECENT_SITES || id < RECENT_SITES)
         return;
     sites_forget_orphans(sites, &triggers->hang.flights.processes, id - RECENT_SITES);
     triggers->sites_kept = sites->by_id.count;
 }
 
-void triggers_feed(struct triggers *triggers, const struct event *event)
+static void add_event(void *state, struct reader *reader, const struct event *event)
 {
-    if (is_idle(event))
-        return;
+    struct triggers *triggers = reader->context;
+
+    (void)state;
     if (event->lost && !event_is_from_device(event)) {
         triggers->lost += event->lost;
         flights_feed_loss(&triggers->hang.flights, event);
     }
     fire_latches(triggers, event->time - 1);
     if (event_is(event, &site_schema))
-        add_site(triggers, event);
+        forget_old_sites(triggers, event);
     flights_feed(&triggers->hang.flights, event);
-    joiner_feed(&triggers->joiner, event);
+}
+
+void triggers_start(struct triggers *triggers)
+{
+    static const struct analysis watch = {.event = add_event, .needs_open_calls = true};
+
+    reader_init(&triggers->reader, NULL, NULL);
+    triggers->reader.keeps_no_history = true;
+    triggers->reader.ignores = is_idle;
+    triggers->reader.context = triggers;
+    reader_add(&triggers->reader, &watch);
+    reader_start(&triggers->reader, NULL);
+    triggers->hang = (struct hang_watch){
+        .flights = {.joiner = &triggers->reader.joiner,
+                    .scoreboard = triggers->evidence.scoreboard,
+                    .formats = triggers->evidence.formats,
+                    .lacks_devices = triggers->settings->text[SETTING_DEVICE] != NULL},
+        .evidence = &triggers->evidence,
+        .interval_ns = interval_of_looks(triggers->settings)};
 }
 
 static struct firing firing_of_hang(const struct triggers *triggers, const struct flight *flight)
@@ -233,7 +234,7 @@ void triggers_finish(struct triggers *triggers, bool program_has_failed)
         triggers->passed_over[index_of(firing.trigger)]--;
         triggers->fire(triggers->context, &firing);
     }
-    joiner_finish(&triggers->joiner);
+    reader_finish(&triggers->reader);
 }
 
 uint64_t triggers_passed_over(const struct triggers *triggers, enum trigger trigger)
@@ -248,7 +249,7 @@ uint64_t triggers_passed_over(const struct triggers *triggers, enum trigger trig
 void triggers_free(struct triggers *triggers)
 {
     flights_free(&triggers->hang.flights);
-    sites_free(&triggers->sites);
+    reader_free(&triggers->reader);
     for (size_t i = 0; i < TRIGGER_COUNT; i++)
         arming_free(&triggers->armings[i]);
     free(triggers->last_passed_over);

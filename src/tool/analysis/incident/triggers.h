@@ -8,7 +8,7 @@
 #include "shared/settings/settings.h"
 #include "tool/analysis/incident/arming.h"
 #include "tool/analysis/incident/hang_watch.h"
-#include "tool/reader/sites.h"
+#include "tool/reader/reader.h"
 
 struct firing {
     enum trigger trigger;
@@ -23,8 +23,8 @@ struct firing {
     const struct scoreboard_holding *holdings; /* SCOREBOARD_HOLDINGS rows */
 };
 
-/* Set the first four, call triggers_start(), and zero the rest. */
 struct triggers {
+    /* Set by the caller, before triggers_start(): */
     const struct settings *settings; /* say what is armed */
     struct hang_evidence evidence;
     void (*fire)(void *context, const struct firing *firing);
@@ -32,10 +32,9 @@ struct triggers {
 
     /* The state of the run, at a firing too: */
     struct hang_watch hang; /* has the commands that are in flight */
-    struct sites sites;
-    uint64_t lost; /* events of calls and commands */
+    struct reader reader;   /* takes the live events, with reader_feed(); it has the sites */
+    uint64_t lost;          /* events of calls and commands */
 
-    struct joiner joiner;
     struct arming armings[TRIGGER_COUNT];
     uint64_t passed_over[TRIGGER_COUNT];
     size_t sites_kept; /* when some were last forgotten */
@@ -46,8 +45,6 @@ struct triggers {
 
 /* It points into itself, so it must not move. */
 void triggers_start(struct triggers *triggers);
-
-void triggers_feed(struct triggers *triggers, const struct event *event);
 
 /* All events up to `now` have been fed. Call it every 50 ms or so. */
 void triggers_keep_up(struct triggers *triggers, uint64_t now);

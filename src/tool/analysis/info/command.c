@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/info/layout.h"
 #include "tool/analysis/info/provenance.h"
-#include "tool/analysis/reading.h"
+#include "tool/analysis/question.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 
-static void print_verdict(struct text *out, const struct request *request, const char *path,
+struct info_options {
+    struct question question;
+    bool walks_layout, checks;
+};
+
+// clang-format off
+static const struct option_row info_rows[] = {
+    {"layout", FLAG_IN(struct info_options, walks_layout),
+     .help = "list its sections, pages and records, with their offsets"},
+    {"check", FLAG_IN(struct info_options, checks), .help = "name the first thing that is wrong with it"},
+    {0}};
+// clang-format on
+
+static void print_verdict(struct text *out, const struct info_options *options, const char *path,
                           const struct soundness *soundness, const char *problem)
 {
-    if (request->json) {
+    if (options->question.invocation.json) {
         json_open(out, NULL, '{');
         json_string(out, "file", path);
         json_bool(out, "sound", !*problem);
@@ -38,19 +51,19 @@ static void print_first_parts(struct printer *printer, const char *path, bool as
     file_close(&file);
 }
 
-static int examine(const struct request *request)
+static int examine(const struct info_options *options)
 {
-    const char *path = request_input(request);
+    const char *path = invocation_input(&options->question.invocation);
     struct soundness soundness = {0};
     struct error error = {""};
     struct trace *trace = trace_open_any(path, &error);
     struct screen screen;
 
-    screen_open(&screen, request);
-    if (request->walks_layout)
-        print_first_parts(&screen.printer, path, request->json);
-    if (trace && request->walks_layout)
-        layout_print_streams(&screen.printer, trace, request->json, &soundness);
+    screen_open(&screen, &options->question.invocation);
+    if (options->walks_layout)
+        print_first_parts(&screen.printer, path, options->question.invocation.json);
+    if (trace && options->walks_layout)
+        layout_print_streams(&screen.printer, trace, options->question.invocation.json, &soundness);
     else if (trace)
         soundness_examine(&soundness, trace, &(struct layout_visitor){0});
     if (trace) {
@@ -59,10 +72,10 @@ static int examine(const struct request *request)
     }
 
     const char *problem =
-        error.message[0] || !request->checks ? error.message : soundness.flaw.message;
+        error.message[0] || !options->checks ? error.message : soundness.flaw.message;
 
-    if (request->checks)
-        print_verdict(&screen.printer.text, request, path, &soundness, problem);
+    if (options->checks)
+        print_verdict(&screen.printer.text, options, path, &soundness, problem);
 
     bool printed = screen_close(&screen);
 
@@ -71,18 +84,21 @@ static int examine(const struct request *request)
     return !printed || error.message[0] ? EXIT_BAD_INPUT : *problem ? EXIT_FINDING : 0;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    if (request->walks_layout || request->checks)
-        return examine(request);
-    return read_trace(request, VIEW_NOTHING,
-                      request->json ? provenance_print_json : provenance_print);
+    struct info_options *options = given;
+
+    if (options->walks_layout || options->checks)
+        return examine(options);
+    return question_answer(&options->question,
+                           &(struct answer_plan){.analysis = &provenance_analysis});
 }
 
 const struct command info_command = {
     .name = "info",
-    .bit = FOR_INFO,
     .run = run,
+    .options_size = sizeof(struct info_options),
+    .tables = {{info_rows}, {input_file_option}, SCREEN_TABLES},
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "say where, when and how a trace was recorded, and what was lost",

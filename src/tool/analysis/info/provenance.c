@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/info/provenance.h"
 
-#include "tool/analysis/report/listing_record.h"
+#include "tool/format/line_parts.h"
 #include "tool/format/merged_input.h"
 #include "tool/format/retention.h"
 #include "tool/output/json.h"
@@ -83,7 +83,7 @@ static void print_process(struct printer *printer, const struct event *event)
     struct process_event process;
 
     event_decode(event, &process);
-    add_instance(begin_row(printer, "process"), event);
+    render_instance(begin_row(printer, "process"), event);
     text_printf(&printer->text, "%d: ", event->owner.pid);
     add_command(&printer->text, process.command);
 }
@@ -192,13 +192,13 @@ static void print_rows(struct printer *printer, const char *label, const struct 
 
 static void print_definitions(struct printer *printer, const struct catalog *catalog,
                               const struct event_type *schema,
-                              void (*print)(struct printer *, const struct event *))
+                              void (*print_one)(struct printer *, const struct event *))
 {
     size_t index = 0, count = 0;
 
     for (const struct event *event; (event = catalog_next_definition(catalog, schema, &index));)
         if (count++ < MAX_LISTED)
-            print(printer, event);
+            print_one(printer, event);
     if (count > MAX_LISTED)
         text_printf(begin_row(printer, ""), "and %zu more; --json lists them", count - MAX_LISTED);
 }
@@ -304,9 +304,12 @@ static void print_retention(struct printer *printer, const struct trace *trace)
         render_history(begin_row(printer, "channel"), &history);
 }
 
-void provenance_print(struct printer *printer, const struct trace *trace,
-                      const struct catalog *catalog)
+static void print(void *state, struct reader *reader, struct printer *printer)
 {
+    const struct trace *trace = reader->trace;
+    const struct catalog *catalog = &reader->catalog;
+
+    (void)state;
     print_row(printer, "file", trace->path);
     text_add(&printer->text, ", ");
     text_add_size(&printer->text, trace->file.bytes);
@@ -463,8 +466,7 @@ static void add_container(struct text *out, const struct trace *trace,
     merged_inputs_add_json(out, &trace->metadata);
 }
 
-void provenance_print_json(struct printer *printer, const struct trace *trace,
-                           const struct catalog *catalog)
+static void add_json(void *state, struct reader *reader, struct text *out)
 {
     static const enum text_key strings[] = {
         META_VERSION,        META_DIRECTORY,   META_HOST,    META_SYSTEM,
@@ -472,10 +474,12 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     static const enum number_key numbers[] = {
         META_RANK,   META_EXIT_STATUS,     META_SIGNAL,  META_START_NS, META_START_REALTIME_NS,
         META_END_NS, META_END_REALTIME_NS, META_HUNG_NS, META_JOB_SIZE};
-    struct text *out = &printer->text, words = {0};
+    const struct trace *trace = reader->trace;
+    const struct catalog *catalog = &reader->catalog;
+    struct text words = {0};
     char date[32];
 
-    json_open(out, NULL, '{');
+    (void)state;
     json_string(out, "file", trace->path);
     json_unsigned(out, "bytes", trace->file.bytes);
     json_unsigned(out, "format_version", trace->file.flyrec_version);
@@ -508,6 +512,7 @@ void provenance_print_json(struct printer *printer, const struct trace *trace,
     json_unsigned(out, "calls", catalog->calls);
     json_unsigned(out, "lost", catalog->lost);
     retention_add_json(out, &trace->metadata);
-    json_bool(out, "whole", !trace->problem.message[0]);
-    text_add(out, "}\n");
+    json_bool(out, "whole", !(reader->lacks & LACKS_DAMAGED_PART));
 }
+
+const struct analysis provenance_analysis = {.print = print, .json = add_json};

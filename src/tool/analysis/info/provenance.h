@@ -2,12 +2,6 @@
 /* Where, when and how a trace was recorded, as text or as JSON. */
 #pragma once
 
-#include "tool/output/printer.h"
-#include "tool/reader/catalog.h"
-#include "tracedat/reader.h"
+#include "tool/reader/reader.h"
 
-/* The catalog has been fed the whole trace. */
-void provenance_print(struct printer *printer, const struct trace *trace,
-                      const struct catalog *catalog);
-void provenance_print_json(struct printer *printer, const struct trace *trace,
-                           const struct catalog *catalog);
+extern const struct analysis provenance_analysis;

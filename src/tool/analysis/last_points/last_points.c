@@ -54,13 +54,31 @@ static void add_point(struct last_points *points, const struct event *event)
     }
 }
 
-void last_points_feed(struct last_points *points, const struct event *event)
+static void start(void *state, struct reader *reader)
 {
+    ((struct last_points *)state)->lacks_ends =
+        reader->trace && metadata_has(&reader->trace->metadata, META_PAST_CAP);
+}
+
+static void add_event(void *state, struct reader *reader, const struct event *event)
+{
+    struct last_points *points = state;
+
+    (void)reader;
+    if (LIKELY(!event_is_from_device(event)))
+        return;
     points->dropped += event->lost;
     if (format_is_device_point(event->format) && !points->lacks_ends)
         add_point(points, event);
     else if (event_is(event, &device_end_schema))
         end_launch(points, event);
+}
+
+/* A launch that began in the scope may end outside it. */
+static void add_event_outside(void *points, struct reader *reader, const struct event *event)
+{
+    if (!format_is_device_point(event->format))
+        add_event(points, reader, event);
 }
 
 static int by_command(const void *a, const void *b)
@@ -87,7 +105,16 @@ struct last_point **last_points_of(const struct open_launch *launch)
     return map_sorted_values(&launch->items, by_item);
 }
 
-void last_points_free(struct last_points *points)
+static void free_points(void *points)
 {
-    map_free(&points->launches, free_launch);
+    map_free(&((struct last_points *)points)->launches, free_launch);
 }
+
+const struct analysis last_points_analysis = {
+    .state_size = sizeof(struct last_points),
+    .start = start,
+    .event = add_event,
+    .event_outside = add_event_outside,
+    .print = last_points_print,
+    .free = free_points,
+};

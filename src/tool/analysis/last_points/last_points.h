@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* For each launch that has not ended, the last trace point of each of its work-items. */
 #pragma once
+
+#include "tool/reader/reader.h"
 #include "tracedat/device_format.h"
 
 #define LAST_POINTS_MAX_ITEMS (1u << 18) /* in all launches together */
@@ -25,11 +27,11 @@ struct last_points {
     bool lacks_ends; /* a cap has cut the trace short, so no launch is known to be open */
 };
 
-/* For any event from a device. */
-void last_points_feed(struct last_points *points, const struct event *event);
+extern const struct analysis last_points_analysis;
+
+/* Its `print`. */
+void last_points_print(void *points, struct reader *reader, struct printer *printer);
 
 /* Arrays on the heap, as long as the maps: the oldest launch first, and the first work-item. */
 struct open_launch **last_points_launches(const struct last_points *points);
 struct last_point **last_points_of(const struct open_launch *launch);
-
-void last_points_free(struct last_points *points);

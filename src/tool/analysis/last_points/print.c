@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/last_points/print.h"
-
-#include "tool/analysis/report/listing_record.h"
+/* Prints where each launch that has not ended stands. */
+#include "tool/analysis/last_points/last_points.h"
 #include "tool/format/device_point.h"
+#include "tool/format/line_parts.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -90,13 +90,14 @@ static void print_launch(struct printer *printer, const struct open_launch *laun
     free(items);
 }
 
-void last_points_print(struct printer *printer, const struct last_points *points,
-                       const struct catalog *catalog)
+void last_points_print(void *state, struct reader *reader, struct printer *printer)
 {
+    const struct last_points *points = state;
     struct open_launch **launches = last_points_launches(points);
 
     for (size_t i = 0; i < points->launches.count; i++) {
-        print_launch(printer, launches[i], points->dropped - launches[i]->dropped_before, catalog);
+        print_launch(printer, launches[i], points->dropped - launches[i]->dropped_before,
+                     &reader->catalog);
         printer_pause(printer);
     }
     free(launches);

@@ -1,31 +1,48 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/leaks/print.h"
-
-#include "tool/analysis/scope_options.h"
+#include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/retention.h"
 #include "tool/output/json.h"
-#include "tool/output/terminal.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+struct leaks_options {
+    struct question question;
+    const char *at;
+};
+
+// clang-format off
+static const struct option_row leaks_rows[] = {
+    {"at", 0, "TIME|peak", TEXT_IN(struct leaks_options, at), .choices = "peak",
+     .help = "what was live at that time, or when most was"},
+    {0}};
+// clang-format on
+
+struct leaks {
+    struct tracker tracker;
+    const char *at;            /* the option */
+    struct live_moment moment; /* the tracker is fed no later event, */
+    uint64_t last_object;      /* and none after the one that makes the object of this order */
+};
+
 /* Returns whether the trace has the whole history. */
-static bool say_what_lacks(const struct trace *trace, const struct catalog *catalog, bool at_end)
+static bool say_what_lacks(const struct reader *reader, bool at_end)
 {
+    const struct catalog *catalog = &reader->catalog;
+    const struct trace *trace = reader->trace;
+    bool whole = !(reader->lacks & (LACKS_DAMAGED_PART | LACKS_HISTORY | LACKS_END));
     struct text words = {0};
-    bool whole = !trace->problem.message[0] && !catalog_lacks_history(catalog) &&
-                 !metadata_has(&trace->metadata, META_STOPPED);
 
     diagnose_emptiness(catalog, "the recorded program");
-    if (trace->problem.message[0])
+    if (reader->lacks & LACKS_DAMAGED_PART)
         say("%s; an object may have been released in the part that is missing",
             trace->problem.message);
-    else if (settings_have_window(&catalog->recorded) ||
-             metadata_has(&trace->metadata, META_STOPPED))
+    else if (reader->lacks & (LACKS_OUTSIDE_WINDOW | LACKS_END))
         say("the trace has only a part of the run, so leaks may be missing or false");
-    else if (catalog_lacks_history(catalog))
+    else if (reader->lacks & LACKS_LOST_EVENTS)
         say("%" PRIu64 " event%s lost or overwritten, so leaks may be missing or false; record "
             "with --on-full wait",
             catalog->lost, catalog->lost == 1 ? " was" : "s were");
@@ -49,45 +66,127 @@ static bool say_what_lacks(const struct trace *trace, const struct catalog *cata
     return whole;
 }
 
-/* Where the reading stops. */
-struct stop {
-    struct live_moment moment;
-    uint64_t objects; /* made by then */
+/* The trace is read to its end all the same, since a loss is marked only where it ends. */
+static void track(void *state, struct reader *reader, const struct event *event)
+{
+    struct leaks *leaks = state;
+
+    (void)reader;
+    if (event->time <= leaks->moment.time && leaks->tracker.created <= leaks->last_object)
+        tracker_feed(&leaks->tracker, event);
+}
+
+static void finish(void *state, struct reader *reader)
+{
+    struct leaks *leaks = state;
+
+    if (leaks->at && leaks->moment.time > reader->catalog.last_time) {
+        say("--at %s is after the last event, so this is what was live at the end", leaks->at);
+        leaks->moment.time = reader->catalog.last_time;
+    }
+}
+
+static void print(void *state, struct reader *reader, struct printer *printer)
+{
+    struct leaks *leaks = state;
+
+    if (leaks->at)
+        leaks_print_live(printer, &leaks->tracker, reader, leaks->moment);
+    else
+        leaks_print(printer, &leaks->tracker, reader);
+}
+
+static void add_json(void *state, struct reader *reader, struct text *out)
+{
+    struct leaks *leaks = state;
+
+    if (leaks->at)
+        leaks_add_live_json(out, &leaks->tracker, reader, leaks->moment);
+    else
+        leaks_add_json(out, &leaks->tracker, reader);
+    json_unsigned(out, "lost", reader->catalog.lost);
+}
+
+static int conclude(void *state, struct reader *reader)
+{
+    struct leaks *leaks = state;
+    bool whole = say_what_lacks(reader, !leaks->at);
+    size_t count;
+
+    free(tracker_leaks(&leaks->tracker, &reader->catalog, &count));
+    diagnose_sites(&reader->sites);
+    if (!leaks->at && (count || leaks->tracker.misuse_count))
+        return EXIT_FINDING;
+    return whole ? 0 : EXIT_BAD_INPUT;
+}
+
+static void free_leaks(void *leaks)
+{
+    tracker_free(&((struct leaks *)leaks)->tracker);
+}
+
+static const struct analysis leaks_analysis = {
+    .state_size = sizeof(struct leaks),
+    .event = track,
+    .finish = finish,
+    .print = print,
+    .json = add_json,
+    .conclude = conclude,
+    .free = free_leaks,
 };
 
-/* It reads the whole trace, and rewinds it. */
-static bool find_peak(struct trace *trace, struct stop *stop, struct error *error)
+static void note_peak(void *state, struct reader *reader, const struct event *event)
 {
-    struct tracker tracker = {0};
+    struct leaks *search = state;
+    const struct tracker *tracker = &search->tracker;
+    uint64_t bytes = tracker->peak_bytes, order = tracker->peak_order;
 
-    for (const struct event *event; (event = trace_next(trace));) {
-        uint64_t bytes = tracker.peak_bytes, order = tracker.peak_order;
-
-        tracker_feed(&tracker, event);
-        if (tracker.peak_bytes != bytes || (bytes && tracker.peak_order != order))
-            *stop = (struct stop){{event->time, true}, tracker.peak_order + 1};
+    (void)reader;
+    tracker_feed(&search->tracker, event);
+    if (tracker->peak_bytes != bytes || (bytes && tracker->peak_order != order)) {
+        search->moment = (struct live_moment){.time = event->time, .is_peak = true};
+        search->last_object = tracker->peak_order;
     }
-    tracker_free(&tracker);
-    trace_seek(trace, 0);
-    return stop->moment.is_peak ||
+}
+
+/* It takes a pass of its own. */
+static bool find_peak(struct leaks *leaks, struct trace *trace, struct error *error)
+{
+    static const struct analysis peak_search = {
+        .state_size = sizeof(struct leaks), .event = note_peak, .free = free_leaks};
+    struct reader reader;
+
+    reader_init(&reader, trace, NULL);
+
+    const struct leaks *search = reader_add(&reader, &peak_search);
+
+    reader_start(&reader, NULL);
+    reader_read(&reader);
+    leaks->moment = search->moment;
+    leaks->last_object = search->last_object;
+    reader_free(&reader);
+    return leaks->moment.is_peak ||
            fail(error, "%s has no allocation of device memory, and so no peak", trace->path);
 }
 
-static bool find_stop(const char *at, struct trace *trace, struct stop *stop, struct error *error)
+static bool add_analysis(struct reader *reader, const struct question *question,
+                         struct error *error)
 {
-    *stop = (struct stop){{UINT64_MAX}, UINT64_MAX};
+    const char *at = ((const struct leaks_options *)question)->at;
+    struct leaks *leaks = reader_add(reader, &leaks_analysis);
+
+    *leaks = (struct leaks){.at = at, .moment.time = UINT64_MAX, .last_object = UINT64_MAX};
     if (!at || strcmp(at, "peak") == 0)
-        return !at || find_peak(trace, stop, error);
-    if (!parse_time_in_trace(at, trace, &stop->moment.time))
+        return !at || find_peak(leaks, reader->trace, error);
+    if (!parse_time_in_trace(at, reader->trace, &leaks->moment.time))
         return fail(error,
                     "--at: '%s' is neither peak nor a time like 12.5 or, from the first event, +2s",
                     at);
 
-    uint64_t start = first_event_time(trace);
+    uint64_t start = first_event_time(reader->trace);
     struct text words = {0};
 
-    trace_seek(trace, 0);
-    if (stop->moment.time >= start)
+    if (leaks->moment.time >= start)
         return true;
     text_add_exact_moment(&words, start);
     error_set(error, "--at %s is before the trace, which begins at %s; +%s counts from there", at,
@@ -96,73 +195,18 @@ static bool find_stop(const char *at, struct trace *trace, struct stop *stop, st
     return false;
 }
 
-static void print(struct printer *printer, const struct request *request, struct tracker *tracker,
-                  const struct catalog *catalog, struct live_moment moment)
+static int run(void *options)
 {
-    if (request->json) {
-        text_add_char(&printer->text, '{');
-        if (request->at)
-            leaks_add_live_json(&printer->text, tracker, catalog, moment);
-        else
-            leaks_add_json(&printer->text, tracker, catalog);
-        json_unsigned(&printer->text, "lost", catalog->lost);
-        text_add(&printer->text, "}\n");
-    } else if (request->at) {
-        leaks_print_live(printer, tracker, catalog, moment);
-    } else {
-        leaks_print(printer, tracker, catalog);
-    }
-}
-
-static int run(struct request *request)
-{
-    struct error error;
-    struct trace *trace = trace_open(request_input(request), &error);
-    struct tracker tracker = {0};
-    struct catalog catalog;
-    struct screen screen;
-    struct stop stop;
-    size_t count;
-
-    if (!trace || !find_stop(request->at, trace, &stop, &error)) {
-        say("%s", error.message);
-        if (trace)
-            trace_close(trace);
-        return EXIT_BAD_INPUT;
-    }
-    catalog_init(&catalog);
-    /* To the end all the same, since a loss is marked only where it ends. */
-    for (const struct event *event; (event = trace_next(trace));) {
-        catalog_feed(&catalog, event);
-        if ((event->time <= stop.moment.time && tracker.created < stop.objects) ||
-            event_is(event, &site_schema))
-            tracker_feed(&tracker, event);
-    }
-    if (request->at && stop.moment.time > catalog.last_time) {
-        say("--at %s is after the last event, so this is what was live at the end", request->at);
-        stop.moment.time = catalog.last_time;
-    }
-    screen_open(&screen, request);
-    print(&screen.printer, request, &tracker, &catalog, stop.moment);
-    free(tracker_leaks(&tracker, &catalog, &count));
-
-    bool shown = screen_close(&screen), whole = say_what_lacks(trace, &catalog, !request->at);
-    int status = !shown                                            ? EXIT_BAD_INPUT
-                 : !request->at && (count || tracker.misuse_count) ? EXIT_FINDING
-                 : whole                                           ? 0
-                                                                   : EXIT_BAD_INPUT;
-
-    diagnose_sites(&tracker.sites);
-    tracker_free(&tracker);
-    catalog_free(&catalog);
-    trace_close(trace);
-    return status;
+    return question_answer(options, &(struct answer_plan){.add_analyses = add_analysis,
+                                                          .needs_recording = true,
+                                                          .has_own_caveats = true});
 }
 
 const struct command leaks_command = {
     .name = "leaks",
-    .bit = FOR_LEAKS,
     .run = run,
+    .options_size = sizeof(struct leaks_options),
+    .tables = {{leaks_rows}, SCREEN_TABLES},
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "list the objects that a program never released",

@@ -62,7 +62,7 @@ static struct tracked_object *add_object(struct tracker *tracker, const struct e
                                           .instance = event->instance,
                                           .created_ns = event->time,
                                           .created_by = current_function(tracker, event),
-.api = call ? call->entry->api : NULL,
+                                          .api = call ? call->entry->api : NULL,
                                           .site = site};
     return object;
 }
@@ -231,9 +231,9 @@ static void enter_call(struct tracker *tracker, const struct event *event)
     thread->depth %= MAX_NESTING;
     thread->calls[thread->depth++] =
         (struct open_call){format, format->field_count && format->fields[0].span < 0 &&
-                                                     format->fields[0].style->kind == STYLE_OBJECT
-                                                 ? (int64_t)event_number(event, &format->fields[0])
-                                                 : OBJECT_NONE};
+                                           format->fields[0].style->kind == STYLE_OBJECT
+                                       ? (int64_t)event_number(event, &format->fields[0])
+                                       : OBJECT_NONE};
 }
 
 static void count_references(struct tracker *tracker, const struct event *exit,
@@ -299,8 +299,6 @@ void tracker_feed(struct tracker *tracker, const struct event *event)
         add_release(tracker, event);
     } else if (schema == &stale_schema) {
         add_misuse(tracker, event);
-    } else if (schema == &site_schema) {
-        sites_add(&tracker->sites, event);
     }
 }
 
@@ -404,13 +402,11 @@ const char *tracker_kind_name(const struct tracked_object *object)
 
 void tracker_free(struct tracker *tracker)
 {
-    struct map *maps[] = {&tracker->objects,    &tracker->threads,     
-                          &tracker->held_bytes, &tracker->misuses_met, &tracker->block_names,
-                          &tracker->block_bytes};
+    struct map *maps[] = {&tracker->objects,     &tracker->threads,     &tracker->held_bytes,
+                          &tracker->misuses_met, &tracker->block_names, &tracker->block_bytes};
 
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], free);
-    sites_free(&tracker->sites);
     free(tracker->misuses);
     free(tracker->released);
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 #include "tool/reader/catalog.h"
-#include "tool/reader/sites.h"
 
 #define TRACKER_REMEMBERED 65536  /* released objects, so that a later use can name their sites */
 #define TRACKER_MAX_MISUSES 10000 /* that differ in object or site */
@@ -20,7 +19,7 @@ struct tracked_object {
     uint64_t created_ns, bytes;
     const char *created_by;
     const struct api *api; /* of that function; NULL if the call is not in the trace */
-    const char *name; /* of a block */
+    const char *name;      /* of a block */
     uint32_t site, release_site;
     uint64_t retains, releases;
 
@@ -45,7 +44,6 @@ struct tracker {
     void (*on_gone)(void *context, const struct tracked_object *object, uint64_t time);
     void *context;
 
-    struct sites sites;
     struct misuse **misuses;
     size_t misuse_count;
     uint64_t created;

@@ -18,9 +18,9 @@ struct site_group {
     uint64_t count, bytes;
 };
 
-static void add_site(struct text *out, struct tracker *tracker, const char *before, uint32_t id)
+static void add_site(struct text *out, struct reader *reader, const char *before, uint32_t id)
 {
-    const struct site *site = sites_resolve(&tracker->sites, id);
+    const struct site *site = sites_resolve(&reader->sites, id);
 
     if (site) {
         text_add(out, before);
@@ -36,17 +36,16 @@ static void add_block_name(struct text *out, const struct tracked_object *object
     }
 }
 
-static void add_object(struct text *out, const struct tracked_object *object,
-                       const struct catalog *catalog)
+static void add_object(struct text *out, const struct tracked_object *object, struct reader *reader)
 {
     text_printf(out, "%s #%" PRId64, tracker_kind_name(object), object->id);
     add_block_name(out, object);
-    if (catalog->processes > 1)
+    if (reader->catalog.processes > 1)
         text_printf(out, " [pid %d]", object->pid);
 }
 
-static void print_misuses(struct printer *printer, struct tracker *tracker,
-                          const struct catalog *catalog, size_t limit)
+static void print_misuses(struct printer *printer, struct tracker *tracker, struct reader *reader,
+                          size_t limit)
 {
     struct text *out = &printer->text;
 
@@ -56,14 +55,14 @@ static void print_misuses(struct printer *printer, struct tracker *tracker,
         printer_colour(printer, COLOUR_ERROR);
         text_add(out, "use after release: ");
         printer_colour(printer, COLOUR_NONE);
-        add_object(out, &misuse->object, catalog);
+        add_object(out, &misuse->object, reader);
         text_add(out, " in ");
         text_add_name(out, misuse->function);
-        add_site(out, tracker, " at ", misuse->site);
+        add_site(out, reader, " at ", misuse->site);
         if (misuse->count > 1)
             text_printf(out, ", %" PRIu64 " times", misuse->count);
-        add_site(out, tracker, "\n    created at ", misuse->object.site);
-        add_site(out, tracker, "\n    released at ", misuse->object.release_site);
+        add_site(out, reader, "\n    created at ", misuse->object.site);
+        add_site(out, reader, "\n    released at ", misuse->object.release_site);
         text_add_char(out, '\n');
     }
     if (tracker->misuse_count > limit)
@@ -71,7 +70,7 @@ static void print_misuses(struct printer *printer, struct tracker *tracker,
 }
 
 static void print_total(struct printer *printer, struct tracked_object *const *leaks, size_t count,
-                        const struct catalog *catalog)
+                        struct reader *reader)
 {
     struct text *out = &printer->text;
     uint64_t bytes = 0;
@@ -91,39 +90,41 @@ static void print_total(struct printer *printer, struct tracked_object *const *l
         text_add_size(out, bytes);
         text_add(out, " of device memory");
     }
-    text_add(out, catalog_lacks_history(catalog)
-                      ? (catalog_host_lost(catalog) ? " (uncertain: events were lost)\n"
-                                                    : " (uncertain: only a window was recorded)\n")
-                  : catalog->recorded.text[SETTING_EVENTS] || catalog->recorded.critical_only ||
-                          selection_limits_launches(&catalog->recorded)
+    text_add(out, reader->lacks & LACKS_HISTORY
+                      ? (reader->lacks & LACKS_LOST_EVENTS
+                             ? " (uncertain: events were lost)\n"
+                             : " (uncertain: only a window was recorded)\n")
+                  : reader->catalog.recorded.text[SETTING_EVENTS] ||
+                          reader->catalog.recorded.critical_only ||
+                          selection_limits_launches(&reader->catalog.recorded)
                       ? " (among the calls that were selected)\n"
                       : "\n");
 }
 
-static void print_peak(struct text *out, struct tracker *tracker, const struct catalog *catalog)
+static void print_peak(struct text *out, struct tracker *tracker, struct reader *reader)
 {
-    if (!tracker_follows(catalog, KIND_MEMORY))
+    if (!tracker_follows(&reader->catalog, KIND_MEMORY))
         return;
     text_add(out, "peak device memory: ");
     text_add_size(out, tracker->peak_bytes);
-    text_add(out, catalog->processes > 1 ? " in one process" : "");
-    add_site(out, tracker, ", reached at ", tracker->peak_site);
+    text_add(out, reader->catalog.processes > 1 ? " in one process" : "");
+    add_site(out, reader, ", reached at ", tracker->peak_site);
     text_add_char(out, '\n');
 }
 
-void leaks_print(struct printer *printer, struct tracker *tracker, const struct catalog *catalog)
+void leaks_print(struct printer *printer, struct tracker *tracker, struct reader *reader)
 {
     size_t count;
-    struct tracked_object **leaks = tracker_leaks(tracker, catalog, &count);
+    struct tracked_object **leaks = tracker_leaks(tracker, &reader->catalog, &count);
     struct table_text table;
 
     table_start(&table, (const char *[]){"object", "created by", "at", "bytes", "retains",
                                          "releases", NULL});
     table.left_columns = 3;
     for (size_t i = 0; i < count; i++) {
-        add_object(table_cell(&table), leaks[i], catalog);
+        add_object(table_cell(&table), leaks[i], reader);
         text_add_name(table_cell(&table), leaks[i]->created_by);
-        add_site(table_cell(&table), tracker, "", leaks[i]->site);
+        add_site(table_cell(&table), reader, "", leaks[i]->site);
         if (leaks[i]->kind == KIND_MEMORY)
             text_add_unsigned(table_cell(&table), leaks[i]->bytes);
         else
@@ -132,9 +133,9 @@ void leaks_print(struct printer *printer, struct tracker *tracker, const struct 
         text_add_unsigned(table_cell(&table), leaks[i]->releases);
     }
     table_print(&table, printer);
-    print_total(printer, leaks, count, catalog);
-    print_misuses(printer, tracker, catalog, SIZE_MAX);
-    print_peak(&printer->text, tracker, catalog);
+    print_total(printer, leaks, count, reader);
+    print_misuses(printer, tracker, reader, SIZE_MAX);
+    print_peak(&printer->text, tracker, reader);
     free(leaks);
 }
 
@@ -170,11 +171,11 @@ static struct site_group **group_by_site(struct map *by_site, struct sites *site
     return map_sorted_values(by_site, largest_first);
 }
 
-static void print_groups(struct text *out, struct tracker *tracker,
+static void print_groups(struct text *out, struct reader *reader,
                          struct tracked_object *const *leaks, size_t count)
 {
     struct map by_site = {0};
-    struct site_group **groups = group_by_site(&by_site, &tracker->sites, leaks, count);
+    struct site_group **groups = group_by_site(&by_site, &reader->sites, leaks, count);
     uint64_t listed = 0;
 
     for (size_t i = 0; i < min_u64(by_site.count, SUMMARY_LINES); listed += groups[i++]->count) {
@@ -187,7 +188,7 @@ static void print_groups(struct text *out, struct tracker *tracker,
         }
         text_add(out, " from ");
         text_add_name(out, groups[i]->first->created_by);
-        add_site(out, tracker, " at ", groups[i]->first->site);
+        add_site(out, reader, " at ", groups[i]->first->site);
         text_add_char(out, '\n');
     }
     if (listed < count)
@@ -198,35 +199,36 @@ static void print_groups(struct text *out, struct tracker *tracker,
     map_free(&by_site, free);
 }
 
-void leaks_print_summary(struct printer *printer, struct tracker *tracker,
-                         const struct catalog *catalog)
+/* The totals, with the largest leaks by site. Nothing if the program made no object. */
+static void print_summary(void *state, struct reader *reader, struct printer *printer)
 {
+    struct tracker *tracker = state;
     size_t count;
-    struct tracked_object **leaks = tracker_leaks(tracker, catalog, &count);
+    struct tracked_object **leaks = tracker_leaks(tracker, &reader->catalog, &count);
 
-    if (count || (tracker->created && tracker_follows(catalog, KIND_MEMORY))) {
-        print_total(printer, leaks, count, catalog);
-        print_groups(&printer->text, tracker, leaks, count);
+    if (count || (tracker->created && tracker_follows(&reader->catalog, KIND_MEMORY))) {
+        print_total(printer, leaks, count, reader);
+        print_groups(&printer->text, reader, leaks, count);
     }
-    print_misuses(printer, tracker, catalog, SUMMARY_LINES);
+    print_misuses(printer, tracker, reader, SUMMARY_LINES);
     if (tracker->created)
-        print_peak(&printer->text, tracker, catalog);
+        print_peak(&printer->text, tracker, reader);
     free(leaks);
 }
 
-static void add_site_json(struct text *out, const char *key, struct tracker *tracker, uint32_t id)
+static void add_site_json(struct text *out, const char *key, struct reader *reader, uint32_t id)
 {
-    const struct site *site = sites_resolve(&tracker->sites, id);
+    const struct site *site = sites_resolve(&reader->sites, id);
 
     json_string(out, key, site ? site->text : NULL);
 }
 
-static void add_site_parts(struct text *out, struct tracker *tracker, uint32_t id)
+static void add_site_parts(struct text *out, struct reader *reader, uint32_t id)
 {
-    const struct site *site = sites_resolve(&tracker->sites, id);
+    const struct site *site = sites_resolve(&reader->sites, id);
     struct text build_id = {0};
 
-    add_site_json(out, "site", tracker, id);
+    add_site_json(out, "site", reader, id);
     if (!site)
         return;
     text_add_hex(&build_id, (struct span){site->build_id.data, site->build_id.length}, "");
@@ -251,7 +253,7 @@ static void open_object(struct text *out, const struct tracked_object *object)
     json_string(out, "created_by", object->created_by);
 }
 
-static void add_objects_json(struct text *out, struct tracker *tracker,
+static void add_objects_json(struct text *out, struct reader *reader,
                              struct tracked_object *const *objects, size_t count)
 {
     json_open(out, "leaks", '[');
@@ -259,18 +261,18 @@ static void add_objects_json(struct text *out, struct tracker *tracker,
         open_object(out, objects[i]);
         json_unsigned(out, "retains", objects[i]->retains);
         json_unsigned(out, "releases", objects[i]->releases);
-        add_site_parts(out, tracker, objects[i]->site);
+        add_site_parts(out, reader, objects[i]->site);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
 }
 
-void leaks_add_json(struct text *out, struct tracker *tracker, const struct catalog *catalog)
+void leaks_add_json(struct text *out, struct tracker *tracker, struct reader *reader)
 {
     size_t count;
-    struct tracked_object **leaks = tracker_leaks(tracker, catalog, &count);
+    struct tracked_object **leaks = tracker_leaks(tracker, &reader->catalog, &count);
 
-    add_objects_json(out, tracker, leaks, count);
+    add_objects_json(out, reader, leaks, count);
     json_open(out, "used_after_release", '[');
     for (size_t i = 0; i < tracker->misuse_count; i++) {
         const struct misuse *misuse = tracker->misuses[i];
@@ -278,9 +280,9 @@ void leaks_add_json(struct text *out, struct tracker *tracker, const struct cata
         open_object(out, &misuse->object);
         json_string(out, "used_by", misuse->function);
         json_unsigned(out, "count", misuse->count);
-        add_site_json(out, "created_at", tracker, misuse->object.site);
-        add_site_json(out, "released_at", tracker, misuse->object.release_site);
-        add_site_parts(out, tracker, misuse->site);
+        add_site_json(out, "created_at", reader, misuse->object.site);
+        add_site_json(out, "released_at", reader, misuse->object.release_site);
+        add_site_parts(out, reader, misuse->site);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -297,11 +299,11 @@ struct live_objects {
     struct site_group **groups;
 };
 
-static struct live_objects live_objects_at(struct tracker *tracker, const struct catalog *catalog,
+static struct live_objects live_objects_at(struct tracker *tracker, struct reader *reader,
                                            struct live_moment moment)
 {
     size_t count;
-    struct live_objects held = {tracker_live(tracker, catalog, &count)};
+    struct live_objects held = {tracker_live(tracker, &reader->catalog, &count)};
 
     for (size_t i = 0; i < count; i++) {
         if (moment.is_peak && held.objects[i]->pid != tracker->peak_pid)
@@ -309,7 +311,7 @@ static struct live_objects live_objects_at(struct tracker *tracker, const struct
         held.bytes += tracker_device_bytes(held.objects[i]);
         held.objects[held.count++] = held.objects[i];
     }
-    held.groups = group_by_site(&held.by_site, &tracker->sites, held.objects, held.count);
+    held.groups = group_by_site(&held.by_site, &reader->sites, held.objects, held.count);
     return held;
 }
 
@@ -320,10 +322,10 @@ static void live_objects_free(struct live_objects *held)
     map_free(&held->by_site, free);
 }
 
-void leaks_print_live(struct printer *printer, struct tracker *tracker,
-                      const struct catalog *catalog, struct live_moment moment)
+void leaks_print_live(struct printer *printer, struct tracker *tracker, struct reader *reader,
+                      struct live_moment moment)
 {
-    struct live_objects held = live_objects_at(tracker, catalog, moment);
+    struct live_objects held = live_objects_at(tracker, reader, moment);
     struct text *out = &printer->text;
     struct table_text table;
 
@@ -335,10 +337,10 @@ void leaks_print_live(struct printer *printer, struct tracker *tracker,
 
         text_add(cell, tracker_kind_name(group->first));
         add_block_name(cell, group->first);
-        if (catalog->processes > 1)
+        if (reader->catalog.processes > 1)
             text_printf(cell, " [pid %d]", group->first->pid);
         text_add_name(table_cell(&table), group->first->created_by);
-        add_site(table_cell(&table), tracker, "", group->first->site);
+        add_site(table_cell(&table), reader, "", group->first->site);
         text_add_unsigned(table_cell(&table), group->count);
         if (group->first->kind == KIND_MEMORY)
             text_add_unsigned(table_cell(&table), group->bytes);
@@ -354,12 +356,12 @@ void leaks_print_live(struct printer *printer, struct tracker *tracker,
     live_objects_free(&held);
 }
 
-void leaks_add_live_json(struct text *out, struct tracker *tracker, const struct catalog *catalog,
+void leaks_add_live_json(struct text *out, struct tracker *tracker, struct reader *reader,
                          struct live_moment moment)
 {
-    struct live_objects held = live_objects_at(tracker, catalog, moment);
+    struct live_objects held = live_objects_at(tracker, reader, moment);
 
-    add_objects_json(out, tracker, held.objects, held.count);
+    add_objects_json(out, reader, held.objects, held.count);
     json_open(out, "sites", '[');
     for (size_t i = 0; i < held.by_site.count; i++) {
         const struct site_group *group = held.groups[i];
@@ -372,7 +374,7 @@ void leaks_add_live_json(struct text *out, struct tracker *tracker, const struct
         json_string(out, "created_by", group->first->created_by);
         json_unsigned(out, "count", group->count);
         json_unsigned(out, "bytes", group->bytes);
-        add_site_parts(out, tracker, group->first->site);
+        add_site_parts(out, reader, group->first->site);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -380,3 +382,27 @@ void leaks_add_live_json(struct text *out, struct tracker *tracker, const struct
     json_unsigned(out, "live_bytes", held.bytes);
     live_objects_free(&held);
 }
+
+static void track(void *tracker, struct reader *reader, const struct event *event)
+{
+    (void)reader;
+    tracker_feed(tracker, event);
+}
+
+static void add_summary_json(void *tracker, struct reader *reader, struct text *out)
+{
+    leaks_add_json(out, tracker, reader);
+}
+
+static void free_tracker(void *tracker)
+{
+    tracker_free(tracker);
+}
+
+const struct analysis leaks_summary_analysis = {
+    .state_size = sizeof(struct tracker),
+    .event = track,
+    .print = print_summary,
+    .json = add_summary_json,
+    .free = free_tracker,
+};

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/nan/nan_verdict.h"
-
+/* What --nan has found, and what it could not check. */
+#include "tool/analysis/nan/nan_watch.h"
 #include "tool/format/launch.h"
 #include "tool/format/tally_print.h"
 #include "tool/format/values.h"
@@ -26,13 +26,16 @@ static void add_value(struct text *out, const struct nan_sighting *sighting,
     text_printf(out, " (argument %zu)", sighting->index);
 }
 
-void nan_verdict_print(struct printer *printer, const struct nan_watch *watch,
-                       const struct catalog *catalog)
+void nan_print(void *state, struct reader *reader, struct printer *printer)
 {
+    const struct nan_watch *watch = state;
+    const struct catalog *catalog = &reader->catalog;
     const struct nan_sighting *first = &watch->first;
     uint64_t lost = catalog_host_lost(catalog);
     struct text *out = &printer->text;
 
+    if (!catalog->recorded.nan)
+        return;
     if (first->kernel) {
         printer_colour(printer, COLOUR_ERROR);
         text_add(out, "first NaN or infinity: ");
@@ -84,8 +87,12 @@ static void add_sighting(struct text *out, const char *key, const struct nan_sig
     text_add_char(out, '}');
 }
 
-void nan_verdict_add_json(struct text *out, const struct nan_watch *watch)
+void nan_add_json(void *state, struct reader *reader, struct text *out)
 {
+    const struct nan_watch *watch = state;
+
+    if (!reader->catalog.recorded.nan)
+        return;
     json_open(out, "nan", '{');
     add_sighting(out, "first", &watch->first);
     add_sighting(out, "given", watch->first.kernel ? &watch->input : &watch->existing);

@@ -4,19 +4,6 @@
 #include "tool/reader/addresses.h"
 #include "tool/reader/arguments.h"
 
-const char *unread_reason(enum snapshot_result result)
-{
-    return result == SNAPSHOT_OVER_BUDGET
-               ? "it is too large to keep while the launch waits for the program"
-           : result == SNAPSHOT_NO_LAYOUT
-               ? "the driver does not say what the kernel's parameters are"
-           : result == SNAPSHOT_REDACTED ? "the trace is redacted"
-           : result == SNAPSHOT_UNSAFE   ? "it is memory that is not safe to read"
-           : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
-           : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
-                                         : "it could not be read";
-}
-
 static void keep_earlier(struct nan_sighting *kept, const struct nan_sighting *other)
 {
     if (other->kernel && (!kept->kernel || other->time < kept->time))
@@ -150,17 +137,33 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
     }
 }
 
-void nan_watch_add(struct nan_watch *watch, const struct filter *filter,
-                   const struct operation *operation)
+static void add_operation(void *watch, struct reader *reader, const struct operation *operation)
 {
     struct launch_event launch;
 
     for (const struct part *part = NULL;
-         (part = filter_next_launch(filter, operation, part, &launch));)
-        add_launch(watch, filter->catalog, operation, &part->event, &launch);
+         reader->catalog.recorded.nan &&
+         (part = filter_next_launch(&reader->filter, operation, part, &launch));)
+        add_launch(watch, &reader->catalog, operation, &part->event, &launch);
 }
 
-void nan_watch_free(struct nan_watch *watch)
+/* -e selects the calls that are shown, and not the launches that are checked. */
+static void add_unselected(void *watch, struct reader *reader, const struct operation *operation)
 {
-    tally_free(&watch->unchecked);
+    if (scope_has(&reader->scope, &operation->parts->event))
+        add_operation(watch, reader, operation);
 }
+
+static void free_watch(void *watch)
+{
+    tally_free(&((struct nan_watch *)watch)->unchecked);
+}
+
+const struct analysis nan_analysis = {
+    .state_size = sizeof(struct nan_watch),
+    .operation = add_operation,
+    .unselected = add_unselected,
+    .print = nan_print,
+    .json = nan_add_json,
+    .free = free_watch,
+};

@@ -2,7 +2,7 @@
 /* Finds the first launch that wrote a NaN or an infinity into a buffer that had none. */
 #pragma once
 #include "tool/format/tally.h"
-#include "tool/reader/filter.h"
+#include "tool/reader/reader.h"
 
 /* The names are the catalog's. */
 struct nan_sighting {
@@ -24,9 +24,9 @@ struct nan_watch {
     struct tally unchecked;
 };
 
-void nan_watch_add(struct nan_watch *watch, const struct filter *filter,
-                   const struct operation *operation);
-void nan_watch_free(struct nan_watch *watch);
+/* It does nothing, and prints nothing, for a trace that was recorded without --nan. */
+extern const struct analysis nan_analysis;
 
-/* Why an inspection has no result, as words that can follow a buffer's name. */
-const char *unread_reason(enum snapshot_result result);
+/* Its `print` and its `json`. */
+void nan_print(void *watch, struct reader *reader, struct printer *printer);
+void nan_add_json(void *watch, struct reader *reader, struct text *out);

@@ -1,17 +1,94 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/reading.h"
+#include "tool/analysis/last_points/last_points.h"
+#include "tool/analysis/nan/nan_watch.h"
+#include "tool/analysis/report/lines.h"
+#include "tool/analysis/report/report.h"
+#include "util/io.h"
 
-static int run(struct request *request)
+// clang-format off
+const struct option_row listing_options[] = {
+    {"names-only", FLAG_IN(struct listing_options, names_only), .help = "launches without their arguments"},
+    {"time", 't', FLAG_IN(struct listing_options, times), .help = "the time of each line, and how long calls took"},
+    {"source", FLAG_IN(struct listing_options, source), .help = "the file and line of each trace point"},
+    {0}};
+
+static const struct option_row report_rows[] = {
+    {"nan", FLAG_IN(struct report_options, nan_only), .help = "only what --nan found when it was recorded"}, {0}};
+// clang-format on
+
+struct listing *report_add_analysis(struct reader *reader, bool json,
+                                    struct listing_options options)
 {
-    if (request->nan_only)
-        return read_trace(request, request->json ? VIEW_NAN_JSON : VIEW_NAN, NULL);
-    return read_trace(request, request->json ? VIEW_LINES : VIEW_LISTING, NULL);
+    if (json) {
+        reader_add(reader,
+                   reader->filter.is_active ? &selected_lines_analysis : &all_lines_analysis);
+        return NULL;
+    }
+
+    struct listing *listing = reader_add(reader, &listing_analysis);
+
+    listing->options = options;
+    return listing;
+}
+
+static int demand_nan(void *state, struct reader *reader)
+{
+    (void)state;
+    if (reader->catalog.recorded.nan || (reader->lacks & LACKS_DAMAGED_PART) ||
+        (reader->is_scoped && !reader->catalog.events))
+        return 0;
+    say("%s was recorded without --nan, so nothing was checked", reader->trace->path);
+    return EXIT_BAD_INPUT;
+}
+
+static bool add_analyses(struct reader *reader, const struct question *question,
+                         struct error *error)
+{
+    static const struct analysis nan_demand = {.conclude = demand_nan};
+    const struct report_options *options = (const struct report_options *)question;
+
+    (void)error;
+    if (options->nan_only)
+        reader_add(reader, &nan_demand);
+    else if (report_add_analysis(reader, question->invocation.json, options->listing))
+        reader_add(reader, &last_points_analysis);
+    else
+        return true;
+    reader_add(reader, &nan_analysis);
+    return true;
+}
+
+int report_trace(const struct report_options *options)
+{
+    return question_answer(&options->question, &(struct answer_plan){.add_analyses = add_analyses});
+}
+
+bool report_write_listing(const char *path, struct output *text)
+{
+    struct report_options options = {
+        .question.invocation = {.operands = (char *[]){(char *)path, NULL}, .operand_count = 1}};
+
+    settings_init(&options.question.invocation.settings);
+    return !question_answer(&options.question,
+                            &(struct answer_plan){.add_analyses = add_analyses, .text = text});
+}
+
+static int run(void *options)
+{
+    return report_trace(options);
 }
 
 const struct command report_command = {
     .name = "report",
-    .bit = FOR_REPORT,
     .run = run,
+    .options_size = sizeof(struct report_options),
+    .tables = {SELECTION_TABLES,
+               {value_options},
+               {type_option},
+               {listing_options, offsetof(struct report_options, listing)},
+               {report_rows},
+               DECODING_TABLES,
+               SCREEN_TABLES},
     .operands = "[FILE]",
     .max_operands = 1,
     .purpose = "print a trace",

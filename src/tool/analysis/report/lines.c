@@ -3,9 +3,12 @@
 
 #include "tool/analysis/report/foreign_json.h"
 #include "tool/format/fields.h"
+#include "tool/format/launch.h"
 #include "tool/format/message.h"
+#include "tool/format/message_plan.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
+#include "tool/reader/reader.h"
 #include "tracedat/device_format.h"
 #include "tracedat/foreign_text.h"
 #include "util/alloc.h"
@@ -16,6 +19,15 @@
 struct held_line {
     uint64_t index;
     struct text text;
+};
+
+struct json_lines {
+    struct printer *printer;
+    struct display display;
+    struct text scratch;
+    struct message_plans plans;
+    struct held_line *held; /* a heap, by index */
+    size_t held_count, held_capacity;
 };
 
 static void add_array(struct text *out, const struct field *field, struct span bytes)
@@ -81,7 +93,7 @@ static void add_field(struct text *out, const struct event *event, const struct 
 }
 
 /* Adds "args" to the fields, and leaves the whole launch on one line in the scratch text. */
-static void add_launch(struct lines *lines, struct text *out, const struct event *event)
+static void add_launch(struct json_lines *lines, struct text *out, const struct event *event)
 {
     struct text *line = &lines->scratch;
     struct launch_argument argument = {0};
@@ -133,7 +145,7 @@ static void begin_line(struct text *out, const struct event *event)
         json_string(out, "instance", event->instance->name);
 }
 
-void lines_add_gap(struct lines *lines, const struct event *event)
+static void add_gap(struct json_lines *lines, const struct event *event)
 {
     struct text *out = &lines->printer->text;
 
@@ -155,7 +167,7 @@ static void add_point(struct text *out, const struct point *point)
     json_unsigned(out, "line", point->line);
 }
 
-static void add_device_origin(struct lines *lines, struct text *out, const struct event *event)
+static void add_device_origin(struct json_lines *lines, struct text *out, const struct event *event)
 {
     struct device_origin origin = event_origin(event);
     const struct kernel_signature *signature =
@@ -166,7 +178,7 @@ static void add_device_origin(struct lines *lines, struct text *out, const struc
         json_unsigned(out, "device_ts", event_device_time(event));
 }
 
-static void write_event(struct lines *lines, struct text *out, const struct event *stored)
+static void write_event(struct json_lines *lines, struct text *out, const struct event *stored)
 {
     struct message message;
     bool is_message = message_open(&message, stored);
@@ -210,13 +222,13 @@ static void write_event(struct lines *lines, struct text *out, const struct even
     text_add(out, "}\n");
 }
 
-void lines_add_event(struct lines *lines, const struct event *event)
+static void add_event(struct json_lines *lines, const struct event *event)
 {
     write_event(lines, &lines->printer->text, event);
     printer_pause(lines->printer);
 }
 
-static void hold(struct lines *lines, struct held_line line)
+static void hold(struct json_lines *lines, struct held_line line)
 {
     size_t at = lines->held_count++;
 
@@ -229,7 +241,7 @@ static void hold(struct lines *lines, struct held_line line)
     lines->held[at] = line;
 }
 
-static void write_held_up_to(struct lines *lines, uint64_t index)
+static void write_held_up_to(struct json_lines *lines, uint64_t index)
 {
     struct held_line *held = lines->held;
 
@@ -249,11 +261,34 @@ static void write_held_up_to(struct lines *lines, uint64_t index)
     }
 }
 
-void lines_add_operation(struct lines *lines, const struct operation *operation)
+static void start(void *state, struct reader *reader)
 {
+    struct json_lines *lines = state;
+
+    lines->printer = reader->printer;
+    lines->display =
+        (struct display){.asked = reader->filter.settings, .catalog = &reader->catalog};
+}
+
+static void add_gap_in_scope(void *lines, struct reader *reader, const struct event *event)
+{
+    if (event->lost && scope_has_gap(&reader->scope, event))
+        add_gap(lines, event);
+}
+
+static void add_gap_and_event(void *lines, struct reader *reader, const struct event *event)
+{
+    add_gap_in_scope(lines, reader, event);
+    add_event(lines, event);
+}
+
+/* Operations come in the order they began. Their events interleave, so each waits for its turn. */
+static void add_operation(void *lines, struct reader *reader, const struct operation *operation)
+{
+    (void)reader;
     write_held_up_to(lines, operation->parts->index - 1);
     if (operation->is_gap) {
-        lines_add_gap(lines, &operation->parts->event);
+        add_gap(lines, &operation->parts->event);
         return;
     }
     for (const struct part *part = operation->parts; part; part = part->next) {
@@ -264,10 +299,41 @@ void lines_add_operation(struct lines *lines, const struct operation *operation)
     }
 }
 
-void lines_finish(struct lines *lines)
+static void add_standalone(void *lines, struct reader *reader, const struct event *event)
 {
+    write_held_up_to(lines, reader->position - 1);
+    add_event(lines, event);
+}
+
+static void finish(void *lines, struct reader *reader)
+{
+    (void)reader;
     write_held_up_to(lines, UINT64_MAX);
+}
+
+static void free_lines(void *state)
+{
+    struct json_lines *lines = state;
+
     text_free(&lines->scratch);
     message_plans_free(&lines->plans);
     free(lines->held);
 }
+
+const struct analysis all_lines_analysis = {
+    .state_size = sizeof(struct json_lines),
+    .start = start,
+    .event = add_gap_and_event,
+    .event_outside = add_gap_in_scope,
+    .free = free_lines,
+};
+
+const struct analysis selected_lines_analysis = {
+    .state_size = sizeof(struct json_lines),
+    .order_window = JOINER_KEEP_ORDER,
+    .start = start,
+    .operation = add_operation,
+    .standalone = add_standalone,
+    .finish = finish,
+    .free = free_lines,
+};

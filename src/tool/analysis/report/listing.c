@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/report/listing.h"
 
-#include "tool/analysis/report/listing_device.h"
 #include "tool/analysis/report/listing_foreign.h"
 #include "tool/analysis/report/listing_message.h"
 #include "tool/analysis/report/listing_offload.h"
@@ -24,7 +23,8 @@ static void add_coloured(struct listing *listing, enum colour colour, const char
     printer_colour(listing->printer, COLOUR_NONE);
 }
 
-static void add_error(struct listing *listing, const struct operation *operation, const char *prefix, int64_t status)
+static void add_error(struct listing *listing, const struct operation *operation,
+                      const char *prefix, int64_t status)
 {
     printer_colour(listing->printer, COLOUR_ERROR);
     text_add(out_of(listing), prefix);
@@ -88,7 +88,8 @@ static void add_outcome(struct listing *listing, const struct operation *operati
     else if (end.status && end.status == operation_api(operation)->statuses.unexplained_failure)
         add_coloured(listing, COLOUR_ERROR, "failed on the device: status -1");
     else if (end.status)
-        add_error(listing, operation, end.bystander ? "in flight at " : "failed on the device: ", end.status);
+        add_error(listing, operation,
+                  end.bystander ? "in flight at " : "failed on the device: ", end.status);
     else if (flags & COMMAND_INTO_GRAPH)
         text_add(out, "captured into a graph");
     else if (operation_awaits_end(operation))
@@ -205,7 +206,7 @@ static void list_launch(struct listing *listing, const struct operation *operati
     struct launch_event launch;
 
     event_decode(event, &launch);
-    if (!filter_passes_launch(listing->filter, &launch))
+    if (!filter_passes_launch(&listing->reader->filter, &launch))
         return;
     begin_record(listing, event);
     printer_colour(listing->printer, COLOUR_KERNEL);
@@ -217,14 +218,14 @@ static void list_launch(struct listing *listing, const struct operation *operati
         add_arguments(listing, operation, event, &launch);
     text_add_char(out, ')');
     add_outcome(listing, operation, launch.flags);
-    if (listing->range) {
+    if (listing->reader->range) {
         text_add(out, " in ");
-        text_add_name(out, listing->range);
+        text_add_name(out, listing->reader->range);
     }
     end_record(listing, event);
 
     const struct site *site = listing->display.catalog->recorded.stacks
-                                  ? sites_resolve(listing->sites, launch.site)
+                                  ? sites_resolve(&listing->reader->sites, launch.site)
                                   : NULL;
 
     if (site) {
@@ -295,7 +296,9 @@ static void list_command_buffer(struct listing *listing, const struct operation 
                                 const struct event *event)
 {
     begin_record(listing, event);
-    text_printf(out_of(listing), "run %s", queues_several(operation) ? "on several devices" : api_of_command(operation->flags)->nouns.batch_in_text);
+    text_printf(out_of(listing), "run %s",
+                queues_several(operation) ? "on several devices"
+                                          : api_of_command(operation->flags)->nouns.batch_in_text);
     add_outcome(listing, operation, operation->flags);
     end_record(listing, event);
 }
@@ -379,7 +382,7 @@ static void list_build_log(struct listing *listing, const struct event *event)
     end_record(listing, event);
     if (*span_string(build.log)) {
         text_add(out, INDENT);
-        add_lines(out, build.log.data, strlen(build.log.data));
+        render_lines(out, build.log.data, strlen(build.log.data));
         text_add_char(out, '\n');
     }
 }
@@ -444,26 +447,11 @@ static bool shows_call(struct listing *listing, const struct operation *operatio
         has_own_form |=
             event_is(&part->event, &allocate_schema) || event_is(&part->event, &release_schema);
     return !listing->options.brief &&
-           (!has_own_form || filter_spells_out(listing->filter, operation));
+           (!has_own_form || filter_spells_out(&listing->reader->filter, operation));
 }
 
-void listing_add_lone(struct listing *listing, const struct event *event)
+void list_operation(struct listing *listing, const struct operation *operation)
 {
-    if (event_is_foreign(event)) {
-        list_foreign(listing, event);
-    } else {
-        list_held_entry(listing);
-        list_message(listing, event);
-    }
-    printer_pause(listing->printer);
-}
-
-void listing_add(struct listing *listing, const struct operation *operation)
-{
-    if (event_is_foreign(&operation->parts->event) && !operation->is_gap) {
-        listing_add_lone(listing, &operation->parts->event);
-        return;
-    }
     list_held_entry(listing);
     if (operation->is_gap) {
         list_gap(listing, &operation->parts->event);
@@ -479,9 +467,7 @@ void listing_add(struct listing *listing, const struct operation *operation)
     for (const struct part *part = operation->parts; part; part = part->next) {
         const struct event *event = &part->event;
 
-        if (format_is_device_point(event->format))
-            list_device_point(listing, event);
-        else if (event_is_message(event))
+        if (event_is_message(event))
             list_message(listing, event);
         else if (event_is(event, &launch_schema))
             list_launch(listing, operation, event);
@@ -505,28 +491,4 @@ void listing_add(struct listing *listing, const struct operation *operation)
             list_command_buffer(listing, operation, event);
     }
     printer_pause(listing->printer);
-}
-
-void listing_note_overdue(struct listing *listing, const struct operation *operation)
-{
-    struct launch_event launch;
-
-    if (!operation->command || !event_is(operation->command, &launch_schema))
-        return;
-    event_decode(operation->command, &launch);
-    printer_colour(listing->printer, COLOUR_QUIET);
-    text_add(out_of(listing), "... waiting for ");
-    render_launch_name(out_of(listing), &launch);
-    printer_colour(listing->printer, COLOUR_NONE);
-    end_record(listing, operation->command);
-}
-
-void listing_free(struct listing *listing)
-{
-    map_free(&listing->buffer_types, free);
-    text_free(&listing->message);
-    text_free(&listing->held_line.text);
-    backlogs_free(&listing->backlogs);
-    message_plans_free(&listing->plans);
-    list_foreign_free(listing);
 }

@@ -5,9 +5,7 @@
 #include "tool/analysis/report/backlog.h"
 #include "tool/format/launch.h"
 #include "tool/format/message_plan.h"
-#include "tool/output/printer.h"
-#include "tool/reader/filter.h"
-#include "tool/reader/sites.h"
+#include "tool/reader/reader.h"
 
 struct listing_options {
     bool brief;      /* of the calls, only those that failed or never returned */
@@ -16,14 +14,12 @@ struct listing_options {
     bool source;     /* the file and line of each trace point */
 };
 
-/* Set the first four, and zero the rest. */
 struct listing {
+    struct listing_options options; /* set by whoever adds the analysis */
+    struct reader *reader;
     struct printer *printer;
-    struct filter *filter;
     struct display display;
-    struct listing_options options;
-    struct sites *sites;
-    const char *range;             /* that the next operation's launches are in, or NULL */
+    uint64_t last_note;            /* when the last launch that was reported as overdue began */
     struct page_owner first_owner; /* its records carry no mark of their thread */
     struct map buffer_types;       /* the last that a kernel gave each */
     struct text message;
@@ -37,13 +33,10 @@ struct listing {
     struct text held_payload;
 };
 
-/* For an operation that has passed the filter. */
-void listing_add(struct listing *listing, const struct operation *operation);
+extern const struct analysis listing_analysis;
 
-/* For a foreign event, or that of a trace point on the host, which is an operation by itself. */
-void listing_add_lone(struct listing *listing, const struct event *event);
+/* Live only: stops holding records back for an operation that is long overdue. */
+void listing_keep_up(struct listing *listing, uint64_t now);
 
-/* Says that a launch is taking long. It is still listed in full when it ends, or the run does. */
-void listing_note_overdue(struct listing *listing, const struct operation *operation);
-
-void listing_free(struct listing *listing);
+/* Prints the records of one operation. */
+void list_operation(struct listing *listing, const struct operation *operation);

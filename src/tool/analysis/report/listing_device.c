@@ -11,7 +11,7 @@ static void add_line(struct listing *listing, struct printer *printer, const str
     struct text *out = &printer->text;
 
     if (!is_under_its_launch)
-        add_instance(out, event);
+        render_instance(out, event);
     printer_colour(printer, COLOUR_QUIET);
     if (listing->options.times) {
         text_add_moment(out, event_device_time(event));
@@ -26,19 +26,16 @@ static void add_line(struct listing *listing, struct printer *printer, const str
     render_device_message(printer, event, listing->options.source, &listing->message);
 }
 
-bool listing_hold_device_point(struct listing *listing, const struct event *event)
+void listing_hold_device_point(struct listing *listing, const struct event *event)
 {
     struct device_origin origin = event_origin(event);
     struct printer *line = &listing->held_line;
 
-    if (!backlogs_can_hold(&listing->backlogs, origin.command))
-        return false;
     line->colour = listing->printer->colour;
     line->text.length = 0;
     add_line(listing, line, event, true);
     text_add_char(&line->text, '\n');
     backlogs_hold(&listing->backlogs, &origin, &line->text);
-    return true;
 }
 
 void list_device_point(struct listing *listing, const struct event *event)

@@ -29,7 +29,7 @@ static void pad_from(struct text *out, size_t start, size_t width)
 
 static void write_heading(struct text *out, const struct event *event)
 {
-    add_instance(out, event);
+    render_instance(out, event);
     text_add_spaces(out, TASK_WIDTH - strnlen(event->comm, TASK_WIDTH));
     text_add_name(out, event->comm);
     text_add_char(out, '-');

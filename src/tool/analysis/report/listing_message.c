@@ -46,7 +46,7 @@ static void list_point(struct listing *listing, const struct message_plan *plan,
     add_message(listing, plan, event);
     if (point->line && point->kind != POINT_END &&
         (listing->options.source || point->kind == POINT_ASSERTION))
-        add_source(listing->printer, point);
+        render_source(listing->printer, point);
     end_record(listing, event);
 }
 

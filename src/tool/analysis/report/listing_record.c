@@ -3,17 +3,9 @@
 
 #include "shared/ring/kernel_pages.h"
 
-void add_instance(struct text *out, const struct event *event)
-{
-    if (LIKELY(!*event_instance_name(event)))
-        return;
-    text_add_name(out, event->instance->name);
-    text_add(out, ": ");
-}
-
 void begin_record(struct listing *listing, const struct event *event)
 {
-    add_instance(out_of(listing), event);
+    render_instance(out_of(listing), event);
     if (!listing->options.times)
         return;
     printer_colour(listing->printer, COLOUR_QUIET);
@@ -67,33 +59,6 @@ void end_record(struct listing *listing, const struct event *event)
     text_add_char(out_of(listing), '\n');
 }
 
-void add_source(struct printer *printer, const struct point *point)
-{
-    printer_colour(printer, COLOUR_QUIET);
-    text_add(&printer->text, " (");
-    text_add_name(&printer->text, point->file);
-    text_printf(&printer->text, ":%u)", point->line);
-    printer_colour(printer, COLOUR_NONE);
-}
-
-void add_lines(struct text *out, const char *text, size_t length)
-{
-    const char *end = text + length;
-
-    while (end > text && (end[-1] == '\n' || end[-1] == '\r'))
-        end--;
-    for (const char *stop; text < end; text = stop + 1) {
-        for (stop = text; stop < end && *stop != '\n' && *stop != '\t';)
-            stop++;
-
-        bool breaks = stop < end && *stop == '\n';
-
-        text_add_safe(out, text,
-                      (size_t)(stop - text) - (breaks && stop > text && stop[-1] == '\r'));
-        text_add(out, stop == end ? "" : breaks ? "\n" INDENT : INDENT);
-    }
-}
-
 void make_lines(struct listing *listing, size_t start)
 {
     struct text *out = out_of(listing), *raw = &listing->message;
@@ -103,5 +68,5 @@ void make_lines(struct listing *listing, size_t start)
     raw->length = 0;
     text_add_bytes(raw, out->data + start, out->length - start);
     out->length = start;
-    add_lines(out, raw->data, raw->length);
+    render_lines(out, raw->data, raw->length);
 }

@@ -1,23 +1,90 @@
 // SPDX-License-Identifier: MIT
+#include "shared/settings/ranks.h"
 #include "tool/analysis/job_traces.h"
-#include "tool/analysis/reading.h"
+#include "tool/analysis/last_points/last_points.h"
+#include "tool/analysis/nan/nan_watch.h"
+#include "tool/analysis/stat/groups.h"
 #include "tool/analysis/stat/job_summary.h"
+#include "tool/analysis/stat/stat.h"
 #include "tool/output/terminal.h"
-#include "tool/run/job.h"
 #include "util/io.h"
 #include "util/progress.h"
 
-static void add_rank(void *job, const struct trace *trace, const struct view *view)
+static bool check_grouping(const char *by, struct error *error)
 {
-    job_add(job, trace->path, &trace->metadata, &view->catalog, &view->statistics);
+    return strcmp(by, "site") == 0 || strcmp(by, "range") == 0 ||
+           fail(error, "--by: '%s' is neither site nor range", by);
 }
 
-static bool print_job(const struct request *request, const struct job *job)
+// clang-format off
+static const struct option_row stat_rows[] = {
+    {"commands", FLAG_IN(struct stat_options, commands),
+     .help = "a row for each command, with its counters and its latency"},
+    {"histogram", FLAG_IN(struct stat_options, histogram),
+     .help = "--commands, and a histogram of each one's latencies"},
+    {"by", 0, "site|range", TEXT_IN(struct stat_options, by), .choices = "site|range", .check = check_grouping,
+     .help = "launches by their call site, or by the ranges that they are in"},
+    {0}};
+// clang-format on
+
+static bool add_analyses(struct reader *reader, const struct question *question,
+                         struct error *error)
+{
+    const struct stat_options *options = (const struct stat_options *)question;
+
+    (void)error;
+    if (!options->by || question->invocation.json) {
+        struct summary *summary = reader_add(reader, &summary_analysis);
+
+        summary->all_commands = options->commands || options->histogram;
+        summary->with_histograms = options->histogram;
+    }
+    if (options->by)
+        ((struct groups *)reader_add(reader, &groups_analysis))->by_site =
+            strcmp(options->by, "site") == 0;
+    reader_add(reader, &last_points_analysis);
+    reader_add(reader, &nan_analysis);
+    return true;
+}
+
+int stat_trace(const struct stat_options *options)
+{
+    return question_answer(&options->question, &(struct answer_plan){.add_analyses = add_analyses});
+}
+
+/* Returns false, having said why, unless the trace is whole. What is sound of it counts anyway. */
+static bool add_rank(struct job *job, const char *path, const struct stat_options *options)
+{
+    struct error error;
+    struct reader reader;
+    struct trace *trace = trace_open(path, &error);
+    bool sound = trace && question_start(&reader, trace, &options->question, &error);
+
+    if (!sound) {
+        say("%s", error.message);
+    } else {
+        if (ranks_have(options->ranks, metadata_next(&trace->metadata, META_RANK, NULL))) {
+            const struct summary *summary = reader_add(&reader, &summary_analysis);
+
+            reader_start(&reader, NULL);
+            reader_read(&reader);
+            job_add(job, path, &trace->metadata, &reader.catalog, &summary->statistics);
+            sound = !(reader.lacks & LACKS_DAMAGED_PART) ||
+                    question_diagnose(&reader, &options->question);
+        }
+        reader_free(&reader);
+    }
+    if (trace)
+        trace_close(trace);
+    return sound;
+}
+
+static bool print_job(const struct stat_options *options, const struct job *job)
 {
     struct screen screen;
 
-    screen_open(&screen, request);
-    if (request->json) {
+    screen_open(&screen, &options->question.invocation);
+    if (options->question.invocation.json) {
         text_add_char(&screen.printer.text, '{');
         job_summary_add_json(&screen.printer.text, job);
         text_add(&screen.printer.text, "}\n");
@@ -28,13 +95,13 @@ static bool print_job(const struct request *request, const struct job *job)
 }
 
 /* A rank that cannot be read is reported, and does not hide the others. */
-static int sum_up_job(const struct request *request, char *const *paths, size_t count)
+static int sum_up_job(const struct stat_options *options, char *const *paths, size_t count)
 {
     struct job job = {0};
     bool sound = true;
 
-    if (request->commands || request->histogram || request->by || request->parse_file ||
-        request->elf_file) {
+    if (options->commands || options->histogram || options->by || options->question.parse_file ||
+        options->question.elf_file) {
         say("--commands, --by, --parse-file and --elf-file take one trace; flyrec merge makes one");
         return EXIT_BAD_INPUT;
     }
@@ -42,23 +109,23 @@ static int sum_up_job(const struct request *request, char *const *paths, size_t 
     for (size_t i = 0; i < count; i++) {
         progress_enter_part(i, count);
         progress_report(0, 1);
-        sound &= gather_statistics(request, paths[i], add_rank, &job);
+        sound &= add_rank(&job, paths[i], options);
     }
     progress_end();
     if (!job.rank_count && sound)
-        say("none of the traces is of --rank %s", request->ranks);
-    sound &= job.rank_count && print_job(request, &job);
+        say("none of the traces is of --rank %s", options->ranks);
+    sound &= job.rank_count && print_job(options, &job);
     job_free(&job);
     return sound ? 0 : EXIT_BAD_INPUT;
 }
 
 /* A shell's pattern finds the ranks of old jobs too. They are reported like unreadable ones. */
-static int sum_up_named(const struct request *request)
+static int sum_up_named(const struct stat_options *options)
 {
     struct error remark;
-    size_t named = (size_t)request->operand_count;
-    size_t count = gather_latest_job(request->operands, named, false, &remark);
-    int status = sum_up_job(request, request->operands, count);
+    size_t named = (size_t)options->question.invocation.operand_count;
+    size_t count = gather_latest_job(options->question.invocation.operands, named, false, &remark);
+    int status = sum_up_job(options, options->question.invocation.operands, count);
 
     if (count == named)
         return status;
@@ -66,27 +133,34 @@ static int sum_up_named(const struct request *request)
     return EXIT_BAD_INPUT;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct stat_options *options = given;
     char *only[] = {DEFAULT_TRACE};
     glob_t found;
-    size_t count = job_find_traces(request, &found);
+    size_t count = job_find_traces(&options->question.invocation, &found);
 
     if (count) {
-        int status = sum_up_job(request, found.gl_pathv, count);
+        int status = sum_up_job(options, found.gl_pathv, count);
 
         globfree(&found);
         return status;
     }
-    if (request->operand_count > 1 || request->ranks)
-        return request->operand_count ? sum_up_named(request) : sum_up_job(request, only, 1);
-    return read_trace(request, request->json ? VIEW_SUMMARY_JSON : VIEW_SUMMARY, NULL);
+    if (options->question.invocation.operand_count > 1 || options->ranks)
+        return options->question.invocation.operand_count ? sum_up_named(options)
+                                                          : sum_up_job(options, only, 1);
+    return stat_trace(options);
 }
 
 const struct command stat_command = {
     .name = "stat",
-    .bit = FOR_STAT,
     .run = run,
+    .options_size = sizeof(struct stat_options),
+    .tables = {{stat_rows},
+               SELECTION_TABLES,
+               {rank_option, offsetof(struct stat_options, ranks)},
+               DECODING_TABLES,
+               SCREEN_TABLES},
     .operands = "[FILE...]",
     .max_operands = INT_MAX,
     .purpose = "sum up a trace by kernel, transfer and call",

@@ -1,15 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/stat/groups.h"
 
+#include "tool/analysis/stat/summary.h"
+#include "tool/format/retention.h"
+#include "tool/output/json.h"
+#include "tool/output/table.h"
+#include "tool/reader/reader.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
-static struct group *group_of(struct groups *groups, const struct launch_event *launch,
-                              const char *range)
+struct group {
+    uint32_t site;     /* 0 if it is not known */
+    const char *range; /* NULL outside any */
+    char *kernel;
+    uint64_t launches, device_ns;
+};
+
+static struct group *group_of(struct groups *groups, struct reader *reader,
+                              const struct launch_event *launch)
 {
-    uint64_t place =
-        groups->by == BY_SITE ? sites_key(groups->sites, launch->site) : (uintptr_t)range;
+    const char *range = groups->by_site ? NULL : reader->range;
+    uint64_t place = groups->by_site ? sites_key(&reader->sites, launch->site) : (uintptr_t)range;
     uint64_t key = hash_string(hash_number(HASH_START, place), span_string(launch->kernel));
     struct group *group = map_get(&groups->rows, key);
 
@@ -20,14 +32,13 @@ static struct group *group_of(struct groups *groups, const struct launch_event *
     return group;
 }
 
-void groups_add(struct groups *groups, const struct filter *filter,
-                const struct operation *operation, const char *range)
+static void add_operation(void *groups, struct reader *reader, const struct operation *operation)
 {
     struct launch_event launch;
 
     for (const struct part *part = NULL;
-         (part = filter_next_launch(filter, operation, part, &launch));) {
-        struct group *group = group_of(groups, &launch, range);
+         (part = filter_next_launch(&reader->filter, operation, part, &launch));) {
+        struct group *group = group_of(groups, reader, &launch);
 
         group->launches++;
         group->device_ns +=
@@ -49,9 +60,70 @@ static int compare(const void *first, const void *second)
     return order ? order : (a->site > b->site) - (a->site < b->site);
 }
 
-struct group **groups_sorted(const struct groups *groups)
+static const char *key_of(const struct groups *groups)
 {
-    return map_sorted_values(&groups->rows, compare);
+    return groups->by_site ? "site" : "range";
+}
+
+/* NULL if it has none. */
+static const char *place_of(const struct groups *groups, struct reader *reader,
+                            const struct group *group)
+{
+    const struct site *site = groups->by_site ? sites_resolve(&reader->sites, group->site) : NULL;
+
+    return !groups->by_site ? group->range : site ? site->text : NULL;
+}
+
+static void print(void *state, struct reader *reader, struct printer *printer)
+{
+    const struct groups *groups = state;
+    struct group **rows = map_sorted_values(&groups->rows, compare);
+    uint64_t all_ns = 0;
+    bool has_any = false;
+    struct table_text table;
+
+    retention_print_heading(printer, &reader->trace->metadata);
+    for (size_t i = 0; i < groups->rows.count; i++)
+        all_ns += rows[i]->device_ns;
+    table_start(&table,
+                (const char *[]){"kernel", "launches", "total", "share", key_of(groups), NULL});
+    table.ends_flush_left = true;
+    for (size_t i = 0; i < groups->rows.count; i++) {
+        const char *place = place_of(groups, reader, rows[i]);
+
+        text_add_name(table_cell(&table), rows[i]->kernel);
+        text_add_unsigned(table_cell(&table), rows[i]->launches);
+        text_add_duration(table_cell(&table), rows[i]->device_ns);
+        text_printf(table_cell(&table), "%.1f%%",
+                    100 * (double)rows[i]->device_ns / (double)max_u64(all_ns, 1));
+        text_add_name(table_cell(&table), place ? place : "-");
+        has_any |= place != NULL;
+    }
+    table_print(&table, printer);
+    if (!groups->rows.count)
+        text_add(&printer->text, "no launches\n");
+    else if (!has_any && !groups->by_site)
+        text_add(&printer->text, "no launch is inside an NVTX range or a span of its thread\n");
+    summary_print_totals(&printer->text, reader->catalog.events, reader->catalog.lost);
+    free(rows);
+}
+
+static void add_json(void *state, struct reader *reader, struct text *out)
+{
+    const struct groups *groups = state;
+    struct group **rows = map_sorted_values(&groups->rows, compare);
+
+    json_open(out, "groups", '[');
+    for (size_t i = 0; i < groups->rows.count; i++) {
+        json_open(out, NULL, '{');
+        json_string(out, key_of(groups), place_of(groups, reader, rows[i]));
+        json_string(out, "kernel", rows[i]->kernel);
+        json_unsigned(out, "launches", rows[i]->launches);
+        json_unsigned(out, "device_ns", rows[i]->device_ns);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    free(rows);
 }
 
 static void free_group(void *group)
@@ -60,7 +132,16 @@ static void free_group(void *group)
     free(group);
 }
 
-void groups_free(struct groups *groups)
+static void free_groups(void *groups)
 {
-    map_free(&groups->rows, free_group);
+    map_free(&((struct groups *)groups)->rows, free_group);
 }
+
+const struct analysis groups_analysis = {
+    .state_size = sizeof(struct groups),
+    .needs_ranges = true,
+    .operation = add_operation,
+    .print = print,
+    .json = add_json,
+    .free = free_groups,
+};

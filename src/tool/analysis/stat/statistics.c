@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/stat/statistics.h"
 
+#include "tracedat/device_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -80,10 +81,6 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
 
     if (operation->is_gap || command_statistics_add_offload(&statistics->commands, operation))
         return;
-    if (event_is_foreign(&operation->parts->event)) {
-        foreign_statistics_add(&statistics->foreign, &operation->parts->event);
-        return;
-    }
     if (message_open(&message, &operation->parts->event)) {
         message_statistics_add(&statistics->messages, &message);
         message_close(&message);
@@ -116,6 +113,21 @@ void statistics_add(struct statistics *statistics, const struct filter *filter,
         kernel->finished += (launch.flags & COMMAND_UNWATCHED) != 0;
         if (operation->complete)
             add_end(kernel, &end, !(launch.flags & COMMAND_IN_BATCH));
+    }
+}
+
+void statistics_add_standalone(struct statistics *statistics, const struct catalog *catalog,
+                               const struct event *event)
+{
+    struct message message;
+
+    if (event_is_foreign(event)) {
+        foreign_statistics_add(&statistics->foreign, event);
+    } else if (format_is_device_point(event->format)) {
+        device_statistics_add(&statistics->devices, catalog, event);
+    } else if (message_open(&message, event)) {
+        message_statistics_add(&statistics->messages, &message);
+        message_close(&message);
     }
 }
 

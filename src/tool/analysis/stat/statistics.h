@@ -33,13 +33,16 @@ struct statistics {
     unsigned __int128 launch_times; /* their sum */
     struct message_statistics messages;
     struct foreign_statistics foreign;
-    struct device_statistics devices;   /* is fed by itself, without the joiner */
+    struct device_statistics devices;
     struct command_statistics commands; /* statistics_add() gives it only those of libraries */
 };
 
 /* For an operation that has passed the filter. */
 void statistics_add(struct statistics *statistics, const struct filter *filter,
                     const struct operation *operation);
+
+void statistics_add_standalone(struct statistics *statistics, const struct catalog *catalog,
+                               const struct event *event);
 
 void statistics_add_calls_and_transfers(struct statistics *to, const struct statistics *from);
 

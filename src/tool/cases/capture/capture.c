@@ -2,8 +2,8 @@
 #include "tool/cases/capture/capture.h"
 
 #include "shared/settings/selection.h"
-#include "tool/analysis/nan/nan_watch.h"
 #include "tool/cases/capture/describe.h"
+#include "tool/reader/arguments.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
+#include "tool/cases/replay/command.h"
 #include "shared/base/affix.h"
+#include "tool/cases/capture/comparison_options.h"
 #include "tool/cases/capture/gputrace.h"
 #include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/isolate.h"
 #include "tool/cases/replay/program.h"
 #include "tool/cases/replay/report.h"
 #include "tool/cases/replay/reproducer.h"
+#include "tool/options/common_options.h"
 #include "tool/options/numbers.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
@@ -19,33 +22,60 @@
 #define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
 #define MAX_LISTED 8
 
-static bool is_gputrace_layout(const struct request *request)
+struct replay_arguments {
+    struct comparison_options comparison;
+    const char *source_file, *build_options, *device, *repeat, *timeout, *junit, *emit, *layout;
+    bool strict;
+};
+
+// clang-format off
+static const struct option_row replay_rows[] = {
+    {"source", 0, "FILE", INPUT_IN(struct replay_arguments, source_file),
+     .help = "test this source in place of the captured program"},
+    {"build-options", 0, "TEXT", TEXT_IN(struct replay_arguments, build_options),
+     .help = "in place of the captured ones, of which -D, -I and -cl-std stay"},
+    {"device", 0, "N|NAME", TEXT_IN(struct replay_arguments, device),
+     .help = "by number from 0, or by a part of its or its platform's name"},
+    {"repeat", 0, "N", TEXT_IN(struct replay_arguments, repeat),
+     .help = "run each N times: time it, and flag results that vary"},
+    {"timeout", 0, "TIME", TEXT_IN(struct replay_arguments, timeout), .help = "for a build, or for one run (60s)"},
+    {"strict", FLAG_IN(struct replay_arguments, strict), .help = "exit with 1 if a case is unsupported, too"},
+    {"junit", 0, "FILE", TEXT_IN(struct replay_arguments, junit), .help = "write the results as JUnit's XML too"},
+    {"emit", 0, "DIR", TEXT_IN(struct replay_arguments, emit),
+     .help = "do not run, but write each case as a C program with .npy files"},
+    {"layout", 0, "c|gputrace", TEXT_IN(struct replay_arguments, layout), .choices = "c|gputrace",
+     .help = "with --emit, gputrace writes kernel_test_data instead"},
+    {0}};
+// clang-format on
+
+static bool is_gputrace_layout(const struct replay_arguments *arguments)
 {
-    return request->layout && strcasecmp(request->layout, "gputrace") == 0;
+    return arguments->layout && strcasecmp(arguments->layout, "gputrace") == 0;
 }
 
-static bool read_options(const struct request *request, struct replay_options *options,
+static bool read_options(const struct replay_arguments *arguments, struct replay_options *options,
                          struct error *error)
 {
-    *options = (struct replay_options){.settings = &request->settings,
-                                       .source_path = request->source_file,
-                                       .build_options = request->build_options,
-                                       .device = request->device,
+    *options = (struct replay_options){.settings = &arguments->comparison.invocation.settings,
+                                       .source_path = arguments->source_file,
+                                       .build_options = arguments->build_options,
+                                       .device = arguments->device,
                                        .repeat = 1,
                                        .timeout_ns = DEFAULT_TIMEOUT_NS};
-    if (request->layout && !is_gputrace_layout(request) && strcasecmp(request->layout, "c") != 0)
-        return fail(error, "--layout: '%s' is neither c nor gputrace", request->layout);
-    if (request->layout && !request->emit)
+    if (arguments->layout && !is_gputrace_layout(arguments) &&
+        strcasecmp(arguments->layout, "c") != 0)
+        return fail(error, "--layout: '%s' is neither c nor gputrace", arguments->layout);
+    if (arguments->layout && !arguments->emit)
         return fail(error, "--layout needs --emit; a layout that is read is recognised");
-    if (request->emit && (request->junit || request->repeat || request->device))
+    if (arguments->emit && (arguments->junit || arguments->repeat || arguments->device))
         return fail(error,
                     "--emit runs nothing, so --junit, --repeat and --device do not go with it");
-    if (request->emit && !*request->emit)
+    if (arguments->emit && !*arguments->emit)
         return fail(error, "--emit: the name is empty");
-    return (!request->emit || output_check_folder(request->emit, error)) &&
-           parse_tolerance(request, &options->tolerance, error) &&
-           parse_count("--repeat", request->repeat, 1, &options->repeat, error) &&
-           parse_duration("--timeout", request->timeout, &options->timeout_ns, error);
+    return (!arguments->emit || output_check_folder(arguments->emit, error)) &&
+           comparison_tolerance(&arguments->comparison, &options->tolerance, error) &&
+           parse_count("--repeat", arguments->repeat, 1, &options->repeat, error) &&
+           parse_duration("--timeout", arguments->timeout, &options->timeout_ns, error);
 }
 
 static void note_inputs(struct file_uses *files, const struct case_folder *folder)
@@ -59,28 +89,29 @@ static void note_inputs(struct file_uses *files, const struct case_folder *folde
     }
 }
 
-static bool open_cases(const struct request *request, struct case_folder *folder,
+static bool open_cases(const struct replay_arguments *arguments, struct case_folder *folder,
                        struct error *error)
 {
     struct text names = {0};
 
-    if (!folder_open(folder, request->operands[0], error))
+    if (!folder_open(folder, arguments->comparison.invocation.operands[0], error))
         return false;
-    if (folder->is_gputrace && request->emit)
+    if (folder->is_gputrace && arguments->emit)
         return fail(error, "--emit needs a folder of flyrec capture; %s has gpuTrace's layout",
-                    request->operands[0]);
-    if (folder->is_gputrace && !request->source_file)
+                    arguments->comparison.invocation.operands[0]);
+    if (folder->is_gputrace && !arguments->source_file)
         return fail(
             error,
             "%s has gpuTrace's layout, which holds no program; give the kernels with --source FILE",
-            request->operands[0]);
-    note_inputs(request->files, folder);
+            arguments->comparison.invocation.operands[0]);
+    note_inputs(arguments->comparison.invocation.files, folder);
     for (size_t i = 0; i < min_u64(folder->count, MAX_LISTED); i++) {
         text_add(&names, i ? ", " : "");
         render_case_name(&names, &folder->cases[i], true);
     }
     text_add(&names, folder->count > MAX_LISTED ? " and more" : "");
-    folder_select(folder, &request->settings, request->dataset);
+    folder_select(folder, &arguments->comparison.invocation.settings,
+                  arguments->comparison.dataset);
     if (!folder->count)
         error_set(error, "no case was selected; there are %s", text_string(&names));
     text_free(&names);
@@ -88,7 +119,7 @@ static bool open_cases(const struct request *request, struct case_folder *folder
 }
 
 /* Returns its folder, on the heap; or NULL, and then `*status` says whether that is an error. */
-static char *emit_case(const struct request *request, const struct case_folder *folder,
+static char *emit_case(const struct replay_arguments *arguments, const struct case_folder *folder,
                        struct folder_case *entry, const struct replay_options *options,
                        struct error *error, int *status)
 {
@@ -97,36 +128,38 @@ static char *emit_case(const struct request *request, const struct case_folder *
 
     case_share_storage(&entry->test);
     obstacle = obstacle ? obstacle : program_obstacle(&entry->test, options);
-    if (!obstacle && is_gputrace_layout(request))
+    if (!obstacle && is_gputrace_layout(arguments))
         obstacle = gputrace_obstacle(&entry->test);
     if (obstacle)
         error_set(error, "%s", obstacle);
-    else if (is_gputrace_layout(request))
-        path = gputrace_write(folder, entry, request->emit, request->files, error);
+    else if (is_gputrace_layout(arguments))
+        path = gputrace_write(folder, entry, arguments->emit,
+                              arguments->comparison.invocation.files, error);
     else
-        path = reproducer_write(folder, entry, options, request->emit, request->files, error);
+        path = reproducer_write(folder, entry, options, arguments->emit,
+                                arguments->comparison.invocation.files, error);
     if (entry->problem || (!obstacle && !path))
         *status = EXIT_BAD_INPUT;
     return path;
 }
 
-static int emit(const struct request *request, const struct case_folder *folder,
+static int emit(const struct replay_arguments *arguments, const struct case_folder *folder,
                 const struct replay_options *options, struct printer *printer)
 {
     struct text *out = &printer->text;
     size_t written = 0;
     int status = 0;
 
-    text_add(out, request->json ? "{\"cases\": [" : "");
+    text_add(out, arguments->comparison.invocation.json ? "{\"cases\": [" : "");
     for (struct folder_case *entry = folder->cases; entry < folder->cases + folder->count;
          entry++) {
         struct error error;
-        char *path = emit_case(request, folder, entry, options, &error, &status);
+        char *path = emit_case(arguments, folder, entry, options, &error, &status);
 
         written += path != NULL;
         if (!path)
             say("%s is not written: %s", entry->path, error.message);
-        if (request->json) {
+        if (arguments->comparison.invocation.json) {
             json_open(out, NULL, '{');
             json_string(out, "kernel", entry->test.kernel);
             json_unsigned(out, "launch", entry->test.launch);
@@ -136,11 +169,11 @@ static int emit(const struct request *request, const struct case_folder *folder,
         } else if (path) {
             text_add(out, "wrote ");
             text_add_name(out, path);
-            text_add(out, is_gputrace_layout(request) ? "\n" : "/repro.c\n");
+            text_add(out, is_gputrace_layout(arguments) ? "\n" : "/repro.c\n");
         }
         free(path);
     }
-    text_add(out, request->json ? "]}\n" : "");
+    text_add(out, arguments->comparison.invocation.json ? "]}\n" : "");
     return written ? status : EXIT_BAD_INPUT;
 }
 
@@ -161,19 +194,19 @@ static bool write_junit(struct output *junit, const struct replay_report *report
     return written;
 }
 
-static int conclude(const struct request *request, const struct replay_report *report,
+static int conclude(const struct replay_arguments *arguments, const struct replay_report *report,
                     bool has_unread)
 {
-    if (report->counts[RESULT_FAIL] || (request->strict && report->counts[RESULT_UNSUPPORTED]))
+    if (report->counts[RESULT_FAIL] || (arguments->strict && report->counts[RESULT_UNSUPPORTED]))
         return EXIT_FINDING;
     if (!report->counts[RESULT_PASS])
         say("no case could be run, so nothing was tested; with --strict, that is a failure");
     /* An edited kernel that met no case is most likely the wrong file. */
-    return has_unread || (request->source_file && !report->counts[RESULT_PASS]) ? EXIT_BAD_INPUT
-                                                                                : 0;
+    return has_unread || (arguments->source_file && !report->counts[RESULT_PASS]) ? EXIT_BAD_INPUT
+                                                                                  : 0;
 }
 
-static int replay(const struct request *request, const struct case_folder *folder,
+static int replay(const struct replay_arguments *arguments, const struct case_folder *folder,
                   const struct replay_options *options, struct printer *printer)
 {
     struct replay_report report = {
@@ -186,39 +219,42 @@ static int replay(const struct request *request, const struct case_folder *folde
     bool has_unread = false;
     int status = EXIT_BAD_INPUT;
 
-    if (request->junit &&
-        !output_prepare(&junit, request->junit, request->files, OUTPUT_TEXT, &error)) {
+    if (arguments->junit &&
+        !output_prepare(&junit, arguments->junit, arguments->comparison.invocation.files,
+                        OUTPUT_TEXT, &error)) {
         say("%s", error.message);
         return status;
     }
-    if (request->junit && path_shares_stream(request->junit, STDOUT_FILENO))
+    if (arguments->junit && path_shares_stream(arguments->junit, STDOUT_FILENO))
         printer->fd = STDERR_FILENO;
     for (size_t i = 0; i < folder->count && !printer->problem; i++) {
         replay_case(folder, &folder->cases[i], options, &verdict);
         if (verdict.result == RESULT_NO_DEVICE)
             break;
         has_unread |= folder->cases[i].status != MANIFEST_SOUND;
-        report_add(&report, request->json ? NULL : printer, &folder->cases[i], &verdict);
+        report_add(&report, arguments->comparison.invocation.json ? NULL : printer,
+                   &folder->cases[i], &verdict);
     }
     if (verdict.result == RESULT_NO_DEVICE) {
         say("%s", verdict.detail);
     } else {
-        if (request->json)
+        if (arguments->comparison.invocation.json)
             report_add_json(&report, &printer->text);
         else
             report_print_total(&report, printer);
         printer_flush(printer);
-        if (!request->junit || write_junit(&junit, &report))
-            status = conclude(request, &report, has_unread);
+        if (!arguments->junit || write_junit(&junit, &report))
+            status = conclude(arguments, &report, has_unread);
     }
-    if (request->junit)
+    if (arguments->junit)
         output_free(&junit);
     report_free(&report);
     return status;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct replay_arguments *arguments = given;
     struct replay_options options;
     struct case_folder folder = {0};
     struct text source = {0};
@@ -226,11 +262,10 @@ static int run(struct request *request)
     struct error error;
     int status = EXIT_BAD_INPUT;
 
-    if (read_options(request, &options, &error) && open_cases(request, &folder, &error) &&
+    if (read_options(arguments, &options, &error) && open_cases(arguments, &folder, &error) &&
         load_source(&folder, &options, &source, &error)) {
-        request->no_pager = true;
-        screen_open(&screen, request);
-        status = (request->emit ? emit : replay)(request, &folder, &options, &screen.printer);
+        screen_open(&screen, &arguments->comparison.invocation);
+        status = (arguments->emit ? emit : replay)(arguments, &folder, &options, &screen.printer);
         status = screen_close(&screen) ? status : EXIT_BAD_INPUT;
     } else {
         say("%s", error.message);
@@ -240,10 +275,20 @@ static int run(struct request *request)
     return status;
 }
 
+bool replay_runs_cases(const struct invocation *invocation)
+{
+    return invocation->command->run == run && !((const struct replay_arguments *)invocation)->emit;
+}
+
 const struct command replay_command = {
     .name = "replay",
-    .bit = FOR_REPLAY,
     .run = run,
+    .options_size = sizeof(struct replay_arguments),
+    .tables = {{comparison_options},
+               {replay_rows},
+               {launch_selection_options},
+               {type_option},
+               {colour_option}},
     .operands = "DIR",
     .min_operands = 1,
     .max_operands = 1,

@@ -2,42 +2,65 @@
 #include "shared/settings/quantities.h"
 #include "tool/convert/composing.h"
 #include "tool/convert/import/import.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/io.h"
 #include "util/moment.h"
+#include "util/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-static bool take_options(struct import_options *options, const struct request *request,
+struct import_arguments {
+    struct composing_options composing;
+    const char *encoding, *decimal, *time_unit, *date_order, *trace_clock;
+};
+
+// clang-format off
+static const struct option_row import_rows[] = {
+    {"encoding", 0, "NAME", TEXT_IN(struct import_arguments, encoding),
+     .help = "of a file without a byte-order mark (UTF-8): CP1252..."},
+    {"decimal", 0, "point|comma", TEXT_IN(struct import_arguments, decimal), .choices = "point|comma",
+     .help = "the decimal mark, where 1,234 leaves it open"},
+    {"time-unit", 0, "UNIT", TEXT_IN(struct import_arguments, time_unit), .choices = "ns|us|ms|s|min|h",
+     .help = "of the times that have none: ns, us, ms, s, min or h"},
+    {"date-order", 0, "dmy|mdy", TEXT_IN(struct import_arguments, date_order), .choices = "dmy|mdy",
+     .help = "what 01/02/2024 means"},
+    {"clock", 0, "NAME", TEXT_IN(struct import_arguments, trace_clock),
+     .help = "what the times count, for merge: mono_raw, realtime..."},
+    {0}};
+// clang-format on
+
+static bool take_options(struct import_options *options, const struct import_arguments *arguments,
                          struct error *error)
 {
     size_t mark = MARK_UNKNOWN, order = 0;
 
-    if (request->decimal &&
-        !choose_word(request->decimal, (const char *[]){"point", "comma"}, 2, &mark))
-        return fail(error, "--decimal: '%s' is neither point nor comma", request->decimal);
-    if (request->date_order &&
-        !choose_word(request->date_order, (const char *[]){"dmy", "mdy"}, 2, &order))
-        return fail(error, "--date-order: '%s' is neither dmy nor mdy", request->date_order);
-    if (request->trace_clock &&
-        (!*request->trace_clock || strlen(request->trace_clock) >= CLOCK_NAME_BYTES))
+    if (arguments->decimal &&
+        !choose_word(arguments->decimal, (const char *[]){"point", "comma"}, 2, &mark))
+        return fail(error, "--decimal: '%s' is neither point nor comma", arguments->decimal);
+    if (arguments->date_order &&
+        !choose_word(arguments->date_order, (const char *[]){"dmy", "mdy"}, 2, &order))
+        return fail(error, "--date-order: '%s' is neither dmy nor mdy", arguments->date_order);
+    if (arguments->trace_clock &&
+        (!*arguments->trace_clock || strlen(arguments->trace_clock) >= CLOCK_NAME_BYTES))
         return fail(error, "--clock: a name has 1 to %d bytes", CLOCK_NAME_BYTES - 1);
     *options = (struct import_options){
-        request->encoding,
+        arguments->encoding,
         (enum mark)mark,
-        request->time_unit ? time_unit_named(request->time_unit) : 0,
-        request->date_order ? (enum date_order)(ORDER_DAY_FIRST + order) : ORDER_UNKNOWN,
-        request->trace_clock,
-        !request->uncompressed};
-    return !request->time_unit || options->time_unit ||
-           fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h", request->time_unit);
+        arguments->time_unit ? time_unit_named(arguments->time_unit) : 0,
+        arguments->date_order ? (enum date_order)(ORDER_DAY_FIRST + order) : ORDER_UNKNOWN,
+        arguments->trace_clock,
+        !arguments->composing.uncompressed};
+    return !arguments->time_unit || options->time_unit ||
+           fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h",
+                arguments->time_unit);
 }
 
-static bool report(const struct request *request, const char *name,
+static bool report(const struct import_arguments *arguments, const char *name,
                    const struct import_result *result)
 {
     struct text out = {0};
@@ -45,7 +68,7 @@ static bool report(const struct request *request, const char *name,
     for (size_t i = 0; i < COUNT_OF(result->remarks); i++)
         if (result->remarks[i].message[0])
             say("%s", result->remarks[i].message);
-    if (request->json) {
+    if (arguments->composing.invocation.json) {
         json_open(&out, NULL, '{');
         json_string(&out, "file", name);
         json_unsigned(&out, "events", result->events);
@@ -54,7 +77,7 @@ static bool report(const struct request *request, const char *name,
         text_add(&out, "}\n");
         return print_beside(name, &out);
     }
-    if (!request->quiet) {
+    if (!arguments->composing.invocation.quiet) {
         text_add_duration(&out, result->duration_ns);
         say("wrote %s: %" PRIu64 " event%s over %s", output_title(name), result->events,
             plural(result->events), text_string(&out));
@@ -63,11 +86,13 @@ static bool report(const struct request *request, const char *name,
     return true;
 }
 
-static bool import_into(struct output *output, const struct request *request,
+static bool import_into(struct output *output, const struct import_arguments *arguments,
                         struct import_options options, struct import_result *result,
                         struct error *error)
 {
-    const char *path = request->operand_count ? request->operands[0] : "-";
+    const char *path = arguments->composing.invocation.operand_count
+                           ? arguments->composing.invocation.operands[0]
+                           : "-";
     bool is_piped = strcmp(path, "-") == 0;
     int fd = is_piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     struct writer writer;
@@ -84,18 +109,22 @@ static bool import_into(struct output *output, const struct request *request,
     return written;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct import_arguments *arguments = given;
     struct import_options options;
     struct import_result result;
     struct output output;
     struct error error;
-    bool is_prepared = (request->operand_count || !isatty(STDIN_FILENO) ||
+
+    progress_begin("import");
+
+    bool is_prepared = (arguments->composing.invocation.operand_count || !isatty(STDIN_FILENO) ||
                         fail(&error, "IN is missing; usage: flyrec import [OPTIONS] IN -o OUT")) &&
-                       take_options(&options, request, &error) &&
-                       composing_prepare(&output, request, &error);
-    bool written = is_prepared && import_into(&output, request, options, &result, &error);
-    bool succeeded = written && report(request, output.name, &result);
+                       take_options(&options, arguments, &error) &&
+                       composing_prepare(&output, &arguments->composing.invocation, &error);
+    bool written = is_prepared && import_into(&output, arguments, options, &result, &error);
+    bool succeeded = written && report(arguments, output.name, &result);
 
     if (!written)
         say("%s", error.message);
@@ -106,8 +135,9 @@ static int run(struct request *request)
 
 const struct command import_command = {
     .name = "import",
-    .bit = FOR_IMPORT,
     .run = run,
+    .options_size = sizeof(struct import_arguments),
+    .tables = {{composing_options}, {import_rows}, {quiet_option}},
     .operands = "IN -o OUT",
     .max_operands = 1,
     .purpose = "make a trace from JSON lines or CSV",

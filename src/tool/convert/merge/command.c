@@ -3,16 +3,30 @@
 #include "tool/convert/composing.h"
 #include "tool/convert/merge/merge.h"
 #include "tool/format/merged_input.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/moment.h"
 #include "util/paths.h"
+#include "util/progress.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
+
+struct merge_options {
+    struct composing_options composing;
+    struct option_values offsets;
+};
+
+// clang-format off
+static const struct option_row merge_options[] = {
+    {"offset", 0, "[FILE=]TIME", OPTION_REPEATED, offsetof(struct merge_options, offsets),
+     .help = "add TIME to FILE's times to get the first file's: -1.5s, 20us"},
+    {0}};
+// clang-format on
 
 /* "FILE=TIME"; or of two files, "TIME" for the second. */
 static bool take_offset(struct appraisal *files, size_t count, const char *text,
@@ -39,8 +53,8 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
     return true;
 }
 
-static bool report(const struct request *request, const char *name, const struct appraisal *files,
-                   size_t count)
+static bool report(const struct merge_options *options, const char *name,
+                   const struct appraisal *files, size_t count)
 {
     struct text out = {0};
     struct metadata metadata = {0};
@@ -50,59 +64,61 @@ static bool report(const struct request *request, const char *name, const struct
         events += file->events;
         merged_input_store(&metadata, &file->input);
         render_merged_input(&out, &file->input);
-        if (!request->json && !request->quiet)
+        if (!options->composing.invocation.json && !options->composing.invocation.quiet)
             say("%s", text_string(&out));
         out.length = 0;
     }
-    if (request->json) {
+    if (options->composing.invocation.json) {
         json_open(&out, NULL, '{');
         json_string(&out, "file", name);
         json_unsigned(&out, "events", events);
         merged_inputs_add_json(&out, &metadata);
         text_add(&out, "}\n");
-    } else if (!request->quiet) {
+    } else if (!options->composing.invocation.quiet) {
         say("wrote %s: %" PRIu64 " event%s", output_title(name), events, plural(events));
     }
     metadata_free(&metadata);
     return print_beside(name, &out);
 }
 
-static bool prepare(struct output *output, const struct request *request, struct appraisal *files,
-                    size_t count, struct error *error)
+static bool prepare(struct output *output, const struct merge_options *options,
+                    struct appraisal *files, size_t count, struct error *error)
 {
-    if (!check_one_job(request->operands, count,
+    if (!check_one_job(options->composing.invocation.operands, count,
                        "for several jobs on one timeline, merge each, and then the results", error))
         return false;
-    for (size_t i = 0; i < request->offset_count; i++)
-        if (!take_offset(files, count, request->offsets[i], error))
+    for (size_t i = 0; i < options->offsets.count; i++)
+        if (!take_offset(files, count, options->offsets.values[i], error))
             return false;
-    return composing_prepare(output, request, error);
+    return composing_prepare(output, &options->composing.invocation, error);
 }
 
-static bool merge_into(struct output *output, const struct request *request,
+static bool merge_into(struct output *output, const struct merge_options *options,
                        struct appraisal *files, size_t count, struct error *error)
 {
     struct writer writer;
     int scratch = open_scratch_beside(output->scratch);
 
     return (scratch >= 0 || output_fail(output, error)) &&
-           merge_traces(&writer, scratch, !request->uncompressed, files, count, error) &&
+           merge_traces(&writer, scratch, !options->composing.uncompressed, files, count, error) &&
            composing_finish(&writer, output, error);
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
-    size_t count = (size_t)request->operand_count;
+    struct merge_options *options = given;
+    size_t count = (size_t)options->composing.invocation.operand_count;
     struct appraisal *files = xzalloc(count * sizeof *files);
     struct output output;
     struct error error;
 
+    progress_begin("merge");
     for (size_t i = 0; i < count; i++)
-        files[i].input.path = request->operands[i];
+        files[i].input.path = options->composing.invocation.operands[i];
 
-    bool is_prepared = prepare(&output, request, files, count, &error);
-    bool written = is_prepared && merge_into(&output, request, files, count, &error);
-    bool succeeded = written && report(request, output.name, files, count);
+    bool is_prepared = prepare(&output, options, files, count, &error);
+    bool written = is_prepared && merge_into(&output, options, files, count, &error);
+    bool succeeded = written && report(options, output.name, files, count);
 
     if (!written)
         say("%s", error.message);
@@ -117,13 +133,15 @@ static int run(struct request *request)
     if (is_prepared)
         output_free(&output);
     free(files);
+    free(options->offsets.values);
     return succeeded ? 0 : EXIT_BAD_INPUT;
 }
 
 const struct command merge_command = {
     .name = "merge",
-    .bit = FOR_MERGE,
     .run = run,
+    .options_size = sizeof(struct merge_options),
+    .tables = {{composing_options}, {merge_options}, {quiet_option}},
     .operands = "-o OUT FILE...",
     .min_operands = 1,
     .max_operands = INT_MAX,

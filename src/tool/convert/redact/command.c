@@ -1,9 +1,21 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/reading.h"
+#include "tool/analysis/report/report.h"
 #include "tool/convert/redact/copy.h"
+#include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/io.h"
+
+struct redact_options {
+    struct invocation invocation;
+    const char *log_file;
+};
+
+// clang-format off
+static const struct option_row redact_options[] = {
+    OUTPUT_OPTION("OUT", "write the copy to OUT"),
+    {0}};
+// clang-format on
 
 static bool write_copy(const char *input, struct output *copy, struct error *error)
 {
@@ -21,16 +33,16 @@ static bool write_copy(const char *input, struct output *copy, struct error *err
     return written;
 }
 
-static bool report(const struct request *request, const char *copy, const char *log)
+static bool report(const struct redact_options *options, const char *copy, const char *log)
 {
     struct text out = {0};
 
-    if (request->json) {
+    if (options->invocation.json) {
         json_open(&out, NULL, '{');
         json_string(&out, "file", copy);
         json_string(&out, "log_file", log);
         text_add(&out, "}\n");
-    } else if (!request->quiet) {
+    } else if (!options->invocation.quiet) {
         say("wrote %s; it still has the names of kernels, parameters, channels and devices",
             output_title(copy));
     }
@@ -38,36 +50,39 @@ static bool report(const struct request *request, const char *copy, const char *
 }
 
 /* The error is empty if the cause has been said. */
-static bool write_outputs(const struct request *request, struct output *copy, struct error *error)
+static bool write_outputs(const struct redact_options *options, struct output *copy,
+                          struct error *error)
 {
     struct output log;
 
-    if (!request->log_file)
-        return write_copy(request_input(request), copy, error) && report(request, copy->name, NULL);
+    if (!options->log_file)
+        return write_copy(invocation_input(&options->invocation), copy, error) &&
+               report(options, copy->name, NULL);
     if (copy->device >= 0)
         return fail(error, "--log-file is made from the copy, so -o must name a file");
-    if (!output_prepare(&log, request->log_file, request->files, OUTPUT_PUBLIC, error))
+    if (!output_prepare(&log, options->log_file, options->invocation.files, OUTPUT_PUBLIC, error))
         return false;
 
-    bool written = write_copy(request_input(request), copy, error) &&
-                   write_listing(copy->name, &log) && report(request, copy->name, log.name);
+    bool written = write_copy(invocation_input(&options->invocation), copy, error) &&
+                   report_write_listing(copy->name, &log) && report(options, copy->name, log.name);
 
     output_free(&log);
     return written;
 }
 
-static int run(struct request *request)
+static int run(void *given)
 {
+    struct redact_options *options = given;
     struct error error = {0};
     struct output copy;
     bool written = false;
 
-    file_uses_read(request->files, request_input(request), "an input");
-    if (!request->output) {
+    file_uses_read(options->invocation.files, invocation_input(&options->invocation), "an input");
+    if (!options->invocation.output) {
         error_set(&error, "-o is missing; usage: flyrec redact -o OUT [FILE]");
-    } else if (output_prepare(&copy, request->output, request->files, OUTPUT_BINARY | OUTPUT_PUBLIC,
-                              &error)) {
-        written = write_outputs(request, &copy, &error);
+    } else if (output_prepare(&copy, options->invocation.output, options->invocation.files,
+                              OUTPUT_BINARY | OUTPUT_PUBLIC, &error)) {
+        written = write_outputs(options, &copy, &error);
         output_free(&copy);
     }
     if (!written && error.message[0])
@@ -77,8 +92,12 @@ static int run(struct request *request)
 
 const struct command redact_command = {
     .name = "redact",
-    .bit = FOR_REDACT,
     .run = run,
+    .options_size = sizeof(struct redact_options),
+    .tables = {{redact_options},
+               {log_file_option, offsetof(struct redact_options, log_file)},
+               {input_file_option},
+               {quiet_option}},
     .operands = "-o OUT [FILE]",
     .max_operands = 1,
     .purpose = "write a copy of a trace that is safe to share",

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+/* Tables of options that several commands have. */
+#pragma once
+
+#include "tool/options/command.h"
+
+#define EXPANSIONS_HELP "expands %p (pid), %h (host), %r (rank), %q{VAR}"
+
+/* The row of -o, for a command's own table. */
+#define OUTPUT_OPTION(value, text)                                             \
+    {                                                                          \
+        "output", 'o', value, TEXT_IN(struct invocation, output), .help = text \
+    }
+
+/* These fill the invocation, so their offset is 0. */
+extern const struct option_row trace_output_option[], quiet_option[], colour_option[],
+    pager_option[], input_file_option[], pid_operand_option[];
+
+/* These fill the invocation's settings, so their offset is 0 too. */
+extern const struct option_row launch_selection_options[], call_selection_options[],
+    value_options[], type_option[], instrumentation_options[], recording_options[], device_option[];
+
+/* Each of these fills one const char *. */
+extern const struct option_row rank_option[], elf_file_option[], kernel_trace_option[],
+    log_file_option[];
+
+#define EVENTS_HELP                                                   \
+    "calls, by name, glob or class: all, kernel, memory, transfer,\n" \
+    "allocation, sync, build, argument, query, setup, log, device,\n" \
+    "offload, error; !X leaves out; of other traces, NAME or SYSTEM"
+#define EVENTS_CHOICES                                                                          \
+    "all|kernel|memory|transfer|allocation|sync|build|argument|query|setup|log|device|offload|" \
+    "error"
+
+/* All that trace, record and env pass on to the program. */
+// clang-format off
+#define RECORDING_TABLES                                                                      \
+    {launch_selection_options}, {call_selection_options}, {device_option}, {value_options},   \
+    {type_option}, {recording_options}, {instrumentation_options}
+// clang-format on

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+#include "tool/reader/lacks.h"
+
+#include "shared/api/api.h"
+#include "shared/settings/selection.h"
+
+static bool left_calls_out(const struct settings *recorded)
+{
+    const unsigned needed =
+        CLASS_KERNEL | CLASS_TRANSFER | CLASS_ALLOCATION | CLASS_SYNC | CLASS_QUERY | CLASS_SETUP;
+
+    for (size_t i = 0; i < API_COUNT; i++)
+        for (size_t j = 0; j < apis[i]->function_count; j++)
+            if ((apis[i]->functions[j].class & needed) &&
+                !selection_to_record(recorded, apis[i]->functions[j].name).succeeded)
+                return true;
+    return selection_limits_launches(recorded) || recorded->text[SETTING_DEVICE];
+}
+
+unsigned what_is_lacking(const struct catalog *catalog, const struct trace *trace)
+{
+    const struct metadata none = {{0}}, *metadata = trace ? &trace->metadata : &none;
+    const struct settings *recorded = &catalog->recorded;
+    unsigned lacks = 0;
+
+    if (trace && trace->problem.message[0])
+        lacks |= LACKS_DAMAGED_PART;
+    if (catalog_host_lost(catalog))
+        lacks |= LACKS_LOST_EVENTS;
+    if (settings_have_window(recorded))
+        lacks |= LACKS_OUTSIDE_WINDOW;
+    if (metadata_has(metadata, META_STOPPED))
+        lacks |= LACKS_END;
+    if (recorded->delay_ns || ((lacks & LACKS_HISTORY) && (recorded->on_full == ON_FULL_OVERWRITE ||
+                                                           metadata_has(metadata, META_EVICTED))))
+        lacks |= LACKS_START;
+    if (metadata_number(metadata, META_PAST_CAP) || metadata_number(metadata, META_EVICTED) ||
+        metadata_number(metadata, META_OVERWRITTEN) ||
+        metadata_number(metadata, META_DAMAGED_PAGES))
+        lacks |= LACKS_PAGES;
+    if (left_calls_out(recorded))
+        lacks |= LACKS_DESELECTED;
+    if (catalog->untraced)
+        lacks |= LACKS_UNTRACED_CALLS;
+    if (metadata_has(metadata, META_REDACTED))
+        lacks |= LACKS_REDACTED_VALUES;
+    return lacks;
+}
