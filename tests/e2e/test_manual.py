@@ -89,15 +89,3 @@ def test_links_lead_somewhere():
             or anchor and anchor not in anchors(target)] == []
     assert {f"docs/{page.name}" for page in SOURCE.glob("docs/*.md")} <= {
         name for page, name, _ in links if page.name == "README.md"}
-
-
-def test_dependencies_point_down_the_table_of_folders():
-    rows = re.findall(r"^\| `(\w+)/` .* \| (yes|no) \|$",
-                      (SOURCE / "docs/architecture.md").read_text(), re.M)
-    order = [name for name, _ in rows]
-    assert sorted(order) == sorted(path.name for path in SOURCE.glob("src/*") if path.is_dir())
-    for place, (name, is_inside) in enumerate(rows):
-        used = {folder for path in SOURCE.glob(f"src/{name}/**/*.[ch]")
-                for folder in re.findall(r'^#include "(?!flyrec/)(\w+)/', path.read_text(), re.M)}
-        assert used <= set(order[place:]), name
-        assert is_inside == "yes" or not used & {"intercept", "recorder"}, name

@@ -2,7 +2,7 @@
 import pytest
 
 from support import (calls, flyrec, headings, launches, lines, live, only_message, program, record,
-                     report, stat)
+                     report, run, stat)
 
 KERNELS = [program("workers"), "three_kernels"]
 
@@ -55,13 +55,26 @@ def test_the_live_default_leaves_out_calls_that_succeed():
         "clFlush(command_queue=NULL) = CL_INVALID_COMMAND_QUEUE"]
 
 
-def test_more_launches_in_flight_than_a_reader_holds_keep_their_times():
-    record(program("ordering"), "deep_queue", 70000)
+def test_a_queue_of_any_depth_is_read_right():
+    depth = 70000
+    verdict = record("--nan", program("ordering"), "deep_queue", depth).stderr
+    assert "first NaN or infinity: 11@divide wrote" in verdict and "did not end" not in verdict
     assert report("--launch", 1, "-e", "kernel", "--names-only").startswith(
-        "1@increment<1><1>(); still pending\nan earlier launch of increment ended; TIME")
-    for options, count in ([], 70000), (["--launch", "1-100"], 100):
+        "1@divide<1><1>(); TIME\n")
+    for options, count in ([], depth), (["--launch", "1-100"], 100):
         kernel, = stat(*options)["kernels"]
         assert (kernel["launches"], kernel["timed"], kernel["unfinished"]) == (count, count, 0)
+    flyrec("export", "-o", "deep.db")
+    assert run("sqlite3", "deep.db", "select count(*), count(device_ns) from launches"
+               ).stdout == f"{depth}|{depth}\n"
+
+
+def test_a_launch_that_outlasts_many_calls_keeps_its_end():
+    """Analyses that need the order of the calls stop waiting for it, and get its end later."""
+    record("--hash", program("ordering"), "long_wait", 200000)
+    assert "1@increment<1><1>(); TIME\n" in report("--names-only", "-e", "kernel")
+    assert [line["event"] for line in lines("-e", "kernel", "--launch", 1)].count("complete") == 1
+    assert flyrec("diff", "flyrec.dat", "flyrec.dat").stderr == ""
 
 
 def test_asking_for_what_was_not_recorded():

@@ -126,21 +126,45 @@ static void profiled(void)
 }
 
 /* `parameter` launches are all queued before the first can start. */
+/* All launches wait behind a user event, and the eleventh makes a NaN. */
 static void deep_queue(void)
 {
     set_up();
 
-    cl_kernel kernel = increment_kernel(buffer_of(0, 4, NULL));
+    cl_kernel kernel =
+        kernel_from("kernel void divide(global float *x, float d) { *x = d / d; }", "divide");
+    cl_mem result = buffer_of(0, sizeof(float), &(float){0});
     cl_event gate = clCreateUserEvent(context, NULL);
 
-    for (long i = 0; i < parameter; i++)
+    SET(kernel, 0, result);
+    for (long i = 0; i < parameter; i++) {
+        float divisor = i != 10;
+
+        SET(kernel, 1, divisor);
         launch_on(queue, kernel, 1, i ? NULL : gate, NULL);
+    }
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+    CHECK(clFinish(queue));
+}
+
+/* Many calls come and go while one launch waits. */
+static void long_wait(void)
+{
+    set_up();
+
+    cl_kernel kernel = increment_kernel(buffer_of(0, sizeof(int), &(int){0}));
+    cl_event gate = clCreateUserEvent(context, NULL);
+
+    launch_on(queue, kernel, 1, gate, NULL);
+    for (long i = 0; i < parameter; i++)
+        CHECK(clFlush(queue));
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
     CHECK(clFinish(queue));
 }
 
 const struct scenario scenarios[] = {
     {"deep_queue", deep_queue},
+    {"long_wait", long_wait},
     {"user_event", user_event},
     {"two_queues", two_queues},
     {"failed_dependency", failed_dependency},
