@@ -23,7 +23,7 @@ extern "C" {
 /* Why this thread's last call that failed did so. It is valid until another fails. */
 const char *flyrec_dat_error(void);
 
-/* Each is followed by the member of flyrec_dat_value that holds it. */
+/* The comments name the member of flyrec_dat_value that holds each type. */
 enum flyrec_dat_type {
     FLYREC_DAT_NONE, /* only when reading: a NULL string, or a field that its record lacks */
     FLYREC_DAT_U8,   /* u */
@@ -106,8 +106,8 @@ int flyrec_dat_define(flyrec_dat_writer *writer, const char *system, const char 
 int flyrec_dat_stream(flyrec_dat_writer *writer, const char *instance, unsigned cpu);
 
 /*
- * Gives a task its name, for all of the file. If it has one, the new name holds for events later
- * than any so far; other readers show only the last.
+ * Gives a task its name, for all of the file. If the task already has a name, the new one applies
+ * to events later than all appended so far; other readers show only the last.
  */
 int flyrec_dat_name_task(flyrec_dat_writer *writer, int32_t pid, const char *name);
 

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* What to try when a name does not lead to a trace. */
+/* Advice for error messages about a path that is not a trace. */
 #pragma once
 
 #include "shared/base/basics.h"
 
-/* For a file that begins with these bytes: the end of a message, or "". */
+/* Returns advice to append to a message about a file that begins with these bytes, or "". */
 const char *advice_on_start(const char *bytes, size_t size);
 
-/* Of a recording under that name that has not been finished. On the heap, or NULL. */
+/* The path of the newest spool of an unfinished recording to `path`. On the heap, or NULL. */
 char *newest_spool_of(const char *path);
 
-/* The same, if the file is there and the spool was written after it. */
+/* Like newest_spool_of(), but only if `path` exists and the spool is newer. */
 char *spool_newer_than(const char *path);
 
-/* For a file that could not be opened: if there is only its spool, the error says that instead. */
+/* Call it after a failed open(). If only the file's spool exists, it replaces the error. */
 void advise_on_spool(const char *path, struct error *error);

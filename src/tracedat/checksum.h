@@ -13,16 +13,16 @@
 
 /*
  * Blocks are aligned in the file, so a plain page shares none. The section ID_BLOCK_SUMS has
- * groups: the sums of so many blocks, or of the last ones, and then the group's own, by which
- * damage to a sum is told from damage to its block.
+ * groups: each holds the sums of up to SUMS_IN_GROUP blocks, and then a sum of those sums, which
+ * tells a damaged sum from a damaged block.
  */
 #define SUM_BLOCK_BYTES 4096
 #define SUMS_IN_GROUP 255
 
 struct block_table {
-    uint64_t offset;     /* of its section */
-    uint64_t count;      /* of blocks; the last may be empty, since it moves the streams itself */
-    uint64_t start, end; /* of the streams, which is all that follows the head */
+    uint64_t offset; /* of its section */
+    uint64_t count;  /* of blocks; an upper bound, since this section's size moves the streams */
+    uint64_t start, end; /* the range of the file that the blocks cover: all after the head */
 };
 
 /* The section ID_HEAD_SUMS. */
@@ -37,7 +37,7 @@ struct head_sums {
     } parts[10]; /* the rest of the head in order, with only the header of ID_BLOCK_SUMS */
 };
 
-/* Of bytes that lie at `offset`. */
+/* The checksum of bytes that are at `offset` in the file. */
 uint32_t checksum(const void *data, size_t size, uint64_t offset);
 
 uint32_t checksum_of_head_sums(struct head_sums sums, uint64_t offset);
@@ -55,13 +55,13 @@ static inline uint64_t block_group_offset(const struct block_table *table, uint6
            group * (SUMS_IN_GROUP + 1) * sizeof(uint32_t);
 }
 
-/* Enough for streams of that size, wherever they begin. */
+/* The most blocks that streams of this total size can touch. */
 static inline uint64_t blocks_for(uint64_t bytes)
 {
     return bytes / SUM_BLOCK_BYTES + 2;
 }
 
-/* Of the section's contents. */
+/* The size of the contents of ID_BLOCK_SUMS. */
 static inline uint64_t block_sums_size(uint64_t count)
 {
     return (count + (count + SUMS_IN_GROUP - 1) / SUMS_IN_GROUP) * sizeof(uint32_t);

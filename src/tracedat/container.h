@@ -35,7 +35,7 @@ enum tracedat_id {
 
 #define SECTION_COMPRESSED 1
 
-/* What is read, and so the most that is written. */
+/* The reader's limits. The writer keeps within them. */
 #define MAX_SECTION_BYTES (64u << 20)
 #define MAX_STREAMS 65536
 #define MAX_INSTANCES 4096
@@ -57,7 +57,8 @@ struct chunk_header {
     uint32_t raw;
 };
 
-/* flyrec's option: this magic with its NUL, a 32-bit version, then the facts. */
+/* flyrec's option holds this magic with its NUL, a 32-bit version, and then the metadata. */
 #define FLYREC_OPTION_MAGIC "FLYREC\0"
-#define FLYREC_TRACE_VERSION 1    /* a recording: all pages and formats are flyrec's own */
-#define FLYREC_COMPOSED_VERSION 2 /* written, imported or merged: the facts say which are */
+#define FLYREC_TRACE_VERSION 1 /* a recording: all pages and formats are flyrec's own */
+/* Written, imported or merged; the metadata lists flyrec's own parts. */
+#define FLYREC_COMPOSED_VERSION 2

@@ -9,7 +9,7 @@ static inline bool is_number_size(size_t size)
     return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* Of 1, 2, 4 or 8 bytes. */
+/* Loads an integer of 1, 2, 4 or 8 bytes. */
 static ALWAYS_INLINE uint64_t load_ordered(const void *address, size_t size, bool big_endian)
 {
     uint64_t value = load_unsigned(address, size);
@@ -17,7 +17,7 @@ static ALWAYS_INLINE uint64_t load_ordered(const void *address, size_t size, boo
     return UNLIKELY(big_endian) && size ? __builtin_bswap64(value) >> (64 - 8 * size) : value;
 }
 
-/* Past the end it yields zeros, and remembers. */
+/* Reading past the end yields zeros and sets `overran`. */
 struct cursor {
     const char *at;
     size_t left;
@@ -51,7 +51,7 @@ static inline const char *take_string(struct cursor *cursor)
         take_bytes(cursor, (cursor->at ? strnlen(cursor->at, cursor->left) : 0) + 1));
 }
 
-/* Bytes behind their length, which has `size` bytes itself. */
+/* Takes a length of `size` bytes, and then that many bytes. */
 static inline struct span take_sized(struct cursor *cursor, size_t size)
 {
     return take_bytes(cursor, take_integer(cursor, size));

@@ -7,14 +7,14 @@
 
 #define MAX_ANSWERS 65536
 
-struct candidate {
+struct format_candidate {
     const struct format *format;
-    struct candidate *next;
+    struct format_candidate *next;
 };
 
 struct device_answer {
     uint32_t id, line, info;
-    const struct format *format; /* NULL if none has such conversions */
+    const struct format *format; /* NULL if no format matches the value types */
 };
 
 static uint64_t key_of(uint32_t id, unsigned kind)
@@ -30,15 +30,15 @@ void device_formats_add(struct device_formats *formats, const struct format *for
     const char *text = format->point.format;
     uint64_t key =
         key_of(device_format_id(text, strlen(text) + 1), format->point.kind - POINT_DEVICE);
-    struct candidate *candidate = xzalloc(sizeof *candidate);
+    struct format_candidate *candidate = xzalloc(sizeof *candidate);
 
-    *candidate = (struct candidate){format, map_get(&formats->by_id, key)};
+    *candidate = (struct format_candidate){format, map_get(&formats->by_id, key)};
     map_set(&formats->by_id, key, candidate);
     map_free(&formats->answers, free);
     formats->last_answer = NULL;
 }
 
-/* A compiler may give a call that spans lines any of them, and a scan of the source the first. */
+/* For a call that spans lines, the source scan gives the first line, and a compiler any of them. */
 static uint64_t distance(const struct format *format, uint32_t line)
 {
     return line >= format->point.line ? line - format->point.line
@@ -50,7 +50,7 @@ const struct format *device_formats_named(const struct device_formats *formats,
 {
     const struct format *nearest = NULL;
 
-    for (const struct candidate *each =
+    for (const struct format_candidate *each =
              map_get(&formats->by_id, key_of(record->format, info_kind(record->info)));
          each; each = each->next)
         if (!nearest || distance(each->format, record->line) < distance(nearest, record->line))
@@ -109,7 +109,7 @@ const struct format *device_formats_suiting(struct device_formats *formats,
                                       ? last->format
                                       : find_answer(formats, record);
 
-    /* A size_t is often given to %u, and is shown so for as long as it fits. */
+    /* A size_t is often passed to %u. The format is used only while the value fits 32 bits. */
     for (size_t i = 0; format && i < value_count(format); i++)
         if (format->fields[i].value == VALUE_INT && record->values[i] + (1ull << 31) >= 3ull << 31)
             return NULL;
@@ -118,7 +118,7 @@ const struct format *device_formats_suiting(struct device_formats *formats,
 
 static void free_candidates(void *first)
 {
-    for (struct candidate *each = first, *next; each; each = next) {
+    for (struct format_candidate *each = first, *next; each; each = next) {
         next = each->next;
         free(each);
     }

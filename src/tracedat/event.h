@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One stored event, and the way to its fields. */
+/* One stored event, and access to its fields. */
 #pragma once
 
 #include "shared/ring/page.h"
@@ -15,9 +15,9 @@ struct event {
     const struct format *format;
     struct page_owner owner;
     bool lost_uncounted; /* there may be more than `lost` */
-    const char *comm;    /* if not NULL, in place of the owner's name, which has little room */
+    const char *comm;    /* the thread's full name; if NULL, use the owner's shorter one */
     const struct instance *instance; /* NULL if it comes live from a ring */
-    /* NULL, or for each span what came ahead of the event in fragments, if anything did. */
+    /* NULL, or for each span the data reassembled from the `fragment` events before this one. */
     const struct span *reassembled;
 };
 
@@ -31,7 +31,7 @@ static inline const char *event_comm(const struct event *event)
     return event->comm ? event->comm : event->owner.name;
 }
 
-/* "" for the top one. */
+/* "" for the top instance. */
 static inline const char *event_instance_name(const struct event *event)
 {
     return event->instance ? event->instance->name : "";
@@ -42,7 +42,7 @@ static inline bool event_is_foreign(const struct event *event)
     return event->format->role == FORMAT_FOREIGN;
 }
 
-/* If it does, its fields are safe to read. */
+/* Whether all of the format's fields lie inside the record, and so are safe to read. */
 static inline bool record_satisfies(const struct record *record, const struct format *format)
 {
     if (record->size < format->min_size)
@@ -68,7 +68,7 @@ static inline int32_t record_tid(const struct record *record)
                                 sizeof(int32_t));
 }
 
-/* The record's format, if it has one that it satisfies. */
+/* The record's format; NULL if it is unknown, or the record is too short for it. */
 static inline const struct format *record_format(const struct formats *formats,
                                                  const struct record *record)
 {
@@ -82,7 +82,7 @@ static inline bool event_is(const struct event *event, const struct event_type *
     return event->format->schema == schema;
 }
 
-/* Of a field that is not a span. A signed one is extended. */
+/* The value of a field that is not a span, sign-extended if the field is signed. */
 uint64_t event_number(const struct event *event, const struct field *field);
 
 struct span event_bytes(const struct event *event, const struct field *field);

@@ -53,7 +53,7 @@ void file_note(struct dat_file *file, const struct error *error)
     file->problem_may_yield = false;
 }
 
-void file_note_for_now(struct dat_file *file, const struct error *error)
+void file_note_provisionally(struct dat_file *file, const struct error *error)
 {
     if (file->problem.message[0])
         return;
@@ -73,7 +73,7 @@ bool file_read(const struct dat_file *file, uint64_t offset, void *data, size_t 
            fail(error, "cannot read %s: %s", file->path, strerror(errno));
 }
 
-/* Replaces the contents of `out`. It takes no memory for what is not in the file. */
+/* Replaces the contents of `out`. Nothing is allocated for a range past the end of the file. */
 static bool read_into(const struct dat_file *file, uint64_t offset, size_t size, struct text *out,
                       struct error *error)
 {
@@ -193,7 +193,7 @@ static bool take_compression(struct dat_file *file, const char *name, struct err
                 file->path, name);
 }
 
-/* `options` gets the offset of version 7's first ones. */
+/* `options` gets the offset of the first options section of a version 7 file. */
 static bool read_header(struct dat_file *file, uint64_t *options, struct error *error)
 {
     char bytes[128];
@@ -233,7 +233,7 @@ static bool read_header(struct dat_file *file, uint64_t *options, struct error *
     return take_compression(file, compression, error);
 }
 
-/* The header's long is that of the program that wrote the file, which may not be the kernel's. */
+/* The header gives sizeof(long) for the program that wrote the file, not for the kernel. */
 static bool read_long_size(struct dat_file *file, struct error *error)
 {
     uint64_t offset = file->sections[ID_HEADER_INFO].offset;
@@ -278,8 +278,7 @@ bool file_open(struct dat_file *file, const char *path, struct error *error)
 
 void file_close_handles(struct dat_file *file)
 {
-    if (file->fd >= 0)
-        close(file->fd);
+    close_quietly(file->fd);
     ZSTD_freeDCtx(file->decompressor);
 }
 

@@ -34,10 +34,10 @@ struct file_part {
     uint64_t offset, size; /* with its header */
 };
 
-/* What tracedat/verify.h keeps of a file. */
+/* The state of tracedat/verify.c. */
 struct block_sums {
     struct block_table table; /* all zero without checksums */
-    uint64_t group_offset;    /* of the last that was read; 0 before the first */
+    uint64_t group_offset;    /* of the cached group of sums; 0 before the first is read */
     bool group_is_sound;
     uint32_t group[SUMS_IN_GROUP + 1];
 };
@@ -49,14 +49,14 @@ struct dat_file {
 
     unsigned version;
     bool big_endian;
-    unsigned long_size; /* the kernel's, which a page's `commit` has */
+    unsigned long_size; /* sizeof(long) in the kernel, which is the size of a page's `commit` */
     uint32_t page_size;
     enum compression compression;
 
     struct cpu_extent sections[ID_CMDLINES + 1]; /* by id; the offset is 0 if there is none */
     struct instance *instances;
     size_t instance_count, stream_count;
-    struct file_part *parts; /* as they were met */
+    struct file_part *parts; /* in the order found */
     size_t part_count;
 
     uint32_t cpu_count; /* 0 if the file does not say */
@@ -65,18 +65,18 @@ struct dat_file {
     uint64_t trace_id;
     uint64_t overrun;        /* events that the kernel's statistics call overwritten or dropped */
     char *uname, *writer;    /* or NULL */
-    uint32_t flyrec_version; /* of its option; 0 without one */
+    uint32_t flyrec_version; /* from flyrec's option; 0 if the file has none */
     struct metadata metadata;
-    bool lists_streams_ahead; /* of their data */
+    bool lists_streams_ahead; /* the table of streams precedes their data */
 
     bool has_checksums, head_is_damaged;
     struct block_sums sums;
 
-    struct error problem; /* the first that did not stop the reading; "" if none */
+    struct error problem; /* the first error that did not stop the reading; "" if none */
     bool problem_may_yield;
     bool truncated;
-    uint64_t held_bytes;   /* by all streams */
-    uint64_t loaded_bytes; /* likewise, and ever; as they are stored */
+    uint64_t held_bytes;   /* in the buffers of all streams now */
+    uint64_t loaded_bytes; /* read from the file so far by all streams */
     struct text packed;
     void *decompressor;
 };
@@ -118,11 +118,11 @@ void file_blame(const struct dat_file *file, uint64_t offset, struct error *erro
 /* Sets the error and is false, like fail(). */
 #define file_damaged(...) (file_blame(__VA_ARGS__), false)
 
-/* Keeps it as the file's `problem`, unless there is one. */
+/* Records the error as the file's `problem`, unless there already is one. */
 void file_note(struct dat_file *file, const struct error *error);
 
-/* The same, but it yields to a later one from file_note(), which can say more than a checksum. */
-void file_note_for_now(struct dat_file *file, const struct error *error);
+/* Like file_note(), for a checksum mismatch: a later file_note(), which says more, replaces it. */
+void file_note_provisionally(struct dat_file *file, const struct error *error);
 
 /* A name for the id of a section or an option; NULL if it has none. */
 const char *tracedat_id_name(unsigned id);

@@ -122,7 +122,7 @@ static void parse_field(struct foreign_format *format, char *line, unsigned long
     format->fields[format->stored_count++] = field;
 }
 
-/* "LETTERS\nSYSTEM\nEVENT\nFIELD\nFIELD...". What does not suit the fields is ignored. */
+/* "LETTERS\nSYSTEM\nEVENT\nFIELD\nFIELD...". Metadata that does not match the fields is ignored. */
 static void take_type_metadata(struct format *format, char *rest)
 {
     struct foreign_format *foreign = format->foreign;
@@ -175,7 +175,7 @@ static void know_the_kernel(struct format *format)
         foreign->graph = !strcmp(format->name, "funcgraph_entry")  ? GRAPH_ENTRY
                          : !strcmp(format->name, "funcgraph_exit") ? GRAPH_EXIT
                                                                    : GRAPH_NONE;
-    /* It is declared with eight, and has as many as there were. */
+    /* The format declares eight callers, but a record has as many as the stack had. */
     if (callers && callers->kind == DATUM_ARRAY && callers->place == PLACE_FIXED &&
         strcmp(format->name, "kernel_stack") == 0)
         callers->place = PLACE_TAIL;
@@ -207,7 +207,10 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
     for (size_t i = 0; i < length && most < MAX_FIELDS; i++)
         most += ((const char *)text.data)[i] == '\n';
 
-    /* Behind the fields: the system, the text, and copies of that and of the fact to cut up. */
+    /*
+     * After the fields come the system, the text, and copies of the text and the metadata to
+     * tokenise.
+     */
     struct format *format = xzalloc(sizeof *format + sizeof(struct foreign_format) +
                                     most * sizeof(struct foreign_field) + strlen(system) +
                                     text.size + length + metadata_length + 4);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Formats that are not the recorder's: a kernel's, another program's, or those of the writer. Their
- * fields may be arrays, in either byte order, and there may be any number of them.
+ * Formats that are not the recorder's: a kernel's, another program's, or those of
+ * tracedat/writer.h. Their fields may be arrays, in either byte order, and there may be any number
+ * of them.
  */
 #pragma once
 
@@ -27,15 +28,17 @@ enum field_place {
     PLACE_RELATIVE, /* __rel_loc */
 };
 
-/* The letters by which the fact `type` says what a format's text cannot. */
+/*
+ * The metadata `type` has one of these letters for each field, to say what a format's text cannot.
+ */
 enum field_letter {
     LETTER_PLAIN = 'n',
     LETTER_HEX = 'x',
     LETTER_REAL = 'f',
     LETTER_JSON = 'j',
-    LETTER_TEXT = 't',   /* no field, but the event's text */
-    LETTER_MORE = 'm',   /* no field, but a JSON object with more keys for the event's line */
-    LETTER_PACKED = 'p', /* no field, but more of them; see tracedat/packed_fields.h */
+    LETTER_TEXT = 't',   /* not shown as a field: holds the event's text */
+    LETTER_MORE = 'm',   /* not shown as a field: a JSON object of extra keys */
+    LETTER_PACKED = 'p', /* holds further fields; see tracedat/packed_fields.h */
 };
 
 enum graph_role {
@@ -55,9 +58,9 @@ struct foreign_field {
 };
 
 struct foreign_format {
-    struct span text; /* as the file has it, like the next */
+    struct span text; /* as stored in the file, like `stored_system` */
     const char *stored_system;
-    const char *type_metadata; /* NULL unless the writer made it: what follows the id there */
+    const char *type_metadata; /* the metadata `type`, after its id; NULL for a kernel's format */
     bool big_endian;
     bool has_locations;
     bool is_plain; /* its text is printable ASCII, whatever its values */
@@ -66,20 +69,20 @@ struct foreign_format {
     uint32_t fixed_size;
     const struct foreign_field *text_field, *more_field, *packed_field; /* or NULL */
     struct kernel_texts *texts;
-    struct kernel_text *prepared; /* by those; NULL until it is first printed */
-    /* The scheduler's events name threads that the file's list may lack. */
+    struct kernel_text *prepared; /* owned by `texts`; NULL until an event is first printed */
+    /* Fields of scheduler events that name threads, which the file's task list may lack. */
     struct {
         const struct foreign_field *name, *tid;
     } named[2];
     size_t stored_count;
-    size_t count; /* of the first fields, which are the event's own */
+    size_t count; /* of the leading fields that are shown as fields */
     struct foreign_field fields[];
 };
 
 struct datum {
     enum datum_kind kind;
-    uint64_t number;   /* extended if it is signed; of a real, the bits */
-    struct span bytes; /* a string's are without its NUL */
+    uint64_t number;   /* sign-extended if signed; for a real, its bits */
+    struct span bytes; /* for a string, without its NUL */
 };
 
 /* What all formats of a file have in common. */
@@ -96,12 +99,12 @@ struct foreign_context {
 struct format *foreign_format_parse(const struct foreign_context *context, const char *system,
                                     struct span text, const char *type_metadata);
 
-/* One that shows the bytes of records with an id that has no format. */
+/* A format that prints raw bytes, for records whose id has no format. */
 struct format *foreign_format_make_up(const struct foreign_context *context, uint16_t id);
 
 const struct foreign_field *foreign_field(const struct foreign_format *format, const char *name);
 
-/* Of a field that is located or relative, in a record that has it. */
+/* The bytes of a __data_loc or __rel_loc field. The location word must be inside the record. */
 static inline struct span foreign_location(const struct foreign_format *format,
                                            const struct foreign_field *field,
                                            const uint8_t *payload)
@@ -112,7 +115,7 @@ static inline struct span foreign_location(const struct foreign_format *format,
     return (struct span){payload + base + (location & 0xffff), location >> 16};
 }
 
-/* Whether all that its locations point to is inside it. Only then may its values be asked for. */
+/* Whether every location points inside the record. Read no value of a record that fails this. */
 bool foreign_record_is_sound(const struct foreign_format *format, const uint8_t *payload,
                              uint32_t size);
 
@@ -138,7 +141,7 @@ static inline struct datum foreign_value(const struct event *event,
         field->kind, foreign_number(event->format->foreign, field, event->payload + field->offset)};
 }
 
-/* Of an array. */
+/* The number of elements in an array. */
 static inline size_t datum_count(const struct foreign_field *field, struct datum array)
 {
     return array.bytes.size / field->element;

@@ -77,7 +77,7 @@ bool graph_is_leaf(const struct event *entry, const struct event *next)
            number_of(entry, "func") == number_of(next, "func");
 }
 
-/* The columns are trace-cmd's, so that its users' scripts and eyes find their way. */
+/* The columns match trace-cmd's, so that existing scripts can read them. */
 static void write_duration(struct text *out, const struct event *exit)
 {
     uint64_t ns = number_of(exit, "rettime") - number_of(exit, "calltime");
@@ -102,7 +102,9 @@ static void write_duration(struct text *out, const struct event *exit)
     text_add_spaces(out, DURATION_WIDTH - min_u64(length, DURATION_WIDTH));
 }
 
-/* `exit` is the event itself, that of a leaf, or NULL. */
+/*
+ * `exit` is `event` itself for an exit, the matching exit for a leaf function, and otherwise NULL.
+ */
 static void write_graph(struct text *out, const struct event *event, const struct event *exit)
 {
     if (exit)

@@ -9,7 +9,7 @@ void foreign_write_text(struct text *out, const struct event *event);
 /* Whether the next event is the exit of that very entry into a function. */
 bool graph_is_leaf(const struct event *entry, const struct event *next);
 
-/* One line for both. */
+/* Writes one line for a function's entry and its exit. */
 void graph_write_leaf(struct text *out, const struct event *entry, const struct event *exit);
 
 /* The text that an event with just these fields would have; see tracedat/packed_fields.h. */

@@ -27,10 +27,10 @@ static const char record_layout[] = "# compressed entry header\n"
 struct system_texts {
     char *name;
     uint32_t count;
-    struct text texts; /* each behind its length */
+    struct text texts; /* each preceded by its length */
 };
 
-struct builder {
+struct head_builder {
     const struct any_head *head;
     struct text *out;
     struct text body; /* of the section being written */
@@ -62,7 +62,7 @@ static void begin_option(struct text *options, enum tracedat_id id, size_t size)
     add_number(options, size, 4);
 }
 
-static uint32_t describe(struct builder *builder, const char *description)
+static uint32_t describe(struct head_builder *builder, const char *description)
 {
     size_t offset = builder->strings.length;
 
@@ -70,14 +70,14 @@ static uint32_t describe(struct builder *builder, const char *description)
     return (uint32_t)offset;
 }
 
-/* The part begins at `offset`, and is the last of the head so far. */
-static void note_part(struct builder *builder, size_t offset)
+/* Lists the bytes from `offset` to the current end as a part to be checksummed. */
+static void note_part(struct head_builder *builder, size_t offset)
 {
     builder->sums.parts[builder->part_count++] =
         (struct part_sum){offset, (uint32_t)(builder->out->length - offset)};
 }
 
-static void add_section(struct builder *builder, struct section_header header,
+static void add_section(struct head_builder *builder, struct section_header header,
                         const struct text *body)
 {
     struct text packed = {0}, *out = builder->out;
@@ -99,7 +99,7 @@ static void add_section(struct builder *builder, struct section_header header,
     text_free(&packed);
 }
 
-static void end_section(struct builder *builder, enum tracedat_id id, const char *description)
+static void end_section(struct head_builder *builder, enum tracedat_id id, const char *description)
 {
     begin_option(&builder->options, id, 8);
     add_number(&builder->options, builder->out->length, 8);
@@ -151,7 +151,7 @@ void format_texts_free(struct format_texts *texts)
     free(texts->systems);
 }
 
-static void add_formats(struct builder *builder, const struct format_texts *formats)
+static void add_formats(struct head_builder *builder, const struct format_texts *formats)
 {
     const struct system_texts *ftrace = string_map_get(&formats->by_name, "ftrace");
     struct text *body = &builder->body;
@@ -184,7 +184,7 @@ static uint32_t largest_page(const struct any_head *head)
     return (uint32_t)size;
 }
 
-static void add_metadata(struct builder *builder, const struct any_head *head)
+static void add_metadata(struct head_builder *builder, const struct any_head *head)
 {
     struct text *body = &builder->body;
     char *page_layout = xasprintf(PAGE_LAYOUT, largest_page(head) - offsetof(struct page, data));
@@ -238,7 +238,7 @@ static size_t buffer_option_size(const struct head_instance *instance)
            instance->stream_count * stream_entry;
 }
 
-/* Its section begins at `offset`. Returns where that ends. */
+/* The instance's section begins at `offset`. Returns the end of that section. */
 static uint64_t add_buffer_option(struct text *options, struct head_instance *instance,
                                   bool compressed, uint64_t offset)
 {
@@ -266,8 +266,8 @@ static uint64_t add_buffer_option(struct text *options, struct head_instance *in
     return offset;
 }
 
-/* The last options. Returns where the sections end that follow them. */
-static uint64_t add_buffer_options(struct builder *builder, struct section_header data)
+/* Adds the final options. Returns the end of the last instance's section. */
+static uint64_t add_buffer_options(struct head_builder *builder, struct section_header data)
 {
     const struct any_head *head = builder->head;
     uint64_t offset =
@@ -285,8 +285,11 @@ static uint64_t add_buffer_options(struct builder *builder, struct section_heade
     return offset;
 }
 
-/* Leaves room for the sums. The streams' places depend on its size, so that is from a bound. */
-static void add_block_sums(struct builder *builder, uint32_t description)
+/*
+ * Reserves the section of block sums. Its size moves the streams, so it is sized from an upper
+ * bound.
+ */
+static void add_block_sums(struct head_builder *builder, uint32_t description)
 {
     const struct any_head *head = builder->head;
     struct block_table *table = &builder->sums.blocks;
@@ -307,8 +310,8 @@ static void add_block_sums(struct builder *builder, uint32_t description)
     memset(text_extend(builder->out, header.size), 0, header.size);
 }
 
-/* The head is complete but for its own sums, which have their room at `offset`. */
-static void fill_in_sums(struct builder *builder, size_t offset, uint32_t description)
+/* The last step: computes the head's checksums, and stores them at `offset`. */
+static void fill_in_sums(struct head_builder *builder, size_t offset, uint32_t description)
 {
     struct head_sums *sums = &builder->sums;
     char *bytes = builder->out->data;
@@ -324,7 +327,7 @@ static void fill_in_sums(struct builder *builder, size_t offset, uint32_t descri
 
 struct block_table any_head_write(const struct any_head *head, struct text *out)
 {
-    struct builder builder = {head, out};
+    struct head_builder builder = {head, out};
 
     text_add(out, TRACEDAT_MAGIC);
     add_string(out, "7");

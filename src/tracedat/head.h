@@ -13,11 +13,11 @@
 struct stream_extent {
     uint32_t chunks;
     uint64_t bytes;  /* of the chunks with their headers */
-    uint64_t offset; /* set with the head: of the 32-bit count, which the chunks follow */
+    uint64_t offset; /* set by head_write(): where the 32-bit count of chunks is */
     uint32_t cpu;    /* head_write() numbers them in order */
 };
 
-/* That of a recording. */
+/* What the head of a recording is made from. */
 struct trace_head {
     const struct formats *formats;
     const struct text *tasks; /* lines of "tid name" */
@@ -26,10 +26,10 @@ struct trace_head {
     size_t stream_count;
 };
 
-/* Like any_head_write(). */
+/* Writes the head of a recording; see any_head_write(). */
 struct block_table head_write(const struct trace_head *head, struct text *out);
 
-/* The texts of formats, by system. All zero is empty. */
+/* The texts of formats, by system. A zeroed struct is empty. */
 struct format_texts {
     struct string_map by_name;
     struct system_texts **systems;
@@ -37,7 +37,7 @@ struct format_texts {
     size_t bytes;
 };
 
-/* Those of the system "ftrace" go into a section of their own, as the kernel's do. */
+/* Formats of the system "ftrace" get their own section, as in a kernel's trace. */
 void format_texts_add(struct format_texts *texts, const char *system, struct span text);
 void format_texts_free(struct format_texts *texts);
 
@@ -46,12 +46,15 @@ struct head_instance {
     uint32_t page_size;
     struct stream_extent *streams;
     size_t stream_count;
-    /* Set by any_head_write(). The head ends with the first's header; the caller writes others. */
+    /*
+     * Set by any_head_write(), which writes the first instance's header. The caller writes the
+     * others.
+     */
     uint64_t offset;
     struct section_header header;
 };
 
-/* That of any file. Without compression, streams have neither a count nor chunks. */
+/* What the head of any file is made from. Uncompressed streams have no count and no chunks. */
 struct any_head {
     bool compressed;
     uint32_t version; /* of flyrec's option */
@@ -61,11 +64,11 @@ struct any_head {
     size_t instance_count;
 };
 
-/* `out` is empty. The result is for block_sums_write(), once the streams are written. */
+/* `out` must be empty. Pass the result to block_sums_write() once the streams are written. */
 struct block_table any_head_write(const struct any_head *head, struct text *out);
 
 /* The system that a recorded format is stored under. */
 const char *stored_system_of(const struct format *format);
 
-/* Adds the fact `point`, if the format is a trace point's. */
+/* Adds the metadata `point`, if the format is a trace point's. */
 void head_describe_point(struct metadata *metadata, const struct format *format);

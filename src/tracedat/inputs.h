@@ -1,23 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* What a merged file says of each file that went into it. It is stored as the fact `input`. */
+/* What a merged file says of each file that went into it. It is stored as the metadata `input`. */
 #pragma once
 
 #include "tracedat/container.h"
 
-/* How its times were put on the merged file's clock. These are stored. */
+/* How an input's times were converted to the merged file's clock. The numbers are stored. */
 enum alignment {
     ALIGNED_AS_REFERENCE,
-    ALIGNED_BY_OFFSET,    /* the user's */
-    ALIGNED_BY_CLOCK,     /* it is the same one */
-    ALIGNED_BY_REAL_TIME, /* as well as the hosts agree on that */
-    ALIGNED_AS_GUEST,     /* by trace-cmd, with its host */
+    ALIGNED_BY_OFFSET,    /* given with --offset */
+    ALIGNED_BY_CLOCK,     /* both files use one clock */
+    ALIGNED_BY_REAL_TIME, /* only as exact as the hosts' clocks agree */
+    ALIGNED_AS_GUEST,     /* trace-cmd synchronised it with its host */
     ALIGNMENTS,
 };
 
 struct merged_input {
     enum alignment alignment;
     int64_t offset_ns;       /* was added to its times */
-    uint64_t uncertainty_ns; /* of that, leaving aside what the hosts' real times differ by */
+    uint64_t uncertainty_ns; /* of the offset, excluding any skew between the hosts' clocks */
     /* Each is "" if it is not known. The label names its instances. */
     char label[256], clock[32], host[256], rank[24];
     const char *path;

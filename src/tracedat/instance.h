@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One of a file's buffers: a stream for each CPU, with a clock and a size of page in common. */
+/* An ftrace instance: one stream for each CPU, all with the same clock and page size. */
 #pragma once
 
 #include "tracedat/container.h"
@@ -13,8 +13,8 @@ struct cpu_extent {
 };
 
 struct instance {
-    char *name;     /* "" for the top one */
-    uint32_t index; /* the top one is 0, and is there even if the file has none */
+    char *name;     /* "" for the top instance */
+    uint32_t index; /* 0 is the top instance, which exists even if the file lists none */
     char clock[CLOCK_NAME_BYTES];
     bool in_ticks; /* its times are not nanoseconds */
     bool compressed;

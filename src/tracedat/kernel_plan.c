@@ -21,33 +21,33 @@ enum step_kind {
     STEP_LOCATED, /* __get_str() */
 };
 
-struct symbol {
+struct symbolic_name {
     uint64_t value;
     struct span name;
 };
 
-/* Some text, and then a field. */
-struct step {
+/* Literal text, followed by one conversion. */
+struct print_step {
     struct span text;
     enum step_kind kind;
     uint32_t offset, size;
-    uint32_t base;  /* of a location */
+    uint32_t base;  /* what a __rel_loc offset counts from; otherwise 0 */
     uint64_t mask;  /* of the bits that casts leave */
-    unsigned spare; /* the bits of 64 that the conversion lacks */
+    unsigned spare; /* 64 minus the conversion's width in bits */
     unsigned width;
     char padding;
-    struct symbol *symbols;
+    struct symbolic_name *symbols;
     size_t symbol_count;
 };
 
 struct kernel_plan {
     bool big_endian;
     size_t least_size; /* of a record */
-    struct step *steps;
+    struct print_step *steps;
     size_t count;
 };
 
-static const struct tep_format_field *plan_field(struct step *step, struct tep_event *event,
+static const struct tep_format_field *plan_field(struct print_step *step, struct tep_event *event,
                                                  const char *name)
 {
     const struct tep_format_field *field = tep_find_any_field(event, name);
@@ -86,7 +86,7 @@ static uint64_t mask_of(const char *type)
     return 0;
 }
 
-static bool plan_number(struct step *step, struct tep_event *event,
+static bool plan_number(struct print_step *step, struct tep_event *event,
                         const struct tep_print_arg *argument)
 {
     for (step->mask = UINT64_MAX; argument->type == TEP_PRINT_TYPE;
@@ -96,15 +96,15 @@ static bool plan_number(struct step *step, struct tep_event *event,
            plan_field(step, event, argument->field.name) && is_number_size(step->size);
 }
 
-static bool plan_symbols(struct step *step, const struct tep_print_flag_sym *symbol)
+static bool plan_symbols(struct print_step *step, const struct tep_print_flag_sym *symbol)
 {
     for (; symbol && isdigit((unsigned char)symbol->value[0]); symbol = symbol->next)
-        *APPEND(step->symbols, step->symbol_count) =
-            (struct symbol){strtoull(symbol->value, NULL, 0), {symbol->str, strlen(symbol->str)}};
+        *APPEND(step->symbols, step->symbol_count) = (struct symbolic_name){
+            strtoull(symbol->value, NULL, 0), {symbol->str, strlen(symbol->str)}};
     return !symbol;
 }
 
-static bool plan_string(struct step *step, struct tep_event *event,
+static bool plan_string(struct print_step *step, struct tep_event *event,
                         const struct tep_print_arg *argument)
 {
     const struct tep_format_field *field;
@@ -128,8 +128,8 @@ static bool plan_string(struct step *step, struct tep_event *event,
     }
 }
 
-/* `at` is behind a %. Returns what follows the conversion, or NULL. */
-static const char *plan_conversion(struct step *step, struct tep_event *event,
+/* `at` points just after a %. Returns what follows the conversion, or NULL if it is not simple. */
+static const char *plan_conversion(struct print_step *step, struct tep_event *event,
                                    const struct tep_print_arg *argument, const char *at)
 {
     if (*at == 's')
@@ -164,9 +164,9 @@ struct kernel_plan *kernel_plan_make(struct tep_event *event)
 
     plan->big_endian = tep_is_file_bigendian(event->tep);
     for (;; argument = argument->next) {
-        struct step *step = APPEND(plan->steps, plan->count);
+        struct print_step *step = APPEND(plan->steps, plan->count);
 
-        *step = (struct step){{at, strcspn(at, "%")}};
+        *step = (struct print_step){{at, strcspn(at, "%")}};
         at += step->text.size;
         if (!*at)
             return plan;
@@ -186,8 +186,8 @@ void kernel_plan_free(struct kernel_plan *plan)
     free(plan);
 }
 
-/* Of the number that begins at `start`. Zeros go behind its sign. */
-static void pad(struct text *out, size_t start, const struct step *step)
+/* Pads the number that begins at `start` to the step's width. Zeros go after the sign. */
+static void pad(struct text *out, size_t start, const struct print_step *step)
 {
     size_t missing = step->width - (out->length - start);
 
@@ -197,7 +197,7 @@ static void pad(struct text *out, size_t start, const struct step *step)
     memset(out->data + start, step->padding, missing);
 }
 
-static void write_integer(struct text *out, const struct step *step, uint64_t number)
+static void write_integer(struct text *out, const struct print_step *step, uint64_t number)
 {
     uint64_t high = number << step->spare;
     size_t start = out->length;
@@ -212,7 +212,7 @@ static void write_integer(struct text *out, const struct step *step, uint64_t nu
         pad(out, start, step);
 }
 
-static void write_number(struct text *out, const struct step *step, uint64_t number)
+static void write_number(struct text *out, const struct print_step *step, uint64_t number)
 {
     for (size_t i = 0; i < step->symbol_count; i++) {
         if (step->symbols[i].value == number) {
@@ -242,7 +242,7 @@ bool kernel_plan_write(const struct kernel_plan *plan, struct text *out, struct 
 
     if (record.size < plan->least_size)
         return false;
-    for (const struct step *step = plan->steps;; step++) {
+    for (const struct print_step *step = plan->steps;; step++) {
         text_add_bytes(out, step->text.data, step->text.size);
         if (step->kind == STEP_END)
             return true;
@@ -260,7 +260,7 @@ bool kernel_plan_write(const struct kernel_plan *plan, struct text *out, struct 
             out->length = start;
             return false;
         } else if (number >> 16) {
-            /* libtraceevent goes on to a NUL, whatever the length. */
+            /* libtraceevent prints up to a NUL, and ignores the stored length. */
             write_string(out, bytes + place, record.size - place);
         }
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A kernel's simple `print fmt`, as steps that print it without printf. The text is to the byte
- * what libtraceevent would give.
+ * Compiles a simple `print fmt` into steps that print it without printf. The text is the same as
+ * libtraceevent's, byte for byte.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Events as libtraceevent and its plugins print them. Nothing is given to it before it is needed: a
- * kernel has thousands of formats and symbols, and a trace uses a few.
+ * Events as libtraceevent and its plugins print them. Formats and symbols are loaded on first use:
+ * a kernel has thousands of formats and symbols, and a trace uses a few.
  */
 #pragma once
 
@@ -12,11 +12,11 @@
 struct kernel_texts *kernel_texts_create(struct dat_file *file);
 void kernel_texts_destroy(struct kernel_texts *texts);
 
-/* For a foreign event. False if libtraceevent cannot take its format, or not safely. */
+/* Writes a foreign event's text. False if libtraceevent cannot print it safely. */
 bool kernel_texts_write(struct kernel_texts *texts, struct text *out, const struct event *event);
 
 /* The kernel's function that has the address, or NULL. */
 const char *kernel_texts_symbol(struct kernel_texts *texts, uint64_t address);
 
-/* Whether its text may depend on the kernel's symbols or on its table of strings. */
+/* Whether the format's text may depend on the kernel's symbols or on its string table. */
 bool kernel_text_needs_tables(const struct format *format);

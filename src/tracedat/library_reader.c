@@ -15,7 +15,7 @@ struct flyrec_dat_reader {
     struct flyrec_dat_event shown;
     struct typed_values typed;
     struct text text;
-    struct map described; /* by id: a recorded format, as libtraceevent is to see it */
+    struct map described; /* by id: recorded formats, converted for libtraceevent */
 };
 
 /* Runs one call of the interface on a reader that may be NULL. */

@@ -73,7 +73,7 @@ static int take_options(struct flyrec_dat_options *own, const struct flyrec_dat_
                : library_fail(EINVAL, "there is no compression %d", own->compression);
 }
 
-/* So that a link is followed, and a change of folder does no harm. */
+/* Makes the path absolute now, so that a link is followed and a later chdir() does no harm. */
 static int resolve(char resolved[static PATH_MAX], const char *path)
 {
     char folder[PATH_MAX] = "";

@@ -16,7 +16,7 @@ struct merge_stream {
     struct span reassembled[EVENT_MAX_SPANS];
 };
 
-/* It repeats its stream's place in the order, so that sifting stays within the heap's memory. */
+/* The sort key is copied here, so that sifting does not dereference the streams. */
 struct merge_entry {
     uint64_t time;
     uint32_t id;
@@ -30,7 +30,7 @@ static void drop_fragments(struct merge_stream *stream)
     stream->has_fragments = false;
 }
 
-/* What follows a lost fragment is left out, so a span is always a true beginning of the whole. */
+/* Fragments after a lost one are dropped, so a span is always a prefix of the original. */
 static void follow_fragments(struct merge_stream *stream)
 {
     struct event *event = &stream->event;

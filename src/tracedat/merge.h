@@ -13,10 +13,10 @@ typedef bool next_event_fn(void *source, struct event *event);
 struct merge_stream;
 struct merge_entry;
 
-/* Start it as {.formats = ...}. */
+/* The caller sets `formats`, and may set `on_damage`. */
 struct merge {
     const struct formats *formats;
-    /* Optional: is told of a page that can be read only up to that offset. */
+    /* Called for a page that can be read only up to `offset`. */
     void (*on_damage)(void *source, uint32_t offset);
     struct merge_entry *entries; /* a heap of `ready` streams, then those that have run dry */
     size_t count, ready;
@@ -25,7 +25,7 @@ struct merge {
 
 void merge_add(struct merge *merge, uint32_t id, next_page_fn *next_page, void *source);
 
-/* A stream of a file, with one of the two functions. */
+/* Adds a stream of a file. `next_event` is used unless it is NULL. */
 void merge_add_stored(struct merge *merge, const struct instance *instance, uint32_t cpu,
                       next_page_fn *next_page, next_event_fn *next_event, void *source);
 
@@ -35,7 +35,7 @@ void merge_refill(struct merge *merge);
 /* The next event if it is no later than `until`, or NULL. It is valid until the next call. */
 const struct event *merge_next(struct merge *merge, uint64_t until);
 
-/* That of the event that merge_next() has just returned. */
+/* The source of the event that merge_next() has just returned. */
 void *merge_last_source(const struct merge *merge);
 
 void merge_free(struct merge *merge);

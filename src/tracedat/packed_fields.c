@@ -3,7 +3,7 @@
 
 #include "tracedat/written_type.h"
 
-/* By the written type. An `element` of 0 marks one that is never packed. */
+/* Indexed by field type. Types with an `element` of 0 are never packed. */
 static const struct foreign_field shapes[] = {
     [FLYREC_DAT_U64] = {.kind = DATUM_NUMBER, .element = 8},
     [FLYREC_DAT_S64] = {.kind = DATUM_NUMBER, .element = 8, .is_signed = true},

@@ -35,7 +35,10 @@ static inline struct field_walk field_walk_start(const struct event *event)
 
 const struct foreign_field *field_walk_unpack(struct field_walk *walk);
 
-/* NULL after the last. It is for foreign_value(), until the next; its name lasts like the event. */
+/*
+ * NULL after the last field. The result is valid until the next call, and its name as long as the
+ * event.
+ */
 static inline const struct foreign_field *field_walk_next(struct field_walk *walk)
 {
     const struct foreign_format *format = walk->event->format->foreign;

@@ -136,7 +136,9 @@ static void lay_out_fields(struct format *format, const struct point_layout *lay
     }
 }
 
-/* Those of a `device_record`. They are listed last, so that the values keep their indices. */
+/*
+ * Adds the fields of struct device_origin. They come last, so that the values keep their indices.
+ */
 static void add_origin_fields(struct format *format)
 {
     for (size_t i = 0; i < DEVICE_ORIGIN_FIELDS; i++) {
@@ -149,7 +151,7 @@ static void add_origin_fields(struct format *format)
             known->type,           known->name,
             style_of(known->type), (uint16_t)(sizeof(struct common_fields) + known->offset),
             known->size,           -1,
-            known->is_signed, .attribute = known->attribute};
+            known->is_signed,      .attribute = known->attribute};
     }
 }
 
@@ -188,7 +190,7 @@ struct format *format_of_point(const struct point *point, uint16_t id)
     point_lay_out(point->kind, point->format, &layout);
 
     size_t fields = layout.count + (point->kind >= POINT_DEVICE ? DEVICE_ORIGIN_FIELDS : 0);
-    /* Behind the fields: their names, the event's, and the point's strings. */
+    /* After the fields come their names, the event's name, and the point's strings. */
     struct format *format =
         xzalloc(sizeof *format + fields * sizeof(struct field) + (layout.count + 1) * NAME_BYTES +
                 strlen(point->channel) + strlen(point->file) + strlen(point->format) + 3);
@@ -242,7 +244,7 @@ static bool unwrap(struct message *message, const struct event *event)
     if (unlisted.kind >= POINT_DEVICE || unlisted.level > LEVEL_MAX)
         return false;
 
-    /* Where its fragments were overwritten, the format is not known any more. */
+    /* If the event's fragments were overwritten, the strings here are empty. */
     struct point point = {unlisted.kind,
                           unlisted.level,
                           unlisted.line,

@@ -4,10 +4,10 @@
 
 #include "tracedat/event.h"
 
-/* From the text of a description. Returns false if that is not sound. */
+/* Adds the format that a description defines. False if the description is damaged. */
 bool formats_add_point(struct formats *formats, const char *description);
 
-/* On the heap, in one piece. */
+/* The result is one block on the heap. */
 struct format *format_of_point(const struct point *point, uint16_t id);
 
 /* An event of a trace point, whose fields are the point's values in their order. */
@@ -17,7 +17,10 @@ struct message {
     struct format *own_format; /* of an `unlisted` event */
 };
 
-/* False if the event is not a trace point's. Otherwise, close the message while the event lasts. */
+/*
+ * False if the event is not a trace point's. Otherwise call message_close() before the event
+ * expires.
+ */
 bool message_open(struct message *message, const struct event *event);
 void message_close(struct message *message);
 

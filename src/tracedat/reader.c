@@ -18,7 +18,7 @@ struct trace_stream {
     bool has_definitions;
 };
 
-/* What the facts of a composed file say of its formats, by id. */
+/* What a composed file's metadata says about its formats, by id. */
 struct ownership {
     struct map own, types;
 };
@@ -44,7 +44,7 @@ static bool add_format(struct trace *trace, const struct ownership *ownership, c
 
     if (trace_is_recording(trace) || (id >= 0 && map_get(&ownership->own, (uint64_t)id)))
         return formats_add(&trace->formats, system, text);
-    /* If a record has its id, that is said then. */
+    /* A bad format is skipped here, and reported when a record uses its id. */
     if (id < 0 || trace->formats.by_id[id] || strlen(system) > NAME_MAX)
         return true;
 
@@ -92,7 +92,7 @@ static bool read_points(struct trace *trace, struct error *error)
     return true;
 }
 
-/* The events are worth having without their threads' names. */
+/* Damage to the task names is noted, but does not stop the reading. */
 static void read_tasks(struct trace *trace, struct text *body)
 {
     struct error error;

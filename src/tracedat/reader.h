@@ -12,12 +12,12 @@ struct trace_stream;
 
 struct trace {
     struct dat_file file;
-    /* These are the file's. */
+    /* Copied from `file`. */
     const char *path;
     struct metadata metadata;
     size_t stream_count;
     bool truncated;       /* known from the start */
-    struct error problem; /* the first met, once the events have run out; "" if none */
+    struct error problem; /* the first damage found; set after the last event; "" if none */
 
     bool has_recording; /* some instance is `recorded` */
     struct formats formats;
@@ -28,16 +28,16 @@ struct trace {
     struct merge merge;
 };
 
-/* In the error for one that is too new. */
+/* Part of the error message for a trace from a newer flyrec. */
 #define NEWER_TRACE_WORDS "is a flyrec trace of version"
 
 /* NULL on failure. `path` must outlive the trace. */
 struct trace *trace_open_any(const char *path, struct error *error);
 
-/* The same, but it fails if nothing in the file was recorded by flyrec. */
+/* Like trace_open_any(), but it fails if nothing in the file was recorded by flyrec. */
 struct trace *trace_open(const char *path, struct error *error);
 
-/* Whether it is one run, as the collector writes it; and not merged, imported or a kernel's. */
+/* Whether the trace is one recorded run, and not a merged, imported or kernel trace. */
 static inline bool trace_is_recording(const struct trace *trace)
 {
     return trace->file.flyrec_version == FLYREC_TRACE_VERSION;
@@ -53,15 +53,18 @@ const char *trace_clock_name(const struct trace *trace);
 const struct event *trace_next(struct trace *trace);
 
 /*
- * Starts anew, at the first event that is no earlier than `time`, without decoding what precedes
- * it. flyrec's definitions come all the same.
+ * Restarts at the first event at or after `time`, without decoding earlier pages. flyrec's
+ * definition events are still returned, whatever their time.
  */
 void trace_seek(struct trace *trace, uint64_t time);
 
 /* For a caller that stops before the last event: brings `problem` up to date. */
 void trace_settle(struct trace *trace);
 
-/* Of a record in the stream's current page; NULL, with a problem noted, if that is unsound. */
+/*
+ * The format of a record in the stream's current page. If the record is damaged, notes that and
+ * returns NULL.
+ */
 const struct format *trace_record_format(struct trace *trace, const struct page_stream *stream,
                                          const struct walk_record *record);
 

@@ -9,10 +9,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define READ_BYTES (128u << 10)     /* at a time, where pages are plain */
-#define ALL_READS_BYTES (16u << 20) /* unless there are so many streams that this is less */
+#define READ_BYTES (128u << 10) /* the size of one read from an uncompressed stream */
+/* Shared among all streams, so reads shrink if there are many. */
+#define ALL_READS_BYTES (16u << 20)
 
-/* All streams' chunks may take this much at one time, and a usual chunk more for each. */
+/*
+ * The unpacked chunks of all streams may take HELD_BYTES, plus USUAL_CHUNK_BYTES for each stream.
+ */
 #define HELD_BYTES (256u << 20)
 #define USUAL_CHUNK_BYTES (128u << 10)
 #define USUAL_STREAMS 8192
@@ -22,7 +25,7 @@ static uint64_t end_of(const struct page_stream *stream)
     return stream->extent.offset + stream->extent.size;
 }
 
-/* On the heap. It ends at the first that is not in the file, or not in the stream. */
+/* Returns the chunks' offsets on the heap, up to the first chunk outside the file or the stream. */
 static uint64_t *list_chunks(const struct page_stream *stream, size_t *count)
 {
     uint64_t *offsets = NULL;
@@ -53,7 +56,7 @@ void stream_open(struct page_stream *stream, struct dat_file *file, const struct
     if (verify_bytes(file, extent.offset, (struct span){&count, sizeof count}))
         return;
 
-    /* The damage may be in the count, which the chunks themselves can replace. */
+    /* The count of chunks may be what is damaged, so count them again. */
     size_t listed = 0;
 
     stream->left = UINT64_MAX;
@@ -87,7 +90,7 @@ static bool load_chunk(struct page_stream *stream, struct error *error)
                      (struct span){file->packed.data, file->packed.length});
         return true;
     }
-    /* The next chunk may be sound, if this one's length is. */
+    /* If this chunk's length is plausible, the next chunk can still be tried. */
     if (!has_header || !chunk->packed || stream->offset >= end_of(stream))
         stream->left = 0;
     return false;
@@ -100,7 +103,7 @@ static bool load_plain(struct page_stream *stream, struct error *error)
     uint64_t step = min_u64(READ_BYTES, ALL_READS_BYTES / file->stream_count) / page * page;
     uint64_t size = min_u64(max_u64(step, page), stream->left);
 
-    /* What there is comes first, and then the error. */
+    /* In a truncated file, load the bytes that exist first. The next load reports the error. */
     if (start < file->bytes)
         size = min_u64(size, file->bytes - start);
     stream->offset += size;
@@ -117,7 +120,7 @@ static bool load(struct page_stream *stream, struct error *error)
     struct dat_file *file = stream->file;
 
     file->held_bytes -= stream->pages.length;
-    /* Room for a large chunk must not stay behind, uncounted, for the small ones. */
+    /* Free a buffer that a large chunk has left, since held_bytes does not count spare capacity. */
     if (stream->pages.capacity > 4 * max_u64(stream->pages.length, USUAL_CHUNK_BYTES))
         text_free(&stream->pages);
     stream->pages.length = stream->page_start = stream->page_bytes = 0;
@@ -143,7 +146,9 @@ static void finish(struct page_stream *stream)
     stream_close(stream);
 }
 
-/* Of the page at that place among those that have been loaded. */
+/*
+ * Verifies the checksum of the loaded page at `start`. Chunks were verified when they were loaded.
+ */
 static bool is_intact(const struct page_stream *stream, size_t start, size_t size)
 {
     return stream->instance->compressed ||
@@ -191,7 +196,7 @@ struct walk stream_walk(const struct page_stream *stream, const uint8_t *page)
 
     if (!is_cut || !walk.damage)
         return walk;
-    /* Its first records are whole. */
+    /* The file ends inside this page, but the records before the cut can be read. */
     file_read(file, stream->loaded_from + stream->page_start, NULL, stream->instance->page_size,
               &error);
     file_note(stream->file, &error);
@@ -199,7 +204,7 @@ struct walk stream_walk(const struct page_stream *stream, const uint8_t *page)
                          file->big_endian};
 }
 
-/* Whether nothing from `time` on can depend on what precedes the pages that have been loaded. */
+/* Whether reading can start at the loaded pages without losing anything at or after `time`. */
 static bool may_start_here(struct page_stream *stream, uint64_t time)
 {
     struct walk_record record;
@@ -214,7 +219,9 @@ static bool may_start_here(struct page_stream *stream, uint64_t time)
             (stream->instance->recorded &&
              ((const struct page *)page)->trailer.kind == RING_DEFINITIONS))
             return false;
-        /* Past a whole event that is too early, no fragments of a later one can be missing. */
+        /*
+         * If a complete event here is too early, the fragments of all later events come after it.
+         */
         while (walk_next(&walk, &record))
             if (record.payload &&
                 (!stream->instance->recorded ||
@@ -224,7 +231,7 @@ static bool may_start_here(struct page_stream *stream, uint64_t time)
     return false;
 }
 
-/* To a chunk if there are `chunks`, and else to a page. */
+/* Moves to chunk `index` or, if `chunks` is NULL, to page `index`. */
 static void move_to(struct page_stream *stream, const struct page_stream *start,
                     const uint64_t *chunks, uint64_t index)
 {

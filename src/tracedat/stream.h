@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The pages of one CPU, in memory that does not grow with their number. What is wrong with them
- * becomes the file's `problem`, and the reading goes on behind it where it can.
+ * The pages of one CPU, in memory that does not grow with their number. Damage is noted as the
+ * file's `problem`, and reading continues after it where possible.
  */
 #pragma once
 
@@ -14,15 +14,15 @@ struct page_stream {
     struct dat_file *file;
     const struct instance *instance;
     struct cpu_extent extent;
-    uint64_t offset; /* of what comes next in the file */
-    uint64_t left;   /* chunks, or where there are none, bytes */
+    uint64_t offset; /* of the next bytes to load */
+    uint64_t left;   /* chunks to load; in an uncompressed stream, bytes */
 
     /* What has been loaded: a chunk, or else a few pages. */
     uint64_t loaded_from;
     struct chunk_header chunk;
     struct text pages;
-    size_t page_start;   /* of the current one, in `pages` */
-    uint32_t page_bytes; /* of that: the last may be short */
+    size_t page_start;   /* the offset of the current page in `pages` */
+    uint32_t page_bytes; /* the size of the current page; the last page may be short */
 };
 
 void stream_open(struct page_stream *stream, struct dat_file *file, const struct instance *instance,
@@ -31,10 +31,10 @@ void stream_open(struct page_stream *stream, struct dat_file *file, const struct
 /* The next page, valid until the next call; NULL after the last. */
 const uint8_t *stream_next_page(struct page_stream *stream);
 
-/* Of the current page, which is `page`. */
+/* Starts a walk over `page`, which must be the current page. */
 struct walk stream_walk(const struct page_stream *stream, const uint8_t *page);
 
-/* A time in one of its pages, as the file's options turn it. */
+/* Applies the file's clock options to a timestamp from this stream. */
 static inline uint64_t stream_time(const struct page_stream *stream, uint64_t time)
 {
     const struct timing *timing = &stream->file->timing;
@@ -45,8 +45,8 @@ static inline uint64_t stream_time(const struct page_stream *stream, uint64_t ti
 }
 
 /*
- * For a stream that has just been opened: skips most of the pages before `time`, by bisection. One
- * of flyrec's definitions is left whole, since later events refer to it.
+ * For a stream that has just been opened: skips most of the pages before `time`, by bisection. A
+ * stream of definitions is not skipped, since later events refer to them.
  */
 void stream_seek(struct page_stream *stream, uint64_t time);
 

@@ -151,7 +151,7 @@ bool structure_take_option(struct dat_file *file, struct file_part part, struct 
                         tracedat_id_name(part.id));
 }
 
-/* `offset` is the section's, and becomes the next one's. */
+/* Reads the options section at `*offset`, and sets `*offset` to the next such section. */
 static bool take_options(struct dat_file *file, uint64_t *offset, bool compressed,
                          const struct text *body, struct error *error)
 {
@@ -176,7 +176,7 @@ static bool take_options(struct dat_file *file, uint64_t *offset, bool compresse
     }
 }
 
-/* `end` gets that of the last section that was read. */
+/* Follows the chain of options sections. `end` gets the end of the last one read. */
 static bool follow_options(struct dat_file *file, uint64_t offset, uint64_t *end,
                            struct error *error)
 {
@@ -237,7 +237,7 @@ static bool read_sections(struct dat_file *file, uint64_t options, struct error 
             return false;
         file->problem = *error;
         if (!file->stream_count)
-            structure_salvage(file, end);
+            structure_guess_streams(file, end);
     }
     list_sections(file, end);
     verify_head(file);
@@ -300,7 +300,7 @@ static bool check_instance(struct dat_file *file, struct instance *instance, str
     return true;
 }
 
-/* Otherwise a small file could have its events read 65,536 times. */
+/* Rejects overlapping streams, with which a small file could repeat its events 65,536 times. */
 static bool check_apart(const struct dat_file *file, struct error *error)
 {
     struct cpu_extent *all = xzalloc(file->stream_count * sizeof *all);
@@ -324,7 +324,7 @@ bool structure_read(struct dat_file *file, uint64_t options, struct error *error
 {
     add_instance(file, "");
     if (!(file->version >= 7 ? read_sections(file, options, error)
-                             : structure_read_sequence(file, file->parts[0].size, error)))
+                             : structure_read_version6(file, file->parts[0].size, error)))
         return false;
     for (size_t i = 0; i < file->instance_count; i++)
         if (!check_instance(file, &file->instances[i], error))

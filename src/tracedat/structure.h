@@ -1,29 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* For file_open() and tracedat/verify.c alone: the steps from a file's header to the tables of its
- * streams. */
+/* Reads a file's layout, from its header to its tables of streams. Private to tracedat/. */
 #pragma once
 
 #include "tracedat/file.h"
 
-/* `options` is the offset of version 7's first ones. */
+/* `options` is the offset of the first options section of a version 7 file. */
 bool structure_read(struct dat_file *file, uint64_t options, struct error *error);
 
-/* Version 6 has its parts one behind the other, from `offset`. */
-bool structure_read_sequence(struct dat_file *file, uint64_t offset, struct error *error);
+/* Reads the parts of a version 6 file, which follow each other from `offset`. */
+bool structure_read_version6(struct dat_file *file, uint64_t offset, struct error *error);
 
 /*
  * trace-cmd writes the table of streams last, so a file that was cut short has none. This finds the
- * streams in the section at `offset` by their looks, and numbers their CPUs in order.
+ * streams in the section at `offset` by their structure, and numbers their CPUs in order.
  */
-void structure_salvage(struct dat_file *file, uint64_t offset);
+void structure_guess_streams(struct dat_file *file, uint64_t offset);
 
 bool structure_take_option(struct dat_file *file, struct file_part part, struct cursor option,
                            struct error *error);
 
-/* From a list of clocks, the one in brackets. */
+/* Takes the selected clock from a list such as "local [global] counter". */
 void structure_take_clock(struct instance *instance, struct span list);
 
-/* Makes room for an instance's extents, if the limits allow so many. */
+/* Allocates an instance's extents, unless `count` exceeds the limit. */
 bool structure_expect_streams(struct dat_file *file, struct instance *instance, uint64_t count,
                               uint64_t offset, struct error *error);
 

@@ -6,10 +6,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* So that all fit a section, twice. */
+/* The names must fit one section, even when each is stored twice. */
 #define MAX_NAME_BYTES (8u << 20)
 
-struct thread {
+struct named_thread {
     uint32_t scope;
     int32_t tid;
     size_t order;
@@ -25,7 +25,7 @@ static uint64_t key_of(uint32_t scope, int32_t tid)
 bool tasks_name(struct tasks *tasks, uint32_t scope, int32_t tid, int32_t pid, uint64_t from,
                 const char *name)
 {
-    struct thread *thread = map_get(&tasks->threads, key_of(scope, tid));
+    struct named_thread *thread = map_get(&tasks->threads, key_of(scope, tid));
     const struct task *last = thread ? &thread->tasks[thread->count - 1] : NULL;
 
     if (last && last->pid == pid && strcmp(last->name, name) == 0)
@@ -37,7 +37,7 @@ bool tasks_name(struct tasks *tasks, uint32_t scope, int32_t tid, int32_t pid, u
 
     if (!thread) {
         thread = xzalloc(sizeof *thread);
-        *thread = (struct thread){scope, tid, tasks->count};
+        *thread = (struct named_thread){scope, tid, tasks->count};
         map_set(&tasks->threads, key_of(scope, tid), thread);
     }
     *APPEND(thread->tasks, thread->count) = task;
@@ -49,7 +49,7 @@ bool tasks_name(struct tasks *tasks, uint32_t scope, int32_t tid, int32_t pid, u
 
 const struct task *tasks_find(const struct tasks *tasks, uint32_t scope, int32_t tid, uint64_t time)
 {
-    const struct thread *thread =
+    const struct named_thread *thread =
         tasks->has_scopes ? map_get(&tasks->threads, key_of(scope, tid)) : NULL;
     size_t low = 0;
 
@@ -94,7 +94,7 @@ void tasks_read(struct tasks *tasks, struct span lines, const struct metadata *m
 
 static int by_order(const void *first, const void *second)
 {
-    const struct thread *a = *(void *const *)first, *b = *(void *const *)second;
+    const struct named_thread *a = *(void *const *)first, *b = *(void *const *)second;
 
     return (a->order > b->order) - (a->order < b->order);
 }
@@ -118,11 +118,11 @@ bool tasks_write_line(struct text *lines, int32_t tid, const char *name)
 
 void tasks_write(const struct tasks *tasks, struct text *lines, struct metadata *metadata)
 {
-    struct thread **threads = map_sorted_values(&tasks->threads, by_order);
+    struct named_thread **threads = map_sorted_values(&tasks->threads, by_order);
     struct map listed = {0};
 
     for (size_t i = 0; i < tasks->threads.count; i++) {
-        const struct thread *thread = threads[i];
+        const struct named_thread *thread = threads[i];
         const struct task *last = &thread->tasks[thread->count - 1];
         bool line_will_do = false;
 
@@ -142,7 +142,7 @@ void tasks_write(const struct tasks *tasks, struct text *lines, struct metadata 
 
 static void free_thread(void *data)
 {
-    struct thread *thread = data;
+    struct named_thread *thread = data;
 
     for (size_t i = 0; i < thread->count; i++)
         free(thread->tasks[i].name);

@@ -8,19 +8,19 @@
 
 #define GUEST_INTERPOLATES 1
 
-struct sample {
+struct clock_sample {
     int64_t time, offset;
     uint64_t scaling, fraction;
 };
 
 struct guest_cpu {
-    struct sample *samples; /* by time, no two at the same */
+    struct clock_sample *samples; /* by time, no two at the same */
     size_t count;
 };
 
 static int by_time(const void *first, const void *second)
 {
-    const struct sample *a = first, *b = second;
+    const struct clock_sample *a = first, *b = second;
 
     return (a->time > b->time) - (a->time < b->time);
 }
@@ -59,16 +59,16 @@ static bool take_guest(struct timing *timing, struct cursor *option)
         struct guest_cpu *cpu = APPEND(timing->guest_cpus, timing->guest_cpu_count);
 
         *cpu = (struct guest_cpu){xzalloc(count * sizeof *cpu->samples), count};
-        take_column(option, cpu, offsetof(struct sample, time));
-        take_column(option, cpu, offsetof(struct sample, offset));
-        take_column(option, cpu, offsetof(struct sample, scaling));
+        take_column(option, cpu, offsetof(struct clock_sample, time));
+        take_column(option, cpu, offsetof(struct clock_sample, offset));
+        take_column(option, cpu, offsetof(struct clock_sample, scaling));
     }
 
     bool has_fractions = option->left;
 
     for (size_t i = 0; i < timing->guest_cpu_count; i++) {
         if (has_fractions)
-            take_column(option, &timing->guest_cpus[i], offsetof(struct sample, fraction));
+            take_column(option, &timing->guest_cpus[i], offsetof(struct clock_sample, fraction));
         put_in_order(&timing->guest_cpus[i]);
     }
     return cpus <= MAX_STREAMS && !option->overran;
@@ -112,7 +112,7 @@ static uint64_t on_host_clock(const struct guest_cpu *cpu, bool interpolates, ui
         *((uint64_t)cpu->samples[middle].time <= time ? &low : &high) = middle;
     }
 
-    const struct sample *from = &cpu->samples[low], *to = from + 1;
+    const struct clock_sample *from = &cpu->samples[low], *to = from + 1;
     __int128 length = (__int128)to->time - from->time;
     __int128 rise = (__int128)(int64_t)(time - (uint64_t)from->time) *
                     (int64_t)((uint64_t)to->offset - (uint64_t)from->offset);

@@ -12,7 +12,7 @@ static enum flyrec_dat_type integer_type(unsigned size, bool is_signed)
                                   __builtin_ctz(size));
 }
 
-/* The copies may yet move, so until the end a value holds the offset of its own. */
+/* `copies` may be reallocated, so a value holds an offset into it until all have been taken. */
 static void *begin_copy(struct typed_values *typed, struct flyrec_dat_value *value, size_t size)
 {
     text_extend(&typed->copies, -typed->copies.length % sizeof(uint64_t));

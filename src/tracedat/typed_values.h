@@ -6,7 +6,7 @@
 
 #include <flyrec/tracedat.h>
 
-/* All zero is empty. Both arrays have room for one more than `count`. */
+/* A zeroed struct is empty. Both arrays have room for one more than `count`. */
 struct typed_values {
     struct flyrec_dat_field *fields;
     struct flyrec_dat_value *values;
@@ -14,7 +14,7 @@ struct typed_values {
     struct text copies; /* strings with their NUL, and arrays of 64 bits */
 };
 
-/* They are valid while the event is, and until the next is taken. */
+/* The values are valid as long as the event, and until the next call. */
 void typed_values_take(struct typed_values *typed, const struct event *event);
 
 void typed_values_free(struct typed_values *typed);

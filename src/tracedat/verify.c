@@ -6,8 +6,8 @@
 #include <inttypes.h>
 
 /*
- * trace-cmd copies flyrec's facts to the files that it makes, but not the checksums. It lists a
- * file's streams behind them, where flyrec lists them ahead.
+ * trace-cmd copies flyrec's metadata to the files that it rewrites, but not the checksums. Such a
+ * file can be recognised because its table of streams follows the data.
  */
 static bool claims_checksums(const struct dat_file *file)
 {
@@ -78,7 +78,7 @@ static void verify_parts(struct dat_file *file, const struct head_sums *sums)
 
 void verify_head(struct dat_file *file)
 {
-    /* Any of three signs will do, so that damage to one does not pass for an older file. */
+    /* Any of three signs shows that the file has checksums, so damage to one cannot hide them. */
     const struct file_part *found = find_section(file, ID_HEAD_SUMS);
     uint64_t claimed =
         claims_checksums(file) ? metadata_number(&file->metadata, META_CHECKSUMS) : 0;
@@ -91,7 +91,7 @@ void verify_head(struct dat_file *file)
         !read_head_sums(file, claimed, &sums)) {
         file_blame(file, found ? found->offset : claimed, &error,
                    "its checksums are damaged, so it could not be checked");
-        file_note_for_now(file, &error);
+        file_note_provisionally(file, &error);
         return;
     }
     verify_parts(file, &sums);
@@ -99,7 +99,7 @@ void verify_head(struct dat_file *file)
     file->has_checksums = true;
 }
 
-/* False if the block's sum is lost. */
+/* False if the group that holds the block's sum is damaged. */
 static bool find_sum(struct dat_file *file, uint64_t block, uint32_t *sum)
 {
     struct block_sums *sums = &file->sums;
@@ -115,13 +115,13 @@ static bool find_sum(struct dat_file *file, uint64_t block, uint32_t *sum)
              file_damaged(file, offset, &error,
                           "checksums are damaged, so some events could not be checked"));
         if (!sums->group_is_sound)
-            file_note_for_now(file, &error);
+            file_note_provisionally(file, &error);
     }
     *sum = sums->group[block % SUMS_IN_GROUP];
     return sums->group_is_sound;
 }
 
-/* The block is read, unless it is among `bytes`, which lie at `offset`. */
+/* Reads the block from the file, unless `bytes`, which came from `offset`, contain it. */
 static bool verify_block(struct dat_file *file, uint64_t index, uint64_t offset, struct span bytes)
 {
     uint64_t start = block_start(&file->sums.table, index);
@@ -134,14 +134,14 @@ static bool verify_block(struct dat_file *file, uint64_t index, uint64_t offset,
     if (!find_sum(file, index, &sum))
         return true;
     if (!is_at_hand && !file_read(file, start, copy, size, &error)) {
-        file_note_for_now(file, &error);
+        file_note_provisionally(file, &error);
         return true;
     }
     if (checksum(is_at_hand ? (const char *)bytes.data + (start - offset) : copy, size, start) ==
         sum)
         return true;
     file_blame(file, start, &error, "the %zu bytes there do not match their checksum", size);
-    file_note_for_now(file, &error);
+    file_note_provisionally(file, &error);
     return false;
 }
 
@@ -167,6 +167,6 @@ void verify_rest(struct dat_file *file)
     if (file->has_checksums && file->bytes > table->end) {
         file_blame(file, table->end, &error, "%" PRIu64 " more bytes follow its end",
                    file->bytes - table->end);
-        file_note_for_now(file, &error);
+        file_note_provisionally(file, &error);
     }
 }

@@ -12,7 +12,7 @@ void verify_head(struct dat_file *file);
 
 /*
  * Checks the blocks that hold these bytes of a stream, which were read from `offset`. False if one
- * does not match. It is true where a block is cut short, or its checksum is lost.
+ * does not match. A block that is cut short, or whose checksum is damaged, passes.
  */
 bool verify_bytes(struct dat_file *file, uint64_t offset, struct span bytes);
 

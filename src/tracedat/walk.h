@@ -15,7 +15,7 @@ struct walk {
     bool big_endian;
     bool has_loss;
     uint64_t lost;      /* 0 if the loss was not counted */
-    const char *damage; /* why it has stopped at `offset`, or NULL */
+    const char *damage; /* why the walk stopped at `offset`, or NULL */
 };
 
 /* A record of any type. */
@@ -23,10 +23,10 @@ struct walk_record {
     uint32_t type; /* enum record_type, or the length of a short one in words */
     uint32_t offset;
     const uint8_t *payload; /* NULL unless it is an event */
-    uint32_t size;          /* of that */
+    uint32_t size;          /* of the payload */
 };
 
-/* `size` is what there is of the page, which has room for its header at least. */
+/* `size` is the number of bytes available, which must cover the page's header. */
 static inline struct walk walk_start(const uint8_t *page, uint32_t size, unsigned long_size,
                                      bool big_endian)
 {
@@ -74,7 +74,7 @@ static ALWAYS_INLINE bool walk_next(struct walk *walk, struct walk_record *recor
         size = 4 + (second + 3) / 4 * 4;
         record->payload = at + 8;
     } else if (type == RECORD_PADDING) {
-        /* The one that closes a page need not have a length. */
+        /* Padding at the end of a page may have no length. */
         size = second && second <= left - 4 ? 4 + second : left;
     } else {
         delta |= second << RECORD_DELTA_BITS;

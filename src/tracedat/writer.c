@@ -29,7 +29,7 @@
 /* In the scratch file, ahead of `chunk.packed` bytes. */
 struct scratch_entry {
     uint32_t stream;
-    uint32_t page_size; /* if that has grown since, the chunk has been written again */
+    uint32_t page_size; /* an entry with an outdated page size is skipped */
     struct chunk_header chunk;
 };
 
@@ -153,7 +153,7 @@ static void close_page(struct writer *writer, struct writer_stream *stream)
     stream->page = stream->at = stream->end = NULL;
 }
 
-/* No page is open. */
+/* Writes the stream's pages to the scratch file. No page may be open. */
 static void flush(struct writer *writer, struct writer_stream *stream)
 {
     struct text *out = writer->compressed ? &writer->packed : &stream->pages;
@@ -186,7 +186,7 @@ static void flush(struct writer *writer, struct writer_stream *stream)
     stream->extent.bytes += entry.chunk.packed + (writer->compressed ? sizeof entry.chunk : 0);
 }
 
-void writer_rest(struct writer *writer, struct writer_stream *stream)
+void writer_flush_stream(struct writer *writer, struct writer_stream *stream)
 {
     close_page(writer, stream);
     flush(writer, stream);
@@ -208,7 +208,7 @@ void *writer_add_page(struct writer *writer, struct writer_stream *stream)
     return text_extend(&stream->pages, size);
 }
 
-/* A page's first record has the page's time, since anything ahead of it would hide a loss. */
+/* A page takes the time of its first record, since a time extend before that would hide a loss. */
 static void open_page(struct writer *writer, struct writer_stream *stream, uint64_t time)
 {
     close_page(writer, stream);
@@ -227,7 +227,7 @@ static void add_word(struct writer_stream *stream, uint64_t word)
     stream->at += sizeof(uint32_t);
 }
 
-/* The record fits an empty page. */
+/* The record must fit an empty page. */
 static uint8_t *add_record(struct writer *writer, struct writer_stream *stream, uint64_t time,
                            uint32_t size)
 {
@@ -308,7 +308,7 @@ static void write_again(struct writer *writer, uint32_t instance, uint32_t old_s
     text_free(&plain);
 }
 
-/* An instance has one size of page, so this happens a few times at most. */
+/* All of an instance's pages have one size. It doubles each time, so this happens rarely. */
 static void grow_pages(struct writer *writer, uint32_t instance, uint32_t size)
 {
     uint32_t *page_size = &writer->instances[instance].page_size, old_size = *page_size;
@@ -319,7 +319,7 @@ static void grow_pages(struct writer *writer, uint32_t instance, uint32_t size)
 
         if (stream->instance != instance)
             continue;
-        writer_rest(writer, stream);
+        writer_flush_stream(writer, stream);
         before[i] = *stream;
         stream->waiting = (struct loss){0};
         stream->extent.bytes = stream->extent.chunks = 0;
@@ -370,7 +370,7 @@ static int by_place(const void *first, const void *second)
                : (a->extent.cpu > b->extent.cpu) - (a->extent.cpu < b->extent.cpu);
 }
 
-/* Writes all but the chunks, and leaves each stream's extent at the place of its first. */
+/* Writes everything but the chunks, and sets each stream's extent to where its first chunk goes. */
 static bool write_frame(struct writer *writer, struct any_head *head, int fd,
                         struct block_table *blocks)
 {
@@ -435,7 +435,10 @@ static bool copy_chunks(struct writer *writer, int fd)
         if (!copy(writer, offset - size, size, fd, stream->extent.offset))
             return false;
         stream->extent.offset += size;
-        /* So the disk need not hold the trace twice. Not all file systems can do it. */
+        /*
+         * Punch out what has been copied, so the disk need not hold the trace twice. Failure is
+         * harmless.
+         */
         for (; offset - released >= RELEASE_BYTES; released += RELEASE_BYTES)
             fallocate(writer->scratch, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)released,
                       RELEASE_BYTES);
@@ -451,7 +454,7 @@ bool writer_finish(struct writer *writer, int fd)
     for (size_t i = 0; i < writer->stream_count; i++) {
         if (writer->streams[i]->waiting.is_marked)
             add_gap(writer, writer->streams[i]);
-        writer_rest(writer, writer->streams[i]);
+        writer_flush_stream(writer, writer->streams[i]);
     }
     tasks_write(&writer->tasks, &lines, &writer->metadata);
 

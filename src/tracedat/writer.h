@@ -10,7 +10,10 @@
 #include "tracedat/instance.h"
 #include "tracedat/tasks.h"
 
-/* Below it are the kernel's own events, one of which trace-cmd makes up without looking. */
+/*
+ * Lower ids are left to the kernel's own events, since trace-cmd assumes the meaning of one of
+ * them.
+ */
 #define FIRST_WRITTEN_ID 256
 
 #define WRITER_MAX_PAGE (1u << 20)
@@ -23,10 +26,10 @@ struct writer_instance {
 };
 
 struct writer_stream {
-    uint8_t *at, *end; /* the room in the open page; none while a loss waits */
+    uint8_t *at, *end; /* the free space in the open page; empty while a loss is unmarked */
     uint64_t time;     /* of the last record */
-    uint8_t *page;     /* the open one, or NULL */
-    struct text pages; /* room for a scratch entry, the full ones, and that one */
+    uint8_t *page;     /* the open page, or NULL */
+    struct text pages; /* a struct scratch_entry, the full pages, and the open page */
     struct loss {
         bool is_marked;
         uint64_t count;
@@ -37,8 +40,8 @@ struct writer_stream {
 
 struct writer {
     bool compressed;
-    uint32_t page_size;           /* that an instance starts with */
-    char clock[CLOCK_NAME_BYTES]; /* as other readers are to know it */
+    uint32_t page_size;           /* the initial page size of each instance */
+    char clock[CLOCK_NAME_BYTES]; /* the name that other readers are given */
     int problem; /* the errno of the first write that failed; nothing is written after it */
 
     /* The caller may add to these. */
@@ -46,7 +49,7 @@ struct writer {
     struct text symbols, strings;
     struct tasks tasks;
 
-    struct writer_instance *instances; /* the first is the top one */
+    struct writer_instance *instances; /* the first is the top instance */
     size_t instance_count;
     struct writer_stream **streams;
     size_t stream_count;
@@ -61,14 +64,14 @@ struct writer {
     struct text reals; /* for written_type_append() */
 };
 
-/* It takes over `scratch`, an empty file. */
+/* The writer takes ownership of `scratch`, an empty file. */
 void writer_start(struct writer *writer, int scratch, bool compressed, uint32_t page_size,
                   const char *clock);
 
-/* Finds or adds one; -1 past the limits. */
+/* Finds or adds an instance, and returns its index; -1 past the limits. */
 int writer_instance(struct writer *writer, const char *name);
 
-/* Likewise; NULL past the limits. */
+/* Finds or adds a stream; NULL past the limits. */
 struct writer_stream *writer_stream(struct writer *writer, uint32_t instance, uint32_t cpu);
 
 /* Metadata about one format. It is stored under `key` as "ID VALUE", unless `value` is NULL. */
@@ -78,13 +81,16 @@ struct format_metadata {
 };
 
 /*
- * Stores the text with an id of the writer's in place of its own, or finds an equal one. `wish` is
- * an id below FIRST_WRITTEN_ID to keep if it is free, or 0. Returns the id, or -1 past the limits.
+ * Stores a format under a new id, or finds an equal format. `wish` is 0, or an id below
+ * FIRST_WRITTEN_ID to use if it is free. Returns the id, or -1 past the limits.
  */
 int writer_add_format(struct writer *writer, const char *system, struct span text,
                       struct format_metadata entry, unsigned wish);
 
-/* Whether a short record fits the open page. It may be filled in before it is taken. */
+/*
+ * Whether a short record fits the open page. If so, the caller may fill it in before
+ * writer_take_room().
+ */
 static inline bool writer_has_room(const struct writer_stream *stream, uint64_t time, uint32_t size)
 {
     return time >= stream->time && !((time - stream->time) >> RECORD_DELTA_BITS) &&
@@ -108,14 +114,17 @@ static inline uint8_t *writer_take_room(struct writer_stream *stream, uint64_t t
 uint8_t *writer_reserve(struct writer *writer, struct writer_stream *stream, uint64_t time,
                         uint32_t size);
 
-/* `count` is 0 if it is not known. If no record follows, one is added at `time` or the last's. */
+/*
+ * Marks a loss; `count` is 0 if unknown. If no record follows, a `gap` event is added at `time`, or
+ * at the stream's last time if that is later.
+ */
 void writer_lose(struct writer_stream *stream, uint64_t time, uint64_t count);
 
-/* Room for a whole page, in a stream that gets nothing else. */
+/* Returns room for a whole page. Do not mix it with writer_reserve() on one stream. */
 void *writer_add_page(struct writer *writer, struct writer_stream *stream);
 
-/* For a stream that gets nothing more for now: gives its memory back. */
-void writer_rest(struct writer *writer, struct writer_stream *stream);
+/* Writes out the stream's pages and frees its buffer. */
+void writer_flush_stream(struct writer *writer, struct writer_stream *stream);
 
 /* Writes the whole file to `fd`, which is empty and can be read too. Sets errno if it fails. */
 bool writer_finish(struct writer *writer, int fd);

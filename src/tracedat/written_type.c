@@ -13,10 +13,10 @@
 #define REAL_TEXT_BYTES 25 /* "-1.2345678901234567e-308" */
 #define MAX_CHARACTERS 4096
 
-/* Their events have plugins in other readers, which expect the kernel's fields and symbols. */
+/* Other readers have plugins for these systems, which expect the kernel's fields and symbols. */
 #define KERNEL_SYSTEMS "ftrace kmem kvm kvmmmu mac80211 syscalls timer tlb"
 
-static const struct kind {
+static const struct field_kind {
     const char *declaration;
     uint8_t size; /* of a number, or of an element */
     bool is_signed, is_located;
@@ -48,19 +48,19 @@ struct written_field {
     bool is_number;
     uint16_t offset;
     uint16_t size;
-    uint16_t twin; /* the offset of a double's text: other readers cannot print its bits */
-    uint64_t bias; /* a number fits if it is at most `most` with this added */
-    uint64_t most; /* of a string in an array, its length; 0 for what is located */
+    uint16_t as_text; /* the offset of a double's text: other readers cannot print its bits */
+    uint64_t bias;    /* a number fits if number + bias <= most */
+    uint64_t most;    /* for a char array, its length; 0 for a __data_loc field */
     const char *name;
 };
 
 struct written_type {
     uint16_t id;
-    bool is_numbers; /* all of it is integers */
+    bool is_numbers; /* every field is an integer */
     uint32_t fixed_size;
     const char *name;
     size_t count;
-    struct written_field fields[]; /* the names lie behind them */
+    struct written_field fields[]; /* followed by the names */
 };
 
 static bool is_string(unsigned type)
@@ -126,7 +126,7 @@ static void make_identifier(struct text *out, const char *name)
 
 /* The parts of a format's text, as they grow. */
 struct drafting {
-    struct text fields, twins, print, arguments, name, twin;
+    struct text fields, text_fields, print, arguments, name, as_text;
     struct string_map taken;
 };
 
@@ -142,8 +142,8 @@ static const char *unique(struct drafting *drafting, struct text *name)
     return name->data;
 }
 
-static void declare(struct text *out, const struct kind *kind, const char *name, unsigned length,
-                    unsigned offset, unsigned size)
+static void declare(struct text *out, const struct field_kind *kind, const char *name,
+                    unsigned length, unsigned offset, unsigned size)
 {
     if (length)
         text_printf(out, "\tfield:char %s[%u];", name, length);
@@ -156,7 +156,7 @@ static void declare(struct text *out, const struct kind *kind, const char *name,
 static void draft_field(struct drafting *drafting, const struct written_field *field,
                         unsigned length)
 {
-    const struct kind *kind = &kinds[field->type];
+    const struct field_kind *kind = &kinds[field->type];
     struct text *arguments = &drafting->arguments;
 
     make_identifier(&drafting->name, field->name);
@@ -164,11 +164,12 @@ static void draft_field(struct drafting *drafting, const struct written_field *f
     const char *name = unique(drafting, &drafting->name), *shown = name;
 
     declare(&drafting->fields, kind, name, length, field->offset, field->size);
-    if (field->twin) {
-        drafting->twin.length = 0;
-        text_printf(&drafting->twin, "%s_text", name);
-        shown = unique(drafting, &drafting->twin);
-        declare(&drafting->twins, &kinds[FLYREC_DAT_STRING], shown, 0, field->twin, LOCATION_BYTES);
+    if (field->as_text) {
+        drafting->as_text.length = 0;
+        text_printf(&drafting->as_text, "%s_text", name);
+        shown = unique(drafting, &drafting->as_text);
+        declare(&drafting->text_fields, &kinds[FLYREC_DAT_STRING], shown, 0, field->as_text,
+                LOCATION_BYTES);
     }
     if (field->type == WRITTEN_MORE || field->type == WRITTEN_PACKED)
         return;
@@ -179,7 +180,7 @@ static void draft_field(struct drafting *drafting, const struct written_field *f
     text_add(&drafting->print, kind->conversion ? kind->conversion : "%s");
     if (kind->conversion || length)
         text_printf(arguments, ", REC->%s", name);
-    else if (field->twin || is_string(field->type))
+    else if (field->as_text || is_string(field->type))
         text_printf(arguments, ", __get_str(%s)", shown);
     else
         text_printf(
@@ -237,7 +238,7 @@ static int add_format(const struct written_type *type, struct writer *writer, co
     make_identifier(&drafting.name, type->name);
     text_printf(&text, "name: %s\nID: 0\n" FORMAT_COMMON_FIELDS "%s%s\nprint fmt: \"%s\"%s\n",
                 text_string(&drafting.name), text_string(&drafting.fields),
-                text_string(&drafting.twins), text_string(&drafting.print),
+                text_string(&drafting.text_fields), text_string(&drafting.print),
                 text_string(&drafting.arguments));
     make_identifier(&drafting.name, system);
     if (would_mislead_plugins(text_string(&drafting.name), type, fields))
@@ -246,8 +247,9 @@ static int add_format(const struct written_type *type, struct writer *writer, co
     int id = writer_add_format(writer, text_string(&drafting.name),
                                (struct span){text.data, text.length},
                                (struct format_metadata){META_TYPE, text_string(&entry)}, 0);
-    struct text *texts[] = {&text,           &entry,         &drafting.fields,    &drafting.twins,
-                            &drafting.print, &drafting.name, &drafting.arguments, &drafting.twin};
+    struct text *texts[] = {
+        &text,           &entry,         &drafting.fields,    &drafting.text_fields,
+        &drafting.print, &drafting.name, &drafting.arguments, &drafting.as_text};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         text_free(texts[i]);
@@ -269,7 +271,7 @@ static struct written_type *lay_out(const char *name, const struct flyrec_dat_fi
     *type = (struct written_type){.is_numbers = true, .name = room, .count = count};
     room = stpcpy(room, name) + 1;
     for (size_t i = 0; i < count; offset += type->fields[i++].size) {
-        const struct kind *kind = &kinds[fields[i].type];
+        const struct field_kind *kind = &kinds[fields[i].type];
         unsigned size = fields[i].length   ? fields[i].length
                         : kind->is_located ? LOCATION_BYTES
                                            : kind->size;
@@ -289,7 +291,7 @@ static struct written_type *lay_out(const char *name, const struct flyrec_dat_fi
             type->fields[i].most = fields[i].length;
     }
     for (size_t i = 0; i < count; i++) {
-        type->fields[i].twin = fields[i].type == FLYREC_DAT_DOUBLE ? (uint16_t)offset : 0;
+        type->fields[i].as_text = fields[i].type == FLYREC_DAT_DOUBLE ? (uint16_t)offset : 0;
         offset += fields[i].type == FLYREC_DAT_DOUBLE ? LOCATION_BYTES : 0;
     }
     type->fixed_size = (uint32_t)offset;
@@ -323,7 +325,7 @@ struct written_type *written_type_define(struct writer *writer, const char *syst
     return NULL;
 }
 
-/* Of what a located field points to. */
+/* The size of the data that a __data_loc field points to. */
 static size_t located_size(const struct written_field *field, const struct flyrec_dat_value *value)
 {
     if (!value->data)
@@ -332,7 +334,7 @@ static size_t located_size(const struct written_field *field, const struct flyre
                                   : min_u64(value->count, UINT32_MAX) * kinds[field->type].size;
 }
 
-/* Of the record, or a little more, if no located value takes more than `limit`. */
+/* An upper bound on the record's size, with each __data_loc value cut to `limit` bytes. */
 static size_t measure(const struct written_type *type, const struct flyrec_dat_value *values,
                       size_t limit)
 {
@@ -340,9 +342,9 @@ static size_t measure(const struct written_type *type, const struct flyrec_dat_v
 
     for (const struct written_field *field = type->fields; field < type->fields + type->count;
          field++, values++)
-        size += field->twin   ? REAL_TEXT_BYTES
-                : field->most ? 0
-                              : min_u64(located_size(field, values), limit);
+        size += field->as_text ? REAL_TEXT_BYTES
+                : field->most  ? 0
+                               : min_u64(located_size(field, values), limit);
     return size;
 }
 
@@ -426,7 +428,7 @@ static ALWAYS_INLINE uint8_t *begin(const struct written_type *type, struct writ
     return payload;
 }
 
-/* Moves `end`, the offset of the record's free room, past the bytes. */
+/* Stores the bytes at `*end`, points the location word at them, and advances `*end`. */
 static void locate(uint8_t *payload, size_t location, uint32_t *end, const void *bytes, size_t size)
 {
     store_number(payload + location, size << 16 | *end, LOCATION_BYTES);
@@ -447,7 +449,7 @@ static uint8_t *append_any(const struct written_type *type, struct writer *write
         const struct written_field *field = &type->fields[i];
         size_t start = reals->length;
 
-        if (field->twin) {
+        if (field->as_text) {
             text_add_real(reals, values[i].f);
             text_add_char(reals, '\0');
         }
@@ -473,8 +475,8 @@ static uint8_t *append_any(const struct written_type *type, struct writer *write
             strncpy((char *)payload + field->offset, values[i].s ? values[i].s : "", field->size);
         else
             locate(payload, field->offset, &end, values[i].data, sizes[i]);
-        if (field->twin) {
-            locate(payload, field->twin, &end, reals->data + real, sizes[i]);
+        if (field->as_text) {
+            locate(payload, field->as_text, &end, reals->data + real, sizes[i]);
             real += sizes[i];
         }
     }
@@ -510,7 +512,7 @@ bool written_type_append_quickly(const struct written_type *type, struct writer_
     if (!type->is_numbers || (!values && count) || !writer_has_room(stream, time, size))
         return false;
 
-    /* Each is stored as 8 bytes; the page has that much room behind its records. */
+    /* Each value is stored as 8 bytes. A page keeps that much spare room after its records. */
     uint8_t *payload = stream->at + sizeof(uint32_t);
 
     store_number(payload, (uint64_t)(uint32_t)tid << 32 | type->id, sizeof(struct common_fields));

@@ -10,7 +10,10 @@
 #define WRITTEN_MAX_NAME 255
 #define WRITTEN_MAX_BYTES 65000 /* of a record: a location has 16 bits, and a page has overhead */
 
-/* flyrec's own, beyond enum flyrec_dat_type. The last three follow all other fields. */
+/*
+ * Private field types that extend enum flyrec_dat_type. The last three must follow all other
+ * fields.
+ */
 #define WRITTEN_JSON (FLYREC_DAT_S64_ARRAY + 1)
 #define WRITTEN_TEXT (FLYREC_DAT_S64_ARRAY + 2) /* see enum field_letter */
 #define WRITTEN_MORE (FLYREC_DAT_S64_ARRAY + 3)
@@ -18,10 +21,10 @@
 
 struct written_type;
 
-/* Whether a system, an event or a field may have it. */
+/* Whether `name` is valid for a system, an event or a field. */
 bool written_name_is_sound(const char *name);
 
-/* On the heap, in one piece; NULL with errno set. */
+/* Returns one block on the heap, or NULL with errno set. */
 struct written_type *written_type_define(struct writer *writer, const char *system,
                                          const char *name, const struct flyrec_dat_field *fields,
                                          size_t count, struct error *error);
@@ -32,7 +35,10 @@ struct common_fields *written_type_append(const struct written_type *type, struc
                                           const struct flyrec_dat_value *values,
                                           struct error *error);
 
-/* The same for the usual case, without allocating. False, having changed nothing, for any other. */
+/*
+ * The fast path of written_type_append(), for integer fields that fit the open page. It never
+ * allocates. If it returns false, nothing has changed.
+ */
 bool written_type_append_quickly(const struct written_type *type, struct writer_stream *stream,
                                  uint64_t time, int32_t tid, const struct flyrec_dat_value *values);
 

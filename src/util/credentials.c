@@ -7,7 +7,7 @@
 #define BETWEEN_ADDRESSES BLANKS ",;|"
 #define NOT_IN_A_NAME BETWEEN_ADDRESSES ":/=?\"'()<>[]{}"
 
-/* Whether what follows a colon is a port, and `at_sign` belongs to a path or to another address. */
+/* Whether the text after a colon is a port number, so that `at_sign` does not end a password. */
 static bool is_port(const char *text, const char *at_sign)
 {
     const char *end = text + strspn(text, "0123456789");
@@ -26,7 +26,7 @@ static const char *find_at_sign(const char *text)
     return NULL;
 }
 
-/* If credentials begin at `text`, where the host begins; otherwise `text`. */
+/* Returns the start of the host if credentials begin at `text`, and otherwise `text`. */
 static const char *past_credentials(const char *text, bool has_scheme)
 {
     const char *end = text + strcspn(text, has_scheme ? BETWEEN_ADDRESSES ":/" : NOT_IN_A_NAME);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Keeps the passwords in addresses out of what is stored. */
+/* Removes passwords from URLs and addresses before they are stored. */
 #pragma once
 
 #include "util/text.h"

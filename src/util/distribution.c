@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* A bucket is a value's highest bits, and how many follow them. */
+/* A bucket is identified by a value's leading bits and by its magnitude, as in a float. */
 #define FINE_BITS 7
 #define FINE (1u << FINE_BITS)
 #define BUCKETS ((size_t)(64 - FINE_BITS + 1) * FINE)

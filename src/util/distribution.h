@@ -6,11 +6,11 @@
 
 #define DISTRIBUTION_EXACT 4096
 
-/* All zero is empty. */
+/* A zeroed struct is empty. */
 struct distribution {
     uint64_t count, total;
-    uint64_t *samples; /* while they are few */
-    uint64_t *buckets; /* after that */
+    uint64_t *samples; /* up to DISTRIBUTION_EXACT values */
+    uint64_t *buckets; /* a histogram, which replaces `samples` past that count */
 };
 
 void distribution_add(struct distribution *distribution, uint64_t value);

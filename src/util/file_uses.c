@@ -73,7 +73,7 @@ static bool clash(const struct written_file *a, const struct written_file *b)
         (strcmp(a->path, b->path) == 0 || is_kept_as(a->path, b->path) ||
          is_kept_as(b->path, a->path)))
         return true;
-    /* Texts can take turns on a pipe. */
+    /* Several text outputs may share a pipe. */
     return a->id.inode && a->id.inode == b->id.inode && a->id.device == b->id.device &&
            (a->path || a->is_binary || b->is_binary);
 }

@@ -10,7 +10,10 @@ struct file_id {
     uint64_t device, inode;
 };
 
-/* Zero it. Files are known by their inodes, so no link hides one. The functions take NULL too. */
+/*
+ * Start from a zeroed struct. Files are identified by inode, so links are recognised. The functions
+ * accept NULL.
+ */
 struct file_uses {
     struct string_map roles; /* of the inputs, by struct file_id */
     struct written_file {
@@ -27,13 +30,13 @@ struct file_uses {
  */
 bool file_uses_read(struct file_uses *uses, const char *path, const char *role);
 
-/* The same, but a folder counts too, and stands for the files that are in it. */
+/* Like file_uses_read(), but a folder is accepted too, and covers the files in it. */
 void file_uses_read_all(struct file_uses *uses, const char *path, const char *role);
 
-/* Its role if that is an input, or is there in a folder that is one; otherwise NULL. */
+/* The role of `path` if it is an input, or an existing file in an input folder; otherwise NULL. */
 const char *file_uses_role(const struct file_uses *uses, const char *path);
 
-/* Notes an output. False if it would replace or spoil another, or the older file of another. */
+/* Notes an output. False if it collides with another output, or with that output's NAME.old. */
 bool file_uses_write(struct file_uses *uses, const char *path, bool is_binary);
 
 void file_uses_free(struct file_uses *uses);

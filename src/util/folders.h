@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Making folders, and looking into them. */
+/* Creating and listing folders. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,8 +11,7 @@ bool is_link(const char *path);
 int open_directory(const char *path);
 int open_directory_of(const char *path);
 
-/* With those above it, for the owner alone; one that is there will do. It sets errno when it fails.
- */
+/* Like mkdir -p, with mode 0700. Sets errno if it fails. */
 bool make_folder(const char *path);
 
 /* The names in a folder that are not hidden, sorted; on the heap, and ended by NULL. */

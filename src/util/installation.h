@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The parts of flyrec that lie in lib/, beside the command's bin/. */
+/* Finds flyrec's files in lib/, which is next to the command's bin/. */
 #pragma once
 
 #include "shared/base/basics.h"

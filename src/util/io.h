@@ -4,7 +4,7 @@
 
 #include "shared/base/basics.h"
 
-/* What flyrec writes holds buffers and command lines. */
+/* flyrec's files hold buffer contents and command lines, so only their owner may read them. */
 #define PRIVATE_FILE 0600
 #define PRIVATE_FOLDER 0700
 
@@ -27,8 +27,9 @@ struct text;
 /* Appends a whole file or pipe to `out`. Past `limit` bytes it fails with EFBIG. */
 bool read_file(const char *path, uint64_t limit, struct text *out);
 
-/* Creates or replaces one of flyrec's own files, and follows no link. For a user's, see
- * output_file.h.
+/*
+ * Creates or overwrites a file, without following a link. For a file that the user names, see
+ * util/output_file.h.
  */
 bool write_file(const char *path, struct span head, struct span body);
 

@@ -24,7 +24,7 @@ char *name_with_number(const char *path, unsigned number)
     return xasprintf("%.*s.%u%s", (int)(dot - path), path, number, dot);
 }
 
-/* A folder takes only shared locks. So each takes one, and then looks for another's. */
+/* A folder can only be read-locked. So each process takes a lock, and then tests for another's. */
 static bool try_to_lock(int folder, const char *path)
 {
     off_t byte = (off_t)(hash_string(HASH_START, path_name(path)) >> 2);
@@ -60,7 +60,9 @@ int name_claim(const char *path, unsigned *number)
     int folder = open_directory_of(path);
 
     *number = 0;
-    /* Two that come at the same moment both step back. */
+    /*
+     * Two processes that lock at the same moment both give up, so they retry after a random pause.
+     */
     for (int i = 0; i < TRIES; i++) {
         if (try_to_lock(folder, path))
             return folder;

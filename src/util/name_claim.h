@@ -5,15 +5,15 @@
  */
 #pragma once
 
-/* NAME.2.EXTENSION for 2, on the heap. */
+/* Inserts the number before the extension, as in NAME.2.dat. The result is on the heap. */
 char *name_with_number(const char *path, unsigned number);
 
 /*
- * Claims `path` or, if that is taken, the first of its numbered names that is neither taken nor
- * there. `*number` is then that number, and otherwise 0. Returns a descriptor that holds the claim
- * until it is closed; -1 where the folder cannot be locked.
+ * Claims `path` or, if another process has, the first numbered name that is unclaimed and does not
+ * exist. `*number` gets that number, or 0. Returns a descriptor that holds the claim until it is
+ * closed; -1 if the folder cannot be locked.
  */
 int name_claim(const char *path, unsigned *number);
 
-/* The same, but it goes straight to the numbered names above `*number`. */
+/* Like name_claim(), but it tries only the numbered names above `*number`. */
 int name_claim_another(const char *path, unsigned *number);

@@ -26,7 +26,7 @@ bool output_fail(const struct output *output, struct error *error)
     return fail(error, "cannot write %s: %s", output_title(output->name), strerror(errno));
 }
 
-/* A wrapper or a shell may run it, and then the command line does not show that it is an input. */
+/* A program that a wrapper or a shell runs is an input, though the command line does not say so. */
 static bool is_program(const char *path)
 {
     struct stat status;
@@ -69,19 +69,19 @@ static bool check_uses(struct output *output, const char *path, struct file_uses
     return !output->names_a_used_file;
 }
 
-/* The time keeps hosts with one pid apart. */
+/* The time tells apart equal thread ids on hosts that share a folder. */
 static uint64_t unique_number(const char *name)
 {
     return hash_string(hash_number(clock_ns(CLOCK_REALTIME), gettid()), name);
 }
 
-/* A copy of a descriptor goes on where that is, and so spares what else is sent there. */
+/* A descriptor is duplicated, not reopened, so that its offset is shared with its other writers. */
 static bool prepare_device(struct output *output, int given, struct file_uses *uses,
                            struct error *error)
 {
     const char *temporary = getenv("TMPDIR");
 
-    /* Such a one is flyrec's own, as the arena's is, and not one that it was given. */
+    /* A close-on-exec descriptor was opened by flyrec, like the arena's, and was not inherited. */
     errno = EBADF;
     if (given >= 0 && fcntl(given, F_GETFD) != 0)
         return output_fail(output, error);
@@ -150,7 +150,7 @@ static int descriptor_of(const char *name)
 {
     int named = path_descriptor(name);
 
-    /* The shell may have been given the same name. */
+    /* The shell may have redirected standard output or error to the same file. */
     for (int fd = STDOUT_FILENO; named < 0 && fd <= STDERR_FILENO; fd++)
         if (path_shares_stream(name, fd))
             named = fd;
@@ -212,7 +212,7 @@ static bool copy_to_device(const char *path, int device)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = -1;
 
-    /* A closed pipe may end this process. */
+    /* Unlink first, because SIGPIPE may end this process. */
     unlink(path);
     while (fd >= 0 && (size = read(fd, buffer, sizeof buffer)) > 0 &&
            write_all(device, buffer, (size_t)size))
@@ -263,7 +263,7 @@ bool output_commit(const char *draft, int fd, bool is_whole, const char *path, u
     return close_written(folder, folder >= 0 && fsync(folder) == 0);
 }
 
-/* NULL if the name is now free; otherwise why not. */
+/* Moves or deletes the file that has the output's name. Returns NULL, or why that failed. */
 static const char *clear_the_name(const struct output *output)
 {
     struct stat status;
@@ -275,7 +275,7 @@ static const char *clear_the_name(const struct output *output)
 
     if (is_empty_file(&status) || (is_as_found && output->drops_older))
         return unlink(output->path) == 0 ? NULL : "cannot be replaced";
-    /* By the traced program, or on a host that does not see the claim. */
+    /* The writer may be the traced program, or a flyrec on a host that does not see the claim. */
     if (!is_as_found && !(output->flags & OUTPUT_MEMBER))
         return "has been written by another process meanwhile";
 
@@ -326,7 +326,9 @@ bool output_end(struct output *output, int fd, bool whole)
     return close_written(fd, whole) && output_place(output);
 }
 
-/* Whoever has made an empty file may hold it open, or have no right to make another. */
+/*
+ * An existing empty file is reused: its creator may hold it open, or the folder may be read-only.
+ */
 static int open_empty_file(const struct output *output)
 {
     int fd = open(output->path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);

@@ -13,37 +13,45 @@
 
 enum output_flag {
     OUTPUT_TEXT = 0,
-    OUTPUT_BINARY = 1 << 0, /* is not for a terminal */
+    OUTPUT_BINARY = 1 << 0, /* must not go to a terminal */
     OUTPUT_PUBLIC = 1 << 1, /* has no secrets, and follows the umask */
     OUTPUT_MEMBER =
-        1 << 2, /* flyrec chose its name in a folder: it keeps that, and follows no link */
+        /*
+         * A file that flyrec names inside an output folder: it is never renumbered, and no link is
+         * followed.
+         */
+        1 << 2,
 };
 
 struct output {
-    char *name;    /* as given, unless it has had to take another */
+    char *name;    /* as the user gave it, or the numbered name used instead */
     char *path;    /* with links resolved */
-    char *scratch; /* the start of the names of the files that are used on the way */
+    char *scratch; /* the prefix for the names of temporary files */
     char *draft;   /* from output_begin() until it is in place */
     unsigned flags;
-    int device;             /* open if the path is not to be replaced */
-    int claim;              /* on the name */
-    unsigned number;        /* in the other name; 0 while it has its own */
-    struct stat older;      /* what was there at first; zero if nothing */
-    bool drops_older;       /* for the caller to set, if that is not worth keeping */
-    bool names_a_used_file; /* why output_prepare() failed, if it did */
+    int device;        /* the device, pipe or descriptor to write to; -1 for a regular file */
+    int claim;         /* from name_claim(), or -1 */
+    unsigned number;   /* in the numbered name; 0 if the given name is used */
+    struct stat older; /* the file that had this name at the start; zero if none */
+    bool drops_older;  /* set by the caller: delete the older file, instead of keeping it */
+    /* Output_prepare() failed because the name is an input or another output. */
+    bool names_a_used_file;
 };
 
-/* Finds out now whether it can be written. `uses` may be NULL. If it fails, do not free it. */
+/*
+ * Checks that `name` can be written. `uses` may be NULL. After a failure, do not call
+ * output_free().
+ */
 bool output_prepare(struct output *output, const char *name, struct file_uses *uses, unsigned flags,
                     struct error *error);
 
-/* A name as messages give it. */
+/* The name for messages: "-" becomes "standard output". */
 const char *output_title(const char *name);
 
 /* Always false. The error names the output, and has errno's cause. */
 bool output_fail(const struct output *output, struct error *error);
 
-/* Whether there is a file with anything in it under its name, or another command is making one. */
+/* Whether a non-empty file has the output's name, or another command is writing one. */
 bool output_meets_another(const struct output *output);
 
 /* The next four set errno when they fail. */
@@ -58,15 +66,15 @@ bool output_place(struct output *output);
 bool output_end(struct output *output, int fd, bool whole);
 
 /*
- * In place of output_begin(), for a text that is read while it grows. It is in place at once,
- * unless that would displace a file: call output_place() when it is worth that.
+ * Replaces output_begin() for text that is read while it grows. The file gets its final name at
+ * once, unless that would displace another file: then call output_place() later.
  */
 int output_begin_text(struct output *output);
 
 /* Removes a draft that is not in place. */
 void output_free(struct output *output);
 
-/* All of that for a member with `head` and `body`. A file that has just those is left alone. */
+/* Writes a whole OUTPUT_MEMBER file from `head` and `body`. An identical file is left alone. */
 bool output_put(const char *path, struct file_uses *uses, struct span head, struct span body,
                 struct error *error);
 
@@ -90,5 +98,5 @@ enum commit_flag {
  */
 bool output_commit(const char *draft, int fd, bool is_whole, const char *path, unsigned flags);
 
-/* Whether that can be the name of a folder to write to. */
+/* Checks that `name` can be used as an output folder. */
 bool output_check_folder(const char *name, struct error *error);

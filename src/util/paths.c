@@ -22,7 +22,7 @@ char *path_folder(const char *path)
     return xasprintf("%.*s.", (int)(path_name(path) - path), path);
 }
 
-/* For a file that may not be there. */
+/* Resolves only the folder, for a file that may not exist. */
 static char *in_resolved_folder(const char *path)
 {
     const char *name = path_name(path);

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* What a path leads to. The strings that are returned are on the heap. */
+/* Splitting, resolving and comparing paths. A returned `char *` is on the heap. */
 #pragma once
 
 #include <stdbool.h>
 
-#define OLD_SUFFIX ".old" /* of what has been replaced */
+#define OLD_SUFFIX ".old" /* added to the name of a file that an output replaces */
 
 /* What follows the last slash, in the same string. */
 const char *path_name(const char *path);
 
-/* The folder that has it. */
+/* The folder that contains `path`. */
 char *path_folder(const char *path);
 
 /* Absolute, with links resolved as far as the path exists. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Plain text is printable ASCII, and so safe as it stands. Most text is plain, and short. */
+/* Fast tests for "plain" text: printable ASCII, which needs no escaping. */
 #pragma once
 
 #include "shared/base/basics.h"
@@ -7,7 +7,10 @@
 typedef signed char plain_block __attribute__((vector_size(16)));
 typedef uint64_t plain_words __attribute__((vector_size(16)));
 
-/* Each of 1 to 16 characters at least once, and no other. */
+/*
+ * Fills a vector from a string of 1 to 16 bytes. Bytes are repeated, so that none past the end is
+ * read.
+ */
 static ALWAYS_INLINE plain_block plain_gather(const char *string, size_t length)
 {
     const char *end = string + length;
@@ -30,7 +33,7 @@ static ALWAYS_INLINE plain_block plain_offenders(plain_block block, signed char 
     return (block < ' ') | (block == 0x7f) | (block == first) | (block == second);
 }
 
-/* Whether it is plain, and has neither of those two characters. */
+/* Whether the string is printable ASCII and contains neither `first` nor `second`. */
 static ALWAYS_INLINE bool is_plain_without(const char *string, size_t length, signed char first,
                                            signed char second)
 {

@@ -11,13 +11,13 @@
 #define QUIET_NS NS_PER_SECOND
 #define REDRAW_NS (100 * NS_PER_MS)
 #define BAR_WIDTH 30
-#define OTHER_COLUMNS 16 /* than the label and the bar */
+#define OTHER_COLUMNS 16 /* taken by everything but the label and the bar */
 
 static struct {
     const char *label; /* NULL unless a bar may be drawn */
     uint64_t next_draw;
     size_t part, parts;
-    double most; /* it never goes back */
+    double most; /* the largest share drawn, so that the bar never shrinks */
     bool is_shown;
 } bar;
 

@@ -11,12 +11,12 @@
 void progress_begin(const char *label);
 
 /*
- * Of the work between progress_begin() and progress_end(), the reports to come cover part `index`
- * of `count` equal ones. At first that is 0 of 1.
+ * Divides the work into `count` equal parts. Later reports describe part `index`. The default is
+ * part 0 of 1.
  */
 void progress_enter_part(size_t index, size_t count);
 
-/* Cheap enough for each row or page, and does nothing outside those two. */
+/* Cheap enough to call for each row or page. It does nothing unless a bar has begun. */
 void progress_report(uint64_t done, uint64_t total);
 
 /* Takes the bar off the screen until the next report. */

@@ -4,7 +4,7 @@
 
 #include "shared/base/basics.h"
 
-/* Start it with `word` and `length`. */
+/* The caller sets `word` and `length`. */
 struct spelling {
     const char *word;
     size_t length;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A growing buffer of text or bytes. All zero is empty. */
+/* A growing buffer of text or bytes. A zeroed struct is empty. */
 #pragma once
 
 #include "util/plain.h"
@@ -61,11 +61,14 @@ void text_printf(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Exactly `count` digits, at most 9, with zeros in front. */
 void text_add_digits(struct text *text, uint32_t number, size_t count);
 
-/* In lower case, without a prefix; the second with exactly `count` digits, from 1 to 16. */
+/*
+ * Both write lower case without a prefix. text_add_hex_digits() writes exactly `count` digits, from
+ * 1 to 16.
+ */
 void text_add_hex_number(struct text *text, uint64_t number);
 void text_add_hex_digits(struct text *text, uint64_t number, size_t count);
 
-/* In few digits that read back as the same number, with a point whatever the locale. */
+/* Writes a short form that reads back as the same number, with a decimal point in any locale. */
 void text_add_real(struct text *text, double number);
 
 /* Two digits a byte, with `separator` between them. */
@@ -88,7 +91,7 @@ void text_add_size(struct text *text, uint64_t bytes);
 /* A time on the trace's clock, in seconds: "5.000123" */
 void text_add_moment(struct text *text, uint64_t ns);
 
-/* The same to the nanosecond: "5.000123456" */
+/* Like text_add_moment(), to the nanosecond: "5.000123456" */
 void text_add_exact_moment(struct text *text, uint64_t ns);
 
 /* The contents as a C string, valid until the next change. */

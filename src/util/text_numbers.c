@@ -20,7 +20,7 @@ static inline uint64_t spread_digits(uint32_t number)
     return high | (twos - 10 * high) << 8;
 }
 
-/* These store a whole word at `at`, and return the end of the `count` bytes that stay. */
+/* The put_ functions store 8 bytes at `at`, and return the end of the `count` bytes that matter. */
 static ALWAYS_INLINE char *put_word(char *at, uint64_t characters, size_t count)
 {
     characters >>= 8 * (8 - count);
@@ -96,7 +96,7 @@ void text_add_hex_number(struct text *text, uint64_t number)
     text_add_hex_digits(text, number, 16 - (size_t)__builtin_clzll(number | 1) / 4);
 }
 
-/* Most that people write are a whole number over a power of ten, and need no printf. */
+/* Most numbers that people type are an integer over a power of ten, and need no printf. */
 static bool add_short_real(struct text *text, double number)
 {
     double size = fabs(number);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* A named thread that does one job at a time. With NULL for it, the caller does the job at once. */
+/*
+ * A named thread that runs one job at a time. Given a NULL worker, the caller runs the job itself.
+ */
 #pragma once
 #include "shared/base/basics.h"
 
@@ -10,13 +12,13 @@ struct worker_plan {
     int core;
 };
 
-/* What cannot be granted is said, and done without. NULL if there can be no thread. */
+/* Warns if the priority or the core is refused, and goes on. NULL if no thread can be started. */
 struct worker *worker_start(const char *name, struct worker_plan plan);
 
 /* The worker must be idle. */
 void worker_give(struct worker *worker, void (*job)(void *context), void *context);
 
-/* Returns when it is idle again. */
+/* Waits until the job has finished. */
 void worker_wait(struct worker *worker);
 
 void worker_stop(struct worker *worker);

@@ -143,8 +143,8 @@ static void run(uint64_t longest_burst)
     }
     read_some(UINT64_MAX, true);
     assert_int_equal(read + lost, written);
-    assert_int_equal(streams.lanes.overwritten, lost);
-    assert_int_equal(streams.lanes.damaged_pages, 0);
+    assert_int_equal(streams.cursors.overwritten, lost);
+    assert_int_equal(streams.cursors.damaged_pages, 0);
     for (uint32_t i = 0; i < TRACES * RINGS; i++)
         assert_int_equal(rings[i / RINGS][i % RINGS].last_read,
                          rings[i / RINGS][i % RINGS].writer.offered);

@@ -9,17 +9,20 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define LEAST_CHUNKS 32  /* in a full file, so that it can use nearly all of its size */
-#define STREAM_BYTES 200 /* in the head, and for a mark of loss */
+#define LEAST_CHUNKS 32  /* chunks are kept this small so that a trace can nearly fill its limit */
+#define STREAM_BYTES 200 /* for each stream: its entry in the head, and a gap event */
 
-/* A quarter: device events are stamped late, and would evict their launches. */
+/*
+ * A quarter is kept for host events: device events are stamped late, and would evict their
+ * launches.
+ */
 #define HOST_SHARE 4
 
 struct cap_stream {
     uint32_t ring;
-    uint64_t lost;               /* removed, or lost before them */
-    uint64_t time;               /* where the mark goes */
-    struct page_trailer trailer; /* for the mark */
+    uint64_t lost;               /* events in the removed chunks, and losses marked in them */
+    uint64_t time;               /* of the gap event */
+    struct page_trailer trailer; /* for the gap event's page */
 };
 
 struct cap_chunk {
@@ -64,7 +67,7 @@ static void count_removed(struct cap *cap, const struct cap_chunk *chunk)
     cap->removed += chunk->events;
 }
 
-/* The most wanted first. A stream's chunks stay in a row, so what is kept of it has no hole. */
+/* Sorts the chunks to keep first. A stream's chunks stay in order, so the kept part has no hole. */
 static int compare_chunks(const void *first, const void *second, void *context)
 {
     const struct cap_chunk *a = *(struct cap_chunk *const *)first,
@@ -78,7 +81,7 @@ static int compare_chunks(const void *first, const void *second, void *context)
 
 static uint64_t bytes_in_file(const struct cap_chunk *chunk)
 {
-    return chunk->bytes - SPOOL_BYTES_OF_ITS_OWN;
+    return chunk->bytes - SPOOL_RING_NUMBER_BYTES;
 }
 
 /* Keeps more chunks, in order, until one does not fit. Returns the bytes that they take. */

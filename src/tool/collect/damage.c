@@ -3,7 +3,9 @@
 
 #include "shared/ring/reader.h"
 
-/* Relaxed, where nothing else is said: no data is read on the word of these counts and labels. */
+/*
+ * Atomics here are relaxed unless they say otherwise, because no other data is read through them.
+ */
 
 #define FROM_TO(first, end)                                                      \
     {                                                                            \
@@ -52,7 +54,10 @@ uint64_t damage_count_pages(const struct arena *arena)
 {
     const struct arena_header *header = arena->header;
 
-    /* Another arena may have holes, and to read one where shared memory is full raises SIGBUS. */
+    /*
+     * A program's own arena may be sparse, and reading a hole raises SIGBUS if shared memory is
+     * full.
+     */
     if (!arena->bytes || arena->lock < 0 || !header->allocated)
         return 0;
 

@@ -13,7 +13,7 @@ enum stage {
     STAGE_IDLE,
     STAGE_RECORDS,
     STAGE_ENDS,
-    STAGE_DONE, /* for good */
+    STAGE_DONE, /* no more sweeps */
 };
 
 struct device_stream {
@@ -23,14 +23,17 @@ struct device_stream {
     struct page_trailer trailer;
     uint64_t time;
     bool is_orphan;
-    /* Of the sweep: */
+    /* The current sweep: */
     enum stage stage;
     bool is_last, is_blocked;
     uint32_t shard, heads[REGION_MAX_SHARDS], ends_head;
     uint64_t lost, newest_command;
     uint64_t host_ticks, host_ns;
     double ns_per_host_tick;
-    /* From a device's own clock to the trace's: the least that any record has allowed. */
+    /*
+     * Converts the device's clock to the trace's. It is the smallest offset that a record has
+     * implied.
+     */
     int64_t offset_ns;
     uint64_t offset_time;
 };
@@ -60,7 +63,7 @@ uint64_t device_stream_bytes(const struct device_stream *stream)
     return stream->device_buffer.bytes;
 }
 
-/* Returns the head to read up to. What the host has freed, or what cannot be there, is passed. */
+/* Returns the position to read up to. Slots that the host has already freed are counted as lost. */
 static uint32_t catch_up(const struct device_region *region, uint32_t shard, uint32_t *done,
                          uint64_t *lost)
 {
@@ -86,7 +89,7 @@ static void read_host_clock(struct device_stream *stream)
                                (double)max_u64(stream->host_ticks - stream->header.host_ticks, 1);
 }
 
-/* The ends first: a launch's records are all in their shards before its end is put. */
+/* The ends are read first, because a launch's records are all written before its end. */
 static void begin_sweep(struct device_stream *stream, bool is_last)
 {
     const struct device_region *records = &stream->device_buffer.records;
@@ -102,7 +105,7 @@ static void begin_sweep(struct device_stream *stream, bool is_last)
         stream->lost += dropped - taken->dropped[shard];
         taken->dropped[shard] = dropped;
     }
-    /* Relaxed: the heads order it. */
+    /* Relaxed: the acquire loads of the heads in region_counter() order it. */
     stream->newest_command = __atomic_load_n(
         &stream->context->arena->header->counters[COUNTER_COMMAND], __ATOMIC_RELAXED);
     read_host_clock(stream);
@@ -114,7 +117,7 @@ static void begin_sweep(struct device_stream *stream, bool is_last)
     stream->is_blocked = false;
 }
 
-/* A record has only the low half of it. */
+/* Rebuilds the 64-bit command id from the low 32 bits that a record has. */
 static uint64_t command_of(const struct device_stream *stream, const struct slot_record *record)
 {
     uint32_t age = (uint32_t)stream->newest_command - record->command;

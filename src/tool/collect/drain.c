@@ -14,7 +14,7 @@
 
 #define OWNER_CHECK_NS NS_PER_SECOND
 #define CLOCK_MARGIN_NS 20000           /* more than a writer's clock usually differs from ours */
-#define CLOCK_ERROR_NS (10 * NS_PER_MS) /* far more than it can be ahead */
+#define CLOCK_ERROR_NS (10 * NS_PER_MS) /* far more than a writer's clock can be ahead */
 #define BUSY_KERNEL_POLL_NS NS_PER_MS
 #define IDLE_KERNEL_POLL_NS (5 * NS_PER_MS)
 
@@ -25,7 +25,9 @@ static void read_formats(struct drain *drain)
         struct record record;
         struct page page;
 
-        /* They are never released, so a recovery finds them whatever became of the collector. */
+        /*
+         * Format pages are never released, so a recovery finds them even if the collector has died.
+         */
         while (drain->streams[i]->kind == RING_FORMATS &&
                ring_read(&drain->streams[i]->reader, RING_EVERYTHING, &page))
             for (page_cursor_start(&cursor, &page); page_cursor_next(&cursor, &record);)
@@ -92,7 +94,7 @@ struct drain *drain_create(struct arena *arena)
     drain->registry = (struct format_registry){.arena = arena,
                                                .formats = &drain->formats,
                                                .device_formats = &drain->device_buffers.formats};
-    /* An image has no file, and so no outlets. */
+    /* An image has no file, and so no device buffers. */
     drain->device_buffers.arena = arena->bytes ? arena : NULL;
     drain->device_buffers.refresh = refresh_formats;
     drain->device_buffers.owner = drain;
@@ -115,7 +117,9 @@ static struct drain_stream *stream_of_device_buffer(struct drain *drain, uint32_
     return stream;
 }
 
-/* A process may have died between taking its place in the file and marking it. */
+/*
+ * A process may have died after reserving a device buffer's space, but before writing its header.
+ */
 static void find_device_buffers(struct drain *drain)
 {
     const struct arena *arena = drain->device_buffers.arena;
@@ -159,26 +163,25 @@ static void check_owners(struct drain *drain)
             device_stream_check_owner(((struct drain_stream *)slot->value)->device_buffer);
 }
 
-bool drain_has_open_launch(const struct drain *drain)
+static bool any_device_buffer(const struct drain *drain, bool (*test)(const struct device_stream *))
 {
     map_for_each (slot, &drain->device_streams) {
         const struct drain_stream *stream = slot->value;
 
-        if (stream->device_buffer && device_stream_has_open_launch(stream->device_buffer))
+        if (stream->device_buffer && test(stream->device_buffer))
             return true;
     }
     return false;
 }
 
+bool drain_has_open_launch(const struct drain *drain)
+{
+    return any_device_buffer(drain, device_stream_has_open_launch);
+}
+
 bool drain_has_busy_device_buffer(const struct drain *drain)
 {
-    map_for_each (slot, &drain->device_streams) {
-        const struct drain_stream *stream = slot->value;
-
-        if (stream->device_buffer && device_stream_is_busy(stream->device_buffer))
-            return true;
-    }
-    return false;
+    return any_device_buffer(drain, device_stream_is_busy);
 }
 
 void drain_add_kernel(struct drain *drain, struct kernel_streams *kernel)
@@ -199,12 +202,12 @@ static struct drain_stream *stream_of_cpu(struct drain *drain, uint32_t ring)
 
 static void count_kernel_losses(struct drain *drain)
 {
-    struct lanes *lanes = &drain->kernel->lanes;
+    struct ring_cursors *cursors = &drain->kernel->cursors;
 
-    drain->overwritten += lanes->overwritten - drain->kernel_counted.overwritten;
-    drain->damaged_pages += lanes->damaged_pages - drain->kernel_counted.damaged_pages;
-    drain->kernel_counted.overwritten = lanes->overwritten;
-    drain->kernel_counted.damaged_pages = lanes->damaged_pages;
+    drain->overwritten += cursors->overwritten - drain->kernel_counted.overwritten;
+    drain->damaged_pages += cursors->damaged_pages - drain->kernel_counted.damaged_pages;
+    drain->kernel_counted.overwritten = cursors->overwritten;
+    drain->kernel_counted.damaged_pages = cursors->damaged_pages;
 }
 
 static void refresh_kernel(struct drain *drain)
@@ -217,7 +220,7 @@ static void refresh_kernel(struct drain *drain)
     count_kernel_losses(drain);
 }
 
-uint64_t drain_patience(const struct drain *drain, uint64_t at_most)
+uint64_t drain_poll_timeout_ns(const struct drain *drain, uint64_t at_most)
 {
     if (!drain->kernel)
         return at_most;
@@ -283,7 +286,7 @@ struct drain_stream *drain_stream_of(struct drain *drain, uint32_t ring)
 uint64_t drain_last_drop(struct drain *drain)
 {
     const struct arena *arena = drain->arena;
-    /* Relaxed, like the next: only the numbers matter. */
+    /* These loads are relaxed, because no other data is read through them. */
     uint64_t unplaced = __atomic_load_n(&arena->header->unplaced, __ATOMIC_RELAXED);
     uint64_t now = clock_ns(TRACE_CLOCK);
 
@@ -300,7 +303,7 @@ uint64_t drain_last_drop(struct drain *drain)
     return drain->dropped_at;
 }
 
-bool drain_take_call(struct drain_stream *stream)
+bool drain_take_request(struct drain_stream *stream)
 {
     if (stream->device_buffer)
         return device_stream_is_busy(stream->device_buffer);
@@ -334,7 +337,7 @@ static bool write_gap(const struct drain_stream *stream, struct page *out)
     return true;
 }
 
-/* Whole pages are missing before this one. Between sound ones, in an image, that is damage. */
+/* Counts the pages missing before `page` as overwritten, unless damage could explain the gap. */
 static void note_overwritten(struct drain_stream *stream, const struct page *page)
 {
     struct drain *drain = stream->drain;
@@ -347,7 +350,7 @@ static void note_overwritten(struct drain_stream *stream, const struct page *pag
     stream->complete_from = page->timestamp;
 }
 
-/* A page may hold nothing but fragments, which do not say. */
+/* Learns the stream's channel from a trace point. A page with only fragments has none. */
 static void find_channel(struct drain_stream *stream, const struct page *page)
 {
     struct page_cursor cursor;
@@ -384,7 +387,7 @@ static bool read_device_buffer(struct drain_stream *stream, struct page *out)
     return true;
 }
 
-/* Returns whether anything is left. */
+/* Removes the trace points outside the time window. Returns whether any record is left. */
 static bool cut_to_window(const struct drain *drain, struct page *page)
 {
     const struct page whole = *page;
@@ -407,7 +410,9 @@ static bool cut_to_window(const struct drain *drain, struct page *page)
     return builder.length != 0;
 }
 
-/* A writer that is still alive must not hold up the end. */
+/*
+ * Stops at the end time, so that a writer that is still running cannot keep the collector reading.
+ */
 static bool is_past_the_end(struct drain_stream *stream)
 {
     struct drain *drain = stream->drain;
@@ -489,7 +494,9 @@ void drain_release(struct drain_stream *stream)
     if (!stream->reader.ring || stream->kind == RING_FORMATS ||
         stream->released == stream->reader.position.sequence)
         return;
-    /* Whoever reads the arena after a visit needs them too. */
+    /*
+     * A program's own arena keeps its definitions, for whoever reads it after flyrec has detached.
+     */
     if (stream->kind == RING_DEFINITIONS && !stream->drain->arena->header->allocated)
         return;
     stream->released = stream->reader.position.sequence;

@@ -11,7 +11,7 @@ struct queued_page {
 };
 
 struct feed_stream {
-    struct queued_page *current; /* which the merge is in */
+    struct queued_page *current; /* the page that the merge is reading */
     struct queued_page *first, *last;
 };
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Copies of the pages that have been received, as one reader's sequence of events in time order. */
+/* Queues copies of received pages for one consumer, and merges their events by time. */
 #pragma once
 #include "tracedat/merge.h"
 
 struct feed_stream;
 
-/* Start it as {.merge.formats = ...}. */
+/* The caller sets `merge.formats`. */
 struct feed {
     struct merge merge;
     struct feed_stream **streams;

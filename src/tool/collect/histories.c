@@ -11,24 +11,24 @@
 #include <stdlib.h>
 
 struct histories {
-    struct history *all;
+    struct channel_history *all;
     size_t count;
 };
 
-static struct history *history_of(struct histories *histories, const char *channel)
+static struct channel_history *history_of(struct histories *histories, const char *channel)
 {
     for (size_t i = 0; i < histories->count; i++)
         if (strncmp(histories->all[i].channel, channel, CHANNEL_NAME_BYTES - 1) == 0)
             return &histories->all[i];
 
-    struct history *history = APPEND(histories->all, histories->count);
+    struct channel_history *history = APPEND(histories->all, histories->count);
 
-    *history = (struct history){.level = LEVEL_UNKNOWN};
+    *history = (struct channel_history){.level = LEVEL_UNKNOWN};
     snprintf(history->channel, sizeof history->channel, "%s", channel);
     return history;
 }
 
-/* The table may be damaged, or in a dump, not be the table at all. */
+/* The channel table may be damaged. In a memory dump it may be unrelated data. */
 static bool is_sound(const struct arena_channel *slot)
 {
     enum channel_state state = arena_channel_state(slot);
@@ -45,7 +45,7 @@ static void add_kernel(struct histories *histories, struct metadata *metadata,
 
     for (size_t i = 0; i < kernel->load->traces.count; i++) {
         const struct kernel_trace *trace = traces[i];
-        struct history *history = history_of(histories, trace->label.name);
+        struct channel_history *history = history_of(histories, trace->label.name);
 
         history->level = trace->is_labelled ? trace->label.level : LEVEL_UNKNOWN;
         history->frozen = kernel_trace_is_frozen(trace);
@@ -65,9 +65,12 @@ void histories_store(struct metadata *metadata, const struct drain *drain)
 
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++) {
         const struct arena_channel *slot = &arena->channels[i];
-        struct history *history = is_sound(slot) ? history_of(&histories, slot->name) : NULL;
+        struct channel_history *history =
+            is_sound(slot) ? history_of(&histories, slot->name) : NULL;
 
-        /* A closed channel is off, which says nothing of what it kept. */
+        /*
+         * A closed channel's level is off, which says nothing about the level that it recorded at.
+         */
         if (history && (slot->limit || arena_channel_state(slot) == CHANNEL_OPEN))
             history->level = arena_channel_level(slot);
         if (history)
@@ -75,7 +78,8 @@ void histories_store(struct metadata *metadata, const struct drain *drain)
     }
     for (size_t i = 0; i < drain->count; i++) {
         const struct drain_stream *stream = drain->streams[i];
-        struct history *history = stream->channel ? history_of(&histories, stream->channel) : NULL;
+        struct channel_history *history =
+            stream->channel ? history_of(&histories, stream->channel) : NULL;
 
         if (history) {
             history->overwritten += stream->overwritten;

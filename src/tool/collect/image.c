@@ -5,13 +5,13 @@
 
 #include <stdlib.h>
 
-/* Between two pages of one ring, more than these can only be damage. */
+/* A larger jump between two pages of one ring can only be damage. */
 #define MAX_PAUSE_NS (1ull << 57)
 #define MAX_EVENTS_WITHOUT_TIME (1u << 24)
 
-struct entry {
+struct page_entry {
     struct page *page;
-    uint32_t records; /* that are events */
+    uint32_t records; /* the number of events */
     bool damaged;
 };
 
@@ -68,9 +68,9 @@ void image_take_tables(struct image *image, const void *header, size_t bytes)
               (struct span){header, bytes}, offset + rings);
 }
 
-static struct entry examine(struct page *page)
+static struct page_entry examine(struct page *page)
 {
-    struct entry entry = {page};
+    struct page_entry entry = {page};
     struct page_cursor cursor;
     struct record record;
 
@@ -78,7 +78,10 @@ static struct entry examine(struct page *page)
         return entry;
     for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record);)
         entry.records += record_is_event(&record);
-    /* What lies before the damage may be touched by it too; but too much depends on a format. */
+    /*
+     * A damaged page is normally dropped. A page of formats keeps its start, since many events need
+     * it.
+     */
     entry.damaged = cursor.damaged || page->commit > PAGE_DATA_BYTES;
     if (entry.damaged && page->trailer.kind == RING_FORMATS && entry.records)
         page->commit = cursor.offset;
@@ -89,10 +92,10 @@ static struct entry examine(struct page *page)
     if ((a) != (b))    \
     return (a) < (b) ? -1 : 1
 
-/* Of the copies of one page, the best comes first. */
+/* Sorts by ring and sequence. Among copies of one page, the most complete comes first. */
 static int by_place(const void *first, const void *second)
 {
-    const struct entry *a = first, *b = second;
+    const struct page_entry *a = first, *b = second;
 
     ORDER_BY(a->page->trailer.ring, b->page->trailer.ring);
     ORDER_BY(a->page->trailer.sequence, b->page->trailer.sequence);
@@ -102,13 +105,13 @@ static int by_place(const void *first, const void *second)
     return 0;
 }
 
-/* Pages that hold nothing differ only in their successors. */
+/* Unused pages have no sequence, so only their `next` tells them apart. */
 static bool is_copy(const struct page_trailer *a, const struct page_trailer *b)
 {
     return a->ring == b->ring && a->sequence == b->sequence && (a->sequence || a->next == b->next);
 }
 
-static bool may_follow(const struct entry *earlier, const struct entry *later)
+static bool may_follow(const struct page_entry *earlier, const struct page_entry *later)
 {
     const struct page *a = earlier->page, *b = later->page;
     uint64_t pause = b->timestamp - a->timestamp;
@@ -120,9 +123,10 @@ static bool may_follow(const struct entry *earlier, const struct entry *later)
 }
 
 /* Where two neighbours disagree, a third page decides which of them is wrong. */
-static bool fits(const struct entry *before, const struct entry *entry, const struct entry *end)
+static bool fits(const struct page_entry *before, const struct page_entry *entry,
+                 const struct page_entry *end)
 {
-    const struct entry *next = entry + 1;
+    const struct page_entry *next = entry + 1;
 
     if (before && !may_follow(before, entry))
         return false;
@@ -131,8 +135,12 @@ static bool fits(const struct entry *before, const struct entry *entry, const st
     return before ? !may_follow(before, next) : next + 1 == end || !may_follow(next, next + 1);
 }
 
-/* In a dump of physical memory, what lies behind the header is not the table. */
-static void check_table_entry(struct ring *ring, const struct entry *entry, const struct entry *end)
+/*
+ * Clears a ring's table entry unless its pages confirm it. In a dump of physical memory, the table
+ * need not follow the header.
+ */
+static void check_table_entry(struct ring *ring, const struct page_entry *entry,
+                              const struct page_entry *end)
 {
     bool known = false;
 
@@ -142,9 +150,9 @@ static void check_table_entry(struct ring *ring, const struct entry *entry, cons
         *ring = (struct ring){0};
 }
 
-/* What most of a ring's pages say; or where that is even, its table. */
-static enum ring_kind kind_of(const struct ring *ring, const struct entry *entry,
-                              const struct entry *end)
+/* The kind that most of the ring's pages have. The table entry breaks a tie. */
+static enum ring_kind kind_of(const struct ring *ring, const struct page_entry *entry,
+                              const struct page_entry *end)
 {
     size_t votes[RING_FORMATS + 1] = {0};
     enum ring_kind kind = ring->pages && ring->kind <= RING_FORMATS ? ring->kind : RING_EVENTS;
@@ -156,17 +164,18 @@ static enum ring_kind kind_of(const struct ring *ring, const struct entry *entry
     return kind;
 }
 
-/* A writer takes the sequence only from its oldest page, so a later one has lost it otherwise. */
-static bool has_lost_its_sequence(const struct page *page, const struct entry *oldest)
+/* A writer clears the sequence only of its oldest page, so a newer page without one is damaged. */
+static bool has_lost_its_sequence(const struct page *page, const struct page_entry *oldest)
 {
     return page->commit && page->trailer.first_event > oldest->page->trailer.first_event;
 }
 
-/* Links the sound ones of one ring's pages into a circle. */
-static void link_ring(struct image *image, const struct entry *entry, const struct entry *end)
+/* Links the undamaged pages of one ring into a circle. */
+static void link_ring(struct image *image, const struct page_entry *entry,
+                      const struct page_entry *end)
 {
     struct ring *ring = &image->arena.rings[entry->page->trailer.ring];
-    const struct entry *first = NULL, *last = NULL, *unnumbered = entry;
+    const struct page_entry *first = NULL, *last = NULL, *unnumbered = entry;
     enum ring_kind kind = kind_of(ring, entry, end);
     bool ends_in_damage = false;
 
@@ -205,7 +214,7 @@ static void link_ring(struct image *image, const struct entry *entry, const stru
 }
 
 /* Returns how many different pages there are. */
-static size_t list_pages(struct image *image, struct entry *entries)
+static size_t list_pages(struct image *image, struct page_entry *entries)
 {
     size_t count = 0, kept = 0;
 
@@ -223,11 +232,11 @@ void image_finish(struct image *image)
 {
     struct arena *arena = &image->arena;
 
-    /* The pool may not be empty. */
+    /* A pool must have at least one page. */
     *image_add_page(image) = (struct page){.trailer.ring = ARENA_MAX_RINGS};
     allocate_tables(arena);
 
-    struct entry *entries = xzalloc(image->count * sizeof *entries);
+    struct page_entry *entries = xzalloc(image->count * sizeof *entries);
     size_t count = list_pages(image, entries);
     uint32_t expected = arena->header->pages_in_rings, next_ring = 0;
 

@@ -7,21 +7,21 @@
 
 #include "shared/arena/arena.h"
 
-/* Start it as {.arena.id = ...}. */
+/* The caller sets `arena.id`. */
 struct image {
     struct arena arena; /* whole after image_finish(); never pass it to arena_close() */
     struct page *pages;
     size_t count, capacity;
-    uint64_t damaged_pages; /* or missing */
+    uint64_t damaged_pages; /* including missing pages */
 };
 
-/* So that adding this many more takes no time. */
+/* Allocates and touches room for more pages, so that adding them causes no page faults. */
 void image_reserve(struct image *image, size_t pages);
 
 /* Room for one more page, to be filled by the caller. */
 struct page *image_add_page(struct image *image);
 
-/* Copies a sound header, and the tables that lie behind it as far as `bytes` reaches. */
+/* Copies a sound header, and the tables that follow it within `bytes`. */
 void image_take_tables(struct image *image, const void *header, size_t bytes);
 
 /* Sorts the pages into rings, and leaves out those that are damaged or repeated. */
@@ -29,5 +29,5 @@ void image_finish(struct image *image);
 
 void image_free(struct image *image);
 
-/* The same for one on the heap, as map_free() wants it. */
+/* image_free() followed by free(), for use with map_free(). */
 void image_destroy(void *image);

@@ -7,7 +7,7 @@
 
 struct live_source {
     struct drain_stream *stream;
-    struct tail *tail;
+    struct recent_pages *tail;
     struct page page;
 };
 
@@ -18,7 +18,7 @@ static const struct page *next_page(void *data)
 
     drain_release(source->stream);
     if (found && source->tail)
-        tail_add(source->tail, source->stream, &source->page, 1);
+        recent_pages_add(source->tail, source->stream, &source->page, 1);
     return found ? &source->page : NULL;
 }
 
@@ -50,7 +50,7 @@ void live_poll(struct live *live, bool last)
         *APPEND(live->sources, live->count) = source;
     }
     for (size_t i = 0; i < live->count; i++)
-        drain_take_call(live->sources[i]->stream);
+        drain_take_request(live->sources[i]->stream);
     merge_refill(&live->merge);
 }
 

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* Reads an arena's rings while they are written, as one sequence of events in time order. */
+/*
+ * Reads an arena's rings while they are written, as one sequence of events in time order, without
+ * queueing pages.
+ */
 #pragma once
 
-#include "tool/collect/tail.h"
+#include "tool/collect/recent_pages.h"
 #include "tracedat/merge.h"
 
 struct live_source;
 
 struct live {
     struct drain *drain;
-    struct tail *tail; /* optional */
+    struct recent_pages *tail; /* optional */
     struct merge merge;
     struct live_source **sources;
     size_t count;

@@ -17,9 +17,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct search {
+struct arena_search {
     pid_t pid;
-    uint64_t arena; /* or its id */
+    uint64_t arena; /* if not 0, the arena's id, which is used instead of `pid` */
     uint64_t newest;
     char *path;
 };
@@ -55,7 +55,7 @@ bool lookup_all(arena_visitor *visit, void *context, struct error *error)
         struct stat status;
 
         if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
-            /* Gone meanwhile, or not flyrec's doing. */
+            /* The file has just been removed, or is not an arena. */
         } else if (arena_open(&arena, path, ARENA_PRIVATE, &problem)) {
             visit(context, &arena, NULL);
             arena_close(&arena);
@@ -97,7 +97,7 @@ static bool involves(const struct arena *arena, pid_t pid)
 
 static void consider(void *context, struct arena *arena, const struct error *problem)
 {
-    struct search *search = context;
+    struct arena_search *search = context;
 
     if (problem || arena->header->created_realtime < search->newest ||
         !(search->arena ? arena->id == search->arena : involves(arena, search->pid)))
@@ -106,7 +106,7 @@ static void consider(void *context, struct arena *arena, const struct error *pro
     snprintf(search->path, PATH_MAX, "%s", arena->path);
 }
 
-/* One whose header is damaged is known only by its name. */
+/* An arena with a damaged header can be found only by its file name. */
 static bool find_by_name(pid_t pid, const char *folder, char path[static PATH_MAX])
 {
     DIR *listing = opendir(folder);
@@ -122,7 +122,7 @@ static bool find_by_name(pid_t pid, const char *folder, char path[static PATH_MA
     return found;
 }
 
-/* This works whatever the process's FLYREC_DIR is, and through its own root if it has one. */
+/* Uses /proc/PID/maps, which works for any FLYREC_DIR and for a process with another root. */
 static bool find_mapped(pid_t pid, char path[static PATH_MAX])
 {
     char name[32], line[PATH_MAX + 128];
@@ -150,7 +150,7 @@ static bool find_mapped(pid_t pid, char path[static PATH_MAX])
 
 bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error)
 {
-    struct search search = {.pid = pid, .path = path};
+    struct arena_search search = {.pid = pid, .path = path};
     char folder[PATH_MAX];
 
     if (find_mapped(pid, path))
@@ -183,7 +183,7 @@ bool lookup_operand(const char *operand, char path[static PATH_MAX], struct erro
     if (!fits)
         return fail(error, "cannot open %s: %s", operand, strerror(ENAMETOOLONG));
 
-    struct search search = {.arena = spool_arena_of(path), .path = path};
+    struct arena_search search = {.arena = spool_arena_of(path), .path = path};
 
     if (search.arena)
         lookup_all(consider, &search, &(struct error){0});

@@ -10,14 +10,14 @@
 pid_t lookup_pid(const char *word);
 
 /*
- * The arena that the process has mapped; else the newest in this user's folder that it had a part
- * in.
+ * The arena that the process has mapped; otherwise the newest one in this user's folder that the
+ * process created or wrote to.
  */
 bool lookup_process(pid_t pid, char path[static PATH_MAX], struct error *error);
 
 /*
- * For an operand that is a pid, a path, or the output of a recording that was not finished. For
- * that, and for a spool, it gives the arena; or the spool, if the arena is gone.
+ * Resolves an operand that is a pid, a path, or the output name of an unfinished recording. For
+ * such a name, or a spool, it gives the arena if that still exists, and otherwise the spool.
  */
 bool lookup_operand(const char *operand, char path[static PATH_MAX], struct error *error);
 

@@ -10,40 +10,32 @@
 
 #define COMPRESSION_LEVEL 1
 #define SKIMMING_LEVEL (-10) /* looks for matches only at every tenth byte or so */
-#define HURRIED_LEVEL (-1)   /* and without Huffman codes */
+#define FASTEST_LEVEL (-1)   /* the fastest setting: pack() also turns off Huffman codes */
 #define SKIMMING_MAX_PERCENT 135
 #define TRIAL_INTERVAL 16
-#define CHUNKS_PER_THREAD 2 /* fewer do not pay for its start */
+#define CHUNKS_PER_THREAD 2 /* a thread is not worth starting for fewer */
 
-struct worker {
+struct packer_thread {
     struct packer *packer;
     void **compressor;
     size_t count;
-    size_t *next; /* chunk that nobody has taken */
+    size_t *next; /* the index of the next chunk that no thread has taken */
     pthread_t thread;
     int level;
     bool failed;
 };
 
-static ZSTD_CCtx *create_compressor(void)
-{
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
-
-    if (compressor)
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
-    return compressor;
-}
-
 static bool pack(void **compressor, int level, struct span plain, struct text *packed)
 {
     size_t bound = ZSTD_compressBound(plain.size);
 
-    *compressor = *compressor ? *compressor : create_compressor();
+    *compressor = *compressor ? *compressor : ZSTD_createCCtx();
     if (!*compressor)
         return false;
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_checksumFlag, 1);
     ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, level);
     /* A negative level would otherwise do without Huffman codes. */
-    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_literalCompressionMode, level != HURRIED_LEVEL);
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_literalCompressionMode, level != FASTEST_LEVEL);
     packed->length = 0;
 
     size_t size =
@@ -55,7 +47,7 @@ static bool pack(void **compressor, int level, struct span plain, struct text *p
 
 static void *work(void *argument)
 {
-    struct worker *worker = argument;
+    struct packer_thread *worker = argument;
     struct packer *packer = worker->packer;
 
     /* Relaxed: the start and the join of the thread order the rest. */
@@ -75,8 +67,8 @@ static size_t threads_for(size_t chunks)
     return wanted;
 }
 
-/* Signals are for the main thread, whose sleep they must end. */
-static bool start(struct worker *worker)
+/* Helper threads block signals, which must wake the main thread. */
+static bool start(struct packer_thread *worker)
 {
     sigset_t before;
 
@@ -90,7 +82,8 @@ static bool start(struct worker *worker)
 
 /*
  * Events that are mostly changing numbers have many short matches, which take half the time and
- * save little. So in a backlog a sample is packed both ways now and then, to see if these are such.
+ * save little. During a backlog, a sample is sometimes compressed at both levels to detect such
+ * data.
  */
 static int choose_level(struct packer *packer, size_t count)
 {
@@ -99,7 +92,7 @@ static int choose_level(struct packer *packer, size_t count)
     if (count < PACKER_CHUNKS)
         return COMPRESSION_LEVEL;
     if (packer->must_keep_up)
-        return HURRIED_LEVEL;
+        return FASTEST_LEVEL;
     if (packer->backlogs++ % TRIAL_INTERVAL == 0)
         packer->skimming_pays =
             pack(packer->compressors, COMPRESSION_LEVEL, packer->plain[0], thorough) &&
@@ -110,12 +103,13 @@ static int choose_level(struct packer *packer, size_t count)
 
 bool packer_run(struct packer *packer, size_t count)
 {
-    struct worker workers[PACKER_THREADS];
+    struct packer_thread workers[PACKER_THREADS];
     size_t wanted = threads_for(count), running = 1, next = 0;
     int level = choose_level(packer, count);
 
     for (size_t i = 0; i < PACKER_THREADS; i++)
-        workers[i] = (struct worker){packer, &packer->compressors[i], count, &next, .level = level};
+        workers[i] =
+            (struct packer_thread){packer, &packer->compressors[i], count, &next, .level = level};
     while (running < wanted && start(&workers[running]))
         running++;
     work(&workers[0]);

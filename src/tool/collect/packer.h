@@ -7,17 +7,17 @@
 #define PACKER_CHUNKS 8
 #define PACKER_THREADS 4
 
-/* Start it as all zeros. */
+/* Start from a zeroed struct. */
 struct packer {
     struct span plain[PACKER_CHUNKS]; /* set by the caller */
     struct text packed[PACKER_CHUNKS];
     void *compressors[PACKER_THREADS];
-    unsigned backlogs; /* runs with all chunks */
+    unsigned backlogs; /* the number of runs that had PACKER_CHUNKS chunks */
     bool skimming_pays;
-    bool must_keep_up; /* set by the caller: their writer cannot wait, and would drop events */
+    bool must_keep_up; /* set by the caller if the source drops events instead of waiting */
 };
 
-/* Packs the first `count`. No thread outlives the call. False without memory. */
+/* Compresses the first `count` chunks. No thread outlives the call. False without memory. */
 bool packer_run(struct packer *packer, size_t count);
 
 void packer_free(struct packer *packer);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Makes a page from records that did not come in one. */
+/* Builds a page from single records. */
 #pragma once
 #include "shared/ring/page.h"
 
@@ -20,6 +20,6 @@ static inline struct page_builder page_builder_start(struct page *page, uint64_t
 /* Room for `size` bytes, a multiple of 4, no earlier than the last; NULL if the page is full. */
 uint8_t *page_builder_add(struct page_builder *builder, uint64_t time, uint32_t size);
 
-/* A whole page with one `gap` or `device_gap` event, behind which more may be added. */
+/* A whole page with one `gap` or `device_gap` event, after which more may be added. */
 struct page_builder page_builder_start_gap(struct page *page, uint64_t time, uint16_t type,
                                            int32_t tid, uint64_t lost);

@@ -18,14 +18,14 @@ bool receiver_poll(struct receiver *receiver)
         struct drain_stream *stream = drain->streams[i];
         size_t count = 0;
 
-        drain_take_call(stream);
+        drain_take_request(stream);
         while (count < SPOOL_MAX_PAGES &&
                drain_read(stream, RING_EVERYTHING, &receiver->batch[count]))
             count++;
         for (size_t k = 0; count && k < receiver->feed_count; k++)
             feed_add(receiver->feeds[k], i, receiver->batch, count);
         if (receiver->tail)
-            tail_add(receiver->tail, stream, receiver->batch, count);
+            recent_pages_add(receiver->tail, stream, receiver->batch, count);
         if (count == SPOOL_MAX_PAGES) {
             receiver->until = min_u64(receiver->until, receiver->batch[count - 1].timestamp);
             has_more = true;

@@ -36,14 +36,14 @@ bool recording_start(struct recording *recording, struct arena *arena, const cha
     return true;
 }
 
-struct batch {
+struct page_batch {
     struct recording *recording;
     const struct drain_stream *stream;
     const struct page *pages;
     size_t count;
 };
 
-/* With them a spool can be read after its arena has gone, as it has after a reboot. */
+/* Stores new format descriptions in the spool, so that it can be read without its arena. */
 static bool note_formats(struct recording *recording)
 {
     const struct format_registry *registry = &recording->drain->registry;
@@ -71,13 +71,13 @@ static bool note_formats(struct recording *recording)
 
 static void write_batch(void *context)
 {
-    const struct batch *batch = context;
+    const struct page_batch *batch = context;
     struct recording *recording = batch->recording;
     uint32_t ring = batch->stream->ring;
     bool is_definition = batch->stream->kind == RING_DEFINITIONS;
 
     recording->spool.packer.must_keep_up = batch->stream->device_buffer != NULL;
-    /* The notes go first; and again, if the cap has had the spool written anew. */
+    /* Formats precede their events. They are stored again if the cap has rewritten the spool. */
     if (!note_formats(recording) ||
         !(recording->cap.bytes
               ? cap_add(&recording->cap, &recording->spool, ring, is_definition, batch->pages,
@@ -90,7 +90,7 @@ static void write_batch(void *context)
 bool recording_store(struct recording *recording, const struct drain_stream *stream,
                      const struct page *pages, size_t count)
 {
-    struct batch batch = {recording, stream, pages, count};
+    struct page_batch batch = {recording, stream, pages, count};
 
     if (count && !recording->problem) {
         worker_give(recording->writer, write_batch, &batch);
@@ -116,7 +116,7 @@ static bool collect_batch(struct recording *recording, struct drain_stream *stre
         count++;
     if (!recording_store(recording, stream, recording->batch, count))
         return false;
-    /* Only now: until its chunk is written, the arena has the only copy of a page. */
+    /* Release only now: until its chunk is written, the arena has the only copy of a page. */
     drain_release(stream);
     return count == SPOOL_MAX_PAGES;
 }
@@ -138,8 +138,8 @@ bool recording_collect(struct recording *recording, bool all)
         /* Definitions go at once, so that the spool can be read without the arena. */
         bool defines = stream->kind == RING_DEFINITIONS;
 
-        /* A writer that has more calls again, and the others get their turn. */
-        if (drain_take_call(stream) || all || defines)
+        /* One batch for each ring keeps it fair. A writer that has more will ask again. */
+        if (drain_take_request(stream) || all || defines)
             has_more |=
                 collect_batch(recording, stream, defines ? RING_EVERYTHING : RING_CLOSED_PAGES);
     }
@@ -171,7 +171,7 @@ static bool resume_chunk(void *context, uint32_t ring, const struct page *pages,
         format_registry_add_spooled(&drain->registry, (struct span){record.payload, record.size});
     if (!stream)
         return true;
-    /* Its ring may be gone. */
+    /* The arena may no longer have the ring, so take its kind from the page. */
     if (count && pages->trailer.kind == RING_DEFINITIONS)
         stream->kind = RING_DEFINITIONS;
     for (size_t i = 0; i < count; i++)
@@ -250,7 +250,7 @@ void recording_take_the_rest(struct recording *recording)
         if (!recording->problem &&
             !spool_add(&recording->spool, (uint32_t)slot->key, false, NULL, 0))
             recording->problem = errno;
-    /* Only now, or a writer that is still running would overwrite what is being read. */
+    /* If writers stopped waiting any earlier, they would overwrite pages that are being read. */
     drain_give_up(drain);
 }
 

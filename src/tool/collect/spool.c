@@ -20,10 +20,10 @@
 #define MAX_PLAIN_LOSS_NS (20 * NS_PER_MS)
 #define PLAIN_BUDGET (256u << 20)
 #define PLAIN_SHARE_OF_DISK 16
-#define PACKED_LATE (UINT32_MAX - 1) /* in place of a ring: a plain chunk again, compressed */
+#define PACKED_LATE (UINT32_MAX - 1) /* a ring number for the compressed copy of a plain chunk */
 #define MAX_RAW_BYTES ((size_t)BATCH_PAGES * PAGE_BYTES)
 
-/* Both are stored: never reorder. */
+/* These two structs are stored: never reorder. */
 struct spool_header {
     uint64_t magic;
     uint64_t version;
@@ -79,7 +79,7 @@ static bool append(struct spool *spool, const struct spool_entry *entry, const v
     return true;
 }
 
-/* The packer's first `count` chunks, each of which belongs to one of `streams`. */
+/* Compresses and appends the packer's first `count` chunks. Chunk i belongs to streams[i]. */
 static bool append_packed(struct spool *spool, uint32_t ring, struct spool_stream **streams,
                           size_t count)
 {
@@ -102,7 +102,7 @@ static bool append_packed(struct spool *spool, uint32_t ring, struct spool_strea
     return true;
 }
 
-/* Gives up the budget where fresh page cache is dear, as it is in many virtual machines. */
+/* Drops the budget if plain writes cost more than compression, as in many virtual machines. */
 static bool append_plain(struct spool *spool, uint32_t ring, size_t count)
 {
     uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID), bytes = 0;
@@ -228,7 +228,7 @@ static bool pack_late(struct spool *spool)
     return packed;
 }
 
-/* `late` is where pack_late() began. */
+/* `late` is the offset of the first chunk that pack_late() appended. */
 static bool copy_chunks(struct spool *spool, int fd, uint64_t late)
 {
     struct text *buffer = &spool->packer.packed[0];
@@ -300,14 +300,31 @@ void spool_close(struct spool *spool)
     free(spool->path);
 }
 
-/* -1 unless it is that arena's spool. */
+/* Returns -1 unless the file is a spool. */
+static int open_any_spool(const char *path, uint64_t *arena)
+{
+    struct spool_header header;
+    struct stat status;
+    /* Opening a pipe would take its writer from whoever reads it next. */
+    int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+
+    if (fd >= 0 && read_all_at(fd, &header, sizeof header, 0) && header.magic == SPOOL_MAGIC &&
+        header.version == SPOOL_VERSION) {
+        *arena = header.arena;
+        return fd;
+    }
+    close_quietly(fd);
+    return -1;
+}
+
+/* Returns -1 unless the file is that arena's spool. */
 static int open_spool(const char *path, uint64_t arena)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct spool_header header, expected = {SPOOL_MAGIC, SPOOL_VERSION, arena};
+    uint64_t found = arena;
+    int fd = open_any_spool(path, &found);
 
-    if (fd < 0 || (read_all_at(fd, &header, sizeof header, 0) &&
-                   memcmp(&header, &expected, sizeof header) == 0))
+    if (found == arena)
         return fd;
     close(fd);
     return -1;
@@ -322,36 +339,22 @@ bool spool_belongs_to(const char *path, uint64_t arena)
 
 uint64_t spool_arena_of(const char *path)
 {
-    struct stat status;
-    /* Opening a pipe would take its writer from whoever reads it next. */
-    int fd =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    struct spool_header header;
+    uint64_t arena = 0;
 
-    if (fd < 0)
-        return 0;
-
-    bool is_spool = read_all_at(fd, &header, sizeof header, 0) && header.magic == SPOOL_MAGIC &&
-                    header.version == SPOOL_VERSION;
-
-    close(fd);
-    return is_spool ? header.arena : 0;
+    close_quietly(open_any_spool(path, &arena));
+    return arena;
 }
 
 bool spool_has_notes(const char *path, uint64_t arena)
 {
     int fd = open_spool(path, arena);
     struct spool_entry entry;
-
-    if (fd < 0)
-        return false;
-
     bool has_notes = false;
 
     for (uint64_t offset = sizeof(struct spool_header);
-         !has_notes && read_entry(fd, &offset, &entry);)
+         fd >= 0 && !has_notes && read_entry(fd, &offset, &entry);)
         has_notes = entry.ring == SPOOL_NOTE;
-    close(fd);
+    close_quietly(fd);
     return has_notes;
 }
 

@@ -16,32 +16,35 @@
 
 #define SPOOL_MAX_PAGES (PACKER_CHUNKS * BATCH_PAGES) /* in one spool_add() */
 
-#define SPOOL_NOTE 0x7fffffffu /* in place of a ring; older readers pass it over */
+#define SPOOL_NOTE 0x7fffffffu /* a ring number for notes, which older readers skip */
 
-#define SPOOL_BYTES_OF_ITS_OWN 4 /* of each chunk, which the trace does not have */
+#define SPOOL_RING_NUMBER_BYTES 4 /* the ring number before each chunk, which a trace lacks */
 
 struct spool {
     int fd;
     char *path;
     uint64_t bytes;
     uint64_t arena;
-    uint64_t last_chunk;    /* when it came */
+    uint64_t last_chunk;    /* the time at which the last chunk was added */
     uint64_t plain_budget;  /* bytes that may still be stored without compression */
-    uint64_t plain_loss_ns; /* how much longer that has lately taken than compressing would have */
+    uint64_t plain_loss_ns; /* the recent extra time of plain writes over compression */
     bool has_plain;
-    uint64_t note_bytes; /* of `bytes`; they are not for the trace */
-    size_t notes;        /* for the caller to count; a spool that is written anew has none */
+    uint64_t note_bytes; /* the part of `bytes` that notes take */
+    size_t notes;        /* counted by the caller; a rewritten spool starts at 0 */
     struct map streams;  /* by ring */
     struct packer packer;
 };
 
 bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct error *error);
 
-/* It and the next three set errno when they fail. `first` puts the stream ahead in the file. */
+/*
+ * This function and the next three set errno when they fail. `first` puts the stream before the
+ * others in the trace.
+ */
 bool spool_add(struct spool *spool, uint32_t ring, bool first, const struct page *pages,
                size_t count);
 
-/* One page that is not for the trace, but for whoever has to finish it. */
+/* Adds a note: a page of format descriptions, which a recovery needs and the trace does not get. */
 bool spool_add_note(struct spool *spool, const struct page *page);
 
 /* Adds the compressed chunk that begins at that offset of another spool. */
@@ -54,16 +57,16 @@ void spool_close(struct spool *spool);
 
 bool spool_belongs_to(const char *path, uint64_t arena);
 
-/* The id of its arena; 0 if the file is no spool. */
+/* The id of a spool's arena; 0 if the file is not a spool. */
 uint64_t spool_arena_of(const char *path);
 
-/* Whether it has notes, and so formats. Those of 0.1.0 have only the kernel's. */
+/* Whether the spool has notes. Spools of 0.1.0 have them only for the kernel's formats. */
 bool spool_has_notes(const char *path, uint64_t arena);
 
 typedef bool spool_visitor(void *context, uint32_t ring, const struct page *pages, size_t count);
 
 /*
- * Visits the whole chunks of that arena's spool, while it is told to: first the notes, whose ring
- * is SPOOL_NOTE, and then the rest. False if there is no such spool.
+ * Calls `visit` for each complete chunk, until it returns false: first the notes, whose ring is
+ * SPOOL_NOTE, then the rest. False if `path` is not that arena's spool.
  */
 bool spool_replay(const char *path, uint64_t arena, spool_visitor *visit, void *context);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The list that other readers take threads' names from. flyrec's reader goes by the pages. */
+/* Collects thread names for other trace.dat readers. flyrec's reader takes them from the pages. */
 #pragma once
 
 #include "shared/ring/page.h"
 #include "util/map.h"
 #include "util/text.h"
 
-/* All zero is empty. It is bounded, and a thread keeps the last name that it was given. */
+/* A zeroed struct is empty. It is bounded, and a thread keeps the last name that it was given. */
 struct thread_names {
     struct map by_tid;
 };
@@ -14,10 +14,10 @@ struct thread_names {
 /* `name` has the size of a page owner's, and need not end with a NUL. */
 void thread_names_set(struct thread_names *names, int32_t tid, const char *name);
 
-/* Of all that wrote the page, which is not one of the kernel's. */
+/* Learns the names of all threads that wrote the page, which must not be a kernel page. */
 void thread_names_learn(struct thread_names *names, const struct page *page);
 
-/* As the lines of a `cmdlines` section. */
+/* Writes the lines of a `cmdlines` section. */
 void thread_names_write(const struct thread_names *names, struct text *lines);
 
 void thread_names_free(struct thread_names *names);

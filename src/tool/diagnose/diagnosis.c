@@ -141,7 +141,7 @@ bool diagnose_mixture(const char *path, const struct filter *filter)
 
 static const char *name_channels(struct text *names, const struct metadata *metadata)
 {
-    struct history history;
+    struct channel_history history;
 
     for (const char *place = NULL;
          names->length < MAX_NAMES_BYTES && history_next(metadata, &place, &history);) {

@@ -9,7 +9,7 @@
 
 #define MAX_HEADING_CHANNELS 20
 
-void render_history(struct text *out, const struct history *history)
+void render_history(struct text *out, const struct channel_history *history)
 {
     text_add_name(out, history->channel);
     text_add(out, ": ");
@@ -28,7 +28,7 @@ void render_history(struct text *out, const struct history *history)
 
 static void print_channels(struct text *out, const struct metadata *metadata)
 {
-    struct history history;
+    struct channel_history history;
     size_t count = 0;
 
     for (const char *place = NULL; history_next(metadata, &place, &history);) {
@@ -86,7 +86,7 @@ void retention_print_heading(struct printer *printer, const struct metadata *met
 
 void retention_add_json(struct text *out, const struct metadata *metadata)
 {
-    struct history history;
+    struct channel_history history;
 
     json_unsigned(out, "overwritten", metadata_number(metadata, META_OVERWRITTEN));
     json_unsigned(out, "damaged_pages", metadata_number(metadata, META_DAMAGED_PAGES));

@@ -10,7 +10,7 @@
 void retention_print_heading(struct printer *printer, const struct metadata *metadata);
 
 /* "dma: level 6, frozen; 1200 events overwritten, whole from 5.000123" */
-void render_history(struct text *out, const struct history *history);
+void render_history(struct text *out, const struct channel_history *history);
 
 /* Members of a JSON object. */
 void retention_add_json(struct text *out, const struct metadata *metadata);

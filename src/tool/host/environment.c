@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "tool/host/environment.h"
 
+#include "shared/api/api.h"
 #include "shared/arena/folder.h"
 #include "shared/base/affix.h"
 #include "shared/base/preloading.h"
 #include "util/alloc.h"
 #include "util/installation.h"
 #include "util/text.h"
-#include "shared/api/api.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -17,8 +17,8 @@
 #include <unistd.h>
 
 /*
- * LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. It leads to
- * the folder, since the library looks for the headers of kernels from there.
+ * LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. The link
+ * points to the folder, since the library looks for the headers of kernels from there.
  */
 static bool link_under_plain_name(char library[static PATH_MAX], struct error *error)
 {
@@ -55,8 +55,7 @@ static bool is_tracer(const char *path)
     return preloading_is_tracer(path, strlen(path));
 }
 
-/* A process can have only one tracer, so one from an outer flyrec or from `flyrec env` makes way.
- */
+/* A process can have only one tracer, so one from an outer flyrec or `flyrec env` is removed. */
 static void add_library_to_list(struct environment *environment, const char *name,
                                 const char *separators, const char *library, bool first)
 {
@@ -99,8 +98,8 @@ bool environment_build(struct environment *environment, const struct settings *s
     add_library_to_list(environment, "LD_PRELOAD", PRELOAD_SEPARATORS, library, true);
     /* Last, because ocl-icd leaves only the first layer to the program's children. */
     for (size_t i = 0; i < API_COUNT; i++)
-if (apis[i]->layer_variable)
-add_library_to_list(environment, apis[i]->layer_variable, ":", library, false);
+        if (apis[i]->layer_variable)
+            add_library_to_list(environment, apis[i]->layer_variable, ":", library, false);
     /* NVTX has room for one tool, and another may have asked first. */
     if (!nvtx_tool || is_tracer(nvtx_tool))
         environment_add(environment, "NVTX_INJECTION64_PATH", library);
@@ -111,7 +110,7 @@ add_library_to_list(environment, apis[i]->layer_variable, ":", library, false);
     return true;
 }
 
-void environment_spare(struct environment *environment, const char *program)
+void environment_drop_preload(struct environment *environment, const char *program)
 {
     for (size_t i = 0; i < environment->count; i++)
         if (starts_with(environment->assignments[i], PRELOAD_PREFIX))

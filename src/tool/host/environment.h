@@ -11,14 +11,14 @@ struct environment {
     size_t count;
 };
 
-/* Builds on the variables of this process: another preloaded library or layer stays. */
+/* Extends this process's variables, so that another preloaded library or layer is kept. */
 bool environment_build(struct environment *environment, const struct settings *settings,
                        struct error *error);
 
 void environment_add(struct environment *environment, const char *name, const char *value);
 
-/* Takes the tracer out of LD_PRELOAD again if that program cannot have it. */
-void environment_spare(struct environment *environment, const char *program);
+/* Removes the tracer from LD_PRELOAD if it cannot be loaded into `program`. */
+void environment_drop_preload(struct environment *environment, const char *program);
 
 /* The path of the library that is preloaded, in a form that LD_PRELOAD can take. */
 bool environment_find_library(char library[static PATH_MAX], struct error *error);

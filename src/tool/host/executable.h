@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds the program to run, and what would keep flyrec's library out of it. */
+/* Finds the program to run, and anything that would stop the tracer from loading into it. */
 #pragma once
 
 #include "shared/base/basics.h"

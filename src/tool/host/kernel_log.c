@@ -2,6 +2,7 @@
 #include "tool/host/kernel_log.h"
 
 #include "shared/base/list.h"
+#include "util/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +22,10 @@ static bool is_of_a_gpu(const char *words)
     return false;
 }
 
-/* "LEVEL,NUMBER,MICROSECONDS,FLAGS;WORDS". A line with a space in front describes the last. */
+/*
+ * "LEVEL,NUMBER,MICROSECONDS,FLAGS;WORDS". A line that begins with a space continues the record
+ * before it.
+ */
 static bool add_record(struct text *lines, const char *record)
 {
     const char *words = strchr(record, ';'), *number = strchr(record, ',');
@@ -44,11 +48,8 @@ int kernel_log_read(const char *path, struct text *lines)
     size_t room = 0, count = 0, start = 0;
 
     if (!log) {
-        int problem = errno;
-
-        if (fd >= 0)
-            close(fd);
-        return problem;
+        close_quietly(fd);
+        return errno;
     }
     setvbuf(log, buffer, _IOFBF, sizeof buffer);
     while (getline(&record, &room, log) > 0)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the kernel's log says of GPUs. */
+/* Reads the kernel log's lines about GPUs and the OOM killer. */
 #pragma once
 
 #include "util/text.h"
@@ -7,5 +7,5 @@
 #define KERNEL_LOG "/dev/kmsg"
 #define KERNEL_LOG_LINES 100
 
-/* Adds the newest such lines, as "[seconds] words", each with a NUL. Returns 0 or an errno. */
+/* Adds the newest of those lines, as "[seconds] words", each with a NUL. Returns 0 or an errno. */
 int kernel_log_read(const char *path, struct text *lines);

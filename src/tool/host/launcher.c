@@ -16,10 +16,13 @@
 static const struct launcher {
     const char *rank, *size;
     const char *id;   /* variables that name the job, and are the same on all of its hosts */
-    const char *port; /* one that is the same too, but that the next job is likely to share */
+    const char *port; /* also the same on all hosts, but likely to be reused by the next job */
 } launchers[] = {
     {"RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "MASTER_PORT"},
-    /* Its namespace comes from a pid, which repeats in containers. Version 4's key is random. */
+    /*
+     * Open MPI's namespace comes from a pid, which repeats in containers. Version 4 adds a random
+     * key.
+     */
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
      "PMIX_NAMESPACE OMPI_MCA_ess_base_jobid OMPI_MCA_orte_precondition_transports"},
     {"PMI_RANK", "PMI_SIZE", "PMI_JOBID PMI_KVSNAME"},
@@ -50,7 +53,7 @@ const char *launcher_rank(void)
     return launcher ? number_named(launcher->rank) : NULL;
 }
 
-/* 0 if it does not say. */
+/* The number of ranks; 0 if the launcher does not give it. */
 static uint64_t size_of(const struct launcher *launcher)
 {
     const char *size = number_named(launcher->size);
@@ -65,7 +68,10 @@ bool launcher_has_others(void)
     return launcher && (strtoull(launcher_rank(), NULL, 10) > 0 || size_of(launcher) > 1);
 }
 
-/* 0 if none of them is set. Only this is stored, since Open MPI's key is a secret. */
+/*
+ * A hash of the variables, or 0 if none is set. Only the hash is stored, since Open MPI's key is
+ * secret.
+ */
 static uint64_t digest_of(const char *variables)
 {
     uint64_t digest = 0;
@@ -80,7 +86,7 @@ static uint64_t digest_of(const char *variables)
     return digest;
 }
 
-/* An outer launcher's id serves if it started the ranks themselves, and not their launchers. */
+/* An outer launcher's id is used if it started the ranks directly, as equal job sizes show. */
 static uint64_t find_id(const struct launcher *inner)
 {
     uint64_t id = digest_of(inner->id);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a job's launcher has told this process, in its environment. */
+/* Reads the rank and the job from the variables that torchrun, MPI or Slurm set. */
 #pragma once
 
 #include "tracedat/metadata.h"
@@ -7,8 +7,8 @@
 /* The rank of this process, or NULL. */
 const char *launcher_rank(void);
 
-/* Whether it has a rank, and there are others. */
+/* Whether this process is one of several ranks. */
 bool launcher_has_others(void);
 
-/* Adds the facts by which tool/analysis/membership.h knows the job; none without a rank. */
+/* Adds the metadata that identifies the job; nothing without a rank. */
 void launcher_add_metadata(struct metadata *metadata);

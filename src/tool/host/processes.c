@@ -84,7 +84,10 @@ static void close_folder(DIR *folder)
         closedir(folder);
 }
 
-/* A thread of it that has not ended, or 0. The first may have, and then shows no memory. */
+/*
+ * A living thread of the process, or 0. The main thread may have exited, and then shows no
+ * mappings.
+ */
 static pid_t living_thread(pid_t pid)
 {
     DIR *threads = open_threads(pid);
@@ -107,7 +110,7 @@ static bool is_writer(const struct arena *arena, pid_t pid)
     struct text maps = {0};
     bool writes = false;
 
-    /* By its last name, since the process may have the folder mounted elsewhere. */
+    /* Match only the file name, since the process may have the folder mounted elsewhere. */
     if (thread && load(&maps, "/proc/%d/task/%d/maps", pid, thread))
         writes = strstr(text_string(&maps), name ? name : arena->path) != NULL;
     /* A process may hide its memory, as one does that has changed its user. */
@@ -117,7 +120,7 @@ static bool is_writer(const struct arena *arena, pid_t pid)
     return writes;
 }
 
-/* Its pid in its own namespace, if that is not ours; else 0. */
+/* The process's pid in its own namespace; 0 if that namespace is ours. */
 static pid_t inner_pid(pid_t pid, struct text *status)
 {
     const char *pids =
@@ -140,7 +143,7 @@ pid_t processes_find_writer(const struct arena *arena, pid_t pid)
     if (pid <= 0 || !arena_has_writers(arena))
         return 0;
 
-    /* Another namespace's pid is likely to be that of a stranger here. */
+    /* A pid from another namespace probably names an unrelated process here. */
     bool is_foreign = false;
     uint64_t space = arena_owner_self() >> 32;
 
@@ -247,7 +250,7 @@ static bool has_variable(pid_t pid, const char *wanted, uint64_t since, struct t
             return false;
         if (text->length)
             return memmem(text->data, text->length, wanted, strlen(wanted) + 1) != NULL;
-        /* In the middle of an exec it shows none, for a moment. */
+        /* During an exec the environment is briefly empty. */
         if (end && load(text, "/proc/%d/stat", pid) &&
             stat_number(text, STAT_ENVIRONMENT_END) == end)
             return false;

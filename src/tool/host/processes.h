@@ -13,10 +13,10 @@
 /* The pid in flyrec's namespace of the living writer that knows itself as `pid`; or 0. */
 pid_t processes_find_writer(const struct arena *arena, pid_t pid);
 
-/* The same for any process that has a ring. */
+/* Like processes_find_writer(), for any process that owns a ring. */
 pid_t processes_any_writer(const struct arena *arena);
 
-/* Whether it is stopped by a signal or a debugger, is in a frozen cgroup, or is dumping core. */
+/* Whether the process is stopped by a signal or a debugger, frozen, or dumping core. */
 bool processes_is_paused(pid_t pid);
 
 /* Whether another process has the arena's name in its environment, and so may yet record. */

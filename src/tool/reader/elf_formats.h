@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The formats in the image of a freestanding device, which only the image that ran may give. */
+/*
+ * Reads trace point formats from a freestanding device's ELF image, and checks that it is the one
+ * that ran.
+ */
 #pragma once
 #include "tool/reader/catalog.h"
 
@@ -13,12 +16,12 @@ struct elf_formats {
     struct metadata metadata; /* see tool/reader/device_decoder.h */
 };
 
-/* Unless it fails, free `facts`. */
+/* On success, the caller frees `image->metadata`. */
 bool elf_formats_load(struct elf_formats *image, const char *path, struct error *error);
 
 /* Whether the event is the definition of that very image. */
 bool elf_formats_match(const struct elf_formats *image, const struct event *event);
 
-/* Whether the catalog has it. If not, the error gives its hash, and those that were recorded. */
+/* Whether the trace ran this image. If not, the error gives its hash and the recorded ones. */
 bool elf_formats_check(const struct elf_formats *image, const struct catalog *catalog,
                        struct error *error);

@@ -14,12 +14,12 @@
 #define COPY_BYTES (1u << 20)
 #define MAX_FILE_BYTES (1ull << 43)
 
-struct copier {
+struct dump_copier {
     byte_source *source;
     void *context;
     char *buffer;
     int fd;
-    bool has_failed; /* to write */
+    bool has_failed; /* a write has failed */
 };
 
 bool is_flattened(const char *start)
@@ -27,8 +27,8 @@ bool is_flattened(const char *start)
     return memcmp(start, "makedumpfile", sizeof "makedumpfile") == 0;
 }
 
-/* Returns whether there were so many bytes. */
-static bool copy(struct copier *copier, uint64_t offset, uint64_t size)
+/* Returns whether all `size` bytes were copied. */
+static bool copy(struct dump_copier *copier, uint64_t offset, uint64_t size)
 {
     for (size_t got; size && !copier->has_failed; offset += got, size -= got) {
         got = copier->source(copier->context, copier->buffer, min_u64(size, COPY_BYTES));
@@ -39,8 +39,8 @@ static bool copy(struct copier *copier, uint64_t offset, uint64_t size)
     return !size && !copier->has_failed;
 }
 
-/* Each piece has its offset and size ahead of it. Returns whether the mark of the end came. */
-static bool unflatten(struct copier *copier)
+/* Each piece is preceded by its offset and size. Returns whether the end marker was reached. */
+static bool unflatten(struct dump_copier *copier)
 {
     uint64_t piece[2];
 
@@ -57,7 +57,7 @@ int make_plain_file(byte_source *source, void *context, bool *is_cut, struct err
 {
     const char *given = getenv("TMPDIR"), *folder = given && *given ? given : "/var/tmp";
     char *path = xasprintf("%s/flyrec-XXXXXX", folder);
-    struct copier copier = {source, context, xzalloc(COPY_BYTES), mkostemp(path, O_CLOEXEC)};
+    struct dump_copier copier = {source, context, xzalloc(COPY_BYTES), mkostemp(path, O_CLOEXEC)};
     size_t head = source(context, copier.buffer, FLAT_HEADER_BYTES);
 
     copier.has_failed = copier.fd < 0 || unlink(path) != 0;
@@ -70,8 +70,7 @@ int make_plain_file(byte_source *source, void *context, bool *is_cut, struct err
     if (copier.has_failed) {
         error_set(error, "it must be copied to %s first, which failed: %s; set TMPDIR to another",
                   folder, strerror(errno));
-        if (copier.fd >= 0)
-            close(copier.fd);
+        close_quietly(copier.fd);
     }
     free(copier.buffer);
     free(path);

@@ -4,7 +4,7 @@
 
 #include "shared/base/basics.h"
 
-/* Whether a file that begins with these 16 bytes has that form. */
+/* Whether a file that begins with these 16 bytes is a flattened dump. */
 bool is_flattened(const char *start);
 
 /* Like read(), but it fills the buffer unless the input ends. */

@@ -3,6 +3,7 @@
 
 #include "tool/recover/flattened.h"
 #include "tool/recover/kdump.h"
+#include "util/io.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -16,18 +17,10 @@
 
 static size_t read_stored(struct input *input, char *buffer, size_t size)
 {
-    size_t done = 0;
+    size_t done = input->problem ? 0 : read_up_to(input->fd, buffer, size);
 
-    while (done < size && !input->problem) {
-        ssize_t count = read(input->fd, buffer + done, size - done);
-
-        if (count == 0)
-            break;
-        if (count > 0)
-            done += (size_t)count;
-        else if (errno != EINTR)
-            input->problem = errno;
-    }
+    if (done < size && !input->problem)
+        input->problem = errno;
     input->offset += done;
     return done;
 }
@@ -61,7 +54,7 @@ static void skip_hole(struct input *input, size_t max_hole)
 
     if (data < 0 && errno == ENXIO)
         data = lseek(input->fd, 0, SEEK_END);
-    /* Zeros on both sides may belong to what is next to them. */
+    /* Keep `max_hole` zeros, which may be part of the data next to the hole. */
     if (data > 0 && (uint64_t)data > input->offset + max_hole)
         input->offset = (uint64_t)data - max_hole;
     lseek(input->fd, (off_t)input->offset, SEEK_SET);
@@ -99,7 +92,7 @@ static void begin(struct input *input)
     }
 }
 
-/* Goes on with a plain file that holds the same dump. */
+/* Switches the input to a temporary plain file that holds the same dump. */
 static bool make_file(struct input *input, struct error *error)
 {
     int fd = make_plain_file(read_every_byte, input, &input->is_cut, error);
@@ -147,7 +140,7 @@ bool input_open(struct input *input, const char *path, struct error *error)
     return fail(error, "cannot read %s: %s", path, cause.message);
 }
 
-/* Where the last segment ends that these first bytes of a core file describe; else 0. */
+/* The end of the last segment that a core file's first bytes describe; 0 for any other file. */
 static uint64_t end_of_core(const char *start, size_t size)
 {
     Elf64_Ehdr file;

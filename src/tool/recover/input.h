@@ -13,7 +13,7 @@ struct input {
     bool seekable;
     uint64_t offset;
     char start[16]; /* the file's first bytes, as they are stored */
-    char ahead[16]; /* the first that it yields, which have been looked at */
+    char ahead[16]; /* the first bytes to return, which were read to detect the format */
     size_t ahead_bytes;
     struct kdump *kdump;
     uint64_t promised; /* the size that its ELF headers give it */
@@ -31,7 +31,7 @@ bool input_open(struct input *input, const char *path, struct error *error);
 /* Fills `buffer`, unless the input ends or has a `problem`. A hole is shortened to `max_hole`. */
 size_t input_read(struct input *input, char *buffer, size_t size, size_t max_hole);
 
-/* Once it has ended: whether its headers promised more than could be read. */
+/* After the end of the input: whether its headers describe more than could be read. */
 bool input_is_truncated(const struct input *input);
 
 void input_close(struct input *input);

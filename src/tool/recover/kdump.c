@@ -19,7 +19,10 @@
 #define STATUS_INCOMPLETE 8 /* makedumpfile ran out of room */
 #define BAD_HEADERS "it is a kdump file whose headers are truncated or damaged"
 
-/* The library searches its whole cache for each page, in vain here. It may itself hold four. */
+/*
+ * libkdumpfile searches its whole cache for each page, and no page is read twice here. It may hold
+ * four pages itself.
+ */
 #define CACHED_PAGES 16
 
 /* The child sends a struct error, empty if all is well, and then the pages. */
@@ -29,19 +32,19 @@ struct kdump {
     bool is_damaged;
 };
 
-/* As in the file: part of a 64-bit machine's header. */
-struct layout {
+/* Part of a 64-bit machine's header, as stored in the file. */
+struct kdump_layout {
     uint32_t status, block_bytes, sub_header_blocks, bitmap_blocks;
 };
 
-/* Likewise: behind the bitmaps, there is one for each page. */
-struct descriptor {
+/* As stored in the file: one for each page, after the bitmaps. */
+struct kdump_page_descriptor {
     uint64_t offset;
     uint32_t size, flags;
     uint64_t page_flags;
 };
 
-struct library {
+struct kdump_library {
     int fd;
     uint64_t file_bytes;
     kdump_ctx_t *context;
@@ -54,7 +57,7 @@ bool kdump_is_compressed(const char *start)
     return memcmp(start, "KDUMP   ", 8) == 0;
 }
 
-static bool open_library(struct library *library, int fd, struct error *error)
+static bool open_library(struct kdump_library *library, int fd, struct error *error)
 {
     kdump_ctx_t *context = library->context = kdump_new();
     struct stat status;
@@ -79,10 +82,10 @@ static bool is_blank(const char *page, size_t size)
 }
 
 /* The library reads zeros past the end of the file, and does not say so. */
-static bool is_whole(const struct library *library, uint64_t pages)
+static bool is_whole(const struct kdump_library *library, uint64_t pages)
 {
-    static struct descriptor descriptors[4096];
-    struct layout layout;
+    static struct kdump_page_descriptor descriptors[4096];
+    struct kdump_layout layout;
 
     if (!read_all_at(library->fd, &layout, sizeof layout, LAYOUT_OFFSET))
         return false;
@@ -103,10 +106,11 @@ static bool is_whole(const struct library *library, uint64_t pages)
 }
 
 /* Returns whether all could be read. */
-static bool send_pages(const struct library *library, int pipe)
+static bool send_pages(const struct kdump_library *library, int pipe)
 {
     static char batch[BATCH_BYTES];
-    uint64_t most = library->file_bytes / sizeof(struct descriptor), pages = 0, unread = 0;
+    uint64_t most = library->file_bytes / sizeof(struct kdump_page_descriptor), pages = 0,
+             unread = 0;
     size_t held = 0;
 
     for (kdump_addr_t frame = 0;
@@ -127,7 +131,7 @@ static bool send_pages(const struct library *library, int pipe)
 
 static _Noreturn void be_the_child(int fd, int pipe)
 {
-    struct library library = {0};
+    struct kdump_library library = {0};
     struct error error = {0};
 
     prctl(PR_SET_DUMPABLE, 0);
@@ -142,7 +146,7 @@ struct kdump *kdump_open(int fd, struct error *error)
     struct kdump *dump = xzalloc(sizeof *dump);
     int ends[2] = {-1, -1};
 
-    /* Whoever started flyrec may have left it ignored, and the child's status would be lost. */
+    /* If SIGCHLD was inherited as ignored, the child's status would be lost. */
     signal(SIGCHLD, SIG_DFL);
     dump->child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (dump->child == 0) {
@@ -173,16 +177,10 @@ static void reap(struct kdump *dump)
 
 size_t kdump_read_pages(struct kdump *dump, char *buffer, size_t size)
 {
-    size_t done = 0;
+    size_t done = dump->child ? read_up_to(dump->pipe, buffer, size) : 0;
 
-    while (done < size && dump->child) {
-        ssize_t count = read(dump->pipe, buffer + done, size - done);
-
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0 || errno != EINTR)
-            reap(dump);
-    }
+    if (done < size && dump->child)
+        reap(dump);
     return done;
 }
 

@@ -9,7 +9,7 @@
 
 struct kdump;
 
-/* Whether a file that begins with these 16 bytes is one. */
+/* Whether a file that begins with these 16 bytes is a compressed kdump file. */
 bool kdump_is_compressed(const char *start);
 
 /* NULL on failure. `fd` is of a plain file, and stays the caller's. */
@@ -18,7 +18,7 @@ struct kdump *kdump_open(int fd, struct error *error);
 /* The next pages of the dump that are not blank, until `size` is full or they end. */
 size_t kdump_read_pages(struct kdump *dump, char *buffer, size_t size);
 
-/* Once they have ended: whether some that it should have could not be read. */
+/* After the last page: whether any page could not be read. */
 bool kdump_is_damaged(const struct kdump *dump);
 
 void kdump_close(struct kdump *dump);

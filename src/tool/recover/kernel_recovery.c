@@ -61,10 +61,10 @@ void diagnose_kernel(const struct drain *drain, bool quiet)
             streams->unformatted, plural(streams->unformatted));
     if (load->label.times_are_cycles)
         say("the boot ended before the kernel had a clock, so each cycle counts as a nanosecond");
-    if (streams->joins_a_program && streams->lanes.overwritten)
+    if (streams->joins_a_program && streams->cursors.overwritten)
         say("%" PRIu64 " of the kernel's events %s overwritten before flyrec read them; the driver "
             "needs more sub-buffers to keep more",
-            streams->lanes.overwritten, streams->lanes.overwritten == 1 ? "was" : "were");
+            streams->cursors.overwritten, streams->cursors.overwritten == 1 ? "was" : "were");
 }
 
 static void describe_origin(struct kernel_writing *job, const char *source)
@@ -97,7 +97,7 @@ static bool start_job(struct kernel_writing *job, const struct invocation *invoc
     }
     describe_origin(job, source);
     drain_add_kernel(job->writing.recording.drain, &job->streams);
-    job->streams.lanes.damaged_pages = folder ? folder->damaged_pages : 0;
+    job->streams.cursors.damaged_pages = folder ? folder->damaged_pages : 0;
     return true;
 }
 

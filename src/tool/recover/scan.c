@@ -21,16 +21,17 @@
 #define RARE_LETTER 'Y'
 #define RARE_LETTER_AT 2
 
-struct findings {
+struct scan_findings {
     struct map images; /* by id */
     struct map loads;  /* by id */
     struct image *at_start;
-    uint64_t pages, most_pages; /* sound ones do not overlap, so the input's size bounds them */
-    uint32_t newer_version;     /* of an arena that this flyrec cannot read */
+    /* Real pages do not overlap, so the input's size bounds their number. */
+    uint64_t pages, most_pages;
+    uint32_t newer_version; /* of an arena that this flyrec cannot read */
     uint32_t newer_kernel_version;
 };
 
-static struct image *image_of(struct findings *findings, uint64_t id)
+static struct image *image_of(struct scan_findings *findings, uint64_t id)
 {
     struct image *image = map_get(&findings->images, id);
 
@@ -42,7 +43,7 @@ static struct image *image_of(struct findings *findings, uint64_t id)
     return image;
 }
 
-static void take_page(struct findings *findings, const char *start)
+static void take_page(struct scan_findings *findings, const char *start)
 {
     struct page_trailer trailer;
 
@@ -58,7 +59,7 @@ static void take_page(struct findings *findings, const char *start)
     findings->pages += image != NULL;
 }
 
-static void take_kernel_page(struct findings *findings, const char *start)
+static void take_kernel_page(struct scan_findings *findings, const char *start)
 {
     struct page page;
 
@@ -83,7 +84,7 @@ static void take_kernel_page(struct findings *findings, const char *start)
 }
 
 /* A process also holds stale copies of its header; the true one has counted the most pages. */
-static struct image *take_header(struct findings *findings, const char *start, size_t bytes)
+static struct image *take_header(struct scan_findings *findings, const char *start, size_t bytes)
 {
     struct arena_header header;
 
@@ -100,7 +101,7 @@ static struct image *take_header(struct findings *findings, const char *start, s
 }
 
 /* Looks at the magic numbers that begin from `from` up to `to`, in a window of `length` bytes. */
-static void search(struct findings *findings, const char *window, size_t from, size_t to,
+static void search(struct scan_findings *findings, const char *window, size_t from, size_t to,
                    size_t length)
 {
     const size_t before_magic = PAGE_BYTES - sizeof(uint64_t);
@@ -127,13 +128,13 @@ static void search(struct findings *findings, const char *window, size_t from, s
     }
 }
 
-static void search_all(struct findings *findings, struct input *input)
+static void search_all(struct scan_findings *findings, struct input *input)
 {
     char *window = xzalloc(WINDOW_BYTES);
     size_t length = 0, from = 0;
     struct stat file = {0};
 
-    /* The second part is the writing. */
+    /* Writing the trace is the second part. */
     progress_enter_part(0, 2);
     fstat(input->fd, &file);
     for (uint64_t searched = 0;; searched += WINDOW_BYTES) {
@@ -151,13 +152,13 @@ static void search_all(struct findings *findings, struct input *input)
     free(window);
 }
 
-/* One page alone, without a header, is a page of another arena whose id was damaged. */
+/* A single page without a header is probably another arena's page with a damaged id. */
 static bool is_whole_arena(const struct image *image)
 {
     return image->count >= (image->arena.header ? 1 : 2);
 }
 
-/* Any memory in which flyrec has run may have the end of a trailer, behind something else. */
+/* Memory in which flyrec has run may hold a stray trailer after unrelated bytes. */
 static bool has_contents(const struct image *image)
 {
     struct page_cursor cursor;
@@ -196,7 +197,7 @@ static bool is_named(uint64_t whole_id, const char *wanted)
     return end != wanted && !*end && id == (uint32_t)whole_id;
 }
 
-/* A boot that ended before it knew the time is taken for the last. */
+/* A boot that ended before its clock was set counts as the latest. */
 static uint64_t age_rank(const struct kernel_load *load)
 {
     uint64_t time = max_u64(kernel_load_realtime(load), load->latest_second * NS_PER_SECOND);
@@ -212,7 +213,7 @@ static int newest_first(const void *first, const void *second)
     return (a < b) - (a > b);
 }
 
-static struct kernel_load *choose_load(const struct findings *findings, const char *wanted,
+static struct kernel_load *choose_load(const struct scan_findings *findings, const char *wanted,
                                        struct text *others)
 {
     struct kernel_load **loads = map_sorted_values(&findings->loads, newest_first), *chosen = NULL;
@@ -230,9 +231,9 @@ static struct kernel_load *choose_load(const struct findings *findings, const ch
     return chosen;
 }
 
-/* Unless it `may_choose`, it only names them. */
-static struct image *choose(const struct findings *findings, const char *wanted, bool may_choose,
-                            struct text *others)
+/* Picks an arena and lists the rest in `others`. Unless `may_choose`, it only lists them. */
+static struct image *choose(const struct scan_findings *findings, const char *wanted,
+                            bool may_choose, struct text *others)
 {
     struct image **images = map_sorted_values(&findings->images, best_first), *chosen = NULL;
     size_t named = 0;
@@ -277,8 +278,8 @@ static const char *advice_for(const struct input *input)
     return input->offset ? "" : "; it is empty";
 }
 
-static void explain(struct scan *scan, const struct findings *findings, const struct input *input,
-                    const char *wanted, struct error *error)
+static void explain(struct scan *scan, const struct scan_findings *findings,
+                    const struct input *input, const char *wanted, struct error *error)
 {
     if (input->problem)
         error_set(error, "cannot read %s: %s", input->path, strerror(input->problem));
@@ -314,7 +315,7 @@ static void free_load(void *load)
 
 bool scan_file(struct scan *scan, const char *path, const char *wanted, struct error *error)
 {
-    struct findings findings = {0};
+    struct scan_findings findings = {0};
     struct input input;
 
     *scan = (struct scan){0};

@@ -7,7 +7,7 @@
 
 struct scan {
     struct image image;
-    struct kernel_load kernel; /* in place of that, if it has pages */
+    struct kernel_load kernel; /* used instead of `image`, if it has pages */
     bool is_truncated;
     bool is_arena_file;
     struct text others; /* "ID (pid N), ..." of what was passed over */

@@ -9,7 +9,7 @@
 #define ATTEMPTS 8
 #define SPARE_PAGES 64 /* for rings that grow meanwhile */
 
-struct copier {
+struct arena_copier {
     const struct arena *arena;
     struct image *image;
     uint32_t *circle; /* room for the indices of one ring's pages */
@@ -20,7 +20,7 @@ struct ring_turn {
     uint32_t pages, ring;
 };
 
-/* Leaves what came after the moment out. Returns whether anything is left. */
+/* Removes the records after `moment`. Returns whether any is left. */
 static bool cut(struct page *page, uint64_t moment)
 {
     struct page_cursor cursor;
@@ -35,8 +35,8 @@ static bool cut(struct page *page, uint64_t moment)
     return page->commit != 0;
 }
 
-/* From the newest page back, until the writer is met coming the other way. */
-static void copy_ring(struct copier *copier, const struct ring *ring)
+/* Copies from the newest page backwards, until it reaches a page that the writer has reused. */
+static void copy_ring(struct arena_copier *copier, const struct ring *ring)
 {
     const struct page_pool *pool = &copier->arena->pool;
     size_t count = ring_list_pages(ring, pool, copier->circle);
@@ -77,8 +77,11 @@ static int smallest_first(const void *first, const void *second)
     return (a->pages > b->pages) - (a->pages < b->pages);
 }
 
-/* Small rings go round soonest, so they are copied first; and nothing else is done meanwhile. */
-static bool copy_events(struct copier *copier)
+/*
+ * Small rings wrap soonest, so they are copied first. All other work waits until the copying is
+ * over.
+ */
+static bool copy_events(struct arena_copier *copier)
 {
     const struct arena *arena = copier->arena;
     struct ring_turn *turns = xzalloc(arena->ring_slots * sizeof *turns);
@@ -107,8 +110,8 @@ static bool copy_events(struct copier *copier)
     return in_time;
 }
 
-/* Last, so that everything that the events refer to is there. */
-static void copy_the_rest(struct copier *copier)
+/* Definitions and formats are copied last, so that they cover all the copied events. */
+static void copy_the_rest(struct arena_copier *copier)
 {
     const struct arena *arena = copier->arena;
     struct arena *copy = &copier->image->arena;
@@ -118,7 +121,7 @@ static void copy_the_rest(struct copier *copier)
             copy_ring(copier, &arena->rings[i]);
     image_take_tables(copier->image, arena->header,
                       (size_t)((char *)arena->pool.pages - (char *)arena->header));
-    /* The pages that were left out are not missing. */
+    /* Pages that were deliberately left out must not count as missing. */
     copy->header->pages_in_rings = 0;
     for (uint32_t i = 0; i < copy->ring_slots; i++)
         if (copy->rings[i].dropped_at > copier->moment)
@@ -127,7 +130,7 @@ static void copy_the_rest(struct copier *copier)
 
 bool snapshot_take(struct image *image, const struct arena *arena)
 {
-    struct copier copier = {arena, image, xzalloc(arena->pool.count * sizeof(uint32_t))};
+    struct arena_copier copier = {arena, image, xzalloc(arena->pool.count * sizeof(uint32_t))};
     bool in_time = false;
 
     *image = (struct image){.arena.id = arena->id};

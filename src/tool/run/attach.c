@@ -6,8 +6,8 @@
 #include "tool/diagnose/diagnosis.h"
 #include "tool/recover/kernel_recovery.h"
 #include "tool/recover/kernel_tap.h"
+#include "tool/run/attachment.h"
 #include "tool/run/tuning.h"
-#include "tool/run/visit.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -47,15 +47,16 @@ static void take_over_spool(struct recording *recording, const struct arena *are
         **earlier = '\0';
 }
 
-static bool follow(struct visit *visit, struct tuning *tuning, struct writing *writing,
+static bool follow(struct attachment *attachment, struct tuning *tuning, struct writing *writing,
                    bool writers_call)
 {
     struct recording *recording = &writing->recording;
 
-    while (!recording->problem &&
-           visit_wait(visit, writers_call && !drain_has_busy_device_buffer(recording->drain)
-                                 ? drain_patience(recording->drain, HOUSEKEEPING_NS)
-                                 : POLL_NS))
+    while (
+        !recording->problem &&
+        attachment_wait(attachment, writers_call && !drain_has_busy_device_buffer(recording->drain)
+                                        ? drain_poll_timeout_ns(recording->drain, HOUSEKEEPING_NS)
+                                        : POLL_NS))
         recording_collect(recording, !writers_call);
     tuning_undo(tuning);
     drain_end(recording->drain, clock_ns(TRACE_CLOCK));
@@ -63,27 +64,27 @@ static bool follow(struct visit *visit, struct tuning *tuning, struct writing *w
     metadata_add_number(&writing->metadata, META_END_REALTIME_NS, clock_ns(CLOCK_REALTIME));
     if (!writing_finish(writing))
         say("cannot write %s: %s; what was recorded can be saved with: flyrec recover %s -o FILE",
-            writing->path, strerror(recording->problem), visit->arena.path);
+            writing->path, strerror(recording->problem), attachment->arena.path);
     return !recording->problem;
 }
 
-static int record(const struct run_options *options, struct visit *visit, struct tuning *tuning,
-                  struct kernel_tap *tap)
+static int record(const struct run_options *options, struct attachment *attachment,
+                  struct tuning *tuning, struct kernel_tap *tap)
 {
     uint64_t duration_ns = options->invocation.settings.duration_ns;
     enum on_full on_full = options->invocation.settings.on_full;
     struct writing writing;
     char *earlier;
 
-    file_uses_read(options->invocation.files, visit->arena.path, "an input");
-    if (!writing_start(&writing, &options->invocation, &visit->arena,
+    file_uses_read(options->invocation.files, attachment->arena.path, "an input");
+    if (!writing_start(&writing, &options->invocation, &attachment->arena,
                        lookup_pid(options->invocation.operands[0])))
         return writing_failure(&writing.recording.output);
-    take_over_spool(&writing.recording, &visit->arena, &earlier);
+    take_over_spool(&writing.recording, &attachment->arena, &earlier);
     /* A recording that goes on has the history already. */
     kernel_tap_join(tap, &writing, writing.recording.drain->registry.last_kernel_id != 0);
     if (!writing.recording.problem) {
-        visit_begin(visit, on_full, duration_ns, writing.recording.spool.path);
+        attachment_begin(attachment, on_full, duration_ns, writing.recording.spool.path);
         if (*earlier)
             unlink(earlier);
         /* First, or the events of a higher level would overwrite the history. */
@@ -95,7 +96,7 @@ static int record(const struct run_options *options, struct visit *visit, struct
     if (!options->invocation.quiet && !options->invocation.json && !duration_ns)
         say("recording process %s until it ends; Ctrl-C stops", options->invocation.operands[0]);
 
-    bool written = follow(visit, tuning, &writing, on_full == ON_FULL_WAIT);
+    bool written = follow(attachment, tuning, &writing, on_full == ON_FULL_WAIT);
 
     if (written) {
         diagnose_kernel(writing.recording.drain,
@@ -103,7 +104,7 @@ static int record(const struct run_options *options, struct visit *visit, struct
         diagnose_retention(&writing.catalog, &writing.metadata, options->invocation.quiet);
         diagnose_silence(&writing.catalog, &writing.metadata);
         writing_report(&writing, &options->invocation);
-        visit->finished = true;
+        attachment->finished = true;
     }
     writing_close(&writing, !written);
     return written ? 0 : EXIT_FLYREC_FAILED;
@@ -124,22 +125,22 @@ int record_running_program(const struct run_options *options)
     int status = EXIT_BAD_INPUT;
     struct kernel_tap tap = {0};
     struct tuning tuning;
-    struct visit visit;
+    struct attachment attachment;
     struct error error;
 
     if (!check(options, &error) || !kernel_tap_open(&tap, options->kernel_trace, &error) ||
-        !visit_prepare(&visit, pid, &error)) {
+        !attachment_prepare(&attachment, pid, &error)) {
         say("%s", error.message);
         kernel_tap_close(&tap);
         return status;
     }
-    tuning_start(&tuning, &visit.arena, pid);
+    tuning_start(&tuning, &attachment.arena, pid);
     if (check_levels(&tuning, &tap, options->invocation.settings.text[SETTING_LEVEL], &error))
-        status = record(options, &visit, &tuning, &tap);
+        status = record(options, &attachment, &tuning, &tap);
     else
         say("--level: %s", error.message);
     kernel_tap_close(&tap);
     tuning_free(&tuning);
-    visit_end(&visit);
+    attachment_end(&attachment);
     return status;
 }

@@ -35,12 +35,13 @@ static bool write_trace(const struct incidents *incidents, const struct firing *
     run_metadata_add(&metadata, incidents->launch, NULL, NULL);
     metadata_add(&metadata, META_STOPPED, "an incident");
 
-    bool written = tail_write(&incidents->tail, incidents->drain,
-                              &(struct tail_output){.cause = firing->events,
-                                                    .cause_count = firing->event_count,
-                                                    .metadata = &metadata,
-                                                    .scratch = scratch,
-                                                    .fd = fd});
+    bool written =
+        recent_pages_write(&incidents->tail, incidents->drain,
+                           &(struct recent_pages_output){.cause = firing->events,
+                                                         .cause_count = firing->event_count,
+                                                         .metadata = &metadata,
+                                                         .scratch = scratch,
+                                                         .fd = fd});
 
     metadata_free(&metadata);
     free(scratch);
@@ -69,7 +70,7 @@ static bool write_files(const struct incidents *incidents, const struct incident
     return written;
 }
 
-/* A case is many files, in several folders. */
+/* A case is many files in several folders, so the whole file system is synced. */
 static bool sync_cases(const char *folder)
 {
     int fd = folder ? open_directory(folder) : -1;
@@ -77,7 +78,7 @@ static bool sync_cases(const char *folder)
     return !folder || close_written(fd, fd >= 0 && syncfs(fd) == 0);
 }
 
-/* Whatever else the user has put there stays, with the folder. */
+/* Removes only flyrec's files. If the user has added others, the folder stays. */
 static void remove_folder(const char *path)
 {
     int at = open_directory(path);
@@ -201,5 +202,5 @@ void incidents_free(struct incidents *incidents)
     for (size_t i = 0; i < incidents->saved_count; i++)
         free(incidents->saved[i].path);
     free(incidents->saved);
-    tail_free(&incidents->tail);
+    recent_pages_free(&incidents->tail);
 }

@@ -3,22 +3,23 @@
 #pragma once
 
 #include "tool/analysis/incident/triggers.h"
-#include "tool/collect/tail.h"
+#include "tool/collect/recent_pages.h"
 #include "tool/run/launch.h"
 
-/* Of one run. Past either, the oldest incident of the trigger that has the most is removed. */
+/* Limits for one run. Past either, the oldest incident of the most frequent trigger is removed. */
 #define INCIDENTS_KEPT 32
 #define INCIDENTS_KEPT_BYTES (256u << 20)
 
 struct saved_incident;
 
-/* Set the first four, and zero the rest. */
 struct incidents {
+    /* Set by the caller: */
     const struct launch *launch;
     const struct drain *drain;
-    const char *beside; /* a path, in whose folder they go; NULL for the working one */
+    const char *beside; /* incidents go in this path's folder; NULL for the working folder */
     const char *cases;  /* the folder of a capture, or NULL */
-    struct tail tail;
+
+    struct recent_pages tail;
     unsigned count, removed;
     struct saved_incident *saved; /* the oldest first */
     size_t saved_count;

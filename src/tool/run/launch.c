@@ -61,7 +61,7 @@ static bool start_child(struct launch *launch, const struct settings *settings, 
 
     if (!environment_build(&environment, settings, error))
         return false;
-    environment_spare(&environment, launch->path);
+    environment_drop_preload(&environment, launch->path);
     environment_add(&environment, ARENA_VARIABLE, launch->arena.path);
     if (getenv("FLYREC_RECORD"))
         environment_add(&environment, "FLYREC_RECORD", "1");
@@ -121,10 +121,13 @@ int launch_prepare(struct launch *launch, char **argv, const struct settings *se
         launch_close(launch, false);
         return EXIT_FLYREC_FAILED;
     }
-    /* The same share of the processor, but a wake-up does not preempt the program's threads. */
+    /* SCHED_BATCH gets the same share of the CPU, but its wake-ups do not preempt the program. */
     if (sched_getscheduler(0) == SCHED_OTHER)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    /* After the fork, so that the program inherits the dispositions and the mask that we did. */
+    /*
+     * This comes after the fork, so that the program inherits flyrec's original dispositions and
+     * mask.
+     */
     signals_start_forwarding(launch->pid, argv, &launch->arena.header->doorbell,
                              launch_is_under_nohup());
     /* A closed pipe or a full quota is an error to report, while the program runs on. */
@@ -141,7 +144,7 @@ void launch_cancel(struct launch *launch)
     launch_close(launch, false);
 }
 
-/* flyrec's own descriptors are closed at an exec, so the others are those that the program has. */
+/* flyrec's own descriptors are close-on-exec, so any other one is shared with the program. */
 static bool is_inherited_pipe(int fd)
 {
     struct stat status;
@@ -150,7 +153,10 @@ static bool is_inherited_pipe(int fd)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-/* The other end must notice when the program closes one. flyrec has opened its outputs anew. */
+/*
+ * Drops flyrec's copies of inherited pipes, so that the other end notices when the program closes
+ * one. flyrec's outputs have their own descriptors.
+ */
 static void let_go_of_pipes(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
@@ -165,8 +171,7 @@ static void let_go_of_pipes(void)
     }
     if (descriptors)
         closedir(descriptors);
-    if (nothing >= 0)
-        close(nothing);
+    close_quietly(nothing);
 }
 
 int launch_go(struct launch *launch)
@@ -211,8 +216,8 @@ static void reap(struct launch *launch)
 }
 
 /*
- * They are looked for in /proc. To adopt them would be simpler, but a process that waits for init
- * to become its parent would then wait for ever.
+ * Whether to keep tracing processes that outlived the program. They are found in /proc: as a
+ * subreaper, flyrec would hang a process that waits for init to become its parent.
  */
 static bool follows_orphans(struct launch *launch)
 {

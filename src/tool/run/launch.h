@@ -14,11 +14,11 @@ struct launch {
     char **argv;
     char *path;
     pid_t pid;
-    int control;          /* to the child, which waits for our word and reports a failed exec */
+    int control;          /* a socket that lets the child exec, and reports a failed exec */
     const char *obstacle; /* why it cannot be traced, as the user has been told; or NULL */
     bool ended;
     bool was_ended;   /* by launch_end() */
-    bool interrupted; /* by that or by a signal to us, before it ended */
+    bool interrupted; /* by launch_end() or a signal to flyrec, before the program ended */
     int status;       /* from wait */
     uint64_t ended_at;
     bool said_waiting;
@@ -45,9 +45,10 @@ void launch_cancel(struct launch *launch);
 int launch_go(struct launch *launch);
 
 /*
- * Sleeps until a writer calls, a process ends, or `timeout_ns` has passed, unless one of these has
- * happened since the last call. Returns false once nothing is left to follow. Between two calls,
- * every writer that waits must be served, or it takes its ring for damaged.
+ * Sleeps until a writer rings the doorbell, a process ends, or `timeout_ns` has passed, unless one
+ * of these has happened since the last call. Returns false once nothing is left to follow. Between
+ * two calls, every writer that waits must be served, or that writer concludes that its ring is
+ * damaged.
  */
 bool launch_wait(struct launch *launch, uint64_t timeout_ns);
 

@@ -2,9 +2,9 @@
 #include "shared/arena/channel.h"
 #include "shared/events/levels.h"
 #include "tool/cases/capture/folder.h"
+#include "tool/collect/arena_status.h"
 #include "tool/collect/kernel/folder.h"
 #include "tool/collect/lookup.h"
-#include "tool/collect/survey.h"
 #include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/table.h"
@@ -27,7 +27,7 @@ struct listed {
     size_t count;
 };
 
-static double fill_of(const struct surveyed_channel *channel)
+static double fill_of(const struct channel_status *channel)
 {
     return (double)channel->bytes / (double)max_u64(max_u64(channel->capacity, channel->bytes), 1);
 }
@@ -46,7 +46,7 @@ static void add_level(struct text *out, const struct arena_channel *slot)
         text_add_signed(out, arena_channel_level(slot));
 }
 
-static void add_cells(struct table_text *table, const struct surveyed_channel *channel)
+static void add_cells(struct table_text *table, const struct channel_status *channel)
 {
     text_add_name(table_cell(table), channel->name);
     add_level(table_cell(table), channel->slot);
@@ -58,8 +58,8 @@ static void add_cells(struct table_text *table, const struct surveyed_channel *c
     text_add_unsigned(table_cell(table), channel->dropped);
 }
 
-static void add_row(struct table_text *table, struct surveyed_process *process,
-                    const struct surveyed_channel *channel)
+static void add_row(struct table_text *table, struct process_status *process,
+                    const struct channel_status *channel)
 {
     const char *program = basename(text_string(&process->command));
 
@@ -70,7 +70,7 @@ static void add_row(struct table_text *table, struct surveyed_process *process,
     add_cells(table, channel);
 }
 
-static void add_channel(struct text *out, const struct surveyed_channel *channel)
+static void add_channel(struct text *out, const struct channel_status *channel)
 {
     const struct arena_channel *slot = channel->slot;
 
@@ -94,7 +94,7 @@ static void add_channel(struct text *out, const struct surveyed_channel *channel
     text_add_char(out, '}');
 }
 
-static void add_process(struct text *out, const struct surveyed_process *process,
+static void add_process(struct text *out, const struct process_status *process,
                         const struct arena *arena, bool collected)
 {
     json_open(out, NULL, '{');
@@ -113,31 +113,31 @@ static void add_process(struct text *out, const struct surveyed_process *process
 static void list_arena(void *context, struct arena *arena, const struct error *problem)
 {
     struct listed *listed = context;
-    struct survey survey;
+    struct arena_status survey;
 
     if (problem) {
         say("%s; flyrec recover may get something from it", problem->message);
         return;
     }
-    survey_take(&survey, arena);
+    arena_status_read(&survey, arena);
     for (size_t i = 0; i < survey.count; i++, listed->count++) {
-        struct surveyed_process *process = &survey.processes[i];
+        struct process_status *process = &survey.processes[i];
 
         if (listed->json)
             add_process(listed->json, process, arena, survey.collected);
         else if (!process->channel_count)
-            add_row(&listed->table, process, &(struct surveyed_channel){"-"});
+            add_row(&listed->table, process, &(struct channel_status){"-"});
         for (size_t j = 0; !listed->json && j < process->channel_count; j++)
             add_row(&listed->table, process, &process->channels[j]);
     }
-    survey_free(&survey);
+    arena_status_free(&survey);
 }
 
 /* `path` is as for kernel_folder_open(). */
 static bool list_kernel(struct listed *listed, const char *path, struct error *error)
 {
     struct kernel_folder folder;
-    struct surveyed_channel channel;
+    struct channel_status channel;
     struct arena_channel slot;
 
     if (!kernel_folder_open(&folder, path, NULL, KERNEL_EVENTS, error))
@@ -146,7 +146,7 @@ static bool list_kernel(struct listed *listed, const char *path, struct error *e
     struct kernel_trace **traces = kernel_load_traces(&folder.load);
 
     for (size_t i = 0; i < folder.load.traces.count; i++, listed->count++) {
-        survey_kernel_trace(&channel, &slot, traces[i]);
+        kernel_trace_status(&channel, &slot, traces[i]);
         if (listed->json) {
             add_channel(&listed->kernel_json, &channel);
             continue;

@@ -163,7 +163,7 @@ static uint64_t patience(const struct session *session)
     uint64_t longest =
         min_u64(session->receiver.drain ? LIVE_POLL_NS : HOUSEKEEPING_NS, time_left(session));
 
-    return reads ? drain_patience(drain, longest) : longest;
+    return reads ? drain_poll_timeout_ns(drain, longest) : longest;
 }
 
 static void take_the_rest(struct session *session)

@@ -23,12 +23,17 @@
  * witness. A signal to flyrec alone is late by as much.
  */
 #define HOLD_NS (50 * NS_PER_MS)
-/* The same for a sender that begins with the witness. */
+/*
+ * How long a signal that the witness reported can still be matched with one that flyrec receives.
+ */
 #define SIGHTING_LIFETIME_NS (250 * NS_PER_MS)
-#define ANSWER_PATIENCE_MS 1000
+#define ANSWER_TIMEOUT_MS 1000
 #define MAX_HELD 64
 
-/* With the real-time signals. Those of job control act on flyrec itself, as the shell expects. */
+/*
+ * The real-time signals are forwarded too. Job control signals act on flyrec itself, as a shell
+ * expects.
+ */
 static const int forwarded_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT,   SIGUSR1, SIGUSR2,
                                         SIGALRM, SIGTERM, SIGURG,  SIGVTALRM, SIGPROF, SIGWINCH,
                                         SIGIO,   SIGPWR,  SIGXCPU, SIGSTKFLT, SIGSYS,  SIGTRAP};
@@ -39,7 +44,7 @@ struct held_signal {
 };
 
 static struct {
-    pthread_mutex_t lock; /* for the next three */
+    pthread_mutex_t lock; /* guards `program`, `doorbell` and `is_asked_to_stop` */
     pid_t program;        /* 0 once it has ended */
     uint32_t *doorbell;
     bool is_asked_to_stop;
@@ -47,10 +52,10 @@ static struct {
     pid_t witness;
     bool is_under_nohup;
 
-    /* The thread's own: */
-    int signals, socket; /* the second is -1 without a witness */
+    /* Used only by the forwarding thread: */
+    int signals, socket; /* `socket` is -1 without a witness */
     struct {
-        unsigned count; /* that none of flyrec's own signals has been matched with yet */
+        unsigned count; /* reports of the witness that are not matched yet */
         uint64_t time;
     } sightings[NSIG];
     struct held_signal held[MAX_HELD]; /* the oldest first */
@@ -71,7 +76,9 @@ static void on_child(int signal)
     errno = saved_errno;
 }
 
-/* It is given the program's arguments, so that a `pkill -f` which matches those finds all three. */
+/*
+ * The witness gets the program's arguments, so that a `pkill -f` for them hits all three processes.
+ */
 static void start_witness(char **argv)
 {
     char path[PATH_MAX], name[] = WITNESS, **words = NULL, *no_variables[] = {NULL};
@@ -115,7 +122,7 @@ static unsigned fresh_sightings(uint32_t signal)
                : 0;
 }
 
-/* Returns false if it was the end of an answer, or if the witness has gone. */
+/* Reads one report from the witness. False at the end of its answer, or if the witness has gone. */
 static bool take_report(void)
 {
     uint8_t signal = 0;
@@ -130,13 +137,16 @@ static bool take_report(void)
     return signal != 0;
 }
 
-/* It asks, since on a busy machine the witness may not have run since it got the signal. */
+/*
+ * Whether the witness got the signal too. It is asked, since on a busy machine it may not have run
+ * yet.
+ */
 static bool take_sighting(uint32_t signal)
 {
     struct pollfd answer = {.fd = forwarder.socket, .events = POLLIN};
 
     if (!fresh_sightings(signal) && send(forwarder.socket, "?", 1, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
-        while (poll(&answer, 1, ANSWER_PATIENCE_MS) > 0 && take_report())
+        while (poll(&answer, 1, ANSWER_TIMEOUT_MS) > 0 && take_report())
             continue;
     if (!fresh_sightings(signal))
         return false;
@@ -161,8 +171,9 @@ static void pass_on(const struct signalfd_siginfo *info)
 }
 
 /*
- * Without flyrec, the program would have led the group if flyrec does, and so could not have left
- * it. Otherwise it has left the terminal's signals behind, as it meant to.
+ * Whether a signal to the group missed the program, which has left the group, and must be
+ * forwarded. If flyrec leads the group, the untraced program would have led it and could not have
+ * left. Otherwise the program left on purpose, and the terminal's signals are not forwarded.
  */
 static bool has_missed_program(const struct signalfd_siginfo *info)
 {
@@ -189,7 +200,9 @@ static void merge_repeats(uint32_t signal)
     forwarder.held_count = kept;
 }
 
-/* Deals with a signal that was not sent to flyrec alone. Returns false for any other. */
+/*
+ * Handles a signal that was sent to the whole group. Returns false if it was sent to flyrec alone.
+ */
 static bool settle_if_shared(const struct signalfd_siginfo *info)
 {
     /* The terminal signals whole groups, except that a session's leader is told of a hang-up. */
@@ -224,7 +237,7 @@ static void take_signal(void)
 
     uint32_t signal = info.ssi_signo;
 
-    /* The kernel means flyrec's own use of the processor. */
+    /* A SIGXCPU from the kernel is about flyrec's own CPU time. */
     if (signal == SIGXCPU && info.ssi_code == SI_KERNEL)
         return;
     pthread_mutex_lock(&forwarder.lock);

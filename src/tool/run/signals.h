@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Passes the signals that are sent to flyrec on to the program, unless that has got them too.
+ * Passes the signals that are sent to flyrec on to the program, unless the program has received
+ * them too.
  *
  * The two share a process group, so that job control and the terminal work as without flyrec, and
  * the kernel does not say whether a signal was sent to one process or to its group. So a third

@@ -12,8 +12,8 @@
 #define STOPPED_LINE "--- stopped at the size cap ---\n"
 
 /*
- * The first start of a record in the window, or the last. A launch's further lines begin with a
- * space or a parenthesis. Where no record starts nearby, a line will do.
+ * Finds the first or the last start of a record in the window. A launch's further lines begin with
+ * a space or a parenthesis. If no record starts here, the start of a line is used.
  */
 static size_t find_start(const char *window, size_t size, bool is_first)
 {

@@ -21,19 +21,22 @@ struct tuning {
 /* A `pid` of 0, or the launcher's, stands for all processes of the arena. */
 void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid);
 
-/* For one that is in no arena; such a tuning starts as all zeros, and can only be checked. */
+/*
+ * Adds a channel that is in no arena. Such a tuning starts zeroed, and supports only
+ * tuning_check().
+ */
 void tuning_add(struct tuning *tuning, struct arena_channel *slot);
 
-/* Of rules as in shared/events/levels.h: whether each names a channel. */
+/* Checks that each rule matches a channel. shared/events/levels.h has the syntax. */
 bool tuning_check(const struct tuning *tuning, const char *rules, struct error *error);
 
 /* A frozen channel is thawed only by a rule that names it. */
 void tuning_apply(struct tuning *tuning, const char *rules);
 
-/* The same for a visitor, until tuning_undo() or its death. */
+/* Like tuning_apply(), but only until tuning_undo() or the death of this process. */
 void tuning_lend(struct tuning *tuning, const char *rules);
 
-/* Puts back, and freezes again, what nobody else has changed since. */
+/* Restores each level, and frozen state, that nobody else has changed since. */
 void tuning_undo(struct tuning *tuning);
 
 void tuning_free(struct tuning *tuning);

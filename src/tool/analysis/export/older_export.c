@@ -128,7 +128,10 @@ static bool spares_inputs(const struct found_files *files, const struct file_use
     return spares;
 }
 
-/* To the same place under `target`; or if that is NULL, away. Folders that become empty go too. */
+/*
+ * Moves the files to the same paths under `target`, or deletes them if it is NULL. Emptied folders
+ * are removed.
+ */
 static bool move_files(const struct found_files *files, const char *target, struct error *error)
 {
     bool moved = true;
@@ -176,7 +179,10 @@ static char *roster_path(const struct export_folder *folder, const char *root)
     return xasprintf("%s/.flyrec-%s-job", root, folder->extension);
 }
 
-/* The old folder is for one job too. `roster` is that of the job that the files are of. */
+/*
+ * Moves the files, whose job `roster` describes, to the old folder. Another job's files there are
+ * deleted.
+ */
 static bool keep(const struct found_files *files, const struct roster *roster,
                  const struct file_uses *uses, struct error *error)
 {
@@ -213,7 +219,7 @@ static bool lock_roster(struct export_folder *folder, const char *path, struct e
            fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* In place, since others may be waiting for its lock. */
+/* The roster is rewritten in place, since other exports may be waiting for its lock. */
 static bool write_roster(const struct export_folder *folder, const char *path, struct error *error)
 {
     struct text text = {0};

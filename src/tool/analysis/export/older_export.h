@@ -12,17 +12,21 @@
 #define PARTITION_PREFIX "rank="
 #define PART_PREFIX "part-"
 
-/* Set the first three, and zero the rest. */
 struct export_folder {
+    /* Set by the caller: */
     const char *path;
     const char *extension;
     bool has_tables;
+
     struct roster roster; /* of the new export; for the caller to add to */
     struct map ranks;     /* that the new export has partitions for */
-    int lock;             /* its descriptor plus 1 */
+    int lock;             /* the descriptor of the locked roster file, plus 1 */
 };
 
-/* Other exports to the folder then wait until it is freed. No input is moved or removed. */
+/*
+ * Moves the earlier export's files away, but never an input. Other exports to the folder then wait
+ * until export_folder_free().
+ */
 bool older_export_set_aside(struct export_folder *folder, const struct file_uses *uses,
                             struct error *error);
 

@@ -116,7 +116,7 @@ void staging_free(struct staging *staging)
     for (size_t i = 0; i < staging->count; i++)
         output_free(&staging->files[i]);
     export_folder_free(&staging->folder);
-    /* Those that hold anything stay. */
+    /* rmdir() fails on the folders that are not empty, which stay. */
     while (staging->made_count) {
         rmdir(staging->made_folders[--staging->made_count]);
         free(staging->made_folders[staging->made_count]);

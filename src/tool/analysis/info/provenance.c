@@ -288,7 +288,7 @@ static void print_retention(struct printer *printer, const struct trace *trace)
 {
     uint64_t overwritten = metadata_number(&trace->metadata, META_OVERWRITTEN);
     uint64_t damaged = metadata_number(&trace->metadata, META_DAMAGED_PAGES);
-    struct history history;
+    struct channel_history history;
 
     if (overwritten)
         text_printf(&printer->text, ", of which %" PRIu64 " overwritten", overwritten);

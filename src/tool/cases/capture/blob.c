@@ -26,8 +26,7 @@ bool blob_patch_header(const char *path, struct patch_header *header)
     bool is_patch =
         fd >= 0 && read_all_at(fd, header, sizeof *header, 0) && header->magic == PATCH_MAGIC;
 
-    if (fd >= 0)
-        close(fd);
+    close_quietly(fd);
     for (size_t i = 0; is_patch && i < SHA256_DIGITS; i++)
         is_patch = header->base[i] && strchr("0123456789abcdef", header->base[i]);
     return is_patch;
@@ -42,7 +41,7 @@ void finish_sha256(struct sha256_ctx *context, char hex[static SHA256_DIGITS + 1
         snprintf(hex + 2 * i, 3, "%02x", digest[i]);
 }
 
-/* `out` has room for one byte too many, by which a longer blob shows. */
+/* `out` has one spare byte, which detects a blob that is too long. */
 static bool unpack(int fd, struct span base, ZSTD_outBuffer *out)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
@@ -102,8 +101,7 @@ static bool read_content(const char *path, const char *name, const struct conten
     else
         whole = has_digest(data, content) ||
                 fail(error, "%s is altered: its SHA-256 is not its name", name);
-    if (fd >= 0)
-        close(fd);
+    close_quietly(fd);
     return whole;
 }
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A blob is a zstd frame. One that is much like another may be a patch: the frame is then
- * compressed with that other's contents as its prefix, and a skippable frame ahead of it names the
- * other.
+ * A blob is a zstd frame. A blob that resembles another, its base, may be stored as a patch: it is
+ * compressed with the base as its prefix, and a skippable frame before it names the base.
  */
 #pragma once
 #include "tool/cases/capture/case.h"
@@ -10,12 +9,12 @@
 #include <nettle/sha2.h>
 
 #define PATCH_MAGIC 0x184d2a5f
-#define PATCH_MAX_BYTES (4u << 20) /* of either */
+#define PATCH_MAX_BYTES (4u << 20) /* for a patch's contents, and for its base */
 #define PATCH_MAX_DEPTH 8
 
 struct patch_header {
     uint32_t magic;
-    uint32_t size; /* of the rest of this */
+    uint32_t size; /* of the rest of this header */
     char base[SHA256_DIGITS];
     uint32_t base_bytes;
     uint32_t depth; /* 1 if the base is no patch */

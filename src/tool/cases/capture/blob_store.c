@@ -59,7 +59,7 @@ bool store_put_file(struct store *store, const char *path, struct span data, uns
     return put;
 }
 
-/* Files are removed from these, which must therefore not be somewhere else. */
+/* flyrec deletes files in these folders, so none of them may be a link. */
 static bool check_folders(const char *root, const char *dataset, struct error *error)
 {
     char *paths[] = {xasprintf("%s/" BLOBS_FOLDER, root), xasprintf("%s/" CASES_FOLDER, root),
@@ -95,7 +95,7 @@ static bool lock_folder(struct store *store, const char *root, struct error *err
                 root);
 }
 
-/* It takes the string. */
+/* Takes ownership of `path`. */
 static void claim_dataset(struct store *store, char *path)
 {
     unsigned number;
@@ -129,7 +129,7 @@ bool store_open(struct store *store, const char *root, const char *dataset, stru
 
 void store_close(struct store *store)
 {
-    /* Another capture's blobs have no manifests yet. */
+    /* Collect garbage only when alone: another capture's new blobs have no manifests yet. */
     if (flock(store->lock, LOCK_EX | LOCK_NB) == 0 &&
         (garbage_remove_partials(store->root) || store->has_garbage))
         garbage_remove_blobs(store->root);
@@ -156,7 +156,7 @@ static bool set_earlier_aside(struct store *store)
     return store->replaced;
 }
 
-/* Only with the first case, so that a run without one replaces nothing. */
+/* Called for the first case, so that a run without cases replaces nothing. */
 static bool begin_dataset(struct store *store)
 {
     static const char note[] =

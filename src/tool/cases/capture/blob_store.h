@@ -9,16 +9,16 @@
 #include "util/string_map.h"
 
 struct store {
-    /* Set these, and zero the rest. */
+    /* Set by the caller: */
     uint64_t budget;
-    bool removes; /* cases and their blobs go again, so it has the folder to itself */
+    bool removes; /* cases may be removed again, so the folder is locked exclusively */
     bool (*make_room)(void *context); /* removes a case, if there is one to spare */
     void *context;
 
-    char *root, *dataset; /* the second is a path too */
+    char *root, *dataset; /* both are paths */
     int lock;
     int claim;        /* on the dataset's name, or -1 */
-    uint64_t bytes;   /* that it has added to the disk */
+    uint64_t bytes;   /* added to the disk by this capture */
     int problem;      /* the errno of the first write that failed */
     bool begun;       /* the dataset's folder is this capture's */
     bool replaced;    /* an earlier one has become .old */
@@ -26,9 +26,9 @@ struct store {
     uint64_t opened_at, partials;
 
     /* For tool/cases/capture/blob_writer.c: */
-    struct string_map counted;  /* the blobs that it has added, and may yet have no use for */
-    struct string_map verified; /* those of earlier captures */
-    struct patches patches;     /* only where none is removed */
+    struct string_map counted;  /* blobs added here that may still be released, by SHA-256 */
+    struct string_map verified; /* blobs of earlier captures that have been checked */
+    struct patches patches;     /* unused if `removes` is set */
     void *compressor;
     struct text packed, spare;
 };
@@ -44,7 +44,7 @@ bool store_put_case(struct store *store, const char *name, const struct test_cas
                     uint64_t *bytes);
 void store_remove_case(struct store *store, const char *name, uint64_t bytes);
 
-/* Until then, the dataset has an INCOMPLETE_FILE. */
+/* Removes the dataset's INCOMPLETE_FILE. */
 void store_mark_whole(struct store *store);
 
 /* For tool/cases/capture/blob_writer.c. Sizes are rounded up to blocks of the disk. */
@@ -52,7 +52,7 @@ uint64_t store_disk_bytes(uint64_t bytes);
 bool store_charge(struct store *store, uint64_t bytes);
 char *store_partial_path(struct store *store);
 
-/* Keeps errno as the store's problem if `succeeded` is false. Returns that. */
+/* Keeps errno as the store's problem if `succeeded` is false. Returns `succeeded`. */
 bool store_check(struct store *store, bool succeeded);
 
 /* Writes a partial file, and commits it as `path`; see output_commit(). */

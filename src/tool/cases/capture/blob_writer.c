@@ -28,7 +28,9 @@ enum presence {
     SOUND
 };
 
-/* One from an earlier capture may have been damaged since. A large one is written again instead. */
+/*
+ * A blob from an earlier capture may be damaged, so it is verified; a large one is just rewritten.
+ */
 static enum presence presence_of(struct store *store, const struct content *content,
                                  const char *path)
 {
@@ -78,7 +80,7 @@ void blob_keep(struct store *store, const struct content *content)
     string_map_set(&store->counted, content->sha256, NULL);
 }
 
-/* In a folder that is shared, another capture may be about to use it. */
+/* In a shared folder the file is not deleted, since another capture may be about to use it. */
 void blob_release(struct store *store, const struct content *content)
 {
     struct counted_blob *counted = string_map_get(&store->counted, content->sha256);
@@ -108,7 +110,7 @@ static void start_stream(struct store *store, struct blob_writer *writer)
         stream_add(writer->stream, (struct span){writer->held.data, writer->held.length});
 }
 
-/* A stream is charged only when it has turned out to be new. */
+/* A streamed blob counts against the budget only once it is known to be new. */
 void blob_add(struct store *store, struct blob_writer *writer, struct span data)
 {
     if (!writer->held.capacity) {
@@ -126,7 +128,7 @@ void blob_add(struct store *store, struct blob_writer *writer, struct span data)
         text_add_bytes(&writer->held, data.data, data.size);
 }
 
-/* These two return what it takes on the disk; 0 on failure. */
+/* put_streamed() and put_held() return the blob's size on the disk; 0 on failure. */
 static uint64_t put_streamed(struct store *store, const struct blob_writer *writer, uint64_t packed,
                              const char *path)
 {
@@ -199,7 +201,7 @@ static bool put_blob(struct store *store, const struct blob_writer *writer, uint
                      : writer->partial ? put_streamed(store, writer, packed, path)
                                        : put_held(store, writer, path, presence == DOUBTFUL);
 
-    /* One that has been replaced belongs to earlier cases too. */
+    /* A replaced blob also belongs to earlier cases, so it is not counted. */
     if (bytes && presence == ABSENT && !string_map_get(&store->counted, content->sha256)) {
         struct counted_blob *counted = xzalloc(sizeof *counted);
 
@@ -234,7 +236,7 @@ void blob_abandon(struct store *store, struct blob_writer *writer)
         stream_end(writer->stream, ignored, &packed);
     if (writer->partial)
         unlink(writer->partial);
-    /* Its pages are there already, for the next. */
+    /* Keep the larger buffer for the next blob, since its pages are already mapped. */
     if (writer->held.capacity > store->spare.capacity) {
         text_free(&store->spare);
         store->spare = (struct text){writer->held.data, 0, writer->held.capacity};

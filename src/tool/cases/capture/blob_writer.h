@@ -4,21 +4,21 @@
 #include "tool/cases/capture/blob_store.h"
 #include "tool/cases/capture/stream.h"
 
-/* All zero is empty. */
+/* A zeroed struct is empty. */
 struct blob_writer {
-    uint64_t argument; /* may be set: a key for what the blob is the contents of */
+    uint64_t argument; /* optional: identifies the kernel argument, to find a base for a patch */
     bool is_input;
 
     bool failed;
     uint64_t bytes;
-    struct text held; /* while it is small: it may turn out to be there already */
+    struct text held; /* a small blob is kept in memory, since it may already be stored */
     struct blob_stream *stream;
     char *partial;
 };
 
 void blob_add(struct store *store, struct blob_writer *writer, struct span data);
 
-/* Empties the writer, and takes a reference to the blob. */
+/* Stores the blob, takes a reference to it, and resets the writer. */
 bool blob_end(struct store *store, struct blob_writer *writer, struct content *content);
 void blob_abandon(struct store *store, struct blob_writer *writer);
 
@@ -26,5 +26,5 @@ void blob_abandon(struct store *store, struct blob_writer *writer);
 bool blob_retain(struct store *store, const struct content *content);
 void blob_release(struct store *store, const struct content *content);
 
-/* It stays for good, and its references need no more counting. */
+/* Makes the blob permanent, and stops counting its references. */
 void blob_keep(struct store *store, const struct content *content);

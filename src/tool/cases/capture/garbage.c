@@ -81,7 +81,7 @@ static void note_blob(const char *root, const char *sha256, struct string_map *n
     free(path);
 }
 
-/* Without its NULs, a manifest that was saved as UTF-16 has its digests too. */
+/* NULs are dropped, so that the digests in a manifest saved as UTF-16 are found too. */
 static bool note_file(const char *root, const char *path, struct string_map *needed)
 {
     struct text text = {0};

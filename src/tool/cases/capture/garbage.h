@@ -5,15 +5,19 @@
 
 #define PARTIAL_PREFIX ".partial-"
 
-/* The manifests in a dataset's folder, and that folder; it is renamed if other files are in it. */
+/*
+ * Removes a dataset's manifests and its folder. If other files remain, the folder is renamed
+ * instead.
+ */
 bool garbage_remove_dataset(const char *path);
 
-/* For these two, the caller has the folder to itself. */
+/* The next two functions need an exclusive lock on the folder. */
 
-/* Files that a killed capture was writing. Returns whether there were any. */
+/* Removes the partial files of a killed capture. Returns whether there were any. */
 bool garbage_remove_partials(const char *root);
 
 /*
- * The blobs that no file under the cases names, whatever its version; none if one cannot be read.
+ * Removes the blobs that no file in the cases folder names, in any version. Removes nothing if a
+ * file cannot be read.
  */
 void garbage_remove_blobs(const char *root);

@@ -4,10 +4,10 @@
 #include "shared/base/list.h"
 #include "shared/events/levels.h"
 #include "util/alloc.h"
+#include "util/folders.h"
 #include "util/io.h"
 #include "util/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -55,19 +55,6 @@ static bool is_file(const char *folder, const char *name)
     return found;
 }
 
-static int is_data_name(const struct dirent *entry)
-{
-    return fnmatch("data[0-9]*", entry->d_name, 0) == 0;
-}
-
-static void free_entries(struct dirent **entries, int count)
-{
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    if (count >= 0)
-        free(entries);
-}
-
 static bool is_trace_folder(const char *path)
 {
     return is_file(path, "pages") || is_file(path, "formats") || is_file(path, "data0");
@@ -93,7 +80,7 @@ static void take_page(struct kernel_folder *folder, struct kernel_file *file,
     file->trace = file->trace ? file->trace : trace;
 }
 
-/* In debugfs, each end of the file ends one sweep. */
+/* In debugfs, end of file ends one sweep, and the next read starts another. */
 static void read_to_end(struct kernel_folder *folder, struct kernel_file *file, int fd)
 {
     size_t held = 0;
@@ -142,14 +129,14 @@ static bool read_if_there(struct kernel_folder *folder, struct kernel_file *file
 /* What was saved from dataN may reach further back than the rings did when they were copied. */
 static bool read_copy(struct kernel_folder *folder, struct kernel_file *file, struct error *error)
 {
-    struct dirent **entries;
-    int count = scandir(file->folder, &entries, is_data_name, versionsort);
+    char **names = list_folder(file->folder);
     bool read = read_if_there(folder, file, "pages", error) &&
                 read_if_there(folder, file, "formats", error);
 
-    for (int i = 0; read && i < count; i++)
-        read = read_if_there(folder, file, entries[i]->d_name, error);
-    free_entries(entries, count);
+    for (char **name = names; read && *name; name++)
+        if (fnmatch("data[0-9]*", *name, 0) == 0)
+            read = read_if_there(folder, file, *name, error);
+    free_names(names);
     return read;
 }
 
@@ -167,11 +154,6 @@ static bool add_trace(struct kernel_folder *folder, const char *path, enum kerne
     return true;
 }
 
-static int is_not_hidden(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
 static bool is_named(const char *names, const char *name)
 {
     for (struct list list = {.rest = names}; list_next(&list, ",");)
@@ -180,7 +162,7 @@ static bool is_named(const char *names, const char *name)
     return !names;
 }
 
-static bool check_names(const char *names, struct dirent **entries, int count, struct error *error)
+static bool check_names(const char *names, char **entries, struct error *error)
 {
     struct list list = {.rest = names};
     struct text known = {0};
@@ -188,16 +170,16 @@ static bool check_names(const char *names, struct dirent **entries, int count, s
 
     while (list_next(&list, ",")) {
         found = false;
-        for (int i = 0; i < count; i++)
-            found |= channel_matches(list.item, entries[i]->d_name);
+        for (size_t i = 0; entries[i]; i++)
+            found |= channel_matches(list.item, entries[i]);
         if (!found)
             break;
     }
-    for (int i = 0; !found && i < count; i++)
-        text_printf(&known, "%s%s", i ? ", " : "", entries[i]->d_name);
+    for (size_t i = 0; !found && entries[i]; i++)
+        text_printf(&known, "%s%s", i ? ", " : "", entries[i]);
     if (!found)
         error_set(error, "no kernel trace matches '%s'; those that are registered: %s", list.item,
-                  count ? text_string(&known) : "none");
+                  *entries ? text_string(&known) : "none");
     text_free(&known);
     return found;
 }
@@ -205,19 +187,23 @@ static bool check_names(const char *names, struct dirent **entries, int count, s
 static bool add_traces(struct kernel_folder *folder, const char *path, const char *names,
                        enum kernel_reach reach, struct error *error)
 {
-    struct dirent **entries;
-    int count = scandir(path, &entries, is_not_hidden, versionsort);
-    bool added = count >= 0 ? check_names(names, entries, count, error)
-                            : fail(error, "cannot read %s: %s", path, strerror(errno));
+    int fd = open_directory(path);
 
-    for (int i = 0; added && i < count; i++) {
-        char *below = xasprintf("%s/%s", path, entries[i]->d_name);
+    if (fd < 0)
+        return fail(error, "cannot read %s: %s", path, strerror(errno));
+    close(fd);
 
-        if (is_named(names, entries[i]->d_name) && is_trace_folder(below))
+    char **entries = list_folder(path);
+    bool added = check_names(names, entries, error);
+
+    for (size_t i = 0; added && entries[i]; i++) {
+        char *below = xasprintf("%s/%s", path, entries[i]);
+
+        if (is_named(names, entries[i]) && is_trace_folder(below))
             added = add_trace(folder, below, reach, error);
         free(below);
     }
-    free_entries(entries, count);
+    free_names(entries);
     return added;
 }
 
@@ -286,8 +272,7 @@ bool kernel_file_set_level(const struct kernel_file *file, int level, struct err
 void kernel_folder_close(struct kernel_folder *folder)
 {
     for (size_t i = 0; i < folder->count; i++) {
-        if (folder->files[i].fd >= 0)
-            close(folder->files[i].fd);
+        close_quietly(folder->files[i].fd);
         free(folder->files[i].folder);
     }
     free(folder->files);

@@ -4,10 +4,10 @@
 
 #include "tool/collect/kernel/load.h"
 
-#define KERNEL_FOLDER_VARIABLE "FLYREC_KERNEL_DIR" /* in place of the one in debugfs */
+#define KERNEL_FOLDER_VARIABLE "FLYREC_KERNEL_DIR" /* overrides the folder in debugfs */
 
 struct kernel_file {
-    char *folder; /* the trace's */
+    char *folder; /* the trace's folder */
     int fd;
     struct kernel_trace *trace; /* NULL until a page has named it */
 };
@@ -17,7 +17,7 @@ struct kernel_folder {
     struct kernel_file *files;
     size_t count;
     bool is_live;
-    uint64_t damaged_pages; /* or from another load of the module */
+    uint64_t damaged_pages; /* including pages from another load of the module */
     uint32_t newer_version;
     struct page *batch;
 };
@@ -35,7 +35,7 @@ enum kernel_reach {
 bool kernel_folder_open(struct kernel_folder *folder, const char *path, const char *names,
                         enum kernel_reach reach, struct error *error);
 
-/* Adds what has come since to the load. */
+/* Reads the new pages into `load`. */
 void kernel_folder_sweep(struct kernel_folder *folder);
 
 bool kernel_file_set_level(const struct kernel_file *file, int level, struct error *error);

@@ -17,7 +17,7 @@ bool kernel_page_is_marked(const struct page_trailer *trailer, uint64_t magic)
     return trailer->magic == magic && trailer->owner.tid == kernel_page_check(trailer);
 }
 
-/* A name goes into descriptions and paths, where damage must not add structure. */
+/* Names go into descriptions and paths, so separators in a damaged name are replaced. */
 static void copy_name(char *name, const char *stored, size_t size)
 {
     size_t length = strnlen(stored, size - 1);

@@ -15,7 +15,7 @@ struct kernel_trace {
     uint64_t complete_from;
 };
 
-/* Start it as {.id = ...}. */
+/* The caller sets `id`. */
 struct kernel_load {
     uint64_t id;
     bool is_labelled;
@@ -24,20 +24,20 @@ struct kernel_load {
     struct map points; /* sound struct kernel_points, by id */
     struct map tasks;  /* names, by tid */
     uint64_t pages;
-    uint32_t latest_second; /* in which one of them was made */
-    bool is_whole_memory;   /* so each page of each ring should be there, used or not */
+    uint32_t latest_second; /* the latest second in which one of the pages was made */
+    bool is_whole_memory;   /* the pages come from a full dump, so a missing one is damage */
 };
 
-/* Whether it is one of flyrec.ko's, of whatever version. `magic` tells live pages from copies. */
+/* Whether the page is flyrec.ko's, of any version. `magic` tells live pages from copies. */
 bool kernel_page_is_marked(const struct page_trailer *trailer, uint64_t magic);
 
 /* Takes a marked page of this version and load. Returns its trace, if it has one. */
 struct kernel_trace *kernel_load_add(struct kernel_load *load, const struct page *page);
 
-/* An array on the heap, in the order in which they were registered. */
+/* The traces in the order of their registration, as an array on the heap. */
 struct kernel_trace **kernel_load_traces(const struct kernel_load *load);
 
-/* Since 1970; 0 if that is not known. */
+/* When the module was loaded, in nanoseconds since 1970; 0 if that is not known. */
 uint64_t kernel_load_realtime(const struct kernel_load *load);
 
 void kernel_load_free(struct kernel_load *load);
@@ -48,5 +48,5 @@ static inline bool kernel_trace_is_frozen(const struct kernel_trace *trace)
            trace->label.state != KERNEL_TRACE_UNREGISTERED;
 }
 
-/* The same facts as a program's channel would have them. */
+/* Describes the trace as if it were a program's channel. */
 struct arena_channel kernel_trace_as_channel(const struct kernel_trace *trace);

@@ -9,15 +9,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* For a write that has read the clock, and has yet to publish its record. */
+/* Allows for a writer that has read the clock, but has not yet published its record. */
 #define WRITE_MARGIN_NS 20000
 
 #define MAX_UNFORMATTED_BYTES 256
 
 struct cpu_stream {
     struct page page;
-    struct page_builder builder; /* has no page while none is begun */
-    uint64_t lost, held;         /* before that page, and in it */
+    struct page_builder builder; /* its `page` is NULL between pages */
+    uint64_t lost, held;         /* events lost before the page, and events in it */
     uint64_t time, sequence, events;
 };
 
@@ -35,8 +35,8 @@ void kernel_streams_refresh(struct kernel_streams *streams)
     streams->until = is_live ? clock_ns(TRACE_CLOCK) - WRITE_MARGIN_NS : UINT64_MAX;
     if (is_live)
         kernel_folder_sweep(streams->folder);
-    streams->is_busy = lanes_take_pages(&streams->lanes, streams->load) != 0;
-    while (streams->cpu_count < streams->lanes.cpu_count)
+    streams->is_busy = ring_cursors_take_pages(&streams->cursors, streams->load) != 0;
+    while (streams->cpu_count < streams->cursors.cpu_count)
         *APPEND(streams->cpus, streams->cpu_count) = xzalloc(sizeof(struct cpu_stream));
 }
 
@@ -44,15 +44,15 @@ void kernel_streams_skip(struct kernel_streams *streams)
 {
     kernel_streams_refresh(streams);
     for (size_t cpu = 0; cpu < streams->cpu_count; cpu++) {
-        for (struct lane *lane; (lane = lanes_earliest(&streams->lanes, cpu));)
-            lane->record.payload = NULL;
-        for (size_t i = 0; i < streams->lanes.cpus[cpu].count; i++) {
-            struct lane *lane = streams->lanes.cpus[cpu].all[i];
+        for (struct ring_cursor *cursor; (cursor = ring_cursors_earliest(&streams->cursors, cpu));)
+            cursor->record.payload = NULL;
+        for (size_t i = 0; i < streams->cursors.cpus[cpu].count; i++) {
+            struct ring_cursor *cursor = streams->cursors.cpus[cpu].all[i];
 
-            lane->lost = lane->trace->overwritten = lane->trace->complete_from = 0;
+            cursor->lost = cursor->trace->overwritten = cursor->trace->complete_from = 0;
         }
     }
-    streams->lanes.overwritten = 0;
+    streams->cursors.overwritten = 0;
 }
 
 /* `stored` is NULL for a point that is missing. */
@@ -81,7 +81,7 @@ static const struct format *format_of(struct kernel_streams *streams,
     return format;
 }
 
-/* Makes the record one that shows its own bytes. */
+/* Rewrites a record whose format is missing as one that prints its bytes in hexadecimal. */
 static void wrap(struct record *record, struct unformatted_fields *fields)
 {
     const size_t start = offsetof(struct unformatted_fields, digits);
@@ -97,10 +97,11 @@ static void wrap(struct record *record, struct unformatted_fields *fields)
     record->size = (uint32_t)(start + length + 3) & ~3u;
 }
 
-/* Returns false if the page must be given out first. */
-static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream, struct lane *lane)
+/* Returns false if the current page must be handed out first. */
+static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream,
+                      struct ring_cursor *cursor)
 {
-    struct record record = lane->record;
+    struct record record = cursor->record;
     const struct kernel_point *stored = map_get(&streams->load->points, record_type_id(&record));
     struct unformatted_fields unformatted;
     struct common_fields common;
@@ -111,22 +112,25 @@ static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream,
 
     const struct format *format =
         common.preempt_count <= LEVEL_MAX && common.flags < KERNEL_CONTEXTS
-            ? format_of(streams, lane->trace, stored, &common)
+            ? format_of(streams, cursor->trace, stored, &common)
             : NULL;
 
     if (!format || !record_satisfies(&record, format)) {
-        streams->lanes.damaged_pages += !lane->lost;
-        lane->lost++;
+        streams->cursors.damaged_pages += !cursor->lost;
+        cursor->lost++;
         return true;
     }
-    if (lane->lost && stream->builder.page)
+    if (cursor->lost && stream->builder.page)
         return false;
-    /* Of two rings of a CPU, one may have been copied while a write was held up in it. */
+    /*
+     * Times may go back, if one of a CPU's two rings was copied while a write to it was
+     * interrupted.
+     */
     stream->time = max_u64(stream->time, kernel_streams_time(streams, record.time));
     if (!stream->builder.page) {
         stream->builder = page_builder_start(&stream->page, stream->time);
-        stream->lost = lane->lost;
-        lane->lost = 0;
+        stream->lost = cursor->lost;
+        cursor->lost = 0;
     }
 
     uint8_t *payload = page_builder_add(&stream->builder, stream->time, record.size);
@@ -164,23 +168,25 @@ bool kernel_streams_read(struct kernel_streams *streams, size_t cpu, enum ring_r
 {
     struct cpu_stream *stream = streams->cpus[cpu];
     uint64_t offset = streams->load->label.clock_offset;
-    struct lane *lane;
+    struct ring_cursor *cursor;
 
-    while ((lane = lanes_earliest(&streams->lanes, cpu)) &&
-           (is_last || lane->record.time - min_u64(lane->record.time, offset) <= streams->until)) {
-        if (!add_event(streams, stream, lane))
+    while (
+        (cursor = ring_cursors_earliest(&streams->cursors, cpu)) &&
+        (is_last || cursor->record.time - min_u64(cursor->record.time, offset) <= streams->until)) {
+        if (!add_event(streams, stream, cursor))
             return give_out(stream, cpu, out);
-        lane->record.payload = NULL;
+        cursor->record.payload = NULL;
     }
     if (stream->builder.page)
         return (is_last || reach == RING_EVERYTHING) && give_out(stream, cpu, out);
-    lane = is_last ? lanes_find_last_loss(&streams->lanes, cpu) : NULL;
-    if (!lane)
+    cursor = is_last ? ring_cursors_find_last_loss(&streams->cursors, cpu) : NULL;
+    if (!cursor)
         return false;
-    stream->time = max_u64(stream->time, kernel_streams_time(streams, lane->record.time));
-    stream->builder = page_builder_start_gap(&stream->page, stream->time, TYPE_GAP, 0, lane->lost);
-    stream->lost = lane->lost;
-    lane->lost = 0;
+    stream->time = max_u64(stream->time, kernel_streams_time(streams, cursor->record.time));
+    stream->builder =
+        page_builder_start_gap(&stream->page, stream->time, TYPE_GAP, 0, cursor->lost);
+    stream->lost = cursor->lost;
+    cursor->lost = 0;
     return give_out(stream, cpu, out);
 }
 
@@ -189,6 +195,6 @@ void kernel_streams_free(struct kernel_streams *streams)
     for (size_t i = 0; i < streams->cpu_count; i++)
         free(streams->cpus[i]);
     free(streams->cpus);
-    lanes_free(&streams->lanes);
+    ring_cursors_free(&streams->cursors);
     map_free(&streams->formats, NULL);
 }

@@ -6,22 +6,22 @@
 #pragma once
 
 #include "tool/collect/kernel/folder.h"
-#include "tool/collect/kernel/lanes.h"
+#include "tool/collect/kernel/ring_cursors.h"
 #include "tracedat/format.h"
 
 struct cpu_stream;
 
-/* Set the first three, and zero the rest. */
 struct kernel_streams {
+    /* Set by the caller: */
     struct kernel_load *load;
-    struct kernel_folder *folder; /* whose load that is; or NULL */
-    bool joins_a_program;         /* so times must be on its clock, even if that has begun later */
+    struct kernel_folder *folder; /* NULL, or the folder that owns `load` */
+    bool joins_a_program;         /* times are converted to a traced program's clock */
 
     /* Gives a point a format and an id; NULL if there is none left. */
     const struct format *(*add_point)(void *owner, const struct point *point);
     void *owner;
 
-    struct lanes lanes;
+    struct ring_cursors cursors;
     struct cpu_stream **cpus;
     size_t cpu_count;
     struct map formats;
@@ -34,7 +34,7 @@ struct kernel_streams {
 /* Takes the load's pages, after a sweep of the folder if that is live. */
 void kernel_streams_refresh(struct kernel_streams *streams);
 
-/* Passes over all that has happened so far. */
+/* Discards all events so far. */
 void kernel_streams_skip(struct kernel_streams *streams);
 
 /*

@@ -31,15 +31,15 @@ static const char *past_string(const char *at, const char *end)
     return at + 1;
 }
 
-struct survey {
+struct arena_status {
     bool has_excess;
     size_t members; /* at all depths */
 };
 
-static struct survey survey_of(struct span text)
+static struct arena_status survey_of(struct span text)
 {
     const char *end = (const char *)text.data + text.size;
-    struct survey survey = {0};
+    struct arena_status survey = {0};
 
     for (const char *at = text.data; at < end;) {
         size_t sign = *at == '-', digits = strspn(at + sign, "0123456789");
@@ -150,7 +150,7 @@ static bool agrees(struct walk *walk, json_object *value)
 
 bool json_has_all_of(json_object *object, struct span text, struct error *error)
 {
-    struct survey survey = survey_of(text);
+    struct arena_status survey = survey_of(text);
 
     if (survey.has_excess)
         return fail(error, "a whole number does not fit 64 bits; write it as a string");

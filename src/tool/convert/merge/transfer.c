@@ -202,7 +202,7 @@ static bool transfer_recorded(struct transfer *transfer, const struct instance *
             sound = transfer_page(transfer, (const struct page *)page, instance, stream);
         stream_close(&pages);
         if (sound)
-            writer_rest(transfer->writer, stream);
+            writer_flush_stream(transfer->writer, stream);
     }
     return sound;
 }
@@ -301,7 +301,7 @@ static bool transfer_events(struct transfer *transfer)
          sound && !writer->problem && (event = trace_next(transfer->trace));)
         sound = !event_is_foreign(event) || transfer_foreign(transfer, event);
     for (size_t i = first_stream; i < writer->stream_count; i++)
-        writer_rest(writer, writer->streams[i]);
+        writer_flush_stream(writer, writer->streams[i]);
     return sound;
 }
 

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "tool/collect/page_builder.h"
-#include "tool/collect/tail.h"
+#include "tool/collect/recent_pages.h"
 #include "tracedat/file.h"
 
 #include <stdio.h>
@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 /* One event of the thread `tid`. */
-static void add_page(struct tail *tail, uint32_t ring, struct page_owner owner, int32_t tid)
+static void add_page(struct recent_pages *tail, uint32_t ring, struct page_owner owner, int32_t tid)
 {
     struct page page = {.trailer.owner = owner};
 
     page_builder_start_gap(&page, 1, TYPE_GAP, tid, 0);
-    tail_add(tail, &(struct drain_stream){.ring = ring}, &page, 1);
+    recent_pages_add(tail, &(struct drain_stream){.ring = ring}, &page, 1);
 }
 
 TEST(other_readers_get_the_name_of_every_thread)
@@ -27,7 +27,7 @@ TEST(other_readers_get_the_name_of_every_thread)
     int fd = mkstemp(path);
     struct metadata metadata = {0};
     struct text names = {0};
-    struct tail tail = {0};
+    struct recent_pages tail = {0};
     struct dat_file file;
     struct error error;
 
@@ -37,8 +37,9 @@ TEST(other_readers_get_the_name_of_every_thread)
     add_page(&tail, 0, (struct page_owner){.name = "shared"}, 13);
     add_page(&tail, 1, (struct page_owner){.tid = 14, .name = "écrivain"}, 14);
     add_page(&tail, FIRST_KERNEL_RING, (struct page_owner){.name = "cpu 0"}, 15);
-    assert_true(tail_write(
-        &tail, &drain, &(struct tail_output){.metadata = &metadata, .scratch = scratch, .fd = fd}));
+    assert_true(recent_pages_write(
+        &tail, &drain,
+        &(struct recent_pages_output){.metadata = &metadata, .scratch = scratch, .fd = fd}));
     assert_true(file_open(&file, path, &error));
     unlink(path);
     assert_true(file_load_section(&file, ID_CMDLINES, &names, &error));
@@ -53,7 +54,7 @@ TEST(other_readers_get_the_name_of_every_thread)
     file_close(&file);
     text_free(&names);
     metadata_free(&metadata);
-    tail_free(&tail);
+    recent_pages_free(&tail);
     close(fd);
 }
 

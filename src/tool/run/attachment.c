@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tool/run/visit.h"
+#include "tool/run/attachment.h"
 
 #include "shared/arena/futex.h"
 #include "shared/arena/liveness.h"
@@ -19,7 +19,7 @@
 
 static volatile sig_atomic_t asked_to_stop;
 
-/* Whoever tests for a collector holds the lock for a moment. */
+/* Retries, because a process that tests for a collector holds the lock briefly. */
 static bool take_lock(struct arena *arena)
 {
     arena->lock = open(arena->path, O_RDONLY | O_CLOEXEC);
@@ -31,12 +31,12 @@ static bool take_lock(struct arena *arena)
     return false;
 }
 
-bool visit_prepare(struct visit *visit, pid_t pid, struct error *error)
+bool attachment_prepare(struct attachment *attachment, pid_t pid, struct error *error)
 {
-    struct arena *arena = &visit->arena;
+    struct arena *arena = &attachment->arena;
     char path[PATH_MAX];
 
-    *visit = (struct visit){0};
+    *attachment = (struct attachment){0};
     if (!lookup_process(pid, path, error) || !arena_open(arena, path, ARENA_SHARED, error))
         return false;
 
@@ -66,7 +66,8 @@ static void set_policy(struct arena *arena, enum on_full on_full)
     __atomic_store_n(&arena->header->on_full, on_full, __ATOMIC_RELAXED);
 }
 
-void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns, const char *spool)
+void attachment_begin(struct attachment *attachment, enum on_full on_full, uint64_t duration_ns,
+                      const char *spool)
 {
     const struct sigaction stop = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 
@@ -78,38 +79,38 @@ void visit_begin(struct visit *visit, enum on_full on_full, uint64_t duration_ns
     signal(SIGTSTP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    visit->on_full = on_full;
-    visit->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
-    snprintf(visit->arena.header->spool, sizeof visit->arena.header->spool, "%s", spool);
-    set_policy(&visit->arena, on_full);
+    attachment->on_full = on_full;
+    attachment->deadline = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : UINT64_MAX;
+    snprintf(attachment->arena.header->spool, sizeof attachment->arena.header->spool, "%s", spool);
+    set_policy(&attachment->arena, on_full);
 }
 
-bool visit_wait(struct visit *visit, uint64_t timeout_ns)
+bool attachment_wait(struct attachment *attachment, uint64_t timeout_ns)
 {
-    uint32_t *doorbell = &visit->arena.header->doorbell;
+    uint32_t *doorbell = &attachment->arena.header->doorbell;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-    if (now >= visit->deadline || asked_to_stop)
+    if (now >= attachment->deadline || asked_to_stop)
         return false;
-    if (now >= visit->next_check) {
-        if (!arena_has_writers(&visit->arena))
+    if (now >= attachment->next_check) {
+        if (!arena_has_writers(&attachment->arena))
             return false;
-        visit->next_check = now + CHECK_NS;
+        attachment->next_check = now + CHECK_NS;
     }
-    /* A writer that was kept waiting has gone over to overwriting. */
-    set_policy(&visit->arena, visit->on_full);
-    futex_sleep(doorbell, visit->doorbell_seen,
-                min_u64(min_u64(timeout_ns, CHECK_NS), visit->deadline - now));
-    visit->doorbell_seen = futex_read(doorbell);
+    /* A writer that waited too long switches to overwriting, so set the policy again. */
+    set_policy(&attachment->arena, attachment->on_full);
+    futex_sleep(doorbell, attachment->doorbell_seen,
+                min_u64(min_u64(timeout_ns, CHECK_NS), attachment->deadline - now));
+    attachment->doorbell_seen = futex_read(doorbell);
     return true;
 }
 
-void visit_end(struct visit *visit)
+void attachment_end(struct attachment *attachment)
 {
-    struct arena *arena = &visit->arena;
+    struct arena *arena = &attachment->arena;
 
     overrides_end(arena);
-    if (visit->finished) {
+    if (attachment->finished) {
         memset(arena->header->spool, 0, sizeof arena->header->spool);
         retention_remove_if_finished(arena);
     }

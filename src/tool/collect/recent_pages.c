@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tool/collect/tail.h"
+#include "tool/collect/recent_pages.h"
 
 #include "tool/collect/page_builder.h"
 #include "tool/collect/recording.h"
@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define CAUSE_RING ARENA_MAX_RINGS /* no arena has one of this number */
+#define CAUSE_RING ARENA_MAX_RINGS /* a ring number that no arena uses */
 
-struct tail_stream {
+struct recent_stream {
     bool is_definition;
     bool has_dropped;
     struct page **pages; /* the oldest first */
@@ -49,21 +49,21 @@ static bool join_piece(struct page *page, const struct page *piece)
 }
 
 /*
- * No more is kept of a ring that overwrites than it holds itself: its definitions are all that are
- * needed, and a thousand short threads would otherwise take 64 pages each.
+ * An overwriting ring keeps no more pages here than it has itself. Otherwise a thousand short
+ * threads would take 64 pages each.
  */
 static size_t limit_of(const struct drain_stream *stream)
 {
-    size_t limit = stream->kind == RING_DEFINITIONS ? SIZE_MAX : TAIL_PAGES;
+    size_t limit = stream->kind == RING_DEFINITIONS ? SIZE_MAX : RECENT_PAGES;
 
     if (!stream->reader.ring || arena_on_full(stream->drain->arena) != ON_FULL_OVERWRITE)
         return limit;
-    /* Relaxed: it only grows. */
+    /* Relaxed: the count only grows, and guards no data. */
     return min_u64(limit,
                    max_u64(__atomic_load_n(&stream->reader.ring->pages, __ATOMIC_RELAXED), 2));
 }
 
-static void keep(struct tail_stream *kept, const struct page *page, size_t limit)
+static void keep(struct recent_stream *kept, const struct page *page, size_t limit)
 {
     struct page *place = kept->count < limit ? xrealloc(NULL, sizeof *place) : kept->pages[0];
 
@@ -77,15 +77,15 @@ static void keep(struct tail_stream *kept, const struct page *page, size_t limit
     *place = *page;
 }
 
-void tail_add(struct tail *tail, const struct drain_stream *stream, const struct page *pages,
-              size_t count)
+void recent_pages_add(struct recent_pages *recent, const struct drain_stream *stream,
+                      const struct page *pages, size_t count)
 {
-    struct tail_stream *kept = map_get(&tail->streams, stream->ring);
+    struct recent_stream *kept = map_get(&recent->streams, stream->ring);
 
     if (!count)
         return;
     if (!kept) {
-        map_set(&tail->streams, stream->ring, kept = xzalloc(sizeof *kept));
+        map_set(&recent->streams, stream->ring, kept = xzalloc(sizeof *kept));
         kept->is_definition = stream->kind == RING_DEFINITIONS;
     }
 
@@ -97,17 +97,17 @@ void tail_add(struct tail *tail, const struct drain_stream *stream, const struct
         keep(kept, &pages[i], limit);
 }
 
-static bool has_event(const struct tail *tail, const struct event *event)
+static bool has_event(const struct recent_pages *recent, const struct event *event)
 {
     struct page_cursor cursor;
     struct record record;
 
-    map_for_each (slot, &tail->streams) {
-        const struct tail_stream *stream = slot->value;
+    map_for_each (slot, &recent->streams) {
+        const struct recent_stream *stream = slot->value;
 
         for (size_t i = 0; i < stream->count; i++)
             for (page_cursor_start(&cursor, stream->pages[i]); page_cursor_next(&cursor, &record);)
-                /* A ring puts off an event that would be earlier than its last. */
+                /* A ring raises the time of an event that would be earlier than its last. */
                 if (record.time >= event->time && record_type_id(&record) == event->format->id &&
                     (record.time == event->time ||
                      (record.size == event->size && record.time - event->time < NS_PER_MS &&
@@ -117,9 +117,9 @@ static bool has_event(const struct tail *tail, const struct event *event)
     return false;
 }
 
-/* As a stream of its own. */
+/* Spools the cause as a stream of its own. */
 static bool spool_cause(struct spool *spool, const struct drain *drain,
-                        const struct tail_output *output)
+                        const struct recent_pages_output *output)
 {
     struct page page = {0};
     struct page_builder builder = page_builder_start(&page, output->cause->time);
@@ -143,7 +143,7 @@ static bool spool_cause(struct spool *spool, const struct drain *drain,
 }
 
 /* `*dropped` grows by the events that came before the first page. */
-static bool spool_stream(struct spool *spool, uint32_t ring, const struct tail_stream *stream,
+static bool spool_stream(struct spool *spool, uint32_t ring, const struct recent_stream *stream,
                          uint64_t *dropped)
 {
     const struct page *first = stream->pages[0];
@@ -166,8 +166,8 @@ static bool spool_stream(struct spool *spool, uint32_t ring, const struct tail_s
     return written;
 }
 
-bool tail_write(const struct tail *tail, const struct drain *drain,
-                const struct tail_output *output)
+bool recent_pages_write(const struct recent_pages *recent, const struct drain *drain,
+                        const struct recent_pages_output *output)
 {
     struct metadata *metadata = output->metadata;
     struct thread_names names = {0};
@@ -178,15 +178,15 @@ bool tail_write(const struct tail *tail, const struct drain *drain,
 
     if (!spool_create(&spool, output->scratch, 0, &(struct error){0}))
         return false;
-    map_for_each (slot, &tail->streams) {
-        const struct tail_stream *stream = slot->value;
+    map_for_each (slot, &recent->streams) {
+        const struct recent_stream *stream = slot->value;
         uint32_t ring = (uint32_t)slot->key;
 
         written = written && spool_stream(&spool, ring, stream, &dropped);
         for (size_t i = 0; i < stream->count && !ring_is_kernels(ring); i++)
             thread_names_learn(&names, stream->pages[i]);
     }
-    if (output->cause_count && !has_event(tail, output->cause))
+    if (output->cause_count && !has_event(recent, output->cause))
         written = written && spool_cause(&spool, drain, output);
     thread_names_write(&names, &tasks);
     recording_add_origin(metadata, drain->arena->header);
@@ -207,7 +207,7 @@ bool tail_write(const struct tail *tail, const struct drain *drain,
 
 static void free_stream(void *data)
 {
-    struct tail_stream *stream = data;
+    struct recent_stream *stream = data;
 
     for (size_t i = 0; i < stream->count; i++)
         free(stream->pages[i]);
@@ -215,7 +215,7 @@ static void free_stream(void *data)
     free(stream);
 }
 
-void tail_free(struct tail *tail)
+void recent_pages_free(struct recent_pages *recent)
 {
-    map_free(&tail->streams, free_stream);
+    map_free(&recent->streams, free_stream);
 }

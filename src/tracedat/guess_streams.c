@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The streams of a version 7 file that has lost its table of them. */
+/* Finds the streams of a version 7 file whose table of streams is missing. */
 #include "tracedat/structure.h"
 
 #include "util/alloc.h"
@@ -38,7 +38,7 @@ static uint64_t end_of_pages(const struct dat_file *file, uint64_t offset, uint6
     return min_u64(offset, end);
 }
 
-void structure_salvage(struct dat_file *file, uint64_t offset)
+void structure_guess_streams(struct dat_file *file, uint64_t offset)
 {
     struct instance *top = &file->instances[0];
     struct section_header header;
@@ -50,7 +50,7 @@ void structure_salvage(struct dat_file *file, uint64_t offset)
     top->offset = offset;
     offset += sizeof header;
 
-    /* Its size is 0 if the writer never came back to it. */
+    /* The section's size is 0 if the writer stopped before filling it in. */
     uint64_t end =
         header.size && file_has(file, offset, header.size) ? offset + header.size : file->bytes;
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The processes of an arena, with their channels and how full those are. It disturbs nothing. */
+/*
+ * The processes of an arena, with their channels and how full those are. Reading them consumes no
+ * events.
+ */
 #pragma once
 
 #include "tool/collect/kernel/load.h"
@@ -15,7 +18,7 @@ enum process_state {
     PROCESS_EXITED,
 };
 
-struct surveyed_channel {
+struct channel_status {
     char name[CHANNEL_NAME_BYTES];
     struct arena_channel *slot; /* NULL for CALLS_CHANNEL; valid while the arena is open */
     uint64_t sub_buffer_bytes, sub_buffer_count;
@@ -24,24 +27,24 @@ struct surveyed_channel {
     uint64_t overwritten, dropped;
 };
 
-struct surveyed_process {
+struct process_status {
     pid_t pid;
     enum process_state state;
     struct text command; /* each word with its NUL */
-    struct surveyed_channel *channels;
+    struct channel_status *channels;
     size_t channel_count;
 };
 
-struct survey {
-    struct surveyed_process *processes;
+struct arena_status {
+    struct process_status *processes;
     size_t count;
     bool collected;
 };
 
-void survey_take(struct survey *survey, struct arena *arena);
+void arena_status_read(struct arena_status *status, struct arena *arena);
 
-/* `slot` becomes the channel's. The trace takes no more pages afterwards. */
-void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel *slot,
+/* Fills in `channel`, and `slot` for it to point to. The trace takes no more pages afterwards. */
+void kernel_trace_status(struct channel_status *channel, struct arena_channel *slot,
                          struct kernel_trace *trace);
 
-void survey_free(struct survey *survey);
+void arena_status_free(struct arena_status *status);

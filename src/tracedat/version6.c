@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The structure of version 6. */
+/* Reads the layout of a version 6 file, whose parts follow each other without a table. */
 #include "tracedat/structure.h"
 
 #include <inttypes.h>
@@ -9,14 +9,14 @@
 #define MAX_CLOCKS_BYTES 512
 
 /* Moves through the file. After its first failure it yields zeros. */
-struct scanner {
+struct file_scanner {
     struct dat_file *file;
     uint64_t offset;
     struct error *error;
     bool failed;
 };
 
-static void scan_bytes(struct scanner *scanner, void *data, size_t size)
+static void scan_bytes(struct file_scanner *scanner, void *data, size_t size)
 {
     scanner->failed =
         scanner->failed || !file_read(scanner->file, scanner->offset, data, size, scanner->error);
@@ -26,7 +26,7 @@ static void scan_bytes(struct scanner *scanner, void *data, size_t size)
         scanner->offset += size;
 }
 
-static uint64_t scan_integer(struct scanner *scanner, size_t size)
+static uint64_t scan_integer(struct file_scanner *scanner, size_t size)
 {
     uint64_t bytes = 0;
 
@@ -34,15 +34,15 @@ static uint64_t scan_integer(struct scanner *scanner, size_t size)
     return load_ordered(&bytes, size, scanner->file->big_endian);
 }
 
-static void refuse(struct scanner *scanner, uint64_t offset, const char *cause)
+static void refuse(struct file_scanner *scanner, uint64_t offset, const char *cause)
 {
     if (!scanner->failed)
         file_blame(scanner->file, offset, scanner->error, "%s", cause);
     scanner->failed = true;
 }
 
-/* Checks the length that comes next, and returns it. */
-static uint64_t scan_length(struct scanner *scanner, size_t size)
+/* Reads a length of `size` bytes, and checks it against the limit and the file's size. */
+static uint64_t scan_length(struct file_scanner *scanner, size_t size)
 {
     uint64_t length = scan_integer(scanner, size);
 
@@ -53,14 +53,14 @@ static uint64_t scan_length(struct scanner *scanner, size_t size)
     return scanner->failed ? 0 : length;
 }
 
-static void skip_sized(struct scanner *scanner, size_t size)
+static void skip_sized(struct file_scanner *scanner, size_t size)
 {
     uint64_t length = scan_length(scanner, size);
 
     scanner->offset += length;
 }
 
-static void skip_name(struct scanner *scanner)
+static void skip_name(struct file_scanner *scanner)
 {
     char name[NAME_MAX + 1];
     uint64_t start = scanner->offset;
@@ -72,8 +72,8 @@ static void skip_name(struct scanner *scanner)
         refuse(scanner, start, "a name has no end");
 }
 
-/* `left` is how many more the file may have. */
-static uint64_t scan_count(struct scanner *scanner, uint64_t *left)
+/* Reads a count and subtracts it from `left`, the number that the file may still have. */
+static uint64_t scan_count(struct file_scanner *scanner, uint64_t *left)
 {
     uint64_t count = scan_integer(scanner, 4);
 
@@ -83,13 +83,13 @@ static uint64_t scan_count(struct scanner *scanner, uint64_t *left)
     return scanner->failed ? 0 : count;
 }
 
-static void skip_formats(struct scanner *scanner, uint64_t *left)
+static void skip_formats(struct file_scanner *scanner, uint64_t *left)
 {
     for (uint64_t count = scan_count(scanner, left); count && !scanner->failed; count--)
         skip_sized(scanner, 8);
 }
 
-static void skip_metadata(struct scanner *scanner, enum tracedat_id id)
+static void skip_metadata(struct file_scanner *scanner, enum tracedat_id id)
 {
     uint64_t formats = UINT16_MAX + 1, systems = formats;
 
@@ -110,7 +110,7 @@ static void skip_metadata(struct scanner *scanner, enum tracedat_id id)
     }
 }
 
-static void scan_options(struct scanner *scanner)
+static void scan_options(struct file_scanner *scanner)
 {
     struct text body = {0};
 
@@ -130,8 +130,8 @@ static void scan_options(struct scanner *scanner)
     text_free(&body);
 }
 
-/* Early versions of trace-cmd wrote it wrongly or not at all, so it is no fault to lack it. */
-static void scan_clock(struct scanner scanner, struct instance *instance)
+/* Early versions of trace-cmd wrote the clock wrongly or not at all, so errors are ignored. */
+static void scan_clock(struct file_scanner scanner, struct instance *instance)
 {
     char list[MAX_CLOCKS_BYTES];
     struct error ignored;
@@ -144,7 +144,7 @@ static void scan_clock(struct scanner scanner, struct instance *instance)
     structure_take_clock(instance, (struct span){list, size});
 }
 
-static void scan_instance(struct scanner *scanner, size_t index, uint64_t cpus)
+static void scan_instance(struct file_scanner *scanner, size_t index, uint64_t cpus)
 {
     struct dat_file *file = scanner->file;
     char label[LABEL_BYTES];
@@ -181,9 +181,9 @@ static void scan_instance(struct scanner *scanner, size_t index, uint64_t cpus)
         scan_clock(*scanner, instance);
 }
 
-bool structure_read_sequence(struct dat_file *file, uint64_t offset, struct error *error)
+bool structure_read_version6(struct dat_file *file, uint64_t offset, struct error *error)
 {
-    struct scanner scanner = {file, offset, error};
+    struct file_scanner scanner = {file, offset, error};
 
     for (enum tracedat_id id = ID_HEADER_INFO; id <= ID_CMDLINES && !scanner.failed; id++) {
         offset = scanner.offset;
@@ -199,9 +199,12 @@ bool structure_read_sequence(struct dat_file *file, uint64_t offset, struct erro
         return file_damaged(file, scanner.offset - 4, error,
                             "it claims %" PRIu64 " CPUs, and the limit is %d", cpus, MAX_STREAMS);
     scan_instance(&scanner, 0, cpus);
-    /* The other instances' tables lie behind the top one's data, which is worth reading anyway. */
+    /*
+     * The other instances' tables follow the top instance's data, so a cut file may lack only
+     * those.
+     */
     for (size_t i = 1; i < file->instance_count && !scanner.failed; i++) {
-        struct scanner other = {file, file->instances[i].offset, error};
+        struct file_scanner other = {file, file->instances[i].offset, error};
 
         scan_instance(&other, i, cpus);
         if (other.failed) {

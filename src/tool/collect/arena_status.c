@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tool/collect/survey.h"
+#include "tool/collect/arena_status.h"
 
 #include "shared/arena/liveness.h"
 #include "shared/arena/override.h"
@@ -9,20 +9,20 @@
 
 #include <stdlib.h>
 
-static struct surveyed_process *process_of(struct survey *survey, pid_t pid,
-                                           enum process_state state)
+static struct process_status *process_of(struct arena_status *status, pid_t pid,
+                                         enum process_state state)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->processes[i].pid == pid)
-            return &survey->processes[i];
+    for (size_t i = 0; i < status->count; i++)
+        if (status->processes[i].pid == pid)
+            return &status->processes[i];
 
-    struct surveyed_process *process = APPEND(survey->processes, survey->count);
+    struct process_status *process = APPEND(status->processes, status->count);
 
-    *process = (struct surveyed_process){pid, state};
+    *process = (struct process_status){pid, state};
     return process;
 }
 
-static void add_ring(struct surveyed_channel *channel, const struct arena *arena,
+static void add_ring(struct channel_status *channel, const struct arena *arena,
                      const struct ring *ring, uint32_t *circle, bool *seen)
 {
     uint64_t since = arena_channel_renamed_at(channel->slot), inherited = 0;
@@ -56,14 +56,14 @@ static void add_ring(struct surveyed_channel *channel, const struct arena *arena
     oldest = min_u64(oldest, offered);
     channel->rings++;
     channel->events += held - inherited;
-    /* Without a drop, what is missing between pages was overwritten while they were looked at. */
+    /* If nothing was dropped, events missing between pages were overwritten during this scan. */
     channel->dropped += ring->offered ? offered - min_u64(oldest + held, offered) : 0;
     /* While a ring has events of an earlier channel, none of this one's are overwritten. */
     if (!inherited)
         channel->overwritten += ring->offered ? oldest : offered - min_u64(held, offered);
 }
 
-static void add_rings(struct surveyed_channel *channel, const struct arena *arena, uint32_t slot)
+static void add_rings(struct channel_status *channel, const struct arena *arena, uint32_t slot)
 {
     uint32_t *circle = xrealloc(NULL, arena->pool.count * sizeof *circle);
     bool *seen = xzalloc(arena->pool.count * sizeof *seen);
@@ -80,7 +80,7 @@ static void add_rings(struct surveyed_channel *channel, const struct arena *aren
     free(seen);
 }
 
-static void add_channel(struct survey *survey, struct arena *arena, uint32_t index,
+static void add_channel(struct arena_status *status, struct arena *arena, uint32_t index,
                         bool has_writers)
 {
     struct arena_channel *slot = &arena->channels[index];
@@ -89,14 +89,14 @@ static void add_channel(struct survey *survey, struct arena *arena, uint32_t ind
     if (state == CHANNEL_UNREADY)
         return;
 
-    struct surveyed_process *process = process_of(
-        survey, owner_pid(slot->owner),
+    struct process_status *process = process_of(
+        status, owner_pid(slot->owner),
         state == CHANNEL_EXITED                                             ? PROCESS_EXITED
         : has_writers && arena_owner_lives(slot->owner, arena_owner_self()) ? PROCESS_RUNNING
                                                                             : PROCESS_DEAD);
-    struct surveyed_channel *channel = APPEND(process->channels, process->channel_count);
+    struct channel_status *channel = APPEND(process->channels, process->channel_count);
 
-    *channel = (struct surveyed_channel){
+    *channel = (struct channel_status){
         .slot = slot,
         .sub_buffer_bytes = (uint64_t)slot->sub_buffer_pages * PAGE_BYTES,
         .sub_buffer_count = slot->sub_buffer_count,
@@ -107,26 +107,25 @@ static void add_channel(struct survey *survey, struct arena *arena, uint32_t ind
 }
 
 /* The tracer's rings are shown under the first process. */
-static void add_calls(struct survey *survey, const struct arena *arena, bool in_use)
+static void add_calls(struct arena_status *status, const struct arena *arena, bool in_use)
 {
-    struct surveyed_channel calls = {CALLS_CHANNEL, NULL, PAGE_BYTES,
-                                     arena->header->ring_page_limit};
+    struct channel_status calls = {CALLS_CHANNEL, NULL, PAGE_BYTES, arena->header->ring_page_limit};
 
     add_rings(&calls, arena, 0);
-    if (!calls.rings && survey->count)
+    if (!calls.rings && status->count)
         return;
 
     bool exited = !arena->header->holds && calls.rings;
-    struct surveyed_process *process = process_of(survey, (pid_t)arena->header->program,
-                                                  in_use   ? PROCESS_RUNNING
-                                                  : exited ? PROCESS_EXITED
-                                                           : PROCESS_DEAD);
+    struct process_status *process = process_of(status, (pid_t)arena->header->program,
+                                                in_use   ? PROCESS_RUNNING
+                                                : exited ? PROCESS_EXITED
+                                                         : PROCESS_DEAD);
 
     if (calls.rings)
         *APPEND(process->channels, process->channel_count) = calls;
 }
 
-static void note_commands(struct survey *survey, const struct formats *formats,
+static void note_commands(struct arena_status *status, const struct formats *formats,
                           const struct page *page)
 {
     struct process_event process;
@@ -143,11 +142,11 @@ static void note_commands(struct survey *survey, const struct formats *formats,
         if (process.command.size <= 1)
             process.command =
                 (struct span){page->trailer.owner.name, strnlen(page->trailer.owner.name, 15)};
-        for (size_t i = 0; i < survey->count; i++) {
-            struct text *command = &survey->processes[i].command;
+        for (size_t i = 0; i < status->count; i++) {
+            struct text *command = &status->processes[i].command;
 
             /* A child that has no definition of its own runs what its parent does. */
-            if (survey->processes[i].pid != page->trailer.owner.pid && command->length)
+            if (status->processes[i].pid != page->trailer.owner.pid && command->length)
                 continue;
             command->length = 0;
             text_add_bytes(command, process.command.data, process.command.size);
@@ -155,7 +154,7 @@ static void note_commands(struct survey *survey, const struct formats *formats,
     }
 }
 
-static void find_commands(struct survey *survey, struct arena *arena)
+static void find_commands(struct arena_status *status, struct arena *arena)
 {
     struct drain *drain = drain_create(arena);
     struct page page;
@@ -164,39 +163,42 @@ static void find_commands(struct survey *survey, struct arena *arena)
     for (size_t i = 0; i < drain->count; i++)
         while (drain->streams[i]->kind == RING_DEFINITIONS &&
                drain_read(drain->streams[i], RING_EVERYTHING, &page))
-            note_commands(survey, &drain->formats, &page);
+            note_commands(status, &drain->formats, &page);
     drain_destroy(drain);
 }
 
-/* What has left a launcher's rings is in its recording. One who visits may have come too late. */
-static void forget_overwritten(struct survey *survey)
+/*
+ * In an arena that flyrec created, pages that left the rings are in the recording. In a program's
+ * own arena, they may have been overwritten before flyrec attached.
+ */
+static void forget_overwritten(struct arena_status *status)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        for (size_t k = 0; k < survey->processes[i].channel_count; k++)
-            survey->processes[i].channels[k].overwritten = 0;
+    for (size_t i = 0; i < status->count; i++)
+        for (size_t k = 0; k < status->processes[i].channel_count; k++)
+            status->processes[i].channels[k].overwritten = 0;
 }
 
-void survey_take(struct survey *survey, struct arena *arena)
+void arena_status_read(struct arena_status *status, struct arena *arena)
 {
     bool has_writers = arena_has_writers(arena);
 
-    *survey = (struct survey){.collected = arena_has_collector(arena)};
+    *status = (struct arena_status){.collected = arena_has_collector(arena)};
     overrides_expire(arena);
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++)
-        add_channel(survey, arena, i, has_writers);
-    add_calls(survey, arena, has_writers || survey->collected);
-    find_commands(survey, arena);
+        add_channel(status, arena, i, has_writers);
+    add_calls(status, arena, has_writers || status->collected);
+    find_commands(status, arena);
     if (arena->header->allocated && arena_on_full(arena) != ON_FULL_OVERWRITE)
-        forget_overwritten(survey);
+        forget_overwritten(status);
 }
 
-void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel *slot,
+void kernel_trace_status(struct channel_status *channel, struct arena_channel *slot,
                          struct kernel_trace *trace)
 {
     const struct kernel_trace_label *label = &trace->label;
 
     *slot = kernel_trace_as_channel(trace);
-    *channel = (struct surveyed_channel){
+    *channel = (struct channel_status){
         .slot = slot,
         .sub_buffer_bytes = (uint64_t)label->sub_buffer_pages * PAGE_BYTES,
         .sub_buffer_count = label->sub_buffer_count,
@@ -212,11 +214,11 @@ void survey_kernel_trace(struct surveyed_channel *channel, struct arena_channel 
     channel->capacity *= channel->rings;
 }
 
-void survey_free(struct survey *survey)
+void arena_status_free(struct arena_status *status)
 {
-    for (size_t i = 0; i < survey->count; i++) {
-        text_free(&survey->processes[i].command);
-        free(survey->processes[i].channels);
+    for (size_t i = 0; i < status->count; i++) {
+        text_free(&status->processes[i].command);
+        free(status->processes[i].channels);
     }
-    free(survey->processes);
+    free(status->processes);
 }
