@@ -180,7 +180,10 @@ bool formats_add(struct formats *formats, const char *system, struct span text)
     format->min_size = sizeof(struct common_fields);
     memcpy(copy, text.data, length);
 
-    /* A trace point's text is for other readers, and its system may be any name. */
+    /*
+     * A trace point is already defined under its id, so its text need not parse: that is for other
+     * readers.
+     */
     bool sound = parse(format, copy) || formats->by_id[format->id];
 
     if (!sound || formats->by_id[format->id]) {

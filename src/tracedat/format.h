@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Event formats: read from ftrace's text, and written as it. */
+/* Event formats, parsed from ftrace's format text and written back as that text. */
 #pragma once
 
 #include "shared/api/api.h"
@@ -27,7 +27,7 @@ enum format_role {
     FORMAT_CALL_ENTRY,
     FORMAT_CALL_EXIT,
     FORMAT_POINT,
-    FORMAT_FOREIGN, /* not of flyrec's recorder; its fields are in `foreign` alone */
+    FORMAT_FOREIGN, /* not written by flyrec's recorder; only `foreign` has its fields */
 };
 
 struct foreign_format;
@@ -49,9 +49,9 @@ struct format {
     struct foreign_format *foreign;  /* if its role is FORMAT_FOREIGN */
     uint32_t min_size;               /* of a payload */
     size_t span_count;
-    uint16_t span_offsets[EVENT_MAX_SPANS]; /* of their locations */
+    uint16_t span_offsets[EVENT_MAX_SPANS]; /* where each span's 32-bit location is in a payload */
     size_t field_count;
-    struct field fields[]; /* without the common ones; the format's strings lie behind them */
+    struct field fields[]; /* without the common fields; the format's strings follow them */
 };
 
 /* All zero is empty. */
@@ -60,21 +60,21 @@ struct formats {
     uint16_t highest;
 };
 
-/* Returns false if the text is not a sound format. The first format with an id keeps it. */
+/* Returns false if the text is not a valid format. A second format with the same id is ignored. */
 bool formats_add(struct formats *formats, const char *system, struct span text);
 
-/* The same, from the payload of a TYPE_FORMAT record. */
+/* Like formats_add(), from the payload of a TYPE_FORMAT record. */
 bool formats_add_described(struct formats *formats, struct span description);
 
 /* The id that a format's text gives, or -1. */
 int format_text_id(struct span text);
 
-/* Takes over a format on the heap, whose id is still free. */
+/* Takes ownership of a format on the heap. Its id must still be free. */
 void formats_keep(struct formats *formats, struct format *format);
 
 void formats_free(struct formats *formats);
 
-/* The whole text, with a `print fmt` that libtraceevent can follow. */
+/* Writes the format's text, with a `print fmt` that libtraceevent can follow. */
 void format_write(const struct format *format, struct text *out);
 
 /* Writes the field's argument of a `print fmt`, and returns its conversion. */

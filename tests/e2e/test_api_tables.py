@@ -1,4 +1,4 @@
-"""Only an API's own tables and its replay back end know its names; other code asks the descriptor."""
+"""Only an API's tables and its replay back end know its names; other code asks the descriptor."""
 import re
 
 from support import SOURCE
@@ -9,7 +9,8 @@ LISTS_OF_BACK_ENDS = ("tool/cases/replay/backend.c", "tool/cases/replay/preludes
 NAME = re.compile(r"\b(?:cl[A-Z_]|cu[A-Z]|cuda[A-Z]|CU[a-z_]|CL_|CUDA_|OPENCL_)\w*")
 # An identifier that singles out one API, such as is_cuda or API_OPENCL.
 IDENTIFIER = re.compile(r"\w*(?:cuda|opencl)\w*", re.I)
-PROSE = re.compile(r'/\*.*?\*/|(?<!#include )"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'|"[^"\n]*"(?=\n)', re.S)
+# Comments, strings and characters, where the APIs may be mentioned.
+PROSE = re.compile(r'''/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])\'''', re.S)
 SYSTEM = re.compile(r'"(?:opencl|cuda)"|#include "[^"]*\b(?:opencl|cuda)/|#include <CL/', re.I)
 
 
@@ -18,8 +19,9 @@ def offences(text):
 
 
 def test_the_search_finds_names_and_branches_but_not_prose():
-    for line in ('strcmp(f, "clFinish")', "x == CL_SUCCESS", "cl_int x;", "CUresult x;", "bool is_cuda;",
-                 "api == &opencl_api", 'strcmp(platform, "CUDA")', '#include "shared/api/cuda/driver.h"\n'):
+    for line in ('strcmp(f, "clFinish")', "x == CL_SUCCESS", "cl_int x;", "CUresult x;",
+                 "bool is_cuda;", "api == &opencl_api", 'strcmp(platform, "CUDA")',
+                 '#include "shared/api/cuda/driver.h"\n'):
         assert offences(line), line
     assert not offences('say("no OpenCL or CUDA call"); /* as in CUDA */ clock(); cut();')
 

@@ -16,30 +16,30 @@ enum api_id {
 
 /* Success is 0 in every API, so 0 here means that the API has no such status. */
 struct api_statuses {
-    const char *style; /* of the `status` field of a call's exit */
+    const char *style;               /* of the `status` field of a call's exit */
     const struct named_value *names; /* success comes first */
-    int32_t not_ready; /* an answer to a query, and not a failure */
+    int32_t not_ready;               /* an answer to a query, and not a failure */
     int32_t no_platform;
     int32_t no_driver;
     int32_t awaited_command_failed; /* the call did wait, and a command had failed */
-    int32_t unexplained_failure;    /* of a command; it is shown as a number, as its name misleads */
+    int32_t unexplained_failure; /* of a command; it is shown as a number, as its name misleads */
     int32_t out_of_memory[4];
 };
 
 /* How commands are ordered, and how they reach memory. */
 struct api_rules {
-    bool commands_have_events;  /* any command can be waited for, and not only a marker */
-    bool failure_cancels;       /* a command fails without running if one that it waits for fails */
-    bool needs_flush;           /* a command need not start until its queue is flushed */
-    bool has_implicit_order;    /* streams wait for a context's default stream, and it for them */
-    bool keeps_call_order;      /* commands of overlapping calls are queued in the order recorded */
+    bool commands_have_events; /* any command can be waited for, and not only a marker */
+    bool failure_cancels;      /* a command fails without running if one that it waits for fails */
+    bool needs_flush;          /* a command need not start until its queue is flushed */
+    bool has_implicit_order;   /* streams wait for a context's default stream, and it for them */
+    bool keeps_call_order;     /* commands of overlapping calls are queued in the order recorded */
     bool completions_are_polled; /* the tracer sees completions only during the program's calls */
     /* A transfer is asynchronous only with CALL_ASYNC, and copies pageable memory in its call. */
     bool stages_transfers;
-    bool passes_addresses;      /* kernels take pointers, and not buffer, image or sampler objects */
-    bool may_hide_arguments;    /* a launch that has no arguments in the trace may have had some */
-    bool needs_whole_groups;    /* a launch's global size is a multiple of its local size */
-    bool is_precompiled;        /* programs are loaded as binaries, and kernels found by symbol */
+    bool passes_addresses;   /* kernels take pointers, and not buffer, image or sampler objects */
+    bool may_hide_arguments; /* a launch that has no arguments in the trace may have had some */
+    bool needs_whole_groups; /* a launch's global size is a multiple of its local size */
+    bool is_precompiled;     /* programs are loaded as binaries, and kernels found by symbol */
 };
 
 /* The API's own words, for output. */
@@ -53,14 +53,14 @@ struct api_nouns {
 
 /* Texts for the user. One is NULL if what it is about cannot happen in this API. */
 struct api_advice {
-    const char *install_driver;                         /* after the status `no_platform` */
+    const char *install_driver;             /* after the status `no_platform` */
     const char *check_driver, *check_setup; /* after the API did not start: in brief, and in full */
     const char *add_trace_points;
     const char *order_in_one_queue, *order_across_queues; /* remedies for a race */
     const char *avoid_pageable_copy, *unblock_transfer, *unblock_launch;
     const char *foreign_pointer;       /* why a pointer argument has no values */
     const char *uncaptured_allocation; /* what a pointer found in a case's input points into */
-    const char *options_need_source; /* why replay refuses --build-options without --source */
+    const char *options_need_source;   /* why replay refuses --build-options without --source */
 };
 
 /* A rule of `answer_styles`. */
@@ -75,7 +75,7 @@ struct api {
     const char *system; /* "opencl": the event system of its calls, and its name in a manifest */
     const struct api_function *functions; /* a row for each version of each function */
     size_t function_count;
-    const char *usual_launch; /* the function that -e is matched against if a launch's call is lost */
+    const char *usual_launch;   /* stands in for a launch's function, if its call was lost */
     const struct style *styles; /* of its own types; the last has a NULL type */
     struct api_statuses statuses;
     struct api_rules rules;
@@ -87,15 +87,15 @@ struct api {
     const char *platform;   /* of all its devices */
 
     /* Values in its calls' arguments. */
-    int64_t map_to_read, map_to_overwrite; /* the flags of a map that does only that */
-    int64_t event_status_query;            /* of CALL_QUERIES_EVENT; 0 or less means completed */
+    int64_t map_to_read, map_to_overwrite;    /* the flags of a map that does only that */
+    int64_t event_status_query;               /* of CALL_QUERIES_EVENT; 0 or less means completed */
     const struct answer_style *answer_styles; /* for answers to queries; NULL, or ends with NULLs */
 
     /* Its runtimes. Lists end with NULL. */
     const char *eager_platforms[3]; /* known to start commands without a flush */
     const char *lazy_platforms[2];  /* report completions only when a wait has run all commands */
-    const char *variables;      /* prefixes of the environment variables that a trace stores */
-    const char *layer_variable; /* lists the libraries that its loader inserts; or NULL */
+    const char *variables;          /* prefixes of the environment variables that a trace stores */
+    const char *layer_variable;     /* lists the libraries that its loader inserts; or NULL */
 };
 
 extern const struct api opencl_api, cuda_api;
@@ -107,7 +107,8 @@ extern const struct api *const apis[API_COUNT];
 /* NULL if no API has that event system. */
 const struct api *api_of_system(const char *system);
 
-/* The API that a stored value belongs to, or DEFAULT_API. event_api() picks the one for an event. */
+/* The API that a stored value belongs to, or DEFAULT_API. event_api() picks the one for an event.
+ */
 const struct api *api_of_command(unsigned command_flags);
 const struct api *api_of_platform(const char *platform);
 const struct api *api_of_signature(bool has_symbol);

@@ -34,20 +34,20 @@ enum call_flags {
     CALL_LOADS = 1 << 5,        /* creates a program that is ready to run */
 
     /* Memory */
-    CALL_DEVICE_MEMORY = 1 << 6, /* only commands write its allocation, unless that is fine-grained */
-    CALL_IMPORTS = 1 << 7,       /* allocates memory that exists already, and that others may write */
-    CALL_SHARES = 1 << 8,        /* lets another process write an allocation */
-    CALL_DRAINS = 1 << 9,        /* waits for the whole device, and then frees memory */
+    CALL_DEVICE_MEMORY = 1 << 6, /* only commands write the allocation, if not fine-grained */
+    CALL_IMPORTS = 1 << 7, /* allocates memory that exists already, and that others may write */
+    CALL_SHARES = 1 << 8,  /* lets another process write an allocation */
+    CALL_DRAINS = 1 << 9,  /* waits for the whole device, and then frees memory */
     CALL_QUEUES_FREE = 1 << 10,  /* queues a command, though its class is CLASS_ALLOCATION */
     CALL_RARE_RELEASE = 1 << 11, /* leaks are reported even if -e left this function out */
 
     /* Commands */
-    CALL_ASYNC = 1 << 12,         /* the asynchronous form of a function; see struct api_rules */
+    CALL_ASYNC = 1 << 12,          /* the asynchronous form of a function; see struct api_rules */
     CALL_QUEUES_SEVERAL = 1 << 13, /* queues several commands that are not a graph */
     CALL_WAITS_UNSEEN = 1 << 14,  /* its command waits for something that the trace does not show */
     CALL_WRITES_UNSEEN = 1 << 15, /* its command, if recorded with no details, may write anywhere */
     CALL_SIGNALS = 1 << 16,       /* its command tells the host how far the queue has come */
-    CALL_FLUSHES = 1 << 17,       /* submits a queue's commands, though its class is not CLASS_SYNC */
+    CALL_FLUSHES = 1 << 17, /* submits a queue's commands, though its class is not CLASS_SYNC */
     CALL_UNLISTED_BARRIER = 1 << 18, /* its barrier has no event, so the scoreboard lacks it */
 
     /* Events and marks */

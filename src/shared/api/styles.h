@@ -39,9 +39,9 @@ struct style {
     enum style_kind kind;
     uint8_t element_size; /* in a span */
     const struct named_value *names;
-    const char *prefix; /* of the names that belong to this type */
+    const char *prefix;                                  /* of the names that belong to this type */
     struct image_shape (*read_image)(struct span bytes); /* for STYLE_IMAGE_SHAPE */
-    bool is_size; /* so `flyrec redact` keeps it in a call */
+    bool is_size;                                        /* so `flyrec redact` keeps it in a call */
 };
 
 /* Any type that is not in the table is a number; in a span, one of 32 bits. */

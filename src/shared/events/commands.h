@@ -16,7 +16,7 @@ enum flyrec_command_kind kind_of_transfer(enum direction direction);
 /* From a launch's global sizes, which may be unaligned. */
 uint64_t work_items_of(struct span sizes);
 
-/* An unmap has those of its map, which may not have been seen. */
+/* The bytes of a transfer. An unmap whose map was not seen has 0, and gives FLYREC_ABSENT. */
 uint64_t bytes_of_transfer(enum direction direction, uint64_t bytes);
 
 /* For a command whose call began at `start`, and whose end was `seen` at that time. */

@@ -11,7 +11,7 @@
 #define ERRNO_ARGUMENT (-2)
 #define NO_NUMBER (-1)
 
-/* What a conversion takes. From VALUE_STRING on, it is stored as a span. */
+/* The type of a conversion's argument. VALUE_STRING and the kinds after it are stored as spans. */
 enum value_kind {
     VALUE_NONE,
     VALUE_INT,
@@ -33,7 +33,7 @@ struct amount {
 
 struct conversion {
     const char *start, *end; /* from its percent sign */
-    char flags[8];           /* each once */
+    char flags[8];           /* without repeats */
     struct amount width, precision;
     char length[3]; /* "hh", "h", "l", "ll" for any other 64-bit integer, "L", or "" */
     char letter;
@@ -41,15 +41,15 @@ struct conversion {
     int argument;
 };
 
-/* Start it as {.rest = format}. */
+/* An iterator over a format. Start it as {.rest = format}. */
 struct conversions {
-    const char *rest;    /* the text that has not been passed */
-    const char *problem; /* why it stopped there, if that is not the end */
+    const char *rest;    /* the text that is still to be parsed */
+    const char *problem; /* why parsing stopped early, or NULL */
     int next_argument;
     bool numbered, unnumbered;
 };
 
-/* Returns false when only text is left, or at a conversion that cannot be followed. */
+/* Returns false when no conversion is left, or at one that is not supported. */
 bool conversions_next(struct conversions *conversions, struct conversion *conversion);
 
 static inline bool value_is_span(enum value_kind kind)

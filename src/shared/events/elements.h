@@ -24,7 +24,7 @@ enum scalar_type {
 
 struct element {
     enum scalar_type scalar;
-    unsigned lanes;  /* shown */
+    unsigned lanes;  /* the number of scalars that are shown */
     unsigned stride; /* in lanes: a vector of three takes the room of four */
 };
 
@@ -36,7 +36,7 @@ struct element element_named(const char *name, size_t length);
 
 #define ELEMENT_NAME_BYTES 16
 
-/* The reverse; "" for an unknown type. Returns `name`. */
+/* The reverse of element_named(); "" for an unknown type. Returns `name`. */
 const char *element_name(struct element element, char name[static ELEMENT_NAME_BYTES]);
 
 static inline bool scalar_is_real(enum scalar_type scalar)
@@ -44,7 +44,7 @@ static inline bool scalar_is_real(enum scalar_type scalar)
     return scalar >= SCALAR_HALF && scalar <= SCALAR_DOUBLE;
 }
 
-/* A block's type counts where a kernel's parameter has none, or points to bytes. */
+/* An allocator block's type is used where the kernel's parameter has none, or points to bytes. */
 static inline struct element element_of_block(struct element block, struct element declared)
 {
     return block.scalar != SCALAR_UNKNOWN && declared.scalar <= SCALAR_U8 ? block : declared;
@@ -58,5 +58,5 @@ const char *nonfinite_name(enum scalar_type scalar, uint64_t bits);
 
 size_t scalar_size(enum scalar_type scalar);
 
-/* Of an unknown type, four bytes count as one value. */
+/* In bytes; 4 for an unknown type. */
 size_t element_size(struct element element);

@@ -19,8 +19,8 @@
     "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
 
 /*
- * What a field holds. `flyrec redact` removes the first two kinds and keeps the others. `flyrec merge`
- * shifts ids and times, so that those of different files stay apart.
+ * What a field holds. `flyrec redact` removes the first two kinds and keeps the others. `flyrec
+ * merge` shifts ids and times, so that those of different files stay apart.
  */
 enum __attribute__((packed)) field_attribute {
     FIELD_SECRET,  /* it may reveal the program's data, code, paths or addresses */

@@ -14,7 +14,7 @@
 /* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
 #define EXIT_SUFFIX "_exit"
 
-/* Objects are numbered from 0, by kind, in each process. An event has its command's number. */
+/* Objects are numbered from 0, by kind, in each process. An event object has its command's id. */
 #define OBJECT_NONE (-1)
 #define OBJECT_UNKNOWN (-2)
 #define OBJECT_LEGACY_STREAM (-3)
@@ -33,25 +33,26 @@ enum object_kind {
     KIND_EVENT,
     KIND_BATCH, /* a command buffer, or an executable graph */
     KIND_GRAPH,
-    KIND_MARK, /* CUDA's event, which is no one command's */
+    KIND_MARK, /* a CUDA event, which can be recorded again with another command */
     KIND_COUNT,
 };
 
 enum command_flags {
-    COMMAND_OUT_OF_ORDER = 1 << 0, /* of its queue */
-    COMMAND_PROFILED = 1 << 1,     /* the program asked its queue for times itself */
+    COMMAND_OUT_OF_ORDER = 1 << 0, /* its queue is an out-of-order queue */
+    COMMAND_PROFILED = 1 << 1,     /* the program itself enabled profiling on the queue */
     COMMAND_BLOCKING = 1 << 2,
     COMMAND_UNWATCHED = 1 << 3,  /* no `complete` event will follow */
-    COMMAND_IN_BATCH = 1 << 4,   /* held by the command buffer whose `command` event it follows */
-    COMMAND_NOT_SYNCED = 1 << 5, /* --sync would have had to wait for the program */
-    /* CUDA's queue is one of these three. */
+    COMMAND_IN_BATCH = 1 << 4,   /* part of the batch whose `command` event it follows */
+    COMMAND_NOT_SYNCED = 1 << 5, /* --sync did not wait, since that could deadlock */
+    /* A command in a CUDA stream has one of the next three flags. */
     COMMAND_LEGACY_STREAM = 1 << 6,
     COMMAND_PER_THREAD_STREAM = 1 << 7,
     COMMAND_CREATED_STREAM = 1 << 8,
     COMMAND_NON_BLOCKING_STREAM = 1 << 9, /* it has no order with the legacy stream */
     COMMAND_INTO_GRAPH = 1 << 10,         /* its stream is capturing, so it does not run */
     COMMAND_COOPERATIVE = 1 << 11,
-    COMMAND_STREAM_KINDS = COMMAND_LEGACY_STREAM | COMMAND_PER_THREAD_STREAM | COMMAND_CREATED_STREAM,
+    COMMAND_STREAM_KINDS =
+        COMMAND_LEGACY_STREAM | COMMAND_PER_THREAD_STREAM | COMMAND_CREATED_STREAM,
 };
 
 enum command_kind {
@@ -59,7 +60,7 @@ enum command_kind {
     COMMAND_MARKER,
     COMMAND_BARRIER,
     COMMAND_BATCH,
-    COMMAND_HOST_WAIT, /* for `waits`, or with none, for the whole queue */
+    COMMAND_HOST_WAIT, /* the host waits for `waits`, or if that is empty, for the whole queue */
 };
 
 enum direction {
@@ -85,11 +86,11 @@ enum memory_kind {
     MEMORY_IMAGE,
     MEMORY_SHARED, /* addressed by pointer on both sides */
     MEMORY_PIPE,
-    /* CUDA's, which all have addresses: */
+    /* CUDA's kinds, which are all addressed by pointer: */
     MEMORY_DEVICE,
     MEMORY_MANAGED,
-    MEMORY_PINNED,   /* the host's */
-    MEMORY_BORROWED, /* a module's, a graph's or another process's, and so never a leak */
+    MEMORY_PINNED,   /* page-locked host memory */
+    MEMORY_BORROWED, /* owned by a module, a graph or another process, so never a leak */
 };
 
 /* The bits of an `allocate` event's flags that analyses read. They have OpenCL's values. */
@@ -118,19 +119,19 @@ enum snapshot_result {
     SNAPSHOT_OVER_BUDGET,
     SNAPSHOT_SKIPPED, /* the copy could have blocked the program */
     SNAPSHOT_IN_GRAPH,
-    SNAPSHOT_NO_LAYOUT, /* it stands for all of a launch's arguments, which are not known */
+    SNAPSHOT_NO_LAYOUT, /* one event for all of a launch's arguments, which are unknown */
     SNAPSHOT_REDACTED,
     SNAPSHOT_UNSAFE, /* to read that memory could fault the device, or have side effects */
 };
 
 enum digest_flags {
     DIGEST_HASHED = 1 << 0,
-    DIGEST_MASKED = 1 << 1,  /* `masked` is there too */
+    DIGEST_MASKED = 1 << 1,  /* the `masked` field is valid too */
     DIGEST_SCANNED = 1 << 2, /* for NaNs and infinities */
-    DIGEST_GUESSED = 1 << 3, /* all counts as written, since it can be written unseen */
-    /* What is not known to be written has the bits of a NaN or an infinity. */
+    DIGEST_GUESSED = 1 << 3, /* all bytes count as written, since writes can go unseen */
+    /* Bytes that are not known to be written have the bit pattern of a NaN or an infinity. */
     DIGEST_STRAY_NAN = 1 << 4,
-    DIGEST_POINTERS = 1 << 5, /* it holds addresses in allocations, which count as offsets */
+    DIGEST_POINTERS = 1 << 5, /* it holds pointers, which were hashed as offsets */
 };
 
 enum instrumentation_outcome {
@@ -147,7 +148,7 @@ enum transport {
     TRANSPORT_COMCH, /* memory that the host sees while the launch runs */
 };
 
-#define ORIGIN_IMAGE "image" /* of a `program` that was named to flyrec_region_attach() */
+#define ORIGIN_IMAGE "image" /* the `origin` of a program given to flyrec_region_attach() */
 
 enum code_kind {
     CODE_SOURCE,
@@ -155,8 +156,8 @@ enum code_kind {
     CODE_IL,
     CODE_BUILT_IN,
     CODE_INCLUDE,
-    CODE_CONSTANT,     /* `from` is its id */
-    CODE_OTHER_BINARY, /* `of` the first device's binary, and for the device in `from` */
+    CODE_CONSTANT,     /* a specialization constant; `from` is its id */
+    CODE_OTHER_BINARY, /* for the device `from`; `of` is the first device's binary */
 };
 
 enum argument_kind {
@@ -165,13 +166,13 @@ enum argument_kind {
     ARGUMENT_NULL,     /* nothing follows */
     ARGUMENT_LOCAL,    /* a uint64_t size */
     ARGUMENT_POINTER,  /* a uint64_t that points into no known object */
-    ARGUMENT_MEMORY,   /* struct object_argument, and so for the rest */
+    ARGUMENT_MEMORY,   /* a struct object_argument, as for the next two kinds */
     ARGUMENT_RELEASED, /* memory that the program had released before the launch */
     ARGUMENT_SAMPLER,
     ARGUMENT_REDACTED, /* nothing follows */
 };
 
-#define FAULT_MAX_NAMED 8 /* launches */
+#define FAULT_MAX_NAMED 8 /* the most launches that a `fault` event names */
 
 #define ARGUMENT_MAX_BYTES 0xffffffu
 
@@ -181,7 +182,7 @@ struct argument {
     uint32_t size : 24;
 };
 
-/* An image's or a sampler's description follows, with its NUL. */
+/* For an image or a sampler, a NUL-terminated description follows this struct. */
 struct __attribute__((packed)) object_argument {
     int64_t object; /* of a sub-buffer, its parent */
     uint64_t offset;

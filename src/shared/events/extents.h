@@ -9,13 +9,13 @@ struct extent {
     uint64_t start, end;
 };
 
-/* In order, and none touches the next. All zero is empty. */
+/* Sorted ranges, with a gap between any two. All zero is empty. */
 struct extents {
     struct extent *list; /* on the heap */
     size_t count;
 };
 
-/* Adds the range or takes it out. False past EXTENTS_MAX: the set then comes out smaller. */
+/* Adds or removes the range. Returns false past EXTENTS_MAX, and the set then lacks some bytes. */
 bool extents_set(struct extents *extents, struct extent range, bool included);
 
 bool extents_cover(const struct extents *extents, struct extent range);

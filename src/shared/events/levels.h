@@ -24,8 +24,8 @@ const char *level_name(int level);
 bool levels_check(const char *rules, struct error *error);
 
 /*
- * Sets `level` if a rule covers the channel. The last that names it decides, and failing that, the
- * last without a name. `rules` may be NULL.
+ * Sets `level` if a rule covers the channel. The last rule that names the channel decides, or
+ * failing that, the last rule without a name. `rules` may be NULL.
  */
 enum level_rule levels_find(const char *rules, const char *channel, int *level);
 

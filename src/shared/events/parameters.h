@@ -7,7 +7,7 @@
 
 #include "shared/events/elements.h"
 
-/* Stands for the memory that a kernel reaches only through pointers. */
+/* The name shown for memory that a kernel reaches only through pointers stored in memory. */
 #define INDIRECT_NAME "(indirect)"
 
 enum parameter_role {

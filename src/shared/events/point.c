@@ -86,7 +86,7 @@ void point_lay_out(enum point_kind kind, const char *format, struct point_layout
         if (conversion.kind == VALUE_STRING || conversion.kind == VALUE_WIDE_STRING)
             bound_string(&layout->values[conversion.argument], conversion.precision, first);
     }
-    /* Past an argument that no conversion names, the place of the others is not known. */
+    /* After an argument that no conversion uses, the positions of later arguments are unknown. */
     while (layout->values[layout->arguments].kind != VALUE_NONE)
         layout->arguments++;
     layout->count = layout->arguments;

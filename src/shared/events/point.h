@@ -14,7 +14,7 @@
 #define POINT_MAX_FORMAT 3000 /* a longer one is stored with each event */
 #define POINT_MAX_FILE 255
 
-/* The first five are those of flyrec.h. */
+/* The kinds up to POINT_BEGIN have the values that flyrec.h gives them. */
 enum point_kind {
     POINT_LOG,
     POINT_DATA,
@@ -40,13 +40,13 @@ struct point {
 /* "ID KIND LEVEL LINE CHANNEL\nFILE\nFORMAT". Returns the size with the NUL, or 0 if too long. */
 size_t point_describe(const struct point *point, uint16_t id, char *buffer, size_t size);
 
-/* Cuts up such a text, which `point` then points into. */
+/* Parses the output of point_describe() in place. `point` then points into `text`. */
 bool point_parse(char *text, struct point *point, uint16_t *id);
 
 /* The end of a path: as much of it as a point keeps. */
 const char *point_file(const char *path);
 
-/* Of the first word, which names an event, a counter or a span. */
+/* The length of the format's first word, which names an event, a counter or a span. */
 size_t point_name_length(const char *format);
 
 struct point_value {
@@ -58,7 +58,7 @@ struct point_value {
 
 struct point_layout {
     uint8_t count;     /* of values */
-    uint8_t arguments; /* those that the format's conversions can refer to */
+    uint8_t arguments; /* the number of values that conversions can refer to */
     uint8_t span_count;
     uint16_t fixed_size;
     struct point_value values[POINT_MAX_VALUES];

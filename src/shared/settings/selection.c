@@ -84,8 +84,9 @@ struct call_selection selection_of_call(const struct settings *settings, const c
     struct call_selection selection = selection_of(settings, function, row->class);
 
     /* --hang shows the launches, and the waits for them. */
-    selection.succeeded &= !settings->critical_only || (row->flags & CALL_LIFECYCLE) ||
-                           ((row->class & (CLASS_KERNEL | CLASS_SYNC)) && settings->text[SETTING_HANG]);
+    selection.succeeded &=
+        !settings->critical_only || (row->flags & CALL_LIFECYCLE) ||
+        ((row->class & (CLASS_KERNEL | CLASS_SYNC)) && settings->text[SETTING_HANG]);
     return selection;
 }
 
@@ -96,11 +97,10 @@ struct call_selection selection_to_record(const struct settings *settings, const
     unsigned watched =
         CLASS_KERNEL | CLASS_SYNC | CLASS_TRANSFER | (settings->triggers ? CLASS_ALLOCATION : 0);
 
+    selection.succeeded |= (settings->hang_ns || settings->triggers) &&
+                           ((row->class & watched) || (row->flags & CALL_QUEUES_FREE));
     selection.succeeded |=
-        (settings->hang_ns || settings->triggers) &&
-        ((row->class & watched) || (row->flags & CALL_QUEUES_FREE));
-    selection.succeeded |= settings_watch_for_hangs(settings) &&
-                           (row->flags & (CALL_FLUSHES | CALL_POLLS));
+        settings_watch_for_hangs(settings) && (row->flags & (CALL_FLUSHES | CALL_POLLS));
     selection.failed |= settings->triggers != 0;
     return selection;
 }

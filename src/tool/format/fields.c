@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/format/fields.h"
 
-
 #include <fnmatch.h>
 #include <inttypes.h>
 

@@ -10,8 +10,8 @@ void render_number(struct text *out, const struct style *style, uint64_t value, 
 void render_field(struct text *out, const struct event *event, const struct field *field);
 
 /*
- * "name=value, name=value". An exit's outputs are left out where they are empty, and its `entry`,
- * if that is not NULL, says what an answer means.
+ * Writes "name=value, name=value", from field `first` on. An exit's empty outputs are left out.
+ * `entry` is the exit's entry event or NULL, and tells how to show the answer to a query.
  */
 void render_fields(struct text *out, const struct event *event, size_t first,
                    const struct event *entry);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/run_metadata.h"
 
+#include "shared/api/api.h"
 #include "shared/base/affix.h"
 #include "shared/base/list.h"
 #include "tool/host/launcher.h"
 #include "tracedat/container.h"
 #include "util/credentials.h"
 #include "util/io.h"
-#include "shared/api/api.h"
 
 #include <inttypes.h>
 #include <sys/resource.h>
@@ -23,8 +23,8 @@ static bool is_stored(const char *variable)
     bool is_own = starts_with(variable, "FLYREC_") || starts_with(variable, "LD_KERNEL_");
 
     for (size_t i = 0; i < API_COUNT; i++)
- for (struct list list = {.rest = apis[i]->variables}; list_next(&list, " ");)
-        is_own |= starts_with(variable, list.item);
+        for (struct list list = {.rest = apis[i]->variables}; list_next(&list, " ");)
+            is_own |= starts_with(variable, list.item);
     for (struct list list = {.rest = SECRET_WORDS}; is_own && list_next(&list, " ");)
         is_own = !memmem(variable, length, list.item, strlen(list.item));
     return is_own && variable[length];

@@ -41,7 +41,7 @@ static void describe_once(const struct function *function, struct function_state
     session_unlock();
 }
 
-/* A call from inside a call is the program's if it comes from a callback, not from the library. */
+/* A nested call is internal if flyrec or the runtime made it, and not a program's callback. */
 static bool is_internal(const void *caller)
 {
     return call_context.real && (is_own_code(caller) || same_module(caller, call_context.real));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One call of the program's, from its wrapper through its handler to the real function and back. */
+/* One API call by the program, from its wrapper through its handler to the real function. */
 #pragma once
 
 #include "inproc/recorder/recorder.h"
@@ -11,9 +11,9 @@
 
 /* When a function's handler has to run. */
 enum handler_mode {
-    HANDLER_ALWAYS,     /* as for all functions while there is a recording */
-    HANDLER_IF_PROBED,  /* while a tool is attached */
-    HANDLER_NOTES_ONLY, /* never, but its API keeps a note of the call for a tool that may come */
+    HANDLER_ALWAYS,     /* the mode of every function while a trace is recorded */
+    HANDLER_IF_PROBED,  /* while a tool is attached to the probes */
+    HANDLER_NOTES_ONLY, /* never, but the wrapper saves the arguments for a later tool */
     HANDLER_NEVER,
 };
 
@@ -21,29 +21,29 @@ enum handler_mode {
 struct function_state {
     bool ready;
     uint8_t handler_mode;
-    bool is_gated; /* by the window, or by --device */
+    bool is_gated; /* selection also depends on the time window or on --device */
     struct call_selection selection;
-    bool (*is_for_wanted_device)(const struct call *call); /* NULL if it is for none */
+    bool (*is_for_wanted_device)(const struct call *call); /* NULL if --device does not apply */
     const struct api *api;
     struct event_type entry, exit;
     const struct parameter_description *first_of[PARAMETER_KINDS];
-    const struct parameter_description *queue; /* the first that it is given */
+    const struct parameter_description *queue; /* its first queue parameter, or NULL */
     struct event_field fields[CALL_MAX_FIELDS];
 };
 
 struct call {
     const struct function *function;
     struct function_state *state;
-    const struct route *route; /* OpenCL's */
+    const struct route *route; /* OpenCL only: the way by which the call reached flyrec */
     void *real;
     void *args; /* a handler may change them for the real call, but puts them back */
     const void *caller;
     int *errno_address;
     int saved_errno;
-    bool per_thread; /* CUDA's: it is the twin whose default stream is the thread's own */
-    bool recorded;   /* its entry has been */
+    bool per_thread; /* CUDA only: called through a `_ptsz` or `_ptds` entry point */
+    bool recorded;   /* the entry event has been written */
     uint64_t start;
-    uint64_t command; /* the id of the one that it queues, or 0 */
+    uint64_t command; /* the id of the command that the call queues, or 0 */
     uintptr_t result;
     int32_t status;
     uint64_t result_count;  /* how many results the runtime has, where it was asked for some */
@@ -53,11 +53,11 @@ struct call {
 
 #define ARGS(call, name) ((struct name##_args *)(call)->args)
 
-/* What the thread is in the middle of. */
+/* The API call, if any, that the thread is inside. */
 struct call_context {
     const void *real; /* the function that flyrec is calling or wrapping, or NULL */
     bool through_layer;
-    bool in_callback; /* of the program's, which may not wait for the device */
+    bool in_callback; /* inside a callback of the program's, where waiting could deadlock */
 };
 
 extern __thread struct call_context call_context __attribute__((tls_model("initial-exec")));
@@ -67,7 +67,7 @@ static ALWAYS_INLINE bool call_is_in_progress(void)
     return call_context.real != NULL;
 }
 
-/* Makes the real call with the program's errno, and sets `result` alone. */
+/* Calls the real function with the program's errno. Sets `result`, but not `status`. */
 static ALWAYS_INLINE void call_invoke(struct call *call)
 {
     *call->errno_address = call->saved_errno;
@@ -94,17 +94,18 @@ static inline void *call_queue(const struct call *call)
 /* The object that the call's first parameter names, or NULL. */
 struct object *call_subject(const struct call *call);
 
+/* Whether the time window is open, and --device selects the call's device. */
 bool call_passes_gate(const struct call *call);
 
-/* Whether it is to be recorded if it succeeds. */
+/* Whether the call is recorded if it succeeds. */
 static ALWAYS_INLINE bool call_is_selected(const struct call *call)
 {
     return call->state->selection.succeeded &&
            (LIKELY(!call->state->is_gated) || call_passes_gate(call));
 }
 
-/* For a recorded call that has failed, where there is a scoreboard. */
+/* Reports a recorded call's failure to the triggers. Needs a scoreboard. */
 void call_note_failure(const struct call *call);
 
-/* For a handler that has put off its entry. */
+/* Writes the entry event, for a handler that delayed it. */
 void call_record_entry(struct call *call);

@@ -39,7 +39,7 @@ struct function {
 
 // clang-format off
 
-/* The pieces of a declaration, a call and a struct. A lone NO_PARAMETERS must come out as (void). */
+/* These make a struct's members, a declaration or a call. NO_PARAMETERS declares (void). */
 #define RESULT_TYPE(result) RESULT_TYPE_ result
 #define RESULT_TYPE_(kind, type) type
 #define MEMBER(function, kind, type, name, ...) type name;

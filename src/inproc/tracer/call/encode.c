@@ -73,7 +73,8 @@ void encode_describe(const struct function *function, struct function_state *sta
     fields += entry->field_count;
     *exit =
         (struct event_type){.system = api->system, .name = function->exit_name, .fields = fields};
-    add_field(exit, fields, (struct event_field){api->statuses.style, "status", 0, sizeof(int32_t), true});
+    add_field(exit, fields,
+              (struct event_field){api->statuses.style, "status", 0, sizeof(int32_t), true});
     if (function->result == RETURNS_NEW)
         add_field(exit, fields,
                   (struct event_field){"object", "result", 0,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes a call's two events, and their formats, from the function's description. Where that is
- * known at compile time, the loops below unroll into a few stores.
+ * Makes a call's entry and exit events, and their formats, from the function's description. Where
+ * the description is known at compile time, the loops below unroll into a few stores.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct api_traits {
 /* Sets the state's `entry` and `exit`. Its `api` must be set. */
 void encode_describe(const struct function *function, struct function_state *state);
 
-/* Only events are made often enough to outrun 32 bits. */
+/* Only event objects are created often enough to need more than 32 bits. */
 static ALWAYS_INLINE uint16_t object_field_size(enum object_kind kind)
 {
     return kind == KIND_EVENT ? sizeof(int64_t) : sizeof(int32_t);
@@ -37,28 +37,28 @@ static ALWAYS_INLINE bool is_input(enum parameter_kind kind)
     return kind < OUT_FIXED;
 }
 
-struct parts_room {
+struct event_buffers {
     uint8_t fixed[16 * sizeof(uint64_t)];
     struct span spans[EVENT_MAX_SPANS];
     int64_t numbers[MAX_OBJECT_ARRAYS * ENCODE_MAX_ELEMENTS];
 };
 
-/* An event being put together. Apart from the room, so that the compiler can fold the counts. */
+/* An event being built. Its buffers are separate, so that the counts can stay in registers. */
 struct parts {
-    struct parts_room *room;
+    struct event_buffers *buffers;
     size_t fixed_size, span_count, number_count;
-    bool has_stale; /* object */
+    bool has_stale; /* an argument is an object that the program has released */
 };
 
 static ALWAYS_INLINE void put_fixed(struct parts *parts, uint64_t value, size_t size)
 {
-    memcpy(parts->room->fixed + parts->fixed_size, &value, sizeof value);
+    memcpy(parts->buffers->fixed + parts->fixed_size, &value, sizeof value);
     parts->fixed_size += size;
 }
 
 static ALWAYS_INLINE void put_span(struct parts *parts, const void *data, size_t size)
 {
-    parts->room->spans[parts->span_count++] = (struct span){data, data ? size : 0};
+    parts->buffers->spans[parts->span_count++] = (struct span){data, data ? size : 0};
 }
 
 static ALWAYS_INLINE int64_t number_for(struct parts *parts, enum object_kind kind,
@@ -75,7 +75,7 @@ static ALWAYS_INLINE int64_t number_for(struct parts *parts, enum object_kind ki
 static ALWAYS_INLINE void put_objects(struct parts *parts, enum object_kind kind,
                                       void *const *handles, size_t count)
 {
-    int64_t *numbers = parts->room->numbers + parts->number_count;
+    int64_t *numbers = parts->buffers->numbers + parts->number_count;
 
     count = handles ? min_u64(count, ENCODE_MAX_ELEMENTS) : 0;
     for (size_t i = 0; i < count; i++)
@@ -195,17 +195,17 @@ static ALWAYS_INLINE void put_output(struct parts *parts, const struct call *cal
 static ALWAYS_INLINE void put_event(struct event_type *type, uint64_t time,
                                     const struct parts *parts)
 {
-    record_parts(type, time, (struct span){parts->room->fixed, parts->fixed_size},
-                 parts->room->spans, parts->span_count);
+    record_parts(type, time, (struct span){parts->buffers->fixed, parts->fixed_size},
+                 parts->buffers->spans, parts->span_count);
 }
 
-/* Records each of the call's objects that the program has released. */
+/* Writes a `stale` event for each argument that is an object the program has released. */
 void encode_stale_uses(const struct call *call);
 
 static ALWAYS_INLINE void encode_entry(const struct function *function, const struct call *call)
 {
-    struct parts_room room;
-    struct parts parts = {&room, 0, 0, 0};
+    struct event_buffers buffers;
+    struct parts parts = {&buffers, 0, 0, 0};
 
 #pragma GCC unroll 16
     for (size_t i = 0; i < function->parameter_count; i++)
@@ -218,8 +218,8 @@ static ALWAYS_INLINE void encode_entry(const struct function *function, const st
 static ALWAYS_INLINE void encode_exit(const struct function *function, const struct call *call,
                                       uint64_t time)
 {
-    struct parts_room room;
-    struct parts parts = {&room, 0, 0, 0};
+    struct event_buffers buffers;
+    struct parts parts = {&buffers, 0, 0, 0};
 
     put_fixed(&parts, (uint32_t)call->status, sizeof call->status);
     if (function->result == RETURNS_NEW)

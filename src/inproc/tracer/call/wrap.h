@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The body of every wrapper. It is inline so that the most frequent calls can have their own. */
+/* The body of every wrapper. It is inline, so that the most frequent calls get specialised code. */
 #pragma once
 
 #include "inproc/tracer/call/encode.h"
@@ -7,13 +7,13 @@
 
 #include <errno.h>
 
-/* Relaxed, like the store in describe_once(): until that is seen, call_admit() decides. */
+/* Relaxed, like the store in describe_once(). A stale value only leads to call_admit(). */
 static ALWAYS_INLINE enum handler_mode handler_mode_in(const struct function_state *state)
 {
     return __atomic_load_n(&state->handler_mode, __ATOMIC_RELAXED);
 }
 
-/* Whether the call is just to be passed on. */
+/* Whether the wrapper can call the real function directly, without the handler. */
 static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
 {
     enum handler_mode handler_mode = handler_mode_in(state);
@@ -22,7 +22,7 @@ static ALWAYS_INLINE bool call_is_idle(const struct function_state *state)
            (handler_mode == HANDLER_IF_PROBED && !probes_are_busy());
 }
 
-/* Member by member: an initialiser would clear the whole struct first. */
+/* Sets each member in turn, since an initialiser would first clear the whole struct. */
 static ALWAYS_INLINE void call_init(struct call *call, const struct function *function,
                                     struct function_state *state, void *args, const void *caller)
 {
@@ -39,7 +39,7 @@ static ALWAYS_INLINE void call_init(struct call *call, const struct function *fu
     call->argument = OBJECT_NONE;
 }
 
-/* Whether it can do without call_admit(): it is neither a first call nor one inside another. */
+/* Whether call_admit() can be skipped: this is neither a first call nor a nested one. */
 static ALWAYS_INLINE bool call_is_usual(const struct call *call)
 {
     /* Pairs with the release in describe_once(). */
@@ -48,7 +48,7 @@ static ALWAYS_INLINE bool call_is_usual(const struct call *call)
            handler_mode_in(call->state) != HANDLER_NOTES_ONLY;
 }
 
-/* If the call is not to be traced, makes it and returns false. It needs `real`. */
+/* Returns whether to trace the call. If not, it has made the call. `real` must be set. */
 bool call_admit(struct call *call, struct api_traits api);
 
 static ALWAYS_INLINE void call_record_entry_of(const struct function *function, struct call *call)
@@ -58,7 +58,7 @@ static ALWAYS_INLINE void call_record_entry_of(const struct function *function, 
     encode_entry(function, call);
 }
 
-/* Runs the handler between the call's two events. That of CLASS_KERNEL records the first itself. */
+/* Runs the handler between the entry and exit events. A launch's handler writes the entry. */
 static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struct call *call,
                                           bool through_layer)
 {
@@ -77,7 +77,7 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
         if (call->recorded && session_scoreboard)
             call_note_failure(call);
     }
-    /* Setting an argument waits for nothing, so no other thread can have caused its return. */
+    /* Setting an argument waits for no other thread, so its exit can take a cheaper timestamp. */
     if (call->recorded)
         encode_exit(function, call,
                     function->class == CLASS_ARGUMENT ? clock_now_unordered() : clock_now());

@@ -16,7 +16,7 @@ enum cuda_index {
     CUDA_FUNCTION_COUNT,
 };
 
-#define CUDA(name, suffix, since, twin, class, meaning, handler, ...) \
+#define CUDA(name, suffix, since, per_thread, class, meaning, handler, ...) \
     struct name##suffix##_args { FOR_EACH(MEMBER, NO_SEPARATOR, name, __VA_ARGS__) }; \
     typedef CUresult name##suffix##_real(FOR_EACH(DECLARE, COMMA, name, __VA_ARGS__)); \
     void cuda_on_##handler(struct call *call);
@@ -31,7 +31,7 @@ static inline bool call_is(const struct call *call, enum cuda_index index)
     return call->function == &cuda_functions[index];
 }
 
-/* Like object_claim_state() and object_live_state(). */
+/* The CUDA counterparts of object_claim_state() and object_live_state(). */
 void *cuda_claim_state(struct object *object, size_t size);
 
 static ALWAYS_INLINE void *cuda_live_state(enum object_kind kind, const void *handle)
@@ -50,10 +50,10 @@ bool cuda_forward(struct call *call);
 /* The handle that a successful call has stored through its NEW_OBJ; NULL if it has none. */
 void *cuda_result(const struct call *call);
 
-/* Numbers that as a new object, which the program has to release. May be NULL. */
+/* Gives cuda_result() a number, as an object that the program must release. May return NULL. */
 struct object *cuda_number_result(const struct call *call);
 
-/* The call, and then that. */
+/* Makes the real call, and then returns cuda_number_result(). */
 struct object *cuda_create(struct call *call);
 
 /* The live object with that handle, or else a new one that is not the program's to release. */

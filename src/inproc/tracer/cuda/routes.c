@@ -8,17 +8,19 @@
 #include <dlfcn.h>
 #include <errno.h>
 
-#define FIRST_WITH_TWINS 7000
-#define BEGINS_CAPTURE "cuStreamBeginCapture" /* where it is not traced, one may always be open */
+#define FIRST_WITH_PER_THREAD 7000
+/* If a form of this function is not traced, any stream may be capturing a graph unseen. */
+#define BEGINS_CAPTURE "cuStreamBeginCapture"
 #define DRIVER_NAME "libcuda.so"
 
 void *cuda_real[CUDA_FUNCTION_COUNT][CUDA_ROUTE_COUNT];
 
 static const struct version {
-    const char *symbols[2]; /* they are the same if it has no twin */
+    const char *symbols[2]; /* the plain and the per-thread symbol, which may be equal */
     int since;
 } versions[CUDA_FUNCTION_COUNT] = {
-#define CUDA(name, suffix, since, twin, ...) {{#name #suffix, #name #suffix #twin}, since},
+#define CUDA(name, suffix, since, per_thread, ...) \
+    {{#name #suffix, #name #suffix #per_thread}, since},
 #include "shared/api/cuda/functions.def"
 };
 
@@ -56,7 +58,7 @@ void cuda_routes_link_all(void *driver)
     dlerror();
 }
 
-/* Only the first time, since some programs look a function up for each call. */
+/* Reports each function once, since some programs look a function up for every call. */
 static void report_untraced(const char *name, int version, const char *reason)
 {
     static struct table reported;
@@ -100,7 +102,7 @@ static struct choice choose_by_symbol(const char *symbol)
     return (struct choice){CUDA_FUNCTION_COUNT};
 }
 
-/* Like "cuLaunchKernel_v9", which a later driver may have. */
+/* Whether the symbol is a version without a row of a function that has one: "cuLaunchKernel_v9". */
 static bool is_unknown_version(const char *symbol)
 {
     const char *suffix = strncmp(symbol, "cu", 2) == 0 ? strstr(symbol, "_v") : NULL;
@@ -157,12 +159,12 @@ static struct choice choose_by_version(const char *name, int version, uint64_t f
         if (versions[i].since <= version && strcmp(cuda_functions[i].name, name) == 0)
             choice =
                 (struct choice){i, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) &&
-                                       version >= FIRST_WITH_TWINS &&
+                                       version >= FIRST_WITH_PER_THREAD &&
                                        strcmp(versions[i].symbols[0], versions[i].symbols[1]) != 0};
     return choice;
 }
 
-/* Most functions never change, and the driver then gives the same one for the known version. */
+/* Whether the driver gives the same function for CUDA_KNOWN_VERSION, as it does for most. */
 static bool is_as_known(const struct call *call, const void *real)
 {
     struct cuGetProcAddress_v2_args args = {0};

@@ -19,7 +19,7 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
 {
     if (!call->real)
         call->real = cuda_route_link(index, route);
-    /* Only a weak reference gets here without one: it would have been NULL without flyrec. */
+    /* Only a weak reference, which would be NULL without flyrec, can lack a real function. */
     call->result = CUDA_ERROR_NO_DEVICE;
 
     void *driver = call->real ? internal_calls_find(call->real) : NULL;
@@ -27,9 +27,8 @@ static bool prepare(struct call *call, enum cuda_index index, unsigned route)
     if (driver)
         cuda_routes_link_all(driver);
     errno = call->saved_errno;
-    return call->real &&
-           call_admit(call, (struct api_traits){&cuda_api, stream_is_on_wanted_device,
-                                                cuda_probing_handler_mode});
+    return call->real && call_admit(call, (struct api_traits){&cuda_api, stream_is_on_wanted_device,
+                                                              cuda_probing_handler_mode});
 }
 
 static ALWAYS_INLINE void *real_function(enum cuda_index index, unsigned route)
@@ -56,7 +55,7 @@ static __attribute__((noinline)) CUresult any_wrapped(enum cuda_index index, uns
     return wrapped(index, route, args, caller);
 }
 
-/* Programs launch far more often than they do anything else, so that gets code of its own. */
+/* Launches are by far the most frequent calls, so they get specialised code. */
 static __attribute__((noinline)) CUresult launch_wrapped(unsigned route, void *args,
                                                          const void *caller)
 {
@@ -75,7 +74,7 @@ void cuda_enter(struct call *call)
 
 // clang-format off
 
-/* The eight wrappers of a function differ in a number alone, so they share the rest. */
+/* A function's wrappers differ only in their route number, so they share the rest of the code. */
 #define WRAPPER(symbol, route, ...) \
     static CUresult symbol##_##route(FOR_EACH(DECLARE, COMMA, symbol, __VA_ARGS__)) \
     { \
@@ -107,22 +106,22 @@ void cuda_enter(struct call *call)
     symbol##_real symbol __attribute__((alias(#symbol "_0"), visibility("default")));
 _Static_assert(CUDA_ROUTE_COUNT == 8, "a wrapper for each route");
 
-#define TWINS(symbol, exported, ...) \
+#define PER_THREAD_WRAPPERS(symbol, exported, ...) \
     WRAPPER(symbol, 1, __VA_ARGS__) WRAPPER(symbol, 3, __VA_ARGS__) \
     WRAPPER(symbol, 5, __VA_ARGS__) WRAPPER(symbol, 7, __VA_ARGS__) \
     symbol##_real exported __attribute__((alias(#symbol "_1"), visibility("default")));
 
-#define IF_TWIN(...)
-#define IF_TWIN_ptsz(...) __VA_ARGS__
-#define IF_TWIN_ptds(...) __VA_ARGS__
+#define IF_PER_THREAD(...)
+#define IF_PER_THREAD_ptsz(...) __VA_ARGS__
+#define IF_PER_THREAD_ptds(...) __VA_ARGS__
 
-#define CUDA(name, suffix, since, twin, class, meaning, handler, ...) \
+#define CUDA(name, suffix, since, per_thread, class, meaning, handler, ...) \
     DEFINITIONS(name##suffix, __VA_ARGS__) \
-    IF_TWIN##twin(TWINS(name##suffix, name##suffix##twin, __VA_ARGS__))
+    IF_PER_THREAD##per_thread(PER_THREAD_WRAPPERS(name##suffix, name##suffix##per_thread, __VA_ARGS__))
 #include "shared/api/cuda/functions.def"
 
 const struct function cuda_functions[CUDA_FUNCTION_COUNT] = {
-#define CUDA(name, suffix, since, twin, class, meaning, handler, ...) \
+#define CUDA(name, suffix, since, per_thread, class, meaning, handler, ...) \
     {#name, #name EXIT_SUFFIX, cuda_on_##handler, invoke_##name##suffix, name##suffix##_parameters, \
      COUNT_OF(name##suffix##_parameters), CLASS_##class, RETURNS_STATUS, KIND_NONE},
 #include "shared/api/cuda/functions.def"
@@ -130,8 +129,8 @@ const struct function cuda_functions[CUDA_FUNCTION_COUNT] = {
 
 #define ON(route, symbol) [route] = symbol##_##route,
 void *const cuda_wrappers[CUDA_FUNCTION_COUNT][CUDA_ROUTE_COUNT] = {
-#define CUDA(name, suffix, since, twin, ...) \
+#define CUDA(name, suffix, since, per_thread, ...) \
     {ON(0, name##suffix) ON(2, name##suffix) ON(4, name##suffix) ON(6, name##suffix) \
-     IF_TWIN##twin(ON(1, name##suffix) ON(3, name##suffix) ON(5, name##suffix) ON(7, name##suffix))},
+     IF_PER_THREAD##per_thread(ON(1, name##suffix) ON(3, name##suffix) ON(5, name##suffix) ON(7, name##suffix))},
 #include "shared/api/cuda/functions.def"
 };

@@ -68,8 +68,8 @@ bool call_prepare(struct call *call, unsigned route)
     errno = call->saved_errno;
     if (!call->real)
         return false;
-    if (call_admit(call, (struct api_traits){&opencl_api, is_for_wanted_device,
-                                             probing_handler_mode}))
+    if (call_admit(call,
+                   (struct api_traits){&opencl_api, is_for_wanted_device, probing_handler_mode}))
         return true;
     if (handler_mode_in(call->state) == HANDLER_NOTES_ONLY)
         probing_note(call->function, call->args, call->result);

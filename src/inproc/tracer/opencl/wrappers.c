@@ -2,7 +2,7 @@
 /* The descriptions of the functions, and their wrappers: one for each function and route. */
 #include "inproc/tracer/opencl/wrap.h"
 
-/* Programs make these two far more often than any other, so they get code of their own. */
+/* These two calls are by far the most frequent, so they get specialised code. */
 static uintptr_t launch_wrapped(unsigned route, void *args, const void *caller)
 {
     return call_wrapped_inline(FN_clEnqueueNDRangeKernel, route, args, caller);

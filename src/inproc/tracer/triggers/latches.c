@@ -79,7 +79,8 @@ static void close_latch(struct scoreboard_latch *latch, uint64_t time)
 
 void latch_failed_call(const struct call *call)
 {
-    unsigned trigger = trigger_of(call->state->api, call->status, call->function->class == CLASS_QUERY);
+    unsigned trigger =
+        trigger_of(call->state->api, call->status, call->function->class == CLASS_QUERY);
     uint64_t detail = hash_number((uintptr_t)call->function, (uint32_t)call->status);
     struct scoreboard_latch *latch =
         trigger ? open_latch(trigger, site_of(call->caller), detail) : NULL;
@@ -112,7 +113,8 @@ static void close_with(struct scoreboard_latch *latch, struct event_type *type, 
 
 void latch_failed_command(const struct complete_event *end, uint64_t time)
 {
-    unsigned trigger = end->bystander ? 0 : trigger_of(api_of_status(end->status), end->status, false);
+    unsigned trigger =
+        end->bystander ? 0 : trigger_of(api_of_status(end->status), end->status, false);
     uint32_t site = in_flight_copy(end->command, &(struct saved_events){0}, 0);
     struct scoreboard_latch *latch =
         trigger ? open_latch(trigger, site, (uint16_t)end->status) : NULL;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shared/api/cuda/calls.h"
 
-/* On both processors, a function may ignore the arguments that it is given. */
+/* On x86-64 and AArch64, a function may be called with more arguments than it declares. */
 static CUresult not_supported(void)
 {
     return CUDA_ERROR_NOT_SUPPORTED;

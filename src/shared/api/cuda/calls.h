@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The driver as flyrec calls it. The calls are never traced. */
+/* Pointers to the driver functions that flyrec itself calls. These calls are never traced. */
 #pragma once
 
 #include "shared/api/cuda/driver.h"
@@ -9,6 +9,6 @@ struct cuda_calls {
 #include "shared/api/cuda/calls.def"
 };
 
-/* Fills in all: a function that `find` lacks answers CUDA_ERROR_NOT_SUPPORTED. */
+/* Sets every pointer. A function that `find` does not find returns CUDA_ERROR_NOT_SUPPORTED. */
 void cuda_calls_find(struct cuda_calls *calls, void *(*find)(void *library, const char *symbol),
                      void *library);

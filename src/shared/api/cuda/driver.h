@@ -55,7 +55,7 @@ typedef unsigned CUarray_format, CUdevice_attribute, CUdriverProcAddressQueryRes
     CUstreamCaptureMode, CUstreamCaptureStatus, CUtensorMapDataType, CUtensorMapFloatOOBfill,
     CUtensorMapIm2ColWideMode, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle;
 
-/* Only passed on */
+/* Types that flyrec only passes on, by pointer */
 typedef struct opaque CUDA_EXTERNAL_MEMORY_BUFFER_DESC, CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
     CUDA_GRAPH_INSTANTIATE_PARAMS, CUDA_MEMCPY3D_BATCH_OP, CUDA_RESOURCE_DESC,
     CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUctxCreateParams, CUexecAffinityParam,

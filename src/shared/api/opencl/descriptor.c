@@ -17,7 +17,7 @@ static struct image_shape read_image(struct span bytes)
         memcpy(&image, bytes.data, min_u64(bytes.size, sizeof image));
     return (struct image_shape){.type = image.image_type,
                                 .type_style = style_of("cl_mem_object_type"),
-.is_2d = image.image_type == CL_MEM_OBJECT_IMAGE2D,
+                                .is_2d = image.image_type == CL_MEM_OBJECT_IMAGE2D,
                                 .width = image.image_width,
                                 .height = image.image_height,
                                 .depth = image.image_depth,

@@ -23,25 +23,13 @@ static struct access access_to(const struct buffer *buffer, uint64_t offset, uin
                            {buffer->offset + offset, buffer->offset + offset + bytes}};
 }
 
-/* One side of a transfer. */
-struct end {
+struct transfer_side {
     int64_t memory;
     uint64_t offset, extent;
     enum memory_kind kind;
 };
 
-#define SOURCE_OF(t)                                                          \
-    (struct end)                                                              \
-    {                                                                         \
-        (t)->source, (t)->source_offset, (t)->source_extent, (t)->source_kind \
-    }
-#define TARGET_OF(t)                                                          \
-    (struct end)                                                              \
-    {                                                                         \
-        (t)->target, (t)->target_offset, (t)->target_extent, (t)->target_kind \
-    }
-
-/* Of a flat rectangle, whose pitch then follows from its extent; 0 if it is not known to be one. */
+/* The rows of a two-dimensional transfer, or 0 if it is not known to be one. */
 static uint64_t rows_of(const struct operation *operation)
 {
     struct span given = call_bytes(operation->entry, "region");
@@ -55,23 +43,23 @@ static uint64_t rows_of(const struct operation *operation)
     return rows > 1 && rows <= ACCESS_MAX_ROWS ? rows : 0;
 }
 
-/* `manner` has all but the place. If it `needs` any byte, it needs all that it reads. */
-static void add_end(struct accesses *accesses, const struct operation *operation, struct end end,
-                    uint64_t bytes, struct access manner)
+/* Adds an access like `manner` for each row. `manner.needs` says that it reads all of its bytes. */
+static void add_side(struct accesses *accesses, const struct operation *operation,
+                     struct transfer_side side, uint64_t bytes, struct access manner)
 {
-    if (end.memory == OBJECT_UNKNOWN || (end.memory == OBJECT_NONE && !end.offset))
+    if (side.memory == OBJECT_UNKNOWN || (side.memory == OBJECT_NONE && !side.offset))
         return;
 
-    const struct buffer *buffer = buffers_get(accesses->buffers, end.memory);
-    uint64_t rows = end.extent > bytes ? rows_of(operation) : 1;
-    uint64_t width = rows ? bytes / rows : end.extent;
-    uint64_t pitch = rows > 1 ? (end.extent - width) / (rows - 1) : 0;
+    const struct buffer *buffer = buffers_get(accesses->buffers, side.memory);
+    uint64_t rows = side.extent > bytes ? rows_of(operation) : 1;
+    uint64_t width = rows ? bytes / rows : side.extent;
+    uint64_t pitch = rows > 1 ? (side.extent - width) / (rows - 1) : 0;
 
     if (!rows)
         manner.doubt = DOUBT_ROWS;
     manner.needs = !manner.needs ? 0 : rows ? width : bytes;
     for (uint64_t row = 0; row < max_u64(rows, 1); row++) {
-        struct access place = access_to(buffer, end.offset + row * pitch, width);
+        struct access place = access_to(buffer, side.offset + row * pitch, width);
 
         manner.memory = place.memory;
         manner.named = place.named;
@@ -80,10 +68,10 @@ static void add_end(struct accesses *accesses, const struct operation *operation
     }
 }
 
-/* Returns whether there was one to close. */
-static bool count_mapping(struct accesses *accesses, struct end end, int change)
+/* Changes the count of open mappings at that place. Returns whether any was open before. */
+static bool count_mapping(struct accesses *accesses, struct transfer_side side, int change)
 {
-    uint64_t key = hash_number(hash_number(HASH_START, (uint64_t)end.memory), end.offset);
+    uint64_t key = hash_number(hash_number(HASH_START, (uint64_t)side.memory), side.offset);
     uintptr_t open = (uintptr_t)map_get(&accesses->mappings, key);
 
     if (open || change > 0)
@@ -91,30 +79,29 @@ static bool count_mapping(struct accesses *accesses, struct end end, int change)
     return open != 0;
 }
 
-/* What the host does with a mapping is not seen, so it counts as written from the start. */
+/* The host's use of a mapping is not traced, so a writable one counts as written when mapped. */
 static void add_map(struct accesses *accesses, const struct operation *operation,
-                    const struct transfer_event *transfer)
+                    const struct transfer_event *transfer, struct transfer_side side)
 {
     const struct api *api = api_of_command(transfer->flags);
-    struct end end = SOURCE_OF(transfer);
     int64_t flags =
-        call_number(operation->entry, end.kind == MEMORY_SHARED ? "flags" : "map_flags");
+        call_number(operation->entry, side.kind == MEMORY_SHARED ? "flags" : "map_flags");
 
-    if (end.memory < 0)
+    if (side.memory < 0)
         return;
 
     /* Such a buffer is often mapped only to have pinned memory for other transfers. */
-    bool is_staging = buffers_get(accesses->buffers, end.memory)->flags & MEMORY_HOST_ACCESSIBLE;
+    bool is_staging = buffers_get(accesses->buffers, side.memory)->flags & MEMORY_HOST_ACCESSIBLE;
     bool writable = flags != api->map_to_read;
 
     if (flags != api->map_to_overwrite)
-        add_end(accesses, operation, end, transfer->bytes,
-                (struct access){.needs = !writable && !is_staging, .need_doubt = DOUBT_MAPPING});
+        add_side(accesses, operation, side, transfer->bytes,
+                 (struct access){.needs = !writable && !is_staging, .need_doubt = DOUBT_MAPPING});
     if (writable || is_staging)
-        add_end(accesses, operation, end, transfer->bytes,
-                (struct access){.writes = true, .only_fills = true});
+        add_side(accesses, operation, side, transfer->bytes,
+                 (struct access){.writes = true, .only_fills = true});
     if (writable)
-        count_mapping(accesses, end, 1);
+        count_mapping(accesses, side, 1);
 }
 
 static void add_transfer(struct accesses *accesses, const struct operation *operation,
@@ -128,30 +115,38 @@ static void add_transfer(struct accesses *accesses, const struct operation *oper
     if (hashed)
         event_decode(hashed, &fingerprint);
 
-    struct end source = SOURCE_OF(&transfer), target = TARGET_OF(&transfer);
+    struct transfer_side source = {.memory = transfer.source,
+                                   .offset = transfer.source_offset,
+                                   .extent = transfer.source_extent,
+                                   .kind = transfer.source_kind};
+    struct transfer_side target = {.memory = transfer.target,
+                                   .offset = transfer.target_offset,
+                                   .extent = transfer.target_extent,
+                                   .kind = transfer.target_kind};
     bool has_image = source.kind == MEMORY_IMAGE || target.kind == MEMORY_IMAGE;
     /* A staged transfer is done with pageable memory when its call returns. */
-    bool is_staged = api_of_command(transfer.flags)->rules.stages_transfers && transfer.host_memory == HOST_PAGEABLE;
+    bool is_staged = api_of_command(transfer.flags)->rules.stages_transfers &&
+                     transfer.host_memory == HOST_PAGEABLE;
     enum doubt of_host = has_image ? DOUBT_ROWS : DOUBT_NONE;
 
     if (transfer.direction == DIRECTION_MAP) {
-        add_map(accesses, operation, &transfer);
+        add_map(accesses, operation, &transfer, source);
     } else if (transfer.direction == DIRECTION_UNMAP) {
         if (target.memory >= 0 && count_mapping(accesses, target, -1))
-            add_end(accesses, operation, target, transfer.bytes,
-                    (struct access){.writes = true, .doubt = of_host});
+            add_side(accesses, operation, target, transfer.bytes,
+                     (struct access){.writes = true, .doubt = of_host});
     } else {
         if (transfer.direction != DIRECTION_FILL && !(is_staged && source.memory == OBJECT_NONE))
-            add_end(accesses, operation, source, transfer.bytes,
-                    (struct access){.needs = true, .doubt = source.memory < 0 ? of_host : 0});
+            add_side(accesses, operation, source, transfer.bytes,
+                     (struct access){.needs = true, .doubt = source.memory < 0 ? of_host : 0});
         if (!(is_staged && target.memory == OBJECT_NONE))
-            add_end(accesses, operation, target, transfer.bytes,
-                    (struct access){.writes = true,
-                                    .doubt = target.memory < 0 ? of_host : 0,
-                                    .hash = fingerprint.hash,
-                                    .hash_doubt = is_staged || (transfer.flags & COMMAND_BLOCKING)
-                                                      ? DOUBT_NONE
-                                                      : DOUBT_HOST_BYTES});
+            add_side(accesses, operation, target, transfer.bytes,
+                     (struct access){.writes = true,
+                                     .doubt = target.memory < 0 ? of_host : 0,
+                                     .hash = fingerprint.hash,
+                                     .hash_doubt = is_staged || (transfer.flags & COMMAND_BLOCKING)
+                                                       ? DOUBT_NONE
+                                                       : DOUBT_HOST_BYTES});
     }
 }
 
@@ -164,7 +159,9 @@ static bool is_unchanged(const struct operation *operation, uint64_t launch, siz
            (before.flags & after.flags & DIGEST_HASHED) && before.digest == after.digest;
 }
 
-/* With an element for each work-item; the last of several groups may have only one in range. */
+/*
+ * The bytes touched at one element for each work-item. The last group may have only one in range.
+ */
 static uint64_t likely_bytes(const struct grid *grid, struct element element)
 {
     uint64_t bytes = element.scalar == SCALAR_UNKNOWN ? 1 : element_size(element);
@@ -182,7 +179,8 @@ static uint64_t likely_bytes(const struct grid *grid, struct element element)
 
 /*
  * A pointer does not say where its array ends, and streams often work on slices of one allocation.
- * So it races only within `likely` bytes, though all that it can reach may have been written.
+ * So races are looked for only in the first `likely` bytes, but the whole allocation counts as
+ * written.
  */
 static void add_reach(struct accesses *accesses, const struct buffer *buffer, uint64_t offset,
                       uint64_t bytes, uint64_t likely, struct access manner)

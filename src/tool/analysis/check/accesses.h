@@ -6,19 +6,23 @@
 #include "tool/reader/catalog.h"
 #include "tool/reader/operation.h"
 
-#define ACCESS_MAX_ROWS 1024 /* of a rectangle; past it, only its first and last byte are known */
+/* A rectangle with more rows is treated as one range, from its first byte to its last. */
+#define ACCESS_MAX_ROWS 1024
 
-/* Set the first two, and zero the rest. */
 struct accesses {
+    /* Set by the caller: */
     struct buffers *buffers;
     const struct catalog *catalog;
 
-    struct map mappings; /* how many that may be written are open, by buffer and offset */
+    struct map mappings; /* the number of open writable mappings, by buffer and offset */
     struct access *list;
     size_t count, capacity;
 };
 
-/* On the heap; NULL if the command touches nothing. `by` gains a launch's kernel and number. */
+/*
+ * Returns the command's accesses on the heap, or NULL if it touches nothing. For a launch, sets the
+ * kernel and the number in `by`. `is_opaque`: the command may write any memory.
+ */
 struct work *accesses_of(struct accesses *accesses, const struct operation *operation,
                          struct mention *by, bool is_opaque);
 

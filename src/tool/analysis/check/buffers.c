@@ -12,7 +12,7 @@ static struct buffer *new_buffer(struct buffers *buffers, int64_t number)
     buffer->number = number;
     buffer->root = buffer;
     buffer->holders = 1;
-    buffer->blind_spots = buffers->blind_spots;
+    buffer->opaque_commands = buffers->opaque_commands;
     buffer->launches = buffers->launches;
     map_set(&buffers->by_number, (uint64_t)number, buffer);
     return buffer;
@@ -45,9 +45,9 @@ static void forget_contents(struct buffer *root)
 
 static struct buffer *up_to_date(const struct buffers *buffers, struct buffer *root)
 {
-    if (root->blind_spots != buffers->blind_spots)
+    if (root->opaque_commands != buffers->opaque_commands)
         forget_contents(root);
-    root->blind_spots = buffers->blind_spots;
+    root->opaque_commands = buffers->opaque_commands;
     return root;
 }
 
@@ -86,7 +86,8 @@ void buffers_add(struct buffers *buffers, const struct allocate_event *event, en
     buffer->kind = event->kind;
     buffer->made_by = *made_by;
     buffer->has_unseen_writer = origin == ORIGIN_SHARED;
-    /* Where kernels take addresses, they reach images by handles that look like any other number. */
+    /* Where kernels take addresses, they reach images by handles that look like any other number.
+     */
     buffer->has_address = memory_has_address(event->kind) || api->rules.passes_addresses;
     if (parent) {
         buffer->root = parent->root;
@@ -169,7 +170,7 @@ static enum doubt doubt_of_pointers(const struct buffers *buffers, const struct 
     return root->has_address && launches != buffers->launches ? DOUBT_POINTERS : DOUBT_NONE;
 }
 
-/* The search for its block is slow, but is made once for each group. */
+/* Adds a finding. The search for its block is slow, but happens only once for each group. */
 static void report(struct buffers *buffers, const struct flaw *flaw)
 {
     size_t groups = buffers->flaws->groups.count;
@@ -188,7 +189,7 @@ static void report(struct buffers *buffers, const struct flaw *flaw)
     }
 }
 
-static void report_races(struct buffers *buffers, int64_t memory, struct history *history,
+static void report_races(struct buffers *buffers, int64_t memory, struct access_history *history,
                          const struct past_access *access)
 {
     struct history_search search;
@@ -302,7 +303,7 @@ void buffers_apply(void *context, const void *given, struct stamp stamp, bool ga
     struct buffers *buffers = context;
     const struct work *work = given;
 
-    buffers->blind_spots += work->is_opaque;
+    buffers->opaque_commands += work->is_opaque;
     /* A kernel may read through one argument what it has written through another. */
     for (size_t i = 0; i < work->count; i++)
         if (is_kernels_write(work, &work->accesses[i]))

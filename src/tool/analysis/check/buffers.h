@@ -10,7 +10,7 @@
 struct sent_range {
     struct extent bytes;
     uint64_t hash;
-    uint64_t launches; /* of the process, until then */
+    uint64_t launches; /* the process's count of launches when the range was sent */
     enum doubt doubt;
     struct mention by;
 };
@@ -25,13 +25,14 @@ struct buffer {
     char *block_name; /* NULL unless it is a block that has one */
     bool is_released;
 
-    /* Of a root: */
-    size_t holders;         /* the program, and its parts */
+    /* Set only in a root, which is a buffer that is not a part of another: */
+    size_t holders;         /* references: the program's, and one for each part */
     bool has_unseen_writer; /* the host, another API or another process */
     bool has_address;
     struct extents unwritten;
-    uint64_t blind_spots, launches; /* the process's counts, when it last looked and when made */
-    struct history reads, writes;
+    uint64_t opaque_commands,
+        launches; /* the process's counts: when last updated, and at creation */
+    struct access_history reads, writes;
     struct sent_range *sent;
     size_t sent_count;
 };
@@ -39,13 +40,13 @@ struct buffer {
 /* What a command does to a range of a root. */
 struct access {
     int64_t memory; /* the root; OBJECT_NONE is the host's address space */
-    int64_t named;  /* the block that it was given, or the root again */
+    int64_t named;  /* the block that the command was given, or else the root */
     struct extent bytes;
     enum doubt doubt;
     const char *argument;
     bool writes;
     bool keeps_contents; /* digests show that it did not write after all */
-    bool only_fills;     /* it is no access, but from now on the bytes count as written */
+    bool only_fills;     /* it cannot race, but makes the bytes count as written */
     uint64_t needs;      /* how many of the bytes must have been written; 0 for none */
     enum doubt need_doubt;
     uint64_t hash; /* of what it writes, or 0 */
@@ -61,14 +62,14 @@ struct work {
     struct access accesses[];
 };
 
-/* Set the first two, and zero the rest. */
 struct buffers {
+    /* Set by the caller: */
     const struct order *order;
     struct flaws *flaws;
-    bool search_gave_up;
 
+    bool search_gave_up;
     struct map by_number, blocks_by_end;
-    uint64_t blind_spots, launches;
+    uint64_t opaque_commands, launches; /* counts of opaque commands, and of launches */
 };
 
 enum origin {
@@ -77,7 +78,10 @@ enum origin {
     ORIGIN_SHARED, /* it can be written without a command */
 };
 
-/* With a parent, `origin` says whether its bytes are unwritten again. */
+/*
+ * Adds an allocation of `api`. For a part of a parent, ORIGIN_FRESH makes its bytes unwritten
+ * again.
+ */
 void buffers_add(struct buffers *buffers, const struct allocate_event *event, enum origin origin,
                  const struct mention *made_by, const struct api *api);
 
@@ -86,10 +90,12 @@ void buffers_release(struct buffers *buffers, int64_t number);
 /* From now on the buffer with that handle, or around that address, has unseen writers. */
 void buffers_share(struct buffers *buffers, uint64_t handle);
 
-/* One whose allocation is not in the trace is made up, and counts as written. */
+/* Never NULL: a buffer whose allocation is not in the trace is created, and counts as written. */
 struct buffer *buffers_get(struct buffers *buffers, int64_t number);
 
-/* The block that ends at that byte of the root, or NULL. A launch names no more of it. */
+/*
+ * The block that ends at that byte of the root, or NULL. Launch events identify a block that way.
+ */
 const struct buffer *buffers_block(const struct buffers *buffers, int64_t root, uint64_t end);
 
 /* An order's on_ready(), for a `struct work`: reports what is wrong with it, and remembers it. */

@@ -8,7 +8,7 @@
 struct made_program {
     uint64_t hash;
     int64_t context;
-    struct mention by; /* a build has no site, so that of its program stands for it */
+    struct mention by; /* a build has no site, so it gets the site that created its program */
 };
 
 static void note_build(struct builds *builds, const struct operation *operation,
@@ -74,8 +74,7 @@ void builds_feed(struct builds *builds, const struct operation *operation)
     if (flags & CALL_BUILDS) {
         add_build(builds, operation);
     } else if ((flags & CALL_LOADS) && loaded) {
-        note_build(builds, operation, *loaded,
-                   builds->contexts > 1 ? DOUBT_CONTEXT : DOUBT_NONE);
+        note_build(builds, operation, *loaded, builds->contexts > 1 ? DOUBT_CONTEXT : DOUBT_NONE);
     } else if (flags & CALL_MAKES_CONTEXT) {
         int64_t context = call_number(operation->exit, "pctx");
 

@@ -4,8 +4,8 @@
 
 #include "tool/analysis/check/calls.h"
 
-/* Set `flaws`, and zero the rest. */
 struct builds {
+    /* Set by the caller: */
     struct flaws *flaws;
 
     struct map programs, first_builds;
@@ -13,10 +13,10 @@ struct builds {
     size_t contexts; /* that calls with CALL_MAKES_CONTEXT have made: 0, 1, or more */
 };
 
-/* For a call that has succeeded. */
+/* Takes a successful call with CALL_BUILDS, CALL_LOADS or CALL_MAKES_CONTEXT. */
 void builds_feed(struct builds *builds, const struct operation *operation);
 
-/* For a `fingerprint` event of a program. */
+/* Takes the `fingerprint` event of a program. */
 void builds_add_program(struct builds *builds, const struct operation *operation,
                         const struct fingerprint_event *fingerprint);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a call means for order and memory, beyond what its command says. */
+/* Reads the call of an operation: its row, its arguments and its times. */
 #pragma once
 
 #include "tool/analysis/check/flaws.h"
@@ -21,16 +21,16 @@ static inline bool call_is_async(const struct operation *operation)
     return call && format_has_flag(call->format, CALL_ASYNC);
 }
 
-/* Of the call's entry or exit. OBJECT_NONE if that or the field is missing. */
+/* A number in a call's entry or exit event. OBJECT_NONE if `event` is NULL or lacks the field. */
 int64_t call_number(const struct event *event, const char *field);
 
-/* The same; empty if it is missing. */
+/* The bytes of such a field; empty if it is missing. */
 struct span call_bytes(const struct event *event, const char *field);
 
-/* The call itself, with no command. */
+/* Describes the call for a finding, without the details of its command. */
 struct mention call_mention(const struct operation *operation);
 
-/* When it returned; or if that is not known, when it began. */
+/* When the call returned; or if that is not known, when it began. */
 static inline uint64_t call_end(const struct operation *operation)
 {
     return operation->exit ? operation->exit->time : operation->parts->event.time;

@@ -30,7 +30,7 @@ static uint64_t hash_of(const struct flaws *flaws, const struct mention *mention
     return hash_string(hash, mention->argument ? mention->argument : "");
 }
 
-/* A race is the same whichever came first; a wait is the same whatever it met. */
+/* The key of a group. The order of a race's commands does not count, nor what a wait waited for. */
 static uint64_t key_of(const struct flaws *flaws, const struct flaw *flaw)
 {
     uint64_t first = hash_of(flaws, &flaw->commands[0]),

@@ -43,11 +43,11 @@ enum doubt {
     DOUBT_GAP,
 };
 
-/* A command, or another call. Its strings last as long as the check. */
+/* A command or another call that a finding names. Its strings last as long as the check. */
 struct mention {
     const char *function;          /* NULL if there is none to mention */
     const char *kernel, *argument; /* or NULL */
-    const char *ranges;            /* that a launch was inside, or NULL */
+    const char *ranges;            /* the ranges that the call was made inside, or NULL */
     uint64_t id;                   /* 0 if it is no command */
     uint64_t number;               /* of a launch */
     uint64_t time;
@@ -61,22 +61,23 @@ struct mention {
 struct flaw {
     enum cause cause;
     enum doubt doubt;
-    struct mention commands[2]; /* the earlier one first; of a group, those of its first finding */
-    int64_t memory;             /* OBJECT_NONE for the host's */
+    struct mention commands[2]; /* the earlier one first; a group has those of its first finding */
+    int64_t memory;             /* OBJECT_NONE for host memory */
     struct extent bytes;
-    uint64_t lost_ns; /* of a group, in all */
+    uint64_t lost_ns; /* in a group, the sum over its findings */
 
     /* Of the group: */
-    char *block; /* the name of the one that its first finding lies in, or NULL; on the heap */
+    char *block; /* on the heap: the name of the block that the first finding is in, or NULL */
     uint64_t count, longest_ns;
     uint64_t chances;  /* how often the call was made, where that matters */
     uint64_t found_at; /* the time of the last call that its first finding rests on */
     uint64_t last_time, order;
 };
 
-/* Set `sites`, and zero the rest. */
 struct flaws {
+    /* Set by the caller: */
     struct sites *sites;
+
     uint64_t now;       /* the time of the call that is being looked at */
     struct flaw **list; /* from flaws_finish(): by kind, and the most important first */
     size_t count;
@@ -88,10 +89,10 @@ struct flaws {
 
 enum flaw_kind flaw_kind_of(const struct flaw *flaw);
 
-/* Returns its group, or NULL past FLAWS_MAX. */
+/* Adds a finding. Returns its group, or NULL if that would exceed FLAWS_MAX. */
 struct flaw *flaws_add(struct flaws *flaws, const struct flaw *flaw);
 
-/* Lists the groups that `matters` accepts. None that was found from `gap_from` on is certain. */
+/* Lists the groups that `matters` accepts. Those found at or after `gap_from` become uncertain. */
 void flaws_finish(struct flaws *flaws, bool (*matters)(const struct flaw *), uint64_t gap_from);
 
 void flaws_free(struct flaws *flaws);

@@ -8,7 +8,7 @@
 #define MIXED UINT32_MAX
 #define MIN_CREDIT 32
 
-/* Of a treap. */
+/* A node of a treap, sorted by the first byte of the access. */
 struct history_node {
     struct history_node *children[2];
     uint64_t end;        /* the highest in the subtree */
@@ -45,7 +45,7 @@ static int compare(const struct past_access *a, const struct past_access *b)
     return (int)a->doubt - (int)b->doubt;
 }
 
-static struct history_node *insert(struct history *history, struct history_node *node,
+static struct history_node *insert(struct access_history *history, struct history_node *node,
                                    const struct past_access *access)
 {
     int order = node ? compare(access, &node->access) : 0;
@@ -87,8 +87,8 @@ static struct history_node *joined(struct history_node *left, struct history_nod
     return summed_up(right);
 }
 
-/* Without an order, nothing is left. */
-static struct history_node *pruned(struct history *history, struct history_node *node,
+/* Removes the accesses that the host has waited for; or all of them, if `order` is NULL. */
+static struct history_node *pruned(struct access_history *history, struct history_node *node,
                                    const struct order *order)
 {
     if (!node)
@@ -105,7 +105,7 @@ static struct history_node *pruned(struct history *history, struct history_node 
     return rest;
 }
 
-static void prune_if_due(struct history *history, const struct order *order)
+static void prune_if_due(struct access_history *history, const struct order *order)
 {
     if (history->credit)
         return;
@@ -113,7 +113,7 @@ static void prune_if_due(struct history *history, const struct order *order)
     history->credit = history->count + MIN_CREDIT;
 }
 
-void history_add(struct history *history, const struct order *order,
+void history_add(struct access_history *history, const struct order *order,
                  const struct past_access *access)
 {
     prune_if_due(history, order);
@@ -121,7 +121,7 @@ void history_add(struct history *history, const struct order *order,
 }
 
 struct walk_state {
-    struct history *history;
+    struct access_history *history;
     const struct order *order;
     struct extent bytes;
     struct history_search *search;
@@ -135,7 +135,7 @@ static void visit(struct walk_state *walk, const struct history_node *node)
     if (!node || node->end <= walk->bytes.start || search->count == HISTORY_MAX_FOUND ||
         (node->newest.chain != MIXED && order_precedes(walk->order, node->newest)))
         return;
-    /* What is past is paid for by the pruning that it brings nearer. */
+    /* A visit to an obsolete node is not a step, but brings the next pruning nearer. */
     if (order_is_past(walk->order, node->access.stamp)) {
         walk->history->credit -= walk->history->credit > 0;
     } else if (++walk->steps > HISTORY_MAX_STEPS) {
@@ -151,7 +151,7 @@ static void visit(struct walk_state *walk, const struct history_node *node)
     visit(walk, node->children[0]);
 }
 
-void history_search(struct history *history, const struct order *order, struct extent bytes,
+void history_search(struct access_history *history, const struct order *order, struct extent bytes,
                     struct history_search *search)
 {
     search->count = 0;
@@ -160,7 +160,7 @@ void history_search(struct history *history, const struct order *order, struct e
     visit(&(struct walk_state){history, order, bytes, search}, history->root);
 }
 
-void history_free(struct history *history)
+void history_free(struct access_history *history)
 {
     history->root = pruned(history, history->root, NULL);
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/check/order.h"
 
-#include "util/alloc.h"
 #include "shared/api/api.h"
+#include "util/alloc.h"
 
 #include <stdlib.h>
 
@@ -10,20 +10,21 @@
 
 struct order_chain {
     uint64_t last;
-    uint64_t known;  /* to the host */
-    uint64_t seen;   /* by the clock that is being made */
-    uint32_t fences; /* a chain whose commands follow all earlier ones of this; may be itself */
-    uint32_t next;   /* in the circle of an out-of-order queue's chains */
+    uint64_t known;  /* the last position that the host has waited for */
+    uint64_t seen;   /* this chain's entry in the clock being built */
+    uint32_t fences; /* the chain of its queue's fences, which may be this chain */
+    uint32_t next;   /* in the circular list of an out-of-order queue's chains */
 };
 
 /*
- * Its own chain has the fences: the commands that wait for the whole queue. In an in-order queue
- * that is every command.
+ * A fence is a command that waits for all earlier commands of its queue; in an in-order queue,
+ * every command is one. `chain` holds the fences, and `circle` starts the list of chains for the
+ * rest.
  */
 struct order_queue {
     uint32_t chain, circle;
-    struct order_node *fence, *barrier; /* the last of each */
-    struct order_nodes loose;           /* since that fence */
+    struct order_node *fence, *barrier; /* the queue's last fence and last barrier */
+    struct order_nodes loose;           /* the commands since the last fence */
 };
 
 struct order_node {
@@ -33,10 +34,10 @@ struct order_node {
     uint32_t width;
     uint32_t holders, references, blockers;
     bool is_fence, is_ready, is_unset, gated;
-    uint64_t horizon; /* all up to this position counts as preceding it */
+    uint64_t horizon; /* every command up to this position counts as preceding it */
     uint64_t known_at, ends_from;
     void *work;
-    struct order_nodes *needs, *waiters; /* only while it is held */
+    struct order_nodes *needs, *waiters; /* set only while it waits for a user event */
 };
 
 static void nodes_add(struct order_nodes *nodes, struct order_node *node)
@@ -51,8 +52,10 @@ static void nodes_add(struct order_nodes *nodes, struct order_node *node)
     node->holders++;
 }
 
-/* A held node is kept by what it waits for, so this one has no lists. */
-static void let_go(struct order_node *node)
+/*
+ * Drops a reference. A held node is referenced by those it waits for, so its lists are gone by now.
+ */
+static void node_unref(struct order_node *node)
 {
     if (!node || --node->holders)
         return;
@@ -63,7 +66,7 @@ static void let_go(struct order_node *node)
 static void nodes_clear(struct order_nodes *nodes)
 {
     while (nodes->count)
-        let_go(nodes->list[--nodes->count]);
+        node_unref(nodes->list[--nodes->count]);
 }
 
 static void nodes_free(struct order_nodes *nodes)
@@ -82,7 +85,7 @@ static void nodes_move(struct order_nodes *to, struct order_nodes *from)
 static void replace(struct order_node **place, struct order_node *node)
 {
     node->holders++;
-    let_go(*place);
+    node_unref(*place);
     *place = node;
 }
 
@@ -107,7 +110,7 @@ static bool is_over(const struct order *order, const struct order_node *node)
     return node->is_ready && node->queue && order_is_past(order, node->stamp);
 }
 
-/* When the list is full, drops what is over, or has been overtaken by its queue's next fence. */
+/* Adds the node. A full list first drops the nodes that the host has waited for, and old fences. */
 static void gather(const struct order *order, struct order_nodes *nodes, struct order_node *node)
 {
     size_t count = nodes->count;
@@ -118,7 +121,7 @@ static void gather(const struct order *order, struct order_nodes *nodes, struct 
             struct order_node *old = nodes->list[i];
 
             if (is_over(order, old) || (old->is_fence && old->queue->fence != old))
-                let_go(old);
+                node_unref(old);
             else
                 nodes->list[nodes->count++] = old;
         }
@@ -156,7 +159,7 @@ static bool can_extend(const struct order *order, uint32_t chain, const struct o
     return last < node->stamp.position && order_precedes(order, (struct stamp){last, chain});
 }
 
-/* Chains are used again where they can be, so that a queue has about as many as it is wide. */
+/* Chains are reused where possible, so a queue has about as many as it has concurrent commands. */
 static uint32_t choose_chain(struct order *order, const struct order_node *node,
                              const struct order_nodes *needs)
 {
@@ -189,7 +192,7 @@ static int newest_first(const void *first, const void *second)
     return (a->position < b->position) - (a->position > b->position);
 }
 
-/* Moves the clock that was being made into the node, without what goes without saying. */
+/* Moves the clock being built into the node, without the entries that others imply. */
 static void keep_clock(struct order *order, struct order_node *node)
 {
     node->clock = xrealloc(NULL, (order->touched_count + 1) * sizeof *node->clock);
@@ -257,7 +260,7 @@ static void free_list(struct order_nodes **nodes)
     *nodes = NULL;
 }
 
-/* Goes through all that waited for nothing else. At the end of a trace it never `ran`. */
+/* Resolves the commands that waited only for this event. `ran` is false if it was never set. */
 static void release(struct order *order, struct order_node *user_event, bool ran)
 {
     user_event->is_unset = false;
@@ -299,7 +302,7 @@ void order_advance(struct order *order, uint64_t now)
         for (const struct stamp *at = node->clock; at < node->clock + node->width; at++)
             order->chains[at->chain].known = max_u64(order->chains[at->chain].known, at->position);
         order->host_horizon = max_u64(order->host_horizon, node->horizon);
-        let_go(node);
+        node_unref(node);
     }
 }
 
@@ -350,7 +353,7 @@ static void join_streams(struct order *order, struct order_node *node, uint16_t 
     }
 }
 
-/* Returns whether all of them are known. */
+/* Adds the events to `needs`, and returns whether all of them are known. */
 static bool need_events(struct order *order, struct span waits)
 {
     bool known = true;
@@ -415,7 +418,7 @@ void order_add(struct order *order, const struct order_step *step)
             struct order_node *last = order->since_drain.list[i];
 
             if (is_over(order, last))
-                let_go(last);
+                node_unref(last);
             else
                 nodes_add(&order->needs,
                           order->since_drain.list[order->since_drain.count++] = last);
@@ -425,7 +428,7 @@ void order_add(struct order *order, const struct order_step *step)
     if (!node->blockers)
         resolve(order, node, &order->needs);
     nodes_clear(&order->needs);
-    let_go(node);
+    node_unref(node);
 }
 
 void order_add_user_event(struct order *order, int64_t event)
@@ -436,8 +439,8 @@ void order_add_user_event(struct order *order, int64_t event)
     struct order_node *node = new_node(order, event);
 
     node->is_unset = true;
-    node->references++; /* until it is set */
-    let_go(node);
+    node->references++; /* an extra reference, until the event is set */
+    node_unref(node);
 }
 
 void order_set_user_event(struct order *order, int64_t event)
@@ -470,7 +473,7 @@ void order_count_references(struct order *order, int64_t event, int change)
     node->references += (uint32_t)change;
     if (!node->references) {
         map_set(&order->events, (uint64_t)event, NULL);
-        let_go(node);
+        node_unref(node);
     }
 }
 
@@ -478,8 +481,8 @@ static void free_queue(void *memory)
 {
     struct order_queue *queue = memory;
 
-    let_go(queue->fence);
-    let_go(queue->barrier);
+    node_unref(queue->fence);
+    node_unref(queue->barrier);
     nodes_free(&queue->loose);
     free(queue);
 }
@@ -493,12 +496,12 @@ void order_free(struct order *order)
         if (((struct order_node *)slot->value)->is_unset)
             release(order, slot->value, false);
     map_for_each (slot, &order->events)
-        let_go(slot->value);
+        node_unref(slot->value);
     map_free(&order->events, NULL);
     map_free(&order->queues, free_queue);
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         nodes_free(lists[i]);
-    let_go(order->legacy);
+    node_unref(order->legacy);
     free(order->chains);
     free(order->touched);
 }

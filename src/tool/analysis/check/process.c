@@ -47,7 +47,7 @@ static struct order_step step_of(const struct event *command, struct mention *by
     step.waits = event_is(command, &launch_schema)     ? event.launch.waits
                  : event_is(command, &transfer_schema) ? event.transfer.waits
                                                        : event.other.waits;
-    /* All three begin alike. */
+    /* Launch, transfer and command events begin with the same fields. */
     by->id = event.other.command;
     by->site = event.other.site;
     by->queue = step.queue = event.other.queue;
@@ -63,7 +63,8 @@ static bool ends_in_its_call(const struct operation *operation)
 {
     struct transfer_event transfer;
 
-    if (!api_of_command(operation->flags)->rules.stages_transfers || !event_is(operation->command, &transfer_schema))
+    if (!api_of_command(operation->flags)->rules.stages_transfers ||
+        !event_is(operation->command, &transfer_schema))
         return false;
     event_decode(operation->command, &transfer);
     if (call_is_async(operation))
@@ -104,7 +105,8 @@ static void add_command(struct checked_process *process, const struct operation 
     if ((step.flags & COMMAND_BLOCKING) || (flags & CALL_SIGNALS) || ends_in_its_call(operation))
         step.known_at = call_end(operation);
     /* A command that failed may have been cancelled, and then it touched nothing. */
-    if (work && (operation->status || (end.status && api_of_command(step.flags)->rules.failure_cancels)))
+    if (work &&
+        (operation->status || (end.status && api_of_command(step.flags)->rules.failure_cancels)))
         *work = (struct work){.is_opaque = true};
     step.event = has_event(operation, &step) ? (int64_t)by.id : OBJECT_NONE;
     step.is_gate = flags & CALL_WAITS_UNSEEN;
@@ -169,8 +171,8 @@ static void add_allocation(struct checked_process *process, const struct operati
     /* Older traces give no image a parent. */
     if (image.buffer && allocation.parent == OBJECT_NONE)
         buffers_share(&process->buffers, image.buffer);
-    buffers_add(&process->buffers, &allocation, origin_of(operation, &allocation, image.buffer), &by,
-                operation->entry ? operation->entry->format->api : DEFAULT_API);
+    buffers_add(&process->buffers, &allocation, origin_of(operation, &allocation, image.buffer),
+                &by, operation->entry ? operation->entry->format->api : DEFAULT_API);
 }
 
 static void add_objects(struct checked_process *process, const struct operation *operation)
@@ -190,7 +192,7 @@ static void add_objects(struct checked_process *process, const struct operation 
     }
 }
 
-/* A default stream has no number here, so that stands for them all. */
+/* Calls do not number a default stream, so a wait for one is taken as a wait for all streams. */
 static void wait_for_stream(struct checked_process *process, const struct operation *operation,
                             int64_t stream)
 {
@@ -203,7 +205,8 @@ static bool says_complete(const struct operation *operation)
 {
     struct span answer = call_bytes(operation->exit, "param_value");
 
-    return call_number(operation->entry, "param_name") == operation_api(operation)->event_status_query &&
+    return call_number(operation->entry, "param_name") ==
+               operation_api(operation)->event_status_query &&
            answer.size >= sizeof(int32_t) && load_signed(answer.data, sizeof(int32_t)) <= 0;
 }
 
@@ -254,7 +257,8 @@ void checked_process_feed(struct checked_process *process, const struct operatio
         buffers_share(&process->buffers, (uint64_t)call_number(operation->entry, "dptr"));
     else
         follow_events(process, operation);
-    if ((row->flags & (CALL_DRAINS | CALL_ENDS_CONTEXT)) && operation_part(operation, &release_schema))
+    if ((row->flags & (CALL_DRAINS | CALL_ENDS_CONTEXT)) &&
+        operation_part(operation, &release_schema))
         wait_for_stream(process, operation, OBJECT_NONE);
     add_objects(process, operation);
     if (row->flags & (CALL_BUILDS | CALL_LOADS))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Takes one process's calls, in the order in which they began, to the order and the checks. */
+/* Feeds one process's calls, in the order in which they began, to its order and its checks. */
 #pragma once
 
 #include "tool/analysis/check/accesses.h"
@@ -12,14 +12,14 @@ struct checked_process {
     struct accesses accesses;
     struct waits waits;
     struct builds builds;
-    struct map marks; /* the command that last recorded each of CUDA's events */
+    struct map marks; /* for each mark, 1 + the id of the command that last recorded it */
     uint64_t commands, timed;
 };
 
-/* On the heap. */
+/* Free it with checked_process_free(). */
 struct checked_process *checked_process_new(const struct catalog *catalog, struct flaws *flaws);
 
-/* `ranges` may be NULL. */
+/* `ranges` names the ranges that the call was made inside, or is NULL. */
 void checked_process_feed(struct checked_process *process, const struct operation *operation,
                           const char *ranges);
 

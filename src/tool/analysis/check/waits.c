@@ -3,7 +3,7 @@
 
 #include "tool/reader/sites.h"
 
-#define CLOCK_SLACK_NS (NS_PER_MS / 5) /* of a device's times against the host's */
+#define CLOCK_SLACK_NS (NS_PER_MS / 5) /* the error allowed between device and host times */
 
 static struct flaw *report(struct waits *waits, struct flaw flaw)
 {
@@ -27,7 +27,7 @@ static void end_idleness(struct waits *waits, const struct mention *by)
     waits->drained.function = NULL;
 }
 
-/* Whether the device was at work for most of the call, and then done. */
+/* Whether the device was busy for most of the call, and finished before the call returned. */
 static bool spans_the_work(const struct operation *operation, uint64_t busy_until)
 {
     uint64_t start = operation->parts->event.time, end = call_end(operation);
@@ -38,7 +38,8 @@ static bool spans_the_work(const struct operation *operation, uint64_t busy_unti
 
 static bool is_pageable_copy(const struct operation *operation)
 {
-    return api_of_command(operation->flags)->rules.stages_transfers && event_is(operation->command, &transfer_schema) &&
+    return api_of_command(operation->flags)->rules.stages_transfers &&
+           event_is(operation->command, &transfer_schema) &&
            call_number(operation->command, "host_memory") == HOST_PAGEABLE;
 }
 
@@ -79,12 +80,13 @@ void waits_feed_work(struct waits *waits, const struct operation *operation,
     uint64_t end = complete.timed ? operation->complete->time - complete.age_ns : 0;
     bool is_asynchronous =
         !(operation->flags & COMMAND_BLOCKING) &&
-        (is_launch || !api_of_command(operation->flags)->rules.stages_transfers || call_is_async(operation));
+        (is_launch || !api_of_command(operation->flags)->rules.stages_transfers ||
+         call_is_async(operation));
 
     end_idleness(waits, by);
     if (is_asynchronous)
         judge_asynchronous(waits, operation, by, end);
-    /* Without its end, nothing says that the device has gone idle. */
+    /* Without the command's completion time, nothing shows that the device went idle. */
     waits->has_launched = end && (waits->has_launched || is_launch);
     if (end > waits->busy_until) {
         waits->busy_until = end;
@@ -128,7 +130,7 @@ void waits_feed_build(struct waits *waits)
     waits->drained.function = NULL;
 }
 
-/* On a busy host any call may be put off until the device is done, but not call after call. */
+/* On a busy host any one call may be delayed until the device is done, but not most calls. */
 bool waits_matter(const struct flaw *group)
 {
     bool is_long = group->longest_ns >= WAIT_MIN_ALONE_NS;

@@ -103,7 +103,7 @@ static void add_detail(struct text *out, const struct flaw *flaw)
                     flaw->count);
 }
 
-/* NULL if the finding is not about that. */
+/* "read" or "write"; NULL if the finding is not about what that command accesses. */
 static const char *access_of(const struct flaw *flaw, size_t index)
 {
     const struct mention *mention = &flaw->commands[index];

@@ -34,8 +34,7 @@ static struct span describe(const struct test_case *test, const struct case_argu
     }
     if (argument->kind == CASE_IMAGE)
         return string_span(xasprintf("%" PRIu64 "x%" PRIu64 "x%" PRIu64 " %s %s", pixels[0],
-                                     pixels[1], pixels[2],
-                                     constant_name(constants[IMAGE_ORDER]),
+                                     pixels[1], pixels[2], constant_name(constants[IMAGE_ORDER]),
                                      constant_name(constants[IMAGE_CHANNEL])));
     if (argument->kind == CASE_SAMPLER)
         return string_span(xasprintf("%snormalized %s %s",

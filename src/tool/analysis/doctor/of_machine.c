@@ -91,7 +91,7 @@ static void examine_permissions(struct findings *findings, bool has_devices)
     globfree(&nodes);
 }
 
-/* `lines` is as probe_devices() writes it, and is cut up. */
+/* `lines` is the output of probe_devices(), and is split in place. */
 static void examine_devices(struct findings *findings, const struct settings *settings, char *lines)
 {
     struct text names = {0}, problems = {0};

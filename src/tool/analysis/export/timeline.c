@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/export/timeline.h"
 
-#include "util/alloc.h"
 #include "shared/api/api.h"
+#include "util/alloc.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -82,8 +82,7 @@ static char *queue_name(const struct actor *actor, const struct lane_key *key)
         return xstrdup("default stream");
     if (key->number < 0)
         return xstrdup("unknown queue");
-    return xasprintf("%s #%" PRId64, api_of_command(key->flags)->nouns.queue,
-                     key->number);
+    return xasprintf("%s #%" PRId64, api_of_command(key->flags)->nouns.queue, key->number);
 }
 
 static char *lane_name(const struct actor *actor, const struct lane_key *key)
@@ -236,7 +235,8 @@ static void describe_work(struct timeline *timeline, const struct work_record *w
 {
     add_outcome(timeline, work->outcome, work->error);
     add_text(timeline, "part_of",
-             work->flags & COMMAND_IN_BATCH ? api_of_command(work->flags)->nouns.batch_in_text : NULL);
+             work->flags & COMMAND_IN_BATCH ? api_of_command(work->flags)->nouns.batch_in_text
+                                            : NULL);
     add_text(timeline, "site", work->site);
     add_text(timeline, "ranges", work->range);
     if (work->kind == WORK_TRANSFER) {

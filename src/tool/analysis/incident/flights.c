@@ -207,7 +207,8 @@ static void add_command(struct flights *flights, const struct event *event)
     struct flight_queue *queue = make_queue(flights, event);
 
     /* Of two calls that overlap, either may get to the runtime first. */
-    if (queue->last && !queue->last->returned_at && !api_of_command(flags)->rules.keeps_call_order &&
+    if (queue->last && !queue->last->returned_at &&
+        !api_of_command(flags)->rules.keeps_call_order &&
         queue->last->command.time >= flights->lost_at)
         queue->last->is_unplaced = true;
     add_flight(flights, queue, queue->last, event)->function =
@@ -240,7 +241,8 @@ static void empty_queue(struct flights *flights, struct flight_queue *queue, uin
         next = flight->next;
         /* All of CUDA's contexts have one number for their legacy streams. */
         if (flight->returned_at && flight->returned_at <= time &&
-            (!api_of_command(flight->flags)->rules.has_implicit_order || (flight->flags & COMMAND_UNWATCHED)))
+            (!api_of_command(flight->flags)->rules.has_implicit_order ||
+             (flight->flags & COMMAND_UNWATCHED)))
             land(flights, flight);
     }
 }
@@ -263,7 +265,8 @@ static void end_host_wait(struct flights *flights, const struct event *wait)
 static bool polls_for_ends(const struct operation *call, bool has_failed)
 {
     if (call->command)
-        return !has_failed && api_of_command(call->flags)->rules.completions_are_polled && !(call->flags & COMMAND_UNWATCHED);
+        return !has_failed && api_of_command(call->flags)->rules.completions_are_polled &&
+               !(call->flags & COMMAND_UNWATCHED);
     return format_has_flag(call->entry->format, CALL_POLLS);
 }
 

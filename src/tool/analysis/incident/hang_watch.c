@@ -39,8 +39,9 @@ static bool has_been_submitted(const struct flight *flight)
 {
     const struct flight_process *process = flight->queue->process;
 
-    return !api_of_command(flight->flags)->rules.needs_flush || flight->id <= flight->queue->flushed ||
-           !flight->returned_at || (process->has_eager_device && !process->has_other_device);
+    return !api_of_command(flight->flags)->rules.needs_flush ||
+           flight->id <= flight->queue->flushed || !flight->returned_at ||
+           (process->has_eager_device && !process->has_other_device);
 }
 
 /* After a loss of events, a barrier that the scoreboard does not list may be holding the launch. */
@@ -148,7 +149,8 @@ static void add_time(struct look *look, struct flight *flight, enum process_stat
 
     flight->stalled_ns += state == PROCESS_RUNS ? look->step_ns / sharers_of_time(process) : 0;
     /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
-    if (!api_of_command(flight->flags)->rules.completions_are_polled || is_being_waited_for(look, flight))
+    if (!api_of_command(flight->flags)->rules.completions_are_polled ||
+        is_being_waited_for(look, flight))
         flight->proven_ns = flight->stalled_ns;
     else if (process->polled_at > look->watch->looked_at)
         flight->proven_ns = before;

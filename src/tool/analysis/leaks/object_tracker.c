@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#define MAX_NESTING 16 /* of calls, through callbacks */
+#define MAX_NESTING 16 /* of calls made from callbacks */
 
 struct open_call {
     const struct format *entry;
@@ -15,7 +15,7 @@ struct open_call {
     uint32_t site;   /* of its command */
 };
 
-struct thread {
+struct call_stack {
     size_t depth;
     struct open_call calls[MAX_NESTING];
 };
@@ -34,7 +34,7 @@ static void *zeroed_entry(struct map *map, uint64_t key, size_t size)
 
 static struct open_call *current_call(const struct tracker *tracker, const struct event *event)
 {
-    struct thread *thread = map_get(&tracker->threads, thread_key(event));
+    struct call_stack *thread = map_get(&tracker->threads, thread_key(event));
 
     return thread && thread->depth ? &thread->calls[thread->depth - 1] : NULL;
 }
@@ -78,7 +78,7 @@ static void forget(struct tracker *tracker, struct tracked_object *object)
     free(object);
 }
 
-/* It takes the place of the one that was released longest ago. */
+/* Remembers an object that is now gone, in place of the one that was released longest ago. */
 static void remember(struct tracker *tracker, struct tracked_object *object, uint64_t time)
 {
     if (is_held(object) || object->holds || object->remembered)
@@ -100,7 +100,7 @@ static void remember(struct tracker *tracker, struct tracked_object *object, uin
     object->remembered = true;
 }
 
-/* A pool's blocks come and go, and their names recur. */
+/* Interns a block's name, since a pool uses the same names again and again. */
 static const char *kept_name(struct tracker *tracker, const char *name)
 {
     uint64_t key = hash_string(HASH_START, name);
@@ -224,10 +224,10 @@ static void add_misuse(struct tracker *tracker, const struct event *event)
 
 static void enter_call(struct tracker *tracker, const struct event *event)
 {
-    struct thread *thread = zeroed_entry(&tracker->threads, thread_key(event), sizeof *thread);
+    struct call_stack *thread = zeroed_entry(&tracker->threads, thread_key(event), sizeof *thread);
     const struct format *format = event->format;
 
-    /* Calls that were left by a longjmp or an exception. */
+    /* Calls that a longjmp or an exception left never exit, so the stack starts again when full. */
     thread->depth %= MAX_NESTING;
     thread->calls[thread->depth++] =
         (struct open_call){format, format->field_count && format->fields[0].span < 0 &&
@@ -262,7 +262,7 @@ static void count_references(struct tracker *tracker, const struct event *exit,
 
 static void leave_call(struct tracker *tracker, const struct event *event)
 {
-    struct thread *thread = map_get(&tracker->threads, thread_key(event));
+    struct call_stack *thread = map_get(&tracker->threads, thread_key(event));
     size_t depth = thread ? thread->depth : 0;
 
     while (depth && thread->calls[depth - 1].entry->function_hash != event->format->function_hash)

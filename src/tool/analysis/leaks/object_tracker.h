@@ -7,7 +7,7 @@
 #include "tool/reader/catalog.h"
 
 #define TRACKER_REMEMBERED 65536  /* released objects, so that a later use can name their sites */
-#define TRACKER_MAX_MISUSES 10000 /* that differ in object or site */
+#define TRACKER_MAX_MISUSES 10000 /* uses after release that differ in object or site */
 
 struct tracked_object {
     uint64_t key, order;
@@ -24,15 +24,15 @@ struct tracked_object {
     uint64_t retains, releases;
 
     bool is_part;    /* a sub-buffer, a view or a block, whose bytes are its parent's */
-    bool is_block;   /* of a pooling allocator's */
-    uint64_t parent; /* its key */
-    uint64_t holds;  /* on the memory: the program's own, and those of its parts */
-    bool counted;    /* among those */
+    bool is_block;   /* handed out by a pooling allocator */
+    uint64_t parent; /* the parent's key */
+    uint64_t holds;  /* keep the memory alive: one of the program's, and one for each part */
+    bool counted;    /* the program's hold is among `holds` */
     bool remembered, is_gone;
 };
 
 struct misuse {
-    struct tracked_object object; /* of one that is no longer remembered, only kind, id and pid */
+    struct tracked_object object; /* only kind, id and pid, if it is no longer remembered */
     const char *function;
     uint32_t site;
     uint64_t count;
@@ -48,10 +48,10 @@ struct tracker {
     size_t misuse_count;
     uint64_t created;
     uint64_t peak_bytes; /* of any one process */
-    uint32_t peak_site;  /* of the allocation that reached it, like the next */
+    uint32_t peak_site;  /* the site and the process of the allocation that reached the peak */
     int32_t peak_pid;
     uint64_t peak_block_bytes; /* the most that pools had handed out while the peak lasted */
-    uint64_t peak_order;       /* of the allocation or the block that reached both */
+    uint64_t peak_order;       /* the `order` of the allocation or block that set both peaks */
 
     struct map objects, threads, held_bytes, block_bytes, misuses_met, block_names;
     uint64_t *released;
@@ -63,14 +63,17 @@ void tracker_feed(struct tracker *tracker, const struct event *event);
 /* Whether the recording has the calls that release this kind. If not, none of it is a leak. */
 bool tracker_follows(const struct catalog *catalog, enum object_kind kind);
 
-/* An array on the heap, in the order of creation. */
+/* The objects that were never released, as an array on the heap, in the order of creation. */
 struct tracked_object **tracker_leaks(const struct tracker *tracker, const struct catalog *catalog,
                                       size_t *count);
 
-/* The same for all that are not gone, whether they are leaks or not. */
+/* Like tracker_leaks(), for all objects that are not gone, whether they are leaks or not. */
 struct tracked_object **tracker_remaining(const struct tracker *tracker, size_t *count);
 
-/* The same for what is there now: with what only its parts keep, and not what a context took. */
+/*
+ * Like tracker_leaks(), for the objects that exist now. That includes memory which only its parts
+ * keep alive, and excludes memory that was destroyed with its context.
+ */
 struct tracked_object **tracker_live(const struct tracker *tracker, const struct catalog *catalog,
                                      size_t *count);
 

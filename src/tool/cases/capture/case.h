@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: MIT
-/*
- * A captured launch: all that it takes to run it again, and what came of it. Strings are its own.
- */
+/* A captured launch: all that it takes to run it again, and its results. It owns its strings. */
 #pragma once
 #include "shared/events/extents.h"
 #include "tool/reader/arguments.h"
 
 #define SHA256_DIGITS 64
-#define CASE_MAX_BYTES (1ull << 40) /* of any one thing in it */
+#define CASE_MAX_BYTES (1ull << 40) /* of any one buffer or file in a case */
 
-/* Bytes that are kept elsewhere. */
+/* A reference to bytes that are stored outside the manifest. */
 struct content {
     char sha256[SHA256_DIGITS + 1]; /* of a blob */
     char *file;                     /* or else a plain file, from the folder's root */
@@ -60,14 +58,15 @@ struct case_argument {
     enum case_kind kind;
     struct element element;
     struct text value;
-    uint64_t bytes;        /* of local memory too; of CASE_SHARED, the whole allocation */
+    /* the size of memory or local memory; for CASE_SHARED, of the whole allocation */
+    uint64_t bytes;
     uint64_t memory;       /* arguments with the same number are parts of the same memory */
-    uint64_t offset;       /* of a sub-buffer in that, or of the pointer in its allocation */
-    uint64_t address;      /* of that allocation */
+    uint64_t offset;       /* of a sub-buffer in that memory, or of a pointer in its allocation */
+    uint64_t address;      /* of the allocation of a CASE_SHARED */
     uint64_t pixels[3];    /* the layers of an array count as its last dimension */
-    uint32_t constants[3]; /* an image's type, order and channel; a sampler's are below */
+    uint32_t constants[3]; /* indexed by IMAGE_... or SAMPLER_... */
     bool writable, guessed;
-    struct content at[2]; /* before and after */
+    struct content at[2]; /* the contents before and after the launch */
     struct extents written;
     char *variable; /* of CASE_SHARED: its name in the kernel's module, or NULL */
 
@@ -90,7 +89,7 @@ enum {
 
 enum case_outcome {
     OUTCOME_FINISHED,
-    OUTCOME_FAILED, /* then it has no contents from after, as with the next */
+    OUTCOME_FAILED, /* like an unfinished case, it has no contents from after the launch */
     OUTCOME_UNFINISHED,
 };
 
@@ -98,21 +97,22 @@ struct test_case {
     char *kernel;
     uint64_t launch;
     const struct api *api; /* NULL if the manifest could not be read */
-    char *symbol; /* the kernel's name in its binary, if the API is precompiled; else NULL */
+    char *symbol;      /* the kernel's name in its binary, if the API is precompiled; else NULL */
     char *unsupported; /* why it cannot be replayed, or NULL */
     char *doubt;       /* why a replay that goes wrong would prove nothing, or NULL */
     char *device, *platform, *driver;
-    uint64_t command, ended, process, queue, thread; /* its place in its run */
-    char *selection; /* of its capture, as by settings_to_text(); or NULL */
+    uint64_t command, ended, process, queue, thread; /* where the launch was in its run */
+    char *selection; /* the capture's settings, from settings_to_text(); or NULL */
     struct grid grid;
     char *link_options;
     struct case_unit *units;
     size_t unit_count;
-    struct case_argument *arguments; /* and behind them, what it reaches through pointers */
+    /* The kernel's `argument_count` arguments, then the memory that it reaches through pointers. */
+    struct case_argument *arguments;
     size_t argument_count, count;
     enum case_outcome outcome;
     bool linked, out_of_order;
-    bool among_last; /* its capture kept only the newest */
+    bool among_last; /* the capture kept only the newest launches */
     bool by_name;    /* the arguments have only names and contents, until the kernel is built */
 };
 
@@ -127,7 +127,7 @@ static inline uint64_t case_start(const struct case_argument *argument)
     return argument->kind == CASE_SHARED ? argument->offset : 0;
 }
 
-/* Works out which arguments overlap, so that they do so again. */
+/* Works out which arguments overlap, so that they overlap in the replay too. */
 void case_share_storage(struct test_case *test);
 
 /* Applies --type. */
@@ -137,7 +137,7 @@ void case_set_types(struct test_case *test, const struct settings *settings);
 void case_each_content(const struct test_case *test,
                        void (*visit)(void *context, const struct content *content), void *context);
 
-/* Any name as a part of a file's name, or of a comment: letters, digits, "_-." and %XX. */
+/* Escapes a name for use in a file name or a comment, as letters, digits, "_-." and %XX. */
 void add_safe_name(struct text *out, const char *name);
 
 void case_free(struct test_case *test);

@@ -20,7 +20,7 @@ static bool has_allocation(const struct test_case *test, uint64_t address)
     return false;
 }
 
-/* It may be no pointer at all, so the replay decides. */
+/* The word may be plain data, so this is only a doubt, which counts if the replay fails. */
 void describe_strays(struct test_case *test, const struct addresses *live, const char *name,
                      struct span input)
 {
@@ -30,9 +30,8 @@ void describe_strays(struct test_case *test, const struct addresses *live, const
             addresses_find(live, load_unsigned((const char *)input.data + at, sizeof(uint64_t)));
 
         if (target && !has_allocation(test, target->address))
-            test->doubt = xasprintf(
-                "%s seems to point into %s, and so was not captured", name,
-                test->api->advice.uncaptured_allocation);
+            test->doubt = xasprintf("%s seems to point into %s, and so was not captured", name,
+                                    test->api->advice.uncaptured_allocation);
     }
 }
 

@@ -4,7 +4,7 @@
 #include "tool/cases/capture/manifest.h"
 #include "tool/reader/addresses.h"
 
-/* Takes a `region` event. They come before the launch's own. */
+/* Takes a `region` event. A launch's regions come before its `launch` event. */
 void describe_region(struct test_case *test, const struct region_event *region, uint32_t **indices);
 
 /*
@@ -14,9 +14,9 @@ void describe_region(struct test_case *test, const struct region_event *region, 
 void describe_launch(struct test_case *test, const struct catalog *catalog,
                      const struct launch_event *launch, uint32_t **indices);
 
-/* Gives it a doubt if an input seems to point into an allocation that it does not have. */
+/* Sets the case's `doubt` if an input seems to point into an allocation that was not captured. */
 void describe_strays(struct test_case *test, const struct addresses *live, const char *name,
                      struct span input);
 
-/* Unless it is so already. */
+/* Marks the case as unsupported, unless it already has a reason. */
 void mark_unsupported(struct test_case *test, const char *name, const char *reason);

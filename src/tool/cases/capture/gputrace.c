@@ -136,7 +136,8 @@ static void add_case(struct case_folder *folder, const char *relative, const cha
         .dataset =
             number ? xasprintf("%.*s", (int)(number - name), name) : xstrdup(DEFAULT_DATASET),
         .test = {xasprintf("%.*s", (int)(name - 1 - kernel), kernel),
-                 strtoull(number ? number + 1 : name, NULL, 10), .api = DEFAULT_API, .by_name = true},
+                 strtoull(number ? number + 1 : name, NULL, 10), .api = DEFAULT_API,
+                 .by_name = true},
     };
 
     bool sound = read_grid(folder, entry, &error);

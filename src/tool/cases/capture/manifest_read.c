@@ -14,7 +14,7 @@
 #define MAX_PARTS 65536 /* units, or the includes of one */
 
 /* After the first problem the functions go on with harmless values, and the error stays. */
-struct reader {
+struct manifest_reader {
     struct error *error;
     bool bad;
     const char *within; /* an argument's name, or NULL */
@@ -25,7 +25,7 @@ enum need {
     REQUIRED
 };
 
-static void reject(struct reader *reader, const char *key, const char *problem)
+static void reject(struct manifest_reader *reader, const char *key, const char *problem)
 {
     if (!reader->bad)
         error_set(reader->error, "\"%s\"%s%.100s %s", key, reader->within ? " of " : "",
@@ -33,7 +33,7 @@ static void reject(struct reader *reader, const char *key, const char *problem)
     reader->bad = true;
 }
 
-static json_object *member(struct reader *reader, json_object *object, const char *key,
+static json_object *member(struct manifest_reader *reader, json_object *object, const char *key,
                            json_type type, enum need need)
 {
     static const char *const problems[] = {[json_type_boolean] = "is neither true nor false",
@@ -50,7 +50,8 @@ static json_object *member(struct reader *reader, json_object *object, const cha
     return NULL;
 }
 
-static uint64_t number_in(struct reader *reader, json_object *value, const char *key, uint64_t most)
+static uint64_t number_in(struct manifest_reader *reader, json_object *value, const char *key,
+                          uint64_t most)
 {
     if (!json_object_is_type(value, json_type_int) || json_object_get_int64(value) < 0)
         reject(reader, key, "is not a whole number from 0");
@@ -59,35 +60,37 @@ static uint64_t number_in(struct reader *reader, json_object *value, const char 
     return reader->bad ? 0 : json_object_get_uint64(value);
 }
 
-static uint64_t number(struct reader *reader, json_object *object, const char *key, uint64_t most,
-                       enum need need)
+static uint64_t number(struct manifest_reader *reader, json_object *object, const char *key,
+                       uint64_t most, enum need need)
 {
     json_object *value = member(reader, object, key, json_type_int, need);
 
     return value ? number_in(reader, value, key, most) : 0;
 }
 
-static bool truth(struct reader *reader, json_object *object, const char *key)
+static bool truth(struct manifest_reader *reader, json_object *object, const char *key)
 {
     return json_object_get_boolean(member(reader, object, key, json_type_boolean, OPTIONAL));
 }
 
 /* NULL only if it is optional and absent. */
-static const char *view(struct reader *reader, json_object *object, const char *key, enum need need)
+static const char *view(struct manifest_reader *reader, json_object *object, const char *key,
+                        enum need need)
 {
     json_object *value = member(reader, object, key, json_type_string, need);
 
     return value ? json_object_get_string(value) : need == REQUIRED ? "" : NULL;
 }
 
-static char *string(struct reader *reader, json_object *object, const char *key, enum need need)
+static char *string(struct manifest_reader *reader, json_object *object, const char *key,
+                    enum need need)
 {
     const char *found = view(reader, object, key, need);
 
     return found ? xstrdup(found) : NULL;
 }
 
-static uint32_t choice(struct reader *reader, json_object *object, const char *key,
+static uint32_t choice(struct manifest_reader *reader, json_object *object, const char *key,
                        const struct named_value *names)
 {
     int64_t value;
@@ -98,8 +101,8 @@ static uint32_t choice(struct reader *reader, json_object *object, const char *k
 }
 
 /* Returns its length. */
-static size_t list(struct reader *reader, json_object *object, const char *key, size_t most,
-                   enum need need, json_object **found)
+static size_t list(struct manifest_reader *reader, json_object *object, const char *key,
+                   size_t most, enum need need, json_object **found)
 {
     *found = member(reader, object, key, json_type_array, need);
     if (*found && json_object_array_length(*found) > most)
@@ -107,8 +110,8 @@ static size_t list(struct reader *reader, json_object *object, const char *key, 
     return *found && !reader->bad ? json_object_array_length(*found) : 0;
 }
 
-static size_t sizes(struct reader *reader, json_object *object, const char *key, enum need need,
-                    uint64_t most, uint64_t to[static 3])
+static size_t sizes(struct manifest_reader *reader, json_object *object, const char *key,
+                    enum need need, uint64_t most, uint64_t to[static 3])
 {
     json_object *found;
     size_t count = list(reader, object, key, 3, need, &found);
@@ -123,7 +126,7 @@ static bool is_hex(const char *text)
     return strspn(text, "0123456789abcdefABCDEF") == strlen(text) && strlen(text) % 2 == 0;
 }
 
-static void read_hex(struct reader *reader, json_object *object, const char *key,
+static void read_hex(struct manifest_reader *reader, json_object *object, const char *key,
                      struct text *bytes)
 {
     const char *hex = view(reader, object, key, REQUIRED);
@@ -134,7 +137,7 @@ static void read_hex(struct reader *reader, json_object *object, const char *key
         text_add_char(bytes, (char)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16));
 }
 
-static void read_content(struct reader *reader, json_object *parent, const char *key,
+static void read_content(struct manifest_reader *reader, json_object *parent, const char *key,
                          enum need need, struct content *content)
 {
     json_object *object = member(reader, parent, key, json_type_object, need);
@@ -150,7 +153,7 @@ static void read_content(struct reader *reader, json_object *parent, const char 
         content->sha256[i] = (char)tolower(digest[i]);
 }
 
-static void read_unit(struct reader *reader, json_object *object, struct case_unit *unit)
+static void read_unit(struct manifest_reader *reader, json_object *object, struct case_unit *unit)
 {
     json_object *items;
 
@@ -177,7 +180,8 @@ static void read_unit(struct reader *reader, json_object *object, struct case_un
     }
 }
 
-static void read_image(struct reader *reader, json_object *object, struct case_argument *argument)
+static void read_image(struct manifest_reader *reader, json_object *object,
+                       struct case_argument *argument)
 {
     uint64_t left = argument->bytes;
 
@@ -193,8 +197,8 @@ static void read_image(struct reader *reader, json_object *object, struct case_a
         reject(reader, "pixels", "does not agree with its \"bytes\"");
 }
 
-static void read_memory(struct reader *reader, json_object *object, const struct test_case *test,
-                        struct case_argument *argument)
+static void read_memory(struct manifest_reader *reader, json_object *object,
+                        const struct test_case *test, struct case_argument *argument)
 {
     enum need need = test->unsupported ? OPTIONAL : REQUIRED;
     json_object *written;
@@ -229,7 +233,8 @@ static void read_memory(struct reader *reader, json_object *object, const struct
         read_image(reader, object, argument);
 }
 
-static void read_argument(struct reader *reader, json_object *object, struct test_case *test)
+static void read_argument(struct manifest_reader *reader, json_object *object,
+                          struct test_case *test)
 {
     struct case_argument *argument = APPEND(test->arguments, test->count);
 
@@ -258,7 +263,7 @@ static void read_argument(struct reader *reader, json_object *object, struct tes
     reader->within = NULL;
 }
 
-static void read_grid(struct reader *reader, json_object *root, struct grid *grid)
+static void read_grid(struct manifest_reader *reader, json_object *root, struct grid *grid)
 {
     uint64_t items = 1;
 
@@ -273,7 +278,8 @@ static void read_grid(struct reader *reader, json_object *root, struct grid *gri
             reject(reader, "global", "is absurdly large");
 }
 
-static void read_provenance(struct reader *reader, json_object *root, struct test_case *test)
+static void read_provenance(struct manifest_reader *reader, json_object *root,
+                            struct test_case *test)
 {
     json_object *device = member(reader, root, "device", json_type_object, OPTIONAL);
     json_object *place = member(reader, root, "place", json_type_object, OPTIONAL);
@@ -291,7 +297,7 @@ static void read_provenance(struct reader *reader, json_object *root, struct tes
     test->among_last = truth(reader, place, "last");
 }
 
-static void read_case(struct reader *reader, json_object *root, struct test_case *test)
+static void read_case(struct manifest_reader *reader, json_object *root, struct test_case *test)
 {
     json_object *items;
 
@@ -326,16 +332,17 @@ static void read_case(struct reader *reader, json_object *root, struct test_case
         reject(reader, "units", "must have one entry, unless there is a \"link\"");
 }
 
-static void apply_api_rules(struct reader *reader, json_object *root, struct test_case *test)
+static void apply_api_rules(struct manifest_reader *reader, json_object *root,
+                            struct test_case *test)
 {
     const struct api_rules *rules = &test->api->rules;
     const struct grid *grid = &test->grid;
     char problem[64];
 
     if (rules->is_precompiled) {
-    test->symbol = string(reader, root, "symbol", REQUIRED);
-    if (test->linked || (test->unit_count && test->units[0].origin != CODE_BINARY))
-        reject(reader, "units", "must be one binary");
+        test->symbol = string(reader, root, "symbol", REQUIRED);
+        if (test->linked || (test->unit_count && test->units[0].origin != CODE_BINARY))
+            reject(reader, "units", "must be one binary");
     }
     for (size_t i = 0; rules->needs_whole_groups && i < grid->dimensions; i++)
         if (!grid->local[i] || grid->global[i] % grid->local[i] ||
@@ -396,7 +403,7 @@ static json_object *decode_and_parse(struct span file, struct error *error)
 enum manifest_status manifest_read(struct span text, struct test_case *test, struct error *error)
 {
     json_object *root = decode_and_parse(text, error);
-    struct reader reader = {error, !root};
+    struct manifest_reader reader = {error, !root};
     enum manifest_status status = MANIFEST_NEWER;
 
     *test = (struct test_case){0};

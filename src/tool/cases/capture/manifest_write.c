@@ -8,10 +8,10 @@
 
 /* CASE_SHARED has a name for each API. */
 const struct named_value manifest_kinds[] = {
-    {CASE_VALUE, "value"},          {CASE_NULL, "null"},
-    {CASE_LOCAL, "local"},          {CASE_SAMPLER, "sampler"},
-    {CASE_OTHER, "other"},          {CASE_BUFFER, "buffer"},
-    {CASE_IMAGE, "image"},          {CASE_SHARED, "svm"},
+    {CASE_VALUE, "value"},       {CASE_NULL, "null"},
+    {CASE_LOCAL, "local"},       {CASE_SAMPLER, "sampler"},
+    {CASE_OTHER, "other"},       {CASE_BUFFER, "buffer"},
+    {CASE_IMAGE, "image"},       {CASE_SHARED, "svm"},
     {CASE_SHARED, "allocation"}, {0, NULL},
 };
 const struct named_value manifest_origins[] = {
@@ -131,7 +131,8 @@ static void put_memory(json_object *object, const struct case_argument *argument
     put_content(object, "after", &argument->at[1]);
 }
 
-static void put_argument(json_object *object, const struct case_argument *argument, const struct api *api)
+static void put_argument(json_object *object, const struct case_argument *argument,
+                         const struct api *api)
 {
     char element[ELEMENT_NAME_BYTES];
     struct text shown = {0};
@@ -148,8 +149,7 @@ static void put_argument(json_object *object, const struct case_argument *argume
     } else if (argument->kind == CASE_SAMPLER) {
         put(object, "normalized",
             json_object_new_boolean(argument->constants[SAMPLER_NORMALIZED] != 0));
-        put_string(object, "addressing",
-                   constant_name(argument->constants[SAMPLER_ADDRESSING]));
+        put_string(object, "addressing", constant_name(argument->constants[SAMPLER_ADDRESSING]));
         put_string(object, "filter", constant_name(argument->constants[SAMPLER_FILTER]));
     } else if (argument->kind == CASE_VALUE) {
         put_hex(object, "value", &argument->value);
@@ -208,8 +208,7 @@ void manifest_write(const struct test_case *test, struct text *out)
     list = put(root, "arguments", json_object_new_array());
     for (size_t i = 0; i < test->count; i++) {
         list = i == test->argument_count ? put(root, "indirect", json_object_new_array()) : list;
-        put_argument(put(list, NULL, json_object_new_object()), &test->arguments[i],
-                     test->api);
+        put_argument(put(list, NULL, json_object_new_object()), &test->arguments[i], test->api);
     }
     list = put(root, "units", json_object_new_array());
     for (size_t i = 0; i < test->unit_count; i++)

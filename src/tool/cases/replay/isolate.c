@@ -30,9 +30,9 @@ static void prepare_child(pid_t parent)
     dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
-/* Returns whether the child had to be killed. SIGCHLD is blocked. */
-static bool outlast(pid_t child, const sigset_t *ended, const struct verdict *verdict,
-                    uint64_t timeout_ns, int *status)
+/* Waits for the child, and returns whether it timed out and was killed. SIGCHLD is blocked. */
+static bool wait_for_child(pid_t child, const sigset_t *ended, const struct verdict *verdict,
+                           uint64_t timeout_ns, int *status)
 {
     uint64_t progress = 0, since = clock_ns(CLOCK_MONOTONIC);
 
@@ -60,7 +60,7 @@ static void set_verdict(struct verdict *verdict, enum result result, struct text
     text_free(detail);
 }
 
-/* A kernel on the processor can write anywhere in the child, the verdict included. */
+/* A kernel that runs on the CPU can write anywhere in the child, the verdict included. */
 static void take_verdict(struct verdict *verdict, const struct verdict *shared)
 {
     *verdict = *shared;
@@ -94,7 +94,7 @@ static void run_in_child(const struct case_folder *folder, struct test_case *tes
     }
     if (child < 0) {
         text_printf(&detail, "cannot start a process: %s", strerror(errno));
-    } else if (outlast(child, &ended, shared, options->timeout_ns, &status)) {
+    } else if (wait_for_child(child, &ended, shared, options->timeout_ns, &status)) {
         text_add(&detail, "timed out after ");
         text_add_duration(&detail, options->timeout_ns);
     } else if (WIFSIGNALED(status)) {

@@ -3,5 +3,5 @@
 #pragma once
 #include "tool/cases/capture/case.h"
 
-/* Without a type that fits, they are bytes; bf16, which NumPy lacks, is 16-bit integers. */
+/* Contents without a NumPy type are bytes. bf16, which NumPy lacks, becomes 16-bit integers. */
 void npy_add_header(struct text *out, const struct case_argument *argument);

@@ -26,12 +26,12 @@ bool read_source(const char *path, struct text *source, struct error *error)
     return true;
 }
 
-/* A text that is being put in. */
+/* A source file that is being expanded. */
 struct file {
     const struct file *includer;
     const char *text, *name;
     uint64_t number;  /* among the unit's captured files */
-    const char *path; /* if it is one of the user's files, and then it has no number */
+    const char *path; /* set for one of the user's files, which has no number */
     uint64_t identity;
 };
 
@@ -54,7 +54,9 @@ static void add_line_mark(struct text *out, size_t line, const char *name)
     text_add(out, "\"");
 }
 
-/* Failing one from the same file, any with that name will do for an edited source. */
+/*
+ * Prefers an include captured in the same file. For an edited source, any with that name will do.
+ */
 static const struct case_include *captured_include(const struct case_unit *unit,
                                                    const struct file *from, struct span spelling)
 {
@@ -73,7 +75,10 @@ static const struct case_include *captured_include(const struct case_unit *unit,
     return any;
 }
 
-/* On the heap; NULL unless the includer is the user's, and has such a file beside it. */
+/*
+ * The included file's path on the heap, if the includer is the user's and has it alongside; or
+ * NULL.
+ */
 static char *users_file(const struct file *from, const struct include *include)
 {
     static const struct macros none;
@@ -96,7 +101,7 @@ static bool is_open(const struct file *file, uint64_t identity)
     return file && (file->identity == identity || is_open(file->includer, identity));
 }
 
-/* One that is neither the user's nor captured is left to the compiler. */
+/* Expands an include. One that is neither the user's nor captured is left to the compiler. */
 static bool put_include(struct expansion *expansion, const struct file *from,
                         const struct include *include, unsigned depth)
 {
@@ -188,7 +193,7 @@ static bool defines(const char *options, struct token name)
     return found;
 }
 
-/* A source does not build without its macros, folders and language, so those stay. */
+/* Keeps the captured -D, -I and language options, which the source needs, and adds those given. */
 static void merge_options(struct text *out, const char *captured, const char *given)
 {
     for (const char *at = captured, *end; *(at += strspn(at, OPTION_SPACES)); at = end) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The program that a case is to be built from, with the user's changes. Each source has its
- * includes put into it, so that no name from a capture ever becomes a path.
+ * The program that a case is built from, with the user's changes. Includes are expanded into each
+ * source, so that no name from a capture is ever used as a path.
  */
 #pragma once
 #include "tool/cases/capture/folder.h"
@@ -26,7 +26,7 @@ struct program_text {
 /* Why the user's changes cannot apply to the case, or NULL. */
 const char *program_obstacle(const struct test_case *test, const struct replay_options *options);
 
-/* Free it whatever the result. */
+/* Call program_text_free() whatever the result. */
 bool program_text_of(struct program_text *program, const struct case_folder *folder,
                      const struct test_case *test, const struct replay_options *options,
                      struct error *error);

@@ -13,7 +13,7 @@ struct replay_report {
     struct text json, junit; /* the cases so far */
 };
 
-/* Prints it too, unless `printer` is NULL. */
+/* Adds a verdict, and prints it unless `printer` is NULL. */
 void report_add(struct replay_report *report, struct printer *printer,
                 const struct folder_case *entry, const struct verdict *verdict);
 

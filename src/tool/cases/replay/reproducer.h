@@ -8,7 +8,7 @@
 #include "tool/cases/replay/verdict.h"
 #include "util/file_uses.h"
 
-/* Returns its folder under `target`, on the heap; or NULL. */
+/* Returns the reproducer's folder under `target`, on the heap; or NULL on failure. */
 char *reproducer_write(const struct case_folder *folder, const struct folder_case *entry,
                        const struct replay_options *options, const char *target,
                        struct file_uses *files, struct error *error);
@@ -25,19 +25,19 @@ struct reproducer {
     struct error *error;
 };
 
-/* Up to the call of open_device() in main(). */
+/* Adds the code from the start of the file up to the call of open_device() in main(). */
 void reproducer_add_opening(struct reproducer *to, const char *build, const char *definitions,
                             const char *prelude);
 
-/* The calls of fill() and of expect(), with their files. */
+/* These add the calls of fill() and of expect(), and write the files that those read. */
 bool reproducer_add_inputs(struct reproducer *to);
 bool reproducer_add_checks(struct reproducer *to);
 
-/* Only an array has a `head`. */
+/* Writes `head` and then `body`. The head is a NumPy header, or empty. */
 bool reproducer_put_file(const struct reproducer *to, const char *name, struct span head,
                          struct span body);
 
-/* Nothing from a case gets into the code but through these, add_safe_name(), or as a number. */
+/* A case's text may enter the code only through these two or add_safe_name(), which escape it. */
 void code_add_literal(struct text *out, const char *string);
 void code_add_bytes(struct text *out, const struct text *bytes);
 

@@ -138,7 +138,7 @@ static void report_mismatch(struct trial *trial, const struct case_argument *arg
     render_mismatch(&trial->detail, argument->name, mismatch, "expected", "got");
 }
 
-/* Returns whether it differs from what the first run gave. */
+/* Checks an argument's result. Returns whether it differs from the first run's. */
 static bool check_argument(struct trial *trial, size_t index)
 {
     const struct case_argument *argument = &trial->test->arguments[index];
@@ -203,7 +203,9 @@ static _Noreturn void conclude(struct trial *trial, const struct program_text *p
     const struct test_case *test = trial->test;
     struct verdict *verdict = trial->verdict;
     struct text *detail = &trial->detail;
-    const char *hint = trial->failed && trial->backend->uncaptured_state ? trial->backend->uncaptured_state(program) : NULL;
+    const char *hint = trial->failed && trial->backend->uncaptured_state
+                           ? trial->backend->uncaptured_state(program)
+                           : NULL;
 
     if (hint)
         text_printf(detail, "\n%s", hint);
@@ -237,7 +239,9 @@ void trial_run(const struct case_folder *folder, struct test_case *test,
     verdict_enter(verdict, "reading the case");
     if (!program_text_of(&program, folder, test, options, &error))
         verdict_conclude(verdict, RESULT_FAIL, "its program: %s", error.message);
-    /* Damage shows on any device, and so before one is chosen. */
+    /*
+     * Load the contents before choosing a device, so that damage is reported even with no device.
+     */
     if (!test->by_name)
         load_contents(&trial);
     verdict_enter(verdict, "opening the device");

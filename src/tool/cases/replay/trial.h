@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The child's work: runs one case, and compares. */
+/* The child process's work: runs one case, and compares its results with the captured ones. */
 #pragma once
 #include "tool/cases/capture/folder.h"
 #include "tool/cases/replay/verdict.h"

@@ -8,13 +8,11 @@
 void verdict_enter(struct verdict *verdict, const char *stage)
 {
     snprintf(verdict->stage, sizeof verdict->stage, "%s", stage);
-    /* Relaxed, like the load in outlast(): it only has to be seen in time. */
+    /* Relaxed, like the load in wait_for_child(): it only has to be seen in time. */
     __atomic_fetch_add(&verdict->progress, 1, __ATOMIC_RELAXED);
 }
 
-/*
- * It leaves everything as it is: a runtime that has just failed may not survive its own clean-up.
- */
+/* Exits without cleaning up, since a runtime that has just failed may crash in its clean-up. */
 void verdict_conclude(struct verdict *verdict, enum result result, const char *format, ...)
 {
     va_list arguments;

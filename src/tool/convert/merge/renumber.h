@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each run counts its processes, commands and definitions from 1. Moved past those of the files
- * before it, they stay apart, and every view can take a merged file for one run.
+ * Each run numbers its processes, commands and definitions from 1. Merging shifts each file's ids
+ * past those of the files before it, so that every command can read a merged file as one run.
  */
 #pragma once
 

@@ -16,7 +16,7 @@ static bool carries_a_request(unsigned device_kind)
     return device_kind == FLYREC_KIND_SUBMIT_END || device_kind == FLYREC_KIND_DRAIN_END;
 }
 
-/* Only an event's, a counter's or a span's name stays. */
+/* Of a trace point's format, only the name of an event, a counter or a span is kept. */
 static struct format *redact_point(const struct format *format)
 {
     struct point point = format->point;
@@ -84,7 +84,7 @@ static void set_rewritten(struct redactor *redactor, const struct format *format
              (struct span){redactor->rewritten.data, redactor->rewritten.length});
 }
 
-/* It may be an address. */
+/* A request id may be an address, so it is replaced with a serial number. */
 static uint64_t renumber(struct redactor *redactor, uint64_t request)
 {
     if (!map_get(&redactor->requests, request))
@@ -99,7 +99,7 @@ static void take_point(struct redactor *redactor, const struct event *event,
          field++) {
         const struct field *from = NULL;
 
-        /* The last of that name, since a value may have been given it too. */
+        /* Take the last field of that name, since a user's value may have the name too. */
         for (size_t i = 0; i < event->format->field_count; i++)
             if (strcmp(event->format->fields[i].name, field->name) == 0)
                 from = &event->format->fields[i];
@@ -130,7 +130,9 @@ static void take_record(struct redactor *redactor, const struct event *event)
     set_rewritten(redactor, event->format, "values");
 }
 
-/* An image's description stays. Behind other memory, it is the name of a pool's block. */
+/*
+ * An image's description is kept. After other memory, that text is a block's name, and is removed.
+ */
 static void take_memory_argument(struct text *out, const char *argument, size_t size)
 {
     struct {
@@ -169,7 +171,7 @@ static void take_arguments(struct redactor *redactor, const struct event *event)
     set_rewritten(redactor, event->format, "arguments");
 }
 
-/* Those that a user can write anything into are left out. */
+/* Settings that can hold free text are removed. */
 static void take_settings(struct redactor *redactor, const struct event *event)
 {
     static const enum setting free_text[] = {SETTING_KERNEL, SETTING_KERNEL_FILTER, SETTING_TYPE,
@@ -183,7 +185,7 @@ static void take_settings(struct redactor *redactor, const struct event *event)
 
     settings_init(&settings);
     settings_from_text(&settings, text);
-    /* Or the launches that were left out would look like none. */
+    /* Keep a sign that launches were filtered, or the trace would seem to have them all. */
     if (settings.text[SETTING_KERNEL] || settings.text[SETTING_KERNEL_FILTER])
         settings.text[SETTING_LAUNCH] =
             settings.text[SETTING_LAUNCH] ? settings.text[SETTING_LAUNCH] : "1-";
@@ -219,7 +221,7 @@ static void take_allocation(struct redactor *redactor, const struct event *event
         set_span(redactor, event->format, "shape", string_span(""));
 }
 
-static void take_particulars(struct redactor *redactor, const struct event *event)
+static void rewrite_special_fields(struct redactor *redactor, const struct event *event)
 {
     static const struct common_fields no_arguments;
     const struct format *format = event->format;
@@ -253,7 +255,7 @@ const struct format *redactor_take(struct redactor *redactor, const struct event
     const struct format *format = redactor->formats.by_id[event->format->id];
     struct common_fields common = {.type = format->id, .tid = event->owner.tid};
 
-    /* Or an interrupt would pass for the task that it interrupted. */
+    /* Keep the kernel's flags, or an interrupt would look like the task that it interrupted. */
     if (event->owner.process == KERNEL_PROCESS)
         common.flags = event->payload[offsetof(struct common_fields, flags)];
     redactor->fixed.length = redactor->rewritten.length = 0;
@@ -278,7 +280,7 @@ const struct format *redactor_take(struct redactor *redactor, const struct event
                    field->size);
     }
     if (format->schema)
-        take_particulars(redactor, event);
+        rewrite_special_fields(redactor, event);
     return format;
 }
 

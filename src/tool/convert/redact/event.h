@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * What is left of an event in a redacted trace. Text and bytes are kept only where a list here
- * names them, so a field that is added later is left out until somebody has thought about it.
+ * What is left of an event in a redacted trace. A field is kept only if its attribute says so (enum
+ * field_attribute), so a field that this flyrec does not know is removed.
  */
 #pragma once
 #include "tracedat/event.h"
@@ -11,9 +11,9 @@
 
 /* Start it with redactor_init(). */
 struct redactor {
-    struct formats formats;               /* of the copy */
-    struct map requests;                  /* new numbers for those of work requests */
-    /* The last event: */
+    struct formats formats; /* of the copy */
+    struct map requests;    /* new numbers for those of work requests */
+    /* The last event that redactor_take() was given: */
     struct text fixed; /* its payload without the spans' bytes */
     struct span spans[EVENT_MAX_SPANS];
     struct text rewritten;
@@ -21,10 +21,10 @@ struct redactor {
 
 void redactor_init(struct redactor *redactor, const struct formats *original);
 
-/* Sets `fixed` and `spans`, and returns the format that they have. */
+/* Redacts the event into `fixed` and `spans`, and returns the format of the result. */
 const struct format *redactor_take(struct redactor *redactor, const struct event *event);
 
-/* Adds the facts that are safe, and those that the copy needs. */
+/* Copies the metadata that is public, and adds the metadata that the redacted trace needs. */
 void redact_metadata(struct metadata *to, const struct metadata *from);
 
 void redactor_free(struct redactor *redactor);

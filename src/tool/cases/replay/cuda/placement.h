@@ -7,5 +7,5 @@
 
 #define USUAL_GRANULE (2u << 20)
 
-/* The ranges of whole granules that hold all but its variables. None touches the next. */
+/* Address ranges, in whole granules and merged, that cover all allocations but module variables. */
 struct addresses placement_of(const struct test_case *test, uint64_t granule);

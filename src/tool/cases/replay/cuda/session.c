@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/replay/cuda/session.h"
 
-#include "shared/api/cuda/calls.h"
 #include "shared/api/api.h"
+#include "shared/api/cuda/calls.h"
+#include "shared/base/affix.h"
 #include "shared/base/list.h"
 #include "tool/cases/replay/cuda/placement.h"
 #include "util/alloc.h"
-#include "shared/base/affix.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@
 
 #define CUDA_DRIVER "libcuda.so.1"
 #define NAME_BYTES 256
-#define PORTABLE_CLUSTER_BLOCKS 8 /* more have to be asked for */
+#define PORTABLE_CLUSTER_BLOCKS 8 /* a larger cluster needs a function attribute */
 
 struct cuda_session {
     const struct test_case *test;
@@ -22,12 +22,12 @@ struct cuda_session {
     struct verdict *verdict;
     struct cuda_calls cu;
     CUdevice device;
-    bool is_other_device; /* than at the capture */
+    bool is_other_device; /* than the one that the case was captured on */
     CUmodule module;
     CUfunction function;
     CUevent start, end;
     struct addresses ranges;
-    CUdeviceptr *placed;    /* where each of those is now */
+    CUdeviceptr *placed;    /* the address that each range got in this replay */
     CUdeviceptr *addresses; /* of each argument's allocation */
     CUdeviceptr *pointers;
     void **parameters;
@@ -67,7 +67,7 @@ static int count_devices(struct cuda_session *session)
     return count;
 }
 
-/* Without --device: the first that is like the capture's, or else the first. */
+/* Without --device, takes the first device with the captured name, or else the first device. */
 static void choose_device(struct cuda_session *session)
 {
     const char *wanted = session->options->device, *digits = wanted;
@@ -102,9 +102,7 @@ static void choose_device(struct cuda_session *session)
     text_free(&names);
 }
 
-/*
- * The address is only a hint. Wherever the range comes to lie, what is in it keeps its distances.
- */
+/* The driver may ignore the address. Allocations in the range keep their offsets regardless. */
 static CUdeviceptr place(const struct cuda_session *session, struct allocation range,
                          const CUmemAllocationProp *kind)
 {
@@ -121,7 +119,7 @@ static CUdeviceptr place(const struct cuda_session *session, struct allocation r
     return address;
 }
 
-/* Before the module is loaded, while the most addresses are still free. */
+/* Called before the module is loaded, while the most addresses are still free. */
 static void place_all(struct cuda_session *session)
 {
     const CUmemAllocationProp kind = {CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -338,7 +336,8 @@ static void list_devices(struct text *out)
     status = status == CUDA_SUCCESS ? driver.cuDeviceGetCount(&count) : status;
     if (status != CUDA_SUCCESS || count < 1) {
         text_printf(out, "%cthe driver " CUDA_DRIVER " loads, but offers no device (%s)\n",
-                    DEVICES_PROBLEM_MARK, status_name(&cuda_api, status ? status : CUDA_ERROR_NO_DEVICE));
+                    DEVICES_PROBLEM_MARK,
+                    status_name(&cuda_api, status ? status : CUDA_ERROR_NO_DEVICE));
         return;
     }
     for (int i = 0; i < count; i++) {

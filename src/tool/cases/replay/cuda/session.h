@@ -8,7 +8,8 @@
 bool cuda_reproduce(struct reproducer *to, const struct program_text *program);
 
 /* Reads a fatbin, a cubin or PTX unchanged, and has nvcc compile anything else. */
-bool cuda_image_from(const char *path, const char *options, struct text *image, struct error *error);
+bool cuda_image_from(const char *path, const char *options, struct text *image,
+                     struct error *error);
 
 /* Blocks along one axis, and threads in one; 1 past the case's dimensions. */
 static inline unsigned grid_blocks(const struct grid *grid, size_t axis)

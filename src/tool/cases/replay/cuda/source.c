@@ -16,7 +16,7 @@
 
 #define IMAGE_MAX_BYTES (1u << 30)
 
-/* What it says goes to standard error, whatever it is. */
+/* All of nvcc's output goes to standard error. */
 static bool run_nvcc(const char *path, const char *options, const char *output, struct error *error)
 {
     const char *const first[] = {"nvcc", "-fatbin", "-x", "cu", "-o", output, path};

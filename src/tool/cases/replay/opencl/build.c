@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-static void check_build(const struct session *session, cl_program program, cl_int status)
+static void check_build(const struct opencl_session *session, cl_program program, cl_int status)
 {
     size_t size = 0;
 
@@ -26,7 +26,7 @@ static void check_build(const struct session *session, cl_program program, cl_in
     session_check(session, status, "build the program", "");
 }
 
-static cl_program from_il(const struct session *session, const struct program_unit *unit,
+static cl_program from_il(const struct opencl_session *session, const struct program_unit *unit,
                           cl_int *status)
 {
     char versions[1024] = "";
@@ -51,7 +51,7 @@ static cl_program from_il(const struct session *session, const struct program_un
     return program;
 }
 
-static cl_program create(const struct session *session, const struct program_unit *unit)
+static cl_program create(const struct opencl_session *session, const struct program_unit *unit)
 {
     const char *code = unit->code.data;
     cl_int status = CL_INVALID_BINARY;
@@ -68,7 +68,7 @@ static cl_program create(const struct session *session, const struct program_uni
     else if (unit->origin == CODE_BUILT_IN)
         program = cl.clCreateProgramWithBuiltInKernels(session->context, 1, &session->device, code,
                                                        &status);
-    /* A runtime may crash on another's binary. */
+    /* A runtime may crash on a binary that another runtime built. */
     else if (!session->is_other_platform)
         program =
             cl.clCreateProgramWithBinary(session->context, 1, &session->device, &unit->code.length,
@@ -82,7 +82,7 @@ static cl_program create(const struct session *session, const struct program_uni
     return program;
 }
 
-static cl_program build(const struct session *session, const struct program_text *text)
+static cl_program build(const struct opencl_session *session, const struct program_text *text)
 {
     cl_program *units = xzalloc(text->count * sizeof(cl_program));
     cl_int status;
@@ -114,7 +114,7 @@ static cl_program build(const struct session *session, const struct program_text
     return program;
 }
 
-static struct case_argument files_of(const struct session *session, const char *name)
+static struct case_argument files_of(const struct opencl_session *session, const char *name)
 {
     const struct test_case *test = session->test;
 
@@ -126,7 +126,7 @@ static struct case_argument files_of(const struct session *session, const char *
                      "the kernel has a parameter %s, but there is no file %s.in", name, name);
 }
 
-static struct case_argument bind(const struct session *session, cl_uint index,
+static struct case_argument bind(const struct opencl_session *session, cl_uint index,
                                  const struct typedefs *typedefs)
 {
     cl_kernel_arg_address_qualifier space = 0;
@@ -160,7 +160,8 @@ static struct case_argument bind(const struct session *session, cl_uint index,
     return argument;
 }
 
-static void bind_by_name(struct session *session, const struct program_unit *unit, cl_uint count)
+static void bind_by_name(struct opencl_session *session, const struct program_unit *unit,
+                         cl_uint count)
 {
     struct case_argument *bound = xzalloc((count + 1) * sizeof *bound);
     struct test_case *test = session->test;
@@ -188,7 +189,7 @@ static void bind_by_name(struct session *session, const struct program_unit *uni
 
 void session_build(void *state, const struct program_text *text)
 {
-    struct session *session = state;
+    struct opencl_session *session = state;
     struct test_case *test = session->test;
     cl_uint count = 0;
     cl_int status;

@@ -24,8 +24,8 @@ static bool same(const char *captured, const char *name)
     return captured && strcmp(captured, name) == 0;
 }
 
-/* Without --device: the one of the capture, or else one of its platform, or else the first. */
-static const struct opencl_device *choose(const struct session *session,
+/* Without --device, takes the captured device, or else one of its platform, or else the first. */
+static const struct opencl_device *choose(const struct opencl_session *session,
                                           const struct opencl_device *list, size_t count)
 {
     const char *wanted = session->options->device;
@@ -44,7 +44,7 @@ static const struct opencl_device *choose(const struct session *session,
     return best;
 }
 
-static _Noreturn void conclude_without_device(const struct session *session,
+static _Noreturn void conclude_without_device(const struct opencl_session *session,
                                               const struct opencl_device *list, size_t count)
 {
     struct text names = {0}, problems = {0};
@@ -62,7 +62,7 @@ static _Noreturn void conclude_without_device(const struct session *session,
                      text_string(&names), problems.length ? "; " : "", text_string(&problems));
 }
 
-void session_open_device(struct session *session)
+void session_open_device(struct opencl_session *session)
 {
     struct opencl_device *list;
     size_t count = opencl_find_devices(&list);

@@ -23,7 +23,7 @@
     X(clGetEventProfilingInfo) X(clReleaseEvent)
 // clang-format on
 
-/* Those of OpenCL 2.0 and later may be NULL. */
+/* The functions of OpenCL 2.0 and later may be NULL. */
 extern struct opencl {
 #define MEMBER(name) __typeof__(name) *name;
     REPLAY_FUNCTIONS(MEMBER)

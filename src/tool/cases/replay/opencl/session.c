@@ -24,7 +24,7 @@ static bool is_limit_of_device(cl_int status)
     return false;
 }
 
-void session_check(const struct session *session, cl_int status, const char *action,
+void session_check(const struct opencl_session *session, cl_int status, const char *action,
                    const char *name)
 {
     const char *known = name_of_value(opencl_api.statuses.names, NULL, status);
@@ -36,7 +36,7 @@ void session_check(const struct session *session, cl_int status, const char *act
                          *name ? " " : "", name, known ? known : "error", status);
 }
 
-static cl_mem new_buffer(const struct session *session, const struct case_argument *argument)
+static cl_mem new_buffer(const struct opencl_session *session, const struct case_argument *argument)
 {
     cl_int status;
     cl_mem buffer = cl.clCreateBuffer(session->context, CL_MEM_READ_WRITE, argument->storage_bytes,
@@ -46,7 +46,7 @@ static cl_mem new_buffer(const struct session *session, const struct case_argume
     return buffer;
 }
 
-static cl_mem view_of(const struct session *session, const struct case_argument *argument,
+static cl_mem view_of(const struct opencl_session *session, const struct case_argument *argument,
                       cl_mem storage)
 {
     cl_buffer_region region = {argument->storage_offset, argument->bytes};
@@ -59,7 +59,7 @@ static cl_mem view_of(const struct session *session, const struct case_argument 
     return storage;
 }
 
-static cl_mem new_image(const struct session *session, size_t index)
+static cl_mem new_image(const struct opencl_session *session, size_t index)
 {
     const struct case_argument *argument = &session->test->arguments[index];
     cl_image_format format = {argument->constants[IMAGE_ORDER], argument->constants[IMAGE_CHANNEL]};
@@ -86,7 +86,8 @@ static cl_mem new_image(const struct session *session, size_t index)
     return image;
 }
 
-static void *new_allocation(const struct session *session, const struct case_argument *argument)
+static void *new_allocation(const struct opencl_session *session,
+                            const struct case_argument *argument)
 {
     cl_device_svm_capabilities capabilities = 0;
 
@@ -108,7 +109,7 @@ static void *new_allocation(const struct session *session, const struct case_arg
 
 static void session_allocate(void *state)
 {
-    struct session *session = state;
+    struct opencl_session *session = state;
     const struct test_case *test = session->test;
     void **storage = xzalloc((test->count + 1) * sizeof *storage);
 
@@ -137,7 +138,7 @@ static void session_allocate(void *state)
 
 static void session_set_argument(void *state, size_t index, struct span value)
 {
-    struct session *session = state;
+    struct opencl_session *session = state;
     const struct case_argument *argument = &session->test->arguments[index];
     const uint32_t *constants = argument->constants;
     void *handle = session->memory[index];
@@ -163,7 +164,7 @@ static const size_t origin[3];
 
 static void session_write(void *state, size_t index, const void *data)
 {
-    struct session *session = state;
+    struct opencl_session *session = state;
     const struct case_argument *argument = &session->test->arguments[index];
     void *memory = session->backing[index] ? session->backing[index] : session->memory[index];
     cl_int status;
@@ -182,7 +183,7 @@ static void session_write(void *state, size_t index, const void *data)
 
 static void session_read(void *state, size_t index, void *data)
 {
-    struct session *session = state;
+    struct opencl_session *session = state;
     const struct case_argument *argument = &session->test->arguments[index];
     void *memory = session->backing[index] ? session->backing[index] : session->memory[index];
     cl_int status;
@@ -201,7 +202,7 @@ static void session_read(void *state, size_t index, void *data)
 
 static uint64_t session_launch(void *state)
 {
-    struct session *session = state;
+    struct opencl_session *session = state;
     const struct grid *grid = &session->test->grid;
     cl_ulong start = 0, end = 0;
     cl_int outcome = CL_COMPLETE;
@@ -226,19 +227,20 @@ static uint64_t session_launch(void *state)
 static void *session_open(struct test_case *test, const struct replay_options *options,
                           struct verdict *verdict)
 {
-    struct session *session = xzalloc(sizeof *session);
+    struct opencl_session *session = xzalloc(sizeof *session);
 
-    *session = (struct session){test, options, verdict};
+    *session = (struct opencl_session){test, options, verdict};
     session_open_device(session);
     return session;
 }
 
 static uint64_t session_address(void *state, size_t index)
 {
-    return (uintptr_t)((struct session *)state)->memory[index];
+    return (uintptr_t)((struct opencl_session *)state)->memory[index];
 }
 
-static bool read_kernel_source(const char *path, const char *options, struct text *source, struct error *error)
+static bool read_kernel_source(const char *path, const char *options, struct text *source,
+                               struct error *error)
 {
     (void)options; /* the runtime is given them with each case */
     return read_source(path, source, error);

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
-/*
- * One case on an OpenCL device. It lives in the child, and whatever goes wrong concludes the
- * verdict.
- */
+/* One case on an OpenCL device, in the child process. Any failure concludes the verdict. */
 #pragma once
 #include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/opencl/library.h"
 
-struct session {
+struct opencl_session {
     struct test_case *test;
     const struct replay_options *options;
     struct verdict *verdict;
@@ -22,14 +19,11 @@ struct session {
     cl_mem *backing; /* of an image that is a view of a buffer */
 };
 
-/*
- * Concludes unless `status` is a success: as unsupported if it says that the device lacks
- * something.
- */
-void session_check(const struct session *session, cl_int status, const char *action,
+/* If `status` is an error, ends the case: as unsupported if the device lacks something. */
+void session_check(const struct opencl_session *session, cl_int status, const char *action,
                    const char *name);
 
-void session_open_device(struct session *session);
+void session_open_device(struct opencl_session *session);
 
 /* See struct backend. */
 void session_build(void *state, const struct program_text *text);
