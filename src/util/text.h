@@ -44,6 +44,17 @@ static ALWAYS_INLINE void text_add(struct text *text, const char *string)
     text_add_bytes(text, string, strlen(string));
 }
 
+/* Adds the string with its NUL. */
+static inline void text_add_terminated(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string) + 1);
+}
+
+static inline struct span text_span(const struct text *text)
+{
+    return (struct span){text->data, text->length};
+}
+
 static ALWAYS_INLINE void text_add_char(struct text *text, char c)
 {
     *text_extend(text, 1) = c;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The quick ways of printing numbers and messages, against the C library's. */
-#include "tool/format/message_plan.h"
+#include "tool/format/message.h"
 #include "tool/format/stack.h"
 #include "util/moment.h"
 

@@ -7,11 +7,11 @@
 
 #define INDENT "    "
 
-/* "NAME: ", unless the event is of the top instance. */
+/* "NAME: " for an event of a named ftrace instance; nothing for the top instance. */
 void render_instance(struct text *out, const struct event *event);
 
 /* " (file.c:12)" */
 void render_source(struct printer *printer, const struct point *point);
 
-/* Lines after the first are indented, so that none can pass for a record of its own. */
+/* Escapes the text, and indents each line after the first so that it cannot pass for an event. */
 void render_lines(struct text *out, const char *text, size_t length);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* How the files in a merged one were aligned, and how well. */
+/* How the clock of each input of a merged trace was aligned, and how precisely. */
 #pragma once
 
 #include "tracedat/inputs.h"
 #include "tracedat/metadata.h"
 
-/* On one line, without its end. */
+/* One line, without the newline. */
 void render_merged_input(struct text *out, const struct merged_input *input);
 
-/* The key "inputs", from a trace's facts. */
+/* Adds the member "inputs" to a JSON object. */
 void merged_inputs_add_json(struct text *out, const struct metadata *metadata);

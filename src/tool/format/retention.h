@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a trace's facts say of overwritten events, damaged pages and frozen channels. */
+/* What a trace's metadata says about overwritten events, damaged pages and frozen channels. */
 #pragma once
 
 #include "tool/output/printer.h"
@@ -9,11 +9,11 @@
 /* The lines with which a listing begins; none if there is nothing to say. */
 void retention_print_heading(struct printer *printer, const struct metadata *metadata);
 
-/* "dma: level 6, frozen; 1200 events overwritten, whole from 5.000123" */
+/* "dma: level 6; 1200 overwritten, none after 5.000123" */
 void render_history(struct text *out, const struct channel_history *history);
 
-/* Members of a JSON object. */
+/* Adds the members "overwritten", "damaged_pages" and "channels" to a JSON object. */
 void retention_add_json(struct text *out, const struct metadata *metadata);
 
-/* "exited with status 3" or "was killed by SIGSEGV"; nothing if the facts do not say. */
+/* "exited with status 3" or "was killed by SIGSEGV"; nothing if the metadata does not say. */
 void render_program_end(struct text *out, const struct metadata *metadata);

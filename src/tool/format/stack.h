@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* A site's text with a line for each frame. A long frame loses its templates' arguments. */
+/* The stack of a call site, a frame to a line. In a long frame, template arguments become <...>. */
 #pragma once
 
 #include "util/text.h"
 
-/* The innermost frame. Returns the frames of its callers, or NULL. */
+/* Writes the innermost frame. Returns the frames of its callers, or NULL. */
 const char *render_first_frame(struct text *out, const char *frames);
 
-/* Whole lines, each of which begins with `lead`; none for NULL. */
+/* Writes a line that begins with `lead` for each frame. `frames` may be NULL. */
 void render_frames(struct text *out, const char *lead, const char *frames);

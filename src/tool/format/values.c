@@ -17,7 +17,7 @@ static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
     if (type == SCALAR_FLOAT)
         return strtof(text, NULL) == (float)value;
 
-    /* It must be nearer to this value than to either neighbour; the largest has only one. */
+    /* A 16-bit value must be nearer than its neighbours are. The largest has none above it. */
     double below = fabs(value - real_value(type, bits - 1));
     double above = fabs(real_value(type, bits + 1) - value);
 
@@ -37,7 +37,7 @@ static void render_real(struct text *out, enum scalar_type type, uint64_t bits)
         text_add(out, signbit(value) ? "-" : "");
         text_add_unsigned(out, (uint64_t)fabs(value));
     } else {
-        /* %g drops trailing zeros, so starting at the digits that always survive loses nothing. */
+        /* %g drops trailing zeros, so the search can start at FLT_DIG or DBL_DIG digits. */
         int digits = !isnormal(value)                                 ? 1
                      : type == SCALAR_DOUBLE                          ? 15
                      : type == SCALAR_FLOAT && isnormal((float)value) ? 6
@@ -92,7 +92,7 @@ void render_elements(struct text *out, struct element element, struct span data,
     text_add(out, count * size < total ? ", ..." : "");
 }
 
-void render_place(struct text *out, const char *name, struct element element, int64_t index)
+void render_element_name(struct text *out, const char *name, struct element element, int64_t index)
 {
     int64_t stride = element.stride, lane = (index % stride + stride) % stride;
 
@@ -109,7 +109,7 @@ void render_mismatch(struct text *out, const char *name, const struct mismatch *
     bool typed = mismatch->element.scalar != SCALAR_UNKNOWN;
     enum scalar_type scalar = typed ? mismatch->element.scalar : SCALAR_U8;
 
-    render_place(out, name, mismatch->element, mismatch->first);
+    render_element_name(out, name, mismatch->element, mismatch->first);
     text_printf(out, ": %s ", expected);
     render_scalar(out, scalar, &mismatch->expected);
     text_printf(out, ", %s ", actual);
@@ -125,5 +125,5 @@ void render_mismatch(struct text *out, const char *name, const struct mismatch *
         text_printf(out, " (relative %.3g, %" PRIu64 " ulp)", mismatch->worst_relative,
                     mismatch->worst_ulp);
     text_add(out, " at ");
-    render_place(out, name, mismatch->element, mismatch->worst);
+    render_element_name(out, name, mismatch->element, mismatch->worst);
 }

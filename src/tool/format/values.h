@@ -16,10 +16,11 @@ void render_elements(struct text *out, struct element element, struct span data,
                      uint64_t limit);
 
 /* "y[17]", or "y[17].s2" in a vector; `index` counts scalars, or bytes of an unknown type. */
-void render_place(struct text *out, const char *name, struct element element, int64_t index);
+void render_element_name(struct text *out, const char *name, struct element element, int64_t index);
 
 /*
- * "y[17]: expected 2, got 3; 5 of 1024 values differ, the worst by 0.5 at y[20]", in those words.
+ * "y[17]: expected 2, got 3; 5 of 1024 values differ; worst error 1 at y[17]". The caller chooses
+ * the words "expected" and "got".
  */
 void render_mismatch(struct text *out, const char *name, const struct mismatch *mismatch,
                      const char *expected, const char *actual);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* `*form` is at the letter behind a %, and is left at the form's last character. */
+/* `*form` points at the letter after a %, and is advanced to the placeholder's last character. */
 static bool expand_form(struct text *name, const char **form, pid_t pid, struct error *error)
 {
     const char *close = strchr(*form, '}');

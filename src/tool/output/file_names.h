@@ -6,5 +6,6 @@
 
 #include <sys/types.h>
 
-/* Expands %p, %h, %r, %q{VARIABLE} and %%. On the heap; NULL on failure. */
+/* Expands %p, %h, %r, %q{VARIABLE} and %%. The caller frees the result, which is NULL on failure.
+ */
 char *output_expand(const char *pattern, pid_t pid, struct error *error);

@@ -13,27 +13,29 @@ enum colour {
     COLOUR_NONE,
 };
 
-/* Start it as {.fd = ..., .colour = ...}, and write to `text`. */
+/* Write to `text`. */
 struct printer {
+    /* Set by the caller: */
     int fd;
     bool colour;
-    int problem; /* the errno of a write that failed; what comes after it is discarded */
-    struct text text;
-    bool is_closed;                                  /* likewise, though nothing has failed */
+    bool is_closed;                                  /* discard all further output */
     void (*on_write)(void *context, uint64_t bytes); /* optional */
     void *context;
+
+    int problem; /* the errno of a write that failed; later output is discarded */
+    struct text text;
 };
 
 void printer_add_colour(struct printer *printer, enum colour colour);
 
-/* Holds until the next call; end with COLOUR_NONE. */
+/* The colour lasts until the next call; end with COLOUR_NONE. */
 static inline void printer_colour(struct printer *printer, enum colour colour)
 {
     if (printer->colour)
         printer_add_colour(printer, colour);
 }
 
-/* Call it between whole records: it writes them out once there are enough. */
+/* Flushes if the buffer is full enough. Call it only between records, so that none is split. */
 void printer_pause(struct printer *printer);
 
 void printer_flush(struct printer *printer);

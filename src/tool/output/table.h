@@ -8,8 +8,8 @@
 
 struct table_text {
     size_t columns;
-    size_t left_columns;  /* so many are flush left, and the rest flush right; 1 at first */
-    bool ends_flush_left; /* the last column is too */
+    size_t left_columns;  /* how many columns are aligned left, not right; 1 by default */
+    bool ends_flush_left; /* the last column is aligned left too */
     struct text cells;    /* each ends with a NUL, the headings first */
     size_t count;
 };
@@ -20,5 +20,5 @@ void table_start(struct table_text *table, const char *const *headings);
 /* Begins the next cell, and returns the text to write it to. */
 struct text *table_cell(struct table_text *table);
 
-/* Prints it with an empty line behind it, unless it has no rows; and frees it. */
+/* Prints the table and an empty line, unless the table has no rows. Frees it either way. */
 void table_print(struct table_text *table, struct printer *printer);

@@ -49,16 +49,13 @@ static void start_pager(struct screen *screen, const char *command)
 
     if (pipe2(ends, O_CLOEXEC) != 0)
         return;
-    /* Leave at once if it fits the screen, pass colours, and do not clear the screen. */
+    /* For less: quit if the text fits the screen, pass colours, and do not clear the screen. */
     setenv("LESS", "FRX", 0);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
     if (posix_spawn(&screen->pager, "/bin/sh", &actions, NULL, argv, environ) == 0) {
         screen->printer.fd = ends[1];
-        /*
-         * Both are the pager's to act on; we must outlast it, or the terminal is left in its
-         * mode.
-         */
+        /* flyrec must outlive the pager, or the shell gets the terminal in raw mode. */
         signal(SIGPIPE, SIG_IGN);
         signal(SIGINT, SIG_IGN);
     } else {
@@ -97,7 +94,7 @@ bool screen_close(struct screen *screen)
 
 static bool print_to(int fd, struct text *text)
 {
-    struct screen screen = {{.fd = fd, .text = *text}};
+    struct screen screen = {.printer = {.fd = fd, .text = *text}};
 
     *text = (struct text){0};
     return screen_close(&screen);

@@ -9,13 +9,13 @@
 
 bool terminal_wants_colour(const struct invocation *invocation, int fd);
 
-/* Writes a short text to standard output, and frees it. Returns false, having said why. */
+/* Writes a short text to standard output, and frees it. On failure, it prints the cause. */
 bool print_and_free(struct text *text);
 
-/* The same, but to standard error if the output of that name has taken standard output. */
+/* Like print_and_free(), but to standard error if the file `output` is standard output. */
 bool print_beside(const char *output, struct text *text);
 
-/* Standard output, through a pager where that suits. */
+/* Standard output, through a pager if it is a terminal and the user has not declined one. */
 struct screen {
     struct printer printer;
     pid_t pager; /* or 0 */

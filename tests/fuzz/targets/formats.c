@@ -3,7 +3,6 @@
 #include "fuzz.h"
 
 #include "tool/format/message.h"
-#include "tool/format/message_plan.h"
 
 #include <stdlib.h>
 

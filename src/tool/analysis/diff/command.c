@@ -39,7 +39,7 @@ static int show(const struct comparison_options *options, struct run runs[static
     screen_open(&screen, &options->invocation);
     (options->invocation.json ? difference_print_json : difference_print)(
         &screen.printer, &difference, options->invocation.operands);
-    tally_free(&difference.doubts);
+    caveats_free(&difference.doubts);
     return !screen_close(&screen)           ? EXIT_BAD_INPUT
            : difference.kind == DIFFERS_NOT ? 0
                                             : EXIT_FINDING;

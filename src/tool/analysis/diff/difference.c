@@ -94,7 +94,7 @@ static bool is_unchanged(const struct run_argument *argument)
 
 /* Each doubt goes to `doubts`, unless that is NULL. */
 static bool contents_differ(const struct judge *judge, enum moment when, struct difference *found,
-                            struct tally *doubts)
+                            struct caveats *doubts)
 {
     const struct run_launch *a = found->launches[0], *b = found->launches[1];
     struct difference perhaps = {.argument = WHOLE_LAUNCH};
@@ -121,7 +121,7 @@ static bool contents_differ(const struct judge *judge, enum moment when, struct 
             (doubt || found->doubtful_input == WHOLE_LAUNCH))
             found->doubtful_input = i;
         if (doubt && doubts && (when == MOMENT_BEFORE || first->writable))
-            tally_add(doubts, b->kernel, b->number, second->name, doubt);
+            caveats_add(doubts, b->kernel, b->number, second->name, doubt);
     }
     found->argument = perhaps.argument;
     found->mismatch = perhaps.mismatch;
@@ -130,7 +130,7 @@ static bool contents_differ(const struct judge *judge, enum moment when, struct 
 }
 
 static enum difference_kind first_unlike(const struct judge *judge, struct difference *found,
-                                         struct tally *doubts)
+                                         struct caveats *doubts)
 {
     const struct run_launch *a = found->launches[0], *b = found->launches[1];
 
@@ -157,9 +157,9 @@ static enum difference_kind first_unlike(const struct judge *judge, struct diffe
                                     : DIFFERS_NOT;
 
     if (kind == DIFFERS_NOT && fed_otherwise && doubts)
-        tally_add(doubts, b->kernel, b->number, b->arguments[input.argument].name,
-                  "it differs before the launch, perhaps only where it was never written; "
-                  "the results do not");
+        caveats_add(doubts, b->kernel, b->number, b->arguments[input.argument].name,
+                    "it differs before the launch, perhaps only where it was never written; "
+                    "the results do not");
     if (kind == DIFFERS_NOT || !fed_otherwise)
         return kind;
     *found = input;
@@ -167,7 +167,7 @@ static enum difference_kind first_unlike(const struct judge *judge, struct diffe
 }
 
 static struct difference compare_launches(const struct judge *judge, const struct node *a,
-                                          const struct node *b, struct tally *doubts)
+                                          const struct node *b, struct caveats *doubts)
 {
     struct difference found = {.launches = {a->launch, b->launch},
                                .shares_with = {WHOLE_LAUNCH, WHOLE_LAUNCH},
@@ -232,11 +232,11 @@ static void take_out(struct node **link)
 
 /* Its doubts count only once a pair has turned out alike, and most pairs have none. */
 static bool try_pair(struct matcher *matcher, const struct node *a, const struct node *b,
-                     struct tally *doubts)
+                     struct caveats *doubts)
 {
     uint64_t pair =
         (uint64_t)(a - matcher->sides[0].nodes) << 32 | (uint64_t)(b - matcher->sides[1].nodes);
-    struct tally own = {0};
+    struct caveats own = {0};
 
     if (a->key != b->key || map_get(&matcher->unlike, pair))
         return false;
@@ -246,13 +246,13 @@ static bool try_pair(struct matcher *matcher, const struct node *a, const struct
     if (kind > DIFFERS_IN_ARGUMENT && kind != DIFFERS_NOT)
         map_set(&matcher->unlike, pair, matcher);
     for (size_t i = 0; kind == DIFFERS_NOT && i < own.count; i++)
-        tally_add(doubts, own.entries[i]->kernel, own.entries[i]->first_launch,
-                  own.entries[i]->argument, own.entries[i]->reason);
-    tally_free(&own);
+        caveats_add(doubts, own.entries[i]->kernel, own.entries[i]->first_launch,
+                    own.entries[i]->argument, own.entries[i]->reason);
+    caveats_free(&own);
     return kind == DIFFERS_NOT;
 }
 
-static bool match_one(struct matcher *matcher, struct tally *doubts)
+static bool match_one(struct matcher *matcher, struct caveats *doubts)
 {
     struct node **a = &matcher->sides[0].ready;
 
@@ -306,7 +306,7 @@ struct difference runs_compare(struct run runs[static 2], const struct judge *ju
     struct matcher matcher = {judge};
     struct difference result = {DIFFERS_NOT};
     struct side *sides = matcher.sides;
-    struct tally doubts = {0};
+    struct caveats doubts = {0};
     uint64_t matched = 0;
 
     prepare_side(&sides[0], &runs[0]);

@@ -8,7 +8,7 @@
  * difference.
  */
 #pragma once
-#include "tool/format/tally.h"
+#include "tool/format/caveats.h"
 #include "tool/reader/arguments.h"
 #include "tool/reader/compare.h"
 
@@ -105,7 +105,7 @@ struct difference {
 
     bool incomplete; /* a run is known to lack launches */
     uint64_t matched;
-    struct tally doubts; /* about those */
+    struct caveats doubts; /* about those */
 };
 
 /* Sorts both runs. Free the result's `doubts`. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/diff/difference_print.h"
 
+#include "tool/format/caveats.h"
 #include "tool/format/launch.h"
-#include "tool/format/tally_print.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
 
@@ -170,7 +170,7 @@ void difference_print(struct printer *printer, const struct difference *differen
         text_printf(out, ", %s the launch\n", is_after(difference) ? "after" : "before");
         add_detail(out, difference, names);
     }
-    render_tally(out, "uncertain", &difference->doubts);
+    render_caveats(out, "uncertain", &difference->doubts);
 }
 
 void difference_print_json(struct printer *printer, const struct difference *difference,
@@ -196,7 +196,7 @@ void difference_print_json(struct printer *printer, const struct difference *dif
         text_add_char(out, '}');
     }
     json_unsigned(out, "matched", difference->matched);
-    tally_add_json(out, "uncertain", &difference->doubts);
+    caveats_add_json(out, "uncertain", &difference->doubts);
     text_add(out, "}\n");
     text_free(&detail);
 }

@@ -5,7 +5,7 @@
 #include "tool/analysis/export/records.h"
 #include "tool/analysis/leaks/object_tracker.h"
 #include "tool/format/launch.h"
-#include "tool/format/message_plan.h"
+#include "tool/format/message.h"
 #include "tool/reader/reader.h"
 
 #define FLATTENER_ROOMS 6

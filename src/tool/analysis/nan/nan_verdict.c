@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* What --nan has found, and what it could not check. */
 #include "tool/analysis/nan/nan_watch.h"
+#include "tool/format/caveats.h"
 #include "tool/format/launch.h"
-#include "tool/format/tally_print.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "util/io.h"
@@ -22,7 +22,7 @@ static void add_value(struct text *out, const struct nan_sighting *sighting,
 {
     text_printf(out, "%s %s ", nonfinite_name(sighting->element.scalar, sighting->bits),
                 preposition);
-    render_place(out, sighting->argument, sighting->element, (int64_t)sighting->first);
+    render_element_name(out, sighting->argument, sighting->element, (int64_t)sighting->first);
     text_printf(out, " (argument %zu)", sighting->index);
 }
 
@@ -63,7 +63,7 @@ void nan_print(void *state, struct reader *reader, struct printer *printer)
         add_value(out, &watch->existing, "in");
         text_add(out, ", from the host or from a launch that was not checked\n");
     }
-    render_tally(out, "not checked", &watch->unchecked);
+    render_caveats(out, "not checked", &watch->unchecked);
     if (lost)
         text_printf(out, "not checked: the launches among %" PRIu64 " lost event%s\n", lost,
                     plural(lost));
@@ -98,6 +98,6 @@ void nan_add_json(void *state, struct reader *reader, struct text *out)
     add_sighting(out, "given", watch->first.kernel ? &watch->input : &watch->existing);
     json_unsigned(out, "launches", watch->launches);
     json_unsigned(out, "checked", watch->checked);
-    tally_add_json(out, "unchecked", &watch->unchecked);
+    caveats_add_json(out, "unchecked", &watch->unchecked);
     text_add_char(out, '}');
 }

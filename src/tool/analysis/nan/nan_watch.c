@@ -78,7 +78,7 @@ static void check_indirect(struct nan_watch *watch, const struct operation *oper
         reason = reason ? reason : doubt;
     }
     if (reason)
-        tally_add(&watch->unchecked, place.kernel, launch->number, INDIRECT_NAME, reason);
+        caveats_add(&watch->unchecked, place.kernel, launch->number, INDIRECT_NAME, reason);
 }
 
 static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
@@ -123,7 +123,8 @@ static void add_launch(struct nan_watch *watch, const struct catalog *catalog,
             reason = "its type is unknown; --type can name it";
         }
         if (reason && writable)
-            tally_add(&watch->unchecked, signature->name, launch->number, parameter->name, reason);
+            caveats_add(&watch->unchecked, signature->name, launch->number, parameter->name,
+                        reason);
     }
     if (signature) {
         place.element = settings_element(&catalog->recorded, signature->name, INDIRECT_NAME,
@@ -156,7 +157,7 @@ static void add_unselected(void *watch, struct reader *reader, const struct oper
 
 static void free_watch(void *watch)
 {
-    tally_free(&((struct nan_watch *)watch)->unchecked);
+    caveats_free(&((struct nan_watch *)watch)->unchecked);
 }
 
 const struct analysis nan_analysis = {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the first launch that wrote a NaN or an infinity into a buffer that had none. */
 #pragma once
-#include "tool/format/tally.h"
+#include "tool/format/caveats.h"
 #include "tool/reader/reader.h"
 
 /* The names are the catalog's. */
@@ -21,7 +21,7 @@ struct nan_watch {
     struct nan_sighting input;    /* one that the same launch was given */
     struct nan_sighting existing; /* the first that was in a buffer before a launch */
     uint64_t launches, checked;   /* the second counts buffers */
-    struct tally unchecked;
+    struct caveats unchecked;
 };
 
 /* It does nothing, and prints nothing, for a trace that was recorded without --nan. */

@@ -5,7 +5,6 @@
 #include "tool/format/fields.h"
 #include "tool/format/launch.h"
 #include "tool/format/message.h"
-#include "tool/format/message_plan.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "tool/reader/reader.h"

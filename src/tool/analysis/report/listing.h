@@ -4,7 +4,7 @@
 
 #include "tool/analysis/report/backlog.h"
 #include "tool/format/launch.h"
-#include "tool/format/message_plan.h"
+#include "tool/format/message.h"
 #include "tool/reader/reader.h"
 
 struct listing_options {
