@@ -103,11 +103,11 @@ static int read_and_print(struct reader *reader, struct screen *screen,
 
     int status = screen_close(screen) ? 0 : EXIT_BAD_INPUT;
 
-    for (size_t i = 0; i < reader->count; i++)
-        if (reader->analyses[i].analysis->conclude)
-            status = (int)max_u64(
-                status, reader->analyses[i].analysis->conclude(reader->analyses[i].state, reader));
-    /* If whoever read the output has left, the trace was read only in part. */
+    for (const struct attached_analysis *each = reader->analyses;
+         each < reader->analyses + reader->count; each++)
+        if (each->analysis->conclude)
+            status = (int)max_u64(status, each->analysis->conclude(each->state, reader));
+    /* After a closed pipe the trace was read only in part, so caveats would be wrong. */
     if (!status && !plan->has_own_caveats && !screen->printer.problem &&
         !question_diagnose(reader, question))
         status = EXIT_BAD_INPUT;
@@ -115,7 +115,7 @@ static int read_and_print(struct reader *reader, struct screen *screen,
     return status;
 }
 
-/* Returns -1 for an error that has yet to be said. */
+/* Returns the exit status, or -1 with `error` set. */
 static int answer(struct trace *trace, const struct question *question,
                   const struct answer_plan *plan, struct output *text, struct error *error)
 {
@@ -148,20 +148,18 @@ int question_answer(const struct question *question, const struct answer_plan *p
 
     if (question->parse_file) {
         file_uses_read(files, path, "an input");
-        if (!output_prepare(&parsed, question->parse_file, files, OUTPUT_TEXT, &error)) {
-            say("%s", error.message);
-            return EXIT_BAD_INPUT;
-        }
+        if (!output_prepare(&parsed, question->parse_file, files, OUTPUT_TEXT, &error))
+            return bad_input("%s", error.message);
     }
 
     struct trace *trace = (plan->needs_recording ? trace_open : open_trace_or_folder)(path, &error);
     int status = trace ? answer(trace, question, plan, text, &error) : -1;
 
     if (status < 0)
-        say("%s", error.message);
+        status = bad_input("%s", error.message);
     if (trace)
         trace_close(trace);
     if (question->parse_file)
         output_free(&parsed);
-    return status < 0 ? EXIT_BAD_INPUT : status;
+    return status;
 }

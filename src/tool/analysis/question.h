@@ -6,7 +6,7 @@
 #include "tool/reader/reader.h"
 #include "util/output_file.h"
 
-/* The options that such commands share. Those that a command does not list stay NULL. */
+/* The options that questions share. One that a command does not offer stays NULL. */
 struct question {
     struct invocation invocation;
     const char *from, *to, *pids, *cpus;
@@ -29,10 +29,10 @@ extern const struct option_row channel_option[], parse_file_option[]; /* fill a 
 
 /* How question_answer() is to read and answer. */
 struct answer_plan {
-    /* Adds the analyses. On failure it returns false with the cause, and nothing is read. */
+    /* Adds the analyses to the reader. If it fails, it sets the error, and nothing is read. */
     bool (*add_analyses)(struct reader *reader, const struct question *question,
                          struct error *error);
-    const struct analysis *analysis; /* or else, just this one */
+    const struct analysis *analysis; /* the only analysis, if there is no add_analyses */
     bool needs_recording;            /* a trace that has nothing recorded by flyrec is refused */
     bool has_own_caveats;            /* question_diagnose() is not called */
     struct output *text;             /* to print to; NULL for --parse-file or standard output */
@@ -44,18 +44,18 @@ struct answer_plan {
  */
 int question_answer(const struct question *question, const struct answer_plan *plan);
 
-/* The steps of that, for a command that reads several traces: */
+/* The steps of question_answer(), for a command that reads several traces: */
 
-/* Initialises the reader with the question's selection and scope, unless those are bad. */
+/* Initialises the reader with the question's selection and scope. False if either is invalid. */
 bool question_start(struct reader *reader, struct trace *trace, const struct question *question,
                     struct error *error);
 
-/* Says why the answer is empty or doubtful, if it is. False if that makes the input bad. */
+/* Says why the answer is empty or doubtful, if it is. Returns false for exit status 2. */
 bool question_diagnose(struct reader *reader, const struct question *question);
 
-/* Says if a time is likely not what was meant. False, having said so, if the scope has no event. */
+/* Warns of a --from that may lack its unit. False, having said so, if the scope has no event. */
 bool diagnose_scope(struct reader *reader, const struct question *question);
 
-/* These two may move the trace. The first gives 0 for a trace without events. */
+/* Both may change the trace's read position. first_event_time() is 0 if there are no events. */
 uint64_t first_event_time(struct trace *trace);
 bool parse_time_in_trace(const char *text, struct trace *trace, uint64_t *time); /* 12.5, +2s */

@@ -101,7 +101,7 @@ static bool parse_scope(struct scope *scope, const struct question *question, st
 static bool check_term(const char *term, const struct trace *trace, struct error *error)
 {
     const char *name = term + (*term == '!');
-    struct spelling spelling = {name, strlen(name)};
+    struct spelling spelling = {.word = name, .length = strlen(name)};
     struct error cause;
 
     if (selection_check_events(term, &cause))

@@ -24,7 +24,10 @@ static void offer_options(const struct command *command, const char *typed, stru
                         cursor.row->help);
 }
 
-/* The value begins at `start` in what was typed. Of a list, the last item is completed. */
+/*
+ * Offers the option's choices. Its value begins at `start` within `typed`. In a list with commas,
+ * only the last item is completed.
+ */
 static void offer_values(const struct option_row *row, const char *typed, const char *start,
                          struct text *out)
 {

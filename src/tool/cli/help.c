@@ -46,7 +46,7 @@ void help_describe(const struct command *command, struct text *out)
     text_printf(out, "\nExamples:\n%s", command->examples);
 }
 
-/* So that nothing is taken for a request, and a command can be copied from the page. */
+/* Escapes text for roff, so that no line is read as a macro and commands can be pasted. */
 static void add_roff(struct text *roff, const char *plain)
 {
     for (const char *c = plain; *c; c++) {
@@ -63,7 +63,7 @@ static void add_roff(struct text *roff, const char *plain)
     }
 }
 
-/* `around` is roff, with one %s for `plain`. */
+/* Appends `around`, which is roff with one %s, with the escaped `plain` in place of the %s. */
 static void add_within(struct text *roff, const char *around, const char *plain)
 {
     const char *place = strstr(around, "%s");

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* What flyrec says of itself, from the tables of commands and options. */
+/* Help, manual pages and shell completion, all made from the tables of commands and options. */
 #pragma once
 
 #include "tool/options/command.h"
 #include "util/text.h"
 
-/* Without a command, both give an overview. */
+/* If `command` is NULL, these two give the overview of all commands. */
 void help_describe(const struct command *command, struct text *out);
 void help_write_manual(const struct command *command, struct text *roff);
 
 /*
- * For the scripts in packaging/. `words` follow "flyrec", and the last is being typed. Each line of
- * the answer is a word with a tab and its meaning, or else ":files", ":programs", or ":command N"
- * if the words from the Nth on, counted from 0, are another program's.
+ * Completes a command line for the shell scripts in packaging/. `words` are those after "flyrec",
+ * and the last is being typed. Each line of the output is a candidate, a tab and its description;
+ * or ":files"; or ":programs"; or ":command N" if the words from index N on belong to the traced
+ * program.
  */
 void help_complete(char **words, struct text *out);

@@ -13,19 +13,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int print(struct text *text)
-{
-    return print_and_free(text) ? 0 : EXIT_BAD_INPUT;
-}
-
-static int print_help(const struct command *command)
-{
-    struct text out = {0};
-
-    help_describe(command, &out);
-    return print(&out);
-}
-
 static int print_usage(void)
 {
     struct text out = {0};
@@ -47,21 +34,13 @@ static int run_help(char **words)
         help_write_manual(command_named(words[1]), &out);
     else
         help_describe(command_named(*words), &out);
-    return print(&out);
+    return print_and_free(&out) ? 0 : EXIT_BAD_INPUT;
 }
 
-static int print_version(void)
-{
-    struct text out = {0};
-
-    text_add(&out, "flyrec " FLYREC_VERSION "\n");
-    return print(&out);
-}
-
-/* A first word that is no command is a program to trace, unless there is no such program either. */
+/* An unknown first word is a program to trace, unless no such program exists either. */
 static bool is_mistyped_command(const char *word)
 {
-    struct spelling spelling = {word, strlen(word)};
+    struct spelling spelling = {.word = word, .length = strlen(word)};
     struct error error;
     int status;
 
@@ -79,6 +58,25 @@ static bool is_mistyped_command(const char *word)
     return !path;
 }
 
+/* `named` is NULL if the command line names no command. Returns the exit status. */
+static int run(struct invocation *invocation, const struct command *named, char **argv)
+{
+    struct text out = {0};
+    struct error error;
+
+    if (invocation->help) {
+        help_describe(named, &out);
+    } else if (invocation->version) {
+        text_add(&out, "flyrec " FLYREC_VERSION "\n");
+    } else if (replay_runs_cases(invocation)) {
+        runner_exec(argv, &error);
+        return bad_input("%s", error.message);
+    } else {
+        return invocation->command->run(invocation);
+    }
+    return print_and_free(&out) ? 0 : EXIT_BAD_INPUT;
+}
+
 int main(int argc, char **argv)
 {
     occupy_closed_descriptors();
@@ -90,7 +88,6 @@ int main(int argc, char **argv)
     const struct command *named = command_named(argv[1]);
     const struct command *command = named ? named : &trace_command;
     struct error error;
-    int status = EXIT_BAD_INPUT;
 
     if (!named && is_mistyped_command(argv[1]))
         return EXIT_NOT_FOUND;
@@ -98,20 +95,11 @@ int main(int argc, char **argv)
     struct invocation *invocation =
         options_parse(command, argv + (named != NULL), commands, &error);
 
-    if (!invocation) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
-    if (invocation->help) {
-        status = print_help(named);
-    } else if (invocation->version) {
-        status = print_version();
-    } else if (replay_runs_cases(invocation)) {
-        runner_exec(argv, &error);
-        say("%s", error.message);
-    } else {
-        status = command->run(invocation);
-    }
+    if (!invocation)
+        return bad_input("%s", error.message);
+
+    int status = run(invocation, named, argv);
+
     progress_end();
     invocation_free(invocation);
     return status;

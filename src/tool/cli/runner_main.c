@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* lib/flyrec-runner, which the command starts; tool/cases/replay/runner.h says why. */
+/* The main() of lib/flyrec-runner. tool/cases/replay/runner.h says why it is a second program. */
 #include "tool/cases/replay/backend.h"
 #include "tool/cases/replay/runner.h"
 #include "tool/cli/commands.h"
@@ -27,6 +27,5 @@ int main(int argc, char **argv)
         list_devices();
     if (argc > 2 && strcmp(argv[1], replay_command.name) == 0)
         return command_run(&replay_command, argv + 1);
-    say(RUNNER_NAME " is started by flyrec replay and flyrec doctor; use those");
-    return EXIT_BAD_INPUT;
+    return bad_input(RUNNER_NAME " is started by flyrec replay and flyrec doctor; use those");
 }

@@ -8,11 +8,9 @@
 #include "tracedat/history.h"
 #include "util/io.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #define UNTRACED_MAX_NAMED 4
-
 #define MAX_NAMES_BYTES 3000
 
 void diagnose_emptiness(const struct catalog *catalog, const char *program)
@@ -143,8 +141,8 @@ static const char *name_channels(struct text *names, const struct metadata *meta
 {
     struct channel_history history;
 
-    for (const char *place = NULL;
-         names->length < MAX_NAMES_BYTES && history_next(metadata, &place, &history);) {
+    for (const char *cursor = NULL;
+         names->length < MAX_NAMES_BYTES && history_next(metadata, &cursor, &history);) {
         text_printf(names, "%s%s", names->length ? ", " : "", history.channel);
         if (history.level != LEVEL_UNKNOWN)
             text_printf(names, history.level < 0 ? " (off)" : " (level %d)", history.level);
@@ -182,13 +180,12 @@ void diagnose_retention(const struct catalog *catalog, const struct metadata *me
              others = catalog->lost - overwritten;
 
     if (overwritten && !quiet)
-        say("%" PRIu64 " older event%s overwritten", overwritten,
-            overwritten == 1 ? " was" : "s were");
+        say("%" PRIu64 " older event%s overwritten", overwritten, plural_was(overwritten));
     if (damaged)
         say("%" PRIu64 " page%s damaged or missing; the sound ones were read", damaged,
-            damaged == 1 ? " was" : "s were");
+            plural_was(damaged));
     if (others)
-        say("%" PRIu64 " event%s lost%s", others, others == 1 ? " was" : "s were",
+        say("%" PRIu64 " event%s lost%s", others, plural_was(others),
             damaged ? ", at least" : " for want of room; a larger FLYREC_ARENA_SIZE keeps more");
 }
 
@@ -206,14 +203,10 @@ void diagnose_fault(const struct catalog *catalog)
 static bool has_outcome(const struct catalog *catalog, unsigned outcomes)
 {
     struct instrumentation_event event;
-    size_t index = 0;
 
-    for (const struct event *each;
-         (each = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
-        event_decode(each, &event);
+    for (size_t i = 0; catalog_decode_next(catalog, &instrumentation_schema, &i, &event);)
         if (event.outcome < 32 && (outcomes >> event.outcome & 1))
             return true;
-    }
     return false;
 }
 
@@ -231,7 +224,7 @@ bool diagnose_capture(const struct catalog *catalog, const struct metadata *meta
 
     enum layer layer = findings_first_fault(&findings);
     bool is_stopped = metadata_has(metadata, META_STOPPED) || metadata_has(metadata, META_PAST_CAP);
-    /* A cap, and a selection that nothing passed, have messages of their own. */
+    /* A size cap and an empty selection have messages of their own. */
     bool is_missed = is_stopped ? catalog_is_empty(catalog)
                                 : catalog->launches || settings_have_window(recorded) ||
                                       !selection_limits_launches(recorded);
@@ -249,22 +242,22 @@ bool diagnose_capture(const struct catalog *catalog, const struct metadata *meta
 
 void diagnose_loss(const struct catalog *catalog, const struct metadata *metadata)
 {
-    uint64_t evicted = metadata ? metadata_number(metadata, META_EVICTED) : 0,
-             past_cap = metadata ? metadata_number(metadata, META_PAST_CAP) : 0;
+    uint64_t evicted = metadata_number(metadata, META_EVICTED),
+             past_cap = metadata_number(metadata, META_PAST_CAP);
     uint64_t lost =
         catalog->lost - min_u64(catalog->lost, catalog->device_lost + evicted + past_cap);
 
     if (evicted || past_cap)
         say("%" PRIu64 " %s event%s left out, for the size cap", evicted + past_cap,
-            evicted ? "older" : "later", evicted + past_cap == 1 ? " was" : "s were");
-    if (metadata && metadata_has(metadata, META_UNDETACHED))
+            evicted ? "older" : "later", plural_was(evicted + past_cap));
+    if (metadata_has(metadata, META_UNDETACHED))
         say(UNDETACHED_WORDS);
     if (catalog->device_lost)
         say("%" PRIu64
             " trace point%s dropped on the device; --items or a larger --device-buffer keeps more",
-            catalog->device_lost, catalog->device_lost == 1 ? " was" : "s were");
+            catalog->device_lost, plural_was(catalog->device_lost));
     if (lost)
-        say("%" PRIu64 " event%s lost; %s", lost, lost == 1 ? " was" : "s were",
+        say("%" PRIu64 " event%s lost; %s", lost, plural_was(lost),
             catalog->recorded.on_full == ON_FULL_WAIT
                 ? "a larger --buffer-size, or with many threads --arena-size, keeps more"
                 : "a larger --buffer-size keeps more, and --on-full wait keeps all");
@@ -274,14 +267,12 @@ bool diagnose_untraced(const struct catalog *catalog, const char *who, const cha
 {
     struct text names = {0};
     struct untraced_event untraced;
-    size_t index = 0, others = 0;
+    size_t others = 0;
 
     if (!catalog->untraced)
         return false;
     text_add_name(&names, catalog->untraced);
-    for (const struct event *each;
-         (each = catalog_next_definition(catalog, &untraced_schema, &index));) {
-        event_decode(each, &untraced);
+    for (size_t i = 0; catalog_decode_next(catalog, &untraced_schema, &i, &untraced);) {
         if (strcmp(span_string(untraced.function), catalog->untraced) == 0 ||
             ++others >= UNTRACED_MAX_NAMED)
             continue;
@@ -298,15 +289,15 @@ bool diagnose_untraced(const struct catalog *catalog, const char *who, const cha
 
 void diagnose_sites(const struct sites *sites)
 {
-    struct map said = {0};
+    struct string_map said = {0};
 
     map_for_each (slot, &sites->by_id) {
         const struct site *site = slot->value;
 
-        if (site->problem && !map_get(&said, hash_string(HASH_START, site->module))) {
-            map_set(&said, hash_string(HASH_START, site->module), slot->value);
+        if (site->problem && !string_map_get(&said, site->module)) {
+            string_map_set(&said, site->module, slot->value);
             say("%s %s, so its call sites are shown as addresses", site->module, site->problem);
         }
     }
-    map_free(&said, NULL);
+    string_map_free(&said, NULL);
 }

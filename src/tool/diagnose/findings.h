@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What is found in each of the layers between a kernel and its reader, in the order to look. */
+/* The layers that flyrec doctor checks, in order, and what it has found in each. */
 #pragma once
 #include "util/text.h"
 
@@ -17,7 +17,7 @@ enum layer {
 
 struct finding {
     struct text detail; /* empty if the layer was not looked at */
-    const char *remedy; /* NULL unless it is at fault */
+    const char *remedy; /* NULL unless the layer is at fault */
 };
 
 /* All zero is empty. */
@@ -27,15 +27,15 @@ struct findings {
 
 const char *layer_name(enum layer layer);
 
-/* Adds to what is said of a layer, unless it is at fault. */
+/* Appends to a layer's detail, unless the layer is at fault. */
 void findings_note(struct findings *findings, enum layer layer, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* Replaces that, unless it is at fault already. `remedy` must last. */
+/* Marks a layer as at fault, unless it already is. `remedy` is not copied. */
 void findings_blame(struct findings *findings, enum layer layer, const char *remedy,
                     const char *format, ...) PRINTF_LIKE(4, 5);
 
-/* LAYERS if none is. */
+/* LAYERS if no layer is at fault. */
 enum layer findings_first_fault(const struct findings *findings);
 
 void findings_free(struct findings *findings);

@@ -2,15 +2,13 @@
 #include "tool/diagnose/of_trace.h"
 
 #include "shared/settings/selection.h"
-#include "tool/reader/device_decoder.h"
-#include "tool/reader/elf_formats.h"
 #include "tool/reader/reader.h"
 #include "tracedat/history.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 
-#define LEAST_TELLING_CPU_NS NS_PER_SECOND
+#define MIN_SIGNIFICANT_CPU_NS NS_PER_SECOND
 
 bool catalog_is_empty(const struct catalog *catalog)
 {
@@ -45,12 +43,8 @@ static void examine_binding(struct findings *findings, const struct catalog *cat
     const char *wanted = catalog->recorded.text[SETTING_DEVICE];
     struct text names[2] = {0}; /* of those that were traced, and of the others */
     struct device_event device;
-    size_t index = 0;
 
-    for (const struct event *event;
-         (event = catalog_next_definition(catalog, &device_schema, &index));) {
-        event_decode(event, &device);
-
+    for (size_t i = 0; catalog_decode_next(catalog, &device_schema, &i, &device);) {
         struct text *list = &names[device.ignored != 0];
 
         text_add(list, list->length ? ", " : "");
@@ -76,12 +70,10 @@ static void examine_binding(struct findings *findings, const struct catalog *cat
 static size_t count_binaries(const struct catalog *catalog)
 {
     struct program_event program;
-    size_t index = 0, count = 0;
+    size_t count = 0;
 
-    for (const struct event *event;
-         !catalog->device_api->rules.is_precompiled &&
-         (event = catalog_next_definition(catalog, &program_schema, &index));) {
-        event_decode(event, &program);
+    for (size_t i = 0; !catalog->device_api->rules.is_precompiled &&
+                       catalog_decode_next(catalog, &program_schema, &i, &program);) {
         count += strcmp(span_string(program.origin), "binary") == 0 ||
                  strcmp(span_string(program.origin), "il") == 0;
     }
@@ -93,12 +85,8 @@ static size_t examine_outcomes(struct findings *findings, const struct catalog *
 {
     struct instrumentation_event outcome;
     struct map programs = {0};
-    size_t index = 0;
 
-    for (const struct event *event;
-         (event = catalog_next_definition(catalog, &instrumentation_schema, &index));) {
-        event_decode(event, &outcome);
-
+    for (size_t i = 0; catalog_decode_next(catalog, &instrumentation_schema, &i, &outcome);) {
         const char *detail = span_string(outcome.detail);
 
         map_set(&programs, outcome.program, findings);
@@ -136,7 +124,7 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
                        "if it has any, have it built from source: turn its cache off or empty it "
                        "(PYOPENCL_NO_CACHE=1 for PyOpenCL)",
                        "%zu program%s loaded from a binary, and so ran without trace points",
-                       binaries, binaries == 1 ? " was" : "s were");
+                       binaries, plural_was(binaries));
     else if (has_none && catalog->kernel_count && settings_ask_for_points(&catalog->recorded))
         findings_blame(findings, LAYER_INSTRUMENTATION,
                        catalog->device_api->advice.add_trace_points, "no program has trace points");
@@ -149,7 +137,7 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
     if (!has_none && binaries)
         findings_note(findings, LAYER_INSTRUMENTATION,
                       "%zu program%s loaded from a binary, and so ran without them", binaries,
-                      binaries == 1 ? " was" : "s were");
+                      plural_was(binaries));
     return instrumented;
 }
 
@@ -216,26 +204,24 @@ static void examine_overhead(struct findings *findings, const struct catalog *ca
 {
     uint64_t own = metadata_number(metadata, META_COLLECTOR_CPU_NS),
              programs = metadata_number(metadata, META_PROGRAM_CPU_NS);
-    uint64_t made_way = catalog->recorded.on_full == ON_FULL_OVERWRITE ? catalog->device_lost : 0;
-    uint64_t dropped = dropped_events(metadata, catalog->lost - made_way),
+    uint64_t overwritten =
+        catalog->recorded.on_full == ON_FULL_OVERWRITE ? catalog->device_lost : 0;
+    uint64_t dropped = dropped_events(metadata, catalog->lost - overwritten),
              percent = 100 * own / max_u64(own + programs, 1);
     struct text share = {0};
 
     if (programs)
         text_printf(&share, "; flyrec's own process took %" PRIu64 "%% of the run's processor time",
                     percent);
-    if (dropped && catalog->device_lost)
+    if (dropped)
         findings_blame(
             findings, LAYER_OVERHEAD,
-            "trace less, with --items, --kernel or --mode CRIT; or give a larger --device-buffer",
-            "%" PRIu64 " event%s dropped%s", dropped, dropped == 1 ? " was" : "s were",
-            text_string(&share));
-    else if (dropped)
-        findings_blame(findings, LAYER_OVERHEAD,
-                       "use --on-full wait, give a larger --buffer-size, or record less with -e",
-                       "%" PRIu64 " event%s dropped%s", dropped, dropped == 1 ? " was" : "s were",
-                       text_string(&share));
-    else if (programs && own > programs && own > LEAST_TELLING_CPU_NS)
+            catalog->device_lost
+                ? "trace less, with --items, --kernel or --mode CRIT; or give a larger "
+                  "--device-buffer"
+                : "use --on-full wait, give a larger --buffer-size, or record less with -e",
+            "%" PRIu64 " event%s dropped%s", dropped, plural_was(dropped), text_string(&share));
+    else if (programs && own > programs && own > MIN_SIGNIFICANT_CPU_NS)
         findings_blame(
             findings, LAYER_OVERHEAD,
             "record less, with -e, --kernel, --no-values or --mode CRIT, before trusting its times",
@@ -268,17 +254,17 @@ void examine_run(struct findings *findings, const struct catalog *catalog,
         findings_note(findings, LAYER_BELOW_THE_RUNTIME, "the driver took the program's launches");
 }
 
-static void examine_decoding(struct findings *findings, const struct trace *trace,
-                             const struct catalog *catalog, uint64_t unknown,
-                             const struct elf_formats *image)
+static void examine_decoding(struct findings *findings, const struct reader *reader)
 {
+    const struct catalog *catalog = &reader->catalog;
+    uint64_t unknown = reader->decoder.unknown;
     struct error error;
 
-    if (trace->problem.message[0])
+    if (reader->lacks & LACKS_DAMAGED_PART)
         findings_blame(findings, LAYER_DECODE,
                        "copy the file again; flyrec report prints the events that are whole", "%s",
-                       trace->problem.message);
-    else if (image && !elf_formats_check(image, catalog, &error))
+                       reader->trace->problem.message);
+    else if (reader->image && !elf_formats_check(reader->image, catalog, &error))
         findings_blame(findings, LAYER_DECODE, "give --elf-file the very build that ran", "%s",
                        error.message);
     else if (unknown)
@@ -293,30 +279,11 @@ static void examine_decoding(struct findings *findings, const struct trace *trac
         findings_note(findings, LAYER_DECODE, "all %" PRIu64 " events decode", catalog->events);
 }
 
-static bool examine_trace(struct findings *findings, struct trace *trace,
-                          const struct elf_formats *image)
-{
-    struct reader reader;
-
-    reader_init(&reader, trace, NULL);
-    reader.image = image;
-    reader_start(&reader, NULL);
-    reader_read(&reader);
-    /* What a damaged file lacks says nothing of the run. */
-    if (!(reader.lacks & LACKS_DAMAGED_PART))
-        examine_run(findings, &reader.catalog, &trace->metadata);
-    examine_decoding(findings, trace, &reader.catalog, reader.decoder.unknown, image);
-
-    bool has_events = reader.catalog.events != 0;
-
-    reader_free(&reader);
-    return has_events;
-}
-
 bool examine_file(struct findings *findings, const char *path, const struct elf_formats *image)
 {
     struct error error;
     struct trace *trace = trace_open(path, &error);
+    struct reader reader;
 
     if (!trace && strstr(error.message, NEWER_TRACE_WORDS))
         findings_blame(findings, LAYER_VERSION,
@@ -329,9 +296,18 @@ bool examine_file(struct findings *findings, const char *path, const struct elf_
                        "%s", error.message);
     if (!trace)
         return true;
+    reader_init(&reader, trace, NULL);
+    reader.image = image;
+    reader_start(&reader, NULL);
+    reader_read(&reader);
+    /* Events that are missing from a damaged file are no evidence about the run. */
+    if (!(reader.lacks & LACKS_DAMAGED_PART))
+        examine_run(findings, &reader.catalog, &trace->metadata);
+    examine_decoding(findings, &reader);
 
-    bool has_events = examine_trace(findings, trace, image);
+    bool has_events = reader.catalog.events != 0;
 
+    reader_free(&reader);
     trace_close(trace);
     return has_events;
 }

@@ -4,24 +4,41 @@
 
 #include "shared/settings/settings.h"
 #include "util/file_uses.h"
+#include "util/io.h"
 
 #define EXIT_FINDING 1
 #define EXIT_BAD_INPUT 2
 #define DEFAULT_TRACE "flyrec.dat"
 
-/* What any command is given. It is the first member of each command's own struct of options. */
+/* The options that all commands share. It is the first member of each command's own options. */
 struct invocation {
     const struct command *command;
     char **operands; /* ends with NULL */
     int operand_count;
     bool operand_is_from_option; /* see OPTION_SOLE_OPERAND */
     struct file_uses *files;     /* starts with the inputs that the command line names */
-    struct settings settings;    /* the options that reach into the traced program */
+    struct settings settings;    /* the options that are passed to the traced program */
     const char *output, *colour; /* NULL unless they were given */
     bool json, quiet, no_pager, help, version;
     char **joined_lists; /* the parser's allocations */
     size_t joined_list_count;
 };
+
+/* Says the message, and evaluates to EXIT_BAD_INPUT, for `return bad_input(...)`. */
+#define bad_input(...) (say(__VA_ARGS__), EXIT_BAD_INPUT)
+
+/* Says the error's message, and returns false. */
+static inline bool say_error(const struct error *error)
+{
+    say("%s", error->message);
+    return false;
+}
+
+/* Whether to leave out the messages that only report progress. */
+static inline bool invocation_is_quiet(const struct invocation *invocation)
+{
+    return invocation->quiet || invocation->json;
+}
 
 /* The trace that a command with an optional FILE reads. */
 static inline const char *invocation_input(const struct invocation *invocation)
@@ -54,19 +71,19 @@ struct option_row {
     enum option_kind kind;
     size_t where; /* an offset in the struct that the table fills, or an enum setting */
     const char *help;
-    const char *implied; /* the value if none is attached; the next word is then not taken */
-    const char *choices; /* for completion, between bars */
+    const char *implied; /* the default for --name; only --name=VALUE gives another */
+    const char *choices; /* for completion: "a|b|c" */
     bool (*check)(const char *value, struct error *error); /* optional */
 };
 
-/* These give a row its kind and its place. */
+/* Each of these sets the `kind` and `where` of a row. */
 #define FLAG_IN(type, member) .kind = OPTION_FLAG, .where = offsetof(type, member)
 #define TEXT_IN(type, member) .kind = OPTION_TEXT, .where = offsetof(type, member)
 #define LIST_IN(type, member) .kind = OPTION_LIST, .where = offsetof(type, member)
 #define INPUT_IN(type, member) .kind = OPTION_INPUT, .where = offsetof(type, member)
 #define SETTING(name) .kind = OPTION_SETTING, .where = SETTING_##name
 
-/* One table of a command's options, and where in the command's struct that table's struct lies. */
+/* One table of a command's options. `offset` is added to the `where` of each of its rows. */
 struct option_table {
     const struct option_row *rows;
     size_t offset;
@@ -78,7 +95,7 @@ struct command {
     const char *name;
     const char *operands, *purpose, *details, *examples; /* for help */
     int min_operands, max_operands;
-    bool runs_a_program;  /* the words behind its first operand are that program's */
+    bool runs_a_program;  /* the words after the first operand are the program's */
     bool takes_minus_one; /* -1 is an operand, and not an option */
 
     size_t options_size;                            /* of the command's struct of options */
@@ -88,7 +105,7 @@ struct command {
     int (*run)(void *options);
 };
 
-/* Start it as {command}. */
+/* Iterates over the options of a command. Set `command`, and zero the rest. */
 struct option_cursor {
     const struct command *command;
     const struct option_row *row;

@@ -32,7 +32,7 @@ extern const struct option_row rank_option[], elf_file_option[], kernel_trace_op
     "all|kernel|memory|transfer|allocation|sync|build|argument|query|setup|log|device|offload|" \
     "error"
 
-/* All that trace, record and env pass on to the program. */
+/* The options that trace, record and env pass on to the traced program. */
 // clang-format off
 #define RECORDING_TABLES                                                                      \
     {launch_selection_options}, {call_selection_options}, {device_option}, {value_options},   \

@@ -2,10 +2,10 @@
 #include "tool/options/parse.h"
 
 #include "util/alloc.h"
-#include "util/io.h"
 #include "util/spelling.h"
 #include "util/text.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <stdlib.h>
 
@@ -27,11 +27,12 @@ static void describe_to_getopt(struct option_parser *parser)
 {
     struct option_cursor cursor = {.command = parser->invocation->command};
 
-    /* Operands are returned in their turn, errors are left to us, and -1 is a level. */
+    /* "-" returns operands in order, ":" leaves error messages to us, and "1" admits -1. */
     text_add(&parser->letters, "-:1");
-    for (int i = 0; i < MAX_OPTIONS && option_next(&cursor); i++) {
+    for (int i = 0; option_next(&cursor); i++) {
         const struct option_row *row = cursor.row;
 
+        assert(i < MAX_OPTIONS);
         parser->options[i] = cursor;
         parser->longs[i] = (struct option){.name = row->name,
                                            .has_arg = !row->value    ? no_argument
@@ -52,7 +53,7 @@ static const struct option_cursor *option_of_code(const struct option_parser *pa
     return NULL;
 }
 
-/* `letter` is 0 if `word` is a long option. */
+/* Sets the error for an unknown option. `letter` is 0 if `word` is a long option. */
 static bool refuse_unknown(const struct option_parser *parser, const char *word, int letter,
                            struct error *error)
 {
@@ -75,7 +76,7 @@ static bool refuse_unknown(const struct option_parser *parser, const char *word,
     return fail(error, "unknown option '%.*s'; see flyrec %s --help", length, word, command->name);
 }
 
-/* `list` may be NULL. */
+/* Returns "list,more", which the invocation owns; or `more` if `list` is NULL. */
 static const char *join(struct invocation *invocation, const char *list, const char *more)
 {
     if (!list)
@@ -223,8 +224,8 @@ static bool check_settings(const struct settings *settings, struct error *error)
 }
 
 /*
- * The variables apply to the commands that select launches, but not to a program that is already
- * running, which has an environment of its own.
+ * Whether the FLYREC_ variables apply. They do for the commands that select launches, but not with
+ * --pid, since a running program has an environment of its own.
  */
 static bool reads_environment(const struct option_parser *parser)
 {
@@ -232,7 +233,7 @@ static bool reads_environment(const struct option_parser *parser)
            !(parser->operand_option && strcmp(parser->operand_option->name, "pid") == 0);
 }
 
-/* A program may take a file as NAME, --option=NAME, -oNAME or @NAME. */
+/* Protects any file that the word names from outputs: NAME, --option=NAME, -oNAME or @NAME. */
 static void note_argument(struct file_uses *files, const char *word)
 {
     const char *equals = strchr(word, '='), *role = "an argument of the program";
@@ -307,10 +308,8 @@ int command_run(const struct command *command, char **argv)
     struct error error;
     struct invocation *invocation = options_parse(command, argv, NULL, &error);
 
-    if (!invocation) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
+    if (!invocation)
+        return bad_input("%s", error.message);
 
     int status = command->run(invocation);
 

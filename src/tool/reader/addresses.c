@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* How many start at or below `pointer`. */
+/* The number of allocations that start at or below `pointer`. */
 static size_t rank(const struct addresses *addresses, uint64_t pointer)
 {
     size_t low = 0, high = addresses->count;

@@ -19,7 +19,10 @@ void addresses_add(struct addresses *addresses, struct allocation allocation);
 /* The allocation that `pointer` is in, or just past the end of; or NULL. */
 const struct allocation *addresses_find(const struct addresses *addresses, uint64_t pointer);
 
-/* Turns each aligned pointer into a number that depends only on its offset. */
+/*
+ * Replaces each aligned pointer in `data` by a number that depends only on its offset in its
+ * allocation, so that the data of two runs can be compared.
+ */
 void addresses_remove_from(const struct addresses *addresses, uint8_t *data, size_t size);
 
 /* The live allocations of each process of a run. All zero is empty. */
@@ -27,7 +30,7 @@ struct address_book {
     struct map by_process, by_memory;
 };
 
-/* It heeds `allocate` and `release`, but no block, which would hide the rest of its pool. */
+/* Takes `allocate` and `release` events. It skips blocks, which would hide their whole pool. */
 void address_book_feed(struct address_book *book, const struct event *event);
 const struct addresses *address_book_of(const struct address_book *book, uint32_t process);
 void address_book_free(struct address_book *book);

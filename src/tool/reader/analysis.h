@@ -18,14 +18,14 @@ struct analysis {
     size_t state_size; /* reader_add() allocates this much state, all zero */
 
     /*
-     * Operations come when they have finished. With 0 here, they come in that order. Otherwise they
-     * come in the order they began, except one that this many others have had to wait for; with
-     * JOINER_KEEP_ORDER, without exception.
+     * An operation is delivered once it has finished. With 0 here, operations come in the order in
+     * which they finish. With N they come in the order in which they began, but one that holds up
+     * more than N others is delivered later. JOINER_KEEP_ORDER sets no such limit.
      */
     size_t order_window;
-    bool needs_ranges;     /* reader->range is to be set */
-    bool needs_open_calls; /* reader->joiner is to be fed, though there is no `operation` */
-    bool needs_history;    /* all of a recording is read, whatever --from and --to say */
+    bool needs_ranges;     /* the analysis uses reader->range */
+    bool needs_open_calls; /* it uses reader->joiner, but has no `operation` callback */
+    bool needs_history;    /* read all of a recording, whatever --from and --to say */
 
     /* Before the first event. */
     void (*start)(void *state, struct reader *reader);
@@ -36,10 +36,10 @@ struct analysis {
     /* Each operation that the user has selected: a call with its command and its end, or a gap. */
     void (*operation)(void *state, struct reader *reader, const struct operation *operation);
 
-    /* Each selected event that belongs to no operation: a trace point's, or a foreign one. */
+    /* Each selected event outside any operation: a trace point's, or another tracer's. */
     void (*standalone)(void *state, struct reader *reader, const struct event *event);
 
-    /* After the last of those. reader->lacks is known from here on. */
+    /* After the last event and operation. reader->lacks is complete from here on. */
     void (*finish)(void *state, struct reader *reader);
 
     /* The answer as text; or as the members of a JSON object that all analyses of a pass share. */
@@ -61,6 +61,6 @@ struct analysis {
     /* Whether a device's trace point is wanted at once, ahead of operations that began earlier. */
     bool (*wants_at_once)(void *state, struct reader *reader, const struct event *point);
 
-    /* Live only: an operation has held up the others for too long, and no longer does. */
+    /* Live only: an unfinished operation has waited so long that later ones now go ahead of it. */
     void (*overdue)(void *state, struct reader *reader, const struct operation *operation);
 };

@@ -44,7 +44,7 @@ static void find_parameter(const struct display *display, const struct launch_ev
     if (object->element < SCALAR_TYPES && object->channels >= 1 && object->channels <= MAX_LANES) {
         struct element own = {object->element, object->channels, object->channels};
 
-        /* A block's vector of three takes the room of four, and a pixel does not. */
+        /* A vector of three is padded to four in a buffer, but not in an image. */
         own.stride += object->kind != MEMORY_IMAGE && own.lanes == 3;
         parameter->element =
             object->kind == MEMORY_IMAGE ? own : element_of_block(own, parameter->element);

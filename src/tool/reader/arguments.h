@@ -4,11 +4,11 @@
 
 #include "tool/reader/catalog.h"
 
-/* How values are to be shown: what the user asks for now, or else asked for when recording. */
+/* How to show values: by this command's options, or else by those of the recording. */
 struct display {
     const struct settings *asked;
     const struct catalog *catalog;
-    const struct settings *recorded; /* in a merged trace, those of the file at hand; else NULL */
+    const struct settings *recorded; /* in a merged trace, the current file's; else NULL */
 };
 
 const struct settings *display_settings(const struct display *display, enum setting setting);
@@ -21,7 +21,7 @@ struct launch_argument {
     size_t index;
     struct parameter parameter;
     enum argument_kind kind;
-    struct span data; /* behind the object, for the kinds that have one */
+    struct span data; /* the bytes after `object`, for the kinds that have one */
     struct object_argument object;
     char fallback_name[24];
     size_t next; /* offset of the argument after it */
@@ -31,13 +31,13 @@ struct launch_argument {
 bool launch_next_argument(const struct display *display, const struct launch_event *launch,
                           struct launch_argument *argument);
 
-/* For an ARGUMENT_POINTER. */
+/* Why the memory that an ARGUMENT_POINTER points to is not shown. */
 static inline const char *stray_pointer_reason(const struct launch_event *launch)
 {
     return api_of_command(launch->flags)->advice.foreign_pointer;
 }
 
-/* All that the program did not give is 0. */
+/* Sizes that the program did not give are 0. */
 struct grid {
     size_t dimensions;
     uint64_t global[3], local[3], offset[3];
@@ -46,5 +46,5 @@ struct grid {
 
 struct grid launch_grid(const struct launch_event *launch);
 
-/* Why an inspection has no result, as words that can follow a buffer's name. */
+/* Why a buffer's contents were not read, as words that can follow the buffer's name. */
 const char *unread_reason(enum snapshot_result result);

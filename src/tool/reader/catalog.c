@@ -4,6 +4,7 @@
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -22,7 +23,6 @@ static void add_signature(struct catalog *catalog, const struct event *event)
         return;
 
     struct kernel_signature *signature = xzalloc(sizeof *signature);
-    uint64_t name_hash = hash_string(HASH_START, span_string(defined.kernel));
 
     signature->name = xstrdup(span_string(defined.kernel));
     signature->symbol = defined.symbol.size ? xstrdup(span_string(defined.symbol)) : NULL;
@@ -32,13 +32,13 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     signature->parameters = xzalloc(signature->count * sizeof *signature->parameters);
     parameters_parse(signature->text, signature->parameters);
     map_set(&catalog->signatures, defined.signature, signature);
-    if (!map_get(&catalog->names_met, name_hash)) {
-        map_set(&catalog->names_met, name_hash, signature->name);
+    if (!string_map_get(&catalog->names_met, signature->name)) {
+        string_map_set(&catalog->names_met, signature->name, signature->name);
         *APPEND(catalog->kernel_names, catalog->kernel_count) = signature->name;
     }
 }
 
-static struct event *copy_of(const struct event *event)
+struct event *event_clone(const struct event *event)
 {
     struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
 
@@ -46,31 +46,31 @@ static struct event *copy_of(const struct event *event)
     return copy;
 }
 
-static uint64_t hash_of_fields(const struct event *event)
+/* Returns false for a repeat: several processes may define the same device or program. */
+static bool keep_definition(struct catalog *catalog, const struct event *event)
 {
     size_t common = sizeof(struct common_fields);
+    struct text fields = {0};
 
-    return hash_bytes(hash_number(HASH_START, event->format->id), event->payload + common,
-                      event->size - common);
-}
+    text_add_bytes(&fields, &event->format->id, sizeof event->format->id);
+    text_add_bytes(&fields, event->payload + common, event->size - common);
 
-/* Several processes may define the same device or program. */
-static void keep_definition(struct catalog *catalog, const struct event *event)
-{
-    uint64_t hash = hash_of_fields(event);
+    struct span key = {fields.data, fields.length};
+    bool is_new = !string_map_get_bytes(&catalog->definitions_met, key);
 
-    if (catalog->definition_count == CATALOG_MAX_DEFINITIONS ||
-        map_get(&catalog->definitions_met, hash))
-        return;
+    if (is_new && catalog->definition_count < CATALOG_MAX_DEFINITIONS) {
+        struct event *copy = event_clone(event);
 
-    struct event *copy = copy_of(event);
-    map_set(&catalog->definitions_met, hash, copy);
-    *APPEND(catalog->definitions, catalog->definition_count) = copy;
+        string_map_set_bytes(&catalog->definitions_met, key, copy);
+        *APPEND(catalog->definitions, catalog->definition_count) = copy;
+    }
+    text_free(&fields);
+    return is_new;
 }
 
 struct file_settings {
     struct settings settings;
-    char text[]; /* what they point into */
+    char text[]; /* `settings` points into this */
 };
 
 const struct settings *catalog_settings_of(const struct catalog *catalog, const struct event *event)
@@ -94,14 +94,11 @@ static void add_process(struct catalog *catalog, const struct event *event)
     event_decode(event, &process);
     if (*event_instance_name(event) && !catalog_settings_of(catalog, event))
         add_file_settings(catalog, event->instance->index, span_string(process.settings));
-    /* A process states its definitions again before they are overwritten. */
-    if (map_get(&catalog->definitions_met, hash_of_fields(event)))
-        return;
-    if (catalog->processes++ == 0) {
+    /* A process repeats its definitions before a ring overwrites them, so count it once. */
+    if (keep_definition(catalog, event) && catalog->processes++ == 0) {
         catalog->recorded_text = xstrdup(span_string(process.settings));
         settings_from_text(&catalog->recorded, catalog->recorded_text);
     }
-    keep_definition(catalog, event);
 }
 
 static void add_program(struct catalog *catalog, const struct event *event)
@@ -182,7 +179,7 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
     else if (event_is_offload(event))
         catalog->offloads++;
     else if (event_is(event, &fault_schema) && !catalog->fault)
-        catalog->fault = copy_of(event);
+        catalog->fault = event_clone(event);
     else
         catalog_define(catalog, event);
 }
@@ -194,6 +191,16 @@ const struct event *catalog_next_definition(const struct catalog *catalog,
         if (event_is(catalog->definitions[(*index)++], schema))
             return catalog->definitions[*index - 1];
     return NULL;
+}
+
+bool catalog_decode_next(const struct catalog *catalog, const struct event_type *schema,
+                         size_t *index, void *decoded)
+{
+    const struct event *event = catalog_next_definition(catalog, schema, index);
+
+    if (event)
+        event_decode(event, decoded);
+    return event;
 }
 
 const struct kernel_signature *catalog_signature(const struct catalog *catalog, uint32_t id)
@@ -215,9 +222,9 @@ static void free_signature(void *data)
 void catalog_free(struct catalog *catalog)
 {
     map_free(&catalog->signatures, free_signature);
-    map_free(&catalog->names_met, NULL);
+    string_map_free(&catalog->names_met, NULL);
     map_free(&catalog->settings_by_instance, free);
-    map_free(&catalog->definitions_met, free);
+    string_map_free(&catalog->definitions_met, free);
     free(catalog->fault);
     free(catalog->untraced);
     free(catalog->kernel_names);

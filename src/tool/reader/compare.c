@@ -27,7 +27,7 @@ double real_value(enum scalar_type type, uint64_t bits)
     return type == SCALAR_HALF ? half_value((unsigned)bits) : type == SCALAR_DOUBLE ? wide : single;
 }
 
-/* Counts the representable values in order, with both zeros in the middle. */
+/* Maps a float to an integer in the same order, so that a difference counts ULPs. */
 static uint64_t rank_of(uint64_t bits, size_t size)
 {
     uint64_t sign = 1ull << (8 * size - 1);
@@ -45,7 +45,7 @@ struct deviation {
     uint64_t ulp;
 };
 
-/* For bits that differ. */
+/* `expected` and `actual` are bit patterns that differ. */
 static bool reals_agree(const struct comparison *comparison, uint64_t expected, uint64_t actual,
                         struct deviation *deviation)
 {
@@ -81,7 +81,7 @@ static void compare_at(const struct comparison *comparison, uint64_t at, size_t 
     int64_t index = (int64_t)(at - comparison->start) / (int64_t)size;
     struct deviation deviation = {0};
 
-    /* The last may be cut short. */
+    /* The last element may be incomplete. */
     memcpy(&expected, comparison->expected + at, min_u64(size, comparison->bytes - at));
     memcpy(&actual, comparison->actual + at, min_u64(size, comparison->bytes - at));
     if (expected == actual ||

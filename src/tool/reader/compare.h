@@ -18,13 +18,13 @@ struct comparison {
     struct tolerance tolerance;
     const uint8_t *expected, *actual;
     uint64_t bytes;
-    uint64_t start; /* of element 0 */
-    /* Optional: whether a difference in these bytes is not to count. */
+    uint64_t start; /* the byte offset of element 0 */
+    /* Optional: returns true if a difference in these bytes is to be ignored. */
     bool (*excuses)(void *context, uint64_t offset, size_t size);
     void *context;
 };
 
-/* Places count scalars from `start`, or bytes if the type is unknown. */
+/* Counts and indices are in scalars from `start`, or in bytes if the type is unknown. */
 struct mismatch {
     struct element element;
     uint64_t count, total, excused;
@@ -41,5 +41,5 @@ static inline bool scalar_is_signed_integer(enum scalar_type type)
     return type == SCALAR_I8 || type == SCALAR_I16 || type == SCALAR_I32 || type == SCALAR_I64;
 }
 
-/* Of a floating-point type. */
+/* Converts the bits of any floating-point type to a double. */
 double real_value(enum scalar_type type, uint64_t bits);

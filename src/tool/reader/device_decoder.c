@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/device_decoder.h"
 
-#include "tracedat/container.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
-#define MAX_MADE_UP 65536
+#define MAX_FALLBACKS 65536
 
-static struct format *own(struct device_decoder *decoder, const struct point *point)
+static struct format *add_owned(struct device_decoder *decoder, const struct point *point)
 {
     return *APPEND(decoder->own, decoder->own_count) = format_of_point(point, 0);
 }
@@ -21,12 +20,12 @@ void device_decoder_add_metadata(struct device_decoder *decoder, const struct me
         struct point point;
 
         if (point_parse(description, &point, &(uint16_t){0}))
-            device_formats_add(&decoder->known, own(decoder, &point));
+            device_formats_add(&decoder->known, add_owned(decoder, &point));
         free(description);
     }
 }
 
-static void take_stored(struct device_decoder *decoder)
+static void learn_stored_formats(struct device_decoder *decoder)
 {
     for (size_t id = 0; decoder->stored && id <= decoder->stored->highest; id++) {
         struct format *format = decoder->stored->by_id[id];
@@ -38,8 +37,9 @@ static void take_stored(struct device_decoder *decoder)
     }
 }
 
-/* The format as it stands, or its hash, and then the values by their own types. */
-static struct format *make_up(struct device_decoder *decoder, const struct slot_record *record)
+/* For a record that fits no known format: shows the format's text or hash, then the values. */
+static struct format *make_fallback(struct device_decoder *decoder,
+                                    const struct slot_record *record)
 {
     static const char *const conversions[8] = {"",      "%lld", "%llu", "%.9g",
                                                "%.17g", "%a",   "%a",   "%a"};
@@ -56,7 +56,7 @@ static struct format *make_up(struct device_decoder *decoder, const struct slot_
 
     struct point point = device_point(info_kind(record->info), named ? named->point.file : "?",
                                       record->line, text_string(&text));
-    struct format *format = own(decoder, &point);
+    struct format *format = add_owned(decoder, &point);
 
     text_free(&text);
     return format;
@@ -68,18 +68,18 @@ static const struct format *format_for(struct device_decoder *decoder, struct sl
 
     if (format)
         return format;
-    /* Only damage makes so many, and the rest then share a few. */
-    if (decoder->made_up.count >= MAX_MADE_UP)
+    /* Only a damaged trace needs so many. The rest share one format for each kind. */
+    if (decoder->fallbacks.count >= MAX_FALLBACKS)
         *record = (struct slot_record){.info = info_kind(record->info)};
 
     uint64_t key = hash_number(hash_number(hash_number(HASH_START, record->info), record->format),
                                record->line);
 
-    format = map_get(&decoder->made_up, key);
+    format = map_get(&decoder->fallbacks, key);
     if (!format) {
-        take_stored(decoder);
-        format = make_up(decoder, record);
-        map_set(&decoder->made_up, key, (void *)format);
+        learn_stored_formats(decoder);
+        format = make_fallback(decoder, record);
+        map_set(&decoder->fallbacks, key, (void *)format);
     }
     decoder->unknown += !device_formats_named(&decoder->known, record);
     return format;
@@ -116,7 +116,7 @@ void device_decoder_free(struct device_decoder *decoder)
 {
     device_formats_free(&decoder->known);
     map_free(&decoder->taken, NULL);
-    map_free(&decoder->made_up, NULL);
+    map_free(&decoder->fallbacks, NULL);
     for (size_t i = 0; i < decoder->own_count; i++)
         free(decoder->own[i]);
     free(decoder->own);

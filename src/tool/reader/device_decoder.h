@@ -1,26 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* Gives each `device_record` a format, so that views see only trace points. */
+/* Finds the format of each raw `device_record`, so that analyses see ordinary trace points. */
 #pragma once
 #include "tracedat/device_format.h"
 #include "tracedat/metadata.h"
 
-/* Set the first, which may be NULL, and zero the rest. */
 struct device_decoder {
-    const struct formats *stored;
+    const struct formats *stored; /* set by the caller: the trace's formats, or NULL */
     struct device_formats known;
-    struct map taken;   /* the ids of `stored` that are known */
-    struct map made_up; /* for records without a format that suits them */
+    struct map taken;     /* the ids of `stored` that are in `known` */
+    struct map fallbacks; /* formats made for records that fit no known one */
     struct format **own;
     size_t own_count;
-    uint64_t unknown; /* records whose format is nowhere */
+    uint64_t unknown; /* the number of records whose format was not found */
     struct event event;
     uint8_t payload[DEVICE_PAYLOAD_MAX];
 };
 
-/* Takes the formats that those facts hold. */
+/* Learns the device formats that are stored in the metadata. */
 void device_decoder_add_metadata(struct device_decoder *decoder, const struct metadata *metadata);
 
-/* The event itself, unless it is a record; or else one that is valid until the next call. */
+/* Returns `event`, or for a `device_record` a decoded event that lasts until the next call. */
 const struct event *device_decoder_resolve(struct device_decoder *decoder,
                                            const struct event *event);
 

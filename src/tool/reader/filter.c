@@ -11,21 +11,24 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-void filter_select_messages(struct filter *filter, struct message_selection messages)
-{
-    filter->messages = messages;
-    filter->is_active = filter->settings->text[SETTING_EVENTS] ||
-                        selection_limits_launches(filter->settings) ||
-                        filter->settings->text[SETTING_ITEMS] || filter->settings->critical_only ||
-                        filter->messages.channels || filter->messages.levels;
-}
-
 static bool wants_channel(const struct filter *filter, const char *channel)
 {
     for (struct list list = {.rest = filter->messages.channels}; list_next(&list, ",");)
         if (channel_matches(list.item, channel))
             return true;
     return !filter->messages.channels;
+}
+
+void filter_select_messages(struct filter *filter, struct message_selection messages)
+{
+    const struct settings *settings = filter->settings;
+
+    filter->messages = messages;
+    filter->is_active = settings->text[SETTING_EVENTS] || selection_limits_launches(settings) ||
+                        settings->text[SETTING_ITEMS] || settings->critical_only ||
+                        messages.channels || messages.levels;
+    filter->device_kinds =
+        wants_channel(filter, DEVICE_CHANNEL) ? device_kinds_wanted(settings) : 0;
 }
 
 /* A gap is shown if anything of its channel is. */
@@ -48,14 +51,10 @@ static bool passes_device_point(struct filter *filter, const struct event *event
     const struct kernel_signature *signature = catalog_signature(filter->catalog, origin.signature);
     int level = LEVEL_MAX;
 
-    if (!filter->device_kinds)
-        filter->device_kinds =
-            1 + (wants_channel(filter, DEVICE_CHANNEL) ? device_kinds_wanted(filter->settings) : 0);
     levels_find(filter->messages.levels, DEVICE_CHANNEL, &level);
 
     bool passes =
-        event_device_kind(event) + 1 < filter->device_kinds &&
-        event->format->point.level <= level &&
+        event_device_kind(event) < filter->device_kinds && event->format->point.level <= level &&
         device_item_is_wanted(filter->settings, origin.item) &&
         (!signature || selection_has_launch(filter->settings, signature->name, origin.launch));
 
@@ -147,8 +146,8 @@ static bool depends_on_number(const struct settings *settings)
     return settings->text[SETTING_LAUNCH] || settings->text[SETTING_KERNEL_FILTER];
 }
 
-/* The end of a launch that is not at hand: it has the kernel's name, but not the number. */
-static bool passes_lone_end(struct filter *filter, const struct operation *operation)
+/* For a launch's end without the launch. It tells the kernel's name, but not the number. */
+static bool passes_unmatched_end(struct filter *filter, const struct operation *operation)
 {
     const struct settings *settings = filter->settings;
     struct complete_event end = operation_end(operation);
@@ -213,7 +212,7 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
     if (event_is_offload(&operation->parts->event))
         return passes_offload(filter, &operation->parts->event);
     if (!operation->entry && !operation->exit && !operation->command)
-        return operation->complete ? passes_lone_end(filter, operation)
+        return operation->complete ? passes_unmatched_end(filter, operation)
                                    : event_is(&operation->parts->event, &warning_schema) ||
                                          event_is(&operation->parts->event, &fault_schema);
     for (const struct part *part = operation->parts; part; part = part->next) {

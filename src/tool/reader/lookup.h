@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* What readers of any event look up: its fields by their names, and its keys in their maps. */
+/* Looks up an event's fields by name, and makes map keys for its thread and its objects. */
 #pragma once
 
 #include "tracedat/event.h"
 
-/* 0 if it has no such number. */
+/* 0 if the event has no numeric field of that name. */
 static inline uint64_t named_number(const struct event *event, const char *name)
 {
     const struct field *field = format_field(event->format, name);
@@ -12,7 +12,7 @@ static inline uint64_t named_number(const struct event *event, const char *name)
     return field && field->span < 0 ? event_number(event, field) : 0;
 }
 
-/* Empty if it has no such field. */
+/* Empty if the event has no such field. */
 static inline struct span named_bytes(const struct event *event, const char *name)
 {
     const struct field *field = format_field(event->format, name);

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define MAX_OPEN_SPANS (1u << 19) /* any more are taken to end */
+#define MAX_OPEN_SPANS (1u << 19) /* further spans are not counted as unfinished */
 #define MAX_NAMES 65536           /* any more are counted as "(others)" */
 
 uint64_t message_number(const struct message *message, const char *name)
@@ -47,7 +47,7 @@ static struct message_totals *totals_of(struct message_statistics *statistics,
     return totals;
 }
 
-/* An end names its beginning by the time, since it may come from another thread. */
+/* A span's end identifies its beginning by time, since the two may be on different threads. */
 static void add_span(struct message_statistics *statistics, struct message_totals *totals,
                      const struct message *message)
 {

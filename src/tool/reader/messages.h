@@ -23,7 +23,7 @@ struct message_statistics {
 
 void message_statistics_add(struct message_statistics *statistics, const struct message *message);
 
-/* An array on the heap, as long as `totals`, by channel and name. */
+/* Returns an array on the heap of `totals.count` entries, sorted by channel and name. */
 struct message_totals **message_statistics_sorted(const struct message_statistics *statistics);
 
 void message_statistics_free(struct message_statistics *statistics);

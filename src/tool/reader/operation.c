@@ -26,7 +26,7 @@ static void list_remove(struct operation_list *list, const struct operation *ope
     list->count--;
 }
 
-/* Most parts and operations are small and brief, so blocks of one size serve again and again. */
+/* Most parts and operations are small and short-lived, so blocks of one size are reused. */
 static void *take_block(struct joiner *joiner, size_t size)
 {
     if (size > BLOCK_BYTES || !joiner->spare_count)
@@ -61,7 +61,7 @@ static const struct event *add_part(struct joiner *joiner, struct operation *ope
     event_copy(&part->event, event, part + 1);
     *(operation->parts ? &operation->last_part->next : &operation->parts) = part;
     operation->last_part = part;
-    /* One launch's large values must not make the joiner give up on it. */
+    /* Reassembled data is counted apart, so that large values cannot cut an operation short. */
     joiner->bytes += sizeof *part + event->size;
     joiner->large_bytes += size - sizeof *part - event->size;
     return &part->event;
@@ -205,7 +205,7 @@ void joiner_feed_gap(struct joiner *joiner, const struct event *event)
     deliver_ready(joiner, 0);
 }
 
-/* The call that an exit ends. Any inside it were left by a longjmp or an exception. */
+/* The call that an exit ends. Calls still open inside it were left by longjmp or an exception. */
 static struct operation *call_ended_by(struct joiner *joiner, const struct event *exit)
 {
     struct operation *call = map_get(&joiner->calls, thread_key(exit));
@@ -237,7 +237,7 @@ static struct operation *add_command(struct joiner *joiner, const struct event *
 {
     struct operation *operation = map_get(&joiner->calls, thread_key(event));
 
-    /* Without its entry, which was lost, it is still followed by its exit. */
+    /* If the call's entry was lost, begin the call here, since its exit will still come. */
     if (!operation)
         operation = begin_call(joiner, event);
 
@@ -316,7 +316,7 @@ const struct event *operation_part(const struct operation *operation,
     return NULL;
 }
 
-/* The operation that is not worth its memory any more, or NULL; operation.h has the limits. */
+/* The operation to cut short in order to free memory, or NULL. operation.h has the limits. */
 static struct operation *operation_to_cut(const struct joiner *joiner)
 {
     struct operation *oldest = joiner->aside.first ? joiner->aside.first : joiner->queue.first;

@@ -13,7 +13,7 @@
 
 struct part {
     struct part *next;
-    uint64_t index; /* among all events fed */
+    uint64_t index; /* the event's position among all that were fed */
     struct event event;
 };
 
@@ -33,8 +33,8 @@ struct operation {
     uint64_t id; /* the command's id and flags */
     uint16_t flags;
     int64_t status; /* the call's */
-    bool doubtful;  /* what it lacks may have been lost, rather than never have happened */
-    bool cut_short; /* at one of the limits below; the rest will come as operations of its own */
+    bool doubtful;  /* a missing part may have been lost, though it happened */
+    bool cut_short; /* by a limit below; later parts come as separate operations */
 
     /* The joiner's own: */
     unsigned values_to_come;
@@ -59,16 +59,16 @@ struct joiner {
     bool only_calls; /* an operation is finished when its call returns */
 
     struct operation_list queue, aside;
-    void *spare; /* blocks, each of which points to the next */
+    void *spare; /* a free list of blocks */
     size_t spare_count;
-    struct map calls;    /* the innermost, by thread */
+    struct map calls;    /* the innermost open call of each thread */
     struct map commands; /* by id */
     struct contents_index contents;
     size_t in_flight; /* commands that have not finished */
     uint64_t events;
-    uint64_t last_loss; /* the index of the event that reported it */
-    size_t bytes;       /* held, not counting what came in fragments */
-    size_t large_bytes; /* held, of what came in fragments */
+    uint64_t last_loss; /* the index of the last gap in calls and commands */
+    size_t bytes;       /* held, without data that was reassembled from fragments */
+    size_t large_bytes; /* held, of reassembled data */
 };
 
 #define JOINER_KEEP_ORDER SIZE_MAX
@@ -79,19 +79,19 @@ struct joiner {
  * And where events were lost, operations wait for ends that will never come.
  */
 #define JOINER_ORDER_BYTES (32u << 20)
-#define JOINER_BYTES_A_COMMAND (16u << 10) /* more, for each command in flight */
+#define JOINER_BYTES_A_COMMAND (16u << 10) /* added for each command in flight */
 #define JOINER_DOUBTFUL_BYTES (256u << 20)
 
 /* Operations are delivered in the order they began, except those that were set aside. */
 void joiner_feed(struct joiner *joiner, const struct event *event);
 
-/* The gap before an event that has one. Feed the event itself afterwards. */
+/* Feeds the gap before an event whose `lost` is set. Feed the event itself afterwards. */
 void joiner_feed_gap(struct joiner *joiner, const struct event *event);
 
-/* Whether it still holds an operation that began no later than `time`. */
+/* Whether the joiner still holds an operation that began no later than `time`. */
 bool joiner_has_begun(const struct joiner *joiner, uint64_t time);
 
-/* Stops waiting, for the sake of order, for operations that began before `time`. */
+/* Sets aside unfinished operations that began before `time`, so that later ones can go ahead. */
 void joiner_hurry(struct joiner *joiner, uint64_t time);
 
 /* Delivers what is unfinished, and frees everything. */
@@ -100,19 +100,20 @@ void joiner_finish(struct joiner *joiner);
 /* How the command ended; all zero if that has not been seen. */
 struct complete_event operation_end(const struct operation *operation);
 
-/* Finds what was made of one argument of one of the operation's launches at that moment. */
+/* Finds the digest of one argument of one launch of the operation, at the moment `when`. */
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
                       unsigned when, struct digest_event *digest);
 
 /*
- * The same for the values of an argument or a transfer, at one of `moments`; or NULL. `command` is
- * that of the launch or the transfer, which in a command buffer is not the operation's.
+ * Finds the values of an argument or a transfer at any of `moments`; NULL if there are none.
+ * `command` is the id of the launch or the transfer, which inside a command buffer differs from the
+ * id of the operation.
  */
 const struct values_event *operation_values(const struct operation *operation, uint64_t command,
                                             size_t argument, unsigned moments,
                                             struct values_event *values);
 
-/* Its first event of that type, or NULL. */
+/* The operation's first event of that type, or NULL. */
 const struct event *operation_part(const struct operation *operation,
                                    const struct event_type *schema);
 

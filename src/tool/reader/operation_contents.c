@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds an operation's values and digests. A launch may have hundreds, and a graph many launches.
- */
+/* Finds an operation's values and digests through an index, since it may have thousands. */
 #include "tool/reader/operation.h"
 #include "util/alloc.h"
 
@@ -23,10 +22,15 @@ static int compare_entries(const void *first, const void *second)
     return a->part->index < b->part->index ? -1 : 1;
 }
 
+/* The `launch` of a contents_entry for the launch or transfer with that id. */
+static uint64_t key_of(const struct operation *operation, uint64_t command)
+{
+    return operation->command && event_is(operation->command, &command_schema) ? command : 0;
+}
+
 static void build_index(const struct operation *operation)
 {
     struct contents_index *index = operation->contents;
-    bool is_batch = operation->command && event_is(operation->command, &command_schema);
     struct digest_event digest;
     struct values_event values;
 
@@ -37,10 +41,12 @@ static void build_index(const struct operation *operation)
 
         if (event_is(&part->event, &digest_schema)) {
             event_decode(&part->event, &digest);
-            entry = (struct contents_entry){is_batch ? digest.launch : 0, digest.argument, part};
+            entry =
+                (struct contents_entry){key_of(operation, digest.launch), digest.argument, part};
         } else if (event_is(&part->event, &values_schema)) {
             event_decode(&part->event, &values);
-            entry = (struct contents_entry){is_batch ? values.launch : 0, values.argument, part};
+            entry =
+                (struct contents_entry){key_of(operation, values.launch), values.argument, part};
         } else {
             continue;
         }
@@ -55,10 +61,11 @@ static void build_index(const struct operation *operation)
 }
 
 /* The next part for that launch and argument, or NULL. `*next` starts as SIZE_MAX. */
-static const struct event *next_match(const struct operation *operation, uint64_t launch,
+static const struct event *next_match(const struct operation *operation, uint64_t command,
                                       size_t argument, size_t *next)
 {
     const struct contents_index *index = operation->contents;
+    uint64_t launch = key_of(operation, command);
 
     if (!index->is_built)
         build_index(operation);
@@ -80,19 +87,12 @@ static const struct event *next_match(const struct operation *operation, uint64_
     return &index->entries[(*next)++].part->event;
 }
 
-/* The key under which build_index() has filed what belongs to that launch or transfer. */
-static uint64_t key_of(const struct operation *operation, uint64_t command)
-{
-    return operation->command && event_is(operation->command, &command_schema) ? command : 0;
-}
-
 bool operation_digest(const struct operation *operation, uint64_t launch, size_t argument,
                       unsigned when, struct digest_event *digest)
 {
     size_t next = SIZE_MAX;
 
-    for (const struct event *event;
-         (event = next_match(operation, key_of(operation, launch), argument, &next));) {
+    for (const struct event *event; (event = next_match(operation, launch, argument, &next));) {
         if (!event_is(event, &digest_schema))
             continue;
         event_decode(event, digest);
@@ -108,8 +108,7 @@ const struct values_event *operation_values(const struct operation *operation, u
 {
     size_t next = SIZE_MAX;
 
-    for (const struct event *event;
-         (event = next_match(operation, key_of(operation, command), argument, &next));) {
+    for (const struct event *event; (event = next_match(operation, command, argument, &next));) {
         if (!event_is(event, &values_schema))
             continue;
         event_decode(event, values);

@@ -2,14 +2,13 @@
 #include "tool/reader/ranges.h"
 
 #include "tool/reader/lookup.h"
-#include "tool/reader/messages.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
 struct thread_ranges {
     size_t count;
-    const char *label; /* of them all; NULL until a launch needs it */
+    const char *label; /* joins their names; NULL until a launch needs it */
     struct open_range {
         char *name;
         uint64_t began;
@@ -51,8 +50,7 @@ static char *name_of(const struct message *message)
     if (!ranges_add_nvtx_name(&name, message))
         text_printf(&name, "%s:%.*s", point->channel, (int)point_name_length(point->format),
                     point->format);
-    text_string(&name);
-    return name.data;
+    return (char *)text_string(&name);
 }
 
 static void begin(struct ranges_of_threads *ranges, const struct message *message)
@@ -83,10 +81,10 @@ static bool end_in(struct ranges_of_threads *ranges, uint64_t key, uint64_t bega
     return after;
 }
 
-/* Another thread may end it. */
+/* A range may be ended by another thread than the one that began it. */
 static void end(struct ranges_of_threads *ranges, const struct message *message)
 {
-    uint64_t began = message_number(message, "begin_ns");
+    uint64_t began = named_number(&message->event, "begin_ns");
 
     if (end_in(ranges, thread_key(&message->event), began))
         return;
@@ -103,11 +101,10 @@ static const char *label_of(struct ranges_of_threads *ranges, const struct threa
     for (size_t i = 0; i < thread->count; i++)
         text_printf(&label, "%s%s", i ? " > " : "", thread->open[i].name);
 
-    uint64_t key = hash_string(HASH_START, text_string(&label));
-    char *known = map_get(&ranges->labels, key);
+    char *known = string_map_get(&ranges->labels, text_string(&label));
 
     if (!known && ranges->labels.count < RANGES_MAX_LABELS)
-        map_set(&ranges->labels, key, known = xstrdup(text_string(&label)));
+        string_map_set(&ranges->labels, label.data, known = xstrdup(label.data));
     text_free(&label);
     return known ? known : "(others)";
 }
@@ -167,6 +164,6 @@ static void free_thread(void *data)
 void ranges_free(struct ranges_of_threads *ranges)
 {
     map_free(&ranges->threads, free_thread);
-    map_free(&ranges->labels, free);
+    string_map_free(&ranges->labels, free);
     map_free(&ranges->launches, NULL);
 }

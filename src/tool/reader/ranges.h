@@ -4,14 +4,16 @@
 
 #include "tool/reader/operation.h"
 #include "tracedat/point_format.h"
+#include "util/string_map.h"
 
-#define RANGES_MAX_DEPTH 64     /* of one thread; the oldest makes way */
-#define RANGES_MAX_LABELS 65536 /* that differ; any more are "(others)" */
+#define RANGES_MAX_DEPTH 64     /* for each thread; beyond it the oldest is dropped */
+#define RANGES_MAX_LABELS 65536 /* distinct ones; any more are "(others)" */
 
 /* All zero is empty. */
 struct ranges_of_threads {
-    struct map threads, labels;
-    struct map launches; /* the label of each that has one, by command */
+    struct map threads;
+    struct string_map labels;
+    struct map launches; /* labels by command id, until they are taken */
 };
 
 /*
@@ -20,12 +22,12 @@ struct ranges_of_threads {
  */
 bool ranges_add_nvtx_name(struct text *out, const struct message *message);
 
-/* For every event, in order. */
+/* Call it for every event, in time order. */
 void ranges_feed(struct ranges_of_threads *ranges, const struct event *event);
 
 /*
- * "outer > inner" for an operation's launches, or NULL. Ask once for each operation. It is valid as
- * long as `ranges` is.
+ * Returns "outer > inner" for the launches of an operation, or NULL. Call it once for each
+ * operation. The label is valid as long as `ranges` is.
  */
 const char *ranges_take_label(struct ranges_of_threads *ranges, const struct operation *operation);
 

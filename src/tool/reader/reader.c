@@ -12,7 +12,7 @@
         if ((reader)->analyses[index].analysis->callback)    \
     (reader)->analyses[index].analysis->callback((reader)->analyses[index].state, __VA_ARGS__)
 
-/* The same for the callbacks that run for each event: `takers` has a bit for each analysis. */
+/* Like CALL_ALL, but faster, for each event: `takers` has a bit for each analysis to call. */
 #define CALL_TAKERS(reader, takers, callback, argument)            \
     for (unsigned left = (reader)->takers; left; left &= left - 1) \
     (reader)->analyses[__builtin_ctz(left)].analysis->callback(    \
@@ -105,7 +105,7 @@ static bool is_wanted_at_once(struct reader *reader, const struct event *point)
     return false;
 }
 
-/* There may be millions, so they pass the joiner by unless an operation must come first. */
+/* These events are numerous, so they bypass the joiner unless an operation must precede them. */
 static void take_standalone(struct reader *reader, const struct event *event)
 {
     if (!reader->take_standalones || !filter_passes_standalone(&reader->filter, event))
@@ -119,13 +119,13 @@ static void take_standalone(struct reader *reader, const struct event *event)
     CALL_TAKERS(reader, take_standalones, standalone, event);
 }
 
-/* Whether nothing that is wanted can come at that time or later. */
+/* Whether no event at `time` or later can matter to the scope. */
 static bool is_past_scope(const struct reader *reader, uint64_t time)
 {
     return time > reader->scope.to && !joiner_has_begun(&reader->joiner, reader->scope.to);
 }
 
-/* It may still be a definition, end an operation that is wanted, or follow a gap that is. */
+/* An event outside the scope may be a definition, or end an operation or a gap inside it. */
 static void take_outside_scope(struct reader *reader, const struct event *event)
 {
     bool is_joined =

@@ -21,15 +21,15 @@
 
 #define READER_MAX_ANALYSES 8
 
-/* It points into itself, so it must not move. */
+/* A reader has pointers into itself, so it must not move. */
 struct reader {
     /* The caller may set these between reader_init() and reader_start(): */
     struct scope scope;              /* at first, everything */
     const struct elf_formats *image; /* has the formats of a freestanding device; or NULL */
-    bool keeps_no_history; /* for an endless run: no catalog, and operations end with their calls */
-    /* Optional: whether to go on as if the event were not there. */
+    bool keeps_no_history; /* for an endless run: no catalog; operations end with their calls */
+    /* Optional: returns true for an event that the reader is to skip. */
     bool (*ignores)(struct reader *reader, const struct event *event);
-    void *context; /* for that function */
+    void *context; /* for `ignores` */
 
     /* For the analyses: */
     struct trace *trace;     /* NULL for live events */
@@ -37,8 +37,8 @@ struct reader {
     struct catalog catalog;  /* the definitions and the totals so far */
     struct sites sites;
     struct filter filter; /* the user's selection */
-    const char *range;    /* the ranges that the present operation's launches are in, or NULL */
-    uint64_t position;    /* of the present standalone event; it compares with a part's `index` */
+    const char *range;    /* labels the current operation's launches (ranges.h), or NULL */
+    uint64_t position;    /* of the current standalone event, counted like part.index */
     unsigned lacks;       /* a set of enum lack; the caller may add to it before the end */
     bool should_stop;     /* set it to end reader_read() early */
     struct joiner joiner;

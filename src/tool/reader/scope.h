@@ -6,7 +6,7 @@
 
 #define SCOPE_MAX_RANGES 64
 
-/* Without ranges, it has every number. */
+/* A set with no ranges contains every number. */
 struct number_set {
     size_t count;
     struct {
@@ -20,7 +20,7 @@ struct scope {
     struct number_set pids; /* of processes, or of threads */
 };
 
-/* From "N,N-M,...". The error does not name the option. */
+/* Parses "N,N-M,...". The error does not name the option. */
 bool number_set_parse(struct number_set *set, const char *text, struct error *error);
 
 static inline bool scope_is_everything(const struct scope *scope)

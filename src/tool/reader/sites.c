@@ -31,7 +31,7 @@ void sites_add(struct sites *sites, const struct event *event)
     site->module = xstrdup(span_string(defined.module));
     site->address = defined.address;
     site->process = event->owner.process;
-    /* A frame is defined before those inside it, so no chain is a loop. */
+    /* A caller's id must be lower, so that a damaged trace cannot make a loop. */
     site->caller = defined.caller < defined.site ? defined.caller : 0;
     text_add_bytes(&site->build_id, defined.build_id.data, defined.build_id.size);
     map_set(&sites->by_id, defined.site, site);
@@ -41,14 +41,13 @@ static Dwfl_Module *module_at(struct sites *sites, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
                                              dwfl_offline_section_address};
-    uint64_t key = hash_string(HASH_START, path);
-    struct module *module = map_get(&sites->modules, key);
+    struct module *module = string_map_get(&sites->modules, path);
     struct stat status;
 
     if (module)
         return module->file;
     module = xzalloc(sizeof *module);
-    map_set(&sites->modules, key, module);
+    string_map_set(&sites->modules, path, module);
     /* Otherwise elfutils would send the build ids to a server, and keep the user waiting. */
     unsetenv("DEBUGINFOD_URLS");
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
@@ -96,7 +95,7 @@ static void add_frame(struct text *out, const char *function, const char *file, 
 }
 
 /* Where an inlined function was called. */
-static const char *call_place(Dwarf_Die *unit, Dwarf_Die *inlined, int *line)
+static const char *call_location(Dwarf_Die *unit, Dwarf_Die *inlined, int *line)
 {
     Dwarf_Word file, number;
     Dwarf_Attribute attribute;
@@ -110,7 +109,7 @@ static const char *call_place(Dwarf_Die *unit, Dwarf_Die *inlined, int *line)
     return dwarf_filesrc(files, file, NULL, NULL);
 }
 
-/* The innermost function, and the outermost too: a wrapper's line would not say much. */
+/* Names the innermost function and, if that was inlined, the outermost one with its line too. */
 static void describe_from_dwarf(struct site *site, Dwarf_Die *unit, uint64_t address,
                                 const char *symbol, struct text *out)
 {
@@ -134,7 +133,7 @@ static void describe_from_dwarf(struct site *site, Dwarf_Die *unit, uint64_t add
     inner = inner ? inner : symbol;
     if (file && inner && dwarf_lineno(row, &site->line) == 0) {
         int line = 0;
-        const char *caller = inlined ? call_place(unit, inlined, &line) : NULL;
+        const char *caller = inlined ? call_location(unit, inlined, &line) : NULL;
 
         site->function = xstrdup(inner);
         site->file = xstrdup(file);
@@ -253,5 +252,5 @@ static void free_module(void *data)
 void sites_free(struct sites *sites)
 {
     map_free(&sites->by_id, free_site);
-    map_free(&sites->modules, free_module);
+    string_map_free(&sites->modules, free_module);
 }

@@ -12,10 +12,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct kernel_writing {
+struct kernel_job {
     struct image empty; /* a drain needs an arena, whose header says where the trace is from */
     struct kernel_streams streams;
-    struct writing writing;
+    struct trace_file file;
 };
 
 static void say_states(const struct kernel_load *load, bool quiet)
@@ -67,11 +67,11 @@ void diagnose_kernel(const struct drain *drain, bool quiet)
             streams->cursors.overwritten, streams->cursors.overwritten == 1 ? "was" : "were");
 }
 
-static void describe_origin(struct kernel_writing *job, const char *source)
+static void describe_origin(struct kernel_job *job, const char *source)
 {
     const struct kernel_load *load = job->streams.load;
     struct arena_header *header = job->empty.arena.header;
-    struct metadata *metadata = &job->writing.metadata;
+    struct metadata *metadata = &job->file.metadata;
 
     metadata_add(metadata, META_RECOVERED_FROM, "%s", source);
     if (!load->is_labelled)
@@ -85,70 +85,59 @@ static void describe_origin(struct kernel_writing *job, const char *source)
         metadata_add_number(metadata, META_CLOCK_LEAD_NS, kernel_streams_lead(&job->streams));
 }
 
-/* Returns false, having said why. Otherwise, call end_job(). */
-static bool start_job(struct kernel_writing *job, const struct invocation *invocation,
-                      const char *source, struct kernel_load *load, struct kernel_folder *folder)
-{
-    *job = (struct kernel_writing){.empty.arena.id = load->id, .streams = {load, folder}};
-    image_finish(&job->empty);
-    if (!writing_start(&job->writing, invocation, &job->empty.arena, 0)) {
-        image_free(&job->empty);
-        return false;
-    }
-    describe_origin(job, source);
-    drain_add_kernel(job->writing.recording.drain, &job->streams);
-    job->streams.cursors.damaged_pages = folder ? folder->damaged_pages : 0;
-    return true;
-}
-
-static bool write_job(struct kernel_writing *job)
-{
-    struct writing *writing = &job->writing;
-
-    drain_end(writing->recording.drain, UINT64_MAX);
-    if (!writing_finish(writing))
-        say("cannot write %s: %s", writing->path, strerror(writing->recording.problem));
-    return !writing->recording.problem;
-}
-
-static void end_job(struct kernel_writing *job)
-{
-    writing_close(&job->writing, false);
-    kernel_streams_free(&job->streams);
-    image_free(&job->empty);
-}
-
-static void conclude(const struct kernel_writing *job, const struct invocation *invocation,
+static void conclude(const struct kernel_job *job, const struct invocation *invocation,
                      const char *source)
 {
-    const struct drain *drain = job->writing.recording.drain;
+    const struct drain *drain = job->file.recording.drain;
     struct catalog catalog = {.lost = drain->lost};
 
-    diagnose_kernel(drain, invocation->quiet || invocation->json);
-    /* Drops have been explained, and not by the size of an arena. */
+    diagnose_kernel(drain, invocation_is_quiet(invocation));
+    /* diagnose_kernel() has explained the drops, and a larger arena would not help them. */
     if (!drain->damaged_pages)
         catalog.lost = drain->overwritten;
-    diagnose_retention(&catalog, &job->writing.metadata, invocation->quiet);
-    writing_report(&job->writing, invocation);
+    diagnose_retention(&catalog, &job->file.metadata, invocation->quiet);
+    trace_file_report(&job->file, invocation);
     if (!drain->events)
         say("%s holds no events%s", source,
             drain->damaged_pages ? "" : "; a trace keeps only those up to its level");
 }
 
+/* Of a trace that `is_temporary`, only warnings are said. Returns false, having said why. */
+static bool write_trace(const struct invocation *invocation, const char *source,
+                        struct kernel_load *load, struct kernel_folder *folder, bool is_temporary)
+{
+    struct kernel_job job = {.empty.arena.id = load->id,
+                             .streams = {.load = load, .folder = folder}};
+    struct recording *recording = &job.file.recording;
+
+    image_finish(&job.empty);
+    if (!trace_file_start(&job.file, invocation, &job.empty.arena, 0)) {
+        image_free(&job.empty);
+        return false;
+    }
+    describe_origin(&job, source);
+    drain_add_kernel(recording->drain, &job.streams);
+    job.streams.cursors.damaged_pages = folder ? folder->damaged_pages : 0;
+    drain_end(recording->drain, UINT64_MAX);
+
+    bool written = trace_file_finish(&job.file);
+
+    if (!written)
+        say("cannot write %s: %s", job.file.path, strerror(recording->problem));
+    else if (is_temporary)
+        diagnose_kernel(recording->drain, true);
+    else
+        conclude(&job, invocation, source);
+    trace_file_close(&job.file, false);
+    kernel_streams_free(&job.streams);
+    image_free(&job.empty);
+    return written;
+}
+
 bool recover_kernel(const struct invocation *invocation, const char *source,
                     struct kernel_load *load, struct kernel_folder *folder)
 {
-    struct kernel_writing job;
-
-    if (!start_job(&job, invocation, source, load, folder))
-        return false;
-
-    bool written = write_job(&job);
-
-    if (written)
-        conclude(&job, invocation, source);
-    end_job(&job);
-    return written;
+    return write_trace(invocation, source, load, folder, false);
 }
 
 bool recover_kernel_folder(const struct invocation *invocation, const char *path, const char *names)
@@ -156,10 +145,8 @@ bool recover_kernel_folder(const struct invocation *invocation, const char *path
     struct kernel_folder folder;
     struct error error;
 
-    if (!kernel_folder_open(&folder, path, names, KERNEL_EVENTS, &error)) {
-        say("%s", error.message);
-        return false;
-    }
+    if (!kernel_folder_open(&folder, path, names, KERNEL_EVENTS, &error))
+        return say_error(&error);
 
     bool written = recover_kernel(invocation, path ? path : "the kernel", &folder.load, &folder);
 
@@ -167,28 +154,24 @@ bool recover_kernel_folder(const struct invocation *invocation, const char *path
     return written;
 }
 
-/* The file goes as soon as it is open. */
+/* Converts the folder to a trace file in `scratch`, opens that file, and unlinks it. */
 static struct trace *open_through_file(struct kernel_folder *folder, const char *path,
                                        const char *scratch, struct error *error)
 {
+    char *name = xasprintf("%s/" DEFAULT_TRACE, scratch);
     struct text pattern = {0};
-    struct kernel_writing job;
     struct trace *trace = NULL;
 
-    for (const char *at = scratch; *at; at++)
+    for (const char *at = name; *at; at++)
         text_add_bytes(&pattern, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
-    text_add(&pattern, "/" DEFAULT_TRACE);
     error_set(error, "cannot read %s without a temporary file; set TMPDIR to another folder", path);
-    if (start_job(&job, &(struct invocation){.output = text_string(&pattern)}, path, &folder->load,
-                  folder)) {
-        trace = write_job(&job) ? trace_open(job.writing.path, error) : NULL;
-        if (trace) {
-            trace->path = path;
-            diagnose_kernel(job.writing.recording.drain, true);
-        }
-        unlink(job.writing.path);
-        end_job(&job);
-    }
+    if (write_trace(&(struct invocation){.output = text_string(&pattern)}, path, &folder->load,
+                    folder, true))
+        trace = trace_open(name, error);
+    if (trace)
+        trace->path = path;
+    unlink(name);
+    free(name);
     text_free(&pattern);
     return trace;
 }

@@ -9,7 +9,6 @@
 #include "tool/output/file_names.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
-#include "tool/run/job.h"
 #include "tool/run/launch.h"
 #include "tool/run/run.h"
 #include "tool/run/watch.h"
@@ -22,10 +21,10 @@
 #include <unistd.h>
 
 #define POLL_NS (50 * NS_PER_MS)
-/* A quicker launch is written once, with its results. */
+/* A launch that ends within this time is written only once, with its results. */
 #define SAVE_OPEN_AFTER_NS (50 * NS_PER_MS)
 
-/* Under a trigger, unless --last says: the next launches may have begun when it fires. */
+/* The default of --last with --on, since later launches may have begun when a trigger fires. */
 #define CASES_AROUND_A_TRIGGER 4
 
 struct capture_options {
@@ -63,11 +62,11 @@ static bool check(struct capture_options *options, struct capture *capture, stru
         return false;
     if (options->dataset && !*options->dataset)
         return fail(error, "--dataset: the name is empty");
-    if (options->max_size && !parse_size(options->max_size, &capture->shelf.store.budget, &cause))
+    if (options->max_size && !parse_size(options->max_size, &capture->cases.blobs.budget, &cause))
         return fail(error, "--max-size: %.900s", cause.message);
-    capture->shelf.last = settings->triggers ? CASES_AROUND_A_TRIGGER : 0;
+    capture->cases.last = settings->triggers ? CASES_AROUND_A_TRIGGER : 0;
     /* Whatever the environment says, a case needs these events, and all of them. */
-    return parse_count("--last", options->last, 1, &capture->shelf.last, error) &&
+    return parse_count("--last", options->last, 1, &capture->cases.last, error) &&
            settings_set(settings, SETTING_EVENTS, "kernel,allocation", error) &&
            settings_set(settings, SETTING_ON_FULL, "wait", error) &&
            settings_set(settings, SETTING_VALUES, "0", error) &&
@@ -84,31 +83,15 @@ static bool open_folder(const struct capture_options *options, pid_t pid, struct
     char *root = output_expand(options->invocation.output, pid, error);
     char *dataset = !options->dataset && prefix && *prefix ? xstrdup(prefix)
                                                            : output_expand(pattern, pid, error);
-    bool opened = root && dataset && shelf_open(&capture->shelf, root, dataset, error);
+    bool opened = root && dataset && case_store_open(&capture->cases, root, dataset, error);
 
     free(root);
     free(dataset);
     return opened;
 }
 
-static void say_stopped(const struct capture *capture)
-{
-    struct text budget = {0};
-
-    text_add_size(&budget, capture->shelf.store.budget);
-    if (capture->shelf.store.problem)
-        say("cannot write %s: %s; the cases so far are whole, and no more are captured",
-            capture->shelf.store.root, strerror(capture->shelf.store.problem));
-    else
-        say("the size budget of %s is reached, and no more launches are captured; raise "
-            "--max-size, or select with --kernel, --launch or --last",
-            text_string(&budget));
-    text_free(&budget);
-}
-
-/* Returns whether it was still capturing. Relaxed, here and below, as in recorder_capture_flags().
- */
-static bool tell_to_stop(struct launch *launch)
+/* Returns whether capturing was on. Relaxed, like the load in recorder_capture_flags(). */
+static bool clear_capture_flags(struct launch *launch)
 {
     return __atomic_fetch_and(&launch->arena.header->flags,
                               ~(uint32_t)(ARENA_CAPTURES | ARENA_HOLDS_LAUNCHES),
@@ -116,20 +99,33 @@ static bool tell_to_stop(struct launch *launch)
            ARENA_CAPTURES;
 }
 
-static void heed_stop(struct launch *launch, const struct capture *capture)
+/* Once the capture has stopped by itself, tells the program, and says why. */
+static void announce_stop(struct launch *launch, const struct capture *capture)
 {
-    if (capture->stopped && tell_to_stop(launch))
-        say_stopped(capture);
+    const struct store *blobs = &capture->cases.blobs;
+    struct text budget = {0};
+
+    if (!capture->stopped || !clear_capture_flags(launch))
+        return;
+    text_add_size(&budget, blobs->budget);
+    if (blobs->problem)
+        say("cannot write %s: %s; the cases so far are whole, and no more are captured",
+            blobs->root, strerror(blobs->problem));
+    else
+        say("the size budget of %s is reached, and no more launches are captured; raise "
+            "--max-size, or select with --kernel, --launch or --last",
+            text_string(&budget));
+    text_free(&budget);
 }
 
-/* The cases that are there stay, and no more are added. */
+/* When a trigger fires, the cases so far are kept, and no more are added. */
 static void on_firing(void *context, const struct firing *firing)
 {
     struct capture_watch *armed = context;
 
-    tell_to_stop(armed->launch);
+    clear_capture_flags(armed->launch);
     armed->capture->stopped = true;
-    armed->capture->shelf.last = UINT64_MAX;
+    armed->capture->cases.last = UINT64_MAX;
     capture_save_open(armed->capture, UINT64_MAX);
     incidents_save(&armed->watch.incidents, &armed->watch.triggers, firing);
 }
@@ -146,7 +142,7 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
     const struct settings *settings = reader->filter.settings;
     struct capture_watch armed = {
         .watch = {.triggers = {.settings = settings, .fire = on_firing, .context = &armed},
-                  .incidents.cases = capture->shelf.store.root},
+                  .incidents.cases = capture->cases.blobs.root},
         .launch = launch,
         .capture = capture};
     struct triggers *triggers = settings->triggers ? &armed.watch.triggers : NULL;
@@ -170,29 +166,30 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
         capture_save_open(capture, live->until - SAVE_OPEN_AFTER_NS);
         if (running && triggers)
             triggers_keep_up(triggers, live->until);
-        heed_stop(launch, capture);
+        announce_stop(launch, capture);
     }
     if (triggers)
         trigger_watch_finish(&armed.watch);
     trigger_watch_free(&armed.watch);
     live->tail = NULL;
     capture_finish(capture);
-    heed_stop(launch, capture);
+    announce_stop(launch, capture);
     reader_finish(reader);
 }
 
 static void report_as_json(const struct capture *capture)
 {
+    const struct case_store *cases = &capture->cases;
     struct text out = {0};
 
     json_open(&out, NULL, '{');
-    json_string(&out, "folder", capture->shelf.store.root);
-    json_string(&out, "dataset", strrchr(capture->shelf.store.dataset, '/') + 1);
-    json_unsigned(&out, "cases", capture->shelf.cases);
-    json_unsigned(&out, "unfinished", capture->shelf.unfinished);
-    json_unsigned(&out, "unsupported", capture->shelf.unsupported);
+    json_string(&out, "folder", cases->blobs.root);
+    json_string(&out, "dataset", strrchr(cases->blobs.dataset, '/') + 1);
+    json_unsigned(&out, "cases", cases->count);
+    json_unsigned(&out, "unfinished", cases->unfinished);
+    json_unsigned(&out, "unsupported", cases->unsupported);
     json_unsigned(&out, "incomplete", capture->incomplete);
-    json_unsigned(&out, "bytes", capture->shelf.store.bytes);
+    json_unsigned(&out, "bytes", cases->blobs.bytes);
     json_string(&out, "untraced", capture->catalog->untraced);
     json_bool(&out, "budget_reached", capture->too_large);
     text_add(&out, "}\n");
@@ -202,33 +199,33 @@ static void report_as_json(const struct capture *capture)
 
 static void report(const struct capture_options *options, const struct capture *capture)
 {
+    const struct case_store *cases = &capture->cases;
     struct text out = {0};
 
-    if (capture->shelf.store.replaced)
+    if (cases->blobs.replaced)
         say("the earlier cases are now in %s" OLD_SUFFIX "; --dataset keeps sets side by side",
-            capture->shelf.store.dataset);
-    if (capture->shelf.last && capture->too_large)
+            cases->blobs.dataset);
+    if (cases->last && capture->too_large)
         say("the size budget was reached: %" PRIu64
             " launch%s did not fit it whole; raise --max-size",
             capture->too_large, capture->too_large == 1 ? "" : "es");
     if (capture->incomplete)
         say("%" PRIu64 " queued launch%s left out: the program ended before the inputs were read%s",
             capture->incomplete, capture->incomplete == 1 ? " is" : "es are",
-            capture->shelf.last
-                ? "; a launch in a command buffer or behind a user event cannot be held"
-                : "; --last N holds each launch until they are");
-    text_add_size(&out, capture->shelf.store.bytes);
-    if (capture->shelf.unfinished)
-        text_printf(&out, "; %" PRIu64 " did not finish, and %s no results",
-                    capture->shelf.unfinished, capture->shelf.unfinished == 1 ? "has" : "have");
-    if (capture->shelf.unsupported)
+            cases->last ? "; a launch in a command buffer or behind a user event cannot be held"
+                        : "; --last N holds each launch until they are");
+    text_add_size(&out, cases->blobs.bytes);
+    if (cases->unfinished)
+        text_printf(&out, "; %" PRIu64 " did not finish, and %s no results", cases->unfinished,
+                    cases->unfinished == 1 ? "has" : "have");
+    if (cases->unsupported)
         text_printf(&out, "; %" PRIu64 " cannot be replayed, and flyrec replay says why",
-                    capture->shelf.unsupported);
+                    cases->unsupported);
     if (options->invocation.json)
         report_as_json(capture);
     else if (!options->invocation.quiet)
-        say("wrote %" PRIu64 " case%s to %s: %s", capture->shelf.cases,
-            plural(capture->shelf.cases), capture->shelf.store.root, text_string(&out));
+        say("wrote %" PRIu64 " case%s to %s: %s", cases->count, plural(cases->count),
+            cases->blobs.root, text_string(&out));
     text_free(&out);
 }
 
@@ -236,21 +233,19 @@ static int run(void *given)
 {
     struct capture_options *options = given;
     struct settings *settings = &options->invocation.settings;
-    struct capture capture = {.shelf.store.budget = CAPTURE_DEFAULT_BUDGET};
+    struct capture capture = {.cases.blobs.budget = CAPTURE_DEFAULT_BUDGET};
     struct printer printer = {.fd = STDERR_FILENO,
                               .colour = terminal_wants_colour(&options->invocation, STDERR_FILENO)};
     struct launch launch;
     struct error error;
     struct reader reader;
     struct live live;
-    int status = job_step_aside(options->ranks, options->invocation.operands);
+    int status = exec_unless_rank_selected(options->ranks, options->invocation.operands);
 
     if (status)
         return status;
-    if (!check(options, &capture, &error)) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
+    if (!check(options, &capture, &error))
+        return bad_input("%s", error.message);
     if ((status = launch_prepare(&launch, options->invocation.operands, settings, ON_FULL_WAIT)))
         return status;
     if (!open_folder(options, launch.pid, &capture, &error)) {
@@ -259,10 +254,10 @@ static int run(void *given)
         return EXIT_FLYREC_FAILED;
     }
     __atomic_fetch_or(&launch.arena.header->flags,
-                      ARENA_CAPTURES | (capture.shelf.last ? ARENA_HOLDS_LAUNCHES : 0),
+                      ARENA_CAPTURES | (capture.cases.last ? ARENA_HOLDS_LAUNCHES : 0),
                       __ATOMIC_RELAXED);
     if ((status = launch_go(&launch))) {
-        shelf_close(&capture.shelf);
+        case_store_close(&capture.cases);
         launch_cancel(&launch);
         return status;
     }
@@ -280,13 +275,13 @@ static int run(void *given)
     diagnose_fault(&reader.catalog);
     diagnose_untraced(&reader.catalog, "the program",
                       "launches may be missing, and the cases from then on are doubtful");
-    diagnose_loss(&reader.catalog, NULL);
+    diagnose_loss(&reader.catalog, &(struct metadata){0});
     drain_say_damage(live.drain);
     report(options, &capture);
 
-    bool has_failed = capture.shelf.store.problem;
+    bool has_failed = capture.cases.blobs.problem;
 
-    shelf_close(&capture.shelf);
+    case_store_close(&capture.cases);
     reader_free(&reader);
     live_close(&live);
     text_free(&printer.text);

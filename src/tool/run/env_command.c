@@ -3,7 +3,6 @@
 #include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
-#include "util/io.h"
 
 #include <stdlib.h>
 
@@ -18,10 +17,7 @@ static const struct option_row env_options[] = {
     {0}};
 // clang-format on
 
-/*
- * Globs and "!" need no quotes in an assignment, and `env $(flyrec env)` would take them
- * literally.
- */
+/* Globs and "!" stay unquoted, since `env $(flyrec env)` would take quotes literally. */
 static void add_value(struct text *out, const char *value)
 {
     if (strpbrk(value, " \t\"'\\$`;&|<>(){}~#"))
@@ -38,10 +34,8 @@ static int run(void *given)
     struct screen screen;
     struct error error;
 
-    if (!environment_build(&environment, &options->invocation.settings, &error)) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
+    if (!environment_build(&environment, &options->invocation.settings, &error))
+        return bad_input("%s", error.message);
     if (directory && *directory)
         environment_add(&environment, "FLYREC_DIR", directory);
     screen_open(&screen, &options->invocation);

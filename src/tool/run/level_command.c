@@ -75,8 +75,8 @@ static void add_object(struct text *out, const struct tuned_channel *channel)
     text_add_char(out, '}');
 }
 
-static bool show(struct level_options *options, const char *owner, const struct tuning *tuning,
-                 const char *pattern)
+static bool show(const struct invocation *invocation, const char *owner,
+                 const struct tuning *tuning, const char *pattern)
 {
     struct screen screen;
     size_t count = 0;
@@ -88,57 +88,40 @@ static bool show(struct level_options *options, const char *owner, const struct 
             tuning->count ? " named " : "", tuning->count ? pattern : "");
         return false;
     }
-    screen_open(&screen, &options->invocation);
-    text_add(&screen.printer.text, options->invocation.json ? "{\"channels\": [" : "");
+    screen_open(&screen, invocation);
+    text_add(&screen.printer.text, invocation->json ? "{\"channels\": [" : "");
     for (size_t i = 0; i < tuning->count; i++)
         if (channel_matches(pattern, tuning->channels[i].name))
-            (options->invocation.json ? add_object : add_line)(&screen.printer.text,
-                                                               &tuning->channels[i]);
-    text_add(&screen.printer.text, options->invocation.json ? "]}\n" : "");
+            (invocation->json ? add_object : add_line)(&screen.printer.text, &tuning->channels[i]);
+    text_add(&screen.printer.text, invocation->json ? "]}\n" : "");
     return screen_close(&screen);
 }
 
-static bool tune(struct level_options *options, struct arena *arena, const char *rules,
-                 const char *shown)
+static bool tune_program(const struct level_options *options, const char *rules, const char *shown)
 {
-    struct tuning tuning;
-    struct error error;
-
-    tuning_start(&tuning, arena, lookup_pid(options->invocation.operands[0]));
-
-    bool tuned =
-        (arena_has_writers(arena) || fail(&error, "%s is not running, so its levels cannot change",
-                                          options->invocation.operands[0])) &&
-        tuning_check(&tuning, rules, &error);
-
-    if (tuned)
-        tuning_apply(&tuning, rules);
-    else
-        say("%s", error.message);
-    tuned = tuned && show(options, options->invocation.operands[0], &tuning, shown);
-    tuning_free(&tuning);
-    return tuned;
-}
-
-static bool tune_program(struct level_options *options, const char *rules, const char *shown)
-{
+    const char *operand = options->invocation.operands[0];
     char path[PATH_MAX];
+    struct tuning tuning;
     struct arena arena;
     struct error error;
 
-    if (!lookup_operand(options->invocation.operands[0], path, &error) ||
-        !arena_open(&arena, path, ARENA_SHARED, &error)) {
-        say("%s", error.message);
-        return false;
-    }
+    if (!lookup_operand(operand, path, &error) || !arena_open(&arena, path, ARENA_SHARED, &error))
+        return say_error(&error);
+    tuning_start(&tuning, &arena, lookup_pid(operand));
 
-    bool tuned = tune(options, &arena, rules, shown);
+    bool tuned = (arena_has_writers(&arena) ||
+                  fail(&error, "%s is not running, so its levels cannot change", operand)) &&
+                 tuning_check(&tuning, rules, &error);
 
+    if (tuned)
+        tuning_apply(&tuning, rules);
+    tuned = tuned ? show(&options->invocation, operand, &tuning, shown) : say_error(&error);
+    tuning_free(&tuning);
     arena_close(&arena);
     return tuned;
 }
 
-/* The option has named these traces, so any rule thaws them. */
+/* --kernel-trace has named these traces, so even a rule without a name thaws them. */
 static bool set_kernel_levels(const struct kernel_folder *folder, struct tuning *tuning,
                               const char *rules, struct error *error)
 {
@@ -157,16 +140,14 @@ static bool set_kernel_levels(const struct kernel_folder *folder, struct tuning 
     return true;
 }
 
-static bool tune_kernel(struct level_options *options, const char *rules, const char *shown)
+static bool tune_kernel(const struct level_options *options, const char *rules, const char *shown)
 {
     struct kernel_folder folder;
     struct tuning tuning = {0};
     struct error error;
 
-    if (!kernel_folder_open(&folder, NULL, options->kernel_trace, KERNEL_LABELS, &error)) {
-        say("%s", error.message);
-        return false;
-    }
+    if (!kernel_folder_open(&folder, NULL, options->kernel_trace, KERNEL_LABELS, &error))
+        return say_error(&error);
 
     struct arena_channel *slots = xzalloc((folder.count + 1) * sizeof *slots);
 
@@ -180,9 +161,7 @@ static bool tune_kernel(struct level_options *options, const char *rules, const 
     bool tuned =
         tuning_check(&tuning, rules, &error) && set_kernel_levels(&folder, &tuning, rules, &error);
 
-    if (!tuned)
-        say("%s", error.message);
-    tuned = tuned && show(options, "the kernel", &tuning, shown);
+    tuned = tuned ? show(&options->invocation, "the kernel", &tuning, shown) : say_error(&error);
     tuning_free(&tuning);
     free(slots);
     kernel_folder_close(&folder);

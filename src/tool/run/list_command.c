@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "shared/arena/channel.h"
 #include "shared/events/levels.h"
-#include "tool/cases/capture/folder.h"
 #include "tool/collect/arena_status.h"
 #include "tool/collect/kernel/folder.h"
 #include "tool/collect/lookup.h"
@@ -12,7 +11,6 @@
 #include "util/folders.h"
 #include "util/io.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #define MAX_PROGRAM_NAME 40
@@ -20,7 +18,7 @@
 static const char *const state_names[] = {
     [PROCESS_RUNNING] = "running", [PROCESS_DEAD] = "dead", [PROCESS_EXITED] = "exited"};
 
-struct listed {
+struct program_list {
     struct text *json; /* or NULL */
     struct text kernel_json;
     struct table_text table;
@@ -112,7 +110,7 @@ static void add_process(struct text *out, const struct process_status *process,
 
 static void list_arena(void *context, struct arena *arena, const struct error *problem)
 {
-    struct listed *listed = context;
+    struct program_list *listed = context;
     struct arena_status survey;
 
     if (problem) {
@@ -134,7 +132,7 @@ static void list_arena(void *context, struct arena *arena, const struct error *p
 }
 
 /* `path` is as for kernel_folder_open(). */
-static bool list_kernel(struct listed *listed, const char *path, struct error *error)
+static bool list_kernel(struct program_list *listed, const char *path, struct error *error)
 {
     struct kernel_folder folder;
     struct channel_status channel;
@@ -161,7 +159,7 @@ static bool list_kernel(struct listed *listed, const char *path, struct error *e
     return true;
 }
 
-static bool list_operand(struct listed *listed, const char *operand, struct error *error)
+static bool list_operand(struct program_list *listed, const char *operand, struct error *error)
 {
     char path[PATH_MAX];
     struct arena arena;
@@ -179,7 +177,7 @@ static int run(void *given)
 {
     struct invocation *invocation = given;
     struct text programs = {0};
-    struct listed listed = {invocation->json ? &programs : NULL};
+    struct program_list listed = {invocation->json ? &programs : NULL};
     struct screen screen;
     struct error error;
 
@@ -202,7 +200,7 @@ static int run(void *given)
     text_free(&listed.kernel_json);
     table_print(&listed.table, &screen.printer);
     if (!invocation->json && listed.count)
-        screen.printer.text.length--; /* the empty line behind a table */
+        screen.printer.text.length--; /* removes the empty line after the table */
     text_free(&programs);
     if (!found)
         say("%s", error.message);

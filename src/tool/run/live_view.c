@@ -5,7 +5,7 @@
 #include "tool/analysis/leaks/print.h"
 #include "tool/analysis/nan/nan_watch.h"
 #include "tool/analysis/stat/stat.h"
-#include "tool/recover/writing.h"
+#include "tool/recover/trace_file.h"
 #include "tool/run/text_cap.h"
 #include "util/io.h"
 
@@ -18,22 +18,22 @@ static void cut(struct live_view *view)
         view->printer.problem = errno;
 }
 
-/* An older file stays until there is something to put in its place. */
-static void take_place(struct live_view *view)
+/* Renames the draft over an older file only once there is an event to show. */
+static void place_output(struct live_view *view)
 {
     if (view->output && view->reader.catalog.events && !view->printer.problem &&
         !output_place(view->output))
         view->printer.problem = errno;
 }
 
-/* One launch may have any number of lines, so this is done after each write. */
+/* Applies the size cap after each write, since one launch may print any number of lines. */
 static void after_write(void *context, uint64_t bytes)
 {
     struct live_view *view = context;
 
-    /* To a slow reader, one round's text may take longer than a writer waits for a sign of life. */
+    /* A slow pipe must not make the program's threads think that the collector has died. */
     arena_heartbeat(view->arena);
-    take_place(view);
+    place_output(view);
     view->written += bytes;
     if (!view->cap || view->written <= (view->evicts ? 2 : 1) * view->cap)
         return;
@@ -99,9 +99,9 @@ bool live_view_finish(struct live_view *view)
 {
     reader_finish(&view->reader);
     reader_print(&view->reader, view->json);
-    take_place(view);
+    place_output(view);
     if (view->output && view->output->draft && !view->printer.problem)
-        writing_say_left_out(view->output);
+        say_output_left_out(view->output);
     if (view->cap)
         cut(view);
     if (!view->printer.problem || view->printer.problem == EPIPE)

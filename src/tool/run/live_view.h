@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One of the texts that are written while a program runs: the live view, or the log. */
+/* Text that is written while the program runs: either the screen, or the --log-file. */
 #pragma once
 
 #include "shared/arena/arena.h"
@@ -16,13 +16,13 @@ struct live_view {
     const struct elf_formats *image; /* or NULL */
     uint64_t cap;                    /* 0 for none */
     bool evicts;
-    struct arena_header *arena; /* whose writers wait while the text is being written */
+    struct arena_header *arena; /* gets a heartbeat while text is being written */
 
     bool is_full;
     uint64_t written;
     struct feed feed;
     struct reader reader;
-    struct listing *listing; /* NULL unless that is one of the reader's analyses */
+    struct listing *listing; /* NULL if the view shows a summary instead */
     bool json;
     uint64_t until;
 };
@@ -34,7 +34,7 @@ struct live_view {
 void live_view_start(struct live_view *view, const struct run_options *options,
                      const struct formats *formats, bool is_log);
 
-/* Has its worker write the feed's events up to `until`. Wait for that worker afterwards. */
+/* Starts writing the feed's events up to `until` on the worker. Call worker_wait() after it. */
 void live_view_write(struct live_view *view, uint64_t until);
 
 /* Returns false, having said why, if it could not all be written. A closed pipe is no failure. */

@@ -1,13 +1,174 @@
 // SPDX-License-Identifier: MIT
-#include "tool/run/attach.h"
-#include "tool/run/job.h"
+#include "shared/base/list.h"
+#include "tool/analysis/job_traces.h"
+#include "tool/collect/lookup.h"
+#include "tool/diagnose/diagnosis.h"
+#include "tool/host/launcher.h"
+#include "tool/recover/driver_traces.h"
+#include "tool/recover/kernel_recovery.h"
+#include "tool/run/attachment.h"
 #include "tool/run/run.h"
+#include "tool/run/tuning.h"
+#include "util/alloc.h"
+#include "util/io.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define POLL_NS NS_PER_MS /* writers that never wait do not wake the collector either */
 
 // clang-format off
 static const struct option_row record_rows[] = {
     {"pid", 'p', "PID", OPTION_SOLE_OPERAND, .help = "record a running program that has an arena"},
     {0}};
 // clang-format on
+
+static bool check_attach_options(const struct run_options *options, struct error *error)
+{
+    const struct invocation *invocation = &options->invocation;
+
+    if (!lookup_pid(invocation->operands[0]))
+        return fail(error, "--pid: '%s' is not a process id", invocation->operands[0]);
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
+        if (invocation->settings.text[setting] && setting != SETTING_LEVEL &&
+            setting != SETTING_ON_FULL && setting != SETTING_DURATION)
+            return fail(
+                error,
+                "with --pid, only --level and --on-full reach the program; start it with %s "
+                "for this option",
+                setting_variable(setting));
+    if (options->config_file || options->log_file || options->elf_file)
+        return fail(error,
+                    "--config-file, --log-file and --elf-file need a program to run, not --pid");
+    /* With libflyrec 0.1.0 in the program, a ring would drop for ever if flyrec were killed. */
+    return invocation->settings.on_full != ON_FULL_DROP ||
+           fail(error, "with --pid, --on-full is wait or overwrite");
+}
+
+/* Resumes a killed collector's spool, whose events are no longer in the rings. */
+static void take_over_spool(struct recording *recording, const struct arena *arena, char **earlier)
+{
+    *earlier = xasprintf("%.*s", (int)sizeof arena->header->spool, arena->header->spool);
+    if (**earlier && recording_resume(recording, *earlier))
+        say("going on with a recording that was cut off");
+    else
+        **earlier = '\0';
+}
+
+static bool follow(struct attachment *attachment, struct tuning *tuning, struct trace_file *file,
+                   bool writers_wake_us)
+{
+    struct recording *recording = &file->recording;
+
+    while (!recording->problem &&
+           attachment_wait(attachment,
+                           writers_wake_us && !drain_has_busy_device_buffer(recording->drain)
+                               ? drain_poll_timeout_ns(recording->drain, HOUSEKEEPING_NS)
+                               : POLL_NS))
+        recording_collect(recording, !writers_wake_us);
+    tuning_undo(tuning);
+    drain_end(recording->drain, clock_ns(TRACE_CLOCK));
+    metadata_add_number(&file->metadata, META_END_NS, clock_ns(TRACE_CLOCK));
+    metadata_add_number(&file->metadata, META_END_REALTIME_NS, clock_ns(CLOCK_REALTIME));
+    if (!trace_file_finish(file))
+        say("cannot write %s: %s; what was recorded can be saved with: flyrec recover %s -o FILE",
+            file->path, strerror(recording->problem), attachment->arena.path);
+    return !recording->problem;
+}
+
+static int record(const struct run_options *options, struct attachment *attachment,
+                  struct tuning *tuning, struct driver_traces *drivers)
+{
+    const struct invocation *invocation = &options->invocation;
+    uint64_t duration_ns = invocation->settings.duration_ns;
+    enum on_full on_full = invocation->settings.on_full;
+    struct trace_file file;
+    char *earlier;
+
+    file_uses_read(invocation->files, attachment->arena.path, "an input");
+    if (!trace_file_start(&file, invocation, &attachment->arena,
+                          lookup_pid(invocation->operands[0])))
+        return output_failure_status(&file.recording.output);
+    take_over_spool(&file.recording, &attachment->arena, &earlier);
+    /* A resumed recording already has the older kernel events. */
+    driver_traces_join(drivers, &file, file.recording.drain->registry.last_kernel_id != 0);
+    if (!file.recording.problem) {
+        attachment_begin(attachment, on_full, duration_ns, file.recording.spool.path);
+        if (*earlier)
+            unlink(earlier);
+        /* Drain before raising the levels, or the new events would overwrite the older ones. */
+        recording_catch_up(&file.recording);
+        tuning_lend(tuning, invocation->settings.text[SETTING_LEVEL]);
+        driver_traces_set_levels(drivers, invocation->settings.text[SETTING_LEVEL]);
+    }
+    free(earlier);
+    if (!invocation_is_quiet(invocation) && !duration_ns)
+        say("recording process %s until it ends; Ctrl-C stops", invocation->operands[0]);
+
+    bool written = follow(attachment, tuning, &file, on_full == ON_FULL_WAIT);
+
+    if (written) {
+        diagnose_kernel(file.recording.drain, invocation_is_quiet(invocation));
+        diagnose_retention(&file.catalog, &file.metadata, invocation->quiet);
+        diagnose_silence(&file.catalog, &file.metadata);
+        trace_file_report(&file, invocation);
+        attachment->finished = true;
+    }
+    trace_file_close(&file, !written);
+    return written ? 0 : EXIT_FLYREC_FAILED;
+}
+
+static bool check_levels(const struct tuning *tuning, const struct driver_traces *drivers,
+                         const char *rules, struct error *error)
+{
+    for (struct list list = {.rest = rules}; list_next(&list, ",");)
+        if (!driver_traces_match_rule(drivers, list.item) &&
+            !tuning_check(tuning, list.item, error))
+            return false;
+    return true;
+}
+
+static int record_running_program(const struct run_options *options)
+{
+    pid_t pid = lookup_pid(options->invocation.operands[0]);
+    int status = EXIT_BAD_INPUT;
+    struct driver_traces drivers = {0};
+    struct tuning tuning;
+    struct attachment attachment;
+    struct error error;
+
+    if (!check_attach_options(options, &error) ||
+        !driver_traces_open(&drivers, options->kernel_trace, &error) ||
+        !attachment_prepare(&attachment, pid, &error)) {
+        say("%s", error.message);
+        driver_traces_close(&drivers);
+        return status;
+    }
+    tuning_start(&tuning, &attachment.arena, pid);
+    if (check_levels(&tuning, &drivers, options->invocation.settings.text[SETTING_LEVEL], &error))
+        status = record(options, &attachment, &tuning, &drivers);
+    else
+        say("--level: %s", error.message);
+    driver_traces_close(&drivers);
+    tuning_free(&tuning);
+    attachment_end(&attachment);
+    return status;
+}
+
+/* The name of the trace, given -o and --rank. Warns if several ranks would share that name. */
+static const char *job_trace_name(const char *name, const char *ranks)
+{
+    const char *rank = launcher_rank();
+
+    if (!launcher_has_others())
+        return name ? name : DEFAULT_TRACE;
+    /* One rank is enough to say it. */
+    if (name && !ranks && strcmp(rank, "1") == 0 && !strpbrk(name, "%1"))
+        say("warning: ranks that write %s at once get numbered names, and later ones replace it; "
+            "put %%r into the name",
+            name);
+    return name ? name : JOB_TRACE;
+}
 
 static int run(void *given)
 {
@@ -17,11 +178,7 @@ static int run(void *given)
     invocation->output = options->output_file ? options->output_file : invocation->output;
     if (invocation->operand_is_from_option)
         return record_running_program(options);
-
-    int status = job_step_aside(options->ranks, invocation->operands);
-
-    return status ? status
-                  : run_program(options, false, job_trace_name(invocation->output, options->ranks));
+    return run_program(options, false, job_trace_name(invocation->output, options->ranks));
 }
 
 const struct command record_command = {

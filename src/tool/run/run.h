@@ -26,5 +26,11 @@ extern const struct option_row run_options[];
     {rank_option, offsetof(struct run_options, ranks)}, {quiet_option}
 // clang-format on
 
-/* `screen`: the live view is wanted. `trace_name` is NULL for no trace. Returns the exit status. */
-int run_program(const struct run_options *options, bool screen, const char *trace_name);
+/* Runs the program, and returns the exit status. `trace_name` is NULL to write no trace. */
+int run_program(const struct run_options *options, bool shows_screen, const char *trace_name);
+
+/*
+ * Returns 0 if --rank selects this rank of the job. Otherwise it executes the program untraced,
+ * and returns only if that fails, with the exit status.
+ */
+int exec_unless_rank_selected(const char *ranks, char **program);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a trace says of the run that it is of. */
+/* The metadata that describes a run: its command line, environment, configuration and end. */
 #pragma once
 
 #include "tool/run/config.h"
@@ -10,5 +10,5 @@
 void run_metadata_add(struct metadata *metadata, const struct launch *launch,
                       const struct config *config, const char *path);
 
-/* Says on standard error what is in effect, as the start of a run with --config-file does. */
+/* Prints the configuration in effect to standard error, as a run with --config-file does. */
 void run_metadata_echo(const struct config *config, const struct settings *settings);

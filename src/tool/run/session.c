@@ -9,18 +9,18 @@
 
 #define LIVE_POLL_NS (50 * NS_PER_MS)
 #define DEVICE_POLL_NS NS_PER_MS
-#define WINDOW_GRACE_NS (250 * NS_PER_MS) /* for what was begun inside it to end */
+#define WINDOW_GRACE_NS (250 * NS_PER_MS) /* lets work that began in the window end */
 #define KILL_GRACE_NS NS_PER_SECOND
 
-static struct recording *recording_of(const struct session *session)
+static struct recording *recording_of(const struct live_session *session)
 {
-    return session->writing ? &session->writing->recording : NULL;
+    return session->file ? &session->file->recording : NULL;
 }
 
-/* Under --on-full overwrite the rings are a flight recorder, which a trace takes at the end. */
-static bool streams(const struct session *session)
+/* Whether the trace is drained during the run. With --on-full overwrite, it is only at the end. */
+static bool streams(const struct live_session *session)
 {
-    return session->writing && session->settings->on_full != ON_FULL_OVERWRITE;
+    return session->file && session->settings->on_full != ON_FULL_OVERWRITE;
 }
 
 static void set_window(struct drain *drain, const struct settings *settings)
@@ -48,7 +48,7 @@ static void say_hung(const struct event *command, const char *limit)
 
 static void on_firing(void *context, const struct firing *firing)
 {
-    struct session *session = context;
+    struct live_session *session = context;
     const struct settings *settings = session->settings;
 
     if (!firing->ends_program) {
@@ -61,7 +61,7 @@ static void on_firing(void *context, const struct firing *firing)
     launch_end(session->launch, session->hung_process, SIGTERM);
 }
 
-const struct formats *session_start(struct session *session)
+const struct formats *session_start(struct live_session *session)
 {
     const struct settings *settings = session->settings;
     struct receiver *receiver = &session->receiver;
@@ -86,18 +86,18 @@ const struct formats *session_start(struct session *session)
     if (session->launch->scoreboard) {
         session->watch = (struct trigger_watch){
             .triggers = {.settings = settings, .fire = on_firing, .context = session},
-            .incidents.beside = session->writing ? session->writing->path : NULL};
+            .incidents.beside = session->file ? session->file->path : NULL};
         trigger_watch_start(&session->watch, session->launch, receiver->drain);
     }
     return session->trigger_feed.merge.formats = &receiver->drain->formats;
 }
 
-const struct drain *session_drain(const struct session *session)
+const struct drain *session_drain(const struct live_session *session)
 {
-    return session->writing ? session->writing->recording.drain : session->receiver.drain;
+    return session->file ? session->file->recording.drain : session->receiver.drain;
 }
 
-static void watch(struct session *session)
+static void watch(struct live_session *session)
 {
     uint64_t until = session->receiver.until;
 
@@ -110,8 +110,8 @@ static void watch(struct session *session)
         launch_end(session->launch, session->hung_process, SIGKILL);
 }
 
-/* Returns whether there is more already. */
-static bool receive(struct session *session)
+/* Returns whether more pages are waiting. */
+static bool receive(struct live_session *session)
 {
     struct live_view *views[] = {session->screen, session->log};
 
@@ -131,8 +131,8 @@ static bool receive(struct session *session)
     return has_more;
 }
 
-/* How long it is until the window has closed; UINT64_MAX if it never does. */
-static uint64_t time_left(const struct session *session)
+/* The time until --duration is over; UINT64_MAX without that option. */
+static uint64_t time_left(const struct live_session *session)
 {
     uint64_t end = session_drain(session)->window_end, now = clock_ns(TRACE_CLOCK);
 
@@ -141,7 +141,7 @@ static uint64_t time_left(const struct session *session)
                : end + WINDOW_GRACE_NS - min_u64(now, end + WINDOW_GRACE_NS);
 }
 
-static const char *reason_to_stop(const struct session *session)
+static const char *reason_to_stop(const struct live_session *session)
 {
     const struct recording *recording = recording_of(session);
 
@@ -151,7 +151,7 @@ static const char *reason_to_stop(const struct session *session)
     return time_left(session) ? NULL : STOPPED_AT_WINDOW;
 }
 
-static uint64_t patience(const struct session *session)
+static uint64_t poll_timeout_ns(const struct live_session *session)
 {
     const struct drain *drain =
         session->receiver.drain ? session->receiver.drain : session_drain(session);
@@ -166,7 +166,7 @@ static uint64_t patience(const struct session *session)
     return reads ? drain_poll_timeout_ns(drain, longest) : longest;
 }
 
-static void take_the_rest(struct session *session)
+static void take_the_rest(struct live_session *session)
 {
     struct recording *recording = recording_of(session);
     struct drain *own = session->receiver.recording ? NULL : session->receiver.drain;
@@ -186,23 +186,24 @@ static void take_the_rest(struct session *session)
         drain_give_up(own);
 }
 
-void session_follow(struct session *session)
+void session_follow(struct live_session *session)
 {
     const struct recording *recording = recording_of(session);
     bool has_more = false;
 
-    while (!session->stopped && launch_wait(session->launch, has_more ? 0 : patience(session))) {
+    while (!session->stopped &&
+           launch_wait(session->launch, has_more ? 0 : poll_timeout_ns(session))) {
         has_more = receive(session);
         session->stopped = reason_to_stop(session);
         if (recording && recording->problem && !session->has_said_unwritten) {
-            writing_say_unwritten(session->writing, session->launch->arena.path);
+            trace_file_say_unwritten(session->file, session->launch->arena.path);
             session->has_said_unwritten = true;
         }
     }
     take_the_rest(session);
 }
 
-void session_free(struct session *session)
+void session_free(struct live_session *session)
 {
     trigger_watch_free(&session->watch);
     feed_free(&session->trigger_feed);

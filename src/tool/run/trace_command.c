@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/stat/stat.h"
-#include "tool/run/job.h"
 #include "tool/run/run.h"
-#include "util/io.h"
 
 struct trace_options {
     struct run_options run;
@@ -27,10 +25,8 @@ static int read_input_file(const struct trace_options *options)
         .parse_file = options->parse_file ? options->parse_file : run->invocation.output,
     };
 
-    if (run->output_file || run->log_file) {
-        say("with --input-file, --parse-file names the output");
-        return EXIT_BAD_INPUT;
-    }
+    if (run->output_file || run->log_file)
+        return bad_input("with --input-file, --parse-file names the output");
     question.invocation.no_pager = false;
     if (run->live.summary)
         return stat_trace(&(struct stat_options){.question = question});
@@ -48,17 +44,13 @@ static int run(void *given)
 
     if (invocation->operand_is_from_option)
         return read_input_file(options);
-    if (options->parse_file) {
-        say("--parse-file needs --input-file; while a program runs, --log-file takes the text");
-        return EXIT_BAD_INPUT;
-    }
+    if (options->parse_file)
+        return bad_input(
+            "--parse-file needs --input-file; while a program runs, --log-file takes the text");
     if (!settings->text[SETTING_VALUES] && !live->summary && !live->listing.names_only &&
         !settings->critical_only)
         settings_set(settings, SETTING_VALUES, "8", &error);
-
-    int status = job_step_aside(options->run.ranks, invocation->operands);
-
-    return status ? status : run_program(&options->run, true, options->run.output_file);
+    return run_program(&options->run, true, options->run.output_file);
 }
 
 const struct command trace_command = {

@@ -4,9 +4,9 @@
 
 #include "tool/run/incidents.h"
 
-/* All zero is a watch that was never started. It must not move afterwards. */
+/* All zero is a watch that was never started. A started one must not move. */
 struct trigger_watch {
-    /* Set by the caller: its `settings`, `fire` and `context`; their `beside` and `cases`. */
+    /* Set by the caller: triggers.settings, .fire and .context; incidents.beside and .cases. */
     struct triggers triggers;
     struct incidents incidents;
 };
@@ -15,7 +15,7 @@ struct trigger_watch {
 void trigger_watch_start(struct trigger_watch *watch, const struct launch *launch,
                          struct drain *drain);
 
-/* After the last event: fires what is due, and says what was passed over. */
+/* After the last event: fires the triggers that are due, and says how many were skipped. */
 void trigger_watch_finish(struct trigger_watch *watch);
 
 void trigger_watch_free(struct trigger_watch *watch);

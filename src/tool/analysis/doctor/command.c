@@ -5,7 +5,6 @@
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "tracedat/advice.h"
-#include "util/io.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -38,7 +37,7 @@ static void print_as_json(struct text *out, const struct findings *findings, enu
     text_add(out, "]}\n");
 }
 
-/* It stops at the first fault, since that is often the cause of any others. */
+/* Prints only up to the first fault, since that is often the cause of any others. */
 static void print(struct printer *printer, const struct findings *findings, enum layer first)
 {
     struct text *out = &printer->text;
@@ -65,7 +64,8 @@ static void print(struct printer *printer, const struct findings *findings, enum
 static int run(void *given)
 {
     struct doctor_options *options = given;
-    const char *path = options->invocation.operand_count  ? options->invocation.operands[0]
+    const struct invocation *invocation = &options->invocation;
+    const char *path = invocation->operand_count          ? invocation->operands[0]
                        : access(DEFAULT_TRACE, F_OK) == 0 ? DEFAULT_TRACE
                                                           : NULL;
     struct findings findings = {0};
@@ -76,25 +76,22 @@ static int run(void *given)
     if (path && access(path, R_OK) != 0) {
         error_set(&error, "cannot read %s: %s", path, strerror(errno));
         advise_on_spool(path, &error);
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
+        return bad_input("%s", error.message);
     }
-    if (options->elf_file && !elf_formats_load(&image, options->elf_file, &error)) {
-        say("%s", error.message);
-        return EXIT_BAD_INPUT;
-    }
+    if (options->elf_file && !elf_formats_load(&image, options->elf_file, &error))
+        return bad_input("%s", error.message);
     examine_installation(&findings);
-    if (path && !options->invocation.operand_count)
+    if (path && !invocation->operand_count)
         findings_note(&findings, LAYER_INSTALL, "looking at " DEFAULT_TRACE " too");
-    /* A trace with events may be another machine's. */
+    /* A named trace that has events may come from another machine, so this one is not examined. */
     if (!path || !examine_file(&findings, path, options->elf_file ? &image : NULL) ||
-        !options->invocation.operand_count || options->invocation.settings.text[SETTING_DEVICE])
-        examine_machine(&findings, &options->invocation.settings);
+        !invocation->operand_count || invocation->settings.text[SETTING_DEVICE])
+        examine_machine(&findings, &invocation->settings);
 
     enum layer first = findings_first_fault(&findings);
 
-    screen_open(&screen, &options->invocation);
-    if (options->invocation.json)
+    screen_open(&screen, invocation);
+    if (invocation->json)
         print_as_json(&screen.printer.text, &findings, first);
     else
         print(&screen.printer, &findings, first);

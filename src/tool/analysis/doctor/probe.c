@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE_SECONDS 30
+#define TIMEOUT_SECONDS 30
 
-/* Writes its answer to `out`, and returns whether it could. */
+/* Runs in the child, and writes its answer to `out`. Returns false if it could not. */
 typedef bool probe_fn(int out, const char *argument);
 
 static bool probe_in_child(probe_fn *probe, const char *argument, struct text *out,
@@ -26,7 +26,7 @@ static bool probe_in_child(probe_fn *probe, const char *argument, struct text *o
     if (child < 0)
         return fail(error, "could not be started: %s", strerror(errno));
     if (child == 0) {
-        alarm(PATIENCE_SECONDS);
+        alarm(TIMEOUT_SECONDS);
         _exit(!probe(ends[1], argument));
     }
     close(ends[1]);
@@ -35,7 +35,7 @@ static bool probe_in_child(probe_fn *probe, const char *argument, struct text *o
     close(ends[0]);
     waitpid(child, &status, 0);
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-        return fail(error, "did not end within %d seconds", PATIENCE_SECONDS);
+        return fail(error, "did not end within %d seconds", TIMEOUT_SECONDS);
     return status == 0 || fail(error, "has crashed");
 }
 
@@ -51,12 +51,12 @@ bool probe_library(const char *path, struct text *problem, struct error *error)
     return probe_in_child(load_library, path, problem, error);
 }
 
-static bool start_runner(int out, const char *request)
+static bool start_runner(int out, const char *argument)
 {
     struct error error;
 
     dup2(out, STDOUT_FILENO);
-    runner_exec((char *[]){RUNNER_NAME, (char *)request, NULL}, &error);
+    runner_exec((char *[]){RUNNER_NAME, (char *)argument, NULL}, &error);
     say("%s", error.message);
     return false;
 }

@@ -4,60 +4,51 @@
 #include "shared/settings/selection.h"
 #include "tool/cases/capture/describe.h"
 #include "tool/reader/arguments.h"
+#include "tool/reader/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
 /* A launch from its `capture` event until its call has returned and its last region has come. */
-struct open_launch {
-    struct shelved_case *item;
+struct captured_launch {
+    struct stored_case *item;
     uint32_t *indices; /* see describe.h */
     uint64_t id, began;
     bool described, returned;
     size_t to_come[2]; /* regions, before and after */
     struct blob_writer writer;
-    struct open_launch *next_in_call;
+    struct captured_launch *next_in_call;
 };
 
-static uint64_t key_in_process(const struct event *event, uint64_t number)
+/* A write failed or exceeded the budget. With --last, the next launch may fit again. */
+static void handle_store_failure(struct capture *capture, struct captured_launch *launch)
 {
-    return (uint64_t)event->owner.process << 32 ^ number;
-}
-
-static uint64_t thread_key(const struct event *event)
-{
-    return key_in_process(event, (uint32_t)event->owner.tid);
-}
-
-/* The store could not take something. Under --last, the next launch may fit again. */
-static void give_up(struct capture *capture, struct open_launch *launch)
-{
-    struct store *store = &capture->shelf.store;
+    struct store *store = &capture->cases.blobs;
 
     capture->too_large += !store->problem;
-    if (store->problem || !capture->shelf.last)
+    if (store->problem || !capture->cases.last)
         capture->stopped = true;
-    shelf_drop(&capture->shelf, launch->item);
+    case_store_drop(&capture->cases, launch->item);
 }
 
-static void save(struct capture *capture, struct open_launch *launch)
+static void save(struct capture *capture, struct captured_launch *launch)
 {
     enum case_outcome outcome =
         launch->to_come[1] ? OUTCOME_UNFINISHED : launch->item->test.outcome;
 
-    if (!launch->item->dropped && !shelf_save(&capture->shelf, launch->item, outcome))
-        give_up(capture, launch);
+    if (!launch->item->dropped && !case_store_save(&capture->cases, launch->item, outcome))
+        handle_store_failure(capture, launch);
 }
 
-static void close_launch(struct capture *capture, struct open_launch *launch)
+static void close_launch(struct capture *capture, struct captured_launch *launch)
 {
-    blob_abandon(&capture->shelf.store, &launch->writer);
-    shelf_take(&capture->shelf, launch->item);
+    blob_abandon(&capture->cases.blobs, &launch->writer);
+    case_store_take(&capture->cases, launch->item);
     free(launch->indices);
     free(launch);
 }
 
-static void close_if_done(struct capture *capture, struct open_launch *launch)
+static void close_if_done(struct capture *capture, struct captured_launch *launch)
 {
     if (!launch->returned || launch->to_come[0] || launch->to_come[1])
         return;
@@ -66,7 +57,7 @@ static void close_if_done(struct capture *capture, struct open_launch *launch)
     close_launch(capture, launch);
 }
 
-/* On the heap; NULL if all launches are captured. */
+/* The launch selection as text, on the heap; NULL if all launches are captured. */
 static char *selection_text(const struct settings *recorded)
 {
     static const enum setting selecting[] = {SETTING_KERNEL, SETTING_LAUNCH, SETTING_KERNEL_FILTER};
@@ -84,11 +75,10 @@ static char *selection_text(const struct settings *recorded)
     return text;
 }
 
-static void describe_place(struct capture *capture, const struct event *event,
-                           int64_t device_number, struct test_case *test)
+static void describe_origin(struct capture *capture, const struct event *event,
+                            int64_t device_number, struct test_case *test)
 {
-    const struct event *definition =
-        map_get(&capture->devices, key_in_process(event, (uint64_t)device_number));
+    const struct event *definition = map_get(&capture->devices, object_key(event, device_number));
     struct device_event device;
 
     if (!map_get(&capture->processes, event->owner.process))
@@ -96,7 +86,7 @@ static void describe_place(struct capture *capture, const struct event *event,
     test->process = (uintptr_t)map_get(&capture->processes, event->owner.process);
     test->thread = (uint32_t)(event->owner.tid - event->owner.pid);
     test->selection = selection_text(&capture->catalog->recorded);
-    test->among_last = capture->shelf.last != 0;
+    test->among_last = capture->cases.last != 0;
     if (!definition)
         return;
     event_decode(definition, &device);
@@ -113,11 +103,11 @@ static void begin_launch(struct capture *capture, const struct event *event)
     if (capture->stopped || map_get(&capture->open, begun.launch))
         return;
 
-    struct shelved_case *item = xzalloc(sizeof *item);
-    struct open_launch *launch = xzalloc(sizeof *launch);
+    struct stored_case *item = xzalloc(sizeof *item);
+    struct captured_launch *launch = xzalloc(sizeof *launch);
 
-    *item = (struct shelved_case){.build = begun.build, .device = begun.device, .open = true};
-    describe_place(capture, event, begun.device, &item->test);
+    *item = (struct stored_case){.build = begun.build, .device = begun.device, .open = true};
+    describe_origin(capture, event, begun.device, &item->test);
     if (capture->catalog->untraced)
         item->test.doubt = xasprintf("%s is not traced, and may have changed its arguments",
                                      capture->catalog->untraced);
@@ -128,10 +118,10 @@ static void begin_launch(struct capture *capture, const struct event *event)
         item->test.doubt = xstrdup(span_string(begun.doubt));
     if (begun.unsupported.size)
         item->test.unsupported = xstrdup(span_string(begun.unsupported));
-    *launch = (struct open_launch){.item = item,
-                                   .id = begun.launch,
-                                   .began = event->time,
-                                   .next_in_call = map_get(&capture->calls, thread_key(event))};
+    *launch = (struct captured_launch){.item = item,
+                                       .id = begun.launch,
+                                       .began = event->time,
+                                       .next_in_call = map_get(&capture->calls, thread_key(event))};
     map_set(&capture->calls, thread_key(event), launch);
     map_set(&capture->open, launch->id, launch);
 }
@@ -142,7 +132,7 @@ static void add_region(struct capture *capture, const struct event *event)
 
     event_decode(event, &region);
 
-    struct open_launch *launch = map_get(&capture->open, region.launch);
+    struct captured_launch *launch = map_get(&capture->open, region.launch);
 
     if (launch && !launch->described)
         describe_region(&launch->item->test, &region, &launch->indices);
@@ -154,7 +144,7 @@ static void add_launch(struct capture *capture, const struct event *event)
 
     event_decode(event, &queued);
 
-    struct open_launch *launch = map_get(&capture->open, queued.command);
+    struct captured_launch *launch = map_get(&capture->open, queued.command);
 
     if (!launch || launch->described)
         return;
@@ -172,7 +162,7 @@ static void add_launch(struct capture *capture, const struct event *event)
 }
 
 /* NULL unless the launch is open and described. */
-static struct case_argument *argument_of(const struct open_launch *launch, uint32_t index)
+static struct case_argument *argument_of(const struct captured_launch *launch, uint32_t index)
 {
     if (!launch || !launch->described)
         return NULL;
@@ -191,7 +181,7 @@ static void add_contents(struct capture *capture, const struct event *event)
 
     event_decode(event, &piece);
 
-    struct open_launch *launch = map_get(&capture->open, piece.launch);
+    struct captured_launch *launch = map_get(&capture->open, piece.launch);
     const struct case_argument *argument = argument_of(launch, piece.argument);
 
     if (!argument || launch->item->dropped)
@@ -200,10 +190,10 @@ static void add_contents(struct capture *capture, const struct event *event)
         describe_strays(&launch->item->test,
                         address_book_of(&capture->addresses, event->owner.process), argument->name,
                         piece.data);
-    blob_add(&capture->shelf.store, &launch->writer, piece.data);
+    blob_add(&capture->cases.blobs, &launch->writer, piece.data);
 }
 
-static void store_contents(struct capture *capture, struct open_launch *launch,
+static void store_contents(struct capture *capture, struct captured_launch *launch,
                            struct case_argument *argument, const struct digest_event *digest)
 {
     struct test_case *test = &launch->item->test;
@@ -218,9 +208,9 @@ static void store_contents(struct capture *capture, struct open_launch *launch,
         mark_unsupported(test, argument->name, unread_reason(digest->result));
     } else if (!launch->writer.failed && launch->writer.bytes != argument->bytes) {
         capture->incomplete++;
-        shelf_drop(&capture->shelf, launch->item);
-    } else if (!blob_end(&capture->shelf.store, &launch->writer, &argument->at[after])) {
-        give_up(capture, launch);
+        case_store_drop(&capture->cases, launch->item);
+    } else if (!blob_end(&capture->cases.blobs, &launch->writer, &argument->at[after])) {
+        handle_store_failure(capture, launch);
     }
 }
 
@@ -230,7 +220,7 @@ static void end_contents(struct capture *capture, const struct event *event)
 
     event_decode(event, &digest);
 
-    struct open_launch *launch = map_get(&capture->open, digest.launch);
+    struct captured_launch *launch = map_get(&capture->open, digest.launch);
     struct case_argument *argument = argument_of(launch, digest.argument);
     size_t moment = digest.when == MOMENT_AFTER;
 
@@ -238,20 +228,20 @@ static void end_contents(struct capture *capture, const struct event *event)
         return;
     if (!launch->item->dropped)
         store_contents(capture, launch, argument, &digest);
-    blob_abandon(&capture->shelf.store, &launch->writer);
+    blob_abandon(&capture->cases.blobs, &launch->writer);
     launch->to_come[moment]--;
     close_if_done(capture, launch);
 }
 
 static void end_call(struct capture *capture, const struct event *exit)
 {
-    struct open_launch *launch = map_get(&capture->calls, thread_key(exit)), *in_order = NULL;
+    struct captured_launch *launch = map_get(&capture->calls, thread_key(exit)), *in_order = NULL;
 
     if (!launch || exit->format->row->class != CLASS_KERNEL)
         return;
     map_set(&capture->calls, thread_key(exit), NULL);
     /* The launches of a command buffer are chained from the last to the first. */
-    for (struct open_launch *next; launch; in_order = launch, launch = next) {
+    for (struct captured_launch *next; launch; in_order = launch, launch = next) {
         next = launch->next_in_call;
         launch->next_in_call = in_order;
     }
@@ -260,30 +250,28 @@ static void end_call(struct capture *capture, const struct event *exit)
         launch->returned = true;
         capture->incomplete += !launch->described;
         if (!launch->described || exit_status(exit->format, exit->payload) != 0)
-            shelf_drop(&capture->shelf, launch->item);
+            case_store_drop(&capture->cases, launch->item);
         close_if_done(capture, launch);
     }
 }
 
 static void add_device(struct capture *capture, const struct event *event)
 {
-    struct event *copy = xzalloc(sizeof *copy + event_copy_size(event));
     struct device_event device;
 
     event_decode(event, &device);
-    event_copy(copy, event, copy + 1);
-    free(map_get(&capture->devices, key_in_process(event, (uint64_t)device.device)));
-    map_set(&capture->devices, key_in_process(event, (uint64_t)device.device), copy);
+    free(map_get(&capture->devices, object_key(event, device.device)));
+    map_set(&capture->devices, object_key(event, device.device), event_clone(event));
 }
 
-/* What was lost may have been a buffer of any of them, or its end. */
+/* Lost events may have held a buffer or the end of any open launch. */
 static void drop_open_launches(struct capture *capture)
 {
     map_for_each (slot, &capture->open) {
-        struct open_launch *launch = slot->value;
+        struct captured_launch *launch = slot->value;
 
         if (!launch->item->dropped)
-            shelf_drop(&capture->shelf, launch->item);
+            case_store_drop(&capture->cases, launch->item);
     }
 }
 
@@ -307,11 +295,11 @@ void capture_feed(struct capture *capture, const struct event *event)
         add_device(capture, event);
     else if (event->format->role == FORMAT_CALL_EXIT)
         end_call(capture, event);
-    programs_feed(&capture->shelf.programs, event);
+    programs_feed(&capture->cases.programs, event);
     address_book_feed(&capture->addresses, event);
 }
 
-static bool has_inputs(const struct open_launch *launch)
+static bool has_inputs(const struct captured_launch *launch)
 {
     return launch->described && !launch->to_come[0];
 }
@@ -319,7 +307,7 @@ static bool has_inputs(const struct open_launch *launch)
 void capture_save_open(struct capture *capture, uint64_t time)
 {
     map_for_each (slot, &capture->open) {
-        struct open_launch *launch = slot->value;
+        struct captured_launch *launch = slot->value;
 
         if (has_inputs(launch) && !launch->item->on_disk && launch->began < time)
             save(capture, launch);
@@ -329,18 +317,18 @@ void capture_save_open(struct capture *capture, uint64_t time)
 void capture_finish(struct capture *capture)
 {
     map_for_each (slot, &capture->open) {
-        struct open_launch *launch = slot->value;
+        struct captured_launch *launch = slot->value;
 
         if (has_inputs(launch)) {
             save(capture, launch);
         } else {
             capture->incomplete += launch->returned && !launch->item->dropped;
-            shelf_drop(&capture->shelf, launch->item);
+            case_store_drop(&capture->cases, launch->item);
         }
         close_launch(capture, launch);
     }
-    shelf_finish(&capture->shelf, !capture->catalog->untraced && !capture->too_large &&
-                                      !capture->stopped && !capture->catalog->lost);
+    case_store_finish(&capture->cases, !capture->catalog->untraced && !capture->too_large &&
+                                           !capture->stopped && !capture->catalog->lost);
     map_free(&capture->open, NULL);
     map_free(&capture->calls, NULL);
     map_free(&capture->processes, NULL);

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Turns the live events of a run into cases on a shelf. */
+/* Turns the live events of a run into test cases in a case store. */
 #pragma once
 #include "tool/cases/capture/case_store.h"
 #include "tool/reader/addresses.h"
 
 #define CAPTURE_DEFAULT_BUDGET (4ull << 30)
 
-/* Open the shelf, set the catalog, and zero the rest. */
 struct capture {
-    struct shelf shelf;
-    const struct catalog *catalog; /* fed each event before this is */
+    /* Set by the caller: */
+    struct case_store cases;
+    const struct catalog *catalog; /* must be fed each event first */
 
-    uint64_t too_large;  /* launches, for the budget */
+    uint64_t too_large;  /* launches that exceeded the size budget */
     uint64_t incomplete; /* launches whose inputs never came whole */
     bool stopped;        /* the program need send no more */
 
@@ -26,5 +26,5 @@ void capture_feed(struct capture *capture, const struct event *event);
 /* Saves, as unfinished, the launches that began before `time` and have their inputs. */
 void capture_save_open(struct capture *capture, uint64_t time);
 
-/* No more is to come. Only the shelf is then left to close. */
+/* Call it after the last event. Only case_store_close() is then left to do. */
 void capture_finish(struct capture *capture);

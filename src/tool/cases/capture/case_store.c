@@ -19,7 +19,7 @@ static char *file_name(const struct test_case *test)
     return (char *)text_string(&name);
 }
 
-static void count_in(struct shelved_case *item, uint64_t *count)
+static void count_in(struct stored_case *item, uint64_t *count)
 {
     if (item->counted_in)
         --*item->counted_in;
@@ -33,83 +33,83 @@ static void release_content(void *store, const struct content *content)
     blob_release(store, content);
 }
 
-void shelf_drop(struct shelf *shelf, struct shelved_case *item)
+void case_store_drop(struct case_store *cases, struct stored_case *item)
 {
     if (item->on_disk) {
         char *name = file_name(&item->test);
 
-        store_remove_case(&shelf->store, name, item->manifest_bytes);
+        store_remove_case(&cases->blobs, name, item->manifest_bytes);
         free(name);
         count_in(item, NULL);
-        shelf->cases--;
+        cases->count--;
     }
-    if (shelf->oldest == item)
-        shelf->oldest = item->newer;
-    if (shelf->newest == item)
-        shelf->newest = item->older;
+    if (cases->oldest == item)
+        cases->oldest = item->newer;
+    if (cases->newest == item)
+        cases->newest = item->older;
     if (item->older)
         item->older->newer = item->newer;
     if (item->newer)
         item->newer->older = item->older;
     item->older = item->newer = NULL;
     if (!item->dropped)
-        case_each_content(&item->test, release_content, &shelf->store);
+        case_each_content(&item->test, release_content, &cases->blobs);
     item->on_disk = false;
     item->dropped = true;
 }
 
-static void free_item(struct shelved_case *item)
+static void free_item(struct stored_case *item)
 {
     case_free(&item->test);
     free(item);
 }
 
-/* A launch that never ended is what --last is for, so it stays whatever comes after it. */
-static bool can_go(const struct shelf *shelf, const struct shelved_case *item)
+/* A launch that never ended is what --last is for, so it is never evicted. */
+static bool is_evictable(const struct case_store *cases, const struct stored_case *item)
 {
-    return !item->open && item->counted_in != &shelf->unfinished;
+    return !item->open && item->counted_in != &cases->unfinished;
 }
 
-/* Removes the oldest that can go, if at least `newer` cases follow it. */
-static bool evict(struct shelf *shelf, uint64_t newer)
+/* Removes the oldest evictable case, if at least `newer` cases follow it. */
+static bool evict(struct case_store *cases, uint64_t newer)
 {
-    struct shelved_case *item = shelf->oldest;
-    uint64_t following = shelf->cases - 1;
+    struct stored_case *item = cases->oldest;
+    uint64_t following = cases->count - 1;
 
-    for (; item && !can_go(shelf, item); item = item->newer)
+    for (; item && !is_evictable(cases, item); item = item->newer)
         following--;
     if (!item || following < newer)
         return false;
-    shelf_drop(shelf, item);
+    case_store_drop(cases, item);
     free_item(item);
     return true;
 }
 
-static bool make_room(void *shelf)
+static bool make_room(void *cases)
 {
-    return evict(shelf, 0);
+    return evict(cases, 0);
 }
 
-static void insert(struct shelf *shelf, struct shelved_case *item)
+static void insert(struct case_store *cases, struct stored_case *item)
 {
-    struct shelved_case *older = shelf->newest;
+    struct stored_case *older = cases->newest;
 
     while (older && older->test.command > item->test.command)
         older = older->older;
     item->older = older;
-    item->newer = older ? older->newer : shelf->oldest;
-    *(older ? &older->newer : &shelf->oldest) = item;
-    *(item->newer ? &item->newer->older : &shelf->newest) = item;
+    item->newer = older ? older->newer : cases->oldest;
+    *(older ? &older->newer : &cases->oldest) = item;
+    *(item->newer ? &item->newer->older : &cases->newest) = item;
 }
 
-static bool write_manifest(struct shelf *shelf, struct shelved_case *item,
+static bool write_manifest(struct case_store *cases, struct stored_case *item,
                            enum case_outcome outcome)
 {
     struct test_case shown = item->test;
     char *name = file_name(&shown);
 
     shown.outcome = outcome;
-    shown.ended = outcome == OUTCOME_UNFINISHED ? 0 : ++shelf->ends;
+    shown.ended = outcome == OUTCOME_UNFINISHED ? 0 : ++cases->ends;
     shown.arguments = xzalloc((shown.count + 1) * sizeof *shown.arguments);
     for (size_t i = 0; i < shown.count; i++) {
         shown.arguments[i] = item->test.arguments[i];
@@ -117,65 +117,66 @@ static bool write_manifest(struct shelf *shelf, struct shelved_case *item,
             shown.arguments[i].at[1] = (struct content){0};
     }
 
-    bool written = store_put_case(&shelf->store, name, &shown, &item->manifest_bytes);
+    bool written = store_put_case(&cases->blobs, name, &shown, &item->manifest_bytes);
 
     free(shown.arguments);
     free(name);
     return written;
 }
 
-bool shelf_save(struct shelf *shelf, struct shelved_case *item, enum case_outcome outcome)
+bool case_store_save(struct case_store *cases, struct stored_case *item, enum case_outcome outcome)
 {
     bool had_units = item->has_units;
 
     item->has_units = true;
-    if ((!had_units &&
-         !programs_give(&shelf->programs, &shelf->store, item->build, item->device, &item->test)) ||
-        !write_manifest(shelf, item, outcome))
+    if ((!had_units && !programs_add_units(&cases->programs, &cases->blobs, item->build,
+                                           item->device, &item->test)) ||
+        !write_manifest(cases, item, outcome))
         return false;
-    count_in(item, item->test.unsupported          ? &shelf->unsupported
-                   : outcome == OUTCOME_UNFINISHED ? &shelf->unfinished
+    count_in(item, item->test.unsupported          ? &cases->unsupported
+                   : outcome == OUTCOME_UNFINISHED ? &cases->unfinished
                                                    : NULL);
-    if (!item->on_disk && shelf->last)
-        insert(shelf, item);
-    shelf->cases += !item->on_disk;
+    if (!item->on_disk && cases->last)
+        insert(cases, item);
+    cases->count += !item->on_disk;
     item->on_disk = true;
-    while (shelf->last && evict(shelf, shelf->last))
+    while (cases->last && evict(cases, cases->last))
         continue;
     return true;
 }
 
-void shelf_take(struct shelf *shelf, struct shelved_case *item)
+void case_store_take(struct case_store *cases, struct stored_case *item)
 {
     item->open = false;
-    if (!item->on_disk || !shelf->last)
+    if (!item->on_disk || !cases->last)
         free_item(item);
-    while (shelf->last && evict(shelf, shelf->last))
+    while (cases->last && evict(cases, cases->last))
         continue;
 }
 
-bool shelf_open(struct shelf *shelf, const char *root, const char *dataset, struct error *error)
+bool case_store_open(struct case_store *cases, const char *root, const char *dataset,
+                     struct error *error)
 {
-    shelf->store.removes = shelf->last != 0;
-    shelf->store.make_room = make_room;
-    shelf->store.context = shelf;
-    return store_open(&shelf->store, root, dataset, error);
+    cases->blobs.removes = cases->last != 0;
+    cases->blobs.make_room = make_room;
+    cases->blobs.context = cases;
+    return store_open(&cases->blobs, root, dataset, error);
 }
 
-void shelf_finish(struct shelf *shelf, bool whole)
+void case_store_finish(struct case_store *cases, bool whole)
 {
-    while (shelf->last && shelf->cases > shelf->last && evict(shelf, 0))
+    while (cases->last && cases->count > cases->last && evict(cases, 0))
         continue;
     if (whole)
-        store_mark_whole(&shelf->store);
+        store_mark_whole(&cases->blobs);
 }
 
-void shelf_close(struct shelf *shelf)
+void case_store_close(struct case_store *cases)
 {
-    for (struct shelved_case *item = shelf->oldest, *newer; item; item = newer) {
+    for (struct stored_case *item = cases->oldest, *newer; item; item = newer) {
         newer = item->newer;
         free_item(item);
     }
-    programs_free(&shelf->programs);
-    store_close(&shelf->store);
+    programs_free(&cases->programs);
+    store_close(&cases->blobs);
 }

@@ -1,44 +1,45 @@
 // SPDX-License-Identifier: MIT
-/* The cases of a capture on the disk: saving them, and under --last making way for newer ones. */
+/* The case store saves a capture's cases on the disk, and with --last evicts the older ones. */
 #pragma once
 #include "tool/cases/capture/programs.h"
 
-struct shelved_case {
+struct stored_case {
     struct test_case test; /* it holds a reference to each of its blobs */
     uint32_t build;
     int64_t device;
-    bool open;    /* its launch may have more to say */
+    bool open;    /* more events of its launch may come */
     bool dropped; /* it is off the disk for good, and holds no blobs */
 
-    /* The shelf's own: */
+    /* The case store's own: */
     bool has_units, on_disk;
     uint64_t manifest_bytes;
-    uint64_t *counted_in; /* one of the shelf's counts, or NULL */
-    struct shelved_case *older, *newer;
+    uint64_t *counted_in; /* the case store's `unsupported` or `unfinished`, or NULL */
+    struct stored_case *older, *newer;
 };
 
-/* Set `last` and the store's budget, and zero the rest. */
-struct shelf {
+/* Set `last` and blobs.budget before case_store_open(), and zero the rest. */
+struct case_store {
     uint64_t last; /* how many cases to keep; 0 for all */
-    struct store store;
+    struct store blobs;
     struct programs programs;
 
-    uint64_t cases, unsupported, unfinished; /* that are there now */
+    uint64_t count, unsupported, unfinished; /* cases that are on the disk now */
     uint64_t ends;
-    struct shelved_case *oldest, *newest; /* under --last */
+    struct stored_case *oldest, *newest; /* under --last */
 };
 
-bool shelf_open(struct shelf *shelf, const char *root, const char *dataset, struct error *error);
+bool case_store_open(struct case_store *cases, const char *root, const char *dataset,
+                     struct error *error);
 
-/* Writes its manifest, or writes it again. Results count only if it has finished. */
-bool shelf_save(struct shelf *shelf, struct shelved_case *item, enum case_outcome outcome);
+/* Writes or rewrites the case's manifest. Results are included only for OUTCOME_FINISHED. */
+bool case_store_save(struct case_store *cases, struct stored_case *item, enum case_outcome outcome);
 
-/* For one that is open. */
-void shelf_drop(struct shelf *shelf, struct shelved_case *item);
+/* Removes a case from the disk for good, and releases its blobs. It does not free `item`. */
+void case_store_drop(struct case_store *cases, struct stored_case *item);
 
-/* It is no longer open, and the shelf takes it over. It is on the heap. */
-void shelf_take(struct shelf *shelf, struct shelved_case *item);
+/* Closes a case, and takes ownership of `item`, which must be on the heap. */
+void case_store_take(struct case_store *cases, struct stored_case *item);
 
-/* All have been taken. `whole`: no launch that was selected is missing. */
-void shelf_finish(struct shelf *shelf, bool whole);
-void shelf_close(struct shelf *shelf);
+/* Call it once all cases have been taken. `whole` means that no selected launch is missing. */
+void case_store_finish(struct case_store *cases, bool whole);
+void case_store_close(struct case_store *cases);

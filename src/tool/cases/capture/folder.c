@@ -107,7 +107,7 @@ static const char *cut_name(char *path)
     return slash ? slash + 1 : "";
 }
 
-/* Takes the path for the root, then for each of the three levels below it. */
+/* Tries the path as the root, then as the cases folder, a dataset, and a single manifest. */
 static void find_cases(struct case_folder *folder, const char *whole)
 {
     const char *names[3] = {0};

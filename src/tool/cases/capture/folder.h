@@ -20,33 +20,31 @@ struct folder_case {
     char *path;    /* from the root */
     char *dataset; /* as a part of a path */
     enum manifest_status status;
-    char *problem;         /* unless it is sound */
+    char *problem;         /* NULL if the manifest is sound */
     struct test_case test; /* always has a kernel and a launch, if only from the file's name */
 };
 
 struct case_folder {
-    char *root; /* without links */
+    char *root; /* with symbolic links resolved */
     struct folder_case *cases;
     size_t count;
     bool is_gputrace;
 };
 
 /*
- * `path` is the root, a dataset or one manifest; or the like in gpuTrace's layout. The cases come
- * by dataset, in the order of their launches. Close it whatever the result.
+ * `path` is the root, a dataset or one manifest, in flyrec's layout or gpuTrace's. Cases are sorted
+ * by dataset, then by launch. Call folder_close() even if this fails.
  */
 bool folder_open(struct case_folder *folder, const char *path, struct error *error);
 void folder_close(struct case_folder *folder);
 
-/*
- * Leaves only the cases that the settings select, of `dataset` unless that is NULL; applies --type.
- */
+/* Keeps the cases that the settings and `dataset` (NULL for all) select, and applies --type. */
 void folder_select(struct case_folder *folder, const struct settings *settings,
                    const char *dataset);
 
-/* On the heap, with a NUL behind it; NULL unless it is there, whole and unaltered. */
+/* A blob's bytes and a NUL, on the heap; NULL if the blob is missing, truncated or altered. */
 uint8_t *folder_load(const struct case_folder *folder, const struct content *content,
                      struct error *error);
 
-/* For the readers of layouts. The path of a regular file, on the heap, if it is inside the root. */
+/* The real path of `relative`, on the heap; NULL unless it is a regular file inside the root. */
 char *folder_resolve(const struct case_folder *folder, const char *relative, struct error *error);

@@ -8,13 +8,13 @@
 #include <zstd.h>
 
 #define KEPT_BYTES (32u << 20)
-#define LEAST_BYTES 8192 /* that a blob must take for a patch to be tried */
+#define LEAST_BYTES 8192 /* no patch is tried for a smaller blob */
 #define LEVEL 3
 #define WINDOW_LOG 23
-#define TRIES 4 /* in vain, after which only each RETRY-th blob is tried */
+#define TRIES 4 /* after this many misses, only every RETRY-th blob is tried */
 #define RETRY 16
 
-struct base {
+struct patch_base {
     struct content content;
     struct text data;
     uint64_t misses;
@@ -22,7 +22,7 @@ struct base {
 
 static void free_base(void *data)
 {
-    text_free(&((struct base *)data)->data);
+    text_free(&((struct patch_base *)data)->data);
     free(data);
 }
 
@@ -37,11 +37,11 @@ void patches_keep(struct patches *patches, uint64_t argument, const struct conte
         patches->bytes = 0;
     }
     if (!map_get(&patches->bases, argument))
-        map_set(&patches->bases, argument, xzalloc(sizeof(struct base)));
+        map_set(&patches->bases, argument, xzalloc(sizeof(struct patch_base)));
 
-    struct base *base = map_get(&patches->bases, argument);
+    struct patch_base *base = map_get(&patches->bases, argument);
 
-    /* The beginning of a longer input is no better a base than that. */
+    /* A prefix of the current base would make no better base. */
     if (data.size <= base->data.length && memcmp(data.data, base->data.data, data.size) == 0)
         return;
     patches->bytes -= base->data.capacity;
@@ -51,8 +51,8 @@ void patches_keep(struct patches *patches, uint64_t argument, const struct conte
     patches->bytes += base->data.capacity;
 }
 
-/* False if the base is gone, or is a patch of too many. */
-static bool describe(const struct base *base, const char *root, struct patch_header *header)
+/* Fills the header. False if the base is gone, or its chain of patches is too long. */
+static bool describe(const struct patch_base *base, const char *root, struct patch_header *header)
 {
     char *path = blob_path(root, base->content.sha256);
     uint32_t depth = blob_patch_header(path, header) ? header->depth : 0;
@@ -68,7 +68,7 @@ static bool describe(const struct base *base, const char *root, struct patch_hea
 void patches_improve(struct patches *patches, void *compressor, const char *root, uint64_t argument,
                      struct span data, struct text *packed)
 {
-    struct base *base = map_get(&patches->bases, argument);
+    struct patch_base *base = map_get(&patches->bases, argument);
     struct patch_header header;
 
     if (!base || packed->length < LEAST_BYTES || data.size > PATCH_MAX_BYTES ||
@@ -78,7 +78,7 @@ void patches_improve(struct patches *patches, void *compressor, const char *root
     if (base->misses > TRIES && base->misses % RETRY)
         return;
 
-    /* With no more room than would be worth it, zstd gives up early. */
+    /* The output is limited to a size worth having, so that zstd gives up early. */
     size_t room = packed->length * 7 / 8;
 
     patches->packed.length = 0;

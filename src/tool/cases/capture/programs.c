@@ -9,7 +9,7 @@
 
 #define MAX_LINK_DEPTH 16
 
-/* An event that is `of` a build or of other code. */
+/* A `code` event that belongs to a build or to other code: an include, a constant or a binary. */
 struct attachment {
     enum code_kind kind;
     uint32_t code, from;
@@ -64,7 +64,7 @@ static void add_code(struct programs *programs, const struct event *event)
 }
 
 /* Includes and constants follow what they belong to, so a gap there may have had more of them. */
-static void heed_gap(struct programs *programs, const struct event *event)
+static void note_gap(struct programs *programs, const struct event *event)
 {
     uintptr_t latest = (uintptr_t)map_get(&programs->latest, event->stream);
     struct build *build = event->lost ? map_get(&programs->builds, latest) : NULL;
@@ -87,7 +87,7 @@ void programs_feed(struct programs *programs, const struct event *event)
 {
     struct build_event given;
 
-    heed_gap(programs, event);
+    note_gap(programs, event);
     if (event_is(event, &code_schema))
         add_code(programs, event);
     if (!event_is(event, &build_schema))
@@ -104,7 +104,7 @@ void programs_feed(struct programs *programs, const struct event *event)
     map_set(&programs->builds, given.build, build);
 }
 
-struct delivery {
+struct unit_builder {
     struct programs *programs;
     struct store *store;
     struct test_case *test;
@@ -112,33 +112,33 @@ struct delivery {
     bool lost, unstored;
 };
 
-static void load(struct delivery *delivery, const struct code *code, struct text *bytes)
+static void load(struct unit_builder *builder, const struct code *code, struct text *bytes)
 {
-    delivery->lost |= !code || !code->whole ||
-                      !read_all_at(fileno(delivery->programs->spill),
-                                   text_extend(bytes, code->bytes), code->bytes, code->offset);
+    builder->lost |= !code || !code->whole ||
+                     !read_all_at(fileno(builder->programs->spill), text_extend(bytes, code->bytes),
+                                  code->bytes, code->offset);
 }
 
-static void store_code(struct delivery *delivery, uint32_t id, struct content *content)
+static void store_code(struct unit_builder *builder, uint32_t id, struct content *content)
 {
-    struct code *code = map_get(&delivery->programs->codes, id);
+    struct code *code = map_get(&builder->programs->codes, id);
     struct blob_writer writer = {0};
     struct text bytes = {0};
 
-    if (code && content_exists(&code->content) && blob_retain(delivery->store, &code->content)) {
+    if (code && content_exists(&code->content) && blob_retain(builder->store, &code->content)) {
         *content = code->content;
         return;
     }
-    load(delivery, code, &bytes);
-    if (code && !delivery->lost) {
-        blob_add(delivery->store, &writer, (struct span){bytes.data, bytes.length});
-        delivery->unstored |= !blob_end(delivery->store, &writer, content);
+    load(builder, code, &bytes);
+    if (code && !builder->lost) {
+        blob_add(builder->store, &writer, (struct span){bytes.data, bytes.length});
+        builder->unstored |= !blob_end(builder->store, &writer, content);
         code->content = *content;
     }
     text_free(&bytes);
 }
 
-/* The place of the first include with that code, from 1; 0 for the source itself. */
+/* The number of the first include with that code, from 1; 0 for the source itself. */
 static uint64_t file_number(const struct build *build, uint32_t code)
 {
     for (size_t i = 0; i < build->attached.count; i++)
@@ -147,9 +147,10 @@ static uint64_t file_number(const struct build *build, uint32_t code)
     return 0;
 }
 
-static void add_unit(struct delivery *delivery, const struct build *build, const struct code *code)
+static void add_unit(struct unit_builder *builder, const struct build *build,
+                     const struct code *code)
 {
-    struct case_unit *unit = APPEND(delivery->test->units, delivery->test->unit_count);
+    struct case_unit *unit = APPEND(builder->test->units, builder->test->unit_count);
     uint32_t id = build->code;
 
     *unit =
@@ -157,15 +158,15 @@ static void add_unit(struct delivery *delivery, const struct build *build, const
     for (size_t i = 0; i < code->attached.count; i++) {
         const struct attachment *attached = &code->attached.list[i];
 
-        if (attached->kind == CODE_OTHER_BINARY && attached->from == delivery->device)
+        if (attached->kind == CODE_OTHER_BINARY && attached->from == builder->device)
             id = attached->code;
         if (attached->kind != CODE_CONSTANT)
             continue;
         *APPEND(unit->constants, unit->constant_count) = (struct case_constant){attached->from};
-        load(delivery, map_get(&delivery->programs->codes, attached->code),
+        load(builder, map_get(&builder->programs->codes, attached->code),
              &unit->constants[unit->constant_count - 1].value);
     }
-    store_code(delivery, id, &unit->code);
+    store_code(builder, id, &unit->code);
     for (size_t i = 0; i < build->attached.count; i++) {
         const struct attachment *attached = &build->attached.list[i];
         struct case_include *include = APPEND(unit->includes, unit->include_count);
@@ -173,39 +174,40 @@ static void add_unit(struct delivery *delivery, const struct build *build, const
         *include =
             (struct case_include){xstrdup(attached->name), file_number(build, attached->code),
                                   file_number(build, attached->from)};
-        store_code(delivery, attached->code, &include->content);
+        store_code(builder, attached->code, &include->content);
     }
 }
 
 /* A library is replaced by the units that it was linked from. */
-static void add_units(struct delivery *delivery, uint32_t id, unsigned depth)
+static void add_units(struct unit_builder *builder, uint32_t id, unsigned depth)
 {
-    const struct build *build = map_get(&delivery->programs->builds, id);
-    const struct code *code = build ? map_get(&delivery->programs->codes, build->code) : NULL;
+    const struct build *build = map_get(&builder->programs->builds, id);
+    const struct code *code = build ? map_get(&builder->programs->codes, build->code) : NULL;
 
-    delivery->lost |= build && build->is_cut_short;
+    builder->lost |= build && build->is_cut_short;
     if (code)
-        add_unit(delivery, build, code);
+        add_unit(builder, build, code);
     else if (!build || !build->parts.length || depth == MAX_LINK_DEPTH)
-        delivery->lost = true;
+        builder->lost = true;
     else
         for (size_t at = 0; at + sizeof id <= build->parts.length; at += sizeof id)
-            add_units(delivery, (uint32_t)load_unsigned(build->parts.data + at, sizeof id),
+            add_units(builder, (uint32_t)load_unsigned(build->parts.data + at, sizeof id),
                       depth + 1);
 }
 
-bool programs_give(struct programs *programs, struct store *store, uint32_t id, int64_t device,
-                   struct test_case *test)
+bool programs_add_units(struct programs *programs, struct store *store, uint32_t id, int64_t device,
+                        struct test_case *test)
 {
     const struct build *build = map_get(&programs->builds, id);
-    struct delivery delivery = {programs, store, test, device};
+    struct unit_builder builder = {
+        .programs = programs, .store = store, .test = test, .device = device};
 
-    add_units(&delivery, id, 0);
+    add_units(&builder, id, 0);
     test->linked = build && !build->code;
     test->link_options = test->linked && build->options ? xstrdup(build->options) : NULL;
-    if (delivery.lost && !test->unsupported)
+    if (builder.lost && !test->unsupported)
         test->unsupported = xstrdup("its program was made in a way that flyrec did not see");
-    return !delivery.unstored;
+    return !builder.unstored;
 }
 
 static void free_attachments(struct attachments *attachments)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* What a run's programs were built from. It waits in a nameless file until a case needs it. */
+/*
+ * The sources and binaries of a run's programs, kept in a temporary file until a case needs them.
+ */
 #pragma once
 #include "tool/cases/capture/blob_writer.h"
 
@@ -13,14 +15,14 @@ struct programs {
     uint64_t spilled;
 };
 
-/* It heeds `code`, `build`, and the losses that may have cut them short. */
+/* Takes `code` and `build` events, and notes the gaps that may have cut them short. */
 void programs_feed(struct programs *programs, const struct event *event);
 
 /*
- * Gives the case the units of that build, with their blobs, or else marks it unsupported. False if
- * the store could not take them.
+ * Adds the build's compilation units to the case, and stores their blobs. If any is missing, it
+ * marks the case unsupported. Returns false if the blobs could not be stored.
  */
-bool programs_give(struct programs *programs, struct store *store, uint32_t build, int64_t device,
-                   struct test_case *test);
+bool programs_add_units(struct programs *programs, struct store *store, uint32_t build,
+                        int64_t device, struct test_case *test);
 
 void programs_free(struct programs *programs);

@@ -17,7 +17,7 @@
 #define WRITE_BYTES (2u << 20)
 #define DIRECT_ALIGNMENT 4096
 
-struct consumer {
+struct blob_consumer {
     struct blob_stream *stream;
     void (*work)(struct blob_stream *stream, struct span piece);
     pthread_t thread;
@@ -26,12 +26,12 @@ struct consumer {
 };
 
 struct blob_stream {
-    pthread_mutex_t lock; /* for `done` and the next three */
+    pthread_mutex_t lock; /* guards `filled`, `ended`, `written` and each `done` */
     uint64_t filled;
     bool ended;
     uint64_t written;
     pthread_cond_t changed;
-    struct consumer consumers[2];
+    struct blob_consumer consumers[2];
     struct text slots[SLOTS];
 
     struct sha256_ctx digest;
@@ -46,7 +46,7 @@ static void digest_piece(struct blob_stream *stream, struct span piece)
     sha256_update(&stream->digest, piece.size, piece.data);
 }
 
-/* Only whole blocks can go past the cache, and some file systems refuse even those. */
+/* O_DIRECT takes only whole blocks, and some file systems refuse it, so retry without it. */
 static void write_out(struct blob_stream *stream)
 {
     const ZSTD_outBuffer *out = &stream->out;
@@ -82,7 +82,7 @@ static void pack_piece(struct blob_stream *stream, struct span piece)
 
 static void *run_consumer(void *data)
 {
-    struct consumer *consumer = data;
+    struct blob_consumer *consumer = data;
     struct blob_stream *stream = consumer->stream;
 
     pthread_mutex_lock(&stream->lock);

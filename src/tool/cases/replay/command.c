@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/replay/command.h"
-#include "shared/base/affix.h"
 #include "tool/cases/capture/comparison_options.h"
 #include "tool/cases/capture/gputrace.h"
 #include "tool/cases/replay/backend.h"
@@ -92,38 +91,39 @@ static void note_inputs(struct file_uses *files, const struct case_folder *folde
 static bool open_cases(const struct replay_arguments *arguments, struct case_folder *folder,
                        struct error *error)
 {
+    const struct invocation *invocation = &arguments->comparison.invocation;
     struct text names = {0};
 
-    if (!folder_open(folder, arguments->comparison.invocation.operands[0], error))
+    if (!folder_open(folder, invocation->operands[0], error))
         return false;
     if (folder->is_gputrace && arguments->emit)
         return fail(error, "--emit needs a folder of flyrec capture; %s has gpuTrace's layout",
-                    arguments->comparison.invocation.operands[0]);
+                    invocation->operands[0]);
     if (folder->is_gputrace && !arguments->source_file)
         return fail(
             error,
             "%s has gpuTrace's layout, which holds no program; give the kernels with --source FILE",
-            arguments->comparison.invocation.operands[0]);
-    note_inputs(arguments->comparison.invocation.files, folder);
+            invocation->operands[0]);
+    note_inputs(invocation->files, folder);
     for (size_t i = 0; i < min_u64(folder->count, MAX_LISTED); i++) {
         text_add(&names, i ? ", " : "");
         render_case_name(&names, &folder->cases[i], true);
     }
     text_add(&names, folder->count > MAX_LISTED ? " and more" : "");
-    folder_select(folder, &arguments->comparison.invocation.settings,
-                  arguments->comparison.dataset);
+    folder_select(folder, &invocation->settings, arguments->comparison.dataset);
     if (!folder->count)
         error_set(error, "no case was selected; there are %s", text_string(&names));
     text_free(&names);
     return folder->count;
 }
 
-/* Returns its folder, on the heap; or NULL, and then `*status` says whether that is an error. */
+/* Returns the case's new folder, on the heap. If it is NULL for an error, `*status` is set. */
 static char *emit_case(const struct replay_arguments *arguments, const struct case_folder *folder,
                        struct folder_case *entry, const struct replay_options *options,
                        struct error *error, int *status)
 {
     const char *obstacle = entry->problem ? entry->problem : entry->test.unsupported;
+    struct file_uses *files = arguments->comparison.invocation.files;
     char *path = NULL;
 
     case_share_storage(&entry->test);
@@ -133,11 +133,9 @@ static char *emit_case(const struct replay_arguments *arguments, const struct ca
     if (obstacle)
         error_set(error, "%s", obstacle);
     else if (is_gputrace_layout(arguments))
-        path = gputrace_write(folder, entry, arguments->emit,
-                              arguments->comparison.invocation.files, error);
+        path = gputrace_write(folder, entry, arguments->emit, files, error);
     else
-        path = reproducer_write(folder, entry, options, arguments->emit,
-                                arguments->comparison.invocation.files, error);
+        path = reproducer_write(folder, entry, options, arguments->emit, files, error);
     if (entry->problem || (!obstacle && !path))
         *status = EXIT_BAD_INPUT;
     return path;
@@ -146,11 +144,12 @@ static char *emit_case(const struct replay_arguments *arguments, const struct ca
 static int emit(const struct replay_arguments *arguments, const struct case_folder *folder,
                 const struct replay_options *options, struct printer *printer)
 {
+    const struct invocation *invocation = &arguments->comparison.invocation;
     struct text *out = &printer->text;
     size_t written = 0;
     int status = 0;
 
-    text_add(out, arguments->comparison.invocation.json ? "{\"cases\": [" : "");
+    text_add(out, invocation->json ? "{\"cases\": [" : "");
     for (struct folder_case *entry = folder->cases; entry < folder->cases + folder->count;
          entry++) {
         struct error error;
@@ -159,7 +158,7 @@ static int emit(const struct replay_arguments *arguments, const struct case_fold
         written += path != NULL;
         if (!path)
             say("%s is not written: %s", entry->path, error.message);
-        if (arguments->comparison.invocation.json) {
+        if (invocation->json) {
             json_open(out, NULL, '{');
             json_string(out, "kernel", entry->test.kernel);
             json_unsigned(out, "launch", entry->test.launch);
@@ -173,7 +172,7 @@ static int emit(const struct replay_arguments *arguments, const struct case_fold
         }
         free(path);
     }
-    text_add(out, arguments->comparison.invocation.json ? "]}\n" : "");
+    text_add(out, invocation->json ? "]}\n" : "");
     return written ? status : EXIT_BAD_INPUT;
 }
 
@@ -201,7 +200,7 @@ static int conclude(const struct replay_arguments *arguments, const struct repla
         return EXIT_FINDING;
     if (!report->counts[RESULT_PASS])
         say("no case could be run, so nothing was tested; with --strict, that is a failure");
-    /* An edited kernel that met no case is most likely the wrong file. */
+    /* A --source with which no case could be run is most likely the wrong file. */
     return has_unread || (arguments->source_file && !report->counts[RESULT_PASS]) ? EXIT_BAD_INPUT
                                                                                   : 0;
 }
@@ -209,6 +208,7 @@ static int conclude(const struct replay_arguments *arguments, const struct repla
 static int replay(const struct replay_arguments *arguments, const struct case_folder *folder,
                   const struct replay_options *options, struct printer *printer)
 {
+    const struct invocation *invocation = &arguments->comparison.invocation;
     struct replay_report report = {
         .names_datasets =
             strcmp(folder->cases[0].dataset, folder->cases[folder->count - 1].dataset) != 0 ||
@@ -220,11 +220,8 @@ static int replay(const struct replay_arguments *arguments, const struct case_fo
     int status = EXIT_BAD_INPUT;
 
     if (arguments->junit &&
-        !output_prepare(&junit, arguments->junit, arguments->comparison.invocation.files,
-                        OUTPUT_TEXT, &error)) {
-        say("%s", error.message);
-        return status;
-    }
+        !output_prepare(&junit, arguments->junit, invocation->files, OUTPUT_TEXT, &error))
+        return bad_input("%s", error.message);
     if (arguments->junit && path_shares_stream(arguments->junit, STDOUT_FILENO))
         printer->fd = STDERR_FILENO;
     for (size_t i = 0; i < folder->count && !printer->problem; i++) {
@@ -232,13 +229,12 @@ static int replay(const struct replay_arguments *arguments, const struct case_fo
         if (verdict.result == RESULT_NO_DEVICE)
             break;
         has_unread |= folder->cases[i].status != MANIFEST_SOUND;
-        report_add(&report, arguments->comparison.invocation.json ? NULL : printer,
-                   &folder->cases[i], &verdict);
+        report_add(&report, invocation->json ? NULL : printer, &folder->cases[i], &verdict);
     }
     if (verdict.result == RESULT_NO_DEVICE) {
         say("%s", verdict.detail);
     } else {
-        if (arguments->comparison.invocation.json)
+        if (invocation->json)
             report_add_json(&report, &printer->text);
         else
             report_print_total(&report, printer);

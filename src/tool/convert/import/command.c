@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "shared/settings/quantities.h"
-#include "tool/convert/composing.h"
+#include "tool/convert/conversion.h"
 #include "tool/convert/import/import.h"
 #include "tool/options/common_options.h"
 #include "tool/output/json.h"
@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 struct import_arguments {
-    struct composing_options composing;
+    struct conversion_options conversion;
     const char *encoding, *decimal, *time_unit, *date_order, *trace_clock;
 };
 
@@ -54,7 +54,7 @@ static bool take_options(struct import_options *options, const struct import_arg
         arguments->time_unit ? time_unit_named(arguments->time_unit) : 0,
         arguments->date_order ? (enum date_order)(ORDER_DAY_FIRST + order) : ORDER_UNKNOWN,
         arguments->trace_clock,
-        !arguments->composing.uncompressed};
+        !arguments->conversion.uncompressed};
     return !arguments->time_unit || options->time_unit ||
            fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h",
                 arguments->time_unit);
@@ -63,12 +63,13 @@ static bool take_options(struct import_options *options, const struct import_arg
 static bool report(const struct import_arguments *arguments, const char *name,
                    const struct import_result *result)
 {
+    const struct invocation *invocation = &arguments->conversion.invocation;
     struct text out = {0};
 
     for (size_t i = 0; i < COUNT_OF(result->remarks); i++)
         if (result->remarks[i].message[0])
             say("%s", result->remarks[i].message);
-    if (arguments->composing.invocation.json) {
+    if (invocation->json) {
         json_open(&out, NULL, '{');
         json_string(&out, "file", name);
         json_unsigned(&out, "events", result->events);
@@ -77,7 +78,7 @@ static bool report(const struct import_arguments *arguments, const char *name,
         text_add(&out, "}\n");
         return print_beside(name, &out);
     }
-    if (!arguments->composing.invocation.quiet) {
+    if (!invocation->quiet) {
         text_add_duration(&out, result->duration_ns);
         say("wrote %s: %" PRIu64 " event%s over %s", output_title(name), result->events,
             plural(result->events), text_string(&out));
@@ -90,9 +91,8 @@ static bool import_into(struct output *output, const struct import_arguments *ar
                         struct import_options options, struct import_result *result,
                         struct error *error)
 {
-    const char *path = arguments->composing.invocation.operand_count
-                           ? arguments->composing.invocation.operands[0]
-                           : "-";
+    const struct invocation *invocation = &arguments->conversion.invocation;
+    const char *path = invocation->operand_count ? invocation->operands[0] : "-";
     bool is_piped = strcmp(path, "-") == 0;
     int fd = is_piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     struct writer writer;
@@ -103,7 +103,7 @@ static bool import_into(struct output *output, const struct import_arguments *ar
 
     bool written =
         import_text(&writer, fd, is_piped ? "standard input" : path, &options, result, error) &&
-        composing_finish(&writer, output, error);
+        conversion_finish(&writer, output, error);
 
     close(fd);
     return written;
@@ -112,6 +112,7 @@ static bool import_into(struct output *output, const struct import_arguments *ar
 static int run(void *given)
 {
     struct import_arguments *arguments = given;
+    const struct invocation *invocation = &arguments->conversion.invocation;
     struct import_options options;
     struct import_result result;
     struct output output;
@@ -119,10 +120,10 @@ static int run(void *given)
 
     progress_begin("import");
 
-    bool is_prepared = (arguments->composing.invocation.operand_count || !isatty(STDIN_FILENO) ||
+    bool is_prepared = (invocation->operand_count || !isatty(STDIN_FILENO) ||
                         fail(&error, "IN is missing; usage: flyrec import [OPTIONS] IN -o OUT")) &&
                        take_options(&options, arguments, &error) &&
-                       composing_prepare(&output, &arguments->composing.invocation, &error);
+                       conversion_prepare(&output, invocation, &error);
     bool written = is_prepared && import_into(&output, arguments, options, &result, &error);
     bool succeeded = written && report(arguments, output.name, &result);
 
@@ -137,7 +138,7 @@ const struct command import_command = {
     .name = "import",
     .run = run,
     .options_size = sizeof(struct import_arguments),
-    .tables = {{composing_options}, {import_rows}, {quiet_option}},
+    .tables = {{conversion_options}, {import_rows}, {quiet_option}},
     .operands = "IN -o OUT",
     .max_operands = 1,
     .purpose = "make a trace from JSON lines or CSV",

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/job_traces.h"
-#include "tool/convert/composing.h"
+#include "tool/convert/conversion.h"
 #include "tool/convert/merge/merge.h"
 #include "tool/format/merged_input.h"
 #include "tool/options/common_options.h"
@@ -17,7 +17,7 @@
 #include <stdlib.h>
 
 struct merge_options {
-    struct composing_options composing;
+    struct conversion_options conversion;
     struct option_values offsets;
 };
 
@@ -28,7 +28,7 @@ static const struct option_row merge_options[] = {
     {0}};
 // clang-format on
 
-/* "FILE=TIME"; or of two files, "TIME" for the second. */
+/* Parses "FILE=TIME". With just two files, "TIME" alone applies to the second. */
 static bool take_offset(struct appraisal *files, size_t count, const char *text,
                         struct error *error)
 {
@@ -56,6 +56,7 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
 static bool report(const struct merge_options *options, const char *name,
                    const struct appraisal *files, size_t count)
 {
+    const struct invocation *invocation = &options->conversion.invocation;
     struct text out = {0};
     struct metadata metadata = {0};
     uint64_t events = 0;
@@ -64,17 +65,17 @@ static bool report(const struct merge_options *options, const char *name,
         events += file->events;
         merged_input_store(&metadata, &file->input);
         render_merged_input(&out, &file->input);
-        if (!options->composing.invocation.json && !options->composing.invocation.quiet)
+        if (!invocation_is_quiet(invocation))
             say("%s", text_string(&out));
         out.length = 0;
     }
-    if (options->composing.invocation.json) {
+    if (invocation->json) {
         json_open(&out, NULL, '{');
         json_string(&out, "file", name);
         json_unsigned(&out, "events", events);
         merged_inputs_add_json(&out, &metadata);
         text_add(&out, "}\n");
-    } else if (!options->composing.invocation.quiet) {
+    } else if (!invocation->quiet) {
         say("wrote %s: %" PRIu64 " event%s", output_title(name), events, plural(events));
     }
     metadata_free(&metadata);
@@ -84,13 +85,13 @@ static bool report(const struct merge_options *options, const char *name,
 static bool prepare(struct output *output, const struct merge_options *options,
                     struct appraisal *files, size_t count, struct error *error)
 {
-    if (!check_one_job(options->composing.invocation.operands, count,
+    if (!check_one_job(options->conversion.invocation.operands, count,
                        "for several jobs on one timeline, merge each, and then the results", error))
         return false;
     for (size_t i = 0; i < options->offsets.count; i++)
         if (!take_offset(files, count, options->offsets.values[i], error))
             return false;
-    return composing_prepare(output, &options->composing.invocation, error);
+    return conversion_prepare(output, &options->conversion.invocation, error);
 }
 
 static bool merge_into(struct output *output, const struct merge_options *options,
@@ -100,21 +101,21 @@ static bool merge_into(struct output *output, const struct merge_options *option
     int scratch = open_scratch_beside(output->scratch);
 
     return (scratch >= 0 || output_fail(output, error)) &&
-           merge_traces(&writer, scratch, !options->composing.uncompressed, files, count, error) &&
-           composing_finish(&writer, output, error);
+           merge_traces(&writer, scratch, !options->conversion.uncompressed, files, count, error) &&
+           conversion_finish(&writer, output, error);
 }
 
 static int run(void *given)
 {
     struct merge_options *options = given;
-    size_t count = (size_t)options->composing.invocation.operand_count;
+    size_t count = (size_t)options->conversion.invocation.operand_count;
     struct appraisal *files = xzalloc(count * sizeof *files);
     struct output output;
     struct error error;
 
     progress_begin("merge");
     for (size_t i = 0; i < count; i++)
-        files[i].input.path = options->composing.invocation.operands[i];
+        files[i].input.path = options->conversion.invocation.operands[i];
 
     bool is_prepared = prepare(&output, options, files, count, &error);
     bool written = is_prepared && merge_into(&output, options, files, count, &error);
@@ -141,7 +142,7 @@ const struct command merge_command = {
     .name = "merge",
     .run = run,
     .options_size = sizeof(struct merge_options),
-    .tables = {{composing_options}, {merge_options}, {quiet_option}},
+    .tables = {{conversion_options}, {merge_options}, {quiet_option}},
     .operands = "-o OUT FILE...",
     .min_operands = 1,
     .max_operands = INT_MAX,

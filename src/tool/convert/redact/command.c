@@ -53,17 +53,18 @@ static bool report(const struct redact_options *options, const char *copy, const
 static bool write_outputs(const struct redact_options *options, struct output *copy,
                           struct error *error)
 {
+    const struct invocation *invocation = &options->invocation;
     struct output log;
 
     if (!options->log_file)
-        return write_copy(invocation_input(&options->invocation), copy, error) &&
+        return write_copy(invocation_input(invocation), copy, error) &&
                report(options, copy->name, NULL);
     if (copy->device >= 0)
         return fail(error, "--log-file is made from the copy, so -o must name a file");
-    if (!output_prepare(&log, options->log_file, options->invocation.files, OUTPUT_PUBLIC, error))
+    if (!output_prepare(&log, options->log_file, invocation->files, OUTPUT_PUBLIC, error))
         return false;
 
-    bool written = write_copy(invocation_input(&options->invocation), copy, error) &&
+    bool written = write_copy(invocation_input(invocation), copy, error) &&
                    report_write_listing(copy->name, &log) && report(options, copy->name, log.name);
 
     output_free(&log);
@@ -73,14 +74,15 @@ static bool write_outputs(const struct redact_options *options, struct output *c
 static int run(void *given)
 {
     struct redact_options *options = given;
+    const struct invocation *invocation = &options->invocation;
     struct error error = {0};
     struct output copy;
     bool written = false;
 
-    file_uses_read(options->invocation.files, invocation_input(&options->invocation), "an input");
-    if (!options->invocation.output) {
+    file_uses_read(invocation->files, invocation_input(invocation), "an input");
+    if (!invocation->output) {
         error_set(&error, "-o is missing; usage: flyrec redact -o OUT [FILE]");
-    } else if (output_prepare(&copy, options->invocation.output, options->invocation.files,
+    } else if (output_prepare(&copy, invocation->output, invocation->files,
                               OUTPUT_BINARY | OUTPUT_PUBLIC, &error)) {
         written = write_outputs(options, &copy, &error);
         output_free(&copy);
