@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Random runs, interleaved in two ways, with and without a fault in one launch. */
-#include "tool/analysis/diff/traced_run.h"
+#include "tool/analysis/diff/runs.h"
 #include "unit.h"
 #include "util/alloc.h"
 
@@ -19,7 +19,7 @@ static struct run_contents contents(size_t queue, size_t step, bool spoilt)
 }
 
 /* Each launch takes the last one's output in its queue. Returns the number of the faulty one. */
-static uint64_t interleave(const struct plan *plan, bool with_fault, struct run *run)
+static uint64_t interleave(const struct plan *plan, bool with_fault, struct compared_run *run)
 {
     size_t done[MAX_QUEUES] = {0}, total = 0;
     uint64_t salt = random_below(1000), faulty = 0;
@@ -58,7 +58,7 @@ TEST(only_the_fault_is_found)
 {
     for (int round = 0; round < 2000; round++) {
         struct plan plan = {1 + random_below(MAX_QUEUES)};
-        struct run runs[2] = {0};
+        struct compared_run runs[2] = {0};
 
         for (size_t i = 0; i < plan.queues; i++)
             plan.lengths[i] = 1 + random_below(MAX_LENGTH);
@@ -67,7 +67,7 @@ TEST(only_the_fault_is_found)
         interleave(&plan, false, &runs[0]);
 
         uint64_t faulty = interleave(&plan, round % 2, &runs[1]);
-        struct difference found = runs_compare(runs, &(struct judge){compare_digests});
+        struct difference found = runs_compare(runs, &(struct contents_comparer){compare_digests});
 
         assert_int_equal(found.kind, faulty ? DIFFERS_IN_OUTPUT : DIFFERS_NOT);
         assert_int_equal(faulty ? found.launches[1]->number : found.matched,

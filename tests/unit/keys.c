@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keys that are made of two small numbers differ when those are swapped. */
-#include "tool/analysis/stat/device_statistics.h"
+#include "tool/analysis/stat/statistics.h"
 #include "tool/reader/sites.h"
 #include "tracedat/point_format.h"
 
@@ -19,7 +19,7 @@ static void add_request_end(struct device_statistics *statistics, unsigned kind,
 
     device_payload_fill(payload, format, &(struct device_origin){0},
                         &(struct slot_record){.values = {request}});
-    device_statistics_add(statistics, &(struct catalog){0}, &event);
+    devices_add_point(statistics, &(struct catalog){0}, &event);
     free(format);
 }
 
@@ -30,13 +30,12 @@ TEST(a_drain_ends_no_request_of_another_stream)
     add_request_end(&statistics, FLYREC_KIND_SUBMIT_END, 1, 2);
     add_request_end(&statistics, FLYREC_KIND_DRAIN_END, 2, 1);
 
-    struct device_totals **totals = device_statistics_sorted(&statistics);
+    const struct device_totals *totals = string_map_get(&statistics.kernels, "");
 
-    assert_int_equal(totals[0]->classes[CLASS_OF_REQUESTS].ended, 0);
+    assert_int_equal(totals->classes[CLASS_OF_REQUESTS].ended, 0);
     add_request_end(&statistics, FLYREC_KIND_DRAIN_END, 1, 2);
-    assert_int_equal(totals[0]->classes[CLASS_OF_REQUESTS].ended, 1);
-    free(totals);
-    device_statistics_free(&statistics);
+    assert_int_equal(totals->classes[CLASS_OF_REQUESTS].ended, 1);
+    devices_free(&statistics);
 }
 
 TEST(a_site_without_a_line_has_a_key_to_go_on_from)

@@ -119,7 +119,7 @@ static void announce_stop(struct launch *launch, const struct capture *capture)
 }
 
 /* When a trigger fires, the cases so far are kept, and no more are added. */
-static void on_firing(void *context, const struct firing *firing)
+static void on_firing(void *context, const struct trigger_hit *firing)
 {
     struct capture_watch *armed = context;
 

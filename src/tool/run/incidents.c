@@ -26,7 +26,7 @@ struct saved_incident {
     uint64_t bytes;
 };
 
-static bool write_trace(const struct incidents *incidents, const struct firing *firing,
+static bool write_trace(const struct incidents *incidents, const struct trigger_hit *firing,
                         const char *folder, int fd)
 {
     char *scratch = xasprintf("%s/spool", folder);
@@ -59,11 +59,11 @@ static bool write_files(const struct incidents *incidents, const struct incident
     for (size_t i = 0; written && i < COUNT_OF(file_names); i++) {
         int fd = openat(at, file_names[i], O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_FILE);
 
-        written = close_written(
-            fd, fd >= 0 &&
-                    (i < COUNT_OF(texts) ? write_all(fd, texts[i].data, texts[i].length)
-                                         : write_trace(incidents, incident->firing, folder, fd)) &&
-                    fsync(fd) == 0);
+        written = close_written(fd, fd >= 0 &&
+                                        (i < COUNT_OF(texts)
+                                             ? write_all(fd, texts[i].data, texts[i].length)
+                                             : write_trace(incidents, incident->hit, folder, fd)) &&
+                                        fsync(fd) == 0);
     }
     text_free(&texts[0]);
     text_free(&texts[1]);
@@ -146,7 +146,7 @@ static int write_folder(const struct incidents *incidents, const struct incident
 }
 
 void incidents_save(struct incidents *incidents, struct triggers *triggers,
-                    const struct firing *firing)
+                    const struct trigger_hit *firing)
 {
     const char *beside =
         incidents->beside && !starts_with(incidents->beside, "/dev/") ? incidents->beside : "";

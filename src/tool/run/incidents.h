@@ -27,7 +27,7 @@ struct incidents {
 
 /* Says what has happened, and where it is saved or why not. */
 void incidents_save(struct incidents *incidents, struct triggers *triggers,
-                    const struct firing *firing);
+                    const struct trigger_hit *firing);
 
 /* At the end: says how many causes were passed over, and how many incidents removed. */
 void incidents_conclude(const struct incidents *incidents, const struct triggers *triggers);

@@ -2,7 +2,7 @@
 #include "tool/run/live_view.h"
 
 #include "tool/analysis/last_points/last_points.h"
-#include "tool/analysis/leaks/print.h"
+#include "tool/analysis/leaks/leaks.h"
 #include "tool/analysis/nan/nan_watch.h"
 #include "tool/analysis/stat/stat.h"
 #include "tool/recover/trace_file.h"

@@ -46,7 +46,7 @@ static void say_hung(const struct event *command, const char *limit)
     text_free(&name);
 }
 
-static void on_firing(void *context, const struct firing *firing)
+static void on_firing(void *context, const struct trigger_hit *firing)
 {
     struct live_session *session = context;
     const struct settings *settings = session->settings;

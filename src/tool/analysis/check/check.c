@@ -35,7 +35,7 @@ static void find_gaps(void *state, struct reader *reader, const struct event *ev
     (void)reader;
     if (event_is_foreign(event) || event_is_from_device(event))
         return;
-    /* A loss is marked where it ends, and began after the stream's event before that. */
+    /* A loss is marked on the event after it, and may have begun at the stream's previous event. */
     if (event->lost)
         check->gap_from =
             min_u64(check->gap_from, (uintptr_t)map_get(&check->last_times, event->stream));

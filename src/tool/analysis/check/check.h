@@ -5,7 +5,7 @@
 #include "tool/analysis/check/flaws.h"
 #include "tool/reader/reader.h"
 
-/* Where events may be missing without a gap to mark the place, no finding is certain. */
+/* With any of these, events may be missing where no gap marks it, so no finding is certain. */
 #define CHECK_DOUBTS_ALL                                                                    \
     (LACKS_DAMAGED_PART | LACKS_REDACTED_VALUES | LACKS_DESELECTED | LACKS_OUTSIDE_WINDOW | \
      LACKS_END | LACKS_PAGES)
@@ -22,12 +22,12 @@ struct check {
 
     uint64_t gap_from; /* the earliest time at which an event may be missing, or UINT64_MAX */
     struct map processes;
-    struct map last_times; /* by stream */
+    struct map last_times; /* the time of each stream's latest event */
 };
 
 extern const struct analysis check_analysis;
 
-/* Its `print`, `json` and `conclude`. */
+/* Callbacks of check_analysis, which are in wording.c and command.c. */
 void check_print(void *check, struct reader *reader, struct printer *printer);
 void check_add_json(void *check, struct reader *reader, struct text *out);
 int check_conclude(void *check, struct reader *reader);

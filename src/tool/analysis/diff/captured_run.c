@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/diff/captured_run.h"
+#include "tool/analysis/diff/runs.h"
 
 #include "tool/reader/addresses.h"
 #include "util/alloc.h"
@@ -44,7 +44,6 @@ static struct span describe(const struct test_case *test, const struct case_argu
     return string_span(NULL);
 }
 
-/* Its `origin` is the entry in the folder. */
 static struct run_argument argument_from(const struct folder_case *entry, size_t index)
 {
     static const enum argument_kind kinds[] = {
@@ -63,7 +62,7 @@ static struct run_argument argument_from(const struct folder_case *entry, size_t
         .bytes = argument->bytes,
         .offset = case_start(argument),
         .memory = argument->memory,
-        .place = argument->kind == CASE_BUFFER ? argument->offset : 0,
+        .view_offset = argument->kind == CASE_BUFFER ? argument->offset : 0,
         .origin = entry,
     };
 
@@ -90,7 +89,7 @@ static uint64_t hash_of_code(const struct test_case *test)
     return hash;
 }
 
-void captured_run_of(const struct case_folder *folder, struct run *run)
+void captured_run_of(const struct case_folder *folder, struct compared_run *run)
 {
     for (const struct folder_case *entry = folder->cases; entry < folder->cases + folder->count;
          entry++) {
@@ -131,14 +130,14 @@ void captured_run_of(const struct case_folder *folder, struct run *run)
     }
 }
 
-struct pair {
+struct captured_pair {
     const struct case_argument *arguments[2];
-    uint8_t *now[2], *earlier[2]; /* the second only after a launch */
+    uint8_t *now[2], *earlier[2]; /* the contents; `earlier`, from before the launch, may be NULL */
 };
 
 static bool is_unwritten(void *context, uint64_t offset, size_t size)
 {
-    const struct pair *pair = context;
+    const struct captured_pair *pair = context;
 
     for (size_t side = 0; side < 2; side++) {
         uint64_t end;
@@ -151,65 +150,65 @@ static bool is_unwritten(void *context, uint64_t offset, size_t size)
     return true;
 }
 
-static uint8_t *load(struct value_judge *judge, size_t side, const struct folder_case *entry,
-                     const struct content *content)
+static uint8_t *load(struct capture_comparison *comparer, size_t side,
+                     const struct folder_case *entry, const struct content *content)
 {
     struct error error;
-    uint8_t *data = folder_load(judge->folders[side], content, &error);
+    uint8_t *data = folder_load(comparer->folders[side], content, &error);
 
     if (data)
         remove_addresses(&entry->test, data, content->bytes);
-    else if (!judge->problem.message[0])
-        error_set(&judge->problem, "%s/%s: %.800s", judge->folders[side]->root, entry->path,
+    else if (!comparer->problem.message[0])
+        error_set(&comparer->problem, "%s/%s: %.800s", comparer->folders[side]->root, entry->path,
                   error.message);
     return data;
 }
 
-enum likeness compare_captured(void *context, const struct run_argument *a,
-                               const struct run_argument *b, enum moment when,
-                               struct mismatch *mismatch)
+enum contents_match compare_captured(void *context, const struct run_argument *a,
+                                     const struct run_argument *b, enum moment when,
+                                     struct mismatch *mismatch)
 {
     if (!a->origin || !b->origin)
-        return LIKE_UNREAD;
+        return CONTENTS_UNREAD;
 
-    struct value_judge *judge = context;
+    struct capture_comparison *comparer = context;
     const struct folder_case *entries[] = {a->origin, b->origin};
-    struct pair pair = {
+    struct captured_pair pair = {
         {&entries[0]->test.arguments[a->index], &entries[1]->test.arguments[b->index]}};
     const struct content *contents[] = {&pair.arguments[0]->at[when == MOMENT_AFTER],
                                         &pair.arguments[1]->at[when == MOMENT_AFTER]};
     bool loaded = true;
 
     if (!content_exists(contents[0]) || !content_exists(contents[1]))
-        return LIKE_UNREAD;
+        return CONTENTS_UNREAD;
     if (strcmp(contents[0]->sha256, contents[1]->sha256) == 0)
-        return LIKE_SAME;
+        return CONTENTS_EQUAL;
     for (size_t side = 0; side < 2; side++) {
         const struct case_argument *argument = pair.arguments[side];
 
-        loaded &= (pair.now[side] = load(judge, side, entries[side], contents[side])) != NULL;
+        loaded &= (pair.now[side] = load(comparer, side, entries[side], contents[side])) != NULL;
         if (when == MOMENT_AFTER &&
             !extents_cover(&argument->written, (struct extent){0, argument->bytes}))
-            loaded &=
-                (pair.earlier[side] = load(judge, side, entries[side], &argument->at[0])) != NULL;
+            loaded &= (pair.earlier[side] =
+                           load(comparer, side, entries[side], &argument->at[0])) != NULL;
     }
     if (loaded)
-        *mismatch = compare_values(&(struct comparison){a->element.scalar ? a->element : b->element,
-                                                        judge->tolerance, pair.now[0], pair.now[1],
-                                                        a->bytes, a->offset, is_unwritten, &pair});
+        *mismatch = compare_values(&(struct comparison){
+            a->element.scalar ? a->element : b->element, comparer->tolerance, pair.now[0],
+            pair.now[1], a->bytes, a->offset, is_unwritten, &pair});
     for (size_t side = 0; side < 2; side++) {
         free(pair.now[side]);
         free(pair.earlier[side]);
     }
     if (!loaded)
-        return LIKE_UNREAD;
+        return CONTENTS_UNREAD;
     if (!mismatch->count)
-        return mismatch->excused ? LIKE_IF_WRITTEN : LIKE_SAME;
+        return mismatch->excused ? CONTENTS_EQUAL_WHERE_WRITTEN : CONTENTS_EQUAL;
     /* A pointer to what was not captured cannot be turned into an offset. */
     if (entries[0]->test.doubt && entries[1]->test.doubt && (when == MOMENT_BEFORE || !a->writable))
-        return LIKE_BUT_POINTERS;
+        return CONTENTS_MAY_DIFFER_IN_POINTERS;
     return (when == MOMENT_AFTER && mismatch->excused) || pair.arguments[0]->guessed ||
                    pair.arguments[1]->guessed
-               ? UNLIKE_PERHAPS
-               : UNLIKE;
+               ? CONTENTS_MAY_DIFFER
+               : CONTENTS_DIFFER;
 }

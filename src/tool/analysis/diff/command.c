@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "shared/base/affix.h"
-#include "tool/analysis/diff/captured_run.h"
-#include "tool/analysis/diff/difference_print.h"
-#include "tool/analysis/diff/overlap.h"
-#include "tool/analysis/diff/ranks_command.h"
-#include "tool/analysis/diff/traced_run.h"
+#include "tool/analysis/diff/ranks.h"
+#include "tool/analysis/diff/runs.h"
 #include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/output/terminal.h"
@@ -17,8 +14,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int show(const struct comparison_options *options, struct run runs[static 2],
-                const struct judge *judge)
+static int show(const struct comparison_options *options, struct compared_run runs[static 2],
+                const struct contents_comparer *comparer)
 {
     size_t removed[2];
 
@@ -33,7 +30,7 @@ static int show(const struct comparison_options *options, struct run runs[static
         return EXIT_BAD_INPUT;
     }
 
-    struct difference difference = runs_compare(runs, judge);
+    struct difference difference = runs_compare(runs, comparer);
     struct screen screen;
 
     screen_open(&screen, &options->invocation);
@@ -51,7 +48,7 @@ struct traced_side {
     struct traced_run *traced; /* NULL until the reader has been initialised */
 };
 
-/* Returns whether a difference may be only what the trace lacks. */
+/* Says what the trace lacks, and returns whether that could explain a difference. */
 static bool say_what_lacks(const struct reader *reader)
 {
     const struct trace *trace = reader->trace;
@@ -101,12 +98,14 @@ static int compare_traces(const struct comparison_options *options, struct error
     }
     if (read_side(&sides[0], paths[0], &options->invocation.settings, &doubtful, error) &&
         read_side(&sides[1], paths[1], &options->invocation.settings, &doubtful, error)) {
-        struct run runs[] = {sides[0].traced->run, sides[1].traced->run};
+        struct compared_run runs[] = {sides[0].traced->run, sides[1].traced->run};
         const char *unhashed = !runs[0].selection.hash   ? paths[0]
                                : !runs[1].selection.hash ? paths[1]
                                                          : NULL;
 
-        status = show(options, runs, &(struct judge){compare_digests, .incomplete = doubtful});
+        status =
+            show(options, runs,
+                 &(struct contents_comparer){.compare = compare_digests, .incomplete = doubtful});
         sides[0].traced->run = runs[0];
         sides[1].traced->run = runs[1];
         if (unhashed && status != EXIT_BAD_INPUT)
@@ -163,8 +162,8 @@ static bool open_folder(const struct comparison_options *options, const char *pa
 static int compare_folders(const struct comparison_options *options, struct error *error)
 {
     struct case_folder folders[2] = {0};
-    struct value_judge values = {{&folders[0], &folders[1]}};
-    struct run runs[2] = {0};
+    struct capture_comparison values = {.folders = {&folders[0], &folders[1]}};
+    struct compared_run runs[2] = {0};
     bool doubtful = false;
     int status = EXIT_BAD_INPUT;
 
@@ -174,7 +173,10 @@ static int compare_folders(const struct comparison_options *options, struct erro
         captured_run_of(&folders[0], &runs[0]);
         captured_run_of(&folders[1], &runs[1]);
         status = show(options, runs,
-                      &(struct judge){compare_captured, &values, values.tolerance, doubtful});
+                      &(struct contents_comparer){.compare = compare_captured,
+                                                  .context = &values,
+                                                  .tolerance = values.tolerance,
+                                                  .incomplete = doubtful});
         *error = values.problem;
         if (status == 0 && (doubtful || error->message[0]))
             status = EXIT_BAD_INPUT;

@@ -1,32 +1,34 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/diff/difference.h"
 
+#include "shared/settings/selection.h"
 #include "util/alloc.h"
+#include "util/string_map.h"
 
 #include <stdlib.h>
 
-#define OUT_OF_ORDER_REACH 128 /* how far launches may pass each other in such a queue */
-#define MAX_CANDIDATES 1024    /* of the ready launches of each run, the oldest so many */
-#define PATIENCE 4096          /* matches of later launches, before the oldest is given up */
+#define OUT_OF_ORDER_REACH 128 /* how far launches may overtake in an out-of-order queue */
+#define MAX_CANDIDATES 1024    /* only so many of the oldest ready launches are tried */
+#define MAX_OVERTAKES 4096     /* later launches may be matched so often before the oldest */
 
-struct node {
+struct launch_node {
     const struct run_launch *launch;
-    uint64_t key;          /* equal in launches that may be alike */
-    struct node *follower; /* becomes ready when this one is matched */
-    struct node *next;     /* among the ready */
+    uint64_t key;                 /* a hash of the kernel and the grid, to skip most pairs */
+    struct launch_node *follower; /* becomes ready when this one is matched */
+    struct launch_node *next;     /* in the list of ready launches */
 };
 
-struct side {
-    struct node *nodes, *ready;
+struct matcher_side {
+    struct launch_node *nodes, *ready;
 };
 
 struct matcher {
-    const struct judge *judge;
-    struct side sides[2];
-    struct map unlike; /* pairs that have been compared in vain */
+    const struct contents_comparer *comparer;
+    struct matcher_side sides[2];
+    struct map mismatched; /* pairs of launches whose contents differ */
 };
 
-static bool values_differ(const struct judge *judge, const struct run_argument *a,
+static bool values_differ(const struct contents_comparer *comparer, const struct run_argument *a,
                           const struct run_argument *b, struct difference *found)
 {
     if (a->kind != b->kind || a->bytes != b->bytes || a->offset != b->offset ||
@@ -35,8 +37,8 @@ static bool values_differ(const struct judge *judge, const struct run_argument *
 
     struct element element = a->kind == ARGUMENT_BYTES ? a->element : element_named("", 0);
 
-    found->mismatch = compare_values(&(struct comparison){element, judge->tolerance, a->value.data,
-                                                          b->value.data, a->value.size});
+    found->mismatch = compare_values(&(struct comparison){
+        element, comparer->tolerance, a->value.data, b->value.data, a->value.size});
     /* A struct may differ in its padding alone. */
     found->uncertain =
         found->mismatch.count && a->kind == ARGUMENT_BYTES && element.scalar == SCALAR_UNKNOWN;
@@ -47,10 +49,10 @@ static bool overlap(const struct run_argument *a, const struct run_argument *b)
 {
     return a->kind == ARGUMENT_MEMORY && b->kind == ARGUMENT_MEMORY &&
            (a->writable || b->writable) && a->memory == b->memory &&
-           a->place < b->place + b->bytes && b->place < a->place + a->bytes;
+           a->view_offset < b->view_offset + b->bytes && b->view_offset < a->view_offset + a->bytes;
 }
 
-/* With which earlier arguments it shares memory is a part of what an argument is. */
+/* Whether the argument overlaps the earlier arguments differently in the two runs. */
 static bool sharing_differs(struct difference *found)
 {
     const struct run_argument *a = found->launches[0]->arguments,
@@ -59,7 +61,8 @@ static bool sharing_differs(struct difference *found)
     for (size_t i = found->argument, j = 0; j < i; j++) {
         bool in_a = overlap(&a[i], &a[j]), in_b = overlap(&b[i], &b[j]);
 
-        if (in_a != in_b || (in_a && a[i].place - a[j].place != b[i].place - b[j].place)) {
+        if (in_a != in_b ||
+            (in_a && a[i].view_offset - a[j].view_offset != b[i].view_offset - b[j].view_offset)) {
             found->shares_with[0] = in_a ? j : WHOLE_LAUNCH;
             found->shares_with[1] = in_b ? j : WHOLE_LAUNCH;
             return true;
@@ -69,22 +72,23 @@ static bool sharing_differs(struct difference *found)
 }
 
 static const char *doubt_about(const struct run_argument *a, const struct run_argument *b,
-                               enum moment when, enum likeness likeness)
+                               enum moment when, enum contents_match match)
 {
     const struct run_contents *first = &a->at[when == MOMENT_AFTER],
                               *second = &b->at[when == MOMENT_AFTER];
 
-    if (likeness == LIKE_UNREAD && first->present && second->present)
+    if (match == CONTENTS_UNREAD && first->present && second->present)
         return unread_reason(first->result != SNAPSHOT_TAKEN ? first->result : second->result);
-    if (likeness == LIKE_UNREAD)
+    if (match == CONTENTS_UNREAD)
         return first->present || second->present ? "one run has no record of its contents" : NULL;
-    if (likeness == LIKE_BUT_POINTERS)
+    if (match == CONTENTS_MAY_DIFFER_IN_POINTERS)
         return "it differs, perhaps only in pointers to memory that was not captured";
     /* What a kernel is about to overwrite is of no interest. */
     if (when == MOMENT_BEFORE && a->writable)
         return NULL;
-    return likeness == LIKE_IF_WRITTEN ? "it is not fully written, and differs only where it is not"
-                                       : NULL;
+    return match == CONTENTS_EQUAL_WHERE_WRITTEN
+               ? "it is not fully written, and differs only where it is not"
+               : NULL;
 }
 
 static bool is_unchanged(const struct run_argument *argument)
@@ -92,9 +96,9 @@ static bool is_unchanged(const struct run_argument *argument)
     return argument->at[0].digest == argument->at[1].digest;
 }
 
-/* Each doubt goes to `doubts`, unless that is NULL. */
-static bool contents_differ(const struct judge *judge, enum moment when, struct difference *found,
-                            struct caveats *doubts)
+/* Whatever could not be compared is noted in `doubts`, unless that is NULL. */
+static bool contents_differ(const struct contents_comparer *comparer, enum moment when,
+                            struct difference *found, struct caveats *doubts)
 {
     const struct run_launch *a = found->launches[0], *b = found->launches[1];
     struct difference perhaps = {.argument = WHOLE_LAUNCH};
@@ -109,15 +113,15 @@ static bool contents_differ(const struct judge *judge, enum moment when, struct 
         found->mismatch = (struct mismatch){0};
         found->argument = i;
 
-        enum likeness likeness =
-            judge->compare(judge->context, first, second, when, &found->mismatch);
-        const char *doubt = doubt_about(first, second, when, likeness);
+        enum contents_match match =
+            comparer->compare(comparer->context, first, second, when, &found->mismatch);
+        const char *doubt = doubt_about(first, second, when, match);
 
-        if (likeness == UNLIKE)
+        if (match == CONTENTS_DIFFER)
             return true;
-        if (likeness == UNLIKE_PERHAPS && perhaps.argument == WHOLE_LAUNCH)
+        if (match == CONTENTS_MAY_DIFFER && perhaps.argument == WHOLE_LAUNCH)
             perhaps = *found;
-        if (when == MOMENT_BEFORE && likeness != LIKE_SAME &&
+        if (when == MOMENT_BEFORE && match != CONTENTS_EQUAL &&
             (doubt || found->doubtful_input == WHOLE_LAUNCH))
             found->doubtful_input = i;
         if (doubt && doubts && (when == MOMENT_BEFORE || first->writable))
@@ -129,8 +133,8 @@ static bool contents_differ(const struct judge *judge, enum moment when, struct 
     return found->uncertain;
 }
 
-static enum difference_kind first_unlike(const struct judge *judge, struct difference *found,
-                                         struct caveats *doubts)
+static enum difference_kind first_difference(const struct contents_comparer *comparer,
+                                             struct difference *found, struct caveats *doubts)
 {
     const struct run_launch *a = found->launches[0], *b = found->launches[1];
 
@@ -141,40 +145,41 @@ static enum difference_kind first_unlike(const struct judge *judge, struct diffe
     if (a->count != b->count)
         return DIFFERS_IN_ARGUMENT;
     for (found->argument = 0; found->argument < a->count; found->argument++)
-        if (values_differ(judge, &a->arguments[found->argument], &b->arguments[found->argument],
+        if (values_differ(comparer, &a->arguments[found->argument], &b->arguments[found->argument],
                           found) ||
             sharing_differs(found))
             return DIFFERS_IN_ARGUMENT;
-    bool fed_otherwise = contents_differ(judge, MOMENT_BEFORE, found, doubts);
+    bool input_differs = contents_differ(comparer, MOMENT_BEFORE, found, doubts);
     struct difference input = *found;
 
-    if (fed_otherwise && !input.uncertain)
+    if (input_differs && !input.uncertain)
         return DIFFERS_IN_INPUT;
 
-    enum difference_kind kind = a->finished != b->finished ? DIFFERS_IN_END
-                                : a->finished && contents_differ(judge, MOMENT_AFTER, found, doubts)
-                                    ? DIFFERS_IN_OUTPUT
-                                    : DIFFERS_NOT;
+    enum difference_kind kind =
+        a->finished != b->finished                                              ? DIFFERS_IN_END
+        : a->finished && contents_differ(comparer, MOMENT_AFTER, found, doubts) ? DIFFERS_IN_OUTPUT
+                                                                                : DIFFERS_NOT;
 
-    if (kind == DIFFERS_NOT && fed_otherwise && doubts)
+    if (kind == DIFFERS_NOT && input_differs && doubts)
         caveats_add(doubts, b->kernel, b->number, b->arguments[input.argument].name,
                     "it differs before the launch, perhaps only where it was never written; "
                     "the results do not");
-    if (kind == DIFFERS_NOT || !fed_otherwise)
+    if (kind == DIFFERS_NOT || !input_differs)
         return kind;
     *found = input;
     return DIFFERS_IN_INPUT;
 }
 
-static struct difference compare_launches(const struct judge *judge, const struct node *a,
-                                          const struct node *b, struct caveats *doubts)
+static struct difference compare_launches(const struct contents_comparer *comparer,
+                                          const struct launch_node *a, const struct launch_node *b,
+                                          struct caveats *doubts)
 {
     struct difference found = {.launches = {a->launch, b->launch},
                                .shares_with = {WHOLE_LAUNCH, WHOLE_LAUNCH},
                                .argument = WHOLE_LAUNCH,
                                .doubtful_input = WHOLE_LAUNCH};
 
-    found.kind = first_unlike(judge, &found, doubts);
+    found.kind = first_difference(comparer, &found, doubts);
     return found;
 }
 
@@ -185,11 +190,11 @@ static int by_order(const void *first, const void *second)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* An out-of-order queue is dealt out into many lanes. */
-static void prepare_side(struct side *side, struct run *run)
+/* Links the launches into lanes. An out-of-order queue's launches go to many lanes in turn. */
+static void prepare_side(struct matcher_side *side, struct compared_run *run)
 {
-    struct map last = {0}, dealt = {0};
-    struct node **end = &side->ready;
+    struct map last = {0}, last_turn = {0};
+    struct launch_node **end = &side->ready;
 
     if (run->count)
         qsort(run->launches, run->count, sizeof *run->launches, by_order);
@@ -197,14 +202,14 @@ static void prepare_side(struct side *side, struct run *run)
     for (size_t i = 0; i < run->count; i++) {
         const struct run_launch *launch = &run->launches[i];
         uintptr_t turn = launch->out_of_order
-                             ? (uintptr_t)map_get(&dealt, launch->lane) % OUT_OF_ORDER_REACH + 1
+                             ? (uintptr_t)map_get(&last_turn, launch->lane) % OUT_OF_ORDER_REACH + 1
                              : 0;
         uint64_t lane = hash_number(launch->lane, turn);
-        struct node *node = &side->nodes[i], *before = map_get(&last, lane);
+        struct launch_node *node = &side->nodes[i], *before = map_get(&last, lane);
 
-        *node = (struct node){launch, hash_bytes(hash_string(HASH_START, launch->kernel),
-                                                 &launch->grid, sizeof launch->grid)};
-        map_set(&dealt, launch->lane, (void *)turn);
+        *node = (struct launch_node){launch, hash_bytes(hash_string(HASH_START, launch->kernel),
+                                                        &launch->grid, sizeof launch->grid)};
+        map_set(&last_turn, launch->lane, (void *)turn);
         map_set(&last, lane, node);
         if (before) {
             before->follower = node;
@@ -214,12 +219,12 @@ static void prepare_side(struct side *side, struct run *run)
         }
     }
     map_free(&last, NULL);
-    map_free(&dealt, NULL);
+    map_free(&last_turn, NULL);
 }
 
-static void take_out(struct node **link)
+static void take_out(struct launch_node **link)
 {
-    struct node *follower = (*link)->follower;
+    struct launch_node *follower = (*link)->follower;
 
     *link = (*link)->next;
     if (!follower)
@@ -230,21 +235,21 @@ static void take_out(struct node **link)
     *link = follower;
 }
 
-/* Its doubts count only once a pair has turned out alike, and most pairs have none. */
-static bool try_pair(struct matcher *matcher, const struct node *a, const struct node *b,
-                     struct caveats *doubts)
+/* Whether the launches match. Only then is what could not be compared added to `doubts`. */
+static bool try_pair(struct matcher *matcher, const struct launch_node *a,
+                     const struct launch_node *b, struct caveats *doubts)
 {
     uint64_t pair =
         (uint64_t)(a - matcher->sides[0].nodes) << 32 | (uint64_t)(b - matcher->sides[1].nodes);
     struct caveats own = {0};
 
-    if (a->key != b->key || map_get(&matcher->unlike, pair))
+    if (a->key != b->key || map_get(&matcher->mismatched, pair))
         return false;
 
-    enum difference_kind kind = compare_launches(matcher->judge, a, b, &own).kind;
+    enum difference_kind kind = compare_launches(matcher->comparer, a, b, &own).kind;
 
     if (kind > DIFFERS_IN_ARGUMENT && kind != DIFFERS_NOT)
-        map_set(&matcher->unlike, pair, matcher);
+        map_set(&matcher->mismatched, pair, matcher);
     for (size_t i = 0; kind == DIFFERS_NOT && i < own.count; i++)
         caveats_add(doubts, own.entries[i]->kernel, own.entries[i]->first_launch,
                     own.entries[i]->argument, own.entries[i]->reason);
@@ -254,10 +259,10 @@ static bool try_pair(struct matcher *matcher, const struct node *a, const struct
 
 static bool match_one(struct matcher *matcher, struct caveats *doubts)
 {
-    struct node **a = &matcher->sides[0].ready;
+    struct launch_node **a = &matcher->sides[0].ready;
 
     for (size_t i = 0; *a && i < MAX_CANDIDATES; a = &(*a)->next, i++) {
-        struct node **b = &matcher->sides[1].ready;
+        struct launch_node **b = &matcher->sides[1].ready;
 
         for (size_t j = 0; *b && j < MAX_CANDIDATES; b = &(*b)->next, j++) {
             if (try_pair(matcher, *a, *b, doubts)) {
@@ -271,27 +276,28 @@ static bool match_one(struct matcher *matcher, struct caveats *doubts)
 }
 
 /* A consumer cannot end before its producer, so the launch that ended first is the cause. */
-static const struct node *earliest(const struct side *side)
+static const struct launch_node *earliest(const struct matcher_side *side)
 {
-    const struct node *best = side->ready;
+    const struct launch_node *best = side->ready;
 
-    for (const struct node *node = best; node; node = node->next)
+    for (const struct launch_node *node = best; node; node = node->next)
         if (node->launch->end < best->launch->end)
             best = node;
     return best;
 }
 
 /* The ready launch of the other run that is most like `node`, which is of run number `side`. */
-static struct difference nearest(const struct matcher *matcher, const struct node *node, int side)
+static struct difference nearest(const struct matcher *matcher, const struct launch_node *node,
+                                 int side)
 {
-    struct difference best = {DIFFERS_IN_PRESENCE, .argument = WHOLE_LAUNCH,
-                              .doubtful_input = WHOLE_LAUNCH};
-    const struct node *other = matcher->sides[!side].ready;
+    struct difference best = {
+        .kind = DIFFERS_IN_PRESENCE, .argument = WHOLE_LAUNCH, .doubtful_input = WHOLE_LAUNCH};
+    const struct launch_node *other = matcher->sides[!side].ready;
 
     best.launches[side] = node->launch;
     for (size_t i = 0; other && i < MAX_CANDIDATES; other = other->next, i++) {
         struct difference found =
-            compare_launches(matcher->judge, side ? other : node, side ? node : other, NULL);
+            compare_launches(matcher->comparer, side ? other : node, side ? node : other, NULL);
 
         if (found.kind != DIFFERS_NOT &&
             (found.kind > best.kind ||
@@ -301,18 +307,19 @@ static struct difference nearest(const struct matcher *matcher, const struct nod
     return best;
 }
 
-struct difference runs_compare(struct run runs[static 2], const struct judge *judge)
+struct difference runs_compare(struct compared_run runs[static 2],
+                               const struct contents_comparer *comparer)
 {
-    struct matcher matcher = {judge};
-    struct difference result = {DIFFERS_NOT};
-    struct side *sides = matcher.sides;
+    struct matcher matcher = {.comparer = comparer};
+    struct difference result = {.kind = DIFFERS_NOT};
+    struct matcher_side *sides = matcher.sides;
     struct caveats doubts = {0};
     uint64_t matched = 0;
 
     prepare_side(&sides[0], &runs[0]);
     prepare_side(&sides[1], &runs[1]);
-    for (size_t waited = 0; waited < PATIENCE; matched++) {
-        const struct node *oldest[] = {sides[0].ready, sides[1].ready};
+    for (size_t waited = 0; waited < MAX_OVERTAKES; matched++) {
+        const struct launch_node *oldest[] = {sides[0].ready, sides[1].ready};
 
         if (!match_one(&matcher, &doubts))
             break;
@@ -321,27 +328,96 @@ struct difference runs_compare(struct run runs[static 2], const struct judge *ju
     if (sides[0].ready || sides[1].ready)
         result =
             nearest(&matcher, earliest(&sides[sides[1].ready != NULL]), sides[1].ready != NULL);
-    if (result.kind == DIFFERS_IN_PRESENCE && judge->incomplete)
+    if (result.kind == DIFFERS_IN_PRESENCE && comparer->incomplete)
         result.kind = DIFFERS_NOT;
-    result.incomplete = judge->incomplete;
+    result.incomplete = comparer->incomplete;
     result.matched = matched;
     result.doubts = doubts;
     free(sides[0].nodes);
     free(sides[1].nodes);
-    map_free(&matcher.unlike, NULL);
+    map_free(&matcher.mismatched, NULL);
     return result;
 }
 
-void run_launch_free(struct run_launch *launch)
+static void run_launch_free(struct run_launch *launch)
 {
     for (size_t i = 0; i < launch->count; i++)
         free((void *)launch->arguments[i].value.data);
     free(launch->arguments);
 }
 
-void run_free(struct run *run)
+void run_free(struct compared_run *run)
 {
     for (size_t i = 0; i < run->count; i++)
         run_launch_free(&run->launches[i]);
     free(run->launches);
+}
+
+/* The launches of one kernel in a run. */
+struct launch_numbers {
+    struct map all;
+    uint64_t highest;
+};
+
+static void free_numbers(void *numbers)
+{
+    map_free(&((struct launch_numbers *)numbers)->all, NULL);
+    free(numbers);
+}
+
+static void index_launches(const struct compared_run *run, struct string_map *kernels)
+{
+    for (size_t i = 0; i < run->count; i++) {
+        const struct run_launch *launch = &run->launches[i];
+        struct launch_numbers *numbers = string_map_get(kernels, launch->kernel);
+
+        if (!numbers)
+            string_map_set(kernels, launch->kernel, numbers = xzalloc(sizeof *numbers));
+        map_set(&numbers->all, launch->number, numbers);
+        numbers->highest = max_u64(numbers->highest, launch->number);
+    }
+}
+
+static bool holds(const struct string_map *kernels, const struct run_launch *launch)
+{
+    const struct launch_numbers *numbers = string_map_get(kernels, launch->kernel);
+
+    return numbers && map_get(&numbers->all, launch->number);
+}
+
+static size_t trim(struct compared_run *run, const struct compared_run *other,
+                   const struct string_map *others)
+{
+    uint64_t start = other->lacks_start ? UINT64_MAX : 0;
+    size_t kept = 0, count = run->count;
+
+    for (size_t i = 0; i < count; i++)
+        if (holds(others, &run->launches[i]))
+            start = min_u64(start, run->launches[i].order);
+    for (size_t i = 0; i < count; i++) {
+        struct run_launch *launch = &run->launches[i];
+        const struct launch_numbers *numbers = string_map_get(others, launch->kernel);
+
+        if (holds(others, launch) ||
+            (launch->order >= start &&
+             selection_has_launch(&other->selection, launch->kernel, launch->number) &&
+             launch->number > (numbers ? numbers->highest : 0)))
+            run->launches[kept++] = *launch;
+        else
+            run_launch_free(launch);
+    }
+    run->count = kept;
+    return count - kept;
+}
+
+void runs_keep_overlap(struct compared_run runs[static 2], size_t removed[static 2])
+{
+    struct string_map kernels[2] = {0};
+
+    index_launches(&runs[0], &kernels[0]);
+    index_launches(&runs[1], &kernels[1]);
+    for (size_t side = 0; side < 2; side++) {
+        removed[side] = trim(&runs[side], &runs[!side], &kernels[!side]);
+        string_map_free(&kernels[!side], free_numbers);
+    }
 }

@@ -2,13 +2,15 @@
 /*
  * Finds the first launch at which two runs differ.
  *
- * Only the launches that one thread puts into one in-order queue have an order that counts. A
- * launch is ready when the one before it there has been matched, and it is matched with any ready
- * launch of the other run that is like it. What is left when no more can be matched is the
- * difference.
+ * The order of launches counts only within a lane: the launches of one thread in one in-order
+ * queue. A launch is ready when the one before it in its lane has been matched, and it is matched
+ * with any equal ready launch of the other run. When no more can be matched, the ready launch that
+ * ended first is the difference.
  */
 #pragma once
+
 #include "tool/format/caveats.h"
+#include "tool/output/printer.h"
 #include "tool/reader/arguments.h"
 #include "tool/reader/compare.h"
 
@@ -18,31 +20,31 @@ struct run_contents {
     uint8_t flags;  /* enum digest_flags */
     uint8_t result; /* enum snapshot_result */
     bool present;
-    bool clean; /* all that is not zero in it is known to have been written */
+    bool clean; /* every byte that is not zero is known to have been written */
 };
 
 struct run_argument {
     const char *name;
-    size_t index; /* past the kernel's last for memory that is reached through pointers */
+    size_t index; /* beyond the last argument for memory reached through pointers */
     enum argument_kind kind;
     struct element element;
     bool writable;
     struct span value; /* on the heap: its bytes without addresses, or an object's description */
-    uint64_t bytes, offset; /* of memory; the offset is a pointer's, in its allocation */
-    uint64_t buffer;        /* in a trace, tells one view of memory from the others */
-    uint64_t memory, place; /* the memory that it is a view of, and where in that */
+    uint64_t bytes, offset;       /* of memory; the offset is a pointer's, in its allocation */
+    uint64_t buffer;              /* in a trace, identifies the buffer or sub-buffer */
+    uint64_t memory, view_offset; /* the underlying allocation, and the offset in it */
     struct run_contents at[2];
-    const void *origin; /* for the judge */
+    const void *origin; /* for compare_captured(): the entry in the case folder */
 };
 
 struct run_launch {
     const char *kernel;
     uint64_t number;
-    uint64_t order, end; /* in which they were queued, and ended */
+    uint64_t order, end; /* sort keys: when it was queued, and when it ended */
     uint64_t lane;       /* process, queue and thread */
     uint64_t program;    /* a hash of its code */
     bool out_of_order, finished;
-    bool may_reach_further; /* than the memory that is compared */
+    bool may_reach_further; /* an input has pointers to memory that was not compared */
     struct grid grid;
     size_t count;
     struct run_argument *arguments;
@@ -54,30 +56,30 @@ static inline uint64_t run_lane(uint64_t process, uint64_t queue, uint64_t threa
 }
 
 /* All zero is empty. */
-struct run {
+struct compared_run {
     struct run_launch *launches;
     size_t count;
     struct settings selection; /* under which it was recorded */
     bool lacks_start;          /* only its newest launches were kept */
 };
 
-enum likeness {
-    LIKE_SAME,
-    LIKE_IF_WRITTEN, /* but for memory that is not known to have been written */
-    LIKE_UNREAD,
-    LIKE_BUT_POINTERS, /* perhaps; nothing tells those from its other values */
-    UNLIKE_PERHAPS,    /* it may be only in such memory */
-    UNLIKE,
+enum contents_match {
+    CONTENTS_EQUAL,
+    CONTENTS_EQUAL_WHERE_WRITTEN, /* they differ only in memory not known to be written */
+    CONTENTS_UNREAD,
+    CONTENTS_MAY_DIFFER_IN_POINTERS, /* they differ, perhaps only in addresses */
+    CONTENTS_MAY_DIFFER,             /* they differ, perhaps only in unwritten memory */
+    CONTENTS_DIFFER,
 };
 
-struct judge {
-    /* Sets `mismatch` if it has the values. */
-    enum likeness (*compare)(void *context, const struct run_argument *a,
-                             const struct run_argument *b, enum moment when,
-                             struct mismatch *mismatch);
+struct contents_comparer {
+    /* Compares one argument's memory in the two runs. Sets `mismatch` if it has the values. */
+    enum contents_match (*compare)(void *context, const struct run_argument *a,
+                                   const struct run_argument *b, enum moment when,
+                                   struct mismatch *mismatch);
     void *context;
     struct tolerance tolerance; /* for arguments that are passed by value */
-    bool incomplete;            /* then a launch that only one run has is no difference */
+    bool incomplete;            /* a run lacks launches, so a missing one is no difference */
 };
 
 /* In the order in which they are looked for. */
@@ -100,16 +102,29 @@ struct difference {
     size_t argument;
     bool uncertain;
     struct mismatch mismatch;
-    size_t shares_with[2]; /* if the argument overlaps another in a run, that one */
-    size_t doubtful_input; /* one that may have differed too */
+    size_t shares_with[2]; /* in each run, the argument that `argument` overlaps */
+    size_t doubtful_input; /* an argument that may have differed before the launch */
 
     bool incomplete; /* a run is known to lack launches */
     uint64_t matched;
-    struct caveats doubts; /* about those */
+    struct caveats doubts; /* what could not be compared in the matched launches */
 };
 
-/* Sorts both runs. Free the result's `doubts`. */
-struct difference runs_compare(struct run runs[static 2], const struct judge *judge);
+/*
+ * Removes from each run the launches that the other could not have recorded, and counts them in
+ * `removed`. Those are launches that the other run lacks, and that it deselected, or skipped on its
+ * way to a later launch of the kernel, or overwrote along with its beginning.
+ */
+void runs_keep_overlap(struct compared_run runs[static 2], size_t removed[static 2]);
 
-void run_launch_free(struct run_launch *launch);
-void run_free(struct run *run);
+/* Sorts both runs. Free the result's `doubts`. */
+struct difference runs_compare(struct compared_run runs[static 2],
+                               const struct contents_comparer *comparer);
+
+/* `names` are the paths of the two runs, as the user gave them. */
+void difference_print(struct printer *printer, const struct difference *difference,
+                      char *const names[static 2]);
+void difference_print_json(struct printer *printer, const struct difference *difference,
+                           char *const names[static 2]);
+
+void run_free(struct compared_run *run);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/diff/difference_print.h"
-
-#include "tool/format/caveats.h"
+/* The first difference between two runs, as text or as JSON. */
+#include "tool/analysis/diff/difference.h"
 #include "tool/format/launch.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
@@ -25,7 +24,7 @@ static const char *const verdicts[] = {
     [DIFFERS_IN_OUTPUT] = "It had the same arguments and inputs, so this kernel is at fault.",
 };
 
-/* The second run is the one under suspicion. */
+/* The launch to name in the answer: that of the second run, which is the one under suspicion. */
 static const struct run_launch *subject_of(const struct difference *difference)
 {
     return difference->launches[difference->launches[1] != NULL];
@@ -41,9 +40,7 @@ static bool is_after(const struct difference *difference)
     return difference->kind >= DIFFERS_IN_END;
 }
 
-/*
- * What a kernel is given only to overwrite is nearly always unwritten, and is no reason for doubt.
- */
+/* A writable buffer is usually unwritten before the launch, so only const inputs raise doubt. */
 static bool has_doubtful_input(const struct difference *difference)
 {
     return is_after(difference) && difference->doubtful_input != WHOLE_LAUNCH &&
@@ -97,7 +94,8 @@ static void add_side(struct text *out, const struct difference *difference, size
 
             text_add(out, " shares memory with ");
             text_add_name(out, other->name);
-            text_printf(out, ", %+" PRId64 " bytes", (int64_t)(argument->place - other->place));
+            text_printf(out, ", %+" PRId64 " bytes",
+                        (int64_t)(argument->view_offset - other->view_offset));
         }
     } else if (!difference->mismatch.count) {
         text_printf(out, " has hash %016" PRIx64, argument->at[is_after(difference)].digest);

@@ -1,231 +1,292 @@
 // SPDX-License-Identifier: MIT
+/* flyrec diff over the ranks of one job: reads their traces into sequences of steps. */
 #include "tool/analysis/diff/ranks.h"
-
+#include "shared/settings/selection.h"
+#include "tool/analysis/job_traces.h"
+#include "tool/diagnose/diagnosis.h"
+#include "tool/format/message.h"
+#include "tool/reader/lookup.h"
+#include "tool/reader/reader.h"
+#include "tracedat/inputs.h"
 #include "util/alloc.h"
+#include "util/folders.h"
+#include "util/io.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
-struct rank *ranks_add(struct ranks *job)
+struct rank_reading {
+    struct ranks *job;
+    const struct settings *asked;
+    struct trace *trace;
+    bool split; /* each merged input, or else each process, is a rank of its own */
+    struct string_map by_label;
+    struct map by_process, threads;
+    struct text name;
+};
+
+struct rank_thread {
+    struct sequence *sequence;
+    size_t before_call; /* the number of steps when its current call began */
+};
+
+static struct rank *add_rank(struct ranks *job, const char *number, const char *otherwise)
 {
     struct rank *rank = *APPEND(job->ranks, job->count) = xzalloc(sizeof *rank);
+    char *end = NULL;
+    int64_t parsed = number && *number ? strtoll(number, &end, 10) : -1;
 
-    rank->number = -1;
+    rank->number = end && !*end && parsed >= 0 ? parsed : -1;
+    rank->label = rank->number < 0 ? xstrdup(otherwise) : xasprintf("rank %" PRId64, rank->number);
     return rank;
 }
 
-/* Where no rank has a second thread, it does not matter which thread that is. */
-static void match_threads(const struct ranks *job)
+/* A merged file's instances are named LABEL or LABEL/NAME, by the label of their input. */
+static bool find_input(const struct rank_reading *reading, const struct event *event,
+                       struct merged_input *found)
 {
-    bool has_threads = false;
+    const char *name = event_instance_name(event);
+    size_t length = strcspn(name, "/");
 
-    for (size_t i = 0; i < job->count; i++)
-        has_threads |= job->ranks[i]->sequence_count > 1;
-    for (size_t i = 0; i < job->count; i++) {
-        struct map met = {0};
+    for (const char *cursor = NULL; merged_input_next(&reading->trace->metadata, &cursor, found);)
+        if (strlen(found->label) == length && strncmp(name, found->label, length) == 0)
+            return true;
+    return false;
+}
 
-        for (size_t j = 0; j < job->ranks[i]->sequence_count; j++) {
-            struct sequence *sequence = job->ranks[i]->sequences[j];
-            uint64_t kind = !has_threads || sequence->is_main || !sequence->count
-                                ? 0
-                                : (uintptr_t)sequence->steps[0].name;
-            uintptr_t alike = (uintptr_t)map_get(&met, kind) + 1;
+static struct rank *rank_of(struct rank_reading *reading, const struct event *event)
+{
+    if (!reading->split)
+        return reading->job->ranks[reading->job->count - 1];
 
-            map_set(&met, kind, (void *)alike);
-            sequence->key = hash_number(hash_number(HASH_START, kind), alike);
+    struct merged_input input;
+    bool is_merged = find_input(reading, event, &input);
+    struct rank *rank = is_merged ? string_map_get(&reading->by_label, input.label)
+                                  : map_get(&reading->by_process, event->owner.process);
+
+    if (!rank && is_merged) {
+        rank = add_rank(reading->job, input.rank, input.label);
+        string_map_set(&reading->by_label, input.label, rank);
+    } else if (!rank) {
+        char *label = xasprintf("pid %d", event->owner.pid);
+
+        map_set(&reading->by_process, event->owner.process,
+                rank = add_rank(reading->job, NULL, label));
+        free(label);
+    }
+    return rank;
+}
+
+static void add_step(struct rank_reading *reading, const struct event *event, const char *name,
+                     uint64_t number)
+{
+    struct rank_thread *thread = map_get(&reading->threads, thread_key(event));
+    char *interned = string_map_get(&reading->job->names, name);
+
+    if (!thread) {
+        struct rank *rank = rank_of(reading, event);
+
+        map_set(&reading->threads, thread_key(event), thread = xzalloc(sizeof *thread));
+        thread->sequence = xzalloc(sizeof *thread->sequence);
+        thread->sequence->is_main = event->owner.tid == event->owner.pid;
+        *APPEND(rank->sequences, rank->sequence_count) = thread->sequence;
+    }
+    if (!interned)
+        string_map_set(&reading->job->names, name, interned = xstrdup(name));
+    *APPEND(thread->sequence->steps, thread->sequence->count) =
+        (struct rank_step){.name = interned, .number = number, .time = event->time};
+}
+
+/* "rank 3: forward" is the same range as "rank 4: forward". */
+static void drop_rank_numbers(char *name)
+{
+    for (char *at = name; (at = strcasestr(at, "rank"));) {
+        at += strlen("rank");
+        at += strspn(at, " =_:#");
+
+        size_t digits = strspn(at, "0123456789");
+
+        if (digits) {
+            *at = 'N';
+            memmove(at + 1, at + digits, strlen(at + digits) + 1);
         }
-        map_free(&met, NULL);
     }
 }
 
-static struct sequence *sequence_with(const struct rank *rank, uint64_t key)
+/* A span is named by its format string, but an NVTX range has its name in a field. */
+static void add_range(struct rank_reading *reading, const struct event *event)
 {
-    for (size_t i = 0; i < rank->sequence_count; i++)
-        if (rank->sequences[i]->key == key)
-            return rank->sequences[i];
-    return NULL;
+    struct message message;
+
+    if (!message_open(&message, event))
+        return;
+    if (message.point->kind == POINT_BEGIN) {
+        const char *format = message.point->format;
+
+        reading->name.length = 0;
+        if (*format == '%')
+            render_message(&reading->name, &message);
+        else if (!ranges_add_nvtx_name(&reading->name, &message))
+            text_add_bytes(&reading->name, format, point_name_length(format));
+        text_add_char(&reading->name, '\0');
+        drop_rank_numbers(reading->name.data);
+        add_step(reading, event, reading->name.data, 0);
+    }
+    message_close(&message);
 }
 
-static const struct step *step_at(const struct sequence *sequence, size_t index)
+static void add_event(void *state, struct reader *reader, const struct event *event)
 {
-    return sequence && sequence->start + index < sequence->count
-               ? &sequence->steps[sequence->start + index]
-               : NULL;
+    struct rank_reading *reading = state;
+    struct rank_thread *thread = map_get(&reading->threads, thread_key(event));
+    struct launch_event launch;
+
+    if (event_is(event, &launch_schema)) {
+        event_decode(event, &launch);
+
+        const struct kernel_signature *signature =
+            catalog_signature(&reader->catalog, launch.signature);
+        const char *name = signature ? signature->name : span_string(launch.kernel);
+
+        if (launch.number && !(launch.flags & COMMAND_INTO_GRAPH) &&
+            selection_has_launch(reading->asked, name, launch.number))
+            add_step(reading, event, name, launch.number);
+    } else if (thread && event->format->role == FORMAT_CALL_ENTRY) {
+        thread->before_call = thread->sequence->count;
+    } else if (thread && event->format->role == FORMAT_CALL_EXIT) {
+        /* A launch that was refused did not happen. */
+        if (exit_status(event->format, event->payload))
+            thread->sequence->count = min_u64(thread->sequence->count, thread->before_call);
+        thread->before_call = thread->sequence->count;
+    } else {
+        add_range(reading, event);
+    }
 }
 
-/* Numbers tell more than names only where the start is missing. */
-static bool are_alike(const struct step *a, const struct step *b, bool by_number)
+static void free_reading(void *state)
 {
-    return a && b ? a->name == b->name && !a->number == !b->number &&
-                        (!by_number || a->number == b->number)
-                  : a == b;
+    struct rank_reading *reading = state;
+
+    string_map_free(&reading->by_label, NULL);
+    map_free(&reading->by_process, NULL);
+    map_free(&reading->threads, free);
+    text_free(&reading->name);
 }
 
-static bool start_at(struct sequence *sequence, const struct step *launch)
+static const struct analysis rank_analysis = {
+    .state_size = sizeof(struct rank_reading), .event = add_event, .free = free_reading};
+
+/* Returns whether the trace may lack launches. */
+static bool say_what_lacks(const struct reader *reader)
 {
-    for (sequence->start = 0; step_at(sequence, 0); sequence->start++)
-        if (are_alike(step_at(sequence, 0), launch, true))
-            return true;
+    const struct trace *trace = reader->trace;
+
+    if (reader->lacks & LACKS_DAMAGED_PART)
+        say("%s; the launches that are whole were compared", trace->problem.message);
+    else if (reader->lacks & (LACKS_HISTORY | LACKS_END))
+        say("%s has only a part of its run, so a difference may be only what is missing",
+            trace->path);
+    diagnose_untraced(&reader->catalog, trace->path, "it may lack launches");
+    return reader->lacks & (LACKS_DAMAGED_PART | LACKS_HISTORY | LACKS_END | LACKS_UNTRACED_CALLS);
+}
+
+static bool read_trace(struct ranks *job, const char *path, const struct settings *asked,
+                       bool split, struct error *error)
+{
+    struct trace *trace = trace_open(path, error);
+    size_t first_rank = job->count;
+    struct reader reader;
+
+    if (!trace)
+        return false;
+    reader_init(&reader, trace, NULL);
+
+    struct rank_reading *reading = reader_add(&reader, &rank_analysis);
+
+    *reading = (struct rank_reading){.job = job, .asked = asked, .trace = trace, .split = split};
+    if (!split)
+        add_rank(job, metadata_next(&trace->metadata, META_RANK, NULL), path);
+    reader_start(&reader, NULL);
+    reader_read(&reader);
+
+    bool is_incomplete = say_what_lacks(&reader);
+
+    for (size_t i = first_rank; i < job->count; i++) {
+        job->ranks[i]->path = path;
+        job->ranks[i]->is_incomplete = is_incomplete;
+        job->ranks[i]->lacks_start = reader.lacks & LACKS_START;
+    }
+    reader_free(&reader);
+    trace_close(trace);
+    return true;
+}
+
+bool are_two_ranks(char *const paths[static 2])
+{
+    struct trace *traces[2];
+    const char *ranks[2];
+    struct error error;
+    struct stat status;
+
+    /* A pipe can be read only once. */
+    for (size_t i = 0; i < 2; i++) {
+        traces[i] = stat(paths[i], &status) == 0 && S_ISREG(status.st_mode)
+                        ? trace_open(paths[i], &error)
+                        : NULL;
+        ranks[i] = traces[i] ? metadata_next(&traces[i]->metadata, META_RANK, NULL) : NULL;
+    }
+
+    bool differ = ranks[0] && ranks[1] && strcmp(ranks[0], ranks[1]) != 0;
+
+    for (size_t i = 0; i < 2; i++)
+        if (traces[i])
+            trace_close(traces[i]);
+    if (!differ || check_one_job(paths, 2, "they are compared as two runs", &error))
+        return differ;
+    say("%s", error.message);
     return false;
 }
 
-/* Starts them all at the first launch of the one that begins last, which its number identifies. */
-static bool align(struct sequence **sequences, size_t count)
+/* A shell puts rank10 before rank2. */
+static int by_number(const void *first, const void *second)
 {
-    for (size_t i = 0; i < count && sequences[i]; i++) {
-        const struct step *launch = sequences[i]->steps, *end = launch + sequences[i]->count;
-        size_t found = 0;
+    const struct rank *a = *(void *const *)first, *b = *(void *const *)second;
 
-        while (launch < end && !launch->number)
-            launch++;
-        while (launch < end && found < count && sequences[found] &&
-               start_at(sequences[found], launch))
-            found++;
-        if (found == count)
-            return true;
-    }
-    return false;
+    return a->number != b->number ? (a->number < b->number ? -1 : 1)
+                                  : strverscmp(a->label, b->label);
 }
 
-static size_t common_length(struct sequence *const *sequences, size_t count, bool by_number)
+static bool read_job(const struct comparison_options *options, struct ranks *job,
+                     struct error *error)
 {
-    size_t length = sequences[0] ? sequences[0]->count - sequences[0]->start : 0;
-
-    for (size_t i = 1; i < count; i++) {
-        size_t at = 0;
-
-        while (at < length &&
-               are_alike(step_at(sequences[0], at), step_at(sequences[i], at), by_number))
-            at++;
-        length = at;
-    }
-    return length;
-}
-
-/* Whether they agree from those steps on, for a while or until one of them ends. */
-static bool go_on_alike(const struct sequence *a, size_t from_a, const struct sequence *b,
-                        size_t from_b)
-{
-    size_t at = 0;
-
-    for (; at < RANKS_RESUMED && step_at(a, from_a + at) && step_at(b, from_b + at); at++)
-        if (!are_alike(step_at(a, from_a + at), step_at(b, from_b + at), false))
+    if (comparison_options_were_given(options))
+        return fail(error, "ranks are compared by the names of their launches and ranges; --rtol, "
+                           "--atol, --ulp and --dataset need two folders of flyrec capture");
+    if (!check_one_job(options->invocation.operands, (size_t)options->invocation.operand_count,
+                       "give the ranks of one job", error))
+        return false;
+    for (char *const *path = options->invocation.operands; *path; path++) {
+        if (is_folder(*path))
+            return fail(error, "%s is a folder; give two folders, or the traces of a job's ranks",
+                        *path);
+        if (!read_trace(job, *path, &options->invocation.settings,
+                        options->invocation.operand_count == 1, error))
             return false;
-    return at > 0;
+    }
+    if (job->count < 2)
+        return fail(error,
+                    "%s has the launches of %s process; give two runs, or the ranks of a job",
+                    options->invocation.operands[0], job->count ? "only one" : "no");
+    qsort(job->ranks, job->count, sizeof *job->ranks, by_number);
+    for (size_t i = 1; i < job->count; i++)
+        if (job->ranks[i]->number >= 0 && job->ranks[i]->number == job->ranks[i - 1]->number)
+            return fail(error, "%s and %s are both %s; give the ranks of one job",
+                        job->ranks[i - 1]->path, job->ranks[i]->path, job->ranks[i]->label);
+    return true;
 }
 
-/* How many steps of `longer`, from `index`, the other leaves out; 0 if it does not seem to. */
-static size_t steps_left_out(const struct sequence *longer, const struct sequence *other,
-                             size_t index)
-{
-    if (go_on_alike(longer, index + 1, other, index + 1))
-        return 0;
-    for (size_t gap = 1; gap <= RANKS_LOOKAHEAD; gap++)
-        if (go_on_alike(longer, index + gap, other, index))
-            return gap;
-    return 0;
-}
-
-static void judge(struct divergence *divergence, size_t count, bool by_number)
-{
-    struct turn *turns = divergence->turns;
-
-    for (size_t i = 0; i < count; i++) {
-        while (!are_alike(turns[turns[i].party].step, turns[i].step, by_number))
-            turns[i].party++;
-        turns[turns[i].party].party_size++;
-    }
-    divergence->usual = divergence->odd = turns;
-    for (struct turn *turn = turns; turn < turns + count; turn++) {
-        turn->party_size = turns[turn->party].party_size;
-        if (turn->party_size > divergence->usual->party_size)
-            divergence->usual = turn;
-    }
-    divergence->has_majority = true;
-    for (struct turn *turn = turns; turn < turns + count; turn++) {
-        if (turn->party == divergence->usual->party)
-            continue;
-        divergence->has_majority &= turn->party_size < divergence->usual->party_size;
-        if (divergence->odd->party == divergence->usual->party ||
-            turn->party_size < divergence->odd->party_size)
-            divergence->odd = turn;
-    }
-
-    size_t skipped =
-        steps_left_out(divergence->usual->sequence, divergence->odd->sequence, divergence->index);
-    size_t added =
-        steps_left_out(divergence->odd->sequence, divergence->usual->sequence, divergence->index);
-
-    /* In a loop both fit, and the smaller is the likelier. */
-    divergence->skipped = added && added < skipped ? 0 : skipped;
-    divergence->added = divergence->skipped ? 0 : added;
-}
-
-/* Of two partings in different threads, by the clock of the first rank that has a step in both. */
-static bool is_earlier(struct sequence *const *sequences, size_t count, size_t index,
-                       const struct divergence *other)
-{
-    for (size_t i = 0; i < count; i++)
-        if (step_at(sequences[i], index) && other->turns[i].step)
-            return step_at(sequences[i], index)->time < other->turns[i].step->time;
-    return false;
-}
-
-static void compare_thread(const struct ranks *job, struct sequence **sequences, bool lacks_start,
-                           struct divergence *divergence)
-{
-    if (lacks_start && !align(sequences, job->count)) {
-        divergence->is_unaligned = true;
-        return;
-    }
-
-    size_t index = common_length(sequences, job->count, lacks_start);
-    bool parts = false;
-
-    divergence->matched += index;
-    for (size_t i = 0; i < job->count; i++)
-        parts |= step_at(sequences[i], index) != NULL;
-    if (!parts || (divergence->turns && !is_earlier(sequences, job->count, index, divergence)))
-        return;
-    divergence->turns = xrealloc(divergence->turns, job->count * sizeof *divergence->turns);
-    divergence->index = index;
-    divergence->last_common = index ? step_at(sequences[0], index - 1) : NULL;
-    for (size_t i = 0; i < job->count; i++)
-        divergence->turns[i] =
-            (struct turn){job->ranks[i], sequences[i], step_at(sequences[i], index)};
-}
-
-struct divergence ranks_find_divergence(struct ranks *job)
-{
-    struct sequence **sequences = xzalloc(job->count * sizeof *sequences);
-    struct divergence divergence = {0};
-    struct map compared = {0};
-    bool lacks_start = false;
-
-    match_threads(job);
-    for (size_t i = 0; i < job->count; i++) {
-        lacks_start |= job->ranks[i]->lacks_start;
-        divergence.is_uncertain |= job->ranks[i]->is_incomplete;
-    }
-    for (size_t i = 0; i < job->count; i++) {
-        for (size_t j = 0; j < job->ranks[i]->sequence_count; j++) {
-            uint64_t key = job->ranks[i]->sequences[j]->key;
-
-            if (map_get(&compared, key))
-                continue;
-            map_set(&compared, key, job);
-            for (size_t rank = 0; rank < job->count; rank++)
-                sequences[rank] = sequence_with(job->ranks[rank], key);
-            compare_thread(job, sequences, lacks_start, &divergence);
-        }
-    }
-    if (divergence.turns)
-        judge(&divergence, job->count, lacks_start);
-    map_free(&compared, NULL);
-    free(sequences);
-    return divergence;
-}
-
-void ranks_free(struct ranks *job)
+static void ranks_free(struct ranks *job)
 {
     for (size_t i = 0; i < job->count; i++) {
         struct rank *rank = job->ranks[i];
@@ -239,5 +300,16 @@ void ranks_free(struct ranks *job)
         free(rank);
     }
     free(job->ranks);
-    map_free(&job->names, free);
+    string_map_free(&job->names, free);
+}
+
+int compare_ranks(const struct comparison_options *options, struct error *error)
+{
+    struct ranks job = {0};
+    int status = read_job(options, &job, error)
+                     ? ranks_show_divergence(&options->invocation, &job, error)
+                     : EXIT_BAD_INPUT;
+
+    ranks_free(&job);
+    return status;
 }

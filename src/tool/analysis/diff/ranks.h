@@ -1,28 +1,27 @@
 // SPDX-License-Identifier: MIT
 /*
- * The ranks of one job, as sequences of launches and ranges, and where those first part.
+ * Finds where the ranks of one job first diverge. A step is a launch, or the start of a range.
  *
- * Ranks have different data and different shares of it, so only names are compared. Each thread
- * has a sequence of its own. Threads are matched by being the main one, or by their first steps.
+ * Ranks work on different data, so only the names of steps are compared. Each thread has its own
+ * sequence of steps. Main threads are compared with each other, and other threads with those that
+ * have the same first step.
  */
 #pragma once
 
-#include "util/map.h"
+#include "tool/cases/capture/comparison_options.h"
+#include "util/string_map.h"
 
-#define RANKS_LOOKAHEAD 64 /* steps that a rank is seen to have skipped, or added */
-#define RANKS_RESUMED 8    /* that must then agree again, unless the sequences end */
-
-struct step {
-    const char *name; /* the job's: the same name is the same pointer */
+struct rank_step {
+    const char *name; /* interned in `names` of the job, so pointers can be compared */
     uint64_t number;  /* of a launch; 0 for a range */
     uint64_t time;
 };
 
 struct sequence {
-    struct step *steps;
+    struct rank_step *steps;
     size_t count;
     size_t start; /* where the comparison begins */
-    uint64_t key; /* the same as that of its matches in other ranks */
+    uint64_t key; /* equal in the sequences that are compared with each other */
     bool is_main;
 };
 
@@ -39,32 +38,13 @@ struct rank {
 struct ranks {
     struct rank **ranks;
     size_t count;
-    struct map names;
+    struct string_map names;
 };
 
-struct rank *ranks_add(struct ranks *job);
+/* Whether both paths are traces of one job, with different ranks. */
+bool are_two_ranks(char *const paths[static 2]);
 
-/* What one rank does where they part. */
-struct turn {
-    const struct rank *rank;
-    const struct sequence *sequence; /* NULL if it has no such thread */
-    const struct step *step;         /* NULL if its sequence has ended */
-    size_t party;                    /* the index of the first rank that does the same */
-    size_t party_size;
-};
-
-struct divergence {
-    struct turn *turns; /* on the heap, one for each rank; NULL if they never part */
-    size_t index;       /* of the step, from where the comparison began */
-    const struct step *last_common;
-    const struct turn *usual, *odd; /* one of the largest party, and one of the smallest */
-    bool has_majority;              /* no other party is as large */
-    size_t skipped, added;          /* steps by `odd`, if it then goes on like `usual` */
-    bool is_uncertain;
-    bool is_unaligned; /* a rank lacks its start, and no launch is in all of them */
-    uint64_t matched;  /* steps of each rank */
-};
-
-struct divergence ranks_find_divergence(struct ranks *job);
-
-void ranks_free(struct ranks *job);
+/* Reads the ranks and compares them. Both of these return the exit status. */
+int compare_ranks(const struct comparison_options *options, struct error *error);
+int ranks_show_divergence(const struct invocation *invocation, const struct ranks *job,
+                          struct error *error);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/diff/traced_run.h"
+#include "tool/analysis/diff/runs.h"
 
 #include "shared/settings/selection.h"
 #include "util/alloc.h"
@@ -15,7 +15,7 @@ static struct run_argument argument_from(const struct traced_run *traced, const 
         .name = argument->parameter.name,
         .index = argument->index,
         .memory = (uint64_t)object->object,
-        .place = view,
+        .view_offset = view,
         .kind = argument->kind,
         .element = argument->parameter.element,
         .writable = argument->parameter.role != ROLE_INPUT,
@@ -48,15 +48,15 @@ static void set_end(struct run_launch *launch, const struct event *complete)
     launch->end = complete->time - end.age_ns;
 }
 
-static void add_launch(struct traced_run *traced, const struct operation *operation,
-                       const struct event *event)
+static void add_launch(struct traced_run *traced, const struct catalog *catalog,
+                       const struct operation *operation, const struct event *event)
 {
-    struct display display = {traced->asked, traced->catalog};
+    struct display display = {.asked = traced->asked, .catalog = catalog};
     struct launch_event launch;
 
     event_decode(event, &launch);
 
-    const struct kernel_signature *signature = catalog_signature(traced->catalog, launch.signature);
+    const struct kernel_signature *signature = catalog_signature(catalog, launch.signature);
     if (!signature || (launch.flags & COMMAND_INTO_GRAPH) ||
         !selection_has_launch(traced->asked, signature->name, launch.number))
         return;
@@ -84,12 +84,12 @@ static void add_launch(struct traced_run *traced, const struct operation *operat
 
 static struct run_launch *launch_with_id(const struct traced_run *traced, uint64_t id)
 {
-    uintptr_t place = (uintptr_t)map_get(&traced->by_id, id);
+    uintptr_t number = (uintptr_t)map_get(&traced->by_id, id);
 
-    return place ? &traced->run.launches[place - 1] : NULL;
+    return number ? &traced->run.launches[number - 1] : NULL;
 }
 
-/* Memory that is reached only through pointers comes behind the arguments. */
+/* Finds or adds the argument. Memory that is reached through pointers comes after the real ones. */
 static struct run_argument *argument_for(struct run_launch *launch, uint32_t index)
 {
     for (size_t i = index < launch->count && launch->arguments[index].index == index ? index : 0;
@@ -118,12 +118,13 @@ static void add_digest(const struct traced_run *traced, const struct event *even
         launch->may_reach_further |= (digest.flags & DIGEST_POINTERS) != 0;
     if (launch && ((digest.flags & DIGEST_HASHED) || digest.result != SNAPSHOT_TAKEN))
         argument_for(launch, digest.argument)->at[digest.when == MOMENT_AFTER] =
-            (struct run_contents){digest.digest,
-                                  digest.masked,
-                                  (uint8_t)digest.flags,
-                                  (uint8_t)digest.result,
-                                  true,
-                                  (digest.flags & DIGEST_MASKED) && digest.masked == digest.digest};
+            (struct run_contents){.digest = digest.digest,
+                                  .masked = digest.masked,
+                                  .flags = (uint8_t)digest.flags,
+                                  .result = (uint8_t)digest.result,
+                                  .present = true,
+                                  .clean = (digest.flags & DIGEST_MASKED) &&
+                                           digest.masked == digest.digest};
 }
 
 static void add_operation(void *state, struct reader *reader, const struct operation *operation)
@@ -132,14 +133,13 @@ static void add_operation(void *state, struct reader *reader, const struct opera
     struct run_launch *cut_short =
         operation->command ? NULL : launch_with_id(traced, operation_end(operation).command);
 
-    traced->catalog = &reader->catalog;
     if (operation->is_gap || operation->status)
         return;
     if (cut_short && operation->complete)
         set_end(cut_short, operation->complete);
     for (const struct part *part = operation->parts; part; part = part->next) {
         if (event_is(&part->event, &launch_schema))
-            add_launch(traced, operation, &part->event);
+            add_launch(traced, &reader->catalog, operation, &part->event);
         else if (event_is(&part->event, &digest_schema))
             add_digest(traced, &part->event);
         else
@@ -147,7 +147,10 @@ static void add_operation(void *state, struct reader *reader, const struct opera
     }
 }
 
-/* What a launch left clean is clean for the next, and stays so whatever that writes. */
+/*
+ * Passes `clean` on: from before a launch to after it, and from there to the next launch that finds
+ * the buffer unchanged.
+ */
 static void finish(void *state, struct reader *reader)
 {
     struct traced_run *traced = state;
@@ -189,9 +192,9 @@ const struct analysis traced_run_analysis = {
     .free = free_run,
 };
 
-enum likeness compare_digests(void *context, const struct run_argument *a,
-                              const struct run_argument *b, enum moment when,
-                              struct mismatch *mismatch)
+enum contents_match compare_digests(void *context, const struct run_argument *a,
+                                    const struct run_argument *b, enum moment when,
+                                    struct mismatch *mismatch)
 {
     const struct run_contents *first = &a->at[when == MOMENT_AFTER],
                               *second = &b->at[when == MOMENT_AFTER];
@@ -200,11 +203,11 @@ enum likeness compare_digests(void *context, const struct run_argument *a,
     (void)context;
     (void)mismatch;
     if (!(both & DIGEST_HASHED))
-        return LIKE_UNREAD;
+        return CONTENTS_UNREAD;
     if (first->digest == second->digest)
-        return LIKE_SAME;
+        return CONTENTS_EQUAL;
     if (first->clean && second->clean)
-        return either & DIGEST_GUESSED ? UNLIKE_PERHAPS : UNLIKE;
-    return (both & DIGEST_MASKED) && first->masked == second->masked ? LIKE_IF_WRITTEN
-                                                                     : UNLIKE_PERHAPS;
+        return either & DIGEST_GUESSED ? CONTENTS_MAY_DIFFER : CONTENTS_DIFFER;
+    return (both & DIGEST_MASKED) && first->masked == second->masked ? CONTENTS_EQUAL_WHERE_WRITTEN
+                                                                     : CONTENTS_MAY_DIFFER;
 }

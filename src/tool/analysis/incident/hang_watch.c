@@ -6,14 +6,14 @@
 
 #include <stdlib.h>
 
-/* A look that is later than this suggests a stopped flyrec. */
+/* A scan that is later than this suggests that flyrec itself was stopped. */
 #define LATENESS_NS (200 * NS_PER_MS)
-/* A wait of CUDA's has had time to record the ends that came before it. */
+/* After this long, a CUDA wait has recorded the completions that came before it. */
 #define SETTLED_WAIT_NS (250 * NS_PER_MS)
 /* Idle queues, and idle processes that have gone, are forgotten only so often. */
-#define LOOKS_BETWEEN_TIDYING 16
+#define SCANS_BETWEEN_CLEANUPS 16
 
-struct look {
+struct hang_scan {
     struct hang_watch *watch;
     const struct hang_evidence *evidence;
     uint64_t now, step_ns;
@@ -21,8 +21,8 @@ struct look {
 };
 
 /* A launch that could be running. */
-struct suspect {
-    struct flight *flight;
+struct hang_candidate {
+    struct pending_command *command;
     bool is_in_doubt; /* it may instead be waiting for something that was not seen */
 };
 
@@ -35,62 +35,65 @@ static bool has_called(const struct formats *formats, enum call_flags flag)
 }
 
 /* A call that has not returned may be running the command, or waiting for it under --sync. */
-static bool has_been_submitted(const struct flight *flight)
+static bool has_been_submitted(const struct pending_command *command)
 {
-    const struct flight_process *process = flight->queue->process;
+    const struct pending_process *process = command->queue->process;
 
-    return !api_of_command(flight->flags)->rules.needs_flush ||
-           flight->id <= flight->queue->flushed || !flight->returned_at ||
+    return !api_of_command(command->flags)->rules.needs_flush ||
+           command->id <= command->queue->flushed || !command->returned_at ||
            (process->has_eager_device && !process->has_other_device);
 }
 
 /* After a loss of events, a barrier that the scoreboard does not list may be holding the launch. */
-static bool is_in_doubt(const struct flights *flights, const struct flight *flight)
+static bool is_in_doubt(const struct pending_commands *pending,
+                        const struct pending_command *command)
 {
-    return flight->is_unplaced || (flights->lost_at && flights->host_events.count &&
-                                   has_called(flights->formats, CALL_UNLISTED_BARRIER));
+    return command->has_unknown_position || (pending->lost_at && pending->host_events.count &&
+                                             has_called(pending->formats, CALL_UNLISTED_BARRIER));
 }
 
-/* In a queue without order, commands overtake those that wait, unless those are barriers. */
-static struct suspect find_suspect(struct flights *flights, struct flight_queue *queue)
+/* In an out-of-order queue, commands overtake those that wait, except for barriers. */
+static struct hang_candidate find_candidate(struct pending_commands *pending,
+                                            struct pending_queue *queue)
 {
-    flights_pass_markers(flights, queue);
-    for (struct flight *flight = queue->first; flight; flight = flight->next) {
-        bool is_ready = flights_is_ready(flights, flight);
+    pending_skip_markers(pending, queue);
+    for (struct pending_command *command = queue->first; command; command = command->next) {
+        bool is_ready = pending_is_ready(pending, command);
 
-        if (is_ready && flight->is_launch && !(flight->flags & COMMAND_UNWATCHED) &&
-            has_been_submitted(flight))
-            return (struct suspect){.flight = flight, .is_in_doubt = is_in_doubt(flights, flight)};
+        if (is_ready && command->is_launch && !(command->flags & COMMAND_UNWATCHED) &&
+            has_been_submitted(command))
+            return (struct hang_candidate){.command = command,
+                                           .is_in_doubt = is_in_doubt(pending, command)};
         /* A transfer may have ended long ago. */
-        if (queue->process->reports_ends_late && is_ready && flight->does_work &&
-            !flight->is_launch)
+        if (queue->process->reports_ends_late && is_ready && command->does_work &&
+            !command->is_launch)
             continue;
-        if (!(flight->flags & COMMAND_OUT_OF_ORDER) || flight->kind == COMMAND_BARRIER ||
-            (is_ready && flight->kind != COMMAND_MARKER))
+        if (!(command->flags & COMMAND_OUT_OF_ORDER) || command->kind == COMMAND_BARRIER ||
+            (is_ready && command->kind != COMMAND_MARKER))
             break;
     }
-    return (struct suspect){0};
+    return (struct hang_candidate){0};
 }
 
 /*
  * CUDA's streams also wait for each other in ways that no command shows. Work that has no events
  * may be running until a wait for it has returned.
  */
-static bool is_behind_another_stream(const struct flight *flight)
+static bool is_behind_another_stream(const struct pending_command *command)
 {
-    for (const struct flight_queue *queue = flight->queue->process->queues; queue;
+    for (const struct pending_queue *queue = command->queue->process->queues; queue;
          queue = queue->next)
         if (queue->first && api_of_command(queue->first->flags)->rules.has_implicit_order &&
             (!(queue->first->flags & COMMAND_UNWATCHED) || queue->first->does_work) &&
-            queue->first->id < flight->id)
+            queue->first->id < command->id)
             return true;
     return false;
 }
 
-/* Such as a host function, or a wait for a value that the host is to write. */
-static bool has_stream_that_may_wait_for_host(const struct flight_process *process)
+/* Whether a stream is at a host function, say, or waits for a value that the host is to write. */
+static bool has_stream_that_may_wait_for_host(const struct pending_process *process)
 {
-    for (const struct flight_queue *queue = process->queues; queue; queue = queue->next)
+    for (const struct pending_queue *queue = process->queues; queue; queue = queue->next)
         if (queue->first && !queue->first->does_work && queue->first->kind == COMMAND_OTHER)
             return true;
     return false;
@@ -103,140 +106,142 @@ static bool awaits_completions(const struct operation *call)
 }
 
 /* Whether a thread is in a call that would have recorded the launch's end by now. */
-static bool is_being_waited_for(const struct look *look, const struct flight *flight)
+static bool is_being_waited_for(const struct hang_scan *scan, const struct pending_command *command)
 {
-    const struct flights *flights = &look->watch->flights;
-    const struct flight_process *process = flight->queue->process;
+    const struct pending_commands *pending = &scan->watch->pending;
+    const struct pending_process *process = command->queue->process;
 
-    map_for_each (slot, &flights->joiner->calls) {
+    map_for_each (slot, &pending->joiner->calls) {
         const struct operation *call = slot->value;
 
         if (thread_key_process(slot->key) != process->number ||
-            call->parts->event.time + SETTLED_WAIT_NS > look->now)
+            call->parts->event.time + SETTLED_WAIT_NS > scan->now)
             continue;
-        if (call->command && call->id == flight->id)
+        if (call->command && call->id == command->id)
             return true;
         if (awaits_completions(call) &&
-            ((call->command && flights_queue_of(flights, call->command) == flight->queue) ||
+            ((call->command && pending_queue_of(pending, call->command) == command->queue) ||
              !has_stream_that_may_wait_for_host(process)))
             return true;
     }
     return false;
 }
 
-/* Among how many commands the time may have been divided, without any sign of their ends. */
-static uint64_t sharers_of_time(const struct flight_process *process)
+/* Where ends are reported late, the time may have gone to any of the pending launches. */
+static uint64_t launches_sharing_time(const struct pending_process *process)
 {
     uint64_t count = 0;
 
-    for (const struct flight_queue *queue = process->queues; process->reports_ends_late && queue;
+    for (const struct pending_queue *queue = process->queues; process->reports_ends_late && queue;
          queue = queue->next)
-        for (const struct flight *flight = queue->first; flight; flight = flight->next)
-            count += flight->is_launch;
+        for (const struct pending_command *command = queue->first; command; command = command->next)
+            count += command->is_launch;
     return max_u64(count, 1);
 }
 
-static void keep_longer(struct flight **kept, struct flight *other)
+static void keep_longer(struct pending_command **kept, struct pending_command *other)
 {
     if (!*kept || other->proven_ns > (*kept)->proven_ns)
         *kept = other;
 }
 
-static void add_time(struct look *look, struct flight *flight, enum process_state state)
+static void add_time(struct hang_scan *scan, struct pending_command *command,
+                     enum process_state state)
 {
-    const struct flight_process *process = flight->queue->process;
-    uint64_t before = flight->stalled_ns;
+    const struct pending_process *process = command->queue->process;
+    uint64_t before = command->stalled_ns;
 
-    flight->stalled_ns += state == PROCESS_RUNS ? look->step_ns / sharers_of_time(process) : 0;
+    command->stalled_ns +=
+        state == PROCESS_RUNS ? scan->step_ns / launches_sharing_time(process) : 0;
     /* CUDA's ends are seen only during calls, so without one a launch may have ended long ago. */
-    if (!api_of_command(flight->flags)->rules.completions_are_polled ||
-        is_being_waited_for(look, flight))
-        flight->proven_ns = flight->stalled_ns;
-    else if (process->polled_at > look->watch->looked_at)
-        flight->proven_ns = before;
+    if (!api_of_command(command->flags)->rules.completions_are_polled ||
+        is_being_waited_for(scan, command))
+        command->proven_ns = command->stalled_ns;
+    else if (process->polled_at > scan->watch->scanned_at)
+        command->proven_ns = before;
     if (state == PROCESS_RUNS)
-        keep_longer(&look->stalls.longest, flight);
-    if (state == PROCESS_RUNS && !flight->is_reported)
-        keep_longer(&look->stalls.unreported, flight);
+        keep_longer(&scan->stalls.longest, command);
+    if (state == PROCESS_RUNS && !command->is_reported)
+        keep_longer(&scan->stalls.unreported, command);
 }
 
-/* Returns whether the launch has been stalled since the last look. */
-static bool follow_suspect(const struct look *look, struct suspect suspect)
+/* Returns whether the launch has been stalled since the last scan. */
+static bool follow_candidate(const struct hang_scan *scan, struct hang_candidate candidate)
 {
-    struct flight *flight = suspect.flight;
-    uint64_t oldest_ended = flight->queue->process->oldest_ended;
-    /* If its place is in doubt, any end may be that of a command ahead of it. */
-    bool is_stalled =
-        flight->last_look + 1 == look->watch->looks &&
-        (suspect.is_in_doubt ? oldest_ended == UINT64_MAX && !look->watch->flights.host_events.count
-                             : oldest_ended > flight->id);
+    struct pending_command *command = candidate.command;
+    uint64_t oldest_ended = command->queue->process->oldest_ended;
+    /* If its position is in doubt, any command that ended may have been ahead of it. */
+    bool is_stalled = command->last_scan + 1 == scan->watch->scans &&
+                      (candidate.is_in_doubt
+                           ? oldest_ended == UINT64_MAX && !scan->watch->pending.host_events.count
+                           : oldest_ended > command->id);
 
-    flight->last_look = look->watch->looks;
+    command->last_scan = scan->watch->scans;
     if (!is_stalled)
-        flight->stalled_ns = flight->proven_ns = 0;
+        command->stalled_ns = command->proven_ns = 0;
     return is_stalled;
 }
 
-/* Returns false if it has gone. */
-static bool examine_process(struct look *look, struct flight_process *process)
+/* Returns false if the process has gone. */
+static bool examine_process(struct hang_scan *scan, struct pending_process *process)
 {
     enum process_state state = PROCESS_RUNS;
-    bool has_commands = false, tidies = look->watch->looks % LOOKS_BETWEEN_TIDYING == 0;
+    bool has_commands = false, cleans_up = scan->watch->scans % SCANS_BETWEEN_CLEANUPS == 0;
 
-    for (const struct flight_queue *queue = process->queues; queue; queue = queue->next)
+    for (const struct pending_queue *queue = process->queues; queue; queue = queue->next)
         has_commands |= queue->first != NULL;
-    /* Asking is costly, and a process whose commands go on ending is evidently running. */
-    if ((has_commands || tidies) && process->oldest_ended == UINT64_MAX)
-        state = look->evidence->state_of(look->evidence->context, process->pid);
+    /* state_of() is costly, and a process whose commands go on ending is evidently running. */
+    if ((has_commands || cleans_up) && process->oldest_ended == UINT64_MAX)
+        state = scan->evidence->state_of(scan->evidence->context, process->pid);
     if (state == PROCESS_HAS_GONE)
         return false;
-    if (tidies)
-        flights_forget_idle_queues(&look->watch->flights, process);
-    for (struct flight_queue *queue = process->queues; queue; queue = queue->next) {
-        struct suspect suspect = find_suspect(&look->watch->flights, queue);
+    if (cleans_up)
+        pending_forget_idle_queues(&scan->watch->pending, process);
+    for (struct pending_queue *queue = process->queues; queue; queue = queue->next) {
+        struct hang_candidate candidate = find_candidate(&scan->watch->pending, queue);
 
-        if (suspect.flight &&
-            !(api_of_command(suspect.flight->flags)->rules.has_implicit_order &&
-              is_behind_another_stream(suspect.flight)) &&
-            follow_suspect(look, suspect))
-            add_time(look, suspect.flight, state);
+        if (candidate.command &&
+            !(api_of_command(candidate.command->flags)->rules.has_implicit_order &&
+              is_behind_another_stream(candidate.command)) &&
+            follow_candidate(scan, candidate))
+            add_time(scan, candidate.command, state);
     }
     process->oldest_ended = UINT64_MAX;
     return true;
 }
 
-struct stalls hang_watch_look(struct hang_watch *watch, uint64_t now)
+struct stalls hang_watch_scan(struct hang_watch *watch, uint64_t now)
 {
     const struct hang_evidence *evidence = watch->evidence;
 
-    if (now < watch->looked_at + watch->interval_ns)
+    if (now < watch->scanned_at + watch->interval_ns)
         return (struct stalls){0};
 
-    struct look look = {
+    struct hang_scan scan = {
         .watch = watch,
         .evidence = evidence,
         .now = now,
-        .step_ns = min_u64(now - watch->looked_at, watch->interval_ns + LATENESS_NS),
+        .step_ns = min_u64(now - watch->scanned_at, watch->interval_ns + LATENESS_NS),
     };
-    struct flight_process **gone = NULL;
+    struct pending_process **gone = NULL;
     size_t gone_count = 0;
 
-    /* From 2, so that a command's 0 never stands for the last look. */
-    watch->looks = max_u64(watch->looks + 1, 2);
-    flights_consult(&watch->flights);
-    map_for_each (slot, &watch->flights.processes)
-        if (!examine_process(&look, slot->value))
+    /* Scans count from 2, so that a new command's last_scan of 0 is never the previous scan. */
+    watch->scans = max_u64(watch->scans + 1, 2);
+    pending_read_scoreboard(&watch->pending);
+    map_for_each (slot, &watch->pending.processes)
+        if (!examine_process(&scan, slot->value))
             *APPEND(gone, gone_count) = slot->value;
     for (size_t i = 0; i < gone_count; i++)
-        flights_forget_process(&watch->flights, gone[i]);
+        pending_forget_process(&watch->pending, gone[i]);
     free(gone);
-    watch->looked_at = now;
-    return look.stalls;
+    watch->scanned_at = now;
+    return scan.stalls;
 }
 
 bool hang_watch_is_certain(const struct hang_watch *watch)
 {
     /* Relaxed, as in in_flight_add(). */
-    return !watch->flights.lost_at ||
-           !__atomic_load_n(&watch->flights.scoreboard->has_unwatched_launches, __ATOMIC_RELAXED);
+    return !watch->pending.lost_at ||
+           !__atomic_load_n(&watch->pending.scoreboard->has_unwatched_launches, __ATOMIC_RELAXED);
 }

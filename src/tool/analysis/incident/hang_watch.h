@@ -2,14 +2,14 @@
 /*
  * Tells, from live events, for how long a launch has kept its device from making progress. Only
  * positive evidence counts. A launch's time runs while all of these hold:
- * - its process is alive, and is not stopped; nor is flyrec, which has to look again and again;
+ * - its process is alive, and is not stopped; and flyrec is running, and scans at intervals;
  * - it has been flushed, it is first in its queue, and all that it waits for has ended;
  * - for CUDA, its end would have been seen.
  * The time starts again whenever an older command of its process ends, since that had the device.
  */
 #pragma once
 
-#include "tool/analysis/incident/flights.h"
+#include "tool/analysis/incident/pending.h"
 
 enum process_state {
     PROCESS_RUNS,
@@ -26,22 +26,23 @@ struct hang_evidence {
     const struct formats *formats; /* of all events so far, even those that were lost */
 };
 
-/* Set up `flights`, feed it each event, set the next two, and zero the rest. */
 struct hang_watch {
-    struct flights flights;
+    /* Set by the caller, who also feeds each event to `pending`: */
+    struct pending_commands pending;
     const struct hang_evidence *evidence;
-    uint64_t interval_ns; /* between two looks */
-    uint64_t looked_at, looks;
+    uint64_t interval_ns; /* between two scans */
+
+    uint64_t scanned_at, scans;
 };
 
 /* The launches or batches with the longest `proven_ns`. Either may be NULL. */
 struct stalls {
-    struct flight *longest;
-    struct flight *unreported;
+    struct pending_command *longest;
+    struct pending_command *unreported;
 };
 
-/* It finds none if the next look is not yet due. All events up to `now` have been fed. */
-struct stalls hang_watch_look(struct hang_watch *watch, uint64_t now);
+/* Scans the queues, or finds nothing if no scan is due. All events up to `now` must be fed. */
+struct stalls hang_watch_scan(struct hang_watch *watch, uint64_t now);
 
-/* False if a stall may be that of launches which have no end to see, and whose events were lost. */
+/* False if a stall may be due to launches that report no end, and whose events were lost. */
 bool hang_watch_is_certain(const struct hang_watch *watch);

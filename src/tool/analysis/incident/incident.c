@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/incident/incident.h"
 
-#include "tool/analysis/incident/holdings.h"
 #include "tool/format/fields.h"
 #include "tool/format/launch.h"
 #include "tool/output/json.h"
 #include "tool/reader/lookup.h"
+#include "util/alloc.h"
 #include "util/io.h"
+#include "util/string_map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,13 +29,12 @@ static void add_name(struct text *out, const struct event *command, const char *
     }
 }
 
-static void add_failure(struct text *out, const struct firing *firing)
+static void add_failure(struct text *out, const struct trigger_hit *hit)
 {
     const struct event *entry = NULL, *command = NULL;
     bool was_on_device = false;
 
-    for (const struct event *event = firing->events; event < firing->events + firing->event_count;
-         event++) {
+    for (const struct event *event = hit->events; event < hit->events + hit->event_count; event++) {
         if (event_is(event, &fault_schema)) {
             render_fault(out, event);
             return;
@@ -53,42 +53,46 @@ static void add_failure(struct text *out, const struct firing *firing)
         text_add_char(out, ')');
     }
     text_add(out, was_on_device ? " failed on the device with " : " = ");
-    render_status(out, api_of_status(firing->status), firing->status);
+    render_status(out, api_of_status(hit->status), hit->status);
 }
 
 void incident_add_cause(struct text *out, const struct triggers *triggers,
-                        const struct firing *firing)
+                        const struct trigger_hit *hit)
 {
-    if (firing->trigger == TRIGGER_NAN) {
-        text_add_name(out, firing->nan);
-    } else if (firing->trigger == TRIGGER_HANG) {
-        const struct flight *flight =
-            map_get(&triggers->hang.flights.by_id, named_number(firing->events, "command"));
+    if (hit->trigger == TRIGGER_NAN) {
+        text_add_name(out, hit->nan);
+    } else if (hit->trigger == TRIGGER_HANG) {
+        const struct pending_command *command =
+            map_get(&triggers->hang.pending.by_id, named_number(hit->events, "command"));
 
-        add_name(out, firing->events, flight->function);
+        add_name(out, hit->events, command->function);
         text_add(out, " has not ended within ");
         text_add_duration(out, triggers->settings->on_hang_ns);
     } else {
-        add_failure(out, firing);
+        add_failure(out, hit);
     }
 }
 
 static int by_id(const void *a, const void *b)
 {
-    return (*(struct flight *const *)a)->id < (*(struct flight *const *)b)->id ? -1 : 1;
+    return (*(struct pending_command *const *)a)->id < (*(struct pending_command *const *)b)->id
+               ? -1
+               : 1;
 }
 
-/* On the heap, the oldest first. A failure has none that were queued after it. */
-static const struct flight **in_flight(const struct incident *incident, size_t *count)
+/*
+ * The commands in flight, on the heap and oldest first. Those queued after a failure are left out.
+ */
+static const struct pending_command **in_flight(const struct incident *incident, size_t *count)
 {
-    const struct map *flights = &incident->triggers->hang.flights.by_id;
-    const struct flight **all = map_sorted_values(flights, by_id);
-    const struct firing *firing = incident->firing;
-    uint64_t until = firing->trigger == TRIGGER_HANG ? UINT64_MAX : firing->time;
+    const struct map *pending = &incident->triggers->hang.pending.by_id;
+    const struct pending_command **all = map_sorted_values(pending, by_id);
+    const struct trigger_hit *hit = incident->hit;
+    uint64_t until = hit->trigger == TRIGGER_HANG ? UINT64_MAX : hit->time;
 
     *count = 0;
-    for (size_t i = 0; i < flights->count; i++)
-        if (!(all[i]->flags & COMMAND_UNWATCHED) && all[i]->command.time < until)
+    for (size_t i = 0; i < pending->count; i++)
+        if (!(all[i]->flags & COMMAND_UNWATCHED) && all[i]->event.time < until)
             all[(*count)++] = all[i];
     return all;
 }
@@ -108,32 +112,73 @@ static const char *site_of_event(const struct incident *incident, const struct e
 /* NULL for a fault, which may be that of any launch. */
 static const char *site_of_cause(const struct incident *incident)
 {
-    return incident->firing->site ? site_text(incident, incident->firing->site) : NULL;
+    return incident->hit->site ? site_text(incident, incident->hit->site) : NULL;
 }
 
 static void add_commands(struct text *out, const struct incident *incident)
 {
     size_t count;
-    const struct flight **commands = in_flight(incident, &count);
+    const struct pending_command **commands = in_flight(incident, &count);
 
     text_printf(out, "\nin flight: %zu command%s\n", count, plural(count));
     for (size_t i = 0; i < min_u64(count, MAX_LISTED); i++) {
         text_add(out, "    ");
-        add_name(out, &commands[i]->command, commands[i]->function);
+        add_name(out, &commands[i]->event, commands[i]->function);
         text_add(out, ", queued at ");
-        text_add_moment(out, commands[i]->command.time);
-        text_printf(out, " by pid %" PRId32 " from ", commands[i]->command.owner.pid);
-        text_add_name(out, site_of_event(incident, &commands[i]->command));
+        text_add_moment(out, commands[i]->event.time);
+        text_printf(out, " by pid %" PRId32 " from ", commands[i]->event.owner.pid);
+        text_add_name(out, site_of_event(incident, &commands[i]->event));
         text_add_char(out, '\n');
     }
     free(commands);
 }
 
-static void add_holdings(struct text *out, const struct incident *incident)
+static int most_bytes_first(const void *first, const void *second)
+{
+    const struct scoreboard_holding *a = first, *b = second;
+
+    return a->bytes != b->bytes ? (a->bytes < b->bytes ? 1 : -1)
+           : a->site != b->site ? (a->site < b->site ? -1 : 1)
+                                : strcmp(a->name, b->name);
+}
+
+/* The allocation totals, on the heap and with the most bytes first. Equal sites are merged. */
+static struct scoreboard_holding *list_allocations(const struct incident *incident, size_t *count)
+{
+    struct scoreboard_holding *listed = xzalloc(SCOREBOARD_HOLDINGS * sizeof *listed);
+    struct string_map seen = {0};
+
+    *count = 0;
+    for (size_t i = 0; i < SCOREBOARD_HOLDINGS; i++) {
+        struct scoreboard_holding row = incident->hit->allocation_totals[i];
+
+        if (!row.count)
+            continue;
+        row.name[sizeof row.name - 1] = '\0';
+
+        char *key =
+            xasprintf("%" PRIx64 " %d %s", sites_key(&incident->triggers->reader.sites, row.site),
+                      (int)row.are_blocks, row.name);
+        struct scoreboard_holding *same = string_map_get(&seen, key);
+
+        if (same) {
+            same->count += row.count;
+            same->bytes += row.bytes;
+        } else {
+            listed[*count] = row;
+            string_map_set(&seen, key, &listed[(*count)++]);
+        }
+        free(key);
+    }
+    string_map_free(&seen, NULL);
+    qsort(listed, *count, sizeof *listed, most_bytes_first);
+    return listed;
+}
+
+static void add_allocations(struct text *out, const struct incident *incident)
 {
     size_t count;
-    struct scoreboard_holding *rows =
-        holdings_listed(incident->firing->holdings, &incident->triggers->reader.sites, &count);
+    struct scoreboard_holding *rows = list_allocations(incident, &count);
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < count; i++)
@@ -158,12 +203,12 @@ void incident_add_text(struct text *out, const struct incident *incident)
 {
     const struct text *log = &incident->kernel_log;
     const char *site = site_of_cause(incident);
-    enum trigger trigger = incident->firing->trigger;
+    enum trigger trigger = incident->hit->trigger;
     uint64_t lost = incident->triggers->lost;
     uint64_t passed_over = triggers_passed_over(incident->triggers, trigger);
 
     text_printf(out, "%s: ", trigger_name(trigger));
-    incident_add_cause(out, incident->triggers, incident->firing);
+    incident_add_cause(out, incident->triggers, incident->hit);
     if (site) {
         text_add(out, "\n    at ");
         text_add_name(out, site);
@@ -176,7 +221,7 @@ void incident_add_text(struct text *out, const struct incident *incident)
         text_printf(out, "\n%" PRIu64 " event%s lost before, so trace.dat may have gaps\n", lost,
                     lost == 1 ? " was" : "s were");
     add_commands(out, incident);
-    add_holdings(out, incident);
+    add_allocations(out, incident);
     text_printf(out, "\nthe kernel's log: %s%s\n",
                 incident->kernel_log_problem ? "cannot be read: " : "",
                 incident->kernel_log_problem ? strerror(incident->kernel_log_problem)
@@ -198,19 +243,19 @@ void incident_add_text(struct text *out, const struct incident *incident)
 static void add_json_commands(struct text *out, const struct incident *incident)
 {
     size_t count;
-    const struct flight **commands = in_flight(incident, &count);
+    const struct pending_command **commands = in_flight(incident, &count);
     struct text name = {0};
 
     json_open(out, "in_flight", '[');
     for (size_t i = 0; i < count; i++) {
         name.length = 0;
-        add_name(&name, &commands[i]->command, commands[i]->function);
+        add_name(&name, &commands[i]->event, commands[i]->function);
         json_open(out, NULL, '{');
         json_string(out, "name", text_string(&name));
         json_unsigned(out, "command", commands[i]->id);
-        json_unsigned(out, "ts", commands[i]->command.time);
-        json_signed(out, "pid", commands[i]->command.owner.pid);
-        json_string(out, "site", site_of_event(incident, &commands[i]->command));
+        json_unsigned(out, "ts", commands[i]->event.time);
+        json_signed(out, "pid", commands[i]->event.owner.pid);
+        json_string(out, "site", site_of_event(incident, &commands[i]->event));
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -222,19 +267,18 @@ void incident_add_json(struct text *out, const struct incident *incident)
 {
     struct triggers *triggers = incident->triggers;
     size_t count;
-    struct scoreboard_holding *rows =
-        holdings_listed(incident->firing->holdings, &triggers->reader.sites, &count);
+    struct scoreboard_holding *rows = list_allocations(incident, &count);
     struct text cause = {0};
 
-    incident_add_cause(&cause, triggers, incident->firing);
+    incident_add_cause(&cause, triggers, incident->hit);
     json_open(out, NULL, '{');
     json_unsigned(out, "version", INCIDENT_VERSION);
-    json_string(out, "trigger", trigger_name(incident->firing->trigger));
+    json_string(out, "trigger", trigger_name(incident->hit->trigger));
     json_string(out, "cause", text_string(&cause));
     json_string(out, "site", site_of_cause(incident));
-    json_unsigned(out, "ts", incident->firing->time);
+    json_unsigned(out, "ts", incident->hit->time);
     json_unsigned(out, "lost", triggers->lost);
-    json_unsigned(out, "passed_over", triggers_passed_over(triggers, incident->firing->trigger));
+    json_unsigned(out, "passed_over", triggers_passed_over(triggers, incident->hit->trigger));
     add_json_commands(out, incident);
     json_open(out, "allocations", '[');
     for (size_t i = 0; i < count; i++) {

@@ -9,15 +9,15 @@
 
 struct incident {
     struct triggers *triggers;
-    const struct firing *firing;
+    const struct trigger_hit *hit;
     struct text kernel_log; /* lines, each with a NUL */
     int kernel_log_problem; /* an errno */
     const char *cases;      /* the folder of a capture, or NULL */
 };
 
-/* What has happened, on one line and without its end. It is safe for a terminal. */
+/* Adds the cause as one line, without a newline. The text is safe for a terminal. */
 void incident_add_cause(struct text *out, const struct triggers *triggers,
-                        const struct firing *firing);
+                        const struct trigger_hit *hit);
 
 void incident_add_text(struct text *out, const struct incident *incident);
 void incident_add_json(struct text *out, const struct incident *incident);

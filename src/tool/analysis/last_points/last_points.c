@@ -1,13 +1,40 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/last_points/last_points.h"
 
+#include "tool/format/device_point.h"
+#include "tool/format/line_parts.h"
+#include "tool/reader/reader.h"
+#include "tracedat/device_format.h"
 #include "util/alloc.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+#define MAX_LINES 256        /* of one launch; its other work-items are counted by trace point */
+#define MAX_ITEMS (1u << 18) /* in all launches together */
+
+struct last_point {
+    struct event event;
+    uint8_t payload[DEVICE_PAYLOAD_MAX];
+};
+
+struct running_launch {
+    struct device_origin origin; /* of its first point */
+    uint64_t dropped_before;
+    bool has_more_items;
+    struct map items;
+};
+
+struct last_points {
+    struct map launches; /* by command */
+    size_t items;
+    uint64_t dropped;
+    bool lacks_ends; /* a size cap cut the trace short, so any launch may have ended */
+};
 
 static void free_launch(void *launch)
 {
-    map_free(&((struct open_launch *)launch)->items, free);
+    map_free(&((struct running_launch *)launch)->items, free);
     free(launch);
 }
 
@@ -17,7 +44,7 @@ static void end_launch(struct last_points *points, const struct event *event)
 
     event_decode(event, &end);
 
-    struct open_launch *launch = map_get(&points->launches, end.command);
+    struct running_launch *launch = map_get(&points->launches, end.command);
 
     if (!launch)
         return;
@@ -29,21 +56,21 @@ static void end_launch(struct last_points *points, const struct event *event)
 static void add_point(struct last_points *points, const struct event *event)
 {
     struct device_origin origin = event_origin(event);
-    struct open_launch *launch = map_get(&points->launches, origin.command);
+    struct running_launch *launch = map_get(&points->launches, origin.command);
     uint64_t key = ((uint64_t)origin.item[1] << 32 | origin.item[0]) ^ origin.item[2] * HASH_START;
 
     if (!origin.command || event->format->min_size > DEVICE_PAYLOAD_MAX ||
-        event->format->span_count || (!launch && points->items == LAST_POINTS_MAX_ITEMS))
+        event->format->span_count || (!launch && points->items == MAX_ITEMS))
         return;
     if (!launch) {
         launch = xzalloc(sizeof *launch);
-        *launch = (struct open_launch){origin, points->dropped};
+        *launch = (struct running_launch){.origin = origin, .dropped_before = points->dropped};
         map_set(&points->launches, origin.command, launch);
     }
 
     struct last_point *last = map_get(&launch->items, key);
 
-    if (!last && points->items < LAST_POINTS_MAX_ITEMS) {
+    if (!last && points->items < MAX_ITEMS) {
         map_set(&launch->items, key, last = xrealloc(NULL, sizeof *last));
         points->items++;
     }
@@ -83,10 +110,9 @@ static void add_event_outside(void *points, struct reader *reader, const struct 
 
 static int by_command(const void *a, const void *b)
 {
-    return (*(struct open_launch *const *)a)->origin.command <
-                   (*(struct open_launch *const *)b)->origin.command
-               ? -1
-               : 1;
+    const struct running_launch *first = *(void *const *)a, *second = *(void *const *)b;
+
+    return first->origin.command < second->origin.command ? -1 : 1;
 }
 
 static int by_item(const void *a, const void *b)
@@ -95,14 +121,98 @@ static int by_item(const void *a, const void *b)
                                 event_origin(&(*(struct last_point *const *)b)->event).item);
 }
 
-struct open_launch **last_points_launches(const struct last_points *points)
+/* Whether `next` is from the following work-item, with the same trace point and values. */
+static bool continues(const struct event *last, const struct event *next)
 {
-    return map_sorted_values(&points->launches, by_command);
+    const size_t values = sizeof(struct common_fields) + sizeof(struct device_origin);
+    struct device_origin a = event_origin(last), b = event_origin(next);
+
+    a.item[0]++;
+    return last->format == next->format && device_items_compare(a.item, b.item) == 0 &&
+           memcmp(last->payload + values, next->payload + values,
+                  last->format->min_size - values) == 0;
 }
 
-struct last_point **last_points_of(const struct open_launch *launch)
+/* Returns how many work-items the line stands for. */
+static size_t print_run(struct printer *printer, struct last_point **items, size_t count,
+                        struct text *scratch)
 {
-    return map_sorted_values(&launch->items, by_item);
+    size_t run = 1;
+
+    while (run < count && continues(&items[run - 1]->event, &items[run]->event))
+        run++;
+    text_add(&printer->text, run > 1 ? INDENT "items " : INDENT "item ");
+    render_item(&printer->text, event_origin(&items[0]->event).item);
+    if (run > 1) {
+        text_add(&printer->text, " to ");
+        render_item(&printer->text, event_origin(&items[run - 1]->event).item);
+    }
+    text_add(&printer->text, ": ");
+    render_device_message(printer, &items[0]->event, true, scratch);
+    text_add_char(&printer->text, '\n');
+    return run;
+}
+
+/* Prints a line for each trace point. Each entry of `items` is set to NULL once it is counted. */
+static void print_by_point(struct printer *printer, struct last_point **items, size_t count,
+                           struct text *scratch)
+{
+    for (size_t first = 0; first < count; first++) {
+        const struct last_point *example = items[first];
+        size_t alike = 0;
+
+        if (!example)
+            continue;
+        for (size_t i = first; i < count; i++) {
+            if (items[i] && items[i]->event.format == example->event.format) {
+                items[i] = NULL;
+                alike++;
+            }
+        }
+        text_printf(&printer->text, INDENT "%zu more, such as item ", alike);
+        render_item(&printer->text, event_origin(&example->event).item);
+        text_add(&printer->text, ": ");
+        render_device_message(printer, &example->event, true, scratch);
+        text_add_char(&printer->text, '\n');
+    }
+}
+
+static void print_launch(struct printer *printer, const struct running_launch *launch,
+                         uint64_t dropped, const struct catalog *catalog)
+{
+    struct last_point **items = map_sorted_values(&launch->items, by_item);
+    size_t count = launch->items.count, done = 0;
+    struct text scratch = {0};
+
+    printer_colour(printer, COLOUR_WARNING);
+    render_device_launch(&printer->text, catalog, &launch->origin);
+    text_add(&printer->text, " has not ended; the last trace point of each work-item:\n");
+    printer_colour(printer, COLOUR_NONE);
+    for (size_t lines = 0; done < count && lines < MAX_LINES; lines++)
+        done += print_run(printer, items + done, count - done, &scratch);
+    print_by_point(printer, items + done, count - done, &scratch);
+    if (launch->has_more_items)
+        text_add(&printer->text,
+                 INDENT "there are more work-items than flyrec follows; --items picks some\n");
+    if (dropped)
+        text_printf(&printer->text,
+                    "%s%" PRIu64 " record%s dropped meanwhile, so a work-item may be further on\n",
+                    INDENT, dropped, dropped == 1 ? " was" : "s were");
+    text_free(&scratch);
+    free(items);
+}
+
+static void print(void *state, struct reader *reader, struct printer *printer)
+{
+    const struct last_points *points = state;
+    struct running_launch **launches = map_sorted_values(&points->launches, by_command);
+
+    for (size_t i = 0; i < points->launches.count; i++) {
+        print_launch(printer, launches[i], points->dropped - launches[i]->dropped_before,
+                     &reader->catalog);
+        printer_pause(printer);
+    }
+    free(launches);
 }
 
 static void free_points(void *points)
@@ -115,6 +225,6 @@ const struct analysis last_points_analysis = {
     .start = start,
     .event = add_event,
     .event_outside = add_event_outside,
-    .print = last_points_print,
+    .print = print,
     .free = free_points,
 };

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/leaks/print.h"
+#include "tool/analysis/leaks/leaks.h"
 #include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/retention.h"
-#include "tool/output/json.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -20,13 +19,6 @@ static const struct option_row leaks_rows[] = {
      .help = "what was live at that time, or when most was"},
     {0}};
 // clang-format on
-
-struct leaks {
-    struct tracker tracker;
-    const char *at;            /* the option */
-    struct live_moment moment; /* the tracker is fed no later event, */
-    uint64_t last_object;      /* and none after the one that makes the object of this order */
-};
 
 /* Returns whether the trace has the whole history. */
 static bool say_what_lacks(const struct reader *reader, bool at_end)
@@ -66,13 +58,13 @@ static bool say_what_lacks(const struct reader *reader, bool at_end)
     return whole;
 }
 
-/* The trace is read to its end all the same, since a loss is marked only where it ends. */
+/* The trace is read past the time of --at, since lost events are marked only after the gap. */
 static void track(void *state, struct reader *reader, const struct event *event)
 {
     struct leaks *leaks = state;
 
     (void)reader;
-    if (event->time <= leaks->moment.time && leaks->tracker.created <= leaks->last_object)
+    if (event->time <= leaks->time && leaks->tracker.created <= leaks->last_object)
         tracker_feed(&leaks->tracker, event);
 }
 
@@ -80,31 +72,10 @@ static void finish(void *state, struct reader *reader)
 {
     struct leaks *leaks = state;
 
-    if (leaks->at && leaks->moment.time > reader->catalog.last_time) {
+    if (leaks->at && leaks->time > reader->catalog.last_time) {
         say("--at %s is after the last event, so this is what was live at the end", leaks->at);
-        leaks->moment.time = reader->catalog.last_time;
+        leaks->time = reader->catalog.last_time;
     }
-}
-
-static void print(void *state, struct reader *reader, struct printer *printer)
-{
-    struct leaks *leaks = state;
-
-    if (leaks->at)
-        leaks_print_live(printer, &leaks->tracker, reader, leaks->moment);
-    else
-        leaks_print(printer, &leaks->tracker, reader);
-}
-
-static void add_json(void *state, struct reader *reader, struct text *out)
-{
-    struct leaks *leaks = state;
-
-    if (leaks->at)
-        leaks_add_live_json(out, &leaks->tracker, reader, leaks->moment);
-    else
-        leaks_add_json(out, &leaks->tracker, reader);
-    json_unsigned(out, "lost", reader->catalog.lost);
 }
 
 static int conclude(void *state, struct reader *reader)
@@ -120,19 +91,14 @@ static int conclude(void *state, struct reader *reader)
     return whole ? 0 : EXIT_BAD_INPUT;
 }
 
-static void free_leaks(void *leaks)
-{
-    tracker_free(&((struct leaks *)leaks)->tracker);
-}
-
 static const struct analysis leaks_analysis = {
     .state_size = sizeof(struct leaks),
     .event = track,
     .finish = finish,
-    .print = print,
-    .json = add_json,
+    .print = leaks_print,
+    .json = leaks_add_json,
     .conclude = conclude,
-    .free = free_leaks,
+    .free = leaks_free,
 };
 
 static void note_peak(void *state, struct reader *reader, const struct event *event)
@@ -144,16 +110,17 @@ static void note_peak(void *state, struct reader *reader, const struct event *ev
     (void)reader;
     tracker_feed(&search->tracker, event);
     if (tracker->peak_bytes != bytes || (bytes && tracker->peak_order != order)) {
-        search->moment = (struct live_moment){.time = event->time, .is_peak = true};
+        search->time = event->time;
+        search->is_peak = true;
         search->last_object = tracker->peak_order;
     }
 }
 
-/* It takes a pass of its own. */
+/* Reads the whole trace once, to find the moment of the peak. */
 static bool find_peak(struct leaks *leaks, struct trace *trace, struct error *error)
 {
     static const struct analysis peak_search = {
-        .state_size = sizeof(struct leaks), .event = note_peak, .free = free_leaks};
+        .state_size = sizeof(struct leaks), .event = note_peak, .free = leaks_free};
     struct reader reader;
 
     reader_init(&reader, trace, NULL);
@@ -162,10 +129,11 @@ static bool find_peak(struct leaks *leaks, struct trace *trace, struct error *er
 
     reader_start(&reader, NULL);
     reader_read(&reader);
-    leaks->moment = search->moment;
+    leaks->time = search->time;
+    leaks->is_peak = search->is_peak;
     leaks->last_object = search->last_object;
     reader_free(&reader);
-    return leaks->moment.is_peak ||
+    return leaks->is_peak ||
            fail(error, "%s has no allocation of device memory, and so no peak", trace->path);
 }
 
@@ -175,10 +143,10 @@ static bool add_analysis(struct reader *reader, const struct question *question,
     const char *at = ((const struct leaks_options *)question)->at;
     struct leaks *leaks = reader_add(reader, &leaks_analysis);
 
-    *leaks = (struct leaks){.at = at, .moment.time = UINT64_MAX, .last_object = UINT64_MAX};
+    *leaks = (struct leaks){.at = at, .time = UINT64_MAX, .last_object = UINT64_MAX};
     if (!at || strcmp(at, "peak") == 0)
         return !at || find_peak(leaks, reader->trace, error);
-    if (!parse_time_in_trace(at, reader->trace, &leaks->moment.time))
+    if (!parse_time_in_trace(at, reader->trace, &leaks->time))
         return fail(error,
                     "--at: '%s' is neither peak nor a time like 12.5 or, from the first event, +2s",
                     at);
@@ -186,7 +154,7 @@ static bool add_analysis(struct reader *reader, const struct question *question,
     uint64_t start = first_event_time(reader->trace);
     struct text words = {0};
 
-    if (leaks->moment.time >= start)
+    if (leaks->time >= start)
         return true;
     text_add_exact_moment(&words, start);
     error_set(error, "--at %s is before the trace, which begins at %s; +%s counts from there", at,

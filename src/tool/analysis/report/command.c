@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/last_points/last_points.h"
 #include "tool/analysis/nan/nan_watch.h"
-#include "tool/analysis/report/lines.h"
 #include "tool/analysis/report/report.h"
 #include "util/io.h"
 
@@ -31,7 +30,7 @@ struct listing *report_add_analysis(struct reader *reader, bool json,
     return listing;
 }
 
-static int demand_nan(void *state, struct reader *reader)
+static int require_nan_recording(void *state, struct reader *reader)
 {
     (void)state;
     if (reader->catalog.recorded.nan || (reader->lacks & LACKS_DAMAGED_PART) ||
@@ -44,12 +43,12 @@ static int demand_nan(void *state, struct reader *reader)
 static bool add_analyses(struct reader *reader, const struct question *question,
                          struct error *error)
 {
-    static const struct analysis nan_demand = {.conclude = demand_nan};
+    static const struct analysis nan_requirement = {.conclude = require_nan_recording};
     const struct report_options *options = (const struct report_options *)question;
 
     (void)error;
     if (options->nan_only)
-        reader_add(reader, &nan_demand);
+        reader_add(reader, &nan_requirement);
     else if (report_add_analysis(reader, question->invocation.json, options->listing))
         reader_add(reader, &last_points_analysis);
     else

@@ -1,494 +1,174 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/report/listing.h"
+/* The listing's analysis, which decides when each record is printed. */
+#include "tool/analysis/report/records.h"
+#include "tool/format/device_point.h"
+#include "tool/format/retention.h"
 
-#include "tool/analysis/report/listing_foreign.h"
-#include "tool/analysis/report/listing_message.h"
-#include "tool/analysis/report/listing_offload.h"
-#include "tool/analysis/report/listing_record.h"
-#include "tool/format/fields.h"
-#include "tool/reader/lookup.h"
-#include "tracedat/point_format.h"
-#include "util/alloc.h"
-#include "util/io.h"
-
-#include <inttypes.h>
 #include <stdlib.h>
 
-#define MAX_BUFFER_TYPES 65536
+#define ORDER_WINDOW 16384
+#define OVERDUE_NS (2 * NS_PER_SECOND)
+#define OVERDUE_WITH_POINTS_NS (NS_PER_SECOND / 2)
 
-static void add_coloured(struct listing *listing, enum colour colour, const char *string)
+static void add_point_line(struct listing *listing, struct printer *printer,
+                           const struct event *event, bool is_under_its_launch)
 {
-    printer_colour(listing->printer, colour);
-    text_add(out_of(listing), string);
-    printer_colour(listing->printer, COLOUR_NONE);
-}
+    struct device_origin origin = event_origin(event);
+    struct text *out = &printer->text;
 
-static void add_error(struct listing *listing, const struct operation *operation,
-                      const char *prefix, int64_t status)
-{
-    printer_colour(listing->printer, COLOUR_ERROR);
-    text_add(out_of(listing), prefix);
-    render_status(out_of(listing), operation_api(operation), status);
-    printer_colour(listing->printer, COLOUR_NONE);
-}
-
-static void add_unfinished(struct listing *listing, const struct operation *operation)
-{
-    add_coloured(listing, COLOUR_WARNING,
-                 operation->cut_short  ? "still pending"
-                 : operation->doubtful ? "unfinished, or its end was lost"
-                                       : "unfinished");
-}
-
-static void list_call(struct listing *listing, const struct operation *operation)
-{
-    const struct event *entry = operation->entry, *exit = operation->exit;
-    const struct event *first = entry ? entry : exit;
-    struct text *out = out_of(listing);
-
-    begin_record(listing, first);
-    text_add(out, first->format->function);
-    text_add_char(out, '(');
-    if (entry)
-        render_fields(out, entry, 0, NULL);
-    text_add(out, entry ? ") = " : "...) = ");
-    if (!exit) {
-        add_unfinished(listing, operation);
-    } else if (operation->status) {
-        add_error(listing, operation, "", operation->status);
-    } else if (exit->format->field_count) {
-        const struct field *result = format_field(exit->format, "result");
-
-        render_field(out, exit, result ? result : &exit->format->fields[0]);
-        render_fields(out, exit, result ? 2 : 1, entry);
+    if (!is_under_its_launch)
+        render_instance(out, event);
+    printer_colour(printer, COLOUR_QUIET);
+    if (listing->options.times) {
+        text_add_moment(out, event_device_time(event));
+        text_add_char(out, ' ');
     }
-    if (listing->options.times && entry && exit) {
-        text_add(out, " <");
-        text_add_duration(out, exit->time - entry->time);
-        text_add_char(out, '>');
+    if (!is_under_its_launch)
+        render_device_launch(out, listing->display.catalog, &origin);
+    text_add(out, is_under_its_launch ? INDENT "item " : " item ");
+    render_item(out, origin.item);
+    text_add(out, ": ");
+    printer_colour(printer, COLOUR_NONE);
+    render_device_message(printer, event, listing->options.source, &listing->message);
+}
+
+static void hold_device_point(struct listing *listing, const struct event *event)
+{
+    struct device_origin origin = event_origin(event);
+    struct printer *line = &listing->held_line;
+
+    line->colour = listing->printer->colour;
+    line->text.length = 0;
+    add_point_line(listing, line, event, true);
+    text_add_char(&line->text, '\n');
+    held_points_add(&listing->held, &origin, &line->text);
+}
+
+static void list_device_point(struct listing *listing, const struct event *event)
+{
+    struct event of_process = *event;
+
+    /* The event's thread is just the one that created the device buffer, so it is not shown. */
+    of_process.owner.tid = event->owner.process == listing->first_owner.process
+                               ? listing->first_owner.tid
+                               : event->owner.pid;
+    add_point_line(listing, listing->printer, event, false);
+    end_record(listing, &of_process);
+}
+
+static void start(void *state, struct reader *reader)
+{
+    struct listing *listing = state;
+
+    listing->reader = reader;
+    listing->printer = reader->printer;
+    listing->display =
+        (struct display){.asked = reader->filter.settings, .catalog = &reader->catalog};
+    if (!reader->trace)
+        return;
+    /* Foreign events always show their times, so flyrec's events in the same trace do too. */
+    listing->options.times |= !trace_is_recording(reader->trace);
+    retention_print_heading(reader->printer, &reader->trace->metadata);
+}
+
+/* Prints the lines of the trace points that have waited for this launch. */
+static void release_points(void *state, struct reader *reader, const struct operation *operation)
+{
+    struct listing *listing = state;
+
+    if (operation->command && map_get(&listing->held.by_command, operation->id))
+        held_points_release(&listing->held, operation->id, reader->printer, true);
+}
+
+static void add_operation(void *listing, struct reader *reader, const struct operation *operation)
+{
+    list_operation(listing, operation);
+    release_points(listing, reader, operation);
+}
+
+static bool goes_under_its_launch(void *state, struct reader *reader, const struct event *point)
+{
+    uint64_t command = event_origin(point).command;
+    const struct operation *launch = map_get(&reader->joiner.commands, command);
+
+    return launch && !point->lost && filter_lists_launches(&reader->filter, launch) &&
+           held_points_has_room(&((struct listing *)state)->held, command);
+}
+
+static void add_standalone(void *listing, struct reader *reader, const struct event *event)
+{
+    bool is_from_device = format_is_device_point(event->format);
+
+    if (is_from_device && goes_under_its_launch(listing, reader, event)) {
+        hold_device_point(listing, event);
+        return;
     }
-    end_record(listing, first);
-}
-
-static bool queues_several(const struct operation *operation)
-{
-    const struct event *call = operation->entry ? operation->entry : operation->exit;
-
-    return call && format_has_flag(call->format, CALL_QUEUES_SEVERAL);
-}
-
-static void add_outcome(struct listing *listing, const struct operation *operation, unsigned flags)
-{
-    struct text *out = out_of(listing);
-    struct complete_event end = operation_end(operation);
-
-    text_add(out, "; ");
-    if (operation->status)
-        add_error(listing, operation, "refused: ", operation->status);
-    else if (end.status && end.status == operation_api(operation)->statuses.unexplained_failure)
-        add_coloured(listing, COLOUR_ERROR, "failed on the device: status -1");
-    else if (end.status)
-        add_error(listing, operation,
-                  end.bystander ? "in flight at " : "failed on the device: ", end.status);
-    else if (flags & COMMAND_INTO_GRAPH)
-        text_add(out, "captured into a graph");
-    else if (operation_awaits_end(operation))
-        add_unfinished(listing, operation);
-    else if ((flags & COMMAND_IN_BATCH) && queues_several(operation))
-        text_add(out, "one of several");
-    else if (flags & COMMAND_IN_BATCH)
-        text_printf(out, "in a %s", api_of_command(flags)->nouns.batch_in_text);
-    else if (end.timed)
-        text_add_duration(out, end.device_ns);
-    else
-        text_add(out, "no device time");
-    if (flags & COMMAND_NOT_SYNCED)
-        text_add(out, " (--sync skipped: it depends on the program)");
-}
-
-/* Of a transfer, any moment's. NULL if they were not recorded or are not wanted. */
-static const struct values_event *values_to_show(const struct listing *listing,
-                                                 const struct operation *operation,
-                                                 uint64_t command, size_t argument,
-                                                 unsigned moments, struct values_event *values)
-{
-    if (display_limit(&listing->display) == 0 || operation->status)
-        return NULL;
-    return operation_values(operation, command, argument, moments, values);
-}
-
-static void remember_type(struct listing *listing, const struct event *event,
-                          const struct launch_argument *argument)
-{
-    uint64_t key = object_key(event, argument->object.object);
-    struct element *element = map_get(&listing->buffer_types, key);
-
-    if (!element && listing->buffer_types.count < MAX_BUFFER_TYPES) {
-        element = xzalloc(sizeof *element);
-        map_set(&listing->buffer_types, key, element);
+    if (event_is_foreign(event)) {
+        list_foreign(listing, event);
+    } else {
+        list_graph_entry(listing);
+        (is_from_device ? list_device_point : list_message)(listing, event);
     }
-    if (element)
-        *element = argument->parameter.element;
+    printer_pause(reader->printer);
 }
 
-/* NULL unless there is one to show. */
-static const struct digest_event *find_digest(const struct operation *operation,
-                                              const struct launch_event *launch, size_t argument,
-                                              unsigned when, struct digest_event *digest)
+/* When many launches are queued behind a slow one, only the first gets a "waiting" line. */
+static void note_overdue(void *state, struct reader *reader, const struct operation *operation)
 {
-    return operation_digest(operation, launch->command, argument, when, digest) &&
-                   (digest->flags & DIGEST_HASHED) && !operation->status
-               ? digest
-               : NULL;
-}
-
-static void add_argument(struct listing *listing, const struct launch_event *launch,
-                         const struct launch_argument *argument, const struct values_event *values,
-                         const struct digest_event *digest)
-{
-    struct text *out = out_of(listing);
-    const char *type = argument->parameter.type;
-
-    text_add(out, INDENT);
-    text_add_name(out, type);
-    text_add(out, *type && type[strlen(type) - 1] != '*' ? " " : "");
-    text_add_name(out, argument->parameter.name);
-    text_add(out, "=<");
-    render_argument(out, &listing->display, argument, values);
-    render_inner_pointers(out, launch, argument->index);
-    text_add_char(out, '>');
-    if (digest)
-        text_printf(out, " hash %016" PRIx64, digest->digest);
-    text_add_char(out, '\n');
-}
-
-static void add_arguments(struct listing *listing, const struct operation *operation,
-                          const struct event *event, const struct launch_event *launch)
-{
-    const struct display *display = &listing->display;
-    unsigned moments = display_settings(display, SETTING_WHEN)->moments;
-    bool show_const = display_settings(display, SETTING_SHOW_CONST)->show_const;
-    const char *divider = INDENT "----\n";
-    struct launch_argument argument = {0};
-    struct digest_event digest_room;
-    struct values_event room;
-
-    while (launch_next_argument(display, launch, &argument)) {
-        text_add(out_of(listing), argument.index ? "" : "\n");
-        add_argument(
-            listing, launch, &argument,
-            values_to_show(listing, operation, launch->command, argument.index,
-                           moments & MOMENT_BEFORE, &room),
-            find_digest(operation, launch, argument.index, moments & MOMENT_BEFORE, &digest_room));
-        if (argument.kind == ARGUMENT_MEMORY)
-            remember_type(listing, event, &argument);
-    }
-    for (argument = (struct launch_argument){0};
-         launch_next_argument(display, launch, &argument);) {
-        const struct values_event *values = values_to_show(
-            listing, operation, launch->command, argument.index, moments & MOMENT_AFTER, &room);
-        const struct digest_event *digest =
-            find_digest(operation, launch, argument.index, moments & MOMENT_AFTER, &digest_room);
-
-        if ((!values && !digest) || argument.kind != ARGUMENT_MEMORY ||
-            (argument.parameter.role == ROLE_INPUT && !show_const))
-            continue;
-        text_add(out_of(listing), divider);
-        divider = "";
-        add_argument(listing, launch, &argument, values, digest);
-    }
-}
-
-static void list_launch(struct listing *listing, const struct operation *operation,
-                        const struct event *event)
-{
-    struct text *out = out_of(listing);
+    struct listing *listing = state;
+    const struct event *command = operation->command;
     struct launch_event launch;
 
-    event_decode(event, &launch);
-    if (!filter_passes_launch(&listing->reader->filter, &launch))
+    if (!command)
         return;
-    begin_record(listing, event);
-    printer_colour(listing->printer, COLOUR_KERNEL);
-    render_launch_name(out, &launch);
-    printer_colour(listing->printer, COLOUR_NONE);
-    render_launch_heading(out, &launch);
-    text_add_char(out, '(');
-    if (!listing->options.names_only)
-        add_arguments(listing, operation, event, &launch);
-    text_add_char(out, ')');
-    add_outcome(listing, operation, launch.flags);
-    if (listing->reader->range) {
-        text_add(out, " in ");
-        text_add_name(out, listing->reader->range);
+    if (event_is(command, &launch_schema) && (command->time - listing->last_note >= OVERDUE_NS ||
+                                              map_get(&listing->held.by_command, operation->id))) {
+        listing->last_note = command->time;
+        event_decode(command, &launch);
+        printer_colour(reader->printer, COLOUR_QUIET);
+        text_add(out_of(listing), "... waiting for ");
+        render_launch_name(out_of(listing), &launch);
+        printer_colour(reader->printer, COLOUR_NONE);
+        end_record(listing, command);
     }
-    end_record(listing, event);
-
-    const struct site *site = listing->display.catalog->recorded.stacks
-                                  ? sites_resolve(&listing->reader->sites, launch.site)
-                                  : NULL;
-
-    if (site) {
-        text_add(out, INDENT "at ");
-        text_add_name(out, site->text);
-        text_add_char(out, '\n');
-    }
+    held_points_release(&listing->held, operation->id, reader->printer, false);
 }
 
-static void add_bytes(struct text *out, uint64_t bytes)
+void listing_keep_up(struct listing *listing, uint64_t now)
 {
-    text_add(out, ", ");
-    text_add_unsigned(out, bytes);
-    text_add(out, " byte");
-    text_add(out, plural(bytes));
+    if (now > OVERDUE_NS)
+        joiner_hurry(&listing->reader->joiner,
+                     now - (listing->held.bytes ? OVERDUE_WITH_POINTS_NS : OVERDUE_NS));
 }
 
-static void add_side(struct listing *listing, uint8_t kind, int64_t number, uint64_t offset)
+static void finish(void *listing, struct reader *reader)
 {
-    if (kind == MEMORY_HOST)
-        text_add(out_of(listing), "host memory");
-    else
-        render_memory(out_of(listing), kind, number, offset, false);
+    (void)reader;
+    list_graph_entry(listing);
 }
 
-static struct element transfer_element(const struct listing *listing, const struct event *event,
-                                       int64_t buffer)
+static void free_listing(void *state)
 {
-    const struct settings *settings = display_settings(&listing->display, SETTING_TRANSFER_TYPE);
-    const struct element *known = map_get(&listing->buffer_types, object_key(event, buffer));
+    struct listing *listing = state;
 
-    return known && !settings->text[SETTING_TRANSFER_TYPE] ? *known : settings->transfer_type;
+    map_free(&listing->buffer_types, free);
+    text_free(&listing->message);
+    text_free(&listing->held_line.text);
+    held_points_free(&listing->held);
+    message_plans_free(&listing->plans);
+    list_foreign_free(listing);
 }
 
-static void list_transfer(struct listing *listing, const struct operation *operation,
-                          const struct event *event)
-{
-    struct text *out = out_of(listing);
-    struct transfer_event transfer;
-    struct values_event values;
-
-    event_decode(event, &transfer);
-
-    bool reads = transfer.direction == DIRECTION_READ || transfer.direction == DIRECTION_MAP;
-
-    begin_record(listing, event);
-    render_number(out, style_of("direction"), transfer.direction, false);
-    text_add_char(out, ' ');
-    if (reads || transfer.direction == DIRECTION_COPY)
-        add_side(listing, transfer.source_kind, transfer.source, transfer.source_offset);
-    text_add(out, transfer.direction == DIRECTION_COPY ? " to " : "");
-    if (!reads)
-        add_side(listing, transfer.target_kind, transfer.target, transfer.target_offset);
-    add_bytes(out, transfer.bytes);
-    if (values_to_show(listing, operation, transfer.command, 0, MOMENT_BEFORE | MOMENT_AFTER,
-                       &values)) {
-        text_add(out, " <");
-        render_snapshot(out, &listing->display,
-                        transfer_element(listing, event, reads ? transfer.source : transfer.target),
-                        &values);
-        text_add_char(out, '>');
-    }
-    add_outcome(listing, operation, transfer.flags);
-    end_record(listing, event);
-}
-
-static void list_command_buffer(struct listing *listing, const struct operation *operation,
-                                const struct event *event)
-{
-    begin_record(listing, event);
-    text_printf(out_of(listing), "run %s",
-                queues_several(operation) ? "on several devices"
-                                          : api_of_command(operation->flags)->nouns.batch_in_text);
-    add_outcome(listing, operation, operation->flags);
-    end_record(listing, event);
-}
-
-static void list_allocation(struct listing *listing, const struct event *event)
-{
-    struct text *out = out_of(listing);
-    struct allocate_event allocation;
-
-    event_decode(event, &allocation);
-    begin_record(listing, event);
-    text_add(out, "create ");
-    render_memory(out, allocation.kind, allocation.memory, 0, false);
-    if (allocation.parent != OBJECT_NONE && allocation.kind != MEMORY_IMAGE) {
-        text_add(out, " = ");
-        render_memory(out, allocation.kind, allocation.parent, allocation.offset, true);
-    }
-    const char *shape = allocation.kind == MEMORY_SHARED && !allocation.block
-                            ? "SVM"
-                            : span_string(allocation.shape);
-    bool is_remark = *shape && allocation.kind != MEMORY_IMAGE;
-
-    text_add(out, is_remark ? " (" : *shape ? " " : "");
-    text_add_name(out, shape);
-    text_add(out, is_remark ? ")" : "");
-    add_bytes(out, allocation.bytes);
-    if (allocation.flags) {
-        text_add(out, ", ");
-        render_field(out, event, format_field(event->format, "flags"));
-    }
-    if (allocation.parent != OBJECT_NONE && allocation.kind == MEMORY_IMAGE)
-        text_printf(out, ", in #%" PRId64 "+%" PRIu64, allocation.parent, allocation.offset);
-    end_record(listing, event);
-}
-
-static void list_release(struct listing *listing, const struct event *event)
-{
-    struct release_event release;
-
-    event_decode(event, &release);
-
-    uint64_t key = object_key(event, release.memory);
-
-    free(map_get(&listing->buffer_types, key));
-    map_set(&listing->buffer_types, key, NULL);
-    begin_record(listing, event);
-    text_add(out_of(listing), "release ");
-    render_memory(out_of(listing), release.kind, release.memory, 0, false);
-    text_add(out_of(listing), release.with_context ? " with its context" : "");
-    end_record(listing, event);
-}
-
-static void list_warning(struct listing *listing, const struct event *event)
-{
-    struct warning_event warning;
-
-    event_decode(event, &warning);
-    begin_record(listing, event);
-    add_coloured(listing, COLOUR_WARNING, "warning: ");
-    text_add_name(out_of(listing), span_string(warning.message));
-    end_record(listing, event);
-}
-
-static void list_fault(struct listing *listing, const struct event *event)
-{
-    begin_record(listing, event);
-    add_coloured(listing, COLOUR_ERROR, "fault: ");
-    render_fault(out_of(listing), event);
-    end_record(listing, event);
-}
-
-static void list_build_log(struct listing *listing, const struct event *event)
-{
-    struct text *out = out_of(listing);
-    struct build_log_event build;
-
-    event_decode(event, &build);
-    begin_record(listing, event);
-    text_printf(out, "build log of program #%" PRId64 " on device #%" PRId64 ":", build.program,
-                build.device);
-    end_record(listing, event);
-    if (*span_string(build.log)) {
-        text_add(out, INDENT);
-        render_lines(out, build.log.data, strlen(build.log.data));
-        text_add_char(out, '\n');
-    }
-}
-
-static void list_gap(struct listing *listing, const struct event *event)
-{
-    begin_record(listing, event);
-    printer_colour(listing->printer, COLOUR_WARNING);
-    text_printf(out_of(listing), "--- %" PRIu64 "%s event%s ", event->lost,
-                event->lost_uncounted ? " or more" : "",
-                plural(event->lost + event->lost_uncounted));
-    if (event_is_foreign(event)) {
-        text_printf(out_of(listing), "of CPU %u ", event_cpu(event));
-    } else if (event_is_from_device(event)) {
-        text_add(out_of(listing), "of a device ");
-    } else if (event->format->role == FORMAT_POINT) {
-        text_add(out_of(listing), "of ");
-        text_add_name(out_of(listing), event->format->system);
-        text_add_char(out_of(listing), ' ');
-    }
-    text_add(out_of(listing), "lost here ---");
-    printer_colour(listing->printer, COLOUR_NONE);
-    text_add_char(out_of(listing), '\n');
-}
-
-/* The launch itself was lost, or was listed as still pending. */
-static void list_lone_end(struct listing *listing, const struct operation *operation)
-{
-    const struct kernel_signature *signature =
-        catalog_signature(listing->display.catalog, operation_end(operation).signature);
-
-    if (!signature)
-        return;
-    begin_record(listing, operation->complete);
-    text_add(out_of(listing), "an earlier launch of ");
-    text_add_name(out_of(listing), signature->name);
-    text_add(out_of(listing), " ended");
-    add_outcome(listing, operation, 0);
-    text_add_char(out_of(listing), '\n');
-}
-
-static bool is_command_buffer(const struct event *event)
-{
-    struct command_event command = {.kind = COMMAND_OTHER};
-
-    if (event_is(event, &command_schema))
-        event_decode(event, &command);
-    return command.kind == COMMAND_BATCH;
-}
-
-static bool shows_call(struct listing *listing, const struct operation *operation)
-{
-    const struct event *command = operation->command;
-    bool has_own_form =
-        command && (!event_is(command, &command_schema) || is_command_buffer(command));
-
-    if (!operation->entry && !operation->exit)
-        return false;
-    if (operation->status || (!operation->exit && !operation->doubtful))
-        return true;
-    for (const struct part *part = operation->parts; part; part = part->next)
-        has_own_form |=
-            event_is(&part->event, &allocate_schema) || event_is(&part->event, &release_schema);
-    return !listing->options.brief &&
-           (!has_own_form || filter_spells_out(&listing->reader->filter, operation));
-}
-
-void list_operation(struct listing *listing, const struct operation *operation)
-{
-    list_held_entry(listing);
-    if (operation->is_gap) {
-        list_gap(listing, &operation->parts->event);
-        return;
-    }
-    if (operation->command)
-        listing->display.recorded =
-            catalog_settings_of(listing->display.catalog, operation->command);
-    if (shows_call(listing, operation))
-        list_call(listing, operation);
-    if (operation->complete && !operation->command)
-        list_lone_end(listing, operation);
-    for (const struct part *part = operation->parts; part; part = part->next) {
-        const struct event *event = &part->event;
-
-        if (event_is_message(event))
-            list_message(listing, event);
-        else if (event_is(event, &launch_schema))
-            list_launch(listing, operation, event);
-        else if (event_is(event, &transfer_schema) && !operation->status)
-            list_transfer(listing, operation, event);
-        else if (event_is(event, &allocate_schema))
-            list_allocation(listing, event);
-        else if (event_is(event, &release_schema))
-            list_release(listing, event);
-        else if (event_is(event, &warning_schema))
-            list_warning(listing, event);
-        else if (event_is(event, &fault_schema))
-            list_fault(listing, event);
-        else if (event_is(event, &build_log_schema))
-            list_build_log(listing, event);
-        else if (event_is(event, &offload_post_schema))
-            list_offload_post(listing, event);
-        else if (event_is(event, &offload_end_schema))
-            list_offload_end(listing, event);
-        else if (is_command_buffer(event) && !operation->status)
-            list_command_buffer(listing, operation, event);
-    }
-    printer_pause(listing->printer);
-}
+const struct analysis listing_analysis = {
+    .state_size = sizeof(struct listing),
+    .order_window = ORDER_WINDOW,
+    .needs_ranges = true,
+    .start = start,
+    .operation = add_operation,
+    .unselected = release_points,
+    .standalone = add_standalone,
+    .wants_at_once = goes_under_its_launch,
+    .overdue = note_overdue,
+    .finish = finish,
+    .free = free_listing,
+};

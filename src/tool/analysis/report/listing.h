@@ -2,7 +2,7 @@
 /* A trace as text for people: calls, launches with their values, transfers and buffers. */
 #pragma once
 
-#include "tool/analysis/report/backlog.h"
+#include "tool/analysis/report/held_points.h"
 #include "tool/format/launch.h"
 #include "tool/format/message.h"
 #include "tool/reader/reader.h"
@@ -15,28 +15,25 @@ struct listing_options {
 };
 
 struct listing {
-    struct listing_options options; /* set by whoever adds the analysis */
+    struct listing_options options; /* set by the caller */
     struct reader *reader;
     struct printer *printer;
     struct display display;
-    uint64_t last_note;            /* when the last launch that was reported as overdue began */
-    struct page_owner first_owner; /* its records carry no mark of their thread */
-    struct map buffer_types;       /* the last that a kernel gave each */
-    struct text message;
-    struct backlogs backlogs;
-    struct printer held_line; /* is never written out */
+    uint64_t last_note;            /* when the last launch that was noted as overdue began */
+    struct page_owner first_owner; /* the first thread listed; its records name no thread */
+    struct map buffer_types;       /* the element type that a kernel last gave each buffer */
+    struct text message;           /* scratch */
+    struct held_points held;
+    struct printer held_line; /* scratch, for a line that goes into `held` */
     struct message_plans plans;
     /* For foreign events: */
-    struct heading *headings;
-    struct map labels;
-    struct event held_entry; /* has no format while none is held */
-    struct text held_payload;
+    struct task_heading *headings; /* a cache */
+    struct map labels;             /* the padded name of each format */
+    struct event graph_entry;      /* a function entry that is held back; no format if none */
+    struct text graph_payload;
 };
 
 extern const struct analysis listing_analysis;
 
 /* Live only: stops holding records back for an operation that is long overdue. */
 void listing_keep_up(struct listing *listing, uint64_t now);
-
-/* Prints the records of one operation. */
-void list_operation(struct listing *listing, const struct operation *operation);

@@ -13,6 +13,9 @@ struct report_options {
 
 extern const struct option_row listing_options[]; /* fills a struct listing_options */
 
+/* A JSON line for each event and each gap. The first needs no operations, and is much faster. */
+extern const struct analysis all_lines_analysis, selected_lines_analysis;
+
 /* Adds the listing, or JSON lines. Returns the listing's state, or NULL for JSON. */
 struct listing *report_add_analysis(struct reader *reader, bool json,
                                     struct listing_options options);

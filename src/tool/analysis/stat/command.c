@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "shared/settings/ranks.h"
 #include "tool/analysis/job_traces.h"
 #include "tool/analysis/last_points/last_points.h"
 #include "tool/analysis/nan/nan_watch.h"
-#include "tool/analysis/stat/groups.h"
-#include "tool/analysis/stat/job_summary.h"
-#include "tool/analysis/stat/stat.h"
-#include "tool/output/terminal.h"
+#include "tool/analysis/stat/statistics.h"
 #include "util/io.h"
-#include "util/progress.h"
 
 static bool check_grouping(const char *by, struct error *error)
 {
@@ -40,7 +35,7 @@ static bool add_analyses(struct reader *reader, const struct question *question,
         summary->with_histograms = options->histogram;
     }
     if (options->by)
-        ((struct groups *)reader_add(reader, &groups_analysis))->by_site =
+        ((struct launch_groups *)reader_add(reader, &groups_analysis))->by_site =
             strcmp(options->by, "site") == 0;
     reader_add(reader, &last_points_analysis);
     reader_add(reader, &nan_analysis);
@@ -52,80 +47,13 @@ int stat_trace(const struct stat_options *options)
     return question_answer(&options->question, &(struct answer_plan){.add_analyses = add_analyses});
 }
 
-/* Returns false, having said why, unless the trace is whole. What is sound of it counts anyway. */
-static bool add_rank(struct job *job, const char *path, const struct stat_options *options)
-{
-    struct error error;
-    struct reader reader;
-    struct trace *trace = trace_open(path, &error);
-    bool sound = trace && question_start(&reader, trace, &options->question, &error);
-
-    if (!sound) {
-        say("%s", error.message);
-    } else {
-        if (ranks_have(options->ranks, metadata_next(&trace->metadata, META_RANK, NULL))) {
-            const struct summary *summary = reader_add(&reader, &summary_analysis);
-
-            reader_start(&reader, NULL);
-            reader_read(&reader);
-            job_add(job, path, &trace->metadata, &reader.catalog, &summary->statistics);
-            sound = !(reader.lacks & LACKS_DAMAGED_PART) ||
-                    question_diagnose(&reader, &options->question);
-        }
-        reader_free(&reader);
-    }
-    if (trace)
-        trace_close(trace);
-    return sound;
-}
-
-static bool print_job(const struct stat_options *options, const struct job *job)
-{
-    struct screen screen;
-
-    screen_open(&screen, &options->question.invocation);
-    if (options->question.invocation.json) {
-        text_add_char(&screen.printer.text, '{');
-        job_summary_add_json(&screen.printer.text, job);
-        text_add(&screen.printer.text, "}\n");
-    } else {
-        job_summary_print(&screen.printer, job);
-    }
-    return screen_close(&screen);
-}
-
-/* A rank that cannot be read is reported, and does not hide the others. */
-static int sum_up_job(const struct stat_options *options, char *const *paths, size_t count)
-{
-    struct job job = {0};
-    bool sound = true;
-
-    if (options->commands || options->histogram || options->by || options->question.parse_file ||
-        options->question.elf_file) {
-        say("--commands, --by, --parse-file and --elf-file take one trace; flyrec merge makes one");
-        return EXIT_BAD_INPUT;
-    }
-    progress_begin("reading");
-    for (size_t i = 0; i < count; i++) {
-        progress_enter_part(i, count);
-        progress_report(0, 1);
-        sound &= add_rank(&job, paths[i], options);
-    }
-    progress_end();
-    if (!job.rank_count && sound)
-        say("none of the traces is of --rank %s", options->ranks);
-    sound &= job.rank_count && print_job(options, &job);
-    job_free(&job);
-    return sound ? 0 : EXIT_BAD_INPUT;
-}
-
-/* A shell's pattern finds the ranks of old jobs too. They are reported like unreadable ones. */
+/* A shell's pattern also matches the traces of older jobs, which are reported and left out. */
 static int sum_up_named(const struct stat_options *options)
 {
     struct error remark;
     size_t named = (size_t)options->question.invocation.operand_count;
     size_t count = gather_latest_job(options->question.invocation.operands, named, false, &remark);
-    int status = sum_up_job(options, options->question.invocation.operands, count);
+    int status = stat_job(options, options->question.invocation.operands, count);
 
     if (count == named)
         return status;
@@ -141,14 +69,14 @@ static int run(void *given)
     size_t count = job_find_traces(&options->question.invocation, &found);
 
     if (count) {
-        int status = sum_up_job(options, found.gl_pathv, count);
+        int status = stat_job(options, found.gl_pathv, count);
 
         globfree(&found);
         return status;
     }
     if (options->question.invocation.operand_count > 1 || options->ranks)
         return options->question.invocation.operand_count ? sum_up_named(options)
-                                                          : sum_up_job(options, only, 1);
+                                                          : stat_job(options, only, 1);
     return stat_trace(options);
 }
 

@@ -1,33 +1,38 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/stat/groups.h"
-
-#include "tool/analysis/stat/summary.h"
+/* flyrec stat --by: launches summed up by call site or by range. */
+#include "tool/analysis/stat/statistics.h"
 #include "tool/format/retention.h"
 #include "tool/output/json.h"
-#include "tool/output/table.h"
-#include "tool/reader/reader.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
-struct group {
+struct launch_group {
     uint32_t site;     /* 0 if it is not known */
     const char *range; /* NULL outside any */
-    char *kernel;
     uint64_t launches, device_ns;
+    char kernel[];
 };
 
-static struct group *group_of(struct groups *groups, struct reader *reader,
-                              const struct launch_event *launch)
+static struct launch_group *group_of(struct launch_groups *groups, struct reader *reader,
+                                     const struct launch_event *launch)
 {
-    const char *range = groups->by_site ? NULL : reader->range;
-    uint64_t place = groups->by_site ? sites_key(&reader->sites, launch->site) : (uintptr_t)range;
-    uint64_t key = hash_string(hash_number(HASH_START, place), span_string(launch->kernel));
-    struct group *group = map_get(&groups->rows, key);
+    const char *range = groups->by_site ? NULL : reader->range,
+               *kernel = span_string(launch->kernel);
+    uint64_t origin = groups->by_site ? sites_key(&reader->sites, launch->site) : (uintptr_t)range;
+
+    groups->key.length = 0;
+    text_add_bytes(&groups->key, &origin, sizeof origin);
+    text_add(&groups->key, kernel);
+
+    struct span key = {groups->key.data, groups->key.length};
+    struct launch_group *group = string_map_get_bytes(&groups->rows, key);
 
     if (!group) {
-        map_set(&groups->rows, key, group = xzalloc(sizeof *group));
-        *group = (struct group){launch->site, range, xstrdup(span_string(launch->kernel))};
+        string_map_set_bytes(&groups->rows, key,
+                             group = xzalloc(sizeof *group + strlen(kernel) + 1));
+        *group = (struct launch_group){.site = launch->site, .range = range};
+        memcpy(group->kernel, kernel, strlen(kernel) + 1);
     }
     return group;
 }
@@ -38,7 +43,7 @@ static void add_operation(void *groups, struct reader *reader, const struct oper
 
     for (const struct part *part = NULL;
          (part = filter_next_launch(&reader->filter, operation, part, &launch));) {
-        struct group *group = group_of(groups, reader, &launch);
+        struct launch_group *group = group_of(groups, reader, &launch);
 
         group->launches++;
         group->device_ns +=
@@ -48,7 +53,7 @@ static void add_operation(void *groups, struct reader *reader, const struct oper
 
 static int compare(const void *first, const void *second)
 {
-    const struct group *a = *(void *const *)first, *b = *(void *const *)second;
+    const struct launch_group *a = *(void *const *)first, *b = *(void *const *)second;
 
     if (a->device_ns != b->device_ns)
         return a->device_ns < b->device_ns ? 1 : -1;
@@ -60,14 +65,14 @@ static int compare(const void *first, const void *second)
     return order ? order : (a->site > b->site) - (a->site < b->site);
 }
 
-static const char *key_of(const struct groups *groups)
+static const char *key_of(const struct launch_groups *groups)
 {
     return groups->by_site ? "site" : "range";
 }
 
-/* NULL if it has none. */
-static const char *place_of(const struct groups *groups, struct reader *reader,
-                            const struct group *group)
+/* The text of the group's call site or range; NULL if that is not known. */
+static const char *origin_of(const struct launch_groups *groups, struct reader *reader,
+                             const struct launch_group *group)
 {
     const struct site *site = groups->by_site ? sites_resolve(&reader->sites, group->site) : NULL;
 
@@ -76,8 +81,8 @@ static const char *place_of(const struct groups *groups, struct reader *reader,
 
 static void print(void *state, struct reader *reader, struct printer *printer)
 {
-    const struct groups *groups = state;
-    struct group **rows = map_sorted_values(&groups->rows, compare);
+    const struct launch_groups *groups = state;
+    struct launch_group **rows = string_map_sorted_values(&groups->rows, compare);
     uint64_t all_ns = 0;
     bool has_any = false;
     struct table_text table;
@@ -89,15 +94,15 @@ static void print(void *state, struct reader *reader, struct printer *printer)
                 (const char *[]){"kernel", "launches", "total", "share", key_of(groups), NULL});
     table.ends_flush_left = true;
     for (size_t i = 0; i < groups->rows.count; i++) {
-        const char *place = place_of(groups, reader, rows[i]);
+        const char *origin = origin_of(groups, reader, rows[i]);
 
         text_add_name(table_cell(&table), rows[i]->kernel);
         text_add_unsigned(table_cell(&table), rows[i]->launches);
         text_add_duration(table_cell(&table), rows[i]->device_ns);
         text_printf(table_cell(&table), "%.1f%%",
                     100 * (double)rows[i]->device_ns / (double)max_u64(all_ns, 1));
-        text_add_name(table_cell(&table), place ? place : "-");
-        has_any |= place != NULL;
+        text_add_name(table_cell(&table), origin ? origin : "-");
+        has_any |= origin != NULL;
     }
     table_print(&table, printer);
     if (!groups->rows.count)
@@ -110,13 +115,13 @@ static void print(void *state, struct reader *reader, struct printer *printer)
 
 static void add_json(void *state, struct reader *reader, struct text *out)
 {
-    const struct groups *groups = state;
-    struct group **rows = map_sorted_values(&groups->rows, compare);
+    const struct launch_groups *groups = state;
+    struct launch_group **rows = string_map_sorted_values(&groups->rows, compare);
 
     json_open(out, "groups", '[');
     for (size_t i = 0; i < groups->rows.count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, key_of(groups), place_of(groups, reader, rows[i]));
+        json_string(out, key_of(groups), origin_of(groups, reader, rows[i]));
         json_string(out, "kernel", rows[i]->kernel);
         json_unsigned(out, "launches", rows[i]->launches);
         json_unsigned(out, "device_ns", rows[i]->device_ns);
@@ -126,19 +131,14 @@ static void add_json(void *state, struct reader *reader, struct text *out)
     free(rows);
 }
 
-static void free_group(void *group)
-{
-    free(((struct group *)group)->kernel);
-    free(group);
-}
-
 static void free_groups(void *groups)
 {
-    map_free(&((struct groups *)groups)->rows, free_group);
+    string_map_free(&((struct launch_groups *)groups)->rows, free);
+    text_free(&((struct launch_groups *)groups)->key);
 }
 
 const struct analysis groups_analysis = {
-    .state_size = sizeof(struct groups),
+    .state_size = sizeof(struct launch_groups),
     .needs_ranges = true,
     .operation = add_operation,
     .print = print,

@@ -1,22 +1,62 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/stat/job.h"
-
-#include "tracedat/container.h"
+/*
+ * flyrec stat over several traces, such as the ranks of one job: how each kernel's time spreads
+ * across them, and which rank is the straggler.
+ */
+#include "shared/settings/ranks.h"
+#include "tool/analysis/stat/statistics.h"
+#include "tool/output/json.h"
+#include "tool/output/terminal.h"
 #include "util/alloc.h"
+#include "util/io.h"
+#include "util/progress.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-#define SLOWER_BY_A 5 /* a fifth */
+/* A rank is a straggler if its kernels take longer than the others' median by this part of it, */
+#define SLOWER_BY_DIVISOR 5
+/* or if its launches come later by this time, and by so many times the spread of the others. */
 #define LATER_BY_NS (5 * NS_PER_MS)
-#define LATER_THAN_SPREAD 3 /* times that of the other ranks */
+#define LATER_THAN_SPREAD 3
+
+struct job_rank {
+    char *path, *host;
+    int64_t rank; /* -1 if the trace has none */
+    uint64_t launches, device_ns, lost;
+    uint64_t mean_launch_ns; /* wall-clock time of its average launch; 0 if unknown */
+};
+
+struct job_kernel {
+    char *name;
+    uint64_t launches, device_ns, unfinished, failed;
+    struct distribution totals; /* of device time, one for each rank that launched it */
+    uint64_t least, most;
+    size_t slowest; /* an index into `ranks` */
+};
+
+struct job {
+    struct job_rank *ranks;
+    size_t rank_count;
+    struct string_map kernels;
+    struct host_statistics host;
+    uint64_t events, lost;
+};
+
+struct straggler {
+    const struct job_rank *rank; /* NULL if none stands out */
+    bool is_late;       /* it launches later than the others; otherwise its kernels take longer */
+    uint64_t excess_ns; /* over the median of the others */
+    uint64_t usual_ns;  /* the median device time of the others */
+};
 
 static void add_kernel(struct job *job, const struct kernel_statistics *from)
 {
-    uint64_t key = hash_string(HASH_START, from->name), ns = from->device_ns.total;
-    struct job_kernel *kernel = map_get(&job->kernels, key);
+    uint64_t ns = from->device_ns.total;
+    struct job_kernel *kernel = string_map_get(&job->kernels, from->name);
 
     if (!kernel) {
-        map_set(&job->kernels, key, kernel = xzalloc(sizeof *kernel));
+        string_map_set(&job->kernels, from->name, kernel = xzalloc(sizeof *kernel));
         kernel->name = xstrdup(from->name);
     }
     if (!kernel->totals.count || ns < kernel->least)
@@ -32,32 +72,33 @@ static void add_kernel(struct job *job, const struct kernel_statistics *from)
     distribution_add(&kernel->totals, ns);
 }
 
-void job_add(struct job *job, const char *path, const struct metadata *metadata,
-             const struct catalog *catalog, const struct statistics *statistics)
+static void job_add(struct job *job, const char *path, const struct reader *reader,
+                    const struct summary *summary)
 {
+    const struct metadata *metadata = &reader->trace->metadata;
     const char *host = metadata_text(metadata, META_HOST);
     struct job_rank rank = {.path = xstrdup(path),
                             .host = xstrdup(host ? host : ""),
                             .rank = metadata_has(metadata, META_RANK)
                                         ? (int64_t)metadata_number(metadata, META_RANK)
                                         : -1,
-                            .lost = catalog->lost};
+                            .lost = reader->catalog.lost};
 
-    map_for_each (slot, &statistics->kernels) {
-        const struct kernel_statistics *kernel = slot->value;
+    string_map_for_each (entry, &summary->kernels) {
+        const struct kernel_statistics *kernel = entry->value;
 
         add_kernel(job, kernel);
         rank.launches += kernel->launches;
         rank.device_ns += kernel->device_ns.total;
     }
     if (rank.launches && metadata_has(metadata, META_START_REALTIME_NS))
-        rank.mean_launch_ns = (uint64_t)(statistics->launch_times / rank.launches) +
+        rank.mean_launch_ns = (uint64_t)(summary->sum_of_launch_times / rank.launches) +
                               metadata_number(metadata, META_START_REALTIME_NS) -
                               metadata_number(metadata, META_START_NS);
     *APPEND(job->ranks, job->rank_count) = rank;
-    statistics_add_calls_and_transfers(&job->sums, statistics);
-    job->events += catalog->events;
-    job->lost += catalog->lost;
+    host_merge(&job->host, &summary->host);
+    job->events += reader->catalog.events;
+    job->lost += reader->catalog.lost;
 }
 
 static int compare_kernels(const void *first, const void *second)
@@ -68,14 +109,9 @@ static int compare_kernels(const void *first, const void *second)
                                         : strcmp(a->name, b->name);
 }
 
-struct job_kernel **job_kernels(const struct job *job)
-{
-    return map_sorted_values(&job->kernels, compare_kernels);
-}
-
-/* The rank with the greatest value, and where the others lie. */
-struct standing {
-    const struct job_rank *last;
+/* The rank with the greatest value, its excess over the others' median, and their range. */
+struct outlier {
+    const struct job_rank *worst;
     uint64_t excess, median, spread;
 };
 
@@ -85,26 +121,26 @@ static int ascending(const void *a, const void *b)
            (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static struct standing standing_by(const struct job *job, bool by_time_of_launch)
+static struct outlier find_outlier(const struct job *job, bool by_time_of_launch)
 {
     uint64_t *values = xzalloc(job->rank_count * sizeof *values), most = 0;
     size_t others = job->rank_count - 1;
-    struct standing standing = {job->ranks};
+    struct outlier outlier = {.worst = job->ranks};
 
     for (size_t i = 0; i < job->rank_count; i++) {
         values[i] = by_time_of_launch ? job->ranks[i].mean_launch_ns : job->ranks[i].device_ns;
-        standing.last = values[i] > most ? &job->ranks[i] : standing.last;
+        outlier.worst = values[i] > most ? &job->ranks[i] : outlier.worst;
         most = max_u64(most, values[i]);
     }
     qsort(values, job->rank_count, sizeof *values, ascending);
-    standing.median = values[others / 2];
-    standing.excess = most - standing.median;
-    standing.spread = values[others - 1] - values[0];
+    outlier.median = values[others / 2];
+    outlier.excess = most - outlier.median;
+    outlier.spread = values[others - 1] - values[0];
     free(values);
-    return standing;
+    return outlier;
 }
 
-/* The mean times of launches compare only among ranks that run at once, and do the same. */
+/* Mean launch times can be compared only if all ranks have one, and made as many launches. */
 static bool are_in_step(const struct job *job)
 {
     for (const struct job_rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++)
@@ -113,34 +149,36 @@ static bool are_in_step(const struct job *job)
     return true;
 }
 
-bool job_is_of_ranks(const struct job *job)
+/* Whether each trace has a rank of its own. Unrelated runs have no straggler. */
+static bool job_is_of_ranks(const struct job *job)
 {
-    struct map met = {0};
+    struct map seen = {0};
 
     for (size_t i = 0; i < job->rank_count; i++)
         if (job->ranks[i].rank >= 0)
-            map_set(&met, (uint64_t)job->ranks[i].rank, &job->ranks[i]);
+            map_set(&seen, (uint64_t)job->ranks[i].rank, &job->ranks[i]);
 
-    bool are_ranks = met.count == job->rank_count;
+    bool are_ranks = seen.count == job->rank_count;
 
-    map_free(&met, NULL);
+    map_free(&seen, NULL);
     return are_ranks;
 }
 
-struct straggler job_straggler(const struct job *job)
+static struct straggler job_straggler(const struct job *job)
 {
     if (job->rank_count < 2 || !job_is_of_ranks(job))
         return (struct straggler){0};
 
-    struct standing work = standing_by(job, false), start = standing_by(job, true);
-    bool is_slow = work.excess > work.median / SLOWER_BY_A;
+    struct outlier work = find_outlier(job, false), start = find_outlier(job, true);
+    bool is_slow = work.excess > work.median / SLOWER_BY_DIVISOR;
     bool is_late = are_in_step(job) && start.excess > LATER_BY_NS &&
                    start.excess / LATER_THAN_SPREAD > start.spread;
 
-    /* Slow kernels make their rank late too, but by less than they add up to. */
+    /* Slow kernels also delay the launches of their rank, but by less than their extra time. */
     if (is_late && (!is_slow || start.excess > work.excess))
-        return (struct straggler){start.last, true, start.excess, work.median};
-    return (struct straggler){is_slow ? work.last : NULL, false, work.excess, work.median};
+        return (struct straggler){.rank = start.worst, .is_late = true, .excess_ns = start.excess};
+    return (struct straggler){
+        .rank = is_slow ? work.worst : NULL, .excess_ns = work.excess, .usual_ns = work.median};
 }
 
 static void free_kernel(void *data)
@@ -152,13 +190,221 @@ static void free_kernel(void *data)
     free(kernel);
 }
 
-void job_free(struct job *job)
+static void add_name(struct text *out, const struct job_rank *rank)
+{
+    if (rank->rank >= 0)
+        text_printf(out, "rank %" PRId64, rank->rank);
+    else
+        text_add_name(out, rank->path);
+}
+
+static void print_kernels(struct printer *printer, const struct job *job,
+                          struct job_kernel **kernels)
+{
+    struct table_text table;
+
+    table_start(&table, (const char *[]){"kernel", "ranks", "launches", "total", "least", "median",
+                                         "most", "most/median", "slowest", NULL});
+    for (size_t i = 0; i < job->kernels.count; i++) {
+        struct job_kernel *kernel = kernels[i];
+        uint64_t median = distribution_percentile(&kernel->totals, 50);
+
+        text_add_name(table_cell(&table), kernel->name);
+        text_add_unsigned(table_cell(&table), kernel->totals.count);
+        text_add_unsigned(table_cell(&table), kernel->launches);
+        text_add_duration(table_cell(&table), kernel->device_ns);
+        text_add_duration(table_cell(&table), kernel->least);
+        text_add_duration(table_cell(&table), median);
+        text_add_duration(table_cell(&table), kernel->most);
+        if (median)
+            text_printf(table_cell(&table), "%.2f", (double)kernel->most / (double)median);
+        else
+            text_add(table_cell(&table), "-");
+        add_name(table_cell(&table), &job->ranks[kernel->slowest]);
+    }
+    table_print(&table, printer);
+    for (size_t i = 0; i < job->kernels.count; i++) {
+        if (!kernels[i]->unfinished && !kernels[i]->failed)
+            continue;
+        text_add_name(&printer->text, kernels[i]->name);
+        text_printf(&printer->text, ": %" PRIu64 " unfinished, %" PRIu64 " failed\n",
+                    kernels[i]->unfinished, kernels[i]->failed);
+    }
+}
+
+static void print_straggler(struct text *out, const struct job *job)
+{
+    struct straggler straggler = job_straggler(job);
+
+    if (!job_is_of_ranks(job)) {
+        text_printf(out, "%zu traces are added up; they are not the ranks of a job\n",
+                    job->rank_count);
+        return;
+    }
+    if (!straggler.rank) {
+        text_printf(out,
+                    "no straggler among %zu: none is a fifth slower than the others, or late\n",
+                    job->rank_count);
+        return;
+    }
+    text_add(out, "straggler: ");
+    add_name(out, straggler.rank);
+    text_add(out, *straggler.rank->host ? " on " : "");
+    text_add_name(out, straggler.rank->host);
+    if (straggler.is_late) {
+        text_add(out, ": its launches come ");
+        text_add_duration(out, straggler.excess_ns);
+        text_add(out, " after the others', so its host is slow, or its host's clock is wrong\n");
+        return;
+    }
+    text_add(out, ": its kernels take ");
+    text_add_duration(out, straggler.rank->device_ns);
+    text_add(out, ", and the others' ");
+    text_add_duration(out, straggler.usual_ns);
+    text_add_char(out, '\n');
+}
+
+static void add_identity(struct text *out, const struct job_rank *rank)
+{
+    if (rank->rank >= 0)
+        json_signed(out, "rank", rank->rank);
+    else
+        json_string(out, "rank", NULL);
+    json_string(out, "host", rank->host);
+    json_string(out, "file", rank->path);
+}
+
+static void add_kernels(struct text *out, const struct job *job, struct job_kernel **kernels)
+{
+    json_open(out, "kernels", '[');
+    for (size_t i = 0; i < job->kernels.count; i++) {
+        struct job_kernel *kernel = kernels[i];
+
+        json_open(out, NULL, '{');
+        json_string(out, "name", kernel->name);
+        json_unsigned(out, "launches", kernel->launches);
+        json_unsigned(out, "device_ns", kernel->device_ns);
+        json_unsigned(out, "unfinished", kernel->unfinished);
+        json_unsigned(out, "failed", kernel->failed);
+        json_unsigned(out, "ranks", kernel->totals.count);
+        json_unsigned(out, "least_rank_ns", kernel->least);
+        json_unsigned(out, "median_rank_ns", distribution_percentile(&kernel->totals, 50));
+        json_unsigned(out, "most_rank_ns", kernel->most);
+        json_open(out, "slowest", '{');
+        add_identity(out, &job->ranks[kernel->slowest]);
+        text_add(out, "}}");
+    }
+    text_add_char(out, ']');
+}
+
+static void add_json(struct text *out, const struct job *job, struct job_kernel **kernels)
+{
+    struct straggler straggler = job_straggler(job);
+
+    json_open(out, NULL, '{');
+    json_unsigned(out, "events", job->events);
+    json_unsigned(out, "lost", job->lost);
+    add_kernels(out, job, kernels);
+    host_add_json(out, &job->host);
+    json_open(out, "ranks", '[');
+    for (const struct job_rank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
+        json_open(out, NULL, '{');
+        add_identity(out, rank);
+        json_unsigned(out, "launches", rank->launches);
+        json_unsigned(out, "device_ns", rank->device_ns);
+        json_unsigned(out, "lost", rank->lost);
+        text_add_char(out, '}');
+    }
+    text_add_char(out, ']');
+    if (!straggler.rank) {
+        json_string(out, "straggler", NULL);
+    } else {
+        json_open(out, "straggler", '{');
+        add_identity(out, straggler.rank);
+        json_string(out, "by", straggler.is_late ? "launch_time" : "device_time");
+        json_unsigned(out, "excess_ns", straggler.excess_ns);
+        text_add_char(out, '}');
+    }
+    text_add(out, "}\n");
+}
+
+/* Returns false, having said why, if the trace is damaged. Its readable part still counts. */
+static bool add_rank(struct job *job, const char *path, const struct stat_options *options)
+{
+    struct error error;
+    struct reader reader;
+    struct trace *trace = trace_open(path, &error);
+    bool sound = trace && question_start(&reader, trace, &options->question, &error);
+
+    if (!sound) {
+        say("%s", error.message);
+    } else {
+        if (ranks_have(options->ranks, metadata_next(&trace->metadata, META_RANK, NULL))) {
+            const struct summary *summary = reader_add(&reader, &summary_analysis);
+
+            reader_start(&reader, NULL);
+            reader_read(&reader);
+            job_add(job, path, &reader, summary);
+            sound = !(reader.lacks & LACKS_DAMAGED_PART) ||
+                    question_diagnose(&reader, &options->question);
+        }
+        reader_free(&reader);
+    }
+    if (trace)
+        trace_close(trace);
+    return sound;
+}
+
+static bool print_job(const struct invocation *invocation, const struct job *job)
+{
+    struct job_kernel **kernels = string_map_sorted_values(&job->kernels, compare_kernels);
+    struct screen screen;
+
+    screen_open(&screen, invocation);
+    if (invocation->json) {
+        add_json(&screen.printer.text, job, kernels);
+    } else {
+        host_print(&screen.printer, &job->host);
+        print_kernels(&screen.printer, job, kernels);
+        print_straggler(&screen.printer.text, job);
+        summary_print_totals(&screen.printer.text, job->events, job->lost);
+    }
+    free(kernels);
+    return screen_close(&screen);
+}
+
+static void job_free(struct job *job)
 {
     for (size_t i = 0; i < job->rank_count; i++) {
         free(job->ranks[i].path);
         free(job->ranks[i].host);
     }
     free(job->ranks);
-    map_free(&job->kernels, free_kernel);
-    statistics_free(&job->sums);
+    string_map_free(&job->kernels, free_kernel);
+    host_free(&job->host);
+}
+
+/* A rank that cannot be read is reported, and does not hide the others. */
+int stat_job(const struct stat_options *options, char *const *paths, size_t count)
+{
+    struct job job = {0};
+    bool sound = true;
+
+    if (options->commands || options->histogram || options->by || options->question.parse_file ||
+        options->question.elf_file) {
+        say("--commands, --by, --parse-file and --elf-file take one trace; flyrec merge makes one");
+        return EXIT_BAD_INPUT;
+    }
+    progress_begin("reading");
+    for (size_t i = 0; i < count; i++) {
+        progress_enter_part(i, count);
+        progress_report(0, 1);
+        sound &= add_rank(&job, paths[i], options);
+    }
+    progress_end();
+    if (!job.rank_count && sound)
+        say("none of the traces is of --rank %s", options->ranks);
+    sound &= job.rank_count && print_job(&options->question.invocation, &job);
+    job_free(&job);
+    return sound ? 0 : EXIT_BAD_INPUT;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "tool/analysis/question.h"
-#include "tool/analysis/stat/statistics.h"
 
 struct stat_options {
     struct question question;
@@ -11,14 +10,7 @@ struct stat_options {
     bool commands, histogram;
 };
 
-/* The state of summary_analysis. */
-struct summary {
-    struct statistics statistics;
-    /* Set by whoever adds the analysis: */
-    bool all_commands; /* and not only those of offload libraries; as text, nothing else */
-    bool with_histograms;
-};
-
+/* Totals of kernels, calls, transfers and other events. The state is a struct summary. */
 extern const struct analysis summary_analysis;
 
 /* Sums up the one trace that the options name. Returns the exit status. */

@@ -1,78 +1,135 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/stat/summary.h"
-
-#include "tool/analysis/stat/command_summary.h"
-#include "tool/analysis/stat/device_summary.h"
-#include "tool/analysis/stat/foreign_summary.h"
-#include "tool/analysis/stat/message_summary.h"
+/* The summary of one trace: its kernels, and the order of all its sections. */
+#include "tool/analysis/stat/statistics.h"
+#include "tool/format/retention.h"
 #include "tool/output/json.h"
-#include "tool/output/table.h"
+#include "util/alloc.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* What is derived from a kernel's totals. */
-struct kernel_figures {
-    uint64_t mean, median, p99, unfinished;
-    double share;
-};
+static struct kernel_statistics *kernel_named(struct summary *summary, const char *name)
+{
+    struct kernel_statistics *kernel = string_map_get(&summary->kernels, name);
 
-static uint64_t total_device_ns(const struct statistics *statistics)
+    if (!kernel) {
+        string_map_set(&summary->kernels, name,
+                       kernel = xzalloc(sizeof *kernel + strlen(name) + 1));
+        memcpy(kernel->name, name, strlen(name) + 1);
+    }
+    return kernel;
+}
+
+static void add_end(struct kernel_statistics *kernel, const struct complete_event *end,
+                    bool has_own_time)
+{
+    kernel->finished++;
+    kernel->failed += end->status != 0;
+    if (end->timed && has_own_time)
+        distribution_add(&kernel->device_ns, end->device_ns);
+}
+
+static bool add_message(struct summary *summary, const struct event *event)
+{
+    struct message message;
+
+    if (!message_open(&message, event))
+        return false;
+    message_statistics_add(&summary->messages, &message);
+    message_close(&message);
+    return true;
+}
+
+static void add_operation(void *state, struct reader *reader, const struct operation *operation)
+{
+    struct summary *summary = state;
+    struct complete_event end = operation_end(operation);
+    struct launch_event launch;
+
+    if (operation->is_gap || commands_add_offload(&summary->commands, operation) ||
+        add_message(summary, &operation->parts->event))
+        return;
+    if (summary->all_commands)
+        commands_add_call(&summary->commands, operation);
+    if (operation->entry)
+        host_add_call(&summary->host, operation);
+    if (!operation->command) {
+        const struct kernel_signature *signature =
+            catalog_signature(&reader->catalog, end.signature);
+
+        if (signature)
+            add_end(kernel_named(summary, signature->name), &end, true);
+    }
+    for (const struct part *part = operation->parts; part && operation_was_queued(operation);
+         part = part->next) {
+        if (event_is(&part->event, &transfer_schema))
+            host_add_transfer(&summary->host, &part->event, &end);
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+        event_decode(&part->event, &launch);
+        if (!filter_passes_launch(&reader->filter, &launch))
+            continue;
+
+        struct kernel_statistics *kernel = kernel_named(summary, span_string(launch.kernel));
+
+        kernel->launches++;
+        summary->sum_of_launch_times += part->event.time;
+        /* The end of an unwatched launch is never recorded, so it counts as finished. */
+        kernel->finished += (launch.flags & COMMAND_UNWATCHED) != 0;
+        if (operation->complete)
+            add_end(kernel, &end, !(launch.flags & COMMAND_IN_BATCH));
+    }
+}
+
+static void add_standalone(void *state, struct reader *reader, const struct event *event)
+{
+    struct summary *summary = state;
+
+    if (event_is_foreign(event))
+        foreign_count_event(&summary->foreign, event);
+    else if (format_is_device_point(event->format))
+        devices_add_point(&summary->devices, &reader->catalog, event);
+    else
+        add_message(summary, event);
+}
+
+static int compare_kernels(const void *first, const void *second)
+{
+    const struct kernel_statistics *a = *(void *const *)first, *b = *(void *const *)second;
+    uint64_t a_ns = a->device_ns.total, b_ns = b->device_ns.total;
+
+    return a_ns != b_ns ? (a_ns < b_ns ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+static uint64_t total_device_ns(const struct summary *summary)
 {
     uint64_t total = 0;
 
-    map_for_each (slot, &statistics->kernels)
-        total += ((const struct kernel_statistics *)slot->value)->device_ns.total;
+    string_map_for_each (entry, &summary->kernels)
+        total += ((const struct kernel_statistics *)entry->value)->device_ns.total;
     return total;
 }
 
-static struct kernel_figures figures_of(struct kernel_statistics *kernel, uint64_t all_ns)
+static uint64_t unfinished_of(const struct kernel_statistics *kernel)
 {
-    struct distribution *times = &kernel->device_ns;
-
-    return (struct kernel_figures){
-        .mean = times->total / max_u64(times->count, 1),
-        .median = distribution_percentile(times, 50),
-        .p99 = distribution_percentile(times, 99),
-        .unfinished = kernel->launches - min_u64(kernel->finished, kernel->launches),
-        .share = (double)times->total / (double)max_u64(all_ns, 1),
-    };
+    return kernel->launches - min_u64(kernel->finished, kernel->launches);
 }
 
-static const char *direction_name(enum direction direction)
+static void print_kernels(struct printer *printer, const struct summary *summary)
 {
-    return name_of_value(style_of("direction")->names, NULL, direction);
-}
-
-static uint64_t bytes_per_second(const struct transfer_statistics *transfers)
-{
-    double rate = (double)transfers->timed_bytes * 1e9 / (double)max_u64(transfers->device_ns, 1);
-
-    return transfers->device_ns && rate < 0x1p63 ? (uint64_t)rate : 0;
-}
-
-static void add_time(struct table_text *table, uint64_t ns, bool known)
-{
-    if (known)
-        text_add_duration(table_cell(table), ns);
-    else
-        text_add(table_cell(table), "-");
-}
-
-static void print_kernels(struct printer *printer, const struct statistics *statistics)
-{
-    struct kernel_statistics **kernels = statistics_kernels(statistics);
-    uint64_t all_ns = total_device_ns(statistics);
+    struct kernel_statistics **kernels =
+        string_map_sorted_values(&summary->kernels, compare_kernels);
+    uint64_t all_ns = total_device_ns(summary);
     const char *headings[11] = {"kernel", "launches", "total", "mean", "median", "p99", "share"};
     size_t columns = 7;
     bool troubled = false, sampled = false, any_ended = false, any_timed = false;
     struct table_text table;
 
-    for (size_t i = 0; i < statistics->kernels.count; i++) {
+    for (size_t i = 0; i < summary->kernels.count; i++) {
         const struct kernel_statistics *kernel = kernels[i];
 
-        troubled |= kernel->finished < kernel->launches || kernel->failed;
+        troubled |= unfinished_of(kernel) || kernel->failed;
         sampled |= all_ns && kernel->device_ns.count + kernel->failed < kernel->finished;
         any_ended |= kernel->finished > kernel->failed;
         any_timed |= kernel->device_ns.count != 0;
@@ -87,84 +144,29 @@ static void print_kernels(struct printer *printer, const struct statistics *stat
         headings[columns++] = "failed";
     }
     table_start(&table, headings);
-    for (size_t i = 0; i < statistics->kernels.count; i++) {
-        struct kernel_figures figures = figures_of(kernels[i], all_ns);
-        bool timed = kernels[i]->device_ns.count != 0;
+    for (size_t i = 0; i < summary->kernels.count; i++) {
+        struct distribution *times = &kernels[i]->device_ns;
 
         text_add_name(table_cell(&table), kernels[i]->name);
         text_add_unsigned(table_cell(&table), kernels[i]->launches);
-        add_time(&table, kernels[i]->device_ns.total, timed);
-        add_time(&table, figures.mean, timed);
-        add_time(&table, figures.median, timed);
-        add_time(&table, figures.p99, timed);
+        add_time_cell(&table, times->total, times->count);
+        add_time_cell(&table, mean_of(times), times->count);
+        add_time_cell(&table, distribution_percentile(times, 50), times->count);
+        add_time_cell(&table, distribution_percentile(times, 99), times->count);
         if (all_ns)
-            text_printf(table_cell(&table), "%.1f%%", 100 * figures.share);
+            text_printf(table_cell(&table), "%.1f%%",
+                        100 * ((double)times->total / (double)all_ns));
         else
             text_add(table_cell(&table), "-");
         if (sampled)
-            text_add_unsigned(table_cell(&table), kernels[i]->device_ns.count);
+            text_add_unsigned(table_cell(&table), times->count);
         if (troubled) {
-            text_add_unsigned(table_cell(&table), figures.unfinished);
+            text_add_unsigned(table_cell(&table), unfinished_of(kernels[i]));
             text_add_unsigned(table_cell(&table), kernels[i]->failed);
         }
     }
     table_print(&table, printer);
     free(kernels);
-}
-
-static void print_transfers(struct printer *printer, const struct statistics *statistics)
-{
-    struct table_text table;
-
-    table_start(&table, (const char *[]){"transfer", "count", "bytes", "total", "rate", NULL});
-    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
-        const struct transfer_statistics *transfers = &statistics->transfers[direction];
-
-        if (!transfers->count)
-            continue;
-        text_add(table_cell(&table), direction_name(direction));
-        text_add_unsigned(table_cell(&table), transfers->count);
-        text_add_size(table_cell(&table), transfers->bytes);
-        add_time(&table, transfers->device_ns, transfers->device_ns);
-
-        struct text *rate = table_cell(&table);
-
-        if (transfers->device_ns)
-            text_add_size(rate, bytes_per_second(transfers));
-        text_add(rate, transfers->device_ns ? "/s" : "-");
-    }
-    table_print(&table, printer);
-}
-
-static void print_calls(struct printer *printer, const struct statistics *statistics)
-{
-    struct call_statistics **calls = statistics_calls(statistics);
-    bool unfinished = false;
-    struct table_text table;
-
-    for (size_t i = 0; i < statistics->calls.count; i++)
-        unfinished |= calls[i]->unfinished != 0;
-    table_start(&table, (const char *[]){"call", "count", "errors", "total", "mean",
-                                         unfinished ? "unfinished" : NULL, NULL});
-    for (size_t i = 0; i < statistics->calls.count; i++) {
-        uint64_t finished = calls[i]->count - calls[i]->unfinished;
-
-        text_add(table_cell(&table), calls[i]->name);
-        text_add_unsigned(table_cell(&table), calls[i]->count);
-        text_add_unsigned(table_cell(&table), calls[i]->errors);
-        add_time(&table, calls[i]->host_ns, finished);
-        add_time(&table, calls[i]->host_ns / max_u64(finished, 1), finished);
-        if (unfinished)
-            text_add_unsigned(table_cell(&table), calls[i]->unfinished);
-    }
-    table_print(&table, printer);
-    free(calls);
-}
-
-void summary_print_host(struct printer *printer, const struct statistics *statistics)
-{
-    print_transfers(printer, statistics);
-    print_calls(printer, statistics);
 }
 
 void summary_print_totals(struct text *out, uint64_t events, uint64_t lost)
@@ -173,47 +175,48 @@ void summary_print_totals(struct text *out, uint64_t events, uint64_t lost)
                 lost ? ": the figures above cover only those that were kept" : "");
 }
 
-void summary_print_commands(struct printer *printer, const struct statistics *statistics,
-                            const struct catalog *catalog, bool with_histograms)
+static void print(void *state, struct reader *reader, struct printer *printer)
 {
-    command_summary_print(printer, &statistics->commands, with_histograms);
-    if (!statistics->commands.rows.count)
+    const struct summary *summary = state;
+
+    if (reader->trace)
+        retention_print_heading(printer, &reader->trace->metadata);
+    if (!summary->all_commands) {
+        print_kernels(printer, summary);
+        devices_print(printer, &summary->devices);
+        host_print(printer, &summary->host);
+        commands_print(printer, &summary->commands, false);
+        messages_print(printer, &summary->messages);
+        foreign_print_counts(printer, &summary->foreign);
+    } else {
+        commands_print(printer, &summary->commands, summary->with_histograms);
+    }
+    if (summary->all_commands && !summary->commands.rows.count)
         text_add(&printer->text, "no commands: no launch, transfer or marker of OpenCL or CUDA, "
                                  "and none that a library reports\n");
-    summary_print_totals(&printer->text, catalog->events, catalog->lost);
+    summary_print_totals(&printer->text, reader->catalog.events, reader->catalog.lost);
 }
 
-void summary_print(struct printer *printer, const struct statistics *statistics,
-                   const struct catalog *catalog)
+static void add_kernels(struct text *out, const struct summary *summary)
 {
-    print_kernels(printer, statistics);
-    device_summary_print(printer, &statistics->devices);
-    summary_print_host(printer, statistics);
-    command_summary_print(printer, &statistics->commands, false);
-    message_summary_print(printer, &statistics->messages);
-    foreign_summary_print(printer, &statistics->foreign);
-    summary_print_totals(&printer->text, catalog->events, catalog->lost);
-}
-
-static void add_kernels(struct text *out, const struct statistics *statistics)
-{
-    struct kernel_statistics **kernels = statistics_kernels(statistics);
-    uint64_t all_ns = total_device_ns(statistics);
+    struct kernel_statistics **kernels =
+        string_map_sorted_values(&summary->kernels, compare_kernels);
+    uint64_t all_ns = total_device_ns(summary);
 
     json_open(out, "kernels", '[');
-    for (size_t i = 0; i < statistics->kernels.count; i++) {
-        struct kernel_figures figures = figures_of(kernels[i], all_ns);
+    for (size_t i = 0; i < summary->kernels.count; i++) {
+        struct distribution *times = &kernels[i]->device_ns;
 
         json_open(out, NULL, '{');
         json_string(out, "name", kernels[i]->name);
         json_unsigned(out, "launches", kernels[i]->launches);
-        json_unsigned(out, "device_ns", kernels[i]->device_ns.total);
-        json_unsigned(out, "timed", kernels[i]->device_ns.count);
-        json_unsigned(out, "mean_ns", figures.mean);
-        json_unsigned(out, "median_ns", figures.median);
-        json_unsigned(out, "p99_ns", figures.p99);
-        json_real(out, "share", figures.share);
-        json_unsigned(out, "unfinished", figures.unfinished);
+        json_unsigned(out, "device_ns", times->total);
+        json_unsigned(out, "timed", times->count);
+        json_unsigned(out, "mean_ns", mean_of(times));
+        json_unsigned(out, "median_ns", distribution_percentile(times, 50));
+        json_unsigned(out, "p99_ns", distribution_percentile(times, 99));
+        json_real(out, "share", (double)times->total / (double)max_u64(all_ns, 1));
+        json_unsigned(out, "unfinished", unfinished_of(kernels[i]));
         json_unsigned(out, "failed", kernels[i]->failed);
         text_add_char(out, '}');
     }
@@ -221,59 +224,46 @@ static void add_kernels(struct text *out, const struct statistics *statistics)
     free(kernels);
 }
 
-static void add_calls(struct text *out, const struct statistics *statistics)
+static void add_json(void *state, struct reader *reader, struct text *out)
 {
-    struct call_statistics **calls = statistics_calls(statistics);
+    const struct summary *summary = state;
 
-    json_open(out, "calls", '[');
-    for (size_t i = 0; i < statistics->calls.count; i++) {
-        json_open(out, NULL, '{');
-        json_string(out, "name", calls[i]->name);
-        json_unsigned(out, "count", calls[i]->count);
-        json_unsigned(out, "errors", calls[i]->errors);
-        json_unsigned(out, "host_ns", calls[i]->host_ns);
-        json_unsigned(out, "unfinished", calls[i]->unfinished);
-        text_add_char(out, '}');
-    }
-    text_add_char(out, ']');
-    free(calls);
+    json_unsigned(out, "events", reader->catalog.events);
+    json_unsigned(out, "lost", reader->catalog.lost);
+    add_kernels(out, summary);
+    host_add_json(out, &summary->host);
+    devices_add_json(out, &summary->devices, &reader->catalog);
+    messages_add_json(out, &summary->messages);
+    foreign_add_json_counts(out, &summary->foreign);
+    if (summary->all_commands || summary->commands.rows.count)
+        commands_add_json(out, &summary->commands);
 }
 
-static void add_transfers(struct text *out, const struct statistics *statistics)
+static void free_kernel(void *data)
 {
-    json_open(out, "transfers", '[');
-    for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
-        const struct transfer_statistics *transfers = &statistics->transfers[direction];
+    struct kernel_statistics *kernel = data;
 
-        if (!transfers->count)
-            continue;
-        json_open(out, NULL, '{');
-        json_string(out, "direction", direction_name(direction));
-        json_unsigned(out, "count", transfers->count);
-        json_unsigned(out, "bytes", transfers->bytes);
-        json_unsigned(out, "device_ns", transfers->device_ns);
-        json_unsigned(out, "bytes_per_second", bytes_per_second(transfers));
-        text_add_char(out, '}');
-    }
-    text_add_char(out, ']');
+    distribution_free(&kernel->device_ns);
+    free(kernel);
 }
 
-void summary_add_host_json(struct text *out, const struct statistics *statistics)
+static void free_summary(void *state)
 {
-    add_calls(out, statistics);
-    add_transfers(out, statistics);
+    struct summary *summary = state;
+
+    string_map_free(&summary->kernels, free_kernel);
+    host_free(&summary->host);
+    devices_free(&summary->devices);
+    commands_free(&summary->commands);
+    message_statistics_free(&summary->messages);
+    foreign_free_counts(&summary->foreign);
 }
 
-void summary_add_json(struct text *out, const struct statistics *statistics,
-                      const struct catalog *catalog, bool with_commands)
-{
-    json_unsigned(out, "events", catalog->events);
-    json_unsigned(out, "lost", catalog->lost);
-    add_kernels(out, statistics);
-    summary_add_host_json(out, statistics);
-    device_summary_add_json(out, &statistics->devices, catalog);
-    message_summary_add_json(out, &statistics->messages);
-    foreign_summary_add_json(out, &statistics->foreign);
-    if (with_commands || statistics->commands.rows.count)
-        command_summary_add_json(out, &statistics->commands);
-}
+const struct analysis summary_analysis = {
+    .state_size = sizeof(struct summary),
+    .operation = add_operation,
+    .standalone = add_standalone,
+    .print = print,
+    .json = add_json,
+    .free = free_summary,
+};
