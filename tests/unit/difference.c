@@ -72,7 +72,7 @@ TEST(only_the_fault_is_found)
         assert_int_equal(found.kind, faulty ? DIFFERS_IN_OUTPUT : DIFFERS_NOT);
         assert_int_equal(faulty ? found.launches[1]->number : found.matched,
                          faulty ? faulty : runs[0].count);
-        tally_free(&found.doubts);
+        caveats_free(&found.doubts);
         run_free(&runs[0]);
         run_free(&runs[1]);
     }
