@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* No byte of a file can change unnoticed, and an ordinary reader notices what changes its events.
  */
-#include "tool/analysis/info/soundness.h"
+#include "tool/analysis/info/file_check.h"
 
 #include <flyrec/tracedat.h>
 
@@ -55,7 +55,6 @@ static void flip(int fd, off_t offset)
 
 static void flip_bytes(enum flyrec_dat_compression compression)
 {
-    struct soundness soundness;
     struct error error;
 
     write_file(compression);
@@ -74,7 +73,7 @@ static void flip_bytes(enum flyrec_dat_compression compression)
             uint64_t digest = digest_of_reading(trace);
 
             assert_true(!digest || digest == sound);
-            soundness_examine(&soundness, trace, &(struct layout_visitor){0});
+            file_check_run(&(struct file_check){.trace = trace});
             assert_string_not_equal(trace->problem.message, "");
             trace_close(trace);
         }

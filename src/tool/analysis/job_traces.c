@@ -7,24 +7,23 @@
 #include "util/io.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_NAMED 3 /* paths, in the remark */
+#define MAX_NAMED 3 /* the most paths that a remark lists */
 
-enum kind {
+enum trace_kind {
     UNREADABLE,
     OF_NO_RANK,
     OF_A_RANK,
 };
 
-struct candidate {
-    enum kind kind;
+struct job_trace {
+    enum trace_kind kind;
     struct member member;
-    bool is_other; /* than the latest job */
+    bool is_other; /* it is a rank of an earlier job */
 };
 
-static enum kind read_member(struct member *member, const char *path)
+static enum trace_kind read_member(struct member *member, const char *path)
 {
     struct stat status;
     struct dat_file file;
@@ -34,17 +33,15 @@ static enum kind read_member(struct member *member, const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return UNREADABLE;
 
-    uint64_t written =
-        (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-    enum kind kind = !file_open(&file, path, &ignored)                       ? UNREADABLE
-                     : member_from_metadata(member, &file.metadata, written) ? OF_A_RANK
-                                                                             : OF_NO_RANK;
+    enum trace_kind kind = !file_open(&file, path, &ignored)                       ? UNREADABLE
+                           : member_from_metadata(member, &file.metadata, &status) ? OF_A_RANK
+                                                                                   : OF_NO_RANK;
 
     file_close(&file);
     return kind;
 }
 
-/* A rank without a size was set by hand, and one such may well be recorded again by itself. */
+/* Reads PATH.old. A rank without a job size was set by hand, and may have been run again alone. */
 static bool read_replaced(struct member *member, const char *path)
 {
     char *old = xasprintf("%s.old", path);
@@ -55,7 +52,7 @@ static bool read_replaced(struct member *member, const char *path)
     return counts;
 }
 
-static void mark_other_ranks(struct candidate *candidates, char *const *paths, size_t count)
+static void mark_other_ranks(struct job_trace *candidates, char *const *paths, size_t count)
 {
     struct member *members = xzalloc(2 * count * sizeof *members);
     size_t all = 0;
@@ -67,7 +64,7 @@ static void mark_other_ranks(struct candidate *candidates, char *const *paths, s
             has_two_ranks |= members[all++].rank != members->rank;
         }
     }
-    /* Traces that all have one rank are runs of that, and nobody takes them for a job. */
+    /* Traces that all have the same rank are repeated runs, and are not mistaken for a job. */
     if (has_two_ranks) {
         for (size_t i = 0; i < count; i++)
             all += candidates[i].kind == OF_A_RANK && read_replaced(&members[all], paths[i]);
@@ -81,7 +78,7 @@ static void mark_other_ranks(struct candidate *candidates, char *const *paths, s
 }
 
 /* Returns the index of the job's rank that started first, or `count` if there is none. */
-static size_t first_of_job(const struct candidate *candidates, size_t count)
+static size_t first_of_job(const struct job_trace *candidates, size_t count)
 {
     size_t first = count;
 
@@ -108,7 +105,7 @@ static void describe(struct error *remark, char *const *others, size_t count, co
 
 size_t gather_latest_job(char **paths, size_t count, bool were_found, struct error *remark)
 {
-    struct candidate *candidates = xzalloc(count * sizeof *candidates);
+    struct job_trace *candidates = xzalloc(count * sizeof *candidates);
     char **others = xzalloc(count * sizeof *others);
     size_t kept = 0, other_count = 0;
 

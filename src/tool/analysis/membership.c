@@ -1,22 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/membership.h"
 
-#include "tracedat/container.h"
 #include "util/alloc.h"
 #include "util/map.h"
 
 #include <stdlib.h>
 
-/* Without an id, a job has ended when none of its ranks has run for this long: */
+/* Without a job id, two runs are of different jobs if the pause between them is longer than: */
 #define PAUSE_NS (60 * NS_PER_SECOND)
-#define TELLING_PAUSE_NS NS_PER_SECOND              /* if something else suggests it too */
-#define PAUSE_ACROSS_HOSTS_NS (600 * NS_PER_SECOND) /* by clocks that may disagree */
+#define SHORT_PAUSE_NS NS_PER_SECOND                /* if other evidence suggests two jobs */
+#define PAUSE_ACROSS_HOSTS_NS (600 * NS_PER_SECOND) /* since their clocks may disagree */
 
-/* What a pause counts for beyond its length, where a job is likely to have ended. */
+/* Added to the cost of a link whose pause is likely to be the boundary between two jobs. */
 #define LIKELY_END_NS (250 * NS_PER_MS)
 
-#define COPYING_NS (500 * NS_PER_MS) /* files that are written within this may be copies */
-#define NEIGHBOURS 16                /* that each member is compared with, in each order */
+#define COPYING_NS (500 * NS_PER_MS) /* mtimes this close may come from copying the files */
+#define NEIGHBOURS 16                /* each member is linked with so many, in each sort order */
 
 static uint64_t digest_named(const struct metadata *metadata, enum text_key key)
 {
@@ -34,7 +33,8 @@ static uint64_t digest_of_all(const struct metadata *metadata, unsigned key)
     return digest;
 }
 
-bool member_from_metadata(struct member *member, const struct metadata *metadata, uint64_t written)
+bool member_from_metadata(struct member *member, const struct metadata *metadata,
+                          const struct stat *status)
 {
     *member = (struct member){
         .rank = metadata_number(metadata, META_RANK),
@@ -42,44 +42,47 @@ bool member_from_metadata(struct member *member, const struct metadata *metadata
         .id = digest_named(metadata, META_JOB),
         .port = digest_named(metadata, META_JOB_PORT),
         .context = digest_named(metadata, META_JOB_CONTEXT),
-        /* A redacted trace names no host, and so shares its clock with no other. */
+        /* A redacted trace names no host, so it is treated as having a host of its own. */
         .host = digest_of_all(metadata, metadata_has(metadata, META_HOST) ? (unsigned)META_HOST
                                                                           : META_START_NS),
         .command = digest_of_all(metadata, META_ARGUMENT),
         .start = metadata_number(metadata, META_START_REALTIME_NS),
-        .written = written,
+        .written =
+            (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec,
         .knows_job = metadata_has(metadata, META_JOB_SIZE),
     };
     member->end = max_u64(member->start, metadata_number(metadata, META_END_REALTIME_NS));
     return metadata_has(metadata, META_RANK);
 }
 
-/* The members that have been joined so far. It is kept at the index that is their `job`. */
-struct group {
+/* A set in a union-find forest. A member's `job` is its parent, and the root's index is the set's.
+ */
+struct member_set {
     struct map by_rank;
-    const struct member *known; /* one that knows its job, or NULL */
+    const struct member *known; /* any member with `knows_job`, or NULL */
     uint64_t highest_rank;
-    bool has_overlap;
+    bool has_overlap; /* two of its ranks ran at the same time */
 };
 
 /* Two members that may be of one job. */
 struct link {
     struct member *a, *b;
     uint64_t pause; /* between their runs, by the clock that makes it shortest */
-    uint64_t cost;  /* the lowest is joined first; the next two settle a tie */
+    uint64_t cost;  /* the cheapest link is joined first; the members below break ties */
     bool contexts_differ;
-    uint64_t distance;
+    uint64_t distance; /* between their starts */
 };
 
 struct grouping {
     struct member *members;
     size_t count;
-    struct group *groups;
-    bool all_have_replaced; /* another trace, as after a job that was simply run again */
+    struct member_set *groups;
+    bool is_rerun; /* every trace has a NAME.old, as when a job is run again */
     struct link *links;
     size_t link_count;
 };
 
+/* a - b, or 0 if b is greater. */
 static uint64_t excess(uint64_t a, uint64_t b)
 {
     return a - min_u64(a, b);
@@ -99,17 +102,18 @@ static void add_link(struct grouping *grouping, struct member *a, struct member 
     bool a_is_first = on_one_host ? a->start < b->start : a->written < b->written;
     uint64_t cost = on_one_host ? by_clock : by_file;
 
-    /* Ranks that run one after the other mostly do so in their order. */
-    if (cost && (grouping->all_have_replaced ? a->is_replaced != b->is_replaced
-                                             : a_is_first != (a->rank < b->rank)))
+    /* Jobs likely end between an old and a new trace, or where the rank numbers go back. */
+    if (cost &&
+        (grouping->is_rerun ? a->is_replaced != b->is_replaced : a_is_first != (a->rank < b->rank)))
         cost += LIKELY_END_NS;
-    *APPEND(grouping->links, grouping->link_count) =
-        (struct link){a,
-                      b,
-                      on_one_host ? by_clock : min_u64(by_clock, by_file),
-                      cost,
-                      a->context && b->context && a->context != b->context,
-                      max_u64(a->start, b->start) - min_u64(a->start, b->start)};
+    *APPEND(grouping->links, grouping->link_count) = (struct link){
+        .a = a,
+        .b = b,
+        .pause = on_one_host ? by_clock : min_u64(by_clock, by_file),
+        .cost = cost,
+        .contexts_differ = a->context && b->context && a->context != b->context,
+        .distance = max_u64(a->start, b->start) - min_u64(a->start, b->start),
+    };
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -166,7 +170,7 @@ static int by_cost(const void *first, const void *second)
                : compare(a->distance, b->distance);
 }
 
-static bool launchers_agree(const struct group *a, const struct group *b)
+static bool launchers_agree(const struct member_set *a, const struct member_set *b)
 {
     if (a->known && b->known)
         return a->known->size == b->known->size && a->known->id == b->known->id &&
@@ -191,13 +195,13 @@ static bool are_close(const struct link *link, bool has_overlap)
         return link->pause <= PAUSE_ACROSS_HOSTS_NS;
 
     /* The ranks of one job may have different commands, but 0.1.0 stored nothing better. */
-    bool is_telling = has_overlap || (!a->knows_job && a->command != b->command);
+    bool suggests_two_jobs = has_overlap || (!a->knows_job && a->command != b->command);
 
-    return link->pause <= (is_telling ? TELLING_PAUSE_NS : PAUSE_NS);
+    return link->pause <= (suggests_two_jobs ? SHORT_PAUSE_NS : PAUSE_NS);
 }
 
-/* A copy of a trace, or an incident of its run, is no second rank. */
-static bool share_a_rank(const struct group *small, const struct group *large)
+/* Two traces with the same rank and start are one run: a copy, or an incident's snapshot. */
+static bool share_a_rank(const struct member_set *small, const struct member_set *large)
 {
     map_for_each (slot, &small->by_rank) {
         const struct member *own = slot->value, *other = map_get(&large->by_rank, slot->key);
@@ -219,9 +223,10 @@ static size_t job_of(struct member *members, const struct member *member)
 
 static void try_to_join(struct grouping *grouping, const struct link *link)
 {
-    struct group *a = &grouping->groups[job_of(grouping->members, link->a)];
-    struct group *b = &grouping->groups[job_of(grouping->members, link->b)];
-    struct group *small = a->by_rank.count < b->by_rank.count ? a : b, *large = small == a ? b : a;
+    struct member_set *a = &grouping->groups[job_of(grouping->members, link->a)];
+    struct member_set *b = &grouping->groups[job_of(grouping->members, link->b)];
+    struct member_set *small = a->by_rank.count < b->by_rank.count ? a : b,
+                      *large = small == a ? b : a;
     bool has_overlap = a->has_overlap || b->has_overlap;
 
     if (a == b || !launchers_agree(a, b) || !are_close(link, has_overlap) ||
@@ -247,18 +252,19 @@ static bool ended_later(const struct member *a, const struct member *b)
 
 size_t members_group(struct member *members, size_t count)
 {
-    struct grouping grouping = {members, count, xzalloc(count * sizeof *grouping.groups)};
+    struct grouping grouping = {
+        .members = members, .count = count, .groups = xzalloc(count * sizeof *grouping.groups)};
     const struct member *last = members;
     size_t replaced = 0;
 
     for (size_t i = 0; i < count; i++) {
         members[i].job = i;
-        grouping.groups[i] = (struct group){.known = members[i].knows_job ? &members[i] : NULL,
-                                            .highest_rank = members[i].rank};
+        grouping.groups[i] = (struct member_set){.known = members[i].knows_job ? &members[i] : NULL,
+                                                 .highest_rank = members[i].rank};
         map_set(&grouping.groups[i].by_rank, members[i].rank, &members[i]);
         replaced += members[i].is_replaced;
     }
-    grouping.all_have_replaced = 2 * replaced == count;
+    grouping.is_rerun = 2 * replaced == count;
     link_neighbours(&grouping, by_start);
     link_neighbours(&grouping, by_id);
     link_neighbours(&grouping, by_writing);

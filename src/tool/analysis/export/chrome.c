@@ -2,7 +2,6 @@
 /* Chrome's trace event format: JSON with an event on each line, and times in microseconds. */
 #include "tool/analysis/export/formats.h"
 
-#include "tool/analysis/export/output_stream.h"
 #include "tool/analysis/export/timeline.h"
 #include "tool/output/json.h"
 #include "util/alloc.h"
@@ -11,9 +10,8 @@
 
 struct chrome {
     struct timeline timeline;
-    struct output_stream output_stream;
     bool has_events;
-    struct text *ids; /* by row, as they stand in each of its events */
+    struct text *ids; /* for each row, its "pid" and "tid" members as text */
     size_t row_count;
 };
 
@@ -34,10 +32,10 @@ static void add_ids(struct text *out, int32_t pid, int32_t tid)
     text_printf(out, ",\"pid\":%d,\"tid\":%d", pid, tid);
 }
 
-/* Up to where its name goes. */
+/* Writes an event up to the value of its "name". */
 static ALWAYS_INLINE struct text *open_event(struct chrome *chrome, char phase)
 {
-    struct text *out = &chrome->output_stream.text;
+    struct text *out = &chrome->timeline.stream.text;
 
     if (LIKELY(chrome->has_events))
         text_add_char(out, ',');
@@ -55,18 +53,18 @@ static void add_name(struct chrome *chrome, const char *what, int32_t pid, int32
 
     add_string(out, what);
     add_ids(out, pid, tid);
-
     text_add(out, ",\"args\":{\"name\":");
     add_string(out, name);
     text_add(out, "}}");
 }
 
-static void add_group(struct timeline *timeline, const struct group *group)
+static void add_group(struct timeline *timeline, const struct timeline_group *group)
 {
     add_name((struct chrome *)timeline, "process_name", group->pid, 0, group->name);
 }
 
-static void add_row(struct timeline *timeline, const struct lane *lane, const struct row *row)
+static void add_row(struct timeline *timeline, const struct timeline_lane *lane,
+                    const struct timeline_row *row)
 {
     struct chrome *chrome = (struct chrome *)timeline;
     struct text ids = {0};
@@ -77,13 +75,13 @@ static void add_row(struct timeline *timeline, const struct lane *lane, const st
         add_name(chrome, "thread_name", lane->group->pid, row->tid, lane->name);
 }
 
-static ALWAYS_INLINE void add_place(struct chrome *chrome, const struct item *item)
+static ALWAYS_INLINE void add_ids_and_time(struct chrome *chrome, const struct item *item)
 {
     const struct text *ids = &chrome->ids[item->row->index];
 
-    text_add_bytes(&chrome->output_stream.text, ids->data, ids->length);
-    text_add(&chrome->output_stream.text, ",\"ts\":");
-    add_microseconds(&chrome->output_stream.text, item->start_ns);
+    text_add_bytes(&chrome->timeline.stream.text, ids->data, ids->length);
+    text_add(&chrome->timeline.stream.text, ",\"ts\":");
+    add_microseconds(&chrome->timeline.stream.text, item->start_ns);
 }
 
 static void add_key(struct text *out, const char *key)
@@ -127,7 +125,7 @@ static void add_details(struct text *out, const struct item *item)
 static void add_item(struct timeline *timeline, const struct item *item)
 {
     struct chrome *chrome = (struct chrome *)timeline;
-    /* A flow binds to a slice, and a kernel is one even if it has no time. */
+    /* A flow can only attach to a slice, so a call or command is one even without a duration. */
     bool is_slice = item->duration_ns != ABSENT || item->kind < ITEM_NOTE;
     char phase = (char)(item->kind == ITEM_VALUE ? 'C' : is_slice ? 'X' : 'i');
     struct text *out = open_event(chrome, phase);
@@ -135,8 +133,7 @@ static void add_item(struct timeline *timeline, const struct item *item)
     add_string(out, item->name);
     text_add(out, ",\"cat\":");
     add_string(out, item->category);
-    add_place(chrome, item);
-
+    add_ids_and_time(chrome, item);
     if (is_slice) {
         text_add(out, ",\"dur\":");
         add_microseconds(out, item->duration_ns == ABSENT ? 0 : item->duration_ns);
@@ -147,17 +144,16 @@ static void add_item(struct timeline *timeline, const struct item *item)
     if (item->flow) {
         open_event(chrome, item->flow == FLOW_OUT ? 's' : 'f');
         text_add(out, "\"queued\",\"cat\":\"flow\"");
-        add_place(chrome, item);
+        add_ids_and_time(chrome, item);
         text_add(out, item->flow == FLOW_OUT ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
         text_add_unsigned(out, item->correlation);
         text_add_char(out, '}');
     }
-    timeline->sink.has_failed = !output_stream_pause(&chrome->output_stream);
 }
 
-static void begin(struct sink *sink, const struct source *source)
+static void begin(struct sink *sink, const struct export_source *source)
 {
-    struct text *out = &((struct chrome *)sink)->output_stream.text;
+    struct text *out = &((struct timeline *)sink)->stream.text;
     const struct origin *origin = source->origins->all;
 
     timeline_begin(sink, source);
@@ -167,7 +163,7 @@ static void begin(struct sink *sink, const struct source *source)
     json_unsigned(out, "flyrec_export", EXPORT_VERSION);
     json_string(out, "clock", trace_clock_name(source->trace));
     text_add_char(out, '}');
-    /* As PyTorch's profiler has it. */
+    /* PyTorch's profiler gives the rank under this key. */
     if (source->origins->count == 1 && origin->has_rank) {
         json_open(out, "distributedInfo", '{');
         json_unsigned(out, "rank", origin->rank);
@@ -176,29 +172,27 @@ static void begin(struct sink *sink, const struct source *source)
     json_open(out, "traceEvents", '[');
 }
 
-static bool close_chrome(struct sink *sink, struct error *error)
+static void close_chrome(struct sink *sink)
 {
     struct chrome *chrome = (struct chrome *)sink;
 
-    text_add(&chrome->output_stream.text, "\n]}\n");
-
-    bool is_whole = output_stream_close(&chrome->output_stream, error);
-
+    text_add(&chrome->timeline.stream.text, "\n]}\n");
     for (size_t i = 0; i < chrome->row_count; i++)
         text_free(&chrome->ids[i]);
     free(chrome->ids);
-    timeline_free(&chrome->timeline);
-    free(chrome);
-    return is_whole;
+    timeline_close(sink);
 }
 
 struct sink *chrome_open(const char *path, bool gzip)
 {
-    static const struct sink_methods methods = {
-        begin, timeline_add_call, timeline_add_work, timeline_add_note, NULL, timeline_add_memory,
-        NULL,  close_chrome};
-    struct chrome *chrome = xzalloc(sizeof *chrome);
+    static const struct sink_methods methods = {TIMELINE_RECORD_METHODS, .begin = begin,
+                                                .close = close_chrome};
+    struct timeline *timeline = xzalloc(sizeof(struct chrome));
 
-    *chrome = (struct chrome){{{&methods}, add_group, add_row, add_item}, {path, gzip}};
-    return &chrome->timeline.sink;
+    *timeline = (struct timeline){.sink.methods = &methods,
+                                  .stream = {.path = path, .gzip = gzip},
+                                  .add_group = add_group,
+                                  .add_row = add_row,
+                                  .add_item = add_item};
+    return &timeline->sink;
 }

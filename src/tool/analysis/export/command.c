@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/export/flatten.h"
 #include "tool/analysis/export/formats.h"
+#include "tool/analysis/export/record_builder.h"
 #include "tool/analysis/job_traces.h"
 #include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
@@ -37,22 +37,22 @@ static const struct option_row export_rows[] = {
 
 static const struct export_format {
     const char *name;
-    const char *extensions[3];                         /* the first is flyrec's choice */
+    const char *extensions[3];                         /* the first is the default */
     struct sink *(*open)(const char *path, bool gzip); /* NULL if it writes a folder */
-    bool is_tables;                                    /* which take any number of traces */
-    unsigned flags;
+    bool is_tables;                                    /* one output takes any number of traces */
+    unsigned flags;                                    /* enum output_flag */
 } formats[] = {
     {"html", {"html", "htm"}, html_open},
-    {"perfetto", {"pftrace", "perfetto-trace", "perfetto"}, perfetto_open, false, OUTPUT_BINARY},
+    {"perfetto", {"pftrace", "perfetto-trace", "perfetto"}, perfetto_open, .flags = OUTPUT_BINARY},
     {"chrome", {"json"}, chrome_open},
-    {"sqlite", {"sqlite", "db", "sqlite3"}, sqlite_open, true, OUTPUT_BINARY},
-    {"csv", {"csv"}, NULL, true},
+    {"sqlite", {"sqlite", "db", "sqlite3"}, sqlite_open, .is_tables = true, .flags = OUTPUT_BINARY},
+    {"csv", {"csv"}, .is_tables = true},
 };
 
 struct export_job {
     const struct export_options *options;
     const struct export_format *format;
-    const char *const *inputs;
+    char *const *inputs;
     size_t input_count;
     char *output;
     struct staging staging;
@@ -68,8 +68,8 @@ static void note_signal(int number)
     ending_signal = number;
 }
 
-/* So that the drafts are removed first. A signal that is being ignored stays so. */
-static void catch_endings(void)
+/* Defers the fatal signals, so that temporary files can be removed. Ignored ones stay ignored. */
+static void catch_signals(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = note_signal}, before;
@@ -129,8 +129,9 @@ static bool name_output(struct export_job *job, struct error *error)
                                                    job->staging.gzip ? ".gz" : "");
     if (!job->output || !writes_folder(job))
         return job->output;
-    job->staging.folder =
-        (struct export_folder){job->output, job->format->extensions[0], job->format->is_tables};
+    job->staging.folder = (struct export_folder){.path = job->output,
+                                                 .extension = job->format->extensions[0],
+                                                 .has_tables = job->format->is_tables};
     return output_check_folder(job->output, error);
 }
 
@@ -154,12 +155,17 @@ static bool open_sink(struct export_job *job, const struct origins *origins, str
 
 static bool close_sink(struct export_job *job, struct error *error)
 {
-    struct sink *sink = job->sink;
-    struct error cause;
+    if (!job->sink)
+        return true;
+    job->sink->methods->close(job->sink);
 
+    bool is_written =
+        !job->sink->has_failed ||
+        fail(error, "cannot write %s: %.900s", output_title(job->output), job->sink->error.message);
+
+    free(job->sink);
     job->sink = NULL;
-    return !sink || sink->methods->close(sink, &cause) ||
-           fail(error, "cannot write %s: %.900s", output_title(job->output), cause.message);
+    return is_written;
 }
 
 /* Says why the export is empty, if it is. False if the selection names what is not there. */
@@ -182,10 +188,10 @@ static bool is_of_other_rank(struct reader *reader, const struct event *event)
 
 static bool read_events(struct export_job *job, struct reader *reader, struct origins *origins)
 {
-    struct flattener *flattener = reader_add(reader, &flatten_analysis);
+    struct record_builder *builder = reader_add(reader, &record_builder_analysis);
 
-    flattener->sink = job->sink;
-    flattener->source = (struct source){
+    builder->sink = job->sink;
+    builder->source = (struct export_source){
         .trace = reader->trace, .origins = origins, .is_one_of_many = job->input_count > 1};
     reader->ignores = is_of_other_rank;
     reader->context = origins;
@@ -203,7 +209,7 @@ static bool read_events(struct export_job *job, struct reader *reader, struct or
            diagnose(reader, &job->options->question);
 }
 
-/* The error is empty if the cause has been said. */
+/* On failure, the error is empty if the cause has been printed already. */
 static bool export_trace(struct export_job *job, const char *path, struct error *error)
 {
     struct trace *trace = trace_open_any(path, error);
@@ -213,47 +219,45 @@ static bool export_trace(struct export_job *job, const char *path, struct error 
     if (!trace)
         return false;
     origins_read(&origins, trace, job->options->ranks);
-    roster_add_trace(&job->staging.folder.roster, trace, &origins);
+    export_folder_add_trace(&job->staging.folder, trace, &origins);
 
-    bool is_sound =
-        !origins.wanted || question_start(&reader, trace, &job->options->question, error);
+    bool ok = !origins.wanted || question_start(&reader, trace, &job->options->question, error);
 
-    if (is_sound && origins.wanted) {
-        is_sound = (job->sink || open_sink(job, &origins, error)) &&
-                   (read_events(job, &reader, &origins) || fail(error, "%s", ""));
+    if (ok && origins.wanted) {
+        ok = (job->sink || open_sink(job, &origins, error)) &&
+             (read_events(job, &reader, &origins) || fail(error, "%s", ""));
         reader_free(&reader);
-        is_sound = is_sound &&
-                   ((job->format->is_tables && !job->sink->has_failed) || close_sink(job, error));
+        ok = ok && ((job->format->is_tables && !job->sink->has_failed) || close_sink(job, error));
     }
     origins_free(&origins);
     trace_close(trace);
-    return is_sound;
+    return ok;
 }
 
 static bool export_all(struct export_job *job, struct error *error)
 {
     struct file_uses traces = {0};
     struct error ignored;
-    bool is_sound = true;
+    bool ok = true;
 
-    for (size_t i = 0; is_sound && i < job->input_count; i++) {
+    for (size_t i = 0; ok && i < job->input_count; i++) {
         file_uses_read(job->staging.uses, job->inputs[i], "an input");
-        is_sound = file_uses_read(&traces, job->inputs[i], "an input") ||
-                   fail(error, "%s is given twice, and would be counted twice", job->inputs[i]);
+        ok = file_uses_read(&traces, job->inputs[i], "an input") ||
+             fail(error, "%s is given twice, and would be counted twice", job->inputs[i]);
     }
     file_uses_free(&traces);
-    catch_endings();
+    catch_signals();
     progress_begin("export");
-    for (size_t i = 0; is_sound && !ending_signal && i < job->input_count; i++) {
+    for (size_t i = 0; ok && !ending_signal && i < job->input_count; i++) {
         progress_enter_part(i, job->input_count);
-        is_sound = export_trace(job, job->inputs[i], error);
+        ok = export_trace(job, job->inputs[i], error);
     }
-    is_sound = close_sink(job, is_sound ? error : &ignored) && is_sound;
+    ok = close_sink(job, ok ? error : &ignored) && ok;
     progress_end();
     if (ending_signal)
         return fail(error, "interrupted; nothing was written");
-    return is_sound && (job->traces ||
-                        fail(error, "--rank %s: no trace is of such a rank", job->options->ranks));
+    return ok && (job->traces ||
+                  fail(error, "--rank %s: no trace is of such a rank", job->options->ranks));
 }
 
 static bool report(const struct export_job *job, uint64_t bytes)
@@ -295,30 +299,24 @@ static bool report(const struct export_job *job, uint64_t bytes)
 
 static int run(void *given)
 {
-    struct export_options *options = given;
-    static const char *const usual[] = {DEFAULT_TRACE};
+    const struct export_options *options = given;
+    const struct invocation *invocation = &options->question.invocation;
+    static char *const usual[] = {DEFAULT_TRACE};
+    size_t named = (size_t)invocation->operand_count;
+    glob_t ranks = {0};
+    size_t found = job_find_traces(invocation, &ranks);
     struct export_job job = {
         .options = options,
-        .inputs = options->question.invocation.operand_count
-                      ? (const char *const *)options->question.invocation.operands
-                      : usual,
-        .input_count = max_u64((size_t)options->question.invocation.operand_count, 1),
-        .staging.uses = options->question.invocation.files,
+        .inputs = found   ? ranks.gl_pathv
+                  : named ? invocation->operands
+                          : usual,
+        .input_count = found ? found : max_u64(named, 1),
+        .staging.uses = invocation->files,
     };
-    glob_t ranks = {0};
-    size_t found = job_find_traces(&options->question.invocation, &ranks);
-
-    if (found) {
-        job.inputs = (const char *const *)ranks.gl_pathv;
-        job.input_count = found;
-    }
-
     struct error error;
-    bool is_written = check_one_job(options->question.invocation.operands,
-                                    (size_t)options->question.invocation.operand_count,
-                                    "export each job by itself", &error) &&
-                      choose_format(&job, &error) && name_output(&job, &error) &&
-                      export_all(&job, &error);
+    bool is_written =
+        check_one_job(invocation->operands, named, "export each job by itself", &error) &&
+        choose_format(&job, &error) && name_output(&job, &error) && export_all(&job, &error);
     uint64_t bytes = staging_bytes(&job.staging);
 
     is_written = is_written && staging_commit(&job.staging, &error);

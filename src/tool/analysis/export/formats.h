@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The formats, each of which is a sink. An error from one gives just the cause. */
+/* The export formats. Each returns a sink on the heap, which reports any failure when closed. */
 #pragma once
 
 #include "tool/analysis/export/records.h"
 #include "tool/analysis/export/staging.h"
 
-/* `path` is a file that is there and empty, and must outlive the sink. */
+/* `path` names an empty file that exists, and must outlive the sink. */
 struct sink *html_open(const char *path, bool gzip);
 struct sink *perfetto_open(const char *path, bool gzip);
 struct sink *chrome_open(const char *path, bool gzip);
 struct sink *sqlite_open(const char *path, bool gzip);
 
-/* It adds its files as their traces come. */
+/* It adds files to `staging` for each trace that it is given. */
 struct sink *csv_open(struct staging *staging);

@@ -10,17 +10,108 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#define MAX_RANK_LIST_BYTES (256u << 20)
+
+/* A line of the hidden file has `knows_job`, then these numbers. They are stored: never reorder. */
+static const size_t columns[] = {
+    offsetof(struct member, rank),    offsetof(struct member, size),
+    offsetof(struct member, id),      offsetof(struct member, port),
+    offsetof(struct member, context), offsetof(struct member, host),
+    offsetof(struct member, command), offsetof(struct member, start),
+    offsetof(struct member, end),     offsetof(struct member, written),
+};
+
+static uint64_t *column(const struct member *member, size_t index)
+{
+    return (uint64_t *)((const char *)member + columns[index]);
+}
+
+void export_folder_add_trace(struct export_folder *folder, const struct trace *trace,
+                             const struct origins *origins)
+{
+    struct stat status = {0};
+    struct member member;
+
+    fstat(trace->file.fd, &status);
+    if (origins->count > 1 || !member_from_metadata(&member, &trace->metadata, &status))
+        member = (struct member){
+            .id = hash_bytes(HASH_START, trace->metadata.entries.data,
+                             trace->metadata.entries.length),
+            .knows_job = true,
+        };
+    for (size_t i = 0; i < origins->count; i++) {
+        member.rank = origins->all[i].rank;
+        if (origins->all[i].is_wanted && origins->all[i].has_rank)
+            *APPEND(folder->job_ranks.members, folder->job_ranks.count) = member;
+    }
+}
+
+/* The ranks in `older` that are of the same job as any rank in `newer`. */
+static struct rank_list rank_list_of_same_job(const struct rank_list *older,
+                                              const struct rank_list *newer)
+{
+    struct rank_list all = {.count = older->count + newer->count}, same = {0};
+    struct map jobs = {0};
+
+    if (!older->count || !newer->count)
+        return same;
+    all.members = xzalloc(all.count * sizeof *all.members);
+    memcpy(all.members, older->members, older->count * sizeof *all.members);
+    memcpy(all.members + older->count, newer->members, newer->count * sizeof *all.members);
+    members_group(all.members, all.count);
+    for (size_t i = older->count; i < all.count; i++)
+        map_set(&jobs, all.members[i].job, &all);
+    for (size_t i = 0; i < older->count; i++)
+        if (map_get(&jobs, all.members[i].job))
+            *APPEND(same.members, same.count) = older->members[i];
+    map_free(&jobs, NULL);
+    free(all.members);
+    return same;
+}
+
+static void rank_list_add_text(struct text *out, const struct rank_list *job_ranks)
+{
+    for (size_t i = 0; i < job_ranks->count; i++) {
+        text_add_unsigned(out, job_ranks->members[i].knows_job);
+        for (size_t k = 0; k < COUNT_OF(columns); k++)
+            text_printf(out, " %" PRIu64, *column(&job_ranks->members[i], k));
+        text_add_char(out, '\n');
+    }
+}
+
+/* Reading stops at a malformed line. A missing file gives an empty list. */
+static struct rank_list rank_list_read(const char *path)
+{
+    struct rank_list job_ranks = {0};
+    struct text text = {0};
+
+    read_file(path, MAX_RANK_LIST_BYTES, &text);
+    for (char *at = (char *)text_string(&text); *at == '0' || *at == '1';) {
+        struct member member = {.knows_job = *at++ == '1'};
+        size_t count = 0;
+
+        while (count < COUNT_OF(columns) && *at == ' ')
+            *column(&member, count++) = strtoull(at, &at, 10);
+        if (count < COUNT_OF(columns) || *at++ != '\n')
+            break;
+        *APPEND(job_ranks.members, job_ranks.count) = member;
+    }
+    text_free(&text);
+    return job_ranks;
+}
+
 /* The files of an export that are in one folder. */
 struct found_files {
     const struct export_folder *folder;
     const char *root;
-    const struct map *staying; /* the ranks whose partitions are left out */
-    char **paths;              /* from the root */
+    const struct map *staying; /* the ranks whose partitions are not listed */
+    char **paths;              /* relative to `root` */
     size_t count;
 };
 
@@ -32,7 +123,7 @@ static const char *after_number(const char *name, const char *prefix)
     return digits ? name + strlen(prefix) + digits : NULL;
 }
 
-/* Adds STEM.EXTENSION and STEM.EXTENSION.gz, where they are. A pipe is written to, and stays. */
+/* Adds STEM.EXTENSION and STEM.EXTENSION.gz if they exist, but not a pipe, which is reused. */
 static void add_files(struct found_files *files, const char *stem)
 {
     for (int gzip = 0; gzip < 2; gzip++) {
@@ -95,7 +186,7 @@ static void add_partitions(struct found_files *files, const char *table)
 static struct found_files find_files(const struct export_folder *folder, const char *root,
                                      const struct map *staying)
 {
-    struct found_files files = {folder, root, staying};
+    struct found_files files = {.folder = folder, .root = root, .staying = staying};
 
     if (!folder->has_tables)
         add_partitions(&files, ".");
@@ -128,10 +219,7 @@ static bool spares_inputs(const struct found_files *files, const struct file_use
     return spares;
 }
 
-/*
- * Moves the files to the same paths under `target`, or deletes them if it is NULL. Emptied folders
- * are removed.
- */
+/* Moves the files under `target`, or deletes them if that is NULL. Removes emptied folders. */
 static bool move_files(const struct found_files *files, const char *target, struct error *error)
 {
     bool moved = true;
@@ -174,44 +262,41 @@ static char *make_old_folder(const char *path)
     return old;
 }
 
-static char *roster_path(const struct export_folder *folder, const char *root)
+static char *rank_list_path(const struct export_folder *folder, const char *root)
 {
     return xasprintf("%s/.flyrec-%s-job", root, folder->extension);
 }
 
-/*
- * Moves the files, whose job `roster` describes, to the old folder. Another job's files there are
- * deleted.
- */
-static bool keep(const struct found_files *files, const struct roster *roster,
+/* Moves the files of `job_ranks` to the old folder, after deleting any other job from there. */
+static bool keep(const struct found_files *files, const struct rank_list *job_ranks,
                  const struct file_uses *uses, struct error *error)
 {
-    char *old = make_old_folder(files->folder->path), *path = roster_path(files->folder, old);
-    struct roster there = roster_read(path), same = roster_of_same_job(&there, roster);
+    char *old = make_old_folder(files->folder->path), *path = rank_list_path(files->folder, old);
+    struct rank_list there = rank_list_read(path), same = rank_list_of_same_job(&there, job_ranks);
     struct found_files oldest =
         same.count ? (struct found_files){0} : find_files(files->folder, old, &(struct map){0});
     struct text text = {0};
     bool is_kept = spares_inputs(files, uses, error) && spares_inputs(&oldest, uses, error) &&
                    move_files(&oldest, NULL, error) && move_files(files, old, error);
 
-    roster_add_text(&text, roster);
-    /* Without a roster, the next export clears the old folder. */
+    rank_list_add_text(&text, job_ranks);
+    /* Without a list of ranks, the next export clears the old folder. */
     if (is_kept && !(text.length &&
                      write_file(path, string_span(NULL), (struct span){text.data, text.length})))
         unlink(path);
     text_free(&text);
     free_files(&oldest);
-    roster_free(&same);
-    roster_free(&there);
+    free(same.members);
+    free(there.members);
     free(path);
     free(old);
     return is_kept;
 }
 
 /* A file system without locks is no reason to fail. */
-static bool lock_roster(struct export_folder *folder, const char *path, struct error *error)
+static bool lock_rank_list(struct export_folder *folder, const char *path, struct error *error)
 {
-    int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | (folder->roster.count ? O_CREAT : 0),
+    int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | (folder->job_ranks.count ? O_CREAT : 0),
                   PRIVATE_FILE);
 
     folder->lock = fd + 1;
@@ -219,13 +304,14 @@ static bool lock_roster(struct export_folder *folder, const char *path, struct e
            fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* The roster is rewritten in place, since other exports may be waiting for its lock. */
-static bool write_roster(const struct export_folder *folder, const char *path, struct error *error)
+/* The list is rewritten in place, since other exports may be waiting for its lock. */
+static bool write_rank_list(const struct export_folder *folder, const char *path,
+                            struct error *error)
 {
     struct text text = {0};
     int fd = folder->lock - 1;
 
-    roster_add_text(&text, &folder->roster);
+    rank_list_add_text(&text, &folder->job_ranks);
 
     bool written = fd < 0 ||
                    (text.length ? write_all_at(fd, text.data, text.length, 0) &&
@@ -237,38 +323,38 @@ static bool write_roster(const struct export_folder *folder, const char *path, s
     return written;
 }
 
-/* Takes the other ranks of its job into the new export's roster. */
-static struct map adopt_ranks(struct export_folder *folder, const struct roster *older)
+/* Adds the same job's other ranks to the new export's list, and returns their numbers. */
+static struct map adopt_ranks(struct export_folder *folder, const struct rank_list *older)
 {
-    struct roster same = roster_of_same_job(older, &folder->roster);
+    struct rank_list same = rank_list_of_same_job(older, &folder->job_ranks);
     struct map staying = {0};
 
     for (size_t i = 0; i < same.count; i++) {
         if (map_get(&folder->ranks, same.members[i].rank))
             continue;
         map_set(&staying, same.members[i].rank, folder);
-        *APPEND(folder->roster.members, folder->roster.count) = same.members[i];
+        *APPEND(folder->job_ranks.members, folder->job_ranks.count) = same.members[i];
     }
-    roster_free(&same);
+    free(same.members);
     return staying;
 }
 
 bool older_export_set_aside(struct export_folder *folder, const struct file_uses *uses,
                             struct error *error)
 {
-    char *path = roster_path(folder, folder->path);
-    bool is_clear = lock_roster(folder, path, error);
+    char *path = rank_list_path(folder, folder->path);
+    bool is_clear = lock_rank_list(folder, path, error);
 
     if (is_clear) {
-        struct roster roster = roster_read(path);
-        struct map staying = adopt_ranks(folder, &roster);
+        struct rank_list job_ranks = rank_list_read(path);
+        struct map staying = adopt_ranks(folder, &job_ranks);
         struct found_files older = find_files(folder, folder->path, &staying);
 
-        is_clear = (!older.count || keep(&older, &roster, uses, error)) &&
-                   write_roster(folder, path, error);
+        is_clear = (!older.count || keep(&older, &job_ranks, uses, error)) &&
+                   write_rank_list(folder, path, error);
         free_files(&older);
         map_free(&staying, NULL);
-        roster_free(&roster);
+        free(job_ranks.members);
     }
     free(path);
     return is_clear;
@@ -278,6 +364,6 @@ void export_folder_free(struct export_folder *folder)
 {
     if (folder->lock)
         close(folder->lock - 1);
-    roster_free(&folder->roster);
+    free(folder->job_ranks.members);
     map_free(&folder->ranks, NULL);
 }

@@ -2,9 +2,10 @@
 #include "tool/analysis/export/origins.h"
 
 #include "shared/settings/ranks.h"
-#include "tool/analysis/export/clean.h"
+#include "tool/analysis/export/records.h"
 #include "tracedat/inputs.h"
 #include "util/alloc.h"
+#include "util/string_map.h"
 
 #include <stdlib.h>
 
@@ -27,31 +28,31 @@ static void add_origin(struct origins *origins, const char *path, const char *ho
 }
 
 /* An instance is named LABEL, or LABEL/NAME. */
-static uint64_t label_key(const char *name)
+static struct span label_of(const char *name)
 {
-    return hash_bytes(HASH_START, name, strcspn(name, "/"));
+    return (struct span){name, strcspn(name, "/")};
 }
 
 void origins_read(struct origins *origins, const struct trace *trace, const char *ranks)
 {
     const struct dat_file *file = &trace->file;
     struct merged_input input;
-    struct map labels = {0}; /* to the origin's index plus 1 */
+    struct string_map labels = {0}; /* to the origin's index plus 1 */
 
     *origins = (struct origins){.by_instance = xzalloc(file->instance_count * sizeof(size_t))};
-    for (const char *place = NULL; merged_input_next(&trace->metadata, &place, &input);) {
+    for (const char *cursor = NULL; merged_input_next(&trace->metadata, &cursor, &input);) {
         add_origin(origins, input.path, input.host, input.rank, ranks);
-        map_set(&labels, label_key(input.label), (void *)origins->count);
+        string_map_set_bytes(&labels, label_of(input.label), (void *)origins->count);
     }
     if (!origins->count)
         add_origin(origins, trace->path, metadata_text(&trace->metadata, META_HOST),
                    metadata_next(&trace->metadata, META_RANK, NULL), ranks);
     for (size_t i = 0; i < file->instance_count; i++) {
-        size_t number = (size_t)map_get(&labels, label_key(file->instances[i].name));
+        size_t number = (size_t)string_map_get_bytes(&labels, label_of(file->instances[i].name));
 
         origins->by_instance[i] = number ? number - 1 : 0;
     }
-    map_free(&labels, NULL);
+    string_map_free(&labels, NULL);
 }
 
 void origins_free(struct origins *origins)

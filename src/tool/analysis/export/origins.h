@@ -8,14 +8,15 @@ struct origin {
     size_t index;
     char *host, *path; /* clean text; the host may be "" */
     uint64_t rank;     /* 0 outside a job */
-    bool has_rank, is_wanted;
-    uint64_t events, lost; /* of those that were selected by their place */
+    bool has_rank;
+    bool is_wanted;        /* by --rank */
+    uint64_t events, lost; /* counted within the scope */
 };
 
 struct origins {
     struct origin *all;
     size_t count, wanted;
-    size_t *by_instance;
+    size_t *by_instance; /* an ftrace instance's index -> an index into `all` */
 };
 
 /* `ranks` is as in shared/settings/ranks.h. */

@@ -4,10 +4,11 @@
 #include "tool/analysis/export/protobuf.h"
 #include "util/alloc.h"
 
-#include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #define PIECE_BYTES (64u << 10)
-#define LEVEL 3
+#define LEVEL 3 /* of zlib */
 
 static void *allocate(void *context, unsigned count, unsigned size)
 {
@@ -42,6 +43,7 @@ static void compress_plain(struct packed_items *items, int flush)
     items->plain.length = 0;
 }
 
+/* Zigzag encoding, as in protocol buffers. */
 static void add_signed(struct text *out, int64_t number)
 {
     text_add_varint(out, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
@@ -50,7 +52,7 @@ static void add_signed(struct text *out, int64_t number)
 static void add_name(struct packed_items *items, const char *name)
 {
     bool is_new;
-    uint64_t number = names_number(&items->names, name, &is_new);
+    uint64_t number = intern_name(&items->names, name, &is_new);
 
     text_add_varint(&items->plain, is_new ? 0 : number);
     if (is_new || !number) {
@@ -130,5 +132,5 @@ void packed_items_finish(struct packed_items *items)
     deflateEnd(&items->deflater);
     text_free(&items->plain);
     text_free(&items->details);
-    names_free(&items->names);
+    map_free(&items->names, NULL);
 }

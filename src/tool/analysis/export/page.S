@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The files of page/, as strings. The scripts are one, in the order in which they use each other. */
+/* The files of page/, as strings. The scripts are joined, each after those that it uses. */
     .macro text name, files:vararg
     .globl \name
     .hidden \name

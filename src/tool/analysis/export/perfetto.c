@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Perfetto's own format: TrackEvent packets on one sequence, numbered as in its protos. */
+/* Perfetto's own format: TrackEvent packets on one sequence. The numbers are from its .proto files.
+ */
 #include "tool/analysis/export/formats.h"
 
-#include "tool/analysis/export/names.h"
-#include "tool/analysis/export/output_stream.h"
 #include "tool/analysis/export/protobuf.h"
 #include "tool/analysis/export/timeline.h"
 #include "util/alloc.h"
@@ -34,18 +33,17 @@ enum { ENTRY_IID = 1, ENTRY_NAME = 2 };
 
 struct perfetto {
     struct timeline timeline;
-    struct output_stream output_stream;
-    struct names names[INTERNED_END];
-    struct map constants; /* the iids of annotations' names, by their addresses */
-    struct text interned; /* by the packet that is being written */
+    struct map names[INTERNED_END]; /* for intern_name(); its number is Perfetto's "iid" */
+    struct map constants; /* address of a string literal -> its iid as an annotation's name */
+    struct text interned; /* the names that the present packet introduces */
 };
 
-static uint64_t group_uuid(const struct group *group)
+static uint64_t group_uuid(const struct timeline_group *group)
 {
     return 2 * (uint64_t)group->index + 1;
 }
 
-static uint64_t row_uuid(const struct row *row)
+static uint64_t row_uuid(const struct timeline_row *row)
 {
     return 2 * (uint64_t)row->index + 2;
 }
@@ -60,9 +58,9 @@ static ALWAYS_INLINE size_t open_packet(struct text *out, unsigned flags)
     return packet;
 }
 
-static void add_group(struct timeline *timeline, const struct group *group)
+static void add_group(struct timeline *timeline, const struct timeline_group *group)
 {
-    struct text *out = &((struct perfetto *)timeline)->output_stream.text, label = {0};
+    struct text *out = &timeline->stream.text, label = {0};
     size_t packet = open_packet(out, 0), track = proto_open(out, PACKET_TRACK);
 
     proto_number(out, TRACK_UUID, group_uuid(group));
@@ -79,10 +77,11 @@ static void add_group(struct timeline *timeline, const struct group *group)
     text_free(&label);
 }
 
-/* Perfetto shows sibling tracks with one name as one. */
-static void add_row(struct timeline *timeline, const struct lane *lane, const struct row *row)
+/* Each row is a track. Perfetto merges sibling tracks with the same name, which gives the lane. */
+static void add_row(struct timeline *timeline, const struct timeline_lane *lane,
+                    const struct timeline_row *row)
 {
-    struct text *out = &((struct perfetto *)timeline)->output_stream.text;
+    struct text *out = &timeline->stream.text;
     size_t packet = open_packet(out, 0), track = proto_open(out, PACKET_TRACK);
 
     proto_number(out, TRACK_UUID, row_uuid(row));
@@ -91,7 +90,7 @@ static void add_row(struct timeline *timeline, const struct lane *lane, const st
 
         proto_number(out, THREAD_PID, (uint64_t)lane->group->pid);
         proto_number(out, THREAD_TID, (uint64_t)row->tid);
-        /* Perfetto adds the id itself. */
+        /* Without the tid at the end of the lane's name, since Perfetto adds that itself. */
         proto_bytes(out, THREAD_NAME, lane->name, (size_t)(strrchr(lane->name, ' ') - lane->name));
         proto_close(out, thread);
     } else {
@@ -109,13 +108,13 @@ static void add_row(struct timeline *timeline, const struct lane *lane, const st
     proto_close(out, packet);
 }
 
-/* Returns its iid, or 0 if it has none. */
+/* Writes the name as its iid; or in full, returning 0, if the table has no space left. */
 static uint64_t add_name(struct perfetto *perfetto, enum interned table, const char *name,
                          unsigned iid_field, unsigned plain_field)
 {
-    struct text *out = &perfetto->output_stream.text, *interned = &perfetto->interned;
+    struct text *out = &perfetto->timeline.stream.text, *interned = &perfetto->interned;
     bool is_new;
-    uint64_t iid = names_number(&perfetto->names[table], name, &is_new);
+    uint64_t iid = intern_name(&perfetto->names[table], name, &is_new);
 
     if (is_new) {
         size_t entry = proto_open(interned, table);
@@ -134,11 +133,11 @@ static uint64_t add_name(struct perfetto *perfetto, enum interned table, const c
 static ALWAYS_INLINE size_t open_annotation(struct perfetto *perfetto, unsigned field,
                                             const char *name, bool is_constant)
 {
-    size_t annotation = proto_open(&perfetto->output_stream.text, field);
+    size_t annotation = proto_open(&perfetto->timeline.stream.text, field);
     uintptr_t iid = is_constant ? (uintptr_t)map_get(&perfetto->constants, (uintptr_t)name) : 0;
 
     if (iid) {
-        proto_number(&perfetto->output_stream.text, ANNOTATION_NAME_IID, iid);
+        proto_number(&perfetto->timeline.stream.text, ANNOTATION_NAME_IID, iid);
         return annotation;
     }
     iid = add_name(perfetto, INTERNED_ANNOTATION, name, ANNOTATION_NAME_IID, ANNOTATION_NAME);
@@ -150,7 +149,7 @@ static ALWAYS_INLINE size_t open_annotation(struct perfetto *perfetto, unsigned 
 static ALWAYS_INLINE void add_detail(struct perfetto *perfetto, unsigned field,
                                      const struct detail *detail)
 {
-    struct text *out = &perfetto->output_stream.text;
+    struct text *out = &perfetto->timeline.stream.text;
     size_t annotation =
         open_annotation(perfetto, field, detail->name, detail->section == SECTION_GENERAL);
 
@@ -164,7 +163,7 @@ static ALWAYS_INLINE void add_detail(struct perfetto *perfetto, unsigned field,
 static void describe(struct perfetto *perfetto, const struct item *item)
 {
     const struct detail *detail = item->details, *end = detail + item->detail_count;
-    struct text *out = &perfetto->output_stream.text;
+    struct text *out = &perfetto->timeline.stream.text;
 
     add_name(perfetto, INTERNED_CATEGORY, item->category, EVENT_CATEGORY_IID, EVENT_CATEGORY);
     add_name(perfetto, INTERNED_EVENT, item->name, EVENT_NAME_IID, EVENT_NAME);
@@ -189,7 +188,7 @@ static void describe(struct perfetto *perfetto, const struct item *item)
 static void add_event(struct perfetto *perfetto, const struct item *item, unsigned type,
                       uint64_t time)
 {
-    struct text *out = &perfetto->output_stream.text, *interned = &perfetto->interned;
+    struct text *out = &perfetto->timeline.stream.text, *interned = &perfetto->interned;
     size_t packet = open_packet(out, NEEDS_STATE);
 
     proto_number(out, PACKET_TIMESTAMP, time);
@@ -219,37 +218,31 @@ static void add_item(struct timeline *timeline, const struct item *item)
     add_event(perfetto, item, type, item->start_ns);
     if (type == TYPE_BEGIN)
         add_event(perfetto, item, TYPE_END, item->start_ns + item->duration_ns);
-    timeline->sink.has_failed = !output_stream_pause(&perfetto->output_stream);
 }
 
-static bool close_perfetto(struct sink *sink, struct error *error)
+static void close_perfetto(struct sink *sink)
 {
     struct perfetto *perfetto = (struct perfetto *)sink;
-    bool is_whole = output_stream_close(&perfetto->output_stream, error);
 
     for (size_t i = 0; i < INTERNED_END; i++)
-        names_free(&perfetto->names[i]);
+        map_free(&perfetto->names[i], NULL);
     map_free(&perfetto->constants, NULL);
     text_free(&perfetto->interned);
-    timeline_free(&perfetto->timeline);
-    free(perfetto);
-    return is_whole;
+    timeline_close(sink);
 }
 
 struct sink *perfetto_open(const char *path, bool gzip)
 {
-    static const struct sink_methods methods = {timeline_begin,
-                                                timeline_add_call,
-                                                timeline_add_work,
-                                                timeline_add_note,
-                                                NULL,
-                                                timeline_add_memory,
-                                                NULL,
-                                                close_perfetto};
-    struct perfetto *perfetto = xzalloc(sizeof *perfetto);
-    struct text *out = &perfetto->output_stream.text;
+    static const struct sink_methods methods = {TIMELINE_RECORD_METHODS, .begin = timeline_begin,
+                                                .close = close_perfetto};
+    struct timeline *timeline = xzalloc(sizeof(struct perfetto));
+    struct text *out = &timeline->stream.text;
 
-    *perfetto = (struct perfetto){{{&methods}, add_group, add_row, add_item}, {path, gzip}};
+    *timeline = (struct timeline){.sink.methods = &methods,
+                                  .stream = {.path = path, .gzip = gzip},
+                                  .add_group = add_group,
+                                  .add_row = add_row,
+                                  .add_item = add_item};
     proto_close(out, open_packet(out, STATE_CLEARED | NEEDS_STATE));
-    return &perfetto->timeline.sink;
+    return &timeline->sink;
 }

@@ -69,7 +69,7 @@ static ALWAYS_INLINE size_t proto_open(struct text *out, unsigned field)
     return out->length;
 }
 
-/* One byte was left for the length, so a long message has to move. */
+/* proto_open() left one byte for the length, so a message of 128 bytes or more has to move. */
 static inline void proto_close_long(struct text *out, size_t start)
 {
     char length[VARINT_MAX_BYTES];

@@ -23,12 +23,29 @@ bool note_is_trouble(const struct note_record *note)
            note->kind == NOTE_CRITICAL || note->kind >= NOTE_WARNING;
 }
 
-bool source_real_time(const struct source *source, int64_t *offset_ns)
+void text_add_clean(struct text *out, const char *string, size_t length)
 {
-    const struct metadata *metadata = &source->trace->metadata;
+    size_t start = 0;
 
-    *offset_ns = (int64_t)(metadata_number(metadata, META_START_REALTIME_NS) -
-                           metadata_number(metadata, META_START_NS));
-    return metadata_has(metadata, META_START_REALTIME_NS) ||
-           strcmp(trace_clock_name(source->trace), "realtime") == 0;
+    if (is_plain_text(string, length)) {
+        text_add_bytes(out, string, length);
+        return;
+    }
+    for (size_t at = 0; at < length; at++) {
+        if (string[at] != '\n' && string[at] != '\t')
+            continue;
+        text_add_safe(out, string + start, at - start);
+        text_add_char(out, string[at]);
+        start = at + 1;
+    }
+    text_add_safe(out, string + start, length - start);
+}
+
+char *clean_copy(const char *string)
+{
+    struct text copy = {0};
+
+    text_add_clean(&copy, string, strlen(string));
+    text_string(&copy);
+    return copy.data;
 }

@@ -1,33 +1,34 @@
 // SPDX-License-Identifier: MIT
 /*
- * A trace as flat records, from which every format is written. A record lasts only while it is
- * being given to a sink. Its text is clean (tool/analysis/export/clean.h), and NULL only where that
- * is said.
+ * A trace as flat records, from which every export format is written. A record is valid only during
+ * the sink's callback. Its strings are never NULL unless a comment says so, and they are clean:
+ * valid UTF-8 whose only control characters are newlines and tabs. Any other byte is written \xNN.
  */
 #pragma once
 
 #include "tool/analysis/export/origins.h"
 #include "tool/reader/catalog.h"
 
-#define EXPORT_VERSION 1 /* of all formats. Columns and keys may be added without a new one. */
-#define ABSENT UINT64_MAX
+#define EXPORT_VERSION 1  /* of all formats; a new column or key does not change it */
+#define ABSENT UINT64_MAX /* a number that is not known, or does not apply */
 
-struct actor {
+/* The thread that recorded an event. */
+struct thread_record {
     const struct origin *origin;
     int32_t pid, tid;
-    const char *name; /* the thread's */
+    const char *name;
 };
 
 enum outcome {
     OUTCOME_FINISHED,
     OUTCOME_FAILED,
     OUTCOME_UNFINISHED,
-    OUTCOME_UNKNOWN, /* its end was lost, was not looked for, or comes as a record of its own */
+    OUTCOME_UNKNOWN, /* its completion was lost, was not recorded, or is a separate record */
 };
 
 struct call_record {
-    struct actor actor;
-    uint64_t start_ns, duration_ns; /* the second may be ABSENT */
+    struct thread_record thread;
+    uint64_t start_ns, duration_ns; /* the duration may be ABSENT */
     uint64_t correlation;           /* its command's id, or ABSENT */
     bool has_work;                  /* a work record with that id follows */
     enum outcome outcome;
@@ -47,13 +48,13 @@ enum work_kind {
     WORK_OTHER, /* such as a marker or a barrier, which keeps no device busy */
 };
 
-/* A command that the runtime took. */
+/* A command that the runtime accepted into a queue. */
 struct work_record {
-    struct actor actor;
+    struct thread_record thread;
     enum work_kind kind;
     const char *name; /* the kernel, the direction, or the kind of command */
     uint64_t correlation;
-    uint64_t queued_ns; /* when its call began; ABSENT if only its end is in the trace */
+    uint64_t queued_ns; /* when its call began; ABSENT if the trace has only its completion */
     uint64_t start_ns;  /* ABSENT if not known; never before `queued_ns` */
     uint64_t device_ns; /* ABSENT if not known, as for each part of a batch */
     int64_t queue;
@@ -63,14 +64,14 @@ struct work_record {
     const char *error; /* NULL unless it failed */
     const char *site;  /* may be NULL */
 
-    /* A launch's */
+    /* Only for a launch: */
     const char *range;           /* "outer > inner", or NULL */
     uint64_t number, work_items; /* may be ABSENT */
     const char *grid;
     const struct argument_record *arguments;
     size_t argument_count;
 
-    /* A transfer's */
+    /* Only for a transfer: */
     uint64_t bytes;
     const char *source, *target, *host_memory;
     const char *values; /* may be NULL */
@@ -81,12 +82,12 @@ struct object_record {
     int32_t pid;
     const char *kind, *created_by;
     int64_t id;
-    uint64_t bytes, created_ns, released_ns; /* the first and the last may be ABSENT */
+    uint64_t bytes, created_ns, released_ns; /* `bytes` and `released_ns` may be ABSENT */
     uint64_t device_bytes;
     uint64_t correlation; /* of an OpenCL event, its command's id; or ABSENT */
     bool is_leak;
     const char *site; /* may be NULL */
-    const char *name; /* of a pool's block */
+    const char *name; /* of a block in a memory pool; otherwise "" */
 };
 
 enum note_kind {
@@ -94,71 +95,77 @@ enum note_kind {
     NOTE_COUNTER,
     NOTE_SPAN,
     NOTE_ASSERTION,
-    NOTE_DEVICE,
-    NOTE_CRITICAL, /* from a device too */
+    NOTE_DEVICE,   /* a trace point in device code */
+    NOTE_CRITICAL, /* a device trace point of the kind CRIT */
     NOTE_OFFLOAD,
     NOTE_FOREIGN,
     NOTE_UNQUEUED, /* a launch that was refused, or captured into a graph */
     NOTE_RETURN,   /* of a call whose beginning is not in the trace */
     NOTE_BUILD_LOG,
-    NOTE_WARNING,
+    NOTE_WARNING, /* this kind and all below it are problems */
     NOTE_FAULT,
     NOTE_MISUSE,
     NOTE_LOSS,
     NOTE_KINDS,
 };
 
-/* Anything else that happened. */
+/* Any event that is not a call, a command or an object. */
 struct note_record {
-    struct actor actor;
+    struct thread_record thread;
     enum note_kind kind;
     uint64_t time_ns;
     uint64_t duration_ns, correlation, level; /* each may be ABSENT */
-    uint64_t cpu;                             /* of a kernel's event, or ABSENT */
+    uint64_t cpu;                             /* of an event of the Linux kernel, or ABSENT */
     enum outcome outcome;
     bool has_value;
     int64_t value;
     const char *system, *name, *text;
 };
 
-/* The device memory that a process holds from then on. */
+/* The device memory that a process holds from `time_ns` on. */
 struct memory_record {
-    struct actor actor;
+    struct thread_record thread;
     uint64_t time_ns, bytes;
 };
 
-/* The trace that is being read. Its catalog grows meanwhile. */
-struct source {
+/* The trace that is being read. Its catalog grows during the reading. */
+struct export_source {
     const struct trace *trace;
     const struct origins *origins;
     const struct catalog *catalog;
     bool is_one_of_many;
-    uint64_t watched_until; /* may be long after the last event, if the program hung; or 0 */
+    uint64_t watched_until; /* when recording ended, long after the last event in a hang; or 0 */
 };
 
-/* Takes the records of one trace or, for tables, of several in turn. */
+/*
+ * The writer of a format, at the start of that format's own struct. It takes the records of one
+ * trace or, for tables, of several in turn.
+ */
 struct sink {
     const struct sink_methods *methods;
-    bool has_failed; /* so there is no point in going on; close() says why */
+    bool has_failed;
+    struct error error; /* after close(), the cause of the failure, without the file's name */
 };
 
-/* Records come roughly in the order they began, and objects when they end. */
+/* Records come roughly in the order in which they began, and objects when they are released. */
 struct sink_methods {
-    void (*begin)(struct sink *sink, const struct source *source); /* may be NULL */
+    void (*begin)(struct sink *sink, const struct export_source *source); /* may be NULL */
     void (*call)(struct sink *sink, const struct call_record *call);
     void (*work)(struct sink *sink, const struct work_record *work);
     void (*note)(struct sink *sink, const struct note_record *note);
     void (*object)(struct sink *sink, const struct object_record *object); /* may be NULL */
     void (*memory)(struct sink *sink, const struct memory_record *memory); /* may be NULL */
-    void (*end)(struct sink *sink, const struct source *source);           /* may be NULL */
-    bool (*close)(struct sink *sink, struct error *error);                 /* frees it either way */
+    void (*end)(struct sink *sink, const struct export_source *source);    /* may be NULL */
+    /* Completes the output, and frees what the sink points to. The caller frees the sink itself. */
+    void (*close)(struct sink *sink);
 };
 
 const char *outcome_name(enum outcome outcome);
 const char *note_kind_name(enum note_kind kind);
 
-/* Whether it is something that went wrong. */
+/* Whether the note reports something that went wrong. */
 bool note_is_trouble(const struct note_record *note);
 
-/* What is added to the trace's times to give nanoseconds since 1970; false if that is not known. */
-bool source_real_time(const struct source *source, int64_t *offset_ns);
+/* Append a clean copy of a string, or return one on the heap. */
+void text_add_clean(struct text *out, const char *string, size_t length);
+char *clean_copy(const char *string);

@@ -6,7 +6,6 @@
 #include "util/alloc.h"
 
 #include <sqlite3.h>
-#include <stdlib.h>
 
 #define APPLICATION_ID 0x666c7972 /* "flyr" */
 
@@ -14,15 +13,14 @@ struct database {
     struct table_sink tables;
     sqlite3 *connection;
     sqlite3_stmt *inserts[TABLE_COUNT];
-    struct error error;
 };
 
-static void check(struct database *database, bool is_sound)
+static void check(struct database *database, bool succeeded)
 {
-    if (is_sound || database->tables.sink.has_failed)
+    if (succeeded || database->tables.sink.has_failed)
         return;
     database->tables.sink.has_failed = true;
-    error_set(&database->error, "%s", sqlite3_errmsg(database->connection));
+    error_set(&database->tables.sink.error, "%s", sqlite3_errmsg(database->connection));
 }
 
 static void execute(struct database *database, struct text *sql)
@@ -33,7 +31,7 @@ static void execute(struct database *database, struct text *sql)
 }
 
 static void add_row(struct table_sink *sink, size_t table, const struct origin *origin,
-                    const struct cell *cells)
+                    const struct export_cell *cells)
 {
     struct database *database = (struct database *)sink;
     sqlite3_stmt *insert = database->inserts[table];
@@ -56,7 +54,7 @@ static void add_row(struct table_sink *sink, size_t table, const struct origin *
 
 static void create_table(struct database *database, size_t index, struct text *sql)
 {
-    const struct table *table = &tables[index];
+    const struct export_table *table = &tables[index];
 
     text_printf(sql, "CREATE TABLE %s (", table->name);
     for (size_t i = 0; i < table->column_count; i++)
@@ -73,7 +71,7 @@ static void create_table(struct database *database, size_t index, struct text *s
     sql->length = 0;
 }
 
-static bool close_database(struct sink *sink, struct error *error)
+static void close_database(struct sink *sink)
 {
     struct database *database = (struct database *)sink;
 
@@ -81,24 +79,18 @@ static bool close_database(struct sink *sink, struct error *error)
         sqlite3_finalize(database->inserts[i]);
     check(database, sqlite3_exec(database->connection, "COMMIT", NULL, NULL, NULL) == SQLITE_OK);
     sqlite3_close(database->connection);
-
-    bool is_whole = !sink->has_failed || fail(error, "%s", database->error.message);
-
-    tables_free(&database->tables);
-    free(database);
-    return is_whole;
+    tables_close(sink);
 }
 
 struct sink *sqlite_open(const char *path, bool gzip)
 {
-    static const struct sink_methods methods = {
-        NULL, tables_add_call,   tables_add_work, tables_add_note, tables_add_object,
-        NULL, tables_add_traces, close_database};
+    static const struct sink_methods methods = {TABLE_RECORD_METHODS, .end = tables_add_traces,
+                                                .close = close_database};
     struct database *database = xzalloc(sizeof *database);
     struct text sql = {0};
 
     (void)gzip;
-    database->tables = (struct table_sink){{&methods}, add_row};
+    database->tables = (struct table_sink){.sink.methods = &methods, .add_row = add_row};
     /* Nobody else sees the file until it is whole, so it needs no journal and no locks. */
     check(database,
           sqlite3_open_v2(path, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,

@@ -102,13 +102,12 @@ uint64_t staging_bytes(const struct staging *staging)
 
 bool staging_commit(struct staging *staging, struct error *error)
 {
-    bool is_sound =
+    bool ok =
         !staging->folder.path || older_export_set_aside(&staging->folder, staging->uses, error);
 
-    for (struct output *file = staging->files; is_sound && file < staging->files + staging->count;
-         file++)
-        is_sound = output_place(file) || output_fail(file, error);
-    return is_sound;
+    for (struct output *file = staging->files; ok && file < staging->files + staging->count; file++)
+        ok = output_place(file) || output_fail(file, error);
+    return ok;
 }
 
 void staging_free(struct staging *staging)

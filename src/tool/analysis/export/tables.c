@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/export/tables.h"
 
-#include "tool/analysis/export/clean.h"
 #include "tool/output/json.h"
+
+#include <stdlib.h>
 
 enum {
     CALLS,
@@ -17,39 +18,39 @@ enum {
 #define INTEGER(name) {#name, COLUMN_INTEGER}
 #define TEXT(name) {#name, COLUMN_TEXT}
 #define ORIGIN_COLUMNS TEXT(host), INTEGER(rank)
-#define ACTOR_COLUMNS ORIGIN_COLUMNS, INTEGER(pid), INTEGER(tid), INTEGER(correlation_id)
-#define WORK_COLUMNS ACTOR_COLUMNS, INTEGER(queue), INTEGER(queued_ns), INTEGER(start_ns), \
+#define THREAD_COLUMNS ORIGIN_COLUMNS, INTEGER(pid), INTEGER(tid), INTEGER(correlation_id)
+#define WORK_COLUMNS THREAD_COLUMNS, INTEGER(queue), INTEGER(queued_ns), INTEGER(start_ns), \
     INTEGER(end_ns), INTEGER(device_ns), TEXT(outcome), TEXT(error)
 
-static const struct column call_columns[] = {
-    ACTOR_COLUMNS, INTEGER(start_ns), INTEGER(end_ns), INTEGER(host_ns), TEXT(outcome),
+static const struct export_column call_columns[] = {
+    THREAD_COLUMNS, INTEGER(start_ns), INTEGER(end_ns), INTEGER(host_ns), TEXT(outcome),
     TEXT(error), TEXT(api), TEXT(name), TEXT(arguments), TEXT(results)};
 
-static const struct column launch_columns[] = {
+static const struct export_column launch_columns[] = {
     WORK_COLUMNS, TEXT(name), INTEGER(launch), INTEGER(work_items), TEXT(grid), TEXT(arguments),
     TEXT(results), TEXT(site), TEXT(ranges)};
 
-static const struct column transfer_columns[] = {
+static const struct export_column transfer_columns[] = {
     WORK_COLUMNS, TEXT(direction), INTEGER(bytes), TEXT(source), TEXT(target), TEXT(host_memory),
     TEXT(contents), TEXT(site)};
 
-static const struct column object_columns[] = {
+static const struct export_column object_columns[] = {
     ORIGIN_COLUMNS, INTEGER(pid), INTEGER(correlation_id), TEXT(kind), INTEGER(id), INTEGER(bytes),
     INTEGER(created_ns), INTEGER(released_ns), TEXT(created_by), INTEGER(leaked), TEXT(site),
     TEXT(name)};
 
-static const struct column event_columns[] = {
-    ACTOR_COLUMNS, INTEGER(start_ns), INTEGER(duration_ns), TEXT(kind), TEXT(system), TEXT(name),
+static const struct export_column event_columns[] = {
+    THREAD_COLUMNS, INTEGER(start_ns), INTEGER(duration_ns), TEXT(kind), TEXT(system), TEXT(name),
     INTEGER(level), INTEGER(cpu), INTEGER(value), TEXT(outcome), TEXT(text)};
 
-static const struct column trace_columns[] = {
+static const struct export_column trace_columns[] = {
     ORIGIN_COLUMNS, TEXT(file), TEXT(clock), INTEGER(to_realtime_ns), INTEGER(events),
     INTEGER(lost), INTEGER(version)};
 
 #define TABLE(name, columns) {name, columns, COUNT_OF(columns)}
 // clang-format on
 
-const struct table tables[TABLE_COUNT] = {
+const struct export_table tables[TABLE_COUNT] = {
     [CALLS] = TABLE("calls", call_columns),
     [LAUNCHES] = TABLE("launches", launch_columns),
     [TRANSFERS] = TABLE("transfers", transfer_columns),
@@ -58,49 +59,49 @@ const struct table tables[TABLE_COUNT] = {
     [TRACES] = TABLE("traces", trace_columns),
 };
 
-static inline struct cell number_if(bool is_known, int64_t number)
+static inline struct export_cell number_if(bool is_known, int64_t number)
 {
-    return (struct cell){!is_known, number};
+    return (struct export_cell){.is_null = !is_known, .number = number};
 }
 
-static inline struct cell number(uint64_t value)
+static inline struct export_cell number(uint64_t value)
 {
     return number_if(value != ABSENT, (int64_t)value);
 }
 
-/* CSV cannot tell empty text from none, so no table does. */
-static inline struct cell text(const char *string)
+/* CSV cannot tell empty text from NULL, so empty text is NULL in every format. */
+static inline struct export_cell text(const char *string)
 {
-    return (struct cell){!string || !*string, 0, string};
+    return (struct export_cell){.is_null = !string || !*string, .text = string};
 }
 
-static inline struct cell end_of(uint64_t start, uint64_t duration)
+static inline struct export_cell end_of(uint64_t start, uint64_t duration)
 {
     return number(start == ABSENT || duration == ABSENT ? ABSENT : start + duration);
 }
 
 #define ORIGIN_CELLS(origin) text((origin)->host), number((origin)->rank)
 
-#define ACTOR_CELLS(record)                                                     \
-    ORIGIN_CELLS((record)->actor.origin), number_if(true, (record)->actor.pid), \
-        number_if(true, (record)->actor.tid), number((record)->correlation)
+#define THREAD_CELLS(record)                                                      \
+    ORIGIN_CELLS((record)->thread.origin), number_if(true, (record)->thread.pid), \
+        number_if(true, (record)->thread.tid), number((record)->correlation)
 
-#define WORK_CELLS(work)                                                          \
-    ACTOR_CELLS(work), number_if((work)->queue != OBJECT_UNKNOWN, (work)->queue), \
-        number((work)->queued_ns), number((work)->start_ns),                      \
-        end_of((work)->start_ns, (work)->device_ns), number((work)->device_ns),   \
+#define WORK_CELLS(work)                                                           \
+    THREAD_CELLS(work), number_if((work)->queue != OBJECT_UNKNOWN, (work)->queue), \
+        number((work)->queued_ns), number((work)->start_ns),                       \
+        end_of((work)->start_ns, (work)->device_ns), number((work)->device_ns),    \
         text(outcome_name((work)->outcome)), text((work)->error)
 
 #define ADD_ROW(table, columns, origin, ...)                                                   \
     do {                                                                                       \
-        const struct cell cells[] = {__VA_ARGS__};                                             \
+        const struct export_cell cells[] = {__VA_ARGS__};                                      \
         _Static_assert(COUNT_OF(cells) == COUNT_OF(columns), "a cell for each column");        \
         ((struct table_sink *)sink)->add_row((struct table_sink *)sink, table, origin, cells); \
     } while (0)
 
 void tables_add_call(struct sink *sink, const struct call_record *call)
 {
-    ADD_ROW(CALLS, call_columns, call->actor.origin, ACTOR_CELLS(call), number(call->start_ns),
+    ADD_ROW(CALLS, call_columns, call->thread.origin, THREAD_CELLS(call), number(call->start_ns),
             end_of(call->start_ns, call->duration_ns), number(call->duration_ns),
             text(outcome_name(call->outcome)), text(call->error), text(call->api), text(call->name),
             text(call->arguments), text(call->results));
@@ -122,7 +123,7 @@ static const char *arguments_json(struct text *out, const struct work_record *wo
 
 static void add_event(struct sink *sink, const struct note_record *note, const char *kind)
 {
-    ADD_ROW(EVENTS, event_columns, note->actor.origin, ACTOR_CELLS(note), number(note->time_ns),
+    ADD_ROW(EVENTS, event_columns, note->thread.origin, THREAD_CELLS(note), number(note->time_ns),
             number(note->duration_ns), text(kind), text(note->system), text(note->name),
             number(note->level), number(note->cpu), number_if(note->has_value, note->value),
             text(note->outcome == OUTCOME_FINISHED && note->duration_ns == ABSENT
@@ -134,7 +135,7 @@ static void add_event(struct sink *sink, const struct note_record *note, const c
 static void add_other_command(struct sink *sink, const struct work_record *work)
 {
     struct note_record note = {
-        .actor = work->actor,
+        .thread = work->thread,
         .time_ns = work->start_ns != ABSENT ? work->start_ns : work->queued_ns,
         .duration_ns = work->device_ns,
         .correlation = work->correlation,
@@ -153,17 +154,17 @@ static void add_other_command(struct sink *sink, const struct work_record *work)
 
 void tables_add_work(struct sink *sink, const struct work_record *work)
 {
-    struct table_sink *rooms = (struct table_sink *)sink;
+    struct table_sink *table_sink = (struct table_sink *)sink;
 
     if (work->kind == WORK_LAUNCH)
-        ADD_ROW(LAUNCHES, launch_columns, work->actor.origin, WORK_CELLS(work), text(work->name),
+        ADD_ROW(LAUNCHES, launch_columns, work->thread.origin, WORK_CELLS(work), text(work->name),
                 number(work->number), number(work->work_items), text(work->grid),
-                text(arguments_json(&rooms->before, work, false)),
-                text(arguments_json(&rooms->after, work, true)), text(work->site),
+                text(arguments_json(&table_sink->before, work, false)),
+                text(arguments_json(&table_sink->after, work, true)), text(work->site),
                 text(work->range));
     else if (work->kind == WORK_TRANSFER)
-        ADD_ROW(TRANSFERS, transfer_columns, work->actor.origin, WORK_CELLS(work), text(work->name),
-                number(work->bytes), text(work->source), text(work->target),
+        ADD_ROW(TRANSFERS, transfer_columns, work->thread.origin, WORK_CELLS(work),
+                text(work->name), number(work->bytes), text(work->source), text(work->target),
                 text(work->host_memory), text(work->values), text(work->site));
     else
         add_other_command(sink, work);
@@ -183,13 +184,15 @@ void tables_add_object(struct sink *sink, const struct object_record *object)
             text(object->site), text(object->name));
 }
 
-void tables_add_traces(struct sink *sink, const struct source *source)
+void tables_add_traces(struct sink *sink, const struct export_source *source)
 {
     const struct origins *origins = source->origins;
-    const char *clock =
-        clean_string(&((struct table_sink *)sink)->before, trace_clock_name(source->trace));
-    int64_t offset_ns;
-    bool has_real_time = source_real_time(source, &offset_ns);
+    const struct metadata *metadata = &source->trace->metadata;
+    char *clock = clean_copy(trace_clock_name(source->trace));
+    bool has_real_time =
+        metadata_has(metadata, META_START_REALTIME_NS) || strcmp(clock, "realtime") == 0;
+    int64_t offset_ns = (int64_t)(metadata_number(metadata, META_START_REALTIME_NS) -
+                                  metadata_number(metadata, META_START_NS));
 
     for (const struct origin *origin = origins->all; origin < origins->all + origins->count;
          origin++)
@@ -197,10 +200,11 @@ void tables_add_traces(struct sink *sink, const struct source *source)
             ADD_ROW(TRACES, trace_columns, origin, ORIGIN_CELLS(origin), text(origin->path),
                     text(clock), number_if(has_real_time, offset_ns), number(origin->events),
                     number(origin->lost), number(EXPORT_VERSION));
+    free(clock);
 }
 
-void tables_free(struct table_sink *sink)
+void tables_close(struct sink *sink)
 {
-    text_free(&sink->before);
-    text_free(&sink->after);
+    text_free(&((struct table_sink *)sink)->before);
+    text_free(&((struct table_sink *)sink)->after);
 }

@@ -6,14 +6,12 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #define FIRST_MADE_UP_ID (1 << 22) /* Linux's pids end here */
 #define NO_PROCESS (-1)
-
-static uint64_t key_of(uint64_t first, uint64_t second)
-{
-    return first * 0x9e3779b97f4a7c15ull + second;
-}
+#define MAX_NAMES 65536
 
 /* Viewers tell processes and threads apart by their ids alone. */
 static int32_t unique_id(struct timeline *timeline, struct map *taken, int32_t id)
@@ -24,60 +22,66 @@ static int32_t unique_id(struct timeline *timeline, struct map *taken, int32_t i
     return id;
 }
 
-static char *group_name(const struct timeline *timeline, const struct actor *actor)
+static char *group_name(const struct timeline *timeline, const struct thread_record *thread)
 {
-    const struct origin *origin = actor->origin;
+    const struct origin *origin = thread->origin;
     struct text name = {0};
 
     if (origin->has_rank)
         text_printf(&name, "rank %" PRIu64 ": ", origin->rank);
-    text_add(&name, actor->pid == NO_PROCESS ? "kernel" : *actor->name ? actor->name : "process");
+    text_add(&name, thread->pid == NO_PROCESS ? "kernel"
+                    : *thread->name           ? thread->name
+                                              : "process");
     if (*origin->host && (origin->has_rank || timeline->source->origins->count > 1))
         text_printf(&name, " on %s", origin->host);
     text_string(&name);
     return name.data;
 }
 
-const struct group *timeline_group(struct timeline *timeline, const struct actor *actor)
+const struct timeline_group *group_of(struct timeline *timeline, const struct thread_record *thread)
 {
-    uint64_t key = actor->origin->index << 32 | (uint32_t)actor->pid;
-    struct group *group = map_get(&timeline->groups_met, key);
+    uint64_t key = thread->origin->index << 32 | (uint32_t)thread->pid;
+    struct timeline_group *group = map_get(&timeline->groups_by_key, key);
 
     if (group)
         return group;
     group = xzalloc(sizeof *group);
-    *group = (struct group){(uint32_t)timeline->group_count, actor->origin, actor->pid,
-                            unique_id(timeline, &timeline->pids, actor->pid),
-                            group_name(timeline, actor)};
-    map_set(&timeline->groups_met, key, group);
+    *group = (struct timeline_group){.index = (uint32_t)timeline->group_count,
+                                     .origin = thread->origin,
+                                     .real_pid = thread->pid,
+                                     .pid = unique_id(timeline, &timeline->pids, thread->pid),
+                                     .name = group_name(timeline, thread)};
+    map_set(&timeline->groups_by_key, key, group);
     *APPEND(timeline->groups, timeline->group_count) = group;
     if (timeline->add_group)
         timeline->add_group(timeline, group);
     return group;
 }
 
-static struct row *add_row(struct timeline *timeline, struct lane *lane, int32_t tid)
+static struct timeline_row *add_row(struct timeline *timeline, struct timeline_lane *lane,
+                                    int32_t tid)
 {
-    struct row *row = APPEND(lane->rows, lane->row_count);
+    struct timeline_row *row = APPEND(lane->rows, lane->row_count);
 
-    *row = (struct row){timeline->row_count++, unique_id(timeline, &timeline->tids, tid)};
+    *row = (struct timeline_row){.index = timeline->row_count++,
+                                 .tid = unique_id(timeline, &timeline->tids, tid)};
     if (timeline->add_row)
         timeline->add_row(timeline, lane, row);
     return row;
 }
 
-/* What tells a lane from the others of its kind in the group, and what to call it. */
+/* What identifies a lane within its group. */
 struct lane_key {
     enum lane_kind kind;
-    int64_t number;
+    unsigned flags;            /* of a queue: its COMMAND_STREAM_KINDS */
+    int64_t number;            /* of a thread, a queue or a CPU */
     const char *system, *name; /* may be NULL */
-    unsigned flags;            /* of a queue's command */
 };
 
-static char *queue_name(const struct actor *actor, const struct lane_key *key)
+static char *queue_name(const struct thread_record *thread, const struct lane_key *key)
 {
     if (key->flags & COMMAND_PER_THREAD_STREAM)
-        return xasprintf("stream of thread %d", actor->tid);
+        return xasprintf("stream of thread %d", thread->tid);
     if (key->flags & COMMAND_LEGACY_STREAM)
         return xstrdup("default stream");
     if (key->number < 0)
@@ -85,15 +89,15 @@ static char *queue_name(const struct actor *actor, const struct lane_key *key)
     return xasprintf("%s #%" PRId64, api_of_command(key->flags)->nouns.queue, key->number);
 }
 
-static char *lane_name(const struct actor *actor, const struct lane_key *key)
+static char *lane_name(const struct thread_record *thread, const struct lane_key *key)
 {
     switch (key->kind) {
     case LANE_THREAD:
-        return xasprintf("%s %d", *actor->name ? actor->name : "thread", actor->tid);
+        return xasprintf("%s %d", *thread->name ? thread->name : "thread", thread->tid);
     case LANE_SPANS:
-        return xasprintf("%s %d", key->system, actor->tid);
+        return xasprintf("%s %d", key->system, thread->tid);
     case LANE_QUEUE:
-        return queue_name(actor, key);
+        return queue_name(thread, key);
     case LANE_DEVICE:
         return xstrdup("device events");
     case LANE_CPU:
@@ -105,30 +109,34 @@ static char *lane_name(const struct actor *actor, const struct lane_key *key)
     }
 }
 
-static struct lane *lane_of(struct timeline *timeline, const struct actor *actor,
-                            struct lane_key key)
+static uint64_t mix(uint64_t first, uint64_t second)
 {
-    const struct group *group = timeline_group(timeline, actor);
-    uint64_t hash = key_of(key_of(group->index, key.kind + (key.flags << 8)), (uint64_t)key.number);
+    return first * 0x9e3779b97f4a7c15ull + second;
+}
+
+/* Lanes and names are looked up by hash alone: with string_map, an export takes about 7% longer. */
+static struct timeline_lane *lane_of(struct timeline *timeline, const struct thread_record *thread,
+                                     struct lane_key key)
+{
+    const struct timeline_group *group = group_of(timeline, thread);
+    uint64_t hash = mix(mix(group->index, key.kind + (key.flags << 8)), (uint64_t)key.number);
 
     hash = key.system ? hash_string(hash, key.system) : hash;
     hash = key.name ? hash_string(hash, key.name) : hash;
 
-    struct lane *lane = map_get(&timeline->lanes_met, hash);
+    struct timeline_lane *lane = map_get(&timeline->lanes_by_key, hash);
 
     if (lane)
         return lane;
     lane = xzalloc(sizeof *lane);
-    *lane = (struct lane){(uint32_t)timeline->lane_count, group, key.kind, lane_name(actor, &key)};
-    map_set(&timeline->lanes_met, hash, lane);
+    *lane = (struct timeline_lane){.index = (uint32_t)timeline->lane_count,
+                                   .group = group,
+                                   .kind = key.kind,
+                                   .name = lane_name(thread, &key)};
+    map_set(&timeline->lanes_by_key, hash, lane);
     *APPEND(timeline->lanes, timeline->lane_count) = lane;
-    add_row(timeline, lane, key.kind == LANE_THREAD ? actor->tid : 0);
+    add_row(timeline, lane, key.kind == LANE_THREAD ? thread->tid : 0);
     return lane;
-}
-
-static struct lane *thread_lane(struct timeline *timeline, const struct actor *actor)
-{
-    return lane_of(timeline, actor, (struct lane_key){LANE_THREAD, actor->tid});
 }
 
 static void add_detail(struct timeline *timeline, struct detail detail)
@@ -160,12 +168,13 @@ static void add_outcome(struct timeline *timeline, enum outcome outcome, const c
 
 static uint64_t until_the_end(const struct timeline *timeline, uint64_t start)
 {
-    const struct source *source = timeline->source;
+    const struct export_source *source = timeline->source;
 
     return max_u64(max_u64(source->catalog->last_time, source->watched_until), start) - start;
 }
 
-static void place_item(struct timeline *timeline, struct lane *lane, struct item *item)
+/* Puts the item in the first row that is free, and gives it to the format. */
+static void place_item(struct timeline *timeline, struct timeline_lane *lane, struct item *item)
 {
     size_t index = 0;
 
@@ -176,7 +185,7 @@ static void place_item(struct timeline *timeline, struct lane *lane, struct item
             item->duration_ns = ABSENT;
             index = 0;
         } else {
-            struct row *row =
+            struct timeline_row *row =
                 index < lane->row_count ? &lane->rows[index] : add_row(timeline, lane, 0);
 
             item->duration_ns = min_u64(item->duration_ns, ABSENT - 1 - item->start_ns);
@@ -189,9 +198,10 @@ static void place_item(struct timeline *timeline, struct lane *lane, struct item
     item->detail_count = timeline->detail_count;
     timeline->add_item(timeline, item);
     timeline->detail_count = 0;
+    timeline->sink.has_failed = !output_stream_pause(&timeline->stream);
 }
 
-void timeline_begin(struct sink *sink, const struct source *source)
+void timeline_begin(struct sink *sink, const struct export_source *source)
 {
     ((struct timeline *)sink)->source = source;
 }
@@ -210,11 +220,12 @@ void timeline_add_call(struct sink *sink, const struct call_record *call)
         .flow = call->has_work ? FLOW_OUT : FLOW_NONE,
         .outcome = call->outcome,
     };
+    struct lane_key key = {.kind = LANE_THREAD, .number = call->thread.tid};
 
     add_outcome(timeline, call->outcome, call->error);
     add_text(timeline, "parameters", call->arguments);
     add_text(timeline, "results", call->results);
-    place_item(timeline, thread_lane(timeline, &call->actor), &item);
+    place_item(timeline, lane_of(timeline, &call->thread, key), &item);
 }
 
 static void add_arguments(struct timeline *timeline, const struct work_record *work)
@@ -225,8 +236,10 @@ static void add_arguments(struct timeline *timeline, const struct work_record *w
             const char *text = section == SECTION_AFTER ? argument->after : argument->value;
 
             if (text)
-                add_detail(timeline,
-                           (struct detail){section, argument->name, argument->type, text});
+                add_detail(timeline, (struct detail){.section = section,
+                                                     .name = argument->name,
+                                                     .type = argument->type,
+                                                     .text = text});
         }
     }
 }
@@ -258,7 +271,7 @@ void timeline_add_work(struct sink *sink, const struct work_record *work)
     static const enum item_kind kinds[] = {ITEM_LAUNCH, ITEM_TRANSFER, ITEM_LAUNCH, ITEM_COMMAND};
     struct timeline *timeline = (struct timeline *)sink;
     unsigned flags = work->flags & COMMAND_STREAM_KINDS;
-    int64_t number = flags & COMMAND_PER_THREAD_STREAM ? work->actor.tid
+    int64_t number = flags & COMMAND_PER_THREAD_STREAM ? work->thread.tid
                      : flags & COMMAND_LEGACY_STREAM   ? 0
                                                        : work->queue;
     struct item item = {
@@ -275,10 +288,11 @@ void timeline_add_work(struct sink *sink, const struct work_record *work)
     if (item.start_ns == ABSENT)
         item.start_ns = timeline->source->catalog->last_time;
 
-    struct lane *lane =
-        lane_of(timeline, &work->actor, (struct lane_key){LANE_QUEUE, number, .flags = flags});
+    struct timeline_lane *lane =
+        lane_of(timeline, &work->thread,
+                (struct lane_key){.kind = LANE_QUEUE, .number = number, .flags = flags});
 
-    /* Only the first may be running. Those behind it are marked where they were queued. */
+    /* Only a queue's first unfinished command can be running. Later ones stay instants. */
     if (work->outcome == OUTCOME_UNFINISHED && !lane->is_stuck) {
         lane->is_stuck = true;
         item.start_ns = max_u64(item.start_ns, lane->rows[0].free_from);
@@ -288,7 +302,8 @@ void timeline_add_work(struct sink *sink, const struct work_record *work)
     place_item(timeline, lane, &item);
 }
 
-static void add_value(struct timeline *timeline, struct lane *lane, uint64_t time, int64_t value)
+static void add_value(struct timeline *timeline, struct timeline_lane *lane, uint64_t time,
+                      int64_t value)
 {
     struct item item = {.kind = ITEM_VALUE,
                         .category = "counter",
@@ -301,29 +316,29 @@ static void add_value(struct timeline *timeline, struct lane *lane, uint64_t tim
     place_item(timeline, lane, &item);
 }
 
-static struct lane *lane_of_note(struct timeline *timeline, const struct note_record *note)
+static struct timeline_lane *lane_of_note(struct timeline *timeline, const struct note_record *note)
 {
-    const struct actor *actor = &note->actor;
+    struct thread_record thread = note->thread;
+    struct lane_key key = {.kind = LANE_THREAD, .number = thread.tid};
 
-    if (note->cpu != ABSENT)
-        return lane_of(timeline, &(struct actor){actor->origin, NO_PROCESS, 0, ""},
-                       (struct lane_key){LANE_CPU, (int64_t)note->cpu});
-    if (note->kind == NOTE_DEVICE || note->kind == NOTE_CRITICAL)
-        return lane_of(timeline, actor, (struct lane_key){LANE_DEVICE});
-    if (note->kind == NOTE_COUNTER)
-        return lane_of(timeline, actor,
-                       (struct lane_key){LANE_COUNTER, 0, note->system, note->name});
-    if (note->kind == NOTE_SPAN || note->kind == NOTE_OFFLOAD)
-        return lane_of(timeline, actor,
-                       (struct lane_key){LANE_SPANS, actor->tid,
-                                         note->kind == NOTE_SPAN ? note->system : "offload"});
-    return thread_lane(timeline, actor);
+    if (note->cpu != ABSENT) {
+        thread = (struct thread_record){.origin = thread.origin, .pid = NO_PROCESS, .name = ""};
+        key = (struct lane_key){.kind = LANE_CPU, .number = (int64_t)note->cpu};
+    } else if (note->kind == NOTE_DEVICE || note->kind == NOTE_CRITICAL) {
+        key = (struct lane_key){.kind = LANE_DEVICE};
+    } else if (note->kind == NOTE_COUNTER) {
+        key = (struct lane_key){.kind = LANE_COUNTER, .system = note->system, .name = note->name};
+    } else if (note->kind == NOTE_SPAN || note->kind == NOTE_OFFLOAD) {
+        key.kind = LANE_SPANS;
+        key.system = note->kind == NOTE_SPAN ? note->system : "offload";
+    }
+    return lane_of(timeline, &thread, key);
 }
 
 void timeline_add_note(struct sink *sink, const struct note_record *note)
 {
     struct timeline *timeline = (struct timeline *)sink;
-    struct lane *lane = lane_of_note(timeline, note);
+    struct timeline_lane *lane = lane_of_note(timeline, note);
     struct item item = {
         .kind = ITEM_NOTE,
         .category = note_kind_name(note->kind),
@@ -344,8 +359,8 @@ void timeline_add_note(struct sink *sink, const struct note_record *note)
     add_text(timeline, "system", note->system);
     add_number(timeline, "level", note->level);
     if (note->cpu != ABSENT) {
-        add_text(timeline, "task", note->actor.name);
-        add_number(timeline, "tid", (uint32_t)note->actor.tid);
+        add_text(timeline, "task", note->thread.name);
+        add_number(timeline, "tid", (uint32_t)note->thread.tid);
     }
     place_item(timeline, lane, &item);
 }
@@ -354,31 +369,38 @@ void timeline_add_memory(struct sink *sink, const struct memory_record *memory)
 {
     struct timeline *timeline = (struct timeline *)sink;
 
-    add_value(timeline, lane_of(timeline, &memory->actor, (struct lane_key){LANE_MEMORY}),
+    add_value(timeline, lane_of(timeline, &memory->thread, (struct lane_key){.kind = LANE_MEMORY}),
               memory->time_ns, (int64_t)memory->bytes);
 }
 
-const char *section_name(enum detail_section section)
+uint64_t intern_name(struct map *names, const char *name, bool *is_new)
 {
-    return section == SECTION_AFTER ? "after" : "arguments";
+    uint64_t hash = XXH3_64bits(name, strlen(name));
+    uintptr_t number = (uintptr_t)map_get(names, hash);
+
+    *is_new = !number && names->count < MAX_NAMES;
+    if (*is_new) {
+        number = names->count + 1;
+        map_set(names, hash, (void *)number);
+    }
+    return number;
 }
 
-void timeline_free(struct timeline *timeline)
+void timeline_close(struct sink *sink)
 {
-    struct map *maps[] = {&timeline->groups_met, &timeline->lanes_met, &timeline->pids,
-                          &timeline->tids};
+    struct timeline *timeline = (struct timeline *)sink;
 
-    for (size_t i = 0; i < timeline->group_count; i++) {
+    sink->has_failed = !output_stream_close(&timeline->stream, &sink->error);
+    for (size_t i = 0; i < timeline->group_count; i++)
         free(timeline->groups[i]->name);
-        free(timeline->groups[i]);
-    }
     for (size_t i = 0; i < timeline->lane_count; i++) {
         free(timeline->lanes[i]->name);
         free(timeline->lanes[i]->rows);
-        free(timeline->lanes[i]);
     }
-    for (size_t i = 0; i < COUNT_OF(maps); i++)
-        map_free(maps[i], NULL);
+    map_free(&timeline->groups_by_key, free);
+    map_free(&timeline->lanes_by_key, free);
+    map_free(&timeline->pids, NULL);
+    map_free(&timeline->tids, NULL);
     free(timeline->groups);
     free(timeline->lanes);
     free(timeline->details);

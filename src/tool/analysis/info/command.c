@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/info/layout.h"
-#include "tool/analysis/info/provenance.h"
+#include "tool/analysis/info/description.h"
+#include "tool/analysis/info/file_check.h"
 #include "tool/analysis/question.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
@@ -22,60 +22,58 @@ static const struct option_row info_rows[] = {
 // clang-format on
 
 static void print_verdict(struct text *out, const struct info_options *options, const char *path,
-                          const struct soundness *soundness, const char *problem)
+                          const struct file_check *check, const char *problem)
 {
     if (options->question.invocation.json) {
         json_open(out, NULL, '{');
         json_string(out, "file", path);
         json_bool(out, "sound", !*problem);
         json_string(out, "problem", *problem ? problem : NULL);
-        json_bool(out, "checksums", soundness->has_checksums);
-        json_unsigned(out, "pages", soundness->pages);
-        json_unsigned(out, "events", soundness->events);
+        json_bool(out, "checksums", check->has_checksums);
+        json_unsigned(out, "pages", check->pages);
+        json_unsigned(out, "events", check->events);
         text_add(out, "}\n");
     } else if (!*problem) {
         text_add_name(out, path);
-        text_printf(out, " is sound: %" PRIu64 " event%s in %" PRIu64 " page%s\n",
-                    soundness->events, plural(soundness->events), soundness->pages,
-                    plural(soundness->pages));
+        text_printf(out, " is sound: %" PRIu64 " event%s in %" PRIu64 " page%s\n", check->events,
+                    plural(check->events), check->pages, plural(check->pages));
     }
 }
 
-/* What was found of a file before it failed to open shows where to look. */
-static void print_first_parts(struct printer *printer, const char *path, bool as_json)
+/* The file is opened separately, since the parts found before a failure show where it is damaged.
+ */
+static void print_first_parts(const struct layout_printer *layout, const char *path)
 {
     struct dat_file file;
 
     file_open(&file, path, &(struct error){""});
-    layout_print_parts(printer, &file, as_json);
+    layout_print_parts(layout, &file);
     file_close(&file);
 }
 
 static int examine(const struct info_options *options)
 {
     const char *path = invocation_input(&options->question.invocation);
-    struct soundness soundness = {0};
     struct error error = {""};
     struct trace *trace = trace_open_any(path, &error);
     struct screen screen;
+    struct layout_printer layout = {.printer = &screen.printer,
+                                    .as_json = options->question.invocation.json};
+    struct file_check check = {.trace = trace, .layout = options->walks_layout ? &layout : NULL};
 
     screen_open(&screen, &options->question.invocation);
     if (options->walks_layout)
-        print_first_parts(&screen.printer, path, options->question.invocation.json);
-    if (trace && options->walks_layout)
-        layout_print_streams(&screen.printer, trace, options->question.invocation.json, &soundness);
-    else if (trace)
-        soundness_examine(&soundness, trace, &(struct layout_visitor){0});
+        print_first_parts(&layout, path);
     if (trace) {
+        file_check_run(&check);
         error = trace->problem;
         trace_close(trace);
     }
 
-    const char *problem =
-        error.message[0] || !options->checks ? error.message : soundness.flaw.message;
+    const char *problem = error.message[0] || !options->checks ? error.message : check.flaw.message;
 
     if (options->checks)
-        print_verdict(&screen.printer.text, options, path, &soundness, problem);
+        print_verdict(&screen.printer.text, options, path, &check, problem);
 
     bool printed = screen_close(&screen);
 
@@ -91,7 +89,7 @@ static int run(void *given)
     if (options->walks_layout || options->checks)
         return examine(options);
     return question_answer(&options->question,
-                           &(struct answer_plan){.analysis = &provenance_analysis});
+                           &(struct answer_plan){.analysis = &description_analysis});
 }
 
 const struct command info_command = {

@@ -8,19 +8,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct layout {
-    struct printer *printer;
-    bool as_json;
-};
-
-/* Where a part is. Inside a compressed chunk, `offset` is the chunk's. */
-struct position {
+/* Where a part is. Inside a compressed chunk, `offset` is the chunk's, and `within` is in its data.
+ */
+struct file_position {
     uint64_t offset;
     bool is_inside;
     uint64_t within;
 };
 
-static void begin(const struct layout *layout, struct position position, uint64_t size,
+static void begin(const struct layout_printer *layout, struct file_position position, uint64_t size,
                   unsigned depth, const char *kind)
 {
     struct text *out = &layout->printer->text;
@@ -40,7 +36,7 @@ static void begin(const struct layout *layout, struct position position, uint64_
     text_printf(out, "%10s %9" PRIu64 "  %*s%s", number, size, 2 * (int)depth, "", kind);
 }
 
-static void add_number(const struct layout *layout, const char *key, uint64_t number)
+static void add_number(const struct layout_printer *layout, const char *key, uint64_t number)
 {
     if (layout->as_json)
         json_unsigned(&layout->printer->text, key, number);
@@ -49,7 +45,7 @@ static void add_number(const struct layout *layout, const char *key, uint64_t nu
 }
 
 /* Nothing for NULL or "". */
-static void add_word(const struct layout *layout, const char *key, const char *word)
+static void add_word(const struct layout_printer *layout, const char *key, const char *word)
 {
     if (word && *word && layout->as_json) {
         json_string(&layout->printer->text, key, word);
@@ -59,7 +55,7 @@ static void add_word(const struct layout *layout, const char *key, const char *w
     }
 }
 
-static void end(const struct layout *layout)
+static void end(const struct layout_printer *layout)
 {
     text_add(&layout->printer->text, layout->as_json ? "}\n" : "\n");
     printer_pause(layout->printer);
@@ -74,13 +70,13 @@ static int by_offset(const void *first, const void *second)
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : (a > b) - (a < b);
 }
 
-static void print_part(const struct layout *layout, const struct dat_file *file,
+static void print_part(const struct layout_printer *layout, const struct dat_file *file,
                        const struct file_part *part)
 {
     static const char *const kinds[] = {"header", "section", "option"};
     bool is_option = part->kind == PART_OPTION;
 
-    begin(layout, (struct position){part->offset}, part->size, is_option && file->version >= 7,
+    begin(layout, (struct file_position){part->offset}, part->size, is_option && file->version >= 7,
           kinds[part->kind]);
     if (part->kind == PART_HEADER) {
         add_number(layout, "version", file->version);
@@ -97,85 +93,77 @@ static void print_part(const struct layout *layout, const struct dat_file *file,
     end(layout);
 }
 
-void layout_print_parts(struct printer *printer, const struct dat_file *file, bool as_json)
+void layout_print_parts(const struct layout_printer *layout, const struct dat_file *file)
 {
     const struct file_part **sorted = xzalloc(file->part_count * sizeof *sorted);
 
     for (size_t i = 0; i < file->part_count; i++)
         sorted[i] = &file->parts[i];
     qsort(sorted, file->part_count, sizeof *sorted, by_offset);
-    if (!as_json && file->part_count)
-        text_printf(&printer->text, "%10s %9s\n", "offset", "bytes");
+    if (!layout->as_json && file->part_count)
+        text_printf(&layout->printer->text, "%10s %9s\n", "offset", "bytes");
     for (size_t i = 0; i < file->part_count; i++)
-        print_part(&(struct layout){printer, as_json}, file, sorted[i]);
+        print_part(layout, file, sorted[i]);
     free(sorted);
 }
 
-static void print_stream(void *context, const struct page_stream *stream)
+void layout_print_stream(const struct layout_printer *layout, const struct page_stream *stream)
 {
-    begin(context, (struct position){stream->extent.offset}, stream->extent.size, 0, "stream");
-    add_word(context, "instance", stream->instance->name);
-    add_number(context, "cpu", stream->extent.cpu);
-    add_word(context, "clock", stream->instance->clock);
+    begin(layout, (struct file_position){stream->extent.offset}, stream->extent.size, 0, "stream");
+    add_word(layout, "instance", stream->instance->name);
+    add_number(layout, "cpu", stream->extent.cpu);
+    add_word(layout, "clock", stream->instance->clock);
     if (stream->instance->compressed)
-        add_number(context, "chunks", stream->left);
-    end(context);
+        add_number(layout, "chunks", stream->left);
+    end(layout);
 }
 
-static struct position position_of(const struct page_stream *stream, uint32_t in_page)
+static struct file_position position_of(const struct page_stream *stream, uint32_t in_page)
 {
     uint64_t within = stream->page_start + in_page;
 
-    return stream->instance->compressed ? (struct position){stream->loaded_from, true, within}
-                                        : (struct position){stream->loaded_from + within};
+    return stream->instance->compressed ? (struct file_position){stream->loaded_from, true, within}
+                                        : (struct file_position){stream->loaded_from + within};
 }
 
-static void print_page(void *context, const struct page_stream *stream, const struct walk *walk)
+void layout_print_page(const struct layout_printer *layout, const struct page_stream *stream,
+                       const struct walk *walk)
 {
     bool compressed = stream->instance->compressed;
 
     if (compressed && !stream->page_start) {
-        begin(context, (struct position){stream->loaded_from},
+        begin(layout, (struct file_position){stream->loaded_from},
               sizeof stream->chunk + stream->chunk.packed, 1, "chunk");
-        add_number(context, "unpacked", stream->chunk.raw);
-        end(context);
+        add_number(layout, "unpacked", stream->chunk.raw);
+        end(layout);
     }
-    begin(context, position_of(stream, 0), stream->page_bytes, 1 + compressed, "page");
-    add_number(context, "time", walk->time);
-    add_number(context, "data", walk->end - walk->offset);
+    begin(layout, position_of(stream, 0), stream->page_bytes, 1 + compressed, "page");
+    add_number(layout, "time", walk->time);
+    add_number(layout, "data", walk->end - walk->offset);
     if (walk->has_loss)
-        add_number(context, "lost", walk->lost);
+        add_number(layout, "lost", walk->lost);
     if (stream->instance->recorded) {
         const struct page_trailer *trailer = &((const struct page *)walk->page)->trailer;
 
-        add_number(context, "ring", trailer->ring);
-        add_number(context, "sequence", trailer->sequence);
-        add_number(context, "pid", (uint32_t)trailer->owner.pid);
+        add_number(layout, "ring", trailer->ring);
+        add_number(layout, "sequence", trailer->sequence);
+        add_number(layout, "pid", (uint32_t)trailer->owner.pid);
     }
-    end(context);
+    end(layout);
 }
 
-static bool print_record(void *context, const struct page_stream *stream, const struct walk *walk,
-                         const struct walk_record *record, const struct format *format)
+void layout_print_record(const struct layout_printer *layout, const struct page_stream *stream,
+                         const struct walk *walk, const struct walk_record *record,
+                         const struct format *format)
 {
     static const char *const kinds[] = {"padding", "time_extend", "time_stamp"};
 
-    begin(context, position_of(stream, record->offset), walk->offset - record->offset,
+    begin(layout, position_of(stream, record->offset), walk->offset - record->offset,
           2 + stream->instance->compressed,
           record->payload ? "event" : kinds[record->type - RECORD_PADDING]);
-    add_number(context, "time", walk->time);
+    add_number(layout, "time", walk->time);
     if (record->payload)
-        add_number(context, "id", load_ordered(record->payload, 2, walk->big_endian));
-    add_word(context, "name", format ? format->name : NULL);
-    end(context);
-    return !((struct layout *)context)->printer->problem;
-}
-
-void layout_print_streams(struct printer *printer, struct trace *trace, bool as_json,
-                          struct soundness *soundness)
-{
-    struct layout layout = {printer, as_json};
-
-    soundness_examine(soundness, trace,
-                      &(struct layout_visitor){print_stream, print_page, print_record, &layout});
+        add_number(layout, "id", load_ordered(record->payload, 2, walk->big_endian));
+    add_word(layout, "name", format ? format->name : NULL);
+    end(layout);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What html.c and overview.c write, and the scripts' own types. Times count from `base_ns`.
+// What html.c and totals.c write, and the scripts' own types. Times count from `base_ns`.
 
 interface Total {
     name: string;

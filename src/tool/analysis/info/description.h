@@ -4,4 +4,4 @@
 
 #include "tool/reader/reader.h"
 
-extern const struct analysis provenance_analysis;
+extern const struct analysis description_analysis;

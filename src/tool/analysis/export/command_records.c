@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: MIT
+/* The records of calls, launches, transfers and other commands. */
+#include "tool/analysis/export/record_builder.h"
+
+#include "shared/events/commands.h"
+#include "tool/format/fields.h"
+
+static enum outcome outcome_without_end(const struct operation *operation)
+{
+    return operation->cut_short || operation->doubtful ? OUTCOME_UNKNOWN : OUTCOME_UNFINISHED;
+}
+
+static const char *status_text(struct record_builder *builder, const struct operation *operation,
+                               int64_t status)
+{
+    struct text *out = builder_scratch(builder);
+
+    render_status(out, operation_api(operation), status);
+    return text_string(out);
+}
+
+/* A trace names its own fields, so even their escaped rendering has to be cleaned. */
+static const char *fields_text(struct record_builder *builder, const struct event *event,
+                               size_t first, const struct event *entry)
+{
+    struct text *out = builder_scratch(builder);
+
+    render_fields(out, event, first, entry);
+    return builder_clean(builder, text_string(out));
+}
+
+static const char *results_of(struct record_builder *builder, const struct operation *operation)
+{
+    if (!operation->exit || operation->status || operation->exit->format->field_count < 2)
+        return "";
+
+    const char *fields = fields_text(builder, operation->exit, 1, operation->entry);
+
+    return *fields ? fields + strlen(", ") : "";
+}
+
+static bool is_host_wait(const struct event *event)
+{
+    struct command_event command = {.kind = COMMAND_OTHER};
+
+    if (event_is(event, &command_schema))
+        event_decode(event, &command);
+    return command.kind == COMMAND_HOST_WAIT;
+}
+
+static void emit_call(struct record_builder *builder, const struct operation *operation,
+                      bool has_work)
+{
+    const struct event *entry = operation->entry, *exit = operation->exit;
+    struct call_record call = {
+        .thread = builder_thread(builder, entry),
+        .start_ns = entry->time,
+        .duration_ns = exit ? exit->time - min_u64(entry->time, exit->time) : ABSENT,
+        .correlation = operation->command ? operation->id : ABSENT,
+        .has_work = has_work,
+        .outcome = operation->status ? OUTCOME_FAILED
+                   : exit            ? OUTCOME_FINISHED
+                                     : outcome_without_end(operation),
+        .api = builder_clean(builder, entry->format->system),
+        .name = builder_clean(builder, entry->format->function),
+        .arguments = fields_text(builder, entry, 0, NULL),
+        .results = results_of(builder, operation),
+        .error = operation->status ? status_text(builder, operation, operation->status) : NULL,
+    };
+
+    builder->sink->methods->call(builder->sink, &call);
+}
+
+static struct work_record begin_work(struct record_builder *builder,
+                                     const struct operation *operation, const struct event *event,
+                                     unsigned flags)
+{
+    struct complete_event end = operation_end(operation);
+    struct work_record work = {
+        .thread = builder_thread(builder, event),
+        .correlation = operation->command ? operation->id : end.command,
+        .queued_ns = operation->command ? operation->parts->event.time : ABSENT,
+        .start_ns = ABSENT,
+        .device_ns = ABSENT,
+        .queue = OBJECT_UNKNOWN,
+        .flags = flags,
+        .has_call = operation->entry && event == operation->command,
+        .outcome = end.status                             ? OUTCOME_FAILED
+                   : operation->complete                  ? OUTCOME_FINISHED
+                   : operation->flags & COMMAND_UNWATCHED ? OUTCOME_UNKNOWN
+                                                          : outcome_without_end(operation),
+        .number = ABSENT,
+        .work_items = ABSENT,
+        .grid = "",
+    };
+
+    if (end.status)
+        work.error = end.status == operation_api(operation)->statuses.unexplained_failure
+                         ? "status -1"
+                         : status_text(builder, operation, end.status);
+    if (operation->complete && end.timed) {
+        uint64_t seen = operation->complete->time;
+
+        work.start_ns = seen - min_u64(seen, end.age_ns + end.device_ns);
+        work.start_ns = max_u64(work.start_ns, operation->command ? operation->command->time : 0);
+        work.device_ns = flags & COMMAND_IN_BATCH ? ABSENT : end.device_ns;
+    }
+    return work;
+}
+
+static void add_word(struct text *out, const char *word)
+{
+    text_add_clean(out, word, strlen(word));
+    text_add_char(out, '\0');
+}
+
+static const char *take_word(const char **words)
+{
+    const char *word = *words;
+
+    *words += strlen(word) + 1;
+    return word;
+}
+
+static uint64_t buffer_key(const struct operation *operation, int64_t buffer)
+{
+    return ~((uint64_t)operation->command->owner.process << 40 ^ (uint64_t)buffer);
+}
+
+static struct buffer_type *type_slot(struct record_builder *builder, uint64_t key)
+{
+    return &builder->buffer_types[hash_slot(key, REMEMBERED_TYPES - 1)];
+}
+
+static struct element type_of_buffer(struct record_builder *builder, uint64_t key)
+{
+    const struct settings *settings = display_settings(&builder->display, SETTING_TRANSFER_TYPE);
+    const struct buffer_type *known = type_slot(builder, key);
+
+    return known->key == key && !settings->text[SETTING_TRANSFER_TYPE] ? known->element
+                                                                       : settings->transfer_type;
+}
+
+/* The strings go into one text, which may move as it grows, so the pointers are taken last. */
+static void add_arguments(struct record_builder *builder, const struct operation *operation,
+                          const struct launch_event *launch, struct work_record *work)
+{
+    struct text *out = builder_scratch(builder);
+    const struct display *display = &builder->display;
+    struct launch_argument argument = {0};
+    struct values_event values;
+
+    for (; launch_next_argument(display, launch, &argument); work->argument_count++) {
+        uint64_t key = buffer_key(operation, argument.object.object);
+
+        if (argument.kind == ARGUMENT_MEMORY)
+            *type_slot(builder, key) = (struct buffer_type){key, argument.parameter.element};
+        add_word(out, argument.parameter.type);
+        add_word(out, argument.parameter.name);
+        render_argument(
+            out, display, &argument,
+            operation_values(operation, launch->command, argument.index, MOMENT_BEFORE, &values));
+        render_inner_pointers(out, launch, argument.index);
+        text_add_char(out, '\0');
+        if (argument.kind == ARGUMENT_MEMORY &&
+            operation_values(operation, launch->command, argument.index, MOMENT_AFTER, &values))
+            render_argument(out, display, &argument, &values);
+        text_add_char(out, '\0');
+    }
+
+    const char *words = out->data;
+    struct argument_record *records =
+        (void *)text_reserve(builder_scratch(builder), work->argument_count * sizeof *records);
+
+    for (struct argument_record *record = records; record < records + work->argument_count;
+         record++) {
+        record->type = take_word(&words);
+        record->name = take_word(&words);
+        record->value = take_word(&words);
+        record->after = take_word(&words);
+        record->after = *record->after ? record->after : NULL;
+    }
+    work->arguments = records;
+}
+
+static void emit_launch(struct record_builder *builder, const struct operation *operation,
+                        const struct event *event)
+{
+    struct text *text = builder_scratch(builder);
+    struct launch_event launch;
+
+    event_decode(event, &launch);
+    if (!filter_passes_launch(&builder->reader->filter, &launch))
+        return;
+
+    struct work_record work = begin_work(builder, operation, event, launch.flags);
+    struct grid grid = launch_grid(&launch);
+
+    render_grid(text, &grid);
+    work.kind = WORK_LAUNCH;
+    work.name = builder_clean(builder, span_string(launch.kernel));
+    work.queue = launch.queue;
+    work.site = builder_site(builder, launch.site);
+    if (builder->reader->range)
+        work.range = builder_clean(builder, builder->reader->range);
+    work.number = launch.number;
+    work.work_items = work_items_of(launch.global);
+    work.grid = text_string(text);
+    add_arguments(builder, operation, &launch, &work);
+    if (operation_was_queued(operation))
+        builder->sink->methods->work(builder->sink, &work);
+    else
+        emit_unqueued(builder, event, &work);
+}
+
+static const char *name_in(const char *style, uint64_t value)
+{
+    const char *name = name_of_value(style_of(style)->names, NULL, (int64_t)value);
+
+    return name ? name : "unknown";
+}
+
+static const char *side_text(struct text *out, uint8_t kind, int64_t object, uint64_t offset)
+{
+    if (kind == MEMORY_HOST)
+        return "host";
+    render_memory(out, kind, object, offset, false);
+    return text_string(out);
+}
+
+static void emit_transfer(struct record_builder *builder, const struct operation *operation,
+                          const struct event *event)
+{
+    struct transfer_event transfer;
+    struct values_event values;
+
+    event_decode(event, &transfer);
+
+    struct work_record work = begin_work(builder, operation, event, transfer.flags);
+
+    work.kind = WORK_TRANSFER;
+    work.name = name_in("direction", transfer.direction);
+    work.queue = transfer.queue;
+    work.site = builder_site(builder, transfer.site);
+    work.bytes = transfer.bytes;
+    work.host_memory = name_in("host_memory", transfer.host_memory);
+    work.source = side_text(builder_scratch(builder), transfer.source_kind, transfer.source,
+                            transfer.source_offset);
+    work.target = side_text(builder_scratch(builder), transfer.target_kind, transfer.target,
+                            transfer.target_offset);
+    if (operation_values(operation, transfer.command, 0, MOMENT_BEFORE | MOMENT_AFTER, &values)) {
+        struct text *text = builder_scratch(builder);
+        int64_t buffer = transfer.target_kind == MEMORY_HOST ? transfer.source : transfer.target;
+
+        render_snapshot(text, &builder->display,
+                        type_of_buffer(builder, buffer_key(operation, buffer)), &values);
+        work.values = text_string(text);
+    }
+    builder->sink->methods->work(builder->sink, &work);
+}
+
+static void emit_other(struct record_builder *builder, const struct operation *operation,
+                       const struct event *event)
+{
+    struct command_event command;
+
+    event_decode(event, &command);
+
+    struct work_record work = begin_work(builder, operation, event, command.flags);
+
+    work.kind = command.kind == COMMAND_BATCH ? WORK_BATCH : WORK_OTHER;
+    work.name = command.kind == COMMAND_BATCH ? api_of_command(command.flags)->nouns.batch
+                                              : name_in("command_kind", command.kind);
+    work.queue = command.queue;
+    work.site = builder_site(builder, command.site);
+    builder->sink->methods->work(builder->sink, &work);
+}
+
+/* A completion whose launch was overwritten, is before the scope, or has been emitted already. */
+static void emit_lone_completion(struct record_builder *builder, const struct operation *operation)
+{
+    const struct kernel_signature *signature =
+        catalog_signature(&builder->reader->catalog, operation_end(operation).signature);
+
+    if (!signature)
+        return;
+
+    struct work_record work = begin_work(builder, operation, operation->complete, 0);
+
+    work.kind = WORK_LAUNCH;
+    work.name = builder_clean(builder, signature->name);
+    builder->sink->methods->work(builder->sink, &work);
+}
+
+void emit_commands(struct record_builder *builder, const struct operation *operation)
+{
+    bool has_work = operation_was_queued(operation) && !is_host_wait(operation->command);
+
+    if (operation->command)
+        builder->display.recorded =
+            catalog_settings_of(&builder->reader->catalog, operation->command);
+    if (operation->entry)
+        emit_call(builder, operation, has_work);
+    if (operation->complete && !operation->command)
+        emit_lone_completion(builder, operation);
+    for (const struct part *part = operation->parts; part && operation->command;
+         part = part->next) {
+        if (event_is(&part->event, &launch_schema))
+            emit_launch(builder, operation, &part->event);
+        else if (event_is(&part->event, &transfer_schema) && has_work)
+            emit_transfer(builder, operation, &part->event);
+        else if (event_is(&part->event, &command_schema) && has_work)
+            emit_other(builder, operation, &part->event);
+    }
+}
