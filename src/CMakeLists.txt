@@ -68,9 +68,9 @@ target_link_options(flyrec-tracedat PRIVATE LINKER:-z,defs,--gc-sections,--wrap=
 list(FILTER tracer EXCLUDE REGEX "/inproc/tracer/(opencl|cuda|call|loader)/")
 add_library(flyrec-core STATIC ${recorder} ${tracer} ${tool} $<TARGET_OBJECTS:flyrec-files>)
 target_include_directories(flyrec-core PUBLIC . ../include)
-target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${NETTLE_LIBRARY}
-                      ${DW_LIBRARY} ${KDUMPFILE_LIBRARY} ${SQLITE_LIBRARY} supc++ Threads::Threads
-                      ${CMAKE_DL_LIBS} m)
+target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${CSV_LIBRARY}
+                      ${NETTLE_LIBRARY} ${DW_LIBRARY} ${KDUMPFILE_LIBRARY} ${SQLITE_LIBRARY} supc++
+                      Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE preludes tool/cases/replay/prelude.h)
 set_source_files_properties(tool/cases/replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"

@@ -1,57 +1,96 @@
 // SPDX-License-Identifier: MIT
 #include "util/encoding.h"
 
-#include "shared/base/affix.h"
+#include <errno.h>
+#include <inttypes.h>
 
-#include <iconv.h>
+#define UTF8_MARK "\xef\xbb\xbf"
+#define BEGINS_WITH(data, size, literal) \
+    ((size_t)(size) >= sizeof(literal) - 1 && memcmp(data, literal, sizeof(literal) - 1) == 0)
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define REPLACEMENT "\xef\xbf\xbd"
-
-static void convert(struct text *text, const char *encoding)
+static const char *choose_encoding(const char *data, size_t size, const char *given)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (BEGINS_WITH(data, size, "\xff\xfe\0\0") || BEGINS_WITH(data, size, "\0\0\xfe\xff"))
+        return "UTF-32";
+    if (BEGINS_WITH(data, size, "\xff\xfe") || BEGINS_WITH(data, size, "\xfe\xff"))
+        return "UTF-16";
+    return BEGINS_WITH(data, size, UTF8_MARK) || !given ? "UTF-8" : given;
+}
 
-    if (converter == (iconv_t)-1)
-        return;
+static bool add_lines(struct text_decoder *decoder, const char *at, const char *end,
+                      struct text *out, struct error *error)
+{
+    char *next = text_reserve(out, (size_t)(end - at));
 
-    struct text converted = {0};
-
-    for (char *in = text->data, *end = in + text->length; in < end;) {
-        size_t in_left = (size_t)(end - in), out_left = 2 * in_left;
-        char *out = text_reserve(&converted, out_left);
-        bool is_broken = iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1;
-
-        text_claim(&converted, out);
-        /* A last odd byte is a line end that another program has added. */
-        if (is_broken && in_left > 1)
-            text_add(&converted, REPLACEMENT);
-        in += min_u64(in_left, 2);
+    for (; at < end && *at; at++) {
+        /* Files that were concatenated have a byte-order mark each. */
+        if (!decoder->in_line && BEGINS_WITH(at, end - at, UTF8_MARK)) {
+            at += 2;
+            continue;
+        }
+        if (*at != '\n' || !decoder->after_return) {
+            decoder->in_line = *at != '\n' && *at != '\r';
+            decoder->whole_lines += !decoder->in_line;
+            *next++ = decoder->in_line ? *at : '\n';
+        }
+        decoder->after_return = *at == '\r';
     }
-    iconv_close(converter);
-    text_free(text);
-    *text = converted;
+    text_claim(out, next);
+    return at == end ||
+           fail(error, "%s:%" PRIu64 ": a NUL is no text; for UTF-16 without a byte-order mark, %s",
+                decoder->name, decoder->whole_lines + 1,
+                decoder->has_option ? "give --encoding UTF-16LE or UTF-16BE"
+                                    : "save the file as UTF-8");
 }
 
-/* NULL for anything else. */
-static const char *kind_of_utf16(const struct text *text)
+bool text_decoder_add(struct text_decoder *decoder, struct text *bytes, bool is_last,
+                      struct text *out, struct error *error)
 {
-    const uint8_t *bytes = (const uint8_t *)text->data;
+    char decoded[65536], *in = (char *)text_string(bytes);
+    int problem = E2BIG;
 
-    if (text->length < 2)
-        return NULL;
-    if ((bytes[0] == 0xfe && bytes[1] == 0xff) || bytes[0] == 0)
-        return "UTF-16BE";
-    return (bytes[0] == 0xff && bytes[1] == 0xfe) || bytes[1] == 0 ? "UTF-16LE" : NULL;
+    if (!decoder->converter) {
+        decoder->encoding = choose_encoding(in, bytes->length, decoder->encoding);
+        decoder->converter = iconv_open("UTF-8", decoder->encoding);
+    }
+    if (decoder->converter == (iconv_t)-1)
+        return fail(error, "%s: there is no '%s'; iconv -l lists them",
+                    decoder->has_option ? "--encoding" : decoder->name, decoder->encoding);
+    while (problem == E2BIG) {
+        char *end = decoded;
+        size_t room = sizeof decoded;
+
+        problem =
+            iconv(decoder->converter, &in, &bytes->length, &end, &room) == (size_t)-1 ? errno : 0;
+        if (!add_lines(decoder, decoded, end, out, error))
+            return false;
+    }
+    if (problem == EILSEQ || (problem && is_last))
+        return fail(error, "%s:%" PRIu64 ": byte 0x%02x is not text in %s; %s", decoder->name,
+                    decoder->whole_lines + 1, (uint8_t)*in, decoder->encoding,
+                    decoder->has_option ? "name the file's encoding, as in --encoding CP1252"
+                                        : "save the file as UTF-8");
+    memmove(bytes->data, in, bytes->length);
+    return true;
 }
 
-void text_decode(struct text *text)
+void text_decoder_free(struct text_decoder *decoder)
 {
-    const char *encoding = kind_of_utf16(text);
-    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (decoder->converter && decoder->converter != (iconv_t)-1)
+        iconv_close(decoder->converter);
+}
 
-    if (encoding)
-        convert(text, encoding);
-    if (starts_with(text_string(text), BYTE_ORDER_MARK))
-        memmove(text->data, text->data + mark, text->length -= mark);
+bool text_decode(struct text *file, const char *name, struct error *error)
+{
+    struct text_decoder decoder = {.name = name};
+    struct text bytes = *file;
+
+    *file = (struct text){0};
+
+    bool decoded = text_decoder_add(&decoder, &bytes, true, file, error);
+
+    text_string(file);
+    text_decoder_free(&decoder);
+    text_free(&bytes);
+    return decoded;
 }

@@ -60,17 +60,16 @@ def effective(data):
     CLEAN.replace("\n", "\r\n").encode(),
     CLEAN.replace("\n", "\r").encode(),
     CLEAN.encode("utf-16"),
-    CLEAN.encode("utf-16-be"),
-    CLEAN.replace("{\n", "{ // \ud83d\n").encode("utf-16", "surrogatepass") + b"\n",
-    CLEAN.encode("utf-16-le"), ("\ufeff" + CLEAN).encode("utf-16-be"),
+    CLEAN.encode("utf-32"),
+    ("\ufeff" + CLEAN).encode("utf-16-be"),
     re.sub(r": (-?\d+)", r': " \1"', CLEAN).encode(),
     CLEAN.replace("104857600", '"100M"').encode(),
     CLEAN.replace("104857600", '"100 MiB"').replace("1048576", "1.048576e6").encode(),
     CLEAN.replace(",\n", ", // why, \"}\n").replace("{\n", "{ /* a\nb */ # c\n").encode(),
+    CLEAN.replace(": ", ": /** a: 1 **/ ").encode(),
     CLEAN.replace("}", ",}").replace(",\n,}", "}").encode(),
     CLEAN.upper().encode(),
     CLEAN.replace('"', "'").encode(),
-    CLEAN.replace('"', "").replace("    ", "\u00a0").encode(),
     CLEAN.replace("{\n", '{"_comment": ["a", {"b": 1}],\n').encode()
 ], ids=lambda data: hashlib.md5(data).hexdigest()[:6])
 def test_a_file_as_people_save_it(data):
@@ -104,13 +103,34 @@ def test_a_file_as_people_save_it(data):
     ('core": 0', 'core": [0]', "line 8: thread_core must be a number"),
     ("    }\n}\n", "", "line 9: the file ends where"),
     (CLEAN, "", "line 1: the file ends where { should be"),
-    (CLEAN, '{"_": ' + "[" * 100000, "nested more than 8 deep"),
+    (CLEAN, '{"_": ' + "[" * 100000, "nested more than 32 deep"),
+    ('"threads_config"', "threads_config", "line 7: there is 'threads_config: {' where a key in"),
+    ("104857600", "100M", "line 4: there is 'M,' where"),
+    ("104857600", "0.1", "is less than the 16384 bytes"),
+    ("1048576,", "1048576, /* why", "line 11: the file ends where the end of a string, comment"),
+    ("    ", "\u00a0", "line 2: there is a no-break space"),
+    ("    }\n}\n", "}}\n}", "line 10: there is '}' where the end of the file should be"),
+    ('{"thread_priority": -1, "thread_core": 0}', "[]", "line 8: printer_thread must be an object"),
     (CLEAN, " " * 2000000, "at most 1 MiB")
 ], ids=lambda text: text[:12])
 def test_a_bad_file_gets_its_line_and_cause(old, new, words):
     Path("c.json").write_text(CLEAN.replace(old, new, 1))
     assert words in only_message(record("--config-file", "c.json", "touch", "ran", status=2))
     assert os.listdir() == ["c.json"]
+
+
+@pytest.mark.parametrize("data, words", [
+    (CLEAN.encode("utf-16-le"), "c.json:1: a NUL is no text; for UTF-16 without a byte-order mark"),
+    (CLEAN.encode("utf-16-be"), "c.json:1: a NUL is no text; for UTF-16 without a byte-order mark"),
+    (CLEAN.replace("{\n", "{\n// \ud83d\n").encode("utf-16", "surrogatepass"),
+     "c.json:2: byte 0x3d is not text in UTF-16"),
+    (CLEAN.replace("{\n", "{\n// größe\n").encode("cp1252"),
+     "c.json:2: byte 0xf6 is not text in UTF-8"),
+], ids=["le", "be", "surrogate", "cp1252"])
+def test_an_encoding_is_neither_guessed_nor_repaired(data, words):
+    Path("c.json").write_bytes(data)
+    message = only_message(record("--config-file", "c.json", "true", status=2))
+    assert words in message and "save the file as UTF-8" in message
 
 
 def test_the_threads_are_real():

@@ -111,6 +111,17 @@ def test_however_it_was_saved(way):
             for e in imported(SAVED[way])] == EXPECTED
 
 
+def test_a_quote_in_an_unquoted_cell_is_text():
+    assert imported('ts,event,a,b\n1,e,5" disk,say "x"')[0]["fields"] == {
+        "a": '5" disk',
+        "b": 'say "x"'
+    }
+
+
+def test_a_comment_may_end_in_two_stars():
+    assert imported('{"ts": 1, /* a **/ "n": 1, /* b */ "event": "a"}')[0]["fields"] == {"n": 1}
+
+
 def test_a_key_may_be_repeated_with_its_value():
     members = """ "x": NaN, 'y': null /* z */ , "n" : [1.50, {"b": "}"}, true,], "ts": 1 """
     assert (imported('{"event": "a",' + members + "," + members + "}")
@@ -127,6 +138,10 @@ def test_a_key_may_be_repeated_with_its_value():
      (["01.03.2024 12:00", "Mar 1, 2024 12:01 PM", "1-Mar-2024 12:02:00", "2024/03/02"
        ], [], [1709294400 * 10**9, 1709294460 * 10**9, 1709294520 * 10**9, 1709337600 * 10**9]),
      (["3/1/2024", "3/13/2024 1:00:00 AM"], [], [1709251200 * 10**9, 1710291600 * 10**9]),
+     (["Tues, 3 Sept. 2024 1:00:00.000000001 GMT+1", "2024-09-03T06:00+0530",
+       "September 3, 2024 12:00:00 pm -01:30"
+       ], [], [1725321600 * 10**9 + 1, 1725323400 * 10**9, 1725370200 * 10**9]),
+     (["13-03-2024", "1-4-2024"], [], [1710288000 * 10**9, 1711929600 * 10**9]),
      (["3/1/2024"], ["--date-order", "dmy"], [1704240000 * 10**9]),
      (["00:00:01.5", "25:00:00"], [], [1_500_000_000, 90000 * 10**9]),
      (["1.5", "2", "1E+3"], ["--time-unit", "ms"], [1_500_000, 2_000_000, 10**9]),
@@ -161,6 +176,11 @@ def test_a_heading_may_name_the_unit():
     ("ts,event\n1.70929E+18,a\n", "a spreadsheet has rounded"),
     ("ts,event\n01/02/2024,a\n", "in:2: '01/02/2024' may have the day or the month first"),
     ("ts,event\n2023-02-29,a\n", "is no day"),
+    *((f"ts,event\n{ts},a\n", f"in:2: ts '{ts}' is not a time")
+      for ts in ["13/1/24", "2024-03-45", "2024-03-01 12:75", "2024-03-01 12:00:0", "5M",
+                 "2024-03-01T12:00+130", "2024-03-01 13:00 PM"]),
+    ('ts,event\n1,"a" b\n2,"c"\n', "in:2: text follows a closing quote"),
+    ('ts,event\n1,\u00a0"a"\n', "in:2: a no-break space stands before a quote"),
     ("ts,cpu,event\n1,1000000000,a\n",
      "in:2: cpu '1000000000' is not a whole number from 0 to 65535"),
     ("ts,event\n1,a\n2,é\n".encode("cp1252"), "in:3: byte 0xe9 is not text in UTF-8"),

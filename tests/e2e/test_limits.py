@@ -62,7 +62,7 @@ def test_lists_of_places(option):
 @pytest.mark.parametrize("option, path, words", [
     ("--config-file", "huge", "at most 1 MiB"),
     ("--config-file", "/dev/zero", "at most 1 MiB"),
-    ("--config-file", "deep", "more than 8 deep"),
+    ("--config-file", "deep", "more than 32 deep"),
     ("--elf-file", "huge", "at most 1 GiB"),
 ])
 def test_files_that_a_recording_reads(option, path, words):

@@ -81,13 +81,21 @@ def test_an_edited_source(saxpy):
 
 
 @pytest.mark.parametrize("encoding, newline", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"),
-                                               ("latin-1", "\r")])
+                                               ("utf-8", "\r")])
 def test_a_source_as_editors_save_it(saxpy, encoding, newline):
     Path("src").mkdir()
     Path("src/op.h").write_text("// größe\n#define OP *\n", encoding, newline=newline)
     Path("src/k.cl").write_text('// größe\n#include "op.h"\n' + saxpy.replace("a *", "a OP"),
                                 encoding, newline=newline)
     assert results("--source", "src/k.cl", "--launch", 1) == ["pass"]
+
+
+def test_a_source_that_is_not_unicode(saxpy):
+    words = ":2: byte 0xf6 is not text in UTF-8; save the file as UTF-8"
+    Path("old.h").write_text("\n// größe\n" + saxpy, "latin-1")
+    Path("k.cl").write_text('#include "old.h"\n')
+    assert "old.h" + words in only_message(flyrec("replay", "cases", "--source", "old.h", status=2))
+    assert "old.h" + words in replay("--source", "k.cl", "--launch", 1, status=1)[0]["detail"]
 
 
 @pytest.mark.parametrize("opening, hint", [
@@ -235,6 +243,8 @@ def test_a_folder_that_gputrace_wrote(runtime):
     case, = replay("--source", "k.cl", folder=".", status=1)
     assert case["launch"] == 7 and case["detail"].startswith("x[3]: expected 4.001, got 4;")
     assert results("--source", "k.cl", "--atol", 0.01, folder=folder) == ["pass"]
+    (folder / "problem_size").write_text("<1, 2><2, 1>\n", "utf-16")
+    assert results("--source", "k.cl", "--atol", 0.01, folder=folder) == ["pass"]
     (folder / "x.out").unlink()
     assert results("--source", "k.cl", "--strict", folder=".", status=1) == ["unsupported"]
     (folder / "by.in").unlink()
@@ -310,12 +320,16 @@ def test_a_device_beyond_the_first_64(saxpy):
 def test_a_manifest_from_a_newer_version(saxpy):
     edit("2@saxpy", lambda case: case.update(version=2, arguments="are different now"))
     edit("1@saxpy", lambda case: case.update(added_later=[1]))
-    manifest_path("3@saxpy").write_text(manifest_path("3@saxpy").read_text(), "utf-8-sig",
-                                        newline="\r\n")
-    manifest_path("1@saxpy").write_text(manifest_path("1@saxpy").read_text(), "utf-16")
+    manifest_path("3@saxpy").write_text(manifest_path("3@saxpy").read_text(), newline="\r\n")
     text = flyrec("replay", "cases", status=2).stdout
     assert "unsupported 2@saxpy\n    cases/default/2@saxpy.json: it is of version 2" in text
     assert "2 passed, 0 failed, 1 unsupported" in text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_manifest_with_a_byte_order_mark(saxpy, encoding):
+    manifest_path("1@saxpy").write_text(manifest_path("1@saxpy").read_text(), encoding)
+    assert "line 1: save it as UTF-8 without a byte-order mark" in replay(status=1)[0]["detail"]
 
 
 @pytest.mark.parametrize("words, message", [

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The quick ways of printing numbers and messages, against the C library's. */
+#include "shared/settings/quantities.h"
 #include "tool/format/message.h"
 #include "tool/format/stack.h"
-#include "util/moment.h"
 
 #include "unit.h"
 

@@ -14,7 +14,7 @@
 
 _Static_assert(POINT_KINDS == POINT_DEVICE + FLYREC_KINDS, "a kind of point for each");
 
-/* FLYREC_ID1_() at level 0, up to FLYREC_ID64_() at level 3. */
+/* Computes the hash of FLYREC_ID1_() at level 0, and so on up to FLYREC_ID64_() at level 3. */
 static uint32_t mix(const char *format, size_t size, size_t start, size_t level)
 {
     static const uint32_t factors[] = {0x9e3779b1, 0x85ebca6b, 0xc2b2ae35};
@@ -62,7 +62,7 @@ const char *device_class_name(unsigned class)
     return names[class];
 }
 
-/* "MARK KIND LINE FILE\nFORMAT", which it cuts up. */
+/* A note is "MARK KIND LINE FILE\nFORMAT". It is split in place. */
 static void visit_note(char *note, device_point_visitor *visit, void *context)
 {
     const char *at = note + strlen(NOTE_MARK);

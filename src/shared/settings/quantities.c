@@ -3,11 +3,21 @@
 
 #include "shared/base/list.h"
 
-#include <locale.h>
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#define MAX_TIME_NS 1e18
+#define MAX_TIME_NS (NS_PER_SECOND * NS_PER_SECOND)
+#define MAX_DIGITS 24 /* this many digits, times the largest unit, fit 128 bits */
+
+/* The number digits * 10^exponent, as it was written. */
+struct written_amount {
+    unsigned __int128 digits;
+    long exponent;
+    bool is_negative, has_fraction, has_exponent;
+    const char *unit; /* the text after the number */
+};
 
 bool choose_word(const char *text, const char *const *choices, size_t count, size_t *choice)
 {
@@ -17,41 +27,122 @@ bool choose_word(const char *text, const char *const *choices, size_t count, siz
     return false;
 }
 
+static bool split_amount(const char *text, struct written_amount *amount)
+{
+    size_t significant = 0;
+    bool has_digits = false;
+
+    *amount = (struct written_amount){.is_negative = *text == '-'};
+    for (text += *text == '-' || *text == '+';
+         isdigit((unsigned char)*text) || (*text == '.' && !amount->has_fraction); text++) {
+        has_digits |= *text != '.';
+        if (*text == '.') {
+            amount->has_fraction = true;
+        } else if (significant < MAX_DIGITS) {
+            amount->digits = amount->digits * 10 + (unsigned)(*text - '0');
+            significant += amount->digits != 0;
+            amount->exponent -= amount->has_fraction;
+        } else {
+            amount->exponent += !amount->has_fraction;
+        }
+    }
+    if ((*text == 'e' || *text == 'E') &&
+        isdigit((unsigned char)text[1 + (text[1] == '-' || text[1] == '+')])) {
+        long written = strtol(text + 1, (char **)&text, 10);
+
+        amount->exponent += written > 99 ? 99 : written < -99 ? -99 : written;
+        amount->has_exponent = true;
+    }
+    amount->unit = text + strspn(text, " ");
+    return has_digits;
+}
+
+/* Rounds to the nearest integer. Past 64 bits, it gives UINT64_MAX and returns false. */
+static bool multiply_amount(const struct written_amount *amount, uint64_t unit, uint64_t *product)
+{
+    unsigned __int128 number = amount->digits * unit;
+    long exponent = amount->exponent;
+
+    for (; exponent > 0 && number && number <= UINT64_MAX; exponent--)
+        number *= 10;
+    for (; exponent < 0 && number; exponent++)
+        number = (number + (exponent == -1 ? 5 : 0)) / 10;
+    *product = number <= UINT64_MAX ? (uint64_t)number : UINT64_MAX;
+    return number <= UINT64_MAX;
+}
+
 bool parse_size(const char *text, uint64_t *bytes, struct error *error)
 {
     static const char *const units[] = {"",    "B", "B",  "K",   "KB", "KiB", "M",  "MB",
                                         "MiB", "G", "GB", "GiB", "T",  "TB",  "TiB"};
-    const char *unit = text;
-    uint64_t number;
+    struct written_amount amount;
     size_t choice;
 
-    if (!take_number(&unit, &number) ||
-        !choose_word(unit + (*unit == ' '), units, COUNT_OF(units), &choice))
+    if (!split_amount(text, &amount) || amount.is_negative ||
+        !choose_word(amount.unit, units, COUNT_OF(units), &choice))
         return fail(error, "'%s' is not a size like 64K or 8M", text);
-
-    size_t shift = choice / 3 * 10;
-
-    *bytes = number > UINT64_MAX >> shift ? UINT64_MAX : number << shift;
+    multiply_amount(&amount, 1ull << choice / 3 * 10, bytes);
     return true;
+}
+
+uint64_t time_unit_named(const char *name)
+{
+    static const struct {
+        const char *names;
+        uint64_t ns;
+    } units[] = {
+        {"ns nsec nanosecond nanoseconds", 1},
+        {"us \u00b5s \u03bcs usec microsecond microseconds", 1000},
+        {"ms msec millisecond milliseconds", NS_PER_MS},
+        {"s sec secs second seconds", NS_PER_SECOND},
+        {"min minute minutes", 60 * NS_PER_SECOND},
+        {"h hour hours", 3600 * NS_PER_SECOND},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        for (struct list list = {.rest = units[i].names}; list_next(&list, " ");)
+            if (strcasecmp(name, list.item) == 0)
+                return units[i].ns;
+    return 0;
 }
 
 bool parse_time(const char *text, bool may_be_zero, uint64_t *ns, struct error *error)
 {
-    static const char *const units[] = {"", "s", "ms", "m", "min", "h"};
-    static const double factors[] = {1e9, 1e9, 1e6, 60e9, 60e9, 3600e9};
-    /* glibc allocates nothing for this one. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    char *unit = NULL;
-    double number = plain ? strtod_l(text, &unit, plain) : 0;
-    size_t choice;
+    struct written_amount amount;
+    bool is_number = split_amount(text, &amount);
+    /* Only here does "m" mean minutes: in an imported table, 5M may be five million. */
+    uint64_t unit = !*amount.unit                       ? NS_PER_SECOND
+                    : strcasecmp(amount.unit, "m") == 0 ? 60 * NS_PER_SECOND
+                                                        : time_unit_named(amount.unit);
 
-    if (plain)
-        freelocale(plain);
-    if (!unit || unit == text || !choose_word(unit, units, COUNT_OF(units), &choice) ||
-        !(number * factors[choice] < MAX_TIME_NS) || number < 0 || (number == 0 && !may_be_zero))
-        return fail(error, "'%s' is not a time like 10, 500ms, 2.5s, 5m or 1h", text);
-    *ns = max_u64((uint64_t)(number * factors[choice] + 0.5), number > 0);
-    return true;
+    multiply_amount(&amount, unit, ns);
+    *ns = max_u64(*ns, amount.digits != 0);
+    return (is_number && unit && *ns < MAX_TIME_NS && (*ns ? !amount.is_negative : may_be_zero)) ||
+           fail(error, "'%s' is not a time like 10, 500ms, 2.5s, 5m or 1h", text);
+}
+
+bool parse_amount_of_time(const char *text, uint64_t unit, struct amount_of_time *amount)
+{
+    struct written_amount written;
+    bool is_number = split_amount(text, &written);
+
+    *amount = (struct amount_of_time){.is_negative = written.is_negative,
+                                      .has_unit = *written.unit,
+                                      .has_fraction = written.has_fraction,
+                                      .has_exponent = written.has_exponent};
+    if (amount->has_unit)
+        unit = time_unit_named(written.unit);
+    else if (!unit)
+        unit = written.has_fraction || written.has_exponent ? NS_PER_SECOND : 1;
+    return is_number && unit && multiply_amount(&written, unit, &amount->ns);
+}
+
+bool parse_whole_number(const char *text, uint64_t least, uint64_t *number, struct error *error)
+{
+    const char *end = text;
+
+    return (take_number(&end, number) && !*end && *number >= least) ||
+           fail(error, "'%s' is not a whole number from %" PRIu64, text, least);
 }
 
 static bool take_range(const char **text, uint64_t *first, uint64_t *last)

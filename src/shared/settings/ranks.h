@@ -6,5 +6,5 @@
 
 bool ranks_check(const char *list, struct error *error);
 
-/* `list` is NULL for all. `rank` is decimal; NULL, outside a job, counts as 0. */
+/* A NULL `list` selects every rank. `rank` is in decimal, or NULL outside a job, which means 0. */
 bool ranks_have(const char *list, const char *rank);

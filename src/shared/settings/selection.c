@@ -159,7 +159,8 @@ bool selection_check_launches(const char *text, struct error *error)
 
 /*
  * LD_KERNEL_FILTER has two spellings: "name:3,other:1" and "name=3:other=1", which may end in ":*".
- * Leaves the next name in the list's item. Its number is ANY_LAUNCH for "*", or if there is none.
+ * Puts the next kernel's name in `list->item`, and its launch in `number`: ANY_LAUNCH if the rule
+ * has "*" or no number. `whole` is the entire filter. `sound` says whether the rule is valid.
  */
 static bool next_filter_rule(struct list *list, const char *whole, uint64_t *number, bool *sound)
 {

@@ -13,19 +13,19 @@ struct call_selection {
 /* Without -e, everything is selected. Of the terms that match a call, the last one decides. */
 struct call_selection selection_of_call(const struct settings *settings, const char *function);
 
-/* Those, and all that a trigger has to know of: commands, waits, allocations and failures. */
+/* selection_of_call(), plus what triggers need: commands, waits, allocations and failures. */
 struct call_selection selection_to_record(const struct settings *settings, const char *function);
 
 /* Whether -e selects the events of libflyrec's channels. */
 bool selection_has_logs(const struct settings *settings);
 
-/* What is wanted of trace points in device code. A FLYREC_CRIT counts as having failed. */
+/* For trace points in device code: `failed` selects FLYREC_CRIT, and `succeeded` the others. */
 struct call_selection selection_of_device_points(const struct settings *settings);
 
-/* The same for the commands that libraries report through <flyrec/command.h>. */
+/* For the commands that libraries report through <flyrec/command.h>. */
 struct call_selection selection_of_offloads(const struct settings *settings);
 
-/* What --device may name. `index` is -1, and `pci` is "", if it is not known. */
+/* What --device can match. An unknown `index` is -1, and an unknown `pci` address is "". */
 struct device_identity {
     int index;
     const char *name, *platform, *pci;
@@ -44,7 +44,7 @@ bool selection_has_kernel(const struct settings *settings, const char *kernel);
 
 bool selection_has_launch(const struct settings *settings, const char *kernel, uint64_t number);
 
-/* Whether the value of -e, of --launch, or of LD_KERNEL_FILTER is sound. */
+/* These validate the value of -e, of --launch, and of LD_KERNEL_FILTER. */
 bool selection_check_events(const char *text, struct error *error);
 bool selection_check_launches(const char *text, struct error *error);
 bool selection_check_kernel_filter(const char *text, struct error *error);

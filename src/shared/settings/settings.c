@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-/* KERNEL:ARGUMENT=TYPE, cut up. */
+/* The parts of one item of --type, KERNEL:ARGUMENT=TYPE. */
 struct type_rule {
     const char *kernel;
     const char *argument;
@@ -33,7 +33,8 @@ static bool split_type_rule(char *item, struct type_rule *rule)
     if (!argument)
         return false;
     *argument++ = '\0';
-    *rule = (struct type_rule){item, argument, element_named(type, strlen(type))};
+    *rule = (struct type_rule){
+        .kernel = item, .argument = argument, .element = element_named(type, strlen(type))};
     return *item && *argument;
 }
 
@@ -48,142 +49,23 @@ static bool parse_switch(const char *text, bool *on, struct error *error)
     return true;
 }
 
-static bool parse_values(struct settings *settings, const char *text, struct error *error)
+static bool is_word(const char *text, const char *word)
 {
-    const char *end = text;
-
-    if (strcasecmp(text, "all") == 0)
-        settings->values = ALL_VALUES;
-    else if (!take_number(&end, &settings->values) || *end)
-        return fail(error, "'%s' is neither a number nor 'all'", text);
-    return true;
+    return strcasecmp(text, word) == 0;
 }
 
-static bool parse_when(struct settings *settings, const char *text, struct error *error)
+static bool check_either(const char *text, const char *one, const char *other, struct error *error)
 {
-    static const char *const words[] = {"before", "after", "both"};
-    static const unsigned moments[] = {MOMENT_BEFORE, MOMENT_AFTER, MOMENT_BEFORE | MOMENT_AFTER};
-    size_t choice;
-
-    if (!choose_word(text, words, COUNT_OF(words), &choice))
-        return fail(error, "'%s' is not one of before, after, both", text);
-    settings->moments = moments[choice];
-    return true;
+    return is_word(text, one) || is_word(text, other) ||
+           fail(error, "'%s' is neither %s nor %s", text, one, other);
 }
 
-static bool parse_show_const(struct settings *settings, const char *text, struct error *error)
+/* `limits` has `least` and `most` in words, for the error. */
+static bool parse_size_within(const char *text, uint64_t least, uint64_t most, const char *limits,
+                              uint64_t *bytes, struct error *error)
 {
-    return parse_switch(text, &settings->show_const, error);
-}
-
-static bool parse_sync(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_switch(text, &settings->sync, error);
-}
-
-static bool parse_device_times(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_switch(text, &settings->device_times, error);
-}
-
-static bool parse_hash(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_switch(text, &settings->hash, error);
-}
-
-static bool parse_nan(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_switch(text, &settings->nan, error);
-}
-
-static bool parse_transfer_type(struct settings *settings, const char *text, struct error *error)
-{
-    settings->transfer_type = element_named(text, strlen(text));
-    return settings->transfer_type.scalar != SCALAR_UNKNOWN ||
-           fail(error, "unknown type '%s'; use " ELEMENT_NAMES ", or a vector like float4", text);
-}
-
-static bool parse_clock(struct settings *settings, const char *text, struct error *error)
-{
-    static const char *const words[] = {"fast", "ordered"};
-    size_t choice;
-
-    if (!choose_word(text, words, COUNT_OF(words), &choice))
-        return fail(error, "'%s' is neither ordered nor fast", text);
-    settings->ordered_clock = choice;
-    return true;
-}
-
-static bool parse_on_full(struct settings *settings, const char *text, struct error *error)
-{
-    static const char *const words[] = {
-        [ON_FULL_WAIT] = "wait", [ON_FULL_DROP] = "drop", [ON_FULL_OVERWRITE] = "overwrite"};
-    size_t choice;
-
-    if (!choose_word(text, words, COUNT_OF(words), &choice))
-        return fail(error, "'%s' is not one of wait, drop, overwrite", text);
-    settings->on_full = (enum on_full)choice;
-    return true;
-}
-
-static bool parse_mode(struct settings *settings, const char *text, struct error *error)
-{
-    static const char *const words[] = {"TRACE", "CRIT"};
-    size_t choice;
-
-    if (!choose_word(text, words, COUNT_OF(words), &choice))
-        return fail(error, "'%s' is neither TRACE nor CRIT", text);
-    settings->critical_only = choice;
-    return true;
-}
-
-static bool parse_sub_mode(struct settings *settings, const char *text, struct error *error)
-{
-    static const char *const words[] = {"DBUF", "COMCH"};
-    size_t choice;
-
-    if (!choose_word(text, words, COUNT_OF(words), &choice))
-        return fail(error, "'%s' is neither DBUF nor COMCH", text);
-    settings->transport = choice ? TRANSPORT_COMCH : TRANSPORT_DBUF;
-    return true;
-}
-
-static bool parse_work_items(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_items(text, settings->first_item, settings->last_item, error);
-}
-
-static bool parse_device(struct settings *settings, const char *text, struct error *error)
-{
-    (void)settings;
-    return *text || fail(error, "the device's name is empty");
-}
-
-static bool parse_device_buffer(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_size(text, &settings->region_bytes, error) &&
-           ((settings->region_bytes >= PAGE_BYTES && settings->region_bytes <= REGION_MAX_BYTES) ||
-            fail(error, "%s is not between 4K and 1G", text));
-}
-
-static bool parse_delay(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_time(text, true, &settings->delay_ns, error);
-}
-
-static bool parse_window(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_time(text, false, &settings->duration_ns, error);
-}
-
-static bool parse_hang(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_time(text, false, &settings->hang_ns, error);
-}
-
-static bool parse_stacks(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_switch(text, &settings->stacks, error);
+    return parse_size(text, bytes, error) && ((*bytes >= least && *bytes <= most) ||
+                                              fail(error, "%s is not between %s", text, limits));
 }
 
 static bool parse_triggers(struct settings *settings, const char *text, struct error *error)
@@ -205,48 +87,6 @@ static bool parse_triggers(struct settings *settings, const char *text, struct e
     return settings->triggers || fail(error, "the list is empty");
 }
 
-static bool parse_buffer_size(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_size(text, &settings->ring_bytes, error) &&
-           ((settings->ring_bytes >= RING_MIN_BYTES && settings->ring_bytes <= RING_MAX_BYTES) ||
-            fail(error, "%s is not between 8K and 1G", text));
-}
-
-static bool parse_arena_size(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_size(text, &settings->arena_bytes, error) &&
-           ((settings->arena_bytes >= ARENA_MIN_BYTES &&
-             settings->arena_bytes <= 4ull * RING_MAX_BYTES) ||
-            fail(error, "%s is not between 128K and 4G", text));
-}
-
-static bool parse_keep(struct settings *settings, const char *text, struct error *error)
-{
-    const char *end = text;
-    uint64_t count;
-
-    if (!take_number(&end, &count) || *end || count > MAX_KEPT_ARENAS)
-        return fail(error, "'%s' is not a number from 0 to %d", text, MAX_KEPT_ARENAS);
-    settings->kept.arenas = (uint32_t)count;
-    return true;
-}
-
-static bool parse_keep_size(struct settings *settings, const char *text, struct error *error)
-{
-    return parse_size(text, &settings->kept.bytes, error);
-}
-
-static bool parse_at_exit(struct settings *settings, const char *text, struct error *error)
-{
-    static const char *const words[] = {"remove", "keep"};
-    size_t choice;
-
-    if (!choose_word(text, words, COUNT_OF(words), &choice))
-        return fail(error, "'%s' is neither remove nor keep", text);
-    settings->keep_at_exit = choice;
-    return true;
-}
-
 static bool check_types(const char *text, struct error *error)
 {
     struct type_rule rule;
@@ -265,10 +105,9 @@ static bool check_types(const char *text, struct error *error)
 static bool check_buffer_numbers(const char *text, struct error *error)
 {
     for (struct list list = {.rest = text}; list_next(&list, ",");) {
-        const char *end = list.item;
         uint64_t number;
 
-        if (!take_number(&end, &number) || *end)
+        if (!parse_whole_number(list.item, 0, &number, error))
             return fail(error, "'%s' is not a buffer's number", list.item);
     }
     return true;
@@ -281,44 +120,131 @@ static bool check_globs(const char *text, struct error *error)
     return list_next(&list, ",") || fail(error, "the kernel's name is empty");
 }
 
-/* A setting is either parsed into a member, or a list that is checked now and read when needed. */
+/* Parses a setting that is not a list. A failure may leave `settings` changed. */
+static bool parse_setting(struct settings *settings, enum setting setting, const char *text,
+                          struct error *error)
+{
+    static const char *const policies[] = {
+        [ON_FULL_WAIT] = "wait", [ON_FULL_DROP] = "drop", [ON_FULL_OVERWRITE] = "overwrite"};
+    uint64_t count;
+    size_t choice;
+
+    switch (setting) {
+    case SETTING_VALUES:
+        settings->values = ALL_VALUES;
+        return is_word(text, "all") || parse_whole_number(text, 0, &settings->values, error) ||
+               fail(error, "'%s' is neither a number nor 'all'", text);
+    case SETTING_WHEN:
+        settings->moments = is_word(text, "before")  ? MOMENT_BEFORE
+                            : is_word(text, "after") ? MOMENT_AFTER
+                            : is_word(text, "both")  ? MOMENT_BEFORE | MOMENT_AFTER
+                                                     : 0;
+        return settings->moments || fail(error, "'%s' is not one of before, after, both", text);
+    case SETTING_SHOW_CONST:
+        return parse_switch(text, &settings->show_const, error);
+    case SETTING_SYNC:
+        return parse_switch(text, &settings->sync, error);
+    case SETTING_DEVICE_TIMES:
+        return parse_switch(text, &settings->device_times, error);
+    case SETTING_HASH:
+        return parse_switch(text, &settings->hash, error);
+    case SETTING_NAN:
+        return parse_switch(text, &settings->nan, error);
+    case SETTING_STACKS:
+        return parse_switch(text, &settings->stacks, error);
+    case SETTING_TRANSFER_TYPE:
+        settings->transfer_type = element_named(text, strlen(text));
+        return settings->transfer_type.scalar != SCALAR_UNKNOWN ||
+               fail(error, "unknown type '%s'; use " ELEMENT_NAMES ", or a vector like float4",
+                    text);
+    case SETTING_CLOCK:
+        settings->ordered_clock = is_word(text, "ordered");
+        return check_either(text, "ordered", "fast", error);
+    case SETTING_MODE:
+        settings->critical_only = is_word(text, "CRIT");
+        return check_either(text, "TRACE", "CRIT", error);
+    case SETTING_SUB_MODE:
+        settings->transport = is_word(text, "COMCH") ? TRANSPORT_COMCH : TRANSPORT_DBUF;
+        return check_either(text, "DBUF", "COMCH", error);
+    case SETTING_AT_EXIT:
+        settings->keep_at_exit = is_word(text, "keep");
+        return check_either(text, "remove", "keep", error);
+    case SETTING_ON_FULL:
+        if (!choose_word(text, policies, COUNT_OF(policies), &choice))
+            return fail(error, "'%s' is not one of wait, drop, overwrite", text);
+        settings->on_full = (enum on_full)choice;
+        return true;
+    case SETTING_BUFFER_SIZE:
+        return parse_size_within(text, RING_MIN_BYTES, RING_MAX_BYTES, "8K and 1G",
+                                 &settings->ring_bytes, error);
+    case SETTING_ARENA_SIZE:
+        return parse_size_within(text, ARENA_MIN_BYTES, 4ull * RING_MAX_BYTES, "128K and 4G",
+                                 &settings->arena_bytes, error);
+    case SETTING_DEVICE_BUFFER:
+        return parse_size_within(text, PAGE_BYTES, REGION_MAX_BYTES, "4K and 1G",
+                                 &settings->region_bytes, error);
+    case SETTING_KEEP:
+        if (!parse_whole_number(text, 0, &count, error) || count > MAX_KEPT_ARENAS)
+            return fail(error, "'%s' is not a number from 0 to %d", text, MAX_KEPT_ARENAS);
+        settings->kept.arenas = (uint32_t)count;
+        return true;
+    case SETTING_KEEP_SIZE:
+        return parse_size(text, &settings->kept.bytes, error);
+    case SETTING_ITEMS:
+        return parse_items(text, settings->first_item, settings->last_item, error);
+    case SETTING_DEVICE:
+        return *text || fail(error, "the device's name is empty");
+    case SETTING_DELAY:
+        return parse_time(text, true, &settings->delay_ns, error);
+    case SETTING_DURATION:
+        return parse_time(text, false, &settings->duration_ns, error);
+    case SETTING_HANG:
+        return parse_time(text, false, &settings->hang_ns, error);
+    case SETTING_ON:
+        return parse_triggers(settings, text, error);
+    default:
+        return fail(error, "this setting has no parser");
+    }
+}
+
+/* A list is only checked when it is set, and is read from its text whenever it is needed. */
 static const struct {
     const char *variable;
-    bool (*parse)(struct settings *settings, const char *text, struct error *error);
     bool (*check_list)(const char *text, struct error *error);
 } table[SETTING_COUNT] = {
-    [SETTING_EVENTS] = {"FLYREC_EVENTS", NULL, selection_check_events},
-    [SETTING_KERNEL] = {"FLYREC_KERNEL", NULL, check_globs},
-    [SETTING_LAUNCH] = {"FLYREC_LAUNCH", NULL, selection_check_launches},
-    [SETTING_KERNEL_FILTER] = {"LD_KERNEL_FILTER", NULL, selection_check_kernel_filter},
-    [SETTING_VALUES] = {"FLYREC_VALUES", parse_values, NULL},
-    [SETTING_WHEN] = {"FLYREC_WHEN", parse_when, NULL},
-    [SETTING_SHOW_CONST] = {"FLYREC_SHOW_CONST", parse_show_const, NULL},
-    [SETTING_TYPE] = {"FLYREC_TYPE", NULL, check_types},
-    [SETTING_TRANSFER_TYPE] = {"FLYREC_TRANSFER_TYPE", parse_transfer_type, NULL},
-    [SETTING_NULL_BUFFER] = {"FLYREC_NULL_BUFFER", NULL, check_buffer_numbers},
-    [SETTING_SYNC] = {"FLYREC_SYNC", parse_sync, NULL},
-    [SETTING_CLOCK] = {"FLYREC_CLOCK", parse_clock, NULL},
-    [SETTING_ON_FULL] = {"FLYREC_ON_FULL", parse_on_full, NULL},
-    [SETTING_BUFFER_SIZE] = {"FLYREC_BUFFER_SIZE", parse_buffer_size, NULL},
-    [SETTING_LEVEL] = {"FLYREC_LEVEL", NULL, levels_check},
-    [SETTING_ARENA_SIZE] = {"FLYREC_ARENA_SIZE", parse_arena_size, NULL},
-    [SETTING_KEEP] = {"FLYREC_KEEP", parse_keep, NULL},
-    [SETTING_KEEP_SIZE] = {"FLYREC_KEEP_SIZE", parse_keep_size, NULL},
-    [SETTING_AT_EXIT] = {"FLYREC_AT_EXIT", parse_at_exit, NULL},
-    [SETTING_DEVICE_TIMES] = {"FLYREC_DEVICE_TIMES", parse_device_times, NULL},
-    [SETTING_HASH] = {"FLYREC_HASH", parse_hash, NULL},
-    [SETTING_NAN] = {"FLYREC_NAN", parse_nan, NULL},
-    [SETTING_MODE] = {"FLYREC_MODE", parse_mode, NULL},
-    [SETTING_SUB_MODE] = {"FLYREC_SUB_MODE", parse_sub_mode, NULL},
-    [SETTING_ITEMS] = {"FLYREC_ITEMS", parse_work_items, NULL},
-    [SETTING_DEVICE] = {"FLYREC_DEVICE", parse_device, NULL},
-    [SETTING_DEVICE_BUFFER] = {"FLYREC_DEVICE_BUFFER", parse_device_buffer, NULL},
-    [SETTING_DELAY] = {"FLYREC_DELAY", parse_delay, NULL},
-    [SETTING_DURATION] = {"FLYREC_DURATION", parse_window, NULL},
-    [SETTING_HANG] = {"FLYREC_HANG", parse_hang, NULL},
-    [SETTING_STACKS] = {"FLYREC_STACKS", parse_stacks, NULL},
-    [SETTING_ON] = {"FLYREC_ON", parse_triggers, NULL},
+    [SETTING_EVENTS] = {.variable = "FLYREC_EVENTS", .check_list = selection_check_events},
+    [SETTING_KERNEL] = {.variable = "FLYREC_KERNEL", .check_list = check_globs},
+    [SETTING_LAUNCH] = {.variable = "FLYREC_LAUNCH", .check_list = selection_check_launches},
+    [SETTING_KERNEL_FILTER] = {.variable = "LD_KERNEL_FILTER",
+                               .check_list = selection_check_kernel_filter},
+    [SETTING_VALUES] = {.variable = "FLYREC_VALUES"},
+    [SETTING_WHEN] = {.variable = "FLYREC_WHEN"},
+    [SETTING_SHOW_CONST] = {.variable = "FLYREC_SHOW_CONST"},
+    [SETTING_TYPE] = {.variable = "FLYREC_TYPE", .check_list = check_types},
+    [SETTING_TRANSFER_TYPE] = {.variable = "FLYREC_TRANSFER_TYPE"},
+    [SETTING_NULL_BUFFER] = {.variable = "FLYREC_NULL_BUFFER", .check_list = check_buffer_numbers},
+    [SETTING_SYNC] = {.variable = "FLYREC_SYNC"},
+    [SETTING_CLOCK] = {.variable = "FLYREC_CLOCK"},
+    [SETTING_ON_FULL] = {.variable = "FLYREC_ON_FULL"},
+    [SETTING_BUFFER_SIZE] = {.variable = "FLYREC_BUFFER_SIZE"},
+    [SETTING_LEVEL] = {.variable = "FLYREC_LEVEL", .check_list = levels_check},
+    [SETTING_ARENA_SIZE] = {.variable = "FLYREC_ARENA_SIZE"},
+    [SETTING_KEEP] = {.variable = "FLYREC_KEEP"},
+    [SETTING_KEEP_SIZE] = {.variable = "FLYREC_KEEP_SIZE"},
+    [SETTING_AT_EXIT] = {.variable = "FLYREC_AT_EXIT"},
+    [SETTING_DEVICE_TIMES] = {.variable = "FLYREC_DEVICE_TIMES"},
+    [SETTING_HASH] = {.variable = "FLYREC_HASH"},
+    [SETTING_NAN] = {.variable = "FLYREC_NAN"},
+    [SETTING_MODE] = {.variable = "FLYREC_MODE"},
+    [SETTING_SUB_MODE] = {.variable = "FLYREC_SUB_MODE"},
+    [SETTING_ITEMS] = {.variable = "FLYREC_ITEMS"},
+    [SETTING_DEVICE] = {.variable = "FLYREC_DEVICE"},
+    [SETTING_DEVICE_BUFFER] = {.variable = "FLYREC_DEVICE_BUFFER"},
+    [SETTING_DELAY] = {.variable = "FLYREC_DELAY"},
+    [SETTING_DURATION] = {.variable = "FLYREC_DURATION"},
+    [SETTING_HANG] = {.variable = "FLYREC_HANG"},
+    [SETTING_STACKS] = {.variable = "FLYREC_STACKS"},
+    [SETTING_ON] = {.variable = "FLYREC_ON"},
 };
 
 const char *setting_variable(enum setting setting)
@@ -340,7 +266,7 @@ void settings_init(struct settings *settings)
         .transfer_type = element_named("", 0),
         .on_full = ON_FULL_WAIT,
         .ring_bytes = RING_DEFAULT_BYTES,
-        .kept = {DEFAULT_KEPT_ARENAS, DEFAULT_KEPT_BYTES},
+        .kept = {.arenas = DEFAULT_KEPT_ARENAS, .bytes = DEFAULT_KEPT_BYTES},
         .last_item = {UINT32_MAX, UINT32_MAX, UINT32_MAX},
         .region_bytes = REGION_DEFAULT_BYTES,
     };
@@ -356,7 +282,7 @@ bool settings_set(struct settings *settings, enum setting setting, const char *t
     if (setting_is_list(setting) && !list_fits(text, ","))
         return fail(error, "an item is longer than %d characters", LIST_ITEM_MAX);
     if (table[setting].check_list ? !table[setting].check_list(text, error)
-                                  : !table[setting].parse(&changed, text, error))
+                                  : !parse_setting(&changed, setting, text, error))
         return false;
     changed.text[setting] = text;
     *settings = changed;

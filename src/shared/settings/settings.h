@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The options that reach into the traced program. Each has one parser, whether it comes from the
+ * The options that apply inside the traced program. Each has one parser, whether it comes from the
  * command line, from its variable in the environment, or from a trace that was recorded with it.
  */
 #pragma once
@@ -57,14 +57,14 @@ enum trigger {
 };
 
 struct settings {
-    const char *text[SETTING_COUNT]; /* as given, or NULL; lists are read from here */
-    uint64_t values;                 /* elements of each buffer; 0 for none */
-    unsigned moments;                /* enum moment */
+    const char *text[SETTING_COUNT]; /* as the user gave it, or NULL if unset */
+    uint64_t values;                 /* how many elements of each buffer to record */
+    unsigned moments;                /* bits of enum moment */
     bool show_const;
     bool sync;
     bool hash, nan;
     bool stacks;
-    unsigned triggers; /* enum trigger: those that save an incident */
+    unsigned triggers; /* bits of enum trigger: what saves an incident */
     bool device_times;
     bool ordered_clock;
     struct element transfer_type;
@@ -78,10 +78,10 @@ struct settings {
     uint32_t first_item[3], last_item[3];
     uint64_t region_bytes;
     uint64_t delay_ns, duration_ns; /* 0 for none */
-    uint64_t hang_ns, on_hang_ns;   /* of --hang, and of --on hang; likewise */
+    uint64_t hang_ns, on_hang_ns;   /* of --hang and of --on hang; 0 if not given */
 };
 
-/* Whether that long after the start of the run is within --delay and --duration. */
+/* Whether `elapsed_ns` after the start of the run is within --delay and --duration. */
 static inline bool settings_window_has(const struct settings *settings, uint64_t elapsed_ns)
 {
     return elapsed_ns >= settings->delay_ns &&
@@ -105,7 +105,7 @@ static inline bool settings_have_window(const struct settings *settings)
 
 const char *setting_variable(enum setting setting);
 
-/* Whether giving it again adds to a comma-separated list. */
+/* Whether the setting is a comma-separated list, to which a repeated option adds. */
 bool setting_is_list(enum setting setting);
 
 void settings_init(struct settings *settings);
@@ -114,16 +114,19 @@ void settings_init(struct settings *settings);
 bool settings_set(struct settings *settings, enum setting setting, const char *text,
                   struct error *error);
 
-/* Takes what is not yet set from the environment. False if it has skipped a bad variable. */
+/* Reads each unset setting from the environment. Skips a bad variable, and then returns false. */
 bool settings_from_environment(struct settings *settings, struct error *error);
 
-/* Writes "VARIABLE=text" for all that is set, a line each. Returns the size that this needs. */
+/* Writes a line "VARIABLE=text" for each setting that is set. Returns the buffer size needed. */
 size_t settings_to_text(const struct settings *settings, char *text, size_t size);
 
-/* Takes what is not yet set from such text, which it cuts up and which must outlive it. */
+/*
+ * Reads each unset setting from the output of settings_to_text(). `text` is split in place, and
+ * must outlive the settings.
+ */
 void settings_from_text(struct settings *settings, char *text);
 
-/* What --type says of a kernel's parameter, or else `declared`. */
+/* The element type that --type gives a kernel's parameter, or else `declared`. */
 struct element settings_element(const struct settings *settings, const char *kernel,
                                 const char *parameter, size_t index, struct element declared);
 

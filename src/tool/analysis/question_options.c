@@ -3,9 +3,9 @@
 
 #include "shared/base/list.h"
 #include "shared/events/levels.h"
+#include "shared/settings/quantities.h"
 #include "tool/options/common_options.h"
 #include "util/io.h"
-#include "util/moment.h"
 #include "util/spelling.h"
 
 /* The terms may name the trace's own events, so check_term() looks at them once that is open. */

@@ -29,10 +29,7 @@ struct config {
 };
 
 void config_init(struct config *config);
-
-/* The error gives the line, but not the file. */
-bool config_parse(struct config *config, struct span file, struct error *error);
 bool config_load(struct config *config, const char *path, struct error *error);
 
-/* A line "KEY.KEY=VALUE" for each key, each with a NUL in place of a line break. */
+/* Adds a NUL-terminated string "GROUP.KEY=VALUE" for each key. */
 void config_describe(const struct config *config, struct text *lines);

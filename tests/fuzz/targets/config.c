@@ -10,8 +10,8 @@ static void run(struct span input)
     struct config config;
     struct error error = {""};
 
-    config_init(&config);
-    if (config_parse(&config, input, &error)) {
+    put_file("config.json", input);
+    if (config_load(&config, "config.json", &error)) {
         REQUIRE(!config.trace_cap || config.trace_cap >= MIN_TRACE_CAP);
         REQUIRE(!config.log_cap || config.log_cap >= MIN_LOG_CAP);
         config_describe(&config, &lines);

@@ -4,6 +4,7 @@
 #include "shared/base/affix.h"
 #include "shared/base/list.h"
 #include "util/alloc.h"
+#include "util/encoding.h"
 #include "util/folders.h"
 #include "util/io.h"
 #include "util/output_file.h"
@@ -22,18 +23,20 @@
 
 static const char *const suffixes[] = {".in", ".out"};
 
-/* Without spaces, line ends or a byte order mark; so UTF-16 reads too. */
+/* Reads a small text file of a case, and removes its white space. */
 static bool read_words(const struct case_folder *folder, const char *case_path, const char *name,
                        struct text *words, struct error *error)
 {
     char *relative = xasprintf("%s/%s", case_path, name),
          *path = folder_resolve(folder, relative, error);
-    bool read = path && (read_file(path, MAX_TEXT_BYTES, words) ||
-                         fail(error, "%s cannot be read: %s", name, strerror(errno)));
+    bool read = path &&
+                (read_file(path, MAX_TEXT_BYTES, words) ||
+                 fail(error, "%s cannot be read: %s", name, strerror(errno))) &&
+                text_decode(words, name, error);
     size_t kept = 0;
 
     for (size_t i = 0; i < words->length; i++)
-        if ((unsigned char)words->data[i] > ' ' && (unsigned char)words->data[i] < 0x80)
+        if ((unsigned char)words->data[i] > ' ')
             words->data[kept++] = words->data[i];
     words->length = kept;
     free(relative);
@@ -41,7 +44,7 @@ static bool read_words(const struct case_folder *folder, const char *case_path, 
     return read;
 }
 
-/* Returns how many numbers "<1,32>" has; 0 if it is not of that form. */
+/* Reads a tuple like "<1,32>". Returns how many numbers it has, or 0 if it is malformed. */
 static size_t take_tuple(const char **text, uint64_t numbers[static 3])
 {
     size_t count = 0;
@@ -121,7 +124,7 @@ static bool read_argument(const struct case_folder *folder, struct folder_case *
     return sound;
 }
 
-/* `whole` ends in KERNEL/[PREFIX_]LAUNCH. */
+/* `whole` is the case's full path, which ends in KERNEL/[PREFIX_]LAUNCH. */
 static void add_case(struct case_folder *folder, const char *relative, const char *whole)
 {
     const char *name = strrchr(whole, '/') + 1, *number = strrchr(name, '_'), *kernel = name - 1;
@@ -250,7 +253,7 @@ static bool write_argument(struct file_uses *files, const struct case_folder *fo
     return written;
 }
 
-/* Where the runtime chose the groups, the kernel cannot depend on them, and each item is one. */
+/* If the runtime chose the work-group size, the kernel cannot depend on it, so 1 is written. */
 static void add_sizes(struct text *out, const struct grid *grid)
 {
     for (size_t groups = 0; groups < 2; groups++) {

@@ -15,6 +15,6 @@ void gputrace_find_cases(struct case_folder *folder);
 /* Why the layout cannot hold the case, or NULL. */
 const char *gputrace_obstacle(const struct test_case *test);
 
-/* Writes it under `target`. Returns its folder, on the heap; or NULL. */
+/* Writes the case under `target`. Returns its folder, which the caller frees; NULL on failure. */
 char *gputrace_write(const struct case_folder *folder, const struct folder_case *entry,
                      const char *target, struct file_uses *files, struct error *error);

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/manifest.h"
+#include "tool/format/json_parse.h"
 #include "util/alloc.h"
-#include "util/encoding.h"
-#include "util/json_size.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -362,47 +360,28 @@ static void apply_api_rules(struct manifest_reader *reader, json_object *root,
 
 static json_object *parse(struct span text, struct error *error)
 {
-    if (json_has_too_many_values(text)) {
-        error_set(error, JSON_TOO_MANY_VALUES);
-        return NULL;
-    }
-
-    const char *start = text.data;
+    struct parsed_json parsed = json_parse(text);
+    const char *start = text.data, *end = start + text.size, *stop = start + parsed.text.size;
     size_t line = 1;
-    json_tokener *tokener = json_tokener_new();
-    json_object *root = json_tokener_parse_ex(tokener, start, (int)text.size);
-    size_t end = json_tokener_get_parse_end(tokener);
-    enum json_tokener_error problem = json_tokener_get_error(tokener);
 
-    json_tokener_free(tokener);
-    if (json_object_is_type(root, json_type_object) && end == text.size)
-        return root;
-    for (size_t i = 0; i < end && i < text.size; i++)
-        line += start[i] == '\n';
+    if (json_object_is_type(parsed.value, json_type_object) &&
+        (stop = json_skip_space(stop, end)) == end)
+        return parsed.value;
+    for (const char *at = start; at < stop; at++)
+        line += *at == '\n';
     error_set(error, "it is not a JSON object: line %zu: %s", line,
-              problem == json_tokener_continue  ? "it ends too soon"
-              : problem == json_tokener_success ? "unexpected text"
-                                                : json_tokener_error_desc(problem));
-    json_object_put(root);
+              parsed.problem == json_tokener_error_size ? JSON_TOO_MANY_VALUES
+              : parsed.problem == json_tokener_continue ? "it ends too soon"
+              : parsed.problem == json_tokener_success  ? "unexpected text"
+              : *start & 0x80 ? "save it as UTF-8 without a byte-order mark"
+                              : json_tokener_error_desc(parsed.problem));
+    json_object_put(parsed.value);
     return NULL;
-}
-
-static json_object *decode_and_parse(struct span file, struct error *error)
-{
-    struct text text = {0};
-
-    text_add_bytes(&text, file.data, file.size);
-    text_decode(&text);
-
-    json_object *root = parse((struct span){text_string(&text), text.length}, error);
-
-    text_free(&text);
-    return root;
 }
 
 enum manifest_status manifest_read(struct span text, struct test_case *test, struct error *error)
 {
-    json_object *root = decode_and_parse(text, error);
+    json_object *root = parse(text, error);
     struct manifest_reader reader = {error, !root};
     enum manifest_status status = MANIFEST_NEWER;
 

@@ -16,14 +16,7 @@ bool read_source(const char *path, struct text *source, struct error *error)
 {
     if (!read_file(path, PROGRAM_MAX_BYTES, source))
         return fail(error, "cannot read %s: %s", path, strerror(errno));
-
-    text_decode(source);
-    if (strlen(text_string(source)) != source->length)
-        return fail(error, "%s is not text", path);
-    /* The old line end of macOS, which the compiler takes but the scans of the source would not. */
-    for (char *at = source->data; (at = strchr(at, '\r')); at++)
-        *at = (char)(at[1] == '\n' ? '\r' : '\n');
-    return true;
+    return text_decode(source, path, error);
 }
 
 /* A source file that is being expanded. */

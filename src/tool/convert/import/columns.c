@@ -5,9 +5,9 @@
 
 #include <stdlib.h>
 
-struct column *column_of(struct columns *columns, uint64_t event, uint32_t key)
+struct import_column *column_of(struct columns *columns, uint64_t event, uint32_t key)
 {
-    struct column *column = map_get(&columns->by_key, event ^ key);
+    struct import_column *column = map_get(&columns->by_key, event ^ key);
 
     if (!column) {
         map_set(&columns->by_key, event ^ key, column = xzalloc(sizeof *column));
@@ -29,9 +29,9 @@ static unsigned kinds_in_array(const char *text)
     return kinds;
 }
 
-void column_add(struct column *column, const struct cell *cell, uint64_t line)
+void column_add(struct import_column *column, const struct import_cell *cell, uint64_t line)
 {
-    struct numeral numeral;
+    struct number_text plain;
 
     column->forms |= 1u << cell->form;
     column->longest = max_u64(column->longest, strlen(cell->text));
@@ -41,45 +41,53 @@ void column_add(struct column *column, const struct cell *cell, uint64_t line)
         column->read_with[MARK_POINT].kinds |= number_kind_of(cell->text);
     if (cell->form != FORM_CELL && !(cell->form == FORM_STRING && column->is_role))
         return;
-    if (!column->example && strpbrk(cell->text, ".,")) {
+
+    bool has_marks = strpbrk(cell->text, ".,");
+
+    if (!column->example && has_marks) {
         column->example = cell->text;
         column->example_line = line;
     }
+
     bool is_number = false;
+    unsigned kinds = 0;
 
-    for (enum mark mark = MARK_POINT; mark <= MARK_COMMA; mark++) {
-        struct reading *reading = &column->read_with[mark];
-        unsigned kinds = !numeral_read(&numeral, cell->text, mark) ? NUMBER_NOT
-                         : column->is_role                         ? 0
-                                                                   : number_kind_of(numeral.text);
+    for (enum decimal_mark mark = MARK_POINT; mark <= MARK_COMMA; mark++) {
+        struct number_traits *reading = &column->read_with[mark];
 
+        /* A value without a point or a comma reads the same with either mark. */
+        if (mark == MARK_POINT || has_marks)
+            kinds = !number_normalise(&plain, cell->text, mark) ? NUMBER_NOT
+                    : column->is_role                           ? 0
+                                                                : number_kind_of(plain.text);
         reading->kinds |= kinds;
-        reading->has_mark |= numeral.has_mark;
-        reading->has_other_mark |= numeral.has_other_mark;
+        reading->has_mark |= plain.has_mark;
+        reading->has_other_mark |= plain.has_other_mark;
         is_number |= !(kinds & NUMBER_NOT);
     }
     column->has_number |= is_number;
-    if (!is_number && !column->stranger) {
-        column->stranger = cell->text;
-        column->stranger_line = line;
+    if (!is_number && !column->first_text) {
+        column->first_text = cell->text;
+        column->first_text_line = line;
     }
 }
 
-static bool suits(const struct column *column, enum mark mark)
+static bool suits(const struct import_column *column, enum decimal_mark mark)
 {
     return !(column->read_with[mark].kinds & NUMBER_NOT);
 }
 
-/* A bit for each mark that some column has no other reading than with. */
+/* Returns a bit for each decimal mark that some column requires in order to hold numbers. */
 static unsigned evidence_in(const struct columns *columns)
 {
     unsigned evidence = 0;
 
     map_for_each (slot, &columns->by_key) {
-        const struct column *column = slot->value;
+        const struct import_column *column = slot->value;
 
-        for (enum mark mark = MARK_POINT; mark <= MARK_COMMA; mark++)
-            /* Points between groups alone prove nothing: addresses and versions have them. */
+        for (enum decimal_mark mark = MARK_POINT; mark <= MARK_COMMA; mark++)
+            /* Points as thousands separators prove nothing: IP addresses and versions look alike.
+             */
             if (suits(column, mark) && !suits(column, MARK_COMMA - mark) &&
                 (column->read_with[mark].has_mark || (column->read_with[mark].has_other_mark &&
                                                       (mark == MARK_POINT || column->is_role))))
@@ -88,13 +96,13 @@ static unsigned evidence_in(const struct columns *columns)
     return evidence;
 }
 
-/* MARK_UNKNOWN if it could be read with either, and would then differ. */
-static enum mark mark_of(const struct column *column, char delimiter, enum mark given,
-                         unsigned evidence)
+/* Returns MARK_UNKNOWN if either mark fits the column, and they give different values. */
+static enum decimal_mark mark_of(const struct import_column *column, char delimiter,
+                                 enum decimal_mark given, unsigned evidence)
 {
-    enum mark shown = evidence == 1u << MARK_POINT   ? MARK_POINT
-                      : evidence == 1u << MARK_COMMA ? MARK_COMMA
-                                                     : MARK_UNKNOWN;
+    enum decimal_mark shown = evidence == 1u << MARK_POINT   ? MARK_POINT
+                              : evidence == 1u << MARK_COMMA ? MARK_COMMA
+                                                             : MARK_UNKNOWN;
 
     if (!column->example || given != MARK_UNKNOWN)
         return column->example ? given : MARK_POINT;
@@ -108,14 +116,14 @@ static enum mark mark_of(const struct column *column, char delimiter, enum mark 
     if (shown != MARK_UNKNOWN)
         return shown;
 
-    /* A semicolon is the delimiter where the comma is taken. */
-    enum mark usual = delimiter == ';' ? MARK_COMMA : MARK_POINT;
+    /* Spreadsheets delimit with semicolons in countries that have a decimal comma. */
+    enum decimal_mark usual = delimiter == ';' ? MARK_COMMA : MARK_POINT;
 
     return column->read_with[usual].has_other_mark || (evidence && delimiter == ';') ? MARK_UNKNOWN
                                                                                      : usual;
 }
 
-/* 0 if no one type holds them all exactly. */
+/* Returns 0 if no single type holds all these kinds of numbers exactly. */
 static unsigned type_of_numbers(unsigned kinds)
 {
     if ((kinds & NUMBER_NOT) || ((kinds & NUMBER_NEGATIVE) && (kinds & (NUMBER_HUGE | NUMBER_HEX))))
@@ -127,7 +135,7 @@ static unsigned type_of_numbers(unsigned kinds)
                                  : FLYREC_DAT_S64;
 }
 
-static unsigned type_of(const struct column *column)
+static unsigned type_of(const struct import_column *column)
 {
     unsigned forms = column->forms & ~(1u << FORM_NULL);
     unsigned numbers = type_of_numbers(column->read_with[column->mark].kinds);
@@ -141,14 +149,14 @@ static unsigned type_of(const struct column *column)
     return numbers && forms == 1u << FORM_NUMBER ? numbers : WRITTEN_JSON;
 }
 
-bool columns_settle(struct columns *columns, const struct rows *rows, enum mark given,
+bool columns_decide(struct columns *columns, const struct row_store *rows, enum decimal_mark given,
                     struct error *error)
 {
     unsigned evidence = evidence_in(columns);
-    const struct column *open = NULL;
+    const struct import_column *open = NULL;
 
     map_for_each (slot, &columns->by_key) {
-        struct column *column = slot->value;
+        struct import_column *column = slot->value;
 
         column->mark = mark_of(column, rows->delimiter, given, evidence);
         if (column->mark != MARK_UNKNOWN)
@@ -162,28 +170,28 @@ bool columns_settle(struct columns *columns, const struct rows *rows, enum mark 
                             open->example);
 }
 
-void columns_remark_on_text(const struct columns *columns, const struct rows *rows,
+void columns_remark_on_text(const struct columns *columns, const struct row_store *rows,
                             struct error *remark)
 {
-    const struct column *first = NULL;
+    const struct import_column *first = NULL;
     struct map with_numbers = {0};
 
     map_for_each (slot, &columns->by_key) {
-        struct column *column = slot->value;
+        struct import_column *column = slot->value;
 
         if (column->has_number && !column->is_role)
             map_set(&with_numbers, column->key, column);
     }
     map_for_each (slot, &columns->by_key) {
-        const struct column *column = slot->value;
+        const struct import_column *column = slot->value;
 
-        if (column->stranger && map_get(&with_numbers, column->key) &&
-            (!first || column->stranger_line < first->stranger_line))
+        if (column->first_text && map_get(&with_numbers, column->key) &&
+            (!first || column->first_text_line < first->first_text_line))
             first = column;
     }
     if (first)
-        remark_at(rows, first->stranger_line, remark,
-                  "'%.60s' is no number, so that event's %s is text", first->stranger,
+        remark_at(rows, first->first_text_line, remark,
+                  "'%.60s' is no number, so that event's %s is text", first->first_text,
                   rows->names[first->key - ROLES]);
     map_free(&with_numbers, NULL);
 }

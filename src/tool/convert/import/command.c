@@ -6,7 +6,6 @@
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/io.h"
-#include "util/moment.h"
 #include "util/progress.h"
 
 #include <errno.h>
@@ -50,7 +49,7 @@ static bool take_options(struct import_options *options, const struct import_arg
         return fail(error, "--clock: a name has 1 to %d bytes", CLOCK_NAME_BYTES - 1);
     *options = (struct import_options){
         arguments->encoding,
-        (enum mark)mark,
+        (enum decimal_mark)mark,
         arguments->time_unit ? time_unit_named(arguments->time_unit) : 0,
         arguments->date_order ? (enum date_order)(ORDER_DAY_FIRST + order) : ORDER_UNKNOWN,
         arguments->trace_clock,

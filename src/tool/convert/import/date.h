@@ -11,18 +11,21 @@ enum date_order {
 };
 
 struct date {
-    int year;       /* 0 for a time of day alone */
-    int day, month; /* if `is_open`, as they came */
-    bool is_open;   /* they could be the other way round, as in 01/02/2024 */
+    int year;          /* 0 for a time of day alone */
+    int day, month;    /* if `is_ambiguous`, the first number and the second */
+    bool is_ambiguous; /* the month may come first, as in 01/02/2024 */
     bool has_zone;
-    int64_t ns; /* into the day, less the zone's offset */
+    int64_t ns; /* since midnight, less the zone's offset */
 };
 
-/* False unless it has the form of one. */
+/* Returns false if the text is neither a date nor a time of day. */
 bool date_parse(struct date *date, const char *text);
 
-/* The order that its numbers leave as the only one, if any. */
+/* The order that a number above 12 proves, or ORDER_UNKNOWN. */
 enum date_order date_implied_order(const struct date *date);
 
-/* Since 1970, and in UTC without a zone. False if there is no such day, or it is past 64 bits. */
+/*
+ * Gives the nanoseconds since 1970. A date without a zone is taken as UTC. Returns false if there
+ * is no such day, or the result does not fit 64 bits.
+ */
 bool date_to_ns(const struct date *date, enum date_order order, uint64_t *ns);

@@ -13,57 +13,57 @@
 
 /*
  * Each set of fields gets a format, in which other readers can filter by them. But n optional
- * columns make 2^n sets, so beyond this much, the records of further sets name their own fields.
+ * columns make 2^n sets, so past these limits, the records of further sets name their own fields.
  */
 #define MAX_FURTHER_SETS 4096 /* of all events, beyond the first of each */
 #define MAX_SETS_BYTES (8u << 20)
 #define PACKED_FIXED_BYTES 32 /* the common fields, three locations, and two NULs */
 
 /* An event on its way to the writer. */
-struct draft {
+struct pending_event {
     size_t count;
     struct flyrec_dat_field fields[MAX_VALUES];
     struct flyrec_dat_value values[MAX_VALUES];
-    bool is_in_room[MAX_VALUES]; /* its value is an offset there while the room may move */
+    bool is_in_room[MAX_VALUES]; /* the value is an offset into `room`, which may still move */
     uint64_t key;
 };
 
-static const char *role_or(const struct row *row, enum role role, const char *otherwise)
+static const char *role_or(const struct import_row *row, enum role role, const char *otherwise)
 {
     return row->roles[role].text ? row->roles[role].text : otherwise;
 }
 
-uint64_t event_key(const struct row *row)
+uint64_t event_key(const struct import_row *row)
 {
     return hash_string(hash_string(HASH_START, role_or(row, ROLE_SYSTEM, DEFAULT_SYSTEM)),
                        role_or(row, ROLE_EVENT, ""));
 }
 
 /* Leaves `number` as it is if the row lacks the role. */
-static bool read_role(struct emitter *emitter, const struct row *row, enum role role,
+static bool read_role(struct emitter *emitter, const struct import_row *row, enum role role,
                       const char *name, int64_t least, int64_t most, int64_t *number,
                       struct error *error)
 {
-    const struct cell *cell = &row->roles[role];
-    enum mark mark =
+    const struct import_cell *cell = &row->roles[role];
+    enum decimal_mark mark =
         cell->form == FORM_NUMBER ? MARK_POINT : column_of(emitter->columns, 0, role)->mark;
-    struct numeral numeral;
-    char *end = numeral.text;
+    struct number_text plain;
+    char *end = plain.text;
 
     if (!cell->text)
         return true;
-    if (numeral_read(&numeral, cell->text, mark))
-        *number = strtoll(numeral.text, &end, 10);
+    if (number_normalise(&plain, cell->text, mark))
+        *number = strtoll(plain.text, &end, 10);
     /* pandas writes 42.0 in a column that has gaps. */
-    if (end != numeral.text && *end == '.')
+    if (end != plain.text && *end == '.')
         end += 1 + strspn(end + 1, "0");
-    return (end != numeral.text && !*end && *number >= least && *number <= most) ||
+    return (end != plain.text && !*end && *number >= least && *number <= most) ||
            fail_at(emitter->rows, row->line, error,
                    "%s '%.60s' is not a whole number from %" PRId64 " to %" PRId64, name,
                    cell->text, least, most);
 }
 
-static struct writer_stream *stream_of(struct emitter *emitter, const struct row *row,
+static struct writer_stream *stream_of(struct emitter *emitter, const struct import_row *row,
                                        struct error *error)
 {
     int64_t cpu = 0;
@@ -85,21 +85,22 @@ static struct writer_stream *stream_of(struct emitter *emitter, const struct row
 /* Tasks that have only a name are numbered from 1. */
 static int64_t made_up_pid(struct emitter *emitter, const char *name)
 {
-    uint64_t key = hash_string(HASH_START, name);
+    struct string_map *pids = &emitter->made_up_pids;
+    void *pid = string_map_get(pids, name);
 
-    if (!map_get(&emitter->made_up_pids, key))
-        map_set(&emitter->made_up_pids, key, (void *)(emitter->made_up_pids.count + 1));
-    return (intptr_t)map_get(&emitter->made_up_pids, key);
+    if (!pid)
+        string_map_set(pids, name, pid = (void *)(pids->count + 1));
+    return (intptr_t)pid;
 }
 
-static bool find_task(struct emitter *emitter, const struct row *row, uint32_t scope, int64_t *tid,
-                      struct error *error)
+static bool find_task(struct emitter *emitter, const struct import_row *row, uint32_t scope,
+                      int64_t *tid, struct error *error)
 {
     struct tasks *tasks = &emitter->writer->tasks;
     const char *name = row->roles[ROLE_COMM].text;
     bool has_ids = column_of(emitter->columns, 0, ROLE_PID)->forms ||
                    column_of(emitter->columns, 0, ROLE_TID)->forms;
-    /* Among real ones, a made-up number could be another task's. */
+    /* If any row has a real pid or tid, a made-up one could collide with it. */
     int64_t pid = has_ids ? -1 : made_up_pid(emitter, name = name ? name : DEFAULT_TASK);
 
     if (!read_role(emitter, row, ROLE_PID, "pid", INT32_MIN, INT32_MAX, &pid, error))
@@ -124,11 +125,11 @@ static void take_array(struct text *room, struct flyrec_dat_value *value, const 
         text_add_bytes(room, &(uint64_t){strtoull(text, &end, 10)}, sizeof(uint64_t));
 }
 
-/* Returns whether the value went into the room. */
+/* Returns true if the value's data was appended to `room`; `value->u` is then its offset. */
 static bool take_value(struct text *room, struct flyrec_dat_value *value,
-                       const struct column *column, const struct cell *cell)
+                       const struct import_column *column, const struct import_cell *cell)
 {
-    struct numeral numeral;
+    struct number_text plain;
 
     *value = (struct flyrec_dat_value){.u = room->length};
     if (column->type == FLYREC_DAT_U64_ARRAY || column->type == FLYREC_DAT_S64_ARRAY) {
@@ -141,9 +142,9 @@ static bool take_value(struct text *room, struct flyrec_dat_value *value,
         return true;
     }
 
-    const char *digits = cell->form == FORM_CELL && numeral_read(&numeral, cell->text, column->mark)
-                             ? numeral.text
-                             : cell->text;
+    const char *digits =
+        cell->form == FORM_CELL && number_normalise(&plain, cell->text, column->mark) ? plain.text
+                                                                                      : cell->text;
 
     if (column->type == FLYREC_DAT_STRING || column->type == WRITTEN_JSON)
         value->s = cell->form == FORM_NULL && column->type != WRITTEN_JSON ? NULL : cell->text;
@@ -154,46 +155,51 @@ static bool take_value(struct text *room, struct flyrec_dat_value *value,
     return false;
 }
 
-static void add_field(struct draft *draft, uint32_t key, const char *name, unsigned type,
+static void add_field(struct pending_event *pending, uint32_t key, const char *name, unsigned type,
                       unsigned length)
 {
-    draft->fields[draft->count++] =
+    pending->fields[pending->count++] =
         (struct flyrec_dat_field){name, (enum flyrec_dat_type)type, length};
-    draft->key = hash_number(draft->key, key);
+    pending->key = hash_number(pending->key, key);
 }
 
-static void fill(struct emitter *emitter, const struct row *row, struct draft *draft)
+static void fill(struct emitter *emitter, const struct import_row *row,
+                 struct pending_event *pending)
 {
-    uint64_t event = draft->key = event_key(row);
+    uint64_t event = pending->key = event_key(row);
 
-    draft->count = emitter->room.length = 0;
-    for (const struct cell *cell = row->fields; cell < row->fields + row->count; cell++) {
-        const struct column *column = column_of(emitter->columns, event, cell->key);
+    pending->count = emitter->room.length = 0;
+    for (const struct import_cell *cell = row->fields; cell < row->fields + row->count; cell++) {
+        const struct import_column *column = column_of(emitter->columns, event, cell->key);
         const char *name = emitter->rows->names[cell->key - ROLES];
-        /* KernelShark's and trace-cmd's plugins for the scheduler expect these in arrays. */
+        /* KernelShark's and trace-cmd's plugins for the scheduler expect a comm in a char[16]. */
         bool is_name = column->type == FLYREC_DAT_STRING && column->longest < KERNEL_NAME_BYTES &&
                        !(column->forms & 1u << FORM_NULL) && strstr(name, "comm");
 
         if (cell->form == FORM_NULL && column->type != FLYREC_DAT_STRING &&
             column->type != WRITTEN_JSON)
             continue;
-        draft->is_in_room[draft->count] =
-            take_value(&emitter->room, &draft->values[draft->count], column, cell);
-        add_field(draft, cell->key, name, column->type, is_name ? KERNEL_NAME_BYTES : 0);
+        pending->is_in_room[pending->count] =
+            take_value(&emitter->room, &pending->values[pending->count], column, cell);
+        add_field(pending, cell->key, name, column->type, is_name ? KERNEL_NAME_BYTES : 0);
     }
-    for (size_t i = 0; i < draft->count; i++)
-        if (draft->is_in_room[i])
-            draft->values[i].data = text_string(&emitter->room) + draft->values[i].u;
+    for (size_t i = 0; i < pending->count; i++)
+        if (pending->is_in_room[i])
+            pending->values[i].data = text_string(&emitter->room) + pending->values[i].u;
     for (enum role role = ROLE_TEXT; role <= ROLE_MORE; role++) {
-        draft->values[draft->count].s = row->roles[role].text;
+        pending->values[pending->count].s = row->roles[role].text;
         if (row->roles[role].text)
-            add_field(draft, role, role == ROLE_TEXT ? "flyrec_text" : "flyrec_keys",
+            add_field(pending, role, role == ROLE_TEXT ? "flyrec_text" : "flyrec_keys",
                       role == ROLE_TEXT ? WRITTEN_TEXT : WRITTEN_MORE, 0);
     }
 }
 
-/* Leaves the draft as it is if it is too large, or at fault: its own type cuts it, or says why. */
-static void pack(struct emitter *emitter, const struct row *row, struct draft *draft)
+/*
+ * Replaces the fields by one that holds their names and values. An event that is too large or
+ * invalid stays as it is: given a type of its own, it is then cut short or gets its error.
+ */
+static void pack(struct emitter *emitter, const struct import_row *row,
+                 struct pending_event *pending)
 {
     const char *given = row->roles[ROLE_TEXT].text, *more = row->roles[ROLE_MORE].text;
     struct text *packed = &emitter->packed, *text = &emitter->text;
@@ -201,12 +207,13 @@ static void pack(struct emitter *emitter, const struct row *row, struct draft *d
     bool is_sound = true;
 
     packed->length = text->length = 0;
-    for (size_t i = 0; is_sound && i < draft->count && draft->fields[i].type < WRITTEN_TEXT; i++) {
-        uint64_t name = (uintptr_t)draft->fields[i].name;
+    for (size_t i = 0; is_sound && i < pending->count && pending->fields[i].type < WRITTEN_TEXT;
+         i++) {
+        uint64_t name = (uintptr_t)pending->fields[i].name;
 
         is_sound = !map_get(&names, name) &&
-                   packed_fields_add(packed, &draft->fields[i], &draft->values[i]);
-        map_set(&names, name, draft);
+                   packed_fields_add(packed, &pending->fields[i], &pending->values[i]);
+        map_set(&names, name, pending);
     }
     map_free(&names, NULL);
     if (given)
@@ -217,45 +224,46 @@ static void pack(struct emitter *emitter, const struct row *row, struct draft *d
         PACKED_FIXED_BYTES + packed->length + text->length + (more ? strlen(more) : 0) >
             WRITTEN_MAX_BYTES)
         return;
-    draft->count = 0;
-    draft->key = event_key(row);
-    draft->values[0] = (struct flyrec_dat_value){.data = packed->data, .count = packed->length};
-    draft->values[1].s = text_string(text);
-    draft->values[2].s = more;
-    add_field(draft, UINT32_MAX, "flyrec_fields", WRITTEN_PACKED, 0);
-    add_field(draft, ROLE_TEXT, "flyrec_text", WRITTEN_TEXT, 0);
+    pending->count = 0;
+    pending->key = event_key(row);
+    pending->values[0] = (struct flyrec_dat_value){.data = packed->data, .count = packed->length};
+    pending->values[1].s = text_string(text);
+    pending->values[2].s = more;
+    add_field(pending, UINT32_MAX, "flyrec_fields", WRITTEN_PACKED, 0);
+    add_field(pending, ROLE_TEXT, "flyrec_text", WRITTEN_TEXT, 0);
     if (more)
-        add_field(draft, ROLE_MORE, "flyrec_keys", WRITTEN_MORE, 0);
+        add_field(pending, ROLE_MORE, "flyrec_keys", WRITTEN_MORE, 0);
 }
 
-/* It may pack the draft's fields. NULL on failure. */
-static struct written_type *type_for(struct emitter *emitter, const struct row *row,
-                                     struct draft *draft, struct error *error)
+/* Past the limits on sets of fields, this calls pack(). Returns NULL on failure. */
+static struct written_type *type_for(struct emitter *emitter, const struct import_row *row,
+                                     struct pending_event *pending, struct error *error)
 {
-    struct written_type *type = map_get(&emitter->types, draft->key);
+    struct written_type *type = map_get(&emitter->types, pending->key);
 
     if (type)
         return type;
     if (map_get(&emitter->typed_events, event_key(row)) &&
         (emitter->types.count - emitter->typed_events.count >= MAX_FURTHER_SETS ||
          emitter->writer->formats.bytes >= MAX_SETS_BYTES)) {
-        pack(emitter, row, draft);
-        type = map_get(&emitter->types, draft->key);
+        pack(emitter, row, pending);
+        type = map_get(&emitter->types, pending->key);
     }
     if (!type)
         type = written_type_define(emitter->writer, role_or(row, ROLE_SYSTEM, DEFAULT_SYSTEM),
-                                   row->roles[ROLE_EVENT].text, draft->fields, draft->count, error);
-    map_set(&emitter->types, draft->key, type);
+                                   row->roles[ROLE_EVENT].text, pending->fields, pending->count,
+                                   error);
+    map_set(&emitter->types, pending->key, type);
     map_set(&emitter->typed_events, event_key(row), type);
     return type;
 }
 
-bool emit_row(struct emitter *emitter, const struct row *row, struct error *error)
+bool emit_row(struct emitter *emitter, const struct import_row *row, struct error *error)
 {
     struct writer_stream *stream = stream_of(emitter, row, error);
     int64_t tid, lost = 0;
     struct error cause;
-    struct draft draft;
+    struct pending_event pending;
 
     if (!stream || !read_role(emitter, row, ROLE_LOST, "lost", 0, INT64_MAX, &lost, error))
         return false;
@@ -267,17 +275,17 @@ bool emit_row(struct emitter *emitter, const struct row *row, struct error *erro
     }
     if (!find_task(emitter, row, stream->instance + 1, &tid, error))
         return false;
-    fill(emitter, row, &draft);
+    fill(emitter, row, &pending);
 
-    struct written_type *type = type_for(emitter, row, &draft, &cause);
+    struct written_type *type = type_for(emitter, row, &pending, &cause);
 
     if (!type)
         return fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
-    if (written_type_cut(type, draft.values, &emitter->cut_room) && !emitter->cut_events++)
+    if (written_type_cut(type, pending.values, &emitter->cut_room) && !emitter->cut_events++)
         emitter->first_cut_line = row->line;
     emitter->events++;
     return written_type_append(type, emitter->writer, stream, *row->time, (int32_t)tid,
-                               draft.values, &cause) ||
+                               pending.values, &cause) ||
            fail_at(emitter->rows, row->line, error, "%.900s", cause.message);
 }
 
@@ -285,7 +293,7 @@ void emitter_free(struct emitter *emitter)
 {
     map_free(&emitter->types, free);
     map_free(&emitter->typed_events, NULL);
-    map_free(&emitter->made_up_pids, NULL);
+    string_map_free(&emitter->made_up_pids, NULL);
     text_free(&emitter->packed);
     text_free(&emitter->text);
     text_free(&emitter->room);

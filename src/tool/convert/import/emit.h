@@ -6,23 +6,23 @@
 
 #define DEFAULT_SYSTEM "import"
 
-/* Set the first three, and zero the rest. */
 struct emitter {
+    /* Set by the caller: */
     struct writer *writer;
-    const struct rows *rows;
+    const struct row_store *rows;
     struct columns *columns;
 
     uint64_t events, lost;
-    uint64_t cut_events, first_cut_line; /* that were too large */
+    uint64_t cut_events, first_cut_line; /* of the events that were too large */
     struct map types;                    /* by the event and the fields that it has */
-    struct map typed_events;             /* those that have a type, by their key */
-    struct map made_up_pids;             /* by the name */
+    struct map typed_events;             /* the events that have a type, by event_key() */
+    struct string_map made_up_pids;      /* by the task's name */
     struct text room, cut_room, packed, text;
 };
 
-/* Names the columns of the row's fields. */
-uint64_t event_key(const struct row *row);
+/* A hash of the row's system and event, for column_of(). */
+uint64_t event_key(const struct import_row *row);
 
-bool emit_row(struct emitter *emitter, const struct row *row, struct error *error);
+bool emit_row(struct emitter *emitter, const struct import_row *row, struct error *error);
 
 void emitter_free(struct emitter *emitter);

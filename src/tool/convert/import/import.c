@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "tool/convert/import/import.h"
 
-#include "tool/convert/import/decode.h"
+#include "shared/base/affix.h"
 #include "tool/convert/import/emit.h"
 #include "tool/convert/import/syntax.h"
 #include "tool/convert/import/times.h"
+#include "tracedat/container.h"
 #include "util/alloc.h"
+#include "util/encoding.h"
 #include "util/io.h"
 #include "util/progress.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define BLOCK_BYTES 65536
 
 enum pass {
     PASS_PARSE,
@@ -32,43 +37,91 @@ enum remark {
 struct import {
     const struct import_options *options;
     struct import_result *result;
-    struct rows rows;
+    struct row_store rows;
     struct columns columns;
     struct times times;
     bool is_sorted;
-    struct row row;
+    struct import_row row;
 };
+
+/* What a file is, if its first bytes show that it is not text; otherwise NULL. */
+static const char *binary_kind_of(const char *start)
+{
+    if (starts_with(start, TRACEDAT_MAGIC))
+        return "a trace.dat file already";
+    if (starts_with(start, "PK\3\4") || starts_with(start, "\xd0\xcf\x11\xe0"))
+        return "a workbook or an archive; save it as CSV";
+    if (starts_with(start, "\x1f\x8b") || starts_with(start, "\x28\xb5\x2f\xfd") ||
+        starts_with(start, "\3757zXZ") || starts_with(start, "BZh91AY&SY"))
+        return "compressed; unpack it into a pipe, and give - for the file";
+    return NULL;
+}
+
+/* Fills the block up to BLOCK_BYTES, unless the file ends first. */
+static bool read_block(int fd, struct text *block)
+{
+    for (ssize_t got = 1; got && block->length < BLOCK_BYTES;) {
+        got = read(fd, text_reserve(block, BLOCK_BYTES), BLOCK_BYTES - block->length);
+        if (got < 0 && errno != EINTR)
+            return false;
+        block->length += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
+static bool read_text(struct temp_file *text, int fd, const char *name, const char *encoding,
+                      struct error *error)
+{
+    struct text_decoder decoder = {.name = name, .encoding = encoding, .has_option = true};
+    struct text block = {0};
+    bool sound = true;
+
+    for (bool is_first = true, is_last = false; sound && !is_last && !text->problem;
+         is_first = false) {
+        sound = read_block(fd, &block) || fail(error, "cannot read %s: %s", name, strerror(errno));
+        is_last = block.length < BLOCK_BYTES;
+
+        const char *kind = is_first ? binary_kind_of(text_string(&block)) : NULL;
+
+        sound = sound && (!kind || fail(error, "%s is %s", name, kind)) &&
+                text_decoder_add(&decoder, &block, is_last, &text->pending, error);
+        temp_file_flush(text);
+    }
+    text_decoder_free(&decoder);
+    text_free(&block);
+    return sound && temp_file_map(text, error);
+}
 
 static bool read_rows(struct import *import, int fd, struct error *error)
 {
-    struct rows *rows = &import->rows;
-    struct scratch text;
+    struct row_store *rows = &import->rows;
+    struct temp_file text;
 
-    scratch_start(&text, import->options->beside);
+    temp_file_start(&text, import->options->beside);
     progress_enter_part(PASS_PARSE, PASSES);
 
     bool sound =
-        decode_text(&text, fd, rows->name, import->options->encoding, error) &&
+        read_text(&text, fd, rows->name, import->options->encoding, error) &&
         (text.data[strspn(text.data, " \t\n")] || fail(error, "%s is empty", rows->name)) &&
-        (is_json(text.data)
+        (is_json((struct span){text.data, text.size})
              ? read_json(rows, (struct span){text.data, text.size}, error)
              : read_table(rows, text.data, &import->result->remarks[REMARK_WIDTH], error));
 
-    scratch_free(&text);
+    temp_file_free(&text);
     return sound && (rows->count || fail(error, "%s has no events", rows->name)) &&
-           scratch_map(&rows->store, error);
+           temp_file_map(&rows->store, error);
 }
 
-static bool look_at_rows(struct import *import, struct error *error)
+static bool scan_rows(struct import *import, struct error *error)
 {
     static const enum role numbers[] = {ROLE_CPU, ROLE_PID, ROLE_TID, ROLE_LOST};
-    struct row *row = &import->row;
+    struct import_row *row = &import->row;
 
     progress_enter_part(PASS_TYPES, PASSES);
-    import->times =
-        (struct times){column_of(&import->columns, 0, ROLE_TS),
-                       import->options->time_unit ? import->options->time_unit : import->rows.unit,
-                       import->options->date_order};
+    import->times = (struct times){.numbers = column_of(&import->columns, 0, ROLE_TS),
+                                   .unit = import->options->time_unit ? import->options->time_unit
+                                                                      : import->rows.unit,
+                                   .order = import->options->date_order};
     for (size_t offset = 0; rows_next(&import->rows, &offset, row);) {
         uint64_t event = event_key(row);
 
@@ -79,7 +132,7 @@ static bool look_at_rows(struct import *import, struct error *error)
                            import->rows.delimiter ? "; each row below the headings must be an event"
                                                   : "");
         progress_report(offset, import->rows.store.size);
-        times_look_at(&import->times, row);
+        times_scan(&import->times, row);
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             if (row->roles[numbers[i]].text)
                 column_add(column_of(&import->columns, 0, numbers[i]), &row->roles[numbers[i]],
@@ -89,7 +142,7 @@ static bool look_at_rows(struct import *import, struct error *error)
                        row->line);
     }
     columns_remark_on_text(&import->columns, &import->rows, &import->result->remarks[REMARK_TEXT]);
-    return columns_settle(&import->columns, &import->rows, import->options->mark, error);
+    return columns_decide(&import->columns, &import->rows, import->options->mark, error);
 }
 
 static bool read_times(struct import *import, struct error *error)
@@ -114,42 +167,42 @@ static bool read_times(struct import *import, struct error *error)
     return times_check_units(&import->times, &import->rows, &result->remarks[REMARK_UNITS], error);
 }
 
-struct turn {
+struct sort_entry {
     uint64_t time;
     size_t offset;
 };
 
 static int by_time(const void *first, const void *second)
 {
-    const struct turn *a = first, *b = second;
+    const struct sort_entry *a = first, *b = second;
 
     return a->time != b->time ? (a->time > b->time) - (a->time < b->time)
                               : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* On the heap. Rows of one time keep their order. */
-static struct turn *sort_rows(struct import *import)
+/* The caller frees the result. Rows with equal times keep their order. */
+static struct sort_entry *sort_rows(struct import *import)
 {
-    struct turn *turns = xzalloc(import->rows.count * sizeof *turns), *turn = turns;
+    struct sort_entry *order = xzalloc(import->rows.count * sizeof *order), *entry = order;
 
     for (size_t start = 0, offset = 0; rows_next(&import->rows, &offset, &import->row);
          start = offset)
-        *turn++ = (struct turn){*import->row.time, start};
-    qsort(turns, import->rows.count, sizeof *turns, by_time);
-    return turns;
+        *entry++ = (struct sort_entry){.time = *import->row.time, .offset = start};
+    qsort(order, import->rows.count, sizeof *order, by_time);
+    return order;
 }
 
 static bool emit_rows(struct import *import, struct writer *writer, struct error *error)
 {
-    struct emitter emitter = {writer, &import->rows, &import->columns};
-    struct turn *turns = import->is_sorted ? NULL : sort_rows(import);
+    struct emitter emitter = {.writer = writer, .rows = &import->rows, .columns = &import->columns};
+    struct sort_entry *order = import->is_sorted ? NULL : sort_rows(import);
     struct import_result *result = import->result;
     bool sound = true;
 
     progress_enter_part(PASS_WRITE, PASSES);
     for (size_t i = 0, offset = 0; sound && i < import->rows.count && !writer->problem; i++) {
         progress_report(i, import->rows.count);
-        offset = turns ? turns[i].offset : offset;
+        offset = order ? order[i].offset : offset;
         sound = rows_next(&import->rows, &offset, &import->row) &&
                 emit_row(&emitter, &import->row, error);
     }
@@ -161,7 +214,7 @@ static bool emit_rows(struct import *import, struct writer *writer, struct error
                   " event%s in all",
                   WRITTEN_MAX_BYTES, emitter.cut_events, plural(emitter.cut_events));
     emitter_free(&emitter);
-    free(turns);
+    free(order);
     return sound;
 }
 
@@ -188,12 +241,12 @@ bool import_text(struct writer *writer, int fd, const char *name,
                  const struct import_options *options, struct import_result *result,
                  struct error *error)
 {
-    struct import import = {options, result, {name}};
+    struct import import = {.options = options, .result = result, .rows = {.name = name}};
 
     *result = (struct import_result){0};
-    scratch_start(&import.rows.store, options->beside);
+    temp_file_start(&import.rows.store, options->beside);
 
-    bool sound = read_rows(&import, fd, error) && look_at_rows(&import, error) &&
+    bool sound = read_rows(&import, fd, error) && scan_rows(&import, error) &&
                  read_times(&import, error) && write_events(&import, writer, error);
 
     columns_free(&import.columns);

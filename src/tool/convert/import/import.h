@@ -3,26 +3,26 @@
 #pragma once
 
 #include "tool/convert/import/date.h"
-#include "tool/convert/import/numeral.h"
+#include "tool/convert/import/number_text.h"
 #include "tracedat/writer.h"
 
-/* What settles an ambiguity; 0, NULL or MARK_UNKNOWN where the user has not. */
+/* An option that the user has not given is 0, NULL or MARK_UNKNOWN. */
 struct import_options {
     const char *encoding;
-    enum mark mark;
+    enum decimal_mark mark;
     uint64_t time_unit;
     enum date_order date_order;
     const char *clock;
     bool compressed;
-    const char *beside; /* a path in the folder for scratch files */
+    const char *beside; /* temporary files go into this path's folder */
 };
 
 struct import_result {
     uint64_t events, lost, duration_ns;
-    struct error remarks[6]; /* on what was assumed or cut; "" for none */
+    struct error remarks[6]; /* warnings of what was assumed or cut; unused ones are "" */
 };
 
-/* `name` is for messages. Starts the writer and fills it; free that only after a success. */
+/* Starts the writer and fills it. The caller frees it only on success. `name` is for messages. */
 bool import_text(struct writer *writer, int fd, const char *name,
                  const struct import_options *options, struct import_result *result,
                  struct error *error);

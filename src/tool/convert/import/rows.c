@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tool/convert/import/rows.h"
 
+#include "shared/settings/quantities.h"
 #include "util/alloc.h"
-#include "util/moment.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -11,10 +11,10 @@
 
 #define MAX_NAMES (1u << 20)
 
-/* Its cells follow: each a 32-bit key, a byte for the form, and a string. */
+/* A row's header. Each cell follows it as a 32-bit key, a byte for the form, and a string. */
 struct stored_row {
     uint64_t line, time;
-    uint64_t size; /* with this, and without the padding that aligns the next */
+    uint64_t size; /* of the header and the cells, without the padding after them */
 };
 
 enum role role_named(const char *name, uint64_t *unit)
@@ -24,7 +24,7 @@ enum role role_named(const char *name, uint64_t *unit)
     char word[16];
 
     for (size_t role = 0; role < COUNT_OF(names); role++)
-        if (strcasecmp(name, names[role]) == 0)
+        if ((*name | 0x20) == *names[role] && strcasecmp(name, names[role]) == 0)
             return (enum role)role;
     if (strncasecmp(name, "ts", 2) != 0 || !strchr(" _([/", name[2]))
         return ROLES;
@@ -37,37 +37,33 @@ enum role role_named(const char *name, uint64_t *unit)
     return *unit ? ROLE_TS : ROLES;
 }
 
-uint32_t rows_key(struct rows *rows, const char *name, bool in_lower_case)
+uint32_t rows_key(struct row_store *rows, const char *name, bool in_lower_case)
 {
-    uint64_t hash = HASH_START;
+    char *lower = in_lower_case ? xstrdup(name) : NULL;
 
-    for (const char *at = name; *at; at++)
-        hash =
-            hash_bytes(hash, &(char){in_lower_case ? (char)tolower((unsigned char)*at) : *at}, 1);
-
-    uintptr_t key = (uintptr_t)map_get(&rows->keys, hash);
-
-    if (key)
-        return (uint32_t)key;
-
-    char *copy = xstrdup(name);
-
-    for (char *at = copy; in_lower_case && *at; at++)
+    for (char *at = lower; at && *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    key = ROLES + rows->name_count;
-    *APPEND(rows->names, rows->name_count) = copy;
-    map_set(&rows->keys, hash, (void *)key);
+
+    uintptr_t key = (uintptr_t)string_map_get(&rows->keys, name = lower ? lower : name);
+
+    if (!key) {
+        key = ROLES + rows->name_count;
+        *APPEND(rows->names, rows->name_count) = xstrdup(name);
+        string_map_set(&rows->keys, name, (void *)key);
+    }
+    free(lower);
     return (uint32_t)key;
 }
 
-void rows_begin(struct rows *rows, uint64_t line)
+void rows_begin(struct row_store *rows, uint64_t line)
 {
     rows->start = rows->store.pending.length;
     rows->field_count = 0;
-    text_add_bytes(&rows->store.pending, &(struct stored_row){line}, sizeof(struct stored_row));
+    text_add_bytes(&rows->store.pending, &(struct stored_row){.line = line},
+                   sizeof(struct stored_row));
 }
 
-void rows_add(struct rows *rows, uint32_t key, enum form form, struct span text)
+void rows_add(struct row_store *rows, uint32_t key, enum form form, struct span text)
 {
     struct text *out = &rows->store.pending;
 
@@ -78,7 +74,7 @@ void rows_add(struct rows *rows, uint32_t key, enum form form, struct span text)
     rows->field_count += key >= ROLES;
 }
 
-bool rows_end(struct rows *rows, struct error *error)
+bool rows_end(struct row_store *rows, struct error *error)
 {
     struct text *out = &rows->store.pending;
     struct stored_row *row = (struct stored_row *)(out->data + rows->start);
@@ -92,11 +88,11 @@ bool rows_end(struct rows *rows, struct error *error)
         return fail_at(rows, row->line, error, "there are more than %u names of fields", MAX_NAMES);
     memset(text_extend(out, padding), 0, padding);
     rows->count++;
-    scratch_pause(&rows->store);
+    temp_file_flush(&rows->store);
     return true;
 }
 
-bool rows_next(const struct rows *rows, size_t *offset, struct row *row)
+bool rows_next(const struct row_store *rows, size_t *offset, struct import_row *row)
 {
     if (*offset >= rows->store.size)
         return false;
@@ -108,8 +104,9 @@ bool rows_next(const struct rows *rows, size_t *offset, struct row *row)
     row->count = 0;
     memset(row->roles, 0, sizeof row->roles);
     for (const char *at = (char *)(stored + 1); at < (char *)stored + stored->size;) {
-        struct cell cell = {(uint32_t)load_unsigned(at, sizeof cell.key),
-                            (enum form)at[sizeof cell.key], at + sizeof cell.key + 1};
+        struct import_cell cell = {.key = (uint32_t)load_unsigned(at, sizeof cell.key),
+                                   .form = (enum form)at[sizeof cell.key],
+                                   .text = at + sizeof cell.key + 1};
 
         *(cell.key < ROLES ? &row->roles[cell.key] : &row->fields[row->count++]) = cell;
         at = cell.text + strlen(cell.text) + 1;
@@ -118,11 +115,11 @@ bool rows_next(const struct rows *rows, size_t *offset, struct row *row)
     return true;
 }
 
-void rows_free(struct rows *rows)
+void rows_free(struct row_store *rows)
 {
     for (size_t i = 0; i < rows->name_count; i++)
         free(rows->names[i]);
     free(rows->names);
-    map_free(&rows->keys, NULL);
-    scratch_free(&rows->store);
+    string_map_free(&rows->keys, NULL);
+    temp_file_free(&rows->store);
 }

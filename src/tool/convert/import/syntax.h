@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* From decoded text, which ends with a NUL, to rows. */
+/* The parsers that turn text into rows. A NUL must follow the text. */
 #pragma once
 
 #include "tool/convert/import/rows.h"
 
-bool is_json(const char *text);
+bool is_json(struct span text);
 
-/* Objects, each on a line or not, by themselves or in an array. */
-bool read_json(struct rows *rows, struct span text, struct error *error);
+/* Reads a sequence of objects, or an array of them. Line breaks do not matter. */
+bool read_json(struct row_store *rows, struct span text, struct error *error);
 
 /*
- * CSV, with commas, semicolons, tabs or bars. Whatever is above the headings is passed over. Fills
+ * Reads CSV with commas, semicolons, tabs or bars, and skips the lines above the headings. Fills
  * in `remark` if a row's cells may be under the wrong headings, or the last row may be cut short.
  */
-bool read_table(struct rows *rows, const char *text, struct error *remark, struct error *error);
+bool read_table(struct row_store *rows, const char *text, struct error *remark,
+                struct error *error);

@@ -5,85 +5,103 @@
 #include "util/alloc.h"
 #include "util/progress.h"
 
+#include <csv.h>
 #include <stdlib.h>
 
 #define DELIMITERS ",;\t|"
 #define MAX_TITLE_LINES 100
 #define MAX_COLUMNS 16384 /* as in a spreadsheet */
 #define NO_BREAK_SPACE "\u00a0"
+#define CSV_OPTIONS (CSV_STRICT_FINI | CSV_REPALL_NL | CSV_APPEND_NULL)
 
-struct table {
+struct csv_reader {
+    struct csv_parser parser;
     const char *at;
     char delimiter;
-    uint64_t line, record_line;
+    uint64_t line;
     const char *problem;
-    /* Of the last record: */
-    struct text cells; /* each with its NUL */
+
+    /* The last record: */
+    uint64_t record_line;
+    struct text cells; /* one after the other, each with its NUL */
     size_t count;
-    bool is_empty;
+    bool is_complete;
 };
 
-static size_t blank_at(const char *at, char delimiter)
+static void start_table(struct csv_reader *table, const char *at, char delimiter, uint64_t line)
 {
-    if (*at == ' ' || (*at == '\t' && delimiter != '\t'))
-        return 1;
-    return starts_with(at, NO_BREAK_SPACE) ? 2 : 0;
+    csv_free(&table->parser);
+    *table =
+        (struct csv_reader){.at = at, .delimiter = delimiter, .line = line, .cells = table->cells};
+    csv_init(&table->parser, CSV_OPTIONS | CSV_STRICT);
+    csv_set_delim(&table->parser, (unsigned char)delimiter);
+    csv_set_realloc_func(&table->parser, xrealloc);
+    csv_set_blk_size(&table->parser, 65536);
 }
 
-static void skip_blanks(struct table *table)
+/* libcsv trims spaces and tabs, but not the no-break spaces of text that came from a web page. */
+static void take_cell(void *data, size_t size, void *context)
 {
-    for (size_t length; (length = blank_at(table->at, table->delimiter));)
-        table->at += length;
-}
+    struct csv_reader *table = context;
+    const char *start = data, *end = start + size;
 
-static void read_quoted(struct table *table)
-{
-    const char *at = table->at + 1;
-
-    for (; *at && (*at != '"' || at[1] == '"'); at += 1 + (*at == '"')) {
-        table->line += *at == '\n';
-        text_add_char(&table->cells, *at);
+    while (starts_with(start, NO_BREAK_SPACE))
+        start += 2 + strspn(start + 2, " ");
+    while (end - start >= 2 && starts_with(end - 2, NO_BREAK_SPACE))
+        for (end -= 2; end > start && end[-1] == ' ';)
+            end--;
+    if (++table->count > MAX_COLUMNS) {
+        table->problem = "a row has more than 16,384 cells";
+        return;
     }
-    table->at = at + (*at != '\0');
-    skip_blanks(table);
-    if (!*at)
-        table->problem = "a quote is opened and never closed";
-    else if (*table->at && *table->at != '\n' && *table->at != table->delimiter)
-        table->problem = "text follows a closing quote; inside quotes, a quote is written twice";
-}
-
-static void read_bare(struct table *table)
-{
-    const char *start = table->at,
-               *end = start + strcspn(start, (char[]){table->delimiter, '\n', '\0'});
-
-    table->at = end;
-    while (end > start && (blank_at(end - 1, table->delimiter) == 1 ||
-                           (end - start > 1 && blank_at(end - 2, table->delimiter) == 2)))
-        end -= end[-1] == NO_BREAK_SPACE[1] ? 2 : 1;
     text_add_bytes(&table->cells, start, (size_t)(end - start));
+    text_add_char(&table->cells, '\0');
 }
 
-/* False at the end of the text, or with a `problem`. */
-static bool read_record(struct table *table)
+static void end_record(__attribute__((unused)) int terminator, void *table)
+{
+    ((struct csv_reader *)table)->is_complete = true;
+}
+
+static void read_line(struct csv_reader *table)
+{
+    struct csv_parser *parser = &table->parser;
+    const char *end = strchrnul(table->at, '\n');
+
+    end += *end != '\0';
+    table->line++;
+    while (!table->problem && (table->at += csv_parse(parser, table->at, (size_t)(end - table->at),
+                                                      take_cell, end_record, table)) < end) {
+        if (parser->quoted) {
+            table->problem =
+                "text follows a closing quote; inside quotes, a quote is written twice";
+        } else if (parser->entry_pos >= 2 && starts_with(table->at - 2, NO_BREAK_SPACE)) {
+            table->problem = "a no-break space stands before a quote; remove it";
+        } else {
+            /* Strict mode has stopped at a quote in an unquoted cell, like 5" disk. It is text. */
+            csv_set_opts(parser, CSV_OPTIONS);
+            csv_parse(parser, table->at++, 1, take_cell, end_record, table);
+            csv_set_opts(parser, CSV_OPTIONS | CSV_STRICT);
+        }
+    }
+}
+
+/* Returns false at the end of the text, or if there is a `problem`. */
+static bool read_record(struct csv_reader *table)
 {
     if (!*table->at)
         return false;
     table->cells.length = table->count = 0;
     table->record_line = table->line;
-    do {
-        skip_blanks(table);
-        (*table->at == '"' ? read_quoted : read_bare)(table);
-        text_add_char(&table->cells, '\0');
-        if (++table->count > MAX_COLUMNS)
-            table->problem = "a row has more than 16,384 cells";
-    } while (!table->problem && *table->at && *table->at++ == table->delimiter);
-    table->line++;
-    table->is_empty = table->cells.length == table->count;
+    for (table->is_complete = false; *table->at && !table->is_complete && !table->problem;)
+        read_line(table);
+    if (!table->is_complete && !table->problem &&
+        csv_fini(&table->parser, take_cell, end_record, table) != 0)
+        table->problem = "a quote is opened and never closed";
     return !table->problem;
 }
 
-/* Spreadsheets allow line breaks in headings, and some programs begin them as a comment. */
+/* Spreadsheets allow line breaks in headings, and some programs put a # before the first. */
 static char *tidy_heading(char *heading, bool is_first)
 {
     char *end = heading + strlen(heading);
@@ -96,7 +114,7 @@ static char *tidy_heading(char *heading, bool is_first)
 }
 
 /* A bit for each role among the record's cells. */
-static unsigned roles_in(struct table *table)
+static unsigned roles_in(struct csv_reader *table)
 {
     unsigned roles = 0;
     uint64_t unit;
@@ -112,17 +130,17 @@ static unsigned roles_in(struct table *table)
     return roles;
 }
 
-/* Leaves the table behind its headings, with those as its last record. */
-static bool find_headings(struct table *table, const struct rows *rows, struct error *error)
+/* Finds the delimiter and the row of headings, which becomes the table's last record. */
+static bool find_headings(struct csv_reader *table, const char *start, const struct row_store *rows,
+                          struct error *error)
 {
     const unsigned needed = 1u << ROLE_TS | 1u << ROLE_EVENT;
-    const char *start = table->at;
     uint64_t near_line = 0, line = 1;
     unsigned near_roles = 0;
 
     for (size_t titles = 0; *start && titles < MAX_TITLE_LINES; line++) {
         for (const char *delimiter = DELIMITERS; *start != '\n' && *delimiter; delimiter++) {
-            *table = (struct table){start, *delimiter, line, .cells = table->cells};
+            start_table(table, start, *delimiter, line);
 
             unsigned roles = read_record(table) ? roles_in(table) & needed : 0;
 
@@ -146,7 +164,7 @@ static bool find_headings(struct table *table, const struct rows *rows, struct e
 }
 
 /* "ts" itself wins over "ts_us", which is then a field. */
-static bool has_plain_time(const struct table *table)
+static bool has_plain_time(const struct csv_reader *table)
 {
     for (size_t at = 0; at < table->cells.length; at += strlen(table->cells.data + at) + 1)
         if (strcasecmp(table->cells.data + at, "ts") == 0)
@@ -154,7 +172,7 @@ static bool has_plain_time(const struct table *table)
     return false;
 }
 
-static bool take_headings(struct rows *rows, const struct table *table, uint32_t *keys,
+static bool take_headings(struct row_store *rows, const struct csv_reader *table, uint32_t *keys,
                           struct error *error)
 {
     char **names = xzalloc(table->count * sizeof *names), *copy = xzalloc(table->cells.length);
@@ -186,7 +204,7 @@ static bool take_headings(struct rows *rows, const struct table *table, uint32_t
     return sound;
 }
 
-static bool add_row(struct rows *rows, const struct table *table, const uint32_t *keys,
+static bool add_row(struct row_store *rows, const struct csv_reader *table, const uint32_t *keys,
                     size_t columns, struct error *error)
 {
     const char *cell = table->cells.data;
@@ -206,22 +224,22 @@ static bool add_row(struct rows *rows, const struct table *table, const uint32_t
 }
 
 /* The rows with the fewest and the most cells so far. */
-struct widths {
-    struct width {
+struct row_widths {
+    struct row_width {
         size_t cells;
         uint64_t line;
     } least, most;
 };
 
 /*
- * Some programs end each row with a delimiter, and people leave empty cells off its end. But where
- * the last column is empty, only the other rows show that a delimiter in a value has moved the
- * rest.
+ * Rows may differ in width: some programs end each with a delimiter, and people omit empty cells at
+ * the end. But an unquoted delimiter in a value shifts the later cells, and if the last column is
+ * empty, the only sign of that is a row wider than the others. So that gets a remark.
  */
-static void note_width(struct widths *widths, const struct rows *rows, const struct table *table,
-                       size_t columns, struct error *remark)
+static void note_width(struct row_widths *widths, const struct row_store *rows,
+                       const struct csv_reader *table, size_t columns, struct error *remark)
 {
-    struct width width = {table->count, table->record_line};
+    struct row_width width = {.cells = table->count, .line = table->record_line};
     bool others_are_full = widths->least.cells >= columns;
 
     widths->least =
@@ -241,11 +259,11 @@ static void note_width(struct widths *widths, const struct rows *rows, const str
                   table->delimiter);
 }
 
-bool read_table(struct rows *rows, const char *text, struct error *remark, struct error *error)
+bool read_table(struct row_store *rows, const char *text, struct error *remark, struct error *error)
 {
-    struct table table = {text};
-    struct widths widths = {0};
-    bool sound = find_headings(&table, rows, error);
+    struct csv_reader table = {0};
+    struct row_widths widths = {0};
+    bool sound = find_headings(&table, text, rows, error);
     size_t columns = table.count;
     uint32_t *keys = xzalloc(columns * sizeof *keys);
     struct text headings = {0};
@@ -255,11 +273,11 @@ bool read_table(struct rows *rows, const char *text, struct error *remark, struc
     text_add_bytes(&headings, table.cells.data, table.cells.length);
     for (size_t size = strlen(text); sound && read_record(&table);) {
         progress_report((size_t)(table.at - text), size);
-        /* Files that were joined repeat them. */
+        /* Skip rows of empty cells, and the headings that concatenated files repeat. */
         bool are_headings = table.cells.length == headings.length &&
                             memcmp(table.cells.data, text_string(&headings), headings.length) == 0;
 
-        if (table.is_empty || are_headings)
+        if (table.cells.length == table.count || are_headings)
             continue;
         note_width(&widths, rows, &table, columns, remark);
         sound = add_row(rows, &table, keys, columns, error);
@@ -268,6 +286,7 @@ bool read_table(struct rows *rows, const char *text, struct error *remark, struc
         sound = fail_at(rows, table.record_line, error, "%s", table.problem);
     text_free(&headings);
     text_free(&table.cells);
+    csv_free(&table.parser);
     free(keys);
     return sound;
 }

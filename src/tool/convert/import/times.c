@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tool/convert/import/times.h"
 
-#include "util/moment.h"
+#include "shared/settings/quantities.h"
 
-#define NEARBY 100 /* times */
+#define NEARBY 100 /* numbers within this factor of each other probably have one unit */
 #define MANY_SECONDS 1000
 
 /* The years 2009 to 2050, as a spreadsheet counts days. */
@@ -17,26 +17,31 @@
 #define SECONDS_PER_DAY 86400
 #define NS_PER_DAY (SECONDS_PER_DAY * (uint64_t)NS_PER_SECOND)
 
-void times_look_at(struct times *times, const struct row *row)
+void times_scan(struct times *times, const struct import_row *row)
 {
-    const struct cell *cell = &row->roles[ROLE_TS];
+    const struct import_cell *cell = &row->roles[ROLE_TS];
     struct date date;
 
+    /* A date that begins with its year shows no order, so it need not be parsed twice. */
+    if (strspn(cell->text, "0123456789") == 4 && cell->text[4] == '-')
+        return;
     if (cell->form != FORM_NUMBER && date_parse(&date, cell->text))
         times->implied_orders |= 1u << date_implied_order(&date);
     else
         column_add(times->numbers, cell, row->line);
 }
 
-static void note_origin(struct times *times, const struct row *row, bool has_date)
+static void note_origin(struct times *times, const struct import_row *row, bool has_date)
 {
     struct sample_time *first = has_date ? &times->dated : &times->undated;
 
     if (!first->text && (has_date || *row->time < 365 * NS_PER_DAY))
-        *first = (struct sample_time){*row->time, row->line, row->roles[ROLE_TS].text};
+        *first = (struct sample_time){
+            .ns = *row->time, .line = row->line, .text = row->roles[ROLE_TS].text};
 }
 
-static void note_time_of_day(struct times *times, const struct rows *rows, const struct row *row)
+static void note_time_of_day(struct times *times, const struct row_store *rows,
+                             const struct import_row *row)
 {
     const struct sample_time *above = &times->time_of_day;
     const char *text = row->roles[ROLE_TS].text;
@@ -47,11 +52,11 @@ static void note_time_of_day(struct times *times, const struct rows *rows, const
                   "ts '%.60s' was taken to be before '%.60s' on line %" PRIu64
                   "; if midnight lies between them, write their dates too",
                   text, above->text, above->line);
-    times->time_of_day = (struct sample_time){*row->time, row->line, text};
+    times->time_of_day = (struct sample_time){.ns = *row->time, .line = row->line, .text = text};
 }
 
-static bool read_date(struct times *times, const struct rows *rows, const struct row *row,
-                      const struct date *date, struct error *error)
+static bool read_date(struct times *times, const struct row_store *rows,
+                      const struct import_row *row, const struct date *date, struct error *error)
 {
     const char *text = row->roles[ROLE_TS].text;
     unsigned implied = times->implied_orders & ~(1u << ORDER_UNKNOWN);
@@ -62,7 +67,7 @@ static bool read_date(struct times *times, const struct rows *rows, const struct
 
     times->dates += date->year != 0;
     times->zoned_dates += date->has_zone;
-    if (date->is_open && !order)
+    if (date->is_ambiguous && !order)
         return fail_at(rows, row->line, error,
                        "'%s' may have the day or the month first; give --date-order dmy or mdy",
                        text);
@@ -74,32 +79,36 @@ static bool read_date(struct times *times, const struct rows *rows, const struct
     return true;
 }
 
-static void note_bare(struct bare_times *bare, const struct row *row)
+static void note_bare(struct bare_times *bare, const struct import_row *row)
 {
     if (!*row->time)
         return;
     bare->most = max_u64(bare->most, *row->time);
     if (!bare->text || *row->time < bare->least)
-        *bare = (struct bare_times){*row->time, bare->most, row->line, row->roles[ROLE_TS].text};
+        *bare = (struct bare_times){.least = *row->time,
+                                    .most = bare->most,
+                                    .line = row->line,
+                                    .text = row->roles[ROLE_TS].text};
 }
 
-bool times_read(struct times *times, const struct rows *rows, const struct row *row,
+bool times_read(struct times *times, const struct row_store *rows, const struct import_row *row,
                 struct error *error)
 {
-    const struct cell *cell = &row->roles[ROLE_TS];
+    const struct import_cell *cell = &row->roles[ROLE_TS];
     struct amount_of_time amount = {0};
-    struct numeral numeral;
+    struct number_text plain;
     struct date date;
 
     if (cell->form != FORM_NUMBER && date_parse(&date, cell->text))
         return read_date(times, rows, row, &date, error);
 
-    bool is_time = numeral_read(&numeral, cell->text,
-                                cell->form == FORM_NUMBER ? MARK_POINT : times->numbers->mark) &&
-                   parse_amount_of_time(numeral.text, times->unit, &amount);
+    bool is_time =
+        number_normalise(&plain, cell->text,
+                         cell->form == FORM_NUMBER ? MARK_POINT : times->numbers->mark) &&
+        parse_amount_of_time(plain.text, times->unit, &amount);
     bool is_bare = !amount.has_unit && !times->unit;
 
-    if (is_bare && amount.has_exponent && !strchr(strpbrk(numeral.text, "eE"), '-'))
+    if (is_bare && amount.has_exponent && !strchr(strpbrk(plain.text, "eE"), '-'))
         return fail_at(
             rows, row->line, error,
             "ts '%.60s' may be nanoseconds that a spreadsheet has rounded, or seconds; save "
@@ -123,8 +132,8 @@ bool times_read(struct times *times, const struct rows *rows, const struct row *
     return true;
 }
 
-static bool check_seconds(const struct times *times, const struct rows *rows, struct error *remark,
-                          struct error *error)
+static bool check_seconds(const struct times *times, const struct row_store *rows,
+                          struct error *remark, struct error *error)
 {
     const struct bare_times *decimal = &times->decimal;
     uint64_t least = decimal->least / NS_PER_SECOND, most = decimal->most / NS_PER_SECOND;
@@ -146,8 +155,8 @@ static bool check_seconds(const struct times *times, const struct rows *rows, st
     return true;
 }
 
-bool times_check_units(const struct times *times, const struct rows *rows, struct error *remark,
-                       struct error *error)
+bool times_check_units(const struct times *times, const struct row_store *rows,
+                       struct error *remark, struct error *error)
 {
     const struct bare_times *whole = &times->whole, *decimal = &times->decimal;
 
@@ -165,7 +174,7 @@ bool times_check_units(const struct times *times, const struct rows *rows, struc
     return true;
 }
 
-/* The unit in which all would be one day of these years, counted from 1970; or NULL. */
+/* The unit in which the integers would be recent Unix times within a day of each other; or NULL. */
 static const char *unit_of_unix_times(const struct bare_times *whole)
 {
     static const char *const units[] = {"s", "ms", "us"};
@@ -179,7 +188,7 @@ static const char *unit_of_unix_times(const struct bare_times *whole)
     return NULL;
 }
 
-void times_remark_on_origin(const struct times *times, const struct rows *rows,
+void times_remark_on_origin(const struct times *times, const struct row_store *rows,
                             struct error *remark)
 {
     const char *unit = unit_of_unix_times(&times->whole);

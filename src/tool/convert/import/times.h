@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* The column of times. Each is looked at, and then, when the columns are settled, read. */
+/* The ts column. times_scan() sees every row, and after columns_decide(), times_read() does. */
 #pragma once
 
 #include "tool/convert/import/columns.h"
 #include "tool/convert/import/date.h"
 
-/* Set the first three, and zero the rest. */
 struct times {
-    struct column *numbers; /* those that are no dates */
-    uint64_t unit;          /* of those that have none; or 0 */
-    enum date_order order;  /* the user's */
+    /* Set by the caller: */
+    struct import_column *numbers; /* collects the times that are not dates */
+    uint64_t unit;                 /* for times that are written without one; or 0 */
+    enum date_order order;         /* from --date-order */
 
-    unsigned implied_orders;
+    unsigned implied_orders; /* a bit for each enum date_order that some date proves */
     uint64_t dates, zoned_dates;
-    /* Among the times without a unit: */
+    /* The times without a unit, separately for integers and for other numbers: */
     struct bare_times {
         uint64_t least, most; /* in nanoseconds, leaving out 0 */
         uint64_t line;
         const char *text; /* of the least */
     } whole, decimal;
-    bool has_fractions; /* other than .0 */
+    bool has_fractions; /* some time has a fraction other than .0 */
     /* The first date, the first time that is too small to be one, and the latest time of day: */
     struct sample_time {
         uint64_t ns, line;
@@ -28,19 +28,19 @@ struct times {
     struct error past_midnight;
 };
 
-void times_look_at(struct times *times, const struct row *row);
+void times_scan(struct times *times, const struct import_row *row);
 
 /* Fills in the row's time. */
-bool times_read(struct times *times, const struct rows *rows, const struct row *row,
+bool times_read(struct times *times, const struct row_store *rows, const struct import_row *row,
                 struct error *error);
 
 /*
- * A decimal point makes seconds of nanoseconds, and programs add and drop it freely: 2.0 is saved
- * as 2, and 1000 as 1000.0. Fails if that is likely, and fills in `remark` if it is possible.
+ * "2" means nanoseconds and "2.0" seconds, but programs add and drop the point freely when they
+ * save a file. Fails if that has probably happened, and fills in `remark` if it may have.
  */
-bool times_check_units(const struct times *times, const struct rows *rows, struct error *remark,
-                       struct error *error);
+bool times_check_units(const struct times *times, const struct row_store *rows,
+                       struct error *remark, struct error *error);
 
 /* Fills in `remark` if the times may count from another moment than they were taken to. */
-void times_remark_on_origin(const struct times *times, const struct rows *rows,
+void times_remark_on_origin(const struct times *times, const struct row_store *rows,
                             struct error *remark);

@@ -6,7 +6,7 @@
 #define SLACK_NS NS_PER_MS
 
 /* How to get from one file's times to another's. */
-struct relation {
+struct clock_relation {
     enum alignment alignment;
     uint64_t offset, uncertainty_ns;
 };
@@ -16,7 +16,7 @@ static bool are_known_and_differ(const char *a, const char *b)
     return *a && *b && strcmp(a, b) != 0;
 }
 
-static bool share_a_thread(const struct appraisal *a, const struct appraisal *b)
+static bool share_a_thread(const struct merge_source *a, const struct merge_source *b)
 {
     map_for_each (slot, &a->threads)
         if (map_get(&b->threads, slot->key))
@@ -24,25 +24,25 @@ static bool share_a_thread(const struct appraisal *a, const struct appraisal *b)
     return false;
 }
 
-static int64_t real_time(const struct appraisal *file, uint64_t time)
+static int64_t real_time(const struct merge_source *file, uint64_t time)
 {
     return (int64_t)(time + (uint64_t)file->to_real_ns);
 }
 
-/* The real time at which its clock was 0. */
-static int64_t boot_time(const struct appraisal *file)
+/* The real time at which the file's clock was 0. */
+static int64_t boot_time(const struct merge_source *file)
 {
     return real_time(file, (uint64_t)file->lead_ns);
 }
 
-/* NULL if the two are on the very same clock. Else why not; or "" if real time relates them. */
-static const char *doubt_about_clock(const struct appraisal *a, const struct appraisal *b)
+/* Returns NULL if two files share a clock, "" if real time relates them, and else a reason. */
+static const char *doubt_about_clock(const struct merge_source *a, const struct merge_source *b)
 {
     bool on_one_host = *a->input.host && strcmp(a->input.host, b->input.host) == 0;
 
     if (strcmp(a->input.clock, b->input.clock) != 0)
         return "the clocks differ";
-    /* It alone counts from one moment on all machines. */
+    /* Only these two clocks count from the same moment on all machines. */
     if (strcmp(a->input.clock, REALTIME_CLOCK) == 0 || strcmp(a->input.clock, "tai") == 0)
         return "";
     if (are_known_and_differ(a->input.host, b->input.host) ||
@@ -65,38 +65,39 @@ static const char *doubt_about_clock(const struct appraisal *a, const struct app
     return "nothing shows that they are of one boot of one host";
 }
 
-/* From `to_align`'s times to `aligned`'s. */
-static bool relate(const struct appraisal *aligned, const struct appraisal *to_align,
-                   struct relation *relation)
+/* Finds how to convert the times of `to_align` to those of `aligned`. */
+static bool relate(const struct merge_source *aligned, const struct merge_source *to_align,
+                   struct clock_relation *relation)
 {
-    const struct appraisal *a = aligned, *b = to_align;
+    const struct merge_source *a = aligned, *b = to_align;
 
     if ((a->trace_id && a->trace_id == b->host_trace) ||
         (b->trace_id && b->trace_id == a->host_trace))
-        *relation = (struct relation){ALIGNED_AS_GUEST};
+        *relation = (struct clock_relation){.alignment = ALIGNED_AS_GUEST};
     else if (!doubt_about_clock(a, b))
-        *relation =
-            (struct relation){ALIGNED_BY_CLOCK, (uint64_t)a->lead_ns - (uint64_t)b->lead_ns};
+        *relation = (struct clock_relation){.alignment = ALIGNED_BY_CLOCK,
+                                            .offset = (uint64_t)a->lead_ns - (uint64_t)b->lead_ns};
     else if (a->has_real_time && b->has_real_time)
-        *relation = (struct relation){ALIGNED_BY_REAL_TIME,
-                                      (uint64_t)b->to_real_ns - (uint64_t)a->to_real_ns,
-                                      max_u64(a->drift_ns + b->drift_ns, 1)};
+        *relation =
+            (struct clock_relation){.alignment = ALIGNED_BY_REAL_TIME,
+                                    .offset = (uint64_t)b->to_real_ns - (uint64_t)a->to_real_ns,
+                                    .uncertainty_ns = max_u64(a->drift_ns + b->drift_ns, 1)};
     else if (!strcmp(a->input.clock, "tai") && !strcmp(b->input.clock, "tai"))
-        *relation = (struct relation){ALIGNED_BY_REAL_TIME, 0, 1};
+        *relation = (struct clock_relation){.alignment = ALIGNED_BY_REAL_TIME, .uncertainty_ns = 1};
     else
         return false;
     return true;
 }
 
-/* Aligns what it can with the files that are. Returns whether there was any. */
-static bool align_some(struct appraisal *files, size_t count, bool exactly)
+/* Aligns more files with those that are aligned already. Returns whether it aligned any. */
+static bool align_some(struct merge_source *files, size_t count, bool exactly)
 {
     bool found = false;
 
-    for (struct appraisal *file = files; file < files + count; file++) {
-        for (const struct appraisal *other = files; other < files + count && !file->is_aligned;
+    for (struct merge_source *file = files; file < files + count; file++) {
+        for (const struct merge_source *other = files; other < files + count && !file->is_aligned;
              other++) {
-            struct relation relation;
+            struct clock_relation relation;
 
             if (!other->is_aligned || !relate(other, file, &relation) ||
                 (exactly && relation.uncertainty_ns))
@@ -106,28 +107,28 @@ static bool align_some(struct appraisal *files, size_t count, bool exactly)
             file->input.uncertainty_ns = other->input.uncertainty_ns + relation.uncertainty_ns;
             found = file->is_aligned = true;
         }
-        /* The other ranks of its host then follow it exactly. */
+        /* Stop after one inexact step, so that the other files of that host follow it exactly. */
         if (found && !exactly)
             break;
     }
     return found;
 }
 
-const struct appraisal *reference_among(const struct appraisal *files, size_t count)
+const struct merge_source *reference_among(const struct merge_source *files, size_t count)
 {
-    for (const struct appraisal *file = files; file < files + count; file++)
+    for (const struct merge_source *file = files; file < files + count; file++)
         if (file->events && (file == files || !file->has_offset))
             return file;
-    for (const struct appraisal *file = files; file < files + count; file++)
+    for (const struct merge_source *file = files; file < files + count; file++)
         if (file->events)
             return file;
     return files;
 }
 
-static bool check_units(const struct appraisal *file, const struct appraisal *reference,
+static bool check_units(const struct merge_source *file, const struct merge_source *reference,
                         struct error *error)
 {
-    const struct appraisal *in_ticks = file->in_ticks ? file : reference;
+    const struct merge_source *in_ticks = file->in_ticks ? file : reference;
 
     if (*file->other_clock && !file->has_offset)
         return fail(error,
@@ -143,14 +144,14 @@ static bool check_units(const struct appraisal *file, const struct appraisal *re
     return true;
 }
 
-static bool keep_in_range(struct appraisal *files, size_t count, struct error *error)
+static bool keep_in_range(struct merge_source *files, size_t count, struct error *error)
 {
     __int128 least = 0;
 
-    for (const struct appraisal *file = files; file < files + count; file++)
+    for (const struct merge_source *file = files; file < files + count; file++)
         if (file->events && (__int128)file->first_ns + file->input.offset_ns < least)
             least = (__int128)file->first_ns + file->input.offset_ns;
-    for (struct appraisal *file = files; file < files + count; file++) {
+    for (struct merge_source *file = files; file < files + count; file++) {
         __int128 offset = file->input.offset_ns - least;
 
         if (offset > INT64_MAX || file->last_ns + offset > UINT64_MAX)
@@ -160,11 +161,11 @@ static bool keep_in_range(struct appraisal *files, size_t count, struct error *e
     return true;
 }
 
-bool align_clocks(struct appraisal *files, size_t count, struct error *error)
+bool align_clocks(struct merge_source *files, size_t count, struct error *error)
 {
-    const struct appraisal *reference = reference_among(files, count);
+    const struct merge_source *reference = reference_among(files, count);
 
-    for (struct appraisal *file = files; file < files + count; file++) {
+    for (struct merge_source *file = files; file < files + count; file++) {
         if (file != reference && file->events && !check_units(file, reference, error))
             return false;
         file->is_aligned = file == reference || file->has_offset;
@@ -172,7 +173,7 @@ bool align_clocks(struct appraisal *files, size_t count, struct error *error)
     }
     while (align_some(files, count, true) || align_some(files, count, false))
         continue;
-    for (const struct appraisal *file = files; file < files + count; file++) {
+    for (const struct merge_source *file = files; file < files + count; file++) {
         const char *doubt =
             file->is_aligned || !file->events ? NULL : doubt_about_clock(reference, file);
 

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Puts files on one clock, that of the reference. It goes by evidence, and never guesses. */
+/* Finds the offsets that put all inputs on one clock. Without evidence, it fails. */
 #pragma once
 
-#include "tool/convert/merge/appraisal.h"
+#include "tool/convert/merge/source.h"
 
 /*
- * The first file, if it has events. Otherwise the next that has, and preferably one without an
- * offset, which the others would follow.
+ * The input whose clock the merged file gets: the first, if it has events. Otherwise the first that
+ * has events, preferably one without --offset, since that offset would move the others too.
  */
-const struct appraisal *reference_among(const struct appraisal *files, size_t count);
+const struct merge_source *reference_among(const struct merge_source *files, size_t count);
 
 /*
  * Fills in each input's alignment, offset and uncertainty. If a time would be negative, all are
  * moved later. The error says which clocks cannot be related, and why.
  */
-bool align_clocks(struct appraisal *files, size_t count, struct error *error);
+bool align_clocks(struct merge_source *files, size_t count, struct error *error);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "shared/settings/quantities.h"
 #include "tool/analysis/job_traces.h"
 #include "tool/convert/conversion.h"
 #include "tool/convert/merge/merge.h"
@@ -8,7 +9,6 @@
 #include "tool/output/terminal.h"
 #include "util/alloc.h"
 #include "util/io.h"
-#include "util/moment.h"
 #include "util/paths.h"
 #include "util/progress.h"
 
@@ -29,12 +29,12 @@ static const struct option_row merge_options[] = {
 // clang-format on
 
 /* Parses "FILE=TIME". With just two files, "TIME" alone applies to the second. */
-static bool take_offset(struct appraisal *files, size_t count, const char *text,
+static bool take_offset(struct merge_source *files, size_t count, const char *text,
                         struct error *error)
 {
     const char *equals = strrchr(text, '='), *time = equals ? equals + 1 : text;
     char *path = xasprintf("%.*s", equals ? (int)(equals - text) : 0, text);
-    struct appraisal *file = !equals && count == 2 ? &files[1] : NULL;
+    struct merge_source *file = !equals && count == 2 ? &files[1] : NULL;
     struct amount_of_time amount;
 
     for (size_t i = 0; equals && i < count; i++)
@@ -54,14 +54,14 @@ static bool take_offset(struct appraisal *files, size_t count, const char *text,
 }
 
 static bool report(const struct merge_options *options, const char *name,
-                   const struct appraisal *files, size_t count)
+                   const struct merge_source *files, size_t count)
 {
     const struct invocation *invocation = &options->conversion.invocation;
     struct text out = {0};
     struct metadata metadata = {0};
     uint64_t events = 0;
 
-    for (const struct appraisal *file = files; file < files + count; file++) {
+    for (const struct merge_source *file = files; file < files + count; file++) {
         events += file->events;
         merged_input_store(&metadata, &file->input);
         render_merged_input(&out, &file->input);
@@ -83,7 +83,7 @@ static bool report(const struct merge_options *options, const char *name,
 }
 
 static bool prepare(struct output *output, const struct merge_options *options,
-                    struct appraisal *files, size_t count, struct error *error)
+                    struct merge_source *files, size_t count, struct error *error)
 {
     if (!check_one_job(options->conversion.invocation.operands, count,
                        "for several jobs on one timeline, merge each, and then the results", error))
@@ -95,7 +95,7 @@ static bool prepare(struct output *output, const struct merge_options *options,
 }
 
 static bool merge_into(struct output *output, const struct merge_options *options,
-                       struct appraisal *files, size_t count, struct error *error)
+                       struct merge_source *files, size_t count, struct error *error)
 {
     struct writer writer;
     int scratch = open_scratch_beside(output->scratch);
@@ -109,7 +109,7 @@ static int run(void *given)
 {
     struct merge_options *options = given;
     size_t count = (size_t)options->conversion.invocation.operand_count;
-    struct appraisal *files = xzalloc(count * sizeof *files);
+    struct merge_source *files = xzalloc(count * sizeof *files);
     struct output output;
     struct error error;
 
@@ -123,13 +123,13 @@ static int run(void *given)
 
     if (!written)
         say("%s", error.message);
-    for (struct appraisal *file = files; file < files + count; file++) {
+    for (struct merge_source *file = files; file < files + count; file++) {
         if (written && file->problem.message[0]) {
             say("%s; %s has the events that are whole", file->problem.message,
                 output_title(output.name));
             succeeded = false;
         }
-        appraisal_free(file);
+        merge_source_free(file);
     }
     if (is_prepared)
         output_free(&output);

@@ -4,16 +4,17 @@
 #include "tool/convert/merge/align.h"
 #include "tool/convert/merge/transfer.h"
 #include "util/progress.h"
+#include "util/string_map.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define MAX_LABEL 64
-#define MAX_PROCESSES (1u << 20) /* views put the number in the high bits of their keys */
+#define MAX_PROCESSES (1u << 20) /* analyses put the number in the high bits of their keys */
 
-/* The file's name without its folder and `.dat`, and with a number if another has that too. */
-static void give_label(struct appraisal *file, struct map *taken)
+/* The label is the file's name without its folder and `.dat`, plus a number if that is taken. */
+static void give_label(struct merge_source *file, struct string_map *taken)
 {
     const char *slash = strrchr(file->input.path, '/'),
                *name = slash ? slash + 1 : file->input.path;
@@ -25,22 +26,22 @@ static void give_label(struct appraisal *file, struct map *taken)
         length--;
     for (size_t i = 0; i < length; i++)
         label[i] = (uint8_t)name[i] <= ' ' || name[i] == 0x7f ? '_' : name[i];
-    for (unsigned n = 2; map_get(taken, hash_string(HASH_START, label)); n++)
+    for (unsigned n = 2; string_map_get(taken, label); n++)
         snprintf(label + length, sizeof file->input.label - length, "~%u", n);
-    map_set(taken, hash_string(HASH_START, label), file);
+    string_map_set(taken, label, file);
 }
 
-static bool appraise_all(struct appraisal *files, size_t count, struct error *error)
+static bool scan_all(struct merge_source *files, size_t count, struct error *error)
 {
     struct numbers total = {0};
-    struct map labels = {0};
+    struct string_map labels = {0};
     bool sound =
         count < MAX_INSTANCES || fail(error, "up to %d files can be merged", MAX_INSTANCES - 1);
 
-    for (struct appraisal *file = files; sound && file < files + count; file++) {
+    for (struct merge_source *file = files; sound && file < files + count; file++) {
         progress_enter_part((size_t)(file - files), 2 * count);
         give_label(file, &labels);
-        sound = appraisal_read(file, error);
+        sound = merge_source_scan(file, error);
         for (enum series series = 0; series < SERIES_COUNT; series++)
             total.of[series] += min_u64(file->highest.of[series], 1ull << 50);
         if (sound &&
@@ -49,27 +50,27 @@ static bool appraise_all(struct appraisal *files, size_t count, struct error *er
                 fail(error, "with %s, the files number more than %u processes, or 2^32 definitions",
                      file->input.path, MAX_PROCESSES);
     }
-    map_free(&labels, NULL);
+    string_map_free(&labels, NULL);
     return sound;
 }
 
-/* The reference's, if the merged file's times are still that clock's. */
-static const char *clock_of(const struct appraisal *reference)
+/* The merged file has the reference's clock, unless the reference's times were moved. */
+static const char *clock_of(const struct merge_source *reference)
 {
     if (reference->in_ticks || (!reference->input.offset_ns && !reference->is_dated))
         return reference->input.clock;
     return reference->input.offset_ns ? "local" : REALTIME_CLOCK;
 }
 
-/* So that the merged file can be merged again. */
-static void add_real_time(struct metadata *metadata, const struct appraisal *files, size_t count)
+/* Stores a trace time with its real time, so that the merged file can be merged again. */
+static void add_real_time(struct metadata *metadata, const struct merge_source *files, size_t count)
 {
-    const struct appraisal *reference = reference_among(files, count), *file = reference;
+    const struct merge_source *reference = reference_among(files, count), *file = reference;
 
     /* Another file without events may not have been aligned. */
     while (file < files + count && !(file->has_real_time && (file->events || file == reference)))
         file++;
-    /* A pair would make a clock that is real time itself seem to drift against it. */
+    /* If the clock is real time itself, a stored pair would only add an allowance for drift. */
     if (file == files + count || (file == reference && !file->drift_ns && !file->input.offset_ns))
         return;
 
@@ -78,18 +79,18 @@ static void add_real_time(struct metadata *metadata, const struct appraisal *fil
 
     metadata_add_number(metadata, META_START_NS, start);
     metadata_add_number(metadata, META_START_REALTIME_NS, real);
-    /* Once it has been moved, its clock is no host's. */
+    /* Times that were moved are no longer on any host's clock. */
     if (*reference->input.host && !reference->input.offset_ns)
         metadata_add(metadata, META_HOST, "%s", reference->input.host);
 }
 
-static bool transfer_all(struct writer *writer, struct appraisal *files, size_t count,
+static bool transfer_all(struct writer *writer, struct merge_source *files, size_t count,
                          struct error *error)
 {
     uint64_t sums[META_KEY_COUNT] = {0};
     struct numbers base = {0};
 
-    for (struct appraisal *file = files; file < files + count; file++) {
+    for (struct merge_source *file = files; file < files + count; file++) {
         struct trace *trace = trace_open_any(file->input.path, error);
 
         if (!trace)
@@ -118,15 +119,15 @@ static bool transfer_all(struct writer *writer, struct appraisal *files, size_t 
     return true;
 }
 
-bool merge_traces(struct writer *writer, int scratch, bool compressed, struct appraisal *files,
+bool merge_traces(struct writer *writer, int scratch, bool compressed, struct merge_source *files,
                   size_t count, struct error *error)
 {
-    if (!appraise_all(files, count, error) || !align_clocks(files, count, error)) {
+    if (!scan_all(files, count, error) || !align_clocks(files, count, error)) {
         close(scratch);
         return false;
     }
 
-    const struct appraisal *reference = reference_among(files, count);
+    const struct merge_source *reference = reference_among(files, count);
 
     writer_start(writer, scratch, compressed, PAGE_BYTES, clock_of(reference));
     add_real_time(&writer->metadata, files, count);

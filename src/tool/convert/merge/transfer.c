@@ -11,31 +11,31 @@
 #include <stdlib.h>
 
 /* In place of an id: the format's events are written anew, with their values and their text. */
-#define TRANSCRIBED (UINT16_MAX + 1)
+#define REENCODED (UINT16_MAX + 1)
 
-struct transfer {
+struct merge_copy {
     struct writer *writer;
     struct trace *trace;
     const struct merged_input *input;
     const struct numbers *base;
     struct error *error;
 
-    uint32_t *instances; /* the writer's, by the trace's */
-    int32_t *ids;        /* likewise; 0 until one is needed */
+    uint32_t *instances; /* maps the trace's instances to the writer's */
+    int32_t *ids;        /* maps the trace's format ids to the writer's; 0 until first used */
     bool has_its_tables; /* the writer's symbols and strings are this kernel's */
     struct renumberer renumberer;
-    struct map transcribed_types;
+    struct map reencoded_types;
     struct typed_values typed;
     struct text text;
 };
 
-static bool past_limits(const struct transfer *transfer, const char *what)
+static bool past_limits(const struct merge_copy *transfer, const char *what)
 {
     return fail(transfer->error, "with %s, the merged file would have too many %s",
                 transfer->trace->path, what);
 }
 
-static bool add_instances(struct transfer *transfer)
+static bool add_instances(struct merge_copy *transfer)
 {
     const struct dat_file *file = &transfer->trace->file;
     struct writer *writer = transfer->writer;
@@ -62,7 +62,7 @@ static bool add_instances(struct transfer *transfer)
 }
 
 /* A file has one table of symbols and one of strings. The first kernel that has any gets them. */
-static void take_tables(struct transfer *transfer)
+static void take_tables(struct merge_copy *transfer)
 {
     struct text *kept[] = {&transfer->writer->symbols, &transfer->writer->strings}, own[2] = {0};
     struct dat_file *file = &transfer->trace->file;
@@ -85,7 +85,7 @@ static void take_tables(struct transfer *transfer)
     }
 }
 
-static int add_recorded_format(struct transfer *transfer, const struct format *format)
+static int add_recorded_format(struct merge_copy *transfer, const struct format *format)
 {
     struct text text = {0};
     struct metadata metadata = {0};
@@ -105,21 +105,21 @@ static int add_recorded_format(struct transfer *transfer, const struct format *f
     return id;
 }
 
-static int add_foreign_format(struct transfer *transfer, const struct format *format)
+static int add_foreign_format(struct merge_copy *transfer, const struct format *format)
 {
     const struct foreign_format *foreign = format->foreign;
     const struct dat_file *file = &transfer->trace->file;
 
     if (file->big_endian || file->long_size != 8 ||
         (!transfer->has_its_tables && kernel_text_needs_tables(format)))
-        return TRANSCRIBED;
+        return REENCODED;
     return writer_add_format(transfer->writer, foreign->stored_system, foreign->text,
                              (struct format_metadata){META_TYPE, foreign->type_metadata},
                              strcmp(foreign->stored_system, "ftrace") == 0 ? format->id : 0);
 }
 
-/* Negative past the limits. */
-static int32_t id_for(struct transfer *transfer, const struct format *format)
+/* The format's id in the merged file. Negative, with the error set, if there are too many. */
+static int32_t id_for(struct merge_copy *transfer, const struct format *format)
 {
     int32_t *id = &transfer->ids[format->id];
 
@@ -131,8 +131,8 @@ static int32_t id_for(struct transfer *transfer, const struct format *format)
     return *id;
 }
 
-static struct writer_stream *stream_for(struct transfer *transfer, const struct instance *instance,
-                                        uint32_t cpu)
+static struct writer_stream *stream_for(struct merge_copy *transfer,
+                                        const struct instance *instance, uint32_t cpu)
 {
     struct writer_stream *stream =
         writer_stream(transfer->writer, transfer->instances[instance->index], cpu);
@@ -142,7 +142,7 @@ static struct writer_stream *stream_for(struct transfer *transfer, const struct 
     return stream;
 }
 
-static bool name_task(struct transfer *transfer, const struct event *event,
+static bool name_task(struct merge_copy *transfer, const struct event *event,
                       const struct writer_stream *stream, int32_t pid)
 {
     return tasks_name(&transfer->writer->tasks, stream->instance + 1, event->owner.tid, pid,
@@ -151,7 +151,7 @@ static bool name_task(struct transfer *transfer, const struct event *event,
 }
 
 /* A page that is damaged ends at its last sound record. */
-static bool transfer_page(struct transfer *transfer, const struct page *source,
+static bool transfer_page(struct merge_copy *transfer, const struct page *source,
                           const struct instance *instance, struct writer_stream *stream)
 {
     struct page *page = memcpy(writer_add_page(transfer->writer, stream), source, sizeof *page);
@@ -188,7 +188,7 @@ static bool transfer_page(struct transfer *transfer, const struct page *source,
     return true;
 }
 
-static bool transfer_recorded(struct transfer *transfer, const struct instance *instance)
+static bool transfer_recorded(struct merge_copy *transfer, const struct instance *instance)
 {
     bool sound = true;
 
@@ -207,9 +207,9 @@ static bool transfer_recorded(struct transfer *transfer, const struct instance *
     return sound;
 }
 
-/* For a kernel whose byte order, long or symbols are not the merged file's. */
-static bool transcribe(struct transfer *transfer, const struct event *event,
-                       struct writer_stream *stream, uint64_t time)
+/* For a kernel whose byte order, size of long or symbols differ from the merged file's. */
+static bool reencode(struct merge_copy *transfer, const struct event *event,
+                     struct writer_stream *stream, uint64_t time)
 {
     struct typed_values *typed = &transfer->typed;
     uint64_t key = event->format->id;
@@ -229,12 +229,12 @@ static bool transcribe(struct transfer *transfer, const struct event *event,
     typed->fields[count] = (struct flyrec_dat_field){"flyrec_text", WRITTEN_TEXT};
     typed->values[count++].s = text_string(&transfer->text);
 
-    struct written_type *type = map_get(&transfer->transcribed_types, key);
+    struct written_type *type = map_get(&transfer->reencoded_types, key);
     struct common_fields *record = NULL;
 
     if (type || (type = written_type_define(transfer->writer, event->format->system,
                                             event->format->name, typed->fields, count, &cause))) {
-        map_set(&transfer->transcribed_types, key, type);
+        map_set(&transfer->reencoded_types, key, type);
         record = written_type_append(type, transfer->writer, stream, time, event->owner.tid,
                                      typed->values, &cause);
     }
@@ -246,7 +246,7 @@ static bool transcribe(struct transfer *transfer, const struct event *event,
     return true;
 }
 
-static bool transfer_foreign(struct transfer *transfer, const struct event *event)
+static bool transfer_foreign(struct merge_copy *transfer, const struct event *event)
 {
     struct writer_stream *stream = stream_for(transfer, event->instance, event_cpu(event));
     uint64_t time = event->time + (uint64_t)transfer->input->offset_ns;
@@ -256,8 +256,8 @@ static bool transfer_foreign(struct transfer *transfer, const struct event *even
         return false;
     if (event->lost)
         writer_lose(stream, 0, event->lost_uncounted && event->lost == 1 ? 0 : event->lost);
-    if (id == TRANSCRIBED)
-        return transcribe(transfer, event, stream, time);
+    if (id == REENCODED)
+        return reencode(transfer, event, stream, time);
     if (event->size > WRITER_MAX_PAGE - PAGE_OVERHEAD)
         return fail(transfer->error, "%s has an event of over 1 MiB", transfer->trace->path);
 
@@ -268,8 +268,8 @@ static bool transfer_foreign(struct transfer *transfer, const struct event *even
     return true;
 }
 
-/* trace-cmd prints a graph's entries only if it knows its exits, and by the kernel's ids. */
-static bool add_ftrace_formats(struct transfer *transfer)
+/* trace-cmd prints function_graph entries only if it has the exit format, under the kernel's id. */
+static bool add_ftrace_formats(struct merge_copy *transfer)
 {
     const struct formats *formats = &transfer->trace->formats;
 
@@ -281,7 +281,7 @@ static bool add_ftrace_formats(struct transfer *transfer)
     return true;
 }
 
-static bool transfer_events(struct transfer *transfer)
+static bool transfer_events(struct merge_copy *transfer)
 {
     const struct dat_file *file = &transfer->trace->file;
     struct writer *writer = transfer->writer;
@@ -308,19 +308,20 @@ static bool transfer_events(struct transfer *transfer)
 bool transfer_trace(struct writer *writer, struct trace *trace, const struct merged_input *input,
                     const struct numbers *base, struct error *error)
 {
-    struct transfer transfer = {writer,
-                                trace,
-                                input,
-                                base,
-                                error,
-                                xzalloc(trace->file.instance_count * sizeof *transfer.instances),
-                                xzalloc((UINT16_MAX + 1) * sizeof *transfer.ids)};
+    struct merge_copy transfer = {
+        .writer = writer,
+        .trace = trace,
+        .input = input,
+        .base = base,
+        .error = error,
+        .instances = xzalloc(trace->file.instance_count * sizeof *transfer.instances),
+        .ids = xzalloc((UINT16_MAX + 1) * sizeof *transfer.ids)};
     bool sound = add_instances(&transfer) && transfer_events(&transfer);
 
     free(transfer.instances);
     free(transfer.ids);
     renumberer_free(&transfer.renumberer);
-    map_free(&transfer.transcribed_types, free);
+    map_free(&transfer.reencoded_types, free);
     typed_values_free(&transfer.typed);
     text_free(&transfer.text);
     return sound;

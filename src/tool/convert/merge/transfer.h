@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Copies one file's events into a writer, with an instance for each of its own. */
+/* Copies one input's events into the merged file. Each of its instances gets a new one there. */
 #pragma once
 
 #include "tool/convert/merge/renumber.h"
@@ -7,6 +7,7 @@
 #include "tracedat/reader.h"
 #include "tracedat/writer.h"
 
-/* Times get the input's offset, and a recording's numbers get `base`. */
+/* Adds the input's offset to times, and `base` to the ids of processes, commands and definitions.
+ */
 bool transfer_trace(struct writer *writer, struct trace *trace, const struct merged_input *input,
                     const struct numbers *base, struct error *error);

@@ -13,29 +13,30 @@
 #include <unistd.h>
 
 #define THREAD_NAME "redacted"
-#define MANY_STREAMS 256 /* past these, each is written a page at a time */
+#define MANY_STREAMS 256 /* with more streams, each buffers only one page */
 #define FRAGMENT_BYTES 3900
 
-struct stream {
+struct redacted_stream {
     uint32_t id;
     struct page *pages;
-    size_t count; /* that are full */
+    size_t count; /* of full pages */
     struct page_builder builder;
     struct page_trailer trailer;
-    uint64_t lost;              /* before the open page */
-    uint64_t lost_in_fragments; /* before those, which are not copied */
+    uint64_t lost;              /* events lost just before the open page */
+    uint64_t lost_in_fragments; /* losses marked on fragments, which pass to the next whole event */
 };
 
-struct copy {
+struct redacted_copy {
     struct redactor redactor;
     struct spool spool;
     struct map streams, tasks;
     size_t batch_pages;
-    const struct format *fragment; /* or NULL */
+    const struct format
+        *fragment; /* the format of a large event's pieces, or NULL if none was seen */
     int problem;
 };
 
-static void close_page(struct copy *copy, struct stream *stream, bool is_last)
+static void close_page(struct redacted_copy *copy, struct redacted_stream *stream, bool is_last)
 {
     if (stream->builder.page)
         page_seal(&stream->pages[stream->count++], stream->builder.length, stream->lost);
@@ -57,8 +58,8 @@ static struct page_owner owner_of(const struct event *event)
     return owner;
 }
 
-static uint8_t *reserve(struct copy *copy, struct stream *stream, const struct event *event,
-                        uint64_t lost, size_t size)
+static uint8_t *reserve(struct redacted_copy *copy, struct redacted_stream *stream,
+                        const struct event *event, uint64_t lost, size_t size)
 {
     const struct page_owner *owner = &stream->trailer.owner;
     uint64_t time = max_u64(event->time, stream->builder.time);
@@ -100,8 +101,8 @@ static void fill(uint8_t *payload, const struct format *format, const void *fixe
     }
 }
 
-static void add_fragments(struct copy *copy, struct stream *stream, const struct event *event,
-                          size_t index, uint64_t *lost)
+static void add_fragments(struct redacted_copy *copy, struct redacted_stream *stream,
+                          const struct event *event, size_t index, uint64_t *lost)
 {
     struct span whole = copy->redactor.spans[index];
     struct {
@@ -119,13 +120,13 @@ static void add_fragments(struct copy *copy, struct stream *stream, const struct
     }
 }
 
-static void add_event(struct copy *copy, struct stream *stream, const struct event *event,
-                      uint64_t lost)
+static void add_event(struct redacted_copy *copy, struct redacted_stream *stream,
+                      const struct event *event, uint64_t lost)
 {
     const struct format *format = redactor_take(&copy->redactor, event);
     struct span *spans = copy->redactor.spans;
 
-    /* A span that did not fit a page before does not now. */
+    /* What does not fit a page goes into fragments, as it did in the original trace. */
     while (size_with(format->min_size, spans, format->span_count) > RECORD_PAYLOAD_MAX) {
         size_t largest = 0;
 
@@ -150,17 +151,18 @@ static bool is_definition(const struct event *event)
            event_is(event, &untraced_schema);
 }
 
-static void take(struct copy *copy, const struct event *event)
+static void take(struct redacted_copy *copy, const struct event *event)
 {
-    struct stream *stream = map_get(&copy->streams, event->stream);
+    struct redacted_stream *stream = map_get(&copy->streams, event->stream);
 
     if (!stream) {
         map_set(&copy->streams, event->stream, stream = xzalloc(sizeof *stream));
-        *stream = (struct stream){
-            event->stream, xzalloc(copy->batch_pages * sizeof(struct page)),
+        *stream = (struct redacted_stream){
+            .id = event->stream,
+            .pages = xzalloc(copy->batch_pages * sizeof(struct page)),
             .trailer = {.ring = event->stream, .version = PAGE_VERSION, .magic = PAGE_MAGIC}};
     }
-    /* A reader that starts in the middle must know not to skip them. */
+    /* Mark the page, so that a reader that seeks past it still reads its definitions. */
     if (is_definition(event))
         stream->trailer.kind = stream->pages[stream->count].trailer.kind = RING_DEFINITIONS;
     stream->lost_in_fragments += event->lost;
@@ -180,11 +182,11 @@ static void take(struct copy *copy, const struct event *event)
 
 static void free_stream(void *stream)
 {
-    free(((struct stream *)stream)->pages);
+    free(((struct redacted_stream *)stream)->pages);
     free(stream);
 }
 
-static void join(struct copy *copy, const struct trace *trace, struct output *output)
+static void join(struct redacted_copy *copy, const struct trace *trace, struct output *output)
 {
     struct metadata metadata = {0};
     struct text tasks = {0};
@@ -207,7 +209,7 @@ static void join(struct copy *copy, const struct trace *trace, struct output *ou
 
 bool redact_trace(struct trace *trace, struct output *output)
 {
-    struct copy *copy = xzalloc(sizeof *copy);
+    struct redacted_copy *copy = xzalloc(sizeof *copy);
     char *spool_path = xasprintf("%s.spool", output->scratch);
     int problem = spool_create(&copy->spool, spool_path, 0, &(struct error){0}) ? 0 : errno;
 

@@ -4,5 +4,5 @@
 #include "tracedat/reader.h"
 #include "util/output_file.h"
 
-/* It sets errno if it fails. What is damaged in the trace is left out; look at its `problem`. */
+/* Sets errno on failure. Damaged parts of the trace are left out, and `trace->problem` says so. */
 bool redact_trace(struct trace *trace, struct output *output);

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-#include "tool/convert/merge/appraisal.h"
+#include "tool/convert/merge/source.h"
 
 #include "tracedat/writer.h"
 
 #include <stdio.h>
 
 #define MAX_THREADS 65536
-/* The two clocks of a pair are read one after the other. */
+/* The error of reading real time and the trace's clock one after the other. */
 #define PAIRING_NS 1000
 
-static void take_system(struct appraisal *file, const struct trace *trace)
+static void take_system(struct merge_source *file, const struct trace *trace)
 {
     const char *host = metadata_text(&trace->metadata, META_HOST);
     const char *rank = metadata_next(&trace->metadata, META_RANK, NULL);
@@ -23,7 +23,7 @@ static void take_system(struct appraisal *file, const struct trace *trace)
         sscanf(trace->file.uname, "%*s %255s %127s", file->input.host, file->release);
 }
 
-static void take_clocks(struct appraisal *file, const struct trace *trace)
+static void take_clocks(struct merge_source *file, const struct trace *trace)
 {
     const struct dat_file *stored = &trace->file;
     const char *first = NULL;
@@ -44,7 +44,7 @@ static void take_clocks(struct appraisal *file, const struct trace *trace)
     }
     file->trace_id = stored->trace_id;
     file->host_trace = stored->timing.host_trace;
-    /* Its times are no longer those of the clock that it names. */
+    /* The reader converts these times, so they are no longer on the clock that the file names. */
     if (stored->timing.guest_cpu_count ||
         (stored->timing.multiplier && clock_counts_ticks(trace_clock_name(trace))))
         snprintf(file->input.clock, sizeof file->input.clock, "%s",
@@ -57,7 +57,7 @@ static uint64_t pairing(const struct metadata *metadata, enum number_key real_ke
     return metadata_number(metadata, real_key) - metadata_number(metadata, key);
 }
 
-static void take_real_time(struct appraisal *file, const struct trace *trace)
+static void take_real_time(struct merge_source *file, const struct trace *trace)
 {
     const struct metadata *metadata = &trace->metadata;
     uint64_t start = metadata_number(metadata, META_START_NS);
@@ -83,7 +83,7 @@ static void take_real_time(struct appraisal *file, const struct trace *trace)
     }
 }
 
-bool appraisal_read(struct appraisal *file, struct error *error)
+bool merge_source_scan(struct merge_source *file, struct error *error)
 {
     struct trace *trace = trace_open_any(file->input.path, error);
     struct renumberer renumberer = {0};
@@ -113,7 +113,7 @@ bool appraisal_read(struct appraisal *file, struct error *error)
     return true;
 }
 
-void appraisal_free(struct appraisal *file)
+void merge_source_free(struct merge_source *file)
 {
     map_free(&file->threads, NULL);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tool/convert/import/numeral.h"
+#include "tool/convert/import/number_text.h"
 
 #include "shared/base/affix.h"
 
@@ -10,7 +10,7 @@
 #define DIGITS "0123456789"
 #define MINUS_SIGN "\u2212"
 
-/* Of the separator that `text` starts with, if three digits follow that; else 0. */
+/* The length of the thousands separator that `text` starts with, or 0 if there is none. */
 static size_t separator_length(const char *text, char other_mark)
 {
     const char *separators[] = {(char[]){other_mark, '\0'}, " ", "'", "\u00a0", "\u202f", "\u2019"};
@@ -24,13 +24,13 @@ static size_t separator_length(const char *text, char other_mark)
     return 0;
 }
 
-bool numeral_read(struct numeral *numeral, const char *text, enum mark mark)
+bool number_normalise(struct number_text *plain, const char *text, enum decimal_mark mark)
 {
     char own = mark == MARK_COMMA ? ',' : '.', other = mark == MARK_COMMA ? '.' : ',';
-    char *out = numeral->text;
+    char *out = plain->text;
 
-    numeral->has_mark = numeral->has_other_mark = false;
-    if (strnlen(text, NUMERAL_BYTES) == NUMERAL_BYTES)
+    plain->has_mark = plain->has_other_mark = false;
+    if (strnlen(text, NUMBER_TEXT_BYTES) == NUMBER_TEXT_BYTES)
         return false;
     if (starts_with(text, MINUS_SIGN)) {
         *out++ = '-';
@@ -45,11 +45,11 @@ bool numeral_read(struct numeral *numeral, const char *text, enum mark mark)
     out = mempcpy(out, text, length);
     for (text += length; may_have_groups && (length = separator_length(text, other));
          text += length + 3) {
-        numeral->has_other_mark |= *text == other;
+        plain->has_other_mark |= *text == other;
         out = mempcpy(out, text + length, 3);
     }
     if (*text == own) {
-        numeral->has_mark = true;
+        plain->has_mark = true;
         *out++ = '.';
         text++;
     }
