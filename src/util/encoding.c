@@ -17,25 +17,27 @@ static const char *choose_encoding(const char *data, size_t size, const char *gi
     return BEGINS_WITH(data, size, UTF8_MARK) || !given ? "UTF-8" : given;
 }
 
+/* Adds the decoded text from `at` to `end`, where a NUL must follow it. */
 static bool add_lines(struct text_decoder *decoder, const char *at, const char *end,
                       struct text *out, struct error *error)
 {
-    char *next = text_reserve(out, (size_t)(end - at));
+    while (*at) {
+        size_t length = strcspn(at, "\r\n");
 
-    for (; at < end && *at; at++) {
         /* Files that were concatenated have a byte-order mark each. */
-        if (!decoder->in_line && BEGINS_WITH(at, end - at, UTF8_MARK)) {
-            at += 2;
+        if (!decoder->in_line && BEGINS_WITH(at, length, UTF8_MARK)) {
+            at += strlen(UTF8_MARK);
             continue;
         }
-        if (*at != '\n' || !decoder->after_return) {
-            decoder->in_line = *at != '\n' && *at != '\r';
-            decoder->whole_lines += !decoder->in_line;
-            *next++ = decoder->in_line ? *at : '\n';
+        text_add_bytes(out, at, length);
+        if (!length && (*at == '\r' || !decoder->after_return)) {
+            text_add_char(out, '\n');
+            decoder->whole_lines++;
         }
+        decoder->in_line = length;
         decoder->after_return = *at == '\r';
+        at += max_u64(length, 1);
     }
-    text_claim(out, next);
     return at == end ||
            fail(error, "%s:%" PRIu64 ": a NUL is no text; for UTF-16 without a byte-order mark, %s",
                 decoder->name, decoder->whole_lines + 1,
@@ -58,10 +60,11 @@ bool text_decoder_add(struct text_decoder *decoder, struct text *bytes, bool is_
                     decoder->has_option ? "--encoding" : decoder->name, decoder->encoding);
     while (problem == E2BIG) {
         char *end = decoded;
-        size_t room = sizeof decoded;
+        size_t room = sizeof decoded - 1;
 
         problem =
             iconv(decoder->converter, &in, &bytes->length, &end, &room) == (size_t)-1 ? errno : 0;
+        *end = '\0';
         if (!add_lines(decoder, decoded, end, out, error))
             return false;
     }

@@ -71,7 +71,7 @@ static bool multiply_amount(const struct written_amount *amount, uint64_t unit, 
     return number <= UINT64_MAX;
 }
 
-bool parse_size(const char *text, uint64_t *bytes, struct error *error)
+bool parse_fractional_size(const char *text, uint64_t *bytes)
 {
     static const char *const units[] = {"",    "B", "B",  "K",   "KB", "KiB", "M",  "MB",
                                         "MiB", "G", "GB", "GiB", "T",  "TB",  "TiB"};
@@ -80,9 +80,15 @@ bool parse_size(const char *text, uint64_t *bytes, struct error *error)
 
     if (!split_amount(text, &amount) || amount.is_negative ||
         !choose_word(amount.unit, units, COUNT_OF(units), &choice))
-        return fail(error, "'%s' is not a size like 64K or 8M", text);
+        return false;
     multiply_amount(&amount, 1ull << choice / 3 * 10, bytes);
     return true;
+}
+
+bool parse_size(const char *text, uint64_t *bytes, struct error *error)
+{
+    return (!strpbrk(text, "+.eE") && parse_fractional_size(text, bytes)) ||
+           fail(error, "'%s' is not a size like 64K or 8M", text);
 }
 
 uint64_t time_unit_named(const char *name)

@@ -125,7 +125,7 @@ static bool parse_cap(const struct config_key *key, const char *text, uint64_t *
     uint64_t least =
         key->offset == offsetof(struct config, trace_cap) ? MIN_TRACE_CAP : MIN_LOG_CAP;
 
-    if (!parse_size(text, cap, error) || *cap >> 62)
+    if (!parse_fractional_size(text, cap) || *cap >> 62)
         return fail(error, "%s: \"%s\" is not a size like 1048576 or \"100M\"; 0 is no cap",
                     key->name, text);
     /* A fraction such as 0.1 rounds to 0, but does not ask for no cap. */
