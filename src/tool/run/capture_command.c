@@ -2,7 +2,7 @@
 #include "tool/cases/capture/capture.h"
 
 #include "tool/analysis/nan/nan_watch.h"
-#include "tool/collect/live.h"
+#include "tool/collect/receiver.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/host/launcher.h"
 #include "tool/options/numbers.h"
@@ -136,7 +136,7 @@ static bool is_bulk(const struct event *event)
            event_is(event, &fragment_schema);
 }
 
-static void follow(struct live *live, struct launch *launch, struct capture *capture,
+static void follow(struct drain *drain, struct launch *launch, struct capture *capture,
                    struct reader *reader)
 {
     const struct settings *settings = reader->filter.settings;
@@ -146,15 +146,20 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
         .launch = launch,
         .capture = capture};
     struct triggers *triggers = settings->triggers ? &armed.watch.triggers : NULL;
+    struct feed feed = {.merge.formats = &drain->formats};
+    struct receiver receiver = {.drain = drain, .feeds = {&feed}, .feed_count = 1};
 
     if (triggers) {
-        trigger_watch_start(&armed.watch, launch, live->drain);
-        live->tail = &armed.watch.incidents.tail;
+        trigger_watch_start(&armed.watch, launch, drain);
+        receiver.tail = &armed.watch.incidents.tail;
     }
-    for (bool running = true; running;) {
-        running = launch_wait(launch, POLL_NS);
-        live_poll(live, !running);
-        for (const struct event *event; (event = live_next(live));) {
+    for (bool running = true, has_more = false; running || has_more;) {
+        if (running && !(running = launch_wait(launch, has_more ? 0 : POLL_NS))) {
+            drain_give_up(drain);
+            drain_end(drain, clock_ns(TRACE_CLOCK));
+        }
+        has_more = receiver_poll(&receiver);
+        for (const struct event *event; (event = feed_next(&feed, receiver.until));) {
             bool is_read = !is_bulk(event) || event->lost;
 
             if (is_read)
@@ -163,18 +168,19 @@ static void follow(struct live *live, struct launch *launch, struct capture *cap
             if (is_read && triggers)
                 reader_feed(&triggers->reader, event);
         }
-        capture_save_open(capture, live->until - SAVE_OPEN_AFTER_NS);
+        capture_save_open(capture, receiver.until - SAVE_OPEN_AFTER_NS);
         if (running && triggers)
-            triggers_keep_up(triggers, live->until);
+            triggers_keep_up(triggers, receiver.until);
         announce_stop(launch, capture);
     }
     if (triggers)
         trigger_watch_finish(&armed.watch);
     trigger_watch_free(&armed.watch);
-    live->tail = NULL;
     capture_finish(capture);
     announce_stop(launch, capture);
     reader_finish(reader);
+    feed_free(&feed);
+    receiver_free(&receiver);
 }
 
 static void report_as_json(const struct capture *capture)
@@ -239,7 +245,6 @@ static int run(void *given)
     struct launch launch;
     struct error error;
     struct reader reader;
-    struct live live;
     int status = exec_unless_rank_selected(options->ranks, options->invocation.operands);
 
     if (status)
@@ -266,8 +271,10 @@ static int run(void *given)
         reader_add(&reader, &nan_analysis);
     reader_start(&reader, &printer);
     capture.catalog = &reader.catalog;
-    live_start(&live, &launch.arena);
-    follow(&live, &launch, &capture, &reader);
+
+    struct drain *drain = drain_create(&launch.arena);
+
+    follow(drain, &launch, &capture, &reader);
     reader_print(&reader, options->invocation.json);
     if (!launch.obstacle)
         diagnose_emptiness(&reader.catalog, launch.argv[0]);
@@ -276,14 +283,14 @@ static int run(void *given)
     diagnose_untraced(&reader.catalog, "the program",
                       "launches may be missing, and the cases from then on are doubtful");
     diagnose_loss(&reader.catalog, &(struct metadata){0});
-    drain_say_damage(live.drain);
+    drain_say_damage(drain);
     report(options, &capture);
 
     bool has_failed = capture.cases.blobs.problem;
 
     case_store_close(&capture.cases);
     reader_free(&reader);
-    live_close(&live);
+    drain_destroy(drain);
     text_free(&printer.text);
     launch_close(&launch, false);
     return has_failed ? EXIT_FLYREC_FAILED : launch_pass_on_status(&launch);
