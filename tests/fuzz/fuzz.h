@@ -2,8 +2,10 @@
 /* What the targets share. They run in a scratch folder, which run.py has prepared. */
 #pragma once
 
+#include "shared/events/point.h"
 #include "tool/cli/commands.h"
 #include "tool/options/parse.h"
+#include "util/text.h"
 
 /* For the linker's --wrap. */
 #define IN_PLACE_OF(name) __asm__("__wrap_" #name)

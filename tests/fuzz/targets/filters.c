@@ -5,6 +5,7 @@
 #include "shared/events/levels.h"
 #include "shared/settings/device_points.h"
 #include "shared/settings/ranks.h"
+#include "shared/settings/selection.h"
 
 #include <stdlib.h>
 
