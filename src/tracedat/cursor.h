@@ -30,7 +30,10 @@ static inline struct span take_bytes(struct cursor *cursor, uint64_t size)
     struct span bytes = {cursor->at, size};
 
     if (size > cursor->left || !cursor->at) {
-        *cursor = (struct cursor){"", 0, cursor->big_endian, cursor->overran || size};
+        *cursor = (struct cursor){.at = "",
+                                  .left = 0,
+                                  .big_endian = cursor->big_endian,
+                                  .overran = cursor->overran || size};
         return (struct span){"", 0};
     }
     cursor->at += size;

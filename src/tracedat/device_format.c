@@ -96,7 +96,8 @@ static __attribute__((noinline)) const struct format *find_answer(struct device_
     if (!answer && formats->answers.count < MAX_ANSWERS)
         map_set(&formats->answers, key, answer = xzalloc(sizeof *answer));
     if (answer)
-        *answer = (struct device_answer){record->format, record->line, record->info, format};
+        *answer = (struct device_answer){
+            .id = record->format, .line = record->line, .info = record->info, .format = format};
     return format;
 }
 

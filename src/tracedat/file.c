@@ -130,7 +130,7 @@ bool file_read_section_header(const struct dat_file *file, uint64_t offset,
                               struct section_header *header, struct error *error)
 {
     char bytes[sizeof *header] = "";
-    struct cursor cursor = {bytes, sizeof bytes, file->big_endian};
+    struct cursor cursor = {.at = bytes, .left = sizeof bytes, .big_endian = file->big_endian};
     bool is_read = file_read(file, offset, bytes, sizeof bytes, error);
 
     header->id = (uint16_t)take_integer(&cursor, 2);
@@ -198,7 +198,7 @@ static bool read_header(struct dat_file *file, uint64_t *options, struct error *
 {
     char bytes[128];
     size_t size = min_u64(sizeof bytes, file->bytes);
-    struct cursor cursor = {bytes, size};
+    struct cursor cursor = {.at = bytes, .left = size};
 
     if (!file_read(file, 0, bytes, size, error))
         return false;
@@ -229,7 +229,7 @@ static bool read_header(struct dat_file *file, uint64_t *options, struct error *
                     file->path, version);
     if (order > 1)
         return file_damaged(file, 12, error, "the byte order is %" PRIu64 ", not 0 or 1", order);
-    file_add_part(file, (struct file_part){PART_HEADER, .size = size - cursor.left});
+    file_add_part(file, (struct file_part){.kind = PART_HEADER, .size = size - cursor.left});
     return take_compression(file, compression, error);
 }
 
@@ -259,7 +259,7 @@ bool file_open(struct dat_file *file, const char *path, struct error *error)
     struct stat status;
     uint64_t options = 0;
 
-    *file = (struct dat_file){path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    *file = (struct dat_file){.path = path, .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file->fd < 0 || fstat(file->fd, &status) != 0) {
         error_set(error, "cannot open %s: %s", path, strerror(errno));
         advise_on_spool(path, error);

@@ -94,7 +94,7 @@ bool file_load_section(struct dat_file *file, enum tracedat_id id, struct text *
 
 static inline struct cursor file_cursor(const struct dat_file *file, const struct text *body)
 {
-    return (struct cursor){body->data, body->length, file->big_endian};
+    return (struct cursor){.at = body->data, .left = body->length, .big_endian = file->big_endian};
 }
 
 static inline bool file_has(const struct dat_file *file, uint64_t offset, uint64_t size)

@@ -104,8 +104,10 @@ static void parse_field(struct foreign_format *format, char *line, unsigned long
     if (!line || name == type || name == end)
         return;
 
-    struct foreign_field field = {name, (uint32_t)(end - name), number_after(line, "offset:"),
-                                  number_after(line, "size:"),
+    struct foreign_field field = {.name = name,
+                                  .name_length = (uint32_t)(end - name),
+                                  .offset = number_after(line, "offset:"),
+                                  .size = number_after(line, "size:"),
                                   .is_signed = number_after(line, "signed:")};
     char first = *name;
 
@@ -217,12 +219,15 @@ struct format *foreign_format_parse(const struct foreign_context *context, const
     struct foreign_format *foreign = (struct foreign_format *)(format + 1);
     char *room = (char *)&foreign->fields[most];
 
-    *format = (struct format){(uint16_t)id, keep(&room, system, strlen(system)),
-                              .role = FORMAT_FOREIGN, .foreign = foreign, .min_size = UINT32_MAX};
-    *foreign = (struct foreign_format){{keep(&room, text.data, text.size), text.size},
-                                       format->system,
-                                       type_metadata,
-                                       context->big_endian,
+    *format = (struct format){.id = (uint16_t)id,
+                              .system = keep(&room, system, strlen(system)),
+                              .role = FORMAT_FOREIGN,
+                              .foreign = foreign,
+                              .min_size = UINT32_MAX};
+    *foreign = (struct foreign_format){.text = {keep(&room, text.data, text.size), text.size},
+                                       .stored_system = format->system,
+                                       .type_metadata = type_metadata,
+                                       .big_endian = context->big_endian,
                                        .tid_offset = -1,
                                        .texts = context->texts};
     for (char *rest = keep(&room, text.data, length), *line; (line = strsep(&rest, "\n"));) {
@@ -291,7 +296,7 @@ struct datum foreign_bytes(const struct event *event, const struct foreign_field
 {
     const struct foreign_format *format = event->format->foreign;
     size_t start = min_u64(field->offset, event->size), rest = event->size - start;
-    struct datum datum = {field->kind, .bytes = {event->payload + start, rest}};
+    struct datum datum = {.kind = field->kind, .bytes = {event->payload + start, rest}};
 
     if (field->place >= PLACE_LOCATED)
         datum.bytes = foreign_location(format, field, event->payload);

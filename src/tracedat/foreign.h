@@ -136,9 +136,10 @@ static inline struct datum foreign_value(const struct event *event,
     if (field->kind > DATUM_REAL)
         return foreign_bytes(event, field);
     if (field->offset + field->size > event->size)
-        return (struct datum){DATUM_NONE};
+        return (struct datum){.kind = DATUM_NONE};
     return (struct datum){
-        field->kind, foreign_number(event->format->foreign, field, event->payload + field->offset)};
+        .kind = field->kind,
+        .number = foreign_number(event->format->foreign, field, event->payload + field->offset)};
 }
 
 /* The number of elements in an array. */

@@ -60,7 +60,8 @@ void packed_fields_write_text(struct text *out, struct span packed)
     struct format format = {.foreign = &(struct foreign_format){.type_metadata = ""}};
     struct event event = {.format = &format, .payload = packed.data, .size = (uint32_t)packed.size};
 
-    write_fields(out, (struct field_walk){&event, .packed = {packed.data, packed.size}});
+    write_fields(out, (struct field_walk){.event = &event,
+                                          .packed = {.at = packed.data, .left = packed.size}});
 }
 
 static uint64_t number_of(const struct event *event, const char *name)

@@ -74,7 +74,7 @@ static uint32_t describe(struct head_builder *builder, const char *description)
 static void note_part(struct head_builder *builder, size_t offset)
 {
     builder->sums.parts[builder->part_count++] =
-        (struct part_sum){offset, (uint32_t)(builder->out->length - offset)};
+        (struct part_sum){.offset = offset, .size = (uint32_t)(builder->out->length - offset)};
 }
 
 static void add_section(struct head_builder *builder, struct section_header header,
@@ -301,9 +301,12 @@ static void add_block_sums(struct head_builder *builder, uint32_t description)
         for (size_t i = 0; i < instance->stream_count; i++)
             bytes += sizeof instance->streams[i].chunks + instance->streams[i].bytes;
     }
-    *table = (struct block_table){builder->out->length, blocks_for(bytes)};
+    *table = (struct block_table){.offset = builder->out->length, .count = blocks_for(bytes)};
 
-    struct section_header header = {ID_BLOCK_SUMS, 0, description, block_sums_size(table->count)};
+    struct section_header header = {.id = ID_BLOCK_SUMS,
+                                    .flags = 0,
+                                    .description = description,
+                                    .size = block_sums_size(table->count)};
 
     text_add_bytes(builder->out, &header, sizeof header);
     note_part(builder, table->offset);
@@ -316,8 +319,10 @@ static void fill_in_sums(struct head_builder *builder, size_t offset, uint32_t d
     struct head_sums *sums = &builder->sums;
     char *bytes = builder->out->data;
 
-    sums->header =
-        (struct section_header){ID_HEAD_SUMS, 0, description, sizeof *sums - sizeof sums->header};
+    sums->header = (struct section_header){.id = ID_HEAD_SUMS,
+                                           .flags = 0,
+                                           .description = description,
+                                           .size = sizeof *sums - sizeof sums->header};
     sums->version = CHECKSUMS_VERSION;
     for (struct part_sum *part = sums->parts; part < sums->parts + builder->part_count; part++)
         part->sum = checksum(bytes + part->offset, part->size, part->offset);
@@ -327,7 +332,7 @@ static void fill_in_sums(struct head_builder *builder, size_t offset, uint32_t d
 
 struct block_table any_head_write(const struct any_head *head, struct text *out)
 {
-    struct head_builder builder = {head, out};
+    struct head_builder builder = {.head = head, .out = out};
 
     text_add(out, TRACEDAT_MAGIC);
     add_string(out, "7");
@@ -343,10 +348,14 @@ struct block_table any_head_write(const struct any_head *head, struct text *out)
     note_part(&builder, 0);
     add_metadata(&builder, head);
 
-    struct section_header options = {ID_OPTIONS, 0, describe(&builder, "options"), 0};
-    struct section_header data = {ID_BUFFER, head->compressed ? SECTION_COMPRESSED : 0,
-                                  describe(&builder, "flyrecord"), 0};
-    struct section_header strings = {ID_STRINGS, 0, describe(&builder, "strings"), 0};
+    struct section_header options = {
+        .id = ID_OPTIONS, .flags = 0, .description = describe(&builder, "options"), .size = 0};
+    struct section_header data = {.id = ID_BUFFER,
+                                  .flags = head->compressed ? SECTION_COMPRESSED : 0,
+                                  .description = describe(&builder, "flyrecord"),
+                                  .size = 0};
+    struct section_header strings = {
+        .id = ID_STRINGS, .flags = 0, .description = describe(&builder, "strings"), .size = 0};
     uint32_t of_sums = describe(&builder, "checksums");
 
     add_section(&builder, strings, &builder.strings);
@@ -386,8 +395,11 @@ void head_describe_point(struct metadata *metadata, const struct format *format)
 
 struct block_table head_write(const struct trace_head *head, struct text *out)
 {
-    struct head_instance top = {"", TRACE_CLOCK_NAME, PAGE_BYTES, head->streams,
-                                head->stream_count};
+    struct head_instance top = {.name = "",
+                                .clock = TRACE_CLOCK_NAME,
+                                .page_size = PAGE_BYTES,
+                                .streams = head->streams,
+                                .stream_count = head->stream_count};
     struct format_texts formats = {0};
     struct metadata metadata = {0};
 
@@ -402,10 +414,13 @@ struct block_table head_write(const struct trace_head *head, struct text *out)
         head->streams[i].cpu = i;
 
     struct block_table blocks = any_head_write(
-        &(struct any_head){true, FLYREC_TRACE_VERSION, &formats,
+        &(struct any_head){.compressed = true,
+                           .version = FLYREC_TRACE_VERSION,
+                           .formats = &formats,
                            .tasks = {head->tasks->data, head->tasks->length},
                            .metadata = {metadata.entries.data, metadata.entries.length},
-                           .instances = &top, .instance_count = 1},
+                           .instances = &top,
+                           .instance_count = 1},
         out);
 
     format_texts_free(&formats);

@@ -22,9 +22,11 @@ static bool parse(const char *text, struct channel_history *history)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (!take_number(&text, &numbers[i]) || *text++ != ' ')
             return false;
-    *history = (struct channel_history){(int)min_u64(numbers[0], LEVEL_MAX - LEVEL_UNKNOWN) +
-                                            LEVEL_UNKNOWN,
-                                        numbers[1] != 0, numbers[2], numbers[3]};
+    *history = (struct channel_history){
+        .level = (int)min_u64(numbers[0], LEVEL_MAX - LEVEL_UNKNOWN) + LEVEL_UNKNOWN,
+        .frozen = numbers[1] != 0,
+        .overwritten = numbers[2],
+        .complete_from = numbers[3]};
     snprintf(history->channel, sizeof history->channel, "%s", text);
     return true;
 }

@@ -166,7 +166,7 @@ struct kernel_plan *kernel_plan_make(struct tep_event *event)
     for (;; argument = argument->next) {
         struct print_step *step = APPEND(plan->steps, plan->count);
 
-        *step = (struct print_step){{at, strcspn(at, "%")}};
+        *step = (struct print_step){.text = {at, strcspn(at, "%")}};
         at += step->text.size;
         if (!*at)
             return plan;

@@ -65,11 +65,17 @@ static KEEP_FRAME int advance(flyrec_dat_reader *reader)
     if (!event)
         return -1;
     typed_values_take(&reader->typed, event);
-    reader->shown = (struct flyrec_dat_event){
-        event->time,           event->lost,         event_instance_name(event),
-        event->format->system, event->format->name, event_comm(event),
-        event_cpu(event),      event->owner.tid,    reader->typed.count,
-        reader->typed.fields,  reader->typed.values};
+    reader->shown = (struct flyrec_dat_event){.time = event->time,
+                                              .lost = event->lost,
+                                              .instance = event_instance_name(event),
+                                              .system = event->format->system,
+                                              .name = event->format->name,
+                                              .task = event_comm(event),
+                                              .cpu = event_cpu(event),
+                                              .pid = event->owner.tid,
+                                              .field_count = reader->typed.count,
+                                              .fields = reader->typed.fields,
+                                              .values = reader->typed.values};
     return 0;
 }
 

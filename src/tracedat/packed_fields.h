@@ -30,7 +30,8 @@ static inline struct field_walk field_walk_start(const struct event *event)
     const struct foreign_field *field = event->format->foreign->packed_field;
     struct span bytes = field ? foreign_bytes(event, field).bytes : (struct span){0};
 
-    return (struct field_walk){event, 0, {bytes.data, bytes.size}};
+    return (struct field_walk){
+        .event = event, .index = 0, .packed = {.at = bytes.data, .left = bytes.size}};
 }
 
 const struct foreign_field *field_walk_unpack(struct field_walk *walk);

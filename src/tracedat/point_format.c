@@ -147,11 +147,15 @@ static void add_origin_fields(struct format *format)
         for (size_t value = 0; value < format->field_count - i; value++)
             if (strcmp(format->fields[value].name, known->name) == 0)
                 memcpy(strchr(format->fields[value].name, 0), "_", 2);
-        format->fields[format->field_count++] = (struct field){
-            known->type,           known->name,
-            style_of(known->type), (uint16_t)(sizeof(struct common_fields) + known->offset),
-            known->size,           -1,
-            known->is_signed,      .attribute = known->attribute};
+        format->fields[format->field_count++] =
+            (struct field){.type = known->type,
+                           .name = known->name,
+                           .style = style_of(known->type),
+                           .offset = (uint16_t)(sizeof(struct common_fields) + known->offset),
+                           .size = known->size,
+                           .span = -1,
+                           .is_signed = known->is_signed,
+                           .attribute = known->attribute};
     }
 }
 
@@ -245,12 +249,12 @@ static bool unwrap(struct message *message, const struct event *event)
         return false;
 
     /* If the event's fragments were overwritten, the strings here are empty. */
-    struct point point = {unlisted.kind,
-                          unlisted.level,
-                          unlisted.line,
-                          span_string(unlisted.channel),
-                          span_string(unlisted.file),
-                          span_string(unlisted.format)};
+    struct point point = {.kind = unlisted.kind,
+                          .level = unlisted.level,
+                          .line = unlisted.line,
+                          .channel = span_string(unlisted.channel),
+                          .file = span_string(unlisted.file),
+                          .format = span_string(unlisted.format)};
     struct format *format = format_of_point(&point, event->format->id);
     struct record record = {.payload = unlisted.arguments.data,
                             .size = (uint32_t)unlisted.arguments.size};
@@ -270,7 +274,7 @@ bool message_open(struct message *message, const struct event *event)
 {
     if (!event_is_message(event))
         return false;
-    *message = (struct message){*event};
+    *message = (struct message){.event = *event};
     if (event->format->role != FORMAT_POINT && !unwrap(message, event))
         return false;
     message->point = &message->event.format->point;

@@ -241,7 +241,9 @@ const struct format *trace_record_format(struct trace *trace, const struct page_
     if (format->foreign
             ? !format->foreign->has_locations ||
                   foreign_record_is_sound(format->foreign, record->payload, record->size)
-            : record_satisfies(&(struct record){0, record->payload, record->size}, format))
+            : record_satisfies(
+                  &(struct record){.time = 0, .payload = record->payload, .size = record->size},
+                  format))
         return format;
     stream_blame(stream, record->offset, "a field of an event lies outside its record");
     return NULL;
@@ -295,7 +297,7 @@ static void stop_streams(struct trace *trace)
     for (size_t i = 0; i < trace->merge.count; i++)
         stream_close(&trace->streams[i].pages);
     merge_free(&trace->merge);
-    trace->merge = (struct merge){&trace->formats, note_damage};
+    trace->merge = (struct merge){.formats = &trace->formats, .on_damage = note_damage};
     free(trace->streams);
     trace->streams = NULL;
 }

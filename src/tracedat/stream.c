@@ -46,7 +46,11 @@ void stream_open(struct page_stream *stream, struct dat_file *file, const struct
     uint32_t count = 0;
     struct error error;
 
-    *stream = (struct page_stream){file, instance, extent, extent.offset, extent.size};
+    *stream = (struct page_stream){.file = file,
+                                   .instance = instance,
+                                   .extent = extent,
+                                   .offset = extent.offset,
+                                   .left = extent.size};
     if (!instance->compressed || !extent.size)
         return;
     if (!file_read(file, extent.offset, &count, sizeof count, &error))
@@ -200,8 +204,11 @@ struct walk stream_walk(const struct page_stream *stream, const uint8_t *page)
     file_read(file, stream->loaded_from + stream->page_start, NULL, stream->instance->page_size,
               &error);
     file_note(stream->file, &error);
-    return (struct walk){page, 8 + file->long_size, stream->page_bytes, walk.time,
-                         file->big_endian};
+    return (struct walk){.page = page,
+                         .offset = 8 + file->long_size,
+                         .end = stream->page_bytes,
+                         .time = walk.time,
+                         .big_endian = file->big_endian};
 }
 
 /* Whether reading can start at the loaded pages without losing anything at or after `time`. */

@@ -19,7 +19,8 @@ void file_add_part(struct dat_file *file, struct file_part part)
 
 static struct instance *add_instance(struct dat_file *file, const char *name)
 {
-    struct instance instance = {xstrdup(name), (uint32_t)file->instance_count,
+    struct instance instance = {.name = xstrdup(name),
+                                .index = (uint32_t)file->instance_count,
                                 .page_size = file->page_size};
 
     *APPEND(file->instances, file->instance_count) = instance;
@@ -159,10 +160,13 @@ static bool take_options(struct dat_file *file, uint64_t *offset, bool compresse
 
     for (;;) {
         uint64_t within = sizeof(struct section_header) + body->length - cursor.left;
-        struct file_part part = {PART_OPTION, (uint16_t)take_integer(&cursor, 2), compressed,
-                                 *offset + (compressed ? 0 : within)};
+        struct file_part part = {.kind = PART_OPTION,
+                                 .id = (uint16_t)take_integer(&cursor, 2),
+                                 .compressed = compressed,
+                                 .offset = *offset + (compressed ? 0 : within)};
         struct span bytes = take_sized(&cursor, 4);
-        struct cursor option = {bytes.data, bytes.size, file->big_endian};
+        struct cursor option = {
+            .at = bytes.data, .left = bytes.size, .big_endian = file->big_endian};
 
         part.size = OPTION_HEADER_BYTES + bytes.size;
         if (cursor.overran)
@@ -212,9 +216,11 @@ static void list_sections(struct dat_file *file, uint64_t end_of_options)
         bool is_whole = file_read_section_header(file, offset, &header, &error);
 
         if (is_whole && header.size)
-            file_add_part(file, (struct file_part){PART_SECTION, header.id,
-                                                   header.flags & SECTION_COMPRESSED, offset,
-                                                   sizeof header + header.size});
+            file_add_part(file, (struct file_part){.kind = PART_SECTION,
+                                                   .id = header.id,
+                                                   .compressed = header.flags & SECTION_COMPRESSED,
+                                                   .offset = offset,
+                                                   .size = sizeof header + header.size});
         if (is_whole && header.size && file_has(file, offset + sizeof header, header.size))
             continue;
         if (offset == end_of_options && offset < file->bytes &&

@@ -37,7 +37,7 @@ bool tasks_name(struct tasks *tasks, uint32_t scope, int32_t tid, int32_t pid, u
 
     if (!thread) {
         thread = xzalloc(sizeof *thread);
-        *thread = (struct named_thread){scope, tid, tasks->count};
+        *thread = (struct named_thread){.scope = scope, .tid = tid, .order = tasks->count};
         map_set(&tasks->threads, key_of(scope, tid), thread);
     }
     *APPEND(thread->tasks, thread->count) = task;

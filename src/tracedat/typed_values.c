@@ -62,8 +62,8 @@ static enum flyrec_dat_type take_recorded(struct typed_values *typed,
                           event_bytes(event, field)};
 
     if (field->span < 0) {
-        datum = (struct datum){style == STYLE_REAL ? DATUM_REAL : DATUM_NUMBER,
-                               event_number(event, field)};
+        datum = (struct datum){.kind = style == STYLE_REAL ? DATUM_REAL : DATUM_NUMBER,
+                               .number = event_number(event, field)};
     } else if (style == STYLE_STRING) {
         datum.kind = datum.bytes.size ? DATUM_STRING : DATUM_NONE;
         datum.bytes.size = strnlen(datum.bytes.data, datum.bytes.size);
@@ -108,7 +108,7 @@ void typed_values_take(struct typed_values *typed, const struct event *event)
         const struct field *field = &event->format->fields[i];
 
         typed->fields[i] = (struct flyrec_dat_field){
-            field->name, take_recorded(typed, &typed->values[i], event, field)};
+            .name = field->name, .type = take_recorded(typed, &typed->values[i], event, field)};
     }
     for (size_t i = 0; i < typed->count; i++)
         if (typed->fields[i].type == FLYREC_DAT_STRING || typed->fields[i].type > FLYREC_DAT_BYTES)

@@ -123,8 +123,11 @@ static void scan_options(struct file_scanner *scanner)
         scanner->failed =
             scanner->failed ||
             !structure_take_option(scanner->file,
-                                   (struct file_part){PART_OPTION, (uint16_t)id, false, start,
-                                                      scanner->offset - start},
+                                   (struct file_part){.kind = PART_OPTION,
+                                                      .id = (uint16_t)id,
+                                                      .compressed = false,
+                                                      .offset = start,
+                                                      .size = scanner->offset - start},
                                    file_cursor(scanner->file, &body), scanner->error);
     }
     text_free(&body);
@@ -159,9 +162,9 @@ static void scan_instance(struct file_scanner *scanner, size_t index, uint64_t c
 
     instance->offset = scanner->offset - sizeof label;
     if (!scanner->failed && strncmp(label, "latency", strlen("latency")) == 0)
-        scanner->failed =
-            !structure_take_option(file, (struct file_part){PART_OPTION, ID_BUFFER_TEXT},
-                                   (struct cursor){0}, scanner->error);
+        scanner->failed = !structure_take_option(
+            file, (struct file_part){.kind = PART_OPTION, .id = ID_BUFFER_TEXT}, (struct cursor){0},
+            scanner->error);
     if (memcmp(label, "flyrecord", sizeof label) != 0)
         refuse(scanner, instance->offset, "the word flyrecord is missing");
     scanner->failed =
@@ -175,22 +178,28 @@ static void scan_instance(struct file_scanner *scanner, size_t index, uint64_t c
     }
     if (scanner->failed)
         return;
-    file_add_part(file, (struct file_part){PART_SECTION, ID_BUFFER, false, instance->offset,
-                                           scanner->offset - instance->offset});
+    file_add_part(file, (struct file_part){.kind = PART_SECTION,
+                                           .id = ID_BUFFER,
+                                           .compressed = false,
+                                           .offset = instance->offset,
+                                           .size = scanner->offset - instance->offset});
     if (file->has_clock_option)
         scan_clock(*scanner, instance);
 }
 
 bool structure_read_version6(struct dat_file *file, uint64_t offset, struct error *error)
 {
-    struct file_scanner scanner = {file, offset, error};
+    struct file_scanner scanner = {.file = file, .offset = offset, .error = error};
 
     for (enum tracedat_id id = ID_HEADER_INFO; id <= ID_CMDLINES && !scanner.failed; id++) {
         offset = scanner.offset;
         skip_metadata(&scanner, id);
         file->sections[id] = (struct cpu_extent){0, offset, scanner.offset - offset};
-        file_add_part(file, (struct file_part){PART_SECTION, (uint16_t)id, false, offset,
-                                               scanner.offset - offset});
+        file_add_part(file, (struct file_part){.kind = PART_SECTION,
+                                               .id = (uint16_t)id,
+                                               .compressed = false,
+                                               .offset = offset,
+                                               .size = scanner.offset - offset});
     }
 
     uint64_t cpus = scan_integer(&scanner, 4);
@@ -204,7 +213,8 @@ bool structure_read_version6(struct dat_file *file, uint64_t offset, struct erro
      * those.
      */
     for (size_t i = 1; i < file->instance_count && !scanner.failed; i++) {
-        struct file_scanner other = {file, file->instances[i].offset, error};
+        struct file_scanner other = {
+            .file = file, .offset = file->instances[i].offset, .error = error};
 
         scan_instance(&other, i, cpus);
         if (other.failed) {

@@ -32,8 +32,12 @@ static inline struct walk walk_start(const uint8_t *page, uint32_t size, unsigne
 {
     uint64_t commit = load_ordered(page + 8, long_size, big_endian);
     uint32_t start = 8 + long_size, end = start + (uint32_t)(commit & COMMIT_LENGTH_MASK);
-    struct walk walk = {
-        page, start, end, load_ordered(page, 8, big_endian), big_endian, commit & COMMIT_LOSS};
+    struct walk walk = {.page = page,
+                        .offset = start,
+                        .end = end,
+                        .time = load_ordered(page, 8, big_endian),
+                        .big_endian = big_endian,
+                        .has_loss = commit & COMMIT_LOSS};
 
     if (end > size) {
         walk.damage = "a page claims more data than it has room for";
@@ -66,7 +70,7 @@ static ALWAYS_INLINE bool walk_next(struct walk *walk, struct walk_record *recor
     uint64_t delta = walk->big_endian ? header % (1u << RECORD_DELTA_BITS) : header / 32;
     uint64_t second = left >= 8 ? load_ordered(at + 4, 4, walk->big_endian) : 0, size = 8;
 
-    *record = (struct walk_record){type, walk->offset};
+    *record = (struct walk_record){.type = type, .offset = walk->offset};
     if (LIKELY(type != RECORD_LONG && type < RECORD_PADDING)) {
         size = 4 + 4 * type;
         record->payload = at + 4;

@@ -53,7 +53,7 @@ int writer_instance(struct writer *writer, const char *name)
     if (writer->instance_count == MAX_INSTANCES || strlen(name) > NAME_MAX)
         return -1;
 
-    struct writer_instance instance = {xstrdup(name), .page_size = writer->page_size};
+    struct writer_instance instance = {.name = xstrdup(name), .page_size = writer->page_size};
 
     *APPEND(writer->instances, writer->instance_count) = instance;
     string_map_set(&writer->instances_by_name, name, (void *)writer->instance_count);
@@ -63,8 +63,11 @@ int writer_instance(struct writer *writer, const char *name)
 void writer_start(struct writer *writer, int scratch, bool compressed, uint32_t page_size,
                   const char *clock)
 {
-    *writer = (struct writer){compressed, page_size, .next_id = FIRST_WRITTEN_ID,
-                              .scratch = scratch, .compressor = ZSTD_createCCtx()};
+    *writer = (struct writer){.compressed = compressed,
+                              .page_size = page_size,
+                              .next_id = FIRST_WRITTEN_ID,
+                              .scratch = scratch,
+                              .compressor = ZSTD_createCCtx()};
     if (!writer->compressor)
         out_of_memory();
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, LEVEL);
@@ -157,7 +160,8 @@ static void close_page(struct writer *writer, struct writer_stream *stream)
 static void flush(struct writer *writer, struct writer_stream *stream)
 {
     struct text *out = writer->compressed ? &writer->packed : &stream->pages;
-    struct scratch_entry entry = {stream->index, page_size_of(writer, stream)};
+    struct scratch_entry entry = {.stream = stream->index,
+                                  .page_size = page_size_of(writer, stream)};
 
     if (!stream->pages.length)
         return;
@@ -354,7 +358,7 @@ static void add_gap(struct writer *writer, struct writer_stream *stream)
     struct {
         struct common_fields common;
         uint64_t events;
-    } gap = {{(uint16_t)id}, stream->waiting.count};
+    } gap = {{.type = (uint16_t)id}, stream->waiting.count};
 
     if (id < 0 && !writer->problem)
         writer->problem = EOVERFLOW;
@@ -380,7 +384,10 @@ static bool write_frame(struct writer *writer, struct any_head *head, int fd,
 
     for (size_t i = 0, k = 0; i < writer->instance_count; i++) {
         const struct writer_instance *own = &writer->instances[i];
-        struct head_instance instance = {own->name, writer->clock, own->page_size, &extents[k]};
+        struct head_instance instance = {.name = own->name,
+                                         .clock = writer->clock,
+                                         .page_size = own->page_size,
+                                         .streams = &extents[k]};
 
         for (; k < writer->stream_count && sorted[k]->instance == i; k++)
             instance.streams[instance.stream_count++] = sorted[k]->extent;
@@ -458,14 +465,15 @@ bool writer_finish(struct writer *writer, int fd)
     }
     tasks_write(&writer->tasks, &lines, &writer->metadata);
 
-    struct any_head head = {writer->compressed,
-                            FLYREC_COMPOSED_VERSION,
-                            &writer->formats,
-                            {writer->symbols.data, writer->symbols.length},
-                            {writer->strings.data, writer->strings.length},
-                            {lines.data, lines.length},
-                            {writer->metadata.entries.data, writer->metadata.entries.length},
-                            xzalloc(writer->instance_count * sizeof *head.instances)};
+    struct any_head head = {
+        .compressed = writer->compressed,
+        .version = FLYREC_COMPOSED_VERSION,
+        .formats = &writer->formats,
+        .symbols = {writer->symbols.data, writer->symbols.length},
+        .strings = {writer->strings.data, writer->strings.length},
+        .tasks = {lines.data, lines.length},
+        .metadata = {writer->metadata.entries.data, writer->metadata.entries.length},
+        .instances = xzalloc(writer->instance_count * sizeof *head.instances)};
 
     if (!writer->problem &&
         max_u64(lines.length, writer->metadata.entries.length) > MAX_SECTION_BYTES / 8 * 7)

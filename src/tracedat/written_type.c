@@ -277,14 +277,14 @@ static struct written_type *lay_out(const char *name, const struct flyrec_dat_fi
                                            : kind->size;
         uint64_t most = UINT64_MAX >> (64 - 8 * kind->size);
 
-        type->fields[i] = (struct written_field){(uint8_t)fields[i].type,
-                                                 !kind->is_located,
-                                                 (uint16_t)offset,
-                                                 (uint16_t)size,
-                                                 0,
-                                                 kind->is_signed ? most / 2 + 1 : 0,
-                                                 most,
-                                                 room};
+        type->fields[i] = (struct written_field){.type = (uint8_t)fields[i].type,
+                                                 .is_number = !kind->is_located,
+                                                 .offset = (uint16_t)offset,
+                                                 .size = (uint16_t)size,
+                                                 .as_text = 0,
+                                                 .bias = kind->is_signed ? most / 2 + 1 : 0,
+                                                 .most = most,
+                                                 .name = room};
         type->is_numbers &= kind->conversion != NULL;
         room = stpcpy(room, fields[i].name) + 1;
         if (!type->fields[i].is_number)

@@ -160,7 +160,7 @@ static int descriptor_of(const char *name)
 bool output_prepare(struct output *output, const char *name, struct file_uses *uses, unsigned flags,
                     struct error *error)
 {
-    *output = (struct output){xstrdup(name), .flags = flags, .device = -1, .claim = -1};
+    *output = (struct output){.name = xstrdup(name), .flags = flags, .device = -1, .claim = -1};
 
     int descriptor = flags & OUTPUT_MEMBER ? -1 : descriptor_of(name);
     bool exists = (flags & OUTPUT_MEMBER ? lstat : stat)(name, &output->older) == 0, is_ready;

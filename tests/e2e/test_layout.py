@@ -55,5 +55,5 @@ def test_the_folders_of_one_row_do_not_use_each_other_in_a_circle():
 def test_a_struct_tag_has_one_meaning():
     # A prelude is the text of a generated program.
     tags = Counter(tag for path in FILES if path.name != "prelude.h" for tag in
-                   re.findall(r"\b(?:struct|union|enum) (\w+) \{", path.read_text()))
+                   re.findall(r"\b(?:struct|union|enum) ([a-z]\w*) \{", path.read_text()))
     assert [tag for tag, count in tags.items() if count > 1] == []

@@ -193,11 +193,24 @@ static void fails_again(void)
 #define TIMES_4(call) call, call, call, call
 
 /* At one site for memory, and then at 64 others, each of which is a cause of its own. */
+/* Failures that come while flyrec is busy saving are passed over, so this waits for the first 33.
+ */
+static void await_incident(void)
+{
+    static unsigned count;
+    char name[64];
+
+    snprintf(name, sizeof name, "flyrec.incident.%d.%u", getpid(), ++count);
+    for (int i = 0; count <= 33 && i < 6000 && access(name, F_OK) != 0; i++)
+        usleep(10000);
+}
+
 static void fails_everywhere(void)
 {
     set_up();
     probe();
-    TIMES_4(TIMES_4(TIMES_4((clFlush(NULL), usleep(20000)))));
+    await_incident();
+    TIMES_4(TIMES_4(TIMES_4((clFlush(NULL), await_incident()))));
 }
 
 /* Makes and releases `parameter` programs between two launches of a kernel, and a new kernel's. */

@@ -35,7 +35,7 @@ static struct flyrec_region *unused_region(uint64_t bytes, uint64_t clock_hz)
         region = region->next;
     if (region || !(region = malloc(sizeof *region)))
         return region;
-    *region = (struct flyrec_region){regions, .clock_hz = clock_hz, .process = getpid()};
+    *region = (struct flyrec_region){.next = regions, .clock_hz = clock_hz, .process = getpid()};
     region->buffer =
         device_buffers_open(max_u64(bytes, MIN_DEVICE_BUFFER_BYTES), clock_hz, &ignored);
     if (region->buffer)

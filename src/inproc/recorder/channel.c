@@ -35,7 +35,8 @@ static uint32_t channel_count;
 static uint64_t closes;
 
 /* A static handle that could not be opened points at this channel, which is always off. */
-static struct channel refused = {.handle = {&refused.handle, &refused.unlisted.limit}};
+static struct channel refused = {
+    .handle = {.shared_ = &refused.handle, .limit_ = &refused.unlisted.limit}};
 
 static bool is_sound_name(const char *name)
 {
@@ -224,7 +225,9 @@ static struct channel *add_channel(void)
 
     if (!channel)
         return NULL;
-    channel->handle = (flyrec_channel){&channel->handle, &channel->unlisted.limit, FLYREC_UNKNOWN_};
+    channel->handle = (flyrec_channel){.shared_ = &channel->handle,
+                                       .limit_ = &channel->unlisted.limit,
+                                       .unattached_ = FLYREC_UNKNOWN_};
     channel->index = channel_count;
     channels[channel_count] = channel;
     /* Pairs with the acquire in channels_note_levels(). */
@@ -300,7 +303,7 @@ static struct channel_level starting_level(const char *name, int level)
 {
     levels_find(process_settings.text[SETTING_LEVEL], name, &level);
     return (struct channel_level){
-        selection_has_logs(&process_settings) ? (uint32_t)(within_mode(level) + 1) : 0};
+        .limit = selection_has_logs(&process_settings) ? (uint32_t)(within_mode(level) + 1) : 0};
 }
 
 /* Needs the process lock. Returns an errno. */
@@ -340,8 +343,10 @@ static int open_channel(const char *name, const struct flyrec_channel_options *o
 /* Needs the process lock. */
 static void attach_static(flyrec_channel *handle)
 {
-    struct flyrec_channel_options options = {sizeof options, handle->sub_buffer_size_,
-                                             handle->sub_buffer_count_, handle->level_};
+    struct flyrec_channel_options options = {.size = sizeof options,
+                                             .sub_buffer_size = handle->sub_buffer_size_,
+                                             .sub_buffer_count = handle->sub_buffer_count_,
+                                             .level = handle->level_};
     struct channel *channel = &refused;
     int problem = open_channel(handle->name_, &options, &channel);
 

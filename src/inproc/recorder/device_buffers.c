@@ -22,7 +22,8 @@ struct device_buffer *device_buffers_open(uint64_t bytes, uint64_t clock_hz, str
     process_start(STARTED_BY_CHANNEL, 0);
     process_unlock(&suspended);
     header.owner = process_self();
-    header.writer = (struct page_owner){process_number(), getpid(), gettid()};
+    header.writer =
+        (struct page_owner){.process = process_number(), .pid = getpid(), .tid = gettid()};
     prctl(PR_GET_NAME, header.writer.name);
     header.host_ticks = read_counter(true);
     header.host_ns = clock_ns(TRACE_CLOCK);

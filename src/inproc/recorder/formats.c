@@ -40,7 +40,7 @@ static uint64_t *find_slot(uint64_t hash, bool *published)
 
 static bool store(struct ring_writer *writer, uint16_t type, struct span text)
 {
-    static const struct ring_group group = {RING_FORMATS};
+    static const struct ring_group group = {.kind = RING_FORMATS};
 
     return records_write((struct destination){writer, &group}, type, clock_now(), text, NULL, 0);
 }

@@ -286,7 +286,10 @@ void flyrec_begin_(struct flyrec_site *site, flyrec_channel *handle, int level, 
     struct log_call call = write_at(site, channel_of(handle), level, format, &arguments);
 
     va_end(arguments);
-    *span = (flyrec_span){&call.channel->handle, call.known, call.time, level};
+    *span = (flyrec_span){.channel_ = &call.channel->handle,
+                          .point_ = call.known,
+                          .begin_ns_ = call.time,
+                          .level_ = level};
 }
 
 static void write_end(struct log_call *call, ...)
@@ -302,7 +305,10 @@ void flyrec_end_(flyrec_span *span)
 {
     struct log_call call = {
         .channel = channel_attach(span->channel_),
-        .point = {POINT_END, span->level_, .file = "", .format = "span" POINT_END_FIELDS},
+        .point = {.kind = POINT_END,
+                  .level = span->level_,
+                  .file = "",
+                  .format = "span" POINT_END_FIELDS},
     };
 
     span->channel_ = NULL;
@@ -315,7 +321,12 @@ void flyrec_end_(flyrec_span *span)
 
 void flyrec_fail_(flyrec_channel *handle, const char *condition, const char *file, int line)
 {
-    struct flyrec_site site = {NULL, NULL, file, (uint32_t)line, POINT_ASSERTION, true};
+    struct flyrec_site site = {.write = NULL,
+                               .point = NULL,
+                               .file = file,
+                               .line = (uint32_t)line,
+                               .kind = POINT_ASSERTION,
+                               .format_is_constant = true};
     struct channel *channel = flyrec_enabled(handle, 0) ? channel_of(handle) : NULL;
 
     /* Freeze first, so that the assertion is the channel's last event. */

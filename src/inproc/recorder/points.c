@@ -154,7 +154,8 @@ static const struct binding *add_binding(struct known_point *known, const struct
         return NULL;
     point.channel = channel->unlisted.name;
     point.level = level;
-    *added = (struct binding){key, known, *place, formats_register_point(&point)};
+    *added = (struct binding){
+        .key = key, .known = known, .next_in_bucket = *place, .id = formats_register_point(&point)};
     if (!known->first_binding && known->integers_size && known->layout.count <= 2 && added->id) {
         known->fast_key = key;
         known->fast_id = added->id;

@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-static struct ring_group group = {RING_EVENTS};
+static struct ring_group group = {.kind = RING_EVENTS};
 static bool is_off; /* set once, before any other call */
 
 const struct settings *recorder_start(void)

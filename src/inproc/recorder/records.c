@@ -21,7 +21,7 @@ void records_count_unplaced(const struct ring_group *group)
 
 struct page_owner records_owner_at(uint64_t time)
 {
-    struct page_owner owner = {process_number(), (int32_t)process_self()};
+    struct page_owner owner = {.process = process_number(), .pid = (int32_t)process_self()};
 
     if (time - recorder_thread.named_at > NAME_LIFETIME_NS) {
         prctl(PR_GET_NAME, recorder_thread.name);

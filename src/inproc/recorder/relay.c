@@ -53,7 +53,10 @@ struct relay *relay_start(struct device_buffer *buffer, struct device_region fro
 
     if (!relay)
         return NULL;
-    *relay = (struct relay){buffer, from, .windowed = windowed, .process = getpid(),
+    *relay = (struct relay){.buffer = buffer,
+                            .from = from,
+                            .windowed = windowed,
+                            .process = getpid(),
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     signals_block(&signals);
 

@@ -56,14 +56,18 @@ static struct piece measure(const struct values *values, size_t index, size_t bu
     size_t most = budget / unit, length;
 
     if (value->kind == VALUE_LONG_DOUBLE)
-        return (struct piece){&values->at[index], LONG_DOUBLE_BYTES};
+        return (struct piece){.data = &values->at[index], .size = LONG_DOUBLE_BYTES};
     if (value->kind == VALUE_BYTES)
-        return (struct piece){data, data ? (uint32_t)min_u64(values->at[0].bits, most) : 0};
+        return (struct piece){.data = data,
+                              .size = data ? (uint32_t)min_u64(values->at[0].bits, most) : 0};
     if (!data)
         return (struct piece){.zeros = unit};
     length = min_u64(precision_of(values, value), most + 1);
     length = unit == 1 ? strnlen(data, length) : wcsnlen(data, length);
-    return (struct piece){data, (uint32_t)(min_u64(length, most) * unit), unit, length <= most};
+    return (struct piece){.data = data,
+                          .size = (uint32_t)(min_u64(length, most) * unit),
+                          .zeros = unit,
+                          .whole = length <= most};
 }
 
 void values_measure(struct values *values, size_t budget)
@@ -145,7 +149,7 @@ void values_write(struct values *values, struct destination to, uint16_t id, uin
         records_write_fragments(to, time, (uint32_t)(piece - values->pieces),
                                 (struct span){piece->data, piece->size},
                                 piece->whole ? piece->zeros : 0, &flags);
-        *piece = (struct piece){piece->data, LEAST_PIECE, piece->zeros};
+        *piece = (struct piece){.data = piece->data, .size = LEAST_PIECE, .zeros = piece->zeros};
     }
 
     uint8_t *payload = records_reserve(to, time, (uint32_t)size);
@@ -167,7 +171,9 @@ void values_write_unlisted(struct values *values, struct destination to, const s
         struct piece *piece = largest_piece(values);
         size_t excess = min_u64(size - sizeof payload, piece->size - LEAST_PIECE);
 
-        *piece = (struct piece){piece->data, (uint32_t)(piece->size - excess) & ~3u, piece->zeros};
+        *piece = (struct piece){.data = piece->data,
+                                .size = (uint32_t)(piece->size - excess) & ~3u,
+                                .zeros = piece->zeros};
     }
     fill(payload, size, 0, values);
 

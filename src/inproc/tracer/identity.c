@@ -45,9 +45,10 @@ bool identity_record(struct device_event event)
 
     event.firmware = string_span(find_firmware(span_string(event.pci), text));
     event.ignored = !selection_has_device(
-        &session_settings,
-        &(struct device_identity){(int)event.ordinal - 1, span_string(event.name),
-                                  span_string(event.platform), span_string(event.pci)});
+        &session_settings, &(struct device_identity){.index = (int)event.ordinal - 1,
+                                                     .name = span_string(event.name),
+                                                     .platform = span_string(event.platform),
+                                                     .pci = span_string(event.pci)});
     define_permanently(&device_schema, &event);
     return !event.ignored;
 }

@@ -73,7 +73,8 @@ void points_note_on(uint64_t program, enum transport transport)
 {
     /* Relaxed: see points_are_in_use(). */
     __atomic_store_n(&points_in_use, true, __ATOMIC_RELAXED);
-    note(&(struct instrumentation_event){program, INSTRUMENTED, transport});
+    note(&(struct instrumentation_event){
+        .program = program, .outcome = INSTRUMENTED, .transport = transport});
 }
 
 void points_note_off(uint64_t program, enum instrumentation_outcome outcome, const char *format,
@@ -85,7 +86,9 @@ void points_note_off(uint64_t program, enum instrumentation_outcome outcome, con
     va_start(arguments, format);
     vsnprintf(detail, sizeof detail, format, arguments);
     va_end(arguments);
-    if (note(&(struct instrumentation_event){program, outcome, session_settings.transport,
+    if (note(&(struct instrumentation_event){.program = program,
+                                             .outcome = outcome,
+                                             .transport = session_settings.transport,
                                              .detail = string_span(detail)}))
         session_warn(OBJECT_NONE, "trace points are off: %s", detail);
 }

@@ -103,7 +103,7 @@ __attribute__((noinline)) void probed_end(struct probed *probed, const struct co
                                           uint64_t seen)
 {
     const struct flyrec_request *request = &probed->request;
-    const struct flyrec_result *result = &(struct flyrec_result){end ? end->status : 0};
+    const struct flyrec_result *result = &(struct flyrec_result){.status = end ? end->status : 0};
     struct flyrec_performance *performance = &(struct flyrec_performance)FLYREC_PERFORMANCE_INIT;
     uint64_t filter = FLYREC_FILTER(request->major, request->minor, request->kind);
 

@@ -169,9 +169,9 @@ void transfer_record_fingerprint(const struct transfer_request *transfer, uint16
         host_memory_of(transfer) == HOST_MAPPED ||
         !host_memory_is_readable((struct span){host->address, transfer->bytes}))
         return;
-    record_event(
-        &fingerprint_schema, clock_now(),
-        &(struct fingerprint_event){XXH3_64bits(host->address, transfer->bytes), OBJECT_NONE});
+    record_event(&fingerprint_schema, clock_now(),
+                 &(struct fingerprint_event){.hash = XXH3_64bits(host->address, transfer->bytes),
+                                             .program = OBJECT_NONE});
 }
 
 void transfer_warn_of_range(const struct transfer_request *transfer, uint64_t command,

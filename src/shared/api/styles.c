@@ -65,7 +65,7 @@ static const struct style styles[] = {
 
 const struct style *style_of(const char *type)
 {
-    static const struct style number = {"u32", STYLE_NUMBER, 4};
+    static const struct style number = {.type = "u32", .kind = STYLE_NUMBER, .element_size = 4};
 
     for (size_t i = 0; i < COUNT_OF(styles); i++)
         if (strcmp(styles[i].type, type) == 0)

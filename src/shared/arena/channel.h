@@ -7,8 +7,7 @@
 /* Relaxed throughout: a level guards no data. Each of these is safe in a signal handler. */
 
 #define LIMIT_MAX 8
-#define LIMIT_OVERRIDDEN \
-    0xffffffffu /* FLYREC_UNKNOWN_ in flyrec.h; see override.h */
+#define LIMIT_OVERRIDDEN 0xffffffffu /* FLYREC_UNKNOWN_ in flyrec.h; see override.h */
 
 /* From its lowest bit, `override` has: the new limit, the saved limit, two flags, a generation. */
 #define OVERRIDE_LIMIT_BITS 4
@@ -86,7 +85,7 @@ static inline void arena_channel_thaw(struct arena *arena, struct arena_channel 
 static inline void arena_channel_set_level(struct arena *arena, struct arena_channel *channel,
                                            int level)
 {
-    arena_channel_write(channel, (struct channel_level){(uint32_t)(level + 1)});
+    arena_channel_write(channel, (struct channel_level){.limit = (uint32_t)(level + 1)});
     arena_channel_thaw(arena, channel);
 }
 

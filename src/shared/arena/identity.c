@@ -51,7 +51,7 @@ static void store(struct arena_header *header, uint64_t executable, const struct
 void identity_of_command(struct arena_header *header, const char *path, char *const *argv)
 {
     uint64_t executable = hash_string(HASH_START, realpath(path, text) ? text : path);
-    struct keys keys = {executable, executable};
+    struct keys keys = {.arguments = executable, .operand = executable};
 
     while (*++argv)
         add_argument(&keys, *argv);
@@ -94,7 +94,7 @@ void identity_of_self(struct arena_header *header)
     end_text(readlink("/proc/self/exe", text, sizeof text - 1));
 
     uint64_t executable = hash_string(HASH_START, text);
-    struct keys keys = {executable, executable};
+    struct keys keys = {.arguments = executable, .operand = executable};
     const char *end = text + read_text("/proc/self/cmdline");
 
     for (const char *word = text + strlen(text) + 1; word < end; word += strlen(word) + 1)

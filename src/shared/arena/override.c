@@ -44,7 +44,7 @@ static void give_back(struct arena *arena, struct arena_channel *channel, struct
 {
     /* The library of 0.1.0 sets a level without cancelling the override. */
     bool stands = now.limit == LIMIT_OVERRIDDEN || now.limit == override_limit(now.override);
-    struct channel_level own = {stands ? override_saved_limit(now.override) : now.limit};
+    struct channel_level own = {.limit = stands ? override_saved_limit(now.override) : now.limit};
 
     if (now.override && replace(channel, &now, own) && stands &&
         (now.override & OVERRIDE_WAS_FROZEN))

@@ -94,13 +94,13 @@ static void note_death(int fd, struct arena_header *header)
         trim(fd, header);
 }
 
-enum verdict {
+enum retention_verdict {
     NOT_OURS, /* in use, another user's, or of another version */
     FINISHED, /* disposable, and all its writers exited cleanly */
     DEAD,
 };
 
-static enum verdict examine(int fd, struct dead_arena *dead)
+static enum retention_verdict examine(int fd, struct dead_arena *dead)
 {
     static struct arena_header header;
     struct stat status;
@@ -119,15 +119,16 @@ static enum verdict examine(int fd, struct dead_arena *dead)
         if (is_disposable(&header) && !header.holds)
             return FINISHED;
         note_death(fd, &header);
-        *dead = (struct dead_arena){header.found_dead, header.created_realtime,
+        *dead = (struct dead_arena){.found_dead = header.found_dead,
+                                    .created = header.created_realtime,
                                     .ending = ending_of(fd, &header)};
         dead->is_harmless = dead->ending < ENDING_UNRECORDED && !header.holds;
         memcpy(dead->identity, header.identity, sizeof dead->identity);
     } else if (clock_ns(CLOCK_REALTIME) / NS_PER_SECOND >
                (uint64_t)status.st_mtime + CREATION_GRACE_SECONDS) {
         /* Its program has written over the header, or was killed while making it. */
-        *dead =
-            (struct dead_arena){(uint64_t)status.st_mtime * NS_PER_SECOND, .ending = ENDING_ABRUPT};
+        *dead = (struct dead_arena){.found_dead = (uint64_t)status.st_mtime * NS_PER_SECOND,
+                                    .ending = ENDING_ABRUPT};
     } else {
         return NOT_OURS;
     }
@@ -156,7 +157,7 @@ static bool find_dead(int folder, const char *name, struct dead_arena *dead)
     if (fd < 0)
         return false;
 
-    enum verdict verdict = examine(fd, dead);
+    enum retention_verdict verdict = examine(fd, dead);
 
     close(fd);
     if (verdict == FINISHED)

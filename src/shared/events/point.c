@@ -26,7 +26,9 @@ bool point_parse(char *text, struct point *point, uint16_t *id)
             return false;
     text += at - text;
     *id = (uint16_t)numbers[0];
-    *point = (struct point){(enum point_kind)numbers[1], (int)numbers[2], (uint32_t)numbers[3]};
+    *point = (struct point){.kind = (enum point_kind)numbers[1],
+                            .level = (int)numbers[2],
+                            .line = (uint32_t)numbers[3]};
     point->channel = strsep(&text, "\n");
     point->file = strsep(&text, "\n");
     point->format = text;
@@ -65,7 +67,8 @@ static bool use_argument(struct point_layout *layout, int argument, enum value_k
     bool first = argument >= 0 && layout->values[argument].kind == VALUE_NONE;
 
     if (first)
-        layout->values[argument] = (struct point_value){(uint8_t)kind, NO_ARGUMENT, 0, NO_NUMBER};
+        layout->values[argument] = (struct point_value){
+            .kind = (uint8_t)kind, .bound_by = NO_ARGUMENT, .offset = 0, .bound = NO_NUMBER};
     return first;
 }
 
@@ -91,8 +94,11 @@ void point_lay_out(enum point_kind kind, const char *format, struct point_layout
         layout->arguments++;
     layout->count = layout->arguments;
     if (wants_errno || kind == POINT_DATA)
-        layout->values[layout->count++] = (struct point_value){
-            wants_errno ? VALUE_ERRNO : VALUE_BYTES, NO_ARGUMENT, 0, NO_NUMBER};
+        layout->values[layout->count++] =
+            (struct point_value){.kind = wants_errno ? VALUE_ERRNO : VALUE_BYTES,
+                                 .bound_by = NO_ARGUMENT,
+                                 .offset = 0,
+                                 .bound = NO_NUMBER};
     for (struct point_value *value = layout->values; value < layout->values + layout->count;
          value++) {
         value->offset = value_is_span(value->kind) ? layout->span_count++ : layout->fixed_size;

@@ -145,7 +145,10 @@ static inline bool page_cursor_next(struct page_cursor *cursor, struct record *r
         if (type >= RECORD_PADDING || size % 4 != 0 || size < sizeof(struct common_fields) ||
             size > cursor->length - payload)
             break;
-        *record = (struct record){cursor->time, cursor->page->data + payload, size, start};
+        *record = (struct record){.time = cursor->time,
+                                  .payload = cursor->page->data + payload,
+                                  .size = size,
+                                  .offset = start};
         cursor->offset = payload + size;
         return true;
     }

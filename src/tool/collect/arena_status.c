@@ -18,7 +18,7 @@ static struct process_status *process_of(struct arena_status *status, pid_t pid,
 
     struct process_status *process = APPEND(status->processes, status->count);
 
-    *process = (struct process_status){pid, state};
+    *process = (struct process_status){.pid = pid, .state = state};
     return process;
 }
 
@@ -109,7 +109,10 @@ static void add_channel(struct arena_status *status, struct arena *arena, uint32
 /* The tracer's rings are shown under the first process. */
 static void add_calls(struct arena_status *status, const struct arena *arena, bool in_use)
 {
-    struct channel_status calls = {CALLS_CHANNEL, NULL, PAGE_BYTES, arena->header->ring_page_limit};
+    struct channel_status calls = {.name = CALLS_CHANNEL,
+                                   .slot = NULL,
+                                   .sub_buffer_bytes = PAGE_BYTES,
+                                   .sub_buffer_count = arena->header->ring_page_limit};
 
     add_rings(&calls, arena, 0);
     if (!calls.rings && status->count)

@@ -37,14 +37,15 @@ struct cap_chunk {
 static struct cap_chunk describe(struct cap *cap, uint32_t ring, const struct page *pages,
                                  size_t count)
 {
-    struct cap_chunk chunk = {map_get(&cap->streams, ring), .first_time = pages->timestamp,
+    struct cap_chunk chunk = {.stream = map_get(&cap->streams, ring),
+                              .first_time = pages->timestamp,
                               .sequence = pages[count - 1].trailer.sequence};
     struct page_cursor cursor;
     struct record record;
 
     if (!chunk.stream) {
         map_set(&cap->streams, ring, chunk.stream = xzalloc(sizeof *chunk.stream));
-        *chunk.stream = (struct cap_stream){ring, .trailer = pages->trailer};
+        *chunk.stream = (struct cap_stream){.ring = ring, .trailer = pages->trailer};
     }
     for (const struct page *page = pages; page < pages + count; page++) {
         for (page_cursor_start(&cursor, page); page_cursor_next(&cursor, &record);)

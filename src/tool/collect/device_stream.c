@@ -49,7 +49,8 @@ struct device_stream *device_stream_open(struct device_buffer_context *context, 
 
     struct device_stream *stream = xzalloc(sizeof *stream);
 
-    *stream = (struct device_stream){context, device_buffer, *device_buffer.header};
+    *stream = (struct device_stream){
+        .context = context, .device_buffer = device_buffer, .header = *device_buffer.header};
     stream->trailer = (struct page_trailer){.arena = context->arena->id,
                                             .ring = ring,
                                             .owner = stream->header.writer,
@@ -244,8 +245,10 @@ static void add_ends(struct device_stream *stream, struct page_builder *builder)
         if (!payload)
             return;
         memcpy(payload + sizeof(struct common_fields),
-               &(struct device_end_event){command_of(stream, &record), record.signature,
-                                          record.launch, record.format == END_IS_AWAITED},
+               &(struct device_end_event){.command = command_of(stream, &record),
+                                          .signature = record.signature,
+                                          .launch = record.launch,
+                                          .awaited = record.format == END_IS_AWAITED},
                fixed);
     }
 }

@@ -513,8 +513,9 @@ void drain_skip(struct drain_stream *stream, const struct page *taken)
 
     if (taken->trailer.sequence > position->sequence && stream->ring < FIRST_DEVICE_BUFFER_RING)
         note_overwritten(stream, taken);
-    *position = (struct ring_position){taken->trailer.sequence + !taken->trailer.next,
-                                       taken->trailer.first_event, .offset = taken->trailer.next};
+    *position = (struct ring_position){.sequence = taken->trailer.sequence + !taken->trailer.next,
+                                       .events = taken->trailer.first_event,
+                                       .offset = taken->trailer.next};
     for (page_cursor_start(&cursor, taken); page_cursor_next(&cursor, &record);)
         position->events += accept_record(stream->drain, &record) && record_is_event(&record);
     find_channel(stream, taken);

@@ -70,7 +70,7 @@ void image_take_tables(struct image *image, const void *header, size_t bytes)
 
 static struct page_entry examine(struct page *page)
 {
-    struct page_entry entry = {page};
+    struct page_entry entry = {.page = page};
     struct page_cursor cursor;
     struct record record;
 

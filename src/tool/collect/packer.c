@@ -108,8 +108,11 @@ bool packer_run(struct packer *packer, size_t count)
     int level = choose_level(packer, count);
 
     for (size_t i = 0; i < PACKER_THREADS; i++)
-        workers[i] =
-            (struct packer_thread){packer, &packer->compressors[i], count, &next, .level = level};
+        workers[i] = (struct packer_thread){.packer = packer,
+                                            .compressor = &packer->compressors[i],
+                                            .count = count,
+                                            .next = &next,
+                                            .level = level};
     while (running < wanted && start(&workers[running]))
         running++;
     work(&workers[0]);

@@ -192,8 +192,11 @@ bool recent_pages_write(const struct recent_pages *recent, const struct drain *d
     recording_add_origin(metadata, drain->arena->header);
     if (dropped)
         metadata_add_number(metadata, META_OVERWRITTEN, dropped);
-    written = written && spool_join(&spool, (struct trace_head){&drain->formats, &tasks, metadata},
-                                    output->fd);
+    written = written &&
+              spool_join(&spool,
+                         (struct trace_head){
+                             .formats = &drain->formats, .tasks = &tasks, .metadata = metadata},
+                         output->fd);
 
     int problem = errno;
 

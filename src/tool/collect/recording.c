@@ -90,7 +90,8 @@ static void write_batch(void *context)
 bool recording_store(struct recording *recording, const struct drain_stream *stream,
                      const struct page *pages, size_t count)
 {
-    struct page_batch batch = {recording, stream, pages, count};
+    struct page_batch batch = {
+        .recording = recording, .stream = stream, .pages = pages, .count = count};
 
     if (count && !recording->problem) {
         worker_give(recording->writer, write_batch, &batch);
@@ -217,7 +218,8 @@ static void write_trace(struct recording *recording, struct metadata *metadata,
                         enum trace_worth older)
 {
     struct text tasks = {0};
-    struct trace_head head = {&recording->drain->formats, &tasks, metadata};
+    struct trace_head head = {
+        .formats = &recording->drain->formats, .tasks = &tasks, .metadata = metadata};
     struct stat status = {0};
 
     note_kernel_tasks(recording);

@@ -59,8 +59,11 @@ bool spool_create(struct spool *spool, const char *path, uint64_t arena, struct 
 
     if (fd < 0)
         return fail(error, "%s", strerror(errno));
-    *spool =
-        (struct spool){fd, xstrdup(path), sizeof header, arena, .plain_budget = plain_budget(fd)};
+    *spool = (struct spool){.fd = fd,
+                            .path = xstrdup(path),
+                            .bytes = sizeof header,
+                            .arena = arena,
+                            .plain_budget = plain_budget(fd)};
     if (write_all(fd, &header, sizeof header))
         return true;
     error_set(error, "%s", strerror(errno));

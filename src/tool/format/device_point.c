@@ -41,7 +41,7 @@ void render_device_message(struct printer *printer, const struct event *event, b
                     device_class_name(DEVICE_CLASS_OF(kind)), *point->format ? ": " : "");
     }
     scratch->length = 0;
-    render_message(scratch, &(struct message){*event, point});
+    render_message(scratch, &(struct message){.event = *event, .point = point});
     render_lines(out, text_string(scratch), scratch->length);
     if (with_source)
         render_source(printer, point);

@@ -403,7 +403,7 @@ void render_planned_message(struct text *out, const struct message_plan *plan,
                             const struct event *event)
 {
     if (!plan || plan->is_general) {
-        render_message(out, &(struct message){*event, &event->format->point});
+        render_message(out, &(struct message){.event = *event, .point = &event->format->point});
         return;
     }
     for (const struct plan_step *step = plan->steps; step < plan->steps + plan->count; step++) {

@@ -105,7 +105,7 @@ struct command {
     int (*run)(void *options);
 };
 
-/* Iterates over the options of a command. Set `command`, and zero the rest. */
+/* Iterates over the options of a command. Start it as {.command = ...}. */
 struct option_cursor {
     const struct command *command;
     const struct option_row *row;

@@ -35,8 +35,10 @@ static void find_parameter(const struct display *display, const struct launch_ev
     } else {
         snprintf(argument->fallback_name, sizeof argument->fallback_name, "arg%zu",
                  argument->index);
-        *parameter =
-            (struct parameter){ROLE_UNKNOWN, "", argument->fallback_name, element_named("", 0)};
+        *parameter = (struct parameter){.role = ROLE_UNKNOWN,
+                                        .type = "",
+                                        .name = argument->fallback_name,
+                                        .element = element_named("", 0)};
     }
 
     const struct object_argument *object = &argument->object;

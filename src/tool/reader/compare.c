@@ -114,8 +114,9 @@ struct mismatch compare_values(const struct comparison *comparison)
     struct element element = comparison->element;
     size_t size = element.scalar == SCALAR_UNKNOWN ? 1 : scalar_size(element.scalar);
     uint64_t scalars = (comparison->bytes + size - 1) / size;
-    struct mismatch found = {element, .total = scalars - scalars / element.stride *
-                                                             (element.stride - element.lanes)};
+    struct mismatch found = {.element = element,
+                             .total = scalars -
+                                      scalars / element.stride * (element.stride - element.lanes)};
 
     for (uint64_t block = 0; block < comparison->bytes; block += BLOCK_BYTES) {
         uint64_t end = min_u64(block + BLOCK_BYTES, comparison->bytes);

@@ -22,7 +22,7 @@ bool elf_formats_load(struct elf_formats *image, const char *path, struct error 
                   fail(error, "cannot read %s: %s", path,
                        errno == EFBIG ? "an image has at most 1 GiB" : strerror(errno));
 
-    *image = (struct elf_formats){path};
+    *image = (struct elf_formats){.path = path};
     if (loaded) {
         struct sha256_ctx context;
 

@@ -40,8 +40,11 @@ static struct message_totals *totals_of(struct message_statistics *statistics,
     if (!totals) {
         totals = xzalloc(sizeof *totals);
         *totals = (struct message_totals){
-            xstrdup(point->channel), xasprintf("%.*s", (int)name.size, (const char *)name.data),
-            kind, .least = INT64_MAX, .most = INT64_MIN};
+            .channel = xstrdup(point->channel),
+            .name = xasprintf("%.*s", (int)name.size, (const char *)name.data),
+            .kind = kind,
+            .least = INT64_MAX,
+            .most = INT64_MIN};
         map_set(&statistics->totals, hash_bytes(of_channel, name.data, name.size), totals);
     }
     return totals;

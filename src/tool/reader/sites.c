@@ -39,8 +39,9 @@ void sites_add(struct sites *sites, const struct event *event)
 
 static Dwfl_Module *module_at(struct sites *sites, const char *path)
 {
-    static const Dwfl_Callbacks callbacks = {dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
-                                             dwfl_offline_section_address};
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .section_address = dwfl_offline_section_address};
     struct module *module = string_map_get(&sites->modules, path);
     struct stat status;
 

@@ -19,7 +19,8 @@ bool driver_traces_open(struct driver_traces *drivers, const char *names, struct
         return true;
     if (!kernel_folder_open(&drivers->folder, NULL, names, KERNEL_EVENTS, error))
         return false;
-    drivers->streams = (struct kernel_streams){&drivers->folder.load, &drivers->folder, true};
+    drivers->streams = (struct kernel_streams){
+        .load = &drivers->folder.load, .folder = &drivers->folder, .joins_a_program = true};
     return true;
 }
 

@@ -57,7 +57,10 @@ int make_plain_file(byte_source *source, void *context, bool *is_cut, struct err
 {
     const char *given = getenv("TMPDIR"), *folder = given && *given ? given : "/var/tmp";
     char *path = xasprintf("%s/flyrec-XXXXXX", folder);
-    struct dump_copier copier = {source, context, xzalloc(COPY_BYTES), mkostemp(path, O_CLOEXEC)};
+    struct dump_copier copier = {.source = source,
+                                 .context = context,
+                                 .buffer = xzalloc(COPY_BYTES),
+                                 .fd = mkostemp(path, O_CLOEXEC)};
     size_t head = source(context, copier.buffer, FLAT_HEADER_BYTES);
 
     copier.has_failed = copier.fd < 0 || unlink(path) != 0;

@@ -96,7 +96,10 @@ static void begin(struct input *input)
 static bool make_file(struct input *input, struct error *error)
 {
     int fd = make_plain_file(read_every_byte, input, &input->is_cut, error);
-    struct input plain = {input->path, fd, true, .problem = input->problem,
+    struct input plain = {.path = input->path,
+                          .fd = fd,
+                          .seekable = true,
+                          .problem = input->problem,
                           .is_cut = input->is_cut};
 
     if (fd < 0)
@@ -132,7 +135,8 @@ bool input_open(struct input *input, const char *path, struct error *error)
         return fail(error, "cannot read %s: it is %s", path,
                     S_ISDIR(status.st_mode) ? "a directory" : "a device, not a file");
     }
-    *input = (struct input){path, fd, S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0};
+    *input = (struct input){
+        .path = path, .fd = fd, .seekable = S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0};
     begin(input);
     if (open_if_kdump(input, &cause))
         return true;

@@ -130,7 +130,8 @@ static void copy_the_rest(struct arena_copier *copier)
 
 bool snapshot_take(struct image *image, const struct arena *arena)
 {
-    struct arena_copier copier = {arena, image, xzalloc(arena->pool.count * sizeof(uint32_t))};
+    struct arena_copier copier = {
+        .arena = arena, .image = image, .circle = xzalloc(arena->pool.count * sizeof(uint32_t))};
     bool in_time = false;
 
     *image = (struct image){.arena.id = arena->id};

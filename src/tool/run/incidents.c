@@ -152,7 +152,7 @@ void incidents_save(struct incidents *incidents, struct triggers *triggers,
         incidents->beside && !starts_with(incidents->beside, "/dev/") ? incidents->beside : "";
     const char *slash = strrchr(beside, '/');
     char *parent = xasprintf("%.*s", slash ? (int)(slash - beside) + 1 : 0, beside), *path = NULL;
-    struct incident incident = {triggers, firing, .cases = incidents->cases};
+    struct incident incident = {.triggers = triggers, .hit = firing, .cases = incidents->cases};
     struct text cause = {0};
 
     /* Another run may have had the same pid. */

@@ -88,7 +88,9 @@ static bool needs_scoreboard(const struct settings *settings)
 static bool make_arena(struct launch *launch, const struct settings *settings, enum on_full on_full,
                        struct error *error)
 {
-    struct arena_plan plan = {settings->ring_bytes, on_full, .collected = true,
+    struct arena_plan plan = {.ring_bytes = settings->ring_bytes,
+                              .on_full = on_full,
+                              .collected = true,
                               .bytes = settings->arena_bytes};
     char folder[PATH_MAX];
 

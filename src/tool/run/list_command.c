@@ -124,7 +124,7 @@ static void list_arena(void *context, struct arena *arena, const struct error *p
         if (listed->json)
             add_process(listed->json, process, arena, survey.collected);
         else if (!process->channel_count)
-            add_row(&listed->table, process, &(struct channel_status){"-"});
+            add_row(&listed->table, process, &(struct channel_status){.name = "-"});
         for (size_t j = 0; !listed->json && j < process->channel_count; j++)
             add_row(&listed->table, process, &process->channels[j]);
     }
@@ -177,7 +177,7 @@ static int run(void *given)
 {
     struct invocation *invocation = given;
     struct text programs = {0};
-    struct program_list listed = {invocation->json ? &programs : NULL};
+    struct program_list listed = {.json = invocation->json ? &programs : NULL};
     struct screen screen;
     struct error error;
 

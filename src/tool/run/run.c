@@ -86,7 +86,8 @@ static int start_trace(struct program_run *run)
     if (!trace_file_start(&run->file, &for_trace, &run->launch.arena, run->launch.pid))
         return output_failure_status(&recording->output);
     run->session.file = &run->file;
-    recording->cap = (struct cap){run->config.trace_cap, run->config.policy == POLICY_EVICT};
+    recording->cap =
+        (struct cap){.bytes = run->config.trace_cap, .evicts = run->config.policy == POLICY_EVICT};
     snprintf(run->launch.arena.header->spool, sizeof run->launch.arena.header->spool, "%s",
              recording->spool.path);
     driver_traces_join(&run->drivers, &run->file, true);

@@ -15,7 +15,7 @@ void tuning_add(struct tuning *tuning, struct arena_channel *slot)
 {
     struct tuned_channel *channel = APPEND(tuning->channels, tuning->count);
 
-    *channel = (struct tuned_channel){slot};
+    *channel = (struct tuned_channel){.slot = slot};
     channel->level = channel->level_before = arena_channel_level(slot);
     memcpy(channel->name, slot->name, sizeof channel->name - 1);
 }
@@ -26,7 +26,7 @@ void tuning_start(struct tuning *tuning, struct arena *arena, pid_t pid)
                                                      arena->header->program == (uint32_t)pid));
     uint64_t self = arena_owner_self();
 
-    *tuning = (struct tuning){arena};
+    *tuning = (struct tuning){.arena = arena};
     overrides_expire(arena);
     for (uint32_t i = 0, count = arena_channels_used(arena); i < count; i++) {
         struct arena_channel *slot = &arena->channels[i];

@@ -3,7 +3,7 @@
 
 #include "tool/host/processes.h"
 
-static enum process_state state_of(void *drain, int32_t pid)
+static enum process_activity state_of(void *drain, int32_t pid)
 {
     pid_t writer = processes_find_writer(((struct drain *)drain)->arena, pid);
 

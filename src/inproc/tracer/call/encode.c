@@ -74,13 +74,23 @@ void encode_describe(const struct function *function, struct function_state *sta
     *exit =
         (struct event_type){.system = api->system, .name = function->exit_name, .fields = fields};
     add_field(exit, fields,
-              (struct event_field){api->statuses.style, "status", 0, sizeof(int32_t), true});
+              (struct event_field){.type = api->statuses.style,
+                                   .name = "status",
+                                   .offset = 0,
+                                   .size = sizeof(int32_t),
+                                   .is_signed = true});
     if (function->result == RETURNS_NEW)
         add_field(exit, fields,
-                  (struct event_field){"object", "result", 0,
-                                       object_field_size(function->result_object), true});
+                  (struct event_field){.type = "object",
+                                       .name = "result",
+                                       .offset = 0,
+                                       .size = object_field_size(function->result_object),
+                                       .is_signed = true});
     if (function->result == RETURNS_ADDRESS)
-        add_field(exit, fields, (struct event_field){"pointer", "result", 0, 8, false});
+        add_field(
+            exit, fields,
+            (struct event_field){
+                .type = "pointer", .name = "result", .offset = 0, .size = 8, .is_signed = false});
     for (size_t i = 0; i < function->parameter_count; i++)
         if (!is_input(parameters[i].kind))
             describe_output(exit, fields, &parameters[i]);

@@ -205,7 +205,7 @@ void encode_stale_uses(const struct call *call);
 static ALWAYS_INLINE void encode_entry(const struct function *function, const struct call *call)
 {
     struct event_buffers buffers;
-    struct parts parts = {&buffers, 0, 0, 0};
+    struct parts parts = {.buffers = &buffers, .fixed_size = 0, .span_count = 0, .number_count = 0};
 
 #pragma GCC unroll 16
     for (size_t i = 0; i < function->parameter_count; i++)
@@ -219,7 +219,7 @@ static ALWAYS_INLINE void encode_exit(const struct function *function, const str
                                       uint64_t time)
 {
     struct event_buffers buffers;
-    struct parts parts = {&buffers, 0, 0, 0};
+    struct parts parts = {.buffers = &buffers, .fixed_size = 0, .span_count = 0, .number_count = 0};
 
     put_fixed(&parts, (uint32_t)call->status, sizeof call->status);
     if (function->result == RETURNS_NEW)

@@ -45,7 +45,7 @@ static void drop(struct range range)
 static struct memory *add(CUdeviceptr address, uint64_t bytes, enum memory_kind kind,
                           const char *shape, const void *owner)
 {
-    struct range range = {(const char *)address, bytes}, old;
+    struct range range = {.start = (const char *)address, .bytes = bytes}, old;
 
     while (ranges_remove_overlap(&shared_allocations, range.start, bytes, &old))
         drop(old);
@@ -158,8 +158,8 @@ void allocation_resolve_unknown(const struct kernel *kernel, struct argument_val
             argument_set_memory(value, memory, address - start);
         }
     } else if (was_freed) {
-        *value = (struct argument_value){ARGUMENT_MEMORY, .memory = old.range.memory,
-                                         .number = old.number};
+        *value = (struct argument_value){
+            .kind = ARGUMENT_MEMORY, .memory = old.range.memory, .number = old.number};
     } else if (is_pointer && is_end) {
         argument_set_memory(value, range.memory, range.bytes);
     }

@@ -33,8 +33,11 @@ void inner_pointers_find(struct inner_pointers *pointers, size_t index, struct s
             (uintptr_t)word > UINT32_MAX ? ranges_holding(&shared_allocations, word) : NULL;
 
         if (range)
-            pointers->list[pointers->count++] = (struct inner_pointer){
-                index, at, range->memory->root, (uint64_t)(word - range->start)};
+            pointers->list[pointers->count++] =
+                (struct inner_pointer){.argument = index,
+                                       .at = at,
+                                       .object = range->memory->root,
+                                       .offset = (uint64_t)(word - range->start)};
     }
     session_unlock();
 }
@@ -49,8 +52,10 @@ static void bind_pointer(const struct kernel *kernel, struct argument_value *val
         return;
     }
     if (is_typed)
-        *value = pointer ? (struct argument_value){ARGUMENT_POINTER, WORD, .bytes = value->bytes}
-                         : (struct argument_value){ARGUMENT_NULL};
+        *value = pointer ? (struct argument_value){.kind = ARGUMENT_POINTER,
+                                                   .size = WORD,
+                                                   .bytes = value->bytes}
+                         : (struct argument_value){.kind = ARGUMENT_NULL};
     if (pointer)
         allocation_resolve_unknown(kernel, value, (uintptr_t)pointer, is_typed);
 }
@@ -65,15 +70,18 @@ bool bound_kernel_init(struct bound_kernel *bound, const struct cuda_layout *lay
 
     if (!values)
         return false;
-    bound->kernel = (struct kernel){signature, values, .build = layout->build};
+    bound->kernel =
+        (struct kernel){.signature = signature, .values = values, .build = layout->build};
     bound->layout = layout;
     bound->pointers.count = 0;
     for (size_t i = 0; i < signature->count; i++) {
         const struct slot *slot = &layout->slots[i];
         void *bytes = (void *)argument_bytes(given, layout, i);
 
-        values[i] = bytes ? (struct argument_value){ARGUMENT_BYTES, slot->size, .bytes = bytes}
-                          : (struct argument_value){ARGUMENT_UNSET};
+        values[i] = bytes ? (struct argument_value){.kind = ARGUMENT_BYTES,
+                                                    .size = slot->size,
+                                                    .bytes = bytes}
+                          : (struct argument_value){.kind = ARGUMENT_UNSET};
         if (bytes && slot->use == SLOT_STRUCT)
             inner_pointers_find(&bound->pointers, i, (struct span){bytes, slot->size});
         else if (bytes && slot->use != SLOT_NUMBER)
@@ -158,7 +166,7 @@ struct footprint *bound_kernel_footprint(struct bound_kernel *bound,
         static struct memory nothing = {.whole = &nothing};
 
         footprint->regions[footprint->count++] =
-            (struct footprint_region){nothing, .element = element_named("", 0)};
+            (struct footprint_region){.memory = nothing, .element = element_named("", 0)};
     }
     return footprint;
 }

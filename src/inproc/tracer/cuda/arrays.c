@@ -55,8 +55,11 @@ void cuda_on_create_array(struct call *call)
 
     if (object)
         describe(call, object,
-                 &(CUDA_ARRAY3D_DESCRIPTOR){array->Width, array->Height, 0, array->Format,
-                                            array->NumChannels});
+                 &(CUDA_ARRAY3D_DESCRIPTOR){.Width = array->Width,
+                                            .Height = array->Height,
+                                            .Depth = 0,
+                                            .Format = array->Format,
+                                            .NumChannels = array->NumChannels});
 }
 
 void cuda_on_create_array_3d(struct call *call)

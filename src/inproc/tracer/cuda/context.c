@@ -131,7 +131,8 @@ static struct context *start_context(CUcontext handle)
     while (context && context->handle != handle)
         context = context->next;
     if (!context && (context = malloc(sizeof *context))) {
-        *context = (struct context){contexts, handle, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *context =
+            (struct context){.next = contexts, .handle = handle, .lock = PTHREAD_MUTEX_INITIALIZER};
         /* Pairs with the acquire in contexts_first(). */
         __atomic_store_n(&contexts, context, __ATOMIC_RELEASE);
     }

@@ -41,8 +41,11 @@ static struct device_function *start_function(const void *handle, struct cuda_mo
         free(function->symbol);
         free(function->preparation);
         signature_release(function->layout ? function->layout->signature : NULL);
-        *function = (struct device_function){NULL, module, module ? module->object->number : 0,
-                                             symbol ? strdup(symbol) : NULL, is_kernel};
+        *function = (struct device_function){.layout = NULL,
+                                             .module = module,
+                                             .module_number = module ? module->object->number : 0,
+                                             .symbol = symbol ? strdup(symbol) : NULL,
+                                             .is_kernel = is_kernel};
     }
     return function;
 }
@@ -134,7 +137,7 @@ static struct cuda_layout *ask_for_slots(CUfunction handle, bool is_kernel, size
             return NULL;
         }
         layout = grown;
-        layout->slots[*count] = (struct slot){(uint32_t)offset, (uint32_t)size};
+        layout->slots[*count] = (struct slot){.offset = (uint32_t)offset, .size = (uint32_t)size};
         layout->bytes = max_u64(layout->bytes, offset + size);
         layout->most_encoded +=
             sizeof(struct argument) + max_u64(size, sizeof(struct object_argument));

@@ -30,7 +30,7 @@ static int by_node(const void *first, const void *second)
 
 static struct vertex *find(struct vertex *vertices, size_t count, CUgraphNode node)
 {
-    return bsearch(&(struct vertex){node}, vertices, count, sizeof *vertices, by_node);
+    return bsearch(&(struct vertex){.node = node}, vertices, count, sizeof *vertices, by_node);
 }
 
 /* Free `from`, which holds all arrays. The driver fails unless it can store the edges' data too. */

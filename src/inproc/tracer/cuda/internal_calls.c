@@ -65,7 +65,7 @@ void *internal_calls_find(const void *real)
 
 struct internal_calls internal_calls_begin(CUcontext context)
 {
-    struct internal_calls calls = {CU_STREAM_CAPTURE_MODE_RELAXED};
+    struct internal_calls calls = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
     CUcontext current = NULL;
 
     calls.exchanged = cu.cuThreadExchangeStreamCaptureMode(&calls.mode) == CUDA_SUCCESS;

@@ -165,7 +165,7 @@ void cuda_on_launch_cooperative(struct call *call)
 
     shape.cooperative = true;
     launch(call, args->f, args->hStream,
-           &(struct launch_params){.shape = shape, {args->kernelParams}});
+           &(struct launch_params){.shape = shape, .arguments = {.each = args->kernelParams}});
 }
 
 void cuda_on_launch_configured(struct call *call)
@@ -186,9 +186,9 @@ void cuda_on_launch_configured(struct call *call)
             shape.cluster[2] = attribute->value.clusterDim.z;
         }
     }
-    launch(
-        call, args->f, config->hStream,
-        &(struct launch_params){.shape = shape, arguments_given(args->kernelParams, args->extra)});
+    launch(call, args->f, config->hStream,
+           &(struct launch_params){.shape = shape,
+                                   .arguments = arguments_given(args->kernelParams, args->extra)});
 }
 
 void cuda_on_launch_prepared(struct call *call)
@@ -199,13 +199,15 @@ void cuda_on_launch_prepared(struct call *call)
                              *prepared = found ? found : &none;
     bool has_grid = !call_is(call, CU_cuLaunch);
     struct launch_shape shape = {
-        {has_grid ? (unsigned)args->grid_width : 1, has_grid ? (unsigned)args->grid_height : 1, 1},
-        {prepared->block[0], prepared->block[1], prepared->block[2]},
+        .grid = {has_grid ? (unsigned)args->grid_width : 1,
+                 has_grid ? (unsigned)args->grid_height : 1, 1},
+        .block = {prepared->block[0], prepared->block[1], prepared->block[2]},
         .shared_bytes = prepared->shared_bytes};
 
     launch(call, *(CUfunction *)call->args, call_queue(call),
            &(struct launch_params){
-               .shape = shape, {.packed = {prepared->parameters, sizeof prepared->parameters}}});
+               .shape = shape,
+               .arguments = {.packed = {prepared->parameters, sizeof prepared->parameters}}});
 }
 
 static struct launch_ids plan_nested(struct stream_command *command,
@@ -278,8 +280,9 @@ void cuda_on_launch_on_devices(struct call *call)
     const struct cuda_module *module;
 
     for (size_t i = 0; i < count; i++) {
-        kernels[i] = (struct launch_params){
-            layout_of(list[i].function, &module), SHAPE_OF(&list[i]), {list[i].kernelParams}};
+        kernels[i] = (struct launch_params){.layout = layout_of(list[i].function, &module),
+                                            .shape = SHAPE_OF(&list[i]),
+                                            .arguments = {.each = list[i].kernelParams}};
         kernels[i].shape.cooperative = true;
         kernels[i].function = list[i].function;
     }

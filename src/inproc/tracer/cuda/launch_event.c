@@ -97,10 +97,12 @@ static __attribute__((noinline)) bool look_up(struct known_pointer *known, const
 
     uint64_t offset = (uint64_t)(pointer - range.start);
 
-    *known = (struct known_pointer){
-        pointer,
-        changes,
-        {range.memory->root, offset, range.bytes - offset, (uint8_t)range.memory->kind}};
+    *known = (struct known_pointer){pointer,
+                                    changes,
+                                    {.object = range.memory->root,
+                                     .offset = offset,
+                                     .bytes = range.bytes - offset,
+                                     .kind = (uint8_t)range.memory->kind}};
     return true;
 }
 

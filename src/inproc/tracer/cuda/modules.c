@@ -47,7 +47,7 @@ static struct definition *define_image(uint64_t hash, struct span image, const c
     char *absolute = path ? realpath(path, NULL) : NULL, compiler[IMAGE_COMPILER_MAX];
 
     struct definition *definition = code_define(
-        (struct program_event){hash,
+        (struct program_event){.hash = hash,
                                .origin = string_span(image_is_binary(image) ? "binary" : "PTX"),
                                .path = string_span(absolute),
                                .compiler = string_span(image_compiler(image, compiler))},
@@ -120,7 +120,7 @@ static struct cuda_module *start_module(struct object *object, const void *image
         free(module->declarations);
         free(module->variables);
         definition_release(module->definition);
-        *module = (struct cuda_module){object, module, image};
+        *module = (struct cuda_module){.object = object, .library = module, .undescribed = image};
         modules_unlock();
     }
     return module;

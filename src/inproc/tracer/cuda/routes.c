@@ -24,7 +24,7 @@ static const struct version {
 #include "shared/api/cuda/functions.def"
 };
 
-struct choice {
+struct wrapper_choice {
     enum cuda_index function; /* CUDA_FUNCTION_COUNT for none */
     bool per_thread;
 };
@@ -75,7 +75,7 @@ static void report_untraced(const char *name, int version, const char *reason)
         session_warn(OBJECT_NONE, "%s is not traced: %s", name, reason);
 }
 
-static void *wrap(struct choice choice, void *real)
+static void *wrap(struct wrapper_choice choice, void *real)
 {
     for (unsigned route = CUDA_ROUTES_LINKED + choice.per_thread; route < CUDA_ROUTE_COUNT;
          route += 2) {
@@ -92,14 +92,14 @@ static void *wrap(struct choice choice, void *real)
     return real;
 }
 
-static struct choice choose_by_symbol(const char *symbol)
+static struct wrapper_choice choose_by_symbol(const char *symbol)
 {
     bool may_be = symbol[0] == 'c' && symbol[1] == 'u' && symbol[2] >= 'A' && symbol[2] <= 'Z';
 
     for (unsigned i = 0; may_be && i < 2 * CUDA_FUNCTION_COUNT; i++)
         if (strcmp(versions[i / 2].symbols[i % 2], symbol) == 0)
-            return (struct choice){i / 2, i % 2};
-    return (struct choice){CUDA_FUNCTION_COUNT};
+            return (struct wrapper_choice){i / 2, i % 2};
+    return (struct wrapper_choice){.function = CUDA_FUNCTION_COUNT};
 }
 
 /* Whether the symbol is a version without a row of a function that has one: "cuLaunchKernel_v9". */
@@ -130,7 +130,7 @@ static bool is_in_driver(const void *address)
 
 void *cuda_dlsym(void *handle, const char *name)
 {
-    struct choice choice = choose_by_symbol(name);
+    struct wrapper_choice choice = choose_by_symbol(name);
     void *found = next_dlsym(handle, name);
     int saved_errno = errno;
 
@@ -151,16 +151,16 @@ void *cuda_dlsym(void *handle, const char *name)
 }
 
 /* A name's rows are in the order of their versions. */
-static struct choice choose_by_version(const char *name, int version, uint64_t flags)
+static struct wrapper_choice choose_by_version(const char *name, int version, uint64_t flags)
 {
-    struct choice choice = {CUDA_FUNCTION_COUNT};
+    struct wrapper_choice choice = {.function = CUDA_FUNCTION_COUNT};
 
     for (enum cuda_index i = 0; i < CUDA_FUNCTION_COUNT; i++)
         if (versions[i].since <= version && strcmp(cuda_functions[i].name, name) == 0)
-            choice =
-                (struct choice){i, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) &&
-                                       version >= FIRST_WITH_PER_THREAD &&
-                                       strcmp(versions[i].symbols[0], versions[i].symbols[1]) != 0};
+            choice = (struct wrapper_choice){
+                i, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) &&
+                       version >= FIRST_WITH_PER_THREAD &&
+                       strcmp(versions[i].symbols[0], versions[i].symbols[1]) != 0};
     return choice;
 }
 
@@ -184,7 +184,7 @@ void cuda_on_get_function(struct call *call)
     if (!real || is_own_code(real))
         return;
 
-    struct choice choice = choose_by_version(args->symbol, args->cudaVersion, args->flags);
+    struct wrapper_choice choice = choose_by_version(args->symbol, args->cudaVersion, args->flags);
     bool is_known = choice.function != CUDA_FUNCTION_COUNT &&
                     (args->cudaVersion <= CUDA_KNOWN_VERSION || is_as_known(call, real));
 

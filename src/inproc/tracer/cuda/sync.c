@@ -55,8 +55,10 @@ static struct mark mark_of(CUevent event)
 {
     struct mark *mark = cuda_live_state(KIND_MARK, event);
 
-    return mark ? (struct mark){PEEK(mark->stream), PEEK(mark->command), mark->sleeps}
-                : (struct mark){NULL, OBJECT_UNKNOWN};
+    return mark ? (struct mark){.stream = PEEK(mark->stream),
+                                .command = PEEK(mark->command),
+                                .sleeps = mark->sleeps}
+                : (struct mark){.stream = NULL, .command = OBJECT_UNKNOWN};
 }
 
 void cuda_on_marker(struct call *call)

@@ -126,10 +126,11 @@ void cuda_on_copy_2d(struct call *call)
     if (!copy)
         cuda_on_enqueue(call);
     else
-        run(call,
-            &(struct transfer_request){direction_between(copy->srcMemoryType, copy->dstMemoryType),
-                                       SIDE_OF(copy, src, 0, 0), SIDE_OF(copy, dst, 0, 0),
-                                       .region = (size_t[]){copy->WidthInBytes, copy->Height, 1}});
+        run(call, &(struct transfer_request){
+                      .direction = direction_between(copy->srcMemoryType, copy->dstMemoryType),
+                      .source = SIDE_OF(copy, src, 0, 0),
+                      .target = SIDE_OF(copy, dst, 0, 0),
+                      .region = (size_t[]){copy->WidthInBytes, copy->Height, 1}});
 }
 
 /* CUDA_MEMCPY3D_PEER has its contexts where this has unused members. */
@@ -141,9 +142,9 @@ void cuda_on_copy_3d(struct call *call)
         cuda_on_enqueue(call);
     else
         run(call, &(struct transfer_request){
-                      direction_between(copy->srcMemoryType, copy->dstMemoryType),
-                      SIDE_OF(copy, src, copy->srcZ, copy->srcHeight),
-                      SIDE_OF(copy, dst, copy->dstZ, copy->dstHeight),
+                      .direction = direction_between(copy->srcMemoryType, copy->dstMemoryType),
+                      .source = SIDE_OF(copy, src, copy->srcZ, copy->srcHeight),
+                      .target = SIDE_OF(copy, dst, copy->dstZ, copy->dstHeight),
                       .region = (size_t[]){copy->WidthInBytes, copy->Height, copy->Depth}});
 }
 
@@ -152,7 +153,8 @@ void cuda_on_fill(struct call *call)
 {
     const struct cuMemsetD8_v2_args *args = call->args;
 
-    run(call, &(struct transfer_request){DIRECTION_FILL, .target = ON_DEVICE(args->dstDevice),
+    run(call, &(struct transfer_request){.direction = DIRECTION_FILL,
+                                         .target = ON_DEVICE(args->dstDevice),
                                          .bytes = args->N * call->function->parameters[1].size});
 }
 
@@ -160,7 +162,8 @@ void cuda_on_fill_2d(struct call *call)
 {
     const struct cuMemsetD2D8_v2_args *args = call->args;
     struct transfer_request fill = {
-        DIRECTION_FILL, .target = ON_DEVICE(args->dstDevice),
+        .direction = DIRECTION_FILL,
+        .target = ON_DEVICE(args->dstDevice),
         .region = (size_t[]){args->Width * call->function->parameters[2].size, args->Height, 1}};
 
     fill.target.origin = (size_t[]){0, 0, 0};
@@ -170,8 +173,10 @@ void cuda_on_fill_2d(struct call *call)
 
 static struct transfer_request nth_copy(const struct cuMemcpyBatchAsync_args *args, size_t index)
 {
-    struct transfer_request copy = {DIRECTION_COPY, ANYWHERE(args->srcs[index]),
-                                    ANYWHERE(args->dsts[index]), args->sizes[index]};
+    struct transfer_request copy = {.direction = DIRECTION_COPY,
+                                    .source = ANYWHERE(args->srcs[index]),
+                                    .target = ANYWHERE(args->dsts[index]),
+                                    .bytes = args->sizes[index]};
 
     transfer_measure(&copy);
     return copy;

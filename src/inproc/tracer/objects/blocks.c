@@ -105,7 +105,7 @@ static struct block *new_block(const struct memory *buffer, uint64_t offset, uin
     session_unlock();
     if (!block && !(block = malloc(sizeof *block)))
         return NULL;
-    block->object = (struct object){object_next_number(KIND_MEMORY), 1};
+    block->object = (struct object){.number = object_next_number(KIND_MEMORY), .references = 1};
     block->memory = (struct memory){.object = &block->object,
                                     .handle = (char *)buffer->handle +
                                               (memory_has_address(buffer->kind) ? offset : 0),
@@ -142,7 +142,8 @@ static void declare(const struct block_call *call, const struct memory *buffer, 
     /* Bytes left by an earlier block count as uninitialised in the new one. */
     if (session_inspects && !buffer->whole->guessed)
         memory_set_write_state(&block->memory, 0, call->bytes, UNWRITTEN);
-    ranges_add(&blocks, (struct range){start, call->bytes, &block->memory});
+    ranges_add(&blocks,
+               (struct range){.start = start, .bytes = call->bytes, .memory = &block->memory});
     if (session_records_blocks && session_window_is_open())
         memory_record_allocation(&block->memory, site_of(call->caller));
 }

@@ -25,7 +25,8 @@ struct memory *memory_start(struct object *object, void *handle, enum memory_kin
 struct storage memory_storage(const struct memory *memory)
 {
     const struct memory *root = memory->whole;
-    struct storage storage = root->is_view ? root->viewed : (struct storage){memory->root};
+    struct storage storage =
+        root->is_view ? root->viewed : (struct storage){.number = memory->root};
 
     storage.offset += memory->root_offset;
     return storage;

@@ -106,7 +106,11 @@ bool copies_source_is_there(const struct readback *readback)
 cl_event copies_enqueue_one(const struct opencl_command *command, cl_command_queue queue,
                             const struct readback *readback, struct wait_list after)
 {
-    struct copy_request copy = {command, command->call->route, queue, readback, after};
+    struct copy_request copy = {.command = command,
+                                .route = command->call->route,
+                                .queue = queue,
+                                .readback = readback,
+                                .after = after};
     cl_event done = NULL;
 
     return enqueue_copy(&copy, &done) == CL_SUCCESS ? done : NULL;

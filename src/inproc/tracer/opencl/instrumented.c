@@ -200,9 +200,11 @@ static struct instrumented_kernel *adopt_kernel(const struct instrumented_kernel
     struct instrumented_kernel *kernel = handle ? malloc(sizeof *kernel) : NULL;
 
     if (kernel)
-        *kernel = (struct instrumented_kernel){instrumented_hold(model->program), handle,
-                                               model->has_points, model->first_added,
-                                               PTHREAD_MUTEX_INITIALIZER};
+        *kernel = (struct instrumented_kernel){.program = instrumented_hold(model->program),
+                                               .handle = handle,
+                                               .has_points = model->has_points,
+                                               .first_added = model->first_added,
+                                               .lock = PTHREAD_MUTEX_INITIALIZER};
     else if (handle)
         REAL(model->program->route, clReleaseKernel)(handle);
     return kernel;
@@ -236,8 +238,11 @@ struct instrumented_kernel *instrumented_kernel_create(struct instrumented_progr
     int added = own_count == count + ADDED_PARAMETERS ? find_added(route, handle, own_count) : -1;
 
     if (added >= 0 || own_count == count)
-        return adopt_kernel(
-            &(struct instrumented_kernel){program, NULL, added >= 0, (cl_uint)added}, handle);
+        return adopt_kernel(&(struct instrumented_kernel){.program = program,
+                                                          .handle = NULL,
+                                                          .has_points = added >= 0,
+                                                          .first_added = (cl_uint)added},
+                            handle);
     points_note_off(program->hash, INSTRUMENTATION_FOREIGN,
                     "%s was built with another version of <" DEVICE_HEADER ">", name);
     REAL(route, clReleaseKernel)(handle);

@@ -136,11 +136,15 @@ void instrumented_launch_prepare(struct opencl_command *command,
     if (!launch)
         return;
     watch_run_deferred();
-    *launch = (struct instrumented_launch){{{at_end, deferred}, install, restore, note_retry},
-                                           instrumented_hold(instrumented->program),
-                                           instrumented,
-                                           kernel,
-                                           *kernel};
+    *launch = (struct instrumented_launch){
+        .substitute = {.callback = {.at_end = at_end, .deferred = deferred},
+                       .install = install,
+                       .restore = restore,
+                       .on_fallback = note_retry},
+        .program = instrumented_hold(instrumented->program),
+        .kernel = instrumented,
+        .slot = kernel,
+        .original = *kernel};
 
     struct record_sink *sink =
         instrumented->has_points && device->is_wanted && points_are_wanted_of(signature, number)

@@ -103,8 +103,10 @@ void on_launch(struct call *call)
     struct clEnqueueNDRangeKernel_args *args = call->args;
 
     launch(call, args->command_queue, &args->kernel,
-           &(struct geometry){args->work_dim, args->global_work_offset, args->global_work_size,
-                              args->local_work_size});
+           &(struct geometry){.dimensions = args->work_dim,
+                              .offset = args->global_work_offset,
+                              .global = args->global_work_size,
+                              .local = args->local_work_size});
 }
 
 void on_task(struct call *call)
@@ -112,7 +114,8 @@ void on_task(struct call *call)
     struct clEnqueueTask_args *args = call->args;
     static const size_t one = 1;
 
-    launch(call, args->command_queue, &args->kernel, &(struct geometry){1, NULL, &one, &one});
+    launch(call, args->command_queue, &args->kernel,
+           &(struct geometry){.dimensions = 1, .offset = NULL, .global = &one, .local = &one});
 }
 
 void on_native_kernel(struct call *call)

@@ -123,13 +123,13 @@ enum handler_mode probing_handler_mode(const struct function *function)
                : HANDLER_NEVER;
 }
 
-void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct binding binding)
+void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct probed_argument binding)
 {
     struct bindings *bindings = table_claim(&kernel_bindings, (uintptr_t)kernel, sizeof *bindings);
 
     if (bindings && index >= bindings->capacity) {
         size_t capacity = 2 * (size_t)index + 8;
-        struct binding *list = realloc(bindings->list, capacity * sizeof *list);
+        struct probed_argument *list = realloc(bindings->list, capacity * sizeof *list);
 
         if (!list)
             return;
@@ -159,7 +159,7 @@ void probing_note(const struct function *function, const void *args, uintptr_t r
         probing_note_argument(args);
     else if (function->handler == on_set_pointer_argument)
         probing_bind_slowly(pointer->kernel, pointer->arg_index,
-                            (struct binding){pointer->arg_value, true});
+                            (struct probed_argument){pointer->arg_value, true});
     else if (function->handler == on_clone_kernel)
         note_clone(*(const cl_kernel *)args, (cl_kernel)result);
     else

@@ -25,7 +25,7 @@ void probing_note(const struct function *function, const void *args, uintptr_t r
 /* What a kernel's arguments were last set to. The program may not set them from two threads. */
 struct bindings {
     size_t capacity;
-    struct binding {
+    struct probed_argument {
         const void *word; /* the argument's value if it has the size of a handle, or else NULL */
         bool is_pointer;
     } * list;
@@ -33,15 +33,16 @@ struct bindings {
 
 extern struct table kernel_bindings;
 
-void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct binding binding);
+void probing_bind_slowly(cl_kernel kernel, cl_uint index, struct probed_argument binding);
 
 /* The most frequent case of probing_note(). */
 static ALWAYS_INLINE void probing_note_argument(const struct clSetKernelArg_args *args)
 {
     struct bindings *bindings = table_find(&kernel_bindings, (uintptr_t)args->kernel);
-    struct binding binding = {args->arg_size == sizeof(cl_mem) && args->arg_value
-                                  ? (const void *)load_unsigned(args->arg_value, sizeof(cl_mem))
-                                  : NULL};
+    struct probed_argument binding = {
+        .word = args->arg_size == sizeof(cl_mem) && args->arg_value
+                    ? (const void *)load_unsigned(args->arg_value, sizeof(cl_mem))
+                    : NULL};
 
     if (LIKELY(bindings && args->arg_index < bindings->capacity))
         bindings->list[args->arg_index] = binding;

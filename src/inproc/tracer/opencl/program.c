@@ -48,7 +48,7 @@ static struct program *start_program(struct call *call, const char *origin, uint
     program->added_folder = NULL;
     definition_release(program->definition);
     program->definition =
-        code_define((struct program_event){hash, .origin = string_span(origin)}, code);
+        code_define((struct program_event){.hash = hash, .origin = string_span(origin)}, code);
     if (call->recorded && code.size)
         code_record_fingerprint(call->created->number, hash);
     return program;

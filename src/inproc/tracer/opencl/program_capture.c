@@ -62,7 +62,10 @@ struct compilation program_compilation(const struct call *call, cl_program progr
             headers[i] = (struct given_header){args->header_include_names[i],
                                                program_source(call->route, args->input_headers[i])};
 
-    return (struct compilation){program_source(call->route, program), options, headers, count};
+    return (struct compilation){.source = program_source(call->route, program),
+                                .options = options,
+                                .headers = headers,
+                                .header_count = count};
 }
 
 void program_free_compilation(const struct compilation *compilation)

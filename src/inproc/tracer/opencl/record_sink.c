@@ -157,7 +157,7 @@ struct record_sink *sink_of(struct instrumented_program *program, const struct d
     while (sink && sink->device != device)
         sink = sink->next;
     if (!sink && (sink = malloc(sizeof *sink))) {
-        *sink = (struct record_sink){program->sinks, device};
+        *sink = (struct record_sink){.next = program->sinks, .device = device};
         program->sinks = sink;
         open_sink(program, sink);
     }

@@ -5,7 +5,7 @@
 #include "inproc/tracer/command.h"
 #include "shared/base/signals.h"
 
-struct worker {
+struct callback_worker {
     pthread_mutex_t lock;
     pthread_cond_t has_tasks;
     struct worker_task *first, *last;
@@ -17,7 +17,7 @@ struct worker {
         .lock = PTHREAD_MUTEX_INITIALIZER, .has_tasks = PTHREAD_COND_INITIALIZER \
     }
 
-static struct worker worker = WORKER_UNSTARTED;
+static struct callback_worker worker = WORKER_UNSTARTED;
 
 static void *run(void *unused)
 {
@@ -44,7 +44,7 @@ static void *run(void *unused)
 
 static void forget_parents_thread(void)
 {
-    worker = (struct worker)WORKER_UNSTARTED;
+    worker = (struct callback_worker)WORKER_UNSTARTED;
 }
 
 static void prepare_for_fork(void)

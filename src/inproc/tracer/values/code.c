@@ -24,7 +24,8 @@ struct definition *code_define(struct program_event event, struct span code)
 
 void code_record_fingerprint(int64_t program, uint64_t hash)
 {
-    record_event(&fingerprint_schema, clock_now(), &(struct fingerprint_event){hash, program});
+    record_event(&fingerprint_schema, clock_now(),
+                 &(struct fingerprint_event){.hash = hash, .program = program});
 }
 
 uint32_t code_record(struct code_event event)

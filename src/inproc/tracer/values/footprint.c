@@ -18,9 +18,12 @@ static void add_indirect(struct footprint *footprint, const void *pointer, size_
         if (footprint->regions[i].memory.whole == range.memory)
             return;
     footprint->regions[footprint->count++] = (struct footprint_region){
-        *range.memory, 0, (uint32_t)(footprint->signature->count + index), true,
-        settings_element(&session_settings, footprint->signature->name, INDIRECT_NAME, SIZE_MAX,
-                         element_named("", 0))};
+        .memory = *range.memory,
+        .start = 0,
+        .argument = (uint32_t)(footprint->signature->count + index),
+        .writable = true,
+        .element = settings_element(&session_settings, footprint->signature->name, INDIRECT_NAME,
+                                    SIZE_MAX, element_named("", 0))};
 }
 
 static bool overlap_through_a_view(const struct footprint_region *a,
@@ -53,8 +56,11 @@ struct footprint *footprint_of(const struct kernel *kernel)
 
     if (!footprint)
         return NULL;
-    *footprint = (struct footprint){signature, kernel->build, kernel->reaches_host,
-                                    kernel_shares_with_host(kernel), 0};
+    *footprint = (struct footprint){.signature = signature,
+                                    .build = kernel->build,
+                                    .reaches_host = kernel->reaches_host,
+                                    .shares_with_host = kernel_shares_with_host(kernel),
+                                    .count = 0};
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         const struct memory *memory = argument_readable_memory(&kernel->values[i]);
@@ -63,10 +69,14 @@ struct footprint *footprint_of(const struct kernel *kernel)
             footprint->unsupported = "an argument is a device address in the middle of a buffer";
         if (memory)
             footprint->regions[footprint->count++] = (struct footprint_region){
-                *memory, kernel->values[i].offset, (uint32_t)i, parameter->role != ROLE_INPUT,
-                memory->kind == MEMORY_IMAGE ? settings_element(&session_settings, signature->name,
-                                                                parameter->name, i, memory->pixel)
-                                             : element_in(memory, parameter->element)};
+                .memory = *memory,
+                .start = kernel->values[i].offset,
+                .argument = (uint32_t)i,
+                .writable = parameter->role != ROLE_INPUT,
+                .element = memory->kind == MEMORY_IMAGE
+                               ? settings_element(&session_settings, signature->name,
+                                                  parameter->name, i, memory->pixel)
+                               : element_in(memory, parameter->element)};
     }
     for (size_t i = 0; i < pointers; i++)
         add_indirect(footprint, ((const void *const *)kernel->indirect_pointers.bytes)[i], i);

@@ -399,7 +399,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
     for (size_t i = 0; i < footprint->count; i++) {
         struct inspected *item = &inspection->items[i];
 
-        *item = (struct inspected){footprint->regions[i]};
+        *item = (struct inspected){.region = footprint->regions[i]};
         item->guessed = memory_written(&item->region.memory, &item->written);
         bytes += BOOKKEEPING_BYTES;
         for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++) {

@@ -39,7 +39,7 @@ struct snapshot *snapshot_new(uint64_t command, enum moment when, size_t capacit
     struct snapshot *snapshot = malloc(sizeof *snapshot + capacity * sizeof snapshot->readbacks[0]);
 
     if (snapshot)
-        *snapshot = (struct snapshot){command, when, 0};
+        *snapshot = (struct snapshot){.command = command, .when = when, .count = 0};
     return snapshot;
 }
 

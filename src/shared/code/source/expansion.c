@@ -7,7 +7,7 @@
 #define MAX_PARAMETERS 32
 #define MAX_WORDS_BYTES (4u << 20)
 
-struct invocation {
+struct macro_invocation {
     struct token names[MAX_PARAMETERS];
     struct lexer arguments[MAX_PARAMETERS];
     size_t count;
@@ -110,10 +110,10 @@ bool expansion_next_choice(struct macro_expansion *expansion)
     return false;
 }
 
-static void take_parameters(struct lexer parameters, struct invocation *invocation)
+static void take_parameters(struct lexer parameters, struct macro_invocation *invocation)
 {
     static const char rest[] = "__VA_ARGS__";
-    struct token previous = {TOKEN_END};
+    struct token previous = {.kind = TOKEN_END};
 
     for (struct token token; (token = lexer_next(&parameters)).kind != TOKEN_END;
          previous = token) {
@@ -122,31 +122,36 @@ static void take_parameters(struct lexer parameters, struct invocation *invocati
 
         invocation->is_variadic |= token_is(token, ".");
         if ((token.kind == TOKEN_NAME || is_unnamed) && invocation->count < MAX_PARAMETERS)
-            invocation->names[invocation->count++] =
-                is_unnamed ? (struct token){TOKEN_NAME, false, rest, strlen(rest)} : token;
+            invocation->names[invocation->count++] = is_unnamed
+                                                         ? (struct token){.kind = TOKEN_NAME,
+                                                                          .starts_line = false,
+                                                                          .text = rest,
+                                                                          .length = strlen(rest)}
+                                                         : token;
     }
 }
 
-static void take_arguments(struct lexer *rest, struct invocation *invocation)
+static void take_arguments(struct lexer *rest, struct macro_invocation *invocation)
 {
     size_t index = 0, depth = 1;
 
     lexer_next(rest);
     for (size_t i = 0; i < MAX_PARAMETERS; i++)
-        invocation->arguments[i] = (struct lexer){rest->at, rest->at};
+        invocation->arguments[i] = (struct lexer){.at = rest->at, .end = rest->at};
     for (struct token token; (token = lexer_next(rest)).kind != TOKEN_END;) {
         depth += token_is(token, "(");
         depth -= token_is(token, ")");
         if (depth == 0)
             return;
         if (depth == 1 && token_is(token, ",") && index + 1 < invocation->count)
-            invocation->arguments[++index] = (struct lexer){rest->at, rest->at};
+            invocation->arguments[++index] = (struct lexer){.at = rest->at, .end = rest->at};
         else
             invocation->arguments[index].end = rest->at;
     }
 }
 
-static const struct lexer *argument_for(const struct invocation *invocation, struct token name)
+static const struct lexer *argument_for(const struct macro_invocation *invocation,
+                                        struct token name)
 {
     for (size_t i = 0; i < invocation->count; i++)
         if (tokens_equal(invocation->names[i], name))
@@ -155,7 +160,7 @@ static const struct lexer *argument_for(const struct invocation *invocation, str
 }
 
 static void substitute(struct macro_expansion *expansion, struct lexer body,
-                       const struct invocation *invocation, struct words *out)
+                       const struct macro_invocation *invocation, struct words *out)
 {
     for (bool is_first = true, pastes = false; expansion->budget;
          expansion->budget -= !!expansion->budget) {
@@ -212,7 +217,7 @@ void expansion_add(struct macro_expansion *expansion, struct token token, struct
     }
 
     /* On the heap, since a thread of the program's may have a small stack. */
-    struct invocation *invocation = calloc(1, sizeof *invocation);
+    struct macro_invocation *invocation = calloc(1, sizeof *invocation);
     struct words result = {0};
 
     if (invocation && macro->takes_arguments) {
@@ -220,7 +225,8 @@ void expansion_add(struct macro_expansion *expansion, struct token token, struct
         take_arguments(rest, invocation);
     }
     /* An argument may use the macro itself, so push an empty name, which only counts the depth. */
-    expansion->active[expansion->depth++] = (struct token){TOKEN_END, false, ""};
+    expansion->active[expansion->depth++] =
+        (struct token){.kind = TOKEN_END, .starts_line = false, .text = ""};
     if (invocation)
         substitute(expansion, macro->body, invocation, &result);
     expansion->depth--;

@@ -92,7 +92,7 @@ static void add_include(struct include_search *search, const struct include *inc
     if (!file && path && files->count < SOURCE_MAX_FILES)
         text = given ? strdup(given) : read_text(path);
     if (text)
-        *(file = &files->list[files->count++]) = (struct source_file){path, text};
+        *(file = &files->list[files->count++]) = (struct source_file){.path = path, .text = text};
     else
         free(path);
     search->visit(search->context, from, include, search->name, file, text != NULL);

@@ -17,10 +17,11 @@ bool includes_next(struct lexer *source, struct macros *macros, struct include *
 
         struct token first = lexer_next(&line);
 
-        *include = (struct include){token.text,
-                                    line.end,
-                                    token_is(directive, "pragma") && token_is(first, "once"),
-                                    {first.text, (size_t)(line.end - first.text)}};
+        *include = (struct include){.start = token.text,
+                                    .end = line.end,
+                                    .is_pragma_once =
+                                        token_is(directive, "pragma") && token_is(first, "once"),
+                                    .spelling = {first.text, (size_t)(line.end - first.text)}};
         if (include->is_pragma_once || (token_is(directive, "include") && first.length))
             return true;
     }
@@ -51,7 +52,7 @@ bool include_path(const struct include *include, const struct macros *macros,
 {
     const char *text = include->spelling.data;
     size_t size = include->spelling.size;
-    struct path_builder spelling = {path};
+    struct path_builder spelling = {.path = path};
 
     if (*text != '"' && *text != '<') {
         spell(&spelling, macros, lexer_over(text, size));

@@ -13,7 +13,7 @@ struct macro macro_read(struct lexer definition)
     macro.takes_arguments = definition.at < definition.end && *definition.at == '(';
     if (macro.takes_arguments) {
         definition.at++;
-        macro.parameters = (struct lexer){definition.at, definition.at};
+        macro.parameters = (struct lexer){.at = definition.at, .end = definition.at};
         for (struct token token;
              (token = lexer_next(&definition)).kind != TOKEN_END && !token_is(token, ")");)
             macro.parameters.end = definition.at;
@@ -62,8 +62,8 @@ void macros_add_options(struct macros *macros, const char *options)
         const char *equals = macro.body.at;
         size_t quotes = at - equals > 2 && equals[1] == '"';
 
-        macro.body =
-            equals < at ? (struct lexer){equals + 1 + quotes, at - quotes} : lexer_over("1", 1);
+        macro.body = equals < at ? (struct lexer){.at = equals + 1 + quotes, .end = at - quotes}
+                                 : lexer_over("1", 1);
         macros_add(macros, macro);
     }
 }

@@ -153,7 +153,10 @@ static void expand_call(struct point_scan *scan, struct token name, struct lexer
         depth += token_is(token, "(");
         depth -= token_is(token, ")");
         scan->expansion.macros = literal_tokens && literal_tokens-- ? &(struct macros){0} : macros;
-        expansion_add(&scan->expansion, (struct token){TOKEN_OTHER, false, " ", 1}, rest, out);
+        expansion_add(
+            &scan->expansion,
+            (struct token){.kind = TOKEN_OTHER, .starts_line = false, .text = " ", .length = 1},
+            rest, out);
         expansion_add(&scan->expansion, token, rest, out);
         scan->expansion.macros = macros;
         if (!depth)
@@ -205,7 +208,10 @@ void source_points(const struct source_files *files, device_point_visitor *visit
         if (!is_own(files->macros.list[i].name))
             macros_add(&users, files->macros.list[i]);
     if (scan)
-        *scan = (struct point_scan){{&users, TOKEN_BUDGET}, NULL, visit, context};
+        *scan = (struct point_scan){.expansion = {.macros = &users, .budget = TOKEN_BUDGET},
+                                    .file = NULL,
+                                    .visit = visit,
+                                    .context = context};
     for (size_t i = 0; scan && i < files->count; i++)
         scan_file(scan, &files->list[i]);
     free(users.list);

@@ -86,7 +86,8 @@ struct token lexer_next(struct lexer *lexer)
 {
     skip_space(lexer);
 
-    struct token token = {TOKEN_OTHER, lexer->at_line_start, lexer->at, 0};
+    struct token token = {
+        .kind = TOKEN_OTHER, .starts_line = lexer->at_line_start, .text = lexer->at, .length = 0};
 
     if (lexer->at == lexer->end) {
         token.kind = TOKEN_END;

@@ -18,12 +18,12 @@ static void add(struct accesses *accesses, const struct access *access)
 
 static struct access access_to(const struct buffer *buffer, uint64_t offset, uint64_t bytes)
 {
-    return (struct access){buffer->root->number,
-                           buffer->number,
-                           {buffer->offset + offset, buffer->offset + offset + bytes}};
+    return (struct access){.memory = buffer->root->number,
+                           .named = buffer->number,
+                           .bytes = {buffer->offset + offset, buffer->offset + offset + bytes}};
 }
 
-struct transfer_side {
+struct accessed_side {
     int64_t memory;
     uint64_t offset, extent;
     enum memory_kind kind;
@@ -45,7 +45,7 @@ static uint64_t rows_of(const struct operation *operation)
 
 /* Adds an access like `manner` for each row. `manner.needs` says that it reads all of its bytes. */
 static void add_side(struct accesses *accesses, const struct operation *operation,
-                     struct transfer_side side, uint64_t bytes, struct access manner)
+                     struct accessed_side side, uint64_t bytes, struct access manner)
 {
     if (side.memory == OBJECT_UNKNOWN || (side.memory == OBJECT_NONE && !side.offset))
         return;
@@ -69,7 +69,7 @@ static void add_side(struct accesses *accesses, const struct operation *operatio
 }
 
 /* Changes the count of open mappings at that place. Returns whether any was open before. */
-static bool count_mapping(struct accesses *accesses, struct transfer_side side, int change)
+static bool count_mapping(struct accesses *accesses, struct accessed_side side, int change)
 {
     uint64_t key = hash_number(hash_number(HASH_START, (uint64_t)side.memory), side.offset);
     uintptr_t open = (uintptr_t)map_get(&accesses->mappings, key);
@@ -81,7 +81,7 @@ static bool count_mapping(struct accesses *accesses, struct transfer_side side, 
 
 /* The host's use of a mapping is not traced, so a writable one counts as written when mapped. */
 static void add_map(struct accesses *accesses, const struct operation *operation,
-                    const struct transfer_event *transfer, struct transfer_side side)
+                    const struct transfer_event *transfer, struct accessed_side side)
 {
     const struct api *api = api_of_command(transfer->flags);
     int64_t flags =
@@ -115,11 +115,11 @@ static void add_transfer(struct accesses *accesses, const struct operation *oper
     if (hashed)
         event_decode(hashed, &fingerprint);
 
-    struct transfer_side source = {.memory = transfer.source,
+    struct accessed_side source = {.memory = transfer.source,
                                    .offset = transfer.source_offset,
                                    .extent = transfer.source_extent,
                                    .kind = transfer.source_kind};
-    struct transfer_side target = {.memory = transfer.target,
+    struct accessed_side target = {.memory = transfer.target,
                                    .offset = transfer.target_offset,
                                    .extent = transfer.target_extent,
                                    .kind = transfer.target_kind};
@@ -247,7 +247,7 @@ static bool add_launch(struct accesses *accesses, const struct operation *operat
                        const struct launch_event *launch)
 {
     static const struct settings nothing_asked;
-    struct display display = {&nothing_asked, accesses->catalog};
+    struct display display = {.asked = &nothing_asked, .catalog = accesses->catalog};
     struct inner_pointer pointer;
 
     for (struct launch_argument argument = {0}; launch_next_argument(&display, launch, &argument);)
@@ -296,7 +296,8 @@ struct work *accesses_of(struct accesses *accesses, const struct operation *oper
     size_t size = accesses->count * sizeof *accesses->list;
     struct work *work = xrealloc(NULL, sizeof *work + size);
 
-    *work = (struct work){*by, is_launch, is_opaque, accesses->count};
+    *work = (struct work){
+        .by = *by, .is_launch = is_launch, .is_opaque = is_opaque, .count = accesses->count};
     if (size)
         memcpy(work->accesses, accesses->list, size);
     return work;

@@ -68,8 +68,8 @@ static void forget_sent(struct buffer *root, struct extent bytes)
             root->sent[i] = root->sent[--root->sent_count];
 }
 
-void buffers_add(struct buffers *buffers, const struct allocate_event *event, enum origin origin,
-                 const struct mention *made_by, const struct api *api)
+void buffers_add(struct buffers *buffers, const struct allocate_event *event,
+                 enum memory_origin origin, const struct mention *made_by, const struct api *api)
 {
     if (event->memory < 0 || map_get(&buffers->by_number, (uint64_t)event->memory))
         return;
@@ -201,11 +201,11 @@ static void report_races(struct buffers *buffers, int64_t memory, struct access_
     for (size_t i = 0; i < search.count; i++) {
         const struct past_access *other = search.found[i];
 
-        report(buffers, &(struct flaw){CAUSE_UNORDERED,
-                                       either(other->doubt, access->doubt),
-                                       {other->by, access->by},
-                                       memory,
-                                       common_part(other->bytes, access->bytes)});
+        report(buffers, &(struct flaw){.cause = CAUSE_UNORDERED,
+                                       .doubt = either(other->doubt, access->doubt),
+                                       .commands = {other->by, access->by},
+                                       .memory = memory,
+                                       .bytes = common_part(other->bytes, access->bytes)});
     }
 }
 
@@ -229,11 +229,12 @@ static void report_unwritten(struct buffers *buffers, const struct buffer *root,
     const struct buffer *named = map_get(&buffers->by_number, (uint64_t)access->named);
     enum doubt doubt = either(read->doubt, access->need_doubt);
 
-    report(buffers, &(struct flaw){CAUSE_UNWRITTEN,
-                                   doubt ? doubt : doubt_of_pointers(buffers, root, root->launches),
-                                   {(named ? named : root)->made_by, read->by},
-                                   root->number,
-                                   first});
+    report(buffers,
+           &(struct flaw){.cause = CAUSE_UNWRITTEN,
+                          .doubt = doubt ? doubt : doubt_of_pointers(buffers, root, root->launches),
+                          .commands = {(named ? named : root)->made_by, read->by},
+                          .memory = root->number,
+                          .bytes = first});
 }
 
 static void note_sending(struct buffers *buffers, struct buffer *root, const struct access *access,
@@ -248,14 +249,20 @@ static void note_sending(struct buffers *buffers, struct buffer *root, const str
         enum doubt doubt = either(either(sent->doubt, access->hash_doubt),
                                   doubt_of_pointers(buffers, root, sent->launches));
 
-        report(buffers,
-               &(struct flaw){CAUSE_SENT_AGAIN, doubt, {sent->by, *by}, root->number, sent->bytes});
+        report(buffers, &(struct flaw){.cause = CAUSE_SENT_AGAIN,
+                                       .doubt = doubt,
+                                       .commands = {sent->by, *by},
+                                       .memory = root->number,
+                                       .bytes = sent->bytes});
         return;
     }
     forget_sent(root, access->bytes);
     if (root->sent_count < BUFFER_MAX_SENT)
-        *APPEND(root->sent, root->sent_count) = (struct sent_range){
-            access->bytes, access->hash, buffers->launches, access->hash_doubt, *by};
+        *APPEND(root->sent, root->sent_count) = (struct sent_range){.bytes = access->bytes,
+                                                                    .hash = access->hash,
+                                                                    .launches = buffers->launches,
+                                                                    .doubt = access->hash_doubt,
+                                                                    .by = *by};
 }
 
 static void note_write(struct buffers *buffers, struct buffer *root, const struct access *access,
@@ -274,7 +281,10 @@ static void apply(struct buffers *buffers, const struct work *work, const struct
 {
     /* A held command's buffer may have been released meanwhile. */
     struct buffer *root = map_get(&buffers->by_number, (uint64_t)access->memory);
-    struct past_access past = {access->bytes, stamp, gated ? DOUBT_GATE : access->doubt, work->by};
+    struct past_access past = {.bytes = access->bytes,
+                               .stamp = stamp,
+                               .doubt = gated ? DOUBT_GATE : access->doubt,
+                               .by = work->by};
 
     if (!root || is_empty(access->bytes))
         return;

@@ -72,7 +72,7 @@ struct buffers {
     uint64_t opaque_commands, launches; /* counts of opaque commands, and of launches */
 };
 
-enum origin {
+enum memory_origin {
     ORIGIN_FRESH,
     ORIGIN_FILLED,
     ORIGIN_SHARED, /* it can be written without a command */
@@ -82,8 +82,8 @@ enum origin {
  * Adds an allocation of `api`. For a part of a parent, ORIGIN_FRESH makes its bytes unwritten
  * again.
  */
-void buffers_add(struct buffers *buffers, const struct allocate_event *event, enum origin origin,
-                 const struct mention *made_by, const struct api *api);
+void buffers_add(struct buffers *buffers, const struct allocate_event *event,
+                 enum memory_origin origin, const struct mention *made_by, const struct api *api);
 
 void buffers_release(struct buffers *buffers, int64_t number);
 

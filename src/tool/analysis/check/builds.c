@@ -24,11 +24,12 @@ static void note_build(struct builds *builds, const struct operation *operation,
         *first = build;
         return;
     }
-    flaws_add(builds->flaws, &(struct flaw){CAUSE_BUILT_AGAIN,
-                                            first->context != build.context ? DOUBT_CONTEXT : doubt,
-                                            {first->by, build.by},
-                                            OBJECT_NONE,
-                                            .lost_ns = call_end(operation) - build.by.time});
+    flaws_add(builds->flaws,
+              &(struct flaw){.cause = CAUSE_BUILT_AGAIN,
+                             .doubt = first->context != build.context ? DOUBT_CONTEXT : doubt,
+                             .commands = {first->by, build.by},
+                             .memory = OBJECT_NONE,
+                             .lost_ns = call_end(operation) - build.by.time});
     first->context = build.context;
 }
 

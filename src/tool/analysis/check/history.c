@@ -157,7 +157,9 @@ void history_search(struct access_history *history, const struct order *order, s
     search->count = 0;
     search->gave_up = false;
     prune_if_due(history, order);
-    visit(&(struct walk_state){history, order, bytes, search}, history->root);
+    visit(
+        &(struct walk_state){.history = history, .order = order, .bytes = bytes, .search = search},
+        history->root);
 }
 
 void history_free(struct access_history *history)

@@ -372,7 +372,8 @@ static struct order_node *new_node(struct order *order, int64_t event)
 {
     struct order_node *node = xrealloc(NULL, sizeof *node);
 
-    *node = (struct order_node){{++order->position}, .holders = 1, .known_at = NEVER};
+    *node = (struct order_node){
+        .stamp = {.position = ++order->position}, .holders = 1, .known_at = NEVER};
     if (event >= 0 && !map_get(&order->events, (uint64_t)event)) {
         map_set(&order->events, (uint64_t)event, node);
         node->holders++;

@@ -9,11 +9,11 @@ struct checked_process *checked_process_new(const struct catalog *catalog, struc
 {
     struct checked_process *process = xzalloc(sizeof *process);
 
-    process->order = (struct order){buffers_apply, &process->buffers};
-    process->buffers = (struct buffers){&process->order, flaws};
-    process->accesses = (struct accesses){&process->buffers, catalog};
-    process->waits = (struct waits){flaws, &catalog->recorded};
-    process->builds = (struct builds){flaws};
+    process->order = (struct order){.on_ready = buffers_apply, .context = &process->buffers};
+    process->buffers = (struct buffers){.order = &process->order, .flaws = flaws};
+    process->accesses = (struct accesses){.buffers = &process->buffers, .catalog = catalog};
+    process->waits = (struct waits){.flaws = flaws, .recorded = &catalog->recorded};
+    process->builds = (struct builds){.flaws = flaws};
     return process;
 }
 
@@ -39,7 +39,7 @@ static struct order_step step_of(const struct event *command, struct mention *by
         struct transfer_event transfer;
         struct command_event other;
     } event;
-    struct order_step step = {COMMAND_OTHER, .event = OBJECT_NONE, .known_at = NEVER};
+    struct order_step step = {.kind = COMMAND_OTHER, .event = OBJECT_NONE, .known_at = NEVER};
 
     event_decode(command, &event);
     if (event_is(command, &command_schema))
@@ -135,8 +135,8 @@ static bool has_gaps(const struct image_shape *image, uint64_t bytes)
     return image->is_2d && image->row_pitch && image->row_pitch * image->height != bytes;
 }
 
-static enum origin origin_of(const struct operation *operation,
-                             const struct allocate_event *allocation, bool is_view)
+static enum memory_origin origin_of(const struct operation *operation,
+                                    const struct allocate_event *allocation, bool is_view)
 {
     const struct event *call = operation->entry ? operation->entry : operation->exit;
     enum call_flags flags = call ? call->format->row->flags : 0;
@@ -196,9 +196,10 @@ static void add_objects(struct checked_process *process, const struct operation 
 static void wait_for_stream(struct checked_process *process, const struct operation *operation,
                             int64_t stream)
 {
-    order_add(&process->order,
-              &(struct order_step){COMMAND_HOST_WAIT, stream < 0 ? OBJECT_NONE : stream,
-                                   .event = OBJECT_NONE, .known_at = call_end(operation)});
+    order_add(&process->order, &(struct order_step){.kind = COMMAND_HOST_WAIT,
+                                                    .queue = stream < 0 ? OBJECT_NONE : stream,
+                                                    .event = OBJECT_NONE,
+                                                    .known_at = call_end(operation)});
 }
 
 static bool says_complete(const struct operation *operation)

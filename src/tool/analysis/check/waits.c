@@ -17,9 +17,9 @@ static void end_idleness(struct waits *waits, const struct mention *by)
 {
     if (waits->drained.function && by->time > waits->busy_until) {
         uint64_t idle_ns = by->time - waits->busy_until;
-        struct flaw *group =
-            report(waits, (struct flaw){CAUSE_IDLE_DEVICE, .commands = {waits->drained, *by},
-                                        .lost_ns = idle_ns});
+        struct flaw *group = report(waits, (struct flaw){.cause = CAUSE_IDLE_DEVICE,
+                                                         .commands = {waits->drained, *by},
+                                                         .lost_ns = idle_ns});
 
         if (group)
             group->longest_ns = max_u64(group->longest_ns, min_u64(idle_ns, waits->drained_ns));
@@ -52,7 +52,7 @@ static void judge_asynchronous(struct waits *waits, const struct operation *oper
 
     map_set(&waits->calls, key, (void *)calls);
     if (lost_ns >= WAIT_MIN_STAGING_NS && is_pageable_copy(operation)) {
-        report(waits, (struct flaw){CAUSE_PAGEABLE_COPY,
+        report(waits, (struct flaw){.cause = CAUSE_PAGEABLE_COPY,
                                     .commands = {waits->busy_until > by->time ? waits->last
                                                                               : (struct mention){0},
                                                  *by},
@@ -60,10 +60,11 @@ static void judge_asynchronous(struct waits *waits, const struct operation *oper
     } else if (spans_the_work(operation, end)) {
         struct flaw *group = report(
             waits,
-            (struct flaw){CAUSE_BLOCKED_COMMAND,
-                          DOUBT_TIMING,
-                          {waits->busy_until > by->time ? waits->last : (struct mention){0}, *by},
-                          .lost_ns = lost_ns});
+            (struct flaw){
+                .cause = CAUSE_BLOCKED_COMMAND,
+                .doubt = DOUBT_TIMING,
+                .commands = {waits->busy_until > by->time ? waits->last : (struct mention){0}, *by},
+                .lost_ns = lost_ns});
 
         if (group) {
             group->chances = calls;
@@ -116,9 +117,9 @@ void waits_feed_allocation(struct waits *waits, const struct operation *operatio
 
     by.site = subject ? (uint32_t)call_number(subject, "site") : 0;
 
-    struct flaw *group = report(waits, (struct flaw){CAUSE_BLOCKED_ALLOCATION,
-                                                     is_known_to_wait ? 0 : DOUBT_TIMING,
-                                                     {waits->last, by},
+    struct flaw *group = report(waits, (struct flaw){.cause = CAUSE_BLOCKED_ALLOCATION,
+                                                     .doubt = is_known_to_wait ? 0 : DOUBT_TIMING,
+                                                     .commands = {waits->last, by},
                                                      .lost_ns = call_end(operation) - by.time});
 
     if (group)

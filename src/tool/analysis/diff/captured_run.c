@@ -173,8 +173,8 @@ enum contents_match compare_captured(void *context, const struct run_argument *a
 
     struct capture_comparison *comparer = context;
     const struct folder_case *entries[] = {a->origin, b->origin};
-    struct captured_pair pair = {
-        {&entries[0]->test.arguments[a->index], &entries[1]->test.arguments[b->index]}};
+    struct captured_pair pair = {.arguments = {&entries[0]->test.arguments[a->index],
+                                               &entries[1]->test.arguments[b->index]}};
     const struct content *contents[] = {&pair.arguments[0]->at[when == MOMENT_AFTER],
                                         &pair.arguments[1]->at[when == MOMENT_AFTER]};
     bool loaded = true;
@@ -193,9 +193,15 @@ enum contents_match compare_captured(void *context, const struct run_argument *a
                            load(comparer, side, entries[side], &argument->at[0])) != NULL;
     }
     if (loaded)
-        *mismatch = compare_values(&(struct comparison){
-            a->element.scalar ? a->element : b->element, comparer->tolerance, pair.now[0],
-            pair.now[1], a->bytes, a->offset, is_unwritten, &pair});
+        *mismatch = compare_values(
+            &(struct comparison){.element = a->element.scalar ? a->element : b->element,
+                                 .tolerance = comparer->tolerance,
+                                 .expected = pair.now[0],
+                                 .actual = pair.now[1],
+                                 .bytes = a->bytes,
+                                 .start = a->offset,
+                                 .excuses = is_unwritten,
+                                 .context = &pair});
     for (size_t side = 0; side < 2; side++) {
         free(pair.now[side]);
         free(pair.earlier[side]);

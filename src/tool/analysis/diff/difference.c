@@ -37,8 +37,11 @@ static bool values_differ(const struct contents_comparer *comparer, const struct
 
     struct element element = a->kind == ARGUMENT_BYTES ? a->element : element_named("", 0);
 
-    found->mismatch = compare_values(&(struct comparison){
-        element, comparer->tolerance, a->value.data, b->value.data, a->value.size});
+    found->mismatch = compare_values(&(struct comparison){.element = element,
+                                                          .tolerance = comparer->tolerance,
+                                                          .expected = a->value.data,
+                                                          .actual = b->value.data,
+                                                          .bytes = a->value.size});
     /* A struct may differ in its padding alone. */
     found->uncertain =
         found->mismatch.count && a->kind == ARGUMENT_BYTES && element.scalar == SCALAR_UNKNOWN;
@@ -207,8 +210,9 @@ static void prepare_side(struct matcher_side *side, struct compared_run *run)
         uint64_t lane = hash_number(launch->lane, turn);
         struct launch_node *node = &side->nodes[i], *before = map_get(&last, lane);
 
-        *node = (struct launch_node){launch, hash_bytes(hash_string(HASH_START, launch->kernel),
-                                                        &launch->grid, sizeof launch->grid)};
+        *node = (struct launch_node){.launch = launch,
+                                     .key = hash_bytes(hash_string(HASH_START, launch->kernel),
+                                                       &launch->grid, sizeof launch->grid)};
         map_set(&last_turn, launch->lane, (void *)turn);
         map_set(&last, lane, node);
         if (before) {

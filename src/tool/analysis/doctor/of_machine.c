@@ -54,7 +54,8 @@ static void examine_shared_memory(struct findings *findings)
     struct error error;
 
     if (!folder_find(folder, &error) ||
-        !arena_create(&arena, folder, &(struct arena_plan){RING_DEFAULT_BYTES, .collected = true},
+        !arena_create(&arena, folder,
+                      &(struct arena_plan){.ring_bytes = RING_DEFAULT_BYTES, .collected = true},
                       &error)) {
         findings_blame(findings, LAYER_BELOW_THE_RUNTIME,
                        "set FLYREC_DIR to a folder of your own on a tmpfs with room; a container "
@@ -103,7 +104,7 @@ static void examine_devices(struct findings *findings, const struct settings *se
             continue;
         }
 
-        struct device_identity device = {(int)strtol(strsep(&line, "\t"), NULL, 10)};
+        struct device_identity device = {.index = (int)strtol(strsep(&line, "\t"), NULL, 10)};
 
         device.name = strsep(&line, "\t");
         device.platform = strsep(&line, "\t");

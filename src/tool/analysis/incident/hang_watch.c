@@ -146,7 +146,7 @@ static void keep_longer(struct pending_command **kept, struct pending_command *o
 }
 
 static void add_time(struct hang_scan *scan, struct pending_command *command,
-                     enum process_state state)
+                     enum process_activity state)
 {
     const struct pending_process *process = command->queue->process;
     uint64_t before = command->stalled_ns;
@@ -185,7 +185,7 @@ static bool follow_candidate(const struct hang_scan *scan, struct hang_candidate
 /* Returns false if the process has gone. */
 static bool examine_process(struct hang_scan *scan, struct pending_process *process)
 {
-    enum process_state state = PROCESS_RUNS;
+    enum process_activity state = PROCESS_RUNS;
     bool has_commands = false, cleans_up = scan->watch->scans % SCANS_BETWEEN_CLEANUPS == 0;
 
     for (const struct pending_queue *queue = process->queues; queue; queue = queue->next)

@@ -11,7 +11,7 @@
 
 #include "tool/analysis/incident/pending.h"
 
-enum process_state {
+enum process_activity {
     PROCESS_RUNS,
     PROCESS_IS_PAUSED,
     PROCESS_HAS_GONE, /* or has called exec */
@@ -19,7 +19,7 @@ enum process_state {
 
 /* What the events cannot tell. */
 struct hang_evidence {
-    enum process_state (*state_of)(void *context, int32_t pid);
+    enum process_activity (*state_of)(void *context, int32_t pid);
     uint64_t (*last_drop)(void *context); /* when a writer last dropped an event, or 0 */
     void *context;
     struct scoreboard *scoreboard;

@@ -15,7 +15,8 @@ bool saved_events_next(const struct saved_events *saved, const struct formats *f
         head.size % 4)
         return false;
 
-    struct record record = {head.time, records + start, (uint32_t)head.size, 0};
+    struct record record = {
+        .time = head.time, .payload = records + start, .size = (uint32_t)head.size, .offset = 0};
 
     *offset = (start + head.size + 7) & ~(size_t)7;
     *event = (struct event){.time = record.time,

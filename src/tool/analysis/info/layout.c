@@ -76,8 +76,8 @@ static void print_part(const struct layout_printer *layout, const struct dat_fil
     static const char *const kinds[] = {"header", "section", "option"};
     bool is_option = part->kind == PART_OPTION;
 
-    begin(layout, (struct file_position){part->offset}, part->size, is_option && file->version >= 7,
-          kinds[part->kind]);
+    begin(layout, (struct file_position){.offset = part->offset}, part->size,
+          is_option && file->version >= 7, kinds[part->kind]);
     if (part->kind == PART_HEADER) {
         add_number(layout, "version", file->version);
         add_word(layout, "byte_order", file->big_endian ? "big" : "little");
@@ -109,7 +109,8 @@ void layout_print_parts(const struct layout_printer *layout, const struct dat_fi
 
 void layout_print_stream(const struct layout_printer *layout, const struct page_stream *stream)
 {
-    begin(layout, (struct file_position){stream->extent.offset}, stream->extent.size, 0, "stream");
+    begin(layout, (struct file_position){.offset = stream->extent.offset}, stream->extent.size, 0,
+          "stream");
     add_word(layout, "instance", stream->instance->name);
     add_number(layout, "cpu", stream->extent.cpu);
     add_word(layout, "clock", stream->instance->clock);
@@ -122,8 +123,9 @@ static struct file_position position_of(const struct page_stream *stream, uint32
 {
     uint64_t within = stream->page_start + in_page;
 
-    return stream->instance->compressed ? (struct file_position){stream->loaded_from, true, within}
-                                        : (struct file_position){stream->loaded_from + within};
+    return stream->instance->compressed
+               ? (struct file_position){stream->loaded_from, true, within}
+               : (struct file_position){.offset = stream->loaded_from + within};
 }
 
 void layout_print_page(const struct layout_printer *layout, const struct page_stream *stream,
@@ -132,7 +134,7 @@ void layout_print_page(const struct layout_printer *layout, const struct page_st
     bool compressed = stream->instance->compressed;
 
     if (compressed && !stream->page_start) {
-        begin(layout, (struct file_position){stream->loaded_from},
+        begin(layout, (struct file_position){.offset = stream->loaded_from},
               sizeof stream->chunk + stream->chunk.packed, 1, "chunk");
         add_number(layout, "unpacked", stream->chunk.raw);
         end(layout);

@@ -211,10 +211,11 @@ static void add_misuse(struct tracker *tracker, const struct event *event)
 
     if (!misuse && tracker->misuse_count < TRACKER_MAX_MISUSES) {
         misuse = zeroed_entry(&tracker->misuses_met, misuse_key, sizeof *misuse);
-        *misuse = (struct misuse){
-            {.kind = stale.kind % KIND_COUNT, .id = stale.object, .pid = event->owner.pid},
-            current_function(tracker, event),
-            stale.site};
+        *misuse = (struct misuse){.object = {.kind = stale.kind % KIND_COUNT,
+                                             .id = stale.object,
+                                             .pid = event->owner.pid},
+                                  .function = current_function(tracker, event),
+                                  .site = stale.site};
         misuse->object = object ? *object : misuse->object;
         *APPEND(tracker->misuses, tracker->misuse_count) = misuse;
     }
@@ -230,10 +231,11 @@ static void enter_call(struct tracker *tracker, const struct event *event)
     /* Calls that a longjmp or an exception left never exit, so the stack starts again when full. */
     thread->depth %= MAX_NESTING;
     thread->calls[thread->depth++] =
-        (struct open_call){format, format->field_count && format->fields[0].span < 0 &&
-                                           format->fields[0].style->kind == STYLE_OBJECT
-                                       ? (int64_t)event_number(event, &format->fields[0])
-                                       : OBJECT_NONE};
+        (struct open_call){.entry = format,
+                           .subject = format->field_count && format->fields[0].span < 0 &&
+                                              format->fields[0].style->kind == STYLE_OBJECT
+                                          ? (int64_t)event_number(event, &format->fields[0])
+                                          : OBJECT_NONE};
 }
 
 static void count_references(struct tracker *tracker, const struct event *exit,

@@ -17,7 +17,7 @@ struct stored_case {
     struct stored_case *older, *newer;
 };
 
-/* Set `last` and blobs.budget before case_store_open(), and zero the rest. */
+/* The caller sets `last` and blobs.budget before case_store_open(). */
 struct case_store {
     uint64_t last; /* how many cases to keep; 0 for all */
     struct store blobs;

@@ -113,7 +113,7 @@ static const char *describe_kind(struct case_argument *to, const struct launch_e
 void describe_launch(struct test_case *test, const struct catalog *catalog,
                      const struct launch_event *launch, uint32_t **indices)
 {
-    struct display as_recorded = {&catalog->recorded, catalog};
+    struct display as_recorded = {.asked = &catalog->recorded, .catalog = catalog};
     const struct kernel_signature *signature = catalog_signature(catalog, launch->signature);
     struct case_argument *regions = test->arguments;
     size_t region_count = test->count, next = 0;

@@ -40,8 +40,9 @@ static void add_manifest(struct case_folder *folder, const char *dataset, const 
     struct text text = {0};
     struct error error;
 
-    *added = (struct folder_case){xasprintf(CASES_FOLDER "/%s/%s", dataset, name), xstrdup(dataset),
-                                  MANIFEST_BAD};
+    *added = (struct folder_case){.path = xasprintf(CASES_FOLDER "/%s/%s", dataset, name),
+                                  .dataset = xstrdup(dataset),
+                                  .status = MANIFEST_BAD};
 
     char *path = folder_resolve(folder, added->path, &error);
 

@@ -87,7 +87,10 @@ static struct case_argument *argument_named(struct test_case *test, const char *
     }
     struct case_argument *added = APPEND(test->arguments, test->count);
 
-    *added = (struct case_argument){name, NULL, CASE_BUFFER, element_named("", 0),
+    *added = (struct case_argument){.name = name,
+                                    .type = NULL,
+                                    .kind = CASE_BUFFER,
+                                    .element = element_named("", 0),
                                     .memory = test->count};
     return added;
 }
@@ -138,8 +141,9 @@ static void add_case(struct case_folder *folder, const char *relative, const cha
         .path = xstrdup(*relative ? relative : "."),
         .dataset =
             number ? xasprintf("%.*s", (int)(number - name), name) : xstrdup(DEFAULT_DATASET),
-        .test = {xasprintf("%.*s", (int)(name - 1 - kernel), kernel),
-                 strtoull(number ? number + 1 : name, NULL, 10), .api = DEFAULT_API,
+        .test = {.kernel = xasprintf("%.*s", (int)(name - 1 - kernel), kernel),
+                 .launch = strtoull(number ? number + 1 : name, NULL, 10),
+                 .api = DEFAULT_API,
                  .by_name = true},
     };
 

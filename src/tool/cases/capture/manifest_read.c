@@ -163,7 +163,7 @@ static void read_unit(struct manifest_reader *reader, json_object *object, struc
         json_object *item = json_object_array_get_idx(items, i);
         struct case_include *include = APPEND(unit->includes, unit->include_count);
 
-        *include = (struct case_include){string(reader, item, "name", REQUIRED)};
+        *include = (struct case_include){.name = string(reader, item, "name", REQUIRED)};
         include->file = number(reader, item, "file", MAX_PARTS, REQUIRED);
         include->from = number(reader, item, "from", MAX_PARTS, REQUIRED);
         read_content(reader, item, "code", REQUIRED, &include->content);
@@ -173,7 +173,7 @@ static void read_unit(struct manifest_reader *reader, json_object *object, struc
         json_object *item = json_object_array_get_idx(items, i);
         struct case_constant *constant = APPEND(unit->constants, unit->constant_count);
 
-        *constant = (struct case_constant){number(reader, item, "id", UINT32_MAX, REQUIRED)};
+        *constant = (struct case_constant){.id = number(reader, item, "id", UINT32_MAX, REQUIRED)};
         read_hex(reader, item, "value", &constant->value);
     }
 }
@@ -236,8 +236,8 @@ static void read_argument(struct manifest_reader *reader, json_object *object,
 {
     struct case_argument *argument = APPEND(test->arguments, test->count);
 
-    *argument = (struct case_argument){string(reader, object, "name", REQUIRED),
-                                       string(reader, object, "type", OPTIONAL)};
+    *argument = (struct case_argument){.name = string(reader, object, "name", REQUIRED),
+                                       .type = string(reader, object, "type", OPTIONAL)};
     reader->within = argument->name;
 
     const char *element = view(reader, object, "element", OPTIONAL);
@@ -382,7 +382,7 @@ static json_object *parse(struct span text, struct error *error)
 enum manifest_status manifest_read(struct span text, struct test_case *test, struct error *error)
 {
     json_object *root = parse(text, error);
-    struct manifest_reader reader = {error, !root};
+    struct manifest_reader reader = {.error = error, .bad = !root};
     enum manifest_status status = MANIFEST_NEWER;
 
     *test = (struct test_case){0};

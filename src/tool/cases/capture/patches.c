@@ -58,8 +58,10 @@ static bool describe(const struct patch_base *base, const char *root, struct pat
     uint32_t depth = blob_patch_header(path, header) ? header->depth : 0;
     bool exists = access(path, R_OK) == 0;
 
-    *header = (struct patch_header){PATCH_MAGIC, sizeof *header - 2 * sizeof(uint32_t),
-                                    .base_bytes = (uint32_t)base->data.length, .depth = depth + 1};
+    *header = (struct patch_header){.magic = PATCH_MAGIC,
+                                    .size = sizeof *header - 2 * sizeof(uint32_t),
+                                    .base_bytes = (uint32_t)base->data.length,
+                                    .depth = depth + 1};
     memcpy(header->base, base->content.sha256, SHA256_DIGITS);
     free(path);
     return exists && depth < PATCH_MAX_DEPTH;

@@ -10,14 +10,14 @@
 #define MAX_LINK_DEPTH 16
 
 /* A `code` event that belongs to a build or to other code: an include, a constant or a binary. */
-struct attachment {
+struct included_file {
     enum code_kind kind;
     uint32_t code, from;
     char *name;
 };
 
 struct attachments {
-    struct attachment *list;
+    struct included_file *list;
     size_t count;
 };
 
@@ -46,7 +46,8 @@ static void add_code(struct programs *programs, const struct event *event)
         struct code *code = xzalloc(sizeof *code);
 
         programs->spill = programs->spill ? programs->spill : tmpfile();
-        *code = (struct code){piece.kind, programs->spilled, piece.bytes};
+        *code =
+            (struct code){.kind = piece.kind, .offset = programs->spilled, .bytes = piece.bytes};
         code->whole =
             programs->spill && piece.bytes == piece.data.size &&
             write_all_at(fileno(programs->spill), piece.data.data, piece.data.size, code->offset);
@@ -59,8 +60,11 @@ static void add_code(struct programs *programs, const struct event *event)
     struct attachments *to = build ? &build->attached : other ? &other->attached : NULL;
 
     if (to)
-        *APPEND(to->list, to->count) = (struct attachment){piece.kind, piece.code, piece.from,
-                                                           xstrdup(span_string(piece.name))};
+        *APPEND(to->list, to->count) =
+            (struct included_file){.kind = piece.kind,
+                                   .code = piece.code,
+                                   .from = piece.from,
+                                   .name = xstrdup(span_string(piece.name))};
 }
 
 /* Includes and constants follow what they belong to, so a gap there may have had more of them. */
@@ -153,27 +157,28 @@ static void add_unit(struct unit_builder *builder, const struct build *build,
     struct case_unit *unit = APPEND(builder->test->units, builder->test->unit_count);
     uint32_t id = build->code;
 
-    *unit =
-        (struct case_unit){code->kind, .options = build->options ? xstrdup(build->options) : NULL};
+    *unit = (struct case_unit){.origin = code->kind,
+                               .options = build->options ? xstrdup(build->options) : NULL};
     for (size_t i = 0; i < code->attached.count; i++) {
-        const struct attachment *attached = &code->attached.list[i];
+        const struct included_file *attached = &code->attached.list[i];
 
         if (attached->kind == CODE_OTHER_BINARY && attached->from == builder->device)
             id = attached->code;
         if (attached->kind != CODE_CONSTANT)
             continue;
-        *APPEND(unit->constants, unit->constant_count) = (struct case_constant){attached->from};
+        *APPEND(unit->constants, unit->constant_count) =
+            (struct case_constant){.id = attached->from};
         load(builder, map_get(&builder->programs->codes, attached->code),
              &unit->constants[unit->constant_count - 1].value);
     }
     store_code(builder, id, &unit->code);
     for (size_t i = 0; i < build->attached.count; i++) {
-        const struct attachment *attached = &build->attached.list[i];
+        const struct included_file *attached = &build->attached.list[i];
         struct case_include *include = APPEND(unit->includes, unit->include_count);
 
-        *include =
-            (struct case_include){xstrdup(attached->name), file_number(build, attached->code),
-                                  file_number(build, attached->from)};
+        *include = (struct case_include){.name = xstrdup(attached->name),
+                                         .file = file_number(build, attached->code),
+                                         .from = file_number(build, attached->from)};
         store_code(builder, attached->code, &include->content);
     }
 }

@@ -215,19 +215,24 @@ bool source_mentions(const char *source, const char *name)
 static bool load_unit(struct program_unit *unit, const struct case_folder *folder,
                       const struct replay_options *edited, struct error *error)
 {
-    struct expansion expansion = {folder, unit->captured, &unit->code, error};
+    struct expansion expansion = {
+        .folder = folder, .unit = unit->captured, .out = &unit->code, .error = error};
     uint8_t *code = edited ? NULL : folder_load(folder, &unit->captured->code, error);
     bool sound = edited || code;
 
     unit->origin = edited ? CODE_SOURCE : unit->captured->origin;
     unit->code.length = 0;
     if (edited)
+        sound = expand(&expansion,
+                       &(struct file){.includer = NULL,
+                                      .text = edited->source,
+                                      .name = edited->source_path,
+                                      .path = edited->source_path},
+                       0);
+    else if (code && unit->origin == CODE_SOURCE)
         sound = expand(
             &expansion,
-            &(struct file){NULL, edited->source, edited->source_path, .path = edited->source_path},
-            0);
-    else if (code && unit->origin == CODE_SOURCE)
-        sound = expand(&expansion, &(struct file){NULL, (const char *)code, "kernel.cl"}, 0);
+            &(struct file){.includer = NULL, .text = (const char *)code, .name = "kernel.cl"}, 0);
     else if (code)
         text_add_bytes(&unit->code, code, unit->captured->code.bytes);
     text_string(&unit->code);
@@ -253,7 +258,7 @@ bool program_text_of(struct program_text *program, const struct case_folder *fol
     for (size_t i = 0; i < max_u64(test->unit_count, 1); i++) {
         struct program_unit *unit = APPEND(program->units, program->count);
 
-        *unit = (struct program_unit){test->unit_count ? &test->units[i] : &none};
+        *unit = (struct program_unit){.captured = test->unit_count ? &test->units[i] : &none};
 
         const char *captured = unit->captured->options ? unit->captured->options : "";
 

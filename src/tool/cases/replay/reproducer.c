@@ -163,7 +163,8 @@ char *reproducer_write(const struct case_folder *folder, const struct folder_cas
                        const struct replay_options *options, const char *target,
                        struct file_uses *files, struct error *error)
 {
-    struct reproducer to = {folder, &entry->test, options, .error = error, .files = files};
+    struct reproducer to = {
+        .folder = folder, .test = &entry->test, .options = options, .error = error, .files = files};
     struct text path = {0};
     struct program_text program;
 

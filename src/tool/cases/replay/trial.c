@@ -144,8 +144,12 @@ static bool check_argument(struct trial *trial, size_t index)
     const struct case_argument *argument = &trial->test->arguments[index];
     const struct replay_options *options = trial->options;
     struct trial_memory *memory = &trial->memory[index];
-    struct comparison comparison = {argument->element, options->tolerance, memory->at[1],
-                                    trial->actual,     argument->bytes,    case_start(argument)};
+    struct comparison comparison = {.element = argument->element,
+                                    .tolerance = options->tolerance,
+                                    .expected = memory->at[1],
+                                    .actual = trial->actual,
+                                    .bytes = argument->bytes,
+                                    .start = case_start(argument)};
 
     trial->backend->read(trial->session, index, trial->actual);
     relocate(&trial->back, trial->actual, argument->bytes);
@@ -231,7 +235,11 @@ static _Noreturn void conclude(struct trial *trial, const struct program_text *p
 void trial_run(const struct case_folder *folder, struct test_case *test,
                const struct replay_options *options, struct verdict *verdict)
 {
-    struct trial trial = {folder, test, options, verdict, backend_of(test)};
+    struct trial trial = {.folder = folder,
+                          .test = test,
+                          .options = options,
+                          .verdict = verdict,
+                          .backend = backend_of(test)};
     struct distribution times = {0};
     struct program_text program;
     struct error error;

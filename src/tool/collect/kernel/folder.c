@@ -145,7 +145,7 @@ static bool add_trace(struct kernel_folder *folder, const char *path, enum kerne
 {
     struct kernel_file *file = APPEND(folder->files, folder->count);
 
-    *file = (struct kernel_file){xstrdup(path), -1};
+    *file = (struct kernel_file){.folder = xstrdup(path), .fd = -1};
     if (!folder->is_live)
         return read_copy(folder, file, error);
     if (!open_file(file, reach == KERNEL_EVENTS ? "pages" : "formats", O_RDONLY, &file->fd, error))

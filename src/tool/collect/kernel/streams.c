@@ -65,8 +65,12 @@ static const struct format *format_of(struct kernel_streams *streams,
     uint64_t key = (uint64_t)trace->number << 32 | (uint32_t)common->preempt_count << 17 |
                    (stored ? common->type + 1u : 0);
     const struct format *format = map_get(&streams->formats, key);
-    struct point point = {POINT_LOG, common->preempt_count,      0, trace->label.name,
-                          "",        "[format %u is missing] %s"};
+    struct point point = {.kind = POINT_LOG,
+                          .level = common->preempt_count,
+                          .line = 0,
+                          .channel = trace->label.name,
+                          .file = "",
+                          .format = "[format %u is missing] %s"};
 
     if (format)
         return format;
@@ -137,7 +141,10 @@ static bool add_event(struct kernel_streams *streams, struct cpu_stream *stream,
 
     if (!payload)
         return false;
-    common = (struct common_fields){format->id, kernel_context_flags(common.flags), 0, common.tid};
+    common = (struct common_fields){.type = format->id,
+                                    .flags = kernel_context_flags(common.flags),
+                                    .preempt_count = 0,
+                                    .tid = common.tid};
     memcpy(payload, record.payload, record.size);
     memcpy(payload, &common, sizeof common);
     stream->held++;

@@ -48,12 +48,13 @@ static bool take_options(struct import_options *options, const struct import_arg
         (!*arguments->trace_clock || strlen(arguments->trace_clock) >= CLOCK_NAME_BYTES))
         return fail(error, "--clock: a name has 1 to %d bytes", CLOCK_NAME_BYTES - 1);
     *options = (struct import_options){
-        arguments->encoding,
-        (enum decimal_mark)mark,
-        arguments->time_unit ? time_unit_named(arguments->time_unit) : 0,
-        arguments->date_order ? (enum date_order)(ORDER_DAY_FIRST + order) : ORDER_UNKNOWN,
-        arguments->trace_clock,
-        !arguments->conversion.uncompressed};
+        .encoding = arguments->encoding,
+        .mark = (enum decimal_mark)mark,
+        .time_unit = arguments->time_unit ? time_unit_named(arguments->time_unit) : 0,
+        .date_order =
+            arguments->date_order ? (enum date_order)(ORDER_DAY_FIRST + order) : ORDER_UNKNOWN,
+        .clock = arguments->trace_clock,
+        .compressed = !arguments->conversion.uncompressed};
     return !arguments->time_unit || options->time_unit ||
            fail(error, "--time-unit: '%s' is not one of ns, us, ms, s, min, h",
                 arguments->time_unit);

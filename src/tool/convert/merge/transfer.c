@@ -226,7 +226,7 @@ static bool reencode(struct merge_copy *transfer, const struct event *event,
     }
     transfer->text.length = 0;
     foreign_write_text(&transfer->text, event);
-    typed->fields[count] = (struct flyrec_dat_field){"flyrec_text", WRITTEN_TEXT};
+    typed->fields[count] = (struct flyrec_dat_field){.name = "flyrec_text", .type = WRITTEN_TEXT};
     typed->values[count++].s = text_string(&transfer->text);
 
     struct written_type *type = map_get(&transfer->reencoded_types, key);

@@ -51,7 +51,8 @@ static void close_page(struct redacted_copy *copy, struct redacted_stream *strea
 /* A kernel driver's pages are named for their CPU, and not for a thread. */
 static struct page_owner owner_of(const struct event *event)
 {
-    struct page_owner owner = {event->owner.process, event->owner.pid, 0, THREAD_NAME};
+    struct page_owner owner = {
+        .process = event->owner.process, .pid = event->owner.pid, .tid = 0, .name = THREAD_NAME};
 
     if (owner.process == KERNEL_PROCESS)
         memcpy(owner.name, event->owner.name, sizeof owner.name - 1);
@@ -108,8 +109,8 @@ static void add_fragments(struct redacted_copy *copy, struct redacted_stream *st
     struct {
         struct common_fields common;
         struct fragment_event event;
-    } fixed = {{copy->fragment->id, RECORD_IS_PART, .tid = event->owner.tid},
-               {0, whole.size, (uint32_t)index}};
+    } fixed = {{.type = copy->fragment->id, .flags = RECORD_IS_PART, .tid = event->owner.tid},
+               {.offset = 0, .total = whole.size, .span = (uint32_t)index}};
 
     for (uint64_t *at = &fixed.event.offset; *at < whole.size; *at += FRAGMENT_BYTES, *lost = 0) {
         struct span piece = {(const char *)whole.data + *at,
@@ -197,10 +198,12 @@ static void join(struct redacted_copy *copy, const struct trace *trace, struct o
         text_printf(&tasks, "%" PRIu64 " " THREAD_NAME "\n", slot->key);
 
     bool written =
-        fd >= 0 &&
-        output_end(output, fd,
-                   spool_join(&copy->spool,
-                              (struct trace_head){&copy->redactor.formats, &tasks, &metadata}, fd));
+        fd >= 0 && output_end(output, fd,
+                              spool_join(&copy->spool,
+                                         (struct trace_head){.formats = &copy->redactor.formats,
+                                                             .tasks = &tasks,
+                                                             .metadata = &metadata},
+                                         fd));
 
     copy->problem = written ? 0 : errno;
     metadata_free(&metadata);

@@ -161,7 +161,7 @@ static void take_arguments(struct redactor *redactor, const struct event *event)
         size = min_u64(sizeof header + header.size, launch.arguments.size - at);
         if (header.kind == ARGUMENT_BYTES || header.kind == ARGUMENT_POINTER ||
             header.kind > ARGUMENT_SAMPLER)
-            text_add_bytes(&redactor->rewritten, &(struct argument){ARGUMENT_REDACTED},
+            text_add_bytes(&redactor->rewritten, &(struct argument){.kind = ARGUMENT_REDACTED},
                            sizeof header);
         else if (header.kind == ARGUMENT_MEMORY)
             take_memory_argument(&redactor->rewritten, argument, size);

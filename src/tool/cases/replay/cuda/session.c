@@ -122,7 +122,7 @@ static CUdeviceptr place(const struct cuda_session *session, struct allocation r
 /* Called before the module is loaded, while the most addresses are still free. */
 static void place_all(struct cuda_session *session)
 {
-    const CUmemAllocationProp kind = {CU_MEM_ALLOCATION_TYPE_PINNED,
+    const CUmemAllocationProp kind = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, session->device}};
     size_t granule = 0;
 
@@ -139,7 +139,7 @@ static void *open_session(struct test_case *test, const struct replay_options *o
     struct cuda_session *session = xzalloc(sizeof *session);
     CUcontext context;
 
-    *session = (struct cuda_session){test, options, verdict};
+    *session = (struct cuda_session){.test = test, .options = options, .verdict = verdict};
     choose_device(session);
     check(session, session->cu.cuDevicePrimaryCtxRetain(&context, session->device),
           "create a context", "");
@@ -276,10 +276,14 @@ static CUresult queue_kernel(const struct cuda_session *session)
 {
     const struct grid *grid = &session->test->grid;
     CUlaunchAttribute attributes[2];
-    CUlaunchConfig config = {grid_blocks(grid, 0),         grid_blocks(grid, 1),
-                             grid_blocks(grid, 2),         grid_threads(grid, 0),
-                             grid_threads(grid, 1),        grid_threads(grid, 2),
-                             (unsigned)grid->shared_bytes, .attrs = attributes};
+    CUlaunchConfig config = {.gridDimX = grid_blocks(grid, 0),
+                             .gridDimY = grid_blocks(grid, 1),
+                             .gridDimZ = grid_blocks(grid, 2),
+                             .blockDimX = grid_threads(grid, 0),
+                             .blockDimY = grid_threads(grid, 1),
+                             .blockDimZ = grid_threads(grid, 2),
+                             .sharedMemBytes = (unsigned)grid->shared_bytes,
+                             .attrs = attributes};
 
     if (grid->cooperative)
         attributes[config.numAttrs++] =

@@ -48,7 +48,7 @@ size_t opencl_find_devices(struct opencl_device **found)
         for (size_t j = 0; j < device_count; j++) {
             struct opencl_device *added = APPEND(*found, count);
 
-            *added = (struct opencl_device){devices[j]};
+            *added = (struct opencl_device){.handle = devices[j]};
             cl.clGetDeviceInfo(devices[j], CL_DEVICE_NAME, OPENCL_NAME_BYTES - 1, added->name,
                                NULL);
             cl.clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, OPENCL_NAME_BYTES - 1,

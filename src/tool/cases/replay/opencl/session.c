@@ -229,7 +229,7 @@ static void *session_open(struct test_case *test, const struct replay_options *o
 {
     struct opencl_session *session = xzalloc(sizeof *session);
 
-    *session = (struct opencl_session){test, options, verdict};
+    *session = (struct opencl_session){.test = test, .options = options, .verdict = verdict};
     session_open_device(session);
     return session;
 }
