@@ -2,7 +2,6 @@
 /* The writing half of <flyrec/tracedat.h>. */
 #include "shared/base/sized_options.h"
 #include "tracedat/library.h"
-#include "tracedat/timing.h"
 #include "tracedat/written_type.h"
 #include "util/io.h"
 #include "util/output_file.h"

@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 /* No API gives the firmware's version, but NVIDIA's driver has it in /proc, and AMD's in /sys. */

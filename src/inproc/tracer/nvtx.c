@@ -8,7 +8,6 @@
 #include "shared/events/events.h"
 
 #include <flyrec/flyrec.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <wchar.h>
 

@@ -5,7 +5,6 @@
 #include "shared/events/levels.h"
 #include "shared/settings/selection.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define NOTE_MARK "FLYREC_FORMAT_1 "

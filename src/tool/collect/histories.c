@@ -2,11 +2,9 @@
 #include "tool/collect/histories.h"
 
 #include "shared/arena/channel.h"
-#include "shared/events/levels.h"
 #include "tracedat/history.h"
 #include "util/alloc.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 

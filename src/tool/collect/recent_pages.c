@@ -6,7 +6,6 @@
 #include "util/alloc.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -2,7 +2,6 @@
 #include "tool/host/launcher.h"
 
 #include "shared/base/list.h"
-#include "tracedat/container.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -30,3 +30,10 @@ const struct option_row *command_option(const struct command *command, const cha
             return cursor.row;
     return NULL;
 }
+
+bool blame_option(const char *option, struct error *error)
+{
+    struct error cause = *error;
+
+    return fail(error, "%s: %s", option, cause.message);
+}

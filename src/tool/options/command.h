@@ -118,3 +118,6 @@ const struct option_row *option_next(struct option_cursor *cursor);
 /* NULL if the command has no option of that name. */
 const struct option_row *command_option(const struct command *command, const char *name,
                                         size_t length);
+
+/* Puts the option's name in front of the error's message, and returns false. */
+bool blame_option(const char *option, struct error *error);

@@ -2,7 +2,6 @@
 #include "tool/reader/elf_formats.h"
 
 #include "tool/reader/device_decoder.h"
-#include "tracedat/container.h"
 #include "util/io.h"
 
 #include <errno.h>

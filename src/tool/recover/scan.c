@@ -7,7 +7,6 @@
 #include "util/map.h"
 #include "util/progress.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>

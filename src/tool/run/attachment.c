@@ -8,7 +8,6 @@
 #include "tool/collect/lookup.h"
 #include "tool/run/launch.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>

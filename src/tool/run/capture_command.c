@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/capture.h"
 
+#include "shared/settings/quantities.h"
 #include "tool/analysis/nan/nan_watch.h"
 #include "tool/collect/receiver.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/host/launcher.h"
-#include "tool/options/numbers.h"
 #include "tool/output/file_names.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
@@ -54,7 +54,6 @@ struct capture_watch {
 static bool check(struct capture_options *options, struct capture *capture, struct error *error)
 {
     struct settings *settings = &options->invocation.settings;
-    struct error cause;
 
     if (!options->invocation.output)
         return fail(error, "-o is missing; usage: flyrec capture -o DIR [OPTIONS] [--] PROGRAM...");
@@ -62,11 +61,12 @@ static bool check(struct capture_options *options, struct capture *capture, stru
         return false;
     if (options->dataset && !*options->dataset)
         return fail(error, "--dataset: the name is empty");
-    if (options->max_size && !parse_size(options->max_size, &capture->cases.blobs.budget, &cause))
-        return fail(error, "--max-size: %.900s", cause.message);
+    if (options->max_size && !parse_size(options->max_size, &capture->cases.blobs.budget, error))
+        return blame_option("--max-size", error);
     capture->cases.last = settings->triggers ? CASES_AROUND_A_TRIGGER : 0;
     /* Whatever the environment says, a case needs these events, and all of them. */
-    return parse_count("--last", options->last, 1, &capture->cases.last, error) &&
+    return (!options->last || parse_whole_number(options->last, 1, &capture->cases.last, error) ||
+            blame_option("--last", error)) &&
            settings_set(settings, SETTING_EVENTS, "kernel,allocation", error) &&
            settings_set(settings, SETTING_ON_FULL, "wait", error) &&
            settings_set(settings, SETTING_VALUES, "0", error) &&

@@ -5,11 +5,9 @@
 #include "shared/base/affix.h"
 #include "shared/base/list.h"
 #include "tool/host/launcher.h"
-#include "tracedat/container.h"
 #include "util/credentials.h"
 #include "util/io.h"
 
-#include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>

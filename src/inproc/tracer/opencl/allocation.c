@@ -2,11 +2,9 @@
 /* The creation and release of buffers, images and pipes. */
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
-#include "shared/api/api.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define HOST_ACCESS_FLAGS (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY)
 

@@ -8,7 +8,6 @@
 #include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/opencl/program.h"
 #include "inproc/tracer/opencl/program_capture.h"
-#include "shared/api/api.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,6 @@
 
 #include "shared/code/source/expansion.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 

@@ -11,7 +11,6 @@
 #include "util/alloc.h"
 #include "util/installation.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>

@@ -7,8 +7,6 @@
 #include "tool/analysis/export/timeline.h"
 #include "util/alloc.h"
 
-#include <stdlib.h>
-
 // clang-format off
 enum { TRACE_PACKET = 1 };
 enum { PACKET_TIMESTAMP = 8, PACKET_SEQUENCE = 10, PACKET_EVENT = 11, PACKET_INTERNED = 12,

@@ -5,7 +5,6 @@
 #include "tool/format/launch.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
-#include "tool/reader/addresses.h"
 #include "tool/reader/reader.h"
 #include "util/io.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/comparison_options.h"
 
-#include "tool/options/numbers.h"
+#include "shared/settings/quantities.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -32,5 +32,6 @@ bool comparison_tolerance(const struct comparison_options *options, struct toler
 {
     return parse_margin("--rtol", options->rtol, &tolerance->relative, error) &&
            parse_margin("--atol", options->atol, &tolerance->absolute, error) &&
-           parse_count("--ulp", options->ulp, 0, &tolerance->ulp, error);
+           (!options->ulp || parse_whole_number(options->ulp, 0, &tolerance->ulp, error) ||
+            blame_option("--ulp", error));
 }

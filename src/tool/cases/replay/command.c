@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/replay/command.h"
+#include "shared/settings/quantities.h"
 #include "tool/cases/capture/comparison_options.h"
 #include "tool/cases/capture/gputrace.h"
 #include "tool/cases/replay/backend.h"
@@ -8,7 +9,6 @@
 #include "tool/cases/replay/report.h"
 #include "tool/cases/replay/reproducer.h"
 #include "tool/options/common_options.h"
-#include "tool/options/numbers.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
 #include "util/alloc.h"
@@ -73,8 +73,12 @@ static bool read_options(const struct replay_arguments *arguments, struct replay
         return fail(error, "--emit: the name is empty");
     return (!arguments->emit || output_check_folder(arguments->emit, error)) &&
            comparison_tolerance(&arguments->comparison, &options->tolerance, error) &&
-           parse_count("--repeat", arguments->repeat, 1, &options->repeat, error) &&
-           parse_duration("--timeout", arguments->timeout, &options->timeout_ns, error);
+           (!arguments->repeat ||
+            parse_whole_number(arguments->repeat, 1, &options->repeat, error) ||
+            blame_option("--repeat", error)) &&
+           (!arguments->timeout ||
+            parse_time(arguments->timeout, false, &options->timeout_ns, error) ||
+            blame_option("--timeout", error));
 }
 
 static void note_inputs(struct file_uses *files, const struct case_folder *folder)

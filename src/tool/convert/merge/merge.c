@@ -6,7 +6,6 @@
 #include "util/progress.h"
 #include "util/string_map.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 

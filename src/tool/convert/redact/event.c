@@ -3,7 +3,6 @@
 
 #include "shared/ring/kernel_pages.h"
 #include "tool/reader/device_decoder.h"
-#include "tracedat/container.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
 

@@ -10,7 +10,6 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #define CUDA_DRIVER "libcuda.so.1"
 #define NAME_BYTES 256
