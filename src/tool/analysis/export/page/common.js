@@ -63,7 +63,7 @@ function percentText(share) {
 }
 
 /**
- * With the digits that tell times `step` apart, in the unit that suits `largest`.
+ * A time, with enough digits to tell apart times that differ by `step`, in the unit of `largest`.
  * @param {number} ns @param {number} step @param {number} largest
  */
 function momentText(ns, step, largest = ns) {
@@ -74,7 +74,7 @@ function momentText(ns, step, largest = ns) {
 }
 
 /**
- * The first index from `low` on whose element is past; `isPast` is false, and then true.
+ * Binary search: the first index from `low` on where `isPast` holds, as it must for all later.
  * @template T @param {ArrayLike<T>} list @param {(each: T) => boolean} isPast
  */
 function firstPast(list, isPast, low = 0) {
@@ -91,7 +91,7 @@ function firstPast(list, isPast, low = 0) {
 
 const KERNEL_HUES = [215, 285, 100, 325, 190, 250, 135, 65]; // red and amber mean trouble
 
-/** A kernel has one colour everywhere, and the top ones differ.
+/** A kernel has the same colour everywhere, and the busiest kernels get different colours.
  * @param {Overview} overview @param {string} name */
 function kernelHue(overview, name) {
     const place = overview.kernels.rows.findIndex(total => total.name === name);

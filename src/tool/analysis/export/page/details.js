@@ -43,7 +43,7 @@ class Details {
         return pairs;
     }
 
-    /** Those with its correlation, by whether they are a device's events.
+    /** The other items with the same correlation id: device trace points, and the rest.
      * @param {number} i */
     related(i) {
         const {items, layout} = this, id = items.correlation[i];

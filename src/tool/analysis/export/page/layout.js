@@ -7,7 +7,7 @@ const ARROW_ROOM = 22; // above the queues
 const COUNTER_HEIGHT = 44;
 const HEADING_HEIGHT = 24;
 const AXIS_HEIGHT = 24;
-const MAX_ROWS = 12; // what overlaps more shares the last
+const MAX_ROWS = 12; // slices that need more rows share the last row
 
 /** @param {StoredLane} lane */
 function isCounter(lane) {
@@ -54,7 +54,7 @@ function measureCounter(items, lane) {
 class Layout {
     /** @param {Overview} overview @param {Items} items */
     constructor(overview, items) {
-        /** @type {Lane[]} by the numbers that items have */
+        /** @type {Lane[]} indexed by `items.lane` */
         this.lanes = overview.lanes.map(lane => ({
             ...lane, items: [], rows: [], troubles: [], matches: [], least: 0, most: 0, top: 0,
             height: 0,

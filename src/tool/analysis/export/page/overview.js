@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What the page opens on: the program, the tiles, the findings and the totals.
+// The top of the page: the program, the tiles, the findings and the totals.
 
 const FIRST_ROWS = 5;
 
@@ -110,7 +110,7 @@ function showTiles(overview) {
 
 /**
  * The first few rows, and a button for the rest.
- * @param {string[]} headings @param {(Node|string)[][]} rows @param {number} count with unlisted
+ * @param {string[]} headings @param {(Node|string)[][]} rows @param {number} count all rows
  */
 function totalsTable(headings, rows, count) {
     const lines = rows.map(row => element("tr", "", ...row.map(cell => element("td", "", cell))));
@@ -145,7 +145,7 @@ function showFindings(overview, actions) {
             countText(total.count)]};
     }));
 
-    // The first of each topic are in sight, however many another has.
+    // Each topic's first row goes on top, so that a long topic cannot hide the others.
     rows.sort((a, b) => Math.sign(a.place) - Math.sign(b.place));
     byId("findings").hidden = !rows.length;
     byId("findings").append(...totalsTable(["Findings", "", "count"], rows.map(row => row.cells),

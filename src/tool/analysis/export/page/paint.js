@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Draws the timeline. The work goes by the number of pixels, not by the number of items.
+// Draws the timeline. The cost depends on the number of pixels, not on the number of items.
 
-const MAX_ARROWS = 120; // with more in sight, only the selection has one
+const MAX_ARROWS = 120; // if more are visible, only the selected item gets an arrow
 const FONT = "system-ui, sans-serif";
 
 class Painter {
@@ -76,7 +76,7 @@ class Painter {
         this.pen.fillRect(x, y, width, height);
     }
 
-    /** Cut to fit.
+    /** Draws the text, truncated to `room` pixels.
      * @param {string} colour @param {string} text @param {number} x
      * @param {number} y @param {number} room */
     label(colour, text, x, y, room) {
@@ -88,7 +88,7 @@ class Painter {
             this.pen.fillText(width <= room ? most : `${most.slice(0, fits)}…`, x, y);
     }
 
-    /** Its left and right, within the canvas.
+    /** An item's left and right edges, clipped to the canvas.
      * @param {number} i @param {number} least pixels */
     edgesOf(i, least) {
         const left = Math.max(Math.floor(this.xOf(this.items.start[i])), this.gutter - 2);
@@ -215,7 +215,7 @@ class Painter {
         pen.fill();
     }
 
-    /** Returns how many it drew.
+    /** Returns the number of arrows drawn.
      * @param {Lane[]} lanes */
     arrows(lanes) {
         const {items, view} = this;

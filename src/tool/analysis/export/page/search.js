@@ -6,14 +6,14 @@ class Search {
     constructor(items, layout) {
         this.items = items;
         this.layout = layout;
-        // A character for each byte, so that a place in the text is one among the items' bytes.
+        // One character for each byte, so that an offset in the text is one in `items.bytes` too.
         this.decoder = new TextDecoder("latin1");
         this.text = "";
-        /** @type {number[]} by their starts */
+        /** @type {number[]} the matching items, sorted by start */
         this.found = [];
     }
 
-    /** Where the details have it, in ASCII's upper or lower case.
+    /** The offsets of the query in the items' bytes, ignoring ASCII case.
      * @param {string} query */
     placesOf(query) {
         const bytes = new TextEncoder().encode(query);
@@ -26,7 +26,7 @@ class Search {
         return {places, length: bytes.length};
     }
 
-    /** @param {string} query "in quotes" for just the items of that very name */
+    /** @param {string} query "in quotes" matches only items with exactly that name */
     matcher(query) {
         const {items} = this, exact = /^"(.*)"$/s.exec(query), lower = query.toLowerCase();
 
@@ -50,7 +50,7 @@ class Search {
             .sort((a, b) => items.start[a] - items.start[b] || a - b);
     }
 
-    /** The match after an item, or before it; after the last comes the first. Or -1.
+    /** The match after or before an item, wrapping around; -1 if nothing matches.
      * @param {number} item or -1 @param {1|-1} step */
     beside(item, step) {
         const {found, items} = this, at = found.indexOf(item);

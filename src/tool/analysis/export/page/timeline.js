@@ -59,7 +59,7 @@ class Timeline {
         });
     }
 
-    /** As --from and --to take it.
+    /** A time in the form that --from and --to take.
      * @param {number} time */
     traceTime(time) {
         const ns = BigInt(this.overview.base_ns) + BigInt(Math.round(time));
@@ -107,7 +107,7 @@ class Timeline {
         this.show(this.view.from + share * this.span(), this.span());
     }
 
-    /** The selection if that is in sight, or else the middle. */
+    /** The start of the selected item if it is visible, or else the middle of the view. */
     focusTime() {
         const {from, to, selected} = this.view, start = this.items.start[selected];
 
@@ -121,7 +121,7 @@ class Timeline {
         this.show(around - (around - this.view.from) * span / this.span(), span);
     }
 
-    /** With its partner, unless that would make it too small to see.
+    /** Zooms to an item and its arrow's other end, unless that would make the item too small.
      * @param {number} i */
     fit(i) {
         const {items} = this, own = Math.max(items.end(i) - items.start[i], 0);
@@ -146,7 +146,7 @@ class Timeline {
         this.redraw();
     }
 
-    /** Selects it, and brings it into sight at the present scale.
+    /** Selects an item, and scrolls to it without zooming.
      * @param {number} i or -1 */
     moveTo(i) {
         const {items, view, scroller} = this;
@@ -164,7 +164,7 @@ class Timeline {
             scroller.scrollTop = top - scroller.clientHeight / 2;
     }
 
-    /** The same, at a scale that suits it.
+    /** Selects an item, and zooms to it.
      * @param {number} i or -1 */
     reveal(i) {
         if (i < 0)
@@ -186,7 +186,7 @@ class Timeline {
         this.reveal(this.search.beside(this.view.selected, step));
     }
 
-    /** Or -1.
+    /** The item under the pointer, or -1.
      * @param {MouseEvent} event */
     itemUnder(event) {
         const {items, painter, layout} = this, y = event.offsetY + this.scroller.scrollTop;
@@ -282,7 +282,7 @@ class Timeline {
         this.drag = null;
     }
 
-    /** To the next item of the lane, or with none selected, to one in sight.
+    /** Selects the next or previous item of the lane; with no selection, a visible item.
      * @param {1|-1} step */
     stepAlong(step) {
         const {items, view: {selected}} = this;
@@ -298,7 +298,7 @@ class Timeline {
         this.moveTo(next === undefined ? -1 : next);
     }
 
-    /** To the nearest item of the next lane that has any.
+    /** Selects the nearest item in the next or previous lane that is not empty.
      * @param {1|-1} step */
     stepAcross(step) {
         const {items, layout: {shown, lanes}, view: {selected}} = this;

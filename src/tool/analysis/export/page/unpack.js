@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The items of the timeline, as columns. packed_items.h describes how they are stored.
 
-// These follow timeline.h and records.h.
+// These must match the enums in timeline.h and records.h.
 const Kind = {call: 0, launch: 1, transfer: 2, command: 3, note: 4, value: 5};
 const Outcome = {finished: 0, failed: 1, unfinished: 2, unknown: 3};
 const Flow = {none: 0, out: 1, in: 2};
@@ -34,7 +34,7 @@ class Items {
         this.start = new Float64Array(count);
         this.amount = new Float64Array(count); // a duration, or a value
         this.name = new Uint32Array(count);
-        this.correlation = new Float64Array(count); // plus 1, or 0
+        this.correlation = new Float64Array(count); // the id plus 1, or 0 for none
         this.textStart = new Uint32Array(count);
         this.textEnd = new Uint32Array(count);
         this.partner = new Int32Array(count).fill(-1); // at the other end of its arrow
@@ -136,7 +136,7 @@ class Items {
         });
     }
 
-    /** What an event said, or else its name.
+    /** The text of a note, or else the item's name.
      * @param {number} i */
     caption(i) {
         const said = this.kind(i) === Kind.note && this.details(i).find(d => d.name === "text");
