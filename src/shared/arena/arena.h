@@ -60,16 +60,16 @@ enum arena_flag {
     ARENA_STARVED = 1 << 1,    /* its file system is full, and the user has been told */
     /* The last writer exited cleanly. Any remaining `holds` may be of workers that called _exit. */
     ARENA_ENDED_CLEANLY = 1 << 2,
-    ARENA_CAPTURES = 1 << 3,       /* the collector wants code and whole buffers */
-    ARENA_HOLDS_LAUNCHES = 1 << 4, /* a launch must wait until its inputs are recorded */
-    ARENA_SCRIBBLED = 1 << 5,      /* a stray write has hit its header, or jammed a ring */
-    ARENA_STALLED = 1 << 6,      /* the heartbeat has stopped, and the user has been told */
-    ARENA_ALWAYS_WAITS = 1 << 7, /* writers wait even for a collector that has stalled */
-    ARENA_HAS_STALLED = 1 << 8,  /* writers have given up waiting at some time */
-    ARENA_OF_WORKER = 1 << 9,    /* a forked worker made it, and those mostly end with _exit */
-    ARENA_MAIN_EXITED = 1 << 10, /* a process other than a worker has exited cleanly */
-    ARENA_CRITICAL = 1 << 11,    /* an event of level crit or worse, or an exit with a failure */
-    ARENA_CRASHED = 1 << 12,     /* the launcher saw a signal end the program */
+    ARENA_CAPTURES = 1 << 3,        /* the collector wants code and whole buffers */
+    ARENA_HOLDS_LAUNCHES = 1 << 4,  /* a launch must wait until its inputs are recorded */
+    ARENA_SCRIBBLED = 1 << 5,       /* a stray write has hit its header, or jammed a ring */
+    ARENA_STALLED = 1 << 6,         /* the heartbeat has stopped, and the user has been told */
+    ARENA_ALWAYS_WAITS = 1 << 7,    /* writers wait even for a collector that has stalled */
+    ARENA_HAS_STALLED = 1 << 8,     /* writers have given up waiting at some time */
+    ARENA_OF_WORKER = 1 << 9,       /* a forked worker made it, and those mostly end with _exit */
+    ARENA_MAIN_EXITED = 1 << 10,    /* a process other than a worker has exited cleanly */
+    ARENA_CRITICAL = 1 << 11,       /* an event of level crit or worse, or an exit with a failure */
+    ARENA_CRASHED = 1 << 12,        /* the launcher saw a signal end the program */
     ARENA_HAS_SCOREBOARD = 1 << 15, /* shared/arena/scoreboard.h */
 };
 
@@ -134,9 +134,9 @@ struct arena_channel {
     uint32_t rings;
     uint32_t pages;           /* in its rings */
     uint32_t knows_overrides; /* the process checks `override`; zero in 0.1.0 */
-    uint64_t renamed_at; /* when the slot was last reused, or 0; older events are another's */
-    uint32_t limit;      /* levels below it are kept */
-    uint32_t override;   /* see override.h; zero in 0.1.0 */
+    uint64_t renamed_at;      /* when the slot was last reused, or 0; older events are another's */
+    uint32_t limit;           /* levels below it are kept */
+    uint32_t override;        /* see override.h; zero in 0.1.0 */
     char name[CHANNEL_NAME_BYTES];
 };
 
