@@ -3,57 +3,164 @@
 
 #include <stdlib.h>
 
-static char *append_part(char *to, const char *part, char separator)
+void parameter_give_element(struct parameter *parameter, struct element element)
 {
-    for (; *part; part++)
-        *to++ = (char)(*part == '|' || *part == ';' ? '?' : *part);
-    *to++ = separator;
-    return to;
+    if (!element.lanes)
+        return;
+    parameter->element = element;
+    parameter->typing = element.scalar == SCALAR_UNKNOWN ? TYPING_UNKNOWN : TYPING_GIVEN;
+    parameter->layout = (struct struct_layout){0};
 }
 
-bool parameters_append(char **text, enum parameter_role role, const char *type, const char *element,
-                       const char *name)
+static uint64_t member_end(const struct struct_member *member)
 {
-    size_t length = *text ? strlen(*text) : 0;
-    char *grown =
-        realloc(*text, length + strlen(type) + strlen(element) + strlen(name) + sizeof "r|||;");
+    return member->offset + (uint64_t)member->count * element_size(member->element);
+}
+
+const struct struct_member *layout_member_at(const struct struct_layout *layout, uint64_t offset)
+{
+    size_t low = 0, high = layout->count;
+
+    offset = layout->size ? offset % layout->size : 0;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (offset < layout->members[middle].offset)
+            high = middle;
+        else if (offset >= member_end(&layout->members[middle]))
+            low = middle + 1;
+        else
+            return &layout->members[middle];
+    }
+    return NULL;
+}
+
+bool layout_is_padding(const struct struct_layout *layout, uint64_t offset)
+{
+    const struct struct_member *member = layout_member_at(layout, offset);
+
+    if (!member)
+        return layout->count != 0;
+    return (offset % layout->size - member->offset) % element_size(member->element) >=
+           member->element.lanes * scalar_size(member->element.scalar);
+}
+
+bool parameters_append(char **text, const struct parameter_parts *parts)
+{
+    const char role[] = {(char)parts->role, '\0'}, access[] = {(char)parts->access, '\0'};
+    const char *all[] = {role,   parts->type, parts->element, parts->name,
+                         access, parts->cast, parts->layout};
+    size_t length = *text ? strlen(*text) : 0, size = length + 1, count = COUNT_OF(all);
+
+    while (count > 4 && !(all[count - 1] && *all[count - 1]))
+        count--;
+    for (size_t i = 0; i < count; i++)
+        size += (all[i] ? strlen(all[i]) : 0) + 1;
+
+    char *grown = realloc(*text, size);
 
     if (!grown)
         return false;
     *text = grown;
-
-    char *end = append_part(grown + length, (char[]){(char)role, '\0'}, '|');
-
-    end = append_part(end, type, '|');
-    end = append_part(end, element, '|');
-    *append_part(end, name, ';') = '\0';
+    for (size_t i = 0; i < count; i++) {
+        for (const char *at = all[i]; at && *at; at++)
+            grown[length++] = (char)(*at == '|' || *at == ';' ? '?' : *at);
+        grown[length++] = i + 1 < count ? '|' : ';';
+    }
+    grown[length] = '\0';
     return true;
 }
 
-size_t parameters_count(const char *text)
+static size_t count_of(const char *text, char wanted)
 {
     size_t count = 0;
 
     for (; *text; text++)
-        count += *text == ';';
+        count += *text == wanted;
     return count;
 }
 
-static const char *next_part(char **rest)
+size_t parameters_count(const char *text)
 {
-    return *rest ? strsep(rest, "|") : "";
+    return count_of(text, ';');
+}
+
+size_t parameters_size(const char *text)
+{
+    return parameters_count(text) * sizeof(struct parameter) +
+           count_of(text, ',') * sizeof(struct struct_member);
+}
+
+static const char *next_part(char **rest, const char *separator)
+{
+    return *rest ? strsep(rest, separator) : "";
+}
+
+static uint32_t next_number(char **rest, const char *separator)
+{
+    return (uint32_t)strtoul(next_part(rest, separator), NULL, 10);
+}
+
+static struct element next_element(char **rest, const char *separator)
+{
+    const char *name = next_part(rest, separator);
+
+    return element_named(name, strlen(name));
+}
+
+static struct struct_layout parse_layout(char *text, struct struct_member *members)
+{
+    struct struct_layout layout = {.size = next_number(&text, ","), .members = members};
+
+    for (uint64_t end = 0; text; layout.count++) {
+        char *parts = strsep(&text, ",");
+        struct struct_member *member = &members[layout.count];
+
+        member->name = next_part(&parts, ":");
+        member->offset = next_number(&parts, ":");
+        member->element = next_element(&parts, ":");
+        member->count = next_number(&parts, ":");
+        if (member->element.scalar == SCALAR_UNKNOWN || !member->count || member->offset < end ||
+            member_end(member) > layout.size)
+            return (struct struct_layout){0};
+        end = member_end(member);
+    }
+    return layout;
+}
+
+static void apply_cast(struct parameter *parameter, const char *cast)
+{
+    struct element *element = &parameter->element, cast_to = element_named(cast, strlen(cast));
+    bool points_to_bytes = parameter->role != ROLE_VALUE && element->lanes == 1 &&
+                           (element->scalar == SCALAR_I8 || element->scalar == SCALAR_U8);
+
+    if (cast_to.scalar != SCALAR_UNKNOWN || parameter->layout.size) {
+        parameter->typing = *cast ? TYPING_CAST : TYPING_DECLARED;
+        *element = parameter->layout.size ? element_named("", 0) : cast_to;
+    } else if (points_to_bytes) {
+        parameter->typing = strcmp(cast, CAST_PLAIN_BYTES) ? TYPING_UNKNOWN : TYPING_PLAIN_BYTES;
+    } else {
+        parameter->typing = element->scalar == SCALAR_UNKNOWN ? TYPING_UNKNOWN : TYPING_DECLARED;
+    }
 }
 
 void parameters_parse(char *text, struct parameter *parameters)
 {
+    struct struct_member *members = (struct struct_member *)(parameters + parameters_count(text));
+
     for (char *end; (end = strchr(text, ';')); text = end + 1, parameters++) {
         *end = '\0';
-        parameters->role = (unsigned char)*next_part(&text);
-        parameters->type = next_part(&text);
+        parameters->role = (unsigned char)*next_part(&text, "|");
+        parameters->type = next_part(&text, "|");
+        parameters->element = next_element(&text, "|");
+        parameters->name = next_part(&text, "|");
 
-        const char *element = next_part(&text);
+        char access = *next_part(&text, "|");
+        const char *cast = next_part(&text, "|");
 
-        parameters->element = element_named(element, strlen(element));
-        parameters->name = next_part(&text);
+        parameters->access = strchr("nrwba", access) ? (unsigned char)access : ACCESS_UNKNOWN;
+        parameters->layout = parse_layout(text ? strsep(&text, "|") : NULL, members);
+        members += parameters->layout.count;
+        apply_cast(parameters, cast);
     }
 }

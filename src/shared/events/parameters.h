@@ -1,7 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * A kernel's parameters, as a `signature` event stores them. Each is "ROLE|TYPE|ELEMENT|NAME;":
- * the role's letter, the type as declared, what that resolves to (or nothing), and the name.
+ * A kernel's parameters, as a `signature` event stores them. Each is
+ * "ROLE|TYPE|ELEMENT|NAME|ACCESS|CAST|LAYOUT;", and the last three parts may be missing:
+ *
+ *   ROLE, ACCESS  the letters of the enums below
+ *   TYPE          the type as declared
+ *   ELEMENT       the scalar or vector that TYPE resolves to, or nothing
+ *   CAST          for a pointer to bytes or void, what the kernel uses it as: an element's name,
+ *                 CAST_STRUCT, or CAST_PLAIN_BYTES; nothing if that is not known
+ *   LAYOUT        for a struct, "SIZE" and then ",NAME:OFFSET:ELEMENT:COUNT" for each member
  */
 #pragma once
 
@@ -10,6 +17,10 @@
 /* The name shown for memory that a kernel reaches only through pointers stored in memory. */
 #define INDIRECT_NAME "(indirect)"
 
+#define CAST_STRUCT "struct"
+#define CAST_PLAIN_BYTES "bytes"
+
+/* What the parameter's declaration allows. */
 enum parameter_role {
     ROLE_UNKNOWN = '?', /* the runtime would not say */
     ROLE_VALUE = 'v',
@@ -18,18 +29,110 @@ enum parameter_role {
     ROLE_LOCAL = 'l',
 };
 
+/*
+ * What the kernel's body, with the functions that it calls, does to a pointer's or an image's
+ * memory. What a value rules out is certain: under ACCESS_READ, no launch writes through the
+ * parameter. What it names is only in the source: the statement may be under a condition that no
+ * launch meets, and may touch any part of the memory.
+ */
+enum parameter_access {
+    ACCESS_UNKNOWN = 0, /* there is no source, or the pointer goes where the scan cannot follow */
+    ACCESS_NONE = 'n',
+    ACCESS_READ = 'r',
+    ACCESS_WRITE = 'w',
+    ACCESS_READ_WRITE = 'b', /* also atomic functions mixed with plain reads or writes */
+    ACCESS_ATOMIC = 'a',     /* only atomic functions touch it */
+};
+
+/* Where a parameter's `element` and `layout` come from. */
+enum parameter_typing {
+    /*
+     * Nothing says what the memory holds, so it may hold floats. Either `element` is
+     * SCALAR_UNKNOWN, or the parameter points to `char` or `uchar` and the kernel's use of it is
+     * unknown or casts it to several types; `element` is then that byte type.
+     */
+    TYPING_UNKNOWN,
+    TYPING_DECLARED,    /* from the declaration; never for a pointer to bytes */
+    TYPING_PLAIN_BYTES, /* a pointer to bytes that the kernel uses as bytes, or not at all */
+    /*
+     * A pointer to bytes or void that the kernel always casts to one scalar type (or vectors of
+     * it), or to one struct. A kernel that only moves data may cast floats to integers of their
+     * size. The kernel may add any number of bytes first, but OpenCL C requires the result to be
+     * aligned to the scalar.
+     */
+    TYPING_CAST,
+    TYPING_GIVEN, /* by --type, an image's format or an allocator's block */
+};
+
+/* A member of a struct. Those of nested structs are listed in their place, as in "body[1].mass". */
+struct struct_member {
+    const char *name;
+    uint32_t offset;
+    uint32_t count;         /* of elements: more than 1 for an array, of any number of dimensions */
+    struct element element; /* a union or a pointer is an array of uchar; never SCALAR_UNKNOWN */
+};
+
+/*
+ * A struct as the kernel sees it. The members are in order of offset, do not overlap, and lie
+ * within `size`. Bytes that no member covers are padding, as is the fourth lane of a vector of
+ * three. If `count` is 0 and `size` is not, the struct has too many members to list, and nothing
+ * is known of its padding.
+ */
+struct struct_layout {
+    uint32_t size; /* sizeof, in bytes; 0 if the type is not a struct, or its layout is unknown */
+    uint32_t count;
+    const struct struct_member *members;
+};
+
 struct parameter {
     enum parameter_role role;
+    enum parameter_access access;
+    enum parameter_typing typing;
     const char *type;
     const char *name;
-    struct element element;
+    struct element element;      /* of the value, or of what it points to; unknown for a struct */
+    struct struct_layout layout; /* likewise */
+};
+
+/* Whether a launch can write, or read, the parameter's memory. True unless that is ruled out. */
+static inline bool parameter_may_write(const struct parameter *parameter)
+{
+    return parameter->access == ACCESS_UNKNOWN
+               ? parameter->role != ROLE_INPUT
+               : parameter->access != ACCESS_NONE && parameter->access != ACCESS_READ;
+}
+
+static inline bool parameter_may_read(const struct parameter *parameter)
+{
+    return parameter->access != ACCESS_NONE && parameter->access != ACCESS_WRITE;
+}
+
+/* Replaces the parameter's element and layout, unless `element` is zeroed. */
+void parameter_give_element(struct parameter *parameter, struct element element);
+
+/* Whether the byte at `offset`, in an array of these structs, is known to be padding. */
+bool layout_is_padding(const struct struct_layout *layout, uint64_t offset);
+
+/* The member that holds the byte at `offset` in an array of these structs, or NULL. */
+const struct struct_member *layout_member_at(const struct struct_layout *layout, uint64_t offset);
+
+/* The parts of a stored parameter. A string that is NULL is stored as nothing. */
+struct parameter_parts {
+    enum parameter_role role;
+    enum parameter_access access;
+    const char *type, *element, *name, *cast, *layout;
 };
 
 /* Appends one parameter to the heap string `*text`, which may be NULL. False without memory. */
-bool parameters_append(char **text, enum parameter_role role, const char *type, const char *element,
-                       const char *name);
+bool parameters_append(char **text, const struct parameter_parts *parts);
 
 size_t parameters_count(const char *text);
 
-/* Cuts `text` up in place. `parameters` has room for parameters_count(text), and points into it. */
+/* The bytes that parameters_parse() needs, for the parameters and their members. */
+size_t parameters_size(const char *text);
+
+/*
+ * Cuts `text` up in place. `parameters` has parameters_size(text) bytes, and points into `text`.
+ * A layout that breaks the rules of `struct struct_layout` is dropped.
+ */
 void parameters_parse(char *text, struct parameter *parameters);

@@ -48,14 +48,15 @@ static void find_parameter(const struct display *display, const struct launch_ev
 
         /* A vector of three is padded to four in a buffer, but not in an image. */
         own.stride += object->kind != MEMORY_IMAGE && own.lanes == 3;
-        parameter->element =
-            object->kind == MEMORY_IMAGE ? own : element_of_block(own, parameter->element);
+        if (object->kind == MEMORY_IMAGE ||
+            (own.scalar != SCALAR_UNKNOWN && parameter->element.scalar <= SCALAR_U8))
+            parameter_give_element(parameter, own);
     }
     for (size_t i = 0; i < COUNT_OF(layers); i++)
         if (layers[i]->text[SETTING_TYPE])
-            parameter->element =
-                settings_element(layers[i], span_string(launch->kernel), parameter->name,
-                                 argument->index, parameter->element);
+            parameter_give_element(
+                parameter, settings_element(layers[i], span_string(launch->kernel), parameter->name,
+                                            argument->index, (struct element){0}));
 }
 
 bool launch_next_argument(const struct display *display, const struct launch_event *launch,

@@ -29,7 +29,7 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     signature->program = hash_number(defined.program, defined.options);
     signature->text = xstrdup(span_string(defined.parameters));
     signature->count = parameters_count(signature->text);
-    signature->parameters = xzalloc(signature->count * sizeof *signature->parameters);
+    signature->parameters = xzalloc(parameters_size(signature->text));
     parameters_parse(signature->text, signature->parameters);
     map_set(&catalog->signatures, defined.signature, signature);
     if (!string_map_get(&catalog->names_met, signature->name)) {

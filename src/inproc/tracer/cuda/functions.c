@@ -165,15 +165,14 @@ static enum slot_use use_of(const struct parameter *parameter, size_t size)
 /* Classifies the slots by their declared types, which --type does not change. Modifies `text`. */
 static void find_uses(struct cuda_layout *layout, char *text, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        char *next = strchr(text, ';') + 1, first = *next;
-        struct parameter declared;
+    struct parameter *declared = count ? malloc(parameters_size(text)) : NULL;
 
-        *next = '\0';
-        parameters_parse(text, &declared);
-        *(text = next) = first;
-        layout->slots[i].use = use_of(&declared, layout->slots[i].size);
-    }
+    if (declared)
+        parameters_parse(text, declared);
+    for (size_t i = 0; i < count; i++)
+        layout->slots[i].use = use_of(declared ? &declared[i] : &layout->signature->parameters[i],
+                                      layout->slots[i].size);
+    free(declared);
 }
 
 /* Needs the lock. It takes over `layout`. */

@@ -36,10 +36,10 @@ static void forget_signature(void *state)
 /* One block: the signature, its parameters, and the strings that they point into. */
 static struct signature *new_signature(const char *name, const char *parameters)
 {
-    size_t count = parameters_count(parameters);
+    size_t count = parameters_count(parameters), size = parameters_size(parameters);
     struct definition *counter = launch_counter(name);
-    struct signature *signature = malloc(sizeof *signature + count * sizeof(struct parameter) +
-                                         strlen(name) + strlen(parameters) + 2);
+    struct signature *signature =
+        malloc(sizeof *signature + size + strlen(name) + strlen(parameters) + 2);
 
     if (!signature || !counter || !counter->state) {
         definition_release(counter);
@@ -47,7 +47,7 @@ static struct signature *new_signature(const char *name, const char *parameters)
         return NULL;
     }
 
-    char *name_copy = (char *)&signature->parameters[count];
+    char *name_copy = (char *)signature->parameters + size;
     char *text = stpcpy(name_copy, name) + 1;
 
     stpcpy(text, parameters);
@@ -61,8 +61,8 @@ static struct signature *new_signature(const char *name, const char *parameters)
     for (size_t i = 0; i < count; i++) {
         struct parameter *parameter = &signature->parameters[i];
 
-        parameter->element =
-            settings_element(&session_settings, name, parameter->name, i, parameter->element);
+        parameter_give_element(parameter, settings_element(&session_settings, name, parameter->name,
+                                                           i, (struct element){0}));
     }
     return signature;
 }

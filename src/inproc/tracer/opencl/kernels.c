@@ -79,7 +79,8 @@ static bool append_parameter(char **text, const struct route *route, cl_program 
     if (!declaration.name[0])
         snprintf(declaration.name, sizeof declaration.name, "arg%u", index);
     if (!known)
-        return parameters_append(text, ROLE_UNKNOWN, "", "", declaration.name);
+        return parameters_append(
+            text, &(struct parameter_parts){.role = ROLE_UNKNOWN, .name = declaration.name});
 
     bool is_pointer = strip_pointer(declaration.type);
     enum parameter_role role = role_of(&declaration, is_pointer);
@@ -88,7 +89,9 @@ static bool append_parameter(char **text, const struct route *route, cl_program 
     snprintf(type, sizeof type, "%s%s%s", is_pointer ? qualifier : "", declaration.type,
              is_pointer ? " *" : "");
     program_resolve_type(route, program, declaration.type, element);
-    return parameters_append(text, role, type, element, declaration.name);
+    return parameters_append(
+        text, &(struct parameter_parts){
+                  .role = role, .type = type, .element = element, .name = declaration.name});
 }
 
 static const struct signature *read_signature(const struct route *route, cl_program program,

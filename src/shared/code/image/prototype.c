@@ -213,11 +213,12 @@ static bool append_typed(char **text, struct span type, const char *name)
              !is_pointer               ? ""
              : to_pointer && !is_const ? "*"
                                        : " *");
-    return parameters_append(text,
-                             !is_pointer ? ROLE_VALUE
-                             : is_const  ? ROLE_INPUT
-                                         : ROLE_OUTPUT,
-                             shown, element_of(base), name);
+    return parameters_append(text, &(struct parameter_parts){.role = !is_pointer ? ROLE_VALUE
+                                                                     : is_const  ? ROLE_INPUT
+                                                                                 : ROLE_OUTPUT,
+                                                             .type = shown,
+                                                             .element = element_of(base),
+                                                             .name = name});
 }
 
 char *prototype_parameters(const char *symbol, const char *declarations, size_t count)
@@ -241,7 +242,8 @@ char *prototype_parameters(const char *symbol, const char *declarations, size_t 
         if (!*name)
             snprintf(name, sizeof name, "arg%zu", i);
         if (!(type.size ? append_typed(&text, type, name)
-                        : parameters_append(&text, ROLE_UNKNOWN, "", "", name))) {
+                        : parameters_append(&text, &(struct parameter_parts){.role = ROLE_UNKNOWN,
+                                                                             .name = name}))) {
             free(text);
             text = NULL;
         }
