@@ -160,8 +160,9 @@ const struct flyrec_dat_event *flyrec_dat_next(flyrec_dat_reader *reader);
 /*
  * The text of that event, as trace-cmd report shows it behind the name. It is the file's, and may
  * have control characters. libtraceevent makes it, so only one thread may ask at a time. An event
- * that would make that library fault is shown as its fields. To find those, a child process parses
- * each format first; it lives until flyrec_dat_release(), which waits for it.
+ * that would make that library fault is shown as its fields. To find those, the first call for each
+ * of a Linux kernel's formats forks a child that parses it, and waits for that child. So the
+ * caller's fork handlers run, and it gets a SIGCHLD.
  */
 const char *flyrec_dat_text(flyrec_dat_reader *reader);
 

@@ -11,6 +11,8 @@
 
 #define MAX_NESTING 200
 
+bool kernel_texts_keep_child;
+
 struct kernel_text {
     struct guarded_event
         guarded;              /* its `event` is NULL if libtraceevent must not print the format */
@@ -175,6 +177,8 @@ static void parse(struct kernel_texts *texts, const struct format *format,
         text.size = (size_t)(print + 1 - (const char *)text.data);
         result = trial_parse(&texts->trial, texts->tep, &texts->guard, system, text);
     }
+    if (!kernel_texts_keep_child)
+        trial_parser_stop(&texts->trial);
     if (result == TRIAL_SAFE)
         tep_parse_format(texts->tep, &event, text.data, text.size, system);
     else if (result != TRIAL_UNUSABLE)

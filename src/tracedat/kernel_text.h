@@ -8,6 +8,13 @@
 #include "tracedat/file.h"
 #include "tracedat/foreign.h"
 
+/*
+ * A child process tries each format first (trial_parser.h). The command sets this, so that one
+ * child serves all formats. In someone else's program, which may fork or wait for all its children,
+ * no child outlives the call that started it.
+ */
+extern bool kernel_texts_keep_child;
+
 /* The file must outlive it. */
 struct kernel_texts *kernel_texts_create(struct dat_file *file);
 void kernel_texts_destroy(struct kernel_texts *texts);

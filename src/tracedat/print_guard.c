@@ -202,8 +202,9 @@ static bool check_node(const struct tree_check *check, struct tep_print_arg *nod
     case TEP_PRINT_NULL:
     case TEP_PRINT_STRING:
     case TEP_PRINT_DYNAMIC_ARRAY:
-    case TEP_PRINT_DYNAMIC_ARRAY_LEN:
         return true;
+    case TEP_PRINT_DYNAMIC_ARRAY_LEN:
+        return node->dynarray.field && !(node->dynarray.field->flags & TEP_FIELD_IS_RELATIVE);
     default:
         /* TEP_PRINT_CPUMASK, which older headers lack, shares the node of TEP_PRINT_BITMASK. */
         return node->type <= TEP_PRINT_HEX_STR + 1 && check_field(check, node->bitmask.bitmask);

@@ -28,8 +28,8 @@ def increment(number, buffer, before):
 def test_every_function_of_the_headers_has_a_row_except_for_direct3d():
     declared = {name for header in Path("/usr/include/CL").glob("*.h")
                 for name in re.findall(r"^(cl[A-Z]\w+) ?\(", header.read_text(), re.M)}
-    rows = re.findall(r"^[A-Z]+\((\w+),", (SOURCE / "src/shared/api/opencl/functions.def").read_text(),
-                      re.M)
+    rows = re.findall(r"^[A-Z]+\((\w+),",
+                      (SOURCE / "src/shared/api/opencl/functions.def").read_text(), re.M)
     assert len(declared) > 190
     assert not {name for name in declared - set(rows) if not re.search("D3D1|DX9", name)}
 

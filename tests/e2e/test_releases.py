@@ -10,7 +10,8 @@ import pytest
 from support import (BUILD, FLYREC, LIBRARY, PRELOAD, SAXPY, SOURCE, calls, flyrec, info, launches,
                      messages, record, recover_last, run)
 
-ENTRIES = re.findall(r"^ENTRY\((\w+)\)", (SOURCE / "src/inproc/recorder/entries.def").read_text(), re.M)
+ENTRIES = re.findall(r"^ENTRY\((\w+)\)",
+                     (SOURCE / "src/inproc/recorder/entries.def").read_text(), re.M)
 ADDED_FUNCTION = """
 #include <flyrec/flyrec.h>
 int flyrec_added(flyrec_channel *channel) { return flyrec_channel_level(channel) + 39; }

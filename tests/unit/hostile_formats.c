@@ -23,6 +23,7 @@ static const char fields[] =
                          "\tfield:u32 len;\toffset:28;\tsize:4;\tsigned:0;\n"
                          "\tfield:u8 buf[8];\toffset:32;\tsize:8;\tsigned:0;\n"
                          "\tfield:__data_loc char[] far;\toffset:40;\tsize:4;\tsigned:0;\n"
+                         "\tfield:__rel_loc char[] near;\toffset:40;\tsize:4;\tsigned:0;\n"
                          "\tfield:char rest[];\toffset:100;\tsize:0;\tsigned:0;\n\n";
 
 struct sample {
@@ -78,6 +79,7 @@ TEST(each_known_fault_gives_the_fields)
         {.print = "\"%s\", __print_hex(REC->buf, REC->two)", .text = "00 00"},
         {.print = "\"%s\", __print_hex(REC->buf, REC->minus)", .is_damage = true},
         {.print = "\"%s\", __print_array(REC->buf, REC->minus, 8)", .is_damage = true},
+        {.print = "\"%d\", __get_rel_dynamic_array_len(near)", .is_damage = true},
         {.print = "\"%s\", __print_hex(__get_str(far), 1)", .is_damage = true},
         {.print = "\"%d\", REC->buf[REC->two]", .first_argument = 7 << 16, .text = "7"},
         {.print = "\"%d\", REC->buf[0x80000000]", .is_damage = true},

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <trace-cmd/trace-cmd.h>
 #include <unistd.h>
 
@@ -441,6 +442,8 @@ TEST(a_recording_and_a_kernels_trace_are_read_alike)
     event = first_named(reader, "softirq_raise");
     assert_int_equal(value_named(event, "vec", FLYREC_DAT_U32)->u, 9);
     assert_string_equal(flyrec_dat_text(reader), "vec=9 [action=RCU]");
+    /* A caller that waits for all its children must not find one of the library's. */
+    assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
     assert_int_equal(flyrec_dat_release(reader), 0);
 }
 

@@ -2,8 +2,9 @@
 /*
  * Provider `flyrec`: USDT probes for the commands of any API, with or without a recording.
  *
- * A command that begins while a tool is attached gets a `struct probed`. Its handler describes it,
- * calls probed_announce() after the real call, and probed_end() when it has ended.
+ * A command that begins while a USDT consumer such as bpftrace is attached gets a `struct probed`.
+ * Its handler describes it, calls probed_announce() after the real call, and probed_end() when it
+ * has ended.
  */
 #pragma once
 
@@ -13,7 +14,8 @@
 struct call;
 struct transfer_request;
 
-/* Nonzero while a tool is attached to the probe. <sys/sdt.h> chooses the names. */
+/* Nonzero while a USDT consumer such as bpftrace is attached to the probe. <sys/sdt.h> chooses the
+ * names. */
 extern volatile unsigned short flyrec_post_semaphore, flyrec_execute_semaphore,
     flyrec_poll_semaphore;
 

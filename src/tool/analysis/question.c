@@ -107,8 +107,12 @@ static int read_and_print(struct reader *reader, struct screen *screen,
          each < reader->analyses + reader->count; each++)
         if (each->analysis->conclude)
             status = (int)max_u64(status, each->analysis->conclude(each->state, reader));
+
+    /* An analysis that refuses a whole trace has said why, and caveats would only distract. */
+    bool is_refused = status == EXIT_BAD_INPUT && !reader->lacks;
+
     /* After a closed pipe the trace was read only in part, so caveats would be wrong. */
-    if (!status && !plan->has_own_caveats && !screen->printer.problem &&
+    if (!is_refused && !plan->has_own_caveats && !screen->printer.problem &&
         !question_diagnose(reader, question))
         status = EXIT_BAD_INPUT;
     mention_newer_spool(reader->trace->path);

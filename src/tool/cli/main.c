@@ -6,6 +6,7 @@
 #include "tool/host/executable.h"
 #include "tool/options/parse.h"
 #include "tool/output/terminal.h"
+#include "tracedat/kernel_text.h"
 #include "util/io.h"
 #include "util/progress.h"
 #include "util/spelling.h"
@@ -80,6 +81,7 @@ static int run(struct invocation *invocation, const struct command *named, char 
 int main(int argc, char **argv)
 {
     occupy_closed_descriptors();
+    kernel_texts_keep_child = true;
     if (argc < 2)
         return print_usage();
     if (strcmp(argv[1], "help") == 0)

@@ -46,7 +46,7 @@ struct analysis {
     void (*print)(void *state, struct reader *reader, struct printer *printer);
     void (*json)(void *state, struct reader *reader, struct text *out);
 
-    /* After the answer: says any caveats on standard error, and returns the exit status. */
+    /* After the answer: says its own caveats on standard error, and returns the exit status. */
     int (*conclude)(void *state, struct reader *reader);
 
     /* Frees what the state points to. The reader frees the state itself. */

@@ -115,7 +115,7 @@ static bool read_now(const struct cuda_stream *stream, const struct memory *memo
            cu.cuStreamSynchronize(stream->handle) == CUDA_SUCCESS;
 }
 
-/* Reads a whole snapshot synchronously. The stream must have been drained. */
+/* Reads all the values synchronously. The CUDA stream must have finished its work. */
 static void take_now(struct cuda_stream *stream, struct snapshot *snapshot)
 {
     for (struct readback *readback = snapshot->readbacks;

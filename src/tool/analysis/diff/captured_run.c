@@ -210,7 +210,7 @@ enum contents_match compare_captured(void *context, const struct run_argument *a
         return CONTENTS_UNREAD;
     if (!mismatch->count)
         return mismatch->excused ? CONTENTS_EQUAL_WHERE_WRITTEN : CONTENTS_EQUAL;
-    /* A pointer to what was not captured cannot be turned into an offset. */
+    /* Doubtful cases may hold pointers to memory that was not captured, which differ by run. */
     if (entries[0]->test.doubt && entries[1]->test.doubt && (when == MOMENT_BEFORE || !a->writable))
         return CONTENTS_MAY_DIFFER_IN_POINTERS;
     return (when == MOMENT_AFTER && mismatch->excused) || pair.arguments[0]->guessed ||

@@ -29,16 +29,16 @@ struct merge_copy {
     struct text text;
 };
 
-static bool past_limits(const struct merge_copy *transfer, const char *what)
+static bool past_limits(const struct merge_copy *copy, const char *what)
 {
-    return fail(transfer->error, "with %s, the merged file would have too many %s",
-                transfer->trace->path, what);
+    return fail(copy->error, "with %s, the merged file would have too many %s", copy->trace->path,
+                what);
 }
 
-static bool add_instances(struct merge_copy *transfer)
+static bool add_instances(struct merge_copy *copy)
 {
-    const struct dat_file *file = &transfer->trace->file;
-    struct writer *writer = transfer->writer;
+    const struct dat_file *file = &copy->trace->file;
+    struct writer *writer = copy->writer;
 
     for (const struct instance *instance = file->instances;
          instance < file->instances + file->instance_count; instance++) {
@@ -46,15 +46,15 @@ static bool add_instances(struct merge_copy *transfer)
             continue;
 
         size_t before = writer->instance_count;
-        char *name = xasprintf("%s%s%.150s", transfer->input->label, instance->index ? ":" : "",
-                               instance->name);
+        char *name =
+            xasprintf("%s%s%.150s", copy->input->label, instance->index ? ":" : "", instance->name);
         int index = writer_instance(writer, name);
 
         free(name);
         if (index < 0 || writer->instance_count == before)
-            return past_limits(transfer, index < 0 ? "instances: the limit is 4,095"
-                                                   : "instances of one name");
-        transfer->instances[instance->index] = (uint32_t)index;
+            return past_limits(copy, index < 0 ? "instances: the limit is 4,095"
+                                               : "instances of one name");
+        copy->instances[instance->index] = (uint32_t)index;
         if (instance->recorded)
             metadata_add(&writer->metadata, META_RECORDED, "%d", index);
     }
@@ -62,15 +62,15 @@ static bool add_instances(struct merge_copy *transfer)
 }
 
 /* A file has one table of symbols and one of strings. The first kernel that has any gets them. */
-static void take_tables(struct merge_copy *transfer)
+static void take_tables(struct merge_copy *copy)
 {
-    struct text *kept[] = {&transfer->writer->symbols, &transfer->writer->strings}, own[2] = {0};
-    struct dat_file *file = &transfer->trace->file;
+    struct text *kept[] = {&copy->writer->symbols, &copy->writer->strings}, own[2] = {0};
+    struct dat_file *file = &copy->trace->file;
     bool are_free = !kept[0]->length && !kept[1]->length;
     struct error error;
 
-    transfer->has_its_tables = !file->big_endian && file->long_size == 8;
-    for (size_t i = 0; i < COUNT_OF(own) && transfer->has_its_tables; i++) {
+    copy->has_its_tables = !file->big_endian && file->long_size == 8;
+    for (size_t i = 0; i < COUNT_OF(own) && copy->has_its_tables; i++) {
         if (!file_load_section(file, i ? ID_PRINTK : ID_KALLSYMS, &own[i], &error))
             file_note(file, &error);
 
@@ -79,13 +79,13 @@ static void take_tables(struct merge_copy *transfer)
 
         if (are_free)
             text_add_bytes(kept[i], table.data, table.size);
-        transfer->has_its_tables = table.size == kept[i]->length &&
-                                   (!table.size || !memcmp(table.data, kept[i]->data, table.size));
+        copy->has_its_tables = table.size == kept[i]->length &&
+                               (!table.size || !memcmp(table.data, kept[i]->data, table.size));
         text_free(&own[i]);
     }
 }
 
-static int add_recorded_format(struct merge_copy *transfer, const struct format *format)
+static int add_recorded_format(struct merge_copy *copy, const struct format *format)
 {
     struct text text = {0};
     struct metadata metadata = {0};
@@ -94,7 +94,7 @@ static int add_recorded_format(struct merge_copy *transfer, const struct format 
     head_describe_point(&metadata, format);
 
     const char *point = metadata_text(&metadata, META_POINT);
-    int id = writer_add_format(transfer->writer, stored_system_of(format),
+    int id = writer_add_format(copy->writer, stored_system_of(format),
                                (struct span){text.data, text.length},
                                point ? (struct format_metadata){META_POINT, strchr(point, ' ') + 1}
                                      : (struct format_metadata){META_OWN, ""},
@@ -105,56 +105,56 @@ static int add_recorded_format(struct merge_copy *transfer, const struct format 
     return id;
 }
 
-static int add_foreign_format(struct merge_copy *transfer, const struct format *format)
+static int add_foreign_format(struct merge_copy *copy, const struct format *format)
 {
     const struct foreign_format *foreign = format->foreign;
-    const struct dat_file *file = &transfer->trace->file;
+    const struct dat_file *file = &copy->trace->file;
 
     if (file->big_endian || file->long_size != 8 ||
-        (!transfer->has_its_tables && kernel_text_needs_tables(format)))
+        (!copy->has_its_tables && kernel_text_needs_tables(format)))
         return REENCODED;
-    return writer_add_format(transfer->writer, foreign->stored_system, foreign->text,
+    return writer_add_format(copy->writer, foreign->stored_system, foreign->text,
                              (struct format_metadata){META_TYPE, foreign->type_metadata},
                              strcmp(foreign->stored_system, "ftrace") == 0 ? format->id : 0);
 }
 
 /* The format's id in the merged file. Negative, with the error set, if there are too many. */
-static int32_t id_for(struct merge_copy *transfer, const struct format *format)
+static int32_t id_for(struct merge_copy *copy, const struct format *format)
 {
-    int32_t *id = &transfer->ids[format->id];
+    int32_t *id = &copy->ids[format->id];
 
     if (!*id)
-        *id = format->foreign ? add_foreign_format(transfer, format)
-                              : add_recorded_format(transfer, format);
+        *id =
+            format->foreign ? add_foreign_format(copy, format) : add_recorded_format(copy, format);
     if (*id < 0)
-        past_limits(transfer, "types of events: the limit is 65,280");
+        past_limits(copy, "types of events: the limit is 65,280");
     return *id;
 }
 
-static struct writer_stream *stream_for(struct merge_copy *transfer,
-                                        const struct instance *instance, uint32_t cpu)
+static struct writer_stream *stream_for(struct merge_copy *copy, const struct instance *instance,
+                                        uint32_t cpu)
 {
     struct writer_stream *stream =
-        writer_stream(transfer->writer, transfer->instances[instance->index], cpu);
+        writer_stream(copy->writer, copy->instances[instance->index], cpu);
 
     if (!stream)
-        past_limits(transfer, "streams: the limit is 65,536");
+        past_limits(copy, "streams: the limit is 65,536");
     return stream;
 }
 
-static bool name_task(struct merge_copy *transfer, const struct event *event,
+static bool name_task(struct merge_copy *copy, const struct event *event,
                       const struct writer_stream *stream, int32_t pid)
 {
-    return tasks_name(&transfer->writer->tasks, stream->instance + 1, event->owner.tid, pid,
-                      event->time + (uint64_t)transfer->input->offset_ns, event_comm(event)) ||
-           past_limits(transfer, "names of tasks");
+    return tasks_name(&copy->writer->tasks, stream->instance + 1, event->owner.tid, pid,
+                      event->time + (uint64_t)copy->input->offset_ns, event_comm(event)) ||
+           past_limits(copy, "names of tasks");
 }
 
 /* A page that is damaged ends at its last sound record. */
-static bool transfer_page(struct merge_copy *transfer, const struct page *source,
+static bool transfer_page(struct merge_copy *copy, const struct page *source,
                           const struct instance *instance, struct writer_stream *stream)
 {
-    struct page *page = memcpy(writer_add_page(transfer->writer, stream), source, sizeof *page);
+    struct page *page = memcpy(writer_add_page(copy->writer, stream), source, sizeof *page);
     struct event event = {.owner = page->trailer.owner, .instance = instance};
     struct page_cursor cursor;
     struct record record;
@@ -163,9 +163,9 @@ static bool transfer_page(struct merge_copy *transfer, const struct page *source
     event.owner.name[sizeof event.owner.name - 1] = '\0';
     for (page_cursor_start(&cursor, page);
          page_cursor_next(&cursor, &record) &&
-         (event.format = record_format(&transfer->trace->formats, &record));
+         (event.format = record_format(&copy->trace->formats, &record));
          length = cursor.offset) {
-        int32_t id = id_for(transfer, event.format);
+        int32_t id = id_for(copy, event.format);
         bool is_new_thread = !length || event.owner.tid != record_tid(&record);
 
         event.time = record.time;
@@ -175,43 +175,43 @@ static bool transfer_page(struct merge_copy *transfer, const struct page *source
         /* flyrec takes a thread's name from its page, and other readers need just one. */
         if (id < 0 ||
             (is_new_thread &&
-             !tasks_find(&transfer->writer->tasks, stream->instance + 1, event.owner.tid, 0) &&
-             !name_task(transfer, &event, stream, event.owner.tid)))
+             !tasks_find(&copy->writer->tasks, stream->instance + 1, event.owner.tid, 0) &&
+             !name_task(copy, &event, stream, event.owner.tid)))
             return false;
-        renumberer_move(&transfer->renumberer, &event, transfer->base, transfer->input->offset_ns);
+        renumberer_move(&copy->renumberer, &event, copy->base, copy->input->offset_ns);
         memcpy((uint8_t *)record.payload, &(uint16_t){(uint16_t)id}, sizeof(uint16_t));
     }
     page_seal(page, length, page_lost(source));
-    page->timestamp += (uint64_t)transfer->input->offset_ns;
+    page->timestamp += (uint64_t)copy->input->offset_ns;
     if (page->trailer.owner.process != KERNEL_PROCESS)
-        page->trailer.owner.process += (uint32_t)transfer->base->of[SERIES_PROCESS];
+        page->trailer.owner.process += (uint32_t)copy->base->of[SERIES_PROCESS];
     return true;
 }
 
-static bool transfer_recorded(struct merge_copy *transfer, const struct instance *instance)
+static bool transfer_recorded(struct merge_copy *copy, const struct instance *instance)
 {
     bool sound = true;
 
     for (size_t i = 0; sound && i < instance->extent_count; i++) {
-        struct writer_stream *stream = stream_for(transfer, instance, instance->extents[i].cpu);
+        struct writer_stream *stream = stream_for(copy, instance, instance->extents[i].cpu);
         struct page_stream pages;
 
         sound = stream;
-        stream_open(&pages, &transfer->trace->file, instance, instance->extents[i]);
+        stream_open(&pages, &copy->trace->file, instance, instance->extents[i]);
         for (const uint8_t *page; sound && (page = stream_next_page(&pages));)
-            sound = transfer_page(transfer, (const struct page *)page, instance, stream);
+            sound = transfer_page(copy, (const struct page *)page, instance, stream);
         stream_close(&pages);
         if (sound)
-            writer_flush_stream(transfer->writer, stream);
+            writer_flush_stream(copy->writer, stream);
     }
     return sound;
 }
 
-/* For a kernel whose byte order, size of long or symbols differ from the merged file's. */
-static bool reencode(struct merge_copy *transfer, const struct event *event,
+/* For an event of a Linux kernel whose byte order, long or symbols are not the merged file's. */
+static bool reencode(struct merge_copy *copy, const struct event *event,
                      struct writer_stream *stream, uint64_t time)
 {
-    struct typed_values *typed = &transfer->typed;
+    struct typed_values *typed = &copy->typed;
     uint64_t key = event->format->id;
     size_t count = 0;
     struct error cause;
@@ -224,44 +224,44 @@ static bool reencode(struct merge_copy *transfer, const struct event *event,
         typed->fields[count] = typed->fields[i];
         typed->values[count++] = typed->values[i];
     }
-    transfer->text.length = 0;
-    foreign_write_text(&transfer->text, event);
+    copy->text.length = 0;
+    foreign_write_text(&copy->text, event);
     typed->fields[count] = (struct flyrec_dat_field){.name = "flyrec_text", .type = WRITTEN_TEXT};
-    typed->values[count++].s = text_string(&transfer->text);
+    typed->values[count++].s = text_string(&copy->text);
 
-    struct written_type *type = map_get(&transfer->reencoded_types, key);
+    struct written_type *type = map_get(&copy->reencoded_types, key);
     struct common_fields *record = NULL;
 
-    if (type || (type = written_type_define(transfer->writer, event->format->system,
+    if (type || (type = written_type_define(copy->writer, event->format->system,
                                             event->format->name, typed->fields, count, &cause))) {
-        map_set(&transfer->reencoded_types, key, type);
-        record = written_type_append(type, transfer->writer, stream, time, event->owner.tid,
+        map_set(&copy->reencoded_types, key, type);
+        record = written_type_append(type, copy->writer, stream, time, event->owner.tid,
                                      typed->values, &cause);
     }
     if (!record)
-        return fail(transfer->error, "cannot convert an event of %s: %.900s", transfer->trace->path,
+        return fail(copy->error, "cannot convert an event of %s: %.900s", copy->trace->path,
                     cause.message);
     record->flags = event->payload[offsetof(struct common_fields, flags)];
     record->preempt_count = event->payload[offsetof(struct common_fields, preempt_count)];
     return true;
 }
 
-static bool transfer_foreign(struct merge_copy *transfer, const struct event *event)
+static bool transfer_foreign(struct merge_copy *copy, const struct event *event)
 {
-    struct writer_stream *stream = stream_for(transfer, event->instance, event_cpu(event));
-    uint64_t time = event->time + (uint64_t)transfer->input->offset_ns;
-    int32_t id = id_for(transfer, event->format);
+    struct writer_stream *stream = stream_for(copy, event->instance, event_cpu(event));
+    uint64_t time = event->time + (uint64_t)copy->input->offset_ns;
+    int32_t id = id_for(copy, event->format);
 
-    if (!stream || id < 0 || !name_task(transfer, event, stream, event->owner.pid))
+    if (!stream || id < 0 || !name_task(copy, event, stream, event->owner.pid))
         return false;
     if (event->lost)
         writer_lose(stream, 0, event->lost_uncounted && event->lost == 1 ? 0 : event->lost);
     if (id == REENCODED)
-        return reencode(transfer, event, stream, time);
+        return reencode(copy, event, stream, time);
     if (event->size > WRITER_MAX_PAGE - PAGE_OVERHEAD)
-        return fail(transfer->error, "%s has an event of over 1 MiB", transfer->trace->path);
+        return fail(copy->error, "%s has an event of over 1 MiB", copy->trace->path);
 
-    uint8_t *payload = memcpy(writer_reserve(transfer->writer, stream, time, event->size),
+    uint8_t *payload = memcpy(writer_reserve(copy->writer, stream, time, event->size),
                               event->payload, event->size);
 
     memcpy(payload, &(uint16_t){(uint16_t)id}, sizeof(uint16_t));
@@ -269,37 +269,36 @@ static bool transfer_foreign(struct merge_copy *transfer, const struct event *ev
 }
 
 /* trace-cmd prints function_graph entries only if it has the exit format, under the kernel's id. */
-static bool add_ftrace_formats(struct merge_copy *transfer)
+static bool add_ftrace_formats(struct merge_copy *copy)
 {
-    const struct formats *formats = &transfer->trace->formats;
+    const struct formats *formats = &copy->trace->formats;
 
-    for (size_t id = 0; transfer->has_its_tables && id <= formats->highest; id++)
+    for (size_t id = 0; copy->has_its_tables && id <= formats->highest; id++)
         if (formats->by_id[id] && formats->by_id[id]->foreign &&
             strcmp(formats->by_id[id]->foreign->stored_system, "ftrace") == 0 &&
-            id_for(transfer, formats->by_id[id]) < 0)
+            id_for(copy, formats->by_id[id]) < 0)
             return false;
     return true;
 }
 
-static bool transfer_events(struct merge_copy *transfer)
+static bool transfer_events(struct merge_copy *copy)
 {
-    const struct dat_file *file = &transfer->trace->file;
-    struct writer *writer = transfer->writer;
+    const struct dat_file *file = &copy->trace->file;
+    struct writer *writer = copy->writer;
     size_t first_stream = writer->stream_count;
     bool has_foreign = false, sound = true;
 
     for (const struct instance *instance = file->instances;
          sound && instance < file->instances + file->instance_count; instance++) {
         has_foreign |= !instance->recorded && instance->extent_count;
-        sound = !instance->recorded || transfer_recorded(transfer, instance);
+        sound = !instance->recorded || transfer_recorded(copy, instance);
     }
     if (!sound || !has_foreign)
         return sound;
-    take_tables(transfer);
-    sound = add_ftrace_formats(transfer);
-    for (const struct event *event;
-         sound && !writer->problem && (event = trace_next(transfer->trace));)
-        sound = !event_is_foreign(event) || transfer_foreign(transfer, event);
+    take_tables(copy);
+    sound = add_ftrace_formats(copy);
+    for (const struct event *event; sound && !writer->problem && (event = trace_next(copy->trace));)
+        sound = !event_is_foreign(event) || transfer_foreign(copy, event);
     for (size_t i = first_stream; i < writer->stream_count; i++)
         writer_flush_stream(writer, writer->streams[i]);
     return sound;
@@ -308,21 +307,21 @@ static bool transfer_events(struct merge_copy *transfer)
 bool transfer_trace(struct writer *writer, struct trace *trace, const struct merged_input *input,
                     const struct numbers *base, struct error *error)
 {
-    struct merge_copy transfer = {
-        .writer = writer,
-        .trace = trace,
-        .input = input,
-        .base = base,
-        .error = error,
-        .instances = xzalloc(trace->file.instance_count * sizeof *transfer.instances),
-        .ids = xzalloc((UINT16_MAX + 1) * sizeof *transfer.ids)};
-    bool sound = add_instances(&transfer) && transfer_events(&transfer);
+    struct merge_copy copy = {.writer = writer,
+                              .trace = trace,
+                              .input = input,
+                              .base = base,
+                              .error = error,
+                              .instances =
+                                  xzalloc(trace->file.instance_count * sizeof *copy.instances),
+                              .ids = xzalloc((UINT16_MAX + 1) * sizeof *copy.ids)};
+    bool sound = add_instances(&copy) && transfer_events(&copy);
 
-    free(transfer.instances);
-    free(transfer.ids);
-    renumberer_free(&transfer.renumberer);
-    map_free(&transfer.reencoded_types, free);
-    typed_values_free(&transfer.typed);
-    text_free(&transfer.text);
+    free(copy.instances);
+    free(copy.ids);
+    renumberer_free(&copy.renumberer);
+    map_free(&copy.reencoded_types, free);
+    typed_values_free(&copy.typed);
+    text_free(&copy.text);
     return sound;
 }
