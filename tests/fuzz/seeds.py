@@ -151,6 +151,19 @@ def formats(_):
 
 
 def source(_):
+    yield b"""-DT=float4 -D AT(p,i)=((global T *)(p))[i]
+#include "a.h"
+#ifdef cl_khr_fp64
+#define CALL(f, ...) f##_all(1, ## __VA_ARGS__)
+#endif
+void add_all(int n, global int *to) { do atomic_add(&to[n], sizeof(body)); while (n--); }
+kernel void k(global uchar *p, global body *b, const global float (*rows)[N], body one) {
+    for (global int *q = b->id ? &b[1].id : 0;; q++) CALL(add, q);
+    switch (one.id) { case N: vstore4(AT(p + 4, 1), 0, (*b).in[0].x); default: _Pragma("a") ; }
+}
+\0enum { N = 1 << 2 };
+typedef struct s { int id; struct { float x[N]; } in[2]; union { char c; short3 h; }; } body;
+"""
     yield b"""-DWIDE=2 -D "NAME=a b" -I. -UX
 #include "a.h"
 #if defined(WIDE) && (WIDE << 1) / 2 > 0x1 || !X % 3 ? 'a' : -1

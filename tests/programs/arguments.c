@@ -52,7 +52,7 @@ static void scalars(void)
          "    double d=<0.3333333333333333>\n"
          "    float4 v=<(1.5, -0, nan, -inf)>\n"
          "    int3 t=<(7, 8, 9)>\n"
-         "    pair p=<bytes 01 00 00 00 02 00 ff ff>\n"
+         "    pair p=<{a=1, b=2, c=-1}>\n"
          "    local float *tile=<local 256 bytes>\n"
          "    int *none=<NULL>\n"
          "); TIME");

@@ -135,7 +135,9 @@ static void apply_cast(struct parameter *parameter, const char *cast)
                            (element->scalar == SCALAR_I8 || element->scalar == SCALAR_U8);
 
     if (cast_to.scalar != SCALAR_UNKNOWN || parameter->layout.size) {
-        parameter->typing = *cast ? TYPING_CAST : TYPING_DECLARED;
+        parameter->typing = parameter->layout.size && !parameter->layout.count ? TYPING_UNKNOWN
+                            : *cast                                            ? TYPING_CAST
+                                                                               : TYPING_DECLARED;
         *element = parameter->layout.size ? element_named("", 0) : cast_to;
     } else if (points_to_bytes) {
         parameter->typing = strcmp(cast, CAST_PLAIN_BYTES) ? TYPING_UNKNOWN : TYPING_PLAIN_BYTES;
@@ -144,23 +146,40 @@ static void apply_cast(struct parameter *parameter, const char *cast)
     }
 }
 
+struct parameter_parts parameters_take(char **text)
+{
+    char *rest = strsep(text, ";");
+    struct parameter_parts parts = {.role = (unsigned char)*next_part(&rest, "|")};
+
+    parts.type = next_part(&rest, "|");
+    parts.element = next_part(&rest, "|");
+    parts.name = next_part(&rest, "|");
+
+    char access = *next_part(&rest, "|");
+
+    parts.access = strchr("nrwba", access) ? (unsigned char)access : ACCESS_UNKNOWN;
+    parts.cast = next_part(&rest, "|");
+    parts.layout = next_part(&rest, "|");
+    return parts;
+}
+
 void parameters_parse(char *text, struct parameter *parameters)
 {
-    struct struct_member *members = (struct struct_member *)(parameters + parameters_count(text));
+    size_t count = parameters_count(text);
+    struct struct_member *members = (struct struct_member *)(parameters + count);
 
-    for (char *end; (end = strchr(text, ';')); text = end + 1, parameters++) {
-        *end = '\0';
-        parameters->role = (unsigned char)*next_part(&text, "|");
-        parameters->type = next_part(&text, "|");
-        parameters->element = next_element(&text, "|");
-        parameters->name = next_part(&text, "|");
+    for (size_t i = 0; i < count; i++) {
+        struct parameter_parts parts = parameters_take(&text);
 
-        char access = *next_part(&text, "|");
-        const char *cast = next_part(&text, "|");
-
-        parameters->access = strchr("nrwba", access) ? (unsigned char)access : ACCESS_UNKNOWN;
-        parameters->layout = parse_layout(text ? strsep(&text, "|") : NULL, members);
-        members += parameters->layout.count;
-        apply_cast(parameters, cast);
+        parameters[i] = (struct parameter){
+            .role = parts.role,
+            .access = parts.access,
+            .type = parts.type,
+            .name = parts.name,
+            .element = element_named(parts.element, strlen(parts.element)),
+            /* A layout that is not empty is a part of `text`, so it may be cut up too. */
+            .layout = parse_layout(*parts.layout ? (char *)parts.layout : NULL, members)};
+        members += parameters[i].layout.count;
+        apply_cast(&parameters[i], parts.cast);
     }
 }

@@ -69,14 +69,14 @@ struct struct_member {
     const char *name;
     uint32_t offset;
     uint32_t count;         /* of elements: more than 1 for an array, of any number of dimensions */
-    struct element element; /* a union or a pointer is an array of uchar; never SCALAR_UNKNOWN */
+    struct element element; /* never SCALAR_UNKNOWN; a union of mixed integers is uchar[] */
 };
 
 /*
  * A struct as the kernel sees it. The members are in order of offset, do not overlap, and lie
  * within `size`. Bytes that no member covers are padding, as is the fourth lane of a vector of
- * three. If `count` is 0 and `size` is not, the struct has too many members to list, and nothing
- * is known of its padding.
+ * three. If `count` is 0 and `size` is not, the struct has too many members to list, or a union
+ * of floats and other types; its typing is then unknown, and so is its padding.
  */
 struct struct_layout {
     uint32_t size; /* sizeof, in bytes; 0 if the type is not a struct, or its layout is unknown */
@@ -125,6 +125,12 @@ struct parameter_parts {
 
 /* Appends one parameter to the heap string `*text`, which may be NULL. False without memory. */
 bool parameters_append(char **text, const struct parameter_parts *parts);
+
+/*
+ * Cuts the first parameter off `*text` in place, and moves `*text` past it. The strings are never
+ * NULL: a missing part is "", and so are all if `*text` is NULL.
+ */
+struct parameter_parts parameters_take(char **text);
 
 size_t parameters_count(const char *text);
 

@@ -149,16 +149,46 @@ static void render_object(struct text *out, const struct display *display,
                   : argument->data.size               ? " "
                                                       : "");
     text_add_name(out, span_string(argument->data));
-    if (values) {
-        text_add_char(out, ' ');
-        render_snapshot(out, display, argument->parameter.element, values);
-    }
+    if (!values)
+        return;
+
+    const struct parameter *parameter = &argument->parameter;
+    uint64_t limit = display_limit(display);
+
+    text_add_char(out, ' ');
+    if (parameter->layout.count && values->result == SNAPSHOT_TAKEN && values->total)
+        render_structs(out, &parameter->layout, values->data, values->total, limit,
+                       limit == DEFAULT_VALUES);
+    else
+        render_snapshot(out, display, parameter->element, values);
+}
+
+/* A value whose size is not that of its type is shown as bytes. */
+static void render_value(struct text *out, const struct parameter *parameter, struct span value)
+{
+    bool fits = value.size % element_size(parameter->element) == 0;
+
+    if (parameter->layout.count && value.size == parameter->layout.size)
+        render_structs(out, &parameter->layout, value, value.size, UINT64_MAX, false);
+    else
+        render_elements(out, fits ? parameter->element : element_named("", 0), value, value.size,
+                        UINT64_MAX);
+}
+
+void render_declaration(struct text *out, const struct parameter *parameter)
+{
+    const char *type = parameter->type, *to_array = strstr(type, "(*)[");
+    size_t before = to_array ? (size_t)(to_array - type) + strlen("(*") : strlen(type);
+
+    text_add_safe(out, type, before);
+    text_add(out, before && type[before - 1] != '*' ? " " : "");
+    text_add_name(out, parameter->name);
+    text_add_name(out, type + before);
 }
 
 void render_argument(struct text *out, const struct display *display,
                      const struct launch_argument *argument, const struct values_event *values)
 {
-    struct element element = argument->parameter.element;
     uint64_t number = load_unsigned(argument->data.data, argument->data.size);
 
     switch (argument->kind) {
@@ -166,9 +196,7 @@ void render_argument(struct text *out, const struct display *display,
         text_add(out, "unset");
         break;
     case ARGUMENT_BYTES:
-        if (argument->data.size % element_size(element) != 0)
-            element = element_named("", 0);
-        render_elements(out, element, argument->data, argument->data.size, UINT64_MAX);
+        render_value(out, &argument->parameter, argument->data);
         break;
     case ARGUMENT_REDACTED:
         text_add(out, "redacted");

@@ -28,6 +28,9 @@ void render_memory(struct text *out, enum memory_kind kind, int64_t number, uint
 void render_snapshot(struct text *out, const struct display *display, struct element element,
                      const struct values_event *values);
 
+/* "const float *x", or "float (*rows)[3]". */
+void render_declaration(struct text *out, const struct parameter *parameter);
+
 /* An argument's value, which a listing shows between < and >. `values` may be NULL. */
 void render_argument(struct text *out, const struct display *display,
                      const struct launch_argument *argument, const struct values_event *values);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define DOUBLE_DIGITS 17
+#define BRIEF_COLUMNS 100
 
 static bool reads_back(enum scalar_type type, uint64_t bits, const char *text)
 {
@@ -90,6 +91,47 @@ void render_elements(struct text *out, struct element element, struct span data,
         render_element(out, element, (const uint8_t *)data.data + i * size);
     }
     text_add(out, count * size < total ? ", ..." : "");
+}
+
+static void render_struct(struct text *out, const struct struct_layout *layout,
+                          const uint8_t *bytes, uint64_t limit)
+{
+    text_add_char(out, '{');
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct struct_member *member = &layout->members[i];
+        size_t size = member->count * element_size(member->element);
+
+        text_add(out, i ? ", " : "");
+        text_add_name(out, member->name);
+        text_add(out, member->count > 1 ? "=[" : "=");
+        render_elements(out, member->element, (struct span){bytes + member->offset, size}, size,
+                        limit);
+        text_add(out, member->count > 1 ? "]" : "");
+    }
+    text_add_char(out, '}');
+}
+
+void render_structs(struct text *out, const struct struct_layout *layout, struct span data,
+                    uint64_t total, uint64_t limit, bool is_brief)
+{
+    uint64_t count = min_u64(data.size / layout->size, limit), shown = 0;
+
+    if (count == 0) {
+        render_elements(out, element_named("", 0), data, total, limit);
+        return;
+    }
+    for (size_t start = out->length;
+         shown < count && !(is_brief && out->length - start >= BRIEF_COLUMNS); shown++) {
+        text_add(out, shown ? ", " : "");
+        render_struct(out, layout, (const uint8_t *)data.data + shown * layout->size, limit);
+    }
+
+    uint64_t left = total - min_u64(total, shown * layout->size);
+
+    if (left >= layout->size)
+        text_add(out, ", ...");
+    else if (left)
+        text_printf(out, ", and %" PRIu64 " of a struct's %" PRIu32 " bytes", left, layout->size);
 }
 
 void render_element_name(struct text *out, const char *name, struct element element, int64_t index)

@@ -2,6 +2,7 @@
 /* The contents of buffers and arguments, as text. */
 #pragma once
 
+#include "shared/events/parameters.h"
 #include "tool/reader/compare.h"
 #include "util/text.h"
 
@@ -14,6 +15,13 @@ void render_scalar(struct text *out, enum scalar_type type, const void *bytes);
  */
 void render_elements(struct text *out, struct element element, struct span data, uint64_t total,
                      uint64_t limit);
+
+/*
+ * "{id=1, pos=(2, 3), weights=[4, 5]}, ...": like render_elements(), for structs whose members are
+ * known. `limit` applies to each array in them too. If `is_brief`, it stops once a line is full.
+ */
+void render_structs(struct text *out, const struct struct_layout *layout, struct span data,
+                    uint64_t total, uint64_t limit, bool is_brief);
 
 /* "y[17]", or "y[17].s2" in a vector; `index` counts scalars, or bytes of an unknown type. */
 void render_element_name(struct text *out, const char *name, struct element element, int64_t index);

@@ -2,6 +2,7 @@
 /* A line of build options, a kernel's source, a NUL, and the header a.h. */
 #include "fuzz.h"
 
+#include "shared/code/kernels/facts.h"
 #include "shared/code/source/points.h"
 #include "shared/code/source/typedefs.h"
 
@@ -29,6 +30,8 @@ static void run(struct span input)
     typedefs_scan(&more, header.text, options);
     typedefs_merge(&typedefs, &more);
     typedefs_resolve(&typedefs, "real");
+    free(kernel_facts_read(&(struct compilation){
+        .source = source, .options = options, .headers = &header, .header_count = 1}));
     free(typedefs.list);
     free(more.list);
     free(header.text);

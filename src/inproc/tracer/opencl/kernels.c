@@ -8,6 +8,8 @@
 #include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/opencl/program.h"
 #include "inproc/tracer/opencl/program_capture.h"
+#include "inproc/tracer/opencl/program_facts.h"
+#include "shared/base/affix.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,11 +68,40 @@ static bool strip_pointer(char *type)
     return is_pointer;
 }
 
+/*
+ * Cuts the target of a pointer to an array, which runtimes spell like "const __global float[3]",
+ * down to "float". Copies the dimensions, "[3]", or nothing for any other type.
+ */
+static void strip_dimensions(char *type, char dimensions[static NAME_MAX_BYTES])
+{
+    const char *open = strchr(type, '['), *close = strrchr(type, ']');
+    char *end = type, *rest = type;
+
+    snprintf(dimensions, NAME_MAX_BYTES, "%.*s", open && close > open ? (int)(close + 1 - open) : 0,
+             open ? open : "");
+    if (!*dimensions)
+        return;
+    type[strcspn(type, "[(")] = '\0';
+    for (char *word; (word = strsep(&rest, " "));) {
+        size_t length = strlen(word);
+
+        if (!length || starts_with(word, "__") || strcmp(word, "const") == 0)
+            continue;
+        if (end != type)
+            *end++ = ' ';
+        end = (char *)memmove(end, word, length) + length;
+    }
+    *end = '\0';
+}
+
+/* `facts` is what the source says of this parameter and the later ones. It is moved past this one.
+ */
 static bool append_parameter(char **text, const struct route *route, cl_program program,
-                             cl_kernel kernel, cl_uint index)
+                             cl_kernel kernel, cl_uint index, char **facts)
 {
     struct argument_declaration declaration = {0};
-    char type[NAME_MAX_BYTES + 16], element[TYPE_NAME_MAX];
+    struct parameter_parts parts = parameters_take(facts);
+    char type[2 * NAME_MAX_BYTES + 16], dimensions[NAME_MAX_BYTES], element[TYPE_NAME_MAX];
     const struct program *of = object_live_state(KIND_PROGRAM, program);
     /* A driver from before OpenCL 1.2 lacks clGetKernelArgInfo, yet its loader would call it. */
     bool known = !(of && of->predates_argument_info) &&
@@ -82,16 +113,26 @@ static bool append_parameter(char **text, const struct route *route, cl_program 
         return parameters_append(
             text, &(struct parameter_parts){.role = ROLE_UNKNOWN, .name = declaration.name});
 
-    bool is_pointer = strip_pointer(declaration.type);
+    strip_dimensions(declaration.type, dimensions);
+
+    bool is_pointer = strip_pointer(declaration.type) || *dimensions;
     enum parameter_role role = role_of(&declaration, is_pointer);
     const char *qualifier = role == ROLE_LOCAL ? "local " : role == ROLE_INPUT ? "const " : "";
 
-    snprintf(type, sizeof type, "%s%s%s", is_pointer ? qualifier : "", declaration.type,
-             is_pointer ? " *" : "");
-    program_resolve_type(route, program, declaration.type, element);
-    return parameters_append(
-        text, &(struct parameter_parts){
-                  .role = role, .type = type, .element = element, .name = declaration.name});
+    snprintf(type, sizeof type, "%s%s%s%s", is_pointer ? qualifier : "", declaration.type,
+             *dimensions  ? " (*)"
+             : is_pointer ? " *"
+                          : "",
+             dimensions);
+    if (strcmp(parts.name, declaration.name) != 0)
+        parts = (struct parameter_parts){.name = declaration.name, .element = "", .layout = ""};
+    if (!*parts.element && !*parts.layout) {
+        program_resolve_type(route, program, declaration.type, element);
+        parts.element = element;
+    }
+    parts.role = role;
+    parts.type = type;
+    return parameters_append(text, &parts);
 }
 
 static const struct signature *read_signature(const struct route *route, cl_program program,
@@ -100,14 +141,19 @@ static const struct signature *read_signature(const struct route *route, cl_prog
 {
     const struct signature *signature = NULL;
     char *parameters = NULL;
+    char *facts = program_kernel_facts(object_live_state(KIND_PROGRAM, program), name);
     cl_uint count = 0, done = 0;
 
     REAL(route, clGetKernelInfo)(kernel, CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
-    while (done < count && append_parameter(&parameters, route, program, kernel, done))
+
+    char *rest = facts && parameters_count(facts) == count ? facts : NULL;
+
+    while (done < count && append_parameter(&parameters, route, program, kernel, done, &rest))
         done++;
     if (done == count)
         signature = signature_intern(name, "", parameters ? parameters : "", hash, options);
     free(parameters);
+    free(facts);
     return signature;
 }
 

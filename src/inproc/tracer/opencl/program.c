@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/opencl/program.h"
 
+#include "inproc/tracer/opencl/binary_facts.h"
 #include "inproc/tracer/opencl/call.h"
 #include "inproc/tracer/opencl/instrumented.h"
 #include "inproc/tracer/opencl/program_capture.h"
+#include "inproc/tracer/opencl/program_facts.h"
 #include "inproc/tracer/points.h"
 #include "inproc/tracer/values/code.h"
+#include "shared/code/kernels/facts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +40,9 @@ static struct program *start_program(struct call *call, const char *origin, uint
     const struct device *device = device_of_context(call->route, *(cl_context *)call->args);
 
     forget_build(program, NULL);
+    program_set_facts(program, strcmp(origin, "binary") == 0 ? binary_facts_load(hash) : NULL);
     program->hash = hash;
+    program->is_source = strcmp(origin, "source") == 0;
     program->code = session_captures ? program_record_code(call) : 0;
     program->build = 0;
     program->takes_option = device && device->has_argument_info;
@@ -259,7 +264,7 @@ static void add_instrumented(const struct call *call, cl_program handle, struct 
     program_free_compilation(&compilation);
 }
 
-/* Records the build for capture. Returns the options with flyrec's additions, or NULL if none. */
+/* Scans and records the build. Returns the options with flyrec's additions, or NULL if none. */
 static char *prepare_build(const struct call *call, cl_program handle, struct program *program,
                            const char *options, bool *is_needed)
 {
@@ -272,14 +277,16 @@ static char *prepare_build(const struct call *call, cl_program handle, struct pr
     program->added_folder = plan.folder_option;
     extended = with_folder(plan.folder_option, extended, options);
     *is_needed = plan.is_needed && !has_doubtful_lists(call);
-    /* A linked program has no `code`, and building it again leaves it unchanged. */
-    if (program->code) {
-        char *recorded = with_folder(plan.folder_option, NULL, options);
 
-        compilation.options = recorded ? recorded : options;
+    char *recorded = with_folder(plan.folder_option, NULL, options);
+
+    compilation.options = recorded ? recorded : options;
+    /* A linked program has no `code`, and building it again leaves it unchanged. */
+    if (program->code)
         program->build = code_record_build(program->code, &compilation);
-        free(recorded);
-    }
+    if (program->is_source)
+        program_set_facts(program, kernel_facts_read(&compilation));
+    free(recorded);
     program_free_compilation(&compilation);
     return extended;
 }
@@ -315,6 +322,7 @@ static void build(struct call *call, cl_program handle, const char **options)
 
     struct instrumented_program *earlier = program->linked ? NULL : program->instrumented;
     char *earlier_options = program->options ? strdup(program->options) : NULL;
+    char *earlier_facts = program_copy_facts(program);
     bool added_earlier = program->option_added;
     uint32_t earlier_build = program->build;
 
@@ -327,6 +335,8 @@ static void build(struct call *call, cl_program handle, const char **options)
             program_record_log(call->route, handle);
     } else if (call->status != CL_SUCCESS) {
         forget_build(program, earlier_options);
+        program_set_facts(program, earlier_facts);
+        earlier_facts = NULL;
         program->option_added |= added_earlier;
         program->build = earlier_build;
         if (!program->linked) {
@@ -336,6 +346,7 @@ static void build(struct call *call, cl_program handle, const char **options)
     }
     instrumented_release(earlier);
     free(earlier_options);
+    free(earlier_facts);
 }
 
 void on_build(struct call *call)
@@ -352,14 +363,15 @@ void on_compile(struct call *call)
     build(call, args->program, &args->options);
 }
 
-/* A linked program has no source, so it takes its typedefs from its parts. */
-static void inherit_typedefs(const struct route *route, struct program *program, cl_program part)
+/* A linked program has no source, so it takes what is known from its parts. */
+static void inherit_from(const struct route *route, struct program *program, cl_program part)
 {
     struct program *from = object_state(KIND_PROGRAM, part);
     char ignored[TYPE_NAME_MAX];
 
     if (!from)
         return;
+    program_inherit_facts(program, from);
     program_resolve_type(route, part, "?", ignored);
     session_lock();
     typedefs_merge(&program->typedefs, &from->typedefs);
@@ -434,7 +446,7 @@ void on_link(struct call *call)
     program->instrumented = call->status == CL_SUCCESS ? link_instrumented(call, hash) : NULL;
     program->build = session_captures ? program_record_link(args) : 0;
     for (size_t i = 0; i < args->num_input_programs; i++)
-        inherit_typedefs(call->route, program, args->input_programs[i]);
+        inherit_from(call->route, program, args->input_programs[i]);
     if (failed_to_build(call->status) && (call->recorded || call->state->selection.failed))
         program_record_log(call->route, (cl_program)call->result);
 }

@@ -16,11 +16,12 @@ struct program {
     bool takes_option;
     bool predates_argument_info; /* its device is known to be older than OpenCL 1.2 */
     bool option_added;
-    bool linked;
+    bool linked, is_source;
     bool log_recorded;
     struct instrumented_program *instrumented; /* or NULL */
     char *added_folder; /* the -I option for flyrec's headers, if it was added */
     char *options;      /* the program's own, from its last build; NULL if it gave none */
+    char *facts;        /* see program_facts.h */
     /* Worked out when first needed, under the session lock, and forgotten at the next build: */
     bool scanned;
     struct typedefs typedefs;

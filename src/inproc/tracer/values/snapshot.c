@@ -10,12 +10,11 @@
 static uint64_t staged_bytes;
 
 /* At least eight bytes a value, so that a reader of the trace can still choose any type. */
-static uint64_t wanted_bytes(struct element element, uint64_t available)
+static uint64_t wanted_bytes(size_t value_bytes, uint64_t available)
 {
     uint64_t values = min_u64(session_settings.values, READBACK_MAX_BYTES);
 
-    return min_u64(min_u64(values * max_u64(element_size(element), 8), READBACK_MAX_BYTES),
-                   available);
+    return min_u64(min_u64(values * max_u64(value_bytes, 8), READBACK_MAX_BYTES), available);
 }
 
 /* Whole rows and slices if they are all wanted, and otherwise the start of the first. */
@@ -69,6 +68,7 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
         if (!snapshot)
             return NULL;
 
+        const struct parameter *parameter = &kernel->signature->parameters[i];
         struct readback *readback = &snapshot->readbacks[snapshot->count++];
 
         *readback = (struct readback){
@@ -81,15 +81,17 @@ struct snapshot *snapshot_of_launch(const struct kernel *kernel, uint64_t comman
         if (memory->kind == MEMORY_IMAGE)
             cut_region(readback);
         else
-            readback->bytes = wanted_bytes(
-                element_in(memory, kernel->signature->parameters[i].element), readback->total);
+            readback->bytes =
+                wanted_bytes(max_u64(element_size(element_in(memory, parameter->element)),
+                                     parameter->layout.size),
+                             readback->total);
     }
     return snapshot;
 }
 
 uint64_t snapshot_transfer_bytes(uint64_t available)
 {
-    return wanted_bytes(session_settings.transfer_type, available);
+    return wanted_bytes(element_size(session_settings.transfer_type), available);
 }
 
 struct snapshot *snapshot_of_transfer(struct readback readback, uint64_t command, enum moment when)

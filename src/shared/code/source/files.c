@@ -18,7 +18,7 @@ struct include_search {
     char name[PATH_MAX], folder[PATH_MAX];
 };
 
-static char *read_text(const char *path)
+char *source_read_text(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
@@ -90,7 +90,7 @@ static void add_include(struct include_search *search, const struct include *inc
         if (strcmp(files->list[i].path, path) == 0)
             file = &files->list[i];
     if (!file && path && files->count < SOURCE_MAX_FILES)
-        text = given ? strdup(given) : read_text(path);
+        text = given ? strdup(given) : source_read_text(path);
     if (text)
         *(file = &files->list[files->count++]) = (struct source_file){.path = path, .text = text};
     else

@@ -40,3 +40,6 @@ struct source_files *source_files_read(const struct compilation *compilation, ui
                                        include_visitor *visit, void *context);
 
 void source_files_free(struct source_files *files);
+
+/* A file's contents with a NUL, on the heap. NULL if it is huge or cannot be read at once. */
+char *source_read_text(const char *path);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* What a program's typedefs stand for, from its source: runtimes report only their names. */
+/*
+ * What a program's typedefs stand for, from its source: runtimes report only their names. This
+ * reads no header and parses nothing else, so it also serves where kernel_facts_read() gives up.
+ */
 #pragma once
 
 #include "shared/base/basics.h"

@@ -192,6 +192,26 @@ static void add_field(struct text *out, const struct event *event, const struct 
     }
 }
 
+static void add_layout(struct text *out, const struct struct_layout *layout)
+{
+    char element[ELEMENT_NAME_BYTES];
+
+    json_open(out, "struct", '{');
+    json_unsigned(out, "size", layout->size);
+    json_open(out, "members", '[');
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct struct_member *member = &layout->members[i];
+
+        json_open(out, NULL, '{');
+        json_string(out, "name", member->name);
+        json_unsigned(out, "offset", member->offset);
+        json_string(out, "element", element_name(member->element, element));
+        json_unsigned(out, "count", member->count);
+        text_add_char(out, '}');
+    }
+    text_add(out, "]}");
+}
+
 /* Adds "args" to the fields, and leaves the whole launch on one line in the scratch text. */
 static void add_launch(struct json_lines *lines, struct text *out, const struct event *event)
 {
@@ -218,6 +238,8 @@ static void add_launch(struct json_lines *lines, struct text *out, const struct 
         json_string(out, "name", argument.parameter.name);
         json_string(out, "type", argument.parameter.type);
         json_chars(out, "value", line->data + start, line->length - start);
+        if (argument.parameter.layout.size)
+            add_layout(out, &argument.parameter.layout);
         text_add_char(out, '}');
         text_add_char(line, '>');
     }

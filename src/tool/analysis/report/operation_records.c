@@ -133,12 +133,9 @@ static void add_argument(struct listing *listing, const struct launch_event *lau
                          const struct digest_event *digest)
 {
     struct text *out = out_of(listing);
-    const char *type = argument->parameter.type;
 
     text_add(out, INDENT);
-    text_add_name(out, type);
-    text_add(out, *type && type[strlen(type) - 1] != '*' ? " " : "");
-    text_add_name(out, argument->parameter.name);
+    render_declaration(out, &argument->parameter);
     text_add(out, "=<");
     render_argument(out, &listing->display, argument, values);
     render_inner_pointers(out, launch, argument->index);

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/opencl/program_facts.h"
+
+#include "inproc/tracer/opencl/binary_facts.h"
+#include "inproc/tracer/opencl/call.h"
+#include "shared/code/kernels/facts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void program_set_facts(struct program *program, char *facts)
+{
+    session_lock();
+    free(program->facts);
+    program->facts = facts;
+    session_unlock();
+}
+
+char *program_copy_facts(const struct program *program)
+{
+    session_lock();
+
+    char *copy = program->facts ? strdup(program->facts) : NULL;
+
+    session_unlock();
+    return copy;
+}
+
+void program_inherit_facts(struct program *program, const struct program *part)
+{
+    char *joined;
+
+    session_lock();
+    if (part->facts &&
+        asprintf(&joined, "%s%s", program->facts ? program->facts : "", part->facts) >= 0) {
+        free(program->facts);
+        program->facts = joined;
+    }
+    session_unlock();
+}
+
+char *program_kernel_facts(const struct program *program, const char *kernel)
+{
+    session_lock();
+
+    char *found = program ? kernel_facts_find(program->facts, kernel) : NULL;
+
+    session_unlock();
+    return found;
+}
+
+void on_program_info(struct call *call)
+{
+    const struct clGetProgramInfo_args *args = call->args;
+    const struct program *program = args->param_name == CL_PROGRAM_BINARIES && args->param_value
+                                        ? object_live_state(KIND_PROGRAM, args->program)
+                                        : NULL;
+    char *facts = program ? program_copy_facts(program) : NULL;
+    size_t sizes[MAX_DEVICES], bytes = 0;
+
+    /* Ask first: a binary may grow later, and the program's buffer would not. */
+    if (facts && REAL(call->route, clGetProgramInfo)(args->program, CL_PROGRAM_BINARY_SIZES,
+                                                     sizeof sizes, sizes, &bytes) != CL_SUCCESS)
+        bytes = 0;
+    call_forward(call);
+
+    unsigned char *const *binaries = args->param_value;
+    size_t count = min_u64(min_u64(bytes, sizeof sizes) / sizeof *sizes,
+                           args->param_value_size / sizeof *binaries);
+
+    for (size_t i = 0; call->status == CL_SUCCESS && i < count; i++)
+        if (binaries[i] && sizes[i])
+            binary_facts_store(hash_bytes(HASH_START, binaries[i], sizes[i]), facts);
+    free(facts);
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+#include "shared/code/kernels/flow.h"
+
+struct flow_edge {
+    struct flow_node *source;
+    struct flow_edge *next;
+};
+
+static void enqueue(struct flow_graph *flow, struct flow_node *node)
+{
+    if (node->is_queued)
+        return;
+    node->is_queued = true;
+    node->next_queued = flow->queue;
+    flow->queue = node;
+}
+
+struct flow_node *flow_new_node(struct flow_graph *flow)
+{
+    struct flow_node *node = SCAN_NEW(flow->scan, struct flow_node);
+
+    enqueue(flow, node);
+    return node;
+}
+
+struct flow_node *flow_member_of(struct flow_graph *flow, struct flow_node *node)
+{
+    struct flow_node *member = flow_new_node(flow);
+
+    member->is_member = true;
+    flow_link(flow, member, node);
+    return member;
+}
+
+/* The number of lanes does not matter, nor does the sign of a byte. */
+static bool are_alike(const struct c_type *a, const struct c_type *b)
+{
+    return a == b || (a->kind == C_ELEMENT && b->kind == C_ELEMENT &&
+                      (a->element.scalar == b->element.scalar ||
+                       (a->element.scalar <= SCALAR_U8 && b->element.scalar <= SCALAR_U8)));
+}
+
+void flow_use(struct flow_node *node, unsigned uses, const struct c_type *used_as)
+{
+    if (!node)
+        return;
+    node->uses |= uses;
+    if (!used_as)
+        return;
+    used_as = type_innermost(used_as);
+    if (!node->used_as)
+        node->used_as = used_as;
+    else if (!are_alike(node->used_as, used_as))
+        node->used_as = &unknown_c_type;
+}
+
+void flow_link(struct flow_graph *flow, struct flow_node *node, struct flow_node *source)
+{
+    if (!node || !source || node == source)
+        return;
+
+    struct flow_edge *edge = SCAN_NEW(flow->scan, struct flow_edge);
+
+    *edge = (struct flow_edge){.source = source, .next = node->sources};
+    node->sources = edge;
+}
+
+void flow_assign(struct flow_graph *flow, struct flow_node *variable, struct flow_node *source)
+{
+    if (!variable || !source || variable == source)
+        return;
+    if (!variable->first_held)
+        variable->first_held = source;
+    variable->holds_several |= variable->first_held != source;
+    flow_link(flow, variable, source);
+}
+
+struct callee *flow_callee(struct flow_graph *flow, struct interned *name)
+{
+    if (!name->now.callee) {
+        name->now.callee = SCAN_NEW(flow->scan, struct callee);
+        name->now.callee->next = flow->callees;
+        flow->callees = name->now.callee;
+    }
+    return name->now.callee;
+}
+
+struct callee_slot *flow_next_slot(struct flow_graph *flow, struct callee_slot ***cursor)
+{
+    struct callee_slot **link = *cursor;
+
+    if (!*link) {
+        *link = SCAN_NEW(flow->scan, struct callee_slot);
+        (*link)->node = flow_new_node(flow);
+    }
+    *cursor = &(*link)->next;
+    return *link;
+}
+
+void flow_solve(struct flow_graph *flow, bool is_whole)
+{
+    for (const struct callee *callee = flow->callees; callee; callee = callee->next)
+        for (const struct callee_slot *slot = callee->slots; slot; slot = slot->next)
+            if (!slot->is_defined || callee->has_unseen_overload ||
+                (callee->is_overloaded && !is_whole))
+                flow_escape(slot->node);
+    /* A node is queued again only when it changes, which it can do seven times. */
+    for (struct flow_node *node; (node = flow->queue);) {
+        flow->queue = node->next_queued;
+        node->is_queued = false;
+        if (node->holds_several && (node->uses & (node->uses - 1)))
+            node->uses |= USE_MUDDLED;
+        for (const struct flow_edge *edge = node->sources; edge; edge = edge->next) {
+            struct flow_node *source = edge->source, before = *source;
+
+            flow_use(source, node->uses, node->is_member ? NULL : node->used_as);
+            if (source->uses != before.uses || source->used_as != before.used_as)
+                enqueue(flow, source);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Follows pointers through variables and calls. Each pointer variable is a node of a graph, with an
+ * edge to every pointer that its value may come from. What is done through a pointer counts for all
+ * its sources. The order of statements is ignored, so loops and jumps need no care.
+ */
+#pragma once
+
+#include "shared/code/kernels/types.h"
+
+enum pointer_use {
+    USE_READ = 1,
+    USE_WRITE = 2,
+    USE_ATOMIC = 4,
+    USE_MUDDLED = 8,  /* a variable held several pointers, and it is unclear which was written */
+    USE_ESCAPED = 16, /* it went where it cannot be followed */
+};
+
+struct flow_node {
+    unsigned uses;
+    const struct c_type *used_as; /* NULL if it is never used; `unknown_c_type` if as several */
+    /* Private: */
+    bool is_member; /* its type says nothing of the memory around it */
+    bool holds_several, is_queued;
+    const struct flow_node *first_held;
+    struct flow_edge *sources;
+    struct flow_node *next_queued;
+};
+
+/* What is known of the functions of one name. */
+struct callee {
+    bool is_overloaded;
+    bool is_own; /* the program declares it, and not as an overload of a built-in function */
+    bool has_unseen_overload;
+    struct callee_slot *slots;
+    struct callee *next;
+};
+
+/* Stands between one argument of all calls and that parameter of all definitions. */
+struct callee_slot {
+    struct flow_node *node;
+    bool is_defined; /* by the program, or by the language */
+    struct callee_slot *next;
+};
+
+/* Starts zeroed, with `scan` set. */
+struct flow_graph {
+    struct source_scan *scan;
+    struct flow_node *queue;
+    struct callee *callees;
+};
+
+struct flow_node *flow_new_node(struct flow_graph *flow);
+
+/* A node for a pointer to a member of the struct that `node` points to. */
+struct flow_node *flow_member_of(struct flow_graph *flow, struct flow_node *node);
+
+/* These three do nothing if a node is NULL, which is what is not a followed pointer. */
+void flow_use(struct flow_node *node, unsigned uses, const struct c_type *used_as);
+void flow_link(struct flow_graph *flow, struct flow_node *node, struct flow_node *source);
+void flow_assign(struct flow_graph *flow, struct flow_node *variable, struct flow_node *source);
+
+static inline void flow_escape(struct flow_node *node)
+{
+    flow_use(node, USE_ESCAPED, NULL);
+}
+
+struct callee *flow_callee(struct flow_graph *flow, struct interned *name);
+
+/* Returns the slot at `*cursor`, which starts at `&callee->slots`, and moves on to the next. */
+struct callee_slot *flow_next_slot(struct flow_graph *flow, struct callee_slot ***cursor);
+
+/* Gives each node the uses of all that come from it. `is_whole`: no declaration was skipped. */
+void flow_solve(struct flow_graph *flow, bool is_whole);

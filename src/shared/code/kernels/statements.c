@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: MIT
+/* The parser's part for statements, functions and the program as a whole. */
+#include "shared/code/kernels/parser.h"
+
+static void parse_statement(struct c_parser *parser);
+
+static struct flow_node *node_for(struct c_parser *parser, const struct c_type *type)
+{
+    return type->kind == C_POINTER || type->kind == C_IMAGE ? flow_new_node(&parser->flow) : NULL;
+}
+
+static void declare_function(struct c_parser *parser, const struct c_declarator *declared,
+                             bool has_body)
+{
+    struct callee *callee = flow_callee(&parser->flow, declared->name);
+
+    callee->is_overloaded |= declared->attributes.is_overloadable;
+    callee->is_own = !callee->is_overloaded;
+    callee->has_unseen_overload |= callee->is_overloaded && !has_body;
+}
+
+static void declare_type(struct c_parser *parser, const struct c_declarator *declared)
+{
+    const struct c_type *type = declared->type;
+
+    /* A typedef's `aligned` replaces the alignment, and leaves the size as it is. */
+    if (declared->attributes.alignment) {
+        struct c_type *aligned = SCAN_NEW(parser->scan, struct c_type);
+
+        *aligned = *type;
+        aligned->alignment = declared->attributes.alignment;
+        type = aligned;
+    }
+    parser_bind(parser,
+                (struct name_binding){.name = declared->name, .type = type, .is_typedef = true});
+}
+
+/* Only a function's own variables are followed: any kernel can see the others. */
+static void declare_variable(struct c_parser *parser, const struct c_declarator *declared,
+                             bool is_automatic)
+{
+    struct flow_node *node = is_automatic ? node_for(parser, declared->type) : NULL;
+
+    parser_bind(parser,
+                (struct name_binding){.name = declared->name, .type = declared->type, .node = node});
+    if (!parser_accept(parser, "="))
+        return;
+
+    struct flow_node *value = parse_initialiser(parser);
+
+    if (node)
+        flow_assign(&parser->flow, node, value);
+    else
+        flow_escape(value);
+}
+
+static void parse_block(struct c_parser *parser)
+{
+    const struct name_binding *scope = parser->bindings;
+
+    parser_expect(parser, "{");
+    while (!parser->has_failed && !parser_accept(parser, "}"))
+        parse_statement(parser);
+    parser_end_scope(parser, scope);
+}
+
+static void define_function(struct c_parser *parser, const struct c_declarator *declared,
+                            bool is_kernel)
+{
+    const struct name_binding *scope = parser->bindings;
+    struct callee_slot **cursor = &flow_callee(&parser->flow, declared->name)->slots;
+    size_t body = parser->at;
+
+    for (struct c_parameter *each = declared->parameters; each; each = each->next) {
+        struct callee_slot *slot = flow_next_slot(&parser->flow, &cursor);
+
+        slot->is_defined = true;
+        each->node = node_for(parser, each->type);
+        flow_assign(&parser->flow, each->node, slot->node);
+        if (!each->node)
+            flow_escape(slot->node);
+        if (each->name)
+            parser_bind(parser, (struct name_binding){
+                                    .name = each->name, .type = each->type, .node = each->node});
+    }
+    parse_block(parser);
+    parser_end_scope(parser, scope);
+    if (parser->has_failed) {
+        for (struct c_parameter *each = declared->parameters; each; each = each->next)
+            flow_escape(each->node);
+        parser->has_failed = false;
+        parser->at = body;
+        parser_skip_brackets(parser);
+    }
+    if (is_kernel) {
+        struct c_kernel *kernel = SCAN_NEW(parser->scan, struct c_kernel);
+
+        *kernel = (struct c_kernel){
+            .name = declared->name, .parameters = declared->parameters, .next = parser->kernels};
+        parser->kernels = kernel;
+    }
+}
+
+static void parse_declaration(struct c_parser *parser, bool is_in_function)
+{
+    struct c_specifiers specifiers = parse_specifiers(parser);
+
+    if (parser_accept(parser, ";"))
+        return;
+    do {
+        struct c_declarator declared = parse_declarator(parser, &specifiers);
+
+        if (!declared.name) {
+            parser->has_failed = true;
+        } else if (specifiers.is_typedef) {
+            declare_type(parser, &declared);
+        } else if (!declared.is_function) {
+            declare_variable(parser, &declared, is_in_function && !specifiers.is_static);
+        } else if (is_in_function || !parser_sees(parser, "{")) {
+            declare_function(parser, &declared, false);
+        } else {
+            declare_function(parser, &declared, true);
+            define_function(parser, &declared, specifiers.is_kernel);
+            return;
+        }
+    } while (parser_accept(parser, ","));
+    parser_expect(parser, ";");
+}
+
+/* An expression that may be left out, and the token that ends it. */
+static struct flow_node *parse_until(struct c_parser *parser, const char *end)
+{
+    struct flow_node *value = parser_sees(parser, end) ? NULL : parse_expression(parser);
+
+    parser_expect(parser, end);
+    return value;
+}
+
+static void parse_simple_statement(struct c_parser *parser)
+{
+    if (parser_sees_type(parser, 0))
+        parse_declaration(parser, true);
+    else
+        parse_until(parser, ";");
+}
+
+static void parse_condition(struct c_parser *parser)
+{
+    parser_expect(parser, "(");
+    parse_until(parser, ")");
+}
+
+static void parse_for(struct c_parser *parser)
+{
+    const struct name_binding *scope = parser->bindings;
+
+    parser_expect(parser, "(");
+    parse_simple_statement(parser);
+    parse_until(parser, ";");
+    parse_until(parser, ")");
+    parse_statement(parser);
+    parser_end_scope(parser, scope);
+}
+
+/* A chain of `else if` is a loop here, since generated code has long ones. */
+static void parse_if(struct c_parser *parser)
+{
+    do {
+        parse_condition(parser);
+        parse_statement(parser);
+        if (!parser_accept(parser, "else"))
+            return;
+    } while (parser_accept(parser, "if"));
+    parse_statement(parser);
+}
+
+static void skip_labels(struct c_parser *parser)
+{
+    for (;;) {
+        if (parser_accept(parser, "case"))
+            parse_until(parser, ":");
+        else if (spelled(parser_peek(parser, 1), ":") && parser_accept_name(parser))
+            parser->at++;
+        else
+            return;
+    }
+}
+
+static void parse_unlabelled(struct c_parser *parser)
+{
+    if (parser_sees(parser, "{")) {
+        parse_block(parser);
+    } else if (parser_accept(parser, "if")) {
+        parse_if(parser);
+    } else if (parser_accept(parser, "for")) {
+        parse_for(parser);
+    } else if (parser_accept(parser, "while") || parser_accept(parser, "switch")) {
+        parse_condition(parser);
+        parse_statement(parser);
+    } else if (parser_accept(parser, "do")) {
+        parse_statement(parser);
+        parser_expect(parser, "while");
+        parse_until(parser, ";");
+    } else if (parser_accept(parser, "return")) {
+        flow_escape(parse_until(parser, ";"));
+    } else if (parser_accept(parser, "goto")) {
+        parser_accept_name(parser);
+        parser_expect(parser, ";");
+    } else if (parser_accept(parser, "break") || parser_accept(parser, "continue")) {
+        parser_expect(parser, ";");
+    } else {
+        parse_simple_statement(parser);
+    }
+}
+
+static void parse_statement(struct c_parser *parser)
+{
+    struct c_attributes hints = {0};
+
+    if (parser_descend(parser)) {
+        skip_labels(parser);
+        parse_attributes(parser, &hints);
+        parser->has_failed |= hints.is_obscure;
+        parse_unlabelled(parser);
+    }
+    parser->depth--;
+}
+
+/* Skips to just after the next semicolon or block. */
+static void skip_declaration(struct c_parser *parser)
+{
+    for (bool is_last = false; !is_last && parser_peek(parser, 0); parser_skip_brackets(parser))
+        is_last = parser_sees(parser, ";") || parser_sees(parser, "{");
+}
+
+const struct c_kernel *parse_program(struct source_scan *scan, struct lexemes tokens, bool *is_whole)
+{
+    struct c_parser parser = {.scan = scan, .flow = {.scan = scan}, .tokens = tokens};
+
+    *is_whole = true;
+    while (parser_peek(&parser, 0)) {
+        size_t start = parser.at;
+
+        if (!parser_accept(&parser, ";"))
+            parse_declaration(&parser, false);
+        if (parser.has_failed) {
+            *is_whole = parser.has_failed = false;
+            parser.at = start;
+            skip_declaration(&parser);
+        }
+    }
+    flow_solve(&parser.flow, *is_whole);
+    return parser.kernels;
+}

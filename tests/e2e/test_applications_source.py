@@ -1,0 +1,23 @@
+"""The source of real applications' kernels gives each pointer an access and a type."""
+from pathlib import Path
+
+import pytest
+
+import applications
+import runtimes
+from support import fields_of, record
+
+
+@pytest.mark.parametrize("name", ["OpenCV", "OpenMM"])
+def test_every_pointer_has_an_access_and_a_type(name, monkeypatch):
+    application, = [each for each in applications.ALL if each.name == name]
+    # OpenCV runs only binaries, which it must make under flyrec and not take from an earlier run.
+    monkeypatch.setenv("POCL_CACHE_DIR", str(runtimes.CACHE / "pocl/kcache"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").resolve()))
+    record(*application.prepare("pocl", monkeypatch))
+    pointers = [(parameter + "|||").split("|")[:7] for signature in fields_of("signature")
+                for parameter in signature["parameters"].split(";") if parameter[:1] in ("r", "w")]
+    assert len(pointers) > 30
+    for role, _, element, parameter, access, cast, layout in pointers:
+        assert access and (role == "w" or access in "rn"), parameter
+        assert cast or layout or element not in ("", "char", "uchar"), parameter

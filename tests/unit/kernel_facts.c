@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+#include "unit.h"
+
+#include "shared/code/kernels/facts.h"
+#include "shared/events/parameters.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static char header[] = "#pragma once\ntypedef REAL real;\nstruct pair { real a, b; };\n";
+
+/* The parameters of the kernel `k`, on the heap; or NULL. */
+static char *facts_of(const char *source, const char *options)
+{
+    const struct given_header given = {.name = "a.h", .text = header};
+    char *all = kernel_facts_read(&(struct compilation){
+        .source = source, .options = options, .headers = &given, .header_count = 1});
+    char *found = kernel_facts_find(all, "k");
+
+    free(all);
+    return found;
+}
+
+/* `expected` has a letter for each parameter, and '?' for an unknown access. */
+static void expect_access(const char *source, const char *expected)
+{
+    char *facts = facts_of(source, ""), *rest = facts, letters[16] = "";
+
+    for (size_t i = 0; rest && *rest; i++) {
+        enum parameter_access access = parameters_take(&rest).access;
+
+        letters[i] = (char)(access == ACCESS_UNKNOWN ? '?' : access);
+    }
+    if (strcmp(letters, expected) != 0)
+        print_error("%s\n", source);
+    assert_string_equal(letters, expected);
+    free(facts);
+}
+
+static void expect_body(const char *before, const char *body, const char *expected)
+{
+    char source[8192];
+
+    snprintf(source, sizeof source, "%s\nkernel void k(global int *a, global int *b) {\n%s\n}",
+             before, body);
+    expect_access(source, expected);
+}
+
+/* `expected` is the first parameter's "ELEMENT|CAST|LAYOUT". */
+static void expect_type(const char *source, const char *options, const char *expected)
+{
+    char *facts = facts_of(source, options), *rest = facts, found[512];
+    struct parameter_parts parts = parameters_take(&rest);
+
+    snprintf(found, sizeof found, "%s|%s|%s", parts.element, parts.cast, parts.layout);
+    assert_string_equal(found, expected);
+    free(facts);
+}
+
+TEST(reads_and_writes_are_told_apart)
+{
+    expect_body("", "a[0] = b[1];", "wr");
+    expect_body("", "*a++ += 1.5e-3f * *(b + 2);", "br");
+    expect_body("", "a[b[0]]++;", "br");
+    expect_body("", "if (a && a != b) (void)sizeof b[0];", "nn");
+    expect_body("", "atomic_add(&a[1], 1); atom_inc(b); b[0] = 0;", "ab");
+    expect_body("", "vstore4(vload4(0, b), 0, a + 4);", "wr");
+    expect_body("", "local int l[4]; async_work_group_copy(l, a, 4, 0); (*b) = 1;", "rw");
+    expect_body("", "switch (*a) { case 1: default: done: do b[0] = 1; while (0); }", "rw");
+    expect_body("", "{ int a[2]; a[0] = 1; } for (int b = 0; b < 2; b++); *b = *a;", "rw");
+    expect_access("kernel void k(read_only image2d_t a, write_only image2d_t b, int n) {"
+                  "write_imagef(b, (int2)(0, n), read_imagef(a, (int2)(0)).xxyy); }",
+                  "rw?");
+    expect_access("typedef struct { float v[2]; int n; } s; kernel void k(global s *a, global s *b)"
+                  "{ global float *p = a->v; p[1] = b[0].v[1] + (*b).n; }",
+                  "wr");
+}
+
+TEST(aliases_and_callees_are_followed)
+{
+    expect_body("", "global int *p = 0, *q = 0; for (;;) { if (q) *q = *b; q = p; p = &a[1]; }",
+                "wr");
+    expect_body("", "(*a ? a : b)[0] = 1;", "bw");
+    expect_body("int get(global int *p); void put(global int p[], int v) { p[0] = v; }\n"
+                "int get(global int *p) { return *p; }",
+                "put(a, get(b));", "wr");
+    expect_body("void atomic_set(global int *p) { *p = 1; }", "atomic_set(a);", "wn");
+    expect_body("#define AT(p, ...) p[__VA_ARGS__]\n#define JOIN(x, y) x##y\n#define a a",
+                "JOIN(A, T)(a, 0, 1) JOIN(+, =) JOIN(, b)[0];", "br");
+}
+
+TEST(what_cannot_be_followed_is_unknown)
+{
+    expect_body("void other(global int *p);", "other(a); b[0] = 1;", "?w");
+    expect_body("global int *same(global int *p) { return p; }", "*same(a) = *b;", "?r");
+    expect_body("", "*(global int *)(size_t)a = *b;", "?r");
+    expect_body("", "global int *both[] = {a}; *both[0] = *b;", "?r");
+    expect_body("", "global int **p = &a; **p = *b;", "?r");
+    expect_body("struct s { global int *p; };", "struct s s; s.p = a; *s.p = *b;", "?r");
+    expect_body("global int *kept;", "kept = a; *b = 1;", "?w");
+    expect_body("", "*(global int *)((vendor)&a[0]) = *b;", "??");
+    expect_body("", "__asm__(\"st %0\" : \"=m\"(*a));", "??");
+    expect_body("void odd(global int *p) { ({ *p = 1; }); }", "odd(a); *b = 1;", "?w");
+    expect_body("", "global int *p = a; int x = *p; p = b; *p = x;", "??");
+    expect_body("#include \"missing.h\"", "*a = 1;", "");
+}
+
+TEST(a_fact_holds_whatever_the_compiler_defines)
+{
+    expect_body(
+        "#ifdef cl_khr_fp64\n#define TOUCH(p) *p = 1\n#else\n#define TOUCH(p) (void)*p\n#endif",
+        "TOUCH(a); *b = 1;", "bw");
+    expect_body("#if __X__ > 1\n#define P a\n#else\n#define P b\n#error no\n#endif", "*P = 1;",
+                "wn");
+    expect_type("#ifdef cl_khr_fp64\n#define T double\n#else\n#define T float\n#endif\n"
+                "kernel void k(global char *p) { *(global T *)p = 1; }",
+                "", "char||");
+}
+
+TEST(casts_give_bytes_a_type)
+{
+    const char *source = "#define load(p) *(global const T *)(p)\n"
+                         "kernel void k(global const uchar *p, global float *q) { *q = USE; }";
+
+    expect_type(source, "-D T=float -D USE=load(p+4)", "uchar|float|");
+    expect_type(source, "-D T=short4 -DUSE=(load(&p[8])).x", "uchar|short|");
+    expect_type(source, "-DUSE=\"vload_half(0, (global half *)p)\"", "uchar|half|");
+    expect_type(source, "-DUSE=p[1]", "uchar|bytes|");
+    expect_type(source, "-DT=float -DUSE=p[1]+load(p)", "uchar||");
+    expect_type(source, "-DT=float -DUSE=unseen(p)+load(p)", "uchar||");
+    expect_type("struct s { int n; float x; }; kernel void k(global void *p)"
+                "{ global float *x = &((global struct s *)p)->x; *x = 1; }",
+                "", "|struct|8,n:0:int:1,x:4:float:1");
+}
+
+static void expect_layout(const char *types, const char *expected)
+{
+    char source[1024], parts[512];
+
+    snprintf(source, sizeof source, "%s\nkernel void k(global t *p) {}", types);
+    snprintf(parts, sizeof parts, "||%s", expected);
+    expect_type(source, "-DREAL=double", parts);
+}
+
+TEST(structs_are_laid_out)
+{
+    expect_layout("typedef struct { char c; float3 v; short s[2][3]; } t;",
+                  "48,c:0:char:1,v:16:float3:1,s:32:short:6");
+    expect_layout(
+        "#include \"a.h\"\n#include <a.h>\nenum { N = 1 << 1 };"
+        "typedef struct { int n; struct pair p[N]; } t;",
+        "40,n:0:int:1,p[0].a:8:double:1,p[0].b:16:double:1,p[1].a:24:double:1,p[1].b:32:double:1");
+    expect_layout("typedef struct __attribute__((packed)) { char c; int n; } t;",
+                  "5,c:0:char:1,n:1:int:1");
+    expect_layout("typedef struct { char c; int n __attribute__((aligned(16))); } t;",
+                  "32,c:0:char:1,n:16:int:1");
+    expect_layout("typedef union { struct { float x, y; }; float v[2]; } t;",
+                  "8,x:0:float:1,y:4:float:1");
+    expect_layout("typedef struct { union { int n; float x; } u; } t;", "4");
+    expect_layout("typedef struct { struct { int a, b; } many[9999]; } t;", "79992");
+    expect_layout("typedef struct { size_t n; } t;", "");
+    expect_layout("#pragma pack(1)\ntypedef struct { char c; int n; } t;", "");
+    expect_layout("typedef struct s { struct s inner[2]; } t;", "");
+    expect_type("#include \"a.h\"\nkernel void k(global const real (*const a)[3]) {}",
+                "-DREAL=half", "half||");
+}
+
+TEST(padding_is_what_no_member_covers)
+{
+    char text[] = "w|t *||p|r||32,c:0:char:1,v:16:float3:1;w|t *||q|||8,a:4:int:2;";
+    struct parameter *parameters = malloc(parameters_size(text));
+
+    parameters_parse(text, parameters);
+    for (uint64_t offset = 0; offset < 64; offset++)
+        assert_int_equal(layout_is_padding(&parameters[0].layout, offset),
+                         offset % 32 >= 28 || (offset % 32 >= 1 && offset % 32 < 16));
+    assert_int_equal(parameters[1].layout.size, 0);
+    free(parameters);
+}
+
+/* Each statement uses one parameter in a known way, through a random chain of disguises. */
+TEST(the_access_is_that_of_the_statements)
+{
+    static const char *const disguises[][2] = {
+        {"(", " + 1)"}, {"(&", "[2])"}, {"(2 + ", ")"},    {"((global int *)(global char *)", ")"},
+        {"SAME(", ")"}, {"(0, ", ")"},  {"(1 ? ", " : 0)"}};
+    static const char *const uses[][2] = {
+        {"(void)*", ";"}, {"get(", ");"}, {"{ global int *p = ", "; if (p[0]); }"},
+        {"*", " = 1;"},   {"put(", ");"}, {"vstore2(0, 0, ", ");"}};
+
+    for (int round = 0; round < 500; round++) {
+        char body[4096] = "", *end = body;
+        unsigned used[2] = {0};
+
+        for (uint64_t n = random_below(5); n > 0; n--) {
+            uint64_t which = random_below(2), use = random_below(COUNT_OF(uses)), chain[4];
+
+            end = stpcpy(end, uses[use][0]);
+            for (size_t i = 0; i < COUNT_OF(chain); i++)
+                end = stpcpy(end, disguises[chain[i] = random_below(COUNT_OF(disguises))][0]);
+            end = stpcpy(end, which ? "b" : "a");
+            for (size_t i = COUNT_OF(chain); i-- > 0;)
+                end = stpcpy(end, disguises[chain[i]][1]);
+            end = stpcpy(end, uses[use][1]);
+            used[which] |= use < 3 ? 1 : 2;
+        }
+        expect_body("#define SAME(p) p\nint get(global int *p) { return *p; }\nvoid put(global int "
+                    "*p) { *p = 1; }",
+                    body, (char[]){"nrwb"[used[0]], "nrwb"[used[1]], '\0'});
+    }
+}
+
+TEST(no_soup_of_tokens_hides_a_write)
+{
+    static const char *const words[] = {"\n#if ",
+                                        "\n#else\n",
+                                        "\n#endif\n",
+                                        "\n#define m(x) ",
+                                        "\n#define n n n ",
+                                        "m",
+                                        "n ",
+                                        "x ",
+                                        "##",
+                                        "#",
+                                        "b ",
+                                        "typedef ",
+                                        "struct ",
+                                        "union ",
+                                        "enum ",
+                                        "int ",
+                                        ";",
+                                        "(",
+                                        ")",
+                                        "{",
+                                        "}",
+                                        "[",
+                                        "]",
+                                        "*",
+                                        "&",
+                                        "=",
+                                        ",",
+                                        "?",
+                                        ":",
+                                        "->",
+                                        "1 ",
+                                        "defined ",
+                                        "__X__ ",
+                                        "sizeof ",
+                                        "__attribute__((aligned(",
+                                        "\"",
+                                        "\\",
+                                        "..."};
+
+    for (int round = 0; round < 3000; round++) {
+        char source[4096] = "kernel void k(global int *a, global int *b) { *a = 1;";
+        char *end = source + strlen(source);
+
+        for (uint64_t n = random_below(40); n > 0; n--)
+            end = stpcpy(end, words[random_below(COUNT_OF(words))]);
+        stpcpy(end, "\n}");
+
+        char *facts = facts_of(source, ""), *rest = facts;
+        enum parameter_access access = parameters_take(&rest).access;
+
+        assert_true(access == ACCESS_WRITE || access == ACCESS_UNKNOWN);
+        free(facts);
+    }
+}
+
+TEST(work_and_depth_are_bounded)
+{
+    char before[2048] = "#define m0 ;\n", *end = before + strlen(before), body[4096] = "";
+
+    for (int i = 1; i <= 40; i++)
+        end += sprintf(end, "#define m%d m%d m%d\n", i, i - 1, i - 1);
+    expect_body(before, "m40", "");
+    memset(body, '(', 2000);
+    memset(stpcpy(body + 2000, "*a"), ')', 2000);
+    expect_body("", body, "??");
+}
+
+RUN(cmocka_unit_test(reads_and_writes_are_told_apart),
+    cmocka_unit_test(aliases_and_callees_are_followed),
+    cmocka_unit_test(what_cannot_be_followed_is_unknown),
+    cmocka_unit_test(a_fact_holds_whatever_the_compiler_defines),
+    cmocka_unit_test(casts_give_bytes_a_type), cmocka_unit_test(structs_are_laid_out),
+    cmocka_unit_test(padding_is_what_no_member_covers),
+    cmocka_unit_test(the_access_is_that_of_the_statements),
+    cmocka_unit_test(no_soup_of_tokens_hides_a_write), cmocka_unit_test(work_and_depth_are_bounded))
