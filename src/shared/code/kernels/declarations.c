@@ -16,7 +16,7 @@ enum c_keyword {
     KEYWORDS,
 };
 
-static enum c_keyword keyword_of(struct interned *word)
+static enum c_keyword keyword_of(struct token_text *word)
 {
     static const char *const words[KEYWORDS] = {
         [KEYWORD_QUALIFIER] =
@@ -68,7 +68,7 @@ void parser_skip_brackets(struct c_parser *parser)
     size_t depth = 0;
 
     do {
-        const struct interned *next = parser_peek(parser, 0);
+        const struct token_text *next = parser_peek(parser, 0);
 
         if (!next) {
             parser->has_failed = true;
@@ -81,7 +81,7 @@ void parser_skip_brackets(struct c_parser *parser)
     } while (depth);
 }
 
-static const struct c_type *type_named(struct c_parser *parser, struct interned *name)
+static const struct c_type *type_named(struct c_parser *parser, struct token_text *name)
 {
     if (!name || name->kind != TOKEN_NAME)
         return NULL;
@@ -92,14 +92,14 @@ static const struct c_type *type_named(struct c_parser *parser, struct interned 
 
 bool parser_sees_type(struct c_parser *parser, size_t ahead)
 {
-    struct interned *word = parser_peek(parser, ahead);
+    struct token_text *word = parser_peek(parser, ahead);
 
     return keyword_of(word) != KEYWORD_NONE || type_named(parser, word);
 }
 
 static void parse_attribute(struct c_parser *parser, struct c_attributes *attributes)
 {
-    const struct interned *name = parser_accept_name(parser);
+    const struct token_text *name = parser_accept_name(parser);
     uint64_t alignment = 0;
 
     attributes->is_packed |= spelled_among(name, " packed __packed__ ");
@@ -169,7 +169,7 @@ static const struct c_type *parse_record(struct c_parser *parser, enum c_type_ki
 
     parse_attributes(parser, &attributes);
 
-    struct interned *tag = parser_accept_name(parser);
+    struct token_text *tag = parser_accept_name(parser);
     struct c_type *type = tag ? tag->now.tag : NULL;
     bool has_body = parser_accept(parser, "{");
 
@@ -228,7 +228,7 @@ struct integer_words {
     bool is_unsigned, is_char, is_short;
 };
 
-static void add_integer_word(struct integer_words *words, const struct interned *word)
+static void add_integer_word(struct integer_words *words, const struct token_text *word)
 {
     words->count++;
     words->longs += spelled(word, "long");
@@ -258,7 +258,7 @@ struct c_specifiers parse_specifiers(struct c_parser *parser)
     for (bool goes_on = parser_descend(parser); goes_on;) {
         parse_attributes(parser, &specifiers.attributes);
 
-        struct interned *word = parser_peek(parser, 0);
+        struct token_text *word = parser_peek(parser, 0);
         enum c_keyword keyword = keyword_of(word);
 
         if (keyword == KEYWORD_NONE &&

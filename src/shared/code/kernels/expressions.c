@@ -73,7 +73,7 @@ static struct c_operand update(struct c_parser *parser, struct c_operand operand
 
 static struct c_operand select_member(struct c_parser *parser, struct c_operand operand)
 {
-    const struct interned *name = parser_accept_name(parser);
+    const struct token_text *name = parser_accept_name(parser);
 
     parser->has_failed |= !name;
     if (operand.kind != OPERAND_MEMORY)
@@ -117,7 +117,8 @@ static const struct built_in_use {
 };
 
 /* Returns false if the language has no such function. */
-static bool pass_to_built_in(const struct interned *name, unsigned index, struct c_operand argument)
+static bool pass_to_built_in(const struct token_text *name, unsigned index,
+                             struct c_operand argument)
 {
     for (const struct built_in_use *row = built_in_uses;
          row < built_in_uses + COUNT_OF(built_in_uses); row++) {
@@ -130,7 +131,7 @@ static bool pass_to_built_in(const struct interned *name, unsigned index, struct
 }
 
 /* Parses from just after the opening parenthesis. */
-static void parse_call(struct c_parser *parser, struct interned *name)
+static void parse_call(struct c_parser *parser, struct token_text *name)
 {
     struct callee *callee = flow_callee(&parser->flow, name);
     struct callee_slot **cursor = &callee->slots;
@@ -150,7 +151,7 @@ static void parse_call(struct c_parser *parser, struct interned *name)
     parser_expect(parser, ")");
 }
 
-static struct c_operand parse_name(struct c_parser *parser, struct interned *name)
+static struct c_operand parse_name(struct c_parser *parser, struct token_text *name)
 {
     const struct name_binding *binding = name->now.binding;
 
@@ -171,7 +172,7 @@ static struct c_operand parse_name(struct c_parser *parser, struct interned *nam
         .node = binding->node, .type = binding->type, .kind = OPERAND_VARIABLE};
 }
 
-static bool is_literal(const struct interned *word)
+static bool is_literal(const struct token_text *word)
 {
     return word && (word->kind == TOKEN_NUMBER || *word->text == '"' || *word->text == '\'' ||
                     (*word->text == '.' && word->length > 1));
@@ -179,7 +180,7 @@ static bool is_literal(const struct interned *word)
 
 static struct c_operand parse_primary(struct c_parser *parser)
 {
-    struct interned *word = parser_peek(parser, 0);
+    struct token_text *word = parser_peek(parser, 0);
 
     if (parser_accept(parser, "(")) {
         struct c_operand inner = parse_list(parser);
@@ -320,7 +321,7 @@ enum strength {
     BINDS_PRODUCT,
 };
 
-static enum strength strength_of(const struct interned *word)
+static enum strength strength_of(const struct token_text *word)
 {
     static const uint8_t single[128] = {
         ['|'] = BINDS_BIT_OR,  ['^'] = BINDS_BIT_XOR, ['&'] = BINDS_BIT_AND, ['<'] = BINDS_ORDER,
@@ -338,7 +339,7 @@ static enum strength strength_of(const struct interned *word)
 }
 
 /* Only the operators that the size of an array is likely to have. */
-static struct c_operand fold(const struct interned *word, uint64_t a, uint64_t b)
+static struct c_operand fold(const struct token_text *word, uint64_t a, uint64_t b)
 {
     return spelled(word, "+")              ? constant(true, a + b)
            : spelled(word, "-")            ? constant(true, a - b)
@@ -350,7 +351,7 @@ static struct c_operand fold(const struct interned *word, uint64_t a, uint64_t b
                                            : plain;
 }
 
-static struct c_operand combine(const struct interned *word, struct c_operand left,
+static struct c_operand combine(const struct token_text *word, struct c_operand left,
                                 struct c_operand right)
 {
     enum strength strength = strength_of(word);
@@ -376,7 +377,7 @@ static struct c_operand parse_binary(struct c_parser *parser, enum strength weak
 {
     struct c_operand left = parse_unary(parser);
 
-    for (const struct interned *word; strength_of(word = parser_peek(parser, 0)) >= weakest;) {
+    for (const struct token_text *word; strength_of(word = parser_peek(parser, 0)) >= weakest;) {
         parser->at++;
         left = load(parser, left);
         if (parser_descend(parser))
@@ -418,7 +419,7 @@ static struct c_operand assign(struct c_parser *parser, struct c_operand to, str
 static struct c_operand parse_assignment(struct c_parser *parser)
 {
     struct c_operand left = parse_binary(parser, BINDS_OR);
-    const struct interned *word = parser_peek(parser, 0);
+    const struct token_text *word = parser_peek(parser, 0);
 
     if (!word || !(spelled(word, "?") || word->text[word->length - 1] == '='))
         return left;

@@ -75,7 +75,7 @@ void flow_assign(struct flow_graph *flow, struct flow_node *variable, struct flo
     flow_link(flow, variable, source);
 }
 
-struct callee *flow_callee(struct flow_graph *flow, struct interned *name)
+struct callee *flow_callee(struct flow_graph *flow, struct token_text *name)
 {
     if (!name->now.callee) {
         name->now.callee = SCAN_NEW(flow->scan, struct callee);

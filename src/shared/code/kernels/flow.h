@@ -65,7 +65,7 @@ static inline void flow_escape(struct flow_node *node)
     flow_use(node, USE_ESCAPED, NULL);
 }
 
-struct callee *flow_callee(struct flow_graph *flow, struct interned *name);
+struct callee *flow_callee(struct flow_graph *flow, struct token_text *name);
 
 /* Returns the slot at `*cursor`, which starts at `&callee->slots`, and moves on to the next. */
 struct callee_slot *flow_next_slot(struct flow_graph *flow, struct callee_slot ***cursor);

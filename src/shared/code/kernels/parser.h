@@ -10,7 +10,7 @@
 
 /* What a name has been declared as. */
 struct name_binding {
-    struct interned *name;
+    struct token_text *name;
     const struct c_type *type;
     bool is_typedef, is_constant;
     uint64_t number;        /* of an enumeration's constant */
@@ -21,14 +21,14 @@ struct name_binding {
 };
 
 struct c_parameter {
-    struct interned *name; /* may be NULL */
+    struct token_text *name; /* may be NULL */
     const struct c_type *type;
     struct flow_node *node; /* of a pointer or an image, in a definition */
     struct c_parameter *next;
 };
 
 struct c_kernel {
-    struct interned *name;
+    struct token_text *name;
     const struct c_parameter *parameters;
     struct c_kernel *next;
 };
@@ -46,7 +46,7 @@ struct c_parser {
 };
 
 /* The next token but `ahead`, or NULL. */
-static inline struct interned *parser_peek(const struct c_parser *parser, size_t ahead)
+static inline struct token_text *parser_peek(const struct c_parser *parser, size_t ahead)
 {
     return parser->has_failed ? NULL : lexemes_at(parser->tokens, parser->at + ahead);
 }
@@ -71,9 +71,9 @@ static ALWAYS_INLINE void parser_expect(struct c_parser *parser, const char *tex
 }
 
 /* Takes the next token if it is a name; else returns NULL. */
-static inline struct interned *parser_accept_name(struct c_parser *parser)
+static inline struct token_text *parser_accept_name(struct c_parser *parser)
 {
-    struct interned *next = parser_peek(parser, 0);
+    struct token_text *next = parser_peek(parser, 0);
 
     if (!next || next->kind != TOKEN_NAME)
         return NULL;
@@ -98,7 +98,7 @@ struct c_specifiers {
 };
 
 struct c_declarator {
-    struct interned *name; /* NULL if there is none */
+    struct token_text *name; /* NULL if there is none */
     const struct c_type *type;
     struct c_attributes attributes;
     bool is_function;

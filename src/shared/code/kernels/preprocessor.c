@@ -65,7 +65,7 @@ static void open_file(struct preprocessor *preprocessor, size_t index, const cha
 /* A hash of the name in "a.h" or <a.h>. */
 static uint64_t included_name(struct lexemes words)
 {
-    const struct interned *first = lexemes_at(words, 0);
+    const struct token_text *first = lexemes_at(words, 0);
     uint64_t hash = HASH_START;
 
     if (first && *first->text == '"' && first->length > 1)
@@ -144,12 +144,12 @@ static struct lexemes take_line(struct source_scan *scan, struct lexemes *rest)
     return lexemes_after(line, 1);
 }
 
-static bool opens_conditional(const struct interned *directive)
+static bool opens_conditional(const struct token_text *directive)
 {
     return spelled(directive, "if") || spelled(directive, "ifdef") || spelled(directive, "ifndef");
 }
 
-static bool continues_conditional(const struct interned *directive)
+static bool continues_conditional(const struct token_text *directive)
 {
     return spelled(directive, "else") || (directive && strncmp(directive->text, "elif", 4) == 0);
 }
@@ -161,7 +161,7 @@ static struct lexemes skip_branch(struct source_scan *scan, struct lexemes *rest
     for (size_t depth = 0; rest->count;) {
         bool is_directive = at_directive(*rest);
         struct lexemes line = take_line(scan, rest);
-        const struct interned *name = is_directive ? lexemes_at(line, 0) : NULL;
+        const struct token_text *name = is_directive ? lexemes_at(line, 0) : NULL;
 
         if (depth == 0 && (continues_conditional(name) || spelled(name, "endif")))
             return line;
@@ -185,7 +185,7 @@ static bool has_no_effect(struct source_scan *scan, struct lexemes rest)
             return false;
 
         struct lexemes line = take_line(scan, &rest);
-        const struct interned *name = lexemes_at(line, 0);
+        const struct token_text *name = lexemes_at(line, 0);
 
         if (!opens_conditional(name) && !spelled_among(name, " elif else endif error warning ") &&
             !(spelled(name, "pragma") && spelled_among(lexemes_at(line, 1), " OPENCL unroll ")))
@@ -196,7 +196,7 @@ static bool has_no_effect(struct source_scan *scan, struct lexemes rest)
     return true;
 }
 
-static enum truth is_defined(const struct interned *name)
+static enum truth is_defined(const struct token_text *name)
 {
     if (!name || name->now.macro || name->now.was_undefined)
         return name && name->now.macro ? YES : NO;
@@ -205,7 +205,7 @@ static enum truth is_defined(const struct interned *name)
 }
 
 /* An include guard counts as undefined, even with a reserved name. */
-static bool is_guard(const struct interned *name, struct lexemes rest)
+static bool is_guard(const struct token_text *name, struct lexemes rest)
 {
     return name && !name->now.macro && at_directive(rest) &&
            spelled(lexemes_at(rest, 1), "define") && lexemes_at(rest, 2) == name &&
@@ -228,7 +228,7 @@ static char *condition_text(struct source_scan *scan, struct lexemes condition)
 
         if (spelled(words.list[i].spelling, "defined")) {
             size_t parentheses = spelled(lexemes_at(words, i + 1), "(");
-            const struct interned *name = lexemes_at(words, i + 1 + parentheses);
+            const struct token_text *name = lexemes_at(words, i + 1 + parentheses);
             enum truth defined = is_defined(name);
 
             end = stpcpy(end, defined == MAYBE ? "defined " : "");
@@ -268,7 +268,7 @@ static enum truth is_taken(struct preprocessor *preprocessor, struct lexemes lin
 {
     struct source_scan *scan = preprocessor->scan;
     struct lexemes rest = preprocessor->file->rest, condition = lexemes_after(line, 1);
-    const struct interned *name = lexemes_at(line, 0);
+    const struct token_text *name = lexemes_at(line, 0);
     bool negates = spelled(name, "ifndef") || spelled(name, "elifndef");
 
     if (spelled(name, "else") || (negates && is_guard(lexemes_at(line, 1), rest)))
@@ -306,7 +306,7 @@ static void enter_conditional(struct preprocessor *preprocessor, struct lexemes 
 static void obey(struct preprocessor *preprocessor, struct lexemes line)
 {
     struct source_scan *scan = preprocessor->scan;
-    struct interned *name = lexemes_at(line, 0), *operand = lexemes_at(line, 1);
+    struct token_text *name = lexemes_at(line, 0), *operand = lexemes_at(line, 1);
 
     if (opens_conditional(name)) {
         enter_conditional(preprocessor, line);

@@ -44,28 +44,28 @@ static void free_arena(struct scan_arena *arena)
     *arena = (struct scan_arena){0};
 }
 
-struct interned *scan_spell(struct source_scan *scan, const char *text, size_t length)
+struct token_text *scan_spell(struct source_scan *scan, const char *text, size_t length)
 {
-    struct interned **bucket =
+    struct token_text **bucket =
         &scan->buckets[hash_slot(hash_bytes(HASH_START, text, length), SCAN_BUCKETS - 1)];
 
-    for (struct interned *each = *bucket; each; each = each->next) {
+    for (struct token_text *each = *bucket; each; each = each->next) {
         scan_spend(scan, 1 + length / 64);
         if (each->length == length && memcmp(each->text, text, length) == 0)
             return each;
     }
 
-    struct interned *added = scan_allocate(scan, &scan->lasting, sizeof *added + length + 1);
+    struct token_text *added = scan_allocate(scan, &scan->lasting, sizeof *added + length + 1);
     struct lexer lexer = {.at = text, .end = text + length};
 
-    *added = (struct interned){.text = memcpy(added + 1, text, length),
-                               .length = length,
-                               .kind = lexer_next(&lexer).kind,
-                               .next = *bucket};
+    *added = (struct token_text){.text = memcpy(added + 1, text, length),
+                                 .length = length,
+                                 .kind = lexer_next(&lexer).kind,
+                                 .next = *bucket};
     return *bucket = added;
 }
 
-bool spelled_among(const struct interned *spelling, const char *words)
+bool spelled_among(const struct token_text *spelling, const char *words)
 {
     for (const char *at = words; spelling && (at = strstr(at + 1, spelling->text));)
         if (at[-1] == ' ' && at[spelling->length] == ' ')
@@ -161,7 +161,7 @@ void scan_start_pass(struct source_scan *scan)
     free_arena(&scan->pass);
     scan->changes_packing = false;
     for (size_t i = 0; i < SCAN_BUCKETS; i++)
-        for (struct interned *each = scan->buckets[i]; each; each = each->next)
+        for (struct token_text *each = scan->buckets[i]; each; each = each->next)
             each->now = (struct meaning){0};
 }
 

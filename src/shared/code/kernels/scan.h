@@ -15,13 +15,13 @@
 /* The deepest recursion of any stage. A thread of the program's may have a small stack. */
 #define SCAN_MAX_DEPTH 64
 
-/* The text of a token. Equal texts have one `struct interned`. */
-struct interned {
+/* The text of a token. Equal texts have one `struct token_text`. */
+struct token_text {
     const char *text; /* with a NUL */
     size_t length;
     enum token_kind kind;
     unsigned keyword;              /* cached by declarations.c; 0 until then */
-    struct interned *next;         /* in its bucket */
+    struct token_text *next;       /* in its bucket */
     struct scanned_kernel *kernel; /* of this name, over all passes */
     /* What it means at this point of the pass: */
     struct meaning {
@@ -35,7 +35,7 @@ struct interned {
 };
 
 struct lexeme {
-    struct interned *spelling; /* NULL after the last one */
+    struct token_text *spelling; /* NULL after the last one */
     bool starts_line, follows_space;
     bool is_final; /* it is never expanded as a macro */
 };
@@ -58,7 +58,7 @@ struct source_scan {
     struct scan_arena lasting; /* freed by scan_release() */
     struct scan_arena pass;    /* freed by scan_start_pass() too */
     bool changes_packing;      /* this pass has met a `pack` pragma */
-    struct interned *buckets[SCAN_BUCKETS];
+    struct token_text *buckets[SCAN_BUCKETS];
 };
 
 _Noreturn void scan_abandon(struct source_scan *scan);
@@ -76,7 +76,7 @@ void *scan_allocate(struct source_scan *scan, struct scan_arena *arena, size_t s
 /* A new object that lasts for this pass. */
 #define SCAN_NEW(scan, type) ((type *)scan_allocate(scan, &(scan)->pass, sizeof(type)))
 
-struct interned *scan_spell(struct source_scan *scan, const char *text, size_t length);
+struct token_text *scan_spell(struct source_scan *scan, const char *text, size_t length);
 
 /* The tokens of C, with whole numbers and operators. They last for the whole scan. */
 struct lexemes scan_tokenise(struct source_scan *scan, struct lexer lexer);
@@ -90,17 +90,17 @@ void scan_start_pass(struct source_scan *scan);
 void scan_release(struct source_scan *scan);
 
 /* False for NULL. */
-static ALWAYS_INLINE bool spelled(const struct interned *spelling, const char *text)
+static ALWAYS_INLINE bool spelled(const struct token_text *spelling, const char *text)
 {
     return spelling && spelling->length == strlen(text) &&
            memcmp(spelling->text, text, strlen(text)) == 0;
 }
 
 /* Whether it is one of `words`, each of which has a space before and after it. */
-bool spelled_among(const struct interned *spelling, const char *words);
+bool spelled_among(const struct token_text *spelling, const char *words);
 
 /* NULL beyond the end. */
-static inline struct interned *lexemes_at(struct lexemes lexemes, size_t index)
+static inline struct token_text *lexemes_at(struct lexemes lexemes, size_t index)
 {
     return index < lexemes.count ? lexemes.list[index].spelling : NULL;
 }

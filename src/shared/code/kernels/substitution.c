@@ -4,7 +4,7 @@
 /* Tokens that are read before the rest of the input. */
 struct pending_tokens {
     struct lexemes rest;
-    struct interned *macro; /* that they came from, which is not expanded in them; or NULL */
+    struct token_text *macro; /* that they came from, which is not expanded in them; or NULL */
     struct pending_tokens *below;
 };
 
@@ -25,7 +25,7 @@ struct macro_argument {
 
 static struct lexemes expand_all(struct macro_reader *reader);
 
-static void push(struct macro_reader *reader, struct lexemes tokens, struct interned *macro)
+static void push(struct macro_reader *reader, struct lexemes tokens, struct token_text *macro)
 {
     struct pending_tokens *top = SCAN_NEW(reader->scan, struct pending_tokens);
 
@@ -84,13 +84,13 @@ static struct macro_argument *take_arguments(struct macro_reader *reader, struct
 
 static struct macro_argument *argument_named(struct source_scan *scan, struct lexemes parameters,
                                              struct macro_argument *arguments,
-                                             const struct interned *name)
+                                             const struct token_text *name)
 {
     if (!arguments || !name || name->kind != TOKEN_NAME)
         return NULL;
     scan_spend(scan, parameters.count / 8);
     for (size_t i = 0; i < parameters.count; i++) {
-        const struct interned *each = parameters.list[i].spelling;
+        const struct token_text *each = parameters.list[i].spelling;
 
         if (each == name || (spelled(each, "...") && spelled(name, "__VA_ARGS__")))
             return arguments;

@@ -51,7 +51,7 @@ const struct c_type *type_array_of(struct source_scan *scan, const struct c_type
                                           .has_padding = target->has_padding});
 }
 
-static const struct c_type *find_built_in(struct source_scan *scan, const struct interned *name)
+static const struct c_type *find_built_in(struct source_scan *scan, const struct token_text *name)
 {
     static const struct c_type void_type = {.kind = C_VOID}, opaque = {.kind = C_OPAQUE},
                                image = {.kind = C_IMAGE};
@@ -71,7 +71,7 @@ static const struct c_type *find_built_in(struct source_scan *scan, const struct
     return starts_with(text, "image") ? &image : &unknown_c_type;
 }
 
-const struct c_type *type_built_in(struct source_scan *scan, struct interned *name)
+const struct c_type *type_built_in(struct source_scan *scan, struct token_text *name)
 {
     static const struct c_type none;
 
@@ -120,7 +120,7 @@ void type_lay_out(struct source_scan *scan, struct c_type *type, struct c_attrib
 }
 
 const struct c_type *type_of_member(struct source_scan *scan, const struct c_type *type,
-                                    const struct interned *name)
+                                    const struct token_text *name)
 {
     for (const struct c_member *member = type->members; member; member = member->next) {
         const struct c_type *found = !member->name ? type_of_member(scan, member->type, name)

@@ -25,7 +25,7 @@ struct c_attributes {
 };
 
 struct c_member {
-    const struct interned *name; /* NULL for an anonymous struct or union */
+    const struct token_text *name; /* NULL for an anonymous struct or union */
     const struct c_type *type;
     struct c_attributes attributes;
     uint32_t offset;
@@ -53,14 +53,14 @@ const struct c_type *type_array_of(struct source_scan *scan, const struct c_type
                                    uint64_t count);
 
 /* The type that OpenCL C itself gives this name, or NULL. */
-const struct c_type *type_built_in(struct source_scan *scan, struct interned *name);
+const struct c_type *type_built_in(struct source_scan *scan, struct token_text *name);
 
 /* Sets the size of a struct or union whose members have been read, and their offsets. */
 void type_lay_out(struct source_scan *scan, struct c_type *type, struct c_attributes attributes);
 
 /* The type of a member, which may be in an anonymous one; or NULL. */
 const struct c_type *type_of_member(struct source_scan *scan, const struct c_type *type,
-                                    const struct interned *name);
+                                    const struct token_text *name);
 
 /* What is left of an array without its dimensions. Any other type is returned as it is. */
 const struct c_type *type_innermost(const struct c_type *type);
