@@ -12,6 +12,8 @@ KERNELS = [program("workers"), "three_kernels"]
     (["--kernel", "scale*", "--launch", "2"], "", "2@scale 2@scale_add"),
     (["--kernel=reduce", "--kernel=*add", "--launch=4-"], "", "4@scale_add 4@reduce"),
     (["-e", "kernel", "--kernel", "r*", "--launch", "1,3-4"], "", "1@reduce 3@reduce 4@reduce"),
+    (["--kernel", "!scale*", "--launch", "1"], "", "1@reduce"),
+    (["--kernel", "!*add,scale*", "--launch", "1"], "", "1@scale"),
     ([], "scale:2,duc:4", "2@scale 2@scale_add 4@reduce"),
     ([], "add=1:reduce=3", "1@scale_add 3@reduce"),
     ([], "reduce=2:*", "2@reduce"),
@@ -28,6 +30,13 @@ def test_launches(options, variable, expected):
     assert headings(report(*options, env=env)) == expected
     as_json = flyrec("report", "--json", *options, env=env).stdout
     assert as_json.count('"event": "launch"') == as_json.count('"complete"') == len(expected)
+
+
+def test_exclusions_that_leave_out_nothing_or_everything():
+    record(*KERNELS)
+    result = flyrec("report", "--kernel", "!scael")
+    assert len(headings(result.stdout)) == 12 and "no kernel matches" in only_message(result)
+    assert "leaves out every kernel" in only_message(flyrec("report", "--kernel", "!*"))
 
 
 @pytest.mark.parametrize("events, expected", [

@@ -222,10 +222,17 @@ bool kernel_matches(const char *glob, const char *kernel)
 
 static bool matches_glob(const char *globs, const char *kernel)
 {
-    for (struct list list = {.rest = globs}; list_next(&list, ",");)
-        if (kernel_matches(list.item, kernel))
-            return true;
-    return false;
+    bool has_inclusions = false, is_included = false;
+
+    for (struct list list = {.rest = globs}; list_next(&list, ",");) {
+        bool excludes = list.item[0] == '!';
+
+        if (excludes && kernel_matches(list.item + 1, kernel))
+            return false;
+        has_inclusions |= !excludes;
+        is_included = is_included || (!excludes && kernel_matches(list.item, kernel));
+    }
+    return is_included || !has_inclusions;
 }
 
 bool selection_limits_launches(const struct settings *settings)

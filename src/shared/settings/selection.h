@@ -39,7 +39,10 @@ bool kernel_matches(const char *glob, const char *kernel);
 /* Whether --kernel, --launch or LD_KERNEL_FILTER is in force. */
 bool selection_limits_launches(const struct settings *settings);
 
-/* Whether any launch of this kernel can be selected. */
+/*
+ * Whether any launch of this kernel can be selected. In --kernel, a !GLOB leaves kernels out
+ * wherever it stands in the list, and a list of only such terms selects all other kernels.
+ */
 bool selection_has_kernel(const struct settings *settings, const char *kernel);
 
 bool selection_has_launch(const struct settings *settings, const char *kernel, uint64_t number);

@@ -90,10 +90,17 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
         if (!any_argument_matches(catalog, list.item))
             say("--type '%s' matches no argument of any kernel", list.item);
     for (struct list list = {.rest = settings->text[SETTING_KERNEL]}; list_next(&list, ",");) {
-        if (!any_kernel_matches(catalog, list.item)) {
+        bool excludes = list.item[0] == '!';
+
+        /* An exclusion that matches nothing may be misspelt, but the answer is still whole. */
+        if (!any_kernel_matches(catalog, list.item + excludes)) {
             say_no_such_kernel(catalog, "--kernel", list.item);
-            found = false;
+            found &= excludes;
         }
+    }
+    if (found && !filter && catalog->kernel_count && !any_kernel_is_selected(catalog, settings)) {
+        say("--kernel '%s' leaves out every kernel", settings->text[SETTING_KERNEL]);
+        return true;
     }
     if (found && filter && !any_kernel_is_selected(catalog, settings)) {
         say_no_such_kernel(catalog, "LD_KERNEL_FILTER", filter);
@@ -228,10 +235,8 @@ bool diagnose_capture(const struct catalog *catalog, const struct metadata *meta
     bool is_missed = is_stopped ? catalog_is_empty(catalog)
                                 : catalog->launches || settings_have_window(recorded) ||
                                       !selection_limits_launches(recorded);
-    /* A program that caches its binaries may never have had trace points. */
     bool is_said = has_outcome(catalog, ~(1u << INSTRUMENTED)) || layer == LAYER_DEVICE_BINDING ||
-                   (layer == LAYER_INSTRUMENTATION && settings_ask_for_points(recorded)) ||
-                   (layer == LAYER_WINDOW && is_missed);
+                   layer == LAYER_INSTRUMENTATION || (layer == LAYER_WINDOW && is_missed);
 
     if (is_said && layer < LAYERS)
         say("%s: %s; %s", layer_name(layer), findings.layers[layer].detail.data,
