@@ -58,7 +58,8 @@ def test_image_not_instrumented():
     said = record("--mode", "TRACE", POINTED, "cached").stderr
     assert said == f"flyrec: {diagnosis('flyrec.dat')}\n"
     assert "image not instrumented: 1 program was loaded from a binary" in said
-    assert record(POINTED, "cached").stderr == "" and "from a binary" in diagnosis("flyrec.dat")
+    assert record(POINTED, "cached").stderr == ""
+    assert "1 program was loaded from a binary" in flyrec("doctor", "flyrec.dat").stdout
     assert "no program has trace points" in record("--sub-mode", "DBUF", SAXPY).stderr
 
 
@@ -97,6 +98,18 @@ def test_overhead():
     })
     found = diagnosis("flyrec.dat")
     assert found.startswith("overhead: 70 events were dropped; flyrec's own process took ")
+
+
+def test_trace_points_that_slow_a_kernel():
+    """The launch that the machine disturbed least decides, so there are many."""
+    launch = {"ITEMS": "2048", "GROUP": "64"}
+    kernel('FLYREC_TRACE("item %d", i);')
+    record(POINTED, "plain", 40, env=launch)
+    found = diagnosis("flyrec.dat")
+    assert found.startswith("overhead: ") and "@k wrote 2048 trace points in " in found
+    kernel('uint s = i; for (int j = 0; j < 20000; j++) s = s * s + j; FLYREC_TRACE("%u", s);')
+    record(POINTED, "plain", env=launch)
+    assert "@k wrote" not in flyrec("doctor", "flyrec.dat").stdout
 
 
 def test_version():

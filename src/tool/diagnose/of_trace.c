@@ -2,7 +2,7 @@
 #include "tool/diagnose/of_trace.h"
 
 #include "shared/settings/selection.h"
-#include "tool/reader/reader.h"
+#include "tool/diagnose/point_cost.h"
 #include "tracedat/history.h"
 #include "util/io.h"
 
@@ -118,16 +118,23 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
 {
     size_t instrumented = examine_outcomes(findings, catalog), binaries = count_binaries(catalog);
     bool has_none = !instrumented && !catalog->device_points && !catalog->has_image;
+    bool wants_points = settings_ask_for_points(&catalog->recorded);
 
-    if (has_none && binaries)
+    /* Most programs have no trace points, so their lack is a fault only if some were asked for. */
+    if (has_none && binaries && wants_points)
         findings_blame(findings, LAYER_INSTRUMENTATION,
                        "if it has any, have it built from source: turn its cache off or empty it "
                        "(PYOPENCL_NO_CACHE=1 for PyOpenCL)",
                        "%zu program%s loaded from a binary, and so ran without trace points",
                        binaries, plural_was(binaries));
-    else if (has_none && catalog->kernel_count && settings_ask_for_points(&catalog->recorded))
+    else if (has_none && catalog->kernel_count && wants_points)
         findings_blame(findings, LAYER_INSTRUMENTATION,
                        catalog->device_api->advice.add_trace_points, "no program has trace points");
+    else if (has_none && binaries)
+        findings_note(findings, LAYER_INSTRUMENTATION,
+                      "only the host's calls are traced; %zu program%s loaded from a binary, which "
+                      "runs without any trace points that its source has",
+                      binaries, plural_was(binaries));
     else if (has_none)
         findings_note(findings, LAYER_INSTRUMENTATION,
                       "no program has trace points, so only the host's calls are traced");
@@ -298,11 +305,16 @@ bool examine_file(struct findings *findings, const char *path, const struct elf_
         return true;
     reader_init(&reader, trace, NULL);
     reader.image = image;
+
+    struct point_cost *cost = reader_add(&reader, &point_cost_analysis);
+
     reader_start(&reader, NULL);
     reader_read(&reader);
     /* Events that are missing from a damaged file are no evidence about the run. */
-    if (!(reader.lacks & LACKS_DAMAGED_PART))
+    if (!(reader.lacks & LACKS_DAMAGED_PART)) {
         examine_run(findings, &reader.catalog, &trace->metadata);
+        examine_point_cost(findings, cost);
+    }
     examine_decoding(findings, &reader);
 
     bool has_events = reader.catalog.events != 0;
