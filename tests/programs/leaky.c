@@ -110,5 +110,37 @@ static void too_late(void)
     tear_down();
 }
 
-const struct scenario scenarios[] = {
-    {"every_kind", every_kind}, {"tidy", tidy}, {"too_late", too_late}, {NULL}};
+#define ROUNDS 120
+
+/* Keeps the event of each launch, and releases all that it has after each `parameter` launches. */
+static void batches(void)
+{
+    cl_event events[ROUNDS];
+    long kept = 0;
+
+    set_up();
+
+    cl_mem buffer = buffer_of(0, 4, NULL);
+    cl_program program = build(source, "");
+    cl_kernel kernel = clCreateKernel(program, "one", NULL);
+
+    SET(kernel, 0, buffer);
+    for (int i = 0; i < ROUNDS; i++) {
+        CHECK(clEnqueueTask(queue, kernel, 0, NULL, &events[kept++]));
+        if (kept != parameter)
+            continue;
+        CHECK(clFinish(queue));
+        while (kept)
+            CHECK(clReleaseEvent(events[--kept]));
+    }
+    CHECK(clReleaseKernel(kernel));
+    CHECK(clReleaseProgram(program));
+    CHECK(clReleaseMemObject(buffer));
+    tear_down();
+}
+
+const struct scenario scenarios[] = {{"batches", batches},
+                                     {"every_kind", every_kind},
+                                     {"tidy", tidy},
+                                     {"too_late", too_late},
+                                     {NULL}};

@@ -66,11 +66,11 @@ void live_view_start(struct live_view *view, const struct run_options *options,
     if (!view->json) {
         reader_add(reader, &last_points_analysis);
         if (!is_log)
-            reader_add(reader, &leaks_summary_analysis);
+            view->leaks = reader_add(reader, &leaks_summary_analysis);
         reader_add(reader, &nan_analysis);
     } else if (sums_up) {
         reader_add(reader, &nan_analysis);
-        reader_add(reader, &leaks_summary_analysis);
+        view->leaks = reader_add(reader, &leaks_summary_analysis);
     }
     reader_start(reader, &view->printer);
 }
@@ -97,6 +97,10 @@ void live_view_write(struct live_view *view, uint64_t until)
 
 bool live_view_finish(struct live_view *view)
 {
+    if (view->leaks) {
+        view->leaks->signal = view->signal;
+        view->leaks->has_hung = view->has_hung;
+    }
     reader_finish(&view->reader);
     reader_print(&view->reader, view->json);
     place_output(view);

@@ -17,12 +17,16 @@ struct live_view {
     uint64_t cap;                    /* 0 for none */
     bool evicts;
     struct arena_header *arena; /* gets a heartbeat while text is being written */
+    /* Set by the caller before live_view_finish(): */
+    int signal;    /* that has killed the program, or 0 */
+    bool has_hung; /* flyrec has ended the program */
 
     bool is_full;
     uint64_t written;
     struct feed feed;
     struct reader reader;
     struct listing *listing; /* NULL if the view shows a summary instead */
+    struct leaks *leaks;     /* NULL if the view does not end with them */
     bool json;
     uint64_t until;
 };

@@ -1,22 +1,24 @@
 // SPDX-License-Identifier: MIT
-#include "tool/analysis/leaks/leaks.h"
+#include "tool/analysis/leaks/groups.h"
 #include "tool/analysis/question.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/retention.h"
 #include "util/io.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 struct leaks_options {
     struct question question;
     const char *at;
+    bool all, strict;
 };
 
 // clang-format off
 static const struct option_row leaks_rows[] = {
     {"at", 0, "TIME|peak", TEXT_IN(struct leaks_options, at), .choices = "peak",
      .help = "what was live at that time, or when most was"},
+    {"all", 0, FLAG_IN(struct leaks_options, all), .help = "list each object, and not each call site"},
+    {"strict", 0, FLAG_IN(struct leaks_options, strict), .help = "count hints as findings"},
     {0}};
 // clang-format on
 
@@ -65,7 +67,7 @@ static void track(void *state, struct reader *reader, const struct event *event)
 
     (void)reader;
     if (event->time <= leaks->time && leaks->tracker.created <= leaks->last_object)
-        tracker_feed(&leaks->tracker, event);
+        leaks_feed(leaks, event);
 }
 
 static void finish(void *state, struct reader *reader)
@@ -78,21 +80,29 @@ static void finish(void *state, struct reader *reader)
     }
 }
 
+static bool has_finding(const struct leaks *leaks, struct reader *reader)
+{
+    struct object_groups groups = groups_at_end(leaks, reader);
+    bool has_leak = leaks->is_strict ? groups.count : groups.totals[GROUP_LEAKED].groups;
+
+    groups_free(&groups);
+    return has_leak || leaks->tracker.misuse_count;
+}
+
 static int conclude(void *state, struct reader *reader)
 {
     struct leaks *leaks = state;
     bool whole = say_what_lacks(reader, !leaks->at);
-    size_t count;
 
-    free(tracker_leaks(&leaks->tracker, &reader->catalog, &count));
     diagnose_sites(&reader->sites);
-    if (!leaks->at && (count || leaks->tracker.misuse_count))
+    if (!leaks->at && has_finding(leaks, reader))
         return EXIT_FINDING;
     return whole ? 0 : EXIT_BAD_INPUT;
 }
 
 static const struct analysis leaks_analysis = {
     .state_size = sizeof(struct leaks),
+    .start = leaks_start,
     .event = track,
     .finish = finish,
     .print = leaks_print,
@@ -140,10 +150,15 @@ static bool find_peak(struct leaks *leaks, struct trace *trace, struct error *er
 static bool add_analysis(struct reader *reader, const struct question *question,
                          struct error *error)
 {
-    const char *at = ((const struct leaks_options *)question)->at;
+    const struct leaks_options *options = (const struct leaks_options *)question;
+    const char *at = options->at;
     struct leaks *leaks = reader_add(reader, &leaks_analysis);
 
-    *leaks = (struct leaks){.at = at, .time = UINT64_MAX, .last_object = UINT64_MAX};
+    *leaks = (struct leaks){.at = at,
+                            .time = UINT64_MAX,
+                            .last_object = UINT64_MAX,
+                            .lists_all = options->all,
+                            .is_strict = options->strict};
     if (!at || strcmp(at, "peak") == 0)
         return !at || find_peak(leaks, reader->trace, error);
     if (!parse_time_in_trace(at, reader->trace, &leaks->time))
@@ -179,10 +194,11 @@ const struct command leaks_command = {
     .max_operands = 1,
     .purpose = "list the objects that a program never released",
     .details =
-        "Gives each object of FILE (flyrec.dat) with the call and the line that made it; each\n"
-        "use after a release; and the peak of device memory. Lines need the program's debug\n"
-        "information (-g). Exits with 1 if it finds anything. With --at, it gives instead\n"
-        "what was live at a moment, by call site.",
+        "Gives the objects of FILE (flyrec.dat) by the call and the line that made them; each\n"
+        "use after a release; and the peaks of device memory and of each kind of object. Lines\n"
+        "need the program's debug information (-g). Exits with 1 if it finds anything. Objects\n"
+        "that piled up and were then released, and those that a library made once and held, are\n"
+        "hints. With --at, it gives instead what was live at a moment.",
     .examples = "  flyrec record ./app && flyrec leaks\n"
                 "  flyrec leaks --at peak\n"
                 "  flyrec leaks --json | jq '.leaks[] | select(.kind == \"buffer\").site'\n",

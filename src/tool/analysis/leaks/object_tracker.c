@@ -53,17 +53,21 @@ static struct tracked_object *add_object(struct tracker *tracker, const struct e
     struct tracked_object *object = zeroed_entry(&tracker->objects, key, sizeof *object);
     const struct open_call *call = current_call(tracker, event);
 
-    if (!object->created_by)
-        *object = (struct tracked_object){.key = key,
-                                          .order = tracker->created++,
-                                          .kind = kind,
-                                          .id = id,
-                                          .pid = event->owner.pid,
-                                          .instance = event->instance,
-                                          .created_ns = event->time,
-                                          .created_by = current_function(tracker, event),
-                                          .api = call ? call->entry->api : NULL,
-                                          .site = site};
+    if (object->created_by)
+        return object;
+    *object = (struct tracked_object){.key = key,
+                                      .order = tracker->created++,
+                                      .kind = kind,
+                                      .id = id,
+                                      .pid = event->owner.pid,
+                                      .instance = event->instance,
+                                      .created_ns = event->time,
+                                      .created_by = current_function(tracker, event),
+                                      .api = call ? call->entry->api : NULL,
+                                      .site = site};
+    /* add_allocation() has yet to fill in what is known of memory. */
+    if (tracker->on_new && kind != KIND_MEMORY)
+        tracker->on_new(tracker->context, object);
     return object;
 }
 
@@ -139,6 +143,8 @@ static void add_allocation(struct tracker *tracker, const struct event *event)
     }
     object->counted = true;
     object->holds = 1;
+    if (tracker->on_new)
+        tracker->on_new(tracker->context, object);
     if (object->is_part && !object->is_block && parent && parent->holds && !parent->is_part) {
         object->parent = parent->key;
         parent->holds++;

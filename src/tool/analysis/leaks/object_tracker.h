@@ -40,7 +40,8 @@ struct misuse {
 
 /* All zero is empty. The names of functions are the formats', which must outlive it. */
 struct tracker {
-    /* Optional: called once for each object that is gone, with the time. */
+    /* Optional: called once for each object that is new, and once with the time when it is gone. */
+    void (*on_new)(void *context, const struct tracked_object *object);
     void (*on_gone)(void *context, const struct tracked_object *object, uint64_t time);
     void *context;
 
