@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from kernels import POINTED, SPINNING, kernel
 from support import PIPELINE, SAXPY, SOURCE, flyrec, lines, only_message, program, record, run
 
 LEAKY = program("leaky")
@@ -31,8 +32,9 @@ def test_a_tidy_program(runtime):
     if runtime == "intel":
         pytest.skip("Intel's runtime refuses a released program that a kernel still holds")
     record(LEAKY, "tidy")
-    assert leaks(status=0) == {"leaks": [], "used_after_release": [], "peak_bytes": 7000,
-                               "lost": 0}
+    assert leaks(status=0) == {
+        "leaks": [], "sites": [], "used_after_release": [], "peak_bytes": 7000, "lost": 0,
+        "peak_counts": {"buffer": 3, "context": 1, "kernel": 1, "program": 1, "queue": 1}}
     assert flyrec("leaks").stdout.startswith("leaks: none\npeak device memory: 7.0 kB")
 
 
@@ -50,6 +52,74 @@ def test_after_a_crash():
     result = flyrec("leaks", status=1)
     assert "use after release: program #0 in clCreateKernel" in result.stdout
     assert "killed by SIGABRT" in result.stderr
+
+
+def test_a_live_run_that_crashes_names_the_signal_and_no_leaks():
+    shown = flyrec(LEAKY, "too_late", 1, status=-6).stderr
+    assert "\nleaks: not checked, since the program was killed by SIGABRT\n" in shown
+    assert "never released" not in shown and "use after release: program #0" in shown
+    summary = json.loads(flyrec("-c", "--json", LEAKY, "too_late", 1, status=-6).stderr)
+    assert (summary["signal"], summary["leaks"]) == (6, [])
+
+
+def test_a_live_run_that_hangs_names_the_signal_and_no_leaks():
+    kernel(SPINNING)
+    shown = flyrec("--hang", "200ms", POINTED, "plain", env={"ITEMS": "4"}, status=None).stderr
+    assert "the program hung, and was killed by SIG" in shown and "never released" not in shown
+
+
+def test_a_leak_in_a_loop_has_one_row():
+    record(LEAKY, "batches", 0)
+    assert re.match(r"leaks: 120 objects never released\n\nobject .*\n"
+                    r"120 events \(grew\) +clEnqueueTask +batches \(leaky.c:\d+\) +- +0 +0\n\n",
+                    flyrec("leaks", status=1).stdout)
+    assert len(re.findall(r"^event #", flyrec("leaks", "--all", status=1).stdout, re.M)) == 120
+
+
+def test_what_piled_up_and_was_released_is_a_hint():
+    record(LEAKY, "batches", 120)
+    shown = flyrec("leaks").stdout
+    assert shown.startswith("leaks: objects piled up during the run, but were released in the end\n"
+                            "    hint: 120 events grew during the run, from clEnqueueTask at batch")
+    assert shown.endswith("peak counts: 120 events, 1 buffer, 1 context, 1 kernel, 1 program, "
+                          "1 queue\n")
+    site, = leaks("--strict")["sites"]
+    assert (site["state"], site["hint"], site["count"], site["grew_to"]) == (
+        "piled-up", True, 0, 120)
+
+
+def test_batches_that_are_released_do_not_pile_up():
+    record(LEAKY, "batches", 60)
+    found = leaks("--strict", status=0)
+    assert found["sites"] == [] and found["peak_counts"]["event"] == 60
+
+
+LIBRARY = """#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+void work(int shuts_down)
+{
+    cl_context context = clCreateContextFromType(0, CL_DEVICE_TYPE_ALL, 0, 0, 0);
+    clCreateProgramWithSource(context, 1, (const char *[]){"kernel void k() {}"}, 0, 0);
+    clCreateBuffer(context, 0, 64, 0, 0);
+    if (shuts_down)
+        clReleaseContext(context);
+}"""
+
+
+def test_what_a_library_holds_is_a_hint():
+    def states(status):
+        return {site["kind"]: site["state"] for site in leaks(status=status)["sites"]}
+
+    Path("library.c").write_text(LIBRARY)
+    Path("app.c").write_text("void work(int); int main(int count) { work(count > 1); }")
+    run("gcc", "-shared", "-fPIC", "library.c", "-o", "libwork.so.1", "-lOpenCL")
+    run("gcc", "app.c", "./libwork.so.1", "-o", "app")
+    record("./app")
+    assert states(0) == {"context": "held", "program": "held", "buffer": "held"}
+    assert flyrec("leaks", "--strict", status=1).stdout.startswith(
+        "leaks: none, apart from what a library holds until exit\n    hint: 1 buffer of 64 B held")
+    record("./app", "shuts-down")
+    assert states(1) == {"program": "held", "buffer": "leaked"}
 
 
 def test_a_live_run_ends_with_a_summary():

@@ -22,6 +22,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // clang-format off
@@ -286,9 +287,13 @@ static bool finish(struct program_run *run)
     bool written = true;
 
     for (size_t i = 0; i < COUNT_OF(views); i++) {
-        if (views[i])
-            views[i]->reader.lacks |= session->stopped ? LACKS_END : 0;
-        written &= !views[i] || live_view_finish(views[i]);
+        if (!views[i])
+            continue;
+        views[i]->reader.lacks |= session->stopped ? LACKS_END : 0;
+        if (run->launch.ended && WIFSIGNALED(run->launch.status))
+            views[i]->signal = WTERMSIG(run->launch.status);
+        views[i]->has_hung = session->hung_at != 0;
+        written &= live_view_finish(views[i]);
     }
     run_metadata_add(metadata, &run->launch, options->config_file ? &run->config : NULL,
                      options->config_file);
