@@ -36,17 +36,17 @@ void render_grid(struct text *out, const struct grid *grid)
 {
     const uint64_t *global = grid->global, *local = grid->local, *offset = grid->offset;
     size_t dimensions = grid->dimensions;
-    bool has_groups = local[0] != 0;
+    bool has_groups = local[0] != 0, divides = true;
     uint64_t groups[3] = {0};
 
     for (size_t i = 0; i < dimensions; i++) {
         has_groups &= local[i] != 0;
-        if (local[i])
-            groups[i] = global[i] / local[i] + (global[i] % local[i] != 0);
+        groups[i] = local[i] ? global[i] / local[i] : 0;
+        divides &= groups[i] * local[i] == global[i];
     }
     if (has_groups) {
         render_tuple(out, "<", local, dimensions, ">");
-        render_tuple(out, "<", groups, dimensions, ">");
+        render_tuple(out, "<", divides ? groups : global, dimensions, divides ? ">" : " items>");
     } else {
         render_tuple(out, "<auto><", global, dimensions, " items>");
     }
