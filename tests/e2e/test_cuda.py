@@ -158,7 +158,8 @@ def test_each_kind_of_transfer():
     shown, _ = live("-e", "transfer", "--values=2", "--transfer-type", "float", LAUNCHES,
                     "transfers")
     assert [line for line in shown.splitlines()[2:] if not line.startswith("cuMemcpy")] == [
-        "write buffer #1+8, 8 bytes <7, 8>; TIME", "read buffer #1+4, 8 bytes <10, 7>; TIME",
+        "write buffer #1+8, 8 bytes <7, 8>; TIME (non-blocking)",
+        "read buffer #1+4, 8 bytes <10, 7>; TIME (non-blocking)",
         "copy buffer #0+16 to buffer #1, 8 bytes <4, 5>; TIME", "read buffer #0, 4 bytes <0>; TIME",
         "fill buffer #0, 8 bytes <1, 1>; TIME", "fill buffer #0, 12 bytes <0, ...>; TIME",
         "write buffer #1+20, 16 bytes <0, 8, ...>; TIME",

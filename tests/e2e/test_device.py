@@ -173,7 +173,8 @@ def test_crit_keeps_only_errors_and_lifecycles():
         for line in live("--mode", "CRIT", POINTED, "asks")[0].splitlines()
     ] == [
         "clCreateContext", "clCreateCommandQueue", "clCreateProgramWithSource", "clBuildProgram",
-        "clGetKernelArgInfo", "clSetKernelArg", "1@k item 1: CRIT: one"
+        "clGetKernelArgInfo", "clSetKernelArg",
+        "warning: k has no argument 1: it has 1, numbered from 0", "1@k item 1: CRIT: one"
     ]
     assert "--sub-mode is for --mode TRACE" in flyrec("--mode", "CRIT", "--sub-mode", "DBUF",
                                                       "true", status=2).stderr

@@ -59,7 +59,9 @@ static void decoded(void)
     clCreateBuffer(context, CL_MEM_READ_ONLY | 1u << 30, 0, NULL, &status);
     printf("clCreateBuffer(context=#0, flags=CL_MEM_READ_ONLY|0x40000000, size=0, host_ptr=NULL) = "
            "%s\n",
-           status == CL_INVALID_VALUE ? "CL_INVALID_VALUE" : "CL_INVALID_BUFFER_SIZE");
+           status == CL_INVALID_VALUE
+               ? "CL_INVALID_VALUE"
+               : "CL_INVALID_BUFFER_SIZE\nwarning: a buffer cannot have 0 bytes");
     clFinish(NULL);
     puts("clFinish(command_queue=NULL) = CL_INVALID_COMMAND_QUEUE");
 }
@@ -77,7 +79,8 @@ static void mistakes(void)
     puts("create buffer #0, 16 bytes, CL_MEM_READ_WRITE");
     SET(kernel, 0, buffer);
     clSetKernelArg(kernel, 7, 4, (void *)1);
-    puts("clSetKernelArg(kernel=#0, arg_index=7, arg_size=4) = CL_INVALID_ARG_INDEX");
+    puts("clSetKernelArg(kernel=#0, arg_index=7, arg_size=4) = CL_INVALID_ARG_INDEX\n"
+         "warning: k has no argument 7: it has 2, numbered from 0");
     clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &one, &one, 0, NULL, NULL);
     puts("clEnqueueNDRangeKernel(command_queue=#0, kernel=#0, work_dim=1, global_work_offset=NULL, "
          "global_work_size=[1], local_work_size=[1], num_events_in_wait_list=0, "

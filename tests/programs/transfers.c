@@ -18,9 +18,9 @@ static void linear(void)
     CHECK(clEnqueueWriteBuffer(queue, first, CL_TRUE, 0, 40, digits, 0, NULL, NULL));
     puts("write buffer #0, 40 bytes <0, 1, 2, 3, 4, 5, 6, 7, ...>; TIME");
     CHECK(clEnqueueWriteBuffer(queue, first, CL_FALSE, 4, 8, digits + 8, 0, NULL, NULL));
-    puts("write buffer #0+4, 8 bytes <8, 9>; TIME");
+    puts("write buffer #0+4, 8 bytes <8, 9>; TIME (non-blocking)");
     CHECK(clEnqueueReadBuffer(queue, first, CL_FALSE, 0, 16, host, 0, NULL, NULL));
-    puts("read buffer #0, 16 bytes <0, 8, 9, 3>; TIME");
+    puts("read buffer #0, 16 bytes <0, 8, 9, 3>; TIME (non-blocking)");
     CHECK(clEnqueueFillBuffer(queue, second, &digits[7], 4, 8, 12, 0, NULL, NULL));
     puts("fill buffer #1+8, 12 bytes <7, 7, 7>; TIME");
     CHECK(clEnqueueCopyBuffer(queue, second, first, 8, 32, 8, 0, NULL, NULL));
@@ -57,7 +57,7 @@ static void rectangles(void)
     puts("read buffer #0+16, 16 bytes <4, 5, ...>; TIME");
     CHECK(clEnqueueWriteBufferRect(queue, buffer, CL_FALSE, zero, corner, region, 0, 0, 12, 0,
                                    digits, 0, NULL, NULL));
-    puts("write buffer #0, 16 bytes <4, 5, ...>; TIME");
+    puts("write buffer #0, 16 bytes <4, 5, ...>; TIME (non-blocking)");
 
     cl_mem image = image_of(2, 2, digits);
 
@@ -65,7 +65,7 @@ static void rectangles(void)
     CHECK(clEnqueueCopyImageToBuffer(queue, image, buffer, pixel, one, 8, 0, NULL, NULL));
     puts("copy image #1+12 to buffer #0+8, 4 bytes <3>; TIME");
     CHECK(clEnqueueWriteImage(queue, image, CL_FALSE, pixel, one, 0, 0, &digits[9], 0, NULL, NULL));
-    puts("write image #1+12, 4 bytes <9>; TIME");
+    puts("write image #1+12, 4 bytes <9>; TIME (non-blocking)");
     CHECK(clEnqueueReadImage(queue, image, CL_TRUE, pixel, one, 0, 0, host, 0, NULL, NULL));
     puts("read image #1+12, 4 bytes <9>; TIME");
 }
@@ -83,7 +83,7 @@ static void shared(void)
     CHECK(clEnqueueSVMMemFill(queue, memory, &digits[3], 4, 12, 0, NULL, NULL));
     puts("fill buffer #0, 12 bytes <3, 3, 3>; TIME");
     CHECK(clEnqueueSVMMemcpy(queue, CL_FALSE, memory + 2, digits + 5, 4, 0, NULL, NULL));
-    puts("write buffer #0+8, 4 bytes <5>; TIME");
+    puts("write buffer #0+8, 4 bytes <5>; TIME (non-blocking)");
     CHECK(clEnqueueSVMMemcpy(queue, CL_TRUE, host, memory + 1, 8, 0, NULL, NULL));
     puts("read buffer #0+4, 8 bytes <3, 5>; TIME");
     clSVMFree(context, memory);

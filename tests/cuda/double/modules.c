@@ -271,14 +271,24 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
     return CUDA_SUCCESS;
 }
 
+CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)
+{
+    DEMAND(!hfunc->is_kernel, INVALID_HANDLE);
+    *pi = attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? hfunc->shared_limit
+          : attrib == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK       ? 1024
+                                                                    : 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult prepare_launch(struct launch *launch, void **each, void **extra)
 {
     CUfunction function = launch->function;
     const char *packed = NULL;
 
     DEMAND(function, INVALID_HANDLE);
-    DEMAND(launch->grid[0] && launch->block[0] && launch->block[0] <= 1024 &&
-               launch->shared_bytes <= (unsigned)function->shared_limit,
+    DEMAND(launch->grid[0] && launch->grid[1] && launch->grid[1] <= 65535 && launch->block[0] &&
+               (uint64_t)launch->block[0] * launch->block[1] * launch->block[2] <= 1024 &&
+               launch->block[2] <= 64 && launch->shared_bytes <= (unsigned)function->shared_limit,
            INVALID_VALUE);
     for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
         packed = extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER ? extra[1] : packed;

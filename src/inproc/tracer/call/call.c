@@ -23,6 +23,7 @@ static void describe_once(const struct function *function, struct function_state
             __atomic_store_n(&state->handler_mode, (uint8_t)api.handler_mode_of(function),
                              __ATOMIC_RELAXED);
         state->api = api.descriptor;
+        state->explain_failure = api.explain_failure;
         encode_describe(function, state);
         for (size_t i = function->parameter_count; i-- > 0;) {
             const struct parameter_description *parameter = &function->parameters[i];
@@ -72,10 +73,25 @@ void call_record_entry(struct call *call)
     call_record_entry_of(call->function, call);
 }
 
-void call_note_failure(const struct call *call)
+bool call_record_failure(struct call *call)
 {
-    latch_failed_call(call);
-    in_flight_remove(call->command);
+    if (!call->recorded && call->state->selection.failed && call_passes_gate(call)) {
+        call_record_entry(call);
+        call->recorded_late = true;
+    }
+    return call->recorded;
+}
+
+void call_conclude_failure(struct call *call)
+{
+    if (!call_record_failure(call))
+        return;
+    if (call->state->explain_failure)
+        call->state->explain_failure(call);
+    if (session_scoreboard) {
+        latch_failed_call(call);
+        in_flight_remove(call->command);
+    }
 }
 
 struct object *call_subject(const struct call *call)

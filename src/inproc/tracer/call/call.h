@@ -24,6 +24,7 @@ struct function_state {
     bool is_gated; /* selection also depends on the time window or on --device */
     struct call_selection selection;
     bool (*is_for_wanted_device)(const struct call *call); /* NULL if --device does not apply */
+    void (*explain_failure)(const struct call *call);      /* or NULL */
     const struct api *api;
     struct event_type entry, exit;
     const struct parameter_description *first_of[PARAMETER_KINDS];
@@ -40,8 +41,9 @@ struct call {
     const void *caller;
     int *errno_address;
     int saved_errno;
-    bool per_thread; /* CUDA only: called through a `_ptsz` or `_ptds` entry point */
-    bool recorded;   /* the entry event has been written */
+    bool per_thread;    /* CUDA only: called through a `_ptsz` or `_ptds` entry point */
+    bool recorded;      /* the entry event has been written */
+    bool recorded_late; /* only once the call had failed, so the handler recorded nothing */
     uint64_t start;
     uint64_t command; /* the id of the command that the call queues, or 0 */
     uintptr_t result;
@@ -104,8 +106,15 @@ static ALWAYS_INLINE bool call_is_selected(const struct call *call)
            (LIKELY(!call->state->is_gated) || call_passes_gate(call));
 }
 
-/* Reports a recorded call's failure to the triggers. Needs a scoreboard. */
-void call_note_failure(const struct call *call);
+/*
+ * For a call that has failed: writes its entry event, if only failures are selected. Returns
+ * whether the call is recorded.
+ */
+bool call_record_failure(struct call *call);
+
+/* After the handler of a call that has failed: records it with its cause, and tells the triggers.
+ */
+void call_conclude_failure(struct call *call);
 
 /* Writes the entry event, for a handler that delayed it. */
 void call_record_entry(struct call *call);

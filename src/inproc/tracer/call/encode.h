@@ -21,6 +21,8 @@ struct api_traits {
     bool (*is_for_wanted_device)(const struct call *call);
     /* Used when nothing is being recorded. */
     enum handler_mode (*handler_mode_of)(const struct function *function);
+    /* Optional: records a warning with the rule that a failed call has broken, if it finds one. */
+    void (*explain_failure)(const struct call *call);
 };
 
 /* Sets the state's `entry` and `exit`. Its `api` must be set. */

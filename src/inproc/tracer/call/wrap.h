@@ -32,7 +32,7 @@ static ALWAYS_INLINE void call_init(struct call *call, const struct function *fu
     call->caller = caller;
     call->errno_address = &errno;
     call->saved_errno = errno;
-    call->recorded = false;
+    call->recorded = call->recorded_late = false;
     call->status = 0;
     call->start = call->command = call->result = call->result_count = 0;
     call->created = NULL;
@@ -70,13 +70,8 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
     if (function->class != CLASS_KERNEL && call_is_selected(call))
         call_record_entry_of(function, call);
     function->handler(call);
-    /* Where only failures are wanted, the entry is written once the call is known to be one. */
-    if (UNLIKELY(call->status) && status_is_failure(state->api, call->status)) {
-        if (!call->recorded && state->selection.failed && call_passes_gate(call))
-            call_record_entry(call);
-        if (call->recorded && session_scoreboard)
-            call_note_failure(call);
-    }
+    if (UNLIKELY(call->status) && status_is_failure(state->api, call->status))
+        call_conclude_failure(call);
     /* Setting an argument waits for no other thread, so its exit can take a cheaper timestamp. */
     if (call->recorded)
         encode_exit(function, call,

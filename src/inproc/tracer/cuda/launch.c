@@ -2,6 +2,7 @@
 #include "inproc/tracer/cuda/launch.h"
 
 #include "inproc/tracer/cuda/launch_event.h"
+#include "inproc/tracer/cuda/launch_limits.h"
 #include "inproc/tracer/cuda/points.h"
 #include "inproc/tracer/cuda/probing.h"
 #include "inproc/tracer/cuda/waiting.h"
@@ -143,8 +144,13 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
                                       &command, kernel, (struct launch_ids){command.id, number})
                             : session_inspects)
         bind(&command, kernel, module, number);
-    if (!(points ? cuda_points_run(&command, points) : stream_command_run(&command)) && number)
+    if (points ? cuda_points_run(&command, points) : stream_command_run(&command))
+        return;
+    if (number)
         signature_uncount_launch(signature, number);
+    if (signature)
+        launch_explain_refusal(call, command.stream ? command.stream->context->handle : NULL,
+                               kernel);
 }
 
 void cuda_on_launch(struct call *call)

@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/loader/hook.h"
 #include "inproc/tracer/opencl/queue.h"
+#include "inproc/tracer/opencl/refusal.h"
 #include "inproc/tracer/opencl/wrap.h"
 #include "shared/base/list.h"
 
@@ -68,8 +69,10 @@ bool call_prepare(struct call *call, unsigned route)
     errno = call->saved_errno;
     if (!call->real)
         return false;
-    if (call_admit(call,
-                   (struct api_traits){&opencl_api, is_for_wanted_device, probing_handler_mode}))
+    if (call_admit(call, (struct api_traits){.descriptor = &opencl_api,
+                                             .is_for_wanted_device = is_for_wanted_device,
+                                             .handler_mode_of = probing_handler_mode,
+                                             .explain_failure = refusal_explain}))
         return true;
     if (handler_mode_in(call->state) == HANDLER_NOTES_ONLY)
         probing_note(call->function, call->args, call->result);

@@ -202,6 +202,12 @@ static void list_launch(struct listing *listing, const struct operation *operati
         add_arguments(listing, operation, event, &launch);
     text_add_char(out, ')');
     add_outcome(listing, operation, launch.flags);
+
+    /* The first kernel of a name has no mark, since a live view cannot know of later ones. */
+    uint32_t variant = variant_of(&listing->variants, listing->display.catalog, launch.signature);
+
+    if (variant > 1)
+        text_printf(out, " (variant %" PRIu32 ")", variant);
     if (listing->reader->range) {
         text_add(out, " in ");
         text_add_name(out, listing->reader->range);
@@ -236,6 +242,14 @@ static struct element transfer_element(const struct listing *listing, const stru
     return known && !settings->text[SETTING_TRANSFER_TYPE] ? *known : settings->transfer_type;
 }
 
+/* Whether the call may return while the transfer still uses the host's memory. */
+static bool is_non_blocking(const struct transfer_event *transfer)
+{
+    return (transfer->direction == DIRECTION_READ || transfer->direction == DIRECTION_WRITE ||
+            transfer->direction == DIRECTION_MAP) &&
+           !(transfer->flags & (COMMAND_BLOCKING | COMMAND_IN_BATCH | COMMAND_INTO_GRAPH));
+}
+
 static void list_transfer(struct listing *listing, const struct operation *operation,
                           const struct event *event)
 {
@@ -265,6 +279,7 @@ static void list_transfer(struct listing *listing, const struct operation *opera
         text_add_char(out, '>');
     }
     add_outcome(listing, operation, transfer.flags);
+    text_add(out, is_non_blocking(&transfer) ? " (non-blocking)" : "");
     end_record(listing, event);
 }
 

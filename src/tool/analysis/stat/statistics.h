@@ -9,6 +9,7 @@
 #include "tool/analysis/stat/stat.h"
 #include "tool/output/table.h"
 #include "tool/reader/messages.h"
+#include "tool/reader/variants.h"
 #include "tracedat/device_format.h"
 #include "util/string_map.h"
 
@@ -100,21 +101,41 @@ void foreign_free_counts(struct foreign_statistics *statistics);
 void messages_print(struct printer *printer, const struct message_statistics *statistics);
 void messages_add_json(struct text *out, const struct message_statistics *statistics);
 
-/* summary.c: the kernels, and the analysis that feeds all the sections. */
+/* kernels.c: the launches of one name, or of one of its variants. */
 struct kernel_statistics {
     uint64_t launches; /* queued, whether they finished or not */
     uint64_t finished;
     uint64_t failed; /* on the device */
     struct distribution device_ns;
+    struct map variants; /* of a name: more of these structs, by number */
+    /* Of a variant: */
+    uint32_t variant;                         /* 0 if the trace has lost the kernel's definition */
+    const struct kernel_signature *signature; /* the catalog's; NULL in that case */
+    uint64_t first_launch;                    /* 0 if only ends of launches were seen */
     char name[];
 };
 
+struct summary;
+
+/* For a launch that was queued. `end` is NULL if it was not seen. */
+void kernels_add_launch(struct summary *summary, const struct catalog *catalog,
+                        const struct launch_event *launch, const struct complete_event *end);
+
+/* For the end of a command that is not in the trace itself, and that may be no launch. */
+void kernels_add_end(struct summary *summary, const struct catalog *catalog,
+                     const struct complete_event *end);
+void kernels_print(struct printer *printer, const struct summary *summary);
+void kernels_add_json(struct text *out, const struct summary *summary);
+void kernels_free(struct summary *summary);
+
+/* summary.c: the analysis that feeds all the sections. */
 struct summary {
     /* Set by the caller: */
     bool all_commands; /* count OpenCL's and CUDA's commands too, and print no other section */
     bool with_histograms;
 
     struct string_map kernels;
+    struct variants variants;
     unsigned __int128 sum_of_launch_times;
     struct host_statistics host;
     struct command_statistics commands;
