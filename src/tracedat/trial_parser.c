@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tracedat/trial_parser.h"
 
+#include "util/alloc.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -10,7 +12,8 @@
 #include <unistd.h>
 
 /* A request is one packet: the system's name with its NUL, then the format's text. */
-static _Noreturn void serve(int socket, struct tep_handle *tep, struct print_guard *guard)
+static __attribute__((noinline)) _Noreturn void serve(int socket, struct tep_handle *tep,
+                                                      struct print_guard *guard)
 {
     static char request[NAME_MAX + 1 + TRIAL_MAX_BYTES];
     char result = TRIAL_SAFE;
@@ -35,6 +38,18 @@ static _Noreturn void serve(int socket, struct tep_handle *tep, struct print_gua
     _exit(0);
 }
 
+/* Without a pool of its own, a child that ran out of memory would jump into the caller's code. */
+static _Noreturn void serve_in_own_pool(int socket, struct tep_handle *tep,
+                                        struct print_guard *guard)
+{
+    static struct alloc_pool pool;
+
+    current_pool = &pool;
+    if (setjmp(pool.on_failure) == 0)
+        serve(socket, tep, guard);
+    _exit(ENOMEM);
+}
+
 static bool start(struct trial_parser *parser, struct tep_handle *tep, struct print_guard *guard)
 {
     sigset_t all, before;
@@ -48,7 +63,7 @@ static bool start(struct trial_parser *parser, struct tep_handle *tep, struct pr
     pid_t child = fork();
 
     if (child == 0)
-        serve(ends[1], tep, guard);
+        serve_in_own_pool(ends[1], tep, guard);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     close(ends[1]);
     if (child < 0)
@@ -78,6 +93,8 @@ enum trial_result trial_parse(struct trial_parser *parser, struct tep_handle *te
 
     int status = trial_parser_stop(parser);
 
+    if (WIFEXITED(status) && WEXITSTATUS(status) == ENOMEM)
+        out_of_memory();
     /* A sound format may divide by a macro, which libtraceevent takes for 0. */
     return WIFSIGNALED(status) && WTERMSIG(status) == SIGFPE ? TRIAL_UNUSABLE
                                                              : (enum trial_result)result;

@@ -23,7 +23,7 @@ static const char fields[] =
                          "\tfield:u32 len;\toffset:28;\tsize:4;\tsigned:0;\n"
                          "\tfield:u8 buf[8];\toffset:32;\tsize:8;\tsigned:0;\n"
                          "\tfield:__data_loc char[] far;\toffset:40;\tsize:4;\tsigned:0;\n"
-                         "\tfield:__rel_loc char[] near;\toffset:40;\tsize:4;\tsigned:0;\n"
+                         "\tfield:__rel_loc char[] near;\toffset:8;\tsize:4;\tsigned:0;\n"
                          "\tfield:char rest[];\toffset:100;\tsize:0;\tsigned:0;\n\n";
 
 struct sample {

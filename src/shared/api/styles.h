@@ -37,7 +37,7 @@ struct image_shape {
 struct style {
     const char *type;
     enum style_kind kind;
-    uint8_t element_size; /* in a span */
+    uint32_t element_size; /* in a span */
     const struct named_value *names;
     const char *prefix;                                  /* of the names that belong to this type */
     struct image_shape (*read_image)(struct span bytes); /* for STYLE_IMAGE_SHAPE */
