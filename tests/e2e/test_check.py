@@ -11,19 +11,23 @@ from support import (BUILD, CUDA, PIPELINE, SAXPY, fields_of, flyrec, only_messa
 HAZARDS = program("hazards")
 CUDA_HAZARDS = CUDA / "cuda_hazards"
 OVERLAP = BUILD / "examples/overlap"
-FAULTS = ("race", "uninitialized")
+FAULTS = ("race", "uninitialized", "misuse")
 
 
-def check(*words):
+def check(*words, otherwise=0):
+    """`otherwise` is the exit status if there are only hints."""
     result = flyrec("check", "--json", *words, status=None)
     found = json.loads(result.stdout)["findings"]
-    assert result.returncode == any(finding["kind"] in FAULTS for finding in found), result.stderr
+    only_hints = all(each["hint"] for each in found)
+    assert result.returncode == (otherwise if only_hints else 1), result.stderr
+    assert all(each["hint"] for each in found if each["kind"] not in FAULTS)
     return found
 
 
-def verdicts(*words, waits=False):
+def verdicts(*words, waits=False, otherwise=0):
     """Whether a call has waited depends on the load too, so most tests leave that out."""
-    return [(finding["kind"], finding["certain"]) for finding in check(*words)
+    return [(finding["kind"], finding["certain"])
+            for finding in check(*words, otherwise=otherwise)
             if waits or finding["kind"] != "hidden-wait"]
 
 
@@ -32,6 +36,7 @@ def assert_only_the_planted_one_is_found(path, scenario, kind, certain):
     record(*options, path, scenario)
     assert set(verdicts(waits=kind == "hidden-wait")) == {(kind, certain)}
     assert len(check()[0]["commands"]) == 2
+    assert check()[0]["hint"] == (kind not in FAULTS)
     record(*options, path, scenario, 1)
     assert verdicts(waits=kind == "hidden-wait") == []
 
@@ -75,6 +80,7 @@ def test_a_finding_names_its_calls_and_bytes(runtime, scenario, functions, place
 def test_the_example():
     record(OVERLAP, "hasty")
     assert re.match(
+        r"found: 1 finding in 13 commands.*\n\n"
         r"possible race: nothing orders 1@add and clEnqueueWriteBuffer on bytes 0-4095 of buffer #0"
         r" \(4 times\)\n    1@add may read frame in queue #1 at main \(overlap.c:\d+\)\n"
         r"    clEnqueueWriteBuffer writes in queue #0 at main \(overlap.c:\d+\)\n"
@@ -131,7 +137,7 @@ def test_bytes_are_hashed_only_on_request():
     assert [finding["count"] for finding in check() if finding["kind"] == "redundant"] == [2]
     flyrec("redact", "-o", "safe.dat")
     assert {fields["hash"] for fields in fields_of("fingerprint", "safe.dat")} == {0}
-    assert verdicts("safe.dat") == []
+    assert verdicts("safe.dat", otherwise=2) == []
 
 
 def test_only_what_precedes_a_gap_is_certain():
@@ -142,14 +148,14 @@ def test_only_what_precedes_a_gap_is_certain():
     assert "events were lost" in only_message(flyrec("check", status=1))
 
 
-@pytest.mark.parametrize("options, scenario, why", [
-    (["--on-full", "overwrite", "--buffer-size", "64K"], ["around_a_gap"], "certain"),
-    (["-e", "!clFinish"], ["finish", 1], "selected"),
-    (["--kernel", "other"], ["unwritten_input", 1], "selected")])
-def test_nothing_is_certain_in_a_part_of_a_run(options, scenario, why):
+@pytest.mark.parametrize("options, scenario, why, status", [
+    (["--on-full", "overwrite", "--buffer-size", "64K"], ["around_a_gap"], "certain", 1),
+    (["-e", "!clFinish"], ["finish", 1], "selected", 2),
+    (["--kernel", "other"], ["unwritten_input", 1], "selected", 2)])
+def test_nothing_is_certain_in_a_part_of_a_run(options, scenario, why, status):
     record(*options, HAZARDS, *scenario, status=None)
-    assert {certain for _, certain in verdicts()} == {False}
-    assert why in only_message(flyrec("check", status=1))
+    assert {certain for _, certain in verdicts(otherwise=2)} == {False}
+    assert why in only_message(flyrec("check", status=status))
 
 
 def test_processes_are_checked_apart():
@@ -169,4 +175,4 @@ def test_bad_input():
     assert "cut.dat" in result.stderr and '"certain":true' not in result.stdout.replace(" ", "")
     record("-o", "empty.dat", "true")
     result = flyrec("check", "empty.dat")
-    assert result.stdout == "no findings in 0 commands\n" and only_message(result)
+    assert result.stdout == "clean: no findings in 0 commands\n" and only_message(result)

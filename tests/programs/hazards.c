@@ -299,8 +299,14 @@ static void unwritten_read_only(void)
 
     if (CORRECTED)
         fill(queue, read_only, 0, BYTES, NULL);
-    launch(increment_kernel(read_only), ITEMS);
-    read_back(read_only);
+
+    cl_kernel kernel =
+        kernel_from("kernel void first(global int *in, global int *out) { *out = *in; }", "first");
+
+    SET(kernel, 0, read_only);
+    SET(kernel, 1, memory);
+    launch(kernel, 1);
+    read_back(memory);
 }
 
 static void unwritten_mapping(void)

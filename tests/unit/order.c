@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Random graphs of commands: the order and the races, against a search of the graph's edges. */
-#include "tool/analysis/check/buffers.h"
+#include "tool/analysis/check/conflicts.h"
 #include "tool/reader/sites.h"
 #include "unit.h"
 
@@ -70,7 +70,7 @@ static void on_ready(void *buffers, const void *work, struct stamp stamp, bool g
     node->stamp = stamp;
     node->is_ready = true;
     assert_false(gated);
-    buffers_apply(buffers, work, stamp, gated);
+    conflicts_apply(buffers, work, stamp, gated);
 }
 
 static size_t add_node(enum node_kind kind)
@@ -260,7 +260,7 @@ static void add_write(int64_t queue, uint16_t flags, uint64_t byte, int64_t even
 TEST(a_clock_that_is_too_wide_invents_no_race)
 {
     memset(&graph, 0, sizeof graph);
-    graph.order = (struct order){buffers_apply, &graph.buffers};
+    graph.order = (struct order){conflicts_apply, &graph.buffers};
     graph.flaws.sites = &graph.sites;
     graph.buffers = (struct buffers){&graph.order, &graph.flaws};
     buffers_get(&graph.buffers, 0);

@@ -5,6 +5,7 @@
 #include "inproc/tracer/command.h"
 #include "inproc/tracer/objects/host_memory.h"
 #include "inproc/tracer/session.h"
+#include "inproc/tracer/sources.h"
 #include "inproc/tracer/values/digest.h"
 
 #include <inttypes.h>
@@ -32,15 +33,16 @@ static void identify(struct transfer_side *side)
     }
 }
 
-/* An image is taken to be laid out without gaps, so that its parts have byte ranges too. */
-static void locate(struct transfer_side *side, const struct transfer_request *transfer)
+/* An image is taken to be laid out without gaps, so that its parts have byte ranges too. `unit` is
+ * the size in bytes of what the region counts in a row. */
+static void locate(struct transfer_side *side, const struct transfer_request *transfer,
+                   uint64_t unit)
 {
     const size_t *origin = side->origin, *region = transfer->region;
 
     side->extent = transfer->bytes;
     if (origin && region && transfer->bytes) {
-        uint64_t unit = is_image(side) ? side->memory->pixel_bytes : 1;
-        uint64_t row = side->row_pitch ? side->row_pitch : region[0];
+        uint64_t row = side->row_pitch ? side->row_pitch : region[0] * unit;
         uint64_t slice = side->slice_pitch ? side->slice_pitch : row * region[1];
 
         for (int axis = 0; is_image(side) && axis < 3; axis++)
@@ -67,16 +69,16 @@ void transfer_measure(struct transfer_request *transfer)
 
     identify(source);
     identify(target);
-    if (region) {
-        const struct transfer_side *image = is_image(source)   ? source
-                                            : is_image(target) ? target
-                                                               : NULL;
 
-        transfer->bytes =
-            region[0] * region[1] * region[2] * (image ? image->memory->pixel_bytes : 1);
-    }
-    locate(source, transfer);
-    locate(target, transfer);
+    const struct transfer_side *image = is_image(source)   ? source
+                                        : is_image(target) ? target
+                                                           : NULL;
+    uint64_t unit = image ? image->memory->pixel_bytes : 1;
+
+    if (region)
+        transfer->bytes = region[0] * region[1] * region[2] * unit;
+    locate(source, transfer, is_image(source) || is_host(source) ? unit : 1);
+    locate(target, transfer, is_image(target) || is_host(target) ? unit : 1);
     if (transfer->direction == DIRECTION_COPY && is_host(source) != is_host(target) &&
         !source->handle && !target->handle)
         transfer->direction = is_host(target) ? DIRECTION_READ : DIRECTION_WRITE;
@@ -172,6 +174,32 @@ void transfer_record_fingerprint(const struct transfer_request *transfer, uint16
     record_event(&fingerprint_schema, clock_now(),
                  &(struct fingerprint_event){.hash = XXH3_64bits(host->address, transfer->bytes),
                                              .program = OBJECT_NONE});
+}
+
+void transfer_check_sources(const struct transfer_request *transfer, int64_t queue,
+                            uint16_t command_flags)
+{
+    const struct transfer_side *host = transfer_host_side(transfer);
+
+    if (!session_settings.hash)
+        return;
+    if (host)
+        sources_check_reused(
+            (struct span){(const char *)host->address + host->offset, host->extent});
+    if (command_flags & COMMAND_BLOCKING)
+        sources_check_before_wait(queue);
+}
+
+void transfer_follow_source(const struct transfer_request *transfer, int64_t queue,
+                            uint64_t command)
+{
+    const struct transfer_side *source = &transfer->source;
+
+    /* The program may use the gaps between a rectangle's rows. */
+    if (session_settings.hash && transfer_host_side(transfer) == source &&
+        source->extent == transfer->bytes)
+        sources_add(command, queue,
+                    (struct span){(const char *)source->address + source->offset, transfer->bytes});
 }
 
 void transfer_warn_of_range(const struct transfer_request *transfer, uint64_t command,

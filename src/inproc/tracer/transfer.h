@@ -42,6 +42,15 @@ void transfer_warn_of_range(const struct transfer_request *transfer, uint64_t co
 /* Under --hash, records a hash of the host bytes that a write sends. After transfer_record(). */
 void transfer_record_fingerprint(const struct transfer_request *transfer, uint16_t command_flags);
 
+/*
+ * Under --hash, these follow the sources of non-blocking writes (sources.h). Call the first before
+ * the real function, and the second if that has queued a write which reads the host's bytes later.
+ */
+void transfer_check_sources(const struct transfer_request *transfer, int64_t queue,
+                            uint16_t command_flags);
+void transfer_follow_source(const struct transfer_request *transfer, int64_t queue,
+                            uint64_t command);
+
 bool transfer_wants_values(const struct transfer_request *transfer);
 
 /* Plans a snapshot of the first values on the device's side. May return NULL. */

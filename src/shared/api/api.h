@@ -58,6 +58,7 @@ struct api_advice {
     const char *add_trace_points;
     const char *order_in_one_queue, *order_across_queues; /* remedies for a race */
     const char *avoid_pageable_copy, *unblock_transfer, *unblock_launch;
+    const char *await_command;         /* how to wait for one; "before ..." follows it */
     const char *foreign_pointer;       /* why a pointer argument has no values */
     const char *uncaptured_allocation; /* what a pointer found in a case's input points into */
     const char *options_need_source;   /* why replay refuses --build-options without --source */

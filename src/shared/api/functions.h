@@ -55,11 +55,16 @@ enum call_flags {
     CALL_SETS_USER_EVENT = 1 << 20,
     CALL_RECORDS_MARK = 1 << 21,
     CALL_QUERIES_EVENT = 1 << 22, /* the answer may be that the event has completed */
-    CALL_PROVES_EVENT = 1 << 23,  /* success, or the callback, shows that the event has completed */
+    CALL_PROVES_EVENT = 1 << 23,  /* success shows that the event has completed */
     CALL_PROVES_MARKS = 1 << 24,  /* success shows that the marks it was given have been reached */
     CALL_PROVES_STREAM = 1 << 25, /* success shows that the stream is idle */
     CALL_POLLS = 1 << 26,         /* the tracer looks once for completed commands in this call */
     CALL_AWAITS_COMPLETIONS = 1 << 27, /* the tracer records completions while this call blocks */
+    CALL_SETS_CALLBACK = 1 << 28,      /* a function of the program's will hear of the event */
+
+    /* Memory that is used by address */
+    CALL_AWAITS_USERS = 1 << 29, /* frees it, once the commands that may use it have ended */
+    CALL_WIDENS_REACH = 1 << 30, /* lets a kernel use some that none of its arguments points to */
 };
 
 /* The call returns a new object of that kind, or changes the references to its first argument. */

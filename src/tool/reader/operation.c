@@ -290,7 +290,8 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
         return add_outcome(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
         schema == &build_log_schema || schema == &create_schema || schema == &stale_schema ||
-        schema == &fingerprint_schema)
+        schema == &fingerprint_schema ||
+        (schema == &callback_schema && !named_number(event, "is_running")))
         operation = map_get(&joiner->calls, thread_key(event));
     if (!operation)
         operation = begin(joiner);

@@ -187,6 +187,39 @@ static void resending(void)
     CHECK(cuMemcpyHtoD(y, values, BYTES));
 }
 
+static void never_awaited(void)
+{
+    void *pinned;
+
+    begin();
+    CHECK(cuMemHostAlloc(&pinned, BYTES, 0));
+    CHECK(cuMemcpyDtoHAsync(pinned, y, BYTES, first));
+    CHECK(cuStreamSynchronize(CORRECTED ? first : second));
+}
+
+static void source_changed(void)
+{
+    void *pinned;
+
+    begin();
+    CHECK(cuMemHostAlloc(&pinned, BYTES, 0));
+    memset(pinned, 0, BYTES);
+    CHECK(cuMemcpyHtoDAsync(x, pinned, BYTES, first));
+    CHECK(cuStreamSynchronize(CORRECTED ? first : second));
+    memset(pinned, 1, BYTES);
+    CHECK(cuMemcpyHtoDAsync(y, pinned, BYTES, first));
+    CHECK(cuCtxSynchronize());
+}
+
+static void free_overtakes(void)
+{
+    begin();
+    CHECK(cuMemAllocAsync(&y, BYTES, first));
+    clear(first);
+    CHECK(cuMemFreeAsync(y, CORRECTED ? first : second));
+    CHECK(cuCtxSynchronize());
+}
+
 const struct scenario scenarios[] = {
     {"events", events},
     {"legacy", legacy},
@@ -200,5 +233,8 @@ const struct scenario scenarios[] = {
     {"freeing", freeing},
     {"reloading", reloading},
     {"resending", resending},
+    {"never_awaited", never_awaited},
+    {"source_changed", source_changed},
+    {"free_overtakes", free_overtakes},
     {NULL},
 };

@@ -6,6 +6,7 @@
 #include "inproc/tracer/cuda/releases.h"
 #include "inproc/tracer/cuda/waiting.h"
 #include "inproc/tracer/sites/sites.h"
+#include "inproc/tracer/sources.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -381,6 +382,8 @@ void cuda_on_free(struct call *call)
     const struct object *object = object_find(KIND_MEMORY, address);
     struct range range;
 
+    if (session_settings.hash && call->recorded && !call->state->queue)
+        sources_check_before_wait(OBJECT_NONE);
     /* cuMemFree usually waits for the device and may hang, so record finished commands first. */
     struct context *context = address && call_is(call, CU_cuMemFree_v2) ? context_current() : NULL;
 

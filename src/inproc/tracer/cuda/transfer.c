@@ -68,8 +68,14 @@ static void run(struct call *call, struct transfer_request *transfer)
                         (struct transfer_event){COMMAND_FIELDS_OF(&command)});
     if (call->recorded && names_host)
         transfer_record_fingerprint(transfer, command.flags);
+    if (call->recorded)
+        transfer_check_sources(transfer, command.queue_number, command.flags);
     if (stream_command_run(&command) && wants_values && on_host)
         transfer_record_host_values(transfer, command.id, NULL);
+    /* Pageable memory has been copied by now. */
+    if (call->recorded && call->status == CUDA_SUCCESS && transfer->source.pinned &&
+        !(command.flags & (COMMAND_BLOCKING | COMMAND_INTO_GRAPH)))
+        transfer_follow_source(transfer, command.queue_number, command.id);
     conclude(call, transfer, command.id, command.flags);
 }
 

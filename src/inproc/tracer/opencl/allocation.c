@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The creation and release of buffers, images and pipes. */
+#include "inproc/tracer/objects/host_memory.h"
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
 
@@ -138,6 +139,17 @@ static void note_first_contents(const struct call *call, struct memory *memory)
         memory_set_write_state(memory, 0, memory->bytes, WRITTEN);
 }
 
+/* The first launch's digest then shows whether the program has changed those bytes meanwhile. */
+static void record_host_fingerprint(const struct memory *memory)
+{
+    struct fingerprint_event event = {.program = OBJECT_NONE};
+
+    if (memory->kind == MEMORY_BUFFER && memory->whole == memory && !memory->is_view &&
+        memory->host_storage.data &&
+        host_memory_hash(memory->host_storage, &event.hash) == HOST_READ_DONE)
+        record_event(&fingerprint_schema, clock_now(), &event);
+}
+
 /* Queries the runtime instead of reading the arguments, so as to serve all creating functions. */
 void on_create_memory(struct call *call)
 {
@@ -170,6 +182,8 @@ void on_create_memory(struct call *call)
         note_first_contents(call, memory);
     if (call->recorded)
         memory_record_allocation(memory, site_of(call->caller));
+    if (call->recorded && session_settings.hash)
+        record_host_fingerprint(memory);
 }
 
 void on_release_memory(struct call *call)

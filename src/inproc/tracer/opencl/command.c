@@ -7,6 +7,7 @@
 #include "inproc/tracer/opencl/reads.h"
 #include "inproc/tracer/points.h"
 #include "inproc/tracer/sites/sites.h"
+#include "inproc/tracer/sources.h"
 #include "inproc/tracer/values/hidden_dependencies.h"
 
 #include <stdlib.h>
@@ -512,6 +513,8 @@ static void begin_wait(struct opencl_command *command, struct call *call, cl_com
     begin(command, call, queue, false);
     command->flags |= COMMAND_BLOCKING;
     command_record(command, COMMAND_HOST_WAIT);
+    if (session_settings.hash && call->recorded)
+        sources_check_before_wait(command->queue_number);
 }
 
 static void note_flush(cl_command_queue queue)

@@ -46,6 +46,10 @@ struct opencl_command {
     int64_t inline_waits[COMMAND_INLINE_WAITS];
 };
 
+/* The part of the handlers in indexing.c that creates the kernels. */
+void on_create_kernel(struct call *call);
+void on_create_kernels(struct call *call);
+
 void command_begin(struct opencl_command *command, struct call *call, cl_command_queue queue);
 
 /* Records a command that is neither a launch nor a transfer, if the call is recorded. */

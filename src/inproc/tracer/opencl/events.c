@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/opencl/own_waits.h"
 #include "inproc/tracer/opencl/worker.h"
+#include "inproc/tracer/sources.h"
 #include "inproc/tracer/triggers/in_flight.h"
 
 #include <stdlib.h>
@@ -232,6 +233,7 @@ struct user_callback {
     struct object *object; /* held, since the callback may still query the event */
     cl_event stand_in;     /* the program's event, retained, if the callback is on the real one */
     uint64_t epoch;
+    uint64_t reported; /* the command whose end the callback reports, if that is recorded; or 0 */
     bool on_worker;
 };
 
@@ -247,12 +249,21 @@ static void clean_up(struct worker_task *task)
     call_context = outer;
 }
 
+static void record_callback(const struct user_callback *callback, bool is_running)
+{
+    if (callback->reported)
+        record_event(
+            &callback_schema, clock_now(),
+            &(struct callback_event){.command = callback->reported, .is_running = is_running});
+}
+
 static void run_callback(cl_event event, cl_int status, void *data)
 {
     struct user_callback *callback = data;
     struct call_context outer = call_context;
 
     call_context = (struct call_context){.in_callback = true};
+    record_callback(callback, true);
     callback->function(callback->stand_in ? callback->stand_in : event, status, callback->data);
     if (session_reads_back)
         epoch_dependency_end(callback->epoch);
@@ -284,6 +295,9 @@ void on_event_callback(struct call *call)
                                        .on_worker = origin.command_event &&
                                                     !(origin.quirks & QUIRK_CALLS_IN_CALLBACKS) &&
                                                     worker_start()};
+    if (call->recorded && given.command_exec_callback_type == CL_COMPLETE)
+        callback->reported = origin.command;
+    record_callback(callback, false);
     /* A program may wait to hear that a kernel runs before it lets that kernel end. */
     if (origin.command_event && given.command_exec_callback_type != CL_COMPLETE) {
         REAL(call->route, clRetainEvent)(given.event);
@@ -324,6 +338,8 @@ static void answer_status(struct call *call, cl_event command)
     cl_int of_copies = command ? event_status(call->route, args->event, CL_COMPLETE) : CL_COMPLETE;
     cl_int status;
 
+    if (session_settings.hash && call->recorded)
+        sources_check_before_wait(OBJECT_NONE);
     forward_to(call, command);
     if (call->status != CL_SUCCESS || !args->param_value)
         return;

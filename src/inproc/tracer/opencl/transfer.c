@@ -3,6 +3,9 @@
 #include "inproc/tracer/transfer.h"
 #include "inproc/tracer/objects/host_memory.h"
 #include "inproc/tracer/opencl/command.h"
+#include "inproc/tracer/sources.h"
+
+static bool has_mapped_without_blocking;
 
 /* Host memory is safe to read only after a blocking call; otherwise read from the device. */
 static bool has_values_on_host(const struct opencl_command *command,
@@ -42,6 +45,27 @@ static void plan_snapshot(struct opencl_command *command, const struct transfer_
         command->before = transfer_snapshot(transfer, command->id, MOMENT_BEFORE);
 }
 
+/* A non-blocking map may fill its mapping after a write from there has been queued. */
+static bool may_be_unfilled(const void *address)
+{
+    struct range mapping;
+
+    /* Relaxed: the program orders a map before its use of the address. */
+    return __atomic_load_n(&has_mapped_without_blocking, __ATOMIC_RELAXED) &&
+           ranges_find(&mappings, address, &mapping);
+}
+
+static void follow_source(const struct opencl_command *command,
+                          const struct transfer_request *transfer)
+{
+    if (command->flags & COMMAND_BLOCKING)
+        return;
+    if (transfer->direction == DIRECTION_MAP)
+        __atomic_store_n(&has_mapped_without_blocking, true, __ATOMIC_RELAXED);
+    else if (!may_be_unfilled(transfer->source.address))
+        transfer_follow_source(transfer, command->queue_number, command->id);
+}
+
 static void run(struct call *call, struct transfer_request *transfer)
 {
     struct opencl_command command;
@@ -63,13 +87,31 @@ static void run(struct call *call, struct transfer_request *transfer)
         if (transfer->target.handle && command.queue)
             transfer_record_fingerprint(transfer, command.flags);
         transfer_warn_of_range(transfer, command.id, call->function->name);
+        transfer_check_sources(transfer, command.queue_number, command.flags);
     }
     command_run(&command);
+    if (session_settings.hash && call->recorded && call->status == CL_SUCCESS)
+        follow_source(&command, transfer);
     if (session_inspects && call->status == CL_SUCCESS)
         transfer_note_written(transfer);
     if (wants_values && on_host && call->status == CL_SUCCESS)
         transfer_record_host_values(transfer, command.id,
                                     unmapped ? unmapped : (const void *)call->result);
+}
+
+/* The host's side of a read or a write of an image. An array of 1D images has a slice in each row.
+ */
+static struct transfer_side host_pixels(cl_mem handle, const void *address, size_t row_pitch,
+                                        size_t slice_pitch)
+{
+    static const size_t corner[3];
+    const struct memory *image = object_live_state(KIND_MEMORY, handle);
+    bool rows_are_slices = image && image->layout == CL_MEM_OBJECT_IMAGE1D_ARRAY && slice_pitch;
+
+    return (struct transfer_side){.address = address,
+                                  .origin = corner,
+                                  .row_pitch = rows_are_slices ? slice_pitch : row_pitch,
+                                  .slice_pitch = slice_pitch};
 }
 
 // clang-format off
@@ -110,9 +152,11 @@ TRANSFER(on_copy_rectangle, clEnqueueCopyBufferRect, COPY,
          RECTANGLE(handle, args->dst_buffer, dst, args), .region = args->region)
 
 TRANSFER(on_read_image, clEnqueueReadImage, READ,
-         PIXELS(args->image, args->origin), AT(args->ptr), .region = args->region)
+         PIXELS(args->image, args->origin),
+         host_pixels(args->image, args->ptr, args->row_pitch, args->slice_pitch), .region = args->region)
 TRANSFER(on_write_image, clEnqueueWriteImage, WRITE,
-         AT(args->ptr), PIXELS(args->image, args->origin), .region = args->region)
+         host_pixels(args->image, args->ptr, args->input_row_pitch, args->input_slice_pitch),
+         PIXELS(args->image, args->origin), .region = args->region)
 TRANSFER(on_copy_image, clEnqueueCopyImage, COPY,
          PIXELS(args->src_image, args->src_origin), PIXELS(args->dst_image, args->dst_origin),
          .region = args->region)
@@ -184,6 +228,8 @@ static void unmap(struct call *call, struct transfer_side target, const void *st
     bool known = ranges_remove(&mappings, start, &mapping);
 
     target.offset = mapping.offset;
+    if (session_settings.hash && call->recorded)
+        sources_check_reused((struct span){start, mapping.bytes});
     run(call, &(struct transfer_request){.direction = DIRECTION_UNMAP,
                                          .target = target,
                                          .bytes = mapping.bytes,

@@ -13,8 +13,8 @@ struct accesses {
     /* Set by the caller: */
     struct buffers *buffers;
     const struct catalog *catalog;
+    const struct map *indexing; /* by signature, a struct text with an enum indexing in each byte */
 
-    struct map mappings; /* the number of open writable mappings, by buffer and offset */
     struct access *list;
     size_t count, capacity;
 };
@@ -27,3 +27,14 @@ struct work *accesses_of(struct accesses *accesses, const struct operation *oper
                          struct mention *by, bool is_opaque);
 
 void accesses_free(struct accesses *accesses);
+
+/* Between accesses.c and launches.c: */
+
+void accesses_add(struct accesses *accesses, const struct access *access);
+
+/*
+ * Adds a launch's accesses, and reports the misuses that its arguments alone show. Returns whether
+ * its arguments are known.
+ */
+bool accesses_add_launch(struct accesses *accesses, const struct operation *operation,
+                         const struct launch_event *launch, const struct mention *by);

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* One process's memory: what has been written, what was last sent, and who may still touch it. */
+/* One process's memory: what has been written, what is mapped, and who may still touch it. */
 #pragma once
 
 #include "shared/api/api.h"
 #include "tool/analysis/check/history.h"
+#include "tool/analysis/check/work.h"
 
-#define BUFFER_MAX_SENT 64 /* ranges whose contents are remembered */
+#define BUFFER_MAX_SENT 64       /* ranges whose contents are remembered */
+#define BUFFER_MAX_MAPPINGS 1024 /* open at a time */
 
 struct sent_range {
     struct extent bytes;
@@ -17,49 +19,35 @@ struct sent_range {
 
 struct buffer {
     int64_t number;
-    struct buffer *root; /* itself, unless it is a sub-buffer, a block, or the host's memory */
-    uint64_t offset, bytes;
+    struct buffer *parent;  /* of a sub-buffer, a block or an image; the host's memory; or NULL */
+    struct buffer *root;    /* the last of its ancestors, or itself */
+    uint64_t offset, bytes; /* in the root */
     uint64_t handle, flags;
     enum memory_kind kind;
     struct mention made_by;
     char *block_name; /* NULL unless it is a block that has one */
-    bool is_released;
+    bool is_block, is_released;
+    size_t holders;               /* references: the program's, and one for each child */
+    struct host_backing *backing; /* if it lies in the program's own memory; see host_backing.h */
 
-    /* Set only in a root, which is a buffer that is not a part of another: */
-    size_t holders;         /* references: the program's, and one for each part */
+    /* By the calls so far, whether or not their commands have run: */
+    size_t open_maps;
+    bool is_used;       /* by a command other than a map or an unmap */
+    bool is_host_sized; /* the host has supplied all of its bytes at once */
+
+    /* Set only in a root: */
     bool has_unseen_writer; /* the host, another API or another process */
     bool has_address;
     struct extents unwritten;
-    uint64_t opaque_commands,
-        launches; /* the process's counts: when last updated, and at creation */
+    uint64_t opaque_commands;  /* the process's count when `unwritten` was last updated */
+    uint64_t launches, tables; /* the process's counts at its creation */
     struct access_history reads, writes;
+    struct flaw **early_reads; /* groups: a kernel may have read it before anything was written */
+    size_t early_read_count;
     struct sent_range *sent;
     size_t sent_count;
-};
-
-/* What a command does to a range of a root. */
-struct access {
-    int64_t memory; /* the root; OBJECT_NONE is the host's address space */
-    int64_t named;  /* the block that the command was given, or else the root */
-    struct extent bytes;
-    enum doubt doubt;
-    const char *argument;
-    bool writes;
-    bool keeps_contents; /* digests show that it did not write after all */
-    bool only_fills;     /* it cannot race, but makes the bytes count as written */
-    uint64_t needs;      /* how many of the bytes must have been written; 0 for none */
-    enum doubt need_doubt;
-    uint64_t hash; /* of what it writes, or 0 */
-    enum doubt hash_doubt;
-};
-
-/* All that one command does. */
-struct work {
-    struct mention by;
-    bool is_launch;
-    bool is_opaque; /* it may write any memory */
-    size_t count;
-    struct access accesses[];
+    struct past_access *mappings; /* the maps that have run, and whose unmaps have not */
+    size_t mapping_count;
 };
 
 struct buffers {
@@ -68,8 +56,13 @@ struct buffers {
     struct flaws *flaws;
 
     bool search_gave_up;
+    bool has_wide_reach; /* some kernel may use memory that is not among its arguments */
     struct map by_number, blocks_by_end;
-    uint64_t opaque_commands, launches; /* counts of opaque commands, and of launches */
+    struct map freed;            /* the call that freed each buffer while commands were held */
+    struct buffer **host_backed; /* sorted by address */
+    size_t host_backed_count;
+    uint64_t opaque_commands, launches;
+    uint64_t tables; /* counts the writes from the host that could be tables of pointers */
 };
 
 enum memory_origin {
@@ -78,17 +71,28 @@ enum memory_origin {
     ORIGIN_SHARED, /* it can be written without a command */
 };
 
-/*
- * Adds an allocation of `api`. For a part of a parent, ORIGIN_FRESH makes its bytes unwritten
- * again.
- */
-void buffers_add(struct buffers *buffers, const struct allocate_event *event,
-                 enum memory_origin origin, const struct mention *made_by, const struct api *api);
+struct new_buffer {
+    const struct allocate_event *event;
+    enum memory_origin origin; /* ORIGIN_FRESH makes the bytes of a part unwritten again */
+    struct mention made_by;
+    const struct api *api;
+    uint64_t host_address; /* of the program's own memory, if the buffer lies in that; or 0 */
+    uint64_t host_hash;    /* of that memory, or 0 */
+};
 
-void buffers_release(struct buffers *buffers, int64_t number);
+void buffers_add(struct buffers *buffers, const struct new_buffer *given);
+
+/* Reports a mapping that is left open, once the buffer's last part has been released too. */
+void buffers_release(struct buffers *buffers, int64_t number, const struct mention *by);
 
 /* From now on the buffer with that handle, or around that address, has unseen writers. */
 void buffers_share(struct buffers *buffers, uint64_t handle);
+
+/* NULL if the buffer is not known, or no longer. */
+static inline struct buffer *buffers_find(const struct buffers *buffers, int64_t number)
+{
+    return map_get(&buffers->by_number, (uint64_t)number);
+}
 
 /* Never NULL: a buffer whose allocation is not in the trace is created, and counts as written. */
 struct buffer *buffers_get(struct buffers *buffers, int64_t number);
@@ -98,7 +102,21 @@ struct buffer *buffers_get(struct buffers *buffers, int64_t number);
  */
 const struct buffer *buffers_block(const struct buffers *buffers, int64_t root, uint64_t end);
 
-/* An order's on_ready(), for a `struct work`: reports what is wrong with it, and remembers it. */
-void buffers_apply(void *buffers, const void *work, struct stamp stamp, bool gated);
+/* An access that touches all of that range of the buffer. */
+struct access buffer_access(const struct buffer *buffer, uint64_t offset, uint64_t bytes);
+
+/* The access of a free in a queue, which is like a write of the whole buffer. */
+struct access buffer_freeing(const struct buffer *buffer);
+
+/* Call these before `unwritten` or `sent` is used, and after bytes have been overwritten. */
+void buffer_catch_up(const struct buffers *buffers, struct buffer *root);
+void buffer_forget_sent(struct buffer *root, struct extent bytes);
+
+/* Like flaws_add(), for a finding about bytes of a root, as bytes of the buffer `named` if that
+ * says more. */
+struct flaw *buffers_report(struct buffers *buffers, struct flaw flaw, int64_t named);
+
+/* Reports what is left at the end. `has_exited`: the process ended where it meant to. */
+void buffers_finish(struct buffers *buffers, bool has_exited);
 
 void buffers_free(struct buffers *buffers);

@@ -26,6 +26,7 @@ static void note_build(struct builds *builds, const struct operation *operation,
     }
     flaws_add(builds->flaws,
               &(struct flaw){.cause = CAUSE_BUILT_AGAIN,
+                             .is_hint = true,
                              .doubt = first->context != build.context ? DOUBT_CONTEXT : doubt,
                              .commands = {first->by, build.by},
                              .memory = OBJECT_NONE,
@@ -79,6 +80,8 @@ void builds_feed(struct builds *builds, const struct operation *operation)
     } else if (flags & CALL_MAKES_CONTEXT) {
         int64_t context = call_number(operation->exit, "pctx");
 
+        if (context == OBJECT_NONE)
+            context = call_number(operation->exit, "pContext");
         builds->contexts += !builds->contexts || context != builds->last_context;
         builds->last_context = context;
     }

@@ -2,30 +2,125 @@
 #include "tool/analysis/check/check.h"
 
 #include "tool/analysis/check/process.h"
+#include "tool/analysis/check/suppressions.h"
 #include "tracedat/device_format.h"
+#include "util/alloc.h"
 
-static void add_operation(void *state, struct reader *reader, const struct operation *operation)
+#include <stdlib.h>
+
+void check_start(struct check *check, struct reader *reader)
 {
-    struct check *check = state;
+    check->flaws.sites = &reader->sites;
+    check->reader = reader;
+}
+
+static void add_indexing(struct check *check, const struct event *event)
+{
+    struct indexing_event indexing;
+
+    event_decode(event, &indexing);
+    if (map_get(&check->indexing, indexing.signature))
+        return;
+
+    struct text *parameters = xzalloc(sizeof *parameters);
+
+    text_add_bytes(parameters, indexing.parameters.data, indexing.parameters.size);
+    map_set(&check->indexing, indexing.signature, parameters);
+}
+
+void check_feed(struct check *check, const struct operation *operation, const char *ranges)
+{
     const struct event *first = &operation->parts->event;
 
     if (operation->is_gap || event_is_from_device(first))
         return;
+    if (event_is(first, &indexing_schema))
+        add_indexing(check, first);
 
     struct checked_process *process = map_get(&check->processes, first->owner.process);
 
     if (!process) {
-        process = checked_process_new(&reader->catalog, &check->flaws);
+        process = checked_process_new(&check->reader->catalog, &check->indexing, &check->flaws);
         map_set(&check->processes, first->owner.process, process);
     }
     check->flaws.now = first->time;
-    checked_process_feed(process, operation, reader->range);
+    checked_process_feed(process, operation, ranges);
 }
 
-static void start(void *state, struct reader *reader)
+static void free_text(void *text)
 {
-    *(struct check *)state =
-        (struct check){.flaws.sites = &reader->sites, .reader = reader, .gap_from = UINT64_MAX};
+    text_free(text);
+    free(text);
+}
+
+void check_forget_processes(struct check *check)
+{
+    map_free(&check->processes, checked_process_free);
+    map_free(&check->indexing, free_text);
+}
+
+void check_end_processes(struct check *check, bool have_exited)
+{
+    check->flaws.now = check->reader->catalog.last_time;
+    map_for_each (slot, &check->processes) {
+        struct checked_process *process = slot->value;
+
+        checked_process_finish(process, have_exited);
+        check->commands += process->commands;
+        check->timed += process->timed;
+        check->was_too_wide |= process->order.was_too_wide;
+        check->search_gave_up |= process->buffers.search_gave_up;
+        check->wants_hashes |= process->wants_hashes && !check->reader->catalog.recorded.hash;
+    }
+}
+
+void check_free(void *state)
+{
+    struct check *check = state;
+
+    check_forget_processes(check);
+    map_free(&check->last_times, NULL);
+    free(check->gaps.list);
+    flaws_free(&check->flaws);
+}
+
+const char *check_why_incomplete(const struct check *check)
+{
+    unsigned lacks = check->reader->lacks;
+
+    return lacks & LACKS_DAMAGED_PART      ? "the trace is damaged"
+           : lacks & LACKS_REDACTED_VALUES ? "the trace is redacted"
+           : lacks & LACKS_DESELECTED      ? "the trace has only the calls that were selected"
+           : lacks & CHECK_DOUBTS_ALL      ? "the trace has only a part of the run"
+           : lacks & LACKS_UNTRACED_CALLS  ? "the program had a function that is not traced"
+           : check->gaps.count             ? "events were lost"
+           : check->was_too_wide || check->search_gave_up ? "a search reached its limit"
+                                                          : NULL;
+}
+
+enum check_verdict check_verdict_of(const struct check *check)
+{
+    if (check->flaws.count && (check->is_strict || !check->flaws.list[0]->is_hint))
+        return CHECK_FOUND;
+    return check_why_incomplete(check) ? CHECK_UNKNOWN : CHECK_CLEAN;
+}
+
+static void start(void *check, struct reader *reader)
+{
+    check_start(check, reader);
+}
+
+static void add_operation(void *check, struct reader *reader, const struct operation *operation)
+{
+    check_feed(check, operation, reader->range);
+}
+
+static void add_gap(struct check *check, uint64_t from, uint64_t to)
+{
+    /* If there are too many to keep apart, the latest ones merge. */
+    if (check->gaps.count == EXTENTS_MAX)
+        from = min_u64(from, check->gaps.list[EXTENTS_MAX - 1].start);
+    extents_set(&check->gaps, (struct extent){from, max_u64(to, from + 1)}, true);
 }
 
 static void find_gaps(void *state, struct reader *reader, const struct event *event)
@@ -37,35 +132,30 @@ static void find_gaps(void *state, struct reader *reader, const struct event *ev
         return;
     /* A loss is marked on the event after it, and may have begun at the stream's previous event. */
     if (event->lost)
-        check->gap_from =
-            min_u64(check->gap_from, (uintptr_t)map_get(&check->last_times, event->stream));
+        add_gap(check, (uintptr_t)map_get(&check->last_times, event->stream), event->time);
     map_set(&check->last_times, event->stream, (void *)(uintptr_t)event->time);
+}
+
+/* Whether the trace goes on to where the program meant to end. */
+static bool has_orderly_end(const struct reader *reader)
+{
+    const struct metadata *metadata = &reader->trace->metadata;
+
+    return !(reader->lacks & (LACKS_DAMAGED_PART | LACKS_END | LACKS_OUTSIDE_WINDOW)) &&
+           metadata_has(metadata, META_EXIT_STATUS) && !metadata_has(metadata, META_SIGNAL) &&
+           !metadata_number(metadata, META_PAST_CAP);
 }
 
 static void finish(void *state, struct reader *reader)
 {
     struct check *check = state;
 
-    map_for_each (slot, &check->processes) {
-        const struct checked_process *process = slot->value;
-
-        check->commands += process->commands;
-        check->timed += process->timed;
-        check->was_too_wide |= process->order.was_too_wide;
-        check->search_gave_up |= process->buffers.search_gave_up;
-    }
-    if (reader->lacks & (CHECK_DOUBTS_ALL | LACKS_UNTRACED_CALLS))
-        check->gap_from = 0;
-    flaws_finish(&check->flaws, waits_matter, check->gap_from);
-}
-
-static void free_check(void *state)
-{
-    struct check *check = state;
-
-    map_free(&check->processes, checked_process_free);
-    map_free(&check->last_times, NULL);
-    flaws_free(&check->flaws);
+    check_end_processes(check, has_orderly_end(reader));
+    if (reader->lacks & (CHECK_DOUBTS_ALL | CHECK_DOUBTS_ORDER))
+        add_gap(check, 0, reader->lacks & CHECK_DOUBTS_ORDER ? UINT64_MAX : 1);
+    flaws_finish(&check->flaws, waits_matter, &check->gaps);
+    if (check->suppressions)
+        check->suppressed = suppressions_apply(check->suppressions, &check->flaws);
 }
 
 const struct analysis check_analysis = {
@@ -79,5 +169,5 @@ const struct analysis check_analysis = {
     .print = check_print,
     .json = check_add_json,
     .conclude = check_conclude,
-    .free = free_check,
+    .free = check_free,
 };

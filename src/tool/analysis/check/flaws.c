@@ -17,7 +17,7 @@ enum flaw_kind flaw_kind_of(const struct flaw *flaw)
     case CAUSE_SENT_AGAIN:
         return FLAW_REDUNDANT;
     default:
-        return FLAW_HIDDEN_WAIT;
+        return flaw->cause < CAUSE_PAGEABLE_COPY ? FLAW_MISUSE : FLAW_HIDDEN_WAIT;
     }
 }
 
@@ -35,7 +35,8 @@ static uint64_t key_of(const struct flaws *flaws, const struct flaw *flaw)
 {
     uint64_t first = hash_of(flaws, &flaw->commands[0]),
              second = hash_of(flaws, &flaw->commands[1]);
-    uint64_t key = hash_number(HASH_START, (uint64_t)flaw->cause << 8 | flaw->doubt);
+    uint64_t key =
+        hash_number(HASH_START, (uint64_t)flaw->cause << 9 | flaw->doubt << 1 | flaw->is_hint);
 
     if (flaw_kind_of(flaw) == FLAW_HIDDEN_WAIT)
         return hash_number(key, flaw->cause == CAUSE_IDLE_DEVICE ? first : second);
@@ -58,6 +59,8 @@ struct flaw *flaws_add(struct flaws *flaws, const struct flaw *flaw)
         group->lost_ns = 0;
         group->found_at = flaws->now;
         group->order = (*of_kind)++;
+        if (flaws->on_new_group)
+            flaws->on_new_group(flaws->context, group);
     }
     /* One command counts once, however many of its rows or arguments are at fault. */
     group->count += !group->count || time != group->last_time;
@@ -70,6 +73,8 @@ static int most_important_first(const void *first, const void *second)
 {
     const struct flaw *a = *(void *const *)first, *b = *(void *const *)second;
 
+    if (a->is_hint != b->is_hint)
+        return a->is_hint ? 1 : -1;
     if (flaw_kind_of(a) != flaw_kind_of(b))
         return flaw_kind_of(a) < flaw_kind_of(b) ? -1 : 1;
     if (a->lost_ns != b->lost_ns)
@@ -79,13 +84,19 @@ static int most_important_first(const void *first, const void *second)
     return (a->order > b->order) - (a->order < b->order);
 }
 
-void flaws_finish(struct flaws *flaws, bool (*matters)(const struct flaw *), uint64_t gap_from)
+void flaws_finish(struct flaws *flaws, bool (*matters)(const struct flaw *),
+                  const struct extents *gaps)
 {
     map_for_each (slot, &flaws->groups) {
         struct flaw *group = slot->value;
+        uint64_t from = group->commands[1].time, next_change;
 
-        if (group->found_at >= gap_from)
-            group->doubt = DOUBT_GAP;
+        if (!gaps->count || group->found_at < gaps->list[0].start || flaw_needs_no_history(group))
+            continue;
+        if (group->commands[0].function)
+            from = min_u64(from, group->commands[0].time);
+        group->doubt = DOUBT_GAP;
+        group->is_hint |= extents_at(gaps, from, &next_change) || next_change <= group->found_at;
     }
     flaws->list = map_sorted_values(&flaws->groups, most_important_first);
     for (size_t i = 0; i < flaws->groups.count; i++)

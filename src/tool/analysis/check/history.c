@@ -34,6 +34,12 @@ static struct history_node *summed_up(struct history_node *node)
     return node;
 }
 
+static int manner_of(const struct past_access *access)
+{
+    return (int)access->doubt << 3 | access->is_atomic << 2 | access->may_only_read << 1 |
+           access->is_for_host;
+}
+
 static int compare(const struct past_access *a, const struct past_access *b)
 {
     if (a->bytes.start != b->bytes.start)
@@ -42,7 +48,9 @@ static int compare(const struct past_access *a, const struct past_access *b)
         return a->stamp.chain < b->stamp.chain ? -1 : 1;
     if (a->bytes.end != b->bytes.end)
         return a->bytes.end < b->bytes.end ? -1 : 1;
-    return (int)a->doubt - (int)b->doubt;
+    if (a->core.end != b->core.end)
+        return a->core.end < b->core.end ? -1 : 1;
+    return manner_of(a) - manner_of(b);
 }
 
 static struct history_node *insert(struct access_history *history, struct history_node *node,
@@ -160,6 +168,28 @@ void history_search(struct access_history *history, const struct order *order, s
     visit(
         &(struct walk_state){.history = history, .order = order, .bytes = bytes, .search = search},
         history->root);
+}
+
+static void visit_pending(const struct history_node *node, const struct order *order,
+                          struct extent bytes,
+                          void (*visit_access)(void *, const struct past_access *), void *context)
+{
+    if (!node || node->end <= bytes.start)
+        return;
+    visit_pending(node->children[0], order, bytes, visit_access, context);
+    if (node->access.bytes.start >= bytes.end)
+        return;
+    if (node->access.bytes.end > bytes.start && !order_is_past(order, node->access.stamp))
+        visit_access(context, &node->access);
+    visit_pending(node->children[1], order, bytes, visit_access, context);
+}
+
+void history_visit_pending(const struct access_history *history, const struct order *order,
+                           struct extent bytes,
+                           void (*visit_access)(void *context, const struct past_access *access),
+                           void *context)
+{
+    visit_pending(history->root, order, bytes, visit_access, context);
 }
 
 void history_free(struct access_history *history)

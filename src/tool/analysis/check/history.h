@@ -13,9 +13,12 @@
 #define HISTORY_MAX_FOUND 32
 
 struct past_access {
-    struct extent bytes;
+    struct extent bytes, core; /* as in struct access */
     struct stamp stamp;
     enum doubt doubt;
+    bool is_atomic, may_only_read, is_for_host; /* likewise */
+    int64_t named;
+    uint64_t launch_key; /* as in struct work */
     struct mention by;
 };
 
@@ -38,5 +41,11 @@ void history_add(struct access_history *history, const struct order *order,
 /* Finds the accesses to those bytes that do not precede the command in the order's on_ready(). */
 void history_search(struct access_history *history, const struct order *order, struct extent bytes,
                     struct history_search *search);
+
+/* Visits all accesses to those bytes that the host has not waited for. */
+void history_visit_pending(const struct access_history *history, const struct order *order,
+                           struct extent bytes,
+                           void (*visit_access)(void *context, const struct past_access *access),
+                           void *context);
 
 void history_free(struct access_history *history);

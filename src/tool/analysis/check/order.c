@@ -33,7 +33,7 @@ struct order_node {
     struct stamp *clock;
     uint32_t width;
     uint32_t holders, references, blockers;
-    bool is_fence, is_ready, is_unset, gated;
+    bool is_fence, is_ready, is_unset, gated, signals;
     uint64_t horizon; /* every command up to this position counts as preceding it */
     uint64_t known_at, ends_from;
     void *work;
@@ -236,6 +236,9 @@ static void resolve(struct order *order, struct order_node *node, const struct o
             see(order, need->clock[j]);
         order->horizon = max_u64(order->horizon, need->horizon);
         node->gated |= need->gated;
+        node->ends_from = max_u64(node->ends_from, need->ends_from);
+        if (node->signals)
+            node->known_at = max_u64(node->known_at, need->ends_from);
     }
     if (node->queue) {
         node->stamp.chain = choose_chain(order, node, needs);
@@ -273,6 +276,7 @@ static void release(struct order *order, struct order_node *user_event, bool ran
             free(node->work);
             node->work = NULL;
         }
+        order->held -= node->needs != NULL;
         resolve(order, node, node->needs ? node->needs : &(struct order_nodes){0});
         for (size_t j = 0; node->waiters && j < node->waiters->count; j++)
             if (--node->waiters->list[j]->blockers == 0)
@@ -393,6 +397,7 @@ static void hold_if_blocked(struct order *order, struct order_node *node)
         nodes_add(need->waiters, node);
         node->blockers++;
     }
+    order->held += node->blockers != 0;
     if (node->blockers)
         nodes_move(node->needs = xzalloc(sizeof *node->needs), &order->needs);
 }
@@ -405,6 +410,7 @@ void order_add(struct order *order, const struct order_step *step)
     node->gated = step->is_gate || !knows_waits;
     node->known_at = step->known_at;
     node->ends_from = step->ends_from;
+    node->signals = step->signals;
     node->work = step->work;
     if (step->queue != OBJECT_NONE || step->kind != COMMAND_HOST_WAIT) {
         join_queue(order, node, step);
@@ -460,9 +466,24 @@ void order_learn(struct order *order, int64_t event, uint64_t time)
 
     if (!node || is_over(order, node))
         return;
-    node->known_at = min_u64(node->known_at, max_u64(time, node->ends_from));
+    node->known_at = min_u64(node->known_at, time);
     if (node->is_ready)
         await(order, node);
+}
+
+void order_expect(struct order *order, int64_t event, uint64_t time)
+{
+    const struct order_node *node = map_get(&order->events, (uint64_t)event);
+
+    if (node)
+        order_learn(order, event, max_u64(time, node->ends_from));
+}
+
+bool order_is_pending(const struct order *order, int64_t event)
+{
+    const struct order_node *node = map_get(&order->events, (uint64_t)event);
+
+    return node && !is_over(order, node);
 }
 
 void order_count_references(struct order *order, int64_t event, int change)

@@ -32,7 +32,8 @@ struct order_step {
     bool is_gate;      /* it waits for something that the trace does not show */
     uint64_t known_at; /* when the host learns of its end, or NEVER */
     uint64_t ends_from; /* it cannot have ended earlier */
-    void *work;         /* on the heap, or NULL; the order frees it */
+    bool signals; /* it tells the host itself, so `known_at` is no earlier than it can have begun */
+    void *work;   /* on the heap, or NULL; the order frees it */
 };
 
 struct order_node;
@@ -49,6 +50,7 @@ struct order {
     void *context;
 
     bool was_too_wide;
+    size_t held; /* commands that wait for a user event */
     struct order_chain *chains;
     size_t chain_count;
     struct map queues, events;
@@ -68,13 +70,22 @@ void order_add(struct order *order, const struct order_step *step);
 void order_add_user_event(struct order *order, int64_t event);
 void order_set_user_event(struct order *order, int64_t event);
 
-/* The host learns that the event has completed: at `time`, or later if it cannot have by then. */
+/* The host learns at `time` that the event has completed. */
 void order_learn(struct order *order, int64_t event, uint64_t time);
+
+/* Like order_learn(), but no earlier than the event can have completed. */
+void order_expect(struct order *order, int64_t event, uint64_t time);
+
+/* Whether the order has the event, and the host has yet to learn that it has completed. */
+bool order_is_pending(const struct order *order, int64_t event);
 
 /* An event starts with one reference, and is forgotten with its last. */
 void order_count_references(struct order *order, int64_t event, int change);
 
-/* Only inside on_ready(): whether the stamp's command precedes the command that is ready. */
+/*
+ * Whether the stamp's command precedes the command that is ready. Outside on_ready(), this is
+ * order_is_past().
+ */
 bool order_precedes(const struct order *order, struct stamp stamp);
 
 /* Whether the host has waited for the stamp's command, which then precedes all later ones. */

@@ -1,17 +1,25 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/check/process.h"
 
+#include "tool/analysis/check/conflicts.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
-struct checked_process *checked_process_new(const struct catalog *catalog, struct flaws *flaws)
+#define QUEUE_FLAGS (COMMAND_OUT_OF_ORDER | COMMAND_STREAM_KINDS | COMMAND_NON_BLOCKING_STREAM)
+#define QUEUE_IS_KNOWN (1u << 16)
+
+struct checked_process *checked_process_new(const struct catalog *catalog,
+                                            const struct map *indexing, struct flaws *flaws)
 {
     struct checked_process *process = xzalloc(sizeof *process);
 
-    process->order = (struct order){.on_ready = buffers_apply, .context = &process->buffers};
+    process->order = (struct order){.on_ready = conflicts_apply, .context = &process->buffers};
     process->buffers = (struct buffers){.order = &process->order, .flaws = flaws};
-    process->accesses = (struct accesses){.buffers = &process->buffers, .catalog = catalog};
+    process->accesses =
+        (struct accesses){.buffers = &process->buffers, .catalog = catalog, .indexing = indexing};
+    process->sendings = (struct sendings){.order = &process->order, .buffers = &process->buffers};
+    process->setters = (struct setters){.flaws = flaws, .catalog = catalog};
     process->waits = (struct waits){.flaws = flaws, .recorded = &catalog->recorded};
     process->builds = (struct builds){.flaws = flaws};
     return process;
@@ -81,6 +89,37 @@ static bool has_event(const struct operation *operation, const struct order_step
     return !operation->exit || call_number(operation->exit, "event") >= 0;
 }
 
+/* A time before which the command had not ended. */
+static uint64_t earliest_end(const struct operation *operation, const struct complete_event *end)
+{
+    uint64_t by_duration = operation->parts->event.time + end->device_ns;
+    uint64_t seen = end->timed ? operation->complete->time : 0;
+
+    return max_u64(by_duration, seen - min_u64(seen, end->age_ns + WAIT_MIN_NS));
+}
+
+static void note_queue(struct checked_process *process, const struct operation *operation,
+                       const struct order_step *step)
+{
+    if (step->queue < 0)
+        return;
+    map_set(&process->queues, (uint64_t)step->queue,
+            (void *)(uintptr_t)((step->flags & QUEUE_FLAGS) | QUEUE_IS_KNOWN));
+    if (step->flags & COMMAND_PER_THREAD_STREAM)
+        map_set(&process->streams, (uint64_t)operation->command->owner.tid,
+                (void *)(uintptr_t)(step->queue + 1));
+}
+
+/* Whether the command is a write whose source is followed; see sendings_feed(). */
+static bool is_followed(struct checked_process *process, const struct work *work)
+{
+    if (!work)
+        return false;
+    process->wants_hashes |= work->count && work->accesses[0].named == OBJECT_NONE &&
+                             !work->accesses[0].writes && !(work->by.flags & COMMAND_BLOCKING);
+    return process->accesses.catalog->recorded.hash && sendings_feed(&process->sendings, work);
+}
+
 static void add_command(struct checked_process *process, const struct operation *operation,
                         const char *ranges)
 {
@@ -102,17 +141,27 @@ static void add_command(struct checked_process *process, const struct operation 
     }
     if (step.flags & COMMAND_BLOCKING)
         waits_feed_wait(&process->waits, operation, &by);
-    if ((step.flags & COMMAND_BLOCKING) || (flags & CALL_SIGNALS) || ends_in_its_call(operation))
+    if (work && work->is_launch)
+        setters_feed_launch(&process->setters, operation, &by);
+    step.signals = flags & CALL_SIGNALS;
+    process->sendings.runs_host_code |= step.signals;
+    if ((step.flags & COMMAND_BLOCKING) || step.signals || ends_in_its_call(operation))
         step.known_at = call_end(operation);
     /* A command that failed may have been cancelled, and then it touched nothing. */
     if (work &&
         (operation->status || (end.status && api_of_command(step.flags)->rules.failure_cancels)))
         *work = (struct work){.is_opaque = true};
-    step.event = has_event(operation, &step) ? (int64_t)by.id : OBJECT_NONE;
+
+    bool is_shared = has_event(operation, &step), is_sending = is_followed(process, work);
+
+    step.event = is_shared || is_sending ? (int64_t)by.id : OBJECT_NONE;
     step.is_gate = flags & CALL_WAITS_UNSEEN;
-    step.ends_from = by.time + end.device_ns;
+    step.ends_from = earliest_end(operation, &end);
     step.work = work;
+    note_queue(process, operation, &step);
     order_add(&process->order, &step);
+    if (is_shared && is_sending)
+        order_count_references(&process->order, step.event, 1);
     if (flags & CALL_RECORDS_MARK)
         set_mark(process, operation, step.event);
 }
@@ -171,8 +220,116 @@ static void add_allocation(struct checked_process *process, const struct operati
     /* Older traces give no image a parent. */
     if (image.buffer && allocation.parent == OBJECT_NONE)
         buffers_share(&process->buffers, image.buffer);
-    buffers_add(&process->buffers, &allocation, origin_of(operation, &allocation, image.buffer),
-                &by, operation->entry ? operation->entry->format->api : DEFAULT_API);
+
+    struct new_buffer buffer = {.event = &allocation,
+                                .origin = origin_of(operation, &allocation, image.buffer),
+                                .made_by = by,
+                                .api =
+                                    operation->entry ? operation->entry->format->api : DEFAULT_API};
+    const struct event *hashed = operation_part(operation, &fingerprint_schema);
+
+    if (allocation.kind == MEMORY_BUFFER && allocation.parent == OBJECT_NONE &&
+        (allocation.flags & MEMORY_USES_HOST_POINTER) &&
+        call_number(operation->entry, "host_ptr") > 0) {
+        buffer.host_address = (uint64_t)call_number(operation->entry, "host_ptr");
+        buffer.host_hash = hashed ? (uint64_t)call_number(hashed, "hash") : 0;
+        process->wants_hashes = true;
+    }
+    buffers_add(&process->buffers, &buffer);
+}
+
+static uint16_t flags_of_queue(const struct checked_process *process, int64_t queue)
+{
+    return (uint16_t)(uintptr_t)map_get(&process->queues, (uint64_t)queue);
+}
+
+struct blocking_free {
+    struct checked_process *process;
+    uint64_t returned_at;
+};
+
+static void wait_for_queue(const struct blocking_free *call, int64_t queue)
+{
+    order_add(&call->process->order,
+              &(struct order_step){.kind = COMMAND_HOST_WAIT,
+                                   .queue = queue,
+                                   .flags = flags_of_queue(call->process, queue),
+                                   .event = OBJECT_NONE,
+                                   .known_at = call->returned_at});
+}
+
+static void wait_for_user(void *call, const struct past_access *access)
+{
+    wait_for_queue(call, access->by.queue);
+}
+
+/* It counts as a wait for each queue in which a command may use the memory. */
+static void await_users(struct checked_process *process, const struct operation *operation,
+                        const struct buffer *buffer)
+{
+    struct blocking_free call = {.process = process, .returned_at = call_end(operation)};
+    struct extent bytes = buffer_access(buffer, 0, buffer->bytes).bytes;
+
+    if (process->buffers.has_wide_reach || process->order.held) {
+        map_for_each (slot, &process->queues)
+            wait_for_queue(&call, (int64_t)slot->key);
+        return;
+    }
+    history_visit_pending(&buffer->root->writes, &process->order, bytes, wait_for_user, &call);
+    history_visit_pending(&buffer->root->reads, &process->order, bytes, wait_for_user, &call);
+}
+
+/* The queue of a call that frees in a stream's order, but is not recorded as a command. */
+static void find_stream(const struct checked_process *process, const struct operation *operation,
+                        struct mention *by)
+{
+    int64_t stream = call_number(operation->entry, "hStream");
+    uintptr_t own = (uintptr_t)map_get(&process->streams, (uint64_t)operation->entry->owner.tid);
+
+    /* Whether no stream at all is the legacy one depends on how the program was compiled. */
+    by->queue = stream == OBJECT_PER_THREAD_STREAM && own ? (int64_t)own - 1
+                : stream < 0                              ? OBJECT_LEGACY_STREAM
+                                                          : stream;
+    by->flags = flags_of_queue(process, by->queue);
+    if (!by->flags)
+        by->flags = stream < 0 ? COMMAND_LEGACY_STREAM : COMMAND_CREATED_STREAM;
+}
+
+static void add_queued_free(struct checked_process *process, const struct buffer *buffer,
+                            const struct mention *by)
+{
+    struct work *work = xzalloc(sizeof *work + sizeof(struct access));
+
+    work->by = *by;
+    work->count = 1;
+    work->accesses[0] = buffer_freeing(buffer);
+    order_add(&process->order, &(struct order_step){.queue = by->queue,
+                                                    .flags = by->flags,
+                                                    .event = OBJECT_NONE,
+                                                    .known_at = NEVER,
+                                                    .work = work});
+}
+
+static void add_release(struct checked_process *process, const struct operation *operation,
+                        const struct event *event)
+{
+    enum call_flags flags = call_row(operation)->flags;
+    int64_t number = call_number(event, "memory");
+    const struct buffer *buffer = number < 0 ? NULL : buffers_find(&process->buffers, number);
+    struct mention by = call_mention(operation);
+
+    by.site = (uint32_t)call_number(event, "site");
+    if (buffer && operation->entry && !buffer->is_block && memory_has_address(buffer->kind)) {
+        if (flags & CALL_AWAITS_USERS) {
+            await_users(process, operation, buffer);
+        } else if (flags & CALL_ASYNC) {
+            find_stream(process, operation, &by);
+            add_queued_free(process, buffer, &by);
+        } else if (buffer->kind == MEMORY_SHARED && !operation->command) {
+            conflicts_of_free(&process->buffers, buffer, &by);
+        }
+    }
+    buffers_release(&process->buffers, number, &by);
 }
 
 static void add_objects(struct checked_process *process, const struct operation *operation)
@@ -183,7 +340,7 @@ static void add_objects(struct checked_process *process, const struct operation 
         if (event_is(&part->event, &allocate_schema)) {
             add_allocation(process, operation, &part->event);
         } else if (event_is(&part->event, &release_schema)) {
-            buffers_release(&process->buffers, call_number(&part->event, "memory"));
+            add_release(process, operation, &part->event);
         } else if (event_is(&part->event, &fingerprint_schema)) {
             event_decode(&part->event, &fingerprint);
             if (fingerprint.program >= 0 && fingerprint.hash)
@@ -211,6 +368,29 @@ static bool says_complete(const struct operation *operation)
            answer.size >= sizeof(int32_t) && load_signed(answer.data, sizeof(int32_t)) <= 0;
 }
 
+/* The event must outlive the program's references, since its callback tells of its end. */
+static void add_callback(struct checked_process *process, const struct operation *operation)
+{
+    int64_t event = call_number(operation->entry, "event");
+
+    if (operation_part(operation, &callback_schema))
+        order_count_references(&process->order, event, 1);
+    /* An older trace does not say when the callback ran. */
+    else if (call_number(operation->entry, "command_exec_callback_type") == 0)
+        order_expect(&process->order, event, operation->parts->event.time);
+}
+
+/* Takes an event that belongs to no call. */
+static void add_remark(struct checked_process *process, const struct event *event)
+{
+    if (event_is(event, &source_changed_schema)) {
+        sendings_judge_change(&process->sendings, (uint64_t)call_number(event, "command"));
+    } else if (event_is(event, &callback_schema) && call_number(event, "is_running")) {
+        order_learn(&process->order, call_number(event, "command"), event->time);
+        order_count_references(&process->order, call_number(event, "command"), -1);
+    }
+}
+
 static void follow_events(struct checked_process *process, const struct operation *operation)
 {
     static const char *const marks[] = {"hEvent", "hStart", "hEnd"};
@@ -227,6 +407,8 @@ static void follow_events(struct checked_process *process, const struct operatio
         order_add_user_event(order, call_number(operation->exit, "result"));
     else if (row->flags & CALL_SETS_USER_EVENT)
         order_set_user_event(order, call_number(entry, "event"));
+    else if (row->flags & CALL_SETS_CALLBACK)
+        add_callback(process, operation);
     else if ((row->flags & CALL_PROVES_EVENT) ||
              ((row->flags & CALL_QUERIES_EVENT) && says_complete(operation)))
         order_learn(order, call_number(entry, "event"), operation->parts->event.time);
@@ -256,8 +438,16 @@ void checked_process_feed(struct checked_process *process, const struct operatio
         waits_feed_allocation(&process->waits, operation, row->flags & CALL_DRAINS);
     else if (row->flags & CALL_SHARES)
         buffers_share(&process->buffers, (uint64_t)call_number(operation->entry, "dptr"));
+    else if (row->class == CLASS_ARGUMENT || row->retains == KIND_KERNEL ||
+             row->releases == KIND_KERNEL)
+        setters_feed(&process->setters, operation);
+    else if (!operation->entry)
+        add_remark(process, &operation->parts->event);
     else
         follow_events(process, operation);
+    process->buffers.has_wide_reach |= (row->flags & CALL_WIDENS_REACH) != 0;
+    if (process->buffers.freed.count && !process->order.held)
+        map_free(&process->buffers.freed, free);
     if ((row->flags & (CALL_DRAINS | CALL_ENDS_CONTEXT)) &&
         operation_part(operation, &release_schema))
         wait_for_stream(process, operation, OBJECT_NONE);
@@ -266,6 +456,12 @@ void checked_process_feed(struct checked_process *process, const struct operatio
         waits_feed_build(&process->waits);
     if (row->flags & (CALL_BUILDS | CALL_LOADS | CALL_MAKES_CONTEXT))
         builds_feed(&process->builds, operation);
+}
+
+void checked_process_finish(struct checked_process *process, bool has_exited)
+{
+    order_advance(&process->order, NEVER - 1);
+    buffers_finish(&process->buffers, has_exited);
 }
 
 void checked_process_free(void *memory)
@@ -277,6 +473,10 @@ void checked_process_free(void *memory)
     accesses_free(&process->accesses);
     waits_free(&process->waits);
     builds_free(&process->builds);
+    sendings_free(&process->sendings);
+    setters_free(&process->setters);
+    map_free(&process->queues, NULL);
+    map_free(&process->streams, NULL);
     map_free(&process->marks, NULL);
     free(process);
 }

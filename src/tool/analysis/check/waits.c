@@ -3,13 +3,12 @@
 
 #include "tool/reader/sites.h"
 
-#define CLOCK_SLACK_NS (NS_PER_MS / 5) /* the error allowed between device and host times */
-
 static struct flaw *report(struct waits *waits, struct flaw flaw)
 {
     if (waits->recorded->sync || waits->recorded->hash || waits->recorded->nan)
         flaw.doubt = DOUBT_OBSERVER;
     flaw.memory = OBJECT_NONE;
+    flaw.is_hint = true;
     return flaws_add(waits->flaws, &flaw);
 }
 

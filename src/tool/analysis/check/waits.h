@@ -5,6 +5,7 @@
 #include "shared/settings/settings.h"
 #include "tool/analysis/check/calls.h"
 
+#define CLOCK_SLACK_NS (NS_PER_MS / 5)       /* the error allowed between device and host times */
 #define WAIT_MIN_STAGING_NS (NS_PER_MS / 10) /* the least wait that counts in a pageable copy */
 #define WAIT_MIN_NS NS_PER_MS                /* in any other call, or summed over a loop */
 /* A wait that happens only once counts if both it and the idle time after it are this long. */

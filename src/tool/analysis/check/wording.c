@@ -1,57 +1,120 @@
 // SPDX-License-Identifier: MIT
-/* The findings as text and as JSON. */
-#include "tool/analysis/check/check.h"
-#include "tool/format/stack.h"
-#include "tool/output/json.h"
-#include "util/io.h"
+#include "tool/analysis/check/wording.h"
+
+#include "shared/api/api.h"
 
 #include <inttypes.h>
 
-static const char *const kind_names[FLAW_KINDS] = {"race", "uninitialized", "hidden-wait",
-                                                   "redundant"};
-
-static const char *const doubts[] = {
-    [DOUBT_EXTENT] = "a kernel does not say which bytes it touches",
-    [DOUBT_DIRECTION] = "a kernel does not say which bytes it touches, or whether it writes them",
-    [DOUBT_ROWS] = "the trace does not have the rows of that rectangle",
-    [DOUBT_MAPPING] = "the host may not have read that part of the mapping",
-    [DOUBT_POINTERS] = "a kernel may have written it through a pointer that it found in memory",
-    [DOUBT_GATE] = "a command waited for something that the trace does not show",
-    [DOUBT_TIMING] = "only the times show it, and a busy host can cause the same",
-    [DOUBT_OBSERVER] = "--sync, --hash and --nan hold calls up themselves",
-    [DOUBT_CONTEXT] = "each context needs a program of its own",
-    [DOUBT_INCLUDES] = "a file that it includes may have changed",
-    [DOUBT_HOST_BYTES] = "the host's bytes may have changed before the transfer ran",
-    [DOUBT_GAP] = "the trace lacks a part of the run",
+/*
+ * In a sentence, %1 and %2 are the commands, %a the second one's argument, %b the bytes, %t the
+ * time lost, %m and %n the numbers, and %r the API's own advice.
+ */
+// clang-format off
+static const struct {
+    const char *name, *detail, *remedy;
+} causes[CAUSES] = {
+    [CAUSE_UNORDERED] = {"race", "nothing orders %1 and %2 on %b", "%r"},
+    [CAUSE_UNWRITTEN] = {"uninitialized", "%2 reads %b, which nothing has written",
+        "write or fill those bytes first, or read only what was written"},
+    [CAUSE_NEVER_AWAITED] = {"never-awaited", "nothing waits for the non-blocking %2 into %b",
+        "%r before using those bytes"},
+    [CAUSE_SOURCE_CHANGED] = {"source-changed",
+        "the source of the non-blocking %2, %b, changed before the write was known to have ended",
+        "%r before changing or freeing those bytes"},
+    [CAUSE_HOST_CHANGED] = {"host-changed", "the host changed %b without a map, between %1 and %2",
+        "map the buffer for writing around the change, or send it with a write"},
+    [CAUSE_SAME_HOST_BYTES] = {"same-host-bytes",
+        "buffers #%m and #%n overlap in %b, and a command writes one of them",
+        "use one buffer, or release the first before using the second"},
+    [CAUSE_STILL_MAPPED] = {"still-mapped", "%2 uses mapped memory, %b",
+        "queue the unmap first"},
+    [CAUSE_NEVER_UNMAPPED] = {"never-unmapped", "nothing unmaps %b after %2",
+        "unmap it when the host is done with it"},
+    [CAUSE_FREED_IN_USE] = {"freed-in-use", "%2 frees buffer #%m while %1 may still use it",
+        "%r before the free"},
+    [CAUSE_OTHER_THREAD] = {"other-thread",
+        "thread %m launches %2 with the %a that thread %n has set over its own",
+        "give each thread a kernel object of its own, or hold a lock from the first argument to the launch"},
+    [CAUSE_WRITES_READ_ONLY] = {"writes-read-only", "%2 writes %a, %b, which is read-only for kernels",
+        "create the buffer for reading and writing"},
+    [CAUSE_READS_WRITE_ONLY] = {"reads-write-only", "%2 reads %a, %b, which is write-only for kernels",
+        "create the buffer for reading and writing"},
+    [CAUSE_STRUCT_SIZE] = {"struct-size",
+        "%2 is given %m bytes for %a, which is no multiple of its struct's %n",
+        "give the host's struct the members and the alignment of the kernel's"},
+    [CAUSE_PAST_END] = {"past-end", "%2 indexes %a with global ids below %m, but it has %n elements",
+        "have the kernel skip the work-items beyond the end, or make the buffer larger"},
+    [CAUSE_PAGEABLE_COPY] = {"pageable-copy", "%2 blocked for %t, since its host memory is pageable", "%r"},
+    [CAUSE_BLOCKED_COMMAND] = {"blocked-command", "%2 blocked for %t, until its command had run", "%r"},
+    [CAUSE_BLOCKED_ALLOCATION] = {"blocked-allocation", "%2 blocked for %t, until the device was done with %1",
+        "allocate once and use the memory again, or take it from a pool"},
+    [CAUSE_IDLE_DEVICE] = {"idle-device", "%1 left the device idle for %t, until %2",
+        "queue the next work before waiting, or wait for an earlier event instead"},
+    [CAUSE_BUILT_AGAIN] = {"built-again", "%2 spent %t on a program that was built before",
+        "keep the program, and use it again"},
+    [CAUSE_SENT_AGAIN] = {"sent-again", "%2 sends %b again, unchanged",
+        "send it once, or only when it has changed"},
 };
+// clang-format on
 
-static const char *remedy_of(const struct flaw *flaw)
+const char *flaw_kind_name(enum flaw_kind kind)
+{
+    static const char *const names[FLAW_KINDS] = {"race", "uninitialized", "misuse", "hidden-wait",
+                                                  "redundant"};
+
+    return names[kind];
+}
+
+const char *cause_name(enum cause cause)
+{
+    return causes[cause].name;
+}
+
+const char *doubt_text(enum doubt doubt)
+{
+    static const char *const doubts[] = {
+        [DOUBT_SOURCE] = "the kernel may do so only under a condition that never held",
+        [DOUBT_EXTENT] = "the trace does not show which bytes a kernel touches",
+        [DOUBT_DIRECTION] =
+            "the trace does not show which bytes a kernel touches, or whether it writes them",
+        [DOUBT_ROWS] = "the trace does not have the rows of that rectangle",
+        [DOUBT_MAPPING] = "the host may not have read that part of the mapping",
+        [DOUBT_POINTERS] = "a kernel may have written it through a pointer that it found in memory",
+        [DOUBT_GATE] = "a command waited for something that the trace does not show",
+        [DOUBT_TIMING] = "only the times show it, and a busy host can cause the same",
+        [DOUBT_OBSERVER] = "--sync, --hash and --nan hold calls up themselves",
+        [DOUBT_CONTEXT] = "each context needs a program of its own",
+        [DOUBT_INCLUDES] = "a file that it includes may have changed",
+        [DOUBT_HOST_BYTES] = "the host's bytes may have changed before the transfer ran",
+        [DOUBT_SPARE_BYTES] = "the buffer may be larger than its array on purpose",
+        [DOUBT_STAGING] = "it seems to serve only as pinned memory for other transfers",
+        [DOUBT_HOST_CODE] = "a host function in the queue may have written them in time",
+        [DOUBT_RELEASED] = "a callback may have said that the first one's buffer was gone",
+        [DOUBT_GAP] = "the trace lacks a part of the run",
+    };
+
+    return doubts[doubt];
+}
+
+static const char *advice_of(const struct flaw *flaw)
 {
     const struct mention *first = &flaw->commands[0], *second = &flaw->commands[1];
-    const struct api_advice *advice = &api_of_command(second->flags)->advice;
+    const struct api_advice *advice = &api_of_command(first->flags | second->flags)->advice;
 
     switch (flaw->cause) {
     case CAUSE_UNORDERED:
         return first->queue == second->queue ? advice->order_in_one_queue
                                              : advice->order_across_queues;
-    case CAUSE_UNWRITTEN:
-        return "write or fill those bytes first, or read only what was written";
     case CAUSE_PAGEABLE_COPY:
         return advice->avoid_pageable_copy;
     case CAUSE_BLOCKED_COMMAND:
         return second->kernel ? advice->unblock_launch : advice->unblock_transfer;
-    case CAUSE_BLOCKED_ALLOCATION:
-        return "allocate once and use the memory again, or take it from a pool";
-    case CAUSE_IDLE_DEVICE:
-        return "queue the next work before waiting, or wait for an earlier event instead";
-    case CAUSE_BUILT_AGAIN:
-        return "keep the program, and use it again";
     default:
-        return "send it once, or only when it has changed";
+        return advice->await_command;
     }
 }
 
-static void add_name(struct text *out, const struct mention *mention)
+void mention_add_name(struct text *out, const struct mention *mention)
 {
     if (mention->kernel)
         text_printf(out, "%" PRIu64 "@", mention->number);
@@ -73,173 +136,38 @@ static void add_bytes(struct text *out, const struct flaw *flaw)
     }
 }
 
-/* In a sentence, %1 and %2 are the commands, %b the bytes and %t the time lost. */
-static void add_detail(struct text *out, const struct flaw *flaw)
+static void add_sentence(struct text *out, const struct flaw *flaw, const char *sentence)
 {
-    static const char *const sentences[] = {
-        [CAUSE_UNORDERED] = "nothing orders %1 and %2 on %b",
-        [CAUSE_UNWRITTEN] = "%2 reads %b, which nothing has written",
-        [CAUSE_PAGEABLE_COPY] = "%2 blocked for %t, since its host memory is pageable",
-        [CAUSE_BLOCKED_COMMAND] = "%2 blocked for %t, until its command had run",
-        [CAUSE_BLOCKED_ALLOCATION] = "%2 blocked for %t, until the device was done with %1",
-        [CAUSE_IDLE_DEVICE] = "%1 left the device idle for %t, until %2",
-        [CAUSE_BUILT_AGAIN] = "%2 spent %t on a program that was built before",
-        [CAUSE_SENT_AGAIN] = "%2 sends %b again, unchanged",
-    };
+    const char *argument = flaw->commands[1].argument;
 
-    for (const char *at = sentences[flaw->cause]; *at; at++) {
+    for (const char *at = sentence; *at; at++) {
         if (*at != '%')
             text_add_char(out, *at);
-        else if (*++at == 'b')
+        else if (*++at == 'a')
+            text_add_name(out, argument ? argument : "argument");
+        else if (*at == 'b')
             add_bytes(out, flaw);
+        else if (*at == 'm' || *at == 'n')
+            text_add_unsigned(out, flaw->numbers[*at == 'n']);
+        else if (*at == 'r')
+            text_add(out, advice_of(flaw));
         else if (*at == 't')
             text_add_duration(out, flaw->lost_ns);
         else
-            add_name(out, &flaw->commands[*at == '2']);
+            mention_add_name(out, &flaw->commands[*at == '2']);
     }
+}
+
+void flaw_add_detail(struct text *out, const struct flaw *flaw)
+{
+    add_sentence(out, flaw, causes[flaw->cause].detail);
     if (flaw->count > 1)
         text_printf(out,
                     flaw->lost_ns ? " (summed over %" PRIu64 " times)" : " (%" PRIu64 " times)",
                     flaw->count);
 }
 
-/* "read" or "write"; NULL if the finding is not about what that command accesses. */
-static const char *access_of(const struct flaw *flaw, size_t index)
+void flaw_add_remedy(struct text *out, const struct flaw *flaw)
 {
-    const struct mention *mention = &flaw->commands[index];
-
-    if (flaw->cause != CAUSE_UNORDERED && !(flaw->cause == CAUSE_UNWRITTEN && index))
-        return NULL;
-    return mention->writes ? "write" : "read";
-}
-
-static void add_command(struct text *out, struct check *check, const struct flaw *flaw,
-                        size_t index)
-{
-    const struct mention *mention = &flaw->commands[index];
-    const struct site *site = sites_resolve(&check->reader->sites, mention->site);
-    const char *access = access_of(flaw, index), *callers = NULL;
-
-    text_add(out, "    ");
-    add_name(out, mention);
-    if (access)
-        text_printf(out, mention->argument ? " may %s " : " %ss", access);
-    if (access && mention->argument)
-        text_add_name(out, mention->argument);
-    if (mention->queue >= 0 && (mention->flags & COMMAND_LEGACY_STREAM))
-        text_add(out, " in the default stream");
-    else if (mention->queue >= 0)
-        text_printf(out, " in %s #%" PRId64, api_of_command(mention->flags)->nouns.queue,
-                    mention->queue);
-    if (site) {
-        text_add(out, " at ");
-        callers = render_first_frame(out, site->text);
-    }
-    if (mention->ranges) {
-        text_add(out, ", inside ");
-        text_add_name(out, mention->ranges);
-    }
-    if (check->reader->catalog.processes > 1)
-        text_printf(out, " [pid %d]", mention->pid);
-    text_add_char(out, '\n');
-    render_frames(out, "        from ", callers);
-}
-
-void check_print(void *state, struct reader *reader, struct printer *printer)
-{
-    struct check *check = state;
-    struct text *out = &printer->text;
-    size_t count = check->flaws.count, certain = 0;
-
-    (void)reader;
-    for (size_t i = 0; i < count; i++) {
-        const struct flaw *flaw = check->flaws.list[i];
-        enum flaw_kind kind = flaw_kind_of(flaw);
-
-        certain += !flaw->doubt;
-        printer_colour(printer, kind <= FLAW_UNINITIALIZED ? COLOUR_ERROR : COLOUR_WARNING);
-        text_printf(out, "%s%s: ", flaw->doubt ? "possible " : "", kind_names[kind]);
-        printer_colour(printer, COLOUR_NONE);
-        add_detail(out, flaw);
-        text_add_char(out, '\n');
-        for (size_t j = 0; j < 2; j++)
-            if (flaw->commands[j].function)
-                add_command(out, check, flaw, j);
-        if (flaw->doubt)
-            text_printf(out, "    not certain: %s\n", doubts[flaw->doubt]);
-        text_printf(out, "    remedy: %s\n\n", remedy_of(flaw));
-        printer_pause(printer);
-    }
-    if (count)
-        text_printf(out, "%zu finding%s, %zu certain,", count, plural(count), certain);
-    else
-        text_add(out, "no findings");
-    text_printf(out, " in %" PRIu64 " command%s\n", check->commands, plural(check->commands));
-}
-
-static void add_command_json(struct text *out, struct check *check, const struct flaw *flaw,
-                             size_t index)
-{
-    const struct mention *mention = &flaw->commands[index];
-    const struct site *site = sites_resolve(&check->reader->sites, mention->site);
-
-    json_open(out, NULL, '{');
-    json_string(out, "function", mention->function);
-    if (mention->id)
-        json_unsigned(out, "command", mention->id);
-    if (mention->queue >= 0)
-        json_signed(out, "queue", mention->queue);
-    if (mention->kernel) {
-        json_string(out, "kernel", mention->kernel);
-        json_unsigned(out, "launch", mention->number);
-    }
-    json_string(out, "argument", mention->argument);
-    json_string(out, "access", access_of(flaw, index));
-    json_unsigned(out, "ts", mention->time);
-    json_signed(out, "pid", mention->pid);
-    json_string(out, "site", site ? site->text : NULL);
-    json_string(out, "ranges", mention->ranges);
-    json_string(out, "file", site ? site->file : NULL);
-    json_signed(out, "line", site ? site->line : 0);
-    text_add_char(out, '}');
-}
-
-void check_add_json(void *state, struct reader *reader, struct text *out)
-{
-    struct check *check = state;
-    struct text detail = {0};
-
-    json_open(out, "findings", '[');
-    for (size_t i = 0; i < check->flaws.count; i++) {
-        const struct flaw *flaw = check->flaws.list[i];
-
-        detail.length = 0;
-        add_detail(&detail, flaw);
-        json_open(out, NULL, '{');
-        json_string(out, "kind", kind_names[flaw_kind_of(flaw)]);
-        json_bool(out, "certain", !flaw->doubt);
-        json_open(out, "commands", '[');
-        for (size_t j = 0; j < 2; j++)
-            if (flaw->commands[j].function)
-                add_command_json(out, check, flaw, j);
-        text_add_char(out, ']');
-        json_string(out, "detail", text_string(&detail));
-        json_string(out, "doubt", doubts[flaw->doubt]);
-        json_string(out, "remedy", remedy_of(flaw));
-        json_unsigned(out, "count", flaw->count);
-        json_unsigned(out, "lost_ns", flaw->lost_ns);
-        if (flaw->bytes.end) {
-            json_signed(out, "memory", flaw->memory);
-            json_unsigned(out, "offset", flaw->bytes.start);
-            json_unsigned(out, "bytes", flaw->bytes.end - flaw->bytes.start);
-        }
-        if (flaw->block)
-            json_string(out, "block", flaw->block);
-        text_add_char(out, '}');
-    }
-    text_add_char(out, ']');
-    json_unsigned(out, "commands", check->commands);
-    json_unsigned(out, "lost", reader->catalog.lost);
-    json_bool(out, "whole", check->gap_from == UINT64_MAX);
-    text_free(&detail);
+    add_sentence(out, flaw, causes[flaw->cause].remedy);
 }
