@@ -55,7 +55,7 @@ def test_each_error_fires_once_and_a_query_never():
 
 def test_nothing_is_saved_without_a_cause():
     said = record("--on", "nan,error", "--on", "oom,hang=60", TROUBLED, "trains").stderr
-    assert said.startswith("no launch wrote a NaN")
+    assert said.startswith("clean: no launch wrote a NaN")
     assert incidents() == []
     assert "is not one of" in record("--on", "hang", "true", status=2).stderr
 

@@ -67,7 +67,7 @@ def test_the_live_default_leaves_out_calls_that_succeed():
 def test_a_queue_of_any_depth_is_read_right():
     depth = 70000
     verdict = record("--nan", program("ordering"), "deep_queue", depth).stderr
-    assert "first NaN or infinity: 11@divide wrote" in verdict and "did not end" not in verdict
+    assert "found: 11@divide wrote" in verdict and "did not end" not in verdict
     assert report("--launch", 1, "-e", "kernel", "--names-only").startswith(
         "1@divide<1><1>(); TIME\n")
     for options, count in ([], depth), (["--launch", "1-100"], 100):

@@ -58,8 +58,10 @@ static struct digest_event digest_of(const uint32_t *words, const struct extents
     struct digest digest;
 
     memcpy(copy, words, sizeof copy);
-    digest_start(&digest, &(struct digest_subject){element_named("float", 5), 0, written, NULL,
-                                                   when, true, true, earlier});
+    digest_start(&digest, &(struct digest_subject){.element = element_named("float", 5),
+                                                   .written = written,
+                                                   .when = when,
+                                                   .earlier = earlier});
     for (size_t at = 0, count; at < WORDS; at += count) {
         count = min_u64(1 + random_below(2500), WORDS - at);
         digest_add(&digest, (uint8_t *)(copy + at), 4 * count);
@@ -81,8 +83,7 @@ TEST(digests_leave_out_what_nobody_wrote)
         static uint32_t before[WORDS], after[WORDS], masked[2][WORDS], earlier[WORDS];
         size_t host = random_below(WORDS), host_end = host + random_below(WORDS - host),
                uninitialised = random_below(WORDS);
-        size_t kernel = random_below(WORDS), kernel_end = kernel + random_below(WORDS - kernel),
-               nonfinite = 0, first = 0;
+        size_t kernel = random_below(WORDS), kernel_end = kernel + random_below(WORDS - kernel);
         struct extents written = {0};
 
         extents_set(&written, (struct extent){4 * host, 4 * host_end}, true);
@@ -93,8 +94,6 @@ TEST(digests_leave_out_what_nobody_wrote)
             after[i] = i >= kernel && i < kernel_end ? random_word() : before[i];
             masked[0][i] = known ? before[i] : 0;
             masked[1][i] = known || after[i] != before[i] ? after[i] : 0;
-            if ((masked[1][i] & 0x7f800000) == 0x7f800000 && nonfinite++ == 0)
-                first = i;
         }
         memset(earlier, 0, sizeof earlier);
 
@@ -105,9 +104,39 @@ TEST(digests_leave_out_what_nobody_wrote)
         assert_int_equal(old.masked, XXH3_64bits(masked[0], sizeof before));
         assert_int_equal(new.digest, XXH3_64bits(after, sizeof after));
         assert_int_equal(new.masked, XXH3_64bits(masked[1], sizeof after));
-        assert_int_equal(new.nonfinite, nonfinite);
-        assert_int_equal(new.first, first);
         free(written.list);
+    }
+}
+
+TEST(digests_leave_out_the_padding_of_structs)
+{
+    static const struct struct_member members[] = {
+        {.name = "flag", .offset = 0, .count = 3, .element = {SCALAR_U8, 1, 1}},
+        {.name = "at", .offset = 8, .count = 2, .element = {SCALAR_I16, 3, 4}},
+        {.name = "id", .offset = 24, .count = 1, .element = {SCALAR_I32, 1, 1}}};
+    const struct struct_layout layout = {.size = 40, .count = 3, .members = members};
+
+    for (int round = 0; round < 50; round++) {
+        static uint8_t data[WORDS], expected[WORDS];
+        struct extents written = {.list = &(struct extent){0, WORDS}, .count = 1};
+        size_t start = random_below(100);
+        struct digest_event event;
+        struct digest digest;
+
+        for (size_t i = 0; i < WORDS; i++) {
+            data[i] = (uint8_t)random_bits();
+            expected[i] = i >= start && layout_is_padding(&layout, i - start) ? 0 : data[i];
+        }
+        digest_start(&digest, &(struct digest_subject){.element = element_named("", 0),
+                                                       .layout = layout,
+                                                       .start = start,
+                                                       .written = &written});
+        for (size_t at = 0, count; at < WORDS; at += count) {
+            count = min_u64(1 + random_below(2500), WORDS - at);
+            digest_add(&digest, data + at, count);
+        }
+        digest_finish(&digest, &event);
+        assert_int_equal(event.digest, XXH3_64bits(expected, WORDS));
     }
 }
 
@@ -154,4 +183,5 @@ TEST(special_values)
 
 RUN(cmocka_unit_test(extents_follow_a_bitmap), cmocka_unit_test(a_full_set_never_claims_too_much),
     cmocka_unit_test(digests_leave_out_what_nobody_wrote),
+    cmocka_unit_test(digests_leave_out_the_padding_of_structs),
     cmocka_unit_test(an_ulp_is_a_step_to_the_next_number), cmocka_unit_test(special_values))

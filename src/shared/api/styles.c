@@ -48,7 +48,8 @@ static const struct style styles[] = {
         {SNAPSHOT_REDACTED, "redacted"}, {SNAPSHOT_UNSAFE, "unsafe"})},
     {"digest_flags", STYLE_FLAGS, 4, NAMES(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
-        {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"})},
+        {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"},
+        {DIGEST_TALLIED, "tallied"}, {DIGEST_UNCOMPARED, "uncompared"})},
     {"object_kind", STYLE_NAMED, 4, NAMES(
         {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},

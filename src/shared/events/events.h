@@ -127,11 +127,14 @@ enum snapshot_result {
 enum digest_flags {
     DIGEST_HASHED = 1 << 0,
     DIGEST_MASKED = 1 << 1,  /* the `masked` field is valid too */
-    DIGEST_SCANNED = 1 << 2, /* for NaNs and infinities */
+    DIGEST_SCANNED = 1 << 2, /* for NaNs and infinities, and its type was known */
     DIGEST_GUESSED = 1 << 3, /* all bytes count as written, since writes can go unseen */
     /* Bytes that are not known to be written have the bit pattern of a NaN or an infinity. */
     DIGEST_STRAY_NAN = 1 << 4,
     DIGEST_POINTERS = 1 << 5, /* it holds pointers, which were hashed as offsets */
+    DIGEST_TALLIED = 1 << 6,  /* the `tallies` field is valid, with or without a type */
+    /* There was no room to keep its abnormal values from before, so new ones count as old. */
+    DIGEST_UNCOMPARED = 1 << 7,
 };
 
 enum instrumentation_outcome {

@@ -8,7 +8,9 @@
 #include "shared/events/levels.h"
 #include "shared/settings/selection.h"
 
+#include <errno.h>
 #include <fnmatch.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -87,6 +89,24 @@ static bool parse_triggers(struct settings *settings, const char *text, struct e
     return settings->triggers || fail(error, "the list is empty");
 }
 
+/* The traced program may have any locale. */
+static bool parse_nan_limit(struct settings *settings, const char *text, struct error *error)
+{
+    int saved_errno = errno;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    char *end = NULL;
+    double limit = plain ? strtod_l(text, &end, plain) : 0;
+
+    if (plain)
+        freelocale(plain);
+    errno = saved_errno;
+    memcpy(&settings->nan_above, &limit, sizeof limit);
+    settings->nan = true;
+    return (end && !*end && settings->nan_above &&
+            settings->nan_above < scalar_exponent(SCALAR_DOUBLE)) ||
+           fail(error, "'%s' is not a positive number, like 1e6", text);
+}
+
 static bool check_types(const char *text, struct error *error)
 {
     struct type_rule rule;
@@ -150,6 +170,8 @@ static bool parse_setting(struct settings *settings, enum setting setting, const
         return parse_switch(text, &settings->hash, error);
     case SETTING_NAN:
         return parse_switch(text, &settings->nan, error);
+    case SETTING_NAN_ABOVE:
+        return parse_nan_limit(settings, text, error);
     case SETTING_STACKS:
         return parse_switch(text, &settings->stacks, error);
     case SETTING_TRANSFER_TYPE:
@@ -235,6 +257,7 @@ static const struct {
     [SETTING_DEVICE_TIMES] = {.variable = "FLYREC_DEVICE_TIMES"},
     [SETTING_HASH] = {.variable = "FLYREC_HASH"},
     [SETTING_NAN] = {.variable = "FLYREC_NAN"},
+    [SETTING_NAN_ABOVE] = {.variable = "FLYREC_NAN_ABOVE"},
     [SETTING_MODE] = {.variable = "FLYREC_MODE"},
     [SETTING_SUB_MODE] = {.variable = "FLYREC_SUB_MODE"},
     [SETTING_ITEMS] = {.variable = "FLYREC_ITEMS"},

@@ -35,6 +35,7 @@ enum setting {
     SETTING_AT_EXIT,
     SETTING_HASH,
     SETTING_NAN,
+    SETTING_NAN_ABOVE,
     SETTING_DEVICE_TIMES,
     SETTING_MODE,
     SETTING_SUB_MODE,
@@ -63,6 +64,7 @@ struct settings {
     bool show_const;
     bool sync;
     bool hash, nan;
+    uint64_t nan_above; /* the bits of a positive double; 0 if not given */
     bool stacks;
     unsigned triggers; /* bits of enum trigger: what saves an incident */
     bool device_times;

@@ -8,8 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-void caveats_add(struct caveats *caveats, const char *kernel, uint64_t launch, const char *argument,
-                 const char *reason)
+struct caveat *caveats_reserve(struct caveats *caveats, const char *kernel, const char *argument,
+                               const char *reason)
 {
     struct text *key = &caveats->key;
 
@@ -24,39 +24,70 @@ void caveats_add(struct caveats *caveats, const char *kernel, uint64_t launch, c
         entry = xzalloc(sizeof *entry);
         *entry = (struct caveat){.kernel = xstrdup(kernel),
                                  .argument = xstrdup(argument),
-                                 .reason = reason,
-                                 .first_launch = launch};
+                                 .reason = xstrdup(reason),
+                                 .first_launch = UINT64_MAX};
         string_map_set_bytes(&caveats->by_key, text_span(key), entry);
         *APPEND(caveats->entries, caveats->count) = entry;
     }
-    entry->first_launch = min_u64(entry->first_launch, launch);
-    entry->count++;
+    return entry;
+}
+
+void caveat_count(struct caveat *entry, uint64_t first_launch, uint64_t launches)
+{
+    entry->first_launch = min_u64(entry->first_launch, first_launch);
+    entry->count += launches;
+}
+
+void caveats_add(struct caveats *caveats, const char *kernel, uint64_t launch, const char *argument,
+                 const char *reason)
+{
+    caveat_count(caveats_reserve(caveats, kernel, argument, reason), launch, 1);
+}
+
+void caveats_drop_unused(struct caveats *caveats)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < caveats->count; i++)
+        if (caveats->entries[i]->count)
+            caveats->entries[kept++] = caveats->entries[i];
+    caveats->count = kept;
+}
+
+static void free_entry(void *value)
+{
+    struct caveat *entry = value;
+
+    free(entry->kernel);
+    free(entry->argument);
+    free(entry->reason);
+    free(entry);
 }
 
 void caveats_free(struct caveats *caveats)
 {
-    for (size_t i = 0; i < caveats->count; i++) {
-        free(caveats->entries[i]->kernel);
-        free(caveats->entries[i]->argument);
-    }
-    string_map_free(&caveats->by_key, free);
+    string_map_free(&caveats->by_key, free_entry);
     text_free(&caveats->key);
     free(caveats->entries);
 }
 
+void render_caveat(struct text *out, const char *label, const struct caveat *entry)
+{
+    text_printf(out, "%s: ", label);
+    text_add_name(out, entry->argument);
+    text_add(out, " of ");
+    render_numbered(out, entry->first_launch, entry->kernel);
+    if (entry->count > 1)
+        text_printf(out, " and %" PRIu64 " more", entry->count - 1);
+    text_add(out, ": ");
+    text_add_name(out, entry->reason);
+    text_add_char(out, '\n');
+}
+
 void render_caveats(struct text *out, const char *label, const struct caveats *caveats)
 {
-    for (size_t i = 0; i < caveats->count; i++) {
-        const struct caveat *entry = caveats->entries[i];
-
-        text_printf(out, "%s: ", label);
-        text_add_name(out, entry->argument);
-        text_add(out, " of ");
-        render_numbered(out, entry->first_launch, entry->kernel);
-        if (entry->count > 1)
-            text_printf(out, " and %" PRIu64 " more", entry->count - 1);
-        text_printf(out, ": %s\n", entry->reason);
-    }
+    for (size_t i = 0; i < caveats->count; i++)
+        render_caveat(out, label, caveats->entries[i]);
 }
 
 void caveats_add_json(struct text *out, const char *key, const struct caveats *caveats)

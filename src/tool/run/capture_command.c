@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/capture.h"
 
+#include "shared/events/tallies.h"
 #include "shared/settings/quantities.h"
 #include "tool/analysis/nan/nan_watch.h"
 #include "tool/collect/receiver.h"
@@ -27,6 +28,9 @@
 /* The default of --last with --on, since later launches may have begun when a trigger fires. */
 #define CASES_AROUND_A_TRIGGER 4
 
+/* The most causes of infinities and large values whose cases are kept. */
+#define MAX_PINNED_CAUSES 8
+
 struct capture_options {
     struct invocation invocation;
     const char *ranks, *dataset, *last, *max_size;
@@ -49,6 +53,8 @@ struct capture_watch {
     struct trigger_watch watch;
     struct launch *launch;
     struct capture *capture;
+    int64_t pinned[MAX_PINNED_CAUSES]; /* their statuses */
+    size_t pinned_count;
 };
 
 static bool check(struct capture_options *options, struct capture *capture, struct error *error)
@@ -118,15 +124,41 @@ static void announce_stop(struct launch *launch, const struct capture *capture)
     text_free(&budget);
 }
 
-/* When a trigger fires, the cases so far are kept, and no more are added. */
+/* Whether the cause is new, and there is room to keep its cases. */
+static bool note_pinned_cause(struct capture_watch *armed, int64_t status)
+{
+    for (size_t i = 0; i < armed->pinned_count; i++)
+        if (armed->pinned[i] == status)
+            return false;
+    if (armed->pinned_count == MAX_PINNED_CAUSES)
+        return false;
+    armed->pinned[armed->pinned_count++] = status;
+    return true;
+}
+
+/*
+ * When a trigger fires, the cases so far are kept, and no more are added. But programs make
+ * infinities on purpose, so after one of those the capture goes on, in case worse follows.
+ */
 static void on_firing(void *context, const struct trigger_hit *firing)
 {
     struct capture_watch *armed = context;
+    struct capture *capture = armed->capture;
 
-    clear_capture_flags(armed->launch);
-    armed->capture->stopped = true;
-    armed->capture->cases.last = UINT64_MAX;
-    capture_save_open(armed->capture, UINT64_MAX);
+    if (firing->trigger != TRIGGER_NAN || nan_status_severity(firing->status) == SEVERITY_NAN) {
+        clear_capture_flags(armed->launch);
+        capture->stopped = true;
+        capture->cases.last = UINT64_MAX;
+        capture_save_open(capture, UINT64_MAX);
+    } else if (note_pinned_cause(armed, firing->status)) {
+        uint64_t last = capture->cases.last;
+
+        /* Saving the open launches must not evict the one that fired. */
+        capture->cases.last = UINT64_MAX;
+        capture_save_open(capture, UINT64_MAX);
+        case_store_pin(&capture->cases);
+        capture->cases.last = last;
+    }
     incidents_save(&armed->watch.incidents, &armed->watch.triggers, firing);
 }
 

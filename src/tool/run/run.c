@@ -245,7 +245,7 @@ static bool conclude(struct program_run *run, const struct catalog *catalog,
         diagnose_fault(catalog);
     if (session->file && !session->screen && run->settings->nan && catalog->events &&
         !say_answer(run, &nan_analysis))
-        say("for what --nan has found, run flyrec report --nan on the trace");
+        say("for what --nan has found, run flyrec nan on the trace");
     if (session->file && !session->screen && catalog->device_points && !session->stopped &&
         drain_has_open_launch(run->file.recording.drain) && !run->invocation->json &&
         !say_answer(run, &last_points_analysis))

@@ -166,7 +166,7 @@ struct footprint *bound_kernel_footprint(struct bound_kernel *bound,
         static struct memory nothing = {.whole = &nothing};
 
         footprint->regions[footprint->count++] =
-            (struct footprint_region){.memory = nothing, .element = element_named("", 0)};
+            (struct footprint_region){.memory = nothing, .parameter = {.name = INDIRECT_NAME, .element = element_named("", 0)}};
     }
     return footprint;
 }

@@ -90,6 +90,26 @@ void memory_note_launch(const struct memory *memory)
     session_unlock();
 }
 
+void memory_learn_element(const struct memory *memory, uint64_t offset, struct element element)
+{
+    session_lock();
+    memory->whole->learned = element;
+    memory->whole->learned_at = memory->root_offset + offset;
+    session_unlock();
+}
+
+struct element memory_learned_element(const struct memory *memory, uint64_t offset)
+{
+    session_lock();
+
+    struct element element = memory->whole->learned_at == memory->root_offset + offset
+                                 ? memory->whole->learned
+                                 : (struct element){0};
+
+    session_unlock();
+    return element;
+}
+
 void memory_assume_written(const struct memory *memory)
 {
     if (memory_write_state(memory, 0, memory->bytes) != WRITTEN)

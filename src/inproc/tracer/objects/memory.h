@@ -47,6 +47,9 @@ struct memory {
     struct extents written;
     bool guessed;      /* `written` is a guess: flyrec may have missed writes */
     bool launched;     /* passed to a kernel, which may have written any part */
+    /* For --nan: the type that a launch last gave to the memory at that offset. */
+    struct element learned;
+    uint64_t learned_at;
     bool adjoins_next; /* CUDA: may continue in a mapping that begins at its end */
 };
 
@@ -80,6 +83,12 @@ enum write_state memory_write_state(const struct memory *memory, uint64_t offset
 
 /* For an inspected launch. What it wrote is worked out only when the trace is read. */
 void memory_note_launch(const struct memory *memory);
+
+/* Notes that a launch uses the memory from `offset` on as `element`, which may be unknown. */
+void memory_learn_element(const struct memory *memory, uint64_t offset, struct element element);
+
+/* What was last noted for that same offset. Its scalar is SCALAR_UNKNOWN if nothing was. */
+struct element memory_learned_element(const struct memory *memory, uint64_t offset);
 
 /* For a write whose extent flyrec does not see. */
 void memory_assume_written(const struct memory *memory);

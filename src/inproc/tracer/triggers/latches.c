@@ -137,19 +137,21 @@ void latch_fault(const struct fault_event *fault, uint64_t time)
         close_with(latch, &fault_schema, time, fault);
 }
 
-void latch_nan(const char *warning, size_t length, uint64_t time, uint32_t site, bool is_origin)
+void latch_nan(const struct nan_cause *cause)
 {
-    static uint64_t last_seen;
+    static uint64_t last_seen[SEVERITY_COUNT];
     /* Relaxed: it guards no data. */
-    uint64_t before = __atomic_exchange_n(&last_seen, time, __ATOMIC_RELAXED);
-    bool is_news = is_origin || !before || time > before + NAN_SPREADS_NS;
+    uint64_t before = __atomic_exchange_n(&last_seen[cause->severity], cause->time, __ATOMIC_RELAXED);
+    bool is_news = cause->is_origin || !before || cause->time > before + NAN_SPREADS_NS;
+    int64_t status = nan_status(cause->kernel, cause->severity);
     struct scoreboard_latch *latch = is_news && (session_settings.triggers & TRIGGER_NAN)
-                                         ? open_latch(TRIGGER_NAN, site, 0)
+                                         ? open_latch(TRIGGER_NAN, cause->site, (uint64_t)status)
                                          : NULL;
 
     if (!latch)
         return;
-    snprintf(latch->nan, sizeof latch->nan, "%.*s", (int)length, warning);
-    close_with(latch, &warning_schema, time,
-               &(struct warning_event){.about = OBJECT_NONE, .message = string_span(warning)});
+    latch->status = status;
+    snprintf(latch->nan, sizeof latch->nan, "%s", cause->text);
+    close_with(latch, &warning_schema, cause->time,
+               &(struct warning_event){.about = OBJECT_NONE, .message = string_span(cause->text)});
 }

@@ -7,6 +7,7 @@
 
 #include "inproc/tracer/call/call.h"
 #include "shared/events/events.h"
+#include "shared/events/tallies.h"
 
 /* For a recorded call that has failed. Call it before in_flight_remove(). */
 void latch_failed_call(const struct call *call);
@@ -17,8 +18,13 @@ void latch_failed_command(const struct complete_event *end, uint64_t time);
 /* For an error that has ended all work in a context. */
 void latch_fault(const struct fault_event *fault, uint64_t time);
 
-/*
- * The first `length` characters of `warning` say which launch wrote a NaN where. `is_origin` means
- * that none of the launch's buffers had a NaN or an infinity before.
- */
-void latch_nan(const char *warning, size_t length, uint64_t time, uint32_t site, bool is_origin);
+struct nan_cause {
+    const char *text; /* which launch wrote what where */
+    const char *kernel;
+    enum severity severity;
+    uint64_t time;
+    uint32_t site;
+    bool is_origin; /* the launch read no value from which this one could have spread */
+};
+
+void latch_nan(const struct nan_cause *cause);

@@ -45,38 +45,50 @@ static void remove_padding(const struct digest *digest, uint8_t *data, size_t si
         memset(data + at, 0, lane);
 }
 
-/* Adding 1 to an exponent carries into the sign only if it is all ones. */
-static bool may_have_nonfinite(enum scalar_type scalar, const uint8_t *data, size_t size)
+/* Zeroes the part of `range` that lies in `data`, which holds the digest's next bytes. */
+static void clear_range(const struct digest *digest, uint8_t *data, size_t size,
+                        struct extent range)
 {
-    size_t width = scalar_size(scalar);
-    uint64_t each = width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
-    uint64_t exponent = scalar_exponent(scalar), carries = 0;
-    uint64_t mask = exponent * each, one = (exponent & -exponent) * each;
+    uint64_t start = max_u64(range.start, digest->offset);
+    uint64_t end = min_u64(range.end, digest->offset + size);
 
-    for (size_t at = 0; at + sizeof carries <= size; at += sizeof carries)
-        carries |= (load_unsigned(data + at, sizeof carries) & mask) + one;
-    return (carries & each << (8 * width - 1)) || size % sizeof carries;
+    if (start < end)
+        memset(data + (start - digest->offset), 0, end - start);
 }
 
-static void scan(struct digest *digest, const uint8_t *data, const uint8_t *masked, size_t size)
+static bool has_padding(const struct struct_layout *layout)
 {
-    enum scalar_type scalar = digest->subject.element.scalar;
-    size_t width = scalar_size(scalar);
-    uint64_t exponent = scalar_exponent(scalar);
+    uint64_t used = 0;
 
-    if (!may_have_nonfinite(scalar, data, size))
-        return;
-    for (size_t at = 0; at + width <= size; at += width) {
-        uint64_t bits = load_unsigned(data + at, width), offset = digest->offset + at;
+    for (const struct struct_member *member = layout->members;
+         member < layout->members + layout->count; member++)
+        used += member->count * scalar_size(member->element.scalar) * member->element.lanes;
+    return used < layout->size;
+}
 
-        if ((bits & exponent) != exponent || offset < digest->subject.start)
-            continue;
-        if (load_unsigned(masked + at, width) != bits) {
-            digest->has_uninitialised_nan = true;
-        } else if (digest->nonfinite++ == 0) {
-            digest->first = (offset - digest->subject.start) / width;
-            digest->first_bits = bits;
+static void remove_struct_padding(const struct digest *digest, uint8_t *data, size_t size)
+{
+    const struct struct_layout *layout = &digest->subject.layout;
+    uint64_t from = max_u64(digest->offset, digest->subject.start);
+
+    for (uint64_t at = from - (from - digest->subject.start) % layout->size;
+         at < digest->offset + size; at += layout->size) {
+        uint64_t used = at;
+
+        for (const struct struct_member *member = layout->members;
+             member < layout->members + layout->count; member++) {
+            struct element element = member->element;
+            bool is_padded = element.lanes < element.stride;
+            uint64_t run = scalar_size(element.scalar) * element.lanes;
+
+            for (uint64_t i = 0; i < (is_padded ? member->count : 1); i++) {
+                uint64_t start = at + member->offset + i * element_size(element);
+
+                clear_range(digest, data, size, (struct extent){used, start});
+                used = start + (is_padded ? run : run * member->count);
+            }
         }
+        clear_range(digest, data, size, (struct extent){used, at + layout->size});
     }
 }
 
@@ -127,20 +139,18 @@ void digest_add(struct digest *digest, uint8_t *data, size_t size)
     const struct digest_subject *subject = &digest->subject;
     uint8_t room[BLOCK_BYTES];
 
-    if (subject->hashes && subject->allocations && subject->allocations->count)
+    if (subject->allocations && subject->allocations->count)
         remove_addresses(digest, data, size);
     if (subject->element.lanes < subject->element.stride)
         remove_padding(digest, data, size);
+    if (subject->layout.count && has_padding(&subject->layout))
+        remove_struct_padding(digest, data, size);
     for (size_t step; size; data += step, size -= step, digest->offset += step) {
         step = min_u64(size, BLOCK_BYTES);
 
         const uint8_t *masked = mask(digest, data, step, room);
 
         digest->has_uninitialised |= masked != data;
-        if (subject->scans)
-            scan(digest, data, masked, step);
-        if (!subject->hashes)
-            continue;
         if (masked != data && !digest->forked) {
             XXH3_copyState(&digest->masked, &digest->whole);
             digest->forked = true;
@@ -153,11 +163,6 @@ void digest_add(struct digest *digest, uint8_t *data, size_t size)
 
 void digest_finish(const struct digest *digest, struct digest_event *event)
 {
-    if (digest->subject.hashes) {
-        event->digest = XXH3_64bits_digest(&digest->whole);
-        event->masked = digest->forked ? XXH3_64bits_digest(&digest->masked) : event->digest;
-    }
-    event->nonfinite = digest->nonfinite;
-    event->first = digest->first;
-    event->first_bits = digest->first_bits;
+    event->digest = XXH3_64bits_digest(&digest->whole);
+    event->masked = digest->forked ? XXH3_64bits_digest(&digest->masked) : event->digest;
 }

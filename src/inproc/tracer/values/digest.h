@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * One pass over a buffer that computes its digests, and finds its NaNs and infinities.
+ * One pass over a buffer that computes its digests.
  *
  * Uninitialised bytes differ from run to run, and a kernel does not say what it writes. So a scalar
  * counts as written if a transfer wrote it or the launch changed it, and the masked digest replaces
@@ -8,6 +8,7 @@
  */
 #pragma once
 #include "inproc/tracer/objects/memory.h"
+#include "shared/events/parameters.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -18,11 +19,11 @@ struct digest {
     /* Set by the caller, through digest_start(): */
     struct digest_subject {
         struct element element;
+        struct struct_layout layout; /* its padding is hashed as zeros */
         uint64_t start; /* the offset of the first element */
         const struct extents *written;
         const struct ranges *allocations; /* pointers into these are hashed as offsets; or NULL */
         enum moment when;
-        bool hashes, scans;
         /* The unwritten bytes: saved by the pass before the launch, and read by the pass after. */
         uint8_t *earlier; /* zeroed at first; may be NULL */
     } subject;
@@ -31,14 +32,12 @@ struct digest {
     bool forked; /* `masked` differs from `whole` */
     bool has_pointers;
     bool has_uninitialised;     /* some unwritten bytes are not zero */
-    bool has_uninitialised_nan; /* unwritten bytes look like a NaN or an infinity */
-    uint64_t nonfinite, first, first_bits;
 };
 
 void digest_start(struct digest *digest, const struct digest_subject *subject);
 
-/* Adds the next bytes, in whole elements except at the end. May modify `data`. */
+/* Adds the next bytes, in whole vectors except at the end. May modify `data`. */
 void digest_add(struct digest *digest, uint8_t *data, size_t size);
 
-/* Fills in the digests and the NaN fields of `event`, but not its flags. */
+/* Fills in the digests of `event`, but not its flags. */
 void digest_finish(const struct digest *digest, struct digest_event *event);

@@ -1,10 +1,60 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/values/footprint.h"
 
-#include "inproc/tracer/objects/blocks.h"
 #include "inproc/tracer/session.h"
 
 #include <stdlib.h>
+
+#define INNER_POINTERS_MAX 32
+
+static struct parameter typed_for(const struct memory *memory, const struct signature *signature,
+                                  size_t index)
+{
+    struct parameter parameter = signature->parameters[index];
+
+    if (memory->kind == MEMORY_IMAGE)
+        parameter_give_element(&parameter, settings_element(&session_settings, signature->name,
+                                                            parameter.name, index, memory->pixel));
+    else if (memory->is_labelled && memory->pixel.scalar != SCALAR_UNKNOWN &&
+             parameter.element.scalar <= SCALAR_U8)
+        parameter_give_element(&parameter, memory->pixel);
+    return parameter;
+}
+
+static struct parameter indirect_parameter(const struct signature *signature)
+{
+    struct parameter parameter = {.role = ROLE_UNKNOWN, .type = "", .name = INDIRECT_NAME};
+
+    parameter_give_element(&parameter,
+                           settings_element(&session_settings, signature->name, INDIRECT_NAME,
+                                            SIZE_MAX, element_named("", 0)));
+    return parameter;
+}
+
+/*
+ * SYCL passes pointers inside structs, and tells the runtime only that the kernel may reach any
+ * allocation. Returns how many words of the arguments point into one.
+ */
+static size_t find_inner_pointers(const struct kernel *kernel,
+                                  const void *found[static INNER_POINTERS_MAX])
+{
+    size_t count = 0;
+    struct range range;
+
+    for (size_t i = 0; i < kernel->signature->count; i++) {
+        const struct argument_value *value = &kernel->values[i];
+
+        if (kernel->signature->parameters[i].element.scalar != SCALAR_UNKNOWN)
+            continue;
+        for (size_t at = 0; value->kind == ARGUMENT_BYTES && at + sizeof *found <= value->size &&
+                            count < INNER_POINTERS_MAX;
+             at += sizeof *found) {
+            memcpy(&found[count], (const char *)value->bytes + at, sizeof *found);
+            count += ranges_find(&shared_allocations, found[count], &range);
+        }
+    }
+    return count;
+}
 
 static void add_indirect(struct footprint *footprint, const void *pointer, size_t index)
 {
@@ -17,13 +67,12 @@ static void add_indirect(struct footprint *footprint, const void *pointer, size_
     for (size_t i = 0; i < footprint->count; i++)
         if (footprint->regions[i].memory.whole == range.memory)
             return;
-    footprint->regions[footprint->count++] = (struct footprint_region){
-        .memory = *range.memory,
-        .start = 0,
-        .argument = (uint32_t)(footprint->signature->count + index),
-        .writable = true,
-        .element = settings_element(&session_settings, footprint->signature->name, INDIRECT_NAME,
-                                    SIZE_MAX, element_named("", 0))};
+    footprint->regions[footprint->count++] =
+        (struct footprint_region){.memory = *range.memory,
+                                  .start = 0,
+                                  .argument = (uint32_t)(footprint->signature->count + index),
+                                  .writable = true,
+                                  .parameter = indirect_parameter(footprint->signature)};
 }
 
 static bool overlap_through_a_view(const struct footprint_region *a,
@@ -51,16 +100,20 @@ struct footprint *footprint_of(const struct kernel *kernel)
 {
     const struct signature *signature = kernel->signature;
     size_t pointers = kernel->indirect_pointers.size / sizeof(void *);
-    struct footprint *footprint = malloc(sizeof *footprint + (signature->count + pointers + 1) *
-                                                                 sizeof(struct footprint_region));
+    const void *inner[INNER_POINTERS_MAX];
+    size_t inner_count = session_settings.nan ? find_inner_pointers(kernel, inner) : 0;
+    struct footprint *footprint =
+        malloc(sizeof *footprint +
+               (signature->count + pointers + inner_count + 1) * sizeof(struct footprint_region));
 
     if (!footprint)
         return NULL;
-    *footprint = (struct footprint){.signature = signature,
-                                    .build = kernel->build,
-                                    .reaches_host = kernel->reaches_host,
-                                    .shares_with_host = kernel_shares_with_host(kernel),
-                                    .count = 0};
+    *footprint =
+        (struct footprint){.signature = signature,
+                           .build = kernel->build,
+                           .reaches_host = kernel->reaches_host,
+                           .shares_with_host = inner_count || kernel_shares_with_host(kernel),
+                           .count = 0};
     for (size_t i = 0; i < signature->count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
         const struct memory *memory = argument_readable_memory(&kernel->values[i]);
@@ -72,14 +125,13 @@ struct footprint *footprint_of(const struct kernel *kernel)
                 .memory = *memory,
                 .start = kernel->values[i].offset,
                 .argument = (uint32_t)i,
-                .writable = parameter->role != ROLE_INPUT,
-                .element = memory->kind == MEMORY_IMAGE
-                               ? settings_element(&session_settings, signature->name,
-                                                  parameter->name, i, memory->pixel)
-                               : element_in(memory, parameter->element)};
+                .writable = parameter->role != ROLE_INPUT || parameter_may_write(parameter),
+                .parameter = typed_for(memory, signature, i)};
     }
     for (size_t i = 0; i < pointers; i++)
         add_indirect(footprint, ((const void *const *)kernel->indirect_pointers.bytes)[i], i);
+    for (size_t i = 0; i < inner_count; i++)
+        add_indirect(footprint, inner[i], pointers + i);
     if (has_overlapping_view(footprint))
         footprint->doubt =
             "it has one memory twice, as an image and its buffer or as a buffer and its "

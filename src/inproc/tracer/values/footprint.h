@@ -8,7 +8,7 @@ struct footprint_region {
     uint64_t start;       /* the offset in `memory` that the argument points to */
     uint32_t argument;    /* for an indirect pointer, an index past the last parameter */
     bool writable;
-    struct element element;
+    struct parameter parameter; /* with the type that applies to this memory */
     void *staging[2]; /* in a command buffer: its copies from before and after the launch */
 };
 

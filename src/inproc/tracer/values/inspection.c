@@ -3,42 +3,68 @@
 
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/session.h"
-#include "inproc/tracer/triggers/latches.h"
 #include "inproc/tracer/values/digest.h"
 #include "inproc/tracer/values/hidden_dependencies.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define STREAM_FROM_BYTES (16u << 20) /* past this size, cache-sized pieces are quicker */
 #define CONTENTS_BYTES 3896           /* the most that one event holds without fragments */
 #define BOOKKEEPING_BYTES 1024        /* charged for each region, so that small ones count too */
-#define NAN_WARNING_END ", which had no NaN or infinity"
+/* Larger memory without a type is not worth reading for --nan: it is mostly a whole pool. */
+#define UNTYPED_MAX_BYTES (16u << 20)
+
+/* One reading of a region. */
+struct region_pass {
+    struct digest digest;
+    struct value_scan scan;
+    enum moment when;
+    bool scans;
+};
 
 static size_t slot(enum moment when)
 {
     return when == MOMENT_AFTER;
 }
 
-static bool scans(const struct footprint_region *region)
+static void choose_scan(struct inspected *item)
 {
-    return session_settings.nan && scalar_is_real(region->element.scalar);
+    const struct footprint_region *region = &item->region;
+    const struct parameter *parameter = &region->parameter;
+    enum float_content floats = parameter_floats(parameter);
+
+    if (parameter->access == ACCESS_NONE)
+        return;
+    if (floats == FLOATS_TYPED || floats == FLOATS_NONE) {
+        item->scan_mode = floats == FLOATS_TYPED ? SCAN_TYPED : SCAN_NONE;
+        if (parameter->typing != TYPING_PLAIN_BYTES)
+            memory_learn_element(&region->memory, region->start, parameter->element);
+    } else if (region->memory.kind != MEMORY_IMAGE && region->memory.bytes) {
+        item->learned = memory_learned_element(&region->memory, region->start);
+        item->scan_mode = scalar_is_real(item->learned.scalar)        ? SCAN_LEARNED
+                          : region->memory.bytes <= UNTYPED_MAX_BYTES ? SCAN_UNTYPED
+                                                                      : SCAN_NONE;
+    }
 }
 
-static bool reads(const struct inspection *inspection, const struct footprint_region *region,
+static bool scans(const struct inspected *item, enum moment when)
+{
+    return item->scan_mode != SCAN_NONE &&
+           (when == MOMENT_BEFORE || parameter_may_write(&item->region.parameter));
+}
+
+static bool reads(const struct inspection *inspection, const struct inspected *item,
                   enum moment when)
 {
-    return inspection->captures || session_settings.hash ||
-           (scans(region) && (when == MOMENT_BEFORE || region->writable));
+    return inspection->captures || session_settings.hash || scans(item, when);
 }
 
 /* --nan records an event even for indirect memory that it does not scan, in order to say so. */
-static bool has_event(const struct inspection *inspection, const struct footprint_region *region,
+static bool has_event(const struct inspection *inspection, const struct inspected *item,
                       enum moment when)
 {
-    return reads(inspection, region, when) ||
-           (when == MOMENT_AFTER && region->argument >= inspection->signature->count);
+    return reads(inspection, item, when) ||
+           (when == MOMENT_AFTER && item->region.argument >= inspection->signature->count);
 }
 
 /* The memory to read for a region. Its handle is NULL if the region has no staging buffer. */
@@ -52,100 +78,107 @@ static struct memory source_of(const struct inspection *inspection,
                            .bytes = region->memory.bytes};
 }
 
-static void begin_pass(struct digest *digest, const struct inspection *inspection,
-                       const struct inspected *item, enum moment when)
+static void begin_pass(struct region_pass *pass, const struct inspection *inspection,
+                       struct inspected *item, enum moment when)
 {
-    digest_start(
-        digest,
-        &(struct digest_subject){
-            .element = item->region.element,
-            .start = item->region.start,
-            .written = &item->written,
-            .allocations = &inspection->allocations,
-            .when = when,
-            .hashes = session_settings.hash,
-            .scans = scans(&item->region),
-            .earlier = when == MOMENT_BEFORE && !inspection->streamed ? NULL : item->earlier,
-        });
+    const struct parameter *parameter = &item->region.parameter;
+
+    pass->when = when;
+    pass->scans = scans(item, when) && (when == MOMENT_BEFORE || item->was_scanned);
+    if (pass->scans)
+        value_scan_start(
+            &pass->scan,
+            &(struct scan_subject){
+                .mode = item->scan_mode,
+                .when = when,
+                .element = item->scan_mode == SCAN_LEARNED ? item->learned : parameter->element,
+                .layout = parameter->layout,
+                .start = item->region.start,
+                .above = session_settings.nan_above,
+                .written = &item->written,
+                .earlier = inspection->streamed ? NULL : item->earlier,
+                .kept = inspection->streamed && scans(item, MOMENT_AFTER) ? &item->kept : NULL,
+            });
+    if (session_settings.hash)
+        digest_start(
+            &pass->digest,
+            &(struct digest_subject){
+                .element = parameter->element,
+                /* A kernel that casts its pointer may have added any offset first. */
+                .layout = parameter->typing == TYPING_DECLARED ? parameter->layout
+                                                               : (struct struct_layout){0},
+                .start = item->region.start,
+                .written = &item->written,
+                .allocations = &inspection->allocations,
+                .when = when,
+                .earlier = when == MOMENT_BEFORE && !inspection->streamed ? NULL : item->earlier,
+            });
 }
 
-static void continue_pass(struct digest *digest, const struct inspection *inspection,
+static void continue_pass(struct region_pass *pass, const struct inspection *inspection,
                           const struct inspected *item, uint8_t *data, size_t size)
 {
-    struct contents_event event = {.launch = inspection->plan.launch,
-                                   .argument = item->region.argument,
-                                   .when = digest->subject.when};
+    struct contents_event event = {
+        .launch = inspection->plan.launch, .argument = item->region.argument, .when = pass->when};
 
     for (size_t at = 0; inspection->captures && at < size; at += CONTENTS_BYTES) {
         event.data = (struct span){data + at, min_u64(size - at, CONTENTS_BYTES)};
         record_event(&contents_schema, clock_now(), &event);
     }
-    if (digest->subject.hashes || digest->subject.scans)
-        digest_add(digest, data, size);
+    if (pass->scans)
+        value_scan_add(&pass->scan, data, size);
+    if (session_settings.hash)
+        digest_add(&pass->digest, data, size);
 }
 
-static const char *name_of(const struct inspection *inspection,
-                           const struct footprint_region *region)
+static void note_digest(struct inspected *item, const struct digest *digest,
+                        struct digest_event *event)
 {
-    return region->argument < inspection->signature->count
-               ? inspection->signature->parameters[region->argument].name
-               : INDIRECT_NAME;
-}
-
-/* Warns only of the first NaN in a process, since NaNs spread. */
-static void note_new_nan(struct inspection *inspection, const struct footprint_region *region,
-                         const struct digest_event *event)
-{
-    static bool warned;
-    uint64_t now = clock_now(), stride = region->element.stride;
-    char lane[20] = "", *text;
-
-    if (stride > 1)
-        snprintf(lane, sizeof lane, ".s%" PRIx64, event->first % stride);
-    if (inspection->nan_warning ||
-        asprintf(&text, "%" PRIu64 "@%s wrote %s into %s[%" PRIu64 "]%s" NAN_WARNING_END,
-                 inspection->plan.number, inspection->signature->name,
-                 nonfinite_name(region->element.scalar, event->first_bits),
-                 name_of(inspection, region), event->first / stride, lane) < 0)
-        return;
-    /* Relaxed: it guards no data. */
-    if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
-        record_event(&warning_schema, now,
-                     &(struct warning_event){.about = (int64_t)event->command,
-                                             .message = string_span(text)});
-    inspection->nan_warning = text;
-    inspection->nan_time = now;
-}
-
-static void note_findings(struct inspection *inspection, struct inspected *item,
-                          const struct digest *digest, struct digest_event *event)
-{
-    bool knows_earlier = event->when == MOMENT_BEFORE || item->earlier;
-
     digest_finish(digest, event);
-    event->flags =
-        (digest->subject.hashes ? DIGEST_HASHED : 0) | (item->guessed ? DIGEST_GUESSED : 0);
-    if (digest->subject.hashes && (knows_earlier || !item->had_uninitialised))
-        event->flags |= DIGEST_MASKED;
-    if (digest->subject.scans &&
-        (knows_earlier || !item->had_uninitialised_nan || !event->nonfinite))
-        event->flags |= DIGEST_SCANNED;
-    if (digest->has_pointers)
-        event->flags |= DIGEST_POINTERS;
-    if (digest->has_uninitialised_nan)
-        event->flags |= DIGEST_STRAY_NAN;
-    if (event->when == MOMENT_BEFORE) {
+    event->flags |= DIGEST_HASHED | (digest->has_pointers ? DIGEST_POINTERS : 0);
+    if (event->when == MOMENT_BEFORE)
         item->had_uninitialised = digest->has_uninitialised;
-        item->had_uninitialised_nan = digest->has_uninitialised_nan;
-        item->had_no_nan = !event->nonfinite;
-        inspection->had_nan |= !item->had_no_nan;
-    } else if ((event->flags & DIGEST_SCANNED) && event->nonfinite && item->had_no_nan) {
-        note_new_nan(inspection, &item->region, event);
+    if (event->when == MOMENT_BEFORE || item->earlier || !item->had_uninitialised)
+        event->flags |= DIGEST_MASKED;
+}
+
+/* Tallies come in the order of their first values. */
+static void add_to_summary(struct digest_event *event, const struct tally *tally)
+{
+    if (tally->class == VALUE_LARGE || tally->is_guess)
+        return;
+    if (tally->state == TALLY_UNWRITTEN) {
+        event->flags |= DIGEST_STRAY_NAN;
+        return;
+    }
+    if (!event->nonfinite) {
+        event->first = tally->first / scalar_size(tally->scalar);
+        event->first_bits = tally->bits;
+    }
+    event->nonfinite += tally->count;
+}
+
+static void note_scan(struct inspection *inspection, struct inspected *item,
+                      struct value_scan *scan, struct digest_event *event)
+{
+    const struct memory *memory = &item->region.memory;
+
+    item->was_scanned = true;
+    event->flags |= DIGEST_TALLIED | (scan->is_uncompared ? DIGEST_UNCOMPARED : 0);
+    if (item->scan_mode != SCAN_UNTYPED || item->learned.scalar != SCALAR_UNKNOWN)
+        event->flags |= DIGEST_SCANNED;
+    event->tallies = (struct span){scan->tallies, scan->count * sizeof *scan->tallies};
+    for (struct tally *tally = scan->tallies; tally < scan->tallies + scan->count; tally++) {
+        tally->memory = memory->root;
+        tally->base = memory->root_offset + item->region.start;
+        tally->in_host_memory = item->in_host_memory;
+        add_to_summary(event, tally);
+        alarm_note(&inspection->alarm, tally, &item->region.parameter, event->when);
     }
 }
 
-/* `digest` is needed only for SNAPSHOT_TAKEN. */
-static void end_pass(const struct digest *digest, struct inspection *inspection,
+/* `pass` is needed only for SNAPSHOT_TAKEN. */
+static void end_pass(struct region_pass *pass, struct inspection *inspection,
                      struct inspected *item, enum moment when, enum snapshot_result result)
 {
     struct digest_event event = {.command = inspection->plan.command,
@@ -154,8 +187,13 @@ static void end_pass(const struct digest *digest, struct inspection *inspection,
                                  .when = (uint16_t)when,
                                  .result = (uint16_t)result};
 
-    if (result == SNAPSHOT_TAKEN)
-        note_findings(inspection, item, digest, &event);
+    if (pass && result == SNAPSHOT_TAKEN) {
+        event.flags = item->guessed ? DIGEST_GUESSED : 0;
+        if (session_settings.hash)
+            note_digest(item, &pass->digest, &event);
+        if (pass->scans)
+            note_scan(inspection, item, &pass->scan, &event);
+    }
     item->recorded[slot(when)] = true;
     record_event(&digest_schema, clock_now(), &event);
 }
@@ -163,7 +201,7 @@ static void end_pass(const struct digest *digest, struct inspection *inspection,
 static bool is_due(const struct inspection *inspection, const struct inspected *item,
                    enum moment when)
 {
-    return has_event(inspection, &item->region, when) && !item->recorded[slot(when)];
+    return has_event(inspection, item, when) && !item->recorded[slot(when)];
 }
 
 static void give_up(struct inspection *inspection, enum moment when)
@@ -186,23 +224,23 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
         struct inspected *item = &inspection->items[i];
         struct memory source = source_of(inspection, &item->region, when);
         struct readback piece = {0};
-        struct digest digest;
+        struct region_pass pass;
         uint64_t offset = 0;
 
-        if (!reads(inspection, &item->region, when) || !source.handle)
+        if (!reads(inspection, item, when) || !source.handle)
             continue;
         /* Where the buffer holds zeros, `earlier` is never touched, and costs no memory. */
-        if (when == MOMENT_BEFORE && (session_settings.hash || scans(&item->region)) &&
+        if (when == MOMENT_BEFORE && session_settings.hash &&
             !extents_cover(&item->written, (struct extent){0, source.bytes}) &&
             staging_reserve(source.bytes)) {
             inspection->reserved += source.bytes;
             item->earlier = calloc(1, source.bytes);
         }
-        begin_pass(&digest, inspection, item, when);
+        begin_pass(&pass, inspection, item, when);
         for (; offset < source.bytes && reader.read(reader.context, &source, offset, &piece);
              offset += piece.bytes)
-            continue_pass(&digest, inspection, item, piece.data, piece.bytes);
-        end_pass(&digest, inspection, item, when,
+            continue_pass(&pass, inspection, item, piece.data, piece.bytes);
+        end_pass(&pass, inspection, item, when,
                  offset >= source.bytes           ? SNAPSHOT_TAKEN
                  : piece.result == SNAPSHOT_TAKEN ? SNAPSHOT_FAILED
                                                   : piece.result);
@@ -211,16 +249,15 @@ void inspection_stream(struct inspection *inspection, enum moment when, struct p
 
 static void free_inspection(struct inspection *inspection)
 {
-    const char *warning = inspection->nan_warning;
-
     /* The trigger fires only now, so that a capture already holds the whole launch. */
-    if (warning && session_scoreboard)
-        latch_nan(warning, strlen(warning) - strlen(NAN_WARNING_END), inspection->nan_time,
-                  inspection->plan.site, !inspection->had_nan);
-    free(inspection->nan_warning);
+    alarm_raise(&inspection->alarm, &(struct alarm_launch){.kernel = inspection->signature->name,
+                                                           .number = inspection->plan.number,
+                                                           .command = inspection->plan.command,
+                                                           .site = inspection->plan.site});
     signature_release(inspection->signature);
     for (size_t i = 0; i < inspection->count; i++) {
         free(inspection->items[i].written.list);
+        kept_blocks_free(&inspection->items[i].kept);
         if (inspection->streamed)
             free(inspection->items[i].earlier);
     }
@@ -250,13 +287,13 @@ static void digest_snapshot(struct inspection *inspection, const struct snapshot
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct readback *readback = &snapshot->readbacks[i];
         struct inspected *item = &inspection->items[readback->argument];
-        struct digest digest;
+        struct region_pass pass;
 
         if (readback->result != SNAPSHOT_TAKEN || !is_due(inspection, item, snapshot->when))
             continue;
-        begin_pass(&digest, inspection, item, snapshot->when);
-        continue_pass(&digest, inspection, item, readback->data, readback->bytes);
-        end_pass(&digest, inspection, item, snapshot->when, SNAPSHOT_TAKEN);
+        begin_pass(&pass, inspection, item, snapshot->when);
+        continue_pass(&pass, inspection, item, readback->data, readback->bytes);
+        end_pass(&pass, inspection, item, snapshot->when, SNAPSHOT_TAKEN);
         if (snapshot->when == MOMENT_BEFORE)
             item->earlier = readback->data;
     }
@@ -307,7 +344,7 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
         struct memory *source = &sources[i];
 
         *source = source_of(inspection, &inspection->items[i].region, when);
-        if (!source->handle || !reads(inspection, &inspection->items[i].region, when))
+        if (!source->handle || !reads(inspection, &inspection->items[i], when))
             continue;
         snapshot->readbacks[snapshot->count] = (struct readback){
             .argument = (uint32_t)i,
@@ -399,12 +436,16 @@ struct inspection *inspection_start(const struct footprint *footprint,
     for (size_t i = 0; i < footprint->count; i++) {
         struct inspected *item = &inspection->items[i];
 
-        *item = (struct inspected){.region = footprint->regions[i]};
+        *item = (struct inspected){.region = footprint->regions[i],
+                                   .in_host_memory =
+                                       footprint->regions[i].memory.whole->in_host_memory};
+        if (session_settings.nan)
+            choose_scan(item);
         item->guessed = memory_written(&item->region.memory, &item->written);
         bytes += BOOKKEEPING_BYTES;
         for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++) {
-            bytes += reads(inspection, &item->region, when) ? item->region.memory.bytes : 0;
-            *events += has_event(inspection, &item->region, when);
+            bytes += reads(inspection, item, when) ? item->region.memory.bytes : 0;
+            *events += has_event(inspection, item, when);
         }
         if (item->region.writable)
             memory_note_launch(&item->region.memory);

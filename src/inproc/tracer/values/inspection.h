@@ -5,7 +5,9 @@
  * that exceeds the staging budget, is streamed in pieces while the program's call blocks.
  */
 #pragma once
+#include "inproc/tracer/values/alarm.h"
 #include "inproc/tracer/values/footprint.h"
+#include "inproc/tracer/values/scan.h"
 #include "inproc/tracer/values/snapshot.h"
 
 #include <pthread.h>
@@ -30,7 +32,13 @@ struct inspected {
     bool guessed;
     bool recorded[2];
     uint8_t *earlier; /* see digest.h */
-    bool had_uninitialised, had_uninitialised_nan, had_no_nan;
+    bool had_uninitialised;
+    /* For --nan: */
+    enum scan_mode scan_mode;
+    struct element learned; /* from another launch, if the parameter has no type */
+    bool in_host_memory;
+    bool was_scanned;       /* before the launch */
+    struct kept_blocks kept;
 };
 
 struct inspection {
@@ -48,9 +56,7 @@ struct inspection {
     bool handed_out[2];
     struct snapshot *snapshots[2];
     uint64_t reserved;
-    bool had_nan;      /* in any region, before the launch */
-    char *nan_warning; /* about the first NaN that the launch wrote; or NULL */
-    uint64_t nan_time;
+    struct alarm alarm;
     size_t count;
     struct inspected items[];
 };

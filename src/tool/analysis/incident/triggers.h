@@ -17,7 +17,7 @@ struct trigger_hit {
     bool ends_program; /* it is --hang that has fired, and none of --on */
     uint64_t time;
     uint32_t site;   /* or 0 */
-    int64_t status;  /* of the call, or of the command on the device */
+    int64_t status;  /* of the call, or of the command on the device; or from nan_status() */
     const char *nan; /* for TRIGGER_NAN: which launch wrote what where */
     /* The events of the cause: a call with its command, a command with its end, or a fault. */
     const struct event *events;

@@ -1,8 +1,19 @@
 // SPDX-License-Identifier: MIT
-/* Finds the first launch that wrote a NaN or an infinity into a buffer that had none. */
+/*
+ * Follows NaNs, infinities and large values from launch to launch, in a trace that was recorded
+ * with --nan, and names the launches that made them.
+ */
 #pragma once
 
 #include "tool/reader/analysis.h"
 
-/* It does nothing, and prints nothing, for a trace that was recorded without --nan. */
+/* The verdict in a few lines, or as the JSON member `nan`. Without --nan it prints nothing. */
 extern const struct analysis nan_analysis;
+
+struct nan_question {
+    bool is_command; /* `flyrec nan`: the verdict is the exit status, and the JSON is not nested */
+    bool lists_all;  /* every argument that was not checked */
+};
+
+/* Adds the analysis with its whole answer. A trace without --nan is then bad input. */
+void nan_add_question(struct reader *reader, struct nan_question question);

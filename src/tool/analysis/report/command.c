@@ -2,7 +2,6 @@
 #include "tool/analysis/last_points/last_points.h"
 #include "tool/analysis/nan/nan_watch.h"
 #include "tool/analysis/report/report.h"
-#include "util/io.h"
 
 // clang-format off
 const struct option_row listing_options[] = {
@@ -30,30 +29,18 @@ struct listing *report_add_analysis(struct reader *reader, bool json,
     return listing;
 }
 
-static int require_nan_recording(void *state, struct reader *reader)
-{
-    (void)state;
-    if (reader->catalog.recorded.nan || (reader->lacks & LACKS_DAMAGED_PART) ||
-        (reader->is_scoped && !reader->catalog.events))
-        return 0;
-    say("%s was recorded without --nan, so nothing was checked", reader->trace->path);
-    return EXIT_BAD_INPUT;
-}
-
 static bool add_analyses(struct reader *reader, const struct question *question,
                          struct error *error)
 {
-    static const struct analysis nan_requirement = {.conclude = require_nan_recording};
     const struct report_options *options = (const struct report_options *)question;
 
     (void)error;
-    if (options->nan_only)
-        reader_add(reader, &nan_requirement);
-    else if (report_add_analysis(reader, question->invocation.json, options->listing))
+    if (options->nan_only) {
+        nan_add_question(reader, (struct nan_question){0});
+    } else if (report_add_analysis(reader, question->invocation.json, options->listing)) {
         reader_add(reader, &last_points_analysis);
-    else
-        return true;
-    reader_add(reader, &nan_analysis);
+        reader_add(reader, &nan_analysis);
+    }
     return true;
 }
 

@@ -42,6 +42,7 @@ void case_store_drop(struct case_store *cases, struct stored_case *item)
         free(name);
         count_in(item, NULL);
         cases->count--;
+        cases->pinned -= item->is_pinned;
     }
     if (cases->oldest == item)
         cases->oldest = item->newer;
@@ -67,7 +68,7 @@ static void free_item(struct stored_case *item)
 /* A launch that never ended is what --last is for, so it is never evicted. */
 static bool is_evictable(const struct case_store *cases, const struct stored_case *item)
 {
-    return !item->open && item->counted_in != &cases->unfinished;
+    return !item->open && !item->is_pinned && item->counted_in != &cases->unfinished;
 }
 
 /* Removes the oldest evictable case, if at least `newer` cases follow it. */
@@ -163,9 +164,23 @@ bool case_store_open(struct case_store *cases, const char *root, const char *dat
     return store_open(&cases->blobs, root, dataset, error);
 }
 
+void case_store_pin(struct case_store *cases)
+{
+    for (struct stored_case *item = cases->oldest; item; item = item->newer) {
+        cases->pinned += !item->is_pinned;
+        item->is_pinned = true;
+    }
+}
+
+void case_store_keep_pinned(struct case_store *cases)
+{
+    while (evict(cases, 0))
+        continue;
+}
+
 void case_store_finish(struct case_store *cases, bool whole)
 {
-    while (cases->last && cases->count > cases->last && evict(cases, 0))
+    while (cases->last && cases->count - cases->pinned > cases->last && evict(cases, 0))
         continue;
     if (whole)
         store_mark_whole(&cases->blobs);

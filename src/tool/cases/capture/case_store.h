@@ -11,7 +11,7 @@ struct stored_case {
     bool dropped; /* it is off the disk for good, and holds no blobs */
 
     /* The case store's own: */
-    bool has_units, on_disk;
+    bool has_units, on_disk, is_pinned;
     uint64_t manifest_bytes;
     uint64_t *counted_in; /* the case store's `unsupported` or `unfinished`, or NULL */
     struct stored_case *older, *newer;
@@ -24,7 +24,7 @@ struct case_store {
     struct programs programs;
 
     uint64_t count, unsupported, unfinished; /* cases that are on the disk now */
-    uint64_t ends;
+    uint64_t ends, pinned;
     struct stored_case *oldest, *newest; /* under --last */
 };
 
@@ -39,6 +39,12 @@ void case_store_drop(struct case_store *cases, struct stored_case *item);
 
 /* Closes a case, and takes ownership of `item`, which must be on the heap. */
 void case_store_take(struct case_store *cases, struct stored_case *item);
+
+/* Under --last: keeps the cases that are on the disk now, besides the last ones to come. */
+void case_store_pin(struct case_store *cases);
+
+/* Removes the finished cases that were saved since the last case_store_pin(). */
+void case_store_keep_pinned(struct case_store *cases);
 
 /* Call it once all cases have been taken. `whole` means that no selected launch is missing. */
 void case_store_finish(struct case_store *cases, bool whole);

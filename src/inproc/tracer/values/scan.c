@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: MIT
+#include "inproc/tracer/values/scan.h"
+
+#include "inproc/tracer/values/snapshot.h"
+
+#include <stdlib.h>
+
+#define BLOCK_BYTES 4096
+
+/* Memory without a type is taken for floats where so many words look it, for each that does not. */
+#define CONVINCING_WORDS 16
+
+#define FLOAT_NAN 0x7fc00000u
+#define FLOAT_INFINITY 0x7f800000u
+#define DOUBLE_NAN_HIGH 0x7ff80000u
+#define DOUBLE_INFINITY_HIGH 0x7ff00000u
+
+struct kept_block {
+    struct kept_block *next;
+    uint64_t offset;
+    uint8_t data[BLOCK_BYTES];
+};
+
+/* How much a block looks like floats. */
+enum likelihood {
+    FLOATS_UNLIKELY,
+    FLOATS_POSSIBLE,
+    FLOATS_CERTAIN,
+};
+
+struct value_block {
+    const uint8_t *data, *earlier; /* `earlier` is NULL if it had no abnormal value */
+    uint64_t offset, end;
+    bool is_compared; /* with what it held before the launch */
+    enum likelihood likelihood;
+    bool has_abnormal;
+};
+
+void value_scan_start(struct value_scan *scan, const struct scan_subject *subject)
+{
+    scan->subject = *subject;
+    scan->offset = scan->count = 0;
+    scan->is_uncompared = false;
+}
+
+static void drop_first(struct kept_blocks *kept)
+{
+    struct kept_block *first = kept->first;
+
+    kept->first = first->next;
+    free(first);
+    staging_return(sizeof *first);
+}
+
+void kept_blocks_free(struct kept_blocks *kept)
+{
+    while (kept->first)
+        drop_first(kept);
+}
+
+static void keep(struct kept_blocks *kept, const struct value_block *block)
+{
+    struct kept_block *copy = NULL;
+
+    if (kept->is_full)
+        return;
+    if (staging_reserve(sizeof *copy) && !(copy = malloc(sizeof *copy)))
+        staging_return(sizeof *copy);
+    if (!copy) {
+        kept->is_full = true;
+        kept->full_at = block->offset;
+        return;
+    }
+    copy->next = NULL;
+    copy->offset = block->offset;
+    memcpy(copy->data, block->data, block->end - block->offset);
+    *(kept->first ? &kept->last->next : &kept->first) = copy;
+    kept->last = copy;
+}
+
+static void find_earlier(const struct scan_subject *subject, struct value_block *block)
+{
+    struct kept_blocks *kept = subject->kept;
+
+    if (subject->earlier) {
+        block->earlier = subject->earlier + block->offset;
+        block->is_compared = true;
+    } else if (kept) {
+        while (kept->first && kept->first->offset < block->offset)
+            drop_first(kept);
+        if (kept->first && kept->first->offset == block->offset)
+            block->earlier = kept->first->data;
+        block->is_compared = !kept->is_full || block->offset < kept->full_at;
+    }
+}
+
+/* The offset of the block's first scalar of that width. */
+static uint64_t first_scalar(const struct value_scan *scan, const struct value_block *block,
+                             size_t width)
+{
+    return block->offset + ((scan->subject.start - block->offset) & (width - 1));
+}
+
+/* Adding the limit's distance from the sign bit carries into that bit only for such a value. */
+static bool may_have_abnormal(const struct value_scan *scan, const struct value_block *block,
+                              enum scalar_type scalar)
+{
+    size_t width = scalar_size(scalar), size = block->end - block->offset;
+    size_t skew = first_scalar(scan, block, width) - block->offset;
+    uint64_t each = width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
+    uint64_t sign = scalar_sign(scalar), magnitudes = (sign - 1) * each, carries = 0;
+    uint64_t distance = (sign - scalar_limit(scalar, scan->subject.above)) * each;
+
+    for (size_t at = skew; at + sizeof carries <= size; at += sizeof carries)
+        carries |= (load_unsigned(block->data + at, sizeof carries) & magnitudes) + distance;
+    return (carries & sign * each) || (size - skew) % sizeof carries;
+}
+
+/* Arithmetic on a signalling NaN sets its quiet bit, and that makes no new NaN. */
+static bool is_unchanged(enum scalar_type scalar, uint64_t before, uint64_t after)
+{
+    uint64_t infinity = scalar_exponent(scalar), quiet = (infinity & -infinity) >> 1;
+
+    return before == after ||
+           ((before & (scalar_sign(scalar) - 1)) > infinity && (before | quiet) == after);
+}
+
+static void count_value(struct value_scan *scan, struct value_block *block, enum scalar_type scalar,
+                        uint64_t offset, uint64_t bits)
+{
+    const struct scan_subject *subject = &scan->subject;
+    enum value_class class = abnormal_class(scalar, bits);
+    bool is_new =
+        block->is_compared &&
+        !(block->earlier &&
+          is_unchanged(
+              scalar, load_unsigned(block->earlier + (offset - block->offset), scalar_size(scalar)),
+              bits));
+    enum tally_state state = is_new ? TALLY_NEW
+                             : extents_at(subject->written, offset, &(uint64_t){0})
+                                 ? TALLY_HELD
+                                 : TALLY_UNWRITTEN;
+    struct tally *tally = scan->tallies;
+
+    if (subject->mode == SCAN_UNTYPED &&
+        (class == VALUE_ODD_NAN || (is_new && block->likelihood == FLOATS_UNLIKELY)))
+        return;
+    block->has_abnormal = true;
+    scan->is_uncompared |= subject->when == MOMENT_AFTER && !block->is_compared;
+    while (tally < scan->tallies + scan->count && (tally->class != class || tally->state != state))
+        tally++;
+    if (tally == scan->tallies + scan->count)
+        scan->tallies[scan->count++] = (struct tally){.first = offset - subject->start,
+                                                      .bits = bits,
+                                                      .class = (uint8_t) class,
+                                                      .state = (uint8_t)state,
+                                                      .scalar = (uint8_t)scalar,
+                                                      .is_guess = true};
+    tally->count++;
+    tally->last = offset - subject->start;
+    tally->is_guess &= block->likelihood != FLOATS_CERTAIN;
+}
+
+/* Scans the part of an array of elements that lies in the block. */
+static void scan_array(struct value_scan *scan, struct value_block *block, struct element element,
+                       struct extent array)
+{
+    size_t width = scalar_size(element.scalar);
+    uint64_t magnitudes = scalar_sign(element.scalar) - 1, end = min_u64(array.end, block->end);
+    uint64_t limit =
+        scalar_limit(element.scalar, scan->subject.mode == SCAN_UNTYPED ? 0 : scan->subject.above);
+    uint64_t index =
+        array.start < block->offset ? (block->offset - array.start - 1) / width + 1 : 0;
+
+    for (uint64_t at = array.start + index * width; at + width <= end; at += width, index++) {
+        uint64_t bits = load_unsigned(block->data + (at - block->offset), width);
+
+        /* A store of a vector of three may put anything in the fourth lane. */
+        if ((bits & magnitudes) >= limit && index % element.stride < element.lanes)
+            count_value(scan, block, element.scalar, at, bits);
+    }
+}
+
+static bool structs_may_have_abnormal(const struct value_scan *scan,
+                                      const struct value_block *block)
+{
+    const struct struct_layout *layout = &scan->subject.layout;
+    unsigned tested = 0;
+
+    for (const struct struct_member *member = layout->members;
+         member < layout->members + layout->count; member++) {
+        enum scalar_type scalar = member->element.scalar;
+        bool is_packed = (member->offset | layout->size) % scalar_size(scalar);
+
+        if (scalar_is_real(scalar) &&
+            (is_packed || (!(tested & 1u << scalar) && may_have_abnormal(scan, block, scalar))))
+            return true;
+        tested |= 1u << scalar;
+    }
+    return false;
+}
+
+static void scan_structs(struct value_scan *scan, struct value_block *block)
+{
+    const struct struct_layout *layout = &scan->subject.layout;
+    uint64_t from = max_u64(block->offset, scan->subject.start);
+
+    for (uint64_t at = from - (from - scan->subject.start) % layout->size; at < block->end;
+         at += layout->size)
+        for (const struct struct_member *member = layout->members;
+             member < layout->members + layout->count; member++)
+            if (scalar_is_real(member->element.scalar))
+                scan_array(scan, block, member->element,
+                           (struct extent){at + member->offset,
+                                           at + member->offset +
+                                               member->count * element_size(member->element)});
+}
+
+/* The type of which the block has a NaN or an infinity as arithmetic makes them, if any. */
+static enum scalar_type guess_scalar(const struct value_scan *scan, const struct value_block *block)
+{
+    size_t size = block->end - block->offset;
+    uint32_t as_float = 0, as_double = 0;
+
+    for (size_t at = first_scalar(scan, block, 4) - block->offset; at + 4 <= size; at += 4) {
+        uint32_t word;
+
+        memcpy(&word, block->data + at, sizeof word);
+
+        uint32_t magnitude = word & INT32_MAX;
+
+        as_float |= (magnitude == FLOAT_NAN) | (magnitude == FLOAT_INFINITY) | (word == INT32_MAX);
+        as_double |= (magnitude == DOUBLE_NAN_HIGH) | (magnitude == DOUBLE_INFINITY_HIGH);
+    }
+    return as_double ? SCALAR_DOUBLE : as_float ? SCALAR_FLOAT : SCALAR_UNKNOWN;
+}
+
+/* What a word would be as a float. */
+enum appearance {
+    LOOKS_ZERO,
+    LOOKS_ORDINARY,  /* its exponent is in the middle three eighths of the range */
+    LOOKS_NONFINITE, /* as arithmetic makes it */
+    LOOKS_EXTREME,
+    LOOKS_INTEGER, /* a small or a negative one, the largest, or an opaque pixel */
+    APPEARANCES,
+};
+
+static enum appearance appearance_of(enum scalar_type scalar, uint64_t bits)
+{
+    uint64_t infinity = scalar_exponent(scalar), unit = infinity & -infinity;
+    uint64_t magnitude = bits & (scalar_sign(scalar) - 1);
+
+    if (!magnitude)
+        return LOOKS_ZERO;
+    if (magnitude == infinity || magnitude == (infinity | infinity >> 1))
+        return LOOKS_NONFINITE;
+    if (magnitude < unit || magnitude >= infinity - unit)
+        return LOOKS_INTEGER;
+    return magnitude >= infinity / 16 * 5 && magnitude < infinity / 16 * 11 ? LOOKS_ORDINARY
+                                                                            : LOOKS_EXTREME;
+}
+
+/* Only words that the launch changed speak against floats, since the others may be old bits. */
+static enum likelihood weigh(const struct value_scan *scan, const struct value_block *block,
+                             enum scalar_type scalar)
+{
+    size_t width = scalar_size(scalar), size = block->end - block->offset;
+    size_t changed[APPEARANCES] = {0}, ordinary = 0;
+
+    for (size_t at = first_scalar(scan, block, width) - block->offset; at + width <= size;
+         at += width) {
+        uint64_t bits = load_unsigned(block->data + at, width);
+        uint64_t before = block->earlier ? load_unsigned(block->earlier + at, width) : 0;
+        enum appearance appearance = appearance_of(scalar, bits);
+
+        changed[appearance] += bits != before;
+        ordinary +=
+            appearance == LOOKS_ORDINARY ||
+            (appearance == LOOKS_NONFINITE && appearance_of(scalar, before) == LOOKS_ORDINARY);
+    }
+    if (changed[LOOKS_INTEGER] > changed[LOOKS_ORDINARY] + changed[LOOKS_NONFINITE])
+        return FLOATS_UNLIKELY;
+    /* Where a pointer is declared as bytes, a block of nothing but NaNs may be one flat colour. */
+    if (scan->subject.element.scalar == SCALAR_UNKNOWN)
+        ordinary = max_u64(ordinary, changed[LOOKS_NONFINITE]);
+    return scan->subject.mode == SCAN_LEARNED ||
+                   ordinary >= CONVINCING_WORDS *
+                                   max_u64(changed[LOOKS_EXTREME] + changed[LOOKS_INTEGER], 1)
+               ? FLOATS_CERTAIN
+               : FLOATS_POSSIBLE;
+}
+
+static void scan_block(struct value_scan *scan, struct value_block *block)
+{
+    const struct scan_subject *subject = &scan->subject;
+    struct element element = subject->element;
+
+    if (subject->mode == SCAN_TYPED && subject->layout.count) {
+        if (structs_may_have_abnormal(scan, block))
+            scan_structs(scan, block);
+        return;
+    }
+    if (subject->mode == SCAN_UNTYPED)
+        element = (struct element){.scalar = guess_scalar(scan, block), .lanes = 1, .stride = 1};
+    if (element.scalar == SCALAR_UNKNOWN || !may_have_abnormal(scan, block, element.scalar))
+        return;
+    if (subject->mode != SCAN_TYPED)
+        block->likelihood = weigh(scan, block, element.scalar);
+    scan_array(scan, block, element, (struct extent){subject->start, UINT64_MAX});
+}
+
+void value_scan_add(struct value_scan *scan, const uint8_t *data, size_t size)
+{
+    const struct scan_subject *subject = &scan->subject;
+
+    for (size_t step; size; data += step, size -= step, scan->offset += step) {
+        step = min_u64(size, BLOCK_BYTES);
+
+        struct value_block block = {.data = data,
+                                    .offset = scan->offset,
+                                    .end = scan->offset + step,
+                                    .likelihood = FLOATS_CERTAIN};
+
+        if (block.end <= subject->start)
+            continue;
+        if (subject->when == MOMENT_AFTER)
+            find_earlier(subject, &block);
+        scan_block(scan, &block);
+        if (subject->when == MOMENT_BEFORE && subject->kept && block.has_abnormal)
+            keep(subject->kept, &block);
+    }
+}

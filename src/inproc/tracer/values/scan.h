@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/*
+ * One pass over a buffer that tallies its abnormal values, for --nan. The pass after a launch
+ * compares each with what its place held before, and so tells new values from old ones.
+ *
+ * Memory without a type is searched for the exact bits that arithmetic gives a NaN or an infinity
+ * of `float` or `double`. What is found counts as a guess, unless the words around it are clearly
+ * floats as well.
+ */
+#pragma once
+
+#include "shared/events/events.h"
+#include "shared/events/extents.h"
+#include "shared/events/tallies.h"
+
+enum scan_mode {
+    SCAN_NONE,
+    SCAN_TYPED,
+    SCAN_LEARNED, /* the type is from another launch, and the memory may have been reused since */
+    SCAN_UNTYPED,
+};
+
+/*
+ * For a buffer that is read in pieces: copies of the blocks that had abnormal values before the
+ * launch, charged to the staging budget. All zero is empty.
+ */
+struct kept_blocks {
+    struct kept_block *first, *last;
+    bool is_full;
+    uint64_t full_at; /* if `is_full`, the offset from which nothing was kept */
+};
+
+void kept_blocks_free(struct kept_blocks *kept);
+
+struct scan_subject {
+    enum scan_mode mode;
+    enum moment when;
+    struct element element;      /* as declared, or as learned */
+    struct struct_layout layout; /* if it has members, it replaces `element` */
+    uint64_t start;              /* the offset of the first element */
+    uint64_t above;              /* as for scalar_limit() */
+    const struct extents *written;
+    /* The pass after a launch needs one of these. The pass before it fills `kept`, if given. */
+    const uint8_t *earlier;
+    struct kept_blocks *kept;
+};
+
+struct value_scan {
+    struct scan_subject subject;
+    uint64_t offset;
+    bool is_uncompared; /* some values count as old only because `kept` was full */
+    size_t count;
+    struct tally tallies[TALLIES_MAX]; /* without `memory`, `base` and `in_host_memory` */
+};
+
+void value_scan_start(struct value_scan *scan, const struct scan_subject *subject);
+
+/* Adds the next bytes. With `kept`, both passes must cut the buffer into the same pieces. */
+void value_scan_add(struct value_scan *scan, const uint8_t *data, size_t size);

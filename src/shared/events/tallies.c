@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "shared/events/tallies.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define DOUBLE_FRACTION_BITS 52
+#define DOUBLE_BIAS 1023
+
+/* It uses integers, since the traced program may have floating-point traps on. */
+uint64_t scalar_limit(enum scalar_type scalar, uint64_t above)
+{
+    uint64_t infinity = scalar_exponent(scalar), one = 1ull << DOUBLE_FRACTION_BITS;
+
+    if (!above || scalar == SCALAR_DOUBLE)
+        return above ? min_u64(above + 1, infinity) : infinity;
+
+    int fraction_bits = __builtin_ctzll(infinity), top = (int)(infinity >> fraction_bits);
+    int exponent = (int)(above >> DOUBLE_FRACTION_BITS) - DOUBLE_BIAS + top / 2;
+    int shift = DOUBLE_FRACTION_BITS - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
+    uint64_t truncated = shift < 64 ? (one | (above & (one - 1))) >> shift : 0;
+
+    if (exponent > 1)
+        truncated += (uint64_t)(exponent - 1) << fraction_bits;
+    return exponent >= top ? infinity : truncated + 1;
+}
+
+enum value_class abnormal_class(enum scalar_type scalar, uint64_t bits)
+{
+    uint64_t infinity = scalar_exponent(scalar), sign = scalar_sign(scalar);
+    uint64_t magnitude = bits & (sign - 1);
+
+    if (magnitude <= infinity)
+        return magnitude < infinity ? VALUE_LARGE
+               : bits & sign        ? VALUE_MINUS_INFINITY
+                                    : VALUE_INFINITY;
+    /* Most processors set the quiet bit alone. NVIDIA's set all bits but the sign. */
+    return magnitude == (infinity | infinity >> 1) || bits == sign - 1 ? VALUE_NAN : VALUE_ODD_NAN;
+}
+
+enum float_content parameter_floats(const struct parameter *parameter)
+{
+    const struct struct_layout *layout = &parameter->layout;
+
+    if (parameter->typing == TYPING_UNKNOWN || (layout->size && !layout->count))
+        return FLOATS_UNKNOWN;
+    for (size_t i = 0; i < layout->count; i++)
+        if (scalar_is_real(layout->members[i].element.scalar))
+            return FLOATS_TYPED;
+    if (scalar_is_real(parameter->element.scalar))
+        return FLOATS_TYPED;
+    return parameter->typing == TYPING_CAST ? FLOATS_MOVED : FLOATS_NONE;
+}
+
+struct value_place tally_place(const struct tally *tally, const struct parameter *parameter)
+{
+    const struct struct_layout *layout = &parameter->layout;
+    const struct struct_member *member =
+        parameter_floats(parameter) == FLOATS_TYPED ? layout_member_at(layout, tally->first) : NULL;
+    struct element element = member ? member->element : parameter->element;
+    uint64_t offset = member ? tally->first % layout->size - member->offset : tally->first;
+    uint64_t scalars = offset / scalar_size(tally->scalar);
+    uint64_t stride = element.scalar == tally->scalar ? element.stride : 1;
+
+    return (struct value_place){.index = member ? tally->first / layout->size : scalars / stride,
+                                .member = member,
+                                .member_index = member ? (uint32_t)(scalars / stride) : 0,
+                                .lane = (uint32_t)(scalars % stride),
+                                .in_vector = stride > 1};
+}
+
+const char *place_text(const struct value_place *place, char text[static PLACE_TEXT_BYTES])
+{
+    const struct struct_member *member = place->member;
+    char in_array[16] = "", lane[16] = "";
+
+    if (member && member->count > 1)
+        snprintf(in_array, sizeof in_array, "[%" PRIu32 "]", place->member_index);
+    if (place->in_vector)
+        snprintf(lane, sizeof lane, ".s%" PRIx32, place->lane);
+    snprintf(text, PLACE_TEXT_BYTES, "[%" PRIu64 "]%s%.100s%s%s", place->index, member ? "." : "",
+             member ? member->name : "", in_array, lane);
+    return text;
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "tool/analysis/nan/origins.h"
+
+#include "util/alloc.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+
+static struct text key_of(uint64_t program, const char *kernel, enum origin_kind kind)
+{
+    struct text key = {0};
+
+    text_add_bytes(&key, &program, sizeof program);
+    text_add_char(&key, (char)kind);
+    text_add(&key, kernel);
+    return key;
+}
+
+struct nan_origin *nan_origins_find(const struct nan_origins *origins, uint64_t program,
+                                    const char *kernel)
+{
+    struct text key = key_of(program, kernel, ORIGIN_LAUNCH);
+    struct nan_origin *origin = string_map_get_bytes(&origins->by_kernel, text_span(&key));
+
+    text_free(&key);
+    return origin;
+}
+
+static unsigned weight_of(const struct occurrence *occurrence)
+{
+    return (occurrence->is_selected * 2u + !occurrence->value.tally.is_guess) * SEVERITY_COUNT +
+           sighting_severity(&occurrence->value);
+}
+
+struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program,
+                                   const struct occurrence *occurrence)
+{
+    struct text key = key_of(program, occurrence->value.kernel, occurrence->kind);
+    struct nan_origin *origin = string_map_get_bytes(&origins->by_kernel, text_span(&key));
+
+    if (!origin)
+        string_map_set_bytes(&origins->by_kernel, text_span(&key),
+                             origin = xzalloc(sizeof *origin));
+    text_free(&key);
+    if (!origin->launches || weight_of(occurrence) > weight_of(&origin->first))
+        origin->first = *occurrence;
+    origin->launches += origin->last_order != occurrence->order;
+    origin->last_order = occurrence->order;
+    return origin;
+}
+
+enum origin_hint origin_hint(const struct nan_origin *origin)
+{
+    const struct occurrence *first = &origin->first;
+    bool is_nan = sighting_severity(&first->value) == SEVERITY_NAN;
+
+    if (first->value.tally.is_guess)
+        return HINT_GUESS;
+    switch (first->kind) {
+    case ORIGIN_LAUNCH:
+        return !is_nan && origin->at_start_up && origin->probes == origin->launches ? HINT_PROBE
+                                                                                    : HINT_NONE;
+    case ORIGIN_HOST:
+        return is_nan ? HINT_NONE : HINT_SUPPLIED;
+    case ORIGIN_UNSEEN:
+        return is_nan ? HINT_NONE : HINT_UNSEEN;
+    default:
+        return origin_spread(origin)->reached_host ? HINT_NONE : HINT_UNUSED;
+    }
+}
+
+/* Findings come first, then the hints that leave the verdict open, then the harmless ones. */
+static unsigned rank_of(const struct nan_origin *origin)
+{
+    enum origin_hint hint = origin_hint(origin);
+    unsigned standing = hint == HINT_NONE ? 2 : hint <= HINT_UNSEEN;
+
+    return (standing * SEVERITY_COUNT + sighting_severity(&origin->first.value)) * 2 +
+           origin_spread(origin)->reached_host;
+}
+
+static int by_rank(const void *first, const void *second)
+{
+    const struct nan_origin *a = *(struct nan_origin *const *)first,
+                            *b = *(struct nan_origin *const *)second;
+
+    if (rank_of(a) != rank_of(b))
+        return rank_of(a) > rank_of(b) ? -1 : 1;
+    if (a->first.order != b->first.order)
+        return a->first.order < b->first.order ? -1 : 1;
+    return (int)a->first.kind - (int)b->first.kind;
+}
+
+const struct nan_origin **nan_origins_ranked(const struct nan_origins *origins, size_t *count)
+{
+    const struct nan_origin **all = string_map_sorted_values(&origins->by_kernel, by_rank);
+
+    *count = 0;
+    for (size_t i = 0; i < origins->by_kernel.count; i++)
+        if (all[i]->first.is_selected || origin_spread(all[i])->launches)
+            all[(*count)++] = all[i];
+    return all;
+}
+
+void nan_origins_free(struct nan_origins *origins)
+{
+    string_map_free(&origins->by_kernel, free);
+}

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* The origins of abnormal values, grouped by kernel, and their order of importance. */
+#pragma once
+
+#include "shared/events/tallies.h"
+#include "util/string_map.h"
+
+/* Abnormal values in one argument of one launch. The names point into the catalog. */
+struct sighting {
+    const char *kernel; /* NULL if there is no sighting */
+    const char *argument;
+    size_t index; /* of the argument */
+    uint64_t launch;
+    int32_t pid;
+    uint32_t site;
+    bool is_value;  /* the argument is the value itself, and not memory */
+    bool is_struct; /* or has no type; a plain array of floats is named before such an argument */
+    struct tally tally;
+    struct value_place place;
+};
+
+static inline enum severity sighting_severity(const struct sighting *sighting)
+{
+    return class_severity(sighting->tally.class);
+}
+
+enum origin_kind {
+    ORIGIN_LAUNCH,   /* the launch made the value */
+    ORIGIN_HOST,     /* the launch was given it, and no launch wrote it */
+    ORIGIN_UNSEEN,   /* likewise, but a launch that was not checked may have */
+    ORIGIN_OLD_BITS, /* likewise, and nothing is known to have written it as a float */
+};
+
+/* One launch that made a value, or was the first to be given one. */
+struct occurrence {
+    enum origin_kind kind;
+    struct sighting value;
+    uint32_t site; /* of the launch; for ORIGIN_HOST, of the transfer if that is known */
+    uint64_t order;
+    bool is_selected;
+    struct sighting doubt;       /* an input of the same severity, which no launch made */
+    struct sighting cause;       /* an input of a lower severity */
+    struct sighting cause_maker; /* the launch that made `cause`, if one did */
+};
+
+struct nan_origin {
+    struct occurrence first; /* the earliest of the worst */
+    uint64_t launches;       /* that made a value */
+    uint64_t last_order;     /* of the newest of those */
+    uint64_t probes;         /* those of them whose buffers were all released at once */
+    bool at_start_up;        /* one of them was the first launch of its process */
+    struct origin_spread {
+        uint64_t launches;            /* selected launches that passed the value on */
+        uint64_t last_order;          /* of the newest of those */
+        struct sighting given, wrote; /* the first of those */
+        bool reached_host;
+    } spread[SEVERITY_COUNT];
+};
+
+/* All zero is empty. */
+struct nan_origins {
+    struct string_map by_kernel;
+};
+
+/* Counts the occurrence in its kernel's origin. `program` tells apart kernels of one name. */
+struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program,
+                                   const struct occurrence *occurrence);
+
+/* The origin of the values that this kernel has made, or NULL. */
+struct nan_origin *nan_origins_find(const struct nan_origins *origins, uint64_t program,
+                                    const char *kernel);
+
+/* Those that are selected, or whose value a selected launch passed on, the likeliest first. */
+const struct nan_origin **nan_origins_ranked(const struct nan_origins *origins, size_t *count);
+
+void nan_origins_free(struct nan_origins *origins);
+
+static inline const struct origin_spread *origin_spread(const struct nan_origin *origin)
+{
+    return &origin->spread[sighting_severity(&origin->first.value)];
+}
+
+/* Why an origin is no finding. */
+enum origin_hint {
+    HINT_NONE,
+    HINT_GUESS,    /* the memory may not hold floats */
+    HINT_UNSEEN,   /* an infinity or a large value that may be the host's, or a launch's */
+    HINT_PROBE,    /* a test of the device at start-up */
+    HINT_SUPPLIED, /* an infinity or a large value from the host, such as a mask or a bound */
+    HINT_UNUSED,   /* old bits that were copied, and that the host never read */
+};
+
+enum origin_hint origin_hint(const struct nan_origin *origin);
