@@ -55,7 +55,7 @@ static enum flyrec_dat_type take_recorded(struct typed_values *typed,
     static const struct foreign_format little_endian;
     enum style_kind style = field->style->kind;
     struct foreign_field like = {.size = field->size,
-                                 .element = field->style->element_size,
+                                 .element = (uint8_t)field->style->element_size,
                                  .is_signed = field->is_signed || style == STYLE_OBJECT,
                                  .is_hex = style == STYLE_HEX || style == STYLE_POINTER};
     struct datum datum = {like.element == 1 ? DATUM_BYTES : DATUM_ARRAY, 0,
