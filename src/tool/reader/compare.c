@@ -66,11 +66,22 @@ static bool reals_agree(const struct comparison *comparison, uint64_t expected, 
            deviation->absolute <= tolerance->absolute + tolerance->relative * fabs(want);
 }
 
-static double integer_error(enum scalar_type scalar, uint64_t expected, uint64_t actual)
+/* Fixed-point sums are often kept in a ulong whatever their sign, so there -1 is next to 0. */
+static bool integers_agree(const struct comparison *comparison, uint64_t expected, uint64_t actual,
+                           struct deviation *deviation)
 {
+    enum scalar_type scalar = comparison->element.scalar;
     uint64_t bias = scalar_is_signed_integer(scalar) ? 1ull << (8 * scalar_size(scalar) - 1) : 0;
+    uint64_t apart = distance(expected ^ bias, actual ^ bias),
+             magnitude = distance(expected ^ bias, bias);
 
-    return (double)distance(expected ^ bias, actual ^ bias);
+    if (scalar == SCALAR_U64) {
+        apart = min_u64(apart, -apart);
+        magnitude = min_u64(magnitude, -magnitude);
+    }
+    deviation->absolute = (double)apart;
+    deviation->relative = magnitude ? (double)apart / (double)magnitude : INFINITY;
+    return scalar != SCALAR_UNKNOWN && apart <= comparison->tolerance.integer[scalar_size(scalar)];
 }
 
 static void compare_at(const struct comparison *comparison, uint64_t at, size_t size,
@@ -87,9 +98,8 @@ static void compare_at(const struct comparison *comparison, uint64_t at, size_t 
     if (expected == actual ||
         (element.lanes < element.stride && (uint64_t)index % element.stride >= element.lanes))
         return;
-    if (!scalar_is_real(element.scalar))
-        deviation.absolute = integer_error(element.scalar, expected, actual);
-    else if (reals_agree(comparison, expected, actual, &deviation))
+    if ((scalar_is_real(element.scalar) ? reals_agree : integers_agree)(comparison, expected,
+                                                                        actual, &deviation))
         return;
     if (comparison->excuses &&
         comparison->excuses(comparison->context, at, min_u64(size, comparison->bytes - at))) {

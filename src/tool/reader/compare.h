@@ -6,11 +6,12 @@
 /*
  * All zero is exact: the same bits, except that any NaN is like any other. Otherwise two finite
  * numbers agree if |actual - expected| <= absolute + relative * |expected|, or within `ulp`.
- * Integers and unknown types are always exact.
+ * Two integers agree if they are at most `integer` apart. Unknown types are always exact.
  */
 struct tolerance {
     double relative, absolute;
     uint64_t ulp;
+    uint64_t integer[sizeof(uint64_t) + 1]; /* by the integer's size in bytes */
 };
 
 struct comparison {

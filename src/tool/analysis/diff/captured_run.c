@@ -54,14 +54,15 @@ static struct run_argument argument_from(const struct folder_case *entry, size_t
     const struct case_argument *argument = &entry->test.arguments[index];
     struct run_argument to = {
         .name = argument->name,
-        .index = index,
+        .index = (uint32_t)index,
         .kind = kinds[argument->kind],
         .element = argument->element,
         .writable = argument->writable,
+        .readable = true,
         .value = describe(&entry->test, argument),
         .bytes = argument->bytes,
         .offset = case_start(argument),
-        .memory = argument->memory,
+        .memory = case_is_memory(argument) ? run_memory(entry->test.process, argument->memory) : 0,
         .view_offset = argument->kind == CASE_BUFFER ? argument->offset : 0,
         .origin = entry,
     };
@@ -97,19 +98,18 @@ void captured_run_of(const struct case_folder *folder, struct compared_run *run)
         if (entry->status != MANIFEST_SOUND)
             continue;
 
-        if (!run->count && test->selection)
+        if (!run->launches.count && test->selection)
             settings_from_text(&run->selection, test->selection);
         run->lacks_start |= test->among_last;
+        if (test->device)
+            run_add_device(run, test->device, test->platform, test->driver);
 
-        struct run_launch *launch = APPEND(run->launches, run->count);
-
-        *launch = (struct run_launch){
+        struct run_launch *launch = &(struct run_launch){
             .kernel = test->kernel,
             .number = test->launch,
-            .order = test->command,
-            .end = test->ended ? test->ended : UINT64_MAX,
             .lane = run_lane(test->process, test->queue, test->thread),
             .program = hash_of_code(test),
+            .from_source = test->unit_count && test->units[0].origin == CODE_SOURCE,
             .out_of_order = test->out_of_order,
             .finished = test->outcome == OUTCOME_FINISHED || test->unsupported,
             .may_reach_further = test->doubt != NULL,
@@ -124,30 +124,53 @@ void captured_run_of(const struct case_folder *folder, struct compared_run *run)
                 (struct run_argument){.name = INDIRECT_NAME,
                                       .kind = ARGUMENT_MEMORY,
                                       .writable = true,
+                                      .readable = true,
                                       .element = element_named("", 0),
                                       .at = {{.result = SNAPSHOT_NO_LAYOUT, .present = true},
                                              {.result = SNAPSHOT_NO_LAYOUT, .present = true}}};
+        run_add_launch(run, launch);
+        run_launch_free_parts(launch);
     }
 }
 
 struct captured_pair {
     const struct case_argument *arguments[2];
     uint8_t *now[2], *earlier[2]; /* the contents; `earlier`, from before the launch, may be NULL */
+    uint64_t unwritten; /* values that differ where neither run is known to have written */
 };
 
-static bool is_unwritten(void *context, uint64_t offset, size_t size)
+static bool is_unchanged(const struct captured_pair *pair, uint64_t offset, size_t size)
 {
-    const struct captured_pair *pair = context;
+    for (size_t side = 0; side < 2; side++)
+        if (pair->earlier[side] &&
+            memcmp(pair->earlier[side] + offset, pair->now[side] + offset, size) != 0)
+            return false;
+    return true;
+}
 
+static bool is_unwritten(const struct captured_pair *pair, uint64_t offset, size_t size)
+{
     for (size_t side = 0; side < 2; side++) {
         uint64_t end;
 
-        if (extents_at(&pair->arguments[side]->written, offset, &end) || end < offset + size ||
-            (pair->earlier[side] &&
-             memcmp(pair->earlier[side] + offset, pair->now[side] + offset, size) != 0))
+        if (extents_at(&pair->arguments[side]->written, offset, &end) || end < offset + size)
             return false;
     }
     return true;
+}
+
+/* What a launch left as it was in both runs is not its result. */
+static bool is_excused(void *context, uint64_t offset, size_t size)
+{
+    struct captured_pair *pair = context;
+
+    if (!is_unchanged(pair, offset, size))
+        return false;
+
+    bool unwritten = is_unwritten(pair, offset, size);
+
+    pair->unwritten += unwritten;
+    return unwritten || pair->earlier[0];
 }
 
 static uint8_t *load(struct capture_comparison *comparer, size_t side,
@@ -187,8 +210,8 @@ enum contents_match compare_captured(void *context, const struct run_argument *a
         const struct case_argument *argument = pair.arguments[side];
 
         loaded &= (pair.now[side] = load(comparer, side, entries[side], contents[side])) != NULL;
-        if (when == MOMENT_AFTER &&
-            !extents_cover(&argument->written, (struct extent){0, argument->bytes}))
+        if (when == MOMENT_AFTER && content_exists(&pair.arguments[0]->at[0]) &&
+            content_exists(&pair.arguments[1]->at[0]))
             loaded &= (pair.earlier[side] =
                            load(comparer, side, entries[side], &argument->at[0])) != NULL;
     }
@@ -200,7 +223,7 @@ enum contents_match compare_captured(void *context, const struct run_argument *a
                                  .actual = pair.now[1],
                                  .bytes = a->bytes,
                                  .start = a->offset,
-                                 .excuses = is_unwritten,
+                                 .excuses = is_excused,
                                  .context = &pair});
     for (size_t side = 0; side < 2; side++) {
         free(pair.now[side]);
@@ -209,11 +232,13 @@ enum contents_match compare_captured(void *context, const struct run_argument *a
     if (!loaded)
         return CONTENTS_UNREAD;
     if (!mismatch->count)
-        return mismatch->excused ? CONTENTS_EQUAL_WHERE_WRITTEN : CONTENTS_EQUAL;
+        return pair.unwritten      ? CONTENTS_EQUAL_WHERE_WRITTEN
+               : mismatch->excused ? CONTENTS_EQUAL_WHERE_CHANGED
+                                   : CONTENTS_EQUAL;
     /* Doubtful cases may hold pointers to memory that was not captured, which differ by run. */
     if (entries[0]->test.doubt && entries[1]->test.doubt && (when == MOMENT_BEFORE || !a->writable))
         return CONTENTS_MAY_DIFFER_IN_POINTERS;
-    return (when == MOMENT_AFTER && mismatch->excused) || pair.arguments[0]->guessed ||
+    return (when == MOMENT_AFTER && pair.unwritten) || pair.arguments[0]->guessed ||
                    pair.arguments[1]->guessed
                ? CONTENTS_MAY_DIFFER
                : CONTENTS_DIFFER;

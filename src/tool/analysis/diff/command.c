@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "shared/base/affix.h"
+#include "tool/analysis/diff/difference.h"
 #include "tool/analysis/diff/ranks.h"
 #include "tool/analysis/diff/runs.h"
 #include "tool/analysis/question.h"
@@ -14,32 +15,54 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int show(const struct comparison_options *options, struct compared_run runs[static 2],
-                const struct contents_comparer *comparer)
+struct diff_options {
+    struct comparison_options comparison;
+    bool all;
+};
+
+static const struct option_row diff_options[] = {
+    {"all", 0, NULL, FLAG_IN(struct diff_options, all),
+     .help = "list every difference, with or without an effect"},
+    {0}};
+
+/* `is_partial` says that something was not compared; `problem` may say so by the end. */
+static int show(const struct diff_options *options, struct difference_search *search,
+                bool is_partial, const struct error *problem)
 {
+    const struct invocation *invocation = &options->comparison.invocation;
+    struct compared_run *runs = search->runs;
     size_t removed[2];
 
     runs_keep_overlap(runs, removed);
     for (size_t i = 0; i < 2; i++)
         if (removed[i])
             say("%zu launch%s of %s not compared, since %s did not keep %s", removed[i],
-                removed[i] == 1 ? "" : "es", options->invocation.operands[i],
-                options->invocation.operands[!i], removed[i] == 1 ? "it" : "them");
-    if (!runs[0].count && !runs[1].count) {
+                removed[i] == 1 ? "" : "es", invocation->operands[i], invocation->operands[!i],
+                removed[i] == 1 ? "it" : "them");
+    if (runs[0].launches.count == removed[0] && runs[1].launches.count == removed[1]) {
         say("the two runs have no launch in common to compare");
         return EXIT_BAD_INPUT;
     }
+    runs[1].shows_all_uses &= !removed[1];
+    search->wants_all = options->all;
+    differences_find(search);
 
-    struct difference difference = runs_compare(runs, comparer);
+    struct difference_report report = {.search = search,
+                                       .names = invocation->operands,
+                                       .is_partial =
+                                           is_partial || search->incomplete || problem->message[0]};
+    int status = differences_are_found(search)         ? EXIT_FINDING
+                 : search->answer || report.is_partial ? EXIT_BAD_INPUT
+                                                       : 0;
     struct screen screen;
 
-    screen_open(&screen, &options->invocation);
-    (options->invocation.json ? difference_print_json : difference_print)(
-        &screen.printer, &difference, options->invocation.operands);
-    caveats_free(&difference.doubts);
-    return !screen_close(&screen)           ? EXIT_BAD_INPUT
-           : difference.kind == DIFFERS_NOT ? 0
-                                            : EXIT_FINDING;
+    screen_open(&screen, invocation);
+    (invocation->json ? differences_print_json : differences_print)(&screen.printer, &report);
+    if (!screen_close(&screen))
+        status = EXIT_BAD_INPUT;
+    differences_say_devices(&report);
+    differences_free(search);
+    return status;
 }
 
 /* One side of a comparison of traces. */
@@ -61,13 +84,18 @@ static bool say_what_lacks(const struct reader *reader)
     else if (reader->lacks & LACKS_LOST_EVENTS)
         say("%s lacks %" PRIu64 " event%s, so a difference may be only what was lost", trace->path,
             reader->catalog.lost, plural(reader->catalog.lost));
+    else if (reader->lacks & LACKS_END)
+        say("%s ends before its program did, so the rest of the run was not compared", trace->path);
+    else if (reader->lacks & (LACKS_START | LACKS_PAGES))
+        say("%s lacks some of its pages, so a difference may be only what was lost", trace->path);
     diagnose_untraced(&reader->catalog, trace->path,
                       "the runs may differ in ways that it does not show");
-    return reader->lacks & (LACKS_DAMAGED_PART | LACKS_HISTORY | LACKS_UNTRACED_CALLS);
+    /* A selection is the user's choice of what to compare. */
+    return reader->lacks & ~(unsigned)LACKS_DESELECTED;
 }
 
-static bool read_side(struct traced_side *side, const char *path, const struct settings *asked,
-                      bool *doubtful, struct error *error)
+static bool read_side(struct traced_side *side, struct compared_run *run, const char *path,
+                      const struct settings *asked, bool *doubtful, struct error *error)
 {
     struct trace *trace = trace_open(path, error);
 
@@ -76,6 +104,7 @@ static bool read_side(struct traced_side *side, const char *path, const struct s
     reader_init(&side->reader, trace, NULL);
     side->traced = reader_add(&side->reader, &traced_run_analysis);
     side->traced->asked = asked;
+    side->traced->run = run;
     if (metadata_has(&trace->metadata, META_REDACTED))
         return fail(error, "%s is redacted, so it has no values to compare", path);
     reader_start(&side->reader, NULL);
@@ -84,39 +113,35 @@ static bool read_side(struct traced_side *side, const char *path, const struct s
     return true;
 }
 
-static int compare_traces(const struct comparison_options *options, struct error *error)
+static int compare_traces(const struct diff_options *options, struct error *error)
 {
+    const struct settings *asked = &options->comparison.invocation.settings;
+    char *const *paths = options->comparison.invocation.operands;
     struct traced_side sides[2] = {0};
-    char *const *paths = options->invocation.operands;
-    bool doubtful = false;
+    struct compared_run runs[2] = {0};
+    struct difference_search search = {.runs = runs, .comparer.compare = compare_digests};
     int status = EXIT_BAD_INPUT;
 
-    if (comparison_options_were_given(options)) {
-        error_set(error, "a trace has only digests; --rtol, --atol, --ulp and --dataset need two "
-                         "folders of flyrec capture");
+    if (comparison_options_were_given(&options->comparison)) {
+        error_set(error, "a trace has only digests; --rtol, --atol, --ulp, --itol and --dataset "
+                         "need two folders of flyrec capture");
         return status;
     }
-    if (read_side(&sides[0], paths[0], &options->invocation.settings, &doubtful, error) &&
-        read_side(&sides[1], paths[1], &options->invocation.settings, &doubtful, error)) {
-        struct compared_run runs[] = {sides[0].traced->run, sides[1].traced->run};
+    if (read_side(&sides[0], &runs[0], paths[0], asked, &search.incomplete, error) &&
+        read_side(&sides[1], &runs[1], paths[1], asked, &search.incomplete, error)) {
         const char *unhashed = !runs[0].selection.hash   ? paths[0]
                                : !runs[1].selection.hash ? paths[1]
                                                          : NULL;
 
-        status =
-            show(options, runs,
-                 &(struct contents_comparer){.compare = compare_digests, .incomplete = doubtful});
-        sides[0].traced->run = runs[0];
-        sides[1].traced->run = runs[1];
-        if (unhashed && status != EXIT_BAD_INPUT)
+        status = show(options, &search, unhashed != NULL, error);
+        if (unhashed && (search.matched || status == EXIT_FINDING))
             error_set(
                 error,
                 "%s was recorded without --hash, so the contents of buffers were not compared",
                 unhashed);
-        if (status == 0 && (unhashed || doubtful))
-            status = EXIT_BAD_INPUT;
     }
     for (size_t i = 0; i < 2 && sides[i].traced; i++) {
+        run_free(&runs[i]);
         reader_free(&sides[i].reader);
         trace_close(sides[i].reader.trace);
     }
@@ -159,8 +184,9 @@ static bool open_folder(const struct comparison_options *options, const char *pa
     return true;
 }
 
-static int compare_folders(const struct comparison_options *options, struct error *error)
+static int compare_folders(const struct diff_options *given, struct error *error)
 {
+    const struct comparison_options *options = &given->comparison;
     struct case_folder folders[2] = {0};
     struct capture_comparison values = {.folders = {&folders[0], &folders[1]}};
     struct compared_run runs[2] = {0};
@@ -172,14 +198,15 @@ static int compare_folders(const struct comparison_options *options, struct erro
         open_folder(options, options->invocation.operands[1], &folders[1], &doubtful, error)) {
         captured_run_of(&folders[0], &runs[0]);
         captured_run_of(&folders[1], &runs[1]);
-        status = show(options, runs,
-                      &(struct contents_comparer){.compare = compare_captured,
-                                                  .context = &values,
-                                                  .tolerance = values.tolerance,
-                                                  .incomplete = doubtful});
+        status = show(given,
+                      &(struct difference_search){.runs = runs,
+                                                  .comparer = {.compare = compare_captured,
+                                                               .context = &values,
+                                                               .tolerance = values.tolerance},
+                                                  .has_values = true,
+                                                  .incomplete = doubtful},
+                      false, &values.problem);
         *error = values.problem;
-        if (status == 0 && (doubtful || error->message[0]))
-            status = EXIT_BAD_INPUT;
     }
     for (size_t i = 0; i < 2; i++) {
         run_free(&runs[i]);
@@ -195,15 +222,19 @@ static bool is_capture(const char *path)
 
 static int run(void *given)
 {
-    struct comparison_options *options = given;
+    const struct diff_options *diff = given;
+    const struct comparison_options *options = &diff->comparison;
     char *const *paths = options->invocation.operands;
     struct error error = {""};
     int status = EXIT_BAD_INPUT;
+    bool has_ranks = options->invocation.operand_count != 2 || are_two_ranks(paths);
 
-    if (options->invocation.operand_count != 2 || are_two_ranks(paths))
+    if (has_ranks && diff->all)
+        error_set(&error, "--all needs two runs; ranks are compared up to where they part");
+    else if (has_ranks)
         status = compare_ranks(options, &error);
     else if (is_capture(paths[0]) == is_capture(paths[1]))
-        status = (is_capture(paths[0]) ? compare_folders : compare_traces)(options, &error);
+        status = (is_capture(paths[0]) ? compare_folders : compare_traces)(diff, &error);
     else
         error_set(&error, "%s is a capture folder and %s is not; give two folders, or two traces",
                   paths[!is_capture(paths[0])], paths[is_capture(paths[0])]);
@@ -215,17 +246,23 @@ static int run(void *given)
 const struct command diff_command = {
     .name = "diff",
     .run = run,
-    .options_size = sizeof(struct comparison_options),
-    .tables = {{comparison_options}, {launch_selection_options}, {type_option}, SCREEN_TABLES},
+    .options_size = sizeof(struct diff_options),
+    .tables = {{diff_options},
+               {comparison_options},
+               {launch_selection_options},
+               {type_option},
+               SCREEN_TABLES},
     .operands = "FILE...",
     .min_operands = 1,
     .max_operands = INT_MAX,
     .purpose = "find the first launch at which runs, or ranks, differ",
     .details =
         "Takes two traces that were recorded with --hash, or two folders of flyrec capture, whose\n"
-        "values it compares within a tolerance. Says whether that kernel is at fault or was fed\n"
-        "other data. Of the ranks of one job, it compares the sequences of launches and ranges,\n"
-        "and names the odd one. Exits with 1 if there is a difference.",
+        "values it compares within a tolerance. Names the first difference that has an effect, "
+        "and\n"
+        "says whether that kernel is at fault or was fed other data. Of the ranks of one job, it\n"
+        "compares the sequences of launches and ranges, and names the odd one. Exits with 1 if\n"
+        "there is a difference.",
     .examples =
         "  flyrec record --hash -o good.dat ./app; flyrec record --hash -o bad.dat ./new-app\n"
         "  flyrec diff good.dat bad.dat\n"

@@ -1,427 +1,506 @@
 // SPDX-License-Identifier: MIT
 #include "tool/analysis/diff/difference.h"
 
-#include "shared/settings/selection.h"
+#include "tool/analysis/diff/evidence.h"
+#include "tool/analysis/diff/stains.h"
 #include "util/alloc.h"
-#include "util/string_map.h"
 
 #include <stdlib.h>
 
-#define OUT_OF_ORDER_REACH 128 /* how far launches may overtake in an out-of-order queue */
-#define MAX_CANDIDATES 1024    /* only so many of the oldest ready launches are tried */
-#define MAX_OVERTAKES 4096     /* later launches may be matched so often before the oldest */
-
-struct launch_node {
-    const struct run_launch *launch;
-    uint64_t key;                 /* a hash of the kernel and the grid, to skip most pairs */
-    struct launch_node *follower; /* becomes ready when this one is matched */
-    struct launch_node *next;     /* in the list of ready launches */
+/* How well an argument's difference explains different results. The highest takes the blame. */
+enum suspicion {
+    SUSPICION_NONE,
+    SUSPICION_WEAK,   /* other code, or another device, explains them better */
+    SUSPICION_LIKELY, /* the input may differ only where it was never written */
+    SUSPICION_STRONG,
 };
 
-struct matcher_side {
-    struct launch_node *nodes, *ready;
+struct suspect {
+    enum suspicion level;
+    bool is_inherited; /* an earlier launch stained it; otherwise the host made the difference */
+    bool is_certain;   /* it does differ, and the kernel may read it */
+    bool is_blamed;
+    struct stain stain; /* its origin; without a range */
 };
 
-struct matcher {
-    const struct contents_comparer *comparer;
-    struct matcher_side sides[2];
-    struct map mismatched; /* pairs of launches whose contents differ */
+struct follower {
+    struct difference_search *search;
+    struct string_map groups;
+    struct text key; /* scratch */
+    struct stains stains;
+    struct map writers;    /* by memory: the site of the transfer that wrote it last */
+    struct stains dropped; /* of memory that was released since the last launch */
+    size_t next_transfer;
+    uint64_t sequence, host_reads;
+    bool sees_all_uses;
+    bool rounding_escaped; /* the host may have read results that differ by rounding */
+    bool has_answer;
+
+    /* The current launches: */
+    struct pairing pairing;
+    struct launch_pair pair;
+    struct suspect *suspects; /* one for each argument */
+    size_t capacity;
 };
 
-static bool values_differ(const struct contents_comparer *comparer, const struct run_argument *a,
-                          const struct run_argument *b, struct difference *found)
+static const struct run_launch *subject(const struct follower *follower)
 {
-    if (a->kind != b->kind || a->bytes != b->bytes || a->offset != b->offset ||
-        a->value.size != b->value.size)
-        return true;
-
-    struct element element = a->kind == ARGUMENT_BYTES ? a->element : element_named("", 0);
-
-    found->mismatch = compare_values(&(struct comparison){.element = element,
-                                                          .tolerance = comparer->tolerance,
-                                                          .expected = a->value.data,
-                                                          .actual = b->value.data,
-                                                          .bytes = a->value.size});
-    /* A struct may differ in its padding alone. */
-    found->uncertain =
-        found->mismatch.count && a->kind == ARGUMENT_BYTES && element.scalar == SCALAR_UNKNOWN;
-    return found->mismatch.count;
+    return follower->pair.launches[follower->pair.launches[1] != NULL];
 }
 
-static bool overlap(const struct run_argument *a, const struct run_argument *b)
+static struct difference_group *group_for(struct follower *follower, enum difference_kind kind,
+                                          size_t argument, enum difference_nature nature)
 {
-    return a->kind == ARGUMENT_MEMORY && b->kind == ARGUMENT_MEMORY &&
-           (a->writable || b->writable) && a->memory == b->memory &&
-           a->view_offset < b->view_offset + b->bytes && b->view_offset < a->view_offset + a->bytes;
-}
+    const uint64_t numbers[] = {kind, argument, nature};
+    struct text *key = &follower->key;
 
-/* Whether the argument overlaps the earlier arguments differently in the two runs. */
-static bool sharing_differs(struct difference *found)
-{
-    const struct run_argument *a = found->launches[0]->arguments,
-                              *b = found->launches[1]->arguments;
+    key->length = 0;
+    text_add_bytes(key, numbers, sizeof numbers);
+    text_add(key, subject(follower)->kernel);
 
-    for (size_t i = found->argument, j = 0; j < i; j++) {
-        bool in_a = overlap(&a[i], &a[j]), in_b = overlap(&b[i], &b[j]);
+    struct difference_group *group = string_map_get_bytes(&follower->groups, text_span(key));
 
-        if (in_a != in_b ||
-            (in_a && a[i].view_offset - a[j].view_offset != b[i].view_offset - b[j].view_offset)) {
-            found->shares_with[0] = in_a ? j : WHOLE_LAUNCH;
-            found->shares_with[1] = in_b ? j : WHOLE_LAUNCH;
-            return true;
-        }
+    if (!group) {
+        group = xzalloc(sizeof *group);
+        group->nature = nature;
+        string_map_set_bytes(&follower->groups, text_span(key), group);
+        *APPEND(follower->search->groups, follower->search->group_count) = group;
     }
-    return false;
+    return group;
 }
 
-static const char *doubt_about(const struct run_argument *a, const struct run_argument *b,
-                               enum moment when, enum contents_match match)
+/* A difference at the current launches, which is not yet counted in its group. */
+static struct stain begin_difference(struct follower *follower, enum difference_kind kind,
+                                     size_t argument, enum difference_nature nature)
 {
-    const struct run_contents *first = &a->at[when == MOMENT_AFTER],
-                              *second = &b->at[when == MOMENT_AFTER];
+    const struct launch_pair *pair = &follower->pair;
+    struct stain stain = {.group = group_for(follower, kind, argument, nature),
+                          .origin = {.kind = kind,
+                                     .pairing = follower->pairing,
+                                     .argument = argument,
+                                     .shares_with = {pair->shares_with[0], pair->shares_with[1]},
+                                     .doubtful_input = WHOLE_LAUNCH,
+                                     .sequence = ++follower->sequence,
+                                     .matched = follower->search->matched,
+                                     .after_rounding = follower->rounding_escaped}};
 
-    if (match == CONTENTS_UNREAD && first->present && second->present)
-        return unread_reason(first->result != SNAPSHOT_TAKEN ? first->result : second->result);
-    if (match == CONTENTS_UNREAD)
-        return first->present || second->present ? "one run has no record of its contents" : NULL;
-    if (match == CONTENTS_MAY_DIFFER_IN_POINTERS)
-        return "it differs, perhaps only in pointers to memory that was not captured";
-    /* What a kernel is about to overwrite is of no interest. */
-    if (when == MOMENT_BEFORE && a->writable)
-        return NULL;
-    return match == CONTENTS_EQUAL_WHERE_WRITTEN
-               ? "it is not fully written, and differs only where it is not"
-               : NULL;
-}
+    if (!pair->differs_in_shape && argument != WHOLE_LAUNCH) {
+        size_t when = kind == DIFFERS_IN_OUTPUT;
 
-static bool is_unchanged(const struct run_argument *argument)
-{
-    return argument->at[0].digest == argument->at[1].digest;
-}
-
-/* Whatever could not be compared is noted in `doubts`, unless that is NULL. */
-static bool contents_differ(const struct contents_comparer *comparer, enum moment when,
-                            struct difference *found, struct caveats *doubts)
-{
-    const struct run_launch *a = found->launches[0], *b = found->launches[1];
-    struct difference perhaps = {.argument = WHOLE_LAUNCH};
-
-    for (size_t i = 0; i < a->count; i++) {
-        const struct run_argument *first = &a->arguments[i], *second = &b->arguments[i];
-
-        /* A const buffer that differed before will differ after. */
-        if (first->kind != ARGUMENT_MEMORY || (when == MOMENT_AFTER && !first->writable &&
-                                               is_unchanged(first) && is_unchanged(second)))
-            continue;
-        found->mismatch = (struct mismatch){0};
-        found->argument = i;
-
-        enum contents_match match =
-            comparer->compare(comparer->context, first, second, when, &found->mismatch);
-        const char *doubt = doubt_about(first, second, when, match);
-
-        if (match == CONTENTS_DIFFER)
-            return true;
-        if (match == CONTENTS_MAY_DIFFER && perhaps.argument == WHOLE_LAUNCH)
-            perhaps = *found;
-        if (when == MOMENT_BEFORE && match != CONTENTS_EQUAL &&
-            (doubt || found->doubtful_input == WHOLE_LAUNCH))
-            found->doubtful_input = i;
-        if (doubt && doubts && (when == MOMENT_BEFORE || first->writable))
-            caveats_add(doubts, b->kernel, b->number, second->name, doubt);
+        stain.origin.mismatch = pair->matches[argument].mismatches[when];
+        stain.origin.uncertain = pair->matches[argument].at[when] != CONTENTS_DIFFER;
     }
-    found->argument = perhaps.argument;
-    found->mismatch = perhaps.mismatch;
-    found->uncertain = perhaps.argument != WHOLE_LAUNCH;
-    return found->uncertain;
+    return stain;
 }
 
-static enum difference_kind first_difference(const struct contents_comparer *comparer,
-                                             struct difference *found, struct caveats *doubts)
+static void count_difference(const struct follower *follower, const struct stain *stain)
 {
-    const struct run_launch *a = found->launches[0], *b = found->launches[1];
+    struct difference_group *group = stain->group;
 
-    if (strcmp(a->kernel, b->kernel) != 0)
-        return DIFFERS_IN_NAME;
-    if (memcmp(&a->grid, &b->grid, sizeof a->grid) != 0)
-        return DIFFERS_IN_GEOMETRY;
-    if (a->count != b->count)
-        return DIFFERS_IN_ARGUMENT;
-    for (found->argument = 0; found->argument < a->count; found->argument++)
-        if (values_differ(comparer, &a->arguments[found->argument], &b->arguments[found->argument],
-                          found) ||
-            sharing_differs(found))
-            return DIFFERS_IN_ARGUMENT;
-    bool input_differs = contents_differ(comparer, MOMENT_BEFORE, found, doubts);
-    struct difference input = *found;
-
-    if (input_differs && !input.uncertain)
-        return DIFFERS_IN_INPUT;
-
-    enum difference_kind kind =
-        a->finished != b->finished                                              ? DIFFERS_IN_END
-        : a->finished && contents_differ(comparer, MOMENT_AFTER, found, doubts) ? DIFFERS_IN_OUTPUT
-                                                                                : DIFFERS_NOT;
-
-    if (kind == DIFFERS_NOT && input_differs && doubts)
-        caveats_add(doubts, b->kernel, b->number, b->arguments[input.argument].name,
-                    "it differs before the launch, perhaps only where it was never written; "
-                    "the results do not");
-    if (kind == DIFFERS_NOT || !input_differs)
-        return kind;
-    *found = input;
-    return DIFFERS_IN_INPUT;
+    if (!group->count)
+        group->first = stain->origin;
+    if (group->count < GROUP_MAX_NUMBERS)
+        group->numbers[group->count] = subject(follower)->number;
+    group->count++;
 }
 
-static struct difference compare_launches(const struct contents_comparer *comparer,
-                                          const struct launch_node *a, const struct launch_node *b,
-                                          struct caveats *doubts)
+/* Notes that the stain's origin had that effect. */
+static void settle(struct follower *follower, const struct stain *stain,
+                   enum difference_effect effect, uint32_t reached)
 {
-    struct difference found = {.launches = {a->launch, b->launch},
-                               .shares_with = {WHOLE_LAUNCH, WHOLE_LAUNCH},
-                               .argument = WHOLE_LAUNCH,
-                               .doubtful_input = WHOLE_LAUNCH};
+    struct difference_group *group = stain->group;
 
-    found.kind = first_difference(comparer, &found, doubts);
-    return found;
-}
-
-static int by_order(const void *first, const void *second)
-{
-    const struct run_launch *a = first, *b = second;
-
-    return (a->order > b->order) - (a->order < b->order);
-}
-
-/* Links the launches into lanes. An out-of-order queue's launches go to many lanes in turn. */
-static void prepare_side(struct matcher_side *side, struct compared_run *run)
-{
-    struct map last = {0}, last_turn = {0};
-    struct launch_node **end = &side->ready;
-
-    if (run->count)
-        qsort(run->launches, run->count, sizeof *run->launches, by_order);
-    side->nodes = xzalloc((run->count + 1) * sizeof *side->nodes);
-    for (size_t i = 0; i < run->count; i++) {
-        const struct run_launch *launch = &run->launches[i];
-        uintptr_t turn = launch->out_of_order
-                             ? (uintptr_t)map_get(&last_turn, launch->lane) % OUT_OF_ORDER_REACH + 1
-                             : 0;
-        uint64_t lane = hash_number(launch->lane, turn);
-        struct launch_node *node = &side->nodes[i], *before = map_get(&last, lane);
-
-        *node = (struct launch_node){.launch = launch,
-                                     .key = hash_bytes(hash_string(HASH_START, launch->kernel),
-                                                       &launch->grid, sizeof launch->grid)};
-        map_set(&last_turn, launch->lane, (void *)turn);
-        map_set(&last, lane, node);
-        if (before) {
-            before->follower = node;
-        } else {
-            *end = node;
-            end = &node->next;
-        }
-    }
-    map_free(&last, NULL);
-    map_free(&last_turn, NULL);
-}
-
-static void take_out(struct launch_node **link)
-{
-    struct launch_node *follower = (*link)->follower;
-
-    *link = (*link)->next;
-    if (!follower)
+    if (group->nature == NATURE_ROUNDING)
+        follower->rounding_escaped |= effect != EFFECT_LAUNCH;
+    else
+        follower->has_answer = true;
+    if (group->effect > EFFECT_LEFT && effect == EFFECT_LEFT)
         return;
-    while (*link && *link < follower)
-        link = &(*link)->next;
-    follower->next = *link;
-    *link = follower;
+    if (group->effect != EFFECT_NONE && group->effective.sequence <= stain->origin.sequence)
+        return;
+    group->effect = effect;
+    group->effective = stain->origin;
+    group->reached = reached;
+    if (!group->count) {
+        group->first = stain->origin;
+        group->count = 1;
+    }
 }
 
-/* Whether the launches match. Only then is what could not be compared added to `doubts`. */
-static bool try_pair(struct matcher *matcher, const struct launch_node *a,
-                     const struct launch_node *b, struct caveats *doubts)
+static void follow_transfer(struct follower *follower, const struct run_transfer *transfer)
 {
-    uint64_t pair =
-        (uint64_t)(a - matcher->sides[0].nodes) << 32 | (uint64_t)(b - matcher->sides[1].nodes);
-    struct caveats own = {0};
+    struct run_range source = transfer->source, target = transfer->target;
 
-    if (a->key != b->key || map_get(&matcher->mismatched, pair))
-        return false;
-
-    enum difference_kind kind = compare_launches(matcher->comparer, a, b, &own).kind;
-
-    if (kind > DIFFERS_IN_ARGUMENT && kind != DIFFERS_NOT)
-        map_set(&matcher->mismatched, pair, matcher);
-    for (size_t i = 0; kind == DIFFERS_NOT && i < own.count; i++)
-        caveats_add(doubts, own.entries[i]->kernel, own.entries[i]->first_launch,
-                    own.entries[i]->argument, own.entries[i]->reason);
-    caveats_free(&own);
-    return kind == DIFFERS_NOT;
+    if (!target.memory) {
+        follower->host_reads++;
+        for (const struct stain *stain = NULL;
+             (stain = stains_next(&follower->stains, source, stain));)
+            if (!stain->is_faint)
+                settle(follower, stain, EFFECT_HOST, transfer->site);
+        return;
+    }
+    for (const struct stain *stain = NULL;
+         transfer->is_release && (stain = stains_next(&follower->stains, target, stain));)
+        stains_add(&follower->dropped, stain);
+    stains_copy(&follower->stains, source, target, transfer->has_gaps);
+    map_set(&follower->writers, target.memory,
+            transfer->is_release ? NULL : (void *)(uintptr_t)transfer->site);
 }
 
-static bool match_one(struct matcher *matcher, struct caveats *doubts)
+/* Follows the second run's transfers that came before its launch number `index`. */
+static void follow_transfers(struct follower *follower, uint64_t index)
 {
-    struct launch_node **a = &matcher->sides[0].ready;
+    struct records *transfers = &follower->search->runs[1].transfers;
 
-    for (size_t i = 0; *a && i < MAX_CANDIDATES; a = &(*a)->next, i++) {
-        struct launch_node **b = &matcher->sides[1].ready;
+    for (; follower->next_transfer < transfers->count; follower->next_transfer++) {
+        const struct run_transfer *transfer = records_get(transfers, follower->next_transfer).data;
 
-        for (size_t j = 0; *b && j < MAX_CANDIDATES; b = &(*b)->next, j++) {
-            if (try_pair(matcher, *a, *b, doubts)) {
-                take_out(a);
-                take_out(b);
-                return true;
-            }
+        if (transfer->position > index)
+            break;
+        follow_transfer(follower, transfer);
+    }
+}
+
+/* Whether `a` is the better explanation of the two. */
+static bool precedes(const struct stain *a, const struct stain *b)
+{
+    return !b ||
+           (a->is_faint != b->is_faint ? b->is_faint : a->origin.sequence < b->origin.sequence);
+}
+
+/* The host gave the launches different arguments or inputs. */
+static void suspect_host(struct follower *follower, size_t index, struct suspect *suspect)
+{
+    const struct run_argument *argument = &subject(follower)->arguments[index];
+    const struct argument_match *match = &follower->pair.matches[index];
+    bool by_value = argument->kind == ARGUMENT_BYTES;
+    bool may_be_rounding = follower->rounding_escaped && argument_may_hold_reals(argument) &&
+                           mismatch_may_be_rounding(&match->mismatches[0]);
+
+    suspect->stain = begin_difference(follower, by_value ? DIFFERS_IN_ARGUMENT : DIFFERS_IN_INPUT,
+                                      index, may_be_rounding ? NATURE_ROUNDING : NATURE_ORIGIN);
+    if (follower->sees_all_uses && !by_value)
+        suspect->stain.origin.writer_site =
+            (uint32_t)(uintptr_t)map_get(&follower->writers, argument->memory);
+    suspect->is_certain = match->at[0] == CONTENTS_DIFFER;
+    suspect->level = suspect->is_certain ? SUSPICION_STRONG
+                     : by_value          ? SUSPICION_WEAK
+                                         : SUSPICION_LIKELY;
+    /* No rounding changes an integer that is passed by value. */
+    if (suspect->stain.group->was_harmless && !(by_value && follower->search->devices_differ))
+        suspect->level = SUSPICION_WEAK;
+}
+
+static struct suspect suspect_argument(struct follower *follower, size_t index)
+{
+    const struct run_argument *argument = &subject(follower)->arguments[index];
+    const struct argument_match *match = &follower->pair.matches[index];
+    struct run_range range = run_argument_range(argument);
+    const struct stain *oldest = NULL;
+    struct suspect suspect = {0};
+
+    if (match->at[0] == CONTENTS_EQUAL) {
+        stains_clear(&follower->stains, range);
+        return suspect;
+    }
+    for (const struct stain *stain = NULL; (stain = stains_next(&follower->stains, range, stain));)
+        oldest = precedes(stain, oldest) ? stain : oldest;
+    if (oldest && !(oldest->is_faint && contents_differ(match->at[0])))
+        suspect = (struct suspect){.level = oldest->is_faint ? SUSPICION_WEAK : SUSPICION_STRONG,
+                                   .is_inherited = true,
+                                   .is_certain = !oldest->is_faint,
+                                   .stain = *oldest};
+    else if (contents_differ(match->at[0]))
+        suspect_host(follower, index, &suspect);
+
+    bool is_overwritten = match->is_result && match->at[1] == CONTENTS_EQUAL;
+
+    if (suspect.level && argument->kind == ARGUMENT_MEMORY &&
+        (is_overwritten || !argument->readable ||
+         !follower->pair.launches[0]->arguments[index].readable)) {
+        suspect.level = SUSPICION_WEAK;
+        suspect.is_certain = false;
+    }
+    return suspect;
+}
+
+static void stain_result(struct follower *follower, const struct run_argument *argument,
+                         struct stain stain)
+{
+    stain.range = run_argument_range(argument);
+    stain.host_reads = follower->host_reads;
+    stains_add(&follower->stains, &stain);
+    if (!stain.is_faint && (!follower->sees_all_uses || argument->is_exposed || !argument->memory))
+        settle(follower, &stain, EFFECT_UNFOLLOWED, 0);
+}
+
+/* Stains each result that may differ. */
+static void stain_results(struct follower *follower, const struct stain *stain)
+{
+    const struct run_launch *launch = subject(follower);
+
+    for (size_t i = 0; i < launch->count; i++) {
+        const struct argument_match *match = &follower->pair.matches[i];
+
+        if (match->is_result && match->at[1] >= CONTENTS_INCOMPARABLE)
+            stain_result(follower, &launch->arguments[i], *stain);
+    }
+    if (!subject(follower)->finished || !follower->pair.launches[0]->finished)
+        settle(follower, stain, EFFECT_COMMANDS, 0);
+}
+
+/* The results differ, or with `is_faint` may differ, and no argument explains that. */
+static void blame_kernel(struct follower *follower, size_t result, bool is_faint)
+{
+    const struct launch_pair *pair = &follower->pair;
+    bool may_be_rounding = result != WHOLE_LAUNCH && follower->search->devices_differ &&
+                           launch_may_round(subject(follower)) &&
+                           mismatch_may_be_rounding(&pair->matches[result].mismatches[1]);
+    struct stain stain =
+        begin_difference(follower, result == WHOLE_LAUNCH ? DIFFERS_IN_END : DIFFERS_IN_OUTPUT,
+                         result, may_be_rounding ? NATURE_ROUNDING : NATURE_ORIGIN);
+
+    stain.origin.doubtful_input = pair_doubtful_input(pair);
+    stain.origin.after_rounding = false;
+    stain.is_faint = is_faint;
+    if (!is_faint)
+        count_difference(follower, &stain);
+    stain_results(follower, &stain);
+}
+
+/* The suspects that are blamed made the results differ. */
+static void blame_arguments(struct follower *follower, size_t result)
+{
+    const struct run_launch *launch = subject(follower);
+    struct stain *oldest = NULL;
+    bool is_inherited_only = true;
+
+    for (size_t i = 0; i < launch->count; i++) {
+        struct suspect *suspect = &follower->suspects[i];
+
+        if (suspect->is_blamed && suspect->is_inherited) {
+            suspect->stain.is_faint = false;
+            settle(follower, &suspect->stain, EFFECT_LAUNCH, follower->pairing.launches[1]);
+            oldest = precedes(&suspect->stain, oldest) ? &suspect->stain : oldest;
         }
     }
-    return false;
-}
+    for (size_t i = 0; i < launch->count; i++) {
+        struct stain *stain = &follower->suspects[i].stain;
 
-/* A consumer cannot end before its producer, so the launch that ended first is the cause. */
-static const struct launch_node *earliest(const struct matcher_side *side)
-{
-    const struct launch_node *best = side->ready;
-
-    for (const struct launch_node *node = best; node; node = node->next)
-        if (node->launch->end < best->launch->end)
-            best = node;
-    return best;
-}
-
-/* The ready launch of the other run that is most like `node`, which is of run number `side`. */
-static struct difference nearest(const struct matcher *matcher, const struct launch_node *node,
-                                 int side)
-{
-    struct difference best = {
-        .kind = DIFFERS_IN_PRESENCE, .argument = WHOLE_LAUNCH, .doubtful_input = WHOLE_LAUNCH};
-    const struct launch_node *other = matcher->sides[!side].ready;
-
-    best.launches[side] = node->launch;
-    for (size_t i = 0; other && i < MAX_CANDIDATES; other = other->next, i++) {
-        struct difference found =
-            compare_launches(matcher->comparer, side ? other : node, side ? node : other, NULL);
-
-        if (found.kind != DIFFERS_NOT &&
-            (found.kind > best.kind ||
-             (found.kind == best.kind && other->launch->number == node->launch->number)))
-            best = found;
+        if (!follower->suspects[i].is_blamed || follower->suspects[i].is_inherited)
+            continue;
+        is_inherited_only = false;
+        stain->origin.may_be_kept = i == result && !follower->search->has_values;
+        count_difference(follower, stain);
+        stain_results(follower, stain);
     }
-    return best;
-}
+    if (oldest)
+        stain_results(follower, oldest);
+    if (is_inherited_only) {
+        struct stain consequence =
+            begin_difference(follower, result == WHOLE_LAUNCH ? DIFFERS_IN_END : DIFFERS_IN_OUTPUT,
+                             result, NATURE_INHERITED);
 
-struct difference runs_compare(struct compared_run runs[static 2],
-                               const struct contents_comparer *comparer)
-{
-    struct matcher matcher = {.comparer = comparer};
-    struct difference result = {.kind = DIFFERS_NOT};
-    struct matcher_side *sides = matcher.sides;
-    struct caveats doubts = {0};
-    uint64_t matched = 0;
-
-    prepare_side(&sides[0], &runs[0]);
-    prepare_side(&sides[1], &runs[1]);
-    for (size_t waited = 0; waited < MAX_OVERTAKES; matched++) {
-        const struct launch_node *oldest[] = {sides[0].ready, sides[1].ready};
-
-        if (!match_one(&matcher, &doubts))
-            break;
-        waited = sides[0].ready == oldest[0] && sides[1].ready == oldest[1] ? waited + 1 : 0;
+        count_difference(follower, &consequence);
     }
-    if (sides[0].ready || sides[1].ready)
-        result =
-            nearest(&matcher, earliest(&sides[sides[1].ready != NULL]), sides[1].ready != NULL);
-    if (result.kind == DIFFERS_IN_PRESENCE && comparer->incomplete)
-        result.kind = DIFFERS_NOT;
-    result.incomplete = comparer->incomplete;
-    result.matched = matched;
-    result.doubts = doubts;
-    free(sides[0].nodes);
-    free(sides[1].nodes);
-    map_free(&matcher.mismatched, NULL);
-    return result;
 }
 
-static void run_launch_free(struct run_launch *launch)
+/* No difference is seen in the results, so the suspects matter only if some results are unseen. */
+static void acquit(struct follower *follower)
 {
+    const struct run_launch *launch = subject(follower);
+    bool shows_results = pair_shows_all_results(&follower->pair);
+
+    for (size_t i = 0; i < launch->count; i++) {
+        struct suspect *suspect = &follower->suspects[i];
+        bool is_real = suspect->is_certain || launch->arguments[i].kind == ARGUMENT_BYTES;
+
+        if (suspect->level && is_real && !shows_results)
+            settle(follower, &suspect->stain, EFFECT_UNKNOWN, 0);
+        else if (suspect->level && !suspect->is_inherited)
+            suspect->stain.group->was_harmless = true;
+    }
+    if (follower->search->wants_all || !follower->has_answer)
+        pair_add_doubts(&follower->pair, &follower->search->doubts);
+    follower->search->matched++;
+}
+
+/* Counts the host's differences that took no blame. The uncertain inputs are only doubts. */
+static void count_blameless(struct follower *follower)
+{
+    const struct run_launch *launch = subject(follower);
+
+    for (size_t i = 0; i < launch->count; i++) {
+        const struct suspect *suspect = &follower->suspects[i];
+
+        if (suspect->level && !suspect->is_inherited && !suspect->is_blamed &&
+            !(suspect->stain.origin.kind == DIFFERS_IN_INPUT && suspect->stain.origin.uncertain))
+            count_difference(follower, &suspect->stain);
+    }
+}
+
+static void examine_contents(struct follower *follower)
+{
+    const struct launch_pair *pair = &follower->pair;
+    const struct run_launch *launch = subject(follower);
+    bool ends_alike = launch->finished == pair->launches[0]->finished, has_certain = false;
+    size_t result = ends_alike ? pair_surest_result(pair) : WHOLE_LAUNCH;
+    enum suspicion highest = SUSPICION_NONE;
+
+    follower->search->compared++;
+    if (follower->capacity < launch->count) {
+        follower->capacity = launch->count;
+        follower->suspects =
+            xrealloc(follower->suspects, launch->count * sizeof *follower->suspects);
+    }
+    for (size_t i = 0; i < launch->count; i++) {
+        const struct suspect *suspect = &follower->suspects[i];
+
+        follower->suspects[i] = suspect_argument(follower, i);
+        highest = suspect->level > highest ? suspect->level : highest;
+        has_certain |= suspect->is_certain;
+    }
     for (size_t i = 0; i < launch->count; i++)
-        free((void *)launch->arguments[i].value.data);
-    free(launch->arguments);
+        if (pair->matches[i].is_result && pair->matches[i].at[1] == CONTENTS_EQUAL)
+            stains_clear(&follower->stains, run_argument_range(&launch->arguments[i]));
+
+    /* Digests that cannot be compared count as different if there is a reason for them to be. */
+    bool differs = pair->results_differ ||
+                   (result != WHOLE_LAUNCH && (has_certain || pair_differs_in_source(pair)));
+    bool has_own_reason = launches_differ_in_code(pair->launches[0], launch) ||
+                          (follower->search->devices_differ && launch_may_round(launch));
+    bool blames_arguments = differs && highest > (has_own_reason ? SUSPICION_WEAK : SUSPICION_NONE);
+
+    for (size_t i = 0; i < launch->count; i++)
+        follower->suspects[i].is_blamed =
+            blames_arguments && follower->suspects[i].level == highest;
+    count_blameless(follower);
+    if (blames_arguments)
+        blame_arguments(follower, result);
+    else if (differs || result != WHOLE_LAUNCH)
+        blame_kernel(follower, result, !differs);
+    if (!differs)
+        acquit(follower);
 }
 
-void run_free(struct compared_run *run)
+static void examine_shape(struct follower *follower)
 {
-    for (size_t i = 0; i < run->count; i++)
-        run_launch_free(&run->launches[i]);
-    free(run->launches);
+    const struct launch_pair *pair = &follower->pair;
+    const struct run_launch *launch = pair->launches[1];
+
+    if (pair->kind == DIFFERS_IN_PRESENCE && follower->search->incomplete)
+        return;
+
+    struct stain stain = begin_difference(follower, pair->kind, pair->argument, NATURE_ORIGIN);
+
+    count_difference(follower, &stain);
+    settle(follower, &stain, EFFECT_COMMANDS, 0);
+    for (size_t i = 0; launch && i < launch->count; i++)
+        if (launch->arguments[i].kind == ARGUMENT_MEMORY && launch->arguments[i].writable)
+            stain_result(follower, &launch->arguments[i], stain);
 }
 
-/* The launches of one kernel in a run. */
-struct launch_numbers {
-    struct map all;
-    uint64_t highest;
-};
-
-static void free_numbers(void *numbers)
+static void examine(struct follower *follower)
 {
-    map_free(&((struct launch_numbers *)numbers)->all, NULL);
-    free(numbers);
-}
+    struct run_launch *launches[2] = {0};
 
-static void index_launches(const struct compared_run *run, struct string_map *kernels)
-{
-    for (size_t i = 0; i < run->count; i++) {
-        const struct run_launch *launch = &run->launches[i];
-        struct launch_numbers *numbers = string_map_get(kernels, launch->kernel);
-
-        if (!numbers)
-            string_map_set(kernels, launch->kernel, numbers = xzalloc(sizeof *numbers));
-        map_set(&numbers->all, launch->number, numbers);
-        numbers->highest = max_u64(numbers->highest, launch->number);
-    }
-}
-
-static bool holds(const struct string_map *kernels, const struct run_launch *launch)
-{
-    const struct launch_numbers *numbers = string_map_get(kernels, launch->kernel);
-
-    return numbers && map_get(&numbers->all, launch->number);
-}
-
-static size_t trim(struct compared_run *run, const struct compared_run *other,
-                   const struct string_map *others)
-{
-    uint64_t start = other->lacks_start ? UINT64_MAX : 0;
-    size_t kept = 0, count = run->count;
-
-    for (size_t i = 0; i < count; i++)
-        if (holds(others, &run->launches[i]))
-            start = min_u64(start, run->launches[i].order);
-    for (size_t i = 0; i < count; i++) {
-        struct run_launch *launch = &run->launches[i];
-        const struct launch_numbers *numbers = string_map_get(others, launch->kernel);
-
-        if (holds(others, launch) ||
-            (launch->order >= start &&
-             selection_has_launch(&other->selection, launch->kernel, launch->number) &&
-             launch->number > (numbers ? numbers->highest : 0)))
-            run->launches[kept++] = *launch;
-        else
-            run_launch_free(launch);
-    }
-    run->count = kept;
-    return count - kept;
-}
-
-void runs_keep_overlap(struct compared_run runs[static 2], size_t removed[static 2])
-{
-    struct string_map kernels[2] = {0};
-
-    index_launches(&runs[0], &kernels[0]);
-    index_launches(&runs[1], &kernels[1]);
     for (size_t side = 0; side < 2; side++) {
-        removed[side] = trim(&runs[side], &runs[!side], &kernels[!side]);
-        string_map_free(&kernels[!side], free_numbers);
+        uint32_t index = follower->pairing.launches[side];
+
+        if (index != NO_LAUNCH)
+            launches[side] = run_load_launch(&follower->search->runs[side], index);
+        follower->pair.launches[side] = launches[side];
     }
+    if (launches[1]) {
+        follow_transfers(follower, follower->pairing.launches[1]);
+        stains_free(&follower->dropped);
+    }
+    pair_compare(&follower->pair, &follower->search->comparer, false);
+    (follower->pair.differs_in_shape ? examine_shape : examine_contents)(follower);
+    for (size_t i = 0; launches[1] && i < launches[1]->count; i++)
+        if (run_argument_was_changed(&launches[1]->arguments[i]))
+            map_set(&follower->writers, launches[1]->arguments[i].memory, NULL);
+    free(launches[0]);
+    free(launches[1]);
+}
+
+/* A program that reads nothing more has no results but what it leaves in its buffers. */
+static void settle_what_is_left(struct follower *follower, const struct stains *stains)
+{
+    map_for_each (slot, &stains->by_memory) {
+        const struct stain_list *list = slot->value;
+
+        for (size_t i = 0; i < list->count; i++)
+            if (!list->stains[i].is_faint && list->stains[i].host_reads == follower->host_reads)
+                settle(follower, &list->stains[i], EFFECT_LEFT, 0);
+    }
+}
+
+static int by_first_difference(const void *first, const void *second)
+{
+    uint64_t a = (*(struct difference_group *const *)first)->first.sequence,
+             b = (*(struct difference_group *const *)second)->first.sequence;
+
+    return (a > b) - (a < b);
+}
+
+static unsigned rank_of(const struct difference_group *group)
+{
+    return group->nature == NATURE_ROUNDING ? 2 : group->effect == EFFECT_LEFT;
+}
+
+static void choose_answer(struct difference_search *search)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < search->group_count; i++) {
+        struct difference_group *group = search->groups[i];
+        const struct difference_group *best = search->answer;
+
+        if (group->effect != EFFECT_NONE &&
+            (!best || rank_of(group) < rank_of(best) ||
+             (rank_of(group) == rank_of(best) &&
+              group->effective.sequence < best->effective.sequence)))
+            search->answer = group;
+        if (group->count)
+            search->groups[kept++] = group;
+        else
+            free(group);
+    }
+    search->group_count = kept;
+    if (kept)
+        qsort(search->groups, kept, sizeof(struct difference_group *), by_first_difference);
+}
+
+void differences_find(struct difference_search *search)
+{
+    struct follower follower = {
+        .search = search, .sees_all_uses = search->runs[1].shows_all_uses && !search->incomplete};
+    struct matcher *matcher = matcher_new(search->runs, &search->comparer);
+
+    search->devices_differ = runs_differ_in_devices(search->runs);
+    /* Where uses are followed, an earlier difference may yet turn out to have an effect. */
+    while ((search->wants_all || follower.sees_all_uses || !follower.has_answer) &&
+           matcher_next(matcher, &follower.pairing))
+        examine(&follower);
+    follow_transfers(&follower, UINT64_MAX);
+    settle_what_is_left(&follower, &follower.stains);
+    settle_what_is_left(&follower, &follower.dropped);
+    choose_answer(search);
+    matcher_free(matcher);
+    string_map_free(&follower.groups, NULL);
+    text_free(&follower.key);
+    stains_free(&follower.stains);
+    stains_free(&follower.dropped);
+    map_free(&follower.writers, NULL);
+    free(follower.pair.matches);
+    free(follower.suspects);
+}
+
+void differences_free(struct difference_search *search)
+{
+    for (size_t i = 0; i < search->group_count; i++)
+        free(search->groups[i]);
+    free(search->groups);
+    caveats_free(&search->doubts);
 }

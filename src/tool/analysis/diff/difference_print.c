@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* The first difference between two runs, as text or as JSON. */
+/* The differences between two runs, as text or as JSON. */
 #include "tool/analysis/diff/difference.h"
+#include "tool/analysis/diff/evidence.h"
 #include "tool/format/launch.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
+#include "util/io.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static const char *const kind_names[] = {
     [DIFFERS_IN_PRESENCE] = "presence", [DIFFERS_IN_NAME] = "name",
@@ -24,15 +27,61 @@ static const char *const verdicts[] = {
     [DIFFERS_IN_OUTPUT] = "It had the same arguments and inputs, so this kernel is at fault.",
 };
 
-/* The launch to name in the answer: that of the second run, which is the one under suspicion. */
-static const struct run_launch *subject_of(const struct difference *difference)
+static const char *const effect_names[] = {
+    [EFFECT_NONE] = "none",         [EFFECT_LEFT] = "left", [EFFECT_UNFOLLOWED] = "results",
+    [EFFECT_UNKNOWN] = "unknown",   [EFFECT_HOST] = "host", [EFFECT_LAUNCH] = "launch",
+    [EFFECT_COMMANDS] = "commands",
+};
+
+#define MAX_PASSED_OVER 3 /* lines without --all, as for the next */
+#define MAX_DOUBTS 3
+
+/* A difference with its launches. */
+struct shown_difference {
+    const struct difference_search *search;
+    const struct difference_group *group;
+    const struct difference *difference;
+    struct run_launch *launches[2];
+    /* The launch to name: that of the second run, which is the one under suspicion. */
+    const struct run_launch *subject;
+    struct sites *sites; /* of the subject's run */
+};
+
+static struct shown_difference load(const struct difference_search *search,
+                                    const struct difference_group *group)
 {
-    return difference->launches[difference->launches[1] != NULL];
+    struct shown_difference shown = {
+        .search = search,
+        .group = group,
+        .difference = group->effect == EFFECT_NONE ? &group->first : &group->effective};
+
+    for (size_t side = 0; side < 2; side++) {
+        uint32_t index = shown.difference->pairing.launches[side];
+
+        if (index == NO_LAUNCH)
+            continue;
+        shown.subject = shown.launches[side] = run_load_launch(&search->runs[side], index);
+        shown.sites = search->runs[side].sites;
+    }
+    return shown;
 }
 
-static const char *argument_name(const struct difference *difference, size_t index)
+static void unload(struct shown_difference *shown)
 {
-    return index == WHOLE_LAUNCH ? NULL : subject_of(difference)->arguments[index].name;
+    free(shown->launches[0]);
+    free(shown->launches[1]);
+}
+
+static const char *site_text(const struct shown_difference *shown, uint32_t id)
+{
+    const struct site *site = shown->sites && id ? sites_resolve(shown->sites, id) : NULL;
+
+    return site ? site->text : NULL;
+}
+
+static const char *argument_name(const struct shown_difference *shown, size_t index)
+{
+    return index == WHOLE_LAUNCH ? NULL : shown->subject->arguments[index].name;
 }
 
 static bool is_after(const struct difference *difference)
@@ -41,10 +90,18 @@ static bool is_after(const struct difference *difference)
 }
 
 /* A writable buffer is usually unwritten before the launch, so only const inputs raise doubt. */
-static bool has_doubtful_input(const struct difference *difference)
+static bool has_doubtful_input(const struct shown_difference *shown)
 {
-    return is_after(difference) && difference->doubtful_input != WHOLE_LAUNCH &&
-           !subject_of(difference)->arguments[difference->doubtful_input].writable;
+    size_t input = shown->difference->doubtful_input;
+
+    return input != WHOLE_LAUNCH && !shown->subject->arguments[input].writable;
+}
+
+static bool is_certain(const struct shown_difference *shown)
+{
+    return !shown->difference->uncertain && !shown->difference->after_rounding &&
+           !shown->search->incomplete && shown->group->nature != NATURE_ROUNDING &&
+           !has_doubtful_input(shown);
 }
 
 static void add_value(struct text *out, const struct run_argument *argument)
@@ -65,9 +122,11 @@ static void add_value(struct text *out, const struct run_argument *argument)
         text_printf(out, " from offset %" PRIu64, argument->offset);
 }
 
-static void add_side(struct text *out, const struct difference *difference, size_t side)
+static void add_side(struct text *out, const struct shown_difference *shown, size_t side)
 {
-    const struct run_launch *launch = difference->launches[side];
+    const struct difference *difference = shown->difference;
+    const struct run_launch *launch = shown->launches[side];
+
     if (!launch) {
         text_add(out, "no more launches");
         return;
@@ -107,94 +166,315 @@ static void add_line(struct text *out, const char *sentence)
     text_printf(out, "%s\n", sentence);
 }
 
-static void add_detail(struct text *out, const struct difference *difference,
-                       char *const names[static 2])
+/* Adds nothing if `name` is NULL. */
+static void add_around(struct text *out, const char *before, const char *name, const char *after)
 {
-    const struct run_launch *const *launches = difference->launches;
-    const char *input = argument_name(difference, difference->doubtful_input);
+    if (!name)
+        return;
+    text_add(out, before);
+    text_add_name(out, name);
+    text_add(out, after);
+}
 
-    for (int i = 0; i < 2; i++) {
-        text_add(out, "    ");
-        text_add_name(out, names[i]);
-        text_add(out, ": ");
-        add_side(out, difference, i);
-        text_add_char(out, '\n');
+static const char *verdict_of(const struct shown_difference *shown)
+{
+    enum difference_kind kind = shown->difference->kind;
+
+    if (shown->group->nature == NATURE_INHERITED)
+        return "It follows from an earlier difference.";
+    if (shown->group->nature == NATURE_ROUNDING)
+        return shown->search->has_values
+                   ? "That may be the devices' rounding: allow for it with --rtol, --atol, --ulp "
+                     "or "
+                     "--itol."
+                   : "A digest cannot tell rounding from a wrong result: compare two folders of "
+                     "flyrec capture with --rtol.";
+    if (has_doubtful_input(shown))
+        return "Either this kernel is at fault, or it was fed other data.";
+    if (kind == DIFFERS_IN_OUTPUT && shown->search->devices_differ)
+        return "Rounding does not explain that, so this kernel or one of the drivers is at fault.";
+    return verdicts[kind];
+}
+
+/* Words that can follow "it". */
+static void add_effect(struct text *out, const struct shown_difference *shown)
+{
+    static const char *const words[] = {
+        [EFFECT_NONE] = "has no effect",
+        [EFFECT_LEFT] = "is still in memory at the end, and the host reads nothing after it",
+        [EFFECT_UNFOLLOWED] = "is in the launch's results, which the host may have read",
+        [EFFECT_UNKNOWN] = "may have changed results that could not be compared",
+        [EFFECT_HOST] = "reaches the host",
+        [EFFECT_LAUNCH] = "changes the results of ",
+        [EFFECT_COMMANDS] = "changes what is run",
+    };
+    const struct difference_group *group = shown->group;
+
+    text_add(out, group->nature == NATURE_INHERITED ? "follows from an earlier difference"
+                                                    : words[group->effect]);
+    if (group->effect == EFFECT_HOST)
+        add_around(out, " at ", site_text(shown, group->reached), "");
+    if (group->effect == EFFECT_LAUNCH) {
+        const struct run_launch *reached = run_peek_launch(&shown->search->runs[1], group->reached);
+
+        render_numbered(out, reached->number, reached->kernel);
     }
-    if (difference->kind >= DIFFERS_IN_INPUT && difference->mismatch.count) {
-        text_add(out, "    ");
-        render_mismatch(out, argument_name(difference, difference->argument), &difference->mismatch,
-                        "first run", "second run");
-        text_add_char(out, '\n');
-    }
-    add_line(out, has_doubtful_input(difference)
-                      ? "Either this kernel is at fault, or it was fed other data."
-                      : verdicts[difference->kind]);
-    if (is_after(difference) && subject_of(difference)->may_reach_further)
+}
+
+static void add_reservations(struct text *out, const struct shown_difference *shown)
+{
+    const struct difference *difference = shown->difference;
+
+    if (is_after(difference) && shown->subject->may_reach_further)
         add_line(
             out,
             "An input holds pointers, though, and what they lead to may not have been compared.");
-    if (is_after(difference) && launches[0]->program != launches[1]->program)
+    if (is_after(difference) && launches_differ_in_code(shown->launches[0], shown->launches[1]))
         add_line(out, "The two runs built it from different code.");
-    if (is_after(difference) && input) {
-        text_add(out, "If it reads what was never written in ");
-        text_add_name(out, input);
-        add_line(out, ", that is the cause: there the runs may differ.");
-    }
-    if (difference->incomplete)
+    if (is_after(difference) && shown->launches[0]->from_source != shown->launches[1]->from_source)
+        add_line(out, "Only one run built it from source, so their code could not be compared.");
+    add_around(out, "If it reads what was never written in ",
+               argument_name(shown, difference->doubtful_input),
+               ", that is the cause: there the runs may differ.\n");
+    if (difference->may_be_kept && shown->group->effect != EFFECT_COMMANDS)
+        add_line(out,
+                 "If the kernel only leaves those values in place, two captures will show it.");
+    if (shown->search->incomplete)
         add_line(out, "This is uncertain: a part of one run is missing.");
+    else if (difference->after_rounding && shown->group->nature == NATURE_ORIGIN)
+        add_line(out, "This is uncertain: the host may have acted on results that differ by "
+                      "rounding.");
     else if (difference->uncertain)
         add_line(out, difference->kind == DIFFERS_IN_ARGUMENT
                           ? "This is uncertain: the bytes that differ may be a struct's padding."
                           : "This is uncertain: the buffer is not known to be fully written.");
 }
 
-void difference_print(struct printer *printer, const struct difference *difference,
-                      char *const names[static 2])
+static void add_detail(struct text *out, const struct shown_difference *shown,
+                       char *const names[static 2])
 {
-    struct text *out = &printer->text;
+    const struct difference *difference = shown->difference;
 
-    if (difference->kind == DIFFERS_NOT) {
-        text_printf(out, "no difference in %" PRIu64 " launch%s\n", difference->matched,
-                    difference->matched == 1 ? "" : "es");
-    } else {
-        const char *argument = argument_name(difference, difference->argument);
-
-        printer_colour(printer, COLOUR_ERROR);
-        text_add(out, "first difference: ");
-        printer_colour(printer, COLOUR_NONE);
-        render_numbered(out, subject_of(difference)->number, subject_of(difference)->kernel);
-        text_add(out, argument ? ", argument " : "");
-        text_add_name(out, argument ? argument : "");
-        text_printf(out, ", %s the launch\n", is_after(difference) ? "after" : "before");
-        add_detail(out, difference, names);
+    for (size_t i = 0; i < 2; i++) {
+        add_around(out, "    ", names[i], ": ");
+        add_side(out, shown, i);
+        text_add_char(out, '\n');
     }
-    render_caveats(out, "uncertain", &difference->doubts);
+    if (difference->kind >= DIFFERS_IN_INPUT && difference->mismatch.count) {
+        text_add(out, "    ");
+        render_mismatch(out, argument_name(shown, difference->argument), &difference->mismatch,
+                        "first run", "second run");
+        text_add_char(out, '\n');
+    }
+    add_around(out, "    launched by ", site_text(shown, shown->subject->site), "\n");
+    add_around(out, "    last written by ", site_text(shown, difference->writer_site), "\n");
+    add_line(out, verdict_of(shown));
+    if (shown->group->effect != EFFECT_COMMANDS && shown->group->nature != NATURE_INHERITED) {
+        text_add(out, "The difference ");
+        add_effect(out, shown);
+        add_line(out, ".");
+    }
+    add_reservations(out, shown);
 }
 
-void difference_print_json(struct printer *printer, const struct difference *difference,
-                           char *const names[static 2])
+static void add_place(struct text *out, const struct shown_difference *shown)
 {
-    struct text *out = &printer->text, detail = {0};
+    render_numbered(out, shown->subject->number, shown->subject->kernel);
+    add_around(out, ", argument ", argument_name(shown, shown->difference->argument), "");
+    text_printf(out, ", %s the launch", is_after(shown->difference) ? "after" : "before");
+}
+
+/* "; also 2@blur, 3@blur and 5 more" */
+static void add_repeats(struct text *out, const struct shown_difference *shown)
+{
+    const struct difference_group *group = shown->group;
+    uint64_t named = 1;
+
+    for (size_t i = 0; i < min_u64(group->count, GROUP_MAX_NUMBERS) && named < group->count; i++) {
+        if (group->numbers[i] == shown->subject->number)
+            continue;
+        text_add(out, named++ == 1 ? "; also " : ", ");
+        render_numbered(out, group->numbers[i], shown->subject->kernel);
+    }
+    if (named < group->count)
+        text_printf(out, " and %" PRIu64 " more", group->count - named);
+}
+
+/* Without --all, only what was passed over on the way to the answer is listed. */
+static bool is_listed(const struct difference_search *search, const struct difference_group *group)
+{
+    if (group == search->answer)
+        return search->wants_all && group->count > 1;
+    return search->wants_all ||
+           (group->nature != NATURE_INHERITED &&
+            (!search->answer || group->first.sequence < search->answer->effective.sequence));
+}
+
+static void add_other(struct text *out, const struct shown_difference *shown)
+{
+    enum difference_kind kind = shown->difference->kind;
+
+    text_add(out, shown->search->wants_all ? "difference: " : "passed over: ");
+    add_place(out, shown);
+    if (kind < DIFFERS_IN_ARGUMENT || kind == DIFFERS_IN_END)
+        text_printf(out, ", in its %s", kind_names[kind]);
+    add_around(out, ", at ", site_text(shown, shown->subject->site), "");
+    text_add(out, shown->group->nature == NATURE_ROUNDING ? ": it may be rounding, and " : ": it ");
+    add_effect(out, shown);
+    add_repeats(out, shown);
+    text_add_char(out, '\n');
+}
+
+static void add_rest(struct text *out, const struct difference_search *search)
+{
+    struct caveats doubts = search->doubts;
+    size_t listed = 0, hidden = 0;
+
+    for (size_t i = 0; i < search->group_count; i++) {
+        if (!is_listed(search, search->groups[i]))
+            continue;
+        if (listed++ >= MAX_PASSED_OVER && !search->wants_all) {
+            hidden++;
+            continue;
+        }
+
+        struct shown_difference shown = load(search, search->groups[i]);
+
+        add_other(out, &shown);
+        unload(&shown);
+    }
+    if (!search->wants_all)
+        doubts.count = min_u64(doubts.count, MAX_DOUBTS);
+    render_caveats(out, "uncertain", &doubts);
+    hidden += search->doubts.count - doubts.count;
+    if (hidden)
+        text_printf(out, "--all lists %zu more\n", hidden);
+}
+
+static void add_devices_of(struct text *out, const struct compared_run *run)
+{
+    for (size_t i = 0; i < run->device_count; i++)
+        add_around(out, i ? ", " : "", run->devices[i], "");
+}
+
+static void add_devices(struct text *out, const struct difference_report *report)
+{
+    add_line(out, "The devices or drivers differ:");
+    for (size_t side = 0; side < 2; side++) {
+        add_around(out, "    ", report->names[side], ": ");
+        add_devices_of(out, &report->search->runs[side]);
+        text_add_char(out, '\n');
+    }
+}
+
+void differences_say_devices(const struct difference_report *report)
+{
+    const struct compared_run *runs = report->search->runs;
+    struct text devices[2] = {0};
+
+    if (!report->search->devices_differ || report->search->answer)
+        return;
+    add_devices_of(&devices[0], &runs[0]);
+    add_devices_of(&devices[1], &runs[1]);
+    say("the devices or drivers differ: %s ran on %s, and %s on %s", report->names[0],
+        text_string(&devices[0]), report->names[1], text_string(&devices[1]));
+    text_free(&devices[0]);
+    text_free(&devices[1]);
+}
+
+void differences_print(struct printer *printer, const struct difference_report *report)
+{
+    const struct difference_search *search = report->search;
+    struct text *out = &printer->text;
+
+    if (search->answer) {
+        struct shown_difference shown = load(search, search->answer);
+
+        if (differences_are_found(search))
+            printer_colour(printer, COLOUR_ERROR);
+        text_add(out, differences_are_found(search)
+                          ? "first difference: "
+                          : "unknown: the runs may differ only by rounding, from ");
+        printer_colour(printer, COLOUR_NONE);
+        add_place(out, &shown);
+        text_add_char(out, '\n');
+        add_detail(out, &shown, report->names);
+        unload(&shown);
+    } else {
+        text_printf(out, "%sno difference in %s%" PRIu64 " launch%s%s\n",
+                    report->is_partial ? "unknown: " : "",
+                    search->group_count ? "the outcome of " : "", search->compared,
+                    search->compared == 1 ? "" : "es",
+                    report->is_partial ? ", but not everything could be compared" : "");
+    }
+    if (search->devices_differ && search->answer)
+        add_devices(out, report);
+    add_rest(out, search);
+}
+
+static void add_difference_json(struct text *out, const char *key,
+                                const struct difference_report *report,
+                                const struct difference_group *group)
+{
+    struct shown_difference shown = load(report->search, group);
+    struct text detail = {0};
+
+    add_detail(&detail, &shown, report->names);
+    json_open(out, key, '{');
+    json_string(out, "kernel", shown.subject->kernel);
+    json_unsigned(out, "launch", shown.subject->number);
+    json_string(out, "argument", argument_name(&shown, shown.difference->argument));
+    json_string(out, "when", is_after(shown.difference) ? "after" : "before");
+    json_string(out, "what", kind_names[shown.difference->kind]);
+    json_bool(out, "certain", is_certain(&shown));
+    json_string(out, "site", site_text(&shown, shown.subject->site));
+    json_string(out, "written_at", site_text(&shown, shown.difference->writer_site));
+    json_string(out, "effect",
+                group->nature == NATURE_INHERITED ? "inherited" : effect_names[group->effect]);
+    json_bool(out, "rounding", group->nature == NATURE_ROUNDING);
+    json_unsigned(out, "launches", group->count);
+    json_string(out, "detail", text_string(&detail));
+    text_add_char(out, '}');
+    text_free(&detail);
+    unload(&shown);
+}
+
+void differences_print_json(struct printer *printer, const struct difference_report *report)
+{
+    const struct difference_search *search = report->search;
+    const struct difference_group *first = differences_are_found(search) ? search->answer : NULL;
+    struct text *out = &printer->text;
+    bool has_others = search->wants_all;
 
     json_open(out, NULL, '{');
-    if (difference->kind == DIFFERS_NOT) {
+    if (first)
+        add_difference_json(out, "first", report, first);
+    else
         json_string(out, "first", NULL);
-    } else {
-        add_detail(&detail, difference, names);
-        json_open(out, "first", '{');
-        json_string(out, "kernel", subject_of(difference)->kernel);
-        json_unsigned(out, "launch", subject_of(difference)->number);
-        json_string(out, "argument", argument_name(difference, difference->argument));
-        json_string(out, "when", is_after(difference) ? "after" : "before");
-        json_string(out, "what", kind_names[difference->kind]);
-        json_bool(out, "certain",
-                  !difference->uncertain && !difference->incomplete &&
-                      !has_doubtful_input(difference));
-        json_string(out, "detail", text_string(&detail));
-        text_add_char(out, '}');
+    json_unsigned(out, "matched", first ? first->effective.matched : search->matched);
+    caveats_add_json(out, "uncertain", &search->doubts);
+    if (has_others)
+        json_open(out, "others", '[');
+    for (size_t i = 0; i < search->group_count; i++) {
+        const struct difference_group *group = search->groups[i];
+
+        if (group == first || !(group == search->answer || is_listed(search, group)))
+            continue;
+        if (!has_others)
+            json_open(out, "others", '[');
+        has_others = true;
+        add_difference_json(out, NULL, report, group);
     }
-    json_unsigned(out, "matched", difference->matched);
-    caveats_add_json(out, "uncertain", &difference->doubts);
+    text_add(out, has_others ? "]" : "");
+    if (search->devices_differ) {
+        json_open(out, "devices", '[');
+        for (size_t side = 0; side < 2; side++) {
+            json_open(out, NULL, '[');
+            for (size_t i = 0; i < search->runs[side].device_count; i++)
+                json_string(out, NULL, search->runs[side].devices[i]);
+            text_add_char(out, ']');
+        }
+        text_add_char(out, ']');
+    }
     text_add(out, "}\n");
-    text_free(&detail);
 }

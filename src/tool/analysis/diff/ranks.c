@@ -261,8 +261,9 @@ static bool read_job(const struct comparison_options *options, struct ranks *job
                      struct error *error)
 {
     if (comparison_options_were_given(options))
-        return fail(error, "ranks are compared by the names of their launches and ranges; --rtol, "
-                           "--atol, --ulp and --dataset need two folders of flyrec capture");
+        return fail(error,
+                    "ranks are compared by the names of their launches and ranges; --rtol, "
+                    "--atol, --ulp, --itol and --dataset need two folders of flyrec capture");
     if (!check_one_job(options->invocation.operands, (size_t)options->invocation.operand_count,
                        "give the ranks of one job", error))
         return false;

@@ -2,7 +2,7 @@
 /* The two kinds of run that can be compared: a trace with digests, and a capture folder. */
 #pragma once
 
-#include "tool/analysis/diff/difference.h"
+#include "tool/analysis/diff/pair.h"
 #include "tool/cases/capture/folder.h"
 #include "tool/reader/addresses.h"
 #include "tool/reader/reader.h"
@@ -10,9 +10,15 @@
 /* The state of traced_run_analysis. */
 struct traced_run {
     const struct settings *asked; /* set by the caller */
-    struct compared_run run;      /* its names point into the reader's catalog */
-    struct map by_id;
+    struct compared_run *run;     /* likewise; its names will point into the reader's catalog */
+
+    struct map open;     /* by id: launches of which more may come */
+    struct map memories; /* by run_memory(): how often it is mapped, and enum memory_marks */
+    struct map left;     /* by buffer: the digest of its last contents that were `clean` */
+    struct map sources;  /* the hashes of programs that are source code */
+    struct map compiled; /* the ids of the signatures of their kernels */
     struct address_book addresses;
+    bool hides_uses;
 };
 
 extern const struct analysis traced_run_analysis;

@@ -2,30 +2,69 @@
 #include "tool/analysis/diff/runs.h"
 
 #include "shared/settings/selection.h"
+#include "tool/reader/lookup.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
 
-static struct run_argument argument_from(const struct traced_run *traced, const struct event *event,
+enum memory_marks {
+    MARK_IN_HOST_MEMORY = 1 << 0,
+    MARK_HAS_PARTS = 1 << 1, /* which keep it alive after its release */
+    MARK_MAPPING = 1 << 2,   /* the bits from here on count its mappings */
+};
+
+struct open_launch {
+    struct run_launch launch;
+    size_t index; /* in the run */
+};
+
+static uintptr_t marks_of(const struct traced_run *traced, uint64_t memory)
+{
+    return (uintptr_t)map_get(&traced->memories, memory);
+}
+
+static bool has_padding(const struct parameter *parameter)
+{
+    const struct struct_layout *layout = &parameter->layout;
+    uint64_t used = 0;
+
+    for (const struct struct_member *member = layout->members;
+         layout->count && member < layout->members + layout->count; member++)
+        used +=
+            (uint64_t)member->count * member->element.lanes * scalar_size(member->element.scalar);
+    return layout->count ? used < layout->size
+                         : parameter->element.lanes < parameter->element.stride;
+}
+
+static struct run_argument argument_from(struct traced_run *traced, const struct event *event,
                                          const struct launch_argument *argument)
 {
     const struct object_argument *object = &argument->object;
     uint64_t view = memory_has_address(object->kind) ? 0 : object->offset;
     struct run_argument to = {
         .name = argument->parameter.name,
-        .index = argument->index,
-        .memory = (uint64_t)object->object,
+        .index = (uint32_t)argument->index,
         .view_offset = view,
         .kind = argument->kind,
         .element = argument->parameter.element,
-        .writable = argument->parameter.role != ROLE_INPUT,
+        .layout = argument->parameter.layout,
+        .has_padding = has_padding(&argument->parameter),
+        .writable = parameter_may_write(&argument->parameter),
+        .readable = parameter_may_read(&argument->parameter),
         .bytes = object->bytes,
         .offset = memory_has_address(object->kind) ? object->offset : 0,
-        .buffer = hash_number(
-            hash_number(hash_number(HASH_START, event->owner.process), (uint64_t)object->object),
-            view),
     };
 
+    if (argument->kind == ARGUMENT_MEMORY) {
+        to.memory = run_memory(event->owner.process, (uint64_t)object->object);
+        to.is_exposed = (marks_of(traced, to.memory) & ~(uintptr_t)MARK_HAS_PARTS) ||
+                        (object->kind != MEMORY_BUFFER && object->kind != MEMORY_IMAGE &&
+                         object->kind != MEMORY_DEVICE);
+    }
+    /* A pointer into an allocator's block does not say where in the allocation the block lies. */
+    traced->hides_uses |= argument->kind == ARGUMENT_POINTER ||
+                          argument->kind == ARGUMENT_RELEASED ||
+                          (object->is_part && memory_has_address(object->kind));
     if (argument->kind == ARGUMENT_LOCAL) {
         to.bytes = load_unsigned(argument->data.data, argument->data.size);
     } else if (argument->kind != ARGUMENT_POINTER && argument->data.size) {
@@ -45,11 +84,10 @@ static void set_end(struct run_launch *launch, const struct event *complete)
 
     event_decode(complete, &end);
     launch->finished = end.status == 0;
-    launch->end = complete->time - end.age_ns;
 }
 
-static void add_launch(struct traced_run *traced, const struct catalog *catalog,
-                       const struct operation *operation, const struct event *event)
+static void begin_launch(struct traced_run *traced, const struct catalog *catalog,
+                         const struct operation *operation, const struct event *event)
 {
     struct display display = {.asked = traced->asked, .catalog = catalog};
     struct launch_event launch;
@@ -58,18 +96,23 @@ static void add_launch(struct traced_run *traced, const struct catalog *catalog,
 
     const struct kernel_signature *signature = catalog_signature(catalog, launch.signature);
     if (!signature || (launch.flags & COMMAND_INTO_GRAPH) ||
-        !selection_has_launch(traced->asked, signature->name, launch.number))
+        !selection_has_launch(traced->asked, signature->name, launch.number) ||
+        map_get(&traced->open, launch.command)) {
+        traced->hides_uses = true;
         return;
+    }
 
-    struct run_launch *added = APPEND(traced->run.launches, traced->run.count);
+    struct open_launch *open = xzalloc(sizeof *open);
+    struct run_launch *added = &open->launch;
 
     *added = (struct run_launch){
         .kernel = signature->name,
         .number = launch.number,
-        .order = launch.command,
-        .end = UINT64_MAX,
+        .site = launch.site,
+        .from_source = map_get(&traced->compiled, launch.signature) != NULL,
         .lane = run_lane(event->owner.process, (uint64_t)launch.queue, (uint64_t)event->owner.tid),
         .program = signature->program,
+        .finished = operation->doubtful, /* an end that may have been lost is no difference */
         .out_of_order = launch.flags & COMMAND_OUT_OF_ORDER,
         .grid = launch_grid(&launch),
         .arguments = xzalloc((signature->count + 1) * sizeof *added->arguments),
@@ -79,14 +122,14 @@ static void add_launch(struct traced_run *traced, const struct catalog *catalog,
         added->arguments[added->count++] = argument_from(traced, event, &argument);
     if (operation->complete)
         set_end(added, operation->complete);
-    map_set(&traced->by_id, launch.command, (void *)traced->run.count);
+    map_set(&traced->open, launch.command, open);
 }
 
 static struct run_launch *launch_with_id(const struct traced_run *traced, uint64_t id)
 {
-    uintptr_t number = (uintptr_t)map_get(&traced->by_id, id);
+    struct open_launch *open = map_get(&traced->open, id);
 
-    return number ? &traced->run.launches[number - 1] : NULL;
+    return open ? &open->launch : NULL;
 }
 
 /* Finds or adds the argument. Memory that is reached through pointers comes after the real ones. */
@@ -102,7 +145,8 @@ static struct run_argument *argument_for(struct run_launch *launch, uint32_t ind
                                                              .index = index,
                                                              .kind = ARGUMENT_MEMORY,
                                                              .element = element_named("", 0),
-                                                             .writable = true};
+                                                             .writable = true,
+                                                             .readable = true};
     return &launch->arguments[launch->count++];
 }
 
@@ -127,6 +171,155 @@ static void add_digest(const struct traced_run *traced, const struct event *even
                                            digest.masked == digest.digest};
 }
 
+static uint64_t buffer_key(uint64_t memory, uint64_t view_offset)
+{
+    return hash_number(hash_number(HASH_START, memory), view_offset);
+}
+
+/*
+ * Draws the conclusions from a launch's digests. It passes `clean` on: from before the launch to
+ * after it, and from there to the next launch that finds the buffer unchanged.
+ */
+static void conclude_launch(struct traced_run *traced, struct run_launch *launch)
+{
+    traced->hides_uses |= launch->may_reach_further;
+    for (size_t i = 0; i < launch->count; i++) {
+        struct run_argument *argument = &launch->arguments[i];
+        struct run_contents *before = &argument->at[0], *after = &argument->at[1];
+        uint64_t key = buffer_key(argument->memory, argument->view_offset);
+        uintptr_t earlier = (uintptr_t)map_get(&traced->left, key);
+
+        if (argument->kind != ARGUMENT_MEMORY)
+            continue;
+        before->clean |= earlier && (before->flags & DIGEST_HASHED) && earlier == before->digest;
+        after->clean |= before->clean && (after->flags & DIGEST_HASHED);
+        if (after->clean && argument->memory)
+            map_set(&traced->left, key, (void *)(uintptr_t)after->digest);
+        argument->is_exposed |= ((before->flags | after->flags) & DIGEST_GUESSED) != 0;
+        traced->hides_uses |= !argument->memory;
+    }
+}
+
+static struct run_range range_of(const struct event *event, int64_t memory, uint64_t offset,
+                                 uint64_t bytes)
+{
+    if (memory < 0)
+        return (struct run_range){0};
+    return (struct run_range){.memory = run_memory(event->owner.process, (uint64_t)memory),
+                              .start = offset,
+                              .end = offset + bytes};
+}
+
+static void keep_transfer(struct traced_run *traced, struct run_transfer transfer)
+{
+    transfer.position = traced->run->launches.count;
+    records_add(&traced->run->transfers, (struct span){.data = &transfer, .size = sizeof transfer});
+}
+
+static void add_transfer(struct traced_run *traced, const struct event *event)
+{
+    struct transfer_event moved;
+
+    event_decode(event, &moved);
+
+    struct run_transfer transfer = {
+        .source = range_of(event, moved.source, moved.source_offset, moved.source_extent),
+        .target = range_of(event, moved.target, moved.target_offset, moved.target_extent),
+        .site = moved.site,
+        .has_gaps = moved.target_extent != moved.bytes || moved.direction == DIRECTION_UNMAP};
+    uint64_t mapped = (moved.direction == DIRECTION_MAP ? transfer.source : transfer.target).memory;
+    uintptr_t marks = marks_of(traced, mapped);
+
+    traced->hides_uses |= moved.source == OBJECT_UNKNOWN || moved.target == OBJECT_UNKNOWN ||
+                          (moved.flags & COMMAND_INTO_GRAPH);
+    if (moved.direction == DIRECTION_MAP && mapped)
+        map_set(&traced->memories, mapped, (void *)(marks + MARK_MAPPING));
+    else if (moved.direction == DIRECTION_UNMAP && marks >= MARK_MAPPING)
+        map_set(&traced->memories, mapped, (void *)(marks - MARK_MAPPING));
+    if (transfer.source.memory || transfer.target.memory)
+        keep_transfer(traced, transfer);
+}
+
+static void add_allocation(struct traced_run *traced, const struct event *event)
+{
+    struct allocate_event made;
+
+    event_decode(event, &made);
+
+    bool is_part = made.parent >= 0;
+    struct run_range range = range_of(event, is_part ? made.parent : made.memory, 0, made.bytes);
+    uintptr_t mark = is_part                                   ? MARK_HAS_PARTS
+                     : (made.flags & MEMORY_USES_HOST_POINTER) ? MARK_IN_HOST_MEMORY
+                                                               : 0;
+
+    if (mark)
+        map_set(&traced->memories, range.memory, (void *)(marks_of(traced, range.memory) | mark));
+    if (!is_part && range.memory && (made.flags & MEMORY_COPIES_HOST_POINTER))
+        keep_transfer(traced, (struct run_transfer){.target = range, .site = made.site});
+}
+
+static void add_release(struct traced_run *traced, const struct event *event)
+{
+    struct release_event released;
+
+    event_decode(event, &released);
+
+    struct run_range range = range_of(event, released.memory, 0, UINT64_MAX);
+
+    if (!range.memory || (marks_of(traced, range.memory) & MARK_HAS_PARTS))
+        return;
+    keep_transfer(traced, (struct run_transfer){.target = range, .is_release = true});
+    map_set(&traced->memories, range.memory, NULL);
+    map_set(&traced->left, buffer_key(range.memory, 0), NULL);
+}
+
+static void add_part(struct traced_run *traced, const struct event *event)
+{
+    if (event_is(event, &digest_schema)) {
+        add_digest(traced, event);
+    } else if (event_is(event, &transfer_schema)) {
+        add_transfer(traced, event);
+    } else if (event_is(event, &command_schema)) {
+        struct command_event command;
+
+        event_decode(event, &command);
+        traced->hides_uses |= command.kind == COMMAND_OTHER || command.kind == COMMAND_BATCH;
+    } else if (event_is(event, &allocate_schema)) {
+        add_allocation(traced, event);
+    } else if (event_is(event, &release_schema)) {
+        add_release(traced, event);
+    }
+    address_book_feed(&traced->addresses, event);
+}
+
+static void free_open(void *open)
+{
+    run_launch_free_parts(&((struct open_launch *)open)->launch);
+    free(open);
+}
+
+/* If the operation was cut short, its launches stay open, and are revised at the end. */
+static void store_launches(struct traced_run *traced, const struct operation *operation)
+{
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        if (!event_is(&part->event, &launch_schema))
+            continue;
+
+        uint64_t id = named_number(&part->event, "command");
+        struct open_launch *open = map_get(&traced->open, id);
+
+        if (!open)
+            continue;
+        conclude_launch(traced, &open->launch);
+        open->index = traced->run->launches.count;
+        run_add_launch(traced->run, &open->launch);
+        if (!operation->cut_short) {
+            free_open(open);
+            map_set(&traced->open, id, NULL);
+        }
+    }
+}
+
 static void add_operation(void *state, struct reader *reader, const struct operation *operation)
 {
     struct traced_run *traced = state;
@@ -139,58 +332,87 @@ static void add_operation(void *state, struct reader *reader, const struct opera
         set_end(cut_short, operation->complete);
     for (const struct part *part = operation->parts; part; part = part->next) {
         if (event_is(&part->event, &launch_schema))
-            add_launch(traced, &reader->catalog, operation, &part->event);
-        else if (event_is(&part->event, &digest_schema))
-            add_digest(traced, &part->event);
+            begin_launch(traced, &reader->catalog, operation, &part->event);
         else
-            address_book_feed(&traced->addresses, &part->event);
+            add_part(traced, &part->event);
+    }
+    store_launches(traced, operation);
+}
+
+static void note_code(void *state, struct reader *reader, const struct event *event)
+{
+    struct traced_run *traced = state;
+
+    (void)reader;
+    if (event_is(event, &program_schema)) {
+        struct program_event program;
+
+        event_decode(event, &program);
+        if (strcmp(span_string(program.origin), "source") == 0)
+            map_set(&traced->sources, program.hash, traced);
+    } else if (event_is(event, &signature_schema)) {
+        struct signature_event signature;
+
+        event_decode(event, &signature);
+        map_set(&traced->compiled, signature.signature,
+                map_get(&traced->sources, signature.program));
     }
 }
 
-/*
- * Passes `clean` on: from before a launch to after it, and from there to the next launch that finds
- * the buffer unchanged.
- */
 static void finish(void *state, struct reader *reader)
 {
     struct traced_run *traced = state;
-    struct map left = {0};
+    struct compared_run *run = traced->run;
+    struct device_event device;
 
-    traced->run.selection = reader->catalog.recorded;
-    traced->run.lacks_start =
-        (reader->lacks & LACKS_HISTORY) && reader->catalog.recorded.on_full == ON_FULL_OVERWRITE;
-    for (size_t i = 0; i < traced->run.count; i++) {
-        for (size_t j = 0; j < traced->run.launches[i].count; j++) {
-            struct run_argument *argument = &traced->run.launches[i].arguments[j];
-            const struct run_contents *earlier = map_get(&left, argument->buffer);
-            struct run_contents *before = &argument->at[0], *after = &argument->at[1];
+    map_for_each (slot, &traced->open) {
+        struct open_launch *open = slot->value;
 
-            before->clean |=
-                earlier && (before->flags & DIGEST_HASHED) && earlier->digest == before->digest;
-            after->clean |= before->clean && (after->flags & DIGEST_HASHED);
-            if (after->clean && argument->buffer)
-                map_set(&left, argument->buffer, after);
-        }
+        conclude_launch(traced, &open->launch);
+        run_revise_launch(run, open->index, &open->launch);
     }
-    map_free(&left, NULL);
+    map_free(&traced->left, NULL);
+    for (size_t i = 0; catalog_decode_next(&reader->catalog, &device_schema, &i, &device);)
+        if (!device.ignored)
+            run_add_device(run, span_string(device.name), span_string(device.platform),
+                           span_string(device.driver));
+    run->sites = &reader->sites;
+    run->selection = reader->catalog.recorded;
+    run->lacks_start =
+        (reader->lacks & LACKS_HISTORY) && reader->catalog.recorded.on_full == ON_FULL_OVERWRITE;
+    run->shows_all_uses = !traced->hides_uses && !reader->lacks;
 }
 
-static void free_run(void *state)
+static void free_state(void *state)
 {
     struct traced_run *traced = state;
 
-    run_free(&traced->run);
-    map_free(&traced->by_id, NULL);
+    map_free(&traced->open, free_open);
+    map_free(&traced->memories, NULL);
+    map_free(&traced->left, NULL);
+    map_free(&traced->sources, NULL);
+    map_free(&traced->compiled, NULL);
     address_book_free(&traced->addresses);
 }
 
 const struct analysis traced_run_analysis = {
     .state_size = sizeof(struct traced_run),
     .order_window = JOINER_KEEP_ORDER,
+    .event = note_code,
     .operation = add_operation,
     .finish = finish,
-    .free = free_run,
+    .free = free_state,
 };
+
+/*
+ * A masked digest from after a launch leaves out each scalar that kept its value. Where a kernel
+ * writes what the fresh memory happened to hold in one run, equal results have different masked
+ * digests. That is common with bytes and small integers, and rare with floating-point numbers.
+ */
+static bool masks_may_differ_by_chance(const struct run_argument *a, const struct run_argument *b)
+{
+    return !scalar_is_real(a->element.scalar) || a->element.scalar != b->element.scalar;
+}
 
 enum contents_match compare_digests(void *context, const struct run_argument *a,
                                     const struct run_argument *b, enum moment when,
@@ -199,6 +421,7 @@ enum contents_match compare_digests(void *context, const struct run_argument *a,
     const struct run_contents *first = &a->at[when == MOMENT_AFTER],
                               *second = &b->at[when == MOMENT_AFTER];
     unsigned both = first->flags & second->flags, either = first->flags | second->flags;
+    enum contents_match differ = either & DIGEST_GUESSED ? CONTENTS_MAY_DIFFER : CONTENTS_DIFFER;
 
     (void)context;
     (void)mismatch;
@@ -206,8 +429,15 @@ enum contents_match compare_digests(void *context, const struct run_argument *a,
         return CONTENTS_UNREAD;
     if (first->digest == second->digest)
         return CONTENTS_EQUAL;
+    if (a->has_padding != b->has_padding)
+        return CONTENTS_INCOMPARABLE;
     if (first->clean && second->clean)
-        return either & DIGEST_GUESSED ? CONTENTS_MAY_DIFFER : CONTENTS_DIFFER;
-    return (both & DIGEST_MASKED) && first->masked == second->masked ? CONTENTS_EQUAL_WHERE_WRITTEN
-                                                                     : CONTENTS_MAY_DIFFER;
+        return differ;
+    if (!(both & DIGEST_MASKED))
+        return CONTENTS_MAY_DIFFER;
+    if (first->masked == second->masked)
+        return CONTENTS_EQUAL_WHERE_WRITTEN;
+    if (when == MOMENT_BEFORE)
+        return differ;
+    return masks_may_differ_by_chance(a, b) ? CONTENTS_INCOMPARABLE : CONTENTS_MAY_DIFFER;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum number {
+    UNTYPED,
     SIGNED,
     UNSIGNED,
     HALF,
@@ -72,9 +73,18 @@ static inline double value_of(enum number type, size_t size, uint64_t bits)
     if (type == HALF)
         return (bits & sign ? -0x1p-24 : 0x1p-24) *
                (double)(exponent ? (fraction + 1024) << (exponent - 1) : fraction);
-    if (type == SIGNED || type == UNSIGNED)
+    if (type == UNTYPED || type == SIGNED || type == UNSIGNED)
         return (double)(bits & ~sign) + (double)(bits & sign) * (type == SIGNED ? -1 : 1);
     return type == DOUBLE ? wide : single;
+}
+
+/* Fixed-point sums are often kept in a ulong whatever their sign, so there -1 is next to 0. */
+static inline uint64_t integers_apart(enum number type, size_t size, uint64_t a, uint64_t b)
+{
+    uint64_t bias = type == SIGNED ? (uint64_t)1 << (8 * size - 1) : 0;
+    uint64_t apart = (a ^ bias) > (b ^ bias) ? (a ^ bias) - (b ^ bias) : (b ^ bias) - (a ^ bias);
+
+    return type == UNSIGNED && size == 8 && -apart < apart ? -apart : apart;
 }
 
 static inline int agree(enum number type, size_t size, uint64_t expected, uint64_t actual)
@@ -85,7 +95,9 @@ static inline int agree(enum number type, size_t size, uint64_t expected, uint64
 
     if (expected == actual || (isnan(want) && isnan(have)))
         return 1;
-    if (type == SIGNED || type == UNSIGNED || !isfinite(want) || !isfinite(have) ||
+    if (type == SIGNED || type == UNSIGNED)
+        return integers_apart(type, size, expected, actual) <= ITOL(size);
+    if (type == UNTYPED || !isfinite(want) || !isfinite(have) ||
         (RTOL == 0 && ATOL == 0 && ULP == 0))
         return 0;
     return ulp <= ULP ||

@@ -112,10 +112,10 @@ bool reproducer_add_inputs(struct reproducer *to)
 static bool add_check(struct reproducer *to, size_t index)
 {
     static const char *const types[SCALAR_TYPES] = {
-        [SCALAR_UNKNOWN] = "UNSIGNED", [SCALAR_I8] = "SIGNED",    [SCALAR_U8] = "UNSIGNED",
-        [SCALAR_I16] = "SIGNED",       [SCALAR_U16] = "UNSIGNED", [SCALAR_I32] = "SIGNED",
-        [SCALAR_U32] = "UNSIGNED",     [SCALAR_I64] = "SIGNED",   [SCALAR_U64] = "UNSIGNED",
-        [SCALAR_HALF] = "HALF",        [SCALAR_BF16] = "BF16",    [SCALAR_FLOAT] = "FLOAT",
+        [SCALAR_UNKNOWN] = "UNTYPED", [SCALAR_I8] = "SIGNED",    [SCALAR_U8] = "UNSIGNED",
+        [SCALAR_I16] = "SIGNED",      [SCALAR_U16] = "UNSIGNED", [SCALAR_I32] = "SIGNED",
+        [SCALAR_U32] = "UNSIGNED",    [SCALAR_I64] = "SIGNED",   [SCALAR_U64] = "UNSIGNED",
+        [SCALAR_HALF] = "HALF",       [SCALAR_BF16] = "BF16",    [SCALAR_FLOAT] = "FLOAT",
         [SCALAR_DOUBLE] = "DOUBLE"};
     struct element element = to->test->arguments[index].element;
 
@@ -150,10 +150,13 @@ void reproducer_add_opening(struct reproducer *to, const char *build, const char
                 ", by itself. main() is at the end.\n *\n *     %s && ./repro [DEVICE NUMBER]\n *\n"
                 " * It exits with 0 if the results are those that were captured, 1 if not, and 2 "
                 "on an error.\n */\n"
-                "%s#define RTOL %.17g\n#define ATOL %.17g\n#define ULP %" PRIu64 "u\n\n%s\n%s\n"
+                "%s#define RTOL %.17g\n#define ATOL %.17g\n#define ULP %" PRIu64 "u\n"
+                "#define ITOL(bytes) ((bytes) == 1 ? %" PRIu64 "u : (bytes) == 2 ? %" PRIu64
+                "u : (bytes) == 4 ? %" PRIu64 "u : %" PRIu64 "u)\n\n%s\n%s\n"
                 "int main(int argc, char **argv)\n{\n    open_device(argc, argv, ",
                 build, definitions, tolerance->relative, tolerance->absolute, tolerance->ulp,
-                common_prelude, prelude);
+                tolerance->integer[1], tolerance->integer[2], tolerance->integer[4],
+                tolerance->integer[8], common_prelude, prelude);
     code_add_literal(out, to->test->device ? to->test->device : "");
     text_add(out, ");\n");
 }

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* One of the two runs that are compared: its launches, and what else it did to their memory. */
+#pragma once
+
+#include "tool/analysis/diff/records.h"
+#include "tool/reader/arguments.h"
+#include "tool/reader/sites.h"
+
+/* An argument's memory at one moment. */
+struct run_contents {
+    uint64_t digest, masked;
+    uint8_t flags;  /* enum digest_flags */
+    uint8_t result; /* enum snapshot_result */
+    bool present;
+    bool clean; /* every byte that is not zero is known to have been written */
+};
+
+struct run_argument {
+    const char *name;
+    uint32_t index; /* beyond the last argument for memory reached through pointers */
+    enum argument_kind kind;
+    struct element element;
+    bool writable, readable; /* by the kernel; true unless that is ruled out */
+    bool has_padding;        /* its type has padding, which digests leave out */
+    bool is_exposed;         /* the host may see the memory without a transfer */
+    struct struct_layout layout;
+    struct span value;      /* its bytes without addresses, or an object's description */
+    uint64_t bytes, offset; /* of memory; the offset is a pointer's, in its allocation */
+    uint64_t memory;        /* from run_memory(): the underlying allocation, or 0 if unknown */
+    uint64_t view_offset;   /* in that allocation */
+    struct run_contents at[2];
+    const void *origin; /* for compare_captured(): the entry in the case folder */
+};
+
+struct run_launch {
+    const char *kernel;
+    uint64_t number;
+    uint64_t lane;    /* process, queue and thread */
+    uint64_t program; /* a hash of its code */
+    uint32_t site;
+    bool from_source; /* the program was not a binary */
+    bool out_of_order, finished;
+    bool may_reach_further; /* an input has pointers to memory that was not compared */
+    struct grid grid;
+    size_t count;
+    struct run_argument *arguments;
+};
+
+struct run_range {
+    uint64_t memory; /* from run_memory(); 0 for the host's */
+    uint64_t start, end;
+};
+
+/* A transfer, a fill, a map or a release. */
+struct run_transfer {
+    uint64_t position; /* the number of launches before it */
+    struct run_range source, target;
+    uint32_t site;
+    bool has_gaps;   /* it leaves some bytes of `target` as they are */
+    bool is_release; /* of `target` */
+};
+
+/* Launches and transfers are in the order of their calls. All zero is empty. */
+struct compared_run {
+    struct records launches, transfers;
+    struct map revised;        /* by index: launches that replace those in `launches` */
+    bool *left_out;            /* for each launch, from runs_keep_overlap(); or NULL */
+    struct settings selection; /* under which it was recorded */
+    struct sites *sites;       /* or NULL */
+    char **devices;            /* sorted, each with its driver */
+    size_t device_count;
+    bool lacks_start; /* only its newest launches were kept */
+    /* The launches' arguments and the transfers show every use of memory that is not exposed. */
+    bool shows_all_uses;
+};
+
+static inline uint64_t run_lane(uint64_t process, uint64_t queue, uint64_t thread)
+{
+    return hash_number(hash_number(hash_number(HASH_START, process), queue), thread);
+}
+
+/* Identifies an allocation. It is never 0. */
+static inline uint64_t run_memory(uint64_t process, uint64_t number)
+{
+    return (process << 40 ^ number) | 1ull << 63;
+}
+
+static inline struct run_range run_argument_range(const struct run_argument *argument)
+{
+    return (struct run_range){.memory = argument->memory,
+                              .start = argument->view_offset,
+                              .end = argument->view_offset + argument->bytes};
+}
+
+static inline bool run_argument_was_read_twice(const struct run_argument *argument)
+{
+    return argument->at[0].present && argument->at[0].result == SNAPSHOT_TAKEN &&
+           argument->at[1].present && argument->at[1].result == SNAPSHOT_TAKEN;
+}
+
+static inline bool run_argument_was_changed(const struct run_argument *argument)
+{
+    return run_argument_was_read_twice(argument) &&
+           argument->at[0].digest != argument->at[1].digest;
+}
+
+/* These copy the launch, its arguments and their values. Names and layouts must outlive the run. */
+void run_add_launch(struct compared_run *run, const struct run_launch *launch);
+void run_revise_launch(struct compared_run *run, size_t index, const struct run_launch *launch);
+
+/* For a launch that was put together on the heap: frees its arguments and their values. */
+void run_launch_free_parts(struct run_launch *launch);
+
+/* A copy in one block on the heap. */
+struct run_launch *run_load_launch(struct compared_run *run, size_t index);
+
+/* Quicker, but without `arguments`, and valid only until the run's next launch is looked at. */
+const struct run_launch *run_peek_launch(struct compared_run *run, size_t index);
+
+static inline bool run_keeps(const struct compared_run *run, size_t index)
+{
+    return !run->left_out || !run->left_out[index];
+}
+
+void run_add_device(struct compared_run *run, const char *name, const char *platform,
+                    const char *driver);
+
+/* False if either run does not name its devices. */
+bool runs_differ_in_devices(const struct compared_run runs[static 2]);
+
+/*
+ * Leaves out of each run the launches that the other could not have recorded, and counts them in
+ * `removed`. Those are launches that the other run lacks, and that it deselected, or skipped on its
+ * way to a later launch of the kernel, or overwrote along with its beginning.
+ */
+void runs_keep_overlap(struct compared_run runs[static 2], size_t removed[static 2]);
+
+void run_free(struct compared_run *run);

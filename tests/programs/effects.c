@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Runs whose differences may or may not have an effect. Bit 0 of `parameter` makes the difference
+ * that the scenario is about, and bit 1 gives the last launch, of `finish`, another argument.
+ */
+#include "scenario.h"
+
+#include <string.h>
+
+#define N 64
+#define BYTES (N * sizeof(cl_int))
+
+static const cl_int zeros[N];
+static cl_int host[N];
+
+static cl_int noise(void)
+{
+    return (cl_int)(parameter & 1);
+}
+
+static void read_back(cl_mem buffer, size_t offset, size_t bytes)
+{
+    static char room[4096];
+
+    CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, offset, bytes, room, 0, NULL, NULL));
+}
+
+static void set_all(const char *name, cl_mem out, cl_int k, size_t items)
+{
+    static cl_program program;
+
+    if (!program)
+        program = build("#define SET(name) kernel void name(global int *out, int k)"
+                        "{ out[get_global_id(0)] = k + 1; }\n"
+                        "SET(probe) SET(finish) SET(extra) SET(tick)",
+                        "");
+
+    cl_kernel kernel = clCreateKernel(program, name, NULL);
+
+    SET(kernel, 0, out);
+    SET(kernel, 1, k);
+    launch(kernel, items);
+    clReleaseKernel(kernel);
+}
+
+static void finish(void)
+{
+    cl_mem out = buffer_of(0, BYTES, zeros);
+
+    set_all("finish", out, (cl_int)(parameter & 2), N);
+    read_back(out, 0, BYTES);
+}
+
+static void launch_with_lanes(const char *source)
+{
+    cl_float4 values[N];
+
+    set_up();
+    for (int i = 0; i < N; i++)
+        values[i] = (cl_float4){{(float)i, (float)noise(), (float)noise(), (float)noise()}};
+
+    cl_kernel kernel = kernel_from(source, "probe");
+    cl_mem buffer = buffer_of(0, sizeof values, values);
+
+    SET(kernel, 0, buffer);
+    launch(kernel, N);
+    read_back(buffer, 0, sizeof values);
+    finish();
+}
+
+/* The host initialises one lane, and the kernel overwrites the others. */
+static void lanes(void)
+{
+    launch_with_lanes("kernel void probe(global float4 *v)"
+                      "{ v[get_global_id(0)] = v[get_global_id(0)].x + 1; }");
+}
+
+/* The kernel changes that one lane, and leaves the others alone. */
+static void kept_lanes(void)
+{
+    launch_with_lanes("kernel void probe(global float4 *v) { v[get_global_id(0)].x += 1; }");
+}
+
+/* The kernel happens to change nothing, so the host gets its own bytes back. */
+static void unchanged(void)
+{
+    launch_with_lanes("kernel void probe(global float4 *v) { v[get_global_id(0)].x *= 1; }");
+}
+
+static void padding(void)
+{
+    struct {
+        cl_char tag;
+        cl_int count;
+    } value;
+
+    set_up();
+    memset(&value, noise(), sizeof value);
+    memcpy(&value.tag, "t", 1);
+    memcpy(&value.count, &(cl_int){3}, sizeof value.count);
+
+    cl_kernel kernel =
+        kernel_from("typedef struct { char tag; int count; } item;"
+                    "kernel void probe(item a, global const item *b, global int *out)"
+                    "{ *out = a.tag + a.count * b->count; }",
+                    "probe");
+    cl_mem in = buffer_of(0, sizeof value, &value), out = buffer_of(0, BYTES, zeros);
+
+    SET(kernel, 0, value);
+    SET(kernel, 1, in);
+    SET(kernel, 2, out);
+    launch(kernel, 1);
+    read_back(out, 0, BYTES);
+    finish();
+}
+
+enum fate {
+    UNUSED,
+    RELEASED,
+    OVERWRITTEN,
+    SET_AGAIN,
+    OTHER_HALF_READ,
+    IGNORED,
+    READ,
+    MAPPED,
+    COPY_READ,
+    PARTLY_OVERWRITTEN,
+    PART_OUTLIVES_IT,
+    USED,
+    IN_HOST_MEMORY,
+};
+
+static void use(cl_mem in, const char *source)
+{
+    cl_kernel kernel = kernel_from(source, "use");
+    cl_mem out = buffer_of(0, BYTES, zeros);
+
+    SET(kernel, 0, in);
+    SET(kernel, 1, out);
+    launch(kernel, 1);
+}
+
+static cl_mem first_half(cl_mem whole)
+{
+    return clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION,
+                             &(cl_buffer_region){.size = BYTES / 2}, NULL);
+}
+
+/* The results of `probe` differ. The bits of `parameter` from 2 on say what becomes of them. */
+static void scratch(void)
+{
+    enum fate fate = (enum fate)(parameter / 4);
+
+    set_up();
+
+    cl_mem buffer = fate == IN_HOST_MEMORY
+                        ? clCreateBuffer(context, CL_MEM_USE_HOST_PTR, BYTES, host, NULL)
+                        : buffer_of(0, BYTES, zeros);
+    cl_mem other = fate == OTHER_HALF_READ || fate == PART_OUTLIVES_IT ? first_half(buffer)
+                                                                       : buffer_of(0, BYTES, zeros);
+
+    set_all("probe", fate == OTHER_HALF_READ ? other : buffer, noise(), N / 2);
+    if (fate == RELEASED || fate == PART_OUTLIVES_IT)
+        clReleaseMemObject(buffer);
+    if (fate == OVERWRITTEN || fate == PARTLY_OVERWRITTEN)
+        CHECK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, fate == OVERWRITTEN ? BYTES : 8,
+                                   zeros, 0, NULL, NULL));
+    if (fate == SET_AGAIN)
+        set_all("extra", buffer, 7, N);
+    if (fate == IGNORED)
+        use(buffer,
+            "kernel void use(global const int *in, global int *out) { *out = in[40] + 1; }");
+    if (fate == USED)
+        use(buffer, "kernel void use(global const int *in, global int *out) { *out = in[0] + 1; }");
+    if (fate == COPY_READ)
+        CHECK(clEnqueueCopyBuffer(queue, buffer, other, 0, 0, BYTES, 0, NULL, NULL));
+    if (fate == COPY_READ || fate == PART_OUTLIVES_IT)
+        read_back(other, 0, BYTES / 2);
+    if (fate == OTHER_HALF_READ)
+        read_back(buffer, BYTES / 2, BYTES / 2);
+    if (fate == READ || fate == OVERWRITTEN || fate == PARTLY_OVERWRITTEN || fate == SET_AGAIN)
+        read_back(buffer, 0, BYTES);
+    if (fate == MAPPED)
+        clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, BYTES, 0, NULL, NULL, NULL);
+    finish();
+}
+
+/* One run has two more launches in the middle. */
+static void added(void)
+{
+    set_up();
+
+    cl_mem buffer = buffer_of(0, BYTES, zeros), other = buffer_of(0, BYTES, zeros);
+
+    set_all("probe", buffer, 1, N);
+    for (int i = 0; i < 2 * noise(); i++)
+        set_all("extra", other, i, N);
+    set_all("tick", buffer, 2, N);
+    finish();
+}
+
+/* Runtimes round `wave` differently. The host passes one of its results on to `scale`. */
+static void rounding(void)
+{
+    float values[N];
+
+    set_up();
+    for (int i = 0; i < N; i++)
+        values[i] = (float)i * 0.77f;
+
+    cl_program program =
+        build("kernel void wave(global float *x) { int i = get_global_id(0);"
+              "  x[i] = native_sin(x[i]) * exp(x[i] * .01f) + pow(x[i], 1.3f); }"
+              "kernel void scale(global float *x, float by) { x[get_global_id(0)] *= by; }",
+              "");
+    cl_kernel wave = clCreateKernel(program, "wave", NULL),
+              scale = clCreateKernel(program, "scale", NULL);
+    cl_mem x = buffer_of(0, sizeof values, values);
+    float by = 0;
+
+    SET(wave, 0, x);
+    launch(wave, N);
+    CHECK(clEnqueueReadBuffer(queue, x, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL));
+    for (int i = 1; i < N; i++)
+        by += values[i] - (float)(int)values[i];
+    by += (float)noise();
+    SET(scale, 0, x);
+    SET(scale, 1, by);
+    launch(scale, N);
+    read_back(x, 0, sizeof values);
+    finish();
+}
+
+/* A kernel without floating-point numbers, whose code differs. */
+static void integers(void)
+{
+    set_up();
+
+    cl_kernel kernel = clCreateKernel(
+        build("kernel void probe(global int *out) { *out = K; }", noise() ? "-DK=1" : "-DK=2"),
+        "probe", NULL);
+    cl_mem out = buffer_of(0, BYTES, zeros);
+
+    SET(kernel, 0, out);
+    launch(kernel, 1);
+    read_back(out, 0, BYTES);
+}
+
+/* Sums in fixed point, of both signs, beside an index. Bit 0 moves each sum down by 3. */
+static void fixed_point(void)
+{
+    set_up();
+
+    cl_kernel kernel = clCreateKernel(
+        build("kernel void sum(global ulong *sums, global int *index)"
+              "{ sums[0] = 1 - BY; sums[1] = (1L << 40) - BY; *index = 5 + (BY > 3); }",
+              noise() ? "-DBY=3" : "-DBY=0"),
+        "sum", NULL);
+    cl_mem sums = buffer_of(0, 16, zeros), index = buffer_of(0, 4, zeros);
+
+    SET(kernel, 0, sums);
+    SET(kernel, 1, index);
+    launch(kernel, 1);
+    CHECK(clFinish(queue));
+}
+
+/* `parameter` launches, each with other results. */
+static void long_run(void)
+{
+    set_up();
+
+    cl_kernel kernel = increment_kernel(buffer_of(0, BYTES, zeros));
+
+    for (long i = 1; i <= parameter; i++) {
+        launch(kernel, 1);
+        if (i % 100 == 0 || i == parameter)
+            CHECK(clFinish(queue));
+    }
+}
+
+const struct scenario scenarios[] = {
+    {"lanes", lanes},
+    {"kept_lanes", kept_lanes},
+    {"unchanged", unchanged},
+    {"padding", padding},
+    {"scratch", scratch},
+    {"added", added},
+    {"rounding", rounding},
+    {"integers", integers},
+    {"fixed_point", fixed_point},
+    {"long_run", long_run},
+    {NULL},
+};
