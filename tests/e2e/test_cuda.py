@@ -127,6 +127,9 @@ def test_names_come_from_debug_information(form):
             for launch in fields_of("launch")][:2] == [[("char", "tag"), ("Pair", "pair"),
                                                         ("double", "factor")],
                                                        [("float *", "x"), ("int", "step")]]
+    pair = fields_of("launch")[0]["args"][1]
+    assert re.fullmatch(r"\{count=2, unused=-?\d+, values=\d+\}; at 8: buffer #2\+16",
+                        pair["value"])
 
 
 @pytest.mark.parametrize("pattern", ["demo::scale<double>", "demo::scale", "scale", "*::s*"])

@@ -151,7 +151,7 @@ def formats(_):
 
 
 def source(_):
-    yield b"""-DT=float4 -D AT(p,i)=((global T *)(p))[i]
+    yield b"""-DT=float4 -D AT(p,i)="((global T *)(p))[i]"
 #include "a.h"
 #ifdef cl_khr_fp64
 #define CALL(f, ...) f##_all(1, ## __VA_ARGS__)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "shared/events/parameters.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void parameter_give_element(struct parameter *parameter, struct element element)
@@ -43,6 +45,56 @@ bool layout_is_padding(const struct struct_layout *layout, uint64_t offset)
         return layout->count != 0;
     return (offset % layout->size - member->offset) % element_size(member->element) >=
            member->element.lanes * scalar_size(member->element.scalar);
+}
+
+void layout_text_start(struct layout_text *layout, uint64_t size)
+{
+    layout->length = (size_t)snprintf(layout->text, sizeof layout->text, "%" PRIu64, size);
+    layout->has_failed = false;
+}
+
+static size_t extend_path(struct layout_text *layout, size_t path, const char *first,
+                          const char *second)
+{
+    size_t length = path + strlen(first) + strnlen(second, sizeof layout->path);
+
+    layout->has_failed |= length >= sizeof layout->path || strpbrk(second, ",:");
+    if (layout->has_failed)
+        return path;
+    stpcpy(stpcpy(layout->path + path, first), second);
+    return length;
+}
+
+size_t layout_text_name(struct layout_text *layout, size_t path, const char *name)
+{
+    return extend_path(layout, path, path ? "." : "", name);
+}
+
+size_t layout_text_index(struct layout_text *layout, size_t path, uint64_t index)
+{
+    char text[32];
+
+    snprintf(text, sizeof text, "[%" PRIu64 "]", index);
+    return extend_path(layout, path, "", text);
+}
+
+void layout_text_add(struct layout_text *layout, size_t path, uint64_t offset,
+                     struct element element, uint64_t size)
+{
+    char name[ELEMENT_NAME_BYTES];
+    size_t left = sizeof layout->text - layout->length;
+    size_t length = (size_t)snprintf(
+        layout->text + layout->length, left, ",%.*s:%" PRIu64 ":%s:%" PRIu64, (int)path,
+        layout->path, offset, element_name(element, name), size / element_size(element));
+
+    layout->has_failed |= length >= left;
+    layout->length += length < left ? length : 0;
+}
+
+const char *layout_text_finish(struct layout_text *layout)
+{
+    layout->text[layout->has_failed ? strcspn(layout->text, ",") : layout->length] = '\0';
+    return layout->text;
 }
 
 bool parameters_append(char **text, const struct parameter_parts *parts)

@@ -116,6 +116,26 @@ bool layout_is_padding(const struct struct_layout *layout, uint64_t offset);
 /* The member that holds the byte at `offset` in an array of these structs, or NULL. */
 const struct struct_member *layout_member_at(const struct struct_layout *layout, uint64_t offset);
 
+/* Writes a LAYOUT. A member's name is built in `path`, and passed on as its length, from 0. */
+struct layout_text {
+    char text[4096], path[256];
+    size_t length;
+    bool has_failed; /* then only the size is given; the caller may set it too */
+};
+
+void layout_text_start(struct layout_text *layout, uint64_t size);
+
+/* These two add ".NAME" or "[INDEX]" to a member's name, and return the new length. */
+size_t layout_text_name(struct layout_text *layout, size_t path, const char *name);
+size_t layout_text_index(struct layout_text *layout, size_t path, uint64_t index);
+
+/* Adds a member that takes `size` bytes. */
+void layout_text_add(struct layout_text *layout, size_t path, uint64_t offset,
+                     struct element element, uint64_t size);
+
+/* The text, which lies in `layout`. */
+const char *layout_text_finish(struct layout_text *layout);
+
 /* The parts of a stored parameter. A string that is NULL is stored as nothing. */
 struct parameter_parts {
     enum parameter_role role;

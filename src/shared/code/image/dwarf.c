@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "shared/code/image/dwarf.h"
 
+#include "shared/base/affix.h"
+#include "shared/code/image/prototype.h"
+#include "shared/events/parameters.h"
+
 #include <dwarf.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define MAX_CODES 4096
 #define MAX_TYPE_DEPTH 16
+#define MAX_LAYOUT_STEPS 2000000 /* entries that all layouts of an image may read */
 
 /* A read past the end moves the cursor to the end, where everything reads as zero. */
 struct dwarf_cursor {
@@ -17,6 +22,8 @@ struct dwarf_unit {
     const uint8_t *start, *end;
     struct dwarf_cursor shapes[MAX_CODES]; /* by the code of an abbreviation */
     FILE *out;
+    uint64_t steps;
+    struct layout_text layout; /* that is being written */
 };
 
 struct dwarf_entry {
@@ -24,6 +31,8 @@ struct dwarf_entry {
     bool has_children;
     const char *name, *symbol;
     uint64_t type; /* from the start of the unit; 0 for void */
+    uint64_t size, count, offset;
+    bool has_offset, is_bit_field;
 };
 
 static uint64_t take(struct dwarf_cursor *cursor, uint64_t bytes)
@@ -75,6 +84,19 @@ static uint64_t take_value(struct dwarf_cursor *cursor, uint64_t form)
     return 0;
 }
 
+/* A member's offset is a constant, or an expression that adds one. */
+static void take_offset(struct dwarf_cursor cursor, uint64_t form, struct dwarf_entry *to)
+{
+    if (form == DW_FORM_block1) {
+        take(&cursor, 1);
+        to->has_offset = take(&cursor, 1) == DW_OP_plus_uconst;
+        to->offset = take_leb128(&cursor);
+    } else {
+        to->has_offset = form == DW_FORM_data1 || form == DW_FORM_data2 || form == DW_FORM_udata;
+        to->offset = take_value(&cursor, form);
+    }
+}
+
 static struct dwarf_entry take_entry(const struct dwarf_unit *unit, struct dwarf_cursor *cursor)
 {
     uint64_t code = take_leb128(cursor);
@@ -91,6 +113,10 @@ static struct dwarf_entry take_entry(const struct dwarf_unit *unit, struct dwarf
     entry.has_children = take(&shape, 1);
     for (uint64_t attribute; (attribute = take_leb128(&shape));) {
         uint64_t form = take_leb128(&shape);
+
+        if (attribute == DW_AT_data_member_location)
+            take_offset(*cursor, form, &entry);
+
         const char *string = form == DW_FORM_string ? take_string(cursor) : NULL;
         uint64_t value = form == DW_FORM_string ? 0 : take_value(cursor, form);
 
@@ -100,6 +126,11 @@ static struct dwarf_entry take_entry(const struct dwarf_unit *unit, struct dwarf
             entry.symbol = string;
         else if (attribute == DW_AT_type)
             entry.type = value;
+        else if (attribute == DW_AT_byte_size)
+            entry.size = value;
+        else if (attribute == DW_AT_count || attribute == DW_AT_upper_bound)
+            entry.count = value + (attribute == DW_AT_upper_bound);
+        entry.is_bit_field |= attribute == DW_AT_bit_size;
     }
     return entry;
 }
@@ -126,6 +157,118 @@ static void write_type(const struct dwarf_unit *unit, uint64_t offset, const cha
     }
 }
 
+/* Like take_entry(), but gives an empty entry once the layouts have used up their steps. */
+static struct dwarf_entry take_counted(struct dwarf_unit *unit, struct dwarf_cursor *cursor)
+{
+    unit->layout.has_failed |= ++unit->steps > MAX_LAYOUT_STEPS;
+    return unit->steps > MAX_LAYOUT_STEPS ? (struct dwarf_entry){0} : take_entry(unit, cursor);
+}
+
+/* The type without typedefs and qualifiers. `children` is left just after its entry. */
+static struct dwarf_entry bare_type(struct dwarf_unit *unit, uint64_t offset,
+                                    struct dwarf_cursor *children)
+{
+    for (unsigned depth = 0; depth < MAX_TYPE_DEPTH; depth++) {
+        *children = (struct dwarf_cursor){unit->start, unit->end};
+        take(children, offset ? offset : UINT64_MAX);
+
+        struct dwarf_entry type = take_counted(unit, children);
+
+        if (type.tag != DW_TAG_typedef && type.tag != DW_TAG_const_type &&
+            type.tag != DW_TAG_volatile_type && type.tag != DW_TAG_restrict_type)
+            return type;
+        offset = type.type;
+    }
+    return (struct dwarf_entry){0};
+}
+
+static bool is_pointer(struct dwarf_entry type)
+{
+    return type.tag == DW_TAG_pointer_type || type.tag == DW_TAG_reference_type;
+}
+
+static bool is_struct(struct dwarf_entry type)
+{
+    return type.tag == DW_TAG_structure_type || type.tag == DW_TAG_class_type;
+}
+
+/* A pointer counts as a ulong. */
+static struct element element_of_type(struct dwarf_entry type)
+{
+    const char *name = is_pointer(type) ? "ulong"
+                       : type.tag == DW_TAG_enumeration_type
+                           ? (type.size == sizeof(int32_t) ? "int" : "")
+                       : type.name ? prototype_element(type.name)
+                                   : "";
+
+    return element_named(name, strlen(name));
+}
+
+static void write_members(struct dwarf_unit *unit, struct dwarf_cursor members, uint64_t offset,
+                          size_t path, unsigned depth);
+
+/* `path` is the length of the member's name in the layout. An array's dimensions count as one. */
+static void write_member(struct dwarf_unit *unit, uint64_t type_offset, uint64_t offset,
+                         size_t path, unsigned depth)
+{
+    struct layout_text *layout = &unit->layout;
+    struct dwarf_cursor children;
+    struct dwarf_entry type = bare_type(unit, type_offset, &children);
+    bool is_array = type.tag == DW_TAG_array_type;
+    uint64_t count = 1;
+
+    for (; type.tag == DW_TAG_array_type; type = bare_type(unit, type.type, &children))
+        for (struct dwarf_entry range;
+             type.has_children && (range = take_counted(unit, &children)).tag;)
+            count = min_u64(count * min_u64(range.count, UINT32_MAX), UINT32_MAX);
+
+    struct element element = element_of_type(type);
+
+    if (element.scalar != SCALAR_UNKNOWN) {
+        layout_text_add(layout, path, offset, element,
+                        count * (is_pointer(type) ? sizeof(uint64_t) : type.size));
+        return;
+    }
+    layout->has_failed |= !is_struct(type) || depth == MAX_TYPE_DEPTH;
+    for (uint64_t i = 0; type.has_children && i < count && !layout->has_failed; i++)
+        write_members(unit, children, offset + i * type.size,
+                      is_array ? layout_text_index(layout, path, i) : path, depth + 1);
+}
+
+static void write_members(struct dwarf_unit *unit, struct dwarf_cursor members, uint64_t offset,
+                          size_t path, unsigned depth)
+{
+    for (int64_t level = 0; level >= 0 && !unit->layout.has_failed;) {
+        struct dwarf_entry member = take_counted(unit, &members);
+
+        if (level == 0 && (member.tag == DW_TAG_member || member.tag == DW_TAG_inheritance)) {
+            /* nvcc writes a base class as a member with such a name. */
+            bool is_named = member.name && !starts_with(member.name, "__b_");
+
+            unit->layout.has_failed |= !member.has_offset || member.is_bit_field;
+            write_member(unit, member.type, offset + member.offset,
+                         is_named ? layout_text_name(&unit->layout, path, member.name) : path,
+                         depth);
+        }
+        level += member.tag ? member.has_children : -1;
+    }
+}
+
+/* Writes a tab and the layout, if the type is a struct or points to one. */
+static void write_layout(struct dwarf_unit *unit, uint64_t offset)
+{
+    struct dwarf_cursor children;
+    struct dwarf_entry type = bare_type(unit, offset, &children);
+
+    if (is_pointer(type))
+        type = bare_type(unit, type.type, &children);
+    if (!is_struct(type) || !type.has_children || element_of_type(type).scalar != SCALAR_UNKNOWN)
+        return;
+    layout_text_start(&unit->layout, type.size);
+    write_members(unit, children, 0, 0, 0);
+    fprintf(unit->out, "\t%s", layout_text_finish(&unit->layout));
+}
+
 static void index_abbreviations(struct dwarf_unit *unit, struct dwarf_cursor table)
 {
     memset(unit->shapes, 0, sizeof unit->shapes);
@@ -140,7 +283,7 @@ static void index_abbreviations(struct dwarf_unit *unit, struct dwarf_cursor tab
     }
 }
 
-static void write_unit(const struct dwarf_unit *unit, struct dwarf_cursor cursor)
+static void write_unit(struct dwarf_unit *unit, struct dwarf_cursor cursor)
 {
     int64_t depth = 0, of_parameters = -1;
 
@@ -153,7 +296,9 @@ static void write_unit(const struct dwarf_unit *unit, struct dwarf_cursor cursor
             of_parameters = depth + 1;
         } else if (entry.tag == DW_TAG_formal_parameter && depth == of_parameters) {
             write_type(unit, entry.type, NULL, 0);
-            fprintf(unit->out, "\t%s\n", entry.name ? entry.name : "");
+            fprintf(unit->out, "\t%s", entry.name ? entry.name : "");
+            write_layout(unit, entry.type);
+            fputc('\n', unit->out);
         }
         depth += entry.tag ? entry.has_children : -1;
         of_parameters = depth < of_parameters ? -1 : of_parameters;
@@ -162,7 +307,7 @@ static void write_unit(const struct dwarf_unit *unit, struct dwarf_cursor cursor
 
 char *dwarf_declarations(struct span info, struct span abbreviations)
 {
-    struct dwarf_unit *unit = abbreviations.size ? malloc(sizeof *unit) : NULL;
+    struct dwarf_unit *unit = abbreviations.size ? calloc(1, sizeof *unit) : NULL;
     struct dwarf_cursor all = {info.data, (const uint8_t *)info.data + info.size};
     char *text = NULL;
     size_t size;

@@ -22,6 +22,7 @@ void image_visit_code(struct span image, image_visitor *visit, void *context);
 
 /*
  * The parameters in the image's debug information, or NULL; the caller frees them. A function is
- * "\fSYMBOL\n", and then "TYPE\tNAME\n" for each parameter. The image may be damaged.
+ * "\fSYMBOL\n", and then "TYPE\tNAME\n" for each parameter. A struct, or a pointer to one, has
+ * "\tLAYOUT" after its name, as in shared/events/parameters.h. The image may be damaged.
  */
 char *image_declarations(struct span image);

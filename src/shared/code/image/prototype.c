@@ -142,7 +142,7 @@ static bool cut_qualifiers(struct span *type)
 }
 
 /* CUDA's vectors of three have no fourth lane, so they are shown as scalars. */
-static const char *element_of(const char *type)
+const char *prototype_element(const char *type)
 {
     static const char *const others[][2] = {{"bool", "uchar"},
                                             {"long long", "long"},
@@ -187,7 +187,7 @@ static const char *element_of(const char *type)
 }
 
 /* `type` is like "float const*". */
-static bool append_typed(char **text, struct span type, const char *name)
+static bool append_typed(char **text, struct span type, const char *name, const char *layout)
 {
     char base[TYPE_BYTES + 8], shown[sizeof base + 16];
 
@@ -217,8 +217,9 @@ static bool append_typed(char **text, struct span type, const char *name)
                                                                      : is_const  ? ROLE_INPUT
                                                                                  : ROLE_OUTPUT,
                                                              .type = shown,
-                                                             .element = element_of(base),
-                                                             .name = name});
+                                                             .element = prototype_element(base),
+                                                             .name = name,
+                                                             .layout = layout});
 }
 
 char *prototype_parameters(const char *symbol, const char *declarations, size_t count)
@@ -230,23 +231,26 @@ char *prototype_parameters(const char *symbol, const char *declarations, size_t 
 
     for (size_t i = 0; text && i < count; i++) {
         struct span type = {types, types ? type_length(types) : 0};
-        char name[NAME_BYTES] = "";
+        char name[NAME_BYTES] = "", *layout = NULL;
 
         if (line) {
             const char *tab = line + strcspn(line, "\t\n"), *end = tab + strcspn(tab, "\n");
+            const char *start = tab + (tab < end), *after = start + strcspn(start, "\t\n");
 
             type = types ? type : (struct span){line, (size_t)(tab - line)};
-            snprintf(name, sizeof name, "%.*s", (int)(end - tab - (tab < end)), tab + 1);
+            snprintf(name, sizeof name, "%.*s", (int)(after - start), start);
+            layout = after < end ? strndup(after + 1, (size_t)(end - after - 1)) : NULL;
             line = end + 1;
         }
         if (!*name)
             snprintf(name, sizeof name, "arg%zu", i);
-        if (!(type.size ? append_typed(&text, type, name)
+        if (!(type.size ? append_typed(&text, type, name, layout)
                         : parameters_append(&text, &(struct parameter_parts){.role = ROLE_UNKNOWN,
                                                                              .name = name}))) {
             free(text);
             text = NULL;
         }
+        free(layout);
         types = types ? next_type(types) : NULL;
     }
     free(prototype);

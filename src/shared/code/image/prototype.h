@@ -7,6 +7,9 @@
 /* The demangled name, without return type or parameters: "scale<double>". NULL without memory. */
 char *prototype_name(const char *symbol);
 
+/* The name for element_named() of a type of CUDA C++, or "". It is not on the heap. */
+const char *prototype_element(const char *type);
+
 /*
  * The parameters, encoded as in shared/events/parameters.h; or NULL. `count` is the driver's. The
  * symbol or the `declarations` (which may be NULL) are ignored if they have another number.

@@ -18,11 +18,12 @@ enum c_keyword {
 
 static enum c_keyword keyword_of(struct token_text *word)
 {
+    static const char qualifiers[] =
+        " const volatile restrict __restrict __restrict__ __const inline __inline __inline__ "
+        "register global __global local __local constant __constant private __private "
+        "__generic read_only __read_only write_only __write_only read_write __read_write ";
     static const char *const words[KEYWORDS] = {
-        [KEYWORD_QUALIFIER] =
-            " const volatile restrict __restrict __restrict__ __const inline __inline __inline__ "
-            "register global __global local __local constant __constant private __private "
-            "__generic read_only __read_only write_only __write_only read_write __read_write ",
+        [KEYWORD_QUALIFIER] = qualifiers,
         [KEYWORD_TYPEDEF] = " typedef ",
         [KEYWORD_KERNEL] = " kernel __kernel ",
         [KEYWORD_STATIC] = " static extern ",

@@ -192,6 +192,7 @@ static struct c_operand parse_primary(struct c_parser *parser)
         char *end;
         uint64_t number = strtoull(word->text, &end, 0);
 
+        scan_spend(parser->scan, word->length / 8);
         do
             parser->at++;
         while (is_literal(parser_peek(parser, 0)));

@@ -354,6 +354,7 @@ static void remove_pragma_operators(struct source_scan *scan, struct lexemes *al
 
     for (size_t i = 0; i < all->count; i++) {
         if (spelled(all->list[i].spelling, "_Pragma") && spelled(lexemes_at(*all, i + 3), ")")) {
+            scan_spend(scan, all->list[i + 2].spelling->length / 8);
             scan->changes_packing |= strstr(all->list[i + 2].spelling->text, "pack") != NULL;
             i += 3;
         } else {

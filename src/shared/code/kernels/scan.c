@@ -18,6 +18,7 @@ void scan_abandon(struct source_scan *scan)
 
 void *scan_allocate(struct source_scan *scan, struct scan_arena *arena, size_t size)
 {
+    scan_spend(scan, size / 32);
     size = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
     if (size > arena->left || !arena->at) {
         size_t bytes = max_u64(size, BLOCK_BYTES);

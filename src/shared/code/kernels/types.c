@@ -2,13 +2,10 @@
 #include "shared/code/kernels/types.h"
 
 #include "shared/base/affix.h"
-
-#include <stdio.h>
+#include "shared/events/parameters.h"
 
 #define MAX_TYPE_BYTES (1u << 30)
 #define MAX_TYPE_DEPTH 16
-#define MAX_LAYOUT_BYTES 4096
-#define MAX_PATH_BYTES 256
 
 const struct c_type unknown_c_type = {.kind = C_UNKNOWN};
 
@@ -141,43 +138,20 @@ const struct c_type *type_innermost(const struct c_type *type)
     return type;
 }
 
-struct layout_writer {
-    struct source_scan *scan;
-    char text[MAX_LAYOUT_BYTES], path[MAX_PATH_BYTES];
-    size_t length;
-    bool has_failed;
-};
+/* In these, `path` is the length of the member's name in `layout`. */
+static void write_type(struct source_scan *scan, struct layout_text *layout,
+                       const struct c_type *type, uint32_t offset, size_t path);
 
-/* These take the length of the member's name in `writer->path`. */
-static void write_type(struct layout_writer *writer, const struct c_type *type, uint32_t offset,
-                       size_t path);
-
-static void write_elements(struct layout_writer *writer, struct element element, uint32_t offset,
-                           uint32_t size, size_t path)
+static void write_member(struct source_scan *scan, struct layout_text *layout,
+                         const struct c_member *member, uint32_t offset, size_t path)
 {
-    char name[ELEMENT_NAME_BYTES];
-    size_t left = sizeof writer->text - writer->length;
-    size_t length =
-        (size_t)snprintf(writer->text + writer->length, left, ",%.*s:%u:%s:%zu",
-                         path ? (int)path : (int)strlen("union"), path ? writer->path : "union",
-                         offset, element_name(element, name), size / element_size(element));
-
-    writer->has_failed |= length >= left;
-    writer->length += length < left ? length : 0;
-}
-
-static void write_member(struct layout_writer *writer, const struct c_member *member,
-                         uint32_t offset, size_t path)
-{
-    if (member->name)
-        path += (size_t)snprintf(writer->path + path, sizeof writer->path - path, "%s%.*s",
-                                 path ? "." : "", MAX_PATH_BYTES, member->name->text);
-    write_type(writer, member->type, offset + member->offset, path);
+    write_type(scan, layout, member->type, offset + member->offset,
+               member->name ? layout_text_name(layout, path, member->name->text) : path);
 }
 
 /* Which member of a union is in use is not known, so it is listed only if that does not matter. */
-static void write_union(struct layout_writer *writer, const struct c_type *type, uint32_t offset,
-                        size_t path)
+static void write_union(struct source_scan *scan, struct layout_text *layout,
+                        const struct c_type *type, uint32_t offset, size_t path)
 {
     const struct c_member *first = type->members;
     bool is_uniform = (type->scalars & (type->scalars - 1)) == 0;
@@ -187,34 +161,33 @@ static void write_union(struct layout_writer *writer, const struct c_type *type,
                               .stride = 1};
 
     if (is_uniform && first->type->size == type->size && !first->type->has_padding)
-        write_member(writer, first, offset, path);
+        write_member(scan, layout, first, offset, path);
     else if (is_uniform || type->scalars < 1u << SCALAR_HALF)
-        write_elements(writer, element, offset, type->size, path);
+        layout_text_add(layout, path ? path : layout_text_name(layout, 0, "union"), offset, element,
+                        type->size);
     else
-        writer->has_failed = true;
+        layout->has_failed = true;
 }
 
-static void write_type(struct layout_writer *writer, const struct c_type *type, uint32_t offset,
-                       size_t path)
+static void write_type(struct source_scan *scan, struct layout_text *layout,
+                       const struct c_type *type, uint32_t offset, size_t path)
 {
     const struct c_type *innermost = type_innermost(type);
 
-    scan_spend(writer->scan, 16);
-    writer->has_failed |= path >= sizeof writer->path;
-    if (writer->has_failed)
+    scan_spend(scan, 16);
+    if (layout->has_failed)
         return;
     if (innermost->kind == C_ELEMENT) {
-        write_elements(writer, innermost->element, offset, type->size, path);
+        layout_text_add(layout, path, offset, innermost->element, type->size);
     } else if (type->kind == C_UNION) {
-        write_union(writer, type, offset, path);
+        write_union(scan, layout, type, offset, path);
     } else if (type->kind == C_ARRAY) {
-        for (uint32_t i = 0; i < type->size / type->target->size && !writer->has_failed; i++)
-            write_type(writer, type->target, offset + i * type->target->size,
-                       path + (size_t)snprintf(writer->path + path, sizeof writer->path - path,
-                                               "[%u]", i));
+        for (uint32_t i = 0; i < type->size / type->target->size && !layout->has_failed; i++)
+            write_type(scan, layout, type->target, offset + i * type->target->size,
+                       layout_text_index(layout, path, i));
     } else {
         for (const struct c_member *member = type->members; member; member = member->next)
-            write_member(writer, member, offset, path);
+            write_member(scan, layout, member, offset, path);
     }
 }
 
@@ -223,12 +196,9 @@ const char *type_layout_text(struct source_scan *scan, const struct c_type *type
     if ((type->kind != C_STRUCT && type->kind != C_UNION) || !type->size)
         return "";
 
-    struct layout_writer *writer = SCAN_NEW(scan, struct layout_writer);
-    size_t size_length = (size_t)snprintf(writer->text, sizeof writer->text, "%u", type->size);
+    struct layout_text *layout = SCAN_NEW(scan, struct layout_text);
 
-    writer->scan = scan;
-    writer->length = size_length;
-    write_type(writer, type, 0, 0);
-    writer->text[writer->has_failed ? size_length : writer->length] = '\0';
-    return writer->text;
+    layout_text_start(layout, type->size);
+    write_type(scan, layout, type, 0, 0);
+    return layout_text_finish(layout);
 }
