@@ -127,8 +127,9 @@ def test_a_blow_up_that_stays_finite():
         assert "--nan-above" in only_message(record("--nan-above", wrong, "true", status=2))
 
 
-@pytest.mark.parametrize("scenario, place", [("in_a_struct", "1@weigh wrote nan into out[5].mass[1]"),
-                                             ("behind_bytes", "1@bytes wrote nan into out[5]")])
+@pytest.mark.parametrize("scenario, place", [
+    ("in_a_struct", "1@weigh wrote nan into out[5].mass[1]"),
+    ("behind_bytes", "1@bytes wrote nan into out[5]")])
 def test_floats_whose_type_is_in_the_source(scenario, place):
     record("--nan", NANS, scenario)
     assert answer(0)["checked"] == 1

@@ -351,7 +351,7 @@ static bool prepare_snapshot(struct inspection *inspection, enum moment when)
             .memory = source,
             .region = {source->pixels[0], source->pixels[1], source->pixels[2]},
             .bytes = source->bytes,
-            .data = malloc(source->bytes),
+            .data = malloc(max_u64(source->bytes, 1)),
         };
         if (!snapshot->readbacks[snapshot->count++].data)
             return false;
