@@ -23,7 +23,7 @@ static bool is_one_of(struct token token, const char *words)
 {
     for (size_t length; *words; words += length + (words[length] == ' ')) {
         length = strcspn(words, " ");
-        if (length == token.length && memcmp(words, token.text, length) == 0)
+        if (token.text && length == token.length && memcmp(words, token.text, length) == 0)
             return true;
     }
     return false;
