@@ -82,8 +82,19 @@ def test_results_count_where_their_uses_are_not_seen():
     for kind in "traces", "folders":
         save(kind, f"good-{kind}", *scratch("unused", 0))
         save(kind, f"bad-{kind}", *scratch("unused", NOISE))
-    for words in ["good-folders", "bad-folders"], ["--kernel", "probe", "good-traces", "bad-traces"]:
-        assert diff(*words, status=1)["first"]["effect"] == "results"
+    for kind, words in ("folders", []), ("traces", ["--kernel", "probe"]):
+        assert diff(*words, f"good-{kind}", f"bad-{kind}", status=1)["first"]["effect"] == "results"
+
+
+def test_fresh_memory_that_a_kernel_reads_or_happens_to_match():
+    """The bytes 0x55 that one run's memory holds are also what `lucky` writes."""
+    for name, fill in ("good", "170"), ("bad", "85"):
+        for words in [EFFECTS, "lucky"], [program("runs"), "uncleared"]:
+            save("traces", f"{name}-{words[1]}", *words, env={"MALLOC_PERTURB_": fill})
+    found = diff("good-lucky", "bad-lucky", status=0)
+    assert "cannot show" in found["uncertain"][0]["reason"]
+    assert place(diff("good-uncleared", "bad-uncleared", status=1)["first"]) == (
+        "sum", 1, "x", "output")
 
 
 def test_the_answer_names_the_users_lines():

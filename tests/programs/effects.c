@@ -264,6 +264,20 @@ static void fixed_point(void)
     CHECK(clFinish(queue));
 }
 
+/* A kernel writes one value into a large fresh buffer, and the host reads that value. */
+static void lucky(void)
+{
+    set_up();
+
+    cl_kernel kernel =
+        kernel_from("kernel void lucky(global float *x) { *x = as_float(0x55555555); }", "lucky");
+    cl_mem x = buffer_of(0, 8192, NULL);
+
+    SET(kernel, 0, x);
+    launch(kernel, 1);
+    read_back(x, 0, sizeof(float));
+}
+
 /* `parameter` launches, each with other results. */
 static void long_run(void)
 {
@@ -279,15 +293,8 @@ static void long_run(void)
 }
 
 const struct scenario scenarios[] = {
-    {"lanes", lanes},
-    {"kept_lanes", kept_lanes},
-    {"unchanged", unchanged},
-    {"padding", padding},
-    {"scratch", scratch},
-    {"added", added},
-    {"rounding", rounding},
-    {"integers", integers},
-    {"fixed_point", fixed_point},
-    {"long_run", long_run},
-    {NULL},
+    {"lanes", lanes},       {"kept_lanes", kept_lanes}, {"unchanged", unchanged},
+    {"padding", padding},   {"scratch", scratch},       {"added", added},
+    {"rounding", rounding}, {"integers", integers},     {"fixed_point", fixed_point},
+    {"long_run", long_run}, {"lucky", lucky},           {NULL},
 };

@@ -21,6 +21,7 @@ struct run_argument {
     enum argument_kind kind;
     struct element element;
     bool writable, readable; /* by the kernel; true unless that is ruled out */
+    bool is_updated;         /* the source shows that the kernel both reads and writes it */
     bool has_padding;        /* its type has padding, which digests leave out */
     bool is_exposed;         /* the host may see the memory without a transfer */
     struct struct_layout layout;

@@ -50,6 +50,7 @@ static struct run_argument argument_from(struct traced_run *traced, const struct
         .layout = argument->parameter.layout,
         .has_padding = has_padding(&argument->parameter),
         .writable = parameter_may_write(&argument->parameter),
+        .is_updated = argument->parameter.access == ACCESS_READ_WRITE,
         .readable = parameter_may_read(&argument->parameter),
         .bytes = object->bytes,
         .offset = memory_has_address(object->kind) ? object->offset : 0,
@@ -407,11 +408,13 @@ const struct analysis traced_run_analysis = {
 /*
  * A masked digest from after a launch leaves out each scalar that kept its value. Where a kernel
  * writes what the fresh memory happened to hold in one run, equal results have different masked
- * digests. That is common with bytes and small integers, and rare with floating-point numbers.
+ * digests. That is common with bytes and small integers, and with memory that held the results of
+ * an earlier step. If a kernel updates floats in place, it has more likely read the fresh memory.
  */
 static bool masks_may_differ_by_chance(const struct run_argument *a, const struct run_argument *b)
 {
-    return !scalar_is_real(a->element.scalar) || a->element.scalar != b->element.scalar;
+    return !scalar_is_real(a->element.scalar) || a->element.scalar != b->element.scalar ||
+           !(a->is_updated || b->is_updated);
 }
 
 enum contents_match compare_digests(void *context, const struct run_argument *a,
