@@ -107,9 +107,13 @@ add_test(NAME full_kills COMMAND unit_kills)
 set_tests_properties(full_kills PROPERTIES ENVIRONMENT FLYREC_TEST_KILLS=1000 LABELS full)
 
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py)
+# The tests of the applications are one group, since they share the programs that they compile.
+file(GLOB more_for_applications CONFIGURE_DEPENDS e2e/test_applications_*.py)
+list(REMOVE_ITEM end_to_end_tests ${more_for_applications})
 foreach(source IN LISTS end_to_end_tests)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${source})
-  add_test(NAME ${name} COMMAND ${PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${source})
+  add_test(NAME ${name} COMMAND ${PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${source}
+                                ${more_for_${name}})
   # A group of which every test has skipped does not read as passed.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600
                        SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in [^\n]*\n$")
@@ -117,7 +121,7 @@ endforeach()
 # Only ./dev test apps runs this: the other groups' tests on the runtimes from conda-forge.
 add_test(NAME conda_runtimes CONFIGURATIONS apps WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e
          COMMAND ${PYTHON} -B -m pytest -q -rfs -p no:cacheprovider --ignore test_full.py
-                 --ignore test_applications.py -k "pocl7 or intel")
+                 --ignore-glob "*test_applications*.py" -k "pocl7 or intel")
 set_tests_properties(applications conda_runtimes PROPERTIES TIMEOUT 3600
                      ENVIRONMENT "FLYREC_BUILD=${PROJECT_BINARY_DIR}")
 # These feed flyrec damaged files, or memory that a program writes, so CI runs them under the sanitizers too.

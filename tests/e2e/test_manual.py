@@ -51,7 +51,7 @@ def test_the_commands_run(page):
         result = run("bash", "-c", f"PATH={FLYREC.parent}:$PATH; {line}", status=None, env={
             "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             "OMPI_MCA_rmaps_base_oversubscribe": "1"})
-        has_finding = re.search("flyrec (check|diff|leaks|replay)|repro", line)
+        has_finding = re.search("flyrec (check|diff|leaks|nan|replay)|repro", line)
         assert result.returncode in (0, 1 if has_finding else 0) or (
             re.search("crash|--hang", line) and result.returncode not in (2, 125, 126, 127)), (
             line, result.stderr)

@@ -64,6 +64,7 @@ struct option_values {
 };
 
 /* A table of options ends with {0}. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows are written in this order */
 struct option_row {
     const char *name;
     char letter;       /* or 0 */

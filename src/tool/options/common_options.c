@@ -42,7 +42,7 @@ const struct option_row log_file_option[] = {
     {"log-file", 0, "FILE", OPTION_TEXT, .help = "write the text of flyrec report to FILE as well"}, {0}};
 
 const struct option_row launch_selection_options[] = {
-    {"kernel", 0, "GLOB,...", SETTING(KERNEL), .help = "only launches of these kernels"},
+    {"kernel", 0, "GLOB,...", SETTING(KERNEL), .help = "only launches of these kernels; !GLOB leaves some out"},
     {"launch", 0, "N[-M],...", SETTING(LAUNCH), .help = "only these launches, counted for each kernel from 1"},
     {0}};
 

@@ -4,6 +4,7 @@
 #include "inproc/tracer/cuda/releases.h"
 #include "inproc/tracer/cuda/waiting.h"
 #include "inproc/tracer/sites/sites.h"
+#include "inproc/tracer/sources.h"
 
 /* Where one of the program's events was last recorded. */
 struct mark {
@@ -115,6 +116,8 @@ static uint64_t record_wait(const struct call *call, const struct cuda_stream *s
     if (call->recorded) {
         event.site = site_of(call->caller);
         record_event(&command_schema, call->start, &event);
+        if (session_settings.hash)
+            sources_check_before_wait(event.queue);
     }
     return event.command;
 }
