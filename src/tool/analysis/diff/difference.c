@@ -451,23 +451,25 @@ static unsigned rank_of(const struct difference_group *group)
 
 static void choose_answer(struct difference_search *search)
 {
+    const struct difference_group *best = NULL;
     size_t kept = 0;
 
     for (size_t i = 0; i < search->group_count; i++) {
         struct difference_group *group = search->groups[i];
-        const struct difference_group *best = search->answer;
 
+        if (!group->count) {
+            free(group);
+            continue;
+        }
         if (group->effect != EFFECT_NONE &&
             (!best || rank_of(group) < rank_of(best) ||
              (rank_of(group) == rank_of(best) &&
               group->effective.sequence < best->effective.sequence)))
-            search->answer = group;
-        if (group->count)
-            search->groups[kept++] = group;
-        else
-            free(group);
+            best = group;
+        search->groups[kept++] = group;
     }
     search->group_count = kept;
+    search->answer = best;
     if (kept)
         qsort(search->groups, kept, sizeof(struct difference_group *), by_first_difference);
 }

@@ -54,15 +54,13 @@ static struct shown_difference load(const struct difference_search *search,
         .search = search,
         .group = group,
         .difference = group->effect == EFFECT_NONE ? &group->first : &group->effective};
+    const uint32_t *indices = shown.difference->pairing.launches;
+    size_t side = indices[1] != NO_LAUNCH;
 
-    for (size_t side = 0; side < 2; side++) {
-        uint32_t index = shown.difference->pairing.launches[side];
-
-        if (index == NO_LAUNCH)
-            continue;
-        shown.subject = shown.launches[side] = run_load_launch(&search->runs[side], index);
-        shown.sites = search->runs[side].sites;
-    }
+    shown.subject = shown.launches[side] = run_load_launch(&search->runs[side], indices[side]);
+    shown.sites = search->runs[side].sites;
+    if (side && indices[0] != NO_LAUNCH)
+        shown.launches[0] = run_load_launch(&search->runs[0], indices[0]);
     return shown;
 }
 
@@ -224,14 +222,16 @@ static void add_effect(struct text *out, const struct shown_difference *shown)
 static void add_reservations(struct text *out, const struct shown_difference *shown)
 {
     const struct difference *difference = shown->difference;
+    const struct run_launch *a = shown->launches[0], *b = shown->launches[1];
+    bool ran_in_both = a && b && is_after(difference);
 
-    if (is_after(difference) && shown->subject->may_reach_further)
+    if (ran_in_both && b->may_reach_further)
         add_line(
             out,
             "An input holds pointers, though, and what they lead to may not have been compared.");
-    if (is_after(difference) && launches_differ_in_code(shown->launches[0], shown->launches[1]))
+    if (ran_in_both && launches_differ_in_code(a, b))
         add_line(out, "The two runs built it from different code.");
-    if (is_after(difference) && shown->launches[0]->from_source != shown->launches[1]->from_source)
+    if (ran_in_both && a->from_source != b->from_source)
         add_line(out, "Only one run built it from source, so their code could not be compared.");
     add_around(out, "If it reads what was never written in ",
                argument_name(shown, difference->doubtful_input),
@@ -303,7 +303,7 @@ static void add_repeats(struct text *out, const struct shown_difference *shown)
 /* Without --all, only what was passed over on the way to the answer is listed. */
 static bool is_listed(const struct difference_search *search, const struct difference_group *group)
 {
-    if (group == search->answer)
+    if (search->answer && group == search->answer)
         return search->wants_all && group->count > 1;
     return search->wants_all ||
            (group->nature != NATURE_INHERITED &&

@@ -85,6 +85,7 @@ static void advance(struct matcher *matcher, size_t side, struct ready_launch **
 
     *link = node->next;
     free(node->launch);
+    node->launch = NULL;
     if (!follower) {
         free(node);
         return;
@@ -126,8 +127,10 @@ static bool join_equal(struct matcher *matcher, size_t side)
     for (size_t i = 0; *own && i < MAX_CANDIDATES; own = &(*own)->next, i++) {
         struct ready_launch **other = &matcher->sides[!side].ready;
 
-        for (size_t j = 0; !(*own)->is_tried && *other && j < MAX_CANDIDATES;
-             other = &(*other)->next, j++) {
+        if ((*own)->is_tried)
+            continue;
+        (*own)->is_tried = true;
+        for (size_t j = 0; *other && j < MAX_CANDIDATES; other = &(*other)->next, j++) {
             struct ready_launch **a = side ? other : own, **b = side ? own : other;
 
             if (compare(matcher, *a, *b, true)->kind == DIFFERS_NOT) {
@@ -135,7 +138,6 @@ static bool join_equal(struct matcher *matcher, size_t side)
                 return true;
             }
         }
-        (*own)->is_tried = true;
     }
     return false;
 }
@@ -216,11 +218,12 @@ static void skip(struct matcher *matcher, size_t side, uint32_t index, uint32_t 
     for (; count; count--, index = matcher->sides[side].followers[index]) {
         struct ready_launch **link = &matcher->sides[side].ready;
 
-        while ((*link)->index != index)
+        while (*link && (*link)->index != index)
             link = &(*link)->next;
         if (side)
             matcher->partners[index] = NO_LAUNCH;
-        advance(matcher, side, link);
+        if (*link)
+            advance(matcher, side, link);
     }
 }
 
@@ -249,7 +252,7 @@ bool matcher_next(struct matcher *matcher, struct pairing *pairing)
         uint32_t index = matcher->position;
 
         /* All older launches have been paired, so this one is the first of the ready ones. */
-        while (run_keeps(second->run, index) && !matcher->partners[index]) {
+        while (second->ready && second->ready->index == index) {
             if (!first->ready) {
                 *pairing = (struct pairing){.launches = {NO_LAUNCH, index}};
                 skip(matcher, 1, index, 1);
