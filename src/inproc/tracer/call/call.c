@@ -88,6 +88,8 @@ void call_conclude_failure(struct call *call)
         return;
     if (call->state->explain_failure)
         call->state->explain_failure(call);
+    /* The exit comes first, since the latch may have an incident saved at once. */
+    encode_exit(call->function, call, clock_now());
     if (session_scoreboard) {
         latch_failed_call(call);
         in_flight_remove(call->command);

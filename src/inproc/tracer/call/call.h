@@ -112,8 +112,7 @@ static ALWAYS_INLINE bool call_is_selected(const struct call *call)
  */
 bool call_record_failure(struct call *call);
 
-/* After the handler of a call that has failed: records it with its cause, and tells the triggers.
- */
+/* After the handler of a failed call: records its cause and its exit, and tells the triggers. */
 void call_conclude_failure(struct call *call);
 
 /* Writes the entry event, for a handler that delayed it. */

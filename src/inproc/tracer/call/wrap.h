@@ -73,7 +73,7 @@ static ALWAYS_INLINE uintptr_t call_trace(const struct function *function, struc
     if (UNLIKELY(call->status) && status_is_failure(state->api, call->status))
         call_conclude_failure(call);
     /* Setting an argument waits for no other thread, so its exit can take a cheaper timestamp. */
-    if (call->recorded)
+    else if (call->recorded)
         encode_exit(function, call,
                     function->class == CLASS_ARGUMENT ? clock_now_unordered() : clock_now());
     call_context = outer;
