@@ -71,3 +71,8 @@ def test_kernels_of_one_name_and_a_non_blocking_read():
     assert kernel["device_ns"] == sum(each["device_ns"] for each in kernel["variants"])
     assert sorted(re.findall(r"^(k .*\)) +2 ", flyrec("stat").stdout, re.M)) == [
         "k (variant 1, from launch 1)", "k (variant 2, from launch 2)"]
+
+
+def test_the_live_view_warns_of_a_misuse_unless_the_program_was_killed():
+    assert re.search(r"^warning: .*map.*, at left_mapped ", live(REFUSED, "left_mapped")[0], re.M)
+    assert "warning" not in live(REFUSED, "left_mapped", 1, status=-6)[0]

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Calls that the runtime refuses. Each prints a regular expression for flyrec's explanation, unless
- * this runtime has accepted it. Also here: kernels that share a name.
+ * this runtime has accepted it. Also here: kernels that share a name, and a misuse.
  */
 #include "scenario.h"
 
@@ -146,6 +146,20 @@ static void namesakes(void)
     CHECK(clEnqueueReadBuffer(queue, x, CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL));
 }
 
-const struct scenario scenarios[] = {{"geometry", geometry},   {"arguments", arguments},
-                                     {"memory", memory},       {"local_memory", local_memory},
-                                     {"namesakes", namesakes}, {NULL}};
+/* With `parameter`, the program is killed before it could have unmapped the buffer. */
+static void left_mapped(void)
+{
+    set_up();
+    REQUIRE(clEnqueueMapBuffer(queue, buffer_of(0, 64, NULL), CL_TRUE, CL_MAP_WRITE, 0, 64, 0, NULL,
+                               NULL, NULL));
+    if (parameter)
+        abort();
+}
+
+const struct scenario scenarios[] = {{"left_mapped", left_mapped},
+                                     {"geometry", geometry},
+                                     {"arguments", arguments},
+                                     {"memory", memory},
+                                     {"local_memory", local_memory},
+                                     {"namesakes", namesakes},
+                                     {NULL}};

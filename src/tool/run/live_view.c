@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/run/live_view.h"
 
+#include "tool/analysis/check/misuse_warnings.h"
 #include "tool/analysis/last_points/last_points.h"
 #include "tool/analysis/leaks/leaks.h"
 #include "tool/analysis/nan/nan_watch.h"
@@ -65,8 +66,10 @@ void live_view_start(struct live_view *view, const struct run_options *options,
         view->listing = report_add_analysis(reader, view->json, listing);
     if (!view->json) {
         reader_add(reader, &last_points_analysis);
-        if (!is_log)
+        if (!is_log) {
+            view->misuses = reader_add(reader, &misuse_warnings_analysis);
             view->leaks = reader_add(reader, &leaks_summary_analysis);
+        }
         reader_add(reader, &nan_analysis);
     } else if (sums_up) {
         reader_add(reader, &nan_analysis);
@@ -101,6 +104,8 @@ bool live_view_finish(struct live_view *view)
         view->leaks->signal = view->signal;
         view->leaks->has_hung = view->has_hung;
     }
+    if (view->misuses)
+        view->misuses->was_killed = view->signal || view->has_hung;
     reader_finish(&view->reader);
     reader_print(&view->reader, view->json);
     place_output(view);

@@ -25,8 +25,9 @@ struct live_view {
     uint64_t written;
     struct feed feed;
     struct reader reader;
-    struct listing *listing; /* NULL if the view shows a summary instead */
-    struct leaks *leaks;     /* NULL if the view does not end with them */
+    struct listing *listing;         /* NULL if the view shows a summary instead */
+    struct leaks *leaks;             /* NULL if the view does not end with them */
+    struct misuse_warnings *misuses; /* NULL if the view gives none */
     bool json;
     uint64_t until;
 };
