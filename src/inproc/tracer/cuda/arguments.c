@@ -165,8 +165,9 @@ struct footprint *bound_kernel_footprint(struct bound_kernel *bound,
     if (bound->layout->is_unknown) {
         static struct memory nothing = {.whole = &nothing};
 
-        footprint->regions[footprint->count++] =
-            (struct footprint_region){.memory = nothing, .parameter = {.name = INDIRECT_NAME, .element = element_named("", 0)}};
+        footprint->regions[footprint->count++] = (struct footprint_region){
+            .memory = nothing,
+            .parameter = {.name = INDIRECT_NAME, .element = element_named("", 0)}};
     }
     return footprint;
 }

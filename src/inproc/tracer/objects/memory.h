@@ -45,8 +45,8 @@ struct memory {
     struct memory *whole;
     /* These are kept in the root, under the session lock, and only if `session_inspects`: */
     struct extents written;
-    bool guessed;      /* `written` is a guess: flyrec may have missed writes */
-    bool launched;     /* passed to a kernel, which may have written any part */
+    bool guessed;  /* `written` is a guess: flyrec may have missed writes */
+    bool launched; /* passed to a kernel, which may have written any part */
     /* For --nan: the type that a launch last gave to the memory at that offset. */
     struct element learned;
     uint64_t learned_at;

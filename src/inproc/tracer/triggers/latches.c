@@ -141,7 +141,8 @@ void latch_nan(const struct nan_cause *cause)
 {
     static uint64_t last_seen[SEVERITY_COUNT];
     /* Relaxed: it guards no data. */
-    uint64_t before = __atomic_exchange_n(&last_seen[cause->severity], cause->time, __ATOMIC_RELAXED);
+    uint64_t before =
+        __atomic_exchange_n(&last_seen[cause->severity], cause->time, __ATOMIC_RELAXED);
     bool is_news = cause->is_origin || !before || cause->time > before + NAN_SPREADS_NS;
     int64_t status = nan_status(cause->kernel, cause->severity);
     struct scoreboard_latch *latch = is_news && (session_settings.triggers & TRIGGER_NAN)

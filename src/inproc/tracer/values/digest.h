@@ -20,7 +20,7 @@ struct digest {
     struct digest_subject {
         struct element element;
         struct struct_layout layout; /* its padding is hashed as zeros */
-        uint64_t start; /* the offset of the first element */
+        uint64_t start;              /* the offset of the first element */
         const struct extents *written;
         const struct ranges *allocations; /* pointers into these are hashed as offsets; or NULL */
         enum moment when;
@@ -31,7 +31,7 @@ struct digest {
     uint64_t offset;
     bool forked; /* `masked` differs from `whole` */
     bool has_pointers;
-    bool has_uninitialised;     /* some unwritten bytes are not zero */
+    bool has_uninitialised; /* some unwritten bytes are not zero */
 };
 
 void digest_start(struct digest *digest, const struct digest_subject *subject);

@@ -37,7 +37,7 @@ struct inspected {
     enum scan_mode scan_mode;
     struct element learned; /* from another launch, if the parameter has no type */
     bool in_host_memory;
-    bool was_scanned;       /* before the launch */
+    bool was_scanned; /* before the launch */
     struct kept_blocks kept;
 };
 

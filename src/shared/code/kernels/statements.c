@@ -41,8 +41,8 @@ static void declare_variable(struct c_parser *parser, const struct c_declarator 
 {
     struct flow_node *node = is_automatic ? node_for(parser, declared->type) : NULL;
 
-    parser_bind(parser,
-                (struct name_binding){.name = declared->name, .type = declared->type, .node = node});
+    parser_bind(parser, (struct name_binding){
+                            .name = declared->name, .type = declared->type, .node = node});
     if (!parser_accept(parser, "="))
         return;
 
@@ -233,7 +233,8 @@ static void skip_declaration(struct c_parser *parser)
         is_last = parser_sees(parser, ";") || parser_sees(parser, "{");
 }
 
-const struct c_kernel *parse_program(struct source_scan *scan, struct lexemes tokens, bool *is_whole)
+const struct c_kernel *parse_program(struct source_scan *scan, struct lexemes tokens,
+                                     bool *is_whole)
 {
     struct c_parser parser = {.scan = scan, .flow = {.scan = scan}, .tokens = tokens};
 

@@ -73,16 +73,17 @@ static void add_older_digest(const struct gathering *gathering, struct argument_
     enum scalar_type scalar = use->parameter.element.scalar;
 
     if (digest->nonfinite)
-        add_sighting(gathering, use,
-                     &(struct tally){.memory = use->memory,
-                                     .base = use->range.start,
-                                     .first = digest->first * scalar_size(scalar),
-                                     .last = use->range.end - use->range.start - scalar_size(scalar),
-                                     .count = digest->nonfinite,
-                                     .bits = digest->first_bits,
-                                     .class = (uint8_t)abnormal_class(scalar, digest->first_bits),
-                                     .state = (uint8_t)state,
-                                     .scalar = (uint8_t)scalar});
+        add_sighting(
+            gathering, use,
+            &(struct tally){.memory = use->memory,
+                            .base = use->range.start,
+                            .first = digest->first * scalar_size(scalar),
+                            .last = use->range.end - use->range.start - scalar_size(scalar),
+                            .count = digest->nonfinite,
+                            .bits = digest->first_bits,
+                            .class = (uint8_t)abnormal_class(scalar, digest->first_bits),
+                            .state = (uint8_t)state,
+                            .scalar = (uint8_t)scalar});
     if (digest->when == MOMENT_AFTER && state == TALLY_HELD)
         use->unread = "it had a NaN or an infinity already";
     else if (digest->when == MOMENT_AFTER && !digest->nonfinite &&
@@ -110,7 +111,8 @@ static bool add_digest(const struct gathering *gathering, struct argument_use *u
         use->unread = "it is large, and held too many NaNs or infinities to tell new from old";
     if (!(digest.flags & DIGEST_TALLIED))
         add_older_digest(gathering, use, &digest,
-                         when == MOMENT_AFTER && use->before == use->after ? TALLY_NEW : TALLY_HELD);
+                         when == MOMENT_AFTER && use->before == use->after ? TALLY_NEW
+                                                                           : TALLY_HELD);
     for (size_t i = 0; i < min_u64(digest.tallies.size / sizeof(struct tally), TALLIES_MAX); i++) {
         struct tally tally;
 

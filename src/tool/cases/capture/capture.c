@@ -330,7 +330,8 @@ void capture_finish(struct capture *capture)
     if (capture->cases.pinned && !capture->stopped)
         case_store_keep_pinned(&capture->cases);
     case_store_finish(&capture->cases, !capture->catalog->untraced && !capture->too_large &&
-                                           !capture->stopped && !capture->cases.pinned && !capture->catalog->lost);
+                                           !capture->stopped && !capture->cases.pinned &&
+                                           !capture->catalog->lost);
     map_free(&capture->open, NULL);
     map_free(&capture->calls, NULL);
     map_free(&capture->processes, NULL);
