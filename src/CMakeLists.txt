@@ -130,7 +130,9 @@ elseif(FLYREC_SANITIZE)
     target_link_options(${name} PUBLIC ${sanitizers})
   endforeach()
   # At -Og, gcc cannot inline what xxHash says that it must.
-  set_source_files_properties(inproc/tracer/values/digest.c tracedat/checksum.c
+  set_source_files_properties(inproc/tracer/values/digest.c inproc/tracer/objects/host_memory.c
+                              tracedat/checksum.c tool/analysis/export/packed_items.c
+                              tool/analysis/export/timeline.c
                               PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1)
   # They are loaded into programs that have no sanitizer runtime.
   foreach(name flyrec-library flyrec-preload)

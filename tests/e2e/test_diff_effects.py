@@ -199,3 +199,9 @@ def test_memory_hardly_grows_with_the_launches():
         return 1024 * int(kilobytes)
 
     assert peak_bytes(30000) - peak_bytes(10000) < 20000 * 250
+
+
+def test_a_result_that_is_read_through_an_image_counts():
+    for parameter in 0, NOISE:
+        save("traces", f"{parameter}.dat", EFFECTS, "read_as_image", parameter)
+    assert diff("0.dat", f"{NOISE}.dat", status=1)["first"]["kernel"] == "probe"

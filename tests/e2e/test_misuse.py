@@ -53,6 +53,13 @@ def test_contents_on_each_runtime(runtime, scenario):
     assert len(faults(status=1)) == 1
 
 
+@pytest.mark.parametrize("options", [[], ["--hash"]], ids=str)
+def test_an_access_that_depends_on_a_condition_is_only_a_hint(options):
+    record(*options, MISUSES, "on_request")
+    assert faults(status=0) == {"hint: writes-read-only", "hint: reads-write-only"}
+    assert "warning" not in flyrec(MISUSES, "on_request").stderr
+
+
 @pytest.mark.parametrize("behind_a_user_event", [0, 1])
 def test_commands_may_change_a_source(behind_a_user_event):
     record("--hash", MISUSES, "through_the_host", behind_a_user_event)

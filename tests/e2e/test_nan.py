@@ -97,6 +97,8 @@ def test_a_probe_is_only_a_hint():
     assert [(each["kernel"], each["hint"]) for each in answer(0)["origins"]] == [("grow", True)]
     record("--nan", NANS, "probed", 1)
     assert origins(1) == [("root", 12, "out", 5, "nan"), ("grow", 1, "out", 0, "inf")]
+    record("--nan", NANS, "probed", 2)
+    assert origins(1) == [("grow", 1, "out", 0, "inf")]
 
 
 def test_a_probe_does_not_use_up_a_capture():

@@ -42,6 +42,10 @@ def test_a_binary_keeps_what_its_source_said(runtime, monkeypatch):
     for builds in 1, 0:
         shown, expected = live("-e", "kernel", PARAMETERS, "cached_casts", builds)
         assert shown == expected
+    for path in Path("cache/flyrec").glob("*/*"):
+        path.write_text(path.read_text().replace("float", "uint"))
+    shown, _ = live("-e", "kernel", PARAMETERS, "cached_casts", 0)
+    assert "*from=<buffer #0 0, 0, 128, 63, 0, 0, 64, 64>" in shown
     shutil.rmtree("cache/flyrec")
     Path("cache/flyrec").write_text("not a folder")
     shown, _ = live("-e", "kernel", PARAMETERS, "cached_casts", 1)

@@ -51,6 +51,23 @@ static void finish(void)
     read_back(out, 0, BYTES);
 }
 
+static void read_as_image(void)
+{
+    set_up();
+
+    cl_mem buffer = buffer_of(0, BYTES, zeros);
+    cl_mem image = clCreateImage(context, 0, &(cl_image_format){CL_RGBA, CL_SIGNED_INT32},
+                                 &(cl_image_desc){.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
+                                                  .image_width = N / 4,
+                                                  .buffer = buffer},
+                                 NULL, NULL);
+
+    set_all("probe", buffer, noise(), N);
+    CHECK(clEnqueueReadImage(queue, image, CL_TRUE, (size_t[3]){0}, (size_t[]){N / 4, 1, 1}, 0, 0,
+                             host, 0, NULL, NULL));
+    finish();
+}
+
 static void launch_with_lanes(const char *source)
 {
     cl_float4 values[N];
@@ -293,8 +310,17 @@ static void long_run(void)
 }
 
 const struct scenario scenarios[] = {
-    {"lanes", lanes},       {"kept_lanes", kept_lanes}, {"unchanged", unchanged},
-    {"padding", padding},   {"scratch", scratch},       {"added", added},
-    {"rounding", rounding}, {"integers", integers},     {"fixed_point", fixed_point},
-    {"long_run", long_run}, {"lucky", lucky},           {NULL},
+    {"read_as_image", read_as_image},
+    {"lanes", lanes},
+    {"kept_lanes", kept_lanes},
+    {"unchanged", unchanged},
+    {"padding", padding},
+    {"scratch", scratch},
+    {"added", added},
+    {"rounding", rounding},
+    {"integers", integers},
+    {"fixed_point", fixed_point},
+    {"long_run", long_run},
+    {"lucky", lucky},
+    {NULL},
 };

@@ -238,6 +238,21 @@ static void writes_read_only(void)
     end();
 }
 
+/* Each kernel could misuse a buffer, but only under a condition that does not hold. */
+static void on_request(void)
+{
+    begin();
+    launch(kernel_of("int t = x[i]; if (t < 0) x[i] = 0; y[i] = t;",
+                     buffer_of(CL_MEM_READ_ONLY, BYTES, host[0]), memory),
+           ITEMS);
+    launch(kernel_of("if (x[i] == 0) y[i] = 1; else y[i] += x[i];", memory,
+                     buffer_of(CL_MEM_WRITE_ONLY, BYTES, NULL)),
+           ITEMS);
+    launch(kernel_of("y[i] = y[i] < 0 ? x[i] : 0;", buffer_of(0, sizeof(int), NULL), memory),
+           ITEMS);
+    end();
+}
+
 static void reads_write_only(void)
 {
     begin();
@@ -456,6 +471,7 @@ const struct scenario scenarios[] = {
     {"other_thread", other_thread},
     {"struct_size", struct_size},
     {"past_end", past_end},
+    {"on_request", on_request},
     {"halves", halves},
     {"halves_reversed", halves_reversed},
     {"shared_input", shared_input},

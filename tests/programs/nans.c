@@ -66,18 +66,21 @@ static void read_back(cl_mem buffer)
     CHECK(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof values, values, 0, NULL, NULL));
 }
 
-/* A probe overflows, and healthy launches follow. With `parameter`, one of them makes a NaN. */
+/*
+ * A probe overflows, and healthy launches follow. With the parameter 1, one of them makes a NaN;
+ * with 2, the first launch is a whole job that overflows, and no probe.
+ */
 static void probed(void)
 {
     prepare();
 
-    cl_mem in = all(1e30f), out = apply("grow", in, all(0));
+    cl_mem in = floats(parameter == 2 ? 1e30f : 1, 0, 1e30f), out = apply("grow", in, all(0));
 
     read_back(out);
     CHECK(clReleaseMemObject(in));
     CHECK(clReleaseMemObject(out));
     for (int i = 1; i <= 20; i++)
-        read_back(apply("root", floats(4, 5, parameter && i == 12 ? -1 : 1), all(0)));
+        read_back(apply("root", floats(4, 5, parameter == 1 && i == 12 ? -1 : 1), all(0)));
 }
 
 /* A NaN that dies; an infinity, and a NaN from that, which a copy takes to the host. */

@@ -296,6 +296,9 @@ static enum hrtimer_restart on_timer(struct hrtimer *timer)
 	storm_event();
 	tasklet_schedule(&this_cpu_ptr(&stormers)->tasklet);
 	send_nmi(cpumask_any_but(cpu_online_mask, smp_processor_id()));
+	/* On a busy host the storm lasts longer, which must not give it more events. */
+	if (this_cpu_ptr(&stormers)->numbers[2] > storm_events / 2 + 100)
+		return HRTIMER_NORESTART;
 	hrtimer_forward_now(timer, 300 * NSEC_PER_USEC);
 	return HRTIMER_RESTART;
 }

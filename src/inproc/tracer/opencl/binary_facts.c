@@ -14,6 +14,17 @@
 /* Raise the number when the facts change in form or meaning. */
 #define FOLDER "flyrec/binaries-1"
 
+/* A hash picks one of this many files, so that the folder cannot grow without bound. */
+#define MAX_FILES 4096
+
+/* A file's first line ties its facts to the binary, and shows damage. */
+#define SEAL_BYTES sizeof "0123456789abcdef"
+
+static void make_seal(char seal[static SEAL_BYTES + 1], uint64_t hash, const char *facts)
+{
+    snprintf(seal, SEAL_BYTES + 1, "%016" PRIx64 "\n", hash_string(hash, facts));
+}
+
 /* On the heap, or NULL. */
 static char *path_of(uint64_t hash)
 {
@@ -23,8 +34,8 @@ static char *path_of(uint64_t hash)
 
     if (!has_cache && !(home && *home == '/'))
         return NULL;
-    if (asprintf(&path, "%s%s/" FOLDER "/%016" PRIx64, has_cache ? cache : home,
-                 has_cache ? "" : "/.cache", hash) < 0)
+    if (asprintf(&path, "%s%s/" FOLDER "/%03" PRIx64, has_cache ? cache : home,
+                 has_cache ? "" : "/.cache", hash % MAX_FILES) < 0)
         return NULL;
     return path;
 }
@@ -49,7 +60,7 @@ void binary_facts_store(uint64_t hash, const char *facts)
     struct rlimit limit;
 
     /* A write past the limit on a file's size would kill the program. */
-    if (!path || getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur ||
+    if (!path || getrlimit(RLIMIT_FSIZE, &limit) != 0 || SEAL_BYTES + size > limit.rlim_cur ||
         asprintf(&draft, "%s.XXXXXX", path) < 0) {
         free(path);
         return;
@@ -59,7 +70,12 @@ void binary_facts_store(uint64_t hash, const char *facts)
     int fd = mkostemp(draft, O_CLOEXEC);
 
     if (fd >= 0) {
-        bool is_written = write(fd, facts, size) == (ssize_t)size;
+        char seal[SEAL_BYTES + 1];
+
+        make_seal(seal, hash, facts);
+
+        bool is_written =
+            write(fd, seal, SEAL_BYTES) == SEAL_BYTES && write(fd, facts, size) == (ssize_t)size;
 
         if (close(fd) != 0 || !is_written || rename(draft, path) != 0)
             unlink(draft);
@@ -71,7 +87,14 @@ void binary_facts_store(uint64_t hash, const char *facts)
 char *binary_facts_load(uint64_t hash)
 {
     char *path = path_of(hash), *facts = path ? source_read_text(path) : NULL;
+    char seal[SEAL_BYTES + 1];
 
     free(path);
-    return facts;
+    if (facts && strlen(facts) >= SEAL_BYTES) {
+        make_seal(seal, hash, facts + SEAL_BYTES);
+        if (memcmp(facts, seal, SEAL_BYTES) == 0)
+            return memmove(facts, facts + SEAL_BYTES, strlen(facts + SEAL_BYTES) + 1);
+    }
+    free(facts);
+    return NULL;
 }

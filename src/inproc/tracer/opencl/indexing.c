@@ -9,6 +9,10 @@
 
 #define REMEMBERED 1024
 
+/* Each kernel costs a reading of the whole source, so a program's later kernels stay unknown. */
+#define PROGRAM_BUDGET_BYTES (2u << 20)
+#define LEAST_COST_BYTES (16u << 10)
+
 /* Many libraries create a kernel for each launch, so a signature is scanned only when it is new. */
 static bool is_new(const struct signature *signature)
 {
@@ -23,13 +27,18 @@ static bool is_new(const struct signature *signature)
 static void record_indexing(const struct call *call, cl_program handle, cl_kernel created,
                             char **source)
 {
-    const struct program *program = object_live_state(KIND_PROGRAM, handle);
+    struct program *program = object_live_state(KIND_PROGRAM, handle);
     const struct kernel *kernel = object_live_state(KIND_KERNEL, created);
     const struct signature *signature = kernel ? kernel->signature : NULL;
 
     if (!call->recorded || !program || !signature || !signature->count || !is_new(signature))
         return;
+    /* Relaxed, here and below: the count guards no data. */
+    if (__atomic_load_n(&program->indexing_cost, __ATOMIC_RELAXED) >= PROGRAM_BUDGET_BYTES)
+        return;
     *source = *source ? *source : program_source(call->route, handle);
+    __atomic_fetch_add(&program->indexing_cost,
+                       max_u64(*source ? strlen(*source) : 0, LEAST_COST_BYTES), __ATOMIC_RELAXED);
 
     uint8_t *indexing = *source ? malloc(signature->count) : NULL;
 

@@ -19,9 +19,10 @@ struct program {
     bool linked, is_source;
     bool log_recorded;
     struct instrumented_program *instrumented; /* or NULL */
-    char *added_folder; /* the -I option for flyrec's headers, if it was added */
-    char *options;      /* the program's own, from its last build; NULL if it gave none */
-    char *facts;        /* see program_facts.h */
+    char *added_folder;     /* the -I option for flyrec's headers, if it was added */
+    char *options;          /* the program's own, from its last build; NULL if it gave none */
+    char *facts;            /* see program_facts.h */
+    uint64_t indexing_cost; /* see indexing.c */
     /* Worked out when first needed, under the session lock, and forgotten at the next build: */
     bool scanned;
     struct typedefs typedefs;

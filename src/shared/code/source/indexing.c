@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-#define MAX_TOKENS 4096 /* in a kernel's body; a longer one is left unknown */
+#define MAX_TOKENS 4096            /* in a kernel's body; a longer one is left unknown */
+#define MAX_MACRO_STEPS (1u << 20) /* comparisons of names in macros with names in a body */
 #define MAX_IDS 4
 #define MARGIN 8 /* empty tokens on both sides of the body, so that patterns may look past it */
 
@@ -15,6 +16,7 @@ struct body {
     const struct token *first_branch; /* from here on, not every work-item runs every statement */
     bool is_in_macro[MAX_TOKENS];     /* a macro's text has the same name */
     bool calls_macro;
+    size_t macro_steps;
     struct token ids[MAX_IDS]; /* variables that always hold the global id */
     size_t id_count;
 };
@@ -96,9 +98,11 @@ static bool note_macro(struct body *body, struct lexer text)
 {
     bool branches = false;
 
-    for (struct token token; (token = lexer_next(&text)).kind != TOKEN_END;) {
+    for (struct token token;
+         body->macro_steps <= MAX_MACRO_STEPS && (token = lexer_next(&text)).kind != TOKEN_END;) {
         const struct token *same = token.kind == TOKEN_NAME ? find_name(body, token) : NULL;
 
+        body->macro_steps += (size_t)(body->end - body->first);
         if (same)
             body->is_in_macro[same - body->first] = true;
         branches |= is_branch(token);
@@ -106,13 +110,15 @@ static bool note_macro(struct body *body, struct lexer text)
     return branches;
 }
 
-static void note_macros(struct body *body, const char *source, const char *options)
+/* False if there are too many to look through. */
+static bool note_macros(struct body *body, const char *source, const char *options)
 {
     struct lexer lexer = lexer_over(source, strlen(source));
     bool may_branch = note_macro(body, lexer_over(options, strlen(options)));
     bool uses_macro = may_branch;
 
-    for (struct token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
+    for (struct token token;
+         body->macro_steps <= MAX_MACRO_STEPS && (token = lexer_next(&lexer)).kind != TOKEN_END;) {
         if (!token.starts_line || !token_is(token, "#"))
             continue;
 
@@ -124,6 +130,7 @@ static void note_macros(struct body *body, const char *source, const char *optio
         } else if (token_is(directive, "define")) {
             const struct token *use = find_name(body, name);
 
+            body->macro_steps += (size_t)(body->end - body->first);
             uses_macro |= use != NULL;
             body->calls_macro |= use && token_is(use[1], "(");
             may_branch |= note_macro(body, line);
@@ -131,6 +138,7 @@ static void note_macros(struct body *body, const char *source, const char *optio
     }
     if (may_branch && uses_macro)
         body->first_branch = body->first;
+    return body->macro_steps <= MAX_MACRO_STEPS;
 }
 
 static bool is_in_macro(const struct body *body, struct token name)
@@ -224,8 +232,7 @@ bool source_indexing(const char *source, const char *options, const char *name,
     bool knows_any = false;
 
     memset(indexing, INDEXING_UNKNOWN, count);
-    if (body && read_body(body, text)) {
-        note_macros(body, source, options);
+    if (body && read_body(body, text) && note_macros(body, source, options)) {
         find_ids(body);
         for (size_t i = 0; i < count; i++) {
             indexing[i] = (uint8_t)indexing_of(body, parameters[i].name);

@@ -94,7 +94,12 @@ static struct access reach_of(const struct judged_launch *launch,
         access.bytes = access.core = elements_of(launch, argument, launch->grid.global[0]);
         if (!access.needs_surely)
             access.core = elements_of(launch, argument, busy_items(&launch->grid, 0));
-        access.needs = access.core.end - access.core.start;
+        /* One element, in a launch of many work-items, is a dummy that the kernel is told to skip.
+         */
+        bool is_dummy =
+            !access.needs_surely && argument->bytes <= argument->unit && likely > argument->unit;
+
+        access.needs = is_dummy ? 0 : access.core.end - access.core.start;
     } else if (memory_has_address(buffer->kind) && !buffer->is_block) {
         access.bytes = access.core =
             buffer_access(buffer, argument->offset, min_u64(argument->bytes, likely)).bytes;
@@ -140,13 +145,17 @@ static void judge_flags(const struct judged_launch *launch, const struct judged_
     const struct parameter *parameter = argument->parameter;
     bool is_known = parameter->access != ACCESS_UNKNOWN;
 
+    /* A kernel that reads a buffer often writes it back only on request, as when it works in place.
+     */
     if ((argument->flags & MEMORY_READ_ONLY) && parameter_may_write(parameter) &&
         (is_known || is_changed(argument)))
         report(launch, argument,
                (struct flaw){.cause = CAUSE_WRITES_READ_ONLY,
                              .doubt = is_changed(argument) ? DOUBT_NONE : DOUBT_SOURCE,
-                             .is_hint = is_unchanged(argument) &&
-                                        argument->indexing != INDEXING_EVERY_ITEM});
+                             .is_hint = parameter_may_read(parameter)
+                                            ? !is_changed(argument)
+                                            : is_unchanged(argument) &&
+                                                  argument->indexing != INDEXING_EVERY_ITEM});
     /* A kernel that may read its output often does so only on request, as in y = a x + b y. */
     if ((argument->flags & MEMORY_WRITE_ONLY) &&
         (is_known ? parameter_may_read(parameter) : parameter->role == ROLE_INPUT))
@@ -154,7 +163,7 @@ static void judge_flags(const struct judged_launch *launch, const struct judged_
                (struct flaw){.cause = CAUSE_READS_WRITE_ONLY,
                              .doubt = DOUBT_SOURCE,
                              .is_hint = parameter_may_write(parameter) &&
-                                        argument->indexing == INDEXING_UNKNOWN});
+                                        argument->indexing != INDEXING_EVERY_ITEM});
 }
 
 static void judge_size(const struct judged_launch *launch, const struct judged_argument *argument)

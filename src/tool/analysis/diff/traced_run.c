@@ -253,6 +253,8 @@ static void add_allocation(struct traced_run *traced, const struct event *event)
                      : (made.flags & MEMORY_USES_HOST_POINTER) ? MARK_IN_HOST_MEMORY
                                                                : 0;
 
+    /* What is read through an image of a buffer is not followed back to the buffer. */
+    traced->hides_uses |= is_part && made.kind == MEMORY_IMAGE;
     if (mark)
         map_set(&traced->memories, range.memory, (void *)(marks_of(traced, range.memory) | mark));
     if (!is_part && range.memory && (made.flags & MEMORY_COPIES_HOST_POINTER))

@@ -49,6 +49,9 @@ struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program
     return origin;
 }
 
+/* A probe tries a few values. A first job that overflows has many. */
+#define PROBE_MAX_VALUES 32
+
 enum origin_hint origin_hint(const struct nan_origin *origin)
 {
     const struct occurrence *first = &origin->first;
@@ -58,8 +61,10 @@ enum origin_hint origin_hint(const struct nan_origin *origin)
         return HINT_GUESS;
     switch (first->kind) {
     case ORIGIN_LAUNCH:
-        return !is_nan && origin->at_start_up && origin->probes == origin->launches ? HINT_PROBE
-                                                                                    : HINT_NONE;
+        return !is_nan && origin->at_start_up && origin->probes == origin->launches &&
+                       first->value.tally.count <= PROBE_MAX_VALUES
+                   ? HINT_PROBE
+                   : HINT_NONE;
     case ORIGIN_HOST:
         return is_nan ? HINT_NONE : HINT_SUPPLIED;
     case ORIGIN_UNSEEN:
