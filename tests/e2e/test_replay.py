@@ -11,7 +11,7 @@ import pytest
 
 from captures import (blob, blob_path, capture, change_contents, edit, manifest, manifest_path,
                       on_oclgrind, put_blob, replay, results, scenario, zstd)
-from support import (FLYREC, OCLGRIND, PIPELINE, POCL, SAXPY, flyrec, launches, only_message,
+from support import (BUILD, FLYREC, OCLGRIND, PIPELINE, POCL, SAXPY, flyrec, launches, only_message,
                      program, record, run)
 
 
@@ -277,7 +277,9 @@ def resize(size):
 
 
 def include_itself(case):
-    code = put_blob(b'#include "a"\n' * 9)
+    # The sanitizers make each reading of a file slow, so there the limit is reached with fewer.
+    padding = 16000 if "FLYREC_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text() else 0
+    code = put_blob(b'#include "a"\n' * 9 + b" " * padding)
     case["units"][0].update(code=code, includes=[
         {"name": '"a"', "file": n + 1, "from": n, "code": code} for n in range(40)])
 
