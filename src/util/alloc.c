@@ -81,7 +81,7 @@ void *xrealloc(void *memory, size_t size)
     void *moved = realloc(memory, max_u64(size, 1));
 
     if (moved)
-        alloc_pool_forget((void *)old);
+        alloc_pool_forget((void *)old); /* NOLINT(clang-analyzer-unix.Malloc): only as a key */
     return record(moved);
 }
 

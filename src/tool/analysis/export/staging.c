@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define MAX_TRIES 8
+
 const char *staging_add_file(struct staging *staging, const char *name, unsigned flags,
                              bool must_seek, struct error *error)
 {
@@ -27,7 +29,12 @@ const char *staging_add_file(struct staging *staging, const char *name, unsigned
 
     int fd = output_begin(output);
 
-    return (fd >= 0 && close(fd) == 0) || output_fail(output, error) ? output->draft : NULL;
+    if (fd >= 0 && close(fd) == 0)
+        return output->draft;
+    output_fail(output, error);
+    output_free(output);
+    staging->count--;
+    return NULL;
 }
 
 /* Like make_folder(), but it notes what it makes. Other ranks may be making the same. */
@@ -60,10 +67,15 @@ static const char *add_member(struct staging *staging, const char *folder, const
 {
     char *path = xasprintf("%s/%s.%s%s", folder, name, staging->folder.extension,
                            staging->gzip ? ".gz" : "");
-    const char *draft = make_folders(staging, folder, error)
-                            ? staging_add_file(staging, path, OUTPUT_MEMBER, false, error)
-                            : NULL;
+    const char *draft = NULL;
 
+    /* Another rank's export removes the folders that it has emptied, and may remove this one. */
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        if (make_folders(staging, folder, error))
+            draft = staging_add_file(staging, path, OUTPUT_MEMBER, false, error);
+        if (draft || is_folder(folder))
+            break;
+    }
     free(path);
     return draft;
 }

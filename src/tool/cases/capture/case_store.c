@@ -77,6 +77,7 @@ static bool evict(struct case_store *cases, uint64_t newer)
     struct stored_case *item = cases->oldest;
     uint64_t following = cases->count - 1;
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): case_store_drop() has unlinked what is freed */
     for (; item && !is_evictable(cases, item); item = item->newer)
         following--;
     if (!item || following < newer)
