@@ -30,8 +30,8 @@ struct sample {
     const char *print;
     const char *text; /* NULL if the fields are shown */
     bool is_damage;
-    const char *printk; /* makes it a bprint event with this format */
     int32_t first_argument;
+    const char *printk; /* makes it a bprint event with this format */
 };
 
 /* Returns the errno of the release, or 0. */
@@ -167,8 +167,9 @@ TEST(random_formats_do_no_harm)
 }
 
 /* libtraceevent leaks over some formats that it accepts. */
-const char *__lsan_default_suppressions(void);
-__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *
+__lsan_default_suppressions(void) /* NOLINT(bugprone-reserved-identifier) */
 {
     return "leak:libtraceevent.so\n";
 }

@@ -45,7 +45,7 @@ static ALWAYS_INLINE const char *skip_token(const char *at, const char *end)
     if (first == '/' || first == '#')
         return skip_comment(at - 1, end) < at ? end : skip_comment(at - 1, end);
     if (first == '-' || (first >= '0' && first <= '9'))
-        while (at < end && ((*at >= '0' && *at <= '9') || memchr(".eE+-", *at, 5)))
+        while (at < end && *at && strchr("0123456789.eE+-", *at))
             at++;
     return at;
 }

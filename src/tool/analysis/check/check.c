@@ -151,8 +151,10 @@ static void finish(void *state, struct reader *reader)
     struct check *check = state;
 
     check_end_processes(check, has_orderly_end(reader));
-    if (reader->lacks & (CHECK_DOUBTS_ALL | CHECK_DOUBTS_ORDER))
-        add_gap(check, 0, reader->lacks & CHECK_DOUBTS_ORDER ? UINT64_MAX : 1);
+    if (reader->lacks & CHECK_DOUBTS_ORDER)
+        add_gap(check, 0, UINT64_MAX);
+    else if (reader->lacks & CHECK_DOUBTS_ALL)
+        add_gap(check, 0, 1);
     flaws_finish(&check->flaws, waits_matter, &check->gaps);
     if (check->suppressions)
         check->suppressed = suppressions_apply(check->suppressions, &check->flaws);

@@ -105,13 +105,13 @@ static struct access reach_of(const struct judged_launch *launch,
             buffer_access(buffer, argument->offset, min_u64(argument->bytes, likely)).bytes;
         if (likely > argument->bytes || likely < argument->bytes / 2)
             access.core.end = min_u64(access.core.end, access.core.start + 1);
-    } else if (likely < argument->bytes &&
-               may_be_steered(launch, argument->bytes / argument->unit)) {
-        access.core = (struct extent){0};
-    } else if (likely < argument->bytes && !buffer->is_block && buffer->kind != MEMORY_IMAGE) {
-        access.core = elements_of(launch, argument, likely / argument->unit);
-    } else if (likely < argument->bytes && launch->grid.offset[0]) {
-        access.core = (struct extent){0};
+    } else if (likely < argument->bytes) {
+        bool is_steered = may_be_steered(launch, argument->bytes / argument->unit);
+
+        if (!is_steered && !buffer->is_block && buffer->kind != MEMORY_IMAGE)
+            access.core = elements_of(launch, argument, likely / argument->unit);
+        else if (is_steered || launch->grid.offset[0])
+            access.core = (struct extent){0};
     }
     return access;
 }
