@@ -43,7 +43,8 @@ target_link_options(flyrec-library PRIVATE LINKER:-Bsymbolic)
 add_guest_library(flyrec-preload tracer)
 target_sources(flyrec-preload PRIVATE ${recorder})
 target_link_libraries(flyrec-preload PRIVATE supc++ ${CMAKE_DL_LIBS})
-target_link_options(flyrec-preload PRIVATE -static-libgcc) # for its unwinder
+# It has libgcc's unwinder to itself, and changes it; see inproc/tracer/sites/unwind.c.
+target_link_options(flyrec-preload PRIVATE -static-libgcc LINKER:--wrap=_Unwind_Find_FDE)
 # It exports each function of libflyrec twice; inproc/recorder/entries.def says why. Its own calls use the
 # second name, which no other library has.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS inproc/recorder/entries.def)
@@ -71,6 +72,7 @@ target_include_directories(flyrec-core PUBLIC . ../include)
 target_link_libraries(flyrec-core PUBLIC ${file_libraries} ${JSON_LIBRARY} ${CSV_LIBRARY}
                       ${NETTLE_LIBRARY} ${DW_LIBRARY} ${KDUMPFILE_LIBRARY} ${SQLITE_LIBRARY} supc++
                       Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_options(flyrec-core INTERFACE LINKER:--wrap=_Unwind_Find_FDE)
 
 file(GLOB_RECURSE preludes tool/cases/replay/prelude.h)
 set_source_files_properties(tool/cases/replay/preludes.S PROPERTIES OBJECT_DEPENDS "${preludes}"

@@ -78,6 +78,13 @@ void record_definition_again(struct event_type *type, const void *event)
     definitions_write(type, event);
 }
 
+size_t recorder_room_for_definitions(void)
+{
+    return !process_number() || rings_are_drained(&process_arena, RING_DEFINITIONS)
+               ? SIZE_MAX
+               : (size_t)rings_definition_pages(&process_arena) * PAGE_BYTES;
+}
+
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
                    const struct span *spans)
 {

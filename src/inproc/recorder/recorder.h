@@ -36,6 +36,10 @@ bool recorder_window_is_open(void);
 void record_definition(struct event_type *type, const void *event, void (*restate)(void));
 void record_definition_again(struct event_type *type, const void *event);
 
+/* How many bytes of definitions the tracer should keep alive, since each is recorded again and
+ * again. */
+size_t recorder_room_for_definitions(void);
+
 /* The general case of record_parts(). */
 void record_slowly(struct event_type *type, uint64_t time, struct span fixed,
                    const struct span *spans);

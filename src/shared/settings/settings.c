@@ -140,6 +140,16 @@ static bool check_globs(const char *text, struct error *error)
     return list_next(&list, ",") || fail(error, "the kernel's name is empty");
 }
 
+static bool check_paths(const char *text, struct error *error)
+{
+    size_t count = 0;
+
+    for (struct list list = {.rest = text}; list_next(&list, ","); count++)
+        if (strcmp(list.item, "!") == 0)
+            return fail(error, "there is no path after the '!'");
+    return count || fail(error, "the path is empty");
+}
+
 /* Parses a setting that is not a list. A failure may leave `settings` changed. */
 static bool parse_setting(struct settings *settings, enum setting setting, const char *text,
                           struct error *error)
@@ -268,6 +278,7 @@ static const struct {
     [SETTING_HANG] = {.variable = "FLYREC_HANG"},
     [SETTING_STACKS] = {.variable = "FLYREC_STACKS"},
     [SETTING_ON] = {.variable = "FLYREC_ON"},
+    [SETTING_OWN] = {.variable = "FLYREC_OWN", .check_list = check_paths},
 };
 
 const char *setting_variable(enum setting setting)

@@ -47,6 +47,7 @@ enum setting {
     SETTING_HANG,
     SETTING_STACKS,
     SETTING_ON,
+    SETTING_OWN,
     SETTING_COUNT,
 };
 

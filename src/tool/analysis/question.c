@@ -44,6 +44,7 @@ bool question_diagnose(struct reader *reader, const struct question *question)
     if (!reader->is_scoped)
         diagnose_silence(catalog, metadata);
     diagnose_messages(filter, metadata);
+    diagnose_sites(catalog, &reader->sites);
     return true;
 }
 

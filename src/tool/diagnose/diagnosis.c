@@ -292,17 +292,16 @@ bool diagnose_untraced(const struct catalog *catalog, const char *who, const cha
     return true;
 }
 
-void diagnose_sites(const struct sites *sites)
+void diagnose_sites(const struct catalog *catalog, const struct sites *sites)
 {
-    struct string_map said = {0};
+    struct unread_python_event python;
 
-    map_for_each (slot, &sites->by_id) {
-        const struct site *site = slot->value;
-
-        if (site->problem && !string_map_get(&said, site->module)) {
-            string_map_set(&said, site->module, slot->value);
-            say("%s %s, so its call sites are shown as addresses", site->module, site->problem);
-        }
-    }
-    string_map_free(&said, NULL);
+    if (catalog_decode_next(catalog, &unread_python_schema, &(size_t){0}, &python))
+        say("call sites have no Python frames: this is Python %s, and flyrec reads CPython 3.10 to "
+            "3.14 "
+            "with the GIL",
+            span_string(python.version));
+    string_map_for_each (problem, &sites->problems)
+        say("%s %s, so its call sites are shown as addresses", problem->key,
+            (const char *)problem->value);
 }

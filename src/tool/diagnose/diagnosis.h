@@ -50,5 +50,5 @@ void diagnose_fault(const struct catalog *catalog);
  */
 bool diagnose_untraced(const struct catalog *catalog, const char *who, const char *consequence);
 
-/* Says which binaries could not be read for the sites that have been shown, and why. */
-void diagnose_sites(const struct sites *sites);
+/* Says which frames are missing from the sites that have been shown, and why. */
+void diagnose_sites(const struct catalog *catalog, const struct sites *sites);

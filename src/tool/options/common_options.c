@@ -71,12 +71,16 @@ const struct option_row type_option[] = {
     {"type", 0, "KERNEL:ARG=TYPE", SETTING(TYPE),
      .help = "take an argument, by name or index, as TYPE: int, float4, bf16..."}, {0}};
 
+const struct option_row site_options[] = {
+    {"own", 0, "PATH,...", SETTING(OWN), .help = "your own code, where call sites are to be; !PATH is not"},
+    {"stacks", SETTING(STACKS), .implied = "1", .help = "all frames of each call site, Python and native"},
+    {0}};
+
 const struct option_row recording_options[] = {
     {"events", 'e', "LIST", SETTING(EVENTS), .help = EVENTS_HELP, .choices = EVENTS_CHOICES},
     {"level", 0, "[NAME=]N,...", SETTING(LEVEL), .help = "set the levels of channels: 0 to 7, or off"},
     {"delay", 0, "TIME", SETTING(DELAY), .help = "begin after 10s, 500ms, 5m..."},
     {"duration", 0, "TIME", SETTING(DURATION), .help = "stop after that long; the program runs on"},
-    {"stacks", SETTING(STACKS), .implied = "1", .help = "the native stack of each command and allocation"},
     {"sub-mode", 0, "DBUF|COMCH", SETTING(SUB_MODE), .choices = "DBUF|COMCH",
      .help = "trace points go to device memory, read after each launch; or\nto host memory, read live (the default, where that works)"},
     {"device-buffer", 0, "SIZE", SETTING(DEVICE_BUFFER), .help = "the room for a device's trace points (25M)"},

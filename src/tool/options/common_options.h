@@ -18,7 +18,8 @@ extern const struct option_row trace_output_option[], quiet_option[], colour_opt
 
 /* These fill the invocation's settings, so their offset is 0 too. */
 extern const struct option_row launch_selection_options[], call_selection_options[],
-    value_options[], type_option[], instrumentation_options[], recording_options[], device_option[];
+    value_options[], type_option[], site_options[], instrumentation_options[], recording_options[],
+    device_option[];
 
 /* Each of these fills one const char *. */
 extern const struct option_row rank_option[], elf_file_option[], kernel_trace_option[],
@@ -36,5 +37,5 @@ extern const struct option_row rank_option[], elf_file_option[], kernel_trace_op
 // clang-format off
 #define RECORDING_TABLES                                                                      \
     {launch_selection_options}, {call_selection_options}, {device_option}, {value_options},   \
-    {type_option}, {recording_options}, {instrumentation_options}
+    {type_option}, {site_options}, {recording_options}, {instrumentation_options}
 // clang-format on

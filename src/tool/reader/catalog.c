@@ -152,7 +152,7 @@ void catalog_define(struct catalog *catalog, const struct event *event)
         add_program(catalog, event);
     else if (event_is(event, &device_schema))
         add_device(catalog, event);
-    else if (event_is(event, &instrumentation_schema))
+    else if (event_is(event, &instrumentation_schema) || event_is(event, &unread_python_schema))
         keep_definition(catalog, event);
     else if (event_is(event, &untraced_schema))
         add_untraced(catalog, event);

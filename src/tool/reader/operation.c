@@ -290,7 +290,7 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
         return add_outcome(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
         schema == &build_log_schema || schema == &create_schema || schema == &stale_schema ||
-        schema == &fingerprint_schema ||
+        schema == &fingerprint_schema || schema == &caller_schema ||
         (schema == &callback_schema && !named_number(event, "is_running")))
         operation = map_get(&joiner->calls, thread_key(event));
     if (!operation)
@@ -367,4 +367,18 @@ void joiner_finish(struct joiner *joiner)
     free(joiner->contents.entries);
     map_free(&joiner->calls, NULL);
     map_free(&joiner->commands, NULL);
+}
+
+uint32_t operation_site(const struct operation *operation)
+{
+    if (operation->command)
+        return (uint32_t)named_number(operation->command, "site");
+    for (const struct part *part = operation->parts; part; part = part->next) {
+        const struct event *event = &part->event;
+
+        if (event_is(event, &caller_schema) || event_is(event, &allocate_schema) ||
+            event_is(event, &release_schema) || event_is(event, &create_schema))
+            return (uint32_t)named_number(event, "site");
+    }
+    return 0;
 }

@@ -117,6 +117,9 @@ const struct values_event *operation_values(const struct operation *operation, u
 const struct event *operation_part(const struct operation *operation,
                                    const struct event_type *schema);
 
+/* The id of the site at which the program made the call; 0 if no part has one. */
+uint32_t operation_site(const struct operation *operation);
+
 /* The API that the operation's statuses belong to. */
 static inline const struct api *operation_api(const struct operation *operation)
 {

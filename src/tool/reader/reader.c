@@ -57,6 +57,7 @@ void reader_init(struct reader *reader, struct trace *trace, const struct settin
     *reader = (struct reader){
         .scope.to = UINT64_MAX,
         .trace = trace,
+        .sites = {.given = selection, .recorded = &reader->catalog.recorded},
         .filter = {.settings = selection ? selection : &everything, .catalog = &reader->catalog},
         .joiner = {.deliver = deliver, .overdue = note_overdue, .context = reader},
     };

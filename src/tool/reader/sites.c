@@ -1,233 +1,252 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/sites.h"
 
-#include "shared/base/demangle.h"
+#include "tool/reader/ownership.h"
 #include "util/alloc.h"
+#include "util/paths.h"
 
-#include <dwarf.h>
-#include <elfutils/libdwfl.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
-#define MAX_DEPTH 128
-#define MAX_STACK_BYTES 16384
+#define MAX_DEPTH 2048 /* more than the program records */
 
-struct module {
-    Dwfl *session;
-    Dwfl_Module *file; /* NULL if it cannot be read */
+/* A `site` event: one frame, or a stack of others. */
+struct site_definition {
+    uint32_t process;
+    uint32_t caller;
+    uint32_t *stack;
+    size_t depth;
+
+    /* Of a frame. Until `is_read`, a native one has only its address. */
+    char *module;
+    struct text build_id;
+    struct frame *frames; /* several where calls were inlined */
+    enum ownership *judged;
+    size_t frame_count;
+    bool is_read;
+
+    struct site site;
+    bool is_resolved;
 };
+
+/* A stack as it is put together. */
+struct judged_stack {
+    const struct frame **frames;
+    enum ownership *judged;
+    size_t count;
+};
+
+static void add_frame(struct site_definition *definition, const struct site_event *event)
+{
+    struct frame frame = {.line = (int)event->line, .address = event->address};
+
+    if (*span_string(event->file)) {
+        frame.function = xstrdup(span_string(event->function));
+        frame.file = xstrdup(span_string(event->file));
+        definition->is_read = true;
+    } else if (*span_string(event->module) || event->address) {
+        frame.module = definition->module = xstrdup(span_string(event->module));
+        frame.build_id = &definition->build_id;
+        text_add_bytes(&definition->build_id, event->build_id.data, event->build_id.size);
+    } else {
+        return;
+    }
+    frame_describe(&frame);
+    *APPEND(definition->frames, definition->frame_count) = frame;
+}
 
 void sites_add(struct sites *sites, const struct event *event)
 {
-    struct site_event defined;
+    struct site_event site;
 
-    event_decode(event, &defined);
-    if (map_get(&sites->by_id, defined.site))
+    event_decode(event, &site);
+    if (map_get(&sites->by_id, site.site))
         return;
 
-    struct site *site = xzalloc(sizeof *site);
+    struct site_definition *definition = xzalloc(sizeof *definition);
 
-    site->module = xstrdup(span_string(defined.module));
-    site->address = defined.address;
-    site->process = event->owner.process;
-    /* A caller's id must be lower, so that a damaged trace cannot make a loop. */
-    site->caller = defined.caller < defined.site ? defined.caller : 0;
-    text_add_bytes(&site->build_id, defined.build_id.data, defined.build_id.size);
-    map_set(&sites->by_id, defined.site, site);
+    definition->process = event->owner.process;
+    definition->caller = site.caller;
+    definition->depth = min_u64(site.frames.size / sizeof(uint32_t), MAX_DEPTH);
+    if (definition->depth)
+        definition->stack = memcpy(xzalloc(definition->depth * sizeof(uint32_t)), site.frames.data,
+                                   definition->depth * sizeof(uint32_t));
+    add_frame(definition, &site);
+    map_set(&sites->by_id, site.site, definition);
 }
 
-static Dwfl_Module *module_at(struct sites *sites, const char *path)
+static const struct settings *settings_with(const struct sites *sites, enum setting setting)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .section_address = dwfl_offline_section_address};
-    struct module *module = string_map_get(&sites->modules, path);
-    struct stat status;
+    static const struct settings none;
 
-    if (module)
-        return module->file;
-    module = xzalloc(sizeof *module);
-    string_map_set(&sites->modules, path, module);
-    /* Otherwise elfutils would send the build ids to a server, and keep the user waiting. */
-    unsetenv("DEBUGINFOD_URLS");
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        (module->session = dwfl_begin(&callbacks))) {
-        module->file = dwfl_report_elf(module->session, path, path, -1, 0, true);
-        dwfl_report_end(module->session, NULL, NULL);
-    }
-    return module->file;
+    return sites->given && sites->given->text[setting] ? sites->given
+           : sites->recorded                           ? sites->recorded
+                                                       : &none;
 }
 
-static bool is_same_build(Dwfl_Module *module, const struct text *build_id)
+static const char *own_paths(const struct sites *sites)
 {
-    const unsigned char *bits = NULL;
-    GElf_Addr ignored;
-
-    dwfl_module_getelf(module, &ignored);
-
-    int length = dwfl_module_build_id(module, &bits, &ignored);
-
-    return length > 0 ? (size_t)length == build_id->length &&
-                            memcmp(bits, build_id->data, build_id->length) == 0
-                      : !build_id->length;
+    return settings_with(sites, SETTING_OWN)->text[SETTING_OWN];
 }
 
-/* Only gcc writes the table of address ranges that elfutils finds a unit by. */
-static Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bias)
+static void free_frames(struct site_definition *definition)
 {
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+    for (size_t i = 0; i < definition->frame_count; i++)
+        frame_free(&definition->frames[i]);
+    free(definition->frames);
+    free(definition->judged);
+}
 
-    if (unit && dwarf_haspc(unit, address - *bias) > 0)
-        return unit;
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
-        if (dwarf_haspc(unit, address - *bias) > 0)
+/* Only frames that have been read are ever shown, so nothing points to those that this replaces. */
+static void read_symbols(struct sites *sites, struct site_definition *definition)
+{
+    if (definition->is_read || !definition->frame_count)
+        return;
+
+    const char *problem;
+    size_t count;
+    struct frame call = definition->frames[0];
+    struct frame *frames = symbols_resolve(&sites->symbols, call, &count, &problem);
+
+    free_frames(definition);
+    definition->frames = frames;
+    definition->frame_count = count;
+    definition->judged = NULL;
+    definition->is_read = true;
+    if (problem)
+        string_map_set(&sites->problems, definition->module, (void *)problem);
+}
+
+/* Reading the symbols of a large library takes long, so that is done only where it can matter. */
+static void judge(struct sites *sites, struct site_definition *definition, bool reads_all)
+{
+    if (definition->judged || !definition->frame_count)
+        return;
+    if (definition->module &&
+        (reads_all || module_may_be_own(definition->module, own_paths(sites))))
+        read_symbols(sites, definition);
+    definition->judged = xzalloc(definition->frame_count * sizeof *definition->judged);
+    for (size_t i = 0; i < definition->frame_count; i++)
+        definition->judged[i] = ownership_of(&definition->frames[i], own_paths(sites));
+}
+
+/* The definition of a stack's frame at that depth. Release 0.1.0 wrote a chain of callers. */
+static struct site_definition *frame_at(struct sites *sites, struct site_definition *top,
+                                        size_t depth, const struct site_definition *previous)
+{
+    if (top->depth)
+        return map_get(&sites->by_id, top->stack[depth]);
+    return !depth                         ? top
+           : previous && previous->caller ? map_get(&sites->by_id, previous->caller)
+                                          : NULL;
+}
+
+static bool is_named(const struct frame *frame, const char *function)
+{
+    return frame->module && frame->function && strcmp(frame->function, function) == 0;
+}
+
+/* The C library's frames below main() or a thread's function are the same in every stack. */
+static bool is_start_up(const struct frame *frame)
+{
+    return is_named(frame, "_start") ||
+           (frame->module && strncmp(path_name(frame->module), "libc.so", strlen("libc.so")) == 0);
+}
+
+static struct judged_stack gather(struct sites *sites, struct site_definition *top, bool reads_all)
+{
+    struct judged_stack stack = {0};
+    struct site_definition *each = NULL;
+
+    for (size_t depth = 0; depth < (top->depth ? top->depth : MAX_DEPTH); depth++) {
+        each = frame_at(sites, top, depth, each);
+        if (!each && !top->depth)
             break;
-    return unit;
-}
-
-static void add_frame(struct text *out, const char *function, const char *file, int line)
-{
-    const char *slash = file ? strrchr(file, '/') : NULL;
-
-    text_printf(out, "%s%s", out->length ? ", inlined in " : "", function ? function : "?");
-    if (file)
-        text_printf(out, " (%s:%d)", slash ? slash + 1 : file, line);
-}
-
-/* Where an inlined function was called. */
-static const char *call_location(Dwarf_Die *unit, Dwarf_Die *inlined, int *line)
-{
-    Dwarf_Word file, number;
-    Dwarf_Attribute attribute;
-    Dwarf_Files *files;
-
-    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) ||
-        dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &number) ||
-        dwarf_getsrcfiles(unit, &files, NULL))
-        return NULL;
-    *line = (int)number;
-    return dwarf_filesrc(files, file, NULL, NULL);
-}
-
-/* Names the innermost function and, if that was inlined, the outermost one with its line too. */
-static void describe_from_dwarf(struct site *site, Dwarf_Die *unit, uint64_t address,
-                                const char *symbol, struct text *out)
-{
-    Dwarf_Line *row = dwarf_getsrc_die(unit, address);
-    const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL, *inner = NULL, *outer = NULL;
-    Dwarf_Die *innermost = NULL, *scopes = NULL, *inlined = NULL;
-    int count = dwarf_getscopes(unit, address, &innermost) > 0
-                    ? dwarf_getscopes_die(innermost, &scopes)
-                    : 0;
-
-    for (int i = 0; i < count && !outer; i++) {
-        int tag = dwarf_tag(&scopes[i]);
-
-        if (!inner && (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram))
-            inner = dwarf_diename(&scopes[i]);
-        if (tag == DW_TAG_inlined_subroutine)
-            inlined = &scopes[i];
-        if (tag == DW_TAG_subprogram)
-            outer = dwarf_diename(&scopes[i]);
+        if (each)
+            judge(sites, each, reads_all);
+        for (size_t i = 0; each && i < each->frame_count; i++) {
+            stack.judged = grow_array(stack.judged, stack.count, sizeof *stack.judged);
+            stack.judged[stack.count] = each->judged[i];
+            *APPEND(stack.frames, stack.count) = &each->frames[i];
+        }
+        if (stack.count && is_named(stack.frames[stack.count - 1], "main"))
+            break;
     }
-    inner = inner ? inner : symbol;
-    if (file && inner && dwarf_lineno(row, &site->line) == 0) {
-        int line = 0;
-        const char *caller = inlined ? call_location(unit, inlined, &line) : NULL;
-
-        site->function = xstrdup(inner);
-        site->file = xstrdup(file);
-        add_frame(out, inner, file, site->line);
-        if (caller)
-            add_frame(out, outer ? outer : symbol, caller, line);
-    }
-    free(innermost);
-    free(scopes);
+    while (stack.count > 1 && is_start_up(stack.frames[stack.count - 1]))
+        stack.count--;
+    ownership_review_stack(stack.frames, stack.judged, stack.count);
+    return stack;
 }
 
-static void add_callers(struct sites *sites, const struct site *site, struct text *out,
-                        unsigned depth);
-
-static void resolve(struct sites *sites, struct site *site, unsigned depth)
+static size_t surest_frame(const struct judged_stack *stack)
 {
-    Dwfl_Module *module = *site->module ? module_at(sites, site->module) : NULL;
-    const char *slash = strrchr(site->module, '/');
-    char *symbol = NULL;
-    uint64_t call = site->address - 1; /* the return address may be on the next line */
-    struct text out = {0};
-    Dwarf_Addr bias;
+    size_t best = 0;
 
-    if (module && is_same_build(module, &site->build_id)) {
-        Dwarf_Die *unit = unit_at(module, call, &bias);
-        const char *name = dwfl_module_addrname(module, call);
-
-        if (name && !(symbol = demangled(name)))
-            symbol = xstrdup(name);
-        if (unit)
-            describe_from_dwarf(site, unit, call - bias, symbol, &out);
-    } else if (*site->module) {
-        site->problem = module ? "has been built again since" : "cannot be read";
-    }
-    if (!out.length) {
-        site->function = symbol ? xstrdup(symbol) : NULL;
-        text_printf(&out, "%s%s%s+0x%" PRIx64 "%s", symbol ? symbol : "", symbol ? " (" : "",
-                    slash ? slash + 1 : site->module, site->address, symbol ? ")" : "");
-    }
-    add_callers(sites, site, &out, depth);
-    site->text = xstrdup(text_string(&out));
-    text_free(&out);
-    free(symbol);
+    for (size_t i = 1; i < stack->count; i++)
+        if (stack->judged[i] > stack->judged[best])
+            best = i;
+    return best;
 }
 
-static void add_callers(struct sites *sites, const struct site *site, struct text *out,
-                        unsigned depth)
+static void resolve(struct sites *sites, struct site_definition *definition)
 {
-    struct site *caller = map_get(&sites->by_id, site->caller);
+    struct site *site = &definition->site;
+    bool is_whole = settings_with(sites, SETTING_STACKS)->stacks;
+    struct judged_stack stack = gather(sites, definition, is_whole);
+    size_t best = surest_frame(&stack);
+    struct site_definition *innermost = frame_at(sites, definition, 0, NULL);
 
-    if (!site->caller || !caller || depth == MAX_DEPTH ||
-        strstr(text_string(out), "inlined in main (") ||
-        (site->function && strcmp(site->function, "main") == 0))
-        return;
-    if (!caller->text)
-        resolve(sites, caller, depth + 1);
-    text_printf(out, SITE_SEPARATOR "%.*s", MAX_STACK_BYTES, caller->text);
+    /* With nothing better, the site is the direct caller, whose library must be read after all. */
+    if (stack.count && !stack.judged[best] && innermost && innermost->frame_count &&
+        !innermost->is_read) {
+        read_symbols(sites, innermost);
+        free(stack.frames);
+        free(stack.judged);
+        stack = gather(sites, definition, is_whole);
+        best = surest_frame(&stack);
+    }
+    *site = (struct site){.frames = stack.frames, .is_whole = is_whole, .stack_key = HASH_START};
+    if (stack.count) {
+        site->frame = stack.frames[best];
+        site->text = site->frame->text;
+        site->calling_module = stack.frames[0]->module;
+    }
+    for (size_t i = 0; i < stack.count; i++) {
+        if (!is_whole && i != best && (i < best || stack.judged[i] < OWNED_WITHOUT_LINE))
+            continue;
+        site->stack_key = hash_number(site->stack_key, frame_key(stack.frames[i]));
+        site->frames[site->frame_count++] = stack.frames[i];
+    }
+    site->key = is_whole || !site->frame ? site->stack_key : frame_key(site->frame);
+    definition->is_resolved = true;
+    free(stack.judged);
 }
 
 const struct site *sites_resolve(struct sites *sites, uint32_t id)
 {
-    struct site *site = map_get(&sites->by_id, id);
+    struct site_definition *definition = map_get(&sites->by_id, id);
 
-    if (site && !*site->module && !site->address)
-        return NULL;
-    if (site && !site->text)
-        resolve(sites, site, 0);
-    return site;
+    if (definition && !definition->is_resolved)
+        resolve(sites, definition);
+    return definition && definition->site.frame ? &definition->site : NULL;
 }
 
 uint64_t sites_key(struct sites *sites, uint32_t id)
 {
-    struct site *site = map_get(&sites->by_id, id);
+    const struct site *site = sites_resolve(sites, id);
 
-    if (!site)
-        return hash_number(HASH_START, id);
-    if (!site->key)
-        site->key = sites_resolve(sites, id) && site->file
-                        ? hash_string(hash_string(HASH_START, site->file), site->text)
-                        : hash_number(HASH_START, id);
-    return site->key;
+    return site ? site->key : hash_number(HASH_START, id);
 }
 
-static void free_site(void *data)
+static void free_definition(void *data)
 {
-    struct site *site = data;
+    struct site_definition *definition = data;
 
-    free(site->module);
-    free(site->text);
-    free(site->function);
-    free(site->file);
-    text_free(&site->build_id);
-    free(site);
+    free_frames(definition);
+    free(definition->module);
+    free(definition->stack);
+    free(definition->site.frames);
+    text_free(&definition->build_id);
+    free(definition);
 }
 
 void sites_forget_orphans(struct sites *sites, const struct map *processes, uint32_t older_than)
@@ -235,23 +254,34 @@ void sites_forget_orphans(struct sites *sites, const struct map *processes, uint
     struct map kept = {0};
 
     map_for_each (slot, &sites->by_id) {
-        if (slot->key >= older_than || map_get(processes, ((struct site *)slot->value)->process))
-            map_set(&kept, slot->key, slot->value);
-        else
-            free_site(slot->value);
+        struct site_definition *definition = slot->value;
+
+        if (slot->key < older_than && !map_get(processes, definition->process))
+            continue;
+        map_set(&kept, slot->key, definition);
+        /* A forked child's stacks have frames that its parent defined. */
+        for (size_t i = 0; i < definition->depth; i++)
+            map_set(&kept, definition->stack[i], map_get(&sites->by_id, definition->stack[i]));
+    }
+    map_for_each (slot, &sites->by_id) {
+        struct site_definition *definition = slot->value;
+
+        if (!map_get(&kept, slot->key)) {
+            free_definition(definition);
+            continue;
+        }
+        /* It may point to frames that are gone. */
+        free(definition->site.frames);
+        definition->site = (struct site){0};
+        definition->is_resolved = false;
     }
     map_free(&sites->by_id, NULL);
     sites->by_id = kept;
 }
 
-static void free_module(void *data)
-{
-    dwfl_end(((struct module *)data)->session);
-    free(data);
-}
-
 void sites_free(struct sites *sites)
 {
-    map_free(&sites->by_id, free_site);
-    string_map_free(&sites->modules, free_module);
+    map_free(&sites->by_id, free_definition);
+    symbols_free(&sites->symbols);
+    string_map_free(&sites->problems, NULL);
 }

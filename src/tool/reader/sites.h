@@ -1,31 +1,35 @@
 // SPDX-License-Identifier: MIT
-/* Resolves a trace's call sites to functions and lines, from the binaries now on the disk. */
+/*
+ * A trace's call sites. The program records the whole stack of a call, native frames and Python's,
+ * and its site is the first frame that is the user's own (ownership.h).
+ */
 #pragma once
+
+#include "shared/settings/settings.h"
+#include "tool/reader/symbols.h"
 #include "tracedat/event.h"
-#include "util/string_map.h"
 
-#define SITE_SEPARATOR " < "
-
+/* It stays valid until sites_forget_orphans() or sites_free(). */
 struct site {
-    char *module;
-    uint64_t address;
-    uint32_t process; /* the process that defined the site */
-    uint32_t caller;  /* the id of the caller's site with --stacks, or 0 */
-    struct text build_id;
-
-    /* From sites_resolve(). What is not known is NULL or 0. */
-    char *text; /* "main (app.c:42)", or as much of that as is known, or "app+0x1234" */
-    /* `text` goes on with each caller up to main, after a SITE_SEPARATOR. */
-    char *function, *file;
-    int line;
-    const char *problem; /* why the module could not be read */
-    uint64_t key;        /* from sites_key() */
+    const struct frame *frame; /* the user's line; or if the stack has none, the best there is */
+    const char *text;          /* that frame's */
+    /* The innermost first: `frame` and the user's frames that led to it, or all if `is_whole`. */
+    const struct frame **frames;
+    size_t frame_count;
+    bool is_whole;              /* under --stacks */
+    const char *calling_module; /* has the code that called the API itself; or NULL */
+    uint64_t key;               /* see sites_key() */
+    uint64_t stack_key;         /* equal for sites whose `frames` read the same */
 };
 
 /* All zero is empty. */
 struct sites {
+    /* Set by the caller, or NULL. They give --stacks and --own, and `given` comes first. */
+    const struct settings *given, *recorded;
+
     struct map by_id;
-    struct string_map modules; /* by path */
+    struct symbols symbols;
+    struct string_map problems; /* by a module's path: why it could not be read */
 };
 
 /* Takes a `site` event. */
@@ -34,7 +38,7 @@ void sites_add(struct sites *sites, const struct event *event);
 /* NULL if the trace does not define it, or is redacted. */
 const struct site *sites_resolve(struct sites *sites, uint32_t id);
 
-/* A hash, equal for sites that read the same, such as the copies of a call in an unrolled loop. */
+/* A hash by which to group. It is equal for the same line, or under --stacks the same stack. */
 uint64_t sites_key(struct sites *sites, uint32_t id);
 
 /* Frees the sites with an id below `older_than` whose process is not a key of `processes`. */

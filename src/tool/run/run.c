@@ -250,6 +250,7 @@ static bool conclude(struct program_run *run, const struct catalog *catalog,
         drain_has_open_launch(run->file.recording.drain) && !run->invocation->json &&
         !say_answer(run, &last_points_analysis))
         say("for the last trace point of each work-item, run flyrec report on the trace");
+    diagnose_sites(catalog, &run->screen.reader.sites);
     say_losses(run, catalog, metadata);
     if (options->elf_file && !elf_formats_check(&run->image, catalog, &error))
         return say_error(&error);

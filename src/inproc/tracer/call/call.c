@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/call/wrap.h"
 #include "inproc/tracer/loader/hook.h"
+#include "inproc/tracer/sites/sites.h"
 #include "inproc/tracer/triggers/in_flight.h"
 #include "inproc/tracer/triggers/latches.h"
 
@@ -73,6 +74,13 @@ void call_record_entry(struct call *call)
     call_record_entry_of(call->function, call);
 }
 
+void call_record_site(const struct call *call)
+{
+    if (call->recorded)
+        record_event(&caller_schema, call->start,
+                     &(struct caller_event){.site = site_of(call->caller)});
+}
+
 bool call_record_failure(struct call *call)
 {
     if (!call->recorded && call->state->selection.failed && call_passes_gate(call)) {
@@ -86,6 +94,8 @@ void call_conclude_failure(struct call *call)
 {
     if (!call_record_failure(call))
         return;
+    if (!call->command || call->recorded_late)
+        call_record_site(call);
     if (call->state->explain_failure)
         call->state->explain_failure(call);
     /* The exit comes first, since the latch may have an incident saved at once. */

@@ -115,5 +115,8 @@ bool call_record_failure(struct call *call);
 /* After the handler of a failed call: records its cause and its exit, and tells the triggers. */
 void call_conclude_failure(struct call *call);
 
+/* Records where the program made a call that has no command or object with a site. */
+void call_record_site(const struct call *call);
+
 /* Writes the entry event, for a handler that delayed it. */
 void call_record_entry(struct call *call);

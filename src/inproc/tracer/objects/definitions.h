@@ -18,6 +18,8 @@ enum definition_kind {
     DEFINED_SIGNATURE,
     DEFINED_PROGRAM,
     DEFINED_INSTRUMENTATION,
+    DEFINED_FRAME,
+    DEFINED_STACK,
     DEFINED_KERNEL_NAME, /* has no event */
     DEFINITION_KINDS,
 };

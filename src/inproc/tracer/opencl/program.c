@@ -315,6 +315,7 @@ static void build(struct call *call, cl_program handle, const char **options)
 {
     struct program *program = object_live_state(KIND_PROGRAM, handle);
 
+    call_record_site(call);
     if (!program) {
         call_forward(call);
         return;

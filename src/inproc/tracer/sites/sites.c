@@ -1,104 +1,177 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Unwinding takes microseconds, so each thread keeps a cache of the stacks that it has had. It
+ * recognises one by finding the same return addresses at the same places on its stack.
+ *
+ * The known stacks form a tree. A search begins with the one that was first seen at this stack
+ * pointer. Where a return address differs, the address that is there names the branch to go on
+ * with. Stacks that have Python frames hang below their native stack, by a hash of those frames.
+ */
 #include "inproc/tracer/sites/sites.h"
 
 #include "inproc/recorder/recorder.h"
-#include "inproc/tracer/loader/segments.h"
-#include "inproc/tracer/objects/definitions.h"
-#include "inproc/tracer/objects/table.h"
-#include "inproc/tracer/session.h"
-#include "inproc/tracer/sites/stacks.h"
-#include "shared/events/events.h"
+#include "inproc/tracer/sites/key.h"
+#include "inproc/tracer/sites/python.h"
+#include "inproc/tracer/sites/stack_definition.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-/* The limit on distinct stack frames. Sites are never freed, and more would fill the arena. */
-#define MAX_FRAMES 16384
+/* A thread's cache is emptied when it has this much, or when its new definitions do. */
+#define CACHE_BYTES (4u << 20)
 
-static struct table sites; /* by return address, hashed with the caller's site if it has one */
+struct known_stack {
+    struct map_entry entry;
+    struct known_stack *older;
+    struct definition *definition; /* held; NULL if it has only been seen below Python frames */
+    uint32_t site, count;
+    struct stack_slot slots[]; /* those that the stacks above it in the tree have not checked */
+};
 
-static struct span build_id_in(const char *notes, size_t size, size_t alignment)
+struct stack_cache {
+    struct entry_map by_key;
+    struct known_stack *newest;
+    size_t bytes, defined_bytes;
+};
+
+/* Where a search of the tree has ended. */
+struct search {
+    struct known_stack *found; /* or NULL */
+    uint64_t key;              /* of the stack that was found, or that is missing */
+    const void *checked;       /* the highest slot that has matched */
+};
+
+static __thread struct stack_cache cache __attribute__((tls_model("initial-exec")));
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void empty_cache(void *unused)
 {
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
-        const ElfW(Nhdr) *note = (const void *)(notes + at);
-        size_t name = at + sizeof *note;
-        size_t id = (name + note->n_namesz + alignment - 1) & ~(alignment - 1);
+    (void)unused;
+    for (struct known_stack *stack; (stack = cache.newest); free(stack)) {
+        cache.newest = stack->older;
+        definition_release(stack->definition);
+    }
+    free(cache.by_key.buckets);
+    cache = (struct stack_cache){0};
+}
 
-        if (id + note->n_descsz > size)
+static void create_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, empty_cache) == 0;
+}
+
+static ALWAYS_INLINE struct known_stack *find(uint64_t key)
+{
+    return (struct known_stack *)entry_map_find(&cache.by_key, key);
+}
+
+/* Each slot that matches proves that the next one is on the stack, and safe to read. */
+static ALWAYS_INLINE struct search search_native(const void *frame, const void *return_address)
+{
+    struct search search = {.key =
+                                key_with(key_with(0, (uintptr_t)frame), (uintptr_t)return_address),
+                            .checked = frame};
+
+    while ((search.found = find(search.key))) {
+        const struct stack_slot *slot = search.found->slots, *end = slot + search.found->count;
+
+        while (slot < end && *slot->place == slot->value)
+            slot++;
+        if (slot == end)
             break;
-        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-            memcmp(notes + name, "GNU", 4) == 0)
-            return (struct span){notes + id, note->n_descsz};
-        at = (id + note->n_descsz + alignment - 1) & ~(alignment - 1);
+        if (slot > search.found->slots)
+            search.checked = slot[-1].place;
+        search.key = key_with(key_with(search.key, (uintptr_t)slot->place), *slot->place);
     }
-    return (struct span){NULL, 0};
+    return search;
 }
 
-static int describe_if_inside(struct dl_phdr_info *module, size_t size, void *data)
+/* Returns NULL without memory. */
+static struct known_stack *remember(uint64_t key, const struct stack_slot *slots, size_t count)
 {
-    struct site_event *site = data;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    size_t bytes = sizeof(struct known_stack) + count * sizeof *slots;
+    struct known_stack *stack = malloc(bytes);
 
-    (void)size;
-    if (!site->address || !segment_of(module, PT_LOAD, site->address))
-        return 0;
-    for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum;
-         part++)
-        if (part->p_type == PT_NOTE && !site->build_id.size)
-            site->build_id = build_id_in((const char *)(module->dlpi_addr + part->p_vaddr),
-                                         part->p_memsz, part->p_align == 8 ? 8 : 4);
-    site->address -= module->dlpi_addr;
-    site->module = string_span(module->dlpi_name);
-    return 1;
-}
-
-static __attribute__((noinline)) uint32_t define_site(const void *return_address, uint32_t caller)
-{
-    struct site_event site = {
-        .address = (uintptr_t)return_address,
-        .site = (uint32_t)recorder_next(COUNTER_DEFINITION),
-        .caller = caller,
-        .module = string_span(""),
-    };
-    char *program = calloc(1, PATH_MAX); /* the thread may have a small stack */
-
-    /* The program itself is the module without a name. */
-    if (dl_iterate_phdr(describe_if_inside, &site) && site.module.size <= 1 && program &&
-        readlink("/proc/self/exe", program, PATH_MAX - 1) > 0)
-        site.module = string_span(program);
-    define_permanently(&site_schema, &site);
-    free(program);
-    return site.site;
-}
-
-static uint32_t site_below(const void *return_address, uint32_t caller)
-{
-    uint64_t key =
-        caller ? hash_number((uintptr_t)return_address, caller) : (uintptr_t)return_address;
-    uint32_t *site = table_find(&sites, key);
-
-    /* Relaxed: the limit need not be exact. */
-    if (!site && caller && __atomic_load_n(&sites.used, __ATOMIC_RELAXED) >= MAX_FRAMES)
-        return site_below(return_address, 0);
-    if (!site) {
-        site = malloc(sizeof *site);
-        if (site)
-            *site = define_site(return_address, caller);
-        site = table_add(&sites, key, site);
+    if (!stack)
+        return NULL;
+    *stack =
+        (struct known_stack){.entry.key = key, .older = cache.newest, .count = (uint32_t)count};
+    if (count)
+        memcpy(stack->slots, slots, count * sizeof *slots);
+    if (!entry_map_add(&cache.by_key, &stack->entry)) {
+        free(stack);
+        return NULL;
     }
-    return site ? *site : 0;
+    pthread_once(&once, create_exit_key);
+    if (has_exit_key && !cache.newest)
+        pthread_setspecific(exit_key, &cache);
+    cache.newest = stack;
+    cache.bytes += bytes;
+    return stack;
 }
 
-static __attribute__((noinline)) uint32_t find_site(const void *return_address)
+/* Returns the place in the tree for the thread's present stack; NULL without memory. */
+static struct known_stack *make_place(const void *frame, const void *return_address,
+                                      const struct native_stack *native)
 {
-    uint32_t site = session_settings.stacks ? stack_site(return_address, site_below) : 0;
+    struct search search = search_native(frame, return_address);
+    uint64_t python = python_stack_key();
+    size_t first = 0;
 
-    return site ? site : site_below(return_address, 0);
+    while (first < native->count && (const void *)native->slots[first].place <= search.checked)
+        first++;
+    if (!search.found)
+        search.found = remember(search.key, native->slots + first, native->count - first);
+    if (!search.found || !python)
+        return search.found;
+
+    struct known_stack *known = find(key_with(search.key, python));
+
+    return known ? known : remember(key_with(search.key, python), NULL, 0);
 }
 
-INLINE_ACROSS_FILES uint32_t site_of(const void *return_address)
+static __attribute__((noinline, cold)) uint32_t learn_stack(const void *frame,
+                                                            const void *return_address)
 {
-    const uint32_t *known =
-        UNLIKELY(session_settings.stacks) ? NULL : table_find(&sites, (uintptr_t)return_address);
+    int saved_errno = errno;
+    struct native_stack *native = native_stack_unwind(frame, return_address);
 
-    return LIKELY(known) ? *known : find_site(return_address);
+    if (cache.bytes > CACHE_BYTES ||
+        cache.defined_bytes > min_u64(CACHE_BYTES, recorder_room_for_definitions()))
+        empty_cache(NULL);
+
+    /* This comes first, since it may find the interpreter. */
+    struct definition *definition = native ? stack_define(native, &cache.defined_bytes) : NULL;
+    struct known_stack *known = definition ? make_place(frame, return_address, native) : NULL;
+    uint32_t site = stack_site_number(definition);
+
+    if (known && !known->definition) {
+        known->definition = definition;
+        known->site = site;
+    } else {
+        definition_release(definition);
+    }
+    free(native);
+    errno = saved_errno;
+    return site;
+}
+
+__attribute__((noinline)) uint32_t site_of(const void *return_address)
+{
+    const void *frame = __builtin_frame_address(0);
+    struct search search = search_native(frame, return_address);
+    uint64_t python = search.found ? python_stack_key() : 0;
+    const struct known_stack *known = python ? find(key_with(search.key, python)) : search.found;
+
+    if (LIKELY(known && known->definition))
+        return known->site;
+
+    uint32_t site = learn_stack(frame, return_address);
+
+    /* A tail call would give up the frame that the unwinder starts from. */
+    __asm__ volatile("" ::: "memory");
+    return site;
 }

@@ -2,7 +2,7 @@
 /* The verdict and the findings, as text and as JSON. */
 #include "tool/analysis/check/check.h"
 #include "tool/analysis/check/wording.h"
-#include "tool/format/stack.h"
+#include "tool/format/site.h"
 #include "tool/output/json.h"
 #include "util/io.h"
 
@@ -32,7 +32,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
 {
     const struct mention *mention = &flaw->commands[index];
     const struct site *site = sites_resolve(&check->reader->sites, mention->site);
-    const char *access = access_of(flaw, index), *callers = NULL;
+    const char *access = access_of(flaw, index);
 
     text_add(out, "    ");
     mention_add_name(out, mention);
@@ -45,10 +45,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
     else if (mention->queue >= 0)
         text_printf(out, " in %s #%" PRId64, api_of_command(mention->flags)->nouns.queue,
                     mention->queue);
-    if (site) {
-        text_add(out, " at ");
-        callers = render_first_frame(out, site->text);
-    }
+    site_add_line(out, " at ", site);
     if (mention->ranges) {
         text_add(out, ", inside ");
         text_add_name(out, mention->ranges);
@@ -56,7 +53,7 @@ static void add_command(struct text *out, struct check *check, const struct flaw
     if (check->reader->catalog.processes > 1)
         text_printf(out, " [pid %d]", mention->pid);
     text_add_char(out, '\n');
-    render_frames(out, "        from ", callers);
+    site_add_stack(out, "        ", site);
 }
 
 static void add_verdict(struct text *out, const struct check *check)
@@ -150,10 +147,10 @@ static void add_command_json(struct text *out, struct check *check, const struct
     json_string(out, "access", access_of(flaw, index));
     json_unsigned(out, "ts", mention->time);
     json_signed(out, "pid", mention->pid);
-    json_string(out, "site", site ? site->text : NULL);
+    site_add_json(out, site);
     json_string(out, "ranges", mention->ranges);
-    json_string(out, "file", site ? site->file : NULL);
-    json_signed(out, "line", site ? site->line : 0);
+    json_string(out, "file", site ? site->frame->file : NULL);
+    json_signed(out, "line", site ? site->frame->line : 0);
     text_add_char(out, '}');
 }
 

@@ -77,7 +77,7 @@ int check_conclude(void *state, struct reader *reader)
             plural(check->suppressions->unused), check->suppressions->first_unused);
     if (check->flaws.overflowed)
         say("only the first %d findings of a kind are shown", FLAWS_MAX);
-    diagnose_sites(&reader->sites);
+    diagnose_sites(&reader->catalog, &reader->sites);
     if ((check->suppressions_out && !write_suppressions(check, check->suppressions_out)) ||
         (reader->lacks & LACKS_DAMAGED_PART))
         return EXIT_BAD_INPUT;

@@ -3,7 +3,7 @@
 
 #include "tool/analysis/check/check.h"
 #include "tool/analysis/check/wording.h"
-#include "tool/format/stack.h"
+#include "tool/format/site.h"
 #include "tracedat/device_format.h"
 
 struct warner {
@@ -41,10 +41,7 @@ static void warn(void *context, const struct flaw *flaw)
     text_add(&printer->text, "warning: ");
     printer_colour(printer, COLOUR_NONE);
     flaw_add_detail(&printer->text, flaw);
-    if (site) {
-        text_add(&printer->text, ", at ");
-        render_first_frame(&printer->text, site->text);
-    }
+    site_add_line(&printer->text, ", at ", site);
     text_add_char(&printer->text, '\n');
     printer_pause(printer);
 }

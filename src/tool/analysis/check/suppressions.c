@@ -2,7 +2,7 @@
 #include "tool/analysis/check/suppressions.h"
 
 #include "tool/analysis/check/wording.h"
-#include "tool/format/stack.h"
+#include "tool/format/site.h"
 #include "tool/reader/sites.h"
 #include "util/alloc.h"
 #include "util/encoding.h"
@@ -151,10 +151,7 @@ static void add_calls(struct text *out, struct flaws *flaws, const struct flaw *
             text_add_name(out, mention->argument);
             text_add_char(out, ')');
         }
-        if (site) {
-            text_add(out, " at ");
-            render_first_frame(out, site->text);
-        }
+        site_add_line(out, " at ", site);
         text_add(out, i ? "" : " | ");
     }
 }

@@ -159,6 +159,7 @@ void triggers_start(struct triggers *triggers)
     static const struct analysis watch = {.event = add_event, .needs_open_calls = true};
 
     reader_init(&triggers->reader, NULL, NULL);
+    triggers->reader.sites.given = triggers->settings;
     triggers->reader.keeps_no_history = true;
     triggers->reader.ignores = is_irrelevant;
     triggers->reader.context = triggers;

@@ -94,7 +94,7 @@ static int conclude(void *state, struct reader *reader)
     struct leaks *leaks = state;
     bool whole = say_what_lacks(reader, !leaks->at);
 
-    diagnose_sites(&reader->sites);
+    diagnose_sites(&reader->catalog, &reader->sites);
     if (!leaks->at && has_finding(leaks, reader))
         return EXIT_FINDING;
     return whole ? 0 : EXIT_BAD_INPUT;

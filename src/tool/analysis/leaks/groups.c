@@ -75,15 +75,15 @@ static char *library_of(struct reader *reader, const struct tracked_object *obje
 {
     const struct site *site = sites_resolve(&reader->sites, object->site);
 
-    if (!site || !site->module)
+    if (!site || !site->calling_module)
         return NULL;
 
-    const char *slash = strrchr(site->module, '/');
-    const char *suffix = strstr(slash ? slash : site->module, ".so");
+    const char *slash = strrchr(site->calling_module, '/');
+    const char *suffix = strstr(slash ? slash : site->calling_module, ".so");
 
     while (suffix && suffix[strlen(".so")] && suffix[strlen(".so")] != '.')
         suffix = strstr(suffix + 1, ".so");
-    return suffix ? xasprintf("%d %s", object->pid, site->module) : NULL;
+    return suffix ? xasprintf("%d %s", object->pid, site->calling_module) : NULL;
 }
 
 /*

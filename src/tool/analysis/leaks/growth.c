@@ -34,18 +34,28 @@ static struct kind_count *count_of_kind(struct string_map *kinds, const char *ki
 static struct pile *pile_of(struct growth *growth, const struct tracked_object *object)
 {
     /* The tracker keeps one copy of each block's name. */
-    const uint64_t words[] = {(uint64_t)(uint32_t)object->pid << 32 | object->site,
-                              (uint64_t)object->kind << 32 | object->memory_kind,
-                              (uintptr_t)object->name};
-    struct span key = {words, sizeof words};
-    struct pile *pile = string_map_get_bytes(&growth->piles, key);
+    const uint64_t id_words[] = {(uint64_t)(uint32_t)object->pid << 32 | object->site,
+                                 (uint64_t)object->kind << 32 | object->memory_kind,
+                                 (uintptr_t)object->name};
+    struct span id_key = {id_words, sizeof id_words};
+    struct pile *pile = string_map_get_bytes(&growth->piles_by_id, id_key);
 
-    if (!pile) {
+    if (pile)
+        return pile;
+
+    /* Many stacks lead to one line. */
+    const uint64_t words[] = {(uint32_t)object->pid, id_words[1], id_words[2],
+                              growth->sites ? sites_key(growth->sites, object->site)
+                                            : object->site};
+    struct span key = {words, sizeof words};
+
+    if (!(pile = string_map_get_bytes(&growth->piles, key))) {
         string_map_set_bytes(&growth->piles, key, pile = xzalloc(sizeof *pile));
         pile->first = *object;
         pile->process = process_of(growth, object->pid);
         pile->kind = count_of_kind(&pile->process->kinds, tracker_kind_name(object));
     }
+    string_map_set_bytes(&growth->piles_by_id, id_key, pile);
     return pile;
 }
 
@@ -176,6 +186,7 @@ static void free_process(void *data)
 
 void growth_free(struct growth *growth)
 {
+    string_map_free(&growth->piles_by_id, NULL);
     string_map_free(&growth->piles, free);
     map_free(&growth->processes, free_process);
     map_free(&growth->launched, NULL);

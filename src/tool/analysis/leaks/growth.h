@@ -10,6 +10,7 @@
 #pragma once
 
 #include "tool/analysis/leaks/object_tracker.h"
+#include "tool/reader/sites.h"
 
 #define GROWTH_MIN_STEPS 16
 
@@ -43,9 +44,11 @@ struct kind_count {
 
 /* All zero is empty. */
 struct growth {
+    struct sites *sites; /* set by the caller; with NULL, each id is a site of its own */
     struct string_map piles;
-    struct map processes; /* by pid */
-    struct map launched;  /* the ids of signatures */
+    struct string_map piles_by_id; /* the same piles, by the id of a site and not by its line */
+    struct map processes;          /* by pid */
+    struct map launched;           /* the ids of signatures */
 };
 
 /* The callbacks for a tracker whose `context` is a struct growth. */

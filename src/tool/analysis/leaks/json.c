@@ -2,6 +2,7 @@
 /* The answer of flyrec leaks as JSON. */
 #include "tool/output/json.h"
 #include "tool/analysis/leaks/groups.h"
+#include "tool/format/site.h"
 
 #include <stdlib.h>
 
@@ -20,15 +21,19 @@ static void add_site_parts(struct text *out, struct reader *reader, uint32_t id)
     const struct site *site = sites_resolve(&reader->sites, id);
     struct text build_id = {0};
 
-    add_site_json(out, "site", reader, id);
+    site_add_json(out, site);
     if (!site)
         return;
-    text_add_hex(&build_id, (struct span){site->build_id.data, site->build_id.length}, "");
-    json_string(out, "function", site->function);
-    json_string(out, "file", site->file);
-    json_signed(out, "line", site->line);
-    json_string(out, "module", site->module);
-    json_unsigned(out, "address", site->address);
+
+    const struct frame *frame = site->frame;
+
+    if (frame->build_id)
+        text_add_hex(&build_id, (struct span){frame->build_id->data, frame->build_id->length}, "");
+    json_string(out, "function", frame->function);
+    json_string(out, "file", frame->file);
+    json_signed(out, "line", frame->line);
+    json_string(out, "module", frame->module);
+    json_unsigned(out, "address", frame->address);
     json_string(out, "build_id", text_string(&build_id));
     text_free(&build_id);
 }

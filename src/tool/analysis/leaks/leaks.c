@@ -328,7 +328,7 @@ void leaks_start(void *state, struct reader *reader)
 {
     struct leaks *leaks = state;
 
-    (void)reader;
+    leaks->growth.sites = &reader->sites;
     leaks->tracker.on_new = growth_add_object;
     leaks->tracker.on_gone = growth_remove_object;
     leaks->tracker.context = &leaks->growth;

@@ -128,7 +128,6 @@ static int conclude(void *state, struct reader *reader)
     }
     if (!watch->question.is_command)
         return 0;
-    diagnose_sites(&reader->sites);
     if (reader->lacks & LACKS_DAMAGED_PART)
         say("%s", reader->trace->problem.message);
     else if (!watch->flow.launches &&

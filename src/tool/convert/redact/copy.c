@@ -149,7 +149,7 @@ static bool is_definition(const struct event *event)
     return event_is(event, &process_schema) || event_is(event, &device_schema) ||
            event_is(event, &program_schema) || event_is(event, &signature_schema) ||
            event_is(event, &site_schema) || event_is(event, &instrumentation_schema) ||
-           event_is(event, &untraced_schema);
+           event_is(event, &untraced_schema) || event_is(event, &unread_python_schema);
 }
 
 static void take(struct redacted_copy *copy, const struct event *event)

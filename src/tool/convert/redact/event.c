@@ -174,7 +174,7 @@ static void take_arguments(struct redactor *redactor, const struct event *event)
 static void take_settings(struct redactor *redactor, const struct event *event)
 {
     static const enum setting free_text[] = {SETTING_KERNEL, SETTING_KERNEL_FILTER, SETTING_TYPE,
-                                             SETTING_LEVEL, SETTING_DEVICE};
+                                             SETTING_LEVEL,  SETTING_DEVICE,        SETTING_OWN};
     struct process_event process;
     struct settings settings;
 
