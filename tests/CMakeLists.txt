@@ -96,6 +96,7 @@ target_link_libraries(hosts_tsan PRIVATE flyrec-library)
 add_executable(hosts_and_library_tsan programs/main.c programs/hosts.c ${RECORDER_SOURCES})
 target_include_directories(hosts_and_library_tsan
                            PRIVATE $<TARGET_PROPERTY:flyrec-library,INCLUDE_DIRECTORIES>)
+target_link_libraries(hosts_and_library_tsan PRIVATE supc++)
 foreach(name hosts_tsan hosts_and_library_tsan)
   # It does not model the fences, which order a writer against readers in other processes.
   target_compile_options(${name} PRIVATE -fsanitize=thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)

@@ -157,7 +157,8 @@ def assert_all_formats_agree(*words):
         *words).items()
     items = perfetto_items(export("out.pftrace", *words))
     events = chrome_events(export("out.json", *words))
-    launches = query("SELECT name, start_ns, device_ns FROM launches WHERE device_ns NOT NULL")
+    launches = query("SELECT short_name, start_ns, device_ns FROM launches "
+                     "WHERE device_ns NOT NULL")
     timed = Counter(tuple(launch.values()) for launch in launches)
     assert timed <= Counter((item.name, item.start, item.duration) for item in items
                             if item.category == "kernel")

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from exports import chrome_events, column, export
 from support import CUDA, fields_of, flyrec, live, program, record, report, run, stat
 
 REFUSED = program("refused")
@@ -71,6 +72,22 @@ def test_kernels_of_one_name_and_a_non_blocking_read():
     assert kernel["device_ns"] == sum(each["device_ns"] for each in kernel["variants"])
     assert sorted(re.findall(r"^(k .*\)) +2 ", flyrec("stat").stdout, re.M)) == [
         "k (variant 1, from launch 1)", "k (variant 2, from launch 2)"]
+
+
+def test_variants_in_groups_and_exports():
+    record(REFUSED, "namesakes")
+    for by in "site", "range":
+        group, = stat("--by", by)["groups"]
+        assert [(each["variant"], each["launches"])
+                for each in group["variants"]] == [(1, 2), (2, 2)]
+        assert group["device_ns"] == sum(each["device_ns"] for each in group["variants"])
+        assert re.findall(r"^(k.*?)  +2 ", flyrec("stat", "--by", by).stdout,
+                          re.M) == ["k", "k (variant 2)"]
+    export("out.sqlite")
+    assert column("SELECT variant FROM launches ORDER BY launch") == [1, 2, 2, 1]
+    assert sorted((event["args"]["launch"], event["args"].get("variant"))
+                  for event in chrome_events(export("out.json")) if event.get("cat") == "kernel"
+                  ) == [(1, None), (2, 2), (3, 2), (4, None)]
 
 
 def test_the_live_view_warns_of_a_misuse_unless_the_program_was_killed():

@@ -10,7 +10,7 @@ from browser import CTRL, Browser
 from exports import (ODD_KERNELS, ODD_MESSAGES, as_exported, assert_all_formats_agree, column,
                      export, query, record_odd_text)
 from kernels import COUNTING, POINTED, WITH_HEADER, kernel
-from support import BUILD, FLYREC, PIPELINE, SOURCE, flyrec, launches, record, run, stat
+from support import BUILD, FLYREC, PIPELINE, SOURCE, flyrec, launches, program, record, run, stat
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +91,12 @@ def test_a_real_program(page):
     page.click("#theme")
     assert pixels(page) != picture
     page.screenshot(BUILD / "page-dark.png")
+
+
+def test_variants_have_rows_of_their_own(page):
+    record(program("refused"), "namesakes")
+    page.open(export("page.html"))
+    assert "k\t2\t" in page.text("#totals") and "k (variant 2)\t2\t" in page.text("#totals")
 
 
 def test_findings_values_and_the_keyboard(page):

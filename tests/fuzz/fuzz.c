@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "tool/options/parse.h"
+#include "tool/reader/names.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -50,6 +51,7 @@ void target_run(const struct fuzz_target *target, struct span input)
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_time_out}, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = MAX_CPU_SECONDS}, NULL);
     target->run(input);
+    names_forget();
     setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
 }
 

@@ -146,6 +146,26 @@ static void namesakes(void)
     CHECK(clEnqueueReadBuffer(queue, x, CL_TRUE, 0, sizeof result, &result, 0, NULL, NULL));
 }
 
+/* Launches a kernel of each name on standard input. */
+static void named(void)
+{
+    static char name[4096], code[sizeof name + 64];
+
+    set_up();
+
+    cl_mem x = buffer_of(0, sizeof(int), NULL);
+
+    while (scanf("%4095s", name) == 1) {
+        snprintf(code, sizeof code, "kernel void %s(global int *x) { *x = 1; }", name);
+
+        cl_kernel kernel = kernel_from(code, name);
+
+        SET(kernel, 0, x);
+        launch(kernel, 1);
+    }
+    CHECK(clFinish(queue));
+}
+
 /* With `parameter`, the program is killed before it could have unmapped the buffer. */
 static void left_mapped(void)
 {
@@ -162,4 +182,5 @@ const struct scenario scenarios[] = {{"left_mapped", left_mapped},
                                      {"memory", memory},
                                      {"local_memory", local_memory},
                                      {"namesakes", namesakes},
+                                     {"named", named},
                                      {NULL}};

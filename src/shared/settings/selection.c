@@ -3,6 +3,7 @@
 
 #include "shared/api/api.h"
 #include "shared/base/list.h"
+#include "shared/settings/kernel_globs.h"
 #include "shared/settings/quantities.h"
 
 #include <fnmatch.h>
@@ -204,30 +205,14 @@ static bool passes_filter(const char *filter, const char *kernel, uint64_t launc
     return false;
 }
 
-bool kernel_matches(const char *glob, const char *kernel)
-{
-    char stem[LIST_ITEM_MAX + 1];
-    size_t length = strcspn(kernel, "<");
-
-    if (fnmatch(glob, kernel, 0) == 0)
-        return true;
-    if (length > LIST_ITEM_MAX || !strpbrk(kernel, "<:"))
-        return false;
-    *(char *)mempcpy(stem, kernel, length) = '\0';
-
-    const char *colon = strrchr(stem, ':');
-
-    return fnmatch(glob, stem, 0) == 0 || (colon && fnmatch(glob, colon + 1, 0) == 0);
-}
-
 static bool matches_glob(const char *globs, const char *kernel)
 {
     bool has_inclusions = false, is_included = false;
 
-    for (struct list list = {.rest = globs}; list_next(&list, ",");) {
-        bool excludes = list.item[0] == '!';
+    for (struct glob_list list = {.rest = globs}; glob_list_next(&list);) {
+        bool excludes = glob_take_exclusion(&list.item);
 
-        if (excludes && kernel_matches(list.item + 1, kernel))
+        if (excludes && kernel_matches(list.item, kernel))
             return false;
         has_inclusions |= !excludes;
         is_included = is_included || (!excludes && kernel_matches(list.item, kernel));

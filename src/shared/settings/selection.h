@@ -33,9 +33,6 @@ struct device_identity {
 
 bool selection_has_device(const struct settings *settings, const struct device_identity *device);
 
-/* A C++ name also matches without its template's arguments, and then without its namespaces. */
-bool kernel_matches(const char *glob, const char *kernel);
-
 /* Whether --kernel, --launch or LD_KERNEL_FILTER is in force. */
 bool selection_limits_launches(const struct settings *settings);
 

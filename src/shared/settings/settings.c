@@ -6,6 +6,7 @@
 #include "shared/base/list.h"
 #include "shared/events/events.h"
 #include "shared/events/levels.h"
+#include "shared/settings/kernel_globs.h"
 #include "shared/settings/selection.h"
 
 #include <errno.h>
@@ -17,27 +18,22 @@
 
 /* The parts of one item of --type, KERNEL:ARGUMENT=TYPE. */
 struct type_rule {
-    const char *kernel;
-    const char *argument;
+    struct span kernel;
+    char argument[LIST_ITEM_MAX + 1];
     struct element element;
 };
 
-static bool split_type_rule(char *item, struct type_rule *rule)
+static bool split_type_rule(struct span item, struct type_rule *rule)
 {
-    char *type = strrchr(item, '=');
+    const char *start = item.data, *equals = memrchr(start, '=', item.size);
+    const char *colon = equals ? memrchr(start, ':', (size_t)(equals - start)) : NULL;
 
-    if (!type)
+    if (!colon || colon == start || colon + 1 == equals || equals - colon > LIST_ITEM_MAX)
         return false;
-    *type++ = '\0';
-
-    char *argument = strrchr(item, ':');
-
-    if (!argument)
-        return false;
-    *argument++ = '\0';
-    *rule = (struct type_rule){
-        .kernel = item, .argument = argument, .element = element_named(type, strlen(type))};
-    return *item && *argument;
+    rule->kernel = (struct span){start, (size_t)(colon - start)};
+    *(char *)mempcpy(rule->argument, colon + 1, (size_t)(equals - colon - 1)) = '\0';
+    rule->element = element_named(equals + 1, (size_t)(start + item.size - equals - 1));
+    return true;
 }
 
 static bool parse_switch(const char *text, bool *on, struct error *error)
@@ -111,7 +107,7 @@ static bool check_types(const char *text, struct error *error)
 {
     struct type_rule rule;
 
-    for (struct list list = {.rest = text}; list_next(&list, ",");) {
+    for (struct glob_list list = {.rest = text}; glob_list_next(&list);) {
         if (!split_type_rule(list.item, &rule))
             return fail(error, "'%s' is not of the form KERNEL:ARGUMENT=TYPE", text);
         if (rule.element.scalar == SCALAR_UNKNOWN)
@@ -313,7 +309,9 @@ bool settings_set(struct settings *settings, enum setting setting, const char *t
 
     if (strchr(text, '\n'))
         return fail(error, "the value holds a line break");
-    if (setting_is_list(setting) && !list_fits(text, ","))
+    if (setting == SETTING_KERNEL || setting == SETTING_TYPE
+            ? !glob_list_fits(text)
+            : setting_is_list(setting) && !list_fits(text, ","))
         return fail(error, "an item is longer than %d characters", LIST_ITEM_MAX);
     if (table[setting].check_list ? !table[setting].check_list(text, error)
                                   : !parse_setting(&changed, setting, text, error))
@@ -368,7 +366,7 @@ struct element settings_element(const struct settings *settings, const char *ker
 {
     struct type_rule rule;
 
-    for (struct list list = {.rest = settings->text[SETTING_TYPE]}; list_next(&list, ",");) {
+    for (struct glob_list list = {.rest = settings->text[SETTING_TYPE]}; glob_list_next(&list);) {
         if (!split_type_rule(list.item, &rule) || !kernel_matches(rule.kernel, kernel))
             continue;
 

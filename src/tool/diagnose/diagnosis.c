@@ -2,13 +2,17 @@
 #include "tool/diagnose/diagnosis.h"
 
 #include "shared/base/list.h"
+#include "shared/settings/kernel_globs.h"
 #include "shared/settings/selection.h"
 #include "tool/diagnose/of_trace.h"
 #include "tool/format/launch.h"
+#include "tool/reader/names.h"
 #include "tracedat/history.h"
+#include "util/alloc.h"
 #include "util/io.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define UNTRACED_MAX_NAMED 4
 #define MAX_NAMES_BYTES 3000
@@ -36,7 +40,8 @@ static void say_no_such_kernel(const struct catalog *catalog, const char *option
     size_t listed = 0;
 
     for (; listed < catalog->kernel_count && names.length < MAX_NAMES_BYTES; listed++)
-        text_printf(&names, "%s%s", listed ? ", " : "", catalog->kernel_names[listed]);
+        text_printf(&names, "%s%s", listed ? ", " : "",
+                    kernel_short_name(catalog->kernel_names[listed]));
     if (listed < catalog->kernel_count)
         text_printf(&names, " and %zu more", catalog->kernel_count - listed);
     say("no kernel matches %s '%s'; kernels seen: %s", option, pattern,
@@ -44,7 +49,7 @@ static void say_no_such_kernel(const struct catalog *catalog, const char *option
     text_free(&names);
 }
 
-static bool any_kernel_matches(const struct catalog *catalog, const char *glob)
+static bool any_kernel_matches(const struct catalog *catalog, struct span glob)
 {
     for (size_t i = 0; i < catalog->kernel_count; i++)
         if (kernel_matches(glob, catalog->kernel_names[i]))
@@ -86,17 +91,23 @@ bool diagnose_selection(const struct catalog *catalog, const struct settings *se
 
     if (catalog->events == 0 || catalog->no_platform)
         return true;
-    for (struct list list = {.rest = settings->text[SETTING_TYPE]}; list_next(&list, ",");)
-        if (!any_argument_matches(catalog, list.item))
-            say("--type '%s' matches no argument of any kernel", list.item);
-    for (struct list list = {.rest = settings->text[SETTING_KERNEL]}; list_next(&list, ",");) {
-        bool excludes = list.item[0] == '!';
+    for (struct glob_list list = {.rest = settings->text[SETTING_TYPE]}; glob_list_next(&list);) {
+        char *rule = xasprintf("%.*s", (int)list.item.size, (const char *)list.item.data);
+
+        if (!any_argument_matches(catalog, rule))
+            say("--type '%s' matches no argument of any kernel", rule);
+        free(rule);
+    }
+    for (struct glob_list list = {.rest = settings->text[SETTING_KERNEL]}; glob_list_next(&list);) {
+        char *term = xasprintf("%.*s", (int)list.item.size, (const char *)list.item.data);
+        bool excludes = glob_take_exclusion(&list.item);
 
         /* An exclusion that matches nothing may be misspelt, but the answer is still whole. */
-        if (!any_kernel_matches(catalog, list.item + excludes)) {
-            say_no_such_kernel(catalog, "--kernel", list.item);
+        if (!any_kernel_matches(catalog, list.item)) {
+            say_no_such_kernel(catalog, "--kernel", term);
             found &= excludes;
         }
+        free(term);
     }
     if (found && !filter && catalog->kernel_count && !any_kernel_is_selected(catalog, settings)) {
         say("--kernel '%s' leaves out every kernel", settings->text[SETTING_KERNEL]);

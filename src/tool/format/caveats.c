@@ -95,7 +95,7 @@ void caveats_add_json(struct text *out, const char *key, const struct caveats *c
     json_open(out, key, '[');
     for (size_t i = 0; i < caveats->count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, "kernel", caveats->entries[i]->kernel);
+        json_kernel(out, "kernel", caveats->entries[i]->kernel);
         json_unsigned(out, "launch", caveats->entries[i]->first_launch);
         json_string(out, "argument", caveats->entries[i]->argument);
         json_unsigned(out, "launches", caveats->entries[i]->count);

@@ -10,13 +10,13 @@ void render_numbered(struct text *out, uint64_t number, const char *kernel)
 {
     text_add_unsigned(out, number);
     text_add_char(out, '@');
-    text_add_name(out, kernel);
+    text_add_kernel(out, kernel);
 }
 
 void render_launch_name(struct text *out, const struct launch_event *launch)
 {
     if (launch->flags & COMMAND_INTO_GRAPH)
-        text_add_name(out, span_string(launch->kernel));
+        text_add_kernel(out, span_string(launch->kernel));
     else
         render_numbered(out, launch->number, span_string(launch->kernel));
 }
@@ -93,7 +93,7 @@ void render_fault(struct text *out, const struct event *event)
     text_add(out, !fault.suspects ? ", with no launch known to be in flight"
                   : fault.suspects == 1 && !fault.unwatched ? " in "
                                                             : "; in flight: ");
-    text_add_name(out, span_string(fault.launches));
+    text_add_with_kernels(out, span_string(fault.launches));
     if (fault.suspects > FAULT_MAX_NAMED)
         text_printf(out, " and %u more", fault.suspects - FAULT_MAX_NAMED);
     text_add(out, fault.unwatched ? "; launches that were not selected may have been" : "");

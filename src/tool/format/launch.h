@@ -3,8 +3,9 @@
 #pragma once
 
 #include "tool/reader/arguments.h"
+#include "tool/reader/names.h"
 
-/* "3@saxpy". A launch that was captured into a graph has no number. */
+/* "3@saxpy", with the short name. A launch that was captured into a graph has no number. */
 void render_numbered(struct text *out, uint64_t number, const char *kernel);
 void render_launch_name(struct text *out, const struct launch_event *launch);
 

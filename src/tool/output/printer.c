@@ -4,8 +4,12 @@
 #include "util/io.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
 
 #define BUFFER_BYTES (64u << 10)
+#define PIPE_WIDTH 120
+#define MIN_WIDTH 21 /* of the widest number */
 
 void printer_add_colour(struct printer *printer, enum colour colour)
 {
@@ -16,6 +20,18 @@ void printer_add_colour(struct printer *printer, enum colour colour)
     };
 
     text_add(&printer->text, codes[colour]);
+}
+
+size_t printer_width(const struct printer *printer)
+{
+    const char *variable = getenv("COLUMNS");
+    size_t asked = variable ? strtoul(variable, NULL, 10) : 0, width = printer->width;
+    struct winsize size;
+
+    if (!width)
+        width =
+            ioctl(printer->fd, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PIPE_WIDTH;
+    return max_u64(asked ? min_u64(asked, width) : width, MIN_WIDTH);
 }
 
 void printer_pause(struct printer *printer)

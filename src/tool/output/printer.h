@@ -18,7 +18,8 @@ struct printer {
     /* Set by the caller: */
     int fd;
     bool colour;
-    bool is_closed;                                  /* discard all further output */
+    size_t width;   /* of the terminal behind a pager; 0 to go by `fd` */
+    bool is_closed; /* discard all further output */
     void (*on_write)(void *context, uint64_t bytes); /* optional */
     void *context;
 
@@ -34,6 +35,9 @@ static inline void printer_colour(struct printer *printer, enum colour colour)
     if (printer->colour)
         printer_add_colour(printer, colour);
 }
+
+/* The columns that a table may take: the terminal's, or else 120. A lower $COLUMNS prevails. */
+size_t printer_width(const struct printer *printer);
 
 /* Flushes if the buffer is full enough. Call it only between records, so that none is split. */
 void printer_pause(struct printer *printer);

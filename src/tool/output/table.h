@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* A table whose columns are as wide as their contents. */
+/*
+ * A table that is never wider than printer_width(). Its columns are as wide as their contents, if
+ * those fit. Otherwise the widest columns are cut, as cuts.h describes; a number never is. If that
+ * would leave too little to read, columns of nothing but "-" are left out, and the rest are printed
+ * in as many parts as it takes, one below the other.
+ */
 #pragma once
 
 #include "tool/output/printer.h"

@@ -54,6 +54,7 @@ static void start_pager(struct screen *screen, const char *command)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
     if (posix_spawn(&screen->pager, "/bin/sh", &actions, NULL, argv, environ) == 0) {
+        screen->printer.width = printer_width(&screen->printer);
         screen->printer.fd = ends[1];
         /* flyrec must outlive the pager, or the shell gets the terminal in raw mode. */
         signal(SIGPIPE, SIG_IGN);

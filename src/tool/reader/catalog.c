@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/catalog.h"
 
+#include "tool/reader/names.h"
 #include "tracedat/device_format.h"
 #include "tracedat/point_format.h"
 #include "util/alloc.h"
@@ -34,6 +35,7 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     map_set(&catalog->signatures, defined.signature, signature);
     if (!string_map_get(&catalog->names_met, signature->name)) {
         string_map_set(&catalog->names_met, signature->name, signature->name);
+        kernel_short_name(signature->name); /* names are given in the order of definition */
         *APPEND(catalog->kernel_names, catalog->kernel_count) = signature->name;
     }
 }

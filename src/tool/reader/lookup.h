@@ -20,6 +20,14 @@ static inline struct span named_bytes(const struct event *event, const char *nam
     return field ? event_bytes(event, field) : (struct span){0};
 }
 
+/* Empty if the event has no such string. */
+static inline const char *named_string(const struct event *event, const char *name)
+{
+    const struct field *field = format_field(event->format, name);
+
+    return field && field->span >= 0 ? span_string(event_bytes(event, field)) : "";
+}
+
 static inline uint64_t thread_key(const struct event *event)
 {
     return (uint64_t)event->owner.process << 32 | (uint32_t)event->owner.tid;

@@ -222,6 +222,7 @@ void reader_free(struct reader *reader)
     }
     ranges_free(&reader->ranges);
     sites_free(&reader->sites);
+    variants_free(&reader->variants);
     device_decoder_free(&reader->decoder);
     filter_free(&reader->filter);
     catalog_free(&reader->catalog);

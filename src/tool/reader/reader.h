@@ -18,6 +18,7 @@
 #include "tool/reader/ranges.h"
 #include "tool/reader/scope.h"
 #include "tool/reader/sites.h"
+#include "tool/reader/variants.h"
 
 #define READER_MAX_ANALYSES 8
 
@@ -36,6 +37,7 @@ struct reader {
     struct printer *printer; /* for an analysis that prints as it goes; may be NULL */
     struct catalog catalog;  /* the definitions and the totals so far */
     struct sites sites;
+    struct variants variants;
     struct filter filter; /* the user's selection */
     const char *range;    /* labels the current operation's launches (ranges.h), or NULL */
     uint64_t position;    /* of the current standalone event, counted like part.index */
@@ -75,5 +77,11 @@ void reader_finish(struct reader *reader);
 
 /* Prints the answers, as text or as one JSON object, and flushes the printer. */
 void reader_print(struct reader *reader, bool as_json);
+
+/* The number that tells a kernel from others of its name (variants.h). */
+static inline uint32_t reader_variant(struct reader *reader, uint32_t signature)
+{
+    return variant_of(&reader->variants, &reader->catalog, signature);
+}
 
 void reader_free(struct reader *reader);

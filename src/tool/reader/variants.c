@@ -59,6 +59,12 @@ uint32_t variant_of(struct variants *variants, const struct catalog *catalog, ui
     return number ? *number : 0;
 }
 
+void text_add_variant(struct text *out, uint32_t variant)
+{
+    if (variant > 1)
+        text_printf(out, " (variant %" PRIu32 ")", variant);
+}
+
 void variants_free(struct variants *variants)
 {
     map_free(&variants->by_signature, NULL);

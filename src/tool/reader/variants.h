@@ -7,6 +7,7 @@
 #pragma once
 
 #include "tool/reader/catalog.h"
+#include "util/text.h"
 
 /* All zero is empty. */
 struct variants {
@@ -17,5 +18,8 @@ struct variants {
 
 /* 0 if the catalog does not have the signature. */
 uint32_t variant_of(struct variants *variants, const struct catalog *catalog, uint32_t signature);
+
+/* Adds " (variant 2)". The first has no mark, since a live view cannot know of later ones. */
+void text_add_variant(struct text *out, uint32_t variant);
 
 void variants_free(struct variants *variants);

@@ -10,7 +10,7 @@
 #include <zstd.h>
 
 #define SCOPE "flyrec_scope_1"
-#define MAX_FUNCTIONS 16
+#define MAX_FUNCTIONS 32
 #define PARAMETER_INFO 0x17
 #define DEFAULT_SHARED_LIMIT (48 << 10)
 #define AT(type, base, offset) (*(const type *)(const void *)((const char *)(base) + (offset)))
@@ -164,12 +164,26 @@ CUresult cuLibraryUnload(CUlibrary library)
     return cuModuleUnload((CUmodule)library);
 }
 
+static CUfunction function_in(CUmodule module, const char *symbol)
+{
+    for (unsigned i = 0; symbol && i < module->count; i++)
+        if (strcmp(module->functions[i].symbol, symbol) == 0)
+            return &module->functions[i];
+    return NULL;
+}
+
+/* The kernel whose symbol is in DOUBLE_STAND_IN runs under any name that the module lacks. */
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
 {
-    for (*hfunc = hmod->functions; *hfunc < hmod->functions + hmod->count; ++*hfunc)
-        if (strcmp((*hfunc)->symbol, name) == 0)
-            return CUDA_SUCCESS;
-    return CUDA_ERROR_NOT_FOUND;
+    CUfunction stand_in = function_in(hmod, getenv("DOUBLE_STAND_IN"));
+
+    *hfunc = function_in(hmod, name);
+    if (!*hfunc && stand_in && hmod->count < MAX_FUNCTIONS) {
+        *hfunc = &hmod->functions[hmod->count++];
+        **hfunc = *stand_in;
+        (*hfunc)->symbol = strdup(name);
+    }
+    return *hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)

@@ -28,6 +28,19 @@ static void simple(void)
     tear_down();
 }
 
+/* Launches each symbol on standard input with the arguments of saxpy. */
+static void named(void)
+{
+    char symbol[4096];
+    float a = 2;
+
+    set_up();
+    while (scanf("%4095s", symbol) == 1)
+        launch(symbol, COUNT, NULL, ARGUMENTS(&count, &a, &x, &y));
+    print_result();
+    tear_down();
+}
+
 static void forms(void)
 {
     CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
@@ -280,8 +293,17 @@ static void leaky(void)
 }
 
 const struct scenario scenarios[] = {
-    {"simple", simple},   {"forms", forms},         {"on_devices", on_devices},
-    {"handles", handles}, {"arguments", arguments}, {"variable", variable},
-    {"table", table},     {"memories", memories},   {"transfers", transfers},
-    {"large", large},     {"leaky", leaky},         {NULL},
+    {"simple", simple},
+    {"named", named},
+    {"forms", forms},
+    {"on_devices", on_devices},
+    {"handles", handles},
+    {"arguments", arguments},
+    {"variable", variable},
+    {"table", table},
+    {"memories", memories},
+    {"transfers", transfers},
+    {"large", large},
+    {"leaky", leaky},
+    {NULL},
 };

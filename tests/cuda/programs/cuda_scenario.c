@@ -79,8 +79,11 @@ void tear_down(void)
 
 CUfunction function_named(const char *symbol)
 {
+    const char *original = getenv("DOUBLE_STAND_IN"), *alias = getenv("ALIAS");
     CUfunction function;
 
+    if (original && alias && strcmp(symbol, original) == 0)
+        symbol = alias;
     CHECK(cuModuleGetFunction(&function, module, symbol));
     return function;
 }

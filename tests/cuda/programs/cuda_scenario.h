@@ -34,7 +34,9 @@ char *read_image(void);
 void set_up(void);
 void tear_down(void);
 
+/* The kernel that DOUBLE_STAND_IN names is asked for by the symbol in ALIAS, if that is set. */
 CUfunction function_named(const char *symbol);
+
 CUdeviceptr floats(size_t count, float first, float step);
 CUcontext new_context(void);
 CUstream new_stream(unsigned flags);

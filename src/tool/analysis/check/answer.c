@@ -4,6 +4,7 @@
 #include "tool/analysis/check/wording.h"
 #include "tool/format/site.h"
 #include "tool/output/json.h"
+#include "tool/reader/names.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -140,7 +141,7 @@ static void add_command_json(struct text *out, struct check *check, const struct
     if (mention->queue >= 0)
         json_signed(out, "queue", mention->queue);
     if (mention->kernel) {
-        json_string(out, "kernel", mention->kernel);
+        json_kernel(out, "kernel", mention->kernel);
         json_unsigned(out, "launch", mention->number);
     }
     json_string(out, "argument", mention->argument);

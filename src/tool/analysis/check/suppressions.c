@@ -3,6 +3,7 @@
 
 #include "tool/analysis/check/wording.h"
 #include "tool/format/site.h"
+#include "tool/reader/names.h"
 #include "tool/reader/sites.h"
 #include "util/alloc.h"
 #include "util/encoding.h"
@@ -139,13 +140,17 @@ bool suppressions_read(struct suppressions *suppressions, const char *path, stru
     return is_valid;
 }
 
-static void add_calls(struct text *out, struct flaws *flaws, const struct flaw *flaw)
+/* `shortened` has a bit for each of the two commands whose kernel is to have its short name. */
+static void add_calls(struct text *out, struct flaws *flaws, const struct flaw *flaw,
+                      unsigned shortened)
 {
     for (size_t i = !flaw->commands[0].function; i < 2; i++) {
         const struct mention *mention = &flaw->commands[i];
         const struct site *site = sites_resolve(flaws->sites, mention->site);
 
-        text_add_name(out, mention->kernel ? mention->kernel : mention->function);
+        text_add_name(out, !mention->kernel     ? mention->function
+                           : shortened >> i & 1 ? kernel_short_name(mention->kernel)
+                                                : mention->kernel);
         if (mention->argument) {
             text_add_char(out, '(');
             text_add_name(out, mention->argument);
@@ -186,11 +191,11 @@ static bool matches(const struct suppression *suppression, enum cause cause,
 }
 
 static void apply_to(struct suppressions *suppressions, struct flaws *flaws, struct flaw *flaw,
-                     enum strictness strictness)
+                     enum strictness strictness, unsigned shortened)
 {
     struct text text = {0};
 
-    add_calls(&text, flaws, flaw);
+    add_calls(&text, flaws, flaw, shortened);
 
     struct calls calls = calls_of(text_string(&text), false);
 
@@ -209,7 +214,8 @@ size_t suppressions_apply(struct suppressions *suppressions, struct flaws *flaws
 
     for (enum strictness strictness = WITH_LINES; strictness <= WITHOUT_LINES; strictness++)
         for (size_t i = 0; suppressions->count && i < count; i++)
-            apply_to(suppressions, flaws, flaws->list[i], strictness);
+            for (unsigned shortened = 0; shortened < 4; shortened++)
+                apply_to(suppressions, flaws, flaws->list[i], strictness, shortened);
     flaws->count = 0;
     for (size_t i = 0; i < count; i++)
         if (!flaws->list[i]->is_suppressed)
@@ -233,7 +239,7 @@ void suppressions_write(const struct suppressions *suppressions, struct flaws *f
         text_add(out, "\n# ");
         flaw_add_detail(out, flaws->list[i]);
         text_printf(out, "\n%s: ", cause_name(flaws->list[i]->cause));
-        add_calls(out, flaws, flaws->list[i]);
+        add_calls(out, flaws, flaws->list[i], 0);
         text_add_char(out, '\n');
     }
 }

@@ -2,6 +2,7 @@
 #include "tool/analysis/check/wording.h"
 
 #include "shared/api/api.h"
+#include "tool/reader/names.h"
 
 #include <inttypes.h>
 
@@ -118,7 +119,7 @@ void mention_add_name(struct text *out, const struct mention *mention)
 {
     if (mention->kernel)
         text_printf(out, "%" PRIu64 "@", mention->number);
-    text_add_name(out, mention->kernel ? mention->kernel : mention->function);
+    text_add_name(out, mention->kernel ? kernel_short_name(mention->kernel) : mention->function);
 }
 
 static void add_bytes(struct text *out, const struct flaw *flaw)

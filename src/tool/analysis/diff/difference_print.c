@@ -421,7 +421,7 @@ static void add_difference_json(struct text *out, const char *key,
 
     add_detail(&detail, &shown, report->names);
     json_open(out, key, '{');
-    json_string(out, "kernel", shown.subject->kernel);
+    json_kernel(out, "kernel", shown.subject->kernel);
     json_unsigned(out, "launch", shown.subject->number);
     json_string(out, "argument", argument_name(&shown, shown.difference->argument));
     json_string(out, "when", is_after(shown.difference) ? "after" : "before");

@@ -3,6 +3,7 @@
 #include "tool/analysis/diff/ranks.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
+#include "tool/reader/names.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
@@ -256,7 +257,7 @@ static void add_step(struct text *out, const struct rank_step *step)
         text_printf(out, "%" PRIu64 "@", step->number);
     else
         text_add(out, "range ");
-    text_add_name(out, step->name);
+    text_add_name(out, step->number ? kernel_short_name(step->name) : step->name);
 }
 
 static void add_group(struct text *out, const struct ranks *job,
@@ -340,7 +341,7 @@ static void add_step_json(struct text *out, const struct rank_step *step)
 {
     bool is_launch = step && step->number;
 
-    json_string(out, "kernel", is_launch ? step->name : NULL);
+    json_kernel(out, "kernel", is_launch ? step->name : NULL);
     if (is_launch)
         json_unsigned(out, "launch", step->number);
     else

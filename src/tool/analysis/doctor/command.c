@@ -4,6 +4,7 @@
 #include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
+#include "tool/output/width.h"
 #include "tracedat/advice.h"
 
 #include <errno.h>
@@ -50,6 +51,7 @@ static void print(struct printer *printer, const struct findings *findings, enum
         text_add_name(out, finding->detail.length ? finding->detail.data : "not checked");
         text_add_char(out, '\n');
     }
+    width_fold(out, 0, printer_width(printer), strlen("FAULT "));
     if (first == LAYERS) {
         text_add(out, "no layer is at fault\n");
         return;

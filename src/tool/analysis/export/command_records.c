@@ -183,6 +183,15 @@ static void add_arguments(struct record_builder *builder, const struct operation
     work->arguments = records;
 }
 
+static void name_launch(struct record_builder *builder, struct work_record *work,
+                        const char *kernel, uint32_t signature)
+{
+    work->kind = WORK_LAUNCH;
+    work->name = builder_clean(builder, kernel_short_name(kernel));
+    work->kernel = builder_clean(builder, kernel);
+    work->variant = reader_variant(builder->reader, signature);
+}
+
 static void emit_launch(struct record_builder *builder, const struct operation *operation,
                         const struct event *event)
 {
@@ -197,8 +206,7 @@ static void emit_launch(struct record_builder *builder, const struct operation *
     struct grid grid = launch_grid(&launch);
 
     render_grid(text, &grid);
-    work.kind = WORK_LAUNCH;
-    work.name = builder_clean(builder, span_string(launch.kernel));
+    name_launch(builder, &work, span_string(launch.kernel), launch.signature);
     work.queue = launch.queue;
     work.site = builder_site(builder, launch.site);
     if (builder->reader->range)
@@ -287,8 +295,7 @@ static void emit_lone_completion(struct record_builder *builder, const struct op
 
     struct work_record work = begin_work(builder, operation, operation->complete, 0);
 
-    work.kind = WORK_LAUNCH;
-    work.name = builder_clean(builder, signature->name);
+    name_launch(builder, &work, signature->name, operation_end(operation).signature);
     builder->sink->methods->work(builder->sink, &work);
 }
 

@@ -4,6 +4,7 @@
 
 #include "tool/format/device_point.h"
 #include "tool/format/fields.h"
+#include "tool/reader/lookup.h"
 #include "tool/reader/messages.h"
 #include "tracedat/foreign_text.h"
 #include "util/alloc.h"
@@ -57,13 +58,6 @@ static void end_note(struct record_builder *builder, struct note_record *note, s
 {
     note->text = note_text(builder, raw);
     builder->sink->methods->note(builder->sink, note);
-}
-
-static const char *string_field(const struct event *event, const char *name)
-{
-    const struct field *field = format_field(event->format, name);
-
-    return field && field->span >= 0 ? span_string(event_bytes(event, field)) : "";
 }
 
 /* An NVTX range or mark is named after its message, and not after its event. */
@@ -252,8 +246,10 @@ static void emit_diagnostic(struct record_builder *builder, const struct operati
         write_misuse(out, operation, event);
     else if (kind == NOTE_RETURN)
         render_fields(out, event, 0, NULL);
+    else if (kind == NOTE_WARNING)
+        text_add_with_kernels(out, named_string(event, "message"));
     else
-        text_add(out, string_field(event, kind == NOTE_WARNING ? "message" : "log"));
+        text_add(out, named_string(event, "log"));
     if (kind == NOTE_RETURN && operation->status)
         note.outcome = OUTCOME_FAILED;
     if (operation && operation->command)

@@ -52,7 +52,7 @@ enum work_kind {
 struct work_record {
     struct thread_record thread;
     enum work_kind kind;
-    const char *name; /* the kernel, the direction, or the kind of command */
+    const char *name; /* the kernel's short name, the direction, or the kind of command */
     uint64_t correlation;
     uint64_t queued_ns; /* when its call began; ABSENT if the trace has only its completion */
     uint64_t start_ns;  /* ABSENT if not known; never before `queued_ns` */
@@ -65,6 +65,8 @@ struct work_record {
     const char *site;  /* may be NULL */
 
     /* Only for a launch: */
+    const char *kernel;          /* its whole name */
+    uint32_t variant;            /* 0 if not known */
     const char *range;           /* "outer > inner", or NULL */
     uint64_t number, work_items; /* may be ABSENT */
     const char *grid;

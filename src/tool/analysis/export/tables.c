@@ -28,7 +28,7 @@ static const struct export_column call_columns[] = {
 
 static const struct export_column launch_columns[] = {
     WORK_COLUMNS, TEXT(name), INTEGER(launch), INTEGER(work_items), TEXT(grid), TEXT(arguments),
-    TEXT(results), TEXT(site), TEXT(ranges)};
+    TEXT(results), TEXT(site), TEXT(ranges), TEXT(short_name), INTEGER(variant)};
 
 static const struct export_column transfer_columns[] = {
     WORK_COLUMNS, TEXT(direction), INTEGER(bytes), TEXT(source), TEXT(target), TEXT(host_memory),
@@ -157,11 +157,11 @@ void tables_add_work(struct sink *sink, const struct work_record *work)
     struct table_sink *table_sink = (struct table_sink *)sink;
 
     if (work->kind == WORK_LAUNCH)
-        ADD_ROW(LAUNCHES, launch_columns, work->thread.origin, WORK_CELLS(work), text(work->name),
+        ADD_ROW(LAUNCHES, launch_columns, work->thread.origin, WORK_CELLS(work), text(work->kernel),
                 number(work->number), number(work->work_items), text(work->grid),
                 text(arguments_json(&table_sink->before, work, false)),
                 text(arguments_json(&table_sink->after, work, true)), text(work->site),
-                text(work->range));
+                text(work->range), text(work->name), number_if(work->variant, work->variant));
     else if (work->kind == WORK_TRANSFER)
         ADD_ROW(TRANSFERS, transfer_columns, work->thread.origin, WORK_CELLS(work),
                 text(work->name), number(work->bytes), text(work->source), text(work->target),

@@ -260,6 +260,8 @@ static void describe_work(struct timeline *timeline, const struct work_record *w
         add_text(timeline, "contents", work->values);
     } else if (work->kind == WORK_LAUNCH) {
         add_number(timeline, "launch", work->number);
+        add_text(timeline, "kernel", strcmp(work->kernel, work->name) != 0 ? work->kernel : NULL);
+        add_number(timeline, "variant", work->variant > 1 ? work->variant : ABSENT);
         add_text(timeline, "grid", work->grid);
         add_arguments(timeline, work);
     }

@@ -60,7 +60,10 @@ void incident_add_cause(struct text *out, const struct triggers *triggers,
                         const struct trigger_hit *hit)
 {
     if (hit->trigger == TRIGGER_NAN) {
-        text_add_name(out, hit->nan);
+        /* The latch's own copy of the warning may have been cut off inside a long name. */
+        bool has_warning = hit->event_count && event_is(hit->events, &warning_schema);
+
+        text_add_with_kernels(out, has_warning ? named_string(hit->events, "message") : hit->nan);
     } else if (hit->trigger == TRIGGER_HANG) {
         const struct pending_command *command =
             map_get(&triggers->hang.pending.by_id, named_number(hit->events, "command"));
@@ -240,6 +243,23 @@ void incident_add_text(struct text *out, const struct incident *incident)
     }
 }
 
+/* `shown` is the command's name in the text. In JSON, a launch has its whole name. */
+static void add_json_name(struct text *out, const struct event *command, const char *shown)
+{
+    const char *kernel = event_is(command, &launch_schema) ? named_string(command, "kernel") : NULL;
+    struct text name = {0};
+
+    if (kernel && !(named_number(command, "flags") & COMMAND_INTO_GRAPH))
+        text_printf(&name, "%" PRIu64 "@", named_number(command, "number"));
+    if (kernel)
+        text_add_name(&name, kernel);
+    else
+        text_add(&name, shown);
+    json_string(out, "name", text_string(&name));
+    json_short_name(out, kernel);
+    text_free(&name);
+}
+
 static void add_json_commands(struct text *out, const struct incident *incident)
 {
     size_t count;
@@ -251,7 +271,7 @@ static void add_json_commands(struct text *out, const struct incident *incident)
         name.length = 0;
         add_name(&name, &commands[i]->event, commands[i]->function);
         json_open(out, NULL, '{');
-        json_string(out, "name", text_string(&name));
+        add_json_name(out, &commands[i]->event, text_string(&name));
         json_unsigned(out, "command", commands[i]->id);
         json_unsigned(out, "ts", commands[i]->event.time);
         json_signed(out, "pid", commands[i]->event.owner.pid);

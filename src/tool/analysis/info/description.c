@@ -5,12 +5,14 @@
 #include "tool/format/merged_input.h"
 #include "tool/format/retention.h"
 #include "tool/output/json.h"
+#include "tool/output/width.h"
 #include "util/alloc.h"
 #include "util/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define LABEL_WIDTH 11
 #define MAX_LISTED 20 /* processes, or programs, in the text */
 
 /* The command that flyrec ran, or else that of the first process. Each word ends with a NUL. */
@@ -53,7 +55,7 @@ static struct text *begin_row(struct printer *printer, const char *label)
 {
     text_add(&printer->text, printer->text.length ? "\n" : "");
     printer_colour(printer, COLOUR_HEADING);
-    text_printf(&printer->text, "%-11s", label);
+    text_printf(&printer->text, "%-*s", LABEL_WIDTH, label);
     printer_colour(printer, COLOUR_NONE);
     return &printer->text;
 }
@@ -330,6 +332,7 @@ static void print(void *state, struct reader *reader, struct printer *printer)
         text_printf(begin_row(printer, "overrun"), "%" PRIu64 ", by the kernel's statistics",
                     trace->file.overrun);
     text_add_char(&printer->text, '\n');
+    width_fold(&printer->text, 0, printer_width(printer), LABEL_WIDTH);
 }
 
 static void add_text(struct text *out, const char *key, struct span text)

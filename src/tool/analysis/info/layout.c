@@ -2,11 +2,14 @@
 #include "tool/analysis/info/layout.h"
 
 #include "tool/output/json.h"
+#include "tool/output/width.h"
 #include "util/alloc.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define FOLDED_INDENT 26 /* past the offset and the size */
 
 /* Where a part is. Inside a compressed chunk, `offset` is the chunk's, and `within` is in its data.
  */
@@ -57,7 +60,13 @@ static void add_word(const struct layout_printer *layout, const char *key, const
 
 static void end(const struct layout_printer *layout)
 {
-    text_add(&layout->printer->text, layout->as_json ? "}\n" : "\n");
+    struct text *out = &layout->printer->text;
+    const char *before = layout->as_json ? NULL : memrchr(out->data, '\n', out->length);
+
+    if (!layout->as_json)
+        width_fold(out, before ? (size_t)(before + 1 - out->data) : 0,
+                   printer_width(layout->printer), FOLDED_INDENT);
+    text_add(out, layout->as_json ? "}\n" : "\n");
     printer_pause(layout->printer);
 }
 

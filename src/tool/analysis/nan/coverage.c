@@ -2,6 +2,7 @@
 /* Decides which of a launch's outputs count as checked. */
 #include "tool/analysis/nan/step.h"
 #include "tool/reader/arguments.h"
+#include "tool/reader/names.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -82,10 +83,14 @@ static void note_untyped(const struct step *step, const struct argument_use *use
 {
     struct nan_flow *flow = step->flow;
     const char *kernel = flow->evidence.signature->name, *argument = use->parameter.name;
-    /* The rest of a name is left to a star, from the first character that --type treats apart. */
-    size_t plain = min_u64(strcspn(kernel, ",<[]*?\\' "), NAME_IN_ADVICE_MAX);
+    const char *shown = kernel_short_name(kernel);
+    /* The rest of a whole name is left to a star, from the first character that --type treats
+     * apart. */
+    size_t plain = strcmp(shown, kernel) != 0 && !strchr(shown, '\'')
+                       ? strlen(shown)
+                       : min_u64(strcspn(shown, ",<[]*?\\' "), NAME_IN_ADVICE_MAX);
     char *reason = xasprintf("its type is unknown; record with one, as in --type '%.*s%s:%s=float'",
-                             (int)plain, kernel, kernel[plain] ? "*" : "", argument);
+                             (int)plain, shown, shown[plain] ? "*" : "", argument);
     struct untyped_use untyped = {.caveat =
                                       caveats_reserve(&flow->unchecked, kernel, argument, reason),
                                   .offset = use->range.start,

@@ -252,7 +252,7 @@ static bool open_sighting(struct text *out, const char *key, const struct sighti
         return false;
     }
     json_open(out, key, '{');
-    json_string(out, "kernel", sighting->kernel);
+    json_kernel(out, "kernel", sighting->kernel);
     json_unsigned(out, "launch", sighting->launch);
     add_value_members(out, sighting);
     return true;

@@ -6,6 +6,7 @@
 #include "tool/analysis/report/records.h"
 #include "tool/format/fields.h"
 #include "tool/reader/lookup.h"
+#include "tool/reader/names.h"
 #include "util/io.h"
 
 #include <inttypes.h>
@@ -267,7 +268,7 @@ static void list_warning(struct listing *listing, const struct event *event)
     event_decode(event, &warning);
     begin_record(listing, event);
     add_coloured(listing, COLOUR_WARNING, "warning: ");
-    text_add_name(out_of(listing), span_string(warning.message));
+    text_add_with_kernels(out_of(listing), span_string(warning.message));
     end_record(listing, event);
 }
 

@@ -5,6 +5,7 @@
 #include "tool/format/message.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
+#include "tool/reader/lookup.h"
 #include "tracedat/foreign_text.h"
 #include "tracedat/packed_fields.h"
 #include "util/alloc.h"
@@ -295,7 +296,7 @@ static void add_device_origin(struct json_lines *lines, struct text *out, const 
     const struct kernel_signature *signature =
         catalog_signature(lines->display.catalog, origin.signature);
 
-    json_string(out, "kernel", signature ? signature->name : NULL);
+    json_kernel(out, "kernel", signature ? signature->name : NULL);
     if (origin.clock_ns)
         json_unsigned(out, "device_ts", event_device_time(event));
 }
@@ -338,6 +339,8 @@ static void write_event(struct json_lines *lines, struct text *out, const struct
     json_chars(out, "text", lines->scratch.data, lines->scratch.length);
     if (event_is_foreign(event))
         add_imported_keys(out, event);
+    if (event_is(event, &launch_schema))
+        json_short_name(out, named_string(event, "kernel"));
     if (format_is_device_point(format))
         add_device_origin(lines, out, event);
     if (is_message) {

@@ -152,7 +152,6 @@ static void free_listing(void *state)
     struct listing *listing = state;
 
     map_free(&listing->buffer_types, free);
-    variants_free(&listing->variants);
     text_free(&listing->message);
     text_free(&listing->held_line.text);
     held_points_free(&listing->held);

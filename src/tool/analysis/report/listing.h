@@ -6,7 +6,6 @@
 #include "tool/format/launch.h"
 #include "tool/format/message.h"
 #include "tool/reader/reader.h"
-#include "tool/reader/variants.h"
 
 struct listing_options {
     bool brief;      /* of the calls, only those that failed or never returned */
@@ -24,7 +23,6 @@ struct listing {
     struct page_owner first_owner; /* the first thread listed; its records name no thread */
     struct map buffer_types;       /* the element type that a kernel last gave each buffer */
     struct text message;           /* scratch */
-    struct variants variants;
     struct held_points held;
     struct printer held_line; /* scratch, for a line that goes into `held` */
     struct message_plans plans;

@@ -202,12 +202,7 @@ static void list_launch(struct listing *listing, const struct operation *operati
         add_arguments(listing, operation, event, &launch);
     text_add_char(out, ')');
     add_outcome(listing, operation, launch.flags);
-
-    /* The first kernel of a name has no mark, since a live view cannot know of later ones. */
-    uint32_t variant = variant_of(&listing->variants, listing->display.catalog, launch.signature);
-
-    if (variant > 1)
-        text_printf(out, " (variant %" PRIu32 ")", variant);
+    text_add_variant(out, reader_variant(listing->reader, launch.signature));
     if (listing->reader->range) {
         text_add(out, " in ");
         text_add_name(out, listing->reader->range);
@@ -304,7 +299,7 @@ static void list_lone_end(struct listing *listing, const struct operation *opera
         return;
     begin_record(listing, operation->complete);
     text_add(out_of(listing), "an earlier launch of ");
-    text_add_name(out_of(listing), signature->name);
+    text_add_kernel(out_of(listing), signature->name);
     text_add(out_of(listing), " ended");
     add_outcome(listing, operation, 0);
     text_add_char(out_of(listing), '\n');

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #define BAR_WIDTH 40
+#define BAR_INDENT 27
 
 const char *const measure_names[MEASURE_COUNT] = {"elements", "bytes", "device_ns", "queue_ns",
                                                   "cycles",   "cross", "split",     "unzip",
@@ -206,7 +207,7 @@ static void add_label(struct text *out, const struct command_row *row)
     text_add_name(out, row->name);
     if (row->kernel) {
         text_add_char(out, ' ');
-        text_add_name(out, row->kernel);
+        text_add_kernel(out, row->kernel);
     }
 }
 
@@ -290,7 +291,8 @@ static void print_histogram(struct printer *printer, const struct command_row *r
     const uint64_t *buckets = row->latency_buckets;
     size_t first = 0, last = LATENCY_BUCKETS - 1;
     struct text *out = &printer->text, from = {0};
-    uint64_t most = 1;
+    size_t room = printer_width(printer);
+    uint64_t most = 1, longest = min_u64(BAR_WIDTH, room - min_u64(room, BAR_INDENT));
 
     while (!buckets[first])
         first++;
@@ -304,7 +306,7 @@ static void print_histogram(struct printer *printer, const struct command_row *r
     printer_colour(printer, COLOUR_NONE);
     text_add_char(out, '\n');
     for (size_t i = first; i <= last; i++) {
-        size_t length = (buckets[i] * BAR_WIDTH + most - 1) / most;
+        size_t length = (buckets[i] * longest + most - 1) / most;
 
         from.length = 0;
         text_add_duration(&from, bucket_start(i));
@@ -350,7 +352,7 @@ static void add_json_row(struct text *out, struct command_row *row)
     json_open(out, NULL, '{');
     json_string(out, "provider", row->provider);
     json_string(out, "command", row->name);
-    json_string(out, "kernel", row->kernel);
+    json_kernel(out, "kernel", row->kernel);
     json_unsigned(out, "count", row->count);
     json_unsigned(out, "synchronous", row->synchronous);
     json_unsigned(out, "failed", row->failed);

@@ -213,7 +213,7 @@ static void add_class_row(struct table_text *table, struct device_totals *totals
     struct class_totals *of = &totals->classes[which];
     struct distribution *times = &of->duration_ns;
 
-    text_add_name(table_cell(table), *totals->kernel ? totals->kernel : "-");
+    text_add_kernel(table_cell(table), *totals->kernel ? totals->kernel : "-");
     text_add(table_cell(table), class_name(which));
     text_add_unsigned(table_cell(table), of->ended);
     add_time_cell(table, times->total, times->count);
@@ -229,7 +229,7 @@ void devices_print(struct printer *printer, const struct device_statistics *stat
 
     table_start(&table, (const char *[]){"on the device", "trace points", "critical", NULL});
     for (size_t i = 0; i < statistics->kernels.count; i++) {
-        text_add_name(table_cell(&table), *kernels[i]->kernel ? kernels[i]->kernel : "-");
+        text_add_kernel(table_cell(&table), *kernels[i]->kernel ? kernels[i]->kernel : "-");
         text_add_unsigned(table_cell(&table), kernels[i]->points);
         text_add_unsigned(table_cell(&table), kernels[i]->critical);
     }
@@ -250,7 +250,7 @@ static void add_class(struct text *out, struct device_totals *totals, size_t whi
     struct class_totals *of = &totals->classes[which];
 
     json_open(out, NULL, '{');
-    json_string(out, "kernel", *totals->kernel ? totals->kernel : NULL);
+    json_kernel(out, "kernel", *totals->kernel ? totals->kernel : NULL);
     json_string(out, "class", class_name(which));
     json_unsigned(out, "count", of->ended);
     json_unsigned(out, "timed", of->duration_ns.count);

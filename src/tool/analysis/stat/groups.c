@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* flyrec stat --by: launches summed up by call site or by range. */
 #include "tool/analysis/stat/statistics.h"
+#include "tool/analysis/stat/variant_totals.h"
 #include "tool/format/retention.h"
 #include "tool/output/json.h"
 #include "util/alloc.h"
@@ -11,6 +12,7 @@ struct launch_group {
     uint32_t site;     /* 0 if it is not known */
     const char *range; /* NULL outside any */
     uint64_t launches, device_ns;
+    struct variant_totals variants;
     char kernel[];
 };
 
@@ -44,10 +46,11 @@ static void add_operation(void *groups, struct reader *reader, const struct oper
     for (const struct part *part = NULL;
          (part = filter_next_launch(&reader->filter, operation, part, &launch));) {
         struct launch_group *group = group_of(groups, reader, &launch);
+        uint64_t ns = launch.flags & COMMAND_IN_BATCH ? 0 : operation_end(operation).device_ns;
 
         group->launches++;
-        group->device_ns +=
-            launch.flags & COMMAND_IN_BATCH ? 0 : operation_end(operation).device_ns;
+        group->device_ns += ns;
+        variant_totals_add(&group->variants, reader_variant(reader, launch.signature), ns);
     }
 }
 
@@ -96,12 +99,17 @@ static void print(void *state, struct reader *reader, struct printer *printer)
     for (size_t i = 0; i < groups->rows.count; i++) {
         const char *origin = origin_of(groups, reader, rows[i]);
 
-        text_add_name(table_cell(&table), rows[i]->kernel);
-        text_add_unsigned(table_cell(&table), rows[i]->launches);
-        text_add_duration(table_cell(&table), rows[i]->device_ns);
-        text_printf(table_cell(&table), "%.1f%%",
-                    100 * (double)rows[i]->device_ns / (double)max_u64(all_ns, 1));
-        text_add_name(table_cell(&table), origin ? origin : "-");
+        for (size_t j = 0; j < rows[i]->variants.count; j++) {
+            const struct variant_total *total = &rows[i]->variants.all[j];
+
+            text_add_kernel(table_cell(&table), rows[i]->kernel);
+            text_add_variant(&table.cells, total->variant);
+            text_add_unsigned(table_cell(&table), total->launches);
+            text_add_duration(table_cell(&table), total->device_ns);
+            text_printf(table_cell(&table), "%.1f%%",
+                        100 * (double)total->device_ns / (double)max_u64(all_ns, 1));
+            text_add_name(table_cell(&table), origin ? origin : "-");
+        }
         has_any |= origin != NULL;
     }
     table_print(&table, printer);
@@ -122,18 +130,25 @@ static void add_json(void *state, struct reader *reader, struct text *out)
     for (size_t i = 0; i < groups->rows.count; i++) {
         json_open(out, NULL, '{');
         json_string(out, key_of(groups), origin_of(groups, reader, rows[i]));
-        json_string(out, "kernel", rows[i]->kernel);
+        json_kernel(out, "kernel", rows[i]->kernel);
         json_unsigned(out, "launches", rows[i]->launches);
         json_unsigned(out, "device_ns", rows[i]->device_ns);
+        variant_totals_add_json(out, &rows[i]->variants);
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
     free(rows);
 }
 
+static void free_group(void *group)
+{
+    free(((struct launch_group *)group)->variants.all);
+    free(group);
+}
+
 static void free_groups(void *groups)
 {
-    string_map_free(&((struct launch_groups *)groups)->rows, free);
+    string_map_free(&((struct launch_groups *)groups)->rows, free_group);
     text_free(&((struct launch_groups *)groups)->key);
 }
 

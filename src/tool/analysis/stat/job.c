@@ -209,7 +209,7 @@ static void print_kernels(struct printer *printer, const struct job *job,
         struct job_kernel *kernel = kernels[i];
         uint64_t median = distribution_percentile(&kernel->totals, 50);
 
-        text_add_name(table_cell(&table), kernel->name);
+        text_add_kernel(table_cell(&table), kernel->name);
         text_add_unsigned(table_cell(&table), kernel->totals.count);
         text_add_unsigned(table_cell(&table), kernel->launches);
         text_add_duration(table_cell(&table), kernel->device_ns);
@@ -226,7 +226,7 @@ static void print_kernels(struct printer *printer, const struct job *job,
     for (size_t i = 0; i < job->kernels.count; i++) {
         if (!kernels[i]->unfinished && !kernels[i]->failed)
             continue;
-        text_add_name(&printer->text, kernels[i]->name);
+        text_add_kernel(&printer->text, kernels[i]->name);
         text_printf(&printer->text, ": %" PRIu64 " unfinished, %" PRIu64 " failed\n",
                     kernels[i]->unfinished, kernels[i]->failed);
     }
@@ -281,7 +281,7 @@ static void add_kernels(struct text *out, const struct job *job, struct job_kern
         struct job_kernel *kernel = kernels[i];
 
         json_open(out, NULL, '{');
-        json_string(out, "name", kernel->name);
+        json_kernel(out, "name", kernel->name);
         json_unsigned(out, "launches", kernel->launches);
         json_unsigned(out, "device_ns", kernel->device_ns);
         json_unsigned(out, "unfinished", kernel->unfinished);

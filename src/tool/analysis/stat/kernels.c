@@ -24,17 +24,16 @@ static struct kernel_statistics *kernel_named(struct summary *summary, const cha
     return kernel;
 }
 
-static struct kernel_statistics *variant_in(struct summary *summary,
-                                            struct kernel_statistics *kernel,
-                                            const struct catalog *catalog, uint32_t signature)
+static struct kernel_statistics *variant_in(struct kernel_statistics *kernel, struct reader *reader,
+                                            uint32_t signature)
 {
-    uint32_t number = variant_of(&summary->variants, catalog, signature);
+    uint32_t number = reader_variant(reader, signature);
     struct kernel_statistics *variant = map_get(&kernel->variants, number);
 
     if (!variant) {
         map_set(&kernel->variants, number, variant = new_statistics(kernel->name));
         variant->variant = number;
-        variant->signature = catalog_signature(catalog, signature);
+        variant->signature = catalog_signature(&reader->catalog, signature);
     }
     return variant;
 }
@@ -60,19 +59,19 @@ static void count_launch(struct kernel_statistics *kernel, const struct launch_e
         count_end(kernel, end, !(launch->flags & COMMAND_IN_BATCH));
 }
 
-void kernels_add_launch(struct summary *summary, const struct catalog *catalog,
+void kernels_add_launch(struct summary *summary, struct reader *reader,
                         const struct launch_event *launch, const struct complete_event *end)
 {
     struct kernel_statistics *kernel = kernel_named(summary, span_string(launch->kernel));
 
     count_launch(kernel, launch, end);
-    count_launch(variant_in(summary, kernel, catalog, launch->signature), launch, end);
+    count_launch(variant_in(kernel, reader, launch->signature), launch, end);
 }
 
-void kernels_add_end(struct summary *summary, const struct catalog *catalog,
+void kernels_add_end(struct summary *summary, struct reader *reader,
                      const struct complete_event *end)
 {
-    const struct kernel_signature *signature = catalog_signature(catalog, end->signature);
+    const struct kernel_signature *signature = catalog_signature(&reader->catalog, end->signature);
 
     if (!signature)
         return;
@@ -80,7 +79,7 @@ void kernels_add_end(struct summary *summary, const struct catalog *catalog,
     struct kernel_statistics *kernel = kernel_named(summary, signature->name);
 
     count_end(kernel, end, true);
-    count_end(variant_in(summary, kernel, catalog, end->signature), end, true);
+    count_end(variant_in(kernel, reader, end->signature), end, true);
 }
 
 static int by_variant(const void *first, const void *second)
@@ -149,7 +148,7 @@ static void add_label(struct text *out, const struct summary *summary,
 {
     const struct kernel_statistics *kernel = string_map_get(&summary->kernels, row->name);
 
-    text_add_name(out, row->name);
+    text_add_kernel(out, row->name);
     if (kernel->variants.count == 1)
         return;
     if (row->variant)
@@ -252,7 +251,7 @@ void kernels_add_json(struct text *out, const struct summary *summary)
     json_open(out, "kernels", '[');
     for (size_t i = 0; i < summary->kernels.count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, "name", kernels[i]->name);
+        json_kernel(out, "name", kernels[i]->name);
         add_figures(out, kernels[i], all_ns);
         add_variants(out, kernels[i], all_ns);
         text_add_char(out, '}');
@@ -273,5 +272,4 @@ static void free_kernel(void *data)
 void kernels_free(struct summary *summary)
 {
     string_map_free(&summary->kernels, free_kernel);
-    variants_free(&summary->variants);
 }

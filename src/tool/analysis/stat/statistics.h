@@ -9,7 +9,7 @@
 #include "tool/analysis/stat/stat.h"
 #include "tool/output/table.h"
 #include "tool/reader/messages.h"
-#include "tool/reader/variants.h"
+#include "tool/reader/names.h"
 #include "tracedat/device_format.h"
 #include "util/string_map.h"
 
@@ -118,11 +118,11 @@ struct kernel_statistics {
 struct summary;
 
 /* For a launch that was queued. `end` is NULL if it was not seen. */
-void kernels_add_launch(struct summary *summary, const struct catalog *catalog,
+void kernels_add_launch(struct summary *summary, struct reader *reader,
                         const struct launch_event *launch, const struct complete_event *end);
 
 /* For the end of a command that is not in the trace itself, and that may be no launch. */
-void kernels_add_end(struct summary *summary, const struct catalog *catalog,
+void kernels_add_end(struct summary *summary, struct reader *reader,
                      const struct complete_event *end);
 void kernels_print(struct printer *printer, const struct summary *summary);
 void kernels_add_json(struct text *out, const struct summary *summary);
@@ -135,7 +135,6 @@ struct summary {
     bool with_histograms;
 
     struct string_map kernels;
-    struct variants variants;
     unsigned __int128 sum_of_launch_times;
     struct host_statistics host;
     struct command_statistics commands;

@@ -32,7 +32,7 @@ static void add_operation(void *state, struct reader *reader, const struct opera
     if (operation->entry)
         host_add_call(&summary->host, operation);
     if (!operation->command)
-        kernels_add_end(summary, &reader->catalog, &end);
+        kernels_add_end(summary, reader, &end);
     for (const struct part *part = operation->parts; part && operation_was_queued(operation);
          part = part->next) {
         if (event_is(&part->event, &transfer_schema))
@@ -43,7 +43,7 @@ static void add_operation(void *state, struct reader *reader, const struct opera
         if (!filter_passes_launch(&reader->filter, &launch))
             continue;
         summary->sum_of_launch_times += part->event.time;
-        kernels_add_launch(summary, &reader->catalog, &launch, operation->complete ? &end : NULL);
+        kernels_add_launch(summary, reader, &launch, operation->complete ? &end : NULL);
     }
 }
 

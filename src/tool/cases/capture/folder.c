@@ -2,9 +2,10 @@
 #include "tool/cases/capture/folder.h"
 
 #include "shared/base/affix.h"
-#include "shared/base/list.h"
+#include "shared/settings/kernel_globs.h"
 #include "shared/settings/selection.h"
 #include "tool/cases/capture/gputrace.h"
+#include "tool/reader/names.h"
 #include "util/alloc.h"
 #include "util/folders.h"
 #include "util/io.h"
@@ -177,13 +178,18 @@ void folder_select(struct case_folder *folder, const struct settings *settings, 
     struct text wanted = {0};
     size_t kept = 0;
 
-    for (struct list rules = {.rest = settings->text[SETTING_TYPE]}; list_next(&rules, ",");)
-        if (!has_argument_for(folder, rules.item))
-            say("--type '%s' matches no argument of any kernel", rules.item);
+    for (struct glob_list list = {.rest = settings->text[SETTING_TYPE]}; glob_list_next(&list);) {
+        char *rule = xasprintf("%.*s", (int)list.item.size, (const char *)list.item.data);
+
+        if (!has_argument_for(folder, rule))
+            say("--type '%s' matches no argument of any kernel", rule);
+        free(rule);
+    }
     add_safe_name(&wanted, dataset ? dataset : "");
     for (size_t i = 0; i < folder->count; i++) {
         struct folder_case *entry = &folder->cases[i];
 
+        kernel_short_name(entry->test.kernel); /* so that no name depends on the selection */
         case_set_types(&entry->test, settings);
         if ((!dataset || strcmp(entry->dataset, text_string(&wanted)) == 0 ||
              strcmp(entry->dataset, dataset) == 0) &&

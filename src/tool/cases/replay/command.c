@@ -11,6 +11,7 @@
 #include "tool/options/common_options.h"
 #include "tool/output/json.h"
 #include "tool/output/terminal.h"
+#include "tool/reader/names.h"
 #include "util/alloc.h"
 #include "util/io.h"
 #include "util/output_file.h"
@@ -164,7 +165,7 @@ static int emit(const struct replay_arguments *arguments, const struct case_fold
             say("%s is not written: %s", entry->path, error.message);
         if (invocation->json) {
             json_open(out, NULL, '{');
-            json_string(out, "kernel", entry->test.kernel);
+            json_kernel(out, "kernel", entry->test.kernel);
             json_unsigned(out, "launch", entry->test.launch);
             json_string(out, "folder", path);
             json_string(out, "detail", path ? "" : error.message);

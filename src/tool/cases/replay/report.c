@@ -4,6 +4,7 @@
 #include "shared/base/affix.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
+#include "tool/reader/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,7 +18,7 @@ void render_case_name(struct text *out, const struct folder_case *entry, bool wi
         text_add_char(out, '/');
     }
     text_printf(out, "%" PRIu64 "@", entry->test.launch);
-    text_add_name(out, entry->test.kernel);
+    text_add_kernel(out, entry->test.kernel);
     if (entry->test.process > 1)
         text_printf(out, " of process %" PRIu64, entry->test.process);
 }
@@ -74,7 +75,7 @@ static void add_json_case(struct text *out, const struct folder_case *entry,
     const struct mismatch *mismatch = &verdict->mismatch;
 
     json_open(out, NULL, '{');
-    json_string(out, "kernel", entry->test.kernel);
+    json_kernel(out, "kernel", entry->test.kernel);
     json_unsigned(out, "launch", entry->test.launch);
     json_string(out, "result", result_names[verdict->result]);
     json_string(out, "detail", verdict->detail);
