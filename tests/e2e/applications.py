@@ -35,7 +35,7 @@ class Application:
 
 def conda_prefix(name):
     if "FLYREC_TEST_APPS" not in os.environ:
-        pytest.skip("OpenMM and SYCL need ./dev test apps, and micromamba")
+        pytest.skip("OpenMM, SYCL and other Pythons need ./dev test apps, and micromamba")
     return Path(os.environ["FLYREC_TEST_APPS"], name)
 
 
@@ -51,13 +51,14 @@ ALL = [
     Application("CLBlast", lambda: ["clblast_test_xaxpy"]),
     Application("OpenCV", lambda: [PYTHON, DRIVERS / "opencv_edges.py"],
                 environment=lambda: {"OPENCV_OPENCL_DEVICE": ":CPU:"}),
-    Application("ViennaCL", lambda: [compiled("g++", "viennacl_solver.cpp", "-w", "-lOpenCL")],
+    Application("ViennaCL", lambda: [compiled("g++", "viennacl_solver.cpp", "-w", "-g1", "-lOpenCL")],
                 fails_untraced={"oclgrind": "aborts at exit on Oclgrind"}),
     Application("OpenMM",
                 lambda: [conda_prefix("openmm") / "bin/python", DRIVERS / "openmm_fluid.py"],
                 fails_untraced={"oclgrind": "cannot build its kernels on Oclgrind"}),
     Application("SYCL",
-                lambda: [compiled(conda_prefix("sycl") / "bin/icpx", "sycl_memory.cpp", "-fsycl")],
+                lambda: [compiled(conda_prefix("sycl") / "bin/icpx", "sycl_memory.cpp", "-fsycl",
+                                  "-gline-tables-only")],
                 # Its library takes only a device that says it is Intel's, as PoCL can be told to.
                 environment=lambda: {"LD_LIBRARY_PATH": conda_prefix("sycl") / "lib",
                                      "POCL_CPU_VENDOR_ID_OVERRIDE": 0x8086,

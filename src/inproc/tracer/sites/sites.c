@@ -67,12 +67,11 @@ static ALWAYS_INLINE struct known_stack *find(uint64_t key)
     return (struct known_stack *)entry_map_find(&cache.by_key, key);
 }
 
-/* Each slot that matches proves that the next one is on the stack, and safe to read. */
+/* Each slot that matches proves that the next one is safe to read; see struct native_stack. */
 static ALWAYS_INLINE struct search search_native(const void *frame, const void *return_address)
 {
     struct search search = {.key =
-                                key_with(key_with(0, (uintptr_t)frame), (uintptr_t)return_address),
-                            .checked = frame};
+                                key_with(key_with(0, (uintptr_t)frame), (uintptr_t)return_address)};
 
     while ((search.found = find(search.key))) {
         const struct stack_slot *slot = search.found->slots, *end = slot + search.found->count;
@@ -121,10 +120,10 @@ static struct known_stack *make_place(const void *frame, const void *return_addr
     uint64_t python = python_stack_key();
     size_t first = 0;
 
-    while (first < native->count && (const void *)native->slots[first].place <= search.checked)
+    while (first < native->slot_count && (const void *)native->slots[first].place <= search.checked)
         first++;
     if (!search.found)
-        search.found = remember(search.key, native->slots + first, native->count - first);
+        search.found = remember(search.key, native->slots + first, native->slot_count - first);
     if (!search.found || !python)
         return search.found;
 

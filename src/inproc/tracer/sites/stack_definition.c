@@ -142,18 +142,17 @@ static void append(struct workspace *work, struct definition *frame)
 static void define_frames(struct workspace *work, const struct native_stack *native)
 {
     size_t count = max_u64(native->count - native->own_count, 1), next = 1;
-    const struct stack_slot *slots = native->slots + native->own_count;
+    const struct native_frame *frames = native->frames + native->own_count;
 
     /* Native frames come first, since their modules lead to the interpreter. */
     for (size_t i = 0; i < count; i++)
-        work->natives[i] = define_native(work, i ? native->addresses[native->own_count + i]
-                                                 : native->return_address);
+        work->natives[i] = define_native(work, i ? frames[i].address : native->return_address);
     append(work, work->natives[0]);
 
     size_t python_count = python_list_frames(work->python);
 
     for (size_t i = 0; i < python_count; i++) {
-        while (next < count && (const void *)slots[next].place < work->python[i].native_place)
+        while (next < count && frames[next].bottom <= work->python[i].native_place)
             append(work, work->natives[next++]);
         append(work, define_python(work, &work->python[i]));
     }

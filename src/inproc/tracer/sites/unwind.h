@@ -6,19 +6,31 @@
 
 #define NATIVE_MAX_FRAMES 256
 
-/* A word on the stack that holds a return address. On arm64 the value may be signed. */
+/* A word on the stack, and what it holds. */
 struct stack_slot {
     const uintptr_t *place;
     uintptr_t value;
 };
 
-/* The innermost frame is first. */
+struct native_frame {
+    const void *address; /* that its callee returns to */
+    const void *bottom;  /* its lowest address on the stack */
+};
+
+/* In both arrays, the innermost comes first. */
 struct native_stack {
     const void *return_address; /* into the program, from its call of the API */
     size_t count;
     size_t own_count; /* the frames before that return address; all, if it was not found */
-    struct stack_slot slots[NATIVE_MAX_FRAMES];
-    const void *addresses[NATIVE_MAX_FRAMES];
+    struct native_frame frames[NATIVE_MAX_FRAMES];
+
+    /*
+     * The words by which to recognise this stack: its return addresses, and its frame pointers,
+     * which give the size of a frame that uses alloca(). Whenever the earlier ones match, the next
+     * is on the stack and has the same meaning.
+     */
+    size_t slot_count;
+    struct stack_slot slots[2 * NATIVE_MAX_FRAMES];
 };
 
 /*

@@ -1,0 +1,25 @@
+"""In real applications, each site is a line of the program that drives the library."""
+import json
+import re
+
+import pytest
+
+from support import flyrec, record
+from test_applications import application, command, only  # noqa: F401
+
+DRIVER_OF = {"PyOpenCL": "pyopencl_arrays.py", "OpenCV": "opencv_edges.py", "OpenMM": "openmm_fluid.py",
+             "ViennaCL": "viennacl_solver.cpp", "SYCL": "sycl_memory.cpp"}
+
+
+@pytest.fixture
+def runtime(application):  # noqa: F811
+    return "intel" if application.name == "SYCL" else "pocl"
+
+
+@only(*DRIVER_OF)
+def test_every_launch_has_a_line_of_the_driver(application, command):  # noqa: F811
+    record(*command)
+    groups = json.loads(flyrec("stat", "--by", "site", "--json").stdout)["groups"]
+    sites = {group["site"] for group in groups}
+    assert len(sites) > 1
+    assert {re.fullmatch(r".+ \((.+):\d+\)", site)[1] for site in sites} == {DRIVER_OF[application.name]}
