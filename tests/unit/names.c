@@ -128,8 +128,8 @@ TEST(a_message_gets_the_short_names)
 
     kernel_short_name("_ZTS1A");
     kernel_short_name("_ZTS1AIfE");
-    text_add_with_kernels(&out, "1@_ZTS1AIfE, 2@_ZTS1A, 3@plain");
-    assert_string_equal(text_string(&out), "1@A<float>, 2@A, 3@plain");
+    text_add_with_kernels(&out, "1@_ZTS1AIfE, 2@_ZTS1A, 3@plain for _ZTS1A;");
+    assert_string_equal(text_string(&out), "1@A<float>, 2@A, 3@plain for A;");
     text_free(&out);
     names_forget();
 }

@@ -17,7 +17,9 @@ struct known_kernel {
 static struct {
     struct string_map by_whole; /* owns the kernels */
     struct string_map by_shown;
-    struct string_map by_words; /* the first kernel that came to each text, without its tag */
+    struct string_map by_words;    /* the first kernel that came to each text, without its tag */
+    struct known_kernel **renamed; /* those that are shown by a short form */
+    size_t renamed_count;
 } names;
 
 /* A kernel that comes to the words of an earlier one gains the word in which they differ. */
@@ -59,6 +61,8 @@ static struct known_kernel *meet(const char *whole)
     text_free(&shown);
     string_map_set(&names.by_shown, kernel->shown, kernel);
     string_map_set(&names.by_whole, whole, kernel);
+    if (*name.text)
+        *APPEND(names.renamed, names.renamed_count) = kernel;
     return kernel;
 }
 
@@ -79,17 +83,17 @@ static const struct known_kernel *kernel_at(const char *text)
 {
     const struct known_kernel *longest = NULL;
 
-    string_map_for_each (entry, &names.by_whole) {
-        const struct known_kernel *kernel = entry->value;
+    for (size_t i = 0; i < names.renamed_count; i++) {
+        const struct known_kernel *kernel = names.renamed[i];
 
-        if (name_may_shorten(kernel->whole) && starts_with(text, kernel->whole) &&
+        if (*text == *kernel->whole && starts_with(text, kernel->whole) &&
             (!longest || strlen(kernel->whole) > strlen(longest->whole)))
             longest = kernel;
     }
     return longest;
 }
 
-/* The tracer names a kernel at the start of a message, or after a launch's number and its '@'. */
+/* The tracer names a kernel at the start of a word, or after a launch's number and its '@'. */
 void text_add_with_kernels(struct text *out, const char *message)
 {
     while (*message) {
@@ -100,7 +104,7 @@ void text_add_with_kernels(struct text *out, const char *message)
             message += strlen(kernel->whole);
         }
 
-        size_t length = (size_t)(strchrnul(message, '@') - message);
+        size_t length = strcspn(message, "@ ");
 
         length += message[length] != '\0';
         text_add_safe(out, message, length);
@@ -130,6 +134,9 @@ static void free_kernel(void *kernel)
 
 void names_forget(void)
 {
+    free(names.renamed);
+    names.renamed = NULL;
+    names.renamed_count = 0;
     string_map_free(&names.by_words, NULL);
     string_map_free(&names.by_shown, NULL);
     string_map_free(&names.by_whole, free_kernel);
