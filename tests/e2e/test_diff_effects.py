@@ -97,6 +97,27 @@ def test_fresh_memory_that_a_kernel_reads_or_happens_to_match():
         "sum", 1, "x", "output")
 
 
+@pytest.mark.parametrize("scenario, status, kernel", [
+    ("race_read", 1, "racy"), ("race_unread", 0, None), ("race_with_gaps", 2, "racy"),
+    ("race_to_clear", 2, "racy")])
+def test_a_race_in_a_partly_written_buffer(scenario, status, kernel):
+    for name, parameter, fill in ("good", 0, "170"), ("same", 0, "85"), ("bad", NOISE, "85"):
+        save("traces", name, EFFECTS, scenario, parameter, env={"MALLOC_PERTURB_": fill})
+    assert flyrec("diff", "good", "same").stdout.startswith("no difference in ")
+    first = flyrec("diff", "good", "bad", status=status).stdout.splitlines()[0]
+    assert not kernel or first.endswith(f" 1@{kernel}, argument out, after the launch")
+
+
+def test_digests_that_cannot_decide_give_unknown():
+    for name, fill in ("good", "170"), ("bad", "85"):
+        save("traces", name, EFFECTS, "lucky_read_whole", env={"MALLOC_PERTURB_": fill})
+    text = flyrec("diff", "good", "bad", status=2).stdout
+    assert text.startswith("unknown: the runs may differ, from 1@lucky, argument x, after")
+    assert "If it does, the difference reaches the host" in text and "at fault" not in text
+    found = diff("good", "bad", status=2)
+    assert found["first"] is None and not found["others"][0]["certain"]
+
+
 def test_the_answer_names_the_users_lines():
     def site(text):
         return f"pipeline.c:{line_of('examples/pipeline.c', text)})"

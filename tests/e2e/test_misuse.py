@@ -33,7 +33,9 @@ def assert_only_the_planted_form_has(path, scenario, causes):
       "never_awaited source_changed host_changed still_mapped never_unmapped freed_in_use "
       "writes_read_only reads_write_only other_thread struct_size past_end".split()],
     ("filled_too_late", "host-changed"), ("same_host_bytes", "race same-host-bytes"),
-    ("small_table", "uninitialized"),
+    ("updates_read_only", "writes-read-only"),
+    *[(name, "uninitialized") for name in
+      "small_table never_cleared partly_cleared counter_not_reset".split()],
     *[(name, "race") for name in "unmap_overtaken free_overtakes halves shared_input shared_sum "
       "callback_is_no_wait native_kernel_is_no_wait row_pitches".split()]])
 def test_planted_and_corrected(scenario, causes):
@@ -58,6 +60,26 @@ def test_an_access_that_depends_on_a_condition_is_only_a_hint(options):
     record(*options, MISUSES, "on_request")
     assert faults(status=0) == {"hint: writes-read-only", "hint: reads-write-only"}
     assert "warning" not in flyrec(MISUSES, "on_request").stderr
+
+
+def test_a_read_before_the_write_names_its_bytes():
+    record(MISUSES, "partly_cleared")
+    text = flyrec("check", status=1).stdout
+    assert "1@k reads bytes 64-255 of buffer #1" in text and "1@k may read y" in text
+
+
+@pytest.mark.parametrize("scenario, hints", [
+    ("adds_on_request", {"hint: uninitialized"}), ("small_table_behind_an_integer", set())])
+def test_a_read_that_is_a_guess(scenario, hints):
+    record(MISUSES, scenario)
+    assert faults(status=0) == hints
+
+
+@pytest.mark.parametrize("scenario, words", [
+    ("updates_read_only", "1@k writes y"), ("freed_in_use", "clSVMFree frees buffer")])
+def test_the_live_view_warns_once(scenario, words):
+    warning, = re.findall("warning: .*", flyrec(MISUSES, scenario).stderr)
+    assert words in warning and ".c:" in warning
 
 
 @pytest.mark.parametrize("behind_a_user_event", [0, 1])

@@ -37,9 +37,10 @@ def test_launches_are_cancelled_while_another_thread_waits():
 
 def test_a_free_before_the_unmap_has_run_gives_one_warning():
     assert_unharmed("frees_before_the_unmap_has_run")
-    shown, _ = live(UNHARMED, "frees_before_the_unmap_has_run")
-    assert shown.count("before a command that uses it has ended") == 1
-    assert "clSVMFree frees buffer #0 before" in shown
+    for options, words in ([], "while clEnqueueSVMUnmap"), (["-e", "!clFinish"], "before a"):
+        shown, _ = live(*options, UNHARMED, "frees_before_the_unmap_has_run")
+        assert shown.count("warning: ") == 1
+        assert f"clSVMFree frees buffer #0 {words}" in shown
 
 
 def test_a_callback_for_submission_comes_before_the_kernel_ends():

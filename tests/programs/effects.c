@@ -6,7 +6,9 @@
 #include "scenario.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
+#define FIXED_ADDRESS 0x10000000 /* free under the sanitizers too */
 #define N 64
 #define BYTES (N * sizeof(cl_int))
 
@@ -295,6 +297,70 @@ static void lucky(void)
     read_back(x, 0, sizeof(float));
 }
 
+/* As `lucky`, but the host also reads what nothing has written. */
+static void lucky_read_whole(void)
+{
+    set_up();
+
+    cl_kernel kernel =
+        kernel_from("kernel void lucky(global int *x) { *x = 0x55555555; }", "lucky");
+    cl_mem x = buffer_of(0, 8192, NULL);
+
+    SET(kernel, 0, x);
+    launch(kernel, 1);
+    read_back(x, 0, BYTES);
+}
+
+/*
+ * Fills the start of a fresh buffer, and then runs `statement` on it. There `*won` stands for the
+ * outcome of a race: it lies in host memory at a fixed address, which no digest covers.
+ */
+static void race_in_a_part(bool is_filled, const char *statement, bool is_read)
+{
+    cl_int *won = mmap((void *)FIXED_ADDRESS, sizeof *won, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    char source[512];
+
+    set_up();
+    REQUIRE(won != MAP_FAILED);
+    *won = noise();
+    snprintf(source, sizeof source,
+             "kernel void racy(global int *out)"
+             "{ int i = get_global_id(0); global int *won = (global int *)%p; %s }",
+             (void *)won, statement);
+
+    cl_kernel kernel = kernel_from(source, "racy");
+    cl_mem out = buffer_of(0, 8192, NULL);
+
+    if (is_filled)
+        set_all("probe", out, 7, N);
+    SET(kernel, 0, out);
+    launch(kernel, N);
+    if (is_read)
+        read_back(out, 0, BYTES);
+    finish();
+}
+
+static void race_read(void)
+{
+    race_in_a_part(false, "out[i] = 1 + (i ^ *won);", true);
+}
+
+static void race_unread(void)
+{
+    race_in_a_part(false, "out[i] = 1 + (i ^ *won);", false);
+}
+
+static void race_with_gaps(void)
+{
+    race_in_a_part(false, "out[2 * i] = 1 + (i ^ *won);", true);
+}
+
+static void race_to_clear(void)
+{
+    race_in_a_part(true, "if (i == *won) out[i] = 0;", true);
+}
+
 /* `parameter` launches, each with other results. */
 static void long_run(void)
 {
@@ -311,6 +377,11 @@ static void long_run(void)
 
 const struct scenario scenarios[] = {
     {"read_as_image", read_as_image},
+    {"lucky_read_whole", lucky_read_whole},
+    {"race_read", race_read},
+    {"race_unread", race_unread},
+    {"race_with_gaps", race_with_gaps},
+    {"race_to_clear", race_to_clear},
     {"lanes", lanes},
     {"kept_lanes", kept_lanes},
     {"unchanged", unchanged},

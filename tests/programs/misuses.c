@@ -238,6 +238,66 @@ static void writes_read_only(void)
     end();
 }
 
+static void updates_read_only(void)
+{
+    begin();
+    launch(kernel_of("if (i < 60) y[i] += x[i];", memory,
+                     buffer_of(CORRECTED ? 0 : CL_MEM_READ_ONLY, BYTES, host[0])),
+           ITEMS);
+    end();
+}
+
+static void never_cleared(void)
+{
+    begin();
+    launch(kernel_of(CORRECTED ? "y[i] = 0; for (int j = 0; j < 4; j++) y[i] += x[j];"
+                               : "for (int j = 0; j < 4; j++) y[i] += x[j];",
+                     memory, buffer_of(0, BYTES, NULL)),
+           ITEMS);
+    end();
+}
+
+/* The fill is given a number of elements, where it takes one of bytes. */
+static void partly_cleared(void)
+{
+    begin();
+
+    cl_mem sums = buffer_of(0, BYTES, NULL);
+
+    CHECK(clEnqueueFillBuffer(queue, sums, "", 1, 0, CORRECTED ? BYTES : ITEMS, 0, NULL, NULL));
+    launch(kernel_of("y[i] += x[i];", memory, sums), ITEMS);
+    end();
+}
+
+static void counter_not_reset(void)
+{
+    begin();
+    launch(kernel_of("if (x[i] == 0) atomic_inc(y);", memory,
+                     buffer_of(0, sizeof(int), CORRECTED ? host[0] : NULL)),
+           ITEMS);
+    end();
+}
+
+/* Correct: the condition does not hold. */
+static void adds_on_request(void)
+{
+    begin();
+    launch(kernel_of("y[i] = x[0] ? y[i] + 1 : 1;", memory, buffer_of(0, BYTES, NULL)), ITEMS);
+    end();
+}
+
+/* Correct: the source does not show how much of the table is read. */
+static void small_table_behind_an_integer(void)
+{
+    begin();
+
+    cl_mem table = buffer_of(CL_MEM_READ_ONLY, BYTES, NULL);
+
+    CHECK(clEnqueueWriteBuffer(queue, table, CL_TRUE, 0, sizeof(int), host[0], 0, NULL, NULL));
+    launch(kernel_of("y[i] = *(global int *)(size_t)x;", table, memory), ITEMS);
+    end();
+}
+
 /* Each kernel could misuse a buffer, but only under a condition that does not hold. */
 static void on_request(void)
 {
@@ -471,6 +531,12 @@ const struct scenario scenarios[] = {
     {"other_thread", other_thread},
     {"struct_size", struct_size},
     {"past_end", past_end},
+    {"updates_read_only", updates_read_only},
+    {"never_cleared", never_cleared},
+    {"partly_cleared", partly_cleared},
+    {"counter_not_reset", counter_not_reset},
+    {"adds_on_request", adds_on_request},
+    {"small_table_behind_an_integer", small_table_behind_an_integer},
     {"on_request", on_request},
     {"halves", halves},
     {"halves_reversed", halves_reversed},

@@ -108,6 +108,50 @@ TEST(digests_leave_out_what_nobody_wrote)
     }
 }
 
+/* The places from the first to the last byte at which `a` and `b` differ. */
+static struct extent differing(const uint8_t *a, const uint8_t *b, struct extent within)
+{
+    while (within.start < within.end && a[within.start] == b[within.start])
+        within.start++;
+    while (within.start < within.end && a[within.end - 1] == b[within.end - 1])
+        within.end--;
+    return within;
+}
+
+TEST(a_digest_says_where_changes_and_leftovers_lie)
+{
+    for (int round = 0; round < 300; round++) {
+        static uint32_t before[WORDS], after[WORDS], changes[WORDS], earlier[WORDS], none[WORDS];
+        size_t start = random_below(WORDS - 1), end = start + 1 + random_below(WORDS - 1 - start);
+        uint32_t zeroed = 0;
+
+        for (size_t i = 0; i < WORDS; i++) {
+            bool is_written = i >= start && i < end && (i == start || random_below(20));
+
+            before[i] = random_below(1 + round) ? 0 : 1 + random_below(1000);
+            after[i] = !is_written ? before[i] : i > start && random_below(2) ? 0 : 2000 + i;
+            changes[i] = after[i] != before[i] ? after[i] : 0;
+            zeroed += before[i] && !after[i] ? 4 * i + 1 : 0;
+        }
+        memset(earlier, 0, sizeof earlier);
+        digest_of(before, &(struct extents){0}, MOMENT_BEFORE, (uint8_t *)earlier);
+
+        struct digest_event event =
+            digest_of(after, &(struct extents){0}, MOMENT_AFTER, (uint8_t *)earlier);
+        const uint8_t *bytes = (uint8_t *)changes;
+        struct extent changed = differing(bytes, (uint8_t *)none, (struct extent){0, sizeof none});
+        struct extent left = differing(bytes, (uint8_t *)after, (struct extent){0, changed.start});
+        struct extent right =
+            differing(bytes, (uint8_t *)after, (struct extent){changed.start, sizeof after});
+
+        assert_int_equal(event.changed_start, changed.start);
+        assert_int_equal(event.changed_end, changed.end);
+        assert_int_equal(event.clean_start, left.start < left.end ? left.end : 0);
+        assert_int_equal(event.clean_end, right.start);
+        assert_int_equal(event.zeroed, zeroed);
+    }
+}
+
 TEST(digests_leave_out_the_padding_of_structs)
 {
     static const struct struct_member members[] = {
@@ -183,5 +227,6 @@ TEST(special_values)
 
 RUN(cmocka_unit_test(extents_follow_a_bitmap), cmocka_unit_test(a_full_set_never_claims_too_much),
     cmocka_unit_test(digests_leave_out_what_nobody_wrote),
+    cmocka_unit_test(a_digest_says_where_changes_and_leftovers_lie),
     cmocka_unit_test(digests_leave_out_the_padding_of_structs),
     cmocka_unit_test(an_ulp_is_a_step_to_the_next_number), cmocka_unit_test(special_values))

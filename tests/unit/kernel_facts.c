@@ -117,6 +117,97 @@ TEST(a_fact_holds_whatever_the_compiler_defines)
                 "", "char||");
 }
 
+/* The ACCESS of `a`, in full. `i` is the global id, and `n` an argument. */
+static void expect_habits(const char *before, const char *body, const char *expected)
+{
+    char source[2048];
+
+    snprintf(source, sizeof source,
+             "%s\nkernel void k(global int *a, global int *b, int n) {"
+             "int i = get_global_id(0); %s\n}",
+             before, body);
+
+    char *facts = facts_of(source, ""), *access = strstr(facts, "|a|") + strlen("|a|");
+
+    access[strcspn(access, "|;")] = '\0';
+    if (strcmp(access, expected) != 0)
+        print_error("%s\n", source);
+    assert_string_equal(access, expected);
+    free(facts);
+}
+
+TEST(a_read_before_the_first_store_is_noted)
+{
+    static const char *const bodies[][2] = {
+        {"a[i] += b[i];", "bs!"},
+        {"if (i >= n) return; a[i] = a[i] + 1;", "bs!"},
+        {"for (int j = 0; j < n; j++) a[j]++;", "bs!"},
+        {"int row = i / n; global int *p = a + row; if (row < n) *p -= 1;", "bs!"},
+        {"for (int j = 0; j < n; j++) if (!b[j]) continue; a[i] |= 1;", "bs!"},
+        {"vstore4(vload4(i, a) * 2, i, a);", "bs!"},
+        {"if (b[i] > 0) atomic_inc(a);", "as"},
+        {"int t = a[i]; if (t < 0) a[i] = 0;", "bs"},
+        {"if (i < n && n > 3) a[i] += 1;", "bu"},
+        {"if (!n) return; a[i] += 1;", "bu"},
+        {"if (a) a[i] += 1;", "bu"},
+        {"a[i] = n ? a[i] + 1 : 1;", "bp!"},
+        {"if (b[i]) a[i] += 1; else a[i] = 1;", "bp"},
+        {"switch (n) { case 0: *b = *a; break; case 1: *a = 1; }", "bp"},
+        {"for (int k = 0; k < n; k++) { for (int j = 0; j < k; j++) *b += a[j]; a[k] = 1; }",
+         "bp!"},
+        {"a[i] = 0; for (int j = 0; j < n; j++) a[i] += b[j];", "b!"},
+        {"if (!i) atomic_xchg(a, 0); barrier(0); atomic_inc(a);", "a!"},
+        {"if (n) a[i] = 1; else a[i] += 1;", "b"},
+    };
+    const char *helpers =
+        "void add(global int *p) { *p += 1; } void clear(global int *p) { *p = 0; }"
+        "void again(global int *p) { if (*p) again(p + 1); clear(p); }";
+
+    for (size_t i = 0; i < COUNT_OF(bodies); i++)
+        expect_habits("", bodies[i][0], bodies[i][1]);
+    expect_habits(helpers, "add(a + i); clear(a);", "bs!");
+    expect_habits(helpers, "clear(a + i); add(&a[i]);", "b!");
+    expect_habits(helpers, "if (n) add(a);", "bu");
+    expect_habits(helpers, "again(a);", "bs!");
+    expect_habits("", "\n#ifdef cl_khr_fp64\n*a = 0;\n#endif\n*a += 1;", "bp!");
+}
+
+/* Each body is run, in effect, with `n` zero and with `n` set. */
+TEST(what_is_sure_holds_under_every_option)
+{
+    static const char *const uses[] = {"*b = a[i];", "a[i] = 1;", "a[i] += 1;"};
+    static const char *const conditions[] = {"", "if (n)", "if (!n)"};
+
+    for (int round = 0; round < 500; round++) {
+        char source[512] = "kernel void k(global int *a, global int *b, int n) {", *rest;
+        char *end = source + strlen(source);
+        bool reads_first[2] = {0}, writes[2] = {0};
+
+        for (uint64_t left = 1 + random_below(4); left > 0; left--) {
+            size_t use = random_below(3), condition = random_below(3);
+
+            end = stpcpy(stpcpy(end, conditions[condition]), uses[use]);
+            for (size_t n = 0; n < 2; n++) {
+                bool runs = condition == 0 || (condition == 1) == n;
+
+                reads_first[n] |= runs && use != 1 && !writes[n];
+                writes[n] |= runs && use != 0;
+            }
+        }
+        stpcpy(end, "}");
+
+        char *facts = rest = facts_of(source, "");
+        struct parameter_habits habits = parameters_take(&rest).habits;
+
+        assert_true(!habits.surely_writes || (writes[0] && writes[1]));
+        for (size_t n = 0; n < 2; n++)
+            assert_true(reads_first[n] ||
+                        (habits.first_read != FIRST_READ_SURELY &&
+                         (habits.first_read != FIRST_READ_IF_USED || !writes[n])));
+        free(facts);
+    }
+}
+
 TEST(casts_give_bytes_a_type)
 {
     const char *source = "#define load(p) *(global const T *)(p)\n"
@@ -283,6 +374,8 @@ RUN(cmocka_unit_test(reads_and_writes_are_told_apart),
     cmocka_unit_test(aliases_and_callees_are_followed),
     cmocka_unit_test(what_cannot_be_followed_is_unknown),
     cmocka_unit_test(a_fact_holds_whatever_the_compiler_defines),
+    cmocka_unit_test(a_read_before_the_first_store_is_noted),
+    cmocka_unit_test(what_is_sure_holds_under_every_option),
     cmocka_unit_test(casts_give_bytes_a_type), cmocka_unit_test(structs_are_laid_out),
     cmocka_unit_test(padding_is_what_no_member_covers),
     cmocka_unit_test(the_access_is_that_of_the_statements),

@@ -176,6 +176,32 @@ void transfer_record_fingerprint(const struct transfer_request *transfer, uint16
                                              .program = OBJECT_NONE});
 }
 
+void transfer_record_delivery(const struct transfer_request *transfer, const void *mapping)
+{
+    const struct transfer_side *host = transfer_host_side(transfer);
+    const size_t *region = transfer->region;
+    /* The pitches of an image's mapping are not known here. */
+    const char *data = host == &transfer->target ? (const char *)host->address + host->offset
+                       : transfer->direction != DIRECTION_MAP || region ? NULL
+                       : transfer->source.handle                        ? mapping
+                                                                        : transfer->source.address;
+
+    if (!session_settings.hash || !data || !transfer->bytes || !transfer->source.memory ||
+        transfer->source.out_of_range ||
+        !host_memory_is_readable((struct span){data, host ? host->extent : transfer->bytes}))
+        return;
+
+    /* A map that discards the contents gives the host nothing. */
+    uint64_t hash = XXH3_64bits(data, transfer->without_values ? 0 : first_row_bytes(transfer));
+
+    for (uint64_t row = 1; host && region && row < region[1] * region[2]; row++)
+        hash = XXH3_64bits_withSeed(data + row % region[1] * host->row_pitch +
+                                        row / region[1] * host->slice_pitch,
+                                    first_row_bytes(transfer), hash);
+    record_event(&fingerprint_schema, clock_now(),
+                 &(struct fingerprint_event){.hash = hash, .program = OBJECT_NONE});
+}
+
 void transfer_check_sources(const struct transfer_request *transfer, int64_t queue,
                             uint16_t command_flags)
 {

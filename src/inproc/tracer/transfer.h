@@ -42,6 +42,9 @@ void transfer_warn_of_range(const struct transfer_request *transfer, uint64_t co
 /* Under --hash, records a hash of the host bytes that a write sends. After transfer_record(). */
 void transfer_record_fingerprint(const struct transfer_request *transfer, uint16_t command_flags);
 
+/* Under --hash, records a hash of what a blocking read or map gave. `mapping` may be NULL. */
+void transfer_record_delivery(const struct transfer_request *transfer, const void *mapping);
+
 /*
  * Under --hash, these follow the sources of non-blocking writes (sources.h). Call the first before
  * the real function, and the second if that has queued a write which reads the host's bytes later.

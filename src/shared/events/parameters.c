@@ -99,7 +99,14 @@ const char *layout_text_finish(struct layout_text *layout)
 
 bool parameters_append(char **text, const struct parameter_parts *parts)
 {
-    const char role[] = {(char)parts->role, '\0'}, access[] = {(char)parts->access, '\0'};
+    const char role[] = {(char)parts->role, '\0'};
+    char access[4] = {(char)parts->access};
+
+    if (parts->access == ACCESS_READ_WRITE || parts->access == ACCESS_ATOMIC) {
+        access[1] = (char)parts->habits.first_read;
+        access[strlen(access)] = parts->habits.surely_writes ? SURELY_WRITES : '\0';
+    }
+
     const char *all[] = {role,   parts->type, parts->element, parts->name,
                          access, parts->cast, parts->layout};
     size_t length = *text ? strlen(*text) : 0, size = length + 1, count = COUNT_OF(all);
@@ -207,9 +214,13 @@ struct parameter_parts parameters_take(char **text)
     parts.element = next_part(&rest, "|");
     parts.name = next_part(&rest, "|");
 
-    char access = *next_part(&rest, "|");
+    const char *access = next_part(&rest, "|");
 
-    parts.access = strchr("nrwba", access) ? (unsigned char)access : ACCESS_UNKNOWN;
+    parts.access = strchr("nrwba", *access) ? (unsigned char)*access : ACCESS_UNKNOWN;
+    if (parts.access != ACCESS_UNKNOWN)
+        parts.habits = (struct parameter_habits){
+            .first_read = strchr("pus", access[1]) ? (unsigned char)access[1] : FIRST_READ_NONE,
+            .surely_writes = strchr(access, SURELY_WRITES) != NULL};
     parts.cast = next_part(&rest, "|");
     parts.layout = next_part(&rest, "|");
     return parts;
@@ -226,6 +237,7 @@ void parameters_parse(char *text, struct parameter *parameters)
         parameters[i] = (struct parameter){
             .role = parts.role,
             .access = parts.access,
+            .habits = parts.habits,
             .type = parts.type,
             .name = parts.name,
             .element = element_named(parts.element, strlen(parts.element)),

@@ -3,7 +3,8 @@
  * A kernel's parameters, as a `signature` event stores them. Each is
  * "ROLE|TYPE|ELEMENT|NAME|ACCESS|CAST|LAYOUT;", and the last three parts may be missing:
  *
- *   ROLE, ACCESS  the letters of the enums below
+ *   ROLE, ACCESS  the letters of the enums below; ACCESS_READ_WRITE and ACCESS_ATOMIC are followed
+ *                 by the letter of `first_read`, if any, and then by SURELY_WRITES if that holds
  *   TYPE          the type as declared
  *   ELEMENT       the scalar or vector that TYPE resolves to, or nothing
  *   CAST          for a pointer to bytes or void, what the kernel uses it as: an element's name,
@@ -42,6 +43,25 @@ enum parameter_access {
     ACCESS_WRITE = 'w',
     ACCESS_READ_WRITE = 'b', /* also atomic functions mixed with plain reads or writes */
     ACCESS_ATOMIC = 'a',     /* only atomic functions touch it */
+};
+
+/* Whether the kernel reads the memory before it has stored anything there, as `y[i] += x` does. */
+enum first_read {
+    FIRST_READ_NONE = 0,
+    FIRST_READ_PERHAPS = 'p', /* a read comes first in the source, but a store can run without it */
+    FIRST_READ_IF_USED = 'u', /* if it stores at all; an option may turn that off */
+    FIRST_READ_SURELY = 's',
+};
+
+#define SURELY_WRITES '!'
+
+/*
+ * More on a parameter that is both read and written. "Surely" takes it that some work-item passes
+ * a test of its id, and that a loop has a first round.
+ */
+struct parameter_habits {
+    enum first_read first_read;
+    bool surely_writes;
 };
 
 /* Where a parameter's `element` and `layout` come from. */
@@ -87,6 +107,7 @@ struct struct_layout {
 struct parameter {
     enum parameter_role role;
     enum parameter_access access;
+    struct parameter_habits habits;
     enum parameter_typing typing;
     const char *type;
     const char *name;
@@ -140,6 +161,7 @@ const char *layout_text_finish(struct layout_text *layout);
 struct parameter_parts {
     enum parameter_role role;
     enum parameter_access access;
+    struct parameter_habits habits;
     const char *type, *element, *name, *cast, *layout;
 };
 

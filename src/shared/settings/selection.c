@@ -226,6 +226,19 @@ bool selection_limits_launches(const struct settings *settings)
            settings->text[SETTING_KERNEL_FILTER];
 }
 
+bool selection_leaves_calls_out(const struct settings *settings)
+{
+    const unsigned needed =
+        CLASS_KERNEL | CLASS_TRANSFER | CLASS_ALLOCATION | CLASS_SYNC | CLASS_QUERY | CLASS_SETUP;
+
+    for (size_t i = 0; i < API_COUNT; i++)
+        for (size_t j = 0; j < apis[i]->function_count; j++)
+            if ((apis[i]->functions[j].class & needed) &&
+                !selection_to_record(settings, apis[i]->functions[j].name).succeeded)
+                return true;
+    return selection_limits_launches(settings) || settings->text[SETTING_DEVICE];
+}
+
 bool selection_has_kernel(const struct settings *settings, const char *kernel)
 {
     return selection_has_launch(settings, kernel, ANY_LAUNCH);

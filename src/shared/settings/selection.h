@@ -36,6 +36,9 @@ bool selection_has_device(const struct settings *settings, const struct device_i
 /* Whether --kernel, --launch or LD_KERNEL_FILTER is in force. */
 bool selection_limits_launches(const struct settings *settings);
 
+/* Whether a recording with these settings lacks commands, or calls that can order them. */
+bool selection_leaves_calls_out(const struct settings *settings);
+
 /*
  * Whether any launch of this kernel can be selected. In --kernel, a !GLOB leaves kernels out
  * wherever it stands in the list, and a list of only such terms selects all other kernels.

@@ -4,19 +4,6 @@
 #include "shared/api/api.h"
 #include "shared/settings/selection.h"
 
-static bool left_calls_out(const struct settings *recorded)
-{
-    const unsigned needed =
-        CLASS_KERNEL | CLASS_TRANSFER | CLASS_ALLOCATION | CLASS_SYNC | CLASS_QUERY | CLASS_SETUP;
-
-    for (size_t i = 0; i < API_COUNT; i++)
-        for (size_t j = 0; j < apis[i]->function_count; j++)
-            if ((apis[i]->functions[j].class & needed) &&
-                !selection_to_record(recorded, apis[i]->functions[j].name).succeeded)
-                return true;
-    return selection_limits_launches(recorded) || recorded->text[SETTING_DEVICE];
-}
-
 unsigned what_is_lacking(const struct catalog *catalog, const struct trace *trace)
 {
     const struct metadata none = {{0}}, *metadata = trace ? &trace->metadata : &none;
@@ -38,7 +25,7 @@ unsigned what_is_lacking(const struct catalog *catalog, const struct trace *trac
         metadata_number(metadata, META_OVERWRITTEN) ||
         metadata_number(metadata, META_DAMAGED_PAGES))
         lacks |= LACKS_PAGES;
-    if (left_calls_out(recorded))
+    if (selection_leaves_calls_out(recorded))
         lacks |= LACKS_DESELECTED;
     if (catalog->untraced)
         lacks |= LACKS_UNTRACED_CALLS;

@@ -72,6 +72,8 @@ static void run(struct call *call, struct transfer_request *transfer)
         transfer_check_sources(transfer, command.queue_number, command.flags);
     if (stream_command_run(&command) && wants_values && on_host)
         transfer_record_host_values(transfer, command.id, NULL);
+    if (call->recorded && call->status == CUDA_SUCCESS && on_host)
+        transfer_record_delivery(transfer, NULL);
     /* Pageable memory has been copied by now. */
     if (call->recorded && call->status == CUDA_SUCCESS && transfer->source.pinned &&
         !(command.flags & (COMMAND_BLOCKING | COMMAND_INTO_GRAPH)))

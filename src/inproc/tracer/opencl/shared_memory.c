@@ -2,6 +2,7 @@
 /* The allocation and freeing of memory that is used by address: SVM, and Intel's USM. */
 #include "inproc/tracer/opencl/pending_reads.h"
 #include "inproc/tracer/sites/sites.h"
+#include "shared/settings/selection.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -98,12 +99,15 @@ static struct span allocation_at(const void *address)
     return (struct span){address, found ? range.bytes : 0};
 }
 
+/* Where all calls are recorded, `check` and the live view find this, with the command and the line.
+ */
 static void warn_of_early_free(const struct call *call, const void *address)
 {
     static bool warned;
 
     /* Relaxed: it guards no data. */
-    if (call->recorded && !__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
+    if (call->recorded && !__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED) &&
+        selection_leaves_calls_out(&session_settings))
         session_warn(OBJECT_NONE,
                      "%s frees buffer #%" PRId64 " before a command that uses it has ended",
                      call->function->name, object_number(KIND_MEMORY, address));

@@ -90,8 +90,11 @@ static void run(struct call *call, struct transfer_request *transfer)
         transfer_check_sources(transfer, command.queue_number, command.flags);
     }
     command_run(&command);
-    if (session_settings.hash && call->recorded && call->status == CL_SUCCESS)
+    if (session_settings.hash && call->recorded && call->status == CL_SUCCESS) {
         follow_source(&command, transfer);
+        if (has_values_on_host(&command, transfer))
+            transfer_record_delivery(transfer, (const void *)call->result);
+    }
     if (session_inspects && call->status == CL_SUCCESS)
         transfer_note_written(transfer);
     if (wants_values && on_host && call->status == CL_SUCCESS)

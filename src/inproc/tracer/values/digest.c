@@ -92,29 +92,31 @@ static void remove_struct_padding(const struct digest *digest, uint8_t *data, si
     }
 }
 
-static ALWAYS_INLINE void keep_changed(uint8_t *to, const uint8_t *now, const uint8_t *earlier,
-                                       size_t size, size_t width)
+/* Returns a checksum of the scalars that have become zero. `start` is the offset of the first. */
+static ALWAYS_INLINE uint32_t keep_changed(uint8_t *to, const uint8_t *now, const uint8_t *earlier,
+                                           size_t size, size_t width, uint32_t start)
 {
+    uint32_t zeroed = 0;
+
     memset(to + size - size % width, 0, size % width);
     for (size_t at = 0; at + width <= size; at += width) {
-        uint64_t value = load_unsigned(now + at, width);
+        uint64_t value = load_unsigned(now + at, width), old = load_unsigned(earlier + at, width);
 
-        value = value == load_unsigned(earlier + at, width) ? 0 : value;
+        zeroed += !value && old ? start + (uint32_t)at + 1 : 0;
+        value = value == old ? 0 : value;
         memcpy(to + at, &value, width);
     }
+    return zeroed;
 }
 
 /* Returns the bytes with zeros for those not written: `data` if none changes, or else `room`. */
-static const uint8_t *mask(const struct digest *digest, const uint8_t *data, size_t size,
-                           uint8_t *room)
+static const uint8_t *mask(struct digest *digest, const uint8_t *data, size_t size, uint8_t *room)
 {
     const struct digest_subject *subject = &digest->subject;
     uint8_t *earlier = subject->earlier ? subject->earlier + digest->offset : NULL;
     size_t width = scalar_size(subject->element.scalar);
     uint64_t start = digest->offset, end;
 
-    if (extents_cover(subject->written, (struct extent){start, start + size}))
-        return data;
     if (subject->when == MOMENT_BEFORE) {
         if (memcmp(data, zeros, size) == 0)
             return data;
@@ -124,14 +126,45 @@ static const uint8_t *mask(const struct digest *digest, const uint8_t *data, siz
     } else if (!earlier || memcmp(earlier, zeros, size) == 0) {
         return data;
     } else if (width == 4) {
-        keep_changed(room, data, earlier, size, 4);
+        digest->zeroed += keep_changed(room, data, earlier, size, 4, (uint32_t)start);
     } else {
-        keep_changed(room, data, earlier, size, width);
+        digest->zeroed += keep_changed(room, data, earlier, size, width, (uint32_t)start);
     }
     for (uint64_t at = start; at < start + size; at = end)
         if (extents_at(subject->written, at, &end))
             memcpy(room + (at - start), data + (at - start), min_u64(end, start + size) - at);
     return memcmp(room, data, size) == 0 ? data : room;
+}
+
+/* Extends `changed` and `clean` over the next block. */
+static void note_extents(struct digest *digest, const uint8_t *data, const uint8_t *masked,
+                         size_t size)
+{
+    size_t first = 0, end = size;
+
+    if (memcmp(masked, zeros, size) == 0)
+        first = size;
+    while (first < size && !masked[first])
+        first++;
+    if (!digest->changed.end) {
+        size_t clean = masked == data ? 0 : first;
+
+        while (clean && !data[clean - 1])
+            clean--;
+        if (clean)
+            digest->clean.start = digest->offset + clean;
+        if (first == size)
+            return;
+        digest->changed.start = digest->offset + first;
+    }
+    for (size_t at = digest->changed.end ? 0 : first;
+         masked != data && !digest->clean.end && at < size; at++)
+        if (masked[at] != data[at])
+            digest->clean.end = digest->offset + at;
+    while (end > first && !masked[end - 1])
+        end--;
+    if (end > first)
+        digest->changed.end = digest->offset + end;
 }
 
 void digest_add(struct digest *digest, uint8_t *data, size_t size)
@@ -148,8 +181,12 @@ void digest_add(struct digest *digest, uint8_t *data, size_t size)
     for (size_t step; size; data += step, size -= step, digest->offset += step) {
         step = min_u64(size, BLOCK_BYTES);
 
-        const uint8_t *masked = mask(digest, data, step, room);
+        bool is_written =
+            extents_cover(subject->written, (struct extent){digest->offset, digest->offset + step});
+        const uint8_t *masked = is_written ? data : mask(digest, data, step, room);
 
+        if (!is_written && subject->when == MOMENT_AFTER)
+            note_extents(digest, data, masked, step);
         digest->has_uninitialised |= masked != data;
         if (masked != data && !digest->forked) {
             XXH3_copyState(&digest->masked, &digest->whole);
@@ -165,4 +202,11 @@ void digest_finish(const struct digest *digest, struct digest_event *event)
 {
     event->digest = XXH3_64bits_digest(&digest->whole);
     event->masked = digest->forked ? XXH3_64bits_digest(&digest->masked) : event->digest;
+    if (digest->subject.when != MOMENT_AFTER)
+        return;
+    event->zeroed = digest->zeroed;
+    event->changed_start = digest->changed.start;
+    event->changed_end = digest->changed.end;
+    event->clean_start = digest->clean.start;
+    event->clean_end = digest->clean.end ? digest->clean.end : digest->offset;
 }

@@ -29,6 +29,8 @@ struct digest {
     } subject;
 
     uint64_t offset;
+    struct extent changed, clean; /* as in a digest event; an `end` is 0 until it has been found */
+    uint32_t zeroed;
     bool forked; /* `masked` differs from `whole` */
     bool has_pointers;
     bool has_uninitialised; /* some unwritten bytes are not zero */

@@ -50,7 +50,8 @@ static struct c_operand load(struct c_parser *parser, struct c_operand operand)
     if (operand.type->kind == C_ARRAY)
         return (struct c_operand){.node = operand.node,
                                   .type = type_pointer_to(parser->scan, operand.type->target)};
-    flow_use(operand.node, operand.type->kind == C_UNKNOWN ? USE_ESCAPED : USE_READ, operand.type);
+    flow_touch(&parser->flow, operand.node,
+               operand.type->kind == C_UNKNOWN ? USE_ESCAPED : USE_READ, operand.type);
     return plain;
 }
 
@@ -67,7 +68,7 @@ static struct c_operand dereference(struct c_parser *parser, struct c_operand op
 static struct c_operand update(struct c_parser *parser, struct c_operand operand)
 {
     if (operand.kind == OPERAND_MEMORY)
-        flow_use(operand.node, USE_WRITE, operand.type);
+        flow_touch(&parser->flow, operand.node, USE_READ | USE_WRITE, operand.type);
     return operand.node ? load(parser, operand) : plain;
 }
 
@@ -98,8 +99,14 @@ static const struct built_in_use {
     {.prefix = "vload", .argument = 1, .uses = USE_READ},
     {.prefix = "vstore", .argument = 2, .uses = USE_WRITE},
     {.prefix = "atomic_load", .argument = 0, .uses = USE_READ},
-    {.prefix = "atomic_", .argument = 0, .uses = USE_ATOMIC},
-    {.prefix = "atom_", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atomic_init", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atomic_store", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atomic_exchange", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atomic_flag_clear", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atomic_xchg", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atom_xchg", .argument = 0, .uses = USE_ATOMIC},
+    {.prefix = "atomic_", .argument = 0, .uses = USE_READ | USE_ATOMIC},
+    {.prefix = "atom_", .argument = 0, .uses = USE_READ | USE_ATOMIC},
     {.prefix = "async_work_group_", .argument = 0, .uses = USE_WRITE},
     {.prefix = "async_work_group_", .argument = 1, .uses = USE_READ},
     {.prefix = "prefetch", .argument = 0, .uses = 0},
@@ -117,13 +124,14 @@ static const struct built_in_use {
 };
 
 /* Returns false if the language has no such function. */
-static bool pass_to_built_in(const struct token_text *name, unsigned index,
+static bool pass_to_built_in(struct c_parser *parser, const struct token_text *name, unsigned index,
                              struct c_operand argument)
 {
     for (const struct built_in_use *row = built_in_uses;
          row < built_in_uses + COUNT_OF(built_in_uses); row++) {
         if (row->argument == index && starts_with(name->text, row->prefix)) {
-            flow_use(argument.node, row->uses, row->uses ? argument.type->target : NULL);
+            flow_touch(&parser->flow, argument.node, row->uses,
+                       row->uses ? argument.type->target : NULL);
             return true;
         }
     }
@@ -143,9 +151,9 @@ static void parse_call(struct c_parser *parser, struct token_text *name)
         struct c_operand argument = load(parser, parse_assignment(parser));
         struct callee_slot *slot = flow_next_slot(&parser->flow, &cursor);
 
-        if (argument.node && !callee->is_own && pass_to_built_in(name, index, argument))
+        if (argument.node && !callee->is_own && pass_to_built_in(parser, name, index, argument))
             slot->is_defined = true;
-        flow_link(&parser->flow, slot->node, argument.node);
+        flow_pass(&parser->flow, slot->node, argument.node);
         index++;
     } while (parser_accept(parser, ","));
     parser_expect(parser, ")");
@@ -376,27 +384,39 @@ static struct c_operand combine(const struct token_text *word, struct c_operand 
 
 static struct c_operand parse_binary(struct c_parser *parser, enum strength weakest)
 {
+    const struct guard *outer = parser->flow.guards.innermost;
     struct c_operand left = parse_unary(parser);
 
     for (const struct token_text *word; strength_of(word = parser_peek(parser, 0)) >= weakest;) {
         parser->at++;
         left = load(parser, left);
+        if (strength_of(word) <= BINDS_AND)
+            guards_enter(parser->scan, &parser->flow.guards, GUARD_OPTION);
         if (parser_descend(parser))
             left = combine(word, left, load(parser, parse_binary(parser, strength_of(word) + 1)));
+        guards_leave(&parser->flow.guards, outer);
         parser->depth--;
     }
     return left;
 }
 
-/* Parses from just after the question mark. */
-static struct c_operand parse_choice(struct c_parser *parser)
+/* Parses from just after the question mark. The condition begins at the token `start`. */
+static struct c_operand parse_choice(struct c_parser *parser, size_t start)
 {
+    const struct guard *outer = parser->flow.guards.innermost;
+    size_t end = parser->at - 1;
+
+    parser_guard(parser, start, end);
+
     struct c_operand first = load(parser, parse_list(parser));
 
+    guards_leave(&parser->flow.guards, outer);
     parser_expect(parser, ":");
+    parser_guard(parser, start, end);
 
     struct c_operand second = load(parser, parse_assignment(parser));
 
+    guards_leave(&parser->flow.guards, outer);
     if (!first.node || !second.node)
         return first.node ? first : second.node ? second : plain;
 
@@ -413,12 +433,14 @@ static struct c_operand assign(struct c_parser *parser, struct c_operand to, str
         flow_assign(&parser->flow, to.node, value.node);
         return load(parser, to);
     }
-    flow_use(to.node, to.kind == OPERAND_MEMORY ? USE_WRITE : USE_ESCAPED, to.type);
+    flow_touch(&parser->flow, to.node, to.kind == OPERAND_MEMORY ? USE_WRITE : USE_ESCAPED,
+               to.type);
     return escaped(value);
 }
 
 static struct c_operand parse_assignment(struct c_parser *parser)
 {
+    size_t start = parser->at;
     struct c_operand left = parse_binary(parser, BINDS_OR);
     const struct token_text *word = parser_peek(parser, 0);
 
@@ -429,7 +451,7 @@ static struct c_operand parse_assignment(struct c_parser *parser)
         left = plain;
     } else if (spelled(word, "?")) {
         load(parser, left);
-        left = parse_choice(parser);
+        left = parse_choice(parser, start);
     } else if (spelled(word, "=")) {
         left = assign(parser, left, load(parser, parse_assignment(parser)));
     } else {

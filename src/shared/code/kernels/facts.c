@@ -16,6 +16,7 @@ struct scanned_parameter {
     const char *name, *element, *layout;
     const char *cast, *cast_layout; /* NULL while no pass has used the parameter */
     unsigned uses;
+    struct parameter_habits habits;
 };
 
 /* What holds of a kernel in all passes so far. */
@@ -68,6 +69,17 @@ static void describe_cast(struct source_scan *scan, const struct flow_node *node
                                                : element_name(scalar, name));
 }
 
+static struct parameter_habits habits_of(const struct use_order *order)
+{
+    unsigned doubts = use_order_doubts(order);
+
+    return (struct parameter_habits){.first_read = !order->first_reads      ? FIRST_READ_NONE
+                                                   : doubts & GUARD_OBSCURE ? FIRST_READ_PERHAPS
+                                                   : doubts & GUARD_OPTION  ? FIRST_READ_IF_USED
+                                                                            : FIRST_READ_SURELY,
+                                     .surely_writes = order->surely_writes};
+}
+
 static struct scanned_parameter describe(struct source_scan *scan, const struct c_parameter *of)
 {
     bool is_pointer = of->type->kind == C_POINTER;
@@ -79,6 +91,8 @@ static struct scanned_parameter describe(struct source_scan *scan, const struct 
                                           .layout = intern(scan, type_layout_text(scan, type)),
                                           .uses = of->node ? of->node->uses : USE_ESCAPED};
 
+    if (of->node)
+        parameter.habits = habits_of(&of->node->order);
     if (is_pointer && (type->kind == C_VOID || (is_byte(type) && type->element.lanes == 1)))
         describe_cast(scan, of->node, &parameter);
     else
@@ -92,6 +106,9 @@ static void merge(struct source_scan *scan, struct scanned_parameter *to,
     const char *unknown = intern(scan, "");
 
     to->uses |= from.uses;
+    to->habits.surely_writes &= from.habits.surely_writes;
+    if (to->habits.first_read != from.habits.first_read)
+        to->habits.first_read = FIRST_READ_PERHAPS;
     to->element = to->element == from.element ? to->element : unknown;
     to->layout = to->layout == from.layout ? to->layout : unknown;
     if (!to->cast) {
@@ -162,6 +179,7 @@ static void write_kernel(struct facts_reader *reader, const struct scanned_kerne
         const struct scanned_parameter *each = &kernel->parameters[i];
         struct parameter_parts parts = {.role = ROLE_UNKNOWN,
                                         .access = access_of(each->uses),
+                                        .habits = each->habits,
                                         .element = each->element,
                                         .name = each->name,
                                         .cast = each->cast ? each->cast : CAST_PLAIN_BYTES,

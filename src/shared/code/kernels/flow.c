@@ -3,6 +3,7 @@
 
 struct flow_edge {
     struct flow_node *source;
+    struct use_order call; /* its `first` is 0 unless the edge is a call's */
     struct flow_edge *next;
 };
 
@@ -54,6 +55,62 @@ void flow_use(struct flow_node *node, unsigned uses, const struct c_type *used_a
         node->used_as = &unknown_c_type;
 }
 
+static struct use_order next_use(struct flow_graph *flow)
+{
+    return (struct use_order){.first = ++flow->guards.clock,
+                              .guard = flow->guards.innermost,
+                              .doubts = guards_doubts(&flow->guards)};
+}
+
+/* Returns whether `to` has changed. A call's entry is renewed as more is learnt of the callee. */
+static bool merge_order(struct use_order *to, struct use_order from)
+{
+    struct use_order old = *to;
+
+    if (from.first && (!old.first || from.first <= old.first))
+        *to = from;
+    to->last_store = max_u64(old.last_store, from.last_store);
+    to->surely_writes = old.surely_writes || from.surely_writes;
+    return to->first != old.first || to->doubts != old.doubts ||
+           to->first_reads != old.first_reads || to->last_store != old.last_store ||
+           to->surely_writes != old.surely_writes;
+}
+
+void flow_touch(struct flow_graph *flow, struct flow_node *node, unsigned uses,
+                const struct c_type *used_as)
+{
+    flow_use(node, uses & USE_ATOMIC ? USE_ATOMIC : uses, used_as);
+    if (!node || !uses)
+        return;
+
+    struct use_order use = next_use(flow);
+
+    use.first_reads = uses & USE_READ;
+    use.last_store = use.first_reads ? 0 : use.first;
+    use.surely_writes = (uses & (USE_WRITE | USE_ATOMIC)) && !use.doubts;
+    merge_order(&node->order, use);
+}
+
+unsigned use_order_doubts(const struct use_order *order)
+{
+    return order->doubts |
+           (order->guard && order->last_store > order->guard->end ? GUARD_OBSCURE : 0);
+}
+
+/* What a callee does with a pointer happens, for its caller, at the call. */
+static struct use_order order_through(const struct flow_edge *edge, struct use_order order)
+{
+    struct use_order call = edge->call;
+
+    if (!call.first || !order.first)
+        return order;
+    call.surely_writes = order.surely_writes && !call.doubts;
+    call.doubts |= use_order_doubts(&order);
+    call.first_reads = order.first_reads;
+    call.last_store = order.last_store ? call.first : 0;
+    return call;
+}
+
 void flow_link(struct flow_graph *flow, struct flow_node *node, struct flow_node *source)
 {
     if (!node || !source || node == source)
@@ -63,6 +120,13 @@ void flow_link(struct flow_graph *flow, struct flow_node *node, struct flow_node
 
     *edge = (struct flow_edge){.source = source, .next = node->sources};
     node->sources = edge;
+}
+
+void flow_pass(struct flow_graph *flow, struct flow_node *slot, struct flow_node *argument)
+{
+    flow_link(flow, slot, argument);
+    if (argument && argument != slot)
+        slot->sources->call = next_use(flow);
 }
 
 void flow_assign(struct flow_graph *flow, struct flow_node *variable, struct flow_node *source)
@@ -104,7 +168,6 @@ void flow_solve(struct flow_graph *flow, bool is_whole)
             if (!slot->is_defined || callee->has_unseen_overload ||
                 (callee->is_overloaded && !is_whole))
                 flow_escape(slot->node);
-    /* A node is queued again only when it changes, which it can do seven times. */
     for (struct flow_node *node; (node = flow->queue);) {
         flow->queue = node->next_queued;
         node->is_queued = false;
@@ -114,7 +177,9 @@ void flow_solve(struct flow_graph *flow, bool is_whole)
             struct flow_node *source = edge->source, before = *source;
 
             flow_use(source, node->uses, node->is_member ? NULL : node->used_as);
-            if (source->uses != before.uses || source->used_as != before.used_as)
+            scan_spend(flow->scan, 1);
+            if (merge_order(&source->order, order_through(edge, node->order)) ||
+                source->uses != before.uses || source->used_as != before.used_as)
                 enqueue(flow, source);
         }
     }

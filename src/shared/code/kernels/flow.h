@@ -2,10 +2,11 @@
 /*
  * Follows pointers through variables and calls. Each pointer variable is a node of a graph, with an
  * edge to every pointer that its value may come from. What is done through a pointer counts for all
- * its sources. The order of statements is ignored, so loops and jumps need no care.
+ * its sources. Edges ignore the order of statements, so loops and jumps need no care.
  */
 #pragma once
 
+#include "shared/code/kernels/guards.h"
 #include "shared/code/kernels/types.h"
 
 enum pointer_use {
@@ -16,8 +17,19 @@ enum pointer_use {
     USE_ESCAPED = 16, /* it went where it cannot be followed */
 };
 
+/* Where in its function memory is used through a pointer. Times are those of `struct guards`. */
+struct use_order {
+    uint64_t first;            /* the time of the first use, or 0 if there is none */
+    const struct guard *guard; /* of that use, or NULL */
+    unsigned doubts;           /* of that use */
+    bool first_reads;
+    uint64_t last_store; /* of a write that needs no read, unlike `+=`; or 0 */
+    bool surely_writes;  /* there is a write without doubts */
+};
+
 struct flow_node {
     unsigned uses;
+    struct use_order order;
     const struct c_type *used_as; /* NULL if it is never used; `unknown_c_type` if as several */
     /* Private: */
     bool is_member; /* its type says nothing of the memory around it */
@@ -46,6 +58,7 @@ struct callee_slot {
 /* Starts zeroed, with `scan` set. */
 struct flow_graph {
     struct source_scan *scan;
+    struct guards guards;
     struct flow_node *queue;
     struct callee *callees;
 };
@@ -59,6 +72,16 @@ struct flow_node *flow_member_of(struct flow_graph *flow, struct flow_node *node
 void flow_use(struct flow_node *node, unsigned uses, const struct c_type *used_as);
 void flow_link(struct flow_graph *flow, struct flow_node *node, struct flow_node *source);
 void flow_assign(struct flow_graph *flow, struct flow_node *variable, struct flow_node *source);
+
+/* flow_use() by the current statement. With both USE_READ and a write, the read comes first. */
+void flow_touch(struct flow_graph *flow, struct flow_node *node, unsigned uses,
+                const struct c_type *used_as);
+
+/* flow_link() for an argument of the current call. */
+void flow_pass(struct flow_graph *flow, struct flow_node *slot, struct flow_node *argument);
+
+/* Why the first use may not precede every store: a set of `enum guard_doubt`. */
+unsigned use_order_doubts(const struct use_order *order);
 
 static inline void flow_escape(struct flow_node *node)
 {

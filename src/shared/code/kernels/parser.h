@@ -15,6 +15,7 @@ struct name_binding {
     bool is_typedef, is_constant;
     uint64_t number;        /* of an enumeration's constant */
     struct flow_node *node; /* of a function's own pointer or image */
+    unsigned origins;       /* of a variable's first value: a set of `enum value_origin` */
     const struct name_binding *hidden, *earlier;
     struct c_type *hidden_tag;
     bool is_tag;
@@ -87,6 +88,13 @@ static inline bool parser_descend(struct c_parser *parser)
     scan_spend(parser->scan, 1);
     parser->has_failed |= ++parser->depth > SCAN_MAX_DEPTH;
     return !parser->has_failed;
+}
+
+/* Enters a guard whose condition is the tokens from `start` up to `end`. */
+static inline void parser_guard(struct c_parser *parser, size_t start, size_t end)
+{
+    guards_enter(parser->scan, &parser->flow.guards,
+                 doubts_of_condition(parser->tokens, start, end));
 }
 
 /* declarations.c */

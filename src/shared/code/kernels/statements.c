@@ -46,12 +46,18 @@ static void declare_variable(struct c_parser *parser, const struct c_declarator 
     if (!parser_accept(parser, "="))
         return;
 
+    size_t start = parser->at;
     struct flow_node *value = parse_initialiser(parser);
 
-    if (node)
+    if (node) {
         flow_assign(&parser->flow, node, value);
-    else
-        flow_escape(value);
+        return;
+    }
+    flow_escape(value);
+    parser_bind(parser,
+                (struct name_binding){.name = declared->name,
+                                      .type = declared->type,
+                                      .origins = origins_of(parser->tokens, start, parser->at)});
 }
 
 static void parse_block(struct c_parser *parser)
@@ -83,6 +89,7 @@ static void define_function(struct c_parser *parser, const struct c_declarator *
             parser_bind(parser, (struct name_binding){
                                     .name = each->name, .type = each->type, .node = each->node});
     }
+    parser->flow.guards = (struct guards){.clock = parser->flow.guards.clock};
     parse_block(parser);
     parser_end_scope(parser, scope);
     if (parser->has_failed) {
@@ -144,10 +151,31 @@ static void parse_simple_statement(struct c_parser *parser)
         parse_until(parser, ";");
 }
 
-static void parse_condition(struct c_parser *parser)
+/* Parses a condition and the token that ends it, and returns its doubts. */
+static unsigned parse_condition(struct c_parser *parser, const char *end)
 {
-    parser_expect(parser, "(");
-    parse_until(parser, ")");
+    size_t start = parser->at;
+
+    parse_until(parser, end);
+    return parser->has_failed ? 0 : doubts_of_condition(parser->tokens, start, parser->at - 1);
+}
+
+static void parse_guarded(struct c_parser *parser, unsigned doubts)
+{
+    const struct guard *outer = parser->flow.guards.innermost;
+
+    guards_enter(parser->scan, &parser->flow.guards, doubts);
+    parse_statement(parser);
+    guards_leave(&parser->flow.guards, outer);
+}
+
+/* The body of a loop or of a switch, which is as far as a `break` or a `continue` goes. */
+static void parse_body(struct c_parser *parser, unsigned doubts)
+{
+    unsigned skipped = parser->flow.guards.skipped;
+
+    parse_guarded(parser, doubts);
+    parser->flow.guards.skipped = skipped;
 }
 
 static void parse_for(struct c_parser *parser)
@@ -156,22 +184,36 @@ static void parse_for(struct c_parser *parser)
 
     parser_expect(parser, "(");
     parse_simple_statement(parser);
-    parse_until(parser, ";");
+
+    unsigned doubts = parse_condition(parser, ";") & GUARD_DATA;
+    const struct guard *outer = parser->flow.guards.innermost;
+
+    /* This part runs after the body. */
+    guards_enter(parser->scan, &parser->flow.guards, GUARD_OBSCURE);
     parse_until(parser, ")");
-    parse_statement(parser);
+    guards_leave(&parser->flow.guards, outer);
+    parse_body(parser, doubts);
     parser_end_scope(parser, scope);
 }
 
 /* A chain of `else if` is a loop here, since generated code has long ones. */
 static void parse_if(struct c_parser *parser)
 {
+    const struct guard *outer = parser->flow.guards.innermost;
+    bool has_else;
+
     do {
-        parse_condition(parser);
+        parser_expect(parser, "(");
+
+        unsigned doubts = parse_condition(parser, ")");
+
+        parse_guarded(parser, doubts);
+        has_else = parser_accept(parser, "else");
+        guards_enter(parser->scan, &parser->flow.guards, doubts);
+    } while (has_else && parser_accept(parser, "if"));
+    if (has_else)
         parse_statement(parser);
-        if (!parser_accept(parser, "else"))
-            return;
-    } while (parser_accept(parser, "if"));
-    parse_statement(parser);
+    guards_leave(&parser->flow.guards, outer);
 }
 
 static void skip_labels(struct c_parser *parser)
@@ -188,26 +230,35 @@ static void skip_labels(struct c_parser *parser)
 
 static void parse_unlabelled(struct c_parser *parser)
 {
+    struct guards *guards = &parser->flow.guards;
+
     if (parser_sees(parser, "{")) {
         parse_block(parser);
     } else if (parser_accept(parser, "if")) {
         parse_if(parser);
     } else if (parser_accept(parser, "for")) {
         parse_for(parser);
-    } else if (parser_accept(parser, "while") || parser_accept(parser, "switch")) {
-        parse_condition(parser);
-        parse_statement(parser);
+    } else if (parser_accept(parser, "while")) {
+        parser_expect(parser, "(");
+        parse_body(parser, parse_condition(parser, ")") & GUARD_DATA);
+    } else if (parser_accept(parser, "switch")) {
+        parser_expect(parser, "(");
+        parse_until(parser, ")");
+        parse_body(parser, GUARD_OBSCURE);
     } else if (parser_accept(parser, "do")) {
-        parse_statement(parser);
+        parse_body(parser, 0);
         parser_expect(parser, "while");
         parse_until(parser, ";");
     } else if (parser_accept(parser, "return")) {
         flow_escape(parse_until(parser, ";"));
+        guards->returned |= guards_doubts(guards);
     } else if (parser_accept(parser, "goto")) {
         parser_accept_name(parser);
         parser_expect(parser, ";");
+        guards->returned |= GUARD_OBSCURE;
     } else if (parser_accept(parser, "break") || parser_accept(parser, "continue")) {
         parser_expect(parser, ";");
+        guards->skipped |= guards_doubts(guards);
     } else {
         parse_simple_statement(parser);
     }

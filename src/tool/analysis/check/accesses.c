@@ -128,7 +128,7 @@ static void add_transfer(struct accesses *accesses, const struct operation *oper
     struct transfer_event transfer;
 
     event_decode(event, &transfer);
-    if (hashed)
+    if (hashed && transfer.direction == DIRECTION_WRITE)
         event_decode(hashed, &fingerprint);
 
     struct accessed_side source = {.memory = transfer.source,

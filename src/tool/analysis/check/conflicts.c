@@ -96,22 +96,28 @@ static void report_unwritten(struct buffers *buffers, struct buffer *root,
         return;
 
     const struct buffer *named = buffers_find(buffers, access->named);
-    enum doubt doubt = either(read->doubt, access->need_doubt);
+    struct mention reader = read->by;
+    enum doubt doubt =
+        access->may_not_read ? DOUBT_SOURCE : either(read->doubt, access->need_doubt);
     enum doubt of_pointers = doubt_of_pointers(buffers, root, root->launches);
     /* For a kernel to have found the address, the program must have passed it on. */
     bool may_be_reached =
         of_pointers && (buffers->has_wide_reach || root->tables != buffers->tables);
-    struct flaw *group = buffers_report(
-        buffers,
-        (struct flaw){.cause = CAUSE_UNWRITTEN,
-                      .doubt = doubt && !may_be_reached ? doubt : of_pointers,
-                      .is_hint = may_be_reached || (written && !access->needs_surely),
-                      .commands = {(named ? named : root)->made_by, read->by},
-                      .memory = root->number,
-                      .bytes = first},
-        root->number);
 
-    if (group && group->count == 1 && read->by.kernel && !access->needs_surely)
+    reader.writes = false;
+
+    struct flaw *group =
+        buffers_report(buffers,
+                       (struct flaw){.cause = CAUSE_UNWRITTEN,
+                                     .doubt = doubt && !may_be_reached ? doubt : of_pointers,
+                                     .is_hint = may_be_reached || access->may_not_read ||
+                                                (written && !access->needs_surely),
+                                     .commands = {(named ? named : root)->made_by, reader},
+                                     .memory = root->number,
+                                     .bytes = first},
+                       root->number);
+
+    if (group && group->count == 1 && read->by.kernel && !access->needs_surely && !access->writes)
         *APPEND(root->early_reads, root->early_read_count) = group;
 }
 
@@ -311,9 +317,19 @@ static void apply(struct buffers *buffers, const struct work *work, const struct
     history_add(past.by.writes ? &root->writes : &root->reads, buffers->order, &past);
 }
 
-static bool is_kernels_write(const struct work *work, const struct access *access)
+/* A kernel may read through one argument what it has written through another. */
+enum turn {
+    TURN_STORES,
+    TURN_UPDATES,
+    TURN_REST,
+    TURNS
+};
+
+static enum turn turn_of(const struct work *work, const struct access *access)
 {
-    return work->is_launch && access->writes && access->kind == TOUCHES;
+    return !work->is_launch || !access->writes || access->kind != TOUCHES ? TURN_REST
+           : access->needs                                                ? TURN_UPDATES
+                                                                          : TURN_STORES;
 }
 
 void conflicts_apply(void *context, const void *given, struct stamp stamp, bool gated)
@@ -324,13 +340,10 @@ void conflicts_apply(void *context, const void *given, struct stamp stamp, bool 
     buffers->opaque_commands += work->is_opaque;
     if (buffers->host_backed_count)
         host_backing_before(buffers, work, stamp);
-    /* A kernel may read through one argument what it has written through another. */
-    for (size_t i = 0; i < work->count; i++)
-        if (is_kernels_write(work, &work->accesses[i]))
-            apply(buffers, work, &work->accesses[i], stamp, gated);
-    for (size_t i = 0; i < work->count; i++)
-        if (!is_kernels_write(work, &work->accesses[i]))
-            apply(buffers, work, &work->accesses[i], stamp, gated);
+    for (enum turn turn = work->is_launch ? TURN_STORES : TURN_REST; turn < TURNS; turn++)
+        for (size_t i = 0; i < work->count; i++)
+            if (turn_of(work, &work->accesses[i]) == turn)
+                apply(buffers, work, &work->accesses[i], stamp, gated);
     if (buffers->host_backed_count)
         host_backing_after(buffers, work, stamp);
     buffers->launches += work->is_launch;

@@ -86,9 +86,8 @@ static struct access reach_of(const struct judged_launch *launch,
     const struct buffer *buffer = argument->buffer;
     struct access access = buffer_access(buffer, argument->offset, argument->bytes);
     uint64_t likely = likely_bytes(&launch->grid, argument->unit);
-    bool is_known = argument->parameter->access != ACCESS_UNKNOWN;
 
-    access.needs = is_known ? 1 : min_u64(argument->bytes, likely);
+    access.needs = 1;
     if (argument->indexing != INDEXING_UNKNOWN) {
         access.needs_surely = argument->indexing == INDEXING_EVERY_ITEM;
         access.bytes = access.core = elements_of(launch, argument, launch->grid.global[0]);
@@ -140,22 +139,35 @@ static bool is_unchanged(const struct judged_argument *argument)
     return argument->before.hash && argument->before.hash == argument->after.hash;
 }
 
+static bool surely_reads_first(const struct judged_argument *argument)
+{
+    enum first_read first_read = argument->parameter->habits.first_read;
+
+    return first_read == FIRST_READ_IF_USED ? is_changed(argument)
+                                            : first_read == FIRST_READ_SURELY;
+}
+
+static bool surely_writes(const struct judged_argument *argument)
+{
+    const struct parameter *parameter = argument->parameter;
+
+    /* A kernel that reads a buffer often writes it only on request, as when it works in place. */
+    if (parameter_may_read(parameter))
+        return is_changed(argument) || parameter->habits.surely_writes;
+    return !is_unchanged(argument) || argument->indexing == INDEXING_EVERY_ITEM;
+}
+
 static void judge_flags(const struct judged_launch *launch, const struct judged_argument *argument)
 {
     const struct parameter *parameter = argument->parameter;
     bool is_known = parameter->access != ACCESS_UNKNOWN;
 
-    /* A kernel that reads a buffer often writes it back only on request, as when it works in place.
-     */
     if ((argument->flags & MEMORY_READ_ONLY) && parameter_may_write(parameter) &&
         (is_known || is_changed(argument)))
         report(launch, argument,
                (struct flaw){.cause = CAUSE_WRITES_READ_ONLY,
                              .doubt = is_changed(argument) ? DOUBT_NONE : DOUBT_SOURCE,
-                             .is_hint = parameter_may_read(parameter)
-                                            ? !is_changed(argument)
-                                            : is_unchanged(argument) &&
-                                                  argument->indexing != INDEXING_EVERY_ITEM});
+                             .is_hint = !surely_writes(argument)});
     /* A kernel that may read its output often does so only on request, as in y = a x + b y. */
     if ((argument->flags & MEMORY_WRITE_ONLY) &&
         (is_known ? parameter_may_read(parameter) : parameter->role == ROLE_INPUT))
@@ -163,6 +175,7 @@ static void judge_flags(const struct judged_launch *launch, const struct judged_
                (struct flaw){.cause = CAUSE_READS_WRITE_ONLY,
                              .doubt = DOUBT_SOURCE,
                              .is_hint = parameter_may_write(parameter) &&
+                                        !surely_reads_first(argument) &&
                                         argument->indexing != INDEXING_EVERY_ITEM});
 }
 
@@ -225,7 +238,10 @@ static void add_argument(const struct judged_launch *launch, const struct judged
     judge_size(launch, argument);
     set_direction(launch, argument, &access);
     access.argument = argument->name;
-    access.needs = access.writes ? 0 : access.needs;
+    if (access.writes && argument->parameter->habits.first_read == FIRST_READ_NONE)
+        access.needs = 0;
+    access.may_not_read = access.writes && (!surely_reads_first(argument) ||
+                                            (is_unchanged(argument) && !access.needs_surely));
     access.keeps_contents = is_unchanged(argument);
     access.digested = whole.bytes;
     access.before = argument->before;

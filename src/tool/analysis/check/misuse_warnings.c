@@ -12,6 +12,7 @@ struct warner {
     /* The reader's own joiner lets operations overtake one that runs long; a check cannot. */
     struct joiner joiner;
     uint64_t calls;
+    uint64_t warned_free; /* the time of the last free that has had its warning */
     bool knows_selection, is_selected;
 };
 
@@ -34,6 +35,12 @@ static void warn(void *context, const struct flaw *flaw)
     if (flaw_kind_of(flaw) != FLAW_MISUSE || flaw->is_hint ||
         (!flaw_needs_no_history(flaw) && may_lack_calls(warner)))
         return;
+    /* Each command that a free overtakes has a group, but the free is one mistake. */
+    if (flaw->cause == CAUSE_FREED_IN_USE) {
+        if (warner->warned_free == flaw->commands[1].time)
+            return;
+        warner->warned_free = flaw->commands[1].time;
+    }
 
     const struct site *site = sites_resolve(&reader->sites, flaw->commands[1].site);
 

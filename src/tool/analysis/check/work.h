@@ -34,6 +34,7 @@ struct access {
     bool keeps_contents; /* digests show that it did not write after all */
     uint64_t needs;      /* how many of the bytes must have been written; 0 for none */
     bool needs_surely;   /* otherwise `needs` is a guess, and only a need for one byte is sure */
+    bool may_not_read;   /* the source leaves open whether it reads before it writes */
     enum doubt need_doubt;
     uint64_t hash; /* of what it writes, or 0 */
     enum doubt hash_doubt;

@@ -30,7 +30,8 @@ struct follower {
     struct stains stains;
     struct map writers;    /* by memory: the site of the transfer that wrote it last */
     struct stains dropped; /* of memory that was released since the last launch */
-    size_t next_transfer;
+    size_t next_transfer[2];
+    struct difference_group unproven; /* the first faint stain that may have had an effect */
     uint64_t sequence, host_reads;
     bool sees_all_uses;
     bool rounding_escaped; /* the host may have read results that differ by rounding */
@@ -108,11 +109,11 @@ static void count_difference(const struct follower *follower, const struct stain
 static void settle(struct follower *follower, const struct stain *stain,
                    enum difference_effect effect, uint32_t reached)
 {
-    struct difference_group *group = stain->group;
+    struct difference_group *group = stain->is_faint ? &follower->unproven : stain->group;
 
     if (group->nature == NATURE_ROUNDING)
         follower->rounding_escaped |= effect != EFFECT_LAUNCH;
-    else
+    else if (!stain->is_faint)
         follower->has_answer = true;
     if (group->effect > EFFECT_LEFT && effect == EFFECT_LEFT)
         return;
@@ -127,15 +128,34 @@ static void settle(struct follower *follower, const struct stain *stain,
     }
 }
 
+/* Whether the first run's host got the same bytes at this point. Call it for each read in turn. */
+static bool was_read_alike(struct follower *follower, const struct run_transfer *read)
+{
+    struct records *transfers = &follower->search->runs[0].transfers;
+
+    while (follower->next_transfer[0] < transfers->count) {
+        const struct run_transfer *other = records_get(transfers, follower->next_transfer[0]).data;
+
+        if (other->position > read->position)
+            break;
+        follower->next_transfer[0]++;
+        if (other->position == read->position && !other->target.memory)
+            return read->hash && read->hash == other->hash;
+    }
+    return false;
+}
+
 static void follow_transfer(struct follower *follower, const struct run_transfer *transfer)
 {
     struct run_range source = transfer->source, target = transfer->target;
 
     if (!target.memory) {
+        bool is_alike = was_read_alike(follower, transfer);
+
         follower->host_reads++;
         for (const struct stain *stain = NULL;
              (stain = stains_next(&follower->stains, source, stain));)
-            if (!stain->is_faint)
+            if (!stain->is_faint || !is_alike)
                 settle(follower, stain, EFFECT_HOST, transfer->site);
         return;
     }
@@ -152,8 +172,9 @@ static void follow_transfers(struct follower *follower, uint64_t index)
 {
     struct records *transfers = &follower->search->runs[1].transfers;
 
-    for (; follower->next_transfer < transfers->count; follower->next_transfer++) {
-        const struct run_transfer *transfer = records_get(transfers, follower->next_transfer).data;
+    for (; follower->next_transfer[1] < transfers->count; follower->next_transfer[1]++) {
+        const struct run_transfer *transfer =
+            records_get(transfers, follower->next_transfer[1]).data;
 
         if (transfer->position > index)
             break;
@@ -230,7 +251,7 @@ static void stain_result(struct follower *follower, const struct run_argument *a
     stain.range = run_argument_range(argument);
     stain.host_reads = follower->host_reads;
     stains_add(&follower->stains, &stain);
-    if (!stain.is_faint && (!follower->sees_all_uses || argument->is_exposed || !argument->memory))
+    if (!follower->sees_all_uses || argument->is_exposed || !argument->memory)
         settle(follower, &stain, EFFECT_UNFOLLOWED, 0);
 }
 
@@ -313,7 +334,8 @@ static void acquit(struct follower *follower)
 
     for (size_t i = 0; i < launch->count; i++) {
         struct suspect *suspect = &follower->suspects[i];
-        bool is_real = suspect->is_certain || launch->arguments[i].kind == ARGUMENT_BYTES;
+        bool is_real = suspect->is_certain || launch->arguments[i].kind == ARGUMENT_BYTES ||
+                       (suspect->stain.is_faint && launch->arguments[i].readable);
 
         if (suspect->level && is_real && !shows_results)
             settle(follower, &suspect->stain, EFFECT_UNKNOWN, 0);
@@ -431,7 +453,7 @@ static void settle_what_is_left(struct follower *follower, const struct stains *
         const struct stain_list *list = slot->value;
 
         for (size_t i = 0; i < list->count; i++)
-            if (!list->stains[i].is_faint && list->stains[i].host_reads == follower->host_reads)
+            if (list->stains[i].host_reads == follower->host_reads)
                 settle(follower, &list->stains[i], EFFECT_LEFT, 0);
     }
 }
@@ -446,7 +468,9 @@ static int by_first_difference(const void *first, const void *second)
 
 static unsigned rank_of(const struct difference_group *group)
 {
-    return group->nature == NATURE_ROUNDING ? 2 : group->effect == EFFECT_LEFT;
+    return group->nature == NATURE_UNPROVEN   ? 3
+           : group->nature == NATURE_ROUNDING ? 2
+                                              : group->effect == EFFECT_LEFT;
 }
 
 static void choose_answer(struct difference_search *search)
@@ -476,8 +500,10 @@ static void choose_answer(struct difference_search *search)
 
 void differences_find(struct difference_search *search)
 {
-    struct follower follower = {
-        .search = search, .sees_all_uses = search->runs[1].shows_all_uses && !search->incomplete};
+    struct follower follower = {.search = search,
+                                .unproven.nature = NATURE_UNPROVEN,
+                                .sees_all_uses =
+                                    search->runs[1].shows_all_uses && !search->incomplete};
     struct matcher *matcher = matcher_new(search->runs, &search->comparer);
 
     search->devices_differ = runs_differ_in_devices(search->runs);
@@ -488,6 +514,9 @@ void differences_find(struct difference_search *search)
     follow_transfers(&follower, UINT64_MAX);
     settle_what_is_left(&follower, &follower.stains);
     settle_what_is_left(&follower, &follower.dropped);
+    if (follower.unproven.count && !follower.has_answer)
+        *APPEND(search->groups, search->group_count) =
+            memcpy(xzalloc(sizeof follower.unproven), &follower.unproven, sizeof follower.unproven);
     choose_answer(search);
     matcher_free(matcher);
     string_map_free(&follower.groups, NULL);

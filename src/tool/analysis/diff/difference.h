@@ -42,6 +42,7 @@ enum difference_effect {
 enum difference_nature {
     NATURE_ORIGIN,
     NATURE_ROUNDING,  /* the devices differ, and their rounding may explain it */
+    NATURE_UNPROVEN,  /* digests differ as those of equal runs may, and it may have an effect */
     NATURE_INHERITED, /* it follows from an earlier difference */
 };
 
@@ -71,7 +72,8 @@ struct difference_search {
     /* From differences_find(): */
     struct difference_group **groups; /* in the order of their first differences */
     size_t group_count;
-    /* The first with an effect, or NULL. One that may be rounding comes after all others. */
+    /* The first with an effect, or NULL. One that may be rounding comes after the others, and one
+     * that is unproven last. */
     const struct difference_group *answer;
     bool devices_differ;
     uint64_t compared;     /* pairs of launches */
@@ -85,7 +87,8 @@ void differences_free(struct difference_search *search);
 /* A digest cannot tell rounding from a wrong result, so that is no finding. */
 static inline bool differences_are_found(const struct difference_search *search)
 {
-    return search->answer && (search->answer->nature != NATURE_ROUNDING || search->has_values);
+    return search->answer && search->answer->nature != NATURE_UNPROVEN &&
+           (search->answer->nature != NATURE_ROUNDING || search->has_values);
 }
 
 struct difference_report {

@@ -99,7 +99,7 @@ static bool is_certain(const struct shown_difference *shown)
 {
     return !shown->difference->uncertain && !shown->difference->after_rounding &&
            !shown->search->incomplete && shown->group->nature != NATURE_ROUNDING &&
-           !has_doubtful_input(shown);
+           shown->group->nature != NATURE_UNPROVEN && !has_doubtful_input(shown);
 }
 
 static void add_value(struct text *out, const struct run_argument *argument)
@@ -180,6 +180,9 @@ static const char *verdict_of(const struct shown_difference *shown)
 
     if (shown->group->nature == NATURE_INHERITED)
         return "It follows from an earlier difference.";
+    if (shown->group->nature == NATURE_UNPROVEN)
+        return "The digests cannot show whether what the kernel wrote differs: compare two folders "
+               "of flyrec capture.";
     if (shown->group->nature == NATURE_ROUNDING)
         return shown->search->has_values
                    ? "That may be the devices' rounding: allow for it with --rtol, --atol, --ulp "
@@ -244,7 +247,7 @@ static void add_reservations(struct text *out, const struct shown_difference *sh
     else if (difference->after_rounding && shown->group->nature == NATURE_ORIGIN)
         add_line(out, "This is uncertain: the host may have acted on results that differ by "
                       "rounding.");
-    else if (difference->uncertain)
+    else if (difference->uncertain && shown->group->nature != NATURE_UNPROVEN)
         add_line(out, difference->kind == DIFFERS_IN_ARGUMENT
                           ? "This is uncertain: the bytes that differ may be a struct's padding."
                           : "This is uncertain: the buffer is not known to be fully written.");
@@ -270,7 +273,8 @@ static void add_detail(struct text *out, const struct shown_difference *shown,
     add_around(out, "    last written by ", site_text(shown, difference->writer_site), "\n");
     add_line(out, verdict_of(shown));
     if (shown->group->effect != EFFECT_COMMANDS && shown->group->nature != NATURE_INHERITED) {
-        text_add(out, "The difference ");
+        text_add(out, shown->group->nature == NATURE_UNPROVEN ? "If it does, the difference "
+                                                              : "The difference ");
         add_effect(out, shown);
         add_line(out, ".");
     }
@@ -392,8 +396,9 @@ void differences_print(struct printer *printer, const struct difference_report *
 
         if (differences_are_found(search))
             printer_colour(printer, COLOUR_ERROR);
-        text_add(out, differences_are_found(search)
-                          ? "first difference: "
+        text_add(out, differences_are_found(search) ? "first difference: "
+                      : search->answer->nature == NATURE_UNPROVEN
+                          ? "unknown: the runs may differ, from "
                           : "unknown: the runs may differ only by rounding, from ");
         printer_colour(printer, COLOUR_NONE);
         add_place(out, &shown);

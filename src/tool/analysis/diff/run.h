@@ -2,6 +2,7 @@
 /* One of the two runs that are compared: its launches, and what else it did to their memory. */
 #pragma once
 
+#include "shared/events/extents.h"
 #include "tool/analysis/diff/records.h"
 #include "tool/reader/arguments.h"
 #include "tool/reader/sites.h"
@@ -30,6 +31,10 @@ struct run_argument {
     uint64_t memory;        /* from run_memory(): the underlying allocation, or 0 if unknown */
     uint64_t view_offset;   /* in that allocation */
     struct run_contents at[2];
+    /* From the digest after the launch, whose event describes them: */
+    struct extent changed, clean;
+    uint32_t zeroed;
+    bool was_output;    /* an earlier launch may have written its allocation */
     const void *origin; /* for compare_captured(): the entry in the case folder */
 };
 
@@ -56,6 +61,7 @@ struct run_range {
 struct run_transfer {
     uint64_t position; /* the number of launches before it */
     struct run_range source, target;
+    uint64_t hash; /* of what the host got, or 0 */
     uint32_t site;
     bool has_gaps;   /* it leaves some bytes of `target` as they are */
     bool is_release; /* of `target` */

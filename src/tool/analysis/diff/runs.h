@@ -15,6 +15,7 @@ struct traced_run {
     struct map open;     /* by id: launches of which more may come */
     struct map memories; /* by run_memory(): how often it is mapped, and enum memory_marks */
     struct map left;     /* by buffer: the digest of its last contents that were `clean` */
+    struct map outputs;  /* by run_memory(): those that a launch may have written */
     struct map sources;  /* the hashes of programs that are source code */
     struct map compiled; /* the ids of the signatures of their kernels */
     struct address_book addresses;

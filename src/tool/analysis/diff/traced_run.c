@@ -159,17 +159,25 @@ static void add_digest(const struct traced_run *traced, const struct event *even
 
     struct run_launch *launch = launch_with_id(traced, digest.launch);
 
-    if (launch && digest.when == MOMENT_BEFORE)
+    if (!launch || (!(digest.flags & DIGEST_HASHED) && digest.result == SNAPSHOT_TAKEN))
+        return;
+
+    struct run_argument *argument = argument_for(launch, digest.argument);
+
+    if (digest.when == MOMENT_BEFORE) {
         launch->may_reach_further |= (digest.flags & DIGEST_POINTERS) != 0;
-    if (launch && ((digest.flags & DIGEST_HASHED) || digest.result != SNAPSHOT_TAKEN))
-        argument_for(launch, digest.argument)->at[digest.when == MOMENT_AFTER] =
-            (struct run_contents){.digest = digest.digest,
-                                  .masked = digest.masked,
-                                  .flags = (uint8_t)digest.flags,
-                                  .result = (uint8_t)digest.result,
-                                  .present = true,
-                                  .clean = (digest.flags & DIGEST_MASKED) &&
-                                           digest.masked == digest.digest};
+    } else {
+        argument->changed = (struct extent){digest.changed_start, digest.changed_end};
+        argument->clean = (struct extent){digest.clean_start, digest.clean_end};
+        argument->zeroed = digest.zeroed;
+    }
+    argument->at[digest.when == MOMENT_AFTER] = (struct run_contents){
+        .digest = digest.digest,
+        .masked = digest.masked,
+        .flags = (uint8_t)digest.flags,
+        .result = (uint8_t)digest.result,
+        .present = true,
+        .clean = (digest.flags & DIGEST_MASKED) && digest.masked == digest.digest};
 }
 
 static uint64_t buffer_key(uint64_t memory, uint64_t view_offset)
@@ -198,6 +206,9 @@ static void conclude_launch(struct traced_run *traced, struct run_launch *launch
             map_set(&traced->left, key, (void *)(uintptr_t)after->digest);
         argument->is_exposed |= ((before->flags | after->flags) & DIGEST_GUESSED) != 0;
         traced->hides_uses |= !argument->memory;
+        argument->was_output = map_get(&traced->outputs, argument->memory) != NULL;
+        if (argument->writable && argument->memory)
+            map_set(&traced->outputs, argument->memory, traced);
     }
 }
 
@@ -217,8 +228,10 @@ static void keep_transfer(struct traced_run *traced, struct run_transfer transfe
     records_add(&traced->run->transfers, (struct span){.data = &transfer, .size = sizeof transfer});
 }
 
-static void add_transfer(struct traced_run *traced, const struct event *event)
+static void add_transfer(struct traced_run *traced, const struct operation *operation,
+                         const struct event *event)
 {
+    const struct event *hashed = operation_part(operation, &fingerprint_schema);
     struct transfer_event moved;
 
     event_decode(event, &moved);
@@ -226,6 +239,7 @@ static void add_transfer(struct traced_run *traced, const struct event *event)
     struct run_transfer transfer = {
         .source = range_of(event, moved.source, moved.source_offset, moved.source_extent),
         .target = range_of(event, moved.target, moved.target_offset, moved.target_extent),
+        .hash = hashed && moved.direction != DIRECTION_WRITE ? named_number(hashed, "hash") : 0,
         .site = moved.site,
         .has_gaps = moved.target_extent != moved.bytes || moved.direction == DIRECTION_UNMAP};
     uint64_t mapped = (moved.direction == DIRECTION_MAP ? transfer.source : transfer.target).memory;
@@ -273,15 +287,17 @@ static void add_release(struct traced_run *traced, const struct event *event)
         return;
     keep_transfer(traced, (struct run_transfer){.target = range, .is_release = true});
     map_set(&traced->memories, range.memory, NULL);
+    map_set(&traced->outputs, range.memory, NULL);
     map_set(&traced->left, buffer_key(range.memory, 0), NULL);
 }
 
-static void add_part(struct traced_run *traced, const struct event *event)
+static void add_part(struct traced_run *traced, const struct operation *operation,
+                     const struct event *event)
 {
     if (event_is(event, &digest_schema)) {
         add_digest(traced, event);
     } else if (event_is(event, &transfer_schema)) {
-        add_transfer(traced, event);
+        add_transfer(traced, operation, event);
     } else if (event_is(event, &command_schema)) {
         struct command_event command;
 
@@ -337,7 +353,7 @@ static void add_operation(void *state, struct reader *reader, const struct opera
         if (event_is(&part->event, &launch_schema))
             begin_launch(traced, &reader->catalog, operation, &part->event);
         else
-            add_part(traced, &part->event);
+            add_part(traced, operation, &part->event);
     }
     store_launches(traced, operation);
 }
@@ -393,6 +409,7 @@ static void free_state(void *state)
     map_free(&traced->open, free_open);
     map_free(&traced->memories, NULL);
     map_free(&traced->left, NULL);
+    map_free(&traced->outputs, NULL);
     map_free(&traced->sources, NULL);
     map_free(&traced->compiled, NULL);
     address_book_free(&traced->addresses);
@@ -419,6 +436,19 @@ static bool masks_may_differ_by_chance(const struct run_argument *a, const struc
            !(a->is_updated || b->is_updated);
 }
 
+/* Whether a leftover of `b`'s fresh memory cannot lie where the launch changed `a`. */
+static bool changes_only_clean_bytes(const struct run_argument *a, const struct run_argument *b)
+{
+    return b->clean.end && (!a->changed.end ||
+                            (b->clean.start <= a->changed.start && a->changed.end <= b->clean.end));
+}
+
+/* The same garbage before both launches cannot make their results differ. */
+static bool started_equal(const struct run_argument *a, const struct run_argument *b)
+{
+    return (a->at[0].flags & b->at[0].flags & DIGEST_HASHED) && a->at[0].digest == b->at[0].digest;
+}
+
 enum contents_match compare_digests(void *context, const struct run_argument *a,
                                     const struct run_argument *b, enum moment when,
                                     struct mismatch *mismatch)
@@ -436,13 +466,17 @@ enum contents_match compare_digests(void *context, const struct run_argument *a,
         return CONTENTS_EQUAL;
     if (a->has_padding != b->has_padding)
         return CONTENTS_INCOMPARABLE;
-    if (first->clean && second->clean)
+    if ((first->clean && second->clean) || (when == MOMENT_AFTER && started_equal(a, b)))
         return differ;
     if (!(both & DIGEST_MASKED))
         return CONTENTS_MAY_DIFFER;
+    /* Masked digests do not show that one launch cleared an earlier result, and the other did not.
+     */
     if (first->masked == second->masked)
-        return CONTENTS_EQUAL_WHERE_WRITTEN;
-    if (when == MOMENT_BEFORE)
+        return when == MOMENT_AFTER && b->was_output && a->zeroed != b->zeroed
+                   ? CONTENTS_INCOMPARABLE
+                   : CONTENTS_EQUAL_WHERE_WRITTEN;
+    if (when == MOMENT_BEFORE || (changes_only_clean_bytes(a, b) && changes_only_clean_bytes(b, a)))
         return differ;
     return masks_may_differ_by_chance(a, b) ? CONTENTS_INCOMPARABLE : CONTENTS_MAY_DIFFER;
 }
