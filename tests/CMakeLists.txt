@@ -12,7 +12,7 @@ foreach(source IN LISTS unit_tests)
   add_executable(unit_${name} ${source})
   target_link_libraries(unit_${name} PRIVATE flyrec-core ${CMOCKA_LIBRARY})
   add_test(NAME unit_${name} COMMAND unit_${name})
-  set_tests_properties(unit_${name} PROPERTIES LABELS unit TIMEOUT 120)
+  set_tests_properties(unit_${name} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()
 
 # Whatever takes the functions of <flyrec/tracedat.h> from flyrec-core must link as that library does.

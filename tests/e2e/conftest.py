@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -10,6 +11,9 @@ pytest.register_assert_rewrite("support", "probing", "exports", "browser")
 import runtimes  # noqa: E402
 import support  # noqa: E402
 from support import POCL  # noqa: E402
+
+# Tests keep the events of whole traces, which the garbage collector would search again and again.
+gc.set_threshold(100000)
 
 
 @pytest.fixture(autouse=True)

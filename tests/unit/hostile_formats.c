@@ -166,6 +166,17 @@ TEST(random_formats_do_no_harm)
     text_free(&text);
 }
 
+/*
+ * AddressSanitizer calls this before it writes a report, which takes long. The child in which the
+ * library tries formats has closed its standard error, so there it ends as it would afterwards.
+ */
+void before_report(void) __asm__("__asan_on_error");
+__attribute__((visibility("default"))) void before_report(void)
+{
+    if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+        _exit(1);
+}
+
 /* libtraceevent leaks over some formats that it accepts. */
 const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
 __attribute__((visibility("default"))) const char *
