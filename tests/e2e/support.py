@@ -79,6 +79,12 @@ def without_times(text):
     return re.sub(r"; \d+\.\d (us|ms|s)\b", "; TIME", text)
 
 
+def without_sites(text):
+    """A listing without the call site that ends each record's line, before its thread."""
+    return re.sub(r"^(\S.*[^,\n]) at (?:.+ \(.+(?::\d+|\+0x\w+)\)|\S+\+0x\w+)( \[[pt]id .*\])?$",
+                  r"\1\2", text, flags=re.M)
+
+
 def without_summary(text):
     return re.sub(r"^(leaks|use after release|peak device memory): .*\n(    .*\n)*", "", text,
                   flags=re.M)
@@ -91,11 +97,12 @@ def live(*words, **options):
         result = flyrec("-o", "live.txt", *words, **options)
         if "... waiting for " not in Path("live.txt").read_text():
             break
-    return without_summary(without_times(Path("live.txt").read_text())), result.stdout
+    shown = without_summary(without_times(Path("live.txt").read_text()))
+    return without_sites(shown), result.stdout
 
 
 def report(*words, **options):
-    return without_times(flyrec("report", *words, **options).stdout)
+    return without_sites(without_times(flyrec("report", *words, **options).stdout))
 
 
 def stat(*words):

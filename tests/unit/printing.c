@@ -2,7 +2,7 @@
 /* The quick ways of printing numbers and messages, against the C library's. */
 #include "shared/settings/quantities.h"
 #include "tool/format/message.h"
-#include "tool/format/stack.h"
+#include "tool/reader/frame.h"
 
 #include "unit.h"
 
@@ -135,15 +135,20 @@ TEST(a_plan_prints_what_printf_does)
 
 #define LONG_TYPE "std::map<std::basic_string<char>, std::vector<float, std::allocator<float> > >"
 
+static void assert_frame_reads(const char *function, const char *expected)
+{
+    struct frame frame = {.function = (char *)function, .file = "src/a.h", .line = 1, .module = "a"};
+
+    frame_describe(&frame);
+    assert_string_equal(frame.text, expected);
+    free(frame.text);
+}
+
 TEST(only_long_frames_are_shortened)
 {
-    render_frames(&out, "- ",
-                  "run<float> (a.h:1) < call<" LONG_TYPE " > (b.h:2), inlined in go<int> (c.h:3)"
-                  " < operator<(" LONG_TYPE ") < main (d.c:4)");
-    assert_printed("- run<float> (a.h:1)\n"
-                   "- call<...> (b.h:2), inlined in go<...> (c.h:3)\n"
-                   "- operator<(" LONG_TYPE ")\n"
-                   "- main (d.c:4)\n");
+    assert_frame_reads("run<float>", "run<float> (a.h:1)");
+    assert_frame_reads("call<" LONG_TYPE " >", "call<...> (a.h:1)");
+    assert_frame_reads("operator<(" LONG_TYPE ")", "operator<(" LONG_TYPE ") (a.h:1)");
 }
 
 RUN(cmocka_unit_test(only_long_frames_are_shortened),

@@ -242,6 +242,7 @@ void examine_run(struct findings *findings, const struct catalog *catalog,
                  const struct metadata *metadata)
 {
     const char *version = metadata_text(metadata, META_VERSION);
+    struct unread_python_event python;
 
     examine_install(findings, catalog, metadata);
     examine_binding(findings, catalog);
@@ -249,6 +250,10 @@ void examine_run(struct findings *findings, const struct catalog *catalog,
     examine_overhead(findings, catalog, metadata);
     if (version)
         findings_note(findings, LAYER_VERSION, "recorded by flyrec %s", version);
+    if (catalog_decode_next(catalog, &unread_python_schema, &(size_t){0}, &python))
+        findings_note(findings, LAYER_VERSION,
+                      "call sites have no Python frames, since flyrec cannot read Python %s",
+                      span_string(python.version));
     if (catalog->not_started && !catalog->launches)
         findings_blame(findings, LAYER_BELOW_THE_RUNTIME, catalog->not_started->advice.check_setup,
                        "the program could not start %s: %s", catalog->not_started->name,

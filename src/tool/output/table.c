@@ -24,10 +24,18 @@ struct text *table_cell(struct table_text *table)
     return &table->cells;
 }
 
+struct text *table_note(struct table_text *table)
+{
+    for (; table->noted_rows < (table->count - 1) / table->columns; table->noted_rows++)
+        text_add_char(&table->notes, '\0');
+    return &table->notes;
+}
+
 /* A table that is being printed. */
 struct table_layout {
     const struct table_text *table;
     const char **cells;
+    const char *notes;
     size_t rows;                     /* with that of the headings */
     size_t room;                     /* the width of a line */
     size_t whole[TABLE_MAX_COLUMNS]; /* the width of each column before any cut */
@@ -67,9 +75,28 @@ static void print_cell(const struct table_layout *layout, struct text *out, cons
     text_add_spaces(out, is_last ? 0 : GAP + (left ? padding : 0));
 }
 
-/* Prints some of the columns, and cuts the widest ones as far as is needed. */
+/* Prints one row's notes, and returns those of the next. */
+static const char *print_notes(const struct table_layout *layout, struct text *out,
+                               const char *notes)
+{
+    while (*notes) {
+        size_t length = strcspn(notes, "\n");
+        char *line = xasprintf("%.*s", (int)length, notes);
+        struct cuts cuts = {0};
+
+        cuts_make(&cuts, (const char *[]){line}, 1, 1, layout->room);
+        text_add(out, cuts_get(&cuts, line));
+        text_add_char(out, '\n');
+        cuts_free(&cuts);
+        free(line);
+        notes += length + (notes[length] == '\n');
+    }
+    return notes + 1;
+}
+
+/* Prints some of the columns, and cuts the widest ones as far as is needed. `notes` may be NULL. */
 static void print_columns(const struct table_layout *layout, struct printer *printer,
-                          unsigned columns)
+                          unsigned columns, const char *notes)
 {
     struct cuts cuts[TABLE_MAX_COLUMNS] = {0};
     size_t stride = layout->table->columns, limit = layout->room;
@@ -89,6 +116,8 @@ static void print_columns(const struct table_layout *layout, struct printer *pri
         if (row == 0)
             printer_colour(printer, COLOUR_NONE);
         text_add_char(&printer->text, '\n');
+        if (notes && row <= layout->table->noted_rows)
+            notes = print_notes(layout, &printer->text, notes);
     }
     text_add_char(&printer->text, '\n');
     columns_for_each (column, columns)
@@ -121,7 +150,7 @@ static void print_in_parts(const struct table_layout *layout, struct printer *pr
 
         for (left &= ~next; left && fit(layout, part | (left & -left)); left &= left - 1)
             part |= left & -left;
-        print_columns(layout, printer, part);
+        print_columns(layout, printer, part, left ? NULL : layout->notes);
     }
 }
 
@@ -129,6 +158,7 @@ void table_print(struct table_text *table, struct printer *printer)
 {
     struct table_layout layout = {.table = table,
                                   .cells = xzalloc(table->count * sizeof *layout.cells),
+                                  .notes = text_string(&table->notes),
                                   .rows = table->count / table->columns,
                                   .room = printer_width(printer)};
     const char *cell = text_string(&table->cells);
@@ -144,4 +174,5 @@ void table_print(struct table_text *table, struct printer *printer)
         print_in_parts(&layout, printer, fit(&layout, all) ? all : filled_columns(&layout));
     free(layout.cells);
     text_free(&table->cells);
+    text_free(&table->notes);
 }

@@ -17,6 +17,8 @@ struct table_text {
     bool ends_flush_left; /* the last column is aligned left too */
     struct text cells;    /* each ends with a NUL, the headings first */
     size_t count;
+    struct text notes; /* a NUL begins those of each row after the headings */
+    size_t noted_rows;
 };
 
 /* `headings` ends with NULL, after at most TABLE_MAX_COLUMNS. */
@@ -24,6 +26,9 @@ void table_start(struct table_text *table, const char *const *headings);
 
 /* Begins the next cell, and returns the text to write it to. */
 struct text *table_cell(struct table_text *table);
+
+/* Returns the text for whole lines that go below the present row. */
+struct text *table_note(struct table_text *table);
 
 /* Prints the table and an empty line, unless the table has no rows. Frees it either way. */
 void table_print(struct table_text *table, struct printer *printer);

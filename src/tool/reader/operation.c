@@ -382,3 +382,12 @@ uint32_t operation_site(const struct operation *operation)
     }
     return 0;
 }
+
+bool operation_builds(const struct operation *operation)
+{
+    const struct format *format = operation->entry ? operation->entry->format : NULL;
+
+    return format && format->row && format->row->class == CLASS_BUILD &&
+           (format_has_flag(format, CALL_BUILDS | CALL_LOADS) ||
+            format_field(format, "input_programs"));
+}

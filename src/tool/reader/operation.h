@@ -120,6 +120,9 @@ const struct event *operation_part(const struct operation *operation,
 /* The id of the site at which the program made the call; 0 if no part has one. */
 uint32_t operation_site(const struct operation *operation);
 
+/* Whether the call compiles, links or loads a program. */
+bool operation_builds(const struct operation *operation);
+
 /* The API that the operation's statuses belong to. */
 static inline const struct api *operation_api(const struct operation *operation)
 {

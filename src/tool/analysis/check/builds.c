@@ -8,14 +8,14 @@
 struct made_program {
     uint64_t hash;
     int64_t context;
-    struct mention by; /* a build has no site, so it gets the site that created its program */
+    struct mention by; /* in a trace of 0.1.0, a build gets the site that created its program */
 };
 
 static void note_build(struct builds *builds, const struct operation *operation,
                        struct made_program build, enum doubt doubt)
 {
     struct made_program *first = map_get(&builds->first_builds, build.hash);
-    uint32_t site = build.by.site;
+    uint32_t site = operation_site(operation) ? operation_site(operation) : build.by.site;
 
     build.by = call_mention(operation);
     build.by.site = site;

@@ -50,6 +50,7 @@ static void warn(void *context, const struct flaw *flaw)
     flaw_add_detail(&printer->text, flaw);
     site_add_line(&printer->text, ", at ", site);
     text_add_char(&printer->text, '\n');
+    site_add_stack(&printer->text, "    ", site);
     printer_pause(printer);
 }
 

@@ -3,6 +3,7 @@
 
 #include "tool/format/fields.h"
 #include "tool/format/launch.h"
+#include "tool/format/site.h"
 #include "tool/output/json.h"
 #include "tool/reader/lookup.h"
 #include "util/alloc.h"
@@ -13,6 +14,7 @@
 #include <stdlib.h>
 
 #define MAX_LISTED 100
+#define UNKNOWN_SITE "an unknown site"
 
 /* `function` may be NULL. */
 static void add_name(struct text *out, const struct event *command, const char *function)
@@ -100,22 +102,26 @@ static const struct pending_command **in_flight(const struct incident *incident,
     return all;
 }
 
-static const char *site_text(const struct incident *incident, uint32_t id)
+static void end_line_with_site(struct text *out, const struct incident *incident, uint32_t id)
 {
     const struct site *site = sites_resolve(&incident->triggers->reader.sites, id);
 
-    return site ? site->text : "an unknown site";
+    text_add_name(out, site ? site->text : UNKNOWN_SITE);
+    text_add_char(out, '\n');
+    site_add_stack(out, "        ", site);
 }
 
-static const char *site_of_event(const struct incident *incident, const struct event *event)
+static void add_site_json(struct text *out, const struct incident *incident, uint32_t id)
 {
-    return site_text(incident, (uint32_t)named_number(event, "site"));
+    const struct site *site = sites_resolve(&incident->triggers->reader.sites, id);
+
+    json_string(out, "site", site ? site->text : UNKNOWN_SITE);
+    site_add_frames_json(out, "frames", site);
 }
 
-/* NULL for a fault, which may be that of any launch. */
-static const char *site_of_cause(const struct incident *incident)
+static uint32_t site_of_command(const struct pending_command *command)
 {
-    return incident->hit->site ? site_text(incident, incident->hit->site) : NULL;
+    return (uint32_t)named_number(&command->event, "site");
 }
 
 static void add_commands(struct text *out, const struct incident *incident)
@@ -130,8 +136,7 @@ static void add_commands(struct text *out, const struct incident *incident)
         text_add(out, ", queued at ");
         text_add_moment(out, commands[i]->event.time);
         text_printf(out, " by pid %" PRId32 " from ", commands[i]->event.owner.pid);
-        text_add_name(out, site_of_event(incident, &commands[i]->event));
-        text_add_char(out, '\n');
+        end_line_with_site(out, incident, site_of_command(commands[i]));
     }
     free(commands);
 }
@@ -196,8 +201,7 @@ static void add_allocations(struct text *out, const struct incident *incident)
                     rows[i].are_blocks ? "block" : "allocation", plural(rows[i].count));
         text_add_name(out, rows[i].name);
         text_add(out, *rows[i].name ? " from " : "from ");
-        text_add_name(out, site_text(incident, rows[i].site));
-        text_add_char(out, '\n');
+        end_line_with_site(out, incident, rows[i].site);
     }
     free(rows);
 }
@@ -205,18 +209,18 @@ static void add_allocations(struct text *out, const struct incident *incident)
 void incident_add_text(struct text *out, const struct incident *incident)
 {
     const struct text *log = &incident->kernel_log;
-    const char *site = site_of_cause(incident);
     enum trigger trigger = incident->hit->trigger;
     uint64_t lost = incident->triggers->lost;
     uint64_t passed_over = triggers_passed_over(incident->triggers, trigger);
 
     text_printf(out, "%s: ", trigger_name(trigger));
     incident_add_cause(out, incident->triggers, incident->hit);
-    if (site) {
-        text_add(out, "\n    at ");
-        text_add_name(out, site);
-    }
     text_add_char(out, '\n');
+    /* A fault has no site, since it may be that of any launch. */
+    if (incident->hit->site) {
+        text_add(out, "    at ");
+        end_line_with_site(out, incident, incident->hit->site);
+    }
     if (passed_over)
         text_printf(out, "\n--on %s has passed over %" PRIu64 " cause%s so far\n",
                     trigger_name(trigger), passed_over, plural(passed_over));
@@ -275,7 +279,7 @@ static void add_json_commands(struct text *out, const struct incident *incident)
         json_unsigned(out, "command", commands[i]->id);
         json_unsigned(out, "ts", commands[i]->event.time);
         json_signed(out, "pid", commands[i]->event.owner.pid);
-        json_string(out, "site", site_of_event(incident, &commands[i]->event));
+        add_site_json(out, incident, site_of_command(commands[i]));
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
@@ -295,7 +299,10 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_unsigned(out, "version", INCIDENT_VERSION);
     json_string(out, "trigger", trigger_name(incident->hit->trigger));
     json_string(out, "cause", text_string(&cause));
-    json_string(out, "site", site_of_cause(incident));
+    if (incident->hit->site)
+        add_site_json(out, incident, incident->hit->site);
+    else
+        site_add_json(out, NULL);
     json_unsigned(out, "ts", incident->hit->time);
     json_unsigned(out, "lost", triggers->lost);
     json_unsigned(out, "passed_over", triggers_passed_over(triggers, incident->hit->trigger));
@@ -303,7 +310,7 @@ void incident_add_json(struct text *out, const struct incident *incident)
     json_open(out, "allocations", '[');
     for (size_t i = 0; i < count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, "site", site_text(incident, rows[i].site));
+        add_site_json(out, incident, rows[i].site);
         json_unsigned(out, "count", rows[i].count);
         json_unsigned(out, "bytes", rows[i].bytes);
         json_bool(out, "blocks", rows[i].are_blocks);

@@ -9,11 +9,13 @@
 static const char *const state_names[GROUP_STATES] = {
     [GROUP_LEAKED] = "leaked", [GROUP_HELD] = "held", [GROUP_PILED_UP] = "piled-up"};
 
-static void add_site_json(struct text *out, const char *key, struct reader *reader, uint32_t id)
+static void add_site_json(struct text *out, const char *key, const char *frames_key,
+                          struct reader *reader, uint32_t id)
 {
     const struct site *site = sites_resolve(&reader->sites, id);
 
     json_string(out, key, site ? site->text : NULL);
+    site_add_frames_json(out, frames_key, site);
 }
 
 static void add_site_parts(struct text *out, struct reader *reader, uint32_t id)
@@ -104,8 +106,8 @@ static void add_misuses(struct text *out, struct reader *reader, const struct tr
         open_object(out, &misuse->object);
         json_string(out, "used_by", misuse->function);
         json_unsigned(out, "count", misuse->count);
-        add_site_json(out, "created_at", reader, misuse->object.site);
-        add_site_json(out, "released_at", reader, misuse->object.release_site);
+        add_site_json(out, "created_at", "created_frames", reader, misuse->object.site);
+        add_site_json(out, "released_at", "released_frames", reader, misuse->object.release_site);
         add_site_parts(out, reader, misuse->site);
         text_add_char(out, '}');
     }

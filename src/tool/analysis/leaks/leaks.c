@@ -3,6 +3,7 @@
 #include "tool/analysis/leaks/groups.h"
 
 #include "shared/settings/selection.h"
+#include "tool/format/site.h"
 #include "tool/output/table.h"
 #include "util/io.h"
 
@@ -12,14 +13,15 @@
 #define SUMMARY_LINES 5
 #define TABLE_ROWS 16
 
-static void add_site(struct text *out, struct reader *reader, const char *before, uint32_t id)
+#define STACK_INDENT "        "
+
+static void end_line_at(struct text *out, struct reader *reader, const char *before, uint32_t id)
 {
     const struct site *site = sites_resolve(&reader->sites, id);
 
-    if (site) {
-        text_add(out, before);
-        text_add_name(out, site->text);
-    }
+    site_add_line(out, before, site);
+    text_add_char(out, '\n');
+    site_add_stack(out, STACK_INDENT, site);
 }
 
 static void add_block_name(struct text *out, const struct tracked_object *object)
@@ -45,6 +47,7 @@ static void print_misuses(struct printer *printer, struct tracker *tracker, stru
 
     for (size_t i = 0; i < min_u64(tracker->misuse_count, limit); i++) {
         const struct misuse *misuse = tracker->misuses[i];
+        const struct site *use = sites_resolve(&reader->sites, misuse->site);
 
         printer_colour(printer, COLOUR_ERROR);
         text_add(out, "use after release: ");
@@ -52,12 +55,15 @@ static void print_misuses(struct printer *printer, struct tracker *tracker, stru
         add_object(out, &misuse->object, reader);
         text_add(out, " in ");
         text_add_name(out, misuse->function);
-        add_site(out, reader, " at ", misuse->site);
+        site_add_line(out, " at ", use);
         if (misuse->count > 1)
             text_printf(out, ", %" PRIu64 " times", misuse->count);
-        add_site(out, reader, "\n    created at ", misuse->object.site);
-        add_site(out, reader, "\n    released at ", misuse->object.release_site);
         text_add_char(out, '\n');
+        site_add_stack(out, STACK_INDENT, use);
+        if (sites_resolve(&reader->sites, misuse->object.site))
+            end_line_at(out, reader, "    created at ", misuse->object.site);
+        if (sites_resolve(&reader->sites, misuse->object.release_site))
+            end_line_at(out, reader, "    released at ", misuse->object.release_site);
     }
     if (tracker->misuse_count > limit)
         text_printf(out, "    and %zu more\n", tracker->misuse_count - limit);
@@ -109,8 +115,7 @@ static void print_peak(struct text *out, struct tracker *tracker, struct reader 
     text_add(out, "peak device memory: ");
     text_add_size(out, tracker->peak_bytes);
     text_add(out, reader->catalog.processes > 1 ? " in one process" : "");
-    add_site(out, reader, ", reached at ", tracker->peak_site);
-    text_add_char(out, '\n');
+    end_line_at(out, reader, ", reached at ", tracker->peak_site);
 }
 
 static void print_peak_counts(struct text *out, const struct leaks *leaks, struct reader *reader)
@@ -151,8 +156,7 @@ static void print_group(struct text *out, const struct object_group *group, stru
                   : group->grew_to           ? " grew during the run, from "
                                              : " from ");
     text_add_name(out, group->first->created_by);
-    add_site(out, reader, " at ", group->first->site);
-    text_add_char(out, '\n');
+    end_line_at(out, reader, " at ", group->first->site);
 }
 
 static void print_groups(struct text *out, const struct object_groups *groups,
@@ -174,8 +178,11 @@ static void print_groups(struct text *out, const struct object_groups *groups,
 static void add_origin_cells(struct table_text *table, const struct tracked_object *object,
                              struct reader *reader)
 {
+    const struct site *site = sites_resolve(&reader->sites, object->site);
+
     text_add_name(table_cell(table), object->created_by);
-    add_site(table_cell(table), reader, "", object->site);
+    site_add_line(table_cell(table), "", site);
+    site_add_stack(table_note(table), "    ", site);
 }
 
 static void add_bytes_cell(struct table_text *table, const struct object_group *group)

@@ -3,6 +3,7 @@
 #include "tool/analysis/nan/verdict.h"
 #include "tool/format/launch.h"
 #include "tool/format/values.h"
+#include "tool/format/site.h"
 #include "tool/output/json.h"
 #include "util/io.h"
 
@@ -83,9 +84,9 @@ static void add_site(struct text *out, const char *words, struct reader *reader,
 
     if (!site)
         return;
-    text_add(out, words);
-    text_add_name(out, site->text);
+    site_add_line(out, words, site);
     text_add_char(out, '\n');
+    site_add_stack(out, INDENT INDENT, site);
 }
 
 static void add_inputs(struct text *out, const struct occurrence *first, struct reader *reader)
@@ -223,9 +224,7 @@ void nan_answer_print(const struct nan_answer *answer, struct reader *reader,
 
 static void add_site_json(struct text *out, struct reader *reader, uint32_t id)
 {
-    const struct site *site = sites_resolve(&reader->sites, id);
-
-    json_string(out, "site", site ? site->text : NULL);
+    site_add_json(out, sites_resolve(&reader->sites, id));
 }
 
 static void add_value_members(struct text *out, const struct sighting *sighting)

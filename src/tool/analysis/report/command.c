@@ -71,6 +71,7 @@ const struct command report_command = {
     .tables = {SELECTION_TABLES,
                {value_options},
                {type_option},
+               {site_options},
                {listing_options, offsetof(struct report_options, listing)},
                {report_rows},
                DECODING_TABLES,

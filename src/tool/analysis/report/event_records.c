@@ -5,6 +5,7 @@
 #include "shared/ring/kernel_pages.h"
 #include "tool/analysis/report/records.h"
 #include "tool/format/fields.h"
+#include "tool/format/site.h"
 #include "tool/reader/lookup.h"
 #include "tool/reader/names.h"
 #include "util/io.h"
@@ -66,6 +67,15 @@ void end_record(struct listing *listing, const struct event *event)
         printer_colour(listing->printer, COLOUR_NONE);
     }
     text_add_char(out_of(listing), '\n');
+}
+
+void end_record_at(struct listing *listing, const struct event *event, uint32_t site)
+{
+    const struct site *resolved = sites_resolve(&listing->reader->sites, site);
+
+    site_add_line(out_of(listing), " at ", resolved);
+    end_record(listing, event);
+    site_add_stack(out_of(listing), INDENT, resolved);
 }
 
 void escape_from(struct listing *listing, size_t start)
@@ -241,7 +251,7 @@ static void list_allocation(struct listing *listing, const struct event *event)
     }
     if (allocation.parent != OBJECT_NONE && allocation.kind == MEMORY_IMAGE)
         text_printf(out, ", in #%" PRId64 "+%" PRIu64, allocation.parent, allocation.offset);
-    end_record(listing, event);
+    end_record_at(listing, event, allocation.site);
 }
 
 static void list_release(struct listing *listing, const struct event *event)
@@ -258,7 +268,7 @@ static void list_release(struct listing *listing, const struct event *event)
     text_add(out_of(listing), "release ");
     render_memory(out_of(listing), release.kind, release.memory, 0, false);
     text_add(out_of(listing), release.with_context ? " with its context" : "");
-    end_record(listing, event);
+    end_record_at(listing, event, release.site);
 }
 
 static void list_warning(struct listing *listing, const struct event *event)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A trace as JSON lines: one for each stored event, and one for each gap. */
 #include "tool/analysis/report/report.h"
+#include "tool/analysis/report/site_members.h"
 #include "tool/format/fields.h"
 #include "tool/format/message.h"
 #include "tool/format/values.h"
@@ -25,6 +26,7 @@ struct held_line {
 
 struct json_lines {
     struct printer *printer;
+    struct site_members sites;
     struct display display;
     struct text scratch;
     struct message_plans plans;
@@ -268,10 +270,8 @@ static void begin_line(struct text *out, const struct event *event)
         json_string(out, "instance", event->instance->name);
 }
 
-static void add_gap(struct json_lines *lines, const struct event *event)
+static void add_gap(struct text *out, const struct event *event)
 {
-    struct text *out = &lines->printer->text;
-
     begin_line(out, event);
     json_unsigned(out, "lost", event->lost);
     if (event->lost_uncounted)
@@ -341,6 +341,7 @@ static void write_event(struct json_lines *lines, struct text *out, const struct
         add_imported_keys(out, event);
     if (event_is(event, &launch_schema))
         json_short_name(out, named_string(event, "kernel"));
+    site_members_add(&lines->sites, out, event);
     if (format_is_device_point(format))
         add_device_origin(lines, out, event);
     if (is_message) {
@@ -352,7 +353,7 @@ static void write_event(struct json_lines *lines, struct text *out, const struct
 
 static void add_event(struct json_lines *lines, const struct event *event)
 {
-    write_event(lines, &lines->printer->text, event);
+    write_event(lines, site_members_begin_line(&lines->sites, event), event);
     printer_pause(lines->printer);
 }
 
@@ -394,14 +395,17 @@ static void start(void *state, struct reader *reader)
     struct json_lines *lines = state;
 
     lines->printer = reader->printer;
+    lines->sites = (struct site_members){.sites = &reader->sites, .printer = reader->printer};
     lines->display =
         (struct display){.asked = reader->filter.settings, .catalog = &reader->catalog};
 }
 
-static void add_gap_in_scope(void *lines, struct reader *reader, const struct event *event)
+static void add_gap_in_scope(void *state, struct reader *reader, const struct event *event)
 {
+    struct json_lines *lines = state;
+
     if (event->lost && scope_has_gap(&reader->scope, event))
-        add_gap(lines, event);
+        add_gap(site_members_begin_line(&lines->sites, event), event);
 }
 
 static void add_gap_and_event(void *lines, struct reader *reader, const struct event *event)
@@ -416,10 +420,9 @@ static void add_gap_and_event(void *lines, struct reader *reader, const struct e
  */
 static void add_operation(void *lines, struct reader *reader, const struct operation *operation)
 {
-    (void)reader;
     write_held_up_to(lines, operation->parts->index - 1);
     if (operation->is_gap) {
-        add_gap(lines, &operation->parts->event);
+        add_gap(&reader->printer->text, &operation->parts->event);
         return;
     }
     for (const struct part *part = operation->parts; part; part = part->next) {
@@ -436,9 +439,12 @@ static void add_standalone(void *lines, struct reader *reader, const struct even
     add_event(lines, event);
 }
 
-static void finish(void *lines, struct reader *reader)
+static void finish(void *state, struct reader *reader)
 {
+    struct json_lines *lines = state;
+
     (void)reader;
+    site_members_flush(&lines->sites);
     write_held_up_to(lines, UINT64_MAX);
 }
 
@@ -448,6 +454,7 @@ static void free_lines(void *state)
 
     text_free(&lines->scratch);
     message_plans_free(&lines->plans);
+    site_members_free(&lines->sites);
     free(lines->held);
 }
 
@@ -456,6 +463,7 @@ const struct analysis all_lines_analysis = {
     .start = start,
     .event = add_gap_and_event,
     .event_outside = add_gap_in_scope,
+    .finish = finish,
     .free = free_lines,
 };
 

@@ -129,7 +129,7 @@ static void note_overdue(void *state, struct reader *reader, const struct operat
         text_add(out_of(listing), "... waiting for ");
         render_launch_name(out_of(listing), &launch);
         printer_colour(reader->printer, COLOUR_NONE);
-        end_record(listing, command);
+        end_record_at(listing, command, launch.site);
     }
     held_points_release(&listing->held, operation->id, reader->printer, false);
 }

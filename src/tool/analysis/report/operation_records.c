@@ -26,7 +26,8 @@ static void add_unfinished(struct listing *listing, const struct operation *oper
                                        : "unfinished");
 }
 
-static void list_call(struct listing *listing, const struct operation *operation)
+/* `site` may be 0. */
+static void list_call(struct listing *listing, const struct operation *operation, uint32_t site)
 {
     const struct event *entry = operation->entry, *exit = operation->exit;
     const struct event *first = entry ? entry : exit;
@@ -53,7 +54,7 @@ static void list_call(struct listing *listing, const struct operation *operation
         text_add_duration(out, exit->time - entry->time);
         text_add_char(out, '>');
     }
-    end_record(listing, first);
+    end_record_at(listing, first, site);
 }
 
 static bool queues_several(const struct operation *operation)
@@ -207,17 +208,7 @@ static void list_launch(struct listing *listing, const struct operation *operati
         text_add(out, " in ");
         text_add_name(out, listing->reader->range);
     }
-    end_record(listing, event);
-
-    const struct site *site = listing->display.catalog->recorded.stacks
-                                  ? sites_resolve(&listing->reader->sites, launch.site)
-                                  : NULL;
-
-    if (site) {
-        text_add(out, INDENT "at ");
-        text_add_name(out, site->text);
-        text_add_char(out, '\n');
-    }
+    end_record_at(listing, event, launch.site);
 }
 
 static void add_side(struct listing *listing, uint8_t kind, int64_t number, uint64_t offset)
@@ -275,7 +266,7 @@ static void list_transfer(struct listing *listing, const struct operation *opera
     }
     add_outcome(listing, operation, transfer.flags);
     text_add(out, is_non_blocking(&transfer) ? " (non-blocking)" : "");
-    end_record(listing, event);
+    end_record_at(listing, event, transfer.site);
 }
 
 static void list_command_buffer(struct listing *listing, const struct operation *operation,
@@ -286,7 +277,7 @@ static void list_command_buffer(struct listing *listing, const struct operation 
                 queues_several(operation) ? "on several devices"
                                           : api_of_command(operation->flags)->nouns.batch_in_text);
     add_outcome(listing, operation, operation->flags);
-    end_record(listing, event);
+    end_record_at(listing, event, operation_site(operation));
 }
 
 /* For a completion whose launch was lost, or was listed earlier as still pending. */
@@ -314,21 +305,40 @@ static bool is_command_buffer(const struct event *event)
     return command.kind == COMMAND_BATCH;
 }
 
-static bool shows_call(struct listing *listing, const struct operation *operation)
+/* Whether the operation is listed as a launch, a transfer, a batch, an allocation or a release. */
+static bool has_own_form(const struct operation *operation)
 {
     const struct event *command = operation->command;
-    bool has_own_form =
-        command && (!event_is(command, &command_schema) || is_command_buffer(command));
 
+    if (command && (event_is(command, &launch_schema) ||
+                    (!operation->status &&
+                     (event_is(command, &transfer_schema) || is_command_buffer(command)))))
+        return true;
+    return operation_part(operation, &allocate_schema) ||
+           operation_part(operation, &release_schema);
+}
+
+static bool has_gone_wrong(const struct operation *operation)
+{
+    return operation->status || (!operation->exit && !operation->doubtful);
+}
+
+static bool shows_call(struct listing *listing, const struct operation *operation)
+{
     if (!operation->entry && !operation->exit)
         return false;
-    if (operation->status || (!operation->exit && !operation->doubtful))
-        return true;
-    for (const struct part *part = operation->parts; part; part = part->next)
-        has_own_form |=
-            event_is(&part->event, &allocate_schema) || event_is(&part->event, &release_schema);
-    return !listing->options.brief &&
-           (!has_own_form || filter_spells_out(&listing->reader->filter, operation));
+    return has_gone_wrong(operation) ||
+           (!listing->options.brief &&
+            (!has_own_form(operation) || filter_spells_out(&listing->reader->filter, operation)));
+}
+
+/* An operation shows its site once. Calls that only set things up show none. */
+static uint32_t site_on_call(const struct operation *operation)
+{
+    return (operation->command || has_gone_wrong(operation) || operation_builds(operation)) &&
+                   !has_own_form(operation)
+               ? operation_site(operation)
+               : 0;
 }
 
 void list_operation(struct listing *listing, const struct operation *operation)
@@ -342,7 +352,7 @@ void list_operation(struct listing *listing, const struct operation *operation)
         listing->display.recorded =
             catalog_settings_of(listing->display.catalog, operation->command);
     if (shows_call(listing, operation))
-        list_call(listing, operation);
+        list_call(listing, operation, site_on_call(operation));
     if (operation->complete && !operation->command)
         list_lone_end(listing, operation);
     for (const struct part *part = operation->parts; part; part = part->next) {

@@ -16,6 +16,9 @@ void begin_record(struct listing *listing, const struct event *event);
 /* Prints the thread, unless it is the listing's first, and ends the line. */
 void end_record(struct listing *listing, const struct event *event);
 
+/* The same, with the call site of that id before the thread, and under --stacks its frames below. */
+void end_record_at(struct listing *listing, const struct event *event, uint32_t site);
+
 /* Escapes and indents the output from offset `start` on, as render_lines() does. */
 void escape_from(struct listing *listing, size_t start);
 

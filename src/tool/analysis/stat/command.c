@@ -7,8 +7,13 @@
 
 static bool check_grouping(const char *by, struct error *error)
 {
-    return strcmp(by, "site") == 0 || strcmp(by, "range") == 0 ||
-           fail(error, "--by: '%s' is neither site nor range", by);
+    return strcmp(by, "site") == 0 || strcmp(by, "stack") == 0 || strcmp(by, "range") == 0 ||
+           fail(error, "--by: '%s' is not site, stack or range", by);
+}
+
+static enum grouping grouping_of(const char *by)
+{
+    return strcmp(by, "site") == 0 ? BY_SITE : strcmp(by, "stack") == 0 ? BY_STACK : BY_RANGE;
 }
 
 // clang-format off
@@ -17,8 +22,10 @@ static const struct option_row stat_rows[] = {
      .help = "a row for each command, with its counters and its latency"},
     {"histogram", FLAG_IN(struct stat_options, histogram),
      .help = "--commands, and a histogram of each one's latencies"},
-    {"by", 0, "site|range", TEXT_IN(struct stat_options, by), .choices = "site|range", .check = check_grouping,
-     .help = "launches by their call site, or by the ranges that they are in"},
+    {"by", 0, "site|stack|range", TEXT_IN(struct stat_options, by), .choices = "site|stack|range", .check = check_grouping,
+     .help = "launches, transfers, waits and builds by your line, or by\nyour stack; or launches by the ranges that they are in"},
+    {"folded", FLAG_IN(struct stat_options, folded),
+     .help = "--by stack for flame graph tools: kernels' device time in ns"},
     {0}};
 // clang-format on
 
@@ -28,6 +35,10 @@ static bool add_analyses(struct reader *reader, const struct question *question,
     const struct stat_options *options = (const struct stat_options *)question;
 
     (void)error;
+    if (options->folded) {
+        ((struct launch_groups *)reader_add(reader, &folded_groups_analysis))->by = BY_STACK;
+        return true;
+    }
     if (!options->by || question->invocation.json) {
         struct summary *summary = reader_add(reader, &summary_analysis);
 
@@ -35,8 +46,7 @@ static bool add_analyses(struct reader *reader, const struct question *question,
         summary->with_histograms = options->histogram;
     }
     if (options->by)
-        ((struct launch_groups *)reader_add(reader, &groups_analysis))->by_site =
-            strcmp(options->by, "site") == 0;
+        ((struct launch_groups *)reader_add(reader, &groups_analysis))->by = grouping_of(options->by);
     reader_add(reader, &last_points_analysis);
     reader_add(reader, &nan_analysis);
     return true;
@@ -66,6 +76,13 @@ static int run(void *given)
     struct stat_options *options = given;
     char *only[] = {DEFAULT_TRACE};
     glob_t found;
+
+    if (options->folded && ((options->by && grouping_of(options->by) != BY_STACK) ||
+                            options->question.invocation.json || options->commands ||
+                            options->histogram))
+        return bad_input("--folded goes with --by stack, and not with another --by, --json, "
+                         "--commands or --histogram");
+
     size_t count = job_find_traces(&options->question.invocation, &found);
 
     if (count) {
@@ -86,6 +103,7 @@ const struct command stat_command = {
     .options_size = sizeof(struct stat_options),
     .tables = {{stat_rows},
                SELECTION_TABLES,
+               {site_options},
                {rank_option, offsetof(struct stat_options, ranks)},
                DECODING_TABLES,
                SCREEN_TABLES},
@@ -99,6 +117,8 @@ const struct command stat_command = {
     .examples =
         "  flyrec stat\n"
         "  flyrec stat --launch 11- run.dat           without each kernel's first ten launches\n"
+        "  flyrec stat --by site                      which of your lines take the time?\n"
+        "  flyrec stat --by stack --folded | flamegraph.pl >device.svg\n"
         "  flyrec stat --histogram                    each command's counters and latencies\n"
         "  flyrec stat " JOB_TRACES "               which rank is slow?\n"
         "  flyrec stat --json | jq '.kernels[0]'\n",

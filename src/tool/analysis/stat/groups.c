@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* flyrec stat --by: launches summed up by call site or by range. */
+/* flyrec stat --by: launches summed up by call site, stack or range. */
 #include "tool/analysis/stat/statistics.h"
 #include "tool/analysis/stat/variant_totals.h"
 #include "tool/format/retention.h"
+#include "tool/format/site.h"
 #include "tool/output/json.h"
 #include "util/alloc.h"
+#include "util/io.h"
 
 #include <stdlib.h>
 
@@ -19,9 +21,9 @@ struct launch_group {
 static struct launch_group *group_of(struct launch_groups *groups, struct reader *reader,
                                      const struct launch_event *launch)
 {
-    const char *range = groups->by_site ? NULL : reader->range,
+    const char *range = groups->by == BY_RANGE ? reader->range : NULL,
                *kernel = span_string(launch->kernel);
-    uint64_t origin = groups->by_site ? sites_key(&reader->sites, launch->site) : (uintptr_t)range;
+    uint64_t origin = groups->by == BY_RANGE ? (uintptr_t)range : grouping_key(groups->by, &reader->sites, launch->site);
 
     groups->key.length = 0;
     text_add_bytes(&groups->key, &origin, sizeof origin);
@@ -39,10 +41,13 @@ static struct launch_group *group_of(struct launch_groups *groups, struct reader
     return group;
 }
 
-static void add_operation(void *groups, struct reader *reader, const struct operation *operation)
+static void add_operation(void *state, struct reader *reader, const struct operation *operation)
 {
+    struct launch_groups *groups = state;
     struct launch_event launch;
 
+    if (groups->by != BY_RANGE)
+        site_totals_add(&groups->others, groups->by, reader, operation);
     for (const struct part *part = NULL;
          (part = filter_next_launch(&reader->filter, operation, part, &launch));) {
         struct launch_group *group = group_of(groups, reader, &launch);
@@ -68,20 +73,6 @@ static int compare(const void *first, const void *second)
     return order ? order : (a->site > b->site) - (a->site < b->site);
 }
 
-static const char *key_of(const struct launch_groups *groups)
-{
-    return groups->by_site ? "site" : "range";
-}
-
-/* The text of the group's call site or range; NULL if that is not known. */
-static const char *origin_of(const struct launch_groups *groups, struct reader *reader,
-                             const struct launch_group *group)
-{
-    const struct site *site = groups->by_site ? sites_resolve(&reader->sites, group->site) : NULL;
-
-    return !groups->by_site ? group->range : site ? site->text : NULL;
-}
-
 static void print(void *state, struct reader *reader, struct printer *printer)
 {
     const struct launch_groups *groups = state;
@@ -94,11 +85,9 @@ static void print(void *state, struct reader *reader, struct printer *printer)
     for (size_t i = 0; i < groups->rows.count; i++)
         all_ns += rows[i]->device_ns;
     table_start(&table,
-                (const char *[]){"kernel", "launches", "total", "share", key_of(groups), NULL});
+                (const char *[]){"kernel", "launches", "total", "share", groups->by == BY_RANGE ? "range" : "site", NULL});
     table.ends_flush_left = true;
     for (size_t i = 0; i < groups->rows.count; i++) {
-        const char *origin = origin_of(groups, reader, rows[i]);
-
         for (size_t j = 0; j < rows[i]->variants.count; j++) {
             const struct variant_total *total = &rows[i]->variants.all[j];
 
@@ -108,14 +97,18 @@ static void print(void *state, struct reader *reader, struct printer *printer)
             text_add_duration(table_cell(&table), total->device_ns);
             text_printf(table_cell(&table), "%.1f%%",
                         100 * (double)total->device_ns / (double)max_u64(all_ns, 1));
-            text_add_name(table_cell(&table), origin ? origin : "-");
+            if (groups->by == BY_RANGE)
+                text_add_name(table_cell(&table), rows[i]->range ? rows[i]->range : "-");
+            else
+                grouping_add_cell(groups->by, &table, sites_resolve(&reader->sites, rows[i]->site));
         }
-        has_any |= origin != NULL;
+        has_any |= rows[i]->range != NULL;
     }
     table_print(&table, printer);
+    site_totals_print(&groups->others, groups->by, reader, printer);
     if (!groups->rows.count)
         text_add(&printer->text, "no launches\n");
-    else if (!has_any && !groups->by_site)
+    else if (!has_any && groups->by == BY_RANGE)
         text_add(&printer->text, "no launch is inside an NVTX range or a span of its thread\n");
     summary_print_totals(&printer->text, reader->catalog.events, reader->catalog.lost);
     free(rows);
@@ -129,7 +122,10 @@ static void add_json(void *state, struct reader *reader, struct text *out)
     json_open(out, "groups", '[');
     for (size_t i = 0; i < groups->rows.count; i++) {
         json_open(out, NULL, '{');
-        json_string(out, key_of(groups), origin_of(groups, reader, rows[i]));
+        if (groups->by == BY_RANGE)
+            json_string(out, "range", rows[i]->range);
+        else
+            site_add_json(out, sites_resolve(&reader->sites, rows[i]->site));
         json_kernel(out, "kernel", rows[i]->kernel);
         json_unsigned(out, "launches", rows[i]->launches);
         json_unsigned(out, "device_ns", rows[i]->device_ns);
@@ -137,6 +133,28 @@ static void add_json(void *state, struct reader *reader, struct text *out)
         text_add_char(out, '}');
     }
     text_add_char(out, ']');
+    if (groups->by != BY_RANGE)
+        site_totals_add_json(&groups->others, reader, out);
+    free(rows);
+}
+
+static void print_folded(void *state, struct reader *reader, struct printer *printer)
+{
+    const struct launch_groups *groups = state;
+    struct launch_group **rows = string_map_sorted_values(&groups->rows, compare);
+    uint64_t all_ns = site_totals_fold(&groups->others, reader, &printer->text);
+
+    for (size_t i = 0; i < groups->rows.count; i++) {
+        site_add_folded(&printer->text, sites_resolve(&reader->sites, rows[i]->site),
+                        kernel_short_name(rows[i]->kernel), rows[i]->device_ns);
+        all_ns += rows[i]->device_ns;
+        printer_pause(printer);
+    }
+    if (!all_ns)
+        say("there are no stacks, since %s",
+            groups->rows.count ? "no launch has a time on the device" : "there are no launches");
+    if (reader->catalog.lost)
+        say("events were lost, so the stacks cover only the launches that were kept");
     free(rows);
 }
 
@@ -149,6 +167,7 @@ static void free_group(void *group)
 static void free_groups(void *groups)
 {
     string_map_free(&((struct launch_groups *)groups)->rows, free_group);
+    site_totals_free(&((struct launch_groups *)groups)->others);
     text_free(&((struct launch_groups *)groups)->key);
 }
 
@@ -158,5 +177,12 @@ const struct analysis groups_analysis = {
     .operation = add_operation,
     .print = print,
     .json = add_json,
+    .free = free_groups,
+};
+
+const struct analysis folded_groups_analysis = {
+    .state_size = sizeof(struct launch_groups),
+    .operation = add_operation,
+    .print = print_folded,
     .free = free_groups,
 };

@@ -82,7 +82,7 @@ static int compare_calls(const void *first, const void *second)
     return a->host_ns != b->host_ns ? (a->host_ns < b->host_ns ? 1 : -1) : strcmp(a->name, b->name);
 }
 
-static const char *direction_name(enum direction direction)
+const char *direction_name(enum direction direction)
 {
     return name_of_value(style_of("direction")->names, NULL, direction);
 }

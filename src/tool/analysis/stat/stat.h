@@ -7,7 +7,7 @@
 struct stat_options {
     struct question question;
     const char *ranks, *by;
-    bool commands, histogram;
+    bool commands, histogram, folded;
 };
 
 /* Totals of kernels, calls, transfers and other events. The state is a struct summary. */

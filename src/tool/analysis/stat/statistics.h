@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "tool/analysis/stat/site_totals.h"
 #include "tool/analysis/stat/stat.h"
 #include "tool/output/table.h"
 #include "tool/reader/messages.h"
@@ -35,6 +36,7 @@ struct host_statistics {
     } transfers[DIRECTION_COUNT];
 };
 
+const char *direction_name(enum direction direction);
 void host_add_call(struct host_statistics *host, const struct operation *operation);
 void host_add_transfer(struct host_statistics *host, const struct event *event,
                        const struct complete_event *end);
@@ -145,14 +147,16 @@ struct summary {
 
 void summary_print_totals(struct text *out, uint64_t events, uint64_t lost);
 
-/* groups.c: the launches by call site or by range, for --by. This is the analysis's state. */
+/* groups.c: the launches by call site, stack or range, for --by. This is the analysis's state. */
 struct launch_groups {
-    bool by_site; /* set by the caller */
+    enum grouping by; /* set by the caller */
     struct string_map rows;
+    struct site_totals others;
     struct text key; /* scratch */
 };
 
-extern const struct analysis groups_analysis;
+/* The second prints the same state as folded stacks. */
+extern const struct analysis groups_analysis, folded_groups_analysis;
 
 /* job.c: sums up several traces, and returns the exit status. */
 int stat_job(const struct stat_options *options, char *const *paths, size_t count);
