@@ -1,7 +1,7 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 add_executable(bench bench.c capture.c check.c cuda.c device.c export.c incidents.c job.c opencl.c
-               probes.c recorder.c run.c scale.c tracedat.c)
+               probes.c recorder.c run.c scale.c sites.c tracedat.c)
 target_compile_definitions(bench PRIVATE FLYREC_COMMAND="$<TARGET_FILE:flyrec>"
                            FLYREC_PRELOAD="$<TARGET_FILE:flyrec-preload>"
                            BENCH_FOLDER="${CMAKE_CURRENT_BINARY_DIR}"
@@ -19,6 +19,10 @@ add_executable(kernel kernel.c run.c)
 target_compile_definitions(kernel PRIVATE BENCH_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(kernel SYSTEM PRIVATE "${OPENCL_INCLUDE_DIR}")
 target_link_libraries(kernel PRIVATE ${OPENCL_LIBRARY})
+
+add_executable(site_timer site_timer.c)
+target_link_libraries(site_timer PRIVATE flyrec-core)
+target_link_options(site_timer PRIVATE LINKER:--export-dynamic-symbol=call_api)
 
 add_executable(unattached unattached.c)
 target_include_directories(unattached PRIVATE ../include)

@@ -50,6 +50,7 @@ void measure_job(void);
 void measure_export(void);
 
 void measure_incidents(void);
+void measure_sites(void);
 
 void measure_event(void);
 void measure_stream(void);

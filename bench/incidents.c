@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What --stacks and armed triggers add to a launch, beside a plain recording. */
+/* What armed triggers add to a launch, beside a plain recording. */
 #include "bench.h"
 
 #define ROUNDS 21
@@ -28,17 +28,16 @@ static double time_launch(const char *program, const char *loop, const char *opt
 
 static void measure_on(const char *name, const char *program, const char *loop)
 {
-    double plain[ROUNDS], again[ROUNDS], stacks[ROUNDS], armed[ROUNDS];
+    double plain[ROUNDS], again[ROUNDS], armed[ROUNDS];
 
     for (int i = 0; i < ROUNDS; i++) {
         plain[i] = time_launch(program, loop, "-q");
-        stacks[i] = time_launch(program, loop, "--stacks") - plain[i];
         armed[i] = time_launch(program, loop, "--on=error,oom,hang=60") / plain[i];
         again[i] = time_launch(program, loop, "-q") / plain[i];
     }
-    printf("%-16s a recorded launch takes %.0f ns; --stacks adds %.0f ns (required 2,000); armed "
+    printf("%-16s a recorded launch takes %.0f ns; with armed "
            "triggers %.2fx, and a second plain run %.2fx\n",
-           name, median(plain), median(stacks), median(armed), median(again));
+           name, median(plain), median(armed), median(again));
 }
 
 void measure_incidents(void)

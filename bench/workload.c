@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * The measured loops: workload clock|argument|query|refused|launch|profiled|read|idle COUNT prints
- * the nanoseconds that one pass took. It knows nothing of flyrec.
+ * The measured loops: workload clock|argument|query|refused|launch|sites|profiled|read|idle COUNT
+ * prints the nanoseconds that one pass took. It knows nothing of flyrec.
  *
  * workload noise|ramp MEBIBYTES [read] prints the seconds of one launch on such a buffer, when that
  * began, the seconds of digesting it twice with XXH3 and with SHA-256, and the peak of memory in
  * MB.
  */
+#include "hundred_sites.h"
+
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #define XXH_INLINE_ALL
@@ -102,6 +104,19 @@ static void launch(int count)
         enqueue(i, NULL);
         if (i % LAUNCHES_PER_FINISH == 0 || i == count)
             clFinish(queue);
+    }
+}
+
+static __attribute__((noinline)) void enqueue_in_a_frame(cl_int i)
+{
+    enqueue(i, NULL);
+    KEEP_FRAME();
+}
+
+static void launch_from_100_sites(int count)
+{
+    for (int i = 0; i < count; clFinish(queue)) {
+        FROM_100_SITES(enqueue_in_a_frame(++i));
     }
 }
 
@@ -221,10 +236,15 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int count);
-    } loops[] = {{"clock", read_clock},   {"argument", set_argument},
-                 {"query", query},        {"refused", launch_refused},
-                 {"launch", launch},      {"profiled", launch_profiled},
-                 {"read", read_blocking}, {"idle", idle}};
+    } loops[] = {{"clock", read_clock},
+                 {"argument", set_argument},
+                 {"query", query},
+                 {"refused", launch_refused},
+                 {"launch", launch},
+                 {"profiled", launch_profiled},
+                 {"read", read_blocking},
+                 {"idle", idle},
+                 {"sites", launch_from_100_sites}};
 
     if (argc >= 3 && (strcmp(argv[1], "noise") == 0 || strcmp(argv[1], "ramp") == 0)) {
         set_up(0);
@@ -248,6 +268,7 @@ int main(int argc, char **argv)
         printf("%.2f\n", (now() - start) / count);
         return gate && clSetUserEventStatus(gate, CL_COMPLETE) != CL_SUCCESS;
     }
-    fputs("usage: workload clock|argument|query|refused|launch|profiled|read|idle COUNT\n", stderr);
+    fputs("usage: workload clock|argument|query|refused|launch|sites|profiled|read|idle COUNT\n",
+          stderr);
     return 2;
 }

@@ -224,7 +224,7 @@ def endless(count):
         exec(code.replace(co_filename=f"<made {i} {'-' * 200}>"), scope)
         if i % (count // 2) == 0:
             with open("/proc/self/status") as status:
-                print(*[line.split()[1] for line in status if "RssAnon" in line], file=sys.stderr)
+                print(*[line.split()[1] for line in status if "RssAnon" in line], flush=True)
     allocate()
 
 

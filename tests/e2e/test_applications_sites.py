@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import runtimes
 from support import flyrec, record
 from test_applications import application, command, only  # noqa: F401
 
@@ -12,8 +13,11 @@ DRIVER_OF = {"PyOpenCL": "pyopencl_arrays.py", "OpenCV": "opencv_edges.py", "Ope
 
 
 @pytest.fixture
-def runtime(application):  # noqa: F811
-    return "intel" if application.name == "SYCL" else "pocl"
+def runtime(application, monkeypatch):  # noqa: F811
+    name = "intel" if application.name == "SYCL" and "intel" in runtimes.names() else "pocl"
+    for variable, value in runtimes.environment(name).items():
+        monkeypatch.setenv(variable, value)
+    return name
 
 
 @only(*DRIVER_OF)

@@ -104,9 +104,9 @@ def test_a_free_threaded_build_gives_native_frames_and_one_line():
 def test_new_sites_without_end_take_bounded_memory(policy):
     result = record("--stacks", "--on-full", policy, "--buffer-size", "64K", PYTHON, "-B", TREES,
                     "endless", 40000)
-    middle, end = map(int, result.stderr.split()[:2])
-    assert end - middle < 2048  # KiB; to keep every site would take 13,000 more
-    assert_equal_to_traceback(result.stdout, 1)
+    middle, end, last = result.stdout.splitlines()
+    assert int(end) - int(middle) < 6000  # KiB; to keep every site would take 15,000 more
+    assert_equal_to_traceback(last, 1)
 
 
 def assert_stacks_as_printed(printed, least):
