@@ -176,7 +176,7 @@ def paths(_):
     for number, folder in enumerate(["café", "数据", "🚀", os.fsdecode(b"\xff")]):
         os.mkdir(folder)
         with open(f"{folder}/módulo{number}.py", "w", encoding="utf-8") as file:
-            file.write("def größe_π(then):\n    then()\n")
+            file.write("def größe_π(then):\n    then()\nimport __main__\n__main__.allocate()\n")
         sys.path.append(os.path.abspath(folder))
         importlib.import_module(f"módulo{number}").größe_π(allocate)
 

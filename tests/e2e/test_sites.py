@@ -46,7 +46,7 @@ def assert_equal_to_traceback(printed, least):
 
 @pytest.mark.parametrize("words, least", [
     (["trees", 1], 60), (["trees", 2], 60), (["hot"], 6), (["deep", 900], 2), (["deep", 1500], 2),
-    (["reused", 150], 150), (["paths"], 5), (["forked"], 5), (["shutdown"], 2)],
+    (["reused", 150], 150), (["paths"], 9), (["forked"], 5), (["shutdown"], 2)],
     ids=lambda value: "".join(map(str, value)) if isinstance(value, list) else "")
 def test_frames_equal_pythons_own(python, words, least):
     assert_equal_to_traceback(record("--stacks", python, "-B", TREES, *words).stdout, least)
@@ -141,14 +141,14 @@ def project():
           "exec(compile('def made(): call_trees.allocate()', '<generated>', 'exec'))\n"
           "def zeros(): made()\n")
     shutil.copy(TREES, packages)
-    write("vendor/helper.py", "import tensors\ndef make(): tensors.zeros()\n")
+    write("lib/helper.py", "import tensors\ndef make(): tensors.zeros()\n")
     write("train.py", "import helper\nhelper.make()\n")
-    return {"PYTHONPATH": f"{os.getcwd()}/{packages}:{os.getcwd()}/vendor"}
+    return {"PYTHONPATH": f"{os.getcwd()}/{packages}:{os.getcwd()}/lib"}
 
 
 @pytest.mark.parametrize("own, site", [
     (None, "make (helper.py:2)"), (".", "make (helper.py:2)"), ("train.py", "<module> (train.py:2)"),
-    ("!vendor/", "<module> (train.py:2)"), ("tensors", "zeros (__init__.py:3)"),
+    ("!./lib/", "<module> (train.py:2)"), ("tensors", "zeros (__init__.py:3)"),
     ("*/site-packages/ten*,!tensors", "make (helper.py:2)"), ("absent", "make (helper.py:2)")])
 def test_the_user_says_which_paths_are_theirs(project, own, site):
     record(*(["--own", own] if own else []), PYTHON, "-B", "train.py", env=project)

@@ -18,7 +18,7 @@ static const char *const installed_folders[] = {
     "*/site-packages", "*/dist-packages", "*/lib/python3*", "*/Python-3.*", "*/include/c++", "*/include/CL",
     "*/include/sycl", "*/include/boost", "*/include/viennacl", "*/include/pybind11", "*/include/thrust",
     "*/include/cub", "*/targets/*-linux/include", "*/_deps", "*/third_party", "*/vcpkg_installed", "*/.conan2",
-    "*/opt/spack", "*/.cargo/registry", NULL};
+    "*/opt/spack", "*/.cargo/registry", "*/torchinductor_*", "*/.triton", NULL};
 
 /* Runtimes, bindings and interpreters, wherever they lie. */
 static const char *const runtime_files[] = {
@@ -106,10 +106,12 @@ static int said_of(const char *path, const char *own)
     for (struct list list = {.rest = path ? own : NULL}; list_next(&list, ",");) {
         bool excludes = *list.item == '!';
         const char *rest = rest_after(list.item + excludes, path);
+        char *below = rest ? xasprintf(".%s", rest) : NULL;
 
         /* A project's folder often holds its virtual environment. */
-        if (rest && (excludes || !is_installed(rest)))
+        if (below && (excludes || !is_installed(below)))
             said = excludes ? -1 : 1;
+        free(below);
     }
     return said;
 }
@@ -141,7 +143,7 @@ static bool has_no_file(const struct frame *frame)
     return !frame->module && frame->file && *frame->file == '<';
 }
 
-static enum ownership ownership_of_python(const char *file)
+static enum frame_owner ownership_of_python(const char *file)
 {
     /* An installer writes a script such as bin/pytest, which only calls into its package. */
     bool is_entry_script = fnmatch("*/bin/*", file, 0) == 0 && !strchr(path_name(file), '.');
@@ -151,7 +153,7 @@ static enum ownership ownership_of_python(const char *file)
                                                    : OWNED_WITH_LINE;
 }
 
-enum ownership ownership_of(const struct frame *frame, const char *own)
+enum frame_owner ownership_of(const struct frame *frame, const char *own)
 {
     int said = said_of(frame->file, own);
 
@@ -172,7 +174,7 @@ enum ownership ownership_of(const struct frame *frame, const char *own)
  * Code without a file is the user's if it was typed, or given to exec() or `python -c`. A function
  * that only a package calls is one that the package has generated.
  */
-static bool is_generated(const struct frame *const *frames, const enum ownership *judged,
+static bool is_generated(const struct frame *const *frames, const enum frame_owner *judged,
                          size_t index, size_t count)
 {
     const struct frame *frame = frames[index];
@@ -215,7 +217,8 @@ static bool is_kernel_entry(const struct frame *frame, const struct frame *calle
     return is_entry;
 }
 
-void ownership_review_stack(const struct frame *const *frames, enum ownership *judged, size_t count)
+void ownership_review_stack(const struct frame *const *frames, enum frame_owner *judged,
+                            size_t count)
 {
     for (size_t i = count; i-- > 0;)
         if ((judged[i] == OWNED_WITH_LINE && has_no_file(frames[i]) &&

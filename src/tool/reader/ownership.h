@@ -8,7 +8,7 @@
 #include "tool/reader/frame.h"
 
 /* How surely a frame is the user's. A stack's site is the innermost of its surest frames. */
-enum ownership {
+enum frame_owner {
     OWNED_BY_OTHERS,
     OWNED_BY_PACKAGE,   /* a line of installed Python, which still says more than an address */
     OWNED_WITHOUT_LINE, /* in a program or a library that is not installed */
@@ -20,8 +20,8 @@ enum ownership {
 bool module_may_be_own(const char *module, const char *own);
 
 /* Judges a frame by its names alone. */
-enum ownership ownership_of(const struct frame *frame, const char *own);
+enum frame_owner ownership_of(const struct frame *frame, const char *own);
 
 /* Corrects the judgements that depend on a frame's neighbours. The innermost frame is first. */
-void ownership_review_stack(const struct frame *const *frames, enum ownership *judged,
+void ownership_review_stack(const struct frame *const *frames, enum frame_owner *judged,
                             size_t count);

@@ -20,7 +20,7 @@ struct site_definition {
     char *module;
     struct text build_id;
     struct frame *frames; /* several where calls were inlined */
-    enum ownership *judged;
+    enum frame_owner *judged;
     size_t frame_count;
     bool is_read;
 
@@ -31,8 +31,9 @@ struct site_definition {
 /* A stack as it is put together. */
 struct judged_stack {
     const struct frame **frames;
-    enum ownership *judged;
+    enum frame_owner *judged;
     size_t count;
+    struct site_definition *innermost;
 };
 
 static void add_frame(struct site_definition *definition, const struct site_event *event)
@@ -140,9 +141,9 @@ static struct site_definition *frame_at(struct sites *sites, struct site_definit
                                           : NULL;
 }
 
-static bool is_named(const struct frame *frame, const char *function)
+static bool is_named(const struct frame *frame, const char *symbol)
 {
-    return frame->module && frame->function && strcmp(frame->function, function) == 0;
+    return frame->symbol && strcmp(frame->symbol, symbol) == 0;
 }
 
 /* The C library's frames below main() or a thread's function are the same in every stack. */
@@ -163,6 +164,8 @@ static struct judged_stack gather(struct sites *sites, struct site_definition *t
             break;
         if (each)
             judge(sites, each, reads_all);
+        if (!stack.count)
+            stack.innermost = each;
         for (size_t i = 0; each && i < each->frame_count; i++) {
             stack.judged = grow_array(stack.judged, stack.count, sizeof *stack.judged);
             stack.judged[stack.count] = each->judged[i];
@@ -193,12 +196,10 @@ static void resolve(struct sites *sites, struct site_definition *definition)
     bool is_whole = settings_with(sites, SETTING_STACKS)->stacks;
     struct judged_stack stack = gather(sites, definition, is_whole);
     size_t best = surest_frame(&stack);
-    struct site_definition *innermost = frame_at(sites, definition, 0, NULL);
 
     /* With nothing better, the site is the direct caller, whose library must be read after all. */
-    if (stack.count && !stack.judged[best] && innermost && innermost->frame_count &&
-        !innermost->is_read) {
-        read_symbols(sites, innermost);
+    if (stack.count && !stack.judged[best] && !stack.innermost->is_read) {
+        read_symbols(sites, stack.innermost);
         free(stack.frames);
         free(stack.judged);
         stack = gather(sites, definition, is_whole);

@@ -2,6 +2,7 @@
 #include "inproc/tracer/sites/python.h"
 
 #include "inproc/tracer/objects/definitions.h"
+#include "inproc/tracer/objects/table.h"
 #include "inproc/tracer/sites/key.h"
 #include "inproc/tracer/sites/python_layout.h"
 #include "inproc/tracer/sites/python_lines.h"
@@ -50,7 +51,7 @@ static ALWAYS_INLINE int32_t int_at(const void *base, size_t offset)
 
 static ALWAYS_INLINE const struct interpreter *readable_interpreter(void)
 {
-    /* Pairs with the release in python_look_in(). */
+    /* Pairs with the release in search_module(). */
     const struct interpreter *python = __atomic_load_n(&found_interpreter, __ATOMIC_ACQUIRE);
 
     return python && python->is_readable ? python : NULL;
@@ -90,12 +91,8 @@ static void record_unread(const char *version)
                        &(struct unread_python_event){.version = string_span(name)});
 }
 
-void python_look_in(const char *module)
+static void search_module(const char *module)
 {
-    /* Relaxed: the exchange below decides. */
-    if (__atomic_load_n(&found_interpreter, __ATOMIC_RELAXED))
-        return;
-
     void *handle = dlopen(*module ? module : NULL, RTLD_LAZY | RTLD_NOLOAD);
     void *get_version = handle ? dlsym(handle, "Py_GetVersion") : NULL;
     struct interpreter *python = get_version ? calloc(1, sizeof *python) : NULL;
@@ -117,9 +114,30 @@ void python_look_in(const char *module)
     dlerror();
 }
 
+static const char *file_name(const char *path)
+{
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+/* A search takes the loader's lock, so it is made only where it is likely to succeed, and only
+ * once. */
+void python_look_in(const char *module)
+{
+    static struct table searched;
+    uint64_t key = hash_string(HASH_START, module);
+
+    /* Pairs with the release in search_module(). */
+    if (__atomic_load_n(&found_interpreter, __ATOMIC_ACQUIRE) ||
+        (*module && !starts_with(file_name(module), "libpython")) || table_find(&searched, key))
+        return;
+    search_module(module);
+    /* Only now, so that no other thread goes on without the answer. */
+    table_is_first(&searched, key);
+}
+
 bool python_is_interpreter(const char *path)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = file_name(path);
 
     return readable_interpreter() && (starts_with(name, "libpython3") ||
                                       starts_with(name, "python3") || strcmp(name, "python") == 0);

@@ -17,8 +17,8 @@ struct python_frame {
 };
 
 /*
- * Unless an interpreter is known, looks for one among the symbols that a loaded module can reach;
- * "" is the program. If flyrec cannot read the one that it finds, an event says so.
+ * Unless an interpreter is known, looks for one in a loaded module: in the program, which is "", or
+ * in a libpython. If flyrec cannot read the one that it finds, an event says so.
  */
 void python_look_in(const char *module);
 

@@ -3,7 +3,6 @@
 
 #include "inproc/recorder/recorder.h"
 #include "inproc/tracer/loader/segments.h"
-#include "inproc/tracer/objects/table.h"
 #include "inproc/tracer/sites/key.h"
 #include "inproc/tracer/sites/python.h"
 #include "shared/events/events.h"
@@ -87,7 +86,6 @@ static struct definition *define(struct workspace *work, enum definition_kind ki
 /* A frame of the interpreter gets a definition without an event: Python's frames stand for it. */
 static struct definition *define_native(struct workspace *work, const void *address)
 {
-    static struct table searched;
     uint64_t key = key_with(key_with(0, (uintptr_t)address), work->unloads);
     struct definition *known = definition_find(DEFINED_FRAME, key);
     struct site_event site = {.address = (uintptr_t)address, .module = string_span("")};
@@ -96,8 +94,7 @@ static struct definition *define_native(struct workspace *work, const void *addr
         return known;
     if (!dl_iterate_phdr(describe_if_inside, &site))
         return define(work, DEFINED_FRAME, key, &site, (struct definition){0});
-    if (table_is_first(&searched, hash_string(HASH_START, span_string(site.module))))
-        python_look_in(span_string(site.module));
+    python_look_in(span_string(site.module));
 
     /* The program itself is the module without a name. */
     ssize_t length =
@@ -200,6 +197,7 @@ struct definition *stack_define(const struct native_stack *native, size_t *bytes
     work->bytes = bytes;
     work->count = 0;
     dl_iterate_phdr(count_unloads, &work->unloads);
+    python_look_in(""); /* the native stack may end before it reaches the interpreter */
     define_frames(work, native);
 
     struct definition *definition = define_list(work);

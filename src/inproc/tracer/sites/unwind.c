@@ -20,7 +20,7 @@ struct frame_state {
     uintptr_t bottom, frame_pointer;
 };
 
-struct walk {
+struct stack_walk {
     struct native_stack *stack;
     const void *lowest;
     struct frame_state frame;       /* the last that the unwinder has given */
@@ -28,7 +28,7 @@ struct walk {
     jmp_buf on_missing_table;
 };
 
-static __thread struct walk *current_walk __attribute__((tls_model("initial-exec")));
+static __thread struct stack_walk *current_walk __attribute__((tls_model("initial-exec")));
 
 /* The linker's --wrap puts the second between libgcc's unwinder and the first. */
 const void *find_table(void *address, void *bases) __asm__("__real__Unwind_Find_FDE");
@@ -71,7 +71,8 @@ static struct stack_slot *add_slot(struct native_stack *stack, const uintptr_t *
  * saved value was a frame pointer shows only when the unwinder reaches the frame that it points
  * into.
  */
-static void track_frame_pointer(struct walk *walk, struct frame_state caller, const uintptr_t *slot)
+static void track_frame_pointer(struct stack_walk *walk, struct frame_state caller,
+                                const uintptr_t *slot)
 {
     uintptr_t pointer = walk->frame.frame_pointer;
 
@@ -92,7 +93,7 @@ static void track_frame_pointer(struct walk *walk, struct frame_state caller, co
 
 static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *data)
 {
-    struct walk *walk = data;
+    struct stack_walk *walk = data;
     struct native_stack *stack = walk->stack;
     int is_interrupted = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted);
@@ -117,7 +118,7 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *dat
     return _URC_NO_REASON;
 }
 
-static __attribute__((noinline)) void walk_stack(struct walk *walk)
+static __attribute__((noinline)) void walk_stack(struct stack_walk *walk)
 {
     current_walk = walk;
     if (_setjmp(walk->on_missing_table) == 0)
@@ -128,7 +129,7 @@ static __attribute__((noinline)) void walk_stack(struct walk *walk)
 struct native_stack *native_stack_unwind(const void *frame, const void *return_address)
 {
     struct native_stack *stack = malloc(sizeof *stack);
-    struct walk walk = {.stack = stack, .lowest = frame};
+    struct stack_walk walk = {.stack = stack, .lowest = frame};
     size_t kept = 0;
 
     if (!stack)
