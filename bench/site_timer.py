@@ -1,4 +1,4 @@
-"""Run by site_timer: 30 different functions call each other, and the last calls the API from 100 lines."""
+"""Run by site_timer: the last of 30 different functions calls the API from 100 lines."""
 import ctypes
 import time
 
@@ -7,7 +7,8 @@ DEPTH, PASSES, ROUNDS = 30, 1000, 9
 scope = {"call_api": ctypes.CDLL(None).call_api}
 exec("def f0(takes_site):\n" + "    call_api(takes_site)\n" * 100, scope)
 for level in range(1, DEPTH - 2):
-    exec(compile(f"def f{level}(takes_site): f{level - 1}(takes_site)", f"layer{level}.py", "exec"), scope)
+    source = f"def f{level}(takes_site): f{level - 1}(takes_site)"
+    exec(compile(source, f"layer{level}.py", "exec"), scope)
 
 
 def time_calls(takes_site):

@@ -1,7 +1,7 @@
 """call_trees.py SCENARIO [NUMBER]: makes OpenCL buffers from many different Python stacks.
 
-Each buffer has a size of its own. For each, a line of JSON gives that size and the stack as Python's
-traceback module sees it. Only the standard library is used, so that any interpreter can run it.
+Each buffer has a size of its own. For each, a line of JSON gives that size and the stack as the
+traceback module sees it. Only the standard library is used, so that any Python can run it.
 """
 import asyncio
 import atexit
@@ -129,7 +129,8 @@ def recursively(then, depth=20):
 def far_apart(then):
     """Its lines jump forwards and backwards by more than a byte can say."""
     scope = {}
-    exec("def spread(then):\n    return print and (" + "\n" * 700 + "then)(" + "\n" * 300 + ")", scope)
+    exec("def spread(then):\n    return print and (" + "\n" * 700 + "then)(" + "\n" * 300 + ")",
+         scope)
     scope["spread"](then)
 
 
@@ -164,8 +165,8 @@ def reused(count):
     for i in range(count):
         name, file, line = (i if i % 3 == part else 0 for part in range(3))
         scope = dict(globals())
-        exec(compile(f"def f{name:04}():\n" + "\n" * (line % 50) +
-                     "    without_gil(context, 0, note(), None, None)", f"<cell {file:04}>", "exec"), scope)
+        body = "\n" * (line % 50) + "    without_gil(context, 0, note(), None, None)"
+        exec(compile(f"def f{name:04}():\n{body}", f"<cell {file:04}>", "exec"), scope)
         addresses.add(id(scope[f"f{name:04}"].__code__))
         scope[f"f{name:04}"]()
         scope.clear()
@@ -217,7 +218,7 @@ def shutdown(_):
 
 
 def endless(count):
-    """Makes a new site for each buffer. Prints its private memory, in KiB, at the middle and the end."""
+    """Makes a new site for each buffer. Prints its private KiB at the middle and at the end."""
     code = compile("release(create(context, 0, 4096, None, None))", "", "exec")
     scope = {"release": opencl.clReleaseMemObject, "create": without_gil, "context": context}
     for i in range(1, count + 1):

@@ -8,8 +8,9 @@ import runtimes
 from support import flyrec, record
 from test_applications import application, command, only  # noqa: F401
 
-DRIVER_OF = {"PyOpenCL": "pyopencl_arrays.py", "OpenCV": "opencv_edges.py", "OpenMM": "openmm_fluid.py",
-             "ViennaCL": "viennacl_solver.cpp", "SYCL": "sycl_memory.cpp"}
+DRIVER_OF = {"PyOpenCL": "pyopencl_arrays.py", "OpenCV": "opencv_edges.py",
+             "OpenMM": "openmm_fluid.py", "ViennaCL": "viennacl_solver.cpp",
+             "SYCL": "sycl_memory.cpp"}
 
 
 @pytest.fixture
@@ -26,4 +27,5 @@ def test_every_launch_has_a_line_of_the_driver(application, command):  # noqa: F
     groups = json.loads(flyrec("stat", "--by", "site", "--json").stdout)["groups"]
     sites = {group["site"] for group in groups}
     assert len(sites) > 1
-    assert {re.fullmatch(r".+ \((.+):\d+\)", site)[1] for site in sites} == {DRIVER_OF[application.name]}
+    files = {re.fullmatch(r".+ \((.+):\d+\)", site)[1] for site in sites}
+    assert files == {DRIVER_OF[application.name]}

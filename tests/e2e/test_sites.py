@@ -16,7 +16,9 @@ VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
 
 @pytest.fixture(params=["debian", *VERSIONS])
 def python(request):
-    return PYTHON if request.param == "debian" else conda_prefix(f"python{request.param}") / "bin/python"
+    if request.param == "debian":
+        return PYTHON
+    return conda_prefix(f"python{request.param}") / "bin/python"
 
 
 def buffers(*options):
@@ -39,7 +41,8 @@ def assert_equal_to_traceback(printed, least):
     assert len(expected) >= least
     for size, stack in expected.items():
         # JSON has no way to write a byte that is not UTF-8.
-        stack = [[name, re.sub("[\udc80-\udcff]", "\ufffd", file), line] for name, file, line in stack]
+        stack = [[name, re.sub("[\udc80-\udcff]", "\ufffd", file), line]
+                 for name, file, line in stack]
         assert python_frames(found[size]) == stack[:1024]
         assert found[size]["site"] == f"{stack[0][0]} ({Path(stack[0][1]).name}:{stack[0][2]})"
 
@@ -69,8 +72,8 @@ def test_python_and_native_frames_are_in_their_true_order(python):
 
 
 def test_an_embedded_python_that_is_loaded_late(python):
-    library = run(python, "-c", "import sysconfig; print(*sysconfig.get_config_vars('LIBDIR', 'VERSION'))")
-    folder, version = library.stdout.split()
+    ask = "import sysconfig; print(*sysconfig.get_config_vars('LIBDIR', 'VERSION'))"
+    folder, version = run(python, "-c", ask).stdout.split()
     printed = record("--stacks", program("stacks"), "embeds", env={
         "LIBPYTHON": f"{folder}/libpython{version}.so.1.0", "PYTHONPATH": str(DRIVERS),
         "PYTHONHOME": str(Path(python).parents[1]), "PYTHONDONTWRITEBYTECODE": "1",
@@ -89,10 +92,13 @@ def assert_native_frames_and_one_line(result, version):
 
 
 def test_an_unknown_version_gives_native_frames_and_one_line():
-    Path("python3").write_bytes(Path(PYTHON).read_bytes().replace(b"\x003.11.2\x00", b"\x003.19.2\x00"))
+    version = run(PYTHON, "-V").stdout.split()[1].encode()
+    later = re.sub(rb"\.\d+\.", b".99.", version)
+    Path("python3").write_bytes(
+        Path(PYTHON).read_bytes().replace(b"\0%s\0" % version, b"\0%s\0" % later))
     Path("python3").chmod(0o755)
     result = record("./python3", "-B", TREES, "deep", 3, env={"PYTHONHOME": "/usr"})
-    assert_native_frames_and_one_line(result, r"3\.19\.2")
+    assert_native_frames_and_one_line(result, re.escape(later.decode()))
 
 
 def test_a_free_threaded_build_gives_native_frames_and_one_line():
@@ -147,7 +153,8 @@ def project():
 
 
 @pytest.mark.parametrize("own, site", [
-    (None, "make (helper.py:2)"), (".", "make (helper.py:2)"), ("train.py", "<module> (train.py:2)"),
+    (None, "make (helper.py:2)"), (".", "make (helper.py:2)"),
+    ("train.py", "<module> (train.py:2)"),
     ("!./lib/", "<module> (train.py:2)"), ("tensors", "zeros (__init__.py:3)"),
     ("*/site-packages/ten*,!tensors", "make (helper.py:2)"), ("absent", "make (helper.py:2)")])
 def test_the_user_says_which_paths_are_theirs(project, own, site):
@@ -183,7 +190,8 @@ def test_the_site_in_cpp_is_past_the_headers(options):
     record("./app")
     found = buffers()
     if "-g" in options:
-        assert [found[size]["site"] for size in (1, 2)] == ["make (app.cpp:2)", "main::<lambda> (app.cpp:5)"]
-        assert [functions(found[size]) for size in (1, 2)] == [["make", "main"], ["main::<lambda>", "main"]]
+        assert [(found[size]["site"], functions(found[size])) for size in (1, 2)] == [
+            ("make (app.cpp:2)", ["make", "main"]),
+            ("main::<lambda> (app.cpp:5)", ["main::<lambda>", "main"])]
     else:
         assert re.fullmatch(r"app::make\(\) \(app\+0x\w+\)", found[1]["site"])

@@ -13,7 +13,7 @@
 #define MAX_FRAMES (NATIVE_MAX_FRAMES + PYTHON_MAX_FRAMES)
 
 /* What a stack is put together in. It is large, and the thread may have a small stack. */
-struct workspace {
+struct stack_builder {
     size_t *bytes;
     uint64_t unloads; /* after dlclose(), another module may lie at an address */
     struct definition *natives[NATIVE_MAX_FRAMES];
@@ -72,8 +72,8 @@ uint32_t stack_site_number(const struct definition *definition)
 }
 
 /* `wanted` may have `state` and `forget`. */
-static struct definition *define(struct workspace *work, enum definition_kind kind, uint64_t key,
-                                 struct site_event *site, struct definition wanted)
+static struct definition *define(struct stack_builder *work, enum definition_kind kind,
+                                 uint64_t key, struct site_event *site, struct definition wanted)
 {
     site->site = (uint32_t)recorder_next(COUNTER_DEFINITION);
     *work->bytes += sizeof wanted + sizeof *site + site->module.size + site->build_id.size +
@@ -84,7 +84,7 @@ static struct definition *define(struct workspace *work, enum definition_kind ki
 }
 
 /* A frame of the interpreter gets a definition without an event: Python's frames stand for it. */
-static struct definition *define_native(struct workspace *work, const void *address)
+static struct definition *define_native(struct stack_builder *work, const void *address)
 {
     uint64_t key = key_with(key_with(0, (uintptr_t)address), work->unloads);
     struct definition *known = definition_find(DEFINED_FRAME, key);
@@ -109,7 +109,8 @@ static struct definition *define_native(struct workspace *work, const void *addr
     return define(work, DEFINED_FRAME, key, &site, (struct definition){0});
 }
 
-static struct definition *define_python(struct workspace *work, const struct python_frame *frame)
+static struct definition *define_python(struct stack_builder *work,
+                                        const struct python_frame *frame)
 {
     struct definition *known = definition_find(DEFINED_FRAME, frame->key);
 
@@ -125,7 +126,7 @@ static struct definition *define_python(struct workspace *work, const struct pyt
 }
 
 /* Takes over the hold on `frame`. */
-static void append(struct workspace *work, struct definition *frame)
+static void append(struct stack_builder *work, struct definition *frame)
 {
     if (!stack_site_number(frame)) {
         definition_release(frame);
@@ -136,7 +137,7 @@ static void append(struct workspace *work, struct definition *frame)
 }
 
 /* A Python frame belongs just inside the native frame of the interpreter that runs it. */
-static void define_frames(struct workspace *work, const struct native_stack *native)
+static void define_frames(struct stack_builder *work, const struct native_stack *native)
 {
     size_t count = max_u64(native->count - native->own_count, 1), next = 1;
     const struct native_frame *frames = native->frames + native->own_count;
@@ -165,7 +166,7 @@ static void release_frames(void *frames)
     free(frames);
 }
 
-static struct definition *define_list(struct workspace *work)
+static struct definition *define_list(struct stack_builder *work)
 {
     uint64_t key = HASH_START;
 
@@ -190,7 +191,7 @@ static struct definition *define_list(struct workspace *work)
 
 struct definition *stack_define(const struct native_stack *native, size_t *bytes)
 {
-    struct workspace *work = malloc(sizeof *work);
+    struct stack_builder *work = malloc(sizeof *work);
 
     if (!work)
         return NULL;
