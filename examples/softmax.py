@@ -10,7 +10,7 @@ SOURCE = """kernel void shifted_exp(float peak, const global float *x, global fl
 
 
 def softmax(x, peak):
-    y = cl.array.empty_like(x)
+    y = cl.array.zeros_like(x)
     shifted_exp(queue, x.shape, (4,), np.float32(peak), x.data, y.data)
     return y / y.get().sum()
 

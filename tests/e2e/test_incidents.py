@@ -108,21 +108,24 @@ def groups(by):
     return sorted((group[by] or "", group["launches"]) for group in stat("--by", by)["groups"])
 
 
+def stacks(*words):
+    return sorted(([frame["function"] for frame in group["frames"]], group["launches"])
+                  for group in stat("--by", "site", *words)["groups"])
+
+
 def test_stacks_tell_callers_apart():
     record(TROUBLED, "trains")
     assert [(functions(site), count) for site, count in groups("site")] == [(["divide_by"], 6)]
     record("--stacks", TROUBLED, "trains")
-    assert [(functions(site), count) for site, count in groups("site")] == [
-        (["divide_by", "backward", "trains", "main"], 2),
-        (["divide_by", "forward", "trains", "main"], 3), (["divide_by", "trains", "main"], 1)]
-    assert re.search(r"^1@divide.*\n    at divide_by \(troubled.c:\d+\) < forward ",
+    callers = [(["divide_by", "backward", "trains", "main"], 2),
+               (["divide_by", "forward", "trains", "main"], 3), (["divide_by", "trains", "main"], 1)]
+    assert stacks() == callers
+    assert re.search(r"^1@divide.*\n    > divide_by \(troubled.c:\d+\)\n      forward ",
                      report("--names-only"), re.M)
-    assert "< give_ones" in flyrec("leaks", status=1).stdout
+    assert "\n      give_ones (troubled.c:" in flyrec("leaks", status=1).stdout
     shutil.copy("flyrec.dat", "other.dat")
     flyrec("merge", "-o", "both.dat", "flyrec.dat", "other.dat")
-    merged = stat("--by", "site", "both.dat")["groups"]
-    assert {group["site"]: group["launches"] for group in merged} == {
-        site: 2 * count for site, count in groups("site")}
+    assert stacks("both.dat") == [(names, 2 * count) for names, count in callers]
 
 
 def test_spans_label_the_launches_inside_them():

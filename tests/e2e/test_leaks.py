@@ -10,7 +10,7 @@ from kernels import POINTED, SPINNING, kernel
 from support import PIPELINE, SAXPY, SOURCE, flyrec, lines, only_message, program, record, run
 
 LEAKY = program("leaky")
-IN_PROCESS = r"process \(pipeline.c:\d+\)(, inlined in main \(pipeline.c:\d+\))?"
+IN_PROCESS = r"process \(pipeline.c:\d+\)"
 
 
 def leaks(*words, status=1):
@@ -133,7 +133,7 @@ def test_a_live_run_ends_with_a_summary():
 
 @pytest.mark.parametrize("command, site", [
     (["gcc", "-g", "-no-pie"], r"process \(pipeline.c:\d+\)"),
-    (["clang", "-g", "-O2"], r"process \(pipeline.c:\d+\), inlined in main \(pipeline.c:\d+\)"),
+    (["clang", "-g", "-O2"], r"process \(pipeline.c:\d+\)"),
     (["gcc"], r"process \(app\+0x[0-9a-f]+\)"),
     (["g++", "-include", "CL/cl.h"], r"leak\(\) \(app\+0x[0-9a-f]+\)"),
     (["gcc", "-s"], r"app\+0x[0-9a-f]+"),

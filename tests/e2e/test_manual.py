@@ -48,7 +48,7 @@ def test_the_commands_run(page):
     for line in commands_of(page):
         if ELSEWHERE.search(line.partition("  # ")[0]):
             continue
-        result = run("bash", "-c", f"PATH={FLYREC.parent}:$PATH; {line}", status=None, env={
+        result = run("bash", "-c", f"PATH={FLYREC.parent}:/usr/bin:$PATH; {line}", status=None, env={
             "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             "OMPI_MCA_rmaps_base_oversubscribe": "1"})
         has_finding = re.search("flyrec (check|diff|leaks|nan|replay)|repro", line)
@@ -71,10 +71,12 @@ def test_every_option_that_is_shown_exists():
 
 def test_the_first_screen_shows_real_output():
     def shape(text):
-        return [re.sub(r"[\d.]+ [um]s$", "TIME", line) for line in text.splitlines()]
+        text = re.sub(r"(\.\d{4})\d+", r"\1", text)  # the last digits of exp() are the runtime's
+        return [re.sub(r"; [\d.]+ [um]s at ", "; TIME at ", line) for line in text.splitlines()]
 
     shown = shape(blocks(SOURCE / "README.md")[0])[1:]
-    assert len(shown) > 8 and set(shown) - set(shape(flyrec(SAXPY).stderr)) == {"..."}
+    printed = flyrec("/usr/bin/python3", SOURCE / "examples/softmax.py").stderr
+    assert len(shown) > 8 and set(shown) - set(shape(printed)) == {"..."}
 
 
 def test_links_lead_somewhere():
