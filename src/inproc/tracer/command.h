@@ -3,6 +3,7 @@
 #pragma once
 
 #include "inproc/tracer/call/call.h"
+#include "inproc/tracer/sites/sites.h"
 #include "inproc/tracer/triggers/in_flight.h"
 #include "inproc/tracer/triggers/latches.h"
 #include "inproc/tracer/values/snapshot.h"
@@ -52,4 +53,10 @@ static inline struct launch_ids count_nested_launch(const struct call *call,
     if (call->recorded && selection_has_launch(&session_settings, signature->name, turn.number))
         turn.id = recorder_next(COUNTER_COMMAND);
     return turn;
+}
+
+/* A launch inside one has the site where it was recorded; if that is not known, the site of the whole. */
+static inline uint32_t nested_site(const struct definition *recorded_at, uint32_t of_whole)
+{
+    return recorded_at ? stack_site_number(recorded_at) : of_whole;
 }

@@ -121,7 +121,7 @@ struct CUgraph_st {
     CUgraphNode nodes;
     CUstream origin; /* while it is captured, like the next two */
     CUstreamCaptureMode mode;
-    bool spoilt;
+    bool spoilt, is_clone;
 };
 
 struct CUstream_st {

@@ -17,6 +17,7 @@ static CUgraphNode copy_nodes(CUgraphNode node)
 
     copy->next = copy_nodes(node->next);
     copy->original = node;
+    copy->child = node->child ? NEW(struct CUgraph_st, copy_nodes(node->child->nodes)) : NULL;
     for (CUgraphNode older = copy->next; older; older = older->next)
         copy->after = older->original == node->after ? older : copy->after;
     return copy;
@@ -25,6 +26,23 @@ static CUgraphNode copy_nodes(CUgraphNode node)
 CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags)
 {
     *phGraph = NEW(struct CUgraph_st, NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
+{
+    *phGraphClone = NEW(struct CUgraph_st, copy_nodes(originalGraph->nodes), .is_clone = true);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph)
+{
+    CUgraphNode node = hClonedGraph->nodes;
+
+    while (node && node->original != hOriginalNode)
+        node = node->next;
+    DEMAND(node && hClonedGraph->is_clone, INVALID_VALUE);
+    *phNode = node;
     return CUDA_SUCCESS;
 }
 
@@ -62,6 +80,21 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     *phGraphNode = add_node(hGraph, numDependencies ? *dependencies : NULL,
                             CU_GRAPH_NODE_TYPE_GRAPH, &(struct work){0});
     (*phGraphNode)->child = NEW(struct CUgraph_st, copy_nodes(childGraph->nodes));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
+                           const CUgraphEdgeData *dependencyData, size_t numDependencies,
+                           CUgraphNodeParams *nodeParams)
+{
+    if (nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
+                                       (const CUDA_KERNEL_NODE_PARAMS *)&nodeParams->kernel);
+    DEMAND(nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH, NOT_SUPPORTED);
+    TRY(cuGraphAddChildGraphNode(phGraphNode, hGraph, dependencies, numDependencies,
+                                 nodeParams->graph.graph));
+    if (nodeParams->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE)
+        (*phGraphNode)->child = nodeParams->graph.graph;
     return CUDA_SUCCESS;
 }
 

@@ -416,6 +416,27 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out,
+                                   const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+{
+    ENTER();
+    TRY(find_stream(&hStream));
+    TRY(cuStreamIsCapturing(hStream, captureStatus_out));
+    if (id_out)
+        *id_out = (uintptr_t)hStream->capture;
+    if (graph_out)
+        *graph_out = hStream->capture;
+    if (dependencies_out)
+        *dependencies_out = &hStream->last_node;
+    if (edgeData_out)
+        *edgeData_out = NULL;
+    if (numDependencies_out)
+        *numDependencies_out = hStream->last_node != NULL;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)
 {
     ENTER();

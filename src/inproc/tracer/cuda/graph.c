@@ -2,6 +2,7 @@
 /* Tracks the kernels of executable graphs. The driver shows them only in the source graph. */
 #include "inproc/tracer/cuda/allocations.h"
 #include "inproc/tracer/cuda/graph_order.h"
+#include "inproc/tracer/cuda/graph_sites.h"
 #include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/cuda/launch.h"
 
@@ -34,7 +35,7 @@ static void set_kernel(struct launch_params *held, const CUDA_KERNEL_NODE_PARAMS
     held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};
 }
 
-static void add_kernel(struct graph_instance *instance, CUgraphNode node, CUgraphNode outermost)
+static void add_kernel(struct graph_instance *instance, CUgraph graph, CUgraphNode node, CUgraphNode outermost)
 {
     CUDA_KERNEL_NODE_PARAMS parameters = {0};
 
@@ -49,7 +50,7 @@ static void add_kernel(struct graph_instance *instance, CUgraphNode node, CUgrap
 
     struct launch_params *held = &instance->kernels[instance->count++];
 
-    *held = (struct launch_params){.node = outermost};
+    *held = (struct launch_params){.node = outermost, .site = graph_site_hold(graph, node)};
     if (cu.cuGraphKernelNodeGetParams(node, &parameters) == CUDA_SUCCESS)
         set_kernel(held, &parameters);
 }
@@ -68,7 +69,7 @@ static void add_graph(struct graph_instance *instance, CUgraph graph, CUgraphNod
         if (cu.cuGraphNodeGetType(nodes[i], &type) != CUDA_SUCCESS)
             continue;
         if (type == CU_GRAPH_NODE_TYPE_KERNEL)
-            add_kernel(instance, nodes[i], outermost ? outermost : nodes[i]);
+            add_kernel(instance, graph, nodes[i], outermost ? outermost : nodes[i]);
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
                  cu.cuGraphChildGraphNodeGetGraph(nodes[i], &child) == CUDA_SUCCESS)
             add_graph(instance, child, outermost ? outermost : nodes[i]);
@@ -94,8 +95,10 @@ static struct graph_instance read_graph(CUgraph graph)
 
 static void clear(struct graph_instance *instance)
 {
-    for (size_t i = 0; i < instance->count; i++)
+    for (size_t i = 0; i < instance->count; i++) {
         free((void *)instance->kernels[i].arguments.packed.data);
+        definition_release(instance->kernels[i].site);
+    }
     free(instance->kernels);
     *instance = (struct graph_instance){0};
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "inproc/tracer/cuda/launch.h"
 
+#include "inproc/tracer/cuda/graph_sites.h"
 #include "inproc/tracer/cuda/launch_event.h"
 #include "inproc/tracer/cuda/launch_limits.h"
 #include "inproc/tracer/cuda/points.h"
@@ -144,8 +145,11 @@ static void launch(struct call *call, CUfunction function, CUstream stream,
                                       &command, kernel, (struct launch_ids){command.id, number})
                             : session_inspects)
         bind(&command, kernel, module, number);
-    if (points ? cuda_points_run(&command, points) : stream_command_run(&command))
+    if (points ? cuda_points_run(&command, points) : stream_command_run(&command)) {
+        if (UNLIKELY(command.flags & COMMAND_INTO_GRAPH))
+            graph_sites_note_captured(call, stream);
         return;
+    }
     if (number)
         signature_uncount_launch(signature, number);
     if (signature)
@@ -227,6 +231,7 @@ static struct launch_ids plan_nested(struct stream_command *command,
         struct inspection_plan plan = plan_for(command, ids.id, ids.number);
 
         plan.refusal = SNAPSHOT_IN_GRAPH;
+        plan.site = nested_site(held->site, plan.site);
         inspect(command, &bound, NULL, ids.id ? &plan : NULL);
         bound_kernel_free(&bound);
     }
@@ -236,13 +241,15 @@ static struct launch_ids plan_nested(struct stream_command *command,
 static void record_nested(const struct stream_command *command, const struct launch_params *held,
                           struct launch_ids ids)
 {
+    struct stream_command nested = *command;
     struct bound_kernel bound;
 
-    if (launch_event_record_directly(command, held, ids) ||
+    nested.site = nested_site(held->site, command->site);
+    if (launch_event_record_directly(&nested, held, ids) ||
         !bound_kernel_init(&bound, held->layout, &held->arguments))
         return;
     kernel_check_arguments(&bound.kernel, ids.id, command->call->caller);
-    launch_event_record(command, &bound, &held->shape, ids);
+    launch_event_record(&nested, &bound, &held->shape, ids);
     bound_kernel_free(&bound);
 }
 

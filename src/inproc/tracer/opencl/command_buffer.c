@@ -38,6 +38,7 @@ void cmdbuf_drop_shadow(struct cmdbuf *cmdbuf)
 static void free_launch(struct cmdbuf_launch *launch)
 {
     free((void *)launch->arguments.data);
+    definition_release(launch->site);
     signature_release(launch->signature);
     signature_release(launch->kernel.signature);
     free(launch->footprint);
@@ -189,9 +190,10 @@ static struct staged_values *values_to_stage(struct cmdbuf_contents *contents,
 
 /* NULL without memory. */
 static struct cmdbuf_launch *append_launch(struct cmdbuf_contents *contents,
-                                           const struct clCommandNDRangeKernelKHR_args *args,
+                                           const struct call *call,
                                            const struct kernel *kernel)
 {
+    const struct clCommandNDRangeKernelKHR_args *args = call->args;
     struct cmdbuf_launch *launches =
         realloc(contents->launches, (contents->launch_count + 1) * sizeof *launches);
 
@@ -204,6 +206,7 @@ static struct cmdbuf_launch *append_launch(struct cmdbuf_contents *contents,
 
     *launch = (struct cmdbuf_launch){
         .signature = signature_hold(kernel->signature),
+        .site = session_is_recording() ? site_hold(call->caller) : NULL,
         .arguments = kernel_encode_arguments(kernel),
         .footprint = session_inspects ? footprint_of(kernel) : NULL,
         .values = is_selected ? values_to_stage(contents, kernel) : NULL,
@@ -232,7 +235,7 @@ void on_batch_launch(struct call *call)
     if (cmdbuf && call->status == CL_SUCCESS)
         repeat_in_shadow(
             cmdbuf, call, point,
-            kernel && kernel->signature ? append_launch(&cmdbuf->contents, args, kernel) : NULL,
+            kernel && kernel->signature ? append_launch(&cmdbuf->contents, call, kernel) : NULL,
             kernel);
     cmdbuf_unlock(cmdbuf);
 }

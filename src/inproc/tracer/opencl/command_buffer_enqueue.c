@@ -177,7 +177,7 @@ static void record_launch(const struct opencl_command *command, const struct cmd
     struct launch_event event = {
         .command = ids.id,
         .queue = command->queue_number,
-        .site = command->site,
+        .site = nested_site(launch->site, command->site),
         .flags = command->flags | COMMAND_IN_BATCH,
         .number = ids.number,
         .signature = launch->signature->id,
@@ -204,6 +204,7 @@ static struct launch_ids plan_launch(struct opencl_command *command,
 
         plan.launch = ids.id;
         plan.number = ids.number;
+        plan.site = nested_site(launch->site, plan.site);
         plan.staged = true;
         if (!has_staging)
             plan.refusal = SNAPSHOT_FAILED;

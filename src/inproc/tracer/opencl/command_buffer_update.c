@@ -252,6 +252,7 @@ static struct cmdbuf_launch copy_launch(const struct cmdbuf_launch *from,
         to.values = duplicate(from->values, sizeof *to.values +
                                                 from->values->count * sizeof(struct staged_value));
     signature_hold(to.signature);
+    definition_hold(to.site);
     to.handle = NULL;
     to.kernel = (struct kernel){0};
     for (size_t i = 0; from->handle && args->handles && args->handles_ret && i < args->num_handles;

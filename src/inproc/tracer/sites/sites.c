@@ -158,12 +158,20 @@ static __attribute__((noinline, cold)) uint32_t learn_stack(const void *frame,
     return site;
 }
 
+/* The cache's entry for the thread's present stack, or NULL. */
+static ALWAYS_INLINE const struct known_stack *recognise(const void *frame,
+                                                         const void *return_address)
+{
+    struct search search = search_native(frame, return_address);
+    uint64_t python = search.found ? python_stack_key() : 0;
+
+    return python ? find(key_with(search.key, python)) : search.found;
+}
+
 __attribute__((noinline)) uint32_t site_of(const void *return_address)
 {
     const void *frame = __builtin_frame_address(0);
-    struct search search = search_native(frame, return_address);
-    uint64_t python = search.found ? python_stack_key() : 0;
-    const struct known_stack *known = python ? find(key_with(search.key, python)) : search.found;
+    const struct known_stack *known = recognise(frame, return_address);
 
     if (LIKELY(known && known->definition))
         return known->site;
@@ -173,4 +181,19 @@ __attribute__((noinline)) uint32_t site_of(const void *return_address)
     /* A tail call would give up the frame that the unwinder starts from. */
     __asm__ volatile("" ::: "memory");
     return site;
+}
+
+__attribute__((noinline)) struct definition *site_hold(const void *return_address)
+{
+    const void *frame = __builtin_frame_address(0);
+    const struct known_stack *known = recognise(frame, return_address);
+
+    if (!known || !known->definition) {
+        learn_stack(frame, return_address);
+        known = recognise(frame, return_address);
+    }
+    if (!known)
+        return NULL;
+    definition_hold(known->definition);
+    return known->definition;
 }

@@ -6,8 +6,14 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "inproc/tracer/sites/stack_definition.h"
 
 /* The run-wide number of this thread's stack, from the frame that a call returns to; 0 without
  * memory. */
 uint32_t site_of(const void *return_address);
+
+/*
+ * Like site_of(), for a command that is recorded now and runs later. The site stays defined until
+ * definition_release(), and stack_site_number() gives its number. NULL without memory.
+ */
+struct definition *site_hold(const void *return_address);
