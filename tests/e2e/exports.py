@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from support import LIBRARY, editable, flyrec, program, record, run, stat
 
-TABLES = ["calls", "launches", "transfers", "objects", "events", "traces"]
+TABLES = ["calls", "launches", "transfers", "objects", "events", "frames", "traces"]
 TOTALS = {
     "kernels": "SELECT name, count(queued_ns) AS launches, coalesce(sum(device_ns), 0) AS device_ns"
                " FROM launches GROUP BY name",
@@ -22,6 +22,37 @@ TOTALS = {
 ODD_KERNELS = [b"</script>", b"a\"b',c\\\nd", b"=1+2\xff\x1b<!-"]
 ODD_MESSAGES = [b"</script><img src=x onerror=console.log(1)><!--", b"=cmd|' /C calc'!A0",
                 b"\"a\", 'b'\nc\rd\xc3(\xe2\x82\xac'); DROP TABLE events; --"]
+
+ODD_FILE = "=a < b, \"é\" & <!--script>.py"
+ODD_FUNCTION = "=Über < </script><img src=x onerror=console.log(1)>\x1b'; --"
+ODD_PROGRAM = f"""import pyopencl as cl
+def step(queue):
+    source = "kernel void twice(global char *x) {{ x[get_global_id(0)] *= 2; }}"
+    kernel = cl.Program(queue.context, source).build(cache_dir=False).twice
+    x = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
+    cl.enqueue_copy(queue, x, b"1234")
+    for _ in range(3):
+        kernel(queue, [4], None, x)
+    queue.finish()
+    try:
+        x.get_sub_region(0, 400)
+    except cl.Error:
+        pass
+step.__code__ = step.__code__.replace(co_name={ODD_FUNCTION!r}, co_qualname={ODD_FUNCTION!r})
+def main():
+    queue = cl.CommandQueue(cl.create_some_context())
+    step(queue)  # from main
+main()  # from the module
+"""
+
+
+def odd_program():
+    Path(ODD_FILE).write_text(ODD_PROGRAM, encoding="utf-8")
+    return ODD_FILE
+
+
+def line_of(text):
+    return ODD_PROGRAM[:ODD_PROGRAM.index(text)].count("\n") + 1
 
 
 def export(name, *words, **options):
@@ -99,6 +130,12 @@ def annotations(entries, names):
             for entry in entries}
 
 
+def callstack(iid, names):
+    """The innermost frame first."""
+    frames = names["callstack", iid[0]]["frame_iid"] if iid else []
+    return [names["function", names["frame", frame]["function_iid"][0]] for frame in frames[::-1]]
+
+
 def perfetto_items(path):
     """As Perfetto reads it: sorted by time, with each end closing its track's latest beginning."""
     packets, names, tracks, events = decode(path), {}, {}, []
@@ -108,7 +145,9 @@ def perfetto_items(path):
             assert track["uuid"][0] not in tracks and set(track["parent"]) <= set(tracks)
             tracks[track["uuid"][0]] = (track["thread"] + track["process"] + [track])[0]["name"][0]
         for table, entries in (packet["interned"] or [{}])[0].items():
-            names.update({(table, entry["iid"][0]): entry["name"][0] for entry in entries})
+            for entry in entries:
+                assert (table, entry["iid"][0]) not in names
+                names[table, entry["iid"][0]] = (entry["name"] or [entry])[0]
         for event in packet["event"]:
             assert packet["flags"] == [2]
             events.append(SimpleNamespace(
@@ -117,7 +156,7 @@ def perfetto_items(path):
                 name=event["name_iid"] and names["event", event["name_iid"][0]],
                 category=event["category_iid"] and names["category", event["category_iid"][0]],
                 args=annotations(event["annotation"], names), flow=event["flow"],
-                flow_end=event["flow_end"]))
+                flow_end=event["flow_end"], frames=callstack(event["callstack_iid"], names)))
     for begin, end in zip(events, events[1:]):
         end.begin = begin
     stacks, flows = defaultdict(list), set()

@@ -133,7 +133,7 @@ def test_nvtx_ranges_have_their_own_names(double):
 
 
 def test_launches_have_the_sites_and_ranges_of_stat():
-    record("--stacks", program("troubled"), "trains")
+    record(program("troubled"), "trains")
     kernels = [item for item in assert_all_formats_agree() if item.category == "kernel"]
     for by, name in ("site", "site"), ("range", "ranges"):
         expected = {group[by]: group["launches"] for group in stat("--by", by)["groups"]}

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from applications import PYTHON
 from browser import CTRL, Browser
-from exports import (ODD_KERNELS, ODD_MESSAGES, as_exported, assert_all_formats_agree, column,
-                     export, query, record_odd_text)
+from exports import (ODD_FILE, ODD_FUNCTION, ODD_KERNELS, ODD_MESSAGES, as_exported,
+                     assert_all_formats_agree, column, export, line_of, odd_program, query,
+                     record_odd_text)
 from kernels import COUNTING, POINTED, WITH_HEADER, kernel
 from support import BUILD, FLYREC, PIPELINE, SOURCE, flyrec, launches, program, record, run, stat
 
@@ -172,3 +174,23 @@ def test_too_large_a_trace_is_summarised(page):
     assert page.text("#notices") == ""
     assert page.evaluate("timeline.items.count") == column(
         "SELECT count(*) FROM events", export("out.sqlite", *words[4:]))[0] > 0
+
+
+def test_a_launch_is_found_by_its_site_and_lists_its_frames(page):
+    def frames(selector):
+        return page.evaluate(f"[...document.querySelectorAll('{selector}')].map(e => e.innerText)")
+
+    record(PYTHON, odd_program())
+    site = as_exported(f"{ODD_FUNCTION} ({ODD_FILE}:{line_of('kernel(queue')})".encode())
+    callers = [f"main ({ODD_FILE}:{line_of('step(queue)  #')})",
+               f"<module> ({ODD_FILE}:{line_of('main()  #')})"]
+    for options in [], ["--stacks"]:
+        page.open(export("page.html", "-e", "kernel", *options))
+        assert page.search(site.upper()) == "6 matches"  # the calls, and their launches
+        page.press("Enter", "Enter")
+        while not page.text("#details h2").startswith("1@twice<"):
+            page.press("Enter")
+        assert frames("b.frame") == [site] and frames(".frame")[-3:] == [site, *callers]
+        assert (len(frames(".frame")) > 3) == bool(options)
+        assert page.search(callers[0]).endswith(" of 6")
+    page.screenshot(BUILD / "page-frames.png")

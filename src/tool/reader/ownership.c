@@ -30,7 +30,8 @@ static const char *const runtime_files[] = {
 
 /* For what is linked into the user's program without debug information. */
 static const char *const runtime_symbols[] = {
-    "cuda[A-Z]*", "__cuda*", "libcudart_static_*", "*__device_stub_*", "_Py*", "Py[A-Z_]*", NULL};
+    "cuda[A-Z]*", "__cuda*", "libcudart_static_*", "*__device_stub_*", "_ZL[1-9][0-9]__cuda*", "_ZL[1-9][0-9]cuda[A-Z]*",
+    "_Py*", "Py[A-Z_]*", NULL};
 static const char *const runtime_namespaces[] = {
     "St*", "2cl*", "4sycl*", "8viennacl*", "5boost*", "6thrust*", "3cub*", "9__gnu_cxx*", "8pybind11*", NULL};
 
@@ -194,6 +195,16 @@ static bool is_generated(const struct frame *const *frames, const enum frame_own
     return false;
 }
 
+/* `name` is a mangled name's last part, and `stub` has the kernel's whole symbol. */
+static bool is_overload(const char *symbol, const char *stub, const char *name)
+{
+    const char *ours = symbol ? strstr(symbol, name) : NULL, *kernels = strstr(stub, name);
+    size_t length = ours ? strcspn(ours, ".") : 0;
+
+    return ours && kernels &&
+           (length != strcspn(kernels, "( .") || strncmp(ours, kernels, length) != 0);
+}
+
 /* For each kernel, nvcc writes a host function of its name and line, which only calls its stub. */
 static bool is_kernel_entry(const struct frame *frame, const struct frame *callee)
 {
@@ -209,7 +220,8 @@ static bool is_kernel_entry(const struct frame *frame, const struct frame *calle
         name--;
 
     char *mangled = xasprintf("%d%.*s", (int)(end - name), (int)(end - name), name);
-    bool is_entry = (starts_with(stub, "__device_stub__Z") && strstr(stub, mangled)) ||
+    bool is_entry = (starts_with(stub, "__device_stub__Z") && strstr(stub, mangled) &&
+                     !is_overload(frame->symbol, stub, mangled)) ||
                     strstr(callee->function, "__wrapper__device_stub_");
 
     is_entry = is_entry && memmem(stub, strlen(stub), name, (size_t)(end - name));

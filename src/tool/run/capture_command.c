@@ -303,6 +303,7 @@ static int run(void *given)
         reader_add(&reader, &nan_analysis);
     reader_start(&reader, &printer);
     capture.catalog = &reader.catalog;
+    capture.sites = &reader.sites;
 
     struct drain *drain = drain_create(&launch.arena);
 
@@ -312,6 +313,7 @@ static int run(void *given)
         diagnose_emptiness(&reader.catalog, launch.argv[0]);
     diagnose_selection(&reader.catalog, settings, reader.catalog.launches);
     diagnose_fault(&reader.catalog);
+    diagnose_sites(&reader.catalog, &reader.sites);
     diagnose_untraced(&reader.catalog, "the program",
                       "launches may be missing, and the cases from then on are doubtful");
     diagnose_loss(&reader.catalog, &(struct metadata){0});
@@ -337,6 +339,7 @@ const struct command capture_command = {
                {rank_option, offsetof(struct capture_options, ranks)},
                {launch_selection_options},
                {type_option},
+               {site_options},
                {instrumentation_options},
                {trigger_options},
                {quiet_option}},

@@ -109,6 +109,7 @@ void captured_run_of(const struct case_folder *folder, struct compared_run *run)
             .number = test->launch,
             .lane = run_lane(test->process, test->queue, test->thread),
             .program = hash_of_code(test),
+            .site = (uint32_t)(entry - folder->cases) + 1,
             .from_source = test->unit_count && test->units[0].origin == CODE_SOURCE,
             .out_of_order = test->out_of_order,
             .finished = test->outcome == OUTCOME_FINISHED || test->unsupported,
@@ -128,6 +129,7 @@ void captured_run_of(const struct case_folder *folder, struct compared_run *run)
                                       .element = element_named("", 0),
                                       .at = {{.result = SNAPSHOT_NO_LAYOUT, .present = true},
                                              {.result = SNAPSHOT_NO_LAYOUT, .present = true}}};
+        map_set(&run->case_sites, launch->site, test->site);
         run_add_launch(run, launch);
         run_launch_free_parts(launch);
     }

@@ -102,6 +102,7 @@ static bool read_side(struct traced_side *side, struct compared_run *run, const 
     if (!trace)
         return false;
     reader_init(&side->reader, trace, NULL);
+    side->reader.sites.given = asked;
     side->traced = reader_add(&side->reader, &traced_run_analysis);
     side->traced->asked = asked;
     side->traced->run = run;
@@ -134,6 +135,8 @@ static int compare_traces(const struct diff_options *options, struct error *erro
                                                          : NULL;
 
         status = show(options, &search, unhashed != NULL, error);
+        if (status == EXIT_FINDING)
+            diagnose_sites(&sides[1].reader.catalog, &sides[1].reader.sites);
         if (unhashed && (search.matched || status == EXIT_FINDING))
             error_set(
                 error,
@@ -151,6 +154,8 @@ static int compare_traces(const struct diff_options *options, struct error *erro
 static bool open_folder(const struct comparison_options *options, const char *path,
                         struct case_folder *folder, bool *doubtful, struct error *error)
 {
+    if (options->invocation.settings.text[SETTING_OWN])
+        return fail(error, "a case has its site already; give --own to flyrec capture");
     if (!folder_open(folder, path, error))
         return false;
     if (folder->is_gputrace)
@@ -169,6 +174,8 @@ static bool open_folder(const struct comparison_options *options, const char *pa
             say("%s/%s is left out: %s", folder->root, folder->cases[i].path,
                 folder->cases[i].problem);
         *doubtful |= folder->cases[i].problem != NULL;
+        if (folder->cases[i].test.site)
+            folder->cases[i].test.site->is_whole = options->invocation.settings.stacks;
     }
 
     char *note = xasprintf("%s/" CASES_FOLDER "/%s/" INCOMPLETE_FILE, folder->root,
@@ -251,6 +258,7 @@ const struct command diff_command = {
                {comparison_options},
                {launch_selection_options},
                {type_option},
+               {site_options},
                SCREEN_TABLES},
     .operands = "FILE...",
     .min_operands = 1,

@@ -3,6 +3,7 @@
 #include "tool/analysis/diff/difference.h"
 #include "tool/analysis/diff/evidence.h"
 #include "tool/format/launch.h"
+#include "tool/format/site.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "util/io.h"
@@ -44,7 +45,7 @@ struct shown_difference {
     struct run_launch *launches[2];
     /* The launch to name: that of the second run, which is the one under suspicion. */
     const struct run_launch *subject;
-    struct sites *sites; /* of the subject's run */
+    const struct compared_run *run; /* the subject's */
 };
 
 static struct shown_difference load(const struct difference_search *search,
@@ -58,7 +59,7 @@ static struct shown_difference load(const struct difference_search *search,
     size_t side = indices[1] != NO_LAUNCH;
 
     shown.subject = shown.launches[side] = run_load_launch(&search->runs[side], indices[side]);
-    shown.sites = search->runs[side].sites;
+    shown.run = &search->runs[side];
     if (side && indices[0] != NO_LAUNCH)
         shown.launches[0] = run_load_launch(&search->runs[0], indices[0]);
     return shown;
@@ -72,7 +73,7 @@ static void unload(struct shown_difference *shown)
 
 static const char *site_text(const struct shown_difference *shown, uint32_t id)
 {
-    const struct site *site = shown->sites && id ? sites_resolve(shown->sites, id) : NULL;
+    const struct site *site = run_site(shown->run, id);
 
     return site ? site->text : NULL;
 }
@@ -270,7 +271,9 @@ static void add_detail(struct text *out, const struct shown_difference *shown,
         text_add_char(out, '\n');
     }
     add_around(out, "    launched by ", site_text(shown, shown->subject->site), "\n");
+    site_add_stack(out, "      ", run_site(shown->run, shown->subject->site));
     add_around(out, "    last written by ", site_text(shown, difference->writer_site), "\n");
+    site_add_stack(out, "      ", run_site(shown->run, difference->writer_site));
     add_line(out, verdict_of(shown));
     if (shown->group->effect != EFFECT_COMMANDS && shown->group->nature != NATURE_INHERITED) {
         text_add(out, shown->group->nature == NATURE_UNPROVEN ? "If it does, the difference "
@@ -432,7 +435,7 @@ static void add_difference_json(struct text *out, const char *key,
     json_string(out, "when", is_after(shown.difference) ? "after" : "before");
     json_string(out, "what", kind_names[shown.difference->kind]);
     json_bool(out, "certain", is_certain(&shown));
-    json_string(out, "site", site_text(&shown, shown.subject->site));
+    site_add_json(out, run_site(shown.run, shown.subject->site));
     json_string(out, "written_at", site_text(&shown, shown.difference->writer_site));
     json_string(out, "effect",
                 group->nature == NATURE_INHERITED ? "inherited" : effect_names[group->effect]);

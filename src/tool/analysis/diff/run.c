@@ -114,6 +114,11 @@ bool runs_differ_in_devices(const struct compared_run runs[static 2])
     return false;
 }
 
+const struct site *run_site(const struct compared_run *run, uint32_t id)
+{
+    return run->sites ? sites_resolve(run->sites, id) : map_get(&run->case_sites, id);
+}
+
 void run_free(struct compared_run *run)
 {
     for (size_t i = 0; i < run->device_count; i++)
@@ -121,6 +126,7 @@ void run_free(struct compared_run *run)
     free(run->devices);
     free(run->left_out);
     map_free(&run->revised, free_revision);
+    map_free(&run->case_sites, NULL);
     records_free(&run->launches);
     records_free(&run->transfers);
 }

@@ -73,7 +73,8 @@ struct compared_run {
     struct map revised;        /* by index: launches that replace those in `launches` */
     bool *left_out;            /* for each launch, from runs_keep_overlap(); or NULL */
     struct settings selection; /* under which it was recorded */
-    struct sites *sites;       /* or NULL */
+    struct sites *sites;       /* of a trace; or NULL */
+    struct map case_sites;     /* of a capture, by a launch's `site` */
     char **devices;            /* sorted, each with its driver */
     size_t device_count;
     bool lacks_start; /* only its newest launches were kept */
@@ -128,6 +129,9 @@ static inline bool run_keeps(const struct compared_run *run, size_t index)
 {
     return !run->left_out || !run->left_out[index];
 }
+
+/* NULL if it is not known. */
+const struct site *run_site(const struct compared_run *run, uint32_t id);
 
 void run_add_device(struct compared_run *run, const char *name, const char *platform,
                     const char *driver);

@@ -6,6 +6,7 @@
 #include "tool/output/json.h"
 #include "util/alloc.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 struct chrome {
@@ -13,6 +14,9 @@ struct chrome {
     bool has_events;
     struct text *ids; /* for each row, its "pid" and "tid" members as text */
     size_t row_count;
+    struct map leaves;  /* by a site's key: the number of its innermost frame */
+    struct map numbers; /* for intern_key(): of each frame below each parent */
+    struct text frames; /* the members of "stackFrames" */
 };
 
 static void add_string(struct text *out, const char *string)
@@ -105,6 +109,10 @@ static void add_details(struct text *out, const struct item *item)
         text_add(out, "\"correlation\":");
         text_add_unsigned(out, item->correlation);
     }
+    if (item->site) {
+        add_key(out, "site");
+        add_string(out, item->site->text);
+    }
     for (size_t i = 0; i < item->detail_count; i++) {
         const struct detail *detail = &item->details[i];
 
@@ -120,6 +128,40 @@ static void add_details(struct text *out, const struct item *item)
             text_add_signed(out, detail->number);
     }
     text_add(out, section == SECTION_GENERAL ? "}}" : "}}}");
+}
+
+static void add_frame(struct text *out, const struct frame_record *frame, uint64_t number,
+                      uint64_t parent)
+{
+    text_printf(out, "%s\n\"%" PRIu64 "\":{", out->length ? "," : "", number);
+    json_string(out, "name", frame->text);
+    json_string(out, "category", frame->module ? "native" : "python");
+    json_string(out, "function", frame->function);
+    json_string(out, "file", frame->file);
+    json_signed(out, "line", frame->line);
+    json_string(out, "module", frame->module);
+    if (parent)
+        text_printf(out, ",\"parent\":\"%" PRIu64 "\"", parent);
+    text_add_char(out, '}');
+}
+
+/* The stacks form a tree, in which each frame names its caller. An event names the innermost. */
+static uint64_t intern_stack(struct chrome *chrome, const struct site_record *site)
+{
+    uintptr_t number = (uintptr_t)map_get(&chrome->leaves, site->key);
+
+    if (number)
+        return number;
+    for (size_t i = site->frame_count; i-- > 0;) {
+        uint64_t parent = number;
+        bool is_new;
+
+        number = intern_key(&chrome->numbers, hash_number(site->frames[i]->key, parent), &is_new);
+        if (is_new)
+            add_frame(&chrome->frames, site->frames[i], number, parent);
+    }
+    map_set(&chrome->leaves, site->key, (void *)number);
+    return number;
 }
 
 static void add_item(struct timeline *timeline, const struct item *item)
@@ -139,6 +181,10 @@ static void add_item(struct timeline *timeline, const struct item *item)
         add_microseconds(out, item->duration_ns == ABSENT ? 0 : item->duration_ns);
     } else if (phase == 'i') {
         text_add(out, ",\"s\":\"t\"");
+    }
+    if (item->site) {
+        text_add(out, ",\"sf\":");
+        text_add_unsigned(out, intern_stack(chrome, item->site));
     }
     add_details(out, item);
     if (item->flow) {
@@ -176,7 +222,11 @@ static void close_chrome(struct sink *sink)
 {
     struct chrome *chrome = (struct chrome *)sink;
 
-    text_add(&chrome->timeline.stream.text, "\n]}\n");
+    text_printf(&chrome->timeline.stream.text, "\n],\"stackFrames\":{%s}}\n",
+                text_string(&chrome->frames));
+    text_free(&chrome->frames);
+    map_free(&chrome->leaves, NULL);
+    map_free(&chrome->numbers, NULL);
     for (size_t i = 0; i < chrome->row_count; i++)
         text_free(&chrome->ids[i]);
     free(chrome->ids);

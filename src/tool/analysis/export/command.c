@@ -341,6 +341,7 @@ const struct command export_command = {
     .options_size = sizeof(struct export_options),
     .tables = {{export_rows},
                SELECTION_TABLES,
+               {site_options},
                {rank_option, offsetof(struct export_options, ranks)},
                {quiet_option}},
     .operands = "[FILE...]",

@@ -66,6 +66,7 @@ static void emit_call(struct record_builder *builder, const struct operation *op
         .arguments = fields_text(builder, entry, 0, NULL),
         .results = results_of(builder, operation),
         .error = operation->status ? status_text(builder, operation, operation->status) : NULL,
+        .site = builder_site(builder, operation_site(operation)),
     };
 
     builder->sink->methods->call(builder->sink, &call);

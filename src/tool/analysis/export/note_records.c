@@ -254,6 +254,11 @@ static void emit_diagnostic(struct record_builder *builder, const struct operati
         note.outcome = OUTCOME_FAILED;
     if (operation && operation->command)
         note.correlation = operation->id;
+    /* A fault is reported by whichever call comes next, whose line is not to blame. */
+    if (kind == NOTE_MISUSE)
+        note.site = builder_site(builder, (uint32_t)named_number(event, "site"));
+    else if (operation && kind != NOTE_FAULT)
+        note.site = builder_site(builder, operation_site(operation));
     end_note(builder, &note, out);
 }
 
@@ -293,6 +298,7 @@ void emit_unqueued(struct record_builder *builder, const struct event *event,
 
     note.name = work->name;
     note.correlation = work->correlation;
+    note.site = work->site;
     text_printf(out, "%s: %s%s(",
                 work->flags & COMMAND_INTO_GRAPH ? "captured into a graph" : "refused", work->name,
                 work->grid);

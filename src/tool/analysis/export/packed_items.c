@@ -49,15 +49,40 @@ static void add_signed(struct text *out, int64_t number)
     text_add_varint(out, (uint64_t)number << 1 ^ (uint64_t)(number >> 63));
 }
 
+static void add_string(struct text *out, const char *string)
+{
+    text_add_varint(out, strlen(string));
+    text_add(out, string);
+}
+
 static void add_name(struct packed_items *items, const char *name)
 {
     bool is_new;
     uint64_t number = intern_name(&items->names, name, &is_new);
 
     text_add_varint(&items->plain, is_new ? 0 : number);
-    if (is_new || !number) {
-        text_add_varint(&items->plain, strlen(name));
-        text_add(&items->plain, name);
+    if (is_new || !number)
+        add_string(&items->plain, name);
+}
+
+static void add_stack(struct packed_items *items, const struct site_record *site)
+{
+    struct text *out = &items->plain;
+    bool is_new = false;
+
+    text_add_varint(out, site ? intern_key(&items->stacks, site->key, &is_new) : 0);
+    if (!is_new)
+        return;
+    text_add_varint(out, site->depth);
+    text_add_varint(out, site->frame_count);
+    for (size_t i = 0; i < site->frame_count; i++) {
+        const struct frame_record *frame = site->frames[i];
+
+        text_add_varint(out, intern_key(&items->frames, frame->key, &is_new));
+        if (is_new) {
+            add_string(out, frame->text);
+            add_string(out, frame->file ? frame->file : frame->module ? frame->module : "");
+        }
     }
 }
 
@@ -114,6 +139,7 @@ void packed_items_add(struct packed_items *items, const struct item *item)
             text_add_varint(out, item->duration_ns);
         add_name(items, item->name);
         text_add_varint(out, item->correlation + 1);
+        add_stack(items, item->site);
         add_details(items, item);
     }
     items->last_ns = item->start_ns;
@@ -133,4 +159,6 @@ void packed_items_finish(struct packed_items *items)
     text_free(&items->plain);
     text_free(&items->details);
     map_free(&items->names, NULL);
+    map_free(&items->stacks, NULL);
+    map_free(&items->frames, NULL);
 }

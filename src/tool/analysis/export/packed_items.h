@@ -10,9 +10,14 @@
  *   duration     only with has_duration
  *   name         its number; or 0, then the length and the bytes of a new name
  *   correlation  plus 1
+ *   stack        its number, or 0 for none
  *   details      2 * length, then the bytes; or 2 * N + 1 for the details of the item N back
  *
  * A detail is its section's digit, its type and name, \x1f, its value, and \x1e.
+ *
+ * Stacks and frames are numbered from 1, and described where their numbers first come. A stack has
+ * the depth of its site, a count, and so many frames. A frame has its text and its path, each as a
+ * length and the bytes.
  */
 #pragma once
 
@@ -31,7 +36,7 @@ struct packed_items {
 
     uint64_t last_ns;
     struct text plain, details;
-    struct map names;
+    struct map names, stacks, frames;
     struct {
         uint64_t hash, item;
     } remembered[REMEMBERED_DETAILS]; /* a cache: the last item whose details had this hash */

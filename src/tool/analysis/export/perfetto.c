@@ -19,12 +19,13 @@ enum { THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum { COUNTER_UNIT = 3, UNIT_BYTES = 3 };
 enum { EVENT_CATEGORY_IID = 3, EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_NAME_IID = 10,
        EVENT_TRACK = 11, EVENT_CATEGORY = 22, EVENT_NAME = 23, EVENT_VALUE = 30, EVENT_FLOW = 47,
-       EVENT_FLOW_END = 48 };
+       EVENT_FLOW_END = 48, EVENT_CALLSTACK_IID = 56 };
 enum { TYPE_BEGIN = 1, TYPE_END = 2, TYPE_INSTANT = 3, TYPE_COUNTER = 4 };
 enum { ANNOTATION_NAME_IID = 1, ANNOTATION_INTEGER = 4, ANNOTATION_STRING = 6,
        ANNOTATION_NAME = 10, ANNOTATION_ENTRY = 11 };
 enum interned { INTERNED_CATEGORY = 1, INTERNED_EVENT = 2, INTERNED_ANNOTATION = 3, INTERNED_END };
-enum { ENTRY_IID = 1, ENTRY_NAME = 2 };
+enum { INTERNED_FUNCTION = 5, INTERNED_FRAME = 6, INTERNED_CALLSTACK = 7 };
+enum { ENTRY_IID = 1, ENTRY_NAME = 2, FRAME_FUNCTION = 2, CALLSTACK_FRAME = 2 };
 // clang-format on
 
 #define SEQUENCE_ID 1
@@ -32,8 +33,9 @@ enum { ENTRY_IID = 1, ENTRY_NAME = 2 };
 struct perfetto {
     struct timeline timeline;
     struct map names[INTERNED_END]; /* for intern_name(); its number is Perfetto's "iid" */
-    struct map constants; /* address of a string literal -> its iid as an annotation's name */
-    struct text interned; /* the names that the present packet introduces */
+    struct map constants;      /* address of a string literal -> its iid as an annotation's name */
+    struct map frames, stacks; /* for intern_key() */
+    struct text interned;      /* the names and stacks that the present packet introduces */
 };
 
 static uint64_t group_uuid(const struct timeline_group *group)
@@ -106,6 +108,15 @@ static void add_row(struct timeline *timeline, const struct timeline_lane *lane,
     proto_close(out, packet);
 }
 
+static void add_interned_name(struct text *interned, unsigned table, uint64_t iid, const char *name)
+{
+    size_t entry = proto_open(interned, table);
+
+    proto_number(interned, ENTRY_IID, iid);
+    proto_string(interned, ENTRY_NAME, name);
+    proto_close(interned, entry);
+}
+
 /* Writes the name as its iid; or in full, returning 0, if the table has no space left. */
 static uint64_t add_name(struct perfetto *perfetto, enum interned table, const char *name,
                          unsigned iid_field, unsigned plain_field)
@@ -114,13 +125,8 @@ static uint64_t add_name(struct perfetto *perfetto, enum interned table, const c
     bool is_new;
     uint64_t iid = intern_name(&perfetto->names[table], name, &is_new);
 
-    if (is_new) {
-        size_t entry = proto_open(interned, table);
-
-        proto_number(interned, ENTRY_IID, iid);
-        proto_string(interned, ENTRY_NAME, name);
-        proto_close(interned, entry);
-    }
+    if (is_new)
+        add_interned_name(interned, table, iid, name);
     if (iid)
         proto_number(out, iid_field, iid);
     else
@@ -158,6 +164,41 @@ static ALWAYS_INLINE void add_detail(struct perfetto *perfetto, unsigned field,
     proto_close(out, annotation);
 }
 
+/* A frame's name has its file and line too, so that a flame graph tells the lines apart. */
+static uint64_t intern_frame(struct perfetto *perfetto, const struct frame_record *frame)
+{
+    struct text *interned = &perfetto->interned;
+    bool is_new;
+    uint64_t iid = intern_key(&perfetto->frames, frame->key, &is_new);
+
+    if (!is_new)
+        return iid;
+    add_interned_name(interned, INTERNED_FUNCTION, iid, frame->text);
+
+    size_t entry = proto_open(interned, INTERNED_FRAME);
+
+    proto_number(interned, ENTRY_IID, iid);
+    proto_number(interned, FRAME_FUNCTION, iid);
+    proto_close(interned, entry);
+    return iid;
+}
+
+static uint64_t intern_stack(struct perfetto *perfetto, const struct site_record *site)
+{
+    struct text entry = {0};
+    bool is_new;
+    uint64_t iid = intern_key(&perfetto->stacks, site->key, &is_new);
+
+    if (!is_new)
+        return iid;
+    proto_number(&entry, ENTRY_IID, iid);
+    for (size_t i = site->frame_count; i-- > 0;)
+        proto_number(&entry, CALLSTACK_FRAME, intern_frame(perfetto, site->frames[i]));
+    proto_bytes(&perfetto->interned, INTERNED_CALLSTACK, entry.data, entry.length);
+    text_free(&entry);
+    return iid;
+}
+
 static void describe(struct perfetto *perfetto, const struct item *item)
 {
     const struct detail *detail = item->details, *end = detail + item->detail_count;
@@ -170,6 +211,11 @@ static void describe(struct perfetto *perfetto, const struct item *item)
     if (item->correlation != ABSENT)
         add_detail(perfetto, EVENT_ANNOTATION,
                    &(struct detail){.name = "correlation", .number = (int64_t)item->correlation});
+    if (item->site) {
+        proto_number(out, EVENT_CALLSTACK_IID, intern_stack(perfetto, item->site));
+        add_detail(perfetto, EVENT_ANNOTATION,
+                   &(struct detail){.name = "site", .text = item->site->text});
+    }
     for (; detail < end && detail->section == SECTION_GENERAL; detail++)
         add_detail(perfetto, EVENT_ANNOTATION, detail);
     while (detail < end) {
@@ -225,6 +271,8 @@ static void close_perfetto(struct sink *sink)
     for (size_t i = 0; i < INTERNED_END; i++)
         map_free(&perfetto->names[i], NULL);
     map_free(&perfetto->constants, NULL);
+    map_free(&perfetto->frames, NULL);
+    map_free(&perfetto->stacks, NULL);
     text_free(&perfetto->interned);
     timeline_close(sink);
 }

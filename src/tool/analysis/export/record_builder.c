@@ -35,16 +35,6 @@ struct thread_record builder_thread(struct record_builder *builder, const struct
                                   .name = builder_clean(builder, event_comm(event))};
 }
 
-const char *builder_site(struct record_builder *builder, uint32_t id)
-{
-    char *known = map_get(&builder->clean_sites, id);
-    const struct site *site = known ? NULL : sites_resolve(&builder->reader->sites, id);
-
-    if (site)
-        map_set(&builder->clean_sites, id, known = clean_copy(site->text));
-    return known;
-}
-
 static void add_operation(void *builder, struct reader *reader, const struct operation *operation)
 {
     (void)reader;
@@ -239,7 +229,7 @@ static void free_builder(void *state)
     for (size_t i = 0; i < SCRATCH_TEXTS; i++)
         text_free(&builder->scratch[i]);
     map_free(&builder->early_memory, free);
-    map_free(&builder->clean_sites, free);
+    site_records_free(&builder->sites);
     message_plans_free(&builder->plans);
     tracker_free(&builder->tracker);
 }

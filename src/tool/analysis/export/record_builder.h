@@ -21,7 +21,7 @@ struct record_builder {
     struct reader *reader;
     struct display display;
     struct tracker tracker;
-    struct map clean_sites; /* site id -> clean text */
+    struct site_records sites;
     struct message_plans plans;
     /* A cache of each buffer's element type in its last launch, to show a transfer's contents. */
     struct buffer_type {
@@ -52,8 +52,11 @@ const char *builder_clean(struct record_builder *builder, const char *string);
 
 struct thread_record builder_thread(struct record_builder *builder, const struct event *event);
 
-/* The text of a call site, or NULL if it is not known. */
-const char *builder_site(struct record_builder *builder, uint32_t id);
+/* NULL if the call site is not known. */
+static inline const struct site_record *builder_site(struct record_builder *builder, uint32_t id)
+{
+    return site_record_of(&builder->sites, &builder->reader->sites, id);
+}
 
 /* Emits the records of an operation's call and commands. */
 void emit_commands(struct record_builder *builder, const struct operation *operation);

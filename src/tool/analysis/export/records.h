@@ -7,6 +7,7 @@
 #pragma once
 
 #include "tool/analysis/export/origins.h"
+#include "tool/analysis/export/site_records.h"
 #include "tool/reader/catalog.h"
 
 #define EXPORT_VERSION 1  /* of all formats; a new column or key does not change it */
@@ -33,7 +34,8 @@ struct call_record {
     bool has_work;                  /* a work record with that id follows */
     enum outcome outcome;
     const char *api, *name, *arguments, *results;
-    const char *error; /* NULL unless it failed */
+    const char *error;              /* NULL unless it failed */
+    const struct site_record *site; /* may be NULL */
 };
 
 struct argument_record {
@@ -61,8 +63,8 @@ struct work_record {
     unsigned flags; /* enum command_flags */
     bool has_call;  /* it follows a call record that `has_work` */
     enum outcome outcome;
-    const char *error; /* NULL unless it failed */
-    const char *site;  /* may be NULL */
+    const char *error;              /* NULL unless it failed */
+    const struct site_record *site; /* may be NULL */
 
     /* Only for a launch: */
     const char *kernel;          /* its whole name */
@@ -88,8 +90,8 @@ struct object_record {
     uint64_t device_bytes;
     uint64_t correlation; /* of an OpenCL event, its command's id; or ABSENT */
     bool is_leak;
-    const char *site; /* may be NULL */
-    const char *name; /* of a block in a memory pool; otherwise "" */
+    const struct site_record *site; /* may be NULL */
+    const char *name;               /* of a block in a memory pool; otherwise "" */
 };
 
 enum note_kind {
@@ -122,6 +124,7 @@ struct note_record {
     bool has_value;
     int64_t value;
     const char *system, *name, *text;
+    const struct site_record *site; /* may be NULL */
 };
 
 /* The device memory that a process holds from `time_ns` on. */

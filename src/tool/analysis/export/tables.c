@@ -11,6 +11,7 @@ enum {
     TRANSFERS,
     OBJECTS,
     EVENTS,
+    FRAMES,
     TRACES
 };
 
@@ -24,24 +25,29 @@ enum {
 
 static const struct export_column call_columns[] = {
     THREAD_COLUMNS, INTEGER(start_ns), INTEGER(end_ns), INTEGER(host_ns), TEXT(outcome),
-    TEXT(error), TEXT(api), TEXT(name), TEXT(arguments), TEXT(results)};
+    TEXT(error), TEXT(api), TEXT(name), TEXT(arguments), TEXT(results), TEXT(site), INTEGER(stack_id)};
 
 static const struct export_column launch_columns[] = {
     WORK_COLUMNS, TEXT(name), INTEGER(launch), INTEGER(work_items), TEXT(grid), TEXT(arguments),
-    TEXT(results), TEXT(site), TEXT(ranges), TEXT(short_name), INTEGER(variant)};
+    TEXT(results), TEXT(site), TEXT(ranges), TEXT(short_name), INTEGER(variant), INTEGER(stack_id)};
 
 static const struct export_column transfer_columns[] = {
     WORK_COLUMNS, TEXT(direction), INTEGER(bytes), TEXT(source), TEXT(target), TEXT(host_memory),
-    TEXT(contents), TEXT(site)};
+    TEXT(contents), TEXT(site), INTEGER(stack_id)};
 
 static const struct export_column object_columns[] = {
     ORIGIN_COLUMNS, INTEGER(pid), INTEGER(correlation_id), TEXT(kind), INTEGER(id), INTEGER(bytes),
     INTEGER(created_ns), INTEGER(released_ns), TEXT(created_by), INTEGER(leaked), TEXT(site),
-    TEXT(name)};
+    TEXT(name), INTEGER(stack_id)};
 
 static const struct export_column event_columns[] = {
     THREAD_COLUMNS, INTEGER(start_ns), INTEGER(duration_ns), TEXT(kind), TEXT(system), TEXT(name),
-    INTEGER(level), INTEGER(cpu), INTEGER(value), TEXT(outcome), TEXT(text)};
+    INTEGER(level), INTEGER(cpu), INTEGER(value), TEXT(outcome), TEXT(text), TEXT(site),
+    INTEGER(stack_id)};
+
+static const struct export_column frame_columns[] = {
+    ORIGIN_COLUMNS, INTEGER(stack_id), INTEGER(depth), INTEGER(is_site), TEXT(text), TEXT(function),
+    TEXT(file), INTEGER(line), TEXT(module), INTEGER(address)};
 
 static const struct export_column trace_columns[] = {
     ORIGIN_COLUMNS, TEXT(file), TEXT(clock), INTEGER(to_realtime_ns), INTEGER(events),
@@ -56,6 +62,7 @@ const struct export_table tables[TABLE_COUNT] = {
     [TRANSFERS] = TABLE("transfers", transfer_columns),
     [OBJECTS] = TABLE("objects", object_columns),
     [EVENTS] = TABLE("events", event_columns),
+    [FRAMES] = TABLE("frames", frame_columns),
     [TRACES] = TABLE("traces", trace_columns),
 };
 
@@ -99,12 +106,42 @@ static inline struct export_cell end_of(uint64_t start, uint64_t duration)
         ((struct table_sink *)sink)->add_row((struct table_sink *)sink, table, origin, cells); \
     } while (0)
 
+static struct export_cell site_text(const struct site_record *site)
+{
+    return text(site ? site->text : NULL);
+}
+
+/* Adds the rows of a stack at its first use. Each origin has its own, since CSV keeps them apart.
+ */
+static struct export_cell stack_id(struct sink *sink, const struct origin *origin,
+                                   const struct site_record *site)
+{
+    if (!site)
+        return number(ABSENT);
+
+    struct table_sink *table_sink = (struct table_sink *)sink;
+    uint64_t key = hash_number(site->key, table_sink->traces_ended << 32 | origin->index);
+    bool is_new;
+    uint64_t id = intern_key(&table_sink->stacks, key, &is_new);
+
+    for (size_t depth = 0; is_new && depth < site->frame_count; depth++) {
+        const struct frame_record *frame = site->frames[depth];
+
+        ADD_ROW(FRAMES, frame_columns, origin, ORIGIN_CELLS(origin), number(id), number(depth),
+                number(depth == site->depth), text(frame->text), text(frame->function),
+                text(frame->file), number_if(frame->file, frame->line), text(frame->module),
+                number_if(frame->module, (int64_t)frame->address));
+    }
+    return number(id);
+}
+
 void tables_add_call(struct sink *sink, const struct call_record *call)
 {
     ADD_ROW(CALLS, call_columns, call->thread.origin, THREAD_CELLS(call), number(call->start_ns),
             end_of(call->start_ns, call->duration_ns), number(call->duration_ns),
             text(outcome_name(call->outcome)), text(call->error), text(call->api), text(call->name),
-            text(call->arguments), text(call->results));
+            text(call->arguments), text(call->results), site_text(call->site),
+            stack_id(sink, call->thread.origin, call->site));
 }
 
 static const char *arguments_json(struct text *out, const struct work_record *work, bool after)
@@ -129,7 +166,8 @@ static void add_event(struct sink *sink, const struct note_record *note, const c
             text(note->outcome == OUTCOME_FINISHED && note->duration_ns == ABSENT
                      ? NULL
                      : outcome_name(note->outcome)),
-            text(note->text));
+            text(note->text), site_text(note->site),
+            stack_id(sink, note->thread.origin, note->site));
 }
 
 static void add_other_command(struct sink *sink, const struct work_record *work)
@@ -147,6 +185,7 @@ static void add_other_command(struct sink *sink, const struct work_record *work)
         .system = FLYREC_SYSTEM,
         .name = work->name,
         .text = work->error,
+        .site = work->site,
     };
 
     add_event(sink, &note, "command");
@@ -160,12 +199,14 @@ void tables_add_work(struct sink *sink, const struct work_record *work)
         ADD_ROW(LAUNCHES, launch_columns, work->thread.origin, WORK_CELLS(work), text(work->kernel),
                 number(work->number), number(work->work_items), text(work->grid),
                 text(arguments_json(&table_sink->before, work, false)),
-                text(arguments_json(&table_sink->after, work, true)), text(work->site),
-                text(work->range), text(work->name), number_if(work->variant, work->variant));
+                text(arguments_json(&table_sink->after, work, true)), site_text(work->site),
+                text(work->range), text(work->name), number_if(work->variant, work->variant),
+                stack_id(sink, work->thread.origin, work->site));
     else if (work->kind == WORK_TRANSFER)
         ADD_ROW(TRANSFERS, transfer_columns, work->thread.origin, WORK_CELLS(work),
                 text(work->name), number(work->bytes), text(work->source), text(work->target),
-                text(work->host_memory), text(work->values), text(work->site));
+                text(work->host_memory), text(work->values), site_text(work->site),
+                stack_id(sink, work->thread.origin, work->site));
     else
         add_other_command(sink, work);
 }
@@ -181,7 +222,8 @@ void tables_add_object(struct sink *sink, const struct object_record *object)
             number_if(true, object->pid), number(object->correlation), text(object->kind),
             number_if(true, object->id), number(object->bytes), number(object->created_ns),
             number(object->released_ns), text(object->created_by), number(object->is_leak),
-            text(object->site), text(object->name));
+            site_text(object->site), text(object->name),
+            stack_id(sink, object->origin, object->site));
 }
 
 void tables_add_traces(struct sink *sink, const struct export_source *source)
@@ -201,10 +243,12 @@ void tables_add_traces(struct sink *sink, const struct export_source *source)
                     text(clock), number_if(has_real_time, offset_ns), number(origin->events),
                     number(origin->lost), number(EXPORT_VERSION));
     free(clock);
+    ((struct table_sink *)sink)->traces_ended++;
 }
 
 void tables_close(struct sink *sink)
 {
     text_free(&((struct table_sink *)sink)->before);
     text_free(&((struct table_sink *)sink)->after);
+    map_free(&((struct table_sink *)sink)->stacks, NULL);
 }

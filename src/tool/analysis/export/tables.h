@@ -4,7 +4,7 @@
 
 #include "tool/analysis/export/records.h"
 
-#define TABLE_COUNT 6
+#define TABLE_COUNT 7
 
 enum column_type {
     COLUMN_INTEGER,
@@ -38,6 +38,8 @@ struct table_sink {
                     const struct export_cell *cells);
 
     struct text before, after; /* scratch, for the arguments of a launch as JSON */
+    struct map stacks;         /* for intern_key(): those that have rows in `frames` */
+    uint64_t traces_ended;
 };
 
 /* For the format's sink_methods. */

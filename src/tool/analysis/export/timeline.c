@@ -219,6 +219,7 @@ void timeline_add_call(struct sink *sink, const struct call_record *call)
         .correlation = call->correlation,
         .flow = call->has_work ? FLOW_OUT : FLOW_NONE,
         .outcome = call->outcome,
+        .site = call->site,
     };
     struct lane_key key = {.kind = LANE_THREAD, .number = call->thread.tid};
 
@@ -250,7 +251,6 @@ static void describe_work(struct timeline *timeline, const struct work_record *w
     add_text(timeline, "part_of",
              work->flags & COMMAND_IN_BATCH ? api_of_command(work->flags)->nouns.batch_in_text
                                             : NULL);
-    add_text(timeline, "site", work->site);
     add_text(timeline, "ranges", work->range);
     if (work->kind == WORK_TRANSFER) {
         add_number(timeline, "bytes", work->bytes);
@@ -285,6 +285,7 @@ void timeline_add_work(struct sink *sink, const struct work_record *work)
         .correlation = work->correlation,
         .flow = work->has_call ? FLOW_IN : FLOW_NONE,
         .outcome = work->outcome,
+        .site = work->site,
     };
 
     if (item.start_ns == ABSENT)
@@ -350,6 +351,7 @@ void timeline_add_note(struct sink *sink, const struct note_record *note)
                                                            : note->duration_ns,
         .correlation = note->correlation,
         .outcome = note_is_trouble(note) ? OUTCOME_FAILED : note->outcome,
+        .site = note->site,
     };
 
     if (note->kind == NOTE_COUNTER) {

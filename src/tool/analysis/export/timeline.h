@@ -89,6 +89,7 @@ struct item {
     enum flow flow;       /* never points back in time */
     enum outcome outcome; /* OUTCOME_FAILED for any trouble */
     int64_t value;
+    const struct site_record *site; /* may be NULL */
     const struct detail *details;
     size_t detail_count;
 };

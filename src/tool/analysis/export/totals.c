@@ -119,7 +119,7 @@ void totals_add_object(struct page_totals *totals, const struct object_record *o
         return;
 
     char *cause = xasprintf("from %s%s%s", object->created_by, object->site ? " at " : "",
-                            object->site ? object->site : "");
+                            object->site ? object->site->text : "");
     char *what = xasprintf("%s%s%s", object->kind, *object->name ? " " : "", object->name);
     struct total *total = total_of(totals, TOPIC_LEAKS, what, cause, cause, ABSENT);
 

@@ -14,6 +14,7 @@ struct captured_launch {
     struct stored_case *item;
     uint32_t *indices; /* see describe.h */
     uint64_t id, began;
+    uint32_t site;
     bool described, returned;
     size_t to_come[2]; /* regions, before and after */
     struct blob_writer writer;
@@ -36,7 +37,12 @@ static void save(struct capture *capture, struct captured_launch *launch)
     enum case_outcome outcome =
         launch->to_come[1] ? OUTCOME_UNFINISHED : launch->item->test.outcome;
 
-    if (!launch->item->dropped && !case_store_save(&capture->cases, launch->item, outcome))
+    if (launch->item->dropped)
+        return;
+    /* Not earlier: a launch has the time at which its call began, before its site was defined. */
+    if (!launch->item->test.site)
+        launch->item->test.site = case_site_copy(sites_resolve(capture->sites, launch->site));
+    if (!case_store_save(&capture->cases, launch->item, outcome))
         handle_store_failure(capture, launch);
 }
 
@@ -153,6 +159,7 @@ static void add_launch(struct capture *capture, const struct event *event)
 
     launch->to_come[0] = launch->to_come[1] = test->count;
     launch->described = true;
+    launch->site = queued.site;
     describe_launch(test, capture->catalog, &queued, &launch->indices);
     for (size_t i = 0; i < test->count; i++)
         describe_strays(

@@ -10,6 +10,7 @@ struct capture {
     /* Set by the caller: */
     struct case_store cases;
     const struct catalog *catalog; /* must be fed each event first */
+    struct sites *sites;           /* likewise */
 
     uint64_t too_large;  /* launches that exceeded the size budget */
     uint64_t incomplete; /* launches whose inputs never came whole */

@@ -116,6 +116,7 @@ void case_free(struct test_case *test)
         free(argument->written.list);
         text_free(&argument->value);
     }
+    case_site_free(test->site);
     free(test->units);
     free(test->arguments);
     *test = (struct test_case){0};

@@ -2,6 +2,7 @@
 /* A captured launch: all that it takes to run it again, and its results. It owns its strings. */
 #pragma once
 #include "shared/events/extents.h"
+#include "tool/cases/capture/case_site.h"
 #include "tool/reader/arguments.h"
 
 #define SHA256_DIGITS 64
@@ -102,7 +103,8 @@ struct test_case {
     char *doubt;       /* why a replay that goes wrong would prove nothing, or NULL */
     char *device, *platform, *driver;
     uint64_t command, ended, process, queue, thread; /* where the launch was in its run */
-    char *selection; /* the capture's settings, from settings_to_text(); or NULL */
+    char *selection;   /* the capture's settings, from settings_to_text(); or NULL */
+    struct site *site; /* from case_site.h; or NULL */
     struct grid grid;
     char *link_options;
     struct case_unit *units;

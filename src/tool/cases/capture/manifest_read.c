@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #define MAX_WORK_ITEMS (1ull << 48)
-#define MAX_PARTS 65536 /* units, or the includes of one */
+#define MAX_PARTS 65536 /* units, the includes of one, or frames */
 
 /* After the first problem the functions go on with harmless values, and the error stays. */
 struct manifest_reader {
@@ -295,6 +295,29 @@ static void read_provenance(struct manifest_reader *reader, json_object *root,
     test->among_last = truth(reader, place, "last");
 }
 
+static void read_site(struct manifest_reader *reader, json_object *root, struct test_case *test)
+{
+    const char *text = view(reader, root, "site", OPTIONAL);
+    json_object *frames;
+
+    if (!text)
+        return;
+    test->site = case_site_new(text);
+    for (size_t i = 0, count = list(reader, root, "frames", MAX_PARTS, OPTIONAL, &frames);
+         i < count; i++) {
+        json_object *frame = json_object_array_get_idx(frames, i);
+
+        case_site_add_frame(
+            test->site,
+            &(struct frame){
+                .function = (char *)view(reader, frame, "function", OPTIONAL),
+                .file = (char *)view(reader, frame, "file", OPTIONAL),
+                .line = json_object_get_int(member(reader, frame, "line", json_type_int, OPTIONAL)),
+                .module = view(reader, frame, "module", OPTIONAL),
+                .address = number(reader, frame, "address", UINT64_MAX, OPTIONAL)});
+    }
+}
+
 static void read_case(struct manifest_reader *reader, json_object *root, struct test_case *test)
 {
     json_object *items;
@@ -308,6 +331,7 @@ static void read_case(struct manifest_reader *reader, json_object *root, struct 
     test->linked = test->link_options != NULL;
     read_grid(reader, root, &test->grid);
     read_provenance(reader, root, test);
+    read_site(reader, root, test);
     for (size_t i = 0,
                 count = list(reader, root, "arguments", MANIFEST_MAX_ARGUMENTS, REQUIRED, &items);
          i < count; i++)

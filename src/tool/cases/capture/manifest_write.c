@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tool/cases/capture/manifest.h"
+#include "tool/format/site.h"
 #include "tool/format/values.h"
 
 #include <inttypes.h>
@@ -180,6 +181,23 @@ static void put_provenance(json_object *root, const struct test_case *test)
         put(place, "last", json_object_new_boolean(true));
 }
 
+/* By way of the text, so that the two members are the same as in every other command's JSON. */
+static void put_site(json_object *root, const struct site *site)
+{
+    struct text text = {0};
+
+    text_add_char(&text, '{');
+    site_add_json(&text, site);
+    text_add_char(&text, '}');
+
+    json_object *members = json_tokener_parse(text_string(&text));
+
+    put(root, "site", json_object_get(json_object_object_get(members, "site")));
+    put(root, "frames", json_object_get(json_object_object_get(members, "frames")));
+    json_object_put(members);
+    text_free(&text);
+}
+
 void manifest_write(const struct test_case *test, struct text *out)
 {
     json_object *root = json_object_new_object(), *list;
@@ -216,6 +234,7 @@ void manifest_write(const struct test_case *test, struct text *out)
     if (test->linked)
         put_string(root, "link", test->link_options ? test->link_options : "");
     put_provenance(root, test);
+    put_site(root, test->site);
     text_add(out, json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
                                                            JSON_C_TO_STRING_SPACED |
                                                            JSON_C_TO_STRING_NOSLASHESCAPE));

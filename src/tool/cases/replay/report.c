@@ -2,6 +2,7 @@
 #include "tool/cases/replay/report.h"
 
 #include "shared/base/affix.h"
+#include "tool/format/site.h"
 #include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "tool/reader/names.h"
@@ -33,6 +34,18 @@ static void add_detail(struct text *out, const char *detail, const char *indent)
     }
 }
 
+/* The verdict's lines, and for a failure the line of the program that made the launch. */
+static void add_explanation(struct text *out, const struct folder_case *entry,
+                            const struct verdict *verdict, const char *indent)
+{
+    add_detail(out, verdict->detail, indent);
+    if (verdict->result == RESULT_FAIL && entry->test.site) {
+        text_add(out, indent);
+        site_add_line(out, "launched by ", entry->test.site);
+        text_add_char(out, '\n');
+    }
+}
+
 static void print_case(const struct replay_report *report, struct printer *printer,
                        const struct folder_case *entry, const struct verdict *verdict)
 {
@@ -55,7 +68,7 @@ static void print_case(const struct replay_report *report, struct printer *print
         text_add_duration(out, verdict->most_ns);
     }
     text_add_char(out, '\n');
-    add_detail(out, verdict->detail, "    ");
+    add_explanation(out, entry, verdict, "    ");
     printer_flush(printer);
 }
 
@@ -79,6 +92,7 @@ static void add_json_case(struct text *out, const struct folder_case *entry,
     json_unsigned(out, "launch", entry->test.launch);
     json_string(out, "result", result_names[verdict->result]);
     json_string(out, "detail", verdict->detail);
+    site_add_json(out, entry->test.site);
     json_string(out, "dataset", entry->dataset);
     json_string(out, "path", entry->path);
     json_string(out, "device", *verdict->device ? verdict->device : NULL);
@@ -119,6 +133,7 @@ static void add_junit_case(struct text *out, const struct folder_case *entry,
                            const struct verdict *verdict)
 {
     static const char *const tags[] = {"system-out", "failure", "skipped"};
+    const struct frame *place = entry->test.site ? entry->test.site->frame : NULL;
     struct text safe = {0};
 
     text_add(out, "    <testcase classname=\"");
@@ -127,6 +142,12 @@ static void add_junit_case(struct text *out, const struct folder_case *entry,
     text_add(out, "\" name=\"");
     render_case_name(&safe, entry, false);
     add_xml(out, &safe);
+    if (place && place->file) {
+        text_add(out, "\" file=\"");
+        text_add_name(&safe, place->file);
+        add_xml(out, &safe);
+        text_printf(out, "\" line=\"%d", place->line);
+    }
     text_printf(out, "\" time=\"%.3f\">", (double)verdict->wall_ns / 1e9);
     if (*verdict->detail) {
         text_printf(out, "<%s", tags[verdict->result]);
@@ -137,7 +158,7 @@ static void add_junit_case(struct text *out, const struct folder_case *entry,
             text_add_char(out, '"');
         }
         text_add_char(out, '>');
-        add_detail(&safe, verdict->detail, "");
+        add_explanation(&safe, entry, verdict, "");
         add_xml(out, &safe);
         text_printf(out, "</%s>", tags[verdict->result]);
     }

@@ -43,6 +43,19 @@ class Details {
         return pairs;
     }
 
+    /** The stack, with the site in bold; nothing if that is its only frame.
+     * @param {number} i @returns {[string, Node][]} */
+    frames(i) {
+        const {depth, frames} = this.items.stacks[this.items.stack[i]];
+
+        return frames.length < 2 ? [] : frames.map((frame, at) => {
+            const line = element(at === depth ? "b" : "span", "frame", frame.text);
+
+            line.title = frame.path;
+            return [`#${at}`, line];
+        });
+    }
+
     /** The other items with the same correlation id: device trace points, and the rest.
      * @param {number} i */
     related(i) {
@@ -84,9 +97,10 @@ class Details {
         const isLaunch = items.kind(i) === Kind.launch, general = new Map(of(0));
         const number = isLaunch && general.has("launch") ? `${general.get("launch")}@` : "";
         const grid = isLaunch && general.get("grid") || "";
-        const frames = general.get("site")?.split(" < ") || [];
+        const {depth, frames} = items.stacks[items.stack[i]];
 
-        general.delete("site");
+        if (frames.length)
+            general.set("site", frames[depth].text);
         if (isLaunch)
             ["launch", "grid"].forEach(name => general.delete(name));
         panel.replaceChildren(
@@ -98,7 +112,7 @@ class Details {
             ...this.section("After the launch", of(2)),
             ...this.links("Device events", points, items.start[i]),
             ...this.links("Of the same command", others, items.start[i]),
-            ...this.section("Called from", frames.map((frame, depth) => [`#${depth}`, frame])));
+            ...this.section("Called from", this.frames(i)));
         if (hadFocus)
             panel.focus();
     }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Finds items by their names and details.
+// Finds items by their names, details and frames.
 
 class Search {
     /** @param {Items} items @param {Layout} layout */
@@ -34,9 +34,11 @@ class Search {
             return (/** @type {number} */ i) => items.nameOf(i) === exact[1];
 
         const named = items.names.map(name => name.toLowerCase().includes(lower));
+        const frames = new Set(items.frames.filter(({text}) => text.toLowerCase().includes(lower)));
+        const called = items.stacks.map(stack => stack.frames.some(frame => frames.has(frame)));
         const {places, length} = this.placesOf(query);
 
-        return (/** @type {number} */ i) => named[items.name[i]] ||
+        return (/** @type {number} */ i) => named[items.name[i]] || called[items.stack[i]] ||
             places[firstPast(places, at => at >= items.textStart[i])] + length <= items.textEnd[i];
     }
 

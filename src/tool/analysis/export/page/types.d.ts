@@ -63,6 +63,16 @@ interface Overview {
     losses: Topic;
 }
 
+interface Frame {
+    text: string;
+    path: string;
+}
+
+interface Stack {
+    depth: number; // of the site, which is the user's line
+    frames: Frame[]; // the innermost first
+}
+
 // Items in their order, none of which overlaps the next.
 type Row = number[];
 

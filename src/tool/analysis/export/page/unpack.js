@@ -29,12 +29,17 @@ class Items {
         this.at = 0;
         this.decoder = new TextDecoder();
         this.names = [""];
+        /** @type {Frame[]} */
+        this.frames = [];
+        /** @type {Stack[]} */
+        this.stacks = [{depth: 0, frames: []}];
         this.flags = new Uint8Array(count);
         this.lane = new Uint32Array(count);
         this.start = new Float64Array(count);
         this.amount = new Float64Array(count); // a duration, or a value
         this.name = new Uint32Array(count);
         this.correlation = new Float64Array(count); // the id plus 1, or 0 for none
+        this.stack = new Uint32Array(count);
         this.textStart = new Uint32Array(count);
         this.textEnd = new Uint32Array(count);
         this.partner = new Int32Array(count).fill(-1); // at the other end of its arrow
@@ -60,6 +65,26 @@ class Items {
         return isNegative ? -(number + 1) / 2 : number / 2;
     }
 
+    string() {
+        const length = this.number();
+
+        return this.decoder.decode(this.bytes.subarray(this.at, this.at += length));
+    }
+
+    readFrame() {
+        const index = this.number() - 1;
+
+        if (index === this.frames.length)
+            this.frames.push({text: this.string(), path: this.string()});
+        return this.frames[index];
+    }
+
+    readStack() {
+        const depth = this.number(), length = this.number();
+
+        return {depth, frames: Array.from({length}, () => this.readFrame())};
+    }
+
     /** @param {number} i */
     read(i) {
         this.flags[i] = this.bytes[this.at++];
@@ -71,13 +96,12 @@ class Items {
         }
         this.amount[i] = this.isSlice(i) ? this.number() : 0;
         this.name[i] = this.number();
-        if (!this.name[i]) {
-            const length = this.number();
-
-            this.name[i] = this.names.length;
-            this.names.push(this.decoder.decode(this.bytes.subarray(this.at, this.at += length)));
-        }
+        if (!this.name[i])
+            this.name[i] = this.names.push(this.string()) - 1;
         this.correlation[i] = this.number();
+        this.stack[i] = this.number();
+        if (this.stack[i] === this.stacks.length)
+            this.stacks.push(this.readStack());
 
         const text = this.number(), same = i - (text >>> 1);
 
