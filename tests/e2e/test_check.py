@@ -94,9 +94,9 @@ def test_a_launch_has_its_stack_and_its_ranges():
     record("--stacks", HAZARDS, "blocks")
     launch, fill = check()[0]["commands"]
     assert (launch["ranges"], fill["ranges"]) == ("model:step", None)
-    assert " < main (" in launch["site"]
-    assert re.search(r"1@last may write x [^<\n]*, inside model:step\n(        from [^<\n]*\n)*"
-                     r"        from [^<\n]*main \(", flyrec("check", status=1).stdout)
+    assert [frame["function"] for frame in launch["frames"]][-1] == "main"
+    assert re.search(r"1@last may write x [^<\n]*, inside model:step\n        > launch_on .*\n( {10}.*\n)*"
+                     r" {10}main \(", flyrec("check", status=1).stdout)
 
 
 @pytest.mark.parametrize("scenario, block", [

@@ -50,7 +50,8 @@ def test_json_has_the_promised_shapes():
     written = json.loads(flyrec("record", "--json", SAXPY).stderr.splitlines()[-1])
     after = time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
     events = lines()
-    assert {" ".join(event) for event in events} == {"ts cpu pid tid comm system event fields text"}
+    assert {" ".join(event) for event in events} == {
+        "ts cpu pid tid comm system event fields text" + more for more in ("", " site frames")}
     times = [before] + [event["ts"] for event in events] + [after]
     assert times == sorted(times)
     assert written["events"] == stat()["events"] == info()["events"] == len(events)

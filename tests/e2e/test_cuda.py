@@ -263,7 +263,7 @@ def test_a_hang_shows_which_launch_it_is():
     wait_until(lambda: Path("live.txt").exists() and "1@amplify" in Path("live.txt").read_text())
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(TIMEOUT) == -signal.SIGINT
-    assert re.findall("^(.*?)[<(].* unfinished$",
+    assert re.findall("^(.*?)[<(].* unfinished at .*\\.c:\\d+\\)$",
                       Path("live.txt").read_text(),
                       re.M) == ["1@spin", "2@saxpy", "cuCtxSynchronize"]
 

@@ -279,7 +279,7 @@ def test_a_kernel_that_spins_for_ever(device):
     wait_for("live.txt", "item 3: waiting for 15")
     os.kill(traced_pid(process), signal.SIGKILL)
     assert process.wait(TIMEOUT) == -signal.SIGKILL
-    assert HUNG in Path("live.txt").read_text() and report().endswith(HUNG)
+    assert HUNG in without_sites(Path("live.txt").read_text()) and report().endswith(HUNG)
     assert texts() == ["begun"] * 4 + ["waiting for 15"]
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, flyrec, headings, info, lines, live,
+from support import (FLYREC, TIMEOUT, assert_trace_cmd_agrees, fields_of, flyrec, headings, info, lines, live,
                      need_times, program, record, report, runtime_has_times, start, stat,
-                     wait_until, without_summary)
+                     wait_until, without_sites, without_summary)
 
 ENDINGS = program("endings")
-SET_UP_EVENTS = 27  # of the scenario "floods"
+SET_UP_EVENTS = 23  # of the scenario "floods", without the sites, which depend on the compiler
 
 
 def last_call():
@@ -52,10 +52,10 @@ def test_launches_are_printed_while_the_program_sleeps():
 def test_ctrl_c_in_a_hang_shows_what_was_unfinished():
     process = start(FLYREC, "-o", "live.txt", ENDINGS, "hangs", 2)
     process.stdout.readline()
-    wait_until(lambda: "... waiting for 1@spin" in Path("live.txt").read_text())
+    wait_until(lambda: "... waiting for 1@spin at " in Path("live.txt").read_text())
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(TIMEOUT) == -signal.SIGINT
-    assert without_summary(Path("live.txt").read_text()).endswith(
+    assert without_sites(without_summary(Path("live.txt").read_text())).endswith(
         "1@spin<1><1>(\n    int *x=<buffer #1 77>\n); unfinished\n"
         "clFinish(command_queue=#0) = unfinished\n")
 
@@ -89,7 +89,7 @@ def numbers_recorded():
 
 def assert_accounted_for(calls):
     summary = stat()
-    marks = sum(line.get("event") == "gap" for line in lines())
+    marks = sum(line.get("event") in ("gap", "site") for line in lines())
     assert summary["lost"] > 0
     assert summary["events"] - marks + summary["lost"] == SET_UP_EVENTS + 2 * calls
     assert info()["lost"] == summary["lost"]
@@ -154,7 +154,7 @@ def test_the_program_runs_on_when_the_collector_is_killed(arenas):
     process.wait()
     flyrec("recover", pid)
     summary = stat()
-    assert summary["events"] + summary["lost"] == SET_UP_EVENTS + 2 * calls
+    assert summary["events"] - len(fields_of("site")) + summary["lost"] == SET_UP_EVENTS + 2 * calls
     numbers = numbers_recorded()
     assert numbers[0] == 0 and numbers[-1] == calls - 1 and numbers == sorted(set(numbers))
 
