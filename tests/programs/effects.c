@@ -338,7 +338,8 @@ static void race_in_a_part(bool is_filled, const char *statement, bool is_read)
     launch(kernel, N);
     if (is_read)
         read_back(out, 0, BYTES);
-    finish();
+    else
+        finish();
 }
 
 static void race_read(void)
