@@ -44,6 +44,14 @@ def test_addresses_and_fresh_memory_are_no_difference(kind, scenario):
     assert flyrec("diff", "good", "bad").stdout.startswith("no difference in ")
 
 
+def test_what_a_blocking_copy_delivers_is_hashed():
+    def last_hash(*bug):
+        record("--hash", LAUNCHES, "simple", *bug)
+        return fields_of("fingerprint")[-1]["hash"]
+
+    assert last_hash() == last_hash() != last_hash(3)
+
+
 def test_inputs_behind_a_gate_are_not_hashed_before_they_have_come():
     """flyrec's share of the queue runs out between the two moments of a launch."""
     record("--hash", "--values", EDGES, "deep_queue")
