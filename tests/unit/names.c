@@ -67,6 +67,8 @@ TEST(sycl)
                         "main::{lambda(sycl::_V1::id<1>)#2}");
     assert_tagged("_ZTSZZ4mainENKUlRN4sycl3_V17handlerEE0_clES2_EUlNS0_2idILi1EEEE_",
                   "main::lambda2::lambda1");
+    assert_tagged("_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIZ4mainE3AddEE", "Add");
+    assert_true(selects("Add", "_ZTSN4sycl3_V16detail19__pf_kernel_wrapperIZ4mainE3AddEE"));
     assert_string_equal(kernel_short_name("_ZTS"), "_ZTS");
     assert_string_equal(kernel_short_name("_ZTS4Fill"), "Fill");
     assert_tagged("Fill", "Fill");

@@ -103,6 +103,32 @@ static struct name_word *head_of(const struct name_words *words)
     return NULL;
 }
 
+/*
+ * SYCL's library wraps a kernel whose range it has rounded up. This leaves only the words of the
+ * wrapper's last argument, which is the user's kernel.
+ */
+static bool unwrap(struct name_words *words)
+{
+    const struct name_word *head = head_of(words);
+    size_t first = 0;
+
+    if (!head || !(starts_with(head->text, "__pf_kernel_wrapper<") ||
+                   starts_with(head->text, "RoundedRangeKernel")))
+        return false;
+    while (first < words->count &&
+           (words->all[first].depth != 1 || words->all[first].end != words->count))
+        first++;
+    if (first == words->count || head > &words->all[first])
+        return false;
+    words->count -= first;
+    memmove(words->all, words->all + first, words->count * sizeof *words->all);
+    for (struct name_word *word = words->all; word < words->all + words->count; word++) {
+        word->depth--;
+        word->end -= first;
+    }
+    return true;
+}
+
 static bool is_leaf(const struct name_words *words, size_t index)
 {
     for (size_t i = index + 1; i < words->all[index].end; i++)
@@ -162,6 +188,8 @@ static struct name_word *find_difference(const struct name_words *words, const c
     struct name_words others = name_words_of(readable ? readable : rival);
     struct name_word *found = NULL;
 
+    if (readable)
+        unwrap(&others);
     for (size_t i = 0; i < words->count && (!found || found->rank == RANK_NEVER); i++)
         if ((i >= others.count || !words_are_equal(&words->all[i], &others.all[i])) &&
             (!found || words->all[i].rank != RANK_NEVER))
@@ -230,11 +258,12 @@ struct short_name short_name_of(const char *whole, const char *rival)
 
     const char *name = result.readable ? result.readable : whole;
     struct name_words words = name_words_of(name);
+    bool is_unwrapped = result.readable && unwrap(&words);
     struct name_word *head = head_of(&words);
 
     if (head)
         result.head = (struct span){head->text, head->length};
-    if ((is_whole || !result.readable) && strlen(name) <= SHORT_NAME_LENGTH) {
+    if ((is_whole || !result.readable) && !is_unwrapped && strlen(name) <= SHORT_NAME_LENGTH) {
         memcpy(result.text, name, strlen(name) + 1);
     } else if (head) {
         rank_words(&words, result.readable != NULL);
