@@ -95,10 +95,11 @@ def test_a_real_program(page):
     page.screenshot(BUILD / "page-dark.png")
 
 
-def test_variants_have_rows_of_their_own(page):
+def test_a_name_has_one_row_and_its_launches_their_variants(page):
     record(program("refused"), "namesakes")
     page.open(export("page.html"))
-    assert "k\t2\t" in page.text("#totals") and "k (variant 2)\t2\t" in page.text("#totals")
+    assert "k\t4\t" in page.text("#totals")
+    assert page.search("variant") == "2 matches"
 
 
 def test_findings_values_and_the_keyboard(page):

@@ -2,7 +2,6 @@
 #include "tool/analysis/export/totals.h"
 
 #include "tool/output/json.h"
-#include "tool/reader/variants.h"
 #include "util/alloc.h"
 
 #include <stdlib.h>
@@ -79,13 +78,9 @@ void totals_add_call(struct page_totals *totals, const struct call_record *call,
 void totals_add_work(struct page_totals *totals, const struct work_record *work, uint64_t item)
 {
     if (work->kind != WORK_OTHER) {
-        totals->variant.length = 0;
-        text_add_variant(&totals->variant, work->variant);
-
-        const char *variant = text_string(&totals->variant);
         struct total *total =
             total_of(totals, work->kind == WORK_TRANSFER ? TOPIC_TRANSFERS : TOPIC_KERNELS,
-                     work->name, variant, variant, item);
+                     work->name, "", "", item);
 
         total->count += work->queued_ns != ABSENT;
         total->bytes += work->bytes;
@@ -137,10 +132,7 @@ static int most_first(const void *first, const void *second)
     for (size_t i = 0; i < COUNT_OF(of_a); i++)
         if (of_a[i] != of_b[i])
             return of_a[i] < of_b[i] ? 1 : -1;
-
-    int order = strcmp(a->name, b->name);
-
-    return order ? order : strcmp(a->detail, b->detail);
+    return strcmp(a->name, b->name);
 }
 
 static void add_total(struct text *out, const struct total *total)
@@ -200,5 +192,4 @@ void totals_free(struct page_totals *totals)
     for (enum topic topic = 0; topic < TOPICS; topic++)
         string_map_free(&totals->by_topic[topic], free_total);
     text_free(&totals->key);
-    text_free(&totals->variant);
 }

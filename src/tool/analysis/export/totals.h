@@ -19,7 +19,7 @@ enum topic {
 
 struct page_totals {
     struct string_map by_topic[TOPICS];
-    struct text key, variant; /* scratch */
+    struct text key; /* scratch */
 };
 
 /* `item` is the index of the record's item on the timeline, or ABSENT. */

@@ -157,8 +157,7 @@ function showTotals(overview, actions) {
     const {kernels, transfers, calls} = overview;
     const named = (/** @type {Total} */ total, /** @type {string} */ colour) => {
         const swatch = element("span", "swatch");
-        const button = link("name", () => actions.find(total.name), swatch,
-            total.name + total.detail);
+        const button = link("name", () => actions.find(total.name), swatch, total.name);
 
         swatch.style.background = colour;
         button.title = total.name;
