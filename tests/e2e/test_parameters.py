@@ -32,7 +32,8 @@ def test_structs_are_shown_by_member_from_a_trace():
 def test_the_signature_has_the_access_and_type_overrides_a_cast():
     record("--values", PARAMETERS, "casts")
     signature, = fields_of("signature")
-    assert signature["parameters"] == "r|const uchar *|uchar|from|r|float;w|void *||to|w|float;"
+    assert signature["parameters"] == (
+        "r|const uchar *|uchar|from|r|float||2:0:0;w|void *||to|w|float||2834:1:0;")
     assert "*from=<buffer #0 0, 0, 128, 63, 0, 0, 64, 64>" in report("--type", "k:from=uchar")
 
 

@@ -173,16 +173,60 @@ static void healthy(void)
         apply("add", in, out);
 }
 
+static cl_program from_binary(cl_program program)
+{
+    size_t size;
+
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL));
+
+    unsigned char *binary = malloc(size);
+
+    REQUIRE(binary);
+    CHECK(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
+    program = clCreateProgramWithBinary(context, 1, &device, &size, (const unsigned char **)&binary,
+                                        NULL, NULL);
+    CHECK(clBuildProgram(program, 0, NULL, "", NULL, NULL));
+    free(binary);
+    return program;
+}
+
+/*
+ * Runs the kernels of $SOURCE that $KERNELS names by letter, each with the arguments (in, mask,
+ * out, bound). `in` is 2, but $SPECIAL at index 5; `mask` is 0, but -inf at 9 and 20; `out` starts
+ * as 0; and `bound` is $BOUND. With `parameter`, the kernels are loaded from a binary.
+ */
+static void given_source(void)
+{
+    const char *text = getenv("SOURCE"), *names = getenv("KERNELS"), *special = getenv("SPECIAL"),
+               *number = getenv("BOUND");
+    static const float zeros[4 * N], masked[N] = {[9] = -INFINITY, [20] = -INFINITY};
+
+    REQUIRE(text && names && special && number);
+    set_up();
+    kernels = parameter ? from_binary(build(text, "")) : build(text, "");
+
+    cl_mem in = floats(2, 5, strtof(special, NULL)), mask = buffer_of(0, sizeof masked, masked);
+    cl_mem out = buffer_of(0, sizeof zeros, zeros);
+    float bound = strtof(number, NULL);
+
+    for (; *names; names++) {
+        cl_kernel kernel = clCreateKernel(kernels, (char[]){*names, '\0'}, NULL);
+
+        SET(kernel, 0, in);
+        SET(kernel, 1, mask);
+        SET(kernel, 2, out);
+        SET(kernel, 3, bound);
+        launch(kernel, N);
+        CHECK(clReleaseKernel(kernel));
+    }
+    read_back(out);
+}
+
 const struct scenario scenarios[] = {
-    {"probed", probed},
-    {"several", several},
-    {"among_old_ones", among_old_ones},
-    {"supplied", supplied},
-    {"held_in_place", held_in_place},
-    {"blows_up", blows_up},
-    {"in_a_struct", in_a_struct},
-    {"behind_bytes", behind_bytes},
-    {"untyped", untyped},
-    {"healthy", healthy},
-    {NULL},
+    {"given_source", given_source}, {"probed", probed},
+    {"several", several},           {"among_old_ones", among_old_ones},
+    {"supplied", supplied},         {"held_in_place", held_in_place},
+    {"blows_up", blows_up},         {"in_a_struct", in_a_struct},
+    {"behind_bytes", behind_bytes}, {"untyped", untyped},
+    {"healthy", healthy},           {NULL},
 };

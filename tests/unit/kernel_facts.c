@@ -2,8 +2,10 @@
 #include "unit.h"
 
 #include "shared/code/kernels/facts.h"
+#include "shared/code/kernels/scan.h"
 #include "shared/events/parameters.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -224,6 +226,109 @@ TEST(casts_give_bytes_a_type)
                 "", "|struct|8,n:0:int:1,x:4:float:1");
 }
 
+static struct stores stores_of(const char *type, const char *body)
+{
+    char source[8192];
+
+    snprintf(source, sizeof source,
+             "float twice(float v) { return v + v; } float unseen(float v);\n"
+             "kernel void k(global %s *out, global const float *in, float s, int n) {\n%s\n}",
+             type, body);
+
+    char *facts = facts_of(source, ""), *rest = facts;
+    struct stores stores = parameters_take(&rest).stores;
+
+    free(facts);
+    return stores;
+}
+
+/* Of the traits `among`, those that `expected` has. */
+static void expect_traits(const char *type, const char *body, unsigned among, unsigned expected)
+{
+    unsigned traits = stores_of(type, body).traits & (among | STORES_KNOWN);
+
+    if (traits != (expected | STORES_KNOWN))
+        print_error("%s\n", body);
+    assert_int_equal(traits, expected | STORES_KNOWN);
+}
+
+TEST(floats_are_seen_behind_integers)
+{
+    const unsigned formats = STORES_REALS | STORES_INTEGER;
+
+    expect_traits("uint", "uint u = as_uint(*in); *out = n ? u : 0;", formats, STORES_FLOAT);
+    expect_traits("long", "*out = as_long((double)s);", formats, STORES_DOUBLE);
+    expect_traits("int", "float f = s; *out = *(int *)&f;", formats, STORES_FLOAT);
+    expect_traits("int", "vstore_half(s, 0, (global half *)out);", formats, STORES_HALF);
+    expect_traits("uint",
+                  "union { uint u; float f; } a, b; do { a.u = *out; b.f = a.f + s; }"
+                  "while (atomic_cmpxchg(out, a.u, b.u) != a.u);",
+                  formats, STORES_FLOAT);
+    expect_traits("int", "atomic_max(out, as_int(s)); out[1] = -1;", formats,
+                  STORES_FLOAT | STORES_INTEGER);
+    expect_traits("int",
+                  "out[0] = s; out[1] = convert_int(*in); out[2] = as_int(s) >> 23;"
+                  "out[3] = s < 1; atomic_add(out, as_int(s));",
+                  formats, STORES_INTEGER);
+    expect_traits("int", "struct { float v; int i; } best = {s, 1}; *out = best.i;", formats,
+                  STORES_INTEGER);
+    expect_traits("uint", "union { uint u; float f; } a; a.u = n; s = a.f; *out = a.u;", formats,
+                  STORES_INTEGER);
+}
+
+TEST(the_ways_to_an_infinity_are_known)
+{
+    const unsigned meant = STORES_ARGUMENT | STORES_INFINITY | STORES_MINUS_INFINITY;
+    const unsigned made = STORES_COMPUTED | STORES_UNBOUNDED;
+
+    expect_traits("float", "*out = n ? s : -INFINITY;", meant | made,
+                  STORES_ARGUMENT | STORES_MINUS_INFINITY);
+    expect_traits("float", "*out = clamp(*in * 2, -INFINITY, s) + *in / s;", meant | made,
+                  STORES_COMPUTED);
+    expect_traits("float", "float m = s; while (n--) m = fmax(m, in[n]); *out = m;", meant | made,
+                  STORES_ARGUMENT);
+    expect_traits("float",
+                  "float v = 0; while (n--) v = mad(in[n], s, v); v *= s; *out = twice(v);", made,
+                  STORES_COMPUTED);
+    expect_traits("float", "float v = s; while (n--) v *= 1.5f; *out = v;", made, made);
+    expect_traits("float", "while (n--) *out *= s;", made, made);
+    expect_traits("float", "local float l[4]; l[n] = exp(s); *out = l[0];", made, made);
+    expect_traits("float", "float l[4], *p = l; *p = 1; *out = l[0];", made, made);
+    expect_traits("float", "*out = 1 / *in;", made, made);
+    expect_traits("float", "*out = s / 1e-30f;", made, made);
+    expect_traits("float", "*out = unseen(s);", made, made);
+}
+
+/* A random polynomial, built up in variables, has the degree and the constants that it was given.
+ */
+TEST(a_polynomial_is_bounded_by_its_terms)
+{
+    for (int round = 0; round < 300; round++) {
+        char body[1024] = "float v0 = *in, v1 = s, v2 = 500.f;", *end = body + strlen(body);
+        unsigned degrees[8] = {1, 1, 0}, exponents[8] = {0, 0, 10};
+
+        for (unsigned i = 3; i < 8; i++) {
+            unsigned a = (unsigned)random_below(i), b = (unsigned)random_below(i);
+            char symbol = "+-*"[random_below(3)];
+
+            end += random_below(2)
+                       ? sprintf(end, "float v%u = v%u %c v%u;", i, a, symbol, b)
+                       : sprintf(end, "float v%u = v%u; v%u %c= v%u;", i, a, i, symbol, b);
+            degrees[i] =
+                symbol == '*' ? degrees[a] + degrees[b] : (unsigned)max_u64(degrees[a], degrees[b]);
+            exponents[i] = symbol == '*' ? exponents[a] + exponents[b]
+                                         : (unsigned)max_u64(exponents[a], exponents[b]);
+        }
+        stpcpy(end, "*out = v7;");
+
+        struct stores stores = stores_of("float", body);
+
+        assert_false(stores.traits & STORES_UNBOUNDED);
+        assert_int_equal(stores.degree, degrees[7]);
+        assert_int_equal(stores.exponent, exponents[7]);
+    }
+}
+
 static void expect_layout(const char *types, const char *expected)
 {
     char source[1024], parts[512];
@@ -365,12 +470,98 @@ TEST(work_and_depth_are_bounded)
     for (int i = 1; i <= 40; i++)
         end += sprintf(end, "#define m%d m%d m%d\n", i, i - 1, i - 1);
     expect_body(before, "m40", "");
+    memset(body, '(', 16);
+    stpcpy(body + 16, "*a))))))))))))))));");
+    expect_body("", body, "rn");
     memset(body, '(', 2000);
     memset(stpcpy(body + 2000, "*a"), ')', 2000);
     expect_body("", body, "??");
 }
 
-RUN(cmocka_unit_test(reads_and_writes_are_told_apart),
+#define STACK_BYTES (512 << 10)
+#define PAINT 0xa5
+
+struct deep_job {
+    const char *source;
+    const char *top; /* of the stack, as the job found it */
+};
+
+static void *read_facts(void *argument)
+{
+    struct deep_job *job = argument;
+
+    job->top = __builtin_frame_address(0);
+    free(facts_of(job->source, ""));
+    return NULL;
+}
+
+/* How many bytes of its thread's stack the reading of the source takes. */
+static __attribute__((no_sanitize_address)) size_t stack_needed(const char *source)
+{
+    char *stack = aligned_alloc(4096, STACK_BYTES), *low = stack;
+    struct deep_job job = {.source = source};
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    memset(stack, PAINT, STACK_BYTES);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, STACK_BYTES);
+    assert_int_equal(pthread_create(&thread, &attributes, read_facts, &job), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    while (*low == (char)PAINT)
+        low++;
+
+    size_t needed = (size_t)(job.top - low);
+
+    free(stack);
+    return needed;
+}
+
+TEST(no_nesting_needs_a_large_stack)
+{
+    /* The start, what opens a level, the middle, what closes a level, and the end. */
+    static const char *const shapes[][5] = {
+        {"void f() { ", "(", "1", ")", "; }"},
+        {"void f() { ", "f(", "1", ")", "; }"},
+        {"void f() { ", "a[", "1", "]", "; }"},
+        {"void f() { ", "(int)", "1", "", "; }"},
+        {"void f() { ", "(int){", "1", "}", "; }"},
+        {"void f() { ", "1||1&&1|1^1&1==1<1<<1+1*(", "1", ")", "; }"},
+        {"void f() { ", "1 ? ", "1", " : 1", "; }"},
+        {"void f() { ", "a = ", "1", "", "; }"},
+        {"void f() { ", "sizeof(int[", "1", "])", "; }"},
+        {"void f() { ", "for (;;) if (1) {", "", "}", " }"},
+        {"", "struct { ", "int a;", "} a;", ""},
+        {"", "enum { a = sizeof(", "int", ") }", ";"},
+        {"int ", "__attribute__((aligned((int ", "", ")1)))", ";"},
+        {"int ", "f(int ", "a", ")", ";"},
+        {"int ", "(*", "a", ")[1]", ";"},
+        {"#define m(x) x\n", "m(", "1", ")", ""},
+        {"#if ", "1||1&&1|1&1==1<1+1*(", "1", ")", "\n#endif"},
+        {"#define m(x) x\n#if ", "m(", "1", ")", "\n#endif"},
+        {"#define a a\n#include ", "a ", "", "", ""},
+    };
+    static char source[32768];
+
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        char *end = stpcpy(source, shapes[i][0]);
+
+        for (int level = 0; level < 300; level++)
+            end = stpcpy(end, shapes[i][1]);
+        end = stpcpy(end, shapes[i][2]);
+        for (int level = 0; level < 300; level++)
+            end = stpcpy(end, shapes[i][3]);
+        stpcpy(end, shapes[i][4]);
+        assert_in_range(stack_needed(source), 1, SCAN_MAX_STACK + SCAN_MAX_STACK / 5);
+    }
+}
+
+RUN(cmocka_unit_test(no_nesting_needs_a_large_stack),
+    cmocka_unit_test(floats_are_seen_behind_integers),
+    cmocka_unit_test(the_ways_to_an_infinity_are_known),
+    cmocka_unit_test(a_polynomial_is_bounded_by_its_terms),
+    cmocka_unit_test(reads_and_writes_are_told_apart),
     cmocka_unit_test(aliases_and_callees_are_followed),
     cmocka_unit_test(what_cannot_be_followed_is_unknown),
     cmocka_unit_test(a_fact_holds_whatever_the_compiler_defines),

@@ -120,6 +120,42 @@ TEST(each_element_is_judged_by_itself)
     }
 }
 
+TEST(the_greatest_magnitude_and_the_masked_places_are_found)
+{
+    for (int round = 0; round < 100; round++) {
+        static uint32_t mask[WORDS], words[WORDS], zeros[WORDS];
+        size_t period = 1 + random_below(WORDS), matched = 0, all = 0;
+        float greatest = 1;
+        struct value_scan scan;
+        struct scan_subject subject = {.mode = SCAN_TYPED,
+                                       .when = MOMENT_BEFORE,
+                                       .element = element_named("float", 5),
+                                       .written = &nothing_written};
+
+        for (size_t i = 0; i < WORDS; i++) {
+            mask[i] = random_below(2) ? 0xff800000 : 0;
+            words[i] = random_below(50)
+                           ? (uint32_t)random_below(round % 2 ? 0x7f800000 : 0x48000000)
+                           : 0x7f800000;
+            all += words[i] == 0x7f800000;
+            matched += words[i] == 0x7f800000 && mask[i % period];
+            greatest = words[i] == 0x7f800000 ? greatest : fmaxf(greatest, float_of(words[i]));
+        }
+        scan_words(&scan, &subject, words, 1 + random_below(2500));
+        assert_true(ldexp(1, (int)scan.power) >= greatest &&
+                    ldexp(0.5, (int)scan.power) < greatest);
+        subject.when = MOMENT_AFTER;
+        subject.earlier = (const uint8_t *)zeros;
+        subject.masks = &(struct scan_mask){
+            .data = (const uint8_t *)mask, .length = period, .scalar = SCALAR_FLOAT};
+        subject.mask_count = 1;
+        scan_words(&scan, &subject, words, WORDS);
+        for (const struct tally *got = scan.tallies; got < scan.tallies + scan.count; got++)
+            assert_int_equal(got->count, got->is_matched ? matched : all - matched);
+        assert_int_equal(scan.count, (matched != 0) + (matched != all));
+    }
+}
+
 TEST(without_room_no_value_is_called_new)
 {
     static const uint32_t words[WORDS] = {[4000] = 0xffc00000};
@@ -198,6 +234,7 @@ TEST(a_limit_is_exact_in_each_type)
 }
 
 RUN(cmocka_unit_test(each_element_is_judged_by_itself),
+    cmocka_unit_test(the_greatest_magnitude_and_the_masked_places_are_found),
     cmocka_unit_test(without_room_no_value_is_called_new),
     cmocka_unit_test(only_floats_are_taken_for_floats),
     cmocka_unit_test(a_limit_is_exact_in_each_type))

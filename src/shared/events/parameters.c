@@ -107,10 +107,14 @@ bool parameters_append(char **text, const struct parameter_parts *parts)
         access[strlen(access)] = parts->habits.surely_writes ? SURELY_WRITES : '\0';
     }
 
+    char stores[sizeof "65535:65535:65535"] = "";
     const char *all[] = {role,   parts->type, parts->element, parts->name,
-                         access, parts->cast, parts->layout};
+                         access, parts->cast, parts->layout,  stores};
     size_t length = *text ? strlen(*text) : 0, size = length + 1, count = COUNT_OF(all);
 
+    if (parts->stores.traits)
+        snprintf(stores, sizeof stores, "%hu:%hu:%hu", parts->stores.traits, parts->stores.degree,
+                 parts->stores.exponent);
     while (count > 4 && !(all[count - 1] && *all[count - 1]))
         count--;
     for (size_t i = 0; i < count; i++)
@@ -223,6 +227,9 @@ struct parameter_parts parameters_take(char **text)
             .surely_writes = strchr(access, SURELY_WRITES) != NULL};
     parts.cast = next_part(&rest, "|");
     parts.layout = next_part(&rest, "|");
+    parts.stores.traits = (uint16_t)next_number(&rest, ":");
+    parts.stores.degree = (uint16_t)next_number(&rest, ":");
+    parts.stores.exponent = (uint16_t)next_number(&rest, ":");
     return parts;
 }
 
@@ -239,6 +246,7 @@ void parameters_parse(char *text, struct parameter *parameters)
             .access = parts.access,
             .habits = parts.habits,
             .type = parts.type,
+            .stores = parts.stores,
             .name = parts.name,
             .element = element_named(parts.element, strlen(parts.element)),
             /* A layout that is not empty is a part of `text`, so it may be cut up too. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A kernel's parameters, as a `signature` event stores them. Each is
- * "ROLE|TYPE|ELEMENT|NAME|ACCESS|CAST|LAYOUT;", and the last three parts may be missing:
+ * "ROLE|TYPE|ELEMENT|NAME|ACCESS|CAST|LAYOUT|STORES;", and the last four parts may be missing:
  *
  *   ROLE, ACCESS  the letters of the enums below; ACCESS_READ_WRITE and ACCESS_ATOMIC are followed
  *                 by the letter of `first_read`, if any, and then by SURELY_WRITES if that holds
@@ -10,10 +10,11 @@
  *   CAST          for a pointer to bytes or void, what the kernel uses it as: an element's name,
  *                 CAST_STRUCT, or CAST_PLAIN_BYTES; nothing if that is not known
  *   LAYOUT        for a struct, "SIZE" and then ",NAME:OFFSET:ELEMENT:COUNT" for each member
+ *   STORES        "TRAITS:DEGREE:EXPONENT", the numbers of stores.h
  */
 #pragma once
 
-#include "shared/events/elements.h"
+#include "shared/events/stores.h"
 
 /* The name shown for memory that a kernel reaches only through pointers stored in memory. */
 #define INDIRECT_NAME "(indirect)"
@@ -113,6 +114,7 @@ struct parameter {
     const char *name;
     struct element element;      /* of the value, or of what it points to; unknown for a struct */
     struct struct_layout layout; /* likewise */
+    struct stores stores;
 };
 
 /* Whether a launch can write, or read, the parameter's memory. True unless that is ruled out. */
@@ -163,6 +165,7 @@ struct parameter_parts {
     enum parameter_access access;
     struct parameter_habits habits;
     const char *type, *element, *name, *cast, *layout;
+    struct stores stores;
 };
 
 /* Appends one parameter to the heap string `*text`, which may be NULL. False without memory. */

@@ -25,6 +25,15 @@ uint64_t scalar_limit(enum scalar_type scalar, uint64_t above)
     return exponent >= top ? infinity : truncated + 1;
 }
 
+unsigned scalar_power(enum scalar_type scalar, uint64_t bits)
+{
+    uint64_t infinity = scalar_exponent(scalar), unit = infinity & -infinity;
+    uint64_t biased = ((bits & (scalar_sign(scalar) - 1)) + unit - 1) >> __builtin_ctzll(unit);
+    uint64_t bias = infinity >> __builtin_ctzll(unit) >> 1;
+
+    return biased > bias ? (unsigned)(biased - bias) : 0;
+}
+
 enum value_class abnormal_class(enum scalar_type scalar, uint64_t bits)
 {
     uint64_t infinity = scalar_exponent(scalar), sign = scalar_sign(scalar);
@@ -38,7 +47,7 @@ enum value_class abnormal_class(enum scalar_type scalar, uint64_t bits)
     return magnitude == (infinity | infinity >> 1) || bits == sign - 1 ? VALUE_NAN : VALUE_ODD_NAN;
 }
 
-enum float_content parameter_floats(const struct parameter *parameter)
+static enum float_content declared_floats(const struct parameter *parameter)
 {
     const struct struct_layout *layout = &parameter->layout;
 
@@ -52,15 +61,38 @@ enum float_content parameter_floats(const struct parameter *parameter)
     return parameter->typing == TYPING_CAST ? FLOATS_MOVED : FLOATS_NONE;
 }
 
+enum scalar_type parameter_punned(const struct parameter *parameter)
+{
+    enum float_content floats = declared_floats(parameter);
+    unsigned traits = parameter->stores.traits;
+
+    if (floats == FLOATS_TYPED || floats == FLOATS_UNKNOWN ||
+        (parameter->typing != TYPING_DECLARED && parameter->typing != TYPING_CAST))
+        return SCALAR_UNKNOWN;
+    return traits & STORES_FLOAT    ? SCALAR_FLOAT
+           : traits & STORES_DOUBLE ? SCALAR_DOUBLE
+           : traits & STORES_HALF   ? SCALAR_HALF
+                                    : SCALAR_UNKNOWN;
+}
+
+enum float_content parameter_floats(const struct parameter *parameter)
+{
+    return parameter_punned(parameter) != SCALAR_UNKNOWN ? FLOATS_TYPED
+                                                         : declared_floats(parameter);
+}
+
 struct value_place tally_place(const struct tally *tally, const struct parameter *parameter)
 {
     const struct struct_layout *layout = &parameter->layout;
     const struct struct_member *member =
-        parameter_floats(parameter) == FLOATS_TYPED ? layout_member_at(layout, tally->first) : NULL;
+        declared_floats(parameter) == FLOATS_TYPED ? layout_member_at(layout, tally->first) : NULL;
     struct element element = member ? member->element : parameter->element;
     uint64_t offset = member ? tally->first % layout->size - member->offset : tally->first;
     uint64_t scalars = offset / scalar_size(tally->scalar);
-    uint64_t stride = element.scalar == tally->scalar ? element.stride : 1;
+    uint64_t stride = element.scalar != SCALAR_UNKNOWN &&
+                              scalar_size(element.scalar) == scalar_size(tally->scalar)
+                          ? element.stride
+                          : 1;
 
     return (struct value_place){.index = member ? tally->first / layout->size : scalars / stride,
                                 .member = member,

@@ -36,7 +36,8 @@ enum tally_state {
     TALLY_STATES,
 };
 
-#define TALLIES_MAX ((VALUE_CLASSES - 1) * TALLY_STATES)
+/* New infinities of each sign have two tallies, by `is_matched`. */
+#define TALLIES_MAX ((VALUE_CLASSES - 1) * TALLY_STATES + 2)
 
 struct tally {
     int64_t memory;       /* of a sub-buffer, its parent */
@@ -48,7 +49,8 @@ struct tally {
     uint8_t state;           /* enum tally_state */
     uint8_t scalar;          /* of the first value: enum scalar_type */
     uint8_t is_guess;        /* the memory has no type, and may not hold floats at all */
-    uint32_t in_host_memory; /* the host can read it without a transfer */
+    uint16_t in_host_memory; /* the host can read it without a transfer */
+    uint16_t is_matched;     /* new infinities, each at an index where an input had one */
 };
 
 static inline enum severity class_severity(enum value_class class)
@@ -83,6 +85,9 @@ static inline uint64_t scalar_sign(enum scalar_type scalar)
  */
 uint64_t scalar_limit(enum scalar_type scalar, uint64_t above);
 
+/* For a finite value: the least power of two, from 0 on, that its magnitude does not exceed. */
+unsigned scalar_power(enum scalar_type scalar, uint64_t bits);
+
 /* The class of a value whose magnitude is at least scalar_limit(). */
 enum value_class abnormal_class(enum scalar_type scalar, uint64_t bits);
 
@@ -95,12 +100,16 @@ static inline bool tally_has_payload(const struct tally *tally)
 /* What a parameter's type says of floats in its memory. */
 enum float_content {
     FLOATS_NONE,
-    FLOATS_TYPED,   /* the element is floating-point, or some members of the struct are */
+    FLOATS_TYPED,   /* the element is floating-point, some members of the struct are, or see
+                       parameter_punned() */
     FLOATS_MOVED,   /* bytes that are cast to integers, as a kernel that copies floats may do */
     FLOATS_UNKNOWN, /* there is no type */
 };
 
 enum float_content parameter_floats(const struct parameter *parameter);
+
+/* The floating-point type whose bits the kernel keeps behind a pointer to integers, if any. */
+enum scalar_type parameter_punned(const struct parameter *parameter);
 
 /* Where the first value of a tally is, in the terms of the kernel's source. */
 struct value_place {

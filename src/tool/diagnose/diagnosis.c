@@ -316,3 +316,13 @@ void diagnose_sites(const struct catalog *catalog, const struct sites *sites)
         say("%s %s, so its call sites are shown as addresses", problem->key,
             (const char *)problem->value);
 }
+
+const char *binary_cache_switch(const char *module)
+{
+    if (module && (strstr(module, "opencv") || strstr(module, "/cv2")))
+        return "OPENCV_OPENCL_CACHE_ENABLE=0";
+    if (module && strstr(module, "pyopencl"))
+        return "PYOPENCL_NO_CACHE=1";
+    return "its cache off (OPENCV_OPENCL_CACHE_ENABLE=0 for OpenCV, PYOPENCL_NO_CACHE=1 for "
+           "PyOpenCL)";
+}

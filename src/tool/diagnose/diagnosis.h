@@ -52,3 +52,6 @@ bool diagnose_untraced(const struct catalog *catalog, const char *who, const cha
 
 /* Says which frames are missing from the sites that have been shown, and why. */
 void diagnose_sites(const struct catalog *catalog, const struct sites *sites);
+
+/* The setting that makes a library build from source. `module` made the calls; it may be NULL. */
+const char *binary_cache_switch(const char *module);

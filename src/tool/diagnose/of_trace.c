@@ -122,11 +122,12 @@ static size_t examine_instrumentation(struct findings *findings, const struct ca
 
     /* Most programs have no trace points, so their lack is a fault only if some were asked for. */
     if (has_none && binaries && wants_points)
-        findings_blame(findings, LAYER_INSTRUMENTATION,
-                       "if it has any, have it built from source: turn its cache off or empty it "
-                       "(PYOPENCL_NO_CACHE=1 for PyOpenCL)",
-                       "%zu program%s loaded from a binary, and so ran without trace points",
-                       binaries, plural_was(binaries));
+        findings_blame(
+            findings, LAYER_INSTRUMENTATION,
+            "if it has any, have it built from source: turn its cache off or empty it "
+            "(PYOPENCL_NO_CACHE=1 for PyOpenCL, OPENCV_OPENCL_CACHE_ENABLE=0 for OpenCV)",
+            "%zu program%s loaded from a binary, and so ran without trace points", binaries,
+            plural_was(binaries));
     else if (has_none && catalog->kernel_count && wants_points)
         findings_blame(findings, LAYER_INSTRUMENTATION,
                        catalog->device_api->advice.add_trace_points, "no program has trace points");

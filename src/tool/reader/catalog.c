@@ -28,6 +28,7 @@ static void add_signature(struct catalog *catalog, const struct event *event)
     signature->name = xstrdup(span_string(defined.kernel));
     signature->symbol = defined.symbol.size ? xstrdup(span_string(defined.symbol)) : NULL;
     signature->program = hash_number(defined.program, defined.options);
+    signature->code = defined.program;
     signature->text = xstrdup(span_string(defined.parameters));
     signature->count = parameters_count(signature->text);
     signature->parameters = xzalloc(parameters_size(signature->text));
@@ -109,6 +110,8 @@ static void add_program(struct catalog *catalog, const struct event *event)
 
     event_decode(event, &program);
     catalog->has_image |= strcmp(span_string(program.origin), ORIGIN_IMAGE) == 0;
+    if (strcmp(span_string(program.origin), "binary") == 0)
+        map_set(&catalog->binaries, program.hash, catalog);
     keep_definition(catalog, event);
 }
 
@@ -225,6 +228,7 @@ void catalog_free(struct catalog *catalog)
 {
     map_free(&catalog->signatures, free_signature);
     string_map_free(&catalog->names_met, NULL);
+    map_free(&catalog->binaries, NULL);
     map_free(&catalog->settings_by_instance, free);
     string_map_free(&catalog->definitions_met, free);
     free(catalog->fault);

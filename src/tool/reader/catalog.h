@@ -15,6 +15,7 @@ struct kernel_signature {
     char *name;
     char *symbol;     /* the kernel's name in its binary, or NULL */
     uint64_t program; /* a hash of the program and its build options */
+    uint64_t code;    /* the `hash` of the program alone */
     char *text;       /* `parameters` points into this */
     size_t count;
     struct parameter *parameters;
@@ -30,6 +31,7 @@ struct catalog {
     struct event **definitions;
     size_t definition_count;
     struct string_map definitions_met;
+    struct map binaries;      /* a key for the `hash` of each program that was loaded as a binary */
     struct settings recorded; /* the first process's */
     char *recorded_text;
     struct map settings_by_instance; /* in a merged trace, each file's first process's */

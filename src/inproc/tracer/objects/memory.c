@@ -95,7 +95,19 @@ void memory_learn_element(const struct memory *memory, uint64_t offset, struct e
     session_lock();
     memory->whole->learned = element;
     memory->whole->learned_at = memory->root_offset + offset;
+    if (scalar_is_real(element.scalar))
+        memory->whole->learned_real = element.scalar;
     session_unlock();
+}
+
+enum scalar_type memory_learned_real(const struct memory *memory)
+{
+    session_lock();
+
+    enum scalar_type scalar = memory->whole->learned_real;
+
+    session_unlock();
+    return scalar;
 }
 
 struct element memory_learned_element(const struct memory *memory, uint64_t offset)

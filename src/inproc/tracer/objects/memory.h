@@ -50,7 +50,8 @@ struct memory {
     /* For --nan: the type that a launch last gave to the memory at that offset. */
     struct element learned;
     uint64_t learned_at;
-    bool adjoins_next; /* CUDA: may continue in a mapping that begins at its end */
+    enum scalar_type learned_real; /* the last floating-point one, at any offset */
+    bool adjoins_next;             /* CUDA: may continue in a mapping that begins at its end */
 };
 
 /* Whether the bytes are in host memory that the program can free without calling the API. */
@@ -89,6 +90,9 @@ void memory_learn_element(const struct memory *memory, uint64_t offset, struct e
 
 /* What was last noted for that same offset. Its scalar is SCALAR_UNKNOWN if nothing was. */
 struct element memory_learned_element(const struct memory *memory, uint64_t offset);
+
+/* The last floating-point type that was noted, at any offset; or SCALAR_UNKNOWN. */
+enum scalar_type memory_learned_real(const struct memory *memory);
 
 /* For a write whose extent flyrec does not see. */
 void memory_assume_written(const struct memory *memory);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Raise the number when the facts change in form or meaning. */
-#define FOLDER "flyrec/binaries-1"
+#define FOLDER "flyrec/binaries-2"
 
 /* A hash picks one of this many files, so that the folder cannot grow without bound. */
 #define MAX_FILES 4096

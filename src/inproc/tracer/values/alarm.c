@@ -9,15 +9,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* An infinity that lies where an input had one comes after all others. */
+static unsigned rank_of(const struct tally *tally)
+{
+    return tally->is_matched ? 2 * VALUE_LARGE + 1 : 2u * tally->class;
+}
+
 void alarm_note(struct alarm *alarm, const struct tally *tally, const struct parameter *parameter,
                 enum moment when)
 {
     if (when == MOMENT_BEFORE && parameter_may_read(parameter))
         alarm->given |= 1u << tally->class;
-    if (tally->state != TALLY_NEW || tally->is_guess || tally->class <= alarm->worst.class)
+    if (tally->state != TALLY_NEW || tally->is_guess || rank_of(tally) <= rank_of(&alarm->worst))
         return;
     alarm->worst = *tally;
-    if (alarm->argument == parameter->name && alarm->named.class != VALUE_LARGE)
+    if (alarm->argument == parameter->name && alarm->named.class != VALUE_LARGE &&
+        !alarm->named.is_matched)
         return;
     alarm->named = *tally;
     alarm->place = tally_place(tally, parameter);

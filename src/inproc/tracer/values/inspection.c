@@ -11,8 +11,6 @@
 #define STREAM_FROM_BYTES (16u << 20) /* past this size, cache-sized pieces are quicker */
 #define CONTENTS_BYTES 3896           /* the most that one event holds without fragments */
 #define BOOKKEEPING_BYTES 1024        /* charged for each region, so that small ones count too */
-/* Larger memory without a type is not worth reading for --nan: it is mostly a whole pool. */
-#define UNTYPED_MAX_BYTES (16u << 20)
 
 /* One reading of a region. */
 struct region_pass {
@@ -27,29 +25,9 @@ static size_t slot(enum moment when)
     return when == MOMENT_AFTER;
 }
 
-static void choose_scan(struct inspected *item)
-{
-    const struct footprint_region *region = &item->region;
-    const struct parameter *parameter = &region->parameter;
-    enum float_content floats = parameter_floats(parameter);
-
-    if (parameter->access == ACCESS_NONE)
-        return;
-    if (floats == FLOATS_TYPED || floats == FLOATS_NONE) {
-        item->scan_mode = floats == FLOATS_TYPED ? SCAN_TYPED : SCAN_NONE;
-        if (parameter->typing != TYPING_PLAIN_BYTES)
-            memory_learn_element(&region->memory, region->start, parameter->element);
-    } else if (region->memory.kind != MEMORY_IMAGE && region->memory.bytes) {
-        item->learned = memory_learned_element(&region->memory, region->start);
-        item->scan_mode = scalar_is_real(item->learned.scalar)        ? SCAN_LEARNED
-                          : region->memory.bytes <= UNTYPED_MAX_BYTES ? SCAN_UNTYPED
-                                                                      : SCAN_NONE;
-    }
-}
-
 static bool scans(const struct inspected *item, enum moment when)
 {
-    return item->scan_mode != SCAN_NONE &&
+    return item->choice.mode != SCAN_NONE &&
            (when == MOMENT_BEFORE || parameter_may_write(&item->region.parameter));
 }
 
@@ -89,15 +67,17 @@ static void begin_pass(struct region_pass *pass, const struct inspection *inspec
         value_scan_start(
             &pass->scan,
             &(struct scan_subject){
-                .mode = item->scan_mode,
+                .mode = item->choice.mode,
                 .when = when,
-                .element = item->scan_mode == SCAN_LEARNED ? item->learned : parameter->element,
+                .element = item->choice.element,
                 .layout = parameter->layout,
                 .start = item->region.start,
                 .above = session_settings.nan_above,
                 .written = &item->written,
                 .earlier = inspection->streamed ? NULL : item->earlier,
                 .kept = inspection->streamed && scans(item, MOMENT_AFTER) ? &item->kept : NULL,
+                .masks = inspection->masks,
+                .mask_count = inspection->mask_count,
             });
     if (session_settings.hash)
         digest_start(
@@ -165,8 +145,9 @@ static void note_scan(struct inspection *inspection, struct inspected *item,
 
     item->was_scanned = true;
     event->flags |= DIGEST_TALLIED | (scan->is_uncompared ? DIGEST_UNCOMPARED : 0);
-    if (item->scan_mode != SCAN_UNTYPED || item->learned.scalar != SCALAR_UNKNOWN)
-        event->flags |= DIGEST_SCANNED;
+    event->flags |= item->choice.has_type ? DIGEST_SCANNED : 0;
+    if (event->when == MOMENT_BEFORE && item->choice.mode != SCAN_UNTYPED)
+        event->magnitude = scan->power + 1;
     event->tallies = (struct span){scan->tallies, scan->count * sizeof *scan->tallies};
     for (struct tally *tally = scan->tallies; tally < scan->tallies + scan->count; tally++) {
         tally->memory = memory->root;
@@ -282,6 +263,25 @@ static void unlock_and_release(struct inspection *inspection)
         free_inspection(inspection);
 }
 
+/* An input of nothing but infinities would match every index, and so is no mask. */
+static void note_mask(struct inspection *inspection, const struct inspected *item,
+                      const struct value_scan *scan)
+{
+    struct scan_mask mask = {.data = item->earlier + item->region.start};
+    uint64_t infinities = 0;
+
+    for (const struct tally *tally = scan->tallies; tally < scan->tallies + scan->count; tally++) {
+        if (class_severity(tally->class) != SEVERITY_INFINITY)
+            continue;
+        infinities += tally->count;
+        mask.scalar = tally->scalar;
+        mask.length = (scan->offset - item->region.start) / scalar_size(mask.scalar);
+    }
+    if (infinities < mask.length && parameter_may_read(&item->region.parameter) &&
+        inspection->mask_count < SCAN_MASKS_MAX)
+        inspection->masks[inspection->mask_count++] = mask;
+}
+
 static void digest_snapshot(struct inspection *inspection, const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->count; i++) {
@@ -294,8 +294,11 @@ static void digest_snapshot(struct inspection *inspection, const struct snapshot
         begin_pass(&pass, inspection, item, snapshot->when);
         continue_pass(&pass, inspection, item, readback->data, readback->bytes);
         end_pass(&pass, inspection, item, snapshot->when, SNAPSHOT_TAKEN);
-        if (snapshot->when == MOMENT_BEFORE)
-            item->earlier = readback->data;
+        if (snapshot->when != MOMENT_BEFORE)
+            continue;
+        item->earlier = readback->data;
+        if (pass.scans && pass.scan.count)
+            note_mask(inspection, item, &pass.scan);
     }
 }
 
@@ -421,6 +424,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
         captures || session_settings.hash || session_settings.nan
             ? malloc(sizeof *inspection + footprint->count * sizeof(struct inspected))
             : NULL;
+    bool may_pun = session_settings.nan && footprint_may_pun(footprint);
     uint64_t bytes = 0;
 
     if (!inspection)
@@ -440,7 +444,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
                                    .in_host_memory =
                                        footprint->regions[i].memory.whole->in_host_memory};
         if (session_settings.nan)
-            choose_scan(item);
+            item->choice = scan_choose(&item->region, may_pun);
         item->guessed = memory_written(&item->region.memory, &item->written);
         bytes += BOOKKEEPING_BYTES;
         for (enum moment when = MOMENT_BEFORE; when <= MOMENT_AFTER; when++) {

@@ -7,7 +7,7 @@
 #pragma once
 #include "inproc/tracer/values/alarm.h"
 #include "inproc/tracer/values/footprint.h"
-#include "inproc/tracer/values/scan.h"
+#include "inproc/tracer/values/scan_choice.h"
 #include "inproc/tracer/values/snapshot.h"
 
 #include <pthread.h>
@@ -34,8 +34,7 @@ struct inspected {
     uint8_t *earlier; /* see digest.h */
     bool had_uninitialised;
     /* For --nan: */
-    enum scan_mode scan_mode;
-    struct element learned; /* from another launch, if the parameter has no type */
+    struct scan_choice choice;
     bool in_host_memory;
     bool was_scanned; /* before the launch */
     struct kept_blocks kept;
@@ -57,6 +56,8 @@ struct inspection {
     struct snapshot *snapshots[2];
     uint64_t reserved;
     struct alarm alarm;
+    struct scan_mask masks[SCAN_MASKS_MAX];
+    size_t mask_count;
     size_t count;
     struct inspected items[];
 };

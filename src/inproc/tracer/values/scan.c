@@ -14,6 +14,7 @@
 #define FLOAT_INFINITY 0x7f800000u
 #define DOUBLE_NAN_HIGH 0x7ff80000u
 #define DOUBLE_INFINITY_HIGH 0x7ff00000u
+#define DOUBLE_POWER(power) ((uint64_t)(1023 + (power)) << 52)
 
 struct kept_block {
     struct kept_block *next;
@@ -39,7 +40,7 @@ struct value_block {
 void value_scan_start(struct value_scan *scan, const struct scan_subject *subject)
 {
     scan->subject = *subject;
-    scan->offset = scan->count = 0;
+    scan->offset = scan->count = scan->power = 0;
     scan->is_uncompared = false;
 }
 
@@ -101,6 +102,24 @@ static uint64_t first_scalar(const struct value_scan *scan, const struct value_b
     return block->offset + ((scan->subject.start - block->offset) & (width - 1));
 }
 
+/* The bits of the least magnitude that is abnormal. */
+static uint64_t abnormal_limit(const struct value_scan *scan, enum scalar_type scalar)
+{
+    bool is_typed = scan->subject.mode != SCAN_UNTYPED && scan->subject.mode <= SCAN_PUNNED;
+
+    return scalar_limit(scalar, is_typed ? scan->subject.above : 0);
+}
+
+/* Likewise, or that raises the scan's `power`. */
+static uint64_t notable_limit(const struct value_scan *scan, enum scalar_type scalar)
+{
+    uint64_t limit = abnormal_limit(scan, scalar);
+
+    return scan->subject.when == MOMENT_BEFORE
+               ? min_u64(limit, scalar_limit(scalar, DOUBLE_POWER(scan->power)))
+               : limit;
+}
+
 /* Adding the limit's distance from the sign bit carries into that bit only for such a value. */
 static bool may_have_abnormal(const struct value_scan *scan, const struct value_block *block,
                               enum scalar_type scalar)
@@ -109,7 +128,7 @@ static bool may_have_abnormal(const struct value_scan *scan, const struct value_
     size_t skew = first_scalar(scan, block, width) - block->offset;
     uint64_t each = width == 2 ? 0x0001000100010001 : width == 4 ? 0x0000000100000001 : 1;
     uint64_t sign = scalar_sign(scalar), magnitudes = (sign - 1) * each, carries = 0;
-    uint64_t distance = (sign - scalar_limit(scalar, scan->subject.above)) * each;
+    uint64_t distance = (sign - notable_limit(scan, scalar)) * each;
 
     for (size_t at = skew; at + sizeof carries <= size; at += sizeof carries)
         carries |= (load_unsigned(block->data + at, sizeof carries) & magnitudes) + distance;
@@ -123,6 +142,30 @@ static bool is_unchanged(enum scalar_type scalar, uint64_t before, uint64_t afte
 
     return before == after ||
            ((before & (scalar_sign(scalar) - 1)) > infinity && (before | quiet) == after);
+}
+
+static bool is_masked(const struct scan_subject *subject, uint64_t index)
+{
+    for (size_t i = 0; i < subject->mask_count; i++) {
+        const struct scan_mask *mask = &subject->masks[i];
+        size_t width = scalar_size(mask->scalar);
+        uint64_t bits = load_unsigned(mask->data + index % mask->length * width, width);
+
+        if ((bits & (scalar_sign(mask->scalar) - 1)) == scalar_exponent(mask->scalar))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the value is one that healthy integers have, in memory that is declared as such. */
+static bool passes_for_integer(enum scan_mode mode, enum scalar_type scalar, uint64_t bits,
+                               bool is_new)
+{
+    uint64_t infinity = scalar_exponent(scalar), magnitude = bits & (scalar_sign(scalar) - 1);
+
+    if (mode < SCAN_PUNNED || magnitude <= infinity || magnitude == (infinity | infinity >> 1))
+        return false;
+    return mode != SCAN_PUNNED || !is_new || magnitude != scalar_sign(scalar) - 1;
 }
 
 static void count_value(struct value_scan *scan, struct value_block *block, enum scalar_type scalar,
@@ -141,13 +184,18 @@ static void count_value(struct value_scan *scan, struct value_block *block, enum
                                  ? TALLY_HELD
                                  : TALLY_UNWRITTEN;
     struct tally *tally = scan->tallies;
+    bool is_matched = is_new && class_severity(class) == SEVERITY_INFINITY &&
+                      is_masked(subject, (offset - subject->start) / scalar_size(scalar));
 
+    if (passes_for_integer(subject->mode, scalar, bits, is_new))
+        return;
     if (subject->mode == SCAN_UNTYPED &&
         (class == VALUE_ODD_NAN || (is_new && block->likelihood == FLOATS_UNLIKELY)))
         return;
     block->has_abnormal = true;
     scan->is_uncompared |= subject->when == MOMENT_AFTER && !block->is_compared;
-    while (tally < scan->tallies + scan->count && (tally->class != class || tally->state != state))
+    while (tally < scan->tallies + scan->count &&
+           (tally->class != class || tally->state != state || tally->is_matched != is_matched))
         tally++;
     if (tally == scan->tallies + scan->count)
         scan->tallies[scan->count++] = (struct tally){.first = offset - subject->start,
@@ -155,7 +203,8 @@ static void count_value(struct value_scan *scan, struct value_block *block, enum
                                                       .class = (uint8_t) class,
                                                       .state = (uint8_t)state,
                                                       .scalar = (uint8_t)scalar,
-                                                      .is_guess = true};
+                                                      .is_guess = true,
+                                                      .is_matched = is_matched};
     tally->count++;
     tally->last = offset - subject->start;
     tally->is_guess &= block->likelihood != FLOATS_CERTAIN;
@@ -167,8 +216,9 @@ static void scan_array(struct value_scan *scan, struct value_block *block, struc
 {
     size_t width = scalar_size(element.scalar);
     uint64_t magnitudes = scalar_sign(element.scalar) - 1, end = min_u64(array.end, block->end);
-    uint64_t limit =
-        scalar_limit(element.scalar, scan->subject.mode == SCAN_UNTYPED ? 0 : scan->subject.above);
+    uint64_t limit = abnormal_limit(scan, element.scalar),
+             notable = notable_limit(scan, element.scalar);
+    uint64_t infinity = scalar_exponent(element.scalar), greatest = 0;
     uint64_t index =
         array.start < block->offset ? (block->offset - array.start - 1) / width + 1 : 0;
 
@@ -176,9 +226,15 @@ static void scan_array(struct value_scan *scan, struct value_block *block, struc
         uint64_t bits = load_unsigned(block->data + (at - block->offset), width);
 
         /* A store of a vector of three may put anything in the fourth lane. */
-        if ((bits & magnitudes) >= limit && index % element.stride < element.lanes)
+        if ((bits & magnitudes) < notable || index % element.stride >= element.lanes)
+            continue;
+        if ((bits & magnitudes) < infinity)
+            greatest = max_u64(greatest, bits & magnitudes);
+        if ((bits & magnitudes) >= limit)
             count_value(scan, block, element.scalar, at, bits);
     }
+    if (greatest)
+        scan->power = (unsigned)max_u64(scan->power, scalar_power(element.scalar, greatest));
 }
 
 static bool structs_may_have_abnormal(const struct value_scan *scan,
@@ -278,8 +334,14 @@ static enum likelihood weigh(const struct value_scan *scan, const struct value_b
             appearance == LOOKS_ORDINARY ||
             (appearance == LOOKS_NONFINITE && appearance_of(scalar, before) == LOOKS_ORDINARY);
     }
+    if (scan->subject.mode == SCAN_MIXED)
+        return changed[LOOKS_EXTREME] > ordinary + changed[LOOKS_NONFINITE] ? FLOATS_POSSIBLE
+                                                                            : FLOATS_CERTAIN;
     if (changed[LOOKS_INTEGER] > changed[LOOKS_ORDINARY] + changed[LOOKS_NONFINITE])
         return FLOATS_UNLIKELY;
+    if (scan->subject.mode == SCAN_INTEGERS && scalar_is_real(scan->subject.element.scalar) &&
+        !changed[LOOKS_INTEGER] && changed[LOOKS_EXTREME] <= changed[LOOKS_ORDINARY] / 4)
+        return FLOATS_CERTAIN;
     /* Where a pointer is declared as bytes, a block of nothing but NaNs may be one flat colour. */
     if (scan->subject.element.scalar == SCALAR_UNKNOWN)
         ordinary = max_u64(ordinary, changed[LOOKS_NONFINITE]);
@@ -300,11 +362,11 @@ static void scan_block(struct value_scan *scan, struct value_block *block)
             scan_structs(scan, block);
         return;
     }
-    if (subject->mode == SCAN_UNTYPED)
+    if (subject->mode == SCAN_UNTYPED || !scalar_is_real(element.scalar))
         element = (struct element){.scalar = guess_scalar(scan, block), .lanes = 1, .stride = 1};
     if (element.scalar == SCALAR_UNKNOWN || !may_have_abnormal(scan, block, element.scalar))
         return;
-    if (subject->mode != SCAN_TYPED)
+    if (subject->mode != SCAN_TYPED && subject->mode != SCAN_PUNNED)
         block->likelihood = weigh(scan, block, element.scalar);
     scan_array(scan, block, element, (struct extent){subject->start, UINT64_MAX});
 }

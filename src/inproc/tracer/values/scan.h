@@ -5,7 +5,8 @@
  *
  * Memory without a type is searched for the exact bits that arithmetic gives a NaN or an infinity
  * of `float` or `double`. What is found counts as a guess, unless the words around it are clearly
- * floats as well.
+ * floats as well. In memory that is declared as integers, too, only those bits count, and so -1 and
+ * the largest integer do not.
  */
 #pragma once
 
@@ -18,7 +19,20 @@ enum scan_mode {
     SCAN_TYPED,
     SCAN_LEARNED, /* the type is from another launch, and the memory may have been reused since */
     SCAN_UNTYPED,
+    /* Memory that is declared as integers: */
+    SCAN_PUNNED,   /* the kernel stores nothing but floats that it has computed */
+    SCAN_MIXED,    /* it uses the memory for floats, and perhaps for integers too */
+    SCAN_INTEGERS, /* only another launch, or the contents, can say that they are floats */
 };
+
+/* The contents of an input that has some infinities, from before the launch. */
+struct scan_mask {
+    const uint8_t *data;
+    uint64_t length; /* in scalars */
+    enum scalar_type scalar;
+};
+
+#define SCAN_MASKS_MAX 4
 
 /*
  * For a buffer that is read in pieces: copies of the blocks that had abnormal values before the
@@ -43,12 +57,16 @@ struct scan_subject {
     /* The pass after a launch needs one of these. The pass before it fills `kept`, if given. */
     const uint8_t *earlier;
     struct kept_blocks *kept;
+    /* For `is_matched`, after the launch. A mask that is shorter than the buffer is repeated. */
+    const struct scan_mask *masks;
+    size_t mask_count;
 };
 
 struct value_scan {
     struct scan_subject subject;
     uint64_t offset;
     bool is_uncompared; /* some values count as old only because `kept` was full */
+    unsigned power; /* before a launch, with a type: no finite magnitude exceeds 2 to this power */
     size_t count;
     struct tally tallies[TALLIES_MAX]; /* without `memory`, `base` and `in_host_memory` */
 };

@@ -268,6 +268,7 @@ struct c_specifiers parse_specifiers(struct c_parser *parser)
         parser->at++;
         specifiers.is_typedef |= keyword == KEYWORD_TYPEDEF;
         specifiers.is_kernel |= keyword == KEYWORD_KERNEL;
+        specifiers.is_local |= spelled(word, "local") || spelled(word, "__local");
         specifiers.is_static |= keyword == KEYWORD_STATIC;
         if (keyword == KEYWORD_INTEGER)
             add_integer_word(&integer, word);
@@ -303,6 +304,7 @@ static struct c_parameter *parse_parameters(struct c_parser *parser)
 
         *link = SCAN_NEW(parser->scan, struct c_parameter);
         (*link)->name = declared.name;
+        (*link)->is_local = specifiers.is_local;
         (*link)->type = declared.type->kind == C_ARRAY
                             ? type_pointer_to(parser->scan, declared.type->target)
                             : declared.type;

@@ -17,6 +17,7 @@ struct scanned_parameter {
     const char *cast, *cast_layout; /* NULL while no pass has used the parameter */
     unsigned uses;
     struct parameter_habits habits;
+    struct stores stores;
 };
 
 /* What holds of a kernel in all passes so far. */
@@ -91,8 +92,12 @@ static struct scanned_parameter describe(struct source_scan *scan, const struct 
                                           .layout = intern(scan, type_layout_text(scan, type)),
                                           .uses = of->node ? of->node->uses : USE_ESCAPED};
 
-    if (of->node)
+    if (of->node) {
         parameter.habits = habits_of(&of->node->order);
+        parameter.stores = of->node->stored.holds;
+        parameter.stores.traits &= STORES_KNOWN - 1;
+        parameter.stores.traits |= (uint16_t)stores_trait_of(type_real(of->node->used_as));
+    }
     if (is_pointer && (type->kind == C_VOID || (is_byte(type) && type->element.lanes == 1)))
         describe_cast(scan, of->node, &parameter);
     else
@@ -109,6 +114,7 @@ static void merge(struct source_scan *scan, struct scanned_parameter *to,
     to->habits.surely_writes &= from.habits.surely_writes;
     if (to->habits.first_read != from.habits.first_read)
         to->habits.first_read = FIRST_READ_PERHAPS;
+    to->stores = stores_join(to->stores, from.stores);
     to->element = to->element == from.element ? to->element : unknown;
     to->layout = to->layout == from.layout ? to->layout : unknown;
     if (!to->cast) {
@@ -186,6 +192,9 @@ static void write_kernel(struct facts_reader *reader, const struct scanned_kerne
                                         .layout = each->cast && *each->cast ? each->cast_layout
                                                                             : each->layout};
 
+        parts.stores = each->stores;
+        if (!(each->uses & USE_ESCAPED) && (each->uses & (USE_WRITE | USE_ATOMIC)))
+            parts.stores.traits |= STORES_KNOWN;
         if (i == 0)
             fprintf(reader->out, "\n%s\t", kernel->name);
         if (!parameters_append(&reader->parameters, &parts))
@@ -223,6 +232,7 @@ char *kernel_facts_read(const struct compilation *compilation)
         return NULL;
     }
     reader->scan.budget = MAX_STEPS;
+    reader->scan.first_frame = (uintptr_t)__builtin_frame_address(0);
     reader->preprocessor.scan = &reader->scan;
     reader->preprocessor.compilation = compilation;
     reader->is_whole = true;

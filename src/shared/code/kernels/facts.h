@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * What a build's source says of its kernels' parameters: how each is used, what it is cast to, and
- * the layout of its struct. The source is preprocessed (preprocessor.h) and parsed (parser.h) once
- * for each combination of the conditions that only the compiler can decide. A fact is kept if it
- * holds in all of them. Time, memory and recursion are bounded.
+ * What a build's source says of its kernels' parameters: how each is used, what it is cast to, what
+ * is stored in it, and the layout of its struct. The source is preprocessed (preprocessor.h) and
+ * parsed (parser.h) once for each combination of the conditions that only the compiler can decide.
+ * A fact is kept if it holds in all of them. Time, memory and recursion are bounded.
  *
  * The facts are text, so that they can be joined and stored. Each kernel has a new line, its name,
  * a tab, and its parameters as in shared/events/parameters.h, without their roles and types.

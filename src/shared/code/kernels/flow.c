@@ -120,6 +120,24 @@ void flow_link(struct flow_graph *flow, struct flow_node *node, struct flow_node
 
     *edge = (struct flow_edge){.source = source, .next = node->sources};
     node->sources = edge;
+    number_link(&flow->numbers, &source->stored, &node->stored);
+    number_link(&flow->numbers, &node->loaded, &source->loaded);
+}
+
+struct number *flow_load(struct flow_graph *flow, struct flow_node *node, const struct c_type *type)
+{
+    return number_input(&flow->numbers, type, STORES_LOADED | NUMBER_VARIES, &node->loaded);
+}
+
+struct number *flow_store(struct flow_graph *flow, struct flow_node *node,
+                          const struct c_type *type, struct number *number)
+{
+    number = number_convert(&flow->numbers, number, type);
+    number_link(&flow->numbers, &node->stored, number);
+    /* The next round of a loop may read it again. */
+    if (flow->numbers.loops)
+        number_link(&flow->numbers, &node->loaded, number);
+    return number;
 }
 
 void flow_pass(struct flow_graph *flow, struct flow_node *slot, struct flow_node *argument)
@@ -163,11 +181,15 @@ struct callee_slot *flow_next_slot(struct flow_graph *flow, struct callee_slot *
 
 void flow_solve(struct flow_graph *flow, bool is_whole)
 {
-    for (const struct callee *callee = flow->callees; callee; callee = callee->next)
+    for (struct callee *callee = flow->callees; callee; callee = callee->next) {
+        if (!callee->is_followed)
+            number_mark(&flow->numbers, &callee->result, NUMBER_UNKNOWN);
         for (const struct callee_slot *slot = callee->slots; slot; slot = slot->next)
             if (!slot->is_defined || callee->has_unseen_overload ||
                 (callee->is_overloaded && !is_whole))
                 flow_escape(slot->node);
+    }
+    number_solve(&flow->numbers);
     for (struct flow_node *node; (node = flow->queue);) {
         flow->queue = node->next_queued;
         node->is_queued = false;

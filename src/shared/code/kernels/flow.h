@@ -7,7 +7,7 @@
 #pragma once
 
 #include "shared/code/kernels/guards.h"
-#include "shared/code/kernels/types.h"
+#include "shared/code/kernels/numbers.h"
 
 enum pointer_use {
     USE_READ = 1,
@@ -31,6 +31,8 @@ struct flow_node {
     unsigned uses;
     struct use_order order;
     const struct c_type *used_as; /* NULL if it is never used; `unknown_c_type` if as several */
+    struct number stored;         /* all that is stored through it */
+    struct number loaded;         /* what the launch itself may have left in its memory */
     /* Private: */
     bool is_member; /* its type says nothing of the memory around it */
     bool holds_several, is_queued;
@@ -44,6 +46,8 @@ struct callee {
     bool is_overloaded;
     bool is_own; /* the program declares it, and not as an overload of a built-in function */
     bool has_unseen_overload;
+    bool is_followed; /* its body was parsed to the end */
+    struct number result;
     struct callee_slot *slots;
     struct callee *next;
 };
@@ -51,16 +55,18 @@ struct callee {
 /* Stands between one argument of all calls and that parameter of all definitions. */
 struct callee_slot {
     struct flow_node *node;
+    struct number number;
     bool is_defined; /* by the program, or by the language */
     struct callee_slot *next;
 };
 
-/* Starts zeroed, with `scan` set. */
+/* Starts zeroed, with `scan` and `numbers.scan` set. */
 struct flow_graph {
     struct source_scan *scan;
     struct guards guards;
     struct flow_node *queue;
     struct callee *callees;
+    struct number_graph numbers;
 };
 
 struct flow_node *flow_new_node(struct flow_graph *flow);
@@ -87,6 +93,13 @@ static inline void flow_escape(struct flow_node *node)
 {
     flow_use(node, USE_ESCAPED, NULL);
 }
+
+/* The value that is read, as that type, from what `node` points to; and one that is written there.
+ */
+struct number *flow_load(struct flow_graph *flow, struct flow_node *node,
+                         const struct c_type *type);
+struct number *flow_store(struct flow_graph *flow, struct flow_node *node,
+                          const struct c_type *type, struct number *number);
 
 struct callee *flow_callee(struct flow_graph *flow, struct token_text *name);
 

@@ -13,9 +13,10 @@ struct name_binding {
     struct token_text *name;
     const struct c_type *type;
     bool is_typedef, is_constant;
-    uint64_t number;        /* of an enumeration's constant */
-    struct flow_node *node; /* of a function's own pointer or image */
-    unsigned origins;       /* of a variable's first value: a set of `enum value_origin` */
+    uint64_t number;                  /* of an enumeration's constant */
+    struct flow_node *node;           /* of a function's own pointer or image */
+    struct number_variable *variable; /* of any other variable */
+    unsigned origins; /* of a variable's first value: a set of `enum value_origin` */
     const struct name_binding *hidden, *earlier;
     struct c_type *hidden_tag;
     bool is_tag;
@@ -25,6 +26,7 @@ struct c_parameter {
     struct token_text *name; /* may be NULL */
     const struct c_type *type;
     struct flow_node *node; /* of a pointer or an image, in a definition */
+    bool is_local;
     struct c_parameter *next;
 };
 
@@ -42,6 +44,7 @@ struct c_parser {
     bool has_failed;                     /* from then on there seem to be no more tokens */
     unsigned depth;                      /* of recursion */
     unsigned unevaluated;                /* the number of enclosing `sizeof` operators */
+    struct callee *function;             /* whose body is being parsed */
     const struct name_binding *bindings; /* the latest; set it back with parser_end_scope() */
     struct c_kernel *kernels;
 };
@@ -86,7 +89,7 @@ static inline struct token_text *parser_accept_name(struct c_parser *parser)
 static inline bool parser_descend(struct c_parser *parser)
 {
     scan_spend(parser->scan, 1);
-    parser->has_failed |= ++parser->depth > SCAN_MAX_DEPTH;
+    parser->has_failed |= scan_is_too_deep(parser->scan, ++parser->depth);
     return !parser->has_failed;
 }
 
@@ -102,7 +105,7 @@ static inline void parser_guard(struct c_parser *parser, size_t start, size_t en
 struct c_specifiers {
     const struct c_type *type;
     struct c_attributes attributes;
-    bool is_typedef, is_kernel, is_static;
+    bool is_typedef, is_kernel, is_static, is_local;
 };
 
 struct c_declarator {
@@ -131,12 +134,37 @@ void parser_end_scope(struct c_parser *parser, const struct name_binding *start)
 
 /* expressions.c */
 
-/* These return the node of the value if it is a followed pointer, and else NULL. */
-struct flow_node *parse_expression(struct c_parser *parser);
-struct flow_node *parse_initialiser(struct c_parser *parser);
+/* A followed pointer has a `node` and a `type`. Any other value may have a `number`. */
+struct c_value {
+    struct flow_node *node;
+    const struct c_type *type;
+    struct number *number;
+};
+
+struct c_value parse_expression(struct c_parser *parser);
+struct c_value parse_initialiser(struct c_parser *parser);
+
+/* Gives a value to the pointer variable `node`. */
+void parser_point(struct c_parser *parser, struct flow_node *node, struct c_value value);
 
 /* Returns false if the expression's value is not known, or is negative or very large. */
 bool parse_constant(struct c_parser *parser, uint64_t *number);
+
+/* built_ins.c */
+
+#define CALL_KEPT_ARGUMENTS 3
+
+struct c_call {
+    struct token_text *name;
+    struct c_value arguments[CALL_KEPT_ARGUMENTS];
+};
+
+/* Notes the use of a pointer. Returns false if the language has no such function. */
+bool built_in_pass(struct c_parser *parser, const struct token_text *name, unsigned index,
+                   struct c_value argument);
+
+/* Notes what the call stores, and returns its value. */
+struct number *built_in_result(struct c_parser *parser, const struct c_call *call);
 
 /* statements.c */
 

@@ -12,8 +12,16 @@
 
 #define SCAN_BUCKETS 4096
 
-/* The deepest recursion of any stage. A thread of the program's may have a small stack. */
+/*
+ * A thread of the program's may have a small stack. So recursion ends at this depth, or sooner if
+ * the compiler has made the frames so large that they take this many bytes.
+ */
 #define SCAN_MAX_DEPTH 64
+#ifdef __SANITIZE_ADDRESS__
+#define SCAN_MAX_STACK (192u << 10)
+#else
+#define SCAN_MAX_STACK (20u << 10)
+#endif
 
 /* The text of a token. Equal texts have one `struct token_text`. */
 struct token_text {
@@ -51,10 +59,11 @@ struct scan_arena {
     size_t left, total;
 };
 
-/* Starts zeroed, with `budget` and `abandon` set. */
+/* Starts zeroed, with `budget`, `abandon` and `first_frame` set. */
 struct source_scan {
     jmp_buf abandon;
     uint64_t budget;
+    uintptr_t first_frame;
     struct scan_arena lasting; /* freed by scan_release() */
     struct scan_arena pass;    /* freed by scan_start_pass() too */
     bool changes_packing;      /* this pass has met a `pack` pragma */
@@ -68,6 +77,12 @@ static inline void scan_spend(struct source_scan *scan, uint64_t steps)
     if (UNLIKELY(steps > scan->budget))
         scan_abandon(scan);
     scan->budget -= steps;
+}
+
+static inline bool scan_is_too_deep(const struct source_scan *scan, unsigned depth)
+{
+    return depth > SCAN_MAX_DEPTH ||
+           scan->first_frame - (uintptr_t)__builtin_frame_address(0) > SCAN_MAX_STACK;
 }
 
 /* Zeroed memory from one of the scan's two arenas. */

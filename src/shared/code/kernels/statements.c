@@ -10,11 +10,12 @@ static struct flow_node *node_for(struct c_parser *parser, const struct c_type *
 }
 
 static void declare_function(struct c_parser *parser, const struct c_declarator *declared,
-                             bool has_body)
+                             const struct c_type *result, bool has_body)
 {
     struct callee *callee = flow_callee(&parser->flow, declared->name);
 
     callee->is_overloaded |= declared->attributes.is_overloadable;
+    callee->result.type = result;
     callee->is_own = !callee->is_overloaded;
     callee->has_unseen_overload |= callee->is_overloaded && !has_body;
 }
@@ -40,23 +41,29 @@ static void declare_variable(struct c_parser *parser, const struct c_declarator 
                              bool is_automatic)
 {
     struct flow_node *node = is_automatic ? node_for(parser, declared->type) : NULL;
+    struct number_variable *variable =
+        node ? NULL : number_declare(&parser->flow.numbers, declared->type, is_automatic);
 
-    parser_bind(parser, (struct name_binding){
-                            .name = declared->name, .type = declared->type, .node = node});
+    parser_bind(parser, (struct name_binding){.name = declared->name,
+                                              .type = declared->type,
+                                              .node = node,
+                                              .variable = variable});
     if (!parser_accept(parser, "="))
         return;
 
     size_t start = parser->at;
-    struct flow_node *value = parse_initialiser(parser);
+    struct c_value value = parse_initialiser(parser);
 
     if (node) {
-        flow_assign(&parser->flow, node, value);
+        parser_point(parser, node, value);
         return;
     }
-    flow_escape(value);
+    flow_escape(value.node);
+    number_assign(&parser->flow.numbers, variable->now, value.number);
     parser_bind(parser,
                 (struct name_binding){.name = declared->name,
                                       .type = declared->type,
+                                      .variable = variable,
                                       .origins = origins_of(parser->tokens, start, parser->at)});
 }
 
@@ -70,28 +77,44 @@ static void parse_block(struct c_parser *parser)
     parser_end_scope(parser, scope);
 }
 
+static void define_parameter(struct c_parser *parser, struct c_parameter *parameter,
+                             struct callee_slot *slot, bool is_kernel)
+{
+    struct number_graph *numbers = &parser->flow.numbers;
+    struct name_binding binding = {.name = parameter->name,
+                                   .type = parameter->type,
+                                   .node = node_for(parser, parameter->type)};
+
+    slot->is_defined = true;
+    parameter->node = binding.node;
+    flow_assign(&parser->flow, binding.node, slot->node);
+    if (!binding.node) {
+        flow_escape(slot->node);
+        binding.variable = number_declare(numbers, binding.type, true);
+        number_assign(numbers, binding.variable->now,
+                      is_kernel ? number_input(numbers, binding.type, STORES_ARGUMENT, NULL)
+                                : &slot->number);
+    } else if (parameter->is_local) {
+        number_link(numbers, &binding.node->loaded, &binding.node->stored);
+    }
+    if (binding.name)
+        parser_bind(parser, binding);
+}
+
 static void define_function(struct c_parser *parser, const struct c_declarator *declared,
                             bool is_kernel)
 {
     const struct name_binding *scope = parser->bindings;
-    struct callee_slot **cursor = &flow_callee(&parser->flow, declared->name)->slots;
+    struct callee *callee = parser->function = flow_callee(&parser->flow, declared->name);
+    struct callee_slot **cursor = &callee->slots;
     size_t body = parser->at;
 
-    for (struct c_parameter *each = declared->parameters; each; each = each->next) {
-        struct callee_slot *slot = flow_next_slot(&parser->flow, &cursor);
-
-        slot->is_defined = true;
-        each->node = node_for(parser, each->type);
-        flow_assign(&parser->flow, each->node, slot->node);
-        if (!each->node)
-            flow_escape(slot->node);
-        if (each->name)
-            parser_bind(parser, (struct name_binding){
-                                    .name = each->name, .type = each->type, .node = each->node});
-    }
+    for (struct c_parameter *each = declared->parameters; each; each = each->next)
+        define_parameter(parser, each, flow_next_slot(&parser->flow, &cursor), is_kernel);
     parser->flow.guards = (struct guards){.clock = parser->flow.guards.clock};
     parse_block(parser);
     parser_end_scope(parser, scope);
+    callee->is_followed = !parser->has_failed;
     if (parser->has_failed) {
         for (struct c_parameter *each = declared->parameters; each; each = each->next)
             flow_escape(each->node);
@@ -124,9 +147,9 @@ static void parse_declaration(struct c_parser *parser, bool is_in_function)
         } else if (!declared.is_function) {
             declare_variable(parser, &declared, is_in_function && !specifiers.is_static);
         } else if (is_in_function || !parser_sees(parser, "{")) {
-            declare_function(parser, &declared, false);
+            declare_function(parser, &declared, specifiers.type, false);
         } else {
-            declare_function(parser, &declared, true);
+            declare_function(parser, &declared, specifiers.type, true);
             define_function(parser, &declared, specifiers.is_kernel);
             return;
         }
@@ -135,9 +158,10 @@ static void parse_declaration(struct c_parser *parser, bool is_in_function)
 }
 
 /* An expression that may be left out, and the token that ends it. */
-static struct flow_node *parse_until(struct c_parser *parser, const char *end)
+static struct c_value parse_until(struct c_parser *parser, const char *end)
 {
-    struct flow_node *value = parser_sees(parser, end) ? NULL : parse_expression(parser);
+    struct c_value value =
+        parser_sees(parser, end) ? (struct c_value){0} : parse_expression(parser);
 
     parser_expect(parser, end);
     return value;
@@ -184,6 +208,7 @@ static void parse_for(struct c_parser *parser)
 
     parser_expect(parser, "(");
     parse_simple_statement(parser);
+    parser->flow.numbers.loops++;
 
     unsigned doubts = parse_condition(parser, ";") & GUARD_DATA;
     const struct guard *outer = parser->flow.guards.innermost;
@@ -193,7 +218,19 @@ static void parse_for(struct c_parser *parser)
     parse_until(parser, ")");
     guards_leave(&parser->flow.guards, outer);
     parse_body(parser, doubts);
+    parser->flow.numbers.loops--;
     parser_end_scope(parser, scope);
+}
+
+static void parse_return(struct c_parser *parser)
+{
+    struct number *result = &parser->function->result;
+    struct c_value value = parse_until(parser, ";");
+
+    flow_escape(value.node);
+    number_link(&parser->flow.numbers, result,
+                number_convert(&parser->flow.numbers, value.number, result->type));
+    number_mark(&parser->flow.numbers, result, value.node ? NUMBER_UNKNOWN : 0);
 }
 
 /* A chain of `else if` is a loop here, since generated code has long ones. */
@@ -239,18 +276,22 @@ static void parse_unlabelled(struct c_parser *parser)
     } else if (parser_accept(parser, "for")) {
         parse_for(parser);
     } else if (parser_accept(parser, "while")) {
+        parser->flow.numbers.loops++;
         parser_expect(parser, "(");
         parse_body(parser, parse_condition(parser, ")") & GUARD_DATA);
+        parser->flow.numbers.loops--;
     } else if (parser_accept(parser, "switch")) {
         parser_expect(parser, "(");
         parse_until(parser, ")");
         parse_body(parser, GUARD_OBSCURE);
     } else if (parser_accept(parser, "do")) {
+        parser->flow.numbers.loops++;
         parse_body(parser, 0);
         parser_expect(parser, "while");
         parse_until(parser, ";");
+        parser->flow.numbers.loops--;
     } else if (parser_accept(parser, "return")) {
-        flow_escape(parse_until(parser, ";"));
+        parse_return(parser);
         guards->returned |= guards_doubts(guards);
     } else if (parser_accept(parser, "goto")) {
         parser_accept_name(parser);
@@ -287,7 +328,8 @@ static void skip_declaration(struct c_parser *parser)
 const struct c_kernel *parse_program(struct source_scan *scan, struct lexemes tokens,
                                      bool *is_whole)
 {
-    struct c_parser parser = {.scan = scan, .flow = {.scan = scan}, .tokens = tokens};
+    struct c_parser parser = {
+        .scan = scan, .flow = {.scan = scan, .numbers = {.scan = scan}}, .tokens = tokens};
 
     *is_whole = true;
     while (parser_peek(&parser, 0)) {

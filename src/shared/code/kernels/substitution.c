@@ -104,7 +104,7 @@ static struct lexemes expanded(const struct macro_reader *outer, struct macro_ar
     struct macro_reader reader = {
         .scan = outer->scan, .is_condition = outer->is_condition, .depth = outer->depth + 1};
 
-    if (reader.depth > SCAN_MAX_DEPTH)
+    if (scan_is_too_deep(reader.scan, reader.depth))
         scan_abandon(reader.scan);
     if (!argument->is_expanded) {
         push(&reader, argument->written, NULL);

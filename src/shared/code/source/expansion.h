@@ -7,7 +7,7 @@
 #include "shared/code/source/macros.h"
 
 #define EXPANSION_MAX_CHOICES 8
-#define EXPANSION_MAX_DEPTH 64
+#define EXPANSION_MAX_DEPTH 32 /* a level takes up to 1 KB of the program's stack */
 
 struct words {
     char *text; /* on the heap, without a NUL */

@@ -2,6 +2,7 @@
 #include "shared/code/source/includes.h"
 
 #define MAX_EXPANSIONS 256
+#define MAX_DEPTH 32
 
 bool includes_next(struct lexer *source, struct macros *macros, struct include *include)
 {
@@ -34,13 +35,15 @@ struct path_builder {
     unsigned expansions;
 };
 
-static void spell(struct path_builder *to, const struct macros *macros, struct lexer words)
+static void spell(struct path_builder *to, const struct macros *macros, struct lexer words,
+                  unsigned depth)
 {
     for (struct token token; (token = lexer_next(&words)).kind != TOKEN_END;) {
         const struct macro *macro = token.kind == TOKEN_NAME ? macros_find(macros, token) : NULL;
 
-        if (macro && !macro->takes_arguments && to->expansions++ < MAX_EXPANSIONS)
-            spell(to, macros, macro->body);
+        if (macro && !macro->takes_arguments && depth < MAX_DEPTH &&
+            to->expansions++ < MAX_EXPANSIONS)
+            spell(to, macros, macro->body, depth + 1);
         for (size_t i = 0; !macro && i < token.length && to->length + 1 < PATH_MAX; i++)
             if (!strchr("\"<>()\\", token.text[i]))
                 to->path[to->length++] = token.text[i];
@@ -55,7 +58,7 @@ bool include_path(const struct include *include, const struct macros *macros,
     struct path_builder spelling = {.path = path};
 
     if (*text != '"' && *text != '<') {
-        spell(&spelling, macros, lexer_over(text, size));
+        spell(&spelling, macros, lexer_over(text, size), 0);
     } else {
         const char *close = memchr(text + 1, *text == '<' ? '>' : '"', size - 1);
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define MAX_DEPTH 24
+#define MAX_DEPTH 28   /* of operands and operators within each other */
 #define MAX_STEPS 4096 /* macros that double each other could otherwise take for ever */
 
 struct macro macro_read(struct lexer definition)
@@ -191,7 +191,7 @@ static struct if_value parse_unary(struct if_parser *parser)
 {
     struct if_value value = unknown;
 
-    parser->lost |= parser->depth == MAX_DEPTH || ++*parser->steps > MAX_STEPS;
+    parser->lost |= parser->depth >= MAX_DEPTH || ++*parser->steps > MAX_STEPS;
     if (!parser->lost) {
         parser->depth++;
         value = parse_operand(parser, take(parser));
@@ -274,7 +274,9 @@ static struct if_value parse_binary(struct if_parser *parser, int weakest)
         if (parser->lost || binary == BINARIES || binaries[binary].strength < weakest)
             return value;
         take(parser);
+        parser->depth++;
         value = apply(binary, value, parse_binary(parser, binaries[binary].strength + 1));
+        parser->depth--;
     }
 }
 

@@ -9,18 +9,25 @@
 
 #define NAME_IN_ADVICE_MAX 60
 
-/* Whether the NaNs fill the start of the buffer, with an element for each work-item. */
-static bool fills_grid(const struct step *step, const struct argument_use *use,
-                       const struct tally *tally)
+uint64_t step_work_items(const struct step *step)
 {
     struct grid grid = launch_grid(step->launch);
-    size_t width = scalar_size(tally->scalar);
     uint64_t items = 1;
 
     for (size_t axis = 0; axis < grid.dimensions; axis++)
         items *= grid.global[axis];
+    return items;
+}
+
+/* Whether the NaNs fill the start of the buffer, with an element for each work-item. */
+static bool fills_grid(const struct step *step, const struct argument_use *use,
+                       const struct tally *tally)
+{
+    size_t width = scalar_size(tally->scalar);
+
     return tally->first == 0 && tally->count == tally->last / width + 1 &&
-           tally->count >= min_u64(items, (use->range.end - use->range.start) / width);
+           tally->count >=
+               min_u64(step_work_items(step), (use->range.end - use->range.start) / width);
 }
 
 /*
@@ -89,14 +96,18 @@ static void note_untyped(const struct step *step, const struct argument_use *use
     size_t plain = strcmp(shown, kernel) != 0 && !strchr(shown, '\'')
                        ? strlen(shown)
                        : min_u64(strcspn(shown, ",<[]*?\\' "), NAME_IN_ADVICE_MAX);
-    char *reason = xasprintf("its type is unknown; record with one, as in --type '%.*s%s:%s=float'",
-                             (int)plain, shown, shown[plain] ? "*" : "", argument);
+    char *reason =
+        xasprintf("its type is unknown%s; record with one, as in --type '%.*s%s:%s=float'",
+                  flow->evidence.is_from_cache ? CACHED_REASON : "", (int)plain, shown,
+                  shown[plain] ? "*" : "", argument);
     struct untyped_use untyped = {.caveat =
                                       caveats_reserve(&flow->unchecked, kernel, argument, reason),
                                   .offset = use->range.start,
                                   .first_launch = step->launch->number,
                                   .launches = 1};
 
+    if (flow->evidence.is_from_cache)
+        flow->cached_site = step->launch->site;
     if (use->memory >= 0)
         memory_add_untyped(memories_get(&flow->memories, step->event, use->memory), untyped);
     else
@@ -114,7 +125,8 @@ void step_account_for_outputs(const struct step *step)
         if (!use->writes)
             continue;
 
-        const char *doubt = use->was_scanned ? note_idle_nans(step, use) : NULL;
+        const char *doubt =
+            use->was_scanned && use->floats != FLOATS_NONE ? note_idle_nans(step, use) : NULL;
         const char *reason = use->unread ? use->unread : doubt;
         bool is_untyped = use->floats == FLOATS_UNKNOWN && !use->had_type;
 

@@ -61,6 +61,7 @@ static void add_sighting(const struct gathering *gathering, struct argument_use 
                           .site = gathering->launch->site,
                           .is_value = use->memory == OBJECT_NONE,
                           .is_struct = !scalar_is_real(use->parameter.element.scalar),
+                          .is_in_integers = use->floats == FLOATS_NONE,
                           .tally = *tally,
                           .place = tally_place(tally, &use->parameter)};
     use->end = evidence->sighting_count;
@@ -107,6 +108,7 @@ static bool add_digest(const struct gathering *gathering, struct argument_use *u
         return false;
     }
     use->had_type = digest.flags & DIGEST_SCANNED;
+    use->magnitude = when == MOMENT_BEFORE ? digest.magnitude : use->magnitude;
     if (digest.flags & DIGEST_UNCOMPARED)
         use->unread = "it is large, and held too many NaNs or infinities to tell new from old";
     if (!(digest.flags & DIGEST_TALLIED))
@@ -128,7 +130,7 @@ static bool add_digest(const struct gathering *gathering, struct argument_use *u
 
 static void add_digests(const struct gathering *gathering, struct argument_use *use)
 {
-    if (use->floats == FLOATS_NONE || !(use->reads || use->writes))
+    if (!(use->reads || use->writes))
         return;
     use->was_scanned = add_digest(gathering, use, MOMENT_BEFORE);
     use->after = use->end;
@@ -136,37 +138,69 @@ static void add_digests(const struct gathering *gathering, struct argument_use *
         use->was_scanned = false;
         use->unread = use->unread ? use->unread : NO_END;
     }
+    /* Integers are scanned only in case they are floats, and need not be. */
+    if (use->floats == FLOATS_NONE)
+        use->unread = NULL;
 }
 
-/* A NaN or an infinity may also be the value of an argument. */
-static void add_value(const struct gathering *gathering, const struct launch_argument *argument)
+/* A NaN or an infinity may also be passed by value. The first of each class has a sighting. */
+static void add_value(const struct gathering *gathering, const struct launch_argument *argument,
+                      struct tally tally, unsigned *classes)
 {
-    struct element element = argument->parameter.element;
-    size_t width = scalar_size(element.scalar);
+    struct passed_values *values = &gathering->evidence->values;
+    uint64_t infinity = scalar_exponent(tally.scalar), unit = infinity & -infinity;
+    uint64_t magnitude = tally.bits & (scalar_sign(tally.scalar) - 1),
+             one = infinity >> 1 & infinity;
 
-    for (size_t at = 0; at + width <= min_u64(argument->data.size, element.lanes * width);
-         at += width) {
-        uint64_t bits = load_unsigned((const char *)argument->data.data + at, width);
-
-        if ((bits & (scalar_sign(element.scalar) - 1)) < scalar_exponent(element.scalar))
-            continue;
-
-        struct argument_use *use =
-            add_use(gathering->evidence, &argument->parameter, argument->index);
-
-        use->memory = OBJECT_NONE;
-        use->reads = use->was_scanned = true;
-        use->writes = false;
-        add_sighting(gathering, use,
-                     &(struct tally){.memory = OBJECT_NONE,
-                                     .first = at,
-                                     .last = at,
-                                     .count = 1,
-                                     .bits = bits,
-                                     .class = (uint8_t)abnormal_class(element.scalar, bits),
-                                     .scalar = (uint8_t)element.scalar});
-        use->after = use->end;
+    values->widest = max_u64(values->widest, scalar_size(tally.scalar));
+    values->has_tiny |= magnitude && magnitude < one - 7 * unit;
+    values->has_infinity |= magnitude == infinity;
+    if (magnitude < infinity) {
+        values->power = (unsigned)max_u64(values->power, scalar_power(tally.scalar, tally.bits));
         return;
+    }
+    tally.class = (uint8_t)abnormal_class(tally.scalar, tally.bits);
+    if (*classes & 1u << tally.class)
+        return;
+    *classes |= 1u << tally.class;
+
+    struct argument_use *use = add_use(gathering->evidence, &argument->parameter, argument->index);
+
+    use->memory = OBJECT_NONE;
+    use->reads = use->was_scanned = true;
+    use->writes = false;
+    add_sighting(gathering, use, &tally);
+    use->after = use->end;
+}
+
+static void add_values(const struct gathering *gathering, const struct launch_argument *argument)
+{
+    const struct parameter *parameter = &argument->parameter;
+    const struct struct_member whole = {.count = 1, .element = parameter->element};
+    const struct struct_member *members =
+        parameter->layout.count ? parameter->layout.members : &whole;
+    unsigned classes = 0;
+
+    gathering->evidence->values.is_unmeasured |=
+        !parameter->layout.count && parameter->element.scalar == SCALAR_UNKNOWN;
+    for (size_t i = 0; i < max_u64(parameter->layout.count, 1); i++) {
+        struct element element = members[i].element;
+        size_t width = scalar_size(element.scalar);
+        uint64_t end = min_u64(argument->data.size, members[i].offset + (uint64_t)members[i].count *
+                                                                            element_size(element));
+
+        for (uint64_t at = members[i].offset, lane = 0;
+             scalar_is_real(element.scalar) && at + width <= end; at += width, lane++)
+            if (lane % element.stride < element.lanes)
+                add_value(gathering, argument,
+                          (struct tally){
+                              .memory = OBJECT_NONE,
+                              .first = at,
+                              .last = at,
+                              .count = 1,
+                              .bits = load_unsigned((const char *)argument->data.data + at, width),
+                              .scalar = (uint8_t)element.scalar},
+                          &classes);
     }
 }
 
@@ -174,8 +208,8 @@ static void add_argument(const struct gathering *gathering, const struct launch_
 {
     const struct object_argument *object = &argument->object;
 
-    if (argument->kind == ARGUMENT_BYTES && scalar_is_real(argument->parameter.element.scalar))
-        add_value(gathering, argument);
+    if (argument->kind == ARGUMENT_BYTES)
+        add_values(gathering, argument);
     if (argument->kind != ARGUMENT_MEMORY && argument->kind != ARGUMENT_POINTER)
         return;
 
@@ -219,6 +253,15 @@ static void add_indirect(const struct gathering *gathering, const struct setting
     }
 }
 
+static bool is_from_cache(const struct catalog *catalog, const struct kernel_signature *signature)
+{
+    for (size_t i = 0; i < signature->count; i++)
+        if (signature->parameters[i].access != ACCESS_UNKNOWN)
+            return false;
+    return !catalog->device_api->rules.is_precompiled &&
+           map_get(&catalog->binaries, signature->code);
+}
+
 bool evidence_gather(struct evidence *evidence, const struct catalog *catalog,
                      const struct operation *operation, const struct event *event,
                      const struct launch_event *launch)
@@ -228,9 +271,11 @@ bool evidence_gather(struct evidence *evidence, const struct catalog *catalog,
         .evidence = evidence, .operation = operation, .launch = launch, .pid = event->owner.pid};
 
     evidence->use_count = evidence->sighting_count = 0;
+    evidence->values = (struct passed_values){0};
     evidence->signature = catalog_signature(catalog, launch->signature);
     if (!evidence->signature)
         return false;
+    evidence->is_from_cache = is_from_cache(catalog, evidence->signature);
     for (struct launch_argument argument = {0};
          launch_next_argument(&as_recorded, launch, &argument) &&
          argument.index < evidence->signature->count;)

@@ -17,6 +17,7 @@ struct argument_use {
     bool reads, writes;
     bool was_scanned;   /* before the launch, and after it too if it `writes` */
     bool had_type;      /* when it was scanned; that may have been another launch's */
+    uint32_t magnitude; /* of its finite values before the launch, as in the `digest` event */
     const char *unread; /* why it was not scanned, or not in full; or NULL */
     /* Its sightings before and after the launch: their indices in the evidence. */
     size_t before, after, end;
@@ -25,10 +26,19 @@ struct argument_use {
 /* All zero is empty. One struct serves for launch after launch. */
 struct evidence {
     const struct kernel_signature *signature;
+    bool is_from_cache; /* the program was loaded as a binary, and its source was never seen */
     struct argument_use *uses;
     size_t use_count, use_capacity;
     struct sighting *sightings;
     size_t sighting_count, sighting_capacity;
+    /* Of the floating-point numbers that are passed by value: */
+    struct passed_values {
+        unsigned power; /* see scalar_power() */
+        size_t widest;  /* in bytes */
+        bool has_infinity;
+        bool has_tiny;      /* one is below 1/128, and is not 0 */
+        bool is_unmeasured; /* an argument without a type may hold others */
+    } values;
 };
 
 /* `event` is the launch's. False if the trace does not define its kernel. */

@@ -2,7 +2,8 @@
 /*
  * The flow of abnormal values through launches and transfers. A launch that writes one has passed
  * it on if it could read one of the same severity from an earlier origin. Otherwise it is an origin
- * itself, or the first to be given a value from outside. Feed commands in the order they began.
+ * itself, or the first to be given a value from outside. Infinities that the program means are
+ * weighed apart, in infinities.h. Feed commands in the order they began.
  */
 #pragma once
 
@@ -16,6 +17,7 @@ struct nan_flow {
     struct nan_origins origins;
     struct caveats unchecked;
     struct sighting existing;   /* the first value that was there before any launch made it */
+    uint32_t cached_site;       /* of a launch whose argument had no type, for want of its source */
     uint64_t launches, checked; /* of the selected launches; `checked` counts their buffers */
 
     struct memories memories;
@@ -42,6 +44,8 @@ void nan_flow_limit_memory(struct nan_flow *flow);
 /* After the last command. */
 void nan_flow_finish(struct nan_flow *flow);
 void nan_flow_free(struct nan_flow *flow);
+
+#define CACHED_REASON ", since the program is a cached binary"
 
 #define UNCLEARED_REASON                                                                        \
     "it holds a NaN that the launch did not change, and that no transfer wrote; if the kernel " \

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Decides, for each abnormal value that a launch wrote, whether it made it or passed it on. */
+#include "tool/analysis/nan/infinities.h"
 #include "tool/analysis/nan/probes.h"
-#include "tool/analysis/nan/step.h"
 #include "util/alloc.h"
 
 static bool taint_covers(const struct taint *taint, const struct sighting *sighting)
@@ -46,11 +46,27 @@ static void add_carrier(struct step *step, const struct taint *taint, const stru
     enum severity severity = sighting_severity(&taint->source);
     size_t *count = &step->carrier_count[severity];
 
+    if (sighting_is_dormant(&taint->origin->first.value))
+        return;
     for (size_t i = 0; i < *count; i++)
         if (step->carriers[severity][i].taint.origin == taint->origin)
             return;
     if (*count < TAINTS_MAX)
         step->carriers[severity][(*count)++] = (struct carrier){.taint = *taint, .given = *given};
+}
+
+/* The taint's part of the values, since others may come before it. */
+static struct sighting tainted_part(const struct argument_use *use, const struct sighting *held,
+                                    const struct taint *taint)
+{
+    struct sighting given = *held;
+
+    if (taint->range.start > tally_range(&held->tally).start &&
+        range_contains(tally_range(&held->tally), taint->range)) {
+        given.tally.first = taint->range.start - held->tally.base;
+        given.place = tally_place(&given.tally, &use->parameter);
+    }
+    return given;
 }
 
 /* For an input that was not scanned, and that the trace says holds the taint. */
@@ -64,6 +80,7 @@ static struct sighting presumed_sighting(const struct step *step, const struct a
     given.argument = use->parameter.name;
     given.index = use->index;
     given.is_value = false;
+    given.is_presumed = true;
     given.tally.first = max_u64(taint->range.start, use->range.start) - use->range.start;
     given.place = tally_place(&given.tally, &use->parameter);
     return given;
@@ -82,7 +99,8 @@ static void look_before(struct step *step, const struct argument_use *use)
             continue;
         has_unexplained = true;
         if (step->is_selected && !flow->existing.kernel && use->reads && !held->is_value &&
-            held->tally.state == TALLY_HELD && held->tally.class != VALUE_ODD_NAN)
+            !held->is_in_integers && held->tally.state == TALLY_HELD &&
+            held->tally.class != VALUE_ODD_NAN)
             flow->existing = *held;
     }
     if (!memory)
@@ -93,11 +111,13 @@ static void look_before(struct step *step, const struct argument_use *use)
         struct sighting *first = &taint->origin->first.value;
 
         /* This launch's type confirms what was a guess when the value was written. */
-        if (held && use->floats == FLOATS_TYPED &&
+        if (held && use->floats == FLOATS_TYPED && (use->reads || !first->is_in_integers) &&
             sighting_severity(first) == sighting_severity(held))
             first->tally.is_guess = false;
         if (held && use->reads) {
-            add_carrier(step, taint, held);
+            struct sighting given = tainted_part(use, held, taint);
+
+            add_carrier(step, taint, &given);
         } else if (!held && would_see(use, taint)) {
             if (range_contains(use->range, taint->range))
                 memory_remove_taint(memory, i--);
@@ -135,9 +155,9 @@ static const struct sighting *find_new(const struct evidence *evidence, enum sev
     return best;
 }
 
-/* Taints each new value of the source's severity. */
+/* Taints each new value of the source's severity. Infinities are judged one sighting at a time. */
 static void taint_outputs(const struct step *step, struct nan_origin *origin,
-                          const struct sighting *source)
+                          const struct sighting *source, const struct sighting *wrote)
 {
     struct nan_flow *flow = step->flow;
     enum severity severity = sighting_severity(source);
@@ -145,7 +165,8 @@ static void taint_outputs(const struct step *step, struct nan_origin *origin,
     for (size_t i = 0; i < flow->evidence.sighting_count; i++) {
         const struct sighting *each = &flow->evidence.sightings[i];
 
-        if (each->tally.state != TALLY_NEW || sighting_severity(each) != severity)
+        if (each->tally.state != TALLY_NEW || sighting_severity(each) != severity ||
+            (severity == SEVERITY_INFINITY && each != wrote))
             continue;
         memory_add_taint(memories_get(&flow->memories, step->event, each->tally.memory),
                          &(struct taint){.origin = origin,
@@ -168,16 +189,20 @@ static void pass_on(const struct step *step, const struct carrier *carrier,
             spread->wrote = *wrote;
         }
     }
-    taint_outputs(step, origin, &carrier->taint.source);
+    taint_outputs(step, origin, &carrier->taint.source, wrote);
 }
 
-/* Old bits and the host's masks are all about, so they excuse only values that are like them. */
+/* Old bits excuse only values that are like them. Infinities that are meant are for infinities.h.
+ */
 static bool can_spread_to(const struct carrier *carrier, const struct sighting *wrote)
 {
     enum origin_kind kind = carrier->taint.origin->first.kind;
     enum value_class given = carrier->given.tally.class;
 
-    return kind == ORIGIN_LAUNCH || given == wrote->tally.class || given == VALUE_NAN;
+    if (kind == ORIGIN_LAUNCH)
+        return true;
+    return sighting_severity(wrote) != SEVERITY_INFINITY &&
+           (given == wrote->tally.class || given == VALUE_NAN);
 }
 
 static bool is_unseen(const struct step *step, const struct sighting *given)
@@ -204,7 +229,7 @@ static bool accounts_for(const struct step *step, const struct argument_use *use
     const struct tally *from = &given->tally, *to = &wrote->tally;
     bool is_elsewhere = from->memory != to->memory || from->base != to->base;
 
-    if (from->class != to->class)
+    if (from->class != to->class || sighting_severity(wrote) == SEVERITY_INFINITY)
         return false;
     if (tally_has_payload(to) || is_unseen(step, given))
         return true;
@@ -279,18 +304,11 @@ static void blame_input(const struct step *step, const struct sighting *given,
     pass_on(step, &carrier, wrote);
 }
 
-/* Returns the launch's origin if it made the value, or else NULL. */
-static struct nan_origin *judge(const struct step *step, const struct sighting *wrote)
+/* Passes the value on from each input that a launch made. Returns whether there was one. */
+static bool blame_launches(const struct step *step, const struct sighting *wrote)
 {
-    struct nan_flow *flow = step->flow;
     enum severity severity = sighting_severity(wrote);
-    struct occurrence made = {.kind = ORIGIN_LAUNCH,
-                              .value = *wrote,
-                              .site = wrote->site,
-                              .order = flow->order,
-                              .is_selected = step->is_selected};
-    /* A launch that reads an infinity may well write a large value, as in a clamp. */
-    bool is_passed_on = severity == SEVERITY_LARGE && step->carrier_count[SEVERITY_INFINITY];
+    bool is_passed_on = false;
 
     for (size_t i = 0; i < step->carrier_count[severity]; i++) {
         if (can_spread_to(&step->carriers[severity][i], wrote)) {
@@ -298,22 +316,36 @@ static struct nan_origin *judge(const struct step *step, const struct sighting *
             is_passed_on = true;
         }
     }
-    if (is_passed_on)
-        return NULL;
+    return is_passed_on;
+}
 
+/* Makes the launch an origin, unless an input accounts for the value. Returns the origin, or NULL.
+ */
+static struct nan_origin *blame_launch(const struct step *step, const struct sighting *wrote,
+                                       enum origin_kind kind, const struct sighting *doubt)
+{
+    struct nan_flow *flow = step->flow;
+    enum severity severity = sighting_severity(wrote);
+    struct occurrence made = {.kind = kind,
+                              .value = *wrote,
+                              .site = wrote->site,
+                              .order = flow->order,
+                              .is_selected = step->is_selected};
     const struct sighting *given = weigh_inputs(step, &made);
 
     if (given) {
         blame_input(step, given, wrote);
         return NULL;
     }
+    if (severity == SEVERITY_INFINITY)
+        made.doubt = doubt ? *doubt : (struct sighting){0};
     for (enum severity lower = 0; lower < severity; lower++) {
         const struct carrier *carrier = step->carriers[lower];
 
         if (!step->carrier_count[lower])
             continue;
         made.cause = carrier->given;
-        made.cause_maker = carrier->taint.origin->first.kind == ORIGIN_LAUNCH
+        made.cause_maker = origin_is_write(carrier->taint.origin->first.kind)
                                ? carrier->taint.source
                                : (struct sighting){0};
     }
@@ -321,8 +353,110 @@ static struct nan_origin *judge(const struct step *step, const struct sighting *
     struct nan_origin *origin =
         nan_origins_add(&flow->origins, flow->evidence.signature->program, &made);
 
-    taint_outputs(step, origin, wrote);
+    taint_outputs(step, origin, wrote, wrote);
     return origin;
+}
+
+/* The carrier whose taint is on the given value, or NULL. */
+static const struct carrier *carrier_of(const struct step *step, const struct sighting *given)
+{
+    const struct carrier *carriers = step->carriers[SEVERITY_INFINITY];
+    const struct tracked_memory *memory =
+        given->is_value ? NULL : step_memory(step, given->tally.memory);
+
+    for (size_t i = 0; memory && i < memory->taint_count; i++)
+        for (size_t k = 0; k < step->carrier_count[SEVERITY_INFINITY]; k++)
+            if (carriers[k].taint.origin == memory->taints[i].origin &&
+                taint_covers(&memory->taints[i], given))
+                return &carriers[k];
+    return NULL;
+}
+
+static struct nan_origin *judge_infinity(const struct step *step, const struct argument_use *use,
+                                         const struct sighting *wrote)
+{
+    if (blame_launches(step, wrote)) {
+        /* The host's own infinities go along with those. */
+        for (const struct carrier *each = step->carriers[SEVERITY_INFINITY];
+             each < step->carriers[SEVERITY_INFINITY] + step->carrier_count[SEVERITY_INFINITY];
+             each++)
+            if (each->taint.origin->first.kind == ORIGIN_HOST &&
+                each->given.tally.class == wrote->tally.class)
+                pass_on(step, each, wrote);
+        return NULL;
+    }
+
+    struct infinity_judgement judgement = infinity_judge(step, use, wrote);
+    const struct sighting *given = judgement.given;
+    const struct carrier *carrier = given ? carrier_of(step, given) : NULL;
+
+    /* An input that was not scanned has no sighting, but may be known to hold such an infinity. */
+    for (size_t i = 0;
+         judgement.cause == INFINITY_MADE && i < step->carrier_count[SEVERITY_INFINITY]; i++) {
+        const struct carrier *each = &step->carriers[SEVERITY_INFINITY][i];
+
+        if (each->given.is_presumed && each->given.tally.class == wrote->tally.class)
+            return blame_launch(step, wrote, ORIGIN_UNCLEAR, &each->given);
+    }
+    if (judgement.cause == INFINITY_MADE || judgement.cause == INFINITY_CONSTANT)
+        return blame_launch(
+            step, wrote, judgement.cause == INFINITY_MADE ? ORIGIN_LAUNCH : ORIGIN_CONSTANT, NULL);
+    /* A source that is in doubt itself already leaves the verdict open. */
+    if (!given ||
+        (judgement.cause == INFINITY_UNCLEAR &&
+         !(carrier ? origin_hint(carrier->taint.origin) <= HINT_UNSEEN : is_unseen(step, given))))
+        return blame_launch(step, wrote, ORIGIN_UNCLEAR, given);
+    if (carrier)
+        pass_on(step, carrier, wrote);
+    else
+        blame_input(step, given, wrote);
+    return NULL;
+}
+
+/* A launch that reads an infinity may well write a large value, as in a clamp. */
+static bool may_clamp_infinity(const struct step *step, const struct sighting *wrote)
+{
+    for (size_t i = 0; i < step->carrier_count[SEVERITY_INFINITY]; i++) {
+        const struct carrier *carrier = &step->carriers[SEVERITY_INFINITY][i];
+
+        if (carrier->taint.origin->first.kind == ORIGIN_LAUNCH ||
+            wrote->tally.count % max_u64(carrier->given.tally.count, 1) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the launch's origin if it made a value of that severity, or else NULL. */
+static struct nan_origin *judge(const struct step *step, enum severity severity)
+{
+    const struct evidence *evidence = &step->flow->evidence;
+    const struct sighting *wrote = find_new(evidence, severity);
+    struct nan_origin *made = NULL;
+
+    if (!wrote)
+        return NULL;
+    if (severity != SEVERITY_INFINITY)
+        return blame_launches(step, wrote) ||
+                       (severity == SEVERITY_LARGE && may_clamp_infinity(step, wrote))
+                   ? NULL
+                   : blame_launch(step, wrote, ORIGIN_LAUNCH, NULL);
+    /* The clearest sighting comes first, since an origin keeps the first that it is given. */
+    for (int is_rest = 0; is_rest < 2; is_rest++) {
+        for_each_use(use, step->flow)
+        {
+            for (size_t i = use->after; i < use->end; i++) {
+                const struct sighting *each = &evidence->sightings[i];
+                struct nan_origin *origin = each->tally.state == TALLY_NEW &&
+                                                    sighting_severity(each) == severity &&
+                                                    (each != wrote) == is_rest
+                                                ? judge_infinity(step, use, each)
+                                                : NULL;
+
+                made = origin && origin->first.kind == ORIGIN_LAUNCH ? origin : made;
+            }
+        }
+    }
+    return made;
 }
 
 /* Removes the taints of values that the launch has overwritten. */
@@ -352,8 +486,7 @@ void nan_flow_add_launch(struct nan_flow *flow, const struct event *event,
     for_each_use(use, flow) look_before(step, use);
     for_each_use(use, flow) if (use->writes) look_after(step, use);
     for (enum severity severity = SEVERITY_COUNT; severity-- > 0;) {
-        const struct sighting *wrote = find_new(&flow->evidence, severity);
-        struct nan_origin *origin = wrote ? judge(step, wrote) : NULL;
+        struct nan_origin *origin = judge(step, severity);
 
         made = origin ? origin : made;
     }

@@ -69,6 +69,13 @@ enum origin_hint origin_hint(const struct nan_origin *origin)
         return is_nan ? HINT_NONE : HINT_SUPPLIED;
     case ORIGIN_UNSEEN:
         return is_nan ? HINT_NONE : HINT_UNSEEN;
+    case ORIGIN_CONSTANT:
+    case ORIGIN_UNCLEAR:
+        /* Masks are negative. A kernel may hand the host INFINITY to say that it has failed. */
+        if (first->value.tally.class == VALUE_INFINITY && origin_spread(origin)->reached_host &&
+            !first->doubt.kernel && !first->value.is_in_integers)
+            return HINT_NONE;
+        return first->kind == ORIGIN_CONSTANT ? HINT_CONSTANT : HINT_UNCLEAR;
     default:
         return origin_spread(origin)->reached_host ? HINT_NONE : HINT_UNUSED;
     }
@@ -102,7 +109,8 @@ const struct nan_origin **nan_origins_ranked(const struct nan_origins *origins, 
 
     *count = 0;
     for (size_t i = 0; i < origins->by_kernel.count; i++)
-        if (all[i]->first.is_selected || origin_spread(all[i])->launches)
+        if ((all[i]->first.is_selected || origin_spread(all[i])->launches) &&
+            !sighting_is_dormant(&all[i]->first.value))
             all[(*count)++] = all[i];
     return all;
 }

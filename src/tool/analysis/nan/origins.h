@@ -15,6 +15,8 @@ struct sighting {
     uint32_t site;
     bool is_value;  /* the argument is the value itself, and not memory */
     bool is_struct; /* or has no type; a plain array of floats is named before such an argument */
+    bool is_in_integers; /* the memory is declared so, and the source shows no floats in it */
+    bool is_presumed;    /* the memory was not scanned, and held them earlier */
     struct tally tally;
     struct value_place place;
 };
@@ -29,7 +31,21 @@ enum origin_kind {
     ORIGIN_HOST,     /* the launch was given it, and no launch wrote it */
     ORIGIN_UNSEEN,   /* likewise, but a launch that was not checked may have */
     ORIGIN_OLD_BITS, /* likewise, and nothing is known to have written it as a float */
+    ORIGIN_CONSTANT, /* the launch wrote an infinity that is written out in its source */
+    ORIGIN_UNCLEAR,  /* it wrote an infinity, which it made or else passed on */
 };
+
+/* Whether the origin's `value` is one that its launch wrote, and not one that it was given. */
+static inline bool origin_is_write(enum origin_kind kind)
+{
+    return kind == ORIGIN_LAUNCH || kind >= ORIGIN_CONSTANT;
+}
+
+/* Integers that may be floats are followed, but are shown only if a later launch reads them so. */
+static inline bool sighting_is_dormant(const struct sighting *sighting)
+{
+    return sighting->is_in_integers && sighting->tally.is_guess;
+}
 
 /* One launch that made a value, or was the first to be given one. */
 struct occurrence {
@@ -84,9 +100,11 @@ static inline const struct origin_spread *origin_spread(const struct nan_origin 
 enum origin_hint {
     HINT_NONE,
     HINT_GUESS,    /* the memory may not hold floats */
+    HINT_UNCLEAR,  /* an infinity that the launch may have made, or passed on */
     HINT_UNSEEN,   /* an infinity or a large value that may be the host's, or a launch's */
     HINT_PROBE,    /* a test of the device at start-up */
     HINT_SUPPLIED, /* an infinity or a large value from the host, such as a mask or a bound */
+    HINT_CONSTANT, /* an infinity from the kernel's source */
     HINT_UNUSED,   /* old bits that were copied, and that the host never read */
 };
 

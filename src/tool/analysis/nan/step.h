@@ -28,6 +28,8 @@ static inline struct tracked_memory *step_memory(const struct step *step, int64_
     return memories_find(&step->flow->memories, step->event, number);
 }
 
+uint64_t step_work_items(const struct step *step);
+
 /* Whether the origin of the values is known. */
 bool step_explains(const struct step *step, const struct sighting *sighting);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The answer of --nan as text and as JSON. */
 #include "tool/analysis/nan/verdict.h"
+#include "tool/diagnose/diagnosis.h"
 #include "tool/format/launch.h"
 #include "tool/format/values.h"
 #include "tool/format/site.h"
@@ -25,6 +26,8 @@ static const char *const sources[] = {
 
 static const char *const hints[] = {
     [HINT_GUESS] = "that memory has no type, and may not hold floats",
+    [HINT_UNCLEAR] = "it may be an overflow, or be meant; to tell, run with a finite mask or bound",
+    [HINT_CONSTANT] = "it is a constant of the kernel, and is probably meant, as a mask or a seed",
     [HINT_UNSEEN] = "it may be meant, as a mask or a bound",
     [HINT_PROBE] =
         "it looks like a probe of the device at start-up: no other launch had its buffers",
@@ -65,7 +68,7 @@ static void add_heading(struct text *out, const struct occurrence *first,
     static const char *const states[] = {
         [SEVERITY_LARGE] = "too large", [SEVERITY_INFINITY] = "infinite", [SEVERITY_NAN] = "NaN"};
     const struct sighting *value = &first->value;
-    bool is_made = first->kind == ORIGIN_LAUNCH;
+    bool is_made = origin_is_write(first->kind);
 
     add_launch_name(out, value, reader);
     text_add(out, is_made ? " wrote " : " was given ");
@@ -104,7 +107,9 @@ static void add_inputs(struct text *out, const struct occurrence *first, struct 
     if (first->doubt.kernel) {
         text_add(out, INDENT "it was given ");
         add_value(out, &first->doubt, "in");
-        text_add(out, ", which no launch made, and may only have passed that on\n");
+        text_add(out, first->kind == ORIGIN_UNCLEAR
+                          ? ", and may only have passed that on\n"
+                          : ", which no launch made, and may only have passed that on\n");
     }
 }
 
@@ -112,7 +117,7 @@ static void add_fate(struct text *out, const struct nan_origin *origin, const st
 {
     const struct origin_spread *spread = origin_spread(origin);
 
-    if (origin->launches > 1 && origin->first.kind == ORIGIN_LAUNCH)
+    if (origin->launches > 1 && origin_is_write(origin->first.kind))
         text_printf(out, INDENT "%" PRIu64 " launches of this kernel made such values\n",
                     origin->launches);
     if (spread->launches) {
@@ -153,7 +158,9 @@ static void add_extent_of_check(struct text *out, const struct nan_answer *answe
     const struct nan_flow *flow = answer->flow;
     const char *above = reader->catalog.recorded.text[SETTING_NAN_ABOVE];
 
-    if (answer->verdict == NAN_UNKNOWN)
+    if (answer->origin_count && origin_hint(answer->origins[0]) == HINT_UNCLEAR)
+        text_add(out, "an infinity may be an overflow, or may be meant; nothing else was found in");
+    else if (answer->verdict == NAN_UNKNOWN)
         text_add(out, "not everything could be checked; nothing was found in");
     else if (answer->origin_count)
         text_add(out, "there are only hints, from");
@@ -184,6 +191,21 @@ static void add_unchecked(struct text *out, const struct nan_answer *answer, enu
     if (shown < unchecked->count)
         text_printf(out, "not checked: %zu%s arguments; flyrec nan --all lists them from a trace\n",
                     unchecked->count - shown, shown ? " more" : "");
+}
+
+/* What gives types to the arguments of cached binaries, if some lack them; else NULL. */
+static const char *cache_advice(const struct nan_answer *answer, struct reader *reader)
+{
+    const struct caveats *unchecked = &answer->flow->unchecked;
+
+    for (size_t i = 0; i < unchecked->count; i++) {
+        if (strstr(unchecked->entries[i]->reason, CACHED_REASON)) {
+            const struct site *site = sites_resolve(&reader->sites, answer->flow->cached_site);
+
+            return binary_cache_switch(site ? site->calling_module : NULL);
+        }
+    }
+    return NULL;
 }
 
 void nan_answer_print(const struct nan_answer *answer, struct reader *reader,
@@ -220,6 +242,14 @@ void nan_answer_print(const struct nan_answer *answer, struct reader *reader,
                     sources[answer->verdict == NAN_CLEAN ? ORIGIN_HOST : ORIGIN_UNSEEN]);
     }
     add_unchecked(out, answer, detail);
+
+    const char *advice = is_found ? NULL : cache_advice(answer, reader);
+
+    if (advice)
+        text_printf(
+            out,
+            "a cached binary has no source to take types from; instead of --type, record with %s\n",
+            advice);
 }
 
 static void add_site_json(struct text *out, struct reader *reader, uint32_t id)
@@ -269,14 +299,14 @@ static void add_sighting_json(struct text *out, const char *key, const struct si
 static void add_origin_json(struct text *out, const struct nan_origin *origin,
                             struct reader *reader)
 {
-    static const char *const kinds[] = {[ORIGIN_LAUNCH] = "launch",
-                                        [ORIGIN_HOST] = "host",
-                                        [ORIGIN_UNSEEN] = "unseen",
-                                        [ORIGIN_OLD_BITS] = "old-bits"};
+    static const char *const kinds[] = {
+        [ORIGIN_LAUNCH] = "launch",     [ORIGIN_HOST] = "host",
+        [ORIGIN_UNSEEN] = "unseen",     [ORIGIN_OLD_BITS] = "old-bits",
+        [ORIGIN_CONSTANT] = "constant", [ORIGIN_UNCLEAR] = "unclear"};
     const struct occurrence *first = &origin->first;
     const struct origin_spread *spread = origin_spread(origin);
 
-    if (first->kind == ORIGIN_LAUNCH) {
+    if (origin_is_write(first->kind)) {
         open_sighting(out, NULL, &first->value);
     } else {
         json_open(out, NULL, '{');
@@ -291,7 +321,7 @@ static void add_origin_json(struct text *out, const struct nan_origin *origin,
     json_bool(out, "reached_host", spread->reached_host);
     json_unsigned(out, "passed_on", spread->launches);
     add_sighting_json(out, "passed_on_by",
-                      first->kind == ORIGIN_LAUNCH ? &spread->given : &first->value, reader);
+                      origin_is_write(first->kind) ? &spread->given : &first->value, reader);
     add_sighting_json(out, "given", &first->doubt, reader);
     if (open_sighting(out, "input", &first->cause)) {
         add_sighting_json(out, "origin", &first->cause_maker, reader);
@@ -307,7 +337,7 @@ static void add_first_json(struct text *out, const struct nan_answer *answer, st
 
     if (answer->verdict == NAN_FOUND) {
         const struct occurrence *first = &answer->origins[0]->first;
-        bool is_made = first->kind == ORIGIN_LAUNCH;
+        bool is_made = origin_is_write(first->kind);
 
         wrote = is_made ? &first->value : &origin_spread(answer->origins[0])->wrote;
         given = !is_made ? &first->value : first->doubt.kernel ? &first->doubt : &first->cause;
@@ -327,6 +357,7 @@ void nan_answer_add_json(const struct nan_answer *answer, struct reader *reader,
     json_unsigned(out, "launches", answer->flow->launches);
     json_unsigned(out, "checked", answer->flow->checked);
     caveats_add_json(out, "unchecked", &answer->flow->unchecked);
+    json_string(out, "cache_switch", cache_advice(answer, reader));
     json_open(out, "missing", '[');
     for (size_t i = 0; i < answer->gap_count; i++)
         json_string(out, NULL, answer->gaps[i]);
