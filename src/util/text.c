@@ -7,10 +7,55 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-void text_grow(struct text *text, size_t more)
+__attribute__((cold, noinline)) static void grow(struct text *text, size_t more)
 {
     text->capacity = max_u64(2 * text->capacity, text->length + more + 64);
     text->data = xrealloc(text->data, text->capacity);
+}
+
+/*
+ * These are not in the header, since the static analyser would then follow both ways through
+ * text_reserve() at every call, and use up its budget before it has seen the caller.
+ */
+INLINE_ACROSS_FILES char *text_reserve(struct text *text, size_t size)
+{
+    if (UNLIKELY(text->capacity - text->length <= size))
+        grow(text, size);
+    return text->data + text->length;
+}
+
+INLINE_ACROSS_FILES char *text_extend(struct text *text, size_t size)
+{
+    char *room = text_reserve(text, size);
+
+    text->length += size;
+    return room;
+}
+
+INLINE_ACROSS_FILES void text_add_bytes(struct text *text, const void *bytes, size_t size)
+{
+    if (size)
+        memcpy(text_extend(text, size), bytes, size);
+}
+
+INLINE_ACROSS_FILES void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+INLINE_ACROSS_FILES void text_add_char(struct text *text, char c)
+{
+    *text_extend(text, 1) = c;
+}
+
+void text_add_spaces(struct text *text, size_t count)
+{
+    memset(text_extend(text, count), ' ', count);
+}
+
+void text_add_terminated(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string) + 1);
 }
 
 void text_printf(struct text *text, const char *format, ...)
@@ -19,7 +64,7 @@ void text_printf(struct text *text, const char *format, ...)
         va_list arguments;
 
         if (text->capacity - text->length <= needed)
-            text_grow(text, needed);
+            grow(text, needed);
         va_start(arguments, format);
         needed = (size_t)vsnprintf(text->data + text->length, text->capacity - text->length, format,
                                    arguments);

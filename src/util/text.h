@@ -9,45 +9,12 @@ struct text {
     size_t length, capacity;
 };
 
-__attribute__((cold)) void text_grow(struct text *text, size_t more);
-
 /* Returns room for up to `size` more bytes. text_claim() takes the end of what was written. */
-static ALWAYS_INLINE char *text_reserve(struct text *text, size_t size)
-{
-    if (UNLIKELY(text->capacity - text->length <= size))
-        text_grow(text, size);
-    return text->data + text->length;
-}
+char *text_reserve(struct text *text, size_t size);
 
-static ALWAYS_INLINE void text_claim(struct text *text, const char *end)
+static inline void text_claim(struct text *text, const char *end)
 {
     text->length = (size_t)(end - text->data);
-}
-
-/* Returns room for `size` more bytes, which then count as written. */
-static ALWAYS_INLINE char *text_extend(struct text *text, size_t size)
-{
-    char *room = text_reserve(text, size);
-
-    text->length += size;
-    return room;
-}
-
-static ALWAYS_INLINE void text_add_bytes(struct text *text, const void *bytes, size_t size)
-{
-    if (size)
-        memcpy(text_extend(text, size), bytes, size);
-}
-
-static ALWAYS_INLINE void text_add(struct text *text, const char *string)
-{
-    text_add_bytes(text, string, strlen(string));
-}
-
-/* Adds the string with its NUL. */
-static inline void text_add_terminated(struct text *text, const char *string)
-{
-    text_add_bytes(text, string, strlen(string) + 1);
 }
 
 static inline struct span text_span(const struct text *text)
@@ -55,15 +22,16 @@ static inline struct span text_span(const struct text *text)
     return (struct span){text->data, text->length};
 }
 
-static ALWAYS_INLINE void text_add_char(struct text *text, char c)
-{
-    *text_extend(text, 1) = c;
-}
+/* Returns room for `size` more bytes, which then count as written. */
+char *text_extend(struct text *text, size_t size);
 
-static inline void text_add_spaces(struct text *text, size_t count)
-{
-    memset(text_extend(text, count), ' ', count);
-}
+void text_add(struct text *text, const char *string);
+void text_add_bytes(struct text *text, const void *bytes, size_t size);
+void text_add_char(struct text *text, char c);
+void text_add_spaces(struct text *text, size_t count);
+
+/* Adds the string with its NUL. */
+void text_add_terminated(struct text *text, const char *string);
 
 void text_add_unsigned(struct text *text, uint64_t number);
 void text_add_signed(struct text *text, int64_t number);
