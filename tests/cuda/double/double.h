@@ -3,6 +3,9 @@
  * A test double of CUDA's driver, written from its documentation and built against NVIDIA's header.
  * It has no private interface, so NVIDIA's runtime does not start on it.
  *
+ * It loads every kernel of a fatbin, a cubin or PTX. Those of host_kernels.cpp run on the host, and
+ * any other does nothing.
+ *
  * Work is deferred: it runs when someone waits for it, or asks once it is old enough. Device memory
  * is out of the host's reach. These variables change how it behaves:
  *
@@ -12,7 +15,15 @@
  *   DOUBLE_IGNORES_HINTS  cuMemAddressReserve never gives the address that is asked for
  *   DOUBLE_COPY_MS        what each copy adds to the times of later events, without taking it
  *   DOUBLE_KERNEL_MS      the same for each kernel
+ *   DOUBLE_LOAD_MS        the same for the loading of each function
+ *   DOUBLE_HIDES_UNLOADED a function that is not yet loaded seems to have no parameters
+ *   DOUBLE_DEVICES        1 or 2; 1
+ *   DOUBLE_KERNEL_LOG     a file for a line about each kernel that runs: its symbol, device, grid
+ *                         and block, and each parameter's bytes in hex
  *   DOUBLE_LOG            a file for a line about each look-up
+ *
+ * Loading is lazy unless CUDA_MODULE_LOADING is EAGER: a function that was enumerated, or that is
+ * a library's, is loaded by cuFuncLoad, by cuKernelGetFunction or by its first launch.
  *
  * A stream's queue has 1,024 entries. What is queued behind a kernel that spins also blocks a
  * hardware queue, of which there are CUDA_DEVICE_MAX_CONNECTIONS, or 8. A copy faults if its source
@@ -27,12 +38,16 @@
 #pragma GCC visibility pop
 
 #include "host_kernels.h"
+#include "images.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_PARAMETERS 16
+#define MAX_DEVICES 2
+#define MAX_PARAMETER_BYTES 32764
+#define DEFAULT_SHARED_LIMIT (48 << 10)
+#define HIGHEST_SHARED_LIMIT (227 << 10)
 
 /* Takes the one lock until the function returns, and returns at once after a fault. */
 #define ENTER()                                                 \
@@ -53,6 +68,7 @@ void leave(const CUresult *entered);
 void rest(void); /* without the lock */
 void *must_allocate(size_t size);
 long setting(const char *name, long otherwise);
+bool is_device(CUdevice device);
 
 extern CUresult fault;
 extern __thread bool in_twin;
@@ -62,24 +78,26 @@ struct CUctx_st {
     CUstream legacy;
     unsigned generation; /* what an earlier one made is dead */
     int references;
+    CUdevice device;
 };
 
 /* Of a module if it is a CUfunction, and otherwise a CUkernel of a library. */
 struct CUfunc_st {
     const char *symbol;
-    const struct host_kernel *body;
-    size_t count, offsets[MAX_PARAMETERS], sizes[MAX_PARAMETERS];
-    bool is_kernel;
+    const struct host_kernel *body; /* or NULL */
+    size_t count, bytes;            /* of its parameters, like the next two */
+    const size_t *offsets, *sizes;
+    bool is_kernel, is_loaded;
     int shared_limit;
     CUmodule module;
-    CUfunction twin; /* a CUkernel's function */
     struct launch *prepared;
 };
 
 struct launch {
     CUfunction function;
     unsigned grid[3], block[3], shared_bytes;
-    char packed[256];
+    CUdevice device;
+    char *packed; /* the parameters; see prepare_launch() */
 };
 
 struct work {
@@ -110,7 +128,7 @@ struct CUgraphNode_st {
     CUgraphNode next, after; /* the second is what it depends on */
     CUgraphNodeType type;
     struct work work;
-    void *pointers[MAX_PARAMETERS];
+    void **pointers;
     CUgraph child;
     CUgraphNode original;
     bool disabled;
@@ -139,13 +157,26 @@ struct CUstream_st {
 CUresult find_stream(CUstream *stream);
 CUresult submit(CUstream stream, const struct work *work);
 CUresult finish_stream(CUstream stream);
-CUresult finish_all(void);
-void drop_all_work(void);
+CUresult finish_all(void); /* on the current device */
+void drop_all_work(CUdevice device);
+
+/* Adds to the times of later events. */
+void pretend_ms(long ms);
 
 /* For a call that a capture in any thread forbids. */
 CUresult check_not_capturing(void);
 
+/*
+ * Checks a launch and packs its parameters, of which those that a short `extra` leaves out are
+ * zeros. They last until the thread's next launch, or for good after keep_parameters().
+ */
 CUresult prepare_launch(struct launch *launch, void **each, void **extra);
+void keep_parameters(struct work *work);
+
+/* Loads the launch's function for the device. It refuses a function of another device's. */
+CUresult bind_launch(struct launch *launch, CUdevice device);
+void log_kernel(const struct launch *launch);
+
 CUgraphNode add_node(CUgraph graph, CUgraphNode after, CUgraphNodeType type,
                      const struct work *work);
 void run_on_device(const struct work *work);
@@ -163,6 +194,7 @@ struct block {
         MANAGED,
         PINNED
     } place;
+    CUcontext context; /* that was current when it was made */
     bool is_of_pool;
     bool is_multicast, lacks_access; /* of a mapping, like the next */
     CUmemGenericAllocationHandle handle;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Look-ups, the device, its one context, and the twins. */
+/* Look-ups, contexts, and the twins. */
 #include "double.h"
 
 #include <dlfcn.h>
@@ -14,7 +14,7 @@ __thread CUcontext current;
 static __thread CUcontext pushed[8];
 static __thread size_t depth;
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static struct CUctx_st primary;
+static struct CUctx_st primaries[MAX_DEVICES] = {{.device = 0}, {.device = 1}};
 
 CUresult enter(void)
 {
@@ -91,7 +91,7 @@ static void *look_up(const char *name, int version, cuuint64_t flags)
     }
     snprintf(symbol, sizeof symbol, "%s%s%.0d%s", name, count > 1 ? "_v" : "",
              count > 1 ? count : 0, twin);
-    dladdr(&primary, &self);
+    dladdr(primaries, &self);
 
     void *found = count ? dlsym(dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD), symbol) : NULL;
 
@@ -133,6 +133,11 @@ CUresult cuGetErrorName(CUresult error, const char **pStr)
     return CUDA_SUCCESS;
 }
 
+CUresult cuGetErrorString(CUresult error, const char **pStr)
+{
+    return cuGetErrorName(error, pStr);
+}
+
 CUresult cuInit(unsigned Flags)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
@@ -146,88 +151,57 @@ CUresult cuDriverGetVersion(int *driverVersion)
     return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetCount(int *count)
-{
-    *count = 1;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGet(CUdevice *device, int ordinal)
-{
-    *device = 0;
-    return ordinal ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
-{
-    snprintf(name, (size_t)len, "test double");
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
-{
-    snprintf(pciBusId, (size_t)len, "0000:3B:00.0");
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
-{
-    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
-        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1980000,
-        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
-        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = 1024,
-        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = 1024,
-        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z] = 64,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT32_MAX,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = 65535,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = 65535,
-        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 232448,
-    };
-
-    *pi = attrib < CU_DEVICE_ATTRIBUTE_MAX ? values[attrib] : 0;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)
 {
     ENTER();
-    primary.references++;
-    *pctx = &primary;
+    DEMAND(is_device(dev), INVALID_DEVICE);
+    *pctx = &primaries[dev];
+    (*pctx)->references++;
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active)
 {
+    DEMAND(is_device(dev), INVALID_DEVICE);
     *flags = 0;
-    *active = primary.references > 0;
+    *active = primaries[dev].references > 0;
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)
 {
+    DEMAND(is_device(dev), INVALID_DEVICE);
     enter();
-    drop_all_work();
+    drop_all_work(dev);
     fault = CUDA_SUCCESS;
-    primary.generation++;
-    primary.legacy = NULL;
+    primaries[dev].generation++;
+    primaries[dev].legacy = NULL;
     leave(NULL);
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)
 {
-    DEMAND(primary.references, INVALID_CONTEXT);
-    return --primary.references ? CUDA_SUCCESS : cuDevicePrimaryCtxReset_v2(dev);
+    DEMAND(is_device(dev), INVALID_DEVICE);
+    DEMAND(primaries[dev].references, INVALID_CONTEXT);
+    return --primaries[dev].references ? CUDA_SUCCESS : cuDevicePrimaryCtxReset_v2(dev);
 }
 
+/* It has the handle of one that was destroyed, if there is any. */
 CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned flags,
                         CUdevice dev)
 {
-    static struct CUctx_st created; /* each has the handle of the last */
+    static struct CUctx_st created[16];
+    size_t i = 0;
 
-    created.legacy = NULL;
-    *pctx = &created;
+    ENTER();
+    DEMAND(is_device(dev), INVALID_DEVICE);
+    while (i < sizeof created / sizeof *created && created[i].references)
+        i++;
+    DEMAND(i < sizeof created / sizeof *created, OUT_OF_MEMORY);
+    created[i] =
+        (struct CUctx_st){.generation = created[i].generation, .references = 1, .device = dev};
+    *pctx = &created[i];
     return cuCtxPushCurrent_v2(*pctx);
 }
 
@@ -236,6 +210,7 @@ CUresult cuCtxDestroy_v2(CUcontext ctx)
     ENTER();
     finish_all();
     ctx->generation++;
+    ctx->references = 0;
     return ctx == current ? cuCtxPopCurrent_v2(NULL) : CUDA_SUCCESS;
 }
 
@@ -277,8 +252,38 @@ CUresult cuCtxGetDevice(CUdevice *device)
 
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)
 {
-    *device = 0;
-    return ctx == &primary || (ctx && ctx == current) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+    DEMAND(ctx && (ctx == current || ctx->references), INVALID_CONTEXT);
+    *device = ctx->device;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCacheConfig(CUfunc_cache config)
+{
+    return CUDA_SUCCESS;
+}
+
+static size_t limits[CU_LIMIT_MAX];
+
+CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)
+{
+    DEMAND(limit < CU_LIMIT_MAX, UNSUPPORTED_LIMIT);
+    *pvalue = limits[limit];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value)
+{
+    DEMAND(limit < CU_LIMIT_MAX, UNSUPPORTED_LIMIT);
+    limits[limit] = value;
+    return CUDA_SUCCESS;
+}
+
+/* It is declared in a header that a minimal toolkit lacks. */
+__attribute__((visibility("default"))) CUresult cuProfilerStop(void);
+
+CUresult cuProfilerStop(void)
+{
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize(void)

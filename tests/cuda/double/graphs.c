@@ -5,7 +5,9 @@
 CUgraphNode add_node(CUgraph graph, CUgraphNode after, CUgraphNodeType type,
                      const struct work *work)
 {
-    return graph->nodes = NEW(struct CUgraphNode_st, graph->nodes, after, type, *work);
+    graph->nodes = NEW(struct CUgraphNode_st, graph->nodes, after, type, *work);
+    keep_parameters(&graph->nodes->work);
+    return graph->nodes;
 }
 
 static CUgraphNode copy_nodes(CUgraphNode node)
@@ -58,7 +60,9 @@ static CUresult set_kernel(struct work *work, const CUDA_KERNEL_NODE_PARAMS *giv
                                      {given->gridDimX, given->gridDimY, given->gridDimZ},
                                      {given->blockDimX, given->blockDimY, given->blockDimZ},
                                      given->sharedMemBytes}};
-    return prepare_launch(&work->launch, given->kernelParams, given->extra);
+    TRY(prepare_launch(&work->launch, given->kernelParams, given->extra));
+    keep_parameters(work);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphAddKernelNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
@@ -144,6 +148,7 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAM
     struct launch *launch = &hNode->work.launch;
     CUfunction function = launch->function;
 
+    hNode->pointers = must_allocate((function->count + 1) * sizeof(void *));
     for (size_t i = 0; i < function->count; i++)
         hNode->pointers[i] = launch->packed + function->offsets[i];
     *nodeParams =

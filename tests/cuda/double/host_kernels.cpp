@@ -53,7 +53,7 @@ static const host_kernel kernels[] = {
     KERNEL(saxpy),  KERNEL(demo::scale<double>),
     KERNEL(plain),  KERNEL(amplify),
     KERNEL(gather), KERNEL(store),
-    KERNEL(spin),   KERNEL(nothing),
+    KERNEL(spin),  
     KERNEL(chatty), KERNEL(stuck),
 };
 

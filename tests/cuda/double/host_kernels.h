@@ -6,6 +6,8 @@
 extern "C" {
 #endif
 
+#define MAX_HOST_PARAMETERS 64
+
 struct host_kernel;
 
 /* NULL if there is none. */

@@ -22,8 +22,8 @@ struct block *block_at(const void *address, bool reserved)
 
 struct block *add_block(void *start, size_t bytes, enum place place)
 {
-    return blocks =
-               NEW(struct block, .next = blocks, .start = start, .bytes = bytes, .place = place);
+    return blocks = NEW(struct block, .next = blocks, .start = start, .bytes = bytes,
+                        .place = place, .context = current);
 }
 
 static void on_fault(int signal)
@@ -34,7 +34,7 @@ static void on_fault(int signal)
 static void run_unguarded(const struct work *work)
 {
     const struct launch *launch = &work->launch;
-    void *arguments[MAX_PARAMETERS];
+    void *arguments[MAX_HOST_PARAMETERS];
 
     if (work->kind == COPY)
         memmove(work->to, work->from, work->bytes);
@@ -51,8 +51,11 @@ void run_on_device(const struct work *work)
 {
     struct sigaction earlier;
 
-    if (work->kind == KERNEL && strcmp(work->launch.function->symbol, "_Z7nothingPKfPfi") == 0)
-        return;
+    if (work->kind == KERNEL) {
+        log_kernel(&work->launch);
+        if (!work->launch.function->body)
+            return;
+    }
     if (work->source &&
         (!work->source->place || work->source->is_multicast || work->source->lacks_access)) {
         fault = CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -218,8 +221,17 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
 
     const struct block *block = block_at((const void *)ptr, false);
 
-    DEMAND(block && attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, INVALID_VALUE);
-    *(CUmemorytype *)data = block->place == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    DEMAND(block, INVALID_VALUE);
+    if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+        *(CUmemorytype *)data = block->place == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+        *(CUdeviceptr *)data = ptr;
+    else if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT)
+        *(CUcontext *)data = block->context;
+    else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+        *(int *)data = block->context ? block->context->device : 0;
+    else
+        return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;
 }
 
@@ -312,6 +324,12 @@ CUresult cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteC
                               CUstream hStream)
 {
     return copy((CUdeviceptr)dstHost, srcDevice, ByteCount, hStream, false);
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
+                              CUstream hStream)
+{
+    return copy(dstDevice, srcDevice, ByteCount, hStream, false);
 }
 
 CUresult cuMemcpyBatchAsync_v2(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count,

@@ -1,117 +1,146 @@
 // SPDX-License-Identifier: MIT
-/*
- * Modules, libraries and launches. The layouts of parameters are read from the cubin that nvcc
- * made.
- */
+/* Modules, libraries, and their functions and variables. */
 #include "double.h"
 
-#include <elf.h>
 #include <stdio.h>
-#include <zstd.h>
+#include <sys/stat.h>
 
 #define SCOPE "flyrec_scope_1"
-#define MAX_FUNCTIONS 32
-#define PARAMETER_INFO 0x17
-#define DEFAULT_SHARED_LIMIT (48 << 10)
-#define AT(type, base, offset) (*(const type *)(const void *)((const char *)(base) + (offset)))
+#define MAX_STAND_INS 32
 
-int LZ4_decompress_safe(const char *source, char *target, int bytes, int capacity);
+/* A variable that the host's kernels do not have. It gets its memory when it is first asked for. */
+struct variable {
+    struct variable *next;
+    const struct image_variable *declared;
+    char *start;
+};
 
 struct CUmod_st {
-    struct CUfunc_st functions[MAX_FUNCTIONS];
-    unsigned count;
-    bool has_scope;
-    CUmodule view; /* of a library */
+    struct CUfunc_st *functions;
+    unsigned count, capacity;
+    struct image image;
+    struct variable *variables;
+    CUdevice device;
+    CUmodule views[MAX_DEVICES]; /* of a library */
 };
 
 /* The next module has the handles of the last that was unloaded. */
 static CUmodule unloaded;
 
-/* On the heap. */
-static char *cubin_in(const char *image)
+static bool loads_lazily(void)
 {
-    if (AT(uint32_t, image, 0) == 0x466243b1)
-        image = AT(char *, image, 8);
-    if (AT(uint32_t, image, 0) != 0xba55ed50) {
-        const Elf64_Ehdr *header = (const void *)image;
-        size_t size = header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr);
+    const char *mode = getenv("CUDA_MODULE_LOADING");
 
-        return memcmp(image, ELFMAG, SELFMAG) ? NULL : memcpy(must_allocate(size), image, size);
-    }
-
-    const char *member = image + AT(uint16_t, image, 6), *body = member + AT(uint32_t, member, 4);
-    uint32_t packed = AT(uint32_t, member, 16);
-    size_t size = AT(uint64_t, member, packed ? 56 : 8);
-    char *cubin = must_allocate(size);
-
-    if (!packed)
-        memcpy(cubin, body, size);
-    else if (AT(uint32_t, body, 0) == ZSTD_MAGICNUMBER)
-        ZSTD_decompress(cubin, size, body, packed);
-    else
-        LZ4_decompress_safe(body, cubin, (int)packed, (int)size);
-    return cubin;
+    return !mode || strcmp(mode, "EAGER") != 0;
 }
 
-static void read_function(CUfunction function, const char *info, size_t size)
+static void load_function(CUfunction function)
 {
-    for (size_t at = 0; at < size; at += 4 + (info[at] == 4 ? AT(uint16_t, info, at + 2) : 0)) {
-        if (info[at + 1] == PARAMETER_INFO) {
-            uint16_t index = AT(uint16_t, info, at + 8);
-
-            function->offsets[index] = AT(uint16_t, info, at + 10);
-            function->sizes[index] = AT(uint32_t, info, at + 12) >> 18;
-            function->count++;
-        }
-    }
+    if (!function->is_loaded)
+        pretend_ms(setting("DOUBLE_LOAD_MS", 0));
+    function->is_loaded = true;
 }
 
-static void initialise_variables(CUmodule module, const char *cubin, const Elf64_Shdr *sections,
-                                 const Elf64_Shdr *table)
+static CUdevice current_device(void)
 {
-    for (size_t at = 0; at < table->sh_size; at += sizeof(Elf64_Sym)) {
-        const Elf64_Sym *symbol = &AT(Elf64_Sym, cubin, table->sh_offset + at);
-        const char *name = cubin + sections[table->sh_link].sh_offset + symbol->st_name;
-        void *variable = host_variable_named(name);
-
-        module->has_scope |= strcmp(name, SCOPE) == 0;
-
-        if (variable)
-            memcpy(variable, cubin + sections[symbol->st_shndx].sh_offset + symbol->st_value,
-                   symbol->st_size);
-    }
+    return current ? current->device : 0;
 }
 
-static CUresult load(CUmodule *loaded, const void *image, bool is_library)
+static CUmodule new_module(const struct image *image, CUdevice device, bool is_library)
 {
-    ENTER();
-
-    char *cubin = cubin_in(image);
-
-    DEMAND(cubin, INVALID_IMAGE);
-
-    const Elf64_Ehdr *header = (const void *)cubin;
-    const Elf64_Shdr *sections = (const void *)(cubin + header->e_shoff);
-    CUmodule module = unloaded ? unloaded : must_allocate(sizeof *module);
+    CUmodule module = unloaded ? unloaded : NEW(struct CUmod_st, .capacity = 0);
 
     unloaded = NULL;
-    *module = (struct CUmod_st){0};
-    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
-        const char *name = cubin + sections[header->e_shstrndx].sh_offset + section->sh_name;
-
-        if (section->sh_type == SHT_SYMTAB)
-            initialise_variables(module, cubin, sections, section);
-        if (strncmp(name, ".nv.info.", 9) != 0 || !host_kernel_named(name + 9))
-            continue;
-        module->functions[module->count] = (struct CUfunc_st){
-            strdup(name + 9), host_kernel_named(name + 9), .is_kernel = is_library,
-            .shared_limit = DEFAULT_SHARED_LIMIT, .module = module};
-        read_function(&module->functions[module->count++], cubin + section->sh_offset,
-                      section->sh_size);
+    if (!module->functions || module->capacity < image->kernel_count + MAX_STAND_INS / 2) {
+        module->capacity = (unsigned)image->kernel_count + MAX_STAND_INS;
+        module->functions = must_allocate(module->capacity * sizeof *module->functions);
     }
-    free(cubin);
-    *loaded = module;
+    *module = (struct CUmod_st){.functions = module->functions,
+                                .capacity = module->capacity,
+                                .image = *image,
+                                .device = device};
+    for (const struct image_kernel *kernel = image->kernels; kernel; kernel = kernel->next) {
+        size_t count = kernel->count;
+
+        module->functions[module->count++] = (struct CUfunc_st){
+            .symbol = kernel->symbol,
+            .body = host_kernel_named(kernel->symbol),
+            .count = count,
+            .bytes = count ? kernel->offsets[count - 1] + kernel->sizes[count - 1] : 0,
+            .offsets = kernel->offsets,
+            .sizes = kernel->sizes,
+            .is_kernel = is_library,
+            .is_loaded = !loads_lazily(),
+            .shared_limit = DEFAULT_SHARED_LIMIT,
+            .module = module};
+    }
+    return module;
+}
+
+static CUresult load(CUmodule *loaded, const void *bytes, bool is_library)
+{
+    struct image image;
+
+    ENTER();
+    DEMAND(bytes, INVALID_VALUE);
+    DEMAND(image_read(bytes, &image), INVALID_IMAGE);
+    for (const struct image_kernel *kernel = image.kernels; kernel; kernel = kernel->next)
+        for (size_t i = 0; i < kernel->count; i++)
+            DEMAND(kernel->offsets[i] + kernel->sizes[i] <= MAX_PARAMETER_BYTES, INVALID_PTX);
+    for (const struct image_variable *each = image.variables; each; each = each->next)
+        if (each->initial && host_variable_named(each->symbol))
+            memcpy(host_variable_named(each->symbol), each->initial, sizeof(float));
+    *loaded = new_module(&image, current_device(), is_library);
+    for (CUdevice device = 0; is_library && is_device(device); device++)
+        (*loaded)->views[device] = new_module(&image, device, false);
     return CUDA_SUCCESS;
+}
+
+/* The function itself, or the one that a library's kernel has on the device. */
+static CUfunction on_device(CUfunction function, CUdevice device)
+{
+    CUmodule module = function->module;
+
+    return function->is_kernel ? &module->views[device]->functions[function - module->functions]
+                               : function;
+}
+
+CUresult bind_launch(struct launch *launch, CUdevice device)
+{
+    CUfunction function = on_device(launch->function, device);
+
+    DEMAND(function->module->device == device, INVALID_HANDLE);
+    load_function(function);
+    launch->device = device;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
+{
+    *mode = loads_lazily() ? CU_MODULE_LAZY_LOADING : CU_MODULE_EAGER_LOADING;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)
+{
+    DEMAND(function && !function->is_kernel, INVALID_HANDLE);
+    *state =
+        function->is_loaded ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncLoad(CUfunction function)
+{
+    ENTER();
+    DEMAND(function && !function->is_kernel, INVALID_HANDLE);
+    load_function(function);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned numOptions,
+                            CUjit_option *options, void **optionValues)
+{
+    return load(module, image, false);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
@@ -126,15 +155,20 @@ CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)
 
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
 {
-    static char image[1 << 20];
-    FILE *file = fopen(fname, "rb");
+    struct stat about;
+    FILE *file = stat(fname, &about) == 0 ? fopen(fname, "rbe") : NULL;
 
     DEMAND(file, FILE_NOT_FOUND);
 
-    size_t size = fread(image, 1, sizeof image, file);
+    char *image = must_allocate((size_t)about.st_size + 1);
 
+    image[fread(image, 1, (size_t)about.st_size, file)] = 0;
     fclose(file);
-    return size ? load(module, image, false) : CUDA_ERROR_INVALID_IMAGE;
+
+    CUresult status = load(module, image, false);
+
+    free(image);
+    return status;
 }
 
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions,
@@ -142,14 +176,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *j
                            CUlibraryOption *libraryOptions, void **libraryOptionValues,
                            unsigned numLibraryOptions)
 {
-    TRY(load((CUmodule *)library, code, true));
-
-    CUmodule module = (CUmodule)*library;
-
-    TRY(load(&module->view, code, false));
-    for (size_t i = 0; i < module->count; i++)
-        module->functions[i].twin = &module->view->functions[i];
-    return CUDA_SUCCESS;
+    return load((CUmodule *)library, code, true);
 }
 
 CUresult cuModuleUnload(CUmodule hmod)
@@ -178,12 +205,17 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     CUfunction stand_in = function_in(hmod, getenv("DOUBLE_STAND_IN"));
 
     *hfunc = function_in(hmod, name);
-    if (!*hfunc && stand_in && hmod->count < MAX_FUNCTIONS) {
+    if (!*hfunc && stand_in && hmod->count < hmod->capacity) {
         *hfunc = &hmod->functions[hmod->count++];
         **hfunc = *stand_in;
         (*hfunc)->symbol = strdup(name);
+        for (CUdevice device = 0; device < MAX_DEVICES && hmod->views[device]; device++)
+            TRY(cuModuleGetFunction(&stand_in, hmod->views[device], name));
     }
-    return *hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+    DEMAND(*hfunc, NOT_FOUND);
+    if (!(*hfunc)->is_kernel)
+        (*hfunc)->is_loaded = true;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
@@ -193,13 +225,15 @@ CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *na
 
 CUresult cuLibraryGetModule(CUmodule *pMod, CUlibrary library)
 {
-    *pMod = ((CUmodule)library)->view;
+    *pMod = ((CUmodule)library)->views[current_device()];
     return CUDA_SUCCESS;
 }
 
 CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)
 {
-    *pFunc = ((CUfunction)kernel)->twin;
+    DEMAND(kernel && ((CUfunction)kernel)->is_kernel, INVALID_HANDLE);
+    *pFunc = on_device((CUfunction)kernel, current_device());
+    load_function(*pFunc);
     return CUDA_SUCCESS;
 }
 
@@ -216,15 +250,40 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned numFunctions
     return CUDA_SUCCESS;
 }
 
+static char *memory_of(CUmodule module, const struct image_variable *declared)
+{
+    for (const struct variable *known = module->variables; known; known = known->next)
+        if (known->declared == declared)
+            return known->start;
+
+    char *start = add_block(fresh(declared->bytes, 256), declared->bytes, DEVICE)->start;
+
+    run_on_device(&(struct work){.kind = declared->initial ? COPY : FILL,
+                                 .to = start,
+                                 .from = declared->initial,
+                                 .bytes = declared->bytes,
+                                 .unit = 1});
+    module->variables =
+        NEW(struct variable, .next = module->variables, .declared = declared, .start = start);
+    return start;
+}
+
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
 {
-    bool is_scope = hmod->has_scope && strcmp(name, SCOPE) == 0;
+    ENTER();
 
-    DEMAND(is_scope || host_variable_named(name), NOT_FOUND);
+    const struct image_variable *declared = hmod->image.variables;
+
+    while (declared && strcmp(declared->symbol, name) != 0)
+        declared = declared->next;
+    DEMAND(declared, NOT_FOUND);
+
+    void *on_host = strcmp(name, SCOPE) == 0 ? host_scope() : host_variable_named(name);
+
     if (dptr)
-        *dptr = (CUdeviceptr)(is_scope ? host_scope() : host_variable_named(name));
+        *dptr = (CUdeviceptr)(on_host ? on_host : memory_of(hmod, declared));
     if (bytes)
-        *bytes = is_scope ? HOST_SCOPE_BYTES : sizeof(float);
+        *bytes = declared->bytes;
     return CUDA_SUCCESS;
 }
 
@@ -250,6 +309,8 @@ static CUresult parameter_of(CUfunction function, bool is_kernel, size_t index, 
     DEMAND(setting("DOUBLE_VERSION", 13000) >= 12040, NOT_SUPPORTED);
     DEMAND(function && function->is_kernel == is_kernel, INVALID_HANDLE);
     DEMAND(index < function->count, INVALID_VALUE);
+    DEMAND(on_device(function, current_device())->is_loaded || !getenv("DOUBLE_HIDES_UNLOADED"),
+           INVALID_VALUE);
     *offset = function->offsets[index];
     *size = function->sizes[index];
     return CUDA_SUCCESS;
@@ -280,8 +341,10 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramO
 CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
 {
     DEMAND(!hfunc->is_kernel, INVALID_HANDLE);
-    if (attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-        hfunc->shared_limit = value;
+    if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        return CUDA_SUCCESS;
+    DEMAND(value <= HIGHEST_SHARED_LIMIT, INVALID_VALUE);
+    hfunc->shared_limit = value;
     return CUDA_SUCCESS;
 }
 
@@ -294,99 +357,7 @@ CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfu
     return CUDA_SUCCESS;
 }
 
-CUresult prepare_launch(struct launch *launch, void **each, void **extra)
+CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)
 {
-    CUfunction function = launch->function;
-    const char *packed = NULL;
-
-    DEMAND(function, INVALID_HANDLE);
-    DEMAND(launch->grid[0] && launch->grid[1] && launch->grid[1] <= 65535 && launch->block[0] &&
-               (uint64_t)launch->block[0] * launch->block[1] * launch->block[2] <= 1024 &&
-               launch->block[2] <= 64 && launch->shared_bytes <= (unsigned)function->shared_limit,
-           INVALID_VALUE);
-    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2)
-        packed = extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER ? extra[1] : packed;
-    DEMAND(!function->count || !each != !packed, INVALID_VALUE);
-    for (size_t i = 0; i < function->count; i++)
-        memcpy(launch->packed + function->offsets[i],
-               each ? each[i] : packed + function->offsets[i], function->sizes[i]);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
-                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ,
-                        unsigned sharedMemBytes, CUstream hStream, void **kernelParams,
-                        void **extra)
-{
-    struct work work = {
-        .launch = {
-            f, {gridDimX, gridDimY, gridDimZ}, {blockDimX, blockDimY, blockDimZ}, sharedMemBytes}};
-
-    ENTER();
-    TRY(find_stream(&hStream));
-    TRY(prepare_launch(&work.launch, kernelParams, extra));
-    return submit(hStream, &work);
-}
-
-CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY,
-                                   unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
-                                   unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
-                                   void **kernelParams)
-{
-    return cuLaunchKernel(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ,
-                          sharedMemBytes, hStream, kernelParams, NULL);
-}
-
-#define SHAPE(from)                                                                             \
-    (from)->gridDimX, (from)->gridDimY, (from)->gridDimZ, (from)->blockDimX, (from)->blockDimY, \
-        (from)->blockDimZ, (from)->sharedMemBytes
-
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams,
-                          void **extra)
-{
-    return cuLaunchKernel(f, SHAPE(config), config->hStream, kernelParams, extra);
-}
-
-CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
-                                              unsigned numDevices, unsigned flags)
-{
-    DEMAND(numDevices == 1, INVALID_VALUE);
-    return cuLaunchKernel(launchParamsList->function, SHAPE(launchParamsList),
-                          launchParamsList->hStream, launchParamsList->kernelParams, NULL);
-}
-
-CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)
-{
-    hfunc->prepared = NEW(struct launch, hfunc, .block = {(unsigned)x, (unsigned)y, (unsigned)z});
-    return CUDA_SUCCESS;
-}
-
-CUresult cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned numbytes)
-{
-    memcpy(hfunc->prepared->packed + offset, ptr, numbytes);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned value)
-{
-    return cuParamSetv(hfunc, offset, &value, sizeof value);
-}
-
-CUresult cuParamSetf(CUfunction hfunc, int offset, float value)
-{
-    return cuParamSetv(hfunc, offset, &value, sizeof value);
-}
-
-CUresult cuParamSetSize(CUfunction hfunc, unsigned numbytes)
-{
-    return CUDA_SUCCESS;
-}
-
-CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)
-{
-    const unsigned *block = f->prepared->block;
-
-    return cuLaunchKernel(
-        f, (unsigned)grid_width, (unsigned)grid_height, 1, block[0], block[1], block[2], 0, NULL,
-        NULL, (void *[]){CU_LAUNCH_PARAM_BUFFER_POINTER, f->prepared->packed, CU_LAUNCH_PARAM_END});
+    return hfunc->is_kernel ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
 }

@@ -16,6 +16,7 @@ struct CUevent_st {
 };
 
 static CUstream streams;
+static uint64_t pretended; /* ns */
 static __thread CUstreamCaptureMode thread_mode;
 
 static uint64_t device_ns(void)
@@ -72,7 +73,8 @@ static bool can_run(CUstream stream)
     long blocked_queues = 0;
 
     for (CUstream other = streams; other; other = other->next) {
-        if (!other->first || other->first->order >= work->order)
+        if (!other->first || other->first->order >= work->order ||
+            other->context->device != stream->context->device)
             continue;
         if (have_order(stream, other))
             return false;
@@ -112,10 +114,13 @@ static uint64_t pretended_ns(const struct work *work)
                                                        : 0);
 }
 
+void pretend_ms(long ms)
+{
+    pretended += 1000000 * (uint64_t)ms;
+}
+
 static void perform(const struct work *work)
 {
-    static uint64_t pretended;
-
     if (work->kind == RECORD) {
         work->event->reached = work->recording;
         work->event->ns = device_ns() + pretended;
@@ -172,14 +177,15 @@ CUresult finish_stream(CUstream stream)
 CUresult finish_all(void)
 {
     for (CUstream stream = streams; stream; stream = stream->next)
-        TRY(finish_stream(stream));
+        if (!current || stream->context->device == current->device)
+            TRY(finish_stream(stream));
     return CUDA_SUCCESS;
 }
 
-void drop_all_work(void)
+void drop_all_work(CUdevice device)
 {
     for (CUstream stream = streams; stream; stream = stream->next)
-        while (stream->first)
+        while (stream->first && stream->context->device == device)
             drop_first(stream);
 }
 
@@ -222,14 +228,22 @@ CUresult submit(CUstream stream, const struct work *work)
         stream->last_node = add_node(stream->capture, stream->last_node, types[work->kind], work);
         return CUDA_SUCCESS;
     }
+
+    struct work bound = *work;
+
+    if (work->kind == KERNEL)
+        TRY(bind_launch(&bound.launch, stream->context->device));
     if (!latency_ns() && !stream->first && !streams->next &&
         (work->kind == RECORD || work->kind == KERNEL)) {
-        perform(work);
+        perform(&bound);
         return CUDA_SUCCESS;
     }
+    keep_parameters(&bound);
+    if (work->kind == KERNEL)
+        bound.staged = bound.launch.packed;
     WAIT_UNTIL(stream->count < QUEUE_DEPTH);
 
-    struct work *queued = memcpy(must_allocate(sizeof *work), work, sizeof *work);
+    struct work *queued = memcpy(must_allocate(sizeof bound), &bound, sizeof bound);
 
     queued->next = NULL;
     queued->order = ++order;
