@@ -1,6 +1,10 @@
-"""Twenty steps of molecular dynamics in OpenMM: a periodic box of charged pairs of atoms."""
+"""Twenty steps of molecular dynamics in OpenMM: a periodic box of charged pairs of atoms.
+
+An argument names another platform than OpenCL.
+"""
 import hashlib
 import itertools
+import sys
 
 import numpy
 import openmm
@@ -21,7 +25,8 @@ system.addForce(bonds)
 
 lattice = numpy.array(list(itertools.product(range(SIDE), repeat=3)))
 integrator = openmm.VerletIntegrator(0.002)
-context = openmm.Context(system, integrator, openmm.Platform.getPlatformByName("OpenCL"))
+platform = openmm.Platform.getPlatformByName(sys.argv[1] if len(sys.argv) > 1 else "OpenCL")
+context = openmm.Context(system, integrator, platform)
 context.setPositions(SPACING * numpy.random.default_rng(7).normal(lattice, 0.05))
 
 for _ in range(4):

@@ -1,4 +1,4 @@
-"""Triton on the test double, without PyTorch. Its kernels are compiled and launched, and do nothing.
+"""Triton on the test double, without PyTorch. Its kernels are launched, and do nothing.
 
 It prints the name of each kernel that Triton launches. Other programs may import start() and Array.
 """

@@ -13,3 +13,15 @@ def triton(monkeypatch, program=DRIVERS / "triton_kernels.py"):
     monkeypatch.setenv("CPATH", str(toolkit() / "include"))
     monkeypatch.setenv("PYTHONPATH", str(DRIVERS), prepend=":")
     return [prefix / "bin/python", "-B", program]
+
+
+def bindings(monkeypatch):
+    monkeypatch.setenv("DOUBLE_DEVICES", "2")
+    return [conda_prefix("cuda-bindings") / "bin/python", DRIVERS / "bindings_kernels.py"]
+
+
+def openmm(monkeypatch):
+    folder = CACHE / "openmm"
+    folder.mkdir(parents=True, exist_ok=True)
+    monkeypatch.setenv("OPENMM_CACHE_DIR", str(folder))
+    return [conda_prefix("openmm") / "bin/python", DRIVERS / "openmm_fluid.py", "CUDA"]
