@@ -99,6 +99,29 @@ def test_memory_goes_with_its_context():
     assert json.loads(flyrec("leaks", "--json", status=1).stdout)["peak_bytes"] == 128
 
 
+LIBRARY = """
+#include <cuda.h>
+void work(void)
+{
+    CUcontext context;
+    CUdeviceptr memory;
+    cuInit(0);
+    cuCtxCreate(&context, 0, 0, 0);
+    cuMemAlloc(&memory, 64);
+    cuCtxDestroy(context);
+}"""
+
+
+def test_memory_that_a_library_destroys_with_its_context_is_a_hint():
+    Path("library.c").write_text(LIBRARY)
+    Path("app.c").write_text("void work(void); int main(void) { work(); }")
+    run("cc", "-shared", "-fPIC", "-I", toolkit() / "include", "library.c", DOUBLE, "-o", "work.so")
+    run("cc", "app.c", "./work.so", "-o", "app")
+    record("./app")
+    site, = json.loads(flyrec("leaks", "--json").stdout)["sites"]
+    assert (site["kind"], site["bytes"], site["state"]) == ("buffer", 64, "held")
+
+
 def test_leaks():
     record(LAUNCHES, "leaky")
     found = json.loads(flyrec("leaks", "--json", status=1).stdout)

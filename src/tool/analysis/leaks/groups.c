@@ -88,7 +88,8 @@ static char *library_of(struct reader *reader, const struct tracked_object *obje
 
 /*
  * Libraries cache programs, kernels and queues until exit. One that keeps its context has not shut
- * down, and may keep a pool of memory too. Memory that outlives its library's context is a leak.
+ * down, and may keep a pool of memory too. Memory that outlives its library's context is a leak,
+ * but not memory that the library left to be destroyed with that context.
  */
 static void judge(struct object_groups *groups, struct reader *reader)
 {
@@ -106,7 +107,9 @@ static void judge(struct object_groups *groups, struct reader *reader)
     }
     string_map_for_each (entry, &groups->by_site) {
         struct object_group *group = entry->value;
-        bool is_for_work = group->first->kind == KIND_MEMORY || group->first->kind == KIND_EVENT;
+        bool is_for_work =
+            (group->first->kind == KIND_MEMORY && !group->first->went_with_context) ||
+            group->first->kind == KIND_EVENT;
         char *library = group->grew_to ? NULL : library_of(reader, group->first);
 
         if (!group->count)

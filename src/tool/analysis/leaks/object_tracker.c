@@ -196,6 +196,7 @@ static void add_release(struct tracker *tracker, const struct event *event)
         *block_bytes_of(tracker, event) -= object->bytes;
     object->counted = false;
     object->release_site = release.site;
+    object->went_with_context = release.with_context;
     /* A block, or memory with an address, is freed, and has no references to count. */
     object->releases +=
         (object->is_block || memory_has_address(object->memory_kind)) && !release.with_context;

@@ -28,7 +28,7 @@ struct tracked_object {
     uint64_t parent; /* the parent's key */
     uint64_t holds;  /* keep the memory alive: one of the program's, and one for each part */
     bool counted;    /* the program's hold is among `holds` */
-    bool remembered, is_gone;
+    bool remembered, is_gone, went_with_context;
 };
 
 struct misuse {
