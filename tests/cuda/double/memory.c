@@ -90,14 +90,16 @@ char *fresh(size_t bytes, size_t alignment)
 /* A freed block's address is used again. Each process finds other uninitialised bytes in it. */
 static CUresult allocate(CUdeviceptr *address, size_t bytes)
 {
-    struct block *block = blocks;
+    struct block **link = &blocks, *block;
 
     DEMAND(bytes, INVALID_VALUE);
     DEMAND(bytes < WINDOW_BYTES / 4, OUT_OF_MEMORY);
-    while (block &&
+    while ((block = *link) &&
            (block->place || block->bytes != bytes ||
             (size_t)(block->start - WINDOW) > WINDOW_BYTES || block_at(block->start, false)))
-        block = block->next;
+        link = &block->next;
+    if (block)
+        *link = block->next;
     *address =
         (CUdeviceptr)add_block(block ? block->start : fresh(bytes, 256), bytes, DEVICE)->start;
     run_on_device(&(struct work){.kind = FILL,

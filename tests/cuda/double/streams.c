@@ -27,8 +27,14 @@ static uint64_t device_ns(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec + CLOCK_OFFSET_NS;
 }
 
+/* Most calls search the list, so it drops the streams that are done with. None is ever freed. */
 static CUstream new_stream(unsigned flags)
 {
+    for (CUstream *link = &streams; *link;)
+        if ((*link)->destroyed && !(*link)->first && !(*link)->capture)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
     return streams = NEW(struct CUstream_st, streams, current, current->generation, flags);
 }
 
@@ -433,7 +439,8 @@ CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureSta
 CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
                                    cuuint64_t *id_out, CUgraph *graph_out,
                                    const CUgraphNode **dependencies_out,
-                                   const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)
+                                   const CUgraphEdgeData **edgeData_out,
+                                   size_t *numDependencies_out)
 {
     ENTER();
     TRY(find_stream(&hStream));
