@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("double")
 
 LAUNCHES = CUDA / "cuda_launches"
 STREAMS = CUDA / "cuda_streams"
+IN_GRAPH = "it ran inside a graph that was not unrolled (--unroll-graphs)"
 EDGES = CUDA / "cuda_edges"
 KERNELS = SOURCE / "tests/cuda/kernels.cu"
 NAMED = {"IMAGE": "debug.fatbin"}
@@ -69,7 +70,7 @@ def test_nan():
 
 def test_nan_says_what_it_could_not_check():
     record("--nan", STREAMS, "captured")
-    assert {entry["reason"] for entry in stat()["nan"]["unchecked"]} == {"it ran inside a graph"}
+    assert {entry["reason"] for entry in stat()["nan"]["unchecked"]} == {IN_GRAPH}
     record("--nan", LAUNCHES, "arguments")
     assert [entry["kernel"]
             for entry in stat()["nan"]["unchecked"]] == ["demo::scale<double>", "plain"]
@@ -191,7 +192,7 @@ def test_a_pointer_to_memory_that_was_not_captured():
 
 def test_what_cannot_be_replayed_says_why():
     capture(STREAMS, "built")
-    assert {case["detail"] for case in replay()} == {"it ran inside a graph"}
+    assert {case["detail"] for case in replay()} == {IN_GRAPH}
     capture(LAUNCHES, "simple", env={"DOUBLE_VERSION": "12020"})
     assert all("needs CUDA 12.4" in case["detail"] for case in replay())
 

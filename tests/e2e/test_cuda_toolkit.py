@@ -72,7 +72,7 @@ def test_each_exported_name_is_the_drivers():
 
 def test_each_struct_and_number_is_nvidias():
     header = (SOURCE / "src/shared/api/cuda/driver.h").read_text()
-    facts = set(re.findall(r"\bCU_[A-Z_0-9]+", header))
+    facts = set(re.findall(r"\b(?:CU|CUDA_GRAPH_INSTANTIATE_FLAG)_[A-Z_0-9]+", header))
     facts |= {
         "CUDA_ERROR_" + name
         for name in re.findall(r"^CUDA_ERROR\((\w+)", (
@@ -81,7 +81,7 @@ def test_each_struct_and_number_is_nvidias():
         members = [
             name for name in re.findall(r"(\w+)(?:\[\d+\])?[,;]", body)
             if not name.startswith("unused")]
-        if "clusterDim" in members:
+        if types == "CUlaunchAttribute":
             members = [
                 "id", "value.cooperative", "value.clusterDim.x", "value.clusterDim.y",
                 "value.clusterDim.z"]

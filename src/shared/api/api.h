@@ -61,6 +61,7 @@ struct api_advice {
     const char *await_command;         /* how to wait for one; "before ..." follows it */
     const char *foreign_pointer;       /* why a pointer argument has no values */
     const char *uncaptured_allocation; /* what a pointer found in a case's input points into */
+    const char *find_kernel_in_batch;  /* after a batch has not ended */
     const char *options_need_source;   /* why replay refuses --build-options without --source */
 };
 

@@ -11,6 +11,12 @@
 
 #define NVTX_CHANNEL "nvtx"
 
+/* Why a launch with SNAPSHOT_IN_GRAPH has no values, whether or not the option was given. */
+#define IN_GRAPH_REASON "it ran inside a graph that was not unrolled (--unroll-graphs)"
+
+/* How the warnings about a graph that the option leaves whole begin. */
+#define WHOLE_GRAPH_NOTICE "--unroll-graphs leaves "
+
 /* A call is two events: NAME when it begins, and NAME_exit, with `status`, when it returns. */
 #define EXIT_SUFFIX "_exit"
 

@@ -170,6 +170,8 @@ static bool parse_setting(struct settings *settings, enum setting setting, const
         return parse_switch(text, &settings->show_const, error);
     case SETTING_SYNC:
         return parse_switch(text, &settings->sync, error);
+    case SETTING_UNROLL_GRAPHS:
+        return parse_switch(text, &settings->unroll_graphs, error);
     case SETTING_DEVICE_TIMES:
         return parse_switch(text, &settings->device_times, error);
     case SETTING_HASH:
@@ -252,6 +254,7 @@ static const struct {
     [SETTING_TRANSFER_TYPE] = {.variable = "FLYREC_TRANSFER_TYPE"},
     [SETTING_NULL_BUFFER] = {.variable = "FLYREC_NULL_BUFFER", .check_list = check_buffer_numbers},
     [SETTING_SYNC] = {.variable = "FLYREC_SYNC"},
+    [SETTING_UNROLL_GRAPHS] = {.variable = "FLYREC_UNROLL_GRAPHS"},
     [SETTING_CLOCK] = {.variable = "FLYREC_CLOCK"},
     [SETTING_ON_FULL] = {.variable = "FLYREC_ON_FULL"},
     [SETTING_BUFFER_SIZE] = {.variable = "FLYREC_BUFFER_SIZE"},

@@ -25,6 +25,7 @@ enum setting {
     SETTING_TRANSFER_TYPE,
     SETTING_NULL_BUFFER,
     SETTING_SYNC,
+    SETTING_UNROLL_GRAPHS,
     SETTING_CLOCK,
     SETTING_ON_FULL,
     SETTING_BUFFER_SIZE,
@@ -64,6 +65,7 @@ struct settings {
     unsigned moments;                /* bits of enum moment */
     bool show_const;
     bool sync;
+    bool unroll_graphs;
     bool hash, nan;
     uint64_t nan_above; /* the bits of a positive double; 0 if not given */
     bool stacks;

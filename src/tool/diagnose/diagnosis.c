@@ -207,6 +207,14 @@ void diagnose_retention(const struct catalog *catalog, const struct metadata *me
             damaged ? ", at least" : " for want of room; a larger FLYREC_ARENA_SIZE keeps more");
 }
 
+void diagnose_whole_graphs(const struct catalog *catalog)
+{
+    if (catalog->whole_graphs > 1)
+        say("%s; and likewise %" PRIu64 " more", catalog->whole_graph, catalog->whole_graphs - 1);
+    else if (catalog->whole_graphs)
+        say("%s", catalog->whole_graph);
+}
+
 void diagnose_fault(const struct catalog *catalog)
 {
     struct text words = {0};

@@ -44,6 +44,9 @@ void diagnose_retention(const struct catalog *catalog, const struct metadata *me
 /* Says that a device faulted, if it did, for the commands whose output does not show it. */
 void diagnose_fault(const struct catalog *catalog);
 
+/* The same for the graphs that --unroll-graphs has left whole. */
+void diagnose_whole_graphs(const struct catalog *catalog);
+
 /*
  * Names the functions that `who` looked up and flyrec cannot trace, and the `consequence`. Returns
  * whether there are any.

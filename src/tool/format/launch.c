@@ -84,6 +84,17 @@ void render_inner_pointers(struct text *out, const struct launch_event *launch, 
     }
 }
 
+void render_hang_advice(struct text *out, const struct event *command)
+{
+    const char *advice = event_api(command)->advice.find_kernel_in_batch;
+    struct command_event queued = {.kind = COMMAND_OTHER};
+
+    if (event_is(command, &command_schema))
+        event_decode(command, &queued);
+    if (advice && queued.kind == COMMAND_BATCH)
+        text_printf(out, " (%s)", advice);
+}
+
 void render_fault(struct text *out, const struct event *event)
 {
     struct fault_event fault;
@@ -97,8 +108,9 @@ void render_fault(struct text *out, const struct event *event)
     if (fault.suspects > FAULT_MAX_NAMED)
         text_printf(out, " and %u more", fault.suspects - FAULT_MAX_NAMED);
     text_add(out, fault.unwatched ? "; launches that were not selected may have been" : "");
-    text_add(out,
-             fault.suspects > 1 || fault.unwatched ? "; --sync finds the one that caused it" : "");
+    text_add(out, fault.graphs ? "; --sync with --unroll-graphs finds the kernel that caused it"
+                  : fault.suspects > 1 || fault.unwatched ? "; --sync finds the one that caused it"
+                                                          : "");
 }
 
 void render_memory(struct text *out, enum memory_kind kind, int64_t number, uint64_t offset,

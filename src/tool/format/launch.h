@@ -35,3 +35,6 @@ void render_declaration(struct text *out, const struct parameter *parameter);
 /* An argument's value, which a listing shows between < and >. `values` may be NULL. */
 void render_argument(struct text *out, const struct display *display,
                      const struct launch_argument *argument, const struct values_event *values);
+
+/* For a command that has not ended: if it is a batch, how to see inside it, in parentheses. */
+void render_hang_advice(struct text *out, const struct event *command);

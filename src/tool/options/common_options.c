@@ -99,5 +99,7 @@ const struct option_row instrumentation_options[] = {
     {"no-device-times", SETTING(DEVICE_TIMES), .implied = "0",
      .help = "do not watch commands end: cheaper, but a hang has no suspect"},
     {"sync", SETTING(SYNC), .implied = "1", .help = "finish each launch before the program goes on"},
+    {"unroll-graphs", SETTING(UNROLL_GRAPHS), .implied = "1",
+     .help = "run CUDA graphs node by node, for their kernels' values and times"},
     {0}};
 // clang-format on

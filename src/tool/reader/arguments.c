@@ -120,7 +120,7 @@ const char *unread_reason(enum snapshot_result result)
                ? "the driver does not say what the kernel's parameters are"
            : result == SNAPSHOT_REDACTED ? "the trace is redacted"
            : result == SNAPSHOT_UNSAFE   ? "it is memory that is not safe to read"
-           : result == SNAPSHOT_IN_GRAPH ? "it ran inside a graph"
+           : result == SNAPSHOT_IN_GRAPH ? IN_GRAPH_REASON
            : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
                                          : "it could not be read";
 }

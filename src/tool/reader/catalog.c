@@ -163,6 +163,17 @@ void catalog_define(struct catalog *catalog, const struct event *event)
         add_untraced(catalog, event);
 }
 
+static void add_warning(struct catalog *catalog, const struct event *event)
+{
+    struct warning_event warning;
+
+    event_decode(event, &warning);
+    if (strncmp(span_string(warning.message), WHOLE_GRAPH_NOTICE, strlen(WHOLE_GRAPH_NOTICE)) ==
+            0 &&
+        !catalog->whole_graphs++)
+        catalog->whole_graph = xstrdup(span_string(warning.message));
+}
+
 void catalog_feed(struct catalog *catalog, const struct event *event)
 {
     catalog->events++;
@@ -185,6 +196,8 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
         catalog->offloads++;
     else if (event_is(event, &fault_schema) && !catalog->fault)
         catalog->fault = event_clone(event);
+    else if (event_is(event, &warning_schema))
+        add_warning(catalog, event);
     else
         catalog_define(catalog, event);
 }
@@ -232,6 +245,7 @@ void catalog_free(struct catalog *catalog)
     map_free(&catalog->settings_by_instance, free);
     string_map_free(&catalog->definitions_met, free);
     free(catalog->fault);
+    free(catalog->whole_graph);
     free(catalog->untraced);
     free(catalog->kernel_names);
     free(catalog->definitions);

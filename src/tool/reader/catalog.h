@@ -46,6 +46,8 @@ struct catalog {
     int64_t start_status;                        /* why `not_started` did not start */
     char *untraced;      /* the first function that the program was given untraced, or NULL */
     struct event *fault; /* a copy of the first `fault` event, or NULL */
+    char *whole_graph;   /* the first warning that --unroll-graphs has left one whole, or NULL */
+    uint64_t whole_graphs;
 };
 
 #define CATALOG_MAX_DEFINITIONS 4096

@@ -312,6 +312,7 @@ static int run(void *given)
     if (!launch.obstacle)
         diagnose_emptiness(&reader.catalog, launch.argv[0]);
     diagnose_selection(&reader.catalog, settings, reader.catalog.launches);
+    diagnose_whole_graphs(&reader.catalog);
     diagnose_fault(&reader.catalog);
     diagnose_sites(&reader.catalog, &reader.sites);
     diagnose_untraced(&reader.catalog, "the program",

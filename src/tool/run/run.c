@@ -241,8 +241,10 @@ static bool conclude(struct program_run *run, const struct catalog *catalog,
     if (diagnose_capture(catalog, metadata))
         diagnose_selection(catalog, run->settings, catalog->launches);
     diagnose_silence(catalog, metadata);
-    if (!session->screen || !run->screen.listing)
+    if (!session->screen || !run->screen.listing) {
+        diagnose_whole_graphs(catalog);
         diagnose_fault(catalog);
+    }
     if (session->file && !session->screen && run->settings->nan && catalog->events &&
         !say_answer(run, &nan_analysis))
         say("for what --nan has found, run flyrec nan on the trace");

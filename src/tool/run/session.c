@@ -35,14 +35,17 @@ static void set_window(struct drain *drain, const struct settings *settings)
 static void say_hung(const struct event *command, const char *limit)
 {
     struct launch_event launch;
-    struct text name = {0};
+    struct text name = {0}, advice = {0};
 
     if (event_is(command, &launch_schema)) {
         event_decode(command, &launch);
         render_launch_name(&name, &launch);
     }
-    say("%s has not ended within --hang %s; ending the program",
-        name.length ? text_string(&name) : "a graph or command buffer", limit);
+    render_hang_advice(&advice, command);
+    say("%s has not ended within --hang %s%s; ending the program",
+        name.length ? text_string(&name) : "a graph or command buffer", limit,
+        text_string(&advice));
+    text_free(&advice);
     text_free(&name);
 }
 

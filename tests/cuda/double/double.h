@@ -116,6 +116,7 @@ struct work {
     char *to;
     const char *from;
     size_t bytes, unit;
+    size_t more_rows, to_pitch, from_pitch; /* only in a graph */
     unsigned value;
     void *staged;
     const struct block *source; /* of a copy, if the driver knows it */
@@ -132,6 +133,7 @@ struct CUgraphNode_st {
     CUgraph child;
     CUgraphNode original;
     bool disabled;
+    CUlaunchAttributeValue attributes[CU_LAUNCH_ATTRIBUTE_MAX]; /* they change nothing */
 };
 
 /* The nodes are listed from the newest, since the documentation promises no order. */
@@ -140,6 +142,7 @@ struct CUgraph_st {
     CUstream origin; /* while it is captured, like the next two */
     CUstreamCaptureMode mode;
     bool spoilt, is_clone;
+    cuuint64_t flags; /* of an executable one */
 };
 
 struct CUstream_st {
@@ -179,6 +182,7 @@ void log_kernel(const struct launch *launch);
 
 CUgraphNode add_node(CUgraph graph, CUgraphNode after, CUgraphNodeType type,
                      const struct work *work);
+CUgraphNode executable_node(CUgraphExec instance, CUgraphNode original);
 void run_on_device(const struct work *work);
 
 /* Memory with an address. */

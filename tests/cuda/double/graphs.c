@@ -37,7 +37,8 @@ CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode, CUgraph hClonedGraph)
+CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
+                                CUgraph hClonedGraph)
 {
     CUgraphNode node = hClonedGraph->nodes;
 
@@ -87,9 +88,9 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
-                           const CUgraphEdgeData *dependencyData, size_t numDependencies,
-                           CUgraphNodeParams *nodeParams)
+CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph,
+                           const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
+                           size_t numDependencies, CUgraphNodeParams *nodeParams)
 {
     if (nodeParams->type == CU_GRAPH_NODE_TYPE_KERNEL)
         return cuGraphAddKernelNode_v2(phGraphNode, hGraph, dependencies, numDependencies,
@@ -168,7 +169,13 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode, CUDA_KERNEL_NODE_PARAM
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
                                      unsigned long long flags)
 {
-    *phGraphExec = (CUgraphExec)NEW(struct CUgraph_st, copy_nodes(hGraph->nodes));
+    *phGraphExec = (CUgraphExec)NEW(struct CUgraph_st, copy_nodes(hGraph->nodes), .flags = flags);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)
+{
+    *flags = ((CUgraph)hGraphExec)->flags;
     return CUDA_SUCCESS;
 }
 
@@ -177,16 +184,23 @@ CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)
     return cuGraphDestroy((CUgraph)hGraphExec);
 }
 
+static void update_nodes(CUgraphNode old, CUgraphNode newer)
+{
+    for (; old && newer; old = old->next, newer = newer->next) {
+        old->work = newer->work;
+        if (old->child)
+            update_nodes(old->child->nodes, newer->child->nodes);
+    }
+}
+
 CUresult cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
                               CUgraphExecUpdateResultInfo *resultInfo)
 {
-    for (CUgraphNode old = ((CUgraph)hGraphExec)->nodes, newer = hGraph->nodes; old && newer;
-         old = old->next, newer = newer->next)
-        old->work = newer->work;
+    update_nodes(((CUgraph)hGraphExec)->nodes, hGraph->nodes);
     return CUDA_SUCCESS;
 }
 
-static CUgraphNode copy_of(CUgraphExec instance, CUgraphNode original)
+CUgraphNode executable_node(CUgraphExec instance, CUgraphNode original)
 {
     CUgraphNode node = ((CUgraph)instance)->nodes;
 
@@ -198,12 +212,19 @@ static CUgraphNode copy_of(CUgraphExec instance, CUgraphNode original)
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
                                            const CUDA_KERNEL_NODE_PARAMS *nodeParams)
 {
-    return set_kernel(&copy_of(hGraphExec, hNode)->work, nodeParams);
+    return set_kernel(&executable_node(hGraphExec, hNode)->work, nodeParams);
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            CUgraph childGraph)
+{
+    update_nodes(executable_node(hGraphExec, hNode)->child->nodes, childGraph->nodes);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode, unsigned isEnabled)
 {
-    copy_of(hGraphExec, hNode)->disabled = !isEnabled;
+    executable_node(hGraphExec, hNode)->disabled = !isEnabled;
     return CUDA_SUCCESS;
 }
 
@@ -212,9 +233,18 @@ static CUresult submit_nodes(CUstream stream, CUgraphNode node)
     if (!node)
         return CUDA_SUCCESS;
     TRY(submit_nodes(stream, node->next));
-    return node->child      ? submit_nodes(stream, node->child->nodes)
-           : node->disabled ? CUDA_SUCCESS
-                            : submit(stream, &node->work);
+    if (node->child)
+        return submit_nodes(stream, node->child->nodes);
+    if (node->disabled || node->type == CU_GRAPH_NODE_TYPE_EMPTY)
+        return CUDA_SUCCESS;
+    for (size_t y = 0; y <= node->work.more_rows; y++) {
+        struct work row = node->work;
+
+        row.to = (char *)((uintptr_t)row.to + y * row.to_pitch);
+        row.from = (const char *)((uintptr_t)row.from + y * row.from_pitch);
+        TRY(submit(stream, &row));
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec hGraph, CUstream hStream)

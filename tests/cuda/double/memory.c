@@ -376,6 +376,14 @@ CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)
+{
+    DEMAND(pCopy->Depth == 1, NOT_SUPPORTED);
+    for (size_t y = 0; y < pCopy->Height; y++)
+        TRY(cuMemcpyAsync(ROW(pCopy, dst, y), ROW(pCopy, src, y), pCopy->WidthInBytes, hStream));
+    return CUDA_SUCCESS;
+}
+
 static CUresult fill(CUdeviceptr to, unsigned value, size_t unit, size_t count, CUstream stream)
 {
     ENTER();
@@ -397,6 +405,29 @@ CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned ui, size_t N, CUstream
 {
     return fill(dstDevice, ui, sizeof ui, N, hStream);
 }
+
+CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+{
+    return fill(dstDevice, uc, sizeof uc, N, hStream);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)
+{
+    return fill(dstDevice, us, sizeof us, N, hStream);
+}
+
+#define FILL_ROWS(name, type)                                                            \
+    CUresult name(CUdeviceptr to, size_t pitch, type value, size_t width, size_t height, \
+                  CUstream stream)                                                       \
+    {                                                                                    \
+        for (size_t y = 0; y < height; y++)                                              \
+            TRY(fill(to + y * pitch, value, sizeof value, width, stream));               \
+        return CUDA_SUCCESS;                                                             \
+    }
+
+FILL_ROWS(cuMemsetD2D8Async, unsigned char)
+FILL_ROWS(cuMemsetD2D16Async, unsigned short)
+FILL_ROWS(cuMemsetD2D32Async, unsigned)
 
 CUresult cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width,
                           size_t Height)

@@ -60,6 +60,7 @@ struct call_context {
     const void *real; /* the function that flyrec is calling or wrapping, or NULL */
     bool through_layer;
     bool in_callback; /* inside a callback of the program's, where waiting could deadlock */
+    uint32_t site;    /* of the graph's node that the call runs, or 0 */
 };
 
 extern __thread struct call_context call_context __attribute__((tls_model("initial-exec")));

@@ -44,6 +44,15 @@ static ALWAYS_INLINE void *cuda_live_state(enum object_kind kind, const void *ha
 /* For a handler of CLASS_KERNEL: records the call's entry, if the function is selected. */
 void cuda_enter(struct call *call);
 
+/*
+ * From the handler of `outer`: calls another function as if the program had, through that
+ * function's handler. `args` is its struct of arguments. A NULL stream is the legacy one.
+ */
+CUresult cuda_call_inside(const struct call *outer, enum cuda_index index, void *args);
+
+/* Follows an untimed event of flyrec's own that such calls will name. It is never a leak. */
+void cuda_adopt_event(CUevent event);
+
 /* Makes the real call, and returns whether it has succeeded. */
 bool cuda_forward(struct call *call);
 

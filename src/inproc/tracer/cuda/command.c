@@ -121,7 +121,8 @@ INLINE_ACROSS_FILES void stream_command_arrange(struct stream_command *command, 
                           ? 0
                           : COMMAND_UNWATCHED;
     if (command->call->recorded)
-        command->site = site_of(command->call->caller);
+        command->site =
+            UNLIKELY(call_context.site) ? call_context.site : site_of(command->call->caller);
 }
 
 void stream_command_begin(struct stream_command *command, struct call *call, CUstream stream,

@@ -32,11 +32,14 @@ bool status_is_fault(int32_t status)
     return false;
 }
 
-static void name_suspects(const struct cuda_stream *stream, FILE *names, uint32_t *count)
+static void name_suspects(const struct cuda_stream *stream, FILE *names, struct fault_event *event)
 {
+    uint32_t *count = &event->suspects;
+
     for (const struct cuda_watch *watch = stream->first; watch; watch = watch->next) {
         const struct cuda_watch_subject *subject = &watch->subject;
 
+        event->graphs += subject->launches && subject->is_graph;
         if (!subject->launches || ++*count > FAULT_MAX_NAMED || !names)
             continue;
         fputs(*count > 1 ? ", " : "", names);
@@ -78,7 +81,7 @@ void fault_record(struct context *context, CUresult status)
 
     streams_for_each (stream, context) {
         if (stream_lock_take(&stream->lock)) {
-            name_suspects(stream, names, &event.suspects);
+            name_suspects(stream, names, &event);
             stream_lock_release(&stream->lock);
         }
     }

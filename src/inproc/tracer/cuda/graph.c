@@ -3,15 +3,10 @@
 #include "inproc/tracer/cuda/allocations.h"
 #include "inproc/tracer/cuda/graph_order.h"
 #include "inproc/tracer/cuda/graph_sites.h"
+#include "inproc/tracer/cuda/graph_unroll.h"
 #include "inproc/tracer/cuda/internal_calls.h"
-#include "inproc/tracer/cuda/launch.h"
 
 #include <stdlib.h>
-
-struct graph_instance {
-    struct launch_params *kernels; /* their packed arguments are on the heap */
-    size_t count, capacity;
-};
 
 static void set_kernel(struct launch_params *held, const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
@@ -35,7 +30,8 @@ static void set_kernel(struct launch_params *held, const CUDA_KERNEL_NODE_PARAMS
     held->arguments.packed = (struct span){packed, packed ? layout->bytes : 0};
 }
 
-static void add_kernel(struct graph_instance *instance, CUgraph graph, CUgraphNode node, CUgraphNode outermost)
+static void add_kernel(struct graph_instance *instance, CUgraph graph, CUgraphNode node,
+                       CUgraphNode outermost)
 {
     CUDA_KERNEL_NODE_PARAMS parameters = {0};
 
@@ -43,9 +39,12 @@ static void add_kernel(struct graph_instance *instance, CUgraph graph, CUgraphNo
         size_t capacity = max_u64(8, 2 * instance->capacity);
         struct launch_params *kernels = realloc(instance->kernels, capacity * sizeof *kernels);
 
-        if (!kernels)
+        if (!kernels) {
+            instance->steps.obstacle = NOT_DESCRIBED;
             return;
-        *instance = (struct graph_instance){kernels, instance->count, capacity};
+        }
+        instance->kernels = kernels;
+        instance->capacity = capacity;
     }
 
     struct launch_params *held = &instance->kernels[instance->count++];
@@ -59,19 +58,29 @@ static void add_kernel(struct graph_instance *instance, CUgraph graph, CUgraphNo
 static void add_graph(struct graph_instance *instance, CUgraph graph, CUgraphNode outermost)
 {
     size_t count;
-    CUgraphNode *nodes = graph_nodes_in_order(graph, &count);
+    uint64_t topology;
+    CUgraphNode *nodes = graph_nodes_in_order(graph, &count, &topology);
 
+    instance->steps.topology = hash_number(instance->steps.topology, topology);
+    if (!topology)
+        instance->steps.obstacle = NOT_DESCRIBED;
     for (size_t i = 0; i < count; i++) {
         CUDA_MEM_ALLOC_NODE_PARAMS allocation;
         CUgraphNodeType type;
-        CUgraph child;
+        CUgraph child = NULL;
 
-        if (cu.cuGraphNodeGetType(nodes[i], &type) != CUDA_SUCCESS)
+        if (cu.cuGraphNodeGetType(nodes[i], &type) != CUDA_SUCCESS ||
+            (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+             cu.cuGraphChildGraphNodeGetGraph(nodes[i], &child) != CUDA_SUCCESS)) {
+            instance->steps.obstacle = NOT_DESCRIBED;
             continue;
+        }
+        if (graphs_are_unrolled())
+            graph_steps_add(&instance->steps, graph, nodes[i], outermost ? outermost : nodes[i],
+                            type);
         if (type == CU_GRAPH_NODE_TYPE_KERNEL)
             add_kernel(instance, graph, nodes[i], outermost ? outermost : nodes[i]);
-        else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-                 cu.cuGraphChildGraphNodeGetGraph(nodes[i], &child) == CUDA_SUCCESS)
+        else if (type == CU_GRAPH_NODE_TYPE_GRAPH)
             add_graph(instance, child, outermost ? outermost : nodes[i]);
         else if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
                  cu.cuGraphMemAllocNodeGetParams(nodes[i], &allocation) == CUDA_SUCCESS)
@@ -100,6 +109,7 @@ static void clear(struct graph_instance *instance)
         definition_release(instance->kernels[i].site);
     }
     free(instance->kernels);
+    graph_steps_clear(&instance->steps);
     *instance = (struct graph_instance){0};
 }
 
@@ -111,6 +121,8 @@ void cuda_on_instantiate(struct call *call)
         clear(instance);
         *instance = read_graph(ARGS(call, cuGraphInstantiate)->hGraph);
     }
+    if (instance && graphs_are_unrolled())
+        graph_unroll_prepare(instance, cuda_result(call));
 }
 
 /* Makes the call, and returns the executable graph that it has changed; NULL if it fails. */
@@ -134,12 +146,20 @@ static void update(struct graph_instance *instance, CUgraph graph, CUgraphNode n
         instance->kernels[i].disabled = old.disabled;
         newer.kernels[next++] = old;
     }
+    graph_steps_update(&instance->steps, &newer.steps, node);
     clear(&newer);
+}
+
+/* Accepts the NULL of a change that has failed. The result is NULL unless graphs are unrolled. */
+static struct graph_step *changed_step(struct graph_instance *instance, CUgraphNode node)
+{
+    return instance ? graph_steps_changed(&instance->steps, node) : NULL;
 }
 
 static void update_kernel(struct graph_instance *instance, CUgraphNode node,
                           const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
+    changed_step(instance, node);
     for (size_t i = 0; instance && i < instance->count; i++)
         if (instance->kernels[i].node == node)
             set_kernel(&instance->kernels[i], parameters);
@@ -169,6 +189,20 @@ void cuda_on_update_kernel_node(struct call *call)
     update_kernel(change(call), args->hNode, args->nodeParams);
 }
 
+void cuda_on_update_copy_node(struct call *call)
+{
+    const struct cuGraphExecMemcpyNodeSetParams_args *args = call->args;
+
+    graph_step_set_copy(changed_step(change(call), args->hNode), args->copyParams);
+}
+
+void cuda_on_update_fill_node(struct call *call)
+{
+    const struct cuGraphExecMemsetNodeSetParams_args *args = call->args;
+
+    graph_step_set_fill(changed_step(change(call), args->hNode), args->memsetParams);
+}
+
 void cuda_on_update_node(struct call *call)
 {
     const struct cuGraphExecNodeSetParams_args *args = call->args;
@@ -179,13 +213,22 @@ void cuda_on_update_node(struct call *call)
                       (const CUDA_KERNEL_NODE_PARAMS *)&args->nodeParams->kernel);
     else if (instance && args->nodeParams->type == CU_GRAPH_NODE_TYPE_GRAPH)
         update(instance, args->nodeParams->graph.graph, args->hNode);
+    else if (instance && args->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        graph_step_set_copy(changed_step(instance, args->hNode),
+                            &args->nodeParams->memcpy.copyParams);
+    else if (instance && args->nodeParams->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        graph_step_set_fill(changed_step(instance, args->hNode),
+                            (const CUDA_MEMSET_NODE_PARAMS *)&args->nodeParams->memset);
 }
 
 void cuda_on_enable_node(struct call *call)
 {
     const struct cuGraphNodeSetEnabled_args *args = call->args;
     struct graph_instance *instance = change(call);
+    struct graph_step *step = changed_step(instance, args->hNode);
 
+    if (step)
+        step->disabled = !args->isEnabled;
     for (size_t i = 0; instance && i < instance->count; i++)
         if (instance->kernels[i].node == args->hNode)
             instance->kernels[i].disabled = !args->isEnabled;
@@ -194,10 +237,13 @@ void cuda_on_enable_node(struct call *call)
 void cuda_on_launch_graph(struct call *call)
 {
     const struct cuGraphLaunch_args *args = call->args;
-    const struct graph_instance *instance = cuda_live_state(KIND_BATCH, args->hGraphExec);
+    struct graph_instance *instance = cuda_live_state(KIND_BATCH, args->hGraphExec);
 
-    launch_together(call, args->hStream, instance ? instance->kernels : NULL,
-                    instance ? instance->count : 0);
+    if (instance && graphs_are_unrolled())
+        graph_unroll_launch(call, instance, args->hStream);
+    else
+        launch_together(call, args->hStream, instance ? instance->kernels : NULL,
+                        instance ? instance->count : 0);
 }
 
 /* Clear before the call: after it, another thread's new graph may get the same handle. */

@@ -2,6 +2,7 @@
 #include "inproc/tracer/cuda/graph_order.h"
 
 #include "inproc/tracer/cuda/internal_calls.h"
+#include "shared/base/basics.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 struct vertex {
     CUgraphNode node;
     size_t first_edge; /* its first incoming edge, counted from 1; 0 for none */
+    size_t position;   /* in the result, counted from 1, once it is there */
     bool seen;
 };
 
@@ -18,6 +20,7 @@ struct edges {
     CUgraphNode *from, *to;
     size_t *next; /* the next edge to the same node, counted from 1 */
     size_t count;
+    bool are_known;
 };
 
 static int by_node(const void *first, const void *second)
@@ -39,29 +42,34 @@ static struct edges edges_of(CUgraph graph)
     struct edges edges = {0};
     size_t count = 0;
 
-    cu.cuGraphGetEdges(graph, NULL, NULL, NULL, &count);
+    edges.are_known = cu.cuGraphGetEdges(graph, NULL, NULL, NULL, &count) == CUDA_SUCCESS && !count;
     edges.from =
         count ? calloc(count, 2 * sizeof(CUgraphNode) + sizeof(size_t) + EDGE_DATA_BYTES) : NULL;
     if (!edges.from)
         return edges;
     edges.to = edges.from + count;
     edges.next = (size_t *)(edges.to + count);
-    if (cu.cuGraphGetEdges(graph, edges.from, edges.to, (CUgraphEdgeData *)(edges.next + count),
-                           &count) == CUDA_SUCCESS)
-        edges.count = count;
+    edges.are_known =
+        cu.cuGraphGetEdges(graph, edges.from, edges.to, (CUgraphEdgeData *)(edges.next + count),
+                           &count) == CUDA_SUCCESS;
+    edges.count = edges.are_known ? count : 0;
     return edges;
 }
 
-/* Depth first, with a stack of its own: a captured stream is one long chain. */
-static void sort(CUgraphNode *nodes, size_t count, const struct edges *edges)
+/*
+ * Depth first, with a stack of its own: a captured stream is one long chain. Returns a hash of the
+ * walk, or 0 without memory.
+ */
+static uint64_t sort(CUgraphNode *nodes, size_t count, const struct edges *edges)
 {
     struct vertex *vertices =
         calloc(count, sizeof *vertices + sizeof(struct vertex *) + sizeof(CUgraphNode));
     struct vertex *vertex;
     size_t depth = 0, done = 0;
+    uint64_t walk = HASH_START;
 
     if (!vertices)
-        return;
+        return 0;
 
     struct vertex **stack = (struct vertex **)(vertices + count);
     CUgraphNode *given = memcpy(stack + count, nodes, count * sizeof(CUgraphNode));
@@ -80,23 +88,28 @@ static void sort(CUgraphNode *nodes, size_t count, const struct edges *edges)
 
         if (top && !top->first_edge) {
             nodes[done++] = stack[--depth]->node;
+            top->position = done;
+            walk = hash_number(walk, UINT64_MAX);
             continue;
         }
         vertex = find(vertices, count, top ? edges->from[top->first_edge - 1] : given[root++]);
-        if (top)
+        if (top) {
             top->first_edge = edges->next[top->first_edge - 1];
+            walk = hash_number(walk, vertex ? vertex->position : 0);
+        }
         if (vertex && !vertex->seen) {
             vertex->seen = true;
             stack[depth++] = vertex;
         }
     }
     free(vertices);
+    return walk | 1;
 }
 
-CUgraphNode *graph_nodes_in_order(CUgraph graph, size_t *count)
+CUgraphNode *graph_nodes_in_order(CUgraph graph, size_t *count, uint64_t *topology)
 {
     *count = 0;
-    cu.cuGraphGetNodes(graph, NULL, count);
+    *topology = cu.cuGraphGetNodes(graph, NULL, count) == CUDA_SUCCESS && !*count;
 
     CUgraphNode *nodes = *count ? calloc(*count, sizeof(CUgraphNode)) : NULL;
 
@@ -107,8 +120,8 @@ CUgraphNode *graph_nodes_in_order(CUgraph graph, size_t *count)
 
     struct edges edges = edges_of(graph);
 
-    if (edges.count)
-        sort(nodes, *count, &edges);
+    if (edges.are_known)
+        *topology = sort(nodes, *count, &edges);
     free(edges.from);
     return nodes;
 }

@@ -3,6 +3,7 @@
 
 #include "inproc/tracer/cuda/context.h"
 #include "inproc/tracer/cuda/graph_order.h"
+#include "inproc/tracer/cuda/graph_steps.h"
 #include "inproc/tracer/cuda/internal_calls.h"
 #include "inproc/tracer/sites/sites.h"
 
@@ -11,7 +12,7 @@
 struct noted_node {
     struct map_entry entry;
     struct noted_node *next;
-    struct definition *site; /* of a kernel; held */
+    struct definition *site; /* of a kernel, a copy or a fill; held */
     CUgraph child;           /* or else the graph that the node owns */
 };
 
@@ -107,6 +108,14 @@ void graph_sites_note_captured(const struct call *call, CUstream stream)
         note(graph, *last, site_hold(call->caller), NULL);
 }
 
+/* Copies and fills are shown only if their graph is unrolled. */
+static bool has_site(CUgraphNodeType type)
+{
+    return type == CU_GRAPH_NODE_TYPE_KERNEL ||
+           (graphs_are_unrolled() &&
+            (type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET));
+}
+
 static void copy_sites(CUgraph original, CUgraph copy);
 
 /* The node owns a copy of `original`, or that graph itself if the program has given it away. */
@@ -129,20 +138,22 @@ static void copy_node(CUgraph original, CUgraphNode from, CUgraph copy, CUgraphN
     if (cu.cuGraphNodeGetType(from, &type) != CUDA_SUCCESS ||
         cu.cuGraphNodeGetType(to, &new_type) != CUDA_SUCCESS || type != new_type)
         return;
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+    if (has_site(type))
         note(copy, to, graph_site_hold(original, from), NULL);
     else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
              cu.cuGraphChildGraphNodeGetGraph(from, &child) == CUDA_SUCCESS)
         note_child(copy, to, child);
 }
 
-/* The driver need pair nodes only after cuGraphClone. Those of a child graph pair by their order. */
+/* The driver need pair nodes only after cuGraphClone. Those of a child graph pair by their order.
+ */
 static void copy_sites(CUgraph original, CUgraph copy)
 {
     struct internal_calls calls = internal_calls_begin(NULL);
     size_t count, new_count;
-    CUgraphNode *nodes = graph_nodes_in_order(original, &count);
-    CUgraphNode *new_nodes = graph_nodes_in_order(copy, &new_count);
+    uint64_t topology;
+    CUgraphNode *nodes = graph_nodes_in_order(original, &count, &topology);
+    CUgraphNode *new_nodes = graph_nodes_in_order(copy, &new_count, &topology);
 
     for (size_t i = 0; count == new_count && i < count; i++) {
         CUgraphNode twin;
@@ -157,7 +168,7 @@ static void copy_sites(CUgraph original, CUgraph copy)
 }
 
 /* All functions that add a node begin with the same two parameters. */
-static void note_added_kernel(const struct call *call)
+static void note_added(const struct call *call)
 {
     const struct cuGraphAddKernelNode_args *args = call->args;
 
@@ -167,7 +178,13 @@ static void note_added_kernel(const struct call *call)
 void cuda_on_add_kernel_node(struct call *call)
 {
     if (cuda_forward(call))
-        note_added_kernel(call);
+        note_added(call);
+}
+
+void cuda_on_add_transfer_node(struct call *call)
+{
+    if (cuda_forward(call) && graphs_are_unrolled())
+        note_added(call);
 }
 
 void cuda_on_add_child_node(struct call *call)
@@ -189,8 +206,8 @@ void cuda_on_add_node(struct call *call)
                                               ? args->nodeParams
                                               : ARGS(call, cuGraphAddNode_v2)->nodeParams;
 
-    if (parameters->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        note_added_kernel(call);
+    if (has_site(parameters->type))
+        note_added(call);
     else if (parameters->type == CU_GRAPH_NODE_TYPE_GRAPH)
         note_child(args->hGraph, *args->phGraphNode, parameters->graph.graph);
 }

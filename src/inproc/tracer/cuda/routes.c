@@ -2,6 +2,7 @@
 #include "inproc/tracer/cuda/routes.h"
 
 #include "inproc/tracer/cuda/context.h"
+#include "inproc/tracer/cuda/graph_unroll.h"
 #include "inproc/tracer/cuda/hook.h"
 #include "inproc/tracer/loader/hook.h"
 
@@ -11,6 +12,7 @@
 #define FIRST_WITH_PER_THREAD 7000
 /* If a form of this function is not traced, any stream may be capturing a graph unseen. */
 #define BEGINS_CAPTURE "cuStreamBeginCapture"
+#define GRAPH_FUNCTION "cuGraph"
 #define DRIVER_NAME "libcuda.so"
 
 void *cuda_real[CUDA_FUNCTION_COUNT][CUDA_ROUTE_COUNT];
@@ -68,6 +70,9 @@ static void report_untraced(const char *name, int version, const char *reason)
         return;
     if (strncmp(name, BEGINS_CAPTURE, strlen(BEGINS_CAPTURE)) == 0)
         captures_count(1);
+    if (strncmp(name, GRAPH_FUNCTION, strlen(GRAPH_FUNCTION)) == 0 &&
+        (strstr(name, "Exec") || strstr(name, "SetEnabled")))
+        graph_unroll_forbid("the program may change it by a function that is not traced");
     if (version)
         session_warn(OBJECT_NONE, "%s of CUDA %d.%d is not traced: %s", name, version / 1000,
                      version % 1000 / 10, reason);

@@ -52,6 +52,16 @@ void cuda_on_create_event(struct call *call)
                           .is_timed = session_reads_back && !(flags & CU_EVENT_DISABLE_TIMING)};
 }
 
+void cuda_adopt_event(CUevent event)
+{
+    struct mark *mark = cuda_claim_state(cuda_mention(KIND_MARK, event), sizeof *mark);
+
+    if (mark && mark->is_timed)
+        reading_take(&mark->reading, NULL);
+    if (mark)
+        *mark = (struct mark){.command = OBJECT_NONE};
+}
+
 static struct mark mark_of(CUevent event)
 {
     struct mark *mark = cuda_live_state(KIND_MARK, event);

@@ -3,6 +3,7 @@
 #include "inproc/tracer/transfer.h"
 
 #include "inproc/tracer/cuda/command.h"
+#include "inproc/tracer/cuda/graph_sites.h"
 #include "inproc/tracer/cuda/probing.h"
 #include "inproc/tracer/cuda/waiting.h"
 
@@ -78,6 +79,9 @@ static void run(struct call *call, struct transfer_request *transfer)
     if (call->recorded && call->status == CUDA_SUCCESS && transfer->source.pinned &&
         !(command.flags & (COMMAND_BLOCKING | COMMAND_INTO_GRAPH)))
         transfer_follow_source(transfer, command.queue_number, command.id);
+    if (call->status == CUDA_SUCCESS && (command.flags & COMMAND_INTO_GRAPH) &&
+        session_settings.unroll_graphs)
+        graph_sites_note_captured(call, call_queue(call));
     conclude(call, transfer, command.id, command.flags);
 }
 

@@ -62,6 +62,11 @@ static __attribute__((noinline)) CUresult launch_wrapped(unsigned route, void *a
     return wrapped(CU_cuLaunchKernel, route, args, caller);
 }
 
+CUresult cuda_call_inside(const struct call *outer, enum cuda_index index, void *args)
+{
+    return any_wrapped(index, 0, args, outer->caller);
+}
+
 void cuda_enter(struct call *call)
 {
     if (!call_is_selected(call))

@@ -391,7 +391,7 @@ static void record_capture(const struct inspection *inspection, const struct foo
                      .build = footprint->build,
                      .reaches_host = footprint->reaches_host,
                      .unsupported = string_span(inspection->plan.refusal == SNAPSHOT_IN_GRAPH
-                                                    ? "it ran inside a graph"
+                                                    ? IN_GRAPH_REASON
                                                     : footprint->unsupported),
                      .doubt = string_span(footprint->doubt)});
     for (size_t i = 0; i < inspection->count; i++) {

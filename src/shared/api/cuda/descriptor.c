@@ -64,6 +64,7 @@ const struct api cuda_api = {
         .await_command = "call cudaStreamSynchronize, or cudaEventSynchronize on a later event,",
         .foreign_pointer = "it points to memory that CUDA did not allocate",
         .uncaptured_allocation = "an allocation that no argument points to",
+        .find_kernel_in_batch = "--unroll-graphs shows how far it gets",
         .options_need_source = "CUDA's code is captured compiled, so --build-options needs --source",
     },
     .command_flags = COMMAND_STREAM_KINDS,

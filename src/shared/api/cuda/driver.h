@@ -51,7 +51,7 @@ typedef void (*CUstreamCallback)(CUstream, CUresult, void *);
 /* Enumerations */
 typedef unsigned CUarray_format, CUdevice_attribute, CUdriverProcAddressQueryResult,
     CUfunction_attribute, CUgraphExecUpdateResult, CUgraphNodeType, CUjitInputType, CUjit_option,
-    CUlibraryOption, CUlimit, CUmemAllocationGranularity_flags, CUmemorytype, CUpointer_attribute,
+    CUlaunchAttributeID, CUlibraryOption, CUlimit, CUmemAllocationGranularity_flags, CUmemorytype, CUpointer_attribute,
     CUstreamCaptureMode, CUstreamCaptureStatus, CUtensorMapDataType, CUtensorMapFloatOOBfill,
     CUtensorMapIm2ColWideMode, CUtensorMapInterleave, CUtensorMapL2promotion, CUtensorMapSwizzle;
 
@@ -68,6 +68,8 @@ typedef struct opaque CUDA_EXTERNAL_MEMORY_BUFFER_DESC, CUDA_EXTERNAL_SEMAPHORE_
 #define CU_LAUNCH_PARAM_BUFFER_SIZE ((void *)2)
 
 enum {
+    CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH = 4,
+    CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY = 8,
     CU_AD_FORMAT_UNSIGNED_INT16 = 2,
     CU_AD_FORMAT_UNSIGNED_INT32 = 3,
     CU_AD_FORMAT_SIGNED_INT16 = 9,
@@ -84,14 +86,31 @@ enum {
     CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14,
     CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2,
     CU_GRAPH_NODE_TYPE_KERNEL = 0,
+    CU_GRAPH_NODE_TYPE_MEMCPY = 1,
+    CU_GRAPH_NODE_TYPE_MEMSET = 2,
+    CU_GRAPH_NODE_TYPE_HOST = 3,
     CU_GRAPH_NODE_TYPE_GRAPH = 4,
+    CU_GRAPH_NODE_TYPE_EMPTY = 5,
+    CU_GRAPH_NODE_TYPE_WAIT_EVENT = 6,
+    CU_GRAPH_NODE_TYPE_EVENT_RECORD = 7,
+    CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL = 8,
+    CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT = 9,
     CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
+    CU_GRAPH_NODE_TYPE_MEM_FREE = 11,
+    CU_GRAPH_NODE_TYPE_BATCH_MEM_OP = 12,
     CU_GRAPH_NODE_TYPE_CONDITIONAL = 13,
     CU_MEMHOSTREGISTER_PORTABLE = 1,
     CU_MEMHOSTREGISTER_DEVICEMAP = 2,
     CU_MEMHOSTREGISTER_IOMEMORY = 4,
+    CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW = 1,
     CU_LAUNCH_ATTRIBUTE_COOPERATIVE = 2,
     CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4,
+    CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE = 5,
+    CU_LAUNCH_ATTRIBUTE_PRIORITY = 8,
+    CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP = 9,
+    CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN = 10,
+    CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION = 11,
+    CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE = 13,
     CU_LIBRARY_BINARY_IS_PRESERVED = 1,
     CU_MEMORYTYPE_HOST = 1,
     CU_MEMORYTYPE_DEVICE = 2,
@@ -101,6 +120,7 @@ enum {
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
+    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     CU_STREAM_CAPTURE_MODE_RELAXED = 2,
     CU_STREAM_CAPTURE_STATUS_NONE = 0, CU_STREAM_CAPTURE_STATUS_ACTIVE = 1,
     CU_STREAM_NON_BLOCKING = 1,
@@ -134,10 +154,11 @@ typedef struct {
     size_t WidthInBytes, Height, Depth;
 } CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER;
 
-typedef struct {
-    unsigned id;
-    union { uint64_t unused[8]; int cooperative; struct { unsigned x, y, z; } clusterDim; } value;
-} CUlaunchAttribute;
+typedef struct { CUdeviceptr dst; size_t pitch; unsigned value, elementSize; size_t width, height; } CUDA_MEMSET_NODE_PARAMS;
+typedef struct { uint64_t unused[2]; CUDA_MEMCPY3D copyParams; } CUDA_MEMCPY_NODE_PARAMS;
+
+typedef union { uint64_t unused[8]; int cooperative; struct { unsigned x, y, z; } clusterDim; } CUlaunchAttributeValue;
+typedef struct { CUlaunchAttributeID id; CUlaunchAttributeValue value; } CUlaunchAttribute;
 
 typedef struct {
     unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
@@ -164,7 +185,8 @@ typedef struct {
 
 typedef struct {
     CUgraphNodeType type; int unused1[3];
-    union { long long unused2[30]; CUDA_KERNEL_NODE_PARAMS kernel; struct { CUgraph graph; } graph; };
+    union { long long unused2[30]; CUDA_KERNEL_NODE_PARAMS kernel; struct { CUgraph graph; } graph;
+            CUDA_MEMCPY_NODE_PARAMS memcpy; CUDA_MEMSET_NODE_PARAMS memset; };
 } CUgraphNodeParams;
 
 // clang-format on

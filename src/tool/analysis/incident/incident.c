@@ -73,6 +73,7 @@ void incident_add_cause(struct text *out, const struct triggers *triggers,
         add_name(out, hit->events, command->function);
         text_add(out, " has not ended within ");
         text_add_duration(out, triggers->settings->on_hang_ns);
+        render_hang_advice(out, hit->events);
     } else {
         add_failure(out, hit);
     }

@@ -277,6 +277,8 @@ static void list_command_buffer(struct listing *listing, const struct operation 
                 queues_several(operation) ? "on several devices"
                                           : api_of_command(operation->flags)->nouns.batch_in_text);
     add_outcome(listing, operation, operation->flags);
+    if (operation_awaits_end(operation) && !queues_several(operation))
+        render_hang_advice(out_of(listing), event);
     end_record_at(listing, event, operation_site(operation));
 }
 
@@ -305,6 +307,22 @@ static bool is_command_buffer(const struct event *event)
     return command.kind == COMMAND_BATCH;
 }
 
+/* The call that launches a batch has no command if --unroll-graphs has made calls for its parts. */
+static bool is_unrolled(const struct operation *operation)
+{
+    return !operation->command && !operation->status && operation->entry &&
+           operation->entry->format->row->class == CLASS_KERNEL &&
+           operation_part(operation, &caller_schema);
+}
+
+static void list_unrolled(struct listing *listing, const struct operation *operation)
+{
+    begin_record(listing, operation->entry);
+    text_printf(out_of(listing), "run %s node by node",
+                operation_api(operation)->nouns.batch_in_text);
+    end_record_at(listing, operation->entry, operation_site(operation));
+}
+
 /* Whether the operation is listed as a launch, a transfer, a batch, an allocation or a release. */
 static bool has_own_form(const struct operation *operation)
 {
@@ -314,7 +332,7 @@ static bool has_own_form(const struct operation *operation)
                     (!operation->status &&
                      (event_is(command, &transfer_schema) || is_command_buffer(command)))))
         return true;
-    return operation_part(operation, &allocate_schema) ||
+    return is_unrolled(operation) || operation_part(operation, &allocate_schema) ||
            operation_part(operation, &release_schema);
 }
 
@@ -355,6 +373,8 @@ void list_operation(struct listing *listing, const struct operation *operation)
         list_call(listing, operation, site_on_call(operation));
     if (operation->complete && !operation->command)
         list_lone_end(listing, operation);
+    if (is_unrolled(operation))
+        list_unrolled(listing, operation);
     for (const struct part *part = operation->parts; part; part = part->next) {
         const struct event *event = &part->event;
 
