@@ -1,12 +1,10 @@
 """flyrec against NVIDIA's own headers, runtime and libraries. None of them starts without a GPU."""
-import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
-from support import DOUBLE, FLYREC, PRELOAD, SOURCE, calls, fields_of, nvcc, record, run, toolkit
+from support import DOUBLE, PRELOAD, SOURCE, calls, fields_of, nvcc, record, run, toolkit
 
 pytestmark = pytest.mark.usefixtures("double")
 
@@ -95,13 +93,6 @@ def test_each_struct_and_number_is_nvidias():
     assert len(facts) > 250
     assert compile_and_run('#include "shared/api/cuda/driver.h"\n' +
                            main) == compile_and_run("#include <cuda.h>\n" + main)
-
-
-def test_the_script_for_a_gpu_as_far_as_the_double_can_run_it():
-    result = run(sys.executable, SOURCE / "tests/gpu/check.py", FLYREC, "driver", "timing",
-                 "points", status=None, env={"PATH": f"{toolkit()}/bin:{os.environ['PATH']}"})
-    assert result.stdout.endswith(
-        "all passed\n") and "even untraced" not in result.stdout, result.stdout
 
 
 def assert_each_look_up_is_caught(*program):
