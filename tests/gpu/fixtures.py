@@ -44,7 +44,7 @@ def client(module):
     def run(step):
         command = [step.machine.python_with(module), WORK / f"{module}_work.py"]
         result = record_beside_profiler(step, module, command)
-        if "named" in result:
+        if "named" in result and result["kernels"]:
             step.say(f"{result['named']} kernels have their operation's name in its profiler")
             step.expect("its profiler keeps the operations' names", result["named"] > 0, True)
     return run

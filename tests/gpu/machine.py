@@ -29,7 +29,7 @@ def path_of_library(name):
 class Machine:
     """With `double`, the folder of the test double, it is a rehearsal.
 
-    PyTorch then runs on the CPU, Triton on the double and OpenCL on PoCL.
+    PyTorch and JAX then run on the CPU, Triton on the double and OpenCL on PoCL.
     """
 
     def __init__(self, flyrec, scratch, double=None):
@@ -61,7 +61,7 @@ class Machine:
         """A rehearsal takes the environments that ./dev test apps installs."""
         python = Path(sys.executable)
         if self.is_rehearsal:
-            name = {"torch": "pytorch", "triton": "triton"}.get(module)
+            name = {"torch": "pytorch", "triton": "triton", "jax": "jax"}.get(module)
             if not name:
                 self.need_gpu(module)
             folder = os.environ.get("FLYREC_TEST_APPS", TESTS.parent / "build/runtimes")
