@@ -11,27 +11,17 @@ static const struct part {
     const char *name;
     void (*measure)(void);
 } parts[] = {
-    {"event", measure_event},
-    {"stream", measure_stream},
-    {"argument", measure_argument},
-    {"launch", measure_launch},
-    {"queues", measure_queues},
-    {"sustained", measure_sustained},
-    {"memory", measure_memory},
-    {"idle", measure_idle},
-    {"capture", measure_capture},
-    {"cuda", measure_cuda},
-    {"device", measure_device},
-    {"probes", measure_probes},
-    {"incidents", measure_incidents},
-    {"job", measure_job},
-    {"export", measure_export},
-    {"report", measure_report},
-    {"tracedat", measure_tracedat},
-    {"check", measure_check},
-    {"scale", measure_scale},
-    {"sites", measure_sites},
-    {NULL},
+    {"event", measure_event},         {"stream", measure_stream},
+    {"argument", measure_argument},   {"launch", measure_launch},
+    {"queues", measure_queues},       {"sustained", measure_sustained},
+    {"memory", measure_memory},       {"idle", measure_idle},
+    {"capture", measure_capture},     {"cuda", measure_cuda},
+    {"device", measure_device},       {"probes", measure_probes},
+    {"incidents", measure_incidents}, {"job", measure_job},
+    {"export", measure_export},       {"report", measure_report},
+    {"tracedat", measure_tracedat},   {"check", measure_check},
+    {"scale", measure_scale},         {"sites", measure_sites},
+    {"tensors", measure_tensors},     {NULL},
 };
 
 int main(int argc, char **argv)

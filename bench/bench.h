@@ -51,6 +51,7 @@ void measure_export(void);
 
 void measure_incidents(void);
 void measure_sites(void);
+void measure_tensors(void);
 
 void measure_event(void);
 void measure_stream(void);

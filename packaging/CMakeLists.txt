@@ -9,6 +9,7 @@ install(TARGETS flyrec-runner RUNTIME DESTINATION lib)
 install(TARGETS flyrec-library flyrec-tracedat EXPORT flyrec LIBRARY DESTINATION lib
         INCLUDES DESTINATION include)
 install(DIRECTORY ../include/flyrec DESTINATION include)
+install(DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/flyrec/python" DESTINATION lib/flyrec)
 
 install(EXPORT flyrec NAMESPACE flyrec:: FILE flyrecConfig.cmake DESTINATION lib/cmake/flyrec)
 write_basic_package_version_file(flyrecConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

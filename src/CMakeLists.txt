@@ -81,6 +81,15 @@ set_source_files_properties(tool/cases/replay/preludes.S PROPERTIES OBJECT_DEPEN
 # Kernels are given it from beside the libraries.
 configure_file(../include/flyrec/device.h ../include/flyrec/device.h COPYONLY)
 
+# The Python module lies beside the libraries. A file in the place of each __pycache__ keeps Python from
+# writing into an installed tree.
+file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/inproc" inproc/python/*.py)
+foreach(name IN LISTS python_files)
+  get_filename_component(folder ${name} DIRECTORY)
+  configure_file(inproc/${name} "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/flyrec/${name}" COPYONLY)
+  file(TOUCH "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/flyrec/${folder}/__pycache__")
+endforeach()
+
 file(GLOB page_files CONFIGURE_DEPENDS tool/analysis/export/page/*)
 set_source_files_properties(tool/analysis/export/page.S PROPERTIES OBJECT_DEPENDS "${page_files}"
                             COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}")

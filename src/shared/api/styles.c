@@ -2,6 +2,7 @@
 #include "shared/api/styles.h"
 
 #include "shared/api/api.h"
+#include "shared/events/operators.h"
 
 // clang-format off
 static const struct style styles[] = {
@@ -45,11 +46,19 @@ static const struct style styles[] = {
         {SNAPSHOT_TAKEN, "taken"}, {SNAPSHOT_FAILED, "failed"},
         {SNAPSHOT_OVER_BUDGET, "over-budget"}, {SNAPSHOT_SKIPPED, "skipped"},
         {SNAPSHOT_IN_GRAPH, "in-graph"}, {SNAPSHOT_NO_LAYOUT, "no-layout"},
-        {SNAPSHOT_REDACTED, "redacted"}, {SNAPSHOT_UNSAFE, "unsafe"})},
+        {SNAPSHOT_REDACTED, "redacted"}, {SNAPSHOT_UNSAFE, "unsafe"},
+        {SNAPSHOT_COMPILED, "compiled"})},
     {"digest_flags", STYLE_FLAGS, 4, NAMES(
         {DIGEST_HASHED, "hashed"}, {DIGEST_MASKED, "masked"}, {DIGEST_SCANNED, "scanned"},
         {DIGEST_GUESSED, "guessed"}, {DIGEST_STRAY_NAN, "stray-nan"}, {DIGEST_POINTERS, "pointers"},
         {DIGEST_TALLIED, "tallied"}, {DIGEST_UNCOMPARED, "uncompared"})},
+    {"operator_traits", STYLE_FLAGS, 4, NAMES(
+        {OPERATOR_COVERS, "covers"}, {OPERATOR_SELECTS, "selects"}, {OPERATOR_KEEPS_SIGN, "keeps-sign"},
+        {OPERATOR_DRAWS, "draws"}, {OPERATOR_GIVES_HOST, "gives-host"})},
+    {"tensor_flags", STYLE_FLAGS, 4, NAMES(
+        {TENSOR_READ, "read"}, {TENSOR_WRITTEN, "written"}, {TENSOR_NEW, "new"},
+        {TENSOR_UNDEFINED, "undefined"}, {TENSOR_BY_VALUE, "by-value"}, {TENSOR_REAL, "real"},
+        {TENSOR_HASHED, "hashed"}, {TENSOR_TALLIED, "tallied"})},
     {"object_kind", STYLE_NAMED, 4, NAMES(
         {KIND_PLATFORM, "platform"}, {KIND_DEVICE, "device"}, {KIND_CONTEXT, "context"},
         {KIND_QUEUE, "queue"}, {KIND_MEMORY, "buffer"}, {KIND_SAMPLER, "sampler"},

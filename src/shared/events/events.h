@@ -127,7 +127,8 @@ enum snapshot_result {
     SNAPSHOT_IN_GRAPH,
     SNAPSHOT_NO_LAYOUT, /* one event for all of a launch's arguments, which are unknown */
     SNAPSHOT_REDACTED,
-    SNAPSHOT_UNSAFE, /* to read that memory could fault the device, or have side effects */
+    SNAPSHOT_UNSAFE,   /* to read that memory could fault the device, or have side effects */
+    SNAPSHOT_COMPILED, /* code that a framework has compiled wrote it, outside any operator */
 };
 
 enum digest_flags {

@@ -182,6 +182,10 @@ static bool parse_setting(struct settings *settings, enum setting setting, const
         return parse_nan_limit(settings, text, error);
     case SETTING_STACKS:
         return parse_switch(text, &settings->stacks, error);
+    case SETTING_TENSORS:
+        /* The Python module reads this word itself. */
+        settings->tensors = is_word(text, "any");
+        return settings->tensors || parse_switch(text, &settings->tensors, error);
     case SETTING_TRANSFER_TYPE:
         settings->transfer_type = element_named(text, strlen(text));
         return settings->transfer_type.scalar != SCALAR_UNKNOWN ||
@@ -278,6 +282,7 @@ static const struct {
     [SETTING_STACKS] = {.variable = "FLYREC_STACKS"},
     [SETTING_ON] = {.variable = "FLYREC_ON"},
     [SETTING_OWN] = {.variable = "FLYREC_OWN", .check_list = check_paths},
+    [SETTING_TENSORS] = {.variable = "FLYREC_TENSORS"},
 };
 
 const char *setting_variable(enum setting setting)

@@ -49,6 +49,7 @@ enum setting {
     SETTING_STACKS,
     SETTING_ON,
     SETTING_OWN,
+    SETTING_TENSORS,
     SETTING_COUNT,
 };
 
@@ -69,6 +70,7 @@ struct settings {
     bool hash, nan;
     uint64_t nan_above; /* the bits of a positive double; 0 if not given */
     bool stacks;
+    bool tensors;      /* only if its text is set; see settings_want_tensors() */
     unsigned triggers; /* bits of enum trigger: what saves an incident */
     bool device_times;
     bool ordered_clock;
@@ -101,6 +103,12 @@ static inline bool settings_ask_for_points(const struct settings *settings)
            settings->text[SETTING_DEVICE_BUFFER] ||
            (settings->text[SETTING_EVENTS] &&
             strcmp(settings->text[SETTING_EVENTS], "device") == 0);
+}
+
+/* Whether flyrec's Python module is loaded, to report a framework's operators. */
+static inline bool settings_want_tensors(const struct settings *settings)
+{
+    return settings->text[SETTING_TENSORS] ? settings->tensors : settings->hash || settings->nan;
 }
 
 static inline bool settings_have_window(const struct settings *settings)

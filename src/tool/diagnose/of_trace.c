@@ -13,7 +13,7 @@
 bool catalog_is_empty(const struct catalog *catalog)
 {
     return !catalog->calls && !catalog->messages && !catalog->device_points && !catalog->launches &&
-           !catalog->offloads;
+           !catalog->operators && !catalog->offloads;
 }
 
 static void examine_install(struct findings *findings, const struct catalog *catalog,
@@ -172,8 +172,8 @@ static void examine_window(struct findings *findings, const struct catalog *cata
                        "record without --delay and --duration, and see in flyrec report -t when "
                        "the work happens",
                        "the program did no work inside the window");
-    else if (selection_limits_launches(settings) && !catalog->launches && !catalog->device_points &&
-             catalog->kernel_count && !settings->critical_only)
+    else if (selection_limits_launches(settings) && !catalog->launches && !catalog->operators &&
+             !catalog->device_points && catalog->kernel_count && !settings->critical_only)
         findings_blame(findings, LAYER_WINDOW,
                        "check --kernel, --launch and LD_KERNEL_FILTER; launches are counted for "
                        "each kernel, from 1",

@@ -16,6 +16,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define PYTHON_FOLDER "/flyrec/python" /* beside the library */
+
 /*
  * LD_PRELOAD splits at spaces and colons, and has no quoting; a link gets round that. The link
  * points to the folder, since the library looks for the headers of kernels from there.
@@ -86,6 +88,19 @@ static void allow_preloading_under_asan(struct environment *environment)
     free(options);
 }
 
+/* Python imports the first `sitecustomize` on its path, and flyrec's then imports the next. */
+static void add_python_module(struct environment *environment, const char *library)
+{
+    const char *old = getenv("PYTHONPATH");
+    char *folder = xasprintf("%.*s" PYTHON_FOLDER, (int)(strrchr(library, '/') - library), library);
+    /* An empty item would stand for the working folder. */
+    char *list = old && *old ? xasprintf("%s:%s", folder, old) : xstrdup(folder);
+
+    environment_add(environment, "PYTHONPATH", list);
+    free(list);
+    free(folder);
+}
+
 bool environment_build(struct environment *environment, const struct settings *settings,
                        struct error *error)
 {
@@ -104,6 +119,8 @@ bool environment_build(struct environment *environment, const struct settings *s
     if (!nvtx_tool || is_tracer(nvtx_tool))
         environment_add(environment, "NVTX_INJECTION64_PATH", library);
     allow_preloading_under_asan(environment);
+    if (settings_want_tensors(settings))
+        add_python_module(environment, library);
     for (enum setting setting = 0; setting < SETTING_COUNT; setting++)
         if (settings->text[setting])
             environment_add(environment, setting_variable(setting), settings->text[setting]);

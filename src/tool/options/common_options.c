@@ -96,6 +96,7 @@ const struct option_row instrumentation_options[] = {
     {"hash", SETTING(HASH), .implied = "1", .help = "a digest of each buffer before and after each launch, for diff"},
     {"nan", SETTING(NAN), .implied = "1", .help = "find the launches that make NaNs and infinities"},
     {"nan-above", 0, "X", SETTING(NAN_ABOVE), .help = "--nan, and values whose magnitude is above X too"},
+    {"no-tensors", SETTING(TENSORS), .implied = "0", .help = "leave PyTorch and Triton alone, and examine only launches"},
     {"no-device-times", SETTING(DEVICE_TIMES), .implied = "0",
      .help = "do not watch commands end: cheaper, but a hang has no suspect"},
     {"sync", SETTING(SYNC), .implied = "1", .help = "finish each launch before the program goes on"},

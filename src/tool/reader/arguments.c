@@ -121,6 +121,8 @@ const char *unread_reason(enum snapshot_result result)
            : result == SNAPSHOT_REDACTED ? "the trace is redacted"
            : result == SNAPSHOT_UNSAFE   ? "it is memory that is not safe to read"
            : result == SNAPSHOT_IN_GRAPH ? IN_GRAPH_REASON
-           : result == SNAPSHOT_SKIPPED  ? "reading it could have blocked the program"
-                                         : "it could not be read";
+           : result == SNAPSHOT_COMPILED
+               ? "compiled code has no operators; record with TORCH_COMPILE_DISABLE=1"
+           : result == SNAPSHOT_SKIPPED ? "reading it could have blocked the program"
+                                        : "it could not be read";
 }

@@ -192,6 +192,8 @@ void catalog_feed(struct catalog *catalog, const struct event *event)
         catalog->messages++;
     else if (event_is(event, &launch_schema))
         catalog->launches++;
+    else if (event_is(event, &operator_schema))
+        catalog->operators++;
     else if (event_is_offload(event))
         catalog->offloads++;
     else if (event_is(event, &fault_schema) && !catalog->fault)

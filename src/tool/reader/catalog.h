@@ -36,7 +36,7 @@ struct catalog {
     char *recorded_text;
     struct map settings_by_instance; /* in a merged trace, each file's first process's */
 
-    uint64_t events, lost, calls, launches, messages, offloads, processes;
+    uint64_t events, lost, calls, launches, operators, messages, offloads, processes;
     uint64_t device_points, device_lost; /* `lost` includes `device_lost` */
     uint64_t first_time, last_time;
     bool has_image;               /* a freestanding device's image was run */

@@ -175,6 +175,21 @@ static bool passes_offload(struct filter *filter, const struct event *event)
     return passes;
 }
 
+/* An operator is selected as a launch is. */
+static bool passes_operator(struct filter *filter, const struct operation *operation)
+{
+    struct operator_event begun;
+
+    event_decode(&operation->parts->event, &begun);
+
+    bool passes = selection_has_launch(filter->settings, span_string(begun.kernel), begun.number);
+
+    filter->launches_passed += passes;
+    passes = passes && selection_of(filter, operation).succeeded;
+    filter->calls_passed += passes;
+    return passes;
+}
+
 static bool has_failed(const struct operation *operation)
 {
     return operation->status != 0 || operation_end(operation).status != 0;
@@ -209,6 +224,8 @@ bool filter_passes(struct filter *filter, const struct operation *operation)
         return true;
     if (is_launch_left_out(filter, operation))
         return false;
+    if (event_is(&operation->parts->event, &operator_schema))
+        return passes_operator(filter, operation);
     if (event_is_offload(&operation->parts->event))
         return passes_offload(filter, &operation->parts->event);
     if (!operation->entry && !operation->exit && !operation->command)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/operation.h"
 
+#include "shared/events/operators.h"
 #include "tool/reader/lookup.h"
 #include "tracedat/device_format.h"
 #include "util/alloc.h"
@@ -80,7 +81,11 @@ static struct operation *begin(struct joiner *joiner)
 static struct operation *begin_call(struct joiner *joiner, const struct event *event)
 {
     struct operation *operation = begin(joiner);
+    const struct operation *around =
+        joiner->operators.count ? map_get(&joiner->operators, thread_key(event)) : NULL;
 
+    operation->is_covered =
+        around && (named_number(&around->parts->event, "traits") & OPERATOR_COVERS);
     operation->in_call = true;
     operation->outer = map_get(&joiner->calls, thread_key(event));
     map_set(&joiner->calls, thread_key(event), operation);
@@ -102,9 +107,15 @@ static void leave_call(struct joiner *joiner, struct operation *operation)
     inner->outer = operation->outer;
 }
 
+static void leave_operator(struct joiner *joiner, struct operation *operation)
+{
+    operation->in_operator = false;
+    map_set(&joiner->operators, thread_key(&operation->parts->event), NULL);
+}
+
 static bool is_finished(const struct joiner *joiner, const struct operation *operation)
 {
-    return !operation->in_call &&
+    return !operation->in_call && !operation->in_operator &&
            (joiner->only_calls || (!operation_awaits_end(operation) &&
                                    (!operation->values_to_come || operation->status != 0)));
 }
@@ -121,6 +132,8 @@ static void deliver(struct joiner *joiner, struct operation_list *list, struct o
         joiner->source_is_incomplete || joiner->last_loss > operation->parts->index;
     if (operation->in_call)
         leave_call(joiner, operation);
+    if (operation->in_operator)
+        leave_operator(joiner, operation);
     if (operation->command && map_get(&joiner->commands, operation->id) == operation)
         map_set(&joiner->commands, operation->id, NULL);
     leave_flight(joiner, operation);
@@ -192,8 +205,11 @@ void joiner_feed_gap(struct joiner *joiner, const struct event *event)
         for (struct operation *call = slot->value; call; call = call->outer)
             if (call->parts->event.stream == event->stream)
                 *APPEND(open, count) = call;
+    map_for_each (slot, &joiner->operators)
+        if (((struct operation *)slot->value)->parts->event.stream == event->stream)
+            *APPEND(open, count) = slot->value;
     for (size_t i = 0; i < count; i++) {
-        leave_call(joiner, open[i]);
+        (open[i]->in_operator ? leave_operator : leave_call)(joiner, open[i]);
         settle(joiner, open[i]);
     }
     free(open);
@@ -271,6 +287,25 @@ static struct operation *add_outcome(struct joiner *joiner, const struct event *
     return operation;
 }
 
+static struct operation *add_to_operator(struct joiner *joiner, const struct event *event)
+{
+    struct operation *operation = map_get(&joiner->operators, thread_key(event));
+    bool begins = event_is(event, &operator_schema);
+
+    if (operation && !event_is(event, &tensor_schema))
+        leave_operator(joiner, operation);
+    if (operation && begins)
+        settle(joiner, operation);
+    if (!operation || begins)
+        operation = begin(joiner);
+    add_part(joiner, operation, event);
+    if (begins) {
+        operation->in_operator = true;
+        map_set(&joiner->operators, thread_key(event), operation);
+    }
+    return operation;
+}
+
 static struct operation *add_event(struct joiner *joiner, const struct event *event)
 {
     const struct event_type *schema = event->format->schema;
@@ -288,6 +323,8 @@ static struct operation *add_event(struct joiner *joiner, const struct event *ev
     if (schema == &complete_schema || schema == &values_schema || schema == &digest_schema ||
         (schema == &device_end_schema && named_number(event, "awaited")))
         return add_outcome(joiner, event);
+    if (schema == &operator_schema || schema == &tensor_schema || schema == &operator_end_schema)
+        return add_to_operator(joiner, event);
     if (schema == &allocate_schema || schema == &release_schema || schema == &warning_schema ||
         schema == &build_log_schema || schema == &create_schema || schema == &stale_schema ||
         schema == &fingerprint_schema || schema == &caller_schema ||
@@ -366,6 +403,7 @@ void joiner_finish(struct joiner *joiner)
         free(take_block(joiner, BLOCK_BYTES));
     free(joiner->contents.entries);
     map_free(&joiner->calls, NULL);
+    map_free(&joiner->operators, NULL);
     map_free(&joiner->commands, NULL);
 }
 

@@ -2,7 +2,8 @@
 /*
  * The joiner turns events into operations. An operation is a call with all that came of it: its
  * exit, its command, that command's values and its end, which may come much later and from another
- * thread. An event that belongs to no call is an operation by itself, and so is a gap.
+ * thread. A framework's operator is one too, with its tensors, but without the calls inside it
+ * (operators.h). An event that belongs to no call is an operation by itself, and so is a gap.
  *
  * An operation is kept until it has finished, so memory grows with the work in flight.
  */
@@ -32,13 +33,14 @@ struct operation {
     const struct event *complete;
     uint64_t id; /* the command's id and flags */
     uint16_t flags;
-    int64_t status; /* the call's */
-    bool doubtful;  /* a missing part may have been lost, though it happened */
-    bool cut_short; /* by a limit below; later parts come as separate operations */
+    int64_t status;  /* the call's */
+    bool doubtful;   /* a missing part may have been lost, though it happened */
+    bool cut_short;  /* by a limit below; later parts come as separate operations */
+    bool is_covered; /* it was called inside an operator whose tensors were examined instead */
 
     /* The joiner's own: */
     unsigned values_to_come;
-    bool in_call, set_aside, in_flight;
+    bool in_call, in_operator, set_aside, in_flight;
     struct contents_index *contents;
     struct operation *outer; /* the call that this one was made in */
     struct operation *previous, *next;
@@ -61,8 +63,9 @@ struct joiner {
     struct operation_list queue, aside;
     void *spare; /* a free list of blocks */
     size_t spare_count;
-    struct map calls;    /* the innermost open call of each thread */
-    struct map commands; /* by id */
+    struct map calls;     /* the innermost open call of each thread */
+    struct map operators; /* the open operator of each thread */
+    struct map commands;  /* by id */
     struct contents_index contents;
     size_t in_flight; /* commands that have not finished */
     uint64_t events;

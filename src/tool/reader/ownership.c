@@ -35,9 +35,9 @@ static const char *const runtime_symbols[] = {
 static const char *const runtime_namespaces[] = {
     "St*", "2cl*", "4sycl*", "8viennacl*", "5boost*", "6thrust*", "3cub*", "9__gnu_cxx*", "8pybind11*", NULL};
 
-/* The names that Python gives code which has no file. */
+/* The names that Python gives code which has no file, and flyrec's own module. */
 static const char *const typed_code[] = {"<stdin*>", "<console>", "<python-input-*>", "<ipython-input-*>", NULL};
-static const char *const packaged_code[] = {"<frozen *>", "<pyopencl *>", NULL};
+static const char *const packaged_code[] = {"<frozen *>", "<pyopencl *>", "*lib/flyrec/python/*", NULL};
 // clang-format on
 
 static bool matches_any(const char *const *patterns, const char *text, int flags)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/reader/ranges.h"
 
+#include "shared/events/operators.h"
 #include "tool/reader/lookup.h"
 #include "util/alloc.h"
 
@@ -32,7 +33,8 @@ static const char *string_in(const struct message *message, const char *name)
 
 bool ranges_add_nvtx_name(struct text *out, const struct message *message)
 {
-    if (strcmp(message->point->channel, NVTX_CHANNEL) != 0 ||
+    if ((strcmp(message->point->channel, NVTX_CHANNEL) != 0 &&
+         strcmp(message->point->channel, OPERATOR_CHANNEL) != 0) ||
         !format_field(message->event.format, "name"))
         return false;
 

@@ -17,8 +17,8 @@ struct ranges_of_threads {
 };
 
 /*
- * NVTX's ranges and marks share a few trace points, and have their names in fields. Adds "name" or
- * "domain:name" for one of those; false for any other message.
+ * NVTX's ranges and marks, and operators, share a few trace points, and have their names in fields.
+ * Adds "name" or "domain:name" for one of those; false for any other message.
  */
 bool ranges_add_nvtx_name(struct text *out, const struct message *message);
 

@@ -283,6 +283,8 @@ static int run(void *given)
         return status;
     if (!check(options, &capture, &error))
         return bad_input("%s", error.message);
+    if (!settings->text[SETTING_TENSORS])
+        settings_set(settings, SETTING_TENSORS, "1", &error);
     if ((status = launch_prepare(&launch, options->invocation.operands, settings, ON_FULL_WAIT)))
         return status;
     if (!open_folder(options, launch.pid, &capture, &error)) {
@@ -311,7 +313,8 @@ static int run(void *given)
     reader_print(&reader, options->invocation.json);
     if (!launch.obstacle)
         diagnose_emptiness(&reader.catalog, launch.argv[0]);
-    diagnose_selection(&reader.catalog, settings, reader.catalog.launches);
+    diagnose_selection(&reader.catalog, settings,
+                       reader.catalog.launches + reader.catalog.operators);
     diagnose_whole_graphs(&reader.catalog);
     diagnose_fault(&reader.catalog);
     diagnose_sites(&reader.catalog, &reader.sites);

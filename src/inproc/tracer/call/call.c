@@ -49,9 +49,20 @@ static bool is_internal(const void *caller)
     return call_context.real && (is_own_code(caller) || same_module(caller, call_context.real));
 }
 
+/* In place of a real function, it sends every call to call_admit(), at no cost to other threads. */
+static const char hiding_commands;
+
+void flyrec_python_hide_commands(bool is_hidden)
+{
+    if (call_context.real == (is_hidden ? NULL : &hiding_commands))
+        call_context.real = is_hidden ? &hiding_commands : NULL;
+}
+
 bool call_admit(struct call *call, struct api_traits api)
 {
-    bool traced = !is_internal(call->caller);
+    bool traced = call_context.real == &hiding_commands
+                      ? !(call->function->class & (CLASS_KERNEL | CLASS_TRANSFER))
+                      : !is_internal(call->caller);
 
     if (traced)
         describe_once(call->function, call->state, api);

@@ -70,6 +70,12 @@ static ALWAYS_INLINE bool call_is_in_progress(void)
     return call_context.real != NULL;
 }
 
+/*
+ * For flyrec's Python module. While `is_hidden`, this thread's launches and transfers are flyrec's
+ * own, and are passed on unseen. Memory and modules that they bring about are still followed.
+ */
+__attribute__((visibility("default"))) void flyrec_python_hide_commands(bool is_hidden);
+
 /* Calls the real function with the program's errno. Sets `result`, but not `status`. */
 static ALWAYS_INLINE void call_invoke(struct call *call)
 {

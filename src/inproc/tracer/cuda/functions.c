@@ -39,6 +39,7 @@ static struct device_function *start_function(const void *handle, struct cuda_mo
     }
     if (function) {
         free(function->symbol);
+        free(function->declared);
         free(function->preparation);
         signature_release(function->layout ? function->layout->signature : NULL);
         *function = (struct device_function){.layout = NULL,
@@ -203,8 +204,11 @@ static const struct cuda_layout *read_layout(CUfunction handle,
     size_t count;
     struct cuda_layout *layout = ask_for_slots(handle, function->is_kernel, &count);
     char *name = prototype_name(function->symbol);
-    char *parameters =
-        layout ? prototype_parameters(function->symbol, module->declarations, count) : NULL;
+    bool is_declared = function->declared && parameters_count(function->declared) == count;
+    char *parameters = !layout ? NULL
+                       : is_declared
+                           ? strdup(function->declared)
+                           : prototype_parameters(function->symbol, module->declarations, count);
     const struct signature *signature =
         name && parameters ? signature_intern(name, function->symbol, parameters, module->hash, "")
                            : NULL;
@@ -298,6 +302,17 @@ INLINE_ACROSS_FILES const struct cuda_layout *layout_of(CUfunction handle,
         return find_layout(handle, module);
     *module = function->module;
     return layout;
+}
+
+void flyrec_python_declare_kernel(CUfunction handle, const char *parameters)
+{
+    modules_lock();
+
+    struct device_function *function = cuda_live_state(KIND_KERNEL, handle);
+
+    if (function && !function->declared)
+        function->declared = strdup(parameters);
+    modules_unlock();
 }
 
 struct preparation *preparation_of(CUfunction handle)

@@ -39,6 +39,7 @@ struct device_function {
     struct cuda_module *module;       /* NULL unless the program has been seen to get it from one */
     int64_t module_number;
     char *symbol;
+    char *declared; /* from flyrec_python_declare_kernel(), or NULL */
     bool is_kernel;
     struct preparation *preparation; /* or NULL */
 };
@@ -46,3 +47,10 @@ struct device_function {
 /* Both are NULL if the driver does not know the handle either. `*module` may be set to NULL. */
 const struct cuda_layout *layout_of(CUfunction handle, const struct cuda_module **module);
 struct preparation *preparation_of(CUfunction handle);
+
+/*
+ * For flyrec's Python module, before the kernel's first launch. `parameters` is as in
+ * shared/events/parameters.h, and is ignored if the driver has another number of them.
+ */
+__attribute__((visibility("default"))) void flyrec_python_declare_kernel(CUfunction handle,
+                                                                         const char *parameters);

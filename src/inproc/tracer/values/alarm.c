@@ -32,8 +32,7 @@ void alarm_note(struct alarm *alarm, const struct tally *tally, const struct par
     alarm->time = clock_now();
 }
 
-/* Whether the launch had an input from which its new value could have spread. */
-static bool may_have_passed_on(const struct alarm *alarm)
+bool alarm_may_have_passed_on(const struct alarm *alarm)
 {
     const unsigned infinities = 1u << VALUE_INFINITY | 1u << VALUE_MINUS_INFINITY;
     const unsigned sources[VALUE_CLASSES] = {
@@ -74,6 +73,6 @@ void alarm_raise(const struct alarm *alarm, const struct alarm_launch *launch)
                                       .severity = severity,
                                       .time = alarm->time,
                                       .site = launch->site,
-                                      .is_origin = !may_have_passed_on(alarm)});
+                                      .is_origin = !alarm_may_have_passed_on(alarm)});
     free(text);
 }

@@ -24,6 +24,9 @@ struct alarm {
 void alarm_note(struct alarm *alarm, const struct tally *tally, const struct parameter *parameter,
                 enum moment when);
 
+/* Whether the launch had an input from which its new value could have spread. */
+bool alarm_may_have_passed_on(const struct alarm *alarm);
+
 struct alarm_launch {
     const char *kernel;
     uint64_t number, command;

@@ -2,6 +2,7 @@
 #include "inproc/tracer/values/inspection.h"
 
 #include "inproc/recorder/recorder.h"
+#include "inproc/tracer/operators/operators.h"
 #include "inproc/tracer/session.h"
 #include "inproc/tracer/values/digest.h"
 #include "inproc/tracer/values/hidden_dependencies.h"
@@ -420,13 +421,16 @@ struct inspection *inspection_start(const struct footprint *footprint,
                                     const struct inspection_plan *plan, size_t *events)
 {
     bool captures = recorder_capture_flags() & ARENA_CAPTURES;
+    bool is_covered = operator_covers_launches();
     struct inspection *inspection =
-        captures || session_settings.hash || session_settings.nan
+        captures || (!is_covered && (session_settings.hash || session_settings.nan))
             ? malloc(sizeof *inspection + footprint->count * sizeof(struct inspected))
             : NULL;
     bool may_pun = session_settings.nan && footprint_may_pun(footprint);
     uint64_t bytes = 0;
 
+    if (!inspection && is_covered)
+        footprint_assume_written(footprint);
     if (!inspection)
         return NULL;
     *inspection = (struct inspection){.plan = *plan,
@@ -443,7 +447,7 @@ struct inspection *inspection_start(const struct footprint *footprint,
         *item = (struct inspected){.region = footprint->regions[i],
                                    .in_host_memory =
                                        footprint->regions[i].memory.whole->in_host_memory};
-        if (session_settings.nan)
+        if (session_settings.nan && !is_covered)
             item->choice = scan_choose(&item->region, may_pun);
         item->guessed = memory_written(&item->region.memory, &item->written);
         bytes += BOOKKEEPING_BYTES;

@@ -370,6 +370,7 @@ static void examine_contents(struct follower *follower)
     enum suspicion highest = SUSPICION_NONE;
 
     follower->search->compared++;
+    follower->search->operators += launch->is_operator;
     if (follower->capacity < launch->count) {
         follower->capacity = launch->count;
         follower->suspects =

@@ -77,6 +77,7 @@ struct difference_search {
     const struct difference_group *answer;
     bool devices_differ;
     uint64_t compared;     /* pairs of launches */
+    uint64_t operators;    /* of those, the ones that are operators */
     uint64_t matched;      /* of those, the ones with equal results */
     struct caveats doubts; /* what could not be compared in those */
 };

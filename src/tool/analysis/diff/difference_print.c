@@ -28,6 +28,19 @@ static const char *const verdicts[] = {
     [DIFFERS_IN_OUTPUT] = "It had the same arguments and inputs, so this kernel is at fault.",
 };
 
+static const char *const operator_verdicts[] = {
+    [DIFFERS_IN_PRESENCE] = "Only one run calls this operator.",
+    [DIFFERS_IN_NAME] = "The program called another operator here.",
+    [DIFFERS_IN_GEOMETRY] = "The program launched a kernel of that name here.",
+    [DIFFERS_IN_ARGUMENT] =
+        "The program gave it another argument, or a tensor of another shape or type.",
+    [DIFFERS_IN_INPUT] =
+        "It was fed other data, which no operator computed: look at where that came from.",
+    [DIFFERS_IN_END] = "It had the same arguments and inputs, and ended in only one run.",
+    [DIFFERS_IN_OUTPUT] = "It had the same arguments and inputs, so this operator is not "
+                          "deterministic, or its code differs.",
+};
+
 static const char *const effect_names[] = {
     [EFFECT_NONE] = "none",         [EFFECT_LEFT] = "left", [EFFECT_UNFOLLOWED] = "results",
     [EFFECT_UNKNOWN] = "unknown",   [EFFECT_HOST] = "host", [EFFECT_LAUNCH] = "launch",
@@ -131,7 +144,8 @@ static void add_side(struct text *out, const struct shown_difference *shown, siz
         return;
     }
     render_numbered(out, launch->number, launch->kernel);
-    render_grid(out, &launch->grid);
+    if (!launch->is_operator)
+        render_grid(out, &launch->grid);
     if (difference->kind == DIFFERS_IN_END)
         text_add(out, launch->finished ? " ended" : " failed, or never ended");
     if (difference->kind == DIFFERS_IN_ARGUMENT && difference->argument == WHOLE_LAUNCH)
@@ -191,11 +205,13 @@ static const char *verdict_of(const struct shown_difference *shown)
                      "--itol."
                    : "A digest cannot tell rounding from a wrong result: compare two folders of "
                      "flyrec capture with --rtol.";
+    if (kind == DIFFERS_IN_OUTPUT && shown->subject->draws)
+        return "It had the same arguments and inputs, and draws random numbers: look at the seed.";
     if (has_doubtful_input(shown))
         return "Either this kernel is at fault, or it was fed other data.";
     if (kind == DIFFERS_IN_OUTPUT && shown->search->devices_differ)
         return "Rounding does not explain that, so this kernel or one of the drivers is at fault.";
-    return verdicts[kind];
+    return (shown->subject->is_operator ? operator_verdicts : verdicts)[kind];
 }
 
 /* Words that can follow "it". */
@@ -270,12 +286,15 @@ static void add_detail(struct text *out, const struct shown_difference *shown,
                         "first run", "second run");
         text_add_char(out, '\n');
     }
-    add_around(out, "    launched by ", site_text(shown, shown->subject->site), "\n");
+    add_around(out, "    in the backward pass of ", shown->subject->forward, "\n");
+    add_around(out, shown->subject->is_operator ? "    called by " : "    launched by ",
+               site_text(shown, shown->subject->site), "\n");
     site_add_stack(out, "      ", run_site(shown->run, shown->subject->site));
     add_around(out, "    last written by ", site_text(shown, difference->writer_site), "\n");
     site_add_stack(out, "      ", run_site(shown->run, difference->writer_site));
     add_line(out, verdict_of(shown));
-    if (shown->group->effect != EFFECT_COMMANDS && shown->group->nature != NATURE_INHERITED) {
+    if (shown->group->effect != EFFECT_COMMANDS && shown->group->nature != NATURE_INHERITED &&
+        !shown->subject->is_operator) {
         text_add(out, shown->group->nature == NATURE_UNPROVEN ? "If it does, the difference "
                                                               : "The difference ");
         add_effect(out, shown);
@@ -288,7 +307,8 @@ static void add_place(struct text *out, const struct shown_difference *shown)
 {
     render_numbered(out, shown->subject->number, shown->subject->kernel);
     add_around(out, ", argument ", argument_name(shown, shown->difference->argument), "");
-    text_printf(out, ", %s the launch", is_after(shown->difference) ? "after" : "before");
+    text_printf(out, ", %s the %s", is_after(shown->difference) ? "after" : "before",
+                shown->subject->is_operator ? "operator" : "launch");
 }
 
 /* "; also 2@blur, 3@blur and 5 more" */
@@ -389,6 +409,18 @@ void differences_say_devices(const struct difference_report *report)
     text_free(&devices[1]);
 }
 
+/* "3 launches", "5 operators", or both. */
+static void add_compared(struct text *out, const struct difference_search *search)
+{
+    uint64_t operators = search->operators, launches = search->compared - operators;
+
+    if (operators)
+        text_printf(out, "%" PRIu64 " operator%s%s", operators, plural(operators),
+                    launches ? " and " : "");
+    if (launches || !operators)
+        text_printf(out, "%" PRIu64 " launch%s", launches, launches == 1 ? "" : "es");
+}
+
 void differences_print(struct printer *printer, const struct difference_report *report)
 {
     const struct difference_search *search = report->search;
@@ -409,11 +441,10 @@ void differences_print(struct printer *printer, const struct difference_report *
         add_detail(out, &shown, report->names);
         unload(&shown);
     } else {
-        text_printf(out, "%sno difference in %s%" PRIu64 " launch%s%s\n",
-                    report->is_partial ? "unknown: " : "",
-                    search->group_count ? "the outcome of " : "", search->compared,
-                    search->compared == 1 ? "" : "es",
-                    report->is_partial ? ", but not everything could be compared" : "");
+        text_printf(out, "%sno difference in %s", report->is_partial ? "unknown: " : "",
+                    search->group_count ? "the outcome of " : "");
+        add_compared(out, search);
+        add_line(out, report->is_partial ? ", but not everything could be compared" : "");
     }
     if (search->devices_differ && search->answer)
         add_devices(out, report);
@@ -432,6 +463,8 @@ static void add_difference_json(struct text *out, const char *key,
     json_kernel(out, "kernel", shown.subject->kernel);
     json_unsigned(out, "launch", shown.subject->number);
     json_string(out, "argument", argument_name(&shown, shown.difference->argument));
+    if (shown.subject->is_operator)
+        json_string(out, "backward_of", shown.subject->forward);
     json_string(out, "when", is_after(shown.difference) ? "after" : "before");
     json_string(out, "what", kind_names[shown.difference->kind]);
     json_bool(out, "certain", is_certain(&shown));

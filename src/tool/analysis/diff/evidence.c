@@ -82,6 +82,8 @@ static const char *doubt_about(const struct launch_pair *pair, size_t index, siz
                    : "it is not fully written, and the digests cannot show whether it differs "
                      "where it is";
     case CONTENTS_EQUAL_WHERE_WRITTEN:
+        if (first->may_be_undefined || second->may_be_undefined)
+            return "it differs, perhaps only where it was never written";
         return when || !match->is_result
                    ? "it is not fully written, and differs only where it is not"
                    : NULL;

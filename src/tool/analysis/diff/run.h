@@ -13,7 +13,8 @@ struct run_contents {
     uint8_t flags;  /* enum digest_flags */
     uint8_t result; /* enum snapshot_result */
     bool present;
-    bool clean; /* every byte that is not zero is known to have been written */
+    bool may_be_undefined; /* a tensor, of which nothing says which elements were written */
+    bool clean;            /* every byte that is not zero is known to have been written */
 };
 
 struct run_argument {
@@ -40,12 +41,15 @@ struct run_argument {
 
 struct run_launch {
     const char *kernel;
+    const char *forward; /* for an operator in a backward pass, the forward operator; or NULL */
     uint64_t number;
     uint64_t lane;    /* process, queue and thread */
     uint64_t program; /* a hash of its code */
     uint32_t site;
     bool from_source; /* the program was not a binary */
     bool out_of_order, finished;
+    bool is_operator;       /* of a framework; it has no grid */
+    bool draws;             /* random numbers, from a generator that is not among its arguments */
     bool may_reach_further; /* an input has pointers to memory that was not compared */
     struct grid grid;
     size_t count;

@@ -5,6 +5,7 @@
 #include "tool/analysis/diff/pair.h"
 #include "tool/cases/capture/folder.h"
 #include "tool/reader/addresses.h"
+#include "tool/reader/operators.h"
 #include "tool/reader/reader.h"
 
 /* The state of traced_run_analysis. */
@@ -19,10 +20,14 @@ struct traced_run {
     struct map sources;  /* the hashes of programs that are source code */
     struct map compiled; /* the ids of the signatures of their kernels */
     struct address_book addresses;
+    struct operator_call operator_call;
     bool hides_uses;
 };
 
 extern const struct analysis traced_run_analysis;
+
+void traced_run_add_operator(struct traced_run *traced, const struct catalog *catalog,
+                             const struct operation *operation);
 
 /* The `compare` for two traces. It needs no context. */
 enum contents_match compare_digests(void *context, const struct run_argument *a,

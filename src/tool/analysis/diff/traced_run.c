@@ -96,7 +96,7 @@ static void begin_launch(struct traced_run *traced, const struct catalog *catalo
     event_decode(event, &launch);
 
     const struct kernel_signature *signature = catalog_signature(catalog, launch.signature);
-    if (!signature || (launch.flags & COMMAND_INTO_GRAPH) ||
+    if (!signature || (launch.flags & COMMAND_INTO_GRAPH) || operation->is_covered ||
         !selection_has_launch(traced->asked, signature->name, launch.number) ||
         map_get(&traced->open, launch.command)) {
         traced->hides_uses = true;
@@ -347,6 +347,8 @@ static void add_operation(void *state, struct reader *reader, const struct opera
 
     if (operation->is_gap || operation->status)
         return;
+    if (operation_is_operator(operation))
+        traced_run_add_operator(traced, &reader->catalog, operation);
     if (cut_short && operation->complete)
         set_end(cut_short, operation->complete);
     for (const struct part *part = operation->parts; part; part = part->next) {
@@ -412,6 +414,7 @@ static void free_state(void *state)
     map_free(&traced->outputs, NULL);
     map_free(&traced->sources, NULL);
     map_free(&traced->compiled, NULL);
+    operator_call_free(&traced->operator_call);
     address_book_free(&traced->addresses);
 }
 
@@ -464,6 +467,8 @@ enum contents_match compare_digests(void *context, const struct run_argument *a,
         return CONTENTS_UNREAD;
     if (first->digest == second->digest)
         return CONTENTS_EQUAL;
+    if (first->may_be_undefined || second->may_be_undefined)
+        return CONTENTS_EQUAL_WHERE_WRITTEN;
     if (a->has_padding != b->has_padding)
         return CONTENTS_INCOMPARABLE;
     if ((first->clean && second->clean) || (when == MOMENT_AFTER && started_equal(a, b)))

@@ -140,6 +140,7 @@ void nan_flow_limit_memory(struct nan_flow *flow)
 void nan_flow_finish(struct nan_flow *flow)
 {
     memories_release_all(&flow->memories);
+    nan_flow_settle_operators(flow);
     caveats_drop_unused(&flow->unchecked);
 }
 
@@ -148,6 +149,7 @@ void nan_flow_free(struct nan_flow *flow)
     nan_flow_finish(flow);
     nan_origins_free(&flow->origins);
     caveats_free(&flow->unchecked);
+    operator_call_free(&flow->operators.call);
     evidence_free(&flow->evidence);
     map_free(&flow->probes, free);
     free(flow->step);

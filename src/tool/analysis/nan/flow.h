@@ -9,10 +9,12 @@
 
 #include "tool/analysis/nan/evidence.h"
 #include "tool/analysis/nan/memories.h"
+#include "tool/analysis/nan/operator_flow.h"
 
 /* All zero is empty. */
 struct nan_flow {
-    bool has_gaps; /* set by the caller: launches may be missing from what it has fed */
+    bool has_gaps;    /* set by the caller: launches may be missing from what it has fed */
+    bool has_covered; /* likewise: it has left out launches, whose operators it has fed instead */
 
     struct nan_origins origins;
     struct caveats unchecked;
@@ -24,6 +26,7 @@ struct nan_flow {
     struct evidence evidence;
     struct step *step; /* room for the launch that is being judged */
     uint64_t order;
+    struct operator_flow operators;
     struct map probes; /* see probes.h */
 };
 

@@ -209,8 +209,9 @@ static bool is_unseen(const struct step *step, const struct sighting *given)
 {
     const struct tracked_memory *memory = step_memory(step, given->tally.memory);
 
-    return !given->is_value && (step->flow->has_gaps || step->flow->memories.has_forgotten ||
-                                (memory && memory->has_unseen_writer));
+    return !given->is_value &&
+           (step->flow->has_gaps || step->flow->has_covered || step->flow->memories.has_forgotten ||
+            (memory && memory->has_unseen_writer));
 }
 
 /* Whether the first new value is at an index where `given` may have one. */

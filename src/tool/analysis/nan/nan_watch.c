@@ -50,6 +50,25 @@ static void add_launch(struct nan_flow *flow, struct reader *reader,
                     "the trace lacks the kernel's parameters");
 }
 
+static void add_operator(struct nan_flow *flow, struct reader *reader,
+                         const struct operation *operation)
+{
+    const struct event *event = &operation->parts->event;
+    struct operator_call *call = &flow->operators.call;
+    bool is_defined = operator_call_read(call, &reader->catalog, operation);
+    const char *name = span_string(call->event.kernel);
+    bool is_selected = scope_has(&reader->scope, event) &&
+                       selection_has_launch(reader->filter.settings, name, call->event.number);
+
+    flow->has_gaps |= !is_defined;
+    if (is_defined)
+        nan_flow_add_operator(flow, event, sites_key(&reader->sites, call->event.site),
+                              is_selected);
+    else if (is_selected)
+        caveats_add(&flow->unchecked, name, call->event.number, "the results",
+                    "the trace lacks the operator's parameters");
+}
+
 static void add_operation(void *state, struct reader *reader, const struct operation *operation)
 {
     struct nan_watch *watch = state;
@@ -63,10 +82,14 @@ static void add_operation(void *state, struct reader *reader, const struct opera
     if (operation->is_gap)
         return;
     nan_flow_limit_memory(flow);
+    flow->has_covered |= operation->is_covered;
+    if (operation_is_operator(operation))
+        add_operator(flow, reader, operation);
     for (const struct part *part = operation->parts; part; part = part->next) {
         const struct event *event = &part->event;
 
-        if (event_is(event, &launch_schema) && operation_was_queued(operation))
+        if (event_is(event, &launch_schema) && operation_was_queued(operation) &&
+            !operation->is_covered)
             add_launch(flow, reader, operation, event);
         else if (event_is(event, &transfer_schema) && operation_was_queued(operation))
             nan_flow_add_transfer(flow, event);
@@ -130,7 +153,7 @@ static int conclude(void *state, struct reader *reader)
         return 0;
     if (reader->lacks & LACKS_DAMAGED_PART)
         say("%s", reader->trace->problem.message);
-    else if (!watch->flow.launches &&
+    else if (!watch->flow.launches && !watch->flow.operators.calls &&
              diagnose_selection(&reader->catalog, reader->filter.settings, 0))
         diagnose_emptiness(&reader->catalog, "the recorded program");
     return statuses[watch->answer.verdict];

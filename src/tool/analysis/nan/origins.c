@@ -28,7 +28,9 @@ struct nan_origin *nan_origins_find(const struct nan_origins *origins, uint64_t 
 
 static unsigned weight_of(const struct occurrence *occurrence)
 {
-    return (occurrence->is_selected * 2u + !occurrence->value.tally.is_guess) * SEVERITY_COUNT +
+    bool is_sure = !occurrence->value.tally.is_guess && !occurrence->is_masked;
+
+    return (occurrence->is_selected * 2u + is_sure) * SEVERITY_COUNT +
            sighting_severity(&occurrence->value);
 }
 
@@ -42,7 +44,9 @@ struct nan_origin *nan_origins_add(struct nan_origins *origins, uint64_t program
         string_map_set_bytes(&origins->by_kernel, text_span(&key),
                              origin = xzalloc(sizeof *origin));
     text_free(&key);
-    if (!origin->launches || weight_of(occurrence) > weight_of(&origin->first))
+    if (!origin->launches || weight_of(occurrence) > weight_of(&origin->first) ||
+        (weight_of(occurrence) == weight_of(&origin->first) &&
+         occurrence->order < origin->first.order))
         origin->first = *occurrence;
     origin->launches += origin->last_order != occurrence->order;
     origin->last_order = occurrence->order;
@@ -59,6 +63,8 @@ enum origin_hint origin_hint(const struct nan_origin *origin)
 
     if (first->value.tally.is_guess)
         return HINT_GUESS;
+    if (first->is_masked)
+        return HINT_MASKED;
     switch (first->kind) {
     case ORIGIN_LAUNCH:
         return !is_nan && origin->at_start_up && origin->probes == origin->launches &&
@@ -77,8 +83,19 @@ enum origin_hint origin_hint(const struct nan_origin *origin)
             return HINT_NONE;
         return first->kind == ORIGIN_CONSTANT ? HINT_CONSTANT : HINT_UNCLEAR;
     default:
-        return origin_spread(origin)->reached_host ? HINT_NONE : HINT_UNUSED;
+        return origin_spread(origin)->reached_host || first->value.is_of_operator ? HINT_NONE
+                                                                                  : HINT_UNUSED;
     }
+}
+
+/*
+ * Most reads of a tensor by the host are no operators. What an operator was given by something
+ * unseen may be from a launch that is an origin itself, which must come first.
+ */
+static bool may_have_reached_host(const struct nan_origin *origin)
+{
+    return origin->first.value.is_of_operator ? origin->first.kind != ORIGIN_UNSEEN
+                                              : origin_spread(origin)->reached_host;
 }
 
 /* Findings come first, then the hints that leave the verdict open, then the harmless ones. */
@@ -88,7 +105,7 @@ static unsigned rank_of(const struct nan_origin *origin)
     unsigned standing = hint == HINT_NONE ? 2 : hint <= HINT_UNSEEN;
 
     return (standing * SEVERITY_COUNT + sighting_severity(&origin->first.value)) * 2 +
-           origin_spread(origin)->reached_host;
+           may_have_reached_host(origin);
 }
 
 static int by_rank(const void *first, const void *second)

@@ -7,7 +7,8 @@
 
 /* Abnormal values in one argument of one launch. The names point into the catalog. */
 struct sighting {
-    const char *kernel; /* NULL if there is no sighting */
+    const char *kernel;  /* NULL if there is no sighting */
+    const char *forward; /* for an operator in a backward pass, the forward operator; or NULL */
     const char *argument;
     size_t index; /* of the argument */
     uint64_t launch;
@@ -16,6 +17,7 @@ struct sighting {
     bool is_value;  /* the argument is the value itself, and not memory */
     bool is_struct; /* or has no type; a plain array of floats is named before such an argument */
     bool is_in_integers; /* the memory is declared so, and the source shows no floats in it */
+    bool is_of_operator; /* `kernel` is a framework's operator, and `argument` a tensor */
     bool is_presumed;    /* the memory was not scanned, and held them earlier */
     struct tally tally;
     struct value_place place;
@@ -54,6 +56,7 @@ struct occurrence {
     uint32_t site; /* of the launch; for ORIGIN_HOST, of the transfer if that is known */
     uint64_t order;
     bool is_selected;
+    bool is_masked;              /* operators replaced all that came of the value */
     struct sighting doubt;       /* an input of the same severity, which no launch made */
     struct sighting cause;       /* an input of a lower severity */
     struct sighting cause_maker; /* the launch that made `cause`, if one did */
@@ -105,6 +108,7 @@ enum origin_hint {
     HINT_PROBE,    /* a test of the device at start-up */
     HINT_SUPPLIED, /* an infinity or a large value from the host, such as a mask or a bound */
     HINT_CONSTANT, /* an infinity from the kernel's source */
+    HINT_MASKED,   /* operators replaced all that came of it */
     HINT_UNUSED,   /* old bits that were copied, and that the host never read */
 };
 

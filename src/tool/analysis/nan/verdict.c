@@ -29,7 +29,7 @@ static void find_gaps(struct nan_answer *answer, const struct reader *reader)
     for (size_t i = 0; i < COUNT_OF(gaps); i++)
         if (gaps[i].applies)
             *APPEND(answer->gaps, answer->gap_count) = xstrdup(gaps[i].words);
-    if (!answer->gap_count && !answer->flow->launches)
+    if (!answer->gap_count && !answer->flow->launches && !answer->flow->operators.calls)
         *APPEND(answer->gaps, answer->gap_count) = xstrdup("anything, since there is no launch");
 }
 

@@ -3,8 +3,8 @@
 #include "tool/analysis/nan/verdict.h"
 #include "tool/diagnose/diagnosis.h"
 #include "tool/format/launch.h"
-#include "tool/format/values.h"
 #include "tool/format/site.h"
+#include "tool/format/values.h"
 #include "tool/output/json.h"
 #include "util/io.h"
 
@@ -32,6 +32,7 @@ static const char *const hints[] = {
     [HINT_PROBE] =
         "it looks like a probe of the device at start-up: no other launch had its buffers",
     [HINT_SUPPLIED] = "it is probably meant, as a mask or a bound",
+    [HINT_MASKED] = "later operators replaced all that came of it, so it is probably meant",
     [HINT_UNUSED] = "it was only copied about, and the host never read it",
 };
 
@@ -73,7 +74,8 @@ static void add_heading(struct text *out, const struct occurrence *first,
     add_launch_name(out, value, reader);
     text_add(out, is_made ? " wrote " : " was given ");
     add_value(out, value, is_made ? "into" : "in");
-    text_printf(out, " (argument %zu)", value->index);
+    if (!value->is_of_operator)
+        text_printf(out, " (argument %zu)", value->index);
     if (is_made)
         text_printf(out, "; %" PRIu64 " value%s became %s\n", value->tally.count,
                     plural(value->tally.count), states[sighting_severity(value)]);
@@ -92,6 +94,23 @@ static void add_site(struct text *out, const char *words, struct reader *reader,
     site_add_stack(out, INDENT INDENT, site);
 }
 
+/* The site of an operator in a backward pass is that of its forward operator. */
+static void add_operator_site(struct text *out, const char *indent, const struct sighting *sighting,
+                              struct reader *reader)
+{
+    struct text words = {0};
+
+    text_add(&words, indent);
+    if (sighting->forward) {
+        text_add(&words, "in the backward pass of ");
+        text_add_name(&words, sighting->forward);
+        text_add(&words, ", ");
+    }
+    text_add(&words, "called at ");
+    add_site(out, text_string(&words), reader, sighting->site);
+    text_free(&words);
+}
+
 static void add_inputs(struct text *out, const struct occurrence *first, struct reader *reader)
 {
     if (first->cause.kernel) {
@@ -102,7 +121,10 @@ static void add_inputs(struct text *out, const struct occurrence *first, struct 
     if (first->cause_maker.kernel) {
         add_launch_name(out, &first->cause_maker, reader);
         text_add(out, " made\n");
-        add_site(out, INDENT INDENT "at ", reader, first->cause_maker.site);
+        if (first->cause_maker.is_of_operator)
+            add_operator_site(out, INDENT INDENT, &first->cause_maker, reader);
+        else
+            add_site(out, INDENT INDENT "at ", reader, first->cause_maker.site);
     }
     if (first->doubt.kernel) {
         text_add(out, INDENT "it was given ");
@@ -116,10 +138,12 @@ static void add_inputs(struct text *out, const struct occurrence *first, struct 
 static void add_fate(struct text *out, const struct nan_origin *origin, const struct reader *reader)
 {
     const struct origin_spread *spread = origin_spread(origin);
+    bool is_operator = origin->first.value.is_of_operator;
 
     if (origin->launches > 1 && origin_is_write(origin->first.kind))
-        text_printf(out, INDENT "%" PRIu64 " launches of this kernel made such values\n",
-                    origin->launches);
+        text_printf(out, INDENT "%" PRIu64 " %s made such values\n", origin->launches,
+                    is_operator ? "calls of this operator at this line"
+                                : "launches of this kernel");
     if (spread->launches) {
         text_add(out, INDENT);
         add_launch_name(out, &spread->given, reader);
@@ -131,7 +155,8 @@ static void add_fate(struct text *out, const struct nan_origin *origin, const st
     }
     if (spread->reached_host)
         text_add(out, INDENT "it reached the host\n");
-    else if (!(reader->lacks & (LACKS_HISTORY | LACKS_DESELECTED)) && !reader->is_scoped)
+    else if (!(reader->lacks & (LACKS_HISTORY | LACKS_DESELECTED)) && !reader->is_scoped &&
+             !is_operator)
         text_add(out, INDENT "the host was not seen to read it\n");
 }
 
@@ -146,8 +171,12 @@ static void add_origin(struct text *out, const struct nan_origin *origin, struct
         text_printf(out, INDENT "%s\n", hints[hint]);
     if (!in_full)
         return;
-    add_site(out, first->site == first->value.site ? INDENT "launched at " : INDENT "written at ",
-             reader, first->site);
+    if (first->value.is_of_operator)
+        add_operator_site(out, INDENT, &first->value, reader);
+    else
+        add_site(out,
+                 first->site == first->value.site ? INDENT "launched at " : INDENT "written at ",
+                 reader, first->site);
     add_inputs(out, first, reader);
     add_fate(out, origin, reader);
 }
@@ -157,6 +186,10 @@ static void add_extent_of_check(struct text *out, const struct nan_answer *answe
 {
     const struct nan_flow *flow = answer->flow;
     const char *above = reader->catalog.recorded.text[SETTING_NAN_ABOVE];
+    const struct operator_flow *operators = &flow->operators;
+    const char *writer = !operators->calls ? "launch"
+                         : flow->launches  ? "launch or operator"
+                                           : "operator";
 
     if (answer->origin_count && origin_hint(answer->origins[0]) == HINT_UNCLEAR)
         text_add(out, "an infinity may be an overflow, or may be meant; nothing else was found in");
@@ -165,9 +198,16 @@ static void add_extent_of_check(struct text *out, const struct nan_answer *answe
     else if (answer->origin_count)
         text_add(out, "there are only hints, from");
     else if (above)
-        text_printf(out, "no launch wrote a NaN, an infinity or a value above %s into", above);
+        text_printf(out, "no %s wrote a NaN, an infinity or a value above %s into", writer, above);
     else
-        text_add(out, "no launch wrote a NaN or an infinity into");
+        text_printf(out, "no %s wrote a NaN or an infinity into", writer);
+    if (operators->calls)
+        text_printf(out,
+                    " the %" PRIu64 " floating-point tensor%s checked in %" PRIu64 " operator%s%s",
+                    operators->checked, plural(operators->checked), operators->calls,
+                    plural(operators->calls), flow->launches ? ", and" : "\n");
+    if (operators->calls && !flow->launches)
+        return;
     text_printf(out, " the %" PRIu64 " floating-point buffer%s checked in %" PRIu64 " launch%s\n",
                 flow->checked, plural(flow->checked), flow->launches,
                 flow->launches == 1 ? "" : "es");
@@ -270,6 +310,8 @@ static void add_value_members(struct text *out, const struct sighting *sighting)
     json_unsigned(out, "lane", place->lane);
     json_string(out, "value", text_string(&number));
     json_unsigned(out, "count", sighting->tally.count);
+    if (sighting->is_of_operator)
+        json_string(out, "backward_of", sighting->forward);
     text_free(&number);
 }
 
@@ -355,7 +397,9 @@ void nan_answer_add_json(const struct nan_answer *answer, struct reader *reader,
     text_add_char(out, ']');
     add_first_json(out, answer, reader);
     json_unsigned(out, "launches", answer->flow->launches);
-    json_unsigned(out, "checked", answer->flow->checked);
+    json_unsigned(out, "checked", answer->flow->checked + answer->flow->operators.checked);
+    if (answer->flow->operators.calls)
+        json_unsigned(out, "operators", answer->flow->operators.calls);
     caveats_add_json(out, "unchecked", &answer->flow->unchecked);
     json_string(out, "cache_switch", cache_advice(answer, reader));
     json_open(out, "missing", '[');

@@ -134,6 +134,10 @@ static void list_point(struct listing *listing, const struct message_plan *plan,
     const struct point *point = &event->format->point;
     struct text *out = out_of(listing);
 
+    /* An operator has a record of its own, which says all that its span does. */
+    if ((point->kind == POINT_BEGIN || point->kind == POINT_END) &&
+        strcmp(point->channel, OPERATOR_CHANNEL) == 0)
+        return;
     begin_record(listing, event);
     printer_colour(listing->printer, point->level <= LEVEL_CRIT    ? COLOUR_ERROR
                                      : point->level < LEVEL_NOTICE ? COLOUR_WARNING

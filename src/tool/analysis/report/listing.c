@@ -152,6 +152,7 @@ static void free_listing(void *state)
     struct listing *listing = state;
 
     map_free(&listing->buffer_types, free);
+    operator_call_free(&listing->operator_call);
     text_free(&listing->message);
     text_free(&listing->held_line.text);
     held_points_free(&listing->held);

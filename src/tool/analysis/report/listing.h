@@ -5,6 +5,7 @@
 #include "tool/analysis/report/held_points.h"
 #include "tool/format/launch.h"
 #include "tool/format/message.h"
+#include "tool/reader/operators.h"
 #include "tool/reader/reader.h"
 
 struct listing_options {
@@ -21,8 +22,9 @@ struct listing {
     struct display display;
     uint64_t last_note;            /* when the last launch that was noted as overdue began */
     struct page_owner first_owner; /* the first thread listed; its records name no thread */
-    struct map buffer_types;       /* the element type that a kernel last gave each buffer */
-    struct text message;           /* scratch */
+    struct operator_call operator_call;
+    struct map buffer_types; /* the element type that a kernel last gave each buffer */
+    struct text message;     /* scratch */
     struct held_points held;
     struct printer held_line; /* scratch, for a line that goes into `held` */
     struct message_plans plans;

@@ -369,6 +369,8 @@ void list_operation(struct listing *listing, const struct operation *operation)
     if (operation->command)
         listing->display.recorded =
             catalog_settings_of(listing->display.catalog, operation->command);
+    if (operation_is_operator(operation))
+        list_operator(listing, operation);
     if (shows_call(listing, operation))
         list_call(listing, operation, site_on_call(operation));
     if (operation->complete && !operation->command)

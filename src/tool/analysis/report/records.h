@@ -16,7 +16,8 @@ void begin_record(struct listing *listing, const struct event *event);
 /* Prints the thread, unless it is the listing's first, and ends the line. */
 void end_record(struct listing *listing, const struct event *event);
 
-/* The same, with the call site of that id before the thread, and under --stacks its frames below. */
+/* The same, with the call site of that id before the thread, and under --stacks its frames below.
+ */
 void end_record_at(struct listing *listing, const struct event *event, uint32_t site);
 
 /* Escapes and indents the output from offset `start` on, as render_lines() does. */
@@ -29,6 +30,9 @@ void add_byte_count(struct text *out, uint64_t bytes);
 
 /* operation_records.c: prints all the records of one operation. */
 void list_operation(struct listing *listing, const struct operation *operation);
+
+/* operator_records.c */
+void list_operator(struct listing *listing, const struct operation *operation);
 
 /* event_records.c: the records that need only one event. Most types of event print nothing. */
 void list_event(struct listing *listing, const struct event *event);

@@ -20,7 +20,8 @@ static bool has_site(const struct event *event)
     return event_is(event, &launch_schema) || event_is(event, &transfer_schema) ||
            event_is(event, &command_schema) || event_is(event, &allocate_schema) ||
            event_is(event, &release_schema) || event_is(event, &create_schema) ||
-           event_is(event, &stale_schema) || event_is(event, &caller_schema);
+           event_is(event, &stale_schema) || event_is(event, &caller_schema) ||
+           event_is(event, &operator_schema);
 }
 
 static void add_members(struct site_members *members, struct text *out, uint32_t id)

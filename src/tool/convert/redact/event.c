@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tool/convert/redact/event.h"
 
+#include "shared/events/operators.h"
 #include "shared/ring/kernel_pages.h"
 #include "tool/reader/device_decoder.h"
 #include "tracedat/point_format.h"
@@ -243,6 +244,12 @@ static void rewrite_special_fields(struct redactor *redactor, const struct event
     } else if (event_is(event, &values_schema) || event_is(event, &digest_schema)) {
         set_number(redactor, format, "result", SNAPSHOT_REDACTED);
         set_number(redactor, format, "flags", 0);
+    } else if (event_is(event, &tensor_schema)) {
+        struct tensor_event tensor;
+
+        event_decode(event, &tensor);
+        set_number(redactor, format, "result", SNAPSHOT_REDACTED);
+        set_number(redactor, format, "flags", tensor.flags & ~(TENSOR_HASHED | TENSOR_TALLIED));
     } else if (event_is(event, &unlisted_schema)) {
         set_number(redactor, format, "kind", POINT_LOG);
         set_span(redactor, format, "arguments", (struct span){&no_arguments, sizeof no_arguments});

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: MIT
+"""What each of PyTorch's operators does with its arguments, from its schema and its name."""
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from . import tracer
+from .tracer import NEW, READ, UNDEFINED, WRITTEN
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset("aten." + name for name in text.split())
+
+
+# They change no value, though their schemas do not say that they make views.
+RESHAPING = names("""_unsafe_view unsafe_split unsafe_split_with_sizes t_ transpose_ squeeze_
+    unsqueeze_ as_strided_ detach_ set_ swapaxes_ swapdims_ rename_ record_stream _coalesced_
+    _resize_output_ resize_ resize_as_""")
+ALLOCATING = names("""empty empty_like empty_strided empty_permuted new_empty new_empty_strided
+    _empty_affine_quantized""")
+# They take only the shape and the type of their first argument.
+IMITATING = ALLOCATING | names("""zeros_like ones_like full_like rand_like randn_like randint_like
+    new_zeros new_ones new_full fill""")
+# They write all of their first argument, and read none of it.
+OVERWRITING = names("""copy_ fill_ zero_ normal_ uniform_ bernoulli_ random_ exponential_ cauchy_
+    geometric_ log_normal_ _foreach_copy_ _foreach_zero_""")
+# What is undefined in their inputs is so in their results.
+COPYING = names("""clone _to_copy copy_ cat stack _foreach_copy_ _pin_memory index_put scatter
+    index_copy slice_scatter select_scatter masked_fill""")
+# The number of leading results that are defined. The rest are workspaces, or are padded.
+DEFINED_RESULTS = {"aten." + name: count for count, text in (
+    (1, """_scaled_dot_product_efficient_attention _scaled_dot_product_flash_attention
+        _scaled_dot_product_cudnn_attention _efficient_attention_forward _flash_attention_forward
+        _embedding_bag _embedding_bag_forward_only _ctc_loss _cudnn_ctc_loss log_sigmoid_forward
+        native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training
+        _batch_norm_with_update _batch_norm_no_update cudnn_batch_norm miopen_batch_norm"""),
+    (3, "_cudnn_rnn miopen_rnn mkldnn_rnn_layer")) for name in text.split()}
+TRAITS = {
+    tracer.SELECTS: names("""where masked_fill masked_fill_ masked_select nan_to_num nan_to_num_
+        index_put index_put_ _index_put_impl_ index_fill index_fill_ clamp clamp_ clamp_min
+        clamp_min_ clamp_max clamp_max_ minimum maximum fmin fmax nansum nanmedian tril tril_ triu
+        triu_"""),
+    tracer.KEEPS_SIGN: names("add add_ _to_copy"),
+    tracer.GIVES_HOST: names("_local_scalar_dense item"),
+}
+# Their results may still be on their way when they return.
+COMMUNICATING = ("c10d.", "_c10d_functional.", "c10d_functional.", "_c10d_functional_autograd.")
+# The number of arguments and of results that are shown of an operator without a schema.
+UNNAMED = 8
+
+
+def is_composite(function: Any) -> bool:
+    """Only inference mode shows these. One that may return a view, such as `to`, may also copy."""
+    name = function._schema.name + "." + function._schema.overload_name
+    try:
+        return bool(torch._C._dispatch_has_kernel_for_dispatch_key(name.rstrip("."),
+                                                                   "CompositeImplicitAutograd"))
+    except RuntimeError:
+        return False
+
+
+def is_written(argument: Any) -> bool:
+    return argument.alias_info is not None and bool(argument.alias_info.is_write)
+
+
+class Operator:
+    """`arguments` and `results` have a set of a tensor's flags for each, or 0 to leave it out."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function  # so that its id stays its own
+        schema = getattr(function, "_schema", None)
+        self.name = str(schema.name.replace("::", ".") if schema else function.name())
+        self.traits = sum(trait for trait, members in TRAITS.items() if self.name in members)
+        if torch.Tag.nondeterministic_seeded in getattr(function, "tags", ()):
+            self.traits |= tracer.DRAWS
+        self.allocates = self.name in ALLOCATING
+        self.copies = self.name in COPYING
+        self.communicates = self.name.startswith(COMMUNICATING) and "wait" not in self.name
+        self.is_recorded = True
+        self.may_alias = schema is None
+        self.arguments = [READ] * UNNAMED
+        self.results = [WRITTEN | NEW] * UNNAMED
+        argument_names = [f"arg{index}" for index in range(UNNAMED)]
+        result_names = [f"result{index}" for index in range(UNNAMED)]
+        if schema:
+            self.read_schema(schema)
+            argument_names = [argument.name for argument in schema.arguments]
+            result_names = [result.name or f"result{index or ''}"
+                            for index, result in enumerate(schema.returns)]
+        self.indices = {name: index for index, name in enumerate(argument_names)}
+        self.written = [(index, argument_names[index], flags)
+                        for index, flags in enumerate(self.arguments) if flags & WRITTEN]
+        # Otherwise its inputs are examined only once a result has turned out to be abnormal.
+        self.needs_inputs_first = WRITTEN in self.arguments or bool(self.traits & tracer.GIVES_HOST)
+        parameters = "".join(map(tracer.parameter, argument_names + result_names))
+        self.handle: int = tracer.define_operator(self.name.encode(), parameters.encode())
+        self.is_recorded &= bool(self.handle)
+
+    def flags_of(self, index: int, argument: Any) -> int:
+        if is_written(argument):
+            is_out = argument.kwarg_only or (index == 0 and self.name in OVERWRITING)
+            return WRITTEN if is_out else READ | WRITTEN
+        if index == 0 and self.name in IMITATING and "Tensor" in str(argument.type):
+            return 0
+        # The schemas of batch normalisation keep quiet about these.
+        updates = argument.name.startswith("running_") and "backward" not in self.name
+        return READ | WRITTEN if updates else READ
+
+    def read_schema(self, schema: Any) -> None:
+        self.arguments = [self.flags_of(*each) for each in enumerate(schema.arguments)]
+        defined = 0 if self.allocates else DEFINED_RESULTS.get(self.name, len(schema.returns))
+        self.results = [0 if is_written(result) or "Tensor" not in str(result.type)
+                        else WRITTEN | NEW | (0 if index < defined else UNDEFINED)
+                        for index, result in enumerate(schema.returns)]
+        is_view = any(result.alias_info is not None and not is_written(result)
+                      for result in schema.returns)
+        self.may_alias = is_composite(self.function) or not self.name.startswith("aten.")
+        self.copies |= is_view
+        has_effect = any(self.results) or any(flags & WRITTEN for flags in self.arguments)
+        self.is_recorded = (
+            (has_effect or self.communicates or bool(self.traits & tracer.GIVES_HOST))
+            and (not is_view or is_composite(self.function))
+            and self.name not in RESHAPING and not self.name.startswith("profiler."))

@@ -1,0 +1,227 @@
+# SPDX-License-Identifier: MIT
+"""Describes an operator's arguments and results to the tracer."""
+from __future__ import annotations
+
+import math
+from operator import attrgetter
+from typing import Any
+
+import torch
+
+from . import reductions, tracer
+from .tracer import BY_VALUE, METHOD_NONE, METHOD_READ, NEW, READ, TAKEN, UNDEFINED, WRITTEN
+
+ELEMENTS = {"float16": "half", "bfloat16": "bf16", "float32": "float", "float64": "double",
+            "bool": "uchar", "uint8": "uchar", "int8": "char", "int16": "short", "int32": "int",
+            "int64": "long", "uint16": "ushort", "uint32": "uint", "uint64": "ulong"}
+PLAIN = (torch.Tensor, torch.nn.Parameter)
+MAX_UNWRITTEN = 1 << 16
+
+is_on_host = attrgetter("is_cpu")
+# By the address of a storage that began uninitialised: how many bytes have yet to be written.
+unwritten: dict[int, int] = {}
+
+
+class ElementType:
+    def __init__(self, dtype: Any, size: int) -> None:
+        name = str(dtype).replace("torch.", "")
+        is_real = dtype.is_floating_point or dtype.is_complex
+        self.size = size
+        self.is_plain = name in ELEMENTS  # the tracer can read it
+        self.is_wanted = bool(tracer.TASKS & tracer.HASHES
+                              or (is_real and tracer.TASKS & tracer.SCANS))
+        self.handle: int = tracer.define_type(name.encode(), ELEMENTS.get(name, "").encode(), size,
+                                              is_real) or 0
+
+
+types = {torch.float64: ElementType(torch.float64, 8), torch.int64: ElementType(torch.int64, 8)}
+REAL, INTEGER = types[torch.float64].handle, types[torch.int64].handle
+
+
+def type_of(tensor: Any) -> ElementType:
+    if tensor.dtype not in types:
+        types[tensor.dtype] = ElementType(tensor.dtype, tensor.element_size())
+    return types[tensor.dtype]
+
+
+def is_traced(kind: type) -> bool:
+    """Whether the class is one of those that stand for tensors while PyTorch traces a program."""
+    return kind.__module__.startswith("torch._subclasses")
+
+
+def wraps_others(kind: Any) -> bool:
+    return kind not in PLAIN and kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def storage_of(value: Any) -> int:
+    """The address of a strided tensor's storage, or else -1."""
+    if not isinstance(value, torch.Tensor) or wraps_others(type(value)):
+        return -1
+    try:
+        with torch._C.DisableTorchFunction():
+            return int(value.data_ptr() - value.storage_offset() * value.element_size())
+    except RuntimeError:
+        return -1
+
+
+def readable_form(tensor: Any) -> Any:
+    """A strided tensor with the same values, and without a pending conjugation or negation."""
+    if tensor.is_nested:
+        tensor = torch.cat([part.reshape(-1) for part in tensor.unbind()])
+    elif tensor.is_mkldnn:
+        tensor = tensor.to_dense()
+    elif tensor.is_quantized:
+        tensor = tensor.int_repr()
+    elif tensor.layout is not torch.strided:
+        tensor = tensor._values() if tensor.is_sparse else tensor.values()
+    tensor = tensor.resolve_conj().resolve_neg()
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def follow_writes(storage: int, flags: int, size: int) -> int:
+    """Keeps `unwritten` up to date with a result of `size` bytes, and returns its flags."""
+    if flags & UNDEFINED:
+        if len(unwritten) > MAX_UNWRITTEN:
+            unwritten.clear()
+        unwritten[storage] = max(size, unwritten.get(storage, 0)) if not flags & NEW else size
+    elif flags & READ:
+        return flags | UNDEFINED
+    elif flags & NEW or unwritten.get(storage, 0) <= size:
+        unwritten.pop(storage, None)
+    else:
+        unwritten[storage] = unwritten.get(storage, 0) - size
+    return flags
+
+
+def note_constructed(tensor: Any, args: Any) -> None:
+    """torch.Tensor(2, 3) is uninitialised, and torch.Tensor([2, 3]) is not."""
+    has_sizes = bool(args) and isinstance(args[0], (int, torch.Size))
+    with torch._C.DisableTorchFunction():
+        follow_writes(storage_of(tensor), NEW | (UNDEFINED if has_sizes else 0),
+                      tensor.numel() * tensor.element_size())
+
+
+class Description:
+    """The words for flyrec_python_tensors(): a struct tensor_request and more for each tensor."""
+
+    __slots__ = ("when", "words", "pending", "devices", "storages", "has_undefined")
+
+    def __init__(self, when: int) -> None:
+        self.when = when
+        self.words: list[int] = []
+        # The tensors that PyTorch is to reduce, with the places of the request and the summary.
+        self.pending: list[tuple[Any, int, int]] = []
+        self.devices: set[Any] = set()
+        self.storages: list[int] = []
+        self.has_undefined = False
+
+    def add(self, index: int, value: Any, flags: int, examines: bool) -> None:
+        kind = type(value)
+        if kind in PLAIN or isinstance(value, torch.Tensor):
+            self.add_tensor(index, 0, value, flags, examines)
+        elif kind is float or kind is int or kind is bool:
+            self.add_numbers(index, (value, ), kind is float)
+        elif isinstance(value, (list, tuple)) and value:
+            kinds = set(map(type, value))
+            if kinds <= {int, bool, float}:
+                self.add_numbers(index, value, float in kinds)
+                return
+            for item, member in enumerate(value, 1):
+                if isinstance(member, torch.Tensor):
+                    self.add_tensor(index, item, member, flags, examines)
+
+    def add_numbers(self, index: int, numbers: Any, are_real: bool) -> None:
+        if self.when == tracer.BEFORE:
+            self.words += (METHOD_READ, TAKEN, index, 0, READ | BY_VALUE,
+                           REAL if are_real else INTEGER, 0, 0, len(numbers),
+                           *map(reductions.bits_of if are_real else reductions.signed, numbers))
+
+    def add_tensor(self, index: int, item: int, tensor: Any, flags: int, examines: bool) -> None:
+        if type(tensor) in PLAIN:
+            self.add_plain(index, item, tensor, flags, examines)
+            return
+        with torch._C.DisableTorchFunction():
+            self.add_plain(index, item, tensor, flags, examines)
+
+    def add_plain(self, index: int, item: int, tensor: Any, flags: int, examines: bool) -> None:
+        element = types.get(tensor.dtype) or type_of(tensor)
+        examines = examines and element.is_wanted
+        address = offset = 0
+        shape: Any = ()
+        strides: Any = ()
+        is_strided = type(tensor) in PLAIN or not wraps_others(type(tensor))
+        try:
+            shape = tensor.shape
+            if is_strided:
+                strides, offset = tensor.stride(), tensor.storage_offset()
+                address = tensor.data_ptr()
+        except RuntimeError:
+            is_strided = False
+        if not is_strided:
+            shape = [size if type(size) is int else 0 for size in shape]
+            strides, offset = [0] * len(shape), 0
+        storage = address - offset * element.size
+        self.storages.append(storage)
+        if self.when == tracer.BEFORE:
+            if flags & READ and storage in unwritten:
+                flags |= UNDEFINED
+                self.has_undefined = True
+        elif storage and (flags & UNDEFINED or storage in unwritten):
+            flags = follow_writes(storage, flags, math.prod(shape) * element.size)
+        is_here = is_on_host(tensor)
+        is_direct = is_here and is_strided and element.is_plain
+        words, start = self.words, len(self.words)
+        words += (METHOD_READ if examines and is_direct else METHOD_NONE, TAKEN, index, item, flags,
+                  element.handle, address, offset, len(shape), *shape, *strides)
+        if is_direct or tensor.is_meta or is_traced(type(tensor)):
+            return
+        if not is_here:
+            self.devices.add(tensor.device)
+        if examines:
+            words[start] = tracer.METHOD_SUMMARY
+            self.pending.append((tensor, start, len(words)))
+            words += [0] * reductions.SUMMARY_WORDS
+
+    def reduce(self) -> None:
+        tensors, places = [], []
+        for tensor, start, at in self.pending:
+            if wraps_others(type(tensor)):
+                self.words[start + 1] = tracer.FAILED
+            elif (readable := readable_form(tensor)).numel():
+                tensors.append(readable)
+                places.append(at)
+        for at, summary in zip(places, reductions.summarise(tensors)):
+            self.words[at:at + len(summary)] = summary
+
+    def examine_pending(self) -> int:
+        """Returns TAKEN, or why the tensors were not examined."""
+        try:
+            for device in self.devices:
+                if device.type == "cuda":
+                    if torch.cuda.is_current_stream_capturing():
+                        return tracer.IN_GRAPH
+                    # This wait is traced, so that a hang or a fault has its suspects.
+                    torch.cuda.current_stream(device).synchronize()
+            guards = torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch()
+            try:
+                tracer.hide_commands(True)
+                with torch._C.DisableTorchFunction(), torch.no_grad():
+                    self.reduce()
+            finally:
+                tracer.hide_commands(False)
+                del guards
+        except (RuntimeError, TypeError, KeyError):  # such as a device that is out of memory
+            return tracer.FAILED
+        return TAKEN
+
+    def record(self) -> bool:
+        """Returns whether any of the tensors has an abnormal value."""
+        if self.pending and (result := self.examine_pending()) != TAKEN:
+            for _, start, _ in self.pending:
+                self.words[start + 1] = result
+        return tracer.record_tensors(self.words, self.when)
+
+
+def unseen_result(reason: int) -> list[int]:
+    """The words for an operator's only result, which has not been examined."""
+    return [METHOD_NONE, reason, 0, 0, WRITTEN, REAL, 0, 0, 0]

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+"""The functions of libflyrec-preload.so, which src/inproc/tracer/operators/operators.h describes.
+
+The numbers are those of that header and of src/shared/events.
+"""
+from __future__ import annotations
+
+import ctypes
+from array import array
+from ctypes import c_bool, c_char_p, c_double, c_int64, c_size_t, c_uint, c_void_p
+from typing import Any
+
+HASHES, SCANS = 2, 4
+BEFORE, AFTER = 1, 2
+# An operator's traits.
+COVERS, SELECTS, KEEPS_SIGN, DRAWS, GIVES_HOST = 1, 2, 4, 8, 16
+# A tensor's flags.
+READ, WRITTEN, NEW, UNDEFINED, BY_VALUE = 1, 2, 4, 8, 16
+# How its values are found, and why they were not.
+METHOD_NONE, METHOD_READ, METHOD_SUMMARY = 0, 1, 2
+TAKEN, FAILED, IN_GRAPH, COMPILED = 0, 1, 4, 8
+
+_process = ctypes.CDLL(None)
+
+
+def _function(name: str, result: Any, *parameters: Any) -> Any:
+    """None in a process that has the module on its path, but not the library."""
+    function = getattr(_process, "flyrec_python_" + name, None)
+    if function:
+        function.restype, function.argtypes = result, parameters
+    return function
+
+
+define_operator = _function("operator", c_void_p, c_char_p, c_char_p)
+define_type = _function("type", c_void_p, c_char_p, c_char_p, c_uint, c_bool)
+declare_kernel = _function("declare_kernel", None, c_void_p, c_char_p)
+hide_commands = _function("hide_commands", None, c_bool)
+site = _function("site", c_uint)
+begin = _function("begin", c_int64, c_void_p, c_uint, c_void_p, c_uint)
+end = _function("end", None, c_bool)
+_tensors = _function("tensors", c_bool, c_void_p, c_size_t, c_uint)
+_start = _function("start", c_uint, c_void_p)
+_above = c_double()
+
+TASKS: int = _start(ctypes.byref(_above)) if _start else 0
+ABOVE = _above.value
+
+
+def record_tensors(words: list[int], when: int) -> bool:
+    packed = array("q", words)
+    has_abnormal: bool = _tensors(*packed.buffer_info(), when)
+    return has_abnormal
+
+
+def parameter(name: str, role: str = "?", declared: str = "", element: str = "") -> str:
+    """One parameter, as src/shared/events/parameters.h has it."""
+    return f"{role}|{declared}|{element}|{name};"

@@ -1,0 +1,171 @@
+"""torch_habits.py [device]: healthy uses of PyTorch that a tool could disturb, or take for faults.
+
+It prints a hash of each one's results. With `device`, flyrec treats all tensors as it does a GPU's.
+"""
+import copy
+import hashlib
+import io
+import math
+import os
+import sys
+import threading
+import warnings
+
+import torch
+from torch import nn
+
+IS_RECENT = int(torch.__version__.split(".")[0]) >= 2
+habits = []
+
+
+def leave_rubbish(*shape):
+    """Returns an uninitialised tensor that surely holds NaNs, and other values in each run."""
+    tensor = torch.empty(shape)
+    tensor.numpy()[...] = math.nan
+    tensor.numpy().flat[-1] = os.getpid()
+    return tensor
+
+
+@habits.append
+def uninitialised():
+    rows = leave_rubbish(3, 4)
+    torch.zeros_like(rows)
+    for row in range(3):
+        rows[row] = torch.rand(4)
+    chosen = leave_rubbish(5)
+    chosen[torch.tensor([0, 1])] = torch.ones(2)
+    return (rows * 2, chosen.clone()[:2] + 1, torch.mul(rows, rows, out=leave_rubbish(3, 4)),
+            torch.addmm(leave_rubbish(3, 3), rows, rows.t(), beta=0))
+
+
+@habits.append
+def views_and_updates():
+    x = torch.arange(24.).view(2, 3, 4)
+    x[:, 1].mul_(2)
+    x.transpose(0, 2)[::2].add_(torch.ones(1).expand(2, 3, 2))
+    return x, x.permute(2, 0, 1) * 1, x[:, :0] + 1, x.flip(0).transpose_(0, 1)
+
+
+@habits.append
+def masks():
+    x = torch.randn(4, 4, requires_grad=True)
+    kept = torch.ones(4, 4).tril()
+    ways = [x + kept.log(), x.masked_fill(kept == 0, -math.inf),
+            torch.where(kept > 0, x, torch.tensor(-math.inf)),
+            x + nn.Transformer.generate_square_subsequent_mask(4)]
+    total = sum((way.softmax(-1) * x).sum() + way.logsumexp(-1).sum() for way in ways)
+    total.backward()
+    return total, x.grad, torch.minimum(torch.full((4, ), math.inf), x[0])
+
+
+@habits.append
+def values_that_are_replaced():
+    x = torch.tensor([0., -1, 2])
+    zeros = torch.zeros(3, requires_grad=True)
+    (zeros.norm() + zeros.std() + (zeros ** torch.ones(3, requires_grad=True)).sum()).backward()
+    empty_row = torch.full((2, ), -math.inf).softmax(0)
+    return (torch.where(x > 0, x.log(), x), (x / x).nan_to_num(),
+            empty_row.masked_fill(empty_row.isnan(), 0))
+
+
+@habits.append
+def types():
+    x = torch.randn(3, 5)
+    waves = torch.fft.fft(x)
+    with torch.autocast("cpu"):
+        product = x @ x.t()
+    return (x.half(), x.double().exp(), product, waves.conj() @ waves.t(), x > 0, x.to(torch.int8),
+            x.argsort(), (x.to_sparse() * 2).to_dense(), torch.empty(2, device="meta").numel(),
+            torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize(),
+            torch.arange(float(2 ** 20 + 3)))
+
+
+@habits.append
+def layers():
+    model = nn.Sequential(nn.Conv1d(2, 3, 2), nn.BatchNorm1d(3), nn.LogSigmoid(), nn.Dropout(),
+                          nn.MaxPool1d(2), nn.LSTM(2, 2))
+    optimiser = torch.optim.Adam(model.parameters(), foreach=True)
+    model(torch.randn(2, 2, 5))[0].sum().backward()
+    optimiser.step()
+    bag = nn.EmbeddingBag(4, 2, sparse=True)
+    bag(torch.tensor([[0, 2]])).sum().backward()
+    saved = io.BytesIO()
+    torch.save(copy.deepcopy(model).state_dict(), saved)
+    saved.seek(0)
+    model.load_state_dict(torch.load(saved))
+    with torch.inference_mode():
+        return (*model.parameters(), bag.weight.grad.to_dense(),
+                model.eval()(torch.ones(1, 2, 5))[0].to(torch.float32).reshape(-1))
+
+
+@habits.append
+def generators_and_errors():
+    generator = torch.Generator().manual_seed(3)
+    try:
+        torch.ones(2) @ torch.ones(3)
+    except RuntimeError as error:
+        return torch.randn(3, generator=generator), generator.get_state(), str(error)
+
+
+class Noisy(torch.utils.data.Dataset):
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return torch.rand(2).erfinv()  # in a worker
+
+
+@habits.append
+def workers_and_threads():
+    results = list(torch.utils.data.DataLoader(Noisy(), batch_size=2, num_workers=1))
+    thread = threading.Thread(target=lambda: results.append(torch.ones(2).erfc()))  # in a thread
+    thread.start()
+    thread.join()
+    return results
+
+
+class Tagged(torch.Tensor):
+    calls = 0
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        cls.calls += 1
+        return super().__torch_function__(function, types, args, kwargs or {})
+
+
+@habits.append
+def subclasses():
+    made = torch.ones(2).as_subclass(Tagged) * 2 + Tagged([1., 2]) + torch.Tensor([3, 4])
+    return made.tolist(), type(made), Tagged.calls, torch.Tensor(2).fill_(1)
+
+
+def compiled():
+    graphs = []
+
+    def broken(x):
+        y = x.sin()
+        torch._dynamo.graph_break()
+        return y.cos() * len(y.tolist())
+
+    x = torch.randn(3, requires_grad=True)
+    torch.compile(broken, backend=lambda graph, _: graphs.append(graph) or graph)(x)
+    torch.compile(lambda x: x.exp().sum(), backend="aot_eager", fullgraph=True)(x).backward()
+    first, second = x.detach() * 2, torch.ones(1) + 1
+    torch.utils.swap_tensors(first, second)
+    return len(graphs), first, x.grad, torch.vmap(torch.func.grad(torch.sin))(x)
+
+
+def main():
+    if sys.argv[1:] == ["device"]:
+        sys.modules["_flyrec.tensors"].is_on_host = lambda tensor: False
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    torch.manual_seed(1)
+    for habit in habits + [compiled] * IS_RECENT:
+        results = [each.tolist() if isinstance(each, torch.Tensor) and each.numel() < 9999
+                   else each for each in (*habit(), torch.get_rng_state())]
+        print(habit.__name__, hashlib.sha256(repr(results).encode()).hexdigest())
+
+
+if __name__ == "__main__":
+    main()
